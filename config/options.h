@@ -1,0 +1,58 @@
+/* An option is declared once: one row parses it, defaults it, checks its range and prints its reference entry. */
+#pragma once
+
+#include "config/node.h"
+
+/* The C type of the field at `offset` follows each. A field stays zero when there is no value and no fallback. */
+enum option_type {
+    OPT_BOOL,     /* bool */
+    OPT_INT,      /* int64_t */
+    OPT_DURATION, /* int64_t, microseconds */
+    OPT_SIZE,     /* int64_t, bytes */
+    OPT_CHOICE,   /* int or an enum: the index in `choices` */
+    OPT_STRING,   /* const char * */
+    OPT_PATH,     /* const char *, absolute and tidy; a relative one starts at the pipeline file's folder */
+    OPT_SNIPPET,  /* struct snippet: an expression, a schema or a name, for errors that point inside it */
+    OPT_LIST,     /* struct snippet_list: a list, or one string split at commas outside brackets and quotes */
+    OPT_MAP,      /* const struct node *: a mapping of the user's own keys to scalars */
+    OPT_NODE,     /* const struct node *: any shape; the owner checks it */
+    OPT_SECTION,  /* const void *: a mapping read by `table` into a new struct of `size` bytes */
+    OPT_GROUP,    /* No key of its own: the options of `table` stand beside these, and fill the struct at `offset` */
+};
+
+struct snippet_list {
+    const struct snippet *items;
+    size_t count;
+};
+
+/* Tables end with {0}. An OPT_GROUP row has a `name` too, as its heading in the reference. */
+struct option_def {
+    const char *name;
+    enum option_type type;
+    size_t offset;
+    bool required;
+    bool secret;                /* A password or the like. */
+    const char *fallback;       /* The default, as a user would write it. */
+    int64_t min, max;           /* For numbers, durations and sizes. A max of 0 means none. */
+    const char *const *choices; /* Ends with NULL. */
+    const struct option_def *table;
+    size_t size;
+    const char *doc; /* Markdown, in whole sentences. */
+};
+
+struct option_set {
+    const struct option_def *table;
+    void *target; /* Zeroed. */
+};
+
+/*
+ * Fills the targets from `map`; NULL or a null node counts as empty. A key that no table knows is an error with the
+ * nearest name. `what` names the owner in messages: "source 'clicks'". Reports every problem, and returns whether
+ * there was none.
+ */
+bool options_read(const struct node *map, const char *what, const struct option_set *sets, size_t set_count,
+                  struct arena *arena, struct diagnostics *diagnostics);
+
+/* Reads one node as `def` says into `field`: for values that stand under no option, such as a step's. */
+bool option_read_value(const struct node *value, const struct option_def *def, void *field, struct arena *arena,
+                       struct diagnostics *diagnostics);

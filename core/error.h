@@ -1,0 +1,33 @@
+/* An error is a value that the caller owns. Lower folders return errors; daemon/ logs them, once. */
+#pragma once
+
+#include "core/base.h"
+
+/* A place in a pipeline file. Lines and columns count from 1; `file` is NULL where there is no place. */
+struct pos {
+    const char *file;
+    int line, column;
+};
+
+enum error_kind {
+    ERR_CONFIG,    /* The pipeline file is invalid, or its checkpoint refuses the edit. */
+    ERR_DATA,      /* A record or a value is bad. */
+    ERR_TRANSIENT, /* Trying again later can help. */
+    ERR_FATAL,     /* A person has to act. */
+    ERR_CANCELLED, /* The work was told to stop; there is nothing to report. */
+};
+
+struct error {
+    enum error_kind kind;
+    struct pos pos;
+    char message[1024]; /* What is wrong, where, and what to do. Lower case first, no final full stop. */
+};
+
+/* Each of these fills `err` and returns false, so that a failure is `return error_set(...)`. */
+PRINTF_LIKE(3) bool error_set(struct error *err, enum error_kind kind, const char *format, ...);
+PRINTF_LIKE(3) bool error_at(struct error *err, struct pos pos, const char *format, ...); /* ERR_CONFIG */
+/* Appends ": <the text of errno_value>". Transient when the cause can pass (a full disk, EIO, EMFILE), else fatal. */
+PRINTF_LIKE(3) bool error_system(struct error *err, int errno_value, const char *format, ...);
+/* Puts "<text>: " before the message that is there. */
+PRINTF_LIKE(2) bool error_prefix(struct error *err, const char *format, ...);
+bool error_cancelled(struct error *err);

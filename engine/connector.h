@@ -1,0 +1,148 @@
+/*
+ * What sources, tables and sinks implement. A connector is static functions and one exported const table; its
+ * instance embeds the base struct first. Calls come from the pipeline's driver thread unless they say otherwise.
+ *
+ * There is no rollback. When a micro-batch fails or is cancelled, the engine closes every connector and the
+ * checkpoint, and may open them again: that is the same path as recovery after a crash.
+ */
+#pragma once
+
+#include "config/options.h"
+#include "engine/piece.h"
+#include "engine/report.h"
+#include "state/kv.h"
+
+struct time_zone;
+
+enum output_mode { MODE_APPEND, MODE_UPDATE, MODE_COMPLETE };
+
+/* What `bind` gets. Binding is all that `weir check` does, so it checks what it can without network or writes. */
+struct connector_binding {
+    const char *name;
+    const struct node *node; /* For positions in errors. */
+    const void *options;     /* Filled from the connector's table. */
+    const struct time_zone *zone;
+    struct arena *arena; /* Lives as long as the pipeline, as do `options` and the instance. */
+    struct diagnostics *diagnostics;
+    const struct type *schema; /* Sinks: the columns that it will get. */
+    enum output_mode mode;     /* Sinks. */
+};
+
+/* What `open` gets. It lasts until `close`. */
+struct connector_context {
+    const char *id; /* Under which the checkpoint knows this connector. */
+    const char *checkpoint_path;
+    struct kv kv; /* Its own space; writes commit with the next batch. */
+    struct reporter *reporter;
+    bool available_now;          /* A source offers only what was there when it was first asked. */
+    const atomic_bool *stopping; /* No call may block for more than a second without looking at it. */
+};
+
+/* A source's answer to "what would the next batch read?". The engine zeroes it before asking. */
+struct offer {
+    bool has_data;    /* The position would move, even if no row comes of it. */
+    bool unsettled;   /* Input is there that cannot be offered yet; `available_now` waits for it. */
+    bool unreachable; /* The source cannot tell what is there. It has said why; `available_now` waits. */
+    int64_t lag;      /* What waits beyond this offer, in the type's `lag_unit`. */
+    int64_t retry_us; /* Ask again after this long even if `wake_fd` is silent; 0 for never. */
+};
+
+enum claim { CLAIM_PIECE, CLAIM_AGAIN, CLAIM_END, CLAIM_FAILED };
+
+struct source {
+    const struct source_type *type;
+    const struct type *schema;
+    const char *identity; /* What it reads, without secrets: "folder /data/in". Another under one id is refused. */
+    int wake_fd;          /* Set by `open`: readable when `plan` may have news, which `plan` consumes; or -1. */
+};
+
+/*
+ * A source resumes from any committed position. A table is a source without one: it offers all its rows when first
+ * asked and whenever they have changed, and has no `save`.
+ */
+struct source_type {
+    const char *name, *doc;
+    const struct option_def *options;
+    size_t options_size;
+    const char *lag_unit;
+
+    /* NULL after a diagnostic. */
+    struct source *(*bind)(const struct connector_binding *binding);
+    /* needed[i] says whether the pipeline reads column i. `close` is called even when this fails. */
+    bool (*open)(struct source *source, const struct connector_context *context, const bool *needed, struct error *err);
+    /* Fixes the next range, in place of an earlier offer that was not read. It may call checkpoint_flush. */
+    bool (*plan)(struct source *source, struct offer *offer, struct error *err);
+    /*
+     * Takes the next stretch of the range, in source order, and describes it in `*work`. Any thread calls it, one at
+     * a time, so it should be quick. CLAIM_AGAIN: nothing came within a short wait. Where stretches end must not
+     * depend on the number of threads.
+     */
+    enum claim (*claim)(struct source *source, struct piece *piece, void **work);
+    /* Decodes a claimed stretch, in parallel with others, into piece_emit and piece_reject_record. */
+    bool (*read)(struct source *source, struct piece *piece, void *work);
+    /* The whole range was read: writes the new position into the context's `kv`. The next `plan` starts there. */
+    bool (*save)(struct source *source, struct error *err);
+    /* Optional. The batch is committed and published. Also called after recovery, so it must be idempotent. */
+    bool (*release)(struct source *source, struct error *err);
+    /* Leaves the instance ready for another `open`. */
+    void (*close)(struct source *source);
+};
+
+/* Names a micro-batch to the outside: a sink keeps the last one that it published in its own system. */
+struct mark {
+    const char *checkpoint_id;
+    int64_t batch_id; /* -1 for none. */
+    uint64_t token;
+};
+
+/* What the checkpoint knows of a sink at start-up. */
+struct sink_recovery {
+    struct mark published; /* The last batch with output for this sink that is known to be published. */
+    struct mark pending;   /* A committed batch that may not be; `publish` is called for it next. */
+    struct str receipt;    /* The pending batch's. */
+};
+
+struct sink {
+    const struct sink_type *type;
+    const char *identity; /* What it writes to, without secrets. Another under one id is refused. */
+};
+
+struct sink_type {
+    const char *name, *doc;
+    const struct option_def *options;
+    size_t options_size;
+    unsigned modes; /* Bit 1 << mode for each that it takes. */
+    bool paced;     /* Each batch leaves files behind, so the default trigger runs at most one a second. */
+
+    struct sink *(*bind)(const struct connector_binding *binding);
+    /*
+     * Deletes what was staged but never committed. Fails (ERR_FATAL) when the mark in its own system is neither the
+     * published nor the pending one. `close` is called even when this fails.
+     */
+    bool (*open)(struct sink *sink, const struct connector_context *context, const struct sink_recovery *recovery,
+                 struct error *err);
+    /* Starts a micro-batch. It must be cheap: many have no rows for this sink. */
+    void (*begin)(struct sink *sink, struct mark mark);
+    /* Any thread, in parallel: turns the selected rows into `*part`, in the piece's arena. It may reject rows. */
+    bool (*encode)(struct sink *sink, struct piece *piece, const struct batch *batch, void **part);
+    /* Any thread, one at a time and in row order: adds a part to the staged output. */
+    bool (*append)(struct sink *sink, void *part, struct error *err);
+    /*
+     * Makes the staged output durable but not visible, and writes into `receipt` what `publish` needs, in this process
+     * or a later one. The receipt commits with the batch. An empty one means that there is nothing to publish.
+     */
+    bool (*stage)(struct sink *sink, struct buffer *receipt, struct error *err);
+    /* Makes a committed batch visible. It may be asked twice, and is asked again after ERR_TRANSIENT. */
+    bool (*publish)(struct sink *sink, struct mark mark, struct str receipt, struct error *err);
+    /* Leaves the instance ready for another `open`. It must not delete staged output, which may have committed. */
+    void (*close)(struct sink *sink);
+};
+
+/* The daemon hands this to the engine, which knows no connector by name. The lists end with NULL. */
+struct connector_list {
+    const struct source_type *const *sources;
+    const struct source_type *const *tables;
+    const struct sink_type *const *sinks;
+    /* The sink for rejects that no sink of the user's takes: JSON lines in `folder`, made when first needed. */
+    struct sink *(*bind_rejects)(const struct connector_binding *binding, const char *folder);
+};

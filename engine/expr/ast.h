@@ -1,0 +1,53 @@
+/* A Spark SQL expression as it was written, before names and types are known. */
+#pragma once
+
+#include "core/column.h"
+#include "core/snippet.h"
+
+enum ast_kind {
+    AST_LITERAL, /* `value`, slot 0 */
+    AST_NAME,    /* `name` */
+    AST_FIELD,   /* args[0].name: a struct's field, or a column after its stream's name */
+    AST_STAR,    /* `*`, or args[0].* */
+    AST_CALL,    /* A function or an operator, by `name` in lower case: "upper", "+", "and", "=", "case" */
+    AST_CAST,    /* args[0] to `type`; `name` is "cast" or "try_cast" */
+    AST_LAMBDA,  /* The parameters as AST_NAME, then the body */
+};
+
+struct ast {
+    enum ast_kind kind;
+    struct pos pos;
+    const char *name;
+    const struct column *value;
+    const struct type *type;
+    size_t arg_count;
+    const struct ast **args;
+    bool distinct;            /* count(DISTINCT x) */
+    bool ignore_nulls;        /* first(x) IGNORE NULLS */
+    const struct ast *filter; /* sum(x) FILTER (WHERE ...) */
+};
+
+/* An entry of `select`, `by` or `compute`: `x`, `x AS a`, `x a` or `explode(m) AS (k, v)`. */
+struct ast_item {
+    const struct ast *ast;
+    size_t alias_count;
+    const char **aliases;
+};
+
+struct ast_sort_key {
+    const struct ast *ast;
+    bool descending, nulls_first;
+};
+
+const struct ast *ast_parse(struct snippet text, struct arena *arena, struct error *err);
+bool ast_parse_item(struct snippet text, struct arena *arena, struct ast_item *item, struct error *err);
+bool ast_parse_sort_key(struct snippet text, struct arena *arena, struct ast_sort_key *key, struct error *err);
+
+/* The name that Spark gives a column without AS: "ts", "city" for user.city, "count(1)", "(a + 1)". */
+const char *ast_column_name(const struct ast *ast, struct arena *arena);
+/* One spelling for all ways to write the same tree. Checkpoints store it, so it must never change. */
+const char *ast_canonical(const struct ast *ast, struct arena *arena);
+
+static inline bool ast_is_call(const struct ast *ast, const char *name) {
+    return ast->kind == AST_CALL && strcmp(ast->name, name) == 0;
+}

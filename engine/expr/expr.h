@@ -1,0 +1,80 @@
+/* A typed expression with its kernels chosen. It never changes after binding, so any thread may evaluate it. */
+#pragma once
+
+#include "core/batch.h"
+#include "engine/expr/ast.h"
+
+struct time_zone;
+
+enum expr_kind {
+    EXPR_COLUMN,  /* `column` of the input */
+    EXPR_LITERAL, /* `value`, slot 0. Binding folds constant calls that do not fail. */
+    EXPR_CALL,    /* `name`: "and", "=", "<", "<=", ">", ">=", "+", "-", "negative", "cast", or a function's own */
+};
+
+/* The planner reads these fields to find keys and time ranges. BETWEEN is bound as "and" of ">=" and "<=". */
+struct expr {
+    enum expr_kind kind;
+    const struct type *type;
+    struct pos pos;
+    const char *name;
+    size_t column;
+    const struct column *value;
+    size_t arg_count;
+    const struct expr **args; /* Implicit casts are already in place. */
+    const struct kernel *kernel;
+    const void *prepared; /* What the kernel worked out at bind time. */
+};
+
+/* What names mean. */
+struct scope {
+    struct arena *arena; /* Owns the result. */
+    const struct type *schema;
+    const char *const *qualifiers; /* For each column, the stream name that may precede it, or NULL. May be NULL. */
+    const struct time_zone *zone;
+    /*
+     * Optional, and asked first about every node: sets `*bound` to stand in for it, or leaves it NULL. This is how
+     * `aggregate` takes over aggregate calls and keys. False is failure.
+     */
+    bool (*intercept)(const struct scope *scope, const struct ast *ast, const struct expr **bound, struct error *err);
+    void *intercept_context;
+};
+
+const struct expr *expr_bind(const struct scope *scope, const struct ast *ast, struct error *err);
+/* Also requires BOOLEAN. `what` names the place in the message: "a filter". */
+const struct expr *expr_bind_condition(const struct scope *scope, const struct ast *ast, const char *what,
+                                       struct error *err);
+const struct expr *expr_column(struct arena *arena, size_t column, const struct type *type);
+/* As CAST would; `expr` itself when it has that type. */
+const struct expr *expr_cast(const struct scope *scope, const struct expr *expr, const struct type *type,
+                             struct error *err);
+/* The type that Spark's ANSI rules widen both to in a union, a CASE or a join key, or NULL. */
+const struct type *type_common(struct arena *arena, const struct type *a, const struct type *b);
+
+/* Sets used[i] for each input column that the expression reads. */
+void expr_mark_columns(const struct expr *expr, bool *used);
+/* The expression with each column i replaced by replacements[i]; NULL when one that it reads is NULL. */
+const struct expr *expr_substitute(struct arena *arena, const struct expr *expr,
+                                   const struct expr *const *replacements);
+/* The operands of the top-level ANDs, left to right. */
+const struct expr **expr_conjuncts(struct arena *arena, const struct expr *expr, size_t *count);
+/* False when it holds rand(), uuid() or the like. */
+bool expr_is_deterministic(const struct expr *expr);
+
+/* The evaluation of any number of expressions over one batch. Set the first three fields and zero the rest. */
+struct eval {
+    struct arena *arena;
+    const struct batch *batch;
+    int64_t clock_us;      /* The micro-batch's clock. */
+    const char **failures; /* NULL until a row fails; then, for each slot, its first failure's message or NULL. */
+};
+
+/*
+ * A column with the batch's slots, of which those in `rows` are set; it may be one of the batch's own. A row fails
+ * alone: its slot is null and `failures` says why. A branch that Spark would not reach for a row cannot fail it.
+ */
+struct column *expr_eval(const struct expr *expr, struct eval *eval, struct selection rows);
+/* Those of `rows` for which the condition is true and did not fail. */
+struct selection expr_select(const struct expr *condition, struct eval *eval, struct selection rows);
+/* Fails one row, unless it has failed already. */
+PRINTF_LIKE(3) void eval_fail(struct eval *eval, uint32_t row, const char *format, ...);

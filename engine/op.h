@@ -1,0 +1,134 @@
+/*
+ * An operator: one node of the plan. Steps bind to operators, and pieces are pushed through them. engine/README.md
+ * gives the order of calls. An operator's instance embeds `struct op` first, and lives in the pipeline's arena.
+ */
+#pragma once
+
+#include "engine/connector.h"
+#include "engine/expr/expr.h"
+#include "state/keyed.h"
+
+#define NO_WATERMARK INT64_MIN
+/* The watermark of the last batch under --flush: beyond every expiry but EXPIRES_NEVER. */
+#define FINAL_WATERMARK (INT64_MAX - 1)
+
+enum window_kind { WINDOW_NONE, WINDOW_FIXED, WINDOW_SESSION };
+
+/* What the plan knows of a column besides its name and type. It follows the bare column through any step. */
+struct column_trait {
+    const char *qualifier;   /* The stream name that may precede it in an expression, or NULL. */
+    bool event_time;         /* A watermark governs it: a TIMESTAMP, or a window, whose `end` then counts. */
+    int64_t delay_us;        /* That watermark's delay. */
+    enum window_kind window; /* It is a struct<start, end> made by window() or session_window(). */
+};
+
+struct op_edge {
+    struct op *op;
+    size_t input; /* Which of that operator's inputs. */
+};
+
+struct op {
+    /* Set at bind time. */
+    const struct op_type *type;
+    const char *id; /* Names it in rejects, messages and the checkpoint. */
+    struct pos pos;
+    size_t input_count;
+    struct op **inputs;
+    const struct type *schema;
+    struct column_trait *traits;
+    bool is_table; /* Its rows come from tables alone. */
+
+    /* Set by the plan before `check`. */
+    size_t index; /* Inputs come before their readers. */
+    size_t output_count;
+    struct op_edge *outputs;
+    enum output_mode mode; /* Of the sinks that it feeds; a stateless operator may feed several. */
+    bool *needed;          /* For each column, whether anything downstream reads it. Complete when `prune` is called. */
+
+    /* Set by the driver while the pipeline runs. */
+    struct keyed_state *state;
+    int64_t batch_id;
+    int64_t late_us;  /* A row at or before this time is late. NO_WATERMARK when none is. */
+    int64_t evict_us; /* State at or before this time is complete, and is dropped when the batch commits. */
+    struct turn turns[STATE_SHARDS]; /* Each admits the pieces by their number. */
+};
+
+/* What an operator may use from `open` until `close`. */
+struct op_context {
+    struct kv kv; /* Its own space in the checkpoint, for a stateful operator. */
+    struct reporter *reporter;
+    int64_t memory_limit; /* What cannot spill fails with ERR_FATAL, by name, rather than grow past it. */
+};
+
+/* Only `push` is required. */
+struct op_type {
+    const char *name;
+    bool stateful;  /* It gets `state`, watermarks and an entry in the checkpoint. */
+    bool aggregate; /* For Spark's rules on what may follow what in each output mode. */
+
+    /* Refuses what Spark refuses, now that `mode` and the whole plan are known, and warns of unbounded state. */
+    void (*check)(struct op *op, struct diagnostics *diagnostics);
+    /* Marks in inputs[i]->needed the columns that it reads in order to give its own `needed`. */
+    void (*prune)(struct op *op, struct arena *arena);
+    /* Stateless: output `column` as an expression over the columns of `input`, or NULL when it is not one. */
+    const struct expr *(*trace)(const struct op *op, size_t input, size_t column, struct arena *arena);
+    /* Stateful: what its stored state means, in words that a user can read. An edit that changes them is refused. */
+    const char *(*definition)(const struct op *op, struct arena *arena);
+    /* Stateful: whether a watermark that has moved calls for a batch even without data. */
+    bool (*wants_no_data_batch)(const struct op *op);
+    /* Stateful: the watermark that the next step sees, when it is not the one that this step sees. */
+    int64_t (*output_watermark)(const struct op *op, int64_t watermark_us);
+
+    bool (*open)(struct op *op, const struct op_context *context, struct error *err);
+    void (*close)(struct op *op); /* Also after a failed `open`. */
+    /* The rows that `input`, a table, gave before are gone; its new rows are pushed next. */
+    void (*reload)(struct op *op, size_t input);
+    /* Bytes that it holds outside `state`. Any thread may ask. */
+    size_t (*memory)(const struct op *op);
+
+    /* Any thread, in parallel. The batch is never empty, and lasts until `drain` has returned. */
+    bool (*push)(struct op *op, struct piece *piece, size_t input, const struct batch *batch);
+    /*
+     * Does, in turn, what `push` put off with op_defer. It is called for every piece that could have reached the
+     * operator, once with `last` and perhaps earlier without; only the last call passes the turns on.
+     */
+    bool (*drain)(struct op *op, struct piece *piece, bool last);
+    /* Driver thread: the micro-batch has no more input for it. Sets `*emits` to have `emit` called. */
+    bool (*finish)(struct op *op, bool *emits, struct error *err);
+    /* Emits a few thousand rows of one shard. All shards are called in parallel, in rounds, while any sets `*more`. */
+    bool (*emit)(struct op *op, struct piece *piece, unsigned shard, bool *more);
+
+    /* Stateful, for `weir inspect`: the columns of its state, and some entries as such rows. */
+    const struct type *(*state_schema)(const struct op *op, struct arena *arena);
+    struct batch *(*state_rows)(const struct op *op, struct state_entry *const *entries, size_t count,
+                                struct arena *arena);
+};
+
+/* Hands rows to every reader. An empty batch goes nowhere. */
+bool op_emit(struct op *op, struct piece *piece, const struct batch *batch);
+
+/*
+ * For an operator that can make any number of rows from few. Note arena_used(piece->arena) before the loop and call
+ * this after each op_emit: when much has been allocated since, it drains what is downstream and rewinds the arena.
+ */
+bool op_reclaim(struct op *op, struct piece *piece, size_t arena_mark);
+
+/* Queues `item`, which lives in the piece's arena, for `drain`. */
+void op_defer(struct op *op, struct piece *piece, void *item);
+/* Takes the queue, oldest first. */
+void **op_take_deferred(struct op *op, struct piece *piece, size_t *count);
+
+/* Starts evaluating expressions over `batch`. */
+static inline struct eval op_eval(const struct piece *piece, const struct batch *batch) {
+    return (struct eval){.arena = piece->arena, .batch = batch, .clock_us = piece->clock_us};
+}
+/* Rejects those of `rows` that failed in `eval`, and returns the others. */
+struct selection op_reject_failures(struct piece *piece, const struct eval *eval, struct selection rows);
+/* Rejects one row as late: `time_us` is the time by which it was judged, and `what` names that ("its window's end"). */
+void op_reject_late(const struct op *op, struct piece *piece, const struct batch *batch, uint32_t row, const char *what,
+                    int64_t time_us);
+
+/* The times of an event-time column: the column itself, or a window's `end`. */
+static inline const struct column *event_times(const struct column *column) {
+    return column->type->id == TYPE_STRUCT ? &column->children[1] : column;
+}

@@ -1,0 +1,39 @@
+/*
+ * A piece is a stretch of input, about half a megabyte, that one thread carries through every step. Pieces run in
+ * parallel and are numbered in source order; where order matters, a piece waits for its turn.
+ */
+#pragma once
+
+#include "core/batch.h"
+#include "core/error.h"
+#include "core/turn.h"
+
+struct piece {
+    struct arena *arena; /* Released when the piece has reached every sink. */
+    uint32_t number;     /* From 0, in the order of claiming, for one source in one micro-batch. */
+    int64_t clock_us;    /* The micro-batch's clock. */
+    struct error *err;   /* Where a function that takes a piece and returns false says why. */
+};
+
+/* Waits until `turn` admits `ticket`. False when an earlier piece has failed, so that it never will. */
+bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket);
+
+/* For a source's `read`: hands on decoded rows, which must live in the piece's arena or outlast it. */
+bool piece_emit(struct piece *piece, const struct batch *batch);
+
+enum reject_reason {
+    REJECT_MALFORMED,
+    REJECT_ERROR,
+    REJECT_EXPECTATION,
+    REJECT_LATE,
+    REJECT_AHEAD,
+    REJECT_CHANGED,
+    REJECT_SINK,
+};
+
+/* For a source's `read`: accounts for slot `slot` of `origin`, a record that gives no row. All is copied. */
+void piece_reject_record(struct piece *piece, const struct origin *origin, uint32_t slot, enum reject_reason reason,
+                         const char *message);
+/* For a step or a sink: accounts for a row that goes no further. All is copied. */
+void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t row, enum reject_reason reason,
+                      const char *message);

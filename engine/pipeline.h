@@ -1,0 +1,44 @@
+/* The engine as the daemon sees it: load a pipeline file, run it on a thread, tell it to stop. */
+#pragma once
+
+#include "core/pool.h"
+#include "engine/connector.h"
+
+struct pipeline;
+
+/*
+ * Reads and binds one file, without network or writes. NULL when `diagnostics` got an error. `state_dir` is where
+ * its checkpoint goes unless the file names another place.
+ */
+struct pipeline *pipeline_load(const char *path, const char *state_dir, const struct connector_list *connectors,
+                               struct diagnostics *diagnostics);
+void pipeline_free(struct pipeline *pipeline);
+
+const char *pipeline_name(const struct pipeline *pipeline);
+const char *pipeline_checkpoint_path(const struct pipeline *pipeline);
+bool pipeline_enabled(const struct pipeline *pipeline);
+
+struct run_options {
+    struct pool *pool;
+    struct reporter *reporter;
+    bool available_now; /* In place of the file's trigger. */
+    bool flush;         /* When the input is drained, emit all open windows and seal the checkpoint. */
+};
+
+/*
+ * Recovers, then runs micro-batches on the calling thread. True when the input is drained (`available_now`) or
+ * pipeline_stop was called. After a failure everything is closed, and it may be called again.
+ */
+bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, struct error *err);
+/* From any thread. A batch that has not committed is abandoned, and is planned afresh at the next start. */
+void pipeline_stop(struct pipeline *pipeline);
+
+/* The option tables of the file itself, for the reference. Each list ends with a NULL name. */
+struct option_topic {
+    const char *name, *doc;
+    const struct option_def *options; /* NULL when `doc` says it all. */
+};
+/* The top level, and what all sources, tables, streams and sinks take. */
+const struct option_topic *pipeline_file_topics(void);
+/* The step at `index` in the list of steps; its name is NULL past the end. */
+struct option_topic pipeline_step_topic(size_t index);

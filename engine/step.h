@@ -1,0 +1,52 @@
+/* How an entry of `steps` becomes operators. A new step is one file in operators/ and one line in its list. */
+#pragma once
+
+#include "engine/op.h"
+
+struct step_binding {
+    struct op *input;
+    const struct node *node; /* The step's arguments. */
+    const void *options;     /* Filled from the step's table, when it has one. */
+    const char *id;          /* "<stream>.<kind>.<n>", unless the user gave one. */
+    struct pos pos;          /* Of the step's name. */
+    const char *from;        /* The stream's `from`. */
+    const struct time_zone *zone;
+    struct arena *arena;
+    struct diagnostics *diagnostics;
+    struct planner *planner;
+};
+
+struct step_type {
+    const char *name, *doc;
+    const struct option_def *options; /* NULL for a step that reads `node` itself. */
+    size_t options_size;
+    bool takes_id;
+    /* Returns the last of the operators that it made, or NULL after a diagnostic. */
+    struct op *(*bind)(const struct step_binding *step);
+};
+
+/* The operator that gives the rows of a source, table or stream, each column qualified by that name; or NULL. */
+struct op *step_resolve(const struct step_binding *step, struct snippet name);
+
+/* A zeroed operator of `size` bytes with the step's id and place, and the schema and traits of its first input. */
+void *step_new_op(const struct step_binding *step, const struct op_type *type, size_t size, struct op *const *inputs,
+                  size_t input_count);
+
+/* The names of an operator's output, for binding expressions over it. */
+struct scope step_scope(const struct step_binding *step, const struct op *op);
+
+/* One column of a projection. */
+struct projected {
+    const char *name;
+    const struct expr *expr;
+    struct column_trait trait;
+};
+
+/* The column for `expr` over `input`. A bare column keeps its trait, and window_time(w) of event time is event time. */
+struct projected step_projected(const struct op *input, const char *name, const struct expr *expr);
+/* An operator that computes `columns` from `input`. Only those that something reads are evaluated. */
+struct op *step_project(const struct step_binding *step, struct op *input, const struct projected *columns,
+                        size_t count);
+
+/* The index of the one event-time column of `input`, or -1. Two are a diagnostic, and false. */
+bool step_event_time_column(const struct step_binding *step, const struct op *input, int *column);

@@ -1,0 +1,49 @@
+/*
+ * A pipeline's SQLite file. Writes of every kind gather in one transaction, which only checkpoint_commit or
+ * checkpoint_flush makes visible; closing discards it. After any failure, close and open again to learn what holds.
+ */
+#pragma once
+
+#include "core/buffer.h"
+#include "core/error.h"
+
+struct checkpoint;
+
+enum checkpoint_access {
+    CHECKPOINT_WRITE, /* Creates the file if need be, and locks it against every other writer. */
+    CHECKPOINT_READ,  /* One consistent snapshot, beside a running daemon. It changes nothing. */
+};
+
+/*
+ * Refuses a file that is damaged, newer than this build or locked (ERR_FATAL), or another pipeline's (ERR_CONFIG),
+ * and leaves it untouched. A reader may pass NULL for `pipeline` to accept any.
+ */
+struct checkpoint *checkpoint_open(const char *path, const char *pipeline, enum checkpoint_access access,
+                                   struct error *err);
+void checkpoint_close(struct checkpoint *checkpoint);
+
+/* 32 hex digits, drawn when the file was made. */
+const char *checkpoint_id(const struct checkpoint *checkpoint);
+const char *checkpoint_pipeline(const struct checkpoint *checkpoint);
+
+struct batch_record {
+    int64_t id;       /* From 0. */
+    uint64_t token;   /* Random: tells this batch from one of the same id in a copy of the checkpoint. */
+    int64_t clock_us; /* When it was planned. */
+    int64_t duration_us;
+    int64_t rows_in, rows_out, rows_rejected, rows_late;
+    int64_t watermark_us; /* INT64_MIN for none. */
+};
+
+/* Its id is -1 before the first commit. */
+struct batch_record checkpoint_last_batch(const struct checkpoint *checkpoint);
+/* Newest first. `*count` is the room in `records` on entry. The log keeps the last hundred. */
+bool checkpoint_recent_batches(struct checkpoint *checkpoint, struct batch_record *records, size_t *count,
+                               struct error *err);
+
+/* Logs the batch and makes it durable with all that was written for it. */
+bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err);
+/* Makes pending writes durable without a batch. Never call it while a batch is running. */
+bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err);
+/* Gives back cache memory and the disk space of deleted state. For the moment when the pipeline goes idle. */
+bool checkpoint_rest(struct checkpoint *checkpoint, struct error *err);

@@ -1,0 +1,24 @@
+/* Small indexed records in the checkpoint: positions, seen files, definitions. Reads see uncommitted writes. */
+#pragma once
+
+#include "state/checkpoint.h"
+
+/* A space of keys that belongs to one owner, such as "source/clicks". Only the driver thread uses it. */
+struct kv {
+    struct checkpoint *checkpoint;
+    const char *space;
+};
+
+/* Replaces the contents of `value`, which may be NULL. */
+bool kv_get(struct kv kv, struct str key, struct buffer *value, bool *found, struct error *err);
+bool kv_put(struct kv kv, struct str key, struct str value, struct error *err);
+bool kv_delete(struct kv kv, struct str key, struct error *err);
+bool kv_clear(struct kv kv, struct error *err);
+
+/* Leaves `*value` alone when the key is absent. */
+bool kv_get_i64(struct kv kv, const char *key, int64_t *value, struct error *err);
+bool kv_put_i64(struct kv kv, const char *key, int64_t value, struct error *err);
+
+/* Visits the keys that start with `prefix`, in byte order. The visitor may read but not write; false is failure. */
+typedef bool kv_visitor(void *context, struct str key, struct str value, struct error *err);
+bool kv_scan(struct kv kv, struct str prefix, kv_visitor *visit, void *context, struct error *err);
