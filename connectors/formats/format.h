@@ -1,0 +1,114 @@
+/* Bytes to columns and back, for every connector. README.md explains the model. */
+#pragma once
+
+#include "engine/connector.h"
+
+enum format_id { FORMAT_JSON, FORMAT_CSV, FORMAT_TEXT };
+
+/* "json", "csv" or "text", as `struct origin` wants it. */
+const char *format_name(enum format_id format);
+
+struct csv_options {
+    bool header;
+    const char *delimiter, *quote, *escape, *decimal_mark;
+};
+
+/* Reading */
+
+/* Embed as {.name = "Formats", .type = OPT_GROUP, .offset = offsetof(...), .table = decoder_option_defs}. */
+struct decoder_options {
+    enum format_id format;
+    struct snippet schema, timestamp_format, date_format, time_zone;
+    int64_t max_record_size;
+    struct csv_options csv;
+    int64_t skip_rows;
+    const struct node *null_values;
+};
+extern const struct option_def decoder_option_defs[];
+
+/* Read-only once `decoder_select` has returned, so that any number of threads may use it. */
+struct decoder;
+
+enum framing {
+    FRAMING_STREAM,   /* Files: records follow one another. */
+    FRAMING_MESSAGES, /* Each record comes alone, so CSV has no header and its cells are in the schema's order. */
+};
+
+/* NULL after a diagnostic. `format` must be given in binding->node. The decoder lives in binding->arena. */
+struct decoder *decoder_bind(const struct connector_binding *binding, const struct decoder_options *options,
+                             enum framing framing);
+/* For a source that may go without `format` and does: diagnoses each option that needs one. True if none is given. */
+bool decoder_refuse_options(const struct connector_binding *binding);
+
+const struct type *decoder_schema(const struct decoder *decoder);
+enum format_id decoder_format(const struct decoder *decoder);
+/* Copies which columns to convert, one flag for each of the schema's. Until then, all are. Call it from `open`. */
+void decoder_select(struct decoder *decoder, const bool *needed);
+
+/*
+ * Decodes whole messages into a batch whose slot i is message i. The selection holds those that decoded. For each of
+ * the others (*failures)[i] says why, except that a message whose `data` is NULL is left out with no failure. The
+ * batch has no origin, and holds no view of `messages`.
+ */
+struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, const struct str *messages,
+                              uint32_t count, const char ***failures);
+
+/* A file is fed to its stream in consecutive ranges. Any length works, 0 too; this one is fastest. */
+#define STREAM_RANGE_SIZE (256 * 1024)
+
+enum range_end {
+    RANGE_MORE,   /* Another range follows. */
+    RANGE_LAST,   /* The file ends here. */
+    RANGE_BROKEN, /* The rest cannot be read: an unfinished record is rejected, and later ranges are ignored. */
+};
+
+struct range {
+    uint32_t index; /* From 0 in each file. Every index must be fed, in a piece no earlier than the one before it. */
+    char *bytes;    /* From stream_range_buffer. The reader may write into it, and rows are views of it. */
+    size_t length;  /* At most what was asked of stream_range_buffer. */
+    enum range_end end;
+};
+
+/* What one file's ranges hand to each other: an unfinished record, the line number and the CSV header. */
+struct stream;
+
+/* `file` names it in origins; it is not copied, and must outlive the pieces. */
+struct stream *stream_new(const struct decoder *decoder, const char *file);
+/* Call it once no stream_read is under way. Rows that were emitted stay valid. */
+void stream_free(struct stream *stream);
+/* Room for `length` bytes of a range, with the margins that the reader needs. */
+char *stream_range_buffer(struct arena *arena, size_t length);
+/*
+ * Decodes the records that end in this range into piece_emit and piece_reject_record. Ranges of one file may be read
+ * in parallel. Bad input is rejected, never a failure: false means that piece_await or piece_emit was.
+ */
+bool stream_read(struct stream *stream, struct piece *piece, struct range range);
+
+/* Writing */
+
+/* Embed as an OPT_GROUP with .table = encoder_option_defs. `format` defaults to json. */
+struct encoder_options {
+    enum format_id format;
+    struct csv_options csv;
+    bool escape_formulas;
+};
+extern const struct option_def encoder_option_defs[];
+
+/* Read-only, so that any number of threads may use it. */
+struct encoder;
+
+/*
+ * Writes the columns i of binding->schema for which written[i] is set; NULL means all. NULL after a diagnostic. For
+ * JSON lines without any option, pass zeroed options; binding->node is then used for positions only, and may be NULL.
+ */
+struct encoder *encoder_bind(const struct connector_binding *binding, const struct encoder_options *options,
+                             const bool *written, enum framing framing);
+/* With its dot: ".json", ".csv" or ".txt". */
+const char *encoder_extension(const struct encoder *encoder);
+/* What each file starts with: CSV's header line, else nothing. */
+struct str encoder_header(const struct encoder *encoder);
+/* Appends the slots `rows` of the batch, each ended by a newline. */
+void encode_lines(const struct encoder *encoder, const struct batch *batch, struct selection rows, struct buffer *out);
+/* One message for each of `rows`, in their order and without a newline. A null of format text has NULL `data`. */
+struct str *encode_messages(const struct encoder *encoder, struct arena *arena, const struct batch *batch,
+                            struct selection rows);
