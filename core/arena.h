@@ -19,6 +19,9 @@ size_t arena_used(const struct arena *arena);
 /* Releases what was allocated after arena_used returned `used`. */
 void arena_rewind(struct arena *arena, size_t used);
 
+/* Calls `release(object)` when the arena is freed, newest first. Not for an arena that is reset or rewound. */
+void arena_on_free(struct arena *arena, void (*release)(void *object), void *object);
+
 /* Aligned to 16 bytes. */
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size);
 __attribute__((returns_nonnull)) void *arena_zalloc(struct arena *arena, size_t size);
