@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/buffer.h"
-#include "core/error.h"
+#include "core/snippet.h"
 
 struct diagnostics;
 
@@ -17,3 +17,23 @@ PRINTF_LIKE(3) void diagnose_warning(struct diagnostics *diagnostics, struct pos
 size_t diagnostics_error_count(const struct diagnostics *diagnostics);
 /* Appends each, in file order, as "file:line:column: message", then its line with a caret and without secrets. */
 void diagnostics_render(const struct diagnostics *diagnostics, struct buffer *out);
+
+/* For `weir check`, which may run as a user who cannot read the service's secrets: such a file is only a warning. */
+void diagnostics_excuse_unread_secrets(struct diagnostics *diagnostics);
+bool diagnostics_excuses_unread_secrets(const struct diagnostics *diagnostics);
+
+/* Forgets the errors and warnings. The files and secrets stay, for errors that come while the pipeline runs. */
+void diagnostics_clear(struct diagnostics *diagnostics);
+size_t diagnostics_count(const struct diagnostics *diagnostics);
+/* Appends the one at `index` in file order, as diagnostics_render does, and returns whether it is an error. */
+bool diagnostics_render_one(const struct diagnostics *diagnostics, size_t index, struct buffer *out);
+/* Appends `text` with "***" for each of the file's secrets and for credentials in URLs. Any thread may call it. */
+void diagnostics_redact(const struct diagnostics *diagnostics, const char *text, struct buffer *out);
+
+/* What the readers in config/ tell it. */
+struct source_text;
+/* Keeps a copy of a file's UTF-8 text, to quote from. */
+struct source_text *diagnostics_add_source(struct diagnostics *diagnostics, const char *path, struct str text);
+void diagnostics_add_secret(struct diagnostics *diagnostics, struct str secret);
+/* Makes a scalar a secret, both in messages and where the file spells it out. */
+void diagnostics_hide(struct diagnostics *diagnostics, struct snippet scalar);

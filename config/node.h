@@ -15,10 +15,12 @@ struct node_entry {
 struct node {
     enum node_kind kind;
     struct pos pos;
-    struct snippet scalar;
-    bool quoted; /* The scalar stood in quotes, which YAML has removed. */
-    bool secret; /* The scalar must never be printed or stored. */
-    bool flow;   /* The list or map was written with brackets or braces. */
+    struct snippet scalar; /* A null keeps its spelling: "", "~" or "null". */
+    bool quoted;           /* The scalar stood in quotes, which YAML has removed. */
+    bool secret;           /* The scalar must never be printed or stored. */
+    bool flow;             /* The list or map was written with brackets or braces. */
+    bool broken;           /* It was diagnosed while the file was read; anything more said of it would mislead. */
+    bool unread;           /* The scalar is a stand-in for a secret file that `weir check` could not read. */
     size_t count;
     const struct node_entry *entries; /* In the file's order. */
 };

@@ -56,3 +56,8 @@ bool options_read(const struct node *map, const char *what, const struct option_
 /* Reads one node as `def` says into `field`: for values that stand under no option, such as a step's. */
 bool option_read_value(const struct node *value, const struct option_def *def, void *field, struct arena *arena,
                        struct diagnostics *diagnostics);
+
+/* Splits at commas outside brackets and quotes, and trims each item. Text of only spaces has no items. */
+struct snippet_list snippet_split(struct snippet text, struct arena *arena);
+/* `path` as OPT_PATH gives it. Without a pipeline file, a relative one starts at the working directory. */
+const char *config_path(const char *path, const char *pipeline_file, struct arena *arena);

@@ -1,0 +1,135 @@
+/* From bytes to a finished tree: the encoding, the YAML, `x-` keys, variables and secrets, in that order. */
+#include "config/node.h"
+
+#include "config/secrets.h"
+#include "config/variables.h"
+#include "config/yaml_tree.h"
+#include "core/fs.h"
+
+#include <iconv.h>
+
+#define MAX_FILE_BYTES ((size_t)1 << 20)
+
+struct loader {
+    struct source_text *source;
+    struct arena *arena;
+    struct diagnostics *diagnostics;
+};
+
+static bool starts_with(struct str text, struct str start) {
+    return text.length >= start.length && memcmp(text.data, start.data, start.length) == 0;
+}
+
+/* Drops a byte-order mark, and converts the UTF-16 that Windows tools save. What is damaged is left to libyaml. */
+static struct str as_utf8(struct str text, struct buffer *converted) {
+    if (starts_with(text, STR("\xEF\xBB\xBF"))) return (struct str){text.data + 3, text.length - 3};
+    if (!starts_with(text, STR("\xFF\xFE")) && !starts_with(text, STR("\xFE\xFF"))) return text;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1) return text;
+    size_t in_left = text.length, room = 2 * text.length;
+    char *in = (char *)text.data, *out = buffer_reserve(converted, room);
+    size_t outcome = iconv(converter, &in, &in_left, &out, &room);
+    iconv_close(converter);
+    converted->length = (size_t)(out - converted->data);
+    return outcome == (size_t)-1 ? text : buffer_str(converted);
+}
+
+static bool is_one_reference(const char *text) {
+    const char *close = strchr(text, '}');
+    return strncmp(text, "${", 2) == 0 && close && !close[1] && !strstr(text, ":-");
+}
+
+static void mark_password(struct loader *loader, struct draft *value) {
+    value->node.secret = true;
+    if (is_one_reference(value->node.scalar.text)) return;
+    size_t end = value->end;
+    const char *after = loader->source->text + end;
+    const char *comment = after + strspn(after, " \t");
+    if (*comment == '#' && !value->node.quoted && comment[1] && !is_yaml_space(comment[1])) {
+        diagnose_warning(loader->diagnostics, value->node.pos,
+                         "YAML reads ' #' as the start of a comment; if it is part of the secret, use quotes");
+    }
+    if (*comment == '#') end += strcspn(after, "\r\n");
+    source_text_hide(loader->source, value->start, end);
+}
+
+/* Keys under `streams` are the names of columns, which may well be called `token`. */
+static void mark_passwords(struct loader *loader, const struct node *node, bool is_root) {
+    for (size_t i = 0; i < node->count; i++) {
+        const struct node *key = node->entries[i].key, *value = node->entries[i].value;
+        if (is_root && key && strcmp(key->scalar.text, "streams") == 0) continue;
+        if (key && value->scalar.text && is_secret_name(str_of(key->scalar.text)))
+            mark_password(loader, draft_of(value));
+        mark_passwords(loader, value, false);
+    }
+}
+
+static void drop_extension_keys(struct node *root) {
+    struct node_entry *entries = (struct node_entry *)root->entries;
+    size_t kept = 0;
+    for (size_t i = 0; i < root->count; i++)
+        if (strncmp(entries[i].key->scalar.text, "x-", 2) != 0) entries[kept++] = entries[i];
+    root->count = kept;
+}
+
+static void note_secrets(struct loader *loader, struct node *scalar) {
+    if (scalar->unread) return;
+    struct str text = str_of(scalar->scalar.text);
+    if (scalar->secret) diagnostics_add_secret(loader->diagnostics, text);
+    for (struct str found = find_credentials(text, 0); found.length;) {
+        const char *end = found.data + found.length, *colon = memchr(found.data, ':', found.length);
+        scalar->secret = true;
+        diagnostics_add_secret(loader->diagnostics, colon ? (struct str){colon + 1, (size_t)(end - colon - 1)} : found);
+        found = find_credentials(text, (size_t)(end - text.data));
+    }
+}
+
+static void expand(struct loader *loader, const struct node *node) {
+    struct draft *draft = draft_of(node);
+    if (draft->expanded) return;
+    draft->expanded = true;
+    if (node->kind == NODE_SCALAR) {
+        expand_variables(&draft->node, loader->arena, loader->diagnostics);
+        note_secrets(loader, &draft->node);
+    }
+    for (size_t i = 0; i < node->count; i++) {
+        const struct node *key = node->entries[i].key;
+        bool had_variable = key && strstr(key->scalar.text, "${");
+        if (had_variable) expand(loader, key);
+        for (size_t other = 0; had_variable && other < node->count; other++)
+            if (other != i && strcmp(node->entries[other].key->scalar.text, key->scalar.text) == 0)
+                diagnose(loader->diagnostics, key->pos, "'%s' is given twice; it is also on line %d", key->scalar.text,
+                         node->entries[other].key->pos.line);
+        expand(loader, node->entries[i].value);
+    }
+}
+
+const struct node *config_parse(const char *path, const char *text, size_t length, struct arena *arena,
+                                struct diagnostics *diagnostics) {
+    if (length > MAX_FILE_BYTES) {
+        diagnose(diagnostics, (struct pos){path, 0, 0}, "a pipeline file may be at most 1 MiB");
+        return NULL;
+    }
+    AUTO_BUFFER struct buffer converted = {0};
+    struct str utf8 = as_utf8((struct str){text, length}, &converted);
+    struct loader loader = {diagnostics_add_source(diagnostics, path, utf8), arena, diagnostics};
+
+    size_t errors_before = diagnostics_error_count(diagnostics);
+    struct node *root = yaml_tree_read(loader.source, arena, diagnostics);
+    /* After an error the tree may lack the entry that holds a password. */
+    if (!root || diagnostics_error_count(diagnostics) > errors_before) hide_after_secret_names(loader.source);
+    if (!root) return NULL;
+    mark_passwords(&loader, root, true);
+    if (root->kind == NODE_MAP) drop_extension_keys(root);
+    expand(&loader, root);
+    return root;
+}
+
+const struct node *config_load(const char *path, struct arena *arena, struct diagnostics *diagnostics) {
+    AUTO_BUFFER struct buffer text = {0};
+    struct error err;
+    if (fs_read_file(path, MAX_FILE_BYTES, &text, &err))
+        return config_parse(path, text.data, text.length, arena, diagnostics);
+    diagnose(diagnostics, (struct pos){path, 0, 0}, "%s", err.message);
+    return NULL;
+}

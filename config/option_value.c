@@ -1,0 +1,253 @@
+/* Reads one node as the type that its option declares. YAML itself types nothing. */
+#include "config/options.h"
+
+#include "config/size_text.h"
+#include "core/fs.h"
+#include "core/interval_text.h"
+#include "core/memory.h"
+#include "core/suggest.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+struct reading {
+    const struct node *node;
+    const struct option_def *def;
+    const char *name;
+    struct arena *arena;
+    struct diagnostics *diagnostics;
+};
+
+static bool is_secret(const struct reading *reading) { return reading->node->secret || reading->def->secret; }
+
+static const char *shown(const struct reading *reading) {
+    return is_secret(reading) ? "***" : reading->node->scalar.text;
+}
+
+static bool refuse(const struct reading *reading, const char *wanted, const char *hint) {
+    return diagnose(reading->diagnostics, reading->node->pos, "%s must be %s, not '%s'%s", reading->name, wanted,
+                    shown(reading), hint);
+}
+
+static bool refuse_shape(const struct reading *reading, const struct node *node, const char *name, const char *wanted) {
+    if (node->kind == NODE_NULL)
+        return diagnose(reading->diagnostics, node->pos, "%s needs a value%s", name,
+                        *node->scalar.text ? "; YAML reads this word as none unless it is in quotes" : "");
+    const char *hint = "";
+    if (node->kind == NODE_MAP && !node->flow) hint = "; if ': ' is part of the value, put the value in quotes";
+    if (node->flow) hint = "; if the brackets are part of the value, put the value in quotes";
+    return diagnose(reading->diagnostics, node->pos, "%s must be %s, not %s%s", name, wanted, node_kind_name(node),
+                    hint);
+}
+
+static bool read_bool(const struct reading *reading, bool *field) {
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(reading->node->scalar.text, words[i]) != 0) continue;
+        *field = i % 2;
+        return true;
+    }
+    return refuse(reading, "true or false", "");
+}
+
+static const char *bound_text(const struct reading *reading, int64_t bound) {
+    if (bound && reading->def->type == OPT_DURATION) return arena_strdup(reading->arena, duration_text(bound).text);
+    if (bound && reading->def->type == OPT_SIZE) return arena_strdup(reading->arena, size_text(bound).text);
+    return arena_printf(reading->arena, "%" PRId64, bound);
+}
+
+static bool store_in_range(const struct reading *reading, int64_t value, int64_t *field) {
+    const struct option_def *def = reading->def;
+    bool too_low = value < def->min;
+    if (too_low || (def->max && value > def->max))
+        return diagnose(reading->diagnostics, reading->node->pos, "%s must be at %s %s, not %s", reading->name,
+                        too_low ? "least" : "most", bound_text(reading, too_low ? def->min : def->max), shown(reading));
+    *field = value;
+    return true;
+}
+
+/* "1_000" and "1,000" are read as a thousand; a separator must be followed by exactly three digits. */
+static bool read_int(const struct reading *reading, int64_t *field) {
+    const char *at = reading->node->scalar.text;
+    int sign = *at == '-' ? -1 : 1;
+    at += *at == '-' || *at == '+';
+    if (!isdigit((unsigned char)*at)) return refuse(reading, "a whole number", "");
+    int64_t value = 0;
+    for (; *at; at++) {
+        if ((*at == '_' || *at == ',') && strspn(at + 1, "0123456789") == 3) continue;
+        if (!isdigit((unsigned char)*at)) return refuse(reading, "a whole number", "");
+        if (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, sign * (*at - '0'), &value))
+            return refuse(reading, "a whole number that fits 64 bits", "");
+    }
+    return store_in_range(reading, value, field);
+}
+
+static bool read_duration(const struct reading *reading, int64_t *field) {
+    int64_t us = 0;
+    struct error err;
+    const char *text = reading->node->scalar.text;
+    if (strcmp(text, "0") == 0 || duration_parse(str_of(text), reading->node->pos, &us, &err))
+        return store_in_range(reading, us, field);
+    if (is_secret(reading)) return refuse(reading, "a duration", "");
+    return diagnose_error(reading->diagnostics, &err);
+}
+
+static bool read_size(const struct reading *reading, int64_t *field) {
+    int64_t bytes;
+    if (size_parse(reading->node->scalar.text, &bytes)) return store_in_range(reading, bytes, field);
+    return refuse(reading, "a size such as 64 MiB or 1 GB", "");
+}
+
+static bool read_choice(const struct reading *reading, int *field) {
+    const char *const *choices = reading->def->choices;
+    struct suggestion suggestion = {.wanted = shown(reading)};
+    AUTO_BUFFER struct buffer all = {0};
+    for (int i = 0; choices[i]; i++) {
+        if (strcasecmp(reading->node->scalar.text, choices[i]) == 0) {
+            *field = i;
+            return true;
+        }
+        suggestion_offer(&suggestion, choices[i]);
+        buffer_printf(&all, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    }
+    return refuse(reading, buffer_text(&all), suggestion_hint(&suggestion));
+}
+
+/* Appends the parts of `path` to an absolute path that has no final slash. */
+static void append_tidily(struct buffer *out, const char *path) {
+    for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
+        struct str part = {path, strcspn(path, "/")};
+        path += part.length;
+        if (str_equal(part, STR(".."))) {
+            while (out->length && out->data[--out->length] != '/') continue;
+        } else if (!str_equal(part, STR("."))) {
+            buffer_printf(out, "/%.*s", STR_ARGS(part));
+        }
+    }
+}
+
+const char *config_path(const char *path, const char *pipeline_file, struct arena *arena) {
+    AUTO_BUFFER struct buffer out = {0};
+    if (path[0] != '/') {
+        /* Links are resolved here, so that a path is the same however the pipeline file was named. */
+        AUTO_FREE char *folder = path_folder(pipeline_file ? pipeline_file : "");
+        char *base = realpath(folder, NULL);
+        bool exists = base != NULL;
+        if (!exists && folder[0] != '/') base = getcwd(NULL, 0);
+        if (base) append_tidily(&out, base);
+        if (!exists) append_tidily(&out, folder);
+        free(base);
+    }
+    append_tidily(&out, path);
+    return arena_strdup(arena, out.length ? buffer_text(&out) : "/");
+}
+
+static bool read_path(const struct reading *reading, const char **field) {
+    const char *text = reading->node->scalar.text;
+    if (!*text || strstr(text, "://")) return refuse(reading, "a local path", "");
+    if (strncmp(text, "~/", 2) == 0) return refuse(reading, "a path", "; write ${HOME} for ~");
+    *field = config_path(text, reading->node->pos.file, reading->arena);
+    return true;
+}
+
+/* NULL is a word of SQL, and a common one among the values of a list. */
+static bool has_text(const struct node *node) {
+    return node->kind == NODE_SCALAR || (node->kind == NODE_NULL && isalpha((unsigned char)node->scalar.text[0]));
+}
+
+static bool read_split_list(const struct reading *reading, struct snippet_list *field) {
+    struct snippet_list list = snippet_split(reading->node->scalar, reading->arena);
+    for (size_t i = 0; i < list.count; i++)
+        if (!*list.items[i].text)
+            return diagnose(reading->diagnostics, snippet_pos(list.items[i], 0),
+                            "%s has an empty item here; remove the comma", reading->name);
+    *field = list;
+    return true;
+}
+
+static bool read_listed_items(const struct reading *reading, struct snippet_list *field) {
+    const struct node *list = reading->node;
+    struct snippet *items = ARENA_ARRAY(reading->arena, struct snippet, list->count);
+    bool good = true;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct node *item = list->entries[i].value;
+        items[i] = item->scalar;
+        if (!item->broken && !has_text(item))
+            refuse_shape(reading, item, arena_printf(reading->arena, "an item of %s", reading->name), "a single value");
+        good &= !item->broken && has_text(item);
+    }
+    if (good) *field = (struct snippet_list){items, list->count};
+    return good;
+}
+
+static bool read_list(const struct reading *reading, struct snippet_list *field) {
+    const struct node *node = reading->node;
+    if (node->kind != NODE_LIST && !has_text(node)) return refuse_shape(reading, node, reading->name, "a list");
+    if (!(node->kind == NODE_LIST ? read_listed_items(reading, field) : read_split_list(reading, field))) return false;
+    if (field->count || !reading->def->required) return true;
+    return diagnose(reading->diagnostics, node->pos, "%s needs at least one item", reading->name);
+}
+
+static bool read_map(const struct reading *reading, const struct node **field) {
+    const struct node *map = reading->node;
+    if (map->kind != NODE_MAP && map->kind != NODE_NULL)
+        return diagnose(reading->diagnostics, map->pos, "%s must be a mapping of 'name: value' entries, not %s",
+                        reading->name, node_kind_name(map));
+    bool good = true;
+    for (size_t i = 0; i < map->count; i++) {
+        const struct node *key = map->entries[i].key, *value = map->entries[i].value;
+        if (!value->broken && !has_text(value)) refuse_shape(reading, value, key->scalar.text, "a single value");
+        good &= !key->broken && !value->broken && has_text(value);
+    }
+    if (good) *field = map;
+    return good;
+}
+
+static bool read_section(const struct reading *reading, const void **field) {
+    struct option_set set = {reading->def->table, arena_zalloc(reading->arena, reading->def->size)};
+    const char *what = arena_printf(reading->arena, "'%s'", reading->name);
+    if (!options_read(reading->node, what, &set, 1, reading->arena, reading->diagnostics)) return false;
+    *field = set.target;
+    return true;
+}
+
+static bool read_scalar(const struct reading *reading, void *field) {
+    const struct node *node = reading->node;
+    enum option_type type = reading->def->type;
+    if (type == OPT_SNIPPET ? !has_text(node) : node->kind != NODE_SCALAR)
+        return refuse_shape(reading, node, reading->name, "a single value");
+    if (node->unread && type != OPT_STRING && type != OPT_PATH && type != OPT_SNIPPET) return true;
+    switch (type) {
+    case OPT_BOOL: return read_bool(reading, field);
+    case OPT_INT: return read_int(reading, field);
+    case OPT_DURATION: return read_duration(reading, field);
+    case OPT_SIZE: return read_size(reading, field);
+    case OPT_CHOICE: return read_choice(reading, field);
+    case OPT_PATH: return read_path(reading, field);
+    case OPT_STRING: *(const char **)field = node->scalar.text; return true;
+    default: *(struct snippet *)field = node->scalar; return true;
+    }
+}
+
+static void hide_all(const struct node *node, struct diagnostics *diagnostics) {
+    if (node->kind == NODE_SCALAR && !node->unread) diagnostics_hide(diagnostics, node->scalar);
+    for (size_t i = 0; i < node->count; i++) hide_all(node->entries[i].value, diagnostics);
+}
+
+bool option_read_value(const struct node *value, const struct option_def *def, void *field, struct arena *arena,
+                       struct diagnostics *diagnostics) {
+    ASSERT(def->type != OPT_GROUP);
+    if (def->secret) hide_all(value, diagnostics);
+    if (value->broken) return false;
+    struct reading reading = {value, def, def->name ? def->name : "this", arena, diagnostics};
+    switch (def->type) {
+    case OPT_LIST: return read_list(&reading, field);
+    case OPT_MAP: return read_map(&reading, field);
+    case OPT_SECTION: return read_section(&reading, field);
+    case OPT_NODE: *(const struct node **)field = value; return true;
+    default: return read_scalar(&reading, field);
+    }
+}

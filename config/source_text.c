@@ -1,0 +1,94 @@
+#include "config/source_text.h"
+
+/* A longer line is cut to this many bytes on either side of the caret. */
+#define QUOTE_REACH 100
+
+struct source_text *source_text_new(const char *path, struct str text, struct arena *arena) {
+    struct source_text *source = ARENA_NEW(arena, struct source_text);
+    char *copy = arena_alloc(arena, text.length + 1);
+    *bytes_put(copy, text.data, text.length) = '\0';
+    source->path = arena_strdup(arena, path);
+    source->text = copy;
+    source->length = text.length;
+    source->hidden = ARENA_ARRAY(arena, bool, text.length + 1);
+    ARENA_PUSH(arena, source->line_starts, source->line_count, 0);
+    for (size_t i = 0; i < text.length; i++)
+        if (copy[i] == '\n' || (copy[i] == '\r' && copy[i + 1] != '\n'))
+            ARENA_PUSH(arena, source->line_starts, source->line_count, i + 1);
+    return source;
+}
+
+static size_t line_index(const struct source_text *source, size_t offset) {
+    size_t low = 0, high = source->line_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (source->line_starts[middle] <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct pos source_text_pos(const struct source_text *source, size_t offset) {
+    offset = MIN(offset, source->length);
+    size_t line = line_index(source, offset);
+    struct pos pos = {source->path, (int)line + 1, 1};
+    for (size_t i = source->line_starts[line]; i < offset; i++) pos.column += !is_continuation_byte(source->text[i]);
+    return pos;
+}
+
+struct str source_text_line(const struct source_text *source, size_t offset) {
+    size_t start = source->line_starts[line_index(source, offset)], end = start;
+    while (end < source->length && source->text[end] != '\n' && source->text[end] != '\r') end++;
+    return (struct str){source->text + start, end - start};
+}
+
+size_t source_text_offset(const struct source_text *source, struct pos pos) {
+    if (pos.line < 1 || (size_t)pos.line > source->line_count) return source->length;
+    size_t offset = source->line_starts[pos.line - 1];
+    size_t end = offset + source_text_line(source, offset).length;
+    for (int column = 1; column < pos.column && offset < end; column++) {
+        offset++;
+        while (offset < end && is_continuation_byte(source->text[offset])) offset++;
+    }
+    return offset;
+}
+
+void source_text_hide(struct source_text *source, size_t start, size_t end) {
+    for (size_t i = start; i < MIN(end, source->length); i++) source->hidden[i] = true;
+}
+
+/* Appends the bytes as they are shown, and returns how many columns they take. */
+static size_t append_shown(const struct source_text *source, size_t start, size_t end, struct buffer *out) {
+    size_t columns = 0;
+    for (size_t i = start; i < end; i++) {
+        char byte = source->text[i];
+        if (!source->hidden[i]) {
+            buffer_append(out, (unsigned char)byte < ' ' || byte == 0x7F ? " " : &byte, 1);
+            columns += !is_continuation_byte(byte);
+        } else if (i == start || !source->hidden[i - 1]) {
+            buffer_append_text(out, "***");
+            columns += 3;
+        }
+    }
+    return columns;
+}
+
+void source_text_quote(const struct source_text *source, struct pos pos, struct buffer *out) {
+    size_t caret = source_text_offset(source, pos);
+    struct str line = source_text_line(source, caret);
+    if (line.length == 0) return;
+    size_t line_start = (size_t)(line.data - source->text), line_end = line_start + line.length;
+    while (caret > line_start && source->hidden[caret] && source->hidden[caret - 1]) caret--;
+
+    size_t start = caret - MIN(caret - line_start, QUOTE_REACH), end = MIN(line_end, caret + QUOTE_REACH);
+    while (start > line_start && is_continuation_byte(source->text[start])) start--;
+    while (end < line_end && is_continuation_byte(source->text[end])) end++;
+
+    const char *cut = start > line_start ? "..." : "";
+    buffer_printf(out, "%5d | %s", pos.line, cut);
+    size_t columns = strlen(cut) + append_shown(source, start, caret, out);
+    append_shown(source, caret, end, out);
+    buffer_printf(out, "%s\n      | %*s^\n", end < line_end ? "..." : "", (int)columns, "");
+}
