@@ -1,5 +1,4 @@
-/* Schemas and types in Spark's DDL. Each function returns NULL on failure, with an ERR_CONFIG that points at the fault.
- */
+/* Schemas and types in Spark's DDL. A parser that fails returns NULL, with an ERR_CONFIG that points at the fault. */
 #pragma once
 
 #include "core/snippet.h"

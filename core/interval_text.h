@@ -26,8 +26,7 @@ bool duration_parse(struct str text, struct pos pos, int64_t *us, struct error *
 bool interval_parse_ansi(struct str text, enum interval_unit first, enum interval_unit last, int64_t *value);
 /* CAST from STRING: that text, or the whole literal as interval_put writes it. */
 bool interval_parse_cast(struct str text, const struct type *type, int64_t *value);
-/* Spark's text for either interval type: INTERVAL '1 02' DAY TO HOUR. Needs INTERVAL_TEXT_MAX bytes; returns the end.
- */
+/* Spark's text for either interval type: INTERVAL '1 02' DAY TO HOUR. Needs INTERVAL_TEXT_MAX bytes. */
 char *interval_put(char *out, int64_t value, const struct type *type);
 
 /* For messages: printf("%s", duration_text(us).text) gives "1 hour 30 minutes". duration_parse reads it back. */

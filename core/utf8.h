@@ -13,8 +13,7 @@ static inline bool utf8_is_valid(struct str text) { return utf8_valid_length(tex
 /* The size of the character at `at`, which is before `end`; 0 when it is not valid. */
 size_t utf8_valid_size(const char *at, const char *end);
 
-/* The start of the next character; `at` is before `end`. As in Spark the first byte decides, and a bad one is 1 long.
- */
+/* The start of the next character; `at` is before `end`. As in Spark the first byte decides; a bad one is 1. */
 static inline const char *utf8_next(const char *at, const char *end) {
     uint8_t lead = (uint8_t)*at;
     size_t size = lead < 0xc2 || lead > 0xf4 ? 1 : 2 + (size_t)(lead >= 0xe0) + (size_t)(lead >= 0xf0);
@@ -27,8 +26,7 @@ size_t utf8_length(struct str text);
 /* The bytes that the first `count` characters take; all of them when there are fewer. */
 size_t utf8_offset(struct str text, size_t count);
 
-/* Reads the character at `at`, which is before `end`, and returns its end. Bad bytes give UTF8_REPLACEMENT, as in Java.
- */
+/* Reads the character at `at`, which is before `end`, and returns its end. Bad bytes give UTF8_REPLACEMENT. */
 const char *utf8_decode(const char *at, const char *end, uint32_t *code_point);
 /* Returns the end of what it wrote. A surrogate or a value above U+10FFFF is written as UTF8_REPLACEMENT. */
 char *utf8_encode(char *out, uint32_t code_point);

@@ -10,6 +10,5 @@
 
 /* [1, null], {a -> 1} for a MAP, {1, x} for a STRUCT, the bytes themselves for BINARY. A null is "null". */
 void value_text_append(struct buffer *out, const struct column *column, uint32_t row, const struct time_zone *zone);
-/* For a value that is not null, not a string and not nested. Needs VALUE_TEXT_MAX bytes; returns the end of the text.
- */
+/* For a value that is not null, not a string and not nested. Needs VALUE_TEXT_MAX bytes; returns the text's end. */
 char *value_text_put(char *out, const struct column *column, uint32_t row, const struct time_zone *zone);
