@@ -1,0 +1,232 @@
+/* The `console` sink. A batch is spooled, and printed only once it has committed; after a crash, perhaps twice. */
+#include "connectors/console/console.h"
+
+#include "connectors/console/output.h"
+#include "connectors/console/table_text.h"
+#include "connectors/formats/format.h"
+#include "connectors/spool.h"
+#include "core/crash_point.h"
+#include "core/value_text.h"
+
+#include <inttypes.h>
+
+enum console_format { CONSOLE_TABLE, CONSOLE_JSON };
+
+struct console_options {
+    enum console_format format;
+    int64_t max_rows, max_width;
+};
+
+static const struct option_def option_defs[] = {
+    {.name = "format",
+     .type = OPT_CHOICE,
+     .offset = offsetof(struct console_options, format),
+     .choices = (const char *const[]){"table", "json", NULL},
+     .fallback = "table",
+     .doc = "An aligned table for each batch, or every row as one JSON object a line."},
+    {.name = "max_rows",
+     .type = OPT_INT,
+     .offset = offsetof(struct console_options, max_rows),
+     .fallback = "100",
+     .doc = "The most rows that a table shows; it says how many it left out."},
+    {.name = "max_width",
+     .type = OPT_INT,
+     .offset = offsetof(struct console_options, max_width),
+     .fallback = "80",
+     .min = 1,
+     .max = 10000,
+     .doc = "The widest that a table's cell may be; longer text ends in `…`."},
+    {0},
+};
+
+/* A spooled record starts with one of these, so that it prints the same after the pipeline was edited. */
+enum record_kind { RECORD_TEXT = 'T', RECORD_HEADING = 'H', RECORD_ROWS = 'R', RECORD_END = 'E' };
+
+struct console {
+    struct sink base;
+    const char *name;
+    const struct console_options *options;
+    const struct type *schema;
+    const struct time_zone *zone;
+    const struct encoder *encoder; /* NULL for a table. */
+    enum output_mode mode;
+
+    struct spool spool;
+    _Atomic int64_t rows; /* Appended in this batch. */
+};
+
+struct part {
+    struct buffer record;
+    uint32_t rows;
+};
+
+static struct sink *console_bind(const struct connector_binding *binding) {
+    static const struct encoder_options json_lines = {.format = FORMAT_JSON};
+    static const char *const table_options[] = {"max_rows", "max_width"};
+    struct console *console = ARENA_NEW(binding->arena, struct console);
+    console->base = (struct sink){.type = &console_sink, .identity = "standard output"};
+    console->name = binding->name;
+    console->options = binding->options;
+    console->schema = binding->schema;
+    console->zone = binding->zone;
+    console->mode = binding->mode;
+    if (console->options->format == CONSOLE_TABLE) return &console->base;
+    bool valid = true;
+    for (size_t i = 0; i < COUNT_OF(table_options); i++)
+        if (node_get(binding->node, table_options[i]))
+            valid = diagnose(binding->diagnostics, node_pos(binding->node, table_options[i]),
+                             "%s is for 'format: table'; json prints every row in full", table_options[i]);
+    console->encoder = encoder_bind(binding, &json_lines, NULL, FRAMING_STREAM);
+    return valid && console->encoder ? &console->base : NULL;
+}
+
+static bool console_open(struct sink *base, const struct connector_context *context,
+                         const struct sink_recovery *recovery, struct error *err) {
+    return spool_open(&((struct console *)base)->spool, context, recovery, err);
+}
+
+static void console_begin(struct sink *base, struct mark mark) {
+    struct console *console = (struct console *)base;
+    console->rows = 0;
+    spool_begin(&console->spool, mark);
+}
+
+static void append_cell(const struct console *console, struct buffer *line, size_t index, struct str text) {
+    cell_append(line, text, type_is_numeric(console->schema->fields[index].type), (size_t)console->options->max_width,
+                index + 1 == console->schema->field_count);
+}
+
+static bool console_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **result) {
+    const struct console *console = (struct console *)base;
+    struct part *part = *result = ARENA_NEW(piece->arena, struct part);
+    *part = (struct part){.record = {.arena = piece->arena}, .rows = batch->selection.count};
+    buffer_append_char(&part->record, console->encoder ? RECORD_TEXT : RECORD_ROWS);
+    if (console->encoder) {
+        encode_lines(console->encoder, batch, batch->selection, &part->record);
+        return true;
+    }
+    /* Earlier pieces may still take some of this room; `append` cuts the rest. */
+    int64_t room = console->options->max_rows - console->rows;
+    struct buffer text = {.arena = piece->arena};
+    FOR_EACH_ROW (row, batch->selection) {
+        if (room-- <= 0) break;
+        for (size_t i = 0; i < console->schema->field_count; i++) {
+            text.length = 0;
+            if (batch->columns[i]->valid[row]) value_text_append(&text, batch->columns[i], row, console->zone);
+            append_cell(console, &part->record, i, batch->columns[i]->valid[row] ? buffer_str(&text) : STR("NULL"));
+        }
+    }
+    return true;
+}
+
+static bool spool_heading(struct console *console, struct error *err) {
+    AUTO_BUFFER struct buffer record = {0};
+    buffer_printf(&record, "%c%s: batch %" PRId64 "\n", RECORD_TEXT, console->name, console->spool.mark.batch_id);
+    if (!spool_append(&console->spool, buffer_str(&record), err)) return false;
+    record.length = 0;
+    buffer_append_char(&record, RECORD_HEADING);
+    for (size_t i = 0; i < console->schema->field_count; i++)
+        append_cell(console, &record, i, str_of(console->schema->fields[i].name));
+    return spool_append(&console->spool, buffer_str(&record), err);
+}
+
+static bool console_append(struct sink *base, void *encoded, struct error *err) {
+    struct console *console = (struct console *)base;
+    const struct part *part = encoded;
+    struct str record = buffer_str(&part->record);
+    if (part->rows == 0) return true;
+    if (console->encoder) return spool_append(&console->spool, record, err);
+    int64_t before = atomic_fetch_add(&console->rows, part->rows), room = console->options->max_rows - before;
+    if (before == 0 && !spool_heading(console, err)) return false;
+    if (room <= 0) return true;
+    size_t length = 0;
+    while (room > 0 && length < record.length) room -= record.data[length++] == '\n';
+    return spool_append(&console->spool, (struct str){record.data, length}, err);
+}
+
+static bool spool_end(struct console *console, struct error *err) {
+    int64_t rows = console->rows, left_out = rows - console->options->max_rows;
+    if (rows == 0 && console->mode != MODE_COMPLETE) return true;
+    if (rows == 0 && !spool_heading(console, err)) return false;
+    AUTO_BUFFER struct buffer record = {0};
+    buffer_append_char(&record, RECORD_END);
+    if (left_out > 0)
+        buffer_printf(&record, "%" PRId64 " more row%s not shown; raise max_rows to see more\n", left_out,
+                      left_out == 1 ? "" : "s");
+    buffer_append_char(&record, '\n');
+    return spool_append(&console->spool, buffer_str(&record), err);
+}
+
+static bool console_stage(struct sink *base, struct buffer *receipt, struct error *err) {
+    struct console *console = (struct console *)base;
+    return (console->encoder || spool_end(console, err)) && spool_stage(&console->spool, receipt, err);
+}
+
+struct printer {
+    struct output output;
+    struct table_layout layout;
+    struct buffer text;
+};
+
+static struct str record_body(struct str record) { return (struct str){record.data + 1, record.length - 1}; }
+
+static bool measure_record(void *context, struct str record, struct error *err) {
+    struct printer *printer = context;
+    (void)err;
+    if (record.data[0] == RECORD_HEADING || record.data[0] == RECORD_ROWS)
+        table_measure(&printer->layout, record_body(record));
+    return true;
+}
+
+static bool print_record(void *context, struct str record, struct error *err) {
+    struct printer *printer = context;
+    enum record_kind kind = (enum record_kind)record.data[0];
+    struct str body = record_body(record);
+    if (kind == RECORD_TEXT) return output_write(&printer->output, body, err);
+    struct buffer *text = &printer->text;
+    text->length = 0;
+    if (kind != RECORD_ROWS) table_draw_rule(&printer->layout, text);
+    if (kind == RECORD_END) {
+        buffer_append(text, body.data, body.length);
+    } else {
+        table_draw_rows(&printer->layout, body, text);
+    }
+    if (kind == RECORD_HEADING) table_draw_rule(&printer->layout, text);
+    return output_write(&printer->output, buffer_str(text), err);
+}
+
+static void printer_free(struct printer *printer) {
+    table_layout_free(&printer->layout);
+    buffer_free(&printer->text);
+}
+
+static bool console_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+    const struct spool *spool = &((struct console *)base)->spool;
+    CLEANUP(printer_free) struct printer printer = {.output = {.stopping = spool->context->stopping}};
+    /* The first pass also finds a damaged spool before any of it is printed. */
+    if (!spool_read(spool, mark, receipt, measure_record, &printer, err) || !output_lock(&printer.output, err))
+        return false;
+    bool printed = spool_read(spool, mark, receipt, print_record, &printer, err);
+    output_unlock();
+    if (!printed) return false;
+    CRASH_POINT("console_printed");
+    return spool_release(spool, mark, receipt, err);
+}
+
+static void console_close(struct sink *base) { spool_close(&((struct console *)base)->spool); }
+
+const struct sink_type console_sink = {
+    .name = "console",
+    .doc = "Prints each batch on standard output, at least once.",
+    .options = option_defs,
+    .options_size = sizeof(struct console_options),
+    .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
+    .bind = console_bind,
+    .open = console_open,
+    .begin = console_begin,
+    .encode = console_encode,
+    .append = console_append,
+    .stage = console_stage,
+    .publish = console_publish,
+    .close = console_close,
+};

@@ -1,0 +1,6 @@
+/* Prints each batch on standard output. */
+#pragma once
+
+#include "engine/connector.h"
+
+extern const struct sink_type console_sink;

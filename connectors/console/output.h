@@ -1,0 +1,18 @@
+/* Standard output, which all pipelines share. Waiting for it, or for a reader that has stalled, ends at a stop. */
+#pragma once
+
+#include "core/error.h"
+#include "core/str.h"
+
+#include <stdatomic.h>
+
+struct output {
+    const atomic_bool *stopping;
+    int64_t give_up_us; /* Set when the stop is first noticed. */
+};
+
+/* Keeps every other pipeline from printing until output_unlock. */
+bool output_lock(struct output *output, struct error *err);
+void output_unlock(void);
+/* `lines` ends with a newline. */
+bool output_write(struct output *output, struct str lines, struct error *err);
