@@ -1,0 +1,129 @@
+/*
+ * The `rate` source, and the one to copy for a new connector. Its position is the next value and that value's time.
+ * As in Spark, rows come a whole second at a time, and those of the seconds spent stopped follow after a restart.
+ */
+#include "connectors/rate/rate.h"
+
+#include "core/clock.h"
+
+#define MAX_BATCH_ROWS 1000000 /* But a batch has at least one second's rows. */
+
+struct rate_options {
+    int64_t rows_per_second;
+};
+
+static const struct option_def option_defs[] = {
+    {.name = "rows_per_second",
+     .type = OPT_INT,
+     .offset = offsetof(struct rate_options, rows_per_second),
+     .fallback = "1",
+     .min = 1,
+     .max = 1000000000,
+     .doc = "How many rows each second gives."},
+    {0},
+};
+
+struct rate {
+    struct source base;
+    int64_t rows_per_second;
+
+    const struct connector_context *context;
+    int64_t value, time_us; /* The position. */
+    int64_t end_us;         /* Rows after this are not offered. */
+    int64_t seconds;        /* The offer. */
+    int64_t claimed_rows;
+};
+
+/* Rows of the offer, counted from its first. */
+struct stretch {
+    int64_t first;
+    uint32_t count;
+};
+
+static struct source *rate_bind(const struct connector_binding *binding) {
+    const struct field fields[] = {{"timestamp", type_of(TYPE_TIMESTAMP)}, {"value", type_of(TYPE_BIGINT)}};
+    struct rate *rate = ARENA_NEW(binding->arena, struct rate);
+    rate->base = (struct source){.type = &rate_source,
+                                 .schema = type_struct(binding->arena, fields, COUNT_OF(fields)),
+                                 .identity = "a rate",
+                                 .wake_fd = -1};
+    rate->rows_per_second = ((const struct rate_options *)binding->options)->rows_per_second;
+    return &rate->base;
+}
+
+static bool rate_open(struct source *base, const struct connector_context *context, const bool *needed,
+                      struct error *err) {
+    (void)needed; /* Both columns are cheap to make. */
+    struct rate *rate = (struct rate *)base;
+    rate->context = context;
+    rate->value = rate->time_us = rate->seconds = 0;
+    rate->end_us = context->available_now ? clock_wall_us() : INT64_MAX;
+    return kv_get_i64(context->kv, "value", &rate->value, err) &&
+           kv_get_i64(context->kv, "time_us", &rate->time_us, err);
+}
+
+static bool rate_save(struct source *base, struct error *err) {
+    struct rate *rate = (struct rate *)base;
+    rate->value += rate->seconds * rate->rows_per_second;
+    rate->time_us += rate->seconds * US_PER_SECOND;
+    rate->seconds = 0;
+    return kv_put_i64(rate->context->kv, "value", rate->value, err) &&
+           kv_put_i64(rate->context->kv, "time_us", rate->time_us, err);
+}
+
+static bool rate_plan(struct source *base, struct offer *offer, struct error *err) {
+    struct rate *rate = (struct rate *)base;
+    int64_t now_us = clock_wall_us();
+    if (rate->time_us == 0) { /* The very first start is stored at once, so that the next run counts from it. */
+        rate->time_us = now_us - now_us % US_PER_MS;
+        if (!rate_save(base, err) || !checkpoint_flush(rate->context->kv.checkpoint, err)) return false;
+    }
+    int64_t waiting = MAX(0, MIN(now_us, rate->end_us) - rate->time_us) / US_PER_SECOND;
+    rate->seconds = MIN(waiting, MAX(1, MAX_BATCH_ROWS / rate->rows_per_second));
+    rate->claimed_rows = 0;
+    offer->has_data = rate->seconds > 0;
+    offer->lag = (waiting - rate->seconds) * rate->rows_per_second;
+    offer->retry_us = US_PER_SECOND - floor_mod(now_us - rate->time_us, US_PER_SECOND);
+    return true;
+}
+
+static enum claim rate_claim(struct source *base, struct piece *piece, void **work) {
+    struct rate *rate = (struct rate *)base;
+    int64_t left = rate->seconds * rate->rows_per_second - rate->claimed_rows;
+    if (left == 0) return CLAIM_END;
+    struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
+    *stretch = (struct stretch){rate->claimed_rows, (uint32_t)MIN(left, BATCH_ROWS)};
+    rate->claimed_rows += stretch->count;
+    return CLAIM_PIECE;
+}
+
+static bool rate_read(struct source *base, struct piece *piece, void *work) {
+    const struct rate *rate = (struct rate *)base;
+    const struct stretch *stretch = work;
+    struct batch *batch = batch_new(piece->arena, base->schema, stretch->count);
+    struct column *times = batch->columns[0] = column_new(piece->arena, type_of(TYPE_TIMESTAMP), batch->size);
+    struct column *values = batch->columns[1] = column_new(piece->arena, type_of(TYPE_BIGINT), batch->size);
+    for (uint32_t row = 0; row < batch->size; row++) {
+        int64_t number = stretch->first + row;
+        column_set_i64(times, row, rate->time_us + number * US_PER_SECOND / rate->rows_per_second);
+        column_set_i64(values, row, rate->value + number);
+    }
+    return piece_emit(piece, batch);
+}
+
+static void rate_close(struct source *base) { ((struct rate *)base)->context = NULL; }
+
+const struct source_type rate_source = {
+    .name = "rate",
+    .doc = "Makes rows at a steady rate: `timestamp`, and `value`, which counts from 0.",
+    .options = option_defs,
+    .options_size = sizeof(struct rate_options),
+    .lag_unit = "rows",
+    .bind = rate_bind,
+    .open = rate_open,
+    .plan = rate_plan,
+    .claim = rate_claim,
+    .read = rate_read,
+    .save = rate_save,
+    .close = rate_close,
+};
