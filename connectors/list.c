@@ -1,16 +1,26 @@
 /* A new connector is one line here. */
 #include "connectors/list.h"
 
+#include "connectors/console/console.h"
+#include "connectors/files/files.h"
+#include "connectors/rate/rate.h"
+
 static const struct source_type *const sources[] = {
+    &files_source,
+    &rate_source,
     NULL,
 };
 
 static const struct source_type *const tables[] = {
+    &files_table,
     NULL,
 };
 
 static const struct sink_type *const sinks[] = {
+    &console_sink,
+    &files_sink,
     NULL,
 };
 
-const struct connector_list all_connectors = {.sources = sources, .tables = tables, .sinks = sinks};
+const struct connector_list all_connectors = {
+    .sources = sources, .tables = tables, .sinks = sinks, .bind_rejects = files_bind_rejects};

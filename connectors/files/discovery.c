@@ -1,0 +1,224 @@
+#include "connectors/files/discovery.h"
+
+#include "connectors/files/seen.h"
+#include "connectors/files/watch.h"
+#include "core/clock.h"
+#include "core/hash.h"
+#include "core/memory.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define POLL_US US_PER_SECOND
+/* No event tells of a link to the root that was turned elsewhere, or of a mount over it. */
+#define ROOT_CHECK_US (5 * US_PER_SECOND)
+/* Timed listings take at most one part in this many of the time, however large the folder. */
+#define LISTING_SHARE 10
+/* While a file is copied in, a pause this long lets the kernel merge its events. */
+#define WRITE_PAUSE_US 2000
+
+static void warn_once(struct discovery *discovery, const char *message) {
+    uint64_t hash = hash_bytes(str_of(message));
+    for (size_t i = 0; i < MIN(discovery->warned_count, COUNT_OF(discovery->warned)); i++)
+        if (discovery->warned[i] == hash) return;
+    discovery->warned[discovery->warned_count++ % COUNT_OF(discovery->warned)] = hash;
+    report(discovery->context->reporter, REPORT_WARNING, "source '%s': %s", discovery->source_name, message);
+}
+
+static void fall_back_to_polling(struct discovery *discovery, int errno_value) {
+    const char *limit = errno_value == ENOSPC ? "max_user_watches" : "max_user_instances";
+    AUTO_FREE char *message =
+        mem_printf("inotify cannot watch %s, so it is polled instead; to see new files sooner, raise fs.inotify.%s",
+                   discovery->folder->root, limit);
+    warn_once(discovery, message);
+    discovery->polling = true;
+    discovery->next_listing_us = MIN(discovery->next_listing_us, clock_steady_us() + POLL_US);
+}
+
+/* How long a file that was just seen with a new stamp, or by a new event, waits. `known` is whether it was before. */
+static int64_t wait_us(const struct discovery *discovery, const struct found_file *file, enum change_kind kind,
+                       bool known) {
+    /* A file that keeps growing after it was read is reported once when it rests, not once for each write. */
+    if (file->changed && discovery->context->available_now) return 0;
+    if (kind == CHANGE_WRITTEN) return OPEN_WRITER_PATIENCE * discovery->settle_us;
+    /* Many programs create an empty file first, and open it again to fill it. */
+    if (file->finished && !file->changed && file->stamp.size > 0) return 0;
+    return known ? discovery->settle_us : stamp_wait_us(file->stamp, discovery->settle_us, clock_wall_us());
+}
+
+/* Takes note that an input file is there. A listing, which knows no more than that, passes CHANGE_CREATED. */
+static bool notice(struct discovery *discovery, const char *name, struct stamp stamp, enum change_kind kind,
+                   struct error *err) {
+    struct found_file *file = backlog_find(&discovery->backlog, name);
+    bool known = file != NULL;
+    if (!known) {
+        struct seen_file seen;
+        bool found;
+        if (!seen_get(discovery->context->kv, name, &seen, &found, err)) return false;
+        if (found && stamp_equal(seen.stamp, stamp)) return true;
+        file = backlog_add(&discovery->backlog, name);
+        file->changed = found && seen.stamp.size > 0;
+        file->touched = kind == CHANGE_ATTRIBUTES;
+    } else if (kind == CHANGE_CREATED && stamp_equal(file->stamp, stamp)) {
+        return true;
+    } else if (kind != CHANGE_ATTRIBUTES) {
+        file->touched = false;
+    }
+    /* New times or permissions neither hurry a file nor hold it back, but may let it be opened at last. */
+    bool keeps_turn = known && kind == CHANGE_ATTRIBUTES && file->stamp.size == stamp.size;
+    backlog_move(&discovery->backlog, file, QUEUE_NONE);
+    file->stamp = stamp;
+    if (keeps_turn) {
+        backlog_delay(&discovery->backlog, file, file->failures ? 0 : file->due_us);
+        return true;
+    }
+    file->finished = kind == CHANGE_FINISHED;
+    backlog_delay(&discovery->backlog, file, clock_steady_us() + wait_us(discovery, file, kind, known));
+    return true;
+}
+
+static void on_enter(struct walker *walker, const char *name) {
+    struct discovery *discovery = (struct discovery *)walker;
+    if (!discovery->watch) return;
+    AUTO_FREE char *path = folder_path(discovery->folder, name);
+    /* Other failures, such as a missing permission, are the listing's to report. */
+    if (!watch_add(discovery->watch, path, name) && (errno == ENOSPC || errno == ENOMEM))
+        fall_back_to_polling(discovery, ENOSPC);
+}
+
+static bool on_file(struct walker *walker, const char *name, struct stamp stamp, struct error *err) {
+    struct discovery *discovery = (struct discovery *)walker;
+    if (discovery->skip_existing) return seen_put(discovery->context->kv, name, (struct seen_file){stamp, 0}, err);
+    return notice(discovery, name, stamp, CHANGE_CREATED, err);
+}
+
+static bool on_skip(struct walker *walker, const char *path, int errno_value, struct error *err) {
+    struct discovery *discovery = (struct discovery *)walker;
+    const struct folder *folder = discovery->folder;
+    struct error problem;
+    if (errno_value == 0 && folder->recursive) {
+        error_set(&problem, ERR_DATA, "%s is a link to a folder, and those are not followed", path);
+    } else if (errno_value == 0) {
+        error_set(&problem, ERR_DATA, "the subfolders of %s are not read; 'recursive: true' reads them", folder->root);
+    } else {
+        error_system(&problem, errno_value, "cannot read %s", path);
+        bool is_root = strcmp(path, folder->root) == 0;
+        if (is_root && errno_value != ENOENT && (discovery->context->available_now || discovery->skip_existing)) {
+            *err = problem;
+            return false;
+        }
+        discovery->polling |= is_root || problem.kind == ERR_TRANSIENT;
+    }
+    warn_once(discovery, problem.message);
+    return true;
+}
+
+/* A file that was read under a passing name, such as x.json.tmp, must not be read again under its final one. */
+static bool follow_rename(struct discovery *discovery, const struct change *change, struct error *err) {
+    struct kv kv = discovery->context->kv;
+    struct seen_file seen;
+    struct stamp stamp;
+    bool found;
+    if (!seen_get(kv, change->old_name, &seen, &found, err)) return false;
+    if (!found || !folder_find(discovery->folder, change->name, &stamp) || stamp.inode != seen.stamp.inode) return true;
+    struct found_file *replaced = backlog_find(&discovery->backlog, change->name);
+    if (replaced) backlog_remove(&discovery->backlog, replaced);
+    discovery->wrote_kv = true;
+    return seen_forget(kv, change->old_name, err) && seen_put(kv, change->name, seen, err);
+}
+
+static bool on_change(void *context, const struct change *change, struct error *err) {
+    struct discovery *discovery = context;
+    discovery->only_writes &= change->kind == CHANGE_WRITTEN;
+    if (change->kind == CHANGE_LOST) {
+        discovery->lost = true;
+        return true;
+    }
+    if (change->kind == CHANGE_FOLDER) {
+        if (!discovery->folder->recursive) return true;
+        return !folder_enters(discovery->folder, change->name) ||
+               folder_walk(discovery->folder, change->name, &discovery->walker, err);
+    }
+    if (change->kind == CHANGE_MOVED_AWAY) {
+        struct found_file *file = backlog_find(&discovery->backlog, change->name);
+        if (file) backlog_remove(&discovery->backlog, file);
+        return true;
+    }
+    if (change->old_name && !follow_rename(discovery, change, err)) return false;
+    struct stamp stamp;
+    return !folder_find(discovery->folder, change->name, &stamp) ||
+           notice(discovery, change->name, stamp, change->kind, err);
+}
+
+int discovery_open(struct discovery *discovery) {
+    discovery->walker = (struct walker){.enter = on_enter, .file = on_file, .skip = on_skip};
+    if (discovery->context->available_now) return -1;
+    discovery->watch = watch_new();
+    if (discovery->watch) return watch_fd(discovery->watch);
+    fall_back_to_polling(discovery, errno);
+    return -1;
+}
+
+void discovery_close(struct discovery *discovery) {
+    watch_free(discovery->watch);
+    backlog_free(&discovery->backlog);
+    *discovery = (struct discovery){0};
+}
+
+static bool list_all(struct discovery *discovery, struct error *err) {
+    if (discovery->lost && discovery->watch) watch_clear(discovery->watch);
+    discovery->lost = false;
+    discovery->polling = !discovery->watch || watch_is_blind(discovery->folder->root);
+    int64_t start_us = clock_steady_us();
+    if (!folder_walk(discovery->folder, "", &discovery->walker, err)) return false;
+    int64_t end_us = clock_steady_us(), interval_us = discovery->backfill_interval_us;
+    if (discovery->polling) interval_us = MIN(interval_us, POLL_US);
+    discovery->next_listing_us = saturating_add(end_us, MAX(interval_us, LISTING_SHARE * (end_us - start_us)));
+    return true;
+}
+
+/* Lists the folder if it is time to, or if another folder is now at its path. */
+static bool check_root(struct discovery *discovery, struct error *err) {
+    const char *path = discovery->folder->root;
+    struct stat status;
+    bool found = stat(path, &status) == 0, missing = !found && errno == ENOENT;
+    if (found && !S_ISDIR(status.st_mode))
+        return error_set(err, ERR_FATAL, "%s is not a folder; to read one file, name its folder and set 'glob'", path);
+    struct file_id root = found ? (struct file_id){status.st_dev, status.st_ino} : (struct file_id){0};
+    discovery->lost |= root.device != discovery->root.device || root.inode != discovery->root.inode;
+    discovery->root = root;
+    if (missing) {
+        AUTO_FREE char *message = mem_printf("the folder %s does not exist%s", path,
+                                             discovery->context->available_now ? "" : "; waiting for it");
+        warn_once(discovery, message);
+        discovery->next_listing_us = clock_steady_us() + POLL_US;
+        return true;
+    }
+    return !(discovery->lost || clock_steady_us() >= discovery->next_listing_us) || list_all(discovery, err);
+}
+
+bool discovery_refresh(struct discovery *discovery, struct error *err) {
+    struct pollfd events = {.fd = discovery->watch ? watch_fd(discovery->watch) : -1, .events = POLLIN};
+    discovery->only_writes = poll(&events, 1, 0) > 0;
+    if (discovery->watch && !watch_read(discovery->watch, on_change, discovery, err)) return false;
+    if (discovery->next_listing_us != INT64_MAX && !check_root(discovery, err)) return false;
+    if (discovery->context->available_now) discovery->next_listing_us = INT64_MAX;
+    discovery->skip_existing = false;
+
+    int64_t now_us = clock_steady_us();
+    struct found_file *file;
+    while ((file = backlog_first(&discovery->backlog, QUEUE_WAITING)) && file->due_us <= now_us)
+        backlog_move(&discovery->backlog, file, QUEUE_READY);
+    if (discovery->only_writes && !backlog_first(&discovery->backlog, QUEUE_READY)) usleep(WRITE_PAUSE_US);
+    return true;
+}
+
+int64_t discovery_wait_us(const struct discovery *discovery) {
+    int64_t now_us = clock_steady_us();
+    int64_t due_us = discovery->context->available_now ? INT64_MAX : now_us + ROOT_CHECK_US;
+    due_us = MIN(due_us, discovery->next_listing_us);
+    const struct found_file *file = backlog_first(&discovery->backlog, QUEUE_WAITING);
+    if (file) due_us = MIN(due_us, file->due_us);
+    return due_us == INT64_MAX ? 0 : MAX(1, due_us - now_us);
+}

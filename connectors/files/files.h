@@ -1,0 +1,11 @@
+/* A local folder as a source, a table and a sink. connectors/README.md says how the files here fit together. */
+#pragma once
+
+#include "engine/connector.h"
+
+extern const struct source_type files_source;
+extern const struct source_type files_table;
+extern const struct sink_type files_sink;
+
+/* See connector_list.bind_rejects. */
+struct sink *files_bind_rejects(const struct connector_binding *binding, const char *folder);

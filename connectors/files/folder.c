@@ -1,0 +1,223 @@
+#include "connectors/files/folder.h"
+
+#include "core/fs.h"
+#include "core/memory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#define MAX_PATTERNS 256
+
+const struct option_def folder_option_defs[] = {
+    {.name = "glob",
+     .type = OPT_STRING,
+     .offset = offsetof(struct folder_options, glob),
+     .doc = "Only files whose names match are read: `*`, `?`, `[a-z]` and `{a,b}`. "
+            "A pattern with a `/` is matched against the path below the folder, and needs `recursive`."},
+    {.name = "recursive",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct folder_options, recursive),
+     .fallback = "false",
+     .doc = "Whether subfolders are read too."},
+    {.name = "settle",
+     .type = OPT_DURATION,
+     .offset = offsetof(struct folder_options, settle_us),
+     .fallback = "1 second",
+     .max = US_PER_DAY,
+     .doc = "How long a file that is not known to be closed must stay unchanged before it is read. "
+            "One that is known to be open waits ten times as long."},
+    {0},
+};
+
+/* Adds a pattern for each choice in braces, which fnmatch does not know. Returns what is wrong, or NULL. */
+static const char *add_patterns(struct folder *folder, const char *glob, struct arena *arena) {
+    const char *open = NULL, *close = NULL;
+    for (const char *at = glob; *at && !close; at++) {
+        if (*at == '\\' && at[1]) {
+            at++;
+        } else if (*at == '{') {
+            open = at;
+        } else if (*at == '}' && open) {
+            close = at;
+        }
+    }
+    if (open && !close) return "has a '{' without a '}'";
+    if (!open) {
+        ARENA_PUSH(arena, folder->patterns, folder->pattern_count, glob);
+        return folder->pattern_count > MAX_PATTERNS ? "has too many choices in braces" : NULL;
+    }
+    for (const char *choice = open + 1; choice <= close;) {
+        const char *end = choice;
+        while (end < close && *end != ',') end += *end == '\\' ? 2 : 1;
+        const char *chosen =
+            arena_printf(arena, "%.*s%.*s%s", (int)(open - glob), glob, (int)(end - choice), choice, close + 1);
+        const char *problem = add_patterns(folder, chosen, arena);
+        if (problem) return problem;
+        choice = end + 1;
+    }
+    return NULL;
+}
+
+bool folder_bind(struct folder *folder, const char *root, const struct folder_options *options,
+                 const struct connector_binding *binding) {
+    *folder = (struct folder){.root = root, .recursive = options->recursive};
+    const struct node *path = node_get(binding->node, "path");
+    const char *written = path ? path->scalar.text : "";
+    if (strstr(written, "://"))
+        return diagnose(binding->diagnostics, path->pos, "path must be on a local filesystem, not a URL");
+    if (strchr(written, '*') && !fs_exists(root))
+        return diagnose(binding->diagnostics, path->pos,
+                        "path takes no wildcards; name the folder here, and put the pattern in 'glob'");
+    if (!options->glob) return true;
+    const char *problem = add_patterns(folder, options->glob, binding->arena);
+    if (!*options->glob) problem = "matches no file";
+    if (strchr(options->glob, '/') && !options->recursive) problem = "names subfolders, so it needs 'recursive: true'";
+    return !problem ||
+           diagnose(binding->diagnostics, node_pos(binding->node, "glob"), "glob '%s' %s", options->glob, problem);
+}
+
+static struct file_id id_at(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 ? (struct file_id){status.st_dev, status.st_ino} : (struct file_id){0};
+}
+
+static bool id_equal(struct file_id a, struct file_id b) { return a.device == b.device && a.inode == b.inode; }
+
+void folder_open(struct folder *folder, const struct connector_context *context) {
+    static const char *const suffixes[COUNT_OF(folder->checkpoint_files)] = {"", "-wal", "-shm"};
+    folder->stopping = context->stopping;
+    folder->checkpoint_path = context->checkpoint_path;
+    AUTO_FREE char *parent = path_folder(context->checkpoint_path);
+    folder->checkpoint_folder = id_at(parent);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        AUTO_FREE char *path = mem_printf("%s%s", context->checkpoint_path, suffixes[i]);
+        folder->checkpoint_files[i] = id_at(path);
+    }
+}
+
+char *folder_path(const struct folder *folder, const char *name) {
+    return mem_printf("%s%s%s", folder->root, *name && strcmp(folder->root, "/") != 0 ? "/" : "", name);
+}
+
+static bool matches(const char *pattern, const char *text) { return fnmatch(pattern, text, FNM_PATHNAME) == 0; }
+
+/* Spark's rule. */
+static bool is_hidden(const char *base) {
+    const struct str copying = STR("._COPYING_");
+    size_t length = strlen(base);
+    return base[0] == '.' || (base[0] == '_' && !strchr(base, '=')) ||
+           (length >= copying.length && strcmp(base + length - copying.length, copying.data) == 0);
+}
+
+/*
+ * Closing any descriptor of a database drops SQLite's locks for the whole process, so the checkpoint, what belongs to
+ * it and its neighbours are never input.
+ */
+static bool is_state(const struct folder *folder, const char *name) {
+    const char *base = path_name(name), *own = path_name(folder->checkpoint_path);
+    size_t length = strlen(own);
+    bool named_so = strncmp(base, own, length) == 0 && (base[length] == '\0' || strchr("-.", base[length]));
+    if (!named_so && !strstr(base, ".db") && !strstr(base, ".rejects")) return false;
+    if (!named_so && !matches("*.db", base) && !matches("*.db[-.]*", base) && !matches("*.rejects", base)) return false;
+    AUTO_FREE char *path = folder_path(folder, name);
+    AUTO_FREE char *parent = path_folder(path);
+    return id_equal(id_at(parent), folder->checkpoint_folder);
+}
+
+static bool is_visible(const struct folder *folder, const char *name) {
+    return (folder->only_name ? strcmp(name, folder->only_name) == 0 : !is_hidden(path_name(name))) &&
+           !is_state(folder, name);
+}
+
+static bool matches_glob(const struct folder *folder, const char *name) {
+    for (size_t i = 0; i < folder->pattern_count; i++)
+        if (matches(folder->patterns[i], strchr(folder->patterns[i], '/') ? name : path_name(name))) return true;
+    return folder->pattern_count == 0;
+}
+
+static bool is_input(const struct folder *folder, const struct stat *status) {
+    for (size_t i = 0; i < COUNT_OF(folder->checkpoint_files); i++)
+        if (id_equal(folder->checkpoint_files[i], (struct file_id){status->st_dev, status->st_ino})) return false;
+    return S_ISREG(status->st_mode);
+}
+
+bool folder_enters(const struct folder *folder, const char *name) {
+    return folder->recursive && is_visible(folder, name);
+}
+
+bool folder_find(const struct folder *folder, const char *name, struct stamp *stamp) {
+    if (!is_visible(folder, name) || !matches_glob(folder, name)) return false;
+    AUTO_FREE char *path = folder_path(folder, name);
+    struct stat status;
+    if (stat(path, &status) != 0 || !is_input(folder, &status)) return false;
+    *stamp = stamp_of(&status);
+    return true;
+}
+
+struct walk {
+    const struct folder *folder;
+    struct walker *walker;
+    struct arena *arena;
+    const char **subfolders; /* Every one found so far; they are listed in this order. */
+    size_t subfolder_count;
+};
+
+static bool skip(const struct walk *walk, const char *name, int errno_value, struct error *err) {
+    AUTO_FREE char *path = folder_path(walk->folder, name);
+    return walk->walker->skip(walk->walker, path, errno_value, err);
+}
+
+static bool visit_entry(struct walk *walk, int parent_fd, const struct dirent *entry, const char *name,
+                        struct error *err) {
+    const struct folder *folder = walk->folder;
+    if (!is_visible(folder, name)) return true;
+    bool wanted = matches_glob(folder, name);
+    if (entry->d_type == DT_REG && !wanted) return true;
+    struct stat status;
+    bool found = fstatat(parent_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!found && errno == ENOENT) return true;
+    bool is_link = found && S_ISLNK(status.st_mode);
+    if (is_link) found = fstatat(parent_fd, entry->d_name, &status, 0) == 0;
+    if (!found) {
+        int failure = errno;
+        return (is_link && !wanted) || skip(walk, name, failure, err);
+    }
+    if (!S_ISDIR(status.st_mode))
+        return !wanted || !is_input(folder, &status) || walk->walker->file(walk->walker, name, stamp_of(&status), err);
+    /* A link to a folder could form a loop, or show the same files twice. */
+    if (!folder->recursive || is_link) return skip(walk, name, 0, err);
+    ARENA_PUSH(walk->arena, walk->subfolders, walk->subfolder_count, arena_strdup(walk->arena, name));
+    return true;
+}
+
+static void close_listing(DIR **listing) {
+    if (*listing) closedir(*listing);
+}
+
+static bool list_folder(struct walk *walk, const char *name, struct error *err) {
+    walk->walker->enter(walk->walker, name);
+    AUTO_FREE char *path = folder_path(walk->folder, name);
+    CLEANUP(close_listing) DIR *listing = opendir(path);
+    if (!listing) return (errno == ENOENT && *name) || skip(walk, name, errno, err);
+    AUTO_BUFFER struct buffer child = {0};
+    if (*name) buffer_printf(&child, "%s/", name);
+    for (size_t prefix_length = child.length;; child.length = prefix_length) {
+        if (atomic_load(walk->folder->stopping)) return error_cancelled(err);
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        if (!entry) return errno == 0 || skip(walk, name, errno, err);
+        buffer_append_text(&child, entry->d_name);
+        if (!visit_entry(walk, dirfd(listing), entry, buffer_text(&child), err)) return false;
+    }
+}
+
+bool folder_walk(const struct folder *folder, const char *name, struct walker *walker, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct walk walk = {.folder = folder, .walker = walker, .arena = arena};
+    if (!list_folder(&walk, name, err)) return false;
+    for (size_t i = 0; i < walk.subfolder_count; i++)
+        if (!list_folder(&walk, walk.subfolders[i], err)) return false;
+    return true;
+}

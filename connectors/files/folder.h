@@ -1,0 +1,54 @@
+/* Which files of a folder are input, and a walk over them. A file's name is its path from the root: "a/b.json". */
+#pragma once
+
+#include "connectors/files/stamp.h"
+#include "engine/connector.h"
+
+struct folder_options {
+    const char *glob;
+    bool recursive;
+    int64_t settle_us;
+};
+extern const struct option_def folder_option_defs[];
+
+struct file_id {
+    dev_t device;
+    ino_t inode;
+};
+
+struct folder {
+    const char *root;
+    const char *only_name; /* When set, this file alone is input, whatever it is called. */
+    bool recursive;
+    const char **patterns; /* The glob without its braces. None means every name. */
+    size_t pattern_count;
+
+    /* Set by folder_open. */
+    const atomic_bool *stopping;
+    const char *checkpoint_path;
+    struct file_id checkpoint_folder, checkpoint_files[3];
+};
+
+/* False after a diagnostic. */
+bool folder_bind(struct folder *folder, const char *root, const struct folder_options *options,
+                 const struct connector_binding *binding);
+void folder_open(struct folder *folder, const struct connector_context *context);
+
+/* The caller frees it. An empty name is the root. */
+char *folder_path(const struct folder *folder, const char *name);
+/* Whether a walk would enter this subfolder. */
+bool folder_enters(const struct folder *folder, const char *name);
+/* Whether `name` is an input file just now. */
+bool folder_find(const struct folder *folder, const char *name, struct stamp *stamp);
+
+/* Embed it first. A callback that returns false ends the walk. */
+struct walker {
+    /* Comes before the folder is listed, so that a watch added here misses nothing. */
+    void (*enter)(struct walker *walker, const char *name);
+    bool (*file)(struct walker *walker, const char *name, struct stamp stamp, struct error *err);
+    /* Something below the root is left out: it cannot be read (`errno_value`), or it is a subfolder not entered (0). */
+    bool (*skip)(struct walker *walker, const char *path, int errno_value, struct error *err);
+};
+
+/* Visits the input at and below the folder `name`, in no order, with one descriptor. `skip` hears of `name` too. */
+bool folder_walk(const struct folder *folder, const char *name, struct walker *walker, struct error *err);

@@ -1,0 +1,246 @@
+#include "connectors/files/outbox.h"
+
+#include "connectors/files/name_index.h"
+#include "connectors/leftovers.h"
+#include "core/crash_point.h"
+#include "core/fs.h"
+#include "core/hash.h"
+#include "core/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+/* `weir reset` sets this key when it clears the checkpoint's side of the mark. */
+#define RESET_KEY "reset"
+#define STAGED_PREFIX "staged-"
+#define MAX_MARK_SIZE 4096
+/* How often a step is repeated when the user deletes a disposable folder in the middle of it. */
+#define ATTEMPTS 5
+/* A stop lets a batch of this many files finish; the rest of a larger one is published at the next start. */
+#define PUBLISH_STEPS_WHEN_STOPPING 256
+
+static mode_t folder_mode(const struct outbox *outbox) { return outbox->disposable ? 0700 : 0777; }
+
+static char *mark_text(struct mark mark) {
+    return mem_printf("%" PRId64 " %016" PRIx64 " %s\n", mark.batch_id, mark.token, mark.checkpoint_id);
+}
+
+static char *staged_prefix(struct mark mark) {
+    return mem_printf(STAGED_PREFIX "%" PRId64 "-%016" PRIx64 "-", mark.batch_id, mark.token);
+}
+
+char *outbox_staged_path(const struct outbox *outbox, struct mark mark, size_t number) {
+    AUTO_FREE char *prefix = staged_prefix(mark);
+    return mem_printf("%s/%s%zu", outbox->folder, prefix, number);
+}
+
+/* What the folder says of this sink. */
+struct found_mark {
+    struct buffer text; /* Empty when there is no mark. */
+    bool complete;      /* Its batch is wholly published. */
+};
+
+static void found_mark_free(struct found_mark *found) { buffer_free(&found->text); }
+
+static bool read_mark(const struct outbox *outbox, struct found_mark *found, struct error *err) {
+    static const char *const names[] = {"publishing", "published"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_FREE char *path = mem_printf("%s/%s", outbox->folder, names[i]);
+        struct stat status;
+        if (stat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR)) continue;
+        found->complete = i == 1;
+        return fs_read_file(path, MAX_MARK_SIZE, &found->text, err);
+    }
+    return true;
+}
+
+static bool is_mark(const struct found_mark *found, struct mark mark) {
+    if (mark.batch_id < 0) return false;
+    AUTO_FREE char *text = mark_text(mark);
+    return str_equal(buffer_str(&found->text), str_of(text));
+}
+
+static bool fail_without_mark(const struct outbox *outbox, struct error *err) {
+    return error_set(err, ERR_FATAL,
+                     "%s no longer has this sink's mark (%s), so it is not the folder that earlier batches went to: it "
+                     "was deleted, replaced or is not mounted. Put it back; or, to go on without the earlier output, "
+                     "run `weir reset FILE --sink %s`",
+                     outbox->root, outbox->folder, outbox->context->id);
+}
+
+static bool check_mark(struct outbox *outbox, const struct sink_recovery *recovery, struct error *err) {
+    CLEANUP(found_mark_free) struct found_mark found = {0};
+    if (!read_mark(outbox, &found, err)) return false;
+    outbox->has_mark = found.text.length > 0;
+    if (!outbox->has_mark) return recovery->published.batch_id < 0 || fail_without_mark(outbox, err);
+    if (is_mark(&found, recovery->published) || is_mark(&found, recovery->pending)) return true;
+
+    int64_t reset = 0, known = MAX(recovery->published.batch_id, recovery->pending.batch_id);
+    if (!kv_get_i64(outbox->context->kv, RESET_KEY, &reset, err)) return false;
+    /* The next batch replaces the old mark, and from then on `published` is set again. */
+    if (reset && recovery->published.batch_id < 0) return true;
+    int64_t there = strtoll(buffer_text(&found.text), NULL, 10);
+    AUTO_FREE char *ours = known < 0
+                               ? mem_strdup("wrote nothing there")
+                               : mem_printf("last wrote %sbatch %" PRId64, known == there ? "another " : "", known);
+    return error_set(err, ERR_FATAL,
+                     "%s holds output up to batch %" PRId64 ", but this checkpoint %s: one of them was restored from "
+                     "a backup, or the checkpoint was copied, and going on would repeat or lose rows. Put back the "
+                     "checkpoint that belongs to the folder; or, to accept that, run `weir reset FILE --sink %s`",
+                     outbox->root, there, ours, outbox->context->id);
+}
+
+/* A copy of a checkpoint has the same outbox; while both run, the marks alone could not keep them apart. */
+static bool lock(struct outbox *outbox, struct error *err) {
+    outbox->lock_fd = open(outbox->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (outbox->lock_fd < 0) return error_system(err, errno, "cannot open folder %s", outbox->folder);
+    if (flock(outbox->lock_fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
+    return error_set(err, ERR_FATAL,
+                     "another pipeline is writing to %s with a copy of this checkpoint; stop one of the two, and give "
+                     "it a new checkpoint",
+                     outbox->root);
+}
+
+bool outbox_open(struct outbox *outbox, const struct connector_context *context, const struct sink_recovery *recovery,
+                 struct error *err) {
+    outbox->context = context;
+    outbox->lock_fd = -1;
+    outbox->folder = mem_printf("%s/.weir/%s-%016" PRIx64, outbox->root, checkpoint_id(context->kv.checkpoint),
+                                hash_bytes(str_of(context->id)));
+    if (!outbox->disposable) {
+        /* Nothing is made where a disk should have been mounted. */
+        if (recovery->published.batch_id < 0 && !fs_make_folders(outbox->folder, folder_mode(outbox), err))
+            return false;
+        if (fs_exists(outbox->folder) && !lock(outbox, err)) return false;
+        if (!check_mark(outbox, recovery, err)) return false;
+    }
+    AUTO_FREE char *pending = recovery->pending.batch_id < 0 ? NULL : staged_prefix(recovery->pending);
+    return remove_leftovers(outbox->folder, STAGED_PREFIX, pending, err);
+}
+
+void outbox_close(struct outbox *outbox) {
+    if (!outbox->folder) return;
+    fd_close(&outbox->lock_fd);
+    mem_free(outbox->folder);
+    outbox->folder = NULL;
+}
+
+bool outbox_excuses(const struct outbox *outbox, const char *path) { return outbox->disposable && !fs_exists(path); }
+
+int outbox_create(struct outbox *outbox, const char *path, struct error *err) {
+    if (outbox->has_mark && !fs_exists(outbox->folder)) {
+        fail_without_mark(outbox, err);
+        return -1;
+    }
+    int fd = -1;
+    for (int attempt = 0; fd < 0 && attempt < (outbox->disposable ? ATTEMPTS : 1); attempt++)
+        if (fs_make_folders(outbox->folder, folder_mode(outbox), err))
+            fd = fs_create(path, outbox->disposable ? 0600 : 0666, err);
+    return fd;
+}
+
+struct delivery {
+    const char *staged, *folder, *path;
+};
+
+static struct delivery *read_receipt(const struct outbox *outbox, struct mark mark, struct str receipt,
+                                     struct arena *arena, size_t *count) {
+    /* Two sinks of one pipeline share the batch's token, and may share the folder. */
+    uint64_t unique = mark.token ^ hash_bytes(str_of(path_name(outbox->folder)));
+    const char *extension = arena_strndup(arena, receipt.data, receipt.length), *end = receipt.data + receipt.length;
+    struct delivery *deliveries = NULL;
+    for (const char *at = receipt.data + strlen(extension) + 1; at < end;) {
+        size_t length = strnlen(at, (size_t)(end - at));
+        AUTO_FREE char *staged = outbox_staged_path(outbox, mark, *count);
+        struct delivery delivery = {.staged = arena_strdup(arena, staged)};
+        delivery.folder = arena_printf(arena, "%s%s%.*s", outbox->root, length ? "/" : "", (int)length, at);
+        delivery.path = arena_printf(arena, "%s/part-%010" PRId64 "-%016" PRIx64 "%s", delivery.folder, mark.batch_id,
+                                     unique, extension);
+        ARENA_PUSH(arena, deliveries, *count, delivery);
+        at += length + 1;
+    }
+    return deliveries;
+}
+
+/* Before anything is visible, so that a batch is never published in part for want of a file. */
+static bool check_staged(const struct outbox *outbox, struct mark mark, const struct delivery *deliveries, size_t count,
+                         struct error *err) {
+    for (size_t i = 0; i < count; i++) {
+        struct stat status;
+        if (stat(deliveries[i].staged, &status) == 0) continue;
+        if (errno != ENOENT) return error_system(err, errno, "cannot find %s", deliveries[i].staged);
+        return error_set(err, ERR_FATAL,
+                         "batch %" PRId64 " is committed, but its staged file %s has vanished. Put it back; or, to go "
+                         "on without this batch's rows, run `weir reset FILE --sink %s`",
+                         mark.batch_id, deliveries[i].staged, outbox->context->id);
+    }
+    return true;
+}
+
+static bool deliver(const struct outbox *outbox, const struct delivery *delivery, struct error *err) {
+    struct stat status;
+    if (stat(delivery->staged, &status) != 0 && errno == ENOENT) {
+        if (!outbox->disposable && !fs_exists(delivery->path))
+            report(outbox->context->reporter, REPORT_WARNING,
+                   "sink '%s': %s is neither staged nor in its place; unless a reader has taken it away, its rows are "
+                   "lost",
+                   outbox->context->id, delivery->path);
+        return true;
+    }
+    return (fs_make_folders(delivery->folder, folder_mode(outbox), err) &&
+            fs_rename(delivery->staged, delivery->path, err)) ||
+           outbox_excuses(outbox, delivery->staged);
+}
+
+/* Syncs each folder that got a file, and those above it: an attempt that crashed may have made them without. */
+static bool sync_folders(const struct outbox *outbox, const struct delivery *deliveries, size_t count,
+                         struct arena *arena, struct error *err) {
+    struct name_index folders = {.arena = arena};
+    size_t root_length = strlen(outbox->root);
+    for (size_t i = 0; i < count; i++)
+        for (const char *at = deliveries[i].path + root_length; at; at = strchr(at + 1, '/'))
+            name_index_add(&folders, (struct str){deliveries[i].path, (size_t)(at - deliveries[i].path)});
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *path = folders.names[i].data;
+        if (atomic_load(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
+        if (!fs_sync_folder(path, err) && !outbox->disposable && fs_exists(path)) return false;
+    }
+    return true;
+}
+
+static bool deliver_all(const struct outbox *outbox, const struct delivery *deliveries, size_t count,
+                        struct arena *arena, struct error *err) {
+    for (size_t i = 0; i < count; i++) {
+        if (atomic_load(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
+        if (!deliver(outbox, &deliveries[i], err)) return false;
+        CRASH_POINT("files_renamed");
+    }
+    return sync_folders(outbox, deliveries, count, arena, err);
+}
+
+bool outbox_publish(struct outbox *outbox, struct mark mark, struct str receipt, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    size_t count = 0;
+    const struct delivery *deliveries = read_receipt(outbox, mark, receipt, arena, &count);
+    if (outbox->disposable) return deliver_all(outbox, deliveries, count, arena, err);
+
+    CLEANUP(found_mark_free) struct found_mark found = {0};
+    if (!read_mark(outbox, &found, err)) return false;
+    bool begun = is_mark(&found, mark);
+    if (begun && found.complete) return true;
+    const char *publishing = arena_printf(arena, "%s/publishing", outbox->folder);
+    AUTO_FREE char *text = mark_text(mark);
+    if (!begun &&
+        !(check_staged(outbox, mark, deliveries, count, err) && fs_replace(publishing, str_of(text), 0666, err)))
+        return false;
+    outbox->has_mark = true;
+    CRASH_POINT("files_marked");
+    if (!deliver_all(outbox, deliveries, count, arena, err)) return false;
+    CRASH_POINT("files_synced");
+    /* This needs no sync: should it be lost, `publishing` still names the same batch. */
+    return fs_rename(publishing, arena_printf(arena, "%s/published", outbox->folder), err);
+}

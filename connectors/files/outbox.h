@@ -1,0 +1,38 @@
+/*
+ * One sink's corner of an output folder, `.weir/<checkpoint id>-<hash of the sink's id>/`. It holds the staged files
+ * and the sink's mark, and nobody else touches it, so any number of sinks may share the output folder.
+ *
+ * Publishing writes the batch's mark to `publishing`, renames the files into place, and renames `publishing` to
+ * `published`. The mark comes first so that no file is ever visible that the mark does not cover.
+ *
+ * A receipt is the files' extension and then, for each file, its subfolder; each ends with a NUL.
+ */
+#pragma once
+
+#include "engine/connector.h"
+
+#include <sys/types.h>
+
+struct outbox {
+    /* Set by the owner before outbox_open. */
+    const char *root;
+    bool disposable; /* For rejects: private, made when needed, without a mark, and the user may delete any of it. */
+
+    const struct connector_context *context;
+    char *folder;
+    int lock_fd;
+    bool has_mark;
+};
+
+bool outbox_open(struct outbox *outbox, const struct connector_context *context, const struct sink_recovery *recovery,
+                 struct error *err);
+void outbox_close(struct outbox *outbox);
+
+/* Where file `number` of a batch is staged. The caller frees it. */
+char *outbox_staged_path(const struct outbox *outbox, struct mark mark, size_t number);
+/* Creates a staged file, or -1. */
+int outbox_create(struct outbox *outbox, const char *path, struct error *err);
+/* After a failure at `path`: whether the cause is that the user deleted it, and may do so. */
+bool outbox_excuses(const struct outbox *outbox, const char *path);
+
+bool outbox_publish(struct outbox *outbox, struct mark mark, struct str receipt, struct error *err);

@@ -1,0 +1,167 @@
+#include "connectors/files/reader.h"
+
+#include "connectors/files/seen.h"
+#include "core/fs.h"
+#include "core/hash.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#define MAX_FILES_PER_PIECE 32
+
+_Static_assert(HEAD_SIZE <= STREAM_RANGE_SIZE, "the head hash is taken from the first range");
+
+/* One range of a large file, or `count` small files. */
+struct stretch {
+    struct input *inputs;
+    size_t count;
+    int64_t offset;
+};
+
+int input_open(const char *path, struct stamp *stamp) {
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0) return -1;
+    struct stat status;
+    int failure = fstat(fd, &status) != 0 ? errno : S_ISREG(status.st_mode) ? 0 : ENOENT;
+    if (!failure) {
+        *stamp = stamp_of(&status);
+        return fd;
+    }
+    fd_close(&fd);
+    errno = failure;
+    return -1;
+}
+
+struct input *reader_add(struct reader *reader, const char *path, struct stamp stamp) {
+    if (!reader->arena) reader->arena = arena_new();
+    ARENA_PUSH(reader->arena, reader->inputs, reader->count,
+               (struct input){.path = arena_strdup(reader->arena, path), .stamp = stamp, .fd = -1});
+    return &reader->inputs[reader->count - 1];
+}
+
+static void finish_input(struct input *input) {
+    fd_close(&input->fd);
+    if (input->stream) stream_free(input->stream);
+    input->stream = NULL;
+}
+
+void reader_clear(struct reader *reader) {
+    for (size_t i = 0; i < reader->count; i++) finish_input(&reader->inputs[i]);
+    if (reader->arena) arena_free(reader->arena);
+    *reader = (struct reader){.decoder = reader->decoder, .strict = reader->strict};
+}
+
+static bool fail_as_changed(const struct input *input, struct error *err) {
+    return error_set(err, ERR_TRANSIENT, "%s changed while it was being read", input->path);
+}
+
+/* Leaves `stream` NULL when the file is to be passed over. */
+static bool start_input(const struct reader *reader, struct input *input, struct error *err) {
+    struct stamp stamp;
+    input->fd = input_open(input->path, &stamp);
+    if (input->fd < 0) {
+        input->failure = errno;
+        input->outcome = INPUT_FAILED;
+        if (!reader->strict) return true;
+        return input->failure == ENOENT ? fail_as_changed(input, err)
+                                        : error_system(err, input->failure, "cannot open %s", input->path);
+    }
+    if (!stamp_equal(stamp, input->stamp)) {
+        finish_input(input);
+        input->outcome = INPUT_MOVED_ON;
+        return !reader->strict || fail_as_changed(input, err);
+    }
+    input->stream = stream_new(reader->decoder, input->path);
+    input->ranges_left = MAX(1, (stamp.size + STREAM_RANGE_SIZE - 1) / STREAM_RANGE_SIZE);
+    return true;
+}
+
+static int64_t bytes_to_read(const struct input *input) { return input->changed ? 0 : input->stamp.size; }
+
+static bool is_large(const struct input *input) { return bytes_to_read(input) > STREAM_RANGE_SIZE; }
+
+enum claim reader_claim(struct reader *reader, struct piece *piece, void **work) {
+    for (; reader->next_input < reader->count; reader->next_input++) {
+        struct input *input = &reader->inputs[reader->next_input];
+        if (is_large(input) && reader->next_offset == 0) {
+            if (!start_input(reader, input, piece->err)) return CLAIM_FAILED;
+            if (!input->stream) continue;
+        }
+        struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
+        *stretch = (struct stretch){.inputs = input, .count = 1, .offset = reader->next_offset};
+        reader->next_offset += STREAM_RANGE_SIZE;
+        if (reader->next_offset < bytes_to_read(input)) return CLAIM_PIECE;
+        size_t most = MIN(MAX_FILES_PER_PIECE, reader->count - reader->next_input);
+        for (int64_t bytes = bytes_to_read(input); stretch->count < most; stretch->count++) {
+            bytes += bytes_to_read(&input[stretch->count]);
+            if (bytes > STREAM_RANGE_SIZE) break;
+        }
+        reader->next_input += stretch->count;
+        reader->next_offset = 0;
+        return CLAIM_PIECE;
+    }
+    return CLAIM_END;
+}
+
+static void reject_file(struct piece *piece, const struct input *input, enum reject_reason reason,
+                        const char *message) {
+    piece_reject_record(piece, &(struct origin){.file = input->path}, 0, reason, message);
+}
+
+/* Several ranges may find the same damage; the first to do so accounts for it. */
+static void reject_rest(struct piece *piece, struct input *input, const char *cause) {
+    if (atomic_exchange(&input->outcome, INPUT_BROKEN) == INPUT_BROKEN) return;
+    reject_file(piece, input, REJECT_CHANGED,
+                arena_printf(piece->arena, "only a part of the file's %" PRId64 " bytes was read: %s",
+                             input->stamp.size, cause));
+}
+
+static bool still_the_same(const struct input *input) {
+    struct stat status;
+    return fstat(input->fd, &status) == 0 && stamp_equal(stamp_of(&status), input->stamp);
+}
+
+static bool read_range(const struct reader *reader, struct piece *piece, struct input *input, int64_t offset) {
+    size_t wanted = (size_t)MIN(input->stamp.size - offset, STREAM_RANGE_SIZE);
+    struct range range = {.index = (uint32_t)(offset / STREAM_RANGE_SIZE),
+                          .bytes = stream_range_buffer(piece->arena, wanted),
+                          .end = offset + (int64_t)wanted == input->stamp.size ? RANGE_LAST : RANGE_MORE};
+    struct error problem;
+    ssize_t got = fs_read_at(input->fd, range.bytes, wanted, offset, input->path, &problem);
+    if (reader->strict && got < 0) {
+        *piece->err = problem;
+        return false;
+    }
+    if (reader->strict && (got != (ssize_t)wanted || !still_the_same(input))) return fail_as_changed(input, piece->err);
+    if (got != (ssize_t)wanted && !is_large(input)) {
+        /* No row of it has gone anywhere, so all of it can be tried again. */
+        input->failure = EIO;
+        input->outcome = got < 0 ? INPUT_FAILED : INPUT_MOVED_ON;
+        finish_input(input);
+        return true;
+    }
+    if (got != (ssize_t)wanted) {
+        reject_rest(piece, input, got < 0 ? problem.message : "it shrank while it was being read");
+        range.end = RANGE_BROKEN;
+    }
+    range.length = (size_t)MAX(got, 0);
+    if (offset == 0) input->head_hash = hash_bytes((struct str){range.bytes, MIN(range.length, (size_t)HEAD_SIZE)});
+    if (!stream_read(input->stream, piece, range)) return false;
+    if (atomic_fetch_sub(&input->ranges_left, 1) == 1) finish_input(input);
+    return true;
+}
+
+bool reader_read(const struct reader *reader, struct piece *piece, void *work) {
+    const struct stretch *stretch = work;
+    if (is_large(stretch->inputs)) return read_range(reader, piece, stretch->inputs, stretch->offset);
+    for (struct input *input = stretch->inputs; input < stretch->inputs + stretch->count; input++) {
+        if (input->changed) {
+            reject_file(piece, input, REJECT_CHANGED, input->changed);
+            continue;
+        }
+        if (!start_input(reader, input, piece->err)) return false;
+        if (input->stream && !read_range(reader, piece, input, 0)) return false;
+    }
+    return true;
+}

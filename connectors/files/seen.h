@@ -1,0 +1,27 @@
+/*
+ * The files that a source has dealt with, one indexed row each, so that memory does not grow with their number.
+ * The key is "f/" and the file's name. The value is four varints: size, time, inode and head hash. Later versions may
+ * append more, which this one ignores. It is part of the checkpoint's format.
+ */
+#pragma once
+
+#include "connectors/files/stamp.h"
+#include "state/kv.h"
+
+/* The head hash covers this many bytes, or the whole of a smaller file. */
+#define HEAD_SIZE (64 * 1024)
+
+struct seen_file {
+    struct stamp stamp;
+    uint64_t head_hash; /* 0 when the file was not read. */
+};
+
+bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err);
+bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err);
+bool seen_forget(struct kv kv, const char *name, struct error *err);
+
+/*
+ * Whether the open file, whose stamp differs from the record's, still holds what was read: it was only touched, or
+ * copied to another disk. `same_contents` is the caller's own evidence about the bytes past the head.
+ */
+bool seen_unchanged(struct seen_file file, int fd, struct stamp stamp, bool same_contents);

@@ -1,0 +1,140 @@
+/* The `files` sink, and the same for rejects. Each batch adds one whole file to each partition that it has rows for. */
+#include "connectors/files/files.h"
+#include "connectors/files/partition.h"
+#include "connectors/files/staging.h"
+#include "connectors/formats/format.h"
+
+struct sink_options {
+    const char *path;
+    struct snippet_list partition_by;
+    struct encoder_options encoder;
+};
+
+static const struct option_def option_defs[] = {
+    {.name = "path",
+     .type = OPT_PATH,
+     .offset = offsetof(struct sink_options, path),
+     .required = true,
+     .doc = "The folder that gets the `part-*` files. It is created if need be."},
+    {.name = "partition_by",
+     .type = OPT_LIST,
+     .offset = offsetof(struct sink_options, partition_by),
+     .doc = "Columns whose values name subfolders, as in `day=2026-03-01/`. They are left out of the files."},
+    {.name = "Formats",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct sink_options, encoder),
+     .table = encoder_option_defs},
+    {0},
+};
+
+struct files_sink {
+    struct sink base;
+    struct partitioning partitioning;
+    const struct encoder *encoder;
+    struct outbox outbox;
+    struct staging staging;
+};
+
+/* The lines of each partition of one batch of rows. */
+struct part {
+    struct partition *partitions;
+    struct buffer *lines;
+    size_t count;
+};
+
+static struct sink *bind_with(const struct connector_binding *binding, const struct sink_options *options,
+                              bool disposable) {
+    struct files_sink *sink = ARENA_NEW(binding->arena, struct files_sink);
+    if (!partitioning_bind(&sink->partitioning, options->partition_by, options->path, binding)) return NULL;
+    sink->encoder = encoder_bind(binding, &options->encoder, sink->partitioning.written, FRAMING_STREAM);
+    if (!sink->encoder) return NULL;
+    sink->base =
+        (struct sink){.type = &files_sink, .identity = arena_printf(binding->arena, "folder %s", options->path)};
+    sink->outbox = (struct outbox){.root = options->path, .disposable = disposable};
+    sink->staging = (struct staging){.outbox = &sink->outbox, .header = encoder_header(sink->encoder)};
+    return &sink->base;
+}
+
+static struct sink *sink_bind(const struct connector_binding *binding) {
+    const struct node *path = node_get(binding->node, "path");
+    if (!path || !strstr(path->scalar.text, "://")) return bind_with(binding, binding->options, false);
+    diagnose(binding->diagnostics, path->pos, "path must be on a local filesystem, not a URL");
+    return NULL;
+}
+
+struct sink *files_bind_rejects(const struct connector_binding *binding, const char *folder) {
+    struct sink_options *options = ARENA_NEW(binding->arena, struct sink_options);
+    options->path = arena_strdup(binding->arena, folder);
+    struct sink *sink = bind_with(binding, options, true);
+    /* The folder follows the checkpoint, which may be moved. */
+    if (sink) sink->identity = "the rejects folder";
+    return sink;
+}
+
+static bool sink_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
+                      struct error *err) {
+    return outbox_open(&((struct files_sink *)base)->outbox, context, recovery, err);
+}
+
+static void sink_begin(struct sink *base, struct mark mark) {
+    struct files_sink *sink = (struct files_sink *)base;
+    staging_clear(&sink->staging);
+    sink->staging.mark = mark;
+}
+
+static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **result) {
+    const struct files_sink *sink = (struct files_sink *)base;
+    struct part *part = *result = ARENA_NEW(piece->arena, struct part);
+    part->partitions = partition_rows(&sink->partitioning, piece, batch, &part->count);
+    part->lines = ARENA_ARRAY(piece->arena, struct buffer, part->count);
+    for (size_t i = 0; i < part->count; i++) {
+        part->lines[i].arena = piece->arena;
+        encode_lines(sink->encoder, batch, part->partitions[i].rows, &part->lines[i]);
+    }
+    return true;
+}
+
+static bool sink_append(struct sink *base, void *encoded, struct error *err) {
+    struct files_sink *sink = (struct files_sink *)base;
+    const struct part *part = encoded;
+    for (size_t i = 0; i < part->count; i++) {
+        struct str lines = buffer_str(&part->lines[i]);
+        if (lines.length && !staging_append(&sink->staging, part->partitions[i].folder, lines, err)) return false;
+    }
+    return true;
+}
+
+static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
+    struct files_sink *sink = (struct files_sink *)base;
+    bool staged = staging_finish(&sink->staging, encoder_extension(sink->encoder), receipt, err);
+    staging_clear(&sink->staging);
+    return staged;
+}
+
+static bool sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+    return outbox_publish(&((struct files_sink *)base)->outbox, mark, receipt, err);
+}
+
+static void sink_close(struct sink *base) {
+    struct files_sink *sink = (struct files_sink *)base;
+    staging_clear(&sink->staging);
+    outbox_close(&sink->outbox);
+}
+
+const struct sink_type files_sink = {
+    .name = "files",
+    .doc =
+        "Writes each batch as new files in a folder, exactly once. A file that is visible is whole and never changes.",
+    .options = option_defs,
+    .options_size = sizeof(struct sink_options),
+    .modes = 1U << MODE_APPEND,
+    .paced = true,
+    .bind = sink_bind,
+    .open = sink_open,
+    .begin = sink_begin,
+    .encode = sink_encode,
+    .append = sink_append,
+    .stage = sink_stage,
+    .publish = sink_publish,
+    .close = sink_close,
+};

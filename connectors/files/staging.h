@@ -1,0 +1,28 @@
+/*
+ * Writes one batch's staged files, one for each partition, through a single descriptor. Small writes gather in
+ * bounded memory, so that many partitions cost neither many descriptors nor an open for each write.
+ */
+#pragma once
+
+#include "connectors/files/name_index.h"
+#include "connectors/files/outbox.h"
+
+/* Zeroed but for `outbox` and `header`, it is empty. */
+struct staging {
+    struct outbox *outbox;
+    struct str header;
+    struct mark mark;
+
+    struct name_index folders;
+    struct staged_file **files; /* One for each of `folders`. */
+    size_t buffered;            /* Bytes of memory in all their buffers. */
+    struct staged_file *open_file;
+    char *open_path;
+    int fd;
+};
+
+bool staging_append(struct staging *staging, struct str folder, struct str bytes, struct error *err);
+/* Makes the files durable, and writes the outbox's receipt if there are any. */
+bool staging_finish(struct staging *staging, const char *extension, struct buffer *receipt, struct error *err);
+/* Frees what it holds. The files stay. */
+void staging_clear(struct staging *staging);

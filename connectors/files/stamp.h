@@ -1,0 +1,31 @@
+/* What tells one version of a file from another without reading it. */
+#pragma once
+
+#include "core/base.h"
+
+#include <sys/stat.h>
+
+struct stamp {
+    int64_t size;
+    int64_t modified_ns;
+    uint64_t inode;
+};
+
+static inline struct stamp stamp_of(const struct stat *status) {
+    const int64_t ns_per_second = 1000 * US_PER_SECOND, last_second = INT64_MAX / ns_per_second - 1;
+    int64_t seconds = MAX(-last_second, MIN(status->st_mtim.tv_sec, last_second));
+    return (struct stamp){status->st_size, seconds * ns_per_second + status->st_mtim.tv_nsec, status->st_ino};
+}
+
+static inline bool stamp_equal(struct stamp a, struct stamp b) {
+    return a.size == b.size && a.modified_ns == b.modified_ns && a.inode == b.inode;
+}
+
+/* A writer that is known to hold its file open may pause this many times as long as `settle`. */
+#define OPEN_WRITER_PATIENCE 10
+
+/* How much longer the file must stay as it is to have been quiet for `quiet_us`. A time in the future counts as now. */
+static inline int64_t stamp_wait_us(struct stamp stamp, int64_t quiet_us, int64_t wall_us) {
+    int64_t age_us = MAX(0, wall_us - stamp.modified_ns / 1000);
+    return MAX(0, quiet_us - age_us);
+}

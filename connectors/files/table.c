@@ -1,0 +1,231 @@
+/*
+ * The `files` table. Each plan lists its files, and offers them all again when the listing differs from the one that
+ * was loaded and no file in it is still being written.
+ */
+#include "connectors/files/backlog.h"
+#include "connectors/files/files.h"
+#include "connectors/files/folder.h"
+#include "connectors/files/reader.h"
+#include "connectors/files/watch.h"
+#include "core/clock.h"
+#include "core/fs.h"
+#include "core/hash.h"
+#include "core/memory.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* How often a table that is being written is looked at again. */
+#define RETRY_US (50 * US_PER_MS)
+
+struct table_options {
+    const char *path;
+    struct folder_options folder;
+    struct decoder_options decoder;
+};
+
+static const struct option_def option_defs[] = {
+    {.name = "path",
+     .type = OPT_PATH,
+     .offset = offsetof(struct table_options, path),
+     .required = true,
+     .doc = "A file, or a folder of files."},
+    {.name = "Which files",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct table_options, folder),
+     .table = folder_option_defs},
+    {.name = "Formats",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct table_options, decoder),
+     .table = decoder_option_defs},
+    {0},
+};
+
+struct files_table {
+    struct source base;
+    const struct table_options *options;
+    struct decoder *decoder;
+    struct folder whole_folder, one_file;
+
+    struct watch *watch;    /* Only tells which files are closed. NULL when inotify has no room. */
+    struct backlog written; /* The files that it saw being written since the table last matched its listing. */
+    struct reader reader;
+    bool loaded;
+    uint64_t loaded_version, listed_version; /* A hash of every name and stamp. */
+    int64_t listed_since_us;
+};
+
+struct listing {
+    struct walker walker;
+    struct files_table *table;
+    const struct folder *folder;
+    uint64_t version;
+    int64_t wait_us;  /* Until every file is old enough. */
+    int64_t quiet_us; /* The listing is as good when it has not changed for this long, whatever the times say. */
+};
+
+static struct source *table_bind(const struct connector_binding *binding) {
+    const struct table_options *options = binding->options;
+    struct files_table *table = ARENA_NEW(binding->arena, struct files_table);
+    bool valid = folder_bind(&table->whole_folder, options->path, &options->folder, binding);
+    table->decoder = decoder_bind(binding, &options->decoder, FRAMING_STREAM);
+    if (!valid || !table->decoder) return NULL;
+    AUTO_FREE char *parent = path_folder(options->path);
+    table->one_file =
+        (struct folder){.root = arena_strdup(binding->arena, parent), .only_name = path_name(options->path)};
+    table->base = (struct source){.type = &files_table,
+                                  .schema = decoder_schema(table->decoder),
+                                  .identity = arena_printf(binding->arena, "files %s", options->path),
+                                  .wake_fd = -1};
+    table->options = options;
+    table->reader = (struct reader){.decoder = table->decoder, .strict = true};
+    return &table->base;
+}
+
+static bool table_open(struct source *base, const struct connector_context *context, const bool *needed,
+                       struct error *err) {
+    (void)err;
+    struct files_table *table = (struct files_table *)base;
+    decoder_select(table->decoder, needed);
+    folder_open(&table->whole_folder, context);
+    folder_open(&table->one_file, context);
+    table->watch = watch_new();
+    table->loaded = false;
+    table->listed_since_us = 0;
+    return true;
+}
+
+static bool on_change(void *context, const struct change *change, struct error *err) {
+    (void)err;
+    struct listing *listing = context;
+    struct files_table *table = listing->table;
+    if (change->kind == CHANGE_LOST) {
+        backlog_free(&table->written);
+        watch_clear(table->watch);
+    }
+    struct stamp stamp;
+    if (change->kind != CHANGE_WRITTEN && change->kind != CHANGE_FINISHED) return true;
+    if (!folder_find(listing->folder, change->name, &stamp)) return true;
+    struct found_file *file = backlog_find(&table->written, change->name);
+    if (!file) file = backlog_add(&table->written, change->name);
+    file->stamp = stamp;
+    file->finished = change->kind == CHANGE_FINISHED;
+    return true;
+}
+
+static void on_enter(struct walker *walker, const char *name) {
+    const struct listing *listing = (struct listing *)walker;
+    AUTO_FREE char *path = folder_path(listing->folder, name);
+    if (listing->table->watch) watch_add(listing->table->watch, path, name);
+}
+
+static bool on_file(struct walker *walker, const char *name, struct stamp stamp, struct error *err) {
+    (void)err;
+    struct listing *listing = (struct listing *)walker;
+    struct files_table *table = listing->table;
+    AUTO_FREE char *path = folder_path(listing->folder, name);
+    reader_add(&table->reader, path, stamp);
+    const uint64_t facts[] = {hash_bytes(str_of(name)), (uint64_t)stamp.size, (uint64_t)stamp.modified_ns, stamp.inode};
+    listing->version += hash_bytes((struct str){(const char *)facts, sizeof facts});
+
+    const struct found_file *file = backlog_find(&table->written, name);
+    if (file && file->finished && stamp.size > 0 && stamp_equal(file->stamp, stamp)) return true;
+    int64_t quiet_us = table->options->folder.settle_us * (file && !file->finished ? OPEN_WRITER_PATIENCE : 1);
+    int64_t wait_us = stamp_wait_us(stamp, quiet_us, clock_wall_us());
+    listing->quiet_us = MAX(listing->quiet_us, quiet_us);
+    listing->wait_us = MAX(listing->wait_us, wait_us);
+    return true;
+}
+
+static bool on_skip(struct walker *walker, const char *path, int errno_value, struct error *err) {
+    (void)walker;
+    /* A table with a file missing would give wrong answers without a sign. */
+    return errno_value == 0 || error_system(err, errno_value, "cannot read %s", path);
+}
+
+static bool list_files(struct listing *listing, struct error *err) {
+    struct files_table *table = listing->table;
+    if (table->watch && !watch_read(table->watch, on_change, listing, err)) return false;
+    const struct folder *folder = listing->folder;
+    if (!folder->only_name) return folder_walk(folder, "", &listing->walker, err);
+    on_enter(&listing->walker, "");
+    struct stamp stamp;
+    if (folder_find(folder, folder->only_name, &stamp)) return on_file(&listing->walker, folder->only_name, stamp, err);
+    return error_set(err, ERR_FATAL, "%s is not a data file or a folder; correct the table's path",
+                     table->options->path);
+}
+
+static int compare_inputs(const void *a, const void *b) {
+    const struct input *left = a, *right = b;
+    return file_order(left->stamp, left->path, right->stamp, right->path);
+}
+
+static bool table_plan(struct source *base, struct offer *offer, struct error *err) {
+    struct files_table *table = (struct files_table *)base;
+    const char *path = table->options->path;
+    reader_clear(&table->reader);
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (!exists && errno != ENOENT) return error_system(err, errno, "cannot read %s", path);
+    struct listing listing = {.walker = {.enter = on_enter, .file = on_file, .skip = on_skip},
+                              .table = table,
+                              .folder = exists && S_ISDIR(status.st_mode) ? &table->whole_folder : &table->one_file,
+                              .version = exists};
+    if (exists && !list_files(&listing, err)) return false;
+    /* Between the removal of the old files and the arrival of the new ones, there are none. */
+    if (table->loaded && table->reader.count == 0)
+        listing.wait_us = listing.quiet_us = table->options->folder.settle_us;
+
+    int64_t now_us = clock_steady_us();
+    if (!table->listed_since_us || listing.version != table->listed_version) table->listed_since_us = now_us;
+    table->listed_version = listing.version;
+    int64_t wait_us = MIN(listing.wait_us, table->listed_since_us + listing.quiet_us - now_us);
+    if (table->loaded && listing.version == table->loaded_version) {
+        backlog_free(&table->written);
+    } else if (wait_us > 0) {
+        offer->unsettled = true;
+        offer->retry_us = MIN(wait_us, RETRY_US);
+    } else if (!exists) {
+        return error_set(err, ERR_FATAL, "%s does not exist; create it, or correct the table's path", path);
+    } else {
+        offer->has_data = true;
+        if (table->reader.count) qsort(table->reader.inputs, table->reader.count, sizeof(struct input), compare_inputs);
+    }
+    return true;
+}
+
+static enum claim table_claim(struct source *base, struct piece *piece, void **work) {
+    struct files_table *table = (struct files_table *)base;
+    enum claim claim = reader_claim(&table->reader, piece, work);
+    if (claim == CLAIM_END) {
+        table->loaded = true;
+        table->loaded_version = table->listed_version;
+    }
+    return claim;
+}
+
+static bool table_read(struct source *base, struct piece *piece, void *work) {
+    return reader_read(&((struct files_table *)base)->reader, piece, work);
+}
+
+static void table_close(struct source *base) {
+    struct files_table *table = (struct files_table *)base;
+    reader_clear(&table->reader);
+    backlog_free(&table->written);
+    watch_free(table->watch);
+    table->watch = NULL;
+}
+
+const struct source_type files_table = {
+    .name = "files",
+    .doc = "The rows of a file, or of all the files in a folder. It is loaded again when they change.",
+    .options = option_defs,
+    .options_size = sizeof(struct table_options),
+    .lag_unit = "files",
+    .bind = table_bind,
+    .open = table_open,
+    .plan = table_plan,
+    .claim = table_claim,
+    .read = table_read,
+    .close = table_close,
+};
