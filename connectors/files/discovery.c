@@ -136,7 +136,6 @@ static bool on_change(void *context, const struct change *change, struct error *
         return true;
     }
     if (change->kind == CHANGE_FOLDER) {
-        if (!discovery->folder->recursive) return true;
         return !folder_enters(discovery->folder, change->name) ||
                folder_walk(discovery->folder, change->name, &discovery->walker, err);
     }
@@ -167,7 +166,6 @@ void discovery_close(struct discovery *discovery) {
 }
 
 static bool list_all(struct discovery *discovery, struct error *err) {
-    if (discovery->lost && discovery->watch) watch_clear(discovery->watch);
     discovery->lost = false;
     discovery->polling = !discovery->watch || watch_is_blind(discovery->folder->root);
     int64_t start_us = clock_steady_us();
@@ -186,8 +184,12 @@ static bool check_root(struct discovery *discovery, struct error *err) {
     if (found && !S_ISDIR(status.st_mode))
         return error_set(err, ERR_FATAL, "%s is not a folder; to read one file, name its folder and set 'glob'", path);
     struct file_id root = found ? (struct file_id){status.st_dev, status.st_ino} : (struct file_id){0};
-    discovery->lost |= root.device != discovery->root.device || root.inode != discovery->root.inode;
-    discovery->root = root;
+    if (root.device != discovery->root.device || root.inode != discovery->root.inode) {
+        /* Not after an overflow: each watch that is removed queues an event, and many would overflow again. */
+        if (discovery->watch) watch_clear(discovery->watch);
+        discovery->root = root;
+        discovery->lost = true;
+    }
     if (missing) {
         AUTO_FREE char *message = mem_printf("the folder %s does not exist%s", path,
                                              discovery->context->available_now ? "" : "; waiting for it");

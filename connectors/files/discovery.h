@@ -23,7 +23,7 @@ struct discovery {
     struct watch *watch;
     struct file_id root; /* Zero while there is none. */
     bool polling;        /* Events cannot be relied on. */
-    bool lost;           /* The watches must be made again. */
+    bool lost;           /* Events were missed, so a listing is due now. */
     bool only_writes;    /* Every change in this refresh was a write. */
     int64_t next_listing_us;
     uint64_t warned[256]; /* Hashes of the latest warnings, which each listing would repeat. */

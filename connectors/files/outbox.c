@@ -234,9 +234,9 @@ bool outbox_publish(struct outbox *outbox, struct mark mark, struct str receipt,
     if (begun && found.complete) return true;
     const char *publishing = arena_printf(arena, "%s/publishing", outbox->folder);
     AUTO_FREE char *text = mark_text(mark);
-    if (!begun &&
-        !(check_staged(outbox, mark, deliveries, count, err) && fs_replace(publishing, str_of(text), 0666, err)))
-        return false;
+    if (!begun && !check_staged(outbox, mark, deliveries, count, err)) return false;
+    /* Written again on a second attempt, since the first may have ended before it was durable. */
+    if (!fs_replace(publishing, str_of(text), 0666, err)) return false;
     outbox->has_mark = true;
     CRASH_POINT("files_marked");
     if (!deliver_all(outbox, deliveries, count, arena, err)) return false;

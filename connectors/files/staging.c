@@ -88,6 +88,7 @@ bool staging_append(struct staging *staging, struct str folder, struct str bytes
 }
 
 bool staging_finish(struct staging *staging, const char *extension, struct buffer *receipt, struct error *err) {
+    const struct outbox *outbox = staging->outbox;
     size_t count = staging->folders.count;
     if (count == 0) return true;
     /* All files are on their way to the disk before the first is waited for. */
@@ -100,9 +101,10 @@ bool staging_finish(struct staging *staging, const char *extension, struct buffe
     for (size_t i = 0; i < count; i++) {
         if (!open_file(staging, staging->files[i], err) || !fs_finish(&staging->fd, staging->open_path, err))
             return false;
+        if (!outbox->disposable && !fs_exists(staging->open_path))
+            return error_set(err, ERR_TRANSIENT, "%s was deleted while it was being written", staging->open_path);
         buffer_append(receipt, staging->folders.names[i].data, staging->folders.names[i].length + 1);
     }
-    const struct outbox *outbox = staging->outbox;
     return fs_sync_folder(outbox->folder, err) || outbox_excuses(outbox, staging->open_path);
 }
 

@@ -94,6 +94,12 @@ static void remove_tree(struct watch *watch, const char *top) {
 
 void watch_clear(struct watch *watch) { remove_tree(watch, ""); }
 
+static bool is_watched(const struct watch *watch, const char *name) {
+    for (size_t i = watch->count; i-- > 0;)
+        if (strcmp(watch->folders[i].name, name) == 0) return true;
+    return false;
+}
+
 /* Keeps the watches in step with the event. False when it tells the visitor nothing. */
 static bool interpret(struct watch *watch, const struct inotify_event *event, struct buffer *name,
                       struct change *change) {
@@ -116,7 +122,8 @@ static bool interpret(struct watch *watch, const struct inotify_event *event, st
     if (event->mask & IN_ISDIR) {
         if (event->mask & IN_MOVED_FROM) remove_tree(watch, change->name);
         change->kind = CHANGE_FOLDER;
-        return event->mask & (IN_CREATE | IN_MOVED_TO | IN_ATTRIB);
+        if (event->mask & IN_ATTRIB) return !is_watched(watch, change->name);
+        return event->mask & (IN_CREATE | IN_MOVED_TO);
     }
     if (event->mask & IN_MOVED_FROM) {
         mem_free(watch->moved_name);

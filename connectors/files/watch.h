@@ -9,7 +9,7 @@ enum change_kind {
     CHANGE_FINISHED,   /* It was closed after writing, or renamed in. */
     CHANGE_ATTRIBUTES, /* Its times or permissions changed, but not its contents. */
     CHANGE_MOVED_AWAY,
-    CHANGE_FOLDER, /* A subfolder appeared, or its permissions changed. */
+    CHANGE_FOLDER, /* A subfolder appeared, or one that could not be watched got new permissions. */
     CHANGE_LOST,   /* Events were lost, or the root is no longer the same folder. */
 };
 
