@@ -1,0 +1,128 @@
+/* Commits, the log of batches, and giving back the space that deleted state leaves. */
+#include "core/crash_point.h"
+#include "core/hash.h"
+#include "core/memory.h"
+#include "state/database.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#define LOGGED_BATCHES 100
+#define RECORD_FIELDS 9
+#define SPARE_PAGES ((1 << 20) / PAGE_BYTES) /* Free pages that are never worth giving back under load. */
+#define VACUUM_STEP_PAGES ((32 << 20) / PAGE_BYTES)
+#define IDLE_LOG_BYTES (1 << 20)
+
+/* The columns of `batches` are the record's fields, in order. */
+union batch_row {
+    struct batch_record record;
+    int64_t fields[RECORD_FIELDS];
+};
+_Static_assert(sizeof(struct batch_record) == sizeof(int64_t[RECORD_FIELDS]), "a new field needs a migration");
+
+static int64_t row_checksum(const union batch_row *row) {
+    return (int64_t)hash_bytes((struct str){(const char *)row->fields, sizeof row->fields});
+}
+
+struct batch_record checkpoint_last_batch(const struct checkpoint *checkpoint) {
+    return checkpoint->last_batch;
+}
+
+bool checkpoint_recent_batches(struct checkpoint *checkpoint, struct batch_record *records, size_t *count,
+                               struct error *err) {
+    LOCK_DATABASE(checkpoint);
+    if (!database_begin_read(checkpoint, err)) return false;
+    AUTO_RESET sqlite3_stmt *select =
+        database_statement(checkpoint, SQL_BATCH_RECENT, "SELECT * FROM batches ORDER BY id DESC", err);
+    if (!select) return false;
+    size_t room = *count;
+    for (*count = 0; *count < room; ++*count) {
+        bool has_row;
+        if (!database_step(checkpoint, select, &has_row, err)) return false;
+        if (!has_row) break;
+        union batch_row row;
+        for (int i = 0; i < RECORD_FIELDS; i++) row.fields[i] = sqlite3_column_int64(select, i);
+        if (row_checksum(&row) != sqlite3_column_int64(select, RECORD_FIELDS))
+            return database_damaged(checkpoint, "a batch record fails its checksum", err);
+        records[*count] = row.record;
+    }
+    return true;
+}
+
+static bool log_batch(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err) {
+    AUTO_RESET sqlite3_stmt *insert = database_statement(
+        checkpoint, SQL_BATCH_PUT, "INSERT OR REPLACE INTO batches VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", err);
+    AUTO_RESET sqlite3_stmt *prune =
+        database_statement(checkpoint, SQL_BATCH_PRUNE, "DELETE FROM batches WHERE id <= ?", err);
+    if (!insert || !prune) return false;
+    union batch_row row = {*batch};
+    for (int i = 0; i < RECORD_FIELDS; i++) (void)sqlite3_bind_int64(insert, i + 1, row.fields[i]);
+    (void)sqlite3_bind_int64(insert, RECORD_FIELDS + 1, row_checksum(&row));
+    (void)sqlite3_bind_int64(prune, 1, batch->id - LOGGED_BATCHES);
+    return database_step(checkpoint, insert, NULL, err) && database_step(checkpoint, prune, NULL, err);
+}
+
+static bool vacuum(struct checkpoint *checkpoint, int64_t pages, struct error *err) {
+    AUTO_FREE char *sql = mem_printf("PRAGMA incremental_vacuum(%" PRId64 ")", MIN(pages, VACUUM_STEP_PAGES));
+    return database_begin_write(checkpoint, err) && database_run(checkpoint, sql, err);
+}
+
+/* A busy pipeline reuses its free pages soon, so it gives them back only once they outnumber the rest. */
+static bool shed_surplus_pages(struct checkpoint *checkpoint, struct error *err) {
+    int64_t free_pages, pages;
+    if (!database_query_i64(checkpoint, "PRAGMA freelist_count", &free_pages, err)) return false;
+    if (free_pages <= SPARE_PAGES) return true;
+    if (!database_query_i64(checkpoint, "PRAGMA page_count", &pages, err)) return false;
+    int64_t surplus = free_pages - SPARE_PAGES - (pages - free_pages);
+    return surplus <= 0 || vacuum(checkpoint, surplus, err);
+}
+
+bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err) {
+    LOCK_DATABASE(checkpoint);
+    if (!database_begin_write(checkpoint, err) || !log_batch(checkpoint, batch, err) ||
+        !shed_surplus_pages(checkpoint, err))
+        return false;
+    CRASH_POINT("checkpoint_before_commit");
+    if (!database_commit(checkpoint, err)) return false;
+    CRASH_POINT("checkpoint_after_commit");
+    checkpoint->last_batch = *batch;
+    return true;
+}
+
+bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err) {
+    LOCK_DATABASE(checkpoint);
+    if (checkpoint->access == CHECKPOINT_READ) return true;
+    CRASH_POINT("checkpoint_before_flush");
+    return database_commit(checkpoint, err);
+}
+
+/* The file itself shrinks only when the log is folded into it. A reader may prevent that; the next rest tries again. */
+static bool fold_log(struct checkpoint *checkpoint, bool has_shrunk, struct error *err) {
+    struct stat log;
+    if (stat(sqlite3_filename_wal(sqlite3_db_filename(checkpoint->db, "main")), &log) != 0) return true;
+    if (!has_shrunk && log.st_size <= IDLE_LOG_BYTES) return true;
+    (void)sqlite3_busy_timeout(checkpoint->db, 0);
+    int result = sqlite3_wal_checkpoint_v2(checkpoint->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    bool folded = result == SQLITE_OK || result == SQLITE_BUSY || database_failed(checkpoint, err);
+    (void)sqlite3_busy_timeout(checkpoint->db, BUSY_TIMEOUT_MS);
+    return folded;
+}
+
+static bool shed_free_pages(struct checkpoint *checkpoint, struct error *err) {
+    int64_t free_pages;
+    if (!database_begin_read(checkpoint, err) ||
+        !database_query_i64(checkpoint, "PRAGMA freelist_count", &free_pages, err) || !database_commit(checkpoint, err))
+        return false;
+    struct error stopped;
+    for (int64_t left = free_pages; left > 0 && database_keep_going(checkpoint, &stopped); left -= VACUUM_STEP_PAGES)
+        if (!vacuum(checkpoint, left, err) || !database_commit(checkpoint, err)) return false;
+    return fold_log(checkpoint, free_pages > 0, err);
+}
+
+bool checkpoint_rest(struct checkpoint *checkpoint, struct error *err) {
+    LOCK_DATABASE(checkpoint);
+    bool may_commit = checkpoint->access == CHECKPOINT_WRITE && !checkpoint->has_pending_writes;
+    if (may_commit && !shed_free_pages(checkpoint, err)) return false;
+    (void)sqlite3_db_release_memory(checkpoint->db);
+    return true;
+}

@@ -1,0 +1,123 @@
+/*
+ * A row's checksum covers its space and key too. A flipped bit in a key would hide the row from a search, which then
+ * ends beside it, so the rows on both sides of a miss or of a range are verified as well.
+ */
+#include "state/kv.h"
+
+#include "core/hash.h"
+#include "state/database.h"
+
+#define SELECT_ROWS "SELECT space, key, value, checksum FROM kv WHERE (space, key) "
+#define SELECT_FROM SELECT_ROWS ">= (?, ?) ORDER BY space, key"
+#define SELECT_BEFORE SELECT_ROWS "< (?, ?) ORDER BY space DESC, key DESC"
+
+struct row {
+    bool is_in_space;
+    struct str key, value;
+};
+
+static int64_t row_checksum(struct str space, struct str key, struct str value) {
+    uint64_t parts[] = {hash_bytes(space), hash_bytes(key), hash_bytes(value)};
+    return (int64_t)hash_bytes((struct str){(const char *)parts, sizeof parts});
+}
+
+static void bind_key(sqlite3_stmt *statement, struct kv kv, struct str key) {
+    (void)sqlite3_bind_text(statement, 1, kv.space, -1, SQLITE_STATIC);
+    statement_bind_blob(statement, 2, key);
+}
+
+static bool next_row(struct kv kv, sqlite3_stmt *select, struct row *row, struct error *err) {
+    bool has_row;
+    *row = (struct row){0};
+    if (!database_step(kv.checkpoint, select, &has_row, err)) return false;
+    if (!has_row) return true;
+    bool has_types = sqlite3_column_type(select, 0) == SQLITE_TEXT && sqlite3_column_type(select, 1) == SQLITE_BLOB;
+    struct str space = statement_bytes(select, 0);
+    *row = (struct row){str_equal(space, str_of(kv.space)), statement_bytes(select, 1), statement_bytes(select, 2)};
+    return (has_types && row_checksum(space, row->key, row->value) == sqlite3_column_int64(select, 3)) ||
+           database_damaged(kv.checkpoint, "a record fails its checksum", err);
+}
+
+static bool verify_row_before(struct kv kv, struct str key, struct error *err) {
+    AUTO_RESET sqlite3_stmt *select = database_statement(kv.checkpoint, SQL_KV_BEFORE, SELECT_BEFORE, err);
+    if (!select) return false;
+    bind_key(select, kv, key);
+    struct row row;
+    return next_row(kv, select, &row, err);
+}
+
+bool kv_get(struct kv kv, struct str key, struct buffer *value, bool *found, struct error *err) {
+    LOCK_DATABASE(kv.checkpoint);
+    if (!database_begin_read(kv.checkpoint, err)) return false;
+    AUTO_RESET sqlite3_stmt *select = database_statement(kv.checkpoint, SQL_KV_AT_OR_AFTER, SELECT_FROM, err);
+    if (!select) return false;
+    bind_key(select, kv, key);
+    struct row row;
+    if (!next_row(kv, select, &row, err)) return false;
+    *found = row.is_in_space && str_equal(row.key, key);
+    if (!*found && !verify_row_before(kv, key, err)) return false;
+    if (value) value->length = 0;
+    if (value && *found) buffer_append(value, row.value.data, row.value.length);
+    return true;
+}
+
+static sqlite3_stmt *begin_change(struct kv kv, enum statement_id id, const char *sql, struct error *err) {
+    return database_begin_write(kv.checkpoint, err) ? database_statement(kv.checkpoint, id, sql, err) : NULL;
+}
+
+bool kv_put(struct kv kv, struct str key, struct str value, struct error *err) {
+    LOCK_DATABASE(kv.checkpoint);
+    AUTO_RESET sqlite3_stmt *insert = begin_change(kv, SQL_KV_PUT, "INSERT OR REPLACE INTO kv VALUES(?, ?, ?, ?)", err);
+    if (!insert) return false;
+    bind_key(insert, kv, key);
+    statement_bind_blob(insert, 3, value);
+    (void)sqlite3_bind_int64(insert, 4, row_checksum(str_of(kv.space), key, value));
+    return database_step(kv.checkpoint, insert, NULL, err);
+}
+
+bool kv_delete(struct kv kv, struct str key, struct error *err) {
+    LOCK_DATABASE(kv.checkpoint);
+    AUTO_RESET sqlite3_stmt *delete =
+        begin_change(kv, SQL_KV_DELETE, "DELETE FROM kv WHERE space = ? AND key = ?", err);
+    if (!delete) return false;
+    bind_key(delete, kv, key);
+    return database_step(kv.checkpoint, delete, NULL, err);
+}
+
+bool kv_clear(struct kv kv, struct error *err) {
+    LOCK_DATABASE(kv.checkpoint);
+    AUTO_RESET sqlite3_stmt *delete = begin_change(kv, SQL_KV_CLEAR, "DELETE FROM kv WHERE space = ?", err);
+    if (!delete) return false;
+    (void)sqlite3_bind_text(delete, 1, kv.space, -1, SQLITE_STATIC);
+    return database_step(kv.checkpoint, delete, NULL, err);
+}
+
+bool kv_get_i64(struct kv kv, const char *key, int64_t *value, struct error *err) {
+    AUTO_BUFFER struct buffer bytes = {0};
+    bool found;
+    if (!kv_get(kv, str_of(key), &bytes, &found, err)) return false;
+    if (!found) return true;
+    if (bytes.length != sizeof *value) return database_damaged(kv.checkpoint, "a number has the wrong size", err);
+    memcpy(value, bytes.data, sizeof *value);
+    return true;
+}
+
+bool kv_put_i64(struct kv kv, const char *key, int64_t value, struct error *err) {
+    return kv_put(kv, str_of(key), (struct str){(const char *)&value, sizeof value}, err);
+}
+
+bool kv_scan(struct kv kv, struct str prefix, kv_visitor *visit, void *context, struct error *err) {
+    LOCK_DATABASE(kv.checkpoint);
+    if (!database_begin_read(kv.checkpoint, err) || !verify_row_before(kv, prefix, err)) return false;
+    /* Not a kept statement, because the visitor may search too. */
+    AUTO_FINALIZE sqlite3_stmt *select = database_prepare(kv.checkpoint, SELECT_FROM, err);
+    if (!select) return false;
+    bind_key(select, kv, prefix);
+    for (;;) {
+        struct row row;
+        if (!next_row(kv, select, &row, err)) return false;
+        struct str start = {row.key.data, MIN(row.key.length, prefix.length)};
+        if (!row.is_in_space || !str_equal(start, prefix)) return true;
+        if (!visit(context, row.key, row.value, err)) return false;
+    }
+}
