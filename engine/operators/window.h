@@ -9,7 +9,7 @@ struct window_spec {
 };
 
 /* Binding refuses a slide so short that one row would fall into more windows. */
-#define MAX_WINDOWS_PER_ROW 100000
+#define MAX_WINDOWS_PER_ROW 10000
 
 /*
  * Binds a call of window() over `input`, or returns false after a diagnostic. `*time` is a TIMESTAMP or a
@@ -20,9 +20,6 @@ bool window_bind(const struct step_binding *step, const struct op *input, const 
 /* The same for the first argument alone, which session_window() shares. It leaves `trait->window` to the caller. */
 bool window_bind_time(const struct step_binding *step, const struct op *input, const struct ast *call,
                       const struct expr **time, struct column_trait *trait);
-
-/* Reads the length of a window or a gap, such as "5 minutes". When it cannot, `*problem` says why. */
-bool window_parse_duration(struct str text, int64_t *duration_us, const char **problem);
 
 /* struct<start, end> */
 const struct type *window_type(struct arena *arena, const struct type *time_type);
