@@ -1,0 +1,123 @@
+#include "daemon/catalog.h"
+
+#include "connectors/list.h"
+#include "core/fs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define SYSTEM_CONFIG "/etc/weir/"
+#define SYSTEM_STATE "/var/lib/weir"
+
+struct search {
+    struct catalog catalog;
+    const struct arguments *arguments;
+    enum catalog_purpose purpose;
+};
+
+static struct catalog_entry *add_entry(struct catalog *catalog, const char *path) {
+    ARENA_PUSH(catalog->arena, catalog->entries, catalog->count, (struct catalog_entry){path, NULL, diagnostics_new()});
+    return &catalog->entries[catalog->count - 1];
+}
+
+static const char *absolute_file(const char *path, struct arena *arena) {
+    return config_path(path_name(path), path, arena);
+}
+
+static const char *state_dir_for(const struct search *search, const char *path) {
+    struct arena *arena = search->catalog.arena;
+    if (search->arguments->state_dir) return config_path(search->arguments->state_dir, NULL, arena);
+    const char *from_systemd = getenv("STATE_DIRECTORY"); /* It joins several folders with colons. */
+    if (from_systemd && *from_systemd)
+        return config_path(arena_strndup(arena, from_systemd, strcspn(from_systemd, ":")), NULL, arena);
+    const char *spellings[] = {config_path(path, NULL, arena), absolute_file(path, arena)};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (strncmp(spellings[i], SYSTEM_CONFIG, strlen(SYSTEM_CONFIG)) == 0) return SYSTEM_STATE;
+    return config_path(".weir", path, arena);
+}
+
+/* The earlier file keeps the name and the checkpoint. */
+static bool fits_beside(const struct catalog_entry *entry, const struct catalog_entry *earlier) {
+    if (!earlier->pipeline || !pipeline_enabled(earlier->pipeline) || !pipeline_enabled(entry->pipeline)) return true;
+    struct pos pos = {entry->path, 0, 0};
+    const char *name = pipeline_name(entry->pipeline), *checkpoint = pipeline_checkpoint_path(entry->pipeline);
+    if (strcmp(name, pipeline_name(earlier->pipeline)) == 0)
+        return diagnose(entry->diagnostics, pos,
+                        "the pipeline in %s is also named '%s'; give one of them another 'name'", earlier->path, name);
+    if (strcmp(checkpoint, pipeline_checkpoint_path(earlier->pipeline)) == 0)
+        return diagnose(entry->diagnostics, pos,
+                        "the pipeline in %s also uses %s; give one of them another 'checkpoint'", earlier->path,
+                        checkpoint);
+    return true;
+}
+
+static void add_file(struct search *search, const char *path) {
+    struct catalog *catalog = &search->catalog;
+    const char *absolute = absolute_file(path, catalog->arena);
+    for (size_t i = 0; i < catalog->count; i++) {
+        const char *other = catalog->entries[i].path;
+        if (strcmp(path_name(other), path_name(path)) == 0 &&
+            strcmp(absolute_file(other, catalog->arena), absolute) == 0)
+            return;
+    }
+    struct catalog_entry *entry = add_entry(catalog, path);
+    if (search->purpose == CATALOG_TO_LOOK) diagnostics_excuse_unread_secrets(entry->diagnostics);
+    entry->pipeline = pipeline_load(path, state_dir_for(search, path), &all_connectors, entry->diagnostics);
+    for (size_t i = 0; entry->pipeline && i + 1 < catalog->count; i++) {
+        if (fits_beside(entry, &catalog->entries[i])) continue;
+        pipeline_free(entry->pipeline);
+        entry->pipeline = NULL;
+    }
+}
+
+static int is_pipeline_file(const struct dirent *file) {
+    const char *extension = strrchr(file->d_name, '.');
+    if (file->d_name[0] == '.' || file->d_name[0] == '_' || !extension) return false;
+    return strcmp(extension, ".yaml") == 0 || strcmp(extension, ".yml") == 0;
+}
+
+static void add_folder(struct search *search, const char *folder) {
+    struct dirent **files = NULL;
+    int count = scandir(folder, &files, is_pipeline_file, alphasort);
+    if (count <= 0) {
+        const char *reason = count < 0 ? strerror(errno) : "it has no *.yaml or *.yml file";
+        diagnose(add_entry(&search->catalog, folder)->diagnostics, (struct pos){folder, 0, 0},
+                 "cannot read pipelines from this folder: %s", reason);
+    }
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    for (int i = 0; i < count; i++) {
+        add_file(search, arena_printf(search->catalog.arena, "%s%s%s", folder, slash, files[i]->d_name));
+        free(files[i]);
+    }
+    free(files);
+}
+
+static void add_path(struct search *search, const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0) {
+        const char *reason = strerror(errno);
+        diagnose(add_entry(&search->catalog, path)->diagnostics, (struct pos){path, 0, 0},
+                 "%s; name a pipeline file or a folder of them", reason);
+    } else if (S_ISDIR(status.st_mode)) {
+        add_folder(search, path);
+    } else {
+        add_file(search, path);
+    }
+}
+
+struct catalog catalog_load(const struct arguments *arguments, enum catalog_purpose purpose) {
+    struct search search = {{.arena = arena_new()}, arguments, purpose};
+    for (size_t i = 0; i < arguments->operand_count; i++) add_path(&search, arguments->operands[i]);
+    if (arguments->operand_count == 0) add_path(&search, SYSTEM_CONFIG "pipelines");
+    return search.catalog;
+}
+
+void catalog_free(struct catalog *catalog) {
+    for (size_t i = 0; i < catalog->count; i++) {
+        if (catalog->entries[i].pipeline) pipeline_free(catalog->entries[i].pipeline);
+        diagnostics_free(catalog->entries[i].diagnostics);
+    }
+    arena_free(catalog->arena);
+}

@@ -1,0 +1,39 @@
+/* A command is one file in commands/, which exports its table, and one line in main.c's list. */
+#pragma once
+
+#include "core/base.h"
+
+enum exit_status { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_CONFIG = 78 };
+
+#define MAX_FLAGS 16
+
+struct flag {
+    const char *name;       /* Without the dashes. */
+    const char *value_name; /* NULL for a switch. */
+    const char *doc;
+};
+
+struct arguments {
+    const struct command *command;
+    const char *values[MAX_FLAGS]; /* By the flag's index: NULL when absent, "" for a switch that was given. */
+    const char *state_dir;         /* NULL when absent. */
+    char **operands;
+    size_t operand_count;
+    bool wants_help;
+};
+
+struct command {
+    const char *name, *operands, *summary;
+    const char *details, *example; /* For --help. */
+    struct flag flags[MAX_FLAGS];  /* Every command also takes --state-dir and --help. */
+    enum exit_status (*run)(const struct arguments *arguments);
+};
+
+/* `words` follow the command's name, and are reordered. False after a usage error. */
+bool arguments_parse(const struct command *command, char **words, size_t count, struct arguments *arguments);
+/* The index of the flag's value in `choices`, which end with NULL; `*choice` stays when the flag is absent. */
+bool arguments_choice(const struct arguments *arguments, size_t flag, const char *const *choices, int *choice);
+
+void command_print_help(const struct command *command);
+/* Prints the message and where to find help. `command` may be NULL. */
+PRINTF_LIKE(2) enum exit_status usage_error(const struct command *command, const char *format, ...);

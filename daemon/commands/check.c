@@ -1,0 +1,32 @@
+#include "daemon/catalog.h"
+
+#include <stdio.h>
+
+static void print_findings(const struct catalog_entry *entry) {
+    AUTO_BUFFER struct buffer text = {0};
+    diagnostics_render(entry->diagnostics, &text);
+    (void)fputs(buffer_text(&text), stderr);
+    if (!entry->pipeline) return;
+    printf("%s: ok%s\n", entry->path, pipeline_enabled(entry->pipeline) ? "" : " (not enabled)");
+    (void)fflush(stdout);
+}
+
+static enum exit_status check(const struct arguments *arguments) {
+    AUTO_CATALOG struct catalog catalog = catalog_load(arguments, CATALOG_TO_LOOK);
+    enum exit_status status = EXIT_OK;
+    for (size_t i = 0; i < catalog.count; i++) {
+        print_findings(&catalog.entries[i]);
+        if (!catalog.entries[i].pipeline) status = EXIT_CONFIG;
+    }
+    return status;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .operands = "[PATH]...",
+    .summary = "find the errors in pipeline files without running them",
+    .details = "Finds every error that it can without using the network or writing anything.\n"
+               "PATH is a pipeline file or a folder of them (default /etc/weir/pipelines).",
+    .example = "weir check clicks.yaml",
+    .run = check,
+};
