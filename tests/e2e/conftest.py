@@ -1,0 +1,30 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import WEIR, Workspace  # noqa: E402
+
+
+@pytest.fixture
+def new_workspace(tmp_path_factory):
+    """Makes workspaces, for a test that needs more than one."""
+    assert WEIR.exists(), f"{WEIR} is missing: run `make MODE=test`, or name another binary in WEIR"
+    made = []
+
+    def make():
+        made.append(Workspace(tmp_path_factory.mktemp("ws"), tmp_path_factory.mktemp("logs")))
+        return made[-1]
+
+    yield make
+    failures = []
+    for workspace in made:
+        try:
+            workspace.close()
+        except AssertionError as failure:
+            failures.append(failure)
+    assert not failures
+
+
+@pytest.fixture
+def ws(new_workspace):
+    return new_workspace()
