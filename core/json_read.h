@@ -13,7 +13,6 @@ struct time_spelling;
 struct json_read_options {
     const struct time_zone *zone;                 /* For times that name none. */
     const struct time_spelling *timestamp, *date; /* NULL for the default spellings. */
-    const bool *needed;                           /* Which fields of a root STRUCT to convert; NULL for all. */
     /* As from_json: strings may stand in single quotes, and a field whose value does not fit is null, not a failure. */
     bool lenient;
 };
@@ -37,7 +36,7 @@ enum json_outcome {
  * the outcome is JSON_READ. `text` is copied.
  */
 enum json_outcome json_read(struct json_reader *reader, struct str text, struct column *column, uint32_t row);
-/* The same without the copy. A newline or a NUL must follow `text`, then ARENA_SLACK readable bytes. */
+/* The same without the copy. A line break or a NUL must follow `text`, then ARENA_SLACK readable bytes. */
 enum json_outcome json_read_in_place(struct json_reader *reader, struct str text, struct column *column, uint32_t row);
 /* Why the last document was not read: the column, the value and the wanted type, or the place of a syntax error. */
 const char *json_reader_problem(struct json_reader *reader);

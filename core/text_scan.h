@@ -1,0 +1,105 @@
+/*
+ * The inner loops of the decoders. Each looks at 16 bytes at a time, so it may read up to 32 bytes past what it finds.
+ * Each has a scalar twin, for other processors and for tests to compare with.
+ */
+#pragma once
+
+#include "core/str.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#define SCAN_PREFIX_MAX 32
+
+static inline const char *scan_any_scalar(const char *at, char a, char b, char c) {
+    while (*at != a && *at != b && *at != c) at++;
+    return at;
+}
+
+static inline const char *scan_string_scalar(const char *at, char quote, bool ascii) {
+    while (*at != quote && *at != '\\' && (uint8_t)*at >= 0x20 && !(ascii && (uint8_t)*at >= 0x80)) at++;
+    return at;
+}
+
+static inline unsigned scan_digits_scalar(const char *at) {
+    unsigned count = 0;
+    while (count < 16 && at[count] >= '0' && at[count] <= '9') count++;
+    return count;
+}
+
+static inline unsigned scan_prefix_scalar(const char *a, const char *b) {
+    unsigned count = 0;
+    while (count < SCAN_PREFIX_MAX && a[count] == b[count]) count++;
+    return count;
+}
+
+#ifdef __SSE2__
+
+static inline __m128i scan_load(const char *at) { return _mm_loadu_si128((const __m128i *)(const void *)at); }
+static inline __m128i scan_equal(__m128i bytes, char byte) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)); }
+static inline __m128i scan_at_most(__m128i bytes, char most) {
+    return _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(most)), bytes);
+}
+static inline unsigned scan_mask(__m128i matches) { return (unsigned)_mm_movemask_epi8(matches); }
+
+/* The first of three bytes, one of which must come. */
+static inline const char *scan_any(const char *at, char a, char b, char c) {
+    for (;; at += 32) {
+        __m128i low = scan_load(at), high = scan_load(at + 16);
+        low = _mm_or_si128(_mm_or_si128(scan_equal(low, a), scan_equal(low, b)), scan_equal(low, c));
+        high = _mm_or_si128(_mm_or_si128(scan_equal(high, a), scan_equal(high, b)), scan_equal(high, c));
+        unsigned found = scan_mask(low) | scan_mask(high) << 16;
+        if (found) return at + __builtin_ctz(found);
+    }
+}
+
+/* The first `quote`, backslash or control character, one of which must come; if `ascii`, or byte outside ASCII. */
+static inline const char *scan_string(const char *at, char quote, bool ascii) {
+    for (;; at += 16) {
+        __m128i bytes = scan_load(at);
+        __m128i odd = ascii ? _mm_cmplt_epi8(bytes, _mm_set1_epi8(0x20)) : scan_at_most(bytes, 0x1f);
+        unsigned found = scan_mask(_mm_or_si128(_mm_or_si128(scan_equal(bytes, quote), scan_equal(bytes, '\\')), odd));
+        if (found) return at + __builtin_ctz(found);
+    }
+}
+
+/* How many digits come first, up to 16. */
+static inline unsigned scan_digits(const char *at) {
+    return (unsigned)__builtin_ctz(~scan_mask(scan_at_most(_mm_sub_epi8(scan_load(at), _mm_set1_epi8('0')), 9)));
+}
+
+/* How many leading bytes are the same, up to SCAN_PREFIX_MAX. */
+static inline unsigned scan_prefix(const char *a, const char *b) {
+    uint64_t same = scan_mask(_mm_cmpeq_epi8(scan_load(a), scan_load(b))) |
+                    scan_mask(_mm_cmpeq_epi8(scan_load(a + 16), scan_load(b + 16))) << 16;
+    return (unsigned)__builtin_ctzll(~same);
+}
+
+#else
+#define scan_any scan_any_scalar
+#define scan_string scan_string_scalar
+#define scan_digits scan_digits_scalar
+#define scan_prefix scan_prefix_scalar
+#endif
+
+/* Eight bytes, with the first in the lowest bits. */
+static inline uint64_t scan_word(const char *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof(word));
+    return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap64(word) : word;
+}
+
+/* The value of 1 to 8 digits. Neighbours are merged into pairs, then fours, then all eight. */
+static inline uint64_t scan_short_number(const char *at, unsigned count) {
+    uint64_t word = (scan_word(at) & 0x0f0f0f0f0f0f0f0f) << (64 - 8 * count);
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    return (word * 10000 + (word >> 32)) & 0xffffffff;
+}
+
+/* The value of 1 to 16 digits. */
+static inline uint64_t scan_number(const char *at, unsigned count) {
+    if (count <= 8) return scan_short_number(at, count);
+    return scan_short_number(at, count - 8) * 100000000 + scan_short_number(at + count - 8, 8);
+}

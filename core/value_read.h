@@ -1,0 +1,94 @@
+/* One value of a record, from its text into a column: what the JSON and CSV readers have in common. */
+#pragma once
+
+#include "core/column.h"
+#include "core/text_scan.h"
+#include "core/time_pattern.h"
+
+/* How a source spells its dates or timestamps, when not in the default way. */
+struct time_spelling {
+    const char *text;                   /* As the user wrote it. */
+    const struct time_pattern *pattern; /* NULL for a count since 1970. */
+    int unit_digits;                    /* The count's unit is 10^this microseconds. */
+};
+
+/* From a pattern, epoch_seconds, epoch_millis or epoch_micros. NULL, with an ERR_CONFIG, for anything else. */
+const struct time_spelling *time_spelling_parse(struct snippet text, struct arena *arena, struct error *err);
+
+struct value_rules {
+    const struct time_zone *zone;
+    const struct time_spelling *timestamp, *date; /* NULL for the default. */
+    bool like_spark; /* As from_json: any year fits, and only a bare whole number is a count of seconds. */
+};
+
+/* These return false, and leave the slot alone, when the value does not fit the column's type. */
+
+/* From a bare number of JSON, of any length. */
+bool value_read_number(const struct value_rules *rules, struct str text, struct column *column, uint32_t row);
+/* Into a DATE, TIMESTAMP or TIMESTAMP_NTZ. */
+bool value_read_time(const struct value_rules *rules, struct str text, struct column *column, uint32_t row);
+/* From text that does not show its type, such as a CSV cell. A string stays a view of it. */
+bool value_read_text(const struct value_rules *rules, struct str text, struct column *column, uint32_t row);
+
+/* The start of `text`, short and printable enough for a message. */
+const char *value_excerpt(struct arena *arena, struct str text);
+/*
+ * "column 'n' wants INT, but has 1.5; ...". `shown` is the value as the record spells it, and `text` what was read.
+ * `advice` is the format's own; with NULL there is some only where the type suggests it.
+ */
+const char *value_misfit_message(struct arena *arena, const struct value_rules *rules, const char *column,
+                                 const struct type *type, struct str shown, struct str text, const char *advice);
+
+/* Most numbers are short and have no exponent. They are converted without a loop or a call. */
+struct plain_number {
+    uint64_t digits;
+    unsigned scale;
+    bool negative;
+};
+
+#define PLAIN_NUMBER_DIGITS 15 /* So few are exact in a double. */
+extern const uint64_t plain_number_powers[PLAIN_NUMBER_DIGITS + 1];
+
+/* Reads [-]digits[<mark>digits] without needless leading zeros and returns its end; else NULL. Reads ahead. */
+static inline const char *plain_number_scan(const char *at, char mark, struct plain_number *number) {
+    number->negative = *at == '-';
+    at += number->negative;
+    unsigned whole = scan_digits(at);
+    if (UNLIKELY(!whole || whole > PLAIN_NUMBER_DIGITS || ((*at == '0') & (whole > 1)))) return NULL;
+    number->digits = scan_number(at, whole);
+    number->scale = 0;
+    at += whole;
+    if (*at != mark) return at;
+    number->scale = scan_digits(++at);
+    if (UNLIKELY(!number->scale || whole + number->scale > PLAIN_NUMBER_DIGITS)) return NULL;
+    number->digits = number->digits * plain_number_powers[number->scale] + scan_number(at, number->scale);
+    return at + number->scale;
+}
+
+static inline bool integer_fits(enum type_id id, int64_t value) {
+    if (id == TYPE_BIGINT) return true;
+    if (id == TYPE_INT) return value == (int32_t)value;
+    return id == TYPE_SMALLINT ? value == (int16_t)value : value == (int8_t)value;
+}
+
+/* False when it takes value_read_number to tell. */
+static inline bool plain_number_store(struct plain_number number, struct column *column, uint32_t row) {
+    const struct type *type = column->type;
+    int64_t value = number.negative ? -(int64_t)number.digits : (int64_t)number.digits;
+    if (type_is_integer(type)) {
+        if (number.scale || !integer_fits(type->id, value)) return false;
+        column_set_i64(column, row, value);
+        return true;
+    }
+    if (type->id == TYPE_DOUBLE) {
+        if (UNLIKELY(number.negative && !value)) return false;
+        column_set_f64(column, row, (double)value / (double)(int64_t)plain_number_powers[number.scale]);
+        return true;
+    }
+    if (type->id != TYPE_DECIMAL || (int)number.scale > type->scale) return false;
+    int zeros = type->scale - (int)number.scale, room = type->precision - zeros;
+    if (zeros > PLAIN_NUMBER_DIGITS || (room < PLAIN_NUMBER_DIGITS && number.digits >= plain_number_powers[room]))
+        return false;
+    column_set_i128(column, row, (int128_t)value * (int64_t)plain_number_powers[zeros]);
+    return true;
+}
