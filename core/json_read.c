@@ -266,8 +266,8 @@ static const char *misfit_message(struct json_reader *reader) {
         text = json_string_value(reader->arena, shown);
         advice = string_advice(shape->type, text);
     }
-    return value_misfit_message(reader->arena, &reader->rules, shape_path(reader->arena, shape), shape->type, shown,
-                                text, advice);
+    return value_misfit_message(reader->arena, &reader->rules, shape_path(reader->arena, shape), shape->type,
+                                value_excerpt(reader->arena, shown), text, advice);
 }
 
 const char *json_reader_problem(struct json_reader *reader) {

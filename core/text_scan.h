@@ -12,8 +12,13 @@
 
 #define SCAN_PREFIX_MAX 32
 
-static inline const char *scan_any_scalar(const char *at, char a, char b, char c) {
-    while (*at != a && *at != b && *at != c) at++;
+static inline const char *scan_any_scalar(const char *at, char a, char b, char c, char d) {
+    while (*at != a && *at != b && *at != c && *at != d) at++;
+    return at;
+}
+
+static inline const char *scan_until_scalar(const char *at, const char *end, char byte) {
+    while (at < end && *at != byte) at++;
     return at;
 }
 
@@ -43,15 +48,27 @@ static inline __m128i scan_at_most(__m128i bytes, char most) {
 }
 static inline unsigned scan_mask(__m128i matches) { return (unsigned)_mm_movemask_epi8(matches); }
 
-/* The first of three bytes, one of which must come. */
-static inline const char *scan_any(const char *at, char a, char b, char c) {
+static inline unsigned scan_any_mask(const char *at, char a, char b, char c, char d) {
+    __m128i bytes = scan_load(at);
+    return scan_mask(_mm_or_si128(_mm_or_si128(scan_equal(bytes, a), scan_equal(bytes, b)),
+                                  _mm_or_si128(scan_equal(bytes, c), scan_equal(bytes, d))));
+}
+
+/* The first of four bytes, one of which must come. Repeating a constant costs nothing. */
+static inline const char *scan_any(const char *at, char a, char b, char c, char d) {
     for (;; at += 32) {
-        __m128i low = scan_load(at), high = scan_load(at + 16);
-        low = _mm_or_si128(_mm_or_si128(scan_equal(low, a), scan_equal(low, b)), scan_equal(low, c));
-        high = _mm_or_si128(_mm_or_si128(scan_equal(high, a), scan_equal(high, b)), scan_equal(high, c));
-        unsigned found = scan_mask(low) | scan_mask(high) << 16;
+        unsigned found = scan_any_mask(at, a, b, c, d) | scan_any_mask(at + 16, a, b, c, d) << 16;
         if (found) return at + __builtin_ctz(found);
     }
+}
+
+/* The first `byte`, or `end`. */
+static inline const char *scan_until(const char *at, const char *end, char byte) {
+    for (; at < end; at += 16) {
+        unsigned found = scan_mask(scan_equal(scan_load(at), byte));
+        if (found) return MIN(at + __builtin_ctz(found), end);
+    }
+    return end;
 }
 
 /* The first `quote`, backslash or control character, one of which must come; if `ascii`, or byte outside ASCII. */
@@ -78,6 +95,7 @@ static inline unsigned scan_prefix(const char *a, const char *b) {
 
 #else
 #define scan_any scan_any_scalar
+#define scan_until scan_until_scalar
 #define scan_string scan_string_scalar
 #define scan_digits scan_digits_scalar
 #define scan_prefix scan_prefix_scalar

@@ -214,8 +214,8 @@ static const char *type_advice(struct arena *arena, const struct value_rules *ru
 }
 
 const char *value_misfit_message(struct arena *arena, const struct value_rules *rules, const char *column,
-                                 const struct type *type, struct str shown, struct str text, const char *advice) {
+                                 const struct type *type, const char *shown, struct str text, const char *advice) {
     if (!advice) advice = type_advice(arena, rules, type, str_trim_blanks(text));
-    return arena_printf(arena, "column '%s' wants %s, but has %s%s%s", column, ddl_type_text(arena, type),
-                        value_excerpt(arena, shown), advice ? "; " : "", advice ? advice : "");
+    return arena_printf(arena, "column '%s' wants %s, but has %s%s%s", column, ddl_type_text(arena, type), shown,
+                        advice ? "; " : "", advice ? advice : "");
 }

@@ -33,11 +33,11 @@ bool value_read_text(const struct value_rules *rules, struct str text, struct co
 /* The start of `text`, short and printable enough for a message. */
 const char *value_excerpt(struct arena *arena, struct str text);
 /*
- * "column 'n' wants INT, but has 1.5; ...". `shown` is the value as the record spells it, and `text` what was read.
+ * "column 'n' wants INT, but has 1.5; ...". `shown` is an excerpt of the record, and `text` what was read.
  * `advice` is the format's own; with NULL there is some only where the type suggests it.
  */
 const char *value_misfit_message(struct arena *arena, const struct value_rules *rules, const char *column,
-                                 const struct type *type, struct str shown, struct str text, const char *advice);
+                                 const struct type *type, const char *shown, struct str text, const char *advice);
 
 /* Most numbers are short and have no exponent. They are converted without a loop or a call. */
 struct plain_number {

@@ -99,7 +99,7 @@ struct encoder;
 
 /*
  * Writes the columns i of binding->schema for which written[i] is set; NULL means all. NULL after a diagnostic. For
- * JSON lines without any option, pass zeroed options; binding->node is then used for positions only, and may be NULL.
+ * JSON lines without any option, pass zeroed options; binding->node may then be NULL.
  */
 struct encoder *encoder_bind(const struct connector_binding *binding, const struct encoder_options *options,
                              const bool *written, enum framing framing);

@@ -1,0 +1,195 @@
+#include "connectors/formats/csv_read.h"
+
+#include "core/number_text.h"
+
+#include <strings.h>
+
+struct csv_reader {
+    const struct decoder *decoder;
+    const struct csv_layout *layout;
+    struct arena *arena;
+    struct column *columns;
+};
+
+/* A message may hold line breaks anywhere, so only the one at `end` counts. */
+static inline const char *find_before(const char *at, const char *end, char a, char b) {
+    for (;; at++) {
+        at = scan_any(at, a, b, '\n', '\r');
+        if (LIKELY(at == end || !is_line_break(*at))) return at;
+    }
+}
+
+static bool is_escape(struct csv_dialect dialect, const char *at) {
+    return at[0] == dialect.escape && (at[1] == dialect.quote || at[1] == dialect.escape);
+}
+
+static struct str unescape(struct csv_dialect dialect, struct str text, struct arena *arena) {
+    char *start = arena_alloc(arena, text.length), *out = start;
+    for (size_t i = 0; i < text.length; i++) {
+        i += is_escape(dialect, text.data + i);
+        *out++ = text.data[i];
+    }
+    return (struct str){start, (size_t)(out - start)};
+}
+
+/* Without an arena, escapes stay in the text. */
+static const char *read_quoted(struct csv_dialect dialect, const char *opening, const char *end, struct arena *arena,
+                               struct str *text) {
+    bool escaped = false;
+    const char *at = opening + 1;
+    for (;; at++) {
+        at = find_before(at, end, dialect.quote, dialect.escape);
+        if (at == end) return NULL;
+        if (is_escape(dialect, at)) {
+            escaped = true;
+            at++;
+        } else if (*at == dialect.quote) {
+            break;
+        }
+    }
+    *text = (struct str){opening + 1, (size_t)(at - opening - 1)};
+    if (escaped && arena) *text = unescape(dialect, *text, arena);
+    for (at++; *at == ' ' && dialect.delimiter != ' ';) at++;
+    return at == end || *at == dialect.delimiter ? at : NULL;
+}
+
+static inline bool is_quoted(struct csv_dialect dialect, const char *cell) {
+    return *cell == dialect.quote && dialect.quote;
+}
+
+static inline const char *read_cell(struct csv_dialect dialect, const char *at, const char *end, struct arena *arena,
+                                    struct str *text) {
+    if (is_quoted(dialect, at)) return read_quoted(dialect, at, end, arena, text);
+    const char *stop = scan_until(at, end, dialect.delimiter);
+    *text = (struct str){at, (size_t)(stop - at)};
+    return stop;
+}
+
+const char *csv_read_cell(struct csv_dialect dialect, const char *at, const char *end, struct arena *arena,
+                          struct str *text) {
+    return read_cell(dialect, at, end, arena, text);
+}
+
+static bool means_null(const struct decoder *decoder, struct str text) {
+    for (size_t i = 0; i < decoder->null_value_count; i++)
+        if (str_equal(text, decoder->null_values[i])) return true;
+    return false;
+}
+
+/* With the two swapped, a point in a file of decimal commas is refused, as a comma is in any other. */
+static struct str swap_marks(struct arena *arena, struct str text) {
+    char *copy = arena_copy(arena, text.data, text.length);
+    for (size_t i = 0; i < text.length; i++)
+        if (copy[i] == '.' || copy[i] == ',') copy[i] ^= '.' ^ ',';
+    return (struct str){copy, text.length};
+}
+
+static struct str with_decimal_point(const struct csv_reader *reader, const struct type *type, struct str text) {
+    return reader->layout->dialect.decimal_mark == ',' && type_is_numeric(type) ? swap_marks(reader->arena, text)
+                                                                                : text;
+}
+
+static inline bool store_cell(const struct csv_reader *reader, struct str text, struct column *column, uint32_t row) {
+    const struct type *type = column->type;
+    if (type->layout == LAYOUT_STR) {
+        column_set_str(column, row, text);
+        return true;
+    }
+    if (type_is_numeric(type)) {
+        struct plain_number number;
+        const char *end = plain_number_scan(text.data, reader->layout->dialect.decimal_mark, &number);
+        if (LIKELY(end == text.data + text.length && plain_number_store(number, column, row))) return true;
+    } else if (type->id == TYPE_TIMESTAMP && value_read_time(&reader->decoder->rules, text, column, row)) {
+        return true;
+    }
+    return value_read_text(&reader->decoder->rules, with_decimal_point(reader, type, text), column, row) ||
+           !str_trim_blanks(text).length;
+}
+
+static bool looks_like_null(struct str text) {
+    static const char *const spellings[] = {"null", "na", "n/a", "#n/a", "none", "nil", "nan", "\\n", "-", "?"};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (strlen(spellings[i]) == text.length && strncasecmp(spellings[i], text.data, text.length) == 0) return true;
+    return false;
+}
+
+static const char *cell_advice(const struct csv_reader *reader, const struct type *type, struct str text) {
+    if (looks_like_null(text)) return "if that means no value, list it under null_values";
+    double number;
+    if (!type_is_numeric(type) || double_parse(text, &number)) return NULL;
+    if (!double_parse(swap_marks(reader->arena, text), &number))
+        return "for numbers with separators or units, make the column STRING in the schema and convert it in a step";
+    if (reader->layout->dialect.decimal_mark == ',') return "decimal_mark is ','";
+    return "if that is a decimal comma, set decimal_mark: ','";
+}
+
+static const char *misfit_message(const struct csv_reader *reader, int field, struct str text) {
+    struct field column = reader->decoder->needed->fields[field];
+    struct str read = with_decimal_point(reader, column.type, str_trim_blanks(text));
+    const char *shown = arena_printf(reader->arena, "'%s'", value_excerpt(reader->arena, text));
+    return value_misfit_message(reader->arena, &reader->decoder->rules, column.name, column.type, shown, read,
+                                cell_advice(reader, column.type, read));
+}
+
+const char *stray_quote_message(struct csv_dialect dialect, struct arena *arena) {
+    return arena_printf(arena,
+                        "a cell opens with %c but does not end with one; write a %c inside it as %c%c, or set escape "
+                        "or quote to what the data uses",
+                        dialect.quote, dialect.quote, dialect.escape, dialect.quote);
+}
+
+/* NULL when the record has its cells and no more, though empty ones may follow as spreadsheets leave them. */
+static const char *shape_problem(const struct csv_reader *reader, struct str record) {
+    const struct csv_layout *layout = reader->layout;
+    size_t count = 0, filled = 0;
+    for (const char *at = record.data, *end = at + record.length; at <= end; at++) {
+        struct str text;
+        at = read_cell(layout->dialect, at, end, NULL, &text);
+        if (!at) return stray_quote_message(layout->dialect, reader->arena);
+        count++;
+        if (text.length) filled = count;
+    }
+    if (count >= layout->named_count && filled <= layout->cell_count) return NULL;
+    const char *advice = count > layout->cell_count ? "; a cell that holds the delimiter must be in quotes"
+                         : count == 1               ? "; if it uses another delimiter, set delimiter"
+                                                    : "";
+    return arena_printf(reader->arena, "the record has %zu cell%s, but the %s has %zu%s", count, count == 1 ? "" : "s",
+                        reader->decoder->has_header ? "header" : "schema", layout->cell_count, advice);
+}
+
+/* Returns why the record gives no row, or NULL. */
+static const char *read_record(const struct csv_reader *reader, struct str record, uint32_t row) {
+    const struct csv_layout layout = *reader->layout;
+    const char *at = record.data, *end = at + record.length;
+    for (size_t cell = 0; cell < layout.cell_count; cell++) {
+        if (UNLIKELY(at > end)) return shape_problem(reader, record);
+        int field = layout.fields[cell];
+        bool quoted = is_quoted(layout.dialect, at);
+        struct str text;
+        at = read_cell(layout.dialect, at, end, field == CELL_UNUSED ? NULL : reader->arena, &text);
+        if (UNLIKELY(!at)) return shape_problem(reader, record);
+        at++;
+        if (field == CELL_UNUSED || (!quoted && (!text.length || means_null(reader->decoder, text)))) continue;
+        if (LIKELY(store_cell(reader, text, &reader->columns[field], row))) continue;
+        const char *problem = shape_problem(reader, record);
+        return problem ? problem : misfit_message(reader, field, text);
+    }
+    return LIKELY(at > end) ? NULL : shape_problem(reader, record);
+}
+
+void decode_csv(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
+                const struct str *records, uint32_t count, struct column *rows, const char **failures) {
+    struct csv_reader reader = {decoder, layout, arena, rows->children};
+    for (uint32_t i = 0; i < count; i++)
+        if (records[i].data && !failures[i]) failures[i] = read_record(&reader, records[i], i);
+}
+
+struct csv_layout csv_layout_of_schema(const struct decoder *decoder, struct arena *arena) {
+    int *fields = ARENA_ARRAY(arena, int, decoder->schema->field_count);
+    for (size_t i = 0, next = 0; i < decoder->schema->field_count; i++) {
+        bool needed = next < decoder->needed->field_count &&
+                      decoder->needed->fields[next].name == decoder->schema->fields[i].name;
+        fields[i] = needed ? (int)next++ : CELL_UNUSED;
+    }
+    return (struct csv_layout){decoder->dialect, decoder->schema->field_count, decoder->schema->field_count, fields};
+}

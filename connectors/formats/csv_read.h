@@ -1,0 +1,18 @@
+/* The cells of CSV records, into columns. */
+#pragma once
+
+#include "connectors/formats/decoder.h"
+#include "connectors/formats/framing.h"
+
+/*
+ * Reads the cell at `at` of a record that ends at `end`, and returns its end: a delimiter or `end`. NULL when its
+ * quotes do not close properly.
+ */
+const char *csv_read_cell(struct csv_dialect dialect, const char *at, const char *end, struct arena *arena,
+                          struct str *text);
+
+/* Fills the children of `rows`, a STRUCT of decoder->needed. The rest is as for decode_records. */
+void decode_csv(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
+                const struct str *records, uint32_t count, struct column *rows, const char **failures);
+
+const char *stray_quote_message(struct csv_dialect dialect, struct arena *arena);

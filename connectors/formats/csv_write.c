@@ -1,0 +1,72 @@
+#include "connectors/formats/csv_write.h"
+
+#include "connectors/formats/framing.h"
+#include "core/time_text.h"
+#include "core/value_text.h"
+
+static bool starts_formula(struct str text) { return text.length && text.data[0] && strchr("=+-@\t\r", text.data[0]); }
+
+/* Spaces at either end are quoted too, since many readers trim them. */
+static bool needs_quotes(struct csv_dialect dialect, struct str text) {
+    if (!text.length || text.data[0] == ' ' || text.data[text.length - 1] == ' ') return true;
+    bool found = false;
+    for (size_t i = 0; i < text.length; i++) {
+        char byte = text.data[i];
+        found |= (byte == dialect.delimiter) | (byte == dialect.quote) | is_line_break(byte);
+    }
+    return found;
+}
+
+static void append_cell(struct csv_dialect dialect, struct str text, bool is_formula, struct buffer *out) {
+    char *at = buffer_reserve(out, 2 * text.length + 4);
+    if (!is_formula && !needs_quotes(dialect, text)) {
+        out->length = (size_t)(bytes_put(at, text.data, text.length) - out->data);
+        return;
+    }
+    *at++ = dialect.quote;
+    if (is_formula && (dialect.quote == '\'' || dialect.escape == '\'')) *at++ = dialect.escape;
+    if (is_formula) *at++ = '\'';
+    for (size_t i = 0; i < text.length; i++) {
+        if (text.data[i] == dialect.quote || text.data[i] == dialect.escape) *at++ = dialect.escape;
+        *at++ = text.data[i];
+    }
+    *at++ = dialect.quote;
+    out->length = (size_t)(at - out->data);
+}
+
+static void append_text(const struct csv_style *style, struct str text, struct buffer *out) {
+    append_cell(style->dialect, text, style->escape_formulas && starts_formula(text), out);
+}
+
+static void append_value(const struct csv_style *style, const struct column *column, uint32_t row, struct buffer *out) {
+    char text[VALUE_TEXT_MAX], *end;
+    switch (column->type->id) {
+    case TYPE_STRING: append_text(style, column->str[row], out); return;
+    case TYPE_TIMESTAMP: end = timestamp_put_iso(text, column->i64[row], style->zone, TIME_MICROS); break;
+    case TYPE_TIMESTAMP_NTZ: end = timestamp_ntz_put_iso(text, column->i64[row], TIME_MICROS); break;
+    default: end = value_text_put(text, column, row, style->zone);
+    }
+    if (style->dialect.decimal_mark != '.' && type_is_numeric(column->type)) {
+        char *point = memchr(text, '.', (size_t)(end - text));
+        if (point) *point = style->dialect.decimal_mark;
+    }
+    append_cell(style->dialect, (struct str){text, (size_t)(end - text)}, false, out);
+}
+
+void csv_append_header(const struct csv_style *style, const struct type *schema, struct buffer *out) {
+    for (size_t i = 0; i < schema->field_count; i++) {
+        if (i) buffer_append_char(out, style->dialect.delimiter);
+        append_text(style, str_of(schema->fields[i].name), out);
+    }
+    buffer_append_char(out, '\n');
+}
+
+void csv_append_row(const struct csv_style *style, struct column *const *columns, size_t count, uint32_t row,
+                    struct buffer *out) {
+    /* A lone null would make a blank line, which readers pass over. */
+    if (count == 1 && !columns[0]->valid[row]) append_text(style, STR(""), out);
+    for (size_t i = 0; i < count; i++) {
+        if (i) buffer_append_char(out, style->dialect.delimiter);
+        if (columns[i]->valid[row]) append_value(style, columns[i], row, out);
+    }
+}

@@ -1,0 +1,156 @@
+/* The options of reading, and their checks. */
+#include "connectors/formats/decoder.h"
+
+#include "core/ddl.h"
+
+#define AT(member) offsetof(struct decoder_options, member)
+
+const struct option_def decoder_option_defs[] = {
+    {"format", OPT_CHOICE, AT(format), .choices = format_names,
+     .doc = "`json` is one object a line, `csv` is RFC 4180, and `text` gives each line as the column `value`. "
+            "The data must be UTF-8."},
+    {"schema", OPT_SNIPPET, AT(schema),
+     .doc = "The columns, in Spark's DDL: `id BIGINT, ts TIMESTAMP`. `json` and `csv` require it. A JSON key must have "
+            "its column's letter case, as in Spark; a CSV header need not. A column that the data lacks is null."},
+    {"timestamp_format", OPT_SNIPPET, AT(timestamp_format),
+     .doc = "A pattern such as `dd/MM/yyyy HH:mm:ss`, or `epoch_seconds`, `epoch_millis` or `epoch_micros`. "
+            "By default, text like `2026-03-01T12:00:00Z` or a number of seconds."},
+    {"date_format", OPT_SNIPPET, AT(date_format), .doc = "The same for dates. By default, text like `2026-03-01`."},
+    {"time_zone", OPT_SNIPPET, AT(time_zone), .doc = "The zone of times that name none. By default, the pipeline's."},
+    {"max_record_size", OPT_SIZE, AT(max_record_size), .fallback = "16 MiB", .min = 1, .max = 1 << 30,
+     .doc = "A longer record is rejected, and only its start is kept."},
+    {"header", OPT_BOOL, AT(csv.header), .fallback = "true",
+     .doc = "CSV: each file starts with the names of its columns, in any order. Without a header, and in messages, "
+            "cells are in the schema's order."},
+    {"delimiter", OPT_STRING, AT(csv.delimiter),
+     .doc = "CSV: the character between cells, or `tab`. By default a comma, semicolon, tab or `|`, as each file's "
+            "header shows; a comma where there is no header."},
+    {"quote", OPT_STRING, AT(csv.quote),
+     .doc = "CSV: the character around a cell that holds a delimiter or a line break; `\"` by default, `''` for none."},
+    {"escape", OPT_STRING, AT(csv.escape),
+     .doc = "CSV: the character before a quote inside quotes. By default the quote is doubled; Spark writes `\\`."},
+    {"skip_rows", OPT_INT, AT(skip_rows), .doc = "CSV: lines to pass over at the top of each file, such as a title."},
+    {"decimal_mark", OPT_STRING, AT(csv.decimal_mark), .doc = "CSV: `.` (the default) or `,`."},
+    {"null_values", OPT_NODE, AT(null_values),
+     .doc = "CSV: a text, or a list of them, that means null when it is not in quotes. An empty cell always does."},
+    {0},
+};
+
+static const char *const csv_option_names[] = {
+    "header", "delimiter", "quote", "escape", "skip_rows", "decimal_mark", "null_values", NULL,
+};
+static const char *const typed_option_names[] = {"schema", "timestamp_format", "date_format", "time_zone", NULL};
+
+bool decoder_refuse_options(const struct connector_binding *binding) {
+    bool good = true;
+    for (const struct option_def *def = decoder_option_defs; def->name; def++)
+        if (node_get(binding->node, def->name))
+            good = diagnose(binding->diagnostics, node_pos(binding->node, def->name),
+                            "%s needs a format; add format: json, csv or text", def->name);
+    return good;
+}
+
+static bool bind_schema(const struct connector_binding *binding, struct snippet text, struct decoder *decoder) {
+    if (!text.text)
+        return diagnose(binding->diagnostics, node_pos(binding->node, "format"),
+                        "format %s needs a schema; add one, such as schema: id BIGINT, name STRING, ts TIMESTAMP",
+                        format_name(decoder->format));
+    struct error err;
+    decoder->schema = ddl_parse_schema(text, binding->arena, &err);
+    if (!decoder->schema) return diagnose_error(binding->diagnostics, &err);
+    bool good = true;
+    for (size_t i = 0; i < decoder->schema->field_count && decoder->format == FORMAT_CSV; i++) {
+        struct field field = decoder->schema->fields[i];
+        if (type_is_nested(field.type))
+            good = diagnose(binding->diagnostics, snippet_pos(text, 0),
+                            "CSV cannot hold column '%s' of type %s; read it as STRING, then use from_json or split",
+                            field.name, ddl_type_text(binding->arena, field.type));
+    }
+    return good;
+}
+
+static bool bind_spelling(const struct connector_binding *binding, struct snippet text,
+                          const struct time_spelling **spelling) {
+    if (!text.text) return true;
+    struct error err;
+    *spelling = time_spelling_parse(text, binding->arena, &err);
+    return *spelling || diagnose_error(binding->diagnostics, &err);
+}
+
+static bool bind_rules(const struct connector_binding *binding, const struct decoder_options *options,
+                       struct value_rules *rules) {
+    bool good = bind_spelling(binding, options->timestamp_format, &rules->timestamp);
+    good &= bind_spelling(binding, options->date_format, &rules->date);
+    rules->zone = binding->zone;
+    if (!options->time_zone.text) return good;
+    struct error err;
+    rules->zone = time_zone_require(str_of(options->time_zone.text), ERR_CONFIG, &err);
+    if (rules->zone) return good;
+    err.pos = node_pos(binding->node, "time_zone");
+    return diagnose_error(binding->diagnostics, &err);
+}
+
+static bool add_null_value(const struct connector_binding *binding, const struct node *node, struct decoder *decoder) {
+    if (node->kind == NODE_NULL)
+        return diagnose(binding->diagnostics, node->pos, "YAML reads this as nothing; put it in quotes, as 'NULL'");
+    if (node->kind != NODE_SCALAR)
+        return diagnose(binding->diagnostics, node->pos, "null_values takes a text or a list of texts, not %s",
+                        node_kind_name(node));
+    ARENA_PUSH(binding->arena, decoder->null_values, decoder->null_value_count, str_of(node->scalar.text));
+    return true;
+}
+
+static bool bind_csv(const struct connector_binding *binding, const struct decoder_options *options,
+                     enum framing framing, struct decoder *decoder) {
+    bool good = csv_dialect_bind(binding, &options->csv, framing, &decoder->dialect);
+    decoder->has_header = options->csv.header && framing == FRAMING_STREAM;
+    decoder->detects_delimiter = decoder->has_header && !options->csv.delimiter;
+    decoder->skip_rows = options->skip_rows;
+    if (framing == FRAMING_MESSAGES && options->skip_rows)
+        good = diagnose(binding->diagnostics, node_pos(binding->node, "skip_rows"),
+                        "a message holds one record, so there are no rows to skip; remove skip_rows");
+    const struct node *nulls = node_get(binding->node, "null_values");
+    if (nulls && nulls->kind != NODE_LIST) return add_null_value(binding, nulls, decoder) && good;
+    for (size_t i = 0; nulls && i < nulls->count; i++)
+        good &= add_null_value(binding, nulls->entries[i].value, decoder);
+    return good;
+}
+
+struct decoder *decoder_bind(const struct connector_binding *binding, const struct decoder_options *options,
+                             enum framing framing) {
+    if (!node_get(binding->node, "format")) {
+        diagnose(binding->diagnostics, node_pos(binding->node, "format"),
+                 "'%s' needs a format; add format: json, csv or text", binding->name);
+        return NULL;
+    }
+    struct decoder *decoder = ARENA_NEW(binding->arena, struct decoder);
+    decoder->format = options->format;
+    decoder->max_record_size = (size_t)options->max_record_size;
+    decoder->arena = binding->arena;
+    bool good = options->format == FORMAT_CSV
+                    ? bind_csv(binding, options, framing, decoder)
+                    : refuse_foreign_options(binding, csv_option_names, "csv", options->format);
+    if (options->format == FORMAT_TEXT) {
+        good &= refuse_foreign_options(binding, typed_option_names, "json or csv", FORMAT_TEXT);
+        decoder->schema = type_struct(binding->arena, &(struct field){"value", type_of(TYPE_STRING)}, 1);
+    } else {
+        good &= bind_schema(binding, options->schema, decoder);
+        good &= bind_rules(binding, options, &decoder->rules);
+    }
+    decoder->needed = decoder->schema;
+    return good ? decoder : NULL;
+}
+
+const struct type *decoder_schema(const struct decoder *decoder) { return decoder->schema; }
+enum format_id decoder_format(const struct decoder *decoder) { return decoder->format; }
+
+void decoder_select(struct decoder *decoder, const bool *needed) {
+    AUTO_ARENA struct arena *scratch = arena_new();
+    struct field *fields = ARENA_ARRAY(scratch, struct field, decoder->schema->field_count);
+    size_t count = 0;
+    for (size_t i = 0; i < decoder->schema->field_count; i++)
+        if (needed[i]) fields[count++] = decoder->schema->fields[i];
+    /* A pipeline that keeps reopening must not fill its arena. */
+    if (!type_equal(type_struct(scratch, fields, count), decoder->needed))
+        decoder->needed = type_struct(decoder->arena, fields, count);
+}

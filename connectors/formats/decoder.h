@@ -1,0 +1,42 @@
+/* The inside of a decoder, and the step from whole records to a batch. */
+#pragma once
+
+#include "connectors/formats/options.h"
+#include "core/value_read.h"
+
+struct decoder {
+    enum format_id format;
+    const struct type *schema;
+    const struct type *needed; /* The fields of `schema` that are converted, in its order. */
+    struct value_rules rules;
+    size_t max_record_size;
+    struct arena *arena;
+
+    struct csv_dialect dialect;
+    bool has_header, detects_delimiter;
+    int64_t skip_rows;
+    struct str *null_values;
+    size_t null_value_count;
+};
+
+#define CELL_UNUSED (-1)
+
+/* How the cells of one file's CSV records stand. */
+struct csv_layout {
+    struct csv_dialect dialect;
+    size_t cell_count;
+    size_t named_count; /* A record may lack the cells after these. */
+    const int *fields;  /* For each cell, its field in decoder->needed, or CELL_UNUSED. */
+};
+
+/* Cells in the schema's order. */
+struct csv_layout csv_layout_of_schema(const struct decoder *decoder, struct arena *arena);
+
+/*
+ * Decodes records into a batch whose slot i is record i. A line break follows each, then ARENA_SLACK readable bytes.
+ * A record is left out when its `data` is NULL or failures[i] is set, before the call or by it.
+ */
+struct batch *decode_records(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
+                             const struct str *records, uint32_t count, const char **failures);
+
+const char *too_long_message(const struct decoder *decoder, struct arena *arena);

@@ -1,0 +1,99 @@
+#include "connectors/formats/framing.h"
+
+#include "core/text_scan.h"
+
+/* How much of a record that is too long goes into its reject. */
+#define KEPT_OF_TOO_LONG 1024
+
+static const char *line_end(const char *at) { return scan_any(at, '\n', '\r', '\n', '\r'); }
+
+/* Moves the window past the line break at `stop`, unless the next byte could still belong to it. */
+static bool pass_break(struct window *window, const char *stop) {
+    size_t left = (size_t)(window->end - stop);
+    if (UNLIKELY(left <= (*stop == '\r')) && !window->final) return false;
+    window->at = stop + MIN(left, 1 + (size_t)(stop[0] == '\r' && stop[1] == '\n'));
+    window->line++;
+    return true;
+}
+
+bool frame_skip_line(struct window *window) {
+    window->at = line_end(window->at);
+    return pass_break(window, window->at);
+}
+
+/* A record's scan goes as far as `horizon`: the end of the window, or one byte past the longest record. */
+struct scan {
+    const char *start, *horizon;
+    bool limited, final; /* The horizon is the second of these; the file ends with the window. */
+    struct csv_dialect dialect;
+    int64_t breaks; /* Line breaks inside the quoted cells so far. */
+};
+
+enum cell_end { CELL_CLOSED, CELL_STRAY, CELL_ENDLESS, CELL_UNKNOWN };
+
+/* `*at` is a cell's opening quote, and moves to the delimiter or line break after a cell that closes. */
+static enum cell_end pass_quoted_cell(struct scan *scan, const char **at) {
+    struct csv_dialect dialect = scan->dialect;
+    int64_t breaks = 0;
+    const char *next = *at + 1;
+    for (;; next++) {
+        next = scan_any(next, dialect.quote, dialect.escape, '\n', '\r');
+        if (next >= scan->horizon) return scan->limited ? CELL_ENDLESS : scan->final ? CELL_STRAY : CELL_UNKNOWN;
+        if (is_line_break(*next))
+            breaks += *next == '\n' || next[1] != '\n';
+        else if (*next == dialect.escape && next + 1 < scan->horizon &&
+                 (next[1] == dialect.quote || next[1] == dialect.escape))
+            next++;
+        else if (*next == dialect.quote)
+            break;
+    }
+    for (next++; next < scan->horizon && *next == ' ' && dialect.delimiter != ' ';) next++;
+    if (next == scan->horizon && !scan->limited && !scan->final) return CELL_UNKNOWN;
+    if (next < scan->horizon && *next != dialect.delimiter && !is_line_break(*next)) return CELL_STRAY;
+    scan->breaks += breaks;
+    *at = next;
+    return CELL_CLOSED;
+}
+
+/* From the record's first quote to its line break; NULL when that takes more bytes. Only a cell's first quote opens. */
+static const char *pass_quotes(struct scan *scan, const char *at, enum flaw *flaw) {
+    while (at < scan->horizon && *at == scan->dialect.quote) {
+        if (at == scan->start || at[-1] == scan->dialect.delimiter) {
+            enum cell_end end = pass_quoted_cell(scan, &at);
+            if (end == CELL_UNKNOWN) return NULL;
+            if (end != CELL_CLOSED) {
+                *flaw = end == CELL_STRAY ? FLAW_STRAY_QUOTE : FLAW_ENDLESS_QUOTE;
+                return line_end(at);
+            }
+        } else {
+            at++;
+        }
+        at = scan_any(at, '\n', '\r', scan->dialect.quote, '\n');
+    }
+    return at;
+}
+
+bool frame_next(struct window *window, struct csv_dialect dialect, size_t limit, struct frame *frame) {
+    const char *start = window->at;
+    if (start == window->end) return false;
+    *frame = (struct frame){.text.data = start, .line = window->line};
+    const char *stop = dialect.quote ? scan_any(start, '\n', '\r', dialect.quote, '\n') : line_end(start);
+    int64_t breaks = 0;
+    if (!is_line_break(*stop)) {
+        bool limited = (size_t)(window->end - start) > limit;
+        struct scan scan = {start, limited ? start + limit + 1 : window->end, limited, window->final, dialect};
+        stop = pass_quotes(&scan, stop, &frame->flaw);
+        if (!stop) return false;
+        breaks = scan.breaks;
+    }
+    frame->text.length = (size_t)(stop - start);
+    if (UNLIKELY(frame->text.length > limit)) {
+        frame->text.length = MIN(limit, KEPT_OF_TOO_LONG);
+        frame->flaw = FLAW_TOO_LONG;
+        window->at = stop;
+    } else if (!pass_break(window, stop)) {
+        return false;
+    }
+    window->line += breaks;
+    return true;
+}

@@ -1,0 +1,41 @@
+/* Where records end. The answer depends only on the bytes from a record's start, never on how they were cut up. */
+#pragma once
+
+#include "connectors/formats/options.h"
+
+/* Bytes of a file. A newline that is not part of it follows `end`, then ARENA_SLACK readable bytes. */
+struct window {
+    const char *at, *end;
+    bool final;   /* The file ends at `end`. */
+    int64_t line; /* That `at` is on. */
+};
+
+enum flaw {
+    FLAW_NONE,
+    FLAW_TOO_LONG,      /* The frame is the record's start, and the rest of its line is still to be passed over. */
+    FLAW_STRAY_QUOTE,   /* A quote opens a cell that does not close properly. The frame ends with the quote's line. */
+    FLAW_ENDLESS_QUOTE, /* The same for a cell that is still open at the size limit. */
+    FLAW_CUT_SHORT,     /* The rest of the file could not be read. */
+};
+
+struct frame {
+    struct str text; /* Without its line break. */
+    int64_t line;
+    enum flaw flaw;
+};
+
+/* A line ends with LF, CRLF or CR. */
+static inline bool is_line_break(char byte) { return byte == '\n' || byte == '\r'; }
+
+static inline struct str without_byte_order_mark(struct str text) {
+    if (text.length < 3 || memcmp(text.data, "\xef\xbb\xbf", 3) != 0) return text;
+    return (struct str){text.data + 3, text.length - 3};
+}
+
+/*
+ * Takes the next record, of at most `limit` bytes, off the window. False when there is none, or it takes more bytes to
+ * tell. With a zeroed dialect, a record is a line.
+ */
+bool frame_next(struct window *window, struct csv_dialect dialect, size_t limit, struct frame *frame);
+/* Passes over the rest of a line. False when its end is not in the window, of which it then leaves at most a byte. */
+bool frame_skip_line(struct window *window);

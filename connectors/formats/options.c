@@ -1,0 +1,61 @@
+#include "connectors/formats/options.h"
+
+#include <ctype.h>
+
+const char *const format_names[] = {[FORMAT_JSON] = "json", [FORMAT_CSV] = "csv", [FORMAT_TEXT] = "text", NULL};
+
+const char *format_name(enum format_id format) { return format_names[format]; }
+
+bool refuse_foreign_options(const struct connector_binding *binding, const char *const *names, const char *owner,
+                            enum format_id format) {
+    bool good = true;
+    for (; *names; names++)
+        if (node_get(binding->node, *names))
+            good = diagnose(binding->diagnostics, node_pos(binding->node, *names),
+                            "%s is an option of format %s, not of %s; remove it", *names, owner, format_name(format));
+    return good;
+}
+
+/* Leaves `*mark` alone when the option was not given. */
+static bool read_mark(const struct connector_binding *binding, const char *name, const char *text, char *mark) {
+    if (!text) return true;
+    if (strcmp(text, "\\t") == 0 || strcmp(text, "tab") == 0) text = "\t";
+    uint8_t byte = (uint8_t)text[0];
+    if (!byte || text[1] || byte >= 0x80 || isalnum(byte) || byte == '\n' || byte == '\r')
+        return diagnose(binding->diagnostics, node_pos(binding->node, name),
+                        "%s must be one ASCII character that is no letter, digit or line break, not '%s'", name, text);
+    *mark = text[0];
+    return true;
+}
+
+static bool read_marks(const struct connector_binding *binding, const struct csv_options *options,
+                       struct csv_dialect *dialect) {
+    *dialect = (struct csv_dialect){.delimiter = ',', .quote = '"', .decimal_mark = '.'};
+    bool good = read_mark(binding, "delimiter", options->delimiter, &dialect->delimiter);
+    if (options->quote && !options->quote[0])
+        dialect->quote = 0;
+    else
+        good &= read_mark(binding, "quote", options->quote, &dialect->quote);
+    dialect->escape = dialect->quote;
+    good &= read_mark(binding, "escape", options->escape, &dialect->escape);
+    if (!options->decimal_mark) return good;
+    dialect->decimal_mark = options->decimal_mark[0];
+    if (strcmp(options->decimal_mark, ".") == 0 || strcmp(options->decimal_mark, ",") == 0) return good;
+    return diagnose(binding->diagnostics, node_pos(binding->node, "decimal_mark"),
+                    "decimal_mark must be '.' or ',', not '%s'", options->decimal_mark);
+}
+
+bool csv_dialect_bind(const struct connector_binding *binding, const struct csv_options *options, enum framing framing,
+                      struct csv_dialect *dialect) {
+    if (!read_marks(binding, options, dialect)) return false;
+    if (framing == FRAMING_MESSAGES && options->header && node_get(binding->node, "header"))
+        return diagnose(binding->diagnostics, node_pos(binding->node, "header"),
+                        "a message holds one record and no header; remove header");
+    if (!dialect->quote && options->escape)
+        return diagnose(binding->diagnostics, node_pos(binding->node, "escape"),
+                        "escape only works inside quotes, and quote is empty; remove one of the two");
+    if (dialect->delimiter != dialect->quote && dialect->delimiter != dialect->escape) return true;
+    const char *name = dialect->delimiter == dialect->quote ? "quote" : "escape";
+    return diagnose(binding->diagnostics, node_pos(binding->node, name), "%s and delimiter are both '%c'; change one",
+                    name, dialect->delimiter);
+}

@@ -1,0 +1,103 @@
+/* From whole records to a batch, whether they came as lines of a file or as messages. */
+#include "connectors/formats/csv_read.h"
+#include "core/json_read.h"
+#include "core/utf8.h"
+
+static void decode_json(const struct decoder *decoder, struct arena *arena, const struct str *records, uint32_t count,
+                        struct column *rows, const char **failures) {
+    struct json_read_options options = {decoder->rules.zone, decoder->rules.timestamp, decoder->rules.date};
+    struct json_reader *reader = json_reader_new(arena, decoder->needed, &options);
+    for (uint32_t i = 0; i < count; i++) {
+        if (!records[i].data || failures[i]) continue;
+        if (LIKELY(json_read_in_place(reader, records[i], rows, i) == JSON_READ)) continue;
+        /* Files that were joined keep their byte-order marks. */
+        struct str rest = without_byte_order_mark(records[i]);
+        if (rest.length == records[i].length || json_read_in_place(reader, rest, rows, i) != JSON_READ)
+            failures[i] = json_reader_problem(reader);
+    }
+}
+
+/* One call checks each run of records that only line breaks part, which is faster than a call for each. */
+static void check_utf8(struct arena *arena, const struct str *records, uint32_t count, const char **failures) {
+    for (uint32_t first = 0, end; first < count; first = end) {
+        end = first + 1;
+        if (!records[first].data) continue;
+        const char *stop = records[first].data + records[first].length;
+        for (; end < count && records[end].data && (uintptr_t)records[end].data - (uintptr_t)stop <= 2; end++)
+            stop = records[end].data + records[end].length;
+        if (utf8_is_valid((struct str){records[first].data, (size_t)(stop - records[first].data)})) continue;
+        for (uint32_t i = first; i < end; i++) {
+            size_t valid = utf8_valid_length(records[i]);
+            if (valid == records[i].length || failures[i]) continue;
+            struct str rest = {records[i].data + valid, MIN(records[i].length - valid, 20)};
+            failures[i] = arena_printf(arena, "invalid UTF-8 at byte %zu (%s); save the data as UTF-8", valid + 1,
+                                       value_excerpt(arena, rest));
+        }
+    }
+}
+
+static void decode_text(const struct str *records, uint32_t count, struct column *rows, const char **failures) {
+    for (uint32_t i = 0; i < count && rows->type->field_count; i++)
+        if (records[i].data && !failures[i]) column_set_str(rows->children, i, records[i]);
+}
+
+static struct batch *batch_of_rows(const struct decoder *decoder, struct arena *arena, struct column *rows,
+                                   const struct str *records, const char **failures) {
+    struct batch *batch = batch_new(arena, decoder->schema, rows->size);
+    for (size_t i = 0, next = 0; next < decoder->needed->field_count; i++)
+        if (decoder->schema->fields[i].name == decoder->needed->fields[next].name)
+            batch->columns[i] = &rows->children[next++];
+    uint32_t *selected = arena_alloc(arena, rows->size * sizeof(*selected)), count = 0;
+    for (uint32_t i = 0; i < rows->size; i++) {
+        selected[count] = i;
+        count += (records[i].data != NULL) & (failures[i] == NULL);
+    }
+    if (count < rows->size) batch->selection = (struct selection){selected, count};
+    return batch;
+}
+
+struct batch *decode_records(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
+                             const struct str *records, uint32_t count, const char **failures) {
+    struct column *rows = column_new(arena, decoder->needed, count);
+    if (decoder->format != FORMAT_JSON) check_utf8(arena, records, count, failures);
+    switch (decoder->format) {
+    case FORMAT_JSON: decode_json(decoder, arena, records, count, rows, failures); break;
+    case FORMAT_CSV: decode_csv(decoder, layout, arena, records, count, rows, failures); break;
+    case FORMAT_TEXT: decode_text(records, count, rows, failures); break;
+    }
+    return batch_of_rows(decoder, arena, rows, records, failures);
+}
+
+const char *too_long_message(const struct decoder *decoder, struct arena *arena) {
+    return arena_printf(arena, "the record is longer than max_record_size (%zu bytes); raise that if it is meant to be",
+                        decoder->max_record_size);
+}
+
+/* Copies a message to `*out`, and a newline after it. Many producers end a CSV record as they would in a file. */
+static struct str copy_message(const struct decoder *decoder, struct str message, char **out) {
+    if (decoder->format == FORMAT_CSV) {
+        message = without_byte_order_mark(message);
+        while (message.length && is_line_break(message.data[message.length - 1])) message.length--;
+    }
+    struct str copy = {*out, message.length};
+    *out = bytes_put(bytes_put(*out, message.data, message.length), "\n", 1);
+    return copy;
+}
+
+struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, const struct str *messages,
+                              uint32_t count, const char ***failures) {
+    *failures = ARENA_ARRAY(arena, const char *, count);
+    struct str *records = ARENA_ARRAY(arena, struct str, count);
+    size_t size = count;
+    for (uint32_t i = 0; i < count; i++)
+        if (messages[i].length <= decoder->max_record_size) size += messages[i].length;
+    char *out = arena_alloc(arena, size);
+    for (uint32_t i = 0; i < count; i++) {
+        if (messages[i].length > decoder->max_record_size)
+            (*failures)[i] = too_long_message(decoder, arena);
+        else if (messages[i].data)
+            records[i] = copy_message(decoder, messages[i], &out);
+    }
+    struct csv_layout layout = csv_layout_of_schema(decoder, arena);
+    return decode_records(decoder, &layout, arena, records, count, *failures);
+}
