@@ -3,10 +3,12 @@
 
 #include "connectors/console/console.h"
 #include "connectors/files/files.h"
+#include "connectors/kafka/kafka.h"
 #include "connectors/rate/rate.h"
 
 static const struct source_type *const sources[] = {
     &files_source,
+    &kafka_source,
     &rate_source,
     NULL,
 };

@@ -1,0 +1,56 @@
+/*
+ * One librdkafka handle. Several of the library's calls can outlive their time-outs, and destroying a handle can hang,
+ * so those run on a thread of the client's own, which its owner can always walk away from.
+ */
+#pragma once
+
+#include "connectors/kafka/settings.h"
+
+/* What a job passes to the library as its time-out. */
+#define KAFKA_CALL_TIMEOUT_MS 10000
+
+struct kafka_client;
+
+struct kafka_client_spec {
+    rd_kafka_type_t type;
+    const struct kafka_property *defaults, *fixed; /* As for kafka_settings_conf. */
+    bool secondary; /* It shares the user's properties with another client, which reports those without effect. */
+    void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client); /* Producers. */
+};
+
+/* Connects in the background: a broker that is down is no failure. */
+struct kafka_client *kafka_client_open(const struct kafka_settings *settings, const struct connector_context *context,
+                                       struct kafka_client_spec spec, struct error *err);
+/* Returns within half a second. The caller has given back every message and queue of the handle. */
+void kafka_client_close(struct kafka_client *client);
+
+rd_kafka_t *kafka_handle(const struct kafka_client *client);
+/* The client owns it, and gives the same pointer for the same name. */
+rd_kafka_topic_t *kafka_topic(struct kafka_client *client, const char *name);
+
+/* A blocking call. Its owner may be gone before it returns, so all that it touches lives in the job's arena. */
+typedef void kafka_job(rd_kafka_t *handle, void *argument);
+
+bool kafka_job_running(struct kafka_client *client);
+/* The arena for the next job, emptied. No job may be running. */
+struct arena *kafka_job_prepare(struct kafka_client *client);
+void kafka_job_start(struct kafka_client *client, kafka_job *job, void *argument);
+/*
+ * Waits for the job. Fails when the pipeline is stopping (ERR_CANCELLED), or when the job is overdue or slow while
+ * connections fail (ERR_TRANSIENT); the job then runs on.
+ */
+bool kafka_job_wait(struct kafka_client *client, struct error *err);
+
+/* Fails with `text`, and for ERR_TRANSIENT with the library's latest complaint, both without secrets. */
+PRINTF_LIKE(4)
+bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind kind, const char *format, ...);
+/* Fails with ERR_TRANSIENT: the cluster did not answer. `reason` serves when the library gave no better one. */
+bool kafka_unreachable(struct kafka_client *client, struct error *err, const char *reason);
+/* The cluster has answered, so earlier complaints explain nothing any more. */
+void kafka_answered(struct kafka_client *client);
+
+/* Lets a lasting condition into the log at once, and then once a minute. Zeroed, it is due. */
+struct reminder {
+    int64_t next_us;
+};
+bool reminder_due(struct reminder *reminder);

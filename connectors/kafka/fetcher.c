@@ -1,0 +1,287 @@
+#include "connectors/kafka/fetcher.h"
+
+#include "connectors/kafka/cluster.h"
+#include "core/clock.h"
+#include "core/fs.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+
+#define PIECE_BYTES (512 * 1024)
+#define PULL_COUNT 128
+/* Shared among the partitions. One that holds more than its share is not fetched until its range catches up. */
+#define HELD_BYTES (16 * 1024 * 1024)
+#define HELD_BYTES_MIN (32 * 1024)
+#define RETRY_US (500 * US_PER_MS)
+
+/* Memory is the queue and one fetch for each broker. The library spends about 400 bytes on each message. */
+static const struct kafka_property defaults[] = {
+    {"fetch.queue.backoff.ms", "10"}, /* First, so that older libraries can go without it. */
+    {"queued.min.messages", "20000"}, {"queued.max.messages.kbytes", "8192"},
+    {"fetch.max.bytes", "4194304"},   {"fetch.error.backoff.ms", "100"},
+    {"check.crcs", "true"},           {0},
+};
+
+static const struct kafka_property fixed[] = {
+    {"auto.offset.reset", "error"},  {"enable.partition.eof", "true"},      {"enable.auto.commit", "false"},
+    {"auto.commit.enable", "false"}, {"enable.auto.offset.store", "false"}, {0},
+};
+
+static bool has_queue_backoff(void) { return !kafka_library_before(2, 2, 0); }
+
+bool fetcher_open(struct fetcher *fetcher, const struct kafka_settings *settings,
+                  const struct connector_context *context, struct partitions *partitions, struct error *err) {
+    *fetcher = (struct fetcher){.settings = settings, .partitions = partitions};
+    fetcher->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (fetcher->wake_fd < 0) return error_system(err, errno, "cannot make an event descriptor");
+    struct kafka_client_spec spec = {.type = RD_KAFKA_CONSUMER,
+                                     .defaults = has_queue_backoff() ? defaults : defaults + 1,
+                                     .fixed = fixed,
+                                     .secondary = true};
+    fetcher->client = kafka_client_open(settings, context, spec, err);
+    if (!fetcher->client) return false;
+    fetcher->queue = rd_kafka_queue_new(kafka_handle(fetcher->client));
+    uint64_t one = 1;
+    rd_kafka_queue_io_event_enable(fetcher->queue, fetcher->wake_fd, &one, sizeof one);
+    return true;
+}
+
+/* What the queue still has of the partition is dropped by the library. */
+static void stop_fetching(struct partition *partition) {
+    if (partition->fetching) rd_kafka_consume_stop(partition->handle, partition->id);
+    partition->fetching = false;
+}
+
+static void drop_held(struct partition *partition) {
+    buffer_free(&partition->held);
+    partition->held = (struct buffer){0};
+    partition->held_start = 0;
+}
+
+void partition_forget(struct partition *partition) {
+    stop_fetching(partition);
+    drop_held(partition);
+}
+
+void fetcher_close(struct fetcher *fetcher) {
+    if (!fetcher->partitions) return;
+    for (size_t i = 0; i < fetcher->partitions->count; i++) partition_forget(fetcher->partitions->items[i]);
+    if (fetcher->queue) {
+        rd_kafka_queue_io_event_enable(fetcher->queue, -1, NULL, 0);
+        rd_kafka_queue_destroy(fetcher->queue);
+    }
+    kafka_client_close(fetcher->client);
+    fd_close(&fetcher->wake_fd);
+    *fetcher = (struct fetcher){0};
+}
+
+/*
+ * Before 2.2, a broker's thread that finds the queue full sleeps for a second, and room in the queue does not wake it.
+ * Setting the credentials, here to what they are, is the one call that wakes it without a request.
+ */
+static void wake_brokers(const struct fetcher *fetcher) {
+#if RD_KAFKA_VERSION >= 0x02000000
+    if (has_queue_backoff()) return;
+    const char *user = kafka_settings_get(fetcher->settings, "sasl.username");
+    const char *password = kafka_settings_get(fetcher->settings, "sasl.password");
+    rd_kafka_error_destroy(
+        rd_kafka_sasl_set_credentials(kafka_handle(fetcher->client), user ? user : "", password ? password : ""));
+#else
+    (void)fetcher;
+#endif
+}
+
+static bool holds_its_share(const struct fetcher *fetcher, const struct partition *partition) {
+    size_t share = MAX((size_t)HELD_BYTES / fetcher->partitions->count, (size_t)HELD_BYTES_MIN);
+    return partition->held.length - partition->held_start >= share;
+}
+
+static void note_problem(struct fetcher *fetcher, struct partition *partition, const char *reason) {
+    (void)snprintf(fetcher->problem, sizeof fetcher->problem, "topic '%s' partition %d, offset %lld: %s",
+                   partition->topic, partition->id, (long long)partition->fetched, reason);
+    partition->not_before_us = clock_steady_us() + RETRY_US;
+}
+
+/* It starts at the landmark, to see that it still stands. */
+static bool start_fetching(struct fetcher *fetcher, struct partition *partition) {
+    if (partition->in_doubt || clock_steady_us() < partition->not_before_us) return false;
+    if (!partition->handle) partition->handle = kafka_topic(fetcher->client, partition->topic);
+    int64_t from = partition->seen.offset >= partition->earliest ? partition->seen.offset : partition->fetched;
+    partition->fetching =
+        partition->handle && rd_kafka_consume_start_queue(partition->handle, partition->id, from, fetcher->queue) == 0;
+    if (!partition->fetching) note_problem(fetcher, partition, rd_kafka_err2str(rd_kafka_last_error()));
+    return partition->fetching;
+}
+
+bool fetcher_resume(struct fetcher *fetcher) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char **topics = NULL;
+    size_t topic_count = 0;
+    bool all_started = true;
+    fetcher->unfinished = fetcher->next_held = 0;
+    for (size_t i = 0; i < fetcher->partitions->count; i++) {
+        struct partition *partition = fetcher->partitions->items[i];
+        if (!partition->active) continue;
+        bool unfinished = partition->fetched < partition->end;
+        fetcher->unfinished += unfinished;
+        if (partition->fetching || (!unfinished && holds_its_share(fetcher, partition))) continue;
+        bool is_new = !partition->handle || partition->not_before_us;
+        all_started &= start_fetching(fetcher, partition);
+        if (!partition->fetching || !is_new) continue;
+        partition->not_before_us = 0;
+        if (topic_count == 0 || strcmp(topics[topic_count - 1], partition->topic) != 0)
+            ARENA_PUSH(arena, topics, topic_count, partition->topic);
+    }
+    /* On its own the library would take minutes to learn of a partition that was added. */
+    if (topic_count) cluster_refresh(fetcher->client, topics, topic_count);
+    return all_started;
+}
+
+static void advance(struct fetcher *fetcher, struct partition *partition, int64_t offset) {
+    if (offset <= partition->fetched) return;
+    fetcher->unfinished -= partition->fetched < partition->end && offset >= partition->end;
+    partition->fetched = offset;
+}
+
+static void put_in_doubt(struct fetcher *fetcher, struct partition *partition) {
+    stop_fetching(partition);
+    partition->in_doubt = fetcher->has_doubts = true;
+}
+
+static void take_error(struct fetcher *fetcher, struct partition *partition, const rd_kafka_message_t *message) {
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        advance(fetcher, partition, message->offset);
+        return;
+    }
+    /* After a damaged batch the library goes on with the next one, which would skip records. */
+    put_in_doubt(fetcher, partition);
+    if (message->err != RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || partition->not_before_us)
+        note_problem(fetcher, partition, rd_kafka_message_errstr(message));
+    else
+        partition->not_before_us = clock_steady_us();
+}
+
+static void check_landmark(struct fetcher *fetcher, struct partition *partition, const rd_kafka_message_t *message) {
+    if (message->offset != partition->seen.offset) return;
+    AUTO_BUFFER struct buffer copy = {0};
+    partition->replaced =
+        record_landmark(record_append(&copy, partition, message, false)).stamp != partition->seen.stamp;
+    if (partition->replaced) put_in_doubt(fetcher, partition);
+}
+
+/* `records` is NULL between ranges, when every record is held. */
+static void take_record(struct fetcher *fetcher, struct partition *partition, const rd_kafka_message_t *message,
+                        struct buffer *records) {
+    if (message->offset < partition->fetched) {
+        check_landmark(fetcher, partition, message);
+        return;
+    }
+    bool in_range = records && message->offset < partition->end;
+    partition->seen = record_landmark(
+        record_append(in_range ? records : &partition->held, partition, message, fetcher->with_headers));
+    advance(fetcher, partition, message->offset + 1);
+    fetcher->problem[0] = '\0';
+    if (in_range)
+        partition->last = partition->seen;
+    else if (holds_its_share(fetcher, partition))
+        stop_fetching(partition);
+}
+
+static struct partition *partition_of(const struct fetcher *fetcher, const rd_kafka_message_t *message) {
+    for (size_t i = 0; i < fetcher->partitions->count; i++) {
+        struct partition *partition = fetcher->partitions->items[i];
+        if (partition->id == message->partition && partition->handle == message->rkt) return partition;
+    }
+    return NULL;
+}
+
+/* False when that has emptied the queue. */
+static bool pull(struct fetcher *fetcher, struct buffer *records) {
+    rd_kafka_message_t *messages[PULL_COUNT];
+    ssize_t count = rd_kafka_consume_batch_queue(fetcher->queue, 0, messages, PULL_COUNT);
+    struct partition *partition = NULL;
+    for (ssize_t i = 0; i < count; i++) {
+        rd_kafka_message_t *message = messages[i];
+        if (!partition || partition->id != message->partition || partition->handle != message->rkt)
+            partition = partition_of(fetcher, message);
+        if (partition && partition->fetching) {
+            if (message->err)
+                take_error(fetcher, partition, message);
+            else
+                take_record(fetcher, partition, message, records);
+        }
+        rd_kafka_message_destroy(message);
+    }
+    return count == PULL_COUNT;
+}
+
+static void clear_wake(const struct fetcher *fetcher) {
+    eventfd_t ignored = 0;
+    eventfd_read(fetcher->wake_fd, &ignored);
+}
+
+bool fetcher_holds_records(const struct fetcher *fetcher) {
+    for (size_t i = 0; i < fetcher->partitions->count; i++)
+        if (partition_holds_records(fetcher->partitions->items[i])) return true;
+    return false;
+}
+
+void fetcher_look_ahead(struct fetcher *fetcher) {
+    clear_wake(fetcher);
+    rd_kafka_poll(kafka_handle(fetcher->client), 0);
+    while (!fetcher_holds_records(fetcher) && pull(fetcher, NULL)) {
+    }
+}
+
+/* Transaction markers and aborted records are never delivered, but the library's position steps over them. */
+static void step_over_markers(struct fetcher *fetcher) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)fetcher->unfinished);
+    for (size_t i = 0; i < fetcher->partitions->count; i++) {
+        struct partition *partition = fetcher->partitions->items[i];
+        if (partition->fetching && partition->fetched < partition->end)
+            rd_kafka_topic_partition_list_add(list, partition->topic, partition->id)->opaque = partition;
+    }
+    if (!rd_kafka_position(kafka_handle(fetcher->client), list))
+        for (int i = 0; i < list->cnt; i++)
+            if (!list->elems[i].err) advance(fetcher, list->elems[i].opaque, list->elems[i].offset);
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
+/* False when the piece is full before the partition has given all that it holds for its range. */
+static bool take_held(struct partition *partition, struct buffer *records) {
+    struct buffer *held = &partition->held;
+    while (partition_holds_records(partition)) {
+        const struct record *record = record_at(held, partition->held_start);
+        if (record->offset >= partition->end) break;
+        if (records->length >= PIECE_BYTES) return false;
+        buffer_append(records, record, record->size);
+        partition->last = record_landmark(record);
+        partition->held_start += record->size;
+    }
+    if (!partition_holds_records(partition)) {
+        drop_held(partition);
+    } else if (partition->held_start > held->length / 2) {
+        held->length -= partition->held_start;
+        memmove(held->data, held->data + partition->held_start, held->length);
+        partition->held_start = 0;
+    }
+    return true;
+}
+
+void fetcher_take(struct fetcher *fetcher, struct buffer *records) {
+    buffer_reserve(records, PIECE_BYTES + PIECE_BYTES / 8);
+    for (; fetcher->next_held < fetcher->partitions->count; fetcher->next_held++)
+        if (!take_held(fetcher->partitions->items[fetcher->next_held], records)) return;
+
+    bool more = true;
+    while (more && fetcher->unfinished && records->length < PIECE_BYTES) more = pull(fetcher, records);
+    if (!more && fetcher->unfinished) step_over_markers(fetcher);
+    wake_brokers(fetcher);
+}
+
+void fetcher_wait(struct fetcher *fetcher, int timeout_ms) {
+    struct pollfd wake = {.fd = fetcher->wake_fd, .events = POLLIN};
+    if (poll(&wake, 1, timeout_ms) > 0) clear_wake(fetcher);
+}

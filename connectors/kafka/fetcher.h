@@ -1,0 +1,41 @@
+/*
+ * Fetches all partitions ahead into one bounded queue, and hands out the records of their ranges, each partition's in
+ * order. With a queue for each, a full one would sit out the long poll of a partition that has nothing.
+ */
+#pragma once
+
+#include "connectors/kafka/client.h"
+#include "connectors/kafka/record.h"
+
+struct fetcher {
+    struct kafka_client *client;
+    rd_kafka_queue_t *queue;
+    const struct kafka_settings *settings;
+    struct partitions *partitions;
+    bool with_headers;
+    int wake_fd;       /* Readable once the queue, having been emptied, gets something. */
+    size_t unfinished; /* Ranges that have not been fetched to their end. */
+    size_t next_held;  /* Partitions before this one hold nothing for their range. */
+    bool has_doubts;   /* A partition was put in doubt. Whoever checks it clears this. */
+    char problem[400]; /* Why a fetch last failed, until records come again. */
+};
+
+/* fetcher_close is due even when this fails. */
+bool fetcher_open(struct fetcher *fetcher, const struct kafka_settings *settings,
+                  const struct connector_context *context, struct partitions *partitions, struct error *err);
+void fetcher_close(struct fetcher *fetcher);
+
+/* Between ranges: empties the queue or finds a record in it, so that `wake_fd` speaks of the next one. */
+void fetcher_look_ahead(struct fetcher *fetcher);
+/* Call it when ranges or positions have changed. Starts the partitions that can be fetched; false if one must wait. */
+bool fetcher_resume(struct fetcher *fetcher);
+/* Appends what there is of the ranges to `records`, up to about a piece. It does not wait. */
+void fetcher_take(struct fetcher *fetcher, struct buffer *records);
+void fetcher_wait(struct fetcher *fetcher, int timeout_ms);
+bool fetcher_holds_records(const struct fetcher *fetcher);
+static inline bool fetcher_is_done(const struct fetcher *fetcher) {
+    return fetcher->unfinished == 0 && fetcher->next_held == fetcher->partitions->count;
+}
+
+/* Stops fetching a partition and drops what is held of it. */
+void partition_forget(struct partition *partition);

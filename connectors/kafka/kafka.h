@@ -1,0 +1,6 @@
+/* The Kafka connector. README.md explains the model. */
+#pragma once
+
+#include "engine/connector.h"
+
+extern const struct source_type kafka_source;

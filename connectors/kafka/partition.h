@@ -1,0 +1,48 @@
+/* What the source knows of one partition. positions.c decides what to read of it, and fetcher.c reads. */
+#pragma once
+
+#include "connectors/kafka/settings.h"
+
+/*
+ * A record that was seen, by which its topic is known again: offsets alone cannot tell a topic from one that was
+ * deleted, made again and filled past them.
+ */
+struct landmark {
+    int64_t offset; /* -1 for none. */
+    uint64_t stamp;
+};
+
+#define NO_LANDMARK ((struct landmark){.offset = -1})
+#define NOT_SAVED (-1)
+
+struct partition {
+    const char *topic;
+    int32_t id;
+    bool active; /* False before it has a position, and once it is known to be gone. */
+
+    int64_t position, end;    /* The range, without `end`. */
+    int64_t saved;            /* The position in the checkpoint, or NOT_SAVED. */
+    bool moved;               /* It is to be saved even if the position is the same number. */
+    struct landmark last;     /* The last record that went into a batch. */
+    int64_t earliest, latest; /* As the broker last said; `latest` is the end of what is committed. */
+    int64_t missing_since_us; /* 0 while the brokers list it. */
+
+    rd_kafka_topic_t *handle;
+    bool fetching;
+    int64_t fetched;      /* Every record before this offset is in a batch or in `held`. */
+    struct landmark seen; /* The last of them. */
+    struct buffer held;   /* Records that came before their range did, from `held_start` on. */
+    size_t held_start;
+    bool in_doubt; /* Its offsets have to be checked before it is fetched. */
+    bool replaced; /* The record at `seen` is now another one. */
+    int64_t not_before_us;
+};
+
+struct partitions {
+    struct partition **items;
+    size_t count;
+};
+
+static inline bool partition_holds_records(const struct partition *partition) {
+    return partition->held_start < partition->held.length;
+}

@@ -1,0 +1,280 @@
+#include "connectors/kafka/rows.h"
+
+#include "core/utf8.h"
+
+const struct option_def row_option_defs[] = {
+    {.name = "tombstones",
+     .type = OPT_CHOICE,
+     .offset = offsetof(struct row_options, tombstones),
+     .choices = (const char *const[]){"skip", "keep", NULL},
+     .fallback = "skip",
+     .doc = "What to do with a record whose value is null. Skipped ones are counted in the log; a kept one is a row "
+            "with null for its value."},
+    {.name = "key_format",
+     .type = OPT_CHOICE,
+     .offset = offsetof(struct row_options, key_format),
+     .choices = (const char *const[]){"json", "csv", "text", NULL},
+     .doc = "Decodes `_metadata.key`: `text` gives a STRING, and the others a STRUCT of `key_schema`."},
+    {.name = "key_schema",
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct row_options, key_schema),
+     .doc = "The fields of a `json` or `csv` key, as Spark DDL."},
+    {.name = "Formats", .type = OPT_GROUP, .offset = offsetof(struct row_options, value), .table = decoder_option_defs},
+    {0},
+};
+
+enum part {
+    PART_KEY,
+    PART_VALUE,
+    PART_TOPIC,
+    PART_PARTITION,
+    PART_OFFSET,
+    PART_TIMESTAMP,
+    PART_TIMESTAMP_TYPE,
+    PART_HEADERS,
+    PART_TOMBSTONE,
+};
+
+static const enum part plain_parts[] = {PART_KEY,    PART_VALUE,     PART_TOPIC,          PART_PARTITION,
+                                        PART_OFFSET, PART_TIMESTAMP, PART_TIMESTAMP_TYPE, PART_HEADERS};
+static const enum part metadata_parts[] = {PART_KEY,       PART_TOPIC,          PART_PARTITION, PART_OFFSET,
+                                           PART_TIMESTAMP, PART_TIMESTAMP_TYPE, PART_HEADERS,   PART_TOMBSTONE};
+#define PART_COUNT COUNT_OF(plain_parts)
+
+static const struct type *parts_type(struct arena *arena, const enum part *parts, const struct type *key) {
+    const struct field header[] = {{"key", type_of(TYPE_STRING)}, {"value", type_of(TYPE_BINARY)}};
+    const struct field known[] = {
+        [PART_KEY] = {"key", key},
+        [PART_VALUE] = {"value", type_of(TYPE_BINARY)},
+        [PART_TOPIC] = {"topic", type_of(TYPE_STRING)},
+        [PART_PARTITION] = {"partition", type_of(TYPE_INT)},
+        [PART_OFFSET] = {"offset", type_of(TYPE_BIGINT)},
+        [PART_TIMESTAMP] = {"timestamp", type_of(TYPE_TIMESTAMP)},
+        [PART_TIMESTAMP_TYPE] = {"timestampType", type_of(TYPE_INT)},
+        [PART_HEADERS] = {"headers", type_array(arena, type_struct(arena, header, COUNT_OF(header)))},
+        [PART_TOMBSTONE] = {"tombstone", type_of(TYPE_BOOLEAN)},
+    };
+    struct field fields[PART_COUNT];
+    for (size_t i = 0; i < PART_COUNT; i++) fields[i] = known[parts[i]];
+    return type_struct(arena, fields, PART_COUNT);
+}
+
+/* The decoder looks for `format` and `schema` in its node, so the key's options are shown to it under those names. */
+static struct decoder *bind_key(const struct connector_binding *binding, const struct row_options *options) {
+    static const struct node names[] = {{.kind = NODE_SCALAR, .scalar = {"format"}},
+                                        {.kind = NODE_SCALAR, .scalar = {"schema"}}};
+    const struct node_entry entries[] = {{&names[0], node_get(binding->node, "key_format")},
+                                         {&names[1], node_get(binding->node, "key_schema")}};
+    if (options->key_format != FORMAT_TEXT && !options->key_schema.text) {
+        diagnose(binding->diagnostics, entries[0].value->pos, "key_format %s needs 'key_schema', such as id BIGINT",
+                 format_name(options->key_format));
+        return NULL;
+    }
+    struct node node = {.kind = NODE_MAP, .pos = entries[0].value->pos, .count = entries[1].value ? 2 : 1};
+    node.entries = entries;
+    struct connector_binding key_binding = *binding;
+    key_binding.node = &node;
+    struct decoder_options key_options = options->value;
+    key_options.format = options->key_format;
+    key_options.schema = options->key_schema;
+    return decoder_bind(&key_binding, &key_options, FRAMING_MESSAGES);
+}
+
+static const struct type *key_type(const struct decoder *key) {
+    if (!key) return type_of(TYPE_BINARY);
+    return decoder_format(key) == FORMAT_TEXT ? type_of(TYPE_STRING) : decoder_schema(key);
+}
+
+static bool bind_decoded(struct row_maker *maker, const struct connector_binding *binding,
+                         const struct row_options *options, bool decodes_key) {
+    maker->value = decoder_bind(binding, &options->value, FRAMING_MESSAGES);
+    maker->key = decodes_key ? bind_key(binding, options) : NULL;
+    if (!maker->value || (decodes_key && !maker->key)) return false;
+    const struct type *value = decoder_schema(maker->value);
+    if (type_find_field(value, "_metadata") >= 0)
+        return diagnose(binding->diagnostics, node_pos(binding->node, "schema"),
+                        "the schema cannot have a column '_metadata': the source adds its own");
+    struct field *fields = ARENA_ARRAY(binding->arena, struct field, value->field_count + 1);
+    bytes_put(fields, value->fields, value->field_count * sizeof *fields);
+    fields[value->field_count] =
+        (struct field){"_metadata", parts_type(binding->arena, metadata_parts, key_type(maker->key))};
+    maker->schema = type_struct(binding->arena, fields, value->field_count + 1);
+    return true;
+}
+
+bool row_maker_bind(struct row_maker *maker, const struct connector_binding *binding,
+                    const struct row_options *options) {
+    const struct node *node = binding->node;
+    bool decodes_key = node_get(node, "key_format") != NULL, good = true;
+    if (options->key_schema.text && !decodes_key)
+        good = diagnose(binding->diagnostics, node_pos(node, "key_schema"), "key_schema needs 'key_format'");
+    if (node_get(node, "format")) {
+        good &= bind_decoded(maker, binding, options, decodes_key);
+    } else {
+        if (decodes_key)
+            good = diagnose(binding->diagnostics, node_pos(node, "key_format"),
+                            "key_format needs 'format'; without one, key and value are both BINARY");
+        good &= decoder_refuse_options(binding);
+        maker->schema = parts_type(binding->arena, plain_parts, type_of(TYPE_BINARY));
+    }
+    maker->tombstones = options->tombstones;
+    if (good) maker->needed = ARENA_ARRAY(binding->arena, bool, maker->schema->field_count);
+    return good;
+}
+
+bool row_maker_select(struct row_maker *maker, const bool *needed) {
+    memcpy(maker->needed, needed, maker->schema->field_count * sizeof *needed);
+    if (maker->value) decoder_select(maker->value, needed);
+    return needed[maker->schema->field_count - 1]; /* Either `headers` or `_metadata`. */
+}
+
+/* Consecutive records of one partition, on their way to one batch. */
+struct run {
+    struct arena *arena;
+    const struct record **records;
+    uint32_t count;
+    const char **failures; /* For each record; NULL while none has failed. */
+};
+
+static void fail_record(struct run *run, uint32_t slot, const char *message) {
+    if (!run->failures) run->failures = ARENA_ARRAY(run->arena, const char *, run->count);
+    if (!run->failures[slot]) run->failures[slot] = message;
+}
+
+static void set_bytes(struct column *column, uint32_t slot, struct str bytes) {
+    if (bytes.data) column_set_str(column, slot, bytes);
+}
+
+static void set_headers(struct run *run, struct column *column, uint32_t slot) {
+    const struct record *record = run->records[slot];
+    if (record->header_count == 0) return; /* Null, as in Spark. */
+    uint32_t first = column_extend(run->arena, column, slot, record->header_count);
+    struct column *header = &column->children[0];
+    const char *at = record_headers(record);
+    for (uint32_t i = first; i < first + record->header_count; i++) {
+        struct str name, value;
+        at = record_read_header(at, &name, &value);
+        if (!utf8_is_valid(name)) fail_record(run, slot, "the name of a header is not valid UTF-8");
+        header->valid[i] = 1;
+        column_set_str(&header->children[0], i, name);
+        set_bytes(&header->children[1], i, value);
+    }
+}
+
+static void fill_part(struct run *run, enum part part, struct column *column) {
+    struct str topic = str_of(run->records[0]->partition->topic);
+    for (uint32_t slot = 0; slot < run->count; slot++) {
+        const struct record *record = run->records[slot];
+        int64_t time_us = 0;
+        switch (part) {
+        case PART_KEY: set_bytes(column, slot, record_key(record)); break;
+        case PART_VALUE: set_bytes(column, slot, record_value(record)); break;
+        case PART_TOPIC: column_set_str(column, slot, topic); break;
+        case PART_PARTITION: column_set_i64(column, slot, record->partition->id); break;
+        case PART_OFFSET: column_set_i64(column, slot, record->offset); break;
+        case PART_TIMESTAMP:
+            if (!__builtin_mul_overflow(record->timestamp_ms, US_PER_MS, &time_us))
+                column_set_i64(column, slot, time_us);
+            break;
+        case PART_TIMESTAMP_TYPE: column_set_i64(column, slot, record->timestamp_type); break;
+        case PART_HEADERS: set_headers(run, column, slot); break;
+        case PART_TOMBSTONE: column_set_i64(column, slot, record->value_length < 0); break;
+        }
+    }
+}
+
+static void decode_keys(const struct decoder *decoder, struct run *run, struct column *column) {
+    struct str *keys = ARENA_ARRAY(run->arena, struct str, run->count);
+    for (uint32_t slot = 0; slot < run->count; slot++) keys[slot] = record_key(run->records[slot]);
+    const char **failures = NULL;
+    const struct batch *decoded = decode_messages(decoder, run->arena, keys, run->count, &failures);
+    bool is_struct = column->type->id == TYPE_STRUCT;
+    struct column *fields = is_struct ? column->children : column;
+    FOR_EACH_ROW (slot, decoded->selection) {
+        if (is_struct) column->valid[slot] = 1;
+        for (size_t i = 0; i < decoded->schema->field_count; i++)
+            column_copy_value(run->arena, &fields[i], slot, decoded->columns[i], slot);
+    }
+    for (uint32_t slot = 0; failures && slot < run->count; slot++)
+        if (failures[slot]) fail_record(run, slot, arena_printf(run->arena, "in the key: %s", failures[slot]));
+}
+
+static struct column *make_metadata(const struct row_maker *maker, struct run *run, const struct type *type) {
+    struct column *metadata = column_new(run->arena, type, run->count);
+    memset(metadata->valid, 1, run->count);
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        if (metadata_parts[i] == PART_KEY && maker->key)
+            decode_keys(maker->key, run, &metadata->children[i]);
+        else
+            fill_part(run, metadata_parts[i], &metadata->children[i]);
+    }
+    return metadata;
+}
+
+static void make_decoded(const struct row_maker *maker, struct run *run, const struct str *values,
+                         struct batch *batch) {
+    size_t last = maker->schema->field_count - 1;
+    const struct batch *decoded = decode_messages(maker->value, run->arena, values, run->count, &run->failures);
+    for (size_t i = 0; i < last; i++) batch->columns[i] = decoded->columns[i];
+    for (uint32_t slot = 0; maker->tombstones == TOMBSTONES_KEEP && slot < run->count; slot++)
+        for (size_t i = 0; !values[slot].data && i < last; i++)
+            if (batch->columns[i]) column_set_null(batch->columns[i], slot);
+    if (maker->needed[last]) batch->columns[last] = make_metadata(maker, run, maker->schema->fields[last].type);
+}
+
+static void make_plain(const struct row_maker *maker, struct run *run, struct batch *batch) {
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        if (!maker->needed[i]) continue;
+        batch->columns[i] = column_new(run->arena, maker->schema->fields[i].type, run->count);
+        fill_part(run, plain_parts[i], batch->columns[i]);
+    }
+}
+
+static bool emit_run(struct row_maker *maker, struct piece *piece, struct run *run) {
+    struct str *values = arena_alloc(run->arena, run->count * sizeof *values);
+    int64_t *offsets = arena_alloc(run->arena, run->count * sizeof *offsets);
+    for (uint32_t slot = 0; slot < run->count; slot++) {
+        values[slot] = record_value(run->records[slot]);
+        offsets[slot] = run->records[slot]->offset;
+    }
+    struct origin *origin = ARENA_NEW(run->arena, struct origin);
+    *origin = (struct origin){.topic = run->records[0]->partition->topic,
+                              .partition = run->records[0]->partition->id,
+                              .format = maker->value ? format_name(decoder_format(maker->value)) : NULL,
+                              .records = values,
+                              .positions = offsets};
+    struct batch *batch = batch_new(run->arena, maker->schema, run->count);
+    batch->origin = origin;
+    if (maker->value)
+        make_decoded(maker, run, values, batch);
+    else
+        make_plain(maker, run, batch);
+
+    uint32_t *rows = arena_alloc(run->arena, run->count * sizeof *rows), kept = 0;
+    int64_t skipped = 0;
+    for (uint32_t slot = 0; slot < run->count; slot++) {
+        if (!values[slot].data && maker->tombstones == TOMBSTONES_SKIP)
+            skipped++;
+        else if (run->failures && run->failures[slot])
+            piece_reject_record(piece, origin, slot, REJECT_MALFORMED, run->failures[slot]);
+        else
+            rows[kept++] = slot;
+    }
+    if (skipped) atomic_fetch_add(&maker->skipped_tombstones, skipped);
+    batch->selection = (struct selection){rows, kept};
+    return kept == 0 || piece_emit(piece, batch);
+}
+
+bool row_maker_emit(struct row_maker *maker, struct piece *piece, const struct buffer *records) {
+    const struct record **slots = arena_alloc(piece->arena, BATCH_ROWS * sizeof(const struct record *));
+    for (size_t at = 0; at < records->length;) {
+        struct run run = {.arena = piece->arena, .records = slots};
+        const struct partition *partition = record_at(records, at)->partition;
+        while (at < records->length && run.count < BATCH_ROWS && record_at(records, at)->partition == partition) {
+            slots[run.count++] = record_at(records, at);
+            at += record_at(records, at)->size;
+        }
+        if (!emit_run(maker, piece, &run)) return false;
+    }
+    return true;
+}

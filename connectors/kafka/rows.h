@@ -1,0 +1,31 @@
+/* Fetched records as rows: Spark's columns, or a decoded value with those columns in `_metadata`. */
+#pragma once
+
+#include "connectors/formats/format.h"
+#include "connectors/kafka/record.h"
+
+enum tombstones { TOMBSTONES_SKIP, TOMBSTONES_KEEP };
+
+struct row_options {
+    struct decoder_options value;
+    enum format_id key_format;
+    struct snippet key_schema;
+    enum tombstones tombstones;
+};
+extern const struct option_def row_option_defs[];
+
+struct row_maker {
+    const struct type *schema;
+    struct decoder *value, *key; /* NULL for bytes. */
+    enum tombstones tombstones;
+    bool *needed;
+    _Atomic int64_t skipped_tombstones;
+};
+
+/* False after a diagnostic. */
+bool row_maker_bind(struct row_maker *maker, const struct connector_binding *binding,
+                    const struct row_options *options);
+/* Copies which columns are read, and returns whether the headers are among them. */
+bool row_maker_select(struct row_maker *maker, const bool *needed);
+/* Any thread: emits or rejects each of `records`, which live in the piece's arena. */
+bool row_maker_emit(struct row_maker *maker, struct piece *piece, const struct buffer *records);

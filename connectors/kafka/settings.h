@@ -1,0 +1,55 @@
+/* How to reach a cluster: the options that the source and the sink share, checked and turned into properties. */
+#pragma once
+
+#include "engine/connector.h"
+
+#include <librdkafka/rdkafka.h>
+
+/* Embed as an OPT_GROUP with .table = kafka_option_defs. */
+struct kafka_options {
+    struct snippet_list brokers;
+    const char *event_hubs;
+    const struct node *properties;
+};
+extern const struct option_def kafka_option_defs[];
+
+/* Lists of these end with {0}. */
+struct kafka_property {
+    const char *name, *value;
+};
+
+struct kafka_settings {
+    const char *owner;   /* "source 'clicks'" */
+    const char *brokers; /* For messages, after kafka_scrub. */
+    const char *hub;     /* The topic that an Event Hubs connection string names, or NULL. */
+    struct kafka_property *properties;
+    size_t property_count;
+    const char **secrets;
+    size_t secret_count;
+};
+
+/*
+ * `kind` is "source" or "sink". `reserved` names the properties that the user may not set, each with the reason as
+ * its value. NULL after a diagnostic.
+ */
+const struct kafka_settings *kafka_settings_bind(const struct connector_binding *binding, const char *kind,
+                                                 const struct kafka_options *options,
+                                                 const struct kafka_property *reserved);
+
+/* The user's properties override `defaults`, and `fixed` overrides both. Either may be NULL. */
+rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, const struct kafka_property *defaults,
+                                     const struct kafka_property *fixed, struct error *err);
+/* The user's or the preset's value, or NULL. */
+const char *kafka_settings_get(const struct kafka_settings *settings, const char *name);
+/* What to add to a failed login when this librdkafka is known to be the cause; else "". */
+const char *kafka_login_hint(const struct kafka_settings *settings, struct arena *arena);
+
+/* Overwrites each of the secrets in `text`, which never grows. */
+void kafka_scrub(char *text, const char *const *secrets, size_t secret_count);
+/* NULL when Kafka takes `name` for a topic, else the rule that it breaks. */
+const char *kafka_topic_name_fault(struct str name);
+
+/* Of the library that is loaded, which may be newer than its header. */
+static inline bool kafka_library_before(int major, int minor, int patch) {
+    return rd_kafka_version() < (major << 24 | minor << 16 | patch << 8);
+}

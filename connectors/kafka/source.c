@@ -1,0 +1,347 @@
+/* The `kafka` source: plans a range of offsets for each partition, and waits out brokers that are down. */
+#include "connectors/kafka/fetcher.h"
+#include "connectors/kafka/kafka.h"
+#include "connectors/kafka/mirror.h"
+#include "connectors/kafka/positions.h"
+#include "connectors/kafka/rows.h"
+#include "core/clock.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sys/eventfd.h>
+
+#define CLAIM_WAIT_MS 20
+#define SOON_US (250 * US_PER_MS)
+/* Fetches of a deleted topic are retried for ever, so a range that stands still for this long is looked into. */
+#define STALL_US (2 * US_PER_SECOND)
+#define STALL_WARNING_US (10 * US_PER_SECOND)
+
+struct source_options {
+    struct kafka_options kafka;
+    struct subscription_options subscription;
+    struct row_options rows;
+    int64_t max_offsets, discovery_interval_us;
+    bool fail_on_data_loss;
+    const char *group;
+};
+
+static const struct option_def option_defs[] = {
+    {.name = "Connection",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct source_options, kafka),
+     .table = kafka_option_defs},
+    {.name = "Topics",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct source_options, subscription),
+     .table = subscription_option_defs},
+    {.name = "max_offsets_per_trigger",
+     .type = OPT_INT,
+     .offset = offsetof(struct source_options, max_offsets),
+     .fallback = "1000000",
+     .min = 1,
+     .doc = "About the most offsets in one micro-batch. Each partition gets a share in proportion to its lag."},
+    {.name = "fail_on_data_loss",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct source_options, fail_on_data_loss),
+     .fallback = "true",
+     .doc = "Stops the pipeline when unread records were deleted, or a topic was deleted or re-created. With `false` "
+            "it warns and goes on from the earliest offset that is left."},
+    {.name = "group",
+     .type = OPT_STRING,
+     .offset = offsetof(struct source_options, group),
+     .doc = "A consumer group to which offsets are copied after each batch, for lag tools. They are never read back."},
+    {.name = "discovery_interval",
+     .type = OPT_DURATION,
+     .offset = offsetof(struct source_options, discovery_interval_us),
+     .fallback = "10 seconds",
+     .min = 100 * US_PER_MS,
+     .doc = "How often to look for new partitions and topics."},
+    {.name = "Records", .type = OPT_GROUP, .offset = offsetof(struct source_options, rows), .table = row_option_defs},
+    {0},
+};
+
+static const struct kafka_property reserved[] = {
+    {"group.id", "offsets live in the checkpoint; to copy them to a group, use the option 'group'"},
+    {"auto.offset.reset", "use the options 'starting_offsets' and 'fail_on_data_loss'"},
+    {"enable.auto.commit", "offsets live in the checkpoint; to copy them to a group, use the option 'group'"},
+    {"auto.commit.enable", "offsets live in the checkpoint; to copy them to a group, use the option 'group'"},
+    {"enable.auto.offset.store", "offsets live in the checkpoint"},
+    {"enable.partition.eof", "weir needs it to find the end of a batch"},
+    {0},
+};
+
+/* All that `close` undoes. */
+struct session {
+    struct connector_context context;
+    struct positions positions;
+    struct fetcher fetcher;
+    struct mirror mirror;
+    int64_t next_discovery_us;
+    int64_t progress_us, checked_us; /* When the range last moved, and when it was last looked into. */
+    int64_t tombstones;              /* Skipped in committed batches, and not yet reported. */
+    bool down;
+    int64_t down_since_us;
+    struct error outage;
+    const struct listing *probe;
+    struct reminder outage_reminder, stall_reminder, tombstone_reminder;
+};
+
+struct kafka_source {
+    struct source base;
+    const struct source_options *options;
+    const struct kafka_settings *settings;
+    struct subscription subscription;
+    struct starts starts;
+    struct row_maker rows;
+    const struct time_zone *zone;
+    struct pos pos;
+    struct session session;
+};
+
+static struct source *source_bind(const struct connector_binding *binding) {
+    const struct source_options *options = binding->options;
+    struct kafka_source *source = ARENA_NEW(binding->arena, struct kafka_source);
+    source->options = options;
+    source->zone = binding->zone;
+    source->pos = node_pos(binding->node, "brokers");
+    source->settings = kafka_settings_bind(binding, "source", &options->kafka, reserved);
+    bool good = row_maker_bind(&source->rows, binding, &options->rows) && source->settings;
+    if (!source->settings && options->kafka.event_hubs) return NULL; /* It may have named the topic. */
+    if (!subscription_bind(&source->subscription, binding, &options->subscription,
+                           source->settings ? source->settings->hub : NULL))
+        return NULL;
+    struct error err = {0};
+    if (!starts_read(&source->starts, options->subscription.starting_offsets, &source->subscription, binding->zone,
+                     binding->arena, &err))
+        good = diagnose_error(binding->diagnostics, &err);
+    if (options->group && !*options->group)
+        good = diagnose(binding->diagnostics, node_pos(binding->node, "group"), "group cannot be empty");
+    /* Brokers and topics may be edited; the cluster is checked once it answers. */
+    source->base = (struct source){&kafka_source, source->rows.schema, "Kafka", -1};
+    return good ? &source->base : NULL;
+}
+
+static bool source_open(struct source *base, const struct connector_context *context, const bool *needed,
+                        struct error *err) {
+    struct kafka_source *source = (struct kafka_source *)base;
+    struct session *session = &source->session;
+    const char *owner = source->settings->owner, *group = source->options->group;
+    session->context = *context;
+    session->positions = (struct positions){.context = &session->context,
+                                            .subscription = &source->subscription,
+                                            .starts = source->starts,
+                                            .zone = source->zone,
+                                            .arena = arena_new(),
+                                            .owner = owner,
+                                            .pos = source->pos,
+                                            .fail_on_data_loss = source->options->fail_on_data_loss};
+    struct positions *positions = &session->positions;
+    if (!positions_load(positions, err)) return false;
+
+    /* Questions have a client of their own, since on the fetching one they would queue behind its long poll. */
+    const struct kafka_property fixed[] = {{"enable.auto.commit", "false"}, {group ? "group.id" : NULL, group}, {0}};
+    positions->client = kafka_client_open(source->settings, context,
+                                          (struct kafka_client_spec){.type = RD_KAFKA_CONSUMER, .fixed = fixed}, err);
+    if (!positions->client || !fetcher_open(&session->fetcher, source->settings, context, &positions->partitions, err))
+        return false;
+    session->fetcher.with_headers = row_maker_select(&source->rows, needed);
+    session->mirror = (struct mirror){positions->client, &positions->partitions, context->reporter, owner, group};
+    base->wake_fd = session->fetcher.wake_fd;
+    return true;
+}
+
+static void remind_of_outage(struct kafka_source *source) {
+    struct session *session = &source->session;
+    if (!reminder_due(&session->outage_reminder)) return;
+    int64_t minutes = (clock_steady_us() - session->down_since_us) / US_PER_MINUTE;
+    if (minutes)
+        report(session->context.reporter, REPORT_WARNING, "%s: %s; still waiting after %" PRId64 " min",
+               source->settings->owner, session->outage.message, minutes);
+    else
+        report(session->context.reporter, REPORT_WARNING, "%s: %s; waiting", source->settings->owner,
+               session->outage.message);
+}
+
+/* A cluster that cannot answer is no failure, but sets `down`. While it is, asking does not block. */
+static bool survey(struct kafka_source *source, enum survey kind, struct error *err) {
+    struct session *session = &source->session;
+    struct positions *positions = &session->positions;
+    if (session->down && !cluster_is_back(positions->client, source->subscription.topics,
+                                          source->subscription.topic_count, &session->probe)) {
+        remind_of_outage(source);
+        return true;
+    }
+    if (positions_survey(positions, kind, err)) {
+        if (session->down) report(session->context.reporter, REPORT_INFO, "%s: Kafka answers again", positions->owner);
+        session->down = false;
+        session->outage_reminder = (struct reminder){0};
+        if (kind != SURVEY_ENDS && !positions->unsettled) session->fetcher.has_doubts = false;
+        return true;
+    }
+    if (err->kind != ERR_TRANSIENT || positions->checkpoint_failed) return false;
+    if (!session->down) session->down_since_us = clock_steady_us();
+    session->down = true;
+    session->outage = *err;
+    remind_of_outage(source);
+    return true;
+}
+
+/* Spark's rule: shares in proportion to lag, rounded down, but at least one offset for a partition that has any. */
+static void cut_ranges(const struct partitions *partitions, int64_t max_offsets, struct offer *offer) {
+    int64_t total = 0;
+    for (size_t i = 0; i < partitions->count; i++) {
+        const struct partition *partition = partitions->items[i];
+        if (partition->active) total = saturating_add(total, MAX(partition->latest - partition->position, 0));
+    }
+    for (size_t i = 0; i < partitions->count; i++) {
+        struct partition *partition = partitions->items[i];
+        int64_t lag = partition->latest - partition->position;
+        if (!partition->active || lag <= 0) continue;
+        double share = fmax(1, floor((double)max_offsets * ((double)lag / (double)total)));
+        int64_t taken = share >= (double)lag ? lag : (int64_t)share;
+        partition->end = partition->position + taken;
+        offer->has_data = true;
+        offer->lag += lag - taken;
+    }
+}
+
+static void report_tombstones(struct kafka_source *source, bool finally) {
+    struct session *session = &source->session;
+    if (!session->tombstones || !(finally || reminder_due(&session->tombstone_reminder))) return;
+    report(session->context.reporter, REPORT_INFO, "%s: skipped %" PRId64 " tombstone%s", source->settings->owner,
+           session->tombstones, session->tombstones == 1 ? "" : "s");
+    session->tombstones = 0;
+}
+
+static bool source_plan(struct source *base, struct offer *offer, struct error *err) {
+    struct kafka_source *source = (struct kafka_source *)base;
+    struct session *session = &source->session;
+    struct positions *positions = &session->positions;
+    struct partitions *partitions = &positions->partitions;
+    for (size_t i = 0; i < partitions->count; i++) partitions->items[i]->end = partitions->items[i]->position;
+    fetcher_look_ahead(&session->fetcher);
+    report_tombstones(source, false);
+
+    bool frozen = session->context.available_now && positions->started;
+    bool in_doubt = !positions->started || session->down || positions->unsettled || session->fetcher.has_doubts;
+    if (in_doubt || (!frozen && clock_steady_us() >= session->next_discovery_us)) {
+        session->mirror.behind |= !positions->started;
+        if (!survey(source, SURVEY_DISCOVER, err)) return false;
+        session->next_discovery_us = clock_steady_us() + source->options->discovery_interval_us;
+    } else if (!frozen && !survey(source, SURVEY_ENDS, err)) {
+        return false;
+    }
+    offer->unreachable = session->down;
+    offer->unsettled = positions->unsettled;
+    offer->retry_us = SOON_US;
+    bool settled = !offer->unreachable && !offer->unsettled;
+    if (settled) cut_ranges(partitions, source->options->max_offsets, offer);
+    bool all_fetching = fetcher_resume(&session->fetcher);
+    session->progress_us = 0;
+    if (!settled) return true;
+
+    bool mirroring = mirror_serve(&session->mirror);
+    /* Records that are held already will wake nobody. */
+    if (all_fetching && !mirroring && !fetcher_holds_records(&session->fetcher))
+        offer->retry_us = MAX(session->next_discovery_us - clock_steady_us(), US_PER_MS);
+    return true;
+}
+
+/* Nothing has come for the range: finds out whether anything still can. */
+static bool look_into_stall(struct kafka_source *source, struct error *err) {
+    struct session *session = &source->session;
+    struct fetcher *fetcher = &session->fetcher;
+    int64_t now_us = clock_steady_us();
+    bool urgent = fetcher->has_doubts || session->down || session->positions.unsettled;
+    if (now_us - MAX(session->checked_us, session->progress_us) >= (urgent ? SOON_US : STALL_US)) {
+        if (!survey(source, SURVEY_LOSSES, err)) return false;
+        session->checked_us = clock_steady_us();
+        if (session->down) session->progress_us = session->checked_us;
+    }
+    rd_kafka_poll(kafka_handle(fetcher->client), 0);
+    fetcher_resume(fetcher);
+    if (now_us - session->progress_us >= STALL_WARNING_US && reminder_due(&session->stall_reminder)) {
+        struct error stall;
+        kafka_fail(fetcher->client, &stall, ERR_TRANSIENT, "the brokers answer, but send no records%s%s",
+                   fetcher->problem[0] ? ": " : "", fetcher->problem);
+        report(session->context.reporter, REPORT_WARNING, "%s: %s; waiting", source->settings->owner, stall.message);
+    }
+    return true;
+}
+
+static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
+    struct kafka_source *source = (struct kafka_source *)base;
+    struct session *session = &source->session;
+    struct fetcher *fetcher = &session->fetcher;
+    if (fetcher_is_done(fetcher)) return CLAIM_END;
+    if (!session->progress_us) session->progress_us = clock_steady_us();
+    struct buffer *records = ARENA_NEW(piece->arena, struct buffer);
+    records->arena = piece->arena;
+    fetcher_take(fetcher, records);
+    if (!records->length && !fetcher_is_done(fetcher)) {
+        fetcher_wait(fetcher, CLAIM_WAIT_MS);
+        fetcher_take(fetcher, records);
+    }
+    if (records->length) {
+        session->progress_us = clock_steady_us();
+        *work = records;
+        return CLAIM_PIECE;
+    }
+    if (fetcher_is_done(fetcher)) return CLAIM_END;
+    return look_into_stall(source, piece->err) ? CLAIM_AGAIN : CLAIM_FAILED;
+}
+
+static bool source_read(struct source *base, struct piece *piece, void *work) {
+    return row_maker_emit(&((struct kafka_source *)base)->rows, piece, work);
+}
+
+static bool source_save(struct source *base, struct error *err) {
+    struct kafka_source *source = (struct kafka_source *)base;
+    struct positions *positions = &source->session.positions;
+    for (size_t i = 0; i < positions->partitions.count; i++)
+        positions->partitions.items[i]->position = positions->partitions.items[i]->end;
+    /* Waiting for the range may have used up the wake-up for what follows it. */
+    eventfd_write(base->wake_fd, 1);
+    return positions_store(positions, err);
+}
+
+static bool source_release(struct source *base, struct error *err) {
+    (void)err;
+    struct kafka_source *source = (struct kafka_source *)base;
+    struct session *session = &source->session;
+    session->tombstones += atomic_exchange(&source->rows.skipped_tombstones, 0);
+    if (!session->positions.started) return true; /* The brokers may be another cluster's. */
+    session->mirror.behind = true;
+    mirror_serve(&session->mirror);
+    return true;
+}
+
+static void source_close(struct source *base) {
+    struct kafka_source *source = (struct kafka_source *)base;
+    struct session *session = &source->session;
+    report_tombstones(source, true);
+    atomic_store(&source->rows.skipped_tombstones, 0);
+    if (session->down || !session->positions.started) session->mirror.group = NULL;
+    mirror_close(&session->mirror);
+    fetcher_close(&session->fetcher);
+    kafka_client_close(session->positions.client);
+    arena_free(session->positions.arena);
+    *session = (struct session){0};
+    base->wake_fd = -1;
+}
+
+const struct source_type kafka_source = {
+    .name = "kafka",
+    .doc = "Reads committed records from Kafka or Azure Event Hubs. Offsets live in the checkpoint.",
+    .options = option_defs,
+    .options_size = sizeof(struct source_options),
+    .lag_unit = "offsets",
+    .bind = source_bind,
+    .open = source_open,
+    .plan = source_plan,
+    .claim = source_claim,
+    .read = source_read,
+    .save = source_save,
+    .release = source_release,
+    .close = source_close,
+};
