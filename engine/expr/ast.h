@@ -10,7 +10,7 @@ enum ast_kind {
     AST_FIELD,   /* args[0].name: a struct's field, or a column after its stream's name */
     AST_STAR,    /* `*`, or args[0].* */
     AST_CALL,    /* A function or an operator, by `name` in lower case: "upper", "+", "and", "=", "case" */
-    AST_CAST,    /* args[0] to `type`; `name` is "cast" or "try_cast" */
+    AST_CAST,    /* args[0] to `type`; `name` is "cast", "try_cast", or "literal" for DATE '...' */
     AST_LAMBDA,  /* The parameters as AST_NAME, then the body */
 };
 
@@ -25,6 +25,8 @@ struct ast {
     bool distinct;            /* count(DISTINCT x) */
     bool ignore_nulls;        /* first(x) IGNORE NULLS */
     const struct ast *filter; /* sum(x) FILTER (WHERE ...) */
+    struct str text;          /* As it was written, for messages. Empty in a node that no parser made. */
+    size_t depth, weight;     /* Levels and nodes from here down, which the parser bounds. */
 };
 
 /* An entry of `select`, `by` or `compute`: `x`, `x AS a`, `x a` or `explode(m) AS (k, v)`. */
@@ -47,6 +49,9 @@ bool ast_parse_sort_key(struct snippet text, struct arena *arena, struct ast_sor
 const char *ast_column_name(const struct ast *ast, struct arena *arena);
 /* One spelling for all ways to write the same tree. Checkpoints store it, so it must never change. */
 const char *ast_canonical(const struct ast *ast, struct arena *arena);
+
+/* For messages: as it was written, on one line, and cut short when it is long. */
+const char *ast_text(const struct ast *ast, struct arena *arena);
 
 static inline bool ast_is_call(const struct ast *ast, const char *name) {
     return ast->kind == AST_CALL && strcmp(ast->name, name) == 0;

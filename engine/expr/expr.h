@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/batch.h"
+#include "core/buffer.h"
 #include "engine/expr/ast.h"
 
 struct time_zone;
@@ -23,7 +24,11 @@ struct expr {
     size_t arg_count;
     const struct expr **args; /* Implicit casts are already in place. */
     const struct kernel *kernel;
-    const void *prepared; /* What the kernel worked out at bind time. */
+    const void *prepared;  /* What the kernel worked out at bind time. */
+    const struct ast *ast; /* What it came from, for messages. May be NULL. */
+    const struct time_zone *zone;
+    bool lenient;             /* As try_cast: its own failures give null. */
+    bool random, reads_clock; /* True of the call or of anything beneath it. */
 };
 
 /* What names mean. */
@@ -78,3 +83,6 @@ struct column *expr_eval(const struct expr *expr, struct eval *eval, struct sele
 struct selection expr_select(const struct expr *condition, struct eval *eval, struct selection rows);
 /* Fails one row, unless it has failed already. */
 PRINTF_LIKE(3) void eval_fail(struct eval *eval, uint32_t row, const char *format, ...);
+
+/* Appends the reference of functions and operators, as Markdown. */
+void expr_append_reference(struct buffer *out);

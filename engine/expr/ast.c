@@ -1,0 +1,220 @@
+/* Trees back to text: Spark's column names, the checkpoint's spelling, and the words of messages. */
+#include "engine/expr/ast.h"
+
+#include "core/utf8.h"
+#include "core/value_text.h"
+
+#include <ctype.h>
+#include <utf8proc.h>
+
+static void put_pretty(struct buffer *out, const struct ast *ast);
+
+static void put_upper(struct buffer *out, const char *text) {
+    for (; *text; text++) buffer_append_char(out, (char)toupper((unsigned char)*text));
+}
+
+static void put_list(struct buffer *out, const struct ast *ast, size_t from, size_t to) {
+    for (size_t i = from; i < to; i++) {
+        if (i > from) buffer_append_text(out, ", ");
+        put_pretty(out, ast->args[i]);
+    }
+}
+
+/* In a shape, a digit is that argument, and '#' is all but the first. */
+static const struct {
+    const char *name;
+    size_t arg_count; /* 0 for any. */
+    const char *shape;
+} shapes[] = {
+    {"and", 2, "(0 AND 1)"},
+    {"or", 2, "(0 OR 1)"},
+    {"not", 1, "(NOT 0)"},
+    {"div", 2, "(0 div 1)"},
+    {"negative", 1, "(- 0)"},
+    {"positive", 1, "(+ 0)"},
+    {"~", 1, "~0"},
+    {"[]", 2, "0[1]"},
+    {"as", 2, "0 AS 1"},
+    {"isnull", 1, "(0 IS NULL)"},
+    {"in", 0, "(0 IN (#))"},
+    {"isnotnull", 1, "(0 IS NOT NULL)"},
+    {"like", 2, "0 LIKE 1"},
+    {"rlike", 2, "RLIKE(0, 1)"},
+    {"if", 3, "(IF(0, 1, 2))"},
+    {"ceil", 1, "CEIL(0)"},
+    {"floor", 1, "FLOOR(0)"},
+    {"sqrt", 1, "SQRT(0)"},
+    {"extract", 2, "extract(0 FROM 1)"},
+};
+
+static void put_shape(struct buffer *out, const struct ast *ast, const char *shape) {
+    for (; *shape; shape++) {
+        if (isdigit((unsigned char)*shape))
+            put_pretty(out, ast->args[*shape - '0']);
+        else if (*shape == '#')
+            put_list(out, ast, 1, ast->arg_count);
+        else
+            buffer_append_char(out, *shape);
+    }
+}
+
+static void put_case(struct buffer *out, const struct ast *ast) {
+    buffer_append_text(out, "CASE");
+    for (size_t i = 0; i < ast->arg_count; i++) {
+        buffer_append_text(out, i % 2 ? " THEN " : i + 1 < ast->arg_count ? " WHEN " : " ELSE ");
+        put_pretty(out, ast->args[i]);
+    }
+    buffer_append_text(out, " END");
+}
+
+static const char *find_shape(const struct ast *ast, struct arena *arena) {
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        if (ast_is_call(ast, shapes[i].name) &&
+            (shapes[i].arg_count ? ast->arg_count == shapes[i].arg_count : ast->arg_count > 0))
+            return shapes[i].shape;
+    bool is_operator = ast->arg_count == 2 && strspn(ast->name, "+-*/%<=>&|^") == strlen(ast->name);
+    return is_operator ? arena_printf(arena, "(0 %s 1)", ast->name) : NULL;
+}
+
+static void put_call(struct buffer *out, const struct ast *ast) {
+    const char *shape = find_shape(ast, out->arena);
+    if (shape) {
+        put_shape(out, ast, shape);
+    } else if (ast_is_call(ast, "case")) {
+        put_case(out, ast);
+    } else if (ast_is_call(ast, "count") && ast->arg_count == 1 && ast->args[0]->kind == AST_STAR) {
+        buffer_append_text(out, "count(1)");
+    } else {
+        buffer_printf(out, "%s(%s", ast->name, ast->distinct ? "DISTINCT " : "");
+        put_list(out, ast, 0, ast->arg_count);
+        buffer_append_char(out, ')');
+    }
+    if (!ast->filter) return;
+    buffer_append_text(out, " FILTER (WHERE ");
+    put_pretty(out, ast->filter);
+    buffer_append_char(out, ')');
+}
+
+static void put_cast(struct buffer *out, const struct ast *ast) {
+    if (strcmp(ast->name, "literal") == 0) {
+        put_upper(out, type_name(out->arena, ast->type));
+        put_shape(out, ast, " '0'");
+        return;
+    }
+    put_upper(out, ast->name);
+    put_shape(out, ast, "(0 AS ");
+    put_upper(out, type_name(out->arena, ast->type));
+    buffer_append_char(out, ')');
+}
+
+static void put_pretty(struct buffer *out, const struct ast *ast) {
+    switch (ast->kind) {
+    case AST_LITERAL:
+        if (ast->value->valid[0])
+            value_text_append(out, ast->value, 0, NULL);
+        else
+            buffer_append_text(out, "NULL");
+        break;
+    case AST_NAME:
+    case AST_FIELD:
+    case AST_STAR:
+        if (ast->arg_count) put_shape(out, ast, "0.");
+        buffer_append_text(out, ast->kind == AST_STAR ? "*" : ast->name);
+        break;
+    case AST_CALL: put_call(out, ast); break;
+    case AST_CAST: put_cast(out, ast); break;
+    case AST_LAMBDA:
+        buffer_append_text(out, "lambdafunction(");
+        put_pretty(out, ast->args[ast->arg_count - 1]);
+        buffer_append_text(out, ", ");
+        put_list(out, ast, 0, ast->arg_count - 1);
+        buffer_append_char(out, ')');
+        break;
+    }
+}
+
+static bool is_path(const struct ast *ast) {
+    while (ast->kind == AST_FIELD) ast = ast->args[0];
+    return ast->kind == AST_NAME;
+}
+
+const char *ast_column_name(const struct ast *ast, struct arena *arena) {
+    if (is_path(ast)) return ast->name;
+    if (ast->kind == AST_CAST && is_path(ast->args[0])) return ast->args[0]->name;
+    struct buffer out = {.arena = arena};
+    put_pretty(&out, ast);
+    return buffer_text(&out);
+}
+
+/* Doubles the quote inside, and spells a NUL as \0, so that different texts stay different C strings. */
+static void put_quoted(struct buffer *out, struct str text, char quote) {
+    buffer_append_char(out, quote);
+    for (size_t i = 0; i < text.length; i++) {
+        char c = text.data[i];
+        if (c == quote || c == '\\' || !c) buffer_append(out, c ? &c : "\\", 1);
+        buffer_append(out, c ? &c : "0", 1);
+    }
+    buffer_append_char(out, quote);
+}
+
+static void put_canonical_name(struct buffer *out, const char *name) {
+    struct buffer lower = {.arena = out->arena};
+    for (const char *end = name + strlen(name); name < end;) {
+        uint32_t code;
+        char bytes[UTF8_MAX_SIZE];
+        name = utf8_decode(name, end, &code);
+        buffer_append(&lower, bytes, (size_t)(utf8_encode(bytes, (uint32_t)utf8proc_tolower((int32_t)code)) - bytes));
+    }
+    const char *text = buffer_text(&lower);
+    if (isalpha((unsigned char)*text) && strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_") == lower.length)
+        buffer_append_text(out, text);
+    else
+        put_quoted(out, buffer_str(&lower), '`');
+}
+
+static void put_canonical(struct buffer *out, const struct ast *ast) {
+    if (ast->kind == AST_LITERAL) {
+        struct buffer text = {.arena = out->arena};
+        value_text_append(&text, ast->value, 0, NULL);
+        buffer_printf(out, "%s ", type_name(out->arena, ast->value->type));
+        put_quoted(out, buffer_str(&text), '\'');
+        return;
+    }
+    if (ast->kind == AST_NAME || ast->kind == AST_FIELD || ast->kind == AST_STAR) {
+        if (ast->arg_count) {
+            put_canonical(out, ast->args[0]);
+            buffer_append_char(out, '.');
+        }
+        if (ast->kind == AST_STAR)
+            buffer_append_char(out, '*');
+        else
+            put_canonical_name(out, ast->name);
+        return;
+    }
+    buffer_printf(out, "%s(%s", ast->kind == AST_LAMBDA ? "->" : ast->name, ast->distinct ? "distinct " : "");
+    for (size_t i = 0; i < ast->arg_count; i++) {
+        if (i) buffer_append_text(out, ", ");
+        put_canonical(out, ast->args[i]);
+    }
+    if (ast->kind == AST_CAST) buffer_printf(out, " as %s", type_name(out->arena, ast->type));
+    buffer_append_text(out, ast->ignore_nulls ? ") ignore nulls" : ")");
+    if (!ast->filter) return;
+    buffer_append_text(out, " filter ");
+    put_canonical(out, ast->filter);
+}
+
+const char *ast_canonical(const struct ast *ast, struct arena *arena) {
+    struct buffer out = {.arena = arena};
+    put_canonical(&out, ast);
+    return buffer_text(&out);
+}
+
+const char *ast_text(const struct ast *ast, struct arena *arena) {
+    enum { MOST_CHARACTERS = 80 };
+    struct str text = ast->text.length ? ast->text : str_of(ast_column_name(ast, arena));
+    size_t kept = utf8_offset(text, MOST_CHARACTERS);
+    char *line = arena_printf(arena, "%.*s%s", (int)kept, text.data, kept < text.length ? "..." : "");
+    for (char *c = line; *c; c++)
+        if (iscntrl((unsigned char)*c)) *c = ' ';
+    return line;
+}

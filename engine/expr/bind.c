@@ -1,0 +1,384 @@
+/* From a tree as written to a typed one: resolves names, binds calls, and folds constants. */
+#include "engine/expr/function.h"
+
+#include "core/suggest.h"
+
+#include <strings.h>
+
+/* A lambda being bound. What its body reads from outside becomes a further argument of the call. */
+struct lambda_frame {
+    struct lambda_frame *outer;
+    const struct ast *ast;
+    const struct type *const *types;
+    struct expr *call;
+    struct lambda *lambda;
+};
+
+const struct expr *literal_of(struct arena *arena, const struct column *value) {
+    struct expr expr = {.kind = EXPR_LITERAL, .type = value->type, .value = value};
+    return arena_copy(arena, &expr, sizeof expr);
+}
+
+const struct expr *literal_null(struct arena *arena, const struct type *type) {
+    return literal_of(arena, column_new(arena, type, 1));
+}
+
+const struct expr *literal_i64(struct arena *arena, enum type_id id, int64_t value) {
+    struct column *column = column_new(arena, type_of(id), 1);
+    column_set_i64(column, 0, value);
+    return literal_of(arena, column);
+}
+
+const struct expr *literal_str(struct arena *arena, struct str value) {
+    struct column *column = column_new(arena, type_of(TYPE_STRING), 1);
+    column_set_str(column, 0, value);
+    return literal_of(arena, column);
+}
+
+static const struct expr *placed(struct binder *binder, const struct expr *expr, const struct ast *ast) {
+    struct expr *copy = arena_copy(binder->arena, expr, sizeof(*expr));
+    copy->ast = ast;
+    if (ast) copy->pos = ast->pos;
+    return copy;
+}
+
+struct expr *bind_new_call(struct binder *binder, const struct ast *ast, const char *name,
+                           const struct expr *const *args, size_t count) {
+    struct expr *call = ARENA_NEW(binder->arena, struct expr);
+    *call = (struct expr){.kind = EXPR_CALL, .name = name, .ast = ast, .zone = binder->scope->zone};
+    if (ast) call->pos = ast->pos;
+    for (size_t i = 0; i < count; i++) ARENA_PUSH(binder->arena, call->args, call->arg_count, args[i]);
+    return call;
+}
+
+const struct expr *bind_finish(struct binder *binder, struct expr *call) {
+    bool constant = true, stopped = false;
+    for (size_t i = 0; i < call->arg_count; i++) {
+        const struct expr *arg = call->args[i];
+        call->random |= arg->random;
+        call->reads_clock |= arg->reads_clock;
+        constant &= arg->kind == EXPR_LITERAL;
+        stopped |= expr_is_null(arg) && !call->kernel->lazy && call->kernel->nulls != NULL_SEEN;
+    }
+    if (stopped) return placed(binder, literal_null(binder->arena, call->type), call->ast);
+    if (!constant || call->random || call->reads_clock) return call;
+    struct eval eval = eval_nested(&(struct eval){.arena = binder->arena}, NULL, 1);
+    const struct column *value = eval_column(call, &eval, eval.batch->selection);
+    /* One that fails stays a call, and fails only the rows that reach it. */
+    return eval.failures ? call : placed(binder, literal_of(binder->arena, value), call->ast);
+}
+
+bool binding_error(const struct binding *binding, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *problem = arena_vprintf(binding->arena, format, args);
+    va_end(args);
+    /* Advice, which follows a semicolon, stays last. */
+    const char *advice = strchrnul(problem, ';');
+    return error_at(binding->binder->err, binding->ast->pos, "%.*s in `%s`%s", (int)(advice - problem), problem,
+                    ast_text(binding->ast, binding->arena), advice);
+}
+
+bool binding_cast(struct binding *binding, size_t arg, const struct type *type) {
+    const struct expr **slot = &binding->expr->args[arg];
+    *slot = bind_cast(binding->binder, binding->ast, *slot, type, false);
+    return *slot != NULL;
+}
+
+const struct type *binding_unify(struct binding *binding, size_t first, size_t step) {
+    const struct type *common = type_of(TYPE_VOID);
+    for (size_t i = first; i < binding->expr->arg_count; i += step) {
+        const struct type *wider = type_common(binding->arena, common, binding_type(binding, i));
+        if (!wider) {
+            binding_error(binding, "%s and %s have no common type", type_name(binding->arena, common),
+                          type_name(binding->arena, binding_type(binding, i)));
+            return NULL;
+        }
+        common = wider;
+    }
+    for (size_t i = first; i < binding->expr->arg_count; i += step)
+        if (!binding_cast(binding, i, common)) return NULL;
+    return common;
+}
+
+const char *binding_constant_text(const struct binding *binding, size_t arg, const char *what) {
+    const struct expr *expr = binding->expr->args[arg];
+    if (expr_is_constant(expr) && expr->type->id == TYPE_STRING)
+        return arena_printf(binding->arena, "%.*s", STR_ARGS(expr->value->str[0]));
+    binding_error(binding, "%s must be a constant string", what);
+    return NULL;
+}
+
+bool binding_orderable(const struct binding *binding, const struct type *type) {
+    return !type_contains(type, TYPE_MAP) ||
+           binding_error(binding, "values of %s cannot be compared; compare map_entries(...) instead",
+                         type_name(binding->arena, type));
+}
+
+static const struct expr *bind_resolved(struct binder *binder, const struct ast *ast, const char *name,
+                                        const struct expr *const *args, size_t count) {
+    struct binding binding = {binder, binder->arena, ast, bind_new_call(binder, ast, name, args, count)};
+    const struct function *function = signature_resolve(&binding, name);
+    if (!function) return NULL;
+    binding.expr->kernel = &function->kernel;
+    binding.expr->lenient = function->lenient;
+    if (function->bind && !function->bind(&binding)) return NULL;
+    if (binding.replacement)
+        return binding.replacement->kind == EXPR_LITERAL ? placed(binder, binding.replacement, ast)
+                                                         : binding.replacement;
+    return bind_finish(binder, binding.expr);
+}
+
+const struct expr *bind_function(const struct binding *parent, const char *name, const struct expr *const *args,
+                                 size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!args[i]) return NULL;
+    return bind_resolved(parent->binder, parent->ast, name, args, count);
+}
+
+/* Makes `expr`, which has its meaning in `home`, readable in `frame`. */
+static const struct expr *capture(struct binder *binder, struct lambda_frame *frame, const struct lambda_frame *home,
+                                  const struct expr *expr) {
+    if (frame == home || expr->kind == EXPR_LITERAL) return expr;
+    expr = capture(binder, frame->outer, home, expr);
+    ARENA_PUSH(binder->arena, frame->call->args, frame->call->arg_count, expr);
+    return expr_column(binder->arena, frame->lambda->parameter_count + frame->lambda->capture_count++, expr->type);
+}
+
+static struct lambda_frame *find_parameter(struct lambda_frame *frame, const char *name, size_t *index) {
+    for (; frame; frame = frame->outer)
+        for (*index = 0; *index < frame->lambda->parameter_count; ++*index)
+            if (name_equal(frame->ast->args[*index]->name, name)) return frame;
+    return NULL;
+}
+
+static bool reads_parameter(struct lambda_frame *frame, const struct ast *ast) {
+    size_t index;
+    if (ast->kind == AST_NAME) return find_parameter(frame, ast->name, &index) != NULL;
+    for (size_t i = 0; frame && i < ast->arg_count; i++)
+        if (reads_parameter(frame, ast->args[i])) return true;
+    return false;
+}
+
+struct lambda *binding_lambda(struct binding *binding, size_t arg, const struct type *const *types, size_t least,
+                              size_t most) {
+    const struct ast *ast = binding->ast->args[arg];
+    size_t count = ast->arg_count - 1;
+    if (count < least || count > most) {
+        binding_error(binding, "the lambda must take %zu%s parameter%s, not %zu,", least, most > least ? " or 2" : "",
+                      most > 1 ? "s" : "", count);
+        return NULL;
+    }
+    struct binder *binder = binding->binder;
+    struct lambda *lambda = ARENA_NEW(binding->arena, struct lambda);
+    *lambda = (struct lambda){.parameter_count = count, .first_capture = binding->expr->arg_count};
+    struct lambda_frame frame = {binder->frame, ast, types, binding->expr, lambda};
+    struct binder inner = {binder->scope, binder->arena, binder->err, &frame};
+    lambda->body = bind_ast(&inner, ast->args[count]);
+    if (!lambda->body) return NULL;
+    binding->expr->args[arg] = literal_null(binding->arena, type_of(TYPE_VOID));
+    binding->expr->random |= lambda->body->random;
+    binding->expr->reads_clock |= lambda->body->reads_clock;
+    return lambda;
+}
+
+static size_t column_count(const struct scope *scope) { return scope->schema ? scope->schema->field_count : 0; }
+
+/* Any column has the qualifier NULL. */
+static bool has_qualifier(const struct scope *scope, size_t column, const char *qualifier) {
+    return !qualifier ||
+           (scope->qualifiers && scope->qualifiers[column] && name_equal(scope->qualifiers[column], qualifier));
+}
+
+/* The first column from `from` on with this qualifier and name, either of which may be NULL for any; or -1. */
+static int find_column(const struct scope *scope, const char *qualifier, const char *name, size_t from) {
+    for (size_t i = from; i < column_count(scope); i++)
+        if (has_qualifier(scope, i, qualifier) && (!name || name_equal(scope->schema->fields[i].name, name)))
+            return (int)i;
+    return -1;
+}
+
+static void report_unknown_column(struct binder *binder, const struct ast *ast, const char *qualifier) {
+    enum { MOST_LISTED = 12 };
+    const struct scope *scope = binder->scope;
+    struct suggestion suggestion = {.wanted = ast->name};
+    struct buffer known = {.arena = binder->arena};
+    size_t listed = 0;
+    for (size_t i = 0; i < column_count(scope); i++) {
+        if (!has_qualifier(scope, i, qualifier)) continue;
+        const char *name = scope->schema->fields[i].name;
+        suggestion_offer(&suggestion, name);
+        if (listed++ <= MOST_LISTED)
+            buffer_printf(&known, "%s%s", listed > 1 ? ", " : "; the columns are ",
+                          listed > MOST_LISTED ? "..." : name);
+    }
+    for (size_t i = 0; !qualifier && scope->qualifiers && i < column_count(scope); i++)
+        if (scope->qualifiers[i] && !name_equal(scope->qualifiers[i], ast->name))
+            suggestion_offer(&suggestion, scope->qualifiers[i]);
+    error_at(binder->err, ast->pos, "unknown column '%s%s%s'%s", qualifier ? qualifier : "", qualifier ? "." : "",
+             ast->name, suggestion.best ? suggestion_hint(&suggestion) : buffer_text(&known));
+}
+
+static const struct expr *bind_column(struct binder *binder, const struct ast *ast, const char *qualifier) {
+    const struct scope *scope = binder->scope;
+    int found = find_column(scope, qualifier, ast->name, 0);
+    if (found < 0) {
+        report_unknown_column(binder, ast, qualifier);
+        return NULL;
+    }
+    int other = find_column(scope, qualifier, ast->name, (size_t)found + 1);
+    if (other < 0) {
+        const struct expr *column = expr_column(binder->arena, (size_t)found, scope->schema->fields[found].type);
+        return capture(binder, binder->frame, NULL, placed(binder, column, ast));
+    }
+    const char *one = scope->qualifiers ? scope->qualifiers[found] : NULL, *two = one ? scope->qualifiers[other] : NULL;
+    if (two && !name_equal(one, two))
+        error_at(binder->err, ast->pos, "column '%s' is ambiguous; write %s.%s or %s.%s", ast->name, one, ast->name,
+                 two, ast->name);
+    else
+        error_at(binder->err, ast->pos,
+                 "column '%s' is ambiguous: two columns have that name; rename one of them first", ast->name);
+    return NULL;
+}
+
+static const struct expr *bind_name(struct binder *binder, const struct ast *ast) {
+    size_t index;
+    const struct lambda_frame *home = find_parameter(binder->frame, ast->name, &index);
+    if (home) return capture(binder, binder->frame, home, expr_column(binder->arena, index, home->types[index]));
+    static const char *const bare_functions[] = {"current_date", "current_timestamp"};
+    for (size_t i = 0; i < COUNT_OF(bare_functions); i++)
+        if (strcasecmp(ast->name, bare_functions[i]) == 0 && find_column(binder->scope, NULL, ast->name, 0) < 0)
+            return bind_resolved(binder, ast, bare_functions[i], NULL, 0);
+    return bind_column(binder, ast, NULL);
+}
+
+static bool is_qualifier(const struct binder *binder, const struct ast *ast) {
+    return ast->kind == AST_NAME && !reads_parameter(binder->frame, ast) &&
+           find_column(binder->scope, ast->name, NULL, 0) >= 0;
+}
+
+static const struct expr *bind_member(struct binder *binder, const struct ast *ast) {
+    const struct ast *owner = ast->args[0];
+    if (is_qualifier(binder, owner) && (find_column(binder->scope, owner->name, ast->name, 0) >= 0 ||
+                                        find_column(binder->scope, NULL, owner->name, 0) < 0))
+        return bind_column(binder, ast, owner->name);
+    const struct expr *bound = bind_ast(binder, owner);
+    return bound ? bind_field(binder, ast, bound, ast->name) : NULL;
+}
+
+static const struct ast *new_path(struct arena *arena, const struct ast *owner, const char *name, struct pos pos) {
+    struct ast *ast = ARENA_NEW(arena, struct ast);
+    *ast = (struct ast){.kind = owner ? AST_FIELD : AST_NAME, .pos = pos, .name = name};
+    if (owner) ARENA_PUSH(arena, ast->args, ast->arg_count, owner);
+    return ast;
+}
+
+/* Adds to `call` an argument for each column or field that `star` stands for. */
+static bool expand_star(struct binder *binder, const struct ast *star, struct ast *call) {
+    const struct scope *scope = binder->scope;
+    struct arena *arena = binder->arena;
+    const struct ast *owner = star->arg_count ? star->args[0] : NULL;
+    if (!owner || is_qualifier(binder, owner)) {
+        for (size_t i = 0; i < column_count(scope); i++) {
+            if (!has_qualifier(scope, i, owner ? owner->name : NULL)) continue;
+            const char *qualifier = scope->qualifiers ? scope->qualifiers[i] : NULL;
+            const struct ast *stream = qualifier ? new_path(arena, NULL, qualifier, star->pos) : NULL;
+            ARENA_PUSH(arena, call->args, call->arg_count,
+                       new_path(arena, stream, scope->schema->fields[i].name, star->pos));
+        }
+        return true;
+    }
+    const struct expr *bound = bind_ast(binder, owner);
+    if (!bound) return false;
+    if (bound->type->id != TYPE_STRUCT)
+        return error_at(binder->err, star->pos, "only a struct expands with .*, and `%s` is %s", ast_text(owner, arena),
+                        type_name(arena, bound->type));
+    for (size_t i = 0; i < bound->type->field_count; i++)
+        ARENA_PUSH(arena, call->args, call->arg_count, new_path(arena, owner, bound->type->fields[i].name, star->pos));
+    return true;
+}
+
+static const struct expr *bind_call(struct binder *binder, const struct ast *written) {
+    if (!function_next(written->name, &(struct function_cursor){0})) {
+        function_unknown(binder, written);
+        return NULL;
+    }
+    if (written->distinct || written->ignore_nulls || written->filter) {
+        error_at(binder->err, written->pos, "%s goes only with an aggregate function, which %s is not",
+                 written->distinct ? "DISTINCT"
+                 : written->filter ? "FILTER"
+                                   : "IGNORE NULLS",
+                 written->name);
+        return NULL;
+    }
+    struct ast *ast = arena_copy(binder->arena, written, sizeof(*written));
+    ast->args = NULL;
+    ast->arg_count = 0;
+    for (size_t i = 0; i < written->arg_count; i++) {
+        if (written->args[i]->kind != AST_STAR)
+            ARENA_PUSH(binder->arena, ast->args, ast->arg_count, written->args[i]);
+        else if (!expand_star(binder, written->args[i], ast))
+            return NULL;
+    }
+    const struct expr **args = ARENA_ARRAY(binder->arena, const struct expr *, ast->arg_count);
+    for (size_t i = 0; i < ast->arg_count; i++) {
+        if (ast->args[i]->kind == AST_LAMBDA) continue;
+        args[i] = bind_ast(binder, ast->args[i]);
+        if (!args[i]) return NULL;
+    }
+    return bind_resolved(binder, ast, ast->name, args, ast->arg_count);
+}
+
+static const struct expr *bind_written_cast(struct binder *binder, const struct ast *ast) {
+    const struct expr *value = bind_ast(binder, ast->args[0]);
+    const struct expr *cast = bind_cast(binder, ast, value, ast->type, strcmp(ast->name, "try_cast") == 0);
+    if (!cast || cast->kind == EXPR_LITERAL) return cast ? placed(binder, cast, ast) : NULL;
+    if (strcmp(ast->name, "literal") != 0) return cast;
+    error_at(binder->err, ast->pos, "%s is not a valid %s; write it as '2026-03-01%s'",
+             ast_text(ast->args[0], binder->arena), type_name(binder->arena, ast->type),
+             ast->type->id == TYPE_DATE ? "" : " 12:00:00");
+    return NULL;
+}
+
+const struct expr *bind_ast(struct binder *binder, const struct ast *ast) {
+    const struct scope *scope = binder->scope;
+    if (scope->intercept && !reads_parameter(binder->frame, ast)) {
+        const struct expr *bound = NULL;
+        if (!scope->intercept(scope, ast, &bound, binder->err)) return NULL;
+        if (bound) return capture(binder, binder->frame, NULL, bound);
+    }
+    switch (ast->kind) {
+    case AST_LITERAL: return placed(binder, literal_of(binder->arena, ast->value), ast);
+    case AST_NAME: return bind_name(binder, ast);
+    case AST_FIELD: return bind_member(binder, ast);
+    case AST_CALL: return bind_call(binder, ast);
+    case AST_CAST: return bind_written_cast(binder, ast);
+    case AST_STAR:
+        error_at(binder->err, ast->pos, "* is allowed only as a whole `select` entry, or in a call such as struct(*)");
+        break;
+    case AST_LAMBDA:
+        error_at(binder->err, ast->pos, "a lambda is allowed only as an argument of transform, filter or their like");
+        break;
+    }
+    return NULL;
+}
+
+const struct expr *expr_bind(const struct scope *scope, const struct ast *ast, struct error *err) {
+    return bind_ast(&(struct binder){scope, scope->arena, err}, ast);
+}
+
+const struct expr *expr_cast(const struct scope *scope, const struct expr *expr, const struct type *type,
+                             struct error *err) {
+    return bind_cast(&(struct binder){scope, scope->arena, err}, expr->ast, expr, type, false);
+}
+
+const struct expr *expr_bind_condition(const struct scope *scope, const struct ast *ast, const char *what,
+                                       struct error *err) {
+    const struct expr *expr = expr_bind(scope, ast, err);
+    if (!expr) return NULL;
+    if (expr->type->id == TYPE_BOOLEAN || expr->type->id == TYPE_VOID)
+        return expr_cast(scope, expr, type_of(TYPE_BOOLEAN), err);
+    error_at(err, ast->pos, "%s must be boolean, but `%s` is %s; compare it with something", what,
+             ast_text(ast, scope->arena), type_name(scope->arena, expr->type));
+    return NULL;
+}

@@ -1,0 +1,227 @@
+/* Walks a bound expression over a batch: evaluates arguments, applies the null rule, and runs the kernel. */
+#include "engine/expr/kernel.h"
+
+#include "core/utf8.h"
+#include "core/value_text.h"
+
+#include <ctype.h>
+
+static uint32_t *new_rows(struct arena *arena, uint32_t count) { return arena_alloc(arena, count * sizeof(uint32_t)); }
+
+struct selection rows_not_null(struct arena *arena, struct operand operand, struct selection rows) {
+    const uint8_t *valid = operand.column->valid;
+    if (!operand.mask || !rows.count) return (struct selection){rows.rows, rows.count && valid[0] ? rows.count : 0};
+    if (!memchr(valid + rows.rows[0], 0, rows.rows[rows.count - 1] - rows.rows[0] + 1)) return rows;
+    uint32_t *kept = new_rows(arena, rows.count), count = 0;
+    FOR_EACH_ROW (row, rows) {
+        kept[count] = row;
+        count += valid[row];
+    }
+    return (struct selection){kept, count};
+}
+
+struct selection rows_without(struct arena *arena, struct selection rows, struct selection part) {
+    if (!part.count) return rows;
+    uint32_t *kept = new_rows(arena, rows.count), count = 0, next = 0;
+    FOR_EACH_ROW (row, rows) {
+        bool in_part = part.rows[MIN(next, part.count - 1)] == row;
+        kept[count] = row;
+        count += !in_part;
+        next += in_part;
+    }
+    return (struct selection){kept, count};
+}
+
+void operand_copy(struct arena *arena, struct column *to, struct operand from, struct selection rows) {
+    const struct column source = *from.column;
+    uint8_t *valid = to->valid;
+    switch (to->type->layout) {
+    case LAYOUT_I64:
+    case LAYOUT_F64:
+        FOR_EACH_ROW (row, rows) memcpy(&to->i64[row], &source.i64[row & from.mask], sizeof(int64_t));
+        break;
+    case LAYOUT_STR:
+        FOR_EACH_ROW (row, rows) to->str[row] = source.str[row & from.mask];
+        break;
+    default:
+        FOR_EACH_ROW (row, rows) column_copy_value(arena, to, row, &source, row & from.mask);
+        return;
+    }
+    FOR_EACH_ROW (row, rows) valid[row] = source.valid[row & from.mask];
+}
+
+/* Its `rows` are those that the null rule leaves for the kernel. */
+static struct call evaluate_arguments(const struct expr *expr, struct eval *eval, struct selection rows) {
+    enum null_rule rule = expr->kernel->nulls;
+    struct operand *args = arena_alloc(eval->arena, expr->arg_count * sizeof(*args));
+    struct selection left = rows;
+    for (size_t n = 0; n < expr->arg_count; n++) {
+        size_t i = rule == NULL_STOPS_BACKWARD ? expr->arg_count - 1 - n : n;
+        args[i] = eval_operand(expr->args[i], eval, rule == NULL_SPREADS ? rows : left);
+        if (rule != NULL_SEEN) left = rows_not_null(eval->arena, args[i], left);
+    }
+    return (struct call){.expr = expr, .eval = eval, .arena = eval->arena, .args = args, .rows = left};
+}
+
+static struct selection run_select(const struct call *call) {
+    uint32_t *kept = new_rows(call->arena, call->rows.count);
+    return (struct selection){kept, call->rows.count ? call->expr->kernel->select(call, kept) : 0};
+}
+
+static struct column *run_call(const struct expr *expr, struct eval *eval, struct selection rows) {
+    const struct kernel *kernel = expr->kernel;
+    if (kernel->lazy) return kernel->lazy(expr, eval, rows);
+    struct call call = evaluate_arguments(expr, eval, rows);
+    call.out = column_new(eval->arena, expr->type, eval->batch->size);
+    if (kernel->row) {
+        FOR_EACH_ROW (row, call.rows) kernel->row(&call, row);
+    } else if (kernel->select) {
+        struct selection kept = run_select(&call);
+        FOR_EACH_ROW (row, call.rows) call.out->valid[row] = 1;
+        FOR_EACH_ROW (row, kept) call.out->i64[row] = 1;
+    } else if (call.rows.count) {
+        kernel->loop(&call);
+    }
+    return call.out;
+}
+
+struct operand eval_operand(const struct expr *expr, struct eval *eval, struct selection rows) {
+    if (expr->kind == EXPR_LITERAL) return (struct operand){expr->value, 0};
+    return (struct operand){eval_column(expr, eval, rows), UINT32_MAX};
+}
+
+struct column *eval_column(const struct expr *expr, struct eval *eval, struct selection rows) {
+    if (expr->kind == EXPR_CALL) return run_call(expr, eval, rows);
+    if (expr->kind == EXPR_COLUMN) return eval->batch->columns[expr->column];
+    uint32_t size = eval->batch->size;
+    return column_gather(eval->arena, expr->value, ARENA_ARRAY(eval->arena, uint32_t, size), size);
+}
+
+struct column *expr_eval(const struct expr *expr, struct eval *eval, struct selection rows) {
+    struct column *column = eval_column(expr, eval, rows);
+    if (!eval->failures || expr->kind != EXPR_CALL) return column;
+    /* A copy, since the result may share its values with the batch. */
+    uint32_t size = eval->batch->size, *slots = new_rows(eval->arena, size);
+    for (uint32_t row = 0; row < size; row++) slots[row] = NO_ROW;
+    FOR_EACH_ROW (row, rows) slots[row] = eval->failures[row] ? NO_ROW : row;
+    return column_gather(eval->arena, column, slots, size);
+}
+
+struct selection eval_true(const struct expr *condition, struct eval *eval, struct selection rows) {
+    if (!rows.count) return rows;
+    if (condition->kind == EXPR_CALL && condition->kernel->select) {
+        struct call call = evaluate_arguments(condition, eval, rows);
+        return run_select(&call);
+    }
+    struct operand result = eval_operand(condition, eval, rows);
+    const int64_t *values = result.column->i64;
+    uint32_t *kept = new_rows(eval->arena, rows.count), count = 0;
+    FOR_EACH_ROW (row, rows) {
+        kept[count] = row;
+        count += values[row & result.mask] != 0;
+    }
+    return (struct selection){kept, count};
+}
+
+struct selection expr_select(const struct expr *condition, struct eval *eval, struct selection rows) {
+    if (condition->kind == EXPR_CALL && strcmp(condition->name, "and") == 0)
+        return expr_select(condition->args[1], eval, expr_select(condition->args[0], eval, rows));
+    rows = eval_true(condition, eval, rows);
+    if (!eval->failures) return rows;
+    uint32_t *kept = new_rows(eval->arena, rows.count), count = 0;
+    FOR_EACH_ROW (row, rows) {
+        kept[count] = row;
+        count += !eval->failures[row];
+    }
+    return (struct selection){kept, count};
+}
+
+void eval_fail(struct eval *eval, uint32_t row, const char *format, ...) {
+    if (!eval->failures) eval->failures = ARENA_ARRAY(eval->arena, const char *, eval->batch->size);
+    if (eval->failures[row]) return;
+    va_list args;
+    va_start(args, format);
+    eval->failures[row] = arena_vprintf(eval->arena, format, args);
+    va_end(args);
+}
+
+void call_fail(const struct call *call, uint32_t row, const char *name, const char *advice, const char *format, ...) {
+    if (call->out) column_set_null(call->out, row);
+    if (call->expr->lenient) return;
+    va_list args;
+    va_start(args, format);
+    const char *problem = arena_vprintf(call->arena, format, args);
+    va_end(args);
+    const char *place = call->expr->ast ? ast_text(call->expr->ast, call->arena) : call->expr->name;
+    eval_fail(call->eval, row, "%s in `%s` (%s)%s%s", problem, place, name, advice ? "; " : "", advice ? advice : "");
+}
+
+const char *value_shown(const struct call *call, const struct column *column, uint32_t slot) {
+    enum { MOST_CHARACTERS = 60 };
+    if (call->expr->lenient) return ""; /* Nobody will read it. */
+    struct buffer text = {.arena = call->arena};
+    value_text_append(&text, column, slot, call->expr->zone);
+    const char *whole = buffer_text(&text);
+    size_t kept = utf8_offset(buffer_str(&text), MOST_CHARACTERS);
+    for (size_t i = 0; i < kept; i++)
+        if (iscntrl((unsigned char)text.data[i])) text.data[i] = '?';
+    const char *quote = column->type->layout == LAYOUT_STR && column->valid[slot] ? "'" : "";
+    return arena_printf(call->arena, "%s%.*s%s%s", quote, (int)kept, whole, kept < text.length ? "..." : "", quote);
+}
+
+const char *arg_shown(const struct call *call, size_t arg, uint32_t row) {
+    return value_shown(call, call->args[arg].column, arg_slot(call, arg, row));
+}
+
+void call_overflow(const struct call *call, uint32_t row, const char *advice) {
+    bool two = call->expr->arg_count > 1;
+    const char *name = call->expr->type->id == TYPE_DECIMAL ? "NUMERIC_VALUE_OUT_OF_RANGE" : "ARITHMETIC_OVERFLOW";
+    call_fail(call, row, name, advice, "the result for %s%s%s does not fit %s", arg_shown(call, 0, row),
+              two ? " and " : "", two ? arg_shown(call, 1, row) : "", type_name(call->arena, call->expr->type));
+}
+
+bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_t limit) {
+    if (size <= limit) return true;
+    call_fail(call, row, "COLLECTION_SIZE_LIMIT_EXCEEDED", NULL, "the result's length, %.0f, is over the limit of %lld",
+              (double)size, (long long)limit);
+    return false;
+}
+
+struct eval eval_nested(const struct eval *outer, struct column **columns, uint32_t size) {
+    struct batch *batch = ARENA_NEW(outer->arena, struct batch);
+    *batch = (struct batch){.columns = columns, .size = size, .selection = selection_all(outer->arena, size)};
+    return (struct eval){.arena = outer->arena, .batch = batch, .clock_us = outer->clock_us};
+}
+
+struct elements call_elements(const struct call *call, size_t arg) {
+    uint64_t total = 0;
+    FOR_EACH_ROW (row, call->rows) total += arg_span(call, arg, row).count;
+    ASSERT(total <= UINT32_MAX);
+    struct elements elements = {0, new_rows(call->arena, (uint32_t)total), new_rows(call->arena, (uint32_t)total)};
+    FOR_EACH_ROW (row, call->rows) {
+        struct span span = arg_span(call, arg, row);
+        for (uint32_t i = 0; i < span.count; i++, elements.count++) {
+            elements.owners[elements.count] = row;
+            elements.slots[elements.count] = span.start + i;
+        }
+    }
+    return elements;
+}
+
+void call_mirror_spans(const struct call *call, size_t arg) {
+    struct column *out = call->out;
+    FOR_EACH_ROW (row, call->rows) {
+        if (!arg_valid(call, arg, row)) continue;
+        out->spans[row] = (struct span){out->taken, arg_span(call, arg, row).count};
+        out->valid[row] = 1;
+        out->taken += out->spans[row].count;
+    }
+}
+
+void call_adopt_failures(const struct call *call, const struct eval *inner, const uint32_t *owners) {
+    for (uint32_t i = 0; inner->failures && i < inner->batch->size; i++) {
+        if (!inner->failures[i]) continue;
+        column_set_null(call->out, owners[i]);
+        if (!call->expr->lenient) eval_fail(call->eval, owners[i], "%s", inner->failures[i]);
+    }
+}

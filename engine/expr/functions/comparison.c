@@ -1,0 +1,246 @@
+/* Comparisons, in Spark's order: NaN equals itself and is above all numbers, and -0.0 equals 0.0. */
+#include "engine/expr/function.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A comparison's variant is the set of outcomes that it accepts. */
+enum { LESS = 1, EQUAL = 2, GREATER = 4 };
+
+static inline uint32_t accepts(int outcomes, int order) {
+    return (uint32_t)outcomes >> ((order > 0) - (order < 0) + 1) & 1;
+}
+
+static uint32_t select_i64(const struct call *call, uint32_t *kept) {
+    const int64_t *a = call->args[0].column->i64, *b = call->args[1].column->i64;
+    uint32_t a_mask = call->args[0].mask, b_mask = call->args[1].mask, count = 0;
+    uint32_t outcomes = (uint32_t)call_variant(call);
+    struct selection rows = call->rows;
+    FOR_EACH_ROW (row, rows) {
+        int64_t x = a[row & a_mask], y = b[row & b_mask];
+        kept[count] = row;
+        count += outcomes >> ((x >= y) + (x > y)) & 1;
+    }
+    return count;
+}
+
+static uint32_t select_f64(const struct call *call, uint32_t *kept) {
+    const double *a = call->args[0].column->f64, *b = call->args[1].column->f64;
+    uint32_t a_mask = call->args[0].mask, b_mask = call->args[1].mask, count = 0;
+    uint32_t outcomes = (uint32_t)call_variant(call);
+    struct selection rows = call->rows;
+    FOR_EACH_ROW (row, rows) {
+        double x = a[row & a_mask], y = b[row & b_mask];
+        int outcome = UNLIKELY(isunordered(x, y)) ? 1 + !isnan(y) - !isnan(x) : (x >= y) + (x > y);
+        kept[count] = row;
+        count += outcomes >> outcome & 1;
+    }
+    return count;
+}
+
+/* Compares the first and the last `size` bytes, which is all of them up to twice that length. */
+static inline bool ends_equal(const char *a, const char *b, size_t length, size_t size) {
+    return (memcmp(a, b, size) == 0) & (memcmp(a + length - size, b + length - size, size) == 0);
+}
+
+/* Lengths first, in a pass without branches; few rows are then left whose bytes differ. */
+static uint32_t select_equal_to_text(const struct str *values, struct str wanted, struct selection rows,
+                                     uint32_t *kept) {
+    uint32_t count = 0;
+    FOR_EACH_ROW (row, rows) {
+        kept[count] = row;
+        count += values[row].length == wanted.length;
+    }
+    rows = (struct selection){kept, count};
+    count = 0;
+    FOR_EACH_ROW (row, rows) {
+        kept[count] = row;
+        if (wanted.length >= 8 && wanted.length <= 16)
+            count += ends_equal(values[row].data, wanted.data, wanted.length, 8);
+        else if (wanted.length >= 4 && wanted.length < 8)
+            count += ends_equal(values[row].data, wanted.data, wanted.length, 4);
+        else
+            count += str_equal(values[row], wanted);
+    }
+    return count;
+}
+
+static uint32_t select_str(const struct call *call, uint32_t *kept) {
+    int outcomes = call_variant(call);
+    if (outcomes == EQUAL && call->args[0].mask != call->args[1].mask) {
+        size_t literal = !call->args[1].mask;
+        return select_equal_to_text(call->args[!literal].column->str, arg_str(call, literal, 0), call->rows, kept);
+    }
+    uint32_t count = 0;
+    FOR_EACH_ROW (row, call->rows) {
+        kept[count] = row;
+        count += accepts(outcomes, str_compare(arg_str(call, 0, row), arg_str(call, 1, row)));
+    }
+    return count;
+}
+
+static int compare_args(const struct call *call, size_t a, size_t b, uint32_t row) {
+    return column_compare(call->args[a].column, arg_slot(call, a, row), call->args[b].column, arg_slot(call, b, row));
+}
+
+static uint32_t select_any(const struct call *call, uint32_t *kept) {
+    uint32_t count = 0;
+    FOR_EACH_ROW (row, call->rows) {
+        kept[count] = row;
+        count += accepts(call_variant(call), compare_args(call, 0, 1, row));
+    }
+    return count;
+}
+
+/* `type` with the field names of `model`, since structs compare by position. */
+static const struct type *renamed_like(struct arena *arena, const struct type *type, const struct type *model) {
+    if (type->id != model->id || type->field_count != model->field_count || !type->field_count) return type;
+    struct field *fields = arena_copy(arena, model->fields, model->field_count * sizeof(*fields));
+    for (size_t i = 0; i < type->field_count; i++)
+        fields[i].type = renamed_like(arena, type->fields[i].type, fields[i].type);
+    struct type *renamed = arena_copy(arena, type, sizeof(*type));
+    renamed->fields = fields;
+    return renamed;
+}
+
+static bool cast_all_to_compare(struct binding *binding, const struct type *common, const struct type *other) {
+    if (!common)
+        return binding_error(binding, "cannot compare %s with %s; cast one of them",
+                             type_name(binding->arena, binding_type(binding, 0)), type_name(binding->arena, other));
+    for (size_t i = 0; i < binding->expr->arg_count; i++)
+        if (!binding_cast(binding, i, common)) return false;
+    return binding_orderable(binding, common);
+}
+
+static bool bind_comparison(struct binding *binding) {
+    struct arena *arena = binding->arena;
+    const struct expr *a = binding->expr->args[0], *b = binding->expr->args[1];
+    const struct type *common =
+        type_common(arena, operand_type(arena, a, b), renamed_like(arena, operand_type(arena, b, a), a->type));
+    if (!cast_all_to_compare(binding, common, b->type)) return false;
+    struct kernel *kernel = arena_copy(arena, binding->expr->kernel, sizeof(*kernel));
+    if (kernel->nulls == NULL_SEEN) return true;
+    if (common->layout == LAYOUT_I64) kernel->select = select_i64;
+    if (common->layout == LAYOUT_F64) kernel->select = select_f64;
+    if (common->layout == LAYOUT_STR) kernel->select = select_str;
+    binding->expr->kernel = kernel;
+    return true;
+}
+
+static bool bind_between(struct binding *binding) {
+    const struct expr **args = binding->expr->args;
+    const struct expr *above = BIND_FUNCTION(binding, ">=", args[0], args[1]);
+    return above && binding_replace(
+                        binding, BIND_FUNCTION(binding, "and", above, BIND_FUNCTION(binding, "<=", args[0], args[2])));
+}
+
+static struct column *in_list(const struct expr *expr, struct eval *eval, struct selection rows) {
+    struct column *out = column_new(eval->arena, expr->type, eval->batch->size);
+    struct operand value = eval_operand(expr->args[0], eval, rows);
+    rows = rows_not_null(eval->arena, value, rows);
+    FOR_EACH_ROW (row, rows) out->valid[row] = 1;
+    uint32_t *open = arena_alloc(eval->arena, rows.count * sizeof(*open));
+    for (size_t i = 1; i < expr->arg_count && rows.count; i++) {
+        struct operand item = eval_operand(expr->args[i], eval, rows);
+        uint32_t count = 0;
+        FOR_EACH_ROW (row, rows) {
+            out->valid[row] &= item.column->valid[row & item.mask];
+            if (column_compare(value.column, row & value.mask, item.column, row & item.mask) == 0)
+                column_set_i64(out, row, true);
+            else
+                open[count++] = row;
+        }
+        rows = (struct selection){open, count};
+    }
+    return out;
+}
+
+/* The items are literals in rising order, so any null is first. */
+static void in_sorted(const struct call *call, uint32_t row) {
+    size_t low = 1, high = call->expr->arg_count;
+    if (!arg_valid(call, 0, row)) return;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        int order = compare_args(call, 0, middle, row);
+        if (order == 0) {
+            column_set_i64(call->out, row, true);
+            return;
+        }
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    call->out->valid[row] = arg_valid(call, 1, row);
+}
+
+static int compare_literals(const void *a, const void *b) {
+    return column_compare((*(const struct expr *const *)a)->value, 0, (*(const struct expr *const *)b)->value, 0);
+}
+
+static bool bind_in(struct binding *binding) {
+    static const struct kernel sorted = {in_sorted, .nulls = NULL_SEEN};
+    struct expr *expr = binding->expr;
+    const struct type *common = binding_type(binding, 0), *item = common;
+    for (size_t i = 1; i < expr->arg_count && common; i++) {
+        item = binding_type(binding, i);
+        common = type_common(binding->arena, common, renamed_like(binding->arena, item, common));
+    }
+    if (!cast_all_to_compare(binding, common, item)) return false;
+    for (size_t i = 1; i < expr->arg_count; i++)
+        if (expr->args[i]->kind != EXPR_LITERAL) return true;
+    qsort((void *)(expr->args + 1), expr->arg_count - 1, sizeof(const struct expr *), compare_literals);
+    expr->kernel = &sorted;
+    return true;
+}
+
+static void extreme(const struct call *call, uint32_t row) {
+    size_t best = 0;
+    for (size_t i = 1; i < call->expr->arg_count; i++)
+        if (arg_valid(call, i, row) &&
+            (!arg_valid(call, best, row) || accepts(call_variant(call), compare_args(call, i, best, row))))
+            best = i;
+    arg_copy(call, best, row, call->out, row);
+}
+
+static bool bind_extreme(struct binding *binding) { return binding_orderable(binding, binding->expr->type); }
+
+static const struct function functions[] = {
+    {"=",
+     "a ANY, b ANY -> BOOLEAN",
+     "`a = b` or `a == b`; `a <> b` and `a != b` are its opposite.",
+     {.select = select_any, .variant = EQUAL},
+     bind_comparison},
+    {"<=> equal_null",
+     "a ANY, b ANY -> BOOLEAN",
+     "`a <=> b` or `a IS NOT DISTINCT FROM b`: equality under which null equals null.",
+     {.select = select_any, .nulls = NULL_SEEN, .variant = EQUAL},
+     bind_comparison},
+    {"<", "a ANY, b ANY -> BOOLEAN", "`a < b`.", {.select = select_any, .variant = LESS}, bind_comparison},
+    {"<=", "a ANY, b ANY -> BOOLEAN", "`a <= b`.", {.select = select_any, .variant = LESS | EQUAL}, bind_comparison},
+    {">", "a ANY, b ANY -> BOOLEAN", "`a > b`.", {.select = select_any, .variant = GREATER}, bind_comparison},
+    {">=", "a ANY, b ANY -> BOOLEAN", "`a >= b`.", {.select = select_any, .variant = GREATER | EQUAL}, bind_comparison},
+    {"between",
+     "x ANY, low ANY, high ANY -> BOOLEAN",
+     "`x BETWEEN low AND high`, both ends included.",
+     {0},
+     bind_between},
+    {"in",
+     "x ANY, item ANY... -> BOOLEAN",
+     "`x IN (item, ...)`. Null when none matches and one is null.",
+     {.lazy = in_list},
+     bind_in},
+    {"greatest",
+     "a T, b T... -> T",
+     "The largest that is not null.",
+     {extreme, .nulls = NULL_SEEN, .variant = GREATER},
+     bind_extreme},
+    {"least",
+     "a T, b T... -> T",
+     "The smallest that is not null.",
+     {extreme, .nulls = NULL_SEEN, .variant = LESS},
+     bind_extreme},
+    {0},
+};
+
+const struct function_family comparison_functions = {"Comparisons", functions};

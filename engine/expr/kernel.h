@@ -1,0 +1,143 @@
+/* What a kernel sees while it runs. */
+#pragma once
+
+#include "core/decimal.h"
+#include "engine/expr/expr.h"
+
+/* The most that repeat, lpad, sequence and their like may build for one row. */
+#define MAX_BUILT_BYTES (INT64_C(64) << 20)
+#define MAX_BUILT_ELEMENTS (INT64_C(4) << 20)
+
+/* An argument's values. A literal has one slot and a mask of 0, so `row & mask` is the slot either way. */
+struct operand {
+    const struct column *column;
+    uint32_t mask;
+};
+
+struct call {
+    const struct expr *expr;
+    struct eval *eval;
+    struct arena *arena;
+    const struct operand *args;
+    struct selection rows;
+    struct column *out; /* Every slot starts null. */
+};
+
+enum null_rule {
+    NULL_STOPS,          /* A null argument gives null, and the later ones are not evaluated for that row. */
+    NULL_STOPS_BACKWARD, /* The same from right to left, as Spark divides. */
+    NULL_SPREADS,        /* A null argument gives null, but all are evaluated. */
+    NULL_SEEN,           /* The kernel gets every row. */
+};
+
+/* It has one of the first four. */
+struct kernel {
+    void (*row)(const struct call *call, uint32_t row);
+    void (*loop)(const struct call *call);
+    /* A condition: stores the rows for which it is true, and counts them. It has no `out` and cannot fail. */
+    uint32_t (*select)(const struct call *call, uint32_t *kept);
+    /* Evaluates its own arguments, for the rows that reach them, and makes its own result. */
+    struct column *(*lazy)(const struct expr *expr, struct eval *eval, struct selection rows);
+    enum null_rule nulls;
+    int variant; /* Tells apart the functions that share code. */
+    double (*math)(double);
+};
+
+static inline int call_variant(const struct call *call) { return call->expr->kernel->variant; }
+
+static inline uint32_t arg_slot(const struct call *call, size_t arg, uint32_t row) {
+    return row & call->args[arg].mask;
+}
+static inline bool arg_valid(const struct call *call, size_t arg, uint32_t row) {
+    return call->args[arg].column->valid[arg_slot(call, arg, row)];
+}
+static inline int64_t arg_i64(const struct call *call, size_t arg, uint32_t row) {
+    return call->args[arg].column->i64[arg_slot(call, arg, row)];
+}
+static inline double arg_f64(const struct call *call, size_t arg, uint32_t row) {
+    return call->args[arg].column->f64[arg_slot(call, arg, row)];
+}
+static inline struct decimal arg_decimal(const struct call *call, size_t arg, uint32_t row) {
+    const struct column *column = call->args[arg].column;
+    return (struct decimal){column->i128[arg_slot(call, arg, row)], column->type->scale};
+}
+/* `data` is never NULL. */
+static inline struct str arg_str(const struct call *call, size_t arg, uint32_t row) {
+    struct str text = call->args[arg].column->str[arg_slot(call, arg, row)];
+    return text.data ? text : STR("");
+}
+static inline struct span arg_span(const struct call *call, size_t arg, uint32_t row) {
+    return call->args[arg].column->spans[arg_slot(call, arg, row)];
+}
+/* The elements of an ARRAY, or the keys and then the values of a MAP. */
+static inline const struct column *arg_children(const struct call *call, size_t arg) {
+    return call->args[arg].column->children;
+}
+static inline const struct type *arg_type(const struct call *call, size_t arg) { return call->expr->args[arg]->type; }
+/* Copies an argument's value into a slot of `to`. */
+static inline void arg_copy(const struct call *call, size_t arg, uint32_t row, struct column *to, uint32_t to_row) {
+    column_copy_value(call->arena, to, to_row, call->args[arg].column, arg_slot(call, arg, row));
+}
+/* For a message: the value cut short, and in quotes when it is text. */
+const char *arg_shown(const struct call *call, size_t arg, uint32_t row);
+const char *value_shown(const struct call *call, const struct column *column, uint32_t slot);
+
+static inline struct str str_between(const char *start, const char *end) {
+    return (struct str){start, (size_t)(end - start)};
+}
+static inline const char *str_end(struct str text) { return text.data + text.length; }
+
+/* Whether a value is in the range of an integer, date or interval type. */
+static inline bool integer_fits(int64_t value, enum type_id id) {
+    switch (id) {
+    case TYPE_TINYINT: return value == (int8_t)value;
+    case TYPE_SMALLINT: return value == (int16_t)value;
+    case TYPE_INT:
+    case TYPE_DATE:
+    case TYPE_INTERVAL_MONTH: return value == (int32_t)value;
+    default: return true;
+    }
+}
+
+/* As Java's (long): toward zero, saturating, and 0 for NaN. */
+static inline int64_t double_to_i64(double value) {
+    if (value >= 0x1p63) return INT64_MAX;
+    return value <= -0x1p63 ? INT64_MIN : value == value ? (int64_t)value : 0;
+}
+
+/*
+ * Makes the row null and, unless the call is lenient, fails it with "<format> in `<expression>` (<name>); <advice>".
+ * `name` is Spark's name for the error; `advice` may be NULL.
+ */
+PRINTF_LIKE(5)
+void call_fail(const struct call *call, uint32_t row, const char *name, const char *advice, const char *format, ...);
+/* Fails the row with ARITHMETIC_OVERFLOW, showing its arguments. */
+void call_overflow(const struct call *call, uint32_t row, const char *advice);
+/* False, having failed the row, when a result would take more than `limit` bytes or elements. */
+bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_t limit);
+
+/* For lazy kernels. The slot of a row that failed may hold anything valid until expr_eval has seen it. */
+struct operand eval_operand(const struct expr *expr, struct eval *eval, struct selection rows);
+/* The same with a literal spread over all slots. */
+struct column *eval_column(const struct expr *expr, struct eval *eval, struct selection rows);
+/* The rows for which it is true. Unlike a filter, it evaluates the right side of NULL AND x. */
+struct selection eval_true(const struct expr *condition, struct eval *eval, struct selection rows);
+struct selection rows_not_null(struct arena *arena, struct operand operand, struct selection rows);
+/* `rows` less `part`, which is a subset of it. */
+struct selection rows_without(struct arena *arena, struct selection rows, struct selection part);
+/* Copies the operand's value in each of `rows`. */
+void operand_copy(struct arena *arena, struct column *to, struct operand from, struct selection rows);
+/* An evaluation over columns of a kernel's own making, such as the elements of arrays. Its failures are its own. */
+struct eval eval_nested(const struct eval *outer, struct column **columns, uint32_t size);
+
+/* The elements of an ARRAY or MAP argument in the call's rows, numbered one after another. */
+struct elements {
+    uint32_t count;
+    uint32_t *owners; /* For each, its row. */
+    uint32_t *slots;  /* For each, its slot in the argument's children. */
+};
+struct elements call_elements(const struct call *call, size_t arg);
+/* Gives the result the spans of those elements; the caller then sets its children to columns of that numbering. */
+void call_mirror_spans(const struct call *call, size_t arg);
+/* Fails the owner of each element that failed in `inner`. */
+void call_adopt_failures(const struct call *call, const struct eval *inner, const uint32_t *owners);
