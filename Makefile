@@ -1,11 +1,35 @@
-# `make` builds build/weir. MODE=test builds build/test/ with sanitizers and crash points.
+# make              builds build/weir, and installs nothing
+# make demo         runs examples/earthquakes
+# make test         runs every test, with AddressSanitizer and UBSan; ARGS='-k kafka' goes to pytest
+# make test-quick   runs the unit tests and the pipeline conformance cases
+# make lint         checks format, warnings, clang-tidy, the include order, Python and shell
+# make format       rewrites the sources as lint wants them
+# make bench        times weir beside Spark; ARGS='--no-spark yahoo' goes to bench/bench.py
+# make docs         rewrites the generated pages of docs/
+# make clean
+#
+# demo, test, lint and bench first install what they need, through scripts/setup.
+# MODE=test builds build/test/ with sanitizers and crash points.
+
 MODE ?= release
+JOBS ?= $(shell nproc)
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(JOBS)
+endif
+MAKEFLAGS += --no-print-directory --no-builtin-rules
+
+# Each may include only those before it.
 FOLDERS := core config state engine connectors daemon
-PACKAGES := yaml-0.1 rdkafka sqlite3 libevent libevent_pthreads libpcre2-8 libutf8proc libxxhash liblz4
+LIBRARIES := $(shell sed -n 's/^build .* library://p' scripts/packages.txt)
 
 ifeq ($(MODE),release)
 OUT := build
-MODE_FLAGS := -O2 -g
+MODE_FLAGS := -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection -fPIE
+MODE_LDFLAGS := -pie -Wl,-z,relro,-z,now
+else ifeq ($(MODE),lint)
+OUT := build/lint
+# Some warnings come only from the optimiser, which the tests can do without.
+MODE_FLAGS = $(if $(filter tests/%,$<),-O0,-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) -Werror -DWEIR_TEST_BUILD
 else
 OUT := build/$(MODE)
 MODE_FLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DWEIR_TEST_BUILD
@@ -13,28 +37,116 @@ endif
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Wundef \
 	-Wno-format-nonliteral -Wno-missing-field-initializers
-ALL_CFLAGS := -std=c11 -D_GNU_SOURCE -I. -pthread -ffp-contract=off $(MODE_FLAGS) $(WARNINGS) \
-	$(shell pkg-config --cflags $(PACKAGES)) $(CFLAGS)
-LIBS := $(shell pkg-config --libs $(PACKAGES)) -lm
+# Fused multiply-add would change results in the last digit.
+LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -pthread -ffp-contract=off
+LIBRARY_CFLAGS := $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
+ALL_CFLAGS = $(LANGUAGE) $(MODE_FLAGS) $(WARNINGS) $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
+LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
+LINK = $(CC) $(ALL_CFLAGS) $(MODE_LDFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(LIBS)
 
-SOURCES := $(filter-out daemon/main.c,$(shell find $(FOLDERS) -name '*.c'))
+C_FILES := $(sort $(shell find $(FOLDERS) tests -name '*.[ch]'))
+SOURCES := $(filter-out daemon/main.c tests/% %.h,$(C_FILES))
 OBJECTS := $(SOURCES:%.c=$(OUT)/obj/%.o)
+UNIT_TESTS := $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/unit/*_test.c))
+TEST_TOOLS := $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/tools/*.c))
+
+## Building
 
 $(OUT)/weir: $(OUT)/obj/daemon/main.o $(OUT)/libweir.a
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	@echo "LD $@"
+	@$(LINK)
 
-$(OUT)/libweir.a: $(OBJECTS)
+$(OUT)/libweir.a: $(OBJECTS) $(OUT)/sources.txt
 	@rm -f $@
-	@$(AR) qcsT $@ $^
+	@$(AR) qcsT $@ $(OBJECTS)
 
-$(OUT)/obj/%.o: %.c
+$(OUT)/obj/%.o: %.c $(OUT)/flags.txt
 	@mkdir -p $(@D)
 	@echo "CC $<"
 	@$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tests/unit/main.o $(OUT)/libweir.a
 	@mkdir -p $(@D)
-	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
+	@$(LINK) $(shell pkg-config --libs check)
 
+$(OUT)/tools/%: $(OUT)/obj/tests/tools/%.o $(OUT)/libweir.a
+	@mkdir -p $(@D)
+	@$(LINK)
+
+# These two files change only when their text does, so that new flags or a deleted source cause a rebuild.
+remember = mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
+$(OUT)/flags.txt: always
+	@scripts/setup --check build
+	@$(call remember,$(ALL_CFLAGS) $(LDFLAGS))
+$(OUT)/sources.txt: always
+	@$(call remember,$(SOURCES))
+
+test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS)
+	@:
+
+## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
+
+TASKS := demo test test-quick lint format bench docs clean
+PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
+
+demo:
+	@scripts/setup build
+	@$(MAKE) MODE=release
+	@rm -rf build/demo
+	build/weir run --available-now --flush --state-dir build/demo examples/earthquakes/earthquakes.yaml
+
+test:
+	@scripts/setup test
+	@$(MAKE) MODE=test test-programs
+	@$(PYTEST) $(ARGS)
+
+test-quick:
+	@scripts/setup test
+	@$(MAKE) MODE=test test-programs
+	@$(PYTEST) tests/unit tests/conformance/test_conformance.py::test_pipeline $(ARGS)
+
+lint:
+	@scripts/setup lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	@scripts/check_includes.py $(FOLDERS)
+	@shellcheck .ci/run scripts/setup $(shell find bench examples scripts tests -name '*.sh')
+	@build/venv/lint/bin/ruff check --quiet
+	@build/venv/lint/bin/ruff format --check --quiet
+	@build/venv/lint/bin/mypy
+	@$(MAKE) MODE=lint --keep-going --output-sync lint-c
+
+format:
+	@scripts/setup lint
+	@clang-format -i $(C_FILES)
+	@build/venv/lint/bin/ruff check --quiet --fix-only
+	@build/venv/lint/bin/ruff format --quiet
+
+bench:
+	@scripts/setup bench
+	@$(MAKE) MODE=release
+	PYTHONPATH=tests/conformance/tools build/venv/bench/bin/python bench/bench.py --weir build/weir $(ARGS)
+
+docs:
+	@$(MAKE) $(OUT)/weir
+	$(OUT)/weir reference >docs/reference.md
+
+clean:
+	rm -rf build
+
+lint-c: $(patsubst %.c,$(OUT)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+	@echo "lint passed"
+
+# The object file stands for the source and every header that it includes.
+$(OUT)/tidy/%.ok: $(OUT)/obj/%.o .clang-tidy
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(LIBRARY_CFLAGS) -DWEIR_TEST_BUILD >$@.log 2>&1 || { cat $@.log; false; }
+	@mv $@.log $@
+
+# `make clean test` means one after the other; the second make is still parallel.
+ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+.PHONY: $(TASKS) test-programs lint-c always
 .SECONDARY:
+.DELETE_ON_ERROR:
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,25 @@
+# Earthquakes for each seismic network and 6-hour window. Each file of the feed, one day of reports, is one batch.
+sources:
+  reports:
+    type: files
+    path: feed
+    format: json
+    schema: properties STRUCT<time TIMESTAMP, net STRING, type STRING, mag DOUBLE, place STRING>
+    timestamp_format: epoch_millis
+    max_files_per_trigger: 1
+
+streams:
+  counts:
+    from: reports
+    steps:
+      - select: properties.*
+      - filter: type = 'earthquake'
+      # A window is printed once, when the feed is 12 hours past its end. What comes for it after that is late.
+      - watermark: {column: time, delay: 12 hours}
+      - aggregate:
+          by: window(time, '6 hours'), net
+          compute: count(*) AS quakes, max(mag) AS strongest
+      - select: window.start AS six_hours_from, net AS network, quakes, strongest
+
+sinks:
+  earthquakes: {type: console, from: counts}
