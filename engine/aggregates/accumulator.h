@@ -1,0 +1,64 @@
+/*
+ * An accumulator: one call of an aggregate function, bound. Its running result is plain bytes in a cell of a state
+ * entry, all zeros while it has seen no row. Those bytes are part of the checkpoint's format.
+ */
+#pragma once
+
+#include "engine/aggregates/blob.h"
+#include "engine/expr/expr.h"
+
+#define MAX_ACCUMULATOR_BLOBS 2
+
+/* One group's accumulators, and the row that goes into them or that their results become. */
+struct cell {
+    struct state_entry *entry;
+    uint32_t offset; /* In the entry's value. */
+    uint32_t row;
+};
+
+struct accumulator {
+    const struct accumulator_kind *kind;
+    const struct type *type; /* Of the result. */
+    const char *label;       /* For messages: "sum(price)". */
+    const char *call;        /* The call in one spelling. */
+    const char *definition;  /* That and the types of its arguments: what the stored bytes mean. */
+
+    const struct expr *filter; /* Or NULL. */
+    const struct expr **args;  /* Those that are evaluated for each row. */
+    size_t arg_count;
+    size_t first_strict;  /* A row is left out when this argument or a later one is null. */
+    const void *settings; /* The kind's own. */
+    uint32_t offset;      /* In a cell. */
+};
+
+/* One batch's arguments, as one accumulator wants them. */
+struct accumulator_input {
+    struct column **args;
+    const void *prepared; /* The kind's own. */
+    const uint8_t *take;  /* For each slot, whether it goes in. NULL when every row does. */
+};
+
+/* `update` and `merge` return false when a value would outgrow the heap's limit. Their caller rewinds its scratch. */
+struct accumulator_kind {
+    uint32_t size; /* A multiple of 8. */
+    uint32_t blob_count, blob_offsets[MAX_ACCUMULATOR_BLOBS];
+
+    /* Optional: the work that needs no state, done in parallel. It may fail rows, and returns those that go in. */
+    struct selection (*prepare)(const struct accumulator *self, struct eval *eval, struct selection rows,
+                                struct accumulator_input *input);
+    /* Adds each cell's row to it, in order. */
+    bool (*update)(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
+                   size_t count, const struct heap *heap);
+    /* Adds all that `from`, another cell of the same entry, has seen. */
+    bool (*merge)(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap);
+    /* Sets the cell's row of `out`, which starts null and keeps no view of the entry. It may fail the row. */
+    void (*result)(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval);
+};
+
+static inline void *accumulator_state(const struct accumulator *self, struct cell cell) {
+    return cell.entry->value + cell.offset + self->offset;
+}
+
+static inline struct blob_ref accumulator_blob(const struct accumulator *self, struct cell cell, size_t index) {
+    return (struct blob_ref){cell.entry, cell.offset + self->offset + self->kind->blob_offsets[index]};
+}

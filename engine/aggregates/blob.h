@@ -1,0 +1,61 @@
+/*
+ * The parts of accumulators that grow. They lie at the end of a state entry's value, and are found by their offset in
+ * it, so the value may be moved, stored and read back.
+ */
+#pragma once
+
+#include "core/arena.h"
+#include "state/keyed.h"
+
+/* Half of what a 32-bit length can say, which leaves room for more cells. */
+#define MAX_VALUE_BYTES (UINT64_C(1) << 31)
+
+/* The start of every value. The cells follow it, and the blobs follow them. It is part of the checkpoint's format. */
+struct group_header {
+    uint32_t layout;  /* Which list of accumulators its cells hold. */
+    uint32_t room;    /* Cells, used or not. */
+    uint32_t garbage; /* Bytes among the blobs that nothing refers to. */
+    union {
+        uint32_t count; /* Sessions: the first `count` cells are in use. */
+        struct {
+            uint16_t present; /* Otherwise: a bit for each cell in use. */
+            uint16_t touched; /* Those that update mode has yet to emit. */
+        };
+    };
+};
+
+static inline struct group_header *group_header(const struct state_entry *entry) { return (void *)entry->value; }
+
+/* Zeroed, it is empty. Bytes from `length` to `room` are zero. */
+struct blob {
+    uint32_t offset, length, room;
+};
+
+/* What a thread needs in order to grow the values of one shard. */
+struct heap {
+    struct state_shard *shard;
+    struct arena *scratch; /* For the length of one update or merge. */
+    int64_t limit;         /* The most bytes that one value may need. */
+};
+
+/* A blob by its place, which holds when the value moves. */
+struct blob_ref {
+    struct state_entry *entry;
+    uint32_t at; /* The offset of the `struct blob` in the value. */
+};
+
+static inline struct blob *blob_of(struct blob_ref ref) { return (void *)(ref.entry->value + ref.at); }
+/* Aligned to 8 bytes. Stale once any blob of the entry has been resized. */
+static inline char *blob_data(struct blob_ref ref) { return ref.entry->value + blob_of(ref)->offset; }
+static inline struct str blob_str(struct blob_ref ref) { return (struct str){blob_data(ref), blob_of(ref)->length}; }
+static inline struct str blob_copy(struct arena *arena, struct blob_ref ref) {
+    return (struct str){arena_copy(arena, blob_data(ref), blob_of(ref)->length), blob_of(ref)->length};
+}
+static inline uint64_t blob_round_up(uint64_t length) { return (length + 7) & ~UINT64_C(7); }
+
+/* Keeps the old bytes and adds zeros; growth is amortised. False when the value would pass the heap's limit. */
+bool blob_resize(const struct heap *heap, struct blob_ref ref, uint64_t length);
+/* Adds `extra` zero bytes and returns them, or NULL at the limit. */
+char *blob_extend(const struct heap *heap, struct blob_ref ref, uint64_t extra);
+/* Replaces the contents with `bytes`, which lie outside the entry. */
+bool blob_assign(const struct heap *heap, struct blob_ref ref, struct str bytes);

@@ -1,0 +1,195 @@
+#include "core/buffer.h"
+#include "core/row_codec.h"
+#include "engine/aggregates/families.h"
+
+#define ANY_NUMBER SIZE_MAX
+
+const struct aggregate_function aggregate_functions[] = {
+    {"count", "count(* | x, ...)", "The number of rows, or of those in which no argument is null.", 1, ANY_NUMBER,
+     bind_count},
+    {"count_if", "count_if(condition)", "The number of rows for which the condition is true.", 1, 1, bind_count_if},
+    {"sum", "sum(x)", "The total. Integers give a BIGINT, and a DECIMAL gains ten digits.", 1, 1, bind_sum},
+    {"avg", "avg(x)", "The mean: a DOUBLE, or a DECIMAL with four more places.", 1, 1, bind_avg},
+    {"mean", .same_as = "avg"},
+    {"min", "min(x)", "The lowest value, of any type without a MAP.", 1, 1, bind_extreme, PICK_LOWEST},
+    {"max", "max(x)", "The highest value, of any type without a MAP. NaN is above every number.", 1, 1, bind_extreme,
+     PICK_HIGHEST},
+    {"min_by", "min_by(x, y)", "`x` from the row with the lowest `y`; of equals, the later row.", 2, 2, bind_extreme_by,
+     PICK_LOWEST},
+    {"max_by", "max_by(x, y)", "`x` from the row with the highest `y`; of equals, the later row.", 2, 2,
+     bind_extreme_by, PICK_HIGHEST},
+    {"stddev_samp", "stddev_samp(x)", "The standard deviation of a sample; null for one value.", 1, 1, bind_spread,
+     SPREAD_SAMPLE | SPREAD_ROOT},
+    {"stddev", .same_as = "stddev_samp"},
+    {"std", .same_as = "stddev_samp"},
+    {"stddev_pop", "stddev_pop(x)", "The standard deviation of a population.", 1, 1, bind_spread, SPREAD_ROOT},
+    {"var_samp", "var_samp(x)", "The variance of a sample; null for one value.", 1, 1, bind_spread, SPREAD_SAMPLE},
+    {"variance", .same_as = "var_samp"},
+    {"var_pop", "var_pop(x)", "The variance of a population.", 1, 1, bind_spread},
+    {"bool_and", "bool_and(condition)", "Whether it is true wherever it is not null.", 1, 1, bind_boolean_extreme,
+     PICK_LOWEST},
+    {"every", .same_as = "bool_and"},
+    {"bool_or", "bool_or(condition)", "Whether it is true for any row.", 1, 1, bind_boolean_extreme, PICK_HIGHEST},
+    {"any", .same_as = "bool_or"},
+    {"some", .same_as = "bool_or"},
+    {"first", "first(x[, ignore_nulls])",
+     "`x` from the first row in source order, or in a session window from the earliest. Takes `IGNORE NULLS`.", 1, 2,
+     bind_first_or_last, PICK_LOWEST},
+    {"first_value", .same_as = "first"},
+    {"any_value", .same_as = "first"},
+    {"last", "last(x[, ignore_nulls])",
+     "`x` from the last row in source order, or in a session window from the latest. Takes `IGNORE NULLS`.", 1, 2,
+     bind_first_or_last, PICK_HIGHEST},
+    {"last_value", .same_as = "last"},
+    {"collect_list", "collect_list(x)",
+     "An array of the values that are not null, in source order, or in a session window by time.", 1, 1,
+     bind_collect_list},
+    {"array_agg", .same_as = "collect_list"},
+    {"collect_set", "collect_set(x)", "An array of the distinct values that are not null, in no promised order.", 1, 1,
+     bind_collect_set},
+    {"percentile", "percentile(x, fraction | array(fraction, ...)[, frequency])",
+     "The exact percentile, interpolated between two values. It stores every distinct value.", 2, 3, bind_percentile},
+    {"median", "median(x)", "The same as `percentile(x, 0.5)`.", 1, 1, bind_median},
+    {"approx_count_distinct", "approx_count_distinct(x[, error])",
+     "An estimate of the number of distinct values, whose relative standard deviation is `error` (0.05).", 1, 2,
+     bind_approx_count_distinct},
+    {"approx_percentile", "approx_percentile(x, fraction | array(fraction, ...)[, accuracy])",
+     "One of the values, whose rank among n is within n / `accuracy` (10,000) of the exact percentile's.", 2, 3,
+     bind_approx_percentile},
+    {"percentile_approx", .same_as = "approx_percentile"},
+    {0},
+};
+
+const struct aggregate_function *aggregate_function_find(const char *name) {
+    for (const struct aggregate_function *function = aggregate_functions; function->name; function++)
+        if (strcmp(function->name, name) == 0)
+            return function->same_as ? aggregate_function_find(function->same_as) : function;
+    return NULL;
+}
+
+bool wrong_argument(const struct aggregate_call *call, const struct accumulator *out, size_t index,
+                    const char *wanted) {
+    struct arena *arena = call->scope->arena;
+    const struct ast *arg = call->ast->args[index];
+    return error_at(call->err, arg->pos, "%s() needs %s, but %s is %s", call->ast->name, wanted,
+                    ast_column_name(arg, arena), type_name(arena, out->args[index]->type));
+}
+
+bool cast_argument(const struct aggregate_call *call, struct accumulator *out, size_t index, enum type_id id) {
+    out->args[index] = expr_cast(call->scope, out->args[index], type_of(id), call->err);
+    return out->args[index] != NULL;
+}
+
+bool boolean_argument(const struct aggregate_call *call, struct accumulator *out, size_t index) {
+    enum type_id id = out->args[index]->type->id;
+    if (id != TYPE_BOOLEAN && id != TYPE_STRING && id != TYPE_VOID)
+        return wrong_argument(call, out, index, "a condition");
+    return cast_argument(call, out, index, TYPE_BOOLEAN);
+}
+
+bool numeric_argument(const struct aggregate_call *call, struct accumulator *out, size_t index, bool intervals) {
+    const struct type *type = out->args[index]->type;
+    if (type->id == TYPE_STRING || type->id == TYPE_VOID) return cast_argument(call, out, index, TYPE_DOUBLE);
+    if (type_is_numeric(type) || (intervals && type_is_interval(type))) return true;
+    return wrong_argument(call, out, index, intervals ? "a number or an interval" : "a number");
+}
+
+const struct column *constant_argument(const struct aggregate_call *call, const struct accumulator *out, size_t index,
+                                       const struct type *type, const char *what) {
+    const struct expr *expr = expr_cast(call->scope, out->args[index], type, call->err);
+    if (expr && expr->kind == EXPR_LITERAL && expr->value->valid[0]) return expr->value;
+    error_at(call->err, call->ast->args[index]->pos, "%s of %s() must be a constant %s", what, call->ast->name,
+             type_name(call->scope->arena, type));
+    return NULL;
+}
+
+bool fractions_argument(const struct aggregate_call *call, const struct accumulator *out, struct fractions *fractions) {
+    bool is_array = out->args[1]->type->id == TYPE_ARRAY;
+    const struct type *type = type_of(TYPE_DOUBLE);
+    if (is_array) type = type_array(call->scope->arena, type);
+    const struct column *given = constant_argument(call, out, 1, type, "the fraction");
+    if (!given) return false;
+    struct span span = is_array ? given->spans[0] : (struct span){0, 1};
+    const struct column *values = is_array ? given->children : given;
+    for (uint32_t i = span.start; i < span.start + span.count; i++)
+        if (!values->valid[i] || !(values->f64[i] >= 0 && values->f64[i] <= 1))
+            return error_at(call->err, call->ast->args[1]->pos,
+                            "the fraction of %s() must be from 0 to 1: write 0.95 for the 95th percentile",
+                            call->ast->name);
+    if (!span.count) return error_at(call->err, call->ast->args[1]->pos, "%s() needs a fraction", call->ast->name);
+    *fractions = (struct fractions){values->f64 + span.start, span.count, is_array};
+    return true;
+}
+
+struct column *fractions_output(const struct fractions *fractions, struct arena *arena, struct column *out,
+                                uint32_t *slot) {
+    if (!fractions->is_array) return out;
+    *slot = column_extend(arena, out, *slot, fractions->count);
+    return out->children;
+}
+
+void decode_copy(struct arena *arena, struct str encoded, struct column *out, uint32_t row) {
+    bool has_views = out->type->layout == LAYOUT_STR || type_is_nested(out->type);
+    value_decode(arena, has_views ? arena_copy(arena, encoded.data, encoded.length) : encoded.data, out, row);
+}
+
+static bool check_form(const struct aggregate_call *call) {
+    const struct ast *ast = call->ast;
+    const struct aggregate_function *function = call->function;
+    if (ast->distinct)
+        return error_at(call->err, ast->pos, "DISTINCT inside an aggregate is not supported on a stream; %s",
+                        function->bind == bind_count
+                            ? "use approx_count_distinct(x), or size(collect_set(x)) for an exact count"
+                            : "put a deduplicate step before this one, or use collect_set(x)");
+    if (ast->ignore_nulls && function->bind != bind_first_or_last)
+        return error_at(call->err, ast->pos, "%s() does not take IGNORE NULLS; only first, last and any_value do",
+                        ast->name);
+    if (ast->arg_count < function->min_args || ast->arg_count > function->max_args)
+        return error_at(call->err, ast->pos, "%s() cannot take %zu argument%s; write %s", ast->name, ast->arg_count,
+                        ast->arg_count == 1 ? "" : "s", function->signature);
+    return true;
+}
+
+/* count(*), and count(1) and its like, which mean the same. */
+static bool counts_rows(const struct aggregate_call *call) {
+    const struct ast *arg = call->ast->args[0];
+    return call->function->bind == bind_count && call->ast->arg_count == 1 &&
+           ((arg->kind == AST_STAR && !arg->arg_count) || (arg->kind == AST_LITERAL && arg->value->valid[0]));
+}
+
+/* Checkpoints store these two, so their spelling must never change. */
+static void spell(const struct aggregate_call *call, struct accumulator *out) {
+    struct arena *arena = call->scope->arena;
+    const struct ast *ast = call->ast;
+    bool is_count = call->function->bind == bind_count, is_end = call->function->bind == bind_first_or_last;
+    struct buffer text = {.arena = arena};
+    buffer_printf(&text, "%s(", call->function->name);
+    for (size_t i = 0; i < (is_end ? 1 : ast->arg_count); i++)
+        buffer_printf(&text, "%s%s", i ? ", " : "", counts_rows(call) ? "*" : ast_canonical(ast->args[i], arena));
+    buffer_append_text(&text, is_end && out->first_strict == 0 ? ") ignore nulls" : ")");
+    if (ast->filter) buffer_printf(&text, " filter (where %s)", ast_canonical(ast->filter, arena));
+    out->call = arena_strdup(arena, buffer_text(&text));
+    for (size_t i = 0; i < out->arg_count && !is_count; i++)
+        buffer_printf(&text, "%s%s", i ? ", " : " of ", type_name(arena, out->args[i]->type));
+    out->definition = buffer_text(&text);
+}
+
+bool accumulator_bind(const struct scope *scope, const struct ast *ast, const struct expr *session_time,
+                      struct accumulator *out, struct error *err) {
+    struct aggregate_call call = {aggregate_function_find(ast->name), ast, scope, session_time, err};
+    if (!check_form(&call)) return false;
+    *out = (struct accumulator){.label = ast_column_name(ast, scope->arena)};
+    out->arg_count = counts_rows(&call) ? 0 : ast->arg_count;
+    out->args = ARENA_ARRAY(scope->arena, const struct expr *, ast->arg_count + 1); /* One more for session_time. */
+    for (size_t i = 0; i < out->arg_count; i++) {
+        out->args[i] = expr_bind(scope, ast->args[i], err);
+        if (!out->args[i]) return false;
+    }
+    if (ast->filter) {
+        out->filter = expr_bind_condition(scope, ast->filter, "FILTER", err);
+        if (!out->filter) return false;
+    }
+    if (!call.function->bind(&call, out)) return false;
+    spell(&call, out);
+    return true;
+}

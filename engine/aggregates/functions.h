@@ -1,0 +1,32 @@
+/* The aggregate functions. A new one is a `bind` in the file of its family and one line in the table. */
+#pragma once
+
+#include "engine/aggregates/accumulator.h"
+
+/* A call on its way to an accumulator. */
+struct aggregate_call {
+    const struct aggregate_function *function;
+    const struct ast *ast;
+    const struct scope *scope;
+    const struct expr *session_time; /* In a session window: the time that puts rows in order. Else NULL. */
+    struct error *err;
+};
+
+struct aggregate_function {
+    const char *name;
+    const char *signature, *doc; /* For the reference; `doc` is Markdown. */
+    size_t min_args, max_args;
+    /* Gets the bound arguments, all strict, in `out`. Sets its kind and type, and changes what else it needs to. */
+    bool (*bind)(const struct aggregate_call *call, struct accumulator *out);
+    int variant;         /* For a `bind` that serves several functions. */
+    const char *same_as; /* For another name of a function: that function. Only `name` is set besides. */
+};
+
+/* Ends with {0}. */
+extern const struct aggregate_function aggregate_functions[];
+
+/* By any of its names, in lower case; or NULL. */
+const struct aggregate_function *aggregate_function_find(const char *name);
+/* Binds a call of one of them, with its FILTER. The accumulator's `offset` is left to the caller. */
+bool accumulator_bind(const struct scope *scope, const struct ast *ast, const struct expr *session_time,
+                      struct accumulator *out, struct error *err);

@@ -1,0 +1,84 @@
+/*
+ * The value of a state entry as a row of cells, one for each group, and the work on all accumulators of a cell.
+ *
+ * A cell is a session's bounds, if it is one; then, once `compute` has been edited, a bit for each accumulator that
+ * missed some of the group's rows and so gives null; then the accumulators, in the order of their definitions.
+ */
+#pragma once
+
+#include "engine/aggregates/accumulator.h"
+
+struct session_bounds {
+    int64_t start_us, end_us;
+};
+
+#define NOT_STORED UINT32_MAX
+
+/* Where the cells of one layout, today's or an earlier one, hold today's accumulators. */
+struct cell_layout {
+    uint32_t cell_size;
+    uint32_t missed_size; /* Bytes of the bits for missed rows. */
+    struct stored_place {
+        uint32_t offset; /* Or NOT_STORED. */
+        uint32_t bit;
+    } * places;
+};
+
+struct groups {
+    /* Set at bind time. */
+    const char *step_id;
+    struct accumulator *accumulators; /* Sorted by definition. */
+    size_t count;
+    bool sessions;
+
+    /* Set by layouts_load. */
+    struct cell_layout *layouts;
+    uint32_t layout; /* Today's, and the last. */
+    uint32_t cell_size;
+    bool has_blobs;
+};
+
+static inline uint32_t groups_bounds_size(const struct groups *groups) {
+    return groups->sessions ? sizeof(struct session_bounds) : 0;
+}
+
+/* Where cell `index` of a value in today's layout starts; for its `room`, where the cells end. */
+static inline uint32_t groups_cell_offset(const struct groups *groups, uint32_t index) {
+    return (uint32_t)sizeof(struct group_header) + index * groups->cell_size;
+}
+
+/* Rewrites a value in today's layout, with `room` cells and no garbage. */
+void groups_repack(const struct groups *groups, struct state_entry *entry, uint32_t room, const struct heap *heap);
+
+/* Makes an entry from state_upsert ready for writing. A new one has zeros for `room` cells. */
+static inline void groups_open(const struct groups *groups, struct state_entry *entry, bool created, uint32_t room,
+                               const struct heap *heap) {
+    if (created)
+        *group_header(entry) = (struct group_header){.layout = groups->layout, .room = room};
+    else if (LIKELY(group_header(entry)->layout == groups->layout))
+        state_touch(heap->shard, entry);
+    else
+        groups_repack(groups, entry, group_header(entry)->room, heap);
+}
+
+/* For reading only: the entry, or when its layout is an earlier one, a copy in today's. */
+struct state_entry *groups_view(const struct groups *groups, struct state_entry *entry, struct arena *arena);
+/* Empties a cell of an open entry. */
+void groups_clear(const struct groups *groups, struct state_entry *entry, uint32_t index);
+/* Gives an open entry's garbage back, when there is enough to be worth it. No cell moves. */
+void groups_tidy(const struct groups *groups, struct state_entry *entry, const struct heap *heap);
+
+/* Marks the input columns that the accumulators read. */
+void groups_mark_columns(const struct groups *groups, bool *used);
+/* Evaluates every accumulator's arguments. Rows may fail in `eval`; the caller leaves those out of its cells. */
+const struct accumulator_input *groups_prepare(const struct groups *groups, struct eval *eval, struct selection rows);
+
+/* These two fail, with ERR_FATAL, when a value would outgrow the heap's limit. */
+bool groups_update(const struct groups *groups, const struct accumulator_input *inputs, const struct cell *cells,
+                   size_t count, const struct heap *heap, struct error *err);
+bool groups_merge(const struct groups *groups, struct cell into, struct cell from, const struct heap *heap,
+                  struct error *err);
+
+/* The results of accumulator `index`, in a column with the slots of eval->batch. Rows may fail in `eval`. */
+struct column *groups_results(const struct groups *groups, size_t index, const struct cell *cells, size_t count,
+                              struct eval *eval);

@@ -1,0 +1,167 @@
+/*
+ * In the step's key-value space, "layout/<n>" holds the size and definition of each accumulator, and "compute" holds
+ * each entry's name, its calls and an empty text. Every text ends with a NUL.
+ */
+#include "engine/aggregates/layouts.h"
+
+#include "core/buffer.h"
+
+#include <stdlib.h>
+
+#define ENTRIES_KEY STR("compute")
+
+static struct str layout_key(struct arena *arena, uint32_t number) {
+    return str_of(arena_printf(arena, "layout/%u", number));
+}
+
+static void put_text(struct buffer *out, const char *text) { buffer_append(out, text, strlen(text) + 1); }
+
+/* The text at `*at`, which moves past it; "" at the end. */
+static const char *take_text(struct str record, size_t *at) {
+    if (*at >= record.length) return "";
+    const char *text = record.data + *at;
+    *at += strlen(text) + 1;
+    return text;
+}
+
+/* The record has a NUL after it, whatever the checkpoint held. */
+static bool read_record(struct kv kv, struct str key, struct arena *arena, struct str *record, bool *found,
+                        struct error *err) {
+    struct buffer value = {.arena = arena};
+    if (!kv_get(kv, key, &value, found, err)) return false;
+    const char *text = buffer_text(&value);
+    *record = (struct str){text, value.length};
+    return true;
+}
+
+static struct str spell_accumulators(const struct groups *groups, struct arena *arena) {
+    struct buffer out = {.arena = arena};
+    for (size_t i = 0; i < groups->count; i++) {
+        put_text(&out, arena_printf(arena, "%u", groups->accumulators[i].kind->size));
+        put_text(&out, groups->accumulators[i].definition);
+    }
+    put_text(&out, "");
+    return buffer_str(&out);
+}
+
+static struct str spell_entries(const struct computed *entries, size_t count, struct arena *arena) {
+    struct buffer out = {.arena = arena};
+    for (size_t i = 0; i < count; i++) {
+        put_text(&out, entries[i].name);
+        for (size_t j = 0; j < entries[i].call_count; j++) put_text(&out, entries[i].calls[j]);
+        put_text(&out, "");
+    }
+    return buffer_str(&out);
+}
+
+static struct cell_layout read_layout(const struct groups *groups, struct str record, uint32_t number,
+                                      struct arena *arena) {
+    struct cell_layout layout = {.places = ARENA_ARRAY(arena, struct stored_place, groups->count)};
+    for (size_t i = 0; i < groups->count; i++) layout.places[i].offset = NOT_STORED;
+    uint32_t count = 0;
+    for (size_t at = 0; *take_text(record, &at); take_text(record, &at)) count++;
+
+    /* No accumulator of the first layout can have missed a row. */
+    layout.missed_size = number ? (count + 63) / 64 * 8 : 0;
+    layout.cell_size = groups_bounds_size(groups) + layout.missed_size;
+    size_t at = 0;
+    for (uint32_t bit = 0; bit < count; bit++) {
+        uint32_t size = (uint32_t)strtoul(take_text(record, &at), NULL, 10);
+        const char *definition = take_text(record, &at);
+        for (size_t i = 0; i < groups->count; i++)
+            if (strcmp(groups->accumulators[i].definition, definition) == 0)
+                layout.places[i] = (struct stored_place){layout.cell_size, bit};
+        layout.cell_size += size;
+    }
+    return layout;
+}
+
+static struct computed *read_entries(struct str record, struct arena *arena, size_t *count) {
+    struct computed *entries = NULL;
+    *count = 0;
+    for (size_t at = 0; at < record.length;) {
+        struct computed entry = {.name = take_text(record, &at)};
+        for (const char *call; *(call = take_text(record, &at));)
+            ARENA_PUSH(arena, entry.calls, entry.call_count, call);
+        ARENA_PUSH(arena, entries, *count, entry);
+    }
+    return entries;
+}
+
+/* A call of `entry` that none of `others` has, or NULL. */
+static const char *call_not_in(const struct computed *entry, const struct computed *others, size_t other_count) {
+    for (size_t i = 0; i < entry->call_count; i++) {
+        bool found = false;
+        for (size_t j = 0; j < other_count; j++)
+            for (size_t k = 0; k < others[j].call_count; k++) found |= strcmp(entry->calls[i], others[j].calls[k]) == 0;
+        if (!found) return entry->calls[i];
+    }
+    return NULL;
+}
+
+static bool check_entries(const struct groups *groups, const struct computed *entries, size_t count, struct str stored,
+                          struct arena *arena, struct error *err) {
+    size_t old_count;
+    const struct computed *old = read_entries(stored, arena, &old_count);
+    for (size_t i = 0; i < count; i++) {
+        const char *added = call_not_in(&entries[i], old, old_count);
+        for (size_t j = 0; added && j < old_count; j++) {
+            const char *dropped =
+                name_equal(old[j].name, entries[i].name) ? call_not_in(&old[j], entries, count) : NULL;
+            if (dropped)
+                return error_at(err, entries[i].pos,
+                                "step '%s' has stored %s for '%s', which is now computed from %s; undo the edit, give "
+                                "the column a new name (it is then null for open groups), or drop the step's state "
+                                "with `weir reset %s --step %s`",
+                                groups->step_id, dropped, entries[i].name, added,
+                                entries[i].pos.file ? entries[i].pos.file : "FILE", groups->step_id);
+        }
+    }
+    return true;
+}
+
+bool layouts_load(struct groups *groups, const struct computed *entries, size_t entry_count, struct kv kv,
+                  struct reporter *reporter, struct arena *arena, struct unsaved_layout *unsaved, struct error *err) {
+    struct str record, today = spell_accumulators(groups, arena);
+    bool found, is_stored = false;
+    if (!read_record(kv, ENTRIES_KEY, arena, &record, &found, err)) return false;
+    if (!check_entries(groups, entries, entry_count, record, arena, err)) return false;
+    *unsaved = (struct unsaved_layout){.entries = spell_entries(entries, entry_count, arena)};
+    if (str_equal(record, unsaved->entries)) unsaved->entries = (struct str){0};
+
+    uint32_t count = 0;
+    groups->layouts = NULL;
+    for (;;) {
+        if (!read_record(kv, layout_key(arena, count), arena, &record, &found, err)) return false;
+        if (!found) break;
+        is_stored = str_equal(record, today);
+        ARENA_PUSH(arena, groups->layouts, count, read_layout(groups, record, count, arena));
+    }
+    if (!is_stored) {
+        for (size_t i = 0; count && i < groups->count; i++)
+            if (groups->layouts[count - 1].places[i].offset == NOT_STORED)
+                report(reporter, REPORT_INFO,
+                       "step '%s': %s is new, so it is null for the groups that are already open", groups->step_id,
+                       groups->accumulators[i].definition);
+        unsaved->accumulators = today;
+        ARENA_PUSH(arena, groups->layouts, count, read_layout(groups, today, count, arena));
+    }
+
+    groups->layout = count - 1;
+    groups->cell_size = groups->layouts[groups->layout].cell_size;
+    for (size_t i = 0; i < groups->count; i++) {
+        groups->accumulators[i].offset = groups->layouts[groups->layout].places[i].offset;
+        groups->has_blobs |= groups->accumulators[i].kind->blob_count > 0;
+    }
+    return true;
+}
+
+bool layouts_save(const struct groups *groups, struct kv kv, struct unsaved_layout *unsaved, struct error *err) {
+    if (unsaved->accumulators.data) {
+        AUTO_ARENA struct arena *arena = arena_new();
+        if (!kv_put(kv, layout_key(arena, groups->layout), unsaved->accumulators, err)) return false;
+    }
+    if (unsaved->entries.data && !kv_put(kv, ENTRIES_KEY, unsaved->entries, err)) return false;
+    *unsaved = (struct unsaved_layout){0};
+    return true;
+}

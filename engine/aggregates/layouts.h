@@ -1,0 +1,31 @@
+/*
+ * How stored groups follow an edit of `compute`. The checkpoint lists every set of accumulators that the step has had,
+ * and each value names the one that it was written with. A value is brought up to date when it is next used.
+ */
+#pragma once
+
+#include "engine/aggregates/groups.h"
+#include "engine/report.h"
+#include "state/kv.h"
+
+/* An entry of `compute`. */
+struct computed {
+    const char *name;
+    struct pos pos;
+    const char **calls; /* The `call` of each accumulator in it. */
+    size_t call_count;
+};
+
+/* What layouts_save has yet to write; each is empty when it is stored already. */
+struct unsaved_layout {
+    struct str accumulators, entries;
+};
+
+/*
+ * Lays out today's cells and reads the earlier layouts, into `arena`; it writes nothing. An entry that keeps its name
+ * but swaps one aggregate for another is refused with ERR_CONFIG: its readers would take it for the same column.
+ */
+bool layouts_load(struct groups *groups, const struct computed *entries, size_t entry_count, struct kv kv,
+                  struct reporter *reporter, struct arena *arena, struct unsaved_layout *unsaved, struct error *err);
+/* Call it before the first commit that holds a value in today's layout. */
+bool layouts_save(const struct groups *groups, struct kv kv, struct unsaved_layout *unsaved, struct error *err);

@@ -1,0 +1,250 @@
+/*
+ * Functions that keep one row's value: min, max, min_by, max_by, first, last, bool_and and bool_or. The row is picked
+ * by a rank, or without one by its place in the input. For min and max the rank is the result too.
+ */
+#include "core/row_codec.h"
+#include "core/varint.h"
+#include "engine/aggregates/families.h"
+
+enum held_state { HELD_NOTHING, HELD_NULL, HELD_VALUE };
+
+/* One value: as an integer that sorts as it does where there is one, else encoded in a blob. */
+union held {
+    int64_t number;
+    struct {
+        struct blob bytes;
+        uint32_t state;
+    };
+};
+
+/* A pick holds its result first, and then its rank when that is another value. They follow the arguments. */
+struct pick {
+    struct accumulator_kind kind;
+    int direction; /* enum pick_variant */
+    bool ranked;   /* By the last argument. */
+    bool later_wins_ties;
+    bool is_number[2];
+};
+
+/* One argument for a whole batch, in the form in which it is held. */
+struct operand {
+    const uint8_t *valid;
+    const int64_t *numbers;
+    const struct str *encoded;
+};
+
+struct candidate {
+    bool valid;
+    int64_t number;
+    struct str encoded;
+};
+
+static bool fits_number(const struct type *type) {
+    return type->layout == LAYOUT_I64 || type->layout == LAYOUT_F64 ||
+           (type->id == TYPE_DECIMAL && type->precision <= 18);
+}
+
+static int128_t read_number(const char **in, enum layout layout) {
+    union {
+        int64_t i64;
+        double f64;
+        int128_t i128;
+    } value;
+    size_t size = layout == LAYOUT_I128 ? 16 : 8;
+    memcpy(&value, *in, size);
+    *in += size;
+    return layout == LAYOUT_I128 ? value.i128 : layout == LAYOUT_F64 ? double_to_rank(value.f64 + 0.0) : value.i64;
+}
+
+/* column_compare for two encoded values. When they are equal, it leaves both pointers at their ends. */
+static int compare_encoded(const struct type *type, const char **a, const char **b) {
+    char a_valid = *(*a)++, b_valid = *(*b)++;
+    if (!a_valid || !b_valid) return a_valid - b_valid;
+    if (type->layout <= LAYOUT_I128) {
+        int128_t x = read_number(a, type->layout), y = read_number(b, type->layout);
+        return ORDER_OF(x, y);
+    }
+    uint64_t a_count = 1, b_count = 1;
+    if (type->layout != LAYOUT_STRUCT) {
+        *a = varint_get(*a, &a_count);
+        *b = varint_get(*b, &b_count);
+    }
+    if (type->layout == LAYOUT_STR) {
+        struct str x = {*a, a_count}, y = {*b, b_count};
+        *a += a_count;
+        *b += b_count;
+        return str_compare(x, y);
+    }
+    for (uint64_t i = 0; i < MIN(a_count, b_count); i++)
+        for (size_t field = 0; field < type->field_count; field++) {
+            int order = compare_encoded(type->fields[field].type, a, b);
+            if (order) return order;
+        }
+    return ORDER_OF(a_count, b_count);
+}
+
+static struct operand make_operand(struct arena *arena, struct column *column, struct selection rows, bool only_rank) {
+    struct operand operand = {.valid = column->valid};
+    if (!fits_number(column->type)) {
+        operand.encoded = rows_encode(arena, &column, 1, rows, column->size, CODEC_EXACT);
+    } else if (column->type->layout == LAYOUT_I64) {
+        operand.numbers = column->i64;
+    } else {
+        int64_t *numbers = arena_alloc(arena, column->size * sizeof(*numbers));
+        if (column->type->layout == LAYOUT_I128)
+            FOR_EACH_ROW (row, rows) numbers[row] = (int64_t)column->i128[row];
+        else
+            FOR_EACH_ROW (row, rows)
+                numbers[row] = double_to_rank(only_rank ? column->f64[row] + 0.0 : column->f64[row]);
+        operand.numbers = numbers;
+    }
+    return operand;
+}
+
+static struct selection pick_prepare(const struct accumulator *self, struct eval *eval, struct selection rows,
+                                     struct accumulator_input *input) {
+    struct operand *operands = ARENA_ARRAY(eval->arena, struct operand, self->arg_count);
+    for (size_t i = 0; i < self->arg_count; i++) operands[i] = make_operand(eval->arena, input->args[i], rows, i == 1);
+    input->prepared = operands;
+    return rows;
+}
+
+static struct blob_ref held_blob(const struct accumulator *self, struct cell cell, size_t index) {
+    return (struct blob_ref){cell.entry, cell.offset + self->offset + (uint32_t)(index * sizeof(union held))};
+}
+
+static bool beats_held(const struct accumulator *self, struct cell cell, const struct candidate *candidates) {
+    const struct pick *pick = self->settings;
+    const union held *held = accumulator_state(self, cell);
+    if (held->state == HELD_NOTHING) return true;
+    size_t rank = self->arg_count - 1;
+    int order = 0;
+    if (pick->ranked && pick->is_number[rank]) {
+        order = ORDER_OF(candidates[rank].number, held[rank].number);
+    } else if (pick->ranked) {
+        const char *new = candidates[rank].encoded.data, *old = blob_data(held_blob(self, cell, rank));
+        order = compare_encoded(self->args[rank]->type, &new, &old);
+    }
+    return order ? (order > 0) == (pick->direction > 0) : pick->later_wins_ties;
+}
+
+static bool offer(const struct accumulator *self, struct cell cell, const struct candidate *candidates,
+                  const struct heap *heap) {
+    const struct pick *pick = self->settings;
+    if (!beats_held(self, cell, candidates)) return true;
+    for (size_t i = 0; i < self->arg_count; i++) {
+        if (!pick->is_number[i] && !blob_assign(heap, held_blob(self, cell, i), candidates[i].encoded)) return false;
+        union held *held = (union held *)accumulator_state(self, cell) + i;
+        if (pick->is_number[i]) held->number = candidates[i].number;
+        held->state = candidates[i].valid ? HELD_VALUE : HELD_NULL;
+    }
+    return true;
+}
+
+static bool pick_update(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
+                        size_t count, const struct heap *heap) {
+    const struct operand *operands = input->prepared;
+    struct candidate candidates[2] = {0};
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = cells[i].row;
+        for (size_t j = 0; j < self->arg_count; j++) {
+            candidates[j].valid = operands[j].valid[row];
+            if (operands[j].numbers)
+                candidates[j].number = operands[j].numbers[row];
+            else
+                candidates[j].encoded = operands[j].encoded[row];
+        }
+        if (!offer(self, cells[i], candidates, heap)) return false;
+    }
+    return true;
+}
+
+/* min and max of numbers, without a branch to mispredict. Flipping every bit reverses the order. */
+static bool extreme_update(const struct accumulator *self, const struct accumulator_input *input,
+                           const struct cell *cells, size_t count, const struct heap *heap) {
+    (void)heap;
+    const int64_t *numbers = ((const struct operand *)input->prepared)->numbers;
+    int64_t flip = ((const struct pick *)self->settings)->direction == PICK_LOWEST ? -1 : 0;
+    for (size_t i = 0; i < count; i++) {
+        union held *held = accumulator_state(self, cells[i]);
+        int64_t new = numbers[cells[i].row] ^ flip;
+        int64_t old = (held->number ^ flip) ^ (((held->number ^ flip) ^ new) & -(int64_t)(held->state == HELD_NOTHING));
+        held->number = MAX(new, old) ^ flip;
+        held->state = HELD_VALUE;
+    }
+    return true;
+}
+
+static bool pick_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    const struct pick *pick = self->settings;
+    const union held *held = accumulator_state(self, from);
+    if (held->state == HELD_NOTHING) return true;
+    struct candidate candidates[2] = {0};
+    for (size_t i = 0; i < self->arg_count; i++) {
+        candidates[i].valid = held[i].state == HELD_VALUE;
+        if (pick->is_number[i])
+            candidates[i].number = held[i].number;
+        else
+            candidates[i].encoded = blob_copy(heap->scratch, held_blob(self, from, i));
+    }
+    return offer(self, into, candidates, heap);
+}
+
+static void pick_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    const struct pick *pick = self->settings;
+    const union held *held = accumulator_state(self, cell);
+    if (held->state != HELD_VALUE) return;
+    if (pick->is_number[0])
+        column_set_rank(out, cell.row, held->number);
+    else
+        decode_copy(eval->arena, blob_str(held_blob(self, cell, 0)), out, cell.row);
+}
+
+static bool bind_pick(const struct aggregate_call *call, struct accumulator *out, bool ranked, bool later_wins_ties) {
+    if (ranked && type_contains(out->args[out->arg_count - 1]->type, TYPE_MAP))
+        return wrong_argument(call, out, out->arg_count - 1, "values that can be ordered, which maps cannot");
+    struct pick *pick = ARENA_NEW(call->scope->arena, struct pick);
+    *pick = (struct pick){
+        .kind = {.prepare = pick_prepare, .update = pick_update, .merge = pick_merge, .result = pick_result},
+        .direction = call->function->variant,
+        .ranked = ranked,
+        .later_wins_ties = later_wins_ties,
+    };
+    for (size_t i = 0; i < out->arg_count; i++) {
+        pick->is_number[i] = fits_number(out->args[i]->type);
+        if (!pick->is_number[i]) pick->kind.blob_offsets[pick->kind.blob_count++] = pick->kind.size;
+        pick->kind.size += sizeof(union held);
+    }
+    if (ranked && out->arg_count == 1 && pick->is_number[0]) pick->kind.update = extreme_update;
+    out->kind = &pick->kind;
+    out->settings = pick;
+    out->type = out->args[0]->type;
+    return true;
+}
+
+bool bind_extreme(const struct aggregate_call *call, struct accumulator *out) {
+    return bind_pick(call, out, true, false);
+}
+
+bool bind_boolean_extreme(const struct aggregate_call *call, struct accumulator *out) {
+    return boolean_argument(call, out, 0) && bind_extreme(call, out);
+}
+
+bool bind_extreme_by(const struct aggregate_call *call, struct accumulator *out) {
+    out->first_strict = 1;
+    return bind_pick(call, out, true, true);
+}
+
+bool bind_first_or_last(const struct aggregate_call *call, struct accumulator *out) {
+    bool ignore_nulls = call->ast->ignore_nulls;
+    if (out->arg_count == 2) {
+        if (out->args[1]->type->id != TYPE_BOOLEAN) return wrong_argument(call, out, 1, "true or false second");
+        const struct column *given = constant_argument(call, out, 1, type_of(TYPE_BOOLEAN), "the second argument");
+        if (!given) return false;
+        ignore_nulls |= given->i64[0] != 0;
+    }
+    out->first_strict = ignore_nulls ? 0 : 1;
+    out->arg_count = 1;
+    if (call->session_time) out->args[out->arg_count++] = call->session_time;
+    return bind_pick(call, out, call->session_time != NULL, call->function->variant == PICK_HIGHEST);
+}

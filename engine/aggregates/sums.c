@@ -1,0 +1,278 @@
+/* Counts, totals, means and spreads. Exact totals are kept wider than their type, so only a result can overflow. */
+#include "core/decimal.h"
+#include "engine/aggregates/families.h"
+
+/* ---- count and count_if ---- */
+
+static bool count_update(const struct accumulator *self, const struct accumulator_input *input,
+                         const struct cell *cells, size_t count, const struct heap *heap) {
+    (void)input, (void)heap;
+    for (size_t i = 0; i < count; i++) ++*(int64_t *)accumulator_state(self, cells[i]);
+    return true;
+}
+
+static bool count_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    (void)heap;
+    *(int64_t *)accumulator_state(self, into) += *(int64_t *)accumulator_state(self, from);
+    return true;
+}
+
+static void count_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    (void)eval;
+    column_set_i64(out, cell.row, *(int64_t *)accumulator_state(self, cell));
+}
+
+static struct selection keep_true(const struct accumulator *self, struct eval *eval, struct selection rows,
+                                  struct accumulator_input *input) {
+    (void)self;
+    uint32_t *kept = arena_alloc(eval->arena, rows.count * sizeof(*kept)), count = 0;
+    FOR_EACH_ROW (row, rows) {
+        kept[count] = row;
+        count += input->args[0]->i64[row] != 0;
+    }
+    return (struct selection){kept, count};
+}
+
+static const struct accumulator_kind count_kind = {
+    .size = sizeof(int64_t), .update = count_update, .merge = count_merge, .result = count_result};
+static const struct accumulator_kind count_if_kind = {.size = sizeof(int64_t),
+                                                      .prepare = keep_true,
+                                                      .update = count_update,
+                                                      .merge = count_merge,
+                                                      .result = count_result};
+
+bool bind_count(const struct aggregate_call *call, struct accumulator *out) {
+    (void)call;
+    out->kind = &count_kind;
+    out->type = type_of(TYPE_BIGINT);
+    return true;
+}
+
+bool bind_count_if(const struct aggregate_call *call, struct accumulator *out) {
+    out->kind = &count_if_kind;
+    out->type = type_of(TYPE_BIGINT);
+    return boolean_argument(call, out, 0);
+}
+
+/* ---- sum and avg ---- */
+
+struct total_settings {
+    bool is_mean;
+};
+
+static bool is_mean(const struct accumulator *self) { return ((const struct total_settings *)self->settings)->is_mean; }
+
+static void fail_overflow(const struct accumulator *self, struct cell cell, struct eval *eval) {
+    eval_fail(eval, cell.row, "%s overflows %s for this group; %s", self->label, type_name(eval->arena, self->type),
+              self->type->id == TYPE_BIGINT    ? "cast its argument to DECIMAL(38,0) or DOUBLE"
+              : self->type->id == TYPE_DECIMAL ? "cast its argument to DOUBLE, or to a DECIMAL with fewer places"
+                                               : "aggregate a number in place of the interval");
+}
+
+struct real_total {
+    int64_t count;
+    double sum;
+};
+
+static bool real_update(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
+                        size_t count, const struct heap *heap) {
+    (void)heap;
+    const double *values = input->args[0]->f64;
+    for (size_t i = 0; i < count; i++) {
+        struct real_total *total = accumulator_state(self, cells[i]);
+        total->count++;
+        total->sum += values[cells[i].row];
+    }
+    return true;
+}
+
+static bool real_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    (void)heap;
+    struct real_total *total = accumulator_state(self, into), *other = accumulator_state(self, from);
+    total->count += other->count;
+    total->sum += other->sum;
+    return true;
+}
+
+static void real_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    (void)eval;
+    const struct real_total *total = accumulator_state(self, cell);
+    if (total->count) column_set_f64(out, cell.row, is_mean(self) ? total->sum / (double)total->count : total->sum);
+}
+
+/* Integers and intervals: 2^63 rows of 64 bits cannot overflow it. */
+struct integer_total {
+    int64_t count;
+    stored_i128 sum;
+};
+
+static bool integer_update(const struct accumulator *self, const struct accumulator_input *input,
+                           const struct cell *cells, size_t count, const struct heap *heap) {
+    (void)heap;
+    const int64_t *values = input->args[0]->i64;
+    for (size_t i = 0; i < count; i++) {
+        struct integer_total *total = accumulator_state(self, cells[i]);
+        total->count++;
+        total->sum += values[cells[i].row];
+    }
+    return true;
+}
+
+static bool integer_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    (void)heap;
+    struct integer_total *total = accumulator_state(self, into), *other = accumulator_state(self, from);
+    total->count += other->count;
+    total->sum += other->sum;
+    return true;
+}
+
+static void integer_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    const struct integer_total *total = accumulator_state(self, cell);
+    if (!total->count) return;
+    int128_t value = total->sum;
+    if (is_mean(self)) value = (value + (value < 0 ? -total->count : total->count) / 2) / total->count; /* Half up. */
+    int64_t highest = self->type->id == TYPE_INTERVAL_MONTH ? INT32_MAX : INT64_MAX;
+    if (value > highest || value < -highest - 1)
+        fail_overflow(self, cell, eval);
+    else
+        column_set_i64(out, cell.row, (int64_t)value);
+}
+
+/* The total is sum + wraps * 2^128. */
+struct decimal_total {
+    int64_t count, wraps;
+    stored_i128 sum;
+};
+
+static inline void decimal_total_add(struct decimal_total *total, int128_t value) {
+    int128_t sum;
+    if (UNLIKELY(__builtin_add_overflow(total->sum, value, &sum))) total->wraps += value < 0 ? -1 : 1;
+    total->sum = sum;
+}
+
+static bool decimal_update(const struct accumulator *self, const struct accumulator_input *input,
+                           const struct cell *cells, size_t count, const struct heap *heap) {
+    (void)heap;
+    const int128_t *values = input->args[0]->i128;
+    for (size_t i = 0; i < count; i++) {
+        struct decimal_total *total = accumulator_state(self, cells[i]);
+        total->count++;
+        decimal_total_add(total, values[cells[i].row]);
+    }
+    return true;
+}
+
+static bool decimal_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    (void)heap;
+    struct decimal_total *total = accumulator_state(self, into), *other = accumulator_state(self, from);
+    total->count += other->count;
+    total->wraps += other->wraps;
+    decimal_total_add(total, other->sum);
+    return true;
+}
+
+static void decimal_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    const struct decimal_total *total = accumulator_state(self, cell);
+    if (!total->count) return;
+    int128_t value = total->sum;
+    bool fits = !total->wraps && decimal_fits(value, is_mean(self) ? DECIMAL_MAX_PRECISION : self->type->precision);
+    if (fits && is_mean(self))
+        fits = decimal_divide((struct decimal){value, self->args[0]->type->scale}, (struct decimal){total->count, 0},
+                              self->type->precision, self->type->scale, &value);
+    if (fits)
+        column_set_i128(out, cell.row, value);
+    else
+        fail_overflow(self, cell, eval);
+}
+
+static const struct accumulator_kind total_kinds[] = {
+    [LAYOUT_I64] = {sizeof(struct integer_total), .update = integer_update, .merge = integer_merge,
+                    .result = integer_result},
+    [LAYOUT_F64] = {sizeof(struct real_total), .update = real_update, .merge = real_merge, .result = real_result},
+    [LAYOUT_I128] = {sizeof(struct decimal_total), .update = decimal_update, .merge = decimal_merge,
+                     .result = decimal_result},
+};
+
+static const struct type *wider_decimal(struct arena *arena, const struct type *type, int digits, int places) {
+    return type_decimal(arena, MIN(type->precision + digits, DECIMAL_MAX_PRECISION),
+                        MIN(type->scale + places, DECIMAL_MAX_PRECISION));
+}
+
+bool bind_sum(const struct aggregate_call *call, struct accumulator *out) {
+    static const struct total_settings settings = {.is_mean = false};
+    if (!numeric_argument(call, out, 0, true)) return false;
+    const struct type *type = out->args[0]->type;
+    /* The casts change no value. They let stored totals outlive a column that widens. */
+    if (type_is_integer(type) && !cast_argument(call, out, 0, TYPE_BIGINT)) return false;
+    if (type->id == TYPE_FLOAT && !cast_argument(call, out, 0, TYPE_DOUBLE)) return false;
+    out->type = type->id == TYPE_DECIMAL ? wider_decimal(call->scope->arena, type, 10, 0) : out->args[0]->type;
+    out->kind = &total_kinds[type->layout];
+    out->settings = &settings;
+    return true;
+}
+
+bool bind_avg(const struct aggregate_call *call, struct accumulator *out) {
+    static const struct total_settings settings = {.is_mean = true};
+    if (!numeric_argument(call, out, 0, true)) return false;
+    const struct type *type = out->args[0]->type;
+    if (type->id != TYPE_DECIMAL && !type_is_interval(type) && !cast_argument(call, out, 0, TYPE_DOUBLE)) return false;
+    out->type =
+        type->id == TYPE_DECIMAL ? wider_decimal(call->scope->arena, type, 4, 4) : type_of(out->args[0]->type->id);
+    out->kind = &total_kinds[out->type->layout];
+    out->settings = &settings;
+    return true;
+}
+
+/* ---- stddev and variance, by Welford's method, which does not cancel large terms ---- */
+
+struct spread {
+    double count, mean, squares; /* `squares` sums the squared distances from the mean. */
+};
+
+static bool spread_update(const struct accumulator *self, const struct accumulator_input *input,
+                          const struct cell *cells, size_t count, const struct heap *heap) {
+    (void)heap;
+    const double *values = input->args[0]->f64;
+    for (size_t i = 0; i < count; i++) {
+        struct spread *spread = accumulator_state(self, cells[i]);
+        double distance = values[cells[i].row] - spread->mean;
+        double shift = distance / ++spread->count;
+        spread->mean += shift;
+        spread->squares += distance * (distance - shift);
+    }
+    return true;
+}
+
+static bool spread_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    (void)heap;
+    struct spread *spread = accumulator_state(self, into), *other = accumulator_state(self, from);
+    if (spread->count == 0) {
+        *spread = *other;
+    } else if (other->count != 0) {
+        double distance = other->mean - spread->mean;
+        double shift = distance / (spread->count + other->count);
+        spread->mean += shift * other->count;
+        spread->squares += other->squares + distance * shift * spread->count * other->count;
+        spread->count += other->count;
+    }
+    return true;
+}
+
+static void spread_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    (void)eval;
+    const struct spread *spread = accumulator_state(self, cell);
+    int variant = *(const int *)self->settings;
+    double freedom = spread->count - (variant & SPREAD_SAMPLE ? 1 : 0);
+    if (freedom <= 0) return;
+    double variance = spread->squares / freedom;
+    column_set_f64(out, cell.row, variant & SPREAD_ROOT ? sqrt(variance) : variance);
+}
+
+bool bind_spread(const struct aggregate_call *call, struct accumulator *out) {
+    static const struct accumulator_kind kind = {sizeof(struct spread), .update = spread_update, .merge = spread_merge,
+                                                 .result = spread_result};
+    out->kind = &kind;
+    out->type = type_of(TYPE_DOUBLE);
+    out->settings = &call->function->variant;
+    return numeric_argument(call, out, 0, false) && cast_argument(call, out, 0, TYPE_DOUBLE);
+}
