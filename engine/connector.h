@@ -86,6 +86,11 @@ struct source_type {
     bool (*release)(struct source *source, struct error *err);
     /* Leaves the instance ready for another `open`. */
     void (*close)(struct source *source);
+
+    /* For `weir inspect`, without `open`: appends the committed position in `kv`, as lines for a person. */
+    bool (*describe)(const struct source *source, struct kv kv, struct buffer *out, struct error *err);
+    /* Optional. For `weir reset --to`, without `open`: writes into the emptied `kv` that it starts at `when`. */
+    bool (*move)(const struct source *source, struct kv kv, const char *when, struct error *err);
 };
 
 /* Names a micro-batch to the outside: a sink keeps the last one that it published in its own system. */

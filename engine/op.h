@@ -19,6 +19,7 @@ struct column_trait {
     const char *qualifier;   /* The stream name that may precede it in an expression, or NULL. */
     bool event_time;         /* A watermark governs it: a TIMESTAMP, or a window, whose `end` then counts. */
     int64_t delay_us;        /* That watermark's delay. */
+    bool hidden;             /* Like `_metadata`: `*` and sinks leave it out unless it is named. */
     enum window_kind window; /* It is a struct<start, end> made by window() or session_window(). */
 };
 
@@ -36,20 +37,27 @@ struct op {
     struct op **inputs;
     const struct type *schema;
     struct column_trait *traits;
-    bool is_table; /* Its rows come from tables alone. */
+    bool is_table;         /* Its rows come from tables alone. */
+    bool follows_any_mode; /* Though stateful, Spark lets it follow an aggregate outside append mode. */
 
     /* Set by the plan before `check`. */
     size_t index; /* Inputs come before their readers. */
     size_t output_count;
     struct op_edge *outputs;
+    bool after_aggregate;  /* An aggregate lies upstream. */
+    bool after_watermark;  /* A watermark lies upstream. */
+    bool after_rejects;    /* It reads `rejects`, so what it refuses cannot go there. */
     enum output_mode mode; /* Of the sinks that it feeds; a stateless operator may feed several. */
     bool *needed;          /* For each column, whether anything downstream reads it. Complete when `prune` is called. */
 
     /* Set by the driver while the pipeline runs. */
+    bool opened;
     struct keyed_state *state;
+    struct kv marks; /* What the engine keeps about a source, a sink or a stateful step. */
     int64_t batch_id;
-    int64_t late_us;  /* A row at or before this time is late. NO_WATERMARK when none is. */
-    int64_t evict_us; /* State at or before this time is complete, and is dropped when the batch commits. */
+    _Atomic int64_t rows; /* That a source has read or a sink has taken in this micro-batch. */
+    int64_t late_us;      /* A row at or before this time is late. NO_WATERMARK when none is. */
+    int64_t evict_us;     /* State at or before this time is complete, and is dropped when the batch commits. */
     struct turn turns[STATE_SHARDS]; /* Each admits the pieces by their number. */
 };
 
@@ -97,12 +105,24 @@ struct op_type {
     bool (*finish)(struct op *op, bool *emits, struct error *err);
     /* Emits a few thousand rows of one shard. All shards are called in parallel, in rounds, while any sets `*more`. */
     bool (*emit)(struct op *op, struct piece *piece, unsigned shard, bool *more);
+    /* Driver thread: the last round of `emit` has reached the sinks. */
+    void (*emitted)(struct op *op);
 
     /* Stateful, for `weir inspect`: the columns of its state, and some entries as such rows. */
     const struct type *(*state_schema)(const struct op *op, struct arena *arena);
     struct batch *(*state_rows)(const struct op *op, struct state_entry *const *entries, size_t count,
                                 struct arena *arena);
 };
+
+/* `prune` and `trace` for an operator whose first columns are those of its inputs. */
+void op_prune_passing(struct op *op, struct arena *arena);
+const struct expr *op_trace_passing(const struct op *op, size_t input, size_t column, struct arena *arena);
+/* `push` for an operator that changes nothing. */
+bool op_push_passing(struct op *op, struct piece *piece, size_t input, const struct batch *batch);
+
+/* `drain` for an operator that takes its deferred items one at a time, in piece order. */
+bool drain_in_order(struct op *op, struct piece *piece, bool last,
+                    bool (*apply)(struct op *op, struct piece *piece, void *item));
 
 /* Hands rows to every reader. An empty batch goes nowhere. */
 bool op_emit(struct op *op, struct piece *piece, const struct batch *batch);
@@ -127,6 +147,19 @@ struct selection op_reject_failures(struct piece *piece, const struct eval *eval
 /* Rejects one row as late: `time_us` is the time by which it was judged, and `what` names that ("its window's end"). */
 void op_reject_late(const struct op *op, struct piece *piece, const struct batch *batch, uint32_t row, const char *what,
                     int64_t time_us);
+
+/* Rejects the rows whose event time, in `time_column`, is late, and returns the others. -1 is no such column. */
+struct selection op_reject_late_rows(const struct op *op, struct piece *piece, const struct batch *batch,
+                                     int time_column);
+
+/* Where a row came from, for messages: "in/a.json line 3", or the row itself after a stateful step. */
+const char *row_place(struct arena *arena, const struct batch *batch, uint32_t row);
+
+/* For messages: printf("%s", instant_text(time_us).text). */
+struct instant_text {
+    char text[72];
+};
+struct instant_text instant_text(int64_t time_us);
 
 /* The times of an event-time column: the column itself, or a window's `end`. */
 static inline const struct column *event_times(const struct column *column) {

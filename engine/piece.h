@@ -12,6 +12,7 @@ struct piece {
     struct arena *arena; /* Released when the piece has reached every sink. */
     uint32_t number;     /* From 0, in the order of claiming, for one source in one micro-batch. */
     int64_t clock_us;    /* The micro-batch's clock. */
+    bool loads_table;    /* Its rows are a table's. */
     struct error *err;   /* Where a function that takes a piece and returns false says why. */
 };
 

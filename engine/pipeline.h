@@ -4,6 +4,8 @@
 #include "core/pool.h"
 #include "engine/connector.h"
 
+#include <stdio.h>
+
 struct pipeline;
 
 /*
@@ -32,6 +34,21 @@ struct run_options {
 bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, struct error *err);
 /* From any thread. A batch that has not committed is abandoned, and is planned afresh at the next start. */
 void pipeline_stop(struct pipeline *pipeline);
+
+/* Writes what the checkpoint holds, or with `step` that step's state as JSON lines. A daemon may be running. */
+bool pipeline_inspect(struct pipeline *pipeline, const char *step, FILE *out, struct error *err);
+
+/* Ids, or NULL. */
+struct reset_request {
+    const char *source, *to;
+    const char *step, *sink;
+    bool all;
+    bool dry_run;
+};
+
+/* Clears or moves what is named, in one transaction, and appends a line about each to `account`. */
+bool pipeline_reset(struct pipeline *pipeline, const struct reset_request *request, struct buffer *account,
+                    struct error *err);
 
 /* The option tables of the file itself, for the reference. Each list ends with a NULL name. */
 struct option_topic {

@@ -35,6 +35,14 @@ void *step_new_op(const struct step_binding *step, const struct op_type *type, s
 /* The names of an operator's output, for binding expressions over it. */
 struct scope step_scope(const struct step_binding *step, const struct op *op);
 
+/* Parses and binds a BOOLEAN expression over `input`. `what` is as for expr_bind_condition. NULL after a diagnostic. */
+const struct expr *step_condition(const struct step_binding *step, const struct op *input, struct snippet text,
+                                  const char *what);
+/* The index of the column of `input` that `name` names, or -1 after a diagnostic. */
+int step_column(const struct step_binding *step, const struct op *input, struct snippet name);
+/* Reads the arguments of a step that takes a list, which must not be empty. `what` names the step. */
+bool step_read_list(const struct step_binding *step, const char *what, struct snippet_list *list);
+
 /* One column of a projection. */
 struct projected {
     const char *name;
@@ -44,6 +52,8 @@ struct projected {
 
 /* The column for `expr` over `input`. A bare column keeps its trait, and window_time(w) of event time is event time. */
 struct projected step_projected(const struct op *input, const char *name, const struct expr *expr);
+/* Column `index` of `input` as it is. */
+struct projected step_passed(struct arena *arena, const struct op *input, size_t index);
 /* An operator that computes `columns` from `input`. Only those that something reads are evaluated. */
 struct op *step_project(const struct step_binding *step, struct op *input, const struct projected *columns,
                         size_t count);

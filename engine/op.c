@@ -1,0 +1,75 @@
+#include "engine/op.h"
+
+#include "core/time_text.h"
+
+void op_prune_passing(struct op *op, struct arena *arena) {
+    (void)arena;
+    for (size_t i = 0; i < op->input_count; i++) {
+        struct op *input = op->inputs[i];
+        for (size_t column = 0; column < input->schema->field_count; column++)
+            input->needed[column] |= op->needed[column];
+    }
+}
+
+const struct expr *op_trace_passing(const struct op *op, size_t input, size_t column, struct arena *arena) {
+    const struct type *schema = op->inputs[input]->schema;
+    return column < schema->field_count ? expr_column(arena, column, schema->fields[column].type) : NULL;
+}
+
+bool op_push_passing(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
+    (void)input;
+    return op_emit(op, piece, batch);
+}
+
+bool drain_in_order(struct op *op, struct piece *piece, bool last,
+                    bool (*apply)(struct op *op, struct piece *piece, void *item)) {
+    size_t count;
+    void **items = op_take_deferred(op, piece, &count);
+    if (!piece_await(piece, &op->turns[0], piece->number)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (!apply(op, piece, items[i])) return false;
+    if (last) turn_pass(&op->turns[0]);
+    return true;
+}
+
+struct selection op_reject_failures(struct piece *piece, const struct eval *eval, struct selection rows) {
+    if (!eval->failures) return rows;
+    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept));
+    uint32_t count = 0;
+    FOR_EACH_ROW (row, rows) {
+        if (eval->failures[row])
+            piece_reject_row(piece, eval->batch, row, REJECT_ERROR, eval->failures[row]);
+        else
+            kept[count++] = row;
+    }
+    return (struct selection){kept, count};
+}
+
+void op_reject_late(const struct op *op, struct piece *piece, const struct batch *batch, uint32_t row, const char *what,
+                    int64_t time_us) {
+    const char *message = arena_printf(piece->arena, "%s, %s, is not after the watermark, %s", what,
+                                       instant_text(time_us).text, instant_text(op->late_us).text);
+    piece_reject_row(piece, batch, row, REJECT_LATE, message);
+}
+
+struct selection op_reject_late_rows(const struct op *op, struct piece *piece, const struct batch *batch,
+                                     int time_column) {
+    if (time_column < 0 || op->late_us == NO_WATERMARK) return batch->selection;
+    const struct column *column = batch->columns[time_column], *times = event_times(column);
+    uint32_t *kept = arena_alloc(piece->arena, batch->selection.count * sizeof(*kept));
+    uint32_t count = 0;
+    FOR_EACH_ROW (row, batch->selection) {
+        if (UNLIKELY(times->i64[row] <= op->late_us && times->valid[row]))
+            op_reject_late(op, piece, batch, row, times == column ? "its time" : "its window's end", times->i64[row]);
+        else
+            kept[count++] = row;
+    }
+    return (struct selection){kept, count};
+}
+
+struct instant_text instant_text(int64_t time_us) {
+    struct instant_text instant;
+    _Static_assert(sizeof(instant.text) > TIME_TEXT_MAX, "timestamp_put_iso needs its room");
+    *timestamp_put_iso(instant.text, time_us, NULL, TIME_MICROS) = '\0';
+    return instant;
+}

@@ -1,0 +1,49 @@
+/* The `filter` step. It narrows the selection and copies nothing. */
+#include "engine/operators/steps.h"
+
+struct filter {
+    struct op op;
+    const struct expr *condition;
+};
+
+static void filter_prune(struct op *op, struct arena *arena) {
+    op_prune_passing(op, arena);
+    expr_mark_columns(((struct filter *)op)->condition, op->inputs[0]->needed);
+}
+
+static bool filter_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
+    (void)input;
+    struct eval eval = op_eval(piece, batch);
+    struct selection kept = expr_select(((struct filter *)op)->condition, &eval, batch->selection);
+    op_reject_failures(piece, &eval, batch->selection);
+    return op_emit(op, piece, batch_narrow(piece->arena, batch, kept));
+}
+
+static const struct op_type filter_type = {
+    .name = "filter",
+    .prune = filter_prune,
+    .trace = op_trace_passing,
+    .push = filter_push,
+};
+
+const struct expr *filter_condition(const struct op *op) {
+    return op->type == &filter_type ? ((const struct filter *)op)->condition : NULL;
+}
+
+static struct op *filter_bind(const struct step_binding *step) {
+    if (step->node->kind != NODE_SCALAR) {
+        diagnose(step->diagnostics, step->node->pos,
+                 "`filter` takes one condition, such as `price > 0 AND page IS NOT NULL`, not %s",
+                 node_kind_name(step->node));
+        return NULL;
+    }
+    struct filter *filter = step_new_op(step, &filter_type, sizeof(*filter), &step->input, 1);
+    filter->condition = step_condition(step, step->input, step->node->scalar, "a filter");
+    return filter->condition ? &filter->op : NULL;
+}
+
+const struct step_type filter_step = {
+    .name = "filter",
+    .doc = "Takes a condition and keeps the rows for which it is true, like Spark's `where`.",
+    .bind = filter_bind,
+};

@@ -1,0 +1,83 @@
+#include "engine/operators/join/join.h"
+
+#include "core/row_codec.h"
+
+void *join_new_op(const struct step_binding *step, const struct join *join, const struct op_type *type, size_t size) {
+    struct op *op = step_new_op(step, type, size, join->inputs, 2);
+    if (join_gives_pairs(join)) {
+        op->schema = join->paired;
+        op->traits = join->paired_traits;
+    }
+    return op;
+}
+
+bool *join_prune(const struct join *join, struct op *op, struct arena *arena) {
+    bool *carried = ARENA_ARRAY(arena, bool, join->paired->field_count);
+    bytes_put(carried, op->needed, op->schema->field_count * sizeof(*carried));
+    for (size_t i = 0; i < join->shared.count; i++) expr_mark_columns(join->shared.items[i], carried);
+
+    for (enum side side = LEFT; side <= RIGHT; side++) {
+        struct op *input = join->inputs[side];
+        for (size_t i = 0; i < input->schema->field_count; i++)
+            input->needed[i] |= carried[join_offset(join, side) + i];
+        for (size_t i = 0; i < join->key_count; i++) expr_mark_columns(join->keys[i].sides[side], input->needed);
+        for (size_t i = 0; i < join->own[side].count; i++) expr_mark_columns(join->own[side].items[i], input->needed);
+    }
+    return carried;
+}
+
+static struct selection select_all(struct conditions conditions, struct eval *eval, struct selection rows) {
+    for (size_t i = 0; i < conditions.count && rows.count; i++) rows = expr_select(conditions.items[i], eval, rows);
+    return rows;
+}
+
+struct join_rows join_prepare(const struct join *join, enum side side, struct piece *piece, const struct batch *batch,
+                              struct selection rows) {
+    struct eval eval = op_eval(piece, batch);
+    struct selection included = select_all(join->own[side], &eval, rows);
+    struct join_rows prepared = {.key_columns = ARENA_ARRAY(piece->arena, struct column *, join->key_count),
+                                 .chances = ARENA_ARRAY(piece->arena, enum row_chance, batch->size)};
+    FOR_EACH_ROW (row, included) prepared.chances[row] = ROW_MAY_MATCH;
+    for (size_t i = 0; i < join->key_count; i++) {
+        const struct column *key = prepared.key_columns[i] = expr_eval(join->keys[i].sides[side], &eval, included);
+        if (join->keys[i].nulls_match) continue;
+        FOR_EACH_ROW (row, included)
+            if (!key->valid[row]) prepared.chances[row] = ROW_NULL_KEY;
+    }
+    prepared.keys = rows_encode(piece->arena, prepared.key_columns, join->key_count, included, batch->size, CODEC_KEY);
+    prepared.rows = op_reject_failures(piece, &eval, rows);
+    return prepared;
+}
+
+void join_test_pairs(const struct join *join, struct piece *piece, struct batch *pairs, const struct batch *batch,
+                     const uint32_t *rows, bool *failed) {
+    struct eval eval = op_eval(piece, pairs);
+    struct selection matches = select_all(join->shared, &eval, pairs->selection);
+    if (!eval.failures) {
+        pairs->selection = matches;
+        return;
+    }
+    FOR_EACH_ROW (pair, pairs->selection) {
+        if (!eval.failures[pair] || failed[rows[pair]]) continue;
+        failed[rows[pair]] = true;
+        piece_reject_row(piece, batch, rows[pair], REJECT_ERROR, eval.failures[pair]);
+    }
+    uint32_t *kept = arena_alloc(piece->arena, matches.count * sizeof(*kept));
+    uint32_t count = 0;
+    FOR_EACH_ROW (pair, matches)
+        if (!failed[rows[pair]]) kept[count++] = pair;
+    pairs->selection = (struct selection){kept, count};
+}
+
+struct batch *join_pad(const struct join *join, const struct op *op, struct arena *arena, enum side side,
+                       const struct batch *batch, struct selection rows) {
+    struct batch *out = batch_reshape(arena, batch, op->schema);
+    out->selection = rows;
+    size_t first = join_offset(join, side), end = first + batch->schema->field_count;
+    for (size_t i = 0; i < op->schema->field_count && rows.count; i++) {
+        if (!op->needed[i]) continue;
+        bool own = i >= first && i < end;
+        out->columns[i] = own ? batch->columns[i - first] : column_new(arena, op->schema->fields[i].type, batch->size);
+    }
+    return out;
+}

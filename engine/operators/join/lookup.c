@@ -1,0 +1,270 @@
+/* Joins rows with a table, which is loaded into a hash index before a micro-batch that finds it changed. */
+#include "core/hash.h"
+#include "engine/operators/join/join.h"
+#include "engine/operators/row_store.h"
+
+/* A distinct key of the table. Its rows are chained through `next`, in the table's order. */
+struct bucket {
+    struct str key;
+    uint32_t hash;
+    uint32_t first, last;
+    bool used;
+};
+
+struct lookup {
+    struct op op;
+    const struct join *join;
+    enum side table_side, probe_side;
+    const bool *carried;
+    int64_t memory_limit;
+
+    struct row_store table; /* Its arena holds the index too. */
+    struct bucket *buckets; /* Open addressing, at most half full. */
+    uint32_t bucket_count, key_count;
+    uint32_t *next;
+};
+
+struct table_rows {
+    const struct batch *batch;
+    struct join_rows prepared;
+};
+
+static void lookup_prune(struct op *op, struct arena *arena) {
+    struct lookup *lookup = (struct lookup *)op;
+    lookup->carried = join_prune(lookup->join, op, arena);
+}
+
+static const struct expr *lookup_trace(const struct op *op, size_t input, size_t column, struct arena *arena) {
+    size_t first = join_offset(((const struct lookup *)op)->join, (enum side)input);
+    return column < first ? NULL : op_trace_passing(op, input, column - first, arena);
+}
+
+static bool lookup_open(struct op *op, const struct op_context *context, struct error *err) {
+    (void)err;
+    ((struct lookup *)op)->memory_limit = context->memory_limit;
+    return true;
+}
+
+static void lookup_close(struct op *op) {
+    struct lookup *lookup = (struct lookup *)op;
+    row_store_clear(&lookup->table);
+    lookup->buckets = NULL;
+    lookup->next = NULL;
+    lookup->bucket_count = lookup->key_count = 0;
+}
+
+static void lookup_reload(struct op *op, size_t input) {
+    if (input == ((struct lookup *)op)->table_side) lookup_close(op);
+}
+
+static size_t lookup_memory(const struct op *op) { return ((const struct lookup *)op)->table.bytes; }
+
+/* The key's bucket, or the free one where it belongs. */
+static inline struct bucket *find_bucket(const struct lookup *lookup, struct str key, uint32_t hash) {
+    for (uint32_t place = hash;; place++) {
+        struct bucket *bucket = &lookup->buckets[place & (lookup->bucket_count - 1)];
+        if (!bucket->used || (bucket->hash == hash && str_equal(bucket->key, key))) return bucket;
+    }
+}
+
+static void grow_index(struct lookup *lookup) {
+    const struct bucket *old = lookup->buckets;
+    uint32_t old_count = lookup->bucket_count;
+    lookup->bucket_count = MAX(2 * old_count, 64);
+    lookup->buckets = ARENA_ARRAY(lookup->table.arena, struct bucket, lookup->bucket_count);
+    for (uint32_t i = 0; i < old_count; i++)
+        if (old[i].used) *find_bucket(lookup, old[i].key, old[i].hash) = old[i];
+}
+
+static void index_row(struct lookup *lookup, struct str key, uint32_t row) {
+    struct arena *arena = lookup->table.arena;
+    if (2 * lookup->key_count >= lookup->bucket_count) grow_index(lookup);
+    lookup->next = arena_grow(arena, lookup->next, row, sizeof(*lookup->next));
+    lookup->next[row] = NO_ROW;
+
+    uint32_t hash = (uint32_t)hash_bytes(key);
+    struct bucket *bucket = find_bucket(lookup, key, hash);
+    if (bucket->used) {
+        lookup->next[bucket->last] = row;
+        bucket->last = row;
+        return;
+    }
+    *bucket = (struct bucket){{arena_copy(arena, key.data, key.length), key.length}, hash, row, row, true};
+    lookup->key_count++;
+}
+
+static bool load_rows(struct op *op, struct piece *piece, void *item) {
+    struct lookup *lookup = (struct lookup *)op;
+    const struct table_rows *loaded = item;
+    const struct batch *batch = loaded->batch;
+    uint32_t *rows = arena_alloc(piece->arena, loaded->prepared.rows.count * sizeof(*rows));
+    uint32_t count = 0, first = lookup->table.count;
+    FOR_EACH_ROW (row, loaded->prepared.rows)
+        if (loaded->prepared.chances[row] == ROW_MAY_MATCH) rows[count++] = row;
+
+    struct column **columns = ARENA_ARRAY(piece->arena, struct column *, batch->schema->field_count);
+    for (size_t i = 0; i < batch->schema->field_count; i++)
+        if (lookup->carried[join_offset(lookup->join, lookup->table_side) + i]) columns[i] = batch->columns[i];
+    row_store_append(&lookup->table, columns, batch->schema->field_count, (struct selection){rows, count});
+    for (uint32_t i = 0; i < count; i++) index_row(lookup, loaded->prepared.keys[rows[i]], first + i);
+
+    lookup->table.bytes = arena_used(lookup->table.arena);
+    return row_store_fits(&lookup->table, lookup->memory_limit) ||
+           error_set(piece->err, ERR_FATAL,
+                     "table '%s' of step '%s' does not fit in memory_limit, and a table cannot spill; raise "
+                     "memory_limit, or join with a stream that filters the table",
+                     lookup->join->names[lookup->table_side], op->id);
+}
+
+static bool lookup_drain(struct op *op, struct piece *piece, bool last) {
+    return !piece->loads_table || drain_in_order(op, piece, last, load_rows);
+}
+
+/* For each slot, the first table row with its key, or NO_ROW. */
+static uint32_t *find_first(const struct lookup *lookup, struct arena *arena, const struct join_rows *prepared,
+                            uint32_t size) {
+    uint32_t *first = memset(arena_alloc(arena, size * sizeof(*first)), 0xff, size * sizeof(*first));
+    if (!lookup->key_count) return first;
+    FOR_EACH_ROW (row, prepared->rows) {
+        if (prepared->chances[row] != ROW_MAY_MATCH) continue;
+        const struct bucket *bucket =
+            find_bucket(lookup, prepared->keys[row], (uint32_t)hash_bytes(prepared->keys[row]));
+        if (bucket->used) first[row] = bucket->first;
+    }
+    return first;
+}
+
+static void gather_table(const struct lookup *lookup, struct arena *arena, struct batch *pairs,
+                         const uint32_t *table_rows) {
+    size_t first = join_offset(lookup->join, lookup->table_side);
+    for (size_t i = 0; i < lookup->join->inputs[lookup->table_side]->schema->field_count; i++) {
+        if (!lookup->carried[first + i]) continue;
+        pairs->columns[first + i] = lookup->table.count
+                                        ? column_gather(arena, lookup->table.columns[i], table_rows, pairs->size)
+                                        : column_new(arena, pairs->schema->fields[first + i].type, pairs->size);
+    }
+}
+
+/* The usual case: no row can have two partners, so the rows stay in their slots and only the table's are copied. */
+static bool emit_in_place(struct lookup *lookup, struct piece *piece, const struct batch *batch, struct selection rows,
+                          const uint32_t *first) {
+    const struct join *join = lookup->join;
+    bool keep_matched = join->kind != JOIN_LEFT_ANTI, keep_unmatched = join_preserves(join, lookup->probe_side);
+    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept));
+    uint32_t count = 0;
+    FOR_EACH_ROW (row, rows) {
+        kept[count] = row;
+        count += first[row] == NO_ROW ? keep_unmatched : keep_matched;
+    }
+    struct batch *out = batch_reshape(piece->arena, batch, lookup->op.schema);
+    out->selection = (struct selection){kept, count};
+    bytes_put(out->columns + join_offset(join, lookup->probe_side), batch->columns,
+              batch->schema->field_count * sizeof(struct column *));
+    if (join_gives_pairs(join)) gather_table(lookup, piece->arena, out, first);
+    return op_emit(&lookup->op, piece, out);
+}
+
+/* Slot i pairs rows[i] of the input with table_rows[i]. */
+struct pairing {
+    uint32_t *rows, *table_rows;
+    uint32_t count;
+};
+
+static void add_pair(struct arena *arena, struct pairing *pairing, uint32_t row, uint32_t table_row) {
+    pairing->rows = arena_grow(arena, pairing->rows, pairing->count, sizeof(uint32_t));
+    pairing->table_rows = arena_grow(arena, pairing->table_rows, pairing->count, sizeof(uint32_t));
+    pairing->rows[pairing->count] = row;
+    pairing->table_rows[pairing->count++] = table_row;
+}
+
+static struct batch *build_pairs(const struct lookup *lookup, struct arena *arena, const struct batch *batch,
+                                 struct pairing pairing) {
+    struct batch *pairs = batch_descend(arena, batch, lookup->join->paired, pairing.rows, pairing.count);
+    size_t first = join_offset(lookup->join, lookup->probe_side);
+    for (size_t i = 0; i < batch->schema->field_count; i++)
+        if (lookup->carried[first + i])
+            pairs->columns[first + i] = column_gather(arena, batch->columns[i], pairing.rows, pairing.count);
+    gather_table(lookup, arena, pairs, pairing.table_rows);
+    return pairs;
+}
+
+/* Tests the candidates of some whole rows, and emits those rows' results in their order. */
+static bool emit_stretch(struct lookup *lookup, struct piece *piece, const struct batch *batch, struct selection rows,
+                         struct pairing candidates, bool *failed) {
+    const struct join *join = lookup->join;
+    struct batch *tested = build_pairs(lookup, piece->arena, batch, candidates);
+    join_test_pairs(join, piece, tested, batch, candidates.rows, failed);
+
+    struct pairing results = {0};
+    struct selection matches = tested->selection;
+    uint32_t match = 0;
+    FOR_EACH_ROW (row, rows) {
+        uint32_t found = 0;
+        for (; match < matches.count && candidates.rows[matches.rows[match]] == row; match++, found++)
+            if (join_gives_pairs(join) || (join->kind == JOIN_LEFT_SEMI && !found))
+                add_pair(piece->arena, &results, row, candidates.table_rows[matches.rows[match]]);
+        if (!found && !failed[row] && join_preserves(join, lookup->probe_side))
+            add_pair(piece->arena, &results, row, NO_ROW);
+    }
+    struct batch *out = build_pairs(lookup, piece->arena, batch, results);
+    out->schema = lookup->op.schema;
+    return op_emit(&lookup->op, piece, out);
+}
+
+static bool emit_pairs(struct lookup *lookup, struct piece *piece, const struct batch *batch, struct selection rows,
+                       const uint32_t *first) {
+    bool *failed = ARENA_ARRAY(piece->arena, bool, batch->size);
+    size_t mark = arena_used(piece->arena);
+    for (uint32_t start = 0, end = 0; start < rows.count; start = end) {
+        struct pairing candidates = {0};
+        for (; end < rows.count && candidates.count < BATCH_ROWS; end++)
+            for (uint32_t partner = first[rows.rows[end]]; partner != NO_ROW; partner = lookup->next[partner])
+                add_pair(piece->arena, &candidates, rows.rows[end], partner);
+        struct selection stretch = {rows.rows + start, end - start};
+        if (!emit_stretch(lookup, piece, batch, stretch, candidates, failed) || !op_reclaim(&lookup->op, piece, mark))
+            return false;
+    }
+    return true;
+}
+
+static bool lookup_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
+    struct lookup *lookup = (struct lookup *)op;
+    const struct join *join = lookup->join;
+    struct join_rows prepared = join_prepare(join, (enum side)input, piece, batch, batch->selection);
+    if (input == lookup->table_side) {
+        op_defer(op, piece, arena_copy(piece->arena, &(struct table_rows){batch, prepared}, sizeof(struct table_rows)));
+        return true;
+    }
+    const uint32_t *first = find_first(lookup, piece->arena, &prepared, batch->size);
+    bool one_each = !join->shared.count && (lookup->key_count == lookup->table.count || !join_gives_pairs(join));
+    return (one_each ? emit_in_place : emit_pairs)(lookup, piece, batch, prepared.rows, first);
+}
+
+static const struct op_type lookup_type = {
+    .name = "join",
+    .prune = lookup_prune,
+    .trace = lookup_trace,
+    .open = lookup_open,
+    .close = lookup_close,
+    .reload = lookup_reload,
+    .memory = lookup_memory,
+    .push = lookup_push,
+    .drain = lookup_drain,
+};
+
+struct op *lookup_join_bind(const struct step_binding *step, const struct join *join) {
+    enum side table = join->inputs[RIGHT]->is_table ? RIGHT : LEFT;
+    if (join_preserves(join, table) || (table == LEFT && !join_gives_pairs(join))) {
+        diagnose(step->diagnostics, join->kind_pos,
+                 "a %s join would have to know which rows of table '%s' never match, which an endless stream cannot "
+                 "tell; use %s",
+                 join_kind_name(join->kind), join->names[table],
+                 table == RIGHT ? "inner, left_outer, left_semi or left_anti" : "inner or right_outer");
+        return NULL;
+    }
+    struct lookup *lookup = join_new_op(step, join, &lookup_type, sizeof(*lookup));
+    lookup->join = join;
+    lookup->table_side = table;
+    lookup->probe_side = other_side(table);
+    return &lookup->op;
+}

@@ -1,0 +1,239 @@
+/* Binds the `join` step: splits its condition into keys and the rest, and picks the kind of operator. */
+#include "engine/operators/join/join.h"
+#include "engine/operators/steps.h"
+
+#include "core/suggest.h"
+
+#include <ctype.h>
+
+struct join_options {
+    struct snippet with, condition, type;
+    struct snippet_list using;
+};
+
+static const struct option_def join_option_defs[] = {
+    {.name = "with",
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct join_options, with),
+     .required = true,
+     .doc = "The table, source or stream on the right side."},
+    {.name = "using",
+     .type = OPT_LIST,
+     .offset = offsetof(struct join_options, using),
+     .doc = "Columns that both sides have and that must be equal. Each appears once in the result, first."},
+    {.name = "condition",
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct join_options, condition),
+     .doc = "In place of `using`, any condition. The names in `from` and `with` qualify columns: `clicks.id`."},
+    {.name = "type",
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct join_options, type),
+     .fallback = "inner",
+     .doc = "`inner`, `left_outer`, `right_outer`, `full_outer`, `left_semi` or `left_anti`, or another of Spark's "
+            "spellings, such as `left` or `cross`."},
+    {0},
+};
+
+static const struct {
+    const char *name;
+    enum join_kind kind;
+} spellings[] = {
+    {"inner", JOIN_INNER},           {"left_outer", JOIN_LEFT_OUTER}, {"right_outer", JOIN_RIGHT_OUTER},
+    {"full_outer", JOIN_FULL_OUTER}, {"left_semi", JOIN_LEFT_SEMI},   {"left_anti", JOIN_LEFT_ANTI},
+    {"cross", JOIN_INNER},           {"left", JOIN_LEFT_OUTER},       {"right", JOIN_RIGHT_OUTER},
+    {"full", JOIN_FULL_OUTER},       {"outer", JOIN_FULL_OUTER},      {"semi", JOIN_LEFT_SEMI},
+    {"anti", JOIN_LEFT_ANTI},
+};
+
+/* The first spellings stand in the order of the enum. */
+const char *join_kind_name(enum join_kind kind) { return spellings[kind].name; }
+
+/* Letter case, underscores and spaces do not count. */
+static bool spelled(const char *text, const char *name) {
+    for (;; text++, name++) {
+        text += strspn(text, "_ ");
+        name += strspn(name, "_");
+        if (tolower((unsigned char)*text) != *name) return false;
+        if (!*name) return true;
+    }
+}
+
+static bool read_kind(const struct step_binding *step, const char *text, struct join *join) {
+    struct suggestion suggestion = {.wanted = text};
+    join->kind_pos = node_pos(step->node, "type");
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        join->kind = spellings[i].kind;
+        if (spelled(text, spellings[i].name)) return true;
+        suggestion_offer(&suggestion, spellings[i].name);
+    }
+    return diagnose(step->diagnostics, join->kind_pos,
+                    "type must be inner, left_outer, right_outer, full_outer, left_semi or left_anti, not '%s'%s", text,
+                    suggestion_hint(&suggestion));
+}
+
+static void pair_columns(struct arena *arena, struct join *join) {
+    struct field *fields = NULL;
+    size_t count = 0, trait_count = 0;
+    for (enum side side = LEFT; side <= RIGHT; side++) {
+        const struct op *input = join->inputs[side];
+        for (size_t i = 0; i < input->schema->field_count; i++) {
+            struct column_trait trait = input->traits[i];
+            if (!trait.qualifier) trait.qualifier = join->names[side];
+            ARENA_PUSH(arena, fields, count, input->schema->fields[i]);
+            ARENA_PUSH(arena, join->paired_traits, trait_count, trait);
+        }
+    }
+    join->paired = type_struct(arena, fields, count);
+}
+
+/* `expr` over one side's own input, or NULL when it reads the other side. */
+static const struct expr *on_side(struct arena *arena, const struct join *join, enum side side,
+                                  const struct expr *expr) {
+    const struct expr **columns = ARENA_ARRAY(arena, const struct expr *, join->paired->field_count);
+    for (size_t i = 0; i < join->inputs[side]->schema->field_count; i++)
+        columns[join_offset(join, side) + i] = step_passed(arena, join->inputs[side], i).expr;
+    return expr_substitute(arena, expr, columns);
+}
+
+/* Keys are compared as bytes, so both sides must have one type. */
+static bool add_key(const struct step_binding *step, struct join *join, struct join_key key) {
+    const struct type *type = type_common(step->arena, key.sides[LEFT]->type, key.sides[RIGHT]->type);
+    if (!type || type_contains(type, TYPE_MAP)) return false;
+    for (enum side side = LEFT; side <= RIGHT; side++) {
+        struct error ignored;
+        struct scope scope = step_scope(step, join->inputs[side]);
+        key.sides[side] = expr_cast(&scope, key.sides[side], type, &ignored);
+        if (!key.sides[side]) return false;
+    }
+    ARENA_PUSH(step->arena, join->keys, join->key_count, key);
+    return true;
+}
+
+static bool take_as_key(const struct step_binding *step, struct join *join, const struct expr *conjunct) {
+    if (conjunct->kind != EXPR_CALL) return false;
+    bool nulls_match = strcmp(conjunct->name, "<=>") == 0;
+    if (!nulls_match && strcmp(conjunct->name, "=") != 0) return false;
+    for (size_t first = 0; first < 2; first++) {
+        struct join_key key = {{on_side(step->arena, join, LEFT, conjunct->args[first]),
+                                on_side(step->arena, join, RIGHT, conjunct->args[1 - first])},
+                               nulls_match};
+        if (key.sides[LEFT] && key.sides[RIGHT]) return add_key(step, join, key);
+    }
+    return false;
+}
+
+static void take_conjunct(const struct step_binding *step, struct join *join, const struct expr *conjunct) {
+    bool taken = false;
+    if (expr_is_deterministic(conjunct)) {
+        for (enum side side = LEFT; side <= RIGHT; side++) {
+            const struct expr *own = on_side(step->arena, join, side, conjunct);
+            if (own) ARENA_PUSH(step->arena, join->own[side].items, join->own[side].count, own);
+            taken |= own != NULL;
+        }
+        taken = taken || take_as_key(step, join, conjunct);
+    }
+    if (!taken) ARENA_PUSH(step->arena, join->shared.items, join->shared.count, conjunct);
+}
+
+static bool bind_condition(const struct step_binding *step, struct join *join, struct snippet text) {
+    struct op paired = {.schema = join->paired, .traits = join->paired_traits};
+    const struct expr *condition = step_condition(step, &paired, text, "a join's condition");
+    if (!condition) return false;
+    size_t count;
+    const struct expr **conjuncts = expr_conjuncts(step->arena, condition, &count);
+    for (size_t i = 0; i < count; i++) take_conjunct(step, join, conjuncts[i]);
+    struct error parsed_before;
+    join->text = ast_canonical(ast_parse(text, step->arena, &parsed_before), step->arena);
+    return true;
+}
+
+/* Fills places[side][i] with the column of `paired` that names[i] is on each side. */
+static bool bind_using(const struct step_binding *step, struct join *join, struct snippet_list names,
+                       size_t *const places[2]) {
+    struct buffer text = {.arena = step->arena};
+    for (size_t i = 0; i < names.count; i++) {
+        struct join_key key = {0};
+        for (enum side side = LEFT; side <= RIGHT; side++) {
+            int column = step_column(step, join->inputs[side], names.items[i]);
+            if (column < 0) return false;
+            places[side][i] = join_offset(join, side) + (size_t)column;
+            key.sides[side] = step_passed(step->arena, join->inputs[side], (size_t)column).expr;
+        }
+        if (!add_key(step, join, key))
+            return diagnose(step->diagnostics, snippet_pos(names.items[i], 0),
+                            "'%s' is %s in '%s' and %s in '%s', which cannot be compared; CAST one of them first",
+                            names.items[i].text, type_name(step->arena, key.sides[LEFT]->type), join->names[LEFT],
+                            type_name(step->arena, key.sides[RIGHT]->type), join->names[RIGHT]);
+        struct ast name = {.kind = AST_NAME, .name = join->paired->fields[places[LEFT][i]].name};
+        buffer_printf(&text, "%s%s", i ? ", " : "equal ", ast_canonical(&name, step->arena));
+    }
+    join->text = buffer_text(&text);
+    return true;
+}
+
+static const struct expr *coalesce(const struct step_binding *step, const struct expr *left, const struct expr *right) {
+    struct field fields[] = {{"l", left->type}, {"r", right->type}};
+    struct scope scope = {.arena = step->arena, .schema = type_struct(step->arena, fields, 2), .zone = step->zone};
+    struct error err;
+    const struct expr *call = expr_bind(&scope, ast_parse(snippet_of("coalesce(l, r)"), step->arena, &err), &err);
+    ASSERT(call); /* The two have a common type, or they would be no key. */
+    return expr_substitute(step->arena, call, (const struct expr *[]){left, right});
+}
+
+/* As in Spark: the columns of `using` once, from the side that is never null, and then the others. */
+static struct op *merge_using(const struct step_binding *step, const struct join *join, struct op *op,
+                              size_t *const places[2]) {
+    struct projected *columns = NULL;
+    size_t count = 0;
+    bool *merged = ARENA_ARRAY(step->arena, bool, join->paired->field_count);
+    for (size_t i = 0; i < join->key_count; i++) {
+        struct projected key = step_passed(step->arena, op, places[join->kind == JOIN_RIGHT_OUTER ? RIGHT : LEFT][i]);
+        if (join->kind == JOIN_FULL_OUTER)
+            key = (struct projected){key.name,
+                                     coalesce(step, key.expr, step_passed(step->arena, op, places[RIGHT][i]).expr)};
+        ARENA_PUSH(step->arena, columns, count, key);
+        merged[places[LEFT][i]] = merged[places[RIGHT][i]] = true;
+    }
+    for (size_t i = 0; i < op->schema->field_count; i++)
+        if (!merged[i]) ARENA_PUSH(step->arena, columns, count, step_passed(step->arena, op, i));
+    return step_project(step, op, columns, count);
+}
+
+static bool check_form(const struct step_binding *step, const struct join_options *options) {
+    if (options->using.count && options->condition.text)
+        return diagnose(step->diagnostics, node_pos(step->node, "condition"),
+                        "a join takes `using` or `condition`, not both; write the equal columns into the condition");
+    return options->using.count || options->condition.text || spelled(options->type.text, "cross") ||
+           diagnose(step->diagnostics, step->pos,
+                    "a join needs `using` (columns that both sides have) or `condition`; `type: cross` pairs all rows");
+}
+
+static struct op *join_bind(const struct step_binding *step) {
+    const struct join_options *options = step->options;
+    struct join *join = ARENA_NEW(step->arena, struct join);
+    *join = (struct join){.inputs = {step->input, step_resolve(step, options->with)},
+                          .names = {step->from, options->with.text}};
+    bool good = read_kind(step, options->type.text, join);
+    if (!check_form(step, options) || !good || !join->inputs[RIGHT]) return NULL;
+
+    pair_columns(step->arena, join);
+    size_t *const places[2] = {ARENA_ARRAY(step->arena, size_t, options->using.count),
+                               ARENA_ARRAY(step->arena, size_t, options->using.count)};
+    good = options->condition.text ? bind_condition(step, join, options->condition)
+                                   : bind_using(step, join, options->using, places);
+    if (!good) return NULL;
+    bool with_table = join->inputs[LEFT]->is_table || join->inputs[RIGHT]->is_table;
+    struct op *op = with_table ? lookup_join_bind(step, join) : stream_join_bind(step, join);
+    return op && options->using.count ? merge_using(step, join, op, places) : op;
+}
+
+const struct step_type join_step = {
+    .name = "join",
+    .doc = "Joins with a table, which is held in memory, or with another stream, whose rows are kept as state. A join "
+           "of streams needs append mode and an equal key; an outer or semi one also needs watermarks, and a time "
+           "range or a window among its keys.",
+    .options = join_option_defs,
+    .options_size = sizeof(struct join_options),
+    .takes_id = true,
+    .bind = join_bind,
+};

@@ -1,0 +1,378 @@
+/*
+ * Joins two streams. Each new row meets the stored rows of the other side and is then stored itself, so a pair is
+ * found by whichever of its rows comes second. A row remembers that it has matched, and so is never also padded.
+ */
+#include "core/row_codec.h"
+#include "engine/operators/join/bounds.h"
+#include "engine/operators/join/stored.h"
+#include "engine/sharding.h"
+
+#define LONGEST_ENTRY_BYTES ((int64_t)500 << 20)
+#define ENTRIES_PER_ROUND 2048
+
+struct stream_join {
+    struct op op;
+    const struct join *join;
+    struct join_bounds bounds;
+    const bool *carried;
+
+    struct arena *run_arena;
+    struct cell_layout layouts[2];
+    int64_t entry_limit;
+};
+
+/* The rows of one batch that go into the state. The arrays have a place for each slot. */
+struct arrivals {
+    struct sharded_keys keys;
+    enum side side;
+    const struct batch *batch;
+    const struct str *cells;
+    const enum row_chance *chances;
+    bool *failed;
+};
+
+/* A new row and a stored one of the same entry, by their offsets. */
+struct candidate {
+    struct state_entry *entry;
+    uint32_t row, new_offset, stored_offset;
+};
+
+struct candidates {
+    struct candidate *items;
+    uint32_t count;
+};
+
+static void join_check(struct op *op, struct diagnostics *diagnostics) {
+    const struct stream_join *join = (struct stream_join *)op;
+    if (op->mode != MODE_APPEND)
+        diagnose(diagnostics, op->pos,
+                 "a join of two streams works only in append mode; set the sink's `mode: append`");
+    for (enum side side = LEFT; side <= RIGHT; side++)
+        if (!join_evicts(&join->bounds, side))
+            diagnose_warning(diagnostics, op->pos,
+                             "this join keeps every row of '%s' for ever, so its state grows without bound; give both "
+                             "sides a watermark, and bound the distance between their times in both directions",
+                             join->join->names[side]);
+}
+
+static void join_mark_needs(struct op *op, struct arena *arena) {
+    struct stream_join *join = (struct stream_join *)op;
+    join->carried = join_prune(join->join, op, arena);
+    for (enum side side = LEFT; side <= RIGHT; side++)
+        if (join->bounds.time_columns[side] >= 0) op->inputs[side]->needed[join->bounds.time_columns[side]] = true;
+}
+
+static const char *join_definition(const struct op *op, struct arena *arena) {
+    const struct join *join = ((const struct stream_join *)op)->join;
+    struct buffer text = {.arena = arena};
+    buffer_printf(&text, "%s join on %s", join_kind_name(join->kind), join->text);
+    for (size_t i = 0; i < join->key_count; i++)
+        buffer_printf(&text, "%s%s", i ? ", " : " with keys of ", type_name(arena, join->keys[i].sides[LEFT]->type));
+    return buffer_text(&text);
+}
+
+static bool join_wants_no_data_batch(const struct op *op) {
+    const struct join_bounds *bounds = &((const struct stream_join *)op)->bounds;
+    return join_evicts(bounds, LEFT) || join_evicts(bounds, RIGHT);
+}
+
+/* A stored row may still be emitted, so the next step must not yet take its time for late. */
+static int64_t join_output_watermark(const struct op *op, int64_t watermark_us) {
+    const struct join_bounds *bounds = &((const struct stream_join *)op)->bounds;
+    return saturating_add(watermark_us, MIN(0, MIN(bounds->reach_us[LEFT], bounds->reach_us[RIGHT])));
+}
+
+static bool join_open(struct op *op, const struct op_context *context, struct error *err) {
+    struct stream_join *join = (struct stream_join *)op;
+    join->run_arena = arena_new();
+    join->entry_limit = MIN(context->memory_limit, LONGEST_ENTRY_BYTES);
+    for (enum side side = LEFT; side <= RIGHT; side++)
+        if (!cell_layout_open(&join->layouts[side], op, join->join, side, join->carried, context->kv, join->run_arena,
+                              err))
+            return false;
+    return true;
+}
+
+static void join_close(struct op *op) {
+    struct stream_join *join = (struct stream_join *)op;
+    arena_free(join->run_arena);
+    join->run_arena = NULL;
+}
+
+/* The times by which this side's rows are evicted, or NULL when they never are. */
+static const struct column *eviction_times(const struct join_bounds *bounds, enum side side, const struct batch *batch,
+                                           const struct join_rows *prepared) {
+    if (bounds->time_key >= 0) return event_times(prepared->key_columns[bounds->time_key]);
+    return bounds->ranged[side] ? batch->columns[bounds->time_columns[side]] : NULL;
+}
+
+static bool join_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
+    const struct stream_join *join = (struct stream_join *)op;
+    struct arena *arena = piece->arena;
+    enum side side = (enum side)input;
+    bool preserved = join_preserves(join->join, side);
+    struct selection on_time = op_reject_late_rows(op, piece, batch, join->bounds.time_columns[side]);
+    struct join_rows prepared = join_prepare(join->join, side, piece, batch, on_time);
+    const struct column *times = eviction_times(&join->bounds, side, batch, &prepared);
+
+    struct state_key *keys = arena_alloc(arena, on_time.count * sizeof(*keys));
+    uint32_t *stored = arena_alloc(arena, on_time.count * sizeof(*stored));
+    uint32_t *padded = arena_alloc(arena, on_time.count * sizeof(*padded));
+    uint32_t stored_count = 0, padded_count = 0;
+    FOR_EACH_ROW (row, prepared.rows) {
+        enum row_chance chance = prepared.chances[row];
+        bool timeless = chance != ROW_EXCLUDED && times && !times->valid[row];
+        if (preserved && (chance == ROW_EXCLUDED || timeless)) {
+            padded[padded_count++] = row;
+        } else if (preserved || (chance == ROW_MAY_MATCH && !timeless)) {
+            int64_t expiry_us = times ? saturating_add(times->i64[row], -join->bounds.reach_us[side]) : EXPIRES_NEVER;
+            keys[stored_count] = (struct state_key){.bytes = prepared.keys[row], .expiry_us = expiry_us};
+            stored[stored_count++] = row;
+        }
+    }
+
+    struct arrivals *arrivals = ARENA_NEW(arena, struct arrivals);
+    *arrivals = (struct arrivals){
+        .side = side,
+        .batch = batch,
+        .cells = cells_encode(&join->layouts[side], arena, batch, (struct selection){stored, stored_count}),
+        .chances = prepared.chances,
+        .failed = ARENA_ARRAY(arena, bool, batch->size),
+    };
+    sharded_keys_split(&arrivals->keys, arena, keys, stored, stored_count);
+    op_defer(op, piece, arrivals);
+
+    if (!padded_count) return true;
+    struct batch *out = join_pad(join->join, op, arena, side, batch, (struct selection){padded, padded_count});
+    out->origin = NULL;
+    return op_emit(op, piece, out);
+}
+
+/* The cells are copied, because the entry changes again before the rows have reached the sinks. */
+static void decode_row(const struct stream_join *join, struct arena *arena, const struct stored_row *row,
+                       struct column *const *columns, uint32_t slot) {
+    cells_decode(&join->layouts[row->side], arena, arena_copy(arena, row->cells, row->length), columns, slot);
+}
+
+static struct batch *build_pairs(const struct stream_join *join, struct arena *arena, const struct arrivals *arrivals,
+                                 struct candidates candidates, const uint32_t *rows) {
+    enum side stored_side = other_side(arrivals->side);
+    struct batch *pairs = batch_new(arena, join->join->paired, candidates.count);
+    size_t first = join_offset(join->join, arrivals->side);
+    for (size_t i = 0; i < arrivals->batch->schema->field_count; i++)
+        if (join->carried[first + i])
+            pairs->columns[first + i] = column_gather(arena, arrivals->batch->columns[i], rows, candidates.count);
+
+    struct column **columns = pairs->columns + join_offset(join->join, stored_side);
+    cells_new_columns(&join->layouts[stored_side], arena, join->op.inputs[stored_side]->schema, columns, pairs->size);
+    for (uint32_t i = 0; i < candidates.count; i++)
+        decode_row(join, arena, stored_row_at(candidates.items[i].entry, candidates.items[i].stored_offset), columns,
+                   i);
+    return pairs;
+}
+
+/* Tests the candidates, marks the rows that match, and emits what is new. */
+static bool settle(struct stream_join *join, struct piece *piece, const struct arrivals *arrivals,
+                   struct candidates candidates) {
+    if (!candidates.count) return true;
+    uint32_t *rows = arena_alloc(piece->arena, candidates.count * sizeof(*rows));
+    for (uint32_t i = 0; i < candidates.count; i++) rows[i] = candidates.items[i].row;
+    struct batch *pairs = build_pairs(join, piece->arena, arrivals, candidates, rows);
+    join_test_pairs(join->join, piece, pairs, arrivals->batch, rows, arrivals->failed);
+
+    uint32_t *emitted = arena_alloc(piece->arena, pairs->selection.count * sizeof(*emitted));
+    uint32_t count = 0;
+    FOR_EACH_ROW (pair, pairs->selection) {
+        const struct candidate *candidate = &candidates.items[pair];
+        struct stored_row *both[2];
+        both[arrivals->side] = stored_row_at(candidate->entry, candidate->new_offset);
+        both[other_side(arrivals->side)] = stored_row_at(candidate->entry, candidate->stored_offset);
+        if (join_gives_pairs(join->join) || !both[LEFT]->matched) emitted[count++] = pair;
+        both[LEFT]->matched = both[RIGHT]->matched = true;
+    }
+    for (uint32_t i = 0; i < candidates.count; i++)
+        if (arrivals->failed[rows[i]])
+            stored_row_at(candidates.items[i].entry, candidates.items[i].new_offset)->rejected = true;
+
+    pairs->schema = join->op.schema;
+    pairs->selection = (struct selection){emitted, count};
+    return op_emit(&join->op, piece, pairs);
+}
+
+static void find_candidates(const struct stream_join *join, struct arena *arena, struct candidate new_row,
+                            enum side side, struct candidates *candidates) {
+    bool once = !join_gives_pairs(join->join) && side == RIGHT;
+    for (uint32_t offset = key_rows_of(new_row.entry)->newest[other_side(side)]; offset;) {
+        const struct stored_row *row = stored_row_at(new_row.entry, offset);
+        new_row.stored_offset = offset;
+        if (!row->rejected && !(once && row->matched)) ARENA_PUSH(arena, candidates->items, candidates->count, new_row);
+        offset = row->older;
+    }
+}
+
+static bool store_and_match(struct op *op, struct piece *piece, const struct shard_work *work) {
+    struct stream_join *join = (struct stream_join *)op;
+    const struct arrivals *arrivals = (struct arrivals *)work->item;
+    struct state_entry **entries = arena_alloc(piece->arena, work->count * sizeof(struct state_entry *));
+    bool *created = arena_alloc(piece->arena, work->count * sizeof(*created));
+    if (!state_upsert(work->shard, work->keys, work->count, 0, entries, created, piece->err)) return false;
+
+    size_t mark = arena_used(piece->arena);
+    struct candidates candidates = {0};
+    for (uint32_t i = 0; i < work->count; i++) {
+        uint32_t row = work->tags[i];
+        if ((int64_t)(entries[i]->value_length + arrivals->cells[row].length) > join->entry_limit)
+            return error_set(piece->err, ERR_FATAL,
+                             "step '%s' holds more rows for one key than fit in memory_limit (or 500 MiB), and one "
+                             "key's rows cannot spill; filter out that key, narrow the time range, or raise "
+                             "memory_limit. The row that did not fit: %s",
+                             op->id, row_place(piece->arena, arrivals->batch, row));
+        uint32_t offset =
+            key_rows_append(work->shard, entries[i], arrivals->side, work->keys[i].expiry_us, arrivals->cells[row]);
+        if (arrivals->chances[row] == ROW_MAY_MATCH)
+            find_candidates(join, piece->arena, (struct candidate){entries[i], row, offset}, arrivals->side,
+                            &candidates);
+        if (candidates.count < BATCH_ROWS) continue;
+        if (!settle(join, piece, arrivals, candidates) || !op_reclaim(op, piece, mark)) return false;
+        candidates = (struct candidates){0};
+    }
+    return settle(join, piece, arrivals, candidates);
+}
+
+static bool join_drain(struct op *op, struct piece *piece, bool last) {
+    return drain_shards(op, piece, last, &(struct shard_calls){.apply = store_and_match});
+}
+
+static bool join_finish(struct op *op, bool *emits, struct error *err) {
+    *emits = op->evict_us != NO_WATERMARK && join_wants_no_data_batch(op);
+    return !*emits || keyed_state_scan(op->state, SCAN_DUE, op->evict_us, err);
+}
+
+static bool emit_unmatched(struct stream_join *join, struct piece *piece, enum side side,
+                           struct state_entry *const *entries, size_t count) {
+    const struct stored_row **rows = NULL;
+    uint32_t row_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        FOR_EACH_STORED_ROW (row, entries[i])
+            if (row->side == side && row->expiry_us <= join->op.evict_us && !row->matched && !row->rejected)
+                ARENA_PUSH(piece->arena, rows, row_count, row);
+    }
+    struct batch *batch = batch_new(piece->arena, join->op.inputs[side]->schema, row_count);
+    cells_new_columns(&join->layouts[side], piece->arena, batch->schema, batch->columns, row_count);
+    for (uint32_t i = 0; i < row_count; i++) decode_row(join, piece->arena, rows[i], batch->columns, i);
+    return op_emit(&join->op, piece, join_pad(join->join, &join->op, piece->arena, side, batch, batch->selection));
+}
+
+static bool join_emit(struct op *op, struct piece *piece, unsigned shard_index, bool *more) {
+    struct stream_join *join = (struct stream_join *)op;
+    struct state_shard *shard = keyed_state_shard(op->state, shard_index);
+    size_t count = ENTRIES_PER_ROUND;
+    struct state_entry **entries = arena_alloc(piece->arena, count * sizeof(struct state_entry *));
+    if (!state_scan_next(shard, entries, &count, piece->err)) return false;
+    *more = count == ENTRIES_PER_ROUND;
+
+    for (enum side side = LEFT; side <= RIGHT && count; side++)
+        if (join_preserves(join->join, side) && !emit_unmatched(join, piece, side, entries, count)) return false;
+    for (size_t i = 0; i < count; i++) key_rows_evict(shard, entries[i], op->evict_us);
+    return true;
+}
+
+enum { STATE_SIDE, STATE_KEY, STATE_ROW, STATE_MATCHED = STATE_ROW + 2, STATE_EXPIRES, STATE_COLUMNS };
+
+static const struct type *join_state_schema(const struct op *op, struct arena *arena) {
+    const struct stream_join *join = (const struct stream_join *)op;
+    struct field *keys = ARENA_ARRAY(arena, struct field, join->join->key_count);
+    for (size_t i = 0; i < join->join->key_count; i++) {
+        const struct expr *key = join->join->keys[i].sides[LEFT];
+        keys[i] = (struct field){key->kind == EXPR_COLUMN ? op->inputs[LEFT]->schema->fields[key->column].name
+                                                          : arena_printf(arena, "key%zu", i + 1),
+                                 key->type};
+    }
+    struct field fields[STATE_COLUMNS] = {
+        [STATE_SIDE] = {"side", type_of(TYPE_STRING)},
+        [STATE_KEY] = {"key", type_struct(arena, keys, join->join->key_count)},
+        [STATE_MATCHED] = {"matched", type_of(TYPE_BOOLEAN)},
+        [STATE_EXPIRES] = {"_expires", type_of(TYPE_TIMESTAMP)},
+    };
+    for (enum side side = LEFT; side <= RIGHT; side++) {
+        struct field *cells = NULL;
+        size_t count = 0;
+        for (size_t i = 0; i < join->layouts[side].count; i++)
+            if (join->layouts[side].columns[i] >= 0)
+                ARENA_PUSH(arena, cells, count, op->inputs[side]->schema->fields[join->layouts[side].columns[i]]);
+        fields[STATE_ROW + side] = (struct field){side == LEFT ? "left" : "right", type_struct(arena, cells, count)};
+    }
+    return type_struct(arena, fields, STATE_COLUMNS);
+}
+
+static void show_row(const struct stream_join *join, struct arena *arena, const struct state_entry *entry,
+                     const struct stored_row *row, struct column *const *out, uint32_t slot) {
+    column_set_str(out[STATE_SIDE], slot, str_of(join->join->names[row->side]));
+    column_set_i64(out[STATE_MATCHED], slot, row->matched);
+    if (row->expiry_us != EXPIRES_NEVER) column_set_i64(out[STATE_EXPIRES], slot, row->expiry_us);
+
+    const char *key = state_entry_key(entry).data;
+    out[STATE_KEY]->valid[slot] = 1;
+    for (size_t i = 0; i < join->join->key_count; i++)
+        key = value_decode(arena, key, &out[STATE_KEY]->children[i], slot);
+
+    const struct cell_layout *layout = &join->layouts[row->side];
+    struct column *shown = out[STATE_ROW + row->side], *child = shown->children;
+    struct column **columns = ARENA_ARRAY(arena, struct column *, join->op.inputs[row->side]->schema->field_count);
+    for (size_t i = 0; i < layout->count; i++)
+        if (layout->columns[i] >= 0) columns[layout->columns[i]] = child++;
+    shown->valid[slot] = 1;
+    decode_row(join, arena, row, columns, slot);
+}
+
+static struct batch *join_state_rows(const struct op *op, struct state_entry *const *entries, size_t count,
+                                     struct arena *arena) {
+    uint32_t slot = 0;
+    for (size_t i = 0; i < count; i++)
+        FOR_EACH_STORED_ROW (row, entries[i]) slot++;
+    struct batch *batch = batch_new(arena, join_state_schema(op, arena), slot);
+    for (size_t i = 0; i < STATE_COLUMNS; i++)
+        batch->columns[i] = column_new(arena, batch->schema->fields[i].type, slot);
+    slot = 0;
+    for (size_t i = 0; i < count; i++)
+        FOR_EACH_STORED_ROW (row, entries[i])
+            show_row((const struct stream_join *)op, arena, entries[i], row, batch->columns, slot++);
+    return batch;
+}
+
+static const struct op_type stream_join_type = {
+    .name = "join",
+    .stateful = true,
+    .check = join_check,
+    .prune = join_mark_needs,
+    .definition = join_definition,
+    .wants_no_data_batch = join_wants_no_data_batch,
+    .output_watermark = join_output_watermark,
+    .open = join_open,
+    .close = join_close,
+    .push = join_push,
+    .drain = join_drain,
+    .finish = join_finish,
+    .emit = join_emit,
+    .state_schema = join_state_schema,
+    .state_rows = join_state_rows,
+};
+
+struct op *stream_join_bind(const struct step_binding *step, const struct join *join) {
+    struct stream_join *op = join_new_op(step, join, &stream_join_type, sizeof(*op));
+    op->join = join;
+    if (join->kind == JOIN_LEFT_ANTI) {
+        diagnose(step->diagnostics, join->kind_pos,
+                 "a left_anti join cannot have a stream on the right; use left_outer with a time range, then keep the "
+                 "rows in which a column of '%s' IS NULL",
+                 join->names[RIGHT]);
+        return NULL;
+    }
+    if (!join->key_count) {
+        diagnose(step->diagnostics, node_pos(step->node, "condition"),
+                 "a join of two streams needs at least one equality between their columns, such as `%s.id = %s.id`",
+                 join->names[LEFT], join->names[RIGHT]);
+        return NULL;
+    }
+    return join_find_bounds(step, join, &op->bounds) ? &op->op : NULL;
+}

@@ -1,0 +1,236 @@
+/* The `select` and `set` steps: expressions, stars, generators and windows become one projection. */
+#include "engine/operators/expand.h"
+#include "engine/operators/steps.h"
+
+#include <ctype.h>
+
+struct selecting {
+    const struct step_binding *step;
+    struct op *input;         /* Grows by the columns of a window and of a generator. */
+    const struct ast *window; /* The one window() among the entries, if any. */
+    size_t window_column;
+    const struct op *generator;
+    struct projected *columns;
+    size_t count;
+};
+
+static void add(struct selecting *selecting, struct projected column) {
+    ARENA_PUSH(selecting->step->arena, selecting->columns, selecting->count, column);
+}
+
+static bool find_window(struct selecting *selecting, const struct ast *ast) {
+    struct arena *arena = selecting->step->arena;
+    if (!ast_is_call(ast, "window")) {
+        for (size_t i = 0; i < ast->arg_count; i++)
+            if (!find_window(selecting, ast->args[i])) return false;
+        return true;
+    }
+    if (selecting->window)
+        return strcmp(ast_canonical(ast, arena), ast_canonical(selecting->window, arena)) == 0 ||
+               diagnose(selecting->step->diagnostics, ast->pos,
+                        "a step can use only one window(); put this one in a step of its own");
+    selecting->window = ast;
+    selecting->window_column = selecting->input->schema->field_count;
+    selecting->input = expand_windows(selecting->step, selecting->input, ast);
+    return selecting->input != NULL;
+}
+
+static bool find_generator(struct selecting *selecting, const struct ast *ast) {
+    if (!is_generator(ast)) return true;
+    if (selecting->generator)
+        return diagnose(selecting->step->diagnostics, ast->pos,
+                        "a step can use only one explode() or posexplode(); put this one in a step of its own");
+    selecting->generator = selecting->input = expand_generator(selecting->step, selecting->input, ast);
+    return selecting->input != NULL;
+}
+
+static bool take_window(const struct scope *scope, const struct ast *ast, const struct expr **bound,
+                        struct error *err) {
+    (void)err;
+    size_t column = ((const struct selecting *)scope->intercept_context)->window_column;
+    if (ast_is_call(ast, "window")) *bound = expr_column(scope->arena, column, scope->schema->fields[column].type);
+    return true;
+}
+
+static const struct expr *bind(struct selecting *selecting, const struct ast *ast, struct error *err) {
+    struct scope scope = step_scope(selecting->step, selecting->input);
+    scope.intercept = take_window;
+    scope.intercept_context = selecting;
+    return expr_bind(&scope, ast, err);
+}
+
+/* Adds the visible columns that have `qualifier`, or all for NULL, and returns whether there was one. */
+static bool add_columns(struct selecting *selecting, const char *qualifier) {
+    size_t before = selecting->count;
+    for (size_t i = 0; i < selecting->input->schema->field_count; i++) {
+        const struct column_trait *trait = &selecting->input->traits[i];
+        if (!trait->hidden && (!qualifier || (trait->qualifier && name_equal(trait->qualifier, qualifier))))
+            add(selecting, step_passed(selecting->step->arena, selecting->input, i));
+    }
+    return selecting->count > before;
+}
+
+static bool add_star(struct selecting *selecting, const struct ast *star, struct error *err) {
+    if (!star->arg_count) return add_columns(selecting, NULL) || error_at(err, star->pos, "* finds no column here");
+    const struct ast *owner = star->args[0];
+    if (owner->kind == AST_NAME && add_columns(selecting, owner->name)) return true;
+
+    const struct expr *whole = bind(selecting, owner, err);
+    if (!whole) return false;
+    if (whole->type->id != TYPE_STRUCT)
+        return error_at(err, star->pos, ".* takes a STRUCT or a stream's name, not %s",
+                        type_name(selecting->step->arena, whole->type));
+    for (size_t i = 0; i < whole->type->field_count; i++) {
+        const char *name = whole->type->fields[i].name;
+        struct ast field = {.kind = AST_FIELD, .pos = star->pos, .name = name, .arg_count = 1, .args = star->args};
+        const struct expr *expr = bind(selecting, &field, err);
+        if (!expr) return false;
+        add(selecting, step_projected(selecting->input, name, expr));
+    }
+    return true;
+}
+
+static bool add_generated(struct selecting *selecting, const struct ast_item *item, struct error *err) {
+    const struct op *generator = selecting->generator;
+    size_t first = generator->inputs[0]->schema->field_count, count = generator->schema->field_count - first;
+    if (item->alias_count && item->alias_count != count)
+        return error_at(err, item->ast->pos, "this %s() gives %zu column%s, so it takes as many names, not %zu%s",
+                        item->ast->name, count, count == 1 ? "" : "s", item->alias_count,
+                        count == 1 ? "" : ": write AS (first, second) in `select`");
+    for (size_t i = 0; i < count; i++) {
+        const char *name = item->alias_count ? item->aliases[i] : expanded_name(generator, i);
+        add(selecting, (struct projected){name, step_passed(selecting->step->arena, generator, first + i).expr});
+    }
+    return true;
+}
+
+static bool add_item(struct selecting *selecting, const struct ast_item *item, struct error *err) {
+    const struct ast *ast = item->ast;
+    if (is_generator(ast)) return add_generated(selecting, item, err);
+    if (ast->kind == AST_STAR)
+        return item->alias_count ? error_at(err, ast->pos, "* cannot take a name; struct(*) makes one column of all")
+                                 : add_star(selecting, ast, err);
+    if (item->alias_count > 1)
+        return error_at(err, ast->pos, "this gives one column, so it takes one name, not %zu", item->alias_count);
+
+    const struct expr *expr = bind(selecting, ast, err);
+    if (!expr) return false;
+    const char *name = item->alias_count            ? item->aliases[0]
+                       : ast_is_call(ast, "window") ? "window"
+                                                    : ast_column_name(ast, selecting->step->arena);
+    add(selecting, step_projected(selecting->input, name, expr));
+    return true;
+}
+
+/* An entry without a tree did not parse; the others are still checked. */
+static bool add_items(struct selecting *selecting, const struct ast_item *items, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (items[i].ast && !find_window(selecting, items[i].ast)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (items[i].ast && !find_generator(selecting, items[i].ast)) return false;
+    bool good = true;
+    for (size_t i = 0; i < count; i++) {
+        struct error err;
+        good &= items[i].ast &&
+                (add_item(selecting, &items[i], &err) || diagnose_error(selecting->step->diagnostics, &err));
+    }
+    return good;
+}
+
+static struct op *select_bind(const struct step_binding *step) {
+    struct snippet_list list;
+    if (!step_read_list(step, "select", &list)) return NULL;
+    struct ast_item *items = ARENA_ARRAY(step->arena, struct ast_item, list.count);
+    for (size_t i = 0; i < list.count; i++) {
+        struct error err;
+        if (ast_parse_item(list.items[i], step->arena, &items[i], &err)) continue;
+        diagnose_error(step->diagnostics, &err);
+        items[i].ast = NULL;
+    }
+    struct selecting selecting = {.step = step, .input = step->input};
+    if (!add_items(&selecting, items, list.count)) return NULL;
+    return step_project(step, selecting.input, selecting.columns, selecting.count);
+}
+
+const struct step_type select_step = {
+    .name = "select",
+    .doc = "Takes a list of expressions, each with an optional `AS name`, and makes them the columns, like Spark's "
+           "`selectExpr`. An entry may be `*`, `name.*`, or one of `explode`, `explode_outer`, `posexplode` and "
+           "`posexplode_outer`; `window()` gives a row for each window.",
+    .bind = select_bind,
+};
+
+static bool looks_like_date(const char *text) {
+    static const char shape[] = "0000-00-00";
+    for (size_t i = 0; shape[i]; i++)
+        if (shape[i] == '0' ? !isdigit((unsigned char)text[i]) : text[i] != shape[i]) return false;
+    return true;
+}
+
+/* YAML has removed the quotes of 'paid', so what the user meant as text would be read as a column or a sum. */
+static bool lost_its_quotes(const struct node *value, const struct ast *ast) {
+    const char *text = value->scalar.text;
+    if (!value->quoted || strpbrk(text, "`'\"(")) return false;
+    return !ast || ast->kind == AST_NAME || looks_like_date(text);
+}
+
+static const struct ast *parse_value(const struct step_binding *step, const struct node *value) {
+    struct error err;
+    if (value->broken) return NULL;
+    if (value->kind == NODE_NULL && !value->scalar.text[0]) {
+        diagnose(step->diagnostics, value->pos, "this column needs an expression; write NULL for no value");
+        return NULL;
+    }
+    if (value->kind == NODE_NULL) return ast_parse(snippet_of("NULL"), step->arena, &err);
+    const struct ast *ast = ast_parse(value->scalar, step->arena, &err);
+    const char *text = value->scalar.text;
+    if (lost_its_quotes(value, ast) && !value->secret) {
+        diagnose(step->diagnostics, value->pos,
+                 "YAML removes these quotes; write \"'%s'\" for that text, or %s without quotes for an expression",
+                 text, text);
+        return NULL;
+    }
+    if (!ast) diagnose_error(step->diagnostics, &err);
+    return ast;
+}
+
+static struct op *set_one(const struct step_binding *step, struct op *input, const struct node_entry *entry) {
+    const char *name = entry->key->scalar.text;
+    if (entry->value->kind != NODE_SCALAR && entry->value->kind != NODE_NULL) {
+        diagnose(step->diagnostics, entry->value->pos, "the value of '%s' must be an expression, not %s", name,
+                 node_kind_name(entry->value));
+        return NULL;
+    }
+    struct ast_item item = {.ast = parse_value(step, entry->value), .alias_count = 1, .aliases = &name};
+    struct selecting selecting = {.step = step, .input = input};
+    if (!add_items(&selecting, &item, 1)) return NULL;
+
+    struct projected value = selecting.columns[0];
+    selecting.count = 0;
+    bool replaced = false;
+    for (size_t i = 0; i < input->schema->field_count; i++) {
+        bool same = name_equal(input->schema->fields[i].name, name);
+        add(&selecting, same ? value : step_passed(step->arena, input, i));
+        replaced |= same;
+    }
+    if (!replaced) add(&selecting, value);
+    return step_project(step, selecting.input, selecting.columns, selecting.count);
+}
+
+static struct op *set_bind(const struct step_binding *step) {
+    if (step->node->kind != NODE_MAP || !step->node->count) {
+        diagnose(step->diagnostics, step->node->pos,
+                 "`set` takes a mapping of column names to expressions, such as {total: price * quantity}");
+        return NULL;
+    }
+    struct op *op = step->input;
+    for (size_t i = 0; i < step->node->count && op; i++) op = set_one(step, op, &step->node->entries[i]);
+    return op;
+}
+
+const struct step_type set_step = {
+    .name = "set",
+    .doc = "Takes a mapping of names to expressions, and adds or replaces those columns one after another, like "
+           "Spark's `withColumn`. Write text as `\"'paid'\"`, because YAML removes one pair of quotes.",
+    .bind = set_bind,
+};

@@ -1,0 +1,171 @@
+/* The `sort` step. It holds one micro-batch of a complete result in memory, and is stable. */
+#include "engine/operators/row_store.h"
+#include "engine/operators/steps.h"
+
+#include <stdlib.h>
+
+struct sort_key {
+    const struct expr *expr;
+    bool descending, nulls_first;
+};
+
+struct sort {
+    struct op op;
+    struct sort_key *keys;
+    size_t key_count;
+    int64_t memory_limit;
+    struct row_store rows; /* The keys, then the columns. */
+    uint32_t *order;
+    uint32_t rounds[STATE_SHARDS];
+};
+
+static void sort_check(struct op *op, struct diagnostics *diagnostics) {
+    if (op->mode != MODE_COMPLETE || !op->after_aggregate)
+        diagnose(diagnostics, op->pos,
+                 "an endless stream cannot be sorted; `sort` works only after an aggregate, for a sink with "
+                 "`mode: complete`");
+}
+
+static void sort_prune(struct op *op, struct arena *arena) {
+    const struct sort *sort = (struct sort *)op;
+    op_prune_passing(op, arena);
+    for (size_t i = 0; i < sort->key_count; i++) expr_mark_columns(sort->keys[i].expr, op->inputs[0]->needed);
+}
+
+static bool sort_open(struct op *op, const struct op_context *context, struct error *err) {
+    (void)err;
+    ((struct sort *)op)->memory_limit = context->memory_limit;
+    return true;
+}
+
+static void sort_close(struct op *op) {
+    struct sort *sort = (struct sort *)op;
+    row_store_clear(&sort->rows);
+    sort->order = NULL;
+}
+
+static size_t sort_memory(const struct op *op) { return ((const struct sort *)op)->rows.bytes; }
+
+static bool sort_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
+    (void)input;
+    const struct sort *sort = (struct sort *)op;
+    struct eval eval = op_eval(piece, batch);
+    struct batch *keyed = batch_narrow(piece->arena, batch, batch->selection);
+    keyed->columns = ARENA_ARRAY(piece->arena, struct column *, sort->key_count + op->schema->field_count);
+    for (size_t i = 0; i < sort->key_count; i++)
+        keyed->columns[i] = expr_eval(sort->keys[i].expr, &eval, batch->selection);
+    for (size_t i = 0; i < op->schema->field_count; i++)
+        if (op->needed[i]) keyed->columns[sort->key_count + i] = batch->columns[i];
+    keyed->selection = op_reject_failures(piece, &eval, batch->selection);
+    op_defer(op, piece, keyed);
+    return true;
+}
+
+static bool keep_rows(struct op *op, struct piece *piece, void *item) {
+    struct sort *sort = (struct sort *)op;
+    const struct batch *keyed = item;
+    row_store_append(&sort->rows, keyed->columns, sort->key_count + op->schema->field_count, keyed->selection);
+    return row_store_fits(&sort->rows, sort->memory_limit) ||
+           error_set(piece->err, ERR_FATAL,
+                     "step '%s' has more rows to sort than fit in memory_limit, and a sort cannot spill; raise "
+                     "memory_limit, or filter before the sort",
+                     op->id);
+}
+
+static bool sort_drain(struct op *op, struct piece *piece, bool last) {
+    return drain_in_order(op, piece, last, keep_rows);
+}
+
+static int compare_rows(const void *first, const void *second, void *context) {
+    const struct sort *sort = context;
+    uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
+    for (size_t i = 0; i < sort->key_count; i++) {
+        const struct column *column = sort->rows.columns[i];
+        int order = column_compare(column, a, column, b);
+        if (!order) continue;
+        bool reversed = column->valid[a] != column->valid[b] ? !sort->keys[i].nulls_first : sort->keys[i].descending;
+        return (order > 0) == reversed ? -1 : 1;
+    }
+    return (a > b) - (a < b);
+}
+
+static bool sort_finish(struct op *op, bool *emits, struct error *err) {
+    (void)err;
+    struct sort *sort = (struct sort *)op;
+    uint32_t count = sort->rows.count;
+    *emits = count > 0;
+    if (!count) return true;
+    sort->order = arena_alloc(sort->rows.arena, count * sizeof(*sort->order));
+    for (uint32_t i = 0; i < count; i++) sort->order[i] = i;
+    qsort_r(sort->order, count, sizeof(*sort->order), compare_rows, sort);
+    memset(sort->rounds, 0, sizeof(sort->rounds));
+    return true;
+}
+
+/* Pieces are numbered round by round and shard by shard, so stretches dealt out in that way stay in order. */
+static bool sort_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) {
+    struct sort *sort = (struct sort *)op;
+    size_t start = ((size_t)sort->rounds[shard]++ * STATE_SHARDS + shard) * BATCH_ROWS;
+    *more = start + (size_t)STATE_SHARDS * BATCH_ROWS < sort->rows.count;
+    if (start >= sort->rows.count) return true;
+    struct batch *out = batch_new(piece->arena, op->schema, (uint32_t)MIN(BATCH_ROWS, sort->rows.count - start));
+    for (size_t i = 0; i < op->schema->field_count; i++)
+        if (op->needed[i])
+            out->columns[i] =
+                column_gather(piece->arena, sort->rows.columns[sort->key_count + i], sort->order + start, out->size);
+    return op_emit(op, piece, out);
+}
+
+static const struct op_type sort_type = {
+    .name = "sort",
+    .check = sort_check,
+    .prune = sort_prune,
+    .open = sort_open,
+    .close = sort_close,
+    .memory = sort_memory,
+    .push = sort_push,
+    .drain = sort_drain,
+    .finish = sort_finish,
+    .emit = sort_emit,
+    .emitted = sort_close,
+};
+
+static bool bind_key(const struct step_binding *step, struct snippet text, struct sort_key *key, struct error *err) {
+    struct scope scope = step_scope(step, step->input);
+    struct ast_sort_key parsed;
+    if (!ast_parse_sort_key(text, step->arena, &parsed, err)) return false;
+    *key = (struct sort_key){expr_bind(&scope, parsed.ast, err), parsed.descending, parsed.nulls_first};
+    if (!key->expr) return false;
+
+    /* As in ORDER BY, a bare integer is a column's place. */
+    if (parsed.ast->kind == AST_LITERAL && key->expr->type->id == TYPE_INT) {
+        int64_t place = key->expr->value->i64[0];
+        if (place < 1 || (size_t)place > scope.schema->field_count)
+            return error_at(err, parsed.ast->pos, "a number here is a column's place, from 1 to %zu",
+                            scope.schema->field_count);
+        key->expr = step_passed(step->arena, step->input, (size_t)place - 1).expr;
+    }
+    return !type_contains(key->expr->type, TYPE_MAP) ||
+           error_at(err, parsed.ast->pos, "a MAP has no order; sort by one of its values");
+}
+
+static struct op *sort_bind(const struct step_binding *step) {
+    struct snippet_list list;
+    if (!step_read_list(step, "sort", &list)) return NULL;
+    struct sort *sort = step_new_op(step, &sort_type, sizeof(*sort), &step->input, 1);
+    sort->key_count = list.count;
+    sort->keys = ARENA_ARRAY(step->arena, struct sort_key, list.count);
+    bool good = true;
+    for (size_t i = 0; i < list.count; i++) {
+        struct error err;
+        good &= bind_key(step, list.items[i], &sort->keys[i], &err) || diagnose_error(step->diagnostics, &err);
+    }
+    return good ? &sort->op : NULL;
+}
+
+const struct step_type sort_step = {
+    .name = "sort",
+    .doc = "Takes a list of expressions, each with `ASC` (the default; nulls first) or `DESC` (nulls last), and "
+           "optionally `NULLS FIRST` or `NULLS LAST`. It works after an aggregate in complete mode, in memory.",
+    .bind = sort_bind,
+};

@@ -1,0 +1,100 @@
+/* The `union` step: columns are matched by name and widened to one type, as by Spark's unionByName. */
+#include "engine/operators/steps.h"
+
+static const struct op_type union_type = {
+    .name = "union",
+    .prune = op_prune_passing,
+    .trace = op_trace_passing,
+    .push = op_push_passing,
+};
+
+static int find_visible(const struct op *op, const char *name) {
+    int index = type_find_field(op->schema, name);
+    return index >= 0 && !op->traits[index].hidden ? index : -1;
+}
+
+/* Whether `other` has every visible column of `op`, and no two of those share a name. */
+static bool check_columns(const struct step_binding *step, struct pos pos, const struct op *op, const char *name,
+                          const struct op *other, const char *other_name) {
+    for (size_t i = 0; i < op->schema->field_count; i++) {
+        const char *column = op->schema->fields[i].name;
+        if (op->traits[i].hidden) continue;
+        if (type_find_field(op->schema, column) != (int)i)
+            return diagnose(step->diagnostics, pos,
+                            "%s has two columns named '%s'; rename or drop one before the union", name, column);
+        if (find_visible(other, column) < 0)
+            return diagnose(step->diagnostics, pos,
+                            "%s has column '%s' and %s does not; drop it from one, or add it to the other with "
+                            "`set: {%s: NULL}`",
+                            name, column, other_name, column);
+    }
+    return true;
+}
+
+/* Widens `fields`, the columns of the union so far, to take those of `other` too. */
+static bool widen(const struct step_binding *step, struct snippet name, const struct op *other, struct field *fields,
+                  size_t count) {
+    struct pos pos = snippet_pos(name, 0);
+    const char *quoted = arena_printf(step->arena, "'%s'", name.text);
+    if (other->is_table != step->input->is_table)
+        return diagnose(step->diagnostics, pos,
+                        "a union cannot mix a stream and a table; declare both under `sources`, or use `join`");
+    if (!check_columns(step, pos, step->input, "this stream", other, quoted) ||
+        !check_columns(step, pos, other, quoted, step->input, "this stream"))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct type *theirs = other->schema->fields[find_visible(other, fields[i].name)].type;
+        const struct type *common = type_common(step->arena, fields[i].type, theirs);
+        if (!common)
+            return diagnose(step->diagnostics, pos, "column '%s' is %s in this stream and %s in %s; CAST one of them",
+                            fields[i].name, type_name(step->arena, fields[i].type), type_name(step->arena, theirs),
+                            quoted);
+        fields[i].type = common;
+    }
+    return true;
+}
+
+static struct op *align(const struct step_binding *step, struct op *input, const struct field *fields, size_t count) {
+    struct scope scope = step_scope(step, input);
+    struct projected *columns = ARENA_ARRAY(step->arena, struct projected, count);
+    for (size_t i = 0; i < count; i++) {
+        struct error err;
+        struct projected column = step_passed(step->arena, input, (size_t)find_visible(input, fields[i].name));
+        const struct expr *cast = expr_cast(&scope, column.expr, fields[i].type, &err);
+        if (!cast) {
+            diagnose(step->diagnostics, step->pos, "column '%s': %s", fields[i].name, err.message);
+            return NULL;
+        }
+        columns[i] = step_projected(input, fields[i].name, cast);
+    }
+    return step_project(step, input, columns, count);
+}
+
+static struct op *union_bind(const struct step_binding *step) {
+    struct snippet_list names;
+    if (!step_read_list(step, "union", &names)) return NULL;
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < step->input->schema->field_count; i++)
+        if (!step->input->traits[i].hidden) ARENA_PUSH(step->arena, fields, count, step->input->schema->fields[i]);
+
+    struct op **inputs = ARENA_ARRAY(step->arena, struct op *, names.count + 1);
+    inputs[0] = step->input;
+    bool good = true;
+    for (size_t i = 0; i < names.count; i++) {
+        inputs[i + 1] = step_resolve(step, names.items[i]);
+        good &= inputs[i + 1] && widen(step, names.items[i], inputs[i + 1], fields, count);
+    }
+    for (size_t i = 0; i <= names.count && good; i++) {
+        inputs[i] = align(step, inputs[i], fields, count);
+        good = inputs[i] != NULL;
+    }
+    return good ? step_new_op(step, &union_type, sizeof(struct op), inputs, names.count + 1) : NULL;
+}
+
+const struct step_type union_step = {
+    .name = "union",
+    .doc = "Takes a list of sources or streams and adds their rows. Columns are matched by name, like Spark's "
+           "`unionByName`.",
+    .bind = union_bind,
+};

@@ -1,0 +1,109 @@
+/* Looks at the bound graph as a whole: its order, the output mode of each step, and the columns that are read. */
+#include "engine/plan/plan.h"
+
+/* An operator is in the list once it has `needed`. */
+static void collect(struct pipeline *pipeline, struct op *op) {
+    if (op->needed) return;
+    op->needed = ARENA_ARRAY(pipeline->arena, bool, op->schema->field_count);
+    op->after_rejects = op->type == &rejects_type;
+    for (size_t i = 0; i < op->input_count; i++) {
+        struct op *input = op->inputs[i];
+        collect(pipeline, input);
+        ARENA_PUSH(pipeline->arena, input->outputs, input->output_count, (struct op_edge){op, i});
+        op->after_aggregate |= input->after_aggregate || input->type->aggregate;
+        op->after_watermark |= input->after_watermark || as_watermark(input);
+        op->after_rejects |= input->after_rejects;
+    }
+    ARENA_PUSH(pipeline->arena, pipeline->ops, pipeline->op_count, op);
+}
+
+/* A piece drains operators in this order, so whatever can reject a row comes before whatever reads that reject. */
+static int stage_of(const struct pipeline *pipeline, const struct op *op) {
+    if (op == pipeline->leftover_rejects || op == &pipeline->rejects_folder->op) return 2;
+    return op->after_rejects;
+}
+
+static void put_in_order(struct pipeline *pipeline) {
+    for (size_t i = 0; i < pipeline->outlet_count; i++) collect(pipeline, &pipeline->outlets[i]->op);
+    struct op **ordered = NULL;
+    size_t count = 0;
+    for (int stage = 0; stage <= 2; stage++) {
+        for (size_t i = 0; i < pipeline->op_count; i++) {
+            struct op *op = pipeline->ops[i];
+            if (stage_of(pipeline, op) != stage) continue;
+            op->index = count;
+            ARENA_PUSH(pipeline->arena, ordered, count, op);
+            if (op->type != &scan_type) continue;
+            if (op->is_table)
+                ARENA_PUSH(pipeline->arena, pipeline->tables, pipeline->table_count, (struct scan *)op);
+            else
+                ARENA_PUSH(pipeline->arena, pipeline->sources, pipeline->source_count, (struct scan *)op);
+        }
+    }
+    pipeline->ops = ordered;
+}
+
+static void spread_modes(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    /* For each operator and mode, a sink of that mode that it feeds. */
+    const struct outlet *(*fed)[3] = arena_zalloc(pipeline->arena, pipeline->op_count * sizeof(*fed));
+    for (size_t i = pipeline->op_count; i-- > 0;) {
+        struct op *op = pipeline->ops[i];
+        if (op->type == &outlet_type) fed[i][op->mode] = (struct outlet *)op;
+        const struct outlet *first = NULL;
+        for (enum output_mode mode = MODE_APPEND; mode <= MODE_COMPLETE; mode++) {
+            for (size_t j = 0; j < op->output_count && !fed[i][mode]; j++)
+                fed[i][mode] = fed[op->outputs[j].op->index][mode];
+            if (!fed[i][mode]) continue;
+            if (first && op->type->stateful)
+                diagnose(diagnostics, op->pos,
+                         "this step feeds sink '%s' in %s mode and sink '%s' in %s mode, but its state can serve only "
+                         "one; give each sink a stream of its own (an anchor can share the steps)",
+                         first->name, mode_names[first->op.mode], fed[i][mode]->name, mode_names[mode]);
+            if (!first) first = fed[i][mode];
+        }
+        op->mode = first ? first->op.mode : MODE_APPEND;
+    }
+}
+
+static void check_mode(const struct op *op, struct diagnostics *diagnostics) {
+    if (op->type == &outlet_type && op->mode == MODE_COMPLETE && !op->after_aggregate)
+        diagnose(diagnostics, op->pos,
+                 "complete mode writes the whole result in every batch, so it needs an aggregate; add one, or use "
+                 "append mode");
+    if (op->type->stateful && op->after_aggregate && op->mode != MODE_APPEND && !op->follows_any_mode)
+        diagnose(diagnostics, op->pos,
+                 "in %s mode the aggregate before this step emits a group again and again, and this step would take "
+                 "each as a new row; use append mode, or write the first result to a sink and read it in another "
+                 "pipeline",
+                 mode_names[op->mode]);
+}
+
+const char *part_kind(const struct op *op) {
+    if (op->type->stateful) return "step";
+    if (op->type == &outlet_type) return "sink";
+    return op->type == &scan_type && !op->is_table ? "source" : NULL;
+}
+
+static void check_id(const struct pipeline *pipeline, const struct op *op, struct diagnostics *diagnostics) {
+    const char *kind = part_kind(op);
+    for (size_t i = 0; kind && i < op->index; i++) {
+        const struct op *other = pipeline->ops[i];
+        if (part_kind(other) && strcmp(part_kind(other), kind) == 0 && strcmp(other->id, op->id) == 0)
+            diagnose(diagnostics, op->pos, "the %s on line %d has the id '%s' too; give each its own", kind,
+                     other->pos.line, op->id);
+    }
+}
+
+void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    put_in_order(pipeline);
+    spread_modes(pipeline, diagnostics);
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        struct op *op = pipeline->ops[i];
+        check_mode(op, diagnostics);
+        check_id(pipeline, op, diagnostics);
+        if (op->type->check) op->type->check(op, diagnostics);
+    }
+    plan_watermarks(pipeline, diagnostics);
+    for (size_t i = pipeline->op_count; i-- > 0;)
+        if (pipeline->ops[i]->type->prune) pipeline->ops[i]->type->prune(pipeline->ops[i], pipeline->arena);
+}

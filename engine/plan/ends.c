@@ -1,0 +1,193 @@
+/* Binds the ends of the graph: sources, tables and sinks, through the daemon's list of connectors. */
+#include "core/suggest.h"
+#include "engine/operators/steps.h"
+#include "engine/plan/planner.h"
+
+/* Finds a connector by its `type`: offer each name in turn, and call report_unknown if none was it. */
+struct type_search {
+    const struct node *node;
+    struct suggestion suggestion;
+    struct buffer names;
+};
+
+static bool start_search(struct planner *planner, const struct node_entry *entry, const char *what,
+                         struct type_search *search) {
+    const struct node *type = node_get(entry->value, "type");
+    *search = (struct type_search){.node = type, .names = {.arena = planner->arena}};
+    search->suggestion.wanted = type && type->kind == NODE_SCALAR ? type->scalar.text : "";
+    return entry->value->kind == NODE_MAP ||
+           diagnose(planner->diagnostics, entry->key->pos,
+                    "%s needs a mapping of options, starting with `type`, not %s", what, node_kind_name(entry->value));
+}
+
+static bool is_wanted(struct type_search *search, const char *name) {
+    suggestion_offer(&search->suggestion, name);
+    buffer_printf(&search->names, "%s%s", search->names.length ? ", " : "", name);
+    return strcmp(search->suggestion.wanted, name) == 0;
+}
+
+static void report_unknown(struct planner *planner, const struct node_entry *entry, const char *what,
+                           struct type_search *search) {
+    if (!*search->suggestion.wanted)
+        diagnose(planner->diagnostics, entry->key->pos, "%s needs a `type`: one of %s", what,
+                 buffer_text(&search->names));
+    else
+        diagnose(planner->diagnostics, search->node->pos, "%s cannot have type '%s'; the types are %s%s", what,
+                 search->suggestion.wanted, buffer_text(&search->names), suggestion_hint(&search->suggestion));
+}
+
+static struct connector_binding connector_binding(struct planner *planner, const char *name, const struct node *node,
+                                                  const void *options) {
+    return (struct connector_binding){.name = name,
+                                      .node = node,
+                                      .options = options,
+                                      .zone = planner->pipeline->settings.zone,
+                                      .arena = planner->arena,
+                                      .diagnostics = planner->diagnostics};
+}
+
+static struct op *new_scan(struct planner *planner, const struct named *named, struct source *source, const char *id) {
+    struct step_binding binding = planner_binding(planner, named->key);
+    struct scan *scan = step_new_op(&binding, &scan_type, sizeof(*scan), NULL, 0);
+    scan->name = named->key->scalar.text;
+    scan->source = source;
+    if (id) scan->op.id = id;
+    scan->op.is_table = named->kind == NAMED_TABLE;
+    scan->op.schema = source->schema;
+    scan->op.traits = ARENA_ARRAY(planner->arena, struct column_trait, source->schema->field_count);
+    size_t count = source->schema->field_count;
+    if (count > 1) scan->op.traits[count - 1].hidden = strcmp(source->schema->fields[count - 1].name, "_metadata") == 0;
+    return &scan->op;
+}
+
+struct op *bind_source(struct planner *planner, const struct named *named) {
+    bool is_table = named->kind == NAMED_TABLE;
+    const char *name = named->key->scalar.text;
+    const char *what = arena_printf(planner->arena, "%s '%s'", is_table ? "table" : "source", name);
+    struct node_entry entry = {named->key, named->node};
+    struct type_search search;
+    if (!start_search(planner, &entry, what, &search)) return NULL;
+    const struct source_type *const *type = is_table ? planner->connectors->tables : planner->connectors->sources;
+    while (*type && !is_wanted(&search, (*type)->name)) type++;
+    if (!*type) {
+        report_unknown(planner, &entry, what, &search);
+        return NULL;
+    }
+
+    struct connector_options common = {0};
+    void *options = arena_zalloc(planner->arena, (*type)->options_size);
+    struct option_set sets[] = {{is_table ? table_option_defs : source_option_defs, &common},
+                                {(*type)->options, options}};
+    struct op *op = NULL;
+    if (options_read(named->node, what, sets, COUNT_OF(sets), planner->arena, planner->diagnostics)) {
+        struct connector_binding binding = connector_binding(planner, name, named->node, options);
+        struct source *source = (*type)->bind(&binding);
+        if (source) op = new_scan(planner, named, source, common.id);
+    }
+    if (!common.watermark) return op;
+
+    struct step_binding step = planner_binding(planner, named->key);
+    step.id = arena_printf(planner->arena, "%s.watermark", common.id ? common.id : name);
+    step.pos = common.watermark->pos;
+    step.node = common.watermark;
+    step.input = op;
+    return planner_bind_step(&watermark_step, step);
+}
+
+/* The visible columns of the sink's input, then the batch's number. NULL after a diagnostic. */
+static const struct type *sink_schema(struct planner *planner, const struct op *input,
+                                      const struct connector_options *options) {
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < input->schema->field_count; i++)
+        if (!input->traits[i].hidden) ARENA_PUSH(planner->arena, fields, count, input->schema->fields[i]);
+    if (options->batch_id_column.text)
+        ARENA_PUSH(planner->arena, fields, count, (struct field){options->batch_id_column.text, type_of(TYPE_BIGINT)});
+
+    const struct type *schema = type_struct(planner->arena, fields, count);
+    for (size_t i = 0; i < count; i++) {
+        if (type_find_field(schema, fields[i].name) == (int)i) continue;
+        if (options->batch_id_column.text && i == count - 1)
+            diagnose(planner->diagnostics, snippet_pos(options->batch_id_column, 0),
+                     "'%s' already has a column '%s'; choose another name", options->from.text, fields[i].name);
+        else
+            diagnose(planner->diagnostics, snippet_pos(options->from, 0),
+                     "'%s' has two columns named '%s', which no reader could tell apart; rename one with AS in a "
+                     "`select`, or drop it",
+                     options->from.text, fields[i].name);
+        return NULL;
+    }
+    if (!count)
+        diagnose(planner->diagnostics, snippet_pos(options->from, 0), "'%s' has no column left to write",
+                 options->from.text);
+    return count ? schema : NULL;
+}
+
+static bool check_mode(struct planner *planner, const struct node *node, const struct sink_type *type,
+                       enum output_mode mode) {
+    if (type->modes & (1U << mode)) return true;
+    struct buffer modes = {.arena = planner->arena};
+    for (unsigned i = 0; mode_names[i]; i++)
+        if (type->modes & (1U << i)) buffer_printf(&modes, "%s%s", modes.length ? " or " : "", mode_names[i]);
+    return diagnose(planner->diagnostics, node_pos(node, "mode"),
+                    "a %s sink cannot change what it has written, so it has no %s mode; use %s (an aggregate then "
+                    "needs a window and a watermark), or another type of sink",
+                    type->name, mode_names[mode], buffer_text(&modes));
+}
+
+static struct outlet *new_outlet(const struct step_binding *binding, struct sink *sink, struct op *const *inputs,
+                                 size_t input_count, const struct type *schema) {
+    if (!sink) return NULL;
+    struct outlet *outlet = step_new_op(binding, &outlet_type, sizeof(*outlet), inputs, input_count);
+    outlet->name = binding->id;
+    outlet->sink = sink;
+    outlet->sink_schema = schema;
+    return outlet;
+}
+
+struct outlet *bind_sink(struct planner *planner, const struct node_entry *entry) {
+    const char *name = entry->key->scalar.text, *what = arena_printf(planner->arena, "sink '%s'", name);
+    struct type_search search;
+    if (!start_search(planner, entry, what, &search)) return NULL;
+    const struct sink_type *const *type = planner->connectors->sinks;
+    while (*type && !is_wanted(&search, (*type)->name)) type++;
+    if (!*type) {
+        report_unknown(planner, entry, what, &search);
+        return NULL;
+    }
+
+    struct connector_options common = {0};
+    void *options = arena_zalloc(planner->arena, (*type)->options_size);
+    struct option_set sets[] = {{sink_option_defs, &common}, {(*type)->options, options}};
+    bool good = options_read(entry->value, what, sets, COUNT_OF(sets), planner->arena, planner->diagnostics);
+    good &= check_mode(planner, entry->value, *type, common.mode);
+    struct step_binding step = planner_binding(planner, entry->key);
+    struct op *input = common.from.text ? step_resolve(&step, common.from) : NULL;
+    if (input && input->is_table)
+        good = diagnose(planner->diagnostics, snippet_pos(common.from, 0),
+                        "'%s' comes from a table, and a sink needs a stream; declare it under `sources`",
+                        common.from.text);
+    const struct type *schema = input ? sink_schema(planner, input, &common) : NULL;
+    if (!good || !schema) return NULL;
+
+    struct connector_binding binding = connector_binding(planner, name, entry->value, options);
+    binding.schema = schema;
+    binding.mode = common.mode;
+    if (node_get(entry->value, "mode")) step.pos = node_pos(entry->value, "mode");
+    struct outlet *outlet = new_outlet(&step, (*type)->bind(&binding), &input, 1, schema);
+    if (!outlet) return NULL;
+    if (common.id) outlet->op.id = common.id;
+    outlet->op.mode = common.mode;
+    outlet->adds_batch_id = common.batch_id_column.text != NULL;
+    return outlet;
+}
+
+struct outlet *bind_rejects_folder(struct planner *planner, const struct node *key, struct op *const *inputs,
+                                   size_t input_count) {
+    struct connector_binding binding = connector_binding(planner, key->scalar.text, NULL, NULL);
+    binding.schema = inputs[0]->schema;
+    struct step_binding step = planner_binding(planner, key);
+    step.id = "_rejects"; /* A sink of the user's may well be called "rejects". */
+    struct sink *sink = planner->connectors->bind_rejects(&binding, planner->pipeline->rejects_path);
+    return new_outlet(&step, sink, inputs, input_count, binding.schema);
+}

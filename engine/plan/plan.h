@@ -1,0 +1,130 @@
+/* A pipeline file, bound: its settings and its graph of operators. engine/run/ runs it. */
+#pragma once
+
+#include "engine/operators/watermark.h"
+#include "engine/pipeline.h"
+
+enum trigger { TRIGGER_DEFAULT, TRIGGER_INTERVAL, TRIGGER_AVAILABLE_NOW };
+enum on_error { ON_ERROR_REJECT, ON_ERROR_FAIL };
+
+struct settings {
+    const char *name, *checkpoint;
+    bool enabled;
+    enum trigger trigger;
+    int64_t interval_us;
+    const struct time_zone *zone;
+    enum on_error on_error;
+    int64_t max_reject_count; /* -1 when the limit is a share. */
+    double max_reject_share;
+    int64_t rejects_limit, memory_limit;
+    const struct node *sources, *tables, *streams, *sinks; /* Mappings of names, or NULL. */
+};
+
+/* Where the rows of a source or a table enter. Each use of a table has its own. */
+struct scan {
+    struct op op;
+    const char *name;
+    struct source *source;
+
+    struct connector_context context;
+    bool opened;
+    bool loaded; /* A table's rows are in the joins that read it. */
+    struct offer offer;
+};
+
+/* Where rows leave for a sink. */
+struct outlet {
+    struct op op;
+    const char *name;
+    struct sink *sink;
+    const struct type *sink_schema;
+    bool adds_batch_id;
+
+    struct connector_context context;
+    bool opened;
+    struct mark published, pending;
+    struct buffer receipt; /* The pending batch's. */
+};
+
+/* A stateful step, and what its watermark is made of. */
+struct stateful {
+    struct op *op;
+    struct watermark_group *group;
+    bool direct;             /* A watermark reaches it through stateless steps alone. */
+    struct stateful **feeds; /* The nearest stateful steps upstream that a watermark reaches. */
+    size_t feed_count;
+    int64_t next_us; /* The watermark that its next micro-batch would evict by. */
+};
+
+/* The taps upstream of a sink. The lowest is the watermark that the sink would have as a query of its own. */
+struct watermark_group {
+    struct watermark_tap **taps;
+    size_t tap_count;
+    int64_t watermark_us;
+    int64_t moved_at_us;  /* On the steady clock. */
+    int64_t held_batches; /* In which a tap has moved since. */
+    bool reported;
+};
+
+struct pipeline {
+    struct arena *arena;
+    const char *path; /* Absolute. */
+    const char *shown_path;
+    struct settings settings;
+
+    /* Only what leads to a sink. Inputs come before their readers, and readers of rejects after all others. */
+    struct op **ops;
+    size_t op_count;
+    struct scan **sources, **tables;
+    size_t source_count, table_count;
+    struct outlet **outlets;
+    size_t outlet_count;
+    struct stateful **statefuls;
+    size_t stateful_count;
+    struct watermark_tap **taps;
+    size_t tap_count;
+    struct watermark_group **groups;
+    size_t group_count;
+
+    struct op *rejects;          /* The stream of that name. */
+    struct op *leftover_rejects; /* What its own readers refuse. */
+    struct outlet *rejects_folder;
+    const char *rejects_path;
+
+    atomic_bool stopping;
+    int stop_fd; /* Readable once `stopping` is set. */
+};
+
+/* settings.c. Fills in what it can even when it reports errors. */
+void settings_read(struct pipeline *pipeline, const struct node *root, const char *state_dir,
+                   struct diagnostics *diagnostics);
+
+struct connector_options {
+    struct snippet type;
+    const char *id;
+    const struct node *watermark; /* Sources. */
+    struct snippet from;          /* Sinks, as are the rest. */
+    enum output_mode mode;
+    struct snippet batch_id_column;
+};
+
+struct stream_options {
+    struct snippet from;
+    const struct node *steps;
+};
+
+extern const struct option_def source_option_defs[], table_option_defs[], sink_option_defs[], stream_option_defs[];
+extern const char *const mode_names[];
+
+/* planner.c: binds every name, and fills `outlets` and the rejects. */
+void plan_bind(struct pipeline *pipeline, const struct connector_list *connectors, struct diagnostics *diagnostics);
+/* analysis.c: orders the operators, refuses what Spark refuses, and prunes columns. */
+void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics);
+/* "source", "step" or "sink" for an operator that the checkpoint knows by its id; otherwise NULL. */
+const char *part_kind(const struct op *op);
+/* taps.c: decides which filters count for which watermark, and which watermark each stateful step sees. */
+void plan_watermarks(struct pipeline *pipeline, struct diagnostics *diagnostics);
+
+/* The operators at the ends of the graph, from engine/run/. */
+extern const struct op_type scan_type, outlet_type, rejects_type;
+const struct type *rejects_schema(struct arena *arena);

@@ -1,0 +1,250 @@
+/* Resolves the names of a pipeline file, and binds each stream's steps to operators. */
+#include "engine/plan/planner.h"
+
+#include "core/suggest.h"
+#include "engine/operators/steps.h"
+
+/* Rows are pushed through the graph by recursion, so these bound the stack as well as the plan. */
+#define MOST_STEPS 2000
+#define MOST_NESTED_STREAMS 200
+
+static const char *const kind_names[] = {"source", "table", "stream"};
+
+struct step_binding planner_binding(struct planner *planner, const struct node *key) {
+    return (struct step_binding){.id = key->scalar.text,
+                                 .pos = key->pos,
+                                 .from = key->scalar.text,
+                                 .zone = planner->pipeline->settings.zone,
+                                 .arena = planner->arena,
+                                 .diagnostics = planner->diagnostics,
+                                 .planner = planner};
+}
+
+struct op *planner_bind_step(const struct step_type *type, struct step_binding step) {
+    static const struct option_def id_option[] = {{.name = "id", .type = OPT_STRING}, {0}};
+    if (type->options) {
+        const char *id = NULL;
+        void *options = arena_zalloc(step.arena, type->options_size);
+        struct option_set sets[] = {{type->options, options}, {id_option, (void *)&id}};
+        if (!options_read(step.node, arena_printf(step.arena, "step '%s'", type->name), sets, type->takes_id ? 2 : 1,
+                          step.arena, step.diagnostics))
+            return NULL;
+        step.options = options;
+        if (id) step.id = id;
+    }
+    if (!step.input || step.node->broken) return NULL;
+    struct op *op = type->bind(&step);
+    if (op && op->is_table && (type == &aggregate_step || type == &deduplicate_step || type == &sort_step)) {
+        diagnose(step.diagnostics, step.pos, "`%s` works on streams, and these rows come from a table alone",
+                 type->name);
+        return NULL;
+    }
+    return op;
+}
+
+/* The index in all_steps, or -1 after a diagnostic. */
+static int find_step(struct planner *planner, const struct node *step) {
+    if (step->kind != NODE_MAP || !step->count) {
+        diagnose(planner->diagnostics, step->pos,
+                 "a step is a name with a colon and its arguments, such as `- filter: price > 0`");
+        return -1;
+    }
+    const struct node *key = step->entries[0].key;
+    struct suggestion suggestion = {.wanted = key->scalar.text};
+    struct buffer names = {.arena = planner->arena};
+    for (int i = 0; all_steps[i]; i++) {
+        if (strcmp(all_steps[i]->name, key->scalar.text) != 0) {
+            suggestion_offer(&suggestion, all_steps[i]->name);
+            buffer_printf(&names, "%s%s", i ? ", " : "; the steps are ", all_steps[i]->name);
+            continue;
+        }
+        if (step->count == 1) return i;
+        const struct node *extra = step->entries[1].key;
+        diagnose(planner->diagnostics, extra->pos,
+                 "'%s' stands beside step '%s'; indent it further if it is an option of that step, or put '- ' before "
+                 "it if it is the next step",
+                 extra->scalar.text, key->scalar.text);
+        return -1;
+    }
+    diagnose(planner->diagnostics, key->pos, "unknown step '%s'%s", key->scalar.text,
+             suggestion.best ? suggestion_hint(&suggestion) : buffer_text(&names));
+    return -1;
+}
+
+/* After a step fails, the columns are unknown, so the later ones are checked only for their names and options. */
+static struct op *bind_steps(struct planner *planner, const struct named *stream, const char *from,
+                             const struct node *steps, struct op *op) {
+    int *kinds = ARENA_ARRAY(planner->arena, int, steps->count);
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct node *node = steps->entries[i].value;
+        if (++planner->step_count > MOST_STEPS) {
+            if (planner->step_count == MOST_STEPS + 1)
+                diagnose(planner->diagnostics, node->pos, "a pipeline can have at most %d steps; split it", MOST_STEPS);
+            return NULL;
+        }
+        kinds[i] = find_step(planner, node);
+        if (kinds[i] < 0) {
+            op = NULL;
+            continue;
+        }
+        size_t number = 0;
+        for (size_t j = 0; j <= i; j++) number += kinds[j] == kinds[i];
+
+        const struct step_type *type = all_steps[kinds[i]];
+        struct step_binding step = planner_binding(planner, node->entries[0].key);
+        step.id = arena_printf(planner->arena, "%s.%s.%zu", stream->key->scalar.text, type->name, number);
+        step.from = from;
+        step.node = node->entries[0].value;
+        step.input = op;
+        bool narrows = op && (type == &filter_step || type == &expect_step);
+        struct op *bound = planner_bind_step(type, step);
+        if (bound || !narrows) op = bound; /* A step that keeps the columns need not hide errors after it. */
+    }
+    return op;
+}
+
+static struct op *bind_stream(struct planner *planner, const struct named *named) {
+    struct stream_options options = {0};
+    const char *what = arena_printf(planner->arena, "stream '%s'", named->key->scalar.text);
+    options_read(named->node, what, &(struct option_set){stream_option_defs, &options}, 1, planner->arena,
+                 planner->diagnostics);
+    struct step_binding binding = planner_binding(planner, named->key);
+    struct op *op = options.from.text ? step_resolve(&binding, options.from) : NULL;
+    if (!options.steps || options.steps->kind == NODE_NULL) return op;
+    if (options.steps->kind == NODE_LIST) return bind_steps(planner, named, options.from.text, options.steps, op);
+    diagnose(planner->diagnostics, options.steps->pos, "steps must be a list, not %s; put '- ' before each step",
+             node_kind_name(options.steps));
+    return NULL;
+}
+
+/* A table is bound anew for each reader, so that each join can be filled and refilled on its own. */
+static struct op *bind_named(struct planner *planner, struct named *named) {
+    if (named->bound && !(named->op && named->op->is_table)) return named->op;
+    named->binding = true;
+    planner->depth++;
+    named->op = named->kind == NAMED_STREAM ? bind_stream(planner, named) : bind_source(planner, named);
+    planner->depth--;
+    named->binding = false;
+    named->bound = true;
+    return named->op;
+}
+
+static struct named *find_named(const struct planner *planner, const char *name) {
+    for (size_t i = 0; i < planner->name_count; i++)
+        if (name_equal(planner->names[i].key->scalar.text, name)) return &planner->names[i];
+    return NULL;
+}
+
+static struct op *resolve(struct planner *planner, struct snippet name) {
+    struct pos pos = snippet_pos(name, 0);
+    if (name_equal(name.text, "rejects")) return planner->pipeline->rejects;
+    struct named *named = find_named(planner, name.text);
+    if (!named) {
+        struct suggestion suggestion = {.wanted = name.text};
+        suggestion_offer(&suggestion, "rejects");
+        for (size_t i = 0; i < planner->name_count; i++)
+            suggestion_offer(&suggestion, planner->names[i].key->scalar.text);
+        diagnose(planner->diagnostics, pos, "there is no source, table or stream named '%s'%s", name.text,
+                 suggestion_hint(&suggestion));
+        return NULL;
+    }
+    named->used = true;
+    if (named->binding)
+        diagnose(planner->diagnostics, pos, "stream '%s' would read its own rows; name a source or another stream",
+                 name.text);
+    else if (planner->depth >= MOST_NESTED_STREAMS)
+        diagnose(planner->diagnostics, pos, "streams can be at most %d deep; merge some", MOST_NESTED_STREAMS);
+    else
+        return bind_named(planner, named);
+    return NULL;
+}
+
+struct op *step_resolve(const struct step_binding *step, struct snippet name) {
+    static const struct op_type alias_type = {
+        .name = "alias",
+        .prune = op_prune_passing,
+        .trace = op_trace_passing,
+        .push = op_push_passing,
+    };
+    struct op *target = resolve(step->planner, name);
+    if (!target) return NULL;
+    struct op *alias = step_new_op(step, &alias_type, sizeof(*alias), &target, 1);
+    for (size_t i = 0; i < alias->schema->field_count; i++) alias->traits[i].qualifier = name.text;
+    return alias;
+}
+
+static void declare(struct planner *planner, const struct node *map, enum named_kind kind) {
+    for (size_t i = 0; map && i < map->count; i++) {
+        const struct node *key = map->entries[i].key;
+        const struct named *taken = find_named(planner, key->scalar.text);
+        if (name_equal(key->scalar.text, "rejects"))
+            diagnose(planner->diagnostics, key->pos,
+                     "every pipeline has a stream named 'rejects'; give this %s another name", kind_names[kind]);
+        else if (taken)
+            diagnose(planner->diagnostics, key->pos,
+                     "'%s' already names the %s on line %d; sources, tables and streams share their names",
+                     key->scalar.text, kind_names[taken->kind], taken->key->pos.line);
+        else
+            ARENA_PUSH(planner->arena, planner->names, planner->name_count,
+                       (struct named){.kind = kind, .key = key, .node = map->entries[i].value});
+    }
+}
+
+static struct op *new_rejects(struct planner *planner, const struct node *key) {
+    struct step_binding binding = planner_binding(planner, key);
+    struct op *op = step_new_op(&binding, &rejects_type, sizeof(*op), NULL, 0);
+    op->schema = rejects_schema(planner->arena);
+    op->traits = ARENA_ARRAY(planner->arena, struct column_trait, op->schema->field_count);
+    return op;
+}
+
+static bool reads(const struct op *op, const struct op *upstream, const struct op ***seen, size_t *seen_count,
+                  struct arena *arena) {
+    if (op == upstream) return true;
+    for (size_t i = 0; i < *seen_count; i++)
+        if ((*seen)[i] == op) return false;
+    ARENA_PUSH(arena, *seen, *seen_count, op);
+    for (size_t i = 0; i < op->input_count; i++)
+        if (reads(op->inputs[i], upstream, seen, seen_count, arena)) return true;
+    return false;
+}
+
+static bool a_sink_reads_rejects(const struct pipeline *pipeline) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const struct op **seen = NULL;
+    size_t seen_count = 0;
+    for (size_t i = 0; i < pipeline->outlet_count; i++)
+        if (reads(&pipeline->outlets[i]->op, pipeline->rejects, &seen, &seen_count, arena)) return true;
+    return false;
+}
+
+void plan_bind(struct pipeline *pipeline, const struct connector_list *connectors, struct diagnostics *diagnostics) {
+    const struct settings *settings = &pipeline->settings;
+    struct planner planner = {pipeline, connectors, pipeline->arena, diagnostics};
+    const struct node rejects_key = {.scalar = {"rejects"}, .pos = {pipeline->shown_path, 1, 1}};
+    pipeline->rejects = new_rejects(&planner, &rejects_key);
+    pipeline->leftover_rejects = new_rejects(&planner, &rejects_key);
+    declare(&planner, settings->sources, NAMED_SOURCE);
+    declare(&planner, settings->tables, NAMED_TABLE);
+    declare(&planner, settings->streams, NAMED_STREAM);
+
+    for (size_t i = 0; settings->sinks && i < settings->sinks->count; i++) {
+        struct outlet *outlet = bind_sink(&planner, &settings->sinks->entries[i]);
+        if (outlet) ARENA_PUSH(planner.arena, pipeline->outlets, pipeline->outlet_count, outlet);
+    }
+    bool whole = diagnostics_error_count(diagnostics) == 0;
+    for (size_t i = 0; i < planner.name_count; i++) {
+        const struct named *named = &planner.names[i];
+        if (!named->used && whole)
+            diagnose_warning(diagnostics, named->key->pos, "%s '%s' leads to no sink, so it is not run",
+                             kind_names[named->kind], named->key->scalar.text);
+    }
+    for (size_t i = 0; i < planner.name_count; i++)
+        if (!planner.names[i].bound) bind_named(&planner, &planner.names[i]);
+
+    struct op *unread[] = {pipeline->leftover_rejects, pipeline->rejects};
+    pipeline->rejects_folder =
+        bind_rejects_folder(&planner, &rejects_key, unread, a_sink_reads_rejects(pipeline) ? 1 : 2);
+    if (pipeline->rejects_folder)
+        ARENA_PUSH(planner.arena, pipeline->outlets, pipeline->outlet_count, pipeline->rejects_folder);
+}

@@ -1,0 +1,258 @@
+/* The options of the file itself: its top level, and what every source, table, stream and sink takes. */
+#include "core/fs.h"
+#include "core/interval_text.h"
+#include "core/suggest.h"
+#include "core/time_zone.h"
+#include "engine/operators/steps.h"
+#include "engine/plan/plan.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+struct file_options {
+    struct settings settings;
+    const char *trigger, *time_zone, *max_rejects;
+};
+
+#define SETTING(field) offsetof(struct file_options, settings.field)
+
+static const struct option_def file_option_defs[] = {
+    {.name = "name",
+     .type = OPT_STRING,
+     .offset = SETTING(name),
+     .doc = "Names the pipeline in the log and in its checkpoint. By default, the file's name without its extension."},
+    {.name = "checkpoint",
+     .type = OPT_PATH,
+     .offset = SETTING(checkpoint),
+     .doc = "The SQLite file that holds positions and state. By default, `NAME.db` in the state folder."},
+    {.name = "enabled",
+     .type = OPT_BOOL,
+     .offset = SETTING(enabled),
+     .fallback = "true",
+     .doc = "When false, the pipeline is checked but not run."},
+    {.name = "trigger",
+     .type = OPT_STRING,
+     .offset = offsetof(struct file_options, trigger),
+     .fallback = "default",
+     .doc = "`default` runs a batch as soon as there is data; with a sink that writes files, at most one a second "
+            "unless it is behind. A duration runs batches at that interval. `available_now` reads what is there, then "
+            "stops."},
+    {.name = "time_zone",
+     .type = OPT_STRING,
+     .offset = offsetof(struct file_options, time_zone),
+     .fallback = "UTC",
+     .doc = "For calendar functions, for text that names no zone, and for output."},
+    {.name = "on_error",
+     .type = OPT_CHOICE,
+     .offset = SETTING(on_error),
+     .fallback = "reject",
+     .choices = (const char *const[]){"reject", "fail", NULL},
+     .doc = "`reject` sends a malformed record, or a row for which an expression fails, to `rejects`. `fail` stops the "
+            "pipeline at the first."},
+    {.name = "max_rejects",
+     .type = OPT_STRING,
+     .offset = offsetof(struct file_options, max_rejects),
+     .fallback = "50%",
+     .doc =
+         "A share or a count. A batch with more `malformed` and `error` rows stops the pipeline before it commits. A "
+         "share applies from 1,000 such rows."},
+    {.name = "rejects_limit",
+     .type = OPT_SIZE,
+     .offset = SETTING(rejects_limit),
+     .fallback = "1 GiB",
+     .min = 1,
+     .doc = "Once the default rejects folder is this large, late rows are only counted, and any other rejected row "
+            "holds the pipeline until there is room."},
+    {.name = "memory_limit",
+     .type = OPT_SIZE,
+     .offset = SETTING(memory_limit),
+     .fallback = "1 GiB",
+     .min = 1024,
+     .doc = "Covers state, tables and buffers. State beyond it is read from the checkpoint as needed."},
+    {.name = "sources",
+     .type = OPT_NODE,
+     .offset = SETTING(sources),
+     .required = true,
+     .doc = "Names, each with a source."},
+    {.name = "tables",
+     .type = OPT_NODE,
+     .offset = SETTING(tables),
+     .doc = "Names, each with a table for joins. Each batch sees a table's latest version."},
+    {.name = "streams", .type = OPT_NODE, .offset = SETTING(streams), .doc = "Names, each with `from` and `steps`."},
+    {.name = "sinks", .type = OPT_NODE, .offset = SETTING(sinks), .required = true, .doc = "Names, each with a sink."},
+    {0},
+};
+
+#define CONNECTOR(field) offsetof(struct connector_options, field)
+#define TYPE_OPTION                                                                                                    \
+    {                                                                                                                  \
+        .name = "type", .type = OPT_SNIPPET, .offset = CONNECTOR(type), .required = true,                              \
+        .doc = "Which connector it is."                                                                                \
+    }
+#define ID_OPTION                                                                                                      \
+    {                                                                                                                  \
+        .name = "id", .type = OPT_STRING, .offset = CONNECTOR(id),                                                     \
+        .doc = "Under which the checkpoint knows it; by default its name. Set it to the old name when you rename."     \
+    }
+
+const char *const mode_names[] = {"append", "update", "complete", NULL};
+
+const struct option_def source_option_defs[] = {
+    TYPE_OPTION,
+    ID_OPTION,
+    {.name = "watermark",
+     .type = OPT_NODE,
+     .offset = CONNECTOR(watermark),
+     .doc = "The options of a `watermark` step, such as `{column: ts, delay: 10 minutes}`."},
+    {0},
+};
+
+const struct option_def table_option_defs[] = {TYPE_OPTION, {0}};
+
+const struct option_def sink_option_defs[] = {
+    TYPE_OPTION,
+    ID_OPTION,
+    {.name = "from",
+     .type = OPT_SNIPPET,
+     .offset = CONNECTOR(from),
+     .required = true,
+     .doc = "The source or stream that it writes, or `rejects`."},
+    {.name = "mode",
+     .type = OPT_CHOICE,
+     .offset = CONNECTOR(mode),
+     .fallback = "append",
+     .choices = mode_names,
+     .doc = "`append` writes each row once, when it is final. `update` writes the groups that a batch touched. "
+            "`complete` writes all groups in every batch."},
+    {.name = "batch_id_column",
+     .type = OPT_SNIPPET,
+     .offset = CONNECTOR(batch_id_column),
+     .doc = "Adds a column of this name with the batch's number."},
+    {0},
+};
+
+const struct option_def stream_option_defs[] = {
+    {.name = "from",
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct stream_options, from),
+     .required = true,
+     .doc = "The source, table or stream that it starts from, or `rejects`."},
+    {.name = "steps",
+     .type = OPT_NODE,
+     .offset = offsetof(struct stream_options, steps),
+     .doc = "A list of steps, each a name with its arguments, applied in order."},
+    {0},
+};
+
+const struct option_topic *pipeline_file_topics(void) {
+    static const struct option_topic topics[] = {
+        {"The file", "One file is one pipeline with one checkpoint.", file_option_defs},
+        {"Every source", "Sources, tables and streams share one set of names.", source_option_defs},
+        {"Every table", "A table is held in memory, and is read again when it has changed.", table_option_defs},
+        {"Every stream", "A stream is another's rows after some steps.", stream_option_defs},
+        {"Every sink", "All sinks of a pipeline share its batches.", sink_option_defs},
+        {0},
+    };
+    return topics;
+}
+
+struct option_topic pipeline_step_topic(size_t index) {
+    for (size_t i = 0; all_steps[i]; i++)
+        if (i == index) return (struct option_topic){all_steps[i]->name, all_steps[i]->doc, all_steps[i]->options};
+    return (struct option_topic){0};
+}
+
+static void read_trigger(struct settings *settings, const char *text, struct pos pos, struct diagnostics *diagnostics) {
+    struct error err;
+    if (strcmp(text, "default") == 0) return;
+    if (strcmp(text, "available_now") == 0) {
+        settings->trigger = TRIGGER_AVAILABLE_NOW;
+    } else if (strcmp(text, "once") == 0) {
+        diagnose(diagnostics, pos, "Spark has replaced trigger 'once' with 'available_now'; use that");
+    } else if (strcmp(text, "continuous") == 0) {
+        diagnose(diagnostics, pos, "there is no trigger 'continuous'; 'default' runs a batch as soon as there is data");
+    } else if (isalpha((unsigned char)*text)) {
+        struct suggestion suggestion = {.wanted = text};
+        suggestion_offer(&suggestion, "default");
+        suggestion_offer(&suggestion, "available_now");
+        diagnose(diagnostics, pos,
+                 "trigger must be default, available_now or a duration such as 10 seconds, not '%s'%s", text,
+                 suggestion_hint(&suggestion));
+    } else if (!duration_parse(str_of(text), pos, &settings->interval_us, &err)) {
+        diagnose_error(diagnostics, &err);
+    } else if (settings->interval_us < 0) {
+        diagnose(diagnostics, pos, "a trigger's interval cannot be negative");
+    } else if (settings->interval_us > 0) {
+        settings->trigger = TRIGGER_INTERVAL;
+    }
+}
+
+static void read_max_rejects(struct settings *settings, const char *text, struct pos pos,
+                             struct diagnostics *diagnostics) {
+    char *end;
+    double number = isdigit((unsigned char)*text) ? strtod(text, &end) : -1;
+    if (number >= 0 && number <= 100 && strcmp(end + (*end == ' '), "%") == 0) {
+        settings->max_reject_count = -1;
+        settings->max_reject_share = number / 100;
+    } else if (number >= 0 && number < 1e18 && !text[strspn(text, "0123456789")]) {
+        settings->max_reject_count = (int64_t)number;
+    } else {
+        diagnose(diagnostics, pos, "max_rejects must be a share from 0%% to 100%% or a whole number of rows, not '%s'",
+                 text);
+    }
+}
+
+/* `path` without its last extension. */
+static const char *stem_of(struct arena *arena, const char *path) {
+    const char *name = path_name(path), *dot = strrchr(name, '.');
+    return dot && dot != name ? arena_strndup(arena, path, (size_t)(dot - path)) : path;
+}
+
+static bool fit_for_a_file_name(const char *name) {
+    for (const char *at = name; *at; at++)
+        if (*at == '/' || iscntrl((unsigned char)*at)) return false;
+    return *name && *name != '.' && strlen(name) <= 200;
+}
+
+static void check_names(const struct node **map, const char *what, bool required, struct diagnostics *diagnostics) {
+    if (!*map || ((*map)->kind == NODE_MAP && (*map)->count)) return;
+    if ((*map)->kind == NODE_LIST || (*map)->kind == NODE_SCALAR)
+        diagnose(diagnostics, (*map)->pos, "%s must be a mapping of names to their options, not %s", what,
+                 node_kind_name(*map));
+    else if (required)
+        diagnose(diagnostics, (*map)->pos, "%s needs at least one entry: a name with its options", what);
+    *map = NULL;
+}
+
+void settings_read(struct pipeline *pipeline, const struct node *root, const char *state_dir,
+                   struct diagnostics *diagnostics) {
+    struct arena *arena = pipeline->arena;
+    struct file_options options = {0};
+    options_read(root, "the pipeline", &(struct option_set){file_option_defs, &options}, 1, arena, diagnostics);
+    struct settings *settings = &pipeline->settings;
+    *settings = options.settings;
+
+    if (!settings->name) settings->name = stem_of(arena, path_name(pipeline->path));
+    if (!fit_for_a_file_name(settings->name))
+        diagnose(
+            diagnostics, node_pos(root, "name"),
+            "a pipeline's name also names its checkpoint, so it cannot be empty, start with a dot or hold a slash; "
+            "set `name` to something like page_views");
+    if (!settings->checkpoint) settings->checkpoint = arena_printf(arena, "%s/%s.db", state_dir, settings->name);
+    pipeline->rejects_path = arena_printf(arena, "%s.rejects", stem_of(arena, settings->checkpoint));
+
+    if (options.trigger) read_trigger(settings, options.trigger, node_pos(root, "trigger"), diagnostics);
+    if (options.max_rejects)
+        read_max_rejects(settings, options.max_rejects, node_pos(root, "max_rejects"), diagnostics);
+    struct error err;
+    settings->zone = time_zone_require(str_of(options.time_zone ? options.time_zone : "UTC"), ERR_CONFIG, &err);
+    if (!settings->zone) {
+        diagnose(diagnostics, node_pos(root, "time_zone"), "%s", err.message);
+        settings->zone = time_zone_utc();
+    }
+
+    check_names(&settings->sources, "sources", true, diagnostics);
+    check_names(&settings->tables, "tables", false, diagnostics);
+    check_names(&settings->streams, "streams", false, diagnostics);
+    check_names(&settings->sinks, "sinks", true, diagnostics);
+}

@@ -1,0 +1,147 @@
+/* The loop of a pipeline's own thread: when to ask the sources, when to run a batch, and when to sleep or end. */
+#include "core/clock.h"
+#include "core/memory.h"
+#include "engine/run/run.h"
+
+#include <poll.h>
+
+#define PACE_US US_PER_SECOND
+#define REST_AFTER_US (2 * US_PER_SECOND)
+/* For a source or table that is waiting for something and has not said how long. */
+#define DEFAULT_RETRY_US (100 * US_PER_MS)
+
+struct driver {
+    struct run run;
+    bool paced;
+    int64_t started_us; /* On the steady clock: when the last batch began. */
+    int64_t ended_us;
+    bool ran, rested, behind;
+};
+
+struct offers {
+    bool has_data, waiting, behind;
+};
+
+static bool ask_sources(struct run *run, struct offers *offers, struct error *err) {
+    *offers = (struct offers){0};
+    for (size_t i = 0; i < run->pipeline->source_count; i++) {
+        struct scan *scan = run->pipeline->sources[i];
+        if (!scan_offer(scan, err)) return false;
+        offers->has_data |= scan->offer.has_data;
+        offers->waiting |= scan->offer.unsettled || scan->offer.unreachable;
+        offers->behind |= scan->offer.has_data && scan->offer.lag > 0;
+    }
+    watermarks_note_offers(run);
+    if (!offers->has_data) watermarks_advance(run);
+    return true;
+}
+
+/* As in Spark, an interval is aligned to the epoch, and a batch that overran is followed at once. */
+static int64_t time_to_trigger_us(const struct driver *driver, bool woken) {
+    const struct settings *settings = &driver->run.pipeline->settings;
+    if (driver->run.options.available_now) return 0;
+    if (settings->trigger == TRIGGER_INTERVAL && (driver->ran || woken)) {
+        int64_t now_us = clock_wall_us(), interval_us = settings->interval_us;
+        int64_t since_us = woken ? now_us : MIN(now_us, driver->run.clock_us);
+        return interval_us - floor_mod(since_us, interval_us) - (now_us - since_us);
+    }
+    return driver->paced && driver->ran && !driver->behind ? driver->started_us + PACE_US - clock_steady_us() : 0;
+}
+
+/* Gives memory back once nothing has happened for a while. Until then it shortens the timeout. */
+static bool rest_if_idle(struct driver *driver, int64_t *timeout_us, struct error *err) {
+    if (driver->rested) return true;
+    int64_t left_us = driver->ended_us + REST_AFTER_US - clock_steady_us();
+    if (left_us > 0) {
+        *timeout_us = MIN(*timeout_us, left_us);
+        return true;
+    }
+    driver->rested = true;
+    flow_free_spares(&driver->run);
+    bool rested = checkpoint_rest(driver->run.checkpoint, err);
+    mem_trim();
+    return rested;
+}
+
+static bool wait_for_news(struct driver *driver, struct error *err) {
+    const struct pipeline *pipeline = driver->run.pipeline;
+    AUTO_FREE struct pollfd *fds = mem_zalloc((pipeline->source_count + 1) * sizeof(*fds));
+    fds[pipeline->source_count] = (struct pollfd){.fd = pipeline->stop_fd, .events = POLLIN};
+    int64_t timeout_us = watermarks_next_look_us(&driver->run);
+    for (size_t i = 0; i < pipeline->source_count; i++) {
+        const struct scan *scan = pipeline->sources[i];
+        fds[i] = (struct pollfd){.fd = scan->source->wake_fd, .events = POLLIN};
+        if (scan->offer.retry_us)
+            timeout_us = MIN(timeout_us, scan->offer.retry_us);
+        else if (scan->offer.unsettled || scan->offer.unreachable)
+            timeout_us = MIN(timeout_us, DEFAULT_RETRY_US);
+    }
+    if (!rest_if_idle(driver, &timeout_us, err)) return false;
+    (void)poll(fds, pipeline->source_count + 1, (int)MIN(timeout_us / US_PER_MS + 1, INT32_MAX));
+    return true;
+}
+
+/* Sets `*ran` unless a table is not ready, after which everything is planned afresh. */
+static bool try_batch(struct driver *driver, bool final, bool *ran, struct error *err) {
+    struct run *run = &driver->run;
+    if (!tables_offer(run, ran, err)) return false;
+    if (!*ran) return run_sleep(run, DEFAULT_RETRY_US) || error_cancelled(err);
+
+    driver->started_us = clock_steady_us();
+    if (!run_micro_batch(run, final, err)) return false;
+    driver->ended_us = clock_steady_us();
+    driver->ran = true;
+    driver->rested = false;
+    return true;
+}
+
+static bool end_of_input(struct driver *driver, struct error *err) {
+    struct run *run = &driver->run;
+    if (run->sealed) return true;
+    if (!run->options.flush) {
+        watermarks_report_stalls(run, true);
+        return true;
+    }
+    for (bool ran = !watermarks_want_batch(run, true); !ran;)
+        if (!try_batch(driver, true, &ran, err)) return false;
+    return run_seal(run, err) && checkpoint_flush(run->checkpoint, err);
+}
+
+static bool refuse_sealed(const struct pipeline *pipeline, struct error *err) {
+    return error_at(err, (struct pos){pipeline->shown_path, 1, 1},
+                    "this pipeline was ended with --flush, which emitted its open windows, so it cannot take more "
+                    "input; `weir reset %s --all` starts it afresh",
+                    pipeline->shown_path);
+}
+
+static bool drive(struct driver *driver, struct error *err) {
+    struct run *run = &driver->run;
+    for (bool woken = false; run_sleep(run, time_to_trigger_us(driver, woken));) {
+        struct offers offers;
+        if (!ask_sources(run, &offers, err)) return false;
+        if (run->sealed && (offers.has_data || !run->options.available_now)) return refuse_sealed(run->pipeline, err);
+
+        /* Input that is about to settle goes before a batch without data, as if it had been ready in time. */
+        bool more_to_come = run->options.available_now && offers.waiting;
+        woken = !offers.has_data && (more_to_come || !watermarks_want_batch(run, false));
+        if (!woken) {
+            bool ran;
+            if (!try_batch(driver, false, &ran, err)) return false;
+            driver->behind = offers.behind;
+        } else if (run->options.available_now && !more_to_come) {
+            return end_of_input(driver, err);
+        }
+        watermarks_report_stalls(run, false);
+        if (woken && !wait_for_news(driver, err)) return false;
+    }
+    return true;
+}
+
+bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, struct error *err) {
+    struct driver driver = {.run = run_new(pipeline, *options), .ended_us = clock_steady_us()};
+    for (size_t i = 0; i < pipeline->outlet_count; i++)
+        driver.paced |= pipeline->outlets[i] != pipeline->rejects_folder && pipeline->outlets[i]->sink->type->paced;
+    bool ended = run_open(&driver.run, err) && drive(&driver, err);
+    run_close(&driver.run);
+    return ended || (err->kind == ERR_CANCELLED && pipeline->stopping);
+}

@@ -1,0 +1,139 @@
+/* Decides whether a pipeline file, as it stands now, may continue from its checkpoint. */
+#include "core/fs.h"
+#include "core/memory.h"
+#include "engine/run/parts.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+bool edits_refuse(const struct pipeline *pipeline, struct part part, struct error *err) {
+    const char *effect = strcmp(part.kind, "step") == 0     ? "start the step empty"
+                         : strcmp(part.kind, "source") == 0 ? "forget what the source has read"
+                                                            : "start the sink afresh from the next batch";
+    /* A long message is cut before the remedy is. */
+    return error_at(err, err->pos, "%.600s. Undo the edit, or %s with `weir reset %s --%s %s`", err->message, effect,
+                    pipeline->shown_path, part.kind, part.id);
+}
+
+static bool stop_at_first(void *context, struct str key, struct str value, struct error *err) {
+    (void)key;
+    (void)value;
+    *(bool *)context = true;
+    return error_cancelled(err);
+}
+
+/* A part that has committed nothing yet can be edited freely, as when a path was mistyped. */
+static bool has_history(struct checkpoint *checkpoint, struct arena *arena, struct part part, bool *found,
+                        struct error *err) {
+    struct kv marks = part_marks(checkpoint, arena, part);
+    if (strcmp(part.kind, "sink") == 0) return kv_get(marks, STR("output"), NULL, found, err);
+    *found = false;
+    struct kv kv = strcmp(part.kind, "source") == 0 ? part_space(checkpoint, part) : marks;
+    return kv_scan(kv, STR(""), stop_at_first, found, err) || *found;
+}
+
+static bool check_unclaimed(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
+                            struct part part, struct error *err) {
+    const char *held = strcmp(part.kind, "step") == 0 ? "the state" : "the position";
+    if (strcmp(part.kind, "sink") == 0) {
+        struct mark published, pending;
+        struct buffer receipt = {.arena = arena};
+        if (!sink_marks_load(part_marks(checkpoint, arena, part), &published, &pending, &receipt, err)) return false;
+        if (pending.batch_id < 0) return true;
+        held = "unpublished output";
+    }
+    return error_at(err, (struct pos){pipeline->shown_path, 1, 1},
+                    "the checkpoint holds %s of %s '%s' (%.400s), and nothing in this file has that id. If it was "
+                    "renamed, add `id: %s` to it; if it was removed, discard that with `weir reset %s --%s %s`",
+                    held, part.kind, part.id, part.definition, part.id, pipeline->shown_path, part.kind, part.id);
+}
+
+static bool check_stored(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
+                         struct part stored, struct error *err) {
+    const struct op *op = part_find(pipeline, stored.kind, stored.id);
+    const char *definition = op ? part_of(arena, op).definition : NULL;
+    /* The rejects folder moves with its checkpoint. */
+    if (op && (op == &pipeline->rejects_folder->op || strcmp(definition, stored.definition) == 0)) return true;
+
+    bool used;
+    if (!has_history(checkpoint, arena, stored, &used, err)) return false;
+    if (!used) return part_forget(checkpoint, arena, stored, err);
+    if (!op) return check_unclaimed(pipeline, checkpoint, arena, stored, err);
+    error_at(err, op->pos, "%s '%s' was \"%.250s\" when its checkpoint was written, and is now \"%.250s\"", stored.kind,
+             stored.id, stored.definition, definition);
+    return edits_refuse(pipeline, stored, err);
+}
+
+bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
+                 struct error *err) {
+    struct part *stored;
+    size_t count;
+    if (!parts_stored(checkpoint, arena, &stored, &count, err)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (!check_stored(pipeline, checkpoint, arena, stored[i], err)) return false;
+
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        if (!part_kind(pipeline->ops[i])) continue;
+        struct part part = part_of(arena, pipeline->ops[i]);
+        if (!kv_put(parts_space(checkpoint), str_of(part.name), str_of(part.definition), err)) return false;
+    }
+    return kv_put(pipeline_space(checkpoint), STR("file"), str_of(pipeline->path), err);
+}
+
+static bool has_same_ends(const struct pipeline *pipeline, struct checkpoint *other, struct arena *arena) {
+    struct part *stored;
+    size_t count;
+    struct error ignored;
+    if (!parts_stored(other, arena, &stored, &count, &ignored)) return false;
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        const struct op *op = pipeline->ops[i];
+        if (!part_kind(op) || op->type->stateful || op == &pipeline->rejects_folder->op) continue;
+        struct part part = part_of(arena, op);
+        bool found = false;
+        for (size_t j = 0; j < count && !found; j++)
+            found = strcmp(stored[j].kind, part.kind) == 0 && strcmp(stored[j].definition, part.definition) == 0;
+        if (!found) return false;
+    }
+    return true;
+}
+
+/* It is claimed while the file that last ran it exists and is not this one. */
+static bool is_unclaimed(const struct pipeline *pipeline, struct checkpoint *other, struct arena *arena) {
+    struct buffer file = {.arena = arena};
+    struct error ignored;
+    bool found;
+    if (!kv_get(pipeline_space(other), STR("file"), &file, &found, &ignored) || !found) return false;
+    struct stat theirs, ours;
+    if (stat(buffer_text(&file), &theirs) != 0) return true;
+    return stat(pipeline->path, &ours) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+static bool check_neighbour(const struct pipeline *pipeline, const char *path, struct arena *arena, struct error *err) {
+    struct error ignored;
+    struct checkpoint *other = checkpoint_open(path, NULL, CHECKPOINT_READ, &ignored);
+    if (!other) return true;
+    bool renamed = checkpoint_last_batch(other).id >= 0 && is_unclaimed(pipeline, other, arena) &&
+                   has_same_ends(pipeline, other, arena);
+    if (renamed)
+        error_at(err, (struct pos){pipeline->shown_path, 1, 1},
+                 "pipeline '%s' has no checkpoint, but %s belongs to no file and has the same sources and sinks, so "
+                 "starting afresh would write every row again. If this pipeline was renamed, add `name: %s` to "
+                 "continue; to start afresh, run `weir reset %s --all`",
+                 pipeline->settings.name, path, checkpoint_pipeline(other), pipeline->shown_path);
+    checkpoint_close(other);
+    return !renamed;
+}
+
+bool edits_check_renamed(const struct pipeline *pipeline, struct arena *arena, struct error *err) {
+    AUTO_FREE char *folder_path = path_folder(pipeline->settings.checkpoint);
+    DIR *folder = opendir(folder_path);
+    if (!folder) return true;
+    bool fine = true;
+    for (const struct dirent *entry; fine && (entry = readdir(folder));) {
+        const char *extension = strrchr(entry->d_name, '.');
+        if (extension && strcmp(extension, ".db") == 0)
+            fine = check_neighbour(pipeline, arena_printf(arena, "%s/%s", folder_path, entry->d_name), arena, err);
+    }
+    closedir(folder);
+    return fine;
+}

@@ -1,0 +1,269 @@
+/*
+ * A flow takes all rows that start at one operator through the graph, as pieces that run in parallel. Turns admit
+ * pieces by number and a piece waits only for lower numbers, which are already running, so there is no deadlock.
+ */
+#include "core/memory.h"
+#include "engine/run/task.h"
+
+#define NO_FAILURE UINT32_MAX
+/* What a piece may allocate for rows that are on their way, before they are drained early. */
+#define PIECE_BUDGET_BYTES ((size_t)2 << 20)
+
+struct flow {
+    struct run *run;
+    struct op *origin;
+    bool *reached; /* By operator index: what these rows, or their rejects, can get to. */
+    enum claim (*claim)(struct flow *flow, struct piece *piece, void **work);
+    bool (*produce)(struct flow *flow, struct piece *piece, void *work);
+
+    uint32_t next_number;
+    uint32_t paused_at; /* The number at which the last pause ended. */
+    bool ended;
+    _Atomic uint32_t failed_number; /* The lowest; its error is the flow's, whatever the number of threads. */
+    struct error *err;
+
+    uint32_t round_end; /* When emitting: the first number of the next round. */
+    bool more[STATE_SHARDS];
+};
+
+static bool should_give_up(struct task *task) {
+    if (task->failed) return true;
+    if (!task->run->pipeline->stopping && task->flow->failed_number > task->piece.number) return false;
+    return !error_cancelled(&task->err);
+}
+
+bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket) {
+    while (!turn_wait(turn, ticket))
+        if (should_give_up(task_of(piece))) return false;
+    return true;
+}
+
+bool op_emit(struct op *op, struct piece *piece, const struct batch *batch) {
+    struct task *task = task_of(piece);
+    const struct op *caller = task->current;
+    for (size_t i = 0; i < op->output_count && batch->selection.count && !task->failed; i++) {
+        struct op_edge edge = op->outputs[i];
+        task->current = edge.op;
+        if (!edge.op->type->push(edge.op, piece, edge.input, batch)) return false;
+    }
+    task->current = caller;
+    return !task->failed;
+}
+
+void op_defer(struct op *op, struct piece *piece, void *item) {
+    struct deferred *queue = &task_of(piece)->deferred[op->index];
+    ARENA_PUSH(piece->arena, queue->items, queue->count, item);
+}
+
+void **op_take_deferred(struct op *op, struct piece *piece, size_t *count) {
+    struct deferred *queue = &task_of(piece)->deferred[op->index];
+    void **items = queue->items;
+    *count = queue->count;
+    *queue = (struct deferred){0};
+    return items;
+}
+
+static bool drain_after(struct task *task, const struct op *origin, bool last) {
+    const struct pipeline *pipeline = task->run->pipeline;
+    const struct op *caller = task->current;
+    for (size_t i = origin->index + 1; i < pipeline->op_count; i++) {
+        struct op *op = pipeline->ops[i];
+        if (!op->type->drain || !task->flow->reached[i]) continue;
+        if (!last && !task->deferred[i].count && op->type != &rejects_type) continue;
+        task->current = op;
+        if (task->failed || !op->type->drain(op, &task->piece, last)) return false;
+    }
+    task->current = caller;
+    if (!origin->after_rejects) arena_reset(task->reject_arena);
+    return !task->failed;
+}
+
+bool op_reclaim(struct op *op, struct piece *piece, size_t arena_mark) {
+    struct task *task = task_of(piece);
+    size_t held = arena_used(piece->arena) - arena_mark + (op->after_rejects ? 0 : arena_used(task->reject_arena));
+    if (held < PIECE_BUDGET_BYTES) return true;
+    if (should_give_up(task) || !drain_after(task, op, false)) return false;
+    arena_rewind(piece->arena, arena_mark);
+    return true;
+}
+
+struct scan *task_scan(const struct task *task) {
+    return (struct scan *)task->flow->origin;
+}
+
+bool piece_emit(struct piece *piece, const struct batch *batch) {
+    struct scan *scan = task_scan(task_of(piece));
+    struct batch *named = batch_narrow(piece->arena, batch, batch->selection);
+    if (batch->origin) {
+        struct origin *origin = arena_copy(piece->arena, batch->origin, sizeof(*origin));
+        origin->source = scan->name;
+        named->origin = origin;
+    }
+    scan->op.rows += batch->selection.count;
+    size_t mark = arena_used(piece->arena);
+    return op_emit(&scan->op, piece, named) && op_reclaim(&scan->op, piece, mark);
+}
+
+/* The next three are called with the claim lock held. */
+static struct task *take_task(struct flow *flow) {
+    struct run *run = flow->run;
+    struct task *task = run->spare_tasks;
+    if (task) {
+        run->spare_tasks = task->next_spare;
+    } else {
+        task = mem_zalloc(sizeof(*task));
+        task->piece.arena = arena_new();
+        task->reject_arena = arena_new();
+        task->deferred = mem_zalloc(run->pipeline->op_count * sizeof(*task->deferred));
+    }
+    task->run = run;
+    task->flow = flow;
+    task->current = flow->origin;
+    task->piece.number = flow->next_number;
+    task->piece.clock_us = run->clock_us;
+    task->piece.loads_table = flow->origin->is_table;
+    task->piece.err = &task->err;
+    return task;
+}
+
+static void put_task(struct task *task, bool succeeded) {
+    struct run *run = task->run;
+    struct flow *flow = task->flow;
+    if (!succeeded && task->piece.number < flow->failed_number) {
+        *flow->err = task->err;
+        flow->failed_number = task->piece.number;
+    }
+    for (size_t i = 0; i < REJECT_REASONS; i++) run->rejected[i] += task->reject_counts[i];
+    memset(task->reject_counts, 0, sizeof(task->reject_counts));
+    memset(task->rejected, 0, sizeof(task->rejected));
+    memset(task->deferred, 0, run->pipeline->op_count * sizeof(*task->deferred));
+    task->failed = false;
+    arena_reset(task->piece.arena);
+    arena_reset(task->reject_arena);
+    task->next_spare = run->spare_tasks;
+    run->spare_tasks = task;
+}
+
+/* NULL when this thread has nothing to run; `*again` then says whether to ask once more. */
+static struct task *claim_task(struct flow *flow, void **work, bool *again) {
+    *again = false;
+    if (flow->ended || flow->failed_number != NO_FAILURE) return NULL;
+    if (flow->next_number > flow->paused_at && memory_is_short(flow->run)) return NULL;
+
+    struct task *task = take_task(flow);
+    enum claim claim = should_give_up(task) ? CLAIM_FAILED : flow->claim(flow, &task->piece, work);
+    if (claim == CLAIM_PIECE) {
+        flow->next_number++;
+        return task;
+    }
+    *again = claim == CLAIM_AGAIN;
+    flow->ended = claim == CLAIM_END;
+    put_task(task, claim != CLAIM_FAILED);
+    return NULL;
+}
+
+static bool run_piece(void *context) {
+    struct flow *flow = context;
+    void *work = NULL;
+    bool again;
+    pthread_mutex_lock(&flow->run->claim_lock);
+    struct task *task = claim_task(flow, &work, &again);
+    pthread_mutex_unlock(&flow->run->claim_lock);
+    if (!task) return again;
+
+    bool succeeded = flow->produce(flow, &task->piece, work) && drain_after(task, flow->origin, true);
+    pthread_mutex_lock(&flow->run->claim_lock);
+    put_task(task, succeeded);
+    pthread_mutex_unlock(&flow->run->claim_lock);
+    return succeeded;
+}
+
+/* Runs pieces until the claims end, pausing to spill whenever memory is short. */
+static bool run_pieces(struct flow *flow) {
+    for (flow->ended = false;;) {
+        pool_run(flow->run->options.pool, run_piece, flow);
+        if (flow->failed_number != NO_FAILURE) return false;
+        if (memory_is_short(flow->run) && !spill_state(flow->run, flow->err)) return false;
+        flow->paused_at = flow->next_number;
+        if (flow->ended) return true;
+    }
+}
+
+/* The caller frees `reached`. */
+static struct flow flow_from(struct run *run, struct op *origin, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    bool *reached = mem_zalloc(pipeline->op_count * sizeof(*reached));
+    reached[origin->index] = true;
+    for (size_t i = origin->index + 1; i < pipeline->op_count; i++) {
+        struct op *op = pipeline->ops[i];
+        reached[i] = op->type == &rejects_type;
+        for (size_t j = 0; j < op->input_count; j++) reached[i] |= reached[op->inputs[j]->index];
+        for (size_t j = 0; j < STATE_SHARDS && op->type->drain; j++) turn_reset(&op->turns[j]);
+    }
+    run->flow_count++;
+    return (struct flow){.run = run, .origin = origin, .reached = reached, .failed_number = NO_FAILURE, .err = err};
+}
+
+static enum claim claim_input(struct flow *flow, struct piece *piece, void **work) {
+    struct source *source = ((struct scan *)flow->origin)->source;
+    enum claim claim = source->type->claim(source, piece, work);
+    if (claim == CLAIM_FAILED) blame(flow->origin, piece->err);
+    return claim;
+}
+
+static bool read_input(struct flow *flow, struct piece *piece, void *work) {
+    struct source *source = ((struct scan *)flow->origin)->source;
+    if (source->type->read(source, piece, work)) return !task_of(piece)->failed;
+    bool its_own = task_of(piece)->current == flow->origin && !task_of(piece)->failed;
+    return its_own && blame(flow->origin, piece->err);
+}
+
+bool flow_scan(struct run *run, struct scan *scan, struct error *err) {
+    struct flow flow = flow_from(run, &scan->op, err);
+    flow.claim = claim_input;
+    flow.produce = read_input;
+    bool succeeded = run_pieces(&flow);
+    mem_free(flow.reached);
+    return succeeded;
+}
+
+static enum claim claim_shard(struct flow *flow, struct piece *piece, void **work) {
+    (void)work;
+    return piece->number < flow->round_end ? CLAIM_PIECE : CLAIM_END;
+}
+
+static bool emit_shard(struct flow *flow, struct piece *piece, void *work) {
+    (void)work;
+    unsigned shard = piece->number % STATE_SHARDS;
+    if (!flow->more[shard]) return true;
+    flow->more[shard] = false;
+    return flow->origin->type->emit(flow->origin, piece, shard, &flow->more[shard]);
+}
+
+bool flow_emit(struct run *run, struct op *op, struct error *err) {
+    struct flow flow = flow_from(run, op, err);
+    flow.claim = claim_shard;
+    flow.produce = emit_shard;
+    memset(flow.more, true, sizeof(flow.more));
+    bool succeeded = true;
+    while (succeeded && memchr(flow.more, true, sizeof(flow.more))) {
+        flow.round_end += STATE_SHARDS;
+        succeeded = run_pieces(&flow);
+    }
+    mem_free(flow.reached);
+    return succeeded;
+}
+
+void flow_free_spares(struct run *run) {
+    while (run->spare_tasks) {
+        struct task *task = run->spare_tasks;
+        run->spare_tasks = task->next_spare;
+        arena_free(task->piece.arena);
+        arena_free(task->reject_arena);
+        mem_free(task->deferred);
+        mem_free(task);
+    }
+}
+
+/* Rows start at a scan, so nothing is ever pushed into one. */
+const struct op_type scan_type = {.name = "source"};

@@ -1,0 +1,161 @@
+/* `weir inspect`: one snapshot of a checkpoint, read beside a running daemon. */
+#include "config/size_text.h"
+#include "core/fs.h"
+#include "core/json_write.h"
+#include "engine/run/parts.h"
+#include "engine/run/run.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define BATCHES_SHOWN 10
+#define ENTRIES_AT_ONCE 1024
+
+static bool write_out(struct buffer *text, FILE *out, struct error *err) {
+    bool written = !text->length || fwrite(text->data, 1, text->length, out) == text->length;
+    text->length = 0;
+    return written || error_system(err, errno, "cannot write the output");
+}
+
+static struct instant_text watermark_text(int64_t watermark_us) {
+    if (watermark_us == NO_WATERMARK) return (struct instant_text){"none"};
+    return watermark_us == FINAL_WATERMARK ? (struct instant_text){"flushed"} : instant_text(watermark_us);
+}
+
+static bool show_batches(struct checkpoint *checkpoint, struct buffer *text, struct error *err) {
+    struct batch_record batches[BATCHES_SHOWN];
+    size_t count = COUNT_OF(batches);
+    if (!checkpoint_recent_batches(checkpoint, batches, &count, err)) return false;
+    if (!count) {
+        buffer_append_text(text, "\nNo batch has committed yet.\n");
+        return true;
+    }
+    buffer_printf(text, "\n%8s  %-24s %10s %10s %9s %9s %8s  %s\n", "batch", "planned", "in", "out", "rejected", "late",
+                  "ms", "watermark");
+    while (count--) {
+        const struct batch_record *batch = &batches[count];
+        buffer_printf(
+            text, "%8" PRId64 "  %-24s %10" PRId64 " %10" PRId64 " %9" PRId64 " %9" PRId64 " %8" PRId64 "  %s\n",
+            batch->id, instant_text(batch->clock_us).text, batch->rows_in, batch->rows_out, batch->rows_rejected,
+            batch->rows_late, batch->duration_us / US_PER_MS, watermark_text(batch->watermark_us).text);
+    }
+    return true;
+}
+
+static bool show_step(struct run *run, struct part part, struct buffer *text, struct error *err) {
+    int64_t watermark_us = NO_WATERMARK;
+    if (!kv_get_i64(part_marks(run->checkpoint, run->arena, part), STEP_WATERMARK_KEY, &watermark_us, err))
+        return false;
+    struct keyed_state *state = keyed_state_open(run->checkpoint, part.id, NULL, err);
+    if (!state) return false;
+    struct state_size size = keyed_state_size(state);
+    keyed_state_close(state);
+    buffer_printf(text, "%" PRId64 " key%s in %s; watermark %s\n", size.keys, size.keys == 1 ? "" : "s",
+                  size_text(size.stored_bytes).text, watermark_text(watermark_us).text);
+    return true;
+}
+
+static bool show_sink(struct run *run, struct part part, struct buffer *text, struct error *err) {
+    struct mark published, pending;
+    struct buffer receipt = {.arena = run->arena};
+    if (!sink_marks_load(part_marks(run->checkpoint, run->arena, part), &published, &pending, &receipt, err))
+        return false;
+    if (published.batch_id >= 0)
+        buffer_printf(text, "last written in batch %" PRId64 "\n", published.batch_id);
+    else
+        buffer_append_text(text, "nothing written yet\n");
+    if (pending.batch_id >= 0)
+        buffer_printf(text, "batch %" PRId64 " is committed and waits to be published\n", pending.batch_id);
+    return true;
+}
+
+static bool show_part(struct run *run, struct part part, struct buffer *text, struct error *err) {
+    const struct op *op = part_find(run->pipeline, part.kind, part.id);
+    bool current = op && strcmp(part_of(run->arena, op).definition, part.definition) == 0;
+    struct buffer details = {.arena = run->arena};
+    if (strcmp(part.kind, "step") == 0 && !show_step(run, part, &details, err)) return false;
+    if (strcmp(part.kind, "sink") == 0 && !show_sink(run, part, &details, err)) return false;
+    if (current && op->type == &scan_type) {
+        const struct source *source = ((const struct scan *)op)->source;
+        if (!source->type->describe(source, part_space(run->checkpoint, part), &details, err)) return false;
+    }
+    if (!current)
+        buffer_append_text(&details, op ? "the pipeline file now says otherwise\n" : "not in the pipeline file\n");
+
+    buffer_printf(text, "\n%s %s: %s\n", part.kind, part.id, part.definition);
+    for (const char *line = buffer_text(&details); *line;) {
+        size_t length = strcspn(line, "\n");
+        buffer_printf(text, "    %.*s\n", (int)length, line);
+        line += length + (line[length] == '\n');
+    }
+    return true;
+}
+
+static bool show_overview(struct run *run, FILE *out, struct error *err) {
+    const struct settings *settings = &run->pipeline->settings;
+    struct part *parts;
+    size_t count;
+    if (!parts_stored(run->checkpoint, run->arena, &parts, &count, err) ||
+        !kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &run->sealed, err))
+        return false;
+    struct buffer text = {.arena = run->arena};
+    buffer_printf(&text, "pipeline %s: checkpoint %s, id %s%s\n", settings->name, settings->checkpoint,
+                  checkpoint_id(run->checkpoint), run->sealed ? ", sealed by --flush" : "");
+    static const char *const kinds[] = {"source", "step", "sink"};
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        for (size_t i = 0; i < count; i++)
+            if (strcmp(parts[i].kind, kinds[kind]) == 0 && !show_part(run, parts[i], &text, err)) return false;
+    return show_batches(run->checkpoint, &text, err) && write_out(&text, out, err);
+}
+
+static bool write_state(struct run *run, struct op *op, FILE *out, struct error *err) {
+    if (!op_open(run, op, err) || !keyed_state_scan(op->state, SCAN_ALL, NO_WATERMARK, err)) return false;
+    const struct json_writer *writer = json_writer_new(run->arena, op->type->state_schema(op, run->arena),
+                                                       (struct json_style){.zone = run->pipeline->settings.zone});
+    AUTO_ARENA struct arena *scratch = arena_new();
+    AUTO_BUFFER struct buffer text = {0};
+    for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
+        struct state_entry *entries[ENTRIES_AT_ONCE];
+        for (size_t count = ENTRIES_AT_ONCE; count == ENTRIES_AT_ONCE;) {
+            if (!state_scan_next(keyed_state_shard(op->state, shard), entries, &count, err)) return false;
+            arena_reset(scratch);
+            if (count) json_writer_append_lines(writer, &text, op->type->state_rows(op, entries, count, scratch));
+            if (!write_out(&text, out, err)) return false;
+        }
+    }
+    return true;
+}
+
+static bool show_state(struct run *run, const char *id, FILE *out, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    struct op *op = part_find(pipeline, "step", id);
+    if (!op) {
+        struct buffer ids = {.arena = run->arena};
+        for (size_t i = 0; i < pipeline->stateful_count; i++)
+            buffer_printf(&ids, "%s%s", i ? ", " : "it has ", pipeline->statefuls[i]->op->id);
+        return error_set(err, ERR_FATAL, "%s has no stateful step '%s'; %s", pipeline->shown_path, id,
+                         ids.length ? buffer_text(&ids) : "it has none at all");
+    }
+    struct part part = part_of(run->arena, op);
+    struct buffer stored = {.arena = run->arena};
+    bool found;
+    if (!kv_get(parts_space(run->checkpoint), str_of(part.name), &stored, &found, err)) return false;
+    if (!found) return true;
+    if (strcmp(buffer_text(&stored), part.definition) == 0) return write_state(run, op, out, err);
+    return error_at(err, op->pos, "the state of step '%s' was written as \"%s\"; undo the edit to read it", id,
+                    buffer_text(&stored));
+}
+
+bool pipeline_inspect(struct pipeline *pipeline, const char *step, FILE *out, struct error *err) {
+    const struct settings *settings = &pipeline->settings;
+    if (!fs_exists(settings->checkpoint))
+        return error_set(
+            err, ERR_FATAL,
+            "pipeline '%s' has no checkpoint at %s; it has not run yet, or it runs with another --state-dir",
+            settings->name, settings->checkpoint);
+    struct run run = run_new(pipeline, (struct run_options){0});
+    run.checkpoint = checkpoint_open(settings->checkpoint, settings->name, CHECKPOINT_READ, err);
+    bool shown = run.checkpoint && (step ? show_state(&run, step, out, err) : show_overview(&run, out, err));
+    run_close(&run);
+    return shown;
+}

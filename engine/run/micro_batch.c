@@ -1,0 +1,179 @@
+/* One micro-batch: run, commit, publish, release. A committed batch is never computed again. */
+#include "core/clock.h"
+#include "core/crash_point.h"
+#include "core/interval_text.h"
+#include "engine/run/parts.h"
+#include "engine/run/run.h"
+
+#include <poll.h>
+
+#define FIRST_RETRY_US (250 * US_PER_MS)
+#define LONGEST_RETRY_US (30 * US_PER_SECOND)
+/* A run that is meant to end gives a sink up after this many tries. The batch stays pending for the next run. */
+#define TRIES_WHEN_FINITE 6
+
+bool run_sleep(const struct run *run, int64_t duration_us) {
+    struct pollfd stop = {.fd = run->pipeline->stop_fd, .events = POLLIN};
+    int64_t until_us = saturating_add(clock_steady_us(), duration_us);
+    for (int64_t left_us = duration_us; left_us > 0 && !run->pipeline->stopping; left_us = until_us - clock_steady_us())
+        (void)poll(&stop, 1, (int)MIN(left_us / US_PER_MS + 1, INT32_MAX));
+    return !run->pipeline->stopping;
+}
+
+static int64_t begin(struct run *run, bool final) {
+    const struct pipeline *pipeline = run->pipeline;
+    run->mark =
+        (struct mark){checkpoint_id(run->checkpoint), checkpoint_last_batch(run->checkpoint).id + 1, random_u64()};
+    run->clock_us = clock_wall_us() / US_PER_MS * US_PER_MS;
+    rejects_begin(run);
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        struct op *op = pipeline->ops[i];
+        op->batch_id = run->mark.batch_id;
+        op->rows = 0;
+        if (op->type == &outlet_type) ((struct outlet *)op)->sink->type->begin(((struct outlet *)op)->sink, run->mark);
+    }
+    return watermarks_begin(run, final);
+}
+
+static bool pump(struct run *run, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    if (!tables_load(run, err)) return false;
+    for (size_t i = 0; i < pipeline->source_count; i++)
+        if (pipeline->sources[i]->offer.has_data && !flow_scan(run, pipeline->sources[i], err)) return false;
+
+    int64_t rows_read = 0;
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        struct op *op = pipeline->ops[i];
+        bool emits = false;
+        if (op->type == &scan_type) rows_read += op->rows;
+        if (op->type->finish && !op->type->finish(op, &emits, err)) return false;
+        if (emits && !flow_emit(run, op, err)) return false;
+        if (emits && op->type->emitted) op->type->emitted(op);
+    }
+    return rejects_judge(run, rows_read, err);
+}
+
+static bool stage(struct run *run, struct error *err) {
+    for (size_t i = 0; i < run->pipeline->outlet_count; i++)
+        if (!outlet_stage(run, run->pipeline->outlets[i], err)) return false;
+    return true;
+}
+
+static bool save(struct run *run, bool final, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    for (size_t i = 0; i < pipeline->stateful_count; i++) {
+        const struct op *op = pipeline->statefuls[i]->op;
+        int64_t bound_us = op->type->aggregate && op->mode == MODE_COMPLETE ? NO_WATERMARK : op->evict_us;
+        if (!keyed_state_save(op->state, bound_us, err)) return blame(op, err);
+    }
+    for (size_t i = 0; i < pipeline->source_count; i++) {
+        const struct scan *scan = pipeline->sources[i];
+        if (scan->offer.has_data && !scan->source->type->save(scan->source, err)) return blame(&scan->op, err);
+    }
+    watermarks_advance(run);
+    return watermarks_save(run, err) && (!final || run_seal(run, err));
+}
+
+bool run_seal(struct run *run, struct error *err) {
+    run->sealed = true;
+    return kv_put_i64(pipeline_space(run->checkpoint), "sealed", 1, err);
+}
+
+static struct batch_record record_of(const struct run *run, int64_t watermark_us, int64_t duration_us) {
+    const struct pipeline *pipeline = run->pipeline;
+    struct batch_record record = {.id = run->mark.batch_id,
+                                  .token = run->mark.token,
+                                  .clock_us = run->clock_us,
+                                  .duration_us = duration_us,
+                                  .rows_late = run->rejected[REJECT_LATE],
+                                  .watermark_us = watermark_us};
+    for (size_t i = 0; i < pipeline->source_count; i++) record.rows_in += pipeline->sources[i]->op.rows;
+    for (size_t i = 0; i < pipeline->outlet_count; i++)
+        if (!pipeline->outlets[i]->op.after_rejects) record.rows_out += pipeline->outlets[i]->op.rows;
+    for (size_t i = 0; i < REJECT_REASONS; i++)
+        if (i != REJECT_LATE) record.rows_rejected += run->rejected[i];
+    return record;
+}
+
+/* Tries each sink that has a pending batch. `*held` says that one failed in a way that can pass; `err` says how. */
+static bool publish_pending(struct run *run, bool *held, struct error *err) {
+    *held = false;
+    for (size_t i = 0; i < run->pipeline->outlet_count; i++) {
+        struct outlet *outlet = run->pipeline->outlets[i];
+        if (outlet->pending.batch_id < 0) continue;
+        if (outlet_publish(outlet, err)) {
+            if (!outlet_note_published(run, outlet, err)) return false;
+        } else if (err->kind == ERR_TRANSIENT) {
+            *held = true;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool publish_and_release(struct run *run, struct error *err) {
+    int64_t wait_us = FIRST_RETRY_US;
+    for (int tries = 1;; tries++, wait_us = MIN(2 * wait_us, LONGEST_RETRY_US)) {
+        bool held;
+        if (!publish_pending(run, &held, err)) return false;
+        if (!held) break;
+        if (run->options.available_now && tries == TRIES_WHEN_FINITE) return false;
+        report(run->options.reporter, REPORT_WARNING,
+               "%s. The batch is safe and the pipeline waits; trying again in %s", err->message,
+               duration_text(wait_us).text);
+        if (!run_sleep(run, wait_us)) return error_cancelled(err);
+    }
+    CRASH_POINT("batch_published");
+    for (size_t i = 0; i < run->pipeline->source_count; i++) {
+        const struct scan *scan = run->pipeline->sources[i];
+        if (scan->source->type->release && !scan->source->type->release(scan->source, err))
+            return blame(&scan->op, err);
+    }
+    return true;
+}
+
+static void report_progress(struct run *run, const struct batch_record *record, int64_t duration_us) {
+    const struct pipeline *pipeline = run->pipeline;
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct source_progress *sources = ARENA_ARRAY(arena, struct source_progress, pipeline->source_count);
+    for (size_t i = 0; i < pipeline->source_count; i++) {
+        const struct scan *scan = pipeline->sources[i];
+        sources[i] = (struct source_progress){scan->name, scan->op.rows, scan->offer.lag, scan->source->type->lag_unit};
+    }
+    struct progress progress = {.batch_id = record->id,
+                                .clock_us = record->clock_us,
+                                .duration_us = duration_us,
+                                .rows_in = record->rows_in,
+                                .rows_out = record->rows_out,
+                                .rows_rejected = record->rows_rejected,
+                                .rows_late = record->rows_late,
+                                .has_watermark = pipeline->tap_count > 0,
+                                .has_state = pipeline->stateful_count > 0,
+                                .watermark_us = record->watermark_us,
+                                .source_count = pipeline->source_count,
+                                .sources = sources};
+    for (size_t i = 0; i < pipeline->stateful_count; i++) {
+        struct state_size size = keyed_state_size(pipeline->statefuls[i]->op->state);
+        progress.state_keys += size.keys;
+        progress.state_bytes += size.stored_bytes;
+    }
+    run->options.reporter->progress(run->options.reporter, &progress);
+    rejects_report(run);
+}
+
+bool run_micro_batch(struct run *run, bool final, struct error *err) {
+    int64_t started_us = clock_steady_us();
+    int64_t watermark_us = begin(run, final);
+    if (!pump(run, err)) return false;
+    CRASH_POINT("batch_computed");
+    if (!stage(run, err)) return false;
+    CRASH_POINT("batch_staged"); /* Nothing is visible yet: a restart deletes it and plans again. */
+    if (!save(run, final, err)) return false;
+    struct batch_record record = record_of(run, watermark_us, clock_steady_us() - started_us);
+    if (!checkpoint_commit(run->checkpoint, &record, err)) return false;
+    CRASH_POINT("batch_committed"); /* A restart publishes what was staged. */
+    if (!publish_and_release(run, err)) return false;
+    report_progress(run, &record, clock_steady_us() - started_us);
+    return true;
+}

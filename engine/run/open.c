@@ -1,0 +1,133 @@
+/* Opens everything that a run needs, which is also recovery after a crash, and closes it again. */
+#include "core/fs.h"
+#include "engine/run/parts.h"
+#include "engine/run/run.h"
+
+#include <inttypes.h>
+
+bool blame(const struct op *op, struct error *err) {
+    if (err->kind == ERR_CANCELLED) return false;
+    if (op->type == &scan_type)
+        return error_prefix(err, "%s '%s'", op->is_table ? "table" : "source", ((const struct scan *)op)->name);
+    if (op->type == &outlet_type) return error_prefix(err, "sink '%s'", ((const struct outlet *)op)->name);
+    return error_prefix(err, "step '%s'", op->id);
+}
+
+struct connector_context connector_context(const struct run *run, const struct op *op) {
+    return (struct connector_context){
+        .id = op->id,
+        .checkpoint_path = run->pipeline->settings.checkpoint,
+        .kv = op->is_table ? (struct kv){0} : part_space(run->checkpoint, part_of(run->arena, op)),
+        .reporter = run->options.reporter,
+        .available_now = run->options.available_now,
+        .stopping = &run->pipeline->stopping,
+    };
+}
+
+bool scan_open(struct run *run, struct scan *scan, struct error *err) {
+    scan->context = connector_context(run, &scan->op);
+    scan->source->wake_fd = -1;
+    scan->offer = (struct offer){0};
+    scan->opened = true;
+    scan->loaded = false;
+    return scan->source->type->open(scan->source, &scan->context, scan->op.needed, err) || blame(&scan->op, err);
+}
+
+void scan_close(struct scan *scan) {
+    if (scan->opened) scan->source->type->close(scan->source);
+    scan->opened = false;
+}
+
+bool scan_offer(struct scan *scan, struct error *err) {
+    scan->offer = (struct offer){0};
+    return scan->source->type->plan(scan->source, &scan->offer, err) || blame(&scan->op, err);
+}
+
+bool op_open(struct run *run, struct op *op, struct error *err) {
+    struct op_context context = {.reporter = run->options.reporter,
+                                 .memory_limit = run->pipeline->settings.memory_limit};
+    struct part part = {0};
+    if (part_kind(op)) {
+        part = part_of(run->arena, op);
+        op->marks = part_marks(run->checkpoint, run->arena, part);
+        context.kv = part_space(run->checkpoint, part);
+    }
+    if (op->type->stateful) {
+        op->state = keyed_state_open(run->checkpoint, op->id, run->options.pool, err);
+        if (!op->state) return blame(op, err);
+    }
+    op->opened = true;
+    if (!op->type->open || op->type->open(op, &context, err)) return true;
+    return err->kind == ERR_CONFIG && part.kind && edits_refuse(run->pipeline, part, err);
+}
+
+static bool open_checkpoint(struct run *run, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    const char *path = pipeline->settings.checkpoint;
+    if (!fs_exists(path) && !edits_check_renamed(pipeline, run->arena, err)) return false;
+    run->checkpoint = checkpoint_open(path, pipeline->settings.name, CHECKPOINT_WRITE, err);
+    if (!run->checkpoint) return false;
+    checkpoint_watch_stop(run->checkpoint, &pipeline->stopping);
+    return kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &run->sealed, err) &&
+           edits_check(pipeline, run->checkpoint, run->arena, err);
+}
+
+static void report_start(const struct run *run) {
+    const struct pipeline *pipeline = run->pipeline;
+    int64_t last_id = checkpoint_last_batch(run->checkpoint).id;
+    if (last_id < 0)
+        report(run->options.reporter, REPORT_INFO, "starting with a new checkpoint, %s", pipeline->settings.checkpoint);
+    else
+        report(run->options.reporter, REPORT_INFO, "continuing after batch %" PRId64 " of %s", last_id,
+               pipeline->settings.checkpoint);
+    for (size_t i = 0; i < pipeline->outlet_count; i++)
+        if (pipeline->outlets[i]->pending.batch_id >= 0)
+            report(run->options.reporter, REPORT_INFO,
+                   "batch %" PRId64 " was committed but perhaps not published to sink '%s'; finishing that",
+                   pipeline->outlets[i]->pending.batch_id, pipeline->outlets[i]->name);
+}
+
+struct run run_new(struct pipeline *pipeline, struct run_options options) {
+    options.available_now |= pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW;
+    return (struct run){.pipeline = pipeline,
+                        .options = options,
+                        .arena = arena_new(),
+                        .claim_lock = PTHREAD_MUTEX_INITIALIZER,
+                        .first_reject_lock = PTHREAD_MUTEX_INITIALIZER,
+                        .rejects_bytes = INT64_MAX};
+}
+
+/* Steps go first: they can still refuse an edit, and nothing is durable until a connector has been opened. */
+bool run_open(struct run *run, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    if (!open_checkpoint(run, err)) return false;
+    for (size_t i = 0; i < pipeline->op_count; i++)
+        if (!op_open(run, pipeline->ops[i], err)) return false;
+    if (!watermarks_load(run, err)) return false;
+
+    for (size_t i = 0; i < pipeline->outlet_count; i++)
+        if (!outlet_open(run, pipeline->outlets[i], err)) return false;
+    for (size_t i = 0; i < pipeline->table_count; i++)
+        if (!scan_open(run, pipeline->tables[i], err)) return false;
+    for (size_t i = 0; i < pipeline->source_count; i++)
+        if (!scan_open(run, pipeline->sources[i], err)) return false;
+    if (!checkpoint_flush(run->checkpoint, err)) return false;
+    report_start(run);
+    return publish_and_release(run, err);
+}
+
+void run_close(struct run *run) {
+    const struct pipeline *pipeline = run->pipeline;
+    flow_free_spares(run);
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        struct op *op = pipeline->ops[i];
+        if (op->type == &scan_type) scan_close((struct scan *)op);
+        if (op->type == &outlet_type) outlet_close((struct outlet *)op);
+        if (op->opened && op->type->close) op->type->close(op);
+        op->opened = false;
+        if (op->state) keyed_state_close(op->state);
+        op->state = NULL;
+    }
+    if (run->checkpoint) checkpoint_close(run->checkpoint);
+    arena_free(run->arena);
+}

@@ -1,0 +1,48 @@
+/*
+ * How the checkpoint knows a pipeline's parts: its sources, stateful steps and sinks. A part is named "<kind>/<id>".
+ * The space "parts" maps that name to its definition, the space of that name is the part's own, and "marks/<name>"
+ * holds what the engine keeps about it. This is part of the checkpoint's format.
+ */
+#pragma once
+
+#include "engine/plan/plan.h"
+
+struct part {
+    const char *kind, *id;
+    const char *name;
+    const char *definition;
+};
+
+struct part part_of(struct arena *arena, const struct op *op);
+/* The operator that is this part in the pipeline as it stands now, or NULL. */
+struct op *part_find(const struct pipeline *pipeline, const char *kind, const char *id);
+bool parts_stored(struct checkpoint *checkpoint, struct arena *arena, struct part **parts, size_t *count,
+                  struct error *err);
+
+static inline struct kv parts_space(struct checkpoint *checkpoint) { return (struct kv){checkpoint, "parts"}; }
+static inline struct kv pipeline_space(struct checkpoint *checkpoint) { return (struct kv){checkpoint, "pipeline"}; }
+static inline struct kv part_space(struct checkpoint *checkpoint, struct part part) {
+    return (struct kv){checkpoint, part.name};
+}
+static inline struct kv part_marks(struct checkpoint *checkpoint, struct arena *arena, struct part part) {
+    return (struct kv){checkpoint, arena_printf(arena, "marks/%s", part.name)};
+}
+
+/* Deletes all that the checkpoint holds for a part. */
+bool part_forget(struct checkpoint *checkpoint, struct arena *arena, struct part part, struct error *err);
+
+/* A sink's marks. Either has a batch id of -1 when there is none. */
+bool sink_marks_load(struct kv marks, struct mark *published, struct mark *pending, struct buffer *receipt,
+                     struct error *err);
+bool sink_marks_save(struct kv marks, struct mark published, struct mark pending, struct str receipt,
+                     struct error *err);
+
+#define STEP_WATERMARK_KEY "evicted through"
+
+/* edits.c. Refuses (ERR_CONFIG) an edit that changes what the checkpoint means, and records the others. */
+bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
+                 struct error *err);
+/* For a pipeline without a checkpoint: refuses it if one beside it was evidently this pipeline's under an old name. */
+bool edits_check_renamed(const struct pipeline *pipeline, struct arena *arena, struct error *err);
+/* Appends to a refusal the `weir reset` that allows it, and returns false. */
+bool edits_refuse(const struct pipeline *pipeline, struct part part, struct error *err);

@@ -1,0 +1,301 @@
+/* The `rejects` stream: every row that goes no further becomes a row here, and commits with its batch. */
+#include "config/size_text.h"
+#include "core/base64.h"
+#include "core/json_write.h"
+#include "core/utf8.h"
+#include "engine/run/task.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+/* Below this many bad rows, a share says too little. */
+#define SHARE_APPLIES_FROM 1000
+#define SHOWN_ROW_BYTES 300
+
+static const char *const reason_names[REJECT_REASONS] = {"malformed", "error",   "expectation", "late",
+                                                         "ahead",     "changed", "sink"};
+
+enum { REASON, PIPELINE, BATCH_ID, TIME, STEP, MESSAGE, ORIGIN, RECORD, RECORD_FORMAT, COLUMNS };
+enum { ORIGIN_SOURCE, ORIGIN_FILE, ORIGIN_LINE, ORIGIN_TOPIC, ORIGIN_PARTITION, ORIGIN_OFFSET, ORIGIN_FIELDS };
+
+const struct type *rejects_schema(struct arena *arena) {
+    const struct type *string = type_of(TYPE_STRING), *bigint = type_of(TYPE_BIGINT);
+    const struct field origin[ORIGIN_FIELDS] = {
+        {"source", string}, {"file", string}, {"line", bigint}, {"topic", string}, {"partition", type_of(TYPE_INT)},
+        {"offset", bigint}};
+    const struct field fields[COLUMNS] = {{"reason", string},
+                                          {"pipeline", string},
+                                          {"batch_id", bigint},
+                                          {"time", type_of(TYPE_TIMESTAMP)},
+                                          {"step", string},
+                                          {"message", string},
+                                          {"origin", type_struct(arena, origin, ORIGIN_FIELDS)},
+                                          {"record", string},
+                                          {"record_format", string}};
+    return type_struct(arena, fields, COLUMNS);
+}
+
+/* Where one record stood. */
+struct place {
+    const char *source; /* NULL when that is no longer known. */
+    const char *file, *topic;
+    int32_t partition;
+    int64_t position; /* -1 for none. */
+};
+
+struct rejected_row {
+    enum reject_reason reason;
+    const char *step, *message;
+    struct place place;
+    struct str record;
+    const char *format; /* NULL for no record. */
+};
+
+static struct place place_of(const struct origin *origin, uint32_t slot) {
+    if (!origin) return (struct place){0};
+    return (struct place){origin->source, origin->file, origin->topic, origin->partition,
+                          origin->positions ? origin->positions[slot] : -1};
+}
+
+static uint32_t origin_slot(const struct batch *batch, uint32_t row) {
+    return batch->origin && batch->origin_rows ? batch->origin_rows[row] : row;
+}
+
+/* NULL when the place has no name. */
+static const char *place_text(struct arena *arena, struct place place) {
+    if (place.topic)
+        return arena_printf(arena, "topic %s partition %d offset %" PRId64, place.topic, place.partition,
+                            place.position);
+    if (place.file && place.position > 0) return arena_printf(arena, "%s line %" PRId64, place.file, place.position);
+    return place.file;
+}
+
+static struct str row_as_json(struct arena *arena, const struct batch *batch, uint32_t row) {
+    struct buffer json = {.arena = arena};
+    buffer_append_char(&json, '{');
+    for (size_t i = 0; i < batch->schema->field_count; i++) {
+        if (!batch->columns[i] || !batch->schema->fields[i].name[0]) continue;
+        if (json.length > 1) buffer_append_char(&json, ',');
+        json_append_string(&json, str_of(batch->schema->fields[i].name));
+        buffer_append_char(&json, ':');
+        json_append_value(&json, batch->columns[i], row, (struct json_style){0});
+    }
+    buffer_append_char(&json, '}');
+    return buffer_str(&json);
+}
+
+static const char *shown_row(struct arena *arena, struct str json) {
+    size_t length = utf8_offset(json, SHOWN_ROW_BYTES);
+    return arena_printf(arena, "row %.*s%s", (int)length, json.data, length < json.length ? "..." : "");
+}
+
+const char *row_place(struct arena *arena, const struct batch *batch, uint32_t row) {
+    const char *place = place_text(arena, place_of(batch->origin, origin_slot(batch, row)));
+    return place ? place : shown_row(arena, row_as_json(arena, batch, row));
+}
+
+static const char *describe(struct arena *arena, const struct rejected_row *row) {
+    const char *place = place_text(arena, row->place);
+    if (!place) place = row->format ? shown_row(arena, row->record) : "a row";
+    return arena_printf(arena, "%s, at '%s': %s", place, row->step, row->message);
+}
+
+static void take_record(struct arena *arena, struct rejected_row *row, const struct origin *origin, uint32_t slot) {
+    struct str record = origin->records[slot];
+    if (origin->format && utf8_is_valid(record)) {
+        row->record = (struct str){arena_copy(arena, record.data, record.length), record.length};
+        row->format = origin->format;
+        return;
+    }
+    char *text = arena_alloc(arena, base64_encoded_size(record.length));
+    row->record = (struct str){text, (size_t)(base64_encode(text, record) - text)};
+    row->format = "base64";
+}
+
+static void note_first(struct task *task, const struct rejected_row *row) {
+    struct run *run = task->run;
+    uint64_t rank = (uint64_t)run->flow_count << 32 | task->piece.number;
+    pthread_mutex_lock(&run->first_reject_lock);
+    if (rank < run->first_reject_rank) {
+        run->first_reject_rank = rank;
+        (void)snprintf(run->first_reject, sizeof(run->first_reject), "%s", describe(task->reject_arena, row));
+    }
+    pthread_mutex_unlock(&run->first_reject_lock);
+}
+
+static bool goes_to_folder(const struct task *task) {
+    return task->current->after_rejects || task->run->pipeline->rejects_folder->op.input_count > 1;
+}
+
+/* Counts a reject, and returns whether it is also to be written. */
+static bool count_reject(struct task *task, enum reject_reason reason) {
+    task->reject_counts[reason]++;
+    if (task->failed) return false;
+    if (!task->run->rejects_full || !goes_to_folder(task)) return true;
+    if (reason == REJECT_LATE) return false;
+    const struct pipeline *pipeline = task->run->pipeline;
+    task->failed = !error_set(&task->err, ERR_TRANSIENT,
+                              "paused, because a row has to be rejected and %s has reached rejects_limit (%s); move or "
+                              "delete files there, or raise the limit",
+                              pipeline->rejects_path, size_text(pipeline->settings.rejects_limit).text);
+    return false;
+}
+
+static void add_reject(struct task *task, struct rejected_row row) {
+    struct arena *arena = task->reject_arena;
+    row.step = task->current->id;
+    if (task->current->type == &outlet_type) row.step = ((const struct outlet *)task->current)->name;
+    if (task->current->type == &scan_type) row.step = ((const struct scan *)task->current)->name;
+    row.message = arena_strdup(arena, row.message);
+    if (row.place.file) row.place.file = arena_strdup(arena, row.place.file);
+    if (row.place.topic) row.place.topic = arena_strdup(arena, row.place.topic);
+
+    bool is_error = row.reason == REJECT_MALFORMED || row.reason == REJECT_ERROR;
+    if (is_error && task->run->pipeline->settings.on_error == ON_ERROR_FAIL) {
+        task->failed = !error_set(&task->err, ERR_DATA,
+                                  "%s. Nothing of this batch was written; correct the input, or set `on_error: reject` "
+                                  "to send such rows to rejects",
+                                  describe(arena, &row));
+        return;
+    }
+    if (row.reason != REJECT_LATE && task->reject_counts[row.reason] == 1) note_first(task, &row);
+    struct rejected_rows *rows = &task->rejected[task->current->after_rejects];
+    ARENA_PUSH(arena, rows->items, rows->count, row);
+}
+
+void piece_reject_record(struct piece *piece, const struct origin *origin, uint32_t slot, enum reject_reason reason,
+                         const char *message) {
+    struct task *task = task_of(piece);
+    struct scan *scan = task_scan(task);
+    scan->op.rows++;
+    if (!count_reject(task, reason)) return;
+    struct rejected_row row = {.reason = reason, .message = message, .place = place_of(origin, slot)};
+    row.place.source = scan->name;
+    if (origin && origin->records) take_record(task->reject_arena, &row, origin, slot);
+    add_reject(task, row);
+    if (!task->failed && !op_reclaim(&scan->op, piece, arena_used(piece->arena))) task->failed = true;
+}
+
+void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t row, enum reject_reason reason,
+                      const char *message) {
+    struct task *task = task_of(piece);
+    if (!count_reject(task, reason)) return;
+    uint32_t slot = origin_slot(batch, row);
+    struct rejected_row rejected = {.reason = reason, .message = message, .place = place_of(batch->origin, slot)};
+    if (batch->origin && batch->origin->records) {
+        take_record(task->reject_arena, &rejected, batch->origin, slot);
+    } else {
+        rejected.record = row_as_json(task->reject_arena, batch, row);
+        rejected.format = "row";
+    }
+    add_reject(task, rejected);
+}
+
+static void set_text(struct column *column, uint32_t slot, const char *text) {
+    if (text) column_set_str(column, slot, str_of(text));
+}
+
+static void fill_row(const struct run *run, struct column *const *columns, uint32_t slot,
+                     const struct rejected_row *row) {
+    set_text(columns[REASON], slot, reason_names[row->reason]);
+    set_text(columns[PIPELINE], slot, run->pipeline->settings.name);
+    column_set_i64(columns[BATCH_ID], slot, run->mark.batch_id);
+    column_set_i64(columns[TIME], slot, run->clock_us);
+    set_text(columns[STEP], slot, row->step);
+    set_text(columns[MESSAGE], slot, row->message);
+    set_text(columns[RECORD_FORMAT], slot, row->format);
+    if (row->format) column_set_str(columns[RECORD], slot, row->record);
+    if (!row->place.source) return;
+
+    struct column *origin = columns[ORIGIN]->children;
+    columns[ORIGIN]->valid[slot] = 1;
+    set_text(&origin[ORIGIN_SOURCE], slot, row->place.source);
+    set_text(&origin[ORIGIN_FILE], slot, row->place.file);
+    set_text(&origin[ORIGIN_TOPIC], slot, row->place.topic);
+    if (row->place.file && row->place.position > 0) column_set_i64(&origin[ORIGIN_LINE], slot, row->place.position);
+    if (!row->place.topic) return;
+    column_set_i64(&origin[ORIGIN_PARTITION], slot, row->place.partition);
+    column_set_i64(&origin[ORIGIN_OFFSET], slot, row->place.position);
+}
+
+/* A row's JSON is at most this much larger than its text, apart from escapes. */
+static size_t written_size(const struct rejected_row *row) {
+    return 1024 + 2 * (row->record.length + strlen(row->message));
+}
+
+static bool rejects_drain(struct op *op, struct piece *piece, bool last) {
+    (void)last;
+    struct task *task = task_of(piece);
+    struct rejected_rows *waiting = &task->rejected[op == task->run->pipeline->leftover_rejects];
+    struct rejected_rows rows = *waiting;
+    if (!rows.count) return true;
+    *waiting = (struct rejected_rows){0};
+
+    struct batch *batch = batch_new(piece->arena, op->schema, (uint32_t)rows.count);
+    for (size_t i = 0; i < COLUMNS; i++)
+        batch->columns[i] = column_new(piece->arena, op->schema->fields[i].type, batch->size);
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < batch->size; i++) {
+        fill_row(task->run, batch->columns, i, &rows.items[i]);
+        bytes += written_size(&rows.items[i]);
+    }
+    task->run->rejects_bytes += (int64_t)bytes;
+    return op_emit(op, piece, batch);
+}
+
+const struct op_type rejects_type = {.name = "rejects", .drain = rejects_drain};
+
+static int64_t folder_bytes(const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder) return 0;
+    int64_t bytes = 0;
+    struct stat status;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.' && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0) bytes += status.st_size;
+    closedir(folder);
+    return bytes;
+}
+
+void rejects_begin(struct run *run) {
+    const struct pipeline *pipeline = run->pipeline;
+    for (size_t i = 0; i < REJECT_REASONS; i++) run->rejected[i] = 0;
+    run->first_reject_rank = UINT64_MAX;
+    run->flow_count = 0;
+
+    /* The folder is measured only when the estimate says that it may be full. */
+    if (run->rejects_bytes >= pipeline->settings.rejects_limit)
+        run->rejects_bytes = folder_bytes(pipeline->rejects_path);
+    bool full = run->rejects_bytes >= pipeline->settings.rejects_limit;
+    if (full && !run->rejects_full)
+        report(run->options.reporter, REPORT_WARNING,
+               "%s has reached rejects_limit (%s): late rows are now only counted, and any other rejected row will "
+               "pause the pipeline; move or delete files there, or raise the limit",
+               pipeline->rejects_path, size_text(pipeline->settings.rejects_limit).text);
+    run->rejects_full = full;
+}
+
+bool rejects_judge(struct run *run, int64_t rows_read, struct error *err) {
+    const struct settings *settings = &run->pipeline->settings;
+    int64_t bad = run->rejected[REJECT_MALFORMED] + run->rejected[REJECT_ERROR];
+    /* A step can reject more rows than were read, after explode() for one; 100% still means no limit. */
+    bool too_many =
+        settings->max_reject_count >= 0
+            ? bad > settings->max_reject_count
+            : bad >= SHARE_APPLIES_FROM && (double)MIN(bad, rows_read) > settings->max_reject_share * (double)rows_read;
+    if (!too_many) return true;
+    return error_set(err, ERR_DATA,
+                     "%" PRId64 " of the %" PRId64 " rows of batch %" PRId64 " are malformed or failed, which is more "
+                     "than max_rejects allows, so nothing of it was written; correct the input or the pipeline, or "
+                     "raise max_rejects. The first: %s",
+                     bad, rows_read, run->mark.batch_id, run->first_reject);
+}
+
+void rejects_report(struct run *run) {
+    if (run->first_reject_rank == UINT64_MAX) return;
+    const struct pipeline *pipeline = run->pipeline;
+    report(run->options.reporter, REPORT_WARNING, "batch %" PRId64 " sent rows to %s; the first: %s",
+           run->mark.batch_id, pipeline->rejects_folder->op.input_count > 1 ? pipeline->rejects_path : "rejects",
+           run->first_reject);
+}

@@ -1,0 +1,97 @@
+/* One run of a pipeline, from opening its checkpoint to closing it. engine/README.md says which file does what. */
+#pragma once
+
+#include "engine/plan/plan.h"
+
+#include <pthread.h>
+
+#define REJECT_REASONS (REJECT_SINK + 1)
+
+struct run {
+    struct pipeline *pipeline;
+    struct run_options options;
+    struct arena *arena;
+    struct checkpoint *checkpoint;
+    bool sealed;
+
+    struct mark mark; /* Of the micro-batch that is running. */
+    int64_t clock_us;
+    _Atomic int64_t rejected[REJECT_REASONS];
+
+    uint32_t flow_count;
+
+    pthread_mutex_t claim_lock;
+    struct task *spare_tasks; /* Pieces' memory, kept from one to the next. Under `claim_lock`. */
+
+    pthread_mutex_t first_reject_lock;
+    uint64_t first_reject_rank; /* By flow and piece; UINT64_MAX for none. */
+    char first_reject[1024];    /* The micro-batch's first that is not merely late, for messages. */
+
+    size_t state_after_spill;      /* Bytes that the last spill left in memory. */
+    _Atomic int64_t rejects_bytes; /* No less than the rejects folder holds. */
+    bool rejects_full;
+    int64_t offered_at_us; /* On the steady clock: when the sources were last asked. */
+    bool warned_of_future;
+};
+
+/* open.c. run_close is called even when run_open fails. */
+struct run run_new(struct pipeline *pipeline, struct run_options options);
+bool run_open(struct run *run, struct error *err);
+void run_close(struct run *run);
+bool scan_open(struct run *run, struct scan *scan, struct error *err);
+void scan_close(struct scan *scan);
+bool scan_offer(struct scan *scan, struct error *err);
+struct connector_context connector_context(const struct run *run, const struct op *op);
+bool op_open(struct run *run, struct op *op, struct error *err);
+/* Puts "source 'clicks': " or the like before the message, and returns false. */
+bool blame(const struct op *op, struct error *err);
+
+/* micro_batch.c. `final` is the last batch of --flush. */
+bool run_micro_batch(struct run *run, bool final, struct error *err);
+/* Steps 4 and 5 of a batch that has committed. */
+bool publish_and_release(struct run *run, struct error *err);
+/* Marks the checkpoint as ended by --flush, with its next commit. */
+bool run_seal(struct run *run, struct error *err);
+/* Sleeps for this long. False when the pipeline is told to stop. */
+bool run_sleep(const struct run *run, int64_t duration_us);
+
+/* flow.c: each takes all the rows that start at one operator through the graph. */
+bool flow_scan(struct run *run, struct scan *scan, struct error *err);
+bool flow_emit(struct run *run, struct op *op, struct error *err);
+void flow_free_spares(struct run *run);
+
+/* spill.c. Any thread may ask whether to spill; the driver does it, while no piece is running. */
+bool memory_is_short(const struct run *run);
+bool spill_state(struct run *run, struct error *err);
+
+/* tables.c. `*ready` is false while a table that has never been loaded cannot be. */
+bool tables_offer(struct run *run, bool *ready, struct error *err);
+bool tables_load(struct run *run, struct error *err);
+
+/* outlet.c */
+bool outlet_open(struct run *run, struct outlet *outlet, struct error *err);
+void outlet_close(struct outlet *outlet);
+bool outlet_stage(struct run *run, struct outlet *outlet, struct error *err);
+bool outlet_publish(struct outlet *outlet, struct error *err);
+bool outlet_note_published(struct run *run, struct outlet *outlet, struct error *err);
+
+/* rejects.c */
+void rejects_begin(struct run *run);
+/* Fails a batch that has more than the pipeline allows. */
+bool rejects_judge(struct run *run, int64_t rows_read, struct error *err);
+void rejects_report(struct run *run);
+
+/* watermarks.c */
+bool watermarks_load(struct run *run, struct error *err);
+/* The sources have just made their offers: counts idle time. */
+void watermarks_note_offers(struct run *run);
+/* Works out the next batch's watermarks from the rows and the idle time so far. */
+void watermarks_advance(struct run *run);
+bool watermarks_want_batch(const struct run *run, bool final);
+/* Fixes each stateful step's bounds for a batch, and returns the lowest watermark. */
+int64_t watermarks_begin(struct run *run, bool final);
+bool watermarks_save(struct run *run, struct error *err);
+/* Says which input holds back state that is waiting, if that has gone on for long or the input is at its end. */
+void watermarks_report_stalls(struct run *run, bool at_end);
+/* How soon idle time alone could change something; INT64_MAX for never. */
+int64_t watermarks_next_look_us(const struct run *run);

@@ -1,0 +1,40 @@
+/* Keeps a pipeline within its memory_limit by having state written early and forgotten. */
+#include "engine/run/run.h"
+
+#define BUFFER_BYTES_PER_THREAD ((size_t)8 << 20)
+
+static size_t state_memory(const struct pipeline *pipeline) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < pipeline->stateful_count; i++)
+        bytes += keyed_state_memory(pipeline->statefuls[i]->op->state);
+    return bytes;
+}
+
+/* What is left for state beside tables and the pieces in flight. */
+static size_t state_budget(const struct run *run) {
+    const struct pipeline *pipeline = run->pipeline;
+    size_t limit = (size_t)pipeline->settings.memory_limit;
+    size_t other = MIN(limit / 4, pool_threads(run->options.pool) * BUFFER_BYTES_PER_THREAD);
+    for (size_t i = 0; i < pipeline->op_count; i++)
+        if (pipeline->ops[i]->type->memory) other += pipeline->ops[i]->type->memory(pipeline->ops[i]);
+    return limit - MIN(other, limit);
+}
+
+bool memory_is_short(const struct run *run) {
+    if (!run->pipeline->stateful_count) return false;
+    /* Spilling again at once would free nothing: what the last one left cannot go. */
+    size_t worthwhile = run->state_after_spill + (size_t)run->pipeline->settings.memory_limit / 16;
+    return state_memory(run->pipeline) > MAX(state_budget(run), worthwhile);
+}
+
+bool spill_state(struct run *run, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    /* A step that holds less than its share stays whole in memory, where it is fastest. */
+    size_t share = state_budget(run) / (2 * pipeline->stateful_count);
+    for (size_t i = 0; i < pipeline->stateful_count; i++) {
+        const struct op *op = pipeline->statefuls[i]->op;
+        if (keyed_state_memory(op->state) > share && !keyed_state_spill(op->state, err)) return blame(op, err);
+    }
+    run->state_after_spill = MIN(state_memory(pipeline), (size_t)pipeline->settings.memory_limit);
+    return true;
+}

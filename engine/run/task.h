@@ -1,0 +1,35 @@
+/* What the engine knows of a piece beyond what operators see. Shared by flow.c, rejects.c and outlet.c. */
+#pragma once
+
+#include "engine/run/run.h"
+
+struct deferred {
+    void **items;
+    size_t count;
+};
+
+/* Rejected rows that wait for a rejects operator to make a batch of them. */
+struct rejected_rows {
+    struct rejected_row *items;
+    size_t count;
+};
+
+struct task {
+    struct piece piece;
+    struct run *run;
+    struct flow *flow;
+    struct error err;
+    bool failed;               /* Set by a call that cannot return failure. `err` says why. */
+    const struct op *current;  /* Whose code is running, and so who rejects. */
+    struct deferred *deferred; /* By operator index. */
+
+    struct arena *reject_arena;       /* Apart, because operators rewind the piece's own. */
+    struct rejected_rows rejected[2]; /* For the pipeline's `rejects`, and its `leftover_rejects`. */
+    int64_t reject_counts[REJECT_REASONS];
+    struct task *next_spare;
+};
+
+static inline struct task *task_of(struct piece *piece) { return (struct task *)piece; }
+
+/* For a piece that a source is reading. */
+struct scan *task_scan(const struct task *task);

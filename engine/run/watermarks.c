@@ -1,0 +1,241 @@
+/*
+ * From the taps to each stateful step's bounds. A step evicts by the watermark that the batches before this one have
+ * earned, and judges lateness by the one that it evicted by in the last batch. Neither ever falls.
+ */
+#include "core/clock.h"
+#include "core/interval_text.h"
+#include "engine/run/parts.h"
+#include "engine/run/run.h"
+
+#define LONGEST_IDLE_LOOK_US US_PER_SECOND
+#define STALL_AFTER_US US_PER_MINUTE
+#define STALL_AFTER_BATCHES 5
+
+static int64_t whole_ms(int64_t time_us) {
+    return time_us < INT64_MIN + US_PER_MS ? NO_WATERMARK : floor_div(time_us, US_PER_MS) * US_PER_MS;
+}
+
+static bool is_idle(const struct watermark_tap *tap) {
+    return tap->watermark->idle_after_us && tap->idle_us >= tap->watermark->idle_after_us;
+}
+
+/* The tap that holds the group back, or NULL when all are idle. */
+static const struct watermark_tap *slowest_tap(const struct watermark_group *group) {
+    const struct watermark_tap *slowest = NULL;
+    for (size_t i = 0; i < group->tap_count; i++) {
+        const struct watermark_tap *tap = group->taps[i];
+        if (!is_idle(tap) && (!slowest || tap->watermark_us < slowest->watermark_us)) slowest = tap;
+    }
+    return slowest;
+}
+
+static int64_t group_candidate(const struct watermark_group *group) {
+    const struct watermark_tap *slowest = slowest_tap(group);
+    if (slowest) return slowest->watermark_us;
+    int64_t latest_us = NO_WATERMARK, idle_us = INT64_MAX;
+    for (size_t i = 0; i < group->tap_count; i++) {
+        latest_us = MAX(latest_us, group->taps[i]->watermark_us);
+        idle_us = MIN(idle_us, group->taps[i]->idle_us);
+    }
+    return latest_us == NO_WATERMARK ? NO_WATERMARK : whole_ms(saturating_add(latest_us, idle_us));
+}
+
+/* Steps stand in plan order, so each one's feeds are done before it. */
+static void propagate(struct stateful *stateful) {
+    int64_t input_us = stateful->direct ? stateful->group->watermark_us : INT64_MAX;
+    for (size_t i = 0; i < stateful->feed_count; i++) {
+        const struct stateful *feed = stateful->feeds[i];
+        bool held = feed->op->type->output_watermark && feed->next_us != NO_WATERMARK;
+        input_us = MIN(input_us, held ? feed->op->type->output_watermark(feed->op, feed->next_us) : feed->next_us);
+    }
+    stateful->next_us = MAX(stateful->op->evict_us, input_us);
+}
+
+static void warn_of_future(struct run *run, const struct watermark_tap *tap, int64_t time_us) {
+    if (run->warned_of_future || tap->watermark->max_ahead_us || time_us <= run->clock_us + US_PER_DAY) return;
+    run->warned_of_future = true;
+    report(run->options.reporter, REPORT_WARNING,
+           "a row of '%s' has the event time %s, more than a day ahead of the clock, and rows from before it will now "
+           "be late; if that is a wrong clock or unit, set max_ahead on the watermark and reset the steps after it",
+           tap->watermark->input_name, instant_text(time_us).text);
+}
+
+/* Takes in the rows that the tap has seen since the last call. */
+static void advance_tap(struct run *run, struct watermark_tap *tap) {
+    int64_t time_us = atomic_exchange(&tap->batch_max_us, NO_WATERMARK);
+    tap->moved = false;
+    if (time_us == NO_WATERMARK) return;
+    warn_of_future(run, tap, time_us);
+    int64_t watermark_us = whole_ms(saturating_add(time_us, -tap->watermark->delay_us));
+    tap->moved = watermark_us > tap->watermark_us;
+    tap->watermark_us = MAX(tap->watermark_us, watermark_us);
+    tap->idle_us = 0;
+}
+
+void watermarks_advance(struct run *run) {
+    const struct pipeline *pipeline = run->pipeline;
+    for (size_t i = 0; i < pipeline->tap_count; i++) advance_tap(run, pipeline->taps[i]);
+    for (size_t i = 0; i < pipeline->group_count; i++) {
+        struct watermark_group *group = pipeline->groups[i];
+        int64_t candidate_us = group_candidate(group);
+        if (candidate_us > group->watermark_us) {
+            *group = (struct watermark_group){group->taps, group->tap_count, candidate_us, clock_steady_us()};
+            continue;
+        }
+        bool any_moved = false;
+        for (size_t j = 0; j < group->tap_count; j++) any_moved |= group->taps[j]->moved;
+        group->held_batches += any_moved;
+    }
+    for (size_t i = 0; i < pipeline->stateful_count; i++)
+        if (pipeline->statefuls[i]->group) propagate(pipeline->statefuls[i]);
+}
+
+static bool sources_caught_up(const struct pipeline *pipeline, const struct op *watermark) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    bool *upstream = ARENA_ARRAY(arena, bool, pipeline->op_count);
+    upstream[watermark->index] = true;
+    for (size_t i = watermark->index + 1; i-- > 0;) {
+        const struct op *op = pipeline->ops[i];
+        if (!upstream[i] || op->is_table) continue;
+        for (size_t j = 0; j < op->input_count; j++) upstream[op->inputs[j]->index] = true;
+        const struct offer *offer = op->type == &scan_type ? &((const struct scan *)op)->offer : NULL;
+        if (offer && (offer->unreachable || offer->unsettled || offer->lag)) return false;
+    }
+    return true;
+}
+
+void watermarks_note_offers(struct run *run) {
+    const struct pipeline *pipeline = run->pipeline;
+    int64_t now_us = clock_steady_us();
+    /* A longer gap means that nobody was looking: the process was suspended, or a sink held it. */
+    int64_t passed_us = MIN(now_us - run->offered_at_us, 2 * LONGEST_IDLE_LOOK_US + pipeline->settings.interval_us);
+    run->offered_at_us = now_us;
+    for (size_t i = 0; i < pipeline->tap_count; i++) {
+        struct watermark_tap *tap = pipeline->taps[i];
+        if (!tap->watermark->idle_after_us) continue;
+        bool caught_up = sources_caught_up(pipeline, &tap->watermark->op);
+        if (caught_up && tap->caught_up) tap->idle_us += passed_us;
+        tap->caught_up = caught_up;
+    }
+}
+
+static bool waits_for_watermark(const struct stateful *stateful) {
+    const struct op *op = stateful->op;
+    return stateful->group && op->type->wants_no_data_batch && op->type->wants_no_data_batch(op);
+}
+
+bool watermarks_want_batch(const struct run *run, bool final) {
+    for (size_t i = 0; i < run->pipeline->stateful_count; i++) {
+        const struct stateful *stateful = run->pipeline->statefuls[i];
+        if (!waits_for_watermark(stateful) || (!final && stateful->next_us <= stateful->op->evict_us)) continue;
+        /* Idle time moves a watermark for ever, which is worth a batch only while something is waiting. */
+        if (slowest_tap(stateful->group) || keyed_state_size(stateful->op->state).keys) return true;
+    }
+    return false;
+}
+
+int64_t watermarks_begin(struct run *run, bool final) {
+    const struct pipeline *pipeline = run->pipeline;
+    int64_t lowest_us = pipeline->group_count ? INT64_MAX : NO_WATERMARK;
+    for (size_t i = 0; i < pipeline->group_count; i++) lowest_us = MIN(lowest_us, pipeline->groups[i]->watermark_us);
+    for (size_t i = 0; i < pipeline->stateful_count; i++) {
+        const struct stateful *stateful = pipeline->statefuls[i];
+        stateful->op->late_us = stateful->op->evict_us;
+        stateful->op->evict_us = final && stateful->group ? FINAL_WATERMARK : stateful->next_us;
+    }
+    return lowest_us;
+}
+
+struct stored_tap {
+    int64_t watermark_us, idle_us;
+};
+
+bool watermarks_save(struct run *run, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    for (size_t i = 0; i < pipeline->tap_count; i++) {
+        const struct watermark_tap *tap = pipeline->taps[i];
+        struct stored_tap stored = {tap->watermark_us, tap->idle_us};
+        if (!kv_put(tap->reader->marks, str_of(tap->id), (struct str){(const char *)&stored, sizeof(stored)}, err))
+            return false;
+    }
+    for (size_t i = 0; i < pipeline->stateful_count; i++) {
+        const struct op *op = pipeline->statefuls[i]->op;
+        if (!kv_put_i64(op->marks, STEP_WATERMARK_KEY, op->evict_us, err)) return false;
+    }
+    return true;
+}
+
+static bool load_tap(struct watermark_tap *tap, struct error *err) {
+    AUTO_BUFFER struct buffer value = {0};
+    struct stored_tap stored = {NO_WATERMARK, 0};
+    bool found;
+    if (!kv_get(tap->reader->marks, str_of(tap->id), &value, &found, err)) return false;
+    if (found && value.length == sizeof(stored)) memcpy(&stored, value.data, sizeof(stored));
+    tap->watermark_us = stored.watermark_us;
+    tap->idle_us = tap->watermark->idle_after_us ? stored.idle_us : 0;
+    tap->batch_max_us = NO_WATERMARK;
+    tap->caught_up = false;
+    return true;
+}
+
+bool watermarks_load(struct run *run, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    for (size_t i = 0; i < pipeline->tap_count; i++)
+        if (!load_tap(pipeline->taps[i], err)) return false;
+    for (size_t i = 0; i < pipeline->group_count; i++) {
+        struct watermark_group *group = pipeline->groups[i];
+        *group = (struct watermark_group){group->taps, group->tap_count, NO_WATERMARK, clock_steady_us()};
+    }
+    for (size_t i = 0; i < pipeline->stateful_count; i++) {
+        struct stateful *stateful = pipeline->statefuls[i];
+        stateful->op->evict_us = NO_WATERMARK;
+        if (!kv_get_i64(stateful->op->marks, STEP_WATERMARK_KEY, &stateful->op->evict_us, err)) return false;
+        stateful->next_us = stateful->op->evict_us;
+    }
+    watermarks_advance(run);
+    return true;
+}
+
+static void report_stall(const struct run *run, const struct stateful *stateful, const struct watermark_tap *tap,
+                         bool at_end) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *reason =
+        tap->watermark_us == NO_WATERMARK
+            ? "has had no rows yet"
+            : arena_printf(arena, "holds it at %s (its latest event time less %s)",
+                           instant_text(tap->watermark_us).text, duration_text(tap->watermark->delay_us).text);
+    report(run->options.reporter, at_end ? REPORT_INFO : REPORT_WARNING,
+           "the state of step '%s' is waiting for the watermark, and input '%s' %s; %s", stateful->op->id,
+           tap->watermark->input_name, reason,
+           at_end ? "a later run goes on from there, and --flush ends it for good"
+                  : "if that input can be quiet for long, set idle_after on its watermark");
+}
+
+void watermarks_report_stalls(struct run *run, bool at_end) {
+    for (size_t i = 0; i < run->pipeline->stateful_count; i++) {
+        const struct stateful *stateful = run->pipeline->statefuls[i];
+        struct watermark_group *group = stateful->group;
+        if (!waits_for_watermark(stateful) || group->reported) continue;
+        bool stalled =
+            group->held_batches >= STALL_AFTER_BATCHES || clock_steady_us() - group->moved_at_us >= STALL_AFTER_US;
+        const struct watermark_tap *tap = slowest_tap(group);
+        if (!(stalled || at_end) || !tap || !keyed_state_size(stateful->op->state).keys) continue;
+        if (!at_end && tap->watermark->idle_after_us) continue;
+        group->reported = true;
+        report_stall(run, stateful, tap, at_end);
+    }
+}
+
+int64_t watermarks_next_look_us(const struct run *run) {
+    const struct pipeline *pipeline = run->pipeline;
+    int64_t look_us = INT64_MAX;
+    for (size_t i = 0; i < pipeline->tap_count; i++) {
+        int64_t idle_after_us = pipeline->taps[i]->watermark->idle_after_us;
+        if (idle_after_us) look_us = MIN(look_us, MIN(MAX(idle_after_us, 100 * US_PER_MS), LONGEST_IDLE_LOOK_US));
+    }
+    for (size_t i = 0; i < pipeline->group_count; i++) {
+        int64_t left_us = pipeline->groups[i]->moved_at_us + STALL_AFTER_US - clock_steady_us();
+        if (left_us > 0) look_us = MIN(look_us, left_us);
+    }
+    return look_us;
+}

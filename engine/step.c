@@ -1,0 +1,79 @@
+#include "engine/step.h"
+
+void *step_new_op(const struct step_binding *step, const struct op_type *type, size_t size, struct op *const *inputs,
+                  size_t input_count) {
+    struct op *op = arena_zalloc(step->arena, size);
+    op->type = type;
+    op->id = step->id;
+    op->pos = step->pos;
+    op->input_count = input_count;
+    op->inputs = arena_copy(step->arena, inputs, input_count * sizeof(struct op *));
+    if (!input_count) return op;
+
+    op->schema = inputs[0]->schema;
+    op->traits = arena_copy(step->arena, inputs[0]->traits, op->schema->field_count * sizeof(*op->traits));
+    op->is_table = true;
+    for (size_t i = 0; i < input_count; i++) op->is_table &= inputs[i]->is_table;
+    return op;
+}
+
+struct scope step_scope(const struct step_binding *step, const struct op *op) {
+    const char **qualifiers = ARENA_ARRAY(step->arena, const char *, op->schema->field_count);
+    for (size_t i = 0; i < op->schema->field_count; i++) qualifiers[i] = op->traits[i].qualifier;
+    return (struct scope){.arena = step->arena, .schema = op->schema, .qualifiers = qualifiers, .zone = step->zone};
+}
+
+const struct expr *step_condition(const struct step_binding *step, const struct op *input, struct snippet text,
+                                  const char *what) {
+    struct error err;
+    struct scope scope = step_scope(step, input);
+    const struct ast *ast = ast_parse(text, step->arena, &err);
+    const struct expr *condition = ast ? expr_bind_condition(&scope, ast, what, &err) : NULL;
+    if (!condition) diagnose_error(step->diagnostics, &err);
+    return condition;
+}
+
+int step_column(const struct step_binding *step, const struct op *input, struct snippet name) {
+    /* A name as it stands goes first, so that "order id" needs no backquotes. */
+    int found = -1, matches = 0;
+    for (size_t i = 0; i < input->schema->field_count; i++) {
+        if (!name_equal(input->schema->fields[i].name, name.text)) continue;
+        found = (int)i;
+        matches++;
+    }
+    if (matches == 1) return found;
+
+    struct error err;
+    struct scope scope = step_scope(step, input);
+    const struct ast *ast = ast_parse(name, step->arena, &err);
+    const struct expr *expr = ast ? expr_bind(&scope, ast, &err) : NULL;
+    if (expr && expr->kind == EXPR_COLUMN) return (int)expr->column;
+    if (expr)
+        error_at(&err, snippet_pos(name, 0), "'%s' is not a column; make it one with a `set` step before this",
+                 name.text);
+    diagnose_error(step->diagnostics, &err);
+    return -1;
+}
+
+bool step_read_list(const struct step_binding *step, const char *what, struct snippet_list *list) {
+    *list = (struct snippet_list){0};
+    struct option_def def = {.name = what, .type = OPT_LIST};
+    if (step->node->kind != NODE_NULL && !option_read_value(step->node, &def, list, step->arena, step->diagnostics))
+        return false;
+    return list->count || diagnose(step->diagnostics, step->pos, "`%s` needs at least one entry", what);
+}
+
+bool step_event_time_column(const struct step_binding *step, const struct op *input, int *column) {
+    const struct field *fields = input->schema->fields;
+    *column = -1;
+    for (size_t i = 0; i < input->schema->field_count; i++) {
+        if (!input->traits[i].event_time) continue;
+        if (*column >= 0)
+            return diagnose(step->diagnostics, step->pos,
+                            "this step's input has two event-time columns, '%s' and '%s', so it cannot tell which "
+                            "rows are late; drop one of them before it",
+                            fields[*column].name, fields[i].name);
+        *column = (int)i;
+    }
+    return true;
+}
