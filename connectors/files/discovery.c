@@ -89,7 +89,8 @@ static void on_enter(struct walker *walker, const char *name) {
 
 static bool on_file(struct walker *walker, const char *name, struct stamp stamp, struct error *err) {
     struct discovery *discovery = (struct discovery *)walker;
-    if (discovery->skip_existing) return seen_put(discovery->context->kv, name, (struct seen_file){stamp, 0}, err);
+    if (discovery->skip_existing && stamp.modified_ns / 1000 < discovery->skip_until_us)
+        return seen_put(discovery->context->kv, name, (struct seen_file){stamp, 0}, err);
     return notice(discovery, name, stamp, CHANGE_CREATED, err);
 }
 

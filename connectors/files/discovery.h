@@ -15,7 +15,8 @@ struct discovery {
     const struct folder *folder;
     const struct connector_context *context;
     int64_t settle_us, backfill_interval_us;
-    bool skip_existing; /* The first listing records its files as seen, and clears this. */
+    bool skip_existing; /* The first listing records as seen its files from before `skip_until_us`, and clears this. */
+    int64_t skip_until_us;
 
     struct backlog backlog;
     bool wrote_kv; /* Records changed that no batch may come to commit. The owner flushes and clears it. */

@@ -5,10 +5,12 @@
 #include "core/memory.h"
 #include "core/varint.h"
 
+#define PREFIX "f/"
+
 enum { FIELD_COUNT = 4 };
 
 static struct str key_of(struct buffer *key, const char *name) {
-    buffer_append_text(key, "f/");
+    buffer_append_text(key, PREFIX);
     buffer_append_text(key, name);
     return buffer_str(key);
 }
@@ -25,18 +27,21 @@ static bool is_record(struct str value) {
     return fields == FIELD_COUNT;
 }
 
-bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err) {
-    AUTO_BUFFER struct buffer key = {0};
-    AUTO_BUFFER struct buffer value = {0};
-    if (!kv_get(kv, key_of(&key, name), &value, found, err)) return false;
-    if (!*found) return true;
-    if (!is_record(buffer_str(&value)))
-        return error_set(err, ERR_FATAL, "the checkpoint's record of the file %s is damaged; restore a backup", name);
+static bool decode(struct str key, struct str value, struct seen_file *file, struct error *err) {
+    if (!is_record(value))
+        return error_set(err, ERR_FATAL, "the checkpoint's record '%.*s' is damaged; restore a backup", STR_ARGS(key));
     uint64_t fields[FIELD_COUNT];
     const char *in = value.data;
     for (size_t i = 0; i < FIELD_COUNT; i++) in = varint_get(in, &fields[i]);
     *file = (struct seen_file){{(int64_t)fields[0], (int64_t)fields[1], fields[2]}, fields[3]};
     return true;
+}
+
+bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err) {
+    AUTO_BUFFER struct buffer key = {0};
+    AUTO_BUFFER struct buffer value = {0};
+    if (!kv_get(kv, key_of(&key, name), &value, found, err)) return false;
+    return !*found || decode(buffer_str(&key), buffer_str(&value), file, err);
 }
 
 bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err) {
@@ -51,6 +56,32 @@ bool seen_put(struct kv kv, const char *name, struct seen_file file, struct erro
 bool seen_forget(struct kv kv, const char *name, struct error *err) {
     AUTO_BUFFER struct buffer key = {0};
     return kv_delete(kv, key_of(&key, name), err);
+}
+
+struct summary {
+    size_t count;
+    int64_t newest_ns;
+    struct buffer newest_key;
+};
+
+static bool summarize(void *context, struct str key, struct str value, struct error *err) {
+    struct summary *summary = context;
+    struct seen_file file = {0};
+    if (!decode(key, value, &file, err)) return false;
+    if (summary->count++ > 0 && file.stamp.modified_ns < summary->newest_ns) return true;
+    summary->newest_ns = file.stamp.modified_ns;
+    summary->newest_key.length = 0;
+    buffer_append(&summary->newest_key, key.data, key.length);
+    return true;
+}
+
+bool seen_describe(struct kv kv, struct buffer *out, struct error *err) {
+    struct summary summary = {0};
+    bool scanned = kv_scan(kv, STR(PREFIX), summarize, &summary, err);
+    buffer_printf(out, "files seen: %zu\n", summary.count);
+    if (summary.count) buffer_printf(out, "newest: %s\n", buffer_text(&summary.newest_key) + strlen(PREFIX));
+    buffer_free(&summary.newest_key);
+    return scanned;
 }
 
 bool seen_unchanged(struct seen_file file, int fd, struct stamp stamp, bool same_contents) {

@@ -19,6 +19,8 @@ struct seen_file {
 bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err);
 bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err);
 bool seen_forget(struct kv kv, const char *name, struct error *err);
+/* Appends how many files there are, and the newest, for a person. */
+bool seen_describe(struct kv kv, struct buffer *out, struct error *err);
 
 /*
  * Whether the open file, whose stamp differs from the record's, still holds what was read: it was only touched, or

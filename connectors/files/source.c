@@ -6,12 +6,15 @@
 #include "core/clock.h"
 #include "core/fs.h"
 #include "core/memory.h"
+#include "core/time_text.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 /* Present once the files of the very first listing are dealt with, so that `include_existing` applies only once. */
 #define STARTED_KEY "started"
+/* From `weir reset --to`, in place of `include_existing`: that listing passes over the files from before this time. */
+#define START_TIME_KEY "start_us"
 #define MAX_CHANGED_PER_BATCH 10000
 /* A file that cannot be opened is tried again after 1 second, then twice as long each time, up to 2^6. */
 #define MAX_RETRY_DOUBLINGS 6
@@ -69,6 +72,7 @@ struct files_source {
     struct source base;
     const char *name;
     const struct source_options *options;
+    const struct time_zone *zone;
     struct decoder *decoder;
     struct folder folder;
 
@@ -90,6 +94,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
                                    .wake_fd = -1};
     source->name = binding->name;
     source->options = options;
+    source->zone = binding->zone;
     source->reader.decoder = source->decoder;
     return &source->base;
 }
@@ -98,8 +103,10 @@ static bool source_open(struct source *base, const struct connector_context *con
                         struct error *err) {
     struct files_source *source = (struct files_source *)base;
     const struct source_options *options = source->options;
-    int64_t started = 0;
-    if (!kv_get_i64(context->kv, STARTED_KEY, &started, err)) return false;
+    int64_t started = 0, start_us = options->include_existing ? INT64_MIN : INT64_MAX;
+    if (!kv_get_i64(context->kv, STARTED_KEY, &started, err) ||
+        !kv_get_i64(context->kv, START_TIME_KEY, &start_us, err))
+        return false;
     source->context = context;
     source->hold_until_us = 0;
     decoder_select(source->decoder, needed);
@@ -109,9 +116,13 @@ static bool source_open(struct source *base, const struct connector_context *con
                                            .context = context,
                                            .settle_us = options->folder.settle_us,
                                            .backfill_interval_us = options->backfill_interval_us,
-                                           .skip_existing = !started && !options->include_existing};
+                                           .skip_existing = !started && start_us != INT64_MIN,
+                                           .skip_until_us = start_us};
     base->wake_fd = discovery_open(&source->discovery);
-    return true;
+    if (!source->discovery.skip_existing) return true;
+    /* Here rather than in `plan`, so that no file that comes after the pipeline has started is passed over. */
+    return discovery_refresh(&source->discovery, err) && kv_put_i64(context->kv, STARTED_KEY, 1, err) &&
+           checkpoint_flush(context->kv.checkpoint, err);
 }
 
 static void warn(const struct files_source *source, const char *path, const char *what) {
@@ -235,10 +246,6 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
         backlog_move(&discovery->backlog, source->reader.inputs[i].owner, QUEUE_READY);
     reader_clear(&source->reader);
 
-    if (discovery->skip_existing) {
-        if (!kv_put_i64(kv, STARTED_KEY, 1, err)) return false;
-        discovery->wrote_kv = true;
-    }
     if (!discovery_refresh(discovery, err)) return false;
     int64_t held_us = hold_us(source);
     if (!held_us && !fill_offer(source, err)) return false;
@@ -301,6 +308,24 @@ static void source_close(struct source *base) {
     base->wake_fd = -1;
 }
 
+static bool source_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
+    (void)base;
+    return seen_describe(kv, out, err);
+}
+
+static bool source_move(const struct source *base, struct kv kv, const char *when, struct error *err) {
+    int64_t start_us = INT64_MIN;
+    if (strcmp(when, "latest") == 0) {
+        start_us = clock_wall_us();
+    } else if (strcmp(when, "earliest") != 0 &&
+               !timestamp_parse_dated(str_of(when), ((const struct files_source *)base)->zone, &start_us)) {
+        return error_set(err, ERR_FATAL,
+                         "a files source starts at earliest, latest or a time such as 2026-03-01T12:00:00Z, not '%s'",
+                         when);
+    }
+    return kv_put_i64(kv, START_TIME_KEY, start_us, err);
+}
+
 const struct source_type files_source = {
     .name = "files",
     .doc = "Reads each file that appears in a folder, once, oldest first.",
@@ -314,4 +339,6 @@ const struct source_type files_source = {
     .read = source_read,
     .save = source_save,
     .close = source_close,
+    .describe = source_describe,
+    .move = source_move,
 };

@@ -6,6 +6,8 @@
 
 #include "core/clock.h"
 
+#include <inttypes.h>
+
 #define MAX_BATCH_ROWS 1000000 /* But a batch has at least one second's rows. */
 
 struct rate_options {
@@ -113,6 +115,14 @@ static bool rate_read(struct source *base, struct piece *piece, void *work) {
 
 static void rate_close(struct source *base) { ((struct rate *)base)->context = NULL; }
 
+static bool rate_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
+    (void)base;
+    int64_t value = 0;
+    if (!kv_get_i64(kv, "value", &value, err)) return false;
+    buffer_printf(out, "next value: %" PRId64 "\n", value);
+    return true;
+}
+
 const struct source_type rate_source = {
     .name = "rate",
     .doc = "Makes rows at a steady rate: `timestamp`, and `value`, which counts from 0.",
@@ -126,4 +136,5 @@ const struct source_type rate_source = {
     .read = rate_read,
     .save = rate_save,
     .close = rate_close,
+    .describe = rate_describe,
 };
