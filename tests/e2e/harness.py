@@ -94,11 +94,11 @@ class Result:
 class Daemon:
     """A process in the background. Its output goes to files, so it never waits for a reader."""
 
-    def __init__(self, command, folder, env, stem):
+    def __init__(self, command, folder, env, stem, stdout=None):
         self._stdout, self._log = stem.with_suffix(".stdout"), stem.with_suffix(".log")
-        with self._stdout.open("wb") as stdout, self._log.open("wb") as log:
+        with self._stdout.open("wb") as captured, self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=stdout, stderr=log
+                command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=stdout or captured, stderr=log
             )
 
     @property
@@ -176,11 +176,14 @@ class Workspace:
                 ((self / name).parent / source["path"]).mkdir(parents=True, exist_ok=True)
         return self.write(name, yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, width=1000))
 
-    def spawn(self, *words, env=None, crash_at=None):
-        """Starts weir with exactly these arguments. `crash_at` is a crash point's name, or "name:N" for its Nth time."""
+    def spawn(self, *words, env=None, crash_at=None, stdout=None, under=()):
+        """Starts weir with exactly these arguments. `crash_at` is a crash point's name, or "name:N" for its Nth time.
+
+        `stdout` takes the output in place of a file; `under` is a command that runs weir, such as prlimit.
+        """
         env = self.env | (env or {}) | ({"WEIR_CRASH_AT": crash_at} if crash_at else {})
         stem = self._logs / str(len(self._daemons))
-        self._daemons.append(Daemon([WEIR, *map(str, words)], self.path, env, stem))
+        self._daemons.append(Daemon([*under, WEIR, *map(str, words)], self.path, env, stem, stdout))
         return self._daemons[-1]
 
     def weir(self, *words, status=0, **options):
