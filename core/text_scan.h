@@ -27,6 +27,12 @@ static inline const char *scan_string_scalar(const char *at, char quote, bool as
     return at;
 }
 
+static inline uint32_t scan_places_scalar(const char *at, char byte) {
+    uint32_t places = 0;
+    for (unsigned i = 0; i < 32; i++) places |= (uint32_t)(at[i] == byte) << i;
+    return places;
+}
+
 static inline unsigned scan_digits_scalar(const char *at) {
     unsigned count = 0;
     while (count < 16 && at[count] >= '0' && at[count] <= '9') count++;
@@ -81,6 +87,11 @@ static inline const char *scan_string(const char *at, char quote, bool ascii) {
     }
 }
 
+/* A bit for each of the next 32 bytes that is `byte`, the first one lowest. */
+static inline uint32_t scan_places(const char *at, char byte) {
+    return scan_mask(scan_equal(scan_load(at), byte)) | scan_mask(scan_equal(scan_load(at + 16), byte)) << 16;
+}
+
 /* How many digits come first, up to 16. */
 static inline unsigned scan_digits(const char *at) {
     return (unsigned)__builtin_ctz(~scan_mask(scan_at_most(_mm_sub_epi8(scan_load(at), _mm_set1_epi8('0')), 9)));
@@ -97,6 +108,7 @@ static inline unsigned scan_prefix(const char *a, const char *b) {
 #define scan_any scan_any_scalar
 #define scan_until scan_until_scalar
 #define scan_string scan_string_scalar
+#define scan_places scan_places_scalar
 #define scan_digits scan_digits_scalar
 #define scan_prefix scan_prefix_scalar
 #endif

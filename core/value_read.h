@@ -50,7 +50,8 @@ struct plain_number {
 extern const uint64_t plain_number_powers[PLAIN_NUMBER_DIGITS + 1];
 
 /* Reads [-]digits[<mark>digits] without needless leading zeros and returns its end; else NULL. Reads ahead. */
-static inline const char *plain_number_scan(const char *at, char mark, struct plain_number *number) {
+__attribute__((always_inline)) static inline const char *plain_number_scan(const char *at, char mark,
+                                                                           struct plain_number *number) {
     number->negative = *at == '-';
     at += number->negative;
     unsigned whole = scan_digits(at);

@@ -57,9 +57,15 @@ static inline bool is_quoted(struct csv_dialect dialect, const char *cell) {
     return *cell == dialect.quote && dialect.quote;
 }
 
-static inline const char *read_cell(struct csv_dialect dialect, const char *at, const char *end, struct arena *arena,
-                                    struct str *text) {
-    if (is_quoted(dialect, at)) return read_quoted(dialect, at, end, arena, text);
+__attribute__((always_inline)) static inline const char *
+read_cell(struct csv_dialect dialect, const char *at, const char *end, struct arena *arena, struct str *text) {
+    if (is_quoted(dialect, at)) {
+        const char *closing = scan_until(at + 1, end, dialect.quote);
+        *text = (struct str){at + 1, (size_t)(closing - at - 1)};
+        bool simple =
+            dialect.escape == dialect.quote && closing < end && (closing[1] == dialect.delimiter || closing + 1 == end);
+        return LIKELY(simple) ? closing + 1 : read_quoted(dialect, at, end, arena, text);
+    }
     const char *stop = scan_until(at, end, dialect.delimiter);
     *text = (struct str){at, (size_t)(stop - at)};
     return stop;

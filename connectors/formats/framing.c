@@ -73,6 +73,30 @@ static const char *pass_quotes(struct scan *scan, const char *at, enum flaw *fla
     return at;
 }
 
+/*
+ * A short cut through the usual record with quotes, 32 bytes at a time: it is one line, and each of its quotes opens a
+ * cell, closes one or is doubled. Returns its line break, or NULL for any other record.
+ */
+static const char *pass_regular_line(const char *at, struct csv_dialect dialect) {
+    if (dialect.escape != dialect.quote) return NULL;
+    /* Bit 0 of each tells of the byte before this block. */
+    uint32_t was_inside = 0, may_open = 1, was_closing = 0;
+    for (;; at += 32) {
+        uint32_t quotes = scan_places(at, dialect.quote), delimiters = scan_places(at, dialect.delimiter);
+        uint32_t breaks = scan_places(at, '\n') | scan_places(at, '\r');
+        uint32_t inside = quotes ^ was_inside; /* Becomes the parity of the quotes up to each byte. */
+        for (unsigned shift = 1; shift < 32; shift *= 2) inside ^= inside << shift;
+        uint32_t closing = quotes & ~inside;
+        uint32_t irregular = (quotes & inside & ~((delimiters | closing) << 1 | may_open)) |
+                             ((closing << 1 | was_closing) & ~(delimiters | quotes | breaks)) | (breaks & inside);
+        if (irregular & (breaks ^ (breaks - 1))) return NULL;
+        if (breaks) return at + __builtin_ctz(breaks);
+        was_inside = inside >> 31;
+        may_open = (delimiters | closing) >> 31;
+        was_closing = closing >> 31;
+    }
+}
+
 bool frame_next(struct window *window, struct csv_dialect dialect, size_t limit, struct frame *frame) {
     const char *start = window->at;
     if (start == window->end) return false;
@@ -82,7 +106,8 @@ bool frame_next(struct window *window, struct csv_dialect dialect, size_t limit,
     if (!is_line_break(*stop)) {
         bool limited = (size_t)(window->end - start) > limit;
         struct scan scan = {start, limited ? start + limit + 1 : window->end, limited, window->final, dialect};
-        stop = pass_quotes(&scan, stop, &frame->flaw);
+        const char *regular_end = pass_regular_line(start, dialect);
+        stop = regular_end ? regular_end : pass_quotes(&scan, stop, &frame->flaw);
         if (!stop) return false;
         breaks = scan.breaks;
     }

@@ -19,7 +19,8 @@ static bool twins_agree(const char *at, const char *end, const char *other) {
            scan_until(at, end, ',') == scan_until_scalar(at, end, ',') &&
            scan_string(at, '"', true) == scan_string_scalar(at, '"', true) &&
            scan_string(at, '\'', false) == scan_string_scalar(at, '\'', false) &&
-           scan_digits(at) == scan_digits_scalar(at) && scan_prefix(at, other) == scan_prefix_scalar(at, other);
+           scan_places(at, '"') == scan_places_scalar(at, '"') && scan_digits(at) == scan_digits_scalar(at) &&
+           scan_prefix(at, other) == scan_prefix_scalar(at, other);
 }
 
 static bool number_is_right(const char *at) {
