@@ -8,7 +8,7 @@
 
 #include "engine/aggregates/accumulator.h"
 
-struct session_bounds {
+struct window_bounds {
     int64_t start_us, end_us;
 };
 
@@ -39,7 +39,7 @@ struct groups {
 };
 
 static inline uint32_t groups_bounds_size(const struct groups *groups) {
-    return groups->sessions ? sizeof(struct session_bounds) : 0;
+    return groups->sessions ? sizeof(struct window_bounds) : 0;
 }
 
 /* Where cell `index` of a value in today's layout starts; for its `room`, where the cells end. */

@@ -2,9 +2,6 @@
 
 #include "core/interval_text.h"
 
-/* About 10,000 years. It keeps every sum in windows_of far from overflow. */
-#define MAX_WINDOW_US (3660000 * US_PER_DAY)
-
 const struct type *window_type(struct arena *arena, const struct type *time_type) {
     const struct field bounds[] = {{"start", time_type}, {"end", time_type}};
     return type_struct(arena, bounds, COUNT_OF(bounds));

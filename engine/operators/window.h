@@ -8,6 +8,8 @@ struct window_spec {
     int64_t size_us, slide_us, offset_us;
 };
 
+/* About 10,000 years. It keeps every sum in windows_of far from overflow. */
+#define MAX_WINDOW_US (3660000 * US_PER_DAY)
 /* Binding refuses a slide so short that one row would fall into more windows. */
 #define MAX_WINDOWS_PER_ROW 10000
 
@@ -37,7 +39,7 @@ struct window_range {
 };
 
 static inline struct window_range windows_of(const struct window_spec *spec, int64_t time_us) {
-    int64_t margin_us = 3 * spec->size_us;
+    int64_t margin_us = 5 * spec->size_us;
     if (UNLIKELY(time_us < INT64_MIN + margin_us || time_us > INT64_MAX - margin_us)) return (struct window_range){0};
     int64_t last = floor_div(time_us - spec->offset_us, spec->slide_us);
     int64_t first = last;

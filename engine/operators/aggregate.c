@@ -1,0 +1,280 @@
+/* The `aggregate` step: binds its keys and aggregates to one stateful operator, and `compute` to a projection of it. */
+#include "engine/operators/aggregate.h"
+
+#include "engine/aggregates/functions.h"
+
+#include <stdlib.h>
+
+struct aggregate_options {
+    struct snippet_list by, compute;
+};
+
+static const struct option_def aggregate_option_defs[] = {
+    {.name = "by",
+     .type = OPT_LIST,
+     .offset = offsetof(struct aggregate_options, by),
+     .doc = "The keys: expressions, each with an optional `AS`. One may be `window(time, size[, slide[, offset]])` or "
+            "`session_window(time, gap)`. With none, all rows form one group."},
+    {.name = "compute",
+     .type = OPT_LIST,
+     .offset = offsetof(struct aggregate_options, compute),
+     .doc = "Expressions over aggregate functions and keys, each with an optional `AS`. A function may be followed by "
+            "`FILTER (WHERE condition)`."},
+    {0},
+};
+
+/* An aggregate call as it was written. Calls that mean the same share one accumulator. */
+struct found_call {
+    const struct ast *ast;
+    const char *definition;
+};
+
+struct aggregate_binder {
+    const struct step_binding *step;
+    struct aggregate_op *op;
+    struct scope input; /* For keys, and for the arguments of aggregates. */
+    struct field *fields;
+    struct column_trait *traits;
+    struct found_call *calls;
+    size_t call_count;
+};
+
+static bool is_aggregate(const struct ast *ast) { return ast->kind == AST_CALL && aggregate_function_find(ast->name); }
+static bool is_window(const struct ast *ast) {
+    return ast_is_call(ast, "window") || ast_is_call(ast, "session_window");
+}
+
+static bool parse_entry(const struct step_binding *step, struct snippet text, const struct ast **ast,
+                        const char **name) {
+    struct ast_item item;
+    struct error err;
+    if (!ast_parse_item(text, step->arena, &item, &err)) return diagnose_error(step->diagnostics, &err);
+    if (item.alias_count > 1)
+        return diagnose(step->diagnostics, item.ast->pos, "an entry of `by` or `compute` takes one name after AS");
+    *ast = item.ast;
+    *name = item.alias_count      ? item.aliases[0]
+            : is_window(item.ast) ? item.ast->name
+                                  : ast_column_name(*ast, step->arena);
+    return true;
+}
+
+static bool intercept_input(const struct scope *scope, const struct ast *ast, const struct expr **bound,
+                            struct error *err) {
+    (void)scope, (void)bound;
+    if (is_aggregate(ast))
+        return error_at(err, ast->pos,
+                        "%s() cannot stand in a key or inside another aggregate; compute it in an earlier aggregate "
+                        "step",
+                        ast->name);
+    return !is_window(ast) ||
+           error_at(err, ast->pos, "%s() must be a whole entry of `by`; `compute` can then use its start and end",
+                    ast->name);
+}
+
+/* ---- by ---- */
+
+static bool bind_window_key(struct aggregate_binder *binder, size_t index) {
+    const struct step_binding *step = binder->step;
+    const struct ast *call = binder->op->key_asts[index];
+    struct time_key *key = &binder->op->window;
+    if (key->call)
+        return diagnose(step->diagnostics, call->pos,
+                        "an aggregate can have only one window; for windows of windows, add a second aggregate step");
+    *key = (struct time_key){.call = call, .column = index};
+    struct column_trait *trait = &binder->traits[index];
+    if (ast_is_call(call, "window") ? !window_bind(step, step->input, call, &key->spec, &key->time, trait)
+                                    : !session_window_bind(step, key, trait))
+        return false;
+    key->kind = trait->window;
+    key->time_name = ast_column_name(call->args[0], step->arena);
+    binder->fields[index].type = window_type(step->arena, key->time->type);
+    return true;
+}
+
+static bool bind_stored_key(struct aggregate_binder *binder, size_t index) {
+    const struct step_binding *step = binder->step;
+    struct aggregate_op *op = binder->op;
+    const struct ast *ast = op->key_asts[index];
+    struct error err;
+    const struct expr *expr = expr_bind(&binder->input, ast, &err);
+    if (!expr) return diagnose_error(step->diagnostics, &err);
+    if (type_contains(expr->type, TYPE_MAP))
+        return diagnose(step->diagnostics, ast->pos,
+                        "%s is %s, and a map cannot be a key; group by the entries that matter, such as m['name']",
+                        ast_text(ast, step->arena), type_name(step->arena, expr->type));
+    binder->fields[index].type = expr->type;
+    binder->traits[index] = step_projected(step->input, binder->fields[index].name, expr).trait;
+    ARENA_PUSH(step->arena, op->stored_keys, op->stored_key_count, expr);
+    return true;
+}
+
+static bool bind_keys(struct aggregate_binder *binder, struct snippet_list by) {
+    struct arena *arena = binder->step->arena;
+    struct aggregate_op *op = binder->op;
+    op->key_count = by.count;
+    op->key_asts = ARENA_ARRAY(arena, const struct ast *, by.count);
+    op->event_key = -1;
+    binder->fields = ARENA_ARRAY(arena, struct field, by.count);
+    binder->traits = ARENA_ARRAY(arena, struct column_trait, by.count);
+    bool ok = true;
+    for (size_t i = 0; i < by.count; i++) {
+        ok &= parse_entry(binder->step, by.items[i], &op->key_asts[i], &binder->fields[i].name) &&
+              (is_window(op->key_asts[i]) ? bind_window_key(binder, i) : bind_stored_key(binder, i));
+        if (binder->traits[i].event_time && op->event_key < 0) op->event_key = (int)i;
+    }
+    op->groups.sessions = op->window.kind == WINDOW_SESSION;
+    op->grouping = op->groups.sessions ? &session_grouping : &fixed_grouping;
+    op->entry_windows = op->window.kind == WINDOW_FIXED ? windows_per_entry(&op->window.spec) : 1;
+    return ok;
+}
+
+/* ---- compute ---- */
+
+static int find_accumulator(const struct groups *groups, const char *definition) {
+    for (size_t i = 0; i < groups->count; i++)
+        if (strcmp(groups->accumulators[i].definition, definition) == 0) return (int)i;
+    return -1;
+}
+
+/* Gives each aggregate call within `ast` an accumulator. */
+static bool bind_calls(struct aggregate_binder *binder, const struct ast *ast, struct computed *entry) {
+    if (!is_aggregate(ast)) {
+        bool ok = true;
+        for (size_t i = 0; i < ast->arg_count; i++) ok &= bind_calls(binder, ast->args[i], entry);
+        return ok;
+    }
+    struct arena *arena = binder->step->arena;
+    struct groups *groups = &binder->op->groups;
+    struct accumulator accumulator;
+    struct error err;
+    if (!accumulator_bind(&binder->input, ast, groups->sessions ? binder->op->window.time : NULL, &accumulator, &err))
+        return diagnose_error(binder->step->diagnostics, &err);
+    if (find_accumulator(groups, accumulator.definition) < 0)
+        ARENA_PUSH(arena, groups->accumulators, groups->count, accumulator);
+    ARENA_PUSH(arena, binder->calls, binder->call_count, (struct found_call){ast, accumulator.definition});
+    ARENA_PUSH(arena, entry->calls, entry->call_count, accumulator.call);
+    return true;
+}
+
+static int compare_definitions(const void *left, const void *right) {
+    const struct accumulator *a = left, *b = right;
+    return strcmp(a->definition, b->definition);
+}
+
+static void set_columns(struct aggregate_binder *binder) {
+    struct arena *arena = binder->step->arena;
+    struct aggregate_op *op = binder->op;
+    struct groups *groups = &op->groups;
+    if (groups->count) qsort(groups->accumulators, groups->count, sizeof(*groups->accumulators), compare_definitions);
+    size_t count = op->key_count + groups->count;
+    struct field *fields = ARENA_ARRAY(arena, struct field, count);
+    op->op.traits = ARENA_ARRAY(arena, struct column_trait, count);
+    memcpy(fields, binder->fields, op->key_count * sizeof(*fields));
+    memcpy(op->op.traits, binder->traits, op->key_count * sizeof(*binder->traits));
+    for (size_t i = 0; i < groups->count; i++)
+        fields[op->key_count + i] = (struct field){groups->accumulators[i].label, groups->accumulators[i].type};
+    op->op.schema = type_struct(arena, fields, count);
+}
+
+/* The input column that a name, or a qualified one, stands for; or -1. */
+static int input_column(const struct aggregate_binder *binder, const struct ast *ast) {
+    if (ast->kind != AST_NAME && ast->kind != AST_FIELD) return -1;
+    struct error ignored;
+    const struct expr *expr = expr_bind(&binder->input, ast, &ignored);
+    return expr && expr->kind == EXPR_COLUMN ? (int)expr->column : -1;
+}
+
+/* The key that `ast` names or repeats, or -1. */
+static int find_key(const struct aggregate_binder *binder, const struct ast *ast) {
+    const struct aggregate_op *op = binder->op;
+    struct arena *arena = binder->step->arena;
+    if (ast->kind == AST_LITERAL) return -1;
+    const char *canonical = ast_canonical(ast, arena);
+    int column = input_column(binder, ast);
+    for (size_t i = 0; i < op->key_count; i++)
+        if (strcmp(canonical, ast_canonical(op->key_asts[i], arena)) == 0 ||
+            (column >= 0 && column == input_column(binder, op->key_asts[i])))
+            return (int)i;
+    for (size_t i = 0; ast->kind == AST_NAME && i < op->key_count; i++)
+        if (name_equal(ast->name, binder->fields[i].name)) return (int)i;
+    return -1;
+}
+
+static bool intercept_computed(const struct scope *scope, const struct ast *ast, const struct expr **bound,
+                               struct error *err) {
+    const struct aggregate_binder *binder = scope->intercept_context;
+    const struct aggregate_op *op = binder->op;
+    int column = find_key(binder, ast);
+    for (size_t i = 0; i < binder->call_count; i++)
+        if (binder->calls[i].ast == ast)
+            column = (int)op->key_count + find_accumulator(&op->groups, binder->calls[i].definition);
+    if (column >= 0) {
+        *bound = expr_column(scope->arena, (size_t)column, op->op.schema->fields[column].type);
+        return true;
+    }
+    if (input_column(binder, ast) < 0) return intercept_input(scope, ast, bound, err);
+    const char *text = ast_text(ast, scope->arena);
+    return error_at(err, ast->pos,
+                    "'%s' is neither a key nor inside an aggregate function; add it to `by`, or write max(%s), "
+                    "any_value(%s) or the like",
+                    text, text, text);
+}
+
+static struct op *project_computed(struct aggregate_binder *binder, const struct ast *const *asts) {
+    const struct step_binding *step = binder->step;
+    struct aggregate_op *op = binder->op;
+    struct projected *columns = ARENA_ARRAY(step->arena, struct projected, op->key_count + op->computed_count);
+    for (size_t i = 0; i < op->key_count; i++)
+        columns[i] =
+            step_projected(&op->op, binder->fields[i].name, expr_column(step->arena, i, binder->fields[i].type));
+
+    struct scope scope = step_scope(step, &op->op);
+    scope.schema = type_struct(step->arena, binder->fields, op->key_count);
+    scope.intercept = intercept_computed;
+    scope.intercept_context = binder;
+    bool ok = true;
+    for (size_t i = 0; i < op->computed_count; i++) {
+        struct error err;
+        const struct expr *expr = expr_bind(&scope, asts[i], &err);
+        if (expr)
+            columns[op->key_count + i] = step_projected(&op->op, op->computed[i].name, expr);
+        else
+            ok = diagnose_error(step->diagnostics, &err);
+    }
+    return ok ? step_project(step, &op->op, columns, op->key_count + op->computed_count) : NULL;
+}
+
+static struct op *aggregate_bind(const struct step_binding *step) {
+    const struct aggregate_options *options = step->options;
+    if (!options->by.count && !options->compute.count) {
+        diagnose(step->diagnostics, step->pos, "aggregate needs `by`, `compute` or both");
+        return NULL;
+    }
+    struct aggregate_op *op = step_new_op(step, &aggregate_op_type, sizeof(*op), &step->input, 1);
+    struct aggregate_binder binder = {.step = step, .op = op, .input = step_scope(step, step->input)};
+    binder.input.intercept = intercept_input;
+    op->groups.step_id = op->op.id;
+    bool ok = bind_keys(&binder, options->by);
+
+    const struct ast **asts = ARENA_ARRAY(step->arena, const struct ast *, options->compute.count);
+    struct computed *entries = ARENA_ARRAY(step->arena, struct computed, options->compute.count);
+    for (size_t i = 0; i < options->compute.count; i++) {
+        entries[i].pos = snippet_pos(options->compute.items[i], 0);
+        ok &= parse_entry(step, options->compute.items[i], &asts[i], &entries[i].name) &&
+              bind_calls(&binder, asts[i], &entries[i]);
+    }
+    if (!ok) return NULL;
+    op->computed = entries;
+    op->computed_count = options->compute.count;
+    set_columns(&binder);
+    return project_computed(&binder, asts);
+}
+
+const struct step_type aggregate_step = {
+    .name = "aggregate",
+    .doc = "Groups rows by keys and by a window of time, and computes aggregates for each group.",
+    .options = aggregate_option_defs,
+    .options_size = sizeof(struct aggregate_options),
+    .takes_id = true,
+    .bind = aggregate_bind,
+};

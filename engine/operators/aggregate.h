@@ -1,0 +1,107 @@
+/*
+ * What the files of the `aggregate` step share. aggregate.c binds the step, and aggregate_op.c runs it, leaving to a
+ * `grouping` the question of which cells of which entries a row belongs to.
+ */
+#pragma once
+
+#include "core/interval_text.h"
+#include "engine/aggregates/layouts.h"
+#include "engine/operators/window.h"
+#include "engine/sharding.h"
+
+/* The key that is a call of window() or session_window(). */
+struct time_key {
+    enum window_kind kind; /* WINDOW_NONE when there is no such key. */
+    const struct ast *call;
+    size_t column;
+    const struct expr *time;
+    const char *time_name;
+
+    struct window_spec spec; /* WINDOW_FIXED */
+
+    const struct expr *row_gap; /* WINDOW_SESSION: each row's gap, or NULL when it is always `gap`. */
+    struct interval gap;
+    const struct time_zone *zone; /* In which a gap's days and months are added. */
+};
+
+/* Its columns are the keys, in their order, and then the results of the accumulators. */
+struct aggregate_op {
+    struct op op;
+    const struct grouping *grouping;
+    size_t key_count;
+    const struct ast **key_asts;
+    struct time_key window;
+    const struct expr **stored_keys; /* Every key but `window`, in order. An entry's key starts with their values. */
+    size_t stored_key_count;
+    int event_key;          /* The first key that is an event time, or -1. */
+    uint32_t entry_windows; /* Unless they are sessions, the cells of an entry. */
+    struct groups groups;
+    const struct computed *computed;
+    size_t computed_count;
+
+    /* From `open` to `close`. */
+    struct arena *arena;
+    struct op_context context;
+    struct unsaved_layout unsaved;
+};
+
+extern const struct op_type aggregate_op_type;
+
+/* Whether the watermark ends groups, which it never does in complete mode. */
+static inline bool aggregate_closes(const struct aggregate_op *self) {
+    return self->event_key >= 0 && self->op.mode != MODE_COMPLETE;
+}
+
+/* One batch on its way from `push` to `drain`. */
+struct pushed {
+    struct sharded_keys sharded;
+    const struct accumulator_input *inputs;
+    struct column **keys; /* The stored ones. */
+    const int64_t *times;
+    const void *places; /* The grouping's own. */
+};
+
+/* Groups on their way to rows. Each array has room for every cell of the entries. */
+struct group_list {
+    struct cell *cells;
+    struct window_bounds *windows;
+    uint32_t count;
+};
+
+enum group_choice { GROUPS_CLOSED, GROUPS_TOUCHED, GROUPS_ALL };
+
+struct grouping {
+    /* Optional: fails the rows that can have no window. */
+    void (*check_rows)(const struct aggregate_op *self, struct eval *eval, struct selection rows,
+                       struct pushed *pushed);
+    /* Rejects the rows that are late, and fills `pushed->sharded` with the others. */
+    void (*place_rows)(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
+                       struct selection rows, struct pushed *pushed);
+    bool (*apply)(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
+                  struct error *err);
+    /* Appends some of the entry's groups. `view` is the entry in today's layout. */
+    void (*list)(const struct aggregate_op *self, const struct state_entry *entry, struct state_entry *view,
+                 enum group_choice choice, struct group_list *list);
+    /* After they were emitted: forgets the entry's closed groups, and moves its expiry to the next one's end. */
+    void (*retire)(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap);
+};
+
+/* For keys alone, and for tumbling and sliding windows. */
+extern const struct grouping fixed_grouping;
+extern const struct grouping session_grouping;
+
+static inline void group_list_add(struct group_list *list, struct state_entry *entry, uint32_t offset,
+                                  struct window_bounds window) {
+    list->cells[list->count] = (struct cell){entry, offset, list->count};
+    list->windows[list->count++] = window;
+}
+
+/* How many consecutive windows one entry holds. It is part of the checkpoint's format. */
+uint32_t windows_per_entry(const struct window_spec *spec);
+/* Makes the one group of an aggregate without keys exist, and count as touched. */
+bool touch_global_group(const struct aggregate_op *self, struct error *err);
+/* Update mode: retires the closed windows of the entries that no row has touched, and which `emit` will not see. */
+bool retire_untouched_windows(const struct aggregate_op *self, struct error *err);
+
+/* Binds a call of session_window(), or returns false after a diagnostic. */
+bool session_window_bind(const struct step_binding *step, struct time_key *key, struct column_trait *trait);

@@ -1,0 +1,263 @@
+/*
+ * Groups by keys alone, or by keys and a tumbling or sliding window.
+ *
+ * An entry holds a block of consecutive windows of one key, a cell for each, and its key ends with the block's number.
+ * A row of a sliding window so costs about two probes, not one for each window. The entry expires at the end of its
+ * earliest window; retiring that window moves the expiry on. Without a window, an entry has one cell.
+ */
+#include "core/hash.h"
+#include "core/row_codec.h"
+#include "engine/operators/aggregate.h"
+
+#define MAX_ENTRY_WINDOWS 16 /* The bits of group_header.present. */
+#define RETIRED_PER_SCAN 1024
+
+/* Some windows of one entry that a row goes into. A key's tag is its index among these. */
+struct placement {
+    uint32_t row;
+    uint16_t first_cell, cell_count;
+};
+
+uint32_t windows_per_entry(const struct window_spec *spec) {
+    return (uint32_t)MIN((spec->size_us - 1) / spec->slide_us + 1, MAX_ENTRY_WINDOWS);
+}
+
+static int64_t window_end(const struct window_spec *spec, int64_t number) {
+    return number * spec->slide_us + spec->offset_us + spec->size_us;
+}
+
+/* Whether groups end by a key that is an event time as it stands: a timestamp, or an earlier step's window. */
+static bool closes_by_stored_key(const struct aggregate_op *self) {
+    return aggregate_closes(self) && self->key_asts[self->event_key] != self->window.call;
+}
+
+/* ---- rows in ---- */
+
+/* NULL unless groups end by a stored key. */
+static const struct column *key_times(const struct aggregate_op *self, const struct pushed *pushed) {
+    if (!closes_by_stored_key(self)) return NULL;
+    size_t key = (size_t)self->event_key;
+    return event_times(pushed->keys[key - (self->window.call && self->window.column < key)]);
+}
+
+/* A null time is never late and never closes, but --flush emits its group. */
+static int64_t key_expiry(const struct column *times, uint32_t row) {
+    if (!times) return EXPIRES_NEVER;
+    return times->valid[row] ? MIN(times->i64[row], FINAL_WATERMARK) : FINAL_WATERMARK;
+}
+
+static struct selection reject_late_keys(const struct aggregate_op *self, struct piece *piece,
+                                         const struct batch *batch, struct selection rows, const struct column *times) {
+    const char *what = self->op.traits[self->event_key].window == WINDOW_NONE ? "its time" : "its window's end";
+    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept)), count = 0;
+    FOR_EACH_ROW (row, rows) {
+        if (key_expiry(times, row) > self->op.late_us)
+            kept[count++] = row;
+        else
+            op_reject_late(&self->op, piece, batch, row, what, times->i64[row]);
+    }
+    return (struct selection){kept, count};
+}
+
+/* The open windows of every time in [from_us, until_us). Rows mostly come near in time, so it spares the divisions. */
+struct open_windows {
+    int64_t from_us, until_us;
+    int64_t first_block, last_end_us;
+    uint32_t first_cell, count;
+};
+
+/* False for a time that has no windows at all. */
+static bool find_open_windows(const struct aggregate_op *self, int64_t time_us, struct open_windows *open) {
+    const struct window_spec *spec = &self->window.spec;
+    struct window_range range = windows_of(spec, time_us);
+    if (!range.count) return false;
+    int64_t first_end_us = range.first_start_us + spec->size_us;
+    int64_t last_start_us = range.first_start_us + (range.count - 1) * spec->slide_us;
+    int64_t late_us = aggregate_closes(self) && !closes_by_stored_key(self) ? self->op.late_us : NO_WATERMARK;
+    *open = (struct open_windows){.from_us = MAX(last_start_us, first_end_us - spec->slide_us),
+                                  .until_us = MIN(last_start_us + spec->slide_us, first_end_us),
+                                  .last_end_us = last_start_us + spec->size_us};
+    if (open->last_end_us <= late_us) return true;
+    int64_t closed = first_end_us > late_us ? 0 : (late_us - first_end_us) / spec->slide_us + 1;
+    open->first_block = floor_div(range.first_number + closed, self->entry_windows);
+    open->first_cell = (uint32_t)(range.first_number + closed - open->first_block * self->entry_windows);
+    open->count = range.count - (uint32_t)closed;
+    return true;
+}
+
+static void place_in_windows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
+                             struct selection rows, const struct str *encoded, struct pushed *pushed) {
+    const struct window_spec *spec = &self->window.spec;
+    uint32_t width = self->entry_windows, count = 0;
+    size_t most_windows = (size_t)((spec->size_us - 1) / spec->slide_us + 1);
+    size_t most_blocks = (most_windows + 2 * (size_t)width - 2) / width, key_bytes = 0;
+    FOR_EACH_ROW (row, rows) key_bytes += encoded[row].length + sizeof(int64_t);
+    char *bytes = arena_alloc(piece->arena, key_bytes * most_blocks);
+    struct state_key *keys = arena_alloc(piece->arena, rows.count * most_blocks * sizeof(*keys));
+    struct placement *places = arena_alloc(piece->arena, rows.count * most_blocks * sizeof(*places));
+
+    const struct column *times = key_times(self, pushed);
+    bool window_closes = aggregate_closes(self) && !times;
+    struct open_windows open = {0};
+    FOR_EACH_ROW (row, rows) {
+        int64_t time_us = pushed->times[row];
+        if (UNLIKELY(time_us < open.from_us || time_us >= open.until_us) && !find_open_windows(self, time_us, &open)) {
+            piece_reject_row(piece, batch, row, REJECT_ERROR, WINDOW_EXTREME_TIME);
+            continue;
+        }
+        if (UNLIKELY(!open.count))
+            op_reject_late(&self->op, piece, batch, row, width > 1 ? "its last window's end" : "its window's end",
+                           open.last_end_us);
+        int64_t block = open.first_block;
+        for (uint32_t left = open.count, cell = open.first_cell; left; block++, cell = 0) {
+            uint32_t taken = MIN(left, width - cell);
+            char *start = bytes;
+            bytes = bytes_put(bytes_put(bytes, encoded[row].data, encoded[row].length), &block, sizeof(block));
+            keys[count].bytes = (struct str){start, (size_t)(bytes - start)};
+            keys[count].expiry_us = window_closes ? window_end(spec, block * width + cell) : key_expiry(times, row);
+            places[count++] = (struct placement){row, (uint16_t)cell, (uint16_t)taken};
+            left -= taken;
+        }
+    }
+    pushed->places = places;
+    sharded_keys_split(&pushed->sharded, piece->arena, keys, NULL, count);
+}
+
+static void place_by_keys(const struct aggregate_op *self, struct arena *arena, struct selection rows,
+                          const struct str *encoded, struct pushed *pushed) {
+    struct state_key *keys = arena_alloc(arena, rows.count * sizeof(*keys));
+    struct placement *places = arena_alloc(arena, rows.count * sizeof(*places));
+    const struct column *times = key_times(self, pushed);
+    uint32_t count = 0;
+    FOR_EACH_ROW (row, rows) {
+        keys[count] = (struct state_key){.bytes = encoded[row], .expiry_us = key_expiry(times, row)};
+        places[count++] = (struct placement){row, 0, 1};
+    }
+    pushed->places = places;
+    sharded_keys_split(&pushed->sharded, arena, keys, NULL, count);
+}
+
+static void fixed_place_rows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
+                             struct selection rows, struct pushed *pushed) {
+    if (closes_by_stored_key(self)) rows = reject_late_keys(self, piece, batch, rows, key_times(self, pushed));
+    const struct str *encoded =
+        rows_encode(piece->arena, pushed->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
+    if (self->window.kind == WINDOW_FIXED)
+        place_in_windows(self, piece, batch, rows, encoded, pushed);
+    else
+        place_by_keys(self, piece->arena, rows, encoded, pushed);
+}
+
+static void mark_cells(const struct aggregate_op *self, struct state_entry *entry, uint32_t bits) {
+    group_header(entry)->present |= (uint16_t)bits;
+    if (self->op.mode == MODE_UPDATE) group_header(entry)->touched |= (uint16_t)bits;
+}
+
+static bool fixed_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
+                        struct error *err) {
+    const struct pushed *pushed = (const void *)work->item;
+    const struct placement *places = pushed->places;
+    const struct groups *groups = &self->groups;
+    uint32_t width = self->entry_windows;
+    struct state_entry **entries = arena_alloc(heap->scratch, work->count * sizeof(struct state_entry *));
+    bool *created = arena_alloc(heap->scratch, work->count);
+    if (!state_upsert(work->shard, work->keys, work->count, groups_cell_offset(groups, width), entries, created, err))
+        return false;
+
+    struct cell *cells = arena_alloc(heap->scratch, (size_t)work->count * width * sizeof(*cells));
+    size_t count = 0;
+    for (uint32_t i = 0; i < work->count; i++) {
+        struct state_entry *entry = entries[i];
+        struct placement place = places[work->tags[i]];
+        groups_open(groups, entry, created[i], width, heap);
+        if (work->keys[i].expiry_us < entry->expiry_us) state_set_expiry(work->shard, entry, work->keys[i].expiry_us);
+        mark_cells(self, entry, ((1U << place.cell_count) - 1) << place.first_cell);
+        for (uint32_t j = 0; j < place.cell_count; j++)
+            cells[count++] = (struct cell){entry, groups_cell_offset(groups, place.first_cell + j), place.row};
+    }
+    return groups_update(groups, pushed->inputs, cells, count, heap, err);
+}
+
+bool touch_global_group(const struct aggregate_op *self, struct error *err) {
+    struct state_key key = {STR(""), hash_bytes(STR("")), EXPIRES_NEVER};
+    struct heap heap = {keyed_state_shard(self->op.state, state_shard_of(key.hash)), self->arena,
+                        self->context.memory_limit};
+    struct state_entry *entry;
+    bool created;
+    if (!state_upsert(heap.shard, &key, 1, groups_cell_offset(&self->groups, 1), &entry, &created, err)) return false;
+    groups_open(&self->groups, entry, created, 1, &heap);
+    mark_cells(self, entry, 1);
+    return true;
+}
+
+/* ---- rows out ---- */
+
+/* The end of the window of the entry's first cell. */
+static int64_t first_end(const struct aggregate_op *self, const struct state_entry *entry) {
+    struct str key = state_entry_key(entry);
+    int64_t block;
+    memcpy(&block, key.data + key.length - sizeof(block), sizeof(block));
+    return window_end(&self->window.spec, block * self->entry_windows);
+}
+
+static uint32_t closed_cells(const struct aggregate_op *self, const struct state_entry *entry) {
+    uint32_t present = group_header(entry)->present, closed = 0;
+    if (entry->expiry_us > self->op.evict_us) return 0;
+    if (self->entry_windows == 1 || closes_by_stored_key(self)) return present;
+    int64_t first_end_us = first_end(self, entry);
+    for (uint32_t bits = present; bits; bits &= bits - 1)
+        if (first_end_us + __builtin_ctz(bits) * self->window.spec.slide_us <= self->op.evict_us)
+            closed |= bits & -bits;
+    return closed;
+}
+
+static void fixed_list(const struct aggregate_op *self, const struct state_entry *entry, struct state_entry *view,
+                       enum group_choice choice, struct group_list *list) {
+    const struct window_spec *spec = &self->window.spec;
+    const struct group_header *header = group_header(entry);
+    int64_t first_end_us = self->window.kind == WINDOW_FIXED ? first_end(self, entry) : 0;
+    uint32_t bits = choice == GROUPS_CLOSED    ? closed_cells(self, entry)
+                    : choice == GROUPS_TOUCHED ? header->touched
+                                               : header->present;
+    for (; bits; bits &= bits - 1) {
+        uint32_t cell = (uint32_t)__builtin_ctz(bits);
+        int64_t end_us = first_end_us + cell * spec->slide_us;
+        group_list_add(list, view, groups_cell_offset(&self->groups, cell),
+                       (struct window_bounds){end_us - spec->size_us, end_us});
+    }
+}
+
+static void fixed_retire(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
+    uint32_t closed = closed_cells(self, entry), open = group_header(entry)->present & ~closed;
+    if (!open) return; /* The commit drops it. */
+    groups_open(&self->groups, entry, false, 0, heap);
+    group_header(entry)->touched = 0;
+    if (!closed) return;
+    for (; closed; closed &= closed - 1) groups_clear(&self->groups, entry, (uint32_t)__builtin_ctz(closed));
+    group_header(entry)->present = (uint16_t)open;
+    groups_tidy(&self->groups, entry, heap);
+    state_set_expiry(heap->shard, entry, first_end(self, entry) + __builtin_ctz(open) * self->window.spec.slide_us);
+}
+
+bool retire_untouched_windows(const struct aggregate_op *self, struct error *err) {
+    struct keyed_state *state = self->op.state;
+    if (!keyed_state_scan(state, SCAN_DUE, self->op.evict_us, err)) return false;
+    for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
+        struct heap heap = {keyed_state_shard(state, shard), self->arena, self->context.memory_limit};
+        struct state_entry *entries[RETIRED_PER_SCAN];
+        for (size_t count = RETIRED_PER_SCAN; count == RETIRED_PER_SCAN;) {
+            if (!state_scan_next(heap.shard, entries, &count, err)) return false;
+            for (size_t i = 0; i < count; i++)
+                if (!group_header(entries[i])->touched) fixed_retire(self, entries[i], &heap);
+            if (count && keyed_state_memory(state) > (size_t)heap.limit && !keyed_state_spill(state, err)) return false;
+        }
+    }
+    return true;
+}
+
+const struct grouping fixed_grouping = {
+    .place_rows = fixed_place_rows,
+    .apply = fixed_apply,
+    .list = fixed_list,
+    .retire = fixed_retire,
+};

@@ -1,0 +1,260 @@
+/* The stateful operator of the `aggregate` step: its rules for each output mode, and its course through a batch. */
+#include "core/row_codec.h"
+#include "engine/operators/aggregate.h"
+
+/* Entries whose values can grow are emitted fewer at a time. */
+#define GROWING_ENTRIES_PER_EMIT 128
+
+/* ---- planning ---- */
+
+static void refuse_append(const struct aggregate_op *self, struct diagnostics *diagnostics) {
+    const struct op *op = &self->op, *input = op->inputs[0];
+    const char *other_modes = self->groups.sessions ? "complete" : "update or complete";
+    if (self->window.kind != WINDOW_NONE) {
+        diagnose(
+            diagnostics, self->window.call->pos,
+            "in append mode a window is emitted once the watermark passes its end, but %s has no watermark; %s, or "
+            "set the sink's mode to %s",
+            self->window.time_name,
+            self->window.time->kind == EXPR_COLUMN ? "declare one on that column before this step"
+                                                   : "make it a column with `set` and add a `watermark` step on it",
+            other_modes);
+        return;
+    }
+    const char *time = NULL;
+    for (size_t i = 0; i < input->schema->field_count; i++)
+        if (input->traits[i].event_time) time = input->schema->fields[i].name;
+    diagnose(diagnostics, op->pos,
+             "in append mode a group is emitted once it is complete, which only a key of event time can tell; %sadd a "
+             "key such as window(%s, '1 minute'), or set the sink's mode to %s",
+             time ? "" : "declare a watermark and ", time ? time : "ts", other_modes);
+}
+
+static void aggregate_check(struct op *op, struct diagnostics *diagnostics) {
+    const struct aggregate_op *self = (void *)op;
+    if (self->groups.sessions && op->mode == MODE_UPDATE) {
+        diagnose(diagnostics, self->window.call->pos,
+                 "session windows do not work in update mode, since two that merge cannot take back their rows; set "
+                 "the sink's mode to append or complete");
+    } else if (self->groups.sessions && !self->stored_key_count) {
+        diagnose(diagnostics, self->window.call->pos,
+                 "a session window needs another key beside it; add the column that says whose session it is to `by`");
+    } else if (op->mode == MODE_APPEND && self->event_key < 0) {
+        refuse_append(self, diagnostics);
+    } else if (self->key_count && !aggregate_closes(self)) {
+        diagnose_warning(diagnostics, op->pos, "the state of '%s' is unbounded: it keeps every group, %s", op->id,
+                         op->mode == MODE_COMPLETE ? "as complete mode must"
+                                                   : "since no key is a window or a time with a watermark");
+    }
+    if (self->event_key < 0 || (op->mode == MODE_COMPLETE && !self->groups.sessions)) return;
+    for (size_t i = (size_t)self->event_key + 1; i < self->key_count; i++)
+        if (op->traits[i].event_time)
+            diagnose(
+                diagnostics, self->key_asts[i]->pos,
+                "'%s' and '%s' are both event times, and only one key can say when a group is complete; remove one",
+                op->schema->fields[self->event_key].name, op->schema->fields[i].name);
+}
+
+static void aggregate_prune(struct op *op, struct arena *arena) {
+    (void)arena;
+    const struct aggregate_op *self = (void *)op;
+    bool *needed = op->inputs[0]->needed;
+    for (size_t i = 0; i < self->stored_key_count; i++) expr_mark_columns(self->stored_keys[i], needed);
+    if (self->window.time) expr_mark_columns(self->window.time, needed);
+    if (self->window.row_gap) expr_mark_columns(self->window.row_gap, needed);
+    groups_mark_columns(&self->groups, needed);
+}
+
+/* Lengths are spelled from their values, so that '60 seconds' may become '1 minute'. */
+static void spell_window(const struct time_key *key, struct buffer *out) {
+    buffer_printf(out, "%s(%s, ", key->call->name, ast_canonical(key->call->args[0], out->arena));
+    if (key->kind == WINDOW_FIXED) {
+        buffer_append_text(out, duration_text(key->spec.size_us).text);
+        if (key->spec.slide_us != key->spec.size_us)
+            buffer_printf(out, " every %s", duration_text(key->spec.slide_us).text);
+        if (key->spec.offset_us) buffer_printf(out, " offset by %s", duration_text(key->spec.offset_us).text);
+    } else if (key->row_gap) {
+        buffer_append_text(out, ast_canonical(key->call->args[1], out->arena));
+    } else {
+        if (key->gap.months) buffer_printf(out, "%d months and ", key->gap.months);
+        buffer_append_text(out, duration_text(key->gap.days * US_PER_DAY + key->gap.us).text);
+    }
+    buffer_printf(out, ") of %s", type_name(out->arena, key->time->type));
+}
+
+/* Expiries are stored too, so a step cannot start or stop closing its groups. Append and update mode store the same. */
+static const char *aggregate_definition(const struct op *op, struct arena *arena) {
+    const struct aggregate_op *self = (const void *)op;
+    if (!self->key_count) return "one group of all rows";
+    struct buffer text = {.arena = arena};
+    for (size_t i = 0; i < self->key_count; i++) {
+        buffer_append_text(&text, i ? ", " : "groups by ");
+        if (self->key_asts[i] == self->window.call)
+            spell_window(&self->window, &text);
+        else
+            buffer_printf(&text, "%s of %s", ast_canonical(self->key_asts[i], arena),
+                          type_name(arena, op->schema->fields[i].type));
+        if (aggregate_closes(self) && i == (size_t)self->event_key) buffer_append_text(&text, " under a watermark");
+    }
+    if (!aggregate_closes(self)) buffer_append_text(&text, ", kept for ever");
+    return buffer_text(&text);
+}
+
+static bool aggregate_wants_no_data_batch(const struct op *op) { return op->mode != MODE_COMPLETE; }
+
+/* ---- rows in ---- */
+
+static bool aggregate_open(struct op *op, const struct op_context *context, struct error *err) {
+    struct aggregate_op *self = (void *)op;
+    self->context = *context;
+    self->arena = arena_new();
+    return layouts_load(&self->groups, self->computed, self->computed_count, context->kv, context->reporter,
+                        self->arena, &self->unsaved, err);
+}
+
+static void aggregate_close(struct op *op) {
+    struct aggregate_op *self = (void *)op;
+    arena_free(self->arena);
+    self->arena = NULL;
+}
+
+static void evaluate_times(const struct aggregate_op *self, struct eval *eval, struct pushed *pushed) {
+    struct selection rows = eval->batch->selection;
+    const struct column *times = expr_eval(self->window.time, eval, rows);
+    FOR_EACH_ROW (row, rows)
+        if (UNLIKELY(!times->valid[row]))
+            eval_fail(eval, row, "%s is null, so the row belongs to no window", self->window.time_name);
+    pushed->times = times->i64;
+    if (self->grouping->check_rows) self->grouping->check_rows(self, eval, rows, pushed);
+}
+
+static bool aggregate_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
+    (void)input;
+    const struct aggregate_op *self = (void *)op;
+    struct eval eval = op_eval(piece, batch);
+    struct pushed *pushed = ARENA_NEW(piece->arena, struct pushed);
+    if (self->window.kind != WINDOW_NONE) evaluate_times(self, &eval, pushed);
+    pushed->keys = ARENA_ARRAY(piece->arena, struct column *, self->stored_key_count);
+    for (size_t i = 0; i < self->stored_key_count; i++)
+        pushed->keys[i] = expr_eval(self->stored_keys[i], &eval, batch->selection);
+    pushed->inputs = groups_prepare(&self->groups, &eval, batch->selection);
+    self->grouping->place_rows(self, piece, batch, op_reject_failures(piece, &eval, batch->selection), pushed);
+    op_defer(op, piece, pushed);
+    return true;
+}
+
+static bool aggregate_apply(struct op *op, struct piece *piece, const struct shard_work *work) {
+    const struct aggregate_op *self = (void *)op;
+    struct heap heap = {work->shard, piece->arena, self->context.memory_limit};
+    size_t mark = arena_used(piece->arena);
+    bool ok = self->grouping->apply(self, work, &heap, piece->err);
+    arena_rewind(piece->arena, mark);
+    return ok;
+}
+
+static bool aggregate_drain(struct op *op, struct piece *piece, bool last) {
+    static const struct shard_calls calls = {.apply = aggregate_apply};
+    return drain_shards(op, piece, last, &calls);
+}
+
+/* ---- rows out ---- */
+
+static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
+    struct aggregate_op *self = (void *)op;
+    if (!layouts_save(&self->groups, self->context.kv, &self->unsaved, err)) return false;
+    if (!self->key_count && !touch_global_group(self, err)) return false;
+    bool closing = aggregate_closes(self) && op->evict_us != NO_WATERMARK;
+    if (op->mode == MODE_UPDATE && closing && self->entry_windows > 1 && !retire_untouched_windows(self, err))
+        return false;
+    *emits = op->mode != MODE_APPEND || closing;
+    enum scan_kind kind = op->mode == MODE_APPEND ? SCAN_DUE : op->mode == MODE_UPDATE ? SCAN_CHANGED : SCAN_ALL;
+    return !*emits || keyed_state_scan(op->state, kind, op->evict_us, err);
+}
+
+/* Decodes each entry's key once, and repeats it for that entry's groups. */
+static void set_key_columns(const struct aggregate_op *self, struct state_entry *const *entries, size_t count,
+                            const uint32_t *entry_of, struct batch *batch, struct arena *arena) {
+    struct column **keys = ARENA_ARRAY(arena, struct column *, self->stored_key_count);
+    for (size_t i = 0; i < self->stored_key_count; i++)
+        keys[i] = column_new(arena, self->stored_keys[i]->type, (uint32_t)count);
+    for (uint32_t i = 0; i < count; i++)
+        row_decode(arena, state_entry_key(entries[i]).data, keys, self->stored_key_count, i);
+    for (size_t i = 0; i < self->key_count; i++)
+        if (self->key_asts[i] != self->window.call)
+            batch->columns[i] = column_gather(arena, *keys++, entry_of, batch->size);
+}
+
+/* Sets eval->batch to the chosen groups of the entries. `needed` may be NULL for every column. */
+static struct batch *group_rows(const struct aggregate_op *self, struct state_entry *const *entries, size_t count,
+                                enum group_choice choice, const bool *needed, struct eval *eval) {
+    struct arena *arena = eval->arena;
+    size_t room = 0;
+    for (size_t i = 0; i < count; i++) room += group_header(entries[i])->room;
+    struct group_list list = {arena_alloc(arena, room * sizeof(*list.cells)),
+                              arena_alloc(arena, room * sizeof(*list.windows)), 0};
+    uint32_t *entry_of = arena_alloc(arena, room * sizeof(*entry_of));
+    for (uint32_t i = 0, row = 0; i < count; i++) {
+        self->grouping->list(self, entries[i], groups_view(&self->groups, entries[i], arena), choice, &list);
+        while (row < list.count) entry_of[row++] = i;
+    }
+
+    struct batch *batch = batch_new(arena, self->op.schema, list.count);
+    eval->batch = batch;
+    set_key_columns(self, entries, count, entry_of, batch, arena);
+    if (self->window.kind != WINDOW_NONE) {
+        struct column *windows = column_new(arena, batch->schema->fields[self->window.column].type, list.count);
+        for (uint32_t i = 0; i < list.count; i++)
+            window_set(windows, i, list.windows[i].start_us, list.windows[i].end_us);
+        batch->columns[self->window.column] = windows;
+    }
+    for (size_t i = 0; i < self->groups.count; i++)
+        if (!needed || needed[self->key_count + i])
+            batch->columns[self->key_count + i] = groups_results(&self->groups, i, list.cells, list.count, eval);
+    return batch;
+}
+
+static bool aggregate_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) {
+    const struct aggregate_op *self = (void *)op;
+    struct heap heap = {keyed_state_shard(op->state, shard), piece->arena, self->context.memory_limit};
+    size_t room = self->groups.has_blobs ? GROWING_ENTRIES_PER_EMIT : BATCH_ROWS / self->entry_windows, count = room;
+    struct state_entry **entries = arena_alloc(piece->arena, room * sizeof(struct state_entry *));
+    if (!state_scan_next(heap.shard, entries, &count, piece->err)) return false;
+    *more = count == room;
+    if (!count) return true;
+
+    struct eval eval = op_eval(piece, NULL);
+    enum group_choice choice = op->mode == MODE_APPEND   ? GROUPS_CLOSED
+                               : op->mode == MODE_UPDATE ? GROUPS_TOUCHED
+                                                         : GROUPS_ALL;
+    const struct batch *batch = group_rows(self, entries, count, choice, op->needed, &eval);
+    for (size_t i = 0; op->mode != MODE_COMPLETE && i < count; i++) self->grouping->retire(self, entries[i], &heap);
+    return op_emit(op, piece, batch_narrow(piece->arena, batch, op_reject_failures(piece, &eval, batch->selection)));
+}
+
+static const struct type *aggregate_state_schema(const struct op *op, struct arena *arena) {
+    (void)arena;
+    return op->schema;
+}
+
+static struct batch *aggregate_state_rows(const struct op *op, struct state_entry *const *entries, size_t count,
+                                          struct arena *arena) {
+    return group_rows((const void *)op, entries, count, GROUPS_ALL, NULL, &(struct eval){.arena = arena});
+}
+
+const struct op_type aggregate_op_type = {
+    .name = "aggregate",
+    .stateful = true,
+    .aggregate = true,
+    .check = aggregate_check,
+    .prune = aggregate_prune,
+    .definition = aggregate_definition,
+    .wants_no_data_batch = aggregate_wants_no_data_batch,
+    .open = aggregate_open,
+    .close = aggregate_close,
+    .push = aggregate_push,
+    .drain = aggregate_drain,
+    .finish = aggregate_finish,
+    .emit = aggregate_emit,
+    .state_schema = aggregate_state_schema,
+    .state_rows = aggregate_state_rows,
+};

@@ -1,0 +1,255 @@
+/*
+ * Groups by keys and a session window. An entry holds all sessions of one key, a cell for each. They are sorted, and
+ * neither overlap nor touch, so the first one's end is the entry's expiry.
+ */
+#include "core/calendar.h"
+#include "core/row_codec.h"
+#include "core/time_zone.h"
+#include "engine/operators/aggregate.h"
+
+/* ---- gaps ---- */
+
+/* As Spark adds an interval: months and days on the zone's calendar, then the rest. False on overflow. */
+static bool add_gap(int64_t time_us, const struct interval *gap, const struct time_zone *zone, int64_t *end_us) {
+    if (gap->months || gap->days) {
+        int32_t offset_s = time_zone_offset(zone, time_us);
+        int64_t local_us = time_zone_to_local(zone, time_us), day = floor_div(local_us, US_PER_DAY), shift_us;
+        if (__builtin_mul_overflow(calendar_add_months(day, gap->months) + gap->days - day, US_PER_DAY, &shift_us) ||
+            __builtin_add_overflow(local_us, shift_us, &local_us))
+            return false;
+        time_us = time_zone_to_utc_keeping(zone, local_us, offset_s);
+    }
+    return !__builtin_add_overflow(time_us, gap->us, end_us) && *end_us < FINAL_WATERMARK;
+}
+
+static bool read_gap(const struct column *gaps, uint32_t row, struct pos pos, struct interval *gap, struct error *err) {
+    if (gaps->type->id == TYPE_STRING) return interval_parse(gaps->str[row], pos, gap, err);
+    bool is_months = gaps->type->id == TYPE_INTERVAL_MONTH;
+    *gap = is_months ? (struct interval){.months = (int32_t)gaps->i64[row]} : (struct interval){.us = gaps->i64[row]};
+    return true;
+}
+
+bool session_window_bind(const struct step_binding *step, struct time_key *key, struct column_trait *trait) {
+    const struct ast *call = key->call;
+    if (call->arg_count != 2 || call->distinct || call->filter || call->ignore_nulls)
+        return diagnose(step->diagnostics, call->pos,
+                        "write a session window as session_window(time, gap), such as session_window(ts, '5 minutes')");
+    if (!window_bind_time(step, step->input, call, &key->time, trait)) return false;
+    trait->window = WINDOW_SESSION;
+    key->zone = key->time->type->id == TYPE_TIMESTAMP ? step->zone : NULL;
+
+    struct scope scope = step_scope(step, step->input);
+    struct pos pos = call->args[1]->pos;
+    struct error err;
+    const struct expr *gap = expr_bind(&scope, call->args[1], &err);
+    if (!gap) return diagnose_error(step->diagnostics, &err);
+    if (gap->type->id != TYPE_STRING && gap->type->id != TYPE_INTERVAL_TIME && gap->type->id != TYPE_INTERVAL_MONTH)
+        return diagnose(step->diagnostics, pos,
+                        "a session's gap must be text such as '5 minutes', or an interval, not %s",
+                        type_name(step->arena, gap->type));
+    if (gap->kind != EXPR_LITERAL) {
+        key->row_gap = gap;
+        return true;
+    }
+    if (gap->value->valid[0] && !read_gap(gap->value, 0, pos, &key->gap, &err))
+        return diagnose_error(step->diagnostics, &err);
+    int64_t end_us;
+    if (!add_gap(0, &key->gap, NULL, &end_us) || end_us > MAX_WINDOW_US || end_us <= 0)
+        return diagnose(step->diagnostics, pos, "a session's gap must be above zero and under 10,000 years");
+    return true;
+}
+
+/* The last text that was read, since a CASE gives few different ones. */
+struct gap_reader {
+    const struct column *gaps;
+    struct str text;
+    struct interval gap;
+};
+
+static bool read_row_gap(struct gap_reader *reader, struct eval *eval, uint32_t row) {
+    const struct column *gaps = reader->gaps;
+    if (!gaps->valid[row]) {
+        eval_fail(eval, row, "the session's gap is null, so the row belongs to no window");
+        return false;
+    }
+    bool is_text = gaps->type->id == TYPE_STRING;
+    if (is_text && reader->text.length && str_equal(reader->text, gaps->str[row])) return true;
+    struct error err;
+    bool ok = read_gap(gaps, row, (struct pos){0}, &reader->gap, &err);
+    if (!ok) eval_fail(eval, row, "the session's gap: %s", err.message);
+    reader->text = ok && is_text ? gaps->str[row] : (struct str){0};
+    return ok;
+}
+
+/* Leaves the end of each row's own window in `pushed->places`. */
+static void session_check_rows(const struct aggregate_op *self, struct eval *eval, struct selection rows,
+                               struct pushed *pushed) {
+    const struct time_key *key = &self->window;
+    struct gap_reader reader = {.gaps = key->row_gap ? expr_eval(key->row_gap, eval, rows) : NULL, .gap = key->gap};
+    int64_t *ends = arena_alloc(eval->arena, eval->batch->size * sizeof(*ends));
+    FOR_EACH_ROW (row, rows) {
+        if (reader.gaps && !read_row_gap(&reader, eval, row)) continue;
+        if (UNLIKELY(!add_gap(pushed->times[row], &reader.gap, key->zone, &ends[row])))
+            eval_fail(eval, row, WINDOW_EXTREME_TIME);
+        else if (UNLIKELY(ends[row] <= pushed->times[row]))
+            eval_fail(eval, row, "the session's gap is not above zero, so the row belongs to no window");
+    }
+    pushed->places = ends;
+}
+
+/* ---- rows in ---- */
+
+/* A row is judged by its own window, even when it would fit an open session, and in complete mode too. */
+static void session_place_rows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
+                               struct selection rows, struct pushed *pushed) {
+    const int64_t *ends = pushed->places;
+    const struct str *encoded =
+        rows_encode(piece->arena, pushed->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
+    struct state_key *keys = arena_alloc(piece->arena, rows.count * sizeof(*keys));
+    uint32_t *tags = arena_alloc(piece->arena, rows.count * sizeof(*tags)), count = 0;
+    int64_t late_us = self->op.traits[self->window.column].event_time ? self->op.late_us : NO_WATERMARK;
+    bool closes = aggregate_closes(self);
+    FOR_EACH_ROW (row, rows) {
+        if (UNLIKELY(ends[row] <= late_us)) {
+            op_reject_late(&self->op, piece, batch, row, "its time plus the session's gap", ends[row]);
+            continue;
+        }
+        keys[count] = (struct state_key){.bytes = encoded[row], .expiry_us = closes ? ends[row] : EXPIRES_NEVER};
+        tags[count++] = row;
+    }
+    sharded_keys_split(&pushed->sharded, piece->arena, keys, tags, count);
+}
+
+static struct window_bounds *session_at(const struct groups *groups, const struct state_entry *entry, uint32_t index) {
+    return (void *)(entry->value + groups_cell_offset(groups, index));
+}
+
+/* The first session that ends at or after the time; the count when none does. */
+static uint32_t first_reaching(const struct groups *groups, const struct state_entry *entry, int64_t time_us) {
+    uint32_t low = 0, high = group_header(entry)->count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (session_at(groups, entry, middle)->end_us >= time_us)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* With nothing after the cells, the store's own growth is amortised and no empty cell need be stored. */
+static void set_room(const struct groups *groups, struct state_entry *entry, uint32_t count, const struct heap *heap) {
+    uint32_t room = group_header(entry)->room;
+    if (!groups->has_blobs) {
+        state_resize(heap->shard, entry, groups_cell_offset(groups, count));
+        group_header(entry)->room = count;
+    } else if (count > room || count < room / 4) {
+        groups_repack(groups, entry, count + count / 2, heap);
+    }
+}
+
+static bool insert_session(const struct groups *groups, struct state_entry *entry, uint32_t index,
+                           struct window_bounds window, const struct heap *heap, struct error *err) {
+    uint32_t count = group_header(entry)->count;
+    if (count == group_header(entry)->room) {
+        uint64_t length = entry->value_length + ((uint64_t)count / 2 + 1) * groups->cell_size;
+        if (length > MIN((uint64_t)heap->limit, MAX_VALUE_BYTES))
+            return error_set(err, ERR_FATAL,
+                             "step '%s': the %u open sessions of one key have outgrown memory_limit; raise it, or use "
+                             "a longer gap or smaller batches",
+                             groups->step_id, count);
+        set_room(groups, entry, count + 1, heap);
+    }
+    struct window_bounds *session = session_at(groups, entry, index);
+    memmove((char *)session + groups->cell_size, session, (size_t)(count - index) * groups->cell_size);
+    memset(session, 0, groups->cell_size);
+    *session = window;
+    group_header(entry)->count++;
+    return true;
+}
+
+static void remove_sessions(const struct groups *groups, struct state_entry *entry, uint32_t index, uint32_t removed,
+                            const struct heap *heap) {
+    for (uint32_t i = 0; i < removed; i++) groups_clear(groups, entry, index + i);
+    uint32_t count = group_header(entry)->count -= removed;
+    memmove(session_at(groups, entry, index), session_at(groups, entry, index + removed),
+            (size_t)(count - index) * groups->cell_size);
+    memset(session_at(groups, entry, count), 0, (size_t)removed * groups->cell_size);
+    set_room(groups, entry, count, heap);
+    groups_tidy(groups, entry, heap);
+}
+
+/* Makes one session hold all of `window`, joining those that it overlaps or touches. */
+static bool cover(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
+                  const struct heap *heap, struct error *err) {
+    uint32_t index = first_reaching(groups, entry, window.start_us), count = group_header(entry)->count;
+    if (index == count || session_at(groups, entry, index)->start_us > window.end_us)
+        return insert_session(groups, entry, index, window, heap, err);
+
+    uint32_t last = index;
+    for (; last + 1 < count && session_at(groups, entry, last + 1)->start_us <= window.end_us; last++)
+        if (!groups_merge(groups, (struct cell){entry, groups_cell_offset(groups, index), 0},
+                          (struct cell){entry, groups_cell_offset(groups, last + 1), 0}, heap, err))
+            return false;
+    struct window_bounds *session = session_at(groups, entry, index);
+    session->start_us = MIN(session->start_us, window.start_us);
+    session->end_us = MAX(session_at(groups, entry, last)->end_us, window.end_us);
+    if (last > index) remove_sessions(groups, entry, index + 1, last - index, heap);
+    return true;
+}
+
+/* Cells move while sessions are made and joined, so the rows go into them only once all of that is done. */
+static bool session_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
+                          struct error *err) {
+    const struct pushed *pushed = (const void *)work->item;
+    const int64_t *ends = pushed->places;
+    const struct groups *groups = &self->groups;
+    struct state_entry **entries = arena_alloc(heap->scratch, work->count * sizeof(struct state_entry *));
+    bool *created = arena_alloc(heap->scratch, work->count);
+    if (!state_upsert(work->shard, work->keys, work->count, groups_cell_offset(groups, 1), entries, created, err))
+        return false;
+    for (uint32_t i = 0; i < work->count; i++) {
+        uint32_t row = work->tags[i];
+        groups_open(groups, entries[i], created[i], 1, heap);
+        if (!cover(groups, entries[i], (struct window_bounds){pushed->times[row], ends[row]}, heap, err)) return false;
+    }
+
+    struct cell *cells = arena_alloc(heap->scratch, work->count * sizeof(*cells));
+    bool closes = aggregate_closes(self);
+    for (uint32_t i = 0; i < work->count; i++) {
+        struct state_entry *entry = entries[i];
+        uint32_t row = work->tags[i];
+        cells[i] = (struct cell){entry, groups_cell_offset(groups, first_reaching(groups, entry, ends[row])), row};
+        int64_t expiry_us = session_at(groups, entry, 0)->end_us;
+        if (closes && expiry_us != entry->expiry_us) state_set_expiry(work->shard, entry, expiry_us);
+    }
+    return groups_update(groups, pushed->inputs, cells, work->count, heap, err);
+}
+
+/* ---- rows out ---- */
+
+static void session_list(const struct aggregate_op *self, const struct state_entry *entry, struct state_entry *view,
+                         enum group_choice choice, struct group_list *list) {
+    const struct groups *groups = &self->groups;
+    uint32_t count =
+        choice == GROUPS_ALL ? group_header(entry)->count : first_reaching(groups, view, self->op.evict_us + 1);
+    for (uint32_t i = 0; i < count; i++)
+        group_list_add(list, view, groups_cell_offset(groups, i), *session_at(groups, view, i));
+}
+
+static void session_retire(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
+    const struct groups *groups = &self->groups;
+    if (group_header(entry)->layout != groups->layout) groups_open(groups, entry, false, 0, heap);
+    uint32_t closed = first_reaching(groups, entry, self->op.evict_us + 1);
+    if (closed == group_header(entry)->count) return; /* The commit drops it. */
+    state_set_expiry(heap->shard, entry, session_at(groups, entry, closed)->end_us);
+    remove_sessions(groups, entry, 0, closed, heap);
+}
+
+const struct grouping session_grouping = {
+    .check_rows = session_check_rows,
+    .place_rows = session_place_rows,
+    .apply = session_apply,
+    .list = session_list,
+    .retire = session_retire,
+};
