@@ -34,8 +34,8 @@ static inline bool json_key_matches(const struct json_key *key, const char *at) 
 
 /* Mixes the name's length and its first and last eight bytes. It reads at least eight. */
 static inline size_t json_key_hash(struct str name) {
-    uint64_t bytes = name.length >= 8 ? scan_word(name.data) * 31 + scan_word(name.data + name.length - 8)
-                                      : scan_word(name.data) & ((UINT64_C(1) << 8 * name.length) - 1);
+    uint64_t bytes = name.length >= 8 ? word_load(name.data) * 31 + word_load(name.data + name.length - 8)
+                                      : word_load(name.data) & ((UINT64_C(1) << 8 * name.length) - 1);
     return (size_t)(((bytes ^ bytes >> 29) + name.length) * UINT64_C(0x9e3779b97f4a7c15) >> 40);
 }
 

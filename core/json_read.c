@@ -61,19 +61,12 @@ static bool store_binary(struct arena *arena, struct str text, struct column *co
     return end != NULL;
 }
 
-static bool names_a_number(struct str text) {
-    static const char *const names[] = {"NaN", "Infinity", "-Infinity", "+Infinity", "-INF", "+INF"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (str_equal(text, str_of(names[i]))) return true;
-    return false;
-}
-
-/* As in Spark, a string is no boolean and no number, except a decimal or one of the names above. */
+/* As in Spark, a string is no boolean and no number, except a decimal or NaN or an infinity. */
 static bool store_string(struct json_reader *reader, struct str text, struct column *column, uint32_t row) {
     const struct type *type = column->type;
     if (type->id == TYPE_BINARY) return store_binary(reader->arena, text, column, row);
     if (type->id == TYPE_BOOLEAN || type_is_integer(type)) return false;
-    if (type->layout == LAYOUT_F64 && !names_a_number(text)) return false;
+    if (type->layout == LAYOUT_F64 && (!text.length || json_number_name_length(text.data) != text.length)) return false;
     return value_read_text(&reader->rules, text, column, row);
 }
 

@@ -115,12 +115,18 @@ static const char *skip_number(struct json_scanner *scanner, const char *at) {
     return at;
 }
 
+size_t json_number_name_length(const char *at) {
+    static const char *const names[] = {"NaN", "Infinity", "-Infinity", "+Infinity", "-INF", "+INF"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strncmp(at, names[i], strlen(names[i])) == 0) return strlen(names[i]);
+    return 0;
+}
+
 static const char *skip_word(struct json_scanner *scanner, const char *at) {
     if (memcmp(at, "null", 4) == 0 || memcmp(at, "true", 4) == 0) return at + 4;
     if (memcmp(at, "false", 5) == 0) return at + 5;
-    static const char *const numbers[] = {"NaN", "Infinity", "-Infinity", "+Infinity", "-INF", "+INF"};
-    for (size_t i = 0; i < COUNT_OF(numbers) && scanner->dialect != JSON_FOR_PATHS; i++)
-        if (strncmp(at, numbers[i], strlen(numbers[i])) == 0) return at + strlen(numbers[i]);
+    size_t length = scanner->dialect == JSON_FOR_PATHS ? 0 : json_number_name_length(at);
+    if (length) return at + length;
     return json_fault(scanner, at, *at == '\'' ? "a string in double quotes" : "a value");
 }
 

@@ -44,6 +44,8 @@ static inline const char *json_scan_string(struct json_scanner *scanner, const c
     return stop + 1;
 }
 
+/* The length of the NaN or infinity that is spelled at `at`, or 0. */
+size_t json_number_name_length(const char *at);
 /* Any value, with no space before it, that stands inside `depth` arrays and objects. */
 const char *json_skip_value(struct json_scanner *scanner, const char *at, unsigned depth);
 /* A key, its colon, and the space around them. `arena` and `name` are as for a string. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/str.h"
+#include "core/digits.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -113,16 +113,9 @@ static inline unsigned scan_prefix(const char *a, const char *b) {
 #define scan_prefix scan_prefix_scalar
 #endif
 
-/* Eight bytes, with the first in the lowest bits. */
-static inline uint64_t scan_word(const char *at) {
-    uint64_t word;
-    memcpy(&word, at, sizeof(word));
-    return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap64(word) : word;
-}
-
 /* The value of 1 to 8 digits. Neighbours are merged into pairs, then fours, then all eight. */
 static inline uint64_t scan_short_number(const char *at, unsigned count) {
-    uint64_t word = (scan_word(at) & 0x0f0f0f0f0f0f0f0f) << (64 - 8 * count);
+    uint64_t word = (word_load(at) & 0x0f0f0f0f0f0f0f0f) << (64 - 8 * count);
     word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
     word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
     return (word * 10000 + (word >> 32)) & 0xffffffff;

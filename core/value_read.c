@@ -16,11 +16,6 @@
 #define EPOCH_TEXT_DIGITS 9
 #define EXCERPT_SIZE 60
 
-const uint64_t plain_number_powers[] = {
-    1,         10,         100,         1000,         10000,         100000,         1000000,         10000000,
-    100000000, 1000000000, 10000000000, 100000000000, 1000000000000, 10000000000000, 100000000000000, 1000000000000000,
-};
-
 static const struct time_spelling epoch_spellings[] = {
     {"epoch_seconds", NULL, 6},
     {"epoch_millis", NULL, 3},
@@ -108,8 +103,8 @@ static bool read_integer(struct str text, struct column *column, uint32_t row) {
 
 /* Also NaN and the infinities, by name. */
 static bool read_floating(struct str text, struct column *column, uint32_t row) {
-    bool named = text.length && (text.data[text.length - 1] | 0x20) >= 'a' && !leading_digits(text) &&
-                 !is_digit(text.data[text.length - (text.length > 1 ? 2 : 1)]);
+    bool named = true;
+    for (size_t i = 0; i < text.length && named; i++) named = !is_digit(text.data[i]);
     double value;
     if (column->type->id == TYPE_FLOAT) {
         float single;

@@ -47,7 +47,6 @@ struct plain_number {
 };
 
 #define PLAIN_NUMBER_DIGITS 15 /* So few are exact in a double. */
-extern const uint64_t plain_number_powers[PLAIN_NUMBER_DIGITS + 1];
 
 /* Reads [-]digits[<mark>digits] without needless leading zeros and returns its end; else NULL. Reads ahead. */
 __attribute__((always_inline)) static inline const char *plain_number_scan(const char *at, char mark,
@@ -62,7 +61,7 @@ __attribute__((always_inline)) static inline const char *plain_number_scan(const
     if (*at != mark) return at;
     number->scale = scan_digits(++at);
     if (UNLIKELY(!number->scale || whole + number->scale > PLAIN_NUMBER_DIGITS)) return NULL;
-    number->digits = number->digits * plain_number_powers[number->scale] + scan_number(at, number->scale);
+    number->digits = number->digits * powers_of_ten[number->scale] + scan_number(at, number->scale);
     return at + number->scale;
 }
 
@@ -83,13 +82,13 @@ static inline bool plain_number_store(struct plain_number number, struct column 
     }
     if (type->id == TYPE_DOUBLE) {
         if (UNLIKELY(number.negative && !value)) return false;
-        column_set_f64(column, row, (double)value / (double)(int64_t)plain_number_powers[number.scale]);
+        column_set_f64(column, row, (double)value / (double)(int64_t)powers_of_ten[number.scale]);
         return true;
     }
     if (type->id != TYPE_DECIMAL || (int)number.scale > type->scale) return false;
     int zeros = type->scale - (int)number.scale, room = type->precision - zeros;
-    if (zeros > PLAIN_NUMBER_DIGITS || (room < PLAIN_NUMBER_DIGITS && number.digits >= plain_number_powers[room]))
+    if (zeros > PLAIN_NUMBER_DIGITS || (room < PLAIN_NUMBER_DIGITS && number.digits >= powers_of_ten[room]))
         return false;
-    column_set_i128(column, row, (int128_t)value * (int64_t)plain_number_powers[zeros]);
+    column_set_i128(column, row, (int128_t)value * (int64_t)powers_of_ten[zeros]);
     return true;
 }
