@@ -60,6 +60,7 @@ static bool connect_to(struct checkpoint *checkpoint, const char *path, struct e
 }
 
 static void disconnect(struct checkpoint *checkpoint) {
+    database_close_blob(checkpoint);
     for (size_t i = 0; i < SQL_COUNT; i++) {
         statement_finalize(&checkpoint->statements[i]);
         checkpoint->statements[i] = NULL;

@@ -64,6 +64,11 @@ bool database_query_i64(struct checkpoint *checkpoint, const char *sql, int64_t 
     return true;
 }
 
+void database_close_blob(struct checkpoint *checkpoint) {
+    (void)sqlite3_blob_close(checkpoint->blob);
+    checkpoint->blob = NULL;
+}
+
 bool database_begin_read(struct checkpoint *checkpoint, struct error *err) {
     if (checkpoint->has_failed) {
         *err = checkpoint->failure;
@@ -76,6 +81,7 @@ bool database_begin_write(struct checkpoint *checkpoint, struct error *err) {
     if (checkpoint->access != CHECKPOINT_WRITE)
         return error_set(err, ERR_FATAL, "checkpoint %s is open for reading only", checkpoint->path);
     if (!database_begin_read(checkpoint, err)) return false;
+    database_close_blob(checkpoint);
     /* Leaving the read transaction first makes SQLite wait for the write lock, where an upgrade would fail at once. */
     if (!checkpoint->has_pending_writes && !database_run(checkpoint, "COMMIT; BEGIN IMMEDIATE", err)) return false;
     checkpoint->has_pending_writes = true;
@@ -83,6 +89,7 @@ bool database_begin_write(struct checkpoint *checkpoint, struct error *err) {
 }
 
 bool database_commit(struct checkpoint *checkpoint, struct error *err) {
+    database_close_blob(checkpoint);
     if (!database_begin_read(checkpoint, err) || !database_run(checkpoint, "COMMIT", err)) return false;
     checkpoint->has_pending_writes = false;
     return true;

@@ -5,6 +5,8 @@
 
 #include <sqlite3.h>
 
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they lie in memory");
+
 #define CHECKPOINT_ID_LENGTH 32
 #define PAGE_BYTES 16384
 #define BUSY_TIMEOUT_MS 5000
@@ -30,6 +32,8 @@ struct checkpoint {
     int lock_fd;
     sqlite3 *db;
     sqlite3_stmt *statements[SQL_COUNT]; /* Prepared on first use. */
+    sqlite3_blob *blob;                  /* The one read last. It must be closed before a write or a commit. */
+    int64_t blob_id;
     struct batch_record last_batch;
     const atomic_bool *stopping;
     bool has_pending_writes;
@@ -47,6 +51,8 @@ void database_unlock(struct checkpoint **checkpoint);
 bool database_begin_read(struct checkpoint *checkpoint, struct error *err);
 bool database_begin_write(struct checkpoint *checkpoint, struct error *err);
 bool database_commit(struct checkpoint *checkpoint, struct error *err);
+
+void database_close_blob(struct checkpoint *checkpoint);
 
 bool database_run(struct checkpoint *checkpoint, const char *sql, struct error *err);
 bool database_query_i64(struct checkpoint *checkpoint, const char *sql, int64_t *value, struct error *err);

@@ -43,6 +43,11 @@ struct state_key {
 struct keyed_state *keyed_state_open(struct checkpoint *checkpoint, const char *id, struct pool *pool,
                                      struct error *err);
 void keyed_state_close(struct keyed_state *state);
+/*
+ * The state's share of memory_limit; 128 MiB until this is called. Filters and indexes keep to five eighths of it, so
+ * that a spill leaves room. Spilling is still up to the caller.
+ */
+void keyed_state_set_limit(struct keyed_state *state, size_t bytes);
 /* Deletes all that the checkpoint holds for a step that is not open. */
 bool keyed_state_drop(struct checkpoint *checkpoint, const char *id, struct error *err);
 struct state_shard *keyed_state_shard(struct keyed_state *state, unsigned index);
@@ -65,7 +70,10 @@ enum scan_kind {
     SCAN_ALL,
 };
 
-/* Starts a scan in every shard, to be read to its end. It gives each entry once, and the owner may change it. */
+/*
+ * Starts a scan in every shard, to be read to its end. It gives each entry once, in the order of their hashes, and the
+ * owner may change it.
+ */
 bool keyed_state_scan(struct keyed_state *state, enum scan_kind kind, int64_t bound_us, struct error *err);
 /* `*count` is the room in `entries` on entry, and how many were found on return: fewer than the room at the end. */
 bool state_scan_next(struct state_shard *shard, struct state_entry **entries, size_t *count, struct error *err);

@@ -1,0 +1,200 @@
+#include "state/run.h"
+
+#include "core/memory.h"
+#include "core/varint.h"
+#include "state/blobs.h"
+#include "state/database.h"
+
+#include <lz4.h>
+
+static size_t own_bytes(const struct run *run) {
+    return sizeof *run + run->segment_count * (sizeof *run->segments + sizeof *run->directories);
+}
+
+struct run *run_new(struct run_home *home, const struct run_header *header, struct segment_header *segments,
+                    size_t segment_count) {
+    struct run *run = mem_alloc(sizeof *run);
+    *run = (struct run){.home = home, .header = *header, .segment_count = segment_count, .segments = segments};
+    run->directories = mem_zalloc(segment_count * sizeof *run->directories);
+    for (size_t i = 0; i < segment_count; i++) {
+        run->block_count += segments[i].block_count;
+        run->filter_bytes += (int64_t)(segments[i].filter_lines * sizeof(struct filter_line));
+        run->stored_bytes += segments[i].blob_bytes;
+    }
+    home->memory += own_bytes(run);
+    return run;
+}
+
+struct run *run_decode(struct run_home *home, struct str row, struct error *err) {
+    struct run_header header;
+    if (row.length <= sizeof header || (row.length - sizeof header) % sizeof(struct segment_header) != 0) {
+        database_damaged(home->catalog.checkpoint, "a record of state has the wrong size", err);
+        return NULL;
+    }
+    size_t segment_bytes = row.length - sizeof header;
+    memcpy(&header, row.data, sizeof header);
+    struct segment_header *segments = memcpy(mem_alloc(segment_bytes), row.data + sizeof header, segment_bytes);
+    return run_new(home, &header, segments, segment_bytes / sizeof *segments);
+}
+
+void run_free(struct run *run) {
+    if (!run) return;
+    for (size_t i = 0; i < run->segment_count; i++) run_forget_directory(run, i);
+    run_forget_found(run);
+    run->home->memory -= own_bytes(run);
+    mem_free(run->segments);
+    mem_free(run->directories);
+    mem_free(run);
+}
+
+/* Big-endian, so that the catalog lists a shard's runs from oldest to newest. */
+static struct str row_key(const struct run *run, char key[RUN_KEY_BYTES]) {
+    uint64_t sequence = __builtin_bswap64((uint64_t)run->header.sequence);
+    key[0] = (char)run->home->shard;
+    memcpy(key + 1, &sequence, sizeof sequence);
+    return (struct str){key, RUN_KEY_BYTES};
+}
+
+bool run_put_row(const struct run *run, struct error *err) {
+    char key[RUN_KEY_BYTES];
+    AUTO_BUFFER struct buffer row = {0};
+    buffer_append(&row, &run->header, sizeof run->header);
+    buffer_append(&row, run->segments, run->segment_count * sizeof *run->segments);
+    return kv_put(run->home->catalog, row_key(run, key), buffer_str(&row), err);
+}
+
+bool run_delete_row(const struct run *run, struct error *err) {
+    char key[RUN_KEY_BYTES];
+    return kv_delete(run->home->catalog, row_key(run, key), err);
+}
+
+bool run_delete(const struct run *run, struct error *err) {
+    for (size_t i = 0; i < run->segment_count; i++)
+        if (!blob_delete(run->home->catalog.checkpoint, run->segments[i].blob_id, err)) return false;
+    return run_delete_row(run, err);
+}
+
+void run_forget_directory(struct run *run, size_t segment) {
+    struct directory *directory = &run->directories[segment];
+    run->home->memory -= directory->bytes;
+    mem_free(directory->allocation);
+    *directory = (struct directory){0};
+}
+
+void run_forget_found(struct run *run) {
+    run->home->memory -= run->found.capacity;
+    buffer_free(&run->found);
+    run->found = (struct buffer){0};
+}
+
+size_t run_directory_bytes(const struct run *run, unsigned folds) {
+    if (folds > FILTER_MAX_FOLDS) return 0;
+    return ((size_t)run->filter_bytes >> folds) + (size_t)run->block_count * sizeof(struct block_header);
+}
+
+void run_set_folds(struct run *run, unsigned folds) {
+    if (folds == run->folds) return;
+    run->folds = folds;
+    for (size_t i = 0; i < run->segment_count; i++) run_forget_directory(run, i);
+}
+
+static bool load_directory(struct run *run, size_t segment, struct error *err) {
+    const struct segment_header *header = &run->segments[segment];
+    uint32_t stored_bytes = header->blob_bytes - header->directory_offset, lines = header->filter_lines;
+    AUTO_FREE struct filter_line *stored = mem_alloc(stored_bytes);
+    if (!blob_read(run->home->catalog.checkpoint, header->blob_id, header->directory_offset, stored_bytes,
+                   header->directory_checksum, stored, err))
+        return false;
+    bool keeps_one = run->folds > FILTER_MAX_FOLDS;
+    if (keeps_one) run_forget_directory(run, run->last_loaded);
+    run->last_loaded = segment;
+    for (unsigned fold = 0; !keeps_one && fold < run->folds && lines % 2 == 0; fold++, lines /= 2)
+        filter_fold(stored, lines);
+
+    struct directory *directory = &run->directories[segment];
+    size_t line_bytes = sizeof *stored, block_bytes = header->block_count * sizeof *directory->blocks;
+    directory->bytes = (uint32_t)((lines + 1) * line_bytes + block_bytes);
+    directory->allocation = mem_alloc(directory->bytes);
+    char *aligned = (char *)directory->allocation + -(uintptr_t)directory->allocation % line_bytes;
+    directory->filter = memcpy(aligned, stored, lines * line_bytes);
+    directory->filter_lines = lines;
+    directory->blocks = memcpy(directory->filter + lines, stored + header->filter_lines, block_bytes);
+    run->home->memory += directory->bytes;
+    return true;
+}
+
+struct directory *run_directory(struct run *run, size_t segment, struct error *err) {
+    struct directory *directory = &run->directories[segment];
+    return LIKELY(directory->filter) || load_directory(run, segment, err) ? directory : NULL;
+}
+
+bool run_read_block(struct run *run, size_t segment, size_t block, struct buffer *out, struct error *err) {
+    struct checkpoint *checkpoint = run->home->catalog.checkpoint;
+    const struct directory *directory = run_directory(run, segment, err);
+    if (!directory) return false;
+    const struct segment_header *in = &run->segments[segment];
+    const struct block_header *header = &directory->blocks[block];
+    uint32_t stored_bytes = (block + 1 < in->block_count ? header[1].offset : in->directory_offset) - header->offset;
+    bool is_compressed = stored_bytes < header->plain_bytes;
+    out->length = 0;
+    char *plain = buffer_reserve(out, (size_t)header->plain_bytes + (is_compressed ? stored_bytes : 0));
+    char *stored = is_compressed ? plain + header->plain_bytes : plain;
+    if (!blob_read(checkpoint, in->blob_id, header->offset, stored_bytes, header->checksum, stored, err)) return false;
+    int plain_bytes = (int)header->plain_bytes;
+    if (is_compressed && LZ4_decompress_safe(stored, plain, (int)stored_bytes, plain_bytes) != plain_bytes)
+        return database_damaged(checkpoint, "a block of state cannot be unpacked", err);
+    out->length = header->plain_bytes;
+    return true;
+}
+
+/* The last segment that starts at or before the hash. Hashes are spread evenly, so the first guess is close. */
+size_t run_locate(const struct run *run, uint64_t hash) {
+    size_t segment = (hash * STATE_SHARDS >> 32) * run->segment_count >> 32;
+    while (segment + 1 < run->segment_count && run->segments[segment + 1].first_hash <= hash) segment++;
+    while (segment > 0 && run->segments[segment].first_hash > hash) segment--;
+    const struct directory *directory = &run->directories[segment];
+    if (directory->filter) __builtin_prefetch(&directory->filter[filter_line_of(hash, directory->filter_lines)]);
+    return segment;
+}
+
+static size_t block_of(const struct block_header *blocks, size_t count, uint64_t hash) {
+    size_t first = 0;
+    for (; count > 1; count -= count / 2) first += blocks[first + count / 2].first_hash <= hash ? count / 2 : 0;
+    return first;
+}
+
+static bool read_found(struct run *run, size_t segment, size_t block, struct error *err) {
+    if (run->found.length && run->found_segment == segment && run->found_block == block) return true;
+    run->found_segment = segment;
+    run->found_block = block;
+    run->home->blocks_read++;
+    size_t capacity = run->found.capacity;
+    bool was_read = run_read_block(run, segment, block, &run->found, err);
+    run->home->memory += run->found.capacity - capacity;
+    return was_read;
+}
+
+const char *record_decode(const struct run *run, const char *in, struct record *record) {
+    uint64_t key_length, value_length, zigzag;
+    in = varint_get(varint_get(varint_get(in, &key_length), &value_length), &zigzag);
+    record->key.expiry_us = (int64_t)((uint64_t)run->header.base_expiry_us + ((zigzag >> 1) ^ -(zigzag & 1)));
+    record->key.bytes = (struct str){in, key_length};
+    record->value = (struct str){in + key_length, value_length};
+    return in + key_length + value_length;
+}
+
+bool run_find(struct run *run, size_t segment, const struct state_key *key, struct record *record, bool *found,
+              struct error *err) {
+    *found = false;
+    const struct directory *directory = run_directory(run, segment, err);
+    if (!directory) return false;
+    if (LIKELY(!filter_may_hold(directory->filter, directory->filter_lines, key->hash))) return true;
+    if (!read_found(run, segment, block_of(directory->blocks, run->segments[segment].block_count, key->hash), err))
+        return false;
+    for (const char *at = run->found.data, *end = at + run->found.length; at < end && !*found;) {
+        at = record_decode(run, at, record);
+        *found = str_equal(record->key.bytes, key->bytes);
+    }
+    record->key.hash = key->hash;
+    return true;
+}

@@ -1,0 +1,162 @@
+#include "state/run_writer.h"
+
+#include "core/crash_point.h"
+#include "core/hash.h"
+#include "core/memory.h"
+#include "core/varint.h"
+#include "state/blobs.h"
+#include "state/database.h"
+
+#include <lz4.h>
+#include <stdlib.h>
+
+#define BLOCK_BYTES 4096
+#define SEGMENT_BYTES (256 << 10)
+#define SEGMENT_BLOCKS 256
+#define MAX_RECORD_MIB 512 /* SQLite's blobs end at 1,000,000,000 bytes. */
+#define PLAIN_BLOCKS_AFTER_FAILURE 31
+
+/* Large runs hold most keys, and so decide the memory; small runs are most runs, and so decide the wasted reads. */
+#define LARGE_RUN_RECORDS 200000
+#define LARGE_RUN_FILTER_BITS 10
+#define SMALL_RUN_FILTER_BITS 16
+
+struct run_writer run_writer_start(struct run_home *home, int64_t sequence, int64_t most_records) {
+    return (struct run_writer){
+        .home = home,
+        .header = {.sequence = sequence,
+                   .min_expiry_us = INT64_MAX,
+                   .max_expiry_us = INT64_MIN,
+                   .live_from_us = INT64_MIN},
+        .filter_bits = most_records >= LARGE_RUN_RECORDS ? LARGE_RUN_FILTER_BITS : SMALL_RUN_FILTER_BITS,
+    };
+}
+
+void run_writer_free(struct run_writer *writer) {
+    buffer_free(&writer->records);
+    buffer_free(&writer->blob);
+    buffer_free(&writer->blocks);
+    buffer_free(&writer->hashes);
+    buffer_free(&writer->segments);
+}
+
+/* Compression has to save a quarter to repay its time. When it does not, the next blocks are not tried. */
+static size_t store_records(struct run_writer *writer, char *out) {
+    struct str plain = buffer_str(&writer->records);
+    if (writer->blocks_to_leave_plain) {
+        writer->blocks_to_leave_plain--;
+    } else {
+        int bytes = LZ4_compress_default(plain.data, out, (int)plain.length, (int)(plain.length * 3 / 4));
+        if (bytes > 0) return (size_t)bytes;
+        writer->blocks_to_leave_plain = PLAIN_BLOCKS_AFTER_FAILURE;
+    }
+    memcpy(out, plain.data, plain.length);
+    return plain.length;
+}
+
+static void close_block(struct run_writer *writer) {
+    char *out = buffer_reserve(&writer->blob, writer->records.length);
+    size_t stored_bytes = store_records(writer, out);
+    writer->block.checksum = hash_bytes((struct str){out, stored_bytes});
+    writer->block.offset = (uint32_t)writer->blob.length;
+    writer->block.plain_bytes = (uint32_t)writer->records.length;
+    buffer_append(&writer->blocks, &writer->block, sizeof writer->block);
+    writer->header.plain_bytes += writer->block.plain_bytes;
+    writer->blob.length += stored_bytes;
+    writer->records.length = 0;
+}
+
+static uint32_t append_filter(struct run_writer *writer) {
+    const uint64_t *hashes = (const void *)writer->hashes.data;
+    size_t count = writer->hashes.length / sizeof *hashes;
+    uint32_t lines = filter_lines_for(count, writer->filter_bits);
+    AUTO_FREE struct filter_line *filter = mem_zalloc(lines * sizeof *filter);
+    for (size_t i = 0; i < count; i++) filter_add(filter, lines, hashes[i]);
+    buffer_append(&writer->blob, filter, lines * sizeof *filter);
+    return lines;
+}
+
+static bool close_segment(struct run_writer *writer, struct error *err) {
+    struct checkpoint *checkpoint = writer->home->catalog.checkpoint;
+    const struct block_header *blocks = (const void *)writer->blocks.data;
+    struct segment_header segment = {.first_hash = blocks[0].first_hash,
+                                     .min_expiry_us = INT64_MAX,
+                                     .directory_offset = (uint32_t)writer->blob.length,
+                                     .block_count = (uint32_t)(writer->blocks.length / sizeof *blocks)};
+    for (size_t i = 0; i < segment.block_count; i++)
+        segment.min_expiry_us = MIN(segment.min_expiry_us, blocks[i].min_expiry_us);
+    segment.filter_lines = append_filter(writer);
+    buffer_append(&writer->blob, blocks, writer->blocks.length);
+    segment.blob_bytes = (uint32_t)writer->blob.length;
+    segment.directory_checksum = hash_bytes(
+        (struct str){writer->blob.data + segment.directory_offset, segment.blob_bytes - segment.directory_offset});
+    if (!database_keep_going(checkpoint, err) ||
+        !blob_put(checkpoint, buffer_str(&writer->blob), &segment.blob_id, err))
+        return false;
+    CRASH_POINT("state_segment_written");
+    buffer_append(&writer->segments, &segment, sizeof segment);
+    writer->header.min_expiry_us = MIN(writer->header.min_expiry_us, segment.min_expiry_us);
+    writer->blob.length = writer->blocks.length = writer->hashes.length = 0;
+    return true;
+}
+
+static bool is_segment_full(const struct run_writer *writer) {
+    return writer->blob.length >= SEGMENT_BYTES || writer->blocks.length >= SEGMENT_BLOCKS * sizeof writer->block;
+}
+
+bool run_writer_add(struct run_writer *writer, const struct record *record, struct error *err) {
+    const struct state_key *key = &record->key;
+    struct run_header *header = &writer->header;
+    size_t bytes = key->bytes.length + record->value.length;
+    if (UNLIKELY(bytes > (size_t)MAX_RECORD_MIB << 20))
+        return error_set(err, ERR_FATAL,
+                         "one key holds %zu MiB of state, and a checkpoint can store %d MiB for a key; use keys that "
+                         "spread the rows, or a watermark that lets them go sooner",
+                         bytes >> 20, MAX_RECORD_MIB);
+    /* Keys with one hash share a block, so that a search reads only one. */
+    if (UNLIKELY(writer->records.length + bytes > BLOCK_BYTES) && writer->records.length &&
+        key->hash != writer->last_hash) {
+        close_block(writer);
+        if (is_segment_full(writer) && !close_segment(writer, err)) return false;
+    }
+    if (!writer->records.length) writer->block = (struct block_header){key->hash, .min_expiry_us = INT64_MAX};
+    if (!header->record_count) header->base_expiry_us = key->expiry_us;
+    if (header->record_count < EXPIRY_SAMPLES) writer->first_expiries_us[header->record_count] = key->expiry_us;
+    header->record_count++;
+    header->max_expiry_us = MAX(header->max_expiry_us, key->expiry_us);
+    writer->block.min_expiry_us = MIN(writer->block.min_expiry_us, key->expiry_us);
+    writer->last_hash = key->hash;
+    buffer_append(&writer->hashes, &key->hash, sizeof key->hash);
+
+    uint64_t distance = (uint64_t)key->expiry_us - (uint64_t)header->base_expiry_us;
+    char *out = buffer_reserve(&writer->records, bytes + (size_t)3 * VARINT_MAX_SIZE);
+    out = varint_put(varint_put(out, key->bytes.length), record->value.length);
+    out = varint_put(out, distance << 1 ^ -(distance >> 63));
+    out = bytes_put(bytes_put(out, key->bytes.data, key->bytes.length), record->value.data, record->value.length);
+    writer->records.length = (size_t)(out - writer->records.data);
+    return true;
+}
+
+static int compare_times(const void *left, const void *right) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+bool run_writer_finish(struct run_writer *writer, struct run **run, struct error *err) {
+    *run = NULL;
+    if (!writer->header.record_count) return true;
+    close_block(writer);
+    if (!close_segment(writer, err)) return false;
+    size_t samples = (size_t)MIN(writer->header.record_count, EXPIRY_SAMPLES);
+    qsort(writer->first_expiries_us, samples, sizeof(int64_t), compare_times);
+    writer->header.late_expiry_us = writer->first_expiries_us[samples * 3 / 4];
+
+    size_t bytes = writer->segments.length;
+    struct segment_header *segments = memcpy(mem_alloc(bytes), writer->segments.data, bytes);
+    struct run *written = run_new(writer->home, &writer->header, segments, bytes / sizeof *segments);
+    if (run_put_row(written, err))
+        *run = written;
+    else
+        run_free(written);
+    return *run != NULL;
+}

@@ -1,0 +1,151 @@
+/* Finding keys: in memory, else in the runs from newest to oldest. */
+#include "state/shard.h"
+
+#include "core/memory.h"
+
+#define LOOKUP_KEYS 64
+#define ENTRY_OVERHEAD_BYTES (sizeof(struct hot_entry) + 32) /* With padding and its cells in the index. */
+
+void shard_free(struct state_shard *shard) {
+    shard_end_scan(shard);
+    hot_table_clear(&shard->table);
+    for (size_t i = 0; i < shard->run_count; i++) run_free(shard->runs[i]);
+    mem_free(shard->runs);
+}
+
+void shard_publish_memory(struct state_shard *shard) {
+    size_t bytes = hot_table_bytes(&shard->table) + shard->home.memory;
+    atomic_store_explicit(&shard->memory, bytes, memory_order_relaxed);
+}
+
+void shard_push_run(struct state_shard *shard, struct run *run) {
+    shard->runs = mem_resize(shard->runs, (shard->run_count + 1) * sizeof(struct run *));
+    shard->runs[shard->run_count++] = run;
+}
+
+bool shard_is_hot(const struct state_shard *shard) {
+    for (size_t i = 0; i < shard->run_count; i++)
+        if (!shard->runs[i]->is_hot) return false;
+    return true;
+}
+
+size_t shard_cold_bytes(const struct state_shard *shard) {
+    int64_t records = 0, bytes = 0;
+    for (size_t i = 0; i < shard->run_count; i++) {
+        if (shard->runs[i]->is_hot) continue;
+        records += shard->runs[i]->header.record_count;
+        bytes += shard->runs[i]->header.plain_bytes;
+    }
+    return (size_t)bytes + (size_t)MIN(records, shard->key_count) * ENTRY_OVERHEAD_BYTES;
+}
+
+struct hot_entry *shard_add_record(struct state_shard *shard, const struct record *record) {
+    struct hot_entry *entry = hot_table_add(&shard->table, &record->key, (uint32_t)record->value.length);
+    bytes_put(entry->public.value, record->value.data, record->value.length);
+    return entry;
+}
+
+bool shard_load(struct state_shard *shard, struct error *err) {
+    AUTO_READER struct run_reader reader = run_reader_start(shard->runs, shard->run_count, READ_LIVE, 0);
+    for (;;) {
+        if (!run_reader_next(&reader, err)) return false;
+        if (!reader.record) break;
+        if (!hot_table_find(&shard->table, &reader.record->key)) shard_add_record(shard, reader.record);
+    }
+    for (size_t i = 0; i < shard->run_count; i++) {
+        struct run *run = shard->runs[i];
+        run->is_hot = true;
+        for (size_t segment = 0; segment < run->segment_count; segment++) run_forget_directory(run, segment);
+    }
+    shard->key_count = (int64_t)shard->table.count;
+    return true;
+}
+
+/* A fold costs any run the same share of wasted reads, so the run that it shrinks most is folded first. */
+void shard_budget_directories(struct state_shard *shard) {
+    AUTO_FREE unsigned *folds = mem_zalloc(shard->run_count * sizeof *folds);
+    for (;;) {
+        size_t total = 0, largest = 0, largest_bytes = 0;
+        for (size_t i = 0; i < shard->run_count; i++) {
+            size_t bytes = run_directory_bytes(shard->runs[i], folds[i]);
+            total += bytes;
+            if (bytes <= largest_bytes) continue;
+            largest = i;
+            largest_bytes = bytes;
+        }
+        if (total <= shard->memory_limit / 8 * 5) break;
+        folds[largest]++;
+    }
+    for (size_t i = 0; i < shard->run_count; i++) run_set_folds(shard->runs[i], folds[i]);
+}
+
+/* Loads those of the keys that the run has alive, and leaves in `keys` those that it does not have at all. */
+static bool fetch_from_run(struct state_shard *shard, struct run *run, const struct state_key **keys, size_t *count,
+                           struct error *err) {
+    size_t segments[LOOKUP_KEYS], wanted = *count;
+    for (size_t i = 0; i < wanted; i++) segments[i] = run_locate(run, keys[i]->hash);
+    *count = 0;
+    for (size_t i = 0; i < wanted; i++) {
+        struct record record;
+        bool found;
+        if (!run_find(run, segments[i], keys[i], &record, &found, err)) return false;
+        if (!found)
+            keys[(*count)++] = keys[i];
+        else if (record.key.expiry_us >= run->header.live_from_us && !hot_table_find(&shard->table, keys[i]))
+            shard_add_record(shard, &record);
+    }
+    return true;
+}
+
+static bool fetch(struct state_shard *shard, const struct state_key *keys, size_t count, struct error *err) {
+    const struct state_key *missing[LOOKUP_KEYS];
+    size_t missing_count = 0;
+    hot_table_prefetch(&shard->table, keys, count);
+    for (size_t i = 0; i < count; i++)
+        if (!hot_table_find(&shard->table, &keys[i])) missing[missing_count++] = &keys[i];
+    for (size_t i = shard->run_count; i-- > 0 && missing_count;)
+        if (!shard->runs[i]->is_hot && !fetch_from_run(shard, shard->runs[i], missing, &missing_count, err))
+            return false;
+    return true;
+}
+
+/* Once single reads have cost as much as reading everything would, a shard that fits is loaded whole. */
+static bool is_worth_loading(const struct state_shard *shard) {
+    enum { KEYS_LOADED_FOR_ONE_READ = 32 };
+    int64_t reads = shard->home.blocks_read;
+    return reads > 0 && reads * KEYS_LOADED_FOR_ONE_READ >= shard->key_count &&
+           hot_table_bytes(&shard->table) + shard_cold_bytes(shard) <= shard->memory_limit / 2;
+}
+
+bool state_upsert(struct state_shard *shard, const struct state_key *keys, size_t count, uint32_t new_length,
+                  struct state_entry **entries, bool *created, struct error *err) {
+    shard->scan.lent.length = 0; /* These keys may be among them, and must then stay. */
+    if (!shard_is_hot(shard) && is_worth_loading(shard) && !shard_load(shard, err)) return false;
+    bool is_hot = shard_is_hot(shard);
+    for (size_t first = 0; first < count; first += LOOKUP_KEYS) {
+        size_t group = MIN(count - first, LOOKUP_KEYS);
+        if (!is_hot && !fetch(shard, keys + first, group, err)) return false;
+        size_t before = shard->table.count;
+        hot_table_upsert(&shard->table, keys + first, group, new_length, entries + first, created + first);
+        shard->key_count += (int64_t)(shard->table.count - before);
+    }
+    shard_publish_memory(shard);
+    return true;
+}
+
+struct str state_entry_key(const struct state_entry *entry) {
+    return hot_entry_key((const struct hot_entry *)entry);
+}
+
+void state_touch(struct state_shard *shard, struct state_entry *entry) {
+    hot_table_touch(&shard->table, hot_entry_of(entry));
+}
+
+void state_resize(struct state_shard *shard, struct state_entry *entry, uint32_t length) {
+    hot_table_resize(&shard->table, hot_entry_of(entry), length);
+    shard_publish_memory(shard);
+}
+
+void state_set_expiry(struct state_shard *shard, struct state_entry *entry, int64_t expiry_us) {
+    hot_table_set_expiry(&shard->table, hot_entry_of(entry), expiry_us);
+}
