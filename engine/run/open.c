@@ -55,6 +55,7 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
     if (op->type->stateful) {
         op->state = keyed_state_open(run->checkpoint, op->id, run->options.pool, err);
         if (!op->state) return blame(op, err);
+        keyed_state_set_limit(op->state, (size_t)context.memory_limit / run->pipeline->stateful_count);
     }
     op->opened = true;
     if (!op->type->open || op->type->open(op, &context, err)) return true;
