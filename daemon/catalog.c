@@ -121,3 +121,34 @@ void catalog_free(struct catalog *catalog) {
     }
     arena_free(catalog->arena);
 }
+
+static void print_diagnostics(const struct catalog_entry *entry) {
+    AUTO_BUFFER struct buffer text = {0};
+    diagnostics_render(entry->diagnostics, &text);
+    (void)fputs(buffer_text(&text), stderr);
+}
+
+enum exit_status catalog_load_one(const struct arguments *arguments, struct catalog *catalog) {
+    *catalog = (struct catalog){0};
+    if (arguments->operand_count != 1) return usage_error(arguments->command, "name one pipeline file");
+    *catalog = catalog_load(arguments, CATALOG_TO_LOOK);
+    if (catalog->count != 1)
+        return usage_error(arguments->command, "%s holds %zu pipelines; name one file", arguments->operands[0],
+                           catalog->count);
+    if (catalog->entries->pipeline) return EXIT_OK;
+    print_diagnostics(catalog->entries);
+    return EXIT_CONFIG;
+}
+
+enum exit_status catalog_print_error(const struct catalog_entry *entry, const struct error *err) {
+    if (err->pos.file) {
+        diagnostics_clear(entry->diagnostics);
+        diagnose_error(entry->diagnostics, err);
+        print_diagnostics(entry);
+    } else {
+        AUTO_BUFFER struct buffer text = {0};
+        diagnostics_redact(entry->diagnostics, err->message, &text);
+        (void)fprintf(stderr, "weir: %s\n", buffer_text(&text));
+    }
+    return err->kind == ERR_CONFIG ? EXIT_CONFIG : EXIT_FAILED;
+}

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* X(name) stands for `name_command` of commands/name.c. */
-#define COMMANDS(X) X(run) X(check) X(reference)
+#define COMMANDS(X) X(run) X(check) X(inspect) X(reset) X(reference)
 
 #define DECLARE(name) extern const struct command name##_command;
 #define ADDRESS(name) &name##_command,

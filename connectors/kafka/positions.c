@@ -83,6 +83,31 @@ bool positions_load(struct positions *positions, struct error *err) {
            error_prefix(err, "`weir reset --to %s` has to be run again", reset_to);
 }
 
+static bool describe_offset(void *context, struct str key, struct str value, struct error *err) {
+    (void)err;
+    struct str name = {key.data + strlen(OFFSET_PREFIX), key.length - strlen(OFFSET_PREFIX)};
+    const char *space = memchr(value.data, ' ', value.length);
+    if (space) value.length = (size_t)(space - value.data);
+    buffer_printf(context, "%.*s: next offset %.*s\n", STR_ARGS(name), STR_ARGS(value));
+    return true;
+}
+
+bool positions_describe(struct kv kv, struct buffer *out, struct error *err) {
+    size_t before = out->length;
+    if (!kv_scan(kv, STR(OFFSET_PREFIX), describe_offset, out, err)) return false;
+    if (out->length == before) buffer_append_text(out, "no offsets yet\n");
+    return true;
+}
+
+bool positions_move(struct kv kv, const char *when, const struct subscription *subscription,
+                    const struct time_zone *zone, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct starts starts = {0};
+    struct node node = {.kind = NODE_SCALAR, .scalar = snippet_of(when)};
+    return (starts_read(&starts, &node, subscription, zone, arena, err) || error_prefix(err, "--to")) &&
+           kv_put(kv, STR("reset_to"), str_of(when), err);
+}
+
 static int64_t position_to_save(const struct partition *partition) {
     return partition->active ? partition->position : NOT_SAVED;
 }

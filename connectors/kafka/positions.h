@@ -32,6 +32,11 @@ bool positions_load(struct positions *positions, struct error *err);
 /* Writes the positions that have moved into the checkpoint. */
 bool positions_store(struct positions *positions, struct error *err);
 
+/* For `weir inspect` and `weir reset --to`, as in struct source_type. */
+bool positions_describe(struct kv kv, struct buffer *out, struct error *err);
+bool positions_move(struct kv kv, const char *when, const struct subscription *subscription,
+                    const struct time_zone *zone, struct error *err);
+
 enum survey {
     SURVEY_LOSSES,   /* Whether the partitions and their records are still there. It leaves the checkpoint alone. */
     SURVEY_DISCOVER, /* Also which are new. It flushes their positions, so no batch may be running. */

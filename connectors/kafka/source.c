@@ -330,6 +330,16 @@ static void source_close(struct source *base) {
     base->wake_fd = -1;
 }
 
+static bool source_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
+    (void)base;
+    return positions_describe(kv, out, err);
+}
+
+static bool source_move(const struct source *base, struct kv kv, const char *when, struct error *err) {
+    const struct kafka_source *source = (const struct kafka_source *)base;
+    return positions_move(kv, when, &source->subscription, source->zone, err);
+}
+
 const struct source_type kafka_source = {
     .name = "kafka",
     .doc = "Reads committed records from Kafka or Azure Event Hubs. Offsets live in the checkpoint.",
@@ -344,4 +354,6 @@ const struct source_type kafka_source = {
     .save = source_save,
     .release = source_release,
     .close = source_close,
+    .describe = source_describe,
+    .move = source_move,
 };

@@ -76,11 +76,7 @@ static bool open_checkpoint(struct run *run, struct error *err) {
 static void report_start(const struct run *run) {
     const struct pipeline *pipeline = run->pipeline;
     int64_t last_id = checkpoint_last_batch(run->checkpoint).id;
-    if (last_id < 0)
-        report(run->options.reporter, REPORT_INFO, "starting with a new checkpoint, %s", pipeline->settings.checkpoint);
-    else
-        report(run->options.reporter, REPORT_INFO, "continuing after batch %" PRId64 " of %s", last_id,
-               pipeline->settings.checkpoint);
+    if (last_id >= 0) report(run->options.reporter, REPORT_INFO, "continuing after batch %" PRId64, last_id);
     for (size_t i = 0; i < pipeline->outlet_count; i++)
         if (pipeline->outlets[i]->pending.batch_id >= 0)
             report(run->options.reporter, REPORT_INFO,
