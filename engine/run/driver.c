@@ -138,7 +138,7 @@ static bool drive(struct driver *driver, struct error *err) {
 }
 
 bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, struct error *err) {
-    struct driver driver = {.run = run_new(pipeline, *options), .ended_us = clock_steady_us()};
+    struct driver driver = {.run = run_prepare(pipeline, *options), .ended_us = clock_steady_us()};
     for (size_t i = 0; i < pipeline->outlet_count; i++)
         driver.paced |= pipeline->outlets[i] != pipeline->rejects_folder && pipeline->outlets[i]->sink->type->paced;
     bool ended = run_open(&driver.run, err) && drive(&driver, err);

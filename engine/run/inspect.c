@@ -153,7 +153,7 @@ bool pipeline_inspect(struct pipeline *pipeline, const char *step, FILE *out, st
             err, ERR_FATAL,
             "pipeline '%s' has no checkpoint at %s; it has not run yet, or it runs with another --state-dir",
             settings->name, settings->checkpoint);
-    struct run run = run_new(pipeline, (struct run_options){0});
+    struct run run = run_prepare(pipeline, (struct run_options){0});
     run.checkpoint = checkpoint_open(settings->checkpoint, settings->name, CHECKPOINT_READ, err);
     bool shown = run.checkpoint && (step ? show_state(&run, step, out, err) : show_overview(&run, out, err));
     run_close(&run);

@@ -84,7 +84,7 @@ static void report_start(const struct run *run) {
                    pipeline->outlets[i]->pending.batch_id, pipeline->outlets[i]->name);
 }
 
-struct run run_new(struct pipeline *pipeline, struct run_options options) {
+struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
     options.available_now |= pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW;
     return (struct run){.pipeline = pipeline,
                         .options = options,

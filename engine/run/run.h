@@ -35,7 +35,7 @@ struct run {
 };
 
 /* open.c. run_close is called even when run_open fails. */
-struct run run_new(struct pipeline *pipeline, struct run_options options);
+struct run run_prepare(struct pipeline *pipeline, struct run_options options);
 bool run_open(struct run *run, struct error *err);
 void run_close(struct run *run);
 bool scan_open(struct run *run, struct scan *scan, struct error *err);
