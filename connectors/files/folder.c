@@ -64,10 +64,7 @@ bool folder_bind(struct folder *folder, const char *root, const struct folder_op
                  const struct connector_binding *binding) {
     *folder = (struct folder){.root = root, .recursive = options->recursive};
     const struct node *path = node_get(binding->node, "path");
-    const char *written = path ? path->scalar.text : "";
-    if (strstr(written, "://"))
-        return diagnose(binding->diagnostics, path->pos, "path must be on a local filesystem, not a URL");
-    if (strchr(written, '*') && !fs_exists(root))
+    if (path && strchr(path->scalar.text, '*') && !fs_exists(root))
         return diagnose(binding->diagnostics, path->pos,
                         "path takes no wildcards; name the folder here, and put the pattern in 'glob'");
     if (!options->glob) return true;

@@ -56,10 +56,7 @@ static struct sink *bind_with(const struct connector_binding *binding, const str
 }
 
 static struct sink *sink_bind(const struct connector_binding *binding) {
-    const struct node *path = node_get(binding->node, "path");
-    if (!path || !strstr(path->scalar.text, "://")) return bind_with(binding, binding->options, false);
-    diagnose(binding->diagnostics, path->pos, "path must be on a local filesystem, not a URL");
-    return NULL;
+    return bind_with(binding, binding->options, false);
 }
 
 struct sink *files_bind_rejects(const struct connector_binding *binding, const char *folder) {
