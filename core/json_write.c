@@ -181,7 +181,7 @@ static void append_fields(struct buffer *out, const struct column *column, uint3
     buffer_append_char(out, '{');
     size_t start = out->length;
     for (size_t i = 0; i < column->type->field_count; i++) {
-        if (style.like_spark && !column->children[i].valid[row]) continue;
+        if (style.like_spark && !style.keeps_nulls && !column->children[i].valid[row]) continue;
         if (out->length > start) buffer_append_char(out, ',');
         json_append_string(out, str_of(column->type->fields[i].name));
         buffer_append_char(out, ':');
@@ -245,7 +245,7 @@ static inline void append_row(const struct json_writer *writer, struct buffer *o
         const struct column *column = columns[i];
         if (!column) continue;
         bool valid = column->valid[row];
-        if (!valid && writer->style.like_spark) continue;
+        if (!valid && writer->style.like_spark && !writer->style.keeps_nulls) continue;
         struct json_field field = writer->fields[i];
         memcpy(at, field.key.data, KEY_BLOCK);
         if (UNLIKELY(field.key.length > KEY_BLOCK)) memcpy(at, field.key.data, field.key.length);

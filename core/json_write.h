@@ -8,7 +8,8 @@
 /* Zeroed, it is weir's own spelling in UTC. */
 struct json_style {
     const struct time_zone *zone;
-    bool like_spark; /* Exactly to_json: null fields are left out, and timestamps stop at milliseconds. */
+    bool like_spark;  /* Exactly to_json: null fields are left out, and timestamps stop at milliseconds. */
+    bool keeps_nulls; /* With like_spark: null fields are written after all. */
 };
 
 /* With its quotes. It reads nothing outside `text`. */
