@@ -25,7 +25,7 @@ static void fail_range(const struct call *call, uint32_t row) {
 }
 
 static void put_integer(const struct call *call, uint32_t row, int128_t value) {
-    if (value == (int64_t)value && integer_fits((int64_t)value, call->expr->type->id))
+    if (value == (int64_t)value && i64_fits((int64_t)value, call->expr->type->id))
         column_set_i64(call->out, row, (int64_t)value);
     else
         fail_range(call, row);
@@ -75,7 +75,7 @@ static bool parse_i64(const struct expr *cast, struct str text, int64_t *value) 
     case TYPE_TIMESTAMP_NTZ: return timestamp_ntz_parse(text, value);
     case TYPE_INTERVAL_TIME:
     case TYPE_INTERVAL_MONTH: return interval_parse_cast(text, cast->type, value);
-    default: return int64_parse(str_trim_blanks(text), value) && integer_fits(*value, cast->type->id);
+    default: return int64_parse(str_trim_blanks(text), value) && i64_fits(*value, cast->type->id);
     }
 }
 

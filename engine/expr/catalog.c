@@ -6,17 +6,32 @@
 #include <ctype.h>
 
 extern const struct function_family logic_functions, comparison_functions, arithmetic_functions, math_functions,
-    string_functions, letter_case_functions, like_functions, regex_functions, time_field_functions,
-    time_conversion_functions, construction_functions, access_functions, array_functions;
+    string_functions, letter_case_functions, like_functions, regex_functions, format_functions, encoding_functions,
+    url_functions, hash_functions, time_field_functions, time_conversion_functions, construction_functions,
+    access_functions, array_functions, lambda_functions, record_text_functions, json_path_functions;
 
 const struct function_family *const function_families[] = {
-    &logic_functions,        &comparison_functions,
-    &arithmetic_functions,   &math_functions,
-    &string_functions,       &letter_case_functions,
-    &like_functions,         &regex_functions,
-    &time_field_functions,   &time_conversion_functions,
-    &construction_functions, &access_functions,
-    &array_functions,        NULL,
+    &logic_functions,
+    &comparison_functions,
+    &arithmetic_functions,
+    &math_functions,
+    &string_functions,
+    &letter_case_functions,
+    &like_functions,
+    &regex_functions,
+    &format_functions,
+    &encoding_functions,
+    &url_functions,
+    &hash_functions,
+    &time_field_functions,
+    &time_conversion_functions,
+    &construction_functions,
+    &access_functions,
+    &array_functions,
+    &lambda_functions,
+    &record_text_functions,
+    &json_path_functions,
+    NULL,
 };
 
 /* Takes the first name off a list of them with spaces between. */

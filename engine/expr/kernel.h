@@ -88,7 +88,7 @@ static inline struct str str_between(const char *start, const char *end) {
 static inline const char *str_end(struct str text) { return text.data + text.length; }
 
 /* Whether a value is in the range of an integer, date or interval type. */
-static inline bool integer_fits(int64_t value, enum type_id id) {
+static inline bool i64_fits(int64_t value, enum type_id id) {
     switch (id) {
     case TYPE_TINYINT: return value == (int8_t)value;
     case TYPE_SMALLINT: return value == (int16_t)value;

@@ -30,7 +30,7 @@ __attribute__((always_inline)) static inline void integer_loop(const struct call
         bool overflow = operation == ADD        ? __builtin_add_overflow(x, y, &result)
                         : operation == SUBTRACT ? __builtin_sub_overflow(x, y, &result)
                                                 : __builtin_mul_overflow(x, y, &result);
-        if (LIKELY(!overflow && integer_fits(result, id)))
+        if (LIKELY(!overflow && i64_fits(result, id)))
             column_set_i64(&out, row, result);
         else
             call_overflow(call, row, overflow_advice[operation]);
@@ -211,7 +211,7 @@ static void change_sign(const struct call *call, uint32_t row) {
         column_set_i128(call->out, row, always || value < 0 ? -value : value);
     } else {
         int64_t value = arg_i64(call, 0, row);
-        if (value == INT64_MIN || !integer_fits(-value, call->expr->type->id))
+        if (value == INT64_MIN || !i64_fits(-value, call->expr->type->id))
             call_overflow(call, row, "cast to a wider type");
         else
             column_set_i64(call->out, row, always || value < 0 ? -value : value);

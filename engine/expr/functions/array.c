@@ -241,8 +241,8 @@ static bool sequence_at(const struct call *call, int64_t start, int128_t offset,
     if (offset != (int64_t)offset) return false;
     bool date = arg_type(call, 0)->id == TYPE_DATE;
     if (step == TYPE_INTERVAL_MONTH && date) {
-        *value = integer_fits((int64_t)offset, step) ? calendar_add_months(start, (int64_t)offset) : INT64_MAX;
-        return integer_fits(*value, TYPE_DATE);
+        *value = i64_fits((int64_t)offset, step) ? calendar_add_months(start, (int64_t)offset) : INT64_MAX;
+        return i64_fits(*value, TYPE_DATE);
     }
     if (step == TYPE_INTERVAL_MONTH) return timestamp_add_months(arg_zone(call, 0), start, (int64_t)offset, value);
     if (step == TYPE_INTERVAL_TIME && !date)

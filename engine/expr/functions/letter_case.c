@@ -77,6 +77,10 @@ static struct str convert_unicode(struct arena *arena, struct str text, enum let
     return buffer_str(&out);
 }
 
+struct str text_in_upper_case(struct arena *arena, struct str text) {
+    return convert_unicode(arena, text, UPPER);
+}
+
 /* Converts as ASCII into one block, and does again the texts that turn out not to be. */
 static void convert(const struct call *call) {
     enum letter_case wanted = call_variant(call);

@@ -26,7 +26,7 @@ static void round_to_digits(const struct call *call, uint32_t row) {
     int128_t result;
     bool fits = round_exact(whole ? (struct decimal){arg_i64(call, 0, row), 0} : arg_decimal(call, 0, row), digits,
                             call_variant(call), &result);
-    if (fits && whole && result == (int64_t)result && integer_fits((int64_t)result, type->id))
+    if (fits && whole && result == (int64_t)result && i64_fits((int64_t)result, type->id))
         column_set_i64(call->out, row, (int64_t)result);
     else if (fits && !whole && decimal_fits(result, type->precision))
         column_set_i128(call->out, row, result);

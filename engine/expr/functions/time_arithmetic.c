@@ -42,7 +42,7 @@ static void shift_time(const struct call *call, uint32_t row) {
     } else {
         result = time + (unit == TYPE_INTERVAL_TIME ? amount / US_PER_DAY : amount);
     }
-    if (fits && integer_fits(result, call->expr->type->id))
+    if (fits && i64_fits(result, call->expr->type->id))
         column_set_i64(call->out, row, result);
     else
         call_overflow(call, row, NULL);
@@ -77,7 +77,7 @@ static void scale_interval(const struct call *call, uint32_t row) {
         fits = scaled >= -0x1p63 && scaled < 0x1p63;
         result = double_to_i64(scaled);
     }
-    if (fits && result == (int64_t)result && integer_fits((int64_t)result, call->expr->type->id))
+    if (fits && result == (int64_t)result && i64_fits((int64_t)result, call->expr->type->id))
         column_set_i64(call->out, row, (int64_t)result);
     else
         call_overflow(call, row, NULL);

@@ -175,7 +175,7 @@ static int64_t first_day_of(int64_t days, enum time_field field) {
 }
 
 static void put_date(const struct call *call, uint32_t row, int64_t days) {
-    if (integer_fits(days, TYPE_DATE))
+    if (i64_fits(days, TYPE_DATE))
         column_set_i64(call->out, row, days);
     else
         call_overflow(call, row, NULL);
@@ -315,7 +315,7 @@ static bool read_date(const struct call *call, uint32_t row, int64_t *days) {
     struct civil_date date = {(int)arg_i64(call, 0, row), (int)arg_i64(call, 1, row), (int)arg_i64(call, 2, row)};
     if (!civil_is_valid(date)) return false;
     *days = days_from_civil(date);
-    return integer_fits(*days, TYPE_DATE);
+    return i64_fits(*days, TYPE_DATE);
 }
 
 static void make_date(const struct call *call, uint32_t row) {
@@ -347,7 +347,7 @@ static void make_interval(const struct call *call, uint32_t row) {
     else
         value = ((value * 24 + arg_i64(call, 1, row)) * 60 + arg_i64(call, 2, row)) * US_PER_MINUTE +
                 arg_decimal(call, 3, row).unscaled;
-    if (value == (int64_t)value && integer_fits((int64_t)value, call->expr->type->id))
+    if (value == (int64_t)value && i64_fits((int64_t)value, call->expr->type->id))
         column_set_i64(call->out, row, (int64_t)value);
     else
         fail_parts(call, row);
