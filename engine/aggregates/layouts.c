@@ -110,18 +110,16 @@ static bool check_entries(const struct groups *groups, const struct computed *en
                 name_equal(old[j].name, entries[i].name) ? call_not_in(&old[j], entries, count) : NULL;
             if (dropped)
                 return error_at(err, entries[i].pos,
-                                "step '%s' has stored %s for '%s', which is now computed from %s; undo the edit, give "
-                                "the column a new name (it is then null for open groups), or drop the step's state "
-                                "with `weir reset %s --step %s`",
-                                groups->step_id, dropped, entries[i].name, added,
-                                entries[i].pos.file ? entries[i].pos.file : "FILE", groups->step_id);
+                                "step '%s' has stored %s for '%s', which is now %s; under a new name that column would "
+                                "be accepted, and be null for the groups that are already open",
+                                groups->step_id, dropped, entries[i].name, added);
         }
     }
     return true;
 }
 
 bool layouts_load(struct groups *groups, const struct computed *entries, size_t entry_count, struct kv kv,
-                  struct reporter *reporter, struct arena *arena, struct unsaved_layout *unsaved, struct error *err) {
+                  struct arena *arena, struct unsaved_layout *unsaved, struct error *err) {
     struct str record, today = spell_accumulators(groups, arena);
     bool found, is_stored = false;
     if (!read_record(kv, ENTRIES_KEY, arena, &record, &found, err)) return false;
@@ -138,11 +136,6 @@ bool layouts_load(struct groups *groups, const struct computed *entries, size_t 
         ARENA_PUSH(arena, groups->layouts, count, read_layout(groups, record, count, arena));
     }
     if (!is_stored) {
-        for (size_t i = 0; count && i < groups->count; i++)
-            if (groups->layouts[count - 1].places[i].offset == NOT_STORED)
-                report(reporter, REPORT_INFO,
-                       "step '%s': %s is new, so it is null for the groups that are already open", groups->step_id,
-                       groups->accumulators[i].definition);
         unsaved->accumulators = today;
         ARENA_PUSH(arena, groups->layouts, count, read_layout(groups, today, count, arena));
     }
@@ -156,10 +149,16 @@ bool layouts_load(struct groups *groups, const struct computed *entries, size_t 
     return true;
 }
 
-bool layouts_save(const struct groups *groups, struct kv kv, struct unsaved_layout *unsaved, struct error *err) {
+bool layouts_save(const struct groups *groups, struct kv kv, struct reporter *reporter, struct unsaved_layout *unsaved,
+                  struct error *err) {
     if (unsaved->accumulators.data) {
         AUTO_ARENA struct arena *arena = arena_new();
         if (!kv_put(kv, layout_key(arena, groups->layout), unsaved->accumulators, err)) return false;
+        for (size_t i = 0; groups->layout && i < groups->count; i++)
+            if (groups->layouts[groups->layout - 1].places[i].offset == NOT_STORED)
+                report(reporter, REPORT_INFO,
+                       "step '%s': %s is new, so it is null for the groups that are already open", groups->step_id,
+                       groups->accumulators[i].definition);
     }
     if (unsaved->entries.data && !kv_put(kv, ENTRIES_KEY, unsaved->entries, err)) return false;
     *unsaved = (struct unsaved_layout){0};

@@ -26,6 +26,7 @@ struct unsaved_layout {
  * but swaps one aggregate for another is refused with ERR_CONFIG: its readers would take it for the same column.
  */
 bool layouts_load(struct groups *groups, const struct computed *entries, size_t entry_count, struct kv kv,
-                  struct reporter *reporter, struct arena *arena, struct unsaved_layout *unsaved, struct error *err);
+                  struct arena *arena, struct unsaved_layout *unsaved, struct error *err);
 /* Call it before the first commit that holds a value in today's layout. */
-bool layouts_save(const struct groups *groups, struct kv kv, struct unsaved_layout *unsaved, struct error *err);
+bool layouts_save(const struct groups *groups, struct kv kv, struct reporter *reporter, struct unsaved_layout *unsaved,
+                  struct error *err);

@@ -108,8 +108,8 @@ static bool aggregate_open(struct op *op, const struct op_context *context, stru
     struct aggregate_op *self = (void *)op;
     self->context = *context;
     self->arena = arena_new();
-    return layouts_load(&self->groups, self->computed, self->computed_count, context->kv, context->reporter,
-                        self->arena, &self->unsaved, err);
+    return layouts_load(&self->groups, self->computed, self->computed_count, context->kv, self->arena, &self->unsaved,
+                        err);
 }
 
 static void aggregate_close(struct op *op) {
@@ -161,7 +161,7 @@ static bool aggregate_drain(struct op *op, struct piece *piece, bool last) {
 
 static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
     struct aggregate_op *self = (void *)op;
-    if (!layouts_save(&self->groups, self->context.kv, &self->unsaved, err)) return false;
+    if (!layouts_save(&self->groups, self->context.kv, self->context.reporter, &self->unsaved, err)) return false;
     if (!self->key_count && !touch_global_group(self, err)) return false;
     bool closing = aggregate_closes(self) && op->evict_us != NO_WATERMARK;
     if (op->mode == MODE_UPDATE && closing && self->entry_windows > 1 && !retire_untouched_windows(self, err))
