@@ -27,22 +27,21 @@ bool utf8_is_ascii(struct str text) {
     return text.length == 0 || skip_ascii(text.data, text.data + text.length) == text.data + text.length;
 }
 
-/* The size of a valid character, or minus the size of the longest start of one (at least 1). */
+/* The size of a valid character, or minus the number of bytes that Java replaces with one U+FFFD. */
 static int measure(const char *at, const char *end) {
     uint8_t lead = (uint8_t)*at;
     if (lead < 0x80) return 1;
     if (lead < 0xc2 || lead > 0xf4 || end - at < 2) return -1;
-    /* The second byte is what rules out overlong forms, surrogates and values above U+10FFFF. */
+    /* The second byte is what rules out overlong forms and values above U+10FFFF. */
     uint8_t second = (uint8_t)at[1], low = 0x80, high = 0xbf;
     if (lead == 0xe0) low = 0xa0;
     if (lead == 0xf0) low = 0x90;
-    if (lead == 0xed) high = 0x9f;
     if (lead == 0xf4) high = 0x8f;
     if (second < low || second > high) return -1;
     int size = 2 + (lead >= 0xe0) + (lead >= 0xf0);
     for (int i = 2; i < size; i++)
         if (end - at <= i || !is_continuation(at[i])) return -i;
-    return size;
+    return lead == 0xed && second >= 0xa0 ? -size : size; /* A surrogate. */
 }
 
 size_t utf8_valid_size(const char *at, const char *end) {
