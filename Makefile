@@ -93,7 +93,8 @@ demo:
 	@scripts/setup build
 	@$(MAKE) MODE=release
 	@rm -rf build/demo
-	build/weir run --available-now --flush --state-dir build/demo examples/earthquakes/earthquakes.yaml
+	build/weir run --available-now --flush examples/earthquakes/earthquakes.yaml
+	build/weir run --available-now --log-level error examples/earthquakes/table.yaml
 
 test:
 	@scripts/setup test
@@ -129,6 +130,7 @@ bench:
 docs:
 	@$(MAKE) $(OUT)/weir
 	$(OUT)/weir reference >docs/reference.md
+	$(OUT)/weir reference functions >docs/functions.md
 
 clean:
 	rm -rf build

@@ -4,6 +4,8 @@
 #include "core/interval_text.h"
 #include "core/memory.h"
 #include "daemon/command.h"
+#include "engine/aggregates/functions.h"
+#include "engine/expr/expr.h"
 #include "engine/pipeline.h"
 
 #include <inttypes.h>
@@ -113,17 +115,42 @@ static void print_pipeline_reference(void) {
     for (const struct sink_type *const *type = all_connectors.sinks; *type; type++) print_sink(*type);
 }
 
+static void print_aggregate(const struct aggregate_function *function) {
+    printf("- `%s`: %s", function->signature, function->doc);
+    size_t other_names = 0;
+    for (const struct aggregate_function *other = aggregate_functions; other->name; other++)
+        if (other->same_as && strcmp(other->same_as, function->name) == 0)
+            printf("%s `%s`", other_names++ ? "," : " Also", other->name);
+    puts(other_names ? "." : "");
+}
+
+static void print_function_reference(void) {
+    AUTO_BUFFER struct buffer text = {0};
+    expr_append_reference(&text);
+    printf("# Functions\n\n"
+           "Expressions are Spark SQL in ANSI mode. These are its operators and functions that weir has, as\n"
+           "`weir reference functions` prints them; `make docs` rewrites this page.\n\n%s",
+           buffer_text(&text));
+    puts("\n## Aggregate functions\n\nFor `compute` of an `aggregate` step.\n");
+    for (const struct aggregate_function *function = aggregate_functions; function->name; function++)
+        if (!function->same_as) print_aggregate(function);
+}
+
 static enum exit_status reference(const struct arguments *arguments) {
-    if (arguments->operand_count) return usage_error(arguments->command, "it takes no operand");
-    print_pipeline_reference();
+    if (arguments->operand_count == 0)
+        print_pipeline_reference();
+    else if (arguments->operand_count == 1 && strcmp(arguments->operands[0], "functions") == 0)
+        print_function_reference();
+    else
+        return usage_error(arguments->command, "the only topic is 'functions'; without it, the options are printed");
     return EXIT_OK;
 }
 
 const struct command reference_command = {
     .name = "reference",
-    .operands = "",
-    .summary = "print every option of a pipeline file",
-    .details = "Prints every option of a pipeline file as Markdown.",
-    .example = "weir reference | less",
+    .operands = "[functions]",
+    .summary = "print every option of a pipeline file, or every function",
+    .details = "Prints every option of a pipeline file, or every function of its expressions, as Markdown.",
+    .example = "weir reference functions | grep date_trunc",
     .run = reference,
 };

@@ -1,0 +1,55 @@
+"""What ships beside the binary: the examples, the generated docs and the systemd unit."""
+
+import re
+import subprocess
+
+import pytest
+from harness import ROOT, WEIR
+
+PIPELINES = sorted([*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("bench/workloads/*.yaml")])
+
+
+@pytest.mark.parametrize("path", PIPELINES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_example_passes_check(ws, path):
+    ws.check(path=path)
+
+
+def test_the_demo_accounts_for_every_earthquake(ws):
+    example = ROOT / "examples/earthquakes"
+    reports = sum(path.read_text().count('"type":"earthquake"') for path in example.glob("feed/*.json"))
+    ws.env["DEMO_DIR"] = str(ws.path)
+    batches = ws.run("--flush", "--log-format=json", path=example / "earthquakes.yaml").batches
+    table = ws.run(path=example / "table.yaml").stdout
+    rows = [line.strip("|").split("|") for line in table.splitlines() if line.startswith("| 2018")]
+    counted = sum(int(cell) for row in rows for cell in row[1:-2])
+    late = sum(int(row[-1]) for row in rows)
+    assert counted + late == reports
+    assert 0 < late == sum(batch["numLateRows"] for batch in batches)
+
+
+@pytest.mark.parametrize(("page", "words"), [("reference.md", []), ("functions.md", ["functions"])])
+def test_generated_page_is_current(ws, page, words):
+    is_current = ws.weir("reference", *words).stdout == (ROOT / "docs" / page).read_text()
+    assert is_current, f"docs/{page} is stale: run `make docs`"
+
+
+def test_every_option_is_documented(ws):
+    assert re.findall(r"^\| `.*\|  \|$", ws.weir("reference").stdout, re.MULTILINE) == []
+
+
+def test_systemd_accepts_the_unit(ws):
+    text = (ROOT / "systemd/weir.service").read_text()
+    unit = ws.write("weir.service", text.replace("/usr/local/bin/weir", str(WEIR)))
+    done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, check=False)
+    # It only warns of a setting that it does not know, and may also speak of the machine's own units.
+    assert done.returncode == 0 and "weir" not in done.stderr, done.stderr
+
+
+def test_pipelines_in_the_manual_pass_check(ws):
+    pages = [path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]]
+    blocks = [block for page in pages for block in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)]
+    pipelines = [block for block in blocks if re.search(r"^sources:.*^sinks:", block, re.DOTALL | re.MULTILINE)]
+    assert pipelines
+    for text in pipelines:
+        ws.pipeline(text)
+        ws.check()
