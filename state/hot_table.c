@@ -4,7 +4,8 @@
 
 #define MIN_INDEX_SIZE 16
 #define SECTION_PAGES 64
-#define PREFETCH_KEYS 32
+#define CELLS_AHEAD 24
+#define ENTRIES_AHEAD 10
 
 static uint32_t tag_of(uint64_t cell) { return (uint32_t)(cell >> 32); }
 static uint64_t cell_of(const struct hot_entry *entry) { return entry->hash << 32 | entry->slot; }
@@ -51,21 +52,28 @@ static void index_rebuild(struct hot_table *table, size_t size) {
     for (size_t i = 0; i < kept; i++) index_put(table, old[i]);
 }
 
-void hot_table_prefetch(const struct hot_table *table, const struct state_key *keys, size_t count) {
+static ALWAYS_INLINE void prefetch_cell(const struct hot_table *table, const struct state_key *key) {
+    __builtin_prefetch(&table->index[key->hash & (table->index_size - 1)]);
+    __builtin_prefetch(key->bytes.data);
+}
+
+static ALWAYS_INLINE void prefetch_entry(const struct hot_table *table, const struct state_key *key) {
+    size_t mask = table->index_size - 1, at = key->hash & mask;
+    while (table->index[at] && tag_of(table->index[at]) != (uint32_t)key->hash) at = (at + 1) & mask;
+    if (!table->index[at]) return;
+    const char *entry = slab_address(&table->entries, (uint32_t)table->index[at]);
+    __builtin_prefetch(entry);
+    __builtin_prefetch(entry + value_offset(key->bytes.length) - 1);
+}
+
+void hot_table_prefetch(const struct hot_table *table, const struct state_key *keys, size_t count, size_t at) {
     if (!table->index) return;
-    size_t mask = table->index_size - 1;
-    for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(&table->index[keys[i].hash & mask]);
-        __builtin_prefetch(keys[i].bytes.data);
+    if (at == 0) {
+        for (size_t i = 0; i < MIN(count, CELLS_AHEAD); i++) prefetch_cell(table, &keys[i]);
+        for (size_t i = 0; i < MIN(count, ENTRIES_AHEAD); i++) prefetch_entry(table, &keys[i]);
     }
-    for (size_t i = 0; i < count; i++) {
-        size_t at = keys[i].hash & mask;
-        while (table->index[at] && tag_of(table->index[at]) != (uint32_t)keys[i].hash) at = (at + 1) & mask;
-        if (!table->index[at]) continue;
-        const char *entry = slab_address(&table->entries, (uint32_t)table->index[at]);
-        __builtin_prefetch(entry);
-        __builtin_prefetch(entry + value_offset(keys[i].bytes.length) - 1);
-    }
+    if (at + CELLS_AHEAD < count) prefetch_cell(table, &keys[at + CELLS_AHEAD]);
+    if (at + ENTRIES_AHEAD < count) prefetch_entry(table, &keys[at + ENTRIES_AHEAD]);
 }
 
 struct hot_entry *hot_table_find(const struct hot_table *table, const struct state_key *key) {
@@ -124,7 +132,7 @@ void hot_table_touch(struct hot_table *table, const struct hot_entry *entry) {
 void hot_table_upsert(struct hot_table *table, const struct state_key *keys, size_t count, uint32_t new_length,
                       struct state_entry **entries, bool *created) {
     for (size_t i = 0; i < count; i++) {
-        if (i % PREFETCH_KEYS == 0) hot_table_prefetch(table, keys + i, MIN(count - i, PREFETCH_KEYS));
+        hot_table_prefetch(table, keys, count, i);
         struct hot_entry *entry = hot_table_find(table, &keys[i]);
         created[i] = !entry;
         if (entry) {

@@ -4,6 +4,9 @@
 #include "state/keyed.h"
 #include "state/slab.h"
 
+/* GCC takes a function that only prefetches for one without effect, and drops calls that it did not inline. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 /* The key follows it, and then the value, until that outgrows the slot. */
 struct hot_entry {
     struct state_entry public;
@@ -43,8 +46,8 @@ static inline struct str hot_entry_key(const struct hot_entry *entry) {
     return (struct str){(const char *)(entry + 1), entry->public.key_length};
 }
 
-/* Starts loading what finding these keys will read. A few dozen keys at a time are best. */
-void hot_table_prefetch(const struct hot_table *table, const struct state_key *keys, size_t count);
+/* For a loop that is about to find keys[at]: starts loading what the later keys will read. */
+void hot_table_prefetch(const struct hot_table *table, const struct state_key *keys, size_t count, size_t at);
 struct hot_entry *hot_table_find(const struct hot_table *table, const struct state_key *key);
 /* The key must be absent. The new entry is unchanged, and the caller fills its value. */
 struct hot_entry *hot_table_add(struct hot_table *table, const struct state_key *key, uint32_t value_length);
@@ -69,7 +72,7 @@ struct entry_list hot_table_list(struct hot_table *table, enum scan_kind kind, i
 void entry_list_sort(struct entry_list *list);
 
 /* Starts loading an entry that a walk through the list, now at `index`, will soon reach. */
-static inline void entry_list_prefetch(const struct entry_list *list, size_t index) {
+static ALWAYS_INLINE void entry_list_prefetch(const struct entry_list *list, size_t index) {
     enum { FAR = 16, NEAR = 8, LINE = 64 };
     if (index + FAR >= list->count) return;
     const char *far = (const char *)list->items[index + FAR].entry;

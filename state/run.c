@@ -137,7 +137,7 @@ bool run_read_block(struct run *run, size_t segment, size_t block, struct buffer
     uint32_t stored_bytes = (block + 1 < in->block_count ? header[1].offset : in->directory_offset) - header->offset;
     bool is_compressed = stored_bytes < header->plain_bytes;
     out->length = 0;
-    char *plain = buffer_reserve(out, (size_t)header->plain_bytes + (is_compressed ? stored_bytes : 0));
+    char *plain = buffer_reserve(out, (size_t)header->plain_bytes + (is_compressed ? stored_bytes : 0) + PACK_SLACK);
     char *stored = is_compressed ? plain + header->plain_bytes : plain;
     if (!blob_read(checkpoint, in->blob_id, header->offset, stored_bytes, header->checksum, stored, err)) return false;
     int plain_bytes = (int)header->plain_bytes;
@@ -175,12 +175,14 @@ static bool read_found(struct run *run, size_t segment, size_t block, struct err
 }
 
 const char *record_decode(const struct run *run, const char *in, struct record *record) {
-    uint64_t key_length, value_length, zigzag;
-    in = varint_get(varint_get(varint_get(in, &key_length), &value_length), &zigzag);
+    uint64_t key_length, zigzag, packed_length, value_length = 0;
+    in = varint_get(varint_get(varint_get(in, &key_length), &zigzag), &packed_length);
+    if (packed_length) in = varint_get(in, &value_length);
     record->key.expiry_us = (int64_t)((uint64_t)run->header.base_expiry_us + ((zigzag >> 1) ^ -(zigzag & 1)));
     record->key.bytes = (struct str){in, key_length};
-    record->value = (struct str){in + key_length, value_length};
-    return in + key_length + value_length;
+    record->value_length = (uint32_t)value_length;
+    record->packed_value = (struct str){in + key_length, packed_length};
+    return in + key_length + packed_length;
 }
 
 bool run_find(struct run *run, size_t segment, const struct state_key *key, struct record *record, bool *found,

@@ -4,11 +4,13 @@
 #include "state/filter.h"
 #include "state/keyed.h"
 #include "state/kv.h"
+#include "state/value_pack.h"
 
 /* These three are stored as they lie in memory. */
 struct run_header {
     int64_t sequence; /* Higher is newer. */
-    int64_t record_count, plain_bytes;
+    int64_t record_count;
+    int64_t entry_bytes;    /* Of its keys and unpacked values. */
     int64_t base_expiry_us; /* Records hold their distance from it. */
     int64_t min_expiry_us, max_expiry_us;
     int64_t late_expiry_us; /* About three quarters of the records expire by then. */
@@ -39,7 +41,8 @@ struct directory {
 
 struct record {
     struct state_key key;
-    struct str value;
+    uint32_t value_length;
+    struct str packed_value;
 };
 
 /* What the runs of one shard share. */

@@ -40,13 +40,13 @@ void run_writer_free(struct run_writer *writer) {
     buffer_free(&writer->segments);
 }
 
-/* Compression has to save a quarter to repay its time. When it does not, the next blocks are not tried. */
+/* Compression has to halve a block to repay its time. When it does not, the next blocks are not tried. */
 static size_t store_records(struct run_writer *writer, char *out) {
     struct str plain = buffer_str(&writer->records);
     if (writer->blocks_to_leave_plain) {
         writer->blocks_to_leave_plain--;
     } else {
-        int bytes = LZ4_compress_default(plain.data, out, (int)plain.length, (int)(plain.length * 3 / 4));
+        int bytes = LZ4_compress_default(plain.data, out, (int)plain.length, (int)(plain.length / 2));
         if (bytes > 0) return (size_t)bytes;
         writer->blocks_to_leave_plain = PLAIN_BLOCKS_AFTER_FAILURE;
     }
@@ -61,7 +61,6 @@ static void close_block(struct run_writer *writer) {
     writer->block.offset = (uint32_t)writer->blob.length;
     writer->block.plain_bytes = (uint32_t)writer->records.length;
     buffer_append(&writer->blocks, &writer->block, sizeof writer->block);
-    writer->header.plain_bytes += writer->block.plain_bytes;
     writer->blob.length += stored_bytes;
     writer->records.length = 0;
 }
@@ -107,7 +106,8 @@ static bool is_segment_full(const struct run_writer *writer) {
 bool run_writer_add(struct run_writer *writer, const struct record *record, struct error *err) {
     const struct state_key *key = &record->key;
     struct run_header *header = &writer->header;
-    size_t bytes = key->bytes.length + record->value.length;
+    struct str packed = record->packed_value;
+    size_t bytes = key->bytes.length + packed.length;
     if (UNLIKELY(bytes > (size_t)MAX_RECORD_MIB << 20))
         return error_set(err, ERR_FATAL,
                          "one key holds %zu MiB of state, and a checkpoint can store %d MiB for a key; use keys that "
@@ -123,16 +123,18 @@ bool run_writer_add(struct run_writer *writer, const struct record *record, stru
     if (!header->record_count) header->base_expiry_us = key->expiry_us;
     if (header->record_count < EXPIRY_SAMPLES) writer->first_expiries_us[header->record_count] = key->expiry_us;
     header->record_count++;
+    header->entry_bytes += (int64_t)(key->bytes.length + record->value_length);
     header->max_expiry_us = MAX(header->max_expiry_us, key->expiry_us);
     writer->block.min_expiry_us = MIN(writer->block.min_expiry_us, key->expiry_us);
     writer->last_hash = key->hash;
     buffer_append(&writer->hashes, &key->hash, sizeof key->hash);
 
     uint64_t distance = (uint64_t)key->expiry_us - (uint64_t)header->base_expiry_us;
-    char *out = buffer_reserve(&writer->records, bytes + (size_t)3 * VARINT_MAX_SIZE);
-    out = varint_put(varint_put(out, key->bytes.length), record->value.length);
-    out = varint_put(out, distance << 1 ^ -(distance >> 63));
-    out = bytes_put(bytes_put(out, key->bytes.data, key->bytes.length), record->value.data, record->value.length);
+    char *out = buffer_reserve(&writer->records, bytes + (size_t)4 * VARINT_MAX_SIZE);
+    out = varint_put(varint_put(out, key->bytes.length), distance << 1 ^ -(distance >> 63));
+    out = varint_put(out, packed.length);
+    if (packed.length) out = varint_put(out, record->value_length);
+    out = bytes_put(bytes_put(out, key->bytes.data, key->bytes.length), packed.data, packed.length);
     writer->records.length = (size_t)(out - writer->records.data);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "core/memory.h"
 
-#define LOOKUP_KEYS 64
+#define LOOKUP_KEYS 128
 #define ENTRY_OVERHEAD_BYTES (sizeof(struct hot_entry) + 32) /* With padding and its cells in the index. */
 
 void shard_free(struct state_shard *shard) {
@@ -34,14 +34,14 @@ size_t shard_cold_bytes(const struct state_shard *shard) {
     for (size_t i = 0; i < shard->run_count; i++) {
         if (shard->runs[i]->is_hot) continue;
         records += shard->runs[i]->header.record_count;
-        bytes += shard->runs[i]->header.plain_bytes;
+        bytes += shard->runs[i]->header.entry_bytes;
     }
     return (size_t)bytes + (size_t)MIN(records, shard->key_count) * ENTRY_OVERHEAD_BYTES;
 }
 
 struct hot_entry *shard_add_record(struct state_shard *shard, const struct record *record) {
-    struct hot_entry *entry = hot_table_add(&shard->table, &record->key, (uint32_t)record->value.length);
-    bytes_put(entry->public.value, record->value.data, record->value.length);
+    struct hot_entry *entry = hot_table_add(&shard->table, &record->key, record->value_length);
+    value_unpack(entry->public.value, record->value_length, record->packed_value.data);
     return entry;
 }
 
@@ -100,9 +100,10 @@ static bool fetch_from_run(struct state_shard *shard, struct run *run, const str
 static bool fetch(struct state_shard *shard, const struct state_key *keys, size_t count, struct error *err) {
     const struct state_key *missing[LOOKUP_KEYS];
     size_t missing_count = 0;
-    hot_table_prefetch(&shard->table, keys, count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        hot_table_prefetch(&shard->table, keys, count, i);
         if (!hot_table_find(&shard->table, &keys[i])) missing[missing_count++] = &keys[i];
+    }
     for (size_t i = shard->run_count; i-- > 0 && missing_count;)
         if (!shard->runs[i]->is_hot && !fetch_from_run(shard, shard->runs[i], missing, &missing_count, err))
             return false;
@@ -122,8 +123,8 @@ bool state_upsert(struct state_shard *shard, const struct state_key *keys, size_
     shard->scan.lent.length = 0; /* These keys may be among them, and must then stay. */
     if (!shard_is_hot(shard) && is_worth_loading(shard) && !shard_load(shard, err)) return false;
     bool is_hot = shard_is_hot(shard);
-    for (size_t first = 0; first < count; first += LOOKUP_KEYS) {
-        size_t group = MIN(count - first, LOOKUP_KEYS);
+    for (size_t first = 0, group; first < count; first += group) {
+        group = is_hot ? count : MIN(count - first, LOOKUP_KEYS);
         if (!is_hot && !fetch(shard, keys + first, group, err)) return false;
         size_t before = shard->table.count;
         hot_table_upsert(&shard->table, keys + first, group, new_length, entries + first, created + first);

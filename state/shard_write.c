@@ -34,11 +34,15 @@ static bool write_entries(struct state_shard *shard, enum scan_kind which, struc
     AUTO_FREE struct listed_entry *items = list.items;
     int64_t sequence = shard->run_count ? shard->runs[shard->run_count - 1]->header.sequence + 1 : 0;
     AUTO_WRITER struct run_writer writer = run_writer_start(&shard->home, sequence, (int64_t)list.count);
+    AUTO_BUFFER struct buffer scratch = {0};
     for (size_t i = 0; i < list.count; i++) {
         entry_list_prefetch(&list, i);
         const struct hot_entry *entry = items[i].entry;
+        uint32_t length = entry->public.value_length;
+        char *packed = buffer_reserve(&scratch, value_pack_room(length));
         struct record record = {{hot_entry_key(entry), entry->hash, entry->public.expiry_us},
-                                {entry->public.value, entry->public.value_length}};
+                                length,
+                                value_pack(packed, entry->public.value, length)};
         if (!run_writer_add(&writer, &record, err)) return false;
     }
     struct run *run;
@@ -94,7 +98,7 @@ static bool merge_runs(struct state_shard *shard, size_t first, size_t end, stru
 static size_t first_run_to_merge(const struct state_shard *shard, size_t floor) {
     size_t fan_in = shard_is_hot(shard) ? HOT_FAN_IN : COLD_FAN_IN, first = shard->run_count, newer_bytes = 0;
     for (size_t i = shard->run_count; i-- > floor;) {
-        size_t bytes = (size_t)MAX(shard->runs[i]->header.plain_bytes, TINY_RUN_BYTES);
+        size_t bytes = (size_t)MAX(shard->runs[i]->header.entry_bytes, TINY_RUN_BYTES);
         /* The extra half lets runs of nearly one size count as equal. */
         if (shard->run_count - i >= fan_in && bytes * (fan_in - 1) <= newer_bytes + bytes / 2) first = i;
         newer_bytes += bytes;
