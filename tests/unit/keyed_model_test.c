@@ -61,7 +61,8 @@ static size_t number_of(const struct state_entry *entry) {
 }
 
 static char byte_of(const struct model_entry *model, uint32_t at) {
-    return (char)(at < model->filled ? (model->pattern + at) * (at * model->pattern / 7 + 1) >> 3 : 0);
+    bool is_zero = at >= model->filled || at % 8 >= (at / 8 + model->pattern) % 11; /* Words of every width. */
+    return (char)(is_zero ? 0 : (model->pattern + at) * (at * (model->pattern % 4) / 7 + 1));
 }
 
 static void compare(const struct state_entry *entry) {
