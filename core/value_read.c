@@ -190,6 +190,7 @@ static const char *time_advice(struct arena *arena, const struct value_rules *ru
                             type->id == TYPE_DATE ? "date" : "time", option,
                             type->id == TYPE_DATE ? "dd/MM/yyyy" : "dd/MM/yyyy HH:mm:ss");
     size_t digits = leading_digits(text);
+    if (digits < 8) return "if it is a spreadsheet's day number, format the column as dates and save the file again";
     if (digits == 8) return arena_printf(arena, "set %s to yyyyMMdd or epoch_seconds", option);
     return arena_printf(arena, "if it counts from 1970, set %s to %s", option,
                         epoch_spellings[(digits > 11) + (digits > 14)].text);

@@ -15,7 +15,7 @@ struct reading {
     struct frame frame;
     const char **names;
     size_t count, matches;
-    bool blank;
+    bool blank, spaced;
 };
 
 static const char *header_name(struct csv_dialect dialect, struct str text, struct arena *arena) {
@@ -32,7 +32,9 @@ static bool read_with(const struct decoder *decoder, struct csv_dialect dialect,
     if (!frame_next(&reading->after, dialect, decoder->max_record_size, &reading->frame)) return false;
     if (reading->frame.flaw) return true;
     reading->blank = true;
+    reading->spaced = dialect.delimiter != ' ';
     for (const char *at = reading->frame.text.data, *end = at + reading->frame.text.length; at <= end; at++) {
+        if (reading->count) reading->spaced &= *at == ' ';
         struct str text;
         at = csv_read_cell(dialect, at, end, arena, &text);
         ASSERT(at);
@@ -120,6 +122,7 @@ bool csv_header_read(const struct decoder *decoder, struct window *window, struc
         }
         if (!reading.blank && (reading.frame.flaw || !read_separator_line(decoder, reading.frame.text, header))) {
             header->layout.dialect = reading.dialect;
+            header->layout.dialect.spaced = reading.spaced && reading.count > 1;
             header->problem = match_columns(decoder, &reading, arena, &header->layout);
             if (!header->problem) *window = reading.after;
             return true;

@@ -71,12 +71,19 @@ read_cell(struct csv_dialect dialect, const char *at, const char *end, struct ar
     return stop;
 }
 
+/* From the end of a cell to the start of the next, or to just past the record. */
+static inline const char *next_cell(struct csv_dialect dialect, const char *at, const char *end) {
+    return UNLIKELY(dialect.spaced) && at < end && at[1] == ' ' ? at + 2 : at + 1;
+}
+
 const char *csv_read_cell(struct csv_dialect dialect, const char *at, const char *end, struct arena *arena,
                           struct str *text) {
     return read_cell(dialect, at, end, arena, text);
 }
 
-static bool means_null(const struct decoder *decoder, struct str text) {
+static inline bool means_null(const struct decoder *decoder, struct str text, bool quoted) {
+    if (!quoted && !text.length) return true;
+    if (quoted && text.length) return false;
     for (size_t i = 0; i < decoder->null_value_count; i++)
         if (str_equal(text, decoder->null_values[i])) return true;
     return false;
@@ -122,7 +129,9 @@ static bool looks_like_null(struct str text) {
 static const char *cell_advice(const struct csv_reader *reader, const struct type *type, struct str text) {
     if (looks_like_null(text)) return "if that means no value, list it under null_values";
     double number;
-    if (!type_is_numeric(type) || double_parse(text, &number)) return NULL;
+    bool has_digit = false;
+    for (size_t i = 0; i < text.length; i++) has_digit |= is_digit(text.data[i]);
+    if (!type_is_numeric(type) || !has_digit || double_parse(text, &number)) return NULL;
     if (!double_parse(swap_marks(reader->arena, text), &number))
         return "for numbers with separators or units, make the column STRING in the schema and convert it in a step";
     if (reader->layout->dialect.decimal_mark == ',') return "decimal_mark is ','";
@@ -148,7 +157,7 @@ const char *stray_quote_message(struct csv_dialect dialect, struct arena *arena)
 static const char *shape_problem(const struct csv_reader *reader, struct str record) {
     const struct csv_layout *layout = reader->layout;
     size_t count = 0, filled = 0;
-    for (const char *at = record.data, *end = at + record.length; at <= end; at++) {
+    for (const char *at = record.data, *end = at + record.length; at <= end; at = next_cell(layout->dialect, at, end)) {
         struct str text;
         at = read_cell(layout->dialect, at, end, NULL, &text);
         if (!at) return stray_quote_message(layout->dialect, reader->arena);
@@ -174,8 +183,8 @@ static const char *read_record(const struct csv_reader *reader, struct str recor
         struct str text;
         at = read_cell(layout.dialect, at, end, field == CELL_UNUSED ? NULL : reader->arena, &text);
         if (UNLIKELY(!at)) return shape_problem(reader, record);
-        at++;
-        if (field == CELL_UNUSED || (!quoted && (!text.length || means_null(reader->decoder, text)))) continue;
+        at = next_cell(layout.dialect, at, end);
+        if (field == CELL_UNUSED || means_null(reader->decoder, text, quoted)) continue;
         if (LIKELY(store_cell(reader, text, &reader->columns[field], row))) continue;
         const char *problem = shape_problem(reader, record);
         return problem ? problem : misfit_message(reader, field, text);

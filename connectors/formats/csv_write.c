@@ -4,11 +4,13 @@
 #include "core/time_text.h"
 #include "core/value_text.h"
 
+#include <ctype.h>
+
 static bool starts_formula(struct str text) { return text.length && text.data[0] && strchr("=+-@\t\r", text.data[0]); }
 
 /* Spaces at either end are quoted too, since many readers trim them. */
 static bool needs_quotes(struct csv_dialect dialect, struct str text) {
-    if (!text.length || text.data[0] == ' ' || text.data[text.length - 1] == ' ') return true;
+    if (!text.length || isblank((uint8_t)text.data[0]) || isblank((uint8_t)text.data[text.length - 1])) return true;
     bool found = false;
     for (size_t i = 0; i < text.length; i++) {
         char byte = text.data[i];
@@ -61,12 +63,25 @@ void csv_append_header(const struct csv_style *style, const struct type *schema,
     buffer_append_char(out, '\n');
 }
 
+/*
+ * A row of nulls would be a blank row, which readers pass over, so one cell is written as "". Returns which, or `count`
+ * for any other row. Only in a STRING column does that not read back as null.
+ */
+static size_t placeholder_cell(struct column *const *columns, size_t count, uint32_t row) {
+    size_t cell = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (columns[i]->valid[row]) return count;
+        if (columns[cell]->type->id == TYPE_STRING) cell = i;
+    }
+    return cell;
+}
+
 void csv_append_row(const struct csv_style *style, struct column *const *columns, size_t count, uint32_t row,
                     struct buffer *out) {
-    /* A lone null would make a blank line, which readers pass over. */
-    if (count == 1 && !columns[0]->valid[row]) append_text(style, STR(""), out);
+    size_t placeholder = placeholder_cell(columns, count, row);
     for (size_t i = 0; i < count; i++) {
         if (i) buffer_append_char(out, style->dialect.delimiter);
         if (columns[i]->valid[row]) append_value(style, columns[i], row, out);
+        if (i == placeholder) append_text(style, STR(""), out);
     }
 }

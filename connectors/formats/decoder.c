@@ -32,7 +32,8 @@ const struct option_def decoder_option_defs[] = {
     {"skip_rows", OPT_INT, AT(skip_rows), .doc = "CSV: lines to pass over at the top of each file, such as a title."},
     {"decimal_mark", OPT_STRING, AT(csv.decimal_mark), .doc = "CSV: `.` (the default) or `,`."},
     {"null_values", OPT_NODE, AT(null_values),
-     .doc = "CSV: a text, or a list of them, that means null when it is not in quotes. An empty cell always does."},
+     .doc = "CSV: a text, or a list of them, that means null when it is not in quotes. An empty cell always does, "
+            "and listing `''` makes `\"\"` null too."},
     {0},
 };
 

@@ -55,10 +55,15 @@ static enum cell_end pass_quoted_cell(struct scan *scan, const char **at) {
     return CELL_CLOSED;
 }
 
+static bool starts_cell(const struct scan *scan, const char *at) {
+    if (scan->dialect.spaced && at - scan->start >= 2 && at[-1] == ' ') at--;
+    return at == scan->start || at[-1] == scan->dialect.delimiter;
+}
+
 /* From the record's first quote to its line break; NULL when that takes more bytes. Only a cell's first quote opens. */
 static const char *pass_quotes(struct scan *scan, const char *at, enum flaw *flaw) {
     while (at < scan->horizon && *at == scan->dialect.quote) {
-        if (at == scan->start || at[-1] == scan->dialect.delimiter) {
+        if (starts_cell(scan, at)) {
             enum cell_end end = pass_quoted_cell(scan, &at);
             if (end == CELL_UNKNOWN) return NULL;
             if (end != CELL_CLOSED) {

@@ -1,7 +1,15 @@
 /* From whole records to a batch, whether they came as lines of a file or as messages. */
 #include "connectors/formats/csv_read.h"
 #include "core/json_read.h"
+#include "core/number_text.h"
 #include "core/utf8.h"
+
+static const char *json_problem(struct json_reader *reader, struct arena *arena, struct str record) {
+    const char *problem = json_reader_problem(reader);
+    record = str_trim_blanks(record);
+    if (!str_equal(record, STR("{")) && !(record.length && record.data[0] == '[')) return problem;
+    return arena_printf(arena, "%s; write each object whole on a line of its own, with no array around them", problem);
+}
 
 static void decode_json(const struct decoder *decoder, struct arena *arena, const struct str *records, uint32_t count,
                         struct column *rows, const char **failures) {
@@ -13,7 +21,7 @@ static void decode_json(const struct decoder *decoder, struct arena *arena, cons
         /* Files that were joined keep their byte-order marks. */
         struct str rest = without_byte_order_mark(records[i]);
         if (rest.length == records[i].length || json_read_in_place(reader, rest, rows, i) != JSON_READ)
-            failures[i] = json_reader_problem(reader);
+            failures[i] = json_problem(reader, arena, rest);
     }
 }
 

@@ -218,12 +218,13 @@ static const char *flaw_message(const struct job *job, enum flaw flaw) {
     return NULL;
 }
 
-/* A line of tabs is a row where tabs part the cells, and one of spaces where there is a single column. */
+/* A spreadsheet saves an empty row as its delimiters. In a file of one column, spaces are a value. */
 static bool is_blank(const struct stream *stream, struct str text) {
     if (stream->decoder->format == FORMAT_TEXT) return false;
     const struct csv_layout *layout = &stream->header.layout;
+    char delimiter = stream->decoder->format == FORMAT_CSV ? layout->dialect.delimiter : ' ';
     for (size_t i = 0; i < text.length; i++)
-        if ((text.data[i] != ' ' && text.data[i] != '\t') || text.data[i] == layout->dialect.delimiter) return false;
+        if (text.data[i] != ' ' && text.data[i] != '\t' && text.data[i] != delimiter) return false;
     return !text.length || layout->cell_count != 1;
 }
 

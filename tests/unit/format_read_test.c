@@ -24,6 +24,12 @@ static const struct {
     {JSON, BYTES("{\"n\":1,\n\"s\":2}\n{\"n\":3}\n"), "3 [3,null]\n",
      "1! invalid JSON: the record ends where a key in double quotes should be\n"
      "2! invalid JSON at byte 4: expected the end of the record, found :2}\n"},
+    {JSON, BYTES("[{}]"), "",
+     "1! a record must be one JSON object, not [{}]; write each object whole on a line of its own, with no array "
+     "around them\n"},
+    {"format: csv\nschema: d DATE", BYTES("d\n46095"), "",
+     "2! column 'd' wants DATE, but has '46095'; if it is a spreadsheet's day number, format the column as dates and "
+     "save the file again\n"},
     {JSON "max_record_size: 8", BYTES("{\"n\":12}\r\n{\"n\":123}\r\n{\"n\":3}"), "1 [12,null]\n3 [3,null]\n",
      "2! the record is longer than max_record_size (8 bytes); raise that if it is meant to be\n"},
     {JSON, BYTES("\xff\xfe{\0}\0\n\0{\0}\0\n\0"), "", "1! the file is UTF-16 or UTF-32 text; save it as UTF-8\n"},
@@ -35,7 +41,10 @@ static const struct {
     {CSV, BYTES("n,s\n1,\"a,\"\"b\"\"\"\n,\"\"\n\"\",\n\n 3 ,\"x\r\ny\"\n4,5\" disk"),
      "2 [1,\"a,\\\"b\\\"\"]\n3 [null,\"\"]\n4 [null,null]\n6 [3,\"x\\r\\ny\"]\n8 [4,\"5\\\" disk\"]\n", ""},
     {CSV, BYTES("\xef\xbb\xbf\n;;\n S ;other;\"N\";;\r\na,b;;1\r\nc;;2;;\r\n"), "4 [1,\"a,b\"]\n5 [2,\"c\"]\n", ""},
-    {CSV, BYTES("\"s\"\t\"x,y,z\"\na\t1\n\t\n"), "2 [null,\"a\"]\n3 [null,null]\n", ""},
+    {CSV, BYTES("\"s\"\t\"x,y,z\"\na\t1\n\t\n"), "2 [null,\"a\"]\n", ""},
+    {CSV, BYTES("n, s\n1, \"a,\nb\"\n,\n2, \n3,  c\n4,d"), "2 [1,\"a,\\nb\"]\n5 [2,null]\n6 [3,\" c\"]\n7 [4,\"d\"]\n",
+     ""},
+    {CSV "null_values: ''", BYTES("n,s\n\"1\",\"\""), "2 [1,null]\n", ""},
     {CSV, BYTES("sep=:\nn:s\n1:a\n"), "3 [1,\"a\"]\n", ""},
     {CSV, BYTES("n,s\n"), "", ""},
     {CSV, BYTES("Report\nn,s\n"), "", "1! " NO_MATCH "2! " NO_MATCH},
@@ -137,7 +146,7 @@ static struct str messy_file(uint64_t *random, bool csv, int records) {
     static const char *const csv_lines[] = {"1,a\n", "22,\"b\n3,c\"\r\n", "\"4\",\"d\"\"\n\"\n", ",\n"};
     static const char damage[] = "\"\"\"\n\n\r,,\\ {}[]:0e-\xc3";
     struct buffer file = {.arena = arena};
-    buffer_append_text(&file, csv ? "n,s\n" : "\n");
+    buffer_append_text(&file, !csv ? "\n" : random_below(random, 4) ? "n,s\n" : "n, s\n");
     for (int i = 0; i < records; i++)
         buffer_append_text(&file, csv ? RANDOM_OF(random, csv_lines) : RANDOM_OF(random, json_lines));
     for (int i = 0; i < records / 2; i++) file.data[random_below(random, file.length)] = RANDOM_OF(random, damage);
@@ -181,7 +190,7 @@ static bool read_next_range(void *context) {
 START_TEST(threads_change_nothing) {
     const struct decoder *decoder = decoder_of(CSV, FRAMING_STREAM);
     struct str file = messy_file(&(uint64_t){1}, true, 4000);
-    memcpy((char *)file.data, "n,s\n", 4);
+    memcpy((char *)file.data, "n,s\n\n", 5);
     size_t ranges = file.length / RANGE_SIZE + 1;
     struct parallel_read read = {stream_new(decoder, "in"), file, ARENA_ARRAY(arena, struct recorder, ranges)};
     struct pool *pool = pool_new(4);

@@ -37,6 +37,7 @@ static const struct {
     {"format: text", "a STRING", "{\"a\":\"x,\\\"\"}", "x,\"\n"},
     {"format: csv", "a STRING, b STRING, `c,d` STRING", "{\"b\":\"\",\"c,d\":\"x\\\"\\n\"}",
      "a,b,\"c,d\"\n,\"\",\"x\"\"\n\"\n"},
+    {"format: csv", "a STRING, b INT, c STRING", "{}", "a,b,c\n,\"\",\n"},
     {"format: csv", "a INT", "{}", "a\n\"\"\n"},
     {"format: csv", "`=a` STRING, b STRING, c INT", "{\"=a\":\"=1+1\",\"b\":\"-x\",\"c\":-1}",
      "\"'=a\",b,c\n\"'=1+1\",\"'-x\",-1\n"},
