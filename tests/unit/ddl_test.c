@@ -34,7 +34,7 @@ TEST_ROWS(reads_or_explains_schema, schemas) {
     const struct type *schema = ddl_parse_schema(placed(schemas[row][0], arena), arena, &err);
     const char *text =
         schema ? ddl_schema_text(arena, schema) : arena_printf(arena, "%d: %s", err.pos.column, err.message);
-    ck_assert_str_eq(text, schemas[row][1]);
+    expect_text(row, text, schemas[row][1]);
     if (schema) ck_assert(type_equal(ddl_parse_schema(snippet_of(text), arena, &err), schema));
 
     /* However the text is cut short, an error points inside it. */
@@ -55,7 +55,7 @@ TEST_ROWS(takes_a_type_or_a_schema, types_or_schemas) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct error err;
     const struct type *type = ddl_parse_type_or_schema(snippet_of(types_or_schemas[row][0]), arena, &err);
-    ck_assert_str_eq(type ? ddl_type_text(arena, type) : err.message, types_or_schemas[row][1]);
+    expect_text(row, type ? ddl_type_text(arena, type) : err.message, types_or_schemas[row][1]);
 }
 
 START_TEST(stops_after_a_type) {

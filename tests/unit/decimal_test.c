@@ -54,7 +54,7 @@ TEST_ROWS(parses_text, parses) {
     enum decimal_parsed outcome =
         decimal_parse(bare(parses[row].text), parses[row].precision, parses[row].scale, &value);
     const char *failure = outcome == DECIMAL_OVERFLOW ? "overflow" : "malformed";
-    ck_assert_str_eq(outcome == DECIMAL_OK ? text_of(value, parses[row].scale) : failure, parses[row].want);
+    expect_text(row, outcome == DECIMAL_OK ? text_of(value, parses[row].scale) : failure, parses[row].want);
 }
 
 static const struct {
@@ -70,7 +70,7 @@ TEST_ROWS(rounds, roundings) {
     for (enum rounding rounding = ROUND_HALF_UP; rounding <= ROUND_CEILING; rounding++) {
         int128_t result;
         ck_assert(decimal_rescale(number(roundings[row].text), 10, roundings[row].scale, rounding, &result));
-        ck_assert_int_eq((int64_t)result, roundings[row].want[rounding]);
+        expect_number(row, (int64_t)result, roundings[row].want[rounding]);
     }
 }
 
@@ -118,7 +118,7 @@ TEST_ROWS(computes, sums) {
     int128_t result;
     bool fits =
         sums[row].operation(number(sums[row].a), number(sums[row].b), sums[row].precision, sums[row].scale, &result);
-    ck_assert_pstr_eq(fits ? text_of(result, sums[row].scale) : NULL, sums[row].want);
+    expect_text(row, fits ? text_of(result, sums[row].scale) : NULL, sums[row].want);
 }
 
 START_TEST(compares_across_scales) {

@@ -43,7 +43,7 @@ TEST_ROWS(reads_or_explains_duration, durations) {
     struct error err;
     bool parsed = duration_parse(bare(durations[row][0]), NOWHERE, &us, &err);
     struct duration_text again = duration_text(us);
-    ck_assert_str_eq(parsed ? again.text : err.message, durations[row][1]);
+    expect_text(row, parsed ? again.text : err.message, durations[row][1]);
 }
 
 /* Spark's CAST from STRING and back. */
@@ -70,9 +70,9 @@ TEST_ROWS(casts_ansi_interval, casts) {
     const struct type *type = type_interval(arena, casts[row].first, casts[row].last);
     char room[INTERVAL_TEXT_MAX];
     int64_t value;
-    ck_assert_pstr_eq(interval_parse_cast(bare(casts[row].text), type, &value) ? PUT(room, interval_put, value, type)
-                                                                               : NULL,
-                      casts[row].want);
+    expect_text(row,
+                interval_parse_cast(bare(casts[row].text), type, &value) ? PUT(room, interval_put, value, type) : NULL,
+                casts[row].want);
 }
 
 START_TEST(text_round_trips) {

@@ -31,7 +31,7 @@ static const struct {
 };
 TEST_ROWS(parses_integer, integers) {
     int64_t value;
-    ck_assert_int_eq(int64_parse(bare(integers[row].text), &value) ? value : REFUSED, integers[row].want);
+    expect_number(row, int64_parse(bare(integers[row].text), &value) ? value : REFUSED, integers[row].want);
 }
 
 START_TEST(prints_integers_as_printf) {
@@ -71,7 +71,7 @@ static const struct {
     {NAN, "NaN"},
     {-INFINITY, "-Infinity"},
 };
-TEST_ROWS(spells_double, doubles) { ck_assert_str_eq(PUT(room, double_put, doubles[row].value), doubles[row].want); }
+TEST_ROWS(spells_double, doubles) { expect_text(row, PUT(room, double_put, doubles[row].value), doubles[row].want); }
 
 /* Spark's CAST from STRING to DOUBLE and to FLOAT, and back. */
 static const struct {
@@ -107,10 +107,10 @@ static const struct {
 TEST_ROWS(casts_from_string, casts) {
     double wide;
     float narrow;
-    ck_assert_pstr_eq(double_parse_cast(bare(casts[row].text), &wide) ? PUT(room, double_put, wide) : NULL,
-                      casts[row].as_double);
-    ck_assert_pstr_eq(float_parse_cast(bare(casts[row].text), &narrow) ? PUT(room, float_put, narrow) : NULL,
-                      casts[row].as_float);
+    expect_text(row, double_parse_cast(bare(casts[row].text), &wide) ? PUT(room, double_put, wide) : NULL,
+                casts[row].as_double);
+    expect_text(row, float_parse_cast(bare(casts[row].text), &narrow) ? PUT(room, float_put, narrow) : NULL,
+                casts[row].as_float);
 }
 
 START_TEST(scans_a_prefix) {

@@ -34,7 +34,7 @@ TEST_ROWS(formats_as_spark, formats) {
     struct buffer text = {.arena = arena};
     time_pattern_append(&text, compile(formats[row].pattern, PATTERN_FORMAT, arena), formats[row].us,
                         time_zone_find(str_of(formats[row].zone)));
-    ck_assert_str_eq(buffer_text(&text), formats[row].want);
+    expect_text(row, buffer_text(&text), formats[row].want);
 }
 
 /* Spark's try_to_timestamp in New York. */
@@ -105,7 +105,7 @@ TEST_ROWS(parses_as_spark, parses) {
     int64_t us;
     bool parsed = time_pattern_parse(compile(parses[row].pattern, PATTERN_PARSE, arena), bare(parses[row].text),
                                      time_zone_find(STR("America/New_York")), &us);
-    ck_assert_int_eq(parsed ? us : REFUSED, parses[row].want);
+    expect_number(row, parsed ? us : REFUSED, parses[row].want);
 }
 
 START_TEST(dates_and_zoneless_times_ignore_an_offset) {
@@ -154,9 +154,10 @@ TEST_ROWS(explains_bad_pattern, bad_patterns) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct error err;
     ck_assert_ptr_null(time_pattern_compile(placed(bad_patterns[row].pattern, arena), PATTERN_PARSE, arena, &err));
-    ck_assert_str_eq(err.message, arena_printf(arena, "bad datetime pattern '%s': %s", bad_patterns[row].pattern,
-                                               bad_patterns[row].want));
-    ck_assert_int_eq(err.pos.column, bad_patterns[row].column);
+    expect_text(
+        row, err.message,
+        arena_printf(arena, "bad datetime pattern '%s': %s", bad_patterns[row].pattern, bad_patterns[row].want));
+    expect_number(row, err.pos.column, bad_patterns[row].column);
 }
 
 void add_tests(TCase *tests) {

@@ -49,11 +49,11 @@ TEST_ROWS(casts_as_spark, casts) {
     const struct time_zone *zone = time_zone_find(STR("America/New_York"));
     struct str text = bare(casts[row].text);
     int64_t value;
-    ck_assert_pstr_eq(timestamp_parse(text, zone, &value) ? PUT(room, timestamp_put_iso, value, zone, TIME_MILLIS)
-                                                          : NULL,
-                      casts[row].timestamp);
-    ck_assert_pstr_eq(timestamp_ntz_parse(text, &value) ? PUT(room, timestamp_put, value, NULL) : NULL, casts[row].ntz);
-    ck_assert_pstr_eq(date_parse(text, &value) ? PUT(room, date_put, value) : NULL, casts[row].date);
+    expect_text(row,
+                timestamp_parse(text, zone, &value) ? PUT(room, timestamp_put_iso, value, zone, TIME_MILLIS) : NULL,
+                casts[row].timestamp);
+    expect_text(row, timestamp_ntz_parse(text, &value) ? PUT(room, timestamp_put, value, NULL) : NULL, casts[row].ntz);
+    expect_text(row, date_parse(text, &value) ? PUT(room, date_put, value) : NULL, casts[row].date);
 }
 
 START_TEST(a_time_alone_is_today) {

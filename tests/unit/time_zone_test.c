@@ -35,7 +35,7 @@ static const char *const names[][2] = {
 };
 TEST_ROWS(finds_by_name, names) {
     const struct time_zone *zone = time_zone_find(bare(names[row][0]));
-    ck_assert_pstr_eq(zone ? zone->name : NULL, names[row][1]);
+    expect_text(row, zone ? zone->name : NULL, names[row][1]);
     ck_assert_ptr_eq(time_zone_find(bare(names[row][0])), zone);
 }
 
@@ -47,7 +47,7 @@ static const char *const unknown[][2] = {
 TEST_ROWS(explains_unknown_zone, unknown) {
     struct error err;
     ck_assert_ptr_null(time_zone_require(bare(unknown[row][0]), ERR_CONFIG, &err));
-    ck_assert_str_eq(err.message, unknown[row][1]);
+    expect_text(row, err.message, unknown[row][1]);
 }
 
 START_TEST(says_when_no_zones_are_installed) {
@@ -78,7 +78,7 @@ static const struct {
 };
 TEST_ROWS(resolves_local_time, local_times) {
     const struct time_zone *zone = time_zone_find(str_of(local_times[row].zone));
-    ck_assert_int_eq(time_zone_to_utc(zone, wall(local_times[row].local)), wall(local_times[row].utc));
+    expect_number(row, time_zone_to_utc(zone, wall(local_times[row].local)), wall(local_times[row].utc));
 }
 
 START_TEST(keeps_an_offset_only_where_it_holds) {

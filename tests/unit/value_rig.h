@@ -17,14 +17,20 @@
 #define TEST_ROWS(test, table)                                                                                         \
     static void test##_row(size_t row);                                                                                \
     START_TEST(test) {                                                                                                 \
-        for (size_t row = 0; row < COUNT_OF(table); row++) {                                                           \
-            AUTO_FREE char *name = mem_printf("%s[%zu]", #test, row);                                                  \
-            tcase_fn_start(name, __FILE__, __LINE__);                                                                  \
-            test##_row(row);                                                                                           \
-        }                                                                                                              \
+        for (size_t row = 0; row < COUNT_OF(table); row++) test##_row(row);                                            \
     }                                                                                                                  \
     END_TEST                                                                                                           \
     static void test##_row(size_t row)
+
+/* Comparisons that name the row. Either text may be NULL. */
+static inline void expect_text(size_t row, const char *got, const char *want) {
+    REQUIRE(got && want ? strcmp(got, want) == 0 : got == want, "row %zu: got %s, want %s", row, got ? got : "NULL",
+            want ? want : "NULL");
+}
+
+static inline void expect_number(size_t row, long long got, long long want) {
+    REQUIRE(got == want, "row %zu: got %lld, want %lld", row, got, want);
+}
 
 /* Each test is a process of its own, so each gets the same numbers on every run. */
 static inline uint64_t seeded_bits(void) {

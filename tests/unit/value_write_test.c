@@ -52,8 +52,8 @@ TEST_ROWS(spells_scalar, scalars) {
     if (column->type->layout == LAYOUT_F64) column_set_f64(column, 0, scalars[row].value);
     if (column->type->layout == LAYOUT_I64) column_set_i64(column, 0, (int64_t)scalars[row].value);
     if (column->type->layout == LAYOUT_I128) column_set_i128(column, 0, (int128_t)scalars[row].value);
-    ck_assert_str_eq(as_text(arena, column), scalars[row].text);
-    ck_assert_str_eq(as_json(arena, column, false), scalars[row].json);
+    expect_text(row, as_text(arena, column), scalars[row].text);
+    expect_text(row, as_json(arena, column, false), scalars[row].json);
 }
 
 START_TEST(spells_nested_values) {
@@ -83,7 +83,7 @@ static const char *const strings[][2] = {
 TEST_ROWS(escapes_as_spark, strings) {
     AUTO_BUFFER struct buffer out = {0};
     json_append_string(&out, bare(strings[row][0]));
-    ck_assert_str_eq(buffer_text(&out), strings[row][1]);
+    expect_text(row, buffer_text(&out), strings[row][1]);
 }
 
 /* Mostly letters, with now and then any byte at all. */
@@ -161,9 +161,9 @@ static const char *const encodings[][3] = {
 };
 TEST_ROWS(decodes_base64, encodings) {
     char room[16], *end = base64_decode(room, bare(encodings[row][0]));
-    ck_assert_pstr_eq(end ? ended(room, end) : NULL, encodings[row][1]);
+    expect_text(row, end ? ended(room, end) : NULL, encodings[row][1]);
     end = base64_decode_lenient(room, bare(encodings[row][0]));
-    ck_assert_pstr_eq(end ? ended(room, end) : NULL, encodings[row][2]);
+    expect_text(row, end ? ended(room, end) : NULL, encodings[row][2]);
 }
 
 START_TEST(base64_round_trips) {
