@@ -1,6 +1,7 @@
 /* Matches the keys of a mapping with option tables. option_value.c reads each value. */
 #include "config/options.h"
 
+#include "config/syntax_hints.h"
 #include "core/suggest.h"
 
 /* One row of a table, with groups unfolded. */
@@ -38,7 +39,10 @@ static void diagnose_unknown(const struct node *map, size_t index, const char *w
     struct suggestion suggestion = {.wanted = name};
     for (size_t i = 0; i < slots->count; i++) suggestion_offer(&suggestion, slots->items[i].def->name);
 
-    if (map->flow && value->kind == NODE_NULL && !*value->scalar.text) {
+    if (strstr(name, NO_BREAK_SPACE)) {
+        diagnose(diagnostics, snippet_pos(key->scalar, (size_t)(strstr(name, NO_BREAK_SPACE) - name)),
+                 NO_BREAK_SPACE_HINT);
+    } else if (map->flow && value->kind == NODE_NULL && !*value->scalar.text) {
         /* The key is a piece of a value, which may be a password, so it is not repeated. */
         if (index > 0 && map->entries[index - 1].value->secret) diagnostics_hide(diagnostics, key->scalar);
         diagnose(diagnostics, key->pos,

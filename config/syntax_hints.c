@@ -69,6 +69,7 @@ static const char *hint_at_problem(const struct mistake *mistake) {
             return "YAML reads ': ' as the start of a mapping; write STRUCT<a INT>, or put the whole value in quotes";
         return "YAML reads ': ' as the start of a mapping; put the whole value in quotes, or start a new line";
     }
+    if (strncmp(mistake->at, "```", 3) == 0) return "this is Markdown's fence around the YAML; delete the line";
     if (says(mistake->problem, "cannot start any token"))
         return "a YAML value cannot start with this character; put the whole value in quotes";
     if (says(mistake->problem, "block sequence entries"))
@@ -84,6 +85,16 @@ static const char *hint_at_problem(const struct mistake *mistake) {
     return NULL;
 }
 
+/* One that stands where YAML needs a space, as text pasted from a web page has them; or NULL. */
+static const char *misplaced_no_break_space(const char *text, const char *end) {
+    for (const char *at = text; (at = strstr(at, NO_BREAK_SPACE)) && at < end; at++) {
+        const char *before = at;
+        while (before > text && before[-1] == ' ') before--;
+        if (before == text || before[-1] == '\n' || (before == at && strchr(":-", before[-1]))) return at;
+    }
+    return NULL;
+}
+
 void diagnose_syntax(const yaml_parser_t *parser, const struct source_text *source, size_t problem, size_t context,
                      struct diagnostics *diagnostics) {
     if (parser->error == YAML_READER_ERROR) {
@@ -93,6 +104,11 @@ void diagnose_syntax(const yaml_parser_t *parser, const struct source_text *sour
         return;
     }
     struct str line = source_text_line(source, problem);
+    const char *odd_space = misplaced_no_break_space(source->text, line.data + line.length);
+    if (odd_space) {
+        diagnose(diagnostics, source_text_pos(source, (size_t)(odd_space - source->text)), NO_BREAK_SPACE_HINT);
+        return;
+    }
     struct mistake mistake = {parser->problem, parser->context, source->text + problem, source->text + context};
     mistake.before = (struct str){line.data, (size_t)(mistake.at - line.data)};
 

@@ -6,6 +6,9 @@
 
 #include <yaml.h>
 
+#define NO_BREAK_SPACE "\xC2\xA0"
+#define NO_BREAK_SPACE_HINT "there is a no-break space here, which YAML takes for a letter; type an ordinary space"
+
 /* `problem` and `context` are the parser's two marks as byte offsets. */
 void diagnose_syntax(const yaml_parser_t *parser, const struct source_text *source, size_t problem, size_t context,
                      struct diagnostics *diagnostics);

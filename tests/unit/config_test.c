@@ -99,6 +99,8 @@ static const struct {
     {"a: 1\n  b: 2", "2:4: this key continues the value above it; check the indentation, and the colon above"},
     {"a:\n    b: 1\n  c: 2",
      "3:3: this line's indentation fits nothing above it; line it up with the entries beside it"},
+    {"a:\xC2\xA0x\nb: 1", "1:3: there is a no-break space here, which YAML takes for a letter; type an ordinary space"},
+    {"```yaml\na: 1", "1:1: this is Markdown's fence around the YAML; delete the line"},
     {"a:\n\tb: 1", "2:1: YAML does not allow tabs for indentation; use spaces"},
     {"a: 1\nb:2\nc: 3", "2:1: expected 'key: value' here, with a space after the colon"},
     {"filter: 'a' = b",

@@ -109,6 +109,8 @@ static const struct {
     const char *yaml, *want;
 } mistakes[] = {
     {"pth: a", "1:1: unknown option 'pth' in source 'in'; did you mean 'path'?"},
+    {"path: a\n\xC2\xA0pin: b",
+     "2:1: there is a no-break space here, which YAML takes for a letter; type an ordinary space"},
     {"count: 1", "1:1: source 'in' needs 'path'"},
     {"path:in",
      "1:1: source 'in' must be a mapping of options, not a single value; a key needs a space after its colon"},
