@@ -67,6 +67,26 @@ const struct aggregate_function *aggregate_function_find(const char *name) {
     return NULL;
 }
 
+static const struct ast *as_named(const struct ast *ast, struct arena *arena) {
+    struct ast *copy = arena_copy(arena, ast, sizeof(*ast));
+    copy->args = ARENA_ARRAY(arena, const struct ast *, ast->arg_count + 1);
+    for (size_t i = 0; i < ast->arg_count; i++) copy->args[i] = as_named(ast->args[i], arena);
+    const struct aggregate_function *function = ast->kind == AST_CALL ? aggregate_function_find(ast->name) : NULL;
+    if (!function) return copy;
+
+    aggregate_bind *bind = function->bind;
+    if (bind == bind_first_or_last || bind == bind_approx_count_distinct) copy->arg_count = MIN(ast->arg_count, 1);
+    if (bind == bind_collect_list || (ast->ignore_nulls && !ast_is_call(ast, "any_value"))) copy->name = function->name;
+    const char *implied = bind == bind_percentile ? "1" : bind == bind_approx_percentile ? "10000" : NULL;
+    if (implied && ast->arg_count == 2)
+        copy->args[copy->arg_count++] = ast_parse(snippet_of(implied), arena, &(struct error){0});
+    return copy;
+}
+
+const char *aggregate_column_name(const struct ast *ast, struct arena *arena) {
+    return ast_column_name(as_named(ast, arena), arena);
+}
+
 bool wrong_argument(const struct aggregate_call *call, const struct accumulator *out, size_t index,
                     const char *wanted) {
     struct arena *arena = call->scope->arena;

@@ -54,7 +54,7 @@ static bool parse_entry(const struct step_binding *step, struct snippet text, co
     *ast = item.ast;
     *name = item.alias_count      ? item.aliases[0]
             : is_window(item.ast) ? item.ast->name
-                                  : ast_column_name(*ast, step->arena);
+                                  : aggregate_column_name(*ast, step->arena);
     return true;
 }
 
