@@ -60,11 +60,12 @@ const struct function *function_next(const char *name, struct function_cursor *c
 static const struct {
     const char *names, *place;
 } placed_functions[] = {
-    {"count count_if sum try_sum avg mean try_avg min max min_by max_by first first_value last last_value any_value "
-     "collect_list array_agg collect_set approx_count_distinct stddev std stddev_samp stddev_pop variance var_samp "
-     "var_pop skewness kurtosis corr covar_pop covar_samp bool_and bool_or every any some bit_and bit_or bit_xor "
-     "percentile percentile_approx approx_percentile median mode",
+    {"count count_if sum avg mean min max min_by max_by first first_value last last_value any_value collect_list "
+     "array_agg collect_set approx_count_distinct stddev std stddev_samp stddev_pop variance var_samp var_pop bool_and "
+     "bool_or every any some percentile percentile_approx approx_percentile median",
      "is an aggregate function: it is allowed only in `compute` of an `aggregate` step, and not inside another one"},
+    {"try_sum try_avg skewness kurtosis corr covar_pop covar_samp bit_and bit_or bit_xor mode",
+     "is an aggregate function of Spark's that weir does not have"},
     {"window", "is allowed only as a whole entry of an `aggregate` step's `by`, or of `select`"},
     {"session_window", "is allowed only as a whole entry of an `aggregate` step's `by`"},
     {"explode explode_outer posexplode posexplode_outer",
