@@ -5,6 +5,7 @@
 # make lint         checks format, warnings, clang-tidy, the include order, Python and shell
 # make format       rewrites the sources as lint wants them
 # make bench        times weir beside Spark; ARGS='--no-spark yahoo' goes to bench/bench.py
+# make bench-scale  measures memory and state at large sizes; ARGS goes to bench/scale.py
 # make docs         rewrites the generated pages of docs/
 # make clean
 #
@@ -86,7 +87,7 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS)
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := demo test test-quick lint format bench docs clean
+TASKS := demo test test-quick lint format bench bench-scale docs clean
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
 
 demo:
@@ -126,6 +127,11 @@ bench:
 	@scripts/setup bench
 	@$(MAKE) MODE=release
 	PYTHONPATH=tests/conformance/tools build/venv/bench/bin/python bench/bench.py --weir build/weir $(ARGS)
+
+bench-scale:
+	@scripts/setup bench
+	@$(MAKE) MODE=release
+	build/venv/bench/bin/python bench/scale.py --weir build/weir $(ARGS)
 
 docs:
 	@$(MAKE) $(OUT)/weir

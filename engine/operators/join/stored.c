@@ -10,7 +10,7 @@ static const char *label_of(struct arena *arena, const struct field *field) {
 }
 
 bool cell_layout_open(struct cell_layout *layout, const struct op *op, const struct join *join, enum side side,
-                      const bool *carried, struct kv kv, struct arena *arena, struct error *err) {
+                      const bool *carried, const struct op_context *context, struct arena *arena, struct error *err) {
     const struct type *schema = join->inputs[side]->schema;
     const char **unplaced = ARENA_ARRAY(arena, const char *, schema->field_count);
     for (size_t i = 0; i < schema->field_count; i++)
@@ -19,7 +19,7 @@ bool cell_layout_open(struct cell_layout *layout, const struct op *op, const str
     struct str key = side == LEFT ? STR("left cells") : STR("right cells");
     struct buffer before = {.arena = arena}, now = {.arena = arena};
     bool found;
-    if (!kv_get(kv, key, &before, &found, err)) return false;
+    if (!kv_get(context->kv, key, &before, &found, err)) return false;
     if (!keyed_state_size(op->state).keys) {
         before.length = 0;
         for (size_t i = 0; i < schema->field_count; i++)
@@ -40,7 +40,7 @@ bool cell_layout_open(struct cell_layout *layout, const struct op *op, const str
         if (unplaced[i])
             return error_at(err, op->pos, "step '%s' now needs column %s of '%s', which its stored rows do not have",
                             op->id, unplaced[i], join->names[side]);
-    return kv_put(kv, key, buffer_str(&now), err);
+    return context->read_only || kv_put(context->kv, key, buffer_str(&now), err);
 }
 
 struct str *cells_encode(const struct cell_layout *layout, struct arena *arena, const struct batch *batch,

@@ -29,7 +29,7 @@ struct cell_layout {
 
 /* Settles the layout against the one stored. It refuses (ERR_CONFIG) a carried column that older rows lack. */
 bool cell_layout_open(struct cell_layout *layout, const struct op *op, const struct join *join, enum side side,
-                      const bool *carried, struct kv kv, struct arena *arena, struct error *err);
+                      const bool *carried, const struct op_context *context, struct arena *arena, struct error *err);
 /* For each selected slot, its cells. */
 struct str *cells_encode(const struct cell_layout *layout, struct arena *arena, const struct batch *batch,
                          struct selection rows);

@@ -8,6 +8,7 @@
 #include "engine/sharding.h"
 
 #define LONGEST_ENTRY_BYTES ((int64_t)500 << 20)
+#define ALWAYS_FITS_BYTES ((int64_t)64 << 10)
 #define ENTRIES_PER_ROUND 2048
 
 struct stream_join {
@@ -85,10 +86,9 @@ static int64_t join_output_watermark(const struct op *op, int64_t watermark_us) 
 static bool join_open(struct op *op, const struct op_context *context, struct error *err) {
     struct stream_join *join = (struct stream_join *)op;
     join->run_arena = arena_new();
-    join->entry_limit = MIN(context->memory_limit, LONGEST_ENTRY_BYTES);
+    join->entry_limit = MIN(MAX(context->memory_limit, ALWAYS_FITS_BYTES), LONGEST_ENTRY_BYTES);
     for (enum side side = LEFT; side <= RIGHT; side++)
-        if (!cell_layout_open(&join->layouts[side], op, join->join, side, join->carried, context->kv, join->run_arena,
-                              err))
+        if (!cell_layout_open(&join->layouts[side], op, join->join, side, join->carried, context, join->run_arena, err))
             return false;
     return true;
 }
