@@ -172,17 +172,41 @@ static const char *shape_problem(const struct csv_reader *reader, struct str rec
                         reader->decoder->has_header ? "header" : "schema", layout->cell_count, advice);
 }
 
+/* The delimiters among the 64 bytes from `start`, so that one scan serves several cells. */
+struct delimiters {
+    const char *start;
+    uint64_t places;
+};
+
+static inline const char *find_delimiter(struct delimiters *known, const char *at, const char *end, char delimiter) {
+    uint64_t ahead = at - known->start < 64 ? known->places >> (at - known->start) : 0;
+    if (!ahead) {
+        ahead = scan_places(at, delimiter) | (uint64_t)scan_places(at + 32, delimiter) << 32;
+        if (end - at < 64) ahead |= UINT64_C(1) << (end - at);
+        if (!ahead) return scan_until(at + 64, end, delimiter);
+        *known = (struct delimiters){at, ahead};
+    }
+    return at + __builtin_ctzll(ahead);
+}
+
 /* Returns why the record gives no row, or NULL. */
 static const char *read_record(const struct csv_reader *reader, struct str record, uint32_t row) {
     const struct csv_layout layout = *reader->layout;
     const char *at = record.data, *end = at + record.length;
+    struct delimiters known = {at, 0};
     for (size_t cell = 0; cell < layout.cell_count; cell++) {
         if (UNLIKELY(at > end)) return shape_problem(reader, record);
         int field = layout.fields[cell];
         bool quoted = is_quoted(layout.dialect, at);
         struct str text;
-        at = read_cell(layout.dialect, at, end, field == CELL_UNUSED ? NULL : reader->arena, &text);
-        if (UNLIKELY(!at)) return shape_problem(reader, record);
+        if (quoted) {
+            at = read_cell(layout.dialect, at, end, field == CELL_UNUSED ? NULL : reader->arena, &text);
+            if (UNLIKELY(!at)) return shape_problem(reader, record);
+        } else {
+            text.data = at;
+            at = find_delimiter(&known, at, end, layout.dialect.delimiter);
+            text.length = (size_t)(at - text.data);
+        }
         at = next_cell(layout.dialect, at, end);
         if (field == CELL_UNUSED || means_null(reader->decoder, text, quoted)) continue;
         if (LIKELY(store_cell(reader, text, &reader->columns[field], row))) continue;
