@@ -21,6 +21,7 @@ static const struct source_type *const tables[] = {
 static const struct sink_type *const sinks[] = {
     &console_sink,
     &files_sink,
+    &kafka_sink,
     NULL,
 };
 

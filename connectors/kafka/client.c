@@ -32,6 +32,8 @@ struct kafka_client {
     void *argument;
     bool closing, destroyed, abandoned;
     char complaint[600];
+    rd_kafka_resp_err_t delivery_error;
+    char delivery_topic[256];
 };
 
 bool reminder_due(struct reminder *reminder) {
@@ -62,6 +64,25 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
 /* The library has logged the cause already. Without a callback it would log each error once more. */
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *client) {
     (void)handle, (void)code, (void)reason, (void)client;
+}
+
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
+    (void)handle;
+    struct kafka_client *client = opaque;
+    pthread_mutex_lock(&client->lock);
+    if (message->err && !client->delivery_error) {
+        client->delivery_error = message->err;
+        (void)snprintf(client->delivery_topic, sizeof client->delivery_topic, "%s", rd_kafka_topic_name(message->rkt));
+    }
+    pthread_mutex_unlock(&client->lock);
+}
+
+rd_kafka_resp_err_t kafka_delivery_error(struct kafka_client *client, const char **topic) {
+    pthread_mutex_lock(&client->lock);
+    rd_kafka_resp_err_t error = client->delivery_error;
+    pthread_mutex_unlock(&client->lock);
+    *topic = client->delivery_topic;
+    return error;
 }
 
 static void client_free(struct kafka_client *client) {
@@ -130,7 +151,7 @@ struct kafka_client *kafka_client_open(const struct kafka_settings *settings, co
     rd_kafka_conf_set_opaque(conf, client);
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
-    if (spec.delivered) rd_kafka_conf_set_dr_msg_cb(conf, spec.delivered);
+    if (spec.type == RD_KAFKA_PRODUCER) rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
 
     char problem[512];
     client->handle = rd_kafka_new(spec.type, conf, problem, sizeof problem);

@@ -15,7 +15,6 @@ struct kafka_client_spec {
     rd_kafka_type_t type;
     const struct kafka_property *defaults, *fixed; /* As for kafka_settings_conf. */
     bool secondary; /* It shares the user's properties with another client, which reports those without effect. */
-    void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client); /* Producers. */
 };
 
 /* Connects in the background: a broker that is down is no failure. */
@@ -27,6 +26,9 @@ void kafka_client_close(struct kafka_client *client);
 rd_kafka_t *kafka_handle(const struct kafka_client *client);
 /* The client owns it, and gives the same pointer for the same name. */
 rd_kafka_topic_t *kafka_topic(struct kafka_client *client, const char *name);
+
+/* For a producer: why the first message that failed did, and its topic. Failures show once the handle is polled. */
+rd_kafka_resp_err_t kafka_delivery_error(struct kafka_client *client, const char **topic);
 
 /* A blocking call. Its owner may be gone before it returns, so all that it touches lives in the job's arena. */
 typedef void kafka_job(rd_kafka_t *handle, void *argument);

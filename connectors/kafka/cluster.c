@@ -1,5 +1,7 @@
 #include "connectors/kafka/cluster.h"
 
+#include <stdlib.h>
+
 static void describe_topic(struct topic_facts *facts, const struct rd_kafka_metadata_topic *topic) {
     facts->error = topic->err;
     facts->partition_count = topic->err ? 0 : topic->partition_cnt;
@@ -135,5 +137,93 @@ bool cluster_offsets(struct kafka_client *client, struct offset_query *queries, 
                           rd_kafka_err2str(job->error));
     for (size_t i = 0; i < count; i++) queries[i].offset = job->queries[i].offset;
     kafka_answered(client);
+    return true;
+}
+
+struct committed_job {
+    struct arena *arena;
+    const char *topic, *metadata;
+    int64_t offset;
+    rd_kafka_resp_err_t error;
+};
+
+static void run_committed(rd_kafka_t *handle, void *argument) {
+    struct committed_job *job = argument;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, job->topic, 0);
+    job->error = rd_kafka_committed(handle, list, KAFKA_CALL_TIMEOUT_MS);
+    const rd_kafka_topic_partition_t *answer = &list->elems[0];
+    if (!job->error) job->error = answer->err; /* The call can succeed while its partition has failed. */
+    job->offset = answer->offset;
+    job->metadata = answer->metadata ? arena_strndup(job->arena, answer->metadata, answer->metadata_size) : "";
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
+bool cluster_committed(struct kafka_client *client, const char *topic, int64_t *offset, const char **metadata,
+                       struct error *err) {
+    if (!kafka_job_wait(client, err)) return false;
+    struct arena *arena = kafka_job_prepare(client);
+    struct committed_job *job = ARENA_NEW(arena, struct committed_job);
+    *job = (struct committed_job){.arena = arena, .topic = arena_strdup(arena, topic)};
+    kafka_job_start(client, run_committed, job);
+    if (!kafka_job_wait(client, err)) return false;
+    bool denied = job->error == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+                  job->error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    if (job->error)
+        return kafka_fail(client, err, ERR_TRANSIENT, "cannot read the mark on topic '%s': %s%s", topic,
+                          rd_kafka_err2str(job->error),
+                          denied ? "; allow Read on the topic and on the group named like the transactional id "
+                                   "(by default, prefix 'weir-'), or set delivery: at_least_once"
+                                 : "");
+    *offset = job->offset;
+    *metadata = job->metadata;
+    return true;
+}
+
+struct rules_job {
+    const char *topic;
+    struct topic_rules rules;
+};
+
+static void read_rules(const rd_kafka_ConfigResource_t *resource, struct topic_rules *rules) {
+    size_t count = 0;
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = rd_kafka_ConfigEntry_name(entries[i]), *value = rd_kafka_ConfigEntry_value(entries[i]);
+        if (value && strcmp(name, "max.message.bytes") == 0) rules->max_size = strtoll(value, NULL, 10);
+        if (value && strcmp(name, "cleanup.policy") == 0) rules->compacted = strstr(value, "compact") != NULL;
+    }
+}
+
+static void run_rules(rd_kafka_t *handle, void *argument) {
+    struct rules_job *job = argument;
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
+    rd_kafka_ConfigResource_t *topic = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, job->topic);
+    rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(handle, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+    char ignored[128];
+    rd_kafka_AdminOptions_set_request_timeout(options, KAFKA_CALL_TIMEOUT_MS / 2, ignored, sizeof ignored);
+    rd_kafka_DescribeConfigs(handle, &topic, 1, options, queue);
+    rd_kafka_AdminOptions_destroy(options);
+    rd_kafka_ConfigResource_destroy(topic);
+
+    rd_kafka_event_t *answer = rd_kafka_queue_poll(queue, KAFKA_CALL_TIMEOUT_MS);
+    if (answer && !rd_kafka_event_error(answer)) {
+        size_t count = 0;
+        const rd_kafka_ConfigResource_t **resources =
+            rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(answer), &count);
+        if (count == 1) read_rules(resources[0], &job->rules);
+    }
+    if (answer) rd_kafka_event_destroy(answer);
+    rd_kafka_queue_destroy(queue);
+}
+
+bool cluster_topic_rules(struct kafka_client *client, const char *topic, struct topic_rules *rules, struct error *err) {
+    if (!kafka_job_wait(client, err)) return false;
+    struct arena *arena = kafka_job_prepare(client);
+    struct rules_job *job = ARENA_NEW(arena, struct rules_job);
+    job->topic = arena_strdup(arena, topic);
+    kafka_job_start(client, run_rules, job);
+    if (!kafka_job_wait(client, err)) return false;
+    *rules = job->rules;
     return true;
 }

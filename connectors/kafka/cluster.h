@@ -44,6 +44,18 @@ struct offset_query {
 
 bool cluster_offsets(struct kafka_client *client, struct offset_query *queries, size_t count, struct error *err);
 
+/* What the client's group has committed for partition 0: a negative offset for nothing. It lasts until the next job. */
+bool cluster_committed(struct kafka_client *client, const char *topic, int64_t *offset, const char **metadata,
+                       struct error *err);
+
+/* Zero where the brokers do not say. */
+struct topic_rules {
+    int64_t max_size;
+    bool compacted;
+};
+
+bool cluster_topic_rules(struct kafka_client *client, const char *topic, struct topic_rules *rules, struct error *err);
+
 static inline bool topic_is_absent(const struct topic_facts *topic) {
     return topic->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
 }

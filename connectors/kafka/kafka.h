@@ -4,3 +4,4 @@
 #include "engine/connector.h"
 
 extern const struct source_type kafka_source;
+extern const struct sink_type kafka_sink;

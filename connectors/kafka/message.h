@@ -1,0 +1,51 @@
+/* Rows as the messages that the sink will send, in the form in which they are spooled. */
+#pragma once
+
+#include "connectors/formats/format.h"
+
+struct message_options {
+    const char *topic;
+    struct snippet topic_column, key, tombstone_when;
+    const struct node *headers;
+    struct encoder_options value;
+};
+extern const struct option_def message_option_defs[];
+
+struct header_expr {
+    const char *name;
+    const struct expr *value;
+};
+
+struct message_maker {
+    const char *topic; /* NULL when `topic_column` says. */
+    size_t topic_column;
+    const struct encoder *encoder;
+    const struct expr *key, *tombstone_when; /* Either may be NULL. */
+    struct header_expr *headers;
+    size_t header_count;
+    const struct expr *header_list; /* In place of `headers`. */
+};
+
+/* What the topic takes. A row beyond it is rejected, since a committed batch that cannot be sent holds all after it. */
+struct message_limits {
+    int64_t max_size;
+    bool needs_key;
+};
+
+/* False after a diagnostic. */
+bool message_maker_bind(struct message_maker *maker, const struct connector_binding *binding,
+                        const struct message_options *options, const char *default_topic);
+/* Any thread: appends a message for each row to `out`, or rejects the row. */
+void messages_make(const struct message_maker *maker, struct message_limits limits, struct piece *piece,
+                   const struct batch *batch, struct buffer *out);
+
+/* Views of spooled bytes, with NULL `data` for null. */
+struct message {
+    struct str topic; /* Null for the sink's own. */
+    struct str key, value;
+    struct str headers; /* For message_next_field: a name and a value for each. */
+};
+
+/* These take from the front of `*bytes`. */
+struct message message_next(struct str *bytes);
+struct str message_next_field(struct str *bytes);

@@ -1,0 +1,294 @@
+#include "connectors/kafka/producer.h"
+
+#include "connectors/kafka/cluster.h"
+#include "core/clock.h"
+#include "core/memory.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Bounds the sending of one batch, and how long a killed daemon's open transaction holds back the topic's readers. */
+#define TRANSACTION_TIMEOUT_MS "300000"
+#define QUEUE_KIB (16 * 1024)
+#define POLL_MS 50
+#define DELAY_WARNING_US (5 * US_PER_SECOND)
+#define CREATION_WAIT_US (3 * US_PER_SECOND)
+
+enum step { STEP_INIT, STEP_OFFSET, STEP_COMMIT, STEP_ABORT };
+
+struct transaction_job {
+    enum step step;
+    const char *group, *topic, *metadata;
+    int64_t offset;
+    rd_kafka_resp_err_t error;
+    char reason[512];
+};
+
+static rd_kafka_error_t *send_offset(rd_kafka_t *handle, const struct transaction_job *job) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_t *entry = rd_kafka_topic_partition_list_add(list, job->topic, 0);
+    entry->offset = job->offset;
+    entry->metadata_size = strlen(job->metadata);
+    entry->metadata = memcpy(rd_kafka_mem_malloc(handle, entry->metadata_size + 1), job->metadata,
+                             entry->metadata_size + 1); /* The list frees it. */
+    rd_kafka_consumer_group_metadata_t *group = rd_kafka_consumer_group_metadata_new(job->group);
+    rd_kafka_error_t *error = rd_kafka_send_offsets_to_transaction(handle, list, group, 3 * KAFKA_CALL_TIMEOUT_MS);
+    rd_kafka_consumer_group_metadata_destroy(group);
+    rd_kafka_topic_partition_list_destroy(list);
+    return error;
+}
+
+static void run_step(rd_kafka_t *handle, void *argument) {
+    struct transaction_job *job = argument;
+    rd_kafka_error_t *error = NULL;
+    switch (job->step) {
+    case STEP_INIT: error = rd_kafka_init_transactions(handle, 3 * KAFKA_CALL_TIMEOUT_MS); break;
+    case STEP_OFFSET: error = send_offset(handle, job); break;
+    case STEP_COMMIT: error = rd_kafka_commit_transaction(handle, -1); break;
+    case STEP_ABORT: error = rd_kafka_abort_transaction(handle, 300); break;
+    }
+    if (!error) return;
+    job->error = rd_kafka_error_code(error);
+    (void)snprintf(job->reason, sizeof job->reason, "%s", rd_kafka_error_string(error));
+    rd_kafka_error_destroy(error);
+}
+
+/* A broker fences a transaction that has timed out just as it fences one whose id another producer took. */
+static bool may_have_timed_out(const struct producer *producer) {
+    const char *given = kafka_settings_get(producer->settings, "transaction.timeout.ms");
+    int64_t timeout_us = strtoll(given ? given : TRANSACTION_TIMEOUT_MS, NULL, 10) * US_PER_MS;
+    return producer->began_us && clock_steady_us() - producer->began_us >= timeout_us;
+}
+
+static bool is_fencing(rd_kafka_resp_err_t error) {
+    return error == RD_KAFKA_RESP_ERR__FENCED || error == RD_KAFKA_RESP_ERR_PRODUCER_FENCED ||
+           error == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH;
+}
+
+static bool fail(struct producer *producer, const char *doing, rd_kafka_resp_err_t error, const char *reason,
+                 struct error *err) {
+    struct kafka_client *client = producer->client;
+    const char *id = producer->transactional_id;
+    char cause[512];
+    rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(kafka_handle(client), cause, sizeof cause);
+    if (id && (is_fencing(error) || is_fencing(fatal))) {
+        if (may_have_timed_out(producer))
+            return kafka_fail(client, err, ERR_TRANSIENT,
+                              "the transaction timed out; if the brokers were up, raise the property "
+                              "transaction.timeout.ms, and make batches smaller");
+        return kafka_fail(client, err, ERR_FATAL,
+                          "fenced: another producer has taken the transactional id '%s', most likely a second daemon "
+                          "with a copy of this checkpoint. Keep only one of them",
+                          id);
+    }
+    if (fatal) error = fatal, reason = cause;
+    switch (error) {
+    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
+        return kafka_fail(client, err, ERR_FATAL, "cannot %s: %s; lower the property transaction.timeout.ms", doing,
+                          reason);
+    case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
+        return kafka_fail(client, err, ERR_FATAL,
+                          "cannot %s: %s; for brokers without transactions, set delivery: at_least_once", doing,
+                          reason);
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+        return kafka_fail(client, err, ERR_TRANSIENT,
+                          "cannot %s: %s; allow Write on the transactional id '%s' and Read on the group of that name, "
+                          "or set delivery: at_least_once",
+                          doing, reason, id ? id : "");
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+        return kafka_fail(client, err, ERR_TRANSIENT,
+                          "cannot %s: %s; raise the topic's max.message.bytes, and set the property message.max.bytes "
+                          "to the same",
+                          doing, reason);
+    default: return kafka_fail(client, err, ERR_TRANSIENT, "cannot %s: %s", doing, reason);
+    }
+}
+
+static void remind_of_delay(struct producer *producer, int64_t since_us) {
+    if (clock_steady_us() - since_us < DELAY_WARNING_US || !reminder_due(&producer->delay)) return;
+    struct error delay;
+    kafka_unreachable(producer->client, &delay, "no answer");
+    report(producer->context->reporter, REPORT_WARNING, "%s: %s; the pipeline waits", producer->settings->owner,
+           delay.message);
+}
+
+static struct transaction_job *start_step(struct producer *producer, struct transaction_job step) {
+    struct arena *arena = kafka_job_prepare(producer->client);
+    struct transaction_job *job = arena_copy(arena, &step, sizeof step);
+    if (step.step == STEP_OFFSET) {
+        job->group = arena_strdup(arena, producer->transactional_id);
+        job->topic = arena_strdup(arena, step.topic);
+        job->metadata = arena_strdup(arena, step.metadata);
+    }
+    kafka_job_start(producer->client, run_step, job);
+    return job;
+}
+
+/* Each step has its own time-out, and the library carries it across a broker's restart. */
+static bool take_step(struct producer *producer, struct transaction_job step, const char *doing, struct error *err) {
+    int64_t start_us = clock_steady_us();
+    const struct transaction_job *job = start_step(producer, step);
+    while (!kafka_job_wait(producer->client, err)) {
+        if (err->kind == ERR_CANCELLED) return false;
+        remind_of_delay(producer, start_us);
+    }
+    return !job->error || fail(producer, doing, job->error, job->reason, err);
+}
+
+bool producer_open(struct producer *producer, const struct kafka_settings *settings,
+                   const struct connector_context *context, const char *transactional_id, int64_t max_size,
+                   struct error *err) {
+    *producer = (struct producer){.settings = settings, .context = context, .transactional_id = transactional_id};
+    AUTO_FREE char *size = mem_printf("%" PRId64, max_size);
+    AUTO_FREE char *queue_kib = mem_printf("%" PRId64, QUEUE_KIB + max_size / 1024);
+    const struct kafka_property defaults[] = {
+        {"partitioner", "murmur2_random"}, /* As Java's clients. */
+        {"enable.idempotence", "true"},
+        {"queue.buffering.max.kbytes", queue_kib},
+        {"queue.buffering.max.messages", "50000"},
+        {"request.timeout.ms", "60000"},
+        {"retry.backoff.ms", "20"},
+        {transactional_id ? "transaction.timeout.ms" : NULL, TRANSACTION_TIMEOUT_MS},
+        {0},
+    };
+    const struct kafka_property fixed[] = {
+        {"message.max.bytes", size},
+        {"delivery.report.only.error", "true"},
+        {transactional_id ? "transactional.id" : NULL, transactional_id},
+        {0},
+    };
+    struct kafka_client_spec spec = {.type = RD_KAFKA_PRODUCER, .defaults = defaults, .fixed = fixed};
+    producer->client = kafka_client_open(settings, context, spec, err);
+    return producer->client &&
+           (!transactional_id || take_step(producer, (struct transaction_job){STEP_INIT}, "start transactions", err));
+}
+
+void producer_close(struct producer *producer) {
+    if (producer->client && !kafka_job_running(producer->client)) {
+        rd_kafka_purge(kafka_handle(producer->client),
+                       RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+        if (producer->began_us) start_step(producer, (struct transaction_job){STEP_ABORT});
+    }
+    kafka_client_close(producer->client);
+    mem_free((void *)producer->topics);
+    *producer = (struct producer){0};
+}
+
+/* Asking first also spares the topic's first message a wait of up to a second for the library's own look-up. */
+static bool await_topic(struct producer *producer, const char *name, struct error *err) {
+    int64_t deadline_us = clock_steady_us() + CREATION_WAIT_US;
+    for (;;) {
+        const struct listing *listing = cluster_list(producer->client, &name, 1, err);
+        if (!listing) return false;
+        const struct topic_facts *topic = &listing->topics[0];
+        if (!topic->error) return true;
+        if (atomic_load(producer->context->stopping)) return error_cancelled(err);
+        if (clock_steady_us() >= deadline_us)
+            return kafka_fail(producer->client, err, ERR_TRANSIENT, "cannot write to topic '%s': %s", name,
+                              topic_is_absent(topic) ? "it does not exist; create it" : rd_kafka_err2str(topic->error));
+        usleep(POLL_MS * 1000);
+    }
+}
+
+rd_kafka_topic_t *producer_topic(struct producer *producer, struct str name, struct error *err) {
+    for (size_t i = 0; i < producer->topic_count; i++)
+        if (str_equal(str_of(rd_kafka_topic_name(producer->topics[i])), name)) return producer->topics[i];
+    AUTO_FREE char *text = mem_printf("%.*s", STR_ARGS(name));
+    if (!await_topic(producer, text, err)) return NULL;
+    producer->topics = (rd_kafka_topic_t **)mem_resize((void *)producer->topics,
+                                                       (producer->topic_count + 1) * sizeof(rd_kafka_topic_t *));
+    return producer->topics[producer->topic_count++] = kafka_topic(producer->client, text);
+}
+
+bool producer_begin(struct producer *producer, struct error *err) {
+    rd_kafka_error_t *error = rd_kafka_begin_transaction(kafka_handle(producer->client));
+    if (!error) {
+        producer->began_us = clock_steady_us();
+        return true;
+    }
+    fail(producer, "begin a transaction", rd_kafka_error_code(error), rd_kafka_error_string(error), err);
+    rd_kafka_error_destroy(error);
+    return false;
+}
+
+static bool fail_to_write(struct producer *producer, const char *topic, rd_kafka_resp_err_t error, struct error *err) {
+    AUTO_FREE char *doing = mem_printf("write to topic '%s'", topic);
+    return fail(producer, doing, error, rd_kafka_err2str(error), err);
+}
+
+static bool check_deliveries(struct producer *producer, struct error *err) {
+    const char *topic = NULL;
+    rd_kafka_resp_err_t error = kafka_delivery_error(producer->client, &topic);
+    return !error || fail_to_write(producer, topic, error, err);
+}
+
+/* Waits until at most `room` messages are on their way. */
+static bool drain(struct producer *producer, int room, struct error *err) {
+    rd_kafka_t *handle = kafka_handle(producer->client);
+    int64_t progress_us = clock_steady_us();
+    for (int waiting = rd_kafka_outq_len(handle), before = waiting; waiting > room; before = waiting) {
+        if (atomic_load(producer->context->stopping)) return error_cancelled(err);
+        if (room)
+            rd_kafka_poll(handle, 2); /* Successes make no event that would end the wait. */
+        else
+            rd_kafka_flush(handle, 2);
+        if (!check_deliveries(producer, err)) return false;
+        waiting = rd_kafka_outq_len(handle);
+        if (waiting < before) progress_us = clock_steady_us();
+        if (clock_steady_us() - progress_us > US_PER_SECOND) rd_kafka_poll(handle, POLL_MS);
+        remind_of_delay(producer, progress_us);
+    }
+    return check_deliveries(producer, err);
+}
+
+static rd_kafka_headers_t *make_headers(struct str bytes) {
+    rd_kafka_headers_t *headers = bytes.length ? rd_kafka_headers_new(4) : NULL;
+    while (bytes.length) {
+        struct str name = message_next_field(&bytes), value = message_next_field(&bytes);
+        rd_kafka_header_add(headers, name.data, (ssize_t)name.length, value.data, (ssize_t)value.length);
+    }
+    return headers;
+}
+
+bool producer_send(struct producer *producer, rd_kafka_topic_t *topic, const struct message *message,
+                   struct error *err) {
+    rd_kafka_t *handle = kafka_handle(producer->client);
+    rd_kafka_headers_t *headers = make_headers(message->headers);
+    rd_kafka_resp_err_t error;
+    do {
+        error = rd_kafka_producev(handle, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                                  RD_KAFKA_V_KEY(message->key.data, message->key.length),
+                                  RD_KAFKA_V_VALUE((void *)message->value.data, message->value.length),
+                                  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+        if (!error) return true;
+    } while (error == RD_KAFKA_RESP_ERR__QUEUE_FULL && drain(producer, rd_kafka_outq_len(handle) / 2, err));
+
+    /* When it fails at choosing a partition, a library before 2.12 has freed the headers itself. */
+    bool untouched = error == RD_KAFKA_RESP_ERR__QUEUE_FULL || error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+                     error == RD_KAFKA_RESP_ERR__STATE || error == RD_KAFKA_RESP_ERR__FATAL;
+    if (headers && untouched) rd_kafka_headers_destroy(headers);
+    if (error == RD_KAFKA_RESP_ERR__QUEUE_FULL) return false;
+    rd_kafka_poll(handle, 0); /* An earlier message's failure says more than the state that it caused. */
+    return check_deliveries(producer, err) && fail_to_write(producer, rd_kafka_topic_name(topic), error, err);
+}
+
+bool producer_flush(struct producer *producer, struct error *err) {
+    if (!drain(producer, 0, err)) return false;
+    kafka_answered(producer->client);
+    return true;
+}
+
+bool producer_add_offset(struct producer *producer, const char *topic, int64_t offset, const char *metadata,
+                         struct error *err) {
+    struct transaction_job step = {.step = STEP_OFFSET, .topic = topic, .offset = offset, .metadata = metadata};
+    return take_step(producer, step, "add the batch's mark to its transaction", err);
+}
+
+bool producer_commit(struct producer *producer, struct error *err) {
+    if (!take_step(producer, (struct transaction_job){STEP_COMMIT}, "commit the transaction", err)) return false;
+    producer->began_us = 0;
+    return true;
+}

@@ -1,0 +1,386 @@
+/*
+ * The `kafka` sink. A batch is spooled until it has committed, and then sent. For exactly-once it goes in one
+ * transaction with its mark, an offset of a group of the sink's own, which tells after a crash whether it arrived.
+ */
+#include "connectors/kafka/cluster.h"
+#include "connectors/kafka/kafka.h"
+#include "connectors/kafka/producer.h"
+#include "connectors/spool.h"
+#include "core/clock.h"
+#include "core/crash_point.h"
+#include "core/memory.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* librdkafka's default, and a little under the brokers'. */
+#define DEFAULT_MAX_SIZE 1000000
+/* The brokers' default offsets.retention.minutes. */
+#define MARK_LIFETIME_US (7 * US_PER_DAY)
+
+enum delivery { EXACTLY_ONCE, AT_LEAST_ONCE };
+
+struct sink_options {
+    struct kafka_options kafka;
+    struct message_options message;
+    enum delivery delivery;
+};
+
+static const struct option_def option_defs[] = {
+    {.name = "Connection",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct sink_options, kafka),
+     .table = kafka_option_defs},
+    {.name = "delivery",
+     .type = OPT_CHOICE,
+     .offset = offsetof(struct sink_options, delivery),
+     .choices = (const char *const[]){"exactly_once", "at_least_once", NULL},
+     .fallback = "exactly_once",
+     .doc = "`exactly_once` writes each batch in a transaction, for readers with `isolation.level=read_committed`. "
+            "`at_least_once` needs no transactions, and may repeat a batch after a crash."},
+    {.name = "Records",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct sink_options, message),
+     .table = message_option_defs},
+    {0},
+};
+
+static const struct kafka_property reserved[] = {
+    {"group.id", "a sink joins no group"},
+    {"isolation.level", "it is for readers"},
+    {"delivery.report.only.error", "weir checks every delivery"},
+    {0},
+};
+
+/* All that `close` undoes. */
+struct session {
+    struct connector_context context;
+    struct arena *arena;
+    struct spool spool;
+    struct producer producer;
+    const char *transactional_id; /* Also the mark's group. NULL for at-least-once. */
+    const char *mark_topic;       /* The mark stands on its partition 0. NULL until a row has named one. */
+    const char *cluster_id;       /* NULL until the brokers have answered. */
+    bool stored;                  /* The checkpoint has those two. */
+    struct mark published;
+    struct mark found; /* In Kafka, when the producer was opened. */
+    int64_t recovered_batch_id;
+    _Atomic int64_t max_size;
+    atomic_bool needs_key;
+};
+
+struct kafka_sink {
+    struct sink base;
+    const struct kafka_settings *settings;
+    struct message_maker messages;
+    enum delivery delivery;
+    struct pos pos;
+    struct session session;
+};
+
+static struct sink *sink_bind(const struct connector_binding *binding) {
+    const struct sink_options *options = binding->options;
+    struct kafka_sink *sink = ARENA_NEW(binding->arena, struct kafka_sink);
+    sink->delivery = options->delivery;
+    sink->pos = node_pos(binding->node, "brokers");
+    sink->settings = kafka_settings_bind(binding, "sink", &options->kafka, reserved);
+    if (!sink->settings && options->kafka.event_hubs) return NULL; /* It may have named the topic. */
+    if (!message_maker_bind(&sink->messages, binding, &options->message, sink->settings ? sink->settings->hub : NULL) ||
+        !sink->settings)
+        return NULL;
+    if (sink->delivery == AT_LEAST_ONCE && kafka_settings_get(sink->settings, "transactional.id")) {
+        diagnose(binding->diagnostics, node_pos(options->kafka.properties, "transactional.id"),
+                 "transactional.id is for delivery: exactly_once");
+        return NULL;
+    }
+    const char *topic = sink->messages.topic;
+    sink->base = (struct sink){&kafka_sink, topic ? arena_printf(binding->arena, "Kafka topic '%s'", topic)
+                                                  : "Kafka topics that a column names"};
+    return &sink->base;
+}
+
+static const char *reset_command(const struct kafka_sink *sink, struct arena *arena) {
+    return arena_printf(arena, "`weir reset %s --sink %s`", sink->pos.file ? sink->pos.file : "FILE",
+                        sink->session.context.id);
+}
+
+/* Marks */
+
+static bool mark_equal(struct mark a, struct mark b) {
+    return a.batch_id >= 0 && a.batch_id == b.batch_id && a.token == b.token;
+}
+
+/* The offset is the batch's id, and this is its metadata. */
+static char *mark_text(struct mark mark) { return mem_printf("weir %s %016" PRIx64, mark.checkpoint_id, mark.token); }
+
+/* A mark that another checkpoint left under a transactional.id of the user's counts as none. */
+static bool read_mark(struct kafka_sink *sink, struct kafka_client *reader, struct error *err) {
+    struct session *session = &sink->session;
+    const char *checkpoint = checkpoint_id(session->context.kv.checkpoint), *text = NULL;
+    int64_t offset = -1;
+    session->found = (struct mark){checkpoint, -1, 0};
+    if (!session->mark_topic) return true;
+    if (!cluster_committed(reader, session->mark_topic, &offset, &text, err)) return false;
+    AUTO_FREE char *prefix = mem_printf("weir %s ", checkpoint);
+    if (offset >= 0 && strncmp(text, prefix, strlen(prefix)) == 0)
+        session->found = (struct mark){checkpoint, offset, strtoull(text + strlen(prefix), NULL, 16)};
+    return true;
+}
+
+/* `next` is the batch to be published next. An older mark is harmless: the sink was reset, or at-least-once. */
+static bool check_mark(struct kafka_sink *sink, struct mark next, struct error *err) {
+    struct mark found = sink->session.found, published = sink->session.published;
+    if (mark_equal(found, next) || mark_equal(found, published) ||
+        found.batch_id < (published.batch_id >= 0 ? published.batch_id : next.batch_id) || found.batch_id < 0)
+        return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    return error_set(err, ERR_FATAL,
+                     "Kafka holds a batch %" PRId64 " that this checkpoint did not write: it is a copy of one that "
+                     "has gone on, or was restored from a backup. Run the pipeline from the newest checkpoint; or, to "
+                     "write from this one and perhaps repeat rows, run %s",
+                     found.batch_id, reset_command(sink, arena));
+}
+
+/* Connecting */
+
+static bool inspect_cluster(struct kafka_sink *sink, struct kafka_client *reader, struct error *err) {
+    struct session *session = &sink->session;
+    const struct listing *listing = cluster_list(reader, &session->mark_topic, session->mark_topic ? 1 : 0, err);
+    if (!listing) return false;
+    const char *known = session->cluster_id;
+    if (known && *known && *listing->cluster_id && strcmp(known, listing->cluster_id) != 0) {
+        AUTO_ARENA struct arena *arena = arena_new();
+        return error_at(err, sink->pos,
+                        "the brokers belong to cluster %s, but this sink has written to cluster %s. Name the right "
+                        "brokers, or move to these with %s",
+                        listing->cluster_id, known, reset_command(sink, arena));
+    }
+    if (!known) session->cluster_id = arena_strdup(session->arena, listing->cluster_id);
+    if (!sink->messages.topic || listing->topics[0].error) return true;
+
+    /* Not every login may ask, and not every broker can say. */
+    struct topic_rules rules = {0};
+    if (!cluster_topic_rules(reader, sink->messages.topic, &rules, err)) return false;
+    session->needs_key = rules.compacted;
+    if (rules.max_size && !kafka_settings_get(sink->settings, "message.max.bytes"))
+        session->max_size = MAX(1000, MIN(rules.max_size, 100 * DEFAULT_MAX_SIZE));
+    return true;
+}
+
+static void close_client(struct kafka_client **client) { kafka_client_close(*client); }
+
+static struct kafka_client *open_reader(struct kafka_sink *sink, const char *isolation, struct error *err) {
+    const char *group = sink->session.transactional_id;
+    const struct kafka_property fixed[] = {
+        {"isolation.level", isolation},
+        {"enable.auto.commit", "false"},
+        {"allow.auto.create.topics", "false"},
+        {group ? "group.id" : NULL, group},
+        {0},
+    };
+    struct kafka_client_spec spec = {.type = RD_KAFKA_CONSUMER, .fixed = fixed, .secondary = true};
+    return kafka_client_open(sink->settings, &sink->session.context, spec, err);
+}
+
+/*
+ * The mark is read twice. First without waiting for an open transaction, so that a stale copy of the checkpoint is
+ * refused before it fences the daemon that is in the right; and then, for good, once that transaction is settled.
+ */
+static bool connect_producer(struct kafka_sink *sink, struct mark next, struct error *err) {
+    struct session *session = &sink->session;
+    const char *id = session->transactional_id;
+    CLEANUP(close_client) struct kafka_client *scout = open_reader(sink, "read_uncommitted", err);
+    if (!scout) return false;
+    CLEANUP(close_client) struct kafka_client *reader = id ? open_reader(sink, "read_committed", err) : NULL;
+    if ((id && !reader) || !inspect_cluster(sink, scout, err)) return false;
+    if (id && !(read_mark(sink, scout, err) && check_mark(sink, next, err))) return false;
+    if (producer_open(&session->producer, sink->settings, &session->context, id, session->max_size, err) &&
+        (!id || (read_mark(sink, reader, err) && check_mark(sink, next, err)))) {
+        report(session->context.reporter, REPORT_DEBUG, "%s is ready to write", sink->settings->owner);
+        return true;
+    }
+    producer_close(&session->producer);
+    return false;
+}
+
+/* NULL in `*text` when the key is absent. */
+static bool load_text(struct session *session, struct str key, const char **text, struct error *err) {
+    struct buffer value = {.arena = session->arena};
+    bool found = false;
+    if (!kv_get(session->context.kv, key, &value, &found, err)) return false;
+    *text = found ? buffer_text(&value) : NULL;
+    return true;
+}
+
+static bool sink_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
+                      struct error *err) {
+    struct kafka_sink *sink = (struct kafka_sink *)base;
+    struct session *session = &sink->session;
+    struct checkpoint *checkpoint = context->kv.checkpoint;
+    session->context = *context;
+    session->arena = arena_new();
+    session->published = recovery->published;
+    session->found.batch_id = -1;
+    session->recovered_batch_id = recovery->pending.batch_id;
+    const char *size = kafka_settings_get(sink->settings, "message.max.bytes");
+    session->max_size = size ? strtoll(size, NULL, 0) : DEFAULT_MAX_SIZE;
+    if (sink->delivery == EXACTLY_ONCE) {
+        const char *given = kafka_settings_get(sink->settings, "transactional.id");
+        session->transactional_id =
+            given ? given : arena_printf(session->arena, "weir-%s-%s", checkpoint_id(checkpoint), context->id);
+    }
+    if (!spool_open(&session->spool, &session->context, recovery, err) ||
+        !load_text(session, STR("cluster"), &session->cluster_id, err) ||
+        !load_text(session, STR("mark_topic"), &session->mark_topic, err))
+        return false;
+    if (sink->messages.topic) session->mark_topic = sink->messages.topic;
+
+    struct mark next = recovery->pending;
+    if (next.batch_id < 0) next = (struct mark){.batch_id = checkpoint_last_batch(checkpoint).id + 1};
+    if (connect_producer(sink, next, err)) return true;
+    if (err->kind != ERR_TRANSIENT) return false;
+    report(context->reporter, REPORT_WARNING, "%s: %s; trying again when there is output", sink->settings->owner,
+           err->message);
+    return true;
+}
+
+static void sink_close(struct sink *base) {
+    struct session *session = &((struct kafka_sink *)base)->session;
+    producer_close(&session->producer);
+    spool_close(&session->spool);
+    arena_free(session->arena);
+    *session = (struct session){0};
+}
+
+/* Staging */
+
+static void sink_begin(struct sink *base, struct mark mark) {
+    spool_begin(&((struct kafka_sink *)base)->session.spool, mark);
+}
+
+static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+    struct kafka_sink *sink = (struct kafka_sink *)base;
+    struct buffer *messages = ARENA_NEW(piece->arena, struct buffer);
+    messages->arena = piece->arena;
+    struct message_limits limits = {sink->session.max_size, sink->session.needs_key};
+    messages_make(&sink->messages, limits, piece, batch, messages);
+    *part = messages;
+    return true;
+}
+
+static bool sink_append(struct sink *base, void *part, struct error *err) {
+    struct session *session = &((struct kafka_sink *)base)->session;
+    struct str messages = buffer_str(part), first = messages;
+    if (messages.length == 0) return true;
+    if (!session->mark_topic) {
+        struct str topic = message_next(&first).topic;
+        session->mark_topic = arena_strndup(session->arena, topic.data, topic.length);
+    }
+    return spool_append(&session->spool, messages, err);
+}
+
+/* The receipt is the time of staging, in eight little-endian bytes, and then the spool's. */
+static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
+    struct session *session = &((struct kafka_sink *)base)->session;
+    AUTO_BUFFER struct buffer spooled = {0};
+    if (!spool_stage(&session->spool, &spooled, err)) return false;
+    if (spooled.length == 0) return true;
+    uint64_t now_us = htole64((uint64_t)clock_wall_us());
+    buffer_append(receipt, &now_us, sizeof now_us);
+    buffer_append(receipt, spooled.data, spooled.length);
+    if (session->stored) return true;
+    session->stored = session->cluster_id != NULL;
+    return kv_put(session->context.kv, STR("mark_topic"), str_of(session->mark_topic), err) &&
+           (!session->cluster_id || kv_put(session->context.kv, STR("cluster"), str_of(session->cluster_id), err));
+}
+
+/* Publishing */
+
+static bool send_messages(void *context, struct str messages, struct error *err) {
+    struct kafka_sink *sink = context;
+    struct producer *producer = &sink->session.producer;
+    if (atomic_load(sink->session.context.stopping)) return error_cancelled(err);
+    rd_kafka_topic_t *topic = NULL;
+    struct str name = {0};
+    while (messages.length) {
+        struct message message = message_next(&messages);
+        if (!topic || !str_equal(name, message.topic)) {
+            name = message.topic;
+            topic = producer_topic(producer, name.data ? name : str_of(sink->session.mark_topic), err);
+            if (!topic) return false;
+        }
+        if (!producer_send(producer, topic, &message, err)) return false;
+    }
+    return true;
+}
+
+static bool send_batch(struct kafka_sink *sink, struct mark mark, struct str spooled, struct error *err) {
+    struct session *session = &sink->session;
+    struct producer *producer = &session->producer;
+    bool transactional = session->transactional_id != NULL;
+    if (transactional && !(producer_topic(producer, str_of(session->mark_topic), err) && producer_begin(producer, err)))
+        return false;
+    if (!spool_read(&session->spool, mark, spooled, send_messages, sink, err) || !producer_flush(producer, err))
+        return false;
+    CRASH_POINT("kafka_sent");
+    if (!transactional) return true;
+    AUTO_FREE char *text = mark_text(mark);
+    if (!producer_add_offset(producer, session->mark_topic, mark.batch_id, text, err)) return false;
+    CRASH_POINT("kafka_marked");
+    if (!producer_commit(producer, err)) return false;
+    CRASH_POINT("kafka_committed");
+    return true;
+}
+
+/* No mark means that the batch did not arrive, unless the brokers have had time to forget it. */
+static bool check_mark_is_kept(struct kafka_sink *sink, struct mark mark, int64_t staged_us, struct error *err) {
+    struct session *session = &sink->session;
+    int64_t age_us = clock_wall_us() - staged_us;
+    if (!session->transactional_id || session->found.batch_id >= 0 || mark.batch_id != session->recovered_batch_id ||
+        age_us < MARK_LIFETIME_US)
+        return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    return error_set(err, ERR_FATAL,
+                     "cannot tell whether batch %" PRId64 " reached Kafka: it is %" PRId64
+                     " days old, and brokers forget the sink's mark after 7. Look at the end of the topic. To send the "
+                     "batch, run once with delivery: at_least_once; to drop it, run %s",
+                     mark.batch_id, age_us / US_PER_DAY, reset_command(sink, arena));
+}
+
+static bool sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+    struct kafka_sink *sink = (struct kafka_sink *)base;
+    struct session *session = &sink->session;
+    uint64_t staged_us = 0;
+    if (receipt.length <= sizeof staged_us || !session->mark_topic)
+        return error_set(err, ERR_FATAL, "the checkpoint's record of batch %" PRId64 " is damaged", mark.batch_id);
+    memcpy(&staged_us, receipt.data, sizeof staged_us);
+    struct str spooled = {receipt.data + sizeof staged_us, receipt.length - sizeof staged_us};
+
+    if (!mark_equal(session->published, mark)) {
+        if (!session->producer.client && !connect_producer(sink, mark, err)) return false;
+        if (!mark_equal(session->found, mark) && !(check_mark_is_kept(sink, mark, (int64_t)le64toh(staged_us), err) &&
+                                                   send_batch(sink, mark, spooled, err))) {
+            producer_close(&session->producer);
+            return false;
+        }
+        session->published = mark;
+    }
+    return spool_release(&session->spool, mark, spooled, err);
+}
+
+const struct sink_type kafka_sink = {
+    .name = "kafka",
+    .doc = "Writes each row as a record to Kafka or Azure Event Hubs, exactly once or at least once.",
+    .options = option_defs,
+    .options_size = sizeof(struct sink_options),
+    .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
+    .bind = sink_bind,
+    .open = sink_open,
+    .begin = sink_begin,
+    .encode = sink_encode,
+    .append = sink_append,
+    .stage = sink_stage,
+    .publish = sink_publish,
+    .close = sink_close,
+};
