@@ -1,8 +1,9 @@
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "kafka_clusters")
 
 from harness import WEIR, Workspace  # noqa: E402
+from kafka_clusters import broker, broker_address, mock  # noqa: E402, F401
 
 
 @pytest.fixture
