@@ -134,7 +134,7 @@ static bool visit_records(struct records *records, spool_visitor *visit, void *c
     while (records->offset < records->size) {
         struct frame frame;
         if (!take(records, sizeof frame, &record, err)) return false;
-        memcpy(&frame, record.data, sizeof frame);
+        bytes_put(&frame, buffer_text(&record), sizeof frame);
         if (!take(records, le64toh(frame.length), &record, err)) return false;
         if (hash_bytes(buffer_str(&record)) != le64toh(frame.hash)) return fail_as_lost(records, "damaged", err);
         if (!visit(context, buffer_str(&record), err)) return false;
