@@ -255,6 +255,16 @@ static void bit_count(const struct call *call, uint32_t row) {
     column_set_i64(call->out, row, __builtin_popcountll((uint64_t)arg_i64(call, 0, row)));
 }
 
+static void bit_get(const struct call *call, uint32_t row) {
+    int64_t position = arg_i64(call, 1, row);
+    int bits = 8 << (arg_type(call, 0)->id - TYPE_TINYINT);
+    if (position >= 0 && position < bits)
+        column_set_i64(call->out, row, arg_i64(call, 0, row) >> position & 1);
+    else
+        call_fail(call, row, "INVALID_PARAMETER_VALUE.BIT_POSITION_RANGE", NULL, "bit %lld is not from 0 to %d",
+                  (long long)position, bits - 1);
+}
+
 static const struct function functions[] = {
     {"+",
      "a ANY, b ANY -> a number or a time",
@@ -330,6 +340,7 @@ static const struct function functions[] = {
      {shift, .variant = SHIFT_RIGHT_UNSIGNED},
      bind_shift},
     {"bit_count", "x BIGINT -> INT", "How many bits are set.", {bit_count}},
+    {"bit_get getbit", "x INTEGRAL, position INT -> TINYINT", "One bit; the lowest is at 0.", {bit_get}},
     {0},
 };
 

@@ -85,10 +85,7 @@ static int compare_args(const struct call *call, size_t a, size_t b, uint32_t ro
 
 static uint32_t select_any(const struct call *call, uint32_t *kept) {
     uint32_t count = 0;
-    FOR_EACH_ROW (row, call->rows) {
-        kept[count] = row;
-        count += accepts(call_variant(call), compare_args(call, 0, 1, row));
-    }
+    KEEP_ROWS(kept, count, row, call->rows, accepts(call_variant(call), compare_args(call, 0, 1, row)));
     return count;
 }
 
@@ -174,12 +171,25 @@ static void in_sorted(const struct call *call, uint32_t row) {
     call->out->valid[row] = arg_valid(call, 1, row);
 }
 
+/* For so few texts, a pass for each beats a search for each row. */
+#define FEW_TEXTS 8
+
+static void in_few_texts(const struct call *call) {
+    uint32_t *equal = arena_alloc(call->arena, call->rows.count * sizeof(*equal));
+    const struct str *values = call->args[0].column->str;
+    FOR_EACH_ROW (row, call->rows) call->out->valid[row] = 1;
+    for (size_t i = 1; i < call->expr->arg_count; i++) {
+        uint32_t count = select_equal_to_text(values, arg_str(call, i, 0), call->rows, equal);
+        for (uint32_t j = 0; j < count; j++) call->out->i64[equal[j]] = 1;
+    }
+}
+
 static int compare_literals(const void *a, const void *b) {
     return column_compare((*(const struct expr *const *)a)->value, 0, (*(const struct expr *const *)b)->value, 0);
 }
 
 static bool bind_in(struct binding *binding) {
-    static const struct kernel sorted = {in_sorted, .nulls = NULL_SEEN};
+    static const struct kernel sorted = {in_sorted, .nulls = NULL_SEEN}, few = {.loop = in_few_texts};
     struct expr *expr = binding->expr;
     const struct type *common = binding_type(binding, 0), *item = common;
     for (size_t i = 1; i < expr->arg_count && common; i++) {
@@ -190,7 +200,8 @@ static bool bind_in(struct binding *binding) {
     for (size_t i = 1; i < expr->arg_count; i++)
         if (expr->args[i]->kind != EXPR_LITERAL) return true;
     qsort((void *)(expr->args + 1), expr->arg_count - 1, sizeof(const struct expr *), compare_literals);
-    expr->kernel = &sorted;
+    bool few_texts = common->layout == LAYOUT_STR && expr->arg_count - 1 <= FEW_TEXTS && !expr_is_null(expr->args[1]);
+    expr->kernel = few_texts && expr->args[0]->kind != EXPR_LITERAL ? &few : &sorted;
     return true;
 }
 

@@ -2,21 +2,21 @@
  */
 #include "engine/expr/functions/collection.h"
 
-/* The inputs of one evaluation of a body. */
-struct trials {
+/* Pairs of elements to evaluate a body on. */
+struct pairs {
     uint32_t count;
     uint32_t *owners;   /* For each, its row in the call. */
     uint32_t *slots[2]; /* For each, where its parameters' values are. */
 };
 
-static void trials_add(struct arena *arena, struct trials *trials, uint32_t owner, uint32_t first, uint32_t second) {
-    trials->owners = arena_grow(arena, trials->owners, trials->count, sizeof(uint32_t));
-    trials->owners[trials->count] = owner;
+static void pairs_add(struct arena *arena, struct pairs *pairs, uint32_t owner, uint32_t first, uint32_t second) {
+    pairs->owners = arena_grow(arena, pairs->owners, pairs->count, sizeof(uint32_t));
+    pairs->owners[pairs->count] = owner;
     for (size_t i = 0; i < 2; i++) {
-        trials->slots[i] = arena_grow(arena, trials->slots[i], trials->count, sizeof(uint32_t));
-        trials->slots[i][trials->count] = i ? second : first;
+        pairs->slots[i] = arena_grow(arena, pairs->slots[i], pairs->count, sizeof(uint32_t));
+        pairs->slots[i][pairs->count] = i ? second : first;
     }
-    trials->count++;
+    pairs->count++;
 }
 
 /* Returns the body's values. `inner` gets its failures. */
@@ -196,10 +196,10 @@ static bool bind_aggregate(struct binding *binding) {
     return true;
 }
 
-static void pair_by_position(const struct call *call, uint32_t row, struct trials *pairs) {
+static void pair_by_position(const struct call *call, uint32_t row, struct pairs *pairs) {
     struct span a = arg_span(call, 0, row), b = arg_span(call, 1, row);
     for (uint32_t i = 0; i < MAX(a.count, b.count); i++)
-        trials_add(call->arena, pairs, row, i < a.count ? a.start + i : NO_ROW, i < b.count ? b.start + i : NO_ROW);
+        pairs_add(call->arena, pairs, row, i < a.count ? a.start + i : NO_ROW, i < b.count ? b.start + i : NO_ROW);
 }
 
 static uint32_t find_in_span(const struct column *keys, struct span span, const struct column *wanted, uint32_t slot) {
@@ -208,18 +208,18 @@ static uint32_t find_in_span(const struct column *keys, struct span span, const 
     return NO_ROW;
 }
 
-static void pair_by_key(const struct call *call, uint32_t row, struct trials *pairs) {
+static void pair_by_key(const struct call *call, uint32_t row, struct pairs *pairs) {
     const struct column *a_keys = arg_children(call, 0), *b_keys = arg_children(call, 1);
     struct span a = arg_span(call, 0, row), b = arg_span(call, 1, row);
     for (uint32_t i = a.start; i < a.start + a.count; i++)
-        trials_add(call->arena, pairs, row, i, find_in_span(b_keys, b, a_keys, i));
+        pairs_add(call->arena, pairs, row, i, find_in_span(b_keys, b, a_keys, i));
     for (uint32_t i = b.start; i < b.start + b.count; i++)
-        if (find_in_span(a_keys, a, b_keys, i) == NO_ROW) trials_add(call->arena, pairs, row, NO_ROW, i);
+        if (find_in_span(a_keys, a, b_keys, i) == NO_ROW) pairs_add(call->arena, pairs, row, NO_ROW, i);
 }
 
 static void zip_with(const struct call *call) {
     size_t map = call->expr->type->id == TYPE_MAP;
-    struct trials pairs = {0};
+    struct pairs pairs = {0};
     FOR_EACH_ROW (row, call->rows) {
         if (!arg_valid(call, 0, row) || !arg_valid(call, 1, row)) continue;
         uint32_t start = pairs.count;
@@ -272,12 +272,12 @@ struct merge {
 /* Takes one step in every merge with one evaluation of the body, and drops those that have ended. */
 static size_t advance_merges(const struct call *call, struct merge *merges, size_t count, const uint32_t *from,
                              uint32_t *to) {
-    struct trials pairs = {0};
+    struct pairs pairs = {0};
     size_t open = 0;
     for (size_t i = 0; i < count; i++) {
         struct merge merge = merges[i];
         if (merge.left < merge.left_end && merge.right < merge.right_end) {
-            trials_add(call->arena, &pairs, merge.row, from[merge.right], from[merge.left]);
+            pairs_add(call->arena, &pairs, merge.row, from[merge.right], from[merge.left]);
             merges[open++] = merge;
             continue;
         }

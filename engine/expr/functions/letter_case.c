@@ -81,23 +81,43 @@ struct str text_in_upper_case(struct arena *arena, struct str text) {
     return convert_unicode(arena, text, UPPER);
 }
 
-/* Converts as ASCII into one block, and does again the texts that turn out not to be. */
+#define EACH_BYTE UINT64_C(0x0101010101010101)
+
+/* Flips the case of the 26 letters from `first` on, in `size` bytes at once. Returns the bytes as they were. */
+static inline uint64_t flip_word(char *out, const char *in, size_t size, uint64_t first) {
+    uint64_t word = 0;
+    memcpy(&word, in, size);
+    uint64_t letters = (word + EACH_BYTE * (0x80 - first)) & ~(word + EACH_BYTE * (0x80 - first - 26));
+    uint64_t flipped = word ^ (letters & EACH_BYTE * 0x80) >> 2;
+    memcpy(out, &flipped, size);
+    return word;
+}
+
+/* False when the text is not ASCII. The last word overlaps the one before it, so nothing outside is read. */
+static inline bool flip_ascii(char *out, struct str text, uint64_t first) {
+    uint64_t seen = 0;
+    if (text.length >= 8) {
+        for (size_t i = 0; i + 8 < text.length; i += 8) seen |= flip_word(out + i, text.data + i, 8, first);
+        seen |= flip_word(out + text.length - 8, str_end(text) - 8, 8, first);
+    } else if (text.length >= 4) {
+        seen = flip_word(out, text.data, 4, first) | flip_word(out + text.length - 4, str_end(text) - 4, 4, first);
+    } else {
+        for (size_t i = 0; i < text.length; i++) seen |= flip_word(out + i, text.data + i, 1, first);
+    }
+    return !(seen & EACH_BYTE * 0x80);
+}
+
 static void convert(const struct call *call) {
     enum letter_case wanted = call_variant(call);
-    uint8_t first = wanted == UPPER ? 'a' : 'A';
     size_t total = 0;
     FOR_EACH_ROW (row, call->rows) total += arg_str(call, 0, row).length;
     char *out = arena_alloc(call->arena, total);
     FOR_EACH_ROW (row, call->rows) {
         struct str text = arg_str(call, 0, row), result = {out, text.length};
-        uint8_t seen = 0;
-        for (size_t i = 0; i < text.length; i++) {
-            uint8_t byte = (uint8_t)text.data[i];
-            seen |= byte;
-            out[i] = (char)(byte ^ ((uint8_t)(byte - first) < 26) << 5);
-        }
+        if (UNLIKELY(!flip_ascii(out, text, wanted == UPPER ? 'a' : 'A')))
+            result = convert_unicode(call->arena, text, wanted);
+        column_set_str(call->out, row, result);
         out += text.length;
-        column_set_str(call->out, row, UNLIKELY(seen & 0x80) ? convert_unicode(call->arena, text, wanted) : result);
     }
 }
 

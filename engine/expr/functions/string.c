@@ -318,6 +318,23 @@ static void levenshtein(const struct call *call, uint32_t row) {
     arena_rewind(call->arena, used);
 }
 
+/* Text that does not start with a letter from A to Z stays as it is. */
+static void soundex(const struct call *call, uint32_t row) {
+    static const char sounds[] = "0123012-02245501262301-202"; /* 0 parts two equal sounds; - does not. */
+    struct str text = arg_str(call, 0, row);
+    char *code = arena_strdup(call->arena, "0000"), last = '0';
+    size_t count = 0;
+    for (size_t i = 0; i < text.length && count < 4; i++) {
+        int letter = digit_value(text.data[i]) - 10;
+        bool is_letter = letter >= 0 && letter < 26;
+        if (!is_letter && i == 0) break;
+        char sound = is_letter ? sounds[letter] : '0';
+        if (i == 0 || (sound > '0' && sound != last)) code[count++] = i == 0 ? (char)('A' + letter) : sound;
+        if (sound != '-') last = sound;
+    }
+    column_set_str(call->out, row, count ? (struct str){code, 4} : text);
+}
+
 static const struct function functions[] = {
     {"length len char_length character_length", "text STRING -> INT", "The number of characters.", {length}},
     {"length len char_length character_length", "bytes BINARY -> INT", "The number of bytes.", {length}},
@@ -365,6 +382,11 @@ static const struct function functions[] = {
     {"rpad",
      "text STRING, length INT, filler STRING = ' ' -> STRING",
      "Filled at the end, or cut, to this length.",
+     {pad, .variant = RIGHT}},
+    {"lpad", "bytes BINARY, length INT, filler BINARY = X'00' -> BINARY", "The same by bytes.", {pad, .variant = LEFT}},
+    {"rpad",
+     "bytes BINARY, length INT, filler BINARY = X'00' -> BINARY",
+     "The same by bytes.",
      {pad, .variant = RIGHT}},
     {"repeat", "text STRING, times INT -> STRING", "The text over and over.", {repeat}},
     {"space", "count INT -> STRING", "So many spaces.", {0}, bind_space},
@@ -414,6 +436,7 @@ static const struct function functions[] = {
      "a STRING, b STRING, [most INT] -> INT",
      "The edit distance, or -1 when it is above `most`.",
      {levenshtein}},
+    {"soundex", "text STRING -> STRING", "A letter and three digits for how it sounds in English.", {soundex}},
     {0},
 };
 
