@@ -1,4 +1,4 @@
-/* The life of a checkpoint file: locking, creating, opening and removing it. */
+/* The life of a checkpoint file: locking, creating and opening it. */
 #include "core/clock.h"
 #include "core/crash_point.h"
 #include "core/fs.h"
@@ -184,15 +184,6 @@ void checkpoint_close(struct checkpoint *checkpoint) {
     mem_free(checkpoint->path);
     mem_free(checkpoint->pipeline);
     mem_free(checkpoint);
-}
-
-bool checkpoint_remove(const char *path, struct error *err) {
-    if (!fs_exists(path)) return true;
-    AUTO_CLOSE int lock_fd = -1;
-    AUTO_FREE char *folder = path_folder(path);
-    /* The file goes first: without its log it would pass for an older checkpoint. */
-    return take_lock(path, &lock_fd, err) && fs_remove(path, err) && fs_sync_folder(folder, err) &&
-           remove_side_files(path, err);
 }
 
 void checkpoint_watch_stop(struct checkpoint *checkpoint, const atomic_bool *stopping) {

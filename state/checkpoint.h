@@ -23,8 +23,6 @@ enum checkpoint_access {
 struct checkpoint *checkpoint_open(const char *path, const char *pipeline, enum checkpoint_access access,
                                    struct error *err);
 void checkpoint_close(struct checkpoint *checkpoint);
-/* Deletes a checkpoint, even a damaged one, unless a writer has it open. One that is not there is no error. */
-bool checkpoint_remove(const char *path, struct error *err);
 
 /* Once `*stopping` is true, long spills, saves and merges fail with ERR_CANCELLED. It must outlive the checkpoint. */
 void checkpoint_watch_stop(struct checkpoint *checkpoint, const atomic_bool *stopping);

@@ -18,7 +18,8 @@ bool database_abandon(struct checkpoint *checkpoint, const struct error *cause) 
 
 bool database_damaged(struct checkpoint *checkpoint, const char *how, struct error *err) {
     error_set(err, ERR_FATAL,
-              "checkpoint %s is damaged (%s); restore it from a backup, or run 'weir reset' to start the pipeline over",
+              "checkpoint %s is damaged (%s); restore it from a backup, or move it away and run 'weir reset' with "
+              "--all to start the pipeline over",
               checkpoint->path, how);
     return database_abandon(checkpoint, err);
 }

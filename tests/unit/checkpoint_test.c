@@ -38,7 +38,7 @@ START_TEST(keeps_what_was_committed_and_nothing_else) {
 
     checkpoint = open_checkpoint(CHECKPOINT_WRITE);
     struct batch_record last = checkpoint_last_batch(checkpoint);
-    ck_assert_mem_eq(&last, &batch, sizeof batch);
+    ck_assert(memcmp(&last, &batch, sizeof batch) == 0);
     ck_assert_str_eq(checkpoint_id(checkpoint), id);
     ck_assert_int_eq(position(checkpoint), 2);
     checkpoint_close(checkpoint);
@@ -80,7 +80,7 @@ START_TEST(admits_one_writer) {
     REQUIRE(symlink(PATH, "link.db") == 0);
     REQUIRE(!checkpoint_open(PATH, "p", CHECKPOINT_WRITE, &err));
     assert_error(ERR_FATAL, words);
-    REQUIRE(!checkpoint_open("link.db", "p", CHECKPOINT_WRITE, &err) && !checkpoint_remove(PATH, &err));
+    REQUIRE(!checkpoint_open("link.db", "p", CHECKPOINT_WRITE, &err));
     assert_error(ERR_FATAL, words);
     checkpoint_close(first);
     checkpoint_close(open_checkpoint(CHECKPOINT_WRITE));
@@ -116,7 +116,7 @@ static const struct {
     const char *sql, *words;
 } refusals[] = {
     {write_text, NULL, "state/p.db is not a weir checkpoint (it is not an SQLite file); move it away"},
-    {cut_to_nothing, NULL, "checkpoint state/p.db is damaged (the file is empty); restore it from a backup, or run"},
+    {cut_to_nothing, NULL, "checkpoint state/p.db is damaged (the file is empty); restore it from a backup, or move"},
     {cut_in_header, NULL, "is damaged (the file is cut short)"},
     {cut_in_half, NULL, "is damaged ("},
     {cut_last_byte, NULL, "is damaged (the file is cut short)"},
@@ -143,7 +143,7 @@ START_TEST(refuses_a_bad_file_and_leaves_it_alone) {
     if (refusals[_i].spoil) refusals[_i].spoil();
     if (refusals[_i].sql) run_sql(refusals[_i].sql);
     assert_refused("p", ERR_FATAL, refusals[_i].words);
-    REQUIRE(checkpoint_remove(PATH, &err));
+    REQUIRE(rename(PATH, "aside") == 0);
     struct checkpoint *fresh = open_checkpoint(CHECKPOINT_WRITE);
     ck_assert_int_eq(position(fresh), -1);
     checkpoint_close(fresh);
@@ -262,8 +262,8 @@ END_TEST
 
 START_TEST(kv_notices_a_flipped_bit_in_a_key_or_value) {
     struct checkpoint *checkpoint = open_checkpoint(CHECKPOINT_WRITE);
-    for (char letter = 'a'; letter <= 'z'; letter++)
-        REQUIRE(kv_put(space(checkpoint), (struct str){&letter, 1}, letter == 'm' ? STR("VALUE") : STR(""), &err));
+    for (const char *letter = "abcdefghijklmnopqrstuvwxyz"; *letter; letter++)
+        REQUIRE(kv_put(space(checkpoint), (struct str){letter, 1}, *letter == 'm' ? STR("VALUE") : STR(""), &err));
     commit_batch(checkpoint);
     checkpoint_close(checkpoint);
     AUTO_BUFFER struct buffer file = read_whole(PATH);
