@@ -241,6 +241,12 @@ def test_a_mistake_is_explained(ws, by, compute, words):
     assert words in result.log + result.stdout
 
 
+def test_a_session_window_needs_another_key(ws):
+    ws.pipeline(pipeline([SESSION], [COUNT]))
+    result = ws.check(status=78)
+    assert "a session window needs another key beside it" in result.log + result.stdout
+
+
 @pytest.mark.parametrize(
     ("by", "mode", "warns"),
     [(["key"], "update", True), ([WINDOW], "complete", True), ([WINDOW], "update", False), ([], "update", False)],
