@@ -39,6 +39,13 @@ void diagnostics_clear(struct diagnostics *diagnostics) { diagnostics->count = d
 size_t diagnostics_count(const struct diagnostics *diagnostics) { return diagnostics->count; }
 size_t diagnostics_error_count(const struct diagnostics *diagnostics) { return diagnostics->error_count; }
 
+bool diagnostics_first_error(const struct diagnostics *diagnostics, struct error *err) {
+    for (size_t i = 0; i < diagnostics->count; i++)
+        if (diagnostics->items[i].is_error)
+            return error_at(err, diagnostics->items[i].pos, "%s", diagnostics->items[i].message);
+    return !diagnostics->error_count || error_set(err, ERR_CONFIG, "the pipeline file is invalid");
+}
+
 void diagnostics_excuse_unread_secrets(struct diagnostics *diagnostics) { diagnostics->excuses_unread_secrets = true; }
 bool diagnostics_excuses_unread_secrets(const struct diagnostics *diagnostics) {
     return diagnostics->excuses_unread_secrets;

@@ -15,6 +15,8 @@ bool diagnose_error(struct diagnostics *diagnostics, const struct error *err);
 PRINTF_LIKE(3) void diagnose_warning(struct diagnostics *diagnostics, struct pos pos, const char *format, ...);
 
 size_t diagnostics_error_count(const struct diagnostics *diagnostics);
+/* Copies the first error into `err` and returns false; true when there is none. Its file name is not copied. */
+bool diagnostics_first_error(const struct diagnostics *diagnostics, struct error *err);
 /* Appends each, in file order, as "file:line:column: message", then its line with a caret and without secrets. */
 void diagnostics_render(const struct diagnostics *diagnostics, struct buffer *out);
 

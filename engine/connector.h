@@ -24,6 +24,7 @@ struct connector_binding {
     const struct time_zone *zone;
     struct arena *arena; /* Lives as long as the pipeline, as do `options` and the instance. */
     struct diagnostics *diagnostics;
+    struct str learned;        /* Sources: what `learn` last gave; empty before that. It lives in `arena`. */
     const struct type *schema; /* Sinks: the columns that it will get. */
     enum output_mode mode;     /* Sinks. */
 };
@@ -51,9 +52,10 @@ enum claim { CLAIM_PIECE, CLAIM_AGAIN, CLAIM_END, CLAIM_FAILED };
 
 struct source {
     const struct source_type *type;
-    const struct type *schema;
-    const char *identity; /* What it reads, without secrets: "folder /data/in". Another under one id is refused. */
-    int wake_fd;          /* Set by `open`: readable when `plan` may have news, which `plan` consumes; or -1. */
+    const struct type *schema; /* NULL while the source has yet to `learn` it. */
+    const char *identity;      /* What it reads, without secrets: "folder /data/in". Another under one id is refused. */
+    int wake_fd;               /* Set by `open`: readable when `plan` may have news, which `plan` consumes; or -1. */
+    bool learns;               /* Its schema comes from its data or a registry, or may grow, so `learn` is called. */
 };
 
 /*
@@ -80,6 +82,13 @@ struct source_type {
     enum claim (*claim)(struct source *source, struct piece *piece, void **work);
     /* Decodes a claimed stretch, in parallel with others, into piece_emit and piece_reject_record. */
     bool (*read)(struct source *source, struct piece *piece, void *work);
+    /*
+     * For a source that `learns`. It appends to `learned`, in a form of its own, all that `bind` needs to know its
+     * schema, or nothing when it has no news. The engine then abandons the batch, keeps that in the checkpoint, binds
+     * the whole pipeline again and goes on. It is called after the range was read, and, while `schema` is NULL, in
+     * place of `plan`: `open` then gets no `needed`, and `offer` says how to wait.
+     */
+    bool (*learn)(struct source *source, struct buffer *learned, struct offer *offer, struct error *err);
     /* The whole range was read: writes the new position into the context's `kv`. The next `plan` starts there. */
     bool (*save)(struct source *source, struct error *err);
     /* Optional. The batch is committed and published. Also called after recovery, so it must be idempotent. */

@@ -53,6 +53,10 @@ static struct op *new_scan(struct planner *planner, const struct named *named, s
     scan->source = source;
     if (id) scan->op.id = id;
     scan->op.is_table = named->kind == NAMED_TABLE;
+    if (source->learns) ARENA_PUSH(planner->arena, planner->pipeline->learners, planner->pipeline->learner_count, scan);
+    planner->pipeline->unbound |= !source->schema;
+    if (!source->schema) return NULL;
+
     scan->op.schema = source->schema;
     scan->op.traits = ARENA_ARRAY(planner->arena, struct column_trait, source->schema->field_count);
     size_t count = source->schema->field_count;
@@ -81,6 +85,8 @@ struct op *bind_source(struct planner *planner, const struct named *named) {
     struct op *op = NULL;
     if (options_read(named->node, what, sets, COUNT_OF(sets), planner->arena, planner->diagnostics)) {
         struct connector_binding binding = connector_binding(planner, name, named->node, options);
+        struct str learned = buffer_str(&pipeline_lesson(planner->pipeline, common.id ? common.id : name)->bytes);
+        binding.learned = (struct str){arena_strndup(planner->arena, learned.data, learned.length), learned.length};
         struct source *source = (*type)->bind(&binding);
         if (source) op = new_scan(planner, named, source, common.id);
     }

@@ -1,17 +1,94 @@
-/* Loads a pipeline file into a plan. */
+/* Loads a pipeline file into a plan, with what its sources have learned of their schemas. */
+#include "core/fs.h"
 #include "core/memory.h"
-#include "engine/plan/plan.h"
+#include "engine/run/parts.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#define LESSON_KEY STR("learned")
+
+struct lesson *pipeline_lesson(struct pipeline *pipeline, const char *source_id) {
+    for (size_t i = 0; i < pipeline->lesson_count; i++)
+        if (strcmp(pipeline->lessons[i].source_id, source_id) == 0) return &pipeline->lessons[i];
+    ARENA_PUSH(pipeline->file_arena, pipeline->lessons, pipeline->lesson_count,
+               (struct lesson){arena_strdup(pipeline->file_arena, source_id)});
+    return &pipeline->lessons[pipeline->lesson_count - 1];
+}
+
+static struct kv lesson_space(struct checkpoint *checkpoint, struct arena *arena, const struct scan *scan) {
+    return part_marks(checkpoint, arena, (struct part){.name = arena_printf(arena, "source/%s", scan->op.id)});
+}
+
+bool pipeline_recall(struct pipeline *pipeline, struct checkpoint *checkpoint, bool *changed, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    *changed = false;
+    for (size_t i = 0; i < pipeline->learner_count; i++) {
+        struct lesson *lesson = pipeline_lesson(pipeline, pipeline->learners[i]->op.id);
+        struct buffer stored = {.arena = arena};
+        bool found;
+        if (lesson->fresh) continue;
+        if (!kv_get(lesson_space(checkpoint, arena, pipeline->learners[i]), LESSON_KEY, &stored, &found, err))
+            return false;
+        if (str_equal(buffer_str(&stored), buffer_str(&lesson->bytes))) continue;
+        lesson->bytes.length = 0;
+        buffer_append(&lesson->bytes, stored.data, stored.length);
+        *changed = true;
+    }
+    return true;
+}
+
+bool pipeline_store_lessons(struct pipeline *pipeline, struct checkpoint *checkpoint, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    for (size_t i = 0; i < pipeline->learner_count; i++) {
+        struct lesson *lesson = pipeline_lesson(pipeline, pipeline->learners[i]->op.id);
+        if (lesson->fresh && !kv_put(lesson_space(checkpoint, arena, pipeline->learners[i]), LESSON_KEY,
+                                     buffer_str(&lesson->bytes), err))
+            return false;
+    }
+    return true;
+}
+
+void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    arena_free(pipeline->arena);
+    memset(&pipeline->arena, 0, sizeof(*pipeline) - offsetof(struct pipeline, arena));
+    pipeline->arena = arena_new();
+    plan_bind(pipeline, diagnostics);
+    if (pipeline->rejects_folder) plan_analyse(pipeline, diagnostics);
+}
+
+/* A checkpoint that cannot be read is reported when the pipeline runs. */
+static void bind_with_lessons(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    struct diagnostics *trial = diagnostics_new();
+    pipeline_bind(pipeline, trial);
+    diagnostics_free(trial);
+    if (pipeline->learner_count && fs_exists(pipeline->settings.checkpoint)) {
+        struct error ignored;
+        bool changed;
+        struct checkpoint *checkpoint =
+            checkpoint_open(pipeline->settings.checkpoint, pipeline->settings.name, CHECKPOINT_READ, &ignored);
+        if (checkpoint) {
+            pipeline_recall(pipeline, checkpoint, &changed, &ignored);
+            checkpoint_close(checkpoint);
+        }
+    }
+    pipeline_bind(pipeline, diagnostics);
+    for (size_t i = 0; i < pipeline->learner_count; i++)
+        if (!pipeline->learners[i]->source->schema)
+            diagnose_warning(
+                diagnostics, pipeline->learners[i]->op.pos,
+                "the schema of '%s' is not known until its first data, so the steps that read it are checked only then",
+                pipeline->learners[i]->name);
+}
+
 struct pipeline *pipeline_load(const char *path, const char *state_dir, const struct connector_list *connectors,
                                struct diagnostics *diagnostics) {
     struct arena *arena = arena_new();
     struct pipeline *pipeline = ARENA_NEW(arena, struct pipeline);
-    pipeline->arena = arena;
+    pipeline->file_arena = arena;
+    pipeline->connectors = connectors;
     pipeline->shown_path = arena_strdup(arena, path);
     AUTO_FREE char *folder = getcwd(NULL, 0);
     pipeline->path = *path == '/' || !folder ? pipeline->shown_path : arena_printf(arena, "%s/%s", folder, path);
@@ -25,9 +102,8 @@ struct pipeline *pipeline_load(const char *path, const char *state_dir, const st
     const struct node *root = config_load(pipeline->shown_path, arena, diagnostics);
     if (root) {
         settings_read(pipeline, root, state_dir, diagnostics);
-        plan_bind(pipeline, connectors, diagnostics);
+        bind_with_lessons(pipeline, diagnostics);
     }
-    if (pipeline->rejects_folder) plan_analyse(pipeline, diagnostics);
     if (!diagnostics_error_count(diagnostics)) return pipeline;
     pipeline_free(pipeline);
     return NULL;
@@ -36,7 +112,9 @@ struct pipeline *pipeline_load(const char *path, const char *state_dir, const st
 void pipeline_free(struct pipeline *pipeline) {
     if (!pipeline) return;
     if (pipeline->stop_fd >= 0) close(pipeline->stop_fd);
+    for (size_t i = 0; i < pipeline->lesson_count; i++) buffer_free(&pipeline->lessons[i].bytes);
     arena_free(pipeline->arena);
+    arena_free(pipeline->file_arena);
 }
 
 const char *pipeline_name(const struct pipeline *pipeline) { return pipeline->settings.name; }

@@ -66,11 +66,30 @@ struct watermark_group {
     bool reported;
 };
 
+/* What a source has learned of its schema. */
+struct lesson {
+    const char *source_id;
+    struct buffer bytes;
+    bool fresh; /* The checkpoint does not have it yet. */
+};
+
 struct pipeline {
-    struct arena *arena;
+    struct arena *file_arena;
     const char *path; /* Absolute. */
     const char *shown_path;
     struct settings settings;
+    const char *rejects_path;
+    const struct connector_list *connectors;
+    struct lesson *lessons;
+    size_t lesson_count;
+    atomic_bool stopping;
+    int stop_fd; /* Readable once `stopping` is set. */
+
+    /* From here on is the plan, which is made anew when a source has learned something. */
+    struct arena *arena;
+    struct scan **learners;
+    size_t learner_count;
+    bool unbound; /* A source has no schema yet, so there is nothing below. */
 
     /* Only what leads to a sink. Inputs come before their readers, and readers of rejects after all others. */
     struct op **ops;
@@ -89,11 +108,15 @@ struct pipeline {
     struct op *rejects;          /* The stream of that name. */
     struct op *leftover_rejects; /* What its own readers refuse. */
     struct outlet *rejects_folder;
-    const char *rejects_path;
-
-    atomic_bool stopping;
-    int stop_fd; /* Readable once `stopping` is set. */
 };
+
+/* pipeline.c: makes the plan from the settings and the lessons. */
+void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);
+/* An empty one when the source has learned nothing. It moves when another is added. */
+struct lesson *pipeline_lesson(struct pipeline *pipeline, const char *source_id);
+/* Takes the lessons that the checkpoint holds, and says whether any differs from what the plan was made with. */
+bool pipeline_recall(struct pipeline *pipeline, struct checkpoint *checkpoint, bool *changed, struct error *err);
+bool pipeline_store_lessons(struct pipeline *pipeline, struct checkpoint *checkpoint, struct error *err);
 
 /* settings.c. Fills in what it can even when it reports errors. */
 void settings_read(struct pipeline *pipeline, const struct node *root, const char *state_dir,
@@ -117,7 +140,7 @@ extern const struct option_def source_option_defs[], table_option_defs[], sink_o
 extern const char *const mode_names[];
 
 /* planner.c: binds every name, and fills `outlets` and the rejects. */
-void plan_bind(struct pipeline *pipeline, const struct connector_list *connectors, struct diagnostics *diagnostics);
+void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);
 /* analysis.c: orders the operators, refuses what Spark refuses, and prunes columns. */
 void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics);
 /* "source", "step" or "sink" for an operator that the checkpoint knows by its id; otherwise NULL. */

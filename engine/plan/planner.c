@@ -218,9 +218,9 @@ static bool a_sink_reads_rejects(const struct pipeline *pipeline) {
     return false;
 }
 
-void plan_bind(struct pipeline *pipeline, const struct connector_list *connectors, struct diagnostics *diagnostics) {
+void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     const struct settings *settings = &pipeline->settings;
-    struct planner planner = {pipeline, connectors, pipeline->arena, diagnostics};
+    struct planner planner = {pipeline, pipeline->connectors, pipeline->arena, diagnostics};
     const struct node rejects_key = {.scalar = {"rejects"}, .pos = {pipeline->shown_path, 1, 1}};
     pipeline->rejects = new_rejects(&planner, &rejects_key);
     pipeline->leftover_rejects = new_rejects(&planner, &rejects_key);
@@ -232,7 +232,7 @@ void plan_bind(struct pipeline *pipeline, const struct connector_list *connector
         struct outlet *outlet = bind_sink(&planner, &settings->sinks->entries[i]);
         if (outlet) ARENA_PUSH(planner.arena, pipeline->outlets, pipeline->outlet_count, outlet);
     }
-    bool whole = diagnostics_error_count(diagnostics) == 0;
+    bool whole = diagnostics_error_count(diagnostics) == 0 && !pipeline->unbound;
     for (size_t i = 0; i < planner.name_count; i++) {
         const struct named *named = &planner.names[i];
         if (!named->used && whole)
@@ -242,6 +242,10 @@ void plan_bind(struct pipeline *pipeline, const struct connector_list *connector
     for (size_t i = 0; i < planner.name_count; i++)
         if (!planner.names[i].bound) bind_named(&planner, &planner.names[i]);
 
+    if (pipeline->unbound) {
+        pipeline->outlet_count = 0;
+        return;
+    }
     struct op *unread[] = {pipeline->leftover_rejects, pipeline->rejects};
     pipeline->rejects_folder =
         bind_rejects_folder(&planner, &rejects_key, unread, a_sink_reads_rejects(pipeline) ? 1 : 2);

@@ -226,7 +226,7 @@ static void check_names(const struct node **map, const char *what, bool required
 
 void settings_read(struct pipeline *pipeline, const struct node *root, const char *state_dir,
                    struct diagnostics *diagnostics) {
-    struct arena *arena = pipeline->arena;
+    struct arena *arena = pipeline->file_arena;
     struct file_options options = {0};
     options_read(root, "the pipeline", &(struct option_set){file_option_defs, &options}, 1, arena, diagnostics);
     struct settings *settings = &pipeline->settings;

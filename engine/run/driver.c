@@ -63,21 +63,25 @@ static bool rest_if_idle(struct driver *driver, int64_t *timeout_us, struct erro
     return rested;
 }
 
-static bool wait_for_news(struct driver *driver, struct error *err) {
-    const struct pipeline *pipeline = driver->run.pipeline;
-    AUTO_FREE struct pollfd *fds = mem_zalloc((pipeline->source_count + 1) * sizeof(*fds));
-    fds[pipeline->source_count] = (struct pollfd){.fd = pipeline->stop_fd, .events = POLLIN};
-    int64_t timeout_us = watermarks_next_look_us(&driver->run);
-    for (size_t i = 0; i < pipeline->source_count; i++) {
-        const struct scan *scan = pipeline->sources[i];
+void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us) {
+    AUTO_FREE struct pollfd *fds = mem_zalloc((count + 1) * sizeof(*fds));
+    fds[count] = (struct pollfd){.fd = run->pipeline->stop_fd, .events = POLLIN};
+    for (size_t i = 0; i < count; i++) {
+        const struct scan *scan = scans[i];
         fds[i] = (struct pollfd){.fd = scan->source->wake_fd, .events = POLLIN};
         if (scan->offer.retry_us)
             timeout_us = MIN(timeout_us, scan->offer.retry_us);
         else if (scan->offer.unsettled || scan->offer.unreachable)
             timeout_us = MIN(timeout_us, DEFAULT_RETRY_US);
     }
+    (void)poll(fds, count + 1, (int)MIN(timeout_us / US_PER_MS + 1, INT32_MAX));
+}
+
+static bool wait_for_news(struct driver *driver, struct error *err) {
+    const struct pipeline *pipeline = driver->run.pipeline;
+    int64_t timeout_us = watermarks_next_look_us(&driver->run);
     if (!rest_if_idle(driver, &timeout_us, err)) return false;
-    (void)poll(fds, pipeline->source_count + 1, (int)MIN(timeout_us / US_PER_MS + 1, INT32_MAX));
+    scans_wait(&driver->run, pipeline->sources, pipeline->source_count, timeout_us);
     return true;
 }
 
@@ -137,11 +141,21 @@ static bool drive(struct driver *driver, struct error *err) {
     return true;
 }
 
-bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, struct error *err) {
+static bool run_once(struct pipeline *pipeline, const struct run_options *options, bool *learned, struct error *err) {
     struct driver driver = {.run = run_prepare(pipeline, *options), .ended_us = clock_steady_us()};
     for (size_t i = 0; i < pipeline->outlet_count; i++)
         driver.paced |= pipeline->outlets[i] != pipeline->rejects_folder && pipeline->outlets[i]->sink->type->paced;
-    bool ended = run_open(&driver.run, err) && drive(&driver, err);
+    bool ended =
+        run_open(&driver.run, err) && (pipeline->unbound ? learn_first(&driver.run, err) : drive(&driver, err));
+    *learned = driver.run.learned;
     run_close(&driver.run);
     return ended || (err->kind == ERR_CANCELLED && pipeline->stopping);
+}
+
+bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, struct error *err) {
+    for (;;) {
+        bool learned, ended = run_once(pipeline, options, &learned, err);
+        if (!learned) return ended;
+        if (!rebind(pipeline, err)) return false;
+    }
 }

@@ -64,22 +64,6 @@ static bool check_stored(const struct pipeline *pipeline, struct checkpoint *che
     return edits_refuse(pipeline, stored, err);
 }
 
-bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
-                 struct error *err) {
-    struct part *stored;
-    size_t count;
-    if (!parts_stored(checkpoint, arena, &stored, &count, err)) return false;
-    for (size_t i = 0; i < count; i++)
-        if (!check_stored(pipeline, checkpoint, arena, stored[i], err)) return false;
-
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        if (!part_kind(pipeline->ops[i])) continue;
-        struct part part = part_of(arena, pipeline->ops[i]);
-        if (!kv_put(parts_space(checkpoint), str_of(part.name), str_of(part.definition), err)) return false;
-    }
-    return kv_put(pipeline_space(checkpoint), STR("file"), str_of(pipeline->path), err);
-}
-
 static bool has_same_ends(const struct pipeline *pipeline, struct checkpoint *other, struct arena *arena) {
     struct part *stored;
     size_t count;
@@ -124,16 +108,37 @@ static bool check_neighbour(const struct pipeline *pipeline, const char *path, s
     return !renamed;
 }
 
-bool edits_check_renamed(const struct pipeline *pipeline, struct arena *arena, struct error *err) {
+/* Refuses a new checkpoint if one beside it was evidently this pipeline's under an old name. */
+static bool check_renamed(const struct pipeline *pipeline, struct arena *arena, struct error *err) {
     AUTO_FREE char *folder_path = path_folder(pipeline->settings.checkpoint);
     DIR *folder = opendir(folder_path);
     if (!folder) return true;
     bool fine = true;
     for (const struct dirent *entry; fine && (entry = readdir(folder));) {
         const char *extension = strrchr(entry->d_name, '.');
-        if (extension && strcmp(extension, ".db") == 0)
+        if (extension && strcmp(extension, ".db") == 0 &&
+            strcmp(entry->d_name, path_name(pipeline->settings.checkpoint)) != 0)
             fine = check_neighbour(pipeline, arena_printf(arena, "%s/%s", folder_path, entry->d_name), arena, err);
     }
     closedir(folder);
     return fine;
+}
+
+bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
+                 struct error *err) {
+    struct part *stored;
+    size_t count;
+    bool claimed;
+    if (!kv_get(pipeline_space(checkpoint), STR("file"), NULL, &claimed, err) ||
+        (!claimed && !check_renamed(pipeline, arena, err)) || !parts_stored(checkpoint, arena, &stored, &count, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!check_stored(pipeline, checkpoint, arena, stored[i], err)) return false;
+
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        if (!part_kind(pipeline->ops[i])) continue;
+        struct part part = part_of(arena, pipeline->ops[i]);
+        if (!kv_put(parts_space(checkpoint), str_of(part.name), str_of(part.definition), err)) return false;
+    }
+    return checkpoint_claim(checkpoint, pipeline, err);
 }

@@ -38,8 +38,10 @@ static int64_t begin(struct run *run, bool final) {
 static bool pump(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     if (!tables_load(run, err)) return false;
-    for (size_t i = 0; i < pipeline->source_count; i++)
-        if (pipeline->sources[i]->offer.has_data && !flow_scan(run, pipeline->sources[i], err)) return false;
+    for (size_t i = 0; i < pipeline->source_count; i++) {
+        struct scan *scan = pipeline->sources[i];
+        if (scan->offer.has_data && !(flow_scan(run, scan, err) && learn_from(run, scan, err))) return false;
+    }
 
     int64_t rows_read = 0;
     for (size_t i = 0; i < pipeline->op_count; i++) {

@@ -1,5 +1,4 @@
 /* Opens everything that a run needs, which is also recovery after a crash, and closes it again. */
-#include "core/fs.h"
 #include "engine/run/parts.h"
 #include "engine/run/run.h"
 
@@ -66,12 +65,15 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
 static bool open_checkpoint(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     const char *path = pipeline->settings.checkpoint;
-    if (!fs_exists(path) && !edits_check_renamed(pipeline, run->arena, err)) return false;
     run->checkpoint = checkpoint_open(path, pipeline->settings.name, CHECKPOINT_WRITE, err);
     if (!run->checkpoint) return false;
     checkpoint_watch_stop(run->checkpoint, &pipeline->stopping);
+    if (!pipeline_recall(run->pipeline, run->checkpoint, &run->learned, err)) return false;
+    if (run->learned) return error_cancelled(err);
+    if (pipeline->unbound) return true;
     return kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &run->sealed, err) &&
-           edits_check(pipeline, run->checkpoint, run->arena, err);
+           edits_check(pipeline, run->checkpoint, run->arena, err) &&
+           pipeline_store_lessons(run->pipeline, run->checkpoint, err);
 }
 
 static void report_start(const struct run *run) {
@@ -99,6 +101,7 @@ struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
 bool run_open(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     if (!open_checkpoint(run, err)) return false;
+    if (pipeline->unbound) return true;
     for (size_t i = 0; i < pipeline->op_count; i++)
         if (!op_open(run, pipeline->ops[i], err)) return false;
     if (!watermarks_load(run, err)) return false;
@@ -110,6 +113,7 @@ bool run_open(struct run *run, struct error *err) {
     for (size_t i = 0; i < pipeline->source_count; i++)
         if (!scan_open(run, pipeline->sources[i], err)) return false;
     if (!checkpoint_flush(run->checkpoint, err)) return false;
+    for (size_t i = 0; i < pipeline->lesson_count; i++) pipeline->lessons[i].fresh = false;
     report_start(run);
     return publish_and_release(run, err);
 }
@@ -117,6 +121,7 @@ bool run_open(struct run *run, struct error *err) {
 void run_close(struct run *run) {
     const struct pipeline *pipeline = run->pipeline;
     flow_free_spares(run);
+    for (size_t i = 0; i < pipeline->learner_count; i++) scan_close(pipeline->learners[i]);
     for (size_t i = 0; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];
         if (op->type == &scan_type) scan_close((struct scan *)op);

@@ -28,6 +28,11 @@ static inline struct kv part_marks(struct checkpoint *checkpoint, struct arena *
     return (struct kv){checkpoint, arena_printf(arena, "marks/%s", part.name)};
 }
 
+/* Records which file runs this checkpoint. */
+static inline bool checkpoint_claim(struct checkpoint *checkpoint, const struct pipeline *pipeline, struct error *err) {
+    return kv_put(pipeline_space(checkpoint), STR("file"), str_of(pipeline->path), err);
+}
+
 /* Deletes all that the checkpoint holds for a part. */
 bool part_forget(struct checkpoint *checkpoint, struct arena *arena, struct part part, struct error *err);
 
@@ -42,7 +47,5 @@ bool sink_marks_save(struct kv marks, struct mark published, struct mark pending
 /* edits.c. Refuses (ERR_CONFIG) an edit that changes what the checkpoint means, and records the others. */
 bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
                  struct error *err);
-/* For a pipeline without a checkpoint: refuses it if one beside it was evidently this pipeline's under an old name. */
-bool edits_check_renamed(const struct pipeline *pipeline, struct arena *arena, struct error *err);
 /* Appends to a refusal the `weir reset` that allows it, and returns false. */
 bool edits_refuse(const struct pipeline *pipeline, struct part part, struct error *err);

@@ -72,7 +72,8 @@ static bool reset_all(struct resetting *reset, struct error *err) {
         if (!reset_part(reset, reset->stored[i], NULL, err)) return false;
     buffer_printf(reset->account, "pipeline '%s': starts afresh, so its sinks may get rows that they already have\n",
                   reset->pipeline->settings.name);
-    return kv_delete(pipeline_space(reset->checkpoint), STR("sealed"), err);
+    return checkpoint_claim(reset->checkpoint, reset->pipeline, err) &&
+           kv_delete(pipeline_space(reset->checkpoint), STR("sealed"), err);
 }
 
 static bool apply(struct resetting *reset, const struct reset_request *request, struct error *err) {

@@ -13,6 +13,7 @@ struct run {
     struct arena *arena;
     struct checkpoint *checkpoint;
     bool sealed;
+    bool learned; /* The run ends so that the pipeline can be bound again. */
 
     struct mark mark; /* Of the micro-batch that is running. */
     int64_t clock_us;
@@ -45,6 +46,15 @@ struct connector_context connector_context(const struct run *run, const struct o
 bool op_open(struct run *run, struct op *op, struct error *err);
 /* Puts "source 'clicks': " or the like before the message, and returns false. */
 bool blame(const struct op *op, struct error *err);
+
+/* driver.c: sleeps until one of the sources may have news, the time is up, or the pipeline is told to stop. */
+void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us);
+
+/* learning.c. When a source has news, these set `run->learned` and fail with ERR_CANCELLED. */
+bool learn_from(struct run *run, struct scan *scan, struct error *err);
+/* For a plan that is `unbound`: asks until there is news. True when a finite run finds nothing to learn from. */
+bool learn_first(struct run *run, struct error *err);
+bool rebind(struct pipeline *pipeline, struct error *err);
 
 /* micro_batch.c. `final` is the last batch of --flush. */
 bool run_micro_batch(struct run *run, bool final, struct error *err);
