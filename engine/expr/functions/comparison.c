@@ -85,7 +85,10 @@ static int compare_args(const struct call *call, size_t a, size_t b, uint32_t ro
 
 static uint32_t select_any(const struct call *call, uint32_t *kept) {
     uint32_t count = 0;
-    KEEP_ROWS(kept, count, row, call->rows, accepts(call_variant(call), compare_args(call, 0, 1, row)));
+    FOR_EACH_ROW (row, call->rows) {
+        kept[count] = row;
+        count += accepts(call_variant(call), compare_args(call, 0, 1, row));
+    }
     return count;
 }
 

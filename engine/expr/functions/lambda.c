@@ -24,7 +24,7 @@ static struct column *run_body(const struct call *call, const struct lambda *lam
                                const uint32_t *owners, uint32_t count, struct eval *inner) {
     struct column **columns =
         ARENA_ARRAY(call->arena, struct column *, lambda->parameter_count + lambda->capture_count);
-    for (size_t i = 0; i < lambda->parameter_count; i++) columns[i] = parameters[i];
+    memcpy((void *)columns, (const void *)parameters, lambda->parameter_count * sizeof(struct column *));
     for (size_t i = 0; i < lambda->capture_count; i++) {
         struct operand captured = call->args[lambda->first_capture + i];
         const uint32_t *slots = captured.mask ? owners : ARENA_ARRAY(call->arena, uint32_t, count);
@@ -227,7 +227,7 @@ static void zip_with(const struct call *call) {
         call->out->spans[row] = (struct span){start, pairs.count - start};
         call->out->valid[row] = 1;
     }
-    struct column *parameters[3];
+    struct column *parameters[3] = {0};
     for (size_t i = 0; i < 2; i++)
         parameters[map + i] = column_gather(call->arena, &arg_children(call, i)[map], pairs.slots[i], pairs.count);
     if (map) {
@@ -284,7 +284,7 @@ static size_t advance_merges(const struct call *call, struct merge *merges, size
         while (merge.left < merge.left_end) to[merge.to++] = from[merge.left++];
         while (merge.right < merge.right_end) to[merge.to++] = from[merge.right++];
     }
-    struct column *parameters[2];
+    struct column *parameters[2] = {0};
     for (size_t i = 0; i < 2; i++)
         parameters[i] = column_gather(call->arena, arg_children(call, 0), pairs.slots[i], pairs.count);
     struct eval inner;
