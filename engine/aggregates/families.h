@@ -51,16 +51,18 @@ static inline bool type_is_interval(const struct type *type) {
     return type->id == TYPE_INTERVAL_TIME || type->id == TYPE_INTERVAL_MONTH;
 }
 
-/* An integer that sorts as the double does, with NaN above all. -0.0 comes just before 0.0. */
+#define NAN_RANK (INT64_MAX - 1)
+
+/* An integer that sorts as the double does, with NaN above all and -0.0 just before 0.0. It is never an extreme. */
 static inline int64_t double_to_rank(double value) {
-    if (isnan(value)) return INT64_MAX;
+    if (isnan(value)) return NAN_RANK;
     int64_t bits;
     memcpy(&bits, &value, sizeof(bits));
     return bits < 0 ? bits ^ INT64_MAX : bits;
 }
 
 static inline double double_from_rank(int64_t rank) {
-    if (rank == INT64_MAX) return NAN;
+    if (rank == NAN_RANK) return NAN;
     int64_t bits = rank < 0 ? rank ^ INT64_MAX : rank;
     double value;
     memcpy(&value, &bits, sizeof(value));

@@ -159,16 +159,20 @@ static bool pick_update(const struct accumulator *self, const struct accumulator
     return true;
 }
 
-/* min and max of numbers, without a branch to mispredict. Flipping every bit reverses the order. */
+/* Flipping every bit reverses the order. */
+static int64_t flip_of(const struct accumulator *self) {
+    return ((const struct pick *)self->settings)->direction == PICK_LOWEST ? -1 : 0;
+}
+
+/* min and max of BIGINT and its like, without a branch to mispredict. */
 static bool extreme_update(const struct accumulator *self, const struct accumulator_input *input,
                            const struct cell *cells, size_t count, const struct heap *heap) {
     (void)heap;
     const int64_t *numbers = ((const struct operand *)input->prepared)->numbers;
-    int64_t flip = ((const struct pick *)self->settings)->direction == PICK_LOWEST ? -1 : 0;
+    int64_t flip = flip_of(self);
     for (size_t i = 0; i < count; i++) {
         union held *held = accumulator_state(self, cells[i]);
-        int64_t new = numbers[cells[i].row] ^ flip;
-        int64_t old = (held->number ^ flip) ^ (((held->number ^ flip) ^ new) & -(int64_t)(held->state == HELD_NOTHING));
+        int64_t new = numbers[cells[i].row] ^ flip, old = held->state == HELD_NOTHING ? INT64_MIN : held->number ^ flip;
         held->number = MAX(new, old) ^ flip;
         held->state = HELD_VALUE;
     }
@@ -200,6 +204,46 @@ static void pick_result(const struct accumulator *self, struct cell cell, struct
         decode_copy(eval->arena, blob_str(held_blob(self, cell, 0)), out, cell.row);
 }
 
+/*
+ * min and max of a type that leaves the extremes of 64 bits unused need half the bytes: one unsigned number that is
+ * higher the better the value, and so is never 0.
+ */
+static bool spares_extremes(const struct type *type) {
+    return fits_number(type) && type->id != TYPE_BIGINT && type->id != TYPE_TIMESTAMP &&
+           type->id != TYPE_TIMESTAMP_NTZ && type->id != TYPE_INTERVAL_TIME;
+}
+
+static bool best_update(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
+                        size_t count, const struct heap *heap) {
+    (void)heap;
+    const int64_t *numbers = ((const struct operand *)input->prepared)->numbers;
+    int64_t mask = flip_of(self) ^ INT64_MIN;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t *best = accumulator_state(self, cells[i]), new = (uint64_t)(numbers[cells[i].row] ^ mask);
+        *best = MAX(*best, new);
+    }
+    return true;
+}
+
+static bool best_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    (void)heap;
+    uint64_t *best = accumulator_state(self, into), *other = accumulator_state(self, from);
+    *best = MAX(*best, *other);
+    return true;
+}
+
+static void best_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    (void)eval;
+    uint64_t best = *(const uint64_t *)accumulator_state(self, cell);
+    if (best) column_set_rank(out, cell.row, (int64_t)best ^ flip_of(self) ^ INT64_MIN);
+}
+
+static const struct accumulator_kind best_kind = {.size = sizeof(uint64_t),
+                                                  .prepare = pick_prepare,
+                                                  .update = best_update,
+                                                  .merge = best_merge,
+                                                  .result = best_result};
+
 static bool bind_pick(const struct aggregate_call *call, struct accumulator *out, bool ranked, bool later_wins_ties) {
     if (ranked && type_contains(out->args[out->arg_count - 1]->type, TYPE_MAP))
         return wrong_argument(call, out, out->arg_count - 1, "values that can be ordered, which maps cannot");
@@ -215,8 +259,9 @@ static bool bind_pick(const struct aggregate_call *call, struct accumulator *out
         if (!pick->is_number[i]) pick->kind.blob_offsets[pick->kind.blob_count++] = pick->kind.size;
         pick->kind.size += sizeof(union held);
     }
-    if (ranked && out->arg_count == 1 && pick->is_number[0]) pick->kind.update = extreme_update;
-    out->kind = &pick->kind;
+    bool is_extreme = ranked && out->arg_count == 1;
+    if (is_extreme && pick->is_number[0]) pick->kind.update = extreme_update;
+    out->kind = is_extreme && spares_extremes(out->args[0]->type) ? &best_kind : &pick->kind;
     out->settings = pick;
     out->type = out->args[0]->type;
     return true;

@@ -174,6 +174,7 @@ static bool fixed_apply(const struct aggregate_op *self, const struct shard_work
         mark_cells(self, entry, ((1U << place.cell_count) - 1) << place.first_cell);
         for (uint32_t j = 0; j < place.cell_count; j++)
             cells[count++] = (struct cell){entry, groups_cell_offset(groups, place.first_cell + j), place.row};
+        __builtin_prefetch(entry->value + cells[count - 1].offset + groups->cell_size - 1);
     }
     return groups_update(groups, pushed->inputs, cells, count, heap, err);
 }

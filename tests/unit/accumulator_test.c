@@ -182,6 +182,7 @@ static const struct {
     {"mean(n)", "avg(n) of double", 16},
     {"stddev(n)", "stddev_samp(n) of double", 24},
     {"max(n)", "max(n) of bigint", 16},
+    {"min(double(n))", "min(double(n)) of double", 8},
     {"min_by(n, n)", "min_by(n, n) of bigint, bigint", 32},
     {"any_value(n, true)", "first(n) ignore nulls of bigint", 16},
     {"first(n) IGNORE NULLS", "first(n) ignore nulls of bigint", 16},
