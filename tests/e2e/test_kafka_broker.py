@@ -165,3 +165,27 @@ def test_another_cluster_is_refused_until_the_source_is_reset(ws, broker, mock):
     assert "the checkpoint holds offsets of cluster mockCluster" in log and RESET in log
     ws.weir(*RESET.strip("`").split()[1:], "--state-dir", "state", "--yes")
     assert ws.run().rows == ids(3, 8)
+
+
+@pytest.mark.parametrize("fail", [True, False])
+@pytest.mark.parametrize("loss", ["deleted before they were read", "the topic was deleted"])
+def test_a_loss_inside_a_batch_is_found(ws, broker, loss, fail):
+    topic = broker.topic()
+    broker.send(topic, ids(200), producer=broker.producer(batch_num_messages=1))
+    # One record a fetch, each after the whole wait.
+    slow = {"max.partition.fetch.bytes": 100, "fetch.min.bytes": 100000, "fetch.wait.max.ms": 200}
+    source = {"starting_offsets": {topic: {0: 0}}, "properties": slow, "fail_on_data_loss": fail}
+    ws.pipeline(broker.pipeline(topic, source=source, sink=CONSOLE))
+    daemon = ws.start("--available-now")
+    daemon.wait_for_log("starts at offset 0")
+    if "topic" in loss:
+        broker.delete(topic)
+    else:
+        broker.delete_before(topic, 198)
+    result = daemon.wait(status=1 if fail else 0)
+    assert loss in result.log
+    if fail:
+        assert result.rows == []
+    else:
+        tail = [] if "topic" in loss else ids(198, 200)
+        assert result.rows == ids(len(result.rows) - len(tail)) + tail

@@ -21,7 +21,7 @@ def to_kafka(address, schema="id BIGINT", **options):
 
 
 def test_writes_keys_headers_and_tombstones(ws, broker):
-    topic = broker.topic()
+    topic = broker.new_name()  # The broker creates it.
     options = {"key": "10 div id", "tombstone_when": "note = 'gone'", "headers": {"note": "note", "next": "id + 1"}}
     ws.pipeline(to_kafka(broker.address, "id BIGINT, note STRING", topic=topic, **options))
     rows = [{"id": 1, "note": ""}, {"id": 2, "note": "gone"}, {"id": None, "note": None}]
