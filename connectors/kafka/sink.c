@@ -302,15 +302,15 @@ static bool send_messages(void *context, struct str messages, struct error *err)
     struct producer *producer = &sink->session.producer;
     if (atomic_load(sink->session.context.stopping)) return error_cancelled(err);
     rd_kafka_topic_t *topic = NULL;
-    struct str name = {0};
+    struct str name = str_of(sink->session.mark_topic);
     while (messages.length) {
         struct message message = message_next(&messages);
-        if (!topic || !str_equal(name, message.topic)) {
+        if (message.topic.data && !str_equal(name, message.topic)) {
             name = message.topic;
-            topic = producer_topic(producer, name.data ? name : str_of(sink->session.mark_topic), err);
-            if (!topic) return false;
+            topic = NULL;
         }
-        if (!producer_send(producer, topic, &message, err)) return false;
+        if (!topic) topic = producer_topic(producer, name, err);
+        if (!topic || !producer_send(producer, topic, &message, err)) return false;
     }
     return true;
 }
