@@ -54,13 +54,12 @@ void operand_copy(struct arena *arena, struct column *to, struct operand from, s
 static struct call evaluate_arguments(const struct expr *expr, struct eval *eval, struct selection rows) {
     enum null_rule rule = expr->kernel->nulls;
     struct operand *args = arena_alloc(eval->arena, expr->arg_count * sizeof(*args));
-    struct selection left = rows;
     for (size_t n = 0; n < expr->arg_count; n++) {
         size_t i = rule == NULL_STOPS_BACKWARD ? expr->arg_count - 1 - n : n;
-        args[i] = eval_operand(expr->args[i], eval, rule == NULL_SPREADS ? rows : left);
-        if (rule != NULL_SEEN) left = rows_not_null(eval->arena, args[i], left);
+        args[i] = eval_operand(expr->args[i], eval, rows);
+        if (rule != NULL_SEEN) rows = rows_not_null(eval->arena, args[i], rows);
     }
-    return (struct call){.expr = expr, .eval = eval, .arena = eval->arena, .args = args, .rows = left};
+    return (struct call){.expr = expr, .eval = eval, .arena = eval->arena, .args = args, .rows = rows};
 }
 
 static struct selection run_select(const struct call *call) {

@@ -26,7 +26,6 @@ struct call {
 enum null_rule {
     NULL_STOPS,          /* A null argument gives null, and the later ones are not evaluated for that row. */
     NULL_STOPS_BACKWARD, /* The same from right to left, as Spark divides. */
-    NULL_SPREADS,        /* A null argument gives null, but all are evaluated. */
     NULL_SEEN,           /* The kernel gets every row. */
 };
 

@@ -110,7 +110,7 @@ static bool decimal_result(enum operation operation, struct decimal a, struct de
     case SUBTRACT: return decimal_subtract(a, b, precision, scale, result);
     case MULTIPLY: return decimal_multiply(a, b, precision, scale, result);
     case DIVIDE: return decimal_divide(a, b, precision, scale, result);
-    case DIVIDE_WHOLE: return decimal_divide_integral(a, b, result) && *result == (int64_t)*result;
+    case DIVIDE_WHOLE: return decimal_divide_integral(a, b, result); /* Spark keeps its lowest 64 bits. */
     default: break;
     }
     if (!decimal_remainder(a, b, precision, scale, result)) return false;
@@ -182,6 +182,8 @@ static bool bind_arithmetic(struct binding *binding) {
     if (!common || !(type_is_numeric(common) || type_is_interval(common)) ||
         (operation == DIVIDE_WHOLE && type_is_floating(common)))
         return arithmetic_mismatch(binding);
+    for (size_t i = 0; i < 2; i++) /* Beside an integer, text must be one too, even under a division. */
+        if (binding_type(binding, i)->id == TYPE_STRING && !binding_cast(binding, i, common)) return false;
     if (common->id == TYPE_DECIMAL) {
         a = a->id == TYPE_VOID ? b : type_as_decimal(arena, a);
         b = b->id == TYPE_VOID ? a : type_as_decimal(arena, b);
@@ -201,6 +203,14 @@ static bool bind_arithmetic(struct binding *binding) {
 
 enum { NEGATE, ABSOLUTE };
 
+/* Spark negates with 34 significant digits. */
+static int128_t negated_decimal(int128_t value) {
+    int excess = decimal_fits(value, 34) ? 0 : decimal_digits(value) - 34;
+    if (excess && decimal_rescale((struct decimal){value, excess}, DECIMAL_MAX_PRECISION, 0, ROUND_HALF_EVEN, &value))
+        value *= decimal_powers[excess];
+    return -value;
+}
+
 static void change_sign(const struct call *call, uint32_t row) {
     bool always = call_variant(call) == NEGATE;
     if (type_is_floating(call->expr->type)) {
@@ -208,7 +218,11 @@ static void change_sign(const struct call *call, uint32_t row) {
         column_set_f64(call->out, row, always ? -value : fabs(value));
     } else if (call->expr->type->id == TYPE_DECIMAL) {
         int128_t value = arg_decimal(call, 0, row).unscaled;
-        column_set_i128(call->out, row, always || value < 0 ? -value : value);
+        if (always || value < 0) value = negated_decimal(value);
+        if (decimal_fits(value, call->expr->type->precision))
+            column_set_i128(call->out, row, value);
+        else
+            call_overflow(call, row, "subtract it from 0 instead");
     } else {
         int64_t value = arg_i64(call, 0, row);
         if (value == INT64_MIN || !i64_fits(-value, call->expr->type->id))
@@ -229,6 +243,9 @@ static void combine_bits(const struct call *call) {
 }
 
 static bool bind_bits(struct binding *binding) {
+    for (size_t i = 0; i < 2; i++) /* A bare NULL has been made an INT, and must not widen the other. */
+        if (binding->ast->args[i]->kind == AST_LITERAL && expr_is_null(binding->expr->args[i]))
+            binding->expr->args[i] = literal_null(binding->arena, binding_type(binding, !i));
     binding->expr->type = binding_unify(binding, 0, 1);
     return binding->expr->type != NULL;
 }

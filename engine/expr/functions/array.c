@@ -236,18 +236,17 @@ static bool bind_zip(struct binding *binding) {
     return true;
 }
 
-/* The time that is `offset` months or microseconds after `start`; false when there is none. */
-static bool sequence_at(const struct call *call, int64_t start, int128_t offset, enum type_id step, int64_t *value) {
-    if (offset != (int64_t)offset) return false;
-    bool date = arg_type(call, 0)->id == TYPE_DATE;
-    if (step == TYPE_INTERVAL_MONTH && date) {
-        *value = i64_fits((int64_t)offset, step) ? calendar_add_months(start, (int64_t)offset) : INT64_MAX;
-        return i64_fits(*value, TYPE_DATE);
-    }
-    if (step == TYPE_INTERVAL_MONTH) return timestamp_add_months(arg_zone(call, 0), start, (int64_t)offset, value);
-    if (step == TYPE_INTERVAL_TIME && !date)
-        return timestamp_add_time(arg_zone(call, 0), start, (int64_t)offset, value);
-    return !__builtin_add_overflow(start, floor_div((int64_t)offset, US_PER_DAY), value);
+/* The time that is `count` steps after `start`; false when there is none. */
+static bool sequence_at(const struct call *call, int64_t start, int64_t count, int64_t step, enum type_id unit,
+                        int64_t *value) {
+    bool months = unit == TYPE_INTERVAL_MONTH;
+    int64_t whole = count * (months ? step : step / US_PER_DAY), rest = months ? 0 : count * (step % US_PER_DAY);
+    if (arg_type(call, 0)->id != TYPE_DATE)
+        return (months ? timestamp_add_months : timestamp_add_days)(arg_zone(call, 0), start, whole, value) &&
+               !__builtin_add_overflow(*value, rest, value);
+    if (!i64_fits(whole, TYPE_INT)) return false;
+    *value = months ? calendar_add_months(start, whole) : start + whole;
+    return i64_fits(*value, TYPE_DATE);
 }
 
 static void sequence(const struct call *call, uint32_t row) {
@@ -262,14 +261,13 @@ static void sequence(const struct call *call, uint32_t row) {
     }
     int128_t count = 1;
     if (!times && step) count += ((int128_t)stop - start) / step;
-    while (times && step && count <= MAX_BUILT_ELEMENTS && sequence_at(call, start, count * step, unit, &value) &&
-           (step > 0 ? value <= stop : value >= stop))
+    while (times && step && count <= MAX_BUILT_ELEMENTS &&
+           sequence_at(call, start, (int64_t)count, step, unit, &value) && (step > 0 ? value <= stop : value >= stop))
         count++;
     if (!call_may_build(call, row, count, MAX_BUILT_ELEMENTS)) return;
     uint32_t first = column_extend(call->arena, call->out, row, (uint32_t)count);
     for (uint32_t i = 0; i < count; i++) {
-        if (!times || !sequence_at(call, start, (int128_t)i * step, unit, &value))
-            value = (int64_t)(start + (int128_t)i * step);
+        if (!times || !sequence_at(call, start, i, step, unit, &value)) value = (int64_t)(start + (int128_t)i * step);
         column_set_i64(call->out->children, first + i, value);
     }
 }
@@ -280,6 +278,8 @@ static bool bind_sequence(struct binding *binding) {
     if (!type) return false;
     if (times ? stated && !type_is_interval(binding_type(binding, 2)) : !type_is_integer(type))
         return binding_error(binding, "expected integers, or dates or timestamps with an interval,");
+    if (type->id == TYPE_DATE && stated && binding_type(binding, 2)->last_unit > UNIT_DAY)
+        return binding_error(binding, "dates step by whole days, months or years");
     binding->expr->type = type_array(binding->arena, type);
     return true;
 }
@@ -352,13 +352,13 @@ static const struct function functions[] = {
      "array ARRAY<T>, start INT, count INT -> ARRAY<T>",
      "From 1, or from the end when start is negative.",
      {slice}},
-    {"concat", "array ARRAY<T>... -> ARRAY<T>", "The elements of all.", {concat, .nulls = NULL_SPREADS}},
+    {"concat", "array ARRAY<T>... -> ARRAY<T>", "The elements of all.", {concat}},
     {"flatten", "arrays ARRAY -> an array", "The elements of an array of arrays.", {flatten}, bind_flatten},
     {"array_join",
      "array ARRAY<STRING>, separator STRING, [for_null STRING] -> STRING",
      "Joins the elements; nulls are left out, or spelled as given.",
      {join}},
-    {"arrays_zip", "array ARRAY... -> an array", "A struct for each position.", {zip, .nulls = NULL_SPREADS}, bind_zip},
+    {"arrays_zip", "array ARRAY... -> an array", "A struct for each position.", {zip}, bind_zip},
     {"sequence",
      "start T, stop T, [step ANY] -> ARRAY<T>",
      "Integers, dates or timestamps, with both ends.",

@@ -198,7 +198,7 @@ static const struct function functions[] = {
     {"map_concat",
      "map MAP... -> a map",
      "The entries of all. A repeated key fails the row.",
-     {map_concat, .nulls = NULL_SPREADS},
+     {map_concat},
      bind_map_concat},
     {0},
 };

@@ -53,7 +53,8 @@ static void append_capital(struct buffer *out, int32_t code, enum letter_case wa
         return;
     }
     for (ssize_t i = 0; i < count; i++)
-        buffer_append_code_point(out, (uint32_t)(wanted == UPPER || i == 0 ? utf8proc_toupper(parts[i]) : parts[i]));
+        buffer_append_code_point(
+            out, (uint32_t)(wanted == UPPER || i == !is_cased(parts[0]) ? utf8proc_toupper(parts[i]) : parts[i]));
 }
 
 static struct str convert_unicode(struct arena *arena, struct str text, enum letter_case wanted) {
@@ -121,6 +122,13 @@ static void convert(const struct call *call) {
     }
 }
 
+/* Spark drops the inner of two conversions, so lower(upper('ß')) stays 'ß'. */
+static bool bind_conversion(struct binding *binding) {
+    const struct expr **text = &binding->expr->args[0];
+    if ((*text)->kind == EXPR_CALL && (*text)->kernel->loop == convert) *text = (*text)->args[0];
+    return true;
+}
+
 static void initcap(const struct call *call, uint32_t row) {
     column_set_str(call->out, row, convert_unicode(call->arena, arg_str(call, 0, row), TITLE));
 }
@@ -155,8 +163,8 @@ static bool bind_mask(struct binding *binding) {
 }
 
 static const struct function functions[] = {
-    {"upper ucase", "text STRING -> STRING", "In upper case.", {.loop = convert, .variant = UPPER}},
-    {"lower lcase", "text STRING -> STRING", "In lower case.", {.loop = convert, .variant = LOWER}},
+    {"upper ucase", "text STRING -> STRING", "In upper case.", {.loop = convert, .variant = UPPER}, bind_conversion},
+    {"lower lcase", "text STRING -> STRING", "In lower case.", {.loop = convert, .variant = LOWER}, bind_conversion},
     {"initcap", "text STRING -> STRING", "In lower case, with a capital at the start and after each space.", {initcap}},
     {"mask",
      "text STRING, upper STRING = 'X', lower STRING = 'x', digit STRING = 'n', other STRING = NULL -> STRING",

@@ -1,5 +1,6 @@
 #include "engine/expr/functions/matcher.h"
 
+#include "engine/expr/functions/java_regex.h"
 #include "engine/expr/functions/text.h"
 
 #include <ctype.h>
@@ -29,58 +30,6 @@ struct matcher {
     bool failed;
 };
 
-/* Rewrites \p{...} or \P{...} at `at`, and returns its end. */
-static const char *translate_property(struct buffer *out, const char *at, bool in_class) {
-    static const char *const posix[] = {"lower", "upper", "ascii", "alpha", "digit",  "alnum", "punct",
-                                        "graph", "print", "blank", "cntrl", "xdigit", "space"};
-    struct str name = {at + 3, strcspn(at + 3, "}")};
-    for (size_t i = 0; i < COUNT_OF(posix); i++) {
-        if (!text_is_word(name, posix[i]) || !*str_end(name)) continue;
-        buffer_printf(out, in_class ? "[:%s%s:]" : "[[:%s%s:]]", at[1] == 'P' ? "^" : "", posix[i]);
-        return str_end(name) + 1;
-    }
-    buffer_append(out, at, 3);
-    return strncmp(name.data, "Is", 2) == 0 ? name.data + 2 : name.data;
-}
-
-/* Rewrites the escape at `at`, and returns its end. */
-static const char *translate_escape(struct buffer *out, const char *at, const char *end, bool in_class) {
-    if ((at[1] == 'p' || at[1] == 'P') && at[2] == '{') return translate_property(out, at, in_class);
-    if (at[1] == 'u' && strspn(at + 2, "0123456789abcdefABCDEF") >= 4) {
-        buffer_printf(out, "\\x{%.4s}", at + 2);
-        return at + 6;
-    }
-    const char *stop = MIN(at + 2, end);
-    if (at[1] == 'Q') {
-        stop = text_find(at, end, STR("\\E"));
-        stop = stop ? stop + 2 : end;
-    }
-    buffer_append_str(out, str_between(at, stop));
-    return stop;
-}
-
-/* Java's spelling as PCRE2's. `source` ends in a NUL. Returns what cannot be rewritten, or NULL. */
-static const char *translate(struct buffer *out, struct str source) {
-    int depth = 0; /* Java nests classes to unite them. */
-    for (const char *at = source.data, *end = str_end(source); at < end;) {
-        if (*at == '\\') {
-            at = translate_escape(out, at, end, depth > 0);
-        } else if (depth && (strncmp(at, "&&", 2) == 0 || strncmp(at, "[^", 2) == 0)) {
-            return "&& and [^...] are not supported inside a class; use a lookahead";
-        } else if (*at == '[') {
-            size_t length = 1 + (at[1] == '^');
-            if (depth++ == 0) buffer_append(out, at, length);
-            at += length;
-            if (*at == ']' || *at == ':') buffer_printf(out, "\\%c", *at++);
-        } else if (*at == ']' && depth > 0 && --depth > 0) {
-            at++;
-        } else {
-            buffer_append(out, at++, 1);
-        }
-    }
-    return NULL;
-}
-
 static struct str plain_text(struct str source) {
     if (source.length == 2 && source.data[0] == '\\' && ispunct((unsigned char)source.data[1]))
         return (struct str){source.data + 1, 1};
@@ -93,8 +42,7 @@ static const char *compile(struct arena *arena, struct str source, struct patter
     *pattern = (struct pattern){.plain = plain_text(source)};
     struct buffer text = {.arena = arena};
     buffer_append_text(&text, "(*ANYCRLF)");
-    const char *problem = translate(&text, source);
-    if (problem) return problem;
+    if (!java_regex_translate(&text, source)) return "a [ has no closing ], or classes are nested too deep";
     int code;
     PCRE2_SIZE offset;
     pattern->code = pcre2_compile((PCRE2_SPTR)text.data, text.length,

@@ -46,7 +46,11 @@ static bool bind_round(struct binding *binding) {
 }
 
 static bool bind_round_as_decimal(struct binding *binding) {
-    const struct type *type = type_as_decimal(binding->arena, binding_type(binding, 0));
+    const struct type *given = binding_type(binding, 0);
+    bool text = given->id == TYPE_STRING || given->id == TYPE_VOID;
+    if (!text && !type_is_numeric(given))
+        return binding_error(binding, "%s cannot be rounded", type_name(binding->arena, given));
+    const struct type *type = text ? type_decimal(binding->arena, 38, 18) : type_as_decimal(binding->arena, given);
     if (type_is_floating(type))
         type = type->id == TYPE_FLOAT ? type_decimal(binding->arena, 14, 7) : type_decimal(binding->arena, 30, 15);
     return binding_cast(binding, 0, type) && bind_round(binding);
@@ -115,6 +119,8 @@ static void is_nan(const struct call *call, uint32_t row) {
 }
 
 static bool bind_nanvl(struct binding *binding) {
+    bool single = binding_type(binding, 0)->id == TYPE_FLOAT && binding_type(binding, 1)->id == TYPE_FLOAT;
+    if (!single && !binding_cast(binding, 0, type_of(TYPE_DOUBLE))) return false;
     const struct expr **args = binding->expr->args;
     return binding_replace(binding,
                            BIND_FUNCTION(binding, "if", BIND_FUNCTION(binding, "isnan", args[0]), args[1], args[0]));
@@ -210,7 +216,7 @@ static const struct function functions[] = {
      {.loop = round_to_bigint, .math = floor},
      bind_whole},
     {"floor",
-     "x NUMBER, digits INT -> a DECIMAL",
+     "x ANY, digits INT -> a DECIMAL",
      "Rounds down.",
      {round_to_digits, .variant = ROUND_FLOOR},
      bind_round_as_decimal},
@@ -220,7 +226,7 @@ static const struct function functions[] = {
      {.loop = round_to_bigint, .math = ceil},
      bind_whole},
     {"ceil ceiling",
-     "x NUMBER, digits INT -> a DECIMAL",
+     "x ANY, digits INT -> a DECIMAL",
      "Rounds up.",
      {round_to_digits, .variant = ROUND_CEILING},
      bind_round_as_decimal},
@@ -258,8 +264,7 @@ static const struct function functions[] = {
     {"pi", "-> DOUBLE", "3.14159...", {constant, .variant = 'p'}},
     {"e", "-> DOUBLE", "2.71828...", {constant, .variant = 'e'}},
     {"isnan", "x DOUBLE -> BOOLEAN", "Whether x is NaN; false for null.", {is_nan, .nulls = NULL_SEEN}},
-    {"nanvl", "x DOUBLE, fallback DOUBLE -> DOUBLE", "x, or the fallback when x is NaN.", {0}, bind_nanvl},
-    {"nanvl", "x FLOAT, fallback FLOAT -> FLOAT", NULL, {0}, bind_nanvl},
+    {"nanvl", "x NUMBER, fallback NUMBER -> a DOUBLE or a FLOAT", "x, or the fallback when x is NaN.", {0}, bind_nanvl},
     {"factorial", "n INT -> BIGINT", "Null unless n is from 0 to 20.", {factorial}},
     {"width_bucket",
      "x DOUBLE, from DOUBLE, to DOUBLE, buckets BIGINT -> BIGINT",

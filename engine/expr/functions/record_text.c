@@ -4,6 +4,7 @@
 #include "core/ddl.h"
 #include "core/json_read.h"
 #include "core/json_write.h"
+#include "core/number_text.h"
 #include "core/value_read.h"
 
 #include <strings.h>
@@ -155,8 +156,11 @@ static void from_csv(const struct call *call, uint32_t row) {
     call->out->valid[row] = 1;
     for (; rest.data && count < call->expr->type->field_count; count++) {
         struct str cell = next_cell(call->arena, settings, &rest);
-        if (cell.length && !str_equal(cell, settings->null_text))
-            fits &= value_read_text(&settings->rules, cell, &call->out->children[count], row);
+        struct column *field = &call->out->children[count];
+        if (!cell.length || str_equal(cell, settings->null_text)) continue;
+        /* Unlike a source, Spark allows no space around an integer. */
+        bool spaced = type_is_integer(field->type) && str_trim_blanks(cell).length != cell.length;
+        fits &= !spaced && value_read_text(&settings->rules, cell, field, row);
     }
     if (settings->fails && (!fits || rest.data || count < call->expr->type->field_count))
         fail_malformed(call, row, NULL);

@@ -108,6 +108,10 @@ static bool bind_scaling(struct binding *binding, enum operation operation) {
 
 static bool bind_difference(struct binding *binding) {
     static const struct kernel kernel = {time_between};
+    bool zoneless =
+        binding_type(binding, 0)->id == TYPE_TIMESTAMP_NTZ || binding_type(binding, 1)->id == TYPE_TIMESTAMP_NTZ;
+    for (size_t i = 0; zoneless && i < 2; i++)
+        if (!binding_cast(binding, i, type_of(TYPE_TIMESTAMP_NTZ))) return false;
     const struct type *common = binding_unify(binding, 0, 1);
     if (!common) return false;
     binding->expr->type = type_interval(binding->arena, UNIT_DAY, common->id == TYPE_DATE ? UNIT_DAY : UNIT_SECOND);
@@ -123,14 +127,14 @@ static bool bind_shift(struct binding *binding, enum operation operation) {
     const struct type *time = binding_type(binding, side), *amount = binding_type(binding, !side);
     bool text = time->id == TYPE_STRING && amount->id == TYPE_INTERVAL_TIME;
     bool days =
-        time->id == TYPE_DATE && (is_text_or_null(amount) || (type_is_integer(amount) && amount->id != TYPE_BIGINT));
+        time->id == TYPE_DATE && (amount->id == TYPE_STRING || (type_is_integer(amount) && amount->id != TYPE_BIGINT));
     if (!text && !days && !(type_is_datetime(time) && (type_is_interval(amount) || amount->id == TYPE_VOID)))
         return type_is_datetime(time) && type_is_numeric(amount)
                    ? binding_error(binding, "%s needs a unit beside %s; write an interval such as INTERVAL 1 DAY",
                                    type_name(binding->arena, amount), type_name(binding->arena, time))
                    : arithmetic_mismatch(binding);
     if (side) swap_operands(expr);
-    if (text || (time->id == TYPE_DATE && amount->id == TYPE_INTERVAL_TIME && amount->last_unit != UNIT_DAY))
+    if (text || (time->id == TYPE_DATE && (amount->id == TYPE_VOID || amount->last_unit > UNIT_DAY)))
         time = type_of(TYPE_TIMESTAMP);
     expr->type = time;
     expr->kernel = operation == ADD ? &later : &earlier;
@@ -144,7 +148,7 @@ bool bind_time_arithmetic(struct binding *binding, enum operation operation) {
     const struct type *a = binding_type(binding, 0), *b = binding_type(binding, 1);
     if (operation == MULTIPLY || operation == DIVIDE) return bind_scaling(binding, operation);
     if (operation != ADD && operation != SUBTRACT) return arithmetic_mismatch(binding);
-    bool b_is_time = type_is_datetime(b) || b->id == TYPE_STRING || (b->id == TYPE_VOID && a->id != TYPE_DATE);
+    bool b_is_time = type_is_datetime(b) || b->id == TYPE_STRING || b->id == TYPE_VOID;
     if (operation == SUBTRACT && (type_is_datetime(a) || is_text_or_null(a)) && b_is_time)
         return bind_difference(binding);
     return bind_shift(binding, operation);

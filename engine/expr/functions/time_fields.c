@@ -257,7 +257,7 @@ static void months_between(const struct call *call, uint32_t row) {
 
 static void timestamp_add(const struct call *call, uint32_t row) {
     enum time_field field = call_variant(call);
-    const struct time_zone *zone = arg_zone(call, 2);
+    const struct time_zone *zone = field <= DAY ? arg_zone(call, 2) : NULL; /* Shorter units are elapsed time. */
     int64_t amount, result;
     bool fits =
         !__builtin_mul_overflow(arg_i64(call, 1, row), field <= MONTH ? field_months[field] : field_us[field],
