@@ -7,6 +7,10 @@
 #include "core/time_zone.h"
 #include "engine/operators/aggregate.h"
 
+/* A new entry has room for as many sessions as fit in this. They then lie beside the key, which spares a cache miss. */
+#define FIRST_SESSIONS_BYTES 96
+#define ENTRIES_AHEAD 8
+
 /* ---- gaps ---- */
 
 /* As Spark adds an interval: months and days on the zone's calendar, then the rest. False on overflow. */
@@ -151,15 +155,13 @@ static void set_room(const struct groups *groups, struct state_entry *entry, uin
 static bool insert_session(const struct groups *groups, struct state_entry *entry, uint32_t index,
                            struct window_bounds window, const struct heap *heap, struct error *err) {
     uint32_t count = group_header(entry)->count;
-    if (count == group_header(entry)->room) {
-        uint64_t length = entry->value_length + ((uint64_t)count / 2 + 1) * groups->cell_size;
-        if (length > MIN((uint64_t)heap->limit, MAX_VALUE_BYTES))
-            return error_set(err, ERR_FATAL,
-                             "step '%s': the %u open sessions of one key have outgrown memory_limit; raise it, or use "
-                             "a longer gap or smaller batches",
-                             groups->step_id, count);
-        set_room(groups, entry, count + 1, heap);
-    }
+    uint64_t length = entry->value_length + ((uint64_t)count / 2 + 1) * groups->cell_size;
+    if (length > MIN((uint64_t)heap->limit, MAX_VALUE_BYTES))
+        return error_set(err, ERR_FATAL,
+                         "step '%s': the %u open sessions of one key have outgrown memory_limit; raise it, or use "
+                         "a longer gap or smaller batches",
+                         groups->step_id, count);
+    set_room(groups, entry, count + 1, heap);
     struct window_bounds *session = session_at(groups, entry, index);
     memmove((char *)session + groups->cell_size, session, (size_t)(count - index) * groups->cell_size);
     memset(session, 0, groups->cell_size);
@@ -206,11 +208,16 @@ static bool session_apply(const struct aggregate_op *self, const struct shard_wo
     const struct groups *groups = &self->groups;
     struct state_entry **entries = arena_alloc(heap->scratch, work->count * sizeof(struct state_entry *));
     bool *created = arena_alloc(heap->scratch, work->count);
-    if (!state_upsert(work->shard, work->keys, work->count, groups_cell_offset(groups, 1), entries, created, err))
+    uint32_t room = MAX(FIRST_SESSIONS_BYTES / groups->cell_size, 1);
+    if (!state_upsert(work->shard, work->keys, work->count, groups_cell_offset(groups, room), entries, created, err))
         return false;
     for (uint32_t i = 0; i < work->count; i++) {
+        /* Most rows go to their key's last session or after it, and the store has fetched only the value's start. */
+        const struct state_entry *ahead = entries[MIN(i + ENTRIES_AHEAD, work->count - 1)];
+        __builtin_prefetch(ahead->value + ahead->value_length - 1);
+        __builtin_prefetch(ahead->value + ahead->value_length + groups->cell_size - 1);
         uint32_t row = work->tags[i];
-        groups_open(groups, entries[i], created[i], 1, heap);
+        groups_open(groups, entries[i], created[i], room, heap);
         if (!cover(groups, entries[i], (struct window_bounds){pushed->times[row], ends[row]}, heap, err)) return false;
     }
 
