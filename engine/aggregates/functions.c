@@ -197,6 +197,7 @@ static void spell(const struct aggregate_call *call, struct accumulator *out) {
 bool accumulator_bind(const struct scope *scope, const struct ast *ast, const struct expr *session_time,
                       struct accumulator *out, struct error *err) {
     struct aggregate_call call = {aggregate_function_find(ast->name), ast, scope, session_time, err};
+    ASSERT(call.function);
     if (!check_form(&call)) return false;
     *out = (struct accumulator){.label = ast_column_name(ast, scope->arena)};
     out->arg_count = counts_rows(&call) ? 0 : ast->arg_count;

@@ -143,13 +143,15 @@ static bool offer(const struct accumulator *self, struct cell cell, const struct
 
 static bool pick_update(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
                         size_t count, const struct heap *heap) {
+    const struct pick *pick = self->settings;
     const struct operand *operands = input->prepared;
     struct candidate candidates[2] = {0};
+    ASSERT(self->arg_count == 1 || self->arg_count == 2);
     for (size_t i = 0; i < count; i++) {
         uint32_t row = cells[i].row;
         for (size_t j = 0; j < self->arg_count; j++) {
             candidates[j].valid = operands[j].valid[row];
-            if (operands[j].numbers)
+            if (pick->is_number[j])
                 candidates[j].number = operands[j].numbers[row];
             else
                 candidates[j].encoded = operands[j].encoded[row];
@@ -184,6 +186,7 @@ static bool pick_merge(const struct accumulator *self, struct cell into, struct 
     const union held *held = accumulator_state(self, from);
     if (held->state == HELD_NOTHING) return true;
     struct candidate candidates[2] = {0};
+    ASSERT(self->arg_count == 1 || self->arg_count == 2);
     for (size_t i = 0; i < self->arg_count; i++) {
         candidates[i].valid = held[i].state == HELD_VALUE;
         if (pick->is_number[i])

@@ -96,7 +96,9 @@ def test_matches_the_model(ws, shape, mode, seed):
         got += ws.run("--threads", rng.randint(1, 4), *(["--flush"] if rows is files[-1] else [])).rows
 
     want, late_rows = run_model(add, mode, files)
-    assert sorted([row["key"], row["opens"], row["ends"], *(row[f"c{i}"] for i in range(len(functions)))] for row in got) == sorted(
+    assert sorted(
+        [row["key"], row["opens"], row["ends"], *(row[f"c{i}"] for i in range(len(functions)))] for row in got
+    ) == sorted(
         [key, start, end, *(function(values) for function in functions.values())] for key, start, end, values in want
     )
     assert [row["reason"] for row in ws.rejects()] == ["late"] * late_rows

@@ -158,7 +158,7 @@ START_TEST(merging_parts_equals_adding_all) {
 }
 END_TEST
 
-START_TEST(every_function_is_documented_and_merged_above) {
+START_TEST(every_function_is_documented_hinted_at_and_merged_above) {
     for (const struct aggregate_function *function = aggregate_functions; function->name; function++) {
         const struct aggregate_function *meant = aggregate_function_find(function->name);
         ck_assert(meant && meant->bind && meant->doc);
@@ -166,6 +166,10 @@ START_TEST(every_function_is_documented_and_merged_above) {
         ck_assert(strncmp(meant->signature, start, strlen(start)) == 0);
         bool merged = false;
         for (size_t i = 0; i < COUNT_OF(mergeable); i++) merged |= strncmp(mergeable[i], start, strlen(start)) == 0;
+        struct scope scope = {.arena = arena, .schema = schema};
+        const char *misplaced = arena_printf(arena, "%s(n)", function->name);
+        ck_assert(!expr_bind(&scope, ast_parse(snippet_of(misplaced), arena, &err), &err));
+        assert_error(ERR_CONFIG, "it is allowed only in `compute`");
         ck_assert_msg(merged, "%s is missing from `mergeable`", meant->name);
     }
 }
@@ -309,7 +313,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     ADD_TABLE_TEST(tests, merging_parts_equals_adding_all, mergeable);
-    tcase_add_test(tests, every_function_is_documented_and_merged_above);
+    tcase_add_test(tests, every_function_is_documented_hinted_at_and_merged_above);
     ADD_TABLE_TEST(tests, stored_forms_stay_as_they_are, stored_forms);
     ADD_TABLE_TEST(tests, a_total_overflows_only_while_it_does_not_fit, overflows);
     tcase_add_test(tests, sets_that_share_a_value_grow_in_proportion);
