@@ -103,14 +103,44 @@ static char *put_special(char *out, double value) {
     return value == 0 ? bytes_put(out, "0.0", 3) : bytes_put(out, "Infinity", 8);
 }
 
+/*
+ * Java 17 does not look for the fewest digits of a whole number that is too large to be exact but fits 63 bits. It
+ * rounds off only the digits that are worth no more than a quarter of the gap to the next number.
+ */
+static inline bool is_large_whole(double value, double exact_below) {
+    return fabs(value) >= exact_below && fabs(value) < 0x1p63;
+}
+
+static struct shortest large_whole_digits(double value, int significant_bits) {
+    int spare_bits = ilogb(value) - significant_bits - 1;
+    int dropped = spare_bits > 0 ? digit_count(UINT64_C(1) << spare_bits) - 1 : 0;
+    uint64_t unit = powers_of_ten[dropped];
+    return (struct shortest){((uint64_t)fabs(value) + unit / 2) / unit, dropped};
+}
+
+/* It can have more digits than put_shortest takes, and is always written with an exponent. */
+static char *put_large_whole(char *out, struct shortest number) {
+    char *end = uint64_put(out + 1, number.digits);
+    int exponent = (int)(end - out) - 2 + number.exponent;
+    out[0] = out[1];
+    out[1] = '.';
+    while (end > out + 3 && end[-1] == '0') end--;
+    *end++ = 'E';
+    return int64_put(end, exponent);
+}
+
 char *double_put(char *out, double value) {
     if (UNLIKELY(value == 0 || !isfinite(value))) return put_special(out, value);
     *out = '-';
+    if (UNLIKELY(is_large_whole(value, 0x1p53)))
+        return put_large_whole(out + (value < 0), large_whole_digits(value, 53));
     return put_shortest(out + (value < 0), double_shortest(value));
 }
 
 char *float_put(char *out, float value) {
     if (UNLIKELY(value == 0 || !isfinite(value))) return put_special(out, value);
     *out = '-';
+    if (UNLIKELY(is_large_whole(value, 0x1p24)))
+        return put_large_whole(out + (value < 0), large_whole_digits(value, 24));
     return put_shortest(out + (value < 0), float_shortest(value));
 }

@@ -27,7 +27,8 @@ char *int64_put(char *out, int64_t value);
 char *uint64_put(char *out, uint64_t value);
 /* At least `width` digits (20 at most), with zeros in front. */
 char *uint64_put_padded(char *out, uint64_t value, int width);
-/* As Java spells them, in the fewest digits that read back the same: 2.5, 100.0, 1.0E21, 1.234E-4, NaN, -Infinity. */
+/* As Java 17 spells them, mostly in the fewest digits that read back the same: 2.5, 100.0, 1.0E21, 1.234E-4, NaN,
+ * -Infinity. */
 char *double_put(char *out, double value);
 char *float_put(char *out, float value);
 

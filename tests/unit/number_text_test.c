@@ -57,6 +57,8 @@ static const struct {
     {100, "100.0"},
     {1e21, "1.0E21"},
     {1e23, "1.0E23"},
+    {1e17, "1.0E17"},
+    {-1234567890123456789.0, "-1.23456789012345677E18"},
     {1.234e-4, "1.234E-4"},
     {0.001, "0.001"},
     {-0.05, "-0.05"},
@@ -79,6 +81,7 @@ static const struct {
 } casts[] = {
     {" -1e3\t", "-1000.0", "-1000.0"},
     {"1.5d", "1.5", "1.5"},
+    {"2147483647", "2.147483647E9", "2.14748365E9"},
     {".1F", "0.1", "0.1"},
     {"5.", "5.0", "5.0"},
     {"0x1.8p1", "3.0", "3.0"},
@@ -138,6 +141,7 @@ static void check_shortest(double value, bool single) {
     if (!isfinite(value) || fabs(value) < (single ? 1e-43 : 1e-321)) return; /* Java gives these a second digit. */
     const char *text = single ? PUT(room, float_put, (float)value) : PUT(room, double_put, value);
     REQUIRE(library_read(text, single) == value, "%s does not read back as %a", text, value);
+    if (fabs(value) >= (single ? 0x1p24 : 0x1p53) && fabs(value) < 0x1p63) return; /* Java 17 gives these more. */
     char other[64];
     int digits = significant_digits(text);
     (void)snprintf(other, sizeof other, "%.*e", MAX(digits - 2, 0), value);
