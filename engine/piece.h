@@ -8,12 +8,22 @@
 #include "core/error.h"
 #include "core/turn.h"
 
+struct piece;
+
+/* Adds a source's own columns to the rows that a format has decoded. Embed it first. */
+struct finisher {
+    /* NULL when it has rejected every row. */
+    const struct batch *(*finish)(const struct finisher *finisher, struct piece *piece, const struct batch *batch);
+};
+
 struct piece {
     struct arena *arena; /* Released when the piece has reached every sink. */
     uint32_t number;     /* From 0, in the order of claiming, for one source in one micro-batch. */
     int64_t clock_us;    /* The micro-batch's clock. */
     bool loads_table;    /* Its rows are a table's. */
     struct error *err;   /* Where a function that takes a piece and returns false says why. */
+    /* While a source's `read` has set this, piece_emit passes each batch through it. */
+    const struct finisher *finisher;
 };
 
 /* Waits until `turn` admits `ticket`. False when an earlier piece has failed, so that it never will. */

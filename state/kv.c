@@ -106,18 +106,31 @@ bool kv_put_i64(struct kv kv, const char *key, int64_t value, struct error *err)
     return kv_put(kv, str_of(key), (struct str){(const char *)&value, sizeof value}, err);
 }
 
-bool kv_scan(struct kv kv, struct str prefix, kv_visitor *visit, void *context, struct error *err) {
+bool kv_scan_step(struct kv kv, struct str prefix, struct buffer *cursor, size_t limit, kv_visitor *visit,
+                  void *context, struct error *err) {
     LOCK_DATABASE(kv.checkpoint);
-    if (!database_begin_read(kv.checkpoint, err) || !verify_row_before(kv, prefix, err)) return false;
+    AUTO_BUFFER struct buffer resumed = *cursor;
+    *cursor = (struct buffer){0};
+    struct str from = resumed.length ? buffer_str(&resumed) : prefix;
+    if (!database_begin_read(kv.checkpoint, err) || !verify_row_before(kv, from, err)) return false;
     /* Not a kept statement, because the visitor may search too. */
     AUTO_FINALIZE sqlite3_stmt *select = database_prepare(kv.checkpoint, SELECT_FROM, err);
     if (!select) return false;
-    bind_key(select, kv, prefix);
-    for (;;) {
+    bind_key(select, kv, from);
+    for (size_t visited = 0;; visited++) {
         struct row row;
         if (!next_row(kv, select, &row, err)) return false;
         struct str start = {row.key.data, MIN(row.key.length, prefix.length)};
         if (!row.is_in_space || !str_equal(start, prefix)) return true;
+        if (visited == limit) {
+            buffer_append(cursor, row.key.data, row.key.length);
+            return true;
+        }
         if (!visit(context, row.key, row.value, err)) return false;
     }
+}
+
+bool kv_scan(struct kv kv, struct str prefix, kv_visitor *visit, void *context, struct error *err) {
+    AUTO_BUFFER struct buffer cursor = {0};
+    return kv_scan_step(kv, prefix, &cursor, SIZE_MAX, visit, context, err);
 }

@@ -22,3 +22,9 @@ bool kv_put_i64(struct kv kv, const char *key, int64_t value, struct error *err)
 /* Visits the keys that start with `prefix`, in byte order. The visitor may read but not write; false is failure. */
 typedef bool kv_visitor(void *context, struct str key, struct str value, struct error *err);
 bool kv_scan(struct kv kv, struct str prefix, kv_visitor *visit, void *context, struct error *err);
+/*
+ * A scan in steps of up to `limit` keys, between which anything may change. `cursor` is empty at the start, holds the
+ * key to go on from after each step, and is empty again after the last.
+ */
+bool kv_scan_step(struct kv kv, struct str prefix, struct buffer *cursor, size_t limit, kv_visitor *visit,
+                  void *context, struct error *err);

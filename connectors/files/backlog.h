@@ -19,6 +19,7 @@ struct found_file {
     uint8_t failures; /* Attempts in a row to open or read it. */
     bool finished;    /* Its writer was seen to close it or to rename it in. */
     bool changed;     /* It was read before, under another stamp. */
+    bool again;       /* The same, where changed files are read like new ones. */
     bool touched;     /* Only its attributes were seen to change. */
     char name[];
 };

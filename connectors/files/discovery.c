@@ -17,6 +17,9 @@
 #define LISTING_SHARE 10
 /* While a file is copied in, a pause this long lets the kernel merge its events. */
 #define WRITE_PAUSE_US 2000
+/* How long a listing holds the pipeline at a time: a backfill, and one that new files depend on. */
+#define SLICE_US (5 * US_PER_MS)
+#define URGENT_SLICE_US (100 * US_PER_MS)
 
 static void warn_once(struct discovery *discovery, const char *message) {
     uint64_t hash = hash_bytes(str_of(message));
@@ -56,9 +59,17 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
         struct seen_file seen;
         bool found;
         if (!seen_get(discovery->context->kv, name, &seen, &found, err)) return false;
-        if (found && stamp_equal(seen.stamp, stamp)) return true;
+        if (found && seen.gone_us) {
+            seen.gone_us = 0;
+            discovery->wrote_kv = true;
+            if (!seen_put(discovery->context->kv, name, seen, err)) return false;
+        }
+        bool was_read = found && seen.stamp.size > 0;
+        if ((found && stamp_equal(seen.stamp, stamp)) || (was_read && discovery->on_change == ON_CHANGE_IGNORE))
+            return true;
         file = backlog_add(&discovery->backlog, name);
-        file->changed = found && seen.stamp.size > 0;
+        file->again = was_read && discovery->on_change == ON_CHANGE_REREAD;
+        file->changed = was_read && !file->again;
         file->touched = kind == CHANGE_ATTRIBUTES;
     } else if (kind == CHANGE_CREATED && stamp_equal(file->stamp, stamp)) {
         return true;
@@ -89,6 +100,8 @@ static void on_enter(struct walker *walker, const char *name) {
 
 static bool on_file(struct walker *walker, const char *name, struct stamp stamp, struct error *err) {
     struct discovery *discovery = (struct discovery *)walker;
+    discovery->listed++;
+    if (discovery->stage == LISTING_WALK && census_tick(&discovery->census, name, stamp)) return true;
     if (discovery->skip_existing && stamp.modified_ns / 1000 < discovery->skip_until_us)
         return seen_put(discovery->context->kv, name, (struct seen_file){stamp, 0}, err);
     return notice(discovery, name, stamp, CHANGE_CREATED, err);
@@ -98,7 +111,7 @@ static bool on_skip(struct walker *walker, const char *path, int errno_value, st
     struct discovery *discovery = (struct discovery *)walker;
     const struct folder *folder = discovery->folder;
     struct error problem;
-    if (errno_value == 0 && folder->recursive) {
+    if (errno_value == 0 && folder_may_enter(folder, path)) {
         error_set(&problem, ERR_DATA, "%s is a link to a folder, and those are not followed", path);
     } else if (errno_value == 0) {
         error_set(&problem, ERR_DATA, "the subfolders of %s are not read; 'recursive: true' reads them", folder->root);
@@ -153,31 +166,95 @@ static bool on_change(void *context, const struct change *change, struct error *
 
 int discovery_open(struct discovery *discovery) {
     discovery->walker = (struct walker){.enter = on_enter, .file = on_file, .skip = on_skip};
-    if (discovery->context->available_now) return -1;
+    if (discovery->context->available_now || discovery->mode == DISCOVERY_LIST) return -1;
     discovery->watch = watch_new();
     if (discovery->watch) return watch_fd(discovery->watch);
     fall_back_to_polling(discovery, errno);
     return -1;
 }
 
+static void drop_listing(struct discovery *discovery) {
+    walk_free(discovery->walk);
+    discovery->walk = NULL;
+    census_free(&discovery->census);
+    discovery->stage = LISTING_NONE;
+}
+
 void discovery_close(struct discovery *discovery) {
+    drop_listing(discovery);
     watch_free(discovery->watch);
     backlog_free(&discovery->backlog);
     *discovery = (struct discovery){0};
 }
 
-static bool list_all(struct discovery *discovery, struct error *err) {
-    discovery->lost = false;
+static void start_listing(struct discovery *discovery) {
     discovery->polling = !discovery->watch || watch_is_blind(discovery->folder->root);
-    int64_t start_us = clock_steady_us();
-    if (!folder_walk(discovery->folder, "", &discovery->walker, err)) return false;
-    int64_t end_us = clock_steady_us(), interval_us = discovery->backfill_interval_us;
-    if (discovery->polling) interval_us = MIN(interval_us, POLL_US);
-    discovery->next_listing_us = saturating_add(end_us, MAX(interval_us, LISTING_SHARE * (end_us - start_us)));
+    discovery->urgent = discovery->lost || discovery->polling;
+    discovery->lost = false;
+    discovery->listed = 0;
+    discovery->spent_us = discovery->paused_us = 0;
+    census_start(&discovery->census, discovery->records);
+    discovery->walk = walk_new(discovery->folder, "", &discovery->walker);
+    discovery->stage = LISTING_LOAD;
+}
+
+/* A folder with no file at all may be a mount point without its disk, so that proves nothing. */
+static bool wants_pruning(struct discovery *discovery) {
+    int64_t now_us = clock_steady_us();
+    if (!discovery->listed || discovery->census.ticked == discovery->census.records) return false;
+    if (now_us < discovery->next_pruning_us) return false;
+    discovery->next_pruning_us = now_us + discovery->backfill_interval_us;
     return true;
 }
 
-/* Lists the folder if it is time to, or if another folder is now at its path. */
+static bool step_listing(struct discovery *discovery, struct error *err) {
+    struct kv kv = discovery->context->kv;
+    bool done = false;
+    if (atomic_load(discovery->context->stopping)) return error_cancelled(err);
+    if (discovery->stage == LISTING_LOAD) {
+        if (!census_load(&discovery->census, kv, &done, err)) return false;
+        if (done) discovery->stage = LISTING_WALK;
+    } else if (discovery->stage == LISTING_WALK) {
+        if (!walk_step(discovery->walk, &done, err)) return false;
+        if (done) discovery->stage = wants_pruning(discovery) ? LISTING_PRUNE : LISTING_NONE;
+        discovery->has_listed |= done;
+    } else {
+        if (!census_prune(&discovery->census, kv, discovery->folder, discovery->forget_after_us, &discovery->wrote_kv,
+                          &done, err))
+            return false;
+        if (done) discovery->stage = LISTING_NONE;
+    }
+    return true;
+}
+
+/* The first listing is not cut short, since only all of it tells which file is the oldest. */
+static bool continue_listing(struct discovery *discovery, struct error *err) {
+    int64_t start_us = clock_steady_us(), now_us;
+    /* A pipeline that seldom asks, being busy or on a long trigger, gives a share of the time since it last did. */
+    int64_t away_us = discovery->paused_us ? start_us - discovery->paused_us : 0;
+    int64_t slice_us = discovery->urgent ? MAX(URGENT_SLICE_US, away_us) : MAX(SLICE_US, away_us / LISTING_SHARE);
+    do {
+        if (!step_listing(discovery, err)) return false;
+        now_us = clock_steady_us();
+    } while (discovery->stage != LISTING_NONE &&
+             (now_us - start_us < slice_us || !discovery->has_listed || discovery->context->available_now));
+    discovery->spent_us += now_us - start_us;
+    discovery->paused_us = now_us;
+    if (discovery->stage != LISTING_NONE) return true;
+
+    discovery->records = discovery->census.records;
+    drop_listing(discovery);
+    int64_t interval_us = discovery->backfill_interval_us;
+    if (discovery->polling) interval_us = MIN(interval_us, POLL_US);
+    discovery->next_listing_us = saturating_add(now_us, MAX(interval_us, LISTING_SHARE * discovery->spent_us));
+    return true;
+}
+
+bool discovery_is_behind(const struct discovery *discovery) {
+    return discovery->urgent && (discovery->stage == LISTING_LOAD || discovery->stage == LISTING_WALK);
+}
+
+/* Starts a listing if it is time to, or if another folder is now at its path. */
 static bool check_root(struct discovery *discovery, struct error *err) {
     const char *path = discovery->folder->root;
     struct stat status;
@@ -188,6 +265,7 @@ static bool check_root(struct discovery *discovery, struct error *err) {
     if (root.device != discovery->root.device || root.inode != discovery->root.inode) {
         /* Not after an overflow: each watch that is removed queues an event, and many would overflow again. */
         if (discovery->watch) watch_clear(discovery->watch);
+        drop_listing(discovery);
         discovery->root = root;
         discovery->lost = true;
     }
@@ -196,19 +274,33 @@ static bool check_root(struct discovery *discovery, struct error *err) {
                                              discovery->context->available_now ? "" : "; waiting for it");
         warn_once(discovery, message);
         discovery->next_listing_us = clock_steady_us() + POLL_US;
+        discovery->lost = false;
         return true;
     }
-    return !(discovery->lost || clock_steady_us() >= discovery->next_listing_us) || list_all(discovery, err);
+    /* One that is under way ends first, or a stream of overflows would let none end. */
+    discovery->urgent |= discovery->lost;
+    if (discovery->stage == LISTING_NONE && (discovery->lost || clock_steady_us() >= discovery->next_listing_us))
+        start_listing(discovery);
+    return true;
+}
+
+static bool read_events(struct discovery *discovery, struct error *err) {
+    return !discovery->watch || watch_read(discovery->watch, on_change, discovery, err);
 }
 
 bool discovery_refresh(struct discovery *discovery, struct error *err) {
     struct pollfd events = {.fd = discovery->watch ? watch_fd(discovery->watch) : -1, .events = POLLIN};
     discovery->only_writes = poll(&events, 1, 0) > 0;
-    if (discovery->watch && !watch_read(discovery->watch, on_change, discovery, err)) return false;
+    if (!read_events(discovery, err)) return false;
     if (discovery->next_listing_us != INT64_MAX && !check_root(discovery, err)) return false;
+    /* Events again, so that a file that was renamed during the slice is not taken for a new one. */
+    if (discovery->stage != LISTING_NONE && !(continue_listing(discovery, err) && read_events(discovery, err)))
+        return false;
     if (discovery->context->available_now) discovery->next_listing_us = INT64_MAX;
     discovery->skip_existing = false;
 
+    /* Where listings are all there is, the files of one become ready together, and so in order. */
+    if (discovery->polling && discovery_is_behind(discovery)) return true;
     int64_t now_us = clock_steady_us();
     struct found_file *file;
     while ((file = backlog_first(&discovery->backlog, QUEUE_WAITING)) && file->due_us <= now_us)
@@ -218,6 +310,7 @@ bool discovery_refresh(struct discovery *discovery, struct error *err) {
 }
 
 int64_t discovery_wait_us(const struct discovery *discovery) {
+    if (discovery->stage != LISTING_NONE || discovery->lost) return 1;
     int64_t now_us = clock_steady_us();
     int64_t due_us = discovery->context->available_now ? INT64_MAX : now_us + ROOT_CHECK_US;
     due_us = MIN(due_us, discovery->next_listing_us);

@@ -1,11 +1,16 @@
 /*
  * Keeps a source's backlog in step with its folder. The folder is listed at the start, when events were lost, and
- * now and then; otherwise only the names that inotify gives are looked at.
+ * now and then; otherwise only the names that inotify gives are looked at. All but the first listing go in slices,
+ * between which the pipeline runs.
  */
 #pragma once
 
 #include "connectors/files/backlog.h"
-#include "connectors/files/folder.h"
+#include "connectors/files/census.h"
+
+enum discovery_mode { DISCOVERY_WATCH, DISCOVERY_LIST };
+enum on_change { ON_CHANGE_REJECT, ON_CHANGE_REREAD, ON_CHANGE_IGNORE, ON_CHANGE_FOLLOW };
+enum listing_stage { LISTING_NONE, LISTING_LOAD, LISTING_WALK, LISTING_PRUNE };
 
 struct discovery {
     struct walker walker;
@@ -14,7 +19,9 @@ struct discovery {
     const char *source_name;
     const struct folder *folder;
     const struct connector_context *context;
-    int64_t settle_us, backfill_interval_us;
+    int64_t settle_us, backfill_interval_us, forget_after_us;
+    enum discovery_mode mode;
+    enum on_change on_change;
     bool skip_existing; /* The first listing records as seen its files from before `skip_until_us`, and clears this. */
     int64_t skip_until_us;
 
@@ -26,7 +33,19 @@ struct discovery {
     bool polling;        /* Events cannot be relied on. */
     bool lost;           /* Events were missed, so a listing is due now. */
     bool only_writes;    /* Every change in this refresh was a write. */
-    int64_t next_listing_us;
+    int64_t next_listing_us, next_pruning_us;
+
+    /* The listing that is under way. */
+    enum listing_stage stage;
+    struct census census;
+    struct walk *walk;
+    bool urgent;       /* New files depend on it; it is not just a backfill. */
+    size_t listed;     /* Files so far. */
+    size_t records;    /* At the last listing. */
+    int64_t spent_us;  /* In its slices. */
+    int64_t paused_us; /* When the last slice ended; 0 before the first. */
+    bool has_listed;
+
     uint64_t warned[256]; /* Hashes of the latest warnings, which each listing would repeat. */
     size_t warned_count;
 };
@@ -37,5 +56,7 @@ void discovery_close(struct discovery *discovery);
 
 /* Takes in what has happened, and moves the files that are due to QUEUE_READY. No file may be in QUEUE_NONE. */
 bool discovery_refresh(struct discovery *discovery, struct error *err);
+/* Whether files may have arrived that the listing under way has yet to find. */
+bool discovery_is_behind(const struct discovery *discovery);
 /* How soon discovery_refresh has work to do without any event; 0 for never. */
 int64_t discovery_wait_us(const struct discovery *discovery);

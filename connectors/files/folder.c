@@ -9,6 +9,7 @@
 #include <fnmatch.h>
 
 #define MAX_PATTERNS 256
+#define ENTRIES_PER_STEP 64
 
 const struct option_def folder_option_defs[] = {
     {.name = "glob",
@@ -20,7 +21,12 @@ const struct option_def folder_option_defs[] = {
      .type = OPT_BOOL,
      .offset = offsetof(struct folder_options, recursive),
      .fallback = "false",
-     .doc = "Whether subfolders are read too."},
+     .doc = "Whether every subfolder is read too. Those named `key=value` always are."},
+    {.name = "partition_columns",
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct folder_options, partition_columns),
+     .doc = "More columns, in Spark's DDL, that only `key=value` folders fill: `day DATE, region STRING`. "
+            "A folder also fills the column of its name in `schema`."},
     {.name = "settle",
      .type = OPT_DURATION,
      .offset = offsetof(struct folder_options, settle_us),
@@ -128,7 +134,7 @@ static bool is_visible(const struct folder *folder, const char *name) {
            !is_state(folder, name);
 }
 
-static bool matches_glob(const struct folder *folder, const char *name) {
+bool folder_matches(const struct folder *folder, const char *name) {
     for (size_t i = 0; i < folder->pattern_count; i++)
         if (matches(folder->patterns[i], strchr(folder->patterns[i], '/') ? name : path_name(name))) return true;
     return folder->pattern_count == 0;
@@ -140,12 +146,17 @@ static bool is_input(const struct folder *folder, const struct stat *status) {
     return S_ISREG(status->st_mode);
 }
 
+bool folder_may_enter(const struct folder *folder, const char *name) {
+    const char *base = path_name(name);
+    return !is_hidden(base) && !folder->only_name && (folder->recursive || (*base != '=' && strchr(base, '=')));
+}
+
 bool folder_enters(const struct folder *folder, const char *name) {
-    return folder->recursive && is_visible(folder, name);
+    return folder_may_enter(folder, name) && is_visible(folder, name);
 }
 
 bool folder_find(const struct folder *folder, const char *name, struct stamp *stamp) {
-    if (!is_visible(folder, name) || !matches_glob(folder, name)) return false;
+    if (!is_visible(folder, name) || !folder_matches(folder, name)) return false;
     AUTO_FREE char *path = folder_path(folder, name);
     struct stat status;
     if (stat(path, &status) != 0 || !is_input(folder, &status)) return false;
@@ -158,7 +169,10 @@ struct walk {
     struct walker *walker;
     struct arena *arena;
     const char **subfolders; /* Every one found so far; they are listed in this order. */
-    size_t subfolder_count;
+    size_t subfolder_count, entered;
+    DIR *listing;        /* Of the folder that was entered last, or NULL. */
+    struct buffer child; /* Starts with that folder's name and a slash. */
+    size_t prefix_length;
 };
 
 static bool skip(const struct walk *walk, const char *name, int errno_value, struct error *err) {
@@ -170,7 +184,7 @@ static bool visit_entry(struct walk *walk, int parent_fd, const struct dirent *e
                         struct error *err) {
     const struct folder *folder = walk->folder;
     if (!is_visible(folder, name)) return true;
-    bool wanted = matches_glob(folder, name);
+    bool wanted = folder_matches(folder, name);
     if (entry->d_type == DT_REG && !wanted) return true;
     struct stat status;
     bool found = fstatat(parent_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
@@ -184,37 +198,64 @@ static bool visit_entry(struct walk *walk, int parent_fd, const struct dirent *e
     if (!S_ISDIR(status.st_mode))
         return !wanted || !is_input(folder, &status) || walk->walker->file(walk->walker, name, stamp_of(&status), err);
     /* A link to a folder could form a loop, or show the same files twice. */
-    if (!folder->recursive || is_link) return skip(walk, name, 0, err);
+    if (!folder_may_enter(folder, name) || is_link) return skip(walk, name, 0, err);
     ARENA_PUSH(walk->arena, walk->subfolders, walk->subfolder_count, arena_strdup(walk->arena, name));
     return true;
 }
 
-static void close_listing(DIR **listing) {
-    if (*listing) closedir(*listing);
+struct walk *walk_new(const struct folder *folder, const char *name, struct walker *walker) {
+    struct arena *arena = arena_new();
+    struct walk *walk = ARENA_NEW(arena, struct walk);
+    *walk = (struct walk){.folder = folder, .walker = walker, .arena = arena, .child = {.arena = arena}};
+    ARENA_PUSH(arena, walk->subfolders, walk->subfolder_count, arena_strdup(arena, name));
+    return walk;
 }
 
-static bool list_folder(struct walk *walk, const char *name, struct error *err) {
+void walk_free(struct walk *walk) {
+    if (!walk) return;
+    if (walk->listing) closedir(walk->listing);
+    arena_free(walk->arena);
+}
+
+static bool enter_next(struct walk *walk, struct error *err) {
+    const char *name = walk->subfolders[walk->entered++];
     walk->walker->enter(walk->walker, name);
+    walk->child.length = 0;
+    if (*name) buffer_printf(&walk->child, "%s/", name);
+    walk->prefix_length = walk->child.length;
     AUTO_FREE char *path = folder_path(walk->folder, name);
-    CLEANUP(close_listing) DIR *listing = opendir(path);
-    if (!listing) return (errno == ENOENT && *name) || skip(walk, name, errno, err);
-    AUTO_BUFFER struct buffer child = {0};
-    if (*name) buffer_printf(&child, "%s/", name);
-    for (size_t prefix_length = child.length;; child.length = prefix_length) {
-        if (atomic_load(walk->folder->stopping)) return error_cancelled(err);
-        errno = 0;
-        const struct dirent *entry = readdir(listing);
-        if (!entry) return errno == 0 || skip(walk, name, errno, err);
-        buffer_append_text(&child, entry->d_name);
-        if (!visit_entry(walk, dirfd(listing), entry, buffer_text(&child), err)) return false;
+    walk->listing = opendir(path);
+    return walk->listing || (errno == ENOENT && *name) || skip(walk, name, errno, err);
+}
+
+static bool visit_next(struct walk *walk, struct error *err) {
+    errno = 0;
+    const struct dirent *entry = readdir(walk->listing);
+    if (!entry) {
+        int failure = errno;
+        closedir(walk->listing);
+        walk->listing = NULL;
+        return failure == 0 || skip(walk, walk->subfolders[walk->entered - 1], failure, err);
     }
+    walk->child.length = walk->prefix_length;
+    buffer_append_text(&walk->child, entry->d_name);
+    return visit_entry(walk, dirfd(walk->listing), entry, buffer_text(&walk->child), err);
+}
+
+bool walk_step(struct walk *walk, bool *done, struct error *err) {
+    if (atomic_load(walk->folder->stopping)) return error_cancelled(err);
+    for (int i = 0; i < ENTRIES_PER_STEP; i++) {
+        *done = !walk->listing && walk->entered == walk->subfolder_count;
+        if (*done) break;
+        if (!(walk->listing ? visit_next(walk, err) : enter_next(walk, err))) return false;
+    }
+    return true;
 }
 
 bool folder_walk(const struct folder *folder, const char *name, struct walker *walker, struct error *err) {
-    AUTO_ARENA struct arena *arena = arena_new();
-    struct walk walk = {.folder = folder, .walker = walker, .arena = arena};
-    if (!list_folder(&walk, name, err)) return false;
-    for (size_t i = 0; i < walk.subfolder_count; i++)
-        if (!list_folder(&walk, walk.subfolders[i], err)) return false;
-    return true;
+    struct walk *walk = walk_new(folder, name, walker);
+    bool good = true;
+    for (bool done = false; good && !done;) good = walk_step(walk, &done, err);
+    walk_free(walk);
+    return good;
 }

@@ -8,6 +8,7 @@ struct folder_options {
     const char *glob;
     bool recursive;
     int64_t settle_us;
+    struct snippet partition_columns;
 };
 extern const struct option_def folder_option_defs[];
 
@@ -36,6 +37,10 @@ void folder_open(struct folder *folder, const struct connector_context *context)
 
 /* The caller frees it. An empty name is the root. */
 char *folder_path(const struct folder *folder, const char *name);
+/* Whether a subfolder of this name is of the kind that is read. It needs no folder_open. */
+bool folder_may_enter(const struct folder *folder, const char *name);
+/* Whether the glob lets this name through. */
+bool folder_matches(const struct folder *folder, const char *name);
 /* Whether a walk would enter this subfolder. */
 bool folder_enters(const struct folder *folder, const char *name);
 /* Whether `name` is an input file just now. */
@@ -52,3 +57,9 @@ struct walker {
 
 /* Visits the input at and below the folder `name`, in no order, with one descriptor. `skip` hears of `name` too. */
 bool folder_walk(const struct folder *folder, const char *name, struct walker *walker, struct error *err);
+
+/* The same in short steps, between which anything may change. */
+struct walk;
+struct walk *walk_new(const struct folder *folder, const char *name, struct walker *walker);
+void walk_free(struct walk *walk);
+bool walk_step(struct walk *walk, bool *done, struct error *err);

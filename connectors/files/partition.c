@@ -7,13 +7,11 @@
 
 #include <limits.h>
 
-#define NULL_VALUE "__HIVE_DEFAULT_PARTITION__"
-
 static void append_escaped(struct buffer *out, char byte) { buffer_printf(out, "%%%02X", (unsigned char)byte); }
 
 void partition_escape(struct buffer *out, struct str value) {
     const char *at = value.data, *end = at + value.length;
-    if (str_equal(value, STR(NULL_VALUE))) append_escaped(out, *at++);
+    if (str_equal(value, STR(PARTITION_NULL))) append_escaped(out, *at++);
     while (at < end) {
         unsigned char byte = (unsigned char)*at;
         size_t size = byte < 0x80 ? 1 : utf8_valid_size(at, end);
@@ -83,7 +81,7 @@ static void append_value(struct buffer *out, const struct column *column, uint32
         value = (struct str){text, (size_t)(value_text_put(text, column, row, zone) - text)};
     }
     if (value.length == 0) {
-        buffer_append_text(out, NULL_VALUE);
+        buffer_append_text(out, PARTITION_NULL);
     } else {
         partition_escape(out, (struct str){value.data, MIN(value.length, NAME_MAX)});
     }

@@ -3,6 +3,9 @@
 
 #include "engine/connector.h"
 
+/* The value in the name of the folder for nulls. */
+#define PARTITION_NULL "__HIVE_DEFAULT_PARTITION__"
+
 struct partitioning {
     const struct time_zone *zone;
     size_t count;

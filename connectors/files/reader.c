@@ -42,22 +42,35 @@ struct input *reader_add(struct reader *reader, const char *path, struct stamp s
 
 static void finish_input(struct input *input) {
     fd_close(&input->fd);
-    if (input->stream) stream_free(input->stream);
+    if (input->stream) input->partly_kept = !stream_kept_all(input->stream);
+    stream_free(input->stream);
     input->stream = NULL;
 }
 
 void reader_clear(struct reader *reader) {
     for (size_t i = 0; i < reader->count; i++) finish_input(&reader->inputs[i]);
     if (reader->arena) arena_free(reader->arena);
-    *reader = (struct reader){.decoder = reader->decoder, .strict = reader->strict};
+    *reader = (struct reader){.decoder = reader->decoder, .columns = reader->columns, .strict = reader->strict};
 }
 
 static bool fail_as_changed(const struct input *input, struct error *err) {
     return error_set(err, ERR_TRANSIENT, "%s changed while it was being read", input->path);
 }
 
+static int64_t bytes_to_read(const struct input *input) {
+    return input->changed ? 0 : input->lines.length ? (int64_t)input->lines.length : input->stamp.size;
+}
+
+static bool start_stream(const struct reader *reader, struct input *input) {
+    input->stream = stream_new(reader->decoder, input->path);
+    if (input->lines_left_out) stream_resume(input->stream, input->lines_left_out);
+    input->ranges_left = MAX(1, (bytes_to_read(input) + STREAM_RANGE_SIZE - 1) / STREAM_RANGE_SIZE);
+    return true;
+}
+
 /* Leaves `stream` NULL when the file is to be passed over. */
 static bool start_input(const struct reader *reader, struct input *input, struct error *err) {
+    if (input->lines.length) return start_stream(reader, input);
     struct stamp stamp;
     input->fd = input_open(input->path, &stamp);
     if (input->fd < 0) {
@@ -72,12 +85,8 @@ static bool start_input(const struct reader *reader, struct input *input, struct
         input->outcome = INPUT_MOVED_ON;
         return !reader->strict || fail_as_changed(input, err);
     }
-    input->stream = stream_new(reader->decoder, input->path);
-    input->ranges_left = MAX(1, (stamp.size + STREAM_RANGE_SIZE - 1) / STREAM_RANGE_SIZE);
-    return true;
+    return start_stream(reader, input);
 }
-
-static int64_t bytes_to_read(const struct input *input) { return input->changed ? 0 : input->stamp.size; }
 
 static bool is_large(const struct input *input) { return bytes_to_read(input) > STREAM_RANGE_SIZE; }
 
@@ -122,11 +131,25 @@ static bool still_the_same(const struct input *input) {
     return fstat(input->fd, &status) == 0 && stamp_equal(stamp_of(&status), input->stamp);
 }
 
+static bool decode_range(const struct reader *reader, struct piece *piece, struct input *input, struct range range) {
+    struct path_filler filler = path_filler_of(reader->columns, input->path, input->stamp);
+    piece->finisher = &filler.finisher;
+    bool decoded = stream_read(input->stream, piece, range);
+    piece->finisher = NULL;
+    if (decoded && atomic_fetch_sub(&input->ranges_left, 1) == 1) finish_input(input);
+    return decoded;
+}
+
 static bool read_range(const struct reader *reader, struct piece *piece, struct input *input, int64_t offset) {
-    size_t wanted = (size_t)MIN(input->stamp.size - offset, STREAM_RANGE_SIZE);
+    size_t wanted = (size_t)MIN(bytes_to_read(input) - offset, STREAM_RANGE_SIZE);
     struct range range = {.index = (uint32_t)(offset / STREAM_RANGE_SIZE),
                           .bytes = stream_range_buffer(piece->arena, wanted),
-                          .end = offset + (int64_t)wanted == input->stamp.size ? RANGE_LAST : RANGE_MORE};
+                          .end = offset + (int64_t)wanted == bytes_to_read(input) ? RANGE_LAST : RANGE_MORE};
+    if (input->lines.length) {
+        range.length = wanted;
+        memcpy(range.bytes, input->lines.data + offset, wanted);
+        return decode_range(reader, piece, input, range);
+    }
     struct error problem;
     ssize_t got = fs_read_at(input->fd, range.bytes, wanted, offset, input->path, &problem);
     if (reader->strict && got < 0) {
@@ -147,9 +170,7 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
     }
     range.length = (size_t)MAX(got, 0);
     if (offset == 0) input->head_hash = hash_bytes((struct str){range.bytes, MIN(range.length, (size_t)HEAD_SIZE)});
-    if (!stream_read(input->stream, piece, range)) return false;
-    if (atomic_fetch_sub(&input->ranges_left, 1) == 1) finish_input(input);
-    return true;
+    return decode_range(reader, piece, input, range);
 }
 
 bool reader_read(const struct reader *reader, struct piece *piece, void *work) {

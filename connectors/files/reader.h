@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "connectors/files/stamp.h"
+#include "connectors/files/path_columns.h"
 #include "connectors/formats/format.h"
 
 enum input_outcome {
@@ -20,20 +20,25 @@ struct input {
     struct stamp stamp;
     const char *changed; /* When set, the file gives this message as a reject, and no rows. */
     void *owner;
+    /* When set, these lines of the file are decoded, and it is not opened. */
+    struct str lines;
+    int64_t lines_left_out; /* Between any header at their start and the rest. */
 
     /* Final once every piece is read. */
     _Atomic enum input_outcome outcome;
     int failure; /* An errno value. */
     uint64_t head_hash;
+    bool partly_kept; /* Some of its bytes are in neither a row nor a reject. */
 
     int fd;
     struct stream *stream;
     _Atomic int64_t ranges_left;
 };
 
-/* Zeroed but for `decoder`, it is empty. */
+/* Zeroed but for `decoder` and `columns`, it is empty. */
 struct reader {
     const struct decoder *decoder;
+    const struct path_columns *columns;
     bool strict; /* For a table: anything but the whole of each planned version fails the batch. */
     struct arena *arena;
     struct input *inputs;

@@ -1,9 +1,9 @@
 #include "connectors/files/seen.h"
 
+#include "connectors/files/fields.h"
 #include "core/fs.h"
 #include "core/hash.h"
 #include "core/memory.h"
-#include "core/varint.h"
 
 #define PREFIX "f/"
 
@@ -15,25 +15,11 @@ static struct str key_of(struct buffer *key, const char *name) {
     return buffer_str(key);
 }
 
-/* Whether `value` starts with enough whole varints. */
-static bool is_record(struct str value) {
-    size_t fields = 0, size = 0;
-    for (size_t i = 0; i < value.length && fields < FIELD_COUNT; i++) {
-        if (++size > VARINT_MAX_SIZE) return false;
-        if (value.data[i] & 0x80) continue;
-        fields++;
-        size = 0;
-    }
-    return fields == FIELD_COUNT;
-}
-
 static bool decode(struct str key, struct str value, struct seen_file *file, struct error *err) {
-    if (!is_record(value))
-        return error_set(err, ERR_FATAL, "the checkpoint's record '%.*s' is damaged; restore a backup", STR_ARGS(key));
-    uint64_t fields[FIELD_COUNT];
-    const char *in = value.data;
-    for (size_t i = 0; i < FIELD_COUNT; i++) in = varint_get(in, &fields[i]);
-    *file = (struct seen_file){{(int64_t)fields[0], (int64_t)fields[1], fields[2]}, fields[3]};
+    uint64_t fields[FIELD_COUNT], gone_us = 0;
+    if (!fields_take(key, &value, fields, FIELD_COUNT, err)) return false;
+    if (value.length && !fields_take(key, &value, &gone_us, 1, err)) return false;
+    *file = (struct seen_file){{(int64_t)fields[0], (int64_t)fields[1], fields[2]}, fields[3], (int64_t)gone_us};
     return true;
 }
 
@@ -45,17 +31,38 @@ bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *foun
 }
 
 bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err) {
-    const uint64_t fields[FIELD_COUNT] = {(uint64_t)file.stamp.size, (uint64_t)file.stamp.modified_ns, file.stamp.inode,
-                                          file.head_hash};
-    char value[FIELD_COUNT * VARINT_MAX_SIZE], *end = value;
-    for (size_t i = 0; i < FIELD_COUNT; i++) end = varint_put(end, fields[i]);
+    const uint64_t fields[] = {(uint64_t)file.stamp.size, (uint64_t)file.stamp.modified_ns, file.stamp.inode,
+                               file.head_hash, (uint64_t)file.gone_us};
     AUTO_BUFFER struct buffer key = {0};
-    return kv_put(kv, key_of(&key, name), (struct str){value, (size_t)(end - value)}, err);
+    AUTO_BUFFER struct buffer value = {0};
+    fields_append(&value, fields, FIELD_COUNT + (file.gone_us != 0));
+    return kv_put(kv, key_of(&key, name), buffer_str(&value), err);
 }
 
 bool seen_forget(struct kv kv, const char *name, struct error *err) {
     AUTO_BUFFER struct buffer key = {0};
     return kv_delete(kv, key_of(&key, name), err);
+}
+
+struct seen_scan {
+    seen_visitor *visit;
+    void *context;
+};
+
+static bool visit_record(void *context, struct str key, struct str value, struct error *err) {
+    const struct seen_scan *scan = context;
+    struct seen_file file = {0};
+    if (!decode(key, value, &file, err)) return false;
+    scan->visit(scan->context, (struct str){key.data + strlen(PREFIX), key.length - strlen(PREFIX)}, file);
+    return true;
+}
+
+bool seen_scan(struct kv kv, struct buffer *cursor, size_t limit, seen_visitor *visit, void *context, bool *done,
+               struct error *err) {
+    if (!kv_scan_step(kv, STR(PREFIX), cursor, limit, visit_record, &(struct seen_scan){visit, context}, err))
+        return false;
+    *done = cursor->length == 0;
+    return true;
 }
 
 struct summary {

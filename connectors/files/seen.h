@@ -1,7 +1,7 @@
 /*
  * The files that a source has dealt with, one indexed row each, so that memory does not grow with their number.
- * The key is "f/" and the file's name. The value is four varints: size, time, inode and head hash. Later versions may
- * append more, which this one ignores. It is part of the checkpoint's format.
+ * The key is "f/" and the file's name. The value is varints: size, time, inode, head hash and, for a file that is
+ * gone, since when. Later versions may append more, which this one ignores. It is part of the checkpoint's format.
  */
 #pragma once
 
@@ -14,11 +14,16 @@
 struct seen_file {
     struct stamp stamp;
     uint64_t head_hash; /* 0 when the file was not read. */
+    int64_t gone_us;    /* When a listing first missed it; 0 while it is there. */
 };
 
 bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err);
 bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err);
 bool seen_forget(struct kv kv, const char *name, struct error *err);
+/* Visits the next `limit` records, with a cursor as kv_scan_step's. */
+typedef void seen_visitor(void *context, struct str name, struct seen_file file);
+bool seen_scan(struct kv kv, struct buffer *cursor, size_t limit, seen_visitor *visit, void *context, bool *done,
+               struct error *err);
 /* Appends how many files there are, and the newest, for a person. */
 bool seen_describe(struct kv kv, struct buffer *out, struct error *err);
 

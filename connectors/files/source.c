@@ -1,72 +1,19 @@
 /* The `files` source. Its position is the set of files that it has seen; a batch is the oldest that it has not. */
-#include "connectors/files/discovery.h"
+#include "connectors/files/after_read.h"
 #include "connectors/files/files.h"
 #include "connectors/files/reader.h"
 #include "connectors/files/seen.h"
+#include "connectors/files/source_options.h"
 #include "core/clock.h"
 #include "core/fs.h"
 #include "core/memory.h"
-#include "core/time_text.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-/* Present once the files of the very first listing are dealt with, so that `include_existing` applies only once. */
-#define STARTED_KEY "started"
-/* From `weir reset --to`, in place of `include_existing`: that listing passes over the files from before this time. */
-#define START_TIME_KEY "start_us"
 #define MAX_CHANGED_PER_BATCH 10000
 /* A file that cannot be opened is tried again after 1 second, then twice as long each time, up to 2^6. */
 #define MAX_RETRY_DOUBLINGS 6
-
-struct source_options {
-    const char *path;
-    struct folder_options folder;
-    int64_t max_files, max_bytes, backfill_interval_us;
-    bool include_existing;
-    struct decoder_options decoder;
-};
-
-static const struct option_def option_defs[] = {
-    {.name = "path",
-     .type = OPT_PATH,
-     .offset = offsetof(struct source_options, path),
-     .required = true,
-     .doc = "The folder that is watched for new files."},
-    {.name = "max_files_per_trigger",
-     .type = OPT_INT,
-     .offset = offsetof(struct source_options, max_files),
-     .fallback = "1000",
-     .min = 1,
-     .doc = "The most files in one batch."},
-    {.name = "max_bytes_per_trigger",
-     .type = OPT_SIZE,
-     .offset = offsetof(struct source_options, max_bytes),
-     .fallback = "1 GiB",
-     .min = 1,
-     .doc = "The most bytes in one batch. A larger file is a batch of its own."},
-    {.name = "backfill_interval",
-     .type = OPT_DURATION,
-     .offset = offsetof(struct source_options, backfill_interval_us),
-     .fallback = "5 minutes",
-     .min = US_PER_MS,
-     .max = 365 * US_PER_DAY,
-     .doc = "How often the whole folder is listed, to find files that no event announced."},
-    {.name = "include_existing",
-     .type = OPT_BOOL,
-     .offset = offsetof(struct source_options, include_existing),
-     .fallback = "true",
-     .doc = "Whether the files that are there at the very first start are read."},
-    {.name = "Which files",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct source_options, folder),
-     .table = folder_option_defs},
-    {.name = "Formats",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct source_options, decoder),
-     .table = decoder_option_defs},
-    {0},
-};
 
 struct files_source {
     struct source base;
@@ -75,6 +22,8 @@ struct files_source {
     const struct time_zone *zone;
     struct decoder *decoder;
     struct folder folder;
+    struct path_columns columns;
+    struct after_read after_read;
 
     const struct connector_context *context;
     struct discovery discovery;
@@ -87,15 +36,19 @@ static struct source *source_bind(const struct connector_binding *binding) {
     struct files_source *source = ARENA_NEW(binding->arena, struct files_source);
     bool valid = folder_bind(&source->folder, options->path, &options->folder, binding);
     source->decoder = decoder_bind(binding, &options->decoder, FRAMING_STREAM);
+    valid &= after_read_bind(&source->after_read, &source->folder, binding);
     if (!valid || !source->decoder) return NULL;
+    if (!path_columns_bind(&source->columns, decoder_schema(source->decoder), options->path, &options->folder, true,
+                           binding))
+        return NULL;
     source->base = (struct source){.type = &files_source,
-                                   .schema = decoder_schema(source->decoder),
+                                   .schema = source->columns.schema,
                                    .identity = arena_printf(binding->arena, "folder %s", options->path),
                                    .wake_fd = -1};
     source->name = binding->name;
     source->options = options;
     source->zone = binding->zone;
-    source->reader.decoder = source->decoder;
+    source->reader = (struct reader){.decoder = source->decoder, .columns = &source->columns};
     return &source->base;
 }
 
@@ -103,20 +56,23 @@ static bool source_open(struct source *base, const struct connector_context *con
                         struct error *err) {
     struct files_source *source = (struct files_source *)base;
     const struct source_options *options = source->options;
-    int64_t started = 0, start_us = options->include_existing ? INT64_MIN : INT64_MAX;
-    if (!kv_get_i64(context->kv, STARTED_KEY, &started, err) ||
-        !kv_get_i64(context->kv, START_TIME_KEY, &start_us, err))
-        return false;
+    int64_t start_us;
+    if (!source_start_time(options, context->kv, &start_us, err)) return false;
     source->context = context;
     source->hold_until_us = 0;
     decoder_select(source->decoder, needed);
+    source->columns.needed = needed;
     folder_open(&source->folder, context);
+    after_read_open(&source->after_read, context);
     source->discovery = (struct discovery){.source_name = source->name,
                                            .folder = &source->folder,
                                            .context = context,
                                            .settle_us = options->folder.settle_us,
                                            .backfill_interval_us = options->backfill_interval_us,
-                                           .skip_existing = !started && start_us != INT64_MIN,
+                                           .forget_after_us = options->forget_after_us,
+                                           .mode = options->discovery,
+                                           .on_change = options->on_change,
+                                           .skip_existing = start_us != INT64_MIN,
                                            .skip_until_us = start_us};
     base->wake_fd = discovery_open(&source->discovery);
     if (!source->discovery.skip_existing) return true;
@@ -157,7 +113,7 @@ static void wait_to_settle(struct files_source *source, struct found_file *file)
     backlog_delay(&source->discovery.backlog, file, clock_steady_us() + source->options->folder.settle_us);
 }
 
-/* Offers a reject for a file that was read before, unless it still holds the same. */
+/* Offers a file that was read before, or its reject, unless it still holds the same. */
 static bool offer_changed(struct files_source *source, struct found_file *file, const char *path, int fd,
                           struct error *err) {
     struct kv kv = source->context->kv;
@@ -173,9 +129,11 @@ static bool offer_changed(struct files_source *source, struct found_file *file, 
     }
     struct input *input = reader_add(&source->reader, path, file->stamp);
     input->owner = file;
+    file->changed &= found;
+    if (!file->changed) return true;
     input->changed = arena_printf(source->reader.arena,
                                   "the file changed after it was read (from %" PRId64 " to %" PRId64 " bytes), and is "
-                                  "not read again; put new rows in a file with a new name",
+                                  "not read again; put new rows in a file with a new name, or set on_change",
                                   seen.stamp.size, file->stamp.size);
     return true;
 }
@@ -200,7 +158,7 @@ static bool offer_file(struct files_source *source, struct found_file *file, str
         wait_to_settle(source, file);
         return true;
     }
-    if (file->changed) return offer_changed(source, file, path, fd, err);
+    if (file->changed || file->again) return offer_changed(source, file, path, fd, err);
     reader_add(&source->reader, path, stamp)->owner = file;
     return true;
 }
@@ -246,14 +204,14 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
         backlog_move(&discovery->backlog, source->reader.inputs[i].owner, QUEUE_READY);
     reader_clear(&source->reader);
 
-    if (!discovery_refresh(discovery, err)) return false;
+    if (!after_read_run(&source->after_read, err) || !discovery_refresh(discovery, err)) return false;
     int64_t held_us = hold_us(source);
     if (!held_us && !fill_offer(source, err)) return false;
     if (discovery->wrote_kv && !checkpoint_flush(kv.checkpoint, err)) return false;
     discovery->wrote_kv = false;
 
     offer->has_data = source->reader.count > 0;
-    offer->unsettled = backlog_first(&discovery->backlog, QUEUE_WAITING) != NULL;
+    offer->unsettled = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery);
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);
     return true;
@@ -287,6 +245,10 @@ static bool save_input(struct files_source *source, const struct input *input, s
         warn(source, input->path, "changed after it was read, and is not read again");
     } else if (input->stamp.size == 0) {
         warn(source, input->path, "is empty; it is read if it is filled later");
+    } else if (input->partly_kept && source->after_read.action == AFTER_READ_DELETE) {
+        warn(source, input->path, "is not deleted, because its rejects hold only a part of what could not be read");
+    } else if (!after_read_note(&source->after_read, file->name, input->stamp, err)) {
+        return false;
     }
     if (!seen_put(source->context->kv, file->name, seen, err)) return false;
     backlog_remove(&source->discovery.backlog, file);
@@ -301,10 +263,15 @@ static bool source_save(struct source *base, struct error *err) {
     return kv_put_i64(source->context->kv, STARTED_KEY, 1, err);
 }
 
+static bool source_release(struct source *base, struct error *err) {
+    return after_read_run(&((struct files_source *)base)->after_read, err);
+}
+
 static void source_close(struct source *base) {
     struct files_source *source = (struct files_source *)base;
     reader_clear(&source->reader);
     discovery_close(&source->discovery);
+    after_read_close(&source->after_read);
     base->wake_fd = -1;
 }
 
@@ -314,22 +281,13 @@ static bool source_describe(const struct source *base, struct kv kv, struct buff
 }
 
 static bool source_move(const struct source *base, struct kv kv, const char *when, struct error *err) {
-    int64_t start_us = INT64_MIN;
-    if (strcmp(when, "latest") == 0) {
-        start_us = clock_wall_us();
-    } else if (strcmp(when, "earliest") != 0 &&
-               !timestamp_parse_dated(str_of(when), ((const struct files_source *)base)->zone, &start_us)) {
-        return error_set(err, ERR_FATAL,
-                         "a files source starts at earliest, latest or a time such as 2026-03-01T12:00:00Z, not '%s'",
-                         when);
-    }
-    return kv_put_i64(kv, START_TIME_KEY, start_us, err);
+    return source_set_start_time(kv, when, ((const struct files_source *)base)->zone, err);
 }
 
 const struct source_type files_source = {
     .name = "files",
     .doc = "Reads each file that appears in a folder, once, oldest first.",
-    .options = option_defs,
+    .options = files_source_option_defs,
     .options_size = sizeof(struct source_options),
     .lag_unit = "files",
     .bind = source_bind,
@@ -338,6 +296,7 @@ const struct source_type files_source = {
     .claim = source_claim,
     .read = source_read,
     .save = source_save,
+    .release = source_release,
     .close = source_close,
     .describe = source_describe,
     .move = source_move,

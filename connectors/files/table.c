@@ -46,6 +46,7 @@ struct files_table {
     const struct table_options *options;
     struct decoder *decoder;
     struct folder whole_folder, one_file;
+    struct path_columns columns;
 
     struct watch *watch;    /* Only tells which files are closed. NULL when inotify has no room. */
     struct backlog written; /* The files that it saw being written since the table last matched its listing. */
@@ -70,15 +71,18 @@ static struct source *table_bind(const struct connector_binding *binding) {
     bool valid = folder_bind(&table->whole_folder, options->path, &options->folder, binding);
     table->decoder = decoder_bind(binding, &options->decoder, FRAMING_STREAM);
     if (!valid || !table->decoder) return NULL;
+    if (!path_columns_bind(&table->columns, decoder_schema(table->decoder), options->path, &options->folder, false,
+                           binding))
+        return NULL;
     AUTO_FREE char *parent = path_folder(options->path);
     table->one_file =
         (struct folder){.root = arena_strdup(binding->arena, parent), .only_name = path_name(options->path)};
     table->base = (struct source){.type = &files_table,
-                                  .schema = decoder_schema(table->decoder),
+                                  .schema = table->columns.schema,
                                   .identity = arena_printf(binding->arena, "files %s", options->path),
                                   .wake_fd = -1};
     table->options = options;
-    table->reader = (struct reader){.decoder = table->decoder, .strict = true};
+    table->reader = (struct reader){.decoder = table->decoder, .columns = &table->columns, .strict = true};
     return &table->base;
 }
 
@@ -87,6 +91,7 @@ static bool table_open(struct source *base, const struct connector_context *cont
     (void)err;
     struct files_table *table = (struct files_table *)base;
     decoder_select(table->decoder, needed);
+    table->columns.needed = needed;
     folder_open(&table->whole_folder, context);
     folder_open(&table->one_file, context);
     table->watch = watch_new();

@@ -74,6 +74,13 @@ struct stream;
 
 /* `file` names it in origins; it is not copied, and must outlive the pieces. */
 struct stream *stream_new(const struct decoder *decoder, const char *file);
+/*
+ * Before the first range, for a log that is read bit by bit: the ranges are text, and `lines_left_out` lines of the
+ * file are missing before their first record.
+ */
+void stream_resume(struct stream *stream, int64_t lines_left_out);
+/* False when a reject has kept only the start of a record or of the file. */
+bool stream_kept_all(const struct stream *stream);
 /* Call it once no stream_read is under way. Rows that were emitted stay valid. */
 void stream_free(struct stream *stream);
 /* Room for `length` bytes of a range, with the margins that the reader needs. */

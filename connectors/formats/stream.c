@@ -26,6 +26,8 @@ struct stream {
     struct arena *arena; /* CSV: holds what `header` points to. */
     struct csv_header header;
     atomic_bool settled; /* `header` will not change, so it may be read outside the turn. */
+    int64_t lines_left_out;
+    atomic_bool dropped_bytes;
 };
 
 struct frames {
@@ -56,6 +58,13 @@ struct stream *stream_new(const struct decoder *decoder, const char *file) {
     atomic_init(&stream->settled, !decoder->has_header);
     return stream;
 }
+
+void stream_resume(struct stream *stream, int64_t lines_left_out) {
+    stream->stage = STAGE_TITLE;
+    stream->lines_left_out = lines_left_out;
+}
+
+bool stream_kept_all(const struct stream *stream) { return !stream->dropped_bytes; }
 
 void stream_free(struct stream *stream) {
     if (!stream) return;
@@ -204,7 +213,8 @@ static void take_turn(struct job *job, struct range range, struct window window)
 }
 
 static const char *flaw_message(const struct job *job, enum flaw flaw) {
-    const struct stream *stream = job->stream;
+    struct stream *stream = job->stream;
+    if (job->refusal || flaw == FLAW_TOO_LONG) stream->dropped_bytes = true;
     if (job->refusal) return job->refusal;
     if (stream->header.problem) return stream->header.problem;
     switch (flaw) {
@@ -268,7 +278,7 @@ static bool emit_frames(const struct job *job, struct frames frames, int64_t fir
             pending->failures = arena_alloc(arena, pending->capacity * sizeof(*pending->failures));
         }
         pending->records[pending->count] = frame->text;
-        pending->lines[pending->count] = first_line + frame->line;
+        pending->lines[pending->count] = first_line + frame->line + job->stream->lines_left_out;
         pending->failures[pending->count++] = flaw_message(job, frame->flaw);
     }
     return true;

@@ -92,6 +92,8 @@ struct scan *task_scan(const struct task *task) {
 }
 
 bool piece_emit(struct piece *piece, const struct batch *batch) {
+    if (piece->finisher) batch = piece->finisher->finish(piece->finisher, piece, batch);
+    if (!batch) return true;
     struct scan *scan = task_scan(task_of(piece));
     struct batch *named = batch_narrow(piece->arena, batch, batch->selection);
     if (batch->origin) {

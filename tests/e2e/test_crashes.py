@@ -58,7 +58,11 @@ def undisturbed(new_workspace, rows_per_file, memory_limit):
     return (windows, raw, rejects), time.monotonic() - started
 
 
-@pytest.mark.parametrize("point", crash_points("state", "engine", "connectors/files"))
+# test_files_after_read.py has the others.
+POINTS = [name for name in crash_points("state", "engine", "connectors/files") if not name.startswith("after_read_")]
+
+
+@pytest.mark.parametrize("point", POINTS)
 def test_killed_at_a_crash_point(new_workspace, point):
     want, _ = undisturbed(new_workspace, 100, MEMORY_LIMITS[0])
     statuses = set()

@@ -66,7 +66,7 @@ def test_a_batch_stays_within_the_byte_limit_but_has_one_file(ws):
 
 @pytest.mark.parametrize(
     ("options", "want"),
-    [({}, [0, 1]), ({"recursive": True}, [0, 1, 2, 3]), ({"recursive": True, "glob": "*.{json,js}"}, [0, 2, 3])],
+    [({}, [0, 1, 3]), ({"recursive": True}, [0, 1, 2, 3]), ({"recursive": True, "glob": "*.{json,js}"}, [0, 2, 3])],
 )
 def test_chooses_files_by_name(ws, options, want):
     to_console(ws, **options)

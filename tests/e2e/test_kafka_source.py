@@ -340,6 +340,8 @@ class Windowed:
 def test_windows_survive_every_crash_point(mock, new_workspace):
     windowed, reached = Windowed(mock, new_workspace), set()
     for point in crash_points("core", "state", "engine", "connectors/files", "daemon"):
+        if point.startswith("after_read_"):
+            continue
         ws = windowed.workspace()
         for nth in (1, 3):
             status = ws.run(crash_at=f"{point}:{nth}", status=None).status

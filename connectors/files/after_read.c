@@ -1,0 +1,221 @@
+#include "connectors/files/after_read.h"
+
+#include "connectors/files/archive.h"
+#include "connectors/files/fields.h"
+#include "connectors/files/name_index.h"
+#include "connectors/files/seen.h"
+#include "core/clock.h"
+#include "core/crash_point.h"
+#include "core/fs.h"
+#include "core/hash.h"
+#include "core/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define PREFIX "r/"
+#define RETRY_US US_PER_MINUTE
+
+enum { FIELD_COUNT = 3 };
+
+enum job_state {
+    JOB_FAILED,  /* It is tried again later. */
+    JOB_DROPPED, /* The file is no longer the one that was read, and stays. */
+    JOB_HIDDEN,  /* The file has left its name. */
+};
+
+struct removal {
+    const char *key, *name;
+    struct stamp stamp;
+    enum job_state state;
+};
+
+/* Whether the source would find the files in `path`. */
+static bool is_inside(const struct folder *folder, const char *path) {
+    size_t length = strcmp(folder->root, "/") == 0 ? 0 : strlen(folder->root);
+    if (strncmp(path, folder->root, length) != 0 || (path[length] != '/' && path[length] != '\0')) return false;
+    AUTO_FREE char *name = mem_strdup(path + length);
+    for (char *rest = name, *part; (part = strsep(&rest, "/"));)
+        if (*part && !folder_may_enter(folder, part)) return false;
+    return true;
+}
+
+bool after_read_bind(struct after_read *after, const struct folder *folder, const struct connector_binding *binding) {
+    static const struct option_def archive_def = {.name = "archive", .type = OPT_PATH};
+    *after = (struct after_read){.source_name = binding->name, .folder = folder};
+    const struct node *node = node_get(binding->node, "after_read"), *archive = node_get(node, "archive");
+    const char *word = node && node->kind == NODE_SCALAR ? node->scalar.text : "";
+    if (!node || node->kind == NODE_NULL || strcmp(word, "keep") == 0) return true;
+    after->action = archive ? AFTER_READ_ARCHIVE : AFTER_READ_DELETE;
+    if (strcmp(word, "delete") == 0) return true;
+    if (!archive || archive->kind != NODE_SCALAR || node->count != 1)
+        return diagnose(binding->diagnostics, node->pos, "after_read takes keep, delete or {archive: FOLDER}");
+    if (!option_read_value(archive, &archive_def, (void *)&after->archive, binding->arena, binding->diagnostics))
+        return false;
+    return !is_inside(folder, after->archive) ||
+           diagnose(binding->diagnostics, archive->pos,
+                    "the files in this archive would be read again; put it outside %s, or start its name with '_'",
+                    folder->root);
+}
+
+void after_read_open(struct after_read *after, const struct connector_context *context) {
+    after->context = context;
+    after->arena = arena_new();
+    after->retry_us = 0;
+}
+
+void after_read_close(struct after_read *after) {
+    arena_free(after->arena);
+    after->arena = NULL;
+    after->jobs = NULL;
+    after->count = 0;
+}
+
+bool after_read_note(struct after_read *after, const char *name, struct stamp stamp, struct error *err) {
+    if (after->action == AFTER_READ_KEEP) return true;
+    AUTO_BUFFER struct buffer value = {0};
+    const uint64_t fields[FIELD_COUNT] = {(uint64_t)stamp.size, (uint64_t)stamp.modified_ns, stamp.inode};
+    fields_append(&value, fields, FIELD_COUNT);
+    buffer_append_text(&value, name);
+    const char *key = arena_printf(after->arena, PREFIX ".weir-read-%016" PRIx64, hash_bytes(buffer_str(&value)));
+    ARENA_PUSH(after->arena, after->jobs, after->count, (struct removal){key, arena_strdup(after->arena, name), stamp});
+    return kv_put(after->context->kv, str_of(key), buffer_str(&value), err);
+}
+
+static bool load_job(void *context, struct str key, struct str value, struct error *err) {
+    struct after_read *after = context;
+    uint64_t fields[FIELD_COUNT];
+    if (!fields_take(key, &value, fields, FIELD_COUNT, err)) return false;
+    ARENA_PUSH(after->arena, after->jobs, after->count,
+               (struct removal){arena_strndup(after->arena, key.data, key.length),
+                                arena_strndup(after->arena, value.data, value.length),
+                                {(int64_t)fields[0], (int64_t)fields[1], fields[2]}});
+    return true;
+}
+
+/* One call of after_read_run. */
+struct round {
+    struct after_read *after;
+    struct name_index folders; /* Those that have changed since they were synced. */
+    size_t failures;
+};
+
+static void fail(struct round *round, struct removal *job, const char *path, const struct error *problem) {
+    struct after_read *after = round->after;
+    job->state = JOB_FAILED;
+    after->retry_us = MIN(after->retry_us, clock_steady_us() + RETRY_US);
+    if (round->failures++ == 0)
+        report(after->context->reporter, REPORT_WARNING,
+               "source '%s': %s was read, but after_read has to try again later: %s", after->source_name, path,
+               problem->message);
+}
+
+static char *hidden_path(const char *path, const struct removal *job) {
+    return mem_printf("%.*s%s", (int)(path_name(path) - path), path, job->key + strlen(PREFIX));
+}
+
+static void note_folder(struct round *round, const char *path) {
+    AUTO_FREE char *folder = path_folder(path);
+    name_index_add(&round->folders, str_of(folder));
+}
+
+static bool sync_folders(struct round *round, struct error *err) {
+    for (size_t i = 0; i < round->folders.count; i++) {
+        const char *folder = round->folders.names[i].data;
+        if (!fs_sync_folder(folder, err) && fs_exists(folder)) return false;
+    }
+    round->folders = (struct name_index){.arena = round->folders.arena};
+    return true;
+}
+
+static bool has_stamp(const char *path, struct stamp stamp) {
+    struct stat status;
+    return stat(path, &status) == 0 && stamp_equal(stamp_of(&status), stamp);
+}
+
+/* Step 1. `recorded` says that step 2 is still to come; after it, the name is no longer this job's. */
+static void hide(struct round *round, struct removal *job, bool recorded) {
+    const struct after_read *after = round->after;
+    AUTO_FREE char *path = folder_path(after->folder, job->name);
+    AUTO_FREE char *hidden = hidden_path(path, job);
+    struct error problem;
+    struct stat status;
+    job->state = JOB_HIDDEN;
+    if (!fs_exists(hidden)) {
+        if (!recorded) return;
+        if (lstat(path, &status) != 0 && errno == ENOENT && fs_exists(after->folder->root)) return;
+        if (after->action == AFTER_READ_KEEP || (fs_exists(path) && !has_stamp(path, job->stamp))) {
+            job->state = JOB_DROPPED;
+            return;
+        }
+        if (!fs_rename(path, hidden, &problem)) {
+            fail(round, job, path, &problem);
+            return;
+        }
+        CRASH_POINT("after_read_hidden");
+    }
+    note_folder(round, path);
+    if (after->action != AFTER_READ_KEEP && has_stamp(hidden, job->stamp)) return;
+    /* It changed at the last moment, or the option did. */
+    job->state = JOB_DROPPED;
+    if (!archive_move(hidden, path, &problem)) fail(round, job, path, &problem);
+}
+
+/* Step 3. */
+static void dispose(struct round *round, struct removal *job) {
+    const struct after_read *after = round->after;
+    AUTO_FREE char *path = folder_path(after->folder, job->name);
+    AUTO_FREE char *hidden = hidden_path(path, job);
+    AUTO_FREE char *target = after->archive ? mem_printf("%s/%s", after->archive, job->name) : NULL;
+    struct error problem;
+    if (!(target ? archive_move(hidden, target, &problem) : fs_remove(hidden, &problem))) {
+        error_prefix(&problem, "it waits as %s", hidden);
+        fail(round, job, path, &problem);
+        return;
+    }
+    CRASH_POINT("after_read_disposed");
+    if (target) note_folder(round, target);
+    note_folder(round, path);
+}
+
+static bool run_jobs(struct after_read *after, struct error *err) {
+    struct kv kv = after->context->kv;
+    struct round round = {.after = after, .folders = {.arena = after->arena}};
+    struct removal *end = after->jobs + after->count;
+    for (struct removal *job = after->jobs; job < end; job++) {
+        struct seen_file seen;
+        bool found;
+        if (!seen_get(kv, job->name, &seen, &found, err)) return false;
+        bool recorded = found && stamp_equal(seen.stamp, job->stamp);
+        hide(&round, job, recorded);
+        if (recorded && job->state == JOB_HIDDEN && !seen_forget(kv, job->name, err)) return false;
+        if (!found && job->state == JOB_DROPPED && !seen_put(kv, job->name, (struct seen_file){job->stamp}, err))
+            return false;
+    }
+    if (!sync_folders(&round, err) || !checkpoint_flush(kv.checkpoint, err)) return false;
+    CRASH_POINT("after_read_forgotten");
+    for (struct removal *job = after->jobs; job < end; job++)
+        if (job->state == JOB_HIDDEN) dispose(&round, job);
+    if (!sync_folders(&round, err)) return false;
+    for (const struct removal *job = after->jobs; job < end; job++)
+        if (job->state != JOB_FAILED && !kv_delete(kv, str_of(job->key), err)) return false;
+    if (round.failures > 1)
+        report(after->context->reporter, REPORT_WARNING, "source '%s': after_read failed for %zu more files",
+               after->source_name, round.failures - 1);
+    return checkpoint_flush(kv.checkpoint, err);
+}
+
+bool after_read_run(struct after_read *after, struct error *err) {
+    if (clock_steady_us() >= after->retry_us) {
+        after->retry_us = INT64_MAX;
+        after->jobs = NULL;
+        after->count = 0;
+        if (!kv_scan(after->context->kv, STR(PREFIX), load_job, after, err)) return false;
+    }
+    if (!after->count) return true;
+    bool done = run_jobs(after, err);
+    arena_reset(after->arena);
+    after->jobs = NULL;
+    after->count = 0;
+    return done;
+}

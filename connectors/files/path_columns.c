@@ -1,0 +1,163 @@
+#include "connectors/files/path_columns.h"
+
+#include "connectors/files/partition.h"
+#include "core/ddl.h"
+#include "core/utf8.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+enum { FILE_PATH, FILE_NAME, FILE_SIZE, BLOCK_START, BLOCK_LENGTH, MODIFICATION_TIME, METADATA_COUNT };
+
+static const struct type *metadata_type(struct arena *arena) {
+    const struct field fields[METADATA_COUNT] = {
+        [FILE_PATH] = {"file_path", type_of(TYPE_STRING)},
+        [FILE_NAME] = {"file_name", type_of(TYPE_STRING)},
+        [FILE_SIZE] = {"file_size", type_of(TYPE_BIGINT)},
+        [BLOCK_START] = {"file_block_start", type_of(TYPE_BIGINT)},
+        [BLOCK_LENGTH] = {"file_block_length", type_of(TYPE_BIGINT)},
+        [MODIFICATION_TIME] = {"file_modification_time", type_of(TYPE_TIMESTAMP)},
+    };
+    return type_struct(arena, fields, METADATA_COUNT);
+}
+
+static bool can_be_a_folder(const struct type *type) { return !type_is_nested(type) && type->id != TYPE_BINARY; }
+
+static bool check_added(const struct type *own, struct field field, struct snippet text,
+                        const struct connector_binding *binding) {
+    if (type_find_field(own, field.name) >= 0)
+        return diagnose(binding->diagnostics, snippet_pos(text, 0),
+                        "'%s' is in the schema too; a folder fills it there, so remove it from one of the two",
+                        field.name);
+    return can_be_a_folder(field.type) ||
+           diagnose(binding->diagnostics, snippet_pos(text, 0),
+                    "a folder's name cannot hold column '%s' of type %s; read it as STRING", field.name,
+                    ddl_type_text(binding->arena, field.type));
+}
+
+bool path_columns_bind(struct path_columns *columns, const struct type *own, const char *root,
+                       const struct folder_options *options, bool with_metadata,
+                       const struct connector_binding *binding) {
+    struct arena *arena = binding->arena;
+    struct snippet text = options->partition_columns;
+    struct error err;
+    const struct type *added = text.text ? ddl_parse_schema(text, arena, &err) : NULL;
+    if (text.text && !added) return diagnose_error(binding->diagnostics, &err);
+
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < own->field_count; i++) ARENA_PUSH(arena, fields, count, own->fields[i]);
+    for (size_t i = 0; added && i < added->field_count; i++) {
+        if (!check_added(own, added->fields[i], text, binding)) return false;
+        ARENA_PUSH(arena, fields, count, added->fields[i]);
+    }
+    *columns = (struct path_columns){.own_count = own->field_count,
+                                     .fillable_count = count,
+                                     .root_length = strlen(root),
+                                     .rules = {.zone = binding->zone}};
+    /* As in Spark, data that has a column of this name keeps it. */
+    if (with_metadata && type_find_field(type_struct(arena, fields, count), "_metadata") < 0)
+        ARENA_PUSH(arena, fields, count, (struct field){"_metadata", metadata_type(arena)});
+    columns->schema = type_struct(arena, fields, count);
+    return true;
+}
+
+/* Copies slot 0 of a column that is not nested into the others. */
+static void spread(struct column *column) {
+    if (!column->valid[0]) return;
+    memset(column->valid, 1, column->size);
+    enum layout layout = column->type->layout;
+    size_t width = layout == LAYOUT_STR ? sizeof(struct str) : layout == LAYOUT_I128 ? sizeof(int128_t) : 8;
+    char *values = column->values;
+    for (size_t done = width, total = width * column->size; done < total; done *= 2)
+        memcpy(values + done, values, MIN(done, total - done));
+}
+
+/* Escapes what java.net.URI does, and bytes that are not UTF-8. */
+static void append_as_uri(struct buffer *out, const char *path) {
+    for (const char *at = path, *end = at + strlen(path); at < end;) {
+        unsigned char byte = (unsigned char)*at;
+        size_t size = byte < 0x80 ? isalnum(byte) || strchr("/_-!.~'()*,;:$&+=@", byte) : utf8_valid_size(at, end);
+        if (size)
+            buffer_append(out, at, size);
+        else
+            buffer_printf(out, "%%%02X", byte);
+        at += MAX(size, 1);
+    }
+}
+
+static struct column *make_metadata(const struct path_filler *filler, struct arena *arena, const struct type *type,
+                                    uint32_t size) {
+    struct buffer uri = {.arena = arena};
+    buffer_append_text(&uri, "file:");
+    append_as_uri(&uri, filler->path);
+    const char *text = buffer_text(&uri);
+    struct column *metadata = column_new(arena, type, size), *parts = metadata->children;
+    memset(metadata->valid, 1, size);
+    column_set_str(&parts[FILE_PATH], 0, str_of(text));
+    column_set_str(&parts[FILE_NAME], 0, str_of(strrchr(text, '/') + 1));
+    column_set_i64(&parts[FILE_SIZE], 0, filler->stamp.size);
+    column_set_i64(&parts[BLOCK_START], 0, 0);
+    column_set_i64(&parts[BLOCK_LENGTH], 0, filler->stamp.size);
+    column_set_i64(&parts[MODIFICATION_TIME], 0, floor_div(filler->stamp.modified_ns, 1000 * US_PER_MS) * US_PER_MS);
+    for (size_t i = 0; i < METADATA_COUNT; i++) spread(&parts[i]);
+    return metadata;
+}
+
+static struct str unescape(struct arena *arena, const char *at, const char *end) {
+    struct buffer out = {.arena = arena};
+    for (; at < end; at++) {
+        char byte = *at;
+        if (byte == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            byte = (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16);
+            at += 2;
+        }
+        buffer_append_char(&out, byte);
+    }
+    const char *text = buffer_text(&out);
+    return (struct str){text, out.length};
+}
+
+/* Fills the column that one folder of the path names, if any. Returns why it cannot, or NULL. */
+static const char *fill_from_folder(const struct path_columns *columns, struct arena *arena, struct str folder,
+                                    struct batch *batch) {
+    const char *equals = memchr(folder.data, '=', folder.length), *end = folder.data + folder.length;
+    if (!equals) return NULL;
+    int index = type_find_field(columns->schema, unescape(arena, folder.data, equals).data);
+    if (index < 0 || (size_t)index >= columns->fillable_count || !columns->needed[index]) return NULL;
+    struct field field = columns->schema->fields[index];
+    struct column *column = batch->columns[index] = column_new(arena, field.type, batch->size);
+    struct str spelled = {equals + 1, (size_t)(end - equals - 1)}, value = unescape(arena, spelled.data, end);
+    if (!spelled.length || str_equal(spelled, STR(PARTITION_NULL))) return NULL;
+    if (!can_be_a_folder(field.type) || !utf8_is_valid(value) || !value_read_text(&columns->rules, value, column, 0))
+        return arena_printf(arena, "column '%s' wants %s, but its folder is %s; rename the folder, or change the type",
+                            field.name, ddl_type_text(arena, field.type), value_excerpt(arena, folder));
+    spread(column);
+    return NULL;
+}
+
+static const struct batch *finish(const struct finisher *finisher, struct piece *piece, const struct batch *own) {
+    const struct path_filler *filler = (const struct path_filler *)finisher;
+    const struct path_columns *columns = filler->columns;
+    const struct type *schema = columns->schema;
+    struct batch *batch = batch_reshape(piece->arena, own, schema);
+    for (size_t i = 0; i < columns->own_count; i++) batch->columns[i] = own->columns[i];
+    const char *at = filler->path + MIN(columns->root_length, strlen(filler->path));
+    for (const char *slash; (slash = strchr(at, '/')); at = slash + 1) {
+        const char *problem = fill_from_folder(columns, piece->arena, (struct str){at, (size_t)(slash - at)}, batch);
+        if (!problem) continue;
+        FOR_EACH_ROW (row, own->selection) piece_reject_record(piece, own->origin, row, REJECT_MALFORMED, problem);
+        return NULL;
+    }
+    for (size_t i = columns->own_count; i < schema->field_count; i++) {
+        if (!columns->needed[i] || batch->columns[i]) continue;
+        const struct type *type = schema->fields[i].type;
+        batch->columns[i] = i < columns->fillable_count ? column_new(piece->arena, type, batch->size)
+                                                        : make_metadata(filler, piece->arena, type, batch->size);
+    }
+    return batch;
+}
+
+struct path_filler path_filler_of(const struct path_columns *columns, const char *path, struct stamp stamp) {
+    return (struct path_filler){{finish}, columns, path, stamp};
+}

@@ -1,0 +1,27 @@
+/* The options of the `files` source, and the keys that its two ways of reading share. */
+#pragma once
+
+#include "connectors/files/discovery.h"
+#include "connectors/formats/format.h"
+
+/* Present once the files of the very first listing are dealt with, so that `include_existing` applies only once. */
+#define STARTED_KEY "started"
+/* From `weir reset --to`, in place of `include_existing`: that listing passes over the files from before this time. */
+#define START_TIME_KEY "start_us"
+
+struct source_options {
+    const char *path;
+    struct folder_options folder;
+    int64_t max_files, max_bytes, backfill_interval_us, forget_after_us;
+    bool include_existing;
+    enum discovery_mode discovery;
+    enum on_change on_change;
+    const struct node *after_read;
+    struct decoder_options decoder;
+};
+extern const struct option_def files_source_option_defs[];
+
+/* The files from before `*start_us` are to be passed over at this start; INT64_MIN for none. */
+bool source_start_time(const struct source_options *options, struct kv kv, int64_t *start_us, struct error *err);
+/* As `move` in struct source_type. */
+bool source_set_start_time(struct kv kv, const char *when, const struct time_zone *zone, struct error *err);
