@@ -26,7 +26,8 @@ static void grow_table(struct json_keys *keys) {
 
 static struct json_key *add_key(struct json_keys *keys, struct str name, int field) {
     if (++keys->count * 4 > keys->mask) grow_table(keys);
-    name.data = arena_copy(keys->arena, name.data, name.length);
+    name.data = arena_strndup(keys->arena, name.data, name.length);
+    if (field == JSON_NO_FIELD) ARENA_PUSH(keys->arena, keys->unknown, keys->unknown_count, name);
     struct json_key *key = arena_alloc(keys->arena, sizeof(*key));
     key_init(keys, key, name, field);
     return *find_slot(keys, name) = key;

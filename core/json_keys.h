@@ -23,6 +23,8 @@ struct json_keys {
     struct json_key stranger; /* Stands for every unknown key that there was no room for. */
     struct json_key **slots;  /* A hash table. */
     size_t mask, count, limit;
+    struct str *unknown; /* The names of the others, each with a NUL after it. */
+    size_t unknown_count;
     struct arena *arena;
 };
 

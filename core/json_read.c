@@ -232,6 +232,37 @@ enum json_outcome json_read(struct json_reader *reader, struct str text, struct 
     return json_read_in_place(reader, (struct str){copy, text.length}, column, row);
 }
 
+static bool met_unknown_key(const struct shape *shape) {
+    if (shape->keys && shape->keys->unknown_count) return true;
+    for (size_t i = 0; i < shape->type->field_count; i++)
+        if (met_unknown_key(&shape->children[i])) return true;
+    return false;
+}
+
+bool json_reader_met_unknown_key(const struct json_reader *reader) { return met_unknown_key(&reader->root); }
+
+static void find_near_keys(struct arena *arena, const struct shape *shape, struct json_near_key **found,
+                           size_t *count) {
+    for (size_t i = 0; i < shape->type->field_count; i++) {
+        const struct shape *child = &shape->children[i];
+        if (child->children) find_near_keys(arena, child, found, count);
+        if (!shape->keys || !shape->keys->unknown_count) continue;
+        size_t length = strlen(child->name);
+        for (size_t j = 0; j < shape->keys->unknown_count; j++) {
+            struct str key = shape->keys->unknown[j];
+            if (key.length == length && name_equal(key.data, child->name))
+                ARENA_PUSH(arena, *found, *count, (struct json_near_key){key.data, child->name});
+        }
+    }
+}
+
+const struct json_near_key *json_reader_near_keys(const struct json_reader *reader, size_t *count) {
+    struct json_near_key *found = NULL;
+    *count = 0;
+    find_near_keys(reader->arena, &reader->root, &found, count);
+    return found;
+}
+
 /* "order.lines.element.price" */
 static const char *shape_path(struct arena *arena, const struct shape *shape) {
     if (!shape->parent->parent) return shape->name;

@@ -41,6 +41,15 @@ enum json_outcome json_read_in_place(struct json_reader *reader, struct str text
 /* Why the last document was not read: the column, the value and the wanted type, or the place of a syntax error. */
 const char *json_reader_problem(struct json_reader *reader);
 
+/* Whether any document so far had a key that is no field of its STRUCT. */
+bool json_reader_met_unknown_key(const struct json_reader *reader);
+
+struct json_near_key {
+    const char *key, *field;
+};
+/* Those of the unknown keys that are a field's name in another letter case. */
+const struct json_near_key *json_reader_near_keys(const struct json_reader *reader, size_t *count);
+
 /* Walking a document that has no schema, as get_json_object does. */
 
 /*

@@ -24,7 +24,8 @@ struct connector_binding {
     const struct time_zone *zone;
     struct arena *arena; /* Lives as long as the pipeline, as do `options` and the instance. */
     struct diagnostics *diagnostics;
-    struct str learned;        /* Sources: what `learn` last gave; empty before that. It lives in `arena`. */
+    struct str learned; /* Sources: what `learn` last gave; empty before that. It lives in `arena`. */
+    bool is_table;
     const struct type *schema; /* Sinks: the columns that it will get. */
     enum output_mode mode;     /* Sinks. */
 };
@@ -56,6 +57,8 @@ struct source {
     const char *identity;      /* What it reads, without secrets: "folder /data/in". Another under one id is refused. */
     int wake_fd;               /* Set by `open`: readable when `plan` may have news, which `plan` consumes; or -1. */
     bool learns;               /* Its schema comes from its data or a registry, or may grow, so `learn` is called. */
+    /* `schema` is a stand-in. Its first range is read as a sample, of which rows and rejects are dropped. */
+    bool samples;
 };
 
 /*
@@ -86,7 +89,8 @@ struct source_type {
      * For a source that `learns`. It appends to `learned`, in a form of its own, all that `bind` needs to know its
      * schema, or nothing when it has no news. The engine then abandons the batch, keeps that in the checkpoint, binds
      * the whole pipeline again and goes on. It is called after the range was read, and, while `schema` is NULL, in
-     * place of `plan`: `open` then gets no `needed`, and `offer` says how to wait.
+     * place of `plan`: `open` then gets no `needed`, and `offer` says how to wait. `read` may leave out records that
+     * bring news, so whoever reads a range must ask.
      */
     bool (*learn)(struct source *source, struct buffer *learned, struct offer *offer, struct error *err);
     /* The whole range was read: writes the new position into the context's `kv`. The next `plan` starts there. */

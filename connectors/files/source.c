@@ -11,6 +11,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+/* What a schema is inferred from, whatever the limits of a batch. */
+#define SAMPLE_FILES 1000
+#define SAMPLE_BYTES (INT64_C(256) << 20)
 #define MAX_CHANGED_PER_BATCH 10000
 /* A file that cannot be opened is tried again after 1 second, then twice as long each time, up to 2^6. */
 #define MAX_RETRY_DOUBLINGS 6
@@ -45,6 +48,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
                                    .schema = source->columns.schema,
                                    .identity = arena_printf(binding->arena, "folder %s", options->path),
                                    .wake_fd = -1};
+    decoder_describe_learning(source->decoder, &source->base);
     source->name = binding->name;
     source->options = options;
     source->zone = binding->zone;
@@ -60,6 +64,7 @@ static bool source_open(struct source *base, const struct connector_context *con
     if (!source_start_time(options, context->kv, &start_us, err)) return false;
     source->context = context;
     source->hold_until_us = 0;
+    decoder_open(source->decoder, context);
     decoder_select(source->decoder, needed);
     source->columns.needed = needed;
     folder_open(&source->folder, context);
@@ -165,13 +170,15 @@ static bool offer_file(struct files_source *source, struct found_file *file, str
 
 static bool fill_offer(struct files_source *source, struct error *err) {
     const struct reader *reader = &source->reader;
+    int64_t max_files = source->base.samples ? SAMPLE_FILES : source->options->max_files;
+    int64_t max_bytes = source->base.samples ? SAMPLE_BYTES : source->options->max_bytes;
     int64_t files = 0, bytes = 0;
     struct found_file *file;
     while ((file = backlog_first(&source->discovery.backlog, QUEUE_READY))) {
         if (atomic_load(source->context->stopping)) return error_cancelled(err);
         bool counts = !file->changed;
         int64_t total = saturating_add(bytes, file->stamp.size);
-        if (counts && files > 0 && (files == source->options->max_files || total > source->options->max_bytes)) break;
+        if (counts && files > 0 && (files == max_files || total > max_bytes)) break;
         size_t before = reader->count;
         if (before - (size_t)files == MAX_CHANGED_PER_BATCH) break;
         if (!offer_file(source, file, err)) return false;
@@ -223,6 +230,11 @@ static enum claim source_claim(struct source *base, struct piece *piece, void **
 
 static bool source_read(struct source *base, struct piece *piece, void *work) {
     return reader_read(&((struct files_source *)base)->reader, piece, work);
+}
+
+static bool source_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+    (void)offer;
+    return decoder_learn(((struct files_source *)base)->decoder, learned, err);
 }
 
 static bool save_input(struct files_source *source, const struct input *input, struct error *err) {
@@ -295,6 +307,7 @@ const struct source_type files_source = {
     .plan = source_plan,
     .claim = source_claim,
     .read = source_read,
+    .learn = source_learn,
     .save = source_save,
     .release = source_release,
     .close = source_close,

@@ -81,6 +81,7 @@ static struct source *table_bind(const struct connector_binding *binding) {
                                   .schema = table->columns.schema,
                                   .identity = arena_printf(binding->arena, "files %s", options->path),
                                   .wake_fd = -1};
+    decoder_describe_learning(table->decoder, &table->base);
     table->options = options;
     table->reader = (struct reader){.decoder = table->decoder, .columns = &table->columns, .strict = true};
     return &table->base;
@@ -90,6 +91,7 @@ static bool table_open(struct source *base, const struct connector_context *cont
                        struct error *err) {
     (void)err;
     struct files_table *table = (struct files_table *)base;
+    decoder_open(table->decoder, context);
     decoder_select(table->decoder, needed);
     table->columns.needed = needed;
     folder_open(&table->whole_folder, context);
@@ -213,6 +215,11 @@ static bool table_read(struct source *base, struct piece *piece, void *work) {
     return reader_read(&((struct files_table *)base)->reader, piece, work);
 }
 
+static bool table_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+    (void)offer;
+    return decoder_learn(((struct files_table *)base)->decoder, learned, err);
+}
+
 static void table_close(struct source *base) {
     struct files_table *table = (struct files_table *)base;
     reader_clear(&table->reader);
@@ -232,5 +239,6 @@ const struct source_type files_table = {
     .plan = table_plan,
     .claim = table_claim,
     .read = table_read,
+    .learn = table_learn,
     .close = table_close,
 };

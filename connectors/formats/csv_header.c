@@ -1,6 +1,7 @@
 #include "connectors/formats/csv_header.h"
 
 #include "connectors/formats/csv_read.h"
+#include "connectors/formats/drift.h"
 #include "core/number_text.h"
 #include "core/utf8.h"
 
@@ -91,7 +92,8 @@ static const char *match_columns(const struct decoder *decoder, const struct rea
     if (!utf8_is_valid(reading->frame.text))
         return arena_printf(arena, "the header (%s) is not valid UTF-8; save the file as UTF-8",
                             value_excerpt(arena, reading->frame.text));
-    if (!reading->matches) return no_match_problem(decoder, reading, arena);
+    if (!reading->matches && !(decoder->drift && decoder->drift->sampling))
+        return no_match_problem(decoder, reading, arena);
     /* Spreadsheets leave nameless cells at the end. */
     size_t count = reading->count;
     while (count > 1 && !reading->names[count - 1][0]) count--;
@@ -109,6 +111,7 @@ static const char *match_columns(const struct decoder *decoder, const struct rea
     layout->cell_count = reading->count;
     layout->named_count = count;
     layout->fields = fields;
+    layout->names = reading->names;
     return NULL;
 }
 

@@ -102,7 +102,8 @@ static struct str with_decimal_point(const struct csv_reader *reader, const stru
                                                                                 : text;
 }
 
-static inline bool store_cell(const struct csv_reader *reader, struct str text, struct column *column, uint32_t row) {
+__attribute__((always_inline)) static inline bool store_cell(const struct csv_reader *reader, struct str text,
+                                                             struct column *column, uint32_t row) {
     const struct type *type = column->type;
     if (type->layout == LAYOUT_STR) {
         column_set_str(column, row, text);
@@ -117,6 +118,11 @@ static inline bool store_cell(const struct csv_reader *reader, struct str text, 
     }
     return value_read_text(&reader->decoder->rules, with_decimal_point(reader, type, text), column, row) ||
            !str_trim_blanks(text).length;
+}
+
+bool csv_store_cell(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
+                    struct str text, struct column *column, uint32_t row) {
+    return store_cell(&(struct csv_reader){decoder, layout, arena}, text, column, row);
 }
 
 static bool looks_like_null(struct str text) {

@@ -15,4 +15,8 @@ const char *csv_read_cell(struct csv_dialect dialect, const char *at, const char
 void decode_csv(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
                 const struct str *records, uint32_t count, struct column *rows, const char **failures);
 
+/* Converts a cell that is not null. False when it does not fit. */
+bool csv_store_cell(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
+                    struct str text, struct column *column, uint32_t row);
+
 const char *stray_quote_message(struct csv_dialect dialect, struct arena *arena);

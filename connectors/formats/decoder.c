@@ -1,6 +1,8 @@
 /* The options of reading, and their checks. */
 #include "connectors/formats/decoder.h"
 
+#include "connectors/formats/drift.h"
+#include "connectors/formats/notices.h"
 #include "core/ddl.h"
 
 #define AT(member) offsetof(struct decoder_options, member)
@@ -10,7 +12,8 @@ const struct option_def decoder_option_defs[] = {
      .doc = "`json` is one object a line, `csv` is RFC 4180, and `text` gives each line as the column `value`. "
             "The data must be UTF-8."},
     {"schema", OPT_SNIPPET, AT(schema),
-     .doc = "The columns, in Spark's DDL: `id BIGINT, ts TIMESTAMP`. `json` and `csv` require it. A JSON key must have "
+     .doc = "The columns, in Spark's DDL: `id BIGINT, ts TIMESTAMP`. Without it they are [inferred](schemas.md). A "
+            "JSON key must have "
             "its column's letter case, as in Spark; a CSV header need not. A column that the data lacks is null."},
     {"timestamp_format", OPT_SNIPPET, AT(timestamp_format),
      .doc = "A pattern such as `dd/MM/yyyy HH:mm:ss`, or `epoch_seconds`, `epoch_millis` or `epoch_micros`. "
@@ -34,36 +37,49 @@ const struct option_def decoder_option_defs[] = {
     {"null_values", OPT_NODE, AT(null_values),
      .doc = "CSV: a text, or a list of them, that means null when it is not in quotes. An empty cell always does, "
             "and listing `''` makes `\"\"` null too."},
+    {"Inference and evolution", OPT_GROUP, AT(evolution), .table = evolution_option_defs},
     {0},
 };
 
 static const char *const csv_option_names[] = {
     "header", "delimiter", "quote", "escape", "skip_rows", "decimal_mark", "null_values", NULL,
 };
-static const char *const typed_option_names[] = {"schema", "timestamp_format", "date_format", "time_zone", NULL};
+static const char *const typed_option_names[] = {
+    "schema",           "timestamp_format",    "date_format", "time_zone", "schema_hints",
+    "schema_evolution", "rescued_data_column", "max_columns", NULL};
 
-bool decoder_refuse_options(const struct connector_binding *binding) {
+static bool refuse_options(const struct connector_binding *binding, const struct option_def *table) {
     bool good = true;
-    for (const struct option_def *def = decoder_option_defs; def->name; def++)
-        if (node_get(binding->node, def->name))
+    for (const struct option_def *def = table; def->name; def++)
+        if (def->type == OPT_GROUP)
+            good &= refuse_options(binding, def->table);
+        else if (node_get(binding->node, def->name))
             good = diagnose(binding->diagnostics, node_pos(binding->node, def->name),
                             "%s needs a format; add format: json, csv or text", def->name);
     return good;
 }
 
-static bool bind_schema(const struct connector_binding *binding, struct snippet text, struct decoder *decoder) {
-    if (!text.text)
-        return diagnose(binding->diagnostics, node_pos(binding->node, "format"),
-                        "format %s needs a schema; add one, such as schema: id BIGINT, name STRING, ts TIMESTAMP",
-                        format_name(decoder->format));
+bool decoder_refuse_options(const struct connector_binding *binding) {
+    return refuse_options(binding, decoder_option_defs);
+}
+
+static bool bind_schema(const struct connector_binding *binding, const struct decoder_options *options,
+                        enum framing framing, struct decoder *decoder) {
+    struct snippet text = options->schema;
+    if (!text.text && decoder->format == FORMAT_CSV && framing == FRAMING_MESSAGES)
+        return diagnose(
+            binding->diagnostics, node_pos(binding->node, "format"),
+            "CSV messages have no header, so they need a schema; add one, such as schema: id BIGINT, name STRING");
     struct error err;
-    decoder->schema = ddl_parse_schema(text, binding->arena, &err);
-    if (!decoder->schema) return diagnose_error(binding->diagnostics, &err);
+    if (text.text) decoder->schema = ddl_parse_schema(text, binding->arena, &err);
+    if (text.text && !decoder->schema) return diagnose_error(binding->diagnostics, &err);
+    if (!drift_bind(binding, &options->evolution, decoder)) return false;
+    struct pos pos = text.text ? snippet_pos(text, 0) : node_pos(binding->node, "schema_hints");
     bool good = true;
     for (size_t i = 0; i < decoder->schema->field_count && decoder->format == FORMAT_CSV; i++) {
         struct field field = decoder->schema->fields[i];
         if (type_is_nested(field.type))
-            good = diagnose(binding->diagnostics, snippet_pos(text, 0),
+            good = diagnose(binding->diagnostics, pos,
                             "CSV cannot hold column '%s' of type %s; read it as STRING, then use from_json or split",
                             field.name, ddl_type_text(binding->arena, field.type));
     }
@@ -128,6 +144,8 @@ struct decoder *decoder_bind(const struct connector_binding *binding, const stru
     decoder->format = options->format;
     decoder->max_record_size = (size_t)options->max_record_size;
     decoder->arena = binding->arena;
+    decoder->owner = arena_printf(binding->arena, "%s '%s'", binding->is_table ? "table" : "source", binding->name);
+    decoder->notices = ARENA_NEW(binding->arena, struct notices);
     bool good = options->format == FORMAT_CSV
                     ? bind_csv(binding, options, framing, decoder)
                     : refuse_foreign_options(binding, csv_option_names, "csv", options->format);
@@ -135,17 +153,28 @@ struct decoder *decoder_bind(const struct connector_binding *binding, const stru
         good &= refuse_foreign_options(binding, typed_option_names, "json or csv", FORMAT_TEXT);
         decoder->schema = type_struct(binding->arena, &(struct field){"value", type_of(TYPE_STRING)}, 1);
     } else {
-        good &= bind_schema(binding, options->schema, decoder);
+        good &= bind_schema(binding, options, framing, decoder);
         good &= bind_rules(binding, options, &decoder->rules);
     }
     decoder->needed = decoder->schema;
+    if (!decoder->output) decoder->output = decoder->schema;
     return good ? decoder : NULL;
 }
 
-const struct type *decoder_schema(const struct decoder *decoder) { return decoder->schema; }
+const struct type *decoder_schema(const struct decoder *decoder) { return decoder->output; }
 enum format_id decoder_format(const struct decoder *decoder) { return decoder->format; }
 
+void decoder_open(struct decoder *decoder, const struct connector_context *context) {
+    decoder->reporter = context->reporter;
+    if (decoder->drift) drift_forget_news(decoder->drift);
+}
+
 void decoder_select(struct decoder *decoder, const bool *needed) {
+    /* Any column may have something to rescue or to learn, so all are converted. */
+    if (decoder->drift) {
+        bytes_put(decoder->drift->wanted, needed, decoder->schema->field_count * sizeof(*needed));
+        return;
+    }
     AUTO_ARENA struct arena *scratch = arena_new();
     struct field *fields = ARENA_ARRAY(scratch, struct field, decoder->schema->field_count);
     size_t count = 0;

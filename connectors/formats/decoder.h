@@ -2,15 +2,22 @@
 #pragma once
 
 #include "connectors/formats/options.h"
+#include "core/json_read.h"
 #include "core/value_read.h"
 
 struct decoder {
     enum format_id format;
     const struct type *schema;
+    const struct type *output; /* `schema`, then the rescued data column if there is one. */
     const struct type *needed; /* The fields of `schema` that are converted, in its order. */
     struct value_rules rules;
     size_t max_record_size;
     struct arena *arena;
+
+    struct drift *drift;       /* NULL when the schema is declared and simply holds. */
+    const char *owner;         /* "source 'clicks'" */
+    struct reporter *reporter; /* NULL until `open`. */
+    struct notices *notices;
 
     struct csv_dialect dialect;
     bool has_header, detects_delimiter;
@@ -25,8 +32,9 @@ struct decoder {
 struct csv_layout {
     struct csv_dialect dialect;
     size_t cell_count;
-    size_t named_count; /* A record may lack the cells after these. */
-    const int *fields;  /* For each cell, its field in decoder->needed, or CELL_UNUSED. */
+    size_t named_count;       /* A record may lack the cells after these. */
+    const int *fields;        /* For each cell, its field in decoder->needed, or CELL_UNUSED. */
+    const char *const *names; /* For each cell, as the header has it. NULL without one. */
 };
 
 /* Cells in the schema's order. */
@@ -34,9 +42,16 @@ struct csv_layout csv_layout_of_schema(const struct decoder *decoder, struct are
 
 /*
  * Decodes records into a batch whose slot i is record i. A line break follows each, then ARENA_SLACK readable bytes.
- * A record is left out when its `data` is NULL or failures[i] is set, before the call or by it.
+ * A record is left out when its `data` is NULL or failures[i] is set, before the call or by it. NULL when the
+ * records call for another schema, and are to be passed over.
  */
 struct batch *decode_records(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
-                             const struct str *records, uint32_t count, const char **failures);
+                             struct whence whence, const struct str *records, uint32_t count, const char **failures);
+/* Fills `rows`, a STRUCT of decoder->needed, and returns the reader that did. The rest is as for decode_records. */
+const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct whence whence,
+                                      const struct str *records, uint32_t count, struct column *rows,
+                                      const char **failures);
+
+extern const struct option_def evolution_option_defs[];
 
 const char *too_long_message(const struct decoder *decoder, struct arena *arena);

@@ -15,6 +15,15 @@ struct csv_options {
 
 /* Reading */
 
+enum schema_evolution { EVOLUTION_NONE, EVOLUTION_ADD_NEW_COLUMNS, EVOLUTION_RESCUE, EVOLUTION_FAIL_ON_NEW_COLUMNS };
+
+struct evolution_options {
+    struct snippet hints;
+    enum schema_evolution mode;
+    const char *rescued_column;
+    int64_t max_columns;
+};
+
 /* Embed as {.name = "Formats", .type = OPT_GROUP, .offset = offsetof(...), .table = decoder_option_defs}. */
 struct decoder_options {
     enum format_id format;
@@ -23,6 +32,7 @@ struct decoder_options {
     struct csv_options csv;
     int64_t skip_rows;
     const struct node *null_values;
+    struct evolution_options evolution;
 };
 extern const struct option_def decoder_option_defs[];
 
@@ -44,6 +54,19 @@ const struct type *decoder_schema(const struct decoder *decoder);
 enum format_id decoder_format(const struct decoder *decoder);
 /* Copies which columns to convert, one flag for each of the schema's. Until then, all are. Call it from `open`. */
 void decoder_select(struct decoder *decoder, const bool *needed);
+/* Call it from `open`. The decoder then warns of nulls that are seldom meant, and logs what it learns. */
+void decoder_open(struct decoder *decoder, const struct connector_context *context);
+
+/* For `bind`: sets `learns` and `samples`. While the source samples, decoder_schema has only the hinted columns. */
+void decoder_describe_learning(const struct decoder *decoder, struct source *source);
+/* The source's `learn`. Records that call for another schema have given neither rows nor rejects. */
+bool decoder_learn(const struct decoder *decoder, struct buffer *learned, struct error *err);
+
+/* Where records come from. */
+struct whence {
+    uint32_t piece;           /* Its number. */
+    const char *file, *topic; /* Either or both are NULL. */
+};
 
 /*
  * Decodes whole messages into a batch whose slot i is message i. The selection holds those that decoded. For each of
@@ -52,6 +75,9 @@ void decoder_select(struct decoder *decoder, const bool *needed);
  */
 struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, const struct str *messages,
                               uint32_t count, const char ***failures);
+/* The same for a decoder that learns. NULL when the messages call for another schema: pass over them all. */
+struct batch *decode_messages_from(const struct decoder *decoder, struct arena *arena, struct whence whence,
+                                   const struct str *messages, uint32_t count, const char ***failures);
 
 /* A file is fed to its stream in consecutive ranges. Any length works, 0 too; this one is fastest. */
 #define STREAM_RANGE_SIZE (256 * 1024)

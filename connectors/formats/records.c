@@ -1,6 +1,7 @@
 /* From whole records to a batch, whether they came as lines of a file or as messages. */
 #include "connectors/formats/csv_read.h"
-#include "core/json_read.h"
+#include "connectors/formats/drift.h"
+#include "connectors/formats/notices.h"
 #include "core/number_text.h"
 #include "core/utf8.h"
 
@@ -11,8 +12,9 @@ static const char *json_problem(struct json_reader *reader, struct arena *arena,
     return arena_printf(arena, "%s; write each object whole on a line of its own, with no array around them", problem);
 }
 
-static void decode_json(const struct decoder *decoder, struct arena *arena, const struct str *records, uint32_t count,
-                        struct column *rows, const char **failures) {
+const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct whence whence,
+                                      const struct str *records, uint32_t count, struct column *rows,
+                                      const char **failures) {
     struct json_read_options options = {decoder->rules.zone, decoder->rules.timestamp, decoder->rules.date};
     struct json_reader *reader = json_reader_new(arena, decoder->needed, &options);
     for (uint32_t i = 0; i < count; i++) {
@@ -23,6 +25,8 @@ static void decode_json(const struct decoder *decoder, struct arena *arena, cons
         if (rest.length == records[i].length || json_read_in_place(reader, rest, rows, i) != JSON_READ)
             failures[i] = json_problem(reader, arena, rest);
     }
+    notice_letter_case(decoder, reader, whence, arena);
+    return reader;
 }
 
 /* One call checks each run of records that only line breaks part, which is faster than a call for each. */
@@ -51,7 +55,7 @@ static void decode_text(const struct str *records, uint32_t count, struct column
 
 static struct batch *batch_of_rows(const struct decoder *decoder, struct arena *arena, struct column *rows,
                                    const struct str *records, const char **failures) {
-    struct batch *batch = batch_new(arena, decoder->schema, rows->size);
+    struct batch *batch = batch_new(arena, decoder->output, rows->size);
     for (size_t i = 0, next = 0; next < decoder->needed->field_count; i++)
         if (decoder->schema->fields[i].name == decoder->needed->fields[next].name)
             batch->columns[i] = &rows->children[next++];
@@ -64,12 +68,24 @@ static struct batch *batch_of_rows(const struct decoder *decoder, struct arena *
     return batch;
 }
 
+static struct batch *decode_drifting(struct drifting job, const struct csv_layout *layout) {
+    const struct decoder *decoder = job.decoder;
+    if (decoder->drift->rescued_column) job.rescued = column_new(job.arena, type_of(TYPE_STRING), job.count);
+    if (!(decoder->format == FORMAT_CSV ? drift_decode_csv(&job, layout) : drift_decode_json(&job))) return NULL;
+    struct batch *batch = batch_of_rows(decoder, job.arena, job.rows, job.records, job.failures);
+    if (job.rescued) batch->columns[decoder->schema->field_count] = job.rescued;
+    return batch;
+}
+
 struct batch *decode_records(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
-                             const struct str *records, uint32_t count, const char **failures) {
+                             struct whence whence, const struct str *records, uint32_t count, const char **failures) {
     struct column *rows = column_new(arena, decoder->needed, count);
     if (decoder->format != FORMAT_JSON) check_utf8(arena, records, count, failures);
+    if (decoder->format == FORMAT_CSV) notice_missing_columns(decoder, layout, whence, arena);
+    if (decoder->drift)
+        return decode_drifting((struct drifting){decoder, arena, whence, records, count, failures, rows}, layout);
     switch (decoder->format) {
-    case FORMAT_JSON: decode_json(decoder, arena, records, count, rows, failures); break;
+    case FORMAT_JSON: decode_json(decoder, arena, whence, records, count, rows, failures); break;
     case FORMAT_CSV: decode_csv(decoder, layout, arena, records, count, rows, failures); break;
     case FORMAT_TEXT: decode_text(records, count, rows, failures); break;
     }
@@ -94,6 +110,11 @@ static struct str copy_message(const struct decoder *decoder, struct str message
 
 struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, const struct str *messages,
                               uint32_t count, const char ***failures) {
+    return decode_messages_from(decoder, arena, (struct whence){0}, messages, count, failures);
+}
+
+struct batch *decode_messages_from(const struct decoder *decoder, struct arena *arena, struct whence whence,
+                                   const struct str *messages, uint32_t count, const char ***failures) {
     *failures = ARENA_ARRAY(arena, const char *, count);
     struct str *records = ARENA_ARRAY(arena, struct str, count);
     size_t size = count;
@@ -107,5 +128,5 @@ struct batch *decode_messages(const struct decoder *decoder, struct arena *arena
             records[i] = copy_message(decoder, messages[i], &out);
     }
     struct csv_layout layout = csv_layout_of_schema(decoder, arena);
-    return decode_records(decoder, &layout, arena, records, count, *failures);
+    return decode_records(decoder, &layout, arena, whence, records, count, *failures);
 }

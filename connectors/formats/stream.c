@@ -253,8 +253,10 @@ static bool emit_pending(const struct job *job, struct pending *pending) {
     uint32_t count = pending->count;
     pending->count = pending->capacity = 0;
     if (!count) return true;
-    struct batch *batch = decode_records(stream->decoder, &stream->header.layout, piece->arena, pending->records, count,
-                                         pending->failures);
+    struct batch *batch =
+        decode_records(stream->decoder, &stream->header.layout, piece->arena,
+                       (struct whence){piece->number, stream->file}, pending->records, count, pending->failures);
+    if (!batch) return true;
     struct origin origin = {.file = stream->file,
                             .format = job->refusal ? NULL : format_name(stream->decoder->format),
                             .records = pending->records,

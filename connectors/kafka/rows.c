@@ -77,6 +77,7 @@ static struct decoder *bind_key(const struct connector_binding *binding, const s
     struct decoder_options key_options = options->value;
     key_options.format = options->key_format;
     key_options.schema = options->key_schema;
+    key_options.evolution = (struct evolution_options){0};
     return decoder_bind(&key_binding, &key_options, FRAMING_MESSAGES);
 }
 
@@ -211,15 +212,19 @@ static struct column *make_metadata(const struct row_maker *maker, struct run *r
     return metadata;
 }
 
-static void make_decoded(const struct row_maker *maker, struct run *run, const struct str *values,
+/* False when the records call for another schema, under which they will be read again. */
+static bool make_decoded(const struct row_maker *maker, struct run *run, struct whence whence, const struct str *values,
                          struct batch *batch) {
     size_t last = maker->schema->field_count - 1;
-    const struct batch *decoded = decode_messages(maker->value, run->arena, values, run->count, &run->failures);
+    const struct batch *decoded =
+        decode_messages_from(maker->value, run->arena, whence, values, run->count, &run->failures);
+    if (!decoded) return false;
     for (size_t i = 0; i < last; i++) batch->columns[i] = decoded->columns[i];
     for (uint32_t slot = 0; maker->tombstones == TOMBSTONES_KEEP && slot < run->count; slot++)
         for (size_t i = 0; !values[slot].data && i < last; i++)
             if (batch->columns[i]) column_set_null(batch->columns[i], slot);
     if (maker->needed[last]) batch->columns[last] = make_metadata(maker, run, maker->schema->fields[last].type);
+    return true;
 }
 
 static void make_plain(const struct row_maker *maker, struct run *run, struct batch *batch) {
@@ -245,10 +250,10 @@ static bool emit_run(struct row_maker *maker, struct piece *piece, struct run *r
                               .positions = offsets};
     struct batch *batch = batch_new(run->arena, maker->schema, run->count);
     batch->origin = origin;
-    if (maker->value)
-        make_decoded(maker, run, values, batch);
-    else
+    if (!maker->value)
         make_plain(maker, run, batch);
+    else if (!make_decoded(maker, run, (struct whence){piece->number, .topic = origin->topic}, values, batch))
+        return true;
 
     uint32_t *rows = arena_alloc(run->arena, run->count * sizeof *rows), kept = 0;
     int64_t skipped = 0;

@@ -10,6 +10,8 @@
 #include <math.h>
 #include <sys/eventfd.h>
 
+/* What a schema is inferred from, whatever the limit of a batch. */
+#define SAMPLE_OFFSETS 100000
 #define CLAIM_WAIT_MS 20
 #define SOON_US (250 * US_PER_MS)
 /* Fetches of a deleted topic are retried for ever, so a range that stands still for this long is looked into. */
@@ -118,6 +120,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
         good = diagnose(binding->diagnostics, node_pos(binding->node, "group"), "group cannot be empty");
     /* Brokers and topics may be edited; the cluster is checked once it answers. */
     source->base = (struct source){&kafka_source, source->rows.schema, "Kafka", -1};
+    if (source->rows.value) decoder_describe_learning(source->rows.value, &source->base);
     return good ? &source->base : NULL;
 }
 
@@ -144,6 +147,7 @@ static bool source_open(struct source *base, const struct connector_context *con
                                           (struct kafka_client_spec){.type = RD_KAFKA_CONSUMER, .fixed = fixed}, err);
     if (!positions->client || !fetcher_open(&session->fetcher, source->settings, context, &positions->partitions, err))
         return false;
+    if (source->rows.value) decoder_open(source->rows.value, context);
     session->fetcher.with_headers = row_maker_select(&source->rows, needed);
     session->mirror = (struct mirror){positions->client, &positions->partitions, context->reporter, owner, group};
     base->wake_fd = session->fetcher.wake_fd;
@@ -235,7 +239,7 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
     offer->unsettled = positions->unsettled;
     offer->retry_us = SOON_US;
     bool settled = !offer->unreachable && !offer->unsettled;
-    if (settled) cut_ranges(partitions, source->options->max_offsets, offer);
+    if (settled) cut_ranges(partitions, base->samples ? SAMPLE_OFFSETS : source->options->max_offsets, offer);
     bool all_fetching = fetcher_resume(&session->fetcher);
     session->progress_us = 0;
     if (!settled) return true;
@@ -295,6 +299,11 @@ static bool source_read(struct source *base, struct piece *piece, void *work) {
     return row_maker_emit(&((struct kafka_source *)base)->rows, piece, work);
 }
 
+static bool source_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+    (void)offer;
+    return decoder_learn(((struct kafka_source *)base)->rows.value, learned, err);
+}
+
 static bool source_save(struct source *base, struct error *err) {
     struct kafka_source *source = (struct kafka_source *)base;
     struct positions *positions = &source->session.positions;
@@ -351,6 +360,7 @@ const struct source_type kafka_source = {
     .plan = source_plan,
     .claim = source_claim,
     .read = source_read,
+    .learn = source_learn,
     .save = source_save,
     .release = source_release,
     .close = source_close,

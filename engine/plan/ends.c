@@ -54,8 +54,9 @@ static struct op *new_scan(struct planner *planner, const struct named *named, s
     if (id) scan->op.id = id;
     scan->op.is_table = named->kind == NAMED_TABLE;
     if (source->learns) ARENA_PUSH(planner->arena, planner->pipeline->learners, planner->pipeline->learner_count, scan);
-    planner->pipeline->unbound |= !source->schema;
-    if (!source->schema) return NULL;
+    if (source->samples) scan->op.needed = ARENA_ARRAY(planner->arena, bool, source->schema->field_count);
+    planner->pipeline->unbound |= scan_lacks_schema(scan);
+    if (scan_lacks_schema(scan)) return NULL;
 
     scan->op.schema = source->schema;
     scan->op.traits = ARENA_ARRAY(planner->arena, struct column_trait, source->schema->field_count);
@@ -87,6 +88,7 @@ struct op *bind_source(struct planner *planner, const struct named *named) {
         struct connector_binding binding = connector_binding(planner, name, named->node, options);
         struct str learned = buffer_str(&pipeline_lesson(planner->pipeline, common.id ? common.id : name)->bytes);
         binding.learned = (struct str){arena_strndup(planner->arena, learned.data, learned.length), learned.length};
+        binding.is_table = is_table;
         struct source *source = (*type)->bind(&binding);
         if (source) op = new_scan(planner, named, source, common.id);
     }

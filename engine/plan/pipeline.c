@@ -76,7 +76,7 @@ static void bind_with_lessons(struct pipeline *pipeline, struct diagnostics *dia
     }
     pipeline_bind(pipeline, diagnostics);
     for (size_t i = 0; i < pipeline->learner_count; i++)
-        if (!pipeline->learners[i]->source->schema)
+        if (scan_lacks_schema(pipeline->learners[i]))
             diagnose_warning(
                 diagnostics, pipeline->learners[i]->op.pos,
                 "the schema of '%s' is not known until its first data, so the steps that read it are checked only then",

@@ -32,6 +32,8 @@ struct scan {
     struct offer offer;
 };
 
+static inline bool scan_lacks_schema(const struct scan *scan) { return !scan->source->schema || scan->source->samples; }
+
 /* Where rows leave for a sink. */
 struct outlet {
     struct op op;

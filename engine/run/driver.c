@@ -152,9 +152,19 @@ static bool run_once(struct pipeline *pipeline, const struct run_options *option
     return ended || (err->kind == ERR_CANCELLED && pipeline->stopping);
 }
 
+/* The checkpoint has refused what looks like an edit, though the file may be as it was. */
+static bool blame_new_schema(const struct pipeline *pipeline, struct error *err) {
+    for (size_t i = 0; i < pipeline->lesson_count; i++)
+        if (pipeline->lessons[i].fresh)
+            return error_prefix(err, "after the schema of '%s' changed (`schema_evolution: rescue` keeps it as it was)",
+                                pipeline->lessons[i].source_id);
+    return false;
+}
+
 bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, struct error *err) {
-    for (;;) {
+    for (bool rebound = false;; rebound = true) {
         bool learned, ended = run_once(pipeline, options, &learned, err);
+        if (!learned && !ended && rebound && err->kind == ERR_CONFIG) return blame_new_schema(pipeline, err);
         if (!learned) return ended;
         if (!rebind(pipeline, err)) return false;
     }

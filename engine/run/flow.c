@@ -194,7 +194,7 @@ static bool run_pieces(struct flow *flow) {
 /* The caller frees `reached`. */
 static struct flow flow_from(struct run *run, struct op *origin, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
-    bool *reached = mem_zalloc(pipeline->op_count * sizeof(*reached));
+    bool *reached = mem_zalloc(MAX(pipeline->op_count, 1) * sizeof(*reached));
     reached[origin->index] = true;
     for (size_t i = origin->index + 1; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];

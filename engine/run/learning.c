@@ -1,8 +1,11 @@
 /*
- * Sources that learn their schema. News ends the run; the pipeline is bound again, and the next run stores the news
- * as it opens, so a schema that the steps cannot work with is never kept.
+ * Sources that learn their schema. News ends the run; the pipeline is bound again, and the next run commits the news
+ * with its first batch, so a schema that never gave a batch is never kept.
  */
 #include "engine/run/run.h"
+
+#define FIRST_RESAMPLE_US (250 * US_PER_MS)
+#define LONGEST_RESAMPLE_US (10 * US_PER_SECOND)
 
 bool learn_from(struct run *run, struct scan *scan, struct error *err) {
     if (!scan->source->learns) return true;
@@ -19,29 +22,68 @@ bool learn_from(struct run *run, struct scan *scan, struct error *err) {
     return error_cancelled(err);
 }
 
+/* Unless it fails, as it does with news, `has_data` then says that there was input, but none to learn from. */
+static bool ask_first(struct run *run, struct scan *scan, struct error *err) {
+    if (!scan->source->samples) return learn_from(run, scan, err);
+    if (!scan_offer(scan, err)) return false;
+    return !scan->offer.has_data || (flow_scan(run, scan, err) && learn_from(run, scan, err));
+}
+
+static void report_waiting(const struct run *run, const struct scan *scan) {
+    const char *kind = scan->op.is_table ? "table" : "source";
+    if (run->first_reject_rank == UINT64_MAX)
+        report(run->options.reporter, REPORT_INFO,
+               "%s '%s' has no data to infer its schema from, and nothing can run until it has; `schema` declares one",
+               kind, scan->name);
+    else
+        report(run->options.reporter, REPORT_WARNING,
+               "%s '%s' has no good record to infer its schema from, and nothing can run until it has; `schema` "
+               "declares one. The first bad one: %s",
+               kind, scan->name, run->first_reject);
+}
+
+/* A range that was read can be neither saved nor offered again, so its source starts over. */
+static bool reopen_sampled(struct run *run, struct scan *const *scans, size_t count, struct error *err) {
+    for (size_t i = 0; i < count; i++) {
+        if (!scans[i]->offer.has_data) continue;
+        scan_close(scans[i]);
+        if (!scan_open(run, scans[i], err)) return false;
+    }
+    return true;
+}
+
 bool learn_first(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     struct scan **scans = NULL;
     size_t count = 0;
     for (size_t i = 0; i < pipeline->learner_count; i++) {
         struct scan *scan = pipeline->learners[i];
-        if (scan->source->schema) continue;
+        if (!scan_lacks_schema(scan)) continue;
         if (!scan_open(run, scan, err)) return false;
         ARENA_PUSH(run->arena, scans, count, scan);
     }
-    for (bool reported = false; !pipeline->stopping; reported = true) {
-        bool more_to_come = !run->options.available_now;
+    run->first_reject_rank = UINT64_MAX;
+    bool told_of_waiting = false, told_of_reject = false;
+    for (int64_t pause_us = FIRST_RESAMPLE_US; count && !pipeline->stopping;) {
+        bool more_to_come = !run->options.available_now, sampled = false, settling = false;
         for (size_t i = 0; i < count; i++) {
-            if (!learn_from(run, scans[i], err)) return false;
-            more_to_come |= scans[i]->offer.unsettled || scans[i]->offer.unreachable;
+            if (!ask_first(run, scans[i], err)) return false;
+            settling |= scans[i]->offer.unsettled || scans[i]->offer.unreachable;
+            sampled |= scans[i]->offer.has_data;
         }
-        if (!reported)
-            report(run->options.reporter, REPORT_INFO,
-                   "source '%s' has no data to infer its schema from, and nothing can run until it has; `schema` "
-                   "declares one",
-                   scans[0]->name);
-        if (!more_to_come) break;
-        scans_wait(run, scans, count, INT64_MAX);
+        bool rejected = run->first_reject_rank != UINT64_MAX;
+        if (!settling && (!told_of_waiting || rejected != told_of_reject)) {
+            report_waiting(run, scans[0]);
+            told_of_waiting = true;
+            told_of_reject = rejected;
+        }
+        if (!more_to_come && !settling) break;
+        if (!sampled) {
+            scans_wait(run, scans, count, INT64_MAX);
+            continue;
+        }
+        if (run_sleep(run, pause_us) && !reopen_sampled(run, scans, count, err)) return false;
+        pause_us = MIN(2 * pause_us, LONGEST_RESAMPLE_US);
     }
     return true;
 }
@@ -53,5 +95,5 @@ bool rebind(struct pipeline *pipeline, struct error *err) {
     diagnostics_free(diagnostics);
     if (bound) return true;
     err->pos.file = err->pos.file ? pipeline->shown_path : NULL;
-    return error_prefix(err, "with the schema that was inferred");
+    return error_prefix(err, "with the schema that was inferred (schema_hints can add a column or set its type)");
 }

@@ -73,7 +73,8 @@ static bool save(struct run *run, bool final, struct error *err) {
         if (scan->offer.has_data && !scan->source->type->save(scan->source, err)) return blame(&scan->op, err);
     }
     watermarks_advance(run);
-    return watermarks_save(run, err) && (!final || run_seal(run, err));
+    return pipeline_store_lessons(run->pipeline, run->checkpoint, err) && watermarks_save(run, err) &&
+           (!final || run_seal(run, err));
 }
 
 bool run_seal(struct run *run, struct error *err) {
@@ -175,6 +176,7 @@ bool run_micro_batch(struct run *run, bool final, struct error *err) {
     struct batch_record record = record_of(run, watermark_us, clock_steady_us() - started_us);
     if (!checkpoint_commit(run->checkpoint, &record, err)) return false;
     CRASH_POINT("batch_committed"); /* A restart publishes what was staged. */
+    for (size_t i = 0; i < run->pipeline->lesson_count; i++) run->pipeline->lessons[i].fresh = false;
     if (!publish_and_release(run, err)) return false;
     report_progress(run, &record, clock_steady_us() - started_us);
     return true;

@@ -72,8 +72,7 @@ static bool open_checkpoint(struct run *run, struct error *err) {
     if (run->learned) return error_cancelled(err);
     if (pipeline->unbound) return true;
     return kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &run->sealed, err) &&
-           edits_check(pipeline, run->checkpoint, run->arena, err) &&
-           pipeline_store_lessons(run->pipeline, run->checkpoint, err);
+           edits_check(pipeline, run->checkpoint, run->arena, err);
 }
 
 static void report_start(const struct run *run) {
@@ -113,7 +112,6 @@ bool run_open(struct run *run, struct error *err) {
     for (size_t i = 0; i < pipeline->source_count; i++)
         if (!scan_open(run, pipeline->sources[i], err)) return false;
     if (!checkpoint_flush(run->checkpoint, err)) return false;
-    for (size_t i = 0; i < pipeline->lesson_count; i++) pipeline->lessons[i].fresh = false;
     report_start(run);
     return publish_and_release(run, err);
 }

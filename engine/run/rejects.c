@@ -153,7 +153,8 @@ static void add_reject(struct task *task, struct rejected_row row) {
     if (row.place.topic) row.place.topic = arena_strdup(arena, row.place.topic);
 
     bool is_error = row.reason == REJECT_MALFORMED || row.reason == REJECT_ERROR;
-    if (is_error && task->run->pipeline->settings.on_error == ON_ERROR_FAIL) {
+    /* While the plan is unbound, this is only a sample. */
+    if (is_error && task->run->pipeline->settings.on_error == ON_ERROR_FAIL && !task->run->pipeline->unbound) {
         task->failed = !error_set(&task->err, ERR_DATA,
                                   "%s. Nothing of this batch was written; correct the input, or set `on_error: reject` "
                                   "to send such rows to rejects",

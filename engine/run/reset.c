@@ -70,6 +70,12 @@ static bool reset_named(struct resetting *reset, const char *kind, const char *i
 static bool reset_all(struct resetting *reset, struct error *err) {
     for (size_t i = 0; i < reset->stored_count; i++)
         if (!reset_part(reset, reset->stored[i], NULL, err)) return false;
+    /* A table is no part, but keeps its inferred schema where a source does. */
+    for (size_t i = 0; i < reset->pipeline->learner_count; i++) {
+        const char *id = reset->pipeline->learners[i]->op.id;
+        struct part part = {"source", id, arena_printf(reset->arena, "source/%s", id)};
+        if (!part_forget(reset->checkpoint, reset->arena, part, err)) return false;
+    }
     buffer_printf(reset->account, "pipeline '%s': starts afresh, so its sinks may get rows that they already have\n",
                   reset->pipeline->settings.name);
     return checkpoint_claim(reset->checkpoint, reset->pipeline, err) &&

@@ -47,7 +47,7 @@ bool tables_load(struct run *run, struct error *err) {
     /* Backwards, so that in a join of two tables the right one is indexed before the left one is looked up in it. */
     for (size_t i = pipeline->table_count; i-- > 0;) {
         struct scan *table = pipeline->tables[i];
-        if (table->offer.has_data && !flow_scan(run, table, err)) return false;
+        if (table->offer.has_data && !(flow_scan(run, table, err) && learn_from(run, table, err))) return false;
         table->loaded = true;
     }
     return true;

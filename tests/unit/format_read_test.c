@@ -244,8 +244,6 @@ static const struct {
     const char *options, *want;
 } bad_options[] = {
     {"schema: a INT", "t.yaml:1:1: 's' needs a format; add format: json, csv or text"},
-    {"format: csv",
-     "t.yaml:1:9: format csv needs a schema; add one, such as schema: id BIGINT, name STRING, ts TIMESTAMP"},
     {JSON "header: true", "t.yaml:3:9: header is an option of format csv, not of json; remove it"},
     {"format: text\nschema: a INT", "t.yaml:2:9: schema is an option of format json or csv, not of text; remove it"},
     {"format: csv\nschema: a ARRAY<INT>",

@@ -1,0 +1,240 @@
+/* The options of inference and evolution, and the step from news to the next schema. */
+#include "connectors/formats/drift.h"
+
+#include "connectors/formats/notices.h"
+#include "core/ddl.h"
+#include "core/json_write.h"
+
+#define AT(member) offsetof(struct evolution_options, member)
+#define DEFAULT_RESCUED_COLUMN "_rescued_data"
+#define CHANGES_LOGGED 20
+
+const struct option_def evolution_option_defs[] = {
+    {"schema_hints", OPT_SNIPPET, AT(hints),
+     .doc = "Without `schema`: the types of some columns, as in `ts TIMESTAMP, user.id STRING`. A hinted column exists "
+            "even if the data lacks it, and never widens."},
+    {"schema_evolution", OPT_CHOICE, AT(mode),
+     .choices = (const char *const[]){"none", "add_new_columns", "rescue", "fail_on_new_columns", NULL},
+     .doc = "What a column that the schema lacks does. By default `add_new_columns`, which also widens numbers; with "
+            "`schema`, `none`."},
+    {"rescued_data_column", OPT_STRING, AT(rescued_column),
+     .doc = "A column that holds, as JSON, whatever did not fit the schema. A source without `schema`, or in mode "
+            "`rescue`, has `_rescued_data`; `''` leaves it out."},
+    {"max_columns", OPT_INT, AT(max_columns), .fallback = "1000", .min = 1, .max = 20000,
+     .doc = "The most columns, nested ones too, of an inferred schema. Data that needs more stops the pipeline."},
+    {0},
+};
+
+static size_t count_columns(const struct outline *outline) {
+    size_t count = outline->field_count + (outline->element ? count_columns(outline->element) : 0);
+    for (size_t i = 0; i < outline->field_count; i++) count += count_columns(outline->fields[i]);
+    return count;
+}
+
+static bool check_declared(const struct connector_binding *binding, enum schema_evolution mode) {
+    bool good = true;
+    for (const char *const *name = (const char *const[]){"schema_hints", "max_columns", NULL}; *name; name++)
+        if (node_get(binding->node, *name))
+            good = diagnose(binding->diagnostics, node_pos(binding->node, *name),
+                            "%s is for a schema that is inferred; remove it or `schema`", *name);
+    if (mode != EVOLUTION_ADD_NEW_COLUMNS) return good;
+    return diagnose(binding->diagnostics, node_pos(binding->node, "schema_evolution"),
+                    "a declared schema cannot grow; to start from these columns, rename `schema` to `schema_hints`");
+}
+
+/* NULL after a diagnostic. */
+static struct outline *inferred_outline(const struct connector_binding *binding, struct snippet hints) {
+    struct error err;
+    const struct type *stored = type_struct(binding->arena, NULL, 0);
+    if (binding->learned.length)
+        stored = ddl_parse_schema((struct snippet){.text = binding->learned.data}, binding->arena, &err);
+    if (!stored) {
+        diagnose(binding->diagnostics, node_pos(binding->node, "format"),
+                 "the checkpoint's schema of '%s' cannot be read (%s); declare `schema`", binding->name, err.message);
+        return NULL;
+    }
+    struct outline *outline = outline_of(binding->arena, stored, false);
+    if (!hints.text || outline_hint(outline, hints, binding->arena, &err)) return outline;
+    diagnose_error(binding->diagnostics, &err);
+    return NULL;
+}
+
+static bool add_rescued_column(const struct connector_binding *binding, const char *name, struct decoder *decoder) {
+    const struct type *schema = decoder->schema;
+    if (type_find_field(schema, name) >= 0 || name_equal(name, "_metadata"))
+        return diagnose(binding->diagnostics, node_pos(binding->node, "rescued_data_column"),
+                        "'%s' already has a column '%s'; give rescued_data_column another name", binding->name, name);
+    struct field *fields = ARENA_ARRAY(binding->arena, struct field, schema->field_count + 1);
+    bytes_put(fields, schema->fields, schema->field_count * sizeof(*fields));
+    fields[schema->field_count] = (struct field){name, type_of(TYPE_STRING)};
+    decoder->output = type_struct(binding->arena, fields, schema->field_count + 1);
+    return true;
+}
+
+static void release_drift(void *drift) { drift_forget_news(drift); }
+
+bool drift_bind(const struct connector_binding *binding, const struct evolution_options *options,
+                struct decoder *decoder) {
+    bool inferred = !decoder->schema;
+    enum schema_evolution mode = options->mode;
+    if (inferred && !node_get(binding->node, "schema_evolution")) mode = EVOLUTION_ADD_NEW_COLUMNS;
+    if (!inferred && !check_declared(binding, mode)) return false;
+    const char *rescued = options->rescued_column;
+    if (!rescued && ((inferred && !binding->is_table) || mode == EVOLUTION_RESCUE)) rescued = DEFAULT_RESCUED_COLUMN;
+    if (rescued && !*rescued) rescued = NULL;
+    if (!rescued && mode == EVOLUTION_RESCUE)
+        return diagnose(binding->diagnostics, node_pos(binding->node, "rescued_data_column"),
+                        "schema_evolution: rescue needs a column to rescue into; remove rescued_data_column");
+    if (!inferred && !rescued && mode == EVOLUTION_NONE) return true;
+
+    struct outline *known =
+        inferred ? inferred_outline(binding, options->hints) : outline_of(binding->arena, decoder->schema, true);
+    if (!known) return false;
+    decoder->schema = outline_type(binding->arena, known);
+    decoder->drift = ARENA_NEW(binding->arena, struct drift);
+    *decoder->drift = (struct drift){.mode = mode,
+                                     .inferred = inferred,
+                                     .sampling = inferred && !binding->learned.length,
+                                     .rescued_column = rescued,
+                                     .rescues_new = rescued && (mode != EVOLUTION_NONE || options->rescued_column),
+                                     .known = known,
+                                     .node_count = outline_number(known, 0),
+                                     .max_columns = (size_t)options->max_columns,
+                                     .column_count = inferred ? count_columns(known) : 0,
+                                     .lesson = binding->learned,
+                                     .wanted = ARENA_ARRAY(binding->arena, bool, known->field_count),
+                                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    memset(decoder->drift->wanted, true, known->field_count);
+    arena_on_free(binding->arena, release_drift, decoder->drift);
+    return !rescued || add_rescued_column(binding, rescued, decoder);
+}
+
+void drift_forget_news(struct drift *drift) {
+    arena_free(drift->news.arena);
+    drift->news = (struct notes){0};
+}
+
+void decoder_describe_learning(const struct decoder *decoder, struct source *source) {
+    source->learns = decoder->drift && (decoder->drift->inferred || drift_takes_notes(decoder->drift));
+    source->samples = decoder->drift && decoder->drift->sampling;
+}
+
+struct notes drift_new_notes(const struct drift *drift, struct arena *arena) {
+    return (struct notes){.arena = arena,
+                          .root = {.known = drift->known},
+                          .reserved = drift->rescued_column,
+                          .room = drift->max_columns - MIN(drift->column_count, drift->max_columns)};
+}
+
+bool drift_hand_in(const struct drifting *job, const struct notes *notes) {
+    struct drift *drift = job->decoder->drift;
+    bool has_news = drift->sampling ? notes->root.field_count > 0
+                                    : note_has_news(&notes->root, drift->mode == EVOLUTION_ADD_NEW_COLUMNS);
+    if (!has_news && !notes->overflowed) return false;
+    pthread_mutex_lock(&drift->lock);
+    if (!drift->news.arena) drift->news = drift_new_notes(drift, arena_new());
+    notes_add(&drift->news, notes, job->whence.piece, whence_text(job->whence, job->arena));
+    pthread_mutex_unlock(&drift->lock);
+    return !drift->sampling;
+}
+
+void rescued_append_key(struct buffer *out, struct str name) {
+    buffer_append_char(out, out->length ? ',' : '{');
+    json_append_string(out, name);
+    buffer_append_char(out, ':');
+}
+
+void rescued_store(const struct drifting *job, uint32_t row, struct buffer *members) {
+    if (!members->length) return;
+    if (notice_is_due(job->decoder, STR("")))
+        report(job->decoder->reporter, REPORT_WARNING,
+               "%s: %s has data that does not fit the schema, such as %s; that goes to column '%s'",
+               job->decoder->owner, whence_text(job->whence, job->arena),
+               value_excerpt(job->arena, (struct str){members->data + 1, members->length - 1}),
+               job->decoder->drift->rescued_column);
+    if (job->whence.file) {
+        rescued_append_key(members, STR("_file_path"));
+        json_append_string(members, str_of(job->whence.file));
+    }
+    buffer_append_char(members, '}');
+    column_set_str(job->rescued, row, buffer_str(members));
+}
+
+static const char *shown_type(struct arena *arena, const struct type *stored) {
+    return ddl_type_text(arena, outline_type(arena, outline_of(arena, stored, false)));
+}
+
+static bool refuse_overflow(const struct drift *drift, struct arena *arena, struct error *err) {
+    const char *widest = notes_widest(&drift->news, arena);
+    const char *remedy = *widest ? arena_printf(arena,
+                                                "most are fields of '%.200s'; if its keys are data, add "
+                                                "`schema_hints: %.200s MAP<STRING, STRING>`, or else",
+                                                widest, widest)
+                                 : "to go on,";
+    return error_set(err, ERR_DATA, "the data has more columns than max_columns (%zu): %s raise max_columns or %s",
+                     drift->max_columns, remedy,
+                     drift->sampling ? "declare `schema`" : "set `schema_evolution: rescue`");
+}
+
+static bool refuse_new_column(const struct drift *drift, const struct growth *growth, struct error *err) {
+    const struct change_of_schema *first = &growth->changes[0];
+    const char *others =
+        growth->change_count > 1 ? arena_printf(growth->arena, ", and %zu more", growth->change_count - 1) : "";
+    return error_set(err, ERR_DATA,
+                     "%.300s has the new column '%.200s' (%.200s)%s, and schema_evolution is fail_on_new_columns; add "
+                     "it to `%s`, remove that input, or choose another mode",
+                     first->place, first->path, shown_type(growth->arena, first->after), others,
+                     drift->inferred ? "schema_hints" : "schema");
+}
+
+static void report_changes(const struct decoder *decoder, const struct growth *growth) {
+    for (size_t i = 0; i < MIN(growth->change_count, CHANGES_LOGGED); i++) {
+        const struct change_of_schema *change = &growth->changes[i];
+        const char *type = shown_type(growth->arena, change->after);
+        if (change->before)
+            report(decoder->reporter, REPORT_INFO, "%s: column '%s' widens from %s to %s", decoder->owner, change->path,
+                   shown_type(growth->arena, change->before), type);
+        else
+            report(decoder->reporter, REPORT_INFO, "%s: new column '%s' %s, first seen in %s", decoder->owner,
+                   change->path, type, change->place);
+    }
+    if (growth->change_count > CHANGES_LOGGED)
+        report(decoder->reporter, REPORT_INFO, "%s: %zu more columns are new or wider", decoder->owner,
+               growth->change_count - CHANGES_LOGGED);
+}
+
+static void report_first(const struct decoder *decoder, const struct type *stored, struct arena *arena) {
+    struct outline *outline = outline_of(arena, stored, false);
+    outline_copy_fixed(outline, decoder->drift->known);
+    report(decoder->reporter, REPORT_INFO, "%s: inferred the schema %s", decoder->owner,
+           ddl_schema_text(arena, outline_type(arena, outline)));
+}
+
+bool decoder_learn(const struct decoder *decoder, struct buffer *learned, struct error *err) {
+    const struct drift *drift = decoder->drift;
+    if (!drift->news.arena) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct growth growth = {.arena = arena,
+                            .rules = &decoder->rules,
+                            .is_csv = decoder->format == FORMAT_CSV,
+                            .widens = drift->mode == EVOLUTION_ADD_NEW_COLUMNS,
+                            .first = drift->sampling};
+    const struct type *stored = notes_grow(&drift->news, &growth);
+    if (!drift->sampling && drift->mode == EVOLUTION_FAIL_ON_NEW_COLUMNS && growth.change_count)
+        return refuse_new_column(drift, &growth, err);
+    if (drift->news.overflowed) return refuse_overflow(drift, arena, err);
+    if (!stored->field_count) return true;
+
+    struct str text = str_of(ddl_schema_text(arena, stored));
+    /* Rows were held back, and would be lost if the engine saw no news. */
+    if (str_equal(text, drift->lesson))
+        return error_set(
+            err, ERR_FATAL,
+            "the schema cannot grow, because one of schema_hints undoes another; give each column one hint");
+    buffer_append(learned, text.data, text.length);
+    if (drift->sampling)
+        report_first(decoder, stored, arena);
+    else
+        report_changes(decoder, &growth);
+    return true;
+}

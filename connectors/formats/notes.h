@@ -1,0 +1,61 @@
+/*
+ * What records showed of their columns. Each thread takes notes of its own rows; those with news are added up, in a way
+ * that does not depend on the order of adding, and give the next schema.
+ */
+#pragma once
+
+#include "connectors/formats/outline.h"
+#include "connectors/formats/value_kind.h"
+#include "core/buffer.h"
+
+/* Deeper JSON stays text. */
+#define NOTE_MAX_DEPTH 30
+
+struct note {
+    struct str name;             /* A NUL follows it. */
+    const struct outline *known; /* NULL for a column that the schema lacks. */
+    bool ignored;                /* Its name can be no column's, or is a known one in another letter case. */
+    unsigned kinds;
+    struct note **fields, *element;
+    size_t field_count, next_field; /* `next_field` is the likeliest to be looked for. */
+    uint64_t rank;                  /* When added up: lower for one that came earlier in the source. */
+    const char *place;              /* When added up: the file or topic that it came in first. */
+};
+
+struct notes {
+    struct arena *arena;
+    struct note root;
+    const char *reserved; /* A name that the source gives to a column of its own, or NULL. */
+    size_t room;          /* For new columns. */
+    bool overflowed;
+    uint32_t added;
+};
+
+/* NULL when there is nothing to note: it is ignored, or there is no room. */
+struct note *note_field(struct notes *notes, struct note *parent, struct str name);
+struct note *note_element(struct notes *notes, struct note *parent);
+
+/* Whether the schema would change: by a new column that has a value, or, if it `widens`, by a wider number. */
+bool note_has_news(const struct note *note, bool widens);
+/* Adds the notes of rows from piece number `piece`. Those of one piece must be added in the order of its rows. */
+void notes_add(struct notes *sum, const struct notes *notes, uint32_t piece, const char *place);
+/* The path of the object with the most new fields; empty for the record itself. */
+const char *notes_widest(const struct notes *notes, struct arena *arena);
+
+struct change_of_schema {
+    const char *path;
+    const struct type *before, *after; /* `before` is NULL for a new column. */
+    const char *place;
+};
+
+struct growth {
+    struct arena *arena;
+    const struct value_rules *rules;
+    bool is_csv, widens;
+    bool first; /* There is no schema yet, only hints. */
+    struct change_of_schema *changes;
+    size_t change_count;
+};
+
+/* The known schema with all that the notes call for, in the form that outline_of takes. */
+const struct type *notes_grow(const struct notes *notes, struct growth *growth);
