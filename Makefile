@@ -40,7 +40,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 	-Wno-format-nonliteral -Wno-missing-field-initializers
 # Fused multiply-add would change results in the last digit.
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -pthread -ffp-contract=off
-LIBRARY_CFLAGS := $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
+# The compiler searches the folder for its architecture by itself.
+LIBRARY_CFLAGS := $(filter-out -I/usr/include/%-linux-gnu,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 ALL_CFLAGS = $(LANGUAGE) $(MODE_FLAGS) $(WARNINGS) $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
 LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 LINK = $(CC) $(ALL_CFLAGS) $(MODE_LDFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(LIBS)

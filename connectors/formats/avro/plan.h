@@ -1,0 +1,58 @@
+/* How the values of one writer's schema go into the columns: decided once by plan.c, and followed by read.c. */
+#pragma once
+
+#include "connectors/formats/avro/columns.h"
+#include "core/column.h"
+
+enum avro_action {
+    AVRO_SKIP,
+    AVRO_MISFIT, /* The column cannot take this type. */
+    AVRO_READ_BOOLEAN,
+    AVRO_READ_LONG,
+    AVRO_READ_NARROW,   /* Into an integer of fewer bits. */
+    AVRO_READ_SCALED,   /* A count of `factor` microseconds. */
+    AVRO_READ_PROMOTED, /* An integer into FLOAT, DOUBLE or DECIMAL. */
+    AVRO_READ_FLOAT,
+    AVRO_READ_DOUBLE,
+    AVRO_READ_TEXT,
+    AVRO_READ_BINARY,
+    AVRO_READ_DECIMAL,
+    AVRO_READ_ENUM,
+    AVRO_READ_ITEMS,
+    AVRO_READ_UNION,
+    AVRO_READ_STRUCT,  /* Each of `steps` fills its child. */
+    AVRO_READ_DEFAULT, /* Its one step reads `bytes` in place of the input. */
+};
+
+struct avro_step {
+    enum avro_action action;
+    uint32_t child; /* Under AVRO_READ_STRUCT; 0 for a step that skips. */
+    const struct avro_node *node;
+    const struct avro_step *steps;
+    size_t count;
+    int64_t factor; /* For AVRO_READ_ITEMS, the slots that one item takes in all columns. */
+    struct str bytes;
+    const char *path; /* For messages. */
+};
+
+/* `needed` has a flag for each child of `root`; the plan fills a STRUCT of those alone. NULL with an ERR_DATA. */
+const struct avro_step *avro_plan(struct arena *arena, const struct avro_node *writer, const struct avro_column *root,
+                                  const bool *needed, struct error *err);
+
+struct avro_cursor {
+    const char *at, *end;
+    struct arena *arena; /* The columns'. */
+    int64_t slots_left;  /* Items may take few bytes or none, so the bytes alone do not bound their memory. */
+    const char *problem; /* Why the last value was not taken. */
+    const char *path;
+};
+
+static inline struct avro_cursor avro_cursor(struct arena *arena, struct str bytes) {
+    return (struct avro_cursor){bytes.data, bytes.data + bytes.length, arena, 4096 + 32 * (int64_t)bytes.length};
+}
+
+/*
+ * Reads one value into a null slot. Strings are views of the input or of the plan. False when the bytes are no such
+ * value. `problem` says why, and is also set for a value that was passed whole but does not fit its columns.
+ */
+bool avro_read(struct avro_cursor *cursor, const struct avro_step *plan, struct column *rows, uint32_t row);

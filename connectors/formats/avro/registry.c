@@ -1,0 +1,334 @@
+#include "connectors/formats/avro/registry.h"
+
+#include "core/clock.h"
+#include "core/memory.h"
+
+#include <curl/curl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define OPTION "schema_registry"
+#define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
+#define MAX_REFERENCES 200
+#define CONNECT_TIMEOUT_MS 10000L
+#define REQUEST_TIMEOUT_MS 30000L
+/* The threads that queued behind a request that failed share its failure, and do not each wait for their own. */
+#define FAILURE_LIFETIME_US US_PER_SECOND
+
+enum { SUBJECT_NOT_FOUND = 40401, VERSION_NOT_FOUND = 40402, SCHEMA_NOT_FOUND = 40403 };
+
+struct registry_options {
+    const char *url, *user, *password, *ca_file;
+};
+
+#define AT(member) offsetof(struct registry_options, member)
+
+static const struct option_def option_defs[] = {
+    {"url", OPT_STRING, AT(url), .required = true},
+    {"user", OPT_STRING, AT(user)},
+    {"password", OPT_STRING, AT(password), .secret = true},
+    {"ca_file", OPT_PATH, AT(ca_file)},
+    {0},
+};
+
+struct registry {
+    struct registry_options options; /* `url` has no credentials, and no slash at its end. */
+    const atomic_bool *stopping;
+    pthread_mutex_t lock; /* Guards the rest. */
+    CURLM *connections;   /* NULL until the first request. */
+    struct error failure;
+    int64_t failed_until_us;
+};
+
+/* Options */
+
+static const char *url_part(struct arena *arena, CURLU *url, CURLUPart part, unsigned flags) {
+    char *text = NULL;
+    const char *copy = curl_url_get(url, part, &text, flags) == CURLUE_OK ? arena_strdup(arena, text) : NULL;
+    curl_free(text);
+    return copy;
+}
+
+static void free_url(CURLU **url) { curl_url_cleanup(*url); }
+
+/* Moves any credentials out of the URL, so that messages can show it. */
+static bool split_url(struct arena *arena, struct registry_options *options) {
+    CLEANUP(free_url) CURLU *url = curl_url();
+    if (curl_url_set(url, CURLUPART_URL, options->url, 0) != CURLUE_OK) return false;
+    if (!options->user) options->user = url_part(arena, url, CURLUPART_USER, CURLU_URLDECODE);
+    if (!options->password) options->password = url_part(arena, url, CURLUPART_PASSWORD, CURLU_URLDECODE);
+    curl_url_set(url, CURLUPART_USER, NULL, 0);
+    curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
+    const char *text = url_part(arena, url, CURLUPART_URL, 0);
+    if (!text || strpbrk(text, "?#@,") || (strncmp(text, "http://", 7) != 0 && strncmp(text, "https://", 8) != 0))
+        return false;
+    size_t length = strlen(text);
+    while (text[length - 1] == '/') length--;
+    options->url = arena_strndup(arena, text, length);
+    return true;
+}
+
+static void release(void *object) {
+    struct registry *registry = object;
+    if (registry->connections) curl_multi_cleanup(registry->connections);
+    pthread_mutex_destroy(&registry->lock);
+}
+
+struct registry *registry_bind(const struct connector_binding *binding) {
+    const struct node *node = node_get(binding->node, OPTION);
+    if (!node || (node->kind != NODE_SCALAR && node->kind != NODE_MAP)) {
+        diagnose(binding->diagnostics, node_pos(binding->node, node ? OPTION : "format"),
+                 "Avro in Kafka needs " OPTION ": a URL, or a mapping of url, user and password");
+        return NULL;
+    }
+    struct registry *registry = ARENA_NEW(binding->arena, struct registry);
+    struct registry_options *options = &registry->options;
+    if (node->kind == NODE_SCALAR)
+        options->url = node->scalar.text;
+    else if (!options_read(node, OPTION, &(struct option_set){option_defs, options}, 1, binding->arena,
+                           binding->diagnostics))
+        return NULL;
+    const struct node *url = node->kind == NODE_SCALAR ? node : node_get(node, "url");
+    if (!url->unread && !split_url(binding->arena, options)) {
+        diagnose(binding->diagnostics, url->pos,
+                 OPTION " takes one URL that starts with http:// or https://, such as https://registry:8081");
+        return NULL;
+    }
+    if (options->password && !options->user) {
+        diagnose(binding->diagnostics, node_pos(node, "password"), "password needs 'user'");
+        return NULL;
+    }
+    if (options->password) diagnostics_add_secret(binding->diagnostics, str_of(options->password));
+    pthread_mutex_init(&registry->lock, NULL);
+    arena_on_free(binding->arena, release, registry);
+    return registry;
+}
+
+bool registry_refuse(const struct connector_binding *binding) {
+    return !node_get(binding->node, OPTION) ||
+           diagnose(binding->diagnostics, node_pos(binding->node, OPTION), OPTION " needs format: avro");
+}
+
+void registry_open(struct registry *registry, const atomic_bool *stopping) {
+    registry->stopping = stopping;
+    registry->failed_until_us = 0;
+}
+
+/* HTTP */
+
+struct answer {
+    long status;
+    json_t *json; /* NULL when the body is not JSON. */
+};
+
+static void answer_free(struct answer *answer) { json_decref(answer->json); }
+
+static size_t collect(char *bytes, size_t size, size_t count, void *context) {
+    struct buffer *body = context;
+    if (body->length + size * count > AVRO_MAX_SCHEMA_SIZE) return 0;
+    buffer_append(body, bytes, size * count);
+    return size * count;
+}
+
+static void start_curl(void) { curl_global_init(CURL_GLOBAL_DEFAULT); }
+
+/* libcurl's defaults stand: it verifies certificates and host names, and follows no redirect. */
+static CURL *new_request(const struct registry_options *options, const char *url, const char *post) {
+    CURL *request = curl_easy_init();
+    ASSERT(request);
+    curl_easy_setopt(request, CURLOPT_URL, url);
+    curl_easy_setopt(request, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(request, CURLOPT_USERAGENT, "weir");
+    curl_easy_setopt(request, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(request, CURLOPT_TIMEOUT_MS, REQUEST_TIMEOUT_MS);
+    curl_easy_setopt(request, CURLOPT_WRITEFUNCTION, collect);
+#if LIBCURL_VERSION_NUM >= 0x075700
+    curl_easy_setopt(request, CURLOPT_QUICK_EXIT, 1L); /* Stopping does not wait for a name server. */
+#endif
+    if (options->ca_file) curl_easy_setopt(request, CURLOPT_CAINFO, options->ca_file);
+    if (options->user) curl_easy_setopt(request, CURLOPT_USERNAME, options->user);
+    if (options->password) curl_easy_setopt(request, CURLOPT_PASSWORD, options->password);
+    if (post) curl_easy_setopt(request, CURLOPT_POSTFIELDS, post);
+    return request;
+}
+
+static CURLcode perform(struct registry *registry, CURL *request) {
+    CURLM *connections = registry->connections;
+    curl_multi_add_handle(connections, request);
+    int running = 1, left;
+    while (!atomic_load(registry->stopping) && curl_multi_perform(connections, &running) == CURLM_OK && running)
+        curl_multi_poll(connections, NULL, 0, 100, NULL);
+    const CURLMsg *done = curl_multi_info_read(connections, &left);
+    CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
+    curl_multi_remove_handle(connections, request);
+    return code;
+}
+
+static bool exchange(struct registry *registry, const char *path, const char *post, struct answer *answer,
+                     struct error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_curl);
+    if (!registry->connections) registry->connections = curl_multi_init();
+    AUTO_FREE char *url = mem_printf("%s%s", registry->options.url, path);
+    AUTO_BUFFER struct buffer body = {0};
+    char detail[CURL_ERROR_SIZE] = "";
+    struct curl_slist *headers = curl_slist_append(NULL, "Accept: " MEDIA_TYPE ", application/json");
+    if (post) headers = curl_slist_append(curl_slist_append(headers, "Content-Type: " MEDIA_TYPE), "Expect:");
+    CURL *request = new_request(&registry->options, url, post);
+    curl_easy_setopt(request, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(request, CURLOPT_WRITEDATA, &body);
+    curl_easy_setopt(request, CURLOPT_ERRORBUFFER, detail);
+    CURLcode code = perform(registry, request);
+    curl_easy_getinfo(request, CURLINFO_RESPONSE_CODE, &answer->status);
+    curl_easy_cleanup(request);
+    curl_slist_free_all(headers);
+
+    if (code == CURLE_OK) {
+        answer->json = avro_json_parse(buffer_str(&body), err);
+        return true;
+    }
+    if (atomic_load(registry->stopping)) return error_cancelled(err);
+    const char *reason = code == CURLE_WRITE_ERROR ? "its answer is longer than 4 MiB"
+                         : *detail                 ? detail
+                                                   : curl_easy_strerror(code);
+    return error_set(err, ERR_TRANSIENT, "cannot ask the schema registry at %s: %s%s", registry->options.url, reason,
+                     code == CURLE_PEER_FAILED_VERIFICATION ? "; for a private authority, give its ca_file" : "");
+}
+
+static bool ask(struct registry *registry, const char *path, const char *post, struct answer *answer,
+                struct error *err) {
+    pthread_mutex_lock(&registry->lock);
+    bool resting = clock_steady_us() < registry->failed_until_us;
+    bool answered = !resting && exchange(registry, path, post, answer, &registry->failure);
+    if (!answered) *err = registry->failure;
+    if (!answered && !resting) registry->failed_until_us = clock_steady_us() + FAILURE_LIFETIME_US;
+    pthread_mutex_unlock(&registry->lock);
+    return answered;
+}
+
+/* The API */
+
+static json_int_t error_code(const struct answer *answer) {
+    return json_integer_value(json_object_get(answer->json, "error_code"));
+}
+
+/* A bare 404 may come from a proxy or a wrong URL, and so says nothing about the schema. */
+static bool is_not_found(const struct answer *answer) {
+    json_int_t code = error_code(answer);
+    return answer->status == 404 &&
+           (code == SUBJECT_NOT_FOUND || code == VERSION_NOT_FOUND || code == SCHEMA_NOT_FOUND);
+}
+
+static const char *message_of(const struct answer *answer) {
+    const char *message = json_string_value(json_object_get(answer->json, "message"));
+    return message ? message : "no reason given";
+}
+
+static bool fail_oddly(const struct registry *registry, const char *path, const struct answer *answer,
+                       struct error *err) {
+    const char *advice = answer->status == 401 || answer->status == 403
+                             ? "check its user and password, and their rights"
+                         : answer->status >= 500 || answer->status == 429 ? message_of(answer)
+                                                                          : "check that the URL is a registry's";
+    return error_set(err, ERR_TRANSIENT, "the schema registry at %s answers %.300s with HTTP %ld: %.300s",
+                     registry->options.url, path, answer->status, advice);
+}
+
+static char *subject_path(const char *subject, const char *rest) {
+    struct buffer path = {0};
+    buffer_append_text(&path, "/subjects/");
+    for (const char *at = subject; *at; at++) {
+        bool is_plain = avro_name_is_valid((char[]){'_', *at, '\0'}) || *at == '-' || *at == '.';
+        buffer_printf(&path, is_plain ? "%c" : "%%%02X", (uint8_t)*at);
+    }
+    buffer_append_text(&path, rest);
+    char *text = mem_strdup(buffer_text(&path));
+    buffer_free(&path);
+    return text;
+}
+
+struct gathering {
+    struct registry *registry;
+    json_t *bundle, *visited;
+    size_t size;
+};
+
+static bool gather(struct gathering *gathering, const char *path, struct error *err);
+
+static bool gather_reference(struct gathering *gathering, const json_t *reference, struct error *err) {
+    const char *subject = json_string_value(json_object_get(reference, "subject"));
+    if (!subject) return error_set(err, ERR_DATA, "one of its references names no subject");
+    json_int_t version = json_integer_value(json_object_get(reference, "version"));
+    /* A version that was deleted softly still serves the schemas that refer to it. */
+    AUTO_FREE char *rest = mem_printf("/versions/%" JSON_INTEGER_FORMAT "?deleted=true", version);
+    AUTO_FREE char *path = subject_path(subject, rest);
+    if (json_object_get(gathering->visited, path)) return true;
+    if (json_object_size(gathering->visited) == MAX_REFERENCES)
+        return error_set(err, ERR_DATA, "it has more than %d references", MAX_REFERENCES);
+    json_object_set_new(gathering->visited, path, json_true());
+    return gather(gathering, path, err) ||
+           (err->kind == ERR_DATA && error_prefix(err, "its reference to subject '%.100s'", subject));
+}
+
+static bool gather(struct gathering *gathering, const char *path, struct error *err) {
+    CLEANUP(answer_free) struct answer answer = {0};
+    if (!ask(gathering->registry, path, NULL, &answer, err)) return false;
+    if (is_not_found(&answer))
+        return error_set(err, ERR_DATA, "the schema registry at %s does not have it", gathering->registry->options.url);
+    const char *text = json_string_value(json_object_get(answer.json, "schema"));
+    if (answer.status != 200 || !text) return fail_oddly(gathering->registry, path, &answer, err);
+    const char *type = json_string_value(json_object_get(answer.json, "schemaType"));
+    if (type && strcmp(type, "AVRO") != 0) return error_set(err, ERR_DATA, "it is of type %.20s, not Avro", type);
+    gathering->size += strlen(text);
+    if (gathering->size > AVRO_MAX_SCHEMA_SIZE) return error_set(err, ERR_DATA, "it is longer than 4 MiB");
+
+    const json_t *references = json_object_get(answer.json, "references");
+    for (size_t i = 0; i < json_array_size(references); i++)
+        if (!gather_reference(gathering, json_array_get(references, i), err)) return false;
+    json_t *schema = avro_json_parse(str_of(text), err);
+    return schema && json_array_append_new(gathering->bundle, schema) == 0;
+}
+
+static json_t *fetch(struct registry *registry, const char *path, struct error *err) {
+    AUTO_JSON json_t *bundle = json_array();
+    AUTO_JSON json_t *visited = json_object();
+    return gather(&(struct gathering){registry, bundle, visited}, path, err) ? json_incref(bundle) : NULL;
+}
+
+json_t *registry_schema(struct registry *registry, uint32_t id, struct error *err) {
+    if (id > INT32_MAX) {
+        error_set(err, ERR_DATA, "no registry gives so large an id");
+        return NULL;
+    }
+    AUTO_FREE char *path = mem_printf("/schemas/ids/%" PRIu32, id);
+    return fetch(registry, path, err);
+}
+
+json_t *registry_latest(struct registry *registry, const char *subject, struct error *err) {
+    AUTO_FREE char *path = subject_path(subject, "/versions/latest");
+    return fetch(registry, path, err);
+}
+
+static void free_text(char **text) { free(*text); }
+
+bool registry_register(struct registry *registry, const char *subject, const char *schema, uint32_t *id,
+                       struct error *err) {
+    AUTO_JSON json_t *request = json_pack("{ss}", "schema", schema);
+    CLEANUP(free_text) char *post = json_dumps(request, JSON_COMPACT);
+    /* Looking first serves a login that may not write, once someone else has registered the schema. */
+    for (bool adds = false;; adds = true) {
+        AUTO_FREE char *path = subject_path(subject, adds ? "/versions" : "");
+        CLEANUP(answer_free) struct answer answer = {0};
+        if (!ask(registry, path, post, &answer, err)) return false;
+        if (!adds && is_not_found(&answer)) continue;
+        if (answer.status == 409 || answer.status == 422)
+            return error_set(err, ERR_FATAL,
+                             "the schema registry at %s refuses the sink's schema for subject '%s' (%.400s); change "
+                             "the columns or the subject's compatibility level, or write to another topic",
+                             registry->options.url, subject, message_of(&answer));
+        const json_t *number = json_object_get(answer.json, "id");
+        *id = (uint32_t)json_integer_value(number);
+        return (answer.status == 200 && json_is_integer(number)) || fail_oddly(registry, path, &answer, err);
+    }
+}

@@ -1,0 +1,69 @@
+/* A writer's schema, parsed from its JSON. */
+#pragma once
+
+#include "core/arena.h"
+#include "core/error.h"
+#include "core/str.h"
+
+#include <jansson.h>
+
+#define AVRO_MAX_SCHEMA_SIZE (4 << 20)
+/* Of a schema and of a value. A union counts as a level. */
+#define AVRO_MAX_DEPTH 100
+
+enum avro_kind {
+    AVRO_NULL,
+    AVRO_BOOLEAN,
+    AVRO_INT,
+    AVRO_LONG,
+    AVRO_FLOAT,
+    AVRO_DOUBLE,
+    AVRO_BYTES,
+    AVRO_STRING,
+    AVRO_RECORD,
+    AVRO_ENUM,
+    AVRO_FIXED,
+    AVRO_ARRAY,
+    AVRO_MAP,
+    AVRO_UNION,
+};
+
+/* The logical types that Spark knows. Any other is read as the type beneath it. */
+enum avro_logical { AVRO_PLAIN, AVRO_DECIMAL, AVRO_DATE, AVRO_TIMESTAMP, AVRO_LOCAL_TIMESTAMP };
+
+struct avro_names {
+    const char **items; /* The name, and then its aliases. */
+    size_t count;
+};
+
+struct avro_field {
+    struct avro_names names; /* Only a record's fields have any. */
+    const struct avro_node *node;
+    bool has_default;
+    struct str default_value; /* In the binary encoding of `node`. */
+};
+
+/* A named type is one node however often it is used, so nodes may form cycles. */
+struct avro_node {
+    enum avro_kind kind;
+    struct avro_names names; /* Without namespaces. A type that has no name goes by its kind's. */
+    enum avro_logical logical;
+    int precision, scale;      /* A decimal's. */
+    int64_t unit_us;           /* A timestamp's. */
+    bool is_empty;             /* Its values take no bytes. */
+    size_t count;              /* Of `fields`, of `symbols`, or of a fixed's bytes. */
+    struct avro_field *fields; /* A record's fields, a union's branches, or an array's or map's one item. */
+    struct str *symbols;
+};
+
+/* NULL, with an ERR_DATA, for text that is not JSON. */
+json_t *avro_json_parse(struct str text, struct error *err);
+#define AUTO_JSON CLEANUP(json_decrefp)
+
+/* A bundle is a JSON array of the schemas that one refers to, and then that one. NULL, with an ERR_DATA, if invalid. */
+const struct avro_node *avro_schema_parse(const json_t *bundle, struct arena *arena, struct error *err);
+
+/* "long", "timestamp", "record 'Order'", for messages. */
+const char *avro_node_text(struct arena *arena, const struct avro_node *node);
+/* Whether Avro takes it as the name of a field. */
+bool avro_name_is_valid(const char *name);
