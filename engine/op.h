@@ -63,8 +63,9 @@ struct op {
 
 /* What an operator may use from `open` until `close`. */
 struct op_context {
-    struct kv kv;   /* Its own space in the checkpoint, for a stateful operator. */
-    bool read_only; /* It is opened for `weir inspect`, and has no reporter. */
+    struct kv kv;        /* Its own space in the checkpoint, for a stateful operator. */
+    bool read_only;      /* It is opened for `weir inspect`, and has no reporter. */
+    bool schema_changed; /* A source has learned another schema since the last batch. */
     struct reporter *reporter;
     int64_t memory_limit; /* What cannot spill fails with ERR_FATAL, by name, rather than grow past it. */
 };

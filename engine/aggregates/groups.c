@@ -23,6 +23,10 @@ static void repack_cell(const struct groups *groups, const char *value, uint32_t
             set_bit(to + bounds_size, i);
             continue;
         }
+        if (place.of_bigint) {
+            accumulator->kind->from_bigint(accumulator, from + place.offset, to + accumulator->offset);
+            continue;
+        }
         memcpy(to + accumulator->offset, from + place.offset, accumulator->kind->size);
         for (uint32_t j = 0; j < accumulator->kind->blob_count; j++) {
             struct blob *blob = (void *)(to + accumulator->offset + accumulator->kind->blob_offsets[j]);

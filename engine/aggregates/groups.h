@@ -21,6 +21,7 @@ struct cell_layout {
     struct stored_place {
         uint32_t offset; /* Or NOT_STORED. */
         uint32_t bit;
+        bool of_bigint; /* Its argument has become a DOUBLE since. */
     } * places;
 };
 

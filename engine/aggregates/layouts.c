@@ -54,6 +54,13 @@ static struct str spell_entries(const struct computed *entries, size_t count, st
     return buffer_str(&out);
 }
 
+static bool has_widened(const struct accumulator *accumulator, const char *stored_definition) {
+    size_t length = strlen(accumulator->call);
+    return accumulator->kind->from_bigint && strcmp(accumulator->definition + length, " of double") == 0 &&
+           strncmp(stored_definition, accumulator->call, length) == 0 &&
+           strcmp(stored_definition + length, " of bigint") == 0;
+}
+
 static struct cell_layout read_layout(const struct groups *groups, struct str record, uint32_t number,
                                       struct arena *arena) {
     struct cell_layout layout = {.places = ARENA_ARRAY(arena, struct stored_place, groups->count)};
@@ -68,9 +75,11 @@ static struct cell_layout read_layout(const struct groups *groups, struct str re
     for (uint32_t bit = 0; bit < count; bit++) {
         uint32_t size = (uint32_t)strtoul(take_text(record, &at), NULL, 10);
         const char *definition = take_text(record, &at);
-        for (size_t i = 0; i < groups->count; i++)
-            if (strcmp(groups->accumulators[i].definition, definition) == 0)
-                layout.places[i] = (struct stored_place){layout.cell_size, bit};
+        for (size_t i = 0; i < groups->count; i++) {
+            bool widened = has_widened(&groups->accumulators[i], definition);
+            if (widened || strcmp(groups->accumulators[i].definition, definition) == 0)
+                layout.places[i] = (struct stored_place){layout.cell_size, bit, widened};
+        }
         layout.cell_size += size;
     }
     return layout;
@@ -145,6 +154,25 @@ bool layouts_load(struct groups *groups, const struct computed *entries, size_t 
     for (size_t i = 0; i < groups->count; i++) {
         groups->accumulators[i].offset = groups->layouts[groups->layout].places[i].offset;
         groups->has_blobs |= groups->accumulators[i].kind->blob_count > 0;
+    }
+    return true;
+}
+
+bool layouts_check_types(const struct groups *groups, struct kv kv, const struct unsaved_layout *unsaved,
+                         struct pos pos, struct error *err) {
+    if (!unsaved->accumulators.data || !groups->layout) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct str record;
+    bool found;
+    if (!read_record(kv, ENTRIES_KEY, arena, &record, &found, err)) return false;
+    size_t old_count;
+    const struct computed *old = read_entries(record, arena, &old_count);
+    for (size_t i = 0; i < groups->count; i++) {
+        const char *call = groups->accumulators[i].call;
+        if (groups->layouts[groups->layout - 1].places[i].offset == NOT_STORED &&
+            !call_not_in(&(struct computed){.calls = &call, .call_count = 1}, old, old_count))
+            return error_at(err, pos, "step '%s' has stored %s of another type, which cannot become %s",
+                            groups->step_id, call, groups->accumulators[i].definition);
     }
     return true;
 }

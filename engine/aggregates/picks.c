@@ -207,6 +207,12 @@ static void pick_result(const struct accumulator *self, struct cell cell, struct
         decode_copy(eval->arena, blob_str(held_blob(self, cell, 0)), out, cell.row);
 }
 
+static void pick_from_bigint(const struct accumulator *self, const void *stored, void *state) {
+    (void)self;
+    union held *held = memcpy(state, stored, sizeof(*held));
+    held->number = double_to_rank((double)held->number);
+}
+
 /*
  * min and max of a type that leaves the extremes of 64 bits unused need half the bytes: one unsigned number that is
  * higher the better the value, and so is never 0.
@@ -241,18 +247,29 @@ static void best_result(const struct accumulator *self, struct cell cell, struct
     if (best) column_set_rank(out, cell.row, (int64_t)best ^ flip_of(self) ^ INT64_MIN);
 }
 
+static void best_from_bigint(const struct accumulator *self, const void *stored, void *state) {
+    const union held *held = stored;
+    if (held->state == HELD_VALUE)
+        *(uint64_t *)state = (uint64_t)(double_to_rank((double)held->number) ^ flip_of(self) ^ INT64_MIN);
+}
+
 static const struct accumulator_kind best_kind = {.size = sizeof(uint64_t),
                                                   .prepare = pick_prepare,
                                                   .update = best_update,
                                                   .merge = best_merge,
-                                                  .result = best_result};
+                                                  .result = best_result,
+                                                  .from_bigint = best_from_bigint};
 
 static bool bind_pick(const struct aggregate_call *call, struct accumulator *out, bool ranked, bool later_wins_ties) {
     if (ranked && type_contains(out->args[out->arg_count - 1]->type, TYPE_MAP))
         return wrong_argument(call, out, out->arg_count - 1, "values that can be ordered, which maps cannot");
     struct pick *pick = ARENA_NEW(call->scope->arena, struct pick);
     *pick = (struct pick){
-        .kind = {.prepare = pick_prepare, .update = pick_update, .merge = pick_merge, .result = pick_result},
+        .kind = {.prepare = pick_prepare,
+                 .update = pick_update,
+                 .merge = pick_merge,
+                 .result = pick_result,
+                 .from_bigint = pick_from_bigint},
         .direction = call->function->variant,
         .ranked = ranked,
         .later_wins_ties = later_wins_ties,

@@ -109,7 +109,8 @@ static bool aggregate_open(struct op *op, const struct op_context *context, stru
     self->context = *context;
     self->arena = arena_new();
     return layouts_load(&self->groups, self->computed, self->computed_count, context->kv, self->arena, &self->unsaved,
-                        err);
+                        err) &&
+           (!context->schema_changed || layouts_check_types(&self->groups, context->kv, &self->unsaved, op->pos, err));
 }
 
 static void aggregate_close(struct op *op) {

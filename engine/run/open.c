@@ -46,6 +46,7 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
     struct op_context context = {.read_only = !run->options.reporter,
                                  .reporter = run->options.reporter,
                                  .memory_limit = run->pipeline->settings.memory_limit};
+    for (size_t i = 0; i < run->pipeline->lesson_count; i++) context.schema_changed |= run->pipeline->lessons[i].fresh;
     struct part part = {0};
     if (part_kind(op)) {
         part = part_of(run->arena, op);
