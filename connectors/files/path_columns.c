@@ -48,6 +48,8 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
     size_t count = 0;
     for (size_t i = 0; i < own->field_count; i++) ARENA_PUSH(arena, fields, count, own->fields[i]);
     for (size_t i = 0; added && i < added->field_count; i++) {
+        /* The files turned out to have it too. A folder fills it there. */
+        if (!node_get(binding->node, "schema") && type_find_field(own, added->fields[i].name) >= 0) continue;
         if (!check_added(own, added->fields[i], text, binding)) return false;
         ARENA_PUSH(arena, fields, count, added->fields[i]);
     }

@@ -25,6 +25,11 @@ struct op *part_find(const struct pipeline *pipeline, const char *kind, const ch
         struct op *op = pipeline->ops[i];
         if (part_kind(op) && strcmp(part_kind(op), kind) == 0 && strcmp(op->id, id) == 0) return op;
     }
+    /* An unbound plan has no operators, but its sources can still be inspected and moved. */
+    for (size_t i = 0; pipeline->unbound && strcmp(kind, "source") == 0 && i < pipeline->learner_count; i++) {
+        struct op *op = &pipeline->learners[i]->op;
+        if (!op->is_table && strcmp(op->id, id) == 0) return op;
+    }
     return NULL;
 }
 

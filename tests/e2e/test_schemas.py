@@ -255,6 +255,64 @@ def test_state_that_a_new_schema_would_spoil_is_not_touched(ws):
     assert values(ws.output()) == [{"id": 1}, {"id": 2, RESCUED: {"new": 1}}]
 
 
+def aggregating(compute, **source):
+    spec = inferring([{"aggregate": {"by": "key", "compute": compute}}], **source)
+    return spec | {"sinks": {"out": {"type": "console", "from": "result", "format": "json", "mode": "complete"}}}
+
+
+def test_open_groups_follow_a_column_that_widens(ws):
+    names = ["sum", "avg", "min", "max", "first", "last", "count"]
+    ws.pipeline(aggregating([f"{name}(x) AS {name}_x" for name in names]))
+    ws.write("in/1.json", [{"key": key, "x": x} for key in "ab" for x in (-3, 7)] + [{"key": "c"}])
+    ws.run()
+    ws.write("in/2.json", [{"key": "a", "x": 0.5}])
+    ws.run()
+    ws.write("in/3.json", [{"key": "c", "x": None}])
+    assert sorted(list(row.values()) for row in ws.run().rows) == [
+        ["a", 4.5, 1.5, -3, 7, -3, 0.5, 3],
+        ["b", 4, 2, -3, 7, -3, 7, 2],
+        ["c", None, None, None, None, None, None, 0],
+    ]
+
+
+def test_an_aggregate_that_cannot_follow_stops_the_pipeline(ws):
+    ws.pipeline(aggregating("collect_list(x) AS xs"))
+    ws.write("in/1.json", [{"key": "a", "x": 1}])
+    ws.run()
+    ws.write("in/2.json", [{"key": "a", "x": 0.5}, {"key": "a", "x": 2}])
+    assert "has stored collect_list(x) of another type" in ws.run(status=78).log
+    ws.pipeline(aggregating("collect_list(x) AS xs", schema_hints="x BIGINT"))
+    assert ws.run().rows == [{"key": "a", "xs": [1, 2]}]
+
+
+def test_a_folder_fills_a_column_that_the_files_have_too(ws):
+    ws.pipeline(inferring(partition_columns="site STRING"))
+    ws.write("in/site=a/1.json", [{"id": 1}])
+    ws.run()
+    ws.write("in/site=b/2.json", [{"id": 2, "site": "b"}])
+    ws.run()
+    assert values(ws.output()) == [{"id": 1, "site": "a"}, {"id": 2, "site": "b"}]
+
+
+def test_a_reset_forgets_the_schema(ws):
+    ws.pipeline(inferring())
+    ws.write("in/1.json", [{"id": 1}])
+    ws.run()
+    ws.write("in/1.json", [{"id": "a"}])
+    ws.weir("reset", "--state-dir", "state", "--source", "events", "--yes", "pipeline.yaml")
+    ws.weir("inspect", "--state-dir", "state", "pipeline.yaml")
+    assert inferred(ws.run()) == "id STRING"
+
+
+def test_a_source_can_be_moved_before_it_has_a_schema(ws):
+    ws.pipeline(inferring())
+    ws.write("in/1.json", [{"id": 1}])
+    ws.run()
+    for when, schema in [("latest", ""), ("earliest", "id BIGINT")]:
+        ws.weir("reset", "--state-dir", "state", "--source", "events", "--to", when, "--yes", "pipeline.yaml")
+        assert inferred(ws.run()) == schema
+
+
 def test_columns_are_bounded(ws):
     rows = [{"id": n, "by_user": {f"u{n}": n}} for n in range(1500)]
     ws.pipeline(inferring())
