@@ -22,6 +22,7 @@ struct connector_binding {
     const struct node *node; /* For positions in errors. */
     const void *options;     /* Filled from the connector's table. */
     const struct time_zone *zone;
+    bool real_time;      /* The file's trigger is real_time. */
     struct arena *arena; /* Lives as long as the pipeline, as do `options` and the instance. */
     struct diagnostics *diagnostics;
     struct str learned; /* Sources: what `learn` last gave; empty before that. It lives in `arena`. */
@@ -37,6 +38,7 @@ struct connector_context {
     struct kv kv; /* Its own space; writes commit with the next batch. */
     struct reporter *reporter;
     bool available_now;          /* A source offers only what was there when it was first asked. */
+    bool real_time;              /* Rows are offered as they arrive, and an `eager` sink emits them at once. */
     const atomic_bool *stopping; /* No call may block for more than a second without looking at it. */
 };
 
@@ -45,6 +47,7 @@ struct offer {
     bool has_data;    /* The position would move, even if no row comes of it. */
     bool unsettled;   /* Input is there that cannot be offered yet; `available_now` waits for it. */
     bool unreachable; /* The source cannot tell what is there. It has said why; `available_now` waits. */
+    bool is_small;    /* Reading it takes less time than waking other threads would. */
     int64_t lag;      /* What waits beyond this offer, in the type's `lag_unit`. */
     int64_t retry_us; /* Ask again after this long even if `wake_fd` is silent; 0 for never. */
 };
@@ -77,6 +80,12 @@ struct source_type {
     bool (*open)(struct source *source, const struct connector_context *context, const bool *needed, struct error *err);
     /* Fixes the next range, in place of an earlier offer that was not read. It may call checkpoint_flush. */
     bool (*plan)(struct source *source, struct offer *offer, struct error *err);
+    /*
+     * Optional. `plan` for a real_time batch that is open: the ranges so far were saved, but not committed. It must do
+     * nothing that rests on their being so, and checkpoint_flush has no effect. With a source that lacks it, no batch
+     * stays open.
+     */
+    bool (*extend)(struct source *source, struct offer *offer, struct error *err);
     /*
      * Takes the next stretch of the range, in source order, and describes it in `*work`. Any thread calls it, one at
      * a time, so it should be quick. CLAIM_AGAIN: nothing came within a short wait. Where stretches end must not
@@ -123,6 +132,8 @@ struct sink_recovery {
 struct sink {
     const struct sink_type *type;
     const char *identity; /* What it writes to, without secrets. Another under one id is refused. */
+    bool eager;           /* Under real_time it emits during the batch, and `stage` waits until all has arrived. */
+    bool backed_up;       /* It is eager, but has had to stage rows for `publish`, so the batch should close. */
 };
 
 struct sink_type {
@@ -145,6 +156,8 @@ struct sink_type {
     bool (*encode)(struct sink *sink, struct piece *piece, const struct batch *batch, void **part);
     /* Any thread, one at a time and in row order: adds a part to the staged output. */
     bool (*append)(struct sink *sink, void *part, struct error *err);
+    /* Optional. A real_time batch has no more rows for now: an eager sink emits what it has held back. */
+    bool (*end_round)(struct sink *sink, struct error *err);
     /*
      * Makes the staged output durable but not visible, and writes into `receipt` what `publish` needs, in this process
      * or a later one. The receipt commits with the batch. An empty one means that there is nothing to publish.

@@ -48,7 +48,9 @@ bool checkpoint_recent_batches(struct checkpoint *checkpoint, struct batch_recor
 
 /* Logs the batch and makes it durable with all that was written for it. */
 bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err);
-/* Makes pending writes durable without a batch. Never call it while a batch is running. */
+/* Makes pending writes durable without a batch. Never call it while a batch is running, unless that is held. */
 bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err);
+/* Until the next checkpoint_commit, checkpoint_flush leaves what is pending to that commit. */
+void checkpoint_hold(struct checkpoint *checkpoint);
 /* Gives back cache memory and the disk space of deleted state. For the moment when the pipeline goes idle. */
 bool checkpoint_rest(struct checkpoint *checkpoint, struct error *err);

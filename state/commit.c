@@ -86,12 +86,15 @@ bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record 
     if (!database_commit(checkpoint, err)) return false;
     CRASH_POINT("checkpoint_after_commit");
     checkpoint->last_batch = *batch;
+    checkpoint->is_held = false;
     return true;
 }
 
+void checkpoint_hold(struct checkpoint *checkpoint) { checkpoint->is_held = true; }
+
 bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err) {
     LOCK_DATABASE(checkpoint);
-    if (checkpoint->access == CHECKPOINT_READ) return true;
+    if (checkpoint->access == CHECKPOINT_READ || checkpoint->is_held) return true;
     CRASH_POINT("checkpoint_before_flush");
     return database_commit(checkpoint, err);
 }

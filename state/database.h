@@ -37,6 +37,7 @@ struct checkpoint {
     struct batch_record last_batch;
     const atomic_bool *stopping;
     bool has_pending_writes;
+    bool is_held;    /* See checkpoint_hold. */
     bool has_failed; /* SQLite may have rolled back part of the transaction, so none of it may commit. */
     struct error failure;
 };

@@ -1,4 +1,7 @@
-/* The `console` sink. A batch is spooled, and printed only once it has committed; after a crash, perhaps twice. */
+/*
+ * The `console` sink. A batch is spooled, and printed only once it has committed; after a crash, perhaps twice. Under
+ * real_time rows are printed as they come, with a table for each round.
+ */
 #include "connectors/console/console.h"
 
 #include "connectors/console/output.h"
@@ -52,7 +55,10 @@ struct console {
     enum output_mode mode;
 
     struct spool spool;
-    _Atomic int64_t rows; /* Appended in this batch. */
+    _Atomic int64_t rows; /* Appended in this batch, or under real_time in this round. */
+    struct arena *round;  /* Under real_time, in place of the spool: holds `records`. */
+    struct str *records;
+    size_t record_count;
 };
 
 struct part {
@@ -64,7 +70,7 @@ static struct sink *console_bind(const struct connector_binding *binding) {
     static const struct encoder_options json_lines = {.format = FORMAT_JSON};
     static const char *const table_options[] = {"max_rows", "max_width"};
     struct console *console = ARENA_NEW(binding->arena, struct console);
-    console->base = (struct sink){.type = &console_sink, .identity = "standard output"};
+    console->base = (struct sink){.type = &console_sink, .identity = "standard output", .eager = true};
     console->name = binding->name;
     console->options = binding->options;
     console->schema = binding->schema;
@@ -82,7 +88,18 @@ static struct sink *console_bind(const struct connector_binding *binding) {
 
 static bool console_open(struct sink *base, const struct connector_context *context,
                          const struct sink_recovery *recovery, struct error *err) {
-    return spool_open(&((struct console *)base)->spool, context, recovery, err);
+    struct console *console = (struct console *)base;
+    console->round = context->real_time ? arena_new() : NULL;
+    console->records = NULL;
+    console->record_count = 0;
+    return spool_open(&console->spool, context, recovery, err);
+}
+
+static bool add_record(struct console *console, struct str record, struct error *err) {
+    if (!console->round) return spool_append(&console->spool, record, err);
+    record.data = arena_copy(console->round, record.data, record.length);
+    ARENA_PUSH(console->round, console->records, console->record_count, record);
+    return true;
 }
 
 static void console_begin(struct sink *base, struct mark mark) {
@@ -117,49 +134,6 @@ static bool console_encode(struct sink *base, struct piece *piece, const struct 
         }
     }
     return true;
-}
-
-static bool spool_heading(struct console *console, struct error *err) {
-    AUTO_BUFFER struct buffer record = {0};
-    buffer_printf(&record, "%c%s: batch %" PRId64 "\n", RECORD_TEXT, console->name, console->spool.mark.batch_id);
-    if (!spool_append(&console->spool, buffer_str(&record), err)) return false;
-    record.length = 0;
-    buffer_append_char(&record, RECORD_HEADING);
-    for (size_t i = 0; i < console->schema->field_count; i++)
-        append_cell(console, &record, i, str_of(console->schema->fields[i].name));
-    return spool_append(&console->spool, buffer_str(&record), err);
-}
-
-static bool console_append(struct sink *base, void *encoded, struct error *err) {
-    struct console *console = (struct console *)base;
-    const struct part *part = encoded;
-    struct str record = buffer_str(&part->record);
-    if (part->rows == 0) return true;
-    if (console->encoder) return spool_append(&console->spool, record, err);
-    int64_t before = atomic_fetch_add(&console->rows, part->rows), room = console->options->max_rows - before;
-    if (before == 0 && !spool_heading(console, err)) return false;
-    if (room <= 0) return true;
-    size_t length = 0;
-    while (room > 0 && length < record.length) room -= record.data[length++] == '\n';
-    return spool_append(&console->spool, (struct str){record.data, length}, err);
-}
-
-static bool spool_end(struct console *console, struct error *err) {
-    int64_t rows = console->rows, left_out = rows - console->options->max_rows;
-    if (rows == 0 && console->mode != MODE_COMPLETE) return true;
-    if (rows == 0 && !spool_heading(console, err)) return false;
-    AUTO_BUFFER struct buffer record = {0};
-    buffer_append_char(&record, RECORD_END);
-    if (left_out > 0)
-        buffer_printf(&record, "%" PRId64 " more row%s not shown; raise max_rows to see more\n", left_out,
-                      left_out == 1 ? "" : "s");
-    buffer_append_char(&record, '\n');
-    return spool_append(&console->spool, buffer_str(&record), err);
-}
-
-static bool console_stage(struct sink *base, struct buffer *receipt, struct error *err) {
-    struct console *console = (struct console *)base;
-    return (console->encoder || spool_end(console, err)) && spool_stage(&console->spool, receipt, err);
 }
 
 struct printer {
@@ -200,6 +174,71 @@ static void printer_free(struct printer *printer) {
     buffer_free(&printer->text);
 }
 
+static bool print_round(struct console *console, struct error *err) {
+    CLEANUP(printer_free) struct printer printer = {.output = {.stopping = console->spool.context->stopping}};
+    if (!console->record_count) return true;
+    for (size_t i = 0; i < console->record_count; i++) measure_record(&printer, console->records[i], err);
+    if (!output_lock(&printer.output, err)) return false;
+    bool printed = true;
+    for (size_t i = 0; printed && i < console->record_count; i++)
+        printed = print_record(&printer, console->records[i], err);
+    output_unlock();
+    arena_reset(console->round);
+    console->records = NULL;
+    console->record_count = 0;
+    console->rows = 0;
+    return printed;
+}
+
+static bool add_heading(struct console *console, struct error *err) {
+    AUTO_BUFFER struct buffer record = {0};
+    buffer_printf(&record, "%c%s: batch %" PRId64 "\n", RECORD_TEXT, console->name, console->spool.mark.batch_id);
+    if (!add_record(console, buffer_str(&record), err)) return false;
+    record.length = 0;
+    buffer_append_char(&record, RECORD_HEADING);
+    for (size_t i = 0; i < console->schema->field_count; i++)
+        append_cell(console, &record, i, str_of(console->schema->fields[i].name));
+    return add_record(console, buffer_str(&record), err);
+}
+
+static bool console_append(struct sink *base, void *encoded, struct error *err) {
+    struct console *console = (struct console *)base;
+    const struct part *part = encoded;
+    struct str record = buffer_str(&part->record);
+    if (part->rows == 0) return true;
+    if (console->encoder) return add_record(console, record, err) && print_round(console, err);
+    int64_t before = atomic_fetch_add(&console->rows, part->rows), room = console->options->max_rows - before;
+    if (before == 0 && !add_heading(console, err)) return false;
+    if (room <= 0) return true;
+    size_t length = 0;
+    while (room > 0 && length < record.length) room -= record.data[length++] == '\n';
+    return add_record(console, (struct str){record.data, length}, err);
+}
+
+static bool add_end(struct console *console, struct error *err) {
+    int64_t rows = console->rows, left_out = rows - console->options->max_rows;
+    if (rows == 0 && console->mode != MODE_COMPLETE) return true;
+    if (rows == 0 && !add_heading(console, err)) return false;
+    AUTO_BUFFER struct buffer record = {0};
+    buffer_append_char(&record, RECORD_END);
+    if (left_out > 0)
+        buffer_printf(&record, "%" PRId64 " more row%s not shown; raise max_rows to see more\n", left_out,
+                      left_out == 1 ? "" : "s");
+    buffer_append_char(&record, '\n');
+    return add_record(console, buffer_str(&record), err);
+}
+
+static bool console_end_round(struct sink *base, struct error *err) {
+    struct console *console = (struct console *)base;
+    return !console->rows || (add_end(console, err) && print_round(console, err));
+}
+
+static bool console_stage(struct sink *base, struct buffer *receipt, struct error *err) {
+    struct console *console = (struct console *)base;
+    return (console->encoder || add_end(console, err)) && print_round(console, err) &&
+           spool_stage(&console->spool, receipt, err);
+}
+
 static bool console_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
     const struct spool *spool = &((struct console *)base)->spool;
     CLEANUP(printer_free) struct printer printer = {.output = {.stopping = spool->context->stopping}};
@@ -213,7 +252,12 @@ static bool console_publish(struct sink *base, struct mark mark, struct str rece
     return spool_release(spool, mark, receipt, err);
 }
 
-static void console_close(struct sink *base) { spool_close(&((struct console *)base)->spool); }
+static void console_close(struct sink *base) {
+    struct console *console = (struct console *)base;
+    spool_close(&console->spool);
+    arena_free(console->round);
+    console->round = NULL;
+}
 
 const struct sink_type console_sink = {
     .name = "console",
@@ -226,6 +270,7 @@ const struct sink_type console_sink = {
     .begin = console_begin,
     .encode = console_encode,
     .append = console_append,
+    .end_round = console_end_round,
     .stage = console_stage,
     .publish = console_publish,
     .close = console_close,

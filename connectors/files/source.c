@@ -203,7 +203,7 @@ static int64_t hold_us(struct files_source *source) {
     return MAX(1, source->hold_until_us - clock_steady_us());
 }
 
-static bool source_plan(struct source *base, struct offer *offer, struct error *err) {
+static bool source_extend(struct source *base, struct offer *offer, struct error *err) {
     struct files_source *source = (struct files_source *)base;
     struct discovery *discovery = &source->discovery;
     struct kv kv = source->context->kv;
@@ -211,7 +211,7 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
         backlog_move(&discovery->backlog, source->reader.inputs[i].owner, QUEUE_READY);
     reader_clear(&source->reader);
 
-    if (!after_read_run(&source->after_read, err) || !discovery_refresh(discovery, err)) return false;
+    if (!discovery_refresh(discovery, err)) return false;
     int64_t held_us = hold_us(source);
     if (!held_us && !fill_offer(source, err)) return false;
     if (discovery->wrote_kv && !checkpoint_flush(kv.checkpoint, err)) return false;
@@ -222,6 +222,11 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);
     return true;
+}
+
+/* Between batches every file that was read has committed, so what after_read failed at can be tried again. */
+static bool source_plan(struct source *base, struct offer *offer, struct error *err) {
+    return after_read_run(&((struct files_source *)base)->after_read, err) && source_extend(base, offer, err);
 }
 
 static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
@@ -305,6 +310,7 @@ const struct source_type files_source = {
     .bind = source_bind,
     .open = source_open,
     .plan = source_plan,
+    .extend = source_extend,
     .claim = source_claim,
     .read = source_read,
     .learn = source_learn,

@@ -14,6 +14,9 @@
 /* Shared among the partitions. One that holds more than its share is not fetched until its range catches up. */
 #define HELD_BYTES (16 * 1024 * 1024)
 #define HELD_BYTES_MIN (32 * 1024)
+#define MOST_ARRIVALS 16384
+/* Less than this is one thread's work, and far from filling the queue. */
+#define FEW_BYTES ((size_t)128 << 10)
 #define RETRY_US (500 * US_PER_MS)
 
 /* Memory is the queue and one fetch for each broker. The library spends about 400 bytes on each message. */
@@ -83,7 +86,7 @@ void fetcher_close(struct fetcher *fetcher) {
  */
 static void wake_brokers(const struct fetcher *fetcher) {
 #if RD_KAFKA_VERSION >= 0x02000000
-    if (has_queue_backoff()) return;
+    if (has_queue_backoff() || fetcher->was_roomy) return;
     const char *user = kafka_settings_get(fetcher->settings, "sasl.username");
     const char *password = kafka_settings_get(fetcher->settings, "sasl.password");
     rd_kafka_error_destroy(
@@ -228,7 +231,39 @@ bool fetcher_holds_records(const struct fetcher *fetcher) {
     return false;
 }
 
+/* By the end that the last fetch told of. One that holds nothing may just be waiting for an open transaction. */
+static int64_t waiting_offsets(const struct fetcher *fetcher, const struct partition *partition) {
+    int64_t low = 0, high = 0;
+    if (partition_holds_records(partition))
+        rd_kafka_get_watermark_offsets(kafka_handle(fetcher->client), partition->topic, partition->id, &low, &high);
+    return MAX(high, partition->fetched) - partition->position;
+}
+
+bool fetcher_offer_arrivals(struct fetcher *fetcher, int64_t max_offsets, struct offer *offer) {
+    const struct partitions *partitions = fetcher->partitions;
+    fetcher->was_roomy = false;
+    clear_wake(fetcher);
+    rd_kafka_poll(kafka_handle(fetcher->client), 0);
+    for (int pulled = 0; pull(fetcher, NULL); pulled += PULL_COUNT)
+        if (pulled >= MOST_ARRIVALS) return false;
+    int64_t waiting = 0;
+    size_t bytes = 0;
+    for (size_t i = 0; i < partitions->count; i++) {
+        if (partitions->items[i]->active) waiting += waiting_offsets(fetcher, partitions->items[i]);
+        bytes += partitions->items[i]->held.length;
+    }
+    if (fetcher->has_doubts || waiting > MIN(max_offsets, 4 * MOST_ARRIVALS)) return false;
+    for (size_t i = 0; i < partitions->count; i++)
+        if (partitions->items[i]->active) partitions->items[i]->end = partitions->items[i]->fetched;
+    offer->has_data = waiting > 0;
+    offer->is_small = bytes < FEW_BYTES;
+    fetcher->was_roomy = offer->is_small && !kafka_settings_get(fetcher->settings, "queued.min.messages") &&
+                         !kafka_settings_get(fetcher->settings, "queued.max.messages.kbytes");
+    return true;
+}
+
 void fetcher_look_ahead(struct fetcher *fetcher) {
+    fetcher->was_roomy = false;
     clear_wake(fetcher);
     rd_kafka_poll(kafka_handle(fetcher->client), 0);
     while (!fetcher_holds_records(fetcher) && pull(fetcher, NULL)) {

@@ -16,6 +16,7 @@ struct fetcher {
     int wake_fd;       /* Readable once the queue, having been emptied, gets something. */
     size_t unfinished; /* Ranges that have not been fetched to their end. */
     size_t next_held;  /* Partitions before this one hold nothing for their range. */
+    bool was_roomy;    /* The queue cannot have been full since the last range. */
     bool has_doubts;   /* A partition was put in doubt. Whoever checks it clears this. */
     char problem[400]; /* Why a fetch last failed, until records come again. */
 };
@@ -27,6 +28,11 @@ void fetcher_close(struct fetcher *fetcher);
 
 /* Between ranges: empties the queue or finds a record in it, so that `wake_fd` speaks of the next one. */
 void fetcher_look_ahead(struct fetcher *fetcher);
+/*
+ * Between ranges, in place of fetcher_look_ahead and of asking the brokers: takes in what has arrived, and ends each
+ * range after it. False, with no range changed, when more than `max_offsets` are waiting or a partition is in doubt.
+ */
+bool fetcher_offer_arrivals(struct fetcher *fetcher, int64_t max_offsets, struct offer *offer);
 /* Call it when ranges or positions have changed. Starts the partitions that can be fetched; false if one must wait. */
 bool fetcher_resume(struct fetcher *fetcher);
 /* Appends what there is of the ranges to `records`, up to about a piece. It does not wait. */

@@ -151,6 +151,7 @@ bool producer_open(struct producer *producer, const struct kafka_settings *setti
         {"queue.buffering.max.messages", "50000"},
         {"request.timeout.ms", "60000"},
         {"retry.backoff.ms", "20"},
+        {"linger.ms", context->real_time && !transactional_id ? "0" : "5"},
         {transactional_id ? "transaction.timeout.ms" : NULL, TRANSACTION_TIMEOUT_MS},
         {0},
     };

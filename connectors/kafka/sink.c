@@ -1,6 +1,7 @@
 /*
  * The `kafka` sink. A batch is spooled until it has committed, and then sent. For exactly-once it goes in one
  * transaction with its mark, an offset of a group of the sink's own, which tells after a crash whether it arrived.
+ * Under real_time, an at-least-once sink sends rows as they come, and spools only while it cannot.
  */
 #include "connectors/kafka/cluster.h"
 #include "connectors/kafka/kafka.h"
@@ -38,7 +39,8 @@ static const struct option_def option_defs[] = {
      .choices = (const char *const[]){"exactly_once", "at_least_once", NULL},
      .fallback = "exactly_once",
      .doc = "`exactly_once` writes each batch in a transaction, for readers with `isolation.level=read_committed`. "
-            "`at_least_once` needs no transactions, and may repeat a batch after a crash."},
+            "`at_least_once` needs no transactions, and may repeat a batch after a crash. With "
+            "`trigger: real_time` it has to be stated, and only `at_least_once` writes rows as they come."},
     {.name = "Records",
      .type = OPT_GROUP,
      .offset = offsetof(struct sink_options, message),
@@ -62,6 +64,7 @@ struct session {
     const char *transactional_id; /* Also the mark's group. NULL for at-least-once. */
     const char *mark_topic;       /* The mark stands on its partition 0. NULL until a row has named one. */
     const char *cluster_id;       /* NULL until the brokers have answered. */
+    bool sent;                    /* This batch has sent messages ahead of its commit. */
     bool stored;                  /* The checkpoint has those two. */
     struct mark published;
     struct mark found; /* In Kafka, when the producer was opened. */
@@ -94,9 +97,16 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
                  "transactional.id is for delivery: exactly_once");
         return NULL;
     }
+    if (binding->real_time && !node_get(binding->node, "delivery")) {
+        diagnose(binding->diagnostics, binding->node->pos,
+                 "with trigger: real_time, a Kafka sink has to state its delivery: at_least_once writes rows as they "
+                 "come and may repeat them after a crash; exactly_once writes them at each checkpoint_interval");
+        return NULL;
+    }
     const char *topic = sink->messages.topic;
     sink->base = (struct sink){&kafka_sink, topic ? arena_printf(binding->arena, "Kafka topic '%s'", topic)
                                                   : "Kafka topics that a column names"};
+    sink->base.eager = sink->delivery == AT_LEAST_ONCE;
     return &sink->base;
 }
 
@@ -255,8 +265,27 @@ static void sink_close(struct sink *base) {
 
 /* Staging */
 
+/* On failure, `*messages` is what was not sent. `*lost` says that the producer has failed, not just a look-up. */
+static bool send_some(struct session *session, struct str *messages, bool *lost, struct error *err) {
+    rd_kafka_topic_t *topic = NULL;
+    struct str name = str_of(session->mark_topic);
+    for (struct str rest = *messages; rest.length; *messages = rest) {
+        struct message message = message_next(&rest);
+        if (message.topic.data && !str_equal(name, message.topic)) {
+            name = message.topic;
+            topic = NULL;
+        }
+        if (!topic) topic = producer_topic(&session->producer, name, err);
+        *lost = topic && !producer_send(&session->producer, topic, &message, err);
+        if (!topic || *lost) return false;
+    }
+    return true;
+}
+
 static void sink_begin(struct sink *base, struct mark mark) {
-    spool_begin(&((struct kafka_sink *)base)->session.spool, mark);
+    struct session *session = &((struct kafka_sink *)base)->session;
+    session->sent = base->backed_up = false;
+    spool_begin(&session->spool, mark);
 }
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
@@ -277,6 +306,14 @@ static bool sink_append(struct sink *base, void *part, struct error *err) {
         struct str topic = message_next(&first).topic;
         session->mark_topic = arena_strndup(session->arena, topic.data, topic.length);
     }
+    if (!base->eager || !session->context.real_time) return spool_append(&session->spool, messages, err);
+    if (session->producer.client && !base->backed_up) {
+        bool lost = false;
+        session->sent = true;
+        if (send_some(session, &messages, &lost, err)) return true;
+        if (lost || err->kind != ERR_TRANSIENT) return false;
+    }
+    base->backed_up = true;
     return spool_append(&session->spool, messages, err);
 }
 
@@ -285,11 +322,13 @@ static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *
     struct session *session = &((struct kafka_sink *)base)->session;
     AUTO_BUFFER struct buffer spooled = {0};
     if (!spool_stage(&session->spool, &spooled, err)) return false;
-    if (spooled.length == 0) return true;
-    uint64_t now_us = htole64((uint64_t)clock_wall_us());
-    buffer_append(receipt, &now_us, sizeof now_us);
-    buffer_append(receipt, spooled.data, spooled.length);
-    if (session->stored) return true;
+    if (session->sent && !producer_flush(&session->producer, err)) return false;
+    if (spooled.length) {
+        uint64_t now_us = htole64((uint64_t)clock_wall_us());
+        buffer_append(receipt, &now_us, sizeof now_us);
+        buffer_append(receipt, spooled.data, spooled.length);
+    }
+    if (session->stored || !(spooled.length || session->sent)) return true;
     session->stored = session->cluster_id != NULL;
     return kv_put(session->context.kv, STR("mark_topic"), str_of(session->mark_topic), err) &&
            (!session->cluster_id || kv_put(session->context.kv, STR("cluster"), str_of(session->cluster_id), err));
@@ -298,21 +337,9 @@ static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *
 /* Publishing */
 
 static bool send_messages(void *context, struct str messages, struct error *err) {
-    struct kafka_sink *sink = context;
-    struct producer *producer = &sink->session.producer;
-    if (atomic_load(sink->session.context.stopping)) return error_cancelled(err);
-    rd_kafka_topic_t *topic = NULL;
-    struct str name = str_of(sink->session.mark_topic);
-    while (messages.length) {
-        struct message message = message_next(&messages);
-        if (message.topic.data && !str_equal(name, message.topic)) {
-            name = message.topic;
-            topic = NULL;
-        }
-        if (!topic) topic = producer_topic(producer, name, err);
-        if (!topic || !producer_send(producer, topic, &message, err)) return false;
-    }
-    return true;
+    struct session *session = &((struct kafka_sink *)context)->session;
+    bool lost = false;
+    return atomic_load(session->context.stopping) ? error_cancelled(err) : send_some(session, &messages, &lost, err);
 }
 
 static bool send_batch(struct kafka_sink *sink, struct mark mark, struct str spooled, struct error *err) {

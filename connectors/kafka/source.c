@@ -223,23 +223,27 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
     struct positions *positions = &session->positions;
     struct partitions *partitions = &positions->partitions;
     for (size_t i = 0; i < partitions->count; i++) partitions->items[i]->end = partitions->items[i]->position;
-    fetcher_look_ahead(&session->fetcher);
     report_tombstones(source, false);
 
     bool frozen = session->context.available_now && positions->started;
-    bool in_doubt = !positions->started || session->down || positions->unsettled || session->fetcher.has_doubts;
-    if (in_doubt || (!frozen && clock_steady_us() >= session->next_discovery_us)) {
+    bool survey_due = !positions->started || session->down || positions->unsettled ||
+                      (!frozen && clock_steady_us() >= session->next_discovery_us);
+    bool arrivals = session->context.real_time && !survey_due &&
+                    fetcher_offer_arrivals(&session->fetcher, source->options->max_offsets, offer);
+    if (!arrivals) fetcher_look_ahead(&session->fetcher);
+    if (survey_due || session->fetcher.has_doubts) {
         session->mirror.behind |= !positions->started;
         if (!survey(source, SURVEY_DISCOVER, err)) return false;
         session->next_discovery_us = clock_steady_us() + source->options->discovery_interval_us;
-    } else if (!frozen && !survey(source, SURVEY_ENDS, err)) {
+    } else if (!frozen && !arrivals && !survey(source, SURVEY_ENDS, err)) {
         return false;
     }
     offer->unreachable = session->down;
     offer->unsettled = positions->unsettled;
     offer->retry_us = SOON_US;
     bool settled = !offer->unreachable && !offer->unsettled;
-    if (settled) cut_ranges(partitions, base->samples ? SAMPLE_OFFSETS : source->options->max_offsets, offer);
+    if (settled && !arrivals)
+        cut_ranges(partitions, base->samples ? SAMPLE_OFFSETS : source->options->max_offsets, offer);
     bool all_fetching = fetcher_resume(&session->fetcher);
     session->progress_us = 0;
     if (!settled) return true;
@@ -249,6 +253,12 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
     if (all_fetching && !mirroring && !fetcher_holds_records(&session->fetcher))
         offer->retry_us = MAX(session->next_discovery_us - clock_steady_us(), US_PER_MS);
     return true;
+}
+
+/* A start at `latest` has to be durable before anything is read, so it waits for the batch to close. */
+static bool source_extend(struct source *base, struct offer *offer, struct error *err) {
+    offer->unreachable = !((struct kafka_source *)base)->session.positions.started;
+    return offer->unreachable || source_plan(base, offer, err);
 }
 
 /* Nothing has come for the range: finds out whether anything still can. */
@@ -309,6 +319,7 @@ static bool source_save(struct source *base, struct error *err) {
     struct positions *positions = &source->session.positions;
     for (size_t i = 0; i < positions->partitions.count; i++)
         positions->partitions.items[i]->position = positions->partitions.items[i]->end;
+    source->session.mirror.behind = false; /* These positions are not to be mirrored before `release`. */
     /* Waiting for the range may have used up the wake-up for what follows it. */
     eventfd_write(base->wake_fd, 1);
     return positions_store(positions, err);
@@ -358,6 +369,7 @@ const struct source_type kafka_source = {
     .bind = source_bind,
     .open = source_open,
     .plan = source_plan,
+    .extend = source_extend,
     .claim = source_claim,
     .read = source_read,
     .learn = source_learn,

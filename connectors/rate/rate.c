@@ -1,6 +1,7 @@
 /*
- * The `rate` source, and the one to copy for a new connector. Its position is the next value and that value's time.
- * As in Spark, rows come a whole second at a time, and those of the seconds spent stopped follow after a restart.
+ * The `rate` source, and the one to copy for a new connector. Its position is the next value, and where in which
+ * second that falls. As in Spark, rows come a whole second at a time, unless the trigger is real_time, and those of the
+ * seconds spent stopped follow after a restart.
  */
 #include "connectors/rate/rate.h"
 
@@ -30,9 +31,10 @@ struct rate {
     int64_t rows_per_second;
 
     const struct connector_context *context;
-    int64_t value, time_us; /* The position. */
+    int64_t value, time_us; /* The position: the next value, and the start of its second. */
+    int64_t given;          /* Rows of that second before it. */
     int64_t end_us;         /* Rows after this are not offered. */
-    int64_t seconds;        /* The offer. */
+    int64_t rows;           /* The offer. */
     int64_t claimed_rows;
 };
 
@@ -58,18 +60,20 @@ static bool rate_open(struct source *base, const struct connector_context *conte
     (void)needed; /* Both columns are cheap to make. */
     struct rate *rate = (struct rate *)base;
     rate->context = context;
-    rate->value = rate->time_us = rate->seconds = 0;
+    rate->value = rate->time_us = rate->given = rate->rows = 0;
     rate->end_us = context->available_now ? clock_wall_us() : INT64_MAX;
-    return kv_get_i64(context->kv, "value", &rate->value, err) &&
+    return kv_get_i64(context->kv, "value", &rate->value, err) && kv_get_i64(context->kv, "given", &rate->given, err) &&
            kv_get_i64(context->kv, "time_us", &rate->time_us, err);
 }
 
 static bool rate_save(struct source *base, struct error *err) {
     struct rate *rate = (struct rate *)base;
-    rate->value += rate->seconds * rate->rows_per_second;
-    rate->time_us += rate->seconds * US_PER_SECOND;
-    rate->seconds = 0;
+    rate->value += rate->rows;
+    rate->time_us += (rate->given + rate->rows) / rate->rows_per_second * US_PER_SECOND;
+    rate->given = (rate->given + rate->rows) % rate->rows_per_second;
+    rate->rows = 0;
     return kv_put_i64(rate->context->kv, "value", rate->value, err) &&
+           kv_put_i64(rate->context->kv, "given", rate->given, err) &&
            kv_put_i64(rate->context->kv, "time_us", rate->time_us, err);
 }
 
@@ -80,18 +84,26 @@ static bool rate_plan(struct source *base, struct offer *offer, struct error *er
         rate->time_us = now_us - now_us % US_PER_MS;
         if (!rate_save(base, err) || !checkpoint_flush(rate->context->kv.checkpoint, err)) return false;
     }
-    int64_t waiting = MAX(0, MIN(now_us, rate->end_us) - rate->time_us) / US_PER_SECOND;
-    rate->seconds = MIN(waiting, MAX(1, MAX_BATCH_ROWS / rate->rows_per_second));
+    int64_t per_second = rate->rows_per_second, passed_us = MAX(0, MIN(now_us, rate->end_us) - rate->time_us);
+    int64_t due = passed_us / US_PER_SECOND * per_second, next_us = US_PER_SECOND;
+    if (rate->context->real_time) {
+        int64_t begun = passed_us % US_PER_SECOND / US_PER_MS * per_second / 1000; /* A millisecond at a time. */
+        due += begun;
+        next_us = ((begun + 1) * 1000 + per_second - 1) / per_second * US_PER_MS;
+    }
+    int64_t waiting = MAX(0, due - rate->given);
+    rate->rows = MIN(waiting, MAX(1, MAX_BATCH_ROWS / per_second) * per_second);
     rate->claimed_rows = 0;
-    offer->has_data = rate->seconds > 0;
-    offer->lag = (waiting - rate->seconds) * rate->rows_per_second;
-    offer->retry_us = US_PER_SECOND - floor_mod(now_us - rate->time_us, US_PER_SECOND);
+    offer->has_data = rate->rows > 0;
+    offer->is_small = rate->rows <= BATCH_ROWS;
+    offer->lag = waiting - rate->rows;
+    offer->retry_us = next_us - passed_us % US_PER_SECOND;
     return true;
 }
 
 static enum claim rate_claim(struct source *base, struct piece *piece, void **work) {
     struct rate *rate = (struct rate *)base;
-    int64_t left = rate->seconds * rate->rows_per_second - rate->claimed_rows;
+    int64_t left = rate->rows - rate->claimed_rows;
     if (left == 0) return CLAIM_END;
     struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
     *stretch = (struct stretch){rate->claimed_rows, (uint32_t)MIN(left, BATCH_ROWS)};
@@ -107,7 +119,7 @@ static bool rate_read(struct source *base, struct piece *piece, void *work) {
     struct column *values = batch->columns[1] = column_new(piece->arena, type_of(TYPE_BIGINT), batch->size);
     for (uint32_t row = 0; row < batch->size; row++) {
         int64_t number = stretch->first + row;
-        column_set_i64(times, row, rate->time_us + number * US_PER_SECOND / rate->rows_per_second);
+        column_set_i64(times, row, rate->time_us + (rate->given + number) * US_PER_SECOND / rate->rows_per_second);
         column_set_i64(values, row, rate->value + number);
     }
     return piece_emit(piece, batch);
@@ -132,6 +144,7 @@ const struct source_type rate_source = {
     .bind = rate_bind,
     .open = rate_open,
     .plan = rate_plan,
+    .extend = rate_plan,
     .claim = rate_claim,
     .read = rate_read,
     .save = rate_save,

@@ -42,6 +42,7 @@ static struct connector_binding connector_binding(struct planner *planner, const
                                       .node = node,
                                       .options = options,
                                       .zone = planner->pipeline->settings.zone,
+                                      .real_time = planner->pipeline->settings.trigger == TRIGGER_REAL_TIME,
                                       .arena = planner->arena,
                                       .diagnostics = planner->diagnostics};
 }

@@ -4,14 +4,14 @@
 #include "engine/operators/watermark.h"
 #include "engine/pipeline.h"
 
-enum trigger { TRIGGER_DEFAULT, TRIGGER_INTERVAL, TRIGGER_AVAILABLE_NOW };
+enum trigger { TRIGGER_DEFAULT, TRIGGER_INTERVAL, TRIGGER_AVAILABLE_NOW, TRIGGER_REAL_TIME };
 enum on_error { ON_ERROR_REJECT, ON_ERROR_FAIL };
 
 struct settings {
     const char *name, *checkpoint;
     bool enabled;
     enum trigger trigger;
-    int64_t interval_us;
+    int64_t interval_us, checkpoint_interval_us;
     const struct time_zone *zone;
     enum on_error on_error;
     int64_t max_reject_count; /* -1 when the limit is a share. */

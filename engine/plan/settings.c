@@ -1,4 +1,5 @@
 /* The options of the file itself: its top level, and what every source, table, stream and sink takes. */
+#include "core/clock.h"
 #include "core/fs.h"
 #include "core/interval_text.h"
 #include "core/suggest.h"
@@ -36,7 +37,13 @@ static const struct option_def file_option_defs[] = {
      .fallback = "default",
      .doc = "`default` runs a batch as soon as there is data; with a sink that writes files, at most one a second "
             "unless it is behind. A duration runs batches at that interval. `available_now` reads what is there, then "
-            "stops."},
+            "stops. `real_time` runs rows as they arrive."},
+    {.name = "checkpoint_interval",
+     .type = OPT_DURATION,
+     .offset = SETTING(checkpoint_interval_us),
+     .fallback = "5 seconds",
+     .min = US_PER_MS,
+     .doc = "For `real_time`: how long a batch stays open before it commits."},
     {.name = "time_zone",
      .type = OPT_STRING,
      .offset = offsetof(struct file_options, time_zone),
@@ -167,16 +174,19 @@ static void read_trigger(struct settings *settings, const char *text, struct pos
     if (strcmp(text, "default") == 0) return;
     if (strcmp(text, "available_now") == 0) {
         settings->trigger = TRIGGER_AVAILABLE_NOW;
+    } else if (strcmp(text, "real_time") == 0) {
+        settings->trigger = TRIGGER_REAL_TIME;
     } else if (strcmp(text, "once") == 0) {
         diagnose(diagnostics, pos, "Spark has replaced trigger 'once' with 'available_now'; use that");
     } else if (strcmp(text, "continuous") == 0) {
-        diagnose(diagnostics, pos, "there is no trigger 'continuous'; 'default' runs a batch as soon as there is data");
+        diagnose(diagnostics, pos, "there is no trigger 'continuous'; use its successor 'real_time'");
     } else if (isalpha((unsigned char)*text)) {
         struct suggestion suggestion = {.wanted = text};
         suggestion_offer(&suggestion, "default");
         suggestion_offer(&suggestion, "available_now");
+        suggestion_offer(&suggestion, "real_time");
         diagnose(diagnostics, pos,
-                 "trigger must be default, available_now or a duration such as 10 seconds, not '%s'%s", text,
+                 "trigger must be default, available_now, real_time or a duration such as 10 seconds, not '%s'%s", text,
                  suggestion_hint(&suggestion));
     } else if (!duration_parse(str_of(text), pos, &settings->interval_us, &err)) {
         diagnose_error(diagnostics, &err);
@@ -242,6 +252,9 @@ void settings_read(struct pipeline *pipeline, const struct node *root, const cha
     pipeline->rejects_path = arena_printf(arena, "%s.rejects", stem_of(arena, settings->checkpoint));
 
     if (options.trigger) read_trigger(settings, options.trigger, node_pos(root, "trigger"), diagnostics);
+    if (settings->trigger != TRIGGER_REAL_TIME && node_get(root, "checkpoint_interval"))
+        diagnose(diagnostics, node_pos(root, "checkpoint_interval"),
+                 "checkpoint_interval is for 'trigger: real_time'; with other triggers every batch commits at once");
     if (options.max_rejects)
         read_max_rejects(settings, options.max_rejects, node_pos(root, "max_rejects"), diagnostics);
     struct error err;

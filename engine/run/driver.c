@@ -5,14 +5,12 @@
 
 #include <poll.h>
 
-#define PACE_US US_PER_SECOND
 #define REST_AFTER_US (2 * US_PER_SECOND)
 /* For a source or table that is waiting for something and has not said how long. */
 #define DEFAULT_RETRY_US (100 * US_PER_MS)
 
 struct driver {
     struct run run;
-    bool paced;
     int64_t started_us; /* On the steady clock: when the last batch began. */
     int64_t ended_us;
     bool ran, rested, behind;
@@ -39,13 +37,13 @@ static bool ask_sources(struct run *run, struct offers *offers, struct error *er
 /* As in Spark, an interval is aligned to the epoch, and a batch that overran is followed at once. */
 static int64_t time_to_trigger_us(const struct driver *driver, bool woken) {
     const struct settings *settings = &driver->run.pipeline->settings;
-    if (driver->run.options.available_now) return 0;
+    if (driver->run.options.available_now || real_time_applies(&driver->run)) return 0;
     if (settings->trigger == TRIGGER_INTERVAL && (driver->ran || woken)) {
         int64_t now_us = clock_wall_us(), interval_us = settings->interval_us;
         int64_t since_us = woken ? now_us : MIN(now_us, driver->run.clock_us);
         return interval_us - floor_mod(since_us, interval_us) - (now_us - since_us);
     }
-    return driver->paced && driver->ran && !driver->behind ? driver->started_us + PACE_US - clock_steady_us() : 0;
+    return driver->run.paced && driver->ran && !driver->behind ? driver->started_us + PACE_US - clock_steady_us() : 0;
 }
 
 /* Gives memory back once nothing has happened for a while. Until then it shortens the timeout. */
@@ -99,6 +97,17 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
     return true;
 }
 
+/* The windows that a real_time batch has completed should not wait for the next one to close. */
+static bool emit_completed(struct driver *driver, struct error *err) {
+    struct run *run = &driver->run;
+    if (!real_time_applies(run) || driver->behind || real_time_awaits_updates(run->pipeline) ||
+        run->pipeline->stopping || !watermarks_want_batch(run, false))
+        return true;
+    for (size_t i = 0; i < run->pipeline->source_count; i++) run->pipeline->sources[i]->offer.has_data = false;
+    bool ran;
+    return try_batch(driver, false, &ran, err);
+}
+
 static bool end_of_input(struct driver *driver, struct error *err) {
     struct run *run = &driver->run;
     if (run->sealed) return true;
@@ -132,6 +141,7 @@ static bool drive(struct driver *driver, struct error *err) {
             bool ran;
             if (!try_batch(driver, false, &ran, err)) return false;
             driver->behind = offers.behind;
+            if (ran && !emit_completed(driver, err)) return false;
         } else if (run->options.available_now && !more_to_come) {
             return end_of_input(driver, err);
         }
@@ -144,7 +154,7 @@ static bool drive(struct driver *driver, struct error *err) {
 static bool run_once(struct pipeline *pipeline, const struct run_options *options, bool *learned, struct error *err) {
     struct driver driver = {.run = run_prepare(pipeline, *options), .ended_us = clock_steady_us()};
     for (size_t i = 0; i < pipeline->outlet_count; i++)
-        driver.paced |= pipeline->outlets[i] != pipeline->rejects_folder && pipeline->outlets[i]->sink->type->paced;
+        driver.run.paced |= pipeline->outlets[i] != pipeline->rejects_folder && pipeline->outlets[i]->sink->type->paced;
     bool ended =
         run_open(&driver.run, err) && (pipeline->unbound ? learn_first(&driver.run, err) : drive(&driver, err));
     *learned = driver.run.learned;

@@ -12,7 +12,8 @@
 struct flow {
     struct run *run;
     struct op *origin;
-    bool *reached; /* By operator index: what these rows, or their rejects, can get to. */
+    struct pool *pool; /* NULL for the driver's thread alone. */
+    bool *reached;     /* By operator index: what these rows, or their rejects, can get to. */
     enum claim (*claim)(struct flow *flow, struct piece *piece, void **work);
     bool (*produce)(struct flow *flow, struct piece *piece, void *work);
 
@@ -28,7 +29,7 @@ struct flow {
 
 static bool should_give_up(struct task *task) {
     if (task->failed) return true;
-    if (!task->run->pipeline->stopping && task->flow->failed_number > task->piece.number) return false;
+    if (!*run_cancelled(task->run) && task->flow->failed_number > task->piece.number) return false;
     return !error_cancelled(&task->err);
 }
 
@@ -183,7 +184,7 @@ static bool run_piece(void *context) {
 /* Runs pieces until the claims end, pausing to spill whenever memory is short. */
 static bool run_pieces(struct flow *flow) {
     for (flow->ended = false;;) {
-        pool_run(flow->run->options.pool, run_piece, flow);
+        pool_run(flow->pool, run_piece, flow);
         if (flow->failed_number != NO_FAILURE) return false;
         if (memory_is_short(flow->run) && !spill_state(flow->run, flow->err)) return false;
         flow->paused_at = flow->next_number;
@@ -203,7 +204,12 @@ static struct flow flow_from(struct run *run, struct op *origin, struct error *e
         for (size_t j = 0; j < STATE_SHARDS && op->type->drain; j++) turn_reset(&op->turns[j]);
     }
     run->flow_count++;
-    return (struct flow){.run = run, .origin = origin, .reached = reached, .failed_number = NO_FAILURE, .err = err};
+    return (struct flow){.run = run,
+                         .origin = origin,
+                         .pool = run->options.pool,
+                         .reached = reached,
+                         .failed_number = NO_FAILURE,
+                         .err = err};
 }
 
 static enum claim claim_input(struct flow *flow, struct piece *piece, void **work) {
@@ -224,6 +230,7 @@ bool flow_scan(struct run *run, struct scan *scan, struct error *err) {
     struct flow flow = flow_from(run, &scan->op, err);
     flow.claim = claim_input;
     flow.produce = read_input;
+    if (scan->offer.is_small) flow.pool = NULL;
     bool succeeded = run_pieces(&flow);
     mem_free(flow.reached);
     return succeeded;

@@ -35,14 +35,24 @@ static int64_t begin(struct run *run, bool final) {
     return watermarks_begin(run, final);
 }
 
-static bool pump(struct run *run, struct error *err) {
-    const struct pipeline *pipeline = run->pipeline;
-    if (!tables_load(run, err)) return false;
-    for (size_t i = 0; i < pipeline->source_count; i++) {
-        struct scan *scan = pipeline->sources[i];
+bool scans_read(struct run *run, struct error *err) {
+    for (size_t i = 0; i < run->pipeline->source_count; i++) {
+        struct scan *scan = run->pipeline->sources[i];
         if (scan->offer.has_data && !(flow_scan(run, scan, err) && learn_from(run, scan, err))) return false;
     }
+    return true;
+}
 
+bool scans_save(struct run *run, struct error *err) {
+    for (size_t i = 0; i < run->pipeline->source_count; i++) {
+        const struct scan *scan = run->pipeline->sources[i];
+        if (scan->offer.has_data && !scan->source->type->save(scan->source, err)) return blame(&scan->op, err);
+    }
+    return true;
+}
+
+static bool finish(struct run *run, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
     int64_t rows_read = 0;
     for (size_t i = 0; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];
@@ -68,10 +78,7 @@ static bool save(struct run *run, bool final, struct error *err) {
         int64_t bound_us = op->type->aggregate && op->mode == MODE_COMPLETE ? NO_WATERMARK : op->evict_us;
         if (!keyed_state_save(op->state, bound_us, err)) return blame(op, err);
     }
-    for (size_t i = 0; i < pipeline->source_count; i++) {
-        const struct scan *scan = pipeline->sources[i];
-        if (scan->offer.has_data && !scan->source->type->save(scan->source, err)) return blame(&scan->op, err);
-    }
+    if (!scans_save(run, err)) return false;
     watermarks_advance(run);
     return pipeline_store_lessons(run->pipeline, run->checkpoint, err) && watermarks_save(run, err) &&
            (!final || run_seal(run, err));
@@ -82,11 +89,12 @@ bool run_seal(struct run *run, struct error *err) {
     return kv_put_i64(pipeline_space(run->checkpoint), "sealed", 1, err);
 }
 
-static struct batch_record record_of(const struct run *run, int64_t watermark_us, int64_t duration_us) {
+static struct batch_record record_of(const struct run *run, int64_t planned_us, int64_t watermark_us,
+                                     int64_t duration_us) {
     const struct pipeline *pipeline = run->pipeline;
     struct batch_record record = {.id = run->mark.batch_id,
                                   .token = run->mark.token,
-                                  .clock_us = run->clock_us,
+                                  .clock_us = planned_us,
                                   .duration_us = duration_us,
                                   .rows_late = run->rejected[REJECT_LATE],
                                   .watermark_us = watermark_us};
@@ -168,12 +176,14 @@ static void report_progress(struct run *run, const struct batch_record *record, 
 bool run_micro_batch(struct run *run, bool final, struct error *err) {
     int64_t started_us = clock_steady_us();
     int64_t watermark_us = begin(run, final);
-    if (!pump(run, err)) return false;
+    int64_t planned_us = run->clock_us;
+    if (!tables_load(run, err) || !scans_read(run, err) || !real_time_read_on(run, started_us, err)) return false;
+    if (!finish(run, err)) return false;
     CRASH_POINT("batch_computed");
     if (!stage(run, err)) return false;
     CRASH_POINT("batch_staged"); /* Nothing is visible yet: a restart deletes it and plans again. */
     if (!save(run, final, err)) return false;
-    struct batch_record record = record_of(run, watermark_us, clock_steady_us() - started_us);
+    struct batch_record record = record_of(run, planned_us, watermark_us, clock_steady_us() - started_us);
     if (!checkpoint_commit(run->checkpoint, &record, err)) return false;
     CRASH_POINT("batch_committed"); /* A restart publishes what was staged. */
     for (size_t i = 0; i < run->pipeline->lesson_count; i++) run->pipeline->lessons[i].fresh = false;

@@ -19,7 +19,8 @@ struct connector_context connector_context(const struct run *run, const struct o
         .kv = op->is_table ? (struct kv){0} : part_space(run->checkpoint, part_of(run->arena, op)),
         .reporter = run->options.reporter,
         .available_now = run->options.available_now,
-        .stopping = &run->pipeline->stopping,
+        .real_time = run->real_time,
+        .stopping = run_cancelled(run),
     };
 }
 
@@ -68,7 +69,7 @@ static bool open_checkpoint(struct run *run, struct error *err) {
     const char *path = pipeline->settings.checkpoint;
     run->checkpoint = checkpoint_open(path, pipeline->settings.name, CHECKPOINT_WRITE, err);
     if (!run->checkpoint) return false;
-    checkpoint_watch_stop(run->checkpoint, &pipeline->stopping);
+    checkpoint_watch_stop(run->checkpoint, run_cancelled(run));
     if (!pipeline_recall(run->pipeline, run->checkpoint, &run->learned, err)) return false;
     if (run->learned) return error_cancelled(err);
     if (pipeline->unbound) return true;
@@ -91,6 +92,7 @@ struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
     options.available_now |= pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW;
     return (struct run){.pipeline = pipeline,
                         .options = options,
+                        .real_time = pipeline->settings.trigger == TRIGGER_REAL_TIME && !options.available_now,
                         .arena = arena_new(),
                         .claim_lock = PTHREAD_MUTEX_INITIALIZER,
                         .first_reject_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -100,7 +102,7 @@ struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
 /* Steps go first: they can still refuse an edit, and nothing is durable until a connector has been opened. */
 bool run_open(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
-    if (!open_checkpoint(run, err)) return false;
+    if (!real_time_open(run, err) || !open_checkpoint(run, err)) return false;
     if (pipeline->unbound) return true;
     for (size_t i = 0; i < pipeline->op_count; i++)
         if (!op_open(run, pipeline->ops[i], err)) return false;
@@ -131,5 +133,6 @@ void run_close(struct run *run) {
         op->state = NULL;
     }
     if (run->checkpoint) checkpoint_close(run->checkpoint);
+    real_time_close(run);
     arena_free(run->arena);
 }

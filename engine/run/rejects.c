@@ -288,9 +288,9 @@ bool rejects_judge(struct run *run, int64_t rows_read, struct error *err) {
     if (!too_many) return true;
     return error_set(err, ERR_DATA,
                      "%" PRId64 " of the %" PRId64 " rows of batch %" PRId64 " are malformed or failed, which is more "
-                     "than max_rejects allows, so nothing of it was written; correct the input or the pipeline, or "
+                     "than max_rejects allows, so nothing of it was %s; correct the input or the pipeline, or "
                      "raise max_rejects. The first: %s",
-                     bad, rows_read, run->mark.batch_id, run->first_reject);
+                     bad, rows_read, run->mark.batch_id, run->real_time ? "committed" : "written", run->first_reject);
 }
 
 void rejects_report(struct run *run) {

@@ -1,11 +1,22 @@
 /* One run of a pipeline, from opening its checkpoint to closing it. engine/README.md says which file does what. */
 #pragma once
 
+#include "core/clock.h"
 #include "engine/plan/plan.h"
 
 #include <pthread.h>
 
 #define REJECT_REASONS (REJECT_SINK + 1)
+
+#define PACE_US US_PER_SECOND
+
+/* Times what a real_time run has, once it is told to stop, to commit its open batch. */
+struct grace {
+    pthread_t thread;
+    bool started;
+    int ended_fd;
+    atomic_bool over;
+};
 
 struct run {
     struct pipeline *pipeline;
@@ -13,6 +24,7 @@ struct run {
     struct arena *arena;
     struct checkpoint *checkpoint;
     bool sealed;
+    bool paced;   /* A sink wants at most one batch in PACE_US. */
     bool learned; /* The run ends so that the pipeline can be bound again. */
 
     struct mark mark; /* Of the micro-batch that is running. */
@@ -33,6 +45,10 @@ struct run {
     bool rejects_full;
     int64_t offered_at_us; /* On the steady clock: when the sources were last asked. */
     bool warned_of_future;
+
+    bool real_time;
+    int64_t closed_us; /* On the steady clock: when a real_time batch last closed. */
+    struct grace grace;
 };
 
 /* open.c. run_close is called even when run_open fails. */
@@ -58,12 +74,27 @@ bool rebind(struct pipeline *pipeline, struct error *err);
 
 /* micro_batch.c. `final` is the last batch of --flush. */
 bool run_micro_batch(struct run *run, bool final, struct error *err);
+/* Runs what the sources have offered through the steps, and then moves their positions past it. */
+bool scans_read(struct run *run, struct error *err);
+bool scans_save(struct run *run, struct error *err);
 /* Steps 4 and 5 of a batch that has committed. */
 bool publish_and_release(struct run *run, struct error *err);
 /* Marks the checkpoint as ended by --flush, with its next commit. */
 bool run_seal(struct run *run, struct error *err);
 /* Sleeps for this long. False when the pipeline is told to stop. */
 bool run_sleep(const struct run *run, int64_t duration_us);
+
+/* real_time.c. real_time_close is called even when real_time_open was not. */
+bool real_time_open(struct run *run, struct error *err);
+void real_time_close(struct run *run);
+/* True once work in progress has to be given up: at a stop, or under real_time a little after it. */
+const atomic_bool *run_cancelled(const struct run *run);
+/* Whether batches stay open. */
+bool real_time_applies(const struct run *run);
+/* Whether an eager sink takes an aggregate's updates, so that batches close early. */
+bool real_time_awaits_updates(const struct pipeline *pipeline);
+/* Reads further offers into the batch until it is time to close it. The last are left for scans_save. */
+bool real_time_read_on(struct run *run, int64_t opened_us, struct error *err);
 
 /* flow.c: each takes all the rows that start at one operator through the graph. */
 bool flow_scan(struct run *run, struct scan *scan, struct error *err);
