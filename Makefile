@@ -4,7 +4,8 @@
 # make test-quick   runs the unit tests and the pipeline conformance cases
 # make lint         checks format, warnings, clang-tidy, the include order, Python and shell
 # make format       rewrites the sources as lint wants them
-# make bench        times weir beside Spark; ARGS='--no-spark yahoo' goes to bench/bench.py
+# make bench        times weir beside Spark, on files and on Kafka; with ARGS='--no-spark yahoo', only bench/bench.py
+# make bench-kafka  times weir on Kafka, beside bare librdkafka and Spark; ARGS goes to bench/kafka.py
 # make bench-scale  measures memory and state at large sizes; ARGS goes to bench/scale.py
 # make docs         rewrites the generated pages of docs/
 # make clean
@@ -46,8 +47,8 @@ ALL_CFLAGS = $(LANGUAGE) $(MODE_FLAGS) $(WARNINGS) $(LIBRARY_CFLAGS) $(CPPFLAGS)
 LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 LINK = $(CC) $(ALL_CFLAGS) $(MODE_LDFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(LIBS)
 
-C_FILES := $(sort $(shell find $(FOLDERS) tests -name '*.[ch]'))
-SOURCES := $(filter-out daemon/main.c tests/% %.h,$(C_FILES))
+C_FILES := $(sort $(shell find $(FOLDERS) tests bench -name '*.[ch]'))
+SOURCES := $(filter-out daemon/main.c tests/% bench/% %.h,$(C_FILES))
 OBJECTS := $(SOURCES:%.c=$(OUT)/obj/%.o)
 UNIT_TESTS := $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/unit/*_test.c))
 TEST_TOOLS := $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/tools/*.c))
@@ -75,6 +76,10 @@ $(OUT)/tools/%: $(OUT)/obj/tests/tools/%.o $(OUT)/libweir.a
 	@mkdir -p $(@D)
 	@$(LINK)
 
+$(OUT)/bench-tools/%: $(OUT)/obj/bench/%.o
+	@mkdir -p $(@D)
+	@$(LINK)
+
 # These two files change only when their text does, so that new flags or a deleted source cause a rebuild.
 remember = mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
 $(OUT)/flags.txt: always
@@ -88,7 +93,7 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS)
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := demo test test-quick lint format bench bench-scale docs clean
+TASKS := demo test test-quick lint format bench bench-kafka bench-scale docs clean
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
 
 demo:
@@ -128,6 +133,12 @@ bench:
 	@scripts/setup bench
 	@$(MAKE) MODE=release
 	PYTHONPATH=tests/conformance/tools build/venv/bench/bin/python bench/bench.py --weir build/weir $(ARGS)
+	@$(if $(ARGS),,$(MAKE) bench-kafka)
+
+bench-kafka:
+	@scripts/setup bench
+	@$(MAKE) MODE=release build/weir build/bench-tools/bare_kafka build/bench-tools/latency_probe
+	PYTHONPATH=tests/conformance/tools build/venv/bench/bin/python bench/kafka.py $(ARGS)
 
 bench-scale:
 	@scripts/setup bench
