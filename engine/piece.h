@@ -31,6 +31,11 @@ bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket);
 
 /* For a source's `read`: hands on decoded rows, which must live in the piece's arena or outlast it. */
 bool piece_emit(struct piece *piece, const struct batch *batch);
+/*
+ * For a source's `read` that can make any number of rows from few bytes. Once much has been allocated since
+ * arena_used(piece->arena) was `arena_mark`, it takes all rows so far to the sinks and rewinds the arena to there.
+ */
+bool piece_reclaim(struct piece *piece, size_t arena_mark);
 
 enum reject_reason {
     REJECT_MALFORMED,

@@ -2,11 +2,13 @@
 #include "connectors/files/files.h"
 #include "connectors/files/partition.h"
 #include "connectors/files/staging.h"
+#include "connectors/formats/compression.h"
 #include "connectors/formats/format.h"
 
 struct sink_options {
     const char *path;
     struct snippet_list partition_by;
+    enum compression compression;
     struct encoder_options encoder;
 };
 
@@ -20,6 +22,12 @@ static const struct option_def option_defs[] = {
      .type = OPT_LIST,
      .offset = offsetof(struct sink_options, partition_by),
      .doc = "Columns whose values name subfolders, as in `day=2026-03-01/`. They are left out of the files."},
+    {.name = "compression",
+     .type = OPT_CHOICE,
+     .offset = offsetof(struct sink_options, compression),
+     .fallback = "none",
+     .choices = compression_names,
+     .doc = "Compressed files end in `.gz` or `.zst`. zstd is several times faster than gzip."},
     {.name = "Formats",
      .type = OPT_GROUP,
      .offset = offsetof(struct sink_options, encoder),
@@ -31,6 +39,8 @@ struct files_sink {
     struct sink base;
     struct partitioning partitioning;
     const struct encoder *encoder;
+    enum compression compression;
+    const char *extension;
     struct outbox outbox;
     struct staging staging;
 };
@@ -38,7 +48,7 @@ struct files_sink {
 /* The lines of each partition of one batch of rows. */
 struct part {
     struct partition *partitions;
-    struct buffer *lines;
+    struct str *lines;
     size_t count;
 };
 
@@ -51,7 +61,11 @@ static struct sink *bind_with(const struct connector_binding *binding, const str
     sink->base =
         (struct sink){.type = &files_sink, .identity = arena_printf(binding->arena, "folder %s", options->path)};
     sink->outbox = (struct outbox){.root = options->path, .disposable = disposable};
-    sink->staging = (struct staging){.outbox = &sink->outbox, .header = encoder_header(sink->encoder)};
+    sink->compression = options->compression;
+    sink->extension = arena_printf(binding->arena, "%s%s", encoder_extension(sink->encoder),
+                                   compression_extension(sink->compression));
+    struct str header = compress_member(sink->compression, encoder_header(sink->encoder), binding->arena);
+    sink->staging = (struct staging){.outbox = &sink->outbox, .header = header};
     return &sink->base;
 }
 
@@ -83,10 +97,11 @@ static bool sink_encode(struct sink *base, struct piece *piece, const struct bat
     const struct files_sink *sink = (struct files_sink *)base;
     struct part *part = *result = ARENA_NEW(piece->arena, struct part);
     part->partitions = partition_rows(&sink->partitioning, piece, batch, &part->count);
-    part->lines = ARENA_ARRAY(piece->arena, struct buffer, part->count);
+    part->lines = ARENA_ARRAY(piece->arena, struct str, part->count);
     for (size_t i = 0; i < part->count; i++) {
-        part->lines[i].arena = piece->arena;
-        encode_lines(sink->encoder, batch, part->partitions[i].rows, &part->lines[i]);
+        struct buffer lines = {.arena = piece->arena};
+        encode_lines(sink->encoder, batch, part->partitions[i].rows, &lines);
+        part->lines[i] = compress_member(sink->compression, buffer_str(&lines), piece->arena);
     }
     return true;
 }
@@ -95,7 +110,7 @@ static bool sink_append(struct sink *base, void *encoded, struct error *err) {
     struct files_sink *sink = (struct files_sink *)base;
     const struct part *part = encoded;
     for (size_t i = 0; i < part->count; i++) {
-        struct str lines = buffer_str(&part->lines[i]);
+        struct str lines = part->lines[i];
         if (lines.length && !staging_append(&sink->staging, part->partitions[i].folder, lines, err)) return false;
     }
     return true;
@@ -103,7 +118,7 @@ static bool sink_append(struct sink *base, void *encoded, struct error *err) {
 
 static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct files_sink *sink = (struct files_sink *)base;
-    bool staged = staging_finish(&sink->staging, encoder_extension(sink->encoder), receipt, err);
+    bool staged = staging_finish(&sink->staging, sink->extension, receipt, err);
     staging_clear(&sink->staging);
     return staged;
 }

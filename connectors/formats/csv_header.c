@@ -90,7 +90,7 @@ static const char *match_columns(const struct decoder *decoder, const struct rea
                             reading->frame.flaw == FLAW_TOO_LONG ? too_long_message(decoder, arena)
                                                                  : stray_quote_message(reading->dialect, arena));
     if (!utf8_is_valid(reading->frame.text))
-        return arena_printf(arena, "the header (%s) is not valid UTF-8; save the file as UTF-8",
+        return arena_printf(arena, "the header (%s) is not valid UTF-8; set encoding, such as encoding: windows-1252",
                             value_excerpt(arena, reading->frame.text));
     if (!reading->matches && !(decoder->drift && decoder->drift->sampling))
         return no_match_problem(decoder, reading, arena);

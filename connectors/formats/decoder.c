@@ -2,6 +2,7 @@
 #include "connectors/formats/decoder.h"
 
 #include "connectors/formats/drift.h"
+#include "connectors/formats/encoding.h"
 #include "connectors/formats/notices.h"
 #include "core/ddl.h"
 
@@ -9,8 +10,8 @@
 
 const struct option_def decoder_option_defs[] = {
     {"format", OPT_CHOICE, AT(format), .choices = format_names,
-     .doc = "`json` is one object a line, `csv` is RFC 4180, and `text` gives each line as the column `value`. "
-            "The data must be UTF-8."},
+     .doc = "`json` is objects: one a line, over several lines, or in a top-level array. `csv` is RFC 4180, and "
+            "`text` gives each line as the column `value`. Files may be compressed with gzip or zstd."},
     {"schema", OPT_SNIPPET, AT(schema),
      .doc = "The columns, in Spark's DDL: `id BIGINT, ts TIMESTAMP`. Without it they are [inferred](schemas.md). A "
             "JSON key must have "
@@ -20,6 +21,9 @@ const struct option_def decoder_option_defs[] = {
             "By default, text like `2026-03-01T12:00:00Z` or a number of seconds."},
     {"date_format", OPT_SNIPPET, AT(date_format), .doc = "The same for dates. By default, text like `2026-03-01`."},
     {"time_zone", OPT_SNIPPET, AT(time_zone), .doc = "The zone of times that name none. By default, the pipeline's."},
+    {"encoding", OPT_STRING, AT(encoding), .fallback = "UTF-8",
+     .doc = "Such as `windows-1252`, `UTF-16LE` or `Shift_JIS`; `iconv -l` lists them. A file's byte-order mark "
+            "overrules it."},
     {"max_record_size", OPT_SIZE, AT(max_record_size), .fallback = "16 MiB", .min = 1, .max = 1 << 30,
      .doc = "A longer record is rejected, and only its start is kept."},
     {"header", OPT_BOOL, AT(csv.header), .fallback = "true",
@@ -133,6 +137,14 @@ static bool bind_csv(const struct connector_binding *binding, const struct decod
     return good;
 }
 
+static bool bind_encoding(const struct connector_binding *binding, const char *name, struct decoder *decoder) {
+    if (!name || encoding_is_utf8(name)) return true;
+    decoder->encoding = name;
+    return encoding_is_known(name) ||
+           diagnose(binding->diagnostics, node_pos(binding->node, "encoding"),
+                    "unknown encoding '%s'; use a name that `iconv -l` lists, such as windows-1252 or UTF-16LE", name);
+}
+
 struct decoder *decoder_bind(const struct connector_binding *binding, const struct decoder_options *options,
                              enum framing framing) {
     if (!node_get(binding->node, "format")) {
@@ -149,6 +161,7 @@ struct decoder *decoder_bind(const struct connector_binding *binding, const stru
     bool good = options->format == FORMAT_CSV
                     ? bind_csv(binding, options, framing, decoder)
                     : refuse_foreign_options(binding, csv_option_names, "csv", options->format);
+    good &= bind_encoding(binding, options->encoding, decoder);
     if (options->format == FORMAT_TEXT) {
         good &= refuse_foreign_options(binding, typed_option_names, "json or csv", FORMAT_TEXT);
         decoder->schema = type_struct(binding->arena, &(struct field){"value", type_of(TYPE_STRING)}, 1);

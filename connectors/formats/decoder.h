@@ -11,6 +11,7 @@ struct decoder {
     const struct type *output; /* `schema`, then the rescued data column if there is one. */
     const struct type *needed; /* The fields of `schema` that are converted, in its order. */
     struct value_rules rules;
+    const char *encoding; /* NULL for UTF-8. */
     size_t max_record_size;
     struct arena *arena;
 

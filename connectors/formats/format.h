@@ -28,6 +28,7 @@ struct evolution_options {
 struct decoder_options {
     enum format_id format;
     struct snippet schema, timestamp_format, date_format, time_zone;
+    const char *encoding;
     int64_t max_record_size;
     struct csv_options csv;
     int64_t skip_rows;

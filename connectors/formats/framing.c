@@ -2,9 +2,6 @@
 
 #include "core/text_scan.h"
 
-/* How much of a record that is too long goes into its reject. */
-#define KEPT_OF_TOO_LONG 1024
-
 static const char *line_end(const char *at) { return scan_any(at, '\n', '\r', '\n', '\r'); }
 
 /* Moves the window past the line break at `stop`, unless the next byte could still belong to it. */
@@ -118,12 +115,57 @@ bool frame_next(struct window *window, struct csv_dialect dialect, size_t limit,
     }
     frame->text.length = (size_t)(stop - start);
     if (UNLIKELY(frame->text.length > limit)) {
-        frame->text.length = MIN(limit, KEPT_OF_TOO_LONG);
-        frame->flaw = FLAW_TOO_LONG;
+        frame_mark_too_long(frame, limit);
         window->at = stop;
     } else if (!pass_break(window, stop)) {
         return false;
     }
     window->line += breaks;
+    return true;
+}
+
+/* Nine in ten of the whole lines between `at` and `horizon` have `cell_count` cells. Blank ones do not count. */
+static bool lines_are_records(const char *at, const char *horizon, char delimiter, size_t cell_count) {
+    size_t lines = 0, records = 0;
+    for (const char *stop; at < horizon && (stop = line_end(at)) < horizon; at = stop + 1) {
+        size_t cells = 1;
+        for (const char *byte = at; byte < stop; byte++) cells += *byte == delimiter;
+        lines += stop > at;
+        records += cells == cell_count;
+    }
+    return cell_count > 1 && records && records * 10 >= lines * 9;
+}
+
+enum skipping frame_settle_long(struct window *window, struct csv_dialect dialect, size_t cell_count, size_t limit,
+                                struct frame *frame) {
+    const char *start = frame->text.data;
+    if (frame->flaw == FLAW_ENDLESS_QUOTE &&
+        lines_are_records(window->at, start + limit + 1, dialect.delimiter, cell_count))
+        return SKIP_NOTHING;
+    frame_mark_too_long(frame, limit);
+    window->at = start;
+    window->line = frame->line;
+    return SKIP_CELL_START;
+}
+
+static enum skipping skip_byte(struct csv_dialect dialect, enum skipping skipping, char byte) {
+    if (skipping == SKIP_ESCAPED) return SKIP_QUOTED;
+    if (skipping == SKIP_QUOTED)
+        return byte == dialect.quote ? SKIP_AFTER_QUOTE : byte == dialect.escape ? SKIP_ESCAPED : SKIP_QUOTED;
+    if (byte == dialect.delimiter) return SKIP_CELL_START;
+    if (skipping == SKIP_CELL_START && byte == ' ' && dialect.spaced) return SKIP_CELL_START;
+    return skipping != SKIP_PLAIN && byte == dialect.quote && dialect.quote ? SKIP_QUOTED : SKIP_PLAIN;
+}
+
+bool frame_skip_record(struct window *window, struct csv_dialect dialect, enum skipping *skipping) {
+    while (*skipping != SKIP_NOTHING) {
+        if (window->at == window->end) return false;
+        if (!is_line_break(*window->at))
+            *skipping = skip_byte(dialect, *skipping, *window->at++);
+        else if (!pass_break(window, window->at))
+            return false;
+        else
+            *skipping = *skipping == SKIP_QUOTED || *skipping == SKIP_ESCAPED ? SKIP_QUOTED : SKIP_NOTHING;
+    }
     return true;
 }

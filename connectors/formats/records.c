@@ -1,15 +1,16 @@
 /* From whole records to a batch, whether they came as lines of a file or as messages. */
 #include "connectors/formats/csv_read.h"
 #include "connectors/formats/drift.h"
+#include "connectors/formats/encoding.h"
 #include "connectors/formats/notices.h"
 #include "core/number_text.h"
 #include "core/utf8.h"
 
+#define ENCODING_ADVICE "if the data is in another encoding, set encoding, such as encoding: windows-1252"
+
 static const char *json_problem(struct json_reader *reader, struct arena *arena, struct str record) {
     const char *problem = json_reader_problem(reader);
-    record = str_trim_blanks(record);
-    if (!str_equal(record, STR("{")) && !(record.length && record.data[0] == '[')) return problem;
-    return arena_printf(arena, "%s; write each object whole on a line of its own, with no array around them", problem);
+    return utf8_is_valid(record) ? problem : arena_printf(arena, "%s; " ENCODING_ADVICE, problem);
 }
 
 const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct whence whence,
@@ -42,7 +43,7 @@ static void check_utf8(struct arena *arena, const struct str *records, uint32_t 
             size_t valid = utf8_valid_length(records[i]);
             if (valid == records[i].length || failures[i]) continue;
             struct str rest = {records[i].data + valid, MIN(records[i].length - valid, 20)};
-            failures[i] = arena_printf(arena, "invalid UTF-8 at byte %zu (%s); save the data as UTF-8", valid + 1,
+            failures[i] = arena_printf(arena, "invalid UTF-8 at byte %zu (%s); " ENCODING_ADVICE, valid + 1,
                                        value_excerpt(arena, rest));
         }
     }
@@ -108,6 +109,20 @@ static struct str copy_message(const struct decoder *decoder, struct str message
     return copy;
 }
 
+static const struct str *transcode_messages(const struct decoder *decoder, struct arena *arena,
+                                            const struct str *messages, uint32_t count, const char **failures) {
+    struct str *texts = ARENA_ARRAY(arena, struct str, count);
+    struct transcoder *transcoder = transcoder_new(decoder->encoding);
+    for (uint32_t i = 0; i < count; i++) {
+        if (!messages[i].data) continue;
+        texts[i] = transcode_whole(transcoder, messages[i], arena);
+        if (memchr(texts[i].data, UNDECODABLE, texts[i].length))
+            failures[i] = undecodable_message(decoder->encoding, arena);
+    }
+    transcoder_free(transcoder);
+    return texts;
+}
+
 struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, const struct str *messages,
                               uint32_t count, const char ***failures) {
     return decode_messages_from(decoder, arena, (struct whence){0}, messages, count, failures);
@@ -117,6 +132,7 @@ struct batch *decode_messages_from(const struct decoder *decoder, struct arena *
                                    const struct str *messages, uint32_t count, const char ***failures) {
     *failures = ARENA_ARRAY(arena, const char *, count);
     struct str *records = ARENA_ARRAY(arena, struct str, count);
+    if (decoder->encoding) messages = transcode_messages(decoder, arena, messages, count, *failures);
     size_t size = count;
     for (uint32_t i = 0; i < count; i++)
         if (messages[i].length <= decoder->max_record_size) size += messages[i].length;

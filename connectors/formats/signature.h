@@ -1,10 +1,17 @@
-/* Recognises, by their first bytes, files that are not UTF-8 text. */
+/* Recognises, by their first bytes, files that are not plain UTF-8 text. */
 #pragma once
 
-#include "core/str.h"
+#include "connectors/formats/compression.h"
 
 /* So many bytes are enough to tell. */
 #define SIGNATURE_SIZE 10
 
-/* What the file is and what to do about it, or NULL when it may be text. */
-const char *signature_problem(struct str start);
+/* At most one member is set. */
+struct signature {
+    enum compression compression;
+    const char *encoding;
+    const char *problem; /* What the file is, since it cannot be read, and what to do about it. */
+};
+
+/* `named` is the user's encoding, or NULL; a byte-order mark overrules it. UTF-8 gives a NULL `encoding`. */
+struct signature signature_of(struct str start, const char *named);

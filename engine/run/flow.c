@@ -107,6 +107,10 @@ bool piece_emit(struct piece *piece, const struct batch *batch) {
     return op_emit(&scan->op, piece, named) && op_reclaim(&scan->op, piece, mark);
 }
 
+bool piece_reclaim(struct piece *piece, size_t arena_mark) {
+    return op_reclaim(&task_scan(task_of(piece))->op, piece, arena_mark);
+}
+
 /* The next three are called with the claim lock held. */
 static struct task *take_task(struct flow *flow) {
     struct run *run = flow->run;

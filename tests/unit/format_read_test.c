@@ -6,6 +6,7 @@
 #define CSV "format: csv\nschema: n INT, s STRING\n"
 #define BYTES(literal)                                                                                                 \
     { literal, sizeof(literal) - 1 }
+#define SET_ENCODING "if the data is in another encoding, set encoding, such as encoding: windows-1252\n"
 #define STRAY                                                                                                          \
     "a cell opens with \" but does not end with one; write a \" inside it as \"\", or set escape or quote to what "    \
     "the data uses\n"
@@ -21,23 +22,13 @@ static const struct {
     {JSON, BYTES(""), "", ""},
     {JSON, BYTES("\xef\xbb\xbf{\"n\":1}\r\n\r\n \t\n{\"n\":2}\r\xef\xbb\xbf{\"s\":\"x\"}"),
      "1 [1,null]\n4 [2,null]\n5 [null,\"x\"]\n", ""},
-    {JSON, BYTES("{\"n\":1,\n\"s\":2}\n{\"n\":3}\n"), "3 [3,null]\n",
-     "1! invalid JSON: the record ends where a key in double quotes should be\n"
-     "2! invalid JSON at byte 4: expected the end of the record, found :2}\n"},
-    {JSON, BYTES("[{}]"), "",
-     "1! a record must be one JSON object, not [{}]; write each object whole on a line of its own, with no array "
-     "around them\n"},
     {"format: csv\nschema: d DATE", BYTES("d\n46095"), "",
      "2! column 'd' wants DATE, but has '46095'; if it is a spreadsheet's day number, format the column as dates and "
      "save the file again\n"},
     {JSON "max_record_size: 8", BYTES("{\"n\":12}\r\n{\"n\":123}\r\n{\"n\":3}"), "1 [12,null]\n3 [3,null]\n",
      "2! the record is longer than max_record_size (8 bytes); raise that if it is meant to be\n"},
-    {JSON, BYTES("\xff\xfe{\0}\0\n\0{\0}\0\n\0"), "", "1! the file is UTF-16 or UTF-32 text; save it as UTF-8\n"},
-    {CSV, BYTES("\0n\0\n\0001\0\n"), "", "1! the file is UTF-16 or UTF-32 text; save it as UTF-8\n"},
-    {JSON, BYTES("\x1f\x8b\x08\n\n\x01\n\x02\n\x03\n\x04"), "",
-     "1! the file is compressed with gzip; unpack it first\n"},
     {"format: text", BYTES("a\n\n \"b\r\n\xe9\nc"), "1 [\"a\"]\n2 [\"\"]\n3 [\" \\\"b\"]\n5 [\"c\"]\n",
-     "4! invalid UTF-8 at byte 1 (\\xe9); save the data as UTF-8\n"},
+     "4! invalid UTF-8 at byte 1 (\\xe9); " SET_ENCODING},
     {CSV, BYTES("n,s\n1,\"a,\"\"b\"\"\"\n,\"\"\n\"\",\n\n 3 ,\"x\r\ny\"\n4,5\" disk"),
      "2 [1,\"a,\\\"b\\\"\"]\n3 [null,\"\"]\n4 [null,null]\n6 [3,\"x\\r\\ny\"]\n8 [4,\"5\\\" disk\"]\n", ""},
     {CSV, BYTES("\xef\xbb\xbf\n;;\n S ;other;\"N\";;\r\na,b;;1\r\nc;;2;;\r\n"), "4 [1,\"a,b\"]\n5 [2,\"c\"]\n", ""},
@@ -59,9 +50,13 @@ static const struct {
     {CSV, BYTES("n,s\n1\n2,a,b\n3,c,,\n4,\xff\n"), "4 [3,\"c\"]\n",
      "2! the record has 1 cell, but the header has 2; if it uses another delimiter, set delimiter\n"
      "3! the record has 3 cells, but the header has 2; a cell that holds the delimiter must be in quotes\n"
-     "5! invalid UTF-8 at byte 3 (\\xff); save the data as UTF-8\n"},
+     "5! invalid UTF-8 at byte 3 (\\xff); " SET_ENCODING},
     {CSV, BYTES("n,s\n1,\"a\n2,b\n3,\"c\"\n4,\"d\n5,e\n"), "3 [2,\"b\"]\n4 [3,\"c\"]\n6 [5,\"e\"]\n",
      "2! " STRAY "5! " STRAY},
+    {CSV "max_record_size: 12", BYTES("n,s\n1,\"a\nb\nc \"\"\r\n2,inner\nd\"\n3,\"a long first line\n4,inner\"\n5,e"),
+     "9 [5,\"e\"]\n",
+     "2! the record is longer than max_record_size (12 bytes); raise that if it is meant to be\n"
+     "7! the record is longer than max_record_size (12 bytes); raise that if it is meant to be\n"},
     {CSV "max_record_size: 10", BYTES("n,s\n1,\"a\n2,b\n3,c\n4,d\"\n"), "3 [2,\"b\"]\n4 [3,\"c\"]\n5 [4,\"d\\\"\"]\n",
      "2! a quoted cell does not end within max_record_size; close its quote, or raise that size\n"},
     {"format: csv\nschema: d DOUBLE, m DECIMAL(5,2)\ndecimal_mark: ','", BYTES("d;m\n1,5;-02,255\n1.234;1"),
@@ -216,6 +211,9 @@ static const struct {
 } messages[] = {
     {JSON, BYTES("{\n  \"n\": 1,\r\n  \"s\": \"a\"\n}\n"), "[1,\"a\"]"},
     {JSON, BYTES(""), "the record is empty"},
+    {CSV "encoding: windows-1252", BYTES("1,\x80 \xe9"), "[1,\"€ é\"]"},
+    {CSV "encoding: windows-1252", BYTES("1,\x81"),
+     "the record has bytes that are not valid windows-1252; check the data, and the option encoding"},
     {JSON, BYTES("{\"n\":"), "invalid JSON: the record ends where a value should be"},
     {JSON "max_record_size: 2", BYTES("{ }"),
      "the record is longer than max_record_size (2 bytes); raise that if it is meant to be"},
@@ -250,6 +248,8 @@ static const struct {
      "t.yaml:2:9: CSV cannot hold column 'a' of type ARRAY<INT>; read it as STRING, then use from_json or split"},
     {CSV "delimiter: '||'",
      "t.yaml:3:12: delimiter must be one ASCII character that is no letter, digit or line break, not '||'"},
+    {CSV "encoding: ansi",
+     "t.yaml:3:11: unknown encoding 'ansi'; use a name that `iconv -l` lists, such as windows-1252 or UTF-16LE"},
     {CSV "quote: ','", "t.yaml:3:8: quote and delimiter are both ','; change one"},
     {CSV "decimal_mark: ';'", "t.yaml:3:15: decimal_mark must be '.' or ',', not ';'"},
     {CSV "null_values: [NULL]", "t.yaml:3:15: YAML reads this as nothing; put it in quotes, as 'NULL'"},

@@ -69,6 +69,11 @@ bool piece_emit(struct piece *piece, const struct batch *batch) {
     return true;
 }
 
+bool piece_reclaim(struct piece *piece, size_t arena_mark) {
+    arena_rewind(piece->arena, arena_mark);
+    return true;
+}
+
 void piece_reject_record(struct piece *piece, const struct origin *origin, uint32_t slot, enum reject_reason reason,
                          const char *message) {
     struct recorder *recorder = (struct recorder *)piece;
