@@ -3,7 +3,6 @@
 #include "connectors/files/seen.h"
 #include "connectors/files/watch.h"
 #include "core/clock.h"
-#include "core/hash.h"
 #include "core/memory.h"
 
 #include <errno.h>
@@ -21,20 +20,12 @@
 #define SLICE_US (5 * US_PER_MS)
 #define URGENT_SLICE_US (100 * US_PER_MS)
 
-static void warn_once(struct discovery *discovery, const char *message) {
-    uint64_t hash = hash_bytes(str_of(message));
-    for (size_t i = 0; i < MIN(discovery->warned_count, COUNT_OF(discovery->warned)); i++)
-        if (discovery->warned[i] == hash) return;
-    discovery->warned[discovery->warned_count++ % COUNT_OF(discovery->warned)] = hash;
-    report(discovery->context->reporter, REPORT_WARNING, "source '%s': %s", discovery->source_name, message);
-}
-
 static void fall_back_to_polling(struct discovery *discovery, int errno_value) {
     const char *limit = errno_value == ENOSPC ? "max_user_watches" : "max_user_instances";
     AUTO_FREE char *message =
         mem_printf("inotify cannot watch %s, so it is polled instead; to see new files sooner, raise fs.inotify.%s",
                    discovery->folder->root, limit);
-    warn_once(discovery, message);
+    warn_once(&discovery->warnings, message);
     discovery->polling = true;
     discovery->next_listing_us = MIN(discovery->next_listing_us, clock_steady_us() + POLL_US);
 }
@@ -124,7 +115,7 @@ static bool on_skip(struct walker *walker, const char *path, int errno_value, st
         }
         discovery->polling |= is_root || problem.kind == ERR_TRANSIENT;
     }
-    warn_once(discovery, problem.message);
+    warn_once(&discovery->warnings, problem.message);
     return true;
 }
 
@@ -165,6 +156,7 @@ static bool on_change(void *context, const struct change *change, struct error *
 }
 
 int discovery_open(struct discovery *discovery) {
+    discovery->warnings = (struct warnings){discovery->context->reporter, discovery->source_name};
     discovery->walker = (struct walker){.enter = on_enter, .file = on_file, .skip = on_skip};
     if (discovery->context->available_now || discovery->mode == DISCOVERY_LIST) return -1;
     discovery->watch = watch_new();
@@ -272,7 +264,7 @@ static bool check_root(struct discovery *discovery, struct error *err) {
     if (missing) {
         AUTO_FREE char *message = mem_printf("the folder %s does not exist%s", path,
                                              discovery->context->available_now ? "" : "; waiting for it");
-        warn_once(discovery, message);
+        warn_once(&discovery->warnings, message);
         discovery->next_listing_us = clock_steady_us() + POLL_US;
         discovery->lost = false;
         return true;

@@ -7,6 +7,7 @@
 
 #include "connectors/files/backlog.h"
 #include "connectors/files/census.h"
+#include "connectors/files/warnings.h"
 
 enum discovery_mode { DISCOVERY_WATCH, DISCOVERY_LIST };
 enum on_change { ON_CHANGE_REJECT, ON_CHANGE_REREAD, ON_CHANGE_IGNORE, ON_CHANGE_FOLLOW };
@@ -46,8 +47,7 @@ struct discovery {
     int64_t paused_us; /* When the last slice ended; 0 before the first. */
     bool has_listed;
 
-    uint64_t warned[256]; /* Hashes of the latest warnings, which each listing would repeat. */
-    size_t warned_count;
+    struct warnings warnings;
 };
 
 /* Returns the descriptor that wakes the source, or -1. */

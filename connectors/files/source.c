@@ -1,9 +1,9 @@
 /* The `files` source. Its position is the set of files that it has seen; a batch is the oldest that it has not. */
 #include "connectors/files/after_read.h"
 #include "connectors/files/files.h"
-#include "connectors/files/reader.h"
+#include "connectors/files/follow.h"
 #include "connectors/files/seen.h"
-#include "connectors/files/source_options.h"
+#include "connectors/files/tail.h"
 #include "core/clock.h"
 #include "core/fs.h"
 #include "core/memory.h"
@@ -30,8 +30,9 @@ struct files_source {
 
     const struct connector_context *context;
     struct discovery discovery;
-    struct reader reader;  /* The offer. Each input's owner is its found_file. */
-    int64_t hold_until_us; /* `available_now`: when all that the listing found has settled; 0 before it. */
+    struct follower *follower; /* `on_change: follow`: in place of `discovery`. */
+    struct reader reader;      /* The offer. Each input's owner is its found_file. */
+    int64_t hold_until_us;     /* `available_now`: when all that the listing found has settled; 0 before it. */
 };
 
 static struct source *source_bind(const struct connector_binding *binding) {
@@ -40,14 +41,20 @@ static struct source *source_bind(const struct connector_binding *binding) {
     bool valid = folder_bind(&source->folder, options->path, &options->folder, binding);
     source->decoder = decoder_bind(binding, &options->decoder, FRAMING_STREAM);
     valid &= after_read_bind(&source->after_read, &source->folder, binding);
+    bool follows = options->on_change == ON_CHANGE_FOLLOW;
+    if (follows && source->after_read.action != AFTER_READ_KEEP)
+        valid =
+            diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
+                     "a log that is followed is never read to its end; remove after_read, and let logrotate clean up");
     if (!valid || !source->decoder) return NULL;
     if (!path_columns_bind(&source->columns, decoder_schema(source->decoder), options->path, &options->folder, true,
                            binding))
         return NULL;
-    source->base = (struct source){.type = &files_source,
-                                   .schema = source->columns.schema,
-                                   .identity = arena_printf(binding->arena, "folder %s", options->path),
-                                   .wake_fd = -1};
+    source->base = (struct source){
+        .type = &files_source,
+        .schema = source->columns.schema,
+        .identity = arena_printf(binding->arena, "%s %s", follows ? "logs in" : "folder", options->path),
+        .wake_fd = -1};
     decoder_describe_learning(source->decoder, &source->base);
     source->name = binding->name;
     source->options = options;
@@ -69,6 +76,10 @@ static bool source_open(struct source *base, const struct connector_context *con
     source->columns.needed = needed;
     folder_open(&source->folder, context);
     after_read_open(&source->after_read, context);
+    if (options->on_change == ON_CHANGE_FOLLOW) {
+        source->follower = follower_new(source->name, options, &source->folder, &source->reader, context);
+        return follower_open(source->follower, start_us, &base->wake_fd, err);
+    }
     source->discovery = (struct discovery){.source_name = source->name,
                                            .folder = &source->folder,
                                            .context = context,
@@ -205,6 +216,7 @@ static int64_t hold_us(struct files_source *source) {
 
 static bool source_extend(struct source *base, struct offer *offer, struct error *err) {
     struct files_source *source = (struct files_source *)base;
+    if (source->follower) return follower_plan(source->follower, offer, err);
     struct discovery *discovery = &source->discovery;
     struct kv kv = source->context->kv;
     for (size_t i = 0; i < source->reader.count; i++)
@@ -274,7 +286,8 @@ static bool save_input(struct files_source *source, const struct input *input, s
 
 static bool source_save(struct source *base, struct error *err) {
     struct files_source *source = (struct files_source *)base;
-    for (size_t i = 0; i < source->reader.count; i++)
+    if (source->follower && !follower_save(source->follower, err)) return false;
+    for (size_t i = 0; !source->follower && i < source->reader.count; i++)
         if (!save_input(source, &source->reader.inputs[i], err)) return false;
     reader_clear(&source->reader);
     return kv_put_i64(source->context->kv, STARTED_KEY, 1, err);
@@ -288,13 +301,15 @@ static void source_close(struct source *base) {
     struct files_source *source = (struct files_source *)base;
     reader_clear(&source->reader);
     discovery_close(&source->discovery);
+    follower_free(source->follower);
+    source->follower = NULL;
     after_read_close(&source->after_read);
     base->wake_fd = -1;
 }
 
 static bool source_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
-    (void)base;
-    return seen_describe(kv, out, err);
+    bool follows = ((const struct files_source *)base)->options->on_change == ON_CHANGE_FOLLOW;
+    return follows ? tails_describe(kv, out, err) : seen_describe(kv, out, err);
 }
 
 static bool source_move(const struct source *base, struct kv kv, const char *when, struct error *err) {

@@ -4,7 +4,7 @@
 #include "core/time_text.h"
 
 static const char *const discovery_names[] = {"watch", "list", NULL};
-static const char *const on_change_names[] = {"reject", "reread", "ignore", NULL};
+static const char *const on_change_names[] = {"reject", "reread", "ignore", "follow", NULL};
 
 const struct option_def files_source_option_defs[] = {
     {.name = "path",
