@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define BROKER_COUNT 2
+#define API_LIST_OFFSETS 2
 
 static rd_kafka_resp_err_t tell_broker(rd_kafka_mock_cluster_t *cluster, int id, const char *command, int number) {
     if (strcmp(command, "down") == 0) return rd_kafka_mock_broker_set_down(cluster, id);
@@ -42,6 +43,8 @@ int main(void) {
         (void)fprintf(stderr, "cannot start the mock cluster: %s\n", text);
         return 1;
     }
+    /* From version 4 on, which newer clients use, the mock of 2.0.2 garbles its answer for several partitions. */
+    rd_kafka_mock_set_apiversion(cluster, API_LIST_OFFSETS, 0, 3);
     puts(rd_kafka_mock_cluster_bootstraps(cluster));
     while (fflush(stdout) == 0 && fgets(text, sizeof text, stdin)) {
         rd_kafka_resp_err_t error = obey(cluster, text);
