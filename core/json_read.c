@@ -287,7 +287,7 @@ static const char *misfit_message(struct json_reader *reader) {
                             shape->type->id == TYPE_ARRAY ? "array" : "object", value_excerpt(reader->arena, shown));
     const char *advice = NULL;
     if (json_kind_of(shown) == JSON_STRING) {
-        text = json_string_value(reader->arena, shown);
+        text = json_string_text(reader->arena, shown);
         advice = string_advice(shape->type, text);
     }
     return value_misfit_message(reader->arena, &reader->rules, shape_path(reader->arena, shape), shape->type,

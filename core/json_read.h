@@ -67,6 +67,6 @@ enum json_kind json_kind_of(struct str value);
  */
 bool json_next(struct arena *arena, struct str *rest, struct str *key, struct str *value);
 /* A string's contents, unescaped. */
-struct str json_string_value(struct arena *arena, struct str value);
+struct str json_string_text(struct arena *arena, struct str value);
 /* The value as Spark writes it again: no spaces, and its own spelling of strings and fractions. */
 struct str json_compact(struct arena *arena, struct str value);

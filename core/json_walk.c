@@ -47,7 +47,7 @@ bool json_next(struct arena *arena, struct str *rest, struct str *key, struct st
     return true;
 }
 
-struct str json_string_value(struct arena *arena, struct str value) {
+struct str json_string_text(struct arena *arena, struct str value) {
     struct json_scanner scanner = scanner_of(value);
     struct str contents = {0};
     json_scan_string(&scanner, value.data, arena, &contents);

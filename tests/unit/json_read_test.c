@@ -237,7 +237,7 @@ START_TEST(walks_without_a_schema) {
     ck_assert(json_next(arena, &value, &key, &element) && str_equal(element, STR("1.50")));
     ck_assert(json_next(arena, &value, &key, &element) && !json_next(arena, &element, &key, &element));
     ck_assert(!json_next(arena, &value, &key, &element));
-    ck_assert(json_next(arena, &rest, &key, &value) && str_equal(json_string_value(arena, value), STR("x\tyé")));
+    ck_assert(json_next(arena, &rest, &key, &value) && str_equal(json_string_text(arena, value), STR("x\tyé")));
     ck_assert(!json_next(arena, &rest, &key, &value));
 }
 END_TEST

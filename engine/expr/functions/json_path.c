@@ -82,7 +82,7 @@ static bool follow(struct buffer *out, struct str value, const struct step *path
         if (kind == JSON_ARRAY && style == SPLICED) return follow_each(out, value, path, style) > 0;
         separate(out);
         buffer_append_str(out,
-                          (kind == JSON_STRING && style == BARE ? json_string_value : json_compact)(out->arena, value));
+                          (kind == JSON_STRING && style == BARE ? json_string_text : json_compact)(out->arena, value));
         return true;
     }
     if (kind != (path->kind == STEP_KEY ? JSON_OBJECT : JSON_ARRAY)) return false;
