@@ -87,7 +87,8 @@ static enum exit_status run_with_retries(struct runner *runner) {
         struct error err = {0};
         runner->progress_log = progress_log_start(runner->name);
         if (pipeline_run(pipeline, &runner->options, &err) || err.kind == ERR_CANCELLED) break;
-        bool out_of_tries = runner->options.available_now && runner->failures == AVAILABLE_NOW_RETRIES;
+        bool finite = runner->options.available_now || pipeline_is_finite(pipeline);
+        bool out_of_tries = finite && runner->failures == AVAILABLE_NOW_RETRIES;
         if (err.kind != ERR_TRANSIENT || out_of_tries) return give_up(runner, &err);
         back_off(runner, &err);
     }

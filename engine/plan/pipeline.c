@@ -120,6 +120,7 @@ void pipeline_free(struct pipeline *pipeline) {
 const char *pipeline_name(const struct pipeline *pipeline) { return pipeline->settings.name; }
 const char *pipeline_checkpoint_path(const struct pipeline *pipeline) { return pipeline->settings.checkpoint; }
 bool pipeline_enabled(const struct pipeline *pipeline) { return pipeline->settings.enabled; }
+bool pipeline_is_finite(const struct pipeline *pipeline) { return pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW; }
 
 void pipeline_stop(struct pipeline *pipeline) {
     pipeline->stopping = true;

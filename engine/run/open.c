@@ -89,7 +89,7 @@ static void report_start(const struct run *run) {
 }
 
 struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
-    options.available_now |= pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW;
+    options.available_now |= pipeline_is_finite(pipeline);
     return (struct run){.pipeline = pipeline,
                         .options = options,
                         .real_time = pipeline->settings.trigger == TRIGGER_REAL_TIME && !options.available_now,

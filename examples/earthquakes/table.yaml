@@ -33,15 +33,21 @@ streams:
       - aggregate:
           by: window(time, '6 hours')
           compute:
-            - sum(if(net = 'ak', quakes, 0)) AS alaska
-            - sum(if(net = 'ci', quakes, 0)) AS s_calif
-            - sum(if(net = 'nc', quakes, 0)) AS n_calif
-            - sum(if(net = 'nn', quakes, 0)) AS nevada
-            - sum(if(net = 'us', quakes, 0)) AS world
-            - sum(if(net NOT IN ('ak', 'ci', 'nc', 'nn', 'us'), quakes, 0)) AS others
+            - sum(if(net = 'ak', quakes, 0)) AS ak
+            - sum(if(net = 'ci', quakes, 0)) AS ci
+            - sum(if(net = 'hv', quakes, 0)) AS hv
+            - sum(if(net = 'mb', quakes, 0)) AS mb
+            - sum(if(net = 'nc', quakes, 0)) AS nc
+            - sum(if(net = 'nm', quakes, 0)) AS nm
+            - sum(if(net = 'nn', quakes, 0)) AS nn
+            - sum(if(net = 'pr', quakes, 0)) AS pr
+            - sum(if(net = 'se', quakes, 0)) AS se
+            - sum(if(net = 'us', quakes, 0)) AS us
+            - sum(if(net = 'uu', quakes, 0)) AS uu
+            - sum(if(net = 'uw', quakes, 0)) AS uw
             - max(strongest) AS strongest
             - count_if(net IS NULL) AS late
-      - select: window.start AS six_hours_from, alaska, s_calif, n_calif, nevada, world, others, strongest, late
+      - select: window.start AS six_hours_from, ak, ci, hv, mb, nc, nm, nn, pr, se, us, uu, uw, strongest, late
       - sort: six_hours_from
 
 sinks:
