@@ -1,5 +1,6 @@
 #include "core/value_read.h"
 
+#include "core/date_spelling.h"
 #include "core/ddl.h"
 #include "core/decimal.h"
 #include "core/interval_text.h"
@@ -77,14 +78,24 @@ static bool parse_time(const struct time_pattern *pattern, const struct time_zon
     return pattern ? time_pattern_parse_ntz(pattern, text, value) : timestamp_ntz_parse(text, value);
 }
 
+__attribute__((noinline)) static bool read_respelled(const struct value_rules *rules, struct str text,
+                                                     struct column *column, uint32_t row) {
+    char room[DATE_RESPELL_SIZE];
+    struct str respelled = date_respell(text, room);
+    int64_t value;
+    return respelled.length && parse_time(NULL, rules->zone, column->type->id, respelled, &value) &&
+           store_time(rules, value, column, row);
+}
+
 bool value_read_time(const struct value_rules *rules, struct str text, struct column *column, uint32_t row) {
     const struct time_spelling *spelling = spelling_for(rules, column->type);
     if (spelling && !spelling->pattern) return read_epoch(rules, text, spelling->unit_digits, column, row);
     int64_t value;
     if (parse_time(spelling ? spelling->pattern : NULL, rules->zone, column->type->id, text, &value))
         return store_time(rules, value, column, row);
-    if (spelling || rules->like_spark || column->type->id == TYPE_DATE) return false;
-    return leading_digits(text) >= EPOCH_TEXT_DIGITS && read_epoch(rules, text, 6, column, row);
+    if (spelling || rules->like_spark) return false;
+    if (leading_digits(text) < EPOCH_TEXT_DIGITS) return read_respelled(rules, text, column, row);
+    return column->type->id != TYPE_DATE && read_epoch(rules, text, 6, column, row);
 }
 
 static bool read_time_number(const struct value_rules *rules, struct str text, struct column *column, uint32_t row) {
@@ -184,6 +195,15 @@ static const char *time_advice(struct arena *arena, const struct value_rules *ru
     const char *option = type->id == TYPE_DATE ? "date_format" : "timestamp_format";
     const struct time_spelling *spelling = spelling_for(rules, type);
     if (spelling) return arena_printf(arena, "%s is '%s'", option, spelling->text);
+    struct day_month_patterns patterns;
+    if (date_day_month_patterns(text, &patterns)) {
+        if (patterns.day_first[0] && patterns.month_first[0])
+            return arena_printf(
+                arena, "day and month could stand either way round, so set %s to '%s' if the day is first, or to '%s'",
+                option, patterns.day_first, patterns.month_first);
+        return arena_printf(arena, "the order of day and month is never guessed, so set %s to '%s'", option,
+                            patterns.day_first[0] ? patterns.day_first : patterns.month_first);
+    }
     double number;
     if (!double_parse(text, &number))
         return arena_printf(arena, "if it is a %s in another spelling, set %s to its pattern, such as %s",

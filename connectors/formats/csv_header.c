@@ -1,11 +1,16 @@
 #include "connectors/formats/csv_header.h"
 
 #include "connectors/formats/csv_read.h"
+#include "connectors/formats/decimal_mark.h"
 #include "connectors/formats/drift.h"
 #include "core/number_text.h"
 #include "core/utf8.h"
 
 #include <ctype.h>
+
+/* How far down a header is looked for. */
+#define TITLE_MAX_ROWS 30
+#define TITLE_MAX_SIZE ((ptrdiff_t)64 << 10)
 
 static const char usual_delimiters[] = ",;\t|";
 
@@ -16,6 +21,7 @@ struct reading {
     struct frame frame;
     const char **names;
     size_t count, matches;
+    size_t filled, numbers; /* Cells that are not empty, and those of them that start like a number. */
     bool blank, spaced;
 };
 
@@ -43,6 +49,8 @@ static bool read_with(const struct decoder *decoder, struct csv_dialect dialect,
         ARENA_PUSH(arena, reading->names, reading->count, name);
         reading->matches += type_find_field(decoder->schema, name) >= 0;
         reading->blank &= !name[0];
+        reading->filled += name[0] != '\0';
+        reading->numbers += is_digit(name[name[0] == '-']);
     }
     return true;
 }
@@ -75,6 +83,42 @@ static bool read_separator_line(const struct decoder *decoder, struct str line, 
     return true;
 }
 
+static bool is_sampling(const struct decoder *decoder) { return decoder->drift && decoder->drift->sampling; }
+
+static bool names_most_columns(const struct decoder *decoder, const struct reading *row) {
+    return !is_sampling(decoder) && row->matches * 2 > decoder->schema->field_count;
+}
+
+/* Whether `row` is more like the header than `best`, which is above it. The rows above have up to `widest` values. */
+static bool is_better_header(const struct decoder *decoder, const struct reading *row, const struct reading *best,
+                             size_t widest) {
+    if (row->filled <= widest) return false;
+    if (is_sampling(decoder)) return row->filled >= 2 * widest && !row->numbers;
+    return row->matches > best->matches && (row->matches > 1 || names_most_columns(decoder, row));
+}
+
+/*
+ * Replaces `best`, the first row, with the header if that row starts a title. A row with as many values as the header
+ * may be data, so it is never taken for a title. False when that takes more bytes.
+ */
+static bool pass_title(const struct decoder *decoder, const struct csv_header *header, struct arena *arena,
+                       struct reading *best) {
+    struct reading row = *best;
+    const char *start = row.frame.text.data;
+    size_t widest = 1;
+    for (int i = 0; i < TITLE_MAX_ROWS && row.after.at - start < TITLE_MAX_SIZE; i++) {
+        if (names_most_columns(decoder, best) || row.frame.flaw == FLAW_TOO_LONG) break;
+        widest = MAX(widest, row.filled);
+        struct window next = row.after;
+        if (!read_best(decoder, header, next, arena, &row)) return next.last;
+        if (is_better_header(decoder, &row, best, widest))
+            *best = row;
+        else if (is_sampling(decoder) && row.numbers && row.filled > 2)
+            break; /* The data has begun. */
+    }
+    return true;
+}
+
 static const char *no_match_problem(const struct decoder *decoder, const struct reading *reading, struct arena *arena) {
     return arena_printf(arena,
                         "the header on line %lld (%s) names none of the schema's columns, such as '%s'; for a title "
@@ -92,8 +136,7 @@ static const char *match_columns(const struct decoder *decoder, const struct rea
     if (!utf8_is_valid(reading->frame.text))
         return arena_printf(arena, "the header (%s) is not valid UTF-8; set encoding, such as encoding: windows-1252",
                             value_excerpt(arena, reading->frame.text));
-    if (!reading->matches && !(decoder->drift && decoder->drift->sampling))
-        return no_match_problem(decoder, reading, arena);
+    if (!reading->matches && !is_sampling(decoder)) return no_match_problem(decoder, reading, arena);
     /* Spreadsheets leave nameless cells at the end. */
     size_t count = reading->count;
     while (count > 1 && !reading->names[count - 1][0]) count--;
@@ -115,21 +158,36 @@ static const char *match_columns(const struct decoder *decoder, const struct rea
     return NULL;
 }
 
+/* `reading` is the first row that is not blank. Changes nothing when it takes more bytes, and returns false. */
+static bool settle_header(const struct decoder *decoder, struct reading reading, struct window *window,
+                          struct arena *arena, struct csv_header *header) {
+    struct csv_header settled = *header;
+    int64_t first_line = reading.frame.line;
+    if (decoder->detects_title && !pass_title(decoder, header, arena, &reading)) return false;
+    settled.layout.dialect = reading.dialect;
+    settled.layout.dialect.spaced = reading.spaced && reading.count > 1;
+    settled.problem = match_columns(decoder, &reading, arena, &settled.layout);
+    if (!settled.problem) {
+        if (!decimal_mark_detect(decoder, reading.after, arena, &settled.layout)) return false;
+        struct str text = reading.frame.text;
+        if (reading.count > 1) settled.text = (struct str){arena_copy(arena, text.data, text.length), text.length};
+        if (reading.frame.line > first_line) settled.line_after_title = reading.frame.line;
+        *window = reading.after;
+    }
+    *header = settled;
+    return true;
+}
+
 bool csv_header_read(const struct decoder *decoder, struct window *window, struct arena *arena,
                      struct csv_header *header) {
-    for (size_t used = arena_used(arena);; arena_rewind(arena, used)) {
-        struct reading reading;
-        if (!read_best(decoder, header, *window, arena, &reading)) {
-            arena_rewind(arena, used);
-            return false;
-        }
+    size_t used = arena_used(arena);
+    for (struct reading reading; read_best(decoder, header, *window, arena, &reading); arena_rewind(arena, used)) {
         if (!reading.blank && (reading.frame.flaw || !read_separator_line(decoder, reading.frame.text, header))) {
-            header->layout.dialect = reading.dialect;
-            header->layout.dialect.spaced = reading.spaced && reading.count > 1;
-            header->problem = match_columns(decoder, &reading, arena, &header->layout);
-            if (!header->problem) *window = reading.after;
-            return true;
+            if (settle_header(decoder, reading, window, arena, header)) return true;
+            break;
         }
         *window = reading.after;
     }
+    arena_rewind(arena, used);
+    return false;
 }

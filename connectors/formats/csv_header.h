@@ -7,12 +7,14 @@
 struct csv_header {
     struct csv_layout layout; /* Start with the decoder's dialect. */
     bool delimiter_named;     /* By a spreadsheet's `sep=` line. */
+    struct str text;          /* Of a header of several cells, which joined files repeat. Else empty. */
+    int64_t line_after_title; /* The header's line if a title was found above it, else 0. */
     const char *problem;      /* Why no record of this file can be read, or NULL. */
 };
 
 /*
- * Takes the header, and the blank rows before it, off the window. False when that takes more bytes: call it again with
- * them. A header with a problem stays in the window, to be rejected like the records after it.
+ * Takes the header, and the title and blank rows before it, off the window. False when that takes more bytes: call it
+ * again with them. A header with a problem stays in the window, to be rejected like the records after it.
  */
 bool csv_header_read(const struct decoder *decoder, struct window *window, struct arena *arena,
                      struct csv_header *header);

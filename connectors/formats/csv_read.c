@@ -57,14 +57,18 @@ static inline bool is_quoted(struct csv_dialect dialect, const char *cell) {
     return *cell == dialect.quote && dialect.quote;
 }
 
+/* Whether the first quote after a cell's opening one closes it, so that there is nothing to unescape. */
+static inline bool ends_simple_cell(struct csv_dialect dialect, const char *quote, const char *end) {
+    return dialect.escape == dialect.quote && quote < end && (quote[1] == dialect.delimiter || quote + 1 == end);
+}
+
 __attribute__((always_inline)) static inline const char *
 read_cell(struct csv_dialect dialect, const char *at, const char *end, struct arena *arena, struct str *text) {
     if (is_quoted(dialect, at)) {
         const char *closing = scan_until(at + 1, end, dialect.quote);
         *text = (struct str){at + 1, (size_t)(closing - at - 1)};
-        bool simple =
-            dialect.escape == dialect.quote && closing < end && (closing[1] == dialect.delimiter || closing + 1 == end);
-        return LIKELY(simple) ? closing + 1 : read_quoted(dialect, at, end, arena, text);
+        return LIKELY(ends_simple_cell(dialect, closing, end)) ? closing + 1
+                                                               : read_quoted(dialect, at, end, arena, text);
     }
     const char *stop = scan_until(at, end, dialect.delimiter);
     *text = (struct str){at, (size_t)(stop - at)};
@@ -102,6 +106,34 @@ static struct str with_decimal_point(const struct csv_reader *reader, const stru
                                                                                 : text;
 }
 
+static bool is_usual_null(struct str text) {
+    static const char *const spellings[] = {"null", "na", "n/a", "#n/a", "none", "nil", "nat", "<na>", "\\n"};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (strlen(spellings[i]) == text.length && strncasecmp(spellings[i], text.data, text.length) == 0) return true;
+    return false;
+}
+
+static bool looks_like_null(struct str text) {
+    return is_usual_null(text) || str_equal(text, STR("-")) || str_equal(text, STR("?")) ||
+           (text.length == 3 && strncasecmp(text.data, "nan", 3) == 0);
+}
+
+/* pandas writes 12.0 in a column of whole numbers that has a null. Three zeros may be thousands, and stay. */
+static struct str without_zero_fraction(struct str text) {
+    size_t end = text.length;
+    while (end && text.data[end - 1] == '0') end--;
+    bool is_zero = end > 1 && text.data[end - 1] == '.' && end < text.length && text.length - end != 3;
+    return is_zero ? (struct str){text.data, end - 1} : text;
+}
+
+static bool store_unusual(const struct csv_reader *reader, struct str text, struct column *column, uint32_t row) {
+    text = str_trim_blanks(text);
+    struct str value = with_decimal_point(reader, column->type, text);
+    if (type_is_integer(column->type)) value = without_zero_fraction(value);
+    return value_read_text(&reader->decoder->rules, value, column, row) || !text.length ||
+           (reader->decoder->detects_nulls && is_usual_null(text));
+}
+
 __attribute__((always_inline)) static inline bool store_cell(const struct csv_reader *reader, struct str text,
                                                              struct column *column, uint32_t row) {
     const struct type *type = column->type;
@@ -116,20 +148,12 @@ __attribute__((always_inline)) static inline bool store_cell(const struct csv_re
     } else if (type->id == TYPE_TIMESTAMP && value_read_time(&reader->decoder->rules, text, column, row)) {
         return true;
     }
-    return value_read_text(&reader->decoder->rules, with_decimal_point(reader, type, text), column, row) ||
-           !str_trim_blanks(text).length;
+    return store_unusual(reader, text, column, row);
 }
 
 bool csv_store_cell(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
                     struct str text, struct column *column, uint32_t row) {
     return store_cell(&(struct csv_reader){decoder, layout, arena}, text, column, row);
-}
-
-static bool looks_like_null(struct str text) {
-    static const char *const spellings[] = {"null", "na", "n/a", "#n/a", "none", "nil", "nan", "\\n", "-", "?"};
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (strlen(spellings[i]) == text.length && strncasecmp(spellings[i], text.data, text.length) == 0) return true;
-    return false;
 }
 
 static const char *cell_advice(const struct csv_reader *reader, const struct type *type, struct str text) {
@@ -140,7 +164,9 @@ static const char *cell_advice(const struct csv_reader *reader, const struct typ
     if (!type_is_numeric(type) || !has_digit || double_parse(text, &number)) return NULL;
     if (!double_parse(swap_marks(reader->arena, text), &number))
         return "for numbers with separators or units, make the column STRING in the schema and convert it in a step";
-    if (reader->layout->dialect.decimal_mark == ',') return "decimal_mark is ','";
+    if (reader->decoder->dialect.decimal_mark == ',') return "decimal_mark is ','";
+    if (reader->layout->dialect.decimal_mark == ',')
+        return "the file's first numbers have decimal commas; if that misleads, set decimal_mark";
     return "if that is a decimal comma, set decimal_mark: ','";
 }
 
@@ -178,19 +204,19 @@ static const char *shape_problem(const struct csv_reader *reader, struct str rec
                         reader->decoder->has_header ? "header" : "schema", layout->cell_count, advice);
 }
 
-/* The delimiters among the 64 bytes from `start`, so that one scan serves several cells. */
-struct delimiters {
+/* The places of one byte among the 64 bytes from `start`, so that one scan serves several cells. */
+struct places {
     const char *start;
     uint64_t places;
 };
 
-static inline const char *find_delimiter(struct delimiters *known, const char *at, const char *end, char delimiter) {
+static inline const char *find_byte(struct places *known, const char *at, const char *end, char byte) {
     uint64_t ahead = at - known->start < 64 ? known->places >> (at - known->start) : 0;
     if (!ahead) {
-        ahead = scan_places(at, delimiter) | (uint64_t)scan_places(at + 32, delimiter) << 32;
+        ahead = scan_places(at, byte) | (uint64_t)scan_places(at + 32, byte) << 32;
         if (end - at < 64) ahead |= UINT64_C(1) << (end - at);
-        if (!ahead) return scan_until(at + 64, end, delimiter);
-        *known = (struct delimiters){at, ahead};
+        if (!ahead) return scan_until(at + 64, end, byte);
+        *known = (struct places){at, ahead};
     }
     return at + __builtin_ctzll(ahead);
 }
@@ -199,18 +225,26 @@ static inline const char *find_delimiter(struct delimiters *known, const char *a
 static const char *read_record(const struct csv_reader *reader, struct str record, uint32_t row) {
     const struct csv_layout layout = *reader->layout;
     const char *at = record.data, *end = at + record.length;
-    struct delimiters known = {at, 0};
+    struct places delimiters = {at, 0}, quotes = {at, 0};
     for (size_t cell = 0; cell < layout.cell_count; cell++) {
         if (UNLIKELY(at > end)) return shape_problem(reader, record);
         int field = layout.fields[cell];
         bool quoted = is_quoted(layout.dialect, at);
         struct str text;
         if (quoted) {
-            at = read_cell(layout.dialect, at, end, field == CELL_UNUSED ? NULL : reader->arena, &text);
-            if (UNLIKELY(!at)) return shape_problem(reader, record);
+            const char *closing = find_byte(&quotes, at + 1, end, layout.dialect.quote);
+            text = (struct str){at + 1, (size_t)(closing - at - 1)};
+            if (LIKELY(ends_simple_cell(layout.dialect, closing, end))) {
+                at = closing + 1;
+            } else {
+                struct str unescaped;
+                at = read_quoted(layout.dialect, at, end, field == CELL_UNUSED ? NULL : reader->arena, &unescaped);
+                if (!at) return shape_problem(reader, record);
+                text = unescaped;
+            }
         } else {
             text.data = at;
-            at = find_delimiter(&known, at, end, layout.dialect.delimiter);
+            at = find_byte(&delimiters, at, end, layout.dialect.delimiter);
             text.length = (size_t)(at - text.data);
         }
         at = next_cell(layout.dialect, at, end);

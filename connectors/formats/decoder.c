@@ -19,7 +19,8 @@ const struct option_def decoder_option_defs[] = {
     {"timestamp_format", OPT_SNIPPET, AT(timestamp_format),
      .doc = "A pattern such as `dd/MM/yyyy HH:mm:ss`, or `epoch_seconds`, `epoch_millis` or `epoch_micros`. "
             "By default, text like `2026-03-01T12:00:00Z` or a number of seconds."},
-    {"date_format", OPT_SNIPPET, AT(date_format), .doc = "The same for dates. By default, text like `2026-03-01`."},
+    {"date_format", OPT_SNIPPET, AT(date_format),
+     .doc = "The same for dates. By default, text like `2026-03-01` or `1 Mar 2026`."},
     {"time_zone", OPT_SNIPPET, AT(time_zone), .doc = "The zone of times that name none. By default, the pipeline's."},
     {"encoding", OPT_STRING, AT(encoding), .fallback = "UTF-8",
      .doc = "Such as `windows-1252`, `UTF-16LE` or `Shift_JIS`; `iconv -l` lists them. A file's byte-order mark "
@@ -36,11 +37,14 @@ const struct option_def decoder_option_defs[] = {
      .doc = "CSV: the character around a cell that holds a delimiter or a line break; `\"` by default, `''` for none."},
     {"escape", OPT_STRING, AT(csv.escape),
      .doc = "CSV: the character before a quote inside quotes. By default the quote is doubled; Spark writes `\\`."},
-    {"skip_rows", OPT_INT, AT(skip_rows), .doc = "CSV: lines to pass over at the top of each file, such as a title."},
-    {"decimal_mark", OPT_STRING, AT(csv.decimal_mark), .doc = "CSV: `.` (the default) or `,`."},
+    {"skip_rows", OPT_INT, AT(skip_rows),
+     .doc = "CSV: lines to pass over at the top of each file. By default, a title above the header is detected."},
+    {"decimal_mark", OPT_STRING, AT(csv.decimal_mark),
+     .doc = "CSV: `.` or `,`. By default a point, unless a file that is not delimited by commas shows decimal commas."},
     {"null_values", OPT_NODE, AT(null_values),
      .doc = "CSV: a text, or a list of them, that means null when it is not in quotes. An empty cell always does, "
-            "and listing `''` makes `\"\"` null too."},
+            "and listing `''` makes `\"\"` null too. By default, `NULL`, `NA` and the like are null in a column that "
+            "is no `STRING`."},
     {"Inference and evolution", OPT_GROUP, AT(evolution), .table = evolution_option_defs},
     {0},
 };
@@ -126,6 +130,9 @@ static bool bind_csv(const struct connector_binding *binding, const struct decod
     bool good = csv_dialect_bind(binding, &options->csv, framing, &decoder->dialect);
     decoder->has_header = options->csv.header && framing == FRAMING_STREAM;
     decoder->detects_delimiter = decoder->has_header && !options->csv.delimiter;
+    decoder->detects_title = decoder->has_header && !node_get(binding->node, "skip_rows");
+    decoder->detects_decimal_mark = decoder->has_header && !options->csv.decimal_mark;
+    decoder->detects_nulls = !node_get(binding->node, "null_values");
     decoder->skip_rows = options->skip_rows;
     if (framing == FRAMING_MESSAGES && options->skip_rows)
         good = diagnose(binding->diagnostics, node_pos(binding->node, "skip_rows"),

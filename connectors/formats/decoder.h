@@ -21,7 +21,7 @@ struct decoder {
     struct notices *notices;
 
     struct csv_dialect dialect;
-    bool has_header, detects_delimiter;
+    bool has_header, detects_delimiter, detects_title, detects_decimal_mark, detects_nulls;
     int64_t skip_rows;
     struct str *null_values;
     size_t null_value_count;

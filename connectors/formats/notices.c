@@ -35,6 +35,14 @@ void notice_missing_columns(const struct decoder *decoder, const struct csv_layo
                decoder->owner, whence_text(whence, arena), buffer_text(&missing));
 }
 
+void notice_title(const struct decoder *decoder, const char *file, int64_t header_line) {
+    if (notice_is_due(decoder, STR("a title")))
+        report(decoder->reporter, REPORT_INFO,
+               "%s: the header of %s is on line %lld, and what stands above it is passed over as a title; if that is "
+               "wrong, set skip_rows. Other such files are not mentioned",
+               decoder->owner, file, (long long)header_line);
+}
+
 void notice_letter_case(const struct decoder *decoder, const struct json_reader *reader, struct whence whence,
                         struct arena *arena) {
     if (decoder->drift && decoder->drift->rescued_column) return;

@@ -1,4 +1,4 @@
-/* Nulls that are correct but seldom meant, which the log mentions once. Any thread may call these. */
+/* Readings that are correct but may not be meant, which the log mentions once. Any thread may call these. */
 #pragma once
 
 #include "connectors/formats/decoder.h"
@@ -16,5 +16,6 @@ const char *whence_text(struct whence whence, struct arena *arena);
 
 void notice_missing_columns(const struct decoder *decoder, const struct csv_layout *layout, struct whence whence,
                             struct arena *arena);
+void notice_title(const struct decoder *decoder, const char *file, int64_t header_line);
 void notice_letter_case(const struct decoder *decoder, const struct json_reader *reader, struct whence whence,
                         struct arena *arena);

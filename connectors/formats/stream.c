@@ -8,6 +8,7 @@
 #include "connectors/formats/csv_read.h"
 #include "connectors/formats/encoding.h"
 #include "connectors/formats/json_framing.h"
+#include "connectors/formats/notices.h"
 #include "connectors/formats/signature.h"
 #include "connectors/formats/unpacker.h"
 #include "core/memory.h"
@@ -167,6 +168,7 @@ static void read_preamble(struct job *job, struct window *window) {
         stream->stage = decoder->has_header ? STAGE_HEADER : STAGE_RECORDS;
     }
     if (stream->stage == STAGE_HEADER && csv_header_read(decoder, window, stream->arena, &stream->header)) {
+        if (stream->header.line_after_title) notice_title(decoder, stream->file, stream->header.line_after_title);
         stream->stage = STAGE_RECORDS;
         atomic_store_explicit(&stream->settled, true, memory_order_release);
     }
@@ -299,6 +301,13 @@ static bool is_blank(const struct stream *stream, struct str text) {
     return !text.length || layout->cell_count != 1;
 }
 
+/* Joined files repeat their header, and their byte-order mark. */
+static bool repeats_header(struct str header, struct str text) {
+    return text.length - header.length <= 3 && header.length &&
+           text.data[text.length - 1] == header.data[header.length - 1] &&
+           str_equal(without_byte_order_mark(text), header);
+}
+
 /* The records of one batch. */
 struct pending {
     struct str *records;
@@ -375,10 +384,12 @@ static bool emit_pending(const struct job *job, struct pending *pending) {
 
 static bool emit_frames(const struct job *job, struct frames frames, int64_t first_line, struct pending *pending) {
     struct arena *arena = job->piece->arena;
-    bool checks_all = frames.count && (job->refusal || job->encoding || job->stream->header.problem);
+    if (!frames.count) return true; /* The header may not be settled yet. */
+    struct str header = job->stream->header.text;
+    bool checks_all = job->refusal || job->encoding || job->stream->header.problem;
     for (size_t i = 0; i < frames.count; i++, pending->left--) {
         const struct frame *frame = &frames.items[i];
-        if (!frame->flaw && is_blank(job->stream, frame->text)) continue;
+        if (!frame->flaw && (is_blank(job->stream, frame->text) || repeats_header(header, frame->text))) continue;
         if (UNLIKELY(pending->count == pending->capacity)) {
             if (!emit_pending(job, pending)) return false;
             pending->capacity = (uint32_t)MIN(pending->left, BATCH_ROWS);

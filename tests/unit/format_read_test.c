@@ -1,4 +1,5 @@
 /* Files and messages into rows: framing, CSV's rules, and the words for each mistake. */
+#include "core/number_text.h"
 #include "core/pool.h"
 #include "tests/unit/format_rig.h"
 
@@ -38,7 +39,21 @@ static const struct {
     {CSV "null_values: ''", BYTES("n,s\n\"1\",\"\""), "2 [1,null]\n", ""},
     {CSV, BYTES("sep=:\nn:s\n1:a\n"), "3 [1,\"a\"]\n", ""},
     {CSV, BYTES("n,s\n"), "", ""},
-    {CSV, BYTES("Report\nn,s\n"), "", "1! " NO_MATCH "2! " NO_MATCH},
+    {CSV "skip_rows: 0", BYTES("Report\nn,s\n"), "", "1! " NO_MATCH "2! " NO_MATCH},
+    {CSV, BYTES("Report\n7,a\nn,s\n"), "", "1! " NO_MATCH "2! " NO_MATCH "3! " NO_MATCH},
+    {CSV, BYTES("\"Sales\" 2026\n\nn;s\n1;a\nn;s\n\xef\xbb\xbfn;s\n2;b"), "4 [1,\"a\"]\n7 [2,\"b\"]\n", ""},
+    {"format: csv\nschema: name STRING, a INT, b INT", BYTES("Name,Export,\n,Group,\nname,a,b\nx,1,2"),
+     "4 [\"x\",1,2]\n", ""},
+    {CSV, BYTES("n,s\nNULL,NULL\n #N/A ,NA\n12.0,a\n3.00,b\n1.000,c"),
+     "2 [null,\"NULL\"]\n3 [null,\"NA\"]\n4 [12,\"a\"]\n5 [3,\"b\"]\n",
+     "6! column 'n' wants INT, but has '1.000'; for numbers with a point or an exponent, make the column DOUBLE or "
+     "DECIMAL in the schema\n"},
+    {"format: csv\nschema: d DOUBLE, s STRING", BYTES("d;s\n1,234;1.5\n1.234;a\n-0,125;b"),
+     "2 [1.234,\"1.5\"]\n4 [-0.125,\"b\"]\n",
+     "3! column 'd' wants DOUBLE, but has '1.234'; the file's first numbers have decimal commas; if that misleads, set "
+     "decimal_mark\n"},
+    {"format: csv\nschema: d DOUBLE, s STRING", BYTES("d\ts\n1,234\t1,5\n7\ta"), "3 [7.0,\"a\"]\n",
+     "2! column 'd' wants DOUBLE, but has '1,234'; if that is a decimal comma, set decimal_mark: ','\n"},
     {CSV "skip_rows: 2", BYTES("\"Report\n\nn,s\n1,a"), "4 [1,\"a\"]\n", ""},
     {CSV, BYTES("n,N"), "",
      "1! the header names column 'n' twice; rename one, or set header: false and skip_rows: 1\n"},
@@ -61,7 +76,7 @@ static const struct {
      "2! a quoted cell does not end within max_record_size; close its quote, or raise that size\n"},
     {"format: csv\nschema: d DOUBLE, m DECIMAL(5,2)\ndecimal_mark: ','", BYTES("d;m\n1,5;-02,255\n1.234;1"),
      "2 [1.5,-2.26]\n", "3! column 'd' wants DOUBLE, but has '1.234'; decimal_mark is ','\n"},
-    {"format: csv\nschema: d DOUBLE, b BOOLEAN", BYTES("d;b\n-Inf;TRUE\n+1e2;no\n1,5;0\n5d;1"),
+    {"format: csv\nschema: d DOUBLE, b BOOLEAN", BYTES("d,b\n-Inf,TRUE\n+1e2,no\n\"1,5\",0\n5d,1"),
      "2 [\"-Infinity\",true]\n3 [100.0,false]\n",
      "4! column 'd' wants DOUBLE, but has '1,5'; if that is a decimal comma, set decimal_mark: ','\n"
      "5! column 'd' wants DOUBLE, but has '5d'; for numbers with separators or units, make the column STRING in the "
@@ -79,6 +94,43 @@ START_TEST(reads_files_however_cut) {
         ck_assert_str_eq(got.rows, files[_i].rows);
         ck_assert_str_eq(got.rejects, files[_i].rejects);
     }
+}
+END_TEST
+
+#define NOT_GUESSED "the order of day and month is never guessed, so set timestamp_format to "
+#define OTHER_SPELLING "if it is a time in another spelling"
+
+/* The value, or how the advice starts. */
+static const struct {
+    const char *cell, *want;
+} times[] = {
+    {"2026/03/01", "2026-03-01T00:00:00.000Z"},
+    {"2026.3.1 14:05", "2026-03-01T14:05:00.000Z"},
+    {"01.03.2026 14:05:09.25", "2026-03-01T14:05:09.250Z"},
+    {"1 Mar 2026", "2026-03-01T00:00:00.000Z"},
+    {"01-SEPT-2026 12:30 AM", "2026-09-01T00:30:00.000Z"},
+    {"March 1, 2026, 2:30:05 pm", "2026-03-01T14:30:05.000Z"},
+    {"2026-03-01 12:30 PM", "2026-03-01T12:30:00.000Z"},
+    {"Sun, 01 Mar 2026 14:05:09 +0100", "2026-03-01T13:05:09.000Z"},
+    {"01/02/2026", "day and month could stand either way round, so set timestamp_format to 'd/M/yyyy' if the day is "
+                   "first, or to 'M/d/yyyy'"},
+    {"31-01-2026 14:05", NOT_GUESSED "'d-M-yyyy H:mm'"},
+    {"1/31/26 2:05:09 PM", NOT_GUESSED "'M/d/yy h:mm:ss a'"},
+    {"12.31.2026", NOT_GUESSED "'M.d.yyyy'"},
+    {"30 Feb 2026", OTHER_SPELLING},
+    {"1 Mar 26", OTHER_SPELLING},
+    {"1 Mar 2026 13:00 PM", OTHER_SPELLING},
+    {"1 Mar 2026 or so", OTHER_SPELLING},
+    {"Mar Mar 2026", OTHER_SPELLING},
+};
+
+START_TEST(reads_times_that_have_one_meaning) {
+    const struct decoder *decoder = decoder_of("format: csv\nschema: t TIMESTAMP", FRAMING_STREAM);
+    struct transcript got = read_whole(decoder, str_of(arena_printf(arena, "t\n\"%s\"", times[_i].cell)));
+    if (is_digit(times[_i].want[0]))
+        ck_assert_str_eq(got.rows, arena_printf(arena, "2 [\"%s\"]\n", times[_i].want));
+    else
+        ck_assert_msg(strstr(got.rejects, times[_i].want), "%s%s", got.rows, got.rejects);
 }
 END_TEST
 
@@ -267,6 +319,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     ADD_TABLE_TEST(tests, reads_files_however_cut, files);
+    ADD_TABLE_TEST(tests, reads_times_that_have_one_meaning, times);
     tcase_add_loop_test(tests, converts_only_what_is_needed, 0, 2);
     tcase_add_test(tests, rejects_the_record_at_a_broken_end);
     tcase_add_test(tests, joins_records_longer_than_ranges);

@@ -1,0 +1,131 @@
+#include "core/date_spelling.h"
+
+#include "core/number_text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+#define MAX_TEXT_SIZE 64
+#define MONTHS 12
+
+static const char *const month_names[] = {"january", "february", "march",     "april",   "may",      "june",
+                                          "july",    "august",   "september", "october", "november", "december"};
+static const char *const day_names[] = {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"};
+
+/* A number, or with no `digits` a month's name. */
+struct part {
+    int value, digits;
+    char separator; /* The byte after it. */
+};
+
+/* Takes a name or its first three or more letters, and returns its number from 1; else 0. */
+static int take_name(const char **at, const char *const *names, size_t count) {
+    size_t length = 0;
+    while (isalpha((uint8_t)(*at)[length])) length++;
+    for (size_t i = 0; i < count && length >= 3; i++) {
+        if (strncasecmp(*at, names[i], length) != 0) continue;
+        *at += length;
+        return (int)i + 1;
+    }
+    return 0;
+}
+
+static struct part take_part(const char **at) {
+    struct part part = {.value = take_name(at, month_names, MONTHS)};
+    for (bool named = part.value; !named && is_digit(**at) && part.digits < 5; part.digits++)
+        part.value = part.value * 10 + *(*at)++ - '0';
+    part.separator = **at;
+    return part;
+}
+
+/* Returns what follows the date, in `copy`; NULL when the text does not start with three parts. */
+static const char *split_date(struct str text, char copy[MAX_TEXT_SIZE], struct part parts[3]) {
+    if (text.length >= MAX_TEXT_SIZE || !text.length || memchr(text.data, '\0', text.length)) return NULL;
+    *bytes_put(copy, text.data, text.length) = '\0';
+    const char *at = copy;
+    if (take_name(&at, day_names, COUNT_OF(day_names))) at += strspn(at, ", ");
+    for (int i = 0; i < 3; i++) {
+        size_t gap = i ? strspn(at, "/-., ") : 0;
+        at += gap;
+        parts[i] = take_part(&at);
+        if ((i && !gap) || gap > 2 || (!parts[i].value && !parts[i].digits)) return NULL;
+    }
+    return at;
+}
+
+static bool is_short(struct part part) { return part.digits == 1 || part.digits == 2; }
+
+/* The length of the clock's digits, colons and fraction. */
+static size_t clock_length(const char *clock) { return strspn(clock, "0123456789:."); }
+
+/* 0 for AM, 12 for PM, else -1. Takes the word and the space before it. */
+static int take_half_day(const char **at) {
+    const char *word = *at + (**at == ' ');
+    bool am = strncasecmp(word, "am", 2) == 0, pm = strncasecmp(word, "pm", 2) == 0;
+    if ((!am && !pm) || (word[2] && word[2] != ' ')) return -1;
+    *at = word + 2;
+    return pm ? 12 : 0;
+}
+
+/* Appends " H:m...", on the 24-hour clock, and returns its length; -1 when `at` is no time. */
+static int respell_time(const char *at, char *out, size_t room) {
+    size_t gap = *at == 'T' ? 1 : strspn(at, ", ");
+    at += gap;
+    struct part hour = take_part(&at);
+    if (!gap || !is_short(hour) || hour.separator != ':') return -1;
+    const char *zone = at + clock_length(at);
+    int half_day = take_half_day(&zone);
+    if (half_day >= 0 && (hour.value < 1 || hour.value > 12)) return -1;
+    if (half_day >= 0) hour.value = hour.value % 12 + half_day;
+    /* A zone may only follow seconds. */
+    bool has_seconds = memchr(at + 1, ':', clock_length(at + 1)) != NULL;
+    return snprintf(out, room, " %d%.*s%s%s", hour.value, (int)clock_length(at), at, has_seconds ? "" : ":00", zone);
+}
+
+struct str date_respell(struct str text, char *out) {
+    char copy[MAX_TEXT_SIZE];
+    struct part parts[3];
+    const char *rest = split_date(text, copy, parts);
+    if (!rest) return STR("");
+    struct part year = parts[2], month = parts[1], day = parts[0];
+    if (parts[0].digits == 4) {
+        year = parts[0];
+        day = parts[2];
+    } else if (!parts[0].digits) {
+        month = parts[0];
+        day = parts[1];
+    } else if (month.digits && (day.separator != '.' || month.separator != '.')) {
+        return STR("");
+    }
+    if (year.digits != 4 || month.digits > 2 || !is_short(day)) return STR("");
+    int length = snprintf(out, DATE_RESPELL_SIZE, "%04d-%d-%d", year.value, month.value, day.value);
+    int more = *rest ? respell_time(rest, out + length, DATE_RESPELL_SIZE - (size_t)length) : 0;
+    return more < 0 ? STR("") : (struct str){out, (size_t)length + (size_t)more};
+}
+
+static void time_pattern_of(const char *rest, char *out, size_t room) {
+    const char *clock = rest + strspn(rest, " "), *after = clock + clock_length(clock);
+    const char *colon = strchr(clock, ':');
+    bool twelve_hours = take_half_day(&after) >= 0;
+    if (colon)
+        (void)snprintf(out, room, " %s:mm%s%s", twelve_hours ? "h" : "H", strchr(colon + 1, ':') ? ":ss" : "",
+                       twelve_hours ? " a" : "");
+}
+
+bool date_day_month_patterns(struct str text, struct day_month_patterns *patterns) {
+    char copy[MAX_TEXT_SIZE], time[16] = "";
+    struct part parts[3];
+    const char *rest = split_date(text, copy, parts);
+    if (!rest || !is_short(parts[0]) || !is_short(parts[1]) || (parts[2].digits != 2 && parts[2].digits != 4))
+        return false;
+    time_pattern_of(rest, time, sizeof(time));
+    const char *year = parts[2].digits == 4 ? "yyyy" : "yy";
+    char first = parts[0].separator, second = parts[1].separator;
+    *patterns = (struct day_month_patterns){0};
+    if (parts[1].value <= MONTHS)
+        (void)snprintf(patterns->day_first, sizeof(patterns->day_first), "d%cM%c%s%s", first, second, year, time);
+    if (parts[0].value <= MONTHS)
+        (void)snprintf(patterns->month_first, sizeof(patterns->month_first), "M%cd%c%s%s", first, second, year, time);
+    return patterns->day_first[0] || patterns->month_first[0];
+}
