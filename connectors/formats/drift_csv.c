@@ -115,15 +115,50 @@ static void convert_record(const struct drifting *job, const struct csv_layout *
     rescued_store(job, row, &rescued);
 }
 
+static bool has_other_delimiter(struct str text) {
+    for (size_t i = 0; i < text.length; i++)
+        if (text.data[i] == ';' || text.data[i] == '\t' || text.data[i] == '|') return true;
+    return false;
+}
+
+/* Without a schema, only the records below can show that a first line is no header. `records` are the readable ones. */
+static bool is_title(const struct drifting *job, const struct csv_layout *layout, const struct cells *cells,
+                     uint32_t records) {
+    bool lone = layout->cell_count == 1 && job->decoder->detects_delimiter;
+    uint32_t fitting = 0;
+    for (uint32_t row = 0; row < job->count; row++)
+        fitting += is_row(job, row) && !(lone && has_other_delimiter(cells->texts->str[row]));
+    /* The first cell is often nameless, above the rows' numbers. */
+    size_t nameless = 0;
+    for (size_t i = 1; i < layout->cell_count; i++)
+        nameless += !layout->names[i][0] && memchr(cells[i].texts->valid, 1, job->count);
+    return fitting * 2 < records || nameless * 3 >= layout->cell_count;
+}
+
+static void fail_under_title(const struct drifting *job, const char *first_cell) {
+    const char *message = arena_printf(
+        job->arena,
+        "the header, which starts with '%s', does not fit the lines below it; for a title above the header set "
+        "skip_rows, or else set delimiter or schema",
+        value_excerpt(job->arena, str_of(first_cell)));
+    for (uint32_t row = 0; row < job->count; row++) job->failures[row] = message;
+}
+
+static uint32_t count_rows(const struct drifting *job) {
+    uint32_t count = 0;
+    for (uint32_t row = 0; row < job->count; row++) count += is_row(job, row);
+    return count;
+}
+
 bool drift_decode_csv(struct drifting *job, const struct csv_layout *file_layout) {
     /* Without a header that could be read, every record has failed already. */
     if (job->decoder->has_header && !file_layout->names) return true;
     struct csv_layout layout = *file_layout;
+    uint32_t records = count_rows(job);
     struct cells *cells = cut_cells(job, &layout);
-    /* A title that was taken for the header fits no record, and must not become a column. */
-    bool has_rows = false;
-    for (uint32_t row = 0; row < job->count; row++) has_rows |= is_row(job, row);
-    if (!has_rows) return true;
+    if (job->decoder->drift->sampling && layout.names && is_title(job, &layout, cells, records))
+        fail_under_title(job, layout.names[0]);
+    if (!count_rows(job)) return true;
 
     struct notes notes = drift_new_notes(job->decoder->drift, job->arena);
     look_at_cells(job, &layout, cells, &notes);

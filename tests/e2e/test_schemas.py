@@ -1,5 +1,6 @@
 """Schemas that are inferred, hinted and evolved, and the data that is rescued from them."""
 
+import gzip
 import json
 import random
 
@@ -83,6 +84,84 @@ def test_csv_evolves_and_rescues_what_a_type_would_change(ws):
         {"city": "Oslo", RESCUED: {"Day": "2026-03-01 12:00", "N": "007", "x": "1e5"}},
         {"n": 2.5, RESCUED: {"x": "12345678901234567890"}},
     ]
+
+
+@pytest.mark.parametrize(
+    ("title", "lines"),
+    [("Sales,,", "a,b,c\n1,2,3"), ("Sales", "a;b;c\n1;2;3"), ("# Sales\n# March", "a,b,c\n1,2,3")],
+)
+def test_a_title_is_not_taken_for_the_header(ws, title, lines):
+    ws.pipeline(inferring(format="csv"))
+    ws.write("in/1.csv", f"{title}\n{lines}\n")
+    assert "for a title above the header set skip_rows" in ws.run().log
+    ws.pipeline(inferring(format="csv", skip_rows=title.count("\n") + 1))
+    ws.run()
+    assert values(ws.output()) == [{"a": 1, "b": 2, "c": 3}]
+
+
+def test_any_form_of_file_can_be_the_sample(ws):
+    rows = [{"a": 1}, {"b": {"c": "å"}}, {"d": True}]
+    ws.pipeline(inferring())
+    ws.write("in/1.json.gz", gzip.compress(json.dumps(rows[:2], indent=2).encode()))
+    ws.write("in/2.json", json.dumps(rows[2], indent=2).encode("utf-16"))
+    ws.run()
+    assert values(ws.output()) == rows
+
+
+@pytest.mark.parametrize("top", [{}, {"trigger": "real_time", "checkpoint_interval": "200ms"}])
+def test_a_file_that_is_followed_evolves(ws, top):
+    ws.pipeline(inferring(top=top, on_change="follow"))
+    rows = [{"id": 1}, {"id": 2}, {"id": 2.5, "city": "Oslo"}]
+    path = ws.write("in/app.log", rows[:1])
+    daemon = ws.start()
+    daemon.wait_until(ws.output)
+    for row in rows[1:]:
+        with path.open("a") as log:
+            print(json.dumps(row), file=log)
+    daemon.wait_until(lambda: len(ws.output()) >= 3)
+    daemon.stop()
+    assert values(ws.output()) == rows
+
+
+def random_json(chance, depth=0):
+    sort = chance.randrange(4 if depth < 3 else 2)
+    if sort == 2:
+        return [random_json(chance, depth + 1) for _ in range(chance.randrange(3))]
+    if sort == 3:
+        return {chance.choice(["a", "A", "b", "c`.", "", "é"]): random_json(chance, depth + 1) for _ in range(2)}
+    return chance.choice([None, True, 1, -7, 2.5, 2**60 + 1, 10**25 + 1, 10**40, "007", 'q"\n', {}])
+
+
+def is_kept(given, column, rescued):
+    """Whether a value is in its column, as itself or as its text, or else was rescued."""
+    if given is None or any(same(given, kept) for kept in (column, rescued)):
+        return True
+    if isinstance(column, str):
+        return not isinstance(given, str) and same(json.loads(column), given)
+    if isinstance(given, list) and isinstance(column, list):
+        return all(is_kept(one, kept, None) for one, kept in zip(given, column, strict=True))
+    if isinstance(given, dict) and isinstance(column, dict):
+        return all(is_kept(value, column.get(key), (rescued or {}).get(key)) for key, value in given.items())
+    return False
+
+
+def same(left, right):
+    return left == right and isinstance(left, bool) == isinstance(right, bool)
+
+
+@pytest.mark.parametrize("mode", ["add_new_columns", "rescue"])
+def test_no_value_is_lost_or_changed(ws, mode):
+    chance = random.Random(11)
+    ws.pipeline(inferring(schema_evolution=mode, max_files_per_trigger=1, max_columns=5000))
+    rows = [{f"k{n}": random_json(chance) for n in chance.sample(range(150), 60)} for _ in range(14)]
+    for number, row in enumerate(rows):
+        ws.write(f"in/{number}.json", [row])
+        if number == 1:
+            ws.run()
+    ws.run()
+    for row, written in zip(rows, values(ws.output()), strict=True):
+        for key, value in row.items():
+            assert is_kept(value, written.get(key), written.get(RESCUED, {}).get(key)), key
 
 
 def test_csv_without_a_header_has_sparks_names(ws):
