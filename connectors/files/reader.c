@@ -1,6 +1,7 @@
 #include "connectors/files/reader.h"
 
 #include "connectors/files/seen.h"
+#include "connectors/formats/avro/container.h"
 #include "core/fs.h"
 #include "core/hash.h"
 
@@ -17,6 +18,7 @@ struct stretch {
     struct input *inputs;
     size_t count;
     int64_t offset;
+    const struct avro_stretch *blocks; /* In place of a range. */
 };
 
 int input_open(const char *path, struct stamp *stamp) {
@@ -45,6 +47,8 @@ static void finish_input(struct input *input) {
     if (input->stream) input->partly_kept = !stream_kept_all(input->stream);
     stream_free(input->stream);
     input->stream = NULL;
+    avro_container_close(input->container);
+    input->container = NULL;
 }
 
 void reader_clear(struct reader *reader) {
@@ -68,7 +72,17 @@ static bool start_stream(const struct reader *reader, struct input *input) {
     return true;
 }
 
-/* Leaves `stream` NULL when the file is to be passed over. */
+static bool start_container(const struct reader *reader, struct input *input) {
+    char head[HEAD_SIZE];
+    struct error ignored; /* The container meets it too. */
+    ssize_t got = fs_read_at(input->fd, head, (size_t)MIN(input->stamp.size, HEAD_SIZE), 0, input->path, &ignored);
+    input->head_hash = hash_bytes((struct str){head, (size_t)MAX(got, 0)});
+    input->container = avro_container_open(decoder_avro(reader->decoder), input->fd, input->stamp.size, input->path,
+                                           input - reader->inputs);
+    return true;
+}
+
+/* Leaves `stream` and `container` NULL when the file is to be passed over. */
 static bool start_input(const struct reader *reader, struct input *input, struct error *err) {
     if (input->lines.length) return start_stream(reader, input);
     struct stamp stamp;
@@ -85,12 +99,39 @@ static bool start_input(const struct reader *reader, struct input *input, struct
         input->outcome = INPUT_MOVED_ON;
         return !reader->strict || fail_as_changed(input, err);
     }
-    return start_stream(reader, input);
+    return decoder_avro(reader->decoder) ? start_container(reader, input) : start_stream(reader, input);
 }
 
 static bool is_large(const struct input *input) { return bytes_to_read(input) > STREAM_RANGE_SIZE; }
 
+static bool still_the_same(const struct input *input) {
+    struct stat status;
+    return fstat(input->fd, &status) == 0 && stamp_equal(stamp_of(&status), input->stamp);
+}
+
+/* Only a block's header says where the next one starts, so an Avro file is read here, and decoded in parallel. */
+static enum claim claim_blocks(struct reader *reader, struct piece *piece, void **work) {
+    for (; reader->next_input < reader->count; reader->next_input++) {
+        struct input *input = &reader->inputs[reader->next_input];
+        if (!input->changed && !input->container && !start_input(reader, input, piece->err)) return CLAIM_FAILED;
+        if (!input->changed && !input->container) continue;
+        struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
+        *stretch = (struct stretch){.inputs = input, .count = 1};
+        bool is_last = true;
+        if (input->container) stretch->blocks = avro_container_claim(input->container, piece->arena, &is_last);
+        if (reader->strict && !still_the_same(input)) {
+            fail_as_changed(input, piece->err);
+            return CLAIM_FAILED;
+        }
+        if (is_last) finish_input(input);
+        reader->next_input += is_last;
+        return CLAIM_PIECE;
+    }
+    return CLAIM_END;
+}
+
 enum claim reader_claim(struct reader *reader, struct piece *piece, void **work) {
+    if (decoder_avro(reader->decoder)) return claim_blocks(reader, piece, work);
     for (; reader->next_input < reader->count; reader->next_input++) {
         struct input *input = &reader->inputs[reader->next_input];
         if (is_large(input) && reader->next_offset == 0) {
@@ -124,11 +165,6 @@ static void reject_rest(struct piece *piece, struct input *input, const char *ca
     reject_file(piece, input, REJECT_CHANGED,
                 arena_printf(piece->arena, "only a part of the file's %" PRId64 " bytes was read: %s",
                              input->stamp.size, cause));
-}
-
-static bool still_the_same(const struct input *input) {
-    struct stat status;
-    return fstat(input->fd, &status) == 0 && stamp_equal(stamp_of(&status), input->stamp);
 }
 
 static bool decode_range(const struct reader *reader, struct piece *piece, struct input *input, struct range range) {
@@ -173,8 +209,17 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
     return decode_range(reader, piece, input, range);
 }
 
+static bool decode_blocks(const struct reader *reader, struct piece *piece, const struct stretch *stretch) {
+    struct path_filler filler = path_filler_of(reader->columns, stretch->inputs->path, stretch->inputs->stamp);
+    piece->finisher = &filler.finisher;
+    bool decoded = avro_stretch_read(stretch->blocks, piece, &stretch->inputs->partly_kept);
+    piece->finisher = NULL;
+    return decoded;
+}
+
 bool reader_read(const struct reader *reader, struct piece *piece, void *work) {
     const struct stretch *stretch = work;
+    if (stretch->blocks) return decode_blocks(reader, piece, stretch);
     if (is_large(stretch->inputs)) return read_range(reader, piece, stretch->inputs, stretch->offset);
     for (struct input *input = stretch->inputs; input < stretch->inputs + stretch->count; input++) {
         if (input->changed) {

@@ -28,10 +28,11 @@ struct input {
     _Atomic enum input_outcome outcome;
     int failure; /* An errno value. */
     uint64_t head_hash;
-    bool partly_kept; /* Some of its bytes are in neither a row nor a reject. */
+    atomic_bool partly_kept; /* Some of its bytes are in neither a row nor a reject. */
 
     int fd;
     struct stream *stream;
+    struct avro_container *container; /* In place of `stream`. */
     _Atomic int64_t ranges_left;
 };
 

@@ -46,6 +46,9 @@ static struct source *source_bind(const struct connector_binding *binding) {
         valid =
             diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
                      "a log that is followed is never read to its end; remove after_read, and let logrotate clean up");
+    if (follows && options->decoder.format == FORMAT_AVRO)
+        valid = diagnose(binding->diagnostics, node_pos(binding->node, "on_change"),
+                         "follow is for lines of text, and Avro has none; remove on_change");
     if (!valid || !source->decoder) return NULL;
     if (!path_columns_bind(&source->columns, decoder_schema(source->decoder), options->path, &options->folder, true,
                            binding))

@@ -1,6 +1,7 @@
 /* The options of reading, and their checks. */
 #include "connectors/formats/decoder.h"
 
+#include "connectors/formats/avro/decoder.h"
 #include "connectors/formats/drift.h"
 #include "connectors/formats/encoding.h"
 #include "connectors/formats/notices.h"
@@ -11,7 +12,8 @@
 const struct option_def decoder_option_defs[] = {
     {"format", OPT_CHOICE, AT(format), .choices = format_names,
      .doc = "`json` is objects: one a line, over several lines, or in a top-level array. `csv` is RFC 4180, and "
-            "`text` gives each line as the column `value`. Files may be compressed with gzip or zstd."},
+            "`text` gives each line as the column `value`. Files may be compressed with gzip or zstd. "
+            "[`avro`](avro.md) is container files, or messages with a `schema_registry`."},
     {"schema", OPT_SNIPPET, AT(schema),
      .doc = "The columns, in Spark's DDL: `id BIGINT, ts TIMESTAMP`. Without it they are [inferred](schemas.md). A "
             "JSON key must have "
@@ -63,7 +65,7 @@ static bool refuse_options(const struct connector_binding *binding, const struct
             good &= refuse_options(binding, def->table);
         else if (node_get(binding->node, def->name))
             good = diagnose(binding->diagnostics, node_pos(binding->node, def->name),
-                            "%s needs a format; add format: json, csv or text", def->name);
+                            "%s needs a format; add format: json, csv, text or avro", def->name);
     return good;
 }
 
@@ -152,11 +154,26 @@ static bool bind_encoding(const struct connector_binding *binding, const char *n
                     "unknown encoding '%s'; use a name that `iconv -l` lists, such as windows-1252 or UTF-16LE", name);
 }
 
+static bool bind_avro(const struct connector_binding *binding, struct snippet text, enum framing framing,
+                      struct decoder *decoder) {
+    const char *const *all_but_schema = typed_option_names + 1;
+    bool good = refuse_foreign_options(binding, all_but_schema, "json or csv", FORMAT_AVRO);
+    good &= refuse_foreign_options(binding, (const char *const[]){"encoding", NULL}, "json, csv or text", FORMAT_AVRO);
+    struct error err;
+    const struct type *declared = text.text ? ddl_parse_schema(text, binding->arena, &err) : NULL;
+    if (text.text && !declared) return diagnose_error(binding->diagnostics, &err);
+    decoder->avro = avro_decoder_bind(binding, declared, framing == FRAMING_MESSAGES, decoder->max_record_size);
+    if (!decoder->avro) return false;
+    decoder->schema = avro_decoder_schema(decoder->avro);
+    if (!decoder->schema) decoder->schema = type_struct(binding->arena, &(struct field){0}, 0);
+    return good;
+}
+
 struct decoder *decoder_bind(const struct connector_binding *binding, const struct decoder_options *options,
                              enum framing framing) {
     if (!node_get(binding->node, "format")) {
         diagnose(binding->diagnostics, node_pos(binding->node, "format"),
-                 "'%s' needs a format; add format: json, csv or text", binding->name);
+                 "'%s' needs a format; add format: json, csv, text or avro", binding->name);
         return NULL;
     }
     struct decoder *decoder = ARENA_NEW(binding->arena, struct decoder);
@@ -172,6 +189,8 @@ struct decoder *decoder_bind(const struct connector_binding *binding, const stru
     if (options->format == FORMAT_TEXT) {
         good &= refuse_foreign_options(binding, typed_option_names, "json or csv", FORMAT_TEXT);
         decoder->schema = type_struct(binding->arena, &(struct field){"value", type_of(TYPE_STRING)}, 1);
+    } else if (options->format == FORMAT_AVRO) {
+        good &= bind_avro(binding, options->schema, framing, decoder);
     } else {
         good &= bind_schema(binding, options, framing, decoder);
         good &= bind_rules(binding, options, &decoder->rules);
@@ -183,13 +202,21 @@ struct decoder *decoder_bind(const struct connector_binding *binding, const stru
 
 const struct type *decoder_schema(const struct decoder *decoder) { return decoder->output; }
 enum format_id decoder_format(const struct decoder *decoder) { return decoder->format; }
+struct avro_decoder *decoder_avro(const struct decoder *decoder) {
+    return decoder->avro;
+}
 
 void decoder_open(struct decoder *decoder, const struct connector_context *context) {
     decoder->reporter = context->reporter;
+    if (decoder->avro) avro_decoder_open(decoder->avro, context->stopping);
     if (decoder->drift) drift_forget_news(decoder->drift);
 }
 
 void decoder_select(struct decoder *decoder, const bool *needed) {
+    if (decoder->avro) {
+        avro_decoder_select(decoder->avro, needed);
+        return;
+    }
     /* Any column may have something to rescue or to learn, so all are converted. */
     if (decoder->drift) {
         bytes_put(decoder->drift->wanted, needed, decoder->schema->field_count * sizeof(*needed));

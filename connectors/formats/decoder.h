@@ -20,6 +20,8 @@ struct decoder {
     struct reporter *reporter; /* NULL until `open`. */
     struct notices *notices;
 
+    struct avro_decoder *avro;
+
     struct csv_dialect dialect;
     bool has_header, detects_delimiter, detects_title, detects_decimal_mark, detects_nulls;
     int64_t skip_rows;

@@ -1,6 +1,7 @@
 /* The options of inference and evolution, and the step from news to the next schema. */
 #include "connectors/formats/drift.h"
 
+#include "connectors/formats/avro/decoder.h"
 #include "connectors/formats/notices.h"
 #include "core/ddl.h"
 #include "core/json_write.h"
@@ -117,6 +118,9 @@ void drift_forget_news(struct drift *drift) {
 void decoder_describe_learning(const struct decoder *decoder, struct source *source) {
     source->learns = decoder->drift && (decoder->drift->inferred || drift_takes_notes(decoder->drift));
     source->samples = decoder->drift && decoder->drift->sampling;
+    if (!decoder->avro) return;
+    source->learns = avro_decoder_learns(decoder->avro);
+    source->samples = !avro_decoder_schema(decoder->avro);
 }
 
 struct notes drift_new_notes(const struct drift *drift, struct arena *arena) {
@@ -212,7 +216,8 @@ static void report_first(const struct decoder *decoder, const struct type *store
 
 bool decoder_learn(const struct decoder *decoder, struct buffer *learned, struct error *err) {
     const struct drift *drift = decoder->drift;
-    if (!drift->news.arena) return true;
+    if (decoder->avro) avro_decoder_learn(decoder->avro, learned, decoder->reporter, decoder->owner);
+    if (!drift || !drift->news.arena) return true;
     AUTO_ARENA struct arena *arena = arena_new();
     struct growth growth = {.arena = arena,
                             .rules = &decoder->rules,

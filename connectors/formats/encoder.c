@@ -1,4 +1,5 @@
-/* Rows as JSON lines, CSV or text. */
+/* Rows as JSON lines, CSV, text or Avro. */
+#include "connectors/formats/avro/encoder.h"
 #include "connectors/formats/csv_write.h"
 #include "core/ddl.h"
 #include "core/json_write.h"
@@ -9,7 +10,8 @@
 const struct option_def encoder_option_defs[] = {
     {"format", OPT_CHOICE, AT(format), .fallback = "json", .choices = format_names,
      .doc = "`json` is one object a row. `csv` is RFC 4180, with null as an empty cell and the empty string as `\"\"`; "
-            "it takes no nested or `BINARY` column. `text` writes a single `STRING` column as it is."},
+            "it takes no nested or `BINARY` column. `text` writes a single `STRING` column as it is. "
+            "[`avro`](avro.md) is for Kafka alone."},
     {"header", OPT_BOOL, AT(csv.header), .fallback = "true",
      .doc = "CSV: each file starts with the names of its columns. Messages have no header."},
     {"delimiter", OPT_STRING, AT(csv.delimiter), .doc = "CSV: the character between cells, or `tab`; `,` by default."},
@@ -33,6 +35,7 @@ struct encoder {
     const struct type *schema; /* Of the columns that are written. */
     const size_t *sources;     /* For each, its place in a batch. */
     const struct json_writer *json;
+    struct avro_encoder *avro;
     struct csv_style csv;
     struct str header;
 };
@@ -92,6 +95,14 @@ static bool bind_text(const struct connector_binding *binding, const struct type
                     ddl_schema_text(binding->arena, schema));
 }
 
+static bool bind_avro(const struct connector_binding *binding, enum framing framing, struct encoder *encoder) {
+    if (framing != FRAMING_MESSAGES)
+        return diagnose(binding->diagnostics, option_pos(binding, "format"),
+                        "only a kafka sink writes Avro; use format: json, csv or text");
+    encoder->avro = avro_encoder_bind(binding, encoder->schema);
+    return encoder->avro != NULL;
+}
+
 struct encoder *encoder_bind(const struct connector_binding *binding, const struct encoder_options *options,
                              const bool *written, enum framing framing) {
     struct encoder *encoder = ARENA_NEW(binding->arena, struct encoder);
@@ -101,9 +112,15 @@ struct encoder *encoder_bind(const struct connector_binding *binding, const stru
     bool good = refuse_foreign_options(binding, csv_option_names, "csv", options->format);
     if (options->format == FORMAT_TEXT)
         good &= bind_text(binding, encoder->schema);
+    else if (options->format == FORMAT_AVRO)
+        good &= bind_avro(binding, framing, encoder);
     else
         encoder->json = json_writer_new(binding->arena, encoder->schema, (struct json_style){.zone = binding->zone});
     return good ? encoder : NULL;
+}
+
+struct avro_encoder *encoder_avro(const struct encoder *encoder) {
+    return encoder->avro;
 }
 
 const char *encoder_extension(const struct encoder *encoder) {
@@ -126,6 +143,7 @@ static void append_row(const struct encoder *encoder, struct column *const *colu
     switch (encoder->format) {
     case FORMAT_JSON: json_writer_append_row(encoder->json, out, columns, row); break;
     case FORMAT_CSV: csv_append_row(&encoder->csv, columns, encoder->schema->field_count, row, out); break;
+    case FORMAT_AVRO: avro_append_row(encoder->avro, columns, row, out); break;
     case FORMAT_TEXT: buffer_append(out, columns[0]->str[row].data, columns[0]->str[row].length); break;
     }
 }

@@ -3,9 +3,9 @@
 
 #include "engine/connector.h"
 
-enum format_id { FORMAT_JSON, FORMAT_CSV, FORMAT_TEXT };
+enum format_id { FORMAT_JSON, FORMAT_CSV, FORMAT_TEXT, FORMAT_AVRO };
 
-/* "json", "csv" or "text", as `struct origin` wants it. */
+/* As users and `struct origin` spell it. */
 const char *format_name(enum format_id format);
 
 struct csv_options {
@@ -53,6 +53,8 @@ bool decoder_refuse_options(const struct connector_binding *binding);
 
 const struct type *decoder_schema(const struct decoder *decoder);
 enum format_id decoder_format(const struct decoder *decoder);
+/* NULL in any other format. Avro is read through avro/decoder.h and avro/container.h, not as streams or messages. */
+struct avro_decoder *decoder_avro(const struct decoder *decoder);
 /* Copies which columns to convert, one flag for each of the schema's. Until then, all are. Call it from `open`. */
 void decoder_select(struct decoder *decoder, const bool *needed);
 /* Call it from `open`. The decoder then warns of nulls that are seldom meant, and logs what it learns. */
@@ -137,6 +139,8 @@ struct encoder;
  */
 struct encoder *encoder_bind(const struct connector_binding *binding, const struct encoder_options *options,
                              const bool *written, enum framing framing);
+/* NULL in any other format. Its messages still lack their schema's id. */
+struct avro_encoder *encoder_avro(const struct encoder *encoder);
 /* With its dot: ".json", ".csv" or ".txt". */
 const char *encoder_extension(const struct encoder *encoder);
 /* What each file starts with: CSV's header line, else nothing. */

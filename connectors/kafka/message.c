@@ -1,5 +1,6 @@
 #include "connectors/kafka/message.h"
 
+#include "connectors/formats/avro/encoder.h"
 #include "connectors/kafka/settings.h"
 #include "core/suggest.h"
 #include "core/varint.h"
@@ -37,6 +38,10 @@ const struct option_def message_option_defs[] = {
      .offset = offsetof(struct message_options, headers),
      .doc = "Header names mapped to expressions, or one expression that gives a MAP or an ARRAY like the source's "
             "`headers`."},
+    {.name = "schema_registry",
+     .type = OPT_NODE,
+     .offset = offsetof(struct message_options, schema_registry),
+     .doc = REGISTRY_OPTION_DOC},
     {.name = "Formats",
      .type = OPT_GROUP,
      .offset = offsetof(struct message_options, value),
@@ -144,7 +149,12 @@ bool message_maker_bind(struct message_maker *maker, const struct connector_bind
     bool *written = ARENA_ARRAY(binding->arena, bool, binding->schema->field_count);
     for (size_t i = 0; i < binding->schema->field_count; i++) written[i] = maker->topic || i != maker->topic_column;
     maker->encoder = encoder_bind(binding, &options->value, written, FRAMING_MESSAGES);
+    if (options->value.format != FORMAT_AVRO) good &= registry_refuse(binding);
     return good && maker->encoder;
+}
+
+void message_maker_open(const struct message_maker *maker, const struct connector_context *context) {
+    if (encoder_avro(maker->encoder)) avro_encoder_open(encoder_avro(maker->encoder), context->stopping);
 }
 
 static void append_field(struct buffer *out, struct str field) {
@@ -229,18 +239,36 @@ static const char *message_fault(const struct message *message, bool names_topic
                         size, limits.max_size);
 }
 
-void messages_make(const struct message_maker *maker, struct message_limits limits, struct piece *piece,
+/* The id of the Avro schema under the last topic that had a value. */
+struct last_id {
+    struct str topic;
+    uint32_t id;
+};
+
+static bool set_schema_id(const struct message_maker *maker, struct message message, struct last_id *last,
+                          struct error *err) {
+    struct str topic = maker->topic ? str_of(maker->topic) : message.topic;
+    if (!str_equal(topic, last->topic) && !avro_encoder_id(encoder_avro(maker->encoder), topic, &last->id, err))
+        return false;
+    last->topic = topic;
+    avro_set_id((char *)message.value.data, last->id);
+    return true;
+}
+
+bool messages_make(const struct message_maker *maker, struct message_limits limits, struct piece *piece,
                    const struct batch *batch, struct buffer *out) {
     struct eval eval = op_eval(piece, batch);
     struct evaluated columns = evaluate(maker, &eval);
     struct selection rows = op_reject_failures(piece, &eval, batch->selection);
-    if (rows.count == 0) return;
+    if (rows.count == 0) return true;
     const struct str *values = encode_messages(maker->encoder, piece->arena, batch, rows);
     size_t size = 0;
     for (uint32_t i = 0; i < rows.count; i++) size += values[i].length + 32;
     buffer_reserve(out, size);
 
     struct buffer headers = {.arena = piece->arena};
+    bool is_avro = encoder_avro(maker->encoder) != NULL;
+    struct last_id last_id = {0};
     for (uint32_t i = 0; i < rows.count; i++) {
         uint32_t row = rows.rows[i];
         bool named = gather_headers(maker, &columns, row, &headers);
@@ -254,9 +282,11 @@ void messages_make(const struct message_maker *maker, struct message_limits limi
             piece_reject_row(piece, batch, row, REJECT_SINK, fault);
             continue;
         }
+        if (is_avro && !tombstone && !set_schema_id(maker, message, &last_id, piece->err)) return false;
         append_field(out, message.topic);
         append_field(out, message.key);
         append_field(out, message.value);
         append_field(out, message.headers);
     }
+    return true;
 }

@@ -6,7 +6,7 @@
 struct message_options {
     const char *topic;
     struct snippet topic_column, key, tombstone_when;
-    const struct node *headers;
+    const struct node *headers, *schema_registry;
     struct encoder_options value;
 };
 extern const struct option_def message_option_defs[];
@@ -35,8 +35,9 @@ struct message_limits {
 /* False after a diagnostic. */
 bool message_maker_bind(struct message_maker *maker, const struct connector_binding *binding,
                         const struct message_options *options, const char *default_topic);
-/* Any thread: appends a message for each row to `out`, or rejects the row. */
-void messages_make(const struct message_maker *maker, struct message_limits limits, struct piece *piece,
+void message_maker_open(const struct message_maker *maker, const struct connector_context *context);
+/* Any thread: appends a message for each row to `out`, or rejects the row. It fails when a schema registry does. */
+bool messages_make(const struct message_maker *maker, struct message_limits limits, struct piece *piece,
                    const struct batch *batch, struct buffer *out);
 
 /* Views of spooled bytes, with NULL `data` for null. */

@@ -1,5 +1,7 @@
 #include "connectors/kafka/rows.h"
 
+#include "connectors/formats/avro/decoder.h"
+#include "core/memory.h"
 #include "core/utf8.h"
 
 const struct option_def row_option_defs[] = {
@@ -13,12 +15,16 @@ const struct option_def row_option_defs[] = {
     {.name = "key_format",
      .type = OPT_CHOICE,
      .offset = offsetof(struct row_options, key_format),
-     .choices = (const char *const[]){"json", "csv", "text", NULL},
+     .choices = (const char *const[]){"json", "csv", "text", "avro", NULL},
      .doc = "Decodes `_metadata.key`: `text` gives a STRING, and the others a STRUCT of `key_schema`."},
     {.name = "key_schema",
      .type = OPT_SNIPPET,
      .offset = offsetof(struct row_options, key_schema),
-     .doc = "The fields of a `json` or `csv` key, as Spark DDL."},
+     .doc = "The fields of a `json` or `csv` key, as Spark DDL. An `avro` key can go without."},
+    {.name = "schema_registry",
+     .type = OPT_NODE,
+     .offset = offsetof(struct row_options, schema_registry),
+     .doc = REGISTRY_OPTION_DOC},
     {.name = "Formats", .type = OPT_GROUP, .offset = offsetof(struct row_options, value), .table = decoder_option_defs},
     {0},
 };
@@ -62,15 +68,19 @@ static const struct type *parts_type(struct arena *arena, const enum part *parts
 /* The decoder looks for `format` and `schema` in its node, so the key's options are shown to it under those names. */
 static struct decoder *bind_key(const struct connector_binding *binding, const struct row_options *options) {
     static const struct node names[] = {{.kind = NODE_SCALAR, .scalar = {"format"}},
-                                        {.kind = NODE_SCALAR, .scalar = {"schema"}}};
-    const struct node_entry entries[] = {{&names[0], node_get(binding->node, "key_format")},
-                                         {&names[1], node_get(binding->node, "key_schema")}};
-    if (options->key_format != FORMAT_TEXT && !options->key_schema.text) {
+                                        {.kind = NODE_SCALAR, .scalar = {"schema"}},
+                                        {.kind = NODE_SCALAR, .scalar = {"schema_registry"}}};
+    struct node_entry entries[COUNT_OF(names)] = {{&names[0], node_get(binding->node, "key_format")}};
+    size_t count = 1;
+    if (options->key_schema.text)
+        entries[count++] = (struct node_entry){&names[1], node_get(binding->node, "key_schema")};
+    if (options->schema_registry) entries[count++] = (struct node_entry){&names[2], options->schema_registry};
+    if (options->key_format != FORMAT_TEXT && options->key_format != FORMAT_AVRO && !options->key_schema.text) {
         diagnose(binding->diagnostics, entries[0].value->pos, "key_format %s needs 'key_schema', such as id BIGINT",
                  format_name(options->key_format));
         return NULL;
     }
-    struct node node = {.kind = NODE_MAP, .pos = entries[0].value->pos, .count = entries[1].value ? 2 : 1};
+    struct node node = {.kind = NODE_MAP, .pos = entries[0].value->pos, .count = count};
     node.entries = entries;
     struct connector_binding key_binding = *binding;
     key_binding.node = &node;
@@ -83,13 +93,27 @@ static struct decoder *bind_key(const struct connector_binding *binding, const s
 
 static const struct type *key_type(const struct decoder *key) {
     if (!key) return type_of(TYPE_BINARY);
-    return decoder_format(key) == FORMAT_TEXT ? type_of(TYPE_STRING) : decoder_schema(key);
+    const struct type *schema = decoder_schema(key);
+    bool is_bare = decoder_avro(key) ? avro_decoder_is_bare(decoder_avro(key)) : decoder_format(key) == FORMAT_TEXT;
+    return is_bare && schema->fields[0].type->id != TYPE_STRUCT ? schema->fields[0].type : schema;
+}
+
+/* What the source has learned is the value's part and, if the key has one, a zero byte and the key's. */
+static void split_learned(struct row_maker *maker, struct str learned) {
+    const char *zero = learned.length ? memchr(learned.data, 0, learned.length) : NULL;
+    maker->value_learned = zero ? (struct str){learned.data, (size_t)(zero - learned.data)} : learned;
+    if (zero) maker->key_learned = (struct str){zero + 1, learned.length - maker->value_learned.length - 1};
 }
 
 static bool bind_decoded(struct row_maker *maker, const struct connector_binding *binding,
                          const struct row_options *options, bool decodes_key) {
-    maker->value = decoder_bind(binding, &options->value, FRAMING_MESSAGES);
-    maker->key = decodes_key ? bind_key(binding, options) : NULL;
+    struct connector_binding part = *binding;
+    split_learned(maker, binding->learned);
+    part.learned = maker->value_learned;
+    maker->value = decoder_bind(&part, &options->value, FRAMING_MESSAGES);
+    part.learned = maker->key_learned;
+    part.name = arena_printf(binding->arena, "%s.key", binding->name);
+    maker->key = decodes_key ? bind_key(&part, options) : NULL;
     if (!maker->value || (decodes_key && !maker->key)) return false;
     const struct type *value = decoder_schema(maker->value);
     if (type_find_field(value, "_metadata") >= 0)
@@ -118,14 +142,58 @@ bool row_maker_bind(struct row_maker *maker, const struct connector_binding *bin
         good &= decoder_refuse_options(binding);
         maker->schema = parts_type(binding->arena, plain_parts, type_of(TYPE_BINARY));
     }
+    if (options->value.format != FORMAT_AVRO && options->key_format != FORMAT_AVRO) good &= registry_refuse(binding);
     maker->tombstones = options->tombstones;
     if (good) maker->needed = ARENA_ARRAY(binding->arena, bool, maker->schema->field_count);
     return good;
 }
 
-bool row_maker_select(struct row_maker *maker, const bool *needed) {
+static struct avro_decoder *avro_of(const struct decoder *decoder) { return decoder ? decoder_avro(decoder) : NULL; }
+
+static bool key_lacks_schema(const struct row_maker *maker) {
+    return avro_of(maker->key) && !avro_decoder_schema(avro_of(maker->key));
+}
+
+void row_maker_describe_learning(const struct row_maker *maker, struct source *source) {
+    if (maker->value) decoder_describe_learning(maker->value, source);
+    source->learns |= avro_of(maker->key) && avro_decoder_learns(avro_of(maker->key));
+    source->samples |= key_lacks_schema(maker);
+}
+
+bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_news, struct error *err) {
+    struct avro_decoder *decoders[] = {avro_of(maker->value), avro_of(maker->key)};
+    for (size_t i = 0; i < COUNT_OF(decoders); i++) {
+        if (!decoders[i]) continue;
+        AUTO_FREE char *subject = mem_printf("%s-%s", topic, i ? "key" : "value");
+        if (!avro_decoder_consult(decoders[i], subject, err)) return false;
+        *has_news |= avro_decoder_has_news(decoders[i]);
+    }
+    return true;
+}
+
+bool row_maker_learn(const struct row_maker *maker, struct buffer *learned, struct error *err) {
+    AUTO_BUFFER struct buffer key_news = {0};
+    if (!decoder_learn(maker->value, learned, err) || (maker->key && !decoder_learn(maker->key, &key_news, err)))
+        return false;
+    if (!learned->length && !key_news.length) return true;
+    if (!learned->length) buffer_append(learned, maker->value_learned.data, maker->value_learned.length);
+    struct str key = key_news.length ? buffer_str(&key_news) : maker->key_learned;
+    if (key.length) buffer_append_char(learned, 0);
+    buffer_append(learned, key.data, key.length);
+    return true;
+}
+
+bool row_maker_open(struct row_maker *maker, const struct connector_context *context, const bool *needed) {
     memcpy(maker->needed, needed, maker->schema->field_count * sizeof *needed);
-    if (maker->value) decoder_select(maker->value, needed);
+    maker->needed[maker->schema->field_count - 1] |= key_lacks_schema(maker);
+    if (maker->value) {
+        decoder_open(maker->value, context);
+        decoder_select(maker->value, needed);
+    }
+    if (avro_of(maker->key)) {
+        decoder_open(maker->key, context);
+        avro_decoder_select(avro_of(maker->key), NULL);
+    }
     return needed[maker->schema->field_count - 1]; /* Either `headers` or `_metadata`. */
 }
 
@@ -135,7 +203,23 @@ struct run {
     const struct record **records;
     uint32_t count;
     const char **failures; /* For each record; NULL while none has failed. */
+    struct whence whence;
+    struct error *err;
+    bool has_news; /* The records call for another schema, under which they will be read again. */
+    bool failed;   /* A registry did not answer. */
 };
+
+/* NULL when it has set `has_news` or `failed`. */
+static const struct batch *decode(const struct decoder *decoder, struct run *run, const struct str *messages,
+                                  const char ***failures) {
+    struct batch *batch = NULL;
+    if (!decoder_avro(decoder))
+        batch = decode_messages_from(decoder, run->arena, run->whence, messages, run->count, failures);
+    else if (!avro_decode_messages(decoder_avro(decoder), run->arena, messages, run->count, &batch, failures, run->err))
+        run->failed = true;
+    run->has_news |= !batch && !run->failed;
+    return batch;
+}
 
 static void fail_record(struct run *run, uint32_t slot, const char *message) {
     if (!run->failures) run->failures = ARENA_ARRAY(run->arena, const char *, run->count);
@@ -188,7 +272,8 @@ static void decode_keys(const struct decoder *decoder, struct run *run, struct c
     struct str *keys = ARENA_ARRAY(run->arena, struct str, run->count);
     for (uint32_t slot = 0; slot < run->count; slot++) keys[slot] = record_key(run->records[slot]);
     const char **failures = NULL;
-    const struct batch *decoded = decode_messages(decoder, run->arena, keys, run->count, &failures);
+    const struct batch *decoded = decode(decoder, run, keys, &failures);
+    if (!decoded) return;
     bool is_struct = column->type->id == TYPE_STRUCT;
     struct column *fields = is_struct ? column->children : column;
     FOR_EACH_ROW (slot, decoded->selection) {
@@ -212,19 +297,16 @@ static struct column *make_metadata(const struct row_maker *maker, struct run *r
     return metadata;
 }
 
-/* False when the records call for another schema, under which they will be read again. */
-static bool make_decoded(const struct row_maker *maker, struct run *run, struct whence whence, const struct str *values,
+static void make_decoded(const struct row_maker *maker, struct run *run, const struct str *values,
                          struct batch *batch) {
     size_t last = maker->schema->field_count - 1;
-    const struct batch *decoded =
-        decode_messages_from(maker->value, run->arena, whence, values, run->count, &run->failures);
-    if (!decoded) return false;
+    const struct batch *decoded = decode(maker->value, run, values, &run->failures);
+    if (!decoded) return;
     for (size_t i = 0; i < last; i++) batch->columns[i] = decoded->columns[i];
     for (uint32_t slot = 0; maker->tombstones == TOMBSTONES_KEEP && slot < run->count; slot++)
         for (size_t i = 0; !values[slot].data && i < last; i++)
             if (batch->columns[i]) column_set_null(batch->columns[i], slot);
     if (maker->needed[last]) batch->columns[last] = make_metadata(maker, run, maker->schema->fields[last].type);
-    return true;
 }
 
 static void make_plain(const struct row_maker *maker, struct run *run, struct batch *batch) {
@@ -243,17 +325,21 @@ static bool emit_run(struct row_maker *maker, struct piece *piece, struct run *r
         offsets[slot] = run->records[slot]->offset;
     }
     struct origin *origin = ARENA_NEW(run->arena, struct origin);
-    *origin = (struct origin){.topic = run->records[0]->partition->topic,
-                              .partition = run->records[0]->partition->id,
-                              .format = maker->value ? format_name(decoder_format(maker->value)) : NULL,
-                              .records = values,
-                              .positions = offsets};
+    *origin = (struct origin){
+        .topic = run->records[0]->partition->topic,
+        .partition = run->records[0]->partition->id,
+        .format = maker->value && !avro_of(maker->value) ? format_name(decoder_format(maker->value)) : NULL,
+        .records = values,
+        .positions = offsets};
     struct batch *batch = batch_new(run->arena, maker->schema, run->count);
     batch->origin = origin;
-    if (!maker->value)
+    run->whence = (struct whence){piece->number, .topic = origin->topic};
+    run->err = piece->err;
+    if (maker->value)
+        make_decoded(maker, run, values, batch);
+    else
         make_plain(maker, run, batch);
-    else if (!make_decoded(maker, run, (struct whence){piece->number, .topic = origin->topic}, values, batch))
-        return true;
+    if (run->failed || run->has_news) return !run->failed;
 
     uint32_t *rows = arena_alloc(run->arena, run->count * sizeof *rows), kept = 0;
     int64_t skipped = 0;

@@ -10,6 +10,7 @@ struct row_options {
     struct decoder_options value;
     enum format_id key_format;
     struct snippet key_schema;
+    const struct node *schema_registry;
     enum tombstones tombstones;
 };
 extern const struct option_def row_option_defs[];
@@ -17,6 +18,7 @@ extern const struct option_def row_option_defs[];
 struct row_maker {
     const struct type *schema;
     struct decoder *value, *key; /* NULL for bytes. */
+    struct str value_learned, key_learned;
     enum tombstones tombstones;
     bool *needed;
     _Atomic int64_t skipped_tombstones;
@@ -26,6 +28,11 @@ struct row_maker {
 bool row_maker_bind(struct row_maker *maker, const struct connector_binding *binding,
                     const struct row_options *options);
 /* Copies which columns are read, and returns whether the headers are among them. */
-bool row_maker_select(struct row_maker *maker, const bool *needed);
+bool row_maker_open(struct row_maker *maker, const struct connector_context *context, const bool *needed);
+/* These two are decoder_describe_learning and decoder_learn, for the value and the key together. */
+void row_maker_describe_learning(const struct row_maker *maker, struct source *source);
+bool row_maker_learn(const struct row_maker *maker, struct buffer *learned, struct error *err);
+/* Asks the schema registry for the topic's Avro schemas, where there is none yet. Sets `*has_news` if it has any. */
+bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_news, struct error *err);
 /* Any thread: emits or rejects each of `records`, which live in the piece's arena. */
 bool row_maker_emit(struct row_maker *maker, struct piece *piece, const struct buffer *records);

@@ -229,6 +229,7 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     struct session *session = &sink->session;
     struct checkpoint *checkpoint = context->kv.checkpoint;
     session->context = *context;
+    message_maker_open(&sink->messages, context);
     session->arena = arena_new();
     session->published = recovery->published;
     session->found.batch_id = -1;
@@ -293,9 +294,8 @@ static bool sink_encode(struct sink *base, struct piece *piece, const struct bat
     struct buffer *messages = ARENA_NEW(piece->arena, struct buffer);
     messages->arena = piece->arena;
     struct message_limits limits = {sink->session.max_size, sink->session.needs_key};
-    messages_make(&sink->messages, limits, piece, batch, messages);
     *part = messages;
-    return true;
+    return messages_make(&sink->messages, limits, piece, batch, messages);
 }
 
 static bool sink_append(struct sink *base, void *part, struct error *err) {

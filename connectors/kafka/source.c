@@ -120,7 +120,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
         good = diagnose(binding->diagnostics, node_pos(binding->node, "group"), "group cannot be empty");
     /* Brokers and topics may be edited; the cluster is checked once it answers. */
     source->base = (struct source){&kafka_source, source->rows.schema, "Kafka", -1};
-    if (source->rows.value) decoder_describe_learning(source->rows.value, &source->base);
+    row_maker_describe_learning(&source->rows, &source->base);
     return good ? &source->base : NULL;
 }
 
@@ -147,8 +147,7 @@ static bool source_open(struct source *base, const struct connector_context *con
                                           (struct kafka_client_spec){.type = RD_KAFKA_CONSUMER, .fixed = fixed}, err);
     if (!positions->client || !fetcher_open(&session->fetcher, source->settings, context, &positions->partitions, err))
         return false;
-    if (source->rows.value) decoder_open(source->rows.value, context);
-    session->fetcher.with_headers = row_maker_select(&source->rows, needed);
+    session->fetcher.with_headers = row_maker_open(&source->rows, context, needed);
     session->mirror = (struct mirror){positions->client, &positions->partitions, context->reporter, owner, group};
     base->wake_fd = session->fetcher.wake_fd;
     return true;
@@ -217,6 +216,17 @@ static void report_tombstones(struct kafka_source *source, bool finally) {
     session->tombstones = 0;
 }
 
+/* A schema from a registry is offered like a sample, so that a topic without records has its columns too. */
+static bool consult_registry(struct kafka_source *source, struct offer *offer, struct error *err) {
+    const struct partitions *partitions = &source->session.positions.partitions;
+    for (size_t i = 0; i < partitions->count; i++) {
+        const char *topic = partitions->items[i]->topic;
+        bool is_new = i == 0 || strcmp(topic, partitions->items[i - 1]->topic) != 0;
+        if (is_new && !row_maker_consult(&source->rows, topic, &offer->has_data, err)) return false;
+    }
+    return true;
+}
+
 static bool source_plan(struct source *base, struct offer *offer, struct error *err) {
     struct kafka_source *source = (struct kafka_source *)base;
     struct session *session = &source->session;
@@ -247,6 +257,7 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
     bool all_fetching = fetcher_resume(&session->fetcher);
     session->progress_us = 0;
     if (!settled) return true;
+    if (base->samples && !consult_registry(source, offer, err)) return false;
 
     bool mirroring = mirror_serve(&session->mirror);
     /* Records that are held already will wake nobody. */
@@ -311,7 +322,7 @@ static bool source_read(struct source *base, struct piece *piece, void *work) {
 
 static bool source_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
     (void)offer;
-    return decoder_learn(((struct kafka_source *)base)->rows.value, learned, err);
+    return row_maker_learn(&((struct kafka_source *)base)->rows, learned, err);
 }
 
 static bool source_save(struct source *base, struct error *err) {

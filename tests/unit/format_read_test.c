@@ -293,7 +293,7 @@ END_TEST
 static const struct {
     const char *options, *want;
 } bad_options[] = {
-    {"schema: a INT", "t.yaml:1:1: 's' needs a format; add format: json, csv or text"},
+    {"schema: a INT", "t.yaml:1:1: 's' needs a format; add format: json, csv, text or avro"},
     {JSON "header: true", "t.yaml:3:9: header is an option of format csv, not of json; remove it"},
     {"format: text\nschema: a INT", "t.yaml:2:9: schema is an option of format json or csv, not of text; remove it"},
     {"format: csv\nschema: a ARRAY<INT>",

@@ -114,12 +114,6 @@ static const struct avro_step *find_plan(struct avro_container *container, struc
     return avro_decoder_plan(container->decoder, arena, container->schema, container->rank, problem);
 }
 
-const char *avro_container_show_schema(struct avro_container *container, struct arena *arena) {
-    const char *problem;
-    find_plan(container, arena, &problem);
-    return problem;
-}
-
 /* Claiming */
 
 static bool claim_block(struct avro_container *container, struct arena *arena, struct block *block) {
@@ -154,7 +148,7 @@ struct avro_stretch *avro_container_claim(struct avro_container *container, stru
     stretch->plan = find_plan(container, arena, &stretch->problem);
     size_t most = container->codec == AVRO_CODEC_NULL ? STRETCH_BLOCKS : STRETCH_PACKED_BLOCKS;
     int64_t start = container->offset, records = container->records;
-    while (!stretch->problem && container->offset < container->size && stretch->count < most &&
+    while (stretch->plan && !stretch->problem && container->offset < container->size && stretch->count < most &&
            container->offset - start < STRETCH_SIZE && container->records - records < STRETCH_RECORDS) {
         struct block block;
         if (claim_block(container, arena, &block))
@@ -164,7 +158,7 @@ struct avro_stretch *avro_container_claim(struct avro_container *container, stru
                 arena, "only %" PRId64 " records, in the first %" PRId64 " of %" PRId64 " bytes, were read: %s",
                 container->records, container->offset, container->size, container->problem.message);
     }
-    *is_last = stretch->problem || container->offset == container->size;
+    *is_last = !stretch->plan || stretch->problem || container->offset == container->size;
     return stretch;
 }
 
@@ -184,6 +178,7 @@ struct reading {
     const struct avro_stretch *stretch;
     struct piece *piece;
     int64_t records_left;
+    atomic_bool *partly_kept;
     struct slab slab;
 };
 
@@ -218,6 +213,13 @@ static bool emit_slab(struct reading *reading) {
     return kept == 0 || piece_emit(reading->piece, batch);
 }
 
+/* For bytes that the reject does not hold. `position` may be NULL. */
+static void reject_bytes(struct reading *reading, const int64_t *position, const char *message) {
+    *reading->partly_kept = true;
+    piece_reject_record(reading->piece, &(struct origin){.file = reading->stretch->path, .positions = position}, 0,
+                        REJECT_MALFORMED, message);
+}
+
 /* One reject accounts for the block's records from number `position` on. */
 static bool reject_block(struct reading *reading, const struct block *block, int64_t position, const char *cause) {
     if (!emit_slab(reading)) return false;
@@ -225,8 +227,7 @@ static bool reject_block(struct reading *reading, const struct block *block, int
         arena_printf(reading->piece->arena,
                      "records %" PRId64 " to %" PRId64 ", in the block at byte %" PRId64 ", were not read: %s",
                      position, block->first + block->count - 1, block->offset, cause);
-    piece_reject_record(reading->piece, &(struct origin){.file = reading->stretch->path, .positions = &position}, 0,
-                        REJECT_MALFORMED, message);
+    reject_bytes(reading, &position, message);
     return true;
 }
 
@@ -259,20 +260,19 @@ static bool read_block(struct reading *reading, struct block block) {
         if (slab->count == slab->rows->size && !emit_slab(reading)) return false;
     }
     if (cursor.at == cursor.end) return true;
-    piece_reject_record(reading->piece, &(struct origin){.file = reading->stretch->path}, 0, REJECT_MALFORMED,
-                        arena_printf(cursor.arena,
-                                     "the block at byte %" PRId64 " is damaged: %td bytes follow its last record",
-                                     block.offset, cursor.end - cursor.at));
+    reject_bytes(reading, NULL,
+                 arena_printf(cursor.arena,
+                              "the block at byte %" PRId64 " is damaged: %td bytes follow its last record",
+                              block.offset, cursor.end - cursor.at));
     return true;
 }
 
-bool avro_stretch_read(const struct avro_stretch *stretch, struct piece *piece) {
-    struct reading reading = {stretch, piece};
+bool avro_stretch_read(const struct avro_stretch *stretch, struct piece *piece, atomic_bool *partly_kept) {
+    struct reading reading = {stretch, piece, .partly_kept = partly_kept};
     for (size_t i = 0; i < stretch->count; i++) reading.records_left += stretch->blocks[i].count;
     for (size_t i = 0; i < stretch->count; i++)
         if (!read_block(&reading, stretch->blocks[i])) return false;
     if (!emit_slab(&reading)) return false;
-    if (stretch->problem)
-        piece_reject_record(piece, &(struct origin){.file = stretch->path}, 0, REJECT_MALFORMED, stretch->problem);
+    if (stretch->problem) reject_bytes(&reading, NULL, stretch->problem);
     return true;
 }

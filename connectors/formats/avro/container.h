@@ -16,8 +16,8 @@ struct avro_container *avro_container_open(struct avro_decoder *decoder, int fd,
 void avro_container_close(struct avro_container *container);
 /* Reads the next stretch into `arena`, and sets `*is_last`. One thread at a time. */
 struct avro_stretch *avro_container_claim(struct avro_container *container, struct arena *arena, bool *is_last);
-/* Any thread: decodes a stretch into piece_emit and piece_reject_record. False when piece_emit was. */
-bool avro_stretch_read(const struct avro_stretch *stretch, struct piece *piece);
-
-/* Lets the decoder take note of the file's schema. Returns why it cannot, in `arena`, or NULL. */
-const char *avro_container_show_schema(struct avro_container *container, struct arena *arena);
+/*
+ * Any thread: decodes a stretch into piece_emit and piece_reject_record; a file whose schema is news gives neither.
+ * Sets `*partly_kept` if some bytes are in no row and no reject. False when piece_emit was.
+ */
+bool avro_stretch_read(const struct avro_stretch *stretch, struct piece *piece, atomic_bool *partly_kept);

@@ -4,8 +4,10 @@
 #include "connectors/formats/avro/binary.h"
 #include "connectors/formats/avro/plan.h"
 #include "core/clock.h"
+#include "core/ddl.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +24,7 @@ struct writer {
     struct str text; /* A file's schema. */
     const struct avro_step *plan;
     const char *problem; /* In place of `plan`. */
+    bool is_news;        /* In place of both: its records wait for the columns that it calls for. */
     int64_t expires_us;
 };
 
@@ -81,7 +84,8 @@ static int append_json(const char *bytes, size_t length, void *out) {
     return 0;
 }
 
-static bool take_note(struct avro_decoder *decoder, const json_t *bundle, int64_t rank, struct error *err) {
+static bool take_note(struct avro_decoder *decoder, const json_t *bundle, int64_t rank, bool *is_news,
+                      struct error *err) {
     if (!decoder->learns) return true;
     AUTO_BUFFER struct buffer line = {0};
     AUTO_BUFFER struct buffer lines = {0};
@@ -92,7 +96,8 @@ static bool take_note(struct avro_decoder *decoder, const json_t *bundle, int64_
         snprintf(err->message + length, sizeof err->message - length, "; declare the columns to read with `schema`");
         return false;
     }
-    if (lines.length == decoder->learned.length) return true;
+    *is_news = lines.length > decoder->learned.length;
+    if (!*is_news) return true;
     for (size_t i = 0; i < decoder->news_count; i++)
         if (str_equal(decoder->news[i].line, buffer_str(&line))) return true;
     /* What finds no room is met again when the batch is read again. */
@@ -103,8 +108,10 @@ static bool take_note(struct avro_decoder *decoder, const json_t *bundle, int64_
 }
 
 bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, struct error *err) {
+    if (decoder->schema) return true;
     AUTO_JSON json_t *bundle = registry_latest(decoder->registry, subject, err);
-    return (bundle && take_note(decoder, bundle, -1, err)) || err->kind == ERR_DATA;
+    bool is_news;
+    return (bundle && take_note(decoder, bundle, -1, &is_news, err)) || err->kind == ERR_DATA;
 }
 
 bool avro_decoder_has_news(const struct avro_decoder *decoder) { return decoder->news_count > 0; }
@@ -114,13 +121,29 @@ static int compare_news(const void *left, const void *right) {
     return a->rank != b->rank ? (a->rank > b->rank) - (a->rank < b->rank) : str_compare(a->line, b->line);
 }
 
-void avro_decoder_learned(struct avro_decoder *decoder, struct buffer *out) {
+static void report_columns(const struct avro_decoder *decoder, struct str lines, struct reporter *reporter,
+                           const char *owner) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct avro_column root;
+    struct error err;
+    bool changed;
+    if (!merge_lines(arena, lines, &root, &changed, &err)) return;
+    const struct type *schema = avro_column_type(arena, &root);
+    if (!decoder->schema || !type_equal(schema, decoder->schema))
+        report(reporter, REPORT_INFO, "%s: the Avro schemas %sgive the columns %s", owner,
+               decoder->schema ? "now " : "", ddl_schema_text(arena, schema));
+}
+
+void avro_decoder_learn(struct avro_decoder *decoder, struct buffer *out, struct reporter *reporter,
+                        const char *owner) {
+    if (!decoder->news_count) return;
     AUTO_BUFFER struct buffer lines = {0};
     buffer_append(&lines, decoder->learned.data, decoder->learned.length);
-    if (decoder->news_count) qsort(decoder->news, decoder->news_count, sizeof(struct news), compare_news);
+    qsort(decoder->news, decoder->news_count, sizeof(struct news), compare_news);
     struct error ignored; /* A schema that does not go with the other news has its records rejected next time. */
     for (size_t i = 0; i < decoder->news_count; i++) try_line(&lines, decoder->news[i].line, &ignored);
     buffer_append(out, lines.data, lines.length);
+    report_columns(decoder, buffer_str(&lines), reporter, owner);
 }
 
 /* Binding */
@@ -161,8 +184,9 @@ bool avro_decoder_is_bare(const struct avro_decoder *decoder) {
     return decoder->root.is_bare && decoder->root.count == 1;
 }
 size_t avro_decoder_max_record_size(const struct avro_decoder *decoder) { return decoder->max_record_size; }
-struct registry *avro_decoder_registry(const struct avro_decoder *decoder) {
-    return decoder->registry;
+
+void avro_decoder_open(struct avro_decoder *decoder, const atomic_bool *stopping) {
+    if (decoder->registry) registry_open(decoder->registry, stopping);
 }
 
 void avro_decoder_select(struct avro_decoder *decoder, const bool *needed) {
@@ -194,9 +218,9 @@ static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struc
                         struct error *err) {
     AUTO_JSON json_t *bundle = fetch_bundle(decoder, writer, err);
     const struct avro_node *node = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
-    if (node && take_note(decoder, bundle, rank, err))
+    if (node && take_note(decoder, bundle, rank, &writer->is_news, err) && !writer->is_news)
         writer->plan = avro_plan(arena, node, &decoder->root, decoder->needed, err);
-    if (writer->plan) return true;
+    if (writer->plan || writer->is_news) return true;
     if (err->kind != ERR_DATA) return false;
     writer->problem = writer->id < 0
                           ? arena_printf(arena, "the file's schema cannot be used: %s", err->message)
@@ -212,14 +236,15 @@ static bool resolve_locked(struct avro_decoder *decoder, struct arena *arena, st
     for (size_t i = 0; i < decoder->writer_count && !known; i++)
         if (decoder->writers[i].id == writer->id && str_equal(decoder->writers[i].text, writer->text))
             known = &decoder->writers[i];
-    if (known && (known->plan || known->id < 0 || clock_steady_us() < known->expires_us)) {
+    if (known && (!known->problem || known->id < 0 || clock_steady_us() < known->expires_us)) {
         *writer = *known;
         return true;
     }
     bool has_room = arena_used(decoder->arena) < MAX_CACHE_SIZE;
     if (!plan_writer(decoder, has_room ? decoder->arena : arena, writer, rank, err)) return false;
     /* Garbage that looks like ids must leave room for real schemas. */
-    if (!has_room || (!known && decoder->writer_count >= (writer->plan ? MAX_WRITERS : MAX_WRITERS / 2))) return true;
+    if (!has_room || (!known && decoder->writer_count >= (writer->problem ? MAX_WRITERS / 2 : MAX_WRITERS)))
+        return true;
     if (writer->text.length) writer->text.data = arena_copy(decoder->arena, writer->text.data, writer->text.length);
     if (known)
         *known = *writer;
@@ -281,8 +306,9 @@ static const char *read_message(struct arena *arena, const struct writer *writer
     return arena_printf(arena, "it is not a value of schema %" PRId64 ": %s", writer->id, cursor.problem);
 }
 
-struct batch *avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const struct str *messages,
-                                   uint32_t count, const char ***failures, struct error *err) {
+bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const struct str *messages, uint32_t count,
+                          struct batch **batch, const char ***failures, struct error *err) {
+    bool has_news = false;
     const char **problems = *failures = ARENA_ARRAY(arena, const char *, count);
     struct column *rows = avro_decoder_rows(decoder, arena, count);
     uint32_t *selected = arena_alloc(arena, count * sizeof *selected), kept = 0;
@@ -297,13 +323,15 @@ struct batch *avro_decode_messages(struct avro_decoder *decoder, struct arena *a
         struct writer *writer = &recent[id % RECENT_IDS];
         if (UNLIKELY(writer->id != id)) {
             *writer = (struct writer){.id = id};
-            if (!resolve(decoder, arena, writer, id, err)) return NULL;
+            if (!resolve(decoder, arena, writer, id, err)) return false;
+            has_news |= writer->is_news;
         }
+        if (has_news) continue;
         problems[slot] = read_message(arena, writer, message, rows, slot);
         selected[kept] = slot;
         kept += !problems[slot];
     }
-    struct batch *batch = avro_decoder_batch(decoder, arena, rows);
-    batch->selection = (struct selection){selected, kept};
-    return batch;
+    *batch = has_news ? NULL : avro_decoder_batch(decoder, arena, rows);
+    if (*batch) (*batch)->selection = (struct selection){selected, kept};
+    return true;
 }

@@ -19,27 +19,25 @@ bool avro_decoder_learns(const struct avro_decoder *decoder);
 /* Whether the values are no records, so that the one column is the value itself. */
 bool avro_decoder_is_bare(const struct avro_decoder *decoder);
 size_t avro_decoder_max_record_size(const struct avro_decoder *decoder);
-/* NULL for files. It has to be opened. */
-struct registry *avro_decoder_registry(const struct avro_decoder *decoder);
-/* Which columns to fill; NULL for all. Nothing may be decoding. */
+void avro_decoder_open(struct avro_decoder *decoder, const atomic_bool *stopping);
+/* Which columns to fill; NULL for all. It forgets plans and news, so nothing may be decoding. */
 void avro_decoder_select(struct avro_decoder *decoder, const bool *needed);
 
 /*
- * Any thread. As decode_messages, except that strings are views of `messages`, and that it returns NULL when the
- * registry does not answer. Without a schema it only takes note of the writers'.
+ * Any thread. As decode_messages_from, except that strings are views of `messages`, and that it fails when the registry
+ * does not answer. `*batch` is NULL when a writer's schema is news.
  */
-struct batch *avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const struct str *messages,
-                                   uint32_t count, const char ***failures, struct error *err);
+bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const struct str *messages, uint32_t count,
+                          struct batch **batch, const char ***failures, struct error *err);
 
-/* Takes note of the subject's latest schema, if it has one. */
+/* While it has no columns: takes the subject's latest schema, if there is one, as news that goes before any other. */
 bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, struct error *err);
-/* Whether a schema that it took note of changes the columns. Nothing may be decoding. */
+/* Whether it has met a schema that changes the columns. Nothing may be decoding. */
 bool avro_decoder_has_news(const struct avro_decoder *decoder);
-/* Appends all that it has learned, with any news, for binding->learned. It is text without control characters but \n.
- */
-void avro_decoder_learned(struct avro_decoder *decoder, struct buffer *out);
+/* If it has news, logs the columns and appends all that it has learned, as text, for binding->learned. */
+void avro_decoder_learn(struct avro_decoder *decoder, struct buffer *out, struct reporter *reporter, const char *owner);
 
-/* For container.c. Any thread. The plan outlives `arena`, or lives in it. NULL with `*problem` for a bad schema. */
+/* For container.c; any thread. The plan lasts as long as `arena`. NULL for news, or a bad schema's `*problem`. */
 const struct avro_step *avro_decoder_plan(struct avro_decoder *decoder, struct arena *arena, struct str schema,
                                           int64_t rank, const char **problem);
 /* What a plan fills, and the batch that shows those columns. */

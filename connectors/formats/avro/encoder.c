@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "core/utf8.h"
 
+#include <jansson.h>
 #include <pthread.h>
 
 /* Spark's name for it. */

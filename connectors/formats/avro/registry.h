@@ -21,8 +21,8 @@ void registry_open(struct registry *registry, const atomic_bool *stopping);
  * These return a bundle for avro_schema_parse, or NULL: with ERR_DATA when the registry has said that it has no such
  * Avro schema, and with ERR_TRANSIENT when it has not said anything of the kind.
  */
-json_t *registry_schema(struct registry *registry, uint32_t id, struct error *err);
-json_t *registry_latest(struct registry *registry, const char *subject, struct error *err);
+struct json_t *registry_schema(struct registry *registry, uint32_t id, struct error *err);
+struct json_t *registry_latest(struct registry *registry, const char *subject, struct error *err);
 
 /* Finds the schema under the subject, or adds it there. ERR_FATAL when the registry refuses it. */
 bool registry_register(struct registry *registry, const char *subject, const char *schema, uint32_t *id,

@@ -5,6 +5,7 @@
 #include "core/utf8.h"
 
 #include <ctype.h>
+#include <jansson.h>
 
 /* Defaults may be made of other defaults, so without these a small schema could take any time and memory. */
 #define MAX_DEFAULT_SIZE 65536

@@ -5,7 +5,8 @@
 #include "core/error.h"
 #include "core/str.h"
 
-#include <jansson.h>
+/* jansson.h cannot be included beside core/json_read.h, so no header here does. */
+struct json_t;
 
 #define AVRO_MAX_SCHEMA_SIZE (4 << 20)
 /* Of a schema and of a value. A union counts as a level. */
@@ -57,11 +58,11 @@ struct avro_node {
 };
 
 /* NULL, with an ERR_DATA, for text that is not JSON. */
-json_t *avro_json_parse(struct str text, struct error *err);
+struct json_t *avro_json_parse(struct str text, struct error *err);
 #define AUTO_JSON CLEANUP(json_decrefp)
 
 /* A bundle is a JSON array of the schemas that one refers to, and then that one. NULL, with an ERR_DATA, if invalid. */
-const struct avro_node *avro_schema_parse(const json_t *bundle, struct arena *arena, struct error *err);
+const struct avro_node *avro_schema_parse(const struct json_t *bundle, struct arena *arena, struct error *err);
 
 /* "long", "timestamp", "record 'Order'", for messages. */
 const char *avro_node_text(struct arena *arena, const struct avro_node *node);
