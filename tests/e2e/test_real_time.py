@@ -202,6 +202,22 @@ def test_waits_for_a_sink_that_is_down_at_the_start(ws, mock):
     daemon.stop()
 
 
+def test_a_stop_gives_up_a_batch_that_cannot_be_delivered(ws, mock):
+    spec = with_console(copy_pipeline(**OPEN))
+    spec["sinks"]["out"] = to_kafka(mock, mock.topic(), "at_least_once") | {"from": "events"}
+    ws.pipeline(spec)
+    ws.write("in/1.json", ids(1))
+    daemon = ws.start()
+    daemon.wait_until(lambda: mock.read("events"))
+    mock.tell("down")
+    ws.write("in/2.json", ids(1, 2))
+    await_rows(daemon, ids(2))
+    daemon.stop()
+    mock.tell("up")
+    assert ws.run().rows == ids(2)
+    assert [json.loads(record.value()) for record in mock.read("events")] == ids(1) + ids(2)
+
+
 def test_kills_lose_nothing_and_state_counts_each_row_once(ws, broker):
     source, copies = broker.topic(partitions=3), broker.topic()
     steps = [{"aggregate": {"by": "id % 7 AS k", "compute": "count(*) AS n"}}]
