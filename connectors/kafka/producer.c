@@ -150,7 +150,7 @@ bool producer_open(struct producer *producer, const struct kafka_settings *setti
         {"queue.buffering.max.kbytes", queue_kib},
         {"queue.buffering.max.messages", "50000"},
         {"request.timeout.ms", "60000"},
-        {"retry.backoff.ms", "20"},
+        {"retry.backoff.ms", transactional_id ? "3" : "20"},
         {"linger.ms", context->real_time && !transactional_id ? "0" : "5"},
         {transactional_id ? "transaction.timeout.ms" : NULL, TRANSACTION_TIMEOUT_MS},
         {0},
@@ -235,7 +235,7 @@ static bool drain(struct producer *producer, int room, struct error *err) {
         if (room)
             rd_kafka_poll(handle, 2); /* Successes make no event that would end the wait. */
         else
-            rd_kafka_flush(handle, 2);
+            rd_kafka_flush(handle, 1);
         if (!check_deliveries(producer, err)) return false;
         waiting = rd_kafka_outq_len(handle);
         if (waiting < before) progress_us = clock_steady_us();

@@ -342,19 +342,29 @@ static bool send_messages(void *context, struct str messages, struct error *err)
     return atomic_load(session->context.stopping) ? error_cancelled(err) : send_some(session, &messages, &lost, err);
 }
 
+/*
+ * Brokers refuse a transaction's first request until they have wound up the one before. The library repeats the mark's
+ * after retry.backoff.ms, but a record's only after a fixed 20 ms, so the mark goes first.
+ */
+static bool begin_with_mark(struct session *session, struct mark mark, struct error *err) {
+    struct producer *producer = &session->producer;
+    AUTO_FREE char *text = mark_text(mark);
+    if (!producer_topic(producer, str_of(session->mark_topic), err) || !producer_begin(producer, err) ||
+        !producer_add_offset(producer, session->mark_topic, mark.batch_id, text, err))
+        return false;
+    CRASH_POINT("kafka_marked");
+    return true;
+}
+
 static bool send_batch(struct kafka_sink *sink, struct mark mark, struct str spooled, struct error *err) {
     struct session *session = &sink->session;
     struct producer *producer = &session->producer;
     bool transactional = session->transactional_id != NULL;
-    if (transactional && !(producer_topic(producer, str_of(session->mark_topic), err) && producer_begin(producer, err)))
-        return false;
+    if (transactional && !begin_with_mark(session, mark, err)) return false;
     if (!spool_read(&session->spool, mark, spooled, send_messages, sink, err) || !producer_flush(producer, err))
         return false;
     CRASH_POINT("kafka_sent");
     if (!transactional) return true;
-    AUTO_FREE char *text = mark_text(mark);
-    if (!producer_add_offset(producer, session->mark_topic, mark.batch_id, text, err)) return false;
-    CRASH_POINT("kafka_marked");
     if (!producer_commit(producer, err)) return false;
     CRASH_POINT("kafka_committed");
     return true;
