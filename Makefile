@@ -6,6 +6,7 @@
 # make format       rewrites the sources as lint wants them
 # make bench        times weir beside Spark, on files and on Kafka; with ARGS='--no-spark yahoo', only bench/bench.py
 # make bench-kafka  times weir on Kafka, beside bare librdkafka and Spark; ARGS goes to bench/kafka.py
+# make bench-files  measures the files source on folders of many files; ARGS goes to bench/files.py
 # make bench-scale  measures memory and state at large sizes; ARGS goes to bench/scale.py
 # make docs         rewrites the generated pages of docs/
 # make clean
@@ -93,7 +94,7 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS)
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := demo test test-quick lint format bench bench-kafka bench-scale docs clean
+TASKS := demo test test-quick lint format bench bench-kafka bench-files bench-scale docs clean
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
 
 demo:
@@ -139,6 +140,11 @@ bench-kafka:
 	@scripts/setup bench
 	@$(MAKE) MODE=release build/weir build/bench-tools/bare_kafka build/bench-tools/latency_probe
 	PYTHONPATH=tests/conformance/tools build/venv/bench/bin/python bench/kafka.py $(ARGS)
+
+bench-files:
+	@scripts/setup bench
+	@$(MAKE) MODE=release
+	build/venv/bench/bin/python bench/files.py --weir build/weir $(ARGS)
 
 bench-scale:
 	@scripts/setup bench
