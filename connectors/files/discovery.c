@@ -16,9 +16,9 @@
 #define LISTING_SHARE 10
 /* While a file is copied in, a pause this long lets the kernel merge its events. */
 #define WRITE_PAUSE_US 2000
-/* How long a listing holds the pipeline at a time: a backfill, and one that new files depend on. */
+/* How long a listing holds the pipeline at a time: beside events, and in place of them. */
 #define SLICE_US (5 * US_PER_MS)
-#define URGENT_SLICE_US (100 * US_PER_MS)
+#define POLLING_SLICE_US (100 * US_PER_MS)
 
 static void fall_back_to_polling(struct discovery *discovery, int errno_value) {
     const char *limit = errno_value == ENOSPC ? "max_user_watches" : "max_user_instances";
@@ -224,7 +224,8 @@ static bool continue_listing(struct discovery *discovery, struct error *err) {
     int64_t start_us = clock_steady_us(), now_us;
     /* A pipeline that seldom asks, being busy or on a long trigger, gives a share of the time since it last did. */
     int64_t away_us = discovery->paused_us ? start_us - discovery->paused_us : 0;
-    int64_t slice_us = discovery->urgent ? MAX(URGENT_SLICE_US, away_us) : MAX(SLICE_US, away_us / LISTING_SHARE);
+    int64_t share_us = discovery->urgent ? away_us : away_us / LISTING_SHARE;
+    int64_t slice_us = MAX(share_us, discovery->polling ? POLLING_SLICE_US : SLICE_US);
     do {
         if (!step_listing(discovery, err)) return false;
         now_us = clock_steady_us();

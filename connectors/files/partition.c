@@ -5,13 +5,17 @@
 #include "core/utf8.h"
 #include "core/value_text.h"
 
+#include <ctype.h>
 #include <limits.h>
+#include <stdlib.h>
+
+#define NULL_VALUE "__HIVE_DEFAULT_PARTITION__"
 
 static void append_escaped(struct buffer *out, char byte) { buffer_printf(out, "%%%02X", (unsigned char)byte); }
 
 void partition_escape(struct buffer *out, struct str value) {
     const char *at = value.data, *end = at + value.length;
-    if (str_equal(value, STR(PARTITION_NULL))) append_escaped(out, *at++);
+    if (str_equal(value, STR(NULL_VALUE))) append_escaped(out, *at++);
     while (at < end) {
         unsigned char byte = (unsigned char)*at;
         size_t size = byte < 0x80 ? 1 : utf8_valid_size(at, end);
@@ -22,6 +26,30 @@ void partition_escape(struct buffer *out, struct str value) {
             at += size;
         }
     }
+}
+
+static struct str unescape(struct arena *arena, const char *at, const char *end) {
+    struct buffer out = {.arena = arena};
+    for (; at < end; at++) {
+        char byte = *at;
+        if (byte == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            byte = (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16);
+            at += 2;
+        }
+        buffer_append_char(&out, byte);
+    }
+    const char *text = buffer_text(&out);
+    return (struct str){text, out.length};
+}
+
+bool partition_parse(struct str folder, struct arena *arena, struct str *key, struct str *value) {
+    const char *equals = memchr(folder.data, '=', folder.length), *end = folder.data + folder.length;
+    if (!equals) return false;
+    struct str spelled = {equals + 1, (size_t)(end - equals - 1)};
+    bool is_null = !spelled.length || str_equal(spelled, STR(NULL_VALUE));
+    *key = unescape(arena, folder.data, equals);
+    *value = is_null ? (struct str){0} : unescape(arena, spelled.data, end);
+    return true;
 }
 
 static bool bind_column(struct partitioning *partitioning, struct snippet name,
@@ -81,7 +109,7 @@ static void append_value(struct buffer *out, const struct column *column, uint32
         value = (struct str){text, (size_t)(value_text_put(text, column, row, zone) - text)};
     }
     if (value.length == 0) {
-        buffer_append_text(out, PARTITION_NULL);
+        buffer_append_text(out, NULL_VALUE);
     } else {
         partition_escape(out, (struct str){value.data, MIN(value.length, NAME_MAX)});
     }

@@ -3,9 +3,6 @@
 
 #include "engine/connector.h"
 
-/* The value in the name of the folder for nulls. */
-#define PARTITION_NULL "__HIVE_DEFAULT_PARTITION__"
-
 struct partitioning {
     const struct time_zone *zone;
     size_t count;
@@ -30,3 +27,5 @@ struct partition *partition_rows(const struct partitioning *partitioning, struct
 
 /* Appends `value` so that it is one harmless part of a folder's name, and can be read back exactly. */
 void partition_escape(struct buffer *out, struct str value);
+/* Reads a folder's name, or returns false if it is not `key=value`. A NUL follows each; a null has no `data`. */
+bool partition_parse(struct str folder, struct arena *arena, struct str *key, struct str *value);

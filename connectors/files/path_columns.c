@@ -1,11 +1,11 @@
 #include "connectors/files/path_columns.h"
 
+#include "connectors/files/folder_keys.h"
 #include "connectors/files/partition.h"
 #include "core/ddl.h"
 #include "core/utf8.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 enum { FILE_PATH, FILE_NAME, FILE_SIZE, BLOCK_START, BLOCK_LENGTH, MODIFICATION_TIME, METADATA_COUNT };
 
@@ -53,7 +53,14 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
         if (!check_added(own, added->fields[i], text, binding)) return false;
         ARENA_PUSH(arena, fields, count, added->fields[i]);
     }
+    const char *learned = folder_keys_learned(binding);
+    const struct type *inferred = learned ? ddl_parse_schema((struct snippet){.text = learned}, arena, &err) : NULL;
+    if (learned && !inferred) return diagnose_error(binding->diagnostics, &err);
+    for (size_t i = 0; inferred && i < inferred->field_count; i++)
+        if (type_find_field(type_struct(arena, fields, count), inferred->fields[i].name) < 0)
+            ARENA_PUSH(arena, fields, count, inferred->fields[i]);
     *columns = (struct path_columns){.own_count = own->field_count,
+                                     .learned = learned,
                                      .fillable_count = count,
                                      .root_length = strlen(root),
                                      .rules = {.zone = binding->zone}};
@@ -62,6 +69,10 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
         ARENA_PUSH(arena, fields, count, (struct field){"_metadata", metadata_type(arena)});
     columns->schema = type_struct(arena, fields, count);
     return true;
+}
+
+const char *path_columns_name(const struct path_columns *columns, const char *path) {
+    return path + MIN(columns->root_length, strlen(path));
 }
 
 /* Copies slot 0 of a column that is not nested into the others. */
@@ -106,31 +117,16 @@ static struct column *make_metadata(const struct path_filler *filler, struct are
     return metadata;
 }
 
-static struct str unescape(struct arena *arena, const char *at, const char *end) {
-    struct buffer out = {.arena = arena};
-    for (; at < end; at++) {
-        char byte = *at;
-        if (byte == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            byte = (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16);
-            at += 2;
-        }
-        buffer_append_char(&out, byte);
-    }
-    const char *text = buffer_text(&out);
-    return (struct str){text, out.length};
-}
-
 /* Fills the column that one folder of the path names, if any. Returns why it cannot, or NULL. */
 static const char *fill_from_folder(const struct path_columns *columns, struct arena *arena, struct str folder,
                                     struct batch *batch) {
-    const char *equals = memchr(folder.data, '=', folder.length), *end = folder.data + folder.length;
-    if (!equals) return NULL;
-    int index = type_find_field(columns->schema, unescape(arena, folder.data, equals).data);
+    struct str key, value;
+    if (!partition_parse(folder, arena, &key, &value)) return NULL;
+    int index = type_find_field(columns->schema, key.data);
     if (index < 0 || (size_t)index >= columns->fillable_count || !columns->needed[index]) return NULL;
     struct field field = columns->schema->fields[index];
     struct column *column = batch->columns[index] = column_new(arena, field.type, batch->size);
-    struct str spelled = {equals + 1, (size_t)(end - equals - 1)}, value = unescape(arena, spelled.data, end);
-    if (!spelled.length || str_equal(spelled, STR(PARTITION_NULL))) return NULL;
+    if (!value.data) return NULL;
     if (!can_be_a_folder(field.type) || !utf8_is_valid(value) || !value_read_text(&columns->rules, value, column, 0))
         return arena_printf(arena, "column '%s' wants %s, but its folder is %s; rename the folder, or change the type",
                             field.name, ddl_type_text(arena, field.type), value_excerpt(arena, folder));
@@ -144,7 +140,7 @@ static const struct batch *finish(const struct finisher *finisher, struct piece 
     const struct type *schema = columns->schema;
     struct batch *batch = batch_reshape(piece->arena, own, schema);
     for (size_t i = 0; i < columns->own_count; i++) batch->columns[i] = own->columns[i];
-    const char *at = filler->path + MIN(columns->root_length, strlen(filler->path));
+    const char *at = path_columns_name(columns, filler->path);
     for (const char *slash; (slash = strchr(at, '/')); at = slash + 1) {
         const char *problem = fill_from_folder(columns, piece->arena, (struct str){at, (size_t)(slash - at)}, batch);
         if (!problem) continue;

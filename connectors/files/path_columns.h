@@ -5,9 +5,10 @@
 #include "core/value_read.h"
 
 struct path_columns {
-    const struct type *schema; /* The file's own columns, then `partition_columns`, then `_metadata`. */
+    const struct type *schema; /* The file's own columns, then those of folders, then `_metadata`. */
     size_t own_count;
     size_t fillable_count; /* All but `_metadata`. */
+    const char *learned;   /* The DDL of the folders' inferred columns, or NULL. */
     size_t root_length;
     struct value_rules rules;
     const bool *needed; /* Set by the owner's `open`. */
@@ -17,6 +18,9 @@ struct path_columns {
 bool path_columns_bind(struct path_columns *columns, const struct type *own, const char *root,
                        const struct folder_options *options, bool with_metadata,
                        const struct connector_binding *binding);
+
+/* The part of a file's path below the root. */
+const char *path_columns_name(const struct path_columns *columns, const char *path);
 
 /* Completes the rows of one file, as a piece's finisher. */
 struct path_filler {

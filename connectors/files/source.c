@@ -1,6 +1,7 @@
 /* The `files` source. Its position is the set of files that it has seen; a batch is the oldest that it has not. */
 #include "connectors/files/after_read.h"
 #include "connectors/files/files.h"
+#include "connectors/files/folder_keys.h"
 #include "connectors/files/follow.h"
 #include "connectors/files/seen.h"
 #include "connectors/files/tail.h"
@@ -39,7 +40,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
     const struct source_options *options = binding->options;
     struct files_source *source = ARENA_NEW(binding->arena, struct files_source);
     bool valid = folder_bind(&source->folder, options->path, &options->folder, binding);
-    source->decoder = decoder_bind(binding, &options->decoder, FRAMING_STREAM);
+    source->decoder = folder_keys_bind_decoder(binding, &options->decoder);
     valid &= after_read_bind(&source->after_read, &source->folder, binding);
     bool follows = options->on_change == ON_CHANGE_FOLLOW;
     if (follows && source->after_read.action != AFTER_READ_KEEP)
@@ -254,7 +255,7 @@ static bool source_read(struct source *base, struct piece *piece, void *work) {
 
 static bool source_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
     (void)offer;
-    return decoder_learn(((struct files_source *)base)->decoder, learned, err);
+    return folder_keys_learn(&((struct files_source *)base)->reader, base->samples, learned, err);
 }
 
 static bool save_input(struct files_source *source, const struct input *input, struct error *err) {

@@ -5,6 +5,7 @@
 #include "connectors/files/backlog.h"
 #include "connectors/files/files.h"
 #include "connectors/files/folder.h"
+#include "connectors/files/folder_keys.h"
 #include "connectors/files/reader.h"
 #include "connectors/files/watch.h"
 #include "core/clock.h"
@@ -69,7 +70,7 @@ static struct source *table_bind(const struct connector_binding *binding) {
     const struct table_options *options = binding->options;
     struct files_table *table = ARENA_NEW(binding->arena, struct files_table);
     bool valid = folder_bind(&table->whole_folder, options->path, &options->folder, binding);
-    table->decoder = decoder_bind(binding, &options->decoder, FRAMING_STREAM);
+    table->decoder = folder_keys_bind_decoder(binding, &options->decoder);
     if (!valid || !table->decoder) return NULL;
     if (!path_columns_bind(&table->columns, decoder_schema(table->decoder), options->path, &options->folder, false,
                            binding))
@@ -217,7 +218,7 @@ static bool table_read(struct source *base, struct piece *piece, void *work) {
 
 static bool table_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
     (void)offer;
-    return decoder_learn(((struct files_table *)base)->decoder, learned, err);
+    return folder_keys_learn(&((struct files_table *)base)->reader, base->samples, learned, err);
 }
 
 static void table_close(struct source *base) {

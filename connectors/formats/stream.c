@@ -266,7 +266,7 @@ static void take_turn(struct job *job, struct range range) {
 
 static const char *flaw_message(const struct job *job, enum flaw flaw) {
     struct stream *stream = job->stream;
-    if (job->refusal || job->damage || flaw == FLAW_TOO_LONG) stream->dropped_bytes = true;
+    if (job->refusal || job->damage || is_long(flaw)) stream->dropped_bytes = true;
     if (job->refusal) return job->refusal;
     if (flaw == FLAW_CUT_SHORT && job->damage) return job->damage;
     if (stream->header.problem) return stream->header.problem;

@@ -1,5 +1,6 @@
 """What becomes of a file after it was read: `after_read`, `on_change` and `forget_after`."""
 
+import gzip
 import os
 import subprocess
 import tempfile
@@ -60,9 +61,10 @@ def test_delete_leaves_what_is_in_neither_rows_nor_rejects(ws):
     ws.write("in/long-line", "x" * 5000 + "\n")
     ws.write("in/binary", b"PK\x03\x04" + bytes(100))
     ws.write("in/empty", "")
+    ws.write("in/cut.gz", gzip.compress(b'{"id": 2}\n')[:15])
     result = ws.run()
     assert ids(result) == [1]
-    assert sorted(os.listdir(ws / "in")) == ["binary", "empty", "long-line"]
+    assert sorted(os.listdir(ws / "in")) == ["binary", "cut.gz", "empty", "long-line"]
     assert "in/long-line is not deleted" in result.log
 
 

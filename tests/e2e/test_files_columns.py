@@ -69,6 +69,24 @@ def test_partition_columns_add_to_a_format_without_a_schema(ws):
     assert [(row["value"], row.get("host")) for row in ws.output()] == [("one", "a"), ("two", None)]
 
 
+def test_an_inferred_schema_has_the_folders_of_its_sample(ws):
+    steps = [{"set": {"types": "concat_ws(' ', typeof(day), typeof(n), typeof(code), typeof(hinted))"}}]
+    spec = copy_pipeline(steps=steps, source={"schema_hints": "hinted DOUBLE", "rescued_data_column": ""})
+    del spec["sources"]["events"]["schema"]
+    ws.pipeline(spec)
+    ws.write("in/day=2026-03-01/n=-5/code=12/hinted=1/a", [{"id": 1}])
+    ws.write("in/day=2026-03-02/n=0/code=007/hinted=2/a", [{"id": 2}])
+    ws.run()
+    ws.write("in/day=2026-03-03/n=1/code=x/hinted=3/later=1/a", [{"id": 3, "more": True}])
+    ws.run()
+    types = "date bigint string double"
+    assert ws.output() == [
+        {"id": 1, "hinted": 1, "day": "2026-03-01", "n": -5, "code": "12", "types": types},
+        {"id": 2, "hinted": 2, "day": "2026-03-02", "n": 0, "code": "007", "types": types},
+        {"id": 3, "hinted": 3, "more": True, "day": "2026-03-03", "n": 1, "code": "x", "types": types},
+    ]
+
+
 def test_a_table_has_its_folders_as_columns(ws):
     spec = copy_pipeline(steps=[{"join": {"with": "names", "using": ["id"]}}])
     spec["tables"] = {"names": {"type": "files", "path": "names", "format": "csv", "schema": "id BIGINT, name STRING"}}

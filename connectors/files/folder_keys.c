@@ -1,0 +1,73 @@
+#include "connectors/files/folder_keys.h"
+
+#include "connectors/files/partition.h"
+#include "core/ddl.h"
+#include "core/time_text.h"
+#include "core/utf8.h"
+
+/* So many always fit a BIGINT. */
+#define MAX_DIGITS 18
+
+struct decoder *folder_keys_bind_decoder(const struct connector_binding *binding,
+                                         const struct decoder_options *options) {
+    struct connector_binding own = *binding;
+    if (own.learned.length) own.learned = str_of(own.learned.data);
+    return decoder_bind(&own, options, FRAMING_STREAM);
+}
+
+const char *folder_keys_learned(const struct connector_binding *binding) {
+    struct str learned = binding->learned;
+    const char *end = learned.length ? memchr(learned.data, '\0', learned.length) : NULL;
+    return end && !node_get(binding->node, "schema") ? end + 1 : NULL;
+}
+
+/* The type that leaves the value as it is written. A NUL follows it. */
+static enum type_id type_for(struct str value) {
+    const char *digits = value.data + (value.data[0] == '-');
+    size_t count = strspn(digits, "0123456789");
+    int64_t days;
+    if (count && count <= MAX_DIGITS && !digits[count] && (*digits != '0' || value.length == 1)) return TYPE_BIGINT;
+    bool is_date = value.length == strlen("2026-03-01") && count == 4 && value.data[7] == '-';
+    return is_date && date_parse(value, &days) ? TYPE_DATE : TYPE_STRING;
+}
+
+struct keys {
+    struct arena *arena;
+    struct field *fields;
+    size_t count;
+};
+
+static void add_folder(struct keys *keys, struct str folder) {
+    struct str key, value;
+    if (!partition_parse(folder, keys->arena, &key, &value) || !utf8_is_valid(key) || !key.data[0]) return;
+    size_t at = 0;
+    while (at < keys->count && !name_equal(keys->fields[at].name, key.data)) at++;
+    if (at == keys->count)
+        ARENA_PUSH(keys->arena, keys->fields, keys->count, (struct field){key.data, type_of(TYPE_VOID)});
+    if (!value.data) return;
+    enum type_id known = keys->fields[at].type->id, found = type_for(value);
+    keys->fields[at].type = type_of(known == TYPE_VOID || known == found ? found : TYPE_STRING);
+}
+
+static const char *infer(const struct reader *reader, struct arena *arena) {
+    struct keys keys = {.arena = arena};
+    for (size_t i = 0; i < reader->count; i++) {
+        const char *at = path_columns_name(reader->columns, reader->inputs[i].path);
+        for (const char *slash; (slash = strchr(at, '/')); at = slash + 1)
+            add_folder(&keys, (struct str){at, (size_t)(slash - at)});
+    }
+    for (size_t i = 0; i < keys.count; i++)
+        if (keys.fields[i].type->id == TYPE_VOID) keys.fields[i].type = type_of(TYPE_STRING);
+    return keys.count ? ddl_schema_text(arena, type_struct(arena, keys.fields, keys.count)) : NULL;
+}
+
+bool folder_keys_learn(const struct reader *reader, bool samples, struct buffer *learned, struct error *err) {
+    if (!decoder_learn(reader->decoder, learned, err)) return false;
+    if (!learned->length) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *keys = samples ? infer(reader, arena) : reader->columns->learned;
+    if (!keys) return true;
+    buffer_append_char(learned, '\0');
+    buffer_append_text(learned, keys);
+    return true;
+}
