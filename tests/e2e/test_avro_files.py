@@ -2,6 +2,7 @@
 
 import json
 import random
+import zlib
 
 import pytest
 from avro_samples import (
@@ -82,6 +83,32 @@ def test_every_codec_in_many_blocks(ws):
     ws.run("--threads", "3")
     assert ws.output() == expected
     assert ws.rejects() == []
+
+
+def test_a_block_of_very_many_records(ws):
+    count = 400_000
+    block = zlib.compress(b"\x02\x02a" * count, wbits=-15)
+    spec = avro_pipeline(steps=[{"aggregate": {"compute": "sum(id) AS total, max(text) AS text"}}])
+    spec["sinks"]["out"] = {"type": "console", "format": "json", "from": "result", "mode": "complete"}
+    ws.pipeline(spec)
+    ws.write("in/1.avro", by_hand(record(id="long", text="string"), (count, block), (count, block), codec="deflate"))
+    assert ws.run().rows == [{"total": 2 * count, "text": "a"}]
+
+
+def test_a_wider_type_is_learned_before_it_can_fail_the_batch(ws):
+    ws.pipeline(avro_pipeline() | {"on_error": "fail"})
+    for number, (kind, value) in enumerate([("int", 1), ("long", 2**40), ("double", 0.5)]):
+        ws.write(f"in/{number}.avro", container(record(n=kind), [{"n": value}]))
+        ws.run()
+    assert ws.output() == [{"n": 1}, {"n": 2**40}, {"n": 0.5}]
+
+
+def test_a_damaged_file_is_not_deleted_after_reading(ws):
+    ws.pipeline(avro_pipeline(after_read="delete"))
+    ws.write("in/whole", container(IDS, ids(2)))
+    ws.write("in/cut", container(IDS, ids(2))[:-1])
+    ws.run()
+    assert [path.name for path in (ws / "in").iterdir()] == ["cut"]
 
 
 def test_schemas_evolve_while_it_runs(ws):

@@ -57,12 +57,13 @@ def test_reads_every_type_under_any_subject_and_asks_once(ws, mock, registry):
     assert registry.requests.count("GET /schemas/ids/300") == 2  # For the sample, and for the five batches.
 
 
-def test_columns_start_as_the_latest_version_and_grow(ws, mock, registry):
+@pytest.mark.parametrize("trigger", [{}, {"trigger": "real_time"}], ids=["batches", "real_time"])
+def test_columns_start_as_the_latest_version_and_grow(ws, mock, registry, trigger):
     second = record(key=("long", {"aliases": ["id"]}), unit=("string", {"default": "kg"}))
     third = record(key="long", unit="string", note="string")
     mock.send(mock.topic(), messages(registry, record(id="int"), ids(1)))
     registry.add("events-value", second)
-    ws.pipeline(from_avro(mock, registry, [{"filter": "unit <> ''"}]))
+    ws.pipeline(from_avro(mock, registry, [{"filter": "unit <> ''"}]) | trigger)
     daemon = ws.start()
     daemon.wait_until(ws.output)
     mock.send("events", messages(registry, third, [{"key": 1, "unit": "g", "note": "new"}]))
@@ -74,6 +75,13 @@ def test_columns_start_as_the_latest_version_and_grow(ws, mock, registry):
     ws.pipeline(from_avro(mock, registry, [{"select": "notes"}]))
     assert "'note'" in ws.check(status=78).log
     assert registry.requests == []
+
+
+def test_an_empty_topic_has_its_subjects_columns(ws, mock, registry):
+    registry.add(f"{mock.topic()}-value", IDS)
+    registry.add("events-key", "string")
+    ws.pipeline(from_avro(mock, registry, [{"select": "upper(_metadata.key) AS key, idd"}], key_format="avro"))
+    assert "did you mean 'id'" in ws.run(status=78).log
 
 
 def test_references(ws, mock, registry):

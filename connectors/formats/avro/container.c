@@ -213,22 +213,17 @@ static bool emit_slab(struct reading *reading) {
     return kept == 0 || piece_emit(reading->piece, batch);
 }
 
-/* For bytes that the reject does not hold. `position` may be NULL. */
-static void reject_bytes(struct reading *reading, const int64_t *position, const char *message) {
+/* For bytes that the reject does not hold. */
+static void reject_bytes(struct reading *reading, const char *message) {
     *reading->partly_kept = true;
-    piece_reject_record(reading->piece, &(struct origin){.file = reading->stretch->path, .positions = position}, 0,
-                        REJECT_MALFORMED, message);
+    piece_reject_record(reading->piece, &(struct origin){.file = reading->stretch->path}, 0, REJECT_MALFORMED, message);
 }
 
 /* One reject accounts for the block's records from number `position` on. */
-static bool reject_block(struct reading *reading, const struct block *block, int64_t position, const char *cause) {
-    if (!emit_slab(reading)) return false;
-    const char *message =
-        arena_printf(reading->piece->arena,
-                     "records %" PRId64 " to %" PRId64 ", in the block at byte %" PRId64 ", were not read: %s",
-                     position, block->first + block->count - 1, block->offset, cause);
-    reject_bytes(reading, &position, message);
-    return true;
+static const char *rest_of_block(struct arena *arena, const struct block *block, int64_t position, const char *cause) {
+    return arena_printf(arena,
+                        "records %" PRId64 " to %" PRId64 ", in the block at byte %" PRId64 ", were not read: %s",
+                        position, block->first + block->count - 1, block->offset, cause);
 }
 
 static const char *unpack_block(const struct reading *reading, struct block *block) {
@@ -244,26 +239,36 @@ static const char *unpack_block(const struct reading *reading, struct block *blo
 }
 
 static bool read_block(struct reading *reading, struct block block) {
+    struct arena *arena = reading->piece->arena;
     const char *problem = unpack_block(reading, &block);
-    if (problem) return reject_block(reading, &block, block.first, problem);
-    struct avro_cursor cursor = avro_cursor(reading->piece->arena, block.bytes);
+    if (problem) {
+        reject_bytes(reading, rest_of_block(arena, &block, block.first, problem));
+        return true;
+    }
+    struct avro_cursor cursor = avro_cursor(arena, block.bytes);
     struct slab *slab = &reading->slab;
-    for (int64_t position = block.first; position < block.first + block.count; position++) {
+    size_t mark = arena_used(arena);
+    bool intact = true;
+    for (int64_t position = block.first; intact && position < block.first + block.count; position++) {
         if (!slab->rows) start_slab(reading);
         const char *start = cursor.at;
-        if (!avro_read(&cursor, reading->stretch->plan, slab->rows, slab->count))
-            return reject_block(reading, &block, position, cursor.problem);
+        intact = avro_read(&cursor, reading->stretch->plan, slab->rows, slab->count);
+        if (!intact) {
+            *reading->partly_kept = true;
+            cursor.at = cursor.end;
+            cursor.problem = rest_of_block(arena, &block, position, cursor.problem);
+        }
         slab->records[slab->count] = (struct str){start, (size_t)(cursor.at - start)};
         slab->positions[slab->count] = position;
         slab->problems[slab->count++] = cursor.problem;
         reading->records_left--;
-        if (slab->count == slab->rows->size && !emit_slab(reading)) return false;
+        if (slab->count == slab->rows->size && !(emit_slab(reading) && piece_reclaim(reading->piece, mark)))
+            return false;
     }
-    if (cursor.at == cursor.end) return true;
-    reject_bytes(reading, NULL,
-                 arena_printf(cursor.arena,
-                              "the block at byte %" PRId64 " is damaged: %td bytes follow its last record",
-                              block.offset, cursor.end - cursor.at));
+    if (cursor.at < cursor.end)
+        reject_bytes(reading,
+                     arena_printf(arena, "the block at byte %" PRId64 " is damaged: %td bytes follow its last record",
+                                  block.offset, cursor.end - cursor.at));
     return true;
 }
 
@@ -273,6 +278,6 @@ bool avro_stretch_read(const struct avro_stretch *stretch, struct piece *piece, 
     for (size_t i = 0; i < stretch->count; i++)
         if (!read_block(&reading, stretch->blocks[i])) return false;
     if (!emit_slab(&reading)) return false;
-    if (stretch->problem) reject_bytes(&reading, NULL, stretch->problem);
+    if (stretch->problem) reject_bytes(&reading, stretch->problem);
     return true;
 }

@@ -48,7 +48,8 @@ struct avro_cursor {
 };
 
 static inline struct avro_cursor avro_cursor(struct arena *arena, struct str bytes) {
-    return (struct avro_cursor){bytes.data, bytes.data + bytes.length, arena, 4096 + 32 * (int64_t)bytes.length};
+    int64_t size = (int64_t)bytes.length, slots = 4096 + MIN(32 * size, size + (4 << 20));
+    return (struct avro_cursor){bytes.data, bytes.data + size, arena, slots};
 }
 
 /*
