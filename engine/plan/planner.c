@@ -239,8 +239,13 @@ void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
             diagnose_warning(diagnostics, named->key->pos, "%s '%s' leads to no sink, so it is not run",
                              kind_names[named->kind], named->key->scalar.text);
     }
+    /* The rest is only checked, so nothing waits for a source among it to learn its schema. */
+    bool unbound = pipeline->unbound;
+    size_t learner_count = pipeline->learner_count;
     for (size_t i = 0; i < planner.name_count; i++)
         if (!planner.names[i].bound) bind_named(&planner, &planner.names[i]);
+    pipeline->unbound = unbound;
+    pipeline->learner_count = learner_count;
 
     if (pipeline->unbound) {
         pipeline->outlet_count = 0;

@@ -392,6 +392,28 @@ def test_a_source_can_be_moved_before_it_has_a_schema(ws):
         assert inferred(ws.run()) == schema
 
 
+def test_a_source_that_leads_to_no_sink_is_not_waited_for(ws):
+    spec = inferring()
+    spec["sources"]["spare"] = {"type": "files", "path": "spare", "format": "json"}
+    ws.pipeline(spec)
+    ws.write("in/1.json", [{"id": 1}])
+    ws.run()
+    assert values(ws.output()) == [{"id": 1}]
+
+
+def test_a_watermark_needs_a_hint_in_json(ws):
+    steps = [{"aggregate": {"by": "window(ts, '1 minute')", "compute": "count(*) AS n"}}, {"select": "n"}]
+    watermark = {"column": "ts", "delay": "1 second"}
+    ws.pipeline(inferring(steps, watermark=watermark))
+    ws.write("in/1.json", [{"ts": "2026-03-01T12:00:00Z"}])
+    assert "schema_hints" in ws.run(status=78).log
+    ws.pipeline(inferring(steps, watermark=watermark, schema_hints="ts TIMESTAMP"))
+    ws.run()
+    ws.write("in/2.json", [{"ts": "2026-03-01T12:00:01Z", "new": 1}, {"ts": "2026-03-01T13:00:00Z"}])
+    ws.run()
+    assert ws.output() == [{"n": 2}]
+
+
 def test_columns_are_bounded(ws):
     rows = [{"id": n, "by_user": {f"u{n}": n}} for n in range(1500)]
     ws.pipeline(inferring())
