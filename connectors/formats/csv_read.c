@@ -113,6 +113,10 @@ static bool is_usual_null(struct str text) {
     return false;
 }
 
+bool csv_spells_null(const struct decoder *decoder, struct str text) {
+    return decoder->detects_nulls && is_usual_null(str_trim_blanks(text));
+}
+
 static bool looks_like_null(struct str text) {
     return is_usual_null(text) || str_equal(text, STR("-")) || str_equal(text, STR("?")) ||
            (text.length == 3 && strncasecmp(text.data, "nan", 3) == 0);
@@ -131,7 +135,7 @@ static bool store_unusual(const struct csv_reader *reader, struct str text, stru
     struct str value = with_decimal_point(reader, column->type, text);
     if (type_is_integer(column->type)) value = without_zero_fraction(value);
     return value_read_text(&reader->decoder->rules, value, column, row) || !text.length ||
-           (reader->decoder->detects_nulls && is_usual_null(text));
+           csv_spells_null(reader->decoder, text);
 }
 
 __attribute__((always_inline)) static inline bool store_cell(const struct csv_reader *reader, struct str text,

@@ -15,6 +15,8 @@ const char *csv_read_cell(struct csv_dialect dialect, const char *at, const char
 void decode_csv(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
                 const struct str *records, uint32_t count, struct column *rows, const char **failures);
 
+/* Whether the cell is `NA` or the like, and so null in a column that is no STRING. */
+bool csv_spells_null(const struct decoder *decoder, struct str text);
 /* Converts a cell that is not null. False when it does not fit. */
 bool csv_store_cell(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
                     struct str text, struct column *column, uint32_t row);

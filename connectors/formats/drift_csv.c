@@ -66,6 +66,8 @@ static unsigned find_kinds(const struct drifting *job, char decimal_mark, struct
     for (uint32_t row = 0; row < job->count; row++) {
         if (!cells->texts->valid[row] || !is_row(job, row)) continue;
         cells->kinds[row] = (uint16_t)kind_of_cell(&job->decoder->rules, decimal_mark, cells->texts->str[row]);
+        if (cells->kinds[row] == KIND_TEXT && csv_spells_null(job->decoder, cells->texts->str[row]))
+            cells->kinds[row] = 0;
         all |= cells->kinds[row];
     }
     return all;

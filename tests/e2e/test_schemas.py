@@ -62,6 +62,8 @@ def test_csv_types_change_no_value(ws):
         "answer": ("STRING", "true", "n"),
         "exact": ("STRING", "0.5", "9007199254740993"),
         "pi": ("STRING", "0.5", "3.14159265358979323846"),
+        "gap": ("BIGINT", "1", "NA"),
+        "country": ("STRING", "NO", "NA"),
         "empty": ("STRING", "", ""),
     }
     lines = [list(columns), *([cells[i] for cells in columns.values()] for i in (1, 2))]
@@ -91,10 +93,10 @@ def test_csv_evolves_and_rescues_what_a_type_would_change(ws):
     [("Sales,,", "a,b,c\n1,2,3"), ("Sales", "a;b;c\n1;2;3"), ("# Sales\n# March", "a,b,c\n1,2,3")],
 )
 def test_a_title_is_not_taken_for_the_header(ws, title, lines):
-    ws.pipeline(inferring(format="csv"))
+    ws.pipeline(inferring(format="csv", skip_rows=0))
     ws.write("in/1.csv", f"{title}\n{lines}\n")
     assert "for a title above the header set skip_rows" in ws.run().log
-    ws.pipeline(inferring(format="csv", skip_rows=title.count("\n") + 1))
+    ws.pipeline(inferring(format="csv"))
     ws.run()
     assert values(ws.output()) == [{"a": 1, "b": 2, "c": 3}]
 
