@@ -41,6 +41,8 @@ from bench import CORES, ISO, PIPELINES, ROWS_PER_FILE, SCRATCH, Result, generat
 ROOT = Path(__file__).resolve().parent.parent
 BARE, PROBE = ROOT / "build/bench-tools/bare_kafka", ROOT / "build/bench-tools/latency_probe"
 SPARK_VERSION = "4.1.2"
+# The connector loads this helper for logins, which are not used here. Not every Maven mirror has its 4.1.2.
+TOKEN_PROVIDER_VERSION = "4.1.1"
 BACKLOG_PARTITIONS = 4
 PROBE_SCHEMA = "id BIGINT, sent_ns BIGINT, page STRING, agent STRING"
 
@@ -50,6 +52,9 @@ POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
   <dependencies><dependency>
     <groupId>org.apache.spark</groupId><artifactId>spark-sql-kafka-0-10_2.13</artifactId>
     <version>{SPARK_VERSION}</version>
+  </dependency><dependency>
+    <groupId>org.apache.spark</groupId><artifactId>spark-token-provider-kafka-0-10_2.13</artifactId>
+    <version>{TOKEN_PROVIDER_VERSION}</version>
   </dependency></dependencies>
 </project>"""
 # PySpark has the connector's other dependencies.
