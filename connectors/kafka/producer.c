@@ -272,8 +272,13 @@ bool producer_send(struct producer *producer, rd_kafka_topic_t *topic, const str
                      error == RD_KAFKA_RESP_ERR__STATE || error == RD_KAFKA_RESP_ERR__FATAL;
     if (headers && untouched) rd_kafka_headers_destroy(headers);
     if (error == RD_KAFKA_RESP_ERR__QUEUE_FULL) return false;
-    rd_kafka_poll(handle, 0); /* An earlier message's failure says more than the state that it caused. */
-    return check_deliveries(producer, err) && fail_to_write(producer, rd_kafka_topic_name(topic), error, err);
+    /* An earlier message's failure says more than the state that it caused. */
+    return producer_check(producer, err) && fail_to_write(producer, rd_kafka_topic_name(topic), error, err);
+}
+
+bool producer_check(struct producer *producer, struct error *err) {
+    rd_kafka_poll(kafka_handle(producer->client), 0);
+    return check_deliveries(producer, err);
 }
 
 bool producer_flush(struct producer *producer, struct error *err) {

@@ -28,6 +28,8 @@ rd_kafka_topic_t *producer_topic(struct producer *producer, struct str name, str
 bool producer_begin(struct producer *producer, struct error *err);
 bool producer_send(struct producer *producer, rd_kafka_topic_t *topic, const struct message *message,
                    struct error *err);
+/* Fails if a message has failed by now. It does not wait. */
+bool producer_check(struct producer *producer, struct error *err);
 /* Returns when the brokers have all that was sent. */
 bool producer_flush(struct producer *producer, struct error *err);
 /* Adds to the transaction an offset of partition 0 of `topic`, for the group that is named like the producer. */

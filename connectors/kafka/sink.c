@@ -317,6 +317,12 @@ static bool sink_append(struct sink *base, void *part, struct error *err) {
     return spool_append(&session->spool, messages, err);
 }
 
+/* A message that the brokers refused should not go unnoticed until the batch closes. */
+static bool sink_end_round(struct sink *base, struct error *err) {
+    struct session *session = &((struct kafka_sink *)base)->session;
+    return !session->sent || producer_check(&session->producer, err);
+}
+
 /* The receipt is the time of staging, in eight little-endian bytes, and then the spool's. */
 static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct session *session = &((struct kafka_sink *)base)->session;
@@ -417,6 +423,7 @@ const struct sink_type kafka_sink = {
     .begin = sink_begin,
     .encode = sink_encode,
     .append = sink_append,
+    .end_round = sink_end_round,
     .stage = sink_stage,
     .publish = sink_publish,
     .close = sink_close,
