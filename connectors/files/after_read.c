@@ -12,8 +12,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 
 #define PREFIX "r/"
+#define ARCHIVE_INSIDE "the files in the archive would be read again; put it outside %s, or start its name with '_'"
 #define RETRY_US US_PER_MINUTE
 
 enum { FIELD_COUNT = 3 };
@@ -31,9 +34,9 @@ struct removal {
 };
 
 /* Whether the source would find the files in `path`. */
-static bool is_inside(const struct folder *folder, const char *path) {
-    size_t length = strcmp(folder->root, "/") == 0 ? 0 : strlen(folder->root);
-    if (strncmp(path, folder->root, length) != 0 || (path[length] != '/' && path[length] != '\0')) return false;
+static bool is_inside(const struct folder *folder, const char *root, const char *path) {
+    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+    if (strncmp(path, root, length) != 0 || (path[length] != '/' && path[length] != '\0')) return false;
     AUTO_FREE char *name = mem_strdup(path + length);
     for (char *rest = name, *part; (part = strsep(&rest, "/"));)
         if (*part && !folder_may_enter(folder, part)) return false;
@@ -52,16 +55,18 @@ bool after_read_bind(struct after_read *after, const struct folder *folder, cons
         return diagnose(binding->diagnostics, node->pos, "after_read takes keep, delete or {archive: FOLDER}");
     if (!option_read_value(archive, &archive_def, (void *)&after->archive, binding->arena, binding->diagnostics))
         return false;
-    return !is_inside(folder, after->archive) ||
-           diagnose(binding->diagnostics, archive->pos,
-                    "the files in this archive would be read again; put it outside %s, or start its name with '_'",
-                    folder->root);
+    return !is_inside(folder, folder->root, after->archive) ||
+           diagnose(binding->diagnostics, archive->pos, ARCHIVE_INSIDE, folder->root);
 }
 
-void after_read_open(struct after_read *after, const struct connector_context *context) {
+bool after_read_open(struct after_read *after, const struct connector_context *context, struct error *err) {
     after->context = context;
     after->arena = arena_new();
     after->retry_us = 0;
+    /* A link can hide from `bind` where the archive is. */
+    char root[PATH_MAX], archive[PATH_MAX];
+    if (!after->archive || !realpath(after->folder->root, root) || !realpath(after->archive, archive)) return true;
+    return !is_inside(after->folder, root, archive) || error_set(err, ERR_FATAL, ARCHIVE_INSIDE, root);
 }
 
 void after_read_close(struct after_read *after) {

@@ -29,7 +29,7 @@ struct after_read {
 
 /* Reads the option `after_read`. False after a diagnostic. */
 bool after_read_bind(struct after_read *after, const struct folder *folder, const struct connector_binding *binding);
-void after_read_open(struct after_read *after, const struct connector_context *context);
+bool after_read_open(struct after_read *after, const struct connector_context *context, struct error *err);
 void after_read_close(struct after_read *after);
 
 /* For `save`: the file was read whole, with this stamp. */

@@ -63,34 +63,26 @@ bool census_tick(struct census *census, const char *name, struct stamp stamp) {
     return true;
 }
 
-struct suspect {
-    const char *name;
-    struct seen_file file;
-};
-
 struct suspects {
     const struct census *census;
     int64_t due_us; /* Files that went before this are forgotten. */
-    struct arena *arena;
-    struct suspect *items;
-    size_t count;
+    struct seen_pile *pile;
 };
 
 static void add_suspect(void *context, struct str name, struct seen_file file) {
     struct suspects *suspects = context;
     if (file.gone_us > suspects->due_us || (*slot_of(suspects->census, fingerprint(name, file.stamp)) & TICK)) return;
-    ARENA_PUSH(suspects->arena, suspects->items, suspects->count,
-               (struct suspect){arena_strndup(suspects->arena, name.data, name.length), file});
+    seen_pile_add(suspects->pile, name, file);
 }
 
 bool census_prune(struct census *census, struct kv kv, const struct folder *folder, int64_t forget_after_us,
                   bool *wrote, bool *done, struct error *err) {
-    AUTO_ARENA struct arena *arena = arena_new();
+    CLEANUP(seen_pile_free) struct seen_pile pile = {0};
     int64_t now_us = clock_wall_us();
-    struct suspects suspects = {.census = census, .due_us = MAX(0, now_us - forget_after_us), .arena = arena};
+    struct suspects suspects = {.census = census, .due_us = MAX(0, now_us - forget_after_us), .pile = &pile};
     if (!seen_scan(kv, &census->cursor, RECORDS_PER_STEP, add_suspect, &suspects, done, err)) return false;
-    for (size_t i = 0; i < suspects.count; i++) {
-        struct suspect *suspect = &suspects.items[i];
+    for (size_t i = 0; i < pile.count; i++) {
+        struct named_file *suspect = &pile.items[i];
         AUTO_FREE char *path = folder_path(folder, suspect->name);
         struct stat status;
         if (lstat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR)) continue;

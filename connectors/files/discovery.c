@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#define MAX_SKIPPED 65536
 #define POLL_US US_PER_SECOND
 /* No event tells of a link to the root that was turned elsewhere, or of a mount over it. */
 #define ROOT_CHECK_US (5 * US_PER_SECOND)
@@ -92,10 +93,12 @@ static void on_enter(struct walker *walker, const char *name) {
 static bool on_file(struct walker *walker, const char *name, struct stamp stamp, struct error *err) {
     struct discovery *discovery = (struct discovery *)walker;
     discovery->listed++;
-    if (discovery->stage == LISTING_WALK && census_tick(&discovery->census, name, stamp)) return true;
-    if (discovery->skip_existing && stamp.modified_ns / 1000 < discovery->skip_until_us)
-        return seen_put(discovery->context->kv, name, (struct seen_file){stamp, 0}, err);
-    return notice(discovery, name, stamp, CHANGE_CREATED, err);
+    bool is_listing = discovery->stage == LISTING_WALK;
+    if (is_listing && census_tick(&discovery->census, name, stamp)) return true;
+    if (!is_listing || !discovery->skip_existing || stamp.modified_ns / 1000 >= discovery->skip_until_us)
+        return notice(discovery, name, stamp, CHANGE_CREATED, err);
+    seen_pile_add(&discovery->skipped, str_of(name), (struct seen_file){stamp, 0});
+    return discovery->skipped.count < MAX_SKIPPED || seen_pile_put(discovery->context->kv, &discovery->skipped, err);
 }
 
 static bool on_skip(struct walker *walker, const char *path, int errno_value, struct error *err) {
@@ -169,6 +172,7 @@ static void drop_listing(struct discovery *discovery) {
     walk_free(discovery->walk);
     discovery->walk = NULL;
     census_free(&discovery->census);
+    seen_pile_free(&discovery->skipped);
     discovery->stage = LISTING_NONE;
 }
 
@@ -208,6 +212,7 @@ static bool step_listing(struct discovery *discovery, struct error *err) {
         if (done) discovery->stage = LISTING_WALK;
     } else if (discovery->stage == LISTING_WALK) {
         if (!walk_step(discovery->walk, &done, err)) return false;
+        if (done && !seen_pile_put(kv, &discovery->skipped, err)) return false;
         if (done) discovery->stage = wants_pruning(discovery) ? LISTING_PRUNE : LISTING_NONE;
         discovery->has_listed |= done;
     } else {

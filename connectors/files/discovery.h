@@ -40,6 +40,7 @@ struct discovery {
     enum listing_stage stage;
     struct census census;
     struct walk *walk;
+    struct seen_pile skipped;
     bool urgent;       /* New files depend on it; it is not just a backfill. */
     size_t listed;     /* Files so far. */
     size_t records;    /* At the last listing. */

@@ -203,12 +203,12 @@ static void offer_log(struct follower *follower, struct log *log, int64_t *budge
     const struct excerpt *excerpt = &advance->excerpt;
     enum excerpt_outcome outcome = excerpt_take(&advance->excerpt, fd, &tail->at, end_of(follower, log), *budget,
                                                 &follower->options->decoder, reader->arena);
-    const char *path = arena_printf(follower->arena, "%s/%s", follower->folder->root, log->name);
+    AUTO_FREE char *path = folder_path(follower->folder, log->name);
     if (outcome == EXCERPT_NOT_TEXT)
         warn_once(&follower->warnings,
                   arena_printf(follower->arena, "%s is compressed or UTF-16, so it cannot be followed", path));
     if (outcome == EXCERPT_UNREADABLE && position_holds(&tail->at, fd) && tail->at.offset) log->failure = EIO;
-    tail->drained = outcome == EXCERPT_NONE || outcome == EXCERPT_NOT_TEXT;
+    tail->drained = outcome == EXCERPT_NONE;
     if (outcome != EXCERPT_TAKEN) return;
 
     advance->tail = tail;
@@ -217,6 +217,20 @@ static void offer_log(struct follower *follower, struct log *log, int64_t *budge
     input->lines = excerpt->lines;
     input->lines_left_out = excerpt->lines_left_out;
     *budget = excerpt->is_last ? MAX(0, *budget - (int64_t)excerpt->lines.length) : 0;
+}
+
+static void warn_if_stuck(struct follower *follower, const struct log *log) {
+    const struct tail *tail = log->tail;
+    bool rests = follower->context->available_now || !stamp_wait_us(log->stamp, US_PER_MINUTE, clock_wall_us());
+    bool unfinished = rests && tail && tail->drained && tail->checked.size > tail->at.offset;
+    if (!log->failure && !unfinished) return;
+    AUTO_FREE char *path = folder_path(follower->folder, log->name);
+    struct error problem;
+    if (log->failure)
+        error_system(&problem, log->failure, "%s cannot be read, and is tried again later", path);
+    else
+        error_set(&problem, ERR_DATA, "the end of %s is not read until a newline (LF) follows it", path);
+    warn_once(&follower->warnings, problem.message);
 }
 
 bool follower_plan(struct follower *follower, struct offer *offer, struct error *err) {
@@ -235,11 +249,7 @@ bool follower_plan(struct follower *follower, struct offer *offer, struct error 
             if (has_room) offer_log(follower, log, &budget);
             offer->lag += !has_room || !budget;
         }
-        if (!log->failure) continue;
-        struct error problem;
-        error_system(&problem, log->failure, "%s/%s cannot be read, and is tried again later", follower->folder->root,
-                     log->name);
-        warn_once(&follower->warnings, problem.message);
+        warn_if_stuck(follower, log);
     }
     offer->has_data = follower->reader->count > 0;
     offer->retry_us = MIN(options->backfill_interval_us, follower->polling ? POLL_US : LOOK_AGAIN_US);

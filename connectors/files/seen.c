@@ -5,6 +5,8 @@
 #include "core/hash.h"
 #include "core/memory.h"
 
+#include <stdlib.h>
+
 #define PREFIX "f/"
 
 enum { FIELD_COUNT = 4 };
@@ -42,6 +44,29 @@ bool seen_put(struct kv kv, const char *name, struct seen_file file, struct erro
 bool seen_forget(struct kv kv, const char *name, struct error *err) {
     AUTO_BUFFER struct buffer key = {0};
     return kv_delete(kv, key_of(&key, name), err);
+}
+
+void seen_pile_add(struct seen_pile *pile, struct str name, struct seen_file file) {
+    if (!pile->arena) pile->arena = arena_new();
+    ARENA_PUSH(pile->arena, pile->items, pile->count,
+               (struct named_file){arena_strndup(pile->arena, name.data, name.length), file});
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct named_file *)a)->name, ((const struct named_file *)b)->name);
+}
+
+bool seen_pile_put(struct kv kv, struct seen_pile *pile, struct error *err) {
+    if (pile->count) qsort(pile->items, pile->count, sizeof *pile->items, by_name);
+    bool good = true;
+    for (size_t i = 0; good && i < pile->count; i++) good = seen_put(kv, pile->items[i].name, pile->items[i].file, err);
+    seen_pile_free(pile);
+    return good;
+}
+
+void seen_pile_free(struct seen_pile *pile) {
+    arena_free(pile->arena);
+    *pile = (struct seen_pile){0};
 }
 
 struct seen_scan {

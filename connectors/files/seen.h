@@ -20,6 +20,21 @@ struct seen_file {
 bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err);
 bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err);
 bool seen_forget(struct kv kv, const char *name, struct error *err);
+/* Gathers records, to write them in key order: in a listing's order, each would rewrite a page. Zeroed, it is empty. */
+struct seen_pile {
+    struct arena *arena;
+    struct named_file {
+        const char *name;
+        struct seen_file file;
+    } * items;
+    size_t count;
+};
+
+void seen_pile_add(struct seen_pile *pile, struct str name, struct seen_file file);
+/* Leaves the pile empty. */
+bool seen_pile_put(struct kv kv, struct seen_pile *pile, struct error *err);
+void seen_pile_free(struct seen_pile *pile);
+
 /* Visits the next `limit` records, with a cursor as kv_scan_step's. */
 typedef void seen_visitor(void *context, struct str name, struct seen_file file);
 bool seen_scan(struct kv kv, struct buffer *cursor, size_t limit, seen_visitor *visit, void *context, bool *done,

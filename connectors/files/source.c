@@ -79,7 +79,7 @@ static bool source_open(struct source *base, const struct connector_context *con
     decoder_select(source->decoder, needed);
     source->columns.needed = needed;
     folder_open(&source->folder, context);
-    after_read_open(&source->after_read, context);
+    if (!after_read_open(&source->after_read, context, err)) return false;
     if (options->on_change == ON_CHANGE_FOLLOW) {
         source->follower = follower_new(source->name, options, &source->folder, &source->reader, context);
         return follower_open(source->follower, start_us, &base->wake_fd, err);

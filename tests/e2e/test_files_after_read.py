@@ -138,6 +138,12 @@ def test_refuses_what_cannot_work(ws, options, message):
     assert message in ws.check(status=78).log
 
 
+def test_refuses_an_archive_that_is_a_link_to_the_folder(ws):
+    to_console(ws, after_read=ARCHIVE)
+    (ws / "done").symlink_to("in")
+    assert "would be read again" in ws.run(status=1).log
+
+
 @pytest.mark.parametrize(("on_change", "want"), [("reread", [1, 3]), ("ignore", [])])
 def test_a_changed_file_is_read_again_or_ignored(ws, on_change, want):
     to_console(ws, on_change=on_change)

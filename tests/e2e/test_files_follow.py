@@ -1,6 +1,7 @@
 """`on_change: follow`: each whole line of a log exactly once, under the real logrotate."""
 
 import gzip
+import itertools
 import os
 import random
 import shutil
@@ -44,7 +45,7 @@ def await_line(ws, daemon, line):
 def test_an_unfinished_line_waits(ws):
     follow(ws)
     append(ws, "one", "tw", end="")
-    ws.run()
+    assert "app.log is not read until a newline (LF) follows it" in ws.run().log
     assert lines(ws) == ["one"]
     daemon = ws.start()
     append(ws, "o\r", "", "three")
@@ -147,6 +148,33 @@ def test_each_line_arrives_once_through_rotations_and_kills(ws, how):
             log.close()
     ws.run()
     assert sorted(lines(ws)) == sorted(want)
+
+
+def test_copytruncate_under_a_busy_writer_costs_only_what_is_in_no_file(ws):
+    follow(ws)
+    ws.pipeline((ws / "pipeline.yaml").read_text() + "trigger: 10 milliseconds\n")
+    done = threading.Event()
+
+    def write():
+        with (ws / "in/app.log").open("ab", buffering=0) as log:
+            for number in itertools.takewhile(lambda _: not done.wait(0.0005), itertools.count()):
+                log.write(b"%07d\n" % number)  # Eight bytes, so that no line spans two pages and is cut.
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        daemon = ws.start()
+        for rotation in range(int(os.environ.get("FOLLOW_KILLS", "6")) * 2):
+            daemon.wait_for_log("rows in", rotation + 1)
+            rotate(ws, "copytruncate")
+        daemon.kill()
+    finally:
+        done.set()
+        writer.join()
+    ws.run()
+    got = lines(ws)
+    assert len(got) == len(set(got))
+    assert {line for path in (ws / "in").iterdir() for line in path.read_text().split()} <= set(got)
 
 
 @pytest.mark.parametrize("point", ["batch_staged", "batch_committed", "checkpoint_before_flush:2"])
