@@ -1,0 +1,97 @@
+"""Files as other programs save them, and the compressed files that weir writes, against those programs' own tools."""
+
+import gzip
+import json
+import subprocess
+
+import pytest
+from harness import copy_pipeline, json_lines
+
+
+def zstd(data, *flags):
+    return subprocess.run(["zstd", "-q", "-c", *flags], input=data, capture_output=True, check=True).stdout
+
+
+PACK = {"gzip": gzip.compress, "zstd": zstd}
+UNPACK = {"gzip": gzip.decompress, "zstd": lambda data: zstd(data, "-d")}
+# Several ranges long, also when compressed.
+ROWS = [{"id": i, "name": f"é{pow(7, i + 99, 10**40 + 9):x}"} for i in range(14_000)]
+SCHEMA = "id BIGINT, name STRING"
+
+
+def as_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def test_reads_every_layout_and_packing(ws):
+    csv = "id\tname\r\n" + "".join(f"{row['id']}\t{row['name']}\r\n" for row in ROWS)
+    spec = copy_pipeline(SCHEMA)
+    ws.pipeline(spec)
+    ws.write("in/1", gzip.compress(as_lines(ROWS[:5])) + gzip.compress(as_lines(ROWS[5:])) + bytes(100))
+    ws.write("in/2", zstd(json.dumps(ROWS, indent=2).encode("utf-16")))
+    ws.write("in/3", "".join(map(json.dumps, ROWS * 2)))
+    ws.write("in/4", json.dumps(ROWS))
+    ws.run()
+    assert ws.output() == ROWS * 5
+    assert ws.rejects() == []
+
+    ws.pipeline(copy_pipeline(SCHEMA, source={"format": "csv", "path": "csv"}, sink={"path": "rows"}, name="csv"))
+    ws.write("csv/unicode.txt", csv.encode("utf-16"))
+    ws.run()
+    assert ws.output("rows") == ROWS
+
+
+@pytest.mark.parametrize("compression", PACK)
+def test_a_truncated_file_is_named_and_blocks_nothing(ws, compression):
+    ws.pipeline(copy_pipeline(SCHEMA))
+    ws.write("in/cut", PACK[compression](as_lines(ROWS))[:-2000])
+    ws.write("in/next", [{"id": -1, "name": "x"}])
+    ws.run()
+    *before, last = ws.output()
+    assert len(before) > len(ROWS) // 2 and before == ROWS[: len(before)]
+    assert last["id"] == -1
+    [reject] = ws.rejects()
+    assert reject["origin"]["file"].endswith("in/cut") and reject["origin"]["line"] == len(before) + 1
+    assert f"ends in the middle of its {compression} data" in reject["message"]
+
+
+def test_reads_a_file_that_unpacks_to_many_times_its_range(ws):
+    count = 30_000
+    ws.pipeline(copy_pipeline(SCHEMA, steps=[{"select": "id, length(name) AS size"}]))
+    ws.write("in/1", zstd(as_lines({"id": i, "name": "x" * 1000} for i in range(count))))
+    ws.run()
+    assert ws.output() == [{"id": i, "size": 1000} for i in range(count)]
+
+
+@pytest.mark.parametrize(("compression", "extension"), [("gzip", ".gz"), ("zstd", ".zst")])
+def test_the_sink_compresses(ws, compression, extension):
+    spec = copy_pipeline(SCHEMA, sink={"compression": compression})
+    spec["sinks"]["csv"] = spec["sinks"]["out"] | {"path": "csv", "format": "csv"}
+    ws.pipeline(spec)
+    ws.write("in/1", ROWS)
+    ws.run()
+    [part] = ws.parts()
+    assert part.name.endswith(".json" + extension)
+    assert json_lines(UNPACK[compression](part.read_bytes()).decode()) == ROWS
+    [part] = ws.parts("csv")
+    lines = UNPACK[compression](part.read_bytes()).decode().splitlines()
+    assert lines == ["id,name"] + [f"{row['id']},{row['name']}" for row in ROWS]
+
+
+def test_infers_from_a_european_spreadsheet(ws):
+    spec = copy_pipeline(source={"format": "csv", "encoding": "windows-1252", "rescued_data_column": ""})
+    del spec["sources"]["events"]["schema"]
+    ws.pipeline(spec)
+    ws.write("in/1.csv", "Umsätze;;\r\n;;\r\nort;preis;menge\r\nKöln;1,5;2\r\nBonn;1,234;3\r\n".encode("cp1252"))
+    result = ws.run()
+    assert ws.output() == [{"ort": "Köln", "preis": 1.5, "menge": 2}, {"ort": "Bonn", "preis": 1.234, "menge": 3}]
+    assert "is on line 3, and what stands above it is passed over as a title" in result.log
+
+
+def test_infers_from_documents_side_by_side(ws):
+    spec = copy_pipeline(source={"rescued_data_column": ""})
+    del spec["sources"]["events"]["schema"]
+    ws.pipeline(spec)
+    ws.write("in/1.json", '{"a":1}{"b":2}\n{\n  "a": 3\n}')
+    ws.run()
+    assert ws.output() == [{"a": 1, "b": None}, {"a": None, "b": 2}, {"a": 3, "b": None}]
