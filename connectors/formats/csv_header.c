@@ -22,7 +22,7 @@ struct reading {
     const char **names;
     size_t count, matches;
     size_t filled, numbers; /* Cells that are not empty, and those of them that start like a number. */
-    bool blank, spaced;
+    bool blank, spaced, all_quoted;
 };
 
 static const char *header_name(struct csv_dialect dialect, struct str text, struct arena *arena) {
@@ -39,9 +39,11 @@ static bool read_with(const struct decoder *decoder, struct csv_dialect dialect,
     if (!frame_next(&reading->after, dialect, decoder->max_record_size, &reading->frame)) return false;
     if (reading->frame.flaw) return true;
     reading->blank = true;
+    reading->all_quoted = dialect.quote != 0;
     reading->spaced = dialect.delimiter != ' ';
     for (const char *at = reading->frame.text.data, *end = at + reading->frame.text.length; at <= end; at++) {
         if (reading->count) reading->spaced &= *at == ' ';
+        reading->all_quoted &= *at == dialect.quote;
         struct str text;
         at = csv_read_cell(dialect, at, end, arena, &text);
         ASSERT(at);
@@ -158,6 +160,16 @@ static const char *match_columns(const struct decoder *decoder, const struct rea
     return NULL;
 }
 
+/* A program that puts even numbers in quotes does so with nulls too. False when it takes more bytes to tell. */
+static bool detect_quoting(const struct decoder *decoder, const struct reading *header, struct arena *arena,
+                           struct csv_dialect *dialect) {
+    if (!decoder->detects_nulls || !header->all_quoted) return true;
+    struct reading first;
+    if (!read_with(decoder, *dialect, header->after, arena, &first)) return header->after.last;
+    dialect->quotes_all = first.all_quoted && first.numbers;
+    return true;
+}
+
 /* `reading` is the first row that is not blank. Changes nothing when it takes more bytes, and returns false. */
 static bool settle_header(const struct decoder *decoder, struct reading reading, struct window *window,
                           struct arena *arena, struct csv_header *header) {
@@ -168,7 +180,9 @@ static bool settle_header(const struct decoder *decoder, struct reading reading,
     settled.layout.dialect.spaced = reading.spaced && reading.count > 1;
     settled.problem = match_columns(decoder, &reading, arena, &settled.layout);
     if (!settled.problem) {
-        if (!decimal_mark_detect(decoder, reading.after, arena, &settled.layout)) return false;
+        if (!decimal_mark_detect(decoder, reading.after, arena, &settled.layout) ||
+            !detect_quoting(decoder, &reading, arena, &settled.layout.dialect))
+            return false;
         struct str text = reading.frame.text;
         if (reading.count > 1) settled.text = (struct str){arena_copy(arena, text.data, text.length), text.length};
         if (reading.frame.line > first_line) settled.line_after_title = reading.frame.line;

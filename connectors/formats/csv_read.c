@@ -85,8 +85,9 @@ const char *csv_read_cell(struct csv_dialect dialect, const char *at, const char
     return read_cell(dialect, at, end, arena, text);
 }
 
-static inline bool means_null(const struct decoder *decoder, struct str text, bool quoted) {
-    if (!quoted && !text.length) return true;
+static inline bool means_null(const struct csv_reader *reader, struct str text, bool quoted) {
+    const struct decoder *decoder = reader->decoder;
+    if (!text.length && (!quoted || reader->layout->dialect.quotes_all)) return true;
     if (quoted && text.length) return false;
     for (size_t i = 0; i < decoder->null_value_count; i++)
         if (str_equal(text, decoder->null_values[i])) return true;
@@ -252,7 +253,7 @@ static const char *read_record(const struct csv_reader *reader, struct str recor
             text.length = (size_t)(at - text.data);
         }
         at = next_cell(layout.dialect, at, end);
-        if (field == CELL_UNUSED || means_null(reader->decoder, text, quoted)) continue;
+        if (field == CELL_UNUSED || means_null(reader, text, quoted)) continue;
         if (LIKELY(store_cell(reader, text, &reader->columns[field], row))) continue;
         const char *problem = shape_problem(reader, record);
         return problem ? problem : misfit_message(reader, field, text);

@@ -87,6 +87,7 @@ static const char *pass_regular_line(const char *at, struct csv_dialect dialect)
         uint32_t quotes = scan_places(at, dialect.quote), delimiters = scan_places(at, dialect.delimiter);
         uint32_t breaks = scan_places(at, '\n') | scan_places(at, '\r');
         uint32_t inside = quotes ^ was_inside; /* Becomes the parity of the quotes up to each byte. */
+#pragma GCC unroll 5
         for (unsigned shift = 1; shift < 32; shift *= 2) inside ^= inside << shift;
         uint32_t closing = quotes & ~inside;
         uint32_t irregular = (quotes & inside & ~((delimiters | closing) << 1 | may_open)) |

@@ -100,6 +100,24 @@ static const char *pass_string(struct json_progress *progress, const char *at, c
     return horizon;
 }
 
+/* A short cut inside a line and inside brackets: to the next bracket, line break or string that is not simple. */
+static const char *pass_members(struct json_progress *progress, const char *at, const char *horizon) {
+    char last = progress->last;
+    for (; at < horizon; at++) {
+        if (*at == '"') {
+            const char *closing = scan_any(at + 1, '"', '\\', '\n', '\r');
+            if (closing >= horizon || *closing != '"') break;
+            at = closing;
+        } else if (*at < ',' || *at > ':') {
+            if (is_space(*at)) continue;
+            if (is_opener(*at) || is_closer(*at) || is_line_break(*at)) break;
+        }
+        last = *at;
+    }
+    progress->last = last;
+    return at;
+}
+
 enum ending { ENDING_UNKNOWN, ENDING_CLOSED, ENDING_BROKEN };
 
 /* Goes on from progress.here, and leaves that at the byte that decided. */
@@ -107,6 +125,7 @@ static enum ending scan_record(struct json_framer *framer, const char *start, co
     struct json_progress *progress = &framer->progress;
     for (const char *at = start + progress->here.offset;; at++) {
         if (progress->in_string) at = pass_string(progress, at, horizon);
+        if (progress->depth && framer->mid_line && !progress->fallback.offset) at = pass_members(progress, at, horizon);
         progress->here.offset = (size_t)(at - start);
         if (at == horizon) return ENDING_UNKNOWN;
         char byte = *at;

@@ -11,7 +11,8 @@ struct csv_dialect {
     char quote;  /* 0 when no cell is quoted. */
     char escape; /* Inside quotes, makes the next quote or escape plain. */
     char decimal_mark;
-    bool spaced; /* A space after a delimiter belongs to the delimiter. */
+    bool spaced;     /* A space after a delimiter belongs to the delimiter. */
+    bool quotes_all; /* Every cell is in quotes, so `""` is the only way to write null. */
 };
 
 /* Diagnoses each of `names`, which ends with NULL, that the user gave: it belongs to `owner`, not to `format`. */

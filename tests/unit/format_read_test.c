@@ -37,6 +37,8 @@ static const struct {
     {CSV, BYTES("n, s\n1, \"a,\nb\"\n,\n2, \n3,  c\n4,d"), "2 [1,\"a,\\nb\"]\n5 [2,null]\n6 [3,\" c\"]\n7 [4,\"d\"]\n",
      ""},
     {CSV "null_values: ''", BYTES("n,s\n\"1\",\"\""), "2 [1,null]\n", ""},
+    {CSV, BYTES("\"n\",\"s\"\n\"1\",\"\""), "2 [1,null]\n", ""},
+    {CSV, BYTES("\"n\",\"s\"\n1,\"\""), "2 [1,\"\"]\n", ""},
     {CSV, BYTES("sep=:\nn:s\n1:a\n"), "3 [1,\"a\"]\n", ""},
     {CSV, BYTES("n,s\n"), "", ""},
     {CSV "skip_rows: 0", BYTES("Report\nn,s\n"), "", "1! " NO_MATCH "2! " NO_MATCH},
