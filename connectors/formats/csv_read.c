@@ -163,6 +163,8 @@ bool csv_store_cell(const struct decoder *decoder, const struct csv_layout *layo
 
 static const char *cell_advice(const struct csv_reader *reader, const struct type *type, struct str text) {
     if (looks_like_null(text)) return "if that means no value, list it under null_values";
+    if (text.length > 1 && text.data[0] == '#' && !is_digit(text.data[1]))
+        return "if that is a spreadsheet's error, correct the cell, or list it under null_values";
     double number;
     bool has_digit = false;
     for (size_t i = 0; i < text.length; i++) has_digit |= is_digit(text.data[i]);

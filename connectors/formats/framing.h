@@ -26,6 +26,8 @@ struct frame {
     enum flaw flaw;
 };
 
+static inline bool is_long(enum flaw flaw) { return flaw == FLAW_TOO_LONG || flaw == FLAW_ENDLESS_QUOTE; }
+
 /* How much of a record that is too long goes into its reject. */
 #define KEPT_OF_TOO_LONG 1024
 

@@ -39,6 +39,9 @@ static const struct {
     {CSV "null_values: ''", BYTES("n,s\n\"1\",\"\""), "2 [1,null]\n", ""},
     {CSV, BYTES("\"n\",\"s\"\n\"1\",\"\""), "2 [1,null]\n", ""},
     {CSV, BYTES("\"n\",\"s\"\n1,\"\""), "2 [1,\"\"]\n", ""},
+    {CSV, BYTES("n\n#DIV/0!"), "",
+     "2! column 'n' wants INT, but has '#DIV/0!'; if that is a spreadsheet's error, correct the cell, or list it under "
+     "null_values\n"},
     {CSV, BYTES("sep=:\nn:s\n1:a\n"), "3 [1,\"a\"]\n", ""},
     {CSV, BYTES("n,s\n"), "", ""},
     {CSV "skip_rows: 0", BYTES("Report\nn,s\n"), "", "1! " NO_MATCH "2! " NO_MATCH},

@@ -1,0 +1,160 @@
+/* From a range's frames to batches and rejects. */
+#include "connectors/formats/csv_read.h"
+#include "connectors/formats/encoding.h"
+#include "connectors/formats/stream.h"
+
+static const char *flaw_message(const struct job *job, enum flaw flaw) {
+    struct stream *stream = job->stream;
+    if (job->refusal || job->damage || is_long(flaw)) stream->dropped_bytes = true;
+    if (job->refusal) return job->refusal;
+    if (flaw == FLAW_CUT_SHORT && job->damage) return job->damage;
+    if (stream->header.problem) return stream->header.problem;
+    switch (flaw) {
+    case FLAW_NONE: break;
+    case FLAW_TOO_LONG: return too_long_message(stream->decoder, job->piece->arena);
+    case FLAW_STRAY_QUOTE: return stray_quote_message(stream->header.layout.dialect, job->piece->arena);
+    case FLAW_ENDLESS_QUOTE:
+        return "a quoted cell does not end within max_record_size; close its quote, or raise that size";
+    case FLAW_CUT_SHORT: return "the file could not be read to the end of this record";
+    case FLAW_OPEN_ARRAY:
+        return "the array that opens on this line is never closed, so the file may have been cut short; its whole "
+               "elements were read";
+    }
+    return NULL;
+}
+
+static const char *frame_problem(const struct job *job, const struct frame *frame) {
+    const char *message = flaw_message(job, frame->flaw);
+    if (message || !job->encoding || !memchr(frame->text.data, UNDECODABLE, frame->text.length)) return message;
+    job->stream->dropped_bytes = true;
+    return undecodable_message(job->encoding, job->piece->arena);
+}
+
+/* A spreadsheet saves an empty row as its delimiters. In a file of one column, spaces are a value. */
+static bool is_blank(const struct stream *stream, struct str text) {
+    if (stream->decoder->format == FORMAT_TEXT) return false;
+    const struct csv_layout *layout = &stream->header.layout;
+    char delimiter = stream->decoder->format == FORMAT_CSV ? layout->dialect.delimiter : ' ';
+    for (size_t i = 0; i < text.length; i++)
+        if (text.data[i] != ' ' && text.data[i] != '\t' && text.data[i] != delimiter) return false;
+    return !text.length || layout->cell_count != 1;
+}
+
+/* Joined files repeat their header, and their byte-order mark. */
+static bool repeats_header(struct str header, struct str text) {
+    return text.length - header.length <= 3 && header.length &&
+           text.data[text.length - 1] == header.data[header.length - 1] &&
+           str_equal(without_byte_order_mark(text), header);
+}
+
+/* The records of one batch. */
+struct pending {
+    struct str *records;
+    int64_t *lines;
+    const char **failures;
+    uint8_t *flaws;
+    uint32_t count, capacity;
+    bool split;  /* They come from split_lines. */
+    size_t left; /* Frames of the range that are not in a batch yet. */
+};
+
+static bool emit_frames(const struct job *job, struct frames frames, int64_t first_line, struct pending *pending);
+
+/* The decoder needs a line break after each record, which JSON's need not have. */
+static void end_frames(const struct job *job, struct frames frames) {
+    for (size_t i = 0; i < frames.count && job->stream->decoder->format == FORMAT_JSON; i++) {
+        struct str *text = &frames.items[i].text;
+        if (is_line_break(text->data[text->length])) continue;
+        char *copy = arena_alloc(job->piece->arena, text->length + 1);
+        *bytes_put(copy, text->data, text->length) = '\n';
+        text->data = copy;
+    }
+}
+
+/*
+ * A line that json_frame_line took may hold several documents. Looking for that only in lines that did not decode costs
+ * the others nothing. Returns all the records, with such lines split, or no frames if there are none.
+ */
+static struct frames split_lines(const struct job *job, const struct pending *pending, uint32_t count) {
+    struct arena *arena = job->piece->arena;
+    struct frames frames = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        struct frame whole = {pending->records[i], pending->lines[i], (enum flaw)pending->flaws[i]};
+        size_t first = frames.count;
+        if (pending->failures[i] && !whole.flaw && whole.text.data[0] == '{') {
+            struct window window = {whole.text.data, whole.text.data + whole.text.length, true, true, whole.line};
+            struct json_framer framer = {0};
+            while (json_frame_next(&framer, &window, whole.text.length, frames_reserve(&frames, arena))) frames.count++;
+        }
+        if (frames.count > first + 1) continue;
+        frames.count = first;
+        *frames_reserve(&frames, arena) = whole;
+        frames.count++;
+    }
+    if (frames.count == count) frames.count = 0;
+    end_frames(job, frames);
+    return frames;
+}
+
+static bool emit_pending(const struct job *job, struct pending *pending) {
+    const struct stream *stream = job->stream;
+    struct piece *piece = job->piece;
+    uint32_t count = pending->count;
+    pending->count = pending->capacity = 0;
+    if (!count) return true;
+    struct batch *batch =
+        decode_records(stream->decoder, &stream->header.layout, piece->arena,
+                       (struct whence){piece->number, stream->file}, pending->records, count, pending->failures);
+    if (stream->decoder->format == FORMAT_JSON && (!batch || batch->selection.count < count) && !pending->split) {
+        struct frames frames = split_lines(job, pending, count);
+        struct pending again = {.left = frames.count, .split = true};
+        if (frames.count) return emit_frames(job, frames, 0, &again) && emit_pending(job, &again);
+    }
+    if (!batch) return true;
+    struct origin origin = {.file = stream->file,
+                            .format = job->refusal ? NULL : format_name(stream->decoder->format),
+                            .records = pending->records,
+                            .positions = pending->lines};
+    batch->origin = arena_copy(piece->arena, &origin, sizeof(origin));
+    for (uint32_t i = 0; i < count && batch->selection.count < count; i++)
+        if (pending->failures[i]) piece_reject_record(piece, batch->origin, i, REJECT_MALFORMED, pending->failures[i]);
+    return !batch->selection.count || piece_emit(piece, batch);
+}
+
+static bool emit_frames(const struct job *job, struct frames frames, int64_t first_line, struct pending *pending) {
+    struct arena *arena = job->piece->arena;
+    if (!frames.count) return true; /* The header may not be settled yet. */
+    struct str header = job->stream->header.text;
+    bool checks_all = job->refusal || job->encoding || job->stream->header.problem;
+    for (size_t i = 0; i < frames.count; i++, pending->left--) {
+        const struct frame *frame = &frames.items[i];
+        if (!frame->flaw && (is_blank(job->stream, frame->text) || repeats_header(header, frame->text))) continue;
+        if (UNLIKELY(pending->count == pending->capacity)) {
+            if (!emit_pending(job, pending)) return false;
+            pending->capacity = (uint32_t)MIN(pending->left, BATCH_ROWS);
+            pending->records = arena_alloc(arena, pending->capacity * sizeof(*pending->records));
+            pending->lines = arena_alloc(arena, pending->capacity * sizeof(*pending->lines));
+            pending->failures = arena_alloc(arena, pending->capacity * sizeof(*pending->failures));
+            pending->flaws = arena_zalloc(arena, pending->capacity);
+        }
+        pending->records[pending->count] = frame->text;
+        pending->lines[pending->count] = first_line + frame->line;
+        pending->failures[pending->count] = NULL;
+        if (UNLIKELY(frame->flaw || checks_all)) {
+            pending->flaws[pending->count] = (uint8_t)frame->flaw;
+            pending->failures[pending->count] = frame_problem(job, frame);
+        }
+        pending->count++;
+    }
+    return true;
+}
+
+bool emit_job(const struct job *job) {
+    end_frames(job, job->before);
+    end_frames(job, job->after);
+    struct pending pending = {.left = job->before.count + job->guessed.count + job->after.count};
+    int64_t line = job->stream->lines_left_out;
+    return emit_frames(job, job->before, line, &pending) &&
+           emit_frames(job, job->guessed, line + job->guess_line, &pending) &&
+           emit_frames(job, job->after, line, &pending) && emit_pending(job, &pending);
+}
