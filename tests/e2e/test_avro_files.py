@@ -208,6 +208,17 @@ def test_a_schema_that_makes_no_columns_is_rejected(ws):
     assert {name: bad[name][1] in found[0] for name, found in reasons(ws).items()} == dict.fromkeys(bad, True)
 
 
+def test_types_of_no_bytes_and_the_empty_file(ws):
+    ws.pipeline(avro_pipeline())
+    row = {"nothing": None, "hollow": {}, "nothings": [None, None]}
+    ws.write("in/0.avro", b"")
+    ws.write("in/1.avro", container(record(nothing="null", hollow=record("Hollow"), nothings=array("null")), [row]))
+    ws.run()
+    ws.write("in/2.avro", container(record(nothing=["null", "int"]), [{"nothing": 1}]))
+    ws.run()
+    assert (ws.output(), ws.rejects()) == ([row, dict.fromkeys(row) | {"nothing": 1}], [])
+
+
 def test_items_may_come_in_blocks_with_sizes(ws):
     data = binary("long", -2) + binary("bytes", b"\x02\x04") + b"\x02\x06\x00"
     ws.pipeline(avro_pipeline("b ARRAY<INT>"))
