@@ -1,5 +1,6 @@
 #include "connectors/kafka/client.h"
 
+#include "connectors/kafka/advice.h"
 #include "core/clock.h"
 
 #include <pthread.h>
@@ -18,7 +19,7 @@ struct kafka_client {
     rd_kafka_t *handle;
     rd_kafka_topic_t **topics;
     size_t topic_count;
-    const char *owner, *brokers, *login_hint;
+    const char *owner, *brokers;
     const char **secrets;
     size_t secret_count;
     bool secondary;
@@ -31,7 +32,9 @@ struct kafka_client {
     kafka_job *job;            /* Set until it has returned. */
     void *argument;
     bool closing, destroyed, abandoned;
-    char complaint[600];
+    bool has_answered; /* Ever, so the protocol is the right one. */
+    char complaint[400];
+    struct kafka_advice *advice_list, *advice; /* The latter is for the complaint, or NULL. */
     rd_kafka_resp_err_t delivery_error;
     char delivery_topic[256];
 };
@@ -43,18 +46,29 @@ bool reminder_due(struct reminder *reminder) {
     return true;
 }
 
-/* Runs on the library's threads. Failures repeat with every attempt, so only the latest is kept, for kafka_fail. */
+/* With the lock held. Failures repeat with every attempt, so only the latest is kept, unless it explains less. */
+static void keep_complaint(struct kafka_client *client, const char *text, bool connection_failed) {
+    struct kafka_advice *advice = kafka_advice_find(client->advice_list, text);
+    if (advice && advice->is_guess && client->has_answered) advice = NULL;
+    bool hung_up = advice ? advice->is_guess : strstr(text, "Disconnected") != NULL;
+    if (hung_up && !advice) return; /* Brokers close idle connections as a matter of course. */
+    if (client->advice && (!connection_failed || (hung_up && !client->advice->is_guess))) return;
+    client->advice = advice;
+    (void)snprintf(client->complaint, sizeof client->complaint, "%.*s", (int)sizeof client->complaint - 1, text);
+}
+
+/* Runs on the library's threads. */
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *message) {
     struct kafka_client *client = rd_kafka_opaque(handle);
     char text[2048];
     (void)snprintf(text, sizeof text, "%s", message);
     kafka_scrub(text, client->secrets, client->secret_count);
     bool about_properties = strcmp(facility, "CONFWARN") == 0;
-    bool login = strstr(text, "SASL") != NULL;
+    bool connection_failed = level < LOG_DEBUG && strcmp(facility, "FAIL") == 0;
 
     pthread_mutex_lock(&client->lock);
-    if (!about_properties && (level <= LOG_WARNING || (level < LOG_DEBUG && strcmp(facility, "FAIL") == 0)))
-        (void)snprintf(client->complaint, sizeof client->complaint, "%.400s%s", text, login ? client->login_hint : "");
+    if (!about_properties && (level <= LOG_WARNING || connection_failed))
+        keep_complaint(client, text, connection_failed);
     if (client->reporter)
         report(client->reporter, about_properties && !client->secondary ? REPORT_WARNING : REPORT_DEBUG,
                "%s: librdkafka: %s", client->owner, text);
@@ -127,7 +141,7 @@ static struct kafka_client *client_new(const struct kafka_settings *settings, co
     client->job_arena = arena_new();
     client->owner = arena_strdup(arena, settings->owner);
     client->brokers = arena_strdup(arena, settings->brokers);
-    client->login_hint = kafka_login_hint(settings, arena);
+    client->advice_list = kafka_advice_list(settings, arena);
     client->secrets = ARENA_ARRAY(arena, const char *, settings->secret_count);
     client->secret_count = settings->secret_count;
     for (size_t i = 0; i < settings->secret_count; i++) client->secrets[i] = arena_strdup(arena, settings->secrets[i]);
@@ -251,20 +265,38 @@ bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind 
     va_end(args);
     kafka_scrub(text, client->secrets, client->secret_count);
     pthread_mutex_lock(&client->lock);
-    if (kind == ERR_TRANSIENT && client->complaint[0])
-        error_set(err, kind, "%s (%s)", text, client->complaint);
-    else
+    if (kind != ERR_TRANSIENT || !client->complaint[0]) {
         error_set(err, kind, "%s", text);
+    } else if (client->advice) {
+        error_set(err, kind, "%s (%s); %s", text, client->complaint, client->advice->remedy);
+        client->advice->told = true;
+    } else {
+        error_set(err, kind, "%s (%s)", text, client->complaint);
+    }
     pthread_mutex_unlock(&client->lock);
     return false;
 }
 
 bool kafka_unreachable(struct kafka_client *client, struct error *err, const char *reason) {
+    pthread_mutex_lock(&client->lock);
+    bool refused = client->advice != NULL;
+    pthread_mutex_unlock(&client->lock);
+    if (refused) return kafka_fail(client, err, ERR_TRANSIENT, "cannot connect to Kafka at %s", client->brokers);
     return kafka_fail(client, err, ERR_TRANSIENT, "cannot reach Kafka at %s: %s", client->brokers, reason);
+}
+
+bool kafka_has_news(struct kafka_client *client) {
+    pthread_mutex_lock(&client->lock);
+    bool news = client->advice && !client->advice->told;
+    pthread_mutex_unlock(&client->lock);
+    return news;
 }
 
 void kafka_answered(struct kafka_client *client) {
     pthread_mutex_lock(&client->lock);
     client->complaint[0] = '\0';
+    client->has_answered = true;
+    client->advice = NULL;
+    for (struct kafka_advice *advice = client->advice_list; advice->symptom; advice++) advice->told = false;
     pthread_mutex_unlock(&client->lock);
 }

@@ -48,6 +48,8 @@ PRINTF_LIKE(4)
 bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind kind, const char *format, ...);
 /* Fails with ERR_TRANSIENT: the cluster did not answer. `reason` serves when the library gave no better one. */
 bool kafka_unreachable(struct kafka_client *client, struct error *err, const char *reason);
+/* The library has found a fault in the TLS or SASL settings that no error of this client has named yet. */
+bool kafka_has_news(struct kafka_client *client);
 /* The cluster has answered, so earlier complaints explain nothing any more. */
 void kafka_answered(struct kafka_client *client);
 

@@ -28,7 +28,6 @@ static const struct kafka_property common_defaults[] = {
     {"socket.nagle.disable", "true"},
     {"socket.keepalive.enable", "true"},
     {"reconnect.backoff.max.ms", "2000"},
-    {"log.connection.close", "false"}, /* Brokers close idle connections as a matter of course. */
     {"log.thread.name", "false"},
     {0},
 };
@@ -106,6 +105,7 @@ static bool bind_event_hubs(struct kafka_settings *settings, const struct connec
     add_secret(settings, arena, key);
     add_secret(settings, arena, signature);
     settings->brokers = arena_printf(arena, "%.*s:9093", host_length, host);
+    settings->is_event_hubs = true;
     settings->hub = connection_string_field(text, "EntityPath", arena);
     for (const struct kafka_property *preset = event_hubs_preset; preset->name; preset++)
         add_property(settings, arena, preset->name, preset->value);
@@ -204,19 +204,6 @@ const char *kafka_settings_get(const struct kafka_settings *settings, const char
     for (size_t i = settings->property_count; i-- > 0;)
         if (strcmp(settings->properties[i].name, name) == 0) return settings->properties[i].value;
     return NULL;
-}
-
-const char *kafka_login_hint(const struct kafka_settings *settings, struct arena *arena) {
-    const char *mechanism = kafka_settings_get(settings, "sasl.mechanisms");
-    if (!mechanism) mechanism = kafka_settings_get(settings, "sasl.mechanism");
-    if (!mechanism) mechanism = "GSSAPI";
-    if (strncmp(mechanism, "SCRAM", 5) == 0 && kafka_library_before(2, 6, 1))
-        return arena_printf(arena, "; Kafka 4 refuses every SCRAM login from librdkafka %s, and needs 2.6.1 or later",
-                            rd_kafka_version_str());
-    if (strcmp(mechanism, "GSSAPI") == 0 && kafka_library_before(2, 11, 0))
-        return arena_printf(arena, "; librdkafka %s cannot use GSSAPI with Kafka 4.0.0, which needs 2.11.0 or later",
-                            rd_kafka_version_str());
-    return "";
 }
 
 static bool set_property(rd_kafka_conf_t *conf, struct kafka_property property, struct error *err) {

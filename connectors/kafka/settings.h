@@ -22,6 +22,7 @@ struct kafka_settings {
     const char *owner;   /* "source 'clicks'" */
     const char *brokers; /* For messages, after kafka_scrub. */
     const char *hub;     /* The topic that an Event Hubs connection string names, or NULL. */
+    bool is_event_hubs;
     struct kafka_property *properties;
     size_t property_count;
     const char **secrets;
@@ -41,8 +42,6 @@ rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, cons
                                      const struct kafka_property *fixed, struct error *err);
 /* The user's or the preset's value, or NULL. */
 const char *kafka_settings_get(const struct kafka_settings *settings, const char *name);
-/* What to add to a failed login when this librdkafka is known to be the cause; else "". */
-const char *kafka_login_hint(const struct kafka_settings *settings, struct arena *arena);
 
 /* Overwrites each of the secrets in `text`, which never grows. */
 void kafka_scrub(char *text, const char *const *secrets, size_t secret_count);

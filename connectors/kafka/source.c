@@ -155,6 +155,10 @@ static bool source_open(struct source *base, const struct connector_context *con
 
 static void remind_of_outage(struct kafka_source *source) {
     struct session *session = &source->session;
+    if (kafka_has_news(session->positions.client)) {
+        kafka_unreachable(session->positions.client, &session->outage, "no answer");
+        session->outage_reminder = (struct reminder){0};
+    }
     if (!reminder_due(&session->outage_reminder)) return;
     int64_t minutes = (clock_steady_us() - session->down_since_us) / US_PER_MINUTE;
     if (minutes)

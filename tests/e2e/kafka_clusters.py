@@ -7,14 +7,18 @@ calls, and keeps 5 MiB a partition. `broker` is Apache Kafka from tests/kafka-br
 import fcntl
 import json
 import logging
+import os
 import subprocess
 import uuid
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 from harness import ROOT, TIMEOUT, TOOLS, wait_until
+
+BROKER_DIR = Path(os.environ.get("KAFKA_BROKER_DIR") or ROOT / "build/kafka-broker").resolve()
 
 
 def encode(value):

@@ -1,0 +1,76 @@
+#include "connectors/kafka/advice.h"
+
+#include <strings.h>
+
+static const char *mechanism_of(const struct kafka_settings *settings) {
+    const char *mechanism = kafka_settings_get(settings, "sasl.mechanisms");
+    if (!mechanism) mechanism = kafka_settings_get(settings, "sasl.mechanism");
+    return mechanism ? mechanism : "GSSAPI";
+}
+
+static const char *refused_login(const struct kafka_settings *settings, struct arena *arena) {
+    const char *mechanism = mechanism_of(settings);
+    if (settings->is_event_hubs) return "check the connection string in event_hubs";
+    if (strncmp(mechanism, "SCRAM", 5) == 0 && kafka_library_before(2, 6, 1))
+        return arena_printf(arena,
+                            "Kafka 4 refuses every SCRAM login from librdkafka %s, and needs 2.6.1 or later; with "
+                            "older brokers, check sasl.username and sasl.password",
+                            rd_kafka_version_str());
+    if (strncmp(mechanism, "SCRAM", 5) == 0 || strcmp(mechanism, "PLAIN") == 0)
+        return "check sasl.username and sasl.password";
+    return "check the sasl properties";
+}
+
+static const char *missing_mechanism(const struct kafka_settings *settings, struct arena *arena) {
+    if (strcmp(mechanism_of(settings), "GSSAPI") != 0 || !kafka_library_before(2, 11, 0)) return "check sasl.mechanism";
+    return arena_printf(arena, "librdkafka %s cannot use GSSAPI with Kafka 4.0.0, which needs 2.11.0 or later",
+                        rd_kafka_version_str());
+}
+
+static const char *protocol_name(bool sasl, bool tls) {
+    if (sasl) return tls ? "SASL_SSL" : "SASL_PLAINTEXT";
+    return tls ? "SSL" : "PLAINTEXT";
+}
+
+static const char *other_protocol(struct arena *arena, const char *used, const char *listener, const char *wanted) {
+    return arena_printf(arena, "security.protocol is %s: if this port %s, set it to %s", used, listener, wanted);
+}
+
+struct kafka_advice *kafka_advice_list(const struct kafka_settings *settings, struct arena *arena) {
+    const char *given = kafka_settings_get(settings, "security.protocol");
+    bool sasl = given && strncasecmp(given, "sasl", 4) == 0, tls = given && strcasestr(given, "ssl");
+    const char *used = protocol_name(sasl, tls);
+    const char *wants_tls = other_protocol(arena, used, "expects TLS", protocol_name(sasl, true));
+    const char *wants_no_tls = other_protocol(arena, used, "has no TLS", protocol_name(sasl, false));
+    const char *wants_login = other_protocol(arena, used, "expects a login", protocol_name(true, tls));
+    const char *wants_no_login = other_protocol(arena, used, "takes no SASL login", protocol_name(false, tls));
+    const char *wants_certificate = "the broker wants a client certificate that it trusts: check "
+                                    "ssl.certificate.location and ssl.key.location";
+
+    /* The first that fits counts, and one without a remedy is no advice. */
+    const struct kafka_advice list[] = {
+        {"SASL authentication error", refused_login(settings, arena)},
+        {"Unsupported SASL mechanism", "set sasl.mechanism to one of those"},
+        {"not valid in current SASL state", wants_no_login},
+        {"not supported by broker", sasl ? missing_mechanism(settings, arena) : NULL},
+        {"certificate verify failed", "the broker's certificate also has to be in date, and made for this host name"},
+        {"alert bad certificate", wants_certificate},
+        {"alert certificate", wants_certificate},
+        {"alert unknown ca", wants_certificate},
+        {"SSL handshake failed", wants_no_tls, .is_guess = true},
+        {"Invalid response size", tls ? NULL : wants_tls},
+        {"in state APIVERSION_QUERY", tls ? NULL : wants_tls, .is_guess = true},
+        {"in state UP", sasl ? NULL : wants_login, .is_guess = true},
+        {0},
+    };
+    return arena_copy(arena, list, sizeof list);
+}
+
+struct kafka_advice *kafka_advice_find(struct kafka_advice *list, const char *message) {
+    for (; list->symptom; list++) {
+        if (!strstr(message, list->symptom)) continue;
+        bool is_slow = strstr(message, "timed out") || strstr(message, "Timed out");
+        return list->remedy && !(list->is_guess && is_slow) ? list : NULL;
+    }
+    return NULL;
+}
