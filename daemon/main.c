@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -72,6 +73,8 @@ static bool occupy_standard_descriptors(void) {
 
 int main(int argc, char **argv) {
     if (!occupy_standard_descriptors()) return EXIT_FAILED;
+    /* A Kafka client that did not close in time may still be using TLS while the process exits. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     enum exit_status status = dispatch(argv + 1, (size_t)MAX(argc - 1, 0));
     if (status == EXIT_OK && (fflush(stdout) != 0 || ferror(stdout))) {
         (void)fprintf(stderr, "weir: cannot write to standard output: %s\n", strerror(errno));
