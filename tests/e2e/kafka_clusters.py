@@ -179,13 +179,21 @@ class Broker(Cluster):
     def rows(self, topic):
         return [json.loads(record.value()) for record in self.settled(topic)]
 
-    def restart(self):
-        """Kills the broker and starts it again, once no other test is using it."""
+    @contextmanager
+    def restarting(self):
+        """Waits until no other test is using the broker. The body may kill it; at the end it is restarted."""
         fcntl.flock(self._in_use, fcntl.LOCK_UN)
         with locked("queue", fcntl.LOCK_EX):
             fcntl.flock(self._in_use, fcntl.LOCK_EX)
-            kafka_broker("restart")
-            fcntl.flock(self._in_use, fcntl.LOCK_SH)
+            try:
+                yield
+            finally:
+                kafka_broker("restart")
+                fcntl.flock(self._in_use, fcntl.LOCK_SH)
+
+    def restart(self):
+        with self.restarting():
+            pass
 
 
 @pytest.fixture
