@@ -1,5 +1,6 @@
 # make              builds build/weir, and installs nothing
 # make demo         runs examples/earthquakes
+# make demo-kafka   runs examples/kafka on a broker of its own
 # make test         runs every test, with AddressSanitizer and UBSan; ARGS='-k kafka' goes to pytest
 # make test-quick   runs the unit tests and the pipeline conformance cases
 # make lint         checks format, warnings, clang-tidy, the include order, Python and shell
@@ -11,7 +12,7 @@
 # make docs         rewrites the generated pages of docs/
 # make clean
 #
-# demo, test, lint and bench first install what they need, through scripts/setup.
+# The demos, test, lint and bench first install what they need, through scripts/setup.
 # MODE=test builds build/test/ with sanitizers and crash points.
 
 MODE ?= release
@@ -46,7 +47,9 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -pthread -ffp-contract=off
 LIBRARY_CFLAGS := $(filter-out -I/usr/include/%-linux-gnu,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 ALL_CFLAGS = $(LANGUAGE) $(MODE_FLAGS) $(WARNINGS) $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
 LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
-LINK = $(CC) $(ALL_CFLAGS) $(MODE_LDFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(LIBS)
+# A library from PKG_CONFIG_PATH must be found at run time too, or the system's older one would silently take its place.
+RUN_PATHS := $(patsubst -L%,-Xlinker -rpath=%,$(filter-out -L/usr/lib/%-linux-gnu -L/usr/lib/%-linux-gnu/,$(filter -L%,$(LIBS))))
+LINK = $(CC) $(ALL_CFLAGS) $(MODE_LDFLAGS) -Wl,--as-needed $(LDFLAGS) $(RUN_PATHS) -o $@ $^ $(LIBS)
 
 C_FILES := $(sort $(shell find $(FOLDERS) tests bench -name '*.[ch]'))
 SOURCES := $(filter-out daemon/main.c tests/% bench/% %.h,$(C_FILES))
@@ -94,7 +97,7 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS)
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := demo test test-quick lint format bench bench-kafka bench-files bench-scale docs clean
+TASKS := demo demo-kafka test test-quick lint format bench bench-kafka bench-files bench-scale docs clean
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
 
 demo:
@@ -103,6 +106,11 @@ demo:
 	@rm -rf build/demo
 	build/weir run --available-now --flush examples/earthquakes/earthquakes.yaml
 	build/weir run --available-now --log-level error examples/earthquakes/table.yaml
+
+demo-kafka:
+	@scripts/setup broker
+	@$(MAKE) MODE=release
+	@examples/kafka/demo.sh
 
 test:
 	@scripts/setup test

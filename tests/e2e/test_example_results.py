@@ -39,3 +39,23 @@ def test_quiet_devices(ws):
     assert run_example(ws, "quiet_devices") == [
         {"device": "valve", "last_seen": "2024-03-01T12:01:10.000Z", "last_battery": 2}
     ]
+
+
+def test_kafka(ws, broker):
+    shutil.copytree(ROOT / "examples/kafka", ws.path, dirs_exist_ok=True)
+    ws.env["KAFKA_BROKERS"] = broker.address
+    topics = [broker.topic("orders"), broker.topic("sales")]
+    try:
+        ws.run(path="feed.yaml")
+        ws.run(path="sales.yaml")
+        assert sorted(tuple(row.values()) for row in broker.rows("sales")) == [
+            ("09:00", "Lisbon", 3, 22.75),
+            ("09:00", "Oslo", 1, 40),
+            ("09:01", "Lisbon", 1, 18),
+            ("09:01", "Oslo", 2, 37.5),
+            ("09:02", "Oslo", 1, 9.99),
+        ]
+        assert ws.run(path="show.yaml").stdout.count('"minute"') == 5
+    finally:
+        for topic in topics:
+            broker.delete(topic)
