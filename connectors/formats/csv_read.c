@@ -228,9 +228,20 @@ static inline const char *find_byte(struct places *known, const char *at, const 
     return at + __builtin_ctzll(ahead);
 }
 
-/* Returns why the record gives no row, or NULL. */
-static const char *read_record(const struct csv_reader *reader, struct str record, uint32_t row) {
-    const struct csv_layout layout = *reader->layout;
+static bool is_usual(const struct csv_reader *reader) {
+    struct csv_dialect dialect = reader->layout->dialect;
+    return dialect.quote == '"' && dialect.escape == '"' && !dialect.spaced && !reader->decoder->null_value_count;
+}
+
+/* Returns why the record gives no row, or NULL. `usual` is a constant, so that most files get a loop with fewer tests.
+ */
+__attribute__((always_inline)) static inline const char *read_record(const struct csv_reader *reader, struct str record,
+                                                                     uint32_t row, bool usual) {
+    struct csv_layout layout = *reader->layout;
+    if (usual) {
+        layout.dialect.quote = layout.dialect.escape = '"';
+        layout.dialect.spaced = false;
+    }
     const char *at = record.data, *end = at + record.length;
     struct places delimiters = {at, 0}, quotes = {at, 0};
     for (size_t cell = 0; cell < layout.cell_count; cell++) {
@@ -255,7 +266,7 @@ static const char *read_record(const struct csv_reader *reader, struct str recor
             text.length = (size_t)(at - text.data);
         }
         at = next_cell(layout.dialect, at, end);
-        if (field == CELL_UNUSED || means_null(reader, text, quoted)) continue;
+        if (field == CELL_UNUSED || ((!usual || !text.length) && means_null(reader, text, quoted))) continue;
         if (LIKELY(store_cell(reader, text, &reader->columns[field], row))) continue;
         const char *problem = shape_problem(reader, record);
         return problem ? problem : misfit_message(reader, field, text);
@@ -266,8 +277,11 @@ static const char *read_record(const struct csv_reader *reader, struct str recor
 void decode_csv(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
                 const struct str *records, uint32_t count, struct column *rows, const char **failures) {
     struct csv_reader reader = {decoder, layout, arena, rows->children};
+    bool usual = is_usual(&reader);
     for (uint32_t i = 0; i < count; i++)
-        if (records[i].data && !failures[i]) failures[i] = read_record(&reader, records[i], i);
+        if (records[i].data && !failures[i])
+            failures[i] =
+                usual ? read_record(&reader, records[i], i, true) : read_record(&reader, records[i], i, false);
 }
 
 struct csv_layout csv_layout_of_schema(const struct decoder *decoder, struct arena *arena) {
