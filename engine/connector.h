@@ -12,6 +12,7 @@
 #include "engine/report.h"
 #include "state/kv.h"
 
+struct pool;
 struct time_zone;
 
 enum output_mode { MODE_APPEND, MODE_UPDATE, MODE_COMPLETE };
@@ -37,6 +38,7 @@ struct connector_context {
     const char *checkpoint_path;
     struct kv kv; /* Its own space; writes commit with the next batch. */
     struct reporter *reporter;
+    struct pool *pool;           /* For work of its own between pieces, such as in `stage`. It may be NULL. */
     bool available_now;          /* A source offers only what was there when it was first asked. */
     bool real_time;              /* Rows are offered as they arrive, and an `eager` sink emits them at once. */
     const atomic_bool *stopping; /* No call may block for more than a second without looking at it. */
