@@ -2,6 +2,7 @@
 
 #include "connectors/files/seen.h"
 #include "connectors/formats/avro/container.h"
+#include "connectors/formats/parquet/decoder.h"
 #include "core/fs.h"
 #include "core/hash.h"
 
@@ -19,6 +20,8 @@ struct stretch {
     size_t count;
     int64_t offset;
     const struct avro_stretch *blocks; /* In place of a range. */
+    struct parquet_stretch rows;       /* The same, if it has any. */
+    const char *refusal;               /* Why nothing of a Parquet file is read. */
 };
 
 int input_open(const char *path, struct stamp *stamp) {
@@ -49,6 +52,8 @@ static void finish_input(struct input *input) {
     input->stream = NULL;
     avro_container_close(input->container);
     input->container = NULL;
+    parquet_close(input->parquet);
+    input->parquet = NULL;
 }
 
 void reader_clear(struct reader *reader) {
@@ -72,17 +77,21 @@ static bool start_stream(const struct reader *reader, struct input *input) {
     return true;
 }
 
-static bool start_container(const struct reader *reader, struct input *input) {
+static void hash_head(struct input *input) {
     char head[HEAD_SIZE];
-    struct error ignored; /* The container meets it too. */
+    struct error ignored; /* Whoever reads the file meets it too. */
     ssize_t got = fs_read_at(input->fd, head, (size_t)MIN(input->stamp.size, HEAD_SIZE), 0, input->path, &ignored);
     input->head_hash = hash_bytes((struct str){head, (size_t)MAX(got, 0)});
+}
+
+static bool start_container(const struct reader *reader, struct input *input) {
+    hash_head(input);
     input->container = avro_container_open(decoder_avro(reader->decoder), input->fd, input->stamp.size, input->path,
                                            input - reader->inputs);
     return true;
 }
 
-/* Leaves `stream` and `container` NULL when the file is to be passed over. */
+/* Leaves the file closed when it is to be passed over. */
 static bool start_input(const struct reader *reader, struct input *input, struct error *err) {
     if (input->lines.length) return start_stream(reader, input);
     struct stamp stamp;
@@ -99,6 +108,7 @@ static bool start_input(const struct reader *reader, struct input *input, struct
         input->outcome = INPUT_MOVED_ON;
         return !reader->strict || fail_as_changed(input, err);
     }
+    if (decoder_parquet(reader->decoder)) return true;
     return decoder_avro(reader->decoder) ? start_container(reader, input) : start_stream(reader, input);
 }
 
@@ -130,7 +140,62 @@ static enum claim claim_blocks(struct reader *reader, struct piece *piece, void 
     return CLAIM_END;
 }
 
+static bool read_exactly(void *context, void *out, size_t length, int64_t offset, struct error *err) {
+    const struct input *input = context;
+    ssize_t got = fs_read_at(input->fd, out, length, offset, input->path, err);
+    return got == (ssize_t)length || (got >= 0 && fail_as_changed(input, err));
+}
+
+/* Leaves `parquet` NULL when the file gives no rows, and sets `*refusal` if that is its own fault. */
+static bool start_parquet(const struct reader *reader, struct input *input, struct piece *piece, const char **refusal) {
+    if (!start_input(reader, input, piece->err)) return false;
+    if (input->fd < 0) return true;
+    hash_head(input);
+    input->ranges_left = 1;
+    struct error problem;
+    struct parquet_input bytes = {read_exactly, input, input->stamp.size, input->path};
+    /* An empty file is read if it is filled later, as in any format. */
+    bool good = !bytes.size || parquet_decoder_open(decoder_parquet(reader->decoder), bytes, &input->parquet, &problem);
+    bool same = good || still_the_same(input);
+    if (!input->parquet) finish_input(input);
+    if (good) return true;
+    if (same && problem.kind == ERR_DATA) {
+        *refusal = arena_printf(piece->arena, "the file cannot be read: %s", problem.message);
+        input->partly_kept = true;
+        return true;
+    }
+    input->failure = EIO;
+    input->outcome = same ? INPUT_FAILED : INPUT_MOVED_ON;
+    if (!reader->strict) return true;
+    *piece->err = problem;
+    return same ? false : fail_as_changed(input, piece->err);
+}
+
+static void leave_input(struct input *input) {
+    if (atomic_fetch_sub(&input->ranges_left, 1) == 1) finish_input(input);
+}
+
+/* A Parquet file's footer is read here, and its pages in parallel. */
+static enum claim claim_rows(struct reader *reader, struct piece *piece, void **work) {
+    struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
+    while (reader->next_input < reader->count) {
+        struct input *input = &reader->inputs[reader->next_input];
+        *stretch = (struct stretch){.inputs = input, .count = 1};
+        if (!input->changed && !input->parquet && !start_parquet(reader, input, piece, &stretch->refusal))
+            return CLAIM_FAILED;
+        if (input->parquet && parquet_claim(input->parquet, &stretch->rows)) {
+            input->ranges_left++;
+            return CLAIM_PIECE;
+        }
+        if (input->parquet) leave_input(input);
+        reader->next_input++;
+        if (input->changed || stretch->refusal) return CLAIM_PIECE;
+    }
+    return CLAIM_END;
+}
+
 enum claim reader_claim(struct reader *reader, struct piece *piece, void **work) {
+    if (decoder_parquet(reader->decoder)) return claim_rows(reader, piece, work);
     if (decoder_avro(reader->decoder)) return claim_blocks(reader, piece, work);
     for (; reader->next_input < reader->count; reader->next_input++) {
         struct input *input = &reader->inputs[reader->next_input];
@@ -172,7 +237,7 @@ static bool decode_range(const struct reader *reader, struct piece *piece, struc
     piece->finisher = &filler.finisher;
     bool decoded = stream_read(input->stream, piece, range);
     piece->finisher = NULL;
-    if (decoded && atomic_fetch_sub(&input->ranges_left, 1) == 1) finish_input(input);
+    if (decoded) leave_input(input);
     return decoded;
 }
 
@@ -217,8 +282,41 @@ static bool decode_blocks(const struct reader *reader, struct piece *piece, cons
     return decoded;
 }
 
+static bool emit_rows(const struct reader *reader, struct piece *piece, struct input *input, struct parquet_rows rows) {
+    for (uint32_t slot = 0; rows.failures && slot < rows.batch->size; slot++)
+        if (rows.failures[slot])
+            piece_reject_record(piece, rows.batch->origin, slot, REJECT_MALFORMED, rows.failures[slot]);
+    struct path_filler filler = path_filler_of(reader->columns, input->path, input->stamp);
+    piece->finisher = &filler.finisher;
+    bool emitted = !rows.batch->selection.count || piece_emit(piece, rows.batch);
+    piece->finisher = NULL;
+    return emitted;
+}
+
+static bool decode_rows(const struct reader *reader, struct piece *piece, const struct stretch *stretch) {
+    struct input *input = stretch->inputs;
+    struct parquet_rows rows = {0};
+    struct error problem;
+    bool good = parquet_decode(input->parquet, &stretch->rows, piece->arena, piece, &rows, &problem);
+    if (reader->strict && !still_the_same(input)) return fail_as_changed(input, piece->err);
+    if (!good && problem.kind != ERR_DATA && (reader->strict || problem.kind == ERR_CANCELLED)) {
+        *piece->err = problem;
+        return false;
+    }
+    if (!good) reject_file(piece, input, problem.kind == ERR_DATA ? REJECT_MALFORMED : REJECT_CHANGED, problem.message);
+    /* A reject holds none of the file's bytes. */
+    if (!good || rows.failures) input->partly_kept = true;
+    leave_input(input);
+    return !good || !rows.batch || emit_rows(reader, piece, input, rows);
+}
+
 bool reader_read(const struct reader *reader, struct piece *piece, void *work) {
     const struct stretch *stretch = work;
+    if (stretch->rows.rows) return decode_rows(reader, piece, stretch);
+    if (stretch->refusal) {
+        reject_file(piece, stretch->inputs, REJECT_MALFORMED, stretch->refusal);
+        return true;
+    }
     if (stretch->blocks) return decode_blocks(reader, piece, stretch);
     if (is_large(stretch->inputs)) return read_range(reader, piece, stretch->inputs, stretch->offset);
     for (struct input *input = stretch->inputs; input < stretch->inputs + stretch->count; input++) {

@@ -33,7 +33,8 @@ struct input {
     int fd;
     struct stream *stream;
     struct avro_container *container; /* In place of `stream`. */
-    _Atomic int64_t ranges_left;
+    struct parquet_reader *parquet;   /* The same. */
+    _Atomic int64_t ranges_left;      /* Parquet: stretches under way, and one while more may be claimed. */
 };
 
 /* Zeroed but for `decoder` and `columns`, it is empty. */

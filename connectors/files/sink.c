@@ -1,5 +1,6 @@
 /* The `files` sink, and the same for rejects. Each batch adds one whole file to each partition that it has rows for. */
 #include "connectors/files/files.h"
+#include "connectors/files/parquet_files.h"
 #include "connectors/files/partition.h"
 #include "connectors/files/staging.h"
 #include "connectors/formats/compression.h"
@@ -25,9 +26,9 @@ static const struct option_def option_defs[] = {
     {.name = "compression",
      .type = OPT_CHOICE,
      .offset = offsetof(struct sink_options, compression),
-     .fallback = "none",
      .choices = compression_names,
-     .doc = "Compressed files end in `.gz` or `.zst`. zstd is several times faster than gzip."},
+     .doc = "By default `none`, and `snappy` for Parquet, which alone takes it. Other compressed files end in `.gz` or "
+            "`.zst`. zstd is several times faster than gzip."},
     {.name = "Formats",
      .type = OPT_GROUP,
      .offset = offsetof(struct sink_options, encoder),
@@ -43,25 +44,48 @@ struct files_sink {
     const char *extension;
     struct outbox outbox;
     struct staging staging;
+    struct parquet_files parquet; /* It has no layout in any other format. */
 };
 
-/* The lines of each partition of one batch of rows. */
+/* The lines, or the Parquet values, of each partition of one batch of rows. */
 struct part {
     struct partition *partitions;
     struct str *lines;
+    const struct parquet_slab **slabs;
     size_t count;
 };
+
+static bool bind_parquet(const struct connector_binding *binding, enum compression compression,
+                         struct files_sink *sink) {
+    static const enum parquet_codec codecs[] = {[COMPRESSION_NONE] = PARQUET_UNCOMPRESSED,
+                                                [COMPRESSION_GZIP] = PARQUET_GZIP,
+                                                [COMPRESSION_ZSTD] = PARQUET_ZSTD,
+                                                [COMPRESSION_SNAPPY] = PARQUET_SNAPPY};
+    enum parquet_codec codec = node_get(binding->node, "compression") ? codecs[compression] : PARQUET_SNAPPY;
+    struct error err;
+    sink->parquet.staging = &sink->staging;
+    sink->parquet.layout = parquet_layout_new(binding->arena, binding->schema, sink->partitioning.written, codec, &err);
+    return sink->parquet.layout || diagnose(binding->diagnostics, node_pos(binding->node, "format"), "%s", err.message);
+}
+
+static bool bind_compression(const struct connector_binding *binding, const struct sink_options *options,
+                             struct files_sink *sink) {
+    if (options->encoder.format == FORMAT_PARQUET) return bind_parquet(binding, options->compression, sink);
+    sink->compression = options->compression;
+    return sink->compression != COMPRESSION_SNAPPY ||
+           diagnose(binding->diagnostics, node_pos(binding->node, "compression"),
+                    "snappy is for format parquet; use zstd or gzip");
+}
 
 static struct sink *bind_with(const struct connector_binding *binding, const struct sink_options *options,
                               bool disposable) {
     struct files_sink *sink = ARENA_NEW(binding->arena, struct files_sink);
     if (!partitioning_bind(&sink->partitioning, options->partition_by, options->path, binding)) return NULL;
     sink->encoder = encoder_bind(binding, &options->encoder, sink->partitioning.written, FRAMING_STREAM);
-    if (!sink->encoder) return NULL;
+    if (!sink->encoder || !bind_compression(binding, options, sink)) return NULL;
     sink->base =
         (struct sink){.type = &files_sink, .identity = arena_printf(binding->arena, "folder %s", options->path)};
     sink->outbox = (struct outbox){.root = options->path, .disposable = disposable};
-    sink->compression = options->compression;
     sink->extension = arena_printf(binding->arena, "%s%s", encoder_extension(sink->encoder),
                                    compression_extension(sink->compression));
     struct str header = compress_member(sink->compression, encoder_header(sink->encoder), binding->arena);
@@ -91,12 +115,20 @@ static void sink_begin(struct sink *base, struct mark mark) {
     struct files_sink *sink = (struct files_sink *)base;
     staging_clear(&sink->staging);
     sink->staging.mark = mark;
+    if (sink->parquet.layout) parquet_files_begin(&sink->parquet);
 }
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **result) {
     const struct files_sink *sink = (struct files_sink *)base;
     struct part *part = *result = ARENA_NEW(piece->arena, struct part);
     part->partitions = partition_rows(&sink->partitioning, piece, batch, &part->count);
+    if (sink->parquet.layout) {
+        parquet_help(sink->parquet.writer);
+        part->slabs = ARENA_ARRAY(piece->arena, const struct parquet_slab *, part->count);
+        for (size_t i = 0; i < part->count; i++)
+            part->slabs[i] = parquet_shred(sink->parquet.layout, piece->arena, piece, batch, part->partitions[i].rows);
+        return true;
+    }
     part->lines = ARENA_ARRAY(piece->arena, struct str, part->count);
     for (size_t i = 0; i < part->count; i++) {
         struct buffer lines = {.arena = piece->arena};
@@ -110,6 +142,10 @@ static bool sink_append(struct sink *base, void *encoded, struct error *err) {
     struct files_sink *sink = (struct files_sink *)base;
     const struct part *part = encoded;
     for (size_t i = 0; i < part->count; i++) {
+        if (part->slabs) {
+            if (!parquet_files_append(&sink->parquet, part->partitions[i].folder, part->slabs[i], err)) return false;
+            continue;
+        }
         struct str lines = part->lines[i];
         if (lines.length && !staging_append(&sink->staging, part->partitions[i].folder, lines, err)) return false;
     }
@@ -118,7 +154,9 @@ static bool sink_append(struct sink *base, void *encoded, struct error *err) {
 
 static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct files_sink *sink = (struct files_sink *)base;
-    bool staged = staging_finish(&sink->staging, sink->extension, receipt, err);
+    bool staged = (!sink->parquet.writer || parquet_finish(sink->parquet.writer, sink->outbox.context->pool, err)) &&
+                  staging_finish(&sink->staging, sink->extension, receipt, err);
+    parquet_files_clear(&sink->parquet);
     staging_clear(&sink->staging);
     return staged;
 }
@@ -129,6 +167,7 @@ static bool sink_publish(struct sink *base, struct mark mark, struct str receipt
 
 static void sink_close(struct sink *base) {
     struct files_sink *sink = (struct files_sink *)base;
+    parquet_files_clear(&sink->parquet);
     staging_clear(&sink->staging);
     outbox_close(&sink->outbox);
 }

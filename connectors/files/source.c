@@ -47,9 +47,10 @@ static struct source *source_bind(const struct connector_binding *binding) {
         valid =
             diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
                      "a log that is followed is never read to its end; remove after_read, and let logrotate clean up");
-    if (follows && options->decoder.format == FORMAT_AVRO)
+    if (follows && (options->decoder.format == FORMAT_AVRO || options->decoder.format == FORMAT_PARQUET))
         valid = diagnose(binding->diagnostics, node_pos(binding->node, "on_change"),
-                         "follow is for lines of text, and Avro has none; remove on_change");
+                         "follow is for lines of text, and %s has none; remove on_change",
+                         options->decoder.format == FORMAT_AVRO ? "Avro" : "Parquet");
     if (!valid || !source->decoder) return NULL;
     if (!path_columns_bind(&source->columns, decoder_schema(source->decoder), options->path, &options->folder, true,
                            binding))

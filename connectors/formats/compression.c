@@ -12,8 +12,11 @@
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_STEP ((size_t)1 << 30) /* zlib counts in 32 bits. */
 
-const char *const compression_names[] = {
-    [COMPRESSION_NONE] = "none", [COMPRESSION_GZIP] = "gzip", [COMPRESSION_ZSTD] = "zstd", NULL};
+const char *const compression_names[] = {[COMPRESSION_NONE] = "none",
+                                         [COMPRESSION_GZIP] = "gzip",
+                                         [COMPRESSION_ZSTD] = "zstd",
+                                         [COMPRESSION_SNAPPY] = "snappy",
+                                         NULL};
 
 const char *compression_extension(enum compression compression) {
     return compression == COMPRESSION_GZIP ? ".gz" : compression == COMPRESSION_ZSTD ? ".zst" : "";

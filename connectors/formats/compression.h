@@ -3,7 +3,8 @@
 
 #include "core/buffer.h"
 
-enum compression { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD };
+/* Snappy is only a choice for Parquet's pages; no function here takes it. */
+enum compression { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD, COMPRESSION_SNAPPY };
 extern const char *const compression_names[];
 
 /* "", ".gz" or ".zst". */

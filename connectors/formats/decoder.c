@@ -5,6 +5,7 @@
 #include "connectors/formats/drift.h"
 #include "connectors/formats/encoding.h"
 #include "connectors/formats/notices.h"
+#include "connectors/formats/parquet/decoder.h"
 #include "core/ddl.h"
 
 #define AT(member) offsetof(struct decoder_options, member)
@@ -13,7 +14,8 @@ const struct option_def decoder_option_defs[] = {
     {"format", OPT_CHOICE, AT(format), .choices = format_names,
      .doc = "`json` is objects: one a line, over several lines, or in a top-level array. `csv` is RFC 4180, and "
             "`text` gives each line as the column `value`. Files may be compressed with gzip or zstd. "
-            "[`avro`](avro.md) is container files, or messages with a `schema_registry`."},
+            "[`avro`](avro.md) is container files, or messages with a `schema_registry`. "
+            "[`parquet`](parquet.md) is for files alone."},
     {"schema", OPT_SNIPPET, AT(schema),
      .doc = "The columns, in Spark's DDL: `id BIGINT, ts TIMESTAMP`. Without it they are [inferred](schemas.md). A "
             "JSON key must have "
@@ -169,11 +171,29 @@ static bool bind_avro(const struct connector_binding *binding, struct snippet te
     return good;
 }
 
+static bool bind_parquet(const struct connector_binding *binding, struct snippet text, enum framing framing,
+                         struct decoder *decoder) {
+    if (framing == FRAMING_MESSAGES)
+        return diagnose(binding->diagnostics, node_pos(binding->node, "format"),
+                        "Parquet is a format of files, not of messages; use json, csv, text or avro");
+    static const char *const text_option_names[] = {"encoding", "max_record_size", NULL};
+    const char *const *all_but_schema = typed_option_names + 1;
+    bool good = refuse_foreign_options(binding, all_but_schema, "json or csv", FORMAT_PARQUET);
+    good &= refuse_foreign_options(binding, text_option_names, "json, csv or text", FORMAT_PARQUET);
+    struct error err;
+    const struct type *declared = text.text ? ddl_parse_schema(text, binding->arena, &err) : NULL;
+    if (text.text && !declared) return diagnose_error(binding->diagnostics, &err);
+    decoder->parquet = parquet_decoder_bind(binding, declared);
+    if (decoder->parquet) decoder->schema = parquet_decoder_schema(decoder->parquet);
+    return good && decoder->parquet;
+}
+
 struct decoder *decoder_bind(const struct connector_binding *binding, const struct decoder_options *options,
                              enum framing framing) {
     if (!node_get(binding->node, "format")) {
         diagnose(binding->diagnostics, node_pos(binding->node, "format"),
-                 "'%s' needs a format; add format: json, csv, text or avro", binding->name);
+                 "'%s' needs a format; add format: json, csv, text%s or avro", binding->name,
+                 framing == FRAMING_STREAM ? ", parquet" : "");
         return NULL;
     }
     struct decoder *decoder = ARENA_NEW(binding->arena, struct decoder);
@@ -189,6 +209,8 @@ struct decoder *decoder_bind(const struct connector_binding *binding, const stru
     if (options->format == FORMAT_TEXT) {
         good &= refuse_foreign_options(binding, typed_option_names, "json or csv", FORMAT_TEXT);
         decoder->schema = type_struct(binding->arena, &(struct field){"value", type_of(TYPE_STRING)}, 1);
+    } else if (options->format == FORMAT_PARQUET) {
+        good &= bind_parquet(binding, options->schema, framing, decoder);
     } else if (options->format == FORMAT_AVRO) {
         good &= bind_avro(binding, options->schema, framing, decoder);
     } else {
@@ -205,6 +227,9 @@ enum format_id decoder_format(const struct decoder *decoder) { return decoder->f
 struct avro_decoder *decoder_avro(const struct decoder *decoder) {
     return decoder->avro;
 }
+struct parquet_decoder *decoder_parquet(const struct decoder *decoder) {
+    return decoder->parquet;
+}
 
 void decoder_open(struct decoder *decoder, const struct connector_context *context) {
     decoder->reporter = context->reporter;
@@ -213,6 +238,10 @@ void decoder_open(struct decoder *decoder, const struct connector_context *conte
 }
 
 void decoder_select(struct decoder *decoder, const bool *needed) {
+    if (decoder->parquet) {
+        parquet_decoder_select(decoder->parquet, needed);
+        return;
+    }
     if (decoder->avro) {
         avro_decoder_select(decoder->avro, needed);
         return;

@@ -21,6 +21,7 @@ struct decoder {
     struct notices *notices;
 
     struct avro_decoder *avro;
+    struct parquet_decoder *parquet;
 
     struct csv_dialect dialect;
     bool has_header, detects_delimiter, detects_title, detects_decimal_mark, detects_nulls;

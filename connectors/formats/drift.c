@@ -3,6 +3,7 @@
 
 #include "connectors/formats/avro/decoder.h"
 #include "connectors/formats/notices.h"
+#include "connectors/formats/parquet/decoder.h"
 #include "core/ddl.h"
 #include "core/json_write.h"
 
@@ -118,6 +119,7 @@ void drift_forget_news(struct drift *drift) {
 void decoder_describe_learning(const struct decoder *decoder, struct source *source) {
     source->learns = decoder->drift && (decoder->drift->inferred || drift_takes_notes(decoder->drift));
     source->samples = decoder->drift && decoder->drift->sampling;
+    if (decoder->parquet) parquet_decoder_describe_learning(decoder->parquet, source);
     if (!decoder->avro) return;
     source->learns = avro_decoder_learns(decoder->avro);
     source->samples = !avro_decoder_schema(decoder->avro);
@@ -216,6 +218,7 @@ static void report_first(const struct decoder *decoder, const struct type *store
 
 bool decoder_learn(const struct decoder *decoder, struct buffer *learned, struct error *err) {
     const struct drift *drift = decoder->drift;
+    if (decoder->parquet) parquet_decoder_learn(decoder->parquet, learned, decoder->reporter, decoder->owner);
     if (decoder->avro) avro_decoder_learn(decoder->avro, learned, decoder->reporter, decoder->owner);
     if (!drift || !drift->news.arena) return true;
     AUTO_ARENA struct arena *arena = arena_new();

@@ -11,7 +11,7 @@ const struct option_def encoder_option_defs[] = {
     {"format", OPT_CHOICE, AT(format), .fallback = "json", .choices = format_names,
      .doc = "`json` is one object a row. `csv` is RFC 4180, with null as an empty cell and the empty string as `\"\"`; "
             "it takes no nested or `BINARY` column. `text` writes a single `STRING` column as it is. "
-            "[`avro`](avro.md) is for Kafka alone."},
+            "[`avro`](avro.md) is for Kafka alone, and [`parquet`](parquet.md) for files."},
     {"header", OPT_BOOL, AT(csv.header), .fallback = "true",
      .doc = "CSV: each file starts with the names of its columns. Messages have no header."},
     {"delimiter", OPT_STRING, AT(csv.delimiter), .doc = "CSV: the character between cells, or `tab`; `,` by default."},
@@ -98,7 +98,7 @@ static bool bind_text(const struct connector_binding *binding, const struct type
 static bool bind_avro(const struct connector_binding *binding, enum framing framing, struct encoder *encoder) {
     if (framing != FRAMING_MESSAGES)
         return diagnose(binding->diagnostics, option_pos(binding, "format"),
-                        "only a kafka sink writes Avro; use format: json, csv or text");
+                        "only a kafka sink writes Avro; use format: json, csv, text or parquet");
     encoder->avro = avro_encoder_bind(binding, encoder->schema);
     return encoder->avro != NULL;
 }
@@ -112,6 +112,9 @@ struct encoder *encoder_bind(const struct connector_binding *binding, const stru
     bool good = refuse_foreign_options(binding, csv_option_names, "csv", options->format);
     if (options->format == FORMAT_TEXT)
         good &= bind_text(binding, encoder->schema);
+    else if (options->format == FORMAT_PARQUET)
+        good &= framing == FRAMING_STREAM || diagnose(binding->diagnostics, option_pos(binding, "format"),
+                                                      "only a files sink writes Parquet; choose another format");
     else if (options->format == FORMAT_AVRO)
         good &= bind_avro(binding, framing, encoder);
     else
@@ -124,7 +127,8 @@ struct avro_encoder *encoder_avro(const struct encoder *encoder) {
 }
 
 const char *encoder_extension(const struct encoder *encoder) {
-    static const char *const extensions[] = {[FORMAT_JSON] = ".json", [FORMAT_CSV] = ".csv", [FORMAT_TEXT] = ".txt"};
+    static const char *const extensions[] = {
+        [FORMAT_JSON] = ".json", [FORMAT_CSV] = ".csv", [FORMAT_TEXT] = ".txt", [FORMAT_PARQUET] = ".parquet"};
     return extensions[encoder->format];
 }
 
@@ -143,6 +147,7 @@ static void append_row(const struct encoder *encoder, struct column *const *colu
     switch (encoder->format) {
     case FORMAT_JSON: json_writer_append_row(encoder->json, out, columns, row); break;
     case FORMAT_CSV: csv_append_row(&encoder->csv, columns, encoder->schema->field_count, row, out); break;
+    case FORMAT_PARQUET: ASSERT(false); break;
     case FORMAT_AVRO: avro_append_row(encoder->avro, columns, row, out); break;
     case FORMAT_TEXT: buffer_append(out, columns[0]->str[row].data, columns[0]->str[row].length); break;
     }

@@ -3,7 +3,7 @@
 
 #include "engine/connector.h"
 
-enum format_id { FORMAT_JSON, FORMAT_CSV, FORMAT_TEXT, FORMAT_AVRO };
+enum format_id { FORMAT_JSON, FORMAT_CSV, FORMAT_TEXT, FORMAT_AVRO, FORMAT_PARQUET };
 
 /* As users and `struct origin` spell it. */
 const char *format_name(enum format_id format);
@@ -55,6 +55,8 @@ const struct type *decoder_schema(const struct decoder *decoder);
 enum format_id decoder_format(const struct decoder *decoder);
 /* NULL in any other format. Avro is read through avro/decoder.h and avro/container.h, not as streams or messages. */
 struct avro_decoder *decoder_avro(const struct decoder *decoder);
+/* The same for Parquet, and parquet/decoder.h. */
+struct parquet_decoder *decoder_parquet(const struct decoder *decoder);
 /* Copies which columns to convert, one flag for each of the schema's. Until then, all are. Call it from `open`. */
 void decoder_select(struct decoder *decoder, const bool *needed);
 /* Call it from `open`. The decoder then warns of nulls that are seldom meant, and logs what it learns. */
@@ -141,7 +143,7 @@ struct encoder *encoder_bind(const struct connector_binding *binding, const stru
                              const bool *written, enum framing framing);
 /* NULL in any other format. Its messages still lack their schema's id. */
 struct avro_encoder *encoder_avro(const struct encoder *encoder);
-/* With its dot: ".json", ".csv" or ".txt". */
+/* With its dot, such as ".json". Parquet has only this here: its rows go through parquet/writer.h. */
 const char *encoder_extension(const struct encoder *encoder);
 /* What each file starts with: CSV's header line, else nothing. */
 struct str encoder_header(const struct encoder *encoder);

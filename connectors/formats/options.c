@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-const char *const format_names[] = {
-    [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv", [FORMAT_TEXT] = "text", [FORMAT_AVRO] = "avro", NULL};
+const char *const format_names[] = {[FORMAT_JSON] = "json", [FORMAT_CSV] = "csv",         [FORMAT_TEXT] = "text",
+                                    [FORMAT_AVRO] = "avro", [FORMAT_PARQUET] = "parquet", NULL};
 
 const char *format_name(enum format_id format) { return format_names[format]; }
 

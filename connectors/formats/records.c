@@ -88,7 +88,8 @@ struct batch *decode_records(const struct decoder *decoder, const struct csv_lay
     switch (decoder->format) {
     case FORMAT_JSON: decode_json(decoder, arena, whence, records, count, rows, failures); break;
     case FORMAT_CSV: decode_csv(decoder, layout, arena, records, count, rows, failures); break;
-    case FORMAT_AVRO: ASSERT(false); break;
+    case FORMAT_AVRO:
+    case FORMAT_PARQUET: ASSERT(false); break;
     case FORMAT_TEXT: decode_text(records, count, rows, failures); break;
     }
     return batch_of_rows(decoder, arena, rows, records, failures);

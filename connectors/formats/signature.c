@@ -24,7 +24,7 @@ static const struct {
     SIGNATURE("\x04\x22\x4d\x18", .problem = PACKED("lz4")),
     SIGNATURE("PK\x03\x04", .problem = OTHER("a zip archive or a spreadsheet")),
     SIGNATURE("\xd0\xcf\x11\xe0", .problem = OTHER("a spreadsheet")),
-    SIGNATURE("PAR1\x15", .problem = OTHER("Parquet")),
+    SIGNATURE("PAR1\x15", .problem = "the file is Parquet, not text; read it with format: parquet"),
     SIGNATURE("Obj\x01", .problem = OTHER("Avro")),
 };
 
