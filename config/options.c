@@ -85,7 +85,9 @@ bool options_read(const struct node *map, const char *what, const struct option_
     if (map && map->broken) return false;
     if (map && map->kind != NODE_MAP && map->kind != NODE_NULL) {
         bool lacks_space = map->kind == NODE_SCALAR && strchr(map->scalar.text, ':');
-        return diagnose(diagnostics, map->pos, "%s must be a mapping of options, not %s%s", what, node_kind_name(map),
+        const struct option_def *first = sets[0].table;
+        return diagnose(diagnostics, map->pos, "%s must be a mapping of options, such as `%s: ...`, not %s%s", what,
+                        first->name ? first->name : "name", node_kind_name(map),
                         lacks_space ? "; a key needs a space after its colon" : "");
     }
     AUTO_ARENA struct arena *scratch = arena_new();

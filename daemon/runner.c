@@ -67,7 +67,7 @@ static enum exit_status give_up(struct runner *runner, const struct error *err) 
         log_redacted(runner, REPORT_ERROR, err->message, "");
     }
     log_message(REPORT_ERROR, runner->name,
-                "failed; it goes on from its last committed batch when it is started again");
+                "failed; once that is put right, start it again and it goes on from its last committed batch");
     return err->kind == ERR_CONFIG ? EXIT_CONFIG : EXIT_FAILED;
 }
 

@@ -20,6 +20,7 @@ struct column_trait {
     bool event_time;         /* A watermark governs it: a TIMESTAMP, or a window, whose `end` then counts. */
     int64_t delay_us;        /* That watermark's delay. */
     bool hidden;             /* Like `_metadata`: `*` and sinks leave it out unless it is named. */
+    bool needs_qualifier;    /* A key that `using` merged away: hidden, and named only as `stream.column`. */
     enum window_kind window; /* It is a struct<start, end> made by window() or session_window(). */
 };
 
@@ -63,9 +64,8 @@ struct op {
 
 /* What an operator may use from `open` until `close`. */
 struct op_context {
-    struct kv kv;        /* Its own space in the checkpoint, for a stateful operator. */
-    bool read_only;      /* It is opened for `weir inspect`, and has no reporter. */
-    bool schema_changed; /* A source has learned another schema since the last batch. */
+    struct kv kv;   /* Its own space in the checkpoint, for a stateful operator. */
+    bool read_only; /* It is opened for `weir inspect`, and has no reporter. */
     struct reporter *reporter;
     int64_t memory_limit; /* What cannot spill fails with ERR_FATAL, by name, rather than grow past it. */
 };

@@ -37,6 +37,9 @@ bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, 
 /* From any thread. A batch that has not committed is abandoned, and is planned afresh at the next start. */
 void pipeline_stop(struct pipeline *pipeline);
 
+/* For `weir check`: reports an edit that the checkpoint would refuse. One that cannot be read is passed over. */
+bool pipeline_check_edits(struct pipeline *pipeline, struct diagnostics *diagnostics);
+
 /* Writes what the checkpoint holds, or with `step` that step's state as JSON lines. A daemon may be running. */
 bool pipeline_inspect(struct pipeline *pipeline, const char *step, FILE *out, struct error *err);
 

@@ -19,8 +19,16 @@ void *step_new_op(const struct step_binding *step, const struct op_type *type, s
 
 struct scope step_scope(const struct step_binding *step, const struct op *op) {
     const char **qualifiers = ARENA_ARRAY(step->arena, const char *, op->schema->field_count);
-    for (size_t i = 0; i < op->schema->field_count; i++) qualifiers[i] = op->traits[i].qualifier;
-    return (struct scope){.arena = step->arena, .schema = op->schema, .qualifiers = qualifiers, .zone = step->zone};
+    bool *needs_qualifier = ARENA_ARRAY(step->arena, bool, op->schema->field_count);
+    for (size_t i = 0; i < op->schema->field_count; i++) {
+        qualifiers[i] = op->traits[i].qualifier;
+        needs_qualifier[i] = op->traits[i].needs_qualifier;
+    }
+    return (struct scope){.arena = step->arena,
+                          .schema = op->schema,
+                          .qualifiers = qualifiers,
+                          .needs_qualifier = needs_qualifier,
+                          .zone = step->zone};
 }
 
 const struct expr *step_condition(const struct step_binding *step, const struct op *input, struct snippet text,
@@ -33,11 +41,22 @@ const struct expr *step_condition(const struct step_binding *step, const struct 
     return condition;
 }
 
+const struct expr *step_compose(const struct step_binding *step, const char *sql, const char *const *names,
+                                const struct expr *const *operands, size_t count) {
+    struct field *fields = ARENA_ARRAY(step->arena, struct field, count);
+    for (size_t i = 0; i < count; i++) fields[i] = (struct field){names[i], operands[i]->type};
+    struct scope scope = {.arena = step->arena, .schema = type_struct(step->arena, fields, count), .zone = step->zone};
+    struct error ignored;
+    const struct ast *ast = ast_parse(snippet_of(sql), step->arena, &ignored);
+    const struct expr *expr = ast ? expr_bind(&scope, ast, &ignored) : NULL;
+    return expr ? expr_substitute(step->arena, expr, operands) : NULL;
+}
+
 int step_column(const struct step_binding *step, const struct op *input, struct snippet name) {
     /* A name as it stands goes first, so that "order id" needs no backquotes. */
     int found = -1, matches = 0;
     for (size_t i = 0; i < input->schema->field_count; i++) {
-        if (!name_equal(input->schema->fields[i].name, name.text)) continue;
+        if (input->traits[i].needs_qualifier || !name_equal(input->schema->fields[i].name, name.text)) continue;
         found = (int)i;
         matches++;
     }

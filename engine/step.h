@@ -43,6 +43,10 @@ int step_column(const struct step_binding *step, const struct op *input, struct 
 /* Reads the arguments of a step that takes a list, which must not be empty. `what` names the step. */
 bool step_read_list(const struct step_binding *step, const char *what, struct snippet_list *list);
 
+/* Binds our own `sql`, in which names[i] stands for operands[i]. NULL when it does not bind. */
+const struct expr *step_compose(const struct step_binding *step, const char *sql, const char *const *names,
+                                const struct expr *const *operands, size_t count);
+
 /* One column of a projection. */
 struct projected {
     const char *name;

@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
-static void print_findings(const struct catalog_entry *entry) {
+static void print_findings(const struct catalog_entry *entry, bool valid) {
     AUTO_BUFFER struct buffer text = {0};
     diagnostics_render(entry->diagnostics, &text);
     (void)fputs(buffer_text(&text), stderr);
-    if (!entry->pipeline) return;
+    if (!valid) return;
     printf("%s: ok%s\n", entry->path, pipeline_enabled(entry->pipeline) ? "" : " (not enabled)");
     (void)fflush(stdout);
 }
@@ -15,8 +15,10 @@ static enum exit_status check(const struct arguments *arguments) {
     AUTO_CATALOG struct catalog catalog = catalog_load(arguments, CATALOG_TO_LOOK);
     enum exit_status status = EXIT_OK;
     for (size_t i = 0; i < catalog.count; i++) {
-        print_findings(&catalog.entries[i]);
-        if (!catalog.entries[i].pipeline) status = EXIT_CONFIG;
+        const struct catalog_entry *entry = &catalog.entries[i];
+        bool valid = entry->pipeline && pipeline_check_edits(entry->pipeline, entry->diagnostics);
+        print_findings(entry, valid);
+        if (!valid) status = EXIT_CONFIG;
     }
     return status;
 }

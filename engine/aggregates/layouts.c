@@ -54,11 +54,26 @@ static struct str spell_entries(const struct computed *entries, size_t count, st
     return buffer_str(&out);
 }
 
-static bool has_widened(const struct accumulator *accumulator, const char *stored_definition) {
-    size_t length = strlen(accumulator->call);
-    return accumulator->kind->from_bigint && strcmp(accumulator->definition + length, " of double") == 0 &&
-           strncmp(stored_definition, accumulator->call, length) == 0 &&
-           strcmp(stored_definition + length, " of bigint") == 0;
+enum number_rank { RANK_NONE, RANK_TINYINT, RANK_SMALLINT, RANK_INT, RANK_BIGINT, RANK_DOUBLE };
+
+/* Of the one argument in a definition of `call`. */
+static enum number_rank rank_of(const char *call, const char *definition) {
+    static const char *const endings[] = {"", " of tinyint", " of smallint", " of int", " of bigint", " of double"};
+    size_t length = strlen(call);
+    for (enum number_rank rank = RANK_TINYINT; rank <= RANK_DOUBLE; rank++)
+        if (strncmp(definition, call, length) == 0 && strcmp(definition + length, endings[rank]) == 0) return rank;
+    return RANK_NONE;
+}
+
+/* Whether the stored accumulator can go on as this one. All integers are stored alike; a DOUBLE needs `*converted`. */
+static bool continues(const struct accumulator *accumulator, const char *stored_definition, bool *converted) {
+    enum number_rank before = rank_of(accumulator->call, stored_definition);
+    enum number_rank now = rank_of(accumulator->call, accumulator->definition);
+    *converted = before != RANK_NONE && before < now && now == RANK_DOUBLE;
+    if (*converted) return accumulator->kind->from_bigint != NULL;
+    bool hashes_its_type = strstr(accumulator->call, "approx_count_distinct(") == accumulator->call;
+    return (before != RANK_NONE && before < now && !hashes_its_type) ||
+           strcmp(accumulator->definition, stored_definition) == 0;
 }
 
 static struct cell_layout read_layout(const struct groups *groups, struct str record, uint32_t number,
@@ -76,8 +91,8 @@ static struct cell_layout read_layout(const struct groups *groups, struct str re
         uint32_t size = (uint32_t)strtoul(take_text(record, &at), NULL, 10);
         const char *definition = take_text(record, &at);
         for (size_t i = 0; i < groups->count; i++) {
-            bool widened = has_widened(&groups->accumulators[i], definition);
-            if (widened || strcmp(groups->accumulators[i].definition, definition) == 0)
+            bool widened;
+            if (continues(&groups->accumulators[i], definition, &widened))
                 layout.places[i] = (struct stored_place){layout.cell_size, bit, widened};
         }
         layout.cell_size += size;

@@ -27,7 +27,7 @@ struct unsaved_layout {
  */
 bool layouts_load(struct groups *groups, const struct computed *entries, size_t entry_count, struct kv kv,
                   struct arena *arena, struct unsaved_layout *unsaved, struct error *err);
-/* After layouts_load, for a change that nobody chose: refuses one of type that would make open groups' results null. */
+/* After layouts_load: refuses a change of type that would make open groups' results null. */
 bool layouts_check_types(const struct groups *groups, struct kv kv, const struct unsaved_layout *unsaved,
                          struct pos pos, struct error *err);
 /* Call it before the first commit that holds a value in today's layout. */

@@ -184,10 +184,10 @@ struct lambda *binding_lambda(struct binding *binding, size_t arg, const struct 
 
 static size_t column_count(const struct scope *scope) { return scope->schema ? scope->schema->field_count : 0; }
 
-/* Any column has the qualifier NULL. */
+/* NULL is for a bare name. */
 static bool has_qualifier(const struct scope *scope, size_t column, const char *qualifier) {
-    return !qualifier ||
-           (scope->qualifiers && scope->qualifiers[column] && name_equal(scope->qualifiers[column], qualifier));
+    if (!qualifier) return !scope->needs_qualifier || !scope->needs_qualifier[column];
+    return scope->qualifiers && scope->qualifiers[column] && name_equal(scope->qualifiers[column], qualifier);
 }
 
 /* The first column from `from` on with this qualifier and name, either of which may be NULL for any; or -1. */

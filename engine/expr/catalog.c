@@ -71,6 +71,7 @@ static const struct {
     {"explode explode_outer posexplode posexplode_outer",
      "makes rows: it is allowed only as a whole entry of `select`, such as `explode(items) AS item`"},
     {"row_number rank dense_rank lag lead ntile", "needs OVER, which is not supported on a stream"},
+    {"col lit expr", "belongs to Spark's DataFrame API; in SQL, name the column itself, or write the value"},
     {"make_interval", "is not supported; add make_ym_interval(...) and make_dt_interval(...) in turn"},
     {"monotonically_increasing_id", "is not supported on a stream; uuid() gives each row an id"},
 };

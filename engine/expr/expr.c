@@ -43,3 +43,13 @@ const struct expr **expr_conjuncts(struct arena *arena, const struct expr *expr,
 }
 
 bool expr_is_deterministic(const struct expr *expr) { return !expr->random; }
+
+bool expr_may_use_zone(const struct expr *expr) {
+    if (expr->kind != EXPR_CALL) return false;
+    bool has_instant = expr->type->id == TYPE_TIMESTAMP;
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        if (expr_may_use_zone(expr->args[i])) return true;
+        has_instant |= expr->args[i]->type->id == TYPE_TIMESTAMP;
+    }
+    return has_instant;
+}

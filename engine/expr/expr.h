@@ -36,6 +36,7 @@ struct scope {
     struct arena *arena; /* Owns the result. */
     const struct type *schema;
     const char *const *qualifiers; /* For each column, the stream name that may precede it, or NULL. May be NULL. */
+    const bool *needs_qualifier;   /* For each column, whether its bare name passes it by. May be NULL. */
     const struct time_zone *zone;
     /*
      * Optional, and asked first about every node: sets `*bound` to stand in for it, or leaves it NULL. This is how
@@ -63,6 +64,8 @@ const struct expr *expr_substitute(struct arena *arena, const struct expr *expr,
                                    const struct expr *const *replacements);
 /* The operands of the top-level ANDs, left to right. */
 const struct expr **expr_conjuncts(struct arena *arena, const struct expr *expr, size_t *count);
+/* Whether another time zone could change its value: some call in it takes or gives a TIMESTAMP. */
+bool expr_may_use_zone(const struct expr *expr);
 /* False when it holds rand(), uuid() or the like. */
 bool expr_is_deterministic(const struct expr *expr);
 

@@ -34,6 +34,8 @@ bool parser_unexpected(struct parser *parser, const char *wanted) {
     const struct token *token = parser->token;
     struct pos pos = parser_pos(parser, token);
     if (token->kind == TOKEN_END) return error_at(parser->err, pos, "expected %s, but the expression ends", wanted);
+    if (token_is(token, "&") && token->start && parser->source.text[token->start - 1] == '&')
+        return error_at(parser->err, pos, "SQL writes AND for &&");
     const char *quote = token->kind == TOKEN_STRING ? "" : "'";
     return error_at(parser->err, pos, "expected %s, found %s%.*s%s", wanted, quote,
                     (int)MIN(token->end - token->start, 60), parser->source.text + token->start, quote);

@@ -1,5 +1,6 @@
 /* The `aggregate` step: binds its keys and aggregates to one stateful operator, and `compute` to a projection of it. */
 #include "engine/operators/aggregate.h"
+#include "core/time_zone.h"
 
 #include "engine/aggregates/functions.h"
 
@@ -104,6 +105,7 @@ static bool bind_stored_key(struct aggregate_binder *binder, size_t index) {
                         ast_text(ast, step->arena), type_name(step->arena, expr->type));
     binder->fields[index].type = expr->type;
     binder->traits[index] = step_projected(step->input, binder->fields[index].name, expr).trait;
+    if (expr_may_use_zone(expr)) op->key_zone = step->zone->name;
     ARENA_PUSH(step->arena, op->stored_keys, op->stored_key_count, expr);
     return true;
 }

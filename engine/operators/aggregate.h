@@ -30,6 +30,7 @@ struct aggregate_op {
     const struct grouping *grouping;
     size_t key_count;
     const struct ast **key_asts;
+    const char *key_zone; /* The time zone, when a key may depend on it. */
     struct time_key window;
     const struct expr **stored_keys; /* Every key but `window`, in order. An entry's key starts with their values. */
     size_t stored_key_count;

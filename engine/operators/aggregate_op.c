@@ -96,6 +96,7 @@ static const char *aggregate_definition(const struct op *op, struct arena *arena
                           type_name(arena, op->schema->fields[i].type));
         if (aggregate_closes(self) && i == (size_t)self->event_key) buffer_append_text(&text, " under a watermark");
     }
+    if (self->key_zone) buffer_printf(&text, ", in time zone %s", self->key_zone);
     if (!aggregate_closes(self)) buffer_append_text(&text, ", kept for ever");
     return buffer_text(&text);
 }
@@ -110,7 +111,7 @@ static bool aggregate_open(struct op *op, const struct op_context *context, stru
     self->arena = arena_new();
     return layouts_load(&self->groups, self->computed, self->computed_count, context->kv, self->arena, &self->unsaved,
                         err) &&
-           (!context->schema_changed || layouts_check_types(&self->groups, context->kv, &self->unsaved, op->pos, err));
+           layouts_check_types(&self->groups, context->kv, &self->unsaved, op->pos, err);
 }
 
 static void aggregate_close(struct op *op) {

@@ -18,6 +18,7 @@ static void warn_missing(const struct step_binding *step, const char *verb, cons
 
 /* By its name as it stands, in backquotes, or after its stream's name, which tells the sides of a join apart. */
 static bool is_named(struct arena *arena, const struct projected *column, const char *text) {
+    if (column->trait.needs_qualifier) return false;
     if (name_equal(column->name, text)) return true;
     struct error ignored;
     const struct ast *ast = ast_parse(snippet_of(text), arena, &ignored);

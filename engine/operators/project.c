@@ -55,7 +55,7 @@ struct projected step_projected(const struct op *input, const char *name, const 
     struct projected column = {.name = name, .expr = expr};
     if (expr->kind == EXPR_COLUMN) {
         column.trait = input->traits[expr->column];
-        column.trait.hidden = false;
+        column.trait.hidden = column.trait.needs_qualifier = false;
         if (!name_equal(name, input->schema->fields[expr->column].name)) column.trait.qualifier = NULL;
     } else if (expr->kind == EXPR_CALL && strcmp(expr->name, "window_time") == 0 &&
                expr->args[0]->kind == EXPR_COLUMN) {

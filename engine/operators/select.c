@@ -6,10 +6,9 @@
 
 struct selecting {
     const struct step_binding *step;
-    struct op *input;         /* Grows by the columns of a window and of a generator. */
+    struct op *input;         /* Grows by the columns of a window and of generators. */
     const struct ast *window; /* The one window() among the entries, if any. */
     size_t window_column;
-    const struct op *generator;
     struct projected *columns;
     size_t count;
 };
@@ -35,15 +34,6 @@ static bool find_window(struct selecting *selecting, const struct ast *ast) {
     return selecting->input != NULL;
 }
 
-static bool find_generator(struct selecting *selecting, const struct ast *ast) {
-    if (!is_generator(ast)) return true;
-    if (selecting->generator)
-        return diagnose(selecting->step->diagnostics, ast->pos,
-                        "a step can use only one explode() or posexplode(); put this one in a step of its own");
-    selecting->generator = selecting->input = expand_generator(selecting->step, selecting->input, ast);
-    return selecting->input != NULL;
-}
-
 static bool take_window(const struct scope *scope, const struct ast *ast, const struct expr **bound,
                         struct error *err) {
     (void)err;
@@ -64,8 +54,11 @@ static bool add_columns(struct selecting *selecting, const char *qualifier) {
     size_t before = selecting->count;
     for (size_t i = 0; i < selecting->input->schema->field_count; i++) {
         const struct column_trait *trait = &selecting->input->traits[i];
-        if (!trait->hidden && (!qualifier || (trait->qualifier && name_equal(trait->qualifier, qualifier))))
-            add(selecting, step_passed(selecting->step->arena, selecting->input, i));
+        bool visible = !trait->hidden || (qualifier && trait->needs_qualifier);
+        if (visible && (!qualifier || (trait->qualifier && name_equal(trait->qualifier, qualifier)))) {
+            struct projected column = step_passed(selecting->step->arena, selecting->input, i);
+            add(selecting, step_projected(selecting->input, column.name, column.expr));
+        }
     }
     return selecting->count > before;
 }
@@ -90,8 +83,8 @@ static bool add_star(struct selecting *selecting, const struct ast *star, struct
     return true;
 }
 
-static bool add_generated(struct selecting *selecting, const struct ast_item *item, struct error *err) {
-    const struct op *generator = selecting->generator;
+static bool add_generated(struct selecting *selecting, const struct ast_item *item, const struct op *generator,
+                          struct error *err) {
     size_t first = generator->inputs[0]->schema->field_count, count = generator->schema->field_count - first;
     if (item->alias_count && item->alias_count != count)
         return error_at(err, item->ast->pos, "this %s() gives %zu column%s, so it takes as many names, not %zu%s",
@@ -106,7 +99,6 @@ static bool add_generated(struct selecting *selecting, const struct ast_item *it
 
 static bool add_item(struct selecting *selecting, const struct ast_item *item, struct error *err) {
     const struct ast *ast = item->ast;
-    if (is_generator(ast)) return add_generated(selecting, item, err);
     if (ast->kind == AST_STAR)
         return item->alias_count ? error_at(err, ast->pos, "* cannot take a name; struct(*) makes one column of all")
                                  : add_star(selecting, ast, err);
@@ -126,13 +118,18 @@ static bool add_item(struct selecting *selecting, const struct ast_item *item, s
 static bool add_items(struct selecting *selecting, const struct ast_item *items, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (items[i].ast && !find_window(selecting, items[i].ast)) return false;
-    for (size_t i = 0; i < count; i++)
-        if (items[i].ast && !find_generator(selecting, items[i].ast)) return false;
     bool good = true;
     for (size_t i = 0; i < count; i++) {
         struct error err;
-        good &= items[i].ast &&
-                (add_item(selecting, &items[i], &err) || diagnose_error(selecting->step->diagnostics, &err));
+        struct op *generator = NULL;
+        if (items[i].ast && is_generator(items[i].ast)) {
+            selecting->input = generator = expand_generator(selecting->step, selecting->input, items[i].ast);
+            if (!generator) return false;
+        }
+        bool added = items[i].ast && (generator ? add_generated(selecting, &items[i], generator, &err)
+                                                : add_item(selecting, &items[i], &err));
+        if (items[i].ast && !added) diagnose_error(selecting->step->diagnostics, &err);
+        good &= added;
     }
     return good;
 }
@@ -155,7 +152,7 @@ static struct op *select_bind(const struct step_binding *step) {
 const struct step_type select_step = {
     .name = "select",
     .doc = "Takes a list of expressions, each with an optional `AS name`, and makes them the columns, like Spark's "
-           "`selectExpr`. An entry may be `*`, `name.*`, or one of `explode`, `explode_outer`, `posexplode` and "
+           "`selectExpr`. An entry may be `*`, `name.*`, `explode`, `explode_outer`, `posexplode` or "
            "`posexplode_outer`; `window()` gives a row for each window.",
     .bind = select_bind,
 };
@@ -204,12 +201,13 @@ static struct op *set_one(const struct step_binding *step, struct op *input, con
     struct ast_item item = {.ast = parse_value(step, entry->value), .alias_count = 1, .aliases = &name};
     struct selecting selecting = {.step = step, .input = input};
     if (!add_items(&selecting, &item, 1)) return NULL;
+    ASSERT(selecting.columns);
 
     struct projected value = selecting.columns[0];
     selecting.count = 0;
     bool replaced = false;
     for (size_t i = 0; i < input->schema->field_count; i++) {
-        bool same = name_equal(input->schema->fields[i].name, name);
+        bool same = !input->traits[i].needs_qualifier && name_equal(input->schema->fields[i].name, name);
         add(&selecting, same ? value : step_passed(step->arena, input, i));
         replaced |= same;
     }

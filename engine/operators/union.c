@@ -9,8 +9,9 @@ static const struct op_type union_type = {
 };
 
 static int find_visible(const struct op *op, const char *name) {
-    int index = type_find_field(op->schema, name);
-    return index >= 0 && !op->traits[index].hidden ? index : -1;
+    for (size_t i = 0; i < op->schema->field_count; i++)
+        if (!op->traits[i].hidden && name_equal(op->schema->fields[i].name, name)) return (int)i;
+    return -1;
 }
 
 /* Whether `other` has every visible column of `op`, and no two of those share a name. */
@@ -19,7 +20,7 @@ static bool check_columns(const struct step_binding *step, struct pos pos, const
     for (size_t i = 0; i < op->schema->field_count; i++) {
         const char *column = op->schema->fields[i].name;
         if (op->traits[i].hidden) continue;
-        if (type_find_field(op->schema, column) != (int)i)
+        if (find_visible(op, column) != (int)i)
             return diagnose(step->diagnostics, pos,
                             "%s has two columns named '%s'; rename or drop one before the union", name, column);
         if (find_visible(other, column) < 0)
@@ -29,6 +30,50 @@ static bool check_columns(const struct step_binding *step, struct pos pos, const
                             name, column, other_name, column);
     }
     return true;
+}
+
+static void put_quoted(struct buffer *sql, const char *name, char quote) {
+    buffer_append_char(sql, quote);
+    for (; *name; name++) {
+        if (*name == quote || (*name == '\\' && quote != '`')) buffer_append_char(sql, quote == '`' ? '`' : '\\');
+        buffer_append_char(sql, *name);
+    }
+    buffer_append_char(sql, quote);
+}
+
+/* SQL for `value` with the fields of its structs, at any depth, in the order of `model`; NULL when they already are. */
+static const char *reordering_sql(struct arena *arena, const char *value, const struct type *type,
+                                  const struct type *model, int depth) {
+    if (type->id != model->id || type->field_count != model->field_count) return NULL;
+    if (type->id == TYPE_ARRAY) {
+        const char *element = arena_printf(arena, "e%d", depth);
+        const char *inner = reordering_sql(arena, element, type->fields[0].type, model->fields[0].type, depth + 1);
+        return inner ? arena_printf(arena, "transform(%s, %s -> %s)", value, element, inner) : NULL;
+    }
+    struct buffer sql = {.arena = arena};
+    bool differs = false;
+    for (size_t i = 0; type->id == TYPE_STRUCT && i < model->field_count; i++) {
+        int place = type_find_field(type, model->fields[i].name);
+        if (place < 0) return NULL;
+        struct buffer field = {.arena = arena};
+        buffer_printf(&field, "%s.", value);
+        put_quoted(&field, model->fields[i].name, '`');
+        const char *inner =
+            reordering_sql(arena, buffer_text(&field), type->fields[place].type, model->fields[i].type, depth);
+        differs |= inner || place != (int)i;
+        buffer_append_text(&sql, i ? ", " : "");
+        put_quoted(&sql, model->fields[i].name, '\'');
+        buffer_printf(&sql, ", %s", inner ? inner : buffer_text(&field));
+    }
+    return differs ? arena_printf(arena, "if(%s IS NULL, NULL, named_struct(%s))", value, buffer_text(&sql)) : NULL;
+}
+
+/* The column of `input` that goes into `field`. Nested fields are matched by name too. */
+static const struct expr *column_for(const struct step_binding *step, const struct op *input, struct field field) {
+    const struct expr *column = step_passed(step->arena, input, (size_t)find_visible(input, field.name)).expr;
+    const char *sql = reordering_sql(step->arena, "v", column->type, field.type, 0);
+    const struct expr *reordered = sql ? step_compose(step, sql, (const char *[]){"v"}, &column, 1) : NULL;
+    return reordered ? reordered : column;
 }
 
 /* Widens `fields`, the columns of the union so far, to take those of `other` too. */
@@ -43,7 +88,7 @@ static bool widen(const struct step_binding *step, struct snippet name, const st
         !check_columns(step, pos, other, quoted, step->input, "this stream"))
         return false;
     for (size_t i = 0; i < count; i++) {
-        const struct type *theirs = other->schema->fields[find_visible(other, fields[i].name)].type;
+        const struct type *theirs = column_for(step, other, fields[i])->type;
         const struct type *common = type_common(step->arena, fields[i].type, theirs);
         if (!common)
             return diagnose(step->diagnostics, pos, "column '%s' is %s in this stream and %s in %s; CAST one of them",
@@ -59,8 +104,7 @@ static struct op *align(const struct step_binding *step, struct op *input, const
     struct projected *columns = ARENA_ARRAY(step->arena, struct projected, count);
     for (size_t i = 0; i < count; i++) {
         struct error err;
-        struct projected column = step_passed(step->arena, input, (size_t)find_visible(input, fields[i].name));
-        const struct expr *cast = expr_cast(&scope, column.expr, fields[i].type, &err);
+        const struct expr *cast = expr_cast(&scope, column_for(step, input, fields[i]), fields[i].type, &err);
         if (!cast) {
             diagnose(step->diagnostics, step->pos, "column '%s': %s", fields[i].name, err.message);
             return NULL;

@@ -94,6 +94,18 @@ static void check_id(const struct pipeline *pipeline, const struct op *op, struc
     }
 }
 
+static void warn_of_loops(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    for (size_t i = 0; i < pipeline->outlet_count; i++) {
+        const struct outlet *outlet = pipeline->outlets[i];
+        for (size_t j = 0; j < pipeline->source_count && outlet->sink->type->paced; j++)
+            if (strcmp(outlet->sink->identity, pipeline->sources[j]->source->identity) == 0)
+                diagnose_warning(
+                    diagnostics, outlet->op.pos,
+                    "sink '%s' writes where source '%s' reads, so its rows may go round for ever; give it another path",
+                    outlet->name, pipeline->sources[j]->name);
+    }
+}
+
 void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     put_in_order(pipeline);
     spread_modes(pipeline, diagnostics);
@@ -103,6 +115,7 @@ void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics) {
         check_id(pipeline, op, diagnostics);
         if (op->type->check) op->type->check(op, diagnostics);
     }
+    warn_of_loops(pipeline, diagnostics);
     plan_watermarks(pipeline, diagnostics);
     for (size_t i = pipeline->op_count; i-- > 0;)
         if (pipeline->ops[i]->type->prune) pipeline->ops[i]->type->prune(pipeline->ops[i], pipeline->arena);

@@ -169,7 +169,8 @@ struct op *step_resolve(const struct step_binding *step, struct snippet name) {
     struct op *target = resolve(step->planner, name);
     if (!target) return NULL;
     struct op *alias = step_new_op(step, &alias_type, sizeof(*alias), &target, 1);
-    for (size_t i = 0; i < alias->schema->field_count; i++) alias->traits[i].qualifier = name.text;
+    for (size_t i = 0; i < alias->schema->field_count; i++)
+        alias->traits[i].qualifier = alias->traits[i].needs_qualifier ? "" : name.text;
     return alias;
 }
 

@@ -200,7 +200,8 @@ static void read_trigger(struct settings *settings, const char *text, struct pos
 static void read_max_rejects(struct settings *settings, const char *text, struct pos pos,
                              struct diagnostics *diagnostics) {
     char *end;
-    double number = isdigit((unsigned char)*text) ? strtod(text, &end) : -1;
+    double number = strtod(text, &end);
+    if (!isdigit((unsigned char)*text)) number = -1;
     if (number >= 0 && number <= 100 && strcmp(end + (*end == ' '), "%") == 0) {
         settings->max_reject_count = -1;
         settings->max_reject_share = number / 100;

@@ -115,6 +115,11 @@ static bool end_of_input(struct driver *driver, struct error *err) {
         watermarks_report_stalls(run, true);
         return true;
     }
+    if (checkpoint_last_batch(run->checkpoint).id < 0) {
+        report(run->options.reporter, REPORT_WARNING,
+               "no input was ever read, so --flush has nothing to end and seals nothing");
+        return true;
+    }
     for (bool ran = !watermarks_want_batch(run, true); !ran;)
         if (!try_batch(driver, true, &ran, err)) return false;
     return run_seal(run, err) && checkpoint_flush(run->checkpoint, err);

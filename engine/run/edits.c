@@ -49,7 +49,7 @@ static bool check_unclaimed(const struct pipeline *pipeline, struct checkpoint *
 }
 
 static bool check_stored(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
-                         struct part stored, struct error *err) {
+                         struct part stored, bool record, struct error *err) {
     const struct op *op = part_find(pipeline, stored.kind, stored.id);
     const char *definition = op ? part_of(arena, op).definition : NULL;
     /* The rejects folder moves with its checkpoint. */
@@ -57,7 +57,7 @@ static bool check_stored(const struct pipeline *pipeline, struct checkpoint *che
 
     bool used;
     if (!has_history(checkpoint, arena, stored, &used, err)) return false;
-    if (!used) return part_forget(checkpoint, arena, stored, err);
+    if (!used) return !record || part_forget(checkpoint, arena, stored, err);
     if (!op) return check_unclaimed(pipeline, checkpoint, arena, stored, err);
     error_at(err, op->pos, "%s '%s' was \"%.250s\" when its checkpoint was written, and is now \"%.250s\"", stored.kind,
              stored.id, stored.definition, definition);
@@ -124,7 +124,7 @@ static bool check_renamed(const struct pipeline *pipeline, struct arena *arena, 
     return fine;
 }
 
-bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
+bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena, bool record,
                  struct error *err) {
     struct part *stored;
     size_t count;
@@ -133,7 +133,8 @@ bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint,
         (!claimed && !check_renamed(pipeline, arena, err)) || !parts_stored(checkpoint, arena, &stored, &count, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!check_stored(pipeline, checkpoint, arena, stored[i], err)) return false;
+        if (!check_stored(pipeline, checkpoint, arena, stored[i], record, err)) return false;
+    if (!record) return true;
 
     for (size_t i = 0; i < pipeline->op_count; i++) {
         if (!part_kind(pipeline->ops[i])) continue;

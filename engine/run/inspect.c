@@ -1,4 +1,4 @@
-/* `weir inspect`: one snapshot of a checkpoint, read beside a running daemon. */
+/* `weir inspect` and `weir check`: one snapshot of a checkpoint, read beside a running daemon. */
 #include "config/size_text.h"
 #include "core/fs.h"
 #include "core/json_write.h"
@@ -158,4 +158,23 @@ bool pipeline_inspect(struct pipeline *pipeline, const char *step, FILE *out, st
     bool shown = run.checkpoint && (step ? show_state(&run, step, out, err) : show_overview(&run, out, err));
     run_close(&run);
     return shown;
+}
+
+static bool try_steps(struct run *run, struct error *err) {
+    for (size_t i = 0; i < run->pipeline->op_count; i++)
+        if (!op_open(run, run->pipeline->ops[i], err)) return false;
+    return watermarks_load(run, err);
+}
+
+bool pipeline_check_edits(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    const struct settings *settings = &pipeline->settings;
+    if (pipeline->unbound || !settings->enabled || !fs_exists(settings->checkpoint)) return true;
+    struct error err;
+    struct run run = run_prepare(pipeline, (struct run_options){0});
+    run.checkpoint = checkpoint_open(settings->checkpoint, NULL, CHECKPOINT_READ, &err);
+    bool refused = run.checkpoint &&
+                   !(edits_check(pipeline, run.checkpoint, run.arena, false, &err) && try_steps(&run, &err)) &&
+                   err.kind == ERR_CONFIG;
+    run_close(&run);
+    return !refused || diagnose_error(diagnostics, &err);
 }

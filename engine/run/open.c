@@ -48,7 +48,6 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
     struct op_context context = {.read_only = !run->options.reporter,
                                  .reporter = run->options.reporter,
                                  .memory_limit = run->pipeline->settings.memory_limit};
-    for (size_t i = 0; i < run->pipeline->lesson_count; i++) context.schema_changed |= run->pipeline->lessons[i].fresh;
     struct part part = {0};
     if (part_kind(op)) {
         part = part_of(run->arena, op);
@@ -75,7 +74,7 @@ static bool open_checkpoint(struct run *run, struct error *err) {
     if (run->learned) return error_cancelled(err);
     if (pipeline->unbound) return true;
     return kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &run->sealed, err) &&
-           edits_check(pipeline, run->checkpoint, run->arena, err);
+           edits_check(pipeline, run->checkpoint, run->arena, true, err);
 }
 
 static void report_start(const struct run *run) {

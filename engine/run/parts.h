@@ -44,8 +44,8 @@ bool sink_marks_save(struct kv marks, struct mark published, struct mark pending
 
 #define STEP_WATERMARK_KEY "evicted through"
 
-/* edits.c. Refuses (ERR_CONFIG) an edit that changes what the checkpoint means, and records the others. */
-bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
+/* edits.c. Refuses (ERR_CONFIG) an edit that changes what the checkpoint means, and may `record` the others. */
+bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena, bool record,
                  struct error *err);
 /* Appends to a refusal the `weir reset` that allows it, and returns false. */
 bool edits_refuse(const struct pipeline *pipeline, struct part part, struct error *err);

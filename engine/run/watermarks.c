@@ -146,17 +146,24 @@ int64_t watermarks_begin(struct run *run, bool final) {
     return lowest_us;
 }
 
+/* Followed by the name of the event-time column. */
 struct stored_tap {
     int64_t watermark_us, idle_us;
 };
+
+static const char *column_name(const struct watermark_tap *tap) {
+    return tap->watermark->op.schema->fields[tap->watermark->column].name;
+}
 
 bool watermarks_save(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     for (size_t i = 0; i < pipeline->tap_count; i++) {
         const struct watermark_tap *tap = pipeline->taps[i];
         struct stored_tap stored = {tap->watermark_us, tap->idle_us};
-        if (!kv_put(tap->reader->marks, str_of(tap->id), (struct str){(const char *)&stored, sizeof(stored)}, err))
-            return false;
+        AUTO_BUFFER struct buffer value = {0};
+        buffer_append(&value, &stored, sizeof(stored));
+        buffer_append_text(&value, column_name(tap));
+        if (!kv_put(tap->reader->marks, str_of(tap->id), buffer_str(&value), err)) return false;
     }
     for (size_t i = 0; i < pipeline->stateful_count; i++) {
         const struct op *op = pipeline->statefuls[i]->op;
@@ -165,12 +172,20 @@ bool watermarks_save(struct run *run, struct error *err) {
     return true;
 }
 
-static bool load_tap(struct watermark_tap *tap, struct error *err) {
+static bool load_tap(struct run *run, struct watermark_tap *tap, struct error *err) {
     AUTO_BUFFER struct buffer value = {0};
     struct stored_tap stored = {NO_WATERMARK, 0};
     bool found;
     if (!kv_get(tap->reader->marks, str_of(tap->id), &value, &found, err)) return false;
-    if (found && value.length == sizeof(stored)) memcpy(&stored, value.data, sizeof(stored));
+    const char *stored_column = found && value.length > sizeof(stored) ? buffer_text(&value) + sizeof(stored) : NULL;
+    if (stored_column && name_equal(stored_column, column_name(tap))) {
+        memcpy(&stored, value.data, sizeof(stored));
+    } else if (stored_column && tap->reader->type->stateful) {
+        error_at(err, tap->watermark->op.pos,
+                 "step '%s' has judged its rows by the event time '%s', and this watermark is now on '%s'",
+                 tap->reader->id, stored_column, column_name(tap));
+        return edits_refuse(run->pipeline, part_of(run->arena, tap->reader), err);
+    }
     tap->watermark_us = stored.watermark_us;
     tap->idle_us = tap->watermark->idle_after_us ? stored.idle_us : 0;
     tap->batch_max_us = NO_WATERMARK;
@@ -181,7 +196,7 @@ static bool load_tap(struct watermark_tap *tap, struct error *err) {
 bool watermarks_load(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     for (size_t i = 0; i < pipeline->tap_count; i++)
-        if (!load_tap(pipeline->taps[i], err)) return false;
+        if (!load_tap(run, pipeline->taps[i], err)) return false;
     for (size_t i = 0; i < pipeline->group_count; i++) {
         struct watermark_group *group = pipeline->groups[i];
         *group = (struct watermark_group){group->taps, group->tap_count, NO_WATERMARK, clock_steady_us()};

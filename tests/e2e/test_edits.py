@@ -9,6 +9,7 @@ from harness import KILLED, copy_pipeline, json_lines, unordered
 
 SCHEMA = "id INT, key STRING, ts TIMESTAMP"
 WATERMARK = {"watermark": {"column": "ts", "delay": "1 minute"}}
+BY_DAY = ["window(ts, '10 seconds')", "to_date(ts) AS day"]
 
 
 def counting(by=("window(ts, '10 seconds')", "key"), compute=("count(*) AS n",), before=(), **options):
@@ -40,6 +41,7 @@ def refused_until_reset(ws, *words, path="pipeline.yaml"):
     """The run is refused with these words, twice over, and the command that it names lets it start."""
     for _ in range(2):
         log = ws.run(status=78, path=path).log
+    assert words[0] in ws.check(status=78, path=path).log
     for word in words:
         assert word in log
     command = re.search(r"`weir (reset [^`]+)`", log)[1]
@@ -100,14 +102,40 @@ def test_compute_entries_are_matched_by_definition(ws):
         (counting(), counting(by=["window(ts, '20 seconds')", "key"])),
         (counting(), counting(before=[{"set": {"key": "length(key)"}}])),
         (copy_pipeline(SCHEMA, [{"deduplicate": {"by": ["id"]}}]), copy_pipeline(SCHEMA, [{"deduplicate": {}}])),
+        (counting(by=BY_DAY), counting(by=BY_DAY) | {"time_zone": "Europe/Paris"}),
         (joining(), joining(condition="events.id = more.id")),
     ],
-    ids=["keys", "window", "key type", "deduplication keys", "join condition"],
+    ids=["keys", "window", "key type", "deduplication keys", "time zone", "join condition"],
 )
 def test_an_edit_that_changes_what_state_means_is_refused(ws, before, after):
     first_run(ws, before)
     ws.pipeline(after)
     refused_until_reset(ws, "when its checkpoint was written, and is now", "--step result.")
+
+
+def test_a_wider_integer_keeps_its_aggregates_and_another_type_is_refused(ws):
+    def with_type(name):
+        spec = counting(compute=["min(id) AS low", "max(id) AS high"])
+        spec["sources"]["events"]["schema"] = SCHEMA.replace("INT", name)
+        return spec
+
+    first_run(ws, with_type("INT"))
+    ws.pipeline(with_type("STRING"))
+    assert "(id) of another type" in ws.run(status=78).log
+    ws.pipeline(with_type("BIGINT"))
+    ws.write("in/2.json", [{"id": 2**40, "key": "a", "ts": 2}])
+    ws.run("--flush")
+    assert ws.output() == [{"key": "a", "low": 1, "high": 2**40}]
+
+
+def test_another_event_time_column_is_refused(ws):
+    def judged_by(column):
+        watermark = {"watermark": {"column": column, "delay": "1s"}}
+        return copy_pipeline(f"{SCHEMA}, seen TIMESTAMP", [{"deduplicate": {"by": ["id"]}}], watermark)
+
+    first_run(ws, judged_by("ts"))
+    ws.pipeline(judged_by("seen"))
+    refused_until_reset(ws, "has judged its rows by the event time 'ts'")
 
 
 def test_a_join_can_read_fewer_columns_but_not_more(ws):

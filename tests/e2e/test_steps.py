@@ -13,7 +13,9 @@ LOOKUP = [{"join": {"with": "names", "using": ["key"], "type": "left"}}, {"selec
     [
         ([{"fliter": "id > 0"}], "unknown step 'fliter'; did you mean 'filter'?"),
         ([{"filter": "id > 0", "select": ["id"]}], "'select' stands beside step 'filter'"),
-        ([{"select": ["explode(xs)", "explode(xs) AS y"]}], "only one explode()"),
+        ([{"filter": "id > 0 && id < 5"}], "SQL writes AND"),
+        ([{"filter": "col('id') > 0"}], "name the column itself"),
+        ([{"deduplicate": ["id"]}], "such as `by: ...`"),
         ([{"select": ["explode(key)"]}], "takes an ARRAY or a MAP, not string"),
         ([{"select": ["id", "key AS ID"]}], "two columns named 'ID'"),
         ([{"select": ["id.*"]}], ".* takes a STRUCT"),
@@ -56,6 +58,11 @@ def test_the_quotes_of_a_set_value(ws):
 def test_dropping_a_missing_column_is_a_warning(ws):
     ws.pipeline(copy_pipeline(SCHEMA, [{"drop": ["kye"]}]))
     assert "no column 'kye' to drop; did you mean 'key'?" in ws.check().log
+
+
+def test_writing_into_a_source_is_a_warning(ws):
+    ws.pipeline(copy_pipeline(sink={"path": "in"}))
+    assert "sink 'out' writes where source 'events' reads" in ws.check().log
 
 
 def test_a_column_that_nothing_reads_cannot_reject_a_row(ws):

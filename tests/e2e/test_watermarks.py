@@ -114,6 +114,14 @@ def test_flush_emits_open_windows_once_and_seals(ws):
     assert "`weir reset pipeline.yaml --all`" in ws.run(status=78).log
 
 
+def test_flush_without_any_input_seals_nothing(ws):
+    ws.pipeline(copy_pipeline(SCHEMA, COUNT, watermarked()))
+    assert "seals nothing" in ws.run("--flush").log
+    ws.write("in/1.json", [{"ts": 10}])
+    ws.run("--flush")
+    assert ws.output() == [{"start": 10, "n": 1}]
+
+
 def test_flush_goes_through_a_chain(ws):
     join = {"with": "more", "type": "left_outer", "condition": "key = k AND t BETWEEN ts AND ts + INTERVAL 1 HOUR"}
     spec = copy_pipeline(SCHEMA, [{"join": join}, {"drop": ["t"]}, *COUNT], watermarked())

@@ -112,8 +112,8 @@ static const struct {
     {"path: a\n\xC2\xA0pin: b",
      "2:1: there is a no-break space here, which YAML takes for a letter; type an ordinary space"},
     {"count: 1", "1:1: source 'in' needs 'path'"},
-    {"path:in",
-     "1:1: source 'in' must be a mapping of options, not a single value; a key needs a space after its colon"},
+    {"path:in", "1:1: source 'in' must be a mapping of options, such as `path: ...`, not a single value; a key needs a "
+                "space after its colon"},
     {"path:", "1:6: path needs a value"},
     {"path: s3://a", "1:7: path must be a local path, not 's3://a'"},
     {"path: ${NO_SUCH}", "1:7: the variable NO_SUCH is not set; set it, or give a default: ${NO_SUCH:-value}"},

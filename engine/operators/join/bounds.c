@@ -89,7 +89,8 @@ static bool check_side(const struct step_binding *step, const struct join *join,
     if (bounds->time_columns[side] < 0 || (bounds->time_key < 0 && bounds->time_columns[other] < 0))
         return diagnose(step->diagnostics, join->kind_pos,
                         "a %s join of streams needs a watermark on '%s', to know when a row can no longer find a "
-                        "match; add `watermark: {column: ..., delay: ...}` there, and keep that column",
+                        "match; add `watermark: {column: ..., delay: ...}` there, and keep that column as it is: an "
+                        "expression over it, or a key that a full join has merged, is no event time",
                         kind, join->names[bounds->time_columns[side] < 0 ? side : other]);
     if (join_evicts(bounds, side)) return true;
     return diagnose(step->diagnostics, join->kind_pos,

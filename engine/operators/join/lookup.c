@@ -196,7 +196,7 @@ static bool emit_stretch(struct lookup *lookup, struct piece *piece, const struc
     join_test_pairs(join, piece, tested, batch, candidates.rows, failed);
 
     struct pairing results = {0};
-    struct selection matches = tested->selection;
+    struct selection matches = candidates.count ? tested->selection : (struct selection){0};
     uint32_t match = 0;
     FOR_EACH_ROW (row, rows) {
         uint32_t found = 0;

@@ -171,31 +171,33 @@ static bool bind_using(const struct step_binding *step, struct join *join, struc
     return true;
 }
 
-static const struct expr *coalesce(const struct step_binding *step, const struct expr *left, const struct expr *right) {
-    struct field fields[] = {{"l", left->type}, {"r", right->type}};
-    struct scope scope = {.arena = step->arena, .schema = type_struct(step->arena, fields, 2), .zone = step->zone};
-    struct error err;
-    const struct expr *call = expr_bind(&scope, ast_parse(snippet_of("coalesce(l, r)"), step->arena, &err), &err);
-    ASSERT(call); /* The two have a common type, or they would be no key. */
-    return expr_substitute(step->arena, call, (const struct expr *[]){left, right});
-}
-
 /* As in Spark: the columns of `using` once, from the side that is never null, and then the others. */
 static struct op *merge_using(const struct step_binding *step, const struct join *join, struct op *op,
                               size_t *const places[2]) {
     struct projected *columns = NULL;
     size_t count = 0;
-    bool *merged = ARENA_ARRAY(step->arena, bool, join->paired->field_count);
+    enum { OTHER, SHOWN, MERGED } *roles = arena_zalloc(step->arena, join->paired->field_count * sizeof(*roles));
     for (size_t i = 0; i < join->key_count; i++) {
-        struct projected key = step_passed(step->arena, op, places[join->kind == JOIN_RIGHT_OUTER ? RIGHT : LEFT][i]);
-        if (join->kind == JOIN_FULL_OUTER)
+        size_t shown = places[join->kind == JOIN_RIGHT_OUTER ? RIGHT : LEFT][i];
+        struct projected key = step_passed(step->arena, op, shown);
+        roles[places[LEFT][i]] = roles[places[RIGHT][i]] = MERGED;
+        if (join->kind == JOIN_FULL_OUTER) {
+            const struct expr *sides[] = {key.expr, step_passed(step->arena, op, places[RIGHT][i]).expr};
             key = (struct projected){key.name,
-                                     coalesce(step, key.expr, step_passed(step->arena, op, places[RIGHT][i]).expr)};
+                                     step_compose(step, "coalesce(l, r)", (const char *[]){"l", "r"}, sides, 2)};
+            ASSERT(key.expr); /* The two have a common type, or they would be no key. */
+        } else {
+            roles[shown] = SHOWN;
+        }
         ARENA_PUSH(step->arena, columns, count, key);
-        merged[places[LEFT][i]] = merged[places[RIGHT][i]] = true;
     }
-    for (size_t i = 0; i < op->schema->field_count; i++)
-        if (!merged[i]) ARENA_PUSH(step->arena, columns, count, step_passed(step->arena, op, i));
+    for (size_t i = 0; i < op->schema->field_count; i++) {
+        struct projected column = step_passed(step->arena, op, i);
+        if (roles[i] == MERGED)
+            column.trait =
+                (struct column_trait){.qualifier = column.trait.qualifier, .hidden = true, .needs_qualifier = true};
+        if (roles[i] != SHOWN) ARENA_PUSH(step->arena, columns, count, column);
+    }
     return step_project(step, op, columns, count);
 }
 
