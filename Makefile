@@ -45,6 +45,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -pthread -ffp-contract=off
 # The compiler searches the folder for its architecture by itself.
 LIBRARY_CFLAGS := $(filter-out -I/usr/include/%-linux-gnu,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
+# Warnings in other people's headers are not ours to mend.
+LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(LIBRARY_CFLAGS))
 ALL_CFLAGS = $(LANGUAGE) $(MODE_FLAGS) $(WARNINGS) $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
 LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 # A library from PKG_CONFIG_PATH must be found at run time too, or the system's older one would silently take its place.
