@@ -202,6 +202,17 @@ def test_large_partitions_become_the_same_row_groups_on_any_number_of_threads(ws
     assert duckdb.sql(query).fetchall() == [(count, count)]
 
 
+def test_one_file_of_many_row_groups_keeps_their_statistics_apart(ws):
+    steps = [{"select": ["id", "array(repeat(concat(id, '-'), 1000)) AS body"]}]
+    through(ws, as_bytes(pa.table({"id": range(16_000)}), row_group_size=500), steps=steps)
+    (part,) = ws.parts()
+    file = pq.ParquetFile(part)
+    assert file.num_row_groups > 3 and file.metadata.num_rows == 16_000
+    for number in range(file.num_row_groups):
+        rows, statistics = file.read_row_group(number).to_pylist(), file.metadata.row_group(number).column(0).statistics
+        assert rows == [{"id": i, "body": [f"{i}-" * 1000]} for i in range(statistics.min, statistics.max + 1)]
+
+
 def test_types_that_only_other_writers_have(ws):
     key = uuid.UUID(int=0x0123456789ABCDEF << 60)
     columns = {

@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-#define FILLING_BYTES ((size_t)24 << 20)
+#define FILLING_BYTES ((size_t)16 << 20)
 /* Readers tell writers apart by it. Raise it with the fix of a fault that they may have to work around. */
 #define WRITER_VERSION "1.0.0"
 
@@ -16,6 +16,7 @@ struct row_group {
     struct draft *file;
     int64_t rows;
     size_t size;
+    bool is_reused;       /* A lone file fills it again, since fresh memory costs a fault for each page. */
     struct chunk *chunks; /* Once it is sealed. */
     struct leaf_data leaves[];
 };
@@ -104,7 +105,7 @@ static bool run_job(void *context) {
 
     size_t leaf = job % layout->leaf_count;
     chunk_encode(&layout->leaves[leaf], layout->codec, &group->leaves[leaf], &group->chunks[leaf]);
-    free_data(&group->leaves[leaf]);
+    if (!group->is_reused) free_data(&group->leaves[leaf]);
     pthread_mutex_lock(&writer->lock);
     if (++writer->jobs_done == total) pthread_cond_signal(&writer->all_done);
     pthread_mutex_unlock(&writer->lock);
@@ -149,6 +150,18 @@ static bool write_group(const struct parquet_layout *layout, const struct row_gr
     return true;
 }
 
+static void reuse_group(const struct parquet_layout *layout, struct row_group *group) {
+    for (size_t i = 0; i < layout->leaf_count; i++) {
+        struct leaf_data *data = &group->leaves[i];
+        data->definitions.length = data->repetitions.length = data->values.length = data->value_count = 0;
+        group->chunks[i] = (struct chunk){.pages = group->chunks[i].pages};
+        group->chunks[i].pages.length = 0;
+    }
+    group->rows = 0;
+    group->size = 0;
+    group->file->filling = group;
+}
+
 /* Completes the sealed round and writes it, with the groups of at least `least` bytes as the next round. */
 static bool turn_over(struct parquet_writer *writer, size_t least, struct pool *pool, struct error *err) {
     const struct parquet_layout *layout = writer->layout;
@@ -156,8 +169,9 @@ static bool turn_over(struct parquet_writer *writer, size_t least, struct pool *
     size_t next_count = 0;
     for (size_t i = 0; i < writer->file_count; i++) {
         struct row_group *group = writer->files[i]->filling;
-        if (!group || group->size < least) continue;
-        group->chunks = mem_zalloc(layout->leaf_count * sizeof(struct chunk));
+        if (!group || !group->rows || group->size < least) continue;
+        group->is_reused = writer->file_count == 1;
+        if (!group->chunks) group->chunks = mem_zalloc(layout->leaf_count * sizeof(struct chunk));
         writer->filling_bytes -= group->size;
         writer->files[i]->filling = NULL;
         next[next_count++] = group;
@@ -176,7 +190,10 @@ static bool turn_over(struct parquet_writer *writer, size_t least, struct pool *
     bool written = true;
     for (size_t i = 0; i < done_count; i++) {
         written = written && write_group(layout, done[i], err);
-        free_group(layout, done[i]);
+        if (done[i]->is_reused && !done[i]->file->filling)
+            reuse_group(layout, done[i]);
+        else
+            free_group(layout, done[i]);
     }
     return written;
 }
@@ -251,6 +268,8 @@ bool parquet_finish(struct parquet_writer *writer, struct pool *pool, struct err
     if (!turn_over(writer, 0, pool, err) || !turn_over(writer, SIZE_MAX, pool, err)) return false;
     for (size_t i = 0; i < writer->file_count; i++) {
         struct draft *file = writer->files[i];
+        free_group(layout, file->filling);
+        file->filling = NULL;
         if (!write_footer(layout, file, err)) return false;
         for (size_t j = 0; j < layout->leaf_count; j++)
             complete_statistics(&layout->leaves[j], &file->bounds[j], &file->base.statistics[j]);
