@@ -53,8 +53,8 @@ struct accumulator_kind {
     bool (*merge)(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap);
     /* Sets the cell's row of `out`, which starts null and keeps no view of the entry. It may fail the row. */
     void (*result)(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval);
-    /* Optional, for a call on one DOUBLE: fills the zeroed `state` from what the same call stored for a BIGINT. */
-    void (*from_bigint)(const struct accumulator *self, const void *stored, void *state);
+    /* Optional, for a call on one number: fills the zeroed `state` from what it stored for a narrower integer. */
+    void (*from_integer)(const struct accumulator *self, const void *stored, uint32_t stored_size, void *state);
 };
 
 static inline void *accumulator_state(const struct accumulator *self, struct cell cell) {

@@ -23,8 +23,9 @@ static void repack_cell(const struct groups *groups, const char *value, uint32_t
             set_bit(to + bounds_size, i);
             continue;
         }
-        if (place.of_bigint) {
-            accumulator->kind->from_bigint(accumulator, from + place.offset, to + accumulator->offset);
+        if (place.narrow_size) {
+            accumulator->kind->from_integer(accumulator, from + place.offset, place.narrow_size,
+                                            to + accumulator->offset);
             continue;
         }
         memcpy(to + accumulator->offset, from + place.offset, accumulator->kind->size);

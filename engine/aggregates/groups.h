@@ -21,7 +21,7 @@ struct cell_layout {
     struct stored_place {
         uint32_t offset; /* Or NOT_STORED. */
         uint32_t bit;
-        bool of_bigint; /* Its argument has become a DOUBLE since. */
+        uint32_t narrow_size; /* Its size, if it was stored in another form for a narrower integer; else 0. */
     } * places;
 };
 

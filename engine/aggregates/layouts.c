@@ -65,15 +65,14 @@ static enum number_rank rank_of(const char *call, const char *definition) {
     return RANK_NONE;
 }
 
-/* Whether the stored accumulator can go on as this one. All integers are stored alike; a DOUBLE needs `*converted`. */
-static bool continues(const struct accumulator *accumulator, const char *stored_definition, bool *converted) {
+/* Whether the stored accumulator can go on as this one: as it is, or `*converted` from a narrower integer's form. */
+static bool continues(const struct accumulator *accumulator, const char *stored_definition, uint32_t stored_size,
+                      bool *converted) {
     enum number_rank before = rank_of(accumulator->call, stored_definition);
     enum number_rank now = rank_of(accumulator->call, accumulator->definition);
-    *converted = before != RANK_NONE && before < now && now == RANK_DOUBLE;
-    if (*converted) return accumulator->kind->from_bigint != NULL;
-    bool hashes_its_type = strstr(accumulator->call, "approx_count_distinct(") == accumulator->call;
-    return (before != RANK_NONE && before < now && !hashes_its_type) ||
-           strcmp(accumulator->definition, stored_definition) == 0;
+    bool is_wider = before != RANK_NONE && before < now && accumulator->kind->from_integer;
+    *converted = is_wider && (now == RANK_DOUBLE || stored_size != accumulator->kind->size);
+    return is_wider || strcmp(accumulator->definition, stored_definition) == 0;
 }
 
 static struct cell_layout read_layout(const struct groups *groups, struct str record, uint32_t number,
@@ -92,8 +91,8 @@ static struct cell_layout read_layout(const struct groups *groups, struct str re
         const char *definition = take_text(record, &at);
         for (size_t i = 0; i < groups->count; i++) {
             bool widened;
-            if (continues(&groups->accumulators[i], definition, &widened))
-                layout.places[i] = (struct stored_place){layout.cell_size, bit, widened};
+            if (continues(&groups->accumulators[i], definition, size, &widened))
+                layout.places[i] = (struct stored_place){layout.cell_size, bit, widened ? size : 0};
         }
         layout.cell_size += size;
     }

@@ -207,10 +207,20 @@ static void pick_result(const struct accumulator *self, struct cell cell, struct
         decode_copy(eval->arena, blob_str(held_blob(self, cell, 0)), out, cell.row);
 }
 
-static void pick_from_bigint(const struct accumulator *self, const void *stored, void *state) {
-    (void)self;
-    union held *held = memcpy(state, stored, sizeof(*held));
-    held->number = double_to_rank((double)held->number);
+/* What was stored for a narrower integer, as a `union held` or in the short form below, in this call's own type. */
+static union held widened(const struct accumulator *self, const void *stored, uint32_t stored_size) {
+    union held held = {0};
+    memcpy(&held, stored, stored_size);
+    if (stored_size == sizeof(uint64_t) && held.number) {
+        held.number ^= flip_of(self) ^ INT64_MIN;
+        held.state = HELD_VALUE;
+    }
+    if (self->type->layout == LAYOUT_F64) held.number = double_to_rank((double)held.number);
+    return held;
+}
+
+static void pick_from_integer(const struct accumulator *self, const void *stored, uint32_t stored_size, void *state) {
+    *(union held *)state = widened(self, stored, stored_size);
 }
 
 /*
@@ -247,10 +257,9 @@ static void best_result(const struct accumulator *self, struct cell cell, struct
     if (best) column_set_rank(out, cell.row, (int64_t)best ^ flip_of(self) ^ INT64_MIN);
 }
 
-static void best_from_bigint(const struct accumulator *self, const void *stored, void *state) {
-    const union held *held = stored;
-    if (held->state == HELD_VALUE)
-        *(uint64_t *)state = (uint64_t)(double_to_rank((double)held->number) ^ flip_of(self) ^ INT64_MIN);
+static void best_from_integer(const struct accumulator *self, const void *stored, uint32_t stored_size, void *state) {
+    union held held = widened(self, stored, stored_size);
+    if (held.state == HELD_VALUE) *(uint64_t *)state = (uint64_t)(held.number ^ flip_of(self) ^ INT64_MIN);
 }
 
 static const struct accumulator_kind best_kind = {.size = sizeof(uint64_t),
@@ -258,7 +267,7 @@ static const struct accumulator_kind best_kind = {.size = sizeof(uint64_t),
                                                   .update = best_update,
                                                   .merge = best_merge,
                                                   .result = best_result,
-                                                  .from_bigint = best_from_bigint};
+                                                  .from_integer = best_from_integer};
 
 static bool bind_pick(const struct aggregate_call *call, struct accumulator *out, bool ranked, bool later_wins_ties) {
     if (ranked && type_contains(out->args[out->arg_count - 1]->type, TYPE_MAP))
@@ -269,7 +278,7 @@ static bool bind_pick(const struct aggregate_call *call, struct accumulator *out
                  .update = pick_update,
                  .merge = pick_merge,
                  .result = pick_result,
-                 .from_bigint = pick_from_bigint},
+                 .from_integer = pick_from_integer},
         .direction = call->function->variant,
         .ranked = ranked,
         .later_wins_ties = later_wins_ties,

@@ -138,7 +138,8 @@ static void integer_result(const struct accumulator *self, struct cell cell, str
         column_set_i64(out, cell.row, (int64_t)value);
 }
 
-static void real_from_bigint(const struct accumulator *self, const void *stored, void *state) {
+static void real_from_integer(const struct accumulator *self, const void *stored, uint32_t stored_size, void *state) {
+    (void)stored_size;
     (void)self;
     const struct integer_total *total = stored;
     *(struct real_total *)state = (struct real_total){total->count, (double)total->sum};
@@ -195,7 +196,7 @@ static const struct accumulator_kind total_kinds[] = {
     [LAYOUT_I64] = {sizeof(struct integer_total), .update = integer_update, .merge = integer_merge,
                     .result = integer_result},
     [LAYOUT_F64] = {sizeof(struct real_total), .update = real_update, .merge = real_merge, .result = real_result,
-                    .from_bigint = real_from_bigint},
+                    .from_integer = real_from_integer},
     [LAYOUT_I128] = {sizeof(struct decimal_total), .update = decimal_update, .merge = decimal_merge,
                      .result = decimal_result},
 };

@@ -113,19 +113,26 @@ def test_an_edit_that_changes_what_state_means_is_refused(ws, before, after):
     refused_until_reset(ws, "when its checkpoint was written, and is now", "--step result.")
 
 
-def test_a_wider_integer_keeps_its_aggregates_and_another_type_is_refused(ws):
+@pytest.mark.parametrize(
+    ("narrow", "wide"), [("SMALLINT", "INT"), ("INT", "BIGINT"), ("INT", "DOUBLE"), ("BIGINT", "DOUBLE")]
+)
+def test_a_wider_number_keeps_its_aggregates_and_another_type_is_refused(ws, narrow, wide):
     def with_type(name):
-        spec = counting(compute=["min(id) AS low", "max(id) AS high"])
+        spec = counting(compute=["min(id) AS low", "max(id) AS high", "first(id) AS one", "sum(id) AS total"])
         spec["sources"]["events"]["schema"] = SCHEMA.replace("INT", name)
         return spec
 
-    first_run(ws, with_type("INT"))
-    ws.pipeline(with_type("STRING"))
+    ws.write("in/0.json", [{"id": -3, "key": "a", "ts": 1}, {"key": "b", "ts": 1}])
+    first_run(ws, with_type(narrow))
+    ws.pipeline(with_type("DECIMAL(9,2)"))
     assert "(id) of another type" in ws.run(status=78).log
-    ws.pipeline(with_type("BIGINT"))
-    ws.write("in/2.json", [{"id": 2**40, "key": "a", "ts": 2}])
+    ws.pipeline(with_type(wide))
+    ws.write("in/2.json", [{"id": 0, "key": "a", "ts": 2}, {"id": 7, "key": "b", "ts": 2}])
     ws.run("--flush")
-    assert ws.output() == [{"key": "a", "low": 1, "high": 2**40}]
+    assert sorted(ws.output(), key=lambda row: row["key"]) == [
+        {"key": "a", "low": -3, "high": 1, "one": -3, "total": -2},
+        {"key": "b", "low": 7, "high": 7, "one": None, "total": 7},
+    ]
 
 
 def test_another_event_time_column_is_refused(ws):

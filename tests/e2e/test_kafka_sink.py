@@ -1,7 +1,6 @@
 """The kafka sink, on a real broker."""
 
 import json
-import os
 import random
 import shutil
 import time
@@ -171,9 +170,8 @@ def test_each_row_arrives_once_through_every_crash_point(ws, broker):
 
 
 def test_each_row_arrives_once_through_random_kills_and_a_broker_restart(ws, broker):
-    """KAFKA_KILLS=100 makes it a longer test."""
     counting, chance = Counting(ws, broker), random.Random(4)
-    for _ in range(int(os.environ.get("KAFKA_KILLS", "15"))):
+    for _ in range(100):
         counting.feed()
         daemon = ws.start("--log-level", "debug")
         daemon.wait_for_log(chance.choice(["starting", "is ready to write", "rows in", "rows in"]))
