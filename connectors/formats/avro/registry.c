@@ -1,9 +1,9 @@
 #include "connectors/formats/avro/registry.h"
 
+#include "connectors/http/client.h"
 #include "core/clock.h"
 #include "core/memory.h"
 
-#include <curl/curl.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <pthread.h>
@@ -12,8 +12,7 @@
 #define OPTION "schema_registry"
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
 #define MAX_REFERENCES 200
-#define CONNECT_TIMEOUT_MS 10000L
-#define REQUEST_TIMEOUT_MS 30000L
+#define REQUEST_TIMEOUT_US (30 * US_PER_SECOND)
 /* The threads that queued behind a request that failed share its failure, and do not each wait for their own. */
 #define FAILURE_LIFETIME_US US_PER_SECOND
 
@@ -37,33 +36,20 @@ struct registry {
     struct registry_options options; /* `url` has no credentials, and no slash at its end. */
     const atomic_bool *stopping;
     pthread_mutex_t lock; /* Guards the rest. */
-    CURLM *connections;   /* NULL until the first request. */
+    struct http_client client;
     struct error failure;
     int64_t failed_until_us;
 };
 
 /* Options */
 
-static const char *url_part(struct arena *arena, CURLU *url, CURLUPart part, unsigned flags) {
-    char *text = NULL;
-    const char *copy = curl_url_get(url, part, &text, flags) == CURLUE_OK ? arena_strdup(arena, text) : NULL;
-    curl_free(text);
-    return copy;
-}
-
-static void free_url(CURLU **url) { curl_url_cleanup(*url); }
-
 /* Moves any credentials out of the URL, so that messages can show it. */
 static bool split_url(struct arena *arena, struct registry_options *options) {
-    CLEANUP(free_url) CURLU *url = curl_url();
-    if (curl_url_set(url, CURLUPART_URL, options->url, 0) != CURLUE_OK) return false;
-    if (!options->user) options->user = url_part(arena, url, CURLUPART_USER, CURLU_URLDECODE);
-    if (!options->password) options->password = url_part(arena, url, CURLUPART_PASSWORD, CURLU_URLDECODE);
-    curl_url_set(url, CURLUPART_USER, NULL, 0);
-    curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
-    const char *text = url_part(arena, url, CURLUPART_URL, 0);
-    if (!text || strpbrk(text, "?#@,") || (strncmp(text, "http://", 7) != 0 && strncmp(text, "https://", 8) != 0))
-        return false;
+    struct http_url url;
+    if (!http_url_parse(options->url, arena, &url) || strpbrk(url.url, "?#@,")) return false;
+    if (!options->user) options->user = url.user;
+    if (!options->password) options->password = url.password;
+    const char *text = url.url;
     size_t length = strlen(text);
     while (text[length - 1] == '/') length--;
     options->url = arena_strndup(arena, text, length);
@@ -72,7 +58,7 @@ static bool split_url(struct arena *arena, struct registry_options *options) {
 
 static void release(void *object) {
     struct registry *registry = object;
-    if (registry->connections) curl_multi_cleanup(registry->connections);
+    http_client_close(&registry->client);
     pthread_mutex_destroy(&registry->lock);
 }
 
@@ -125,76 +111,29 @@ struct answer {
 
 static void answer_free(struct answer *answer) { json_decref(answer->json); }
 
-static size_t collect(char *bytes, size_t size, size_t count, void *context) {
-    struct buffer *body = context;
-    if (body->length + size * count > AVRO_MAX_SCHEMA_SIZE) return 0;
-    buffer_append(body, bytes, size * count);
-    return size * count;
-}
-
-static void start_curl(void) { curl_global_init(CURL_GLOBAL_DEFAULT); }
-
-/* libcurl's defaults stand: it verifies certificates and host names, and follows no redirect. */
-static CURL *new_request(const struct registry_options *options, const char *url, const char *post) {
-    CURL *request = curl_easy_init();
-    ASSERT(request);
-    curl_easy_setopt(request, CURLOPT_URL, url);
-    curl_easy_setopt(request, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(request, CURLOPT_USERAGENT, "weir");
-    curl_easy_setopt(request, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(request, CURLOPT_TIMEOUT_MS, REQUEST_TIMEOUT_MS);
-    curl_easy_setopt(request, CURLOPT_WRITEFUNCTION, collect);
-#if LIBCURL_VERSION_NUM >= 0x075700
-    curl_easy_setopt(request, CURLOPT_QUICK_EXIT, 1L); /* Stopping does not wait for a name server. */
-#endif
-    if (options->ca_file) curl_easy_setopt(request, CURLOPT_CAINFO, options->ca_file);
-    if (options->user) curl_easy_setopt(request, CURLOPT_USERNAME, options->user);
-    if (options->password) curl_easy_setopt(request, CURLOPT_PASSWORD, options->password);
-    if (post) curl_easy_setopt(request, CURLOPT_POSTFIELDS, post);
-    return request;
-}
-
-static CURLcode perform(struct registry *registry, CURL *request) {
-    CURLM *connections = registry->connections;
-    curl_multi_add_handle(connections, request);
-    int running = 1, left;
-    while (!atomic_load(registry->stopping) && curl_multi_perform(connections, &running) == CURLM_OK && running)
-        curl_multi_poll(connections, NULL, 0, 100, NULL);
-    const CURLMsg *done = curl_multi_info_read(connections, &left);
-    CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
-    curl_multi_remove_handle(connections, request);
-    return code;
-}
-
 static bool exchange(struct registry *registry, const char *path, const char *post, struct answer *answer,
                      struct error *err) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_curl);
-    if (!registry->connections) registry->connections = curl_multi_init();
-    AUTO_FREE char *url = mem_printf("%s%s", registry->options.url, path);
-    AUTO_BUFFER struct buffer body = {0};
-    char detail[CURL_ERROR_SIZE] = "";
-    struct curl_slist *headers = curl_slist_append(NULL, "Accept: " MEDIA_TYPE ", application/json");
-    if (post) headers = curl_slist_append(curl_slist_append(headers, "Content-Type: " MEDIA_TYPE), "Expect:");
-    CURL *request = new_request(&registry->options, url, post);
-    curl_easy_setopt(request, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(request, CURLOPT_WRITEDATA, &body);
-    curl_easy_setopt(request, CURLOPT_ERRORBUFFER, detail);
-    CURLcode code = perform(registry, request);
-    curl_easy_getinfo(request, CURLINFO_RESPONSE_CODE, &answer->status);
-    curl_easy_cleanup(request);
-    curl_slist_free_all(headers);
-
-    if (code == CURLE_OK) {
-        answer->json = avro_json_parse(buffer_str(&body), err);
-        return true;
-    }
-    if (atomic_load(registry->stopping)) return error_cancelled(err);
-    const char *reason = code == CURLE_WRITE_ERROR ? "its answer is longer than 4 MiB"
-                         : *detail                 ? detail
-                                                   : curl_easy_strerror(code);
-    return error_set(err, ERR_TRANSIENT, "cannot ask the schema registry at %s: %s%s", registry->options.url, reason,
-                     code == CURLE_PEER_FAILED_VERIFICATION ? "; for a private authority, give its ca_file" : "");
+    const struct registry_options *options = &registry->options;
+    const char *headers[] = {"Accept: " MEDIA_TYPE ", application/json", post ? "Content-Type: " MEDIA_TYPE : NULL,
+                             NULL};
+    AUTO_FREE char *url = mem_printf("%s%s", options->url, path);
+    struct http_request request = {.method = post ? "POST" : "GET",
+                                   .url = url,
+                                   .headers = headers,
+                                   .body = post ? str_of(post) : STR(""),
+                                   .user = options->user,
+                                   .password = options->password,
+                                   .tls = {.ca_file = options->ca_file},
+                                   .timeout_us = REQUEST_TIMEOUT_US,
+                                   .answer_limit = AVRO_MAX_SCHEMA_SIZE,
+                                   .stopping = registry->stopping};
+    AUTO_ANSWER struct http_answer reply = {0};
+    bool answered = http_send(&registry->client, &request, &reply, err) &&
+                    (!reply.cut || error_set(err, ERR_TRANSIENT, "its answer is longer than 4 MiB"));
+    if (!answered)
+        return err->kind != ERR_CANCELLED && error_prefix(err, "cannot ask the schema registry at %s", options->url);
+    *answer = (struct answer){reply.status, avro_json_parse(buffer_str(&reply.body), err)};
+    return true;
 }
 
 static bool ask(struct registry *registry, const char *path, const char *post, struct answer *answer,
