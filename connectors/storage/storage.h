@@ -62,10 +62,13 @@ struct storage_listing {
     bool (*visit)(void *context, const struct storage_entry *entry, struct error *err);
     void *context;
 };
-/* Visits files, in no order. */
+/* Visits files, hidden ones too, in no order. Their names start at the root. `visit` may use the storage. */
 bool storage_list(struct storage *storage, const struct storage_listing *listing, struct error *err);
 
-/* A file of a known size, for reads at any offset. A file that is gone is ERR_DATA, here or at the first read. */
+/*
+ * A file of a known size, for reads at any offset. One that is gone or shorter is ERR_DATA, here or at a read. In an
+ * object store, opening does not wait but starts to fetch: open some files ahead, and their requests overlap.
+ */
 struct storage_file;
 struct storage_file *storage_file_open(struct storage *storage, const char *name, int64_t size, struct error *err);
 /* Fills all of `out`, or fails. */
@@ -83,7 +86,7 @@ bool storage_put(struct storage *storage, const char *name, struct str contents,
 bool storage_put_new(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err);
 /* Fails for a store that would let storage_put_new overwrite. A writer that relies on it asks once. */
 bool storage_check_exclusive(struct storage *storage, struct error *err);
-/* A file that is not there is no error. */
+/* A file that is not there is no error. Power loss may bring a local one back. */
 bool storage_remove(struct storage *storage, const char *name, struct error *err);
 
 /*
