@@ -1,0 +1,112 @@
+/* The actions of a Delta log, from the two forms that hold them: lines of JSON, and rows of a checkpoint. */
+#pragma once
+
+#include "core/batch.h"
+#include "core/buffer.h"
+#include "core/error.h"
+
+/* Throughout, a string that the log lacks is NULL, and such a number is -1. */
+
+struct delta_map {
+    const struct delta_pair { const char *key, *value; /* The value may be NULL. */ } * items;
+    size_t count;
+};
+
+/* NULL when the key is absent. */
+const char *delta_map_get(struct delta_map map, const char *key);
+
+struct delta_names {
+    const char *const *items;
+    size_t count;
+};
+
+bool delta_names_have(struct delta_names names, const char *name);
+
+/* Where the list of a file's deleted rows is. */
+struct delta_vector {
+    const char *storage_type; /* "u", "p" or "i"; NULL when the file has no deletion vector. */
+    const char *location;
+    int64_t offset, size, cardinality;
+};
+
+/* An `add`, `remove`, `cdc` or `sidecar`. */
+struct delta_file {
+    const char *path;                  /* A URI, as in the log. */
+    struct delta_map partition_values; /* By physical name. */
+    int64_t size;
+    int64_t time_ms; /* When it was modified, or removed. */
+    bool data_change;
+    bool is_described; /* Of a `remove`: it has its size and partition values. */
+    const char *stats;
+    struct delta_map tags;
+    struct delta_vector vector;
+};
+
+struct delta_protocol {
+    int64_t reader_version, writer_version;
+    struct delta_names reader_features, writer_features;
+};
+
+struct delta_metadata {
+    const char *id, *name, *description;
+    const char *provider;
+    const char *schema; /* JSON. */
+    struct delta_names partition_columns;
+    struct delta_map configuration;
+    int64_t created_ms;
+};
+
+struct delta_txn {
+    const char *app_id;
+    int64_t version, updated_ms;
+};
+
+struct delta_domain {
+    const char *name, *configuration;
+    bool removed;
+};
+
+enum delta_action_kind {
+    DELTA_TXN,
+    DELTA_ADD,
+    DELTA_REMOVE,
+    DELTA_METADATA,
+    DELTA_PROTOCOL,
+    DELTA_DOMAIN,
+    DELTA_CDC,
+    DELTA_SIDECAR,
+    DELTA_COMMIT_INFO,
+};
+
+struct delta_action {
+    enum delta_action_kind kind;
+    union {
+        struct delta_file file;
+        struct delta_protocol protocol;
+        struct delta_metadata metadata;
+        struct delta_txn txn;
+        struct delta_domain domain;
+        const char *commit_info; /* A JSON object. */
+    };
+};
+
+/* A deep copy. */
+struct delta_action *delta_action_copy(struct arena *arena, const struct delta_action *action);
+
+/* The action lasts for the call, unless its reader says otherwise. */
+typedef bool delta_visitor(void *context, const struct delta_action *action, struct error *err);
+
+/* Visits the actions of a log file, which live in `arena`. Unknown actions and fields are passed over. */
+bool delta_actions_from_json(struct str lines, struct arena *arena, delta_visitor *visit, void *context,
+                             struct error *err);
+
+/* Column i holds the actions of kind i. A checkpoint that we write has the kinds up to DELTA_DOMAIN. */
+const struct type *delta_action_schema(struct arena *arena, enum delta_action_kind last);
+/* The same for the rows of a batch with that schema, in which columns may be NULL. */
+bool delta_actions_from_rows(const struct batch *batch, struct arena *arena, delta_visitor *visit, void *context,
+                             struct error *err);
+
+/* The storage name of a file's `path`, in `arena`. */
+const char *delta_path_decode(struct arena *arena, const char *path);
+/* Appends a storage name as a `path`. */
+void delta_path_encode(struct buffer *out, const char *name);

@@ -1,0 +1,53 @@
+/* The files of `_delta_log/`: which there are, and what one holds. Errors name the file. */
+#pragma once
+
+#include "connectors/delta/actions.h"
+#include "connectors/storage/storage.h"
+
+#include <inttypes.h>
+
+#define DELTA_LOG_FOLDER "_delta_log"
+#define DELTA_LAST_CHECKPOINT DELTA_LOG_FOLDER "/_last_checkpoint"
+/* Formats that take a version. */
+#define DELTA_COMMIT_NAME DELTA_LOG_FOLDER "/%020" PRId64 ".json"
+#define DELTA_CHECKPOINT_NAME DELTA_LOG_FOLDER "/%020" PRId64 ".checkpoint.parquet"
+
+struct delta_log_file {
+    const char *name; /* In the storage. */
+    int64_t version, size, modified_us;
+    enum { DELTA_LOG_COMMIT, DELTA_LOG_CHECKPOINT, DELTA_LOG_OTHER } kind; /* Others: checksums, compacted commits. */
+    int64_t part, parts;                                                   /* Of a checkpoint; 1 of 1 for most. */
+};
+
+/* By version, and within one the commit first. */
+struct delta_listing {
+    struct delta_log_file *files;
+    size_t count;
+};
+
+/* The files of `first_version` and later, in `arena`. */
+bool delta_log_list(struct storage *storage, int64_t first_version, struct arena *arena, struct delta_listing *listing,
+                    struct error *err);
+/* The first of the parts of the newest whole checkpoint at or before `version`, which the others follow; or NULL. */
+const struct delta_log_file *delta_listing_checkpoint(struct delta_listing listing, int64_t version);
+/* The version that `_last_checkpoint` names, or -1 when it is missing or makes no sense. It is only a hint. */
+bool delta_log_hint(struct storage *storage, int64_t *version, struct error *err);
+
+struct delta_commit {
+    int64_t version;
+    struct delta_action *actions; /* In the file's order, which means nothing. */
+    size_t count;
+};
+
+/* Into `arena`. */
+bool delta_commit_read(struct storage *storage, int64_t version, struct arena *arena, struct delta_commit *commit,
+                       bool *found, struct error *err);
+/* The first action of a kind, or NULL. */
+const struct delta_action *delta_commit_find(const struct delta_commit *commit, enum delta_action_kind kind);
+
+/*
+ * Visits the actions of a checkpoint, with those of its other parts and its sidecars. `kinds` has bit 1 << kind for
+ * each kind that is wanted.
+ */
+bool delta_checkpoint_read(struct storage *storage, const struct delta_log_file *first_part, unsigned kinds,
+                           delta_visitor *visit, void *context, struct error *err);

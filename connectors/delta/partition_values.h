@@ -1,0 +1,15 @@
+/* The values of partition columns, which the log holds as text. */
+#pragma once
+
+#include "connectors/delta/schema.h"
+#include "core/time_zone.h"
+
+/*
+ * Sets a null slot to the value that `file` has for partition column `index` of the schema's columns. Strings are
+ * views of the file's. `zone` serves timestamps that name none. ERR_FATAL when the text does not fit the type.
+ */
+bool delta_partition_read(const struct delta_schema *schema, size_t index, const struct delta_file *file,
+                          const struct time_zone *zone, struct column *column, uint32_t row, struct error *err);
+
+/* A value that is not nested as the log spells it, in `arena`. NULL for a null, and for an empty string. */
+const char *delta_partition_text(struct arena *arena, const struct column *column, uint32_t row);

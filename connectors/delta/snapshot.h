@@ -1,0 +1,45 @@
+/* A table as of one version. It holds no list of files: delta_replay streams those from the log. */
+#pragma once
+
+#include "connectors/delta/log.h"
+#include "connectors/delta/schema.h"
+
+#define DELTA_LATEST INT64_MAX
+
+/* One thread changes it at a time. What it points to lasts until it next changes. */
+struct delta_snapshot {
+    int64_t version; /* -1 while there is no table; the next three are then NULL. */
+    const struct delta_protocol *protocol;
+    const struct delta_metadata *metadata;
+    const struct delta_schema *schema;
+    int64_t checkpoint_version; /* Of the checkpoint that it was loaded from, or -1. */
+    struct storage *storage;
+};
+
+/*
+ * Loads `version`, or DELTA_LATEST. NULL on failure, which includes a table that needs a reader feature that we lack,
+ * a damaged log, and a version that cannot be had: all ERR_FATAL. `storage` must outlive it. It lists the log.
+ */
+struct delta_snapshot *delta_snapshot_load(struct storage *storage, int64_t version, struct error *err);
+void delta_snapshot_free(struct delta_snapshot *snapshot);
+static inline void delta_snapshot_free_indirect(struct delta_snapshot **snapshot) { delta_snapshot_free(*snapshot); }
+#define AUTO_SNAPSHOT CLEANUP(delta_snapshot_free_indirect)
+
+/* Moves on by the commit of the next version, which may be the caller's own. A failure changes nothing. */
+bool delta_snapshot_apply(struct delta_snapshot *snapshot, const struct delta_commit *commit, struct error *err);
+/*
+ * Moves on to the latest version without a listing, and shows each action of the new commits to `visit`, which may be
+ * NULL. When the commit that it stood on has been cleaned up or replaced, it is loaded afresh instead, may then be
+ * another table or none, and `*reloaded` is set.
+ */
+bool delta_snapshot_update(struct delta_snapshot *snapshot, delta_visitor *visit, void *context, bool *reloaded,
+                           struct error *err);
+
+/*
+ * Visits, once each and in no order, the actions that make up `version`: live files, tombstones (expired ones too),
+ * the last transaction of each application, live domains, the protocol and the metadata. `kinds` has bit 1 << kind for
+ * each kind that is wanted. Its memory follows the commits since the last checkpoint, and it lists the log only when
+ * `_last_checkpoint` does not lead to a classic checkpoint at or before `version`.
+ */
+bool delta_replay(struct storage *storage, int64_t version, unsigned kinds, delta_visitor *visit, void *context,
+                  struct error *err);
