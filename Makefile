@@ -3,6 +3,7 @@
 # make demo-kafka   runs examples/kafka on a broker of its own
 # make test         runs every test, with AddressSanitizer and UBSan; ARGS='-k kafka' goes to pytest
 # make test-quick   runs the unit tests and the pipeline conformance cases
+# make test-spark   runs every test against Apache Spark, of which `make test` has a sample; ARGS goes to pytest
 # make lint         checks format, warnings, clang-tidy, the include order, Python and shell
 # make format       rewrites the sources as lint wants them
 # make bench        times weir beside Spark, on files and on Kafka; with ARGS='--no-spark yahoo', only bench/bench.py
@@ -99,7 +100,7 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS)
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := demo demo-kafka test test-quick lint format bench bench-kafka bench-files bench-scale docs clean
+TASKS := demo demo-kafka test test-quick test-spark lint format bench bench-kafka bench-files bench-scale docs clean
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
 
 demo:
@@ -117,12 +118,18 @@ demo-kafka:
 test:
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
-	@$(PYTEST) $(ARGS)
+	@$(PYTEST) -m 'sample or not spark' $(ARGS)
 
 test-quick:
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
 	@$(PYTEST) tests/unit tests/conformance/test_conformance.py::test_pipeline $(ARGS)
+
+# One process, so that one JVM serves all.
+test-spark:
+	@scripts/setup test
+	@$(MAKE) MODE=test test-programs
+	@$(PYTEST) -n 0 -m spark tests/spark $(ARGS)
 
 lint:
 	@scripts/setup lint

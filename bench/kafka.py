@@ -40,25 +40,8 @@ from bench import CORES, ISO, PIPELINES, ROWS_PER_FILE, SCRATCH, Result, generat
 
 ROOT = Path(__file__).resolve().parent.parent
 BARE, PROBE = ROOT / "build/bench-tools/bare_kafka", ROOT / "build/bench-tools/latency_probe"
-SPARK_VERSION = "4.1.2"
-# The connector loads this helper for logins, which are not used here. Not every Maven mirror has its 4.1.2.
-TOKEN_PROVIDER_VERSION = "4.1.1"
 BACKLOG_PARTITIONS = 4
 PROBE_SCHEMA = "id BIGINT, sent_ns BIGINT, page STRING, agent STRING"
-
-POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>weir</groupId><artifactId>spark-kafka</artifactId><version>1</version><packaging>pom</packaging>
-  <dependencies><dependency>
-    <groupId>org.apache.spark</groupId><artifactId>spark-sql-kafka-0-10_2.13</artifactId>
-    <version>{SPARK_VERSION}</version>
-  </dependency><dependency>
-    <groupId>org.apache.spark</groupId><artifactId>spark-token-provider-kafka-0-10_2.13</artifactId>
-    <version>{TOKEN_PROVIDER_VERSION}</version>
-  </dependency></dependencies>
-</project>"""
-# PySpark has the connector's other dependencies.
-JARS = "spark-sql-kafka-0-10_2.13,spark-token-provider-kafka-0-10_2.13,kafka-clients,commons-pool2"
 
 # What yahoo.yaml has emitted once the watermark has taken in every view.
 EXPECTED = f"""
@@ -114,17 +97,9 @@ def broker(scratch: Path) -> Iterator[Cluster]:
 @cache
 def spark_session() -> Any:
     import on_spark
+    import spark_jars
 
-    folder = ROOT / f"build/spark-kafka-{SPARK_VERSION}"
-    if not (folder / "complete").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "pom.xml").write_text(POM)
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
-        options = [f"-DoutputDirectory={folder}", f"-DincludeArtifactIds={JARS}"]
-        subprocess.check_call(["mvn", "-q", "-B", goal, *options], cwd=folder, stdout=sys.stderr)
-        (folder / "complete").touch()
-    os.environ["PYSPARK_SUBMIT_ARGS"] = f"--driver-class-path '{folder}/*' pyspark-shell"
-    return on_spark.session(CORES, "8g")
+    return on_spark.session(CORES, "8g", {"spark.driver.extraClassPath": spark_jars.class_path(spark_jars.KAFKA)})
 
 
 def spark_rows(cluster: Cluster, topic: str, schema: str, **options: int) -> Any:
