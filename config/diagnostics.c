@@ -1,6 +1,7 @@
 #include "config/diagnostics.h"
 
 #include "config/secrets.h"
+#include "core/hash.h"
 
 /* Hiding a shorter secret wherever its letters occur would garble messages, and so give it away. */
 #define SHORTEST_SEARCHED_SECRET 4
@@ -22,6 +23,7 @@ struct diagnostics {
     struct str *secrets;
     size_t secret_count;
     bool excuses_unread_secrets;
+    uint64_t digest;
 };
 
 struct diagnostics *diagnostics_new(void) {
@@ -94,7 +96,15 @@ void diagnose_warning(struct diagnostics *diagnostics, struct pos pos, const cha
     va_end(args);
 }
 
+uint64_t diagnostics_digest(const struct diagnostics *diagnostics) { return diagnostics->digest; }
+
+void diagnostics_add_to_digest(struct diagnostics *diagnostics, struct str contents) {
+    uint64_t both[] = {diagnostics->digest, hash_bytes(contents)};
+    diagnostics->digest = hash_bytes((struct str){(const char *)both, sizeof both});
+}
+
 struct source_text *diagnostics_add_source(struct diagnostics *diagnostics, const char *path, struct str text) {
+    diagnostics_add_to_digest(diagnostics, text);
     struct source_text *source = source_text_new(path, text, diagnostics->arena);
     hide_credentials(source);
     ARENA_PUSH(diagnostics->arena, diagnostics->sources, diagnostics->source_count, source);
@@ -108,6 +118,7 @@ static struct source_text *find_source(const struct diagnostics *diagnostics, co
 }
 
 void diagnostics_add_secret(struct diagnostics *diagnostics, struct str secret) {
+    diagnostics_add_to_digest(diagnostics, secret);
     if (secret.length < SHORTEST_SEARCHED_SECRET) return;
     secret.data = arena_copy(diagnostics->arena, secret.data, secret.length);
     ARENA_PUSH(diagnostics->arena, diagnostics->secrets, diagnostics->secret_count, secret);

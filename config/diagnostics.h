@@ -32,6 +32,11 @@ bool diagnostics_render_one(const struct diagnostics *diagnostics, size_t index,
 /* Appends `text` with "***" for each of the file's secrets and for credentials in URLs. Any thread may call it. */
 void diagnostics_redact(const struct diagnostics *diagnostics, const char *text, struct buffer *out);
 
+/* A hash of every file and secret that was read. While it stays the same, loading again gives the same pipeline. */
+uint64_t diagnostics_digest(const struct diagnostics *diagnostics);
+/* For a file besides those, whose contents went into the pipeline. */
+void diagnostics_add_to_digest(struct diagnostics *diagnostics, struct str contents);
+
 /* What the readers in config/ tell it. */
 struct source_text;
 /* Keeps a copy of a file's UTF-8 text, to quote from. */

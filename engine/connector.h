@@ -51,6 +51,7 @@ struct offer {
     bool unreachable; /* The source cannot tell what is there. It has said why; `available_now` waits. */
     bool is_small;    /* Reading it takes less time than waking other threads would. */
     int64_t lag;      /* What waits beyond this offer, in the type's `lag_unit`. */
+    int64_t size;     /* Optional, for the progress bar: what this offer holds, in the same unit. */
     int64_t retry_us; /* Ask again after this long even if `wake_fd` is silent; 0 for never. */
 };
 
@@ -94,6 +95,8 @@ struct source_type {
      * depend on the number of threads.
      */
     enum claim (*claim)(struct source *source, struct piece *piece, void **work);
+    /* Optional, after `claim`: how much of the range is claimed, from 0 to 1. Without it, rows count towards `size`. */
+    double (*share_claimed)(const struct source *source);
     /* Decodes a claimed stretch, in parallel with others, into piece_emit and piece_reject_record. */
     bool (*read)(struct source *source, struct piece *piece, void *work);
     /*

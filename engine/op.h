@@ -56,9 +56,10 @@ struct op {
     struct keyed_state *state;
     struct kv marks; /* What the engine keeps about a source, a sink or a stateful step. */
     int64_t batch_id;
-    _Atomic int64_t rows; /* That a source has read or a sink has taken in this micro-batch. */
-    int64_t late_us;      /* A row at or before this time is late. NO_WATERMARK when none is. */
-    int64_t evict_us;     /* State at or before this time is complete, and is dropped when the batch commits. */
+    _Atomic int64_t rows;      /* That a source has read or a sink has taken in this micro-batch. */
+    _Atomic int64_t rows_late; /* That it has dropped in this micro-batch. */
+    int64_t late_us;           /* A row at or before this time is late. NO_WATERMARK when none is. */
+    int64_t evict_us;          /* State at or before this time is complete, and is dropped when the batch commits. */
     struct turn turns[STATE_SHARDS]; /* Each admits the pieces by their number. */
 };
 

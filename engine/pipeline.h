@@ -21,6 +21,8 @@ const char *pipeline_checkpoint_path(const struct pipeline *pipeline);
 bool pipeline_enabled(const struct pipeline *pipeline);
 /* Whether its own trigger is `available_now`. */
 bool pipeline_is_finite(const struct pipeline *pipeline);
+/* Appends what it reads and writes, for the log. Not while it runs. */
+void pipeline_outline(const struct pipeline *pipeline, struct buffer *out);
 
 struct run_options {
     struct pool *pool;
@@ -36,6 +38,10 @@ struct run_options {
 bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, struct error *err);
 /* From any thread. A batch that has not committed is abandoned, and is planned afresh at the next start. */
 void pipeline_stop(struct pipeline *pipeline);
+/* From any thread: pipeline_stop, once the batch that is running has ended or has to wait for a sink. */
+void pipeline_wind_down(struct pipeline *pipeline);
+/* Lets a pipeline that was stopped run again. No thread may be running it. */
+void pipeline_rearm(struct pipeline *pipeline);
 
 /* For `weir check`: reports an edit that the checkpoint would refuse. One that cannot be read is passed over. */
 bool pipeline_check_edits(struct pipeline *pipeline, struct diagnostics *diagnostics);

@@ -70,6 +70,15 @@ static int64_t bytes_to_read(const struct input *input) {
     return input->changed ? 0 : input->lines.length ? (int64_t)input->lines.length : input->stamp.size;
 }
 
+double reader_share_claimed(const struct reader *reader) {
+    int64_t claimed = reader->next_offset, total = 0;
+    for (size_t i = 0; i < reader->count; i++) {
+        total += bytes_to_read(&reader->inputs[i]);
+        if (i < reader->next_input) claimed += bytes_to_read(&reader->inputs[i]);
+    }
+    return claimed < total ? (double)claimed / (double)total : 1;
+}
+
 static bool start_stream(const struct reader *reader, struct input *input) {
     input->stream = stream_new(reader->decoder, input->path);
     if (input->lines_left_out) stream_resume(input->stream, input->lines_left_out);

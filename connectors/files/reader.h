@@ -59,4 +59,5 @@ void reader_clear(struct reader *reader);
 
 /* As in struct source_type. */
 enum claim reader_claim(struct reader *reader, struct piece *piece, void **work);
+double reader_share_claimed(const struct reader *reader);
 bool reader_read(const struct reader *reader, struct piece *piece, void *work);

@@ -236,6 +236,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
 
     offer->has_data = source->reader.count > 0;
     offer->unsettled = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery);
+    offer->size = (int64_t)source->reader.count;
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);
     return true;
@@ -248,6 +249,10 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
 
 static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
     return reader_claim(&((struct files_source *)base)->reader, piece, work);
+}
+
+static double source_share_claimed(const struct source *base) {
+    return reader_share_claimed(&((const struct files_source *)base)->reader);
 }
 
 static bool source_read(struct source *base, struct piece *piece, void *work) {
@@ -332,6 +337,7 @@ const struct source_type files_source = {
     .plan = source_plan,
     .extend = source_extend,
     .claim = source_claim,
+    .share_claimed = source_share_claimed,
     .read = source_read,
     .learn = source_learn,
     .save = source_save,

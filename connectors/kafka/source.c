@@ -208,6 +208,7 @@ static void cut_ranges(const struct partitions *partitions, int64_t max_offsets,
         int64_t taken = share >= (double)lag ? lag : (int64_t)share;
         partition->end = partition->position + taken;
         offer->has_data = true;
+        offer->size += taken;
         offer->lag += lag - taken;
     }
 }

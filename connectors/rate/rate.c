@@ -96,6 +96,7 @@ static bool rate_plan(struct source *base, struct offer *offer, struct error *er
     rate->claimed_rows = 0;
     offer->has_data = rate->rows > 0;
     offer->is_small = rate->rows <= BATCH_ROWS;
+    offer->size = rate->rows;
     offer->lag = waiting - rate->rows;
     offer->retry_us = next_us - passed_us % US_PER_SECOND;
     return true;

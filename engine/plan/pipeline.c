@@ -122,6 +122,40 @@ const char *pipeline_checkpoint_path(const struct pipeline *pipeline) { return p
 bool pipeline_enabled(const struct pipeline *pipeline) { return pipeline->settings.enabled; }
 bool pipeline_is_finite(const struct pipeline *pipeline) { return pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW; }
 
+static void outline_end(struct buffer *out, const char *before, const char *name, const char *identity) {
+    buffer_printf(out, "%s%s", before, name);
+    if (identity && *identity) buffer_printf(out, " (%s)", identity);
+}
+
+void pipeline_outline(const struct pipeline *pipeline, struct buffer *out) {
+    struct scan *const *scans = pipeline->unbound ? pipeline->learners : pipeline->sources;
+    size_t count = pipeline->unbound ? pipeline->learner_count : pipeline->source_count;
+    for (size_t i = 0; i < count; i++)
+        outline_end(out, i ? ", " : "reads ", scans[i]->name, scans[i]->source->identity);
+    const char *before = "; writes ";
+    for (size_t i = 0; !pipeline->unbound && i < pipeline->outlet_count; i++) {
+        if (pipeline->outlets[i] == pipeline->rejects_folder) continue;
+        outline_end(out, before, pipeline->outlets[i]->name, pipeline->outlets[i]->sink->identity);
+        before = ", ";
+    }
+}
+
+void pipeline_wind_down(struct pipeline *pipeline) {
+    pipeline->winding_down = true;
+    if (!pipeline->mid_batch) pipeline_stop(pipeline);
+}
+
+void pipeline_set_mid_batch(struct pipeline *pipeline, bool mid_batch) {
+    pipeline->mid_batch = mid_batch;
+    if (!mid_batch && pipeline->winding_down) pipeline_stop(pipeline);
+}
+
+void pipeline_rearm(struct pipeline *pipeline) {
+    eventfd_t ignored;
+    (void)eventfd_read(pipeline->stop_fd, &ignored);
+    pipeline->stopping = pipeline->winding_down = pipeline->mid_batch = false;
+}
+
 void pipeline_stop(struct pipeline *pipeline) {
     pipeline->stopping = true;
     (void)eventfd_write(pipeline->stop_fd, 1);

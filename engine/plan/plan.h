@@ -30,6 +30,7 @@ struct scan {
     bool opened;
     bool loaded; /* A table's rows are in the joins that read it. */
     struct offer offer;
+    int64_t units_read, last_lag; /* By this run's earlier batches, in the source's `lag_unit`. */
 };
 
 static inline bool scan_lacks_schema(const struct scan *scan) { return !scan->source->schema || scan->source->samples; }
@@ -86,6 +87,8 @@ struct pipeline {
     size_t lesson_count;
     atomic_bool stopping;
     int stop_fd; /* Readable once `stopping` is set. */
+    atomic_bool winding_down;
+    atomic_bool mid_batch; /* Stopping now would throw work away. */
 
     /* From here on is the plan, which is made anew when a source has learned something. */
     struct arena *arena;
@@ -114,6 +117,8 @@ struct pipeline {
 
 /* pipeline.c: makes the plan from the settings and the lessons. */
 void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);
+/* For the driver. Leaving a batch carries out a pipeline_wind_down that was waiting for it. */
+void pipeline_set_mid_batch(struct pipeline *pipeline, bool mid_batch);
 /* An empty one when the source has learned nothing. It moves when another is added. */
 struct lesson *pipeline_lesson(struct pipeline *pipeline, const char *source_id);
 /* Takes the lessons that the checkpoint holds, and says whether any differs from what the plan was made with. */

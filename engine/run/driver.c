@@ -17,7 +17,7 @@ struct driver {
 };
 
 struct offers {
-    bool has_data, waiting, behind;
+    bool has_data, waiting, behind, unreachable;
 };
 
 static bool ask_sources(struct run *run, struct offers *offers, struct error *err) {
@@ -27,8 +27,10 @@ static bool ask_sources(struct run *run, struct offers *offers, struct error *er
         if (!scan_offer(scan, err)) return false;
         offers->has_data |= scan->offer.has_data;
         offers->waiting |= scan->offer.unsettled || scan->offer.unreachable;
+        offers->unreachable |= scan->offer.unreachable;
         offers->behind |= scan->offer.has_data && scan->offer.lag > 0;
     }
+    progress_phase(run, offers->unreachable ? PHASE_UNREACHABLE : PHASE_FLOWING);
     watermarks_note_offers(run);
     if (!offers->has_data) watermarks_advance(run);
     return true;
@@ -90,7 +92,10 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
     if (!*ran) return run_sleep(run, DEFAULT_RETRY_US) || error_cancelled(err);
 
     driver->started_us = clock_steady_us();
-    if (!run_micro_batch(run, final, err)) return false;
+    pipeline_set_mid_batch(run->pipeline, !run->real_time); /* A stop commits a real_time batch anyway. */
+    bool published = run_micro_batch(run, final, err);
+    pipeline_set_mid_batch(run->pipeline, false);
+    if (!published) return false;
     driver->ended_us = clock_steady_us();
     driver->ran = true;
     driver->rested = false;

@@ -220,6 +220,7 @@ static enum claim claim_input(struct flow *flow, struct piece *piece, void **wor
     struct source *source = ((struct scan *)flow->origin)->source;
     enum claim claim = source->type->claim(source, piece, work);
     if (claim == CLAIM_FAILED) blame(flow->origin, piece->err);
+    if (claim == CLAIM_PIECE) progress_claimed(flow->run, (struct scan *)flow->origin);
     return claim;
 }
 

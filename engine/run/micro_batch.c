@@ -29,7 +29,7 @@ static int64_t begin(struct run *run, bool final) {
     for (size_t i = 0; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];
         op->batch_id = run->mark.batch_id;
-        op->rows = 0;
+        op->rows = op->rows_late = 0;
         if (op->type == &outlet_type) ((struct outlet *)op)->sink->type->begin(((struct outlet *)op)->sink, run->mark);
     }
     return watermarks_begin(run, final);
@@ -125,6 +125,7 @@ static bool publish_pending(struct run *run, bool *held, struct error *err) {
 
 bool publish_and_release(struct run *run, struct error *err) {
     int64_t wait_us = FIRST_RETRY_US;
+    progress_phase(run, PHASE_PUBLISHING);
     for (int tries = 1;; tries++, wait_us = MIN(2 * wait_us, LONGEST_RETRY_US)) {
         bool held;
         if (!publish_pending(run, &held, err)) return false;
@@ -133,44 +134,17 @@ bool publish_and_release(struct run *run, struct error *err) {
         report(run->options.reporter, REPORT_WARNING,
                "%s. The batch is safe and the pipeline waits; trying again in %s", err->message,
                duration_text(wait_us).text);
+        pipeline_set_mid_batch(run->pipeline, false);
         if (!run_sleep(run, wait_us)) return error_cancelled(err);
     }
     CRASH_POINT("batch_published");
+    progress_phase(run, PHASE_FLOWING);
     for (size_t i = 0; i < run->pipeline->source_count; i++) {
         const struct scan *scan = run->pipeline->sources[i];
         if (scan->source->type->release && !scan->source->type->release(scan->source, err))
             return blame(&scan->op, err);
     }
     return true;
-}
-
-static void report_progress(struct run *run, const struct batch_record *record, int64_t duration_us) {
-    const struct pipeline *pipeline = run->pipeline;
-    AUTO_ARENA struct arena *arena = arena_new();
-    struct source_progress *sources = ARENA_ARRAY(arena, struct source_progress, pipeline->source_count);
-    for (size_t i = 0; i < pipeline->source_count; i++) {
-        const struct scan *scan = pipeline->sources[i];
-        sources[i] = (struct source_progress){scan->name, scan->op.rows, scan->offer.lag, scan->source->type->lag_unit};
-    }
-    struct progress progress = {.batch_id = record->id,
-                                .clock_us = record->clock_us,
-                                .duration_us = duration_us,
-                                .rows_in = record->rows_in,
-                                .rows_out = record->rows_out,
-                                .rows_rejected = record->rows_rejected,
-                                .rows_late = record->rows_late,
-                                .has_watermark = pipeline->tap_count > 0,
-                                .has_state = pipeline->stateful_count > 0,
-                                .watermark_us = record->watermark_us,
-                                .source_count = pipeline->source_count,
-                                .sources = sources};
-    for (size_t i = 0; i < pipeline->stateful_count; i++) {
-        struct state_size size = keyed_state_size(pipeline->statefuls[i]->op->state);
-        progress.state_keys += size.keys;
-        progress.state_bytes += size.stored_bytes;
-    }
-    run->options.reporter->progress(run->options.reporter, &progress);
-    rejects_report(run);
 }
 
 bool run_micro_batch(struct run *run, bool final, struct error *err) {
@@ -188,6 +162,7 @@ bool run_micro_batch(struct run *run, bool final, struct error *err) {
     CRASH_POINT("batch_committed"); /* A restart publishes what was staged. */
     for (size_t i = 0; i < run->pipeline->lesson_count; i++) run->pipeline->lessons[i].fresh = false;
     if (!publish_and_release(run, err)) return false;
-    report_progress(run, &record, clock_steady_us() - started_us);
+    progress_published(run, &record, clock_steady_us() - started_us);
+    rejects_report(run);
     return true;
 }

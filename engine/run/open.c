@@ -31,6 +31,7 @@ bool scan_open(struct run *run, struct scan *scan, struct error *err) {
     scan->offer = (struct offer){0};
     scan->opened = true;
     scan->loaded = false;
+    scan->units_read = scan->last_lag = 0;
     return scan->source->type->open(scan->source, &scan->context, scan->op.needed, err) || blame(&scan->op, err);
 }
 
@@ -103,7 +104,10 @@ struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
 bool run_open(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     if (!real_time_open(run, err) || !open_checkpoint(run, err)) return false;
-    if (pipeline->unbound) return true;
+    if (pipeline->unbound) {
+        progress_opened(run);
+        return true;
+    }
     for (size_t i = 0; i < pipeline->op_count; i++)
         if (!op_open(run, pipeline->ops[i], err)) return false;
     if (!watermarks_load(run, err)) return false;
@@ -116,6 +120,7 @@ bool run_open(struct run *run, struct error *err) {
         if (!scan_open(run, pipeline->sources[i], err)) return false;
     if (!checkpoint_flush(run->checkpoint, err)) return false;
     report_start(run);
+    progress_opened(run);
     return publish_and_release(run, err);
 }
 

@@ -132,6 +132,7 @@ static bool goes_to_folder(const struct task *task) {
 /* Counts a reject, and returns whether it is also to be written. */
 static bool count_reject(struct task *task, enum reject_reason reason) {
     task->reject_counts[reason]++;
+    if (reason == REJECT_LATE) task->run->pipeline->ops[task->current->index]->rows_late++;
     if (task->failed) return false;
     if (!task->run->rejects_full || !goes_to_folder(task)) return true;
     if (reason == REJECT_LATE) return false;

@@ -45,6 +45,8 @@ struct run {
     bool rejects_full;
     int64_t offered_at_us; /* On the steady clock: when the sources were last asked. */
     bool warned_of_future;
+    enum run_phase phase;
+    int64_t advanced_us; /* On the steady clock: when the share read was last reported. */
 
     bool real_time;
     int64_t closed_us; /* On the steady clock: when a real_time batch last closed. */
@@ -83,6 +85,13 @@ bool publish_and_release(struct run *run, struct error *err);
 bool run_seal(struct run *run, struct error *err);
 /* Sleeps for this long. False when the pipeline is told to stop. */
 bool run_sleep(const struct run *run, int64_t duration_us);
+
+/* progress.c: what the reporter is told besides messages. */
+void progress_opened(struct run *run);
+void progress_phase(struct run *run, enum run_phase phase);
+/* After each claim, under the claim lock. */
+void progress_claimed(struct run *run, const struct scan *scan);
+void progress_published(struct run *run, const struct batch_record *record, int64_t duration_us);
 
 /* real_time.c. real_time_close is called even when real_time_open was not. */
 bool real_time_open(struct run *run, struct error *err);
