@@ -22,6 +22,10 @@ struct delta_data;
 /* It keeps no view of `file`. NULL on failure. */
 struct delta_data *delta_data_open(const struct delta_reading *reading, const struct delta_file *file,
                                    struct error *err);
+/* The two halves of that. The first waits for no object store, so that the requests for several files can overlap. */
+struct delta_data *delta_data_fetch(const struct delta_reading *reading, const struct delta_file *file,
+                                    struct error *err);
+bool delta_data_start(struct delta_data *data, struct error *err);
 /* Before the first claim: gives only the rows that `vector` deletes. */
 bool delta_data_restrict(struct delta_data *data, const struct delta_vector *vector, struct error *err);
 /* Once no decode is under way. Batches stay valid. */

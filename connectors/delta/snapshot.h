@@ -28,6 +28,13 @@ static inline void delta_snapshot_free_indirect(struct delta_snapshot **snapshot
 /* Moves on by the commit of the next version, which may be the caller's own. A failure changes nothing. */
 bool delta_snapshot_apply(struct delta_snapshot *snapshot, const struct delta_commit *commit, struct error *err);
 /*
+ * Reads the commit of the next version into `arena`, unless there is none. DELTA_ADRIFT: the commit that the snapshot
+ * stands on has been cleaned up or replaced, or there is no table yet, so only a listing can tell what follows.
+ */
+enum delta_next { DELTA_CURRENT, DELTA_MOVED, DELTA_ADRIFT };
+bool delta_snapshot_next(const struct delta_snapshot *snapshot, struct arena *arena, struct delta_commit *commit,
+                         enum delta_next *next, struct error *err);
+/*
  * Moves on to the latest version without a listing, and shows each action of the new commits to `visit`, which may be
  * NULL. When the commit that it stood on has been cleaned up or replaced, it is loaded afresh instead, may then be
  * another table or none, and `*reloaded` is set.

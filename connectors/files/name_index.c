@@ -23,3 +23,5 @@ uint32_t name_index_add(struct name_index *index, struct str name) {
     }
     return *slot - 1;
 }
+
+bool name_index_has(const struct name_index *index, struct str name) { return index->count && *slot_of(index, name); }

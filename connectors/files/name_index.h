@@ -14,3 +14,4 @@ struct name_index {
 };
 
 uint32_t name_index_add(struct name_index *index, struct str name);
+bool name_index_has(const struct name_index *index, struct str name);

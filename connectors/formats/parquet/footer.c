@@ -90,6 +90,7 @@ static struct element read_element(struct parser *parser) {
         case 6: converted = thrift_i32(in, field.type); break;
         case 7: element.scale = thrift_i32(in, field.type); break;
         case 8: element.precision = thrift_i32(in, field.type); break;
+        case 9: element.id = arena_printf(parser->arena, "%d", thrift_i32(in, field.type)); break;
         case 10: read_logical(in, field.type, &element); break;
         default: thrift_skip(in, field.type);
         }

@@ -7,7 +7,8 @@
 /* A line of the footer's flat schema. The older annotation is translated to the newer. */
 struct element {
     const char *name;
-    int physical; /* -1 for a group. */
+    const char *id; /* Its field id as text, or NULL. */
+    int physical;   /* -1 for a group. */
     int32_t length, child_count;
     enum repetition repetition;
     int logical;

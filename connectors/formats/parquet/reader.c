@@ -75,6 +75,18 @@ bool parquet_has_column(const struct parquet_reader *reader, const char *name) {
     return false;
 }
 
+static bool name_children_by_id(struct shape *shape) {
+    bool any = false;
+    for (struct shape *child = shape->children; child != shape->children + shape->child_count; child++) {
+        any |= child->element->id != NULL;
+        child->name = child->element->id ? child->element->id : "";
+        if (child->child_count) name_children_by_id(child);
+    }
+    return any;
+}
+
+bool parquet_name_by_id(struct parquet_reader *reader) { return name_children_by_id(&reader->footer.root); }
+
 bool parquet_select(struct parquet_reader *reader, const struct type *schema, const bool *needed, struct error *err) {
     return matching_build(&reader->matching, reader->arena, &reader->footer, schema, needed, err);
 }

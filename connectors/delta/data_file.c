@@ -1,0 +1,135 @@
+#include "connectors/delta/data_file.h"
+
+#include "connectors/delta/partition_values.h"
+#include "connectors/delta/stored_parquet.h"
+#include "connectors/delta/vector.h"
+
+struct delta_data {
+    struct arena *arena;
+    struct delta_reading reading;
+    const struct delta_file *file;
+    struct stored_parquet parquet;
+    struct column **constants; /* For each partition column that is needed, its value in slot 0; else NULL. */
+    const struct deleted_rows *deleted, *only;
+};
+
+struct delta_data *delta_data_fetch(const struct delta_reading *reading, const struct delta_file *file,
+                                    struct error *err) {
+    struct arena *arena = arena_new();
+    struct delta_data *data = ARENA_NEW(arena, struct delta_data);
+    struct delta_action action = {DELTA_ADD, .file = *file};
+    action.file.stats = NULL;
+    *data = (struct delta_data){arena, *reading, &delta_action_copy(arena, &action)->file};
+    if (stored_parquet_fetch(&data->parquet, reading->storage, delta_path_decode(arena, file->path), file->size, err))
+        return data;
+    delta_data_close(data);
+    return NULL;
+}
+
+static bool select_columns(struct delta_data *data, struct error *err) {
+    const struct delta_reading *reading = &data->reading;
+    const struct delta_schema *schema = reading->schema;
+    size_t count = schema->type->field_count;
+    bool *from_file = ARENA_ARRAY(data->arena, bool, count);
+    data->constants = ARENA_ARRAY(data->arena, struct column *, count);
+    for (size_t i = 0; i < count; i++) {
+        if (reading->needed && !reading->needed[i]) continue;
+        from_file[i] = schema->in_files[i];
+        if (from_file[i]) continue;
+        data->constants[i] = column_new(data->arena, schema->type->fields[i].type, 1);
+        if (!delta_partition_read(schema, i, data->file, reading->zone, data->constants[i], 0, err)) return false;
+    }
+    if (schema->mapping == DELTA_BY_ID && !parquet_name_by_id(data->parquet.reader))
+        return error_set(err, ERR_DATA, "it has no field ids, which the table's columnMapping needs");
+    return parquet_select(data->parquet.reader, schema->stored, from_file, err);
+}
+
+static bool load_vector(struct delta_data *data, const struct delta_vector *vector, const struct deleted_rows **rows,
+                        struct error *err) {
+    *rows = delta_vector_load(data->reading.storage, vector, data->arena, err);
+    return *rows || stored_parquet_blame(&data->parquet, err);
+}
+
+bool delta_data_start(struct delta_data *data, struct error *err) {
+    if (!stored_parquet_start(&data->parquet, err)) return false;
+    if (!select_columns(data, err)) return stored_parquet_blame(&data->parquet, err);
+    return !data->file->vector.storage_type || load_vector(data, &data->file->vector, &data->deleted, err);
+}
+
+struct delta_data *delta_data_open(const struct delta_reading *reading, const struct delta_file *file,
+                                   struct error *err) {
+    struct delta_data *data = delta_data_fetch(reading, file, err);
+    if (!data || delta_data_start(data, err)) return data;
+    delta_data_close(data);
+    return NULL;
+}
+
+bool delta_data_restrict(struct delta_data *data, const struct delta_vector *vector, struct error *err) {
+    return load_vector(data, vector, &data->only, err);
+}
+
+void delta_data_close(struct delta_data *data) {
+    if (!data) return;
+    stored_parquet_close(&data->parquet);
+    arena_free(data->arena);
+}
+
+bool delta_data_claim(struct delta_data *data, struct parquet_stretch *stretch) {
+    return parquet_claim(data->parquet.reader, stretch);
+}
+
+static void rename_fields(struct column *column, const struct type *type) {
+    column->type = type;
+    for (size_t i = 0; i < type->field_count; i++) rename_fields(&column->children[i], type->fields[i].type);
+}
+
+static void fill_columns(const struct delta_data *data, struct arena *arena, struct batch *batch) {
+    batch->schema = data->reading.schema->type;
+    const uint32_t *zeros = NULL;
+    for (size_t i = 0; i < batch->schema->field_count; i++) {
+        const struct type *type = batch->schema->fields[i].type;
+        if (batch->columns[i]) rename_fields(batch->columns[i], type);
+        if (!data->constants[i]) continue;
+        struct column *value = column_new(arena, type, 1);
+        column_keep_value(arena, value, 0, data->constants[i], 0);
+        if (!zeros) zeros = ARENA_ARRAY(arena, uint32_t, batch->size);
+        batch->columns[i] = column_gather(arena, value, zeros, batch->size);
+    }
+}
+
+static const uint8_t *marks_of(const struct deleted_rows *rows, const struct parquet_stretch *stretch,
+                               struct arena *arena) {
+    uint8_t *marks = ARENA_ARRAY(arena, uint8_t, stretch->rows);
+    if (rows) deleted_rows_mark(rows, stretch->first_row, stretch->rows, marks);
+    return marks;
+}
+
+static void drop_deleted(const struct delta_data *data, const struct parquet_stretch *stretch, struct arena *arena,
+                         struct parquet_rows *rows) {
+    const uint8_t *deleted = marks_of(data->deleted, stretch, arena), *only = marks_of(data->only, stretch, arena);
+    uint32_t *kept = ARENA_ARRAY(arena, uint32_t, stretch->rows), count = 0;
+    bool failed = false;
+    for (uint32_t row = 0; row < stretch->rows; row++) {
+        bool counts = !deleted[row] && (!data->only || only[row]);
+        if (rows->failures && !counts) rows->failures[row] = NULL;
+        if (rows->failures && rows->failures[row])
+            failed = true;
+        else if (counts)
+            kept[count++] = row;
+    }
+    rows->batch->selection = (struct selection){kept, count};
+    if (!failed) rows->failures = NULL;
+}
+
+bool delta_data_decode(struct delta_data *data, const struct parquet_stretch *stretch, struct arena *arena,
+                       struct piece *piece, struct parquet_rows *rows, struct error *err) {
+    if (!parquet_decode(data->parquet.reader, stretch, arena, piece, rows, err))
+        return stored_parquet_blame(&data->parquet, err);
+    if (!rows->batch) return true;
+    struct origin *origin = arena_copy(arena, rows->batch->origin, sizeof *origin);
+    origin->file = arena_strdup(arena, origin->file);
+    rows->batch->origin = origin;
+    fill_columns(data, arena, rows->batch);
+    if (data->deleted || data->only) drop_deleted(data, stretch, arena, rows);
+    return true;
+}

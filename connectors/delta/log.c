@@ -1,0 +1,237 @@
+#include "connectors/delta/log.h"
+
+#include "connectors/delta/json_members.h"
+#include "connectors/delta/stored_parquet.h"
+#include "core/memory.h"
+
+#include <stdlib.h>
+
+#define VERSION_DIGITS 20
+#define PART_DIGITS 10
+#define UUID_LENGTH 36
+#define MAX_JSON_SIZE ((size_t)512 << 20)
+#define MAX_HINT_SIZE ((size_t)64 << 20)
+#define SIDECAR_FOLDER DELTA_LOG_FOLDER "/_sidecars"
+
+static bool take_text(const char **at, const char *text) {
+    bool there = strncmp(*at, text, strlen(text)) == 0;
+    if (there) *at += strlen(text);
+    return there;
+}
+
+static bool take_number(const char **at, size_t digits, int64_t *number) {
+    bool there = strspn(*at, "0123456789") == digits && int64_parse((struct str){*at, digits}, number);
+    if (there) *at += digits;
+    return there;
+}
+
+static bool ends_checkpoint_name(const char *at, struct delta_log_file *file) {
+    if (strcmp(at, "parquet") == 0) return true;
+    if (strspn(at, "0123456789abcdefABCDEF-") == UUID_LENGTH)
+        return strcmp(at + UUID_LENGTH, ".parquet") == 0 || strcmp(at + UUID_LENGTH, ".json") == 0;
+    return take_number(&at, PART_DIGITS, &file->part) && take_text(&at, ".") &&
+           take_number(&at, PART_DIGITS, &file->parts) && strcmp(at, ".parquet") == 0;
+}
+
+struct lister {
+    struct arena *arena;
+    struct delta_listing *listing;
+};
+
+static bool note_file(void *context, const struct storage_entry *entry, struct error *err) {
+    (void)err;
+    const struct lister *lister = context;
+    struct delta_log_file file = {NULL, 0, entry->size, entry->modified_us, DELTA_LOG_OTHER, 1, 1};
+    const char *at = entry->name;
+    if (!take_text(&at, DELTA_LOG_FOLDER "/") || !take_number(&at, VERSION_DIGITS, &file.version) ||
+        !take_text(&at, ".") || file.version == INT64_MAX)
+        return true;
+    /* A writer that died may have left an empty checkpoint. */
+    if (strcmp(at, "json") == 0)
+        file.kind = DELTA_LOG_COMMIT;
+    else if (entry->size && take_text(&at, "checkpoint.") && ends_checkpoint_name(at, &file))
+        file.kind = DELTA_LOG_CHECKPOINT;
+    file.name = arena_strdup(lister->arena, entry->name);
+    ARENA_PUSH(lister->arena, lister->listing->files, lister->listing->count, file);
+    return true;
+}
+
+static int compare_files(const void *a, const void *b) {
+    const struct delta_log_file *left = a, *right = b;
+    if (left->version != right->version) return left->version < right->version ? -1 : 1;
+    if (left->kind != right->kind) return left->kind < right->kind ? -1 : 1;
+    if (left->parts != right->parts) return left->parts > right->parts ? -1 : 1;
+    return strcmp(left->name, right->name);
+}
+
+bool delta_log_list(struct storage *storage, int64_t first_version, struct arena *arena, struct delta_listing *listing,
+                    struct error *err) {
+    *listing = (struct delta_listing){0};
+    struct lister lister = {arena, listing};
+    const char *after = arena_printf(arena, DELTA_LOG_FOLDER "/%020" PRId64, MAX(first_version, 0));
+    if (!storage_list(storage, &(struct storage_listing){DELTA_LOG_FOLDER, after, false, note_file, &lister}, err))
+        return false;
+    if (listing->count) qsort(listing->files, listing->count, sizeof *listing->files, compare_files);
+    return true;
+}
+
+static bool starts_whole_checkpoint(const struct delta_log_file *first, size_t files_left) {
+    if (first->parts < 1 || (uint64_t)first->parts > files_left) return false;
+    for (int64_t i = 0; i < first->parts; i++)
+        if (first[i].kind != DELTA_LOG_CHECKPOINT || first[i].version != first->version ||
+            first[i].parts != first->parts || first[i].part != i + 1)
+            return false;
+    return true;
+}
+
+const struct delta_log_file *delta_listing_checkpoint(struct delta_listing listing, int64_t version) {
+    for (size_t i = listing.count; i-- > 0;)
+        if (listing.files[i].version <= version && starts_whole_checkpoint(&listing.files[i], listing.count - i))
+            return &listing.files[i];
+    return NULL;
+}
+
+bool delta_log_hint(struct storage *storage, int64_t *version, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct buffer text = {.arena = arena};
+    struct str hint;
+    bool found;
+    *version = -1;
+    if (!storage_get(storage, DELTA_LAST_CHECKPOINT, MAX_HINT_SIZE, &text, &found, err)) return err->kind == ERR_FATAL;
+    if (found && json_parse(arena, buffer_str(&text), &hint)) *version = json_member_count(arena, hint, "version");
+    return true;
+}
+
+struct collector {
+    struct arena *arena;
+    struct delta_commit *commit;
+};
+
+static bool collect(void *context, const struct delta_action *action, struct error *err) {
+    (void)err;
+    const struct collector *collector = context;
+    ARENA_PUSH(collector->arena, collector->commit->actions, collector->commit->count, *action);
+    return true;
+}
+
+static bool read_json_file(struct storage *storage, const char *name, struct arena *arena, struct delta_commit *commit,
+                           bool *found, struct error *err) {
+    AUTO_BUFFER struct buffer text = {0};
+    if (!storage_get(storage, name, MAX_JSON_SIZE, &text, found, err)) return false;
+    if (!*found) return true;
+    /* What a power loss can leave of another writer's commit. Passing over it would lose rows without a sign. */
+    if (!text.length)
+        error_set(err, ERR_FATAL, "it is empty");
+    else if (delta_actions_from_json(buffer_str(&text), arena, collect, &(struct collector){arena, commit}, err))
+        return true;
+    AUTO_FREE char *path = storage_path(storage, name);
+    return error_prefix(err, "the table's log is damaged: %s", path);
+}
+
+bool delta_commit_read(struct storage *storage, int64_t version, struct arena *arena, struct delta_commit *commit,
+                       bool *found, struct error *err) {
+    *commit = (struct delta_commit){.version = version};
+    return read_json_file(storage, arena_printf(arena, DELTA_COMMIT_NAME, version), arena, commit, found, err);
+}
+
+const struct delta_action *delta_commit_find(const struct delta_commit *commit, enum delta_action_kind kind) {
+    for (size_t i = 0; i < commit->count; i++)
+        if (commit->actions[i].kind == kind) return &commit->actions[i];
+    return NULL;
+}
+
+struct checkpoint_reader {
+    struct storage *storage;
+    unsigned kinds;
+    delta_visitor *visit;
+    void *context;
+    bool visit_failed;
+    struct arena *arena;
+    struct delta_file *sidecars;
+    size_t sidecar_count;
+};
+
+static bool pass_on(void *context, const struct delta_action *action, struct error *err) {
+    struct checkpoint_reader *reader = context;
+    if (!(reader->kinds & 1U << action->kind)) return true;
+    if (action->kind == DELTA_SIDECAR)
+        ARENA_PUSH(reader->arena, reader->sidecars, reader->sidecar_count,
+                   delta_action_copy(reader->arena, action)->file);
+    else
+        reader->visit_failed = !reader->visit(reader->context, action, err);
+    return !reader->visit_failed;
+}
+
+static bool read_rows(struct checkpoint_reader *reader, struct parquet_reader *parquet, struct error *err) {
+    bool needed[DELTA_SIDECAR + 1];
+    for (size_t kind = 0; kind < COUNT_OF(needed); kind++) needed[kind] = reader->kinds >> kind & 1;
+    if (!parquet_select(parquet, delta_action_schema(reader->arena, DELTA_SIDECAR), needed, err)) return false;
+    AUTO_ARENA struct arena *arena = arena_new();
+    for (struct parquet_stretch stretch; parquet_claim(parquet, &stretch); arena_reset(arena)) {
+        struct parquet_rows rows;
+        if (!parquet_decode(parquet, &stretch, arena, NULL, &rows, err)) return false;
+        for (uint32_t row = 0; rows.failures && row < stretch.rows; row++)
+            if (rows.failures[row]) return error_set(err, ERR_DATA, "%s", rows.failures[row]);
+        if (delta_actions_from_rows(rows.batch, arena, pass_on, reader, err)) continue;
+        if (!reader->visit_failed) err->kind = ERR_DATA;
+        return false;
+    }
+    return true;
+}
+
+static bool fail_as_replaced(struct storage *storage, const char *name, struct error *err) {
+    AUTO_FREE char *path = storage_path(storage, name);
+    return error_set(err, ERR_TRANSIENT, "%s was cleaned up or written again while it was being read", path);
+}
+
+static bool read_parquet_part(struct checkpoint_reader *reader, const char *name, int64_t size, struct error *err) {
+    CLEANUP(stored_parquet_close) struct stored_parquet parquet;
+    if (stored_parquet_fetch(&parquet, reader->storage, name, size, err) && stored_parquet_start(&parquet, err) &&
+        read_rows(reader, parquet.reader, err))
+        return true;
+    return !reader->visit_failed && stored_parquet_blame(&parquet, err);
+}
+
+static bool read_json_part(struct checkpoint_reader *reader, const char *name, struct error *err) {
+    struct delta_commit part = {0};
+    bool found;
+    if (!read_json_file(reader->storage, name, reader->arena, &part, &found, err)) return false;
+    if (!found) return fail_as_replaced(reader->storage, name, err);
+    for (size_t i = 0; i < part.count; i++)
+        if (!pass_on(reader, &part.actions[i], err)) return false;
+    return true;
+}
+
+static bool read_parts(struct checkpoint_reader *reader, const struct delta_log_file *first, struct error *err) {
+    for (const struct delta_log_file *part = first; part < first + first->parts; part++) {
+        bool is_json = strcmp(strrchr(part->name, '.'), ".json") == 0;
+        if (!(is_json ? read_json_part(reader, part->name, err)
+                      : read_parquet_part(reader, part->name, part->size, err)))
+            return false;
+    }
+    reader->kinds &= 1U << DELTA_ADD | 1U << DELTA_REMOVE;
+    for (size_t i = 0; i < reader->sidecar_count; i++) {
+        const char *name = delta_path_decode(reader->arena, reader->sidecars[i].path);
+        if (!strchr(name, '/')) name = arena_printf(reader->arena, SIDECAR_FOLDER "/%s", name);
+        if (!read_parquet_part(reader, name, reader->sidecars[i].size, err)) return false;
+    }
+    return true;
+}
+
+bool delta_checkpoint_read(struct storage *storage, const struct delta_log_file *first_part, unsigned kinds,
+                           delta_visitor *visit, void *context, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    kinds &= (1U << DELTA_CDC) - 1;
+    if (kinds & (1U << DELTA_ADD | 1U << DELTA_REMOVE)) kinds |= 1U << DELTA_SIDECAR;
+    struct checkpoint_reader reader = {storage, kinds, visit, context, .arena = arena};
+    if (read_parts(&reader, first_part, err)) return true;
+    if (reader.visit_failed || err->kind != ERR_DATA) return false;
+
+    struct storage_entry entry;
+    bool found;
+    if (!storage_stat(storage, first_part->name, &entry, &found, err)) return false;
+    if (!found || entry.size != first_part->size) return fail_as_replaced(storage, first_part->name, err);
+    err->kind = ERR_FATAL;
+    return error_prefix(
+        err, "the table's log has a damaged checkpoint (if the commits before it are still there, delete it)");
+}

@@ -1,0 +1,38 @@
+#include "connectors/delta/partition_values.h"
+
+#include "core/ddl.h"
+#include "core/time_text.h"
+#include "core/value_read.h"
+#include "core/value_text.h"
+
+/* What stands for a null in a folder's name; some writers put it in the log too. */
+#define HIVE_NULL "__HIVE_DEFAULT_PARTITION__"
+
+static const char *text_in(struct delta_map values, const char *name) {
+    for (size_t i = 0; i < values.count; i++)
+        if (name_equal(values.items[i].key, name)) return values.items[i].value;
+    return NULL;
+}
+
+bool delta_partition_read(const struct delta_schema *schema, size_t index, const struct delta_file *file,
+                          const struct time_zone *zone, struct column *column, uint32_t row, struct error *err) {
+    const char *text = text_in(file->partition_values, schema->physical->fields[index].name);
+    if (!text || !*text || (column->type->layout != LAYOUT_STR && strcmp(text, HIVE_NULL) == 0)) return true;
+    if (value_read_text(&(struct value_rules){.zone = zone, .like_spark = true}, str_of(text), column, row))
+        return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    return error_set(err, ERR_FATAL,
+                     "the table's log gives %s the value '%s' for the partition column '%s', which is %s", file->path,
+                     value_excerpt(arena, str_of(text)), schema->type->fields[index].name,
+                     ddl_type_text(arena, column->type));
+}
+
+const char *delta_partition_text(struct arena *arena, const struct column *column, uint32_t row) {
+    if (!column->valid[row]) return NULL;
+    if (column->type->layout == LAYOUT_STR)
+        return column->str[row].length ? arena_strndup(arena, column->str[row].data, column->str[row].length) : NULL;
+    char text[VALUE_TEXT_MAX];
+    const char *end = column->type->id == TYPE_TIMESTAMP ? timestamp_put_iso(text, column->i64[row], NULL, TIME_MICROS)
+                                                         : value_text_put(text, column, row, NULL);
+    return arena_strndup(arena, text, (size_t)(end - text));
+}
