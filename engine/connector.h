@@ -12,6 +12,7 @@
 #include "engine/report.h"
 #include "state/kv.h"
 
+struct outlet;
 struct pool;
 struct time_zone;
 
@@ -42,6 +43,7 @@ struct connector_context {
     bool available_now;          /* A source offers only what was there when it was first asked. */
     bool real_time;              /* Rows are offered as they arrive, and an `eager` sink emits them at once. */
     const atomic_bool *stopping; /* No call may block for more than a second without looking at it. */
+    const struct outlet *outlet; /* Sinks: for engine/refusals.h. */
 };
 
 /* A source's answer to "what would the next batch read?". The engine zeroes it before asking. */
@@ -139,6 +141,8 @@ struct sink {
     const char *identity; /* What it writes to, without secrets. Another under one id is refused. */
     bool eager;           /* Under real_time it emits during the batch, and `stage` waits until all has arrived. */
     bool backed_up;       /* It is eager, but has had to stage rows for `publish`, so the batch should close. */
+    /* It only adds rows to a table, so an aggregate's updates are refused; this names what would take them. */
+    const char *update_needs;
 };
 
 struct sink_type {

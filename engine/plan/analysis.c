@@ -70,6 +70,12 @@ static void check_mode(const struct op *op, struct diagnostics *diagnostics) {
         diagnose(diagnostics, op->pos,
                  "complete mode writes the whole result in every batch, so it needs an aggregate; add one, or use "
                  "append mode");
+    const char *needs = op->type == &outlet_type ? ((const struct outlet *)op)->sink->update_needs : NULL;
+    if (needs && op->mode == MODE_UPDATE && op->after_aggregate)
+        diagnose(diagnostics, op->pos,
+                 "in update mode an aggregate emits a group again and again, and the table would keep every version; "
+                 "add %s, or use append or complete mode",
+                 needs);
     if (op->type->stateful && op->after_aggregate && op->mode != MODE_APPEND && !op->follows_any_mode)
         diagnose(diagnostics, op->pos,
                  "in %s mode the aggregate before this step emits a group again and again, and this step would take "

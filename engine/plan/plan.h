@@ -45,6 +45,7 @@ struct outlet {
 
     struct connector_context context;
     bool opened;
+    bool sits_out; /* It takes no part in the running batch. */
     struct mark published, pending;
     struct buffer receipt; /* The pending batch's. */
 };

@@ -125,7 +125,7 @@ static bool end_of_input(struct driver *driver, struct error *err) {
                "no input was ever read, so --flush has nothing to end and seals nothing");
         return true;
     }
-    for (bool ran = !watermarks_want_batch(run, true); !ran;)
+    for (bool ran = !watermarks_want_batch(run, true); !ran || refusals_wait(run);)
         if (!try_batch(driver, true, &ran, err)) return false;
     return run_seal(run, err) && checkpoint_flush(run->checkpoint, err);
 }
@@ -146,10 +146,10 @@ static bool drive(struct driver *driver, struct error *err) {
 
         /* Input that is about to settle goes before a batch without data, as if it had been ready in time. */
         bool more_to_come = run->options.available_now && offers.waiting;
-        woken = !offers.has_data && (more_to_come || !watermarks_want_batch(run, false));
+        woken = !offers.has_data && !refusals_wait(run) && (more_to_come || !watermarks_want_batch(run, false));
         if (!woken) {
             bool ran;
-            if (!try_batch(driver, false, &ran, err)) return false;
+            if (!try_batch(driver, run->sealed, &ran, err)) return false;
             driver->behind = offers.behind;
             if (ran && !emit_completed(driver, err)) return false;
         } else if (run->options.available_now && !more_to_come) {

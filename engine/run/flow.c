@@ -268,6 +268,32 @@ bool flow_emit(struct run *run, struct op *op, struct error *err) {
     return succeeded;
 }
 
+static enum claim claim_refusals(struct flow *flow, struct piece *piece, void **work) {
+    (void)flow;
+    (void)work;
+    return refusals_claim(piece);
+}
+
+static bool emit_refusals(struct flow *flow, struct piece *piece, void *work) {
+    (void)work;
+    return flow->origin->type->drain(flow->origin, piece, true);
+}
+
+bool flow_refusals(struct run *run, struct error *err) {
+    struct op *origins[] = {run->pipeline->rejects, run->pipeline->leftover_rejects};
+    for (size_t i = 0; i < COUNT_OF(origins); i++) {
+        if (!run->refused[i]) continue;
+        struct flow flow = flow_from(run, origins[i], err);
+        flow.claim = claim_refusals;
+        flow.produce = emit_refusals;
+        flow.pool = NULL;
+        bool succeeded = run_pieces(&flow);
+        mem_free(flow.reached);
+        if (!succeeded) return false;
+    }
+    return true;
+}
+
 void flow_free_spares(struct run *run) {
     while (run->spare_tasks) {
         struct task *task = run->spare_tasks;

@@ -30,7 +30,7 @@ static int64_t begin(struct run *run, bool final) {
         struct op *op = pipeline->ops[i];
         op->batch_id = run->mark.batch_id;
         op->rows = op->rows_late = 0;
-        if (op->type == &outlet_type) ((struct outlet *)op)->sink->type->begin(((struct outlet *)op)->sink, run->mark);
+        if (op->type == &outlet_type) outlet_begin(run, (struct outlet *)op);
     }
     return watermarks_begin(run, final);
 }
@@ -138,6 +138,7 @@ bool publish_and_release(struct run *run, struct error *err) {
         if (!run_sleep(run, wait_us)) return error_cancelled(err);
     }
     CRASH_POINT("batch_published");
+    if (!refusals_look(run, err)) return false;
     progress_phase(run, PHASE_FLOWING);
     for (size_t i = 0; i < run->pipeline->source_count; i++) {
         const struct scan *scan = run->pipeline->sources[i];
@@ -151,7 +152,8 @@ bool run_micro_batch(struct run *run, bool final, struct error *err) {
     int64_t started_us = clock_steady_us();
     int64_t watermark_us = begin(run, final);
     int64_t planned_us = run->clock_us;
-    if (!tables_load(run, err) || !scans_read(run, err) || !real_time_read_on(run, started_us, err)) return false;
+    if (!tables_load(run, err) || !flow_refusals(run, err)) return false;
+    if (!scans_read(run, err) || !real_time_read_on(run, started_us, err)) return false;
     if (!finish(run, err)) return false;
     CRASH_POINT("batch_computed");
     if (!stage(run, err)) return false;

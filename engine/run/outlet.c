@@ -11,6 +11,7 @@ static void outlet_prune(struct op *op, struct arena *arena) {
 static bool outlet_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
     struct outlet *outlet = (struct outlet *)op;
+    if (outlet->sits_out) return true;
     struct batch *out = batch_reshape(piece->arena, batch, outlet->sink_schema);
     size_t count = 0;
     for (size_t i = 0; i < op->schema->field_count; i++)
@@ -49,6 +50,7 @@ bool outlet_open(struct run *run, struct outlet *outlet, struct error *err) {
     if (!sink_marks_load(outlet->op.marks, &outlet->published, &outlet->pending, &outlet->receipt, err)) return false;
     struct sink_recovery recovery = {outlet->published, outlet->pending, buffer_str(&outlet->receipt)};
     outlet->context = connector_context(run, &outlet->op);
+    outlet->context.outlet = outlet;
     outlet->opened = true;
     return outlet->sink->type->open(outlet->sink, &outlet->context, &recovery, err) || blame(&outlet->op, err);
 }
@@ -63,7 +65,18 @@ static bool save_marks(const struct outlet *outlet, struct error *err) {
     return sink_marks_save(outlet->op.marks, outlet->published, outlet->pending, buffer_str(&outlet->receipt), err);
 }
 
+/* A batch that only carries refusals gives no complete result again, or the same rows would be refused for ever. */
+void outlet_begin(const struct run *run, struct outlet *outlet) {
+    bool only_refusals = refusals_wait(run);
+    for (size_t i = 0; i < run->pipeline->source_count; i++)
+        only_refusals &= !run->pipeline->sources[i]->offer.has_data;
+    outlet->sits_out =
+        only_refusals && outlet->op.mode == MODE_COMPLETE && !(outlet->op.after_rejects && run->refused[0]);
+    if (!outlet->sits_out) outlet->sink->type->begin(outlet->sink, run->mark);
+}
+
 bool outlet_stage(struct run *run, struct outlet *outlet, struct error *err) {
+    if (outlet->sits_out) return true;
     if (!outlet->sink->type->stage(outlet->sink, &outlet->receipt, err)) return blame(&outlet->op, err);
     if (!outlet->receipt.length) return true;
     outlet->pending = run->mark;

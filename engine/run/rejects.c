@@ -51,6 +51,7 @@ struct rejected_row {
     struct place place;
     struct str record;
     const char *format; /* NULL for no record. */
+    int64_t batches_ago;
 };
 
 static struct place place_of(const struct origin *origin, uint32_t slot) {
@@ -126,7 +127,9 @@ static void note_first(struct task *task, const struct rejected_row *row) {
 }
 
 static bool goes_to_folder(const struct task *task) {
-    return task->current->after_rejects || task->run->pipeline->rejects_folder->op.input_count > 1;
+    const struct pipeline *pipeline = task->run->pipeline;
+    return (task->current->after_rejects && task->current != pipeline->rejects) ||
+           pipeline->rejects_folder->op.input_count > 1;
 }
 
 /* Counts a reject, and returns whether it is also to be written. */
@@ -195,6 +198,23 @@ void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t r
     add_reject(task, rejected);
 }
 
+bool rejects_add_refused(struct piece *piece, const struct refused_row *refused) {
+    struct task *task = task_of(piece);
+    if (!count_reject(task, REJECT_SINK)) return false;
+    struct rejected_row row = {.reason = REJECT_SINK,
+                               .step = refused->sink,
+                               .message = refused->message,
+                               .place = place_of(refused->origin, 0),
+                               .record = refused->json,
+                               .format = "row",
+                               .batches_ago = task->run->mark.batch_id - refused->batch_id};
+    if (refused->origin && refused->origin->records) take_record(task->reject_arena, &row, refused->origin, 0);
+    if (task->reject_counts[REJECT_SINK] == 1) note_first(task, &row);
+    struct rejected_rows *rows = &task->rejected[task->current == task->run->pipeline->leftover_rejects];
+    ARENA_PUSH(task->reject_arena, rows->items, rows->count, row);
+    return true;
+}
+
 static void set_text(struct column *column, uint32_t slot, const char *text) {
     if (text) column_set_str(column, slot, str_of(text));
 }
@@ -203,7 +223,7 @@ static void fill_row(const struct run *run, struct column *const *columns, uint3
                      const struct rejected_row *row) {
     set_text(columns[REASON], slot, reason_names[row->reason]);
     set_text(columns[PIPELINE], slot, run->pipeline->settings.name);
-    column_set_i64(columns[BATCH_ID], slot, run->mark.batch_id);
+    column_set_i64(columns[BATCH_ID], slot, run->mark.batch_id - row->batches_ago);
     column_set_i64(columns[TIME], slot, run->clock_us);
     set_text(columns[STEP], slot, row->step);
     set_text(columns[MESSAGE], slot, row->message);

@@ -43,6 +43,7 @@ struct run {
     size_t state_after_spill;      /* Bytes that the last spill left in memory. */
     _Atomic int64_t rejects_bytes; /* No less than the rejects folder holds. */
     bool rejects_full;
+    bool refused[2];       /* Sinks have refused rows that wait for `rejects`, and for `leftover_rejects`. */
     int64_t offered_at_us; /* On the steady clock: when the sources were last asked. */
     bool warned_of_future;
     enum run_phase phase;
@@ -108,6 +109,7 @@ bool real_time_read_on(struct run *run, int64_t opened_us, struct error *err);
 /* flow.c: each takes all the rows that start at one operator through the graph. */
 bool flow_scan(struct run *run, struct scan *scan, struct error *err);
 bool flow_emit(struct run *run, struct op *op, struct error *err);
+bool flow_refusals(struct run *run, struct error *err);
 void flow_free_spares(struct run *run);
 
 /* spill.c. Any thread may ask whether to spill; the driver does it, while no piece is running. */
@@ -121,6 +123,7 @@ bool tables_load(struct run *run, struct error *err);
 /* outlet.c */
 bool outlet_open(struct run *run, struct outlet *outlet, struct error *err);
 void outlet_close(struct outlet *outlet);
+void outlet_begin(const struct run *run, struct outlet *outlet);
 bool outlet_stage(struct run *run, struct outlet *outlet, struct error *err);
 bool outlet_publish(struct outlet *outlet, struct error *err);
 bool outlet_note_published(struct run *run, struct outlet *outlet, struct error *err);
@@ -130,6 +133,12 @@ void rejects_begin(struct run *run);
 /* Fails a batch that has more than the pipeline allows. */
 bool rejects_judge(struct run *run, int64_t rows_read, struct error *err);
 void rejects_report(struct run *run);
+
+/* refusals.c. Once no batch is pending, refusals_look sets `refused`. */
+bool refusals_look(struct run *run, struct error *err);
+static inline bool refusals_wait(const struct run *run) { return run->refused[0] || run->refused[1]; }
+/* Driver thread: moves some from the checkpoint to a piece that starts at their rejects operator. */
+enum claim refusals_claim(struct piece *piece);
 
 /* watermarks.c */
 bool watermarks_load(struct run *run, struct error *err);

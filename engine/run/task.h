@@ -33,3 +33,13 @@ static inline struct task *task_of(struct piece *piece) { return (struct task *)
 
 /* For a piece that a source is reading. */
 struct scan *task_scan(const struct task *task);
+
+/* A row that a sink refused when an earlier batch was published. Its texts last as long as the piece. */
+struct refused_row {
+    int64_t batch_id;
+    const char *sink, *message;
+    const struct origin *origin; /* Slot 0, or NULL. */
+    struct str json;
+};
+
+bool rejects_add_refused(struct piece *piece, const struct refused_row *refused);

@@ -1,0 +1,20 @@
+/* What a receipt of merge_stage says. */
+#pragma once
+
+#include "connectors/merge/merge.h"
+
+struct staged_merge {
+    struct merge_shape shape;
+    const struct type *spooled;
+    size_t order_count; /* The spooled columns that order changes: the shape's sequence, or the hidden one. */
+    const size_t *order;
+    int64_t keep_deletes_us;
+    struct str spool_receipt;
+};
+
+bool staged_merge_read(struct arena *arena, struct str receipt, struct staged_merge *staged, struct error *err);
+
+/* Some of `columns`, by their places. */
+struct column **columns_at(struct arena *arena, struct column *const *columns, const size_t *places, size_t count);
+/* Compares two rows by several columns, of which the first counts most. */
+int columns_compare(struct column *const *a, uint32_t a_row, struct column *const *b, uint32_t b_row, size_t count);

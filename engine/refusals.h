@@ -1,0 +1,27 @@
+/*
+ * Rejects at publish time: rows that a sink's own system turns down after their batch has committed. The checkpoint
+ * keeps them, and the next batch, which follows even without data, gives them to `rejects` with the reason `sink`.
+ */
+#pragma once
+
+#include "engine/connector.h"
+
+/* For `encode`: appends where the selected rows came from, with their source's text, to be staged beside them. */
+void provenance_append(struct buffer *out, const struct batch *batch);
+/* Appends the provenance of one of those rows alone, in which it has index 0. */
+void provenance_append_one(struct buffer *out, struct str provenance, uint32_t index);
+
+struct refusal {
+    uint64_t number;       /* Any that is the row's own within its batch. To refuse it again replaces the first. */
+    struct str provenance; /* May be empty. */
+    uint32_t index;        /* Of the row among those of `provenance`. */
+    struct str row_json;   /* Stands as the record when the provenance has none. */
+    const char *message;
+};
+
+/*
+ * For `publish`. Refusals are durable once it has succeeded, or after checkpoint_flush. A sink that will skip a batch
+ * which has arrived must flush before it arrives, and clear before each new try.
+ */
+bool refusals_add(const struct connector_context *context, const struct refusal *refusal, struct error *err);
+bool refusals_clear(const struct connector_context *context, struct error *err);
