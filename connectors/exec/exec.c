@@ -1,0 +1,193 @@
+/*
+ * The `exec` sink. A committed batch is given to the program as a file, not a pipe: if weir died while writing to a
+ * pipe, the program would take the part that it got for the whole batch.
+ */
+#include "connectors/exec/exec.h"
+
+#include "config/program.h"
+#include "connectors/formats/format.h"
+#include "connectors/spool.h"
+#include "core/clock.h"
+#include "core/crash_point.h"
+#include "core/fs.h"
+#include "core/interval_text.h"
+#include "core/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define STOP_CHECK_US (100 * US_PER_MS)
+
+struct exec_options {
+    struct program_options program;
+    int64_t timeout_us;
+    struct encoder_options encoder;
+};
+
+static const struct option_def option_defs[] = {
+    {"The program", OPT_GROUP, offsetof(struct exec_options, program), .table = program_option_defs},
+    {"timeout", OPT_DURATION, offsetof(struct exec_options, timeout_us), .fallback = "5 minutes", .min = US_PER_MS,
+     .doc = "A program that has not ended by then is killed, and gets the batch again."},
+    {"Formats", OPT_GROUP, offsetof(struct exec_options, encoder), .table = encoder_option_defs},
+    {0},
+};
+
+struct exec {
+    struct sink base;
+    const char *name;
+    struct program program;
+    int64_t timeout_us;
+    const struct encoder *encoder;
+    enum output_mode mode;
+
+    struct spool spool;
+    bool started; /* This batch's header is in the spool. */
+};
+
+static struct sink *exec_bind(const struct connector_binding *binding) {
+    const struct exec_options *options = binding->options;
+    struct exec *exec = ARENA_NEW(binding->arena, struct exec);
+    /* It keeps no mark outside, so the command may be edited. */
+    exec->base = (struct sink){.type = &exec_sink,
+                               .identity = "a program",
+                               .delivery = "at least once: a repeat has the same WEIR_BATCH_ID and rows"};
+    exec->name = binding->name;
+    exec->timeout_us = options->timeout_us;
+    exec->mode = binding->mode;
+    bool good = program_bind(&options->program, &exec->program, binding->arena, binding->diagnostics);
+    if (options->encoder.format == FORMAT_PARQUET || options->encoder.format == FORMAT_AVRO)
+        diagnose(binding->diagnostics, node_pos(binding->node, "format"), "a program gets lines: json, csv or text");
+    else
+        exec->encoder = encoder_bind(binding, &options->encoder, NULL, FRAMING_STREAM);
+    return good && exec->encoder ? &exec->base : NULL;
+}
+
+static bool exec_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
+                      struct error *err) {
+    return spool_open(&((struct exec *)base)->spool, context, recovery, err);
+}
+
+static void exec_begin(struct sink *base, struct mark mark) {
+    struct exec *exec = (struct exec *)base;
+    exec->started = false;
+    spool_begin(&exec->spool, mark);
+}
+
+static bool exec_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+    struct buffer *lines = *part = ARENA_NEW(piece->arena, struct buffer);
+    lines->arena = piece->arena;
+    encode_lines(((struct exec *)base)->encoder, batch, batch->selection, lines);
+    return true;
+}
+
+static bool start_batch(struct exec *exec, struct error *err) {
+    if (exec->started) return true;
+    exec->started = true;
+    return spool_append(&exec->spool, encoder_header(exec->encoder), err);
+}
+
+static bool exec_append(struct sink *base, void *part, struct error *err) {
+    struct exec *exec = (struct exec *)base;
+    return start_batch(exec, err) && spool_append(&exec->spool, buffer_str(part), err);
+}
+
+static bool exec_stage(struct sink *base, struct buffer *receipt, struct error *err) {
+    struct exec *exec = (struct exec *)base;
+    return (exec->mode != MODE_COMPLETE || start_batch(exec, err)) && spool_stage(&exec->spool, receipt, err);
+}
+
+struct input {
+    char *path;
+    int fd;
+    size_t records;
+};
+
+static void input_close(struct input *input) {
+    mem_free(input->path);
+    fd_close(&input->fd);
+}
+
+static bool write_record(void *context, struct str record, struct error *err) {
+    struct input *input = context;
+    input->records++;
+    return fs_write(input->fd, record.data, record.length, input->path, err);
+}
+
+/* It has the spool's prefix, so that one left by a crash is deleted with the spool's own. */
+static bool write_input(const struct spool *spool, struct mark mark, struct str receipt, struct input *input,
+                        struct error *err) {
+    if (!fs_make_folders(spool->folder, 0700, err)) return false;
+    input->path = mem_printf("%s/%sinput-XXXXXX", spool->folder, spool->prefix);
+    input->fd = mkostemp(input->path, O_CLOEXEC);
+    if (input->fd < 0) return error_system(err, errno, "cannot create a file in %s", spool->folder);
+    if (!fs_remove(input->path, err) || !spool_read(spool, mark, receipt, write_record, input, err)) return false;
+    return lseek(input->fd, 0, SEEK_SET) == 0 || error_system(err, errno, "cannot rewind %s", input->path);
+}
+
+static struct program program_for(const struct exec *exec, struct mark mark, struct arena *arena) {
+    const char **variables = NULL;
+    size_t count = 0;
+    ARENA_PUSH(arena, variables, count, arena_printf(arena, "WEIR_BATCH_ID=%" PRId64, mark.batch_id));
+    ARENA_PUSH(arena, variables, count, arena_printf(arena, "WEIR_CHECKPOINT_ID=%s", mark.checkpoint_id));
+    for (const char *const *variable = exec->program.environment; *variable; variable++)
+        ARENA_PUSH(arena, variables, count, *variable);
+    ARENA_PUSH(arena, variables, count, NULL);
+    return (struct program){exec->program.words, variables, exec->program.folder};
+}
+
+static bool await_success(const struct exec *exec, struct child *child, struct mark mark, struct error *err) {
+    const struct connector_context *context = exec->spool.context;
+    int64_t until_us = saturating_add(clock_steady_us(), exec->timeout_us);
+    while (!child_wait(child, STOP_CHECK_US) && clock_steady_us() < until_us)
+        if (atomic_load(context->stopping)) return error_cancelled(err);
+
+    AUTO_BUFFER struct buffer story = {0};
+    buffer_printf(&story, "'%s', given batch %" PRId64 ", ", exec->program.words[0], mark.batch_id);
+    if (child->ended)
+        child_append_ending(child, &story);
+    else
+        buffer_printf(&story, "did not end within its timeout of %s", duration_text(exec->timeout_us).text);
+    child_append_tail(child, &story);
+    if (!child->ended || child->status != 0) return error_set(err, ERR_TRANSIENT, "%s", buffer_text(&story));
+    report(context->reporter, REPORT_DEBUG, "sink '%s': %s", exec->name, buffer_text(&story));
+    return true;
+}
+
+static bool exec_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+    const struct exec *exec = (struct exec *)base;
+    CLEANUP(input_close) struct input input = {.fd = -1};
+    if (!write_input(&exec->spool, mark, receipt, &input, err)) return false;
+    if (input.records) { /* A spool that was released has none. */
+        AUTO_ARENA struct arena *arena = arena_new();
+        struct program program = program_for(exec, mark, arena);
+        struct child child;
+        if (!child_start(&child, &program, input.fd, err)) return false;
+        CRASH_POINT("exec_started");
+        bool succeeded = await_success(exec, &child, mark, err);
+        child_stop(&child, 0);
+        if (!succeeded) return false;
+        CRASH_POINT("exec_ended");
+    }
+    return spool_release(&exec->spool, mark, receipt, err);
+}
+
+static void exec_close(struct sink *base) { spool_close(&((struct exec *)base)->spool); }
+
+const struct sink_type exec_sink = {
+    .name = "exec",
+    .doc = "Runs a [program](calls.md#exec) for each batch, with the rows on its standard input, at least once.",
+    .options = option_defs,
+    .options_size = sizeof(struct exec_options),
+    .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
+    .bind = exec_bind,
+    .open = exec_open,
+    .begin = exec_begin,
+    .encode = exec_encode,
+    .append = exec_append,
+    .stage = exec_stage,
+    .publish = exec_publish,
+    .close = exec_close,
+};
