@@ -2,8 +2,10 @@
 #include "connectors/list.h"
 
 #include "connectors/console/console.h"
+#include "connectors/exec/exec.h"
 #include "connectors/files/files.h"
 #include "connectors/kafka/kafka.h"
+#include "connectors/memory/memory.h"
 #include "connectors/rate/rate.h"
 
 static const struct source_type *const sources[] = {
@@ -19,10 +21,7 @@ static const struct source_type *const tables[] = {
 };
 
 static const struct sink_type *const sinks[] = {
-    &console_sink,
-    &files_sink,
-    &kafka_sink,
-    NULL,
+    &console_sink, &files_sink, &kafka_sink, &exec_sink, &memory_sink, NULL,
 };
 
 const struct connector_list all_connectors = {

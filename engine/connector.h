@@ -141,6 +141,8 @@ struct sink {
     const char *identity; /* What it writes to, without secrets. Another under one id is refused. */
     bool eager;           /* Under real_time it emits during the batch, and `stage` waits until all has arrived. */
     bool backed_up;       /* It is eager, but has had to stage rows for `publish`, so the batch should close. */
+    const char *delivery; /* For `weir explain`: what it promises, unless that is exactly once. */
+    int64_t retry_at_us;  /* On the steady clock: its system has asked not to be tried again before then. */
     /* It only adds rows to a table, so an aggregate's updates are refused; this names what would take them. */
     const char *update_needs;
 };
@@ -176,6 +178,9 @@ struct sink_type {
     bool (*publish)(struct sink *sink, struct mark mark, struct str receipt, struct error *err);
     /* Leaves the instance ready for another `open`. It must not delete staged output, which may have committed. */
     void (*close)(struct sink *sink);
+
+    /* Optional. For `weir inspect --sink`, without `open`: appends the rows that it keeps in `kv`, as JSON lines. */
+    bool (*show)(struct kv kv, struct buffer *out, struct error *err);
 };
 
 /* The daemon hands this to the engine, which knows no connector by name. The lists end with NULL. */

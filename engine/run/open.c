@@ -48,7 +48,8 @@ bool scan_offer(struct scan *scan, struct error *err) {
 bool op_open(struct run *run, struct op *op, struct error *err) {
     struct op_context context = {.read_only = !run->options.reporter,
                                  .reporter = run->options.reporter,
-                                 .memory_limit = run->pipeline->settings.memory_limit};
+                                 .memory_limit = run->pipeline->settings.memory_limit,
+                                 .stopping = run_cancelled(run)};
     struct part part = {0};
     if (part_kind(op)) {
         part = part_of(run->arena, op);
