@@ -5,8 +5,8 @@
 
 #include <stdio.h>
 
-static const struct flag state_dir_flag = {"state-dir", "DIR", "where checkpoints go (default: see below)"};
-static const struct flag help_flag = {"help", NULL, "show this help"};
+const struct flag state_dir_flag = {"state-dir", "DIR", "where checkpoints go (default: see below)"};
+const struct flag help_flag = {"help", NULL, "show this help"};
 
 enum exit_status usage_error(const struct command *command, const char *format, ...) {
     AUTO_ARENA struct arena *arena = arena_new();

@@ -1,4 +1,4 @@
-/* A command is one file in commands/, which exports its table, and one line in main.c's list. */
+/* A command is one file in commands/, which exports its table, and one word in command_list.c. */
 #pragma once
 
 #include "core/base.h"
@@ -11,6 +11,7 @@ struct flag {
     const char *name;       /* Without the dashes. */
     const char *value_name; /* NULL for a switch. */
     const char *doc;
+    const char *const *choices; /* The only values that it takes, ending with NULL; or NULL. */
 };
 
 struct arguments {
@@ -28,6 +29,11 @@ struct command {
     struct flag flags[MAX_FLAGS];  /* Every command also takes --state-dir and --help. */
     enum exit_status (*run)(const struct arguments *arguments);
 };
+
+/* In the order of --help, ending with NULL. */
+extern const struct command *const all_commands[];
+/* What every command takes. */
+extern const struct flag state_dir_flag, help_flag;
 
 /* `words` follow the command's name, and are reordered. False after a usage error. */
 bool arguments_parse(const struct command *command, char **words, size_t count, struct arguments *arguments);

@@ -9,19 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* X(name) stands for `name_command` of commands/name.c. */
-#define COMMANDS(X) X(run) X(check) X(inspect) X(reset) X(reference)
-
-#define DECLARE(name) extern const struct command name##_command;
-#define ADDRESS(name) &name##_command,
-COMMANDS(DECLARE)
-static const struct command *const commands[] = {COMMANDS(ADDRESS) NULL};
-
 static void print_help(FILE *out) {
     (void)fputs("Usage: weir COMMAND [OPTION]... [PATH]...\n\n"
                 "Runs streaming pipelines, each described by one YAML file.\n\nCommands:\n",
                 out);
-    for (size_t i = 0; commands[i]; i++) (void)fprintf(out, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; all_commands[i]; i++)
+        (void)fprintf(out, "  %-11s%s\n", all_commands[i]->name, all_commands[i]->summary);
     (void)fputs("\n'weir COMMAND --help' describes a command, and 'weir --version' names this build.\n"
                 "Exit status: 0 success, 1 a pipeline failed, 2 wrong usage, 78 invalid pipeline.\n",
                 out);
@@ -29,9 +22,9 @@ static void print_help(FILE *out) {
 
 static const struct command *find_command(const char *name) {
     struct suggestion suggestion = {.wanted = name};
-    for (size_t i = 0; commands[i]; i++) {
-        if (strcmp(name, commands[i]->name) == 0) return commands[i];
-        suggestion_offer(&suggestion, commands[i]->name);
+    for (size_t i = 0; all_commands[i]; i++) {
+        if (strcmp(name, all_commands[i]->name) == 0) return all_commands[i];
+        suggestion_offer(&suggestion, all_commands[i]->name);
     }
     if (name[0] == '-')
         usage_error(NULL, "a command must come before '%s'", name);

@@ -64,8 +64,8 @@ const struct command run_command = {
             [AVAILABLE_NOW] = {"available-now", NULL, "process the input that is there now, then exit"},
             [FLUSH] = {"flush", NULL, "then emit all open windows and seal the checkpoint"},
             [THREADS] = {"threads", "N", "worker threads (default: the usable processors)"},
-            [LOG_FORMAT] = {"log-format", "FORMAT", "text (default) or json"},
-            [LOG_LEVEL] = {"log-level", "LEVEL", "debug, info (default), warning or error"},
+            [LOG_FORMAT] = {"log-format", "FORMAT", "text (default) or json", log_format_names},
+            [LOG_LEVEL] = {"log-level", "LEVEL", "debug, info (default), warning or error", log_level_names},
         },
     .run = run,
 };
