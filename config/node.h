@@ -16,6 +16,7 @@ struct node {
     enum node_kind kind;
     struct pos pos;
     struct snippet scalar; /* A null keeps its spelling: "", "~" or "null". */
+    const char *written;   /* The scalar before its variables were expanded; NULL when it had none. */
     bool quoted;           /* The scalar stood in quotes, which YAML has removed. */
     bool secret;           /* The scalar must never be printed or stored. */
     bool flow;             /* The list or map was written with brackets or braces. */

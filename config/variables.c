@@ -145,6 +145,7 @@ void expand_variables(struct node *node, struct arena *arena, struct diagnostics
     struct expansion expansion = {node, arena, diagnostics};
     expand_range(&expansion, 0, length, 0);
     emit(&expansion, (struct str){"", 1}, snippet_pos(node->scalar, length));
+    node->written = node->scalar.text;
     node->scalar.text = arena_copy(arena, expansion.text.data, expansion.text.length);
     node->scalar.where = arena_copy(arena, expansion.places.data, expansion.places.length);
     buffer_free(&expansion.text);
