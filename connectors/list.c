@@ -2,6 +2,7 @@
 #include "connectors/list.h"
 
 #include "connectors/console/console.h"
+#include "connectors/delta/read/read.h"
 #include "connectors/exec/exec.h"
 #include "connectors/files/files.h"
 #include "connectors/kafka/kafka.h"
@@ -9,13 +10,11 @@
 #include "connectors/rate/rate.h"
 
 static const struct source_type *const sources[] = {
-    &files_source,
-    &kafka_source,
-    &rate_source,
-    NULL,
+    &delta_source, &files_source, &kafka_source, &rate_source, NULL,
 };
 
 static const struct source_type *const tables[] = {
+    &delta_table,
     &files_table,
     NULL,
 };

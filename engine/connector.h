@@ -67,6 +67,7 @@ struct source {
     bool learns;               /* Its schema comes from its data or a registry, or may grow, so `learn` is called. */
     /* `schema` is a stand-in. Its first range is read as a sample, of which rows and rejects are dropped. */
     bool samples;
+    bool is_told_schema; /* What it learns is stated, not inferred, and it reports by itself when it has to wait. */
 };
 
 /*

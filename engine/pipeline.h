@@ -21,6 +21,9 @@ const char *pipeline_checkpoint_path(const struct pipeline *pipeline);
 bool pipeline_enabled(const struct pipeline *pipeline);
 /* Whether its own trigger is `available_now`. */
 bool pipeline_is_finite(const struct pipeline *pipeline);
+/* The mappings of the file, or NULL. */
+const struct node *pipeline_source_nodes(const struct pipeline *pipeline);
+const struct node *pipeline_sink_nodes(const struct pipeline *pipeline);
 /* Appends what it reads and writes, for the log. Not while it runs. */
 void pipeline_outline(const struct pipeline *pipeline, struct buffer *out);
 

@@ -1,3 +1,4 @@
+#include "connectors/delta/read/read.h"
 #include "daemon/catalog.h"
 
 #include <stdio.h>
@@ -11,12 +12,21 @@ static void print_findings(const struct catalog_entry *entry, bool valid) {
     (void)fflush(stdout);
 }
 
+static void check_against_writers(const struct catalog *catalog, const struct catalog_entry *entry) {
+    for (size_t i = 0; i < catalog->count; i++) {
+        const struct pipeline *writer = catalog->entries[i].pipeline;
+        if (writer && pipeline_enabled(writer))
+            delta_check_feeds(pipeline_source_nodes(entry->pipeline), pipeline_sink_nodes(writer), entry->diagnostics);
+    }
+}
+
 static enum exit_status check(const struct arguments *arguments) {
     AUTO_CATALOG struct catalog catalog = catalog_load(arguments, CATALOG_TO_LOOK);
     enum exit_status status = EXIT_OK;
     for (size_t i = 0; i < catalog.count; i++) {
         const struct catalog_entry *entry = &catalog.entries[i];
         bool valid = entry->pipeline && pipeline_check_edits(entry->pipeline, entry->diagnostics);
+        if (entry->pipeline) check_against_writers(&catalog, entry);
         print_findings(entry, valid);
         if (!valid) status = EXIT_CONFIG;
     }

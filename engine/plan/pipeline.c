@@ -119,6 +119,8 @@ void pipeline_free(struct pipeline *pipeline) {
 
 const char *pipeline_name(const struct pipeline *pipeline) { return pipeline->settings.name; }
 const char *pipeline_checkpoint_path(const struct pipeline *pipeline) { return pipeline->settings.checkpoint; }
+const struct node *pipeline_source_nodes(const struct pipeline *pipeline) { return pipeline->settings.sources; }
+const struct node *pipeline_sink_nodes(const struct pipeline *pipeline) { return pipeline->settings.sinks; }
 bool pipeline_enabled(const struct pipeline *pipeline) { return pipeline->settings.enabled; }
 bool pipeline_is_finite(const struct pipeline *pipeline) { return pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW; }
 

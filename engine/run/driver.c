@@ -173,7 +173,9 @@ static bool run_once(struct pipeline *pipeline, const struct run_options *option
 }
 
 /* The checkpoint has refused what looks like an edit, though the file may be as it was. */
-static bool blame_new_schema(const struct pipeline *pipeline, struct error *err) {
+static bool blame_new_schema(struct pipeline *pipeline, struct error *err) {
+    const struct scan *told = fresh_told_scan(pipeline);
+    if (told) return error_prefix(err, "with the columns that '%s' has now", told->name);
     for (size_t i = 0; i < pipeline->lesson_count; i++)
         if (pipeline->lessons[i].fresh)
             return error_prefix(err, "after the schema of '%s' changed (`schema_evolution: rescue` keeps it as it was)",

@@ -30,6 +30,7 @@ static bool ask_first(struct run *run, struct scan *scan, struct error *err) {
 }
 
 static void report_waiting(const struct run *run, const struct scan *scan) {
+    if (scan->source->is_told_schema) return;
     const char *kind = scan->op.is_table ? "table" : "source";
     if (run->first_reject_rank == UINT64_MAX)
         report(run->options.reporter, REPORT_INFO,
@@ -88,6 +89,14 @@ bool learn_first(struct run *run, struct error *err) {
     return true;
 }
 
+const struct scan *fresh_told_scan(struct pipeline *pipeline) {
+    for (size_t i = 0; i < pipeline->learner_count; i++) {
+        const struct scan *scan = pipeline->learners[i];
+        if (scan->source->is_told_schema && pipeline_lesson(pipeline, scan->op.id)->fresh) return scan;
+    }
+    return NULL;
+}
+
 bool rebind(struct pipeline *pipeline, struct error *err) {
     struct diagnostics *diagnostics = diagnostics_new();
     pipeline_bind(pipeline, diagnostics);
@@ -95,5 +104,7 @@ bool rebind(struct pipeline *pipeline, struct error *err) {
     diagnostics_free(diagnostics);
     if (bound) return true;
     err->pos.file = err->pos.file ? pipeline->shown_path : NULL;
+    const struct scan *told = fresh_told_scan(pipeline);
+    if (told) return error_prefix(err, "with the columns that '%s' has now", told->name);
     return error_prefix(err, "with the schema that was inferred (schema_hints can add a column or set its type)");
 }

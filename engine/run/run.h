@@ -74,6 +74,8 @@ bool learn_from(struct run *run, struct scan *scan, struct error *err);
 /* For a plan that is `unbound`: asks until there is news. True when a finite run finds nothing to learn from. */
 bool learn_first(struct run *run, struct error *err);
 bool rebind(struct pipeline *pipeline, struct error *err);
+/* A source that is told its schema, and has news of it that is not committed; or NULL. */
+const struct scan *fresh_told_scan(struct pipeline *pipeline);
 
 /* micro_batch.c. `final` is the last batch of --flush. */
 bool run_micro_batch(struct run *run, bool final, struct error *err);

@@ -79,7 +79,7 @@ static bool name_children_by_id(struct shape *shape) {
     bool any = false;
     for (struct shape *child = shape->children; child != shape->children + shape->child_count; child++) {
         any |= child->element->id != NULL;
-        child->name = child->element->id ? child->element->id : "";
+        if (child->element->id) child->name = child->element->id;
         if (child->child_count) name_children_by_id(child);
     }
     return any;

@@ -24,7 +24,7 @@ void parquet_close(struct parquet_reader *reader);
 /* The file's columns as our types, in `arena`. NULL when we have no type for one. */
 const struct type *parquet_schema(const struct parquet_reader *reader, struct arena *arena, struct error *err);
 bool parquet_has_column(const struct parquet_reader *reader, const char *name);
-/* From now on the name of each column and field is its field id, in digits. False when no column has one. */
+/* From now on a column or field that has a field id is named by it, in digits. False when no column has one. */
 bool parquet_name_by_id(struct parquet_reader *reader);
 
 /*

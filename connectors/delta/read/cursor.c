@@ -1,0 +1,113 @@
+#include "connectors/delta/read/cursor.h"
+
+static void forget_views(struct delta_cursor *cursor) { cursor->rows_view = cursor->changes_view = NULL; }
+
+bool delta_cursor_attach(struct delta_cursor *cursor, int64_t latest_version, struct error *err) {
+    if (!cursor->queue.arena) {
+        cursor->queue.arena = arena_new();
+        cursor->commit_arena = arena_new();
+        cursor->view_arena = arena_new();
+    }
+    int64_t version = cursor->next.version;
+    bool exists = version <= latest_version, found = true;
+    cursor->is_pending = false;
+    delta_snapshot_free(cursor->snapshot);
+    cursor->snapshot = NULL;
+    forget_views(cursor);
+    arena_reset(cursor->commit_arena);
+    if (exists && !cursor->next.in_snapshot &&
+        !delta_commit_read(cursor->storage, version, cursor->commit_arena, &cursor->commit, &found, err))
+        return false;
+    if (!found)
+        return error_set(err, ERR_FATAL,
+                         "version %" PRId64
+                         " is next, but its commit is gone from the table's log, which is cleaned up "
+                         "after delta.logRetentionDuration",
+                         version);
+    cursor->snapshot = delta_snapshot_load(cursor->storage, exists ? version : version - 1, err);
+    cursor->is_pending = exists && cursor->snapshot;
+    return cursor->snapshot != NULL;
+}
+
+/* Leaves the views NULL when the pipeline must be bound again. */
+static bool judge_schema(struct delta_cursor *cursor, struct error *err) {
+    struct delta_columns *columns = cursor->columns;
+    const struct delta_snapshot *snapshot = cursor->snapshot;
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *clash = delta_columns_clash(columns, snapshot, arena);
+    if (clash && snapshot->version > columns->version)
+        return error_set(err, ERR_FATAL, "%s by version %" PRId64 ", and the pipeline uses it", clash,
+                         snapshot->version);
+    if (clash)
+        return error_set(err, ERR_FATAL,
+                         "version %" PRId64 " cannot be read with the table's present columns: %s after it",
+                         snapshot->version, clash);
+    if (snapshot->version > columns->version) delta_columns_follow(columns, snapshot);
+    if (columns->news.length) return true;
+    cursor->rows_view = delta_columns_view(columns, snapshot->schema, false, cursor->view_arena);
+    if (cursor->rules.change_feed)
+        cursor->changes_view = delta_columns_view(columns, snapshot->schema, true, cursor->view_arena);
+    return true;
+}
+
+static bool queue_pending(struct delta_cursor *cursor, struct error *err) {
+    struct delta_changes changes = {cursor->rules, cursor->snapshot, cursor->rows_view, cursor->changes_view,
+                                    &cursor->queue};
+    struct delta_position at = cursor->next;
+    bool skipped = false;
+    if (!(at.in_snapshot ? delta_changes_of_snapshot(&changes, err)
+                         : delta_changes_of_commit(&changes, &cursor->commit, &skipped, err)))
+        return false;
+    if (skipped)
+        report(cursor->reporter, REPORT_INFO, "%s: passing over version %" PRId64 ", which updates or deletes rows",
+               cursor->owner, at.version);
+    /* Only the first version after a start has an index, so the queue holds nothing else. */
+    cursor->taken = MIN(cursor->taken + (size_t)at.index, cursor->queue.count);
+    cursor->next = (struct delta_position){at.version + 1};
+    cursor->is_pending = false;
+    return true;
+}
+
+bool delta_cursor_step(struct delta_cursor *cursor, enum delta_next *outcome, struct error *err) {
+    *outcome = cursor->snapshot ? DELTA_MOVED : DELTA_ADRIFT;
+    if (!cursor->snapshot) return true;
+    if (!cursor->is_pending) {
+        arena_reset(cursor->commit_arena);
+        if (!delta_snapshot_next(cursor->snapshot, cursor->commit_arena, &cursor->commit, outcome, err)) return false;
+        if (*outcome != DELTA_MOVED) return true;
+        if (!delta_snapshot_apply(cursor->snapshot, &cursor->commit, err)) return false;
+        if (delta_commit_find(&cursor->commit, DELTA_METADATA) || delta_commit_find(&cursor->commit, DELTA_PROTOCOL))
+            forget_views(cursor);
+        cursor->is_pending = true;
+    }
+    if (!cursor->rows_view && !judge_schema(cursor, err)) return false;
+    if (cursor->rows_view) return queue_pending(cursor, err);
+    *outcome = DELTA_CURRENT;
+    return true;
+}
+
+int64_t delta_cursor_way_on(const struct delta_cursor *cursor) {
+    if (!cursor->is_pending || cursor->next.in_snapshot) return -1;
+    if (cursor->rows_view) return cursor->next.version + 1;
+    return cursor->next.version > cursor->columns->version ? cursor->next.version : -1;
+}
+
+void delta_cursor_take(struct delta_cursor *cursor, size_t count) {
+    cursor->taken += count;
+    if (!cursor->taken || cursor->taken < delta_cursor_waiting(cursor)) return;
+    struct delta_inputs rest = {arena_new()};
+    for (size_t i = cursor->taken; i < cursor->queue.count; i++) delta_inputs_add(&rest, cursor->queue.items[i]);
+    arena_free(cursor->queue.arena);
+    cursor->queue = rest;
+    cursor->taken = 0;
+}
+
+void delta_cursor_free(struct delta_cursor *cursor) {
+    delta_snapshot_free(cursor->snapshot);
+    if (cursor->queue.arena) {
+        arena_free(cursor->queue.arena);
+        arena_free(cursor->commit_arena);
+        arena_free(cursor->view_arena);
+    }
+    *cursor = (struct delta_cursor){0};
+}

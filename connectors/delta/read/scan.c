@@ -1,0 +1,147 @@
+#include "connectors/delta/read/scan.h"
+
+#include "connectors/delta/snapshot.h"
+#include "core/memory.h"
+
+#include <stdlib.h>
+
+#define FILES_FETCHED_AHEAD 8
+#define SMALL_BYTES (64 << 10)
+
+static struct delta_file copy_file(struct arena *arena, struct delta_file file) {
+    file.stats = NULL;
+    file.tags = (struct delta_map){0};
+    return delta_action_copy(arena, &(struct delta_action){DELTA_ADD, .file = file})->file;
+}
+
+void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input) {
+    input.file = copy_file(inputs->arena, input.file);
+    if (input.only.storage_type)
+        input.only = copy_file(inputs->arena, (struct delta_file){.vector = input.only}).vector;
+    ARENA_PUSH(inputs->arena, inputs->items, inputs->count, input);
+}
+
+static bool add_live_file(void *inputs, const struct delta_action *action, struct error *err) {
+    (void)err;
+    delta_inputs_add(inputs, (struct delta_input){action->file});
+    return true;
+}
+
+static int compare_ages(const void *a, const void *b) {
+    const struct delta_file *left = &((const struct delta_input *)a)->file,
+                            *right = &((const struct delta_input *)b)->file;
+    if (left->time_ms != right->time_ms) return left->time_ms < right->time_ms ? -1 : 1;
+    return strcmp(left->path, right->path);
+}
+
+bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *storage, int64_t version,
+                               const struct delta_schema *view, struct error *err) {
+    size_t first = inputs->count;
+    if (!delta_replay(storage, version, 1U << DELTA_ADD, add_live_file, inputs, err)) {
+        inputs->count = first;
+        return false;
+    }
+    if (inputs->count > first) qsort(inputs->items + first, inputs->count - first, sizeof *inputs->items, compare_ages);
+    for (size_t i = first; i < inputs->count; i++) {
+        inputs->items[i].view = view;
+        inputs->items[i].position = (struct delta_position){version, (int64_t)(i - first), true};
+    }
+    return true;
+}
+
+struct open_input {
+    struct delta_data *data;
+    _Atomic int64_t users; /* Stretches under way, and one while more may be claimed. */
+};
+
+struct stretch {
+    struct open_input *input;
+    struct parquet_stretch rows;
+};
+
+void delta_scan_clear(struct delta_scan *scan) {
+    for (size_t i = 0; i < scan->count; i++) delta_data_close(scan->open[i].data);
+    mem_free(scan->open);
+    *scan = (struct delta_scan){scan->reading, scan->is_remote};
+}
+
+void delta_scan_offer(struct delta_scan *scan, const struct delta_input *inputs, size_t count, struct offer *offer) {
+    delta_scan_clear(scan);
+    scan->inputs = inputs;
+    scan->count = count;
+    scan->open = count ? mem_zalloc(count * sizeof *scan->open) : NULL;
+    int64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) bytes = saturating_add(bytes, inputs[i].file.size);
+    offer->size = (int64_t)count;
+    offer->is_small = bytes < SMALL_BYTES;
+}
+
+static bool fail_as_broken(struct error *err) {
+    if (err->kind != ERR_DATA) return false;
+    struct error cause = *err;
+    return error_set(err, ERR_FATAL, "%.800s; the table lists that file, so it was vacuumed too soon, lost or damaged",
+                     cause.message);
+}
+
+static bool fetch(struct delta_scan *scan, size_t index, struct error *err) {
+    scan->reading.schema = scan->inputs[index].view;
+    if (!scan->open[index].data)
+        scan->open[index].data = delta_data_fetch(&scan->reading, &scan->inputs[index].file, err);
+    return scan->open[index].data != NULL;
+}
+
+static bool start_next(struct delta_scan *scan, struct error *err) {
+    const struct delta_input *input = &scan->inputs[scan->next];
+    struct open_input *open = &scan->open[scan->next];
+    if (!fetch(scan, scan->next, err)) return false;
+    scan->next_fetch = MAX(scan->next_fetch, scan->next + 1);
+    struct error ignored; /* It comes again in that file's turn. */
+    while (scan->is_remote && scan->next_fetch < MIN(scan->count, scan->next + 1 + FILES_FETCHED_AHEAD))
+        fetch(scan, scan->next_fetch++, &ignored);
+    open->users = 1;
+    return delta_data_start(open->data, err) &&
+           (!input->only.storage_type || delta_data_restrict(open->data, &input->only, err));
+}
+
+static void leave(struct open_input *input) {
+    if (atomic_fetch_sub(&input->users, 1) != 1) return;
+    delta_data_close(input->data);
+    input->data = NULL;
+}
+
+enum claim delta_scan_claim(struct delta_scan *scan, struct piece *piece, void **work) {
+    struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
+    for (; scan->next < scan->count; scan->next++) {
+        stretch->input = &scan->open[scan->next];
+        if (!stretch->input->users && !start_next(scan, piece->err)) {
+            fail_as_broken(piece->err);
+            return CLAIM_FAILED;
+        }
+        if (delta_data_claim(stretch->input->data, &stretch->rows)) {
+            stretch->input->users++;
+            return CLAIM_PIECE;
+        }
+        leave(stretch->input);
+    }
+    return CLAIM_END;
+}
+
+double delta_scan_share_claimed(const struct delta_scan *scan) {
+    return scan->count ? (double)scan->next / (double)scan->count : 1;
+}
+
+bool delta_scan_read(struct piece *piece, void *work) {
+    const struct stretch *stretch = work;
+    struct parquet_rows rows;
+    struct error err;
+    if (!delta_data_decode(stretch->input->data, &stretch->rows, piece->arena, piece, &rows, &err)) {
+        *piece->err = err;
+        return fail_as_broken(piece->err);
+    }
+    leave(stretch->input);
+    if (!rows.batch) return error_cancelled(piece->err); /* An earlier piece has failed with the reason. */
+    for (uint32_t slot = 0; rows.failures && slot < rows.batch->size; slot++)
+        if (rows.failures[slot])
+            piece_reject_record(piece, rows.batch->origin, slot, REJECT_MALFORMED, rows.failures[slot]);
+    return !rows.batch->selection.count || piece_emit(piece, rows.batch);
+}

@@ -1,0 +1,48 @@
+/* A list of a table's files as pieces. A file that is gone or damaged is ERR_FATAL: the table itself is broken. */
+#pragma once
+
+#include "connectors/delta/data_file.h"
+#include "engine/connector.h"
+
+/* Before file `index` of a commit, or of the snapshot of a version. */
+struct delta_position {
+    int64_t version, index;
+    bool in_snapshot;
+};
+
+struct delta_input {
+    struct delta_file file;
+    const struct delta_schema *view;
+    struct delta_vector only; /* If it is there, the rows to give. */
+    struct delta_position position;
+    bool follows; /* It belongs in one batch with the input before it. */
+};
+
+/* Zeroed but for `arena`, it is empty. */
+struct delta_inputs {
+    struct arena *arena;
+    struct delta_input *items;
+    size_t count;
+};
+
+/* Keeps a copy, without statistics. */
+void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input);
+/* Adds the live files of a version, oldest first. A failure adds none. */
+bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *storage, int64_t version,
+                               const struct delta_schema *view, struct error *err);
+
+struct delta_scan {
+    struct delta_reading reading; /* But for its schema. */
+    bool is_remote;
+
+    const struct delta_input *inputs;
+    struct open_input *open;
+    size_t count, next, next_fetch;
+};
+
+/* In place of the last list. `inputs` must last until the next call. */
+void delta_scan_offer(struct delta_scan *scan, const struct delta_input *inputs, size_t count, struct offer *offer);
+void delta_scan_clear(struct delta_scan *scan);
+enum claim delta_scan_claim(struct delta_scan *scan, struct piece *piece, void **work);
+double delta_scan_share_claimed(const struct delta_scan *scan);
+bool delta_scan_read(struct piece *piece, void *work);

@@ -1,0 +1,420 @@
+/* The `delta` source. Its position is the table's id, a version, and how many files of that version were read. */
+#include "connectors/delta/protocol.h"
+#include "connectors/delta/read/cursor.h"
+#include "connectors/delta/read/read.h"
+#include "connectors/delta/read/times.h"
+#include "core/clock.h"
+#include "core/memory.h"
+
+#include <stdio.h>
+
+#define DEFAULT_MAX_FILES 1000
+#define LOCAL_POLL_US (100 * US_PER_MS)
+#define REMOTE_POLL_US US_PER_SECOND
+#define TABLE_ID_KEY STR("table_id")
+
+struct source_options {
+    struct storage_options storage;
+    struct snippet starting_version, starting_timestamp;
+    int64_t max_files, max_bytes, poll_us;
+    struct delta_rules rules;
+};
+
+static const struct option_def option_defs[] = {
+    {.name = "Where",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct source_options, storage),
+     .table = storage_option_defs},
+    {.name = "starting_version",
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct source_options, starting_version),
+     .doc = "In place of the table's present rows, a new source reads the commits from this version on: a number, "
+            "`earliest`, or `latest` for new commits only."},
+    {.name = "starting_timestamp",
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct source_options, starting_timestamp),
+     .doc = "The same, from the first commit at or after this time."},
+    {.name = "max_files_per_trigger",
+     .type = OPT_INT,
+     .offset = offsetof(struct source_options, max_files),
+     .min = 1,
+     .doc = "The most files in one batch. The default is 1000, or no limit with `max_bytes_per_trigger`."},
+    {.name = "max_bytes_per_trigger",
+     .type = OPT_SIZE,
+     .offset = offsetof(struct source_options, max_bytes),
+     .min = 1,
+     .doc = "A batch takes no further file once it has this much."},
+    {.name = "skip_change_commits",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct source_options, rules.skip_change_commits),
+     .fallback = "false",
+     .doc = "Passes over each commit that updates or deletes rows, and so over the rows that it adds."},
+    {.name = "ignore_deletes",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct source_options, rules.ignore_deletes),
+     .fallback = "false",
+     .doc = "Passes over each commit that only deletes whole files, as dropping a partition does."},
+    {.name = "change_feed",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct source_options, rules.change_feed),
+     .fallback = "false",
+     .doc = "Reads inserts, updates and deletes, with the columns `_change_type`, `_commit_version` and "
+            "`_commit_timestamp`."},
+    {.name = "poll_interval",
+     .type = OPT_DURATION,
+     .offset = offsetof(struct source_options, poll_us),
+     .min = US_PER_MS,
+     .doc = "How often an idle source looks for a commit. The default is 100 ms, or 1 second in an object store."},
+    {0},
+};
+
+struct delta_source {
+    struct source base;
+    const struct source_options *options;
+    struct storage_place place;
+    struct delta_start start;
+    int64_t max_files, max_bytes, poll_us;
+    const char *owner, *pipeline_file;
+    const struct time_zone *zone;
+    struct delta_columns columns;
+
+    struct source_run {
+        const struct connector_context *context;
+        struct delta_cursor cursor;
+        struct delta_scan scan;
+        char *table_id; /* NULL until it has a position. */
+        struct delta_position saved;
+        bool attached, told_of_absence;
+        int64_t latest_version; /* When it last attached. */
+        int64_t last_version;   /* Later ones are not offered. */
+        int64_t next_look_us;   /* On the steady clock. */
+    } run;
+};
+
+static bool bind_start(struct delta_start *start, const struct connector_binding *binding) {
+    const struct source_options *options = binding->options;
+    struct snippet version = options->starting_version, time = options->starting_timestamp;
+    if (version.text && time.text)
+        return diagnose(binding->diagnostics, snippet_pos(time, 0),
+                        "give starting_version or starting_timestamp, not both");
+    if (version.text && !delta_start_parse_version(version.text, start))
+        return diagnose(binding->diagnostics, snippet_pos(version, 0),
+                        "starting_version must be a version, earliest or latest, not '%s'", version.text);
+    return !time.text || delta_start_parse_time(time.text, binding->zone, start) ||
+           diagnose(binding->diagnostics, snippet_pos(time, 0),
+                    "starting_timestamp must be a time such as 2026-03-01 12:00:00, not '%s'", time.text);
+}
+
+static struct source *source_bind(const struct connector_binding *binding) {
+    const struct source_options *options = binding->options;
+    struct delta_rules rules = options->rules;
+    struct delta_source *source = ARENA_NEW(binding->arena, struct delta_source);
+    bool good = bind_start(&source->start, binding);
+    if (rules.change_feed && (rules.skip_change_commits || rules.ignore_deletes))
+        good = diagnose(binding->diagnostics, node_pos(binding->node, "change_feed"),
+                        "a change feed passes over nothing, so it takes no %s; filter on " CHANGE_TYPE " instead",
+                        rules.ignore_deletes ? "ignore_deletes" : "skip_change_commits");
+    if (!storage_bind(&source->place, &options->storage, binding->arena, binding->diagnostics) ||
+        !delta_columns_bind(&source->columns, &source->base, &source->place, rules.change_feed, binding) || !good)
+        return NULL;
+    source->base.type = &delta_source;
+    source->options = options;
+    source->max_files = options->max_files ? options->max_files : options->max_bytes ? INT64_MAX : DEFAULT_MAX_FILES;
+    source->max_bytes = options->max_bytes ? options->max_bytes : INT64_MAX;
+    source->poll_us = options->poll_us ? options->poll_us : source->place.is_local ? LOCAL_POLL_US : REMOTE_POLL_US;
+    source->owner = arena_printf(binding->arena, "source '%s'", binding->name);
+    source->pipeline_file = binding->node->pos.file;
+    source->zone = binding->zone;
+    return &source->base;
+}
+
+/* `table_id` stays empty when there is none. */
+static bool load_position(struct kv kv, struct buffer *table_id, struct delta_position *position, struct error *err) {
+    int64_t in_snapshot = 0;
+    bool found;
+    *position = (struct delta_position){-1};
+    bool loaded = kv_get(kv, TABLE_ID_KEY, table_id, &found, err) &&
+                  kv_get_i64(kv, "version", &position->version, err) &&
+                  kv_get_i64(kv, "index", &position->index, err) && kv_get_i64(kv, "in_snapshot", &in_snapshot, err);
+    position->in_snapshot = in_snapshot;
+    return loaded;
+}
+
+static bool store_position(struct kv kv, const char *table_id, struct delta_position position, struct error *err) {
+    return kv_put(kv, TABLE_ID_KEY, str_of(table_id), err) && kv_put_i64(kv, "version", position.version, err) &&
+           kv_put_i64(kv, "index", position.index, err) && kv_put_i64(kv, "in_snapshot", position.in_snapshot, err);
+}
+
+static bool source_open(struct source *base, const struct connector_context *context, const bool *needed,
+                        struct error *err) {
+    struct delta_source *source = (struct delta_source *)base;
+    struct source_run *run = &source->run;
+    struct storage *storage = storage_open(&source->place, context->stopping, err);
+    *run = (struct source_run){
+        .context = context,
+        .cursor = {storage, &source->columns, source->options->rules, context->reporter, source->owner},
+        .scan = {{storage, NULL, needed, source->zone}, !source->place.is_local},
+        .last_version = DELTA_LATEST};
+    delta_columns_open(&source->columns, needed);
+    AUTO_BUFFER struct buffer table_id = {0};
+    if (!storage || !load_position(context->kv, &table_id, &run->saved, err)) return false;
+    if (run->saved.version >= 0) run->table_id = mem_strdup(buffer_text(&table_id));
+    run->cursor.next = run->saved;
+    return true;
+}
+
+/* Adds the ways on to the error of a source that cannot go on where it is. */
+static bool advise_reset(const struct delta_source *source, int64_t version, struct error *err) {
+    if (err->kind != ERR_FATAL) return false;
+    struct error cause = *err;
+    char to[64] = "";
+    if (version >= 0) (void)snprintf(to, sizeof to, ", or with `--to %" PRId64 "` from that version", version);
+    return error_set(err, ERR_FATAL,
+                     "%.700s. `weir reset %.150s --source %.50s` starts again from the table's present rows%s",
+                     cause.message, source->pipeline_file, source->run.context->id, to);
+}
+
+static bool await_table(struct delta_source *source, struct offer *offer, struct error *err) {
+    struct source_run *run = &source->run;
+    if (run->table_id && run->context->available_now) {
+        error_set(err, ERR_FATAL, "the table %s is gone; put it back", source->place.root);
+        return advise_reset(source, -1, err);
+    }
+    if (!run->told_of_absence)
+        report(run->context->reporter, REPORT_WARNING, "%s: there is no Delta table at %s%s", source->owner,
+               source->place.root, run->context->available_now ? "" : "; waiting for it");
+    run->told_of_absence = true;
+    offer->unreachable = run->table_id != NULL;
+    return true;
+}
+
+static bool choose_start(struct delta_source *source, const struct delta_snapshot *latest, struct error *err) {
+    struct source_run *run = &source->run;
+    struct delta_position start = {.in_snapshot = source->start.kind == START_SNAPSHOT};
+    if (!delta_start_resolve(source->start, latest, &start.version, err)) return false;
+    run->saved = run->cursor.next = start;
+    run->table_id = mem_strdup(latest->metadata->id);
+    report(run->context->reporter, REPORT_INFO, "%s: starting with %s version %" PRId64, source->owner,
+           start.in_snapshot ? "the rows of" : "the commit of", start.version);
+    /* `latest` would mean another version at the next start. */
+    return start.version <= latest->version || (store_position(run->context->kv, run->table_id, start, err) &&
+                                                checkpoint_flush(run->context->kv.checkpoint, err));
+}
+
+static bool check_same_table(const struct delta_source *source, const struct delta_snapshot *latest,
+                             struct error *err) {
+    const struct source_run *run = &source->run;
+    struct delta_position next = run->cursor.next;
+    if (strcmp(run->table_id, latest->metadata->id) != 0)
+        return error_set(err, ERR_FATAL, "%s is not the table that was being read: that one was deleted or replaced",
+                         source->place.root);
+    return next.version <= latest->version + (!next.in_snapshot && !next.index) ||
+           error_set(err, ERR_FATAL, "%s has gone back to version %" PRId64 ", and later ones were read already",
+                     source->place.root, latest->version);
+}
+
+/* Leaves `attached` false while there is no table. */
+static bool attach(struct delta_source *source, struct offer *offer, struct error *err) {
+    struct source_run *run = &source->run;
+    AUTO_SNAPSHOT struct delta_snapshot *latest = delta_snapshot_load(run->cursor.storage, DELTA_LATEST, err);
+    if (!latest) return false;
+    if (latest->version < 0) return await_table(source, offer, err);
+    if (!run->table_id && !choose_start(source, latest, err)) return false;
+    if (!check_same_table(source, latest, err) || !delta_cursor_attach(&run->cursor, latest->version, err))
+        return advise_reset(source, -1, err);
+    if (run->cursor.rules.change_feed && !delta_property_is_true(latest->metadata, DELTA_CHANGE_FEED))
+        report(run->context->reporter, REPORT_WARNING,
+               "%s: the table has no change feed, so its first update or delete will stop the pipeline; set "
+               "`change_feed: true` on the sink that writes it, or the property " DELTA_CHANGE_FEED,
+               source->owner);
+    run->latest_version = latest->version;
+    if (run->context->available_now) run->last_version = MIN(run->last_version, latest->version);
+    run->attached = true;
+    run->told_of_absence = false;
+    return true;
+}
+
+/* How much of the queue the next batch takes, so far. */
+struct admission {
+    size_t files;
+    int64_t bytes;
+};
+
+/* As in Spark, the last file may pass the limit of bytes, but a commit that is not split must fit unless it is first.
+ */
+static void admit(const struct delta_source *source, struct admission *batch) {
+    const struct delta_cursor *cursor = &source->run.cursor;
+    size_t count = delta_cursor_waiting(cursor);
+    while (batch->files < count && (int64_t)batch->files < source->max_files && batch->bytes < source->max_bytes) {
+        const struct delta_input *inputs = cursor->queue.items + cursor->taken;
+        struct admission more = *batch;
+        do more.bytes = saturating_add(more.bytes, inputs[more.files++].file.size);
+        while (more.files < count && inputs[more.files].follows);
+        bool fits = (int64_t)more.files <= source->max_files && more.bytes <= source->max_bytes;
+        if (batch->files && more.files > batch->files + 1 && !fits) return;
+        *batch = more;
+    }
+}
+
+/* Reads the log until something is left over for a later batch, or nothing more is there. */
+static bool fill(struct delta_source *source, struct admission *batch, struct offer *offer, struct error *err) {
+    struct source_run *run = &source->run;
+    struct delta_cursor *cursor = &run->cursor;
+    for (bool may_attach = true;;) {
+        admit(source, batch);
+        if (batch->files < delta_cursor_waiting(cursor) || cursor->next.version > run->last_version) return true;
+        if (*run->context->stopping) return error_cancelled(err);
+        if (source->columns.news.length || clock_steady_us() < run->next_look_us) return true;
+        if (!run->attached && may_attach) {
+            may_attach = false;
+            if (!attach(source, offer, err)) return false;
+            if (run->attached) continue;
+        }
+        enum delta_next outcome = DELTA_CURRENT;
+        if (run->attached && !delta_cursor_step(cursor, &outcome, err))
+            return advise_reset(source, delta_cursor_way_on(cursor), err);
+        if (outcome == DELTA_CURRENT) break;
+        run->attached = outcome == DELTA_MOVED;
+    }
+    /* Other sources may have the engine ask far more often, and each look at an object store costs two requests. */
+    if (!source->place.is_local) run->next_look_us = clock_steady_us() + source->poll_us;
+    return true;
+}
+
+static bool same_position(struct delta_position a, struct delta_position b) {
+    return a.version == b.version && a.index == b.index && a.in_snapshot == b.in_snapshot;
+}
+
+static bool make_offer(struct delta_source *source, bool is_open_batch, struct offer *offer, struct error *err) {
+    struct source_run *run = &source->run;
+    struct delta_cursor *cursor = &run->cursor;
+    struct admission batch = {0};
+    delta_scan_clear(&run->scan);
+    bool stuck = !fill(source, &batch, offer, err), has_news = source->columns.news.length;
+    offer->has_data = has_news || !same_position(delta_cursor_position(cursor, batch.files), run->saved);
+    /* What comes before a version that stops the source is committed first. */
+    if (stuck && (err->kind != ERR_FATAL || !run->attached || !(offer->has_data || is_open_batch))) return false;
+    offer->has_data |= stuck;
+    if (batch.files && !has_news) delta_scan_offer(&run->scan, cursor->queue.items + cursor->taken, batch.files, offer);
+    int64_t unread_versions = run->attached ? run->latest_version + 1 - cursor->next.version : 0;
+    offer->lag = (int64_t)(delta_cursor_waiting(cursor) - batch.files) + MAX(unread_versions, stuck);
+    offer->retry_us = source->poll_us;
+    return true;
+}
+
+static bool source_plan(struct source *base, struct offer *offer, struct error *err) {
+    return make_offer((struct delta_source *)base, false, offer, err);
+}
+
+static bool source_extend(struct source *base, struct offer *offer, struct error *err) {
+    return make_offer((struct delta_source *)base, true, offer, err);
+}
+
+static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
+    struct delta_source *source = (struct delta_source *)base;
+    enum claim claim = delta_scan_claim(&source->run.scan, piece, work);
+    if (claim == CLAIM_FAILED) advise_reset(source, -1, piece->err);
+    return claim;
+}
+
+static double source_share_claimed(const struct source *base) {
+    return delta_scan_share_claimed(&((const struct delta_source *)base)->run.scan);
+}
+
+static bool source_read(struct source *base, struct piece *piece, void *work) {
+    (void)base;
+    return delta_scan_read(piece, work);
+}
+
+static bool source_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+    struct delta_source *source = (struct delta_source *)base;
+    if (!base->schema) {
+        AUTO_SNAPSHOT struct delta_snapshot *latest =
+            delta_snapshot_load(source->run.cursor.storage, DELTA_LATEST, err);
+        if (!latest) return false;
+        offer->retry_us = source->poll_us;
+        if (latest->version < 0) return await_table(source, offer, err);
+        delta_columns_follow(&source->columns, latest);
+    }
+    buffer_append(learned, source->columns.news.data, source->columns.news.length);
+    return true;
+}
+
+static bool source_save(struct source *base, struct error *err) {
+    struct source_run *run = &((struct delta_source *)base)->run;
+    size_t count = run->scan.count;
+    delta_scan_clear(&run->scan);
+    run->saved = delta_cursor_position(&run->cursor, count);
+    delta_cursor_take(&run->cursor, count);
+    return store_position(run->context->kv, run->table_id, run->saved, err);
+}
+
+static void source_close(struct source *base) {
+    struct delta_source *source = (struct delta_source *)base;
+    struct storage *storage = source->run.cursor.storage;
+    delta_scan_clear(&source->run.scan);
+    delta_cursor_free(&source->run.cursor);
+    delta_columns_close(&source->columns);
+    storage_close(storage);
+    mem_free(source->run.table_id);
+    source->run = (struct source_run){0};
+}
+
+static bool source_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
+    (void)base;
+    AUTO_BUFFER struct buffer table_id = {0};
+    struct delta_position position;
+    if (!load_position(kv, &table_id, &position, err)) return false;
+    if (position.version < 0) {
+        buffer_append_text(out, "nothing was read yet\n");
+        return true;
+    }
+    buffer_printf(out, "table id: %s\nnext: the %s of version %" PRId64, buffer_text(&table_id),
+                  position.in_snapshot ? "rows" : "commit", position.version);
+    if (position.index) buffer_printf(out, ", from file %" PRId64, position.index + 1);
+    buffer_append_char(out, '\n');
+    return true;
+}
+
+static bool move_to(struct storage *storage, struct delta_start start, struct kv kv, struct error *err) {
+    AUTO_SNAPSHOT struct delta_snapshot *latest = delta_snapshot_load(storage, DELTA_LATEST, err);
+    if (!latest) return false;
+    AUTO_FREE char *root = storage_path(storage, "");
+    if (latest->version < 0) return error_set(err, ERR_FATAL, "there is no Delta table at %s", root);
+    struct delta_position position = {0};
+    return delta_start_resolve(start, latest, &position.version, err) &&
+           store_position(kv, latest->metadata->id, position, err);
+}
+
+static bool source_move(const struct source *base, struct kv kv, const char *when, struct error *err) {
+    const struct delta_source *source = (const struct delta_source *)base;
+    struct delta_start start;
+    if (!delta_start_parse_version(when, &start) && !delta_start_parse_time(when, source->zone, &start))
+        return error_set(err, ERR_FATAL,
+                         "--to takes a version, earliest, latest or a time such as 2026-03-01 12:00:00, not '%s'",
+                         when);
+    struct storage *storage = storage_open(&source->place, NULL, err);
+    bool moved = storage && move_to(storage, start, kv, err);
+    storage_close(storage);
+    return moved;
+}
+
+const struct source_type delta_source = {
+    .name = "delta",
+    .doc = "Reads a Delta table: its present rows, and then those of each commit.",
+    .options = option_defs,
+    .options_size = sizeof(struct source_options),
+    .lag_unit = "files",
+    .bind = source_bind,
+    .open = source_open,
+    .plan = source_plan,
+    .extend = source_extend,
+    .claim = source_claim,
+    .share_claimed = source_share_claimed,
+    .read = source_read,
+    .learn = source_learn,
+    .save = source_save,
+    .close = source_close,
+    .describe = source_describe,
+    .move = source_move,
+};

@@ -1,0 +1,108 @@
+#include "connectors/delta/read/times.h"
+
+#include "connectors/delta/json_members.h"
+#include "connectors/delta/protocol.h"
+#include "core/clock.h"
+#include "core/memory.h"
+#include "core/time_text.h"
+
+static int64_t time_inside_us(const struct delta_commit *commit, struct arena *arena) {
+    const struct delta_action *info = delta_commit_find(commit, DELTA_COMMIT_INFO);
+    struct str object;
+    if (!info || !json_parse(arena, str_of(info->commit_info), &object)) return -1;
+    int64_t ms = json_member_count(arena, object, "inCommitTimestamp");
+    return ms >= 0 && ms <= INT64_MAX / US_PER_MS ? ms * US_PER_MS : -1;
+}
+
+bool delta_commit_time(struct storage *storage, int64_t version, const struct delta_commit *commit_if_read,
+                       int64_t *time_us, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct delta_commit commit = {0};
+    bool found;
+    if (!commit_if_read && !delta_commit_read(storage, version, arena, &commit, &found, err)) return false;
+    *time_us = time_inside_us(commit_if_read ? commit_if_read : &commit, arena);
+    if (*time_us >= 0) return true;
+    const char *name = arena_printf(arena, DELTA_COMMIT_NAME, version);
+    struct storage_entry entry;
+    if (!storage_stat(storage, name, &entry, &found, err)) return false;
+    if (!found) {
+        AUTO_FREE char *path = storage_path(storage, name);
+        return error_set(err, ERR_FATAL, "the time of version %" PRId64 " is unknown, because %s is gone", version,
+                         path);
+    }
+    *time_us = floor_div(entry.modified_us, US_PER_MS) * US_PER_MS;
+    return true;
+}
+
+bool delta_start_parse_version(const char *text, struct delta_start *start) {
+    *start = (struct delta_start){strcmp(text, "earliest") == 0 ? START_EARLIEST
+                                  : strcmp(text, "latest") == 0 ? START_LATEST
+                                                                : START_VERSION};
+    return start->kind != START_VERSION || (int64_parse(str_of(text), &start->value) && start->value >= 0);
+}
+
+bool delta_start_parse_time(const char *text, const struct time_zone *zone, struct delta_start *start) {
+    start->kind = START_TIME;
+    /* A bare number would pass as a year. */
+    return strchr(text, '-') && timestamp_parse_dated(str_of(text), zone, &start->value);
+}
+
+/* The first version whose commit is there, with all later ones, and whose schema can still be known. */
+static int64_t earliest_version(struct delta_listing listing, int64_t latest) {
+    int64_t first = latest + 1;
+    for (size_t i = listing.count; i-- > 0;)
+        if (listing.files[i].kind == DELTA_LOG_COMMIT && listing.files[i].version == first - 1) first--;
+    int64_t earliest = first ? latest + 1 : 0;
+    for (const struct delta_log_file *checkpoint; earliest > first &&
+                                                  (checkpoint = delta_listing_checkpoint(listing, earliest - 1)) &&
+                                                  checkpoint->version >= first - 1;)
+        earliest = MAX(checkpoint->version, first);
+    return earliest;
+}
+
+/* Times inside commits only rise. Files' times need not, so the first that is late enough counts. */
+static bool find_time(const struct delta_snapshot *latest, struct delta_listing listing, int64_t time_us,
+                      int64_t *version, struct error *err) {
+    const char *since_text = delta_map_get(latest->metadata->configuration, "delta.inCommitTimestampEnablementVersion");
+    int64_t low = *version, high = latest->version + 1, since = 0;
+    if (!delta_property_is_true(latest->metadata, "delta.enableInCommitTimestamps"))
+        since = high;
+    else if (since_text && int64_parse(str_of(since_text), &since))
+        since = MIN(since, high);
+    for (low = MAX(low, since); low < high;) {
+        int64_t middle = low + (high - low) / 2, middle_us;
+        if (!delta_commit_time(latest->storage, middle, NULL, &middle_us, err)) return false;
+        if (middle_us < time_us)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = 0; i < listing.count && low <= since; i++) {
+        const struct delta_log_file *file = &listing.files[i];
+        if (file->kind == DELTA_LOG_COMMIT && file->version >= *version && file->version < low &&
+            file->modified_us >= time_us)
+            low = file->version;
+    }
+    *version = low;
+    return true;
+}
+
+bool delta_start_resolve(struct delta_start start, const struct delta_snapshot *latest, int64_t *version,
+                         struct error *err) {
+    *version = latest->version + (start.kind == START_LATEST);
+    if (start.kind == START_SNAPSHOT || start.kind == START_LATEST) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct delta_listing listing;
+    if (!delta_log_list(latest->storage, 0, arena, &listing, err)) return false;
+    *version = earliest_version(listing, latest->version);
+    if (start.kind == START_EARLIEST) return true;
+    if (start.kind == START_TIME && start.value > clock_wall_us())
+        return error_set(err, ERR_FATAL, "the time to start from is in the future; `latest` starts from now");
+    if (start.kind == START_TIME) return find_time(latest, listing, start.value, version, err);
+    if (start.value < *version || start.value > latest->version + 1)
+        return error_set(err, ERR_FATAL,
+                         "it cannot start from version %" PRId64 "; the table's log allows %" PRId64 " to %" PRId64,
+                         start.value, *version, latest->version + 1);
+    *version = start.value;
+    return true;
+}

@@ -1,0 +1,21 @@
+/* When commits were made, and where a source starts. */
+#pragma once
+
+#include "connectors/delta/snapshot.h"
+#include "core/time_zone.h"
+
+/* As in Spark: the time inside the commit where the table keeps one, else its file's, to the millisecond. */
+bool delta_commit_time(struct storage *storage, int64_t version, const struct delta_commit *commit_if_read,
+                       int64_t *time_us, struct error *err);
+
+struct delta_start {
+    enum { START_SNAPSHOT, START_VERSION, START_EARLIEST, START_LATEST, START_TIME } kind;
+    int64_t value; /* The version, or microseconds. */
+};
+
+/* A version, `earliest` or `latest`. */
+bool delta_start_parse_version(const char *text, struct delta_start *start);
+bool delta_start_parse_time(const char *text, const struct time_zone *zone, struct delta_start *start);
+/* The first version to read, which is at most one past `latest`. */
+bool delta_start_resolve(struct delta_start start, const struct delta_snapshot *latest, int64_t *version,
+                         struct error *err);
