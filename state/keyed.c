@@ -184,6 +184,12 @@ size_t keyed_state_memory(const struct keyed_state *state) {
     return bytes;
 }
 
+size_t keyed_state_whole_memory(const struct keyed_state *state) {
+    size_t bytes = keyed_state_memory(state);
+    for (size_t i = 0; i < STATE_SHARDS; i++) bytes += shard_cold_bytes(&state->shards[i]);
+    return bytes;
+}
+
 struct state_size keyed_state_size(const struct keyed_state *state) {
     struct state_size size = {0};
     for (size_t i = 0; i < STATE_SHARDS; i++) {

@@ -85,6 +85,8 @@ bool keyed_state_spill(struct keyed_state *state, struct error *err);
 
 /* Bytes held now. Any thread may ask at any time. */
 size_t keyed_state_memory(const struct keyed_state *state);
+/* About what it would hold with every key in memory. */
+size_t keyed_state_whole_memory(const struct keyed_state *state);
 
 struct state_size {
     int64_t keys; /* Exact while all are in memory; otherwise it may count some that have expired. */

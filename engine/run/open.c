@@ -59,7 +59,6 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
     if (op->type->stateful) {
         op->state = keyed_state_open(run->checkpoint, op->id, run->options.pool, err);
         if (!op->state) return blame(op, err);
-        keyed_state_set_limit(op->state, (size_t)context.memory_limit / run->pipeline->stateful_count);
     }
     op->opened = true;
     if (!op->type->open || op->type->open(op, &context, err)) return true;
@@ -111,6 +110,7 @@ bool run_open(struct run *run, struct error *err) {
     }
     for (size_t i = 0; i < pipeline->op_count; i++)
         if (!op_open(run, pipeline->ops[i], err)) return false;
+    share_memory(pipeline);
     if (!watermarks_load(run, err)) return false;
 
     for (size_t i = 0; i < pipeline->outlet_count; i++)

@@ -117,6 +117,8 @@ void flow_free_spares(struct run *run);
 /* spill.c. Any thread may ask whether to spill; the driver does it, while no piece is running. */
 bool memory_is_short(const struct run *run);
 bool spill_state(struct run *run, struct error *err);
+/* Divides memory_limit among the open stateful steps by what each needs now. */
+void share_memory(const struct pipeline *pipeline);
 
 /* tables.c. `*ready` is false while a table that has never been loaded cannot be. */
 bool tables_offer(struct run *run, bool *ready, struct error *err);

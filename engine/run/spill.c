@@ -27,8 +27,26 @@ bool memory_is_short(const struct run *run) {
     return state_memory(run->pipeline) > MAX(state_budget(run), worthwhile);
 }
 
+/* Steps that fit in an equal share leave the rest of it to those that do not, whose filters need the room. */
+void share_memory(const struct pipeline *pipeline) {
+    size_t count = pipeline->stateful_count, left = (size_t)pipeline->settings.memory_limit, large_count = 0;
+    if (!count) return;
+    size_t equal = left / count;
+    for (size_t i = 0; i < count; i++) {
+        size_t whole = keyed_state_whole_memory(pipeline->statefuls[i]->op->state);
+        large_count += whole > equal;
+        left -= whole > equal ? 0 : whole;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct keyed_state *state = pipeline->statefuls[i]->op->state;
+        keyed_state_set_limit(state,
+                              large_count && keyed_state_whole_memory(state) > equal ? left / large_count : equal);
+    }
+}
+
 bool spill_state(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
+    share_memory(pipeline);
     /* A step that holds less than its share stays whole in memory, where it is fastest. */
     size_t share = state_budget(run) / (2 * pipeline->stateful_count);
     for (size_t i = 0; i < pipeline->stateful_count; i++) {
