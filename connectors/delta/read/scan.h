@@ -2,13 +2,8 @@
 #pragma once
 
 #include "connectors/delta/data_file.h"
+#include "connectors/delta/read/position.h"
 #include "engine/connector.h"
-
-/* Before file `index` of a commit, or of the snapshot of a version. */
-struct delta_position {
-    int64_t version, index;
-    bool in_snapshot;
-};
 
 struct delta_input {
     struct delta_file file;

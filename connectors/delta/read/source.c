@@ -1,4 +1,4 @@
-/* The `delta` source. Its position is the table's id, a version, and how many files of that version were read. */
+/* The `delta` source: where it starts, and how much of its cursor's queue each batch takes. */
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/read/cursor.h"
 #include "connectors/delta/read/read.h"
@@ -11,7 +11,6 @@
 #define DEFAULT_MAX_FILES 1000
 #define LOCAL_POLL_US (100 * US_PER_MS)
 #define REMOTE_POLL_US US_PER_SECOND
-#define TABLE_ID_KEY STR("table_id")
 
 struct source_options {
     struct storage_options storage;
@@ -128,23 +127,6 @@ static struct source *source_bind(const struct connector_binding *binding) {
     return &source->base;
 }
 
-/* `table_id` stays empty when there is none. */
-static bool load_position(struct kv kv, struct buffer *table_id, struct delta_position *position, struct error *err) {
-    int64_t in_snapshot = 0;
-    bool found;
-    *position = (struct delta_position){-1};
-    bool loaded = kv_get(kv, TABLE_ID_KEY, table_id, &found, err) &&
-                  kv_get_i64(kv, "version", &position->version, err) &&
-                  kv_get_i64(kv, "index", &position->index, err) && kv_get_i64(kv, "in_snapshot", &in_snapshot, err);
-    position->in_snapshot = in_snapshot;
-    return loaded;
-}
-
-static bool store_position(struct kv kv, const char *table_id, struct delta_position position, struct error *err) {
-    return kv_put(kv, TABLE_ID_KEY, str_of(table_id), err) && kv_put_i64(kv, "version", position.version, err) &&
-           kv_put_i64(kv, "index", position.index, err) && kv_put_i64(kv, "in_snapshot", position.in_snapshot, err);
-}
-
 static bool source_open(struct source *base, const struct connector_context *context, const bool *needed,
                         struct error *err) {
     struct delta_source *source = (struct delta_source *)base;
@@ -157,7 +139,7 @@ static bool source_open(struct source *base, const struct connector_context *con
         .last_version = DELTA_LATEST};
     delta_columns_open(&source->columns, needed);
     AUTO_BUFFER struct buffer table_id = {0};
-    if (!storage || !load_position(context->kv, &table_id, &run->saved, err)) return false;
+    if (!storage || !delta_position_load(context->kv, &table_id, &run->saved, err)) return false;
     if (run->saved.version >= 0) run->table_id = mem_strdup(buffer_text(&table_id));
     run->cursor.next = run->saved;
     return true;
@@ -197,7 +179,7 @@ static bool choose_start(struct delta_source *source, const struct delta_snapsho
     report(run->context->reporter, REPORT_INFO, "%s: starting with %s version %" PRId64, source->owner,
            start.in_snapshot ? "the rows of" : "the commit of", start.version);
     /* `latest` would mean another version at the next start. */
-    return start.version <= latest->version || (store_position(run->context->kv, run->table_id, start, err) &&
+    return start.version <= latest->version || (delta_position_store(run->context->kv, run->table_id, start, err) &&
                                                 checkpoint_flush(run->context->kv.checkpoint, err));
 }
 
@@ -346,7 +328,7 @@ static bool source_save(struct source *base, struct error *err) {
     delta_scan_clear(&run->scan);
     run->saved = delta_cursor_position(&run->cursor, count);
     delta_cursor_take(&run->cursor, count);
-    return store_position(run->context->kv, run->table_id, run->saved, err);
+    return delta_position_store(run->context->kv, run->table_id, run->saved, err);
 }
 
 static void source_close(struct source *base) {
@@ -362,18 +344,7 @@ static void source_close(struct source *base) {
 
 static bool source_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
     (void)base;
-    AUTO_BUFFER struct buffer table_id = {0};
-    struct delta_position position;
-    if (!load_position(kv, &table_id, &position, err)) return false;
-    if (position.version < 0) {
-        buffer_append_text(out, "nothing was read yet\n");
-        return true;
-    }
-    buffer_printf(out, "table id: %s\nnext: the %s of version %" PRId64, buffer_text(&table_id),
-                  position.in_snapshot ? "rows" : "commit", position.version);
-    if (position.index) buffer_printf(out, ", from file %" PRId64, position.index + 1);
-    buffer_append_char(out, '\n');
-    return true;
+    return delta_position_describe(kv, out, err);
 }
 
 static bool move_to(struct storage *storage, struct delta_start start, struct kv kv, struct error *err) {
@@ -383,7 +354,7 @@ static bool move_to(struct storage *storage, struct delta_start start, struct kv
     if (latest->version < 0) return error_set(err, ERR_FATAL, "there is no Delta table at %s", root);
     struct delta_position position = {0};
     return delta_start_resolve(start, latest, &position.version, err) &&
-           store_position(kv, latest->metadata->id, position, err);
+           delta_position_store(kv, latest->metadata->id, position, err);
 }
 
 static bool source_move(const struct source *base, struct kv kv, const char *when, struct error *err) {

@@ -1,0 +1,16 @@
+/* How far a source has read, as its checkpoint keeps it. */
+#pragma once
+
+#include "state/kv.h"
+
+/* Before file `index` of a commit, or of the snapshot of a version. */
+struct delta_position {
+    int64_t version, index;
+    bool in_snapshot;
+};
+
+/* The version is -1 when there is no position. */
+bool delta_position_load(struct kv kv, struct buffer *table_id, struct delta_position *position, struct error *err);
+bool delta_position_store(struct kv kv, const char *table_id, struct delta_position position, struct error *err);
+/* Appends the stored one, as lines for a person. */
+bool delta_position_describe(struct kv kv, struct buffer *out, struct error *err);
