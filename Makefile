@@ -135,7 +135,7 @@ lint:
 	@scripts/setup lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@scripts/check_includes.py $(FOLDERS)
-	@shellcheck .ci/run scripts/setup tests/kafka-broker $(shell find bench examples scripts tests -name '*.sh')
+	@shellcheck .ci/run scripts/setup tests/fetch-minio tests/kafka-broker $(shell find bench examples scripts tests -name '*.sh')
 	@build/venv/lint/bin/ruff check --quiet
 	@build/venv/lint/bin/ruff format --check --quiet
 	@build/venv/lint/bin/mypy

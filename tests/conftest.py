@@ -1,9 +1,10 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "kafka_clusters")
+pytest.register_assert_rewrite("harness", "kafka_clusters", "s3_buckets")
 
 from harness import WEIR, Workspace  # noqa: E402
 from kafka_clusters import broker, broker_address, mock  # noqa: E402, F401
+from s3_buckets import bucket, minio, moto  # noqa: E402, F401
 
 
 @pytest.fixture

@@ -25,7 +25,8 @@ struct storage_backend {
     bool (*get)(struct storage *storage, const char *name, size_t limit, struct buffer *out, bool *found,
                 struct error *err);
     bool (*list)(struct storage *storage, const struct storage_listing *listing, struct error *err);
-    struct storage_file *(*file_open)(struct storage *storage, const char *name, int64_t size, struct error *err);
+    struct storage_file *(*file_open)(struct storage *storage, const struct storage_entry *entry, struct error *err);
+    enum storage_access (*file_await)(struct storage_file *file, struct error *err); /* NULL if opening tells. */
     bool (*read_at)(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
     void (*file_close)(struct storage_file *file);
     bool (*put)(struct storage *storage, const char *name, struct str contents, struct error *err);
@@ -39,6 +40,7 @@ struct storage_backend {
 };
 
 extern const struct storage_backend local_backend;
+struct storage *s3_open(const struct storage_place *place, const atomic_bool *stopping, struct error *err);
 
 /* For a backend's open. */
 void storage_init(struct storage *storage, const struct storage_backend *backend, const char *root,

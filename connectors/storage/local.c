@@ -132,10 +132,9 @@ struct local_file {
     int fd;
 };
 
-static struct storage_file *local_file_open(struct storage *storage, const char *name, int64_t size,
+static struct storage_file *local_file_open(struct storage *storage, const struct storage_entry *entry,
                                             struct error *err) {
-    (void)size;
-    AUTO_FREE char *path = path_to_read(storage, name, err);
+    AUTO_FREE char *path = path_to_read(storage, entry->name, err);
     if (!path) return NULL;
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) {

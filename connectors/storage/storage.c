@@ -9,7 +9,7 @@ void storage_init(struct storage *storage, const struct storage_backend *backend
 }
 
 struct storage *storage_open(const struct storage_place *place, const atomic_bool *stopping, struct error *err) {
-    (void)err;
+    if (!place->is_local) return s3_open(place, stopping, err);
     struct storage *storage = mem_alloc(sizeof(*storage));
     storage_init(storage, &local_backend, place->root, stopping);
     return storage;
@@ -44,7 +44,17 @@ bool storage_list(struct storage *storage, const struct storage_listing *listing
 }
 
 struct storage_file *storage_file_open(struct storage *storage, const char *name, int64_t size, struct error *err) {
-    return storage->backend->file_open(storage, name, size, err);
+    return storage_file_open_entry(storage, &(struct storage_entry){name, size}, err);
+}
+
+struct storage_file *storage_file_open_entry(struct storage *storage, const struct storage_entry *entry,
+                                             struct error *err) {
+    return storage->backend->file_open(storage, entry, err);
+}
+
+enum storage_access storage_file_await(struct storage_file *file, struct error *err) {
+    const struct storage_backend *backend = file->storage->backend;
+    return backend->file_await ? backend->file_await(file, err) : STORAGE_READABLE;
 }
 
 bool storage_read_at(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err) {

@@ -10,12 +10,16 @@
 
 #include <stdatomic.h>
 
+enum storage_addressing { ADDRESSING_AUTO, ADDRESSING_PATH, ADDRESSING_VIRTUAL };
+
 /* An OPT_GROUP of every connector whose `path` may be in an object store. */
 struct storage_options {
     struct snippet path;
     const char *endpoint, *region;
     const char *access_key_id, *secret_access_key, *session_token, *profile;
-    int addressing;
+    enum storage_addressing addressing;
+    const char *ca_file;
+    int64_t request_timeout_us;
 };
 extern const struct option_def storage_option_defs[];
 
@@ -42,9 +46,9 @@ void storage_close(struct storage *storage);
 char *storage_path(const struct storage *storage, const char *name);
 
 struct storage_entry {
-    const char *name; /* In a listing only, for the length of the call. */
-    int64_t size, modified_us;
-    uint64_t version; /* The inode, or a hash of the ETag. */
+    const char *name;          /* In a listing only, for the length of the call. */
+    int64_t size, modified_us; /* An object's time is in whole seconds. */
+    uint64_t version;          /* The inode, or a hash of the ETag. */
 };
 
 /* Reading. A name that is itself an absolute path, or a URL in the same store, is taken as it is. */
@@ -61,6 +65,8 @@ struct storage_listing {
     bool recursive;
     bool (*visit)(void *context, const struct storage_entry *entry, struct error *err);
     void *context;
+    /* Optional. An object store then gives one page a call. It is empty at the start, and again after the last. */
+    struct buffer *cursor;
 };
 /* Visits files, hidden ones too, in no order. Their names start at the root. `visit` may use the storage. */
 bool storage_list(struct storage *storage, const struct storage_listing *listing, struct error *err);
@@ -71,6 +77,19 @@ bool storage_list(struct storage *storage, const struct storage_listing *listing
  */
 struct storage_file;
 struct storage_file *storage_file_open(struct storage *storage, const char *name, int64_t size, struct error *err);
+/* The same for the version that a listing or storage_stat gave: an object store never reads from another. */
+struct storage_file *storage_file_open_entry(struct storage *storage, const struct storage_entry *entry,
+                                             struct error *err);
+
+enum storage_access {
+    STORAGE_READABLE,
+    STORAGE_GONE,
+    STORAGE_REPLACED,
+    STORAGE_REFUSED, /* This file may not be read, though others may. */
+    STORAGE_FAILED,
+};
+/* Waits until the file's first bytes are there. Unless it is readable, `err` says why. */
+enum storage_access storage_file_await(struct storage_file *file, struct error *err);
 /* Fills all of `out`, or fails. */
 bool storage_read_at(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
 void storage_file_close(struct storage_file *file);

@@ -28,6 +28,14 @@ PIPELINE = "pipeline.yaml"
 KILLED = -signal.SIGKILL  # The exit status at a crash point.
 TIMEOUT = 120  # Seconds. Only a guard against hangs: no test measures time.
 
+# Keeps weir from the user's own keys, and from AWS: a test that names no endpoint fails before any request.
+NO_AWS = {
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_ENDPOINT_URL": "none",
+    "no_proxy": "127.0.0.1,localhost",
+}
+
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|\.[ch]:\d+:\d+: runtime error:")
 
 
@@ -149,6 +157,7 @@ class Workspace:
         self.path, self._logs = path, logs
         inherited = ("STATE_DIRECTORY", "CREDENTIALS_DIRECTORY", "JOURNAL_STREAM", "WEIR_CRASH_AT")
         self.env = {name: value for name, value in os.environ.items() if name not in inherited}
+        self.env = {name: value for name, value in self.env.items() if not name.startswith("AWS_")} | NO_AWS
         self.env.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
         self._daemons = []
         self._last_mtime = int(time.time()) - 24 * 3600
