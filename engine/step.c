@@ -17,10 +17,30 @@ void *step_new_op(const struct step_binding *step, const struct op_type *type, s
     return op;
 }
 
+struct op *step_qualify(const struct step_binding *step, struct op *input, const char *name) {
+    static const struct op_type alias_type = {
+        .name = "alias",
+        .prune = op_prune_passing,
+        .trace = op_trace_passing,
+        .push = op_push_passing,
+    };
+    struct op *alias = step_new_op(step, &alias_type, sizeof(*alias), &input, 1);
+    for (size_t i = 0; i < alias->schema->field_count; i++)
+        alias->traits[i].qualifier = alias->traits[i].needs_qualifier ? "" : name;
+    return alias;
+}
+
+bool step_needs_stream(const struct step_binding *step, const char *what) {
+    return !step->input->is_table ||
+           diagnose(step->diagnostics, step->pos, "%s works on streams, and these rows come from a table alone", what);
+}
+
 struct scope step_scope(const struct step_binding *step, const struct op *op) {
     const char **qualifiers = ARENA_ARRAY(step->arena, const char *, op->schema->field_count);
     bool *needs_qualifier = ARENA_ARRAY(step->arena, bool, op->schema->field_count);
+    bool *hidden = ARENA_ARRAY(step->arena, bool, op->schema->field_count);
     for (size_t i = 0; i < op->schema->field_count; i++) {
+        hidden[i] = op->traits[i].hidden;
         qualifiers[i] = op->traits[i].qualifier;
         needs_qualifier[i] = op->traits[i].needs_qualifier;
     }
@@ -28,6 +48,7 @@ struct scope step_scope(const struct step_binding *step, const struct op *op) {
                           .schema = op->schema,
                           .qualifiers = qualifiers,
                           .needs_qualifier = needs_qualifier,
+                          .hidden = hidden,
                           .zone = step->zone};
 }
 

@@ -10,6 +10,7 @@ struct step_binding {
     const char *id;          /* "<stream>.<kind>.<n>", unless the user gave one. */
     struct pos pos;          /* Of the step's name. */
     const char *from;        /* The stream's `from`. */
+    bool in_query;           /* It is a clause of `sql`, and has no node, options or `from`. */
     const struct time_zone *zone;
     struct arena *arena;
     struct diagnostics *diagnostics;
@@ -27,6 +28,15 @@ struct step_type {
 
 /* The operator that gives the rows of a source, table or stream, each column qualified by that name; or NULL. */
 struct op *step_resolve(const struct step_binding *step, struct snippet name);
+/* The same where `others` are names too, which a message may suggest. */
+struct op *step_resolve_among(const struct step_binding *step, struct snippet name, const char *const *others,
+                              size_t other_count);
+/* The rows of `input`, with each column qualified by `name` instead. */
+struct op *step_qualify(const struct step_binding *step, struct op *input, const char *name);
+/* Counts one more step of the pipeline. False, after a diagnostic, when it has too many. */
+bool step_count(const struct step_binding *step, struct pos pos);
+/* False, after a diagnostic, when the step's input comes from tables alone. `what` names the step. */
+bool step_needs_stream(const struct step_binding *step, const char *what);
 
 /* A zeroed operator of `size` bytes with the step's id and place, and the schema and traits of its first input. */
 void *step_new_op(const struct step_binding *step, const struct op_type *type, size_t size, struct op *const *inputs,

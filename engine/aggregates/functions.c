@@ -84,6 +84,7 @@ static const struct ast *as_named(const struct ast *ast, struct arena *arena) {
 }
 
 const char *aggregate_column_name(const struct ast *ast, struct arena *arena) {
+    if (ast_is_call(ast, "window") || ast_is_call(ast, "session_window")) return ast->name;
     return ast_column_name(as_named(ast, arena), arena);
 }
 

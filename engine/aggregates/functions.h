@@ -27,7 +27,7 @@ extern const struct aggregate_function aggregate_functions[];
 
 /* By any of its names, in lower case; or NULL. */
 const struct aggregate_function *aggregate_function_find(const char *name);
-/* ast_column_name for a tree with aggregates in it, whose optional arguments Spark spells in its own way. */
+/* ast_column_name for a tree that may be a window or hold aggregates, which Spark spells in its own way. */
 const char *aggregate_column_name(const struct ast *ast, struct arena *arena);
 /* Binds a call of one of them, with its FILTER. The accumulator's `offset` is left to the caller. */
 bool accumulator_bind(const struct scope *scope, const struct ast *ast, const struct expr *session_time,

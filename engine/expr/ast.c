@@ -133,6 +133,21 @@ static void put_pretty(struct buffer *out, const struct ast *ast) {
     }
 }
 
+const struct ast *ast_of_column(struct arena *arena, const char *name, size_t column, struct pos pos) {
+    struct ast ast = {.kind = AST_NAME, .pos = pos, .name = name, .place = column + 1, .depth = 1, .weight = 1};
+    return arena_copy(arena, &ast, sizeof(ast));
+}
+
+const struct ast *ast_of_field(struct arena *arena, const struct ast *value, const char *name) {
+    struct column *text = column_new(arena, type_of(TYPE_STRING), 1);
+    column_set_str(text, 0, str_of(name));
+    struct ast literal = {.kind = AST_LITERAL, .pos = value->pos, .value = text};
+    struct ast field = {AST_CALL, value->pos, "as", .depth = value->depth + 1, .weight = value->weight + 2};
+    ARENA_PUSH(arena, field.args, field.arg_count, value);
+    ARENA_PUSH(arena, field.args, field.arg_count, arena_copy(arena, &literal, sizeof(literal)));
+    return arena_copy(arena, &field, sizeof(field));
+}
+
 static bool is_path(const struct ast *ast) {
     while (ast->kind == AST_FIELD) ast = ast->args[0];
     return ast->kind == AST_NAME;
@@ -189,6 +204,10 @@ static void put_canonical(struct buffer *out, const struct ast *ast) {
             buffer_append_char(out, '*');
         else
             put_canonical_name(out, ast->name);
+        if (ast->except) {
+            buffer_append_char(out, ' ');
+            put_canonical(out, ast->except);
+        }
         return;
     }
     buffer_printf(out, "%s(%s", ast->kind == AST_LAMBDA ? "->" : ast->name, ast->distinct ? "distinct " : "");

@@ -25,6 +25,8 @@ struct ast {
     bool distinct;            /* count(DISTINCT x) */
     bool ignore_nulls;        /* first(x) IGNORE NULLS */
     const struct ast *filter; /* sum(x) FILTER (WHERE ...) */
+    size_t place;             /* In a name that no user wrote: the input's column that it means, from 1. Else 0. */
+    const struct ast *except; /* * EXCEPT (a, b), with the names as its arguments. */
     struct str text;          /* As it was written, for messages. Empty in a node that no parser made. */
     size_t depth, weight;     /* Levels and nodes from here down, which the parser bounds. */
 };
@@ -44,6 +46,11 @@ struct ast_sort_key {
 const struct ast *ast_parse(struct snippet text, struct arena *arena, struct error *err);
 bool ast_parse_item(struct snippet text, struct arena *arena, struct ast_item *item, struct error *err);
 bool ast_parse_sort_key(struct snippet text, struct arena *arena, struct ast_sort_key *key, struct error *err);
+
+/* A name for one column of the input, even where others have that name. */
+const struct ast *ast_of_column(struct arena *arena, const char *name, size_t column, struct pos pos);
+/* `value AS name`, as an argument of struct(...). */
+const struct ast *ast_of_field(struct arena *arena, const struct ast *value, const char *name);
 
 /* The name that Spark gives a column without AS: "ts", "city" for user.city, "count(1)", "(a + 1)". */
 const char *ast_column_name(const struct ast *ast, struct arena *arena);

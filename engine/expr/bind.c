@@ -154,7 +154,7 @@ static struct lambda_frame *find_parameter(struct lambda_frame *frame, const cha
 
 static bool reads_parameter(struct lambda_frame *frame, const struct ast *ast) {
     size_t index;
-    if (ast->kind == AST_NAME) return find_parameter(frame, ast->name, &index) != NULL;
+    if (ast->kind == AST_NAME) return !ast->place && find_parameter(frame, ast->name, &index) != NULL;
     for (size_t i = 0; frame && i < ast->arg_count; i++)
         if (reads_parameter(frame, ast->args[i])) return true;
     return false;
@@ -221,18 +221,18 @@ static void report_unknown_column(struct binder *binder, const struct ast *ast, 
 
 static const struct expr *bind_column(struct binder *binder, const struct ast *ast, const char *qualifier) {
     const struct scope *scope = binder->scope;
-    int found = find_column(scope, qualifier, ast->name, 0);
+    int found = ast->place ? (int)ast->place - 1 : find_column(scope, qualifier, ast->name, 0);
     if (found < 0) {
         report_unknown_column(binder, ast, qualifier);
         return NULL;
     }
-    int other = find_column(scope, qualifier, ast->name, (size_t)found + 1);
+    int other = ast->place ? -1 : find_column(scope, qualifier, ast->name, (size_t)found + 1);
     if (other < 0) {
         const struct expr *column = expr_column(binder->arena, (size_t)found, scope->schema->fields[found].type);
         return capture(binder, binder->frame, NULL, placed(binder, column, ast));
     }
     const char *one = scope->qualifiers ? scope->qualifiers[found] : NULL, *two = one ? scope->qualifiers[other] : NULL;
-    if (two && !name_equal(one, two))
+    if (two && *one && *two && !name_equal(one, two))
         error_at(binder->err, ast->pos, "column '%s' is ambiguous; write %s.%s or %s.%s", ast->name, one, ast->name,
                  two, ast->name);
     else
@@ -242,6 +242,7 @@ static const struct expr *bind_column(struct binder *binder, const struct ast *a
 }
 
 static const struct expr *bind_name(struct binder *binder, const struct ast *ast) {
+    if (ast->place) return bind_column(binder, ast, NULL);
     size_t index;
     const struct lambda_frame *home = find_parameter(binder->frame, ast->name, &index);
     if (home) return capture(binder, binder->frame, home, expr_column(binder->arena, index, home->types[index]));
@@ -253,7 +254,7 @@ static const struct expr *bind_name(struct binder *binder, const struct ast *ast
 }
 
 static bool is_qualifier(const struct binder *binder, const struct ast *ast) {
-    return ast->kind == AST_NAME && !reads_parameter(binder->frame, ast) &&
+    return ast->kind == AST_NAME && !ast->place && !reads_parameter(binder->frame, ast) &&
            find_column(binder->scope, ast->name, NULL, 0) >= 0;
 }
 
@@ -266,36 +267,62 @@ static const struct expr *bind_member(struct binder *binder, const struct ast *a
     return bound ? bind_field(binder, ast, bound, ast->name) : NULL;
 }
 
-static const struct ast *new_path(struct arena *arena, const struct ast *owner, const char *name, struct pos pos) {
-    struct ast *ast = ARENA_NEW(arena, struct ast);
-    *ast = (struct ast){.kind = owner ? AST_FIELD : AST_NAME, .pos = pos, .name = name};
-    if (owner) ARENA_PUSH(arena, ast->args, ast->arg_count, owner);
-    return ast;
+/* The column or field that each of the names after EXCEPT is, for `*` or for `owner.*`. */
+static bool mark_excepted(struct binder *binder, const struct ast *star, const char *qualifier,
+                          const struct type *fields, bool *excepted) {
+    for (size_t i = 0; star->except && i < star->except->arg_count; i++) {
+        const struct ast *name = star->except->args[i];
+        bool bare = name->kind == AST_NAME;
+        if (!bare && (name->kind != AST_FIELD || fields || !is_qualifier(binder, name->args[0])))
+            return error_at(binder->err, name->pos,
+                            "EXCEPT takes the names of whole columns; to leave out a field, write struct(s.* EXCEPT "
+                            "(field)) AS s");
+        if (fields) {
+            if (!bind_field(binder, name, expr_column(binder->arena, 0, fields), name->name)) return false;
+            excepted[type_find_field(fields, name->name)] = true;
+            continue;
+        }
+        struct binder outside_lambdas = {binder->scope, binder->arena, binder->err};
+        const struct expr *column = bind_column(&outside_lambdas, name, bare ? qualifier : name->args[0]->name);
+        if (!column) return false;
+        excepted[column->column] = true;
+    }
+    return true;
 }
 
-/* Adds to `call` an argument for each column or field that `star` stands for. */
-static bool expand_star(struct binder *binder, const struct ast *star, struct ast *call) {
+static bool expand_columns(struct binder *binder, const struct ast *star, const char *qualifier, struct ast *list) {
     const struct scope *scope = binder->scope;
+    bool *excepted = ARENA_ARRAY(binder->arena, bool, column_count(scope) + 1);
+    if (!mark_excepted(binder, star, qualifier, NULL, excepted)) return false;
+    for (size_t i = 0; i < column_count(scope); i++) {
+        bool hidden = scope->hidden && scope->hidden[i] && has_qualifier(scope, i, NULL);
+        if (has_qualifier(scope, i, qualifier) && !hidden && !excepted[i])
+            ARENA_PUSH(binder->arena, list->args, list->arg_count,
+                       ast_of_column(binder->arena, scope->schema->fields[i].name, i, star->pos));
+    }
+    return true;
+}
+
+static bool expand_star(struct binder *binder, const struct ast *star, struct ast *list) {
     struct arena *arena = binder->arena;
     const struct ast *owner = star->arg_count ? star->args[0] : NULL;
-    if (!owner || is_qualifier(binder, owner)) {
-        for (size_t i = 0; i < column_count(scope); i++) {
-            if (!has_qualifier(scope, i, owner ? owner->name : NULL)) continue;
-            const char *qualifier = scope->qualifiers ? scope->qualifiers[i] : NULL;
-            const struct ast *stream = qualifier ? new_path(arena, NULL, qualifier, star->pos) : NULL;
-            ARENA_PUSH(arena, call->args, call->arg_count,
-                       new_path(arena, stream, scope->schema->fields[i].name, star->pos));
-        }
-        return true;
-    }
+    if (!owner || is_qualifier(binder, owner)) return expand_columns(binder, star, owner ? owner->name : NULL, list);
     const struct expr *bound = bind_ast(binder, owner);
     if (!bound) return false;
     if (bound->type->id != TYPE_STRUCT)
         return error_at(binder->err, star->pos, "only a struct expands with .*, and `%s` is %s", ast_text(owner, arena),
                         type_name(arena, bound->type));
-    for (size_t i = 0; i < bound->type->field_count; i++)
-        ARENA_PUSH(arena, call->args, call->arg_count, new_path(arena, owner, bound->type->fields[i].name, star->pos));
+    bool *excepted = ARENA_ARRAY(arena, bool, bound->type->field_count + 1);
+    if (!mark_excepted(binder, star, NULL, bound->type, excepted)) return false;
+    for (size_t i = 0; i < bound->type->field_count; i++) {
+        struct ast field = {AST_FIELD, star->pos, bound->type->fields[i].name, .arg_count = 1, .args = star->args};
+        if (!excepted[i]) ARENA_PUSH(arena, list->args, list->arg_count, arena_copy(arena, &field, sizeof(field)));
+    }
     return true;
+}
+
+bool expr_expand_star(const struct scope *scope, const struct ast *star, struct ast *list, struct error *err) {
+    return expand_star(&(struct binder){scope, scope->arena, err}, star, list);
 }
 
 static const struct expr *bind_call(struct binder *binder, const struct ast *written) {

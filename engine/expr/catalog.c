@@ -63,11 +63,12 @@ static const struct {
     {"count count_if sum avg mean min max min_by max_by first first_value last last_value any_value collect_list "
      "array_agg collect_set approx_count_distinct stddev std stddev_samp stddev_pop variance var_samp var_pop bool_and "
      "bool_or every any some percentile percentile_approx approx_percentile median",
-     "is an aggregate function: it is allowed only in `compute` of an `aggregate` step, and not inside another one"},
+     "is an aggregate function: it is allowed only in `compute` of an `aggregate` step, or in a query's SELECT or "
+     "HAVING, and not inside another one"},
     {"try_sum try_avg skewness kurtosis corr covar_pop covar_samp bit_and bit_or bit_xor mode",
      "is an aggregate function of Spark's that weir does not have"},
-    {"window", "is allowed only as a whole entry of an `aggregate` step's `by`, or of `select`"},
-    {"session_window", "is allowed only as a whole entry of an `aggregate` step's `by`"},
+    {"window", "is allowed only as a whole entry of an `aggregate` step's `by`, of GROUP BY, or of `select`"},
+    {"session_window", "is allowed only as a whole entry of an `aggregate` step's `by`, or of GROUP BY"},
     {"explode explode_outer posexplode posexplode_outer",
      "makes rows: it is allowed only as a whole entry of `select`, such as `explode(items) AS item`"},
     {"row_number rank dense_rank lag lead ntile", "needs OVER, which is not supported on a stream"},

@@ -37,6 +37,7 @@ struct scope {
     const struct type *schema;
     const char *const *qualifiers; /* For each column, the stream name that may precede it, or NULL. May be NULL. */
     const bool *needs_qualifier;   /* For each column, whether its bare name passes it by. May be NULL. */
+    const bool *hidden;            /* For each column, whether `*` leaves it out. May be NULL. */
     const struct time_zone *zone;
     /*
      * Optional, and asked first about every node: sets `*bound` to stand in for it, or leaves it NULL. This is how
@@ -50,6 +51,8 @@ const struct expr *expr_bind(const struct scope *scope, const struct ast *ast, s
 /* Also requires BOOLEAN. `what` names the place in the message: "a filter". */
 const struct expr *expr_bind_condition(const struct scope *scope, const struct ast *ast, const char *what,
                                        struct error *err);
+/* Adds to `list` an argument for each column or field that `star` stands for. */
+bool expr_expand_star(const struct scope *scope, const struct ast *star, struct ast *list, struct error *err);
 const struct expr *expr_column(struct arena *arena, size_t column, const struct type *type);
 /* As CAST would; `expr` itself when it has that type. */
 const struct expr *expr_cast(const struct scope *scope, const struct expr *expr, const struct type *type,

@@ -8,6 +8,7 @@
 bool parser_open(struct parser *parser, struct snippet source, struct arena *arena, struct error *err) {
     source.text = arena_strdup(arena, source.text); /* Nodes keep views of it. */
     *parser = (struct parser){.source = source, .token = lex(source, arena, err), .arena = arena, .err = err};
+    parser->whole = "expression";
     return parser->token != NULL;
 }
 
@@ -33,7 +34,8 @@ struct pos parser_pos(const struct parser *parser, const struct token *token) {
 bool parser_unexpected(struct parser *parser, const char *wanted) {
     const struct token *token = parser->token;
     struct pos pos = parser_pos(parser, token);
-    if (token->kind == TOKEN_END) return error_at(parser->err, pos, "expected %s, but the expression ends", wanted);
+    if (token->kind == TOKEN_END)
+        return error_at(parser->err, pos, "expected %s, but the %s ends", wanted, parser->whole);
     if (token_is(token, "&") && token->start && parser->source.text[token->start - 1] == '&')
         return error_at(parser->err, pos, "SQL writes AND for &&");
     const char *quote = token->kind == TOKEN_STRING ? "" : "'";
@@ -60,15 +62,20 @@ static const struct ast *too_deep(struct parser *parser, const struct token *at)
     return NULL;
 }
 
-const struct ast *parser_node(struct parser *parser, const struct token *first, struct ast node) {
-    node.depth = node.weight = 1;
-    for (size_t i = 0; i < node.arg_count; i++) {
-        if (!node.args[i]) return NULL;
-        node.depth = MAX(node.depth, node.args[i]->depth + 1);
-        node.weight += node.args[i]->weight * (i == 0 && ast_is_call(&node, "between") ? 2 : 1);
+bool ast_measure(struct ast *node) {
+    node->depth = node->weight = 1;
+    for (size_t i = 0; i < node->arg_count; i++) {
+        node->depth = MAX(node->depth, node->args[i]->depth + 1);
+        node->weight += node->args[i]->weight * (i == 0 && ast_is_call(node, "between") ? 2 : 1);
     }
-    if (node.depth > AST_MAX_DEPTH) return too_deep(parser, first);
-    if (node.weight > AST_MAX_WEIGHT) {
+    return node->depth <= AST_MAX_DEPTH && node->weight <= AST_MAX_WEIGHT;
+}
+
+const struct ast *parser_node(struct parser *parser, const struct token *first, struct ast node) {
+    for (size_t i = 0; i < node.arg_count; i++)
+        if (!node.args[i]) return NULL;
+    if (!ast_measure(&node)) {
+        if (node.depth > AST_MAX_DEPTH) return too_deep(parser, first);
         error_at(parser->err, parser_pos(parser, first), "this expression is too large; split it into steps");
         return NULL;
     }
@@ -116,11 +123,25 @@ static const struct ast *parse_case(struct parser *parser) {
     return parser_expect(parser, "END") ? parser_node(parser, first, node) : NULL;
 }
 
+static bool parse_list(struct parser *parser, struct ast *node);
+
+/* The star itself has been read. */
+static const struct ast *parse_star(struct parser *parser, const struct token *first, struct ast star) {
+    const struct token *keyword = parser->token;
+    if (token_is(keyword, "EXCEPT") && token_is(keyword + 1, "(")) {
+        struct ast except = {.kind = AST_CALL, .name = "except"};
+        parser->token++;
+        star.except = parse_list(parser, &except) ? parser_node(parser, keyword, except) : NULL;
+        if (!star.except) return NULL;
+    }
+    return parser_node(parser, first, star);
+}
+
 static const struct ast *parse_primary(struct parser *parser) {
     const struct token *first = parser->token;
     if (parser_at_literal(parser)) return parse_literal(parser);
     if (token_is(first, "(")) return parse_group(parser);
-    if (parser_accept(parser, "*")) return parser_node(parser, first, (struct ast){.kind = AST_STAR});
+    if (parser_accept(parser, "*")) return parse_star(parser, first, (struct ast){.kind = AST_STAR});
     if (!is_name(first)) {
         parser_unexpected(parser, "a value");
         return NULL;
@@ -132,7 +153,7 @@ static const struct ast *parse_primary(struct parser *parser) {
 }
 
 static const struct ast *parse_member(struct parser *parser, const struct token *first, const struct ast *owner) {
-    if (parser_accept(parser, "*")) return parser_node(parser, first, (struct ast){.kind = AST_STAR, AST_ARGS(owner)});
+    if (parser_accept(parser, "*")) return parse_star(parser, first, (struct ast){.kind = AST_STAR, AST_ARGS(owner)});
     struct ast node = {.kind = AST_FIELD, .pos = parser_pos(parser, parser->token), AST_ARGS(owner)};
     node.name = parse_name(parser);
     return node.name ? parser_node(parser, first, node) : NULL;

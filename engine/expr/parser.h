@@ -14,6 +14,7 @@ struct parser {
     struct arena *arena;
     struct error *err;
     int nesting;
+    const char *whole; /* What messages call the source: "expression". */
 };
 
 bool parser_open(struct parser *parser, struct snippet source, struct arena *arena, struct error *err);
@@ -34,6 +35,9 @@ const char *parse_name(struct parser *parser);
 const struct ast *parse_expression(struct parser *parser);
 bool parse_item(struct parser *parser, struct ast_item *item);
 bool parse_sort_key(struct parser *parser, struct ast_sort_key *key);
+
+/* Sets `depth` and `weight` from the node's arguments, and returns whether they are within the bounds. */
+bool ast_measure(struct ast *node);
 
 /* The rest is shared by the files of the expression grammar. */
 

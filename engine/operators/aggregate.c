@@ -3,6 +3,7 @@
 #include "core/time_zone.h"
 
 #include "engine/aggregates/functions.h"
+#include "engine/operators/clauses.h"
 
 #include <stdlib.h>
 
@@ -45,31 +46,28 @@ static bool is_window(const struct ast *ast) {
     return ast_is_call(ast, "window") || ast_is_call(ast, "session_window");
 }
 
-static bool parse_entry(const struct step_binding *step, struct snippet text, const struct ast **ast,
-                        const char **name) {
-    struct ast_item item;
-    struct error err;
-    if (!ast_parse_item(text, step->arena, &item, &err)) return diagnose_error(step->diagnostics, &err);
-    if (item.alias_count > 1)
-        return diagnose(step->diagnostics, item.ast->pos, "an entry of `by` or `compute` takes one name after AS");
-    *ast = item.ast;
-    *name = item.alias_count      ? item.aliases[0]
-            : is_window(item.ast) ? item.ast->name
-                                  : aggregate_column_name(*ast, step->arena);
+/* An entry without a tree did not parse. */
+static bool read_entry(const struct step_binding *step, const struct ast_item *item, const struct ast **ast,
+                       const char **name) {
+    if (!item->ast) return false;
+    if (item->alias_count > 1)
+        return diagnose(step->diagnostics, item->ast->pos, "%s takes one name after AS",
+                        step->in_query ? "this column" : "an entry of `by` or `compute`");
+    *ast = item->ast;
+    *name = item->alias_count ? item->aliases[0] : aggregate_column_name(*ast, step->arena);
     return true;
 }
 
 static bool intercept_input(const struct scope *scope, const struct ast *ast, const struct expr **bound,
                             struct error *err) {
-    (void)scope, (void)bound;
+    (void)bound;
+    bool in_query = ((const struct aggregate_binder *)scope->intercept_context)->step->in_query;
     if (is_aggregate(ast))
-        return error_at(err, ast->pos,
-                        "%s() cannot stand in a key or inside another aggregate; compute it in an earlier aggregate "
-                        "step",
-                        ast->name);
+        return error_at(err, ast->pos, "%s() cannot stand in a key or inside another aggregate; compute it in %s",
+                        ast->name, in_query ? "a subquery" : "an earlier aggregate step");
     return !is_window(ast) ||
-           error_at(err, ast->pos, "%s() must be a whole entry of `by`; `compute` can then use its start and end",
-                    ast->name);
+           error_at(err, ast->pos, "%s() must be a whole entry of %s; %s can then use its start and end", ast->name,
+                    in_query ? "GROUP BY" : "`by`", in_query ? "SELECT" : "`compute`");
 }
 
 /* ---- by ---- */
@@ -110,7 +108,7 @@ static bool bind_stored_key(struct aggregate_binder *binder, size_t index) {
     return true;
 }
 
-static bool bind_keys(struct aggregate_binder *binder, struct snippet_list by) {
+static bool bind_keys(struct aggregate_binder *binder, struct ast_items by) {
     struct arena *arena = binder->step->arena;
     struct aggregate_op *op = binder->op;
     op->key_count = by.count;
@@ -120,7 +118,7 @@ static bool bind_keys(struct aggregate_binder *binder, struct snippet_list by) {
     binder->traits = ARENA_ARRAY(arena, struct column_trait, by.count);
     bool ok = true;
     for (size_t i = 0; i < by.count; i++) {
-        ok &= parse_entry(binder->step, by.items[i], &op->key_asts[i], &binder->fields[i].name) &&
+        ok &= read_entry(binder->step, &by.items[i], &op->key_asts[i], &binder->fields[i].name) &&
               (is_window(op->key_asts[i]) ? bind_window_key(binder, i) : bind_stored_key(binder, i));
         if (binder->traits[i].event_time && op->event_key < 0) op->event_key = (int)i;
     }
@@ -179,25 +177,44 @@ static void set_columns(struct aggregate_binder *binder) {
 }
 
 /* The input column that a name, or a qualified one, stands for; or -1. */
-static int input_column(const struct aggregate_binder *binder, const struct ast *ast) {
-    if (ast->kind != AST_NAME && ast->kind != AST_FIELD) return -1;
+static int input_column(const struct scope *input, const struct ast *ast) {
+    if (ast->kind != AST_NAME && (ast->kind != AST_FIELD || ast->args[0]->kind != AST_NAME)) return -1;
     struct error ignored;
-    const struct expr *expr = expr_bind(&binder->input, ast, &ignored);
+    const struct expr *expr = expr_bind(input, ast, &ignored);
     return expr && expr->kind == EXPR_COLUMN ? (int)expr->column : -1;
 }
 
-/* The key that `ast` names or repeats, or -1. */
+static bool same_tree(const struct scope *input, const struct ast *a, const struct ast *b) {
+    bool paths = (a->kind == AST_NAME || a->kind == AST_FIELD) && (b->kind == AST_NAME || b->kind == AST_FIELD);
+    if (paths && !name_equal(a->name, b->name)) return false;
+    int first = paths ? input_column(input, a) : -1, second = paths ? input_column(input, b) : -1;
+    if (first >= 0 || second >= 0) return first == second;
+    if (a->kind != b->kind || a->arg_count != b->arg_count) return false;
+    for (size_t i = 0; i < a->arg_count; i++)
+        if (!same_tree(input, a->args[i], b->args[i])) return false;
+    struct ast tops[2] = {*a, *b};
+    tops[0].arg_count = tops[1].arg_count = 0;
+    return strcmp(ast_canonical(&tops[0], input->arena), ast_canonical(&tops[1], input->arena)) == 0;
+}
+
+bool aggregate_same_key(const struct step_binding *step, const struct ast *a, const struct ast *b) {
+    AUTO_ARENA struct arena *scratch = arena_new();
+    struct step_binding brief = *step;
+    brief.arena = scratch;
+    struct scope input = step_scope(&brief, step->input);
+    return same_tree(&input, a, b);
+}
+
+/* The key that `ast` names or repeats, or -1. A query has resolved its aliases, so only its window has a name. */
 static int find_key(const struct aggregate_binder *binder, const struct ast *ast) {
     const struct aggregate_op *op = binder->op;
-    struct arena *arena = binder->step->arena;
     if (ast->kind == AST_LITERAL) return -1;
-    const char *canonical = ast_canonical(ast, arena);
-    int column = input_column(binder, ast);
     for (size_t i = 0; i < op->key_count; i++)
-        if (strcmp(canonical, ast_canonical(op->key_asts[i], arena)) == 0 ||
-            (column >= 0 && column == input_column(binder, op->key_asts[i])))
-            return (int)i;
-    for (size_t i = 0; ast->kind == AST_NAME && i < op->key_count; i++)
+        if (same_tree(&binder->input, ast, op->key_asts[i])) return (int)i;
+    if (ast->kind != AST_NAME || ast->place) return -1;
+    if (binder->step->in_query)
+        return op->window.call && name_equal(ast->name, op->window.call->name) ? (int)op->window.column : -1;
+    for (size_t i = 0; i < op->key_count; i++)
         if (name_equal(ast->name, binder->fields[i].name)) return (int)i;
     return -1;
 }
@@ -214,36 +231,72 @@ static bool intercept_computed(const struct scope *scope, const struct ast *ast,
         *bound = expr_column(scope->arena, (size_t)column, op->op.schema->fields[column].type);
         return true;
     }
-    if (input_column(binder, ast) < 0) return intercept_input(scope, ast, bound, err);
+    if (input_column(&binder->input, ast) < 0) return intercept_input(scope, ast, bound, err);
     const char *text = ast_text(ast, scope->arena);
     return error_at(err, ast->pos,
-                    "'%s' is neither a key nor inside an aggregate function; add it to `by`, or write max(%s), "
+                    "'%s' is neither a key nor inside an aggregate function; add it to %s, or write max(%s), "
                     "any_value(%s) or the like",
-                    text, text, text);
+                    text, binder->step->in_query ? "GROUP BY" : "`by`", text, text);
 }
 
-static struct op *project_computed(struct aggregate_binder *binder, const struct ast *const *asts) {
+/* `asts` has the `count` entries of `compute`, and then HAVING or NULL. */
+static struct op *project_computed(struct aggregate_binder *binder, const struct ast *const *asts, size_t count) {
     const struct step_binding *step = binder->step;
     struct aggregate_op *op = binder->op;
-    struct projected *columns = ARENA_ARRAY(step->arena, struct projected, op->key_count + op->computed_count);
-    for (size_t i = 0; i < op->key_count; i++)
+    size_t first = step->in_query ? 0 : op->key_count;
+    struct projected *columns = ARENA_ARRAY(step->arena, struct projected, first + count);
+    for (size_t i = 0; i < first; i++)
         columns[i] =
             step_projected(&op->op, binder->fields[i].name, expr_column(step->arena, i, binder->fields[i].type));
 
-    struct scope scope = step_scope(step, &op->op);
-    scope.schema = type_struct(step->arena, binder->fields, op->key_count);
+    /* Every name that either scope knows is intercepted. They serve `*`, and the hint for an unknown name. */
+    struct scope scope = step->in_query ? binder->input : step_scope(step, &op->op);
+    if (!step->in_query) scope.schema = type_struct(step->arena, binder->fields, op->key_count);
     scope.intercept = intercept_computed;
     scope.intercept_context = binder;
+    struct error err;
     bool ok = true;
-    for (size_t i = 0; i < op->computed_count; i++) {
-        struct error err;
+    for (size_t i = 0; i < count; i++) {
         const struct expr *expr = expr_bind(&scope, asts[i], &err);
         if (expr)
-            columns[op->key_count + i] = step_projected(&op->op, op->computed[i].name, expr);
+            columns[first + i] = step_projected(&op->op, op->computed[i].name, expr);
         else
             ok = diagnose_error(step->diagnostics, &err);
     }
-    return ok ? step_project(step, &op->op, columns, op->key_count + op->computed_count) : NULL;
+    const struct expr *having = asts[count] ? expr_bind_condition(&scope, asts[count], "HAVING", &err) : NULL;
+    if (asts[count] && !having) ok = diagnose_error(step->diagnostics, &err);
+    return ok ? step_project(step, having ? filter_by(step, &op->op, having) : &op->op, columns, first + count) : NULL;
+}
+
+struct op *aggregate_rows(const struct step_binding *step, struct ast_items keys, struct ast_items computed,
+                          const struct ast *having) {
+    struct aggregate_op *op = step_new_op(step, &aggregate_op_type, sizeof(*op), &step->input, 1);
+    struct aggregate_binder binder = {.step = step, .op = op, .input = step_scope(step, step->input)};
+    binder.input.intercept = intercept_input;
+    binder.input.intercept_context = &binder;
+    op->groups.step_id = op->op.id;
+    op->in_query = step->in_query;
+    bool ok = bind_keys(&binder, keys);
+
+    size_t count = computed.count;
+    const struct ast **asts = ARENA_ARRAY(step->arena, const struct ast *, count + 1);
+    struct computed *entries = ARENA_ARRAY(step->arena, struct computed, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        ok &= read_entry(step, &computed.items[i], &asts[i], &entries[i].name) &&
+              bind_calls(&binder, asts[i], &entries[i]);
+        if (asts[i]) entries[i].pos = asts[i]->pos;
+    }
+    if (having) {
+        /* Named by its text: no reader takes an edited condition for the old one. */
+        entries[count] = (struct computed){ast_canonical(having, step->arena), having->pos};
+        asts[count] = having;
+        ok &= bind_calls(&binder, having, &entries[count]);
+    }
+    if (!ok) return NULL;
+    op->computed = entries;
+    op->computed_count = count + (having != NULL);
+    set_columns(&binder);
+    return project_computed(&binder, asts, count);
 }
 
 static struct op *aggregate_bind(const struct step_binding *step) {
@@ -252,24 +305,7 @@ static struct op *aggregate_bind(const struct step_binding *step) {
         diagnose(step->diagnostics, step->pos, "aggregate needs `by`, `compute` or both");
         return NULL;
     }
-    struct aggregate_op *op = step_new_op(step, &aggregate_op_type, sizeof(*op), &step->input, 1);
-    struct aggregate_binder binder = {.step = step, .op = op, .input = step_scope(step, step->input)};
-    binder.input.intercept = intercept_input;
-    op->groups.step_id = op->op.id;
-    bool ok = bind_keys(&binder, options->by);
-
-    const struct ast **asts = ARENA_ARRAY(step->arena, const struct ast *, options->compute.count);
-    struct computed *entries = ARENA_ARRAY(step->arena, struct computed, options->compute.count);
-    for (size_t i = 0; i < options->compute.count; i++) {
-        entries[i].pos = snippet_pos(options->compute.items[i], 0);
-        ok &= parse_entry(step, options->compute.items[i], &asts[i], &entries[i].name) &&
-              bind_calls(&binder, asts[i], &entries[i]);
-    }
-    if (!ok) return NULL;
-    op->computed = entries;
-    op->computed_count = options->compute.count;
-    set_columns(&binder);
-    return project_computed(&binder, asts);
+    return aggregate_rows(step, select_parse(step, options->by), select_parse(step, options->compute), NULL);
 }
 
 const struct step_type aggregate_step = {

@@ -28,6 +28,7 @@ struct time_key {
 struct aggregate_op {
     struct op op;
     const struct grouping *grouping;
+    bool in_query; /* Messages then speak of GROUP BY. */
     size_t key_count;
     const struct ast **key_asts;
     const char *key_zone; /* The time zone, when a key may depend on it. */

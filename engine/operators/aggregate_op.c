@@ -38,7 +38,8 @@ static void aggregate_check(struct op *op, struct diagnostics *diagnostics) {
                  "the sink's mode to append or complete");
     } else if (self->groups.sessions && !self->stored_key_count) {
         diagnose(diagnostics, self->window.call->pos,
-                 "a session window needs another key beside it; add the column that says whose session it is to `by`");
+                 "a session window needs another key beside it; add the column that says whose session it is to %s",
+                 self->in_query ? "GROUP BY" : "`by`");
     } else if (op->mode == MODE_APPEND && self->event_key < 0) {
         refuse_append(self, diagnostics);
     } else if (self->key_count && !aggregate_closes(self)) {

@@ -1,4 +1,5 @@
 /* The `filter` step. It narrows the selection and copies nothing. */
+#include "engine/operators/clauses.h"
 #include "engine/operators/steps.h"
 
 struct filter {
@@ -30,6 +31,20 @@ const struct expr *filter_condition(const struct op *op) {
     return op->type == &filter_type ? ((const struct filter *)op)->condition : NULL;
 }
 
+struct op *filter_by(const struct step_binding *step, struct op *input, const struct expr *condition) {
+    struct filter *filter = step_new_op(step, &filter_type, sizeof(*filter), &input, 1);
+    filter->condition = condition;
+    return &filter->op;
+}
+
+struct op *filter_rows(const struct step_binding *step, const struct ast *condition, const char *what) {
+    struct error err;
+    struct scope scope = step_scope(step, step->input);
+    const struct expr *bound = expr_bind_condition(&scope, condition, what, &err);
+    if (!bound) diagnose_error(step->diagnostics, &err);
+    return bound ? filter_by(step, step->input, bound) : NULL;
+}
+
 static struct op *filter_bind(const struct step_binding *step) {
     if (step->node->kind != NODE_SCALAR) {
         diagnose(step->diagnostics, step->node->pos,
@@ -37,9 +52,8 @@ static struct op *filter_bind(const struct step_binding *step) {
                  node_kind_name(step->node));
         return NULL;
     }
-    struct filter *filter = step_new_op(step, &filter_type, sizeof(*filter), &step->input, 1);
-    filter->condition = step_condition(step, step->input, step->node->scalar, "a filter");
-    return filter->condition ? &filter->op : NULL;
+    const struct expr *condition = step_condition(step, step->input, step->node->scalar, "a filter");
+    return condition ? filter_by(step, step->input, condition) : NULL;
 }
 
 const struct step_type filter_step = {

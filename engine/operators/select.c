@@ -1,4 +1,6 @@
 /* The `select` and `set` steps: expressions, stars, generators and windows become one projection. */
+#include "engine/aggregates/functions.h"
+#include "engine/operators/clauses.h"
 #include "engine/operators/expand.h"
 #include "engine/operators/steps.h"
 
@@ -42,45 +44,44 @@ static bool take_window(const struct scope *scope, const struct ast *ast, const 
     return true;
 }
 
-static const struct expr *bind(struct selecting *selecting, const struct ast *ast, struct error *err) {
+static struct scope scope_of(struct selecting *selecting) {
     struct scope scope = step_scope(selecting->step, selecting->input);
     scope.intercept = take_window;
     scope.intercept_context = selecting;
-    return expr_bind(&scope, ast, err);
+    return scope;
 }
 
-/* Adds the visible columns that have `qualifier`, or all for NULL, and returns whether there was one. */
-static bool add_columns(struct selecting *selecting, const char *qualifier) {
-    size_t before = selecting->count;
-    for (size_t i = 0; i < selecting->input->schema->field_count; i++) {
-        const struct column_trait *trait = &selecting->input->traits[i];
-        bool visible = !trait->hidden || (qualifier && trait->needs_qualifier);
-        if (visible && (!qualifier || (trait->qualifier && name_equal(trait->qualifier, qualifier)))) {
-            struct projected column = step_passed(selecting->step->arena, selecting->input, i);
-            add(selecting, step_projected(selecting->input, column.name, column.expr));
-        }
-    }
-    return selecting->count > before;
+static bool expand_star(const struct scope *scope, const struct ast_item *item, struct ast *list, struct error *err) {
+    const struct ast *star = item->ast;
+    if (item->alias_count) return error_at(err, star->pos, "* cannot take a name; struct(*) makes one column of all");
+    return expr_expand_star(scope, star, list, err) &&
+           (list->arg_count || star->except || error_at(err, star->pos, "* finds no column here"));
 }
 
-static bool add_star(struct selecting *selecting, const struct ast *star, struct error *err) {
-    if (!star->arg_count) return add_columns(selecting, NULL) || error_at(err, star->pos, "* finds no column here");
-    const struct ast *owner = star->args[0];
-    if (owner->kind == AST_NAME && add_columns(selecting, owner->name)) return true;
-
-    const struct expr *whole = bind(selecting, owner, err);
-    if (!whole) return false;
-    if (whole->type->id != TYPE_STRUCT)
-        return error_at(err, star->pos, ".* takes a STRUCT or a stream's name, not %s",
-                        type_name(selecting->step->arena, whole->type));
-    for (size_t i = 0; i < whole->type->field_count; i++) {
-        const char *name = whole->type->fields[i].name;
-        struct ast field = {.kind = AST_FIELD, .pos = star->pos, .name = name, .arg_count = 1, .args = star->args};
-        const struct expr *expr = bind(selecting, &field, err);
-        if (!expr) return false;
-        add(selecting, step_projected(selecting->input, name, expr));
+static bool expand_stars(const struct scope *scope, struct ast_items *entries, struct diagnostics *diagnostics) {
+    struct ast_items all = {0};
+    bool good = true;
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct ast_item *item = &entries->items[i];
+        struct ast list = {0};
+        struct error err;
+        if (!item->ast || item->ast->kind != AST_STAR)
+            ARENA_PUSH(scope->arena, all.items, all.count, *item);
+        else if (!expand_star(scope, item, &list, &err))
+            good = diagnose_error(diagnostics, &err);
+        for (size_t j = 0; j < list.arg_count; j++)
+            ARENA_PUSH(scope->arena, all.items, all.count,
+                       (struct ast_item){list.args[j], 1, (const char **)&list.args[j]->name});
     }
-    return true;
+    if (good && !all.count)
+        return diagnose(diagnostics, entries->items[0].ast->pos, "EXCEPT leaves no column; keep one");
+    *entries = all;
+    return good;
+}
+
+bool select_expand_stars(const struct step_binding *step, struct ast_items *entries) {
+    struct scope scope = step_scope(step, step->input);
+    return expand_stars(&scope, entries, step->diagnostics);
 }
 
 static bool add_generated(struct selecting *selecting, const struct ast_item *item, const struct op *generator,
@@ -89,7 +90,7 @@ static bool add_generated(struct selecting *selecting, const struct ast_item *it
     if (item->alias_count && item->alias_count != count)
         return error_at(err, item->ast->pos, "this %s() gives %zu column%s, so it takes as many names, not %zu%s",
                         item->ast->name, count, count == 1 ? "" : "s", item->alias_count,
-                        count == 1 ? "" : ": write AS (first, second) in `select`");
+                        count == 1 || selecting->step->in_query ? "" : ": write AS (first, second) in `select`");
     for (size_t i = 0; i < count; i++) {
         const char *name = item->alias_count ? item->aliases[i] : expanded_name(generator, i);
         add(selecting, (struct projected){name, step_passed(selecting->step->arena, generator, first + i).expr});
@@ -99,27 +100,25 @@ static bool add_generated(struct selecting *selecting, const struct ast_item *it
 
 static bool add_item(struct selecting *selecting, const struct ast_item *item, struct error *err) {
     const struct ast *ast = item->ast;
-    if (ast->kind == AST_STAR)
-        return item->alias_count ? error_at(err, ast->pos, "* cannot take a name; struct(*) makes one column of all")
-                                 : add_star(selecting, ast, err);
     if (item->alias_count > 1)
         return error_at(err, ast->pos, "this gives one column, so it takes one name, not %zu", item->alias_count);
 
-    const struct expr *expr = bind(selecting, ast, err);
+    struct scope scope = scope_of(selecting);
+    const struct expr *expr = expr_bind(&scope, ast, err);
     if (!expr) return false;
-    const char *name = item->alias_count            ? item->aliases[0]
-                       : ast_is_call(ast, "window") ? "window"
-                                                    : ast_column_name(ast, selecting->step->arena);
+    const char *name = item->alias_count ? item->aliases[0] : aggregate_column_name(ast, selecting->step->arena);
     add(selecting, step_projected(selecting->input, name, expr));
     return true;
 }
 
 /* An entry without a tree did not parse; the others are still checked. */
-static bool add_items(struct selecting *selecting, const struct ast_item *items, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (items[i].ast && !find_window(selecting, items[i].ast)) return false;
-    bool good = true;
-    for (size_t i = 0; i < count; i++) {
+static bool add_items(struct selecting *selecting, struct ast_items entries) {
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i].ast && !find_window(selecting, entries.items[i].ast)) return false;
+    struct scope scope = scope_of(selecting);
+    bool good = expand_stars(&scope, &entries, selecting->step->diagnostics);
+    const struct ast_item *items = entries.items;
+    for (size_t i = 0; i < entries.count; i++) {
         struct error err;
         struct op *generator = NULL;
         if (items[i].ast && is_generator(items[i].ast)) {
@@ -134,26 +133,49 @@ static bool add_items(struct selecting *selecting, const struct ast_item *items,
     return good;
 }
 
-static struct op *select_bind(const struct step_binding *step) {
-    struct snippet_list list;
-    if (!step_read_list(step, "select", &list)) return NULL;
-    struct ast_item *items = ARENA_ARRAY(step->arena, struct ast_item, list.count);
-    for (size_t i = 0; i < list.count; i++) {
-        struct error err;
-        if (ast_parse_item(list.items[i], step->arena, &items[i], &err)) continue;
-        diagnose_error(step->diagnostics, &err);
-        items[i].ast = NULL;
+struct op *select_columns(const struct step_binding *step, struct ast_items entries) {
+    struct selecting selecting = {.step = step, .input = step->input};
+    if (!add_items(&selecting, entries)) return NULL;
+    return step_project(step, selecting.input, selecting.columns, selecting.count);
+}
+
+struct op *select_lateral_view(const struct step_binding *step, const struct ast_item *generator, const char *view) {
+    if (!is_generator(generator->ast)) {
+        diagnose(step->diagnostics, generator->ast->pos,
+                 "LATERAL VIEW takes explode, explode_outer, posexplode or posexplode_outer");
+        return NULL;
     }
     struct selecting selecting = {.step = step, .input = step->input};
-    if (!add_items(&selecting, items, list.count)) return NULL;
+    size_t passed = step->input->schema->field_count;
+    for (size_t i = 0; i < passed; i++) add(&selecting, step_passed(step->arena, step->input, i));
+    struct ast_item item = *generator;
+    if (!add_items(&selecting, (struct ast_items){&item, 1})) return NULL;
+    for (size_t i = passed; i < selecting.count; i++) selecting.columns[i].trait.qualifier = view;
     return step_project(step, selecting.input, selecting.columns, selecting.count);
+}
+
+struct ast_items select_parse(const struct step_binding *step, struct snippet_list list) {
+    struct ast_items entries = {ARENA_ARRAY(step->arena, struct ast_item, list.count), list.count};
+    for (size_t i = 0; i < list.count; i++) {
+        struct error err;
+        if (ast_parse_item(list.items[i], step->arena, &entries.items[i], &err)) continue;
+        diagnose_error(step->diagnostics, &err);
+        entries.items[i].ast = NULL;
+    }
+    return entries;
+}
+
+static struct op *select_bind(const struct step_binding *step) {
+    struct snippet_list list;
+    return step_read_list(step, "select", &list) ? select_columns(step, select_parse(step, list)) : NULL;
 }
 
 const struct step_type select_step = {
     .name = "select",
-    .doc = "Takes a list of expressions, each with an optional `AS name`, and makes them the columns, like Spark's "
-           "`selectExpr`. An entry may be `*`, `name.*`, `explode`, `explode_outer`, `posexplode` or "
-           "`posexplode_outer`; `window()` gives a row for each window.",
+    .doc =
+        "Takes a list of expressions, each with an optional `AS name`, and makes them the columns, like Spark's "
+        "`selectExpr`. An entry may be `*`, `name.*`, `* EXCEPT (names)`, `explode`, `explode_outer`, `posexplode` or "
+        "`posexplode_outer`; `window()` gives a row for each window.",
     .bind = select_bind,
 };
 
@@ -200,7 +222,7 @@ static struct op *set_one(const struct step_binding *step, struct op *input, con
     }
     struct ast_item item = {.ast = parse_value(step, entry->value), .alias_count = 1, .aliases = &name};
     struct selecting selecting = {.step = step, .input = input};
-    if (!add_items(&selecting, &item, 1)) return NULL;
+    if (!add_items(&selecting, (struct ast_items){&item, 1})) return NULL;
     ASSERT(selecting.columns);
 
     struct projected value = selecting.columns[0];

@@ -1,4 +1,5 @@
 /* The `sort` step. It holds one micro-batch of a complete result in memory, and is stable. */
+#include "engine/operators/clauses.h"
 #include "engine/operators/row_store.h"
 #include "engine/operators/steps.h"
 
@@ -21,9 +22,10 @@ struct sort {
 
 static void sort_check(struct op *op, struct diagnostics *diagnostics) {
     if (op->mode != MODE_COMPLETE || !op->after_aggregate)
-        diagnose(diagnostics, op->pos,
-                 "an endless stream cannot be sorted; `sort` works only after an aggregate, for a sink with "
-                 "`mode: complete`");
+        diagnose(
+            diagnostics, op->pos,
+            "an endless stream cannot be sorted; `sort` and ORDER BY work only after an aggregate, for a sink with "
+            "`mode: complete`");
 }
 
 static void sort_prune(struct op *op, struct arena *arena) {
@@ -130,10 +132,9 @@ static const struct op_type sort_type = {
     .emitted = sort_close,
 };
 
-static bool bind_key(const struct step_binding *step, struct snippet text, struct sort_key *key, struct error *err) {
+static bool bind_key(const struct step_binding *step, struct ast_sort_key parsed, struct sort_key *key,
+                     struct error *err) {
     struct scope scope = step_scope(step, step->input);
-    struct ast_sort_key parsed;
-    if (!ast_parse_sort_key(text, step->arena, &parsed, err)) return false;
     *key = (struct sort_key){expr_bind(&scope, parsed.ast, err), parsed.descending, parsed.nulls_first};
     if (!key->expr) return false;
 
@@ -149,18 +150,30 @@ static bool bind_key(const struct step_binding *step, struct snippet text, struc
            error_at(err, parsed.ast->pos, "a MAP has no order; sort by one of its values");
 }
 
+struct op *sort_rows(const struct step_binding *step, const struct ast_sort_key *keys, size_t count) {
+    struct sort *sort = step_new_op(step, &sort_type, sizeof(*sort), &step->input, 1);
+    sort->key_count = count;
+    sort->keys = ARENA_ARRAY(step->arena, struct sort_key, count);
+    bool good = true;
+    for (size_t i = 0; i < count; i++) {
+        struct error err;
+        good &=
+            keys[i].ast && (bind_key(step, keys[i], &sort->keys[i], &err) || diagnose_error(step->diagnostics, &err));
+    }
+    return good ? &sort->op : NULL;
+}
+
 static struct op *sort_bind(const struct step_binding *step) {
     struct snippet_list list;
     if (!step_read_list(step, "sort", &list)) return NULL;
-    struct sort *sort = step_new_op(step, &sort_type, sizeof(*sort), &step->input, 1);
-    sort->key_count = list.count;
-    sort->keys = ARENA_ARRAY(step->arena, struct sort_key, list.count);
-    bool good = true;
+    struct ast_sort_key *keys = ARENA_ARRAY(step->arena, struct ast_sort_key, list.count);
     for (size_t i = 0; i < list.count; i++) {
         struct error err;
-        good &= bind_key(step, list.items[i], &sort->keys[i], &err) || diagnose_error(step->diagnostics, &err);
+        if (ast_parse_sort_key(list.items[i], step->arena, &keys[i], &err)) continue;
+        diagnose_error(step->diagnostics, &err);
+        keys[i].ast = NULL;
     }
-    return good ? &sort->op : NULL;
+    return sort_rows(step, keys, list.count);
 }
 
 const struct step_type sort_step = {

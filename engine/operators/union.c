@@ -1,5 +1,8 @@
-/* The `union` step: columns are matched by name and widened to one type, as by Spark's unionByName. */
+/* The `union` step matches columns by name, and a query's UNION by their place. Both widen them to one type. */
+#include "engine/operators/clauses.h"
 #include "engine/operators/steps.h"
+
+#define MIXED_UNION "a union cannot mix a stream and a table; declare both under `sources`, or use `join`"
 
 static const struct op_type union_type = {
     .name = "union",
@@ -81,9 +84,7 @@ static bool widen(const struct step_binding *step, struct snippet name, const st
                   size_t count) {
     struct pos pos = snippet_pos(name, 0);
     const char *quoted = arena_printf(step->arena, "'%s'", name.text);
-    if (other->is_table != step->input->is_table)
-        return diagnose(step->diagnostics, pos,
-                        "a union cannot mix a stream and a table; declare both under `sources`, or use `join`");
+    if (other->is_table != step->input->is_table) return diagnose(step->diagnostics, pos, MIXED_UNION);
     if (!check_columns(step, pos, step->input, "this stream", other, quoted) ||
         !check_columns(step, pos, other, quoted, step->input, "this stream"))
         return false;
@@ -104,7 +105,9 @@ static struct op *align(const struct step_binding *step, struct op *input, const
     struct projected *columns = ARENA_ARRAY(step->arena, struct projected, count);
     for (size_t i = 0; i < count; i++) {
         struct error err;
-        const struct expr *cast = expr_cast(&scope, column_for(step, input, fields[i]), fields[i].type, &err);
+        const struct expr *column =
+            step->in_query ? step_passed(step->arena, input, i).expr : column_for(step, input, fields[i]);
+        const struct expr *cast = expr_cast(&scope, column, fields[i].type, &err);
         if (!cast) {
             diagnose(step->diagnostics, step->pos, "column '%s': %s", fields[i].name, err.message);
             return NULL;
@@ -112,6 +115,46 @@ static struct op *align(const struct step_binding *step, struct op *input, const
         columns[i] = step_projected(input, fields[i].name, cast);
     }
     return step_project(step, input, columns, count);
+}
+
+static struct op *unite(const struct step_binding *step, struct op **inputs, size_t input_count,
+                        const struct field *fields, size_t count) {
+    for (size_t i = 0; i < input_count; i++) {
+        inputs[i] = align(step, inputs[i], fields, count);
+        if (!inputs[i]) return NULL;
+    }
+    return step_new_op(step, &union_type, sizeof(struct op), inputs, input_count);
+}
+
+static bool widen_by_position(const struct step_binding *step, struct pos pos, const struct op *other,
+                              struct field *fields, size_t count) {
+    if (other->is_table != step->input->is_table) return diagnose(step->diagnostics, pos, MIXED_UNION);
+    if (other->schema->field_count != count)
+        return diagnose(step->diagnostics, pos,
+                        "the first query of this UNION has %zu column%s and this one has %zu; select NULL for a "
+                        "missing one",
+                        count, count == 1 ? "" : "s", other->schema->field_count);
+    for (size_t i = 0; i < count; i++) {
+        const struct type *theirs = other->schema->fields[i].type;
+        const struct type *common = type_common(step->arena, fields[i].type, theirs);
+        if (!common)
+            return diagnose(step->diagnostics, pos,
+                            "UNION matches columns by their place, and column %zu is %s here but %s before; reorder "
+                            "them, or CAST one",
+                            i + 1, type_name(step->arena, theirs), type_name(step->arena, fields[i].type));
+        fields[i].type = common;
+    }
+    return true;
+}
+
+struct op *union_by_position(const struct step_binding *step, struct op **inputs, const struct pos *places,
+                             size_t count) {
+    const struct type *first = inputs[0]->schema;
+    struct field *fields = arena_copy(step->arena, first->fields, first->field_count * sizeof(*fields));
+    bool good = true;
+    for (size_t i = 1; i < count; i++)
+        good &= widen_by_position(step, places[i], inputs[i], fields, first->field_count);
+    return good ? unite(step, inputs, count, fields, first->field_count) : NULL;
 }
 
 static struct op *union_bind(const struct step_binding *step) {
@@ -129,11 +172,7 @@ static struct op *union_bind(const struct step_binding *step) {
         inputs[i + 1] = step_resolve(step, names.items[i]);
         good &= inputs[i + 1] && widen(step, names.items[i], inputs[i + 1], fields, count);
     }
-    for (size_t i = 0; i <= names.count && good; i++) {
-        inputs[i] = align(step, inputs[i], fields, count);
-        good = inputs[i] != NULL;
-    }
-    return good ? step_new_op(step, &union_type, sizeof(struct op), inputs, names.count + 1) : NULL;
+    return good ? unite(step, inputs, names.count + 1, fields, count) : NULL;
 }
 
 const struct step_type union_step = {

@@ -140,8 +140,9 @@ struct connector_options {
 };
 
 struct stream_options {
-    struct snippet from;
+    struct snippet from, sql;
     const struct node *steps;
+    struct snippet_list ids;
 };
 
 extern const struct option_def source_option_defs[], table_option_defs[], sink_option_defs[], stream_option_defs[];

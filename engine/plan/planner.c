@@ -3,6 +3,7 @@
 
 #include "core/suggest.h"
 #include "engine/operators/steps.h"
+#include "engine/sql/query.h"
 
 /* Rows are pushed through the graph by recursion, so these bound the stack as well as the plan. */
 #define MOST_STEPS 2000
@@ -33,13 +34,15 @@ struct op *planner_bind_step(const struct step_type *type, struct step_binding s
         if (id) step.id = id;
     }
     if (!step.input || step.node->broken) return NULL;
-    struct op *op = type->bind(&step);
-    if (op && op->is_table && (type == &aggregate_step || type == &deduplicate_step || type == &sort_step)) {
-        diagnose(step.diagnostics, step.pos, "`%s` works on streams, and these rows come from a table alone",
-                 type->name);
-        return NULL;
-    }
-    return op;
+    bool needs_stream = type == &aggregate_step || type == &deduplicate_step || type == &sort_step;
+    if (needs_stream && !step_needs_stream(&step, arena_printf(step.arena, "`%s`", type->name))) return NULL;
+    return type->bind(&step);
+}
+
+bool step_count(const struct step_binding *step, struct pos pos) {
+    if (++step->planner->step_count == MOST_STEPS + 1)
+        diagnose(step->diagnostics, pos, "a pipeline can have at most %d steps; split it", MOST_STEPS);
+    return step->planner->step_count <= MOST_STEPS;
 }
 
 /* The index in all_steps, or -1 after a diagnostic. */
@@ -74,14 +77,11 @@ static int find_step(struct planner *planner, const struct node *step) {
 /* After a step fails, the columns are unknown, so the later ones are checked only for their names and options. */
 static struct op *bind_steps(struct planner *planner, const struct named *stream, const char *from,
                              const struct node *steps, struct op *op) {
+    struct step_binding whole = planner_binding(planner, stream->key);
     int *kinds = ARENA_ARRAY(planner->arena, int, steps->count);
     for (size_t i = 0; i < steps->count; i++) {
         const struct node *node = steps->entries[i].value;
-        if (++planner->step_count > MOST_STEPS) {
-            if (planner->step_count == MOST_STEPS + 1)
-                diagnose(planner->diagnostics, node->pos, "a pipeline can have at most %d steps; split it", MOST_STEPS);
-            return NULL;
-        }
+        if (!step_count(&whole, node->pos)) return NULL;
         kinds[i] = find_step(planner, node);
         if (kinds[i] < 0) {
             op = NULL;
@@ -103,12 +103,26 @@ static struct op *bind_steps(struct planner *planner, const struct named *stream
     return op;
 }
 
+static void check_stream_form(struct planner *planner, const struct node *node, const char *what) {
+    const char *rival = node_get(node, "from") ? "from" : "steps";
+    if (node_get(node, "sql") && node_get(node, rival))
+        diagnose(planner->diagnostics, node_pos(node, rival),
+                 "%s has `sql`, so it takes no `%s`: the query names what it reads, and another stream can add steps",
+                 what, rival);
+    if (!node_get(node, "sql") && node_get(node, "id"))
+        diagnose(planner->diagnostics, node_pos(node, "id"), "`id` goes with `sql`; a step takes its own `id`");
+}
+
 static struct op *bind_stream(struct planner *planner, const struct named *named) {
     struct stream_options options = {0};
     const char *what = arena_printf(planner->arena, "stream '%s'", named->key->scalar.text);
-    options_read(named->node, what, &(struct option_set){stream_option_defs, &options}, 1, planner->arena,
-                 planner->diagnostics);
+    bool good = options_read(named->node, what, &(struct option_set){stream_option_defs, &options}, 1, planner->arena,
+                             planner->diagnostics);
+    check_stream_form(planner, named->node, what);
     struct step_binding binding = planner_binding(planner, named->key);
+    if (options.sql.text) return query_bind(&binding, options.sql, options.ids);
+    if (good && !options.from.text)
+        diagnose(planner->diagnostics, named->key->pos, "%s needs the option 'from', or a query as 'sql'", what);
     struct op *op = options.from.text ? step_resolve(&binding, options.from) : NULL;
     if (!options.steps || options.steps->kind == NODE_NULL) return op;
     if (options.steps->kind == NODE_LIST) return bind_steps(planner, named, options.from.text, options.steps, op);
@@ -135,13 +149,14 @@ static struct named *find_named(const struct planner *planner, const char *name)
     return NULL;
 }
 
-static struct op *resolve(struct planner *planner, struct snippet name) {
+static struct op *resolve(struct planner *planner, struct snippet name, const char *const *others, size_t other_count) {
     struct pos pos = snippet_pos(name, 0);
     if (name_equal(name.text, "rejects")) return planner->pipeline->rejects;
     struct named *named = find_named(planner, name.text);
     if (!named) {
         struct suggestion suggestion = {.wanted = name.text};
         suggestion_offer(&suggestion, "rejects");
+        for (size_t i = 0; i < other_count; i++) suggestion_offer(&suggestion, others[i]);
         for (size_t i = 0; i < planner->name_count; i++)
             suggestion_offer(&suggestion, planner->names[i].key->scalar.text);
         diagnose(planner->diagnostics, pos, "there is no source, table or stream named '%s'%s", name.text,
@@ -159,19 +174,14 @@ static struct op *resolve(struct planner *planner, struct snippet name) {
     return NULL;
 }
 
+struct op *step_resolve_among(const struct step_binding *step, struct snippet name, const char *const *others,
+                              size_t other_count) {
+    struct op *target = resolve(step->planner, name, others, other_count);
+    return target ? step_qualify(step, target, name.text) : NULL;
+}
+
 struct op *step_resolve(const struct step_binding *step, struct snippet name) {
-    static const struct op_type alias_type = {
-        .name = "alias",
-        .prune = op_prune_passing,
-        .trace = op_trace_passing,
-        .push = op_push_passing,
-    };
-    struct op *target = resolve(step->planner, name);
-    if (!target) return NULL;
-    struct op *alias = step_new_op(step, &alias_type, sizeof(*alias), &target, 1);
-    for (size_t i = 0; i < alias->schema->field_count; i++)
-        alias->traits[i].qualifier = alias->traits[i].needs_qualifier ? "" : name.text;
-    return alias;
+    return step_resolve_among(step, name, NULL, 0);
 }
 
 static void declare(struct planner *planner, const struct node *map, enum named_kind kind) {

@@ -33,7 +33,7 @@ struct join {
     struct conditions own[2]; /* Those about one side alone, over its input. */
     struct conditions shared; /* The others, over `paired`. */
     const char *text;         /* The condition in one spelling, for the checkpoint. */
-    struct pos kind_pos;
+    struct pos kind_pos, condition_pos;
 };
 
 const char *join_kind_name(enum join_kind kind);

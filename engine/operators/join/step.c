@@ -1,5 +1,5 @@
 /* Binds the `join` step: splits its condition into keys and the rest, and picks the kind of operator. */
-#include "engine/operators/join/join.h"
+#include "engine/operators/clauses.h"
 #include "engine/operators/steps.h"
 
 #include "core/suggest.h"
@@ -58,7 +58,7 @@ static bool spelled(const char *text, const char *name) {
     }
 }
 
-static bool read_kind(const struct step_binding *step, const char *text, struct join *join) {
+static bool read_kind(const struct step_binding *step, const char *text, struct join_clause *join) {
     struct suggestion suggestion = {.wanted = text};
     join->kind_pos = node_pos(step->node, "type");
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
@@ -135,15 +135,57 @@ static void take_conjunct(const struct step_binding *step, struct join *join, co
     if (!taken) ARENA_PUSH(step->arena, join->shared.items, join->shared.count, conjunct);
 }
 
-static bool bind_condition(const struct step_binding *step, struct join *join, struct snippet text) {
-    struct op paired = {.schema = join->paired, .traits = join->paired_traits};
-    const struct expr *condition = step_condition(step, &paired, text, "a join's condition");
-    if (!condition) return false;
+static void take_condition(const struct step_binding *step, struct join *join, const struct expr *condition) {
     size_t count;
     const struct expr **conjuncts = expr_conjuncts(step->arena, condition, &count);
     for (size_t i = 0; i < count; i++) take_conjunct(step, join, conjuncts[i]);
-    struct error parsed_before;
-    join->text = ast_canonical(ast_parse(text, step->arena, &parsed_before), step->arena);
+}
+
+/* Those of a WHERE's conjuncts that the join can test. */
+struct early_tests {
+    struct conditions conditions;
+    struct buffer relating; /* The text of those that read both sides. */
+};
+
+static void find_early_tests(const struct scope *scope, const struct join *join, const struct ast *where,
+                             struct early_tests *tests) {
+    if (ast_is_call(where, "and")) {
+        for (size_t i = 0; i < where->arg_count; i++) find_early_tests(scope, join, where->args[i], tests);
+        return;
+    }
+    struct error elsewhere;
+    const struct expr *test = expr_bind_condition(scope, where, "WHERE", &elsewhere);
+    if (!test || !expr_is_deterministic(test)) return;
+    ARENA_PUSH(scope->arena, tests->conditions.items, tests->conditions.count, test);
+    if (!on_side(scope->arena, join, LEFT, test) && !on_side(scope->arena, join, RIGHT, test))
+        buffer_printf(&tests->relating, " and %s", ast_canonical(where, scope->arena));
+}
+
+/*
+ * As in Spark, what WHERE says of both sides gives an inner join keys and bounds. What it says of one side comes
+ * along, since it may guard the rest against failing.
+ */
+static void take_where(const struct step_binding *step, const struct scope *scope, struct join *join,
+                       const struct ast *where) {
+    struct early_tests tests = {.relating = {.arena = step->arena}};
+    find_early_tests(scope, join, where, &tests);
+    if (!tests.relating.length) return;
+    for (size_t i = 0; i < tests.conditions.count; i++) take_condition(step, join, tests.conditions.items[i]);
+    join->text = arena_printf(step->arena, "%s%s", join->text,
+                              buffer_text(&tests.relating) + (*join->text ? 0 : strlen(" and ")));
+}
+
+static bool bind_condition(const struct step_binding *step, struct join *join, const struct join_clause *clause) {
+    struct scope scope = step_scope(step, &(struct op){.schema = join->paired, .traits = join->paired_traits});
+    join->text = "";
+    if (clause->condition) {
+        struct error err;
+        const struct expr *condition = expr_bind_condition(&scope, clause->condition, "a join's condition", &err);
+        if (!condition) return diagnose_error(step->diagnostics, &err);
+        take_condition(step, join, condition);
+        join->text = ast_canonical(clause->condition, step->arena);
+    }
+    if (clause->where) take_where(step, &scope, join, clause->where);
     return true;
 }
 
@@ -210,23 +252,34 @@ static bool check_form(const struct step_binding *step, const struct join_option
                     "a join needs `using` (columns that both sides have) or `condition`; `type: cross` pairs all rows");
 }
 
-static struct op *join_bind(const struct step_binding *step) {
-    const struct join_options *options = step->options;
+struct op *join_inputs(const struct step_binding *step, const struct join_clause *clause) {
     struct join *join = ARENA_NEW(step->arena, struct join);
-    *join = (struct join){.inputs = {step->input, step_resolve(step, options->with)},
-                          .names = {step->from, options->with.text}};
-    bool good = read_kind(step, options->type.text, join);
-    if (!check_form(step, options) || !good || !join->inputs[RIGHT]) return NULL;
-
+    *join = (struct join){.kind = clause->kind,
+                          .inputs = {step->input, clause->right},
+                          .names = {clause->names[LEFT], clause->names[RIGHT]},
+                          .kind_pos = clause->kind_pos,
+                          .condition_pos = clause->condition_pos};
     pair_columns(step->arena, join);
-    size_t *const places[2] = {ARENA_ARRAY(step->arena, size_t, options->using.count),
-                               ARENA_ARRAY(step->arena, size_t, options->using.count)};
-    good = options->condition.text ? bind_condition(step, join, options->condition)
-                                   : bind_using(step, join, options->using, places);
-    if (!good) return NULL;
+    size_t *const places[2] = {ARENA_ARRAY(step->arena, size_t, clause->using.count),
+                               ARENA_ARRAY(step->arena, size_t, clause->using.count)};
+    if (clause->using.count ? !bind_using(step, join, clause->using, places) : !bind_condition(step, join, clause))
+        return NULL;
     bool with_table = join->inputs[LEFT]->is_table || join->inputs[RIGHT]->is_table;
     struct op *op = with_table ? lookup_join_bind(step, join) : stream_join_bind(step, join);
-    return op && options->using.count ? merge_using(step, join, op, places) : op;
+    return op && clause->using.count ? merge_using(step, join, op, places) : op;
+}
+
+static struct op *join_bind(const struct step_binding *step) {
+    const struct join_options *options = step->options;
+    struct join_clause clause = {.right = step_resolve(step, options->with),
+                                 .names = {step->from, options->with.text},
+                                 .condition_pos = node_pos(step->node, "condition"),
+                                 .using = options->using};
+    bool good = read_kind(step, options->type.text, &clause);
+    struct error err;
+    if (options->condition.text) clause.condition = ast_parse(options->condition, step->arena, &err);
+    if (options->condition.text && !clause.condition) good = diagnose_error(step->diagnostics, &err);
+    return check_form(step, options) && good && clause.right ? join_inputs(step, &clause) : NULL;
 }
 
 const struct step_type join_step = {

@@ -369,7 +369,7 @@ struct op *stream_join_bind(const struct step_binding *step, const struct join *
         return NULL;
     }
     if (!join->key_count) {
-        diagnose(step->diagnostics, node_pos(step->node, "condition"),
+        diagnose(step->diagnostics, join->condition_pos,
                  "a join of two streams needs at least one equality between their columns, such as `%s.id = %s.id`",
                  join->names[LEFT], join->names[RIGHT]);
         return NULL;
