@@ -4,6 +4,7 @@
 #include "core/base.h"
 
 enum exit_status { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_CONFIG = 78 };
+#define EXIT_STATUS_TEXT "0 success, 1 a pipeline or test failed, 2 wrong usage, 78 invalid pipeline."
 
 #define MAX_FLAGS 16
 

@@ -16,7 +16,7 @@ static void print_help(FILE *out) {
     for (size_t i = 0; all_commands[i]; i++)
         (void)fprintf(out, "  %-11s%s\n", all_commands[i]->name, all_commands[i]->summary);
     (void)fputs("\n'weir COMMAND --help' describes a command, and 'weir --version' names this build.\n"
-                "Exit status: 0 success, 1 a pipeline failed, 2 wrong usage, 78 invalid pipeline.\n",
+                "Exit status: " EXIT_STATUS_TEXT "\n",
                 out);
 }
 

@@ -68,8 +68,10 @@ bool pipeline_reset(struct pipeline *pipeline, const struct reset_request *reque
 struct option_topic {
     const char *name, *doc;
     const struct option_def *options; /* NULL when `doc` says it all. */
+    bool takes_id;                    /* Of a step. */
 };
-/* The top level, and what all sources, tables, streams and sinks take. */
+enum { TOPIC_FILE, TOPIC_SOURCE, TOPIC_TABLE, TOPIC_STREAM, TOPIC_SINK };
+/* The top level, and what all sources, tables, streams and sinks take, in that order. */
 const struct option_topic *pipeline_file_topics(void);
 /* The step at `index` in the list of steps; its name is NULL past the end. */
 struct option_topic pipeline_step_topic(size_t index);

@@ -150,6 +150,11 @@ __attribute__((always_inline)) static inline bool store_cell(const struct csv_re
         struct plain_number number;
         const char *end = plain_number_scan(text.data, reader->layout->dialect.decimal_mark, &number);
         if (LIKELY(end == text.data + text.length && plain_number_store(number, column, row))) return true;
+    } else if (type->id == TYPE_BOOLEAN) {
+        if (LIKELY(str_equal(text, STR("true")) || str_equal(text, STR("false")))) {
+            column_set_i64(column, row, text.length == strlen("true"));
+            return true;
+        }
     } else if (type->id == TYPE_TIMESTAMP && value_read_time(&reader->decoder->rules, text, column, row)) {
         return true;
     }

@@ -15,6 +15,7 @@ static bool start_search(struct planner *planner, const struct node_entry *entry
     const struct node *type = node_get(entry->value, "type");
     *search = (struct type_search){.node = type, .names = {.arena = planner->arena}};
     search->suggestion.wanted = type && type->kind == NODE_SCALAR ? type->scalar.text : "";
+    if (entry->value->broken) return false;
     return entry->value->kind == NODE_MAP ||
            diagnose(planner->diagnostics, entry->key->pos,
                     "%s needs a mapping of options, starting with `type`, not %s", what, node_kind_name(entry->value));

@@ -131,6 +131,7 @@ void settings_read(struct pipeline *pipeline, const struct node *root, const cha
                    struct diagnostics *diagnostics);
 
 struct connector_options {
+    const char *connection; /* Its options were merged in when the file was read. */
     struct snippet type;
     const char *id;
     const struct node *watermark; /* Sources. */

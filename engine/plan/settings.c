@@ -1,4 +1,5 @@
 /* The options of the file itself: its top level, and what every source, table, stream and sink takes. */
+#include "config/connections.h"
 #include "core/clock.h"
 #include "core/fs.h"
 #include "core/interval_text.h"
@@ -13,6 +14,8 @@
 struct file_options {
     struct settings settings;
     const char *trigger, *time_zone, *max_rejects;
+    const struct node *connections;
+    struct snippet_list include;
 };
 
 #define SETTING(field) offsetof(struct file_options, settings.field)
@@ -87,6 +90,14 @@ static const struct option_def file_option_defs[] = {
      .doc = "Names, each with a table for joins. Each batch sees a table's latest version."},
     {.name = "streams", .type = OPT_NODE, .offset = SETTING(streams), .doc = "Names, each with `from` and `steps`."},
     {.name = "sinks", .type = OPT_NODE, .offset = SETTING(sinks), .required = true, .doc = "Names, each with a sink."},
+    {.name = "connections",
+     .type = OPT_NODE,
+     .offset = offsetof(struct file_options, connections),
+     .doc = "Names, each with options that sources, tables and sinks take up with `connection`."},
+    {.name = "include",
+     .type = OPT_LIST,
+     .offset = offsetof(struct file_options, include),
+     .doc = "Files that hold more `connections`, and nothing else."},
     {0},
 };
 
@@ -95,6 +106,11 @@ static const struct option_def file_option_defs[] = {
     {                                                                                                                  \
         .name = "type", .type = OPT_SNIPPET, .offset = CONNECTOR(type), .required = true,                              \
         .doc = "Which connector it is."                                                                                \
+    }
+#define CONNECTION_OPTION                                                                                              \
+    {                                                                                                                  \
+        .name = "connection", .type = OPT_STRING, .offset = CONNECTOR(connection),                                     \
+        .doc = "An entry of `connections`, which gives the options that are not given here."                           \
     }
 #define ID_OPTION                                                                                                      \
     {                                                                                                                  \
@@ -106,6 +122,7 @@ const char *const mode_names[] = {"append", "update", "complete", NULL};
 
 const struct option_def source_option_defs[] = {
     TYPE_OPTION,
+    CONNECTION_OPTION,
     ID_OPTION,
     {.name = "watermark",
      .type = OPT_NODE,
@@ -114,10 +131,11 @@ const struct option_def source_option_defs[] = {
     {0},
 };
 
-const struct option_def table_option_defs[] = {TYPE_OPTION, {0}};
+const struct option_def table_option_defs[] = {TYPE_OPTION, CONNECTION_OPTION, {0}};
 
 const struct option_def sink_option_defs[] = {
     TYPE_OPTION,
+    CONNECTION_OPTION,
     ID_OPTION,
     {.name = "from",
      .type = OPT_SNIPPET,
@@ -172,7 +190,9 @@ const struct option_topic *pipeline_file_topics(void) {
 
 struct option_topic pipeline_step_topic(size_t index) {
     for (size_t i = 0; all_steps[i]; i++)
-        if (i == index) return (struct option_topic){all_steps[i]->name, all_steps[i]->doc, all_steps[i]->options};
+        if (i == index)
+            return (struct option_topic){all_steps[i]->name, all_steps[i]->doc, all_steps[i]->options,
+                                         all_steps[i]->takes_id};
     return (struct option_topic){0};
 }
 
@@ -276,4 +296,9 @@ void settings_read(struct pipeline *pipeline, const struct node *root, const cha
     check_names(&settings->tables, "tables", false, diagnostics);
     check_names(&settings->streams, "streams", false, diagnostics);
     check_names(&settings->sinks, "sinks", true, diagnostics);
+
+    struct connections connections = connections_read(options.connections, options.include, arena, diagnostics);
+    settings->sources = connections_apply(&connections, settings->sources, arena, diagnostics);
+    settings->tables = connections_apply(&connections, settings->tables, arena, diagnostics);
+    settings->sinks = connections_apply(&connections, settings->sinks, arena, diagnostics);
 }
