@@ -3,6 +3,7 @@
 
 #include "connectors/console/console.h"
 #include "connectors/delta/read/read.h"
+#include "connectors/delta/write/sink.h"
 #include "connectors/exec/exec.h"
 #include "connectors/files/files.h"
 #include "connectors/kafka/kafka.h"
@@ -20,7 +21,7 @@ static const struct source_type *const tables[] = {
 };
 
 static const struct sink_type *const sinks[] = {
-    &console_sink, &files_sink, &kafka_sink, &exec_sink, &memory_sink, NULL,
+    &console_sink, &files_sink, &kafka_sink, &delta_sink, &exec_sink, &memory_sink, NULL,
 };
 
 const struct connector_list all_connectors = {

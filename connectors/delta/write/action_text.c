@@ -1,0 +1,140 @@
+#include "connectors/delta/write/action_text.h"
+
+#include "core/json_write.h"
+
+#include <inttypes.h>
+
+static void put_comma(struct buffer *out) {
+    char last = out->data[out->length - 1];
+    if (last != '{' && last != '[') buffer_append_char(out, ',');
+}
+
+static void put_key(struct buffer *out, const char *key) {
+    put_comma(out);
+    json_append_string(out, str_of(key));
+    buffer_append_char(out, ':');
+}
+
+/* What the log lacks stays out. */
+static void put_text(struct buffer *out, const char *key, const char *text) {
+    if (!text) return;
+    put_key(out, key);
+    json_append_string(out, str_of(text));
+}
+
+static void put_number(struct buffer *out, const char *key, int64_t number) {
+    if (number == -1) return;
+    put_key(out, key);
+    buffer_printf(out, "%" PRId64, number);
+}
+
+static void put_flag(struct buffer *out, const char *key, bool flag) {
+    put_key(out, key);
+    buffer_append_text(out, flag ? "true" : "false");
+}
+
+void delta_map_append(struct buffer *out, struct delta_map map) {
+    buffer_append_char(out, '{');
+    for (size_t i = 0; i < map.count; i++) {
+        put_key(out, map.items[i].key);
+        if (map.items[i].value)
+            json_append_string(out, str_of(map.items[i].value));
+        else
+            buffer_append_text(out, "null");
+    }
+    buffer_append_char(out, '}');
+}
+
+static void put_map(struct buffer *out, const char *key, struct delta_map map) {
+    put_key(out, key);
+    delta_map_append(out, map);
+}
+
+void delta_names_append(struct buffer *out, struct delta_names names) {
+    buffer_append_char(out, '[');
+    for (size_t i = 0; i < names.count; i++) {
+        put_comma(out);
+        json_append_string(out, str_of(names.items[i]));
+    }
+    buffer_append_char(out, ']');
+}
+
+static void put_names(struct buffer *out, const char *key, struct delta_names names) {
+    put_key(out, key);
+    delta_names_append(out, names);
+}
+
+static void put_vector(struct buffer *out, const struct delta_vector *vector) {
+    put_key(out, "deletionVector");
+    buffer_append_char(out, '{');
+    put_text(out, "storageType", vector->storage_type);
+    put_text(out, "pathOrInlineDv", vector->location);
+    put_number(out, "offset", vector->offset);
+    put_number(out, "sizeInBytes", vector->size);
+    put_number(out, "cardinality", vector->cardinality);
+    buffer_append_char(out, '}');
+}
+
+static void put_file(struct buffer *out, enum delta_action_kind kind, const struct delta_file *file) {
+    put_text(out, "path", file->path);
+    if (kind == DELTA_REMOVE) put_flag(out, "extendedFileMetadata", file->is_described);
+    if (kind != DELTA_REMOVE || file->is_described) put_map(out, "partitionValues", file->partition_values);
+    put_number(out, "size", file->size);
+    if (kind == DELTA_ADD) put_number(out, "modificationTime", MAX(file->time_ms, 0));
+    if (kind == DELTA_REMOVE) put_number(out, "deletionTimestamp", file->time_ms);
+    put_flag(out, "dataChange", file->data_change);
+    if (kind == DELTA_ADD) put_text(out, "stats", file->stats);
+    if (file->tags.count) put_map(out, "tags", file->tags);
+    if (file->vector.storage_type) put_vector(out, &file->vector);
+}
+
+static void put_metadata(struct buffer *out, const struct delta_metadata *metadata) {
+    put_text(out, "id", metadata->id);
+    put_text(out, "name", metadata->name);
+    put_text(out, "description", metadata->description);
+    put_key(out, "format");
+    buffer_append_text(out, "{\"provider\":\"parquet\",\"options\":{}}");
+    put_text(out, "schemaString", metadata->schema);
+    put_names(out, "partitionColumns", metadata->partition_columns);
+    put_map(out, "configuration", metadata->configuration);
+    put_number(out, "createdTime", metadata->created_ms);
+}
+
+static void put_protocol(struct buffer *out, const struct delta_protocol *protocol) {
+    put_number(out, "minReaderVersion", protocol->reader_version);
+    put_number(out, "minWriterVersion", protocol->writer_version);
+    if (protocol->reader_version >= 3) put_names(out, "readerFeatures", protocol->reader_features);
+    if (protocol->writer_version >= 7) put_names(out, "writerFeatures", protocol->writer_features);
+}
+
+void delta_action_append(struct buffer *out, const struct delta_action *action) {
+    static const char *const names[] = {[DELTA_TXN] = "txn",
+                                        [DELTA_ADD] = "add",
+                                        [DELTA_REMOVE] = "remove",
+                                        [DELTA_METADATA] = "metaData",
+                                        [DELTA_PROTOCOL] = "protocol",
+                                        [DELTA_DOMAIN] = "domainMetadata",
+                                        [DELTA_CDC] = "cdc"};
+    if (action->kind == DELTA_COMMIT_INFO) {
+        buffer_printf(out, "{\"commitInfo\":%s}\n", action->commit_info);
+        return;
+    }
+    ASSERT(action->kind <= DELTA_CDC);
+    buffer_printf(out, "{\"%s\":{", names[action->kind]);
+    switch (action->kind) {
+    case DELTA_METADATA: put_metadata(out, &action->metadata); break;
+    case DELTA_PROTOCOL: put_protocol(out, &action->protocol); break;
+    case DELTA_TXN:
+        put_text(out, "appId", action->txn.app_id);
+        buffer_printf(out, ",\"version\":%" PRId64, action->txn.version);
+        put_number(out, "lastUpdated", action->txn.updated_ms);
+        break;
+    case DELTA_DOMAIN:
+        put_text(out, "domain", action->domain.name);
+        put_text(out, "configuration", action->domain.configuration);
+        put_flag(out, "removed", action->domain.removed);
+        break;
+    default: put_file(out, action->kind, &action->file);
+    }
+    buffer_append_text(out, "}}\n");
+}

@@ -1,0 +1,18 @@
+/* Joins small files into large ones, in one commit that changes no data, so that streaming readers pass over it. */
+#pragma once
+
+#include "connectors/delta/snapshot.h"
+#include "core/pool.h"
+
+struct delta_compaction {
+    /* Takes only partitions with many small files, and gives up when another writer removes one meanwhile. */
+    bool is_automatic;
+    int64_t target_bytes;        /* Of the files that go into one. */
+    struct pool *pool;           /* Optional. */
+    const atomic_bool *stopping; /* Optional. */
+
+    int64_t files_removed, files_added; /* The outcome. */
+};
+
+/* The snapshot has a table, and is moved on to the new version if there is one. */
+bool delta_compact(struct delta_snapshot *snapshot, struct delta_compaction *compaction, struct error *err);

@@ -1,0 +1,107 @@
+#include "connectors/delta/write/conform.h"
+
+#include "core/decimal.h"
+#include "core/utf8.h"
+
+static int whole_digits(const struct type *type) {
+    static const int digits[] = {[TYPE_TINYINT] = 3, [TYPE_SMALLINT] = 5, [TYPE_INT] = 10, [TYPE_BIGINT] = 19};
+    return type->id == TYPE_DECIMAL ? type->precision - type->scale : digits[type->id];
+}
+
+static int scale_of(const struct type *type) { return type->id == TYPE_DECIMAL ? type->scale : 0; }
+
+bool delta_widens(const struct type *from, const struct type *to) {
+    if (to->id == TYPE_DOUBLE) return from->id == TYPE_FLOAT || (type_is_integer(from) && from->id != TYPE_BIGINT);
+    if (to->id == TYPE_DECIMAL)
+        return (type_is_integer(from) || from->id == TYPE_DECIMAL) && whole_digits(from) <= whole_digits(to) &&
+               scale_of(from) <= to->scale;
+    return type_is_integer(from) && type_is_integer(to) && from->id <= to->id;
+}
+
+/* Slots that are no rows hold anything, hence the unsigned product. */
+static void widen(struct arena *arena, const struct column *from, struct column *to) {
+    if (to->type->id == TYPE_DECIMAL) {
+        uint128_t factor = (uint128_t)decimal_powers[to->type->scale - scale_of(from->type)];
+        to->i128 = arena_alloc(arena, from->size * sizeof(int128_t));
+        for (uint32_t i = 0; i < from->size; i++)
+            to->i128[i] = (int128_t)((uint128_t)(from->type->id == TYPE_DECIMAL ? from->i128[i] : from->i64[i]) * factor);
+    } else if (to->type->layout != from->type->layout) {
+        to->f64 = arena_alloc(arena, from->size * sizeof(double));
+        for (uint32_t i = 0; i < from->size; i++) to->f64[i] = (double)from->i64[i];
+    }
+}
+
+struct column *delta_conform_column(struct arena *arena, struct column *column, const struct type *to) {
+    if (column->type == to || type_equal(column->type, to)) return column;
+    struct column *result = arena_copy(arena, column, sizeof *column);
+    result->type = to;
+    if (!type_is_nested(to)) {
+        widen(arena, column, result);
+        return result;
+    }
+    result->children = ARENA_ARRAY(arena, struct column, to->field_count);
+    for (size_t i = 0; i < to->field_count; i++) {
+        int from = to->id == TYPE_STRUCT ? type_find_field(column->type, to->fields[i].name) : (int)i;
+        result->children[i] = from < 0 ? *column_new(arena, to->fields[i].type, column->size)
+                                       : *delta_conform_column(arena, &column->children[from], to->fields[i].type);
+    }
+    return result;
+}
+
+struct batch *delta_conform(struct arena *arena, const struct batch *batch, const struct type *schema) {
+    struct batch *result = batch_reshape(arena, batch, schema);
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
+        bool in_place = i < batch->schema->field_count && name_equal(batch->schema->fields[i].name, field->name);
+        int from = in_place ? (int)i : type_find_field(batch->schema, field->name);
+        result->columns[i] = from < 0 || !batch->columns[from]
+                                 ? column_new(arena, field->type, batch->size)
+                                 : delta_conform_column(arena, batch->columns[from], field->type);
+    }
+    return result;
+}
+
+bool delta_forbids_nulls(const struct type *type, const struct delta_nullability *nullability) {
+    for (size_t i = 0; i < type->field_count; i++) {
+        const struct delta_nullability *child = &nullability->children[i];
+        bool is_key = type->id == TYPE_MAP && i == 0; /* Parquet sees to those. */
+        if ((!child->nullable && !is_key) || delta_forbids_nulls(type->fields[i].type, child)) return true;
+    }
+    return false;
+}
+
+static const char *value_fault(const struct column *column, const struct delta_nullability *nullability, uint32_t slot,
+                               bool for_parquet) {
+    if (!column->valid[slot]) return nullability->nullable ? NULL : "a null where the table has NOT NULL";
+    if (for_parquet && column->type->id == TYPE_STRING && !utf8_is_valid(column->str[slot]))
+        return "a STRING that is not UTF-8, which Parquet forbids; cast it to BINARY";
+    if (!type_is_nested(column->type)) return NULL;
+    struct span span = column->type->id == TYPE_STRUCT ? (struct span){slot, 1} : column->spans[slot];
+    const char *fault = NULL;
+    for (size_t i = 0; i < column->type->field_count; i++)
+        for (uint32_t at = span.start; !fault && at < span.start + span.count; at++)
+            fault = column->type->id == TYPE_MAP && !column->children[0].valid[at]
+                        ? "a map with a null key, which Parquet forbids"
+                        : value_fault(&column->children[i], &nullability->children[i], at, for_parquet);
+    return fault;
+}
+
+static const char *partition_fault(struct str text, bool nullable) {
+    if (!text.length) return nullable ? NULL : "an empty string, which as a partition is null, and the table has NOT NULL";
+    return memchr(text.data, '\0', text.length) || !utf8_is_valid(text)
+               ? "a NUL or bytes that are not UTF-8, which a partition's value cannot have"
+               : NULL;
+}
+
+const char *delta_row_fault(const struct delta_schema *schema, const struct batch *batch, uint32_t row, bool for_parquet,
+                            struct arena *arena) {
+    for (size_t i = 0; i < schema->type->field_count; i++) {
+        const struct column *column = batch->columns[i];
+        const struct delta_nullability *nullability = &schema->nullability.children[i];
+        const char *fault = !schema->in_files[i] && column->type->layout == LAYOUT_STR && column->valid[row]
+                                ? partition_fault(column->str[row], nullability->nullable)
+                                : value_fault(column, nullability, row, for_parquet);
+        if (fault) return arena_printf(arena, "column '%s' holds %s", schema->type->fields[i].name, fault);
+    }
+    return NULL;
+}

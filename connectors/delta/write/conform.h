@@ -1,0 +1,21 @@
+/* Rows as a table wants them: its columns in its order and with its types, and no null where it allows none. */
+#pragma once
+
+#include "connectors/delta/schema.h"
+
+/* Whether every value of `from` is also one of `to`. Neither is nested. */
+bool delta_widens(const struct type *from, const struct type *to);
+
+/* `to` has passed delta_schema_extend with the column's type. What the column lacks is null. */
+struct column *delta_conform_column(struct arena *arena, struct column *column, const struct type *to);
+/* The same for a batch. Its columns that `schema` lacks are left out. */
+struct batch *delta_conform(struct arena *arena, const struct batch *batch, const struct type *schema);
+
+/* Whether the schema has a NOT NULL at any depth. */
+bool delta_forbids_nulls(const struct type *type, const struct delta_nullability *nullability);
+/*
+ * Why the table cannot take a row of a conformed batch, or NULL. `for_parquet` also looks for what parquet_shred would
+ * reject.
+ */
+const char *delta_row_fault(const struct delta_schema *schema, const struct batch *batch, uint32_t row, bool for_parquet,
+                            struct arena *arena);

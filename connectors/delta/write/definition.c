@@ -1,0 +1,120 @@
+#include "connectors/delta/write/definition.h"
+
+#include "connectors/delta/protocol.h"
+#include "connectors/delta/write/action_text.h"
+#include "connectors/delta/write/transaction.h"
+
+#define FEATURES_READER_VERSION 3
+#define FEATURES_WRITER_VERSION 7
+#define CHANGE_FEED_WRITER_VERSION 4
+
+static void add_name(struct delta_names *names, const char *name, struct arena *arena) {
+    if (delta_names_have(*names, name)) return;
+    const char **items = ARENA_ARRAY(arena, const char *, names->count + 1);
+    bytes_put(items, names->items, names->count * sizeof *items);
+    items[names->count++] = name;
+    names->items = items;
+}
+
+/* From the versions that list features on, what the older ones implied must be listed too. */
+static void list_features(struct delta_protocol *protocol, struct arena *arena) {
+    static const char *const implied[] = {"appendOnly",       "invariants",    "checkConstraints", "changeDataFeed",
+                                          "generatedColumns", "columnMapping", "identityColumns"};
+    const struct delta_protocol before = *protocol;
+    for (size_t i = 0; i < COUNT_OF(implied); i++)
+        if (delta_has_feature(&before, implied[i])) add_name(&protocol->writer_features, implied[i], arena);
+    if (delta_names_have(protocol->writer_features, "columnMapping"))
+        add_name(&protocol->reader_features, "columnMapping", arena);
+    protocol->reader_version = FEATURES_READER_VERSION;
+    protocol->writer_version = FEATURES_WRITER_VERSION;
+}
+
+static void raise_protocol(struct delta_definition *definition, const struct delta_wish *wish, struct arena *arena) {
+    struct delta_protocol *protocol = &definition->protocol;
+    if (type_contains(wish->columns.type, TYPE_TIMESTAMP_NTZ) && !delta_has_feature(protocol, "timestampNtz")) {
+        list_features(protocol, arena);
+        add_name(&protocol->reader_features, "timestampNtz", arena);
+        add_name(&protocol->writer_features, "timestampNtz", arena);
+        definition->protocol_is_new = true;
+    }
+    if (!wish->change_feed || delta_has_feature(protocol, "changeDataFeed")) return;
+    if (protocol->writer_version >= FEATURES_WRITER_VERSION)
+        add_name(&protocol->writer_features, "changeDataFeed", arena);
+    else
+        protocol->writer_version = MAX(protocol->writer_version, CHANGE_FEED_WRITER_VERSION);
+    definition->protocol_is_new = true;
+}
+
+static void turn_feed_on(struct delta_definition *definition, struct arena *arena) {
+    struct delta_map *properties = &definition->metadata.configuration;
+    struct delta_pair *items = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < properties->count; i++)
+        if (!name_equal(properties->items[i].key, DELTA_CHANGE_FEED)) ARENA_PUSH(arena, items, count, properties->items[i]);
+    ARENA_PUSH(arena, items, count, (struct delta_pair){DELTA_CHANGE_FEED, "true"});
+    *properties = (struct delta_map){items, count};
+    definition->metadata_is_new = true;
+}
+
+bool delta_check_feed_names(const struct type *type, struct error *err) {
+    static const char *const reserved[] = {DELTA_CHANGE_TYPE, "_commit_version", "_commit_timestamp"};
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (type_find_field(type, reserved[i]) >= 0)
+            return error_set(err, ERR_FATAL,
+                             "a table with a change feed cannot have a column '%s', since the feed adds one; rename "
+                             "or drop it",
+                             reserved[i]);
+    return true;
+}
+
+static bool check_partitions(struct delta_names table, const struct delta_wish *wish, struct arena *arena,
+                             struct error *err) {
+    struct delta_names wanted = wish->partition_columns;
+    bool same = table.count == wanted.count;
+    for (size_t i = 0; same && i < table.count; i++) same = name_equal(table.items[i], wanted.items[i]);
+    if (same || (!wanted.count && !wish->columns.written)) return true;
+    struct buffer text = {.arena = arena};
+    delta_names_append(&text, table);
+    buffer_append_text(&text, ", not by ");
+    delta_names_append(&text, wanted);
+    return error_set(err, ERR_FATAL, "the table is partitioned by %s; leave `partition_by` out, or write to a new table",
+                     buffer_text(&text));
+}
+
+static bool adapt(const struct delta_snapshot *snapshot, const struct delta_wish *wish, struct arena *arena,
+                  struct delta_definition *definition, struct error *err) {
+    if (!delta_snapshot_writable(snapshot, err)) return false;
+    if (wish->removes_rows && delta_property_is_true(snapshot->metadata, "delta.appendOnly"))
+        return error_set(err, ERR_FATAL,
+                         "the table has the property delta.appendOnly, so it takes no `merge` and no complete mode");
+    const struct delta_action protocol = {.kind = DELTA_PROTOCOL, .protocol = *snapshot->protocol};
+    const struct delta_action metadata = {.kind = DELTA_METADATA, .metadata = *snapshot->metadata};
+    *definition = (struct delta_definition){.protocol = delta_action_copy(arena, &protocol)->protocol,
+                                            .metadata = delta_action_copy(arena, &metadata)->metadata};
+    if (!check_partitions(definition->metadata.partition_columns, wish, arena, err)) return false;
+    const char *text = delta_schema_extend(definition->metadata.schema, snapshot->schema, &wish->columns, arena, err);
+    definition->metadata_is_new = text != definition->metadata.schema;
+    definition->metadata.schema = text;
+    return text != NULL;
+}
+
+bool delta_define(const struct delta_snapshot *snapshot, const struct delta_wish *wish, struct arena *arena,
+                  struct delta_definition *definition, struct error *err) {
+    if (snapshot->version < 0)
+        *definition = (struct delta_definition){.protocol = {.reader_version = 1, .writer_version = 2},
+                                                .metadata = {.id = delta_new_id(arena),
+                                                             .provider = "parquet",
+                                                             .schema = delta_schema_text(wish->columns.type, arena),
+                                                             .partition_columns = wish->partition_columns,
+                                                             .created_ms = delta_now_ms()},
+                                                .protocol_is_new = true,
+                                                .metadata_is_new = true};
+    else if (!adapt(snapshot, wish, arena, definition, err))
+        return false;
+    raise_protocol(definition, wish, arena);
+    bool has_feed = delta_property_is_true(&definition->metadata, DELTA_CHANGE_FEED);
+    if (wish->change_feed && !has_feed) turn_feed_on(definition, arena);
+    definition->schema = delta_schema_parse(&definition->protocol, &definition->metadata, arena, err);
+    return definition->schema &&
+           (!(has_feed || wish->change_feed) || delta_check_feed_names(definition->schema->type, err));
+}

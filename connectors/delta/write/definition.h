@@ -1,0 +1,29 @@
+/* The protocol and the metadata that a table needs in order to take a sink's rows. */
+#pragma once
+
+#include "connectors/delta/snapshot.h"
+#include "connectors/delta/write/schema_text.h"
+
+#define DELTA_CHANGE_TYPE "_change_type"
+
+/* What a sink asks of its table. */
+struct delta_wish {
+    struct delta_incoming columns;
+    struct delta_names partition_columns; /* None: whichever the table has, unless the files are written already. */
+    bool change_feed;
+    bool removes_rows;
+};
+
+struct delta_definition {
+    struct delta_protocol protocol;
+    struct delta_metadata metadata;
+    const struct delta_schema *schema;
+    bool protocol_is_new, metadata_is_new; /* The next commit has to carry it. */
+};
+
+/* In `arena`, with no view of the snapshot, which may have no table. False, with an ERR_FATAL, if the table refuses. */
+bool delta_define(const struct delta_snapshot *snapshot, const struct delta_wish *wish, struct arena *arena,
+                  struct delta_definition *definition, struct error *err);
+
+/* Whether the change feed leaves the names of these columns free. */
+bool delta_check_feed_names(const struct type *type, struct error *err);

@@ -1,0 +1,256 @@
+#include "connectors/delta/write/file_writer.h"
+
+#include "connectors/delta/partition_values.h"
+#include "connectors/delta/write/conform.h"
+#include "connectors/delta/write/definition.h"
+#include "connectors/delta/write/stats_text.h"
+#include "connectors/files/name_index.h"
+#include "connectors/files/partition.h"
+#include "core/row_codec.h"
+#include "core/utf8.h"
+
+#define DEFAULT_STATS_COLUMNS 32
+/* Of a name or a value in a folder's name, before escaping triples it. The log holds the whole value. */
+#define FOLDER_TEXT_BYTES 42
+/* Deeper partitions get no folder of their own, so that a name fits an object store's 1,024 bytes. */
+#define FOLDERS_BYTES 400
+
+const struct delta_layout *delta_layout_new(const struct delta_schema *schema, const struct delta_metadata *metadata,
+                                            enum delta_action_kind kind, struct arena *arena, struct error *err) {
+    size_t count = schema->type->field_count;
+    struct field *fields = ARENA_ARRAY(arena, struct field, count + 1);
+    bool *written = ARENA_ARRAY(arena, bool, count + 1);
+    struct delta_layout *layout = ARENA_NEW(arena, struct delta_layout);
+    *layout = (struct delta_layout){.schema = schema, .kind = kind};
+    layout->checks_rows = delta_forbids_nulls(schema->type, &schema->nullability);
+    for (size_t i = 0; i < count; i++) {
+        fields[i] = schema->type->fields[i];
+        written[i] = schema->in_files[i] && fields[i].type->id != TYPE_VOID;
+        layout->checks_rows |= !schema->in_files[i] && fields[i].type->layout == LAYOUT_STR;
+    }
+    fields[count] = (struct field){DELTA_CHANGE_TYPE, type_of(TYPE_STRING)};
+    written[count] = true;
+    layout->type = kind == DELTA_CDC ? type_struct(arena, fields, count + 1) : schema->type;
+    int64_t indexed = delta_property_number(metadata, "delta.dataSkippingNumIndexedCols", DEFAULT_STATS_COLUMNS);
+    layout->stats_columns = indexed < 0 ? SIZE_MAX : (size_t)indexed;
+    layout->parquet = parquet_layout_new(arena, layout->type, written, PARQUET_SNAPPY, err);
+    if (!layout->parquet) err->kind = ERR_FATAL;
+    return layout->parquet ? layout : NULL;
+}
+
+/* Encoding */
+
+struct delta_part {
+    struct share {
+        struct delta_map values;
+        const struct parquet_slab *slab;
+    } * shares;
+    size_t count;
+};
+
+struct selection delta_admit(const struct delta_layout *layout, struct piece *piece, const struct batch *batch,
+                             struct selection rows) {
+    if (!layout->checks_rows) return rows;
+    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof *kept), count = 0;
+    FOR_EACH_ROW (row, rows) {
+        const char *fault = delta_row_fault(layout->schema, batch, row, false, piece->arena);
+        if (fault)
+            piece_reject_row(piece, batch, row, REJECT_SINK, fault);
+        else
+            kept[count++] = row;
+    }
+    return (struct selection){kept, count};
+}
+
+static struct delta_map values_of(const struct delta_schema *schema, const struct batch *batch, uint32_t row,
+                                  struct arena *arena) {
+    struct delta_pair *pairs = ARENA_ARRAY(arena, struct delta_pair, schema->partition_count);
+    for (size_t i = 0; i < schema->partition_count; i++) {
+        size_t index = schema->partition_columns[i];
+        pairs[i] = (struct delta_pair){schema->type->fields[index].name,
+                                       delta_partition_text(arena, batch->columns[index], row)};
+    }
+    return (struct delta_map){pairs, schema->partition_count};
+}
+
+/* The rows of each partition, in their order. */
+static struct selection *group_rows(const struct delta_schema *schema, const struct batch *batch, struct selection rows,
+                                    struct arena *arena, size_t *count) {
+    *count = rows.count > 0;
+    if (!schema->partition_count) return arena_copy(arena, &rows, sizeof rows);
+    struct column **columns = ARENA_ARRAY(arena, struct column *, schema->partition_count);
+    for (size_t i = 0; i < schema->partition_count; i++) columns[i] = batch->columns[schema->partition_columns[i]];
+    const struct str *keys = rows_encode(arena, columns, schema->partition_count, rows, batch->size, CODEC_EXACT);
+    struct name_index index = {.arena = arena};
+    uint32_t *numbers = arena_alloc(arena, rows.count * sizeof *numbers);
+    for (uint32_t i = 0; i < rows.count; i++) {
+        struct str key = keys[rows.rows[i]];
+        numbers[i] = i && str_equal(key, keys[rows.rows[i - 1]]) ? numbers[i - 1] : name_index_add(&index, key);
+    }
+    struct selection *groups = ARENA_ARRAY(arena, struct selection, index.count);
+    for (uint32_t i = 0; i < rows.count; i++) groups[numbers[i]].count++;
+    uint32_t *sorted = arena_alloc(arena, rows.count * sizeof *sorted);
+    uint32_t **ends = ARENA_ARRAY(arena, uint32_t *, index.count);
+    for (size_t i = 0; i < index.count; sorted += groups[i++].count) groups[i].rows = ends[i] = sorted;
+    for (uint32_t i = 0; i < rows.count; i++) *ends[numbers[i]]++ = rows.rows[i];
+    *count = index.count;
+    return groups;
+}
+
+struct delta_part *delta_encode(const struct delta_layout *layout, struct arena *arena, struct piece *piece,
+                                const struct batch *batch, struct selection rows) {
+    struct delta_part *part = ARENA_NEW(arena, struct delta_part);
+    const struct selection *groups = group_rows(layout->schema, batch, rows, arena, &part->count);
+    part->shares = ARENA_ARRAY(arena, struct share, part->count);
+    for (size_t i = 0; i < part->count; i++)
+        part->shares[i] = (struct share){values_of(layout->schema, batch, groups[i].rows[0], arena),
+                                         parquet_shred(layout->parquet, arena, piece, batch, groups[i])};
+    return part;
+}
+
+struct delta_part *delta_encode_beside(const struct delta_layout *layout, struct arena *arena,
+                                       const struct delta_file *from, const struct batch *batch, struct selection rows) {
+    struct share share = {from->partition_values, parquet_shred(layout->parquet, arena, NULL, batch, rows)};
+    struct delta_part part = {arena_copy(arena, &share, sizeof share), 1};
+    return arena_copy(arena, &part, sizeof part);
+}
+
+/* Names match in any letter case, as they do for readers. */
+static const char *value_for(struct delta_map values, const char *column) {
+    for (size_t i = 0; i < values.count; i++)
+        if (name_equal(values.items[i].key, column)) return values.items[i].value;
+    return NULL;
+}
+
+struct str delta_partition_key(const struct delta_schema *schema, struct delta_map values, struct arena *arena) {
+    struct buffer key = {.arena = arena};
+    for (size_t i = 0; i < schema->partition_count; i++) {
+        const char *value = value_for(values, schema->type->fields[schema->partition_columns[i]].name);
+        if (value) buffer_append_text(&key, value);
+        buffer_append_char(&key, '\0');
+    }
+    return buffer_str(&key);
+}
+
+/* Writing */
+
+struct open_file {
+    struct delta_action *action;
+    struct storage_upload *upload;
+    struct parquet_draft *draft;
+};
+
+struct delta_writer {
+    struct arena *arena, *scratch;
+    struct storage *storage;
+    const struct delta_layout *layout;
+    struct parquet_writer *parquet;
+    struct open_file *files;
+    size_t file_count;
+    struct name_index partitions;
+    size_t *current; /* For each partition, the file that takes its rows. */
+};
+
+struct delta_writer *delta_writer_new(struct storage *storage, const struct delta_layout *layout) {
+    struct arena *arena = arena_new();
+    struct delta_writer *writer = ARENA_NEW(arena, struct delta_writer);
+    *writer = (struct delta_writer){arena, arena_new(), storage, layout, parquet_writer_new(layout->parquet),
+                                    .partitions.arena = arena};
+    return writer;
+}
+
+void delta_writer_free(struct delta_writer *writer) {
+    if (!writer) return;
+    parquet_writer_free(writer->parquet);
+    for (size_t i = 0; i < writer->file_count; i++) storage_upload_free(writer->files[i].upload);
+    arena_free(writer->scratch);
+    arena_free(writer->arena);
+}
+
+static void put_folder_text(struct buffer *out, const char *text) {
+    struct str start = {text, strnlen(text, FOLDER_TEXT_BYTES)};
+    partition_escape(out, (struct str){text, utf8_valid_length(start)});
+}
+
+static const char *name_file(const struct delta_layout *layout, struct delta_map values, struct arena *arena) {
+    const struct delta_schema *schema = layout->schema;
+    struct buffer name = {.arena = arena};
+    buffer_append_text(&name, layout->kind == DELTA_CDC ? "_change_data/" : "");
+    for (size_t i = 0; i < schema->partition_count && name.length < FOLDERS_BYTES; i++) {
+        const char *column = schema->type->fields[schema->partition_columns[i]].name;
+        const char *value = value_for(values, column);
+        put_folder_text(&name, column);
+        buffer_append_char(&name, '=');
+        if (value && *value)
+            put_folder_text(&name, value);
+        else
+            buffer_append_text(&name, "__HIVE_DEFAULT_PARTITION__");
+        buffer_append_char(&name, '/');
+    }
+    buffer_printf(&name, "%s-%s.snappy.parquet", layout->kind == DELTA_CDC ? "cdc" : "part", delta_new_id(arena));
+    return buffer_text(&name);
+}
+
+static bool upload_bytes(void *upload, struct str bytes, struct error *err) {
+    return storage_upload_append(upload, bytes, err);
+}
+
+static size_t open_file(struct delta_writer *writer, struct delta_map values) {
+    const char *name = name_file(writer->layout, values, writer->arena);
+    struct buffer path = {.arena = writer->scratch};
+    delta_path_encode(&path, name);
+    struct delta_action action = {.kind = writer->layout->kind,
+                                  .file = {.path = buffer_text(&path), .partition_values = values}};
+    struct open_file file = {delta_action_copy(writer->arena, &action), storage_upload_begin(writer->storage, name, false)};
+    file.draft = parquet_begin(writer->parquet, (struct parquet_output){upload_bytes, file.upload});
+    ARENA_PUSH(writer->arena, writer->files, writer->file_count, file);
+    return writer->file_count - 1;
+}
+
+bool delta_writer_append(struct delta_writer *writer, const struct delta_part *part, struct error *err) {
+    for (const struct share *share = part->shares; share < part->shares + part->count; share++) {
+        if (!parquet_slab_rows(share->slab)) continue;
+        arena_reset(writer->scratch);
+        struct str key = delta_partition_key(writer->layout->schema, share->values, writer->scratch);
+        size_t known = writer->partitions.count, number = name_index_add(&writer->partitions, key);
+        if (number == known)
+            ARENA_PUSH(writer->arena, writer->current, known, open_file(writer, share->values));
+        else if (writer->files[writer->current[number]].draft->size >= DELTA_FILE_BYTES)
+            writer->current[number] = open_file(writer, share->values);
+        if (!parquet_append(writer->parquet, writer->files[writer->current[number]].draft, share->slab, err)) return false;
+    }
+    return true;
+}
+
+void delta_writer_help(struct delta_writer *writer) { parquet_help(writer->parquet); }
+
+bool delta_writer_finish(struct delta_writer *writer, struct pool *pool, bool data_change, struct delta_actions *out,
+                         struct error *err) {
+    if (!writer->file_count) return true;
+    struct storage_upload **uploads = ARENA_ARRAY(writer->arena, struct storage_upload *, writer->file_count);
+    for (size_t i = 0; i < writer->file_count; i++) uploads[i] = writer->files[i].upload;
+    if (!parquet_finish(writer->parquet, pool, err) || !storage_upload_finish(uploads, writer->file_count, err))
+        return false;
+    for (size_t i = 0; i < writer->file_count; i++) {
+        const struct parquet_draft *draft = writer->files[i].draft;
+        struct delta_action *action = writer->files[i].action;
+        arena_reset(writer->scratch);
+        action->file.size = draft->size;
+        action->file.time_ms = delta_now_ms();
+        if (action->kind == DELTA_ADD) {
+            action->file.data_change = data_change;
+            action->file.stats = delta_stats_text(draft, writer->layout->stats_columns, writer->scratch);
+        }
+        delta_actions_add(out, action);
+    }
+    return true;
+}
+
+void delta_discard(struct storage *storage, const struct delta_actions *actions) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct error ignored;
+    for (const struct delta_action *action = actions->items; action < actions->items + actions->count; action++)
+        if ((action->kind == DELTA_ADD || action->kind == DELTA_CDC) &&
+            !storage_remove(storage, delta_path_decode(arena, action->file.path), &ignored))
+            return;
+}

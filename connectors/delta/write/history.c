@@ -1,0 +1,37 @@
+#include "connectors/delta/write/history.h"
+
+#include "connectors/delta/json_members.h"
+
+static struct delta_event event_of(const struct delta_log_file *file, const struct delta_commit *commit, struct arena *arena) {
+    struct delta_event event = {file->version, file->modified_us};
+    for (size_t i = 0; i < commit->count; i++) {
+        event.files_added += commit->actions[i].kind == DELTA_ADD;
+        event.files_removed += commit->actions[i].kind == DELTA_REMOVE;
+    }
+    const struct delta_action *action = delta_commit_find(commit, DELTA_COMMIT_INFO);
+    struct str info;
+    if (!action || !json_parse(arena, str_of(action->commit_info), &info) || !json_is(info, JSON_OBJECT)) return event;
+    event.info = json_compact(arena, info);
+    event.operation = json_member_text(arena, info, "operation");
+    event.engine = json_member_text(arena, info, "engineInfo");
+    int64_t time_ms = json_member_count(arena, info, "timestamp");
+    if (time_ms >= 0 && time_ms < INT64_MAX / US_PER_MS) event.time_us = time_ms * US_PER_MS;
+    return event;
+}
+
+bool delta_history(struct storage *storage, int64_t limit, void (*visit)(const struct delta_event *event), struct error *err) {
+    AUTO_ARENA struct arena *listed = arena_new(), *arena = arena_new();
+    struct delta_listing listing;
+    if (!delta_log_list(storage, 0, listed, &listing, err)) return false;
+    for (size_t i = listing.count; limit > 0 && i-- > 0; arena_reset(arena)) {
+        if (listing.files[i].kind != DELTA_LOG_COMMIT) continue;
+        struct delta_commit commit;
+        bool found;
+        if (!delta_commit_read(storage, listing.files[i].version, arena, &commit, &found, err)) return false;
+        if (!found) break; /* It was cleaned up meanwhile, and so were the older ones. */
+        struct delta_event event = event_of(&listing.files[i], &commit, arena);
+        visit(&event);
+        limit--;
+    }
+    return true;
+}

@@ -1,0 +1,192 @@
+#include "connectors/delta/write/merge_round.h"
+
+
+/* Small files that must be rewritten anyway are joined up to this size; beyond it, tasks in parallel are worth more. */
+#define JOINED_BYTES (INT64_C(4) << 20)
+
+struct merge_hit {
+    int64_t row;
+    uint32_t change;
+};
+
+struct round_job {
+    const struct merge_table *table;
+    const struct merge_round *round;
+    const struct batch *changes;
+    struct merge_file *files;
+    atomic_bool *matched; /* For each change: a row has its key. */
+    struct delta_bins bins;
+    struct merge_counts *counts;
+};
+
+struct column **merge_columns_of(const struct batch *batch, const size_t *places, size_t count, struct arena *arena) {
+    struct column **columns = ARENA_ARRAY(arena, struct column *, count);
+    for (size_t i = 0; i < count; i++) columns[i] = batch->columns[places[i]];
+    return columns;
+}
+
+/* Finding */
+
+struct search {
+    const struct round_job *job;
+    struct merge_file *file;
+};
+
+static bool find_hits(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                      struct error *err) {
+    (void)err;
+    const struct search *search = context;
+    const struct merge_table *table = search->job->table;
+    const struct merge_round *round = search->job->round;
+    struct column **sequence = merge_columns_of(batch, table->sequence, round->shape.sequence_count, arena);
+    const uint32_t *changes = merge_find(round, arena, merge_columns_of(batch, table->key, table->key_count, arena),
+                                         batch->selection, batch->size);
+    FOR_EACH_ROW (row, batch->selection) {
+        if (LIKELY(changes[row] == NO_ROW)) continue;
+        search->job->matched[changes[row]] = search->file->has_keys = true;
+        if (merge_wins(round, changes[row], sequence, row))
+            buffer_append(&search->file->hits, &(struct merge_hit){first_row + row, changes[row]}, sizeof(struct merge_hit));
+    }
+    return true;
+}
+
+static bool search_file(void *context, size_t index, struct delta_actions *out, struct error *err) {
+    (void)out;
+    const struct round_job *job = context;
+    struct search search = {job, &job->files[index]};
+    return delta_visit_rows(&job->table->keys_only, &search.file->file, job->table->context->stopping, find_hits,
+                            &search, err);
+}
+
+/* Writing */
+
+/* One task. */
+struct output {
+    const struct round_job *job;
+    struct delta_writer *data, *feed;
+    const struct delta_file *file;      /* The one that is being rewritten, */
+    const struct merge_hit *next, *end; /* and its hits that are still ahead. */
+};
+
+static bool put_rows(const struct output *output, const struct batch *rows, struct arena *arena, struct error *err) {
+    return delta_writer_append(output->data, delta_encode(output->job->table->layout, arena, NULL, rows, rows->selection),
+                               err);
+}
+
+static bool put_changes(const struct output *output, const struct batch *batch, struct selection rows, const char *type,
+                        struct arena *arena, struct error *err) {
+    if (!output->feed || !rows.count) return true;
+    const struct delta_layout *layout = output->job->table->feed_layout;
+    struct batch *changes = batch_reshape(arena, batch, layout->type);
+    size_t count = batch->schema->field_count;
+    bytes_put(changes->columns, batch->columns, count * sizeof(struct column *));
+    changes->columns[count] = column_new(arena, type_of(TYPE_STRING), batch->size);
+    FOR_EACH_ROW (row, rows) column_set_str(changes->columns[count], row, str_of(type));
+    return delta_writer_append(output->feed, delta_encode(layout, arena, NULL, changes, rows), err);
+}
+
+/* The rows that some changes give. Where they replace `old_rows` of `old`, columns that they lack keep their values. */
+static struct batch *rows_of(const struct round_job *job, const uint32_t *changes, uint32_t count, const struct batch *old,
+                             const uint32_t *old_rows, struct arena *arena) {
+    const struct type *schema = job->changes->schema;
+    struct batch *rows = batch_new(arena, schema, count);
+    for (size_t i = 0; i < schema->field_count; i++)
+        rows->columns[i] = old && type_find_field(job->round->shape.schema, schema->fields[i].name) < 0
+                               ? column_gather(arena, old->columns[i], old_rows, count)
+                               : column_gather(arena, job->changes->columns[i], changes, count);
+    return rows;
+}
+
+static bool rewrite_rows(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                         struct error *err) {
+    struct output *output = context;
+    const struct round_job *job = output->job;
+    size_t room = batch->size * sizeof(uint32_t);
+    uint32_t *kept = arena_alloc(arena, room), *deleted = arena_alloc(arena, room);
+    uint32_t *updated = arena_alloc(arena, room), *changes = arena_alloc(arena, room);
+    uint32_t kept_count = 0, deleted_count = 0, updated_count = 0;
+    FOR_EACH_ROW (row, batch->selection) {
+        if (LIKELY(output->next == output->end || output->next->row != first_row + row)) {
+            kept[kept_count++] = row;
+            continue;
+        }
+        uint32_t change = output->next++->change;
+        if (job->round->deletes[change]) {
+            deleted[deleted_count++] = row;
+        } else {
+            changes[updated_count] = change;
+            updated[updated_count++] = row;
+        }
+    }
+    job->counts->updated += updated_count;
+    job->counts->deleted += deleted_count;
+    const struct delta_part *same =
+        delta_encode_beside(job->table->layout, arena, output->file, batch, (struct selection){kept, kept_count});
+    if (!delta_writer_append(output->data, same, err) ||
+        !put_changes(output, batch, (struct selection){deleted, deleted_count}, "delete", arena, err))
+        return false;
+    if (!updated_count) return true;
+    const struct batch *rows = rows_of(job, changes, updated_count, batch, updated, arena);
+    return put_rows(output, rows, arena, err) &&
+           put_changes(output, batch, (struct selection){updated, updated_count}, "update_preimage", arena, err) &&
+           put_changes(output, rows, rows->selection, "update_postimage", arena, err);
+}
+
+static bool rewrite_bin(struct output *output, struct delta_bin bin, struct error *err) {
+    const struct merge_table *table = output->job->table;
+    for (size_t i = 0; i < bin.count; i++) {
+        const struct buffer *hits = &((const struct merge_file *)bin.files[i])->hits;
+        output->file = bin.files[i];
+        output->next = (const struct merge_hit *)hits->data;
+        output->end = output->next + hits->length / sizeof(struct merge_hit);
+        if (!delta_visit_rows(&table->whole, output->file, table->context->stopping, rewrite_rows, output, err))
+            return false;
+    }
+    return true;
+}
+
+static bool insert_rows(const struct output *output, struct error *err) {
+    const struct round_job *job = output->job;
+    struct selection all = job->changes->selection;
+    AUTO_ARENA struct arena *arena = arena_new();
+    for (uint32_t next = 0; next < all.count; arena_reset(arena)) {
+        if (*job->table->context->stopping) return error_cancelled(err);
+        uint32_t *changes = arena_alloc(arena, BATCH_ROWS * sizeof *changes), count = 0;
+        for (; next < all.count && count < BATCH_ROWS; next++)
+            if (!job->matched[all.rows[next]] && !job->round->deletes[all.rows[next]]) changes[count++] = all.rows[next];
+        job->counts->inserted += count;
+        const struct batch *rows = rows_of(job, changes, count, NULL, NULL, arena);
+        if (!put_rows(output, rows, arena, err) || !put_changes(output, rows, rows->selection, "insert", arena, err))
+            return false;
+    }
+    return true;
+}
+
+/* A task for each bin, and one for the inserts. */
+static bool write_files(void *context, size_t index, struct delta_actions *out, struct error *err) {
+    const struct round_job *job = context;
+    const struct merge_table *table = job->table;
+    AUTO_DELTA_WRITER struct delta_writer *data = delta_writer_new(table->whole.storage, table->layout);
+    /* In a commit without files for the feed, readers take the added rows as inserts. */
+    AUTO_DELTA_WRITER struct delta_writer *feed =
+        table->feed_layout && job->bins.count ? delta_writer_new(table->whole.storage, table->feed_layout) : NULL;
+    struct output output = {job, data, feed};
+    return (index < job->bins.count ? rewrite_bin(&output, job->bins.items[index], err) : insert_rows(&output, err)) &&
+           delta_writer_finish(data, NULL, true, out, err) && (!feed || delta_writer_finish(feed, NULL, false, out, err));
+}
+
+bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
+                       struct merge_file *files, size_t file_count, struct merge_counts *counts,
+                       struct delta_actions *out, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct round_job job = {table, round, changes, files, ARENA_ARRAY(arena, atomic_bool, changes->size), .counts = counts};
+    if (!delta_run_tasks(table->context->pool, file_count, search_file, &job, NULL, err)) return false;
+
+    const struct delta_file **hit = NULL;
+    size_t hit_count = 0;
+    for (size_t i = 0; i < file_count; i++)
+        if (files[i].hits.length) ARENA_PUSH(arena, hit, hit_count, &files[i].file);
+    struct delta_bins partitions = delta_bins_by_partition(table->layout->schema, hit, hit_count, arena);
+    for (size_t i = 0; i < partitions.count; i++) delta_bins_cut(partitions.items[i], JOINED_BYTES, arena, &job.bins);
+    return delta_run_tasks(table->context->pool, job.bins.count + 1, write_files, &job, out, err);
+}

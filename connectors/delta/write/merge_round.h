@@ -1,0 +1,38 @@
+/* One round of a merge, at most one change for each key, against some files: finding the rows, and writing anew. */
+#pragma once
+
+#include "connectors/delta/write/rewrite.h"
+#include "connectors/merge/merge.h"
+
+/* The table as all rounds see it. */
+struct merge_table {
+    const struct connector_context *context;
+    struct delta_reading whole, keys_only; /* The second has the sequence too. */
+    const struct delta_layout *layout;
+    const struct delta_layout *feed_layout; /* NULL without a change feed. */
+    const size_t *key, *sequence;           /* The shape's columns, by their places in the table. */
+    size_t key_count;
+};
+
+/* A file that may hold keys of the round. */
+struct merge_file {
+    struct delta_file file; /* First, so that a bin leads back here. */
+    bool has_keys;
+    /* Of `struct merge_hit`, in row order: the rows that are replaced or deleted. With any, the file is rewritten. */
+    struct buffer hits;
+};
+
+struct merge_counts {
+    _Atomic int64_t inserted, updated, deleted;
+};
+
+/*
+ * `changes` are the round's, conformed to the table. Sets the files' `has_keys` and `hits`, which the caller frees.
+ * `out` gets the new files, also after a failure.
+ */
+bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
+                       struct merge_file *files, size_t file_count, struct merge_counts *counts,
+                       struct delta_actions *out, struct error *err);
+
+/* Some columns of a batch. */
+struct column **merge_columns_of(const struct batch *batch, const size_t *places, size_t count, struct arena *arena);

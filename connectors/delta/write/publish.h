@@ -1,0 +1,23 @@
+/* Makes a staged batch the table's next version, once, beside whoever else writes to it. */
+#pragma once
+
+#include "connectors/delta/write/ledger.h"
+#include "connectors/spool.h"
+
+struct publisher {
+    struct ledger ledger;
+    struct spool spool; /* Of a merge's changes. */
+    const struct time_zone *zone;
+    bool is_local;
+    bool is_checked; /* The storage keeps writers apart. */
+    /* What the last commit in complete mode added: while that is the latest version, the table holds nothing else. */
+    struct delta_actions contents;
+    int64_t contents_version;
+};
+
+bool publisher_open(struct publisher *publisher, struct storage *storage, const struct storage_place *place,
+                    const struct time_zone *zone, const struct connector_context *context,
+                    const struct sink_recovery *recovery, struct error *err);
+void publisher_close(struct publisher *publisher);
+/* `receipt` is from delta_receipt_write. */
+bool publisher_publish(struct publisher *publisher, struct mark mark, struct str receipt, struct error *err);

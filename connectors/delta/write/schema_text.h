@@ -1,0 +1,25 @@
+/* Checks rows' columns against a table's, and writes the schema JSON that holds both. */
+#pragma once
+
+#include "connectors/delta/schema.h"
+
+/* Whether Delta can hold a column: its types and its names. ERR_CONFIG. */
+bool delta_check_field(struct field field, struct error *err);
+
+/* The schema JSON of a new table, in which everything may be null. */
+const char *delta_schema_text(const struct type *type, struct arena *arena);
+
+/* Columns that are to go into a table. */
+struct delta_incoming {
+    const struct type *type;
+    /* Of files that are written already, whose types can no longer be widened. NULL for rows. */
+    const struct delta_nullability *written;
+    bool may_add;
+};
+
+/*
+ * The table's schema JSON with the columns and fields that it lacks; `text` itself when there are none. All else in it
+ * stays, comments too. NULL, with an ERR_FATAL, when the columns do not fit.
+ */
+const char *delta_schema_extend(const char *text, const struct delta_schema *schema,
+                                const struct delta_incoming *incoming, struct arena *arena, struct error *err);

@@ -1,0 +1,238 @@
+/* The `delta` sink: its options, and a batch's rows as far as their files or, for a merge, the spool. */
+#include "connectors/delta/write/sink.h"
+
+#include "connectors/delta/write/conform.h"
+#include "connectors/delta/write/file_writer.h"
+#include "connectors/delta/write/merging.h"
+#include "connectors/delta/write/publish.h"
+#include "connectors/delta/write/receipt.h"
+#include "connectors/delta/write/upkeep.h"
+#include "connectors/files/partition.h"
+#include "core/crash_point.h"
+
+struct sink_options {
+    struct storage_options storage;
+    struct snippet_list partition_by;
+    const struct merge_options *merge;
+    bool merge_schema, change_feed, auto_compact;
+};
+
+static const struct option_def option_defs[] = {
+    {.name = "Storage", .type = OPT_GROUP, .offset = offsetof(struct sink_options, storage), .table = storage_option_defs},
+    {.name = "partition_by",
+     .type = OPT_LIST,
+     .offset = offsetof(struct sink_options, partition_by),
+     .doc = "The partition columns of a new table. One that exists keeps its own, and these must then be the same."},
+    MERGE_OPTION(offsetof(struct sink_options, merge)),
+    {.name = "merge_schema",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct sink_options, merge_schema),
+     .doc = "Adds the columns and fields that the table lacks, where otherwise the pipeline stops. By default it is on "
+            "when a source learns its schema."},
+    {.name = "change_feed",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct sink_options, change_feed),
+     .doc = "Turns on the table's change data feed, so that readers can follow updates and deletes."},
+    {.name = "auto_compact",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct sink_options, auto_compact),
+     .fallback = "true",
+     .doc = "Joins a partition's small files in the background, once there are 50."},
+    {0},
+};
+
+struct table_sink {
+    struct sink base;
+    const struct sink_options *options;
+    struct storage_place place;
+    const struct time_zone *zone;
+    enum delta_write_mode mode;
+    const struct merge *merge;
+    struct delta_wish wish;
+
+    /* From `open` on. */
+    const struct connector_context *context;
+    struct storage *storage;
+    struct publisher publisher;
+    struct upkeep *upkeep;
+    struct target {
+        struct arena *arena;
+        struct delta_definition definition; /* Of the table once it has taken our rows. */
+        const struct delta_layout *layout;
+    } target;
+    struct delta_writer *writer; /* Of this batch, unless it merges. */
+};
+
+static bool bind_columns(struct table_sink *sink, const struct connector_binding *binding) {
+    const struct type *schema = sink->wish.columns.type;
+    struct error err;
+    bool valid = true;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (!delta_check_field(schema->fields[i], &err))
+            valid = diagnose(binding->diagnostics, node_pos(binding->node, "from"), "%s", err.message);
+    if (!parquet_layout_new(binding->arena, schema, NULL, PARQUET_SNAPPY, &err))
+        valid = diagnose(binding->diagnostics, node_pos(binding->node, "from"), "%s", err.message);
+    if (sink->wish.change_feed && !delta_check_feed_names(schema, &err))
+        valid = diagnose(binding->diagnostics, node_pos(binding->node, "change_feed"), "%s", err.message);
+
+    struct connector_binding of_table = *binding;
+    of_table.schema = schema;
+    struct partitioning partitioning;
+    if (!partitioning_bind(&partitioning, sink->options->partition_by, "", &of_table)) return false;
+    const char **names = ARENA_ARRAY(binding->arena, const char *, partitioning.count);
+    for (size_t i = 0; i < partitioning.count; i++) names[i] = schema->fields[partitioning.columns[i]].name;
+    sink->wish.partition_columns = (struct delta_names){names, partitioning.count};
+    return valid;
+}
+
+static struct sink *sink_bind(const struct connector_binding *binding) {
+    const struct sink_options *options = binding->options;
+    struct table_sink *sink = ARENA_NEW(binding->arena, struct table_sink);
+    *sink = (struct table_sink){.options = options, .zone = binding->zone};
+    if (!storage_bind(&sink->place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
+    if (options->merge && !(sink->merge = merge_bind(binding, options->merge))) return NULL;
+    sink->mode = sink->merge ? DELTA_MERGES : binding->mode == MODE_COMPLETE ? DELTA_REPLACES : DELTA_APPENDS;
+    sink->wish = (struct delta_wish){
+        .columns = {.type = sink->merge ? sink->merge->shape.schema : binding->schema,
+                    .may_add = node_get(binding->node, "merge_schema") ? options->merge_schema : binding->schema_is_learned},
+        .change_feed = options->change_feed,
+        .removes_rows = sink->mode != DELTA_APPENDS};
+    sink->base = (struct sink){.type = &delta_sink,
+                               .identity = arena_printf(binding->arena, "Delta table %s", sink->place.root),
+                               .update_needs = sink->merge ? NULL : "`merge`"};
+    return bind_columns(sink, binding) ? &sink->base : NULL;
+}
+
+/* Fits the target to the table as it was last seen. Not during a batch. */
+static bool aim(struct table_sink *sink, struct error *err) {
+    struct target target = {arena_new()};
+    const struct delta_definition *definition = &target.definition;
+    if (delta_define(sink->publisher.ledger.snapshot, &sink->wish, target.arena, &target.definition, err) &&
+        (!sink->merge || merging_check(&sink->merge->shape, definition->schema, err)))
+        target.layout = delta_layout_new(definition->schema, &definition->metadata, DELTA_ADD, target.arena, err);
+    arena_free(target.layout ? sink->target.arena : target.arena);
+    if (!target.layout) return error_prefix(err, "%s", sink->place.root);
+    sink->target = target;
+    return true;
+}
+
+static bool sink_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
+                      struct error *err) {
+    struct table_sink *sink = (struct table_sink *)base;
+    sink->context = context;
+    sink->storage = storage_open(&sink->place, context->stopping, err);
+    if (!sink->storage ||
+        !publisher_open(&sink->publisher, sink->storage, &sink->place, sink->zone, context, recovery, err))
+        return false;
+    sink->upkeep = upkeep_new(sink->publisher.ledger.snapshot, context,
+                              sink->options->auto_compact && sink->mode != DELTA_REPLACES);
+    return aim(sink, err);
+}
+
+static void drop_writer(struct table_sink *sink) {
+    delta_writer_free(sink->writer);
+    sink->writer = NULL;
+}
+
+static void sink_begin(struct sink *base, struct mark mark) {
+    struct table_sink *sink = (struct table_sink *)base;
+    drop_writer(sink);
+    if (sink->merge)
+        spool_begin(&sink->publisher.spool, mark);
+    else
+        sink->writer = delta_writer_new(sink->storage, sink->target.layout);
+}
+
+static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+    const struct table_sink *sink = (struct table_sink *)base;
+    const struct delta_layout *layout = sink->target.layout;
+    if (sink->merge) {
+        struct batch *changes = merge_changes_of(sink->merge, piece, batch);
+        merging_admit(&sink->merge->shape, layout->schema, piece, changes);
+        *part = merge_encode(sink->merge, piece, changes);
+        return true;
+    }
+    delta_writer_help(sink->writer);
+    const struct batch *rows = delta_conform(piece->arena, batch, layout->type);
+    *part = delta_encode(layout, piece->arena, piece, rows, delta_admit(layout, piece, rows, rows->selection));
+    return true;
+}
+
+static bool sink_append(struct sink *base, void *part, struct error *err) {
+    struct table_sink *sink = (struct table_sink *)base;
+    return sink->merge ? merge_append(&sink->publisher.spool, part, err) : delta_writer_append(sink->writer, part, err);
+}
+
+/* What another writer has done to the table is better found before the batch commits, while it can be run again. */
+static bool check_table(struct table_sink *sink, const struct delta_wish *written, struct arena *arena, struct error *err) {
+    struct publisher *publisher = &sink->publisher;
+    struct delta_definition definition;
+    bool lost_track;
+    if (!ledger_refresh(&publisher->ledger, (struct mark){.batch_id = -1}, NULL, &lost_track, err)) return false;
+    if (lost_track) publisher->contents_version = -1;
+    if (delta_define(publisher->ledger.snapshot, written, arena, &definition, err)) return true;
+    /* If the rows can be fitted to the table as it is now, the next `open` does so. */
+    if (aim(sink, err)) error_set(err, ERR_TRANSIENT, "another writer has changed the columns of %s", sink->place.root);
+    return false;
+}
+
+static bool sink_stage(struct sink *base, struct buffer *out, struct error *err) {
+    struct table_sink *sink = (struct table_sink *)base;
+    AUTO_ARENA struct arena *arena = arena_new();
+    const struct delta_definition *definition = &sink->target.definition;
+    struct delta_receipt receipt = {sink->mode, sink->wish, definition->metadata.schema, .files.arena = arena};
+    receipt.wish.columns.type = definition->schema->type;
+    receipt.wish.columns.written = &definition->schema->nullability;
+    receipt.wish.partition_columns = definition->metadata.partition_columns;
+    struct buffer changes = {.arena = arena};
+    bool staged = sink->merge ? merge_stage(sink->merge, &sink->publisher.spool, &changes, err)
+                              : delta_writer_finish(sink->writer, sink->context->pool, true, &receipt.files, err);
+    drop_writer(sink);
+    if (!staged || (!changes.length && !receipt.files.count && sink->mode != DELTA_REPLACES)) return staged;
+    CRASH_POINT("delta_staged");
+    if (!check_table(sink, &receipt.wish, arena, err)) {
+        delta_discard(sink->storage, &receipt.files);
+        return false;
+    }
+    receipt.staged_ms = delta_now_ms();
+    receipt.changes = buffer_str(&changes);
+    delta_receipt_write(&receipt, out);
+    return true;
+}
+
+static bool sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+    struct table_sink *sink = (struct table_sink *)base;
+    if (!publisher_publish(&sink->publisher, mark, receipt, err)) return false;
+    const struct delta_snapshot *snapshot = sink->publisher.ledger.snapshot;
+    upkeep_after_commit(sink->upkeep, snapshot);
+    return strcmp(snapshot->metadata->schema, sink->target.definition.metadata.schema) == 0 || aim(sink, err);
+}
+
+static void sink_close(struct sink *base) {
+    struct table_sink *sink = (struct table_sink *)base;
+    drop_writer(sink);
+    upkeep_free(sink->upkeep);
+    publisher_close(&sink->publisher);
+    arena_free(sink->target.arena);
+    if (sink->storage) storage_close(sink->storage);
+    sink->upkeep = NULL;
+    sink->target = (struct target){0};
+    sink->storage = NULL;
+}
+
+const struct sink_type delta_sink = {
+    .name = "delta",
+    .doc = "Appends to, replaces or merges into a Delta Lake table, with one commit for each batch, exactly once.",
+    .options = option_defs,
+    .options_size = sizeof(struct sink_options),
+    .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
+    .paced = true,
+    .bind = sink_bind,
+    .open = sink_open,
+    .begin = sink_begin,
+    .encode = sink_encode,
+    .append = sink_append,
+    .stage = sink_stage,
+    .publish = sink_publish,
+    .close = sink_close,
+};

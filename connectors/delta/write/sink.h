@@ -1,0 +1,5 @@
+#pragma once
+
+#include "engine/connector.h"
+
+extern const struct sink_type delta_sink;

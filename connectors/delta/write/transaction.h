@@ -1,0 +1,52 @@
+/* The actions of one commit, and the attempt to make them the table's next version. */
+#pragma once
+
+#include "connectors/delta/snapshot.h"
+
+#define DELTA_TXN_RETENTION "delta.setTransactionRetentionDuration"
+
+/* Zeroed but for `arena`, it is empty. */
+struct delta_actions {
+    struct arena *arena;
+    struct delta_action *items;
+    size_t count;
+};
+
+/* A deep copy. */
+void delta_actions_add(struct delta_actions *list, const struct delta_action *action);
+void delta_actions_add_all(struct delta_actions *list, const struct delta_actions *more);
+/* Adds the `remove` that undoes the `add` of `file`. */
+void delta_actions_remove(struct delta_actions *list, const struct delta_file *file, bool data_change);
+/* delta_actions_add as a delta_visitor. */
+bool delta_actions_collect(void *list, const struct delta_action *action, struct error *err);
+
+struct delta_metric {
+    const char *name;
+    int64_t value;
+};
+
+/* What the table's history says of a commit. The counts of files and bytes are added to `metrics`. */
+struct delta_operation {
+    const char *name;
+    struct delta_map parameters;
+    const struct delta_metric *metrics;
+    size_t metric_count;
+};
+
+/*
+ * Writes the version after the snapshot's, and moves the snapshot to it. `*won` is false when another writer was first.
+ * After a failure the commit may or may not be there.
+ */
+bool delta_commit_try(struct delta_snapshot *snapshot, const struct delta_operation *operation,
+                      const struct delta_actions *actions, bool *won, struct error *err);
+/* After lost race number `losses`, from 1: waits a random while, or fails with ERR_TRANSIENT after too many. */
+bool delta_back_off(const struct storage *storage, unsigned losses, struct error *err);
+
+/* For a table that exists: delta_check_writable. */
+bool delta_snapshot_writable(const struct delta_snapshot *snapshot, struct error *err);
+/* The whole number in a table property, or `fallback`. */
+int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback);
+
+int64_t delta_now_ms(void);
+/* A random UUID. */
+const char *delta_new_id(struct arena *arena);

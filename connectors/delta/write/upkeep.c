@@ -1,0 +1,123 @@
+#include "connectors/delta/write/upkeep.h"
+
+#include "connectors/delta/write/checkpoint.h"
+#include "connectors/delta/write/compaction.h"
+#include "connectors/delta/write/file_writer.h"
+#include "core/memory.h"
+
+#include <pthread.h>
+
+/* Both jobs read the whole checkpoint. So that they cost the same for each commit, they get rarer as it grows. */
+#define SHORTEST_INTERVAL 10
+#define ACTIONS_FOR_EACH_COMMIT 100
+#define LONGEST_CHECKPOINT_INTERVAL 1000
+#define LONGEST_COMPACTION_INTERVAL 100
+#define CLEANING_INTERVAL_MS (US_PER_HOUR / US_PER_MS)
+
+struct upkeep {
+    const struct connector_context *context;
+    struct storage *storage;
+    bool compacts;
+    int64_t latest;          /* The version of the sink's last commit, or -1. */
+    int64_t stated_interval; /* delta.checkpointInterval, or 0. */
+    pthread_t thread;
+    bool has_thread;
+    atomic_bool is_busy;
+
+    /* These are the thread's while it is busy. */
+    struct delta_snapshot *snapshot;
+    bool checkpoint_is_due, compaction_is_due;
+    int64_t checkpointed, compacted; /* The versions at which each was last due. */
+    int64_t checkpoint_size, cleaned_ms;
+};
+
+struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context, bool compacts) {
+    struct upkeep *upkeep = mem_alloc(sizeof *upkeep);
+    int64_t start = MAX(snapshot->checkpoint_version, 0);
+    *upkeep = (struct upkeep){context, snapshot->storage, compacts, -1, .checkpointed = start, .compacted = start};
+    return upkeep;
+}
+
+static void warn(const struct upkeep *upkeep, const char *what, const struct error *err) {
+    if (err->kind != ERR_CANCELLED)
+        report(upkeep->context->reporter, REPORT_WARNING, "sink '%s' could not %s, and will try again later: %s",
+               upkeep->context->id, what, err->message);
+}
+
+static bool catch_up(struct upkeep *upkeep, struct error *err) {
+    bool reloaded;
+    if (upkeep->snapshot) return delta_snapshot_update(upkeep->snapshot, NULL, NULL, &reloaded, err);
+    upkeep->snapshot = delta_snapshot_load(upkeep->storage, DELTA_LATEST, err);
+    return upkeep->snapshot != NULL;
+}
+
+static void shorten_log(struct upkeep *upkeep) {
+    const struct delta_snapshot *snapshot = upkeep->snapshot;
+    const atomic_bool *stopping = upkeep->context->stopping;
+    struct error err;
+    if (!delta_snapshot_writable(snapshot, &err) ||
+        !delta_checkpoint_write(snapshot, upkeep->checkpointed, stopping, &upkeep->checkpoint_size, &err)) {
+        warn(upkeep, "write a checkpoint of its table's log", &err);
+        return;
+    }
+    int64_t now_ms = delta_now_ms();
+    if (now_ms - upkeep->cleaned_ms < MIN(CLEANING_INTERVAL_MS, delta_log_retention_ms(snapshot->metadata))) return;
+    upkeep->cleaned_ms = now_ms;
+    if (!delta_log_clean(snapshot, stopping, &err)) warn(upkeep, "clean up its table's log", &err);
+}
+
+static void compact(struct upkeep *upkeep) {
+    struct delta_compaction compaction = {true, DELTA_FILE_BYTES, .stopping = upkeep->context->stopping};
+    struct error err;
+    if (!delta_compact(upkeep->snapshot, &compaction, &err))
+        warn(upkeep, "compact its table", &err);
+    else if (compaction.files_removed)
+        report(upkeep->context->reporter, REPORT_DEBUG, "sink '%s' joined %" PRId64 " small files into %" PRId64,
+               upkeep->context->id, compaction.files_removed, compaction.files_added);
+}
+
+static void *work(void *context) {
+    struct upkeep *upkeep = context;
+    struct error err;
+    if (!catch_up(upkeep, &err)) {
+        warn(upkeep, "look after its table", &err);
+    } else if (upkeep->snapshot->version >= upkeep->checkpointed) {
+        if (upkeep->checkpoint_is_due) shorten_log(upkeep);
+        if (upkeep->compaction_is_due) compact(upkeep);
+    }
+    upkeep->is_busy = false;
+    return NULL;
+}
+
+/* Waits for the thread, and then says whether there is more to do. */
+static bool take_due_work(struct upkeep *upkeep) {
+    if (upkeep->has_thread) pthread_join(upkeep->thread, NULL);
+    upkeep->has_thread = false;
+    int64_t interval = MAX(SHORTEST_INTERVAL, upkeep->checkpoint_size / ACTIONS_FOR_EACH_COMMIT);
+    upkeep->checkpoint_is_due =
+        upkeep->latest - upkeep->checkpointed >=
+        (upkeep->stated_interval > 0 ? upkeep->stated_interval : MIN(interval, LONGEST_CHECKPOINT_INTERVAL));
+    /* Also with each checkpoint, since a run that makes one commit knows of no earlier look. */
+    upkeep->compaction_is_due =
+        upkeep->compacts && (upkeep->checkpoint_is_due ||
+                             upkeep->latest - upkeep->compacted >= MIN(interval, LONGEST_COMPACTION_INTERVAL));
+    if (upkeep->checkpoint_is_due) upkeep->checkpointed = upkeep->latest;
+    if (upkeep->compaction_is_due) upkeep->compacted = upkeep->latest;
+    return (upkeep->checkpoint_is_due || upkeep->compaction_is_due) && !*upkeep->context->stopping;
+}
+
+void upkeep_after_commit(struct upkeep *upkeep, const struct delta_snapshot *snapshot) {
+    upkeep->latest = snapshot->version;
+    upkeep->stated_interval = delta_property_number(snapshot->metadata, "delta.checkpointInterval", 0);
+    if (upkeep->is_busy || !take_due_work(upkeep)) return;
+    upkeep->is_busy = true;
+    upkeep->has_thread = pthread_create(&upkeep->thread, NULL, work, upkeep) == 0;
+    if (!upkeep->has_thread) work(upkeep);
+}
+
+void upkeep_free(struct upkeep *upkeep) {
+    if (!upkeep) return;
+    if (take_due_work(upkeep)) work(upkeep);
+    delta_snapshot_free(upkeep->snapshot);
+    mem_free(upkeep);
+}
