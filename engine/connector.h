@@ -31,6 +31,7 @@ struct connector_binding {
     bool is_table;
     const struct type *schema; /* Sinks: the columns that it will get. */
     enum output_mode mode;     /* Sinks. */
+    bool schema_is_learned;    /* Sinks: a source or a table upstream `learns`, so more columns may come. */
 };
 
 /* What `open` gets. It lasts until `close`. */

@@ -145,6 +145,13 @@ static bool check_mode(struct planner *planner, const struct node *node, const s
                     type->name, mode_names[mode], buffer_text(&modes));
 }
 
+static bool descends_from_learner(const struct op *op) {
+    if (op->type == &scan_type) return ((const struct scan *)op)->source->learns;
+    for (size_t i = 0; i < op->input_count; i++)
+        if (descends_from_learner(op->inputs[i])) return true;
+    return false;
+}
+
 static struct outlet *new_outlet(const struct step_binding *binding, struct sink *sink, struct op *const *inputs,
                                  size_t input_count, const struct type *schema) {
     if (!sink) return NULL;
@@ -183,6 +190,7 @@ struct outlet *bind_sink(struct planner *planner, const struct node_entry *entry
     struct connector_binding binding = connector_binding(planner, name, entry->value, options);
     binding.schema = schema;
     binding.mode = common.mode;
+    binding.schema_is_learned = descends_from_learner(input);
     if (node_get(entry->value, "mode")) step.pos = node_pos(entry->value, "mode");
     struct outlet *outlet = new_outlet(&step, (*type)->bind(&binding), &input, 1, schema);
     if (!outlet) return NULL;
