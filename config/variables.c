@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAX_SECRET_BYTES ((size_t)1 << 20)
 #define MAX_NESTING 8
@@ -40,6 +41,17 @@ static char *secret_path(const char *name, const char *pipeline_file) {
     return mem_printf("%s/%s", folder, name);
 }
 
+/* A service seldom may read a secret where it lies, but systemd can hand it over. */
+static const char *with_credential_hint(const char *message, const char *name, struct arena *arena) {
+    const char *main_pid = getenv("SYSTEMD_EXEC_PID");
+    if (!main_pid || strtol(main_pid, NULL, 10) != getpid()) return message;
+    const char *id = path_name(name);
+    return arena_printf(arena,
+                        "%s; to pass it as a credential, write ${file:%s}, add `LoadCredential=%s:%s` to the service "
+                        "with `systemctl edit`, and restart it",
+                        message, id, id, name[0] == '/' ? name : "/path/of/the/file");
+}
+
 static void emit_file(struct expansion *expansion, const char *name, struct pos pos) {
     AUTO_FREE char *path = secret_path(name, pos.file);
     AUTO_BUFFER struct buffer contents = {0};
@@ -47,7 +59,7 @@ static void emit_file(struct expansion *expansion, const char *name, struct pos 
     expansion->node->secret = true;
     if (!fs_read_file(path, MAX_SECRET_BYTES, &contents, &err)) {
         if (!diagnostics_excuses_unread_secrets(expansion->diagnostics)) {
-            fail(expansion, pos, err.message);
+            fail(expansion, pos, with_credential_hint(err.message, name, expansion->arena));
             return;
         }
         diagnose_warning(expansion->diagnostics, pos, "%s; the pipeline will need this secret to run", err.message);

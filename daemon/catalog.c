@@ -2,6 +2,7 @@
 
 #include "connectors/list.h"
 #include "core/fs.h"
+#include "core/memory.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -26,9 +27,8 @@ static const char *absolute_file(const char *path, struct arena *arena) {
     return config_path(path_name(path), path, arena);
 }
 
-static const char *state_dir_for(const struct search *search, const char *path) {
-    struct arena *arena = search->catalog.arena;
-    if (search->arguments->state_dir) return config_path(search->arguments->state_dir, NULL, arena);
+static const char *state_dir_for(const struct arguments *arguments, const char *path, struct arena *arena) {
+    if (arguments->state_dir) return config_path(arguments->state_dir, NULL, arena);
     const char *from_systemd = getenv("STATE_DIRECTORY"); /* It joins several folders with colons. */
     if (from_systemd && *from_systemd)
         return config_path(arena_strndup(arena, from_systemd, strcspn(from_systemd, ":")), NULL, arena);
@@ -38,8 +38,14 @@ static const char *state_dir_for(const struct search *search, const char *path) 
     return config_path(".weir", path, arena);
 }
 
-/* The earlier file keeps the name and the checkpoint. */
-static bool fits_beside(const struct catalog_entry *entry, const struct catalog_entry *earlier) {
+const char *catalog_state_dir(const struct arguments *arguments, const char *path, struct arena *arena) {
+    struct stat status;
+    if (!path) path = SYSTEM_CONFIG "pipelines";
+    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return state_dir_for(arguments, is_folder ? arena_printf(arena, "%s/any.yaml", path) : path, arena);
+}
+
+bool catalog_fits_beside(const struct catalog_entry *entry, const struct catalog_entry *earlier) {
     if (!earlier->pipeline || !pipeline_enabled(earlier->pipeline) || !pipeline_enabled(entry->pipeline)) return true;
     struct pos pos = {entry->path, 0, 0};
     const char *name = pipeline_name(entry->pipeline), *checkpoint = pipeline_checkpoint_path(entry->pipeline);
@@ -64,9 +70,12 @@ static void add_file(struct search *search, const char *path) {
     }
     struct catalog_entry *entry = add_entry(catalog, path);
     if (search->purpose == CATALOG_TO_LOOK) diagnostics_excuse_unread_secrets(entry->diagnostics);
-    entry->pipeline = pipeline_load(path, state_dir_for(search, path), &all_connectors, entry->diagnostics);
+    entry->pipeline = pipeline_load(path, state_dir_for(search->arguments, path, catalog->arena), &all_connectors,
+                                    entry->diagnostics);
+    if (search->purpose == CATALOG_TO_SERVE) return;
+    /* The earlier file keeps the name and the checkpoint. */
     for (size_t i = 0; entry->pipeline && i + 1 < catalog->count; i++) {
-        if (fits_beside(entry, &catalog->entries[i])) continue;
+        if (catalog_fits_beside(entry, &catalog->entries[i])) continue;
         pipeline_free(entry->pipeline);
         entry->pipeline = NULL;
     }
@@ -83,8 +92,9 @@ static void add_folder(struct search *search, const char *folder) {
     int count = scandir(folder, &files, is_pipeline_file, alphasort);
     if (count <= 0) {
         const char *reason = count < 0 ? strerror(errno) : "it has no *.yaml or *.yml file";
-        diagnose(add_entry(&search->catalog, folder)->diagnostics, (struct pos){folder, 0, 0},
-                 "cannot read pipelines from this folder: %s", reason);
+        struct catalog_entry *entry = add_entry(&search->catalog, folder);
+        if (count == 0) entry->absence = ABSENCE_EMPTY_FOLDER;
+        diagnose(entry->diagnostics, (struct pos){folder, 0, 0}, "cannot read pipelines from this folder: %s", reason);
     }
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     for (int i = 0; i < count; i++) {
@@ -97,9 +107,11 @@ static void add_folder(struct search *search, const char *folder) {
 static void add_path(struct search *search, const char *path) {
     struct stat status;
     if (stat(path, &status) != 0) {
-        const char *reason = strerror(errno);
-        diagnose(add_entry(&search->catalog, path)->diagnostics, (struct pos){path, 0, 0},
-                 "%s; name a pipeline file or a folder of them", reason);
+        int cause = errno;
+        struct catalog_entry *entry = add_entry(&search->catalog, path);
+        if (cause == ENOENT) entry->absence = ABSENCE_NO_SUCH_PATH;
+        diagnose(entry->diagnostics, (struct pos){path, 0, 0}, "%s; name a pipeline file or a folder of them",
+                 strerror(cause));
     } else if (S_ISDIR(status.st_mode)) {
         add_folder(search, path);
     } else {
@@ -112,6 +124,22 @@ struct catalog catalog_load(const struct arguments *arguments, enum catalog_purp
     for (size_t i = 0; i < arguments->operand_count; i++) add_path(&search, arguments->operands[i]);
     if (arguments->operand_count == 0) add_path(&search, SYSTEM_CONFIG "pipelines");
     return search.catalog;
+}
+
+struct catalog_entry *catalog_take(struct catalog_entry *entry) {
+    struct catalog_entry *taken = mem_alloc(sizeof *taken);
+    *taken = *entry;
+    taken->path = mem_strdup(entry->path);
+    *entry = (struct catalog_entry){.path = entry->path};
+    return taken;
+}
+
+void catalog_entry_free(struct catalog_entry *entry) {
+    if (!entry) return;
+    pipeline_free(entry->pipeline);
+    diagnostics_free(entry->diagnostics);
+    mem_free((char *)entry->path);
+    mem_free(entry);
 }
 
 void catalog_free(struct catalog *catalog) {

@@ -4,10 +4,13 @@
 #include "daemon/command.h"
 #include "engine/pipeline.h"
 
+enum absence { ABSENCE_NONE, ABSENCE_NO_SUCH_PATH, ABSENCE_EMPTY_FOLDER };
+
 struct catalog_entry {
     const char *path;
     struct pipeline *pipeline;       /* NULL when the file is invalid, or the path leads to no file. */
     struct diagnostics *diagnostics; /* It also knows the file's secrets, for as long as the pipeline runs. */
+    enum absence absence;
 };
 
 struct catalog {
@@ -18,7 +21,8 @@ struct catalog {
 
 enum catalog_purpose {
     CATALOG_TO_RUN,
-    CATALOG_TO_LOOK, /* A secret file that cannot be read is only a warning. */
+    CATALOG_TO_SERVE, /* The caller checks that they fit beside each other, since it knows which run already. */
+    CATALOG_TO_LOOK,  /* A secret file that cannot be read is only a warning. */
 };
 
 /* Each operand is a file or a folder; without any, /etc/weir/pipelines. */
@@ -27,5 +31,13 @@ struct catalog catalog_load(const struct arguments *arguments, enum catalog_purp
 enum exit_status catalog_load_one(const struct arguments *arguments, struct catalog *catalog);
 /* Prints an error about the entry's pipeline, without its secrets, and returns the status to exit with. */
 enum exit_status catalog_print_error(const struct catalog_entry *entry, const struct error *err);
+/* False, with an error in its diagnostics, when `entry` is enabled and has the name or the checkpoint of `earlier`. */
+bool catalog_fits_beside(const struct catalog_entry *entry, const struct catalog_entry *earlier);
+/* The state folder for a pipeline file or a folder of them; NULL stands for /etc/weir/pipelines. */
+const char *catalog_state_dir(const struct arguments *arguments, const char *path, struct arena *arena);
+
+/* Moves an entry out, to outlive its catalog until catalog_entry_free, which takes NULL too. */
+struct catalog_entry *catalog_take(struct catalog_entry *entry);
+void catalog_entry_free(struct catalog_entry *entry);
 void catalog_free(struct catalog *catalog);
 #define AUTO_CATALOG CLEANUP(catalog_free)

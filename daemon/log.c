@@ -2,8 +2,7 @@
 
 #include "core/clock.h"
 #include "core/json_write.h"
-#include "core/time_text.h"
-#include "core/utf8.h"
+#include "daemon/terminal.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,14 +15,16 @@
 const char *const log_format_names[] = {"text", "json", NULL};
 const char *const log_level_names[] = {"debug", "info", "warning", "error", NULL};
 static const char *const journal_prefixes[] = {"<7>", "<6>", "<4>", "<3>"};
+static const char *const level_colours[] = {COLOUR_DIM, COLOUR_GREEN, COLOUR_YELLOW, COLOUR_RED};
 
 static struct {
     enum log_format format;
     enum report_level lowest_level;
-    bool to_journal;
-} settings = {LOG_TEXT, REPORT_INFO, false};
+    bool to_journal, colour;
+} settings = {LOG_TEXT, REPORT_INFO};
 
 static pthread_mutex_t write_lock = PTHREAD_MUTEX_INITIALIZER;
+static char footer[256]; /* Under write_lock. */
 
 /* The variable is inherited, so it counts only while it still describes our standard error. */
 static bool stderr_is_journal(void) {
@@ -39,11 +40,14 @@ void log_start(enum log_format format, enum report_level lowest_level) {
     settings.format = format;
     settings.lowest_level = lowest_level;
     settings.to_journal = stderr_is_journal();
+    settings.colour = terminal_takes_colour(STDERR_FILENO);
 }
 
+bool log_shows(enum report_level level) { return level >= settings.lowest_level; }
+bool log_is_json(void) { return settings.format == LOG_JSON; }
+
 /* A log that cannot be written is no reason to stop the pipelines. */
-static void write_whole(struct str text) {
-    pthread_mutex_lock(&write_lock);
+static void write_all(struct str text) {
     for (size_t done = 0; done < text.length;) {
         ssize_t written = write(STDERR_FILENO, text.data + done, text.length - done);
         if (written > 0)
@@ -53,34 +57,29 @@ static void write_whole(struct str text) {
         else if (errno != EINTR)
             break;
     }
+}
+
+static void write_whole(struct str text) {
+    pthread_mutex_lock(&write_lock);
+    if (*footer) write_all(STR("\r" ERASE_TO_LINE_END));
+    write_all(text);
+    write_all(str_of(footer));
     pthread_mutex_unlock(&write_lock);
 }
 
-/* What ends a line, drives a terminal or reverses the direction of text. */
-static bool is_control(uint32_t code) {
-    return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
-           (code >= 0x2066 && code <= 0x2069);
+void log_set_footer(const char *text) {
+    static bool ever_set; /* Without a footer there is no need to wait for a writer, who may be stuck. */
+    if (!(ever_set |= *text != '\0')) return;
+    pthread_mutex_lock(&write_lock);
+    char line[sizeof footer + 8];
+    (void)snprintf(footer, sizeof footer, "%s", text);
+    (void)snprintf(line, sizeof line, "\r%s" ERASE_TO_LINE_END, footer);
+    write_all(str_of(line));
+    pthread_mutex_unlock(&write_lock);
 }
 
-static void append_escaped(struct buffer *out, struct str text) {
-    for (size_t at = 0; at < text.length;) {
-        const char *start = text.data + at;
-        size_t size = utf8_valid_size(start, text.data + text.length);
-        uint32_t code = (unsigned char)*start;
-        if (size > 1) utf8_decode(start, start + size, &code);
-        if (size && !is_control(code))
-            buffer_append(out, start, size);
-        else if (code == '\n' || code == '\r' || code == '\t')
-            buffer_append_text(out, code == '\n' ? "\\n" : code == '\r' ? "\\r" : "\\t");
-        else
-            buffer_printf(out, size > 1 ? "\\u%04x" : "\\x%02x", code);
-        at += MAX(size, 1);
-    }
-}
-
-static void append_time(struct buffer *out, int64_t clock_us) {
-    char text[TIME_TEXT_MAX];
-    buffer_append(out, text, (size_t)(timestamp_put_iso(text, clock_us, time_zone_utc(), TIME_MILLIS) - text));
+static void append_colour(struct buffer *out, const char *colour) {
+    if (settings.colour) buffer_append_text(out, colour);
 }
 
 static void append_entry(struct buffer *out, enum report_level level, int64_t clock_us, const char *pipeline,
@@ -101,11 +100,17 @@ static void append_entry(struct buffer *out, enum report_level level, int64_t cl
         return;
     }
     if (!settings.to_journal) {
+        append_colour(out, COLOUR_DIM);
         append_time(out, clock_wall_us());
+        append_colour(out, COLOUR_OFF);
+        append_colour(out, level_colours[level]);
         buffer_printf(out, " %-7s ", log_level_names[level]);
+        append_colour(out, COLOUR_OFF);
     }
     if (pipeline) {
+        append_colour(out, COLOUR_BOLD);
         append_escaped(out, str_of(pipeline));
+        append_colour(out, COLOUR_OFF);
         buffer_append_text(out, ": ");
     }
     append_escaped(out, message);

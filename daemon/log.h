@@ -11,6 +11,10 @@ extern const char *const log_format_names[];
 extern const char *const log_level_names[];
 
 void log_start(enum log_format format, enum report_level lowest_level);
+bool log_shows(enum report_level level);
+bool log_is_json(void);
+/* Keeps this text under the last entry, on a terminal; "" takes it away. */
+void log_set_footer(const char *text);
 
 /* `pipeline` is its name, or NULL for the daemon itself. */
 PRINTF_LIKE(3) void log_message(enum report_level level, const char *pipeline, const char *format, ...);

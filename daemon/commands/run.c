@@ -1,13 +1,13 @@
 #include "daemon/cpus.h"
 #include "daemon/log.h"
-#include "daemon/supervisor.h"
+#include "daemon/service/supervisor.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
 
 #define MAX_THREADS 256
 
-enum { AVAILABLE_NOW, FLUSH, THREADS, LOG_FORMAT, LOG_LEVEL };
+enum { AVAILABLE_NOW, FLUSH, THREADS, LOG_FORMAT, LOG_LEVEL, METRICS };
 
 static bool read_threads(const struct arguments *arguments, unsigned *threads) {
     const char *text = arguments->values[THREADS];
@@ -42,12 +42,18 @@ static enum exit_status run(const struct arguments *arguments) {
     if (!read_threads(arguments, &threads) || !arguments_choice(arguments, LOG_FORMAT, log_format_names, &format) ||
         !arguments_choice(arguments, LOG_LEVEL, log_level_names, &level))
         return EXIT_USAGE;
+    const char *metrics = arguments->values[METRICS];
+    struct monitor_address address;
+    if (metrics && !monitor_address_parse(metrics, &address))
+        return usage_error(arguments->command,
+                           "--metrics must be a port, such as 9464, or an address with one, such as 0.0.0.0:9464 or "
+                           "[::1]:9464, not '%s'",
+                           metrics);
 
     log_start((enum log_format)format, (enum report_level)level);
     raise_open_file_limit();
-    AUTO_CATALOG struct catalog catalog = catalog_load(arguments, CATALOG_TO_RUN);
     options.pool = pool_new(threads);
-    enum exit_status status = supervise(&catalog, options);
+    enum exit_status status = supervise(arguments, options, metrics ? &address : NULL);
     pool_free(options.pool);
     return status;
 }
@@ -57,7 +63,8 @@ const struct command run_command = {
     .operands = "[PATH]...",
     .summary = "run pipelines",
     .details = "Runs pipelines until SIGTERM or SIGINT. One that is invalid or fails does not stop\n"
-               "the others. PATH is a pipeline file or a folder of them (default /etc/weir/pipelines).",
+               "the others. PATH is a pipeline file or a folder of them (default /etc/weir/pipelines).\n"
+               "SIGHUP or 'weir reload' applies edits.",
     .example = "weir run --available-now clicks.yaml",
     .flags =
         {
@@ -66,6 +73,7 @@ const struct command run_command = {
             [THREADS] = {"threads", "N", "worker threads (default: the usable processors)"},
             [LOG_FORMAT] = {"log-format", "FORMAT", "text (default) or json", log_format_names},
             [LOG_LEVEL] = {"log-level", "LEVEL", "debug, info (default), warning or error", log_level_names},
+            [METRICS] = {"metrics", "[HOST:]PORT", "serve /metrics and /healthz (default host: 127.0.0.1)"},
         },
     .run = run,
 };

@@ -155,7 +155,7 @@ class Workspace:
 
     def __init__(self, path, logs):
         self.path, self._logs = path, logs
-        inherited = ("STATE_DIRECTORY", "CREDENTIALS_DIRECTORY", "JOURNAL_STREAM", "WEIR_CRASH_AT")
+        inherited = ("STATE_DIRECTORY", "CREDENTIALS_DIRECTORY", "JOURNAL_STREAM", "NOTIFY_SOCKET", "WEIR_CRASH_AT")
         self.env = {name: value for name, value in os.environ.items() if name not in inherited}
         self.env = {name: value for name, value in self.env.items() if not name.startswith("AWS_")} | NO_AWS
         self.env.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")

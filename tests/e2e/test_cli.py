@@ -141,7 +141,7 @@ def test_a_signal_stops_an_idle_daemon(copying, signal_number):
     daemon = copying.start()
     daemon.wait_for_log("batch 0")
     daemon.process.send_signal(signal.SIGHUP)
-    daemon.wait_for_log("SIGHUP is ignored")
+    daemon.wait_for_log("reloaded: 1 unchanged")
     assert "pipeline: stopped" in daemon.stop(signal_number).log
 
 

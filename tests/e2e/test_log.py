@@ -2,9 +2,12 @@
 
 import os
 import re
+import signal
 import subprocess
+import uuid
 
 import pytest
+from control import on_terminal
 from harness import WEIR, copy_pipeline, json_lines
 
 ENTRY = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z (debug  |info   |warning|error  ) "
@@ -41,6 +44,68 @@ def test_json_has_sparks_names(windowed):
     assert first["inputRowsPerSecond"] == 0 < first["processedRowsPerSecond"]
     assert first["durationMs"]["triggerExecution"] == first["batchDuration"]
     assert first["runId"] == third["runId"]
+
+
+def test_the_id_outlasts_a_run_and_the_run_id_does_not(windowed):
+    first = windowed.run("--log-format", "json").batches[0]
+    windowed.write("in/3.json", [{"ts": "2026-03-01T12:00:41Z"}])
+    result = windowed.run("--log-format", "json")
+    later = result.batches[0]
+    assert str(uuid.UUID(first["id"])) == later["id"] and first["runId"] != later["runId"]
+    assert (
+        later["stateOperators"][0].items() >= {"operatorName": "stateStoreSave", "stepId": "result.aggregate.1"}.items()
+    )
+    for told in ("reads events (folder ", "continuing after batch 2", "restored state: 1 key"):
+        assert told in result.log
+
+
+@pytest.fixture
+def frequent(ws):
+    """50 batches, each with two good rows and a bad one."""
+    spec = copy_pipeline(source={"max_files_per_trigger": 1})
+    ws.pipeline(spec | {"sinks": {"out": {"type": "console", "from": "events", "format": "json"}}})
+    for number in range(50):
+        ws.write(f"in/{number}.json", '{"id":1}\n{"id":2}\nbad\n')
+    return ws
+
+
+def test_frequent_batches_are_summed_up_and_repeats_folded(frequent):
+    daemon = frequent.start("--log-format", "json")
+    daemon.wait_until(lambda: daemon.stdout.count("\n") == 100)
+    frequent.weir("pause", "pipeline", "--state-dir", "state")
+    result = daemon.stop()
+    batches = result.batches
+    totals = [sum(batch[field] for batch in batches) for field in ("numBatches", "numInputRows", "numRejectedRows")]
+    assert totals == [50, 150, 50] and len(batches) < 35
+    assert sum(batch["sources"][0]["numInputRows"] for batch in batches) == 150
+    assert re.search(r"batches \d+ to \d+: ", result.log) and batches[-1]["batchId"] == 49
+    warnings = [entry["message"] for entry in json_lines(result.log) if entry["level"] == "warning"]
+    assert all(f"in/{number}.json" in warning for number, warning in enumerate(warnings[:5]))
+    assert sum(int(re.match(r"(\d+) more like this in .*: batch", warning)[1]) for warning in warnings[5:]) == 45
+
+
+def test_debug_level_holds_nothing_back(frequent):
+    log = frequent.run("--log-level", "debug").log
+    assert log.count("3 rows in") == log.count("sent rows to") == 50
+
+
+@pytest.mark.parametrize(("env", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)])
+def test_colour_on_a_terminal(ws, env, coloured):
+    ws.pipeline(copy_pipeline(nmae="x"))
+    with on_terminal(ws, "run", "pipeline.yaml", env=env) as screen:
+        text = screen.read_until(lambda text: False)
+    assert "is not started" in text and ("\x1b[31m error" in text) == ("\x1b[0m" in text) == coloured
+
+
+def test_a_progress_bar_on_a_terminal(ws):
+    """The batch builds 10 GB of text, so it is still running when the bar has been seen."""
+    ws.pipeline(copy_pipeline("id INT", [{"filter": "upper(repeat('x', id)) = 'X'"}]))
+    ws.write("in/1.json", '{"id":5000}\n' * 2_000_000)
+    with on_terminal(ws, "run", "--available-now", "--threads=1", "pipeline.yaml") as screen:
+        assert re.search(r"\r\[#*-+\] +\d+%  [\d:]+ left", screen.read_until(lambda text: " left\x1b" in text))
+        screen.process.send_signal(signal.SIGINT)
+        text = screen.read_until(lambda text: False)
+    assert re.search(r"left(\x1b\[K)?\r\x1b\[K[^\r]*stopping on SIGINT", text) and text.endswith("\r\x1b[K")
 
 
 def test_log_level(windowed):

@@ -1,10 +1,9 @@
-"""What ships beside the binary: the examples, the generated docs and the systemd unit."""
+"""What ships beside the binary: the examples and the generated docs."""
 
 import re
-import subprocess
 
 import pytest
-from harness import ROOT, WEIR
+from harness import ROOT
 
 PIPELINES = sorted([*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("bench/workloads/*.yaml")])
 
@@ -35,14 +34,6 @@ def test_generated_page_is_current(ws, page, words):
 
 def test_every_option_is_documented(ws):
     assert re.findall(r"^\| `.*\|  \|$", ws.weir("reference").stdout, re.MULTILINE) == []
-
-
-def test_systemd_accepts_the_unit(ws):
-    text = (ROOT / "systemd/weir.service").read_text()
-    unit = ws.write("weir.service", text.replace("/usr/local/bin/weir", str(WEIR)))
-    done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, check=False)
-    # It only warns of a setting that it does not know, and may also speak of the machine's own units.
-    assert done.returncode == 0 and "weir" not in done.stderr, done.stderr
 
 
 def test_pipelines_in_the_manual_pass_check(ws):

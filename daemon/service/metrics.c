@@ -1,0 +1,157 @@
+#include "daemon/service/metrics.h"
+
+#include "core/utf8.h"
+#include "daemon/story/progress_copy.h"
+#include "daemon/version.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+struct page {
+    struct buffer *out;
+    const struct slot_report *reports;
+    size_t count;
+    const char *family; /* The one being written. */
+};
+
+static void begin_family(struct page *page, const char *name, const char *type, const char *help) {
+    buffer_printf(page->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+    page->family = name;
+}
+
+static void append_label(struct buffer *out, char before, const char *name, const char *value) {
+    buffer_printf(out, "%c%s=\"", before, name);
+    for (const char *end = value + strlen(value); value < end;) {
+        size_t size = utf8_valid_size(value, end);
+        if (!size)
+            buffer_printf(out, "\\\\x%02x", (unsigned char)*value);
+        else if (strchr("\\\"\n", *value))
+            buffer_printf(out, "\\%c", *value == '\n' ? 'n' : *value);
+        else
+            buffer_append(out, value, size);
+        value += MAX(size, 1);
+    }
+    buffer_append_char(out, '"');
+}
+
+/* `labels` are names and values in turn, ending with NULL; or NULL. */
+static void append_sample(const struct page *page, const struct slot_report *report, const char *const *labels,
+                          double value) {
+    buffer_append_text(page->out, page->family);
+    append_label(page->out, '{', "pipeline", report->slot->name);
+    for (; labels && *labels; labels += 2) append_label(page->out, ',', labels[0], labels[1]);
+    buffer_printf(page->out, "} %.16g\n", value);
+}
+
+#define FOR_EACH_REPORT(report, page)                                                                                  \
+    for (const struct slot_report *report = (page)->reports; report < (page)->reports + (page)->count; report++)
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static double seconds(int64_t us) { return (double)us / US_PER_SECOND; }
+
+static void append_counters(struct page *page) {
+    static const struct {
+        const char *name, *help;
+        size_t offset;
+    } counters[] = {
+        {"weir_batches_total", "Batches committed and published.", offsetof(struct figures, batches)},
+        {"weir_input_rows_total", "Records read from all sources.", offsetof(struct figures, rows_in)},
+        {"weir_output_rows_total", "Rows written to the sinks.", offsetof(struct figures, rows_out)},
+        {"weir_rejected_rows_total", "Rows rejected for any reason but lateness.",
+         offsetof(struct figures, rows_rejected)},
+        {"weir_late_rows_total", "Rows that came after the watermark.", offsetof(struct figures, rows_late)},
+        {"weir_retries_total", "Failures after which the pipeline was started again.",
+         offsetof(struct figures, retries)},
+    };
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        begin_family(page, counters[i].name, "counter", counters[i].help);
+        FOR_EACH_REPORT(report, page) {
+            int64_t value;
+            memcpy(&value, (const char *)&report->figures + counters[i].offset, sizeof value);
+            append_sample(page, report, NULL, (double)value);
+        }
+    }
+    begin_family(page, "weir_batch_seconds_total", "counter", "Time spent in batches.");
+    FOR_EACH_REPORT(report, page) append_sample(page, report, NULL, seconds(report->figures.busy_us));
+}
+
+static void append_conditions(struct page *page) {
+    begin_family(page, "weir_pipeline_status", "gauge", "1 for the status that the pipeline is in.");
+    FOR_EACH_REPORT(report, page) {
+        for (size_t i = 0; i < CONDITION_COUNT; i++)
+            append_sample(page, report, LABELS("status", condition_names[i]), report->condition == i);
+    }
+    begin_family(page, "weir_file_refused", "gauge", "1 while the pipeline's file, as last loaded, is refused.");
+    FOR_EACH_REPORT(report, page) append_sample(page, report, NULL, report->slot->refusal.failure != NULL);
+}
+
+static void append_last_batch(struct page *page) {
+    begin_family(page, "weir_last_batch_timestamp_seconds", "gauge", "When the last batch began.");
+    FOR_EACH_REPORT(report, page) {
+        if (report->figures.last.batch_id >= 0)
+            append_sample(page, report, NULL, seconds(report->figures.last.clock_us));
+    }
+    begin_family(page, "weir_watermark_timestamp_seconds", "gauge", "The lowest watermark of the last batch.");
+    FOR_EACH_REPORT(report, page) {
+        if (progress_has_watermark_time(&report->figures.last))
+            append_sample(page, report, NULL, seconds(report->figures.last.watermark_us));
+    }
+    begin_family(page, "weir_source_lag", "gauge", "Input that was waiting beyond the last batch.");
+    FOR_EACH_REPORT(report, page) {
+        for (size_t i = 0; i < report->figures.last.source_count; i++) {
+            const struct source_progress *source = &report->figures.last.sources[i];
+            append_sample(page, report, LABELS("source", source->name, "unit", source->lag_unit), (double)source->lag);
+        }
+    }
+}
+
+static void append_states(struct page *page, bool in_bytes) {
+    FOR_EACH_REPORT(report, page) {
+        for (size_t i = 0; i < report->figures.last.state_count; i++) {
+            const struct state_progress *state = &report->figures.last.states[i];
+            append_sample(page, report, LABELS("step", state->id), (double)(in_bytes ? state->bytes : state->keys));
+        }
+    }
+}
+
+static int64_t resident_bytes(void) {
+    FILE *file = fopen("/proc/self/statm", "re");
+    char line[128];
+    const char *pages = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    if (file) (void)fclose(file);
+    return pages ? strtoll(pages, NULL, 10) * sysconf(_SC_PAGESIZE) : -1;
+}
+
+static void append_process(struct page *page, int64_t started_us) {
+    begin_family(page, "weir_build_info", "gauge", "Always 1; the label names the version.");
+    buffer_printf(page->out, "%s{version=\"" WEIR_VERSION "\"} 1\n", page->family);
+    begin_family(page, "process_start_time_seconds", "gauge", "When the daemon started.");
+    buffer_printf(page->out, "%s %.3f\n", page->family, seconds(started_us));
+    begin_family(page, "process_cpu_seconds_total", "counter", "Processor time used.");
+    buffer_printf(page->out, "%s %.3f\n", page->family, (double)clock() / CLOCKS_PER_SEC);
+    int64_t resident = resident_bytes();
+    if (resident < 0) return;
+    begin_family(page, "process_resident_memory_bytes", "gauge", "Memory in use.");
+    buffer_printf(page->out, "%s %" PRId64 "\n", page->family, resident);
+}
+
+void metrics_append(const struct fleet *fleet, int64_t started_us, struct buffer *out) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct slot_report *reports = ARENA_ARRAY(arena, struct slot_report, fleet->count);
+    struct page page = {out, reports};
+    /* A file that does not run may have another's name, and a series must not come twice. */
+    for (size_t i = 0; i < fleet->count; i++)
+        if (fleet_find(fleet, fleet->slots[i]->name) == fleet->slots[i])
+            reports[page.count++] = slot_report(fleet->slots[i], arena);
+    append_conditions(&page);
+    append_counters(&page);
+    append_last_batch(&page);
+    begin_family(&page, "weir_state_keys", "gauge", "Keys that a step keeps.");
+    append_states(&page, false);
+    begin_family(&page, "weir_state_bytes", "gauge", "The size of a step's state in the checkpoint.");
+    append_states(&page, true);
+    append_process(&page, started_us);
+}

@@ -1,0 +1,6 @@
+/* The pipelines' figures in Prometheus's text format. docs/monitoring.md lists the names. */
+#pragma once
+
+#include "daemon/service/slot.h"
+
+void metrics_append(const struct fleet *fleet, int64_t started_us, struct buffer *out);

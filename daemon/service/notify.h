@@ -1,0 +1,19 @@
+/* systemd's notification protocol, sd_notify(3): datagrams of NAME=VALUE lines. Outside systemd it does nothing. */
+#pragma once
+
+#include "core/base.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+struct notifier {
+    int fd; /* -1 when nobody listens. */
+    struct sockaddr_un address;
+    socklen_t address_length;
+    int64_t watchdog_us; /* 0 without a watchdog. */
+};
+
+/* Takes systemd's variables out of the environment, so that no program of a pipeline's speaks for the service. */
+struct notifier notifier_open(void);
+void notifier_close(struct notifier *notifier);
+PRINTF_LIKE(2) void notify(const struct notifier *notifier, const char *format, ...);

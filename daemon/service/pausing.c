@@ -1,0 +1,92 @@
+#include "daemon/service/pausing.h"
+
+#include "core/clock.h"
+#include "core/memory.h"
+#include "daemon/log.h"
+#include "daemon/terminal.h"
+
+#define PATIENCE_US (20 * US_PER_SECOND)
+
+struct pause_request {
+    struct pause_request *next;
+    struct call *call;
+    char *name;
+    bool pause;
+    int64_t asked_us;
+};
+
+/* `before` is whole lines, or NULL. */
+static void answer(struct call *call, enum exit_status status, const char *before, const char *name,
+                   const char *outcome) {
+    AUTO_BUFFER struct buffer text = {0};
+    if (before) buffer_append_text(&text, before);
+    AUTO_FREE char *line = mem_printf("%s: %s", name, outcome);
+    append_escaped(&text, str_of(line));
+    buffer_append_char(&text, '\n');
+    call_answer(call, status, status == EXIT_OK ? buffer_text(&text) : "", status == EXIT_OK ? "" : buffer_text(&text));
+}
+
+static const char *obstacle(const struct slot *slot, bool pause) {
+    if (!slot || slot->removed) return "there is no such pipeline; `weir status` lists them";
+    if (!slot_newest(slot)) return "its file is invalid; mend it, then run `weir reload`";
+    if (!pipeline_enabled(slot_newest(slot)->pipeline))
+        return "it has 'enabled: false'; change that, then run `weir reload`";
+    if (pause && !slot->runner && !slot->paused && !slot->start_wanted) return "it is not running";
+    return NULL;
+}
+
+void pausing_ask(struct pausing *pausing, struct fleet *fleet, struct call *call, bool pause, const char *name) {
+    struct slot *slot = fleet_find(fleet, name);
+    const char *why_not = obstacle(slot, pause);
+    if (why_not) {
+        answer(call, EXIT_FAILED, NULL, name, why_not);
+        return;
+    }
+    log_message(REPORT_INFO, slot->name, "%s, as user %u asked", pause ? "pausing" : "resuming", call_user(call));
+    if (pause)
+        slot_pause(slot);
+    else
+        slot_resume(slot);
+    struct pause_request *request = mem_alloc(sizeof *request);
+    *request = (struct pause_request){pausing->requests, call, mem_strdup(name), pause, clock_steady_us()};
+    pausing->requests = request;
+}
+
+static void answer_outcome(const struct pause_request *request, const struct slot *slot) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct slot_report report = slot_report(slot, arena);
+    const char *outcome = condition_names[report.condition];
+    if (report.condition == CONDITION_FAILED)
+        answer(request->call, slot->end.status, slot->end.failure, slot->name, outcome);
+    else if (slot->paused != request->pause)
+        answer(request->call, EXIT_FAILED, NULL, slot->name, "a later request has undone this one");
+    else if (report.condition == CONDITION_STOPPING && request->pause)
+        answer(request->call, EXIT_FAILED, NULL, slot->name, "it is still busy, and is paused once it has stopped");
+    else
+        answer(request->call, EXIT_OK, NULL, slot->name,
+               report.problem ? arena_printf(arena, "%s; %s", outcome, report.problem) : outcome);
+}
+
+static bool try_to_answer(const struct pause_request *request, const struct fleet *fleet) {
+    const struct slot *slot = fleet_find(fleet, request->name);
+    if (fleet->stopping || !slot)
+        answer(request->call, EXIT_FAILED, NULL, request->name, slot ? "weir is stopping" : "a reload has removed it");
+    else if (slot_is_settled(slot) || clock_steady_us() - request->asked_us >= PATIENCE_US)
+        answer_outcome(request, slot);
+    else
+        return false;
+    return true;
+}
+
+void pausing_advance(struct pausing *pausing, const struct fleet *fleet) {
+    for (struct pause_request **link = &pausing->requests; *link;) {
+        struct pause_request *request = *link;
+        if (!try_to_answer(request, fleet)) {
+            link = &request->next;
+            continue;
+        }
+        *link = request->next;
+        mem_free(request->name);
+        mem_free(request);
+    }
+}

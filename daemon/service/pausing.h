@@ -1,0 +1,14 @@
+/* The requests `pause NAME` and `resume NAME`, which are answered once they have had their effect. */
+#pragma once
+
+#include "daemon/control/server.h"
+#include "daemon/service/slot.h"
+
+struct pausing {
+    struct pause_request *requests;
+};
+
+/* Takes over the call. */
+void pausing_ask(struct pausing *pausing, struct fleet *fleet, struct call *call, bool pause, const char *name);
+/* Answers those that are done or out of time, and all when the fleet is stopping. */
+void pausing_advance(struct pausing *pausing, const struct fleet *fleet);

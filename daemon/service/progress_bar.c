@@ -1,0 +1,58 @@
+#include "daemon/service/progress_bar.h"
+
+#include "daemon/log.h"
+#include "daemon/terminal.h"
+
+#include <unistd.h>
+
+#define WIDEST_BAR 40
+#define TEXT_COLUMNS 24
+#define LONGEST_ESTIMATE_SECONDS (100 * 3600)
+
+bool progress_bar_is_wanted(const struct catalog *catalog) {
+    if (!terminal_is_capable(STDERR_FILENO) || log_is_json() || !log_shows(REPORT_INFO)) return false;
+    AUTO_BUFFER struct buffer outlines = {0};
+    for (size_t i = 0; i < catalog->count; i++)
+        if (catalog->entries[i].pipeline) pipeline_outline(catalog->entries[i].pipeline, &outlines);
+    return !isatty(STDOUT_FILENO) || !strstr(buffer_text(&outlines), "(standard output)");
+}
+
+static void append_time_left(struct buffer *out, double share, int64_t elapsed_us) {
+    if (share >= 1) {
+        buffer_append_text(out, "  finishing");
+        return;
+    }
+    double estimate = share > 0 ? (double)elapsed_us / US_PER_SECOND * (1 - share) / share : LONGEST_ESTIMATE_SECONDS;
+    if (estimate + 1 >= LONGEST_ESTIMATE_SECONDS) return;
+    int seconds = (int)(estimate + 0.999);
+    if (seconds >= 3600)
+        buffer_printf(out, "  %d:%02d:%02d left", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    else
+        buffer_printf(out, "  %d:%02d left", seconds / 60, seconds % 60);
+}
+
+void progress_bar_append(struct buffer *out, double share, int64_t elapsed_us, size_t columns) {
+    share = MIN(share, 1);
+    if (columns > TEXT_COLUMNS) {
+        size_t width = MIN(columns - TEXT_COLUMNS, WIDEST_BAR), filled = (size_t)(share * (double)width);
+        buffer_append_char(out, '[');
+        for (size_t i = 0; i < width; i++) buffer_append_char(out, i < filled ? '#' : '-');
+        buffer_append_text(out, "] ");
+    }
+    buffer_printf(out, "%3d%%", (int)(share * 100));
+    if (columns > TEXT_COLUMNS) append_time_left(out, share, elapsed_us);
+}
+
+/* The run ends with its slowest pipeline. */
+void progress_bar_draw(const struct fleet *fleet, int64_t elapsed_us) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    double share = 1;
+    for (size_t i = 0; i < fleet->count; i++) {
+        if (!fleet->slots[i]->runner) continue;
+        double own = vitals_read(fleet->slots[i]->vitals, arena).share_read;
+        share = MIN(share, own);
+    }
+    struct buffer line = {.arena = arena};
+    progress_bar_append(&line, share, elapsed_us, terminal_size(STDERR_FILENO).columns);
+    log_set_footer(buffer_text(&line));
+}

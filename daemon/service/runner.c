@@ -1,0 +1,222 @@
+#include "daemon/service/runner.h"
+
+#include "core/clock.h"
+#include "core/interval_text.h"
+#include "core/memory.h"
+#include "daemon/log.h"
+#include "daemon/service/sandbox.h"
+#include "daemon/story/story.h"
+#include "daemon/terminal.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#define FIRST_RETRY_US (500 * US_PER_MS)
+#define LONGEST_RETRY_US US_PER_MINUTE
+/* A try that lasted this long was a success, though it may have had no input. */
+#define RECOVERED_AFTER_US (10 * US_PER_MINUTE)
+/* Whoever started a finite run is waiting for its outcome. */
+#define AVAILABLE_NOW_RETRIES 3
+
+struct runner {
+    struct reporter reporter;
+    struct runner_setup setup;
+    const char *name;
+    bool finite, has_thread;
+    struct story *story;
+    pthread_t thread;
+    sem_t stop_signal; /* Cuts a wait between tries short. */
+    atomic_bool stopping, has_opened;
+    _Atomic enum runner_stage stage;
+
+    /* The driver thread's own. */
+    int failures; /* Since the last batch that went through. */
+    struct runner_end end;
+};
+
+static void enter(struct runner *runner, enum runner_stage stage) {
+    runner->stage = stage;
+    event_active(runner->setup.news, 0, 0);
+}
+
+static void tell(struct runner *runner, enum report_level level, const char *message, const char *suffix) {
+    AUTO_BUFFER struct buffer text = {0};
+    diagnostics_redact(runner->setup.entry->diagnostics, message, &text);
+    if (level >= REPORT_WARNING) {
+        AUTO_FREE char *redacted = mem_strdup(buffer_text(&text));
+        sandbox_advise(runner->setup.unit, redacted, &text);
+        vitals_trouble(runner->setup.vitals, buffer_text(&text));
+    }
+    buffer_append_text(&text, suffix);
+    story_message(runner->story, level, buffer_text(&text), clock_steady_us());
+}
+
+static void on_message(struct reporter *reporter, enum report_level level, const char *message) {
+    tell((struct runner *)reporter, level, message, "");
+}
+
+static void on_progress(struct reporter *reporter, const struct progress *progress) {
+    struct runner *runner = (struct runner *)reporter;
+    if (runner->failures)
+        log_message(REPORT_INFO, runner->name, "working again, after %s",
+                    count_text(runner->failures, "failures").text);
+    runner->failures = 0;
+    vitals_progress(runner->setup.vitals, progress);
+    story_progress(runner->story, progress, clock_steady_us());
+}
+
+static void on_opened(struct reporter *reporter, const char *checkpoint_id, const struct progress *last) {
+    struct runner *runner = (struct runner *)reporter;
+    vitals_opened(runner->setup.vitals, last);
+    story_opened(runner->story, checkpoint_id, last);
+    runner->has_opened = true;
+    enter(runner, RUNNER_OPEN);
+}
+
+static void on_phase(struct reporter *reporter, enum run_phase phase) {
+    vitals_phase(((struct runner *)reporter)->setup.vitals, phase);
+}
+
+static void on_advance(struct reporter *reporter, double share) {
+    vitals_advance(((struct runner *)reporter)->setup.vitals, share);
+}
+
+static void wait_unless_stopped(struct runner *runner, int64_t wait_us) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    int64_t us = deadline.tv_nsec / 1000 + wait_us;
+    deadline = (struct timespec){deadline.tv_sec + us / US_PER_SECOND, us % US_PER_SECOND * 1000};
+    while (sem_clockwait(&runner->stop_signal, CLOCK_MONOTONIC, &deadline) != 0 && errno == EINTR) continue;
+}
+
+static void log_failure(const struct runner *runner, const struct error *err, struct buffer *failure) {
+    struct diagnostics *diagnostics = runner->setup.entry->diagnostics;
+    if (err->pos.file) {
+        diagnostics_clear(diagnostics);
+        diagnose_error(diagnostics, err);
+        log_diagnostics(runner->name, diagnostics);
+        diagnostics_render(diagnostics, failure);
+        return;
+    }
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_BUFFER struct buffer advice = {0};
+    diagnostics_redact(diagnostics, err->message, &text);
+    sandbox_advise(runner->setup.unit, buffer_text(&text), &advice);
+    buffer_append_text(&text, buffer_text(&advice));
+    log_message(REPORT_ERROR, runner->name, "%s", buffer_text(&text));
+    append_escaped(failure, buffer_str(&text));
+    buffer_append_char(failure, '\n');
+}
+
+static void give_up(struct runner *runner, const struct error *err) {
+    AUTO_BUFFER struct buffer failure = {0};
+    story_flush(runner->story, clock_steady_us());
+    log_failure(runner, err, &failure);
+    if (runner->setup.trial == TRIAL_NONE || runner->has_opened)
+        log_message(REPORT_ERROR, runner->name,
+                    "failed; once that is put right, %s it again and it goes on from its last committed batch",
+                    runner->setup.options.available_now ? "start" : "`weir reload` or start");
+    runner->end =
+        (struct runner_end){err->kind == ERR_CONFIG ? EXIT_CONFIG : EXIT_FAILED, mem_strdup(buffer_text(&failure))};
+}
+
+static bool is_worth_a_retry(const struct runner *runner, const struct error *err) {
+    if (runner->setup.trial == TRIAL_ALL_FAILURES && !runner->has_opened) return false;
+    return err->kind == ERR_TRANSIENT && !(runner->finite && runner->failures == AVAILABLE_NOW_RETRIES);
+}
+
+static void back_off(struct runner *runner, const struct error *err) {
+    int64_t wait_us = MIN(FIRST_RETRY_US << MIN(runner->failures, 16), LONGEST_RETRY_US);
+    runner->failures++;
+    AUTO_FREE char *suffix = mem_printf("; trying again in %s", duration_text(wait_us).text);
+    vitals_retry(runner->setup.vitals);
+    tell(runner, REPORT_WARNING, err->message, suffix);
+    enter(runner, RUNNER_RETRYING);
+    wait_unless_stopped(runner, wait_us);
+}
+
+static void announce(struct runner *runner) {
+    const struct catalog_entry *entry = runner->setup.entry;
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "starting %s with checkpoint %s; ", entry->path, pipeline_checkpoint_path(entry->pipeline));
+    pipeline_outline(entry->pipeline, &text);
+    tell(runner, REPORT_INFO, buffer_text(&text), "");
+}
+
+static void run_with_retries(struct runner *runner) {
+    announce(runner);
+    while (!runner->stopping) {
+        struct error err = {0};
+        int64_t started_us = clock_steady_us();
+        if (pipeline_run(runner->setup.entry->pipeline, &runner->setup.options, &err) || err.kind == ERR_CANCELLED)
+            break;
+        if (!runner->finite && clock_steady_us() - started_us > RECOVERED_AFTER_US) runner->failures = 0;
+        if (!is_worth_a_retry(runner, &err)) {
+            give_up(runner, &err);
+            return;
+        }
+        back_off(runner, &err);
+    }
+    story_flush(runner->story, clock_steady_us());
+    log_message(REPORT_INFO, runner->name, runner->stopping ? "stopped" : "finished: all available input is processed");
+}
+
+static void *drive(void *context) {
+    struct runner *runner = context;
+    char thread_name[16] = {0};
+    memcpy(thread_name, runner->name, strnlen(runner->name, sizeof thread_name - 1));
+    (void)pthread_setname_np(pthread_self(), thread_name);
+    run_with_retries(runner);
+    enter(runner, RUNNER_ENDED);
+    return NULL;
+}
+
+struct runner *runner_start(struct runner_setup setup) {
+    struct pipeline *pipeline = setup.entry->pipeline;
+    struct runner *runner = mem_alloc(sizeof *runner);
+    *runner = (struct runner){.reporter = {on_message, on_progress, on_opened, on_phase, on_advance},
+                              .setup = setup,
+                              .name = pipeline_name(pipeline),
+                              .finite = setup.options.available_now || pipeline_is_finite(pipeline)};
+    runner->setup.options.reporter = &runner->reporter;
+    runner->story = story_new(runner->name, runner->finite);
+    sem_init(&runner->stop_signal, 0, 0);
+    pipeline_rearm(pipeline);
+    int failure = pthread_create(&runner->thread, NULL, drive, runner);
+    runner->has_thread = !failure;
+    if (failure) {
+        struct error err;
+        error_system(&err, failure, "cannot start a thread");
+        give_up(runner, &err);
+        enter(runner, RUNNER_ENDED);
+    }
+    return runner;
+}
+
+enum runner_stage runner_stage(const struct runner *runner) { return runner->stage; }
+bool runner_has_opened(const struct runner *runner) { return runner->has_opened; }
+void runner_tick(struct runner *runner, int64_t now_us) { story_tick(runner->story, now_us); }
+
+void runner_wind_down(struct runner *runner) {
+    runner->stopping = true;
+    pipeline_wind_down(runner->setup.entry->pipeline);
+    sem_post(&runner->stop_signal);
+}
+
+void runner_stop(struct runner *runner) {
+    runner_wind_down(runner);
+    pipeline_stop(runner->setup.entry->pipeline);
+}
+
+struct runner_end runner_finish(struct runner *runner) {
+    if (runner->has_thread) pthread_join(runner->thread, NULL);
+    struct runner_end end = runner->end;
+    story_free(runner->story);
+    sem_destroy(&runner->stop_signal);
+    mem_free(runner);
+    return end;
+}

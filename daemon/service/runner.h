@@ -1,0 +1,43 @@
+/* One version of a pipeline on its own driver thread: it tells what happens, and retries where that can help. */
+#pragma once
+
+#include "daemon/catalog.h"
+#include "daemon/service/vitals.h"
+
+struct event;
+struct runner;
+
+/* Which failures before the pipeline has opened are left to the caller, who has an older version to go back to. */
+enum trial { TRIAL_NONE, TRIAL_LASTING_FAILURES, TRIAL_ALL_FAILURES };
+
+/* All that it points to must outlive the runner. */
+struct runner_setup {
+    struct catalog_entry *entry;
+    struct run_options options; /* Its reporter is not used. */
+    struct vitals *vitals;
+    struct event *news; /* Activated when the stage changes. */
+    const char *unit;   /* The systemd unit, or "". */
+    enum trial trial;
+};
+
+enum runner_stage { RUNNER_OPENING, RUNNER_OPEN, RUNNER_RETRYING, RUNNER_ENDED };
+
+struct runner_end {
+    enum exit_status status;
+    char *failure; /* Why, without secrets and fit for a terminal; NULL with EXIT_OK. The caller frees it. */
+};
+
+/* When the system has no thread to give, the runner has ended at once. */
+struct runner *runner_start(struct runner_setup setup);
+enum runner_stage runner_stage(const struct runner *runner);
+/* Whether the checkpoint and the connectors have ever taken this version. */
+bool runner_has_opened(const struct runner *runner);
+
+/* These return at once. The first lets a batch that is running end; the second abandons it. */
+void runner_wind_down(struct runner *runner);
+void runner_stop(struct runner *runner);
+/* For the main loop's clock: logs what has been held back for long enough. */
+void runner_tick(struct runner *runner, int64_t now_us);
+
+/* Waits for the thread and frees the runner. */
+struct runner_end runner_finish(struct runner *runner);

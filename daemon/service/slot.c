@@ -1,0 +1,265 @@
+#include "daemon/service/slot.h"
+
+#include "core/clock.h"
+#include "core/fs.h"
+#include "core/memory.h"
+#include "daemon/log.h"
+
+/* How long a runner that is asked to end has for its batch, and how long for a sink to take one that is committed. */
+#define BATCH_GRACE_US (10 * US_PER_SECOND)
+#define PUBLISH_GRACE_US US_PER_SECOND
+/* A sink that takes this long without a word counts as down. */
+#define BLOCKED_AFTER_US (5 * US_PER_SECOND)
+
+const char *const condition_names[] = {"running", "starting", "waiting",  "blocked", "retrying", "stopping",
+                                       "paused",  "finished", "disabled", "failed",  "invalid"};
+
+static void set_end(struct runner_end *end, struct runner_end value) {
+    mem_free(end->failure);
+    *end = value;
+}
+
+static void drop_version(struct catalog_entry **version) {
+    catalog_entry_free(*version);
+    *version = NULL;
+}
+
+static void set_current(struct slot *slot, struct catalog_entry *version) {
+    slot->current = version;
+    mem_free(slot->name);
+    slot->name = mem_strdup(pipeline_name(version->pipeline));
+}
+
+static bool is_enabled(const struct slot *slot) { return slot->current && pipeline_enabled(slot->current->pipeline); }
+
+struct slot *fleet_add(struct fleet *fleet, const char *path) {
+    struct slot *slot = mem_alloc(sizeof *slot);
+    *slot = (struct slot){.path = mem_strdup(path), .name = mem_strdup(path_name(path)), .vitals = vitals_new()};
+    char *extension = strrchr(slot->name, '.');
+    if (extension && extension != slot->name) *extension = '\0';
+    fleet->slots = mem_resize(fleet->slots, (fleet->count + 1) * sizeof *fleet->slots);
+    return fleet->slots[fleet->count++] = slot;
+}
+
+static void slot_free(struct slot *slot) {
+    catalog_entry_free(slot->current);
+    catalog_entry_free(slot->next);
+    catalog_entry_free(slot->previous);
+    vitals_free(slot->vitals);
+    mem_free(slot->end.failure);
+    mem_free(slot->refusal.failure);
+    mem_free(slot->path);
+    mem_free(slot->name);
+    mem_free(slot);
+}
+
+void fleet_free(struct fleet *fleet) {
+    for (size_t i = 0; i < fleet->count; i++) slot_free(fleet->slots[i]);
+    mem_free(fleet->slots);
+}
+
+struct slot *fleet_find(const struct fleet *fleet, const char *name) {
+    struct slot *found = NULL;
+    for (size_t i = 0; i < fleet->count; i++) {
+        struct slot *slot = fleet->slots[i];
+        if (strcmp(slot->name, name) != 0) continue;
+        if (is_enabled(slot) && !slot->removed) return slot;
+        if (!found) found = slot;
+    }
+    return found;
+}
+
+bool fleet_is_alive(const struct fleet *fleet) {
+    for (size_t i = 0; i < fleet->count; i++) {
+        const struct slot *slot = fleet->slots[i];
+        if (slot->runner || (!fleet->stopping && (slot->start_wanted || slot->paused))) return true;
+    }
+    return false;
+}
+
+void fleet_stop(struct fleet *fleet) {
+    fleet->stopping = true;
+    for (size_t i = 0; i < fleet->count; i++) {
+        struct slot *slot = fleet->slots[i];
+        if (!slot->runner) continue;
+        slot->leaving_since_us = clock_steady_us();
+        runner_stop(slot->runner);
+    }
+}
+
+struct catalog_entry *slot_newest(const struct slot *slot) {
+    return slot->next ? slot->next : slot->current;
+}
+
+static void ask_to_leave(struct slot *slot) {
+    if (!slot->runner || slot->leaving_since_us) return;
+    slot->leaving_since_us = clock_steady_us();
+    runner_wind_down(slot->runner);
+}
+
+void slot_refuse(struct slot *slot, enum exit_status status, const char *why) {
+    set_end(&slot->refusal, (struct runner_end){status, why ? mem_strdup(why) : NULL});
+}
+
+void slot_replace(struct slot *slot, struct catalog_entry *version) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    if (!slot->next && !slot->previous)
+        slot->previous_was_well = slot_report(slot, arena).condition == CONDITION_RUNNING;
+    catalog_entry_free(slot->next);
+    slot->next = version;
+    slot->removed = false;
+    slot->start_wanted = true;
+    slot_refuse(slot, EXIT_OK, NULL);
+    ask_to_leave(slot);
+}
+
+void slot_remove(struct slot *slot) {
+    slot->removed = true;
+    slot->start_wanted = slot->paused = false;
+    ask_to_leave(slot);
+}
+
+void slot_pause(struct slot *slot) {
+    slot->paused = true;
+    ask_to_leave(slot);
+}
+
+void slot_resume(struct slot *slot) {
+    slot->paused = false;
+    if (slot->runner && runner_stage(slot->runner) == RUNNER_RETRYING) ask_to_leave(slot);
+    slot->start_wanted |= !slot->runner || slot->leaving_since_us;
+    slot->start_is_watched = true;
+}
+
+bool slot_is_settled(const struct slot *slot) {
+    if (!slot->runner) return !slot->next && (!slot->start_wanted || slot->paused);
+    enum runner_stage stage = runner_stage(slot->runner);
+    return !slot->leaving_since_us && (stage == RUNNER_OPEN || stage == RUNNER_RETRYING);
+}
+
+static void go_back(struct slot *slot, struct runner_end end) {
+    drop_version(&slot->current);
+    set_current(slot, slot->previous);
+    slot->previous = NULL;
+    set_end(&slot->refusal, end);
+    slot->start_wanted = true;
+    if (slot->change) slot->change = CHANGE_REFUSED;
+    log_message(REPORT_ERROR, slot->name, "the edit of %s is refused; the previous version goes on", slot->path);
+}
+
+static void reap(struct fleet *fleet, struct slot *slot) {
+    bool opened = runner_has_opened(slot->runner), was_asked = slot->leaving_since_us != 0;
+    struct runner_end end = runner_finish(slot->runner);
+    slot->runner = NULL;
+    slot->leaving_since_us = 0;
+    if (opened) drop_version(&slot->previous);
+    if (end.failure && slot->previous && !slot->next && !slot->removed) {
+        go_back(slot, end);
+        return;
+    }
+    set_end(&slot->end, end);
+    fleet->saw_end |= !was_asked && (opened || !slot->start_is_watched);
+    /* Only a version that was stopped while it worked is worth going back to. */
+    if (slot->next && !slot->previous && was_asked && !end.failure) {
+        slot->previous = slot->current;
+        slot->current = NULL;
+    }
+}
+
+static void adopt_next(struct slot *slot) {
+    if (slot->paused && !slot->previous && !slot->end.failure)
+        slot->previous = slot->current;
+    else
+        catalog_entry_free(slot->current);
+    set_current(slot, slot->next);
+    slot->next = NULL;
+    set_end(&slot->end, (struct runner_end){0});
+    if (is_enabled(slot)) return;
+    drop_version(&slot->previous);
+    slot->paused = false;
+    log_message(REPORT_INFO, slot->name, "not started: it has 'enabled: false'");
+}
+
+static void hurry(struct slot *slot) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct figures figures = vitals_read(slot->vitals, arena);
+    int64_t waited_us = clock_steady_us() - slot->leaving_since_us;
+    bool is_stuck = figures.phase == PHASE_PUBLISHING && MIN(waited_us, figures.phase_us) >= PUBLISH_GRACE_US;
+    if (is_stuck || waited_us >= BATCH_GRACE_US) runner_stop(slot->runner);
+}
+
+/* By a pipeline on its way out, whose file was removed or has named another. */
+static bool checkpoint_is_held(const struct fleet *fleet, const struct slot *slot) {
+    const char *path = pipeline_checkpoint_path(slot->current->pipeline);
+    for (size_t i = 0; i < fleet->count; i++) {
+        const struct slot *other = fleet->slots[i];
+        if (other->leaving_since_us && strcmp(pipeline_checkpoint_path(other->current->pipeline), path) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void start_if_wanted(const struct fleet *fleet, struct slot *slot) {
+    if (slot->runner || !slot->start_wanted) return;
+    slot->start_wanted = is_enabled(slot) && !fleet->stopping;
+    if (!slot->start_wanted || slot->paused || checkpoint_is_held(fleet, slot)) return;
+    struct runner_setup setup = fleet->setup;
+    setup.entry = slot->current;
+    setup.vitals = slot->vitals;
+    setup.trial = !slot->previous ? TRIAL_NONE : slot->previous_was_well ? TRIAL_ALL_FAILURES : TRIAL_LASTING_FAILURES;
+    set_end(&slot->end, (struct runner_end){0});
+    slot->start_wanted = false;
+    slot->runner = runner_start(setup);
+}
+
+void fleet_advance(struct fleet *fleet) {
+    size_t kept = 0;
+    for (size_t i = 0; i < fleet->count; i++) {
+        struct slot *slot = fleet->slots[i];
+        if (slot->runner && runner_stage(slot->runner) == RUNNER_ENDED) reap(fleet, slot);
+        if (slot->runner && runner_has_opened(slot->runner)) drop_version(&slot->previous);
+        if (slot->leaving_since_us) hurry(slot);
+        if (!slot->runner && slot->next) adopt_next(slot);
+        if (slot->removed && !slot->runner && !slot->change)
+            slot_free(slot);
+        else
+            fleet->slots[kept++] = slot;
+    }
+    fleet->count = kept;
+    for (size_t i = 0; i < fleet->count; i++) start_if_wanted(fleet, fleet->slots[i]);
+}
+
+static enum condition condition_of(const struct slot *slot, const struct figures *figures) {
+    if (!slot->runner) {
+        if (!slot_newest(slot)) return CONDITION_INVALID;
+        if (slot->paused) return CONDITION_PAUSED;
+        if (slot->start_wanted) return CONDITION_STARTING;
+        if (slot->end.failure) return CONDITION_FAILED;
+        return is_enabled(slot) ? CONDITION_FINISHED : CONDITION_DISABLED;
+    }
+    enum runner_stage stage = runner_stage(slot->runner);
+    if (slot->leaving_since_us || stage == RUNNER_ENDED) return CONDITION_STOPPING;
+    if (stage != RUNNER_OPEN) return stage == RUNNER_OPENING ? CONDITION_STARTING : CONDITION_RETRYING;
+    if (figures->phase == PHASE_PUBLISHING && (figures->trouble || figures->phase_us >= BLOCKED_AFTER_US))
+        return CONDITION_BLOCKED;
+    return figures->phase == PHASE_UNREACHABLE ? CONDITION_WAITING : CONDITION_RUNNING;
+}
+
+static const char *first_line(const char *text, struct arena *arena) {
+    return arena_strndup(arena, text, strcspn(text, "\n"));
+}
+
+struct slot_report slot_report(const struct slot *slot, struct arena *arena) {
+    struct slot_report report = {.slot = slot, .figures = vitals_read(slot->vitals, arena)};
+    report.condition = condition_of(slot, &report.figures);
+    if (report.condition == CONDITION_FAILED)
+        report.problem = first_line(slot->end.failure, arena);
+    else if (report.condition == CONDITION_BLOCKED && !report.figures.trouble)
+        report.problem = "a sink has not yet taken the last batch";
+    else if (report.condition >= CONDITION_WAITING && report.condition <= CONDITION_RETRYING)
+        report.problem = report.figures.trouble;
+    else if (slot->refusal.failure)
+        report.problem = arena_printf(arena, "%s%s", slot->current ? "its edit was refused: " : "",
+                                      first_line(slot->refusal.failure, arena));
+    return report;
+}

@@ -1,0 +1,106 @@
+#include "daemon/service/status.h"
+
+#include "core/json_write.h"
+#include "daemon/story/progress_copy.h"
+#include "daemon/terminal.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define NAMES_IN_LINE 3
+
+static void append_text_field(struct buffer *out, const char *before, const char *text) {
+    buffer_append_text(out, before);
+    if (text)
+        json_append_string(out, str_of(text));
+    else
+        buffer_append_text(out, "null");
+}
+
+static void append_time_field(struct buffer *out, const char *before, bool known, int64_t utc_us) {
+    buffer_printf(out, "%s%s", before, known ? "\"" : "null");
+    if (!known) return;
+    append_time(out, utc_us);
+    buffer_append_char(out, '"');
+}
+
+static void append_pipeline(struct buffer *out, const struct slot_report *report) {
+    const struct figures *figures = &report->figures;
+    const struct progress *last = &figures->last;
+    append_text_field(out, "{\"name\":", report->slot->name);
+    append_text_field(out, ",\"file\":", report->slot->path);
+    append_text_field(out, ",\"status\":", condition_names[report->condition]);
+    append_text_field(out, ",\"problem\":", report->problem);
+    if (last->batch_id < 0)
+        buffer_append_text(out, ",\"batchId\":null");
+    else
+        buffer_printf(out, ",\"batchId\":%" PRId64, last->batch_id);
+    append_time_field(out, ",\"batchTime\":", last->batch_id >= 0, last->clock_us);
+    append_time_field(out, ",\"watermark\":", progress_has_watermark_time(last), last->watermark_us);
+    buffer_printf(out,
+                  ",\"inputRowsPerSecond\":%.1f,\"numInputRows\":%" PRId64 ",\"numOutputRows\":%" PRId64
+                  ",\"numRejectedRows\":%" PRId64 ",\"numLateRows\":%" PRId64,
+                  figures->rows_per_second, figures->rows_in, figures->rows_out, figures->rows_rejected,
+                  figures->rows_late);
+    if (last->has_state)
+        buffer_printf(out, ",\"stateKeys\":%" PRId64 ",\"stateBytes\":%" PRId64, last->state_keys, last->state_bytes);
+    else
+        buffer_append_text(out, ",\"stateKeys\":null,\"stateBytes\":null");
+    buffer_append_text(out, ",\"sources\":[");
+    for (size_t i = 0; i < last->source_count; i++) {
+        append_text_field(out, i ? ",{\"name\":" : "{\"name\":", last->sources[i].name);
+        buffer_printf(out, ",\"lag\":%" PRId64 ",\"lagUnit\":\"%s\"}", last->sources[i].lag, last->sources[i].lag_unit);
+    }
+    buffer_append_text(out, "],\"rowsBySecond\":[");
+    for (size_t i = 0; i < HISTORY_SECONDS; i++)
+        buffer_printf(out, "%s%" PRId64, i ? "," : "", figures->rows_by_second[i]);
+    buffer_append_text(out, "]}");
+}
+
+void status_append_json(const struct fleet *fleet, struct buffer *out) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    buffer_append_char(out, '[');
+    for (size_t i = 0; i < fleet->count; i++) {
+        struct slot_report report = slot_report(fleet->slots[i], arena);
+        if (i) buffer_append_char(out, ',');
+        append_pipeline(out, &report);
+    }
+    buffer_append_char(out, ']');
+}
+
+struct tally {
+    size_t count;
+    struct buffer names;
+};
+
+static void count_in(struct tally *tally, const char *name, struct arena *arena) {
+    tally->names.arena = arena;
+    if (tally->count && tally->count <= NAMES_IN_LINE) buffer_append_text(&tally->names, ", ");
+    if (tally->count <= NAMES_IN_LINE)
+        append_escaped(&tally->names, str_of(tally->count < NAMES_IN_LINE ? name : "..."));
+    tally->count++;
+}
+
+bool status_append_line(const struct fleet *fleet, bool with_rate, struct buffer *out) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct tally tallies[CONDITION_COUNT] = {0}, refused = {0};
+    double rows_per_second = 0, share_read = 0;
+    for (size_t i = 0; i < fleet->count; i++) {
+        const struct slot *slot = fleet->slots[i];
+        struct slot_report report = slot_report(slot, arena);
+        count_in(&tallies[report.condition], slot->name, arena);
+        if (slot->refusal.failure && slot->current) count_in(&refused, slot->name, arena);
+        rows_per_second += report.figures.rows_per_second;
+        share_read += slot->runner ? report.figures.share_read : 1;
+    }
+    buffer_printf(out, "%zu running", tallies[CONDITION_RUNNING].count);
+    for (size_t i = CONDITION_RUNNING + 1; i < CONDITION_COUNT; i++)
+        if (tallies[i].count)
+            buffer_printf(out, ", %zu %s (%s)", tallies[i].count, condition_names[i], buffer_text(&tallies[i].names));
+    if (refused.count) buffer_printf(out, "; edit refused (%s)", buffer_text(&refused.names));
+    if (with_rate && fleet->setup.options.available_now && fleet->count)
+        buffer_printf(out, "; %d%% read", (int)(100 * share_read / (double)fleet->count));
+    else if (with_rate)
+        buffer_printf(out, "; %s/s", count_text(llround(rows_per_second), "rows").text);
+    return !tallies[CONDITION_FAILED].count && !tallies[CONDITION_INVALID].count;
+}

@@ -1,0 +1,317 @@
+#include "daemon/service/supervisor.h"
+
+#include "core/clock.h"
+#include "core/memory.h"
+#include "daemon/log.h"
+#include "daemon/service/notify.h"
+#include "daemon/service/pausing.h"
+#include "daemon/service/progress_bar.h"
+#include "daemon/service/reload.h"
+#include "daemon/service/sandbox.h"
+#include "daemon/service/status.h"
+#include "daemon/version.h"
+
+#include <event2/event.h>
+#include <event2/thread.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* Leaving without waiting is as safe as kill -9, which the commit protocol is built for. */
+#define STOP_DEADLINE_SECONDS 5
+#define TICK_US US_PER_SECOND
+#define BAR_TICK_US (250 * US_PER_MS)
+
+struct callers {
+    struct call **calls;
+    size_t count;
+};
+
+struct supervisor {
+    const struct arguments *arguments;
+    struct event_base *base;
+    struct event *events[8]; /* All of its own. */
+    size_t event_count;
+    struct event *deadline, *bar_tick;
+    int64_t started_us;
+
+    struct fleet fleet;
+    struct notifier notifier;
+    struct buffer status_line; /* What systemd was last told. */
+    struct control_server *control;
+    struct pausing pausing;
+
+    /* Whoever asks during a reload may have edited a file after it was read, and so waits for the next. */
+    struct reload *reload;
+    bool reload_wanted;
+    struct callers served, waiting;
+};
+
+static bool is_finite(const struct supervisor *supervisor) { return supervisor->fleet.setup.options.available_now; }
+
+static enum exit_status outcome(const struct supervisor *supervisor) {
+    /* A daemon that was told to stop has done nothing wrong; a finite run still owes its caller the failures. */
+    if (supervisor->fleet.stopping && !is_finite(supervisor)) return EXIT_OK;
+    enum exit_status status = EXIT_OK;
+    for (size_t i = 0; i < supervisor->fleet.count && status != EXIT_FAILED; i++) {
+        const struct slot *slot = supervisor->fleet.slots[i];
+        if (slot->end.failure || !slot_newest(slot)) status = slot->end.failure ? slot->end.status : EXIT_CONFIG;
+    }
+    return status;
+}
+
+static void answer_all(struct callers *callers, enum exit_status status, const char *output, const char *errors) {
+    for (size_t i = 0; i < callers->count; i++) call_answer(callers->calls[i], status, output, errors);
+    mem_free(callers->calls);
+    *callers = (struct callers){0};
+}
+
+/* `before` is more lines for the same message, without which an unchanged status is not sent. */
+static void notify_status(struct supervisor *supervisor, const char *before) {
+    if (supervisor->notifier.fd < 0) return;
+    AUTO_BUFFER struct buffer line = {0};
+    status_append_line(&supervisor->fleet, true, &line);
+    if (!*before && str_equal(buffer_str(&line), buffer_str(&supervisor->status_line))) return;
+    notify(&supervisor->notifier, "%sSTATUS=%s", before, buffer_text(&line));
+    supervisor->status_line.length = 0;
+    buffer_append(&supervisor->status_line, line.data, line.length);
+}
+
+static void on_request(struct call *call, const char *request, void *context) {
+    struct supervisor *supervisor = context;
+    if (strcmp(request, "status") == 0) {
+        AUTO_BUFFER struct buffer json = {0};
+        status_append_json(&supervisor->fleet, &json);
+        call_answer(call, EXIT_OK, buffer_text(&json), "");
+        return;
+    }
+    if (supervisor->fleet.stopping) {
+        call_answer(call, EXIT_FAILED, "", "weir is stopping\n");
+    } else if (strcmp(request, "reload") == 0) {
+        struct callers *waiting = &supervisor->waiting;
+        waiting->calls = mem_resize(waiting->calls, (waiting->count + 1) * sizeof *waiting->calls);
+        waiting->calls[waiting->count++] = call;
+        supervisor->reload_wanted = true;
+    } else if (strncmp(request, "pause ", strlen("pause ")) == 0 ||
+               strncmp(request, "resume ", strlen("resume ")) == 0) {
+        pausing_ask(&supervisor->pausing, &supervisor->fleet, call, *request == 'p', strchr(request, ' ') + 1);
+    } else {
+        call_answer(call, EXIT_USAGE, "", "the daemon does not know this request; restart it if weir was upgraded\n");
+    }
+    event_active(supervisor->fleet.setup.news, 0, 0);
+}
+
+static void add_timer(struct event *timer, int64_t us) {
+    event_add(timer, &(struct timeval){.tv_sec = us / US_PER_SECOND, .tv_usec = us % US_PER_SECOND});
+}
+
+/* Between the first loading and the first start. With no valid file, nothing is left on the disk. */
+static void prepare_start(struct supervisor *supervisor, const struct catalog *catalog) {
+    bool any_valid = false, any_invalid = false;
+    for (size_t i = 0; i < catalog->count; i++) *(catalog->entries[i].pipeline ? &any_valid : &any_invalid) = true;
+    /* When all are merely disabled, a daemon waits for a reload. */
+    supervisor->fleet.saw_end = any_invalid || is_finite(supervisor);
+    if (is_finite(supervisor)) {
+        if (progress_bar_is_wanted(catalog)) add_timer(supervisor->bar_tick, BAR_TICK_US);
+    } else if (any_valid) {
+        AUTO_ARENA struct arena *arena = arena_new();
+        const char *state_dir =
+            catalog_state_dir(supervisor->arguments,
+                              supervisor->arguments->operand_count ? supervisor->arguments->operands[0] : NULL, arena);
+        struct error err;
+        supervisor->control = control_listen(supervisor->base, state_dir, on_request, supervisor, &err);
+        if (!supervisor->control)
+            log_message(REPORT_WARNING, NULL,
+                        "%s; `weir status`, `reload`, `pause` and `resume` cannot reach this daemon until "
+                        "--state-dir names a folder that it can write",
+                        err.message);
+    }
+}
+
+static void end_reload(struct supervisor *supervisor) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct fleet *fleet = &supervisor->fleet;
+    struct reload_account account = reload_end(supervisor->reload, fleet, arena);
+    bool was_start = supervisor->reload->is_first;
+    reload_free(supervisor->reload);
+    supervisor->reload = NULL;
+    fleet_advance(fleet);
+    if (was_start && fleet->saw_end && !fleet_is_alive(fleet)) return;
+
+    if (!was_start) {
+        log_message(account.status == EXIT_OK ? REPORT_INFO : REPORT_WARNING, NULL, "reloaded: %s",
+                    buffer_text(&account.summary));
+        buffer_printf(&account.changes, "reloaded: %s\n", buffer_text(&account.summary));
+    } else if (!is_finite(supervisor)) {
+        struct buffer line = {.arena = arena};
+        status_append_line(fleet, false, &line);
+        log_message(REPORT_INFO, NULL, "ready: %s", buffer_text(&line));
+    }
+    notify_status(supervisor, "READY=1\n");
+    if (!is_finite(supervisor)) mem_trim();
+    answer_all(&supervisor->served, account.status, buffer_text(&account.changes), buffer_text(&account.problems));
+}
+
+static void begin_reload(struct supervisor *supervisor) {
+    supervisor->reload_wanted = false;
+    supervisor->served = supervisor->waiting;
+    supervisor->waiting = (struct callers){0};
+    notify(&supervisor->notifier, "RELOADING=1\nMONOTONIC_USEC=%" PRId64 "\nSTATUS=reloading", clock_steady_us());
+    log_message(REPORT_INFO, NULL, "reloading the pipeline files");
+    supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, false);
+}
+
+/* Every event only notes what has happened, and comes here. */
+static void on_news(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    struct supervisor *supervisor = context;
+    struct fleet *fleet = &supervisor->fleet;
+    struct reload *reload = supervisor->reload;
+    fleet_advance(fleet);
+    if (reload && reload->loaded && !reload->applied && !fleet->stopping) {
+        if (reload->is_first) prepare_start(supervisor, &reload->catalog);
+        reload_apply(reload, fleet);
+        fleet_advance(fleet);
+    }
+    pausing_advance(&supervisor->pausing, fleet);
+    if (fleet->stopping) {
+        if (!fleet_is_alive(fleet) && (!reload || reload->loaded)) event_base_loopbreak(supervisor->base);
+        return;
+    }
+    if (reload && reload_is_over(reload, fleet)) end_reload(supervisor);
+    if (!supervisor->reload && supervisor->reload_wanted) begin_reload(supervisor);
+    if (supervisor->reload) return;
+    if (fleet->saw_end && !fleet_is_alive(fleet)) event_base_loopbreak(supervisor->base);
+    fleet->saw_end = false;
+    notify_status(supervisor, "");
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context) {
+    struct supervisor *supervisor = context;
+    int64_t now_us = clock_steady_us();
+    for (size_t i = 0; i < supervisor->fleet.count; i++)
+        if (supervisor->fleet.slots[i]->runner) runner_tick(supervisor->fleet.slots[i]->runner, now_us);
+    on_news(fd, what, supervisor);
+}
+
+static void on_bar_tick(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    const struct supervisor *supervisor = context;
+    progress_bar_draw(&supervisor->fleet, clock_steady_us() - supervisor->started_us);
+}
+
+/* It vouches for the loop alone: a pipeline that waits for a server is no reason to kill the others. */
+static void on_watchdog(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    notify(&((struct supervisor *)context)->notifier, "WATCHDOG=1");
+}
+
+static void on_deadline(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    struct supervisor *supervisor = context;
+    control_close(supervisor->control);
+    log_set_footer("");
+    for (size_t i = 0; i < supervisor->fleet.count; i++)
+        if (supervisor->fleet.slots[i]->runner)
+            log_message(REPORT_WARNING, supervisor->fleet.slots[i]->name,
+                        "still busy; leaving it, and the next start goes on from its last committed batch");
+    _exit((int)outcome(supervisor));
+}
+
+static void on_alarm(int signal_number) {
+    (void)signal_number;
+    _exit(EXIT_OK);
+}
+
+static void begin_stop(struct supervisor *supervisor, const char *cause) {
+    add_timer(supervisor->deadline, STOP_DEADLINE_SECONDS * US_PER_SECOND);
+    /* The loop itself can be held up, by a log that nobody reads. */
+    (void)signal(SIGALRM, on_alarm);
+    alarm(STOP_DEADLINE_SECONDS + 2);
+    notify(&supervisor->notifier, "STOPPING=1\nSTATUS=stopping");
+    log_message(REPORT_INFO, NULL, "stopping on %s", cause);
+    fleet_stop(&supervisor->fleet);
+    answer_all(&supervisor->served, EXIT_FAILED, "", "weir is stopping\n");
+    answer_all(&supervisor->waiting, EXIT_FAILED, "", "weir is stopping\n");
+}
+
+static void on_signal(evutil_socket_t signal_number, short what, void *context) {
+    struct supervisor *supervisor = context;
+    if (signal_number == SIGHUP && is_finite(supervisor))
+        log_message(REPORT_WARNING, NULL, "SIGHUP is ignored under --available-now; the next run reads the files anew");
+    else if (signal_number == SIGHUP)
+        supervisor->reload_wanted = true;
+    else if (supervisor->fleet.stopping)
+        event_active(supervisor->deadline, 0, 0);
+    else
+        begin_stop(supervisor, signal_number == SIGINT ? "SIGINT" : "SIGTERM");
+    on_news(-1, what, supervisor);
+}
+
+static struct event *own_event(struct supervisor *supervisor, int signal_number, short what,
+                               event_callback_fn callback) {
+    ASSERT(supervisor->event_count < COUNT_OF(supervisor->events));
+    return supervisor->events[supervisor->event_count++] =
+               event_new(supervisor->base, signal_number, what, callback, supervisor);
+}
+
+static void add_events(struct supervisor *supervisor) {
+    static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
+        event_add(own_event(supervisor, signal_numbers[i], EV_SIGNAL | EV_PERSIST, on_signal), NULL);
+    /* A closed pipe and a file size limit are errors for whoever writes, not the end of every pipeline. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+
+    supervisor->fleet.setup.news = own_event(supervisor, -1, 0, on_news);
+    supervisor->deadline = own_event(supervisor, -1, 0, on_deadline);
+    supervisor->bar_tick = own_event(supervisor, -1, EV_PERSIST, on_bar_tick);
+    add_timer(own_event(supervisor, -1, EV_PERSIST, on_tick), TICK_US);
+    if (supervisor->notifier.watchdog_us)
+        add_timer(own_event(supervisor, -1, EV_PERSIST, on_watchdog),
+                  MAX(supervisor->notifier.watchdog_us / 2, US_PER_MS));
+}
+
+static void on_libevent_message(int severity, const char *message) {
+    log_message(severity == EVENT_LOG_ERR ? REPORT_ERROR : REPORT_DEBUG, NULL, "libevent: %s", message);
+}
+
+static enum exit_status run_loop(struct supervisor *supervisor) {
+    supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, true);
+    event_base_dispatch(supervisor->base);
+    log_set_footer("");
+    if (!supervisor->fleet.stopping) notify_status(supervisor, "");
+    reload_free(supervisor->reload);
+    control_close(supervisor->control);
+    return outcome(supervisor);
+}
+
+enum exit_status supervise(const struct arguments *arguments, struct run_options options,
+                           const struct monitor_address *metrics) {
+    event_set_log_callback(on_libevent_message);
+    struct event_base *base = evthread_use_pthreads() == 0 ? event_base_new() : NULL;
+    if (!base) {
+        log_message(REPORT_ERROR, NULL, "cannot start the event loop; is the limit on open files too low?");
+        return EXIT_FAILED;
+    }
+    AUTO_BUFFER struct buffer unit = {0};
+    sandbox_unit(&unit);
+    struct supervisor supervisor = {.arguments = arguments,
+                                    .base = base,
+                                    .started_us = clock_steady_us(),
+                                    .fleet = {.setup = {.options = options, .unit = buffer_text(&unit)}},
+                                    .notifier = notifier_open()};
+    add_events(&supervisor);
+    unsigned threads = pool_threads(options.pool);
+    log_message(REPORT_INFO, NULL, "weir " WEIR_VERSION " with %u thread%s", threads, threads == 1 ? "" : "s");
+    struct monitor *monitor = metrics ? monitor_start(base, metrics, &supervisor.fleet) : NULL;
+    enum exit_status status = metrics && !monitor ? EXIT_FAILED : run_loop(&supervisor);
+
+    monitor_free(monitor);
+    fleet_free(&supervisor.fleet);
+    for (size_t i = 0; i < supervisor.event_count; i++) event_free(supervisor.events[i]);
+    event_base_free(base);
+    notifier_close(&supervisor.notifier);
+    buffer_free(&supervisor.status_line);
+    return status;
+}

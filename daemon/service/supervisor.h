@@ -1,0 +1,12 @@
+/* The main thread: it waits in libevent for signals, requests and news of the pipelines, and acts on them. */
+#pragma once
+
+#include "daemon/catalog.h"
+#include "daemon/service/monitor.h"
+
+/*
+ * Runs the pipelines that `arguments` name, until none is left or a signal comes. One that does not stop in time then
+ * ends the process. `metrics` may be NULL.
+ */
+enum exit_status supervise(const struct arguments *arguments, struct run_options options,
+                           const struct monitor_address *metrics);
