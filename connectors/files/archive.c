@@ -1,6 +1,6 @@
 #include "connectors/files/archive.h"
 
-#include "connectors/files/reader.h"
+#include "connectors/files/input.h"
 #include "core/crash_point.h"
 #include "core/fs.h"
 #include "core/memory.h"

@@ -1,5 +1,6 @@
 #include "connectors/files/census.h"
 
+#include "connectors/files/objects.h"
 #include "core/clock.h"
 #include "core/hash.h"
 #include "core/memory.h"
@@ -75,6 +76,16 @@ static void add_suspect(void *context, struct str name, struct seen_file file) {
     seen_pile_add(suspects->pile, name, file);
 }
 
+/* A look at each object would be a request. A store's listing misses none that was there when it began. */
+static bool is_gone(const struct census *census, const struct folder *folder, const struct named_file *suspect) {
+    if (folder->storage)
+        return objects_include(folder, suspect->name) &&
+               (suspect->file.gone_us || *slot_of(census, fingerprint(str_of(suspect->name), suspect->file.stamp)));
+    AUTO_FREE char *path = folder_path(folder, suspect->name);
+    struct stat status;
+    return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
 bool census_prune(struct census *census, struct kv kv, const struct folder *folder, int64_t forget_after_us,
                   bool *wrote, bool *done, struct error *err) {
     CLEANUP(seen_pile_free) struct seen_pile pile = {0};
@@ -83,9 +94,7 @@ bool census_prune(struct census *census, struct kv kv, const struct folder *fold
     if (!seen_scan(kv, &census->cursor, RECORDS_PER_STEP, add_suspect, &suspects, done, err)) return false;
     for (size_t i = 0; i < pile.count; i++) {
         struct named_file *suspect = &pile.items[i];
-        AUTO_FREE char *path = folder_path(folder, suspect->name);
-        struct stat status;
-        if (lstat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR)) continue;
+        if (!is_gone(census, folder, suspect)) continue;
         *wrote = true;
         bool forgets = suspect->file.gone_us || forget_after_us == 0;
         suspect->file.gone_us = now_us;

@@ -81,6 +81,19 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
     return true;
 }
 
+bool discovery_announce(struct discovery *discovery, const char *name, struct stamp stamp, struct error *err) {
+    return notice(discovery, name, stamp, CHANGE_CREATED, err);
+}
+
+/* The census must not take an object that has changed for one that is gone. */
+static bool tick_old_version(struct discovery *discovery, const char *name, struct error *err) {
+    struct seen_file seen;
+    bool found;
+    if (!seen_get(discovery->context->kv, name, &seen, &found, err)) return false;
+    if (found) census_tick(&discovery->census, name, seen.stamp);
+    return true;
+}
+
 static void on_enter(struct walker *walker, const char *name) {
     struct discovery *discovery = (struct discovery *)walker;
     if (!discovery->watch) return;
@@ -95,6 +108,7 @@ static bool on_file(struct walker *walker, const char *name, struct stamp stamp,
     discovery->listed++;
     bool is_listing = discovery->stage == LISTING_WALK;
     if (is_listing && census_tick(&discovery->census, name, stamp)) return true;
+    if (discovery->folder->storage && !tick_old_version(discovery, name, err)) return false;
     if (!is_listing || !discovery->skip_existing || stamp.modified_ns / 1000 >= discovery->skip_until_us)
         return notice(discovery, name, stamp, CHANGE_CREATED, err);
     seen_pile_add(&discovery->skipped, str_of(name), (struct seen_file){stamp, 0});
@@ -161,7 +175,7 @@ static bool on_change(void *context, const struct change *change, struct error *
 int discovery_open(struct discovery *discovery) {
     discovery->warnings = (struct warnings){discovery->context->reporter, discovery->source_name};
     discovery->walker = (struct walker){.enter = on_enter, .file = on_file, .skip = on_skip};
-    if (discovery->context->available_now || discovery->mode == DISCOVERY_LIST) return -1;
+    if (discovery->context->available_now || discovery->mode != DISCOVERY_WATCH) return -1;
     discovery->watch = watch_new();
     if (discovery->watch) return watch_fd(discovery->watch);
     fall_back_to_polling(discovery, errno);
@@ -184,7 +198,9 @@ void discovery_close(struct discovery *discovery) {
 }
 
 static void start_listing(struct discovery *discovery) {
-    discovery->polling = !discovery->watch || watch_is_blind(discovery->folder->root);
+    discovery->polling =
+        discovery->mode != DISCOVERY_NOTIFY && (!discovery->watch || watch_is_blind(discovery->folder->root));
+    discovery->began_us = clock_wall_us();
     discovery->urgent = discovery->lost || discovery->polling;
     discovery->lost = false;
     discovery->listed = 0;
@@ -252,8 +268,17 @@ bool discovery_is_behind(const struct discovery *discovery) {
     return discovery->urgent && (discovery->stage == LISTING_LOAD || discovery->stage == LISTING_WALK);
 }
 
+static bool list_if_due(struct discovery *discovery) {
+    /* One that is under way ends first, or a stream of overflows would let none end. */
+    discovery->urgent |= discovery->lost;
+    if (discovery->stage == LISTING_NONE && (discovery->lost || clock_steady_us() >= discovery->next_listing_us))
+        start_listing(discovery);
+    return true;
+}
+
 /* Starts a listing if it is time to, or if another folder is now at its path. */
 static bool check_root(struct discovery *discovery, struct error *err) {
+    if (discovery->folder->storage) return list_if_due(discovery);
     const char *path = discovery->folder->root;
     struct stat status;
     bool found = stat(path, &status) == 0, missing = !found && errno == ENOENT;
@@ -275,11 +300,7 @@ static bool check_root(struct discovery *discovery, struct error *err) {
         discovery->lost = false;
         return true;
     }
-    /* One that is under way ends first, or a stream of overflows would let none end. */
-    discovery->urgent |= discovery->lost;
-    if (discovery->stage == LISTING_NONE && (discovery->lost || clock_steady_us() >= discovery->next_listing_us))
-        start_listing(discovery);
-    return true;
+    return list_if_due(discovery);
 }
 
 static bool read_events(struct discovery *discovery, struct error *err) {

@@ -1,6 +1,6 @@
 /*
  * Keeps a source's backlog in step with its folder. The folder is listed at the start, when events were lost, and
- * now and then; otherwise only the names that inotify gives are looked at. All but the first listing go in slices,
+ * now and then; otherwise only the names that inotify or a queue gives are looked at. All but the first listing go in slices,
  * between which the pipeline runs.
  */
 #pragma once
@@ -9,7 +9,7 @@
 #include "connectors/files/census.h"
 #include "connectors/files/warnings.h"
 
-enum discovery_mode { DISCOVERY_WATCH, DISCOVERY_LIST };
+enum discovery_mode { DISCOVERY_WATCH, DISCOVERY_LIST, DISCOVERY_NOTIFY };
 enum on_change { ON_CHANGE_REJECT, ON_CHANGE_REREAD, ON_CHANGE_IGNORE, ON_CHANGE_FOLLOW };
 enum listing_stage { LISTING_NONE, LISTING_LOAD, LISTING_WALK, LISTING_PRUNE };
 
@@ -44,6 +44,7 @@ struct discovery {
     bool urgent;       /* New files depend on it; it is not just a backfill. */
     size_t listed;     /* Files so far. */
     size_t records;    /* At the last listing. */
+    int64_t began_us;  /* On the wall clock. It stays after the listing. */
     int64_t spent_us;  /* In its slices. */
     int64_t paused_us; /* When the last slice ended; 0 before the first. */
     bool has_listed;
@@ -57,6 +58,8 @@ void discovery_close(struct discovery *discovery);
 
 /* Takes in what has happened, and moves the files that are due to QUEUE_READY. No file may be in QUEUE_NONE. */
 bool discovery_refresh(struct discovery *discovery, struct error *err);
+/* Before discovery_refresh: an input file was just seen to be there. */
+bool discovery_announce(struct discovery *discovery, const char *name, struct stamp stamp, struct error *err);
 /* Whether files may have arrived that the listing under way has yet to find. */
 bool discovery_is_behind(const struct discovery *discovery);
 /* How soon discovery_refresh has work to do without any event; 0 for never. */

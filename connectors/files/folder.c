@@ -1,5 +1,6 @@
 #include "connectors/files/folder.h"
 
+#include "connectors/files/objects.h"
 #include "core/fs.h"
 #include "core/memory.h"
 
@@ -107,7 +108,7 @@ char *folder_path(const struct folder *folder, const char *name) {
 static bool matches(const char *pattern, const char *text) { return fnmatch(pattern, text, FNM_PATHNAME) == 0; }
 
 /* Spark's rule. */
-static bool is_hidden(const char *base) {
+bool folder_hides(const char *base) {
     const struct str copying = STR("._COPYING_");
     size_t length = strlen(base);
     return base[0] == '.' || (base[0] == '_' && !strchr(base, '=')) ||
@@ -130,7 +131,7 @@ static bool is_state(const struct folder *folder, const char *name) {
 }
 
 static bool is_visible(const struct folder *folder, const char *name) {
-    return (folder->only_name ? strcmp(name, folder->only_name) == 0 : !is_hidden(path_name(name))) &&
+    return (folder->only_name ? strcmp(name, folder->only_name) == 0 : !folder_hides(path_name(name))) &&
            !is_state(folder, name);
 }
 
@@ -148,7 +149,7 @@ static bool is_input(const struct folder *folder, const struct stat *status) {
 
 bool folder_may_enter(const struct folder *folder, const char *name) {
     const char *base = path_name(name);
-    return !is_hidden(base) && !folder->only_name && (folder->recursive || (*base != '=' && strchr(base, '=')));
+    return !folder_hides(base) && !folder->only_name && (folder->recursive || (*base != '=' && strchr(base, '=')));
 }
 
 bool folder_enters(const struct folder *folder, const char *name) {
@@ -173,6 +174,7 @@ struct walk {
     DIR *listing;        /* Of the folder that was entered last, or NULL. */
     struct buffer child; /* Starts with that folder's name and a slash. */
     size_t prefix_length;
+    struct object_walk objects; /* In place of the above. */
 };
 
 static bool skip(const struct walk *walk, const char *name, int errno_value, struct error *err) {
@@ -207,6 +209,7 @@ struct walk *walk_new(const struct folder *folder, const char *name, struct walk
     struct arena *arena = arena_new();
     struct walk *walk = ARENA_NEW(arena, struct walk);
     *walk = (struct walk){.folder = folder, .walker = walker, .arena = arena, .child = {.arena = arena}};
+    walk->objects = (struct object_walk){folder, walker, {.arena = arena}, {.arena = arena}, {.arena = arena}};
     ARENA_PUSH(arena, walk->subfolders, walk->subfolder_count, arena_strdup(arena, name));
     return walk;
 }
@@ -244,6 +247,7 @@ static bool visit_next(struct walk *walk, struct error *err) {
 
 bool walk_step(struct walk *walk, bool *done, struct error *err) {
     if (atomic_load(walk->folder->stopping)) return error_cancelled(err);
+    if (walk->folder->storage) return objects_walk_step(&walk->objects, done, err);
     for (int i = 0; i < ENTRIES_PER_STEP; i++) {
         *done = !walk->listing && walk->entered == walk->subfolder_count;
         if (*done) break;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connectors/files/stamp.h"
+#include "connectors/storage/storage.h"
 #include "engine/connector.h"
 
 struct folder_options {
@@ -24,6 +25,8 @@ struct folder {
     const char **patterns; /* The glob without its braces. None means every name. */
     size_t pattern_count;
 
+    struct storage *storage; /* Set by the owner when the root is in an object store; see objects.h. */
+
     /* Set by folder_open. */
     const atomic_bool *stopping;
     const char *checkpoint_path;
@@ -37,13 +40,15 @@ void folder_open(struct folder *folder, const struct connector_context *context)
 
 /* The caller frees it. An empty name is the root. */
 char *folder_path(const struct folder *folder, const char *name);
+/* Whether a file or folder is passed over for the last part of its name. */
+bool folder_hides(const char *base);
 /* Whether a subfolder of this name is of the kind that is read. It needs no folder_open. */
 bool folder_may_enter(const struct folder *folder, const char *name);
 /* Whether the glob lets this name through. */
 bool folder_matches(const struct folder *folder, const char *name);
 /* Whether a walk would enter this subfolder. */
 bool folder_enters(const struct folder *folder, const char *name);
-/* Whether `name` is an input file just now. */
+/* Whether `name` is a local input file just now. */
 bool folder_find(const struct folder *folder, const char *name, struct stamp *stamp);
 
 /* Embed it first. A callback that returns false ends the walk. */

@@ -102,7 +102,7 @@ static void append_as_uri(struct buffer *out, const char *path) {
 static struct column *make_metadata(const struct path_filler *filler, struct arena *arena, const struct type *type,
                                     uint32_t size) {
     struct buffer uri = {.arena = arena};
-    buffer_append_text(&uri, "file:");
+    if (*filler->path == '/') buffer_append_text(&uri, "file:");
     append_as_uri(&uri, filler->path);
     const char *text = buffer_text(&uri);
     struct column *metadata = column_new(arena, type, size), *parts = metadata->children;

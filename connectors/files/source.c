@@ -3,6 +3,8 @@
 #include "connectors/files/files.h"
 #include "connectors/files/folder_keys.h"
 #include "connectors/files/follow.h"
+#include "connectors/files/notify.h"
+#include "connectors/files/objects.h"
 #include "connectors/files/seen.h"
 #include "connectors/files/tail.h"
 #include "core/clock.h"
@@ -25,23 +27,30 @@ struct files_source {
     const struct source_options *options;
     const struct time_zone *zone;
     struct decoder *decoder;
+    struct storage_place place;
     struct folder folder;
     struct path_columns columns;
     struct after_read after_read;
 
     const struct connector_context *context;
     struct discovery discovery;
+    struct notifier notifier;
     struct follower *follower; /* `on_change: follow`: in place of `discovery`. */
     struct reader reader;      /* The offer. Each input's owner is its found_file. */
     int64_t hold_until_us;     /* `available_now`: when all that the listing found has settled; 0 before it. */
 };
 
 static struct source *source_bind(const struct connector_binding *binding) {
-    const struct source_options *options = binding->options;
     struct files_source *source = ARENA_NEW(binding->arena, struct files_source);
-    bool valid = folder_bind(&source->folder, options->path, &options->folder, binding);
+    const struct source_options *options = source_options_bind(binding, &source->place);
+    if (!options) return NULL;
+    const char *root = source->place.root;
+    bool valid = folder_bind(&source->folder, root, &options->folder, binding);
     source->decoder = folder_keys_bind_decoder(binding, &options->decoder);
     valid &= after_read_bind(&source->after_read, &source->folder, binding);
+    if (!source->place.is_local && source->after_read.action != AFTER_READ_KEEP)
+        valid = diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
+                         "after_read is for local folders; remove it, and let a lifecycle rule expire the objects");
     bool follows = options->on_change == ON_CHANGE_FOLLOW;
     if (follows && source->after_read.action != AFTER_READ_KEEP)
         valid =
@@ -52,13 +61,13 @@ static struct source *source_bind(const struct connector_binding *binding) {
                          "follow is for lines of text, and %s has none; remove on_change",
                          options->decoder.format == FORMAT_AVRO ? "Avro" : "Parquet");
     if (!valid || !source->decoder) return NULL;
-    if (!path_columns_bind(&source->columns, decoder_schema(source->decoder), options->path, &options->folder, true,
+    if (!path_columns_bind(&source->columns, decoder_schema(source->decoder), root, &options->folder, true,
                            binding))
         return NULL;
     source->base = (struct source){
         .type = &files_source,
         .schema = source->columns.schema,
-        .identity = arena_printf(binding->arena, "%s %s", follows ? "logs in" : "folder", options->path),
+        .identity = arena_printf(binding->arena, "%s %s", follows ? "logs in" : "folder", root),
         .wake_fd = -1};
     decoder_describe_learning(source->decoder, &source->base);
     source->name = binding->name;
@@ -80,6 +89,12 @@ static bool source_open(struct source *base, const struct connector_context *con
     decoder_select(source->decoder, needed);
     source->columns.needed = needed;
     folder_open(&source->folder, context);
+    if (!source->place.is_local) {
+        source->reader.storage = source->folder.storage = storage_open(&source->place, context->stopping, err);
+        if (!source->folder.storage) return false;
+        /* An object's time is cut to the second, so one from the same second may be the later. */
+        if (start_us != INT64_MIN && start_us != INT64_MAX) start_us -= floor_mod(start_us, US_PER_SECOND);
+    }
     if (!after_read_open(&source->after_read, context, err)) return false;
     if (options->on_change == ON_CHANGE_FOLLOW) {
         source->follower = follower_new(source->name, options, &source->folder, &source->reader, context);
@@ -96,6 +111,10 @@ static bool source_open(struct source *base, const struct connector_context *con
                                            .skip_existing = start_us != INT64_MIN,
                                            .skip_until_us = start_us};
     base->wake_fd = discovery_open(&source->discovery);
+    if (options->discovery == DISCOVERY_NOTIFY) {
+        if (!notifier_open(&source->notifier, &source->discovery, &source->place, options, err)) return false;
+        base->wake_fd = storage_events_fd(source->notifier.events);
+    }
     if (!source->discovery.skip_existing) return true;
     /* Here rather than in `plan`, so that no file that comes after the pipeline has started is passed over. */
     return discovery_refresh(&source->discovery, err) && kv_put_i64(context->kv, STARTED_KEY, 1, err) &&
@@ -106,8 +125,9 @@ static void warn(const struct files_source *source, const char *path, const char
     report(source->context->reporter, REPORT_WARNING, "source '%s': %s %s", source->name, path, what);
 }
 
-/* Takes a file that cannot be read out of the way of those after it. */
-static void set_aside(struct files_source *source, struct found_file *file, const char *path, int errno_value) {
+/* Takes a file that cannot be read out of the way of those after it. `reason` is optional. */
+static void set_aside(struct files_source *source, struct found_file *file, const char *path, int errno_value,
+                      const char *reason) {
     struct backlog *backlog = &source->discovery.backlog;
     bool last_try = source->context->available_now;
     if (errno_value == ENOENT || errno_value == ENOTDIR) {
@@ -117,8 +137,11 @@ static void set_aside(struct files_source *source, struct found_file *file, cons
     }
     if (file->failures == 0) {
         struct error problem;
-        error_system(&problem, errno_value, "cannot be read, and is tried again %s",
-                     last_try ? "in the next run" : "later");
+        const char *when = last_try ? "in the next run" : "later";
+        if (reason)
+            error_set(&problem, ERR_FATAL, "is tried again %s: %s", when, reason);
+        else
+            error_system(&problem, errno_value, "cannot be read, and is tried again %s", when);
         warn(source, path, problem.message);
     }
     if (last_try) {
@@ -141,7 +164,8 @@ static bool offer_changed(struct files_source *source, struct found_file *file, 
     struct seen_file seen = {0};
     bool found;
     if (!seen_get(kv, file->name, &seen, &found, err)) return false;
-    if (found && seen_unchanged(seen, fd, file->stamp, file->touched)) {
+    bool same_etag = seen.stamp.size == file->stamp.size && seen.stamp.inode && seen.stamp.inode == file->stamp.inode;
+    if (found && (source->folder.storage ? same_etag : seen_unchanged(seen, fd, file->stamp, file->touched))) {
         seen.stamp = file->stamp;
         source->discovery.wrote_kv = true;
         if (!seen_put(kv, file->name, seen, err)) return false;
@@ -159,15 +183,24 @@ static bool offer_changed(struct files_source *source, struct found_file *file, 
     return true;
 }
 
+static bool offer_as_found(struct files_source *source, struct found_file *file, const char *path, int fd,
+                           struct error *err) {
+    if (file->changed || file->again) return offer_changed(source, file, path, fd, err);
+    reader_add(&source->reader, path, file->stamp)->owner = file;
+    return true;
+}
+
 /* Adds the file to the offer if it can be opened and is as it was found, so that no batch is spent on a bad one. */
 static bool offer_file(struct files_source *source, struct found_file *file, struct error *err) {
     backlog_move(&source->discovery.backlog, file, QUEUE_NONE);
     AUTO_FREE char *path = folder_path(&source->folder, file->name);
+    /* For an object that would be a request. Reading it tells as much. */
+    if (source->folder.storage) return offer_as_found(source, file, path, -1, err);
     struct stamp stamp;
     AUTO_CLOSE int fd = input_open(path, &stamp);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) return error_system(err, errno, "cannot open %s", path);
     if (fd < 0) {
-        set_aside(source, file, path, errno);
+        set_aside(source, file, path, errno, NULL);
         return true;
     }
     bool moved_on = !stamp_equal(stamp, file->stamp);
@@ -179,9 +212,7 @@ static bool offer_file(struct files_source *source, struct found_file *file, str
         wait_to_settle(source, file);
         return true;
     }
-    if (file->changed || file->again) return offer_changed(source, file, path, fd, err);
-    reader_add(&source->reader, path, stamp)->owner = file;
-    return true;
+    return offer_as_found(source, file, path, fd, err);
 }
 
 static bool fill_offer(struct files_source *source, struct error *err) {
@@ -228,23 +259,26 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
         backlog_move(&discovery->backlog, source->reader.inputs[i].owner, QUEUE_READY);
     reader_clear(&source->reader);
 
-    if (!discovery_refresh(discovery, err)) return false;
+    if (!notifier_refresh(&source->notifier, err) || !discovery_refresh(discovery, err)) return false;
     int64_t held_us = hold_us(source);
     if (!held_us && !fill_offer(source, err)) return false;
     if (discovery->wrote_kv && !checkpoint_flush(kv.checkpoint, err)) return false;
     discovery->wrote_kv = false;
 
     offer->has_data = source->reader.count > 0;
-    offer->unsettled = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery);
+    offer->unsettled = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery) ||
+ notifier_is_behind(&source->notifier);
     offer->size = (int64_t)source->reader.count;
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);
     return true;
 }
 
-/* Between batches every file that was read has committed, so what after_read failed at can be tried again. */
+/* Between batches all that was read has committed, so after_read can try again, and needless messages can go. */
 static bool source_plan(struct source *base, struct offer *offer, struct error *err) {
-    return after_read_run(&((struct files_source *)base)->after_read, err) && source_extend(base, offer, err);
+    struct files_source *source = (struct files_source *)base;
+    return after_read_run(&source->after_read, err) && source_extend(base, offer, err) &&
+           notifier_settle(&source->notifier, err);
 }
 
 static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
@@ -264,12 +298,26 @@ static bool source_learn(struct source *base, struct buffer *learned, struct off
     return folder_keys_learn(&((struct files_source *)base)->reader, base->samples, learned, err);
 }
 
+/* An object was replaced after it was found. */
+static bool look_again(struct files_source *source, const struct input *input, struct error *err) {
+    struct found_file *file = input->owner;
+    bool found;
+    if (!objects_find(&source->folder, file->name, &file->stamp, &found, err)) return false;
+    if (found && !stamp_equal(file->stamp, input->stamp)) {
+        wait_to_settle(source, file);
+        return true;
+    }
+    set_aside(source, file, input->path, found ? EIO : ENOENT, "its contents are not of the size and ETag that it has");
+    return !found || notifier_lose_track(&source->notifier, err);
+}
+
 static bool save_input(struct files_source *source, const struct input *input, struct error *err) {
     struct found_file *file = input->owner;
     if (input->outcome == INPUT_FAILED) {
-        set_aside(source, file, input->path, input->failure);
-        return true;
+        set_aside(source, file, input->path, input->failure, input->refusal);
+        return input->failure == ENOENT || notifier_lose_track(&source->notifier, err);
     }
+    if (input->outcome == INPUT_MOVED_ON && source->folder.storage) return look_again(source, input, err);
     if (input->outcome == INPUT_MOVED_ON) {
         wait_to_settle(source, file);
         return true;
@@ -304,13 +352,17 @@ static bool source_save(struct source *base, struct error *err) {
 }
 
 static bool source_release(struct source *base, struct error *err) {
-    return after_read_run(&((struct files_source *)base)->after_read, err);
+    struct files_source *source = (struct files_source *)base;
+    return after_read_run(&source->after_read, err) && notifier_settle(&source->notifier, err);
 }
 
 static void source_close(struct source *base) {
     struct files_source *source = (struct files_source *)base;
     reader_clear(&source->reader);
+    notifier_close(&source->notifier);
     discovery_close(&source->discovery);
+    storage_close(source->folder.storage);
+    source->reader.storage = source->folder.storage = NULL;
     follower_free(source->follower);
     source->follower = NULL;
     after_read_close(&source->after_read);
@@ -328,7 +380,7 @@ static bool source_move(const struct source *base, struct kv kv, const char *whe
 
 const struct source_type files_source = {
     .name = "files",
-    .doc = "Reads each file that appears in a folder, once, oldest first.",
+    .doc = "Reads each file that appears in a folder or under an S3 prefix, once, oldest first.",
     .options = files_source_option_defs,
     .options_size = sizeof(struct source_options),
     .lag_unit = "files",

@@ -1,17 +1,13 @@
 #include "connectors/files/source_options.h"
 
+#include "connectors/storage/events.h"
 #include "core/clock.h"
 #include "core/time_text.h"
 
-static const char *const discovery_names[] = {"watch", "list", NULL};
+static const char *const discovery_names[] = {"watch", "list", "notify", NULL};
 static const char *const on_change_names[] = {"reject", "reread", "ignore", "follow", NULL};
 
 const struct option_def files_source_option_defs[] = {
-    {.name = "path",
-     .type = OPT_PATH,
-     .offset = offsetof(struct source_options, path),
-     .required = true,
-     .doc = "The folder that is watched for new files."},
     {.name = "max_files_per_trigger",
      .type = OPT_INT,
      .offset = offsetof(struct source_options, max_files),
@@ -27,10 +23,10 @@ const struct option_def files_source_option_defs[] = {
     {.name = "backfill_interval",
      .type = OPT_DURATION,
      .offset = offsetof(struct source_options, backfill_interval_us),
-     .fallback = "5 minutes",
      .min = US_PER_MS,
      .max = 365 * US_PER_DAY,
-     .doc = "How often the whole folder is listed, to find files that no event announced."},
+     .doc = "How often the whole folder is listed, to find files that no event announced. The default is 5 minutes, "
+"or 1 hour with `discovery: notify`."},
     {.name = "include_existing",
      .type = OPT_BOOL,
      .offset = offsetof(struct source_options, include_existing),
@@ -41,8 +37,13 @@ const struct option_def files_source_option_defs[] = {
      .offset = offsetof(struct source_options, discovery),
      .fallback = "watch",
      .choices = discovery_names,
-     .doc = "How new files are found: `watch` has the kernel announce them, and `list` lists the folder every second, "
-            "or every `backfill_interval` if that is shorter."},
+     .doc = "How new files are found: `watch` has the kernel announce them; `list`, the default for S3, lists the "
+            "folder every second, or every `backfill_interval` if that is shorter; `notify` takes S3's events from "
+            "`queue`."},
+    {.name = "queue",
+     .type = OPT_STRING,
+     .offset = offsetof(struct source_options, queue),
+     .doc = "For `discovery: notify`: the URL of an SQS queue that gets the bucket's events, and has no other reader."},
     {.name = "on_change",
      .type = OPT_CHOICE,
      .offset = offsetof(struct source_options, on_change),
@@ -60,6 +61,10 @@ const struct option_def files_source_option_defs[] = {
      .offset = offsetof(struct source_options, forget_after_us),
      .fallback = "7 days",
      .doc = "How long a file that has left the folder is remembered. After that, a file of its name is new."},
+    {.name = "Where",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct source_options, storage),
+     .table = storage_option_defs},
     {.name = "Which files",
      .type = OPT_GROUP,
      .offset = offsetof(struct source_options, folder),
@@ -70,6 +75,35 @@ const struct option_def files_source_option_defs[] = {
      .table = decoder_option_defs},
     {0},
 };
+
+static bool refuse(const struct connector_binding *binding, const char *key, const char *message) {
+    return diagnose(binding->diagnostics, node_pos(binding->node, key), "%s", message);
+}
+
+static bool check_discovery(const struct source_options *options, bool is_local, const struct connector_binding *binding) {
+    bool notifies = options->discovery == DISCOVERY_NOTIFY;
+    if (notifies && is_local) return refuse(binding, "discovery", "notify is for s3:// paths; a local folder has watch");
+    if (options->discovery == DISCOVERY_WATCH && !is_local)
+        return refuse(binding, "discovery", "watch is for local folders; an s3:// path has list and notify");
+    if (notifies && !options->queue)
+        return refuse(binding, "discovery", "notify needs 'queue', the URL of an SQS queue with the bucket's events");
+    if (options->queue && !notifies) return refuse(binding, "queue", "queue needs 'discovery: notify'");
+    return !options->queue || storage_events_queue_is_valid(options->queue, binding->arena) ||
+           refuse(binding, "queue", "queue must be a URL such as https://sqs.eu-west-1.amazonaws.com/123456789012/name");
+}
+
+const struct source_options *source_options_bind(const struct connector_binding *binding, struct storage_place *place) {
+    struct source_options *options = arena_copy(binding->arena, binding->options, sizeof *options);
+    if (!storage_bind(place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
+    if (!place->is_local && !node_get(binding->node, "discovery")) options->discovery = DISCOVERY_LIST;
+    if (!place->is_local) options->folder.settle_us = 0; /* An object appears whole. */
+    if (!options->backfill_interval_us)
+        options->backfill_interval_us = options->discovery == DISCOVERY_NOTIFY ? US_PER_HOUR : 5 * US_PER_MINUTE;
+    bool valid = check_discovery(options, place->is_local, binding);
+    if (!place->is_local && options->on_change == ON_CHANGE_FOLLOW)
+        valid = refuse(binding, "on_change", "follow is for local logs, and an object never grows; remove on_change");
+    return valid ? options : NULL;
+}
 
 bool source_start_time(const struct source_options *options, struct kv kv, int64_t *start_us, struct error *err) {
     int64_t started = 0;

@@ -10,7 +10,8 @@
 #define START_TIME_KEY "start_us"
 
 struct source_options {
-    const char *path;
+    struct storage_options storage;
+    const char *queue;
     struct folder_options folder;
     int64_t max_files, max_bytes, backfill_interval_us, forget_after_us;
     bool include_existing;
@@ -20,6 +21,9 @@ struct source_options {
     struct decoder_options decoder;
 };
 extern const struct option_def files_source_option_defs[];
+
+/* A copy in `binding->arena`, with the defaults that depend on where `path` is. NULL after a diagnostic. */
+const struct source_options *source_options_bind(const struct connector_binding *binding, struct storage_place *place);
 
 /* The files from before `*start_us` are to be passed over at this start; INT64_MIN for none. */
 bool source_start_time(const struct source_options *options, struct kv kv, int64_t *start_us, struct error *err);

@@ -8,7 +8,7 @@
 struct stamp {
     int64_t size;
     int64_t modified_ns;
-    uint64_t inode;
+    uint64_t inode; /* Of an object, its version. */
 };
 
 static inline struct stamp stamp_of(const struct stat *status) {

@@ -6,6 +6,7 @@
 #include "connectors/files/files.h"
 #include "connectors/files/folder.h"
 #include "connectors/files/folder_keys.h"
+#include "connectors/files/objects.h"
 #include "connectors/files/reader.h"
 #include "connectors/files/watch.h"
 #include "core/clock.h"
@@ -20,17 +21,16 @@
 #define RETRY_US (50 * US_PER_MS)
 
 struct table_options {
-    const char *path;
+    struct storage_options storage;
     struct folder_options folder;
     struct decoder_options decoder;
 };
 
 static const struct option_def option_defs[] = {
-    {.name = "path",
-     .type = OPT_PATH,
-     .offset = offsetof(struct table_options, path),
-     .required = true,
-     .doc = "A file, or a folder of files."},
+    {.name = "Where",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct table_options, storage),
+     .table = storage_option_defs},
     {.name = "Which files",
      .type = OPT_GROUP,
      .offset = offsetof(struct table_options, folder),
@@ -46,13 +46,14 @@ struct files_table {
     struct source base;
     const struct table_options *options;
     struct decoder *decoder;
+    struct storage_place place;
     struct folder whole_folder, one_file;
     struct path_columns columns;
 
     struct watch *watch;    /* Only tells which files are closed. NULL when inotify has no room. */
     struct backlog written; /* The files that it saw being written since the table last matched its listing. */
     struct reader reader;
-    bool loaded;
+    bool loaded, is_one_object;
     uint64_t loaded_version, listed_version; /* A hash of every name and stamp. */
     int64_t listed_since_us;
 };
@@ -69,18 +70,20 @@ struct listing {
 static struct source *table_bind(const struct connector_binding *binding) {
     const struct table_options *options = binding->options;
     struct files_table *table = ARENA_NEW(binding->arena, struct files_table);
-    bool valid = folder_bind(&table->whole_folder, options->path, &options->folder, binding);
+    if (!storage_bind(&table->place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
+    const char *root = table->place.root;
+    bool valid = folder_bind(&table->whole_folder, root, &options->folder, binding);
     table->decoder = folder_keys_bind_decoder(binding, &options->decoder);
     if (!valid || !table->decoder) return NULL;
-    if (!path_columns_bind(&table->columns, decoder_schema(table->decoder), options->path, &options->folder, false,
+    if (!path_columns_bind(&table->columns, decoder_schema(table->decoder), root, &options->folder, false,
                            binding))
         return NULL;
-    AUTO_FREE char *parent = path_folder(options->path);
+    AUTO_FREE char *parent = path_folder(root);
     table->one_file =
-        (struct folder){.root = arena_strdup(binding->arena, parent), .only_name = path_name(options->path)};
+        (struct folder){.root = arena_strdup(binding->arena, parent), .only_name = path_name(root)};
     table->base = (struct source){.type = &files_table,
                                   .schema = table->columns.schema,
-                                  .identity = arena_printf(binding->arena, "files %s", options->path),
+                                  .identity = arena_printf(binding->arena, "files %s", root),
                                   .wake_fd = -1};
     decoder_describe_learning(table->decoder, &table->base);
     table->options = options;
@@ -90,17 +93,20 @@ static struct source *table_bind(const struct connector_binding *binding) {
 
 static bool table_open(struct source *base, const struct connector_context *context, const bool *needed,
                        struct error *err) {
-    (void)err;
     struct files_table *table = (struct files_table *)base;
     decoder_open(table->decoder, context);
     decoder_select(table->decoder, needed);
     table->columns.needed = needed;
     folder_open(&table->whole_folder, context);
     folder_open(&table->one_file, context);
-    table->watch = watch_new();
     table->loaded = false;
     table->listed_since_us = 0;
-    return true;
+    if (table->place.is_local) {
+        table->watch = watch_new();
+        return true;
+    }
+    table->reader.storage = table->whole_folder.storage = storage_open(&table->place, context->stopping, err);
+    return table->reader.storage;
 }
 
 static bool on_change(void *context, const struct change *change, struct error *err) {
@@ -160,7 +166,33 @@ static bool list_files(struct listing *listing, struct error *err) {
     struct stamp stamp;
     if (folder_find(folder, folder->only_name, &stamp)) return on_file(&listing->walker, folder->only_name, stamp, err);
     return error_set(err, ERR_FATAL, "%s is not a data file or a folder; correct the table's path",
-                     table->options->path);
+                     table->place.root);
+}
+
+static bool list_local(struct listing *listing, bool *exists, struct error *err) {
+    struct files_table *table = listing->table;
+    struct stat status;
+    *exists = stat(table->place.root, &status) == 0;
+    if (!*exists) return errno == ENOENT || error_system(err, errno, "cannot read %s", table->place.root);
+    listing->folder = S_ISDIR(status.st_mode) ? &table->whole_folder : &table->one_file;
+    return list_files(listing, err);
+}
+
+/* A path is the key of one object, or else a prefix. What it was the last time is tried first. */
+static bool list_objects(struct listing *listing, bool *exists, struct error *err) {
+    struct files_table *table = listing->table;
+    listing->folder = &table->whole_folder;
+    for (int tries = 0; tries < 2; tries++, table->is_one_object = !table->is_one_object) {
+        struct stamp stamp;
+        bool found = false;
+        if (!(table->is_one_object ? objects_find(listing->folder, "", &stamp, &found, err)
+                                   : folder_walk(listing->folder, "", &listing->walker, err)))
+            return false;
+        if (found && !on_file(&listing->walker, "", stamp, err)) return false;
+        *exists = table->reader.count > 0;
+        if (*exists) break;
+    }
+    return true;
 }
 
 static int compare_inputs(const void *a, const void *b) {
@@ -170,16 +202,12 @@ static int compare_inputs(const void *a, const void *b) {
 
 static bool table_plan(struct source *base, struct offer *offer, struct error *err) {
     struct files_table *table = (struct files_table *)base;
-    const char *path = table->options->path;
+    const char *path = table->place.root;
     reader_clear(&table->reader);
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (!exists && errno != ENOENT) return error_system(err, errno, "cannot read %s", path);
-    struct listing listing = {.walker = {.enter = on_enter, .file = on_file, .skip = on_skip},
-                              .table = table,
-                              .folder = exists && S_ISDIR(status.st_mode) ? &table->whole_folder : &table->one_file,
-                              .version = exists};
-    if (exists && !list_files(&listing, err)) return false;
+    struct listing listing = {.walker = {.enter = on_enter, .file = on_file, .skip = on_skip}, .table = table};
+    bool exists;
+    if (!(table->place.is_local ? list_local : list_objects)(&listing, &exists, err)) return false;
+    listing.version += exists;
     /* Between the removal of the old files and the arrival of the new ones, there are none. */
     if (table->loaded && table->reader.count == 0)
         listing.wait_us = listing.quiet_us = table->options->folder.settle_us;
@@ -227,11 +255,13 @@ static void table_close(struct source *base) {
     backlog_free(&table->written);
     watch_free(table->watch);
     table->watch = NULL;
+    storage_close(table->reader.storage);
+    table->reader.storage = table->whole_folder.storage = NULL;
 }
 
 const struct source_type files_table = {
     .name = "files",
-    .doc = "The rows of a file, or of all the files in a folder. It is loaded again when they change.",
+    .doc = "The rows of a file, or of all the files in a folder, local or on S3. It is loaded again when they change.",
     .options = option_defs,
     .options_size = sizeof(struct table_options),
     .lag_unit = "files",

@@ -76,6 +76,8 @@ bool storage_list(struct storage *storage, const struct storage_listing *listing
  * object store, opening does not wait but starts to fetch: open some files ahead, and their requests overlap.
  */
 struct storage_file;
+/* The most that opening fetches. */
+#define STORAGE_OPENING_SIZE (INT64_C(4) << 20)
 struct storage_file *storage_file_open(struct storage *storage, const char *name, int64_t size, struct error *err);
 /* The same for the version that a listing or storage_stat gave: an object store never reads from another. */
 struct storage_file *storage_file_open_entry(struct storage *storage, const struct storage_entry *entry,

@@ -181,7 +181,7 @@ class Workspace:
         if isinstance(spec, str):
             return self.write(name, textwrap.dedent(spec).lstrip("\n"))
         for source in spec.get("sources", {}).values():
-            if source.get("type") == "files" and "path" in source:
+            if source.get("type") == "files" and "://" not in source.get("path", "://"):
                 ((self / name).parent / source["path"]).mkdir(parents=True, exist_ok=True)
         return self.write(name, yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, width=1000))
 

@@ -3,7 +3,6 @@
 #include "connectors/formats/avro/binary.h"
 #include "connectors/formats/avro/codec.h"
 #include "connectors/formats/avro/plan.h"
-#include "core/fs.h"
 #include "core/memory.h"
 #include "core/value_read.h"
 
@@ -21,14 +20,13 @@
 
 struct avro_container {
     struct avro_decoder *decoder;
-    const char *path;
-    int fd;
-    int64_t size, rank;
+    struct avro_input input;
+    int64_t rank;
     int64_t offset, records; /* Claimed so far. */
     struct buffer header;
     struct str schema, sync; /* Views of `header`. */
     enum avro_codec codec;
-    bool is_broken;
+    bool is_broken, read_failed;
     struct error problem; /* Why the file cannot be read from `offset` on. */
 };
 
@@ -49,7 +47,8 @@ struct avro_stretch {
 };
 
 static bool read_exactly(struct avro_container *container, void *out, size_t length, int64_t offset) {
-    ssize_t got = fs_read_at(container->fd, out, length, offset, container->path, &container->problem);
+    ssize_t got = container->input.read_at(container->input.context, out, length, offset, &container->problem);
+    container->read_failed |= got < 0;
     return got == (ssize_t)length ||
            (got >= 0 && error_set(&container->problem, ERR_DATA, "the file shrank while it was being read"));
 }
@@ -78,16 +77,16 @@ static bool read_header(struct avro_container *container) {
     struct error *problem = &container->problem;
     struct str codec = STR("null");
     for (int64_t wanted = 4096;; wanted *= 4) {
-        size_t length = (size_t)MIN(wanted, container->size);
+        size_t length = (size_t)MIN(wanted, container->input.size);
         header->length = 0;
         if (!read_exactly(container, buffer_reserve(header, length), length, 0)) return false;
         header->length = length;
         if (length < MAGIC.length || memcmp(header->data, MAGIC.data, MAGIC.length) != 0)
             return error_set(problem, ERR_DATA, "the file is no Avro container, since it does not start with 'Obj'");
         if (parse_header(container, &codec)) break;
-        if (wanted >= MIN(container->size, AVRO_MAX_SCHEMA_SIZE))
+        if (wanted >= MIN(container->input.size, AVRO_MAX_SCHEMA_SIZE))
             return error_set(problem, ERR_DATA, "the file's header is %s",
-                             wanted >= container->size ? "cut short or damaged" : "damaged, or longer than 4 MiB");
+                             wanted >= container->input.size ? "cut short or damaged" : "damaged, or longer than 4 MiB");
     }
     AUTO_ARENA struct arena *arena = arena_new();
     return avro_codec_named(codec, &container->codec) ||
@@ -95,12 +94,15 @@ static bool read_header(struct avro_container *container) {
                      value_excerpt(arena, codec));
 }
 
-struct avro_container *avro_container_open(struct avro_decoder *decoder, int fd, int64_t size, const char *path,
-                                           int64_t rank) {
+struct avro_container *avro_container_open(struct avro_decoder *decoder, struct avro_input input, int64_t rank) {
     struct avro_container *container = mem_alloc(sizeof *container);
-    *container = (struct avro_container){.decoder = decoder, .path = path, .fd = fd, .size = size, .rank = rank};
-    container->is_broken = size > 0 && !read_header(container);
+    *container = (struct avro_container){.decoder = decoder, .input = input, .rank = rank};
+    container->is_broken = input.size > 0 && !read_header(container);
     return container;
+}
+
+const struct error *avro_container_read_failure(const struct avro_container *container) {
+    return container->read_failed ? &container->problem : NULL;
 }
 
 void avro_container_close(struct avro_container *container) {
@@ -110,7 +112,7 @@ void avro_container_close(struct avro_container *container) {
 
 static const struct avro_step *find_plan(struct avro_container *container, struct arena *arena, const char **problem) {
     *problem = container->is_broken ? arena_strdup(arena, container->problem.message) : NULL;
-    if (container->is_broken || container->size == 0) return NULL;
+    if (container->is_broken || container->input.size == 0) return NULL;
     return avro_decoder_plan(container->decoder, arena, container->schema, container->rank, problem);
 }
 
@@ -119,7 +121,7 @@ static const struct avro_step *find_plan(struct avro_container *container, struc
 static bool claim_block(struct avro_container *container, struct arena *arena, struct block *block) {
     struct error *problem = &container->problem;
     char head[2 * VARINT_MAX_SIZE], sync[SYNC_SIZE];
-    int64_t left = container->size - container->offset, size;
+    int64_t left = container->input.size - container->offset, size;
     const char *at = head, *end = head + MIN(left, (int64_t)sizeof head);
     *block = (struct block){.offset = container->offset, .first = container->records + 1};
     if (!read_exactly(container, head, (size_t)(end - head), block->offset)) return false;
@@ -144,11 +146,11 @@ static bool claim_block(struct avro_container *container, struct arena *arena, s
 
 struct avro_stretch *avro_container_claim(struct avro_container *container, struct arena *arena, bool *is_last) {
     struct avro_stretch *stretch = ARENA_NEW(arena, struct avro_stretch);
-    *stretch = (struct avro_stretch){.decoder = container->decoder, .path = container->path, .codec = container->codec};
+    *stretch = (struct avro_stretch){.decoder = container->decoder, .path = container->input.path, .codec = container->codec};
     stretch->plan = find_plan(container, arena, &stretch->problem);
     size_t most = container->codec == AVRO_CODEC_NULL ? STRETCH_BLOCKS : STRETCH_PACKED_BLOCKS;
     int64_t start = container->offset, records = container->records;
-    while (stretch->plan && !stretch->problem && container->offset < container->size && stretch->count < most &&
+    while (stretch->plan && !stretch->problem && container->offset < container->input.size && stretch->count < most &&
            container->offset - start < STRETCH_SIZE && container->records - records < STRETCH_RECORDS) {
         struct block block;
         if (claim_block(container, arena, &block))
@@ -156,9 +158,9 @@ struct avro_stretch *avro_container_claim(struct avro_container *container, stru
         else
             stretch->problem = arena_printf(
                 arena, "only %" PRId64 " records, in the first %" PRId64 " of %" PRId64 " bytes, were read: %s",
-                container->records, container->offset, container->size, container->problem.message);
+                container->records, container->offset, container->input.size, container->problem.message);
     }
-    *is_last = !stretch->plan || stretch->problem || container->offset == container->size;
+    *is_last = !stretch->plan || stretch->problem || container->offset == container->input.size;
     return stretch;
 }
 

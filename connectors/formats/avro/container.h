@@ -6,12 +6,22 @@
 
 #include "connectors/formats/avro/decoder.h"
 
+#include <sys/types.h>
+
 struct avro_container;
 struct avro_stretch;
 
-/* Reads the header. `fd` is borrowed, and `path` must outlive the pieces. `rank` orders the files of a batch. */
-struct avro_container *avro_container_open(struct avro_decoder *decoder, int fd, int64_t size, const char *path,
-                                           int64_t rank);
+struct avro_input {
+    ssize_t (*read_at)(void *context, void *out, size_t length, int64_t offset, struct error *err); /* As fs_read_at. */
+    void *context;
+    int64_t size;
+    const char *path; /* It must outlive the pieces. */
+};
+
+/* Reads the header. `rank` orders the files of a batch. */
+struct avro_container *avro_container_open(struct avro_decoder *decoder, struct avro_input input, int64_t rank);
+/* Why `read_at` failed, or NULL. Unless the caller gives up, that is rejected as damage is. */
+const struct error *avro_container_read_failure(const struct avro_container *container);
 /* Stretches that were claimed stay valid. It takes NULL. */
 void avro_container_close(struct avro_container *container);
 /* Reads the next stretch into `arena`, and sets `*is_last`. One thread at a time. */

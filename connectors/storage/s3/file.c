@@ -11,7 +11,7 @@
 
 #define BLOCK_SIZE (INT64_C(1) << 20)
 /* Opening fetches so many, and the last, where a footer would be. */
-#define FIRST_BLOCKS 3
+#define FIRST_BLOCKS (STORAGE_OPENING_SIZE / BLOCK_SIZE - 1)
 #define MAX_AHEAD 16
 /* Beyond this, the one that was used longest ago goes. */
 #define MAX_BLOCKS 64

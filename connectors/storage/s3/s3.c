@@ -37,7 +37,7 @@ static bool s3_stat(struct storage *storage, const char *name, struct storage_en
                     struct error *err) {
     struct s3 *s3 = (struct s3 *)storage;
     AUTO_AWS_ANSWER struct aws_answer answer = {0};
-    if (!*name && !*s3->prefix) return true;
+    if (!*s3->prefix && (!*name || strcmp(name, storage->root) == 0)) return true; /* A bucket is no object. */
     if (!s3_send(s3, "look at", name, (struct aws_request){"HEAD"}, &answer, err)) {
         if (aws_refused_with(&answer, 404) && s3->bucket_exists) return true;
         if (!answer.refused) return false;

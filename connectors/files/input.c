@@ -1,0 +1,113 @@
+#include "connectors/files/input.h"
+
+#include "connectors/files/seen.h"
+#include "connectors/formats/avro/container.h"
+#include "connectors/formats/parquet/reader.h"
+#include "core/fs.h"
+#include "core/hash.h"
+#include "core/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+int input_open(const char *path, struct stamp *stamp) {
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0) return -1;
+    struct stat status;
+    int failure = fstat(fd, &status) != 0 ? errno : S_ISREG(status.st_mode) ? 0 : ENOENT;
+    if (!failure) {
+        *stamp = stamp_of(&status);
+        return fd;
+    }
+    fd_close(&fd);
+    errno = failure;
+    return -1;
+}
+
+bool input_fail_as_changed(const struct input *input, struct error *err) {
+    return error_set(err, ERR_TRANSIENT, "%s changed while it was being read", input->path);
+}
+
+/* `failure` is 0 for a file that is there, but in another version. */
+static bool pass_over(struct input *input, int failure, struct error *err) {
+    input_close(input);
+    input->failure = failure;
+    input->outcome = failure ? INPUT_FAILED : INPUT_MOVED_ON;
+    if (!input->strict) return true;
+    if (!failure || failure == ENOENT) return input_fail_as_changed(input, err);
+    return error_system(err, failure, "cannot open %s", input->path);
+}
+
+static bool open_object(struct input *input, struct error *err) {
+    struct storage_entry entry = {input->path, input->stamp.size, .version = input->stamp.inode};
+    if (!input->object) input->object = storage_file_open_entry(input->storage, &entry, err);
+    return input->object;
+}
+
+void input_fetch(struct input *input) {
+    struct error ignored; /* input_start meets it too. */
+    if (input_size(input) > 0) open_object(input, &ignored);
+}
+
+static bool start_object(struct input *input, struct error *err) {
+    struct error problem;
+    enum storage_access access = open_object(input, &problem) ? storage_file_await(input->object, &problem) : STORAGE_FAILED;
+    if (access == STORAGE_READABLE) return true;
+    if (access == STORAGE_GONE || access == STORAGE_REPLACED)
+        return pass_over(input, access == STORAGE_GONE ? ENOENT : 0, err);
+    if (access == STORAGE_FAILED || input->strict) {
+        *err = problem;
+        return false;
+    }
+    input->refusal = mem_strdup(problem.message);
+    return pass_over(input, EACCES, err);
+}
+
+bool input_start(struct input *input, struct error *err) {
+    if (input->storage) return start_object(input, err);
+    struct stamp stamp;
+    input->fd = input_open(input->path, &stamp);
+    if (input->fd < 0) return pass_over(input, errno, err);
+    return stamp_equal(stamp, input->stamp) || pass_over(input, 0, err);
+}
+
+ssize_t input_read_at(const struct input *input, void *out, size_t length, int64_t offset, struct error *err) {
+    if (!input->object) return fs_read_at(input->fd, out, length, offset, input->path, err);
+    length = (size_t)MAX(0, MIN((int64_t)length, input->stamp.size - offset));
+    if (!length || storage_read_at(input->object, out, length, offset, err)) return (ssize_t)length;
+    if (err->kind == ERR_DATA) input_fail_as_changed(input, err);
+    return -1;
+}
+
+void input_hash_head(struct input *input) {
+    char head[HEAD_SIZE];
+    struct error ignored; /* Whoever reads the file meets it too. */
+    ssize_t got = input_read_at(input, head, (size_t)MIN(input->stamp.size, HEAD_SIZE), 0, &ignored);
+    input->head_hash = hash_bytes((struct str){head, (size_t)MAX(got, 0)});
+}
+
+bool input_is_unchanged(const struct input *input) {
+    struct stat status;
+    return input->storage || (fstat(input->fd, &status) == 0 && stamp_equal(stamp_of(&status), input->stamp));
+}
+
+void input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message) {
+    piece_reject_record(piece, &(struct origin){.file = input->path}, 0, reason, message);
+}
+
+void input_leave(struct input *input) {
+    if (atomic_fetch_sub(&input->ranges_left, 1) == 1) input_close(input);
+}
+
+void input_close(struct input *input) {
+    fd_close(&input->fd);
+    storage_file_close(input->object);
+    input->object = NULL;
+    if (input->stream) input->partly_kept = !stream_kept_all(input->stream);
+    stream_free(input->stream);
+    input->stream = NULL;
+    avro_container_close(input->container);
+    input->container = NULL;
+    parquet_close(input->parquet);
+    input->parquet = NULL;
+}

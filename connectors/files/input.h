@@ -1,0 +1,70 @@
+/* One file of a batch, on a local disk or in an object store: opening it, its bytes, and what came of it. */
+#pragma once
+
+#include "connectors/files/stamp.h"
+#include "connectors/formats/format.h"
+#include "connectors/storage/storage.h"
+
+#include <sys/types.h>
+
+enum input_outcome {
+    INPUT_READ,     /* Every record is accounted for. */
+    INPUT_MOVED_ON, /* Nothing was read: it is no longer the version that was planned. */
+    INPUT_FAILED,   /* Nothing was read: see `failure`. */
+    INPUT_BROKEN,   /* It was read in part, and a reject says so. */
+};
+
+struct input {
+    const char *path;
+    struct stamp stamp;
+    struct storage *storage; /* NULL for a local file, which is read through `fd`. */
+    bool strict;             /* For a table: anything but the whole of the planned version fails the batch. */
+    const char *changed;     /* When set, the file gives this message as a reject, and no rows. */
+    void *owner;
+    /* When set, these lines of the file are decoded, and it is not opened. */
+    struct str lines;
+    int64_t lines_left_out; /* Between any header at their start and the rest. */
+
+    /* Final once every piece is read. */
+    _Atomic enum input_outcome outcome;
+    int failure;   /* An errno value. */
+    char *refusal; /* Beside `failure`, an object store's own reason; or NULL. */
+    uint64_t head_hash;
+    atomic_bool partly_kept; /* Some of its bytes are in neither a row nor a reject. */
+
+    int fd;
+    struct storage_file *object;
+    struct stream *stream;
+    struct avro_container *container; /* In place of `stream`. */
+    struct parquet_reader *parquet;   /* The same. */
+    _Atomic int64_t ranges_left;      /* Parquet: stretches under way, and one while more may be claimed. */
+};
+
+/* Opens a file that is meant to be regular, without ever blocking. -1, with errno set, on failure. */
+int input_open(const char *path, struct stamp *stamp);
+
+static inline int64_t input_size(const struct input *input) {
+    return input->changed ? 0 : input->lines.length ? (int64_t)input->lines.length : input->stamp.size;
+}
+
+static inline bool input_is_open(const struct input *input) { return input->fd >= 0 || input->object; }
+
+/*
+ * Whether a read that fails must fail the batch. A local file's loss is rejected instead, because it would happen
+ * again; an object is either there whole at the next attempt, or is gone or replaced from its first byte.
+ */
+static inline bool input_must_be_whole(const struct input *input) { return input->strict || input->storage; }
+
+/* Starts to fetch an object, without waiting. */
+void input_fetch(struct input *input);
+/* Leaves the file closed, with its outcome, when it is to be passed over. */
+bool input_start(struct input *input, struct error *err);
+/* As fs_read_at. */
+ssize_t input_read_at(const struct input *input, void *out, size_t length, int64_t offset, struct error *err);
+void input_hash_head(struct input *input);
+bool input_is_unchanged(const struct input *input);
+bool input_fail_as_changed(const struct input *input, struct error *err);
+void input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message);
+/* A range is done with it. The last one closes it. */
+void input_leave(struct input *input);
+void input_close(struct input *input);

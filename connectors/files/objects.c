@@ -1,0 +1,66 @@
+#include "connectors/files/objects.h"
+
+#include "core/fs.h"
+#include "core/memory.h"
+
+/* U+10FFFF, which sorts after every letter. */
+#define LAST_CHARACTER "\xf4\x8f\xbf\xbf"
+
+static struct stamp stamp_of_entry(const struct storage_entry *entry) {
+    const int64_t last_us = INT64_MAX / 1000;
+    return (struct stamp){entry->size, MAX(-last_us, MIN(entry->modified_us, last_us)) * 1000, entry->version};
+}
+
+/* The length, with its slash, of the first subfolder in `name` that is not entered; 0 when all are. */
+static size_t shut_length(const struct folder *folder, const char *name) {
+    AUTO_FREE char *path = mem_strdup(name);
+    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        if (!folder_may_enter(folder, path)) return (size_t)(slash - path) + 1;
+    }
+    return 0;
+}
+
+static bool is_wanted(const struct folder *folder, const char *name) {
+    return *path_name(name) && !folder_hides(path_name(name)) && folder_matches(folder, name);
+}
+
+bool objects_include(const struct folder *folder, const char *name) {
+    return !shut_length(folder, name) && is_wanted(folder, name);
+}
+
+bool objects_find(const struct folder *folder, const char *name, struct stamp *stamp, bool *found, struct error *err) {
+    AUTO_FREE char *url = folder_path(folder, name);
+    struct storage_entry entry;
+    if (!storage_stat(folder->storage, url, &entry, found, err)) return false;
+    if (*found) *stamp = stamp_of_entry(&entry);
+    return true;
+}
+
+static bool visit_object(void *context, const struct storage_entry *entry, struct error *err) {
+    struct object_walk *walk = context;
+    struct str shut = {entry->name, shut_length(walk->folder, entry->name)};
+    bool is_news = !str_equal(shut, buffer_str(&walk->shut));
+    walk->shut.length = 0;
+    buffer_append(&walk->shut, shut.data, shut.length);
+    if (!shut.length)
+        return !is_wanted(walk->folder, entry->name) ||
+               walk->walker->file(walk->walker, entry->name, stamp_of_entry(entry), err);
+    if (!is_news) return true;
+    AUTO_FREE char *path = mem_printf("%s/%.*s", walk->folder->root, (int)shut.length - 1, shut.data);
+    return folder_hides(path_name(path)) || walk->walker->skip(walk->walker, path, 0, err);
+}
+
+bool objects_walk_step(struct object_walk *walk, bool *done, struct error *err) {
+    const char *after = walk->after.length ? buffer_text(&walk->after) : NULL;
+    struct storage_listing listing = {"", after, true, visit_object, walk, &walk->cursor};
+    if (!storage_list(walk->folder->storage, &listing, err)) return false;
+    *done = !walk->cursor.length;
+    if (*done || !walk->shut.length) return true;
+    /* The page ended in a subfolder that is not read, which may have millions more. */
+    AUTO_FREE char *beyond = mem_printf("%s" LAST_CHARACTER, buffer_text(&walk->shut));
+    if (after && strcmp(after, beyond) >= 0) return true;
+    walk->after.length = walk->cursor.length = 0;
+    buffer_append_text(&walk->after, beyond);
+    return true;
+}

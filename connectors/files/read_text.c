@@ -1,0 +1,119 @@
+/* JSON, CSV and text: a piece is one range of a large file, or some small files. */
+#include "connectors/files/reader.h"
+#include "connectors/files/seen.h"
+#include "core/hash.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define MAX_FILES_PER_PIECE 32
+
+_Static_assert(HEAD_SIZE <= STREAM_RANGE_SIZE, "the head hash is taken from the first range");
+
+struct stretch {
+    struct input *inputs;
+    size_t count;
+    int64_t offset;
+};
+
+static bool is_large(const struct input *input) { return input_size(input) > STREAM_RANGE_SIZE; }
+
+/* Leaves `stream` NULL when the file is to be passed over. */
+static bool start_stream(const struct reader *reader, struct input *input, struct error *err) {
+    if (!input->lines.length && !input_start(input, err)) return false;
+    if (!input->lines.length && !input_is_open(input)) return true;
+    input->stream = stream_new(reader->decoder, input->path);
+    if (input->lines_left_out) stream_resume(input->stream, input->lines_left_out);
+    input->ranges_left = MAX(1, (input_size(input) + STREAM_RANGE_SIZE - 1) / STREAM_RANGE_SIZE);
+    return true;
+}
+
+static enum claim claim_ranges(struct reader *reader, struct piece *piece, void **work) {
+    for (; reader->next_input < reader->count; reader->next_input++) {
+        struct input *input = &reader->inputs[reader->next_input];
+        if (is_large(input) && reader->next_offset == 0) {
+            if (!start_stream(reader, input, piece->err)) return CLAIM_FAILED;
+            if (!input->stream) continue;
+        }
+        struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
+        *stretch = (struct stretch){.inputs = input, .count = 1, .offset = reader->next_offset};
+        reader->next_offset += STREAM_RANGE_SIZE;
+        if (reader->next_offset < input_size(input)) return CLAIM_PIECE;
+        size_t most = MIN(MAX_FILES_PER_PIECE, reader->count - reader->next_input);
+        for (int64_t bytes = input_size(input); stretch->count < most; stretch->count++) {
+            bytes += input_size(&input[stretch->count]);
+            if (bytes > STREAM_RANGE_SIZE) break;
+        }
+        reader->next_input += stretch->count;
+        reader->next_offset = 0;
+        return CLAIM_PIECE;
+    }
+    return CLAIM_END;
+}
+
+/* Several ranges may find the same damage; the first to do so accounts for it. */
+static void reject_rest(struct piece *piece, struct input *input, const char *cause) {
+    if (atomic_exchange(&input->outcome, INPUT_BROKEN) == INPUT_BROKEN) return;
+    input_reject(piece, input, REJECT_CHANGED,
+                 arena_printf(piece->arena, "only a part of the file's %" PRId64 " bytes was read: %s",
+                              input->stamp.size, cause));
+}
+
+static bool decode_range(const struct reader *reader, struct piece *piece, struct input *input, struct range range) {
+    struct path_filler filler = path_filler_of(reader->columns, input->path, input->stamp);
+    piece->finisher = &filler.finisher;
+    bool decoded = stream_read(input->stream, piece, range);
+    piece->finisher = NULL;
+    if (decoded) input_leave(input);
+    return decoded;
+}
+
+static bool read_range(const struct reader *reader, struct piece *piece, struct input *input, int64_t offset) {
+    size_t wanted = (size_t)MIN(input_size(input) - offset, STREAM_RANGE_SIZE);
+    struct range range = {.index = (uint32_t)(offset / STREAM_RANGE_SIZE),
+                          .bytes = stream_range_buffer(piece->arena, wanted),
+                          .end = offset + (int64_t)wanted == input_size(input) ? RANGE_LAST : RANGE_MORE};
+    if (input->lines.length) {
+        range.length = wanted;
+        memcpy(range.bytes, input->lines.data + offset, wanted);
+        return decode_range(reader, piece, input, range);
+    }
+    struct error problem;
+    ssize_t got = input_read_at(input, range.bytes, wanted, offset, &problem);
+    if (input_must_be_whole(input) && got < 0) {
+        *piece->err = problem;
+        return false;
+    }
+    if (input->strict && (got != (ssize_t)wanted || !input_is_unchanged(input)))
+        return input_fail_as_changed(input, piece->err);
+    if (got != (ssize_t)wanted && !is_large(input)) {
+        /* No row of it has gone anywhere, so all of it can be tried again. */
+        input->failure = EIO;
+        input->outcome = got < 0 ? INPUT_FAILED : INPUT_MOVED_ON;
+        input_close(input);
+        return true;
+    }
+    if (got != (ssize_t)wanted) {
+        reject_rest(piece, input, got < 0 ? problem.message : "it shrank while it was being read");
+        range.end = RANGE_BROKEN;
+    }
+    range.length = (size_t)MAX(got, 0);
+    if (offset == 0) input->head_hash = hash_bytes((struct str){range.bytes, MIN(range.length, (size_t)HEAD_SIZE)});
+    return decode_range(reader, piece, input, range);
+}
+
+static bool read_stretch(const struct reader *reader, struct piece *piece, void *work) {
+    const struct stretch *stretch = work;
+    if (is_large(stretch->inputs)) return read_range(reader, piece, stretch->inputs, stretch->offset);
+    for (struct input *input = stretch->inputs; input < stretch->inputs + stretch->count; input++) {
+        if (input->changed) {
+            input_reject(piece, input, REJECT_CHANGED, input->changed);
+            continue;
+        }
+        if (!start_stream(reader, input, piece->err)) return false;
+        if (input->stream && !read_range(reader, piece, input, 0)) return false;
+    }
+    return true;
+}
+
+const struct file_layout text_layout = {claim_ranges, read_stretch};
