@@ -18,8 +18,8 @@ static uint64_t scope_of(const struct source_options *options) {
 }
 
 /* Puts the first listing off, if the last is recent and no event since can be out of sight. */
-static bool resume_listings(struct notifier *notifier, struct error *err) {
-    struct discovery *discovery = notifier->discovery;
+static bool resume_listings(struct announcer *announcer, struct error *err) {
+    struct discovery *discovery = announcer->discovery;
     AUTO_BUFFER struct buffer value = {0};
     uint64_t fields[FIELD_COUNT];
     bool found;
@@ -27,37 +27,38 @@ static bool resume_listings(struct notifier *notifier, struct error *err) {
     if (!found) return true;
     struct str rest = buffer_str(&value);
     if (!fields_take(LISTED_KEY, &rest, fields, FIELD_COUNT, err)) return false;
-    if (fields[FIELD_SCOPE] != notifier->scope) return true;
+    if (fields[FIELD_SCOPE] != announcer->scope) return true;
     discovery->has_listed = true;
     int64_t listed_us = (int64_t)fields[FIELD_TIME], now_us = clock_wall_us();
-    if (listed_us >= 0 && listed_us <= now_us && !storage_events_were_hidden(notifier->events))
+    if (listed_us >= 0 && listed_us <= now_us && !storage_events_were_hidden(announcer->events))
         discovery->next_listing_us = clock_steady_us() + discovery->backfill_interval_us - (now_us - listed_us);
     return true;
 }
 
-bool notifier_open(struct notifier *notifier, struct discovery *discovery, const struct storage_place *place,
-                   const struct source_options *options, struct error *err) {
+bool announcer_open(struct announcer *announcer, struct discovery *discovery, const struct storage_place *place,
+                    const struct source_options *options, struct error *err) {
     const struct connector_context *context = discovery->context;
-    *notifier = (struct notifier){storage_events_open(place, options->queue, context->available_now, context->stopping, err),
-                                  discovery, errands_new(), scope_of(options)};
-    return notifier->events && resume_listings(notifier, err);
+    *announcer =
+        (struct announcer){storage_events_open(place, options->queue, context->available_now, context->stopping, err),
+                           discovery, errands_new(), scope_of(options)};
+    return announcer->events && resume_listings(announcer, err);
 }
 
-void notifier_close(struct notifier *notifier) {
-    storage_events_close(notifier->events);
-    errands_free(notifier->errands);
-    *notifier = (struct notifier){0};
+void announcer_close(struct announcer *announcer) {
+    storage_events_close(announcer->events);
+    errands_free(announcer->errands);
+    *announcer = (struct announcer){0};
 }
 
-bool notifier_is_behind(const struct notifier *notifier) {
-    return notifier->events && storage_events_has_more(notifier->events);
+bool announcer_is_behind(const struct announcer *announcer) {
+    return announcer->events && storage_events_has_more(announcer->events);
 }
 
-bool notifier_lose_track(struct notifier *notifier, struct error *err) {
-    if (!notifier->events) return true;
-    notifier->listed_us = clock_wall_us();
-    notifier->discovery->wrote_kv = true;
-    return kv_delete(notifier->discovery->context->kv, LISTED_KEY, err);
+bool announcer_lose_track(struct announcer *announcer, struct error *err) {
+    if (!announcer->events) return true;
+    announcer->listed_us = clock_wall_us();
+    announcer->discovery->wrote_kv = true;
+    return kv_delete(announcer->discovery->context->kv, LISTED_KEY, err);
 }
 
 struct look {
@@ -73,23 +74,23 @@ static bool look_at(void *looks, size_t index, struct error *err) {
     return !look->refused || err->kind == ERR_FATAL;
 }
 
-bool notifier_refresh(struct notifier *notifier, struct error *err) {
-    if (!notifier->events) return true;
-    struct discovery *discovery = notifier->discovery;
+bool announcer_refresh(struct announcer *announcer, struct error *err) {
+    if (!announcer->events) return true;
+    struct discovery *discovery = announcer->discovery;
     AUTO_ARENA struct arena *arena = arena_new();
     struct storage_news news;
-    if (!storage_events_take(notifier->events, arena, &news, err)) return false;
+    if (!storage_events_take(announcer->events, arena, &news, err)) return false;
     if (news.stray) warn_once(&discovery->warnings, news.stray);
     struct look *looks = NULL;
     size_t count = 0;
     for (size_t i = 0; i < news.count; i++)
         if (objects_include(discovery->folder, news.names[i]))
             ARENA_PUSH(arena, looks, count, (struct look){discovery->folder, news.names[i]});
-    if (!errands_for(notifier->errands, count, look_at, looks, err)) return false;
+    if (!errands_for(announcer->errands, count, look_at, looks, err)) return false;
     for (size_t i = 0; i < count; i++) {
         if (looks[i].found && !discovery_announce(discovery, looks[i].name, looks[i].stamp, err)) return false;
         /* A listing shows an object that may not be looked at, or else tells why nothing may. */
-        if (looks[i].refused && !notifier_lose_track(notifier, err)) return false;
+        if (looks[i].refused && !announcer_lose_track(announcer, err)) return false;
         discovery->lost |= looks[i].refused;
     }
     return true;
@@ -97,25 +98,25 @@ bool notifier_refresh(struct notifier *notifier, struct error *err) {
 
 static bool is_in_backlog(void *backlog, const char *name) { return backlog_find(backlog, name) != NULL; }
 
-static bool record_listing(struct notifier *notifier, struct error *err) {
-    const struct discovery *discovery = notifier->discovery;
-    if (discovery->stage != LISTING_NONE || discovery->backlog.count || discovery->began_us <= notifier->listed_us)
+static bool record_listing(struct announcer *announcer, struct error *err) {
+    const struct discovery *discovery = announcer->discovery;
+    if (discovery->stage != LISTING_NONE || discovery->backlog.count || discovery->began_us <= announcer->listed_us)
         return true;
-    notifier->listed_us = discovery->began_us;
+    announcer->listed_us = discovery->began_us;
     AUTO_BUFFER struct buffer value = {0};
-    fields_append(&value, (const uint64_t[FIELD_COUNT]){(uint64_t)discovery->began_us, notifier->scope}, FIELD_COUNT);
+    fields_append(&value, (const uint64_t[FIELD_COUNT]){(uint64_t)discovery->began_us, announcer->scope}, FIELD_COUNT);
     struct kv kv = discovery->context->kv;
     return kv_put(kv, LISTED_KEY, buffer_str(&value), err) && checkpoint_flush(kv.checkpoint, err);
 }
 
-bool notifier_settle(struct notifier *notifier, struct error *err) {
-    if (!notifier->events) return true;
-    if (!record_listing(notifier, err)) return false;
+bool announcer_settle(struct announcer *announcer, struct error *err) {
+    if (!announcer->events) return true;
+    if (!record_listing(announcer, err)) return false;
     struct error problem;
-    if (storage_events_delete(notifier->events, is_in_backlog, &notifier->discovery->backlog, &problem) ||
+    if (storage_events_delete(announcer->events, is_in_backlog, &announcer->discovery->backlog, &problem) ||
         problem.kind == ERR_CANCELLED)
         return true;
     AUTO_FREE char *message = mem_printf("%s. They will come again, and change nothing", problem.message);
-    warn_once(&notifier->discovery->warnings, message);
+    warn_once(&announcer->discovery->warnings, message);
     return true;
 }

@@ -11,7 +11,7 @@
 #include "connectors/storage/events.h"
 
 /* Zeroed, it is closed, and its calls do nothing. */
-struct notifier {
+struct announcer {
     struct storage_events *events;
     struct discovery *discovery;
     struct errands *errands;
@@ -20,15 +20,15 @@ struct notifier {
 };
 
 /* After discovery_open, whose next listing it sets. */
-bool notifier_open(struct notifier *notifier, struct discovery *discovery, const struct storage_place *place,
-                   const struct source_options *options, struct error *err);
-void notifier_close(struct notifier *notifier);
+bool announcer_open(struct announcer *announcer, struct discovery *discovery, const struct storage_place *place,
+                    const struct source_options *options, struct error *err);
+void announcer_close(struct announcer *announcer);
 
 /* Before discovery_refresh: adds the objects that were announced to the backlog. */
-bool notifier_refresh(struct notifier *notifier, struct error *err);
+bool announcer_refresh(struct announcer *announcer, struct error *err);
 /* Under `available_now`: whether the queue may have more that this run is to take. */
-bool notifier_is_behind(const struct notifier *notifier);
+bool announcer_is_behind(const struct announcer *announcer);
 /* A file is given up that no event will announce again, so the next start has to list. */
-bool notifier_lose_track(struct notifier *notifier, struct error *err);
+bool announcer_lose_track(struct announcer *announcer, struct error *err);
 /* Only when all that has left the backlog is committed: deletes the messages whose objects have. */
-bool notifier_settle(struct notifier *notifier, struct error *err);
+bool announcer_settle(struct announcer *announcer, struct error *err);

@@ -34,7 +34,7 @@ struct files_source {
 
     const struct connector_context *context;
     struct discovery discovery;
-    struct notifier notifier;
+    struct announcer announcer;
     struct follower *follower; /* `on_change: follow`: in place of `discovery`. */
     struct reader reader;      /* The offer. Each input's owner is its found_file. */
     int64_t hold_until_us;     /* `available_now`: when all that the listing found has settled; 0 before it. */
@@ -61,14 +61,13 @@ static struct source *source_bind(const struct connector_binding *binding) {
                          "follow is for lines of text, and %s has none; remove on_change",
                          options->decoder.format == FORMAT_AVRO ? "Avro" : "Parquet");
     if (!valid || !source->decoder) return NULL;
-    if (!path_columns_bind(&source->columns, decoder_schema(source->decoder), root, &options->folder, true,
-                           binding))
+    if (!path_columns_bind(&source->columns, decoder_schema(source->decoder), root, &options->folder, true, binding))
         return NULL;
-    source->base = (struct source){
-        .type = &files_source,
-        .schema = source->columns.schema,
-        .identity = arena_printf(binding->arena, "%s %s", follows ? "logs in" : "folder", root),
-        .wake_fd = -1};
+    source->base =
+        (struct source){.type = &files_source,
+                        .schema = source->columns.schema,
+                        .identity = arena_printf(binding->arena, "%s %s", follows ? "logs in" : "folder", root),
+                        .wake_fd = -1};
     decoder_describe_learning(source->decoder, &source->base);
     source->name = binding->name;
     source->options = options;
@@ -112,8 +111,8 @@ static bool source_open(struct source *base, const struct connector_context *con
                                            .skip_until_us = start_us};
     base->wake_fd = discovery_open(&source->discovery);
     if (options->discovery == DISCOVERY_NOTIFY) {
-        if (!notifier_open(&source->notifier, &source->discovery, &source->place, options, err)) return false;
-        base->wake_fd = storage_events_fd(source->notifier.events);
+        if (!announcer_open(&source->announcer, &source->discovery, &source->place, options, err)) return false;
+        base->wake_fd = storage_events_fd(source->announcer.events);
     }
     if (!source->discovery.skip_existing) return true;
     /* Here rather than in `plan`, so that no file that comes after the pipeline has started is passed over. */
@@ -259,7 +258,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
         backlog_move(&discovery->backlog, source->reader.inputs[i].owner, QUEUE_READY);
     reader_clear(&source->reader);
 
-    if (!notifier_refresh(&source->notifier, err) || !discovery_refresh(discovery, err)) return false;
+    if (!announcer_refresh(&source->announcer, err) || !discovery_refresh(discovery, err)) return false;
     int64_t held_us = hold_us(source);
     if (!held_us && !fill_offer(source, err)) return false;
     if (discovery->wrote_kv && !checkpoint_flush(kv.checkpoint, err)) return false;
@@ -267,7 +266,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
 
     offer->has_data = source->reader.count > 0;
     offer->unsettled = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery) ||
- notifier_is_behind(&source->notifier);
+                       announcer_is_behind(&source->announcer);
     offer->size = (int64_t)source->reader.count;
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);
@@ -278,7 +277,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
 static bool source_plan(struct source *base, struct offer *offer, struct error *err) {
     struct files_source *source = (struct files_source *)base;
     return after_read_run(&source->after_read, err) && source_extend(base, offer, err) &&
-           notifier_settle(&source->notifier, err);
+           announcer_settle(&source->announcer, err);
 }
 
 static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
@@ -308,14 +307,14 @@ static bool look_again(struct files_source *source, const struct input *input, s
         return true;
     }
     set_aside(source, file, input->path, found ? EIO : ENOENT, "its contents are not of the size and ETag that it has");
-    return !found || notifier_lose_track(&source->notifier, err);
+    return !found || announcer_lose_track(&source->announcer, err);
 }
 
 static bool save_input(struct files_source *source, const struct input *input, struct error *err) {
     struct found_file *file = input->owner;
     if (input->outcome == INPUT_FAILED) {
         set_aside(source, file, input->path, input->failure, input->refusal);
-        return input->failure == ENOENT || notifier_lose_track(&source->notifier, err);
+        return input->failure == ENOENT || announcer_lose_track(&source->announcer, err);
     }
     if (input->outcome == INPUT_MOVED_ON && source->folder.storage) return look_again(source, input, err);
     if (input->outcome == INPUT_MOVED_ON) {
@@ -353,13 +352,13 @@ static bool source_save(struct source *base, struct error *err) {
 
 static bool source_release(struct source *base, struct error *err) {
     struct files_source *source = (struct files_source *)base;
-    return after_read_run(&source->after_read, err) && notifier_settle(&source->notifier, err);
+    return after_read_run(&source->after_read, err) && announcer_settle(&source->announcer, err);
 }
 
 static void source_close(struct source *base) {
     struct files_source *source = (struct files_source *)base;
     reader_clear(&source->reader);
-    notifier_close(&source->notifier);
+    announcer_close(&source->announcer);
     discovery_close(&source->discovery);
     storage_close(source->folder.storage);
     source->reader.storage = source->folder.storage = NULL;
