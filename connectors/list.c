@@ -8,7 +8,9 @@
 #include "connectors/files/files.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/memory/memory.h"
+#include "connectors/postgres/postgres.h"
 #include "connectors/rate/rate.h"
+#include "connectors/sqlite/sqlite.h"
 
 static const struct source_type *const sources[] = {
     &delta_source, &files_source, &kafka_source, &rate_source, NULL,
@@ -16,12 +18,12 @@ static const struct source_type *const sources[] = {
 
 static const struct source_type *const tables[] = {
     &delta_table,
-    &files_table,
+    &files_table, &postgres_table, &sqlite_table,
     NULL,
 };
 
 static const struct sink_type *const sinks[] = {
-    &console_sink, &files_sink, &kafka_sink, &delta_sink, &exec_sink, &memory_sink, NULL,
+    &console_sink, &files_sink, &kafka_sink, &postgres_sink, &sqlite_sink, &delta_sink, &exec_sink, &memory_sink, NULL,
 };
 
 const struct connector_list all_connectors = {

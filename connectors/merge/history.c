@@ -42,7 +42,7 @@ static bool collect_key(void *context, struct str key, struct str value, struct 
 }
 
 static bool first_keys(struct kv kv, struct str prefix, size_t limit, struct keys *keys, struct error *err) {
-    struct buffer cursor = {.arena = keys->arena};
+    AUTO_BUFFER struct buffer cursor = {0};
     return kv_scan_step(kv, prefix, &cursor, limit, collect_key, keys, err);
 }
 

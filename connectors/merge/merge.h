@@ -37,6 +37,12 @@ struct merge_shape {
     const size_t *sequence; /* None when the later change wins, or when the checkpoint has done the comparing. */
 };
 
+static inline bool merge_is_key(const struct merge_shape *shape, size_t column) {
+    for (size_t i = 0; i < shape->key_count; i++)
+        if (shape->key[i] == column) return true;
+    return false;
+}
+
 struct merge {
     struct merge_shape shape;
     bool traced; /* Set it if the target can refuse a row, to get provenance. */

@@ -61,7 +61,7 @@ static bool collect(void *context, struct str key, struct str value, struct erro
 }
 
 static bool peek(struct kv space, struct str prefix, size_t limit, struct entries *entries, struct error *err) {
-    struct buffer cursor = {.arena = entries->arena};
+    AUTO_BUFFER struct buffer cursor = {0};
     return kv_scan_step(space, prefix, &cursor, limit, collect, entries, err);
 }
 

@@ -1,0 +1,146 @@
+#include "connectors/database/delivery.h"
+
+#include "connectors/database/targets.h"
+#include "core/json_write.h"
+#include "core/utf8.h"
+
+/* What a merge reduces in memory before it hands that to the database. */
+#define ROUND_BYTES ((size_t)32 << 20)
+
+bool attempt_begin(struct database *db, struct error *err) {
+    return *db->context->stopping ? error_cancelled(err) : database_run(db, "SAVEPOINT attempt", err);
+}
+
+bool attempt_end(struct database *db, bool done, bool keep, struct error *err) {
+    if (!done && err->kind != ERR_DATA) return false;
+    struct error own;
+    if (((done && keep) || database_run(db, "ROLLBACK TO attempt", &own)) && database_run(db, "RELEASE attempt", &own))
+        return done;
+    *err = own;
+    return database_fail(db, err);
+}
+
+bool delivery_refuse(const struct delivery *delivery, const struct batch *rows, uint32_t row, struct refusal refusal,
+                     struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct buffer json = {.arena = arena};
+    json_writer_append_row(json_writer_new(arena, rows->schema, (struct json_style){0}), &json, rows->columns, row);
+    refusal.row_json = buffer_str(&json);
+    /* A long message was cut, perhaps inside a character. */
+    refusal.message = arena_strndup(arena, refusal.message, utf8_valid_length(str_of(refusal.message)));
+    return refusals_add(delivery->db->context, &refusal, err);
+}
+
+/* Rows of a slab, or changes of a round, on their way to a table. */
+struct sifting {
+    const struct delivery *delivery;
+    const struct target *target;
+    const struct merge_round *round;
+    const struct row_record *slab;
+    const struct batch *rows;
+    uint64_t first;
+};
+
+static bool refuse_row(const struct sifting *sifting, uint32_t row, struct error *err) {
+    const struct merge_round *round = sifting->round;
+    if (round)
+        return delivery_refuse(sifting->delivery, round->changes, row,
+                               (struct refusal){round->numbers[row], round->provenance[row], .message = err->message},
+                               err);
+    return delivery_refuse(
+        sifting->delivery, sifting->slab->rows, row,
+        (struct refusal){sifting->first + row, sifting->slab->provenance, row, .message = err->message}, err);
+}
+
+static bool write_rows(const struct sifting *sifting, struct selection rows, struct error *err) {
+    struct database *db = sifting->delivery->db;
+    if (sifting->round) return db->dialect->merge(db, sifting->target, sifting->round, rows, err);
+    struct batch some = *sifting->rows;
+    some.selection = rows;
+    return target_load(db, sifting->target, &some, err);
+}
+
+static bool sift(const struct sifting *sifting, struct selection rows, struct error *err) {
+    struct database *db = sifting->delivery->db;
+    if (!attempt_begin(db, err)) return false;
+    bool done = write_rows(sifting, rows, err) && (sifting->target->is_temporary || db->dialect->check_deferred(db, err));
+    if (attempt_end(db, done, true, err)) return true;
+    if (err->kind != ERR_DATA) return false;
+    if (rows.count == 1) return refuse_row(sifting, rows.rows[0], err);
+    uint32_t half = rows.count / 2;
+    return sift(sifting, (struct selection){rows.rows, half}, err) &&
+           sift(sifting, (struct selection){rows.rows + half, rows.count - half}, err);
+}
+
+bool delivery_load_sifting(const struct delivery *delivery, const struct target *target, const struct row_record *slab,
+                           const struct batch *rows, uint64_t first, struct error *err) {
+    struct sifting sifting = {delivery, target, .slab = slab, .rows = rows, .first = first};
+    return sift(&sifting, rows->selection, err);
+}
+
+struct walk {
+    const struct delivery *delivery;
+    slab_visitor *visit;
+    void *context;
+    struct arena *arena;
+    uint64_t first;
+};
+
+static bool visit_record(void *context, struct str record, struct error *err) {
+    struct walk *walk = context;
+    if (*walk->delivery->db->context->stopping) return error_cancelled(err);
+    arena_reset(walk->arena);
+    struct row_record slab = row_record_read(walk->arena, walk->delivery->schema, record);
+    bool visited = walk->visit(walk->context, walk->arena, &slab, walk->first, err);
+    walk->first += slab.rows->size;
+    return visited;
+}
+
+bool delivery_visit(const struct delivery *delivery, slab_visitor *visit, void *context, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct walk walk = {delivery, visit, context, arena};
+    return spool_read(delivery->spool, delivery->mark, delivery->receipt, visit_record, &walk, err);
+}
+
+static bool stream_slab(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
+                        struct error *err) {
+    (void)arena;
+    (void)first;
+    const struct sifting *whole = context;
+    return whole->delivery->db->dialect->load_rows(whole->delivery->db, whole->target, slab->rows, err);
+}
+
+bool delivery_load_whole(const struct delivery *delivery, const struct target *target, struct error *err) {
+    struct database *db = delivery->db;
+    if (!db->dialect->load_begin(db, target, err)) return false;
+    bool loaded = delivery_visit(delivery, stream_slab, &(struct sifting){delivery, target}, err);
+    return db->dialect->load_end(db, !loaded, err) && loaded;
+}
+
+static bool sift_slab(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
+                      struct error *err) {
+    (void)arena;
+    const struct sifting *whole = context;
+    return delivery_load_sifting(whole->delivery, whole->target, slab, slab->rows, first, err);
+}
+
+bool deliver_rows(const struct delivery *delivery, const struct target *target, struct error *err) {
+    struct database *db = delivery->db;
+    if (!attempt_begin(db, err)) return false;
+    if (attempt_end(db, delivery_load_whole(delivery, target, err) && db->dialect->check_deferred(db, err), true, err)) return true;
+    return err->kind == ERR_DATA && delivery_visit(delivery, sift_slab, &(struct sifting){delivery, target}, err);
+}
+
+static bool sift_round(void *context, const struct merge_round *round, struct error *err) {
+    struct sifting *sifting = context;
+    sifting->round = round;
+    return sift(sifting, round->changes->selection, err);
+}
+
+bool deliver_changes(const struct delivery *delivery, const struct target *target, const struct merge_shape *shape,
+                     struct error *err) {
+    struct database *db = delivery->db;
+    if (db->dialect->merge_prepare && !db->dialect->merge_prepare(db, target, shape, err)) return false;
+    return merge_read(delivery->spool, delivery->mark, delivery->receipt, ROUND_BYTES, sift_round,
+                      &(struct sifting){delivery, target}, err);
+}

@@ -1,0 +1,41 @@
+/*
+ * Writes one committed batch inside an open transaction. The whole of it is tried first; only when a row is at fault
+ * is it halved, under savepoints, until the rows that the database refuses stand alone.
+ */
+#pragma once
+
+#include "connectors/database/sql_text.h"
+#include "connectors/row_spool.h"
+
+struct delivery {
+    struct database *db;
+    const struct spool *spool;
+    struct mark mark;
+    const struct type *schema; /* Of the spooled rows; not for a merge. */
+    struct str receipt;        /* The spool's, or the merge's. */
+};
+
+bool deliver_rows(const struct delivery *delivery, const struct target *target, struct error *err);
+bool deliver_changes(const struct delivery *delivery, const struct target *target, const struct merge_shape *shape,
+                     struct error *err);
+/* statements.c */
+bool deliver_to_statements(const struct delivery *delivery, struct statements statements, struct error *err);
+
+/* What those share. */
+
+/* Starts an attempt. Its end undoes it unless it was `done` and is to be kept, and returns whether all went well. */
+bool attempt_begin(struct database *db, struct error *err);
+bool attempt_end(struct database *db, bool done, bool keep, struct error *err);
+
+/* `first` is the place of the slab's first row in the batch. */
+typedef bool slab_visitor(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
+                          struct error *err);
+bool delivery_visit(const struct delivery *delivery, slab_visitor *visit, void *context, struct error *err);
+/* All rows, in one load. */
+bool delivery_load_whole(const struct delivery *delivery, const struct target *target, struct error *err);
+/* Loads what it can of `rows`, which are the slab's with perhaps more columns, and refuses the others. */
+bool delivery_load_sifting(const struct delivery *delivery, const struct target *target, const struct row_record *slab,
+                           const struct batch *rows, uint64_t first, struct error *err);
+/* `refusal` needs all but the row's JSON. */
+bool delivery_refuse(const struct delivery *delivery, const struct batch *rows, uint32_t row, struct refusal refusal,
+                     struct error *err);

@@ -1,0 +1,19 @@
+/* Finds, creates and widens the tables that a sink writes to. All of it happens inside a transaction. */
+#pragma once
+
+#include "connectors/database/database.h"
+
+struct table_wish {
+    struct table_name name;
+    struct merge_shape shape; /* Its key, if any, is a new table's primary key. */
+    bool adds_columns;
+    bool is_ours; /* It is not the user's, so it is made without a word. */
+};
+
+bool target_prepare(struct database *db, struct arena *arena, const struct table_wish *wish, struct target *target,
+                    struct error *err);
+/* Makes a table that only this connection sees. */
+bool target_make_temporary(struct database *db, struct arena *arena, const char *name, const struct type *schema,
+                           struct target *target, struct error *err);
+/* One whole load. */
+bool target_load(struct database *db, const struct target *target, const struct batch *rows, struct error *err);

@@ -1,0 +1,129 @@
+/* Rows in the text form of COPY, which the server converts to whatever types the table has. */
+#include "connectors/database/sql_text.h"
+#include "connectors/postgres/connection.h"
+#include "core/json_write.h"
+#include "core/number_text.h"
+#include "core/time_text.h"
+#include "core/value_text.h"
+
+/* Small enough for the server to work on one message while the next is made. */
+#define MESSAGE_BYTES ((size_t)64 << 10)
+
+/* The letter that follows a backslash in place of a byte. A NUL is "\0", which the server refuses by its column. */
+static const char escapes[256] = {['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't', ['\0'] = '0'};
+
+static void append_escaped(struct buffer *out, struct str text) {
+    char *at = buffer_reserve(out, 4 * text.length);
+    for (size_t i = 0; i < text.length; i++) {
+        char escape = escapes[(uint8_t)text.data[i]];
+        if (LIKELY(!escape)) {
+            *at++ = text.data[i];
+            continue;
+        }
+        *at++ = '\\';
+        *at++ = escape;
+        if (escape == '0') at = bytes_put(at, "00", 2); /* Digits that follow would join it. */
+    }
+    out->length = (size_t)(at - out->data);
+}
+
+static void append_hex(struct buffer *out, struct str bytes) {
+    char *at = buffer_reserve(out, 2 * bytes.length);
+    for (size_t i = 0; i < bytes.length; i++) {
+        *at++ = "0123456789abcdef"[(uint8_t)bytes.data[i] >> 4];
+        *at++ = "0123456789abcdef"[bytes.data[i] & 15];
+    }
+    out->length += 2 * bytes.length;
+}
+
+/* A value that is neither a string nor nested, and so needs no escape. */
+static void append_simple(struct buffer *out, const struct column *column, uint32_t row, const struct time_zone *zone) {
+    char *start = buffer_reserve(out, VALUE_TEXT_MAX), *end;
+    switch (column->type->id) {
+    case TYPE_TIMESTAMP: end = timestamp_put_iso(start, column->i64[row], zone, TIME_MICROS); break;
+    case TYPE_INTERVAL_TIME: end = bytes_put(int64_put(start, column->i64[row]), " microseconds", 13); break;
+    case TYPE_INTERVAL_MONTH: end = bytes_put(int64_put(start, column->i64[row]), " months", 7); break;
+    default: end = value_text_put(start, column, row, zone);
+    }
+    /* PostgreSQL would take the sign of a year past 9999 for a zone's. */
+    if (UNLIKELY(*start == '+')) memmove(start, start + 1, (size_t)(--end - start));
+    out->length = (size_t)(end - out->data);
+}
+
+static void append_quoted(struct buffer *out, struct str text) {
+    buffer_append_char(out, '"');
+    for (size_t i = 0; i < text.length; i++) {
+        if (text.data[i] == '"' || text.data[i] == '\\') buffer_append_char(out, '\\');
+        buffer_append_char(out, text.data[i]);
+    }
+    buffer_append_char(out, '"');
+}
+
+static void append_array(struct buffer *out, const struct column *array, uint32_t row, const struct time_zone *zone) {
+    const struct column *elements = array->children;
+    struct span span = array->spans[row];
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_append_char(out, '{');
+    for (uint32_t i = span.start; i < span.start + span.count; i++) {
+        if (i > span.start) buffer_append_char(out, ',');
+        text.length = 0;
+        if (!elements->valid[i]) {
+            buffer_append_text(out, "NULL");
+            continue;
+        }
+        if (elements->type->id == TYPE_BINARY) {
+            buffer_append_text(&text, "\\x");
+            append_hex(&text, elements->str[i]);
+        } else if (type_is_nested(elements->type)) {
+            json_append_value(&text, elements, i, (struct json_style){.zone = zone});
+        } else if (elements->type->id != TYPE_STRING) {
+            append_simple(&text, elements, i, zone);
+        }
+        append_quoted(out, elements->type->id == TYPE_STRING ? elements->str[i] : buffer_str(&text));
+    }
+    buffer_append_char(out, '}');
+}
+
+static void append_value(struct postgres *pg, const struct column *column, uint32_t row, bool is_array) {
+    struct buffer *out = &pg->lines;
+    if (!column->valid[row]) {
+        buffer_append(out, "\\N", 2);
+    } else if (column->type->id == TYPE_STRING) {
+        append_escaped(out, column->str[row]);
+    } else if (column->type->id == TYPE_BINARY) {
+        buffer_append_text(out, "\\\\x");
+        append_hex(out, column->str[row]);
+    } else if (!type_is_nested(column->type)) {
+        append_simple(out, column, row, pg->base.zone);
+    } else {
+        pg->scratch.length = 0;
+        if (is_array)
+            append_array(&pg->scratch, column, row, pg->base.zone);
+        else
+            json_append_value(&pg->scratch, column, row, (struct json_style){.zone = pg->base.zone});
+        append_escaped(out, buffer_str(&pg->scratch));
+    }
+}
+
+bool postgres_copy_begin(struct database *db, const struct target *target, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *sql = arena_printf(arena, "COPY %s (%s) FROM STDIN", target->table, sql_column_list(arena, target));
+    AUTO_RESULT PGresult *result = postgres_query((struct postgres *)db, sql, NULL, err);
+    return result != NULL;
+}
+
+bool postgres_copy_rows(struct database *db, const struct target *target, const struct batch *rows, struct error *err) {
+    struct postgres *pg = (struct postgres *)db;
+    size_t count = target->schema->field_count;
+    pg->lines.length = 0;
+    FOR_EACH_ROW (row, rows->selection) {
+        for (size_t i = 0; i < count; i++) {
+            append_value(pg, rows->columns[i], row, target->is_array[i]);
+            buffer_append_char(&pg->lines, i + 1 < count ? '\t' : '\n');
+        }
+        if (pg->lines.length < MESSAGE_BYTES && row_index + 1 < rows->selection.count) continue;
+        if (!postgres_copy_send(pg, buffer_str(&pg->lines), err)) return false;
+        pg->lines.length = 0;
+    }
+    return true;
+}

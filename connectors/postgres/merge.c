@@ -1,0 +1,138 @@
+/*
+ * Changes are copied into temporary tables with the target's own column types, and applied by DELETE, UPDATE and
+ * INSERT. Unlike ON CONFLICT, that needs no unique index, and checks no constraint of a change that loses.
+ */
+#include "connectors/database/sql_text.h"
+#include "connectors/database/targets.h"
+#include "connectors/postgres/connection.h"
+
+#define UPSERTS "pg_temp._weir_upserts"
+#define DELETES "pg_temp._weir_deletes"
+/* The planner assumes about this many rows of a table that it knows nothing about. */
+#define ROWS_WORTH_ANALYZING 1000
+
+static size_t telling_column(const struct merge_shape *shape, size_t i) {
+    return i < shape->key_count ? shape->key[i] : shape->sequence[i - shape->key_count];
+}
+
+/* A delete carries only its key and sequence, so that nothing else in it can be refused. */
+static struct target deletes_target(struct arena *arena, const struct target *target, const struct merge_shape *shape) {
+    size_t count = shape->key_count + shape->sequence_count;
+    struct field *fields = ARENA_ARRAY(arena, struct field, count);
+    const char **columns = ARENA_ARRAY(arena, const char *, count);
+    for (size_t i = 0; i < count; i++) {
+        fields[i] = shape->schema->fields[telling_column(shape, i)];
+        columns[i] = target->columns[telling_column(shape, i)];
+    }
+    return (struct target){DELETES, type_struct(arena, fields, count), columns, ARENA_ARRAY(arena, bool, count)};
+}
+
+static bool create_like(struct database *db, struct arena *arena, const char *name, const struct target *columns,
+                        const char *table, struct error *err) {
+    return database_run(db,
+                        arena_printf(arena, "CREATE TEMPORARY TABLE %s ON COMMIT DROP AS SELECT %s FROM %s WITH NO DATA", name,
+                                     sql_column_list(arena, columns), table),
+                        err);
+}
+
+bool postgres_merge_prepare(struct database *db, const struct target *target, const struct merge_shape *shape,
+                            struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct target deletes = deletes_target(arena, target, shape);
+    return create_like(db, arena, UPSERTS, target, target->table, err) &&
+           create_like(db, arena, DELETES, &deletes, target->table, err);
+}
+
+/* Of the table's row `t` and the change `c`. */
+static const char *same_key(struct arena *arena, const struct target *target, const struct merge_shape *shape) {
+    struct buffer sql = {.arena = arena};
+    for (size_t i = 0; i < shape->key_count; i++) {
+        const char *column = target->columns[shape->key[i]];
+        buffer_printf(&sql, "%st.%s = c.%s", i ? " AND " : "", column, column);
+    }
+    return buffer_text(&sql);
+}
+
+/* As merge_wins: a null in the table is lowest, and text is ordered by its bytes. */
+static const char *change_wins(struct arena *arena, const struct target *target, const struct merge_shape *shape) {
+    const char *sql = "true";
+    for (size_t i = shape->sequence_count; i-- > 0;) {
+        const char *column = target->columns[shape->sequence[i]];
+        bool is_text = shape->schema->fields[shape->sequence[i]].type->id == TYPE_STRING;
+        const char *value = is_text ? arena_printf(arena, "%s::text COLLATE \"C\"", column) : column;
+        sql = arena_printf(arena, "(t.%s IS NULL OR c.%s > t.%s OR (c.%s = t.%s AND %s))", column, value, value, value,
+                           value, sql);
+    }
+    return sql;
+}
+
+/* Empty when every column is in the key. */
+static const char *assignments(struct arena *arena, const struct target *target, const struct merge_shape *shape) {
+    struct buffer sql = {.arena = arena};
+    for (size_t i = 0; i < shape->schema->field_count; i++)
+        if (!merge_is_key(shape, i))
+            buffer_printf(&sql, "%s%s = c.%s", sql.length ? ", " : "", target->columns[i], target->columns[i]);
+    return buffer_text(&sql);
+}
+
+static bool fill(struct database *db, struct arena *arena, const struct target *temporary, const struct batch *rows,
+                 struct error *err) {
+    return database_run(db, arena_printf(arena, "TRUNCATE %s", temporary->table), err) &&
+           target_load(db, temporary, rows, err);
+}
+
+static bool analyze(struct database *db, struct arena *arena, const char *temporary, const struct target *target,
+                    const struct merge_shape *shape, struct selection rows, struct error *err) {
+    return rows.count < ROWS_WORTH_ANALYZING ||
+           database_run(db, arena_printf(arena, "ANALYZE %s (%s)", temporary, target->columns[shape->key[0]]), err);
+}
+
+static bool apply_deletes(struct database *db, struct arena *arena, const struct target *target,
+                          const struct merge_round *round, struct selection rows, struct error *err) {
+    const struct merge_shape *shape = &round->shape;
+    struct target temporary = deletes_target(arena, target, shape);
+    struct batch *keys = batch_reshape(arena, round->changes, temporary.schema);
+    keys->selection = rows;
+    for (size_t i = 0; i < temporary.schema->field_count; i++)
+        keys->columns[i] = round->changes->columns[telling_column(shape, i)];
+    return fill(db, arena, &temporary, keys, err) && analyze(db, arena, DELETES, target, shape, rows, err) &&
+           database_run(db,
+                        arena_printf(arena, "DELETE FROM %s AS t USING " DELETES " AS c WHERE %s AND %s", target->table,
+                                     same_key(arena, target, shape), change_wins(arena, target, shape)),
+                        err);
+}
+
+static bool apply_upserts(struct database *db, struct arena *arena, const struct target *target,
+                          const struct merge_round *round, struct selection rows, struct error *err) {
+    const struct merge_shape *shape = &round->shape;
+    struct target temporary = *target;
+    temporary.table = UPSERTS;
+    if (!fill(db, arena, &temporary, batch_narrow(arena, round->changes, rows), err) ||
+        !analyze(db, arena, UPSERTS, target, shape, rows, err))
+        return false;
+    const char *same = same_key(arena, target, shape), *set = assignments(arena, target, shape);
+    const char *update = arena_printf(arena, "UPDATE %s AS t SET %s FROM " UPSERTS " AS c WHERE %s AND %s",
+                                      target->table, set, same, change_wins(arena, target, shape));
+    const char *insert = arena_printf(arena,
+                                      "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT * FROM " UPSERTS
+                                      " AS c WHERE NOT EXISTS (SELECT FROM %s AS t WHERE %s)",
+                                      target->table, sql_column_list(arena, target), target->table, same);
+    return (!*set || database_run(db, update, err)) && database_run(db, insert, err);
+}
+
+static struct selection those_that(const struct merge_round *round, struct arena *arena, struct selection changes,
+                                   bool deletes) {
+    uint32_t *rows = ARENA_ARRAY(arena, uint32_t, changes.count), count = 0;
+    FOR_EACH_ROW (row, changes)
+        if (round->deletes[row] == deletes) rows[count++] = row;
+    return (struct selection){rows, count};
+}
+
+bool postgres_merge(struct database *db, const struct target *target, const struct merge_round *round,
+                    struct selection changes, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct selection deletes = those_that(round, arena, changes, true);
+    struct selection upserts = those_that(round, arena, changes, false);
+    return (!deletes.count || apply_deletes(db, arena, target, round, deletes, err)) &&
+           (!upserts.count || apply_upserts(db, arena, target, round, upserts, err));
+}

@@ -1,0 +1,168 @@
+/* The `postgres` sink and table: their options, and the dialect. */
+#include "connectors/postgres/postgres.h"
+
+#include "connectors/database/sink.h"
+#include "connectors/database/sql_text.h"
+#include "connectors/database/table.h"
+#include "connectors/postgres/connection.h"
+#include "core/number_text.h"
+
+struct server_options {
+    const char *url, *password;
+};
+
+static const struct option_def server_option_defs[] = {
+    {.name = "url",
+     .type = OPT_STRING,
+     .offset = offsetof(struct server_options, url),
+     .required = true,
+     .doc = "`postgresql://user@host/database?sslmode=verify-full`, or libpq's `host=... dbname=...`."},
+    {.name = "password",
+     .type = OPT_STRING,
+     .offset = offsetof(struct server_options, password),
+     .secret = true,
+     .doc = "The password, as it is: unlike one in `url`, it needs no escapes."},
+    {0},
+};
+
+static size_t escaped_string_length(const char *at) {
+    for (size_t i = 2; at[i]; i++) {
+        if (at[i] == '\'' && at[i + 1] != '\'') return i + 1;
+        if ((at[i] == '\\' || at[i] == '\'') && at[i + 1]) i++;
+    }
+    return SIZE_MAX;
+}
+
+static size_t comment_length(const char *at) {
+    for (size_t i = 0, depth = 0; at[i]; i++) {
+        bool opens = at[i] == '/' && at[i + 1] == '*', closes = at[i] == '*' && at[i + 1] == '/';
+        depth = depth + opens - closes;
+        i += opens || closes;
+        if (!depth) return i + 1;
+    }
+    return SIZE_MAX;
+}
+
+static size_t dollar_quote_length(const char *at) {
+    size_t tag = 1;
+    while (sql_is_word_byte(at[tag])) tag++;
+    if (at[tag++] != '$' || is_digit(at[1])) return 0;
+    const char *end = memmem(at + tag, strlen(at + tag), at, tag);
+    return end ? (size_t)(end - at) + tag : SIZE_MAX;
+}
+
+static size_t quoted_length(const char *at) {
+    if (*at == '\'') return sql_length_through(at, 1, "'");
+    if (*at == '"') return sql_length_through(at, 1, "\"");
+    if ((*at == 'e' || *at == 'E') && at[1] == '\'') return escaped_string_length(at);
+    if (*at == '/' && at[1] == '*') return comment_length(at);
+    return *at == '$' ? dollar_quote_length(at) : 0;
+}
+
+static bool check_deferred(struct database *db, struct error *err) {
+    return database_run(db, "SET CONSTRAINTS ALL IMMEDIATE", err);
+}
+
+static const struct dialect dialect = {
+    .has_schemas = true,
+    .longest_name = 63,
+    .creation_sql = "SELECT pg_advisory_xact_lock(2003134834)", /* "weir" in ASCII. */
+    .quoted_length = quoted_length,
+    .column_type = postgres_column_type,
+    .begin = postgres_begin,
+    .disconnect = postgres_disconnect,
+    .execute = postgres_execute,
+    .describe_table = postgres_describe_table,
+    .load_begin = postgres_copy_begin,
+    .load_rows = postgres_copy_rows,
+    .load_end = postgres_copy_end,
+    .merge_prepare = postgres_merge_prepare,
+    .merge = postgres_merge,
+    .check_deferred = check_deferred,
+    .describe_query = postgres_describe_query,
+    .read_begin = postgres_read_begin,
+    .read_rows = postgres_read_rows,
+};
+
+/* libpq's own account of what is wrong is left out, because it quotes the text, password and all. */
+static struct database *bind_server(const struct connector_binding *binding, const struct server_options *options) {
+    const struct node *node = node_get(binding->node, "url");
+    PQconninfoOption *parsed = PQconninfoParse(options->url, NULL);
+    if (!(node && node->unread) && (!parsed || !*options->url))
+        diagnose(binding->diagnostics, node_pos(binding->node, "url"),
+                 "url must be like postgresql://user@host:5432/database or 'host=... dbname=...', with only libpq's "
+                 "own parameters%s",
+                 strncmp(options->url, "jdbc:", 5) == 0 ? "; leave out 'jdbc:'"
+                                                        : "; a password with odd signs can go in `password`");
+    PQconninfoFree(parsed);
+    struct postgres *pg = ARENA_NEW(binding->arena, struct postgres);
+    *pg = (struct postgres){.base = {&dialect, binding->zone}, .url = options->url, .password = options->password};
+    return &pg->base;
+}
+
+struct sink_options {
+    struct server_options server;
+    struct database_sink_options sink;
+};
+
+static const struct option_def sink_option_defs[] = {
+    {.name = "PostgreSQL server",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct sink_options, server),
+     .table = server_option_defs},
+    {.name = "Writing to a database",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct sink_options, sink),
+     .table = database_sink_option_defs},
+    {0},
+};
+
+static struct sink *sink_bind(const struct connector_binding *binding) {
+    const struct sink_options *options = binding->options;
+    return database_sink_bind(binding, &postgres_sink, &options->sink, bind_server(binding, &options->server));
+}
+
+const struct sink_type postgres_sink = {
+    .name = "postgres",
+    .doc = "Appends to or merges into a PostgreSQL table, or runs your own statements, exactly once.",
+    .options = sink_option_defs,
+    .options_size = sizeof(struct sink_options),
+    .bind = sink_bind,
+    DATABASE_SINK_CALLS,
+};
+
+struct table_options {
+    struct server_options server;
+    struct database_table_options table;
+};
+
+static const struct option_def table_option_defs[] = {
+    {.name = "refresh",
+     .type = OPT_DURATION,
+     .offset = offsetof(struct table_options, table.refresh_us),
+     .fallback = "1 minute",
+     .doc = "A batch loads the table again when it is this old. With `0s`, every batch does."},
+    {.name = "PostgreSQL server",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct table_options, server),
+     .table = server_option_defs},
+    {.name = "Reading from a database",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct table_options, table),
+     .table = database_table_option_defs},
+    {0},
+};
+
+static struct source *table_bind(const struct connector_binding *binding) {
+    const struct table_options *options = binding->options;
+    return database_table_bind(binding, &postgres_table, &options->table, bind_server(binding, &options->server));
+}
+
+const struct source_type postgres_table = {
+    .name = "postgres",
+    .doc = "The rows of a PostgreSQL table or query.",
+    .options = table_option_defs,
+    .options_size = sizeof(struct table_options),
+    .bind = table_bind,
+    DATABASE_TABLE_CALLS,
+};

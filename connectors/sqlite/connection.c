@@ -1,0 +1,152 @@
+#include "connectors/sqlite/connection.h"
+
+#include "core/clock.h"
+#include "core/fs.h"
+#include "core/memory.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* After this long the engine says that the file is locked, and tries again. */
+#define LOCK_PATIENCE_US (2 * US_PER_SECOND)
+#define LOCK_PAUSE_MS 5
+#define STEPS_BETWEEN_LOOKS 100000
+
+bool sqlite_fail(const struct sqlite_file *file, struct error *err) {
+    if (*file->base.context->stopping) return error_cancelled(err);
+    const char *message = sqlite3_errmsg(file->handle);
+    switch (sqlite3_errcode(file->handle)) {
+    case SQLITE_CONSTRAINT:
+    case SQLITE_MISMATCH:
+    case SQLITE_TOOBIG:
+        if (!sqlite3_get_autocommit(file->handle)) return error_set(err, ERR_DATA, "%s", message);
+        return error_set(err, ERR_FATAL,
+                         "%s; that rolled the whole transaction back, so the row cannot be set aside. Use ABORT in "
+                         "place of ROLLBACK in that constraint, trigger or statement",
+                         message);
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+    case SQLITE_PROTOCOL: return error_set(err, ERR_TRANSIENT, "%s is locked by another program", file->path);
+    case SQLITE_FULL:
+    case SQLITE_IOERR:
+    case SQLITE_NOMEM: return error_set(err, ERR_TRANSIENT, "%s: %s", file->path, message);
+    case SQLITE_ERROR: return error_set(err, ERR_FATAL, "%s", message);
+    default: return error_set(err, ERR_FATAL, "%s: %s", file->path, message);
+    }
+}
+
+sqlite3_stmt *sqlite_prepare(const struct sqlite_file *file, const char *sql, struct error *err) {
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(file->handle, sql, -1, &statement, NULL) != SQLITE_OK) sqlite_fail(file, err);
+    return statement;
+}
+
+/* SQLite would take a parameter without a value for null. */
+static bool bind_values(const struct sqlite_file *file, sqlite3_stmt *statement, const char *const *values,
+                        struct error *err) {
+    size_t count = 0;
+    while (values && values[count]) count++;
+    for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
+        const char *name = sqlite3_bind_parameter_name(statement, i);
+        size_t number = name && *name == '$' ? strtoul(name + 1, NULL, 10) : 0;
+        if (!number || number > count)
+            return error_set(err, ERR_FATAL, "the parameter %s has no value; a sink's `sql` has only :batch_id",
+                             name ? name : "?");
+        if (sqlite3_bind_text(statement, i, values[number - 1], -1, SQLITE_STATIC) != SQLITE_OK)
+            return sqlite_fail(file, err);
+    }
+    return true;
+}
+
+bool sqlite_execute(struct database *db, const char *sql, const char *const *values, struct cells *result,
+                    struct error *err) {
+    const struct sqlite_file *file = (struct sqlite_file *)db;
+    AUTO_STATEMENT sqlite3_stmt *statement = sqlite_prepare(file, sql, err);
+    if (!statement || !bind_values(file, statement, values, err)) return false;
+    int code;
+    while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
+        for (int i = 0; result && i < sqlite3_column_count(statement); i++) {
+            const char *text = (const char *)sqlite3_column_text(statement, i);
+            ARENA_PUSH(result->arena, result->items, result->count, text ? arena_strdup(result->arena, text) : NULL);
+        }
+    }
+    return code == SQLITE_DONE || sqlite_fail(file, err);
+}
+
+static int wait_for_lock(void *context, int tries) {
+    struct sqlite_file *file = context;
+    if (!tries) file->busy_at_us = clock_steady_us();
+    if (*file->base.context->stopping || clock_steady_us() - file->busy_at_us > LOCK_PATIENCE_US) return false;
+    (void)poll(NULL, 0, LOCK_PAUSE_MS);
+    return true;
+}
+
+static int is_stopping(void *context) { return *((const struct sqlite_file *)context)->base.context->stopping; }
+
+static bool is_file_at(const char *path, const struct stat *file) {
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_ino == file->st_ino && status.st_dev == file->st_dev;
+}
+
+/* A new file gets a write-ahead log, so that its readers never hold a batch up. One that exists keeps its mode. */
+static bool set_up_for_writing(struct sqlite_file *file, bool is_new, struct error *err) {
+    return (!is_new || database_run(&file->base, "PRAGMA journal_mode = WAL", err)) &&
+           database_run(&file->base, "PRAGMA synchronous = EXTRA", err) &&
+           database_run(&file->base, "PRAGMA foreign_keys = ON", err);
+}
+
+static bool open_file(struct sqlite_file *file, bool writes, struct error *err) {
+    struct stat status;
+    bool exists = stat(file->path, &status) == 0;
+    if (file->handle && exists && status.st_ino == file->inode) return true;
+    if (!exists && !writes) return error_system(err, errno, "cannot read %s", file->path);
+    if (exists && writes && is_file_at(file->base.context->checkpoint_path, &status))
+        return error_set(err, ERR_FATAL, "%s is the pipeline's checkpoint; give the sink a file of its own",
+                         file->path);
+    sqlite_disconnect(&file->base);
+    AUTO_FREE char *folder = path_folder(file->path);
+    if (!exists && !fs_make_folders(folder, 0777, err)) return false;
+
+    int flags = SQLITE_OPEN_NOMUTEX | (writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
+    if (sqlite3_open_v2(file->path, &file->handle, flags, NULL) != SQLITE_OK) {
+        int cause = sqlite3_system_errno(file->handle);
+        return cause ? error_system(err, cause, "cannot open %s", file->path) : sqlite_fail(file, err);
+    }
+    if (!exists && stat(file->path, &status) != 0) return error_system(err, errno, "cannot create %s", file->path);
+    file->inode = status.st_ino;
+    file->openings++;
+    sqlite3_busy_handler(file->handle, wait_for_lock, file);
+    sqlite3_progress_handler(file->handle, STEPS_BETWEEN_LOOKS, is_stopping, file);
+    return !writes || set_up_for_writing(file, status.st_size == 0, err);
+}
+
+bool sqlite_begin(struct database *db, bool writes, struct error *err) {
+    return open_file((struct sqlite_file *)db, writes, err) &&
+           database_run(db, writes ? "BEGIN IMMEDIATE" : "BEGIN", err);
+}
+
+void sqlite_disconnect(struct database *db) {
+    struct sqlite_file *file = (struct sqlite_file *)db;
+    (void)sqlite3_finalize(file->going);
+    (void)sqlite3_close_v2(file->handle);
+    file->going = NULL;
+    file->handle = NULL;
+}
+
+bool sqlite_check_deferred(struct database *db, struct error *err) {
+    int broken = 0, ignored;
+    (void)sqlite3_db_status(((struct sqlite_file *)db)->handle, SQLITE_DBSTATUS_DEFERRED_FKS, &broken, &ignored, false);
+    return !broken || error_set(err, ERR_DATA, "FOREIGN KEY constraint failed");
+}
+
+bool sqlite_version(struct database *db, uint64_t *version, struct error *err) {
+    struct sqlite_file *file = (struct sqlite_file *)db;
+    if (!open_file(file, false, err)) return false;
+    AUTO_STATEMENT sqlite3_stmt *statement = sqlite_prepare(file, "PRAGMA data_version", err);
+    if (!statement) return false;
+    if (sqlite3_step(statement) != SQLITE_ROW) return sqlite_fail(file, err);
+    *version = (uint64_t)file->openings << 32 | (uint32_t)sqlite3_column_int64(statement, 0);
+    return true;
+}

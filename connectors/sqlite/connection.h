@@ -1,0 +1,57 @@
+/* A SQLite file of the user's, which other programs may read and write meanwhile. */
+#pragma once
+
+#include "connectors/database/database.h"
+
+#include <sqlite3.h>
+#include <sys/types.h>
+
+struct sqlite_file {
+    struct database base;
+    const char *path;
+    sqlite3 *handle;
+    ino_t inode;         /* Another at `path` means that the file was replaced. */
+    uint32_t openings;   /* SQLite's data_version starts over with each. */
+    int64_t busy_at_us;  /* On the steady clock: since when it has waited for a lock. */
+    sqlite3_stmt *going; /* Of the load or the read that is going on. */
+    bool warned_of_scan;
+};
+
+static inline void statement_free(sqlite3_stmt **statement) { (void)sqlite3_finalize(*statement); }
+#define AUTO_STATEMENT CLEANUP(statement_free)
+
+/* connection.c */
+bool sqlite_begin(struct database *db, bool writes, struct error *err);
+void sqlite_disconnect(struct database *db);
+/* Fills `err` from the last call that failed, and returns false. */
+bool sqlite_fail(const struct sqlite_file *file, struct error *err);
+sqlite3_stmt *sqlite_prepare(const struct sqlite_file *file, const char *sql, struct error *err);
+bool sqlite_execute(struct database *db, const char *sql, const char *const *values, struct cells *result,
+                    struct error *err);
+bool sqlite_check_deferred(struct database *db, struct error *err);
+bool sqlite_version(struct database *db, uint64_t *version, struct error *err);
+
+/* values.c */
+const char *sqlite_column_type(struct arena *arena, const struct type *type);
+/* NULL when the declaration says nothing. */
+const struct type *sqlite_declared_type(struct arena *arena, const char *declared);
+/* Strings are not copied. Returns SQLite's code. */
+int sqlite_bind_value(sqlite3_stmt *statement, int parameter, const struct column *column, uint32_t row);
+/* Into a null slot. False when it does not fit. */
+bool sqlite_read_value(struct arena *arena, sqlite3_value *value, struct column *column, uint32_t row);
+
+/* write.c */
+bool sqlite_describe_table(struct database *db, struct arena *arena, struct table_name table,
+                           struct table_column **columns, size_t *count, struct error *err);
+bool sqlite_load_begin(struct database *db, const struct target *target, struct error *err);
+bool sqlite_load_rows(struct database *db, const struct target *target, const struct batch *rows, struct error *err);
+bool sqlite_load_end(struct database *db, bool abandon, struct error *err);
+bool sqlite_merge(struct database *db, const struct target *target, const struct merge_round *round,
+                  struct selection changes, struct error *err);
+
+/* read.c */
+bool sqlite_describe_query(struct database *db, struct arena *arena, const char *sql, struct result_column **columns,
+                           size_t *count, struct error *err);
+bool sqlite_read_begin(struct database *db, const char *sql, struct error *err);
+bool sqlite_read_rows(struct database *db, struct arena *arena, struct column *const *columns, const char *const *names,
+                      size_t count, uint32_t *rows, struct error *err);

@@ -1,0 +1,68 @@
+/* Reads a query into columns. */
+#include "connectors/database/sql_text.h"
+#include "connectors/sqlite/connection.h"
+
+/* A column without a declared type, such as an expression's, gets the widest of its values in this many rows. */
+#define SAMPLE_ROWS 1000
+
+static bool sample_types(const struct sqlite_file *file, sqlite3_stmt *statement, struct arena *arena,
+                         struct result_column *columns, size_t count, struct error *err) {
+    static const enum type_id types[] = {[0] = TYPE_STRING,
+                                         [SQLITE_INTEGER] = TYPE_BIGINT,
+                                         [SQLITE_FLOAT] = TYPE_DOUBLE,
+                                         [SQLITE_TEXT] = TYPE_STRING,
+                                         [SQLITE_BLOB] = TYPE_BINARY};
+    int *widest = ARENA_ARRAY(arena, int, count), code = SQLITE_ROW;
+    for (int row = 0; row < SAMPLE_ROWS && (code = sqlite3_step(statement)) == SQLITE_ROW; row++) {
+        for (size_t i = 0; i < count; i++) {
+            int stored = sqlite3_column_type(statement, (int)i);
+            if (stored != SQLITE_NULL) widest[i] = MAX(widest[i], stored);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!columns[i].type) columns[i].type = type_of(types[widest[i]]);
+    return code == SQLITE_ROW || code == SQLITE_DONE || sqlite_fail(file, err);
+}
+
+bool sqlite_describe_query(struct database *db, struct arena *arena, const char *sql, struct result_column **columns,
+                           size_t *count, struct error *err) {
+    const struct sqlite_file *file = (struct sqlite_file *)db;
+    /* A statement is prepared by the schema that the connection last saw, until something reads the file. */
+    if (!database_run(db, "SELECT 1 FROM sqlite_master LIMIT 1", err)) return false;
+    AUTO_STATEMENT sqlite3_stmt *statement = sqlite_prepare(file, sql, err);
+    if (!statement) return false;
+    if (sqlite3_bind_parameter_count(statement)) return error_set(err, ERR_FATAL, "query cannot have parameters");
+    *count = (size_t)sqlite3_column_count(statement);
+    *columns = ARENA_ARRAY(arena, struct result_column, *count);
+    bool all_declared = true;
+    for (size_t i = 0; i < *count; i++) {
+        (*columns)[i].name = arena_strdup(arena, sqlite3_column_name(statement, (int)i));
+        (*columns)[i].type = sqlite_declared_type(arena, sqlite3_column_decltype(statement, (int)i));
+        all_declared &= (*columns)[i].type != NULL;
+    }
+    return all_declared || sample_types(file, statement, arena, *columns, *count, err);
+}
+
+bool sqlite_read_begin(struct database *db, const char *sql, struct error *err) {
+    struct sqlite_file *file = (struct sqlite_file *)db;
+    file->going = sqlite_prepare(file, sql, err);
+    return file->going != NULL;
+}
+
+bool sqlite_read_rows(struct database *db, struct arena *arena, struct column *const *columns, const char *const *names,
+                      size_t count, uint32_t *rows, struct error *err) {
+    struct sqlite_file *file = (struct sqlite_file *)db;
+    for (*rows = 0; file->going && *rows < BATCH_ROWS; ++*rows) {
+        int code = sqlite3_step(file->going);
+        if (code == SQLITE_DONE) return sqlite_load_end(db, false, err);
+        if (code != SQLITE_ROW) return sqlite_fail(file, err);
+        for (size_t i = 0; i < count; i++) {
+            /* A connection without a mutex makes no difference between protected values and others. */
+            sqlite3_value *value = sqlite3_column_value(file->going, (int)i);
+            if (sqlite_read_value(arena, value, columns[i], *rows)) continue;
+            const char *text = (const char *)sqlite3_value_text(value);
+            return sql_misfit(err, names[i], columns[i]->type, str_of(text ? text : ""));
+        }
+    }
+    return true;
+}

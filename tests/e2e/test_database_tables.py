@@ -1,0 +1,129 @@
+"""SQLite and PostgreSQL as lookup tables."""
+
+import pytest
+from harness import copy_pipeline, unordered
+
+
+def lookup(ws, database, **table):
+    spec = copy_pipeline("id BIGINT", [{"join": {"with": "users", "using": "id"}}])
+    spec["tables"] = {"users": database.address | ({} if "query" in table else {"table": "users"}) | table}
+    ws.pipeline(spec)
+
+
+def look_up(ws, daemon, number):
+    count = len(ws.output())
+    ws.write(f"in/{count}.json", [{"id": number}])
+    daemon.wait_until(lambda: len(ws.output()) > count)
+    return ws.output()[-1]
+
+
+def fill(database):
+    database.run("CREATE TABLE users (id BIGINT, name TEXT)", "INSERT INTO users VALUES (1, 'ada'), (2, NULL)")
+
+
+def test_takes_its_columns_from_the_database(ws, database):
+    database.run(
+        "CREATE TABLE users (id INT, name VARCHAR(9), paid DECIMAL(6,2), ok BOOLEAN, day DATE, score REAL)",
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 8192) "
+        "INSERT INTO users SELECT i, 'u' || i, 1.25, true, '2026-03-01', 0.5 FROM n",
+    )
+    lookup(ws, database)
+    ws.check()
+    ws.write("in/1.json", [{"id": number} for number in range(9000)])
+    ws.run()
+    same = {"paid": 1.25, "ok": True, "day": "2026-03-01", "score": 0.5}
+    assert ws.output() == [{"id": number, "name": f"u{number}"} | same for number in range(1, 8193)]
+
+
+def test_the_types_of_postgres(ws, postgres):
+    postgres.run(
+        "CREATE TABLE users (id int, tags text[], doc jsonb, n numeric, at timestamptz, raw bytea, ip inet)",
+        r"""INSERT INTO users VALUES (1, '{a,NULL}', '{"a": 1}', 1.0 / 4, '1900-01-01 00:00Z', '\x00ff', '10.0.0.1')""",
+        f"ALTER DATABASE {postgres.name} SET datestyle = German",
+        f"ALTER DATABASE {postgres.name} SET timezone = 'Asia/Kolkata'",
+        f"ALTER DATABASE {postgres.name} SET bytea_output = escape",
+    )
+    lookup(ws, postgres)
+    ws.write("in/1.json", [{"id": 1}])
+    ws.run()
+    want = {"id": 1, "tags": ["a", None], "doc": '{"a": 1}', "n": 0.25, "at": "1900-01-01T00:00:00.000Z"}
+    assert ws.output() == [want | {"raw": "AP8=", "ip": "10.0.0.1"}]
+
+
+def test_reads_a_query(ws, database):
+    fill(database)
+    lookup(ws, database, query="SELECT id, upper(name) AS loud, id * 2 AS twice FROM users; -- all")
+    ws.write("in/1.json", [{"id": 1}, {"id": 2}])
+    ws.run()
+    assert unordered(ws.output()) == [{"id": 1, "loud": "ADA", "twice": 2}, {"id": 2, "loud": None, "twice": 4}]
+
+
+def test_each_batch_sees_the_latest_rows_and_columns(ws, database):
+    fill(database)
+    lookup(ws, database, **({"refresh": "0s"} if database.address["type"] == "postgres" else {}))
+    daemon = ws.start()
+    assert look_up(ws, daemon, 1) == {"id": 1, "name": "ada"}
+    database.run("UPDATE users SET name = 'eve'")
+    assert look_up(ws, daemon, 1) == {"id": 1, "name": "eve"}
+    database.run("ALTER TABLE users ADD COLUMN age INT DEFAULT 7")
+    assert look_up(ws, daemon, 1) == {"id": 1, "name": "eve", "age": 7}
+    daemon.stop()
+
+
+def test_postgres_is_not_asked_again_before_refresh(ws, postgres):
+    fill(postgres)
+    lookup(ws, postgres, refresh="1 hour")
+    daemon = ws.start()
+    assert look_up(ws, daemon, 1)["name"] == "ada"
+    postgres.run("UPDATE users SET name = 'eve'")
+    assert look_up(ws, daemon, 1)["name"] == "ada"
+    daemon.stop()
+
+
+def test_a_batch_waits_for_a_server_that_is_away(ws, postgres):
+    fill(postgres)
+    lookup(ws, postgres, refresh="0s")
+    daemon = ws.start()
+    look_up(ws, daemon, 1)
+    postgres.crash()
+    ws.write("in/later.json", [{"id": 2}])
+    daemon.wait_for_log("table 'users': cannot connect to PostgreSQL")
+    postgres.restart()
+    daemon.wait_until(lambda: len(ws.output()) == 2)
+    daemon.stop()
+
+
+def test_sqlite_is_loaded_again_only_when_changed_or_replaced(ws, sqlite):
+    fill(sqlite)
+    lookup(ws, sqlite, query="SELECT id, name, hex(randomblob(16)) AS load FROM users")
+    daemon = ws.start()
+    assert look_up(ws, daemon, 1) == look_up(ws, daemon, 1)
+    other = sqlite.another()
+    other.run("CREATE TABLE users (id BIGINT, name TEXT)", "INSERT INTO users VALUES (1, 'bob')")
+    other.path.replace(sqlite.path)
+    assert look_up(ws, daemon, 1)["name"] == "bob"
+    daemon.stop()
+
+
+@pytest.mark.parametrize(
+    "table, status, words",
+    [
+        ({"table": "missing"}, 1, "missing"),
+        ({"schema": "id BIGINT, nmae STRING"}, 1, "no such column; did you mean 'name'?"),
+        ({"schema": "ID BIGINT, NAME INT"}, 1, "column 'name' wants INT, but the database has 'ada'"),
+        ({"query": "SELECT 1; SELECT 2"}, 78, "query takes one SELECT"),
+        ({"query": "SELECT 1", "table": "users"}, 78, "takes only one of 'table' and 'query'"),
+    ],
+)
+def test_says_what_is_wrong(ws, database, table, status, words):
+    fill(database)
+    lookup(ws, database, **table)
+    ws.write("in/1.json", [{"id": 1}])
+    assert words in ws.run(status=status).log
+    assert ws.output() == []
+
+
+def test_a_missing_sqlite_file_is_not_created(ws, sqlite):
+    lookup(ws, sqlite)
+    assert f"cannot read {sqlite.path}" in ws.run(status=1).log
+    assert not sqlite.path.exists()
