@@ -209,7 +209,7 @@ def test_a_refused_row_of_a_complete_result_is_rejected_once_for_each_batch(ws, 
     ]
 
 
-@pytest.mark.parametrize("crash_at", [None, "batch_published:3"])
+@pytest.mark.parametrize("crash_at", [None, "database_committed"])
 def test_rows_refused_from_the_last_batch_of_a_flush(ws, sqlite, crash_at):
     sqlite.run("CREATE TABLE t (id BIGINT CHECK (id <> 2), n BIGINT)")
     steps = [{"aggregate": {"by": ["window(ts, '1 hour')", "id"], "compute": "count(*) AS n"}}, {"drop": "window"}]
@@ -217,6 +217,7 @@ def test_rows_refused_from_the_last_batch_of_a_flush(ws, sqlite, crash_at):
     ws.write("in/1.json", [{"id": 1, "ts": 100}, {"id": 2, "ts": 100}])
     if crash_at:
         ws.run("--flush", crash_at=crash_at, status=KILLED)
+        ws.run("--flush", crash_at="batch_published", status=KILLED)
         assert (sqlite.rows(), ws.rejects()) == ([(1, 1)], [])
     ws.run("--flush")
     assert (sqlite.rows(), rejected_ids(ws)) == ([(1, 1)], [2])
