@@ -59,20 +59,46 @@ void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     if (pipeline->rejects_folder) plan_analyse(pipeline, diagnostics);
 }
 
-/* A checkpoint that cannot be read is reported when the pipeline runs. */
-static void bind_with_lessons(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+static bool try_binding(struct pipeline *pipeline) {
     struct diagnostics *trial = diagnostics_new();
     pipeline_bind(pipeline, trial);
+    bool bound = !diagnostics_error_count(trial) && !pipeline->unbound;
     diagnostics_free(trial);
+    return bound;
+}
+
+/* A file that fits only the columns that a source would be told now was edited for them, and so accepts them. */
+static void drop_outdated_lessons(struct pipeline *pipeline) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char **told = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < pipeline->learner_count; i++)
+        if (pipeline->learners[i]->source->is_told_schema)
+            ARENA_PUSH(arena, told, count, arena_strdup(arena, pipeline->learners[i]->op.id));
+    for (size_t i = 0; i < count && !try_binding(pipeline); i++) {
+        struct lesson *lesson = pipeline_lesson(pipeline, told[i]);
+        struct lesson stored = *lesson;
+        *lesson = (struct lesson){stored.source_id, .fresh = true};
+        if (try_binding(pipeline))
+            buffer_free(&stored.bytes);
+        else
+            *pipeline_lesson(pipeline, told[i]) = stored;
+    }
+}
+
+/* A checkpoint that cannot be read is reported when the pipeline runs. */
+static void bind_with_lessons(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    try_binding(pipeline);
     if (pipeline->learner_count && fs_exists(pipeline->settings.checkpoint)) {
         struct error ignored;
-        bool changed;
+        bool changed = false;
         struct checkpoint *checkpoint =
             checkpoint_open(pipeline->settings.checkpoint, pipeline->settings.name, CHECKPOINT_READ, &ignored);
         if (checkpoint) {
             pipeline_recall(pipeline, checkpoint, &changed, &ignored);
             checkpoint_close(checkpoint);
         }
+        if (changed) drop_outdated_lessons(pipeline);
     }
     pipeline_bind(pipeline, diagnostics);
     for (size_t i = 0; i < pipeline->learner_count; i++)

@@ -127,6 +127,24 @@ def test_a_column_that_goes_stops_only_a_pipeline_that_uses_it(ws, after, words,
     assert rows_of(ws, "id", "note", "text") == [(1, "a", None), (2, "a", None), (3, None, value)]
 
 
+def test_a_file_that_uses_a_new_name_accepts_the_rename(ws):
+    def rows(note):
+        return {"add": data_file(ws, {"c2": [note]})}
+
+    commit(ws, protocol("columnMapping"), mapped("name", NOTE), rows("a"))
+    ws.pipeline(reading([{"select": ["note"]}]))
+    ws.run()
+    commit(ws, rows("b"))
+    commit(ws, mapped("name", field("text", "string", "c2", 2)), rows("c"))
+    ws.pipeline(reading([{"select": ["txt AS note"]}]))
+    ws.check(status=78)
+    ws.pipeline(reading([{"select": ["text AS note"]}]))
+    ws.run()
+    commit(ws, rows("d"))
+    ws.run()
+    assert rows_of(ws, "note") == [("a",), ("b",), ("c",), ("d",)]
+
+
 def test_widened_types_are_followed_and_other_changes_are_not(ws):
     small = data_file(ws, {"id": pa.array([1], pa.int32())})
     commit(ws, protocol("typeWidening"), metadata(field("id", "integer")), {"add": small})

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from delta_samples import FEED, append, batches, commit_path, ids, reading, rows_of
+from delta_tables import table_rows
 from deltalake import DeltaTable, WriterProperties, write_deltalake
 from harness import KILLED, PIPELINE, copy_pipeline, crash_points
 from test_parquet import every_type, through, written
@@ -287,6 +288,46 @@ def test_a_change_without_a_feed_is_refused(ws):
     ws.pipeline(reading(change_feed=True, starting_version=0))
     assert "version 1 (DELETE) changes rows while the table has no change feed" in ws.run(status=1).log
     assert ids(ws) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("sink", "source", "words"),
+    [
+        ({}, {}, "merges into this table, so source 't' will stop at the first changed row; set `change_feed: true` on both"),
+        ({"change_feed": True}, {"skip_change_commits": True}, "will miss every commit that changes a row"),
+        ({}, {"change_feed": True}, "set `change_feed: true` on the sink"),
+        ({"change_feed": True}, {"change_feed": True}, None),
+        ({"path": "other"}, {}, None),
+    ],
+)
+def test_check_warns_of_streaming_from_a_merged_table(ws, sink, source, words):
+    writer = copy_pipeline("id BIGINT")
+    writer["sinks"]["out"] = {"type": "delta", "from": "events", "path": "./t/", "merge": {"key": ["id"]}} | sink
+    ws.pipeline(writer, "all/silver.yaml")
+    ws.pipeline(reading(**source), "all/gold.yaml")
+    log = ws.check(path="all").log
+    assert ("sink 'out' in all/silver.yaml" in log and words in log) if words else "silver.yaml" not in log
+
+
+def test_a_merged_table_feeds_the_next_through_its_changes(ws):
+    def merging(spec, path, **merge):
+        sink = {"type": "delta", "from": spec["sinks"]["out"]["from"], "path": path, "change_feed": True}
+        return spec | {"sinks": {"out": sink | {"merge": {"key": ["id"], **merge}}}}
+
+    silver = copy_pipeline("id BIGINT, n INT", source={"max_files_per_trigger": 1})
+    ws.pipeline(merging(silver, "t", delete_when="n IS NULL"), "silver.yaml")
+    gold = reading([{"filter": "_change_type <> 'update_preimage'"}], change_feed=True)
+    changes = {"except": ["_change_type", "_commit_version", "_commit_timestamp"]}
+    ws.pipeline(merging(gold, "gold", delete_when="_change_type = 'delete'", **changes), "gold.yaml")
+    rng, model = random.Random(1), {}
+    for number in range(9):
+        rows = [{"id": rng.randrange(20), "n": rng.choice([None, 1, 2, 3])} for _ in range(12)]
+        model |= {row["id"]: row for row in rows}
+        ws.write(f"in/{number}.json", rows)
+        if number % 4 == 0:
+            ws.run(path="silver.yaml")
+            ws.run(path="gold.yaml")
+            assert table_rows(ws / "gold") == [row for _, row in sorted(model.items()) if row["n"]]
 
 
 # Lookup tables

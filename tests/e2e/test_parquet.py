@@ -327,6 +327,31 @@ def test_mutated_files_give_rows_or_rejects(ws, seed):
     assert with_rows and with_rejects and len(with_rows | with_rejects) == len(files)
 
 
+def test_cut_files_and_huge_lengths_are_named_within_bounded_memory(ws):
+    """Each byte in turn becomes a number of 2^31 - 1, as a length or a count may be."""
+    table = pa.table({"id": [1, 2], "words": [["a", "bb"], []]})
+    deltas = {"id": "DELTA_BINARY_PACKED", "words.list.element": "DELTA_BYTE_ARRAY"}
+    plain = {"store_schema": False, "write_statistics": False}
+    files = [as_bytes(pa.table({"words": [["x" * (260 << 20)]]}), compression="zstd", use_dictionary=False, **plain)]
+    for layout in [{}, {"compression": "none", "use_dictionary": False, "column_encoding": deltas}]:
+        whole = as_bytes(table, **plain, **layout)
+        (footer_size,) = struct.unpack("<I", whole[-8:-4])
+        footer_start, huge = len(whole) - 8 - footer_size, b"\xfe\xff\xff\xff\x0f"
+        files += [whole[:at] + huge + whole[at + 5 :] for at in range(4, footer_start)]
+        tail = struct.pack("<I", footer_size + 4) + b"PAR1"
+        files += [whole[:at] + huge + whole[at + 1 : -8] + tail for at in range(footer_start, len(whole) - 8)]
+        files += [whole[:at] for at in range(1, len(whole), 16)]
+    steps = [{"select": ["*", "_metadata.file_name AS file"]}]
+    ws.pipeline(pipeline("id BIGINT, words ARRAY<STRING>", steps, {"max_files_per_trigger": len(files)}))
+    for number, contents in enumerate(files):
+        ws.write(f"in/{number}.parquet", contents)
+    # Asking for more ends the process with a report, whether the memory is touched or not.
+    ws.run(env={"ASAN_OPTIONS": "max_allocation_size_mb=64"})
+    named = dict(complaints(ws))
+    assert "256 MiB" in named["0.parquet"]
+    assert len(named) > len(files) / 2 and len({*named, *written(ws)["file"].to_pylist()}) == len(files)
+
+
 def test_the_sink_rejects_text_that_is_not_utf8(ws):
     steps = [{"select": ["array(CAST(raw AS STRING)) AS texts"]}]
     result = through(ws, pa.table({"raw": [b"a", b"\xff", "é".encode()]}), steps=steps)
