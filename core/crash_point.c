@@ -13,6 +13,6 @@ void crash_point_reached(const char *name) {
     size_t length = strcspn(wanted, ":");
     if (strlen(name) != length || strncmp(wanted, name, length) != 0) return;
     long visit = wanted[length] ? strtol(wanted + length + 1, NULL, 10) : 1;
-    if (atomic_fetch_add(&visits, 1) + 1 == visit) (void)raise(SIGKILL);
+    if (atomic_fetch_add(&visits, 1) + 1 == visit) (void)raise(getenv("WEIR_CRASH_PAUSES") ? SIGSTOP : SIGKILL);
 }
 #endif

@@ -12,7 +12,7 @@
 
 #include <stdio.h>
 
-enum { FLAG_RETAIN, FLAG_DRY_RUN, FLAG_FORCE, FLAG_LIMIT, FLAG_JSON, FLAG_ENDPOINT, FLAG_REGION, FLAG_PROFILE };
+enum { FLAG_RETAIN, FLAG_DRY_RUN, FLAG_FORCE, FLAG_LIMIT, FLAG_JSON, FLAG_ENDPOINT, FLAG_REGION, FLAG_PROFILE, FLAG_CA_FILE };
 
 struct request {
     const struct arguments *arguments;
@@ -55,8 +55,7 @@ static bool vacuum(struct request *request, struct error *err) {
                          "the table's delta.deletedFileRetentionDuration is no duration; set it to one such as "
                          "'interval 7 days'");
     struct delta_vacuum job = {.retention_ms = values[FLAG_RETAIN] ? request->retain_us / US_PER_MS : usual_ms,
-                               .is_dry = values[FLAG_DRY_RUN] != NULL,
-                               .announce = values[FLAG_DRY_RUN] ? print_name : NULL};
+                               .preview = values[FLAG_DRY_RUN] ? print_name : NULL};
     if (job.retention_ms < usual_ms && !values[FLAG_FORCE])
         return error_set(err, ERR_FATAL,
                          "--retain %s is shorter than the table's retention of %s, so it can delete files that a writer "
@@ -64,7 +63,7 @@ static bool vacuum(struct request *request, struct error *err) {
                          "has a batch pending for it, add --force",
                          values[FLAG_RETAIN], duration_text(usual_ms * US_PER_MS).text);
     if (!delta_vacuum(request->snapshot, &job, err)) return false;
-    printf("%s %" PRId64 " file%s, %.1f MiB.\n", job.is_dry ? "A vacuum would delete" : "Deleted", job.files,
+    printf("%s %" PRId64 " file%s, %.1f MiB.\n", job.preview ? "A vacuum would delete" : "Deleted", job.files,
            plural(job.files), (double)job.bytes / (1 << 20));
     return true;
 }
@@ -144,7 +143,7 @@ static enum exit_status delta(const struct arguments *arguments) {
     if (!task || read_flags(task, &request) != EXIT_OK) return EXIT_USAGE;
     AUTO_ARENA struct arena *arena = arena_new();
     const char *const *values = arguments->values;
-    struct storage_options options = {.endpoint = values[FLAG_ENDPOINT], .region = values[FLAG_REGION], .profile = values[FLAG_PROFILE]};
+    struct storage_options options = {.endpoint = values[FLAG_ENDPOINT], .region = values[FLAG_REGION], .profile = values[FLAG_PROFILE], .ca_file = values[FLAG_CA_FILE]};
     struct error err;
     if (!storage_locate(&request.place, arguments->operands[1], &options, arena, &err))
         return usage_error(arguments->command, "%s", err.message);
@@ -176,6 +175,7 @@ const struct command delta_command = {
             [FLAG_ENDPOINT] = {"endpoint", "URL", "an object store other than AWS"},
             [FLAG_REGION] = {"region", "NAME", "the bucket's region"},
             [FLAG_PROFILE] = {"profile", "NAME", "the section of AWS's shared credentials file"},
+            [FLAG_CA_FILE] = {"ca-file", "FILE", "the certificates that vouch for the endpoint"},
         },
     .run = delta,
 };

@@ -1,6 +1,8 @@
 """Delta tables as other programs see them, for the tests of the sink."""
 
 import json
+import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -19,9 +21,35 @@ def delta_pipeline(schema="id BIGINT", steps=(), source=None, **sink):
     return spec
 
 
-def query(path, sql="SELECT * FROM t"):
+def add_batch(ws, rows, **options):
+    """Writes the next input file, and runs."""
+    write_batch(ws, rows)
+    return ws.run(**options)
+
+
+def write_batch(ws, rows):
+    ws.write(f"in/{len(list((ws / 'in').iterdir()))}.json", rows)
+
+
+@contextmanager
+def paused_at(ws, point, *words):
+    """Runs the block while weir, by default `run --available-now`, waits at a crash point; then lets it finish."""
+    words = words or ("run", "--available-now", "--state-dir", "state", "pipeline.yaml")
+    daemon = ws.spawn(*words, crash_at=point, env={"WEIR_CRASH_PAUSES": "1"})
+    status = Path(f"/proc/{daemon.process.pid}/status")
+    daemon.wait_until(lambda: daemon.running and "State:\tT" in status.read_text(), point)
+    yield daemon
+    daemon.stop(signal.SIGCONT)
+
+
+def data_files(path):
+    """All that are in the folder, named by the log or not."""
+    return sorted(file for file in path.rglob("*.parquet") if file.parent.name != "_delta_log")
+
+
+def query(path, sql="SELECT * FROM t", version=None):
     """By delta-rs's own engine, which skips files by their statistics."""
-    return pa.table(QueryBuilder().register("t", DeltaTable(path)).execute(sql).read_all())
+    return pa.table(QueryBuilder().register("t", DeltaTable(path, version)).execute(sql).read_all())
 
 
 def table_rows(path, order="id"):

@@ -11,11 +11,13 @@ import pyarrow.parquet as pq
 import pytest
 from delta_tables import (
     actions,
+    add_batch,
     commit,
     delta_pipeline,
     duck,
     ids,
     live_files,
+    paused_at,
     query,
     set_properties,
     table_rows,
@@ -38,11 +40,6 @@ def from_parquet(ws, schema, tables, **sink):
 
 def numbered(table):
     return table.append_column("id", pa.array(range(len(table)), pa.int64()))
-
-
-def add_batch(ws, rows, **options):
-    ws.write(f"in/{len(list((ws / 'in').iterdir()))}.json", rows)
-    return ws.run(**options)
 
 
 def test_every_type_is_read_alike_by_all(ws):
@@ -263,6 +260,25 @@ def test_a_column_that_another_writer_adds_stays(ws):
     ws.write("in/2.json", [{"id": 4}])
     daemon.wait_for_log("cannot write to a table with the CHECK constraint 'small'")
     assert len(list((ws / "out").glob("*.parquet"))) == 3
+
+
+def test_a_table_that_another_writer_makes_first_is_taken_as_it_is(ws):
+    ws.pipeline(delta_pipeline("id INT"))
+    ws.write("in/0.json", [{"id": 1}])
+    with paused_at(ws, "delta_staged"):
+        write_deltalake(ws / "out", pa.table({"id": [2], "more": ["x"]}))
+    assert table_rows(ws / "out") == [{"id": 1, "more": None}, {"id": 2, "more": "x"}]
+
+
+@pytest.mark.parametrize("mode", ["append", "complete"])
+def test_a_lost_race_is_run_again(ws, mode):
+    ws.pipeline(delta_pipeline(steps=COUNTS if mode == "complete" else (), mode=mode))
+    add_batch(ws, [{"id": 1}])
+    ws.write("in/1.json", [{"id": 2}])
+    with paused_at(ws, "delta_prepared"):
+        write_deltalake(ws / "out", query(ws / "out"), mode="append")
+    assert versions(ws / "out") == [0, 1, 2]
+    assert ids(ws / "out") == ([1, 1, 2] if mode == "append" else [1, 2])
 
 
 def test_features_that_bind_writers_are_refused_by_name(ws):

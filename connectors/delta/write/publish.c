@@ -87,7 +87,6 @@ static bool add_merge(struct delivery *delivery, const struct delta_definition *
             abandon_merge(delivery);
             return false;
         }
-        CRASH_POINT("delta_merged");
     }
     merging_describe(delivery->merging, operation, actions);
     return true;
@@ -114,6 +113,7 @@ static bool commit(struct delivery *delivery, struct arena *arena, bool *won, st
     if (receipt->mode == DELTA_REPLACES && !remove_contents(publisher, &actions, err)) return false;
     if (receipt->mode == DELTA_MERGES && !add_merge(delivery, &definition, &operation, &actions, err)) return false;
     delta_actions_add_all(&actions, &receipt->files);
+    CRASH_POINT("delta_prepared");
     if (!ledger_commit(ledger, delivery->mark, &operation, &actions, won, err)) return false;
     if (*won && receipt->mode == DELTA_REPLACES) remember_contents(publisher, &receipt->files);
     return true;

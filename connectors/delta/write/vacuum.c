@@ -4,11 +4,13 @@
 #include "connectors/delta/vector.h"
 #include "connectors/delta/write/transaction.h"
 #include "connectors/files/name_index.h"
+#include "connectors/storage/errands.h"
 #include "core/fs.h"
 
 #include <stdlib.h>
 
 struct sweep {
+    struct storage *storage;
     struct arena *arena, *scratch;
     int64_t expiry_ms;
     /* Without their folders, so that a path that the log spells in another way still protects its file. */
@@ -30,7 +32,8 @@ static bool note_needed(void *context, const struct delta_action *action, struct
 }
 
 /* Checkpoints keep removals only for the table's own retention. For a longer one, the commits tell. */
-static bool note_older_removals(struct sweep *sweep, struct storage *storage, struct error *err) {
+static bool note_older_removals(struct sweep *sweep, struct error *err) {
+    struct storage *storage = sweep->storage;
     AUTO_ARENA struct arena *listed = arena_new(), *arena = arena_new();
     struct delta_listing listing;
     if (!delta_log_list(storage, 0, listed, &listing, err)) return false;
@@ -82,22 +85,30 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(((const struct storage_entry *)a)->name, ((const struct storage_entry *)b)->name);
 }
 
+static bool remove_file(void *context, size_t index, struct error *err) {
+    const struct sweep *sweep = context;
+    return storage_remove(sweep->storage, sweep->unneeded[index].name, err);
+}
+
 bool delta_vacuum(const struct delta_snapshot *snapshot, struct delta_vacuum *vacuum, struct error *err) {
     struct storage *storage = snapshot->storage;
     AUTO_ARENA struct arena *arena = arena_new(), *scratch = arena_new();
-    struct sweep sweep = {arena, scratch, delta_now_ms() - vacuum->retention_ms, {.arena = arena}, {.arena = arena}};
+    struct sweep sweep = {storage, arena, scratch, delta_now_ms() - vacuum->retention_ms, {.arena = arena}, {.arena = arena}};
     if (!delta_snapshot_writable(snapshot, err) ||
         !delta_replay(storage, snapshot->version, 1U << DELTA_ADD | 1U << DELTA_REMOVE, note_needed, &sweep, err) ||
-        (vacuum->retention_ms > delta_retention_ms(snapshot->metadata) && !note_older_removals(&sweep, storage, err)) ||
+        (vacuum->retention_ms > delta_retention_ms(snapshot->metadata) && !note_older_removals(&sweep, err)) ||
         !storage_list(storage, &(struct storage_listing){"", .recursive = true, note_file, &sweep}, err))
         return false;
     if (sweep.count) qsort(sweep.unneeded, sweep.count, sizeof *sweep.unneeded, compare_names);
     for (const struct storage_entry *file = sweep.unneeded; file < sweep.unneeded + sweep.count; file++) {
         if (is_in_inner_table(&sweep, file->name)) continue;
-        if (!vacuum->is_dry && !storage_remove(storage, file->name, err)) return false;
-        if (vacuum->announce) vacuum->announce(file->name);
-        vacuum->files++;
+        if (vacuum->preview) vacuum->preview(file->name);
         vacuum->bytes += file->size;
+        sweep.unneeded[vacuum->files++] = *file;
     }
-    return true;
+    if (vacuum->preview) return true;
+    struct errands *errands = errands_new();
+    bool removed = errands_for(errands, (size_t)vacuum->files, remove_file, &sweep, err);
+    errands_free(errands);
+    return removed;
 }

@@ -5,8 +5,7 @@
 
 struct delta_vacuum {
     int64_t retention_ms;
-    bool is_dry;
-    void (*announce)(const char *name); /* Optional: of each file. */
+    void (*preview)(const char *name); /* If it is set, each file is shown to it, and none is deleted. */
 
     int64_t files, bytes; /* The outcome. */
 };
