@@ -5,7 +5,6 @@ import random
 import shutil
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import copy_pipeline
@@ -36,10 +35,6 @@ class Bucket:
         if not isinstance(contents, str | bytes):
             contents = "".join(json.dumps(row) + "\n" for row in contents)
         self.s3.put_object(Bucket=self.name, Key=key, Body=contents)
-
-    def put_all(self, objects):
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(self.put, objects.keys(), objects.values()))
 
     def delete(self, key):
         self.s3.delete_object(Bucket=self.name, Key=key)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import io
+import json
 import os
 import socket
 import socketserver
+import ssl
 import subprocess
 import sys
+import tarfile
 import threading
 import time
 import uuid
@@ -16,7 +19,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, quote_plus, unquote, urlsplit
 
 import boto3
 from botocore.config import Config
@@ -95,6 +98,17 @@ class Minio(Server):
         self.s3.create_bucket(Bucket=name)
         return name
 
+    def put_all(self, bucket: str, objects: dict[str, bytes]) -> None:
+        """In one request, as an archive that MinIO unpacks."""
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w") as archive:
+            for key, contents in objects.items():
+                entry = tarfile.TarInfo(key)
+                entry.size, entry.mtime = len(contents), int(time.time())
+                archive.addfile(entry, io.BytesIO(contents))
+        unpack = {"snowball-auto-extract": "true"}
+        self.s3.put_object(Bucket=bucket, Key="archive.tar", Body=packed.getvalue(), Metadata=unpack)
+
 
 class Moto(Server):
     """For SQS and SNS, and an S3 that sends them events. It checks no signature."""
@@ -109,6 +123,15 @@ class Moto(Server):
         name = f"q{uuid.uuid4().hex[:12]}"
         self.sqs.create_queue(QueueName=name, Attributes=attributes)
         return f"{self.url}/123456789012/{name}"
+
+
+def bucket_event(bucket: str, *keys: str, kind: str = "ObjectCreated:Put") -> str:
+    """A message as S3 sends it, but for the members that weir does not read."""
+    records = [
+        {"eventName": kind, "s3": {"bucket": {"name": bucket}, "object": {"key": quote_plus(key, safe="/")}}}
+        for key in keys
+    ]
+    return json.dumps({"Records": records})
 
 
 @dataclass
@@ -187,10 +210,12 @@ class Proxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, upstream: Server) -> None:
+    def __init__(self, upstream: Server, tls: ssl.SSLContext | None = None) -> None:
         super().__init__(("127.0.0.1", 0), Relay)
         self.upstream = upstream
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_address[1]}"
         self.rule: Rule = lambda request, forward: forward(request)
         self.requests: list[Message] = []  # Without their bodies.
         self.connections = 0
