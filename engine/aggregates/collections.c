@@ -1,4 +1,4 @@
-/* Functions that keep every value, or every distinct one: collect_list, collect_set, percentile and median. */
+/* Functions that keep every value, or every distinct one: collect_list, collect_set, mode, percentile and median. */
 #include "core/hash.h"
 #include "core/row_codec.h"
 #include "core/varint.h"
@@ -191,6 +191,38 @@ bool bind_collect_set(const struct aggregate_call *call, struct accumulator *out
     if (type_contains(out->args[0]->type, TYPE_MAP))
         return wrong_argument(call, out, 0, "values that can be compared, which maps cannot");
     bind_array(call, out, (struct collection_settings){.distinct = true});
+    return true;
+}
+
+/* ---- mode ---- */
+
+static void mode_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    uint32_t count = ((const struct collection *)accumulator_state(self, cell))->count, best = 0;
+    if (!count) return;
+    size_t mark = arena_used(eval->arena);
+    const struct item *items = read_items(self, blob_data(accumulator_blob(self, cell, ITEMS)), count, eval->arena);
+    struct column *values = column_new(eval->arena, out->type, count);
+    for (uint32_t i = 0; i < count; i++) {
+        if (items[i].tag < items[best].tag) continue;
+        value_decode(eval->arena, items[i].bytes.data, values, i);
+        if (items[i].tag > items[best].tag || column_compare(values, i, values, best) < 0) best = i;
+    }
+    struct str chosen = items[best].bytes;
+    arena_rewind(eval->arena, mark);
+    decode_copy(eval->arena, chosen, out, cell.row);
+}
+
+bool bind_mode(const struct aggregate_call *call, struct accumulator *out) {
+    static const struct accumulator_kind kind = COLLECTION_KIND(collection_prepare, mode_result);
+    static const struct collection_settings settings = {.distinct = true, .tagged = true};
+    if (type_contains(out->args[0]->type, TYPE_MAP))
+        return wrong_argument(call, out, 0, "values that can be compared, which maps cannot");
+    if (out->arg_count == 2 && !constant_argument(call, out, 1, type_of(TYPE_BOOLEAN), "the second argument"))
+        return false;
+    out->arg_count = 1;
+    out->kind = &kind;
+    out->type = out->args[0]->type;
+    out->settings = &settings;
     return true;
 }
 

@@ -8,15 +8,23 @@
 typedef bool aggregate_bind(const struct aggregate_call *call, struct accumulator *out);
 
 /* sums.c */
+enum total_variant { TOTAL_LENIENT = 1 };
 enum spread_variant { SPREAD_SAMPLE = 1, SPREAD_ROOT = 2 };
 aggregate_bind bind_count, bind_count_if, bind_sum, bind_avg, bind_spread;
+
+/* moments.c */
+enum moment_variant { COVARIANCE_POPULATION, COVARIANCE_SAMPLE, CORRELATION, SKEWNESS, KURTOSIS };
+aggregate_bind bind_relation, bind_shape;
+
+/* bits.c. The variant is the operator's character. */
+aggregate_bind bind_combined_bits;
 
 /* picks.c */
 enum pick_variant { PICK_LOWEST = -1, PICK_HIGHEST = 1 };
 aggregate_bind bind_extreme, bind_boolean_extreme, bind_extreme_by, bind_first_or_last;
 
 /* collections.c */
-aggregate_bind bind_collect_list, bind_collect_set, bind_percentile, bind_median;
+aggregate_bind bind_collect_list, bind_collect_set, bind_percentile, bind_median, bind_mode;
 
 /* distinct_sketch.c and quantile_sketch.c */
 aggregate_bind bind_approx_count_distinct, bind_approx_percentile;

@@ -11,6 +11,8 @@ const struct aggregate_function aggregate_functions[] = {
     {"sum", "sum(x)", "The total. Integers give a BIGINT, and a DECIMAL gains ten digits.", 1, 1, bind_sum},
     {"avg", "avg(x)", "The mean: a DOUBLE, or a DECIMAL with four more places.", 1, 1, bind_avg},
     {"mean", .same_as = "avg"},
+    {"try_sum", "try_sum(x)", "As `sum`, but null on overflow.", 1, 1, bind_sum, TOTAL_LENIENT},
+    {"try_avg", "try_avg(x)", "As `avg`, but null on overflow.", 1, 1, bind_avg, TOTAL_LENIENT},
     {"min", "min(x)", "The lowest value, of any type without a MAP.", 1, 1, bind_extreme, PICK_LOWEST},
     {"max", "max(x)", "The highest value, of any type without a MAP. NaN is above every number.", 1, 1, bind_extreme,
      PICK_HIGHEST},
@@ -26,6 +28,14 @@ const struct aggregate_function aggregate_functions[] = {
     {"var_samp", "var_samp(x)", "The variance of a sample; null for one value.", 1, 1, bind_spread, SPREAD_SAMPLE},
     {"variance", .same_as = "var_samp"},
     {"var_pop", "var_pop(x)", "The variance of a population.", 1, 1, bind_spread},
+    {"skewness", "skewness(x)", "How lopsided the values are; null when all are equal.", 1, 1, bind_shape, SKEWNESS},
+    {"kurtosis", "kurtosis(x)", "How heavy the tails are: 0 for a normal distribution.", 1, 1, bind_shape, KURTOSIS},
+    {"covar_samp", "covar_samp(x, y)", "The covariance of a sample; null for one pair.", 2, 2, bind_relation, COVARIANCE_SAMPLE},
+    {"covar_pop", "covar_pop(x, y)", "The covariance of a population.", 2, 2, bind_relation, COVARIANCE_POPULATION},
+    {"corr", "corr(x, y)", "Pearson's correlation; null for one pair. It fails when x or y never varies.", 2, 2, bind_relation, CORRELATION},
+    {"bit_and", "bit_and(x)", "The bits that are set in every integer.", 1, 1, bind_combined_bits, '&'},
+    {"bit_or", "bit_or(x)", "The bits that are set in any integer.", 1, 1, bind_combined_bits, '|'},
+    {"bit_xor", "bit_xor(x)", "The bits that are set in an odd number of the integers.", 1, 1, bind_combined_bits, '^'},
     {"bool_and", "bool_and(condition)", "Whether it is true wherever it is not null.", 1, 1, bind_boolean_extreme,
      PICK_LOWEST},
     {"every", .same_as = "bool_and"},
@@ -50,6 +60,7 @@ const struct aggregate_function aggregate_functions[] = {
     {"percentile", "percentile(x, fraction | array(fraction, ...)[, frequency])",
      "The exact percentile, interpolated between two values. It stores every distinct value.", 2, 3, bind_percentile},
     {"median", "median(x)", "The same as `percentile(x, 0.5)`.", 1, 1, bind_median},
+    {"mode", "mode(x[, deterministic])", "The most frequent value; of equals, the lowest. It stores every distinct value.", 1, 2, bind_mode},
     {"approx_count_distinct", "approx_count_distinct(x[, error])",
      "An estimate of the number of distinct values, whose relative standard deviation is `error` (0.05).", 1, 2,
      bind_approx_count_distinct},
@@ -75,7 +86,7 @@ static const struct ast *as_named(const struct ast *ast, struct arena *arena) {
     if (!function) return copy;
 
     aggregate_bind *bind = function->bind;
-    if (bind == bind_first_or_last || bind == bind_approx_count_distinct) copy->arg_count = MIN(ast->arg_count, 1);
+    if (bind == bind_first_or_last || bind == bind_approx_count_distinct || bind == bind_mode) copy->arg_count = MIN(ast->arg_count, 1);
     if (bind == bind_collect_list || (ast->ignore_nulls && !ast_is_call(ast, "any_value"))) copy->name = function->name;
     const char *implied = bind == bind_percentile ? "1" : bind == bind_approx_percentile ? "10000" : NULL;
     if (implied && ast->arg_count == 2)

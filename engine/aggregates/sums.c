@@ -58,11 +58,13 @@ bool bind_count_if(const struct aggregate_call *call, struct accumulator *out) {
 
 struct total_settings {
     bool is_mean;
+    bool lenient; /* An overflow gives null. */
 };
 
 static bool is_mean(const struct accumulator *self) { return ((const struct total_settings *)self->settings)->is_mean; }
 
 static void fail_overflow(const struct accumulator *self, struct cell cell, struct eval *eval) {
+    if (((const struct total_settings *)self->settings)->lenient) return;
     eval_fail(eval, cell.row, "%s overflows %s for this group; %s", self->label, type_name(eval->arena, self->type),
               self->type->id == TYPE_BIGINT    ? "cast its argument to DECIMAL(38,0) or DOUBLE"
               : self->type->id == TYPE_DECIMAL ? "cast its argument to DOUBLE, or to a DECIMAL with fewer places"
@@ -207,7 +209,7 @@ static const struct type *wider_decimal(struct arena *arena, const struct type *
 }
 
 bool bind_sum(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct total_settings settings = {.is_mean = false};
+    struct total_settings settings = {.lenient = call->function->variant == TOTAL_LENIENT};
     if (!numeric_argument(call, out, 0, true)) return false;
     const struct type *type = out->args[0]->type;
     /* The casts change no value. They let stored totals outlive a column that widens. */
@@ -215,19 +217,19 @@ bool bind_sum(const struct aggregate_call *call, struct accumulator *out) {
     if (type->id == TYPE_FLOAT && !cast_argument(call, out, 0, TYPE_DOUBLE)) return false;
     out->type = type->id == TYPE_DECIMAL ? wider_decimal(call->scope->arena, type, 10, 0) : out->args[0]->type;
     out->kind = &total_kinds[type->layout];
-    out->settings = &settings;
+    out->settings = arena_copy(call->scope->arena, &settings, sizeof(settings));
     return true;
 }
 
 bool bind_avg(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct total_settings settings = {.is_mean = true};
+    struct total_settings settings = {.is_mean = true, .lenient = call->function->variant == TOTAL_LENIENT};
     if (!numeric_argument(call, out, 0, true)) return false;
     const struct type *type = out->args[0]->type;
     if (type->id != TYPE_DECIMAL && !type_is_interval(type) && !cast_argument(call, out, 0, TYPE_DOUBLE)) return false;
     out->type =
         type->id == TYPE_DECIMAL ? wider_decimal(call->scope->arena, type, 4, 4) : type_of(out->args[0]->type->id);
     out->kind = &total_kinds[out->type->layout];
-    out->settings = &settings;
+    out->settings = arena_copy(call->scope->arena, &settings, sizeof(settings));
     return true;
 }
 

@@ -18,7 +18,7 @@ LOOKUP = [{"join": {"with": "names", "using": ["key"], "type": "left"}}, {"selec
         ([{"deduplicate": ["id"]}], "such as `by: ...`"),
         ([{"select": ["explode(key)"]}], "takes an ARRAY or a MAP, not string"),
         ([{"select": ["id", "key AS ID"]}], "two columns named 'ID'"),
-        ([{"select": ["id.*"]}], ".* takes a STRUCT"),
+        ([{"select": ["id.*"]}], "only a struct expands with .*"),
         ([{"set": {"day": "2026-01-01"}}], "YAML removes these quotes"),
         ([{"union": ["names"]}], "cannot mix a stream and a table"),
         ([{"drop": ["key"]}, {"union": ["events"]}], "'events' has column 'key' and this stream does not"),

@@ -1,0 +1,120 @@
+/* Covariance, correlation, skewness and kurtosis, from sums of powers of the distances to a running mean. */
+#include "engine/aggregates/families.h"
+
+static enum moment_variant variant_of(const struct accumulator *self) { return *(const int *)self->settings; }
+
+/* ---- of two columns ---- */
+
+struct relation_sums {
+    double count, mean_x, mean_y, xy, xx, yy;
+};
+
+static void relation_add(struct relation_sums *sums, struct relation_sums other) {
+    double count = sums->count + other.count;
+    double dx = other.mean_x - sums->mean_x, dy = other.mean_y - sums->mean_y;
+    double pairs = sums->count * other.count / count;
+    sums->xy += other.xy + dx * pairs * dy;
+    sums->xx += other.xx + dx * pairs * dx;
+    sums->yy += other.yy + dy * pairs * dy;
+    sums->mean_x += dx / count * other.count;
+    sums->mean_y += dy / count * other.count;
+    sums->count = count;
+}
+
+static bool relation_update(const struct accumulator *self, const struct accumulator_input *input,
+                            const struct cell *cells, size_t count, const struct heap *heap) {
+    (void)heap;
+    const double *x = input->args[0]->f64, *y = input->args[1]->f64;
+    for (size_t i = 0; i < count; i++)
+        relation_add(accumulator_state(self, cells[i]), (struct relation_sums){1, x[cells[i].row], y[cells[i].row]});
+    return true;
+}
+
+static bool relation_merge(const struct accumulator *self, struct cell into, struct cell from,
+                           const struct heap *heap) {
+    (void)heap;
+    const struct relation_sums *other = accumulator_state(self, from);
+    if (other->count != 0) relation_add(accumulator_state(self, into), *other);
+    return true;
+}
+
+static void relation_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    const struct relation_sums *sums = accumulator_state(self, cell);
+    double divisor = sums->count - (variant_of(self) == COVARIANCE_POPULATION ? 0 : 1);
+    if (divisor <= 0) return;
+    if (variant_of(self) == CORRELATION) divisor = sqrt(sums->xx * sums->yy);
+    if (divisor == 0)
+        eval_fail(eval, cell.row,
+                  "%s divides by zero, since an argument never varies in this group; "
+                  "try_divide(covar_pop(x, y), stddev_pop(x) * stddev_pop(y)) gives null instead",
+                  self->label);
+    else
+        column_set_f64(out, cell.row, sums->xy / divisor);
+}
+
+/* ---- of one column ---- */
+
+struct shape_sums {
+    double count, mean, squares, cubes, fourths;
+};
+
+/* Pébay's formulas for the union of two samples. */
+static void shape_add(struct shape_sums *sums, struct shape_sums b) {
+    struct shape_sums a = *sums;
+    double count = a.count + b.count, distance = b.mean - a.mean, step = distance / count;
+    double spread = distance * (step * a.count * b.count);
+    sums->count = count;
+    sums->mean += step * b.count;
+    sums->squares += b.squares + spread;
+    sums->cubes += b.cubes + spread * step * (a.count - b.count) + 3 * step * (a.count * b.squares - b.count * a.squares);
+    sums->fourths += b.fourths + spread * step * step * (a.count * a.count - a.count * b.count + b.count * b.count) +
+                     6 * step * (step * (a.count * a.count * b.squares + b.count * b.count * a.squares)) +
+                     4 * step * (a.count * b.cubes - b.count * a.cubes);
+}
+
+static bool shape_update(const struct accumulator *self, const struct accumulator_input *input,
+                         const struct cell *cells, size_t count, const struct heap *heap) {
+    (void)heap;
+    for (size_t i = 0; i < count; i++)
+        shape_add(accumulator_state(self, cells[i]), (struct shape_sums){1, input->args[0]->f64[cells[i].row]});
+    return true;
+}
+
+static bool shape_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    (void)heap;
+    const struct shape_sums *other = accumulator_state(self, from);
+    if (other->count != 0) shape_add(accumulator_state(self, into), *other);
+    return true;
+}
+
+static void shape_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    (void)eval;
+    const struct shape_sums *sums = accumulator_state(self, cell);
+    double squared = sums->squares * sums->squares;
+    if (sums->squares == 0) return;
+    column_set_f64(out, cell.row,
+                   variant_of(self) == SKEWNESS ? sqrt(sums->count) * sums->cubes / sqrt(squared * sums->squares)
+                                                : sums->count * sums->fourths / squared - 3);
+}
+
+static bool bind_moments(const struct aggregate_call *call, struct accumulator *out,
+                         const struct accumulator_kind *kind) {
+    out->kind = kind;
+    out->type = type_of(TYPE_DOUBLE);
+    out->settings = &call->function->variant;
+    for (size_t i = 0; i < out->arg_count; i++)
+        if (!numeric_argument(call, out, i, false) || !cast_argument(call, out, i, TYPE_DOUBLE)) return false;
+    return true;
+}
+
+bool bind_relation(const struct aggregate_call *call, struct accumulator *out) {
+    static const struct accumulator_kind kind = {sizeof(struct relation_sums), .update = relation_update,
+                                                 .merge = relation_merge, .result = relation_result};
+    return bind_moments(call, out, &kind);
+}
+
+bool bind_shape(const struct aggregate_call *call, struct accumulator *out) {
+    static const struct accumulator_kind kind = {sizeof(struct shape_sums), .update = shape_update,
+                                                 .merge = shape_merge, .result = shape_result};
+    return bind_moments(call, out, &kind);
+}

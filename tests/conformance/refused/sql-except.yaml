@@ -1,0 +1,33 @@
+about: EXCEPT of two streams.
+mentions: EXCEPT
+pipeline:
+  sources:
+    events:
+      type: files
+      path: events
+      format: json
+      schema: id INT, key STRING, n INT, tags ARRAY<STRING>, place STRUCT<city STRING, zip INT>, ts TIMESTAMP
+      max_files_per_trigger: 1
+    clicks:
+      type: files
+      path: clicks
+      format: json
+      schema: id BIGINT, key STRING, cost INT, at TIMESTAMP
+      max_files_per_trigger: 1
+  streams:
+    result:
+      sql: SELECT key FROM events EXCEPT SELECT key FROM clicks
+  sinks:
+    out:
+      type: console
+      from: result
+      mode: append
+      format: json
+      batch_id_column: _batch
+runs:
+- files:
+    events/1.json: |
+      {"id":1,"key":"a","n":5,"tags":["x"],"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:03.000Z"}
+    clicks/1.json: |
+      {"id":1,"key":"b","cost":0,"at":"2026-03-01T12:00:08.000Z"}
+refused: UNSUPPORTED_OPERATION

@@ -1,0 +1,59 @@
+about: ORDER BY an aggregate, a key and an expression that are not selected.
+ordered: true
+pipeline:
+  sources:
+    events:
+      type: files
+      path: events
+      format: json
+      schema: id INT, key STRING, n INT, tags ARRAY<STRING>, place STRUCT<city STRING, zip INT>, ts TIMESTAMP
+      max_files_per_trigger: 1
+  streams:
+    result:
+      sql: SELECT count(*) AS total, max(id) AS n FROM events GROUP BY key ORDER BY total % 2 DESC, sum(id) + total, key NULLS LAST
+  sinks:
+    out:
+      type: console
+      from: result
+      mode: complete
+      format: json
+      batch_id_column: _batch
+runs:
+- files:
+    events/1.json: |
+      {"id":1,"key":"a","n":5,"tags":["x"],"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:03.000Z"}
+      {"id":2,"key":"B","n":null,"tags":null,"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:20.000Z"}
+      {"id":3,"key":"B","n":null,"tags":["x","y"],"place":{"city":"Oslo","zip":1},"ts":"2026-03-01T12:00:15.000Z"}
+      {"id":4,"key":"a","n":null,"tags":null,"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:19.000Z"}
+      {"id":5,"key":"a","n":-1,"tags":null,"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:23.000Z"}
+      {"id":6,"key":"a","n":5,"tags":["x"],"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:00.000Z"}
+      {"id":7,"key":"a","n":0,"tags":["y",null],"place":{"city":"Oslo","zip":1},"ts":"2026-03-01T12:00:28.000Z"}
+    events/2.json: |
+      {"id":8,"key":"a","n":0,"tags":["x"],"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:01:01.000Z"}
+      {"id":9,"key":"a","n":-1,"tags":[],"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:54.000Z"}
+      {"id":10,"key":"a","n":5,"tags":["x"],"place":null,"ts":"2026-03-01T12:00:56.000Z"}
+      {"id":11,"key":"a","n":3,"tags":null,"place":null,"ts":"2026-03-01T12:01:02.000Z"}
+      {"id":12,"key":"c","n":2,"tags":["y",null],"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:51.000Z"}
+      {"id":13,"key":"b","n":0,"tags":["x"],"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:49.000Z"}
+  batches:
+  - |
+    {"total":5,"n":7,"_batch":0}
+    {"total":2,"n":3,"_batch":0}
+  - |
+    {"total":1,"n":12,"_batch":1}
+    {"total":1,"n":13,"_batch":1}
+    {"total":9,"n":11,"_batch":1}
+    {"total":2,"n":3,"_batch":1}
+- files:
+    events/3.json: |
+      {"id":14,"key":"a","n":5,"tags":["y",null],"place":{"city":"Oslo","zip":1},"ts":"2026-03-01T12:01:31.000Z"}
+      {"id":15,"key":"c","n":3,"tags":["y",null],"place":{"city":"Oslo","zip":1},"ts":"2026-03-01T12:01:39.000Z"}
+      {"id":16,"key":"a","n":null,"tags":null,"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:01:37.000Z"}
+      {"id":17,"key":"a","n":1,"tags":null,"place":null,"ts":"2026-03-01T12:01:46.000Z"}
+      {"id":18,"key":"c","n":3,"tags":null,"place":null,"ts":"2026-03-01T12:01:47.000Z"}
+  batches:
+  - |
+    {"total":1,"n":13,"_batch":2}
+    {"total":3,"n":18,"_batch":2}
+    {"total":2,"n":3,"_batch":2}
+    {"total":12,"n":17,"_batch":2}

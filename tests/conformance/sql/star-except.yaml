@@ -1,0 +1,38 @@
+about: Stars with EXCEPT, also on a struct and inside a call.
+pipeline:
+  sources:
+    events:
+      type: files
+      path: events
+      format: json
+      schema: id INT, key STRING, n INT, tags ARRAY<STRING>, place STRUCT<city STRING, zip INT>, ts TIMESTAMP
+      max_files_per_trigger: 1
+  streams:
+    result:
+      sql: SELECT * EXCEPT (tags, place, e.ts), place.* EXCEPT (zip), to_json(struct(* EXCEPT (ts))) AS whole FROM events e
+  sinks:
+    out:
+      type: console
+      from: result
+      mode: append
+      format: json
+      batch_id_column: _batch
+runs:
+- files:
+    events/1.json: |
+      {"id":1,"key":"a","n":5,"tags":["x"],"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:03.000Z"}
+      {"id":2,"key":"B","n":null,"tags":null,"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:20.000Z"}
+      {"id":3,"key":"B","n":null,"tags":["x","y"],"place":{"city":"Oslo","zip":1},"ts":"2026-03-01T12:00:15.000Z"}
+      {"id":4,"key":"a","n":null,"tags":null,"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:19.000Z"}
+      {"id":5,"key":"a","n":-1,"tags":null,"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:23.000Z"}
+      {"id":6,"key":"a","n":5,"tags":["x"],"place":{"city":"Rome","zip":2},"ts":"2026-03-01T12:00:00.000Z"}
+      {"id":7,"key":"a","n":0,"tags":["y",null],"place":{"city":"Oslo","zip":1},"ts":"2026-03-01T12:00:28.000Z"}
+  batches:
+  - |
+    {"id":1,"key":"a","n":5,"city":"Rome","whole":"{\"id\":1,\"key\":\"a\",\"n\":5,\"tags\":[\"x\"],\"place\":{\"city\":\"Rome\",\"zip\":2}}","_batch":0}
+    {"id":2,"key":"B","n":null,"city":"Rome","whole":"{\"id\":2,\"key\":\"B\",\"place\":{\"city\":\"Rome\",\"zip\":2}}","_batch":0}
+    {"id":3,"key":"B","n":null,"city":"Oslo","whole":"{\"id\":3,\"key\":\"B\",\"tags\":[\"x\",\"y\"],\"place\":{\"city\":\"Oslo\",\"zip\":1}}","_batch":0}
+    {"id":4,"key":"a","n":null,"city":"Rome","whole":"{\"id\":4,\"key\":\"a\",\"place\":{\"city\":\"Rome\",\"zip\":2}}","_batch":0}
+    {"id":5,"key":"a","n":-1,"city":"Rome","whole":"{\"id\":5,\"key\":\"a\",\"n\":-1,\"place\":{\"city\":\"Rome\",\"zip\":2}}","_batch":0}
+    {"id":6,"key":"a","n":5,"city":"Rome","whole":"{\"id\":6,\"key\":\"a\",\"n\":5,\"tags\":[\"x\"],\"place\":{\"city\":\"Rome\",\"zip\":2}}","_batch":0}
+    {"id":7,"key":"a","n":0,"city":"Oslo","whole":"{\"id\":7,\"key\":\"a\",\"n\":0,\"tags\":[\"y\",null],\"place\":{\"city\":\"Oslo\",\"zip\":1}}","_batch":0}
