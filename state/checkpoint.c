@@ -26,10 +26,20 @@ static bool report_holder(int lock_fd, const char *path, struct error *err) {
                      path, holder);
 }
 
+static char *lock_path_of(const char *path) {
+    AUTO_FREE char *real_path = realpath(path, NULL); /* A link to a checkpoint shares its lock. */
+    return mem_printf("%s.lock", real_path ? real_path : path);
+}
+
+bool checkpoint_is_locked(const char *path) {
+    AUTO_FREE char *lock_path = lock_path_of(path);
+    AUTO_CLOSE int fd = open(lock_path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
 /* The lock file is never deleted: two processes could then each lock a file of that name. */
 static bool take_lock(const char *path, int *lock_fd, struct error *err) {
-    AUTO_FREE char *real_path = realpath(path, NULL); /* A link to a checkpoint shares its lock. */
-    AUTO_FREE char *lock_path = mem_printf("%s.lock", real_path ? real_path : path);
+    AUTO_FREE char *lock_path = lock_path_of(path);
     *lock_fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (*lock_fd < 0) return error_system(err, errno, "cannot open the checkpoint's lock file %s", lock_path);
     if (flock(*lock_fd, LOCK_EX | LOCK_NB) != 0)

@@ -23,6 +23,8 @@ enum checkpoint_access {
 struct checkpoint *checkpoint_open(const char *path, const char *pipeline, enum checkpoint_access access,
                                    struct error *err);
 void checkpoint_close(struct checkpoint *checkpoint);
+/* Whether a writer has it open. */
+bool checkpoint_is_locked(const char *path);
 
 /* Once `*stopping` is true, long spills, saves and merges fail with ERR_CANCELLED. It must outlive the checkpoint. */
 void checkpoint_watch_stop(struct checkpoint *checkpoint, const atomic_bool *stopping);

@@ -5,3 +5,13 @@
 
 extern const struct source_type kafka_source;
 extern const struct sink_type kafka_sink;
+
+struct kafka_position {
+    const char *topic;
+    int32_t partition;
+    int64_t offset; /* The first that was not read. */
+};
+
+/* Without `open`: the committed positions, topic by topic. None unless all that the source names has one. */
+bool kafka_source_positions(const struct source *source, struct kv kv, struct arena *arena,
+                            struct kafka_position **positions, size_t *count, struct error *err);

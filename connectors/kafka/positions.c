@@ -298,6 +298,13 @@ static bool reads_topic_already(const struct positions *positions, const char *t
     return false;
 }
 
+bool positions_cover_subscription(const struct positions *positions) {
+    const struct subscription *subscription = positions->subscription;
+    for (size_t i = 0; i < subscription->topic_count; i++)
+        if (!reads_topic_already(positions, subscription->topics[i])) return false;
+    return positions->partitions.count >= subscription->assigned_count;
+}
+
 /* starting_offsets is for what was there when it was first named. All of a later partition is owed, from offset 0. */
 static bool choose_start(struct positions *positions, const struct partition *partition, struct start *start,
                          struct arena *arena, struct error *err) {

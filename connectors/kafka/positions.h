@@ -29,6 +29,8 @@ struct positions {
 };
 
 bool positions_load(struct positions *positions, struct error *err);
+/* Whether each topic and partition that the source names has a position. */
+bool positions_cover_subscription(const struct positions *positions);
 /* Writes the positions that have moved into the checkpoint. */
 bool positions_store(struct positions *positions, struct error *err);
 

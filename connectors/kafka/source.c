@@ -376,6 +376,21 @@ static bool source_move(const struct source *base, struct kv kv, const char *whe
     return positions_move(kv, when, &source->subscription, source->zone, err);
 }
 
+bool kafka_source_positions(const struct source *source, struct kv kv, struct arena *arena,
+                            struct kafka_position **positions, size_t *count, struct error *err) {
+    struct positions stored = {.context = &(struct connector_context){.kv = kv},
+                               .subscription = &((const struct kafka_source *)source)->subscription,
+                               .arena = arena};
+    if (!positions_load(&stored, err)) return false;
+    *count = positions_cover_subscription(&stored) ? stored.partitions.count : 0;
+    *positions = ARENA_ARRAY(arena, struct kafka_position, *count);
+    for (size_t i = 0; i < *count; i++) {
+        const struct partition *partition = stored.partitions.items[i];
+        (*positions)[i] = (struct kafka_position){partition->topic, partition->id, partition->position};
+    }
+    return true;
+}
+
 const struct source_type kafka_source = {
     .name = "kafka",
     .doc = "Reads committed records from Kafka or Azure Event Hubs. Offsets live in the checkpoint.",

@@ -1,0 +1,200 @@
+/* How records are read and written: weir's options for formats as Spark's. */
+#include "core/ddl.h"
+#include "daemon/export/job.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define NO_REGISTRY "Spark has no client for a schema registry; read the values as bytes, and decode them in the job"
+
+const struct treatment decoding_treatments[] = {
+    {"format schema schema_hints timestamp_format date_format time_zone encoding header delimiter quote escape"},
+    {"null_values decimal_mark skip_rows schema_evolution rescued_data_column"},
+    {"max_record_size max_columns", "Spark has no such limit."},
+    {"schema_registry", .refusal = NO_REGISTRY},
+    {0},
+};
+
+const struct treatment encoding_treatments[] = {
+    {"format header delimiter quote escape decimal_mark escape_formulas"},
+    {"schema_registry", .refusal = "Spark has no client for a schema registry; write JSON, or encode in the job"},
+    {0},
+};
+
+static void add_option(struct job *job, struct words *options, const char *name, const char *value) {
+    if (!value) return;
+    words_add(job, options, name);
+    words_add(job, options, value);
+}
+
+static void add_dialect(struct job *job, struct words *options, const struct node *node) {
+    const char *quote = option_value(job, node, "quote"), *escape = option_value(job, node, "escape");
+    add_option(job, options, "sep",
+               option_is(node, "delimiter", "tab") ? "\"\\t\"" : option_value(job, node, "delimiter"));
+    add_option(job, options, "quote", quote);
+    add_option(job, options, "escape", escape ? escape : quote ? quote : "'\"'");
+    if (option_is(node, "decimal_mark", ","))
+        refuse_option(job, node, "decimal_mark",
+                      "Spark's numbers have a decimal point; use STRING columns, and `replace`");
+}
+
+struct words csv_writing_options(struct job *job, const struct node *options) {
+    struct words words = {0};
+    add_dialect(job, &words, options);
+    add_option(job, &words, "ignoreLeadingWhiteSpace", "\"false\"");
+    add_option(job, &words, "ignoreTrailingWhiteSpace", "\"false\"");
+    return words;
+}
+
+static void add_csv_reading(struct job *job, struct words *options, const struct node *node) {
+    add_dialect(job, options, node);
+    if (option_number(job, node, "skip_rows", OPT_INT, 0))
+        refuse_option(job, node, "skip_rows",
+                      "Spark reads a file from its first line; remove the titles from the files");
+    const struct node *nulls = node_get(node, "null_values");
+    if (nulls && nulls->count > 1) refuse_option(job, node, "null_values", "Spark takes one such text; keep one");
+    if (nulls && nulls->count == 1) nulls = nulls->entries[0].value;
+    if (nulls && nulls->scalar.text) add_option(job, options, "nullValue", value_of(job, nulls, "null_values"));
+    py_comment(job, "Unlike weir: no delimiter, title, decimal comma or word for null is detected, and \"\" is null.");
+}
+
+static const struct type *learned_schema(const struct job *job, const struct frame *frame) {
+    for (size_t i = 0; i < job->pipeline->learner_count; i++) {
+        const struct scan *scan = job->pipeline->learners[i];
+        if (strcmp(scan->name, frame->key->scalar.text) == 0 && !scan_lacks_schema(scan)) return scan->source->schema;
+    }
+    return NULL;
+}
+
+static const struct type *parsed_schema(struct job *job, const char *text) {
+    struct error ignored;
+    return text ? ddl_parse_schema(snippet_of(text), job->arena, &ignored) : NULL;
+}
+
+static const struct type *schema_of(struct job *job, const struct frame *frame) {
+    const struct type *schema = learned_schema(job, frame);
+    const char *declared = option_text(job, frame->node, "schema");
+    if (schema) {
+        py_comment(job, "Unlike weir: the schema stays as it is now. New columns are ignored, and nothing is rescued.");
+        return schema;
+    }
+    if (!declared && option_is(frame->node, "format", "text")) declared = "value STRING";
+    if (!declared) {
+        diagnose(job->diagnostics, frame->key->pos,
+                 "'%s' cannot be exported yet: Spark needs its columns; give it a `schema`, or run the pipeline once "
+                 "so that it infers one",
+                 frame->key->scalar.text);
+        return NULL;
+    }
+    const char *folders = option_text(job, frame->node, "partition_columns");
+    const struct type *own = parsed_schema(job, declared), *added = parsed_schema(job, folders);
+    if (!own || !added) return own;
+    return parsed_schema(
+        job, arena_printf(job->arena, "%s, %s", ddl_schema_text(job->arena, own), ddl_schema_text(job->arena, added)));
+}
+
+/* Microseconds in one unit of an `epoch_` format; 0 for a pattern. */
+static int epoch_unit_us(const struct node *node, const char *option) {
+    if (option_is(node, option, "epoch_seconds")) return 1000000;
+    return option_is(node, option, "epoch_millis") ? 1000 : option_is(node, option, "epoch_micros");
+}
+
+static const struct type *with_numbers_for_times(struct job *job, const struct type *type) {
+    if (type->id == TYPE_TIMESTAMP) return type_decimal(job->arena, 28, 9);
+    if (!type_contains(type, TYPE_TIMESTAMP)) return type;
+    struct type *copy = arena_copy(job->arena, type, sizeof(*type));
+    struct field *fields = arena_copy(job->arena, type->fields, type->field_count * sizeof(*fields));
+    for (size_t i = type->id == TYPE_MAP; i < type->field_count; i++)
+        fields[i].type = with_numbers_for_times(job, fields[i].type);
+    copy->fields = fields;
+    return copy;
+}
+
+static const char *numbers_to_times(struct job *job, const char *column, const struct type *type, int unit_us) {
+    if (type->id == TYPE_TIMESTAMP)
+        return arena_printf(job->arena, "F.timestamp_micros(F.floor(%s * %d).cast(\"bigint\"))", column, unit_us);
+    if (!type_contains(type, TYPE_TIMESTAMP)) return column;
+    if (type->id == TYPE_ARRAY)
+        return arena_printf(job->arena, "F.transform(%s, lambda item: %s)", column,
+                            numbers_to_times(job, "item", type->fields[0].type, unit_us));
+    if (type->id == TYPE_MAP)
+        return arena_printf(job->arena, "F.transform_values(%s, lambda _, item: %s)", column,
+                            numbers_to_times(job, "item", type->fields[1].type, unit_us));
+    const char *converted = column;
+    for (const struct field *field = type->fields; field < type->fields + type->field_count; field++) {
+        if (!type_contains(field->type, TYPE_TIMESTAMP)) continue;
+        const char *part = arena_printf(job->arena, "%s[%s]", column, py_string(job, field->name));
+        converted =
+            arena_printf(job->arena, "%s.withField(%s, %s)", converted, py_string(job, sql_quoted(job, field->name)),
+                         numbers_to_times(job, part, field->type, unit_us));
+    }
+    return converted;
+}
+
+/* Spark has no pattern for a count since 1970, so such a column is read as a number and then converted. */
+static struct field read_as_number(struct job *job, const struct node *node, struct field field,
+                                   struct words *afterward) {
+    static const char reason[] = "the job converts counts since 1970 only to TIMESTAMP; read the column as BIGINT, and "
+                                 "convert it in a step";
+    int unit_us = epoch_unit_us(node, "timestamp_format");
+    if (epoch_unit_us(node, "date_format") && type_contains(field.type, TYPE_DATE))
+        refuse_option(job, node, "date_format", reason);
+    if (unit_us && type_contains(field.type, TYPE_TIMESTAMP_NTZ)) refuse_option(job, node, "timestamp_format", reason);
+    if (!unit_us || !type_contains(field.type, TYPE_TIMESTAMP)) return field;
+    const char *column = arena_printf(job->arena, "F.col(%s)", py_string(job, sql_quoted(job, field.name)));
+    words_add(job, afterward,
+              arena_printf(job->arena, ".withColumn(%s, %s)", py_string(job, field.name),
+                           numbers_to_times(job, column, field.type, unit_us)));
+    return (struct field){field.name, with_numbers_for_times(job, field.type)};
+}
+
+static const char *schema_to_read(struct job *job, const struct frame *frame, const char *extra, bool is_text,
+                                  struct words *afterward) {
+    const struct type *schema = schema_of(job, frame);
+    bool learned = learned_schema(job, frame) != NULL;
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; schema && i < schema->field_count; i++) {
+        struct field field = schema->fields[i];
+        if (learned && i + 1 == schema->field_count && strcmp(field.name, "_metadata") == 0) continue;
+        if (learned && strcmp(field.name, "_rescued_data") == 0)
+            words_add(job, afterward, ".withColumn(\"_rescued_data\", F.lit(None).cast(\"string\"))");
+        else
+            ARENA_PUSH(job->arena, fields, count, is_text ? read_as_number(job, frame->node, field, afterward) : field);
+    }
+    if (extra) ARENA_PUSH(job->arena, fields, count, (struct field){extra, type_of(TYPE_STRING)});
+    return py_string(job, ddl_schema_text(job->arena, type_struct(job->arena, fields, count)));
+}
+
+static void refuse_rescues(struct job *job, const struct node *node) {
+    static const char reason[] = "Spark rescues nothing, and notices no new column; remove it";
+    if (option_is(node, "schema_evolution", "rescue") || option_is(node, "schema_evolution", "fail_on_new_columns"))
+        refuse_option(job, node, "schema_evolution", reason);
+    if (!option_is(node, "rescued_data_column", "")) refuse_option(job, node, "rescued_data_column", reason);
+}
+
+struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra) {
+    const struct node *node = frame->node;
+    char *format = arena_strdup(job->arena, option_text(job, node, "format"));
+    for (char *at = format; *at; at++) *at = (char)tolower((unsigned char)*at);
+    struct decoding decoding = {format};
+    bool is_csv = strcmp(format, "csv") == 0, is_text = is_csv || strcmp(format, "json") == 0;
+    refuse_rescues(job, node);
+    decoding.schema = schema_to_read(job, frame, extra, is_text, &decoding.afterward);
+    if (is_csv) add_csv_reading(job, &decoding.options, node);
+    if (!epoch_unit_us(node, "timestamp_format") && node_get(node, "timestamp_format")) {
+        const char *pattern = option_value(job, node, "timestamp_format");
+        add_option(job, &decoding.options, "timestampFormat", pattern);
+        if (strstr(decoding.schema, "TIMESTAMP_NTZ")) add_option(job, &decoding.options, "timestampNTZFormat", pattern);
+    }
+    if (!epoch_unit_us(node, "date_format"))
+        add_option(job, &decoding.options, "dateFormat", option_value(job, node, "date_format"));
+    add_option(job, &decoding.options, "timeZone", option_value(job, node, "time_zone"));
+    if (option_is(node, "encoding", "UTF-8") || !node_get(node, "encoding")) return decoding;
+    if (is_csv && option_is(node, "type", "files"))
+        add_option(job, &decoding.options, "encoding", option_value(job, node, "encoding"));
+    else
+        refuse_option(job, node, "encoding",
+                      "the job takes other encodings only for CSV files; convert the input to UTF-8");
+    return decoding;
+}

@@ -1,0 +1,175 @@
+/* The job while it is being written. Every `const char *` that stands for a value is Python source text. */
+#pragma once
+
+#include "engine/plan/plan.h"
+
+enum helper {
+    HELPER_SECRET_FILE,
+    HELPER_KAFKA_LOGIN,
+    HELPER_EVENT_HUBS,
+    HELPER_HEADERS,
+    HELPER_SPELLING,
+    HELPER_COLUMNS,
+    HELPER_ESCAPE_FORMULAS,
+    HELPER_CREATE_TABLE,
+    HELPER_MERGE,
+    HELPER_COUNT,
+};
+
+enum package { PACKAGE_KAFKA, PACKAGE_DELTA, PACKAGE_AVRO, PACKAGE_S3, PACKAGE_COUNT };
+
+/* A source, table or stream, as a variable that holds a DataFrame. */
+struct frame {
+    const struct node *key, *node;
+    enum { FRAME_SOURCE, FRAME_TABLE, FRAME_STREAM } kind;
+    const char *variable;
+    bool streams, watermarked;
+    bool has_metadata; /* Spark cannot hide a column, so `_metadata` is dropped wherever weir would not show it. */
+};
+
+/* A source's place in the checkpoint, as the value of Spark's option for its start. */
+struct resumption {
+    const char *source, *start;
+};
+
+struct job {
+    struct pipeline *pipeline;
+    struct arena *arena;
+    struct diagnostics *diagnostics;
+    struct buffer body; /* Of the function `start`. */
+    int depth;          /* Levels of indentation. */
+    const char *owner;  /* The name whose options are being written. */
+    struct frame *frames;
+    size_t frame_count;
+    const char **variables;
+    size_t variable_count;
+    struct resumption *resumptions;
+    size_t resumption_count;
+    bool helpers[HELPER_COUNT], packages[PACKAGE_COUNT];
+    bool reads_environment, reads_files, reads_metadata, spells_variable;
+};
+
+/* python.c: source text. Users' words reach it only as literals and comments. */
+struct words {
+    const char **items;
+    size_t count;
+};
+void words_add(struct job *job, struct words *words, const char *item);
+const char *py_string(struct job *job, const char *text);
+const char *py_joined(struct job *job, struct words words, const char *between);
+const char *py_list(struct job *job, struct words items);
+const char *py_dict(struct job *job, struct words names_and_values);
+/* A variable like `name` that nothing else has. */
+const char *py_variable(struct job *job, const char *name);
+PRINTF_LIKE(2) void py_line(struct job *job, const char *format, ...);
+PRINTF_LIKE(2) void py_comment(struct job *job, const char *format, ...);
+/* "function(arguments)", on one line where that fits. */
+void py_call(struct job *job, const char *function, struct words arguments);
+/* The same as a value, for an argument of py_call. */
+const char *py_nested_call(struct job *job, const char *function, struct words arguments);
+/* Nothing for a NULL value. */
+void py_option(struct job *job, const char *name, const char *value);
+/* "variable = (" and ")" around a chain of calls. */
+void py_open_chain(struct job *job, const char *variable);
+void py_close_chain(struct job *job);
+
+/* values.c: options as values. */
+/* A scalar, with its variables and secrets as references; NULL for NULL. `name` is the option's. */
+const char *value_of(struct job *job, const struct node *node, const char *name);
+const char *option_value(struct job *job, const struct node *map, const char *name);
+/* For a text that the job has to spell out: "" after a diagnostic when it is a secret. NULL for NULL. */
+const char *plain_text(struct job *job, const struct node *node);
+const char *option_text(struct job *job, const struct node *map, const char *name);
+bool option_is(const struct node *map, const char *name, const char *word);
+bool option_flag(struct job *job, const struct node *map, const char *name, bool fallback);
+/* `type` is OPT_INT, OPT_SIZE or OPT_DURATION. */
+int64_t option_number(struct job *job, const struct node *map, const char *name, enum option_type type,
+                      int64_t fallback);
+/* A list's items as scalars, however it was written. */
+struct items {
+    const struct node *nodes;
+    size_t count;
+};
+struct items items_of(struct job *job, const struct node *list);
+/* Refuses the job, unless there is no such option. */
+void refuse_option(struct job *job, const struct node *map, const char *name, const char *reason);
+
+/* What becomes of an option in the file. One that has no row is refused, so that none is ever lost unseen. */
+struct treatment {
+    const char *name; /* Several, with spaces between them. */
+    const char *note, *refusal;
+};
+/* `tables` ends with NULL, and each table with {0}. */
+void treat_options(struct job *job, const struct node *map, const struct treatment *const *tables);
+#define TREAT_OPTIONS(job, map, ...) treat_options(job, map, (const struct treatment *const[]){__VA_ARGS__, NULL})
+
+/* sql_text.c: expressions and queries. */
+const char *sql_value(struct job *job, const struct node *node);
+/* F.expr(...) */
+const char *sql_column(struct job *job, const struct node *node);
+/* `text` without its backquotes. With `qualifier`, it may follow a stream's name, which goes there. */
+const char *sql_name(struct job *job, const char *text, const struct frame **qualifier);
+const char *sql_quoted(struct job *job, const char *name);
+bool sql_has_word(struct job *job, const struct node *node, const char *word);
+/* Whether a `*` in it stands for all columns. */
+bool sql_has_star(struct job *job, const struct node *node);
+/* The sources, tables and streams that a query reads. */
+struct words sql_table_names(struct job *job, const struct node *node);
+
+/* streams.c. Writes the name's frame and all that it reads, once. NULL after a diagnostic. */
+struct frame *frame_write(struct job *job, const char *name, struct pos pos);
+struct frame *frame_find(const struct job *job, const char *name);
+/* The frame as weir shows it: without `_metadata`. */
+const char *frame_visible(struct job *job, const struct frame *frame);
+
+/* steps.c. Each adds to the open chain of `frame`. */
+void write_step(struct job *job, struct frame *frame, const struct node_entry *step);
+void write_watermark(struct job *job, struct frame *frame, const struct node *options);
+void note_aggregate(struct job *job, const struct frame *frame);
+void note_stream_join(struct job *job);
+
+/* sources.c and sinks.c */
+void write_source(struct job *job, struct frame *frame);
+/* Returns the variable of its query, or NULL. */
+const char *write_sink(struct job *job, const struct node_entry *sink);
+
+/* places.c: `path`, and the options of an object store. */
+extern const struct treatment place_treatments[];
+const char *place_path(struct job *job, const struct node *options, bool is_pattern);
+/* Hadoop's settings for the place, as a dict; NULL when it needs none. */
+const char *place_settings(struct job *job, const struct node *options);
+
+/* formats.c */
+struct decoding {
+    const char *format;     /* "json" */
+    const char *schema;     /* What Spark reads. */
+    struct words options;   /* Names and values in turn. */
+    struct words afterward; /* Calls that turn those columns into weir's. */
+};
+extern const struct treatment decoding_treatments[], encoding_treatments[];
+/* `extra` is added to the schema, unless it is NULL. */
+struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra);
+struct words csv_writing_options(struct job *job, const struct node *options);
+
+/* kafka.c */
+/* Builds {"topic": {"0": 5}} or {"topic": [0]}, from entries that come topic by topic. */
+void topics_json_add(struct buffer *json, const char **last_topic, const char *topic, const char *brackets,
+                     const char *entry);
+void write_kafka_source(struct job *job, struct frame *frame);
+/* The body of a function that turns `rows` into records. */
+void write_kafka_records(struct job *job, const struct node *options);
+void write_kafka_destination(struct job *job, const struct node *options);
+/* kafka_client.c */
+void write_kafka_client(struct job *job, const struct node *options);
+
+/* resume.c */
+#define STATE_STAYS                                                                                                    \
+    "state does not move, so open windows, stored keys and waiting rows start empty in Spark. Either end them here "   \
+    "with `weir run --available-now --flush` and accept a split at that point, or export without --resume, from a "    \
+    "start that is early enough to rebuild them, into a new output"
+bool resume_read(struct job *job, struct error *err);
+/* NULL without --resume. */
+const char *resume_start(const struct job *job, const struct frame *source);
+
+/* helpers.c */
+const char *helper_text(enum helper helper);
