@@ -6,6 +6,7 @@
 #include "connectors/delta/write/sink.h"
 #include "connectors/exec/exec.h"
 #include "connectors/files/files.h"
+#include "connectors/http/sink.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/memory/memory.h"
 #include "connectors/postgres/postgres.h"
@@ -23,7 +24,7 @@ static const struct source_type *const tables[] = {
 };
 
 static const struct sink_type *const sinks[] = {
-    &console_sink, &files_sink, &kafka_sink, &postgres_sink, &sqlite_sink, &delta_sink, &exec_sink, &memory_sink, NULL,
+    &console_sink, &files_sink, &kafka_sink, &delta_sink, &postgres_sink, &sqlite_sink, &exec_sink, &http_sink, &memory_sink, NULL,
 };
 
 const struct connector_list all_connectors = {

@@ -26,6 +26,17 @@ static inline bool str_equal(struct str a, struct str b) {
     return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
 }
 
+/* Takes the first line off `*rest`, without its LF or CRLF. False when nothing is left. */
+static inline bool str_take_line(struct str *rest, struct str *line) {
+    if (!rest->length) return false;
+    const char *end = memchr(rest->data, '\n', rest->length);
+    *line = (struct str){rest->data, end ? (size_t)(end - rest->data) : rest->length};
+    size_t taken = line->length + (end != NULL);
+    *rest = (struct str){rest->data + taken, rest->length - taken};
+    if (line->length && line->data[line->length - 1] == '\r') line->length--;
+    return true;
+}
+
 /* Orders by unsigned bytes, as Spark does. */
 static inline int str_compare(struct str a, struct str b) {
     size_t common = MIN(a.length, b.length);

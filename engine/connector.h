@@ -58,6 +58,14 @@ struct offer {
     int64_t retry_us; /* Ask again after this long even if `wake_fd` is silent; 0 for never. */
 };
 
+/* Input that a user hands to a source: a whole file, or one record with the place that it first came from. */
+struct given {
+    const char *file, *topic; /* At least one. */
+    int32_t partition;
+    int64_t position;  /* Its line, or its offset. */
+    struct str record; /* NULL `data` for the whole of `file`. */
+};
+
 enum claim { CLAIM_PIECE, CLAIM_AGAIN, CLAIM_END, CLAIM_FAILED };
 
 struct source {
@@ -122,6 +130,12 @@ struct source_type {
     bool (*describe)(const struct source *source, struct kv kv, struct buffer *out, struct error *err);
     /* Optional. For `weir reset --to`, without `open`: writes into the emptied `kv` that it starts at `when`. */
     bool (*move)(const struct source *source, struct kv kv, const char *when, struct error *err);
+    /*
+     * Optional. For `weir replay` and `weir test`, in place of `open` and `plan`: makes these the range, without
+     * reaching its own system. `claim`, `read`, `learn` and `close` follow, and the items last until then.
+     */
+    bool (*open_given)(struct source *source, const struct connector_context *context, const bool *needed,
+                       const struct given *items, size_t count, struct error *err);
 };
 
 /* Names a micro-batch to the outside: a sink keeps the last one that it published in its own system. */
@@ -185,6 +199,17 @@ struct sink_type {
     bool (*show)(struct kv kv, struct buffer *out, struct error *err);
 };
 
+/* For a command that runs a pipeline on other input, or without its sinks. Embed it first. Each call is optional. */
+struct stand_ins {
+    /* The tree to load in place of the file's. */
+    const struct node *(*edit)(struct stand_ins *self, const struct node *root, struct arena *arena);
+    /* In place of the type's `bind`, for a source or a table. */
+    struct source *(*bind_source)(struct stand_ins *self, const struct source_type *type,
+                                  const struct connector_binding *binding);
+    /* In place of a sink that has been bound. The rejects folder's binding has no `node`. */
+    struct sink *(*replace_sink)(struct stand_ins *self, const struct connector_binding *binding);
+};
+
 /* The daemon hands this to the engine, which knows no connector by name. The lists end with NULL. */
 struct connector_list {
     const struct source_type *const *sources;
@@ -192,4 +217,5 @@ struct connector_list {
     const struct sink_type *const *sinks;
     /* The sink for rejects that no sink of the user's takes: JSON lines in `folder`, made when first needed. */
     struct sink *(*bind_rejects)(const struct connector_binding *binding, const char *folder);
+    struct stand_ins *stand_ins; /* Or NULL. */
 };

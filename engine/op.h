@@ -86,6 +86,8 @@ struct op_type {
     const struct expr *(*trace)(const struct op *op, size_t input, size_t column, struct arena *arena);
     /* Stateful: what its stored state means, in words that a user can read. An edit that changes them is refused. */
     const char *(*definition)(const struct op *op, struct arena *arena);
+    /* Stateful, for `weir explain`: how long it keeps an entry. */
+    const char *(*retention)(const struct op *op, struct arena *arena);
     /* Stateful: whether a watermark that has moved calls for a batch even without data. */
     bool (*wants_no_data_batch)(const struct op *op);
     /* Stateful: the watermark that the next step sees, when it is not the one that this step sees. */

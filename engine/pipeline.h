@@ -27,6 +27,9 @@ const struct node *pipeline_sink_nodes(const struct pipeline *pipeline);
 /* Appends what it reads and writes, for the log. Not while it runs. */
 void pipeline_outline(const struct pipeline *pipeline, struct buffer *out);
 
+/* Appends its sources, steps and sinks, with their columns, state and guarantees. */
+void pipeline_explain(const struct pipeline *pipeline, struct buffer *out);
+
 struct run_options {
     struct pool *pool;
     struct reporter *reporter;
@@ -49,8 +52,8 @@ void pipeline_rearm(struct pipeline *pipeline);
 /* For `weir check`: reports an edit that the checkpoint would refuse. One that cannot be read is passed over. */
 bool pipeline_check_edits(struct pipeline *pipeline, struct diagnostics *diagnostics);
 
-/* Writes what the checkpoint holds, or with `step` that step's state as JSON lines. A daemon may be running. */
-bool pipeline_inspect(struct pipeline *pipeline, const char *step, FILE *out, struct error *err);
+/* Writes what the checkpoint holds; or as JSON lines, a step's state or a sink's rows. A daemon may be running. */
+bool pipeline_inspect(struct pipeline *pipeline, const char *step, const char *sink, FILE *out, struct error *err);
 
 /* Ids, or NULL. */
 struct reset_request {

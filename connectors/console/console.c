@@ -70,7 +70,8 @@ static struct sink *console_bind(const struct connector_binding *binding) {
     static const struct encoder_options json_lines = {.format = FORMAT_JSON};
     static const char *const table_options[] = {"max_rows", "max_width"};
     struct console *console = ARENA_NEW(binding->arena, struct console);
-    console->base = (struct sink){.type = &console_sink, .identity = "standard output", .eager = true};
+    console->base =
+        (struct sink){.type = &console_sink, .identity = "standard output", .eager = true, .delivery = "at least once"};
     console->name = binding->name;
     console->options = binding->options;
     console->schema = binding->schema;

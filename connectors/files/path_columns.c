@@ -3,6 +3,7 @@
 #include "connectors/files/folder_keys.h"
 #include "connectors/files/partition.h"
 #include "core/ddl.h"
+#include "core/fs.h"
 #include "core/utf8.h"
 
 #include <ctype.h>
@@ -62,6 +63,7 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
     *columns = (struct path_columns){.own_count = own->field_count,
                                      .learned = learned,
                                      .fillable_count = count,
+                                     .root = root,
                                      .root_length = strlen(root),
                                      .rules = {.zone = binding->zone}};
     /* As in Spark, data that has a column of this name keeps it. */
@@ -72,7 +74,7 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
 }
 
 const char *path_columns_name(const struct path_columns *columns, const char *path) {
-    return path + MIN(columns->root_length, strlen(path));
+    return strncmp(path, columns->root, columns->root_length) == 0 ? path + columns->root_length : path_name(path);
 }
 
 /* Copies slot 0 of a column that is not nested into the others. */
@@ -108,7 +110,7 @@ static struct column *make_metadata(const struct path_filler *filler, struct are
     struct column *metadata = column_new(arena, type, size), *parts = metadata->children;
     memset(metadata->valid, 1, size);
     column_set_str(&parts[FILE_PATH], 0, str_of(text));
-    column_set_str(&parts[FILE_NAME], 0, str_of(strrchr(text, '/') + 1));
+    column_set_str(&parts[FILE_NAME], 0, str_of(path_name(text)));
     column_set_i64(&parts[FILE_SIZE], 0, filler->stamp.size);
     column_set_i64(&parts[BLOCK_START], 0, 0);
     column_set_i64(&parts[BLOCK_LENGTH], 0, filler->stamp.size);

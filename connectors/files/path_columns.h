@@ -9,6 +9,7 @@ struct path_columns {
     size_t own_count;
     size_t fillable_count; /* All but `_metadata`. */
     const char *learned;   /* The DDL of the folders' inferred columns, or NULL. */
+    const char *root;
     size_t root_length;
     struct value_rules rules;
     const bool *needed; /* Set by the owner's `open`. */
@@ -19,7 +20,7 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
                        const struct folder_options *options, bool with_metadata,
                        const struct connector_binding *binding);
 
-/* The part of a file's path below the root. */
+/* The part of a file's path below the root, or its bare name when it is elsewhere. */
 const char *path_columns_name(const struct path_columns *columns, const char *path);
 
 /* Completes the rows of one file, as a piece's finisher. */

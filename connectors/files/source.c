@@ -3,6 +3,7 @@
 #include "connectors/files/files.h"
 #include "connectors/files/folder_keys.h"
 #include "connectors/files/follow.h"
+#include "connectors/files/given.h"
 #include "connectors/files/notify.h"
 #include "connectors/files/objects.h"
 #include "connectors/files/seen.h"
@@ -118,6 +119,15 @@ static bool source_open(struct source *base, const struct connector_context *con
     /* Here rather than in `plan`, so that no file that comes after the pipeline has started is passed over. */
     return discovery_refresh(&source->discovery, err) && kv_put_i64(context->kv, STARTED_KEY, 1, err) &&
            checkpoint_flush(context->kv.checkpoint, err);
+}
+
+static bool source_open_given(struct source *base, const struct connector_context *context, const bool *needed,
+                              const struct given *items, size_t count, struct error *err) {
+    struct files_source *source = (struct files_source *)base;
+    decoder_open(source->decoder, context);
+    decoder_select(source->decoder, needed);
+    source->columns.needed = needed;
+    return reader_add_given(&source->reader, &source->options->decoder, items, count, err);
 }
 
 static void warn(const struct files_source *source, const char *path, const char *what) {
@@ -396,4 +406,5 @@ const struct source_type files_source = {
     .close = source_close,
     .describe = source_describe,
     .move = source_move,
+    .open_given = source_open_given,
 };

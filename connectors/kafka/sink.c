@@ -107,6 +107,7 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
     sink->base = (struct sink){&kafka_sink, topic ? arena_printf(binding->arena, "Kafka topic '%s'", topic)
                                                   : "Kafka topics that a column names"};
     sink->base.eager = sink->delivery == AT_LEAST_ONCE;
+    sink->base.delivery = sink->base.eager ? "at least once" : "exactly once, for readers of committed records";
     return &sink->base;
 }
 

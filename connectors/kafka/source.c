@@ -1,5 +1,6 @@
 /* The `kafka` source: plans a range of offsets for each partition, and waits out brokers that are down. */
 #include "connectors/kafka/fetcher.h"
+#include "connectors/kafka/given.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/mirror.h"
 #include "connectors/kafka/positions.h"
@@ -78,6 +79,7 @@ struct session {
     struct positions positions;
     struct fetcher fetcher;
     struct mirror mirror;
+    struct given_records given; /* In place of all that. */
     int64_t next_discovery_us;
     int64_t progress_us, checked_us; /* When the range last moved, and when it was last looked into. */
     int64_t tombstones;              /* Skipped in committed batches, and not yet reported. */
@@ -299,10 +301,19 @@ static bool look_into_stall(struct kafka_source *source, struct error *err) {
     return true;
 }
 
+static bool source_open_given(struct source *base, const struct connector_context *context, const bool *needed,
+                              const struct given *items, size_t count, struct error *err) {
+    struct kafka_source *source = (struct kafka_source *)base;
+    source->session.context = *context;
+    row_maker_open(&source->rows, context, needed);
+    return given_records_open(&source->session.given, items, count, err);
+}
+
 static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
     struct kafka_source *source = (struct kafka_source *)base;
     struct session *session = &source->session;
     struct fetcher *fetcher = &session->fetcher;
+    if (session->given.arena) return given_records_claim(&session->given, piece, work);
     if (fetcher_is_done(fetcher)) return CLAIM_END;
     if (!session->progress_us) session->progress_us = clock_steady_us();
     struct buffer *records = ARENA_NEW(piece->arena, struct buffer);
@@ -358,6 +369,7 @@ static void source_close(struct source *base) {
     report_tombstones(source, true);
     atomic_store(&source->rows.skipped_tombstones, 0);
     if (session->down || !session->positions.started) session->mirror.group = NULL;
+    given_records_close(&session->given);
     mirror_close(&session->mirror);
     fetcher_close(&session->fetcher);
     kafka_client_close(session->positions.client);
@@ -409,4 +421,5 @@ const struct source_type kafka_source = {
     .close = source_close,
     .describe = source_describe,
     .move = source_move,
+    .open_given = source_open_given,
 };

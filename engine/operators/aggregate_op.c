@@ -56,6 +56,14 @@ static void aggregate_check(struct op *op, struct diagnostics *diagnostics) {
                 op->schema->fields[self->event_key].name, op->schema->fields[i].name);
 }
 
+static const char *aggregate_retention(const struct op *op, struct arena *arena) {
+    const struct aggregate_op *self = (const void *)op;
+    if (!aggregate_closes(self)) return self->key_count ? "none: every group is kept for ever" : "one group";
+    return arena_printf(arena, "a group is kept until the watermark passes %s%s",
+                        op->traits[self->event_key].window ? "the end of its " : "its ",
+                        op->schema->fields[self->event_key].name);
+}
+
 static void aggregate_prune(struct op *op, struct arena *arena) {
     (void)arena;
     const struct aggregate_op *self = (void *)op;
@@ -250,6 +258,7 @@ const struct op_type aggregate_op_type = {
     .aggregate = true,
     .check = aggregate_check,
     .prune = aggregate_prune,
+    .retention = aggregate_retention,
     .definition = aggregate_definition,
     .wants_no_data_batch = aggregate_wants_no_data_batch,
     .open = aggregate_open,

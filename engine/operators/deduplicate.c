@@ -45,6 +45,13 @@ static void deduplicate_check(struct op *op, struct diagnostics *diagnostics) {
                          dedup->time_column < 0 ? "add a watermark and " : "");
 }
 
+static const char *deduplicate_retention(const struct op *op, struct arena *arena) {
+    const struct deduplicate *dedup = (const struct deduplicate *)op;
+    if (!dedup->within_watermark && !dedup->time_in_key) return "none: every key is kept for ever";
+    return arena_printf(arena, "a key is kept until the watermark passes its %s%s",
+                        op->schema->fields[dedup->time_column].name, dedup->within_watermark ? " plus the delay" : "");
+}
+
 static void deduplicate_prune(struct op *op, struct arena *arena) {
     const struct deduplicate *dedup = (struct deduplicate *)op;
     op_prune_passing(op, arena);
@@ -152,6 +159,7 @@ static const struct op_type deduplicate_type = {
     .stateful = true,
     .check = deduplicate_check,
     .prune = deduplicate_prune,
+    .retention = deduplicate_retention,
     .definition = deduplicate_definition,
     .wants_no_data_batch = deduplicate_wants_no_data_batch,
     .push = deduplicate_push,

@@ -91,7 +91,9 @@ struct op *bind_source(struct planner *planner, const struct named *named) {
         struct str learned = buffer_str(&pipeline_lesson(planner->pipeline, common.id ? common.id : name)->bytes);
         binding.learned = (struct str){arena_strndup(planner->arena, learned.data, learned.length), learned.length};
         binding.is_table = is_table;
-        struct source *source = (*type)->bind(&binding);
+        struct stand_ins *stand_ins = planner->connectors->stand_ins;
+        struct source *source = stand_ins && stand_ins->bind_source ? stand_ins->bind_source(stand_ins, *type, &binding)
+                                                                    : (*type)->bind(&binding);
         if (source) op = new_scan(planner, named, source, common.id);
     }
     if (!common.watermark) return op;
@@ -145,11 +147,21 @@ static bool check_mode(struct planner *planner, const struct node *node, const s
                     type->name, mode_names[mode], buffer_text(&modes));
 }
 
+<<<<<<< HEAD
 static bool descends_from_learner(const struct op *op) {
     if (op->type == &scan_type) return ((const struct scan *)op)->source->learns;
     for (size_t i = 0; i < op->input_count; i++)
         if (descends_from_learner(op->inputs[i])) return true;
     return false;
+=======
+static struct sink *or_stand_in(const struct planner *planner, struct sink *sink,
+                                const struct connector_binding *binding) {
+    struct stand_ins *stand_ins = planner->connectors->stand_ins;
+    if (!sink || !stand_ins || !stand_ins->replace_sink) return sink;
+    struct sink *stand_in = stand_ins->replace_sink(stand_ins, binding);
+    stand_in->update_needs = sink->update_needs;
+    return stand_in;
+>>>>>>> 8a30ec8 (Add the http sink, and weir replay, explain, preview and test)
 }
 
 static struct outlet *new_outlet(const struct step_binding *binding, struct sink *sink, struct op *const *inputs,
@@ -192,7 +204,8 @@ struct outlet *bind_sink(struct planner *planner, const struct node_entry *entry
     binding.mode = common.mode;
     binding.schema_is_learned = descends_from_learner(input);
     if (node_get(entry->value, "mode")) step.pos = node_pos(entry->value, "mode");
-    struct outlet *outlet = new_outlet(&step, (*type)->bind(&binding), &input, 1, schema);
+    struct outlet *outlet =
+        new_outlet(&step, or_stand_in(planner, (*type)->bind(&binding), &binding), &input, 1, schema);
     if (!outlet) return NULL;
     if (common.id) outlet->op.id = common.id;
     outlet->op.mode = common.mode;
@@ -207,5 +220,5 @@ struct outlet *bind_rejects_folder(struct planner *planner, const struct node *k
     struct step_binding step = planner_binding(planner, key);
     step.id = "_rejects"; /* A sink of the user's may well be called "rejects". */
     struct sink *sink = planner->connectors->bind_rejects(&binding, planner->pipeline->rejects_path);
-    return new_outlet(&step, sink, inputs, input_count, binding.schema);
+    return new_outlet(&step, or_stand_in(planner, sink, &binding), inputs, input_count, binding.schema);
 }

@@ -126,6 +126,8 @@ struct pipeline *pipeline_load(const char *path, const char *state_dir, const st
     }
 
     const struct node *root = config_load(pipeline->shown_path, arena, diagnostics);
+    struct stand_ins *stand_ins = connectors->stand_ins;
+    if (root && stand_ins && stand_ins->edit) root = stand_ins->edit(stand_ins, root, arena);
     if (root) {
         settings_read(pipeline, root, state_dir, diagnostics);
         bind_with_lessons(pipeline, diagnostics);

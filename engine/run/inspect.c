@@ -146,7 +146,24 @@ static bool show_state(struct run *run, const char *id, FILE *out, struct error 
                     buffer_text(&stored));
 }
 
-bool pipeline_inspect(struct pipeline *pipeline, const char *step, FILE *out, struct error *err) {
+static bool show_rows(struct run *run, const char *name, FILE *out, struct error *err) {
+    const struct pipeline *pipeline = run->pipeline;
+    struct buffer text = {.arena = run->arena};
+    for (size_t i = 0; i < pipeline->outlet_count; i++) {
+        const struct outlet *outlet = pipeline->outlets[i];
+        if (!outlet->sink->type->show) continue;
+        if (strcmp(outlet->name, name) == 0 || strcmp(outlet->op.id, name) == 0) {
+            text.length = 0;
+            struct kv kv = part_space(run->checkpoint, part_of(run->arena, &outlet->op));
+            return outlet->sink->type->show(kv, &text, err) && write_out(&text, out, err);
+        }
+        buffer_printf(&text, "%s%s", text.length ? ", " : "it has ", outlet->name);
+    }
+    return error_set(err, ERR_FATAL, "%s has no sink '%s' of type memory; %s", pipeline->shown_path, name,
+                     text.length ? buffer_text(&text) : "only that type keeps rows to show");
+}
+
+bool pipeline_inspect(struct pipeline *pipeline, const char *step, const char *sink, FILE *out, struct error *err) {
     const struct settings *settings = &pipeline->settings;
     if (!fs_exists(settings->checkpoint))
         return error_set(
@@ -155,7 +172,9 @@ bool pipeline_inspect(struct pipeline *pipeline, const char *step, FILE *out, st
             settings->name, settings->checkpoint);
     struct run run = run_prepare(pipeline, (struct run_options){0});
     run.checkpoint = checkpoint_open(settings->checkpoint, settings->name, CHECKPOINT_READ, err);
-    bool shown = run.checkpoint && (step ? show_state(&run, step, out, err) : show_overview(&run, out, err));
+    bool shown = run.checkpoint && (step   ? show_state(&run, step, out, err)
+                                    : sink ? show_rows(&run, sink, out, err)
+                                           : show_overview(&run, out, err));
     run_close(&run);
     return shown;
 }

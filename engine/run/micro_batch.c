@@ -106,34 +106,42 @@ static struct batch_record record_of(const struct run *run, int64_t planned_us, 
     return record;
 }
 
-/* Tries each sink that has a pending batch. `*held` says that one failed in a way that can pass; `err` says how. */
-static bool publish_pending(struct run *run, bool *held, struct error *err) {
-    *held = false;
+/*
+ * Tries each sink that has a pending batch. When one fails in a way that can pass, `*wait_us` is how long to wait, at
+ * least `backoff_us`, and `err` says how it failed; otherwise it is 0.
+ */
+static bool publish_pending(struct run *run, int64_t backoff_us, bool last_try, int64_t *wait_us, struct error *err) {
+    *wait_us = 0;
     for (size_t i = 0; i < run->pipeline->outlet_count; i++) {
         struct outlet *outlet = run->pipeline->outlets[i];
+        struct error failure;
         if (outlet->pending.batch_id < 0) continue;
-        if (outlet_publish(outlet, err)) {
+        if (outlet_publish(outlet, &failure)) {
             if (!outlet_note_published(run, outlet, err)) return false;
-        } else if (err->kind == ERR_TRANSIENT) {
-            *held = true;
-        } else {
-            return false;
+            continue;
         }
+        *err = failure;
+        if (err->kind != ERR_TRANSIENT) return false;
+        int64_t asked_us = outlet->sink->retry_at_us - clock_steady_us();
+        int64_t own_us = asked_us > backoff_us ? (asked_us / US_PER_SECOND + 1) * US_PER_SECOND : backoff_us;
+        *wait_us = *wait_us ? MIN(*wait_us, own_us) : own_us;
+        if (!last_try)
+            report(run->options.reporter, REPORT_WARNING,
+                   "%s. The batch is safe and the pipeline waits; trying again in %s", err->message,
+                   duration_text(own_us).text);
     }
     return true;
 }
 
 bool publish_and_release(struct run *run, struct error *err) {
-    int64_t wait_us = FIRST_RETRY_US;
+    int64_t backoff_us = FIRST_RETRY_US;
     progress_phase(run, PHASE_PUBLISHING);
-    for (int tries = 1;; tries++, wait_us = MIN(2 * wait_us, LONGEST_RETRY_US)) {
-        bool held;
-        if (!publish_pending(run, &held, err)) return false;
-        if (!held) break;
-        if (run->options.available_now && tries == TRIES_WHEN_FINITE) return false;
-        report(run->options.reporter, REPORT_WARNING,
-               "%s. The batch is safe and the pipeline waits; trying again in %s", err->message,
-               duration_text(wait_us).text);
+    for (int tries = 1;; tries++, backoff_us = MIN(2 * backoff_us, LONGEST_RETRY_US)) {
+        bool last_try = run->options.available_now && tries == TRIES_WHEN_FINITE;
+        int64_t wait_us;
+        if (!publish_pending(run, backoff_us, last_try, &wait_us, err)) return false;
+        if (!wait_us) break;
+        if (last_try) return false;
         pipeline_set_mid_batch(run->pipeline, false);
         if (!run_sleep(run, wait_us)) return error_cancelled(err);
     }

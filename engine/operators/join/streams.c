@@ -2,6 +2,7 @@
  * Joins two streams. Each new row meets the stored rows of the other side and is then stored itself, so a pair is
  * found by whichever of its rows comes second. A row remembers that it has matched, and so is never also padded.
  */
+#include "core/interval_text.h"
 #include "core/row_codec.h"
 #include "engine/operators/join/bounds.h"
 #include "engine/operators/join/stored.h"
@@ -54,6 +55,23 @@ static void join_check(struct op *op, struct diagnostics *diagnostics) {
                              "this join keeps every row of '%s' for ever, so its state grows without bound; give both "
                              "sides a watermark, and bound the distance between their times in both directions",
                              join->join->names[side]);
+}
+
+static const char *join_retention(const struct op *op, struct arena *arena) {
+    const struct stream_join *join = (const struct stream_join *)op;
+    struct buffer text = {.arena = arena};
+    for (enum side side = LEFT; side <= RIGHT; side++) {
+        buffer_printf(&text, "%sa row of %s is kept ", side == LEFT ? "" : "; ", join->join->names[side]);
+        buffer_append_text(&text,
+                           join_evicts(&join->bounds, side) ? "until the watermark passes its time" : "for ever");
+        /* A bound that includes its end is a millisecond further out, which is not worth showing. */
+        int64_t reach_us = join->bounds.time_key < 0 && join->bounds.ranged[side] ? join->bounds.reach_us[side] : 0;
+        if (reach_us % US_PER_SECOND && (reach_us + US_PER_MS) % US_PER_SECOND == 0) reach_us += US_PER_MS;
+        if (reach_us)
+            buffer_printf(&text, " %s %s", reach_us < 0 ? "plus" : "less",
+                          duration_text(MAX(reach_us, -reach_us)).text);
+    }
+    return buffer_text(&text);
 }
 
 static void join_mark_needs(struct op *op, struct arena *arena) {
@@ -345,6 +363,7 @@ static const struct op_type stream_join_type = {
     .stateful = true,
     .check = join_check,
     .prune = join_mark_needs,
+    .retention = join_retention,
     .definition = join_definition,
     .wants_no_data_batch = join_wants_no_data_batch,
     .output_watermark = join_output_watermark,

@@ -1,0 +1,243 @@
+/*
+ * The `http` sink. A batch is cut into requests before it commits, so a repeat has the same key and the same rows even
+ * after the pipeline was edited. A spooled request is a byte for its `enum body`, and for each row a `row_head`, its
+ * JSON and its provenance. The key "sent" counts the requests of one batch that need no repeat.
+ */
+#include "connectors/http/sink.h"
+
+#include "connectors/formats/format.h"
+#include "connectors/http/endpoint.h"
+#include "connectors/spool.h"
+#include "core/crash_point.h"
+#include "core/hash.h"
+#include "core/memory.h"
+#include "engine/refusals.h"
+
+#include <inttypes.h>
+
+enum body { BODY_LINES, BODY_ARRAY, BODY_ROW };
+
+struct http_options {
+    struct endpoint_options endpoint;
+    enum body body;
+    int64_t max_rows, max_bytes;
+};
+
+static const struct option_def option_defs[] = {
+    {"body", OPT_CHOICE, offsetof(struct http_options, body), .fallback = "lines",
+     .choices = (const char *const[]){"lines", "array", "row", NULL},
+     .doc = "JSON objects one a line (`application/x-ndjson`), a JSON array of them, or a request for each row."},
+    {"max_rows", OPT_INT, offsetof(struct http_options, max_rows), .fallback = "1000", .min = 1,
+     .doc = "The most rows in one request."},
+    {"max_bytes", OPT_SIZE, offsetof(struct http_options, max_bytes), .fallback = "4 MiB", .min = 1, .max = 1 << 28,
+     .doc = "The longest body. A row that is longer is sent alone."},
+    {"The server", OPT_GROUP, offsetof(struct http_options, endpoint), .table = endpoint_option_defs},
+    {0},
+};
+
+struct row_head {
+    uint32_t json_length, provenance_length;
+};
+
+struct spooled_row {
+    struct str whole, json, provenance;
+};
+
+struct http_sink {
+    struct sink base;
+    const struct http_options *options;
+    const struct encoder *encoder;
+    enum output_mode mode;
+    struct endpoint endpoint;
+
+    struct spool spool;
+    struct buffer request; /* The one that is being filled. */
+    int64_t request_rows, request_bytes;
+    bool has_rows;
+};
+
+static struct sink *http_bind(const struct connector_binding *binding) {
+    struct http_sink *sink = ARENA_NEW(binding->arena, struct http_sink);
+    /* It keeps no mark outside, so the URL may be edited. */
+    sink->base = (struct sink){.type = &http_sink,
+                               .identity = "HTTP",
+                               .delivery = "at least once: a repeat has the same Idempotency-Key and rows"};
+    sink->options = binding->options;
+    sink->mode = binding->mode;
+    sink->encoder = encoder_bind(binding, &(struct encoder_options){0}, NULL, FRAMING_STREAM);
+    bool good = endpoint_bind(&sink->endpoint, &sink->options->endpoint, binding);
+    if (sink->options->body == BODY_ROW && sink->options->max_rows != 1 && node_get(binding->node, "max_rows"))
+        good = diagnose(binding->diagnostics, node_pos(binding->node, "max_rows"),
+                        "`body: row` sends one row a request; remove max_rows, or use `body: lines` or `array`");
+    return good && sink->encoder ? &sink->base : NULL;
+}
+
+static bool http_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
+                      struct error *err) {
+    return spool_open(&((struct http_sink *)base)->spool, context, recovery, err);
+}
+
+static void start_request(struct http_sink *sink) {
+    sink->request.length = 0;
+    sink->request_rows = 0;
+    sink->request_bytes = sink->options->body == BODY_ARRAY;
+    buffer_append_char(&sink->request, (char)sink->options->body);
+}
+
+static void http_begin(struct sink *base, struct mark mark) {
+    struct http_sink *sink = (struct http_sink *)base;
+    sink->has_rows = false;
+    start_request(sink);
+    spool_begin(&sink->spool, mark);
+}
+
+static bool http_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+    const struct str *objects =
+        encode_messages(((struct http_sink *)base)->encoder, piece->arena, batch, batch->selection);
+    struct buffer *rows = *part = ARENA_NEW(piece->arena, struct buffer);
+    rows->arena = piece->arena;
+    struct buffer provenance = {.arena = piece->arena};
+    struct batch one = *batch;
+    for (uint32_t i = 0; i < batch->selection.count; i++) {
+        one.selection = (struct selection){&batch->selection.rows[i], 1};
+        provenance.length = 0;
+        provenance_append(&provenance, &one);
+        struct row_head head = {(uint32_t)objects[i].length, (uint32_t)provenance.length};
+        buffer_append(rows, &head, sizeof head);
+        buffer_append(rows, objects[i].data, objects[i].length);
+        buffer_append(rows, provenance.data, provenance.length);
+    }
+    return true;
+}
+
+static bool take_row(struct str *rest, struct spooled_row *row) {
+    if (!rest->length) return false;
+    struct row_head head;
+    memcpy(&head, rest->data, sizeof head);
+    row->json = (struct str){rest->data + sizeof head, head.json_length};
+    row->provenance = (struct str){row->json.data + head.json_length, head.provenance_length};
+    row->whole = (struct str){rest->data, sizeof head + head.json_length + head.provenance_length};
+    *rest = (struct str){rest->data + row->whole.length, rest->length - row->whole.length};
+    return true;
+}
+
+static bool end_request(struct http_sink *sink, struct error *err) {
+    bool spooled = spool_append(&sink->spool, buffer_str(&sink->request), err);
+    start_request(sink);
+    return spooled;
+}
+
+static bool http_append(struct sink *base, void *part, struct error *err) {
+    struct http_sink *sink = (struct http_sink *)base;
+    int64_t max_rows = sink->options->body == BODY_ROW ? 1 : sink->options->max_rows;
+    struct spooled_row row;
+    for (struct str rest = buffer_str(part); take_row(&rest, &row);) {
+        int64_t bytes = (int64_t)row.json.length + 1;
+        bool full = sink->request_rows == max_rows || sink->request_bytes + bytes > sink->options->max_bytes;
+        if (full && sink->request_rows && !end_request(sink, err)) return false;
+        buffer_append(&sink->request, row.whole.data, row.whole.length);
+        sink->request_rows++;
+        sink->request_bytes += bytes;
+        sink->has_rows = true;
+    }
+    return true;
+}
+
+static bool http_stage(struct sink *base, struct buffer *receipt, struct error *err) {
+    struct http_sink *sink = (struct http_sink *)base;
+    bool sends = sink->has_rows || (sink->mode == MODE_COMPLETE && sink->options->body != BODY_ROW);
+    if (sends && !end_request(sink, err)) return false;
+    buffer_free(&sink->request);
+    return spool_stage(&sink->spool, receipt, err);
+}
+
+struct delivery {
+    struct http_sink *sink;
+    struct mark mark;
+    int64_t number, sent; /* Of requests. */
+};
+
+static void append_body(struct buffer *out, enum body body, struct str rows) {
+    if (body == BODY_ARRAY) buffer_append_char(out, '[');
+    for (struct spooled_row row; take_row(&rows, &row);) {
+        buffer_append(out, row.json.data, row.json.length);
+        if (body == BODY_LINES) buffer_append_char(out, '\n');
+        if (body == BODY_ARRAY && rows.length) buffer_append_char(out, ',');
+    }
+    if (body == BODY_ARRAY) buffer_append_char(out, ']');
+}
+
+static bool refuse_rows(const struct delivery *delivery, struct str rows, const char *message, struct error *err) {
+    const struct connector_context *context = delivery->sink->spool.context;
+    if (!rows.length)
+        report(context->reporter, REPORT_WARNING, "sink '%s': to an empty result, %s", context->id, message);
+    uint64_t number = (uint64_t)delivery->number << 32;
+    for (struct spooled_row row; take_row(&rows, &row); number++)
+        if (!refusals_add(context, &(struct refusal){number, row.provenance, 0, row.json, message}, err)) return false;
+    return true;
+}
+
+static bool send_request(void *context, struct str record, struct error *err) {
+    struct delivery *delivery = context;
+    struct http_sink *sink = delivery->sink;
+    const struct connector_context *connector = sink->spool.context;
+    if (++delivery->number <= delivery->sent) return true;
+
+    enum body style = (enum body)record.data[0];
+    struct str rows = {record.data + 1, record.length - 1};
+    AUTO_BUFFER struct buffer body = {0}, refusal = {0};
+    append_body(&body, style, rows);
+    AUTO_FREE char *key =
+        mem_printf("%016" PRIx64 "-%" PRId64 "-%" PRId64, delivery->mark.token ^ hash_bytes(str_of(connector->id)),
+                   delivery->mark.batch_id, delivery->number);
+    struct parcel parcel = {buffer_str(&body), style == BODY_LINES ? "application/x-ndjson" : "application/json", key,
+                            connector->stopping};
+    bool settled = endpoint_send(&sink->endpoint, &parcel, &refusal, err);
+    sink->base.retry_at_us = sink->endpoint.retry_at_us;
+    if (!settled) return false;
+    CRASH_POINT("http_answered");
+    if (refusal.length && !refuse_rows(delivery, rows, buffer_text(&refusal), err)) return false;
+    return kv_put_i64(connector->kv, "batch", delivery->mark.batch_id, err) &&
+           kv_put_i64(connector->kv, "sent", delivery->number, err);
+}
+
+static bool http_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+    struct delivery delivery = {(struct http_sink *)base, mark};
+    const struct spool *spool = &delivery.sink->spool;
+    struct kv kv = spool->context->kv;
+    int64_t counted_batch = -1;
+    if (!kv_get_i64(kv, "batch", &counted_batch, err)) return false;
+    if (counted_batch == mark.batch_id && !kv_get_i64(kv, "sent", &delivery.sent, err)) return false;
+    bool delivered = spool_read(spool, mark, receipt, send_request, &delivery, err);
+    /* Refusals must be durable before the spool is given up; after a failure, this spares a restart what has arrived.
+     */
+    struct error flushing;
+    if (!checkpoint_flush(kv.checkpoint, &flushing)) {
+        *err = flushing;
+        return false;
+    }
+    return delivered && spool_release(spool, mark, receipt, err);
+}
+
+static void http_close(struct sink *base) {
+    struct http_sink *sink = (struct http_sink *)base;
+    spool_close(&sink->spool);
+    buffer_free(&sink->request);
+    http_client_close(&sink->endpoint.client);
+}
+
+const struct sink_type http_sink = {
+    .name = "http",
+    .doc = "Sends rows as JSON to a [URL](calls.md#http), at least once.",
+    .options = option_defs,
+    .options_size = sizeof(struct http_options),
+    .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
+    .bind = http_bind,
+    .open = http_open,
+    .begin = http_begin,
+    .encode = http_encode,
+    .append = http_append,
+    .stage = http_stage,
+    .publish = http_publish,
+    .close = http_close,
+};

@@ -1,0 +1,63 @@
+#include "connectors/kafka/given.h"
+
+#include "connectors/formats/framing.h"
+#include "core/clock.h"
+#include "core/fs.h"
+
+#define LARGEST_FILE ((size_t)1 << 30)
+#define PIECE_BYTES ((size_t)256 << 10)
+
+static struct partition *partition_named(struct given_records *given, const char *topic, int32_t id) {
+    return arena_copy(given->arena, &(struct partition){.topic = topic, .id = id}, sizeof(struct partition));
+}
+
+static void add_value(struct given_records *given, struct partition *partition, int64_t offset, struct str value) {
+    struct record record = {.partition = partition,
+                            .offset = offset,
+                            .timestamp_ms = clock_wall_us() / US_PER_MS,
+                            .size = (sizeof record + value.length + 7) / 8 * 8,
+                            .value_length = (int32_t)value.length,
+                            .key_length = -1};
+    bytes_put(bytes_put(buffer_reserve(&given->records, record.size), &record, sizeof record), value.data,
+              value.length);
+    given->records.length += record.size;
+}
+
+static bool add_lines(struct given_records *given, const char *path, struct error *err) {
+    AUTO_BUFFER struct buffer text = {0};
+    if (!fs_read_file(path, LARGEST_FILE, &text, err)) return false;
+    struct partition *partition = partition_named(given, path, 0);
+    struct str rest = without_byte_order_mark(buffer_str(&text)), line;
+    for (int64_t number = 1; str_take_line(&rest, &line); number++)
+        if (line.length) add_value(given, partition, number, line);
+    return true;
+}
+
+bool given_records_open(struct given_records *given, const struct given *items, size_t count, struct error *err) {
+    given->arena = arena_new();
+    for (const struct given *item = items; item < items + count; item++) {
+        if (item->record.data)
+            add_value(given, partition_named(given, item->topic ? item->topic : item->file, item->partition),
+                      item->position, item->record);
+        else if (!add_lines(given, item->file, err))
+            return false;
+    }
+    return true;
+}
+
+void given_records_close(struct given_records *given) {
+    arena_free(given->arena);
+    buffer_free(&given->records);
+    *given = (struct given_records){0};
+}
+
+enum claim given_records_claim(struct given_records *given, struct piece *piece, void **work) {
+    size_t start = given->claimed;
+    while (given->claimed < given->records.length && given->claimed - start < PIECE_BYTES)
+        given->claimed += record_at(&given->records, given->claimed)->size;
+    if (given->claimed == start) return CLAIM_END;
+    struct buffer *records = *work = ARENA_NEW(piece->arena, struct buffer);
+    records->arena = piece->arena;
+    buffer_append(records, given->records.data + start, given->claimed - start);
+    return CLAIM_PIECE;
+}

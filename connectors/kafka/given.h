@@ -1,0 +1,17 @@
+/* The `kafka` source's part in `weir replay` and `weir test`: given values as records without keys or headers. */
+#pragma once
+
+#include "connectors/kafka/record.h"
+
+/* Zeroed, there are none. */
+struct given_records {
+    struct arena *arena;
+    struct buffer records;
+    size_t claimed; /* Bytes. */
+};
+
+/* Each line of a whole file is a value. Its topic is the file's path, and its offset the line's number. */
+bool given_records_open(struct given_records *given, const struct given *items, size_t count, struct error *err);
+void given_records_close(struct given_records *given);
+/* `*work` is a buffer of records. */
+enum claim given_records_claim(struct given_records *given, struct piece *piece, void **work);

@@ -1,0 +1,27 @@
+/* A sink that keeps its rows for the command that runs the pipeline, in place of the pipeline's own. */
+#pragma once
+
+#include "engine/connector.h"
+
+struct captured_batch {
+    int64_t id;
+    int64_t rows;
+    struct buffer lines; /* JSON, as the console prints it. */
+};
+
+/* Set `arena`, `name` and `most_rows`, and zero the rest. It outlasts every binding of the pipeline. */
+struct capture {
+    struct arena *arena; /* Its own, since sinks take rows on different threads. */
+    const char *name;
+    int64_t most_rows; /* That `lines` holds of one batch. */
+
+    /* From the last binding, and as long-lived as that. */
+    const struct type *schema;
+    const struct time_zone *zone;
+    enum output_mode mode;
+
+    struct captured_batch *batches; /* Those with rows, and in complete mode the others too. */
+    size_t batch_count;
+};
+
+struct sink *capture_bind(const struct connector_binding *binding, struct capture *capture);

@@ -1,0 +1,25 @@
+/* Sources that give what a user has handed over, in place of a pipeline's own, for `weir replay` and `weir test`. */
+#pragma once
+
+#include "engine/connector.h"
+
+/* What is given, as one batch. Its owner may change it between runs. */
+struct gift {
+    struct given *items;
+    size_t count;
+    bool taken; /* A batch has read it. A table gives it again in each run. */
+
+    /* Optional: one for each item, which the checkpoint notes with the batch. */
+    const char **fingerprints;
+    bool once;       /* Items whose fingerprints it has already are removed. */
+    size_t repeated; /* How many were. */
+};
+
+/* Decodes the gift as `real` would its own input. With an empty gift, `real` is never opened, and may be of any type.
+ */
+struct source *given_records_bind(const struct connector_binding *binding, struct source *real, struct gift *gift);
+/*
+ * Reads each item as a JSON object of columns. Without `schema`, which is DDL, they are inferred. NULL after a
+ * diagnostic.
+ */
+struct source *given_rows_bind(const struct connector_binding *binding, struct snippet schema, struct gift *gift);

@@ -1,0 +1,165 @@
+#include "daemon/replay_input.h"
+
+#include "connectors/formats/framing.h"
+#include "core/base64.h"
+#include "core/fs.h"
+#include "core/hash.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define LARGEST_FILE ((size_t)1 << 30)
+
+struct reading {
+    struct replay_input *input;
+    json_t *fingerprints; /* A set. */
+    const char *path;
+    int64_t line; /* Where the row in hand starts. */
+    struct error *err;
+};
+
+/* `place` tells it from the same bytes elsewhere. False when it is there already. */
+static bool add_item(struct reading *reading, struct given item, const char *place, struct str bytes) {
+    struct gift *gift = &reading->input->gift;
+    struct arena *arena = reading->input->arena;
+    const char *fingerprint = arena_printf(
+        arena, "%016" PRIx64 "%016" PRIx64,
+        hash_bytes(str_of(arena_printf(arena, "%s %s", reading->input->source, place))), hash_bytes(bytes));
+    if (json_object_get(reading->fingerprints, fingerprint)) return false;
+    json_object_set_new(reading->fingerprints, fingerprint, json_null());
+    size_t count = gift->count;
+    ARENA_PUSH(arena, gift->fingerprints, count, fingerprint);
+    ARENA_PUSH(arena, gift->items, gift->count, item);
+    return true;
+}
+
+static const char *text_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+static int64_t number_at(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
+static bool is(const json_t *object, const char *key, const char *text) {
+    return text_at(object, key) && strcmp(text_at(object, key), text) == 0;
+}
+
+static bool refuse_row(const struct reading *reading, const char *why) {
+    return error_set(reading->err, ERR_DATA, "%s line %" PRId64 ": %s; nothing was replayed", reading->path,
+                     reading->line, why);
+}
+
+static bool take_record(const struct reading *reading, const json_t *row, struct str *record) {
+    struct arena *arena = reading->input->arena;
+    const json_t *value = json_object_get(row, "record");
+    if (!json_is_string(value)) return refuse_row(reading, "`record` must stay a string, with its quotes escaped");
+    struct str text = {json_string_value(value), json_string_length(value)};
+    char *start = arena_alloc(arena, text.length + 2);
+    const char *end =
+        is(row, "record_format", "base64") ? base64_decode(start, text) : bytes_put(start, text.data, text.length);
+    *record = (struct str){start, end ? (size_t)(end - start) : 0};
+    return end || refuse_row(reading, "`record` is not base64; to give it as text, change `record_format` too");
+}
+
+static bool add_reject(struct reading *reading, const json_t *row) {
+    struct replay_input *input = reading->input;
+    struct arena *arena = input->arena;
+    const json_t *origin = json_object_get(row, "origin");
+    if (!text_at(row, "reason") || !text_at(row, "pipeline"))
+        return refuse_row(reading, "this is no row of `rejects`, though others in the file are; keep all its columns, "
+                                   "or put bare records in a file of their own");
+    size_t *left_out = is(row, "reason", "late")                                           ? &input->late
+                       : !text_at(row, "record_format") || is(row, "record_format", "row") ? &input->without_record
+                       : !is(row, "pipeline", input->pipeline) || !is(origin, "source", input->source) ? &input->foreign
+                                                                                                       : NULL;
+    if (left_out) {
+        ++*left_out;
+        return true;
+    }
+    const char *topic = text_at(origin, "topic"), *file = text_at(origin, "file");
+    struct given item = {.file = arena_strdup(arena, file ? file : reading->path),
+                         .topic = topic ? arena_strdup(arena, topic) : NULL,
+                         .partition = (int32_t)number_at(origin, "partition"),
+                         .position = number_at(origin, topic ? "offset" : "line")};
+    if (!take_record(reading, row, &item.record)) return false;
+    /* Each branch may reject a record, but the source does so once, so its repeats are records on one line. */
+    bool at_source = is(row, "step", input->source);
+    for (int repeat = 0;; repeat++) {
+        const char *place = arena_printf(arena, "%" PRId64 " %" PRId64 " %d %d %s", number_at(row, "batch_id"),
+                                         item.position, item.partition, repeat, topic ? topic : item.file);
+        bool added = add_item(reading, item, place, item.record);
+        input->past_source += added && !at_source;
+        if (added || !at_source || topic) return true;
+    }
+}
+
+static void skip(struct reading *reading, struct str *text, size_t length) {
+    for (size_t i = 0; i < length; i++) reading->line += text->data[i] == '\n';
+    *text = (struct str){text->data + length, text->length - length};
+}
+
+static bool add_rejects(struct reading *reading, struct str text) {
+    for (reading->line = 1; text.length;) {
+        if (isspace((unsigned char)*text.data)) {
+            skip(reading, &text, 1);
+            continue;
+        }
+        json_error_t problem;
+        json_auto_t *row = json_loadb(text.data, text.length, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &problem);
+        if (!row)
+            return refuse_row(reading, arena_printf(reading->input->arena,
+                                                    "this row of `rejects` is no longer JSON (%s); inside `record`, "
+                                                    "write each quote as \\\"",
+                                                    problem.text));
+        if (!add_reject(reading, row)) return false;
+        skip(reading, &text, (size_t)problem.position);
+    }
+    return true;
+}
+
+static bool holds(struct str text, struct str part) {
+    return text.length && memmem(text.data, text.length, part.data, part.length);
+}
+
+static bool add_file(struct reading *reading, const char *path) {
+    AUTO_BUFFER struct buffer contents = {0};
+    if (!fs_read_file(path, LARGEST_FILE, &contents, reading->err)) return false;
+    struct str text = without_byte_order_mark(buffer_str(&contents));
+    reading->path = path;
+    if (holds(text, STR("\"record_format\"")) && holds(text, STR("\"reason\""))) return add_rejects(reading, text);
+    if (text.length)
+        add_item(reading, (struct given){.file = config_path(path, NULL, reading->input->arena)}, "", text);
+    return true;
+}
+
+static int is_visible(const struct dirent *entry) { return entry->d_name[0] != '.' && entry->d_name[0] != '_'; }
+
+static bool add_path(struct reading *reading, const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0) return error_system(reading->err, errno, "cannot read %s", path);
+    if (S_ISREG(status.st_mode)) return add_file(reading, path);
+    if (!S_ISDIR(status.st_mode))
+        return error_set(reading->err, ERR_FATAL, "%s is no regular file; save the records in one", path);
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_visible, versionsort);
+    bool good = count >= 0 || error_system(reading->err, errno, "cannot read %s", path);
+    for (int i = 0; i < count; i++) {
+        good = good && add_path(reading, arena_printf(reading->input->arena, "%s/%s", path, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return good;
+}
+
+bool replay_input_read(struct replay_input *input, char *const *paths, size_t count, struct error *err) {
+    json_auto_t *fingerprints = json_object();
+    struct reading reading = {.input = input, .fingerprints = fingerprints, .err = err};
+    for (size_t i = 0; i < count; i++)
+        if (!add_path(&reading, paths[i])) return false;
+    return true;
+}
