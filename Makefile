@@ -10,6 +10,8 @@
 # make bench-kafka  times weir on Kafka, beside bare librdkafka and Spark; ARGS goes to bench/kafka.py
 # make bench-files  measures the files source on folders of many files; ARGS goes to bench/files.py
 # make bench-scale  measures memory and state at large sizes; ARGS goes to bench/scale.py
+# make install      installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes that
+# make deb          builds a Debian package in build/
 # make docs         rewrites the generated pages of docs/
 # make clean
 #
@@ -83,6 +85,10 @@ $(OUT)/tools/%: $(OUT)/obj/tests/tools/%.o $(OUT)/libweir.a
 	@mkdir -p $(@D)
 	@$(LINK)
 
+# Without sanitizers, so that it serves any build.
+$(OUT)/disk_shim.so: tests/durability/disk_shim.c
+	@$(CC) $(LANGUAGE) $(WARNINGS) -O1 -U_FORTIFY_SOURCE -shared -fPIC -o $@ $<
+
 $(OUT)/bench-tools/%: $(OUT)/obj/bench/%.o
 	@mkdir -p $(@D)
 	@$(LINK)
@@ -95,12 +101,12 @@ $(OUT)/flags.txt: always
 $(OUT)/sources.txt: always
 	@$(call remember,$(SOURCES))
 
-test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS)
+test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS) $(OUT)/disk_shim.so
 	@:
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := demo demo-kafka test test-quick test-spark lint format bench bench-kafka bench-files bench-scale docs clean
+TASKS := install uninstall deb demo demo-kafka test test-quick test-spark lint format bench bench-kafka bench-files bench-scale docs clean
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
 
 demo:
@@ -135,7 +141,7 @@ lint:
 	@scripts/setup lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@scripts/check_includes.py $(FOLDERS)
-	@shellcheck .ci/run scripts/setup tests/fetch-minio tests/kafka-broker $(shell find bench examples scripts tests -name '*.sh')
+	@shellcheck .ci/run scripts/setup tests/fetch-minio tests/kafka-broker $(wildcard packaging/deb/p*) $(shell find bench examples packaging scripts tests -name '*.sh')
 	@build/venv/lint/bin/ruff check --quiet
 	@build/venv/lint/bin/ruff format --check --quiet
 	@build/venv/lint/bin/mypy
@@ -167,6 +173,21 @@ bench-scale:
 	@scripts/setup bench
 	@$(MAKE) MODE=release
 	build/venv/bench/bin/python bench/scale.py --weir build/weir $(ARGS)
+
+PREFIX ?= /usr/local
+INSTALL_SCRIPT = PREFIX='$(PREFIX)' DESTDIR='$(if $(DESTDIR),$(abspath $(DESTDIR)))' packaging/install.sh
+
+install:
+	@$(MAKE) MODE=release
+	@$(INSTALL_SCRIPT) install build/weir
+
+uninstall:
+	@$(INSTALL_SCRIPT) uninstall
+
+deb:
+	@scripts/setup deb
+	@$(MAKE) MODE=release
+	@packaging/deb/build.sh build/weir build
 
 docs:
 	@$(MAKE) $(OUT)/weir

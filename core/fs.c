@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 bool fs_make_folders(const char *path, mode_t mode, struct error *err) {
@@ -95,6 +96,16 @@ bool fs_read_file(const char *path, size_t limit, struct buffer *out, struct err
 bool fs_exists(const char *path) {
     struct stat status;
     return lstat(path, &status) == 0;
+}
+
+int64_t fs_free_bytes(const char *path) {
+    struct statvfs space;
+    /* Some filesystems, such as many behind FUSE, state no size. */
+    if (statvfs(path, &space) == 0)
+        return space.f_blocks ? (int64_t)MIN((double)space.f_bavail * (double)space.f_frsize, 0x1p62) : INT64_MAX;
+    bool is_missing = errno == ENOENT;
+    AUTO_FREE char *parent = path_folder(path);
+    return is_missing && strcmp(parent, path) != 0 ? fs_free_bytes(parent) : INT64_MAX;
 }
 
 char *path_folder(const char *path) {

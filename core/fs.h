@@ -28,6 +28,8 @@ ssize_t fs_read_at(int fd, void *bytes, size_t length, int64_t offset, const cha
 /* Appends the whole file to `out`. One of more than `limit` bytes is an error. */
 bool fs_read_file(const char *path, size_t limit, struct buffer *out, struct error *err);
 bool fs_exists(const char *path);
+/* What an ordinary user may still write to the disk that holds `path`, or would hold it; INT64_MAX if unknown. */
+int64_t fs_free_bytes(const char *path);
 
 /* The folder that holds `path`, "." for a bare name. The caller frees it. */
 char *path_folder(const char *path);

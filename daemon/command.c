@@ -29,9 +29,7 @@ void command_print_help(const struct command *command) {
     for (const struct flag *flag = command->flags; flag->name; flag++) print_flag(flag);
     print_flag(&state_dir_flag);
     print_flag(&help_flag);
-    printf("\nWithout --state-dir, checkpoints go to $STATE_DIRECTORY, else to /var/lib/weir\n"
-           "for files under /etc/weir, else to .weir beside the pipeline file.\n\nExample:\n  %s\n",
-           command->example);
+    printf("\n" STATE_DIR_TEXT "\n\nExample:\n  %s\n", command->example);
 }
 
 /* Returns where the flag's value goes, or NULL after a usage error. */

@@ -155,6 +155,7 @@ struct sink_recovery {
 struct sink {
     const struct sink_type *type;
     const char *identity; /* What it writes to, without secrets. Another under one id is refused. */
+    const char *local_path; /* Where it writes, if that is on a disk of this machine. */
     bool eager;           /* Under real_time it emits during the batch, and `stage` waits until all has arrived. */
     bool backed_up;       /* It is eager, but has had to stage rows for `publish`, so the batch should close. */
     const char *delivery; /* For `weir explain`: what it promises, unless that is exactly once. */

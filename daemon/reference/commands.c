@@ -40,6 +40,7 @@ void print_commands_man_page(void) {
     roff_line("Every command takes these.");
     man_flag(&state_dir_flag);
     man_flag(&help_flag);
+    roff_request("PP", STATE_DIR_TEXT);
     roff_request("SH", "COMMANDS");
     for (size_t i = 0; all_commands[i]; i++) man_command(all_commands[i]);
     roff_request("SH", "EXIT STATUS");

@@ -147,13 +147,13 @@ static bool check_mode(struct planner *planner, const struct node *node, const s
                     type->name, mode_names[mode], buffer_text(&modes));
 }
 
-<<<<<<< HEAD
 static bool descends_from_learner(const struct op *op) {
     if (op->type == &scan_type) return ((const struct scan *)op)->source->learns;
     for (size_t i = 0; i < op->input_count; i++)
         if (descends_from_learner(op->inputs[i])) return true;
     return false;
-=======
+}
+
 static struct sink *or_stand_in(const struct planner *planner, struct sink *sink,
                                 const struct connector_binding *binding) {
     struct stand_ins *stand_ins = planner->connectors->stand_ins;
@@ -161,7 +161,6 @@ static struct sink *or_stand_in(const struct planner *planner, struct sink *sink
     struct sink *stand_in = stand_ins->replace_sink(stand_ins, binding);
     stand_in->update_needs = sink->update_needs;
     return stand_in;
->>>>>>> 8a30ec8 (Add the http sink, and weir replay, explain, preview and test)
 }
 
 static struct outlet *new_outlet(const struct step_binding *binding, struct sink *sink, struct op *const *inputs,

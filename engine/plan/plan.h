@@ -16,7 +16,7 @@ struct settings {
     enum on_error on_error;
     int64_t max_reject_count; /* -1 when the limit is a share. */
     double max_reject_share;
-    int64_t rejects_limit, memory_limit;
+    int64_t rejects_limit, memory_limit, disk_reserve;
     const struct node *sources, *tables, *streams, *sinks; /* Mappings of names, or NULL. */
 };
 

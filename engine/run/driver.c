@@ -90,6 +90,7 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
     struct run *run = &driver->run;
     if (!tables_offer(run, ran, err)) return false;
     if (!*ran) return run_sleep(run, DEFAULT_RETRY_US) || error_cancelled(err);
+    if (!disks_have_reserve(run->pipeline, err)) return false;
 
     driver->started_us = clock_steady_us();
     pipeline_set_mid_batch(run->pipeline, !run->real_time); /* A stop commits a real_time batch anyway. */

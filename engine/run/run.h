@@ -114,6 +114,9 @@ bool flow_emit(struct run *run, struct op *op, struct error *err);
 bool flow_refusals(struct run *run, struct error *err);
 void flow_free_spares(struct run *run);
 
+/* reserve.c */
+bool disks_have_reserve(const struct pipeline *pipeline, struct error *err);
+
 /* spill.c. Any thread may ask whether to spill; the driver does it, while no piece is running. */
 bool memory_is_short(const struct run *run);
 bool spill_state(struct run *run, struct error *err);

@@ -1,0 +1,122 @@
+"""A pipeline into files, Delta and SQLite, run over disk_shim.c, with what it must have written in the end."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import pyarrow.parquet as pq
+from deltalake import DeltaTable
+from deltalake.exceptions import TableNotFoundError
+from disk_model import files_of, read_trace
+from harness import ROOT, json_lines
+
+SHIM = ROOT / "build/test/disk_shim.so"
+# `make soak` sets it: sweeps then take every point, and the simulation many seeds.
+THOROUGH = bool(os.environ.get("WEIR_THOROUGH"))
+STATE = ("--state-dir", "disk/state")
+
+
+def some_of(points, count):
+    """All of them in a thorough run; else `count`, evenly spread."""
+    points = list(points)
+    return points if THOROUGH or len(points) <= count else [points[i * len(points) // count] for i in range(count)]
+
+
+def lake_rows(path, columns):
+    files = DeltaTable(path).file_uris()
+    return [row for file in files for row in pq.ParquetFile(file).read(columns, use_threads=False).to_pylist()]
+
+
+def database_rows(path, table):
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        db.row_factory = sqlite3.Row
+        return [dict(row) for row in db.execute(f"SELECT * FROM {table}")]
+
+
+def published(tree):
+    """The rows that a reader of the files sinks and the rejects can see, by file."""
+    return {
+        path: json_lines(contents.decode())
+        for path, contents in files_of(tree)
+        if "/." not in path and "/part-" in path and path.endswith(".json")
+    }
+
+
+class Shimmed:
+    """Runs weir in a workspace whose `disk/` is watched."""
+
+    def __init__(self, ws):
+        assert SHIM.exists(), f"{SHIM} is missing: run `make MODE=test test-programs`"
+        self.ws, self.disk, self.trace = ws, ws / "disk", ws / "trace"
+        self.disk.mkdir()
+
+    def env(self, **settings):
+        env = {"LD_PRELOAD": str(SHIM), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        settings = {"root": self.disk, "trace": self.trace, **settings}
+        return env | {f"WEIR_DISK_{name.upper()}": str(value) for name, value in settings.items()}
+
+    def run(self, *flags, status=0, **settings):
+        return self.ws.run(*STATE, *flags, status=status, env=self.env(**settings))
+
+    def start(self, **settings):
+        return self.ws.start(*STATE, env=self.env(**settings))
+
+    def take_trace(self):
+        events = read_trace(self.trace)
+        self.trace.unlink(missing_ok=True)
+        return events
+
+    def assert_kept(self, seen):
+        """Whatever was once visible may have been consumed, so it must stay as it was."""
+        for path, rows in seen.items():
+            assert (self.disk / path).exists(), f"{path} was published and is gone"
+            assert json_lines((self.disk / path).read_text()) == rows, f"{path} was published and has changed"
+
+
+class Rig(Shimmed):
+    """Three batches. `clock` differs if a batch is computed twice."""
+
+    BATCHES = ([1, 2, 3, 2], [3, 4, "five", 6], [1, 7, 8])
+    IDS = (1, 2, 3, 4, 6, 7, 8)
+
+    def __init__(self, ws, batches=3):
+        super().__init__(ws)
+        ws.pipeline("""
+            sources:
+              events: {type: files, path: in, format: json, schema: id BIGINT, max_files_per_trigger: 1}
+            streams:
+              once:
+                from: events
+                steps:
+                  - deduplicate: {}
+                  - set: {side: id % 2, clock: unix_micros(current_timestamp())}
+            sinks:
+              out: {type: files, from: once, path: disk/out, format: json, partition_by: side}
+              lake: {type: delta, from: once, path: disk/lake}
+              db: {type: sqlite, from: once, path: disk/events.db, table: events}
+        """)
+        for number in range(batches):
+            self.deliver(number)
+
+    def deliver(self, number):
+        self.ws.write(f"in/{number}.json", [{"id": value} for value in self.BATCHES[number]])
+
+    def assert_right(self):
+        sinks = {
+            "out": self.ws.output("disk/out"),
+            "lake": lake_rows(self.disk / "lake", ["id", "clock"]),
+            "db": database_rows(self.disk / "events.db", "events"),
+        }
+        found = {name: sorted((row["id"], row["clock"]) for row in rows) for name, rows in sinks.items()}
+        assert [value for value, _ in found["out"]] == list(self.IDS), found
+        assert found["out"] == found["lake"] == found["db"], found
+        rejects = self.ws.output("disk/state/pipeline.rejects")
+        assert len(rejects) == 1 and "five" in str(rejects[0]), rejects
+
+    def is_right(self):
+        try:
+            self.assert_right()
+        except (AssertionError, TableNotFoundError, sqlite3.OperationalError):
+            return False
+        return True
