@@ -18,13 +18,12 @@ static const struct source_type *const sources[] = {
 };
 
 static const struct source_type *const tables[] = {
-    &delta_table,
-    &files_table, &postgres_table, &sqlite_table,
-    NULL,
+    &delta_table, &files_table, &postgres_table, &sqlite_table, NULL,
 };
 
 static const struct sink_type *const sinks[] = {
-    &console_sink, &files_sink, &kafka_sink, &delta_sink, &postgres_sink, &sqlite_sink, &exec_sink, &http_sink, &memory_sink, NULL,
+    &console_sink, &files_sink, &kafka_sink, &delta_sink,  &postgres_sink,
+    &sqlite_sink,  &exec_sink,  &http_sink,  &memory_sink, NULL,
 };
 
 const struct connector_list all_connectors = {

@@ -1,6 +1,7 @@
 /*
  * Names a gap between two durable steps. In a test build, WEIR_CRASH_AT=name or name:N kills the process, as kill -9
- * would, the first or Nth time that it gets there. With WEIR_CRASH_PAUSES set, it waits for SIGCONT instead, so that a test can act in the gap. A release build compiles the name away.
+ * would, the first or Nth time that it gets there. With WEIR_CRASH_PAUSES set, it waits for SIGCONT instead, so that a
+ * test can act in the gap. A release build compiles the name away.
  */
 #pragma once
 

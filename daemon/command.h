@@ -5,8 +5,8 @@
 
 enum exit_status { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_CONFIG = 78 };
 #define EXIT_STATUS_TEXT "0 success, 1 a pipeline or test failed, 2 wrong usage, 78 invalid pipeline."
-#define STATE_DIR_TEXT \
-    "Without --state-dir, checkpoints go to $STATE_DIRECTORY, else to /var/lib/weir\n" \
+#define STATE_DIR_TEXT                                                                                                 \
+    "Without --state-dir, checkpoints go to $STATE_DIRECTORY, else to /var/lib/weir\n"                                 \
     "for files under /etc/weir, else to .weir beside the pipeline file."
 
 #define MAX_FLAGS 16

@@ -154,12 +154,12 @@ struct sink_recovery {
 
 struct sink {
     const struct sink_type *type;
-    const char *identity; /* What it writes to, without secrets. Another under one id is refused. */
+    const char *identity;   /* What it writes to, without secrets. Another under one id is refused. */
     const char *local_path; /* Where it writes, if that is on a disk of this machine. */
-    bool eager;           /* Under real_time it emits during the batch, and `stage` waits until all has arrived. */
-    bool backed_up;       /* It is eager, but has had to stage rows for `publish`, so the batch should close. */
-    const char *delivery; /* For `weir explain`: what it promises, unless that is exactly once. */
-    int64_t retry_at_us;  /* On the steady clock: its system has asked not to be tried again before then. */
+    bool eager;             /* Under real_time it emits during the batch, and `stage` waits until all has arrived. */
+    bool backed_up;         /* It is eager, but has had to stage rows for `publish`, so the batch should close. */
+    const char *delivery;   /* For `weir explain`: what it promises, unless that is exactly once. */
+    int64_t retry_at_us;    /* On the steady clock: its system has asked not to be tried again before then. */
     /* It only adds rows to a table, so an aggregate's updates are refused; this names what would take them. */
     const char *update_needs;
 };

@@ -63,7 +63,8 @@ static bool write_rows(const struct sifting *sifting, struct selection rows, str
 static bool sift(const struct sifting *sifting, struct selection rows, struct error *err) {
     struct database *db = sifting->delivery->db;
     if (!attempt_begin(db, err)) return false;
-    bool done = write_rows(sifting, rows, err) && (sifting->target->is_temporary || db->dialect->check_deferred(db, err));
+    bool done =
+        write_rows(sifting, rows, err) && (sifting->target->is_temporary || db->dialect->check_deferred(db, err));
     if (attempt_end(db, done, true, err)) return true;
     if (err->kind != ERR_DATA) return false;
     if (rows.count == 1) return refuse_row(sifting, rows.rows[0], err);
@@ -127,7 +128,8 @@ static bool sift_slab(void *context, struct arena *arena, const struct row_recor
 bool deliver_rows(const struct delivery *delivery, const struct target *target, struct error *err) {
     struct database *db = delivery->db;
     if (!attempt_begin(db, err)) return false;
-    if (attempt_end(db, delivery_load_whole(delivery, target, err) && db->dialect->check_deferred(db, err), true, err)) return true;
+    if (attempt_end(db, delivery_load_whole(delivery, target, err) && db->dialect->check_deferred(db, err), true, err))
+        return true;
     return err->kind == ERR_DATA && delivery_visit(delivery, sift_slab, &(struct sifting){delivery, target}, err);
 }
 

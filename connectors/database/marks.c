@@ -30,9 +30,9 @@ static bool refuse_mark(const struct marks *marks, struct arena *arena, struct m
     int64_t ours = marks->published.batch_id;
     const char *there = found.batch_id < 0 ? "has no mark of this sink"
                                            : arena_printf(arena, "holds output up to batch %" PRId64, found.batch_id);
-    const char *here = ours < 0 ? "wrote nothing there"
-                                : arena_printf(arena, "last wrote %sbatch %" PRId64,
-                                               ours == found.batch_id ? "another " : "", ours);
+    const char *here =
+        ours < 0 ? "wrote nothing there"
+                 : arena_printf(arena, "last wrote %sbatch %" PRId64, ours == found.batch_id ? "another " : "", ours);
     return error_set(err, ERR_FATAL,
                      "the database %s (in %s), but this checkpoint %s: %s, and going on would repeat or lose rows. Put "
                      "back what belongs together; or, to accept that, run `weir reset %s --sink %s`",

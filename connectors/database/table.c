@@ -62,7 +62,8 @@ struct source *database_table_bind(const struct connector_binding *binding, cons
     table->db = db;
     table->refresh_us = options->refresh_us;
     table->from = bind_from(binding, db->dialect, options);
-    table->base = (struct source){.type = type, .identity = table->from, .wake_fd = -1, .learns = !options->schema.text};
+    table->base =
+        (struct source){.type = type, .identity = table->from, .wake_fd = -1, .learns = !options->schema.text};
     if (options->schema.text || binding->learned.length) {
         struct error err = {0};
         struct snippet text = options->schema.text ? options->schema : snippet_of(binding->learned.data);

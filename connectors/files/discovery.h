@@ -1,7 +1,7 @@
 /*
  * Keeps a source's backlog in step with its folder. The folder is listed at the start, when events were lost, and
- * now and then; otherwise only the names that inotify or a queue gives are looked at. All but the first listing go in slices,
- * between which the pipeline runs.
+ * now and then; otherwise only the names that inotify or a queue gives are looked at. All but the first listing go in
+ * slices, between which the pipeline runs.
  */
 #pragma once
 

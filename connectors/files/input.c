@@ -51,7 +51,8 @@ void input_fetch(struct input *input) {
 
 static bool start_object(struct input *input, struct error *err) {
     struct error problem;
-    enum storage_access access = open_object(input, &problem) ? storage_file_await(input->object, &problem) : STORAGE_FAILED;
+    enum storage_access access =
+        open_object(input, &problem) ? storage_file_await(input->object, &problem) : STORAGE_FAILED;
     if (access == STORAGE_READABLE) return true;
     if (access == STORAGE_GONE || access == STORAGE_REPLACED)
         return pass_over(input, access == STORAGE_GONE ? ENOENT : 0, err);

@@ -85,7 +85,8 @@ static bool decode_rows(const struct reader *reader, struct piece *piece, void *
         *piece->err = problem;
         return false;
     }
-    if (!good) input_reject(piece, input, problem.kind == ERR_DATA ? REJECT_MALFORMED : REJECT_CHANGED, problem.message);
+    if (!good)
+        input_reject(piece, input, problem.kind == ERR_DATA ? REJECT_MALFORMED : REJECT_CHANGED, problem.message);
     /* A reject holds none of the file's bytes. */
     if (!good || rows.failures) input->partly_kept = true;
     input_leave(input);

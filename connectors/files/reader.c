@@ -42,7 +42,9 @@ static void fetch_ahead(struct reader *reader) {
 }
 
 static const struct file_layout *layout_of(const struct reader *reader) {
-    return decoder_parquet(reader->decoder) ? &parquet_layout : decoder_avro(reader->decoder) ? &avro_layout : &text_layout;
+    return decoder_parquet(reader->decoder) ? &parquet_layout
+           : decoder_avro(reader->decoder)  ? &avro_layout
+                                            : &text_layout;
 }
 
 enum claim reader_claim(struct reader *reader, struct piece *piece, void **work) {

@@ -26,7 +26,7 @@ const struct option_def files_source_option_defs[] = {
      .min = US_PER_MS,
      .max = 365 * US_PER_DAY,
      .doc = "How often the whole folder is listed, to find files that no event announced. The default is 5 minutes, "
-"or 1 hour with `discovery: notify`."},
+            "or 1 hour with `discovery: notify`."},
     {.name = "include_existing",
      .type = OPT_BOOL,
      .offset = offsetof(struct source_options, include_existing),
@@ -80,16 +80,19 @@ static bool refuse(const struct connector_binding *binding, const char *key, con
     return diagnose(binding->diagnostics, node_pos(binding->node, key), "%s", message);
 }
 
-static bool check_discovery(const struct source_options *options, bool is_local, const struct connector_binding *binding) {
+static bool check_discovery(const struct source_options *options, bool is_local,
+                            const struct connector_binding *binding) {
     bool notifies = options->discovery == DISCOVERY_NOTIFY;
-    if (notifies && is_local) return refuse(binding, "discovery", "notify is for s3:// paths; a local folder has watch");
+    if (notifies && is_local)
+        return refuse(binding, "discovery", "notify is for s3:// paths; a local folder has watch");
     if (options->discovery == DISCOVERY_WATCH && !is_local)
         return refuse(binding, "discovery", "watch is for local folders; an s3:// path has list and notify");
     if (notifies && !options->queue)
         return refuse(binding, "discovery", "notify needs 'queue', the URL of an SQS queue with the bucket's events");
     if (options->queue && !notifies) return refuse(binding, "queue", "queue needs 'discovery: notify'");
     return !options->queue || storage_events_queue_is_valid(options->queue, binding->arena) ||
-           refuse(binding, "queue", "queue must be a URL such as https://sqs.eu-west-1.amazonaws.com/123456789012/name");
+           refuse(binding, "queue",
+                  "queue must be a URL such as https://sqs.eu-west-1.amazonaws.com/123456789012/name");
 }
 
 const struct source_options *source_options_bind(const struct connector_binding *binding, struct storage_place *place) {

@@ -75,12 +75,10 @@ static struct source *table_bind(const struct connector_binding *binding) {
     bool valid = folder_bind(&table->whole_folder, root, &options->folder, binding);
     table->decoder = folder_keys_bind_decoder(binding, &options->decoder);
     if (!valid || !table->decoder) return NULL;
-    if (!path_columns_bind(&table->columns, decoder_schema(table->decoder), root, &options->folder, false,
-                           binding))
+    if (!path_columns_bind(&table->columns, decoder_schema(table->decoder), root, &options->folder, false, binding))
         return NULL;
     AUTO_FREE char *parent = path_folder(root);
-    table->one_file =
-        (struct folder){.root = arena_strdup(binding->arena, parent), .only_name = path_name(root)};
+    table->one_file = (struct folder){.root = arena_strdup(binding->arena, parent), .only_name = path_name(root)};
     table->base = (struct source){.type = &files_table,
                                   .schema = table->columns.schema,
                                   .identity = arena_printf(binding->arena, "files %s", root),
@@ -165,8 +163,7 @@ static bool list_files(struct listing *listing, struct error *err) {
     on_enter(&listing->walker, "");
     struct stamp stamp;
     if (folder_find(folder, folder->only_name, &stamp)) return on_file(&listing->walker, folder->only_name, stamp, err);
-    return error_set(err, ERR_FATAL, "%s is not a data file or a folder; correct the table's path",
-                     table->place.root);
+    return error_set(err, ERR_FATAL, "%s is not a data file or a folder; correct the table's path", table->place.root);
 }
 
 static bool list_local(struct listing *listing, bool *exists, struct error *err) {

@@ -51,7 +51,9 @@ static enum error_kind kind_of(const char *sqlstate) {
     static const char *const of_rows[] = {"22", "23", "44", "54000", "P0001", NULL};
     /* The connection, a standby, an idle limit, a deadlock, resources, a lock, a shutdown or time-out, the system. */
     static const char *const passing[] = {"08", "25006", "25P03", "40", "53", "55006", "55P03", "57", "58", NULL};
-    return starts_with_any(sqlstate, of_rows) ? ERR_DATA : starts_with_any(sqlstate, passing) ? ERR_TRANSIENT : ERR_FATAL;
+    return starts_with_any(sqlstate, of_rows)   ? ERR_DATA
+           : starts_with_any(sqlstate, passing) ? ERR_TRANSIENT
+                                                : ERR_FATAL;
 }
 
 static bool fail_result(const struct postgres *pg, const PGresult *result, struct error *err) {

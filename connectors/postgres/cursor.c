@@ -36,9 +36,9 @@ bool postgres_read_rows(struct database *db, struct arena *arena, struct column 
     const struct value_rules rules = {.zone = db->zone};
     for (size_t i = 0; i < count; i++) {
         struct column *column = columns[i];
-        struct json_reader *json =
-            type_is_nested(column->type) ? json_reader_new(arena, column->type, &(struct json_read_options){db->zone})
-                                         : NULL;
+        struct json_reader *json = type_is_nested(column->type)
+                                       ? json_reader_new(arena, column->type, &(struct json_read_options){db->zone})
+                                       : NULL;
         for (uint32_t row = 0; row < *rows; row++) {
             if (PQgetisnull(result, (int)row, (int)i)) continue;
             struct str text = cell_text(arena, result, (int)row, (int)i, column->type);

@@ -30,7 +30,8 @@ static struct target deletes_target(struct arena *arena, const struct target *ta
 static bool create_like(struct database *db, struct arena *arena, const char *name, const struct target *columns,
                         const char *table, struct error *err) {
     return database_run(db,
-                        arena_printf(arena, "CREATE TEMPORARY TABLE %s ON COMMIT DROP AS SELECT %s FROM %s WITH NO DATA", name,
+                        arena_printf(arena,
+                                     "CREATE TEMPORARY TABLE %s ON COMMIT DROP AS SELECT %s FROM %s WITH NO DATA", name,
                                      sql_column_list(arena, columns), table),
                         err);
 }

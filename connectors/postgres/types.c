@@ -43,10 +43,11 @@ const char *postgres_column_type(struct arena *arena, const struct type *type) {
 bool postgres_describe_table(struct database *db, struct arena *arena, struct table_name table,
                              struct table_column **columns, size_t *count, struct error *err) {
     /* A trigger may fill in any column. */
-    const char *sql = "SELECT attname, typcategory = 'A', attnotnull AND NOT atthasdef AND attidentity = '' AND "
-                      "typdefault IS NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = attrelid "
-                      "AND NOT tgisinternal) FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid "
-                      "WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+    const char *sql =
+        "SELECT attname, typcategory = 'A', attnotnull AND NOT atthasdef AND attidentity = '' AND "
+        "typdefault IS NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = attrelid "
+        "AND NOT tgisinternal) FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid "
+        "WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
     struct cells cells = {.arena = arena};
     if (!postgres_execute(db, sql, (const char *[]){table.sql, NULL}, &cells, err)) return false;
     *count = cells.count / 3;

@@ -32,11 +32,11 @@ const struct type *sqlite_declared_type(struct arena *arena, const char *declare
         const char *part;
         enum type_id id;
     } parts[] = {
-        {"INT", TYPE_BIGINT},          {"CHAR", TYPE_STRING},        {"CLOB", TYPE_STRING},
-        {"TEXT", TYPE_STRING},         {"BLOB", TYPE_BINARY},        {"REAL", TYPE_DOUBLE},
-        {"FLOA", TYPE_DOUBLE},         {"DOUB", TYPE_DOUBLE},        {"BOOL", TYPE_BOOLEAN},
-        {"_NTZ", TYPE_TIMESTAMP_NTZ},  {"DATETIME", TYPE_TIMESTAMP}, {"TIMESTAMP", TYPE_TIMESTAMP},
-        {"DATE", TYPE_DATE},           {"DECIMAL", TYPE_DOUBLE},     {"NUMERIC", TYPE_DOUBLE},
+        {"INT", TYPE_BIGINT},         {"CHAR", TYPE_STRING},        {"CLOB", TYPE_STRING},
+        {"TEXT", TYPE_STRING},        {"BLOB", TYPE_BINARY},        {"REAL", TYPE_DOUBLE},
+        {"FLOA", TYPE_DOUBLE},        {"DOUB", TYPE_DOUBLE},        {"BOOL", TYPE_BOOLEAN},
+        {"_NTZ", TYPE_TIMESTAMP_NTZ}, {"DATETIME", TYPE_TIMESTAMP}, {"TIMESTAMP", TYPE_TIMESTAMP},
+        {"DATE", TYPE_DATE},          {"DECIMAL", TYPE_DOUBLE},     {"NUMERIC", TYPE_DOUBLE},
     };
     if (!declared) return NULL;
     struct error ignored;

@@ -70,7 +70,8 @@ struct merging {
     sqlite3_stmt *remove, *update, *insert;
 };
 
-/* weir_wins(sequence...) in SQL. SQLite's own order would put '10.5' before '9.5', and tell spellings of a time apart. */
+/* weir_wins(sequence...) in SQL. SQLite's own order would put '10.5' before '9.5', and tell spellings of a time apart.
+ */
 static void change_wins(sqlite3_context *call, int count, sqlite3_value **values) {
     const struct merging *merging = sqlite3_user_data(call);
     size_t used = arena_used(merging->arena);
@@ -97,15 +98,17 @@ static bool prepare_merging(struct merging *merging, const struct target *target
         merging->sequence[i] = column_new(arena, shape->schema->fields[shape->sequence[i]].type, 1);
     }
     for (size_t i = 0; i < shape->schema->field_count; i++)
-        if (!merge_is_key(shape, i)) buffer_printf(&set, "%s%s = ?%zu", set.length ? ", " : "", target->columns[i], i + 1);
+        if (!merge_is_key(shape, i))
+            buffer_printf(&set, "%s%s = ?%zu", set.length ? ", " : "", target->columns[i], i + 1);
 
     /* CASE keeps the comparison from being made for the rows of other keys. */
     const char *key = buffer_text(&same), *table = target->table;
     const char *where =
         arena_printf(arena, "WHERE %s AND CASE WHEN %s THEN weir_wins(%s) END", key, key, buffer_text(&sequence));
     const char *update = arena_printf(arena, "UPDATE %s SET %s %s", table, buffer_text(&set), where);
-    const char *insert = arena_printf(arena, "INSERT INTO %s (%s) SELECT %s WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)",
-                                      table, sql_column_list(arena, target), parameter_list(arena, target), table, key);
+    const char *insert =
+        arena_printf(arena, "INSERT INTO %s (%s) SELECT %s WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)", table,
+                     sql_column_list(arena, target), parameter_list(arena, target), table, key);
     struct sqlite_file *file = merging->file;
     if (sqlite3_create_function(file->handle, "weir_wins", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, merging, change_wins,
                                 NULL, NULL) != SQLITE_OK)

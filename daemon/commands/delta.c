@@ -12,7 +12,17 @@
 
 #include <stdio.h>
 
-enum { FLAG_RETAIN, FLAG_DRY_RUN, FLAG_FORCE, FLAG_LIMIT, FLAG_JSON, FLAG_ENDPOINT, FLAG_REGION, FLAG_PROFILE, FLAG_CA_FILE };
+enum {
+    FLAG_RETAIN,
+    FLAG_DRY_RUN,
+    FLAG_FORCE,
+    FLAG_LIMIT,
+    FLAG_JSON,
+    FLAG_ENDPOINT,
+    FLAG_REGION,
+    FLAG_PROFILE,
+    FLAG_CA_FILE
+};
 
 struct request {
     const struct arguments *arguments;
@@ -24,7 +34,8 @@ struct request {
 
 /* Names and operations come from other writers, and must not steer the terminal. */
 static void print_safely(FILE *out, const char *text, int width) {
-    for (; *text; text++) width -= (uint8_t)*text < ' ' || *text == 0x7f ? fprintf(out, "\\x%02x", *text) : fputc(*text, out) != EOF;
+    for (; *text; text++)
+        width -= (uint8_t)*text < ' ' || *text == 0x7f ? fprintf(out, "\\x%02x", *text) : fputc(*text, out) != EOF;
     (void)fprintf(out, "%*s", MAX(width, 0), "");
 }
 
@@ -57,11 +68,12 @@ static bool vacuum(struct request *request, struct error *err) {
     struct delta_vacuum job = {.retention_ms = values[FLAG_RETAIN] ? request->retain_us / US_PER_MS : usual_ms,
                                .preview = values[FLAG_DRY_RUN] ? print_name : NULL};
     if (job.retention_ms < usual_ms && !values[FLAG_FORCE])
-        return error_set(err, ERR_FATAL,
-                         "--retain %s is shorter than the table's retention of %s, so it can delete files that a writer "
-                         "is about to commit or that a reader still needs. If nothing uses the table and no pipeline "
-                         "has a batch pending for it, add --force",
-                         values[FLAG_RETAIN], duration_text(usual_ms * US_PER_MS).text);
+        return error_set(
+            err, ERR_FATAL,
+            "--retain %s is shorter than the table's retention of %s, so it can delete files that a writer "
+            "is about to commit or that a reader still needs. If nothing uses the table and no pipeline "
+            "has a batch pending for it, add --force",
+            values[FLAG_RETAIN], duration_text(usual_ms * US_PER_MS).text);
     if (!delta_vacuum(request->snapshot, &job, err)) return false;
     printf("%s %" PRId64 " file%s, %.1f MiB.\n", job.preview ? "A vacuum would delete" : "Deleted", job.files,
            plural(job.files), (double)job.bytes / (1 << 20));
@@ -122,8 +134,10 @@ static enum exit_status read_flags(const struct task *task, struct request *requ
             return usage_error(command, "%s takes no --%s", task->name, command->flags[flag].name);
     struct error err;
     if (values[FLAG_RETAIN] &&
-        (!duration_parse(str_of(values[FLAG_RETAIN]), (struct pos){0}, &request->retain_us, &err) || request->retain_us < 0))
-        return usage_error(command, "--retain must be a duration such as '7 days' or 12h, not '%s'", values[FLAG_RETAIN]);
+        (!duration_parse(str_of(values[FLAG_RETAIN]), (struct pos){0}, &request->retain_us, &err) ||
+         request->retain_us < 0))
+        return usage_error(command, "--retain must be a duration such as '7 days' or 12h, not '%s'",
+                           values[FLAG_RETAIN]);
     if (values[FLAG_LIMIT] && (!int64_parse(str_of(values[FLAG_LIMIT]), &request->limit) || request->limit < 1))
         return usage_error(command, "--limit must be a whole number from 1, not '%s'", values[FLAG_LIMIT]);
     return EXIT_OK;
@@ -132,9 +146,10 @@ static enum exit_status read_flags(const struct task *task, struct request *requ
 static bool open_table(struct request *request, struct error *err) {
     request->storage = storage_open(&request->place, NULL, err);
     request->snapshot = request->storage ? delta_snapshot_load(request->storage, DELTA_LATEST, err) : NULL;
-    return request->snapshot && (request->snapshot->version >= 0 ||
-                                 error_set(err, ERR_FATAL, "%s is no Delta table: it has no commit in " DELTA_LOG_FOLDER,
-                                           request->place.root));
+    return request->snapshot &&
+           (request->snapshot->version >= 0 ||
+            error_set(err, ERR_FATAL, "%s is no Delta table: it has no commit in " DELTA_LOG_FOLDER,
+                      request->place.root));
 }
 
 static enum exit_status delta(const struct arguments *arguments) {
@@ -143,7 +158,10 @@ static enum exit_status delta(const struct arguments *arguments) {
     if (!task || read_flags(task, &request) != EXIT_OK) return EXIT_USAGE;
     AUTO_ARENA struct arena *arena = arena_new();
     const char *const *values = arguments->values;
-    struct storage_options options = {.endpoint = values[FLAG_ENDPOINT], .region = values[FLAG_REGION], .profile = values[FLAG_PROFILE], .ca_file = values[FLAG_CA_FILE]};
+    struct storage_options options = {.endpoint = values[FLAG_ENDPOINT],
+                                      .region = values[FLAG_REGION],
+                                      .profile = values[FLAG_PROFILE],
+                                      .ca_file = values[FLAG_CA_FILE]};
     struct error err;
     if (!storage_locate(&request.place, arguments->operands[1], &options, arena, &err))
         return usage_error(arguments->command, "%s", err.message);

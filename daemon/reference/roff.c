@@ -58,5 +58,6 @@ void roff_example(const char *text) {
 }
 
 void roff_title(const char *name, int section, const char *summary) {
-    printf(".TH %s %d \"\" \"weir " WEIR_VERSION "\"\n.nr HY 0\n.nh\n.ad l\n.SH NAME\n%s \\- %s\n", name, section, name, summary);
+    printf(".TH %s %d \"\" \"weir " WEIR_VERSION "\"\n.nr HY 0\n.nh\n.ad l\n.SH NAME\n%s \\- %s\n", name, section, name,
+           summary);
 }

@@ -8,7 +8,8 @@ struct bits {
 static void bits_add(const struct accumulator *self, struct cell cell, int64_t value) {
     struct bits *bits = accumulator_state(self, cell);
     int symbol = *(const int *)self->settings;
-    if (bits->seen) value = symbol == '&' ? bits->value & value : symbol == '|' ? bits->value | value : bits->value ^ value;
+    if (bits->seen)
+        value = symbol == '&' ? bits->value & value : symbol == '|' ? bits->value | value : bits->value ^ value;
     *bits = (struct bits){true, value};
 }
 

@@ -30,9 +30,11 @@ const struct aggregate_function aggregate_functions[] = {
     {"var_pop", "var_pop(x)", "The variance of a population.", 1, 1, bind_spread},
     {"skewness", "skewness(x)", "How lopsided the values are; null when all are equal.", 1, 1, bind_shape, SKEWNESS},
     {"kurtosis", "kurtosis(x)", "How heavy the tails are: 0 for a normal distribution.", 1, 1, bind_shape, KURTOSIS},
-    {"covar_samp", "covar_samp(x, y)", "The covariance of a sample; null for one pair.", 2, 2, bind_relation, COVARIANCE_SAMPLE},
+    {"covar_samp", "covar_samp(x, y)", "The covariance of a sample; null for one pair.", 2, 2, bind_relation,
+     COVARIANCE_SAMPLE},
     {"covar_pop", "covar_pop(x, y)", "The covariance of a population.", 2, 2, bind_relation, COVARIANCE_POPULATION},
-    {"corr", "corr(x, y)", "Pearson's correlation; null for one pair. It fails when x or y never varies.", 2, 2, bind_relation, CORRELATION},
+    {"corr", "corr(x, y)", "Pearson's correlation; null for one pair. It fails when x or y never varies.", 2, 2,
+     bind_relation, CORRELATION},
     {"bit_and", "bit_and(x)", "The bits that are set in every integer.", 1, 1, bind_combined_bits, '&'},
     {"bit_or", "bit_or(x)", "The bits that are set in any integer.", 1, 1, bind_combined_bits, '|'},
     {"bit_xor", "bit_xor(x)", "The bits that are set in an odd number of the integers.", 1, 1, bind_combined_bits, '^'},
@@ -60,7 +62,8 @@ const struct aggregate_function aggregate_functions[] = {
     {"percentile", "percentile(x, fraction | array(fraction, ...)[, frequency])",
      "The exact percentile, interpolated between two values. It stores every distinct value.", 2, 3, bind_percentile},
     {"median", "median(x)", "The same as `percentile(x, 0.5)`.", 1, 1, bind_median},
-    {"mode", "mode(x[, deterministic])", "The most frequent value; of equals, the lowest. It stores every distinct value.", 1, 2, bind_mode},
+    {"mode", "mode(x[, deterministic])",
+     "The most frequent value; of equals, the lowest. It stores every distinct value.", 1, 2, bind_mode},
     {"approx_count_distinct", "approx_count_distinct(x[, error])",
      "An estimate of the number of distinct values, whose relative standard deviation is `error` (0.05).", 1, 2,
      bind_approx_count_distinct},
@@ -86,7 +89,8 @@ static const struct ast *as_named(const struct ast *ast, struct arena *arena) {
     if (!function) return copy;
 
     aggregate_bind *bind = function->bind;
-    if (bind == bind_first_or_last || bind == bind_approx_count_distinct || bind == bind_mode) copy->arg_count = MIN(ast->arg_count, 1);
+    if (bind == bind_first_or_last || bind == bind_approx_count_distinct || bind == bind_mode)
+        copy->arg_count = MIN(ast->arg_count, 1);
     if (bind == bind_collect_list || (ast->ignore_nulls && !ast_is_call(ast, "any_value"))) copy->name = function->name;
     const char *implied = bind == bind_percentile ? "1" : bind == bind_approx_percentile ? "10000" : NULL;
     if (implied && ast->arg_count == 2)

@@ -66,7 +66,8 @@ static void shape_add(struct shape_sums *sums, struct shape_sums b) {
     sums->count = count;
     sums->mean += step * b.count;
     sums->squares += b.squares + spread;
-    sums->cubes += b.cubes + spread * step * (a.count - b.count) + 3 * step * (a.count * b.squares - b.count * a.squares);
+    sums->cubes +=
+        b.cubes + spread * step * (a.count - b.count) + 3 * step * (a.count * b.squares - b.count * a.squares);
     sums->fourths += b.fourths + spread * step * step * (a.count * a.count - a.count * b.count + b.count * b.count) +
                      6 * step * (step * (a.count * a.count * b.squares + b.count * b.count * a.squares)) +
                      4 * step * (a.count * b.cubes - b.count * a.cubes);

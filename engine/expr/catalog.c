@@ -62,10 +62,12 @@ static const struct {
 } placed_functions[] = {
     {"count count_if sum avg mean min max min_by max_by first first_value last last_value any_value collect_list "
      "array_agg collect_set approx_count_distinct stddev std stddev_samp stddev_pop variance var_samp var_pop bool_and "
-     "bool_or every any some percentile percentile_approx approx_percentile median try_sum try_avg skewness kurtosis corr covar_pop covar_samp bit_and bit_or bit_xor mode",
+     "bool_or every any some percentile percentile_approx approx_percentile median try_sum try_avg skewness kurtosis "
+     "corr covar_pop covar_samp bit_and bit_or bit_xor mode",
      "is an aggregate function: it is allowed only in `compute` of an `aggregate` step, or in a query's SELECT or "
      "HAVING, and not inside another one"},
-    {"listagg string_agg percentile_cont percentile_disc histogram_numeric regr_slope regr_intercept regr_r2 regr_count",
+    {"listagg string_agg percentile_cont percentile_disc histogram_numeric regr_slope regr_intercept regr_r2 "
+     "regr_count",
      "is an aggregate function of Spark's that weir does not have"},
     {"window", "is allowed only as a whole entry of an `aggregate` step's `by`, of GROUP BY, or of `select`"},
     {"session_window", "is allowed only as a whole entry of an `aggregate` step's `by`, or of GROUP BY"},

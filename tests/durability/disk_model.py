@@ -158,7 +158,9 @@ class Disk:
         for naming in self._with_causes(survives):
             for (folder, name), node in naming.items():
                 changed.setdefault(folder, dict(folder.safe))[name] = node
-        return self._tree(self.top, lambda folder: changed.get(folder, folder.safe), lambda file: file.after_cut(survives))
+        return self._tree(
+            self.top, lambda folder: changed.get(folder, folder.safe), lambda file: file.after_cut(survives)
+        )
 
 
 def lay_down(tree, path):

@@ -25,7 +25,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, bugprone-reserved-identifier, cert-dcl37-c,
+// cert-dcl51-cpp)
 
 /* A call on a watched file holds the lock throughout, so that the trace has the true order. */
 struct call {
@@ -73,7 +74,8 @@ static void trace(const struct call *call, const char *what, int fd, long number
     char line[128];
     int line_length =
         snprintf(line, sizeof line, "%s %lu %ld %zu %zu\n", what, status.st_ino, number, strlen(call->path), length);
-    struct iovec parts[] = {{line, (size_t)line_length}, {(void *)call->path, strlen(call->path)}, {(void *)bytes, length}};
+    struct iovec parts[] = {
+        {line, (size_t)line_length}, {(void *)call->path, strlen(call->path)}, {(void *)bytes, length}};
     long out = syscall(SYS_openat, AT_FDCWD, file, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     if (out < 0 || syscall(SYS_writev, out, parts, 3) < 0) abort();
     syscall(SYS_close, out);
@@ -137,7 +139,8 @@ ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset) {
 ssize_t write(int fd, const void *bytes, size_t length) {
     CALL(call, fd, NULL);
     ssize_t written = fails(&call, "write", fd) ? -1 : syscall(SYS_write, fd, bytes, length);
-    if (written > 0 && call.watched) trace(&call, "write", fd, lseek(fd, 0, SEEK_CUR) - written, bytes, (size_t)written);
+    if (written > 0 && call.watched)
+        trace(&call, "write", fd, lseek(fd, 0, SEEK_CUR) - written, bytes, (size_t)written);
     return written;
 }
 
@@ -168,7 +171,8 @@ static int traced_naming(const struct call *call, const char *what, long result,
 int renameat2(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
     CALL(call, from_folder, from);
     if (fails(&call, "rename", -1)) return -1;
-    return traced_naming(&call, "rename", syscall(SYS_renameat2, from_folder, from, to_folder, to, flags), to_folder, to);
+    return traced_naming(&call, "rename", syscall(SYS_renameat2, from_folder, from, to_folder, to, flags), to_folder,
+                         to);
 }
 
 int rename(const char *from, const char *to) { return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0); }
@@ -201,20 +205,25 @@ int statvfs(const char *name, struct statvfs *space) {
     struct statfs real;
     struct stat stated;
     if (statfs(name, &real) != 0) return -1;
-    *space = (struct statvfs){.f_frsize = (unsigned long)real.f_frsize, .f_blocks = real.f_blocks, .f_bavail = real.f_bavail};
+    *space = (struct statvfs){
+        .f_frsize = (unsigned long)real.f_frsize, .f_blocks = real.f_blocks, .f_bavail = real.f_bavail};
     const char *file = getenv("WEIR_DISK_FREE");
-    if (call.watched && file && stat(file, &stated) == 0) space->f_bavail = (unsigned long)stated.st_size / space->f_frsize;
+    if (call.watched && file && stat(file, &stated) == 0)
+        space->f_bavail = (unsigned long)stated.st_size / space->f_frsize;
     return 0;
 }
 
 /* The other names of the same calls, on a 64-bit system. */
 int __open_2(const char *name, int flags) __attribute__((alias("open_without_mode")));
 int __open64_2(const char *name, int flags) __attribute__((alias("open_without_mode")));
-__attribute__((used)) static int open_without_mode(const char *name, int flags) { return open_file(AT_FDCWD, name, flags, 0); }
+__attribute__((used)) static int open_without_mode(const char *name, int flags) {
+    return open_file(AT_FDCWD, name, flags, 0);
+}
 int open64(const char *name, int flags, ...) __attribute__((alias("open")));
 int openat64(int folder, const char *name, int flags, ...) __attribute__((alias("openat")));
 ssize_t pwrite64(int fd, const void *bytes, size_t length, off64_t offset) __attribute__((alias("pwrite")));
 int ftruncate64(int fd, off64_t length) __attribute__((alias("ftruncate")));
 int fdatasync(int fd) __attribute__((alias("fsync")));
 
-// NOLINTEND(readability-inconsistent-declaration-parameter-name, bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, bugprone-reserved-identifier, cert-dcl37-c,
+// cert-dcl51-cpp)

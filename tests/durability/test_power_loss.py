@@ -9,7 +9,6 @@ from harness import KILLED
 from rig import THOROUGH, Rig, published, some_of
 
 
-
 def cuts(disk, events, rng=None):
     """Yields each new state that a cut after an event leaves, with what was visible until then."""
     last = None
@@ -93,7 +92,14 @@ def test_a_restart_trusts_nothing_that_is_only_in_the_cache(ws, errno):
 
 @pytest.mark.parametrize(
     "path",
-    [r"pipeline\.db-wal", r"out/\.weir.*/.+", r"out/side=\d", r"lake/.*\.parquet", r"lake/_delta_log", r"events\.db(-wal)?"],
+    [
+        r"pipeline\.db-wal",
+        r"out/\.weir.*/.+",
+        r"out/side=\d",
+        r"lake/.*\.parquet",
+        r"lake/_delta_log",
+        r"events\.db(-wal)?",
+    ],
 )
 def test_the_sweep_notices_a_missing_sync(ws, path):
     rig, disk, events = traced_run(ws)

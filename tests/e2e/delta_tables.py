@@ -8,7 +8,6 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
-
 from harness import copy_pipeline, json_lines
 
 

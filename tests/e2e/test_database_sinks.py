@@ -179,7 +179,10 @@ def test_rows_that_break_a_constraint_go_to_rejects(ws, database):
     rows += [{"id": 5, "n": 2}, {"id": -1}, {"id": -2, "n": 1, "parent": 9}, {"id": -3, "n": 1, "parent": 1}]
     ws.write("in/1.json", rows)
     log = ws.run().log
-    assert database.rows("SELECT id, n FROM t ORDER BY 1") == [(-3, 1), *((i, 1) for i in range(11000) if i % 5000 != 7)]
+    assert database.rows("SELECT id, n FROM t ORDER BY 1") == [
+        (-3, 1),
+        *((i, 1) for i in range(11000) if i % 5000 != 7),
+    ]
     rejects = ws.rejects()
     assert [row["origin"]["line"] for row in rejects] == [8, 5008, 10008, 11001, 11002, 11003]
     for row, word in zip(rejects, ["check"] * 3 + ["unique", "null", "foreign key"]):
@@ -224,7 +227,9 @@ def test_rows_refused_from_the_last_batch_of_a_flush(ws, sqlite, crash_at):
 
 
 def test_what_a_reader_of_rejects_refuses_goes_to_the_folder(ws, database):
-    database.run("CREATE TABLE t (id BIGINT CHECK (id = 1))", "CREATE TABLE bad (record TEXT CHECK (record LIKE '%2%'))")
+    database.run(
+        "CREATE TABLE t (id BIGINT CHECK (id = 1))", "CREATE TABLE bad (record TEXT CHECK (record LIKE '%2%'))"
+    )
     spec = database.pipeline()
     spec["streams"] = {"records": {"from": "rejects", "steps": [{"select": "record"}]}}
     spec["sinks"]["bad"] = database.address | {"from": "records", "table": "bad"}

@@ -54,7 +54,8 @@ def crash_and_recover(ws, point):
 
 @pytest.mark.parametrize(
     ("kind", "point"),
-    [("append", point) for point in POINTS] + [(kind, point) for kind in ("complete", "merge") for point in PUBLISH_POINTS],
+    [("append", point) for point in POINTS]
+    + [(kind, point) for kind in ("complete", "merge") for point in PUBLISH_POINTS],
 )
 def test_killed_at_a_crash_point(ws, kind, point):
     want = lay_out(ws, kind, log_expires=kind == "append")

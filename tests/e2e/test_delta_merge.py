@@ -96,7 +96,9 @@ def test_an_update_keeps_other_columns_and_may_change_partition(ws):
     append(ws, [row(1) | {"note": "one"}, row(2) | {"note": "two"}, row(2, "b") | {"note": "twin"}], partition_by="p")
     ws.pipeline(delta_pipeline(SCHEMA, merge=MERGE))
     add_batch(ws, [row(2, "c", 2), row(3)])
-    assert [tuple(found.values()) for found in query(ws / "out", "SELECT id, p, note FROM t ORDER BY id, note").to_pylist()] == [
+    assert [
+        tuple(found.values()) for found in query(ws / "out", "SELECT id, p, note FROM t ORDER BY id, note").to_pylist()
+    ] == [
         (1, "a", "one"),
         (2, "c", "twin"),
         (2, "c", "two"),
@@ -186,11 +188,19 @@ def test_a_batch_too_large_for_one_round_is_still_one_commit(ws):
 
 RIVALS = {
     # What it does, whether the merge's files survive that, and the keys and sequences at the end.
-    "appends other keys": (lambda ws: append(ws, [row(0), row(9)]), True, [(0, 1), (1, 2), (2, 1), (3, 2), (5, 5), (9, 1)]),
+    "appends other keys": (
+        lambda ws: append(ws, [row(0), row(9)]),
+        True,
+        [(0, 1), (1, 2), (2, 1), (3, 2), (5, 5), (9, 1)],
+    ),
     "appends our key": (lambda ws: append(ws, [row(3, v=7)]), False, [(1, 2), (2, 1), (3, 7), (5, 5)]),
     "compacts": (lambda ws: DeltaTable(ws / "out").optimize.compact(), False, [(1, 2), (2, 1), (3, 2), (5, 5)]),
     "deletes a neighbour": (lambda ws: DeltaTable(ws / "out").delete("id = 2"), False, [(1, 2), (3, 2), (5, 5)]),
-    "deletes a row that won": (lambda ws: DeltaTable(ws / "out").delete("id = 5"), False, [(1, 2), (2, 1), (3, 2), (5, 2)]),
+    "deletes a row that won": (
+        lambda ws: DeltaTable(ws / "out").delete("id = 5"),
+        False,
+        [(1, 2), (2, 1), (3, 2), (5, 2)],
+    ),
     "sets a property": (lambda ws: set_properties(ws / "out", x="y"), False, [(1, 2), (2, 1), (3, 2), (5, 5)]),
 }
 

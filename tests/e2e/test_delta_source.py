@@ -293,7 +293,11 @@ def test_a_change_without_a_feed_is_refused(ws):
 @pytest.mark.parametrize(
     ("sink", "source", "words"),
     [
-        ({}, {}, "merges into this table, so source 't' will stop at the first changed row; set `change_feed: true` on both"),
+        (
+            {},
+            {},
+            "merges into this table, so source 't' will stop at the first changed row; set `change_feed: true` on both",
+        ),
         ({"change_feed": True}, {"skip_change_commits": True}, "will miss every commit that changes a row"),
         ({}, {"change_feed": True}, "set `change_feed: true` on the sink"),
         ({"change_feed": True}, {"change_feed": True}, None),

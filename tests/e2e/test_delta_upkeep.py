@@ -199,7 +199,10 @@ def test_vacuum_deletes_only_what_has_expired(ws):
     doomed = ["_change_data/old.parquet", str(expired.relative_to(out)), "orphan.parquet"]
     lines = ws.weir("delta", "vacuum", "out", "--dry-run").stdout.splitlines()
     assert lines == [*doomed, "A vacuum would delete 3 files, 0.0 MiB."]
-    assert "shorter than the table's retention of 7 days" in ws.weir("delta", "vacuum", "out", "--retain", "5 days", status=1).log
+    assert (
+        "shorter than the table's retention of 7 days"
+        in ws.weir("delta", "vacuum", "out", "--retain", "5 days", status=1).log
+    )
     assert set(out.rglob("*")) == before
     assert ws.weir("delta", "vacuum", "out").stdout == "Deleted 3 files, 0.0 MiB.\n"
     assert before - set(out.rglob("*")) == {out / name for name in doomed}

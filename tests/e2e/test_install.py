@@ -43,7 +43,9 @@ def test_the_units_and_the_example_follow_the_prefix(prefix):
 def test_the_example_prints_counts_once_enabled(ws):
     text = (ROOT / "packaging/example.yaml").read_text()
     assert yaml.safe_load(text)["enabled"] is False
-    ws.pipeline(text.replace("enabled: false", "enabled: true").replace("10 seconds", "1 second").replace("2 seconds", "200 ms"))
+    ws.pipeline(
+        text.replace("enabled: false", "enabled: true").replace("10 seconds", "1 second").replace("2 seconds", "200 ms")
+    )
     daemon = ws.start()
     daemon.wait_until(lambda: '"ticks":100}' in daemon.stdout)
     daemon.stop()

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from harness import KILLED, copy_pipeline
+from harness import KILLED
 
 SCHEMA = "id INT, seq BIGINT, op STRING, v STRING"
 CDC = {"key": "id", "sequence_by": "seq", "delete_when": "op = 'd'", "except": "op"}
@@ -80,7 +80,10 @@ CASES = {
     ),
     "a sequence of two columns, with text in the order of its bytes": (
         CDC | {"sequence_by": "seq, v"},
-        [[(1, 1, "u", "a"), (2, 1, "u", "z"), (3, 1, "u", "z")], [(1, 1, "u", "B"), (2, 1, "u", "é"), (3, 2, "u", "a")]],
+        [
+            [(1, 1, "u", "a"), (2, 1, "u", "z"), (3, 1, "u", "z")],
+            [(1, 1, "u", "B"), (2, 1, "u", "é"), (3, 2, "u", "a")],
+        ],
         [(1, 1, "a"), (2, 1, "é"), (3, 2, "a")],
     ),
 }
@@ -156,12 +159,22 @@ def test_random_changes_give_the_table_of_the_model(ws, target, seed):
     keys = [None, *rng.sample(range(-(2**31), 2**31), rng.choice([5, 60, 900]))]
     batches = [
         [
-            (rng.choice(keys), rng.choice("abÄ"), rng.randrange(-20, 20) + 2 * number, rng.choice("uuud"), f"{number}.{i}")
+            (
+                rng.choice(keys),
+                rng.choice("abÄ"),
+                rng.randrange(-20, 20) + 2 * number,
+                rng.choice("uuud"),
+                f"{number}.{i}",
+            )
             for i in range(rng.choice([1, 10, 300, 5000]))
         ]
         for number in range(8)
     ]
-    merge = {"key": ["id", "part"][:key_count], "delete_when": "op = 'd'", "except": ["op", "seq"][: 1 + hides_sequence]}
+    merge = {
+        "key": ["id", "part"][:key_count],
+        "delete_when": "op = 'd'",
+        "except": ["op", "seq"][: 1 + hides_sequence],
+    }
     merge |= {"sequence_by": "seq"} if is_sequenced else {}
     ws.pipeline(target.pipeline("id INT, part STRING, seq BIGINT, op STRING, v STRING", merge=merge))
     for done in (4, 8):

@@ -40,7 +40,19 @@ def get(fleet, path, method="GET"):
 
 def test_status(busy):
     heading, idle, w = (re.split(r"  +", line) for line in busy.tell("status").stdout.splitlines())
-    assert heading == "PIPELINE STATUS BATCH ROWS/S IN OUT REJECTED LATE LAG WATERMARK STATE".split()
+    assert heading == [
+        "PIPELINE",
+        "STATUS",
+        "BATCH",
+        "ROWS/S",
+        "IN",
+        "OUT",
+        "REJECTED",
+        "LATE",
+        "LAG",
+        "WATERMARK",
+        "STATE",
+    ]
     assert idle == [ODD_NAME, "running", "-", "0", "0", "0", "0", "0", "-", "-", "-"]
     assert w[:3] + w[4:-1] == ["w", "running", "2", "5", "0", "1", "1", "0", "2026-03-01T12:00:40Z"]
     assert w[-1].startswith("1 key, ")

@@ -103,7 +103,10 @@ def test_names_a_missing_permission(ws, bucket):
     bucket.put("in/a.json", [{"id": 1}])
 
     def run_allowed(action, status):
-        policy = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": action, "Resource": "arn:aws:s3:::*"}]}
+        policy = {
+            "Version": "2012-10-17",
+            "Statement": [{"Effect": "Allow", "Action": action, "Resource": "arn:aws:s3:::*"}],
+        }
         ws.pipeline(bucket.pipeline(source=temporary_keys(bucket, Policy=json.dumps(policy))))
         return ws.run(status=status).log
 
@@ -150,7 +153,9 @@ def test_names_a_store_that_does_not_answer(ws, bucket):
         endpoint = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         ws.pipeline(bucket.pipeline(source={"endpoint": endpoint}))
         daemon = ws.start()
-        daemon.wait_for_log(f"cannot list {bucket.url('in')}: after 8 attempts: no answer from {endpoint}.*trying again")
+        daemon.wait_for_log(
+            f"cannot list {bucket.url('in')}: after 8 attempts: no answer from {endpoint}.*trying again"
+        )
         daemon.stop()
 
 

@@ -169,7 +169,9 @@ def test_objects_that_go_or_change_between_listing_and_reading(ws, bucket):
     assert not ws.rejects()
 
 
-@pytest.mark.parametrize(("on_change", "want", "rejects"), [("reject", [1], 1), ("reread", [1, 2], 0), ("ignore", [1], 0)])
+@pytest.mark.parametrize(
+    ("on_change", "want", "rejects"), [("reject", [1], 1), ("reread", [1, 2], 0), ("ignore", [1], 0)]
+)
 def test_an_object_that_is_written_again(ws, bucket, on_change, want, rejects):
     ws.pipeline(bucket.pipeline(source={"on_change": on_change, "forget_after": "0 seconds"}))
     for row_id in (1, 1, 2):

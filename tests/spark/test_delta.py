@@ -28,7 +28,11 @@ def sql(spark, ws, *statements):
 
 def create(spark, ws, columns, more="", **properties):
     settings = ", ".join(f"'delta.{name.replace('_', '.')}' = '{value}'" for name, value in properties.items())
-    sql(spark, ws, f"CREATE TABLE $t ({columns}) USING delta {more}" + (f" TBLPROPERTIES ({settings})" if settings else ""))
+    sql(
+        spark,
+        ws,
+        f"CREATE TABLE $t ({columns}) USING delta {more}" + (f" TBLPROPERTIES ({settings})" if settings else ""),
+    )
 
 
 def read_by_weir(spark, ws, **source):
@@ -62,7 +66,9 @@ def writing(schema, **sink):
 
 @pytest.fixture(autouse=True)
 def proleptic(spark):
-    names = [f"spark.sql.parquet.{kind}RebaseModeIn{way}" for kind in ("datetime", "int96") for way in ("Read", "Write")]
+    names = [
+        f"spark.sql.parquet.{kind}RebaseModeIn{way}" for kind in ("datetime", "int96") for way in ("Read", "Write")
+    ]
     for name in names:
         spark.conf.set(name, "CORRECTED")
     yield
@@ -209,7 +215,9 @@ def test_spark_reads_every_type_and_filters_by_the_statistics(spark, ws):
 
 
 def test_both_write_one_table_with_deletion_vectors(spark, ws):
-    create(spark, ws, "id BIGINT, n INT", enableDeletionVectors="true", enableChangeDataFeed="true", checkpointInterval=3)
+    create(
+        spark, ws, "id BIGINT, n INT", enableDeletionVectors="true", enableChangeDataFeed="true", checkpointInterval=3
+    )
     sql(spark, ws, "INSERT INTO $t SELECT id, 0 FROM range(0, 6, 1, 1)", "DELETE FROM $t WHERE id IN (1, 2)")
     ws.pipeline(writing("id BIGINT, n INT", merge={"key": ["id"], "delete_when": "n < 0"}, change_feed=True))
     ws.write("in/1.json", [{"id": 9, "n": 1}])
@@ -220,7 +228,9 @@ def test_both_write_one_table_with_deletion_vectors(spark, ws):
     sql(spark, ws, "DELETE FROM $t WHERE id = 0")
     ws.weir("delta", "optimize", "t")
     assert sorted(map(tuple, delta(spark, ws / "t").collect())) == [(2, 2), (3, 2), (5, 0), (9, 1)]
-    feed = spark.read.format("delta").options(readChangeFeed=True, startingVersion=4, endingVersion=4).load(str(ws / "t"))
+    feed = (
+        spark.read.format("delta").options(readChangeFeed=True, startingVersion=4, endingVersion=4).load(str(ws / "t"))
+    )
     changes = [("delete", 4, 0), ("insert", 2, 2), ("update_postimage", 3, 2), ("update_preimage", 3, 0)]
     assert sorted(map(tuple, feed.select("_change_type", "id", "n").collect())) == changes
     ws.pipeline(reading(), "back.yaml")

@@ -2,13 +2,14 @@
 
 import re
 
-import conform
-from comparing import SPARK_ERRORS, Refused, first_line, shown, spark_rows, weir_rows
+from comparing import SPARK_ERRORS
 
 # Spark has these as syntax, without an entry of their own.
 UNDESCRIBED = set()
 # Only their types can be compared.
-VARYING = re.compile(r"\b(rand|randn|random|uuid|now|curdate|localtimestamp)\(|current_(date|timestamp)|unix_timestamp\(\)")
+VARYING = re.compile(
+    r"\b(rand|randn|random|uuid|now|curdate|localtimestamp)\(|current_(date|timestamp)|unix_timestamp\(\)"
+)
 # What weir lacks, as docs/sql.md says. An example with one of these must be refused; none may give a wrong result.
 LACKING = re.compile(r"NOTHING")
 

@@ -97,7 +97,8 @@ static const struct pair refusals[] = {
     {"p.citty", "3: unknown field 'citty' in struct<a:int,city:string>; did you mean 'city'?"},
     {"s.a", "3: `s` is string, which has no field 'a'; from_json reads JSON text"},
     {"uper(s)", "1: unknown function 'uper'; did you mean 'upper'?"},
-    {"1 + count(*)", "5: count is an aggregate function: it is allowed only in `compute` of an `aggregate` step, or in a query's SELECT or HAVING, and not inside another one"},
+    {"1 + count(*)", "5: count is an aggregate function: it is allowed only in `compute` of an `aggregate` step, or in "
+                     "a query's SELECT or HAVING, and not inside another one"},
     {"abs(explode(xs))",
      "5: explode makes rows: it is allowed only as a whole entry of `select`, such as `explode(items) AS item`"},
     {"window(ts, '1 hour').start",

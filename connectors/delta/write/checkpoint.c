@@ -67,16 +67,19 @@ static bool upload_bytes(void *upload, struct str bytes, struct error *err) {
     return storage_upload_append(upload, bytes, err);
 }
 
-static bool point_to(struct storage *storage, int64_t version, const struct checkpoint_writer *writer, struct error *err) {
+static bool point_to(struct storage *storage, int64_t version, const struct checkpoint_writer *writer,
+                     struct error *err) {
     int64_t hint;
     if (!delta_log_hint(storage, &hint, err)) return false;
     struct storage_entry entry;
     bool newer = false;
-    if (hint > version && !storage_stat(storage, arena_printf(writer->arena, DELTA_COMMIT_NAME, hint), &entry, &newer, err))
+    if (hint > version &&
+        !storage_stat(storage, arena_printf(writer->arena, DELTA_COMMIT_NAME, hint), &entry, &newer, err))
         return false;
-    const char *text = arena_printf(
-        writer->arena, "{\"version\":%" PRId64 ",\"size\":%" PRId64 ",\"sizeInBytes\":%" PRId64 ",\"numOfAddFiles\":%" PRId64 "}\n",
-        version, writer->draft->rows, writer->draft->size, writer->add_count);
+    const char *text = arena_printf(writer->arena,
+                                    "{\"version\":%" PRId64 ",\"size\":%" PRId64 ",\"sizeInBytes\":%" PRId64
+                                    ",\"numOfAddFiles\":%" PRId64 "}\n",
+                                    version, writer->draft->rows, writer->draft->size, writer->add_count);
     return newer || storage_put(storage, DELTA_LAST_CHECKPOINT, str_of(text), err);
 }
 

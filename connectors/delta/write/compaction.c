@@ -64,7 +64,8 @@ static bool make_plan(struct plan *plan, const struct delta_snapshot *snapshot, 
         !delta_replay(snapshot->storage, snapshot->version, 1U << DELTA_ADD, note_if_small, plan, err))
         return false;
     struct delta_bins all = {0};
-    struct delta_bins partitions = delta_bins_by_partition(snapshot->schema, plan->small, plan->small_count, plan->arena);
+    struct delta_bins partitions =
+        delta_bins_by_partition(snapshot->schema, plan->small, plan->small_count, plan->arena);
     int64_t bytes = 0;
     for (size_t i = 0; i < partitions.count && bytes < MOST_BYTES; i++)
         delta_bins_cut(plan->request->is_automatic ? worth_joining(partitions.items[i], &bytes) : partitions.items[i],
@@ -82,10 +83,12 @@ struct copy {
     const struct delta_file *file;
 };
 
-static bool copy_rows(void *context, const struct batch *batch, int64_t first_row, struct arena *arena, struct error *err) {
+static bool copy_rows(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                      struct error *err) {
     (void)first_row;
     const struct copy *copy = context;
-    return delta_writer_append(copy->writer, delta_encode_beside(copy->layout, arena, copy->file, batch, batch->selection), err);
+    return delta_writer_append(copy->writer,
+                               delta_encode_beside(copy->layout, arena, copy->file, batch, batch->selection), err);
 }
 
 static bool join_bin(void *context, size_t index, struct delta_actions *out, struct error *err) {
@@ -109,13 +112,15 @@ static bool note_rival(void *context, const struct delta_action *action, struct 
 }
 
 /* It succeeds with a commit, or once it is overtaken. */
-static bool commit_plan(struct plan *plan, struct delta_snapshot *snapshot, struct delta_actions *actions, struct error *err) {
+static bool commit_plan(struct plan *plan, struct delta_snapshot *snapshot, struct delta_actions *actions,
+                        struct error *err) {
     for (const struct delta_bin *bin = plan->bins.items; bin < plan->bins.items + plan->bins.count; bin++)
         for (size_t i = 0; i < bin->count; i++) {
             name_index_add(&plan->inputs, str_of(delta_path_decode(plan->arena, bin->files[i]->path)));
             delta_actions_remove(actions, bin->files[i], false);
         }
-    const struct delta_pair parameters[] = {{"predicate", "[]"}, {"auto", plan->request->is_automatic ? "true" : "false"}};
+    const struct delta_pair parameters[] = {{"predicate", "[]"},
+                                            {"auto", plan->request->is_automatic ? "true" : "false"}};
     const struct delta_operation operation = {"OPTIMIZE", {parameters, COUNT_OF(parameters)}};
     for (unsigned losses = 0;;) {
         bool reloaded, won;
@@ -128,7 +133,8 @@ static bool commit_plan(struct plan *plan, struct delta_snapshot *snapshot, stru
     }
 }
 
-static bool compact_once(struct delta_snapshot *snapshot, struct delta_compaction *request, bool *overtaken, struct error *err) {
+static bool compact_once(struct delta_snapshot *snapshot, struct delta_compaction *request, bool *overtaken,
+                         struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct plan plan = {request, arena, .inputs.arena = arena};
     struct delta_actions actions = {.arena = arena};

@@ -24,7 +24,8 @@ static void widen(struct arena *arena, const struct column *from, struct column 
         uint128_t factor = (uint128_t)decimal_powers[to->type->scale - scale_of(from->type)];
         to->i128 = arena_alloc(arena, from->size * sizeof(int128_t));
         for (uint32_t i = 0; i < from->size; i++)
-            to->i128[i] = (int128_t)((uint128_t)(from->type->id == TYPE_DECIMAL ? from->i128[i] : from->i64[i]) * factor);
+            to->i128[i] =
+                (int128_t)((uint128_t)(from->type->id == TYPE_DECIMAL ? from->i128[i] : from->i64[i]) * factor);
     } else if (to->type->layout != from->type->layout) {
         to->f64 = arena_alloc(arena, from->size * sizeof(double));
         for (uint32_t i = 0; i < from->size; i++) to->f64[i] = (double)from->i64[i];
@@ -87,14 +88,15 @@ static const char *value_fault(const struct column *column, const struct delta_n
 }
 
 static const char *partition_fault(struct str text, bool nullable) {
-    if (!text.length) return nullable ? NULL : "an empty string, which as a partition is null, and the table has NOT NULL";
+    if (!text.length)
+        return nullable ? NULL : "an empty string, which as a partition is null, and the table has NOT NULL";
     return memchr(text.data, '\0', text.length) || !utf8_is_valid(text)
                ? "a NUL or bytes that are not UTF-8, which a partition's value cannot have"
                : NULL;
 }
 
-const char *delta_row_fault(const struct delta_schema *schema, const struct batch *batch, uint32_t row, bool for_parquet,
-                            struct arena *arena) {
+const char *delta_row_fault(const struct delta_schema *schema, const struct batch *batch, uint32_t row,
+                            bool for_parquet, struct arena *arena) {
     for (size_t i = 0; i < schema->type->field_count; i++) {
         const struct column *column = batch->columns[i];
         const struct delta_nullability *nullability = &schema->nullability.children[i];

@@ -17,5 +17,5 @@ bool delta_forbids_nulls(const struct type *type, const struct delta_nullability
  * Why the table cannot take a row of a conformed batch, or NULL. `for_parquet` also looks for what parquet_shred would
  * reject.
  */
-const char *delta_row_fault(const struct delta_schema *schema, const struct batch *batch, uint32_t row, bool for_parquet,
-                            struct arena *arena);
+const char *delta_row_fault(const struct delta_schema *schema, const struct batch *batch, uint32_t row,
+                            bool for_parquet, struct arena *arena);

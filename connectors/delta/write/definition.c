@@ -50,7 +50,8 @@ static void turn_feed_on(struct delta_definition *definition, struct arena *aren
     struct delta_pair *items = NULL;
     size_t count = 0;
     for (size_t i = 0; i < properties->count; i++)
-        if (!name_equal(properties->items[i].key, DELTA_CHANGE_FEED)) ARENA_PUSH(arena, items, count, properties->items[i]);
+        if (!name_equal(properties->items[i].key, DELTA_CHANGE_FEED))
+            ARENA_PUSH(arena, items, count, properties->items[i]);
     ARENA_PUSH(arena, items, count, (struct delta_pair){DELTA_CHANGE_FEED, "true"});
     *properties = (struct delta_map){items, count};
     definition->metadata_is_new = true;
@@ -77,7 +78,8 @@ static bool check_partitions(struct delta_names table, const struct delta_wish *
     delta_names_append(&text, table);
     buffer_append_text(&text, ", not by ");
     delta_names_append(&text, wanted);
-    return error_set(err, ERR_FATAL, "the table is partitioned by %s; leave `partition_by` out, or write to a new table",
+    return error_set(err, ERR_FATAL,
+                     "the table is partitioned by %s; leave `partition_by` out, or write to a new table",
                      buffer_text(&text));
 }
 

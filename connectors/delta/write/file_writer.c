@@ -109,7 +109,8 @@ struct delta_part *delta_encode(const struct delta_layout *layout, struct arena 
 }
 
 struct delta_part *delta_encode_beside(const struct delta_layout *layout, struct arena *arena,
-                                       const struct delta_file *from, const struct batch *batch, struct selection rows) {
+                                       const struct delta_file *from, const struct batch *batch,
+                                       struct selection rows) {
     struct share share = {from->partition_values, parquet_shred(layout->parquet, arena, NULL, batch, rows)};
     struct delta_part part = {arena_copy(arena, &share, sizeof share), 1};
     return arena_copy(arena, &part, sizeof part);
@@ -154,8 +155,8 @@ struct delta_writer {
 struct delta_writer *delta_writer_new(struct storage *storage, const struct delta_layout *layout) {
     struct arena *arena = arena_new();
     struct delta_writer *writer = ARENA_NEW(arena, struct delta_writer);
-    *writer = (struct delta_writer){arena, arena_new(), storage, layout, parquet_writer_new(layout->parquet),
-                                    .partitions.arena = arena};
+    *writer = (struct delta_writer){
+        arena, arena_new(), storage, layout, parquet_writer_new(layout->parquet), .partitions.arena = arena};
     return writer;
 }
 
@@ -201,7 +202,8 @@ static size_t open_file(struct delta_writer *writer, struct delta_map values) {
     delta_path_encode(&path, name);
     struct delta_action action = {.kind = writer->layout->kind,
                                   .file = {.path = buffer_text(&path), .partition_values = values}};
-    struct open_file file = {delta_action_copy(writer->arena, &action), storage_upload_begin(writer->storage, name, false)};
+    struct open_file file = {delta_action_copy(writer->arena, &action),
+                             storage_upload_begin(writer->storage, name, false)};
     file.draft = parquet_begin(writer->parquet, (struct parquet_output){upload_bytes, file.upload});
     ARENA_PUSH(writer->arena, writer->files, writer->file_count, file);
     return writer->file_count - 1;
@@ -217,7 +219,8 @@ bool delta_writer_append(struct delta_writer *writer, const struct delta_part *p
             ARENA_PUSH(writer->arena, writer->current, known, open_file(writer, share->values));
         else if (writer->files[writer->current[number]].draft->size >= DELTA_FILE_BYTES)
             writer->current[number] = open_file(writer, share->values);
-        if (!parquet_append(writer->parquet, writer->files[writer->current[number]].draft, share->slab, err)) return false;
+        if (!parquet_append(writer->parquet, writer->files[writer->current[number]].draft, share->slab, err))
+            return false;
     }
     return true;
 }

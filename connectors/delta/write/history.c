@@ -2,7 +2,8 @@
 
 #include "connectors/delta/json_members.h"
 
-static struct delta_event event_of(const struct delta_log_file *file, const struct delta_commit *commit, struct arena *arena) {
+static struct delta_event event_of(const struct delta_log_file *file, const struct delta_commit *commit,
+                                   struct arena *arena) {
     struct delta_event event = {file->version, file->modified_us};
     for (size_t i = 0; i < commit->count; i++) {
         event.files_added += commit->actions[i].kind == DELTA_ADD;
@@ -19,7 +20,8 @@ static struct delta_event event_of(const struct delta_log_file *file, const stru
     return event;
 }
 
-bool delta_history(struct storage *storage, int64_t limit, void (*visit)(const struct delta_event *event), struct error *err) {
+bool delta_history(struct storage *storage, int64_t limit, void (*visit)(const struct delta_event *event),
+                   struct error *err) {
     AUTO_ARENA struct arena *listed = arena_new(), *arena = arena_new();
     struct delta_listing listing;
     if (!delta_log_list(storage, 0, listed, &listing, err)) return false;

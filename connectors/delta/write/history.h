@@ -12,4 +12,5 @@ struct delta_event {
 };
 
 /* Visits the newest `limit` commits, newest first. */
-bool delta_history(struct storage *storage, int64_t limit, void (*visit)(const struct delta_event *event), struct error *err);
+bool delta_history(struct storage *storage, int64_t limit, void (*visit)(const struct delta_event *event),
+                   struct error *err);

@@ -25,7 +25,8 @@ struct key_ranges {
 
 struct key_ranges *key_ranges_new(const struct delta_schema *schema, const struct time_zone *zone,
                                   const struct batch *keys, const size_t *places, size_t count, struct arena *arena) {
-    struct key_ranges ranges = {schema, zone, arena, keys->selection, ARENA_ARRAY(arena, struct key_column, count), count};
+    struct key_ranges ranges = {schema, zone, arena, keys->selection, ARENA_ARRAY(arena, struct key_column, count),
+                                count};
     for (size_t i = 0; i < count; i++) ranges.columns[i] = (struct key_column){places[i], keys->columns[places[i]]};
     return arena_copy(arena, &ranges, sizeof ranges);
 }

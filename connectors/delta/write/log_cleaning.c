@@ -13,7 +13,8 @@
 #define VERSION_DIGITS 20
 
 int64_t delta_log_retention_ms(const struct delta_metadata *metadata) {
-    if (delta_map_get(metadata->configuration, CLEAN_UP_PROPERTY) && !delta_property_is_true(metadata, CLEAN_UP_PROPERTY))
+    if (delta_map_get(metadata->configuration, CLEAN_UP_PROPERTY) &&
+        !delta_property_is_true(metadata, CLEAN_UP_PROPERTY))
         return INT64_MAX;
     return delta_property_ms(metadata, "delta.logRetentionDuration", DEFAULT_RETENTION_MS);
 }
@@ -29,7 +30,8 @@ struct cleaning {
 /* What follows the version in the entry's name, or NULL. */
 static const char *split_name(const struct storage_entry *entry, int64_t *version) {
     const char *name = path_name(entry->name);
-    bool versioned = strspn(name, "0123456789") == VERSION_DIGITS && int64_parse((struct str){name, VERSION_DIGITS}, version);
+    bool versioned =
+        strspn(name, "0123456789") == VERSION_DIGITS && int64_parse((struct str){name, VERSION_DIGITS}, version);
     return versioned ? name + VERSION_DIGITS : NULL;
 }
 
@@ -59,12 +61,14 @@ static bool note_checkpoint(void *context, const struct storage_entry *entry, st
 static bool remove_if_before_base(void *context, const struct storage_entry *entry, struct error *err) {
     const struct cleaning *cleaning = context;
     int64_t version;
-    return !split_name(entry, &version) || version >= cleaning->base || storage_remove(cleaning->storage, entry->name, err);
+    return !split_name(entry, &version) || version >= cleaning->base ||
+           storage_remove(cleaning->storage, entry->name, err);
 }
 
 static bool walk(struct cleaning *cleaning, bool (*visit)(void *, const struct storage_entry *, struct error *),
                  struct error *err) {
-    return storage_list(cleaning->storage, &(struct storage_listing){DELTA_LOG_FOLDER, .visit = visit, .context = cleaning}, err);
+    return storage_list(cleaning->storage,
+                        &(struct storage_listing){DELTA_LOG_FOLDER, .visit = visit, .context = cleaning}, err);
 }
 
 bool delta_log_clean(const struct delta_snapshot *snapshot, const atomic_bool *stopping, struct error *err) {

@@ -1,6 +1,5 @@
 #include "connectors/delta/write/merge_round.h"
 
-
 /* Small files that must be rewritten anyway are joined up to this size; beyond it, tasks in parallel are worth more. */
 #define JOINED_BYTES (INT64_C(4) << 20)
 
@@ -45,7 +44,8 @@ static bool find_hits(void *context, const struct batch *batch, int64_t first_ro
         if (LIKELY(changes[row] == NO_ROW)) continue;
         search->job->matched[changes[row]] = search->file->has_keys = true;
         if (merge_wins(round, changes[row], sequence, row))
-            buffer_append(&search->file->hits, &(struct merge_hit){first_row + row, changes[row]}, sizeof(struct merge_hit));
+            buffer_append(&search->file->hits, &(struct merge_hit){first_row + row, changes[row]},
+                          sizeof(struct merge_hit));
     }
     return true;
 }
@@ -69,8 +69,8 @@ struct output {
 };
 
 static bool put_rows(const struct output *output, const struct batch *rows, struct arena *arena, struct error *err) {
-    return delta_writer_append(output->data, delta_encode(output->job->table->layout, arena, NULL, rows, rows->selection),
-                               err);
+    return delta_writer_append(output->data,
+                               delta_encode(output->job->table->layout, arena, NULL, rows, rows->selection), err);
 }
 
 static bool put_changes(const struct output *output, const struct batch *batch, struct selection rows, const char *type,
@@ -86,8 +86,8 @@ static bool put_changes(const struct output *output, const struct batch *batch, 
 }
 
 /* The rows that some changes give. Where they replace `old_rows` of `old`, columns that they lack keep their values. */
-static struct batch *rows_of(const struct round_job *job, const uint32_t *changes, uint32_t count, const struct batch *old,
-                             const uint32_t *old_rows, struct arena *arena) {
+static struct batch *rows_of(const struct round_job *job, const uint32_t *changes, uint32_t count,
+                             const struct batch *old, const uint32_t *old_rows, struct arena *arena) {
     const struct type *schema = job->changes->schema;
     struct batch *rows = batch_new(arena, schema, count);
     for (size_t i = 0; i < schema->field_count; i++)
@@ -153,7 +153,8 @@ static bool insert_rows(const struct output *output, struct error *err) {
         if (*job->table->context->stopping) return error_cancelled(err);
         uint32_t *changes = arena_alloc(arena, BATCH_ROWS * sizeof *changes), count = 0;
         for (; next < all.count && count < BATCH_ROWS; next++)
-            if (!job->matched[all.rows[next]] && !job->round->deletes[all.rows[next]]) changes[count++] = all.rows[next];
+            if (!job->matched[all.rows[next]] && !job->round->deletes[all.rows[next]])
+                changes[count++] = all.rows[next];
         job->counts->inserted += count;
         const struct batch *rows = rows_of(job, changes, count, NULL, NULL, arena);
         if (!put_rows(output, rows, arena, err) || !put_changes(output, rows, rows->selection, "insert", arena, err))
@@ -172,14 +173,16 @@ static bool write_files(void *context, size_t index, struct delta_actions *out, 
         table->feed_layout && job->bins.count ? delta_writer_new(table->whole.storage, table->feed_layout) : NULL;
     struct output output = {job, data, feed};
     return (index < job->bins.count ? rewrite_bin(&output, job->bins.items[index], err) : insert_rows(&output, err)) &&
-           delta_writer_finish(data, NULL, true, out, err) && (!feed || delta_writer_finish(feed, NULL, false, out, err));
+           delta_writer_finish(data, NULL, true, out, err) &&
+           (!feed || delta_writer_finish(feed, NULL, false, out, err));
 }
 
 bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
                        struct merge_file *files, size_t file_count, struct merge_counts *counts,
                        struct delta_actions *out, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct round_job job = {table, round, changes, files, ARENA_ARRAY(arena, atomic_bool, changes->size), .counts = counts};
+    struct round_job job = {table,           round, changes, files, ARENA_ARRAY(arena, atomic_bool, changes->size),
+                            .counts = counts};
     if (!delta_run_tasks(table->context->pool, file_count, search_file, &job, NULL, err)) return false;
 
     const struct delta_file **hit = NULL;

@@ -36,8 +36,8 @@ bool merging_check(const struct merge_shape *shape, const struct delta_schema *s
 }
 
 /* Such a row would be stored under a null, and never be found again. */
-static const char *empty_key_fault(const struct merge_shape *shape, const bool *is_partition, const struct batch *changes,
-                                   uint32_t row, struct arena *arena) {
+static const char *empty_key_fault(const struct merge_shape *shape, const bool *is_partition,
+                                   const struct batch *changes, uint32_t row, struct arena *arena) {
     for (size_t i = 0; i < shape->key_count; i++) {
         const struct column *column = changes->columns[shape->key[i]];
         if (is_partition[i] && column->type->layout == LAYOUT_STR && !column->str[row].length)
@@ -55,7 +55,8 @@ void merging_admit(const struct merge_shape *shape, const struct delta_schema *s
     const struct batch *rows = delta_conform(arena, &visible, schema->type);
     const int64_t *deletes = changes->columns[changes->schema->field_count - 1]->i64;
     bool *is_partition = ARENA_ARRAY(arena, bool, shape->key_count);
-    for (size_t i = 0; i < shape->key_count; i++) is_partition[i] = !schema->in_files[place_in(schema, shape, shape->key[i])];
+    for (size_t i = 0; i < shape->key_count; i++)
+        is_partition[i] = !schema->in_files[place_in(schema, shape, shape->key[i])];
     uint32_t *kept = arena_alloc(arena, changes->selection.count * sizeof *kept), count = 0;
     FOR_EACH_ROW (row, changes->selection) {
         const char *fault = empty_key_fault(shape, is_partition, changes, row, arena);
@@ -106,8 +107,8 @@ void merging_free(struct merging *merging) {
     arena_free(merging->arena);
 }
 
-static const size_t *places_in(const struct delta_schema *schema, const struct merge_shape *shape, const size_t *columns,
-                               size_t count, bool *needed, struct arena *arena) {
+static const size_t *places_in(const struct delta_schema *schema, const struct merge_shape *shape,
+                               const size_t *columns, size_t count, bool *needed, struct arena *arena) {
     size_t *places = ARENA_ARRAY(arena, size_t, count);
     for (size_t i = 0; i < count; i++) needed[places[i] = place_in(schema, shape, columns[i])] = true;
     return places;
@@ -173,14 +174,16 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
     FOR_EACH_ROW (row, changes->selection)
         buffer_append(&merging->key_hashes, &(uint64_t){hash_bytes(keys[row])}, sizeof(uint64_t));
 
-    struct candidates found = {merging, key_ranges_new(table->layout->schema, table->whole.zone, changes, table->key,
-                                                       table->key_count, arena), arena, scratch};
+    struct candidates found = {
+        merging, key_ranges_new(table->layout->schema, table->whole.zone, changes, table->key, table->key_count, arena),
+        arena, scratch};
     if (!delta_replay(table->whole.storage, merging->version, 1U << DELTA_ADD, consider, &found, err)) return false;
     size_t committed_count = found.count;
     for (size_t i = 0; i < merging->written.count; i++)
         if (!consider(&found, &merging->written.items[i], err)) return false;
 
-    bool applied = merge_round_apply(table, round, changes, found.files, found.count, &merging->counts, &merging->written, err);
+    bool applied =
+        merge_round_apply(table, round, changes, found.files, found.count, &merging->counts, &merging->written, err);
     for (size_t i = 0; i < found.count; i++) {
         struct merge_file *file = &found.files[i];
         if (file->has_keys) name_index_add(&merging->relied_on, name_of(&file->file, arena));
@@ -257,8 +260,8 @@ static bool may_hold_our_keys(struct merging *merging, const struct delta_file *
     if (!merging->is_sorted) qsort(hashes->data, hashes->length / sizeof(uint64_t), sizeof(uint64_t), compare_hashes);
     merging->is_sorted = true;
     struct error ignored;
-    return !delta_visit_rows(&merging->table.keys_only, file, merging->table.context->stopping, fail_at_our_key, merging,
-                             &ignored);
+    return !delta_visit_rows(&merging->table.keys_only, file, merging->table.context->stopping, fail_at_our_key,
+                             merging, &ignored);
 }
 
 bool merging_survives(struct merging *merging, const struct delta_actions *news) {

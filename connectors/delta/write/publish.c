@@ -82,7 +82,8 @@ static bool add_merge(struct delivery *delivery, const struct delta_definition *
                       struct delta_operation *operation, struct delta_actions *actions, struct error *err) {
     struct publisher *publisher = delivery->publisher;
     if (!delivery->merging) {
-        delivery->merging = merging_new(publisher->ledger.snapshot, definition, publisher->zone, publisher->ledger.context);
+        delivery->merging =
+            merging_new(publisher->ledger.snapshot, definition, publisher->zone, publisher->ledger.context);
         if (!merging_run(delivery->merging, &publisher->spool, delivery->mark, delivery->receipt.changes, err)) {
             abandon_merge(delivery);
             return false;
@@ -157,5 +158,6 @@ bool publisher_publish(struct publisher *publisher, struct mark mark, struct str
     merging_free(delivery.merging);
     if (!delivered) return false;
     CRASH_POINT("delta_committed");
-    return delivery.receipt.mode != DELTA_MERGES || merge_release(&publisher->spool, mark, delivery.receipt.changes, err);
+    return delivery.receipt.mode != DELTA_MERGES ||
+           merge_release(&publisher->spool, mark, delivery.receipt.changes, err);
 }

@@ -9,11 +9,12 @@ void delta_receipt_write(const struct delta_receipt *receipt, struct buffer *out
     const struct delta_pair settings[] = {{"mode", mode_names[receipt->mode]},
                                           {"merge_schema", receipt->wish.columns.may_add ? "true" : "false"},
                                           {"change_feed", receipt->wish.change_feed ? "true" : "false"}};
-    delta_action_append(out, &(struct delta_action){DELTA_METADATA, .metadata = {.id = "receipt",
-                                                                                 .schema = receipt->schema,
-                                                                                 .partition_columns = receipt->wish.partition_columns,
-                                                                                 .configuration = {settings, COUNT_OF(settings)},
-                                                                                 .created_ms = receipt->staged_ms}});
+    delta_action_append(
+        out, &(struct delta_action){DELTA_METADATA, .metadata = {.id = "receipt",
+                                                                 .schema = receipt->schema,
+                                                                 .partition_columns = receipt->wish.partition_columns,
+                                                                 .configuration = {settings, COUNT_OF(settings)},
+                                                                 .created_ms = receipt->staged_ms}});
     for (size_t i = 0; i < receipt->files.count; i++) delta_action_append(out, &receipt->files.items[i]);
     buffer_append_char(out, '\0');
     buffer_append(out, receipt->changes.data, receipt->changes.length);
@@ -41,6 +42,7 @@ bool delta_receipt_read(struct str bytes, struct arena *arena, struct delta_rece
     for (size_t i = 0; mode && i < COUNT_OF(mode_names); i++)
         if (strcmp(mode, mode_names[i]) == 0) receipt->mode = (enum delta_write_mode)i;
     receipt->wish.removes_rows = receipt->mode != DELTA_APPENDS;
-    for (size_t i = 1; i < actions.count; i++) ARENA_PUSH(arena, receipt->files.items, receipt->files.count, actions.items[i]);
+    for (size_t i = 1; i < actions.count; i++)
+        ARENA_PUSH(arena, receipt->files.items, receipt->files.count, actions.items[i]);
     return true;
 }

@@ -19,7 +19,8 @@ struct delta_bins delta_bins_by_partition(const struct delta_schema *schema, con
 
 static int compare_ages(const void *a, const void *b) {
     const struct delta_file *left = *(const struct delta_file *const *)a, *right = *(const struct delta_file *const *)b;
-    return left->time_ms != right->time_ms ? (left->time_ms < right->time_ms ? -1 : 1) : strcmp(left->path, right->path);
+    return left->time_ms != right->time_ms ? (left->time_ms < right->time_ms ? -1 : 1)
+                                           : strcmp(left->path, right->path);
 }
 
 void delta_bins_cut(struct delta_bin bin, int64_t bytes, struct arena *arena, struct delta_bins *out) {

@@ -21,12 +21,13 @@ static bool check_names(const struct field *field, struct error *err) {
 
 bool delta_check_field(struct field field, struct error *err) {
     if (type_contains(field.type, TYPE_VOID))
-        return error_set(err, ERR_CONFIG,
-                         "column '%s' holds a bare NULL, and Delta needs its type; write CAST(NULL AS STRING) or the like",
-                         field.name);
+        return error_set(
+            err, ERR_CONFIG,
+            "column '%s' holds a bare NULL, and Delta needs its type; write CAST(NULL AS STRING) or the like",
+            field.name);
     if (type_contains(field.type, TYPE_INTERVAL_TIME) || type_contains(field.type, TYPE_INTERVAL_MONTH))
-        return error_set(err, ERR_CONFIG, "column '%s' holds an INTERVAL, which Delta lacks; cast it to BIGINT or STRING",
-                         field.name);
+        return error_set(err, ERR_CONFIG,
+                         "column '%s' holds an INTERVAL, which Delta lacks; cast it to BIGINT or STRING", field.name);
     return check_names(&field, err);
 }
 
@@ -115,9 +116,10 @@ static bool extend_field(struct extension *extension, struct str json, const str
     if (incoming < 0) {
         put_raw(out, json);
         return parent->allowed->children[index].nullable ||
-               error_set(extension->err, ERR_FATAL,
-                         "the table's column '%s' is NOT NULL, and the rows have no such column; add it with a `set` step",
-                         path_to(out->arena, parent, name));
+               error_set(
+                   extension->err, ERR_FATAL,
+                   "the table's column '%s' is NOT NULL, and the rows have no such column; add it with a `set` step",
+                   path_to(out->arena, parent, name));
     }
     struct place place = place_of_child(out->arena, parent, index, (size_t)incoming);
     buffer_append_char(out, '{');
@@ -144,9 +146,10 @@ static bool extend_fields(struct extension *extension, struct str json, const st
         const struct field *field = &place->incoming->fields[i];
         if (type_find_field(place->table, field->name) >= 0) continue;
         if (!extension->may_add)
-            return error_set(extension->err, ERR_FATAL,
-                             "the table has no column '%s'; set `merge_schema: true` to add it, or drop it from the rows",
-                             path_to(out->arena, place, field->name));
+            return error_set(
+                extension->err, ERR_FATAL,
+                "the table has no column '%s'; set `merge_schema: true` to add it, or drop it from the rows",
+                path_to(out->arena, place, field->name));
         put_field(out, field);
         extension->added = true;
     }

@@ -18,7 +18,10 @@ struct sink_options {
 };
 
 static const struct option_def option_defs[] = {
-    {.name = "Storage", .type = OPT_GROUP, .offset = offsetof(struct sink_options, storage), .table = storage_option_defs},
+    {.name = "Storage",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct sink_options, storage),
+     .table = storage_option_defs},
     {.name = "partition_by",
      .type = OPT_LIST,
      .offset = offsetof(struct sink_options, partition_by),
@@ -92,11 +95,12 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
     if (!storage_bind(&sink->place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
     if (options->merge && !(sink->merge = merge_bind(binding, options->merge))) return NULL;
     sink->mode = sink->merge ? DELTA_MERGES : binding->mode == MODE_COMPLETE ? DELTA_REPLACES : DELTA_APPENDS;
-    sink->wish = (struct delta_wish){
-        .columns = {.type = sink->merge ? sink->merge->shape.schema : binding->schema,
-                    .may_add = node_get(binding->node, "merge_schema") ? options->merge_schema : binding->schema_is_learned},
-        .change_feed = options->change_feed,
-        .removes_rows = sink->mode != DELTA_APPENDS};
+    sink->wish = (struct delta_wish){.columns = {.type = sink->merge ? sink->merge->shape.schema : binding->schema,
+                                                 .may_add = node_get(binding->node, "merge_schema")
+                                                                ? options->merge_schema
+                                                                : binding->schema_is_learned},
+                                     .change_feed = options->change_feed,
+                                     .removes_rows = sink->mode != DELTA_APPENDS};
     sink->base = (struct sink){.type = &delta_sink,
                                .identity = arena_printf(binding->arena, "Delta table %s", sink->place.root),
                                .update_needs = sink->merge ? NULL : "`merge`"};
@@ -164,7 +168,8 @@ static bool sink_append(struct sink *base, void *part, struct error *err) {
 }
 
 /* What another writer has done to the table is better found before the batch commits, while it can be run again. */
-static bool check_table(struct table_sink *sink, const struct delta_wish *written, struct arena *arena, struct error *err) {
+static bool check_table(struct table_sink *sink, const struct delta_wish *written, struct arena *arena,
+                        struct error *err) {
     struct publisher *publisher = &sink->publisher;
     struct delta_definition definition;
     bool lost_track;

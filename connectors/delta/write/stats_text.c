@@ -66,7 +66,8 @@ static void move_to(struct buffer *out, const struct parquet_statistics *last, c
     }
 }
 
-static void put_section(struct buffer *out, const struct parquet_draft *file, size_t column_limit, enum section section) {
+static void put_section(struct buffer *out, const struct parquet_draft *file, size_t column_limit,
+                        enum section section) {
     static const char *const names[] = {"minValues", "maxValues", "nullCount"};
     buffer_printf(out, ",\"%s\":{", names[section]);
     const struct parquet_statistics *last = NULL;

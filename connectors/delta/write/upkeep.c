@@ -31,7 +31,8 @@ struct upkeep {
     int64_t checkpoint_size, cleaned_ms;
 };
 
-struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context, bool compacts) {
+struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context,
+                          bool compacts) {
     struct upkeep *upkeep = mem_alloc(sizeof *upkeep);
     int64_t start = MAX(snapshot->checkpoint_version, 0);
     *upkeep = (struct upkeep){context, snapshot->storage, compacts, -1, .checkpointed = start, .compacted = start};
@@ -99,8 +100,8 @@ static bool take_due_work(struct upkeep *upkeep) {
         (upkeep->stated_interval > 0 ? upkeep->stated_interval : MIN(interval, LONGEST_CHECKPOINT_INTERVAL));
     /* Also with each checkpoint, since a run that makes one commit knows of no earlier look. */
     upkeep->compaction_is_due =
-        upkeep->compacts && (upkeep->checkpoint_is_due ||
-                             upkeep->latest - upkeep->compacted >= MIN(interval, LONGEST_COMPACTION_INTERVAL));
+        upkeep->compacts &&
+        (upkeep->checkpoint_is_due || upkeep->latest - upkeep->compacted >= MIN(interval, LONGEST_COMPACTION_INTERVAL));
     if (upkeep->checkpoint_is_due) upkeep->checkpointed = upkeep->latest;
     if (upkeep->compaction_is_due) upkeep->compacted = upkeep->latest;
     return (upkeep->checkpoint_is_due || upkeep->compaction_is_due) && !*upkeep->context->stopping;

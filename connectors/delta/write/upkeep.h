@@ -1,6 +1,7 @@
 /*
  * Looks after a sink's table on a thread of its own, so that no commit waits for work that grows with the table: log
- * checkpoints, log clean-up and compaction. It is just another writer. A failure is a warning, and is tried again later.
+ * checkpoints, log clean-up and compaction. It is just another writer. A failure is a warning, and is tried again
+ * later.
  */
 #pragma once
 
@@ -10,7 +11,8 @@
 struct upkeep;
 
 /* It keeps the snapshot's storage, and no view of the rest. */
-struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context, bool compacts);
+struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context,
+                          bool compacts);
 /* Starts what is due, unless earlier work is still under way. */
 void upkeep_after_commit(struct upkeep *upkeep, const struct delta_snapshot *snapshot);
 /* Completes what is due, unless the pipeline is stopping. */

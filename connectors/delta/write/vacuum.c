@@ -23,7 +23,8 @@ struct sweep {
 static bool note_needed(void *context, const struct delta_action *action, struct error *err) {
     (void)err;
     struct sweep *sweep = context;
-    if (action->kind != DELTA_ADD && (action->kind != DELTA_REMOVE || action->file.time_ms < sweep->expiry_ms)) return true;
+    if (action->kind != DELTA_ADD && (action->kind != DELTA_REMOVE || action->file.time_ms < sweep->expiry_ms))
+        return true;
     arena_reset(sweep->scratch);
     name_index_add(&sweep->needed, str_of(path_name(delta_path_decode(sweep->scratch, action->file.path))));
     const char *vector = delta_vector_name(&action->file.vector, sweep->scratch);
@@ -93,7 +94,8 @@ static bool remove_file(void *context, size_t index, struct error *err) {
 bool delta_vacuum(const struct delta_snapshot *snapshot, struct delta_vacuum *vacuum, struct error *err) {
     struct storage *storage = snapshot->storage;
     AUTO_ARENA struct arena *arena = arena_new(), *scratch = arena_new();
-    struct sweep sweep = {storage, arena, scratch, delta_now_ms() - vacuum->retention_ms, {.arena = arena}, {.arena = arena}};
+    struct sweep sweep = {storage,          arena,           scratch, delta_now_ms() - vacuum->retention_ms,
+                          {.arena = arena}, {.arena = arena}};
     if (!delta_snapshot_writable(snapshot, err) ||
         !delta_replay(storage, snapshot->version, 1U << DELTA_ADD | 1U << DELTA_REMOVE, note_needed, &sweep, err) ||
         (vacuum->retention_ms > delta_retention_ms(snapshot->metadata) && !note_older_removals(&sweep, err)) ||

@@ -86,7 +86,8 @@ static bool read_header(struct avro_container *container) {
         if (parse_header(container, &codec)) break;
         if (wanted >= MIN(container->input.size, AVRO_MAX_SCHEMA_SIZE))
             return error_set(problem, ERR_DATA, "the file's header is %s",
-                             wanted >= container->input.size ? "cut short or damaged" : "damaged, or longer than 4 MiB");
+                             wanted >= container->input.size ? "cut short or damaged"
+                                                             : "damaged, or longer than 4 MiB");
     }
     AUTO_ARENA struct arena *arena = arena_new();
     return avro_codec_named(codec, &container->codec) ||
@@ -146,7 +147,8 @@ static bool claim_block(struct avro_container *container, struct arena *arena, s
 
 struct avro_stretch *avro_container_claim(struct avro_container *container, struct arena *arena, bool *is_last) {
     struct avro_stretch *stretch = ARENA_NEW(arena, struct avro_stretch);
-    *stretch = (struct avro_stretch){.decoder = container->decoder, .path = container->input.path, .codec = container->codec};
+    *stretch =
+        (struct avro_stretch){.decoder = container->decoder, .path = container->input.path, .codec = container->codec};
     stretch->plan = find_plan(container, arena, &stretch->problem);
     size_t most = container->codec == AVRO_CODEC_NULL ? STRETCH_BLOCKS : STRETCH_PACKED_BLOCKS;
     int64_t start = container->offset, records = container->records;

@@ -63,8 +63,9 @@ static int64_t count_in(const json_t *result, const char *name) {
 bool sqs_count(const struct sqs_queue *queue, const atomic_bool *stopping, int64_t *visible, int64_t *hidden,
                struct error *err) {
     const char *visible_name = "ApproximateNumberOfMessages", *hidden_name = "ApproximateNumberOfMessagesNotVisible";
-    json_auto_t *result = call(queue, "GetQueueAttributes", json_pack("{s[ss]}", "AttributeNames", visible_name, hidden_name),
-                               (struct aws_request){.stopping = stopping}, err);
+    json_auto_t *result =
+        call(queue, "GetQueueAttributes", json_pack("{s[ss]}", "AttributeNames", visible_name, hidden_name),
+             (struct aws_request){.stopping = stopping}, err);
     if (!result) return error_prefix(err, "cannot look at %s", queue->url);
     *visible = count_in(result, visible_name);
     *hidden = count_in(result, hidden_name);
@@ -82,7 +83,8 @@ bool sqs_receive(const struct sqs_queue *queue, int wait_seconds, const atomic_b
     for (size_t i = 0; i < *count; i++) {
         const char *id = "", *receipt = "", *body = "";
         json_unpack(json_array_get(list, i), "{ss ss ss}", "MessageId", &id, "ReceiptHandle", &receipt, "Body", &body);
-        messages[i] = (struct sqs_message){arena_strdup(arena, id), arena_strdup(arena, receipt), arena_strdup(arena, body)};
+        messages[i] =
+            (struct sqs_message){arena_strdup(arena, id), arena_strdup(arena, receipt), arena_strdup(arena, body)};
     }
     return true;
 }
@@ -91,7 +93,8 @@ bool sqs_delete(const struct sqs_queue *queue, const char *const *receipts, size
                 struct error *err) {
     json_t *entries = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(entries, json_pack("{so ss}", "Id", json_sprintf("%zu", i), "ReceiptHandle", receipts[i]));
+        json_array_append_new(entries,
+                              json_pack("{so ss}", "Id", json_sprintf("%zu", i), "ReceiptHandle", receipts[i]));
     struct aws_request request = {.stopping = stopping};
     if (atomic_load(stopping)) request = (struct aws_request){.last_try_us = LAST_TRY_US};
     json_auto_t *result = call(queue, "DeleteMessageBatch", json_pack("{so}", "Entries", entries), request, err);

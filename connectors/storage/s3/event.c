@@ -12,7 +12,8 @@ static const char *text_of(const json_t *object, const char *member) {
 /* The URL of the record's object, "" for one that was deleted, or NULL when the record is not S3's. */
 static const char *url_in(json_t *record, struct arena *arena) {
     const char *bucket, *key, *kind = text_of(record, "eventName");
-    if (json_unpack(record, "{s{s{ss} s{ss}}}", "s3", "bucket", "name", &bucket, "object", "key", &key) != 0) return NULL;
+    if (json_unpack(record, "{s{s{ss} s{ss}}}", "s3", "bucket", "name", &bucket, "object", "key", &key) != 0)
+        return NULL;
     if (strstr(kind, "ObjectRemoved") || strstr(kind, "LifecycleExpiration")) return "";
     key = uri_decode_form(arena, key);
     return key ? arena_printf(arena, "s3://%s/%s", bucket, key) : NULL;
