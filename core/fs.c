@@ -16,7 +16,9 @@ bool fs_make_folders(const char *path, mode_t mode, struct error *err) {
     AUTO_FREE char *parent = path_folder(path);
     if (strcmp(parent, path) != 0 && !fs_make_folders(parent, mode, err)) return false;
     if (mkdir(path, mode) != 0 && errno != EEXIST) return error_system(err, errno, "cannot create folder %s", path);
-    return fs_sync_folder(parent, err);
+    if (fs_sync_folder(parent, err)) return true;
+    (void)rmdir(path); /* Or the next attempt would take it for durable. */
+    return false;
 }
 
 int fs_create(const char *path, mode_t mode, struct error *err) {
@@ -46,6 +48,14 @@ bool fs_sync_folder(const char *path, struct error *err) {
     if (fd < 0) return error_system(err, errno, "cannot open folder %s", path);
     /* Some filesystems cannot sync a folder, and say so with EINVAL. */
     return fsync(fd) == 0 || errno == EINVAL || error_system(err, errno, "cannot save folder %s to disk", path);
+}
+
+bool fs_sync_ancestry(const char *path, const char *top, struct error *err) {
+    /* We made no folder in one that we cannot write. */
+    if (access(path, R_OK | W_OK) != 0) return true;
+    if (!fs_sync_folder(path, err)) return false;
+    AUTO_FREE char *parent = path_folder(path);
+    return strcmp(path, top) == 0 || strcmp(path, parent) == 0 || fs_sync_ancestry(parent, top, err);
 }
 
 bool fs_rename(const char *from, const char *to, struct error *err) {

@@ -16,6 +16,8 @@ bool fs_write(int fd, const void *bytes, size_t length, const char *path, struct
 /* Syncs and closes; `*fd` is -1 afterwards, also on failure. A file whose sync failed must be written again. */
 bool fs_finish(int *fd, const char *path, struct error *err);
 bool fs_sync_folder(const char *path, struct error *err);
+/* Syncs a folder and those above it, up to `top` or "": a process that died may have made them without. */
+bool fs_sync_ancestry(const char *path, const char *top, struct error *err);
 /* Replaces `to`. It is durable once the folder of `to` is synced. */
 bool fs_rename(const char *from, const char *to, struct error *err);
 /* A file that is not there is no error. */

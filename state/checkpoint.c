@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "state/kv.h"
 #include "state/schema.h"
+#include "state/sqlite_disk.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -169,6 +170,10 @@ static bool open_file(struct checkpoint *checkpoint, const char *pipeline, struc
         return false;
     if (checkpoint->access == CHECKPOINT_READ) return true;
     if (!database_commit(checkpoint, err) || !require_wal(checkpoint, err)) return false;
+    /* Output is about to be published on the strength of what was just read. */
+    AUTO_FREE char *folder = path_folder(checkpoint->path);
+    if (sqlite_rewrite_log(checkpoint->db) != SQLITE_OK) return database_failed(checkpoint, err);
+    if (!fs_sync_ancestry(folder, "", err)) return false;
     keep_file_on_close(checkpoint, false);
     (void)sqlite3_db_release_memory(checkpoint->db);
     return true;

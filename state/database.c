@@ -1,5 +1,7 @@
 #include "state/database.h"
 
+#include "state/sqlite_disk.h"
+
 #include <errno.h>
 
 struct checkpoint *database_lock(struct checkpoint *checkpoint) {
@@ -26,7 +28,7 @@ bool database_damaged(struct checkpoint *checkpoint, const char *how, struct err
 
 bool database_failed(struct checkpoint *checkpoint, struct error *err) {
     const char *path = checkpoint->path, *cause = sqlite3_errmsg(checkpoint->db);
-    int system_errno = sqlite3_system_errno(checkpoint->db);
+    int system_errno = sqlite_disk_errno(checkpoint->db);
     switch (sqlite3_errcode(checkpoint->db) & 0xff) {
     case SQLITE_ERROR: /* Our SQL is fixed, so a table, a column or a row is missing. */
     case SQLITE_CORRUPT:
@@ -41,13 +43,14 @@ bool database_failed(struct checkpoint *checkpoint, struct error *err) {
         break;
     case SQLITE_READONLY:
     case SQLITE_PERM:
-        error_set(err, ERR_FATAL, "cannot write checkpoint %s; check the owner and permissions of it and its folder",
-                  path);
+        if (system_errno == EACCES)
+            error_set(err, ERR_FATAL,
+                      "cannot write checkpoint %s; check the owner and permissions of it and its folder", path);
+        else
+            error_system(err, system_errno, "cannot write checkpoint %s", path);
         break;
-    case SQLITE_CANTOPEN:
-        error_system(err, system_errno ? system_errno : EACCES, "cannot open checkpoint %s", path);
-        break;
-    case SQLITE_IOERR: error_system(err, system_errno ? system_errno : EIO, "cannot use checkpoint %s", path); break;
+    case SQLITE_CANTOPEN: error_system(err, system_errno, "cannot open checkpoint %s", path); break;
+    case SQLITE_IOERR: error_system(err, system_errno, "cannot use checkpoint %s", path); break;
     case SQLITE_NOMEM: error_system(err, ENOMEM, "cannot use checkpoint %s", path); break;
     default: error_set(err, ERR_FATAL, "cannot use checkpoint %s: %s", path, cause);
     }

@@ -1,11 +1,12 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "kafka_clusters", "s3_buckets")
+pytest.register_assert_rewrite("harness", "kafka_clusters", "s3_buckets", "web_server")
 
 from databases import database, postgres, postgres_folder, sqlite  # noqa: E402, F401
 from harness import WEIR, Workspace  # noqa: E402
 from kafka_clusters import broker, broker_address, mock  # noqa: E402, F401
 from s3_buckets import bucket, minio, moto  # noqa: E402, F401
+from web_server import web  # noqa: E402, F401
 
 
 @pytest.fixture

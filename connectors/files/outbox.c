@@ -118,6 +118,7 @@ bool outbox_open(struct outbox *outbox, const struct connector_context *context,
         if (fs_exists(outbox->folder) && !lock(outbox, err)) return false;
         if (!check_mark(outbox, recovery, err)) return false;
     }
+    if (!fs_sync_ancestry(outbox->folder, "", err)) return false;
     AUTO_FREE char *pending = recovery->pending.batch_id < 0 ? NULL : staged_prefix(recovery->pending);
     return remove_leftovers(outbox->folder, STAGED_PREFIX, pending, err);
 }

@@ -83,8 +83,9 @@ static struct sink *bind_with(const struct connector_binding *binding, const str
     if (!partitioning_bind(&sink->partitioning, options->partition_by, options->path, binding)) return NULL;
     sink->encoder = encoder_bind(binding, &options->encoder, sink->partitioning.written, FRAMING_STREAM);
     if (!sink->encoder || !bind_compression(binding, options, sink)) return NULL;
-    sink->base =
-        (struct sink){.type = &files_sink, .identity = arena_printf(binding->arena, "folder %s", options->path)};
+    sink->base = (struct sink){.type = &files_sink,
+                               .identity = arena_printf(binding->arena, "folder %s", options->path),
+                               .local_path = options->path};
     sink->outbox = (struct outbox){.root = options->path, .disposable = disposable};
     sink->extension = arena_printf(binding->arena, "%s%s", encoder_extension(sink->encoder),
                                    compression_extension(sink->compression));

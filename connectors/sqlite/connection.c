@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "core/fs.h"
 #include "core/memory.h"
+#include "state/sqlite_disk.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -17,6 +18,8 @@
 bool sqlite_fail(const struct sqlite_file *file, struct error *err) {
     if (*file->base.context->stopping) return error_cancelled(err);
     const char *message = sqlite3_errmsg(file->handle);
+    int cause = sqlite_disk_errno(file->handle);
+    if (cause) return error_system(err, cause, "cannot use %s", file->path);
     switch (sqlite3_errcode(file->handle)) {
     case SQLITE_CONSTRAINT:
     case SQLITE_MISMATCH:
@@ -29,8 +32,6 @@ bool sqlite_fail(const struct sqlite_file *file, struct error *err) {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
     case SQLITE_PROTOCOL: return error_set(err, ERR_TRANSIENT, "%s is locked by another program", file->path);
-    case SQLITE_FULL:
-    case SQLITE_IOERR:
     case SQLITE_NOMEM: return error_set(err, ERR_TRANSIENT, "%s: %s", file->path, message);
     case SQLITE_ERROR: return error_set(err, ERR_FATAL, "%s", message);
     default: return error_set(err, ERR_FATAL, "%s: %s", file->path, message);
@@ -97,6 +98,13 @@ static bool set_up_for_writing(struct sqlite_file *file, bool is_new, struct err
            database_run(&file->base, "PRAGMA foreign_keys = ON", err);
 }
 
+/* A mark that is found must not be lost later. */
+static bool make_durable(struct sqlite_file *file, const char *folder, struct error *err) {
+    return database_run(&file->base, "PRAGMA schema_version", err) && /* SQLite opens the log at the first read. */
+           (sqlite_rewrite_log(file->handle) == SQLITE_OK || sqlite_fail(file, err)) &&
+           fs_sync_ancestry(folder, "", err);
+}
+
 static bool open_file(struct sqlite_file *file, bool writes, struct error *err) {
     struct stat status;
     bool exists = stat(file->path, &status) == 0;
@@ -119,7 +127,7 @@ static bool open_file(struct sqlite_file *file, bool writes, struct error *err) 
     file->openings++;
     sqlite3_busy_handler(file->handle, wait_for_lock, file);
     sqlite3_progress_handler(file->handle, STEPS_BETWEEN_LOOKS, is_stopping, file);
-    return !writes || set_up_for_writing(file, status.st_size == 0, err);
+    return !writes || (set_up_for_writing(file, status.st_size == 0, err) && make_durable(file, folder, err));
 }
 
 bool sqlite_begin(struct database *db, bool writes, struct error *err) {

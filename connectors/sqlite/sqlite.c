@@ -60,7 +60,9 @@ static const struct option_def sink_option_defs[] = {
 
 static struct sink *sink_bind(const struct connector_binding *binding) {
     const struct sink_options *options = binding->options;
-    return database_sink_bind(binding, &sqlite_sink, &options->sink, bind_file(binding, options->path));
+    struct sink *sink = database_sink_bind(binding, &sqlite_sink, &options->sink, bind_file(binding, options->path));
+    if (sink) sink->local_path = options->path;
+    return sink;
 }
 
 const struct sink_type sqlite_sink = {

@@ -8,6 +8,7 @@
 
 struct given_source {
     struct source base;
+    struct source_type type; /* It has the name of the real one, which the checkpoint knows. */
     struct source *real;
     struct gift *gift;
 
@@ -80,7 +81,6 @@ static void given_close(struct source *base) {
 }
 
 static const struct source_type given_type = {
-    .name = "given",
     .lag_unit = "records",
     .open = given_open,
     .plan = given_plan,
@@ -93,8 +93,9 @@ static const struct source_type given_type = {
 
 struct source *given_records_bind(const struct connector_binding *binding, struct source *real, struct gift *gift) {
     struct given_source *source = ARENA_NEW(binding->arena, struct given_source);
-    *source = (struct given_source){.base = *real, .real = real, .gift = gift};
-    source->base.type = &given_type;
+    *source = (struct given_source){.base = *real, .type = given_type, .real = real, .gift = gift};
+    source->type.name = real->type->name;
+    source->base.type = &source->type;
     return &source->base;
 }
 
@@ -159,8 +160,12 @@ static bool rows_learn(struct source *base, struct buffer *learned, struct offer
 
 static void rows_close(struct source *base) { ((struct row_source *)base)->count = 0; }
 
-static const struct source_type rows_type = {
-    .open_given = rows_open, .claim = rows_claim, .read = rows_read, .learn = rows_learn, .close = rows_close};
+static const struct source_type rows_type = {.name = "given",
+                                             .open_given = rows_open,
+                                             .claim = rows_claim,
+                                             .read = rows_read,
+                                             .learn = rows_learn,
+                                             .close = rows_close};
 
 struct source *given_rows_bind(const struct connector_binding *binding, struct snippet schema, struct gift *gift) {
     static const char *const spellings[] = {"timestamp_format", "date_format", "time_zone"};

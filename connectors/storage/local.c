@@ -222,7 +222,9 @@ static bool local_upload_finish(struct storage_upload *const *uploads, size_t co
     }
     qsort(folders, count, sizeof(*folders), compare_texts);
     for (size_t i = 0; i < count; i++)
-        if ((i == 0 || strcmp(folders[i - 1], folders[i]) != 0) && !fs_sync_folder(folders[i], err)) return false;
+        if ((i == 0 || strcmp(folders[i - 1], folders[i]) != 0) &&
+            !fs_sync_ancestry(folders[i], uploads[0]->storage->root, err))
+            return false;
     return true;
 }
 

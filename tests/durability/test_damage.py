@@ -1,7 +1,6 @@
 """Checkpoints and sinks that were damaged or put back from a backup, and who may read them."""
 
 import random
-import shutil
 import stat
 
 import pytest
@@ -61,10 +60,9 @@ def test_an_older_backup_is_refused(ws, sink, restored):
 def test_the_sweeps_notice_a_skipped_mark(ws):
     """Without its `txn`, a Delta commit is made again after a crash; weir or the check of the rows must object."""
     rig = Rig(ws, batches=1)
-    ws.run(*STATE, crash_at="batch_published", status=None)
+    ws.run(*STATE, crash_at="delta_committed", status=None)
     for commit in (rig.disk / "lake/_delta_log").glob("*.json"):
         commit.write_text("".join(line for line in commit.open() if not line.startswith('{"txn"')))
-    shutil.rmtree(rig.disk / "out/.weir")
     rig.deliver(1)
     rig.deliver(2)
     with pytest.raises(AssertionError):

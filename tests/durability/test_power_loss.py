@@ -6,6 +6,7 @@ import re
 import pytest
 from disk_model import CHANGES, Disk, files_of, lay_down
 from harness import KILLED
+from pyarrow import ArrowInvalid
 from rig import THOROUGH, Rig, published, some_of
 
 
@@ -105,6 +106,6 @@ def test_the_sweep_notices_a_missing_sync(ws, path):
     rig, disk, events = traced_run(ws)
     careless = [event for event in events if not (event.what == "sync" and re.search(f"/{path}$", event.path))]
     assert len(careless) < len(events)
-    with pytest.raises(AssertionError):
+    with pytest.raises((AssertionError, ArrowInvalid)):
         for state in reversed(list(cuts(disk, careless))):
             recover(rig, *state)

@@ -3,16 +3,25 @@
 #include "connectors/delta/write/merging.h"
 #include "connectors/delta/write/receipt.h"
 #include "core/crash_point.h"
+#include "core/fs.h"
+#include "core/memory.h"
 
 /* In an object store, where looking costs a request for each file, younger staged files are taken to be there. */
 #define FRESH_MS 10000
+
+/* The commit that holds a mark must not be lost later, and its writer may have died before it could sync. */
+static bool make_log_durable(const struct publisher *publisher, struct error *err) {
+    if (!publisher->is_local) return true;
+    AUTO_FREE char *log = storage_path(publisher->ledger.snapshot->storage, DELTA_LOG_FOLDER);
+    return fs_sync_ancestry(fs_exists(log) ? log : publisher->ledger.root, "", err);
+}
 
 bool publisher_open(struct publisher *publisher, struct storage *storage, const struct storage_place *place,
                     const struct time_zone *zone, const struct connector_context *context,
                     const struct sink_recovery *recovery, struct error *err) {
     *publisher = (struct publisher){.zone = zone, .is_local = place->is_local};
     return ledger_open(&publisher->ledger, storage, place->root, context, recovery, err) &&
-           spool_open(&publisher->spool, context, recovery, err);
+           make_log_durable(publisher, err) && spool_open(&publisher->spool, context, recovery, err);
 }
 
 void publisher_close(struct publisher *publisher) {
@@ -130,7 +139,7 @@ static bool attempt(struct delivery *delivery, bool is_first, bool *done, struct
     publisher->is_checked = true;
     if (!ledger_refresh(ledger, delivery->mark, delivery->merging ? &news : NULL, &lost_track, err)) return false;
     *done = ledger_has(ledger, delivery->mark);
-    if (*done) return true;
+    if (*done) return make_log_durable(publisher, err);
     if (lost_track) publisher->contents_version = -1;
     if (delivery->merging && (lost_track || !merging_survives(delivery->merging, &news))) abandon_merge(delivery);
     if (is_first && !(ledger_check_age(ledger, delivery->mark, delivery->receipt.staged_ms, err) &&

@@ -103,6 +103,7 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
                                      .removes_rows = sink->mode != DELTA_APPENDS};
     sink->base = (struct sink){.type = &delta_sink,
                                .identity = arena_printf(binding->arena, "Delta table %s", sink->place.root),
+                               .local_path = sink->place.is_local ? sink->place.root : NULL,
                                .update_needs = sink->merge ? NULL : "`merge`"};
     return bind_columns(sink, binding) ? &sink->base : NULL;
 }

@@ -1,0 +1,174 @@
+"""The http sink: what it sends, what each answer leads to, and repeats only under the same key."""
+
+import base64
+import json
+import threading
+
+import pytest
+from harness import KILLED, copy_pipeline, crash_points
+from web_server import HANG_UP
+
+CLOCK = [{"set": {"clock": "unix_micros(current_timestamp())"}}]  # Differs if a batch is computed twice.
+
+
+def lay_out(ws, web, batches=([1, 2, 3],), steps=(), **sink):
+    spec = copy_pipeline("id BIGINT, pad STRING", steps, {"max_files_per_trigger": 1})
+    spec["sinks"]["hook"] = {"type": "http", "from": spec["sinks"]["out"]["from"], "url": web.url} | sink
+    ws.pipeline(spec)
+    for number, batch in enumerate(batches):
+        ws.write(f"in/{number}.json", [{"id": value, "pad": "x" * 60} for value in batch])
+    return spec
+
+
+def ids(rows):
+    return [row["id"] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("options", "content_type", "bodies"),
+    [
+        ({}, "application/x-ndjson", ['{"id":1}\n{"id":2}\n{"id":3}\n']),
+        ({"body": "array", "max_rows": 2}, "application/json", ['[{"id":1},{"id":2}]', '[{"id":3}]']),
+        ({"body": "array", "max_bytes": 19}, "application/json", ['[{"id":1},{"id":2}]', '[{"id":3}]']),
+        ({"body": "row", "headers": {"Content-Type": "a/b"}}, "a/b", ['{"id":1}', '{"id":2}', '{"id":3}']),
+    ],
+)
+def test_bodies(ws, web, options, content_type, bodies):
+    lay_out(ws, web, steps=[{"select": "id"}], **options)
+    ws.run()
+    assert [request.body for request in web.requests] == bodies
+    assert {request.headers["Content-Type"] for request in web.requests} == {content_type}
+    assert len({request.key for request in web.requests}) == len(bodies)
+
+
+def test_method_headers_and_basic_authentication(ws, web):
+    lay_out(ws, web, method="PUT", headers={"X-Team": "a b"}, url=web.url.replace("//", "//me:p%40ss@") + "?x=1")
+    ws.run()
+    (request,) = web.requests
+    assert (request.method, request.path, request.headers["X-Team"]) == ("PUT", "/hook?x=1", "a b")
+    assert base64.b64decode(request.headers["Authorization"].split()[1]) == b"me:p@ss"
+
+
+@pytest.mark.parametrize("answer", [408, 429, 500, 503, HANG_UP])
+def test_a_passing_failure_repeats_that_request_alone(ws, web, answer):
+    lay_out(ws, web, steps=CLOCK, max_rows=1)
+    web.in_turn(200, answer)
+    ws.run()
+    assert [ids(request.rows) for request in web.requests] == [[1], [2], [2], [3]]
+    assert web.rows() == ws.output()
+
+
+def test_retry_after_is_honoured(ws, web):
+    lay_out(ws, web)
+    web.in_turn((429, {"Retry-After": 2}, ""))
+    ws.run()
+    first, second = web.requests
+    assert second.time - first.time >= 2
+
+
+@pytest.mark.parametrize(
+    ("status", "advice"), [(401, "credentials"), (403, "credentials"), (404, "`url`"), (301, "redirects")]
+)
+def test_an_answer_that_holds_the_pipeline(ws, web, status, advice):
+    ws.write("token", "sesame-1234\n")
+    lay_out(ws, web, ([1], [2]), headers={"Authorization": "Bearer ${file:token}"})
+    web.answer = lambda _: (status, {"Location": "/elsewhere"}, "unknown token sesame-1234")
+    daemon = ws.start()
+    daemon.wait_for_log(rf"sink 'hook'.* answered {status} \(unknown token \*\*\*\).*{advice}")
+    assert {request.path for request in web.requests} == {"/hook"}
+    web.answer = lambda _: 204
+    daemon.wait_for_log("batch 1: ")
+    assert "sesame" not in daemon.stop().log
+    assert ids(web.rows()) == ids(ws.output()) == [1, 2]
+    assert ws.rejects() == []
+
+
+def test_other_client_errors_reject_the_rows_of_that_request(ws, web):
+    lay_out(ws, web, ([1, 2, 3, 4, 5],), max_rows=2)
+    web.in_turn(200, (422, {}, "no\nthanks"))
+    ws.run()
+    assert [ids(request.rows) for request in web.requests] == [[1, 2], [3, 4], [5]]
+    found = [
+        (row["reason"], row["step"], json.loads(row["record"])["id"], row["origin"]["line"]) for row in ws.rejects()
+    ]
+    assert found == [("sink", "hook", 3, 3), ("sink", "hook", 4, 4)]
+    assert "answered 422 (no thanks)" in ws.rejects()[0]["message"]
+
+
+def test_the_server_goes_away_in_the_middle_of_a_batch(ws, web):
+    lay_out(ws, web, (range(10), range(10, 20)), CLOCK, max_rows=3)
+
+    def leave(request):
+        if len(web.requests) < 2:
+            return 200
+        web.stop()
+        return HANG_UP
+
+    web.answer = leave
+    daemon = ws.start()
+    daemon.wait_for_log("sink 'hook': no answer from http://127.0.0.1.*The batch is safe", count=2)
+    web.answer = lambda _: 200
+    web.start()
+    daemon.wait_for_log("batch 1: ")
+    daemon.stop()
+    assert web.rows() == ws.output() and ids(ws.output()) == list(range(20))
+
+
+@pytest.mark.parametrize("timeout", ["200ms", "1 hour"])
+def test_a_silent_server_holds_neither_a_retry_nor_a_stop(ws, web, timeout):
+    lay_out(ws, web, steps=CLOCK, timeout=timeout)
+    released = threading.Event()
+    web.answer = lambda _: released.wait() and 200
+    daemon = ws.start()
+    daemon.wait_until(lambda: len(web.requests) >= (2 if timeout == "200ms" else 1))
+    assert "without" not in daemon.stop().log
+    released.set()
+    ws.run()
+    assert web.rows() == ws.output() and ids(ws.output()) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "trusted", "good"),
+    [("IP:127.0.0.1", True, True), ("IP:127.0.0.1", False, False), ("DNS:other.invalid", True, False)],
+)
+def test_certificates_are_verified(ws, web, name, trusted, good):
+    certificate = web.secure(ws.path, name)
+    lay_out(ws, web, **({"ca_file": str(certificate)} if trusted else {}))
+    daemon = ws.start()
+    daemon.wait_for_log("batch 0: " if good else "sink 'hook'.*certificate")
+    daemon.stop()
+    assert ids(web.rows()) == ([1, 2, 3] if good else [])
+
+
+OWN_POINTS = [*crash_points("connectors/http"), "spool_written", "spool_released"]
+
+
+@pytest.mark.parametrize("point", [*OWN_POINTS, *crash_points("engine")])
+def test_killed_at_a_crash_point(ws, web, point):
+    """The pipeline is edited in between, which must not change a request that may have been sent."""
+    spec = lay_out(ws, web, [range(start, start + 900) for start in (0, 900, 1800)], CLOCK, max_rows=400)
+    web.answer = lambda request: 400 if request.rows[0]["id"] == 900 else 200
+    statuses = []
+    for visit in (1, 2, 3):
+        statuses.append(ws.run(crash_at=f"{point}:{visit}", status=None).status)
+        spec["sinks"]["hook"]["max_rows"] -= 50
+        ws.pipeline(spec)
+    assert set(statuses) <= {0, KILLED} and (KILLED in statuses or point not in OWN_POINTS)
+    ws.run()
+    assert web.rows() == ws.output() and ids(ws.output()) == list(range(2700))
+    refused = next(request for request in web.requests if request.rows[0]["id"] == 900)
+    assert [json.loads(row["record"])["id"] for row in ws.rejects()] == ids(refused.rows)
+
+
+@pytest.mark.parametrize(
+    ("sink", "words"),
+    [
+        ({"url": "file:///etc/hostname"}, "must start with https://"),
+        ({"headers": {"X-A": "one\r\nX-B: two"}}, "line break"),
+        ({"headers": {"Idempotency-Key": "mine"}}, "weir sets Idempotency-Key"),
+        ({"body": "row", "max_rows": 5}, "one row a request"),
+    ],
+)
+def test_check_finds(ws, web, sink, words):
+    lay_out(ws, web, **sink)
+    assert words in ws.check(status=78).log
