@@ -1,13 +1,13 @@
 #include "daemon/command.h"
 
-/* X(name) stands for `name_command` of commands/name.c. */
-#define COMMANDS(X)                                                                                                    \
-    X(run)                                                                                                             \
-    X(status)                                                                                                          \
-    X(reload) X(pause) X(resume) X(check) X(explain) X(preview) X(test) X(inspect) X(reset) X(replay) X(delta)         \
-        X(export) X(reference)
+/* Each is in commands/NAME.c. */
+extern const struct command run_command, status_command, reload_command, pause_command, resume_command, check_command,
+    explain_command, preview_command, test_command, inspect_command, reset_command, replay_command, delta_command,
+    export_command, reference_command;
 
-#define DECLARE(name) extern const struct command name##_command;
-#define ADDRESS(name) &name##_command,
-COMMANDS(DECLARE)
-const struct command *const all_commands[] = {COMMANDS(ADDRESS) NULL};
+const struct command *const all_commands[] = {
+    &run_command,    &status_command,  &reload_command,    &pause_command,
+    &resume_command, &check_command,   &explain_command,   &preview_command,
+    &test_command,   &inspect_command, &reset_command,     &replay_command,
+    &delta_command,  &export_command,  &reference_command, NULL,
+};

@@ -1,5 +1,7 @@
 #include "engine/step.h"
 
+#include "engine/aggregates/functions.h"
+
 void *step_new_op(const struct step_binding *step, const struct op_type *type, size_t size, struct op *const *inputs,
                   size_t input_count) {
     struct op *op = arena_zalloc(step->arena, size);
@@ -116,4 +118,24 @@ bool step_event_time_column(const struct step_binding *step, const struct op *in
         *column = (int)i;
     }
     return true;
+}
+
+bool step_is_qualified(const struct op *op, const struct ast *ast) {
+    if (ast->kind != AST_FIELD || ast->args[0]->kind != AST_NAME) return false;
+    for (size_t i = 0; i < op->schema->field_count; i++)
+        if (op->traits[i].qualifier && name_equal(op->traits[i].qualifier, ast->args[0]->name)) return true;
+    return false;
+}
+
+static const struct ast *without_qualifiers(const struct step_binding *step, const struct ast *ast) {
+    if (step_is_qualified(step->input, ast)) return ast_of_column(step->arena, ast->name, 0, ast->pos);
+    struct ast *copy = arena_copy(step->arena, ast, sizeof(*ast));
+    copy->args = ARENA_ARRAY(step->arena, const struct ast *, ast->arg_count + 1);
+    for (size_t i = 0; i < ast->arg_count; i++) copy->args[i] = without_qualifiers(step, ast->args[i]);
+    if (ast->filter) copy->filter = without_qualifiers(step, ast->filter);
+    return copy;
+}
+
+const char *step_default_name(const struct step_binding *step, const struct ast *ast) {
+    return aggregate_column_name(without_qualifiers(step, ast), step->arena);
 }

@@ -45,6 +45,11 @@ void *step_new_op(const struct step_binding *step, const struct op_type *type, s
 /* The names of an operator's output, for binding expressions over it. */
 struct scope step_scope(const struct step_binding *step, const struct op *op);
 
+/* Whether the tree is `stream.column` for a stream that `op` reads, rather than a struct's field. */
+bool step_is_qualified(const struct op *op, const struct ast *ast);
+/* The name that Spark gives an entry over the step's input that has no AS. */
+const char *step_default_name(const struct step_binding *step, const struct ast *ast);
+
 /* Parses and binds a BOOLEAN expression over `input`. `what` is as for expr_bind_condition. NULL after a diagnostic. */
 const struct expr *step_condition(const struct step_binding *step, const struct op *input, struct snippet text,
                                   const char *what);

@@ -38,7 +38,7 @@ static const struct option_def option_defs[] = {
      .fallback = "80",
      .min = 1,
      .max = 10000,
-     .doc = "The widest that a table's cell may be; longer text ends in `…`."},
+     .doc = "The widest that a table's cell may be; longer text ends in an ellipsis."},
     {0},
 };
 

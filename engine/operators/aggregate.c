@@ -54,7 +54,7 @@ static bool read_entry(const struct step_binding *step, const struct ast_item *i
         return diagnose(step->diagnostics, item->ast->pos, "%s takes one name after AS",
                         step->in_query ? "this column" : "an entry of `by` or `compute`");
     *ast = item->ast;
-    *name = item->alias_count ? item->aliases[0] : aggregate_column_name(*ast, step->arena);
+    *name = item->alias_count ? item->aliases[0] : step_default_name(step, *ast);
     return true;
 }
 

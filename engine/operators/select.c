@@ -106,7 +106,7 @@ static bool add_item(struct selecting *selecting, const struct ast_item *item, s
     struct scope scope = scope_of(selecting);
     const struct expr *expr = expr_bind(&scope, ast, err);
     if (!expr) return false;
-    const char *name = item->alias_count ? item->aliases[0] : aggregate_column_name(ast, selecting->step->arena);
+    const char *name = item->alias_count ? item->aliases[0] : step_default_name(selecting->step, ast);
     add(selecting, step_projected(selecting->input, name, expr));
     return true;
 }

@@ -43,12 +43,6 @@ static bool is_column(const struct op *op, const char *name) {
     return false;
 }
 
-static bool is_qualifier(const struct op *op, const char *name) {
-    for (size_t i = 0; i < op->schema->field_count; i++)
-        if (op->traits[i].qualifier && name_equal(op->traits[i].qualifier, name)) return true;
-    return false;
-}
-
 static bool is_word_all(const struct op *input, const struct ast *ast) {
     return ast->kind == AST_NAME && name_equal(ast->name, "all") && !is_column(input, "all");
 }
@@ -108,9 +102,7 @@ static const struct ast *replace_aliases(const struct replacing *replacing, cons
     const struct selecting_query *query = replacing->query;
     if (replacing->precedence == KEY_FIRST && find_same(query, query->keys, ast) >= 0) return ast;
     if (ast->kind == AST_NAME) return replace_name(replacing, ast);
-    bool qualified = ast->kind == AST_FIELD && ast->args[0]->kind == AST_NAME &&
-                     is_qualifier(query->source.input, ast->args[0]->name);
-    if (!ast->arg_count || qualified || is_aggregate(ast)) return ast;
+    if (!ast->arg_count || step_is_qualified(query->source.input, ast) || is_aggregate(ast)) return ast;
 
     struct replacing inner = {query, replacing->alias_count, replacing->precedence, ast, replacing};
     struct ast *copy = arena_copy(query->arena, ast, sizeof(*ast));
@@ -142,7 +134,7 @@ static bool prepare_entries(struct selecting_query *query, struct ast_items writ
     for (size_t i = 0; i < query->shown; i++) {
         struct ast_item *entry = &query->entries.items[i];
         if (!entry->alias_count && !is_generator(entry->ast))
-            *entry = named_item(query->arena, entry->ast, aggregate_column_name(entry->ast, query->arena));
+            *entry = named_item(query->arena, entry->ast, step_default_name(&query->source, entry->ast));
         entry->ast = with_aliases(query, entry->ast, i, COLUMN_FIRST);
         if (!entry->ast) return false;
     }

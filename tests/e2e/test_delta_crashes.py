@@ -1,12 +1,13 @@
 """The Delta sink is killed at every crash point, alone and while delta-rs appends: each row once, in a table that opens."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 import pytest
 from delta_tables import delta_pipeline, query, table_rows, versions, write_batch
 from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, write_deltalake
+from deltalake.exceptions import CommitFailedError
 from harness import KILLED, crash_points
 
 BATCHES = 6
@@ -80,8 +81,10 @@ def delta_rs_appending(path):
         try:
             while not rows or not stop.is_set():
                 row = {"id": -1 - len(rows), "p": 0, "n": 0}
-                write_deltalake(path, pa.Table.from_pylist([row]), mode="append", **options)
-                rows.insert(0, row)
+                # delta-rs gives up an append during which a merge removes a file.
+                with suppress(CommitFailedError):
+                    write_deltalake(path, pa.Table.from_pylist([row]), mode="append", **options)
+                    rows.insert(0, row)
         except Exception as failure:
             failures.append(failure)
 

@@ -104,9 +104,10 @@ def test_expired_log_entries_go_and_recent_versions_stay_readable(ws, enabled):
 def test_a_mark_that_may_have_expired_is_not_guessed_at(ws):
     ws.pipeline(delta_pipeline())
     add_batches(ws, [1])
+    ws.pipeline(delta_pipeline(), "other.yaml")
+    ws.run(path="other.yaml")
     add_batch(ws, [{"id": 2}], crash_at="delta_committed", status=None)
     set_properties(ws / "out", setTransactionRetentionDuration="interval 0 seconds", checkpointInterval="1")
-    ws.pipeline(delta_pipeline(), "other.yaml")
     ws.run(path="other.yaml")
     assert "cannot tell whether it has batch 1" in ws.run(status=1).log
 

@@ -190,7 +190,7 @@ def test_random_changes_give_the_table_of_the_model(ws, target, seed):
     "merge, words",
     [
         ({}, "key"),
-        ({"key": []}, "key needs at least one column"),
+        ({"key": []}, "key needs at least one item"),
         ({"key": "idd"}, "key names 'idd', but there is no such column; did you mean 'id'?"),
         ({"key": "id, ID"}, "key names 'id' twice"),
         ({"key": "id", "sequence_by": "r.a"}, "sequence_by takes columns, not expressions"),

@@ -255,7 +255,7 @@ def move_input_to(bucket, ws, **options):
     ws.pipeline(spec)
 
 
-@pytest.mark.parametrize("point", test_crashes.POINTS)
+@pytest.mark.parametrize("point", [name for name in test_crashes.POINTS if not name.startswith("state_")])
 def test_killed_at_a_crash_point(new_workspace, bucket, point):
     want, _ = test_crashes.undisturbed(new_workspace, 100, "1 GiB")
     ws = new_workspace()

@@ -16,7 +16,7 @@ KAFKA = [
     "org.apache.kafka:kafka-clients:3.9.1",
     "org.apache.commons:commons-pool2:2.12.1",
 ]
-DELTA = ["io.delta:delta-spark_4.1_2.13:4.1.0", "io.delta:delta-storage:4.1.0"]
+DELTA = ["io.delta:delta-spark_4.1_2.13:4.4.0", "io.delta:delta-storage:4.4.0"]
 AVRO = ["org.apache.spark:spark-avro_2.13:4.1.1"]
 
 
