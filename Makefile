@@ -12,6 +12,8 @@
 # make bench-scale  measures memory and state at large sizes; ARGS goes to bench/scale.py
 # make install      installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes that
 # make deb          builds a Debian package in build/
+# make bench-connectors, make bench-service
+#                   measure Delta, PostgreSQL and S3, and the daemon itself; ARGS names measurements
 # make docs         rewrites the generated pages of docs/
 # make clean
 #
@@ -106,7 +108,8 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS) $(OUT)/disk_shim.so
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := install uninstall deb demo demo-kafka test test-quick test-spark lint format bench bench-kafka bench-files bench-scale docs clean
+TASKS := install uninstall deb demo demo-kafka test test-quick test-spark lint format bench bench-kafka bench-files bench-scale bench-connectors bench-service \
+	docs clean
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
 
 demo:
@@ -188,6 +191,12 @@ deb:
 	@scripts/setup deb
 	@$(MAKE) MODE=release
 	@packaging/deb/build.sh build/weir build
+
+# These two use the tests' servers and libraries.
+bench-connectors bench-service:
+	@scripts/setup test
+	@$(MAKE) MODE=release
+	PYTHONPATH=tests/tools build/venv/test/bin/python bench/$(@:bench-%=%).py --weir build/weir $(ARGS)
 
 docs:
 	@$(MAKE) $(OUT)/weir

@@ -125,7 +125,6 @@ struct merge *merge_bind(const struct connector_binding *binding, const struct m
         diagnose(binding->diagnostics, node_pos(binding->node, "mode"),
                  "complete mode replaces the whole table, so there is nothing to merge; use update mode, or remove "
                  "`merge`");
-    if (!options->key.count) diagnose(binding->diagnostics, node_pos(node, "key"), "key needs at least one column");
     if (node_get(node, "keep_deletes") && !(options->sequence_by.count && options->delete_when.text))
         diagnose_warning(binding->diagnostics, node_pos(node, "keep_deletes"),
                          "keep_deletes has no effect without both sequence_by and delete_when");

@@ -7,7 +7,7 @@
 /* For Spark 4.1.2, which has Hadoop 3.4.2. */
 static const char *const packages[PACKAGE_COUNT] = {
     [PACKAGE_KAFKA] = "org.apache.spark:spark-sql-kafka-0-10_2.13:4.1.2",
-    [PACKAGE_DELTA] = "io.delta:delta-spark_4.1_2.13:4.1.0",
+    [PACKAGE_DELTA] = "io.delta:delta-spark_4.1_2.13:4.4.0",
     [PACKAGE_AVRO] = "org.apache.spark:spark-avro_2.13:4.1.2",
     [PACKAGE_S3] = "org.apache.hadoop:hadoop-aws:3.4.2",
 };

@@ -26,15 +26,16 @@ POINTS = [name for name in crash_points("connectors/delta/write") if name != "de
 PUBLISH_POINTS = ["delta_staged", "batch_committed", "delta_prepared", "delta_committed"]
 
 
-def lay_out(ws, kind, log_expires):
+def lay_out(ws, kind, log_expires, bucket=None):
     """Returns the rows that the table must end with."""
     properties = {"delta.checkpointInterval": "2"}
     if log_expires:
         properties["delta.logRetentionDuration"] = "interval 0 seconds"
     columns = pa.schema(dict.fromkeys(("id", "p", "n"), pa.int64()))
-    write_deltalake(ws / "out", columns.empty_table(), partition_by="p", configuration=properties)
+    path, storage = (bucket.url("out"), bucket.delta_rs_options) if bucket else (ws / "out", None)
+    write_deltalake(path, columns.empty_table(), partition_by="p", configuration=properties, storage_options=storage)
     steps, sink = SINKS[kind]
-    ws.pipeline(delta_pipeline(SCHEMA, steps, **sink))
+    ws.pipeline(delta_pipeline(SCHEMA, steps, **sink, **({"path": path, **bucket.options} if bucket else {})))
     rows = [[{"id": key, "p": key % 2, "n": 1} for key in (batch, batch + 1)] for batch in range(BATCHES)]
     for batch in rows:
         write_batch(ws, batch)

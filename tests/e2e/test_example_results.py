@@ -1,8 +1,11 @@
 """The examples give the rows that their comments promise."""
 
 import shutil
+import sys
 
+import pytest
 import yaml
+from delta_tables import table_rows
 from harness import ROOT
 
 
@@ -59,3 +62,49 @@ def test_kafka(ws, broker):
     finally:
         for topic in topics:
             broker.delete(topic)
+
+
+def test_medallion(ws):
+    shutil.copytree(ROOT / "examples/medallion", ws / "medallion")
+    daemon = ws.start(path="medallion", env={"LAKE": str(ws / "lake")})
+
+    def gold():
+        return [(row["country"], row["orders"], row["revenue"]) for row in table_rows(ws / "lake/gold", "country")]
+
+    daemon.wait_for_log("gold: batch 0: ")
+    assert gold() == [("no", 1, 40), ("pt", 2, 20)]
+    order = {"order_id": "A5", "country": "no", "amount": 2, "placed_at": "2026-03-01T10:00:00Z", "coupon": "X"}
+    ws.write("medallion/raw/2.json", [order, order | {"order_id": "A2"}])
+    daemon.wait_until(lambda: gold() == [("no", 2, 42), ("pt", 2, 20)])
+    daemon.stop()
+    assert [row["coupon"] for row in table_rows(ws / "lake/bronze", "placed_at")] == [None] * 5 + ["X"] * 2
+    assert [row["reason"] for row in ws.rejects("silver")] == ["expectation"]
+
+
+def test_scoring(ws):
+    ws.env["PYTHON"] = sys.executable
+    assert [row["id"] for row in run_example(ws, "scoring")] == ["p2"]
+    assert [row["message"] for row in ws.rejects()] == ["no amount or time"]
+
+
+@pytest.mark.parametrize("source", ["files", "kafka"])
+def test_debezium(ws, postgres, request, source):
+    shutil.copytree(ROOT / "examples/debezium", ws.path, dirs_exist_ok=True)
+    spec = yaml.safe_load((ws / "debezium.yaml").read_text())
+    if source == "kafka":
+        cluster = request.getfixturevalue("mock")
+        lines = [line for path in sorted(ws.path.glob("changes/*")) for line in path.read_text().splitlines()]
+        cluster.send(cluster.topic("changes"), [None if line == "{}" else line for line in lines])
+        kept = {name: spec["sources"]["changes"][name] for name in ("format", "schema")}
+        spec["sources"]["changes"] = {"type": "kafka", "brokers": cluster.address, "topics": ["changes"], **kept}
+    ws.pipeline(spec)
+    ws.run(env={"LAKE": str(ws / "lake"), "DATABASE_URL": postgres.url()})
+    want = [(1, "newest@example.com", 40), (3, "third@example.com", 60)]
+    assert postgres.rows("SELECT * FROM customers ORDER BY 1") == want
+    assert [tuple(row.values()) for row in table_rows(ws / "lake/customers")] == want
+    assert ws.rejects() == []
+
+
+def test_nginx_alerts(ws, web):
+    ws.run("--flush", path=ROOT / "examples/nginx_alerts", env={"WEBHOOK_URL": web.url})
+    assert web.rows() == [{"text": "2 of 4 requests failed at 12:01"}]

@@ -1,5 +1,7 @@
 """The exec sink: what the program gets, what its failures lead to, and repeats only with the same id and rows."""
 
+from pathlib import Path
+
 import pytest
 from harness import KILLED, copy_pipeline, crash_points, json_lines, wait_until
 
@@ -61,7 +63,7 @@ def test_a_failure_is_reported_and_the_batch_comes_again(ws, failure, words):
 
 def is_gone(pid):
     try:
-        return " Z " in open(f"/proc/{pid}/stat").read()  # noqa: SIM115
+        return " Z " in Path(f"/proc/{pid}/stat").read_text()
     except OSError:
         return True
 

@@ -1,0 +1,74 @@
+"""What `weir export spark` writes and refuses. tests/spark runs the jobs."""
+
+import ast
+
+import pytest
+from harness import PIPELINE, copy_pipeline
+
+
+def export(ws, *flags, **options):
+    return ws.weir("export", "spark", "--state-dir", "state", *flags, PIPELINE, **options)
+
+
+def test_secrets_and_variables_stay_references(ws):
+    ws.write("password", "sesame-1234\n")
+    login = {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN", "sasl.username": "me"}
+    source = {"type": "kafka", "brokers": "${BROKERS}", "topics": "t", "format": "json", "schema": "id INT"}
+    source["properties"] = login | {"sasl.password": "${file:password}"}
+    ws.pipeline(copy_pipeline() | {"sources": {"events": source}})
+    job = export(ws, env={"BROKERS": "127.0.0.1:1"}).stdout
+    ast.parse(job)
+    assert "sesame" not in job and "127.0.0.1:1" not in job
+    assert 'secret_file("password"' in job and '"BROKERS"' in job
+
+    source["properties"]["sasl.password"] = "sesame-1234"
+    ws.pipeline(copy_pipeline() | {"sources": {"events": source}})
+    result = export(ws, env={"BROKERS": "127.0.0.1:1"}, status=None)
+    assert "sesame" not in result.stdout + result.log
+
+
+def test_users_text_stays_text(ws):
+    text = '\'"""\\\\ {x} é\n# "\''
+    ws.pipeline(copy_pipeline("id STRING", [{"filter": f"id <> {text}"}]))
+    tree = ast.parse(export(ws).stdout)
+    assert f"id <> {text}" in [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+
+
+def test_differences_are_noted_where_they_apply(ws):
+    steps = [{"deduplicate": {"by": "id"}}]
+    ws.pipeline(copy_pipeline("id INT", steps))
+    lines = export(ws).stdout.splitlines()
+    place = next(number for number, line in enumerate(lines) if "dropDuplicates" in line)
+    assert "Unlike weir" in "".join(lines[place - 3 : place])
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"steps": [{"call": {"command": ["cat"], "returns": "x INT"}}]}, "`call`"),
+        ({"source": {"on_change": "follow"}}, "on_change"),
+        ({"sink": {"type": "exec", "command": ["cat"], "path": None}}, "`exec` cannot be exported"),
+        ({"sink": {"batch_id_column": "batch"}}, "batch_id_column"),
+    ],
+)
+def test_what_spark_cannot_express_is_refused_by_name(ws, changes, words):
+    spec = copy_pipeline(**changes)
+    spec["sinks"]["out"] = {name: value for name, value in spec["sinks"]["out"].items() if value is not None}
+    ws.pipeline(spec)
+    result = export(ws, status=78)
+    assert words in result.log and result.stdout == ""
+
+
+def test_resume_refuses_a_gap_or_a_repeat_and_says_that_state_stays(ws, mock):
+    mock.send(mock.topic(), [{"id": 1}, {"id": 2}])
+    ws.pipeline(mock.pipeline("events", [{"deduplicate": {}}]))
+    assert "no checkpoint" in export(ws, "--resume", status=1).log
+    ws.run(crash_at="batch_committed", status=None)
+    assert "may not have reached sink 'out'" in export(ws, "--resume", status=1).log
+    daemon = ws.start()
+    daemon.wait_until(ws.output)
+    assert "is running" in export(ws, "--resume", status=1).log
+    daemon.stop()
+    result = export(ws, "--resume")
+    assert '{"events": {"0": 2}}' in result.stdout
+    assert "is stateful: " in result.log and "state" in result.stdout
