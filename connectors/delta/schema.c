@@ -182,6 +182,7 @@ static bool parse_schema(const struct parser *parser, const struct delta_metadat
     if (!metadata->schema) return error_set(parser->err, ERR_FATAL, "the table has no schema");
     if (!json_parse(parser->scratch, str_of(metadata->schema), &json)) return fail_as_damaged(parser, "");
     if (!parse_struct(parser, json, "", 0, &root)) return false;
+    ASSERT(root.types[USERS]);
     schema->type = root.types[USERS];
     schema->physical = root.types[PHYSICAL];
     schema->stored = root.types[STORED];

@@ -21,7 +21,7 @@ struct delta_snapshot {
  * a damaged log, and a version that cannot be had: all ERR_FATAL. `storage` must outlive it. It lists the log.
  */
 struct delta_snapshot *delta_snapshot_load(struct storage *storage, int64_t version, struct error *err);
-void delta_snapshot_free(struct delta_snapshot *snapshot);
+void delta_snapshot_free(struct delta_snapshot *base);
 static inline void delta_snapshot_free_indirect(struct delta_snapshot **snapshot) { delta_snapshot_free(*snapshot); }
 #define AUTO_SNAPSHOT CLEANUP(delta_snapshot_free_indirect)
 

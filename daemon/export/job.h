@@ -131,7 +131,7 @@ void note_stream_join(struct job *job);
 /* sources.c and sinks.c */
 void write_source(struct job *job, struct frame *frame);
 /* Returns the variable of its query, or NULL. */
-const char *write_sink(struct job *job, const struct node_entry *sink);
+const char *write_sink(struct job *job, const struct node_entry *entry);
 
 /* places.c: `path`, and the options of an object store. */
 extern const struct treatment place_treatments[];

@@ -1,9 +1,10 @@
 """What ships beside the binary: the examples and the generated docs."""
 
 import re
+import subprocess
 
 import pytest
-from harness import ROOT
+from harness import ROOT, TIMEOUT, WEIR, json_lines
 
 PIPELINES = sorted([*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("bench/workloads/*.yaml")])
 
@@ -44,3 +45,31 @@ def test_pipelines_in_the_manual_pass_check(ws):
     for text in pipelines:
         ws.pipeline(text)
         ws.check()
+
+
+def test_the_tutorial_works_word_for_word(ws):
+    script = ["set -e", f"PATH={WEIR.parent}:$PATH"]
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    for kind, text in blocks:
+        script += {"sh": [text], "yaml": [f"cat >views.yaml <<'END'\n{text}END"]}.get(kind, [])
+    # A test cannot count on how long anything takes.
+    script = "\n".join(script).replace("sleep 3", "until grep -qs 12:01:00 out/part-*; do sleep 0.1; done")
+    subprocess.run(["bash", "-c", script], cwd=ws.path, env=ws.env, check=True, timeout=TIMEOUT)
+    rows = sorted(ws.output("tour/out"), key=lambda row: (row["start"], row["page"]))
+    assert rows[:2] == json_lines(dict(blocks)["json"])
+    assert [(row["start"][11:16], row["views"]) for row in rows[2:]] == [("12:01", 1), ("12:02", 1)]
+    assert sorted(row["reason"] for row in ws.output("tour/.weir/views.rejects")) == ["late", "malformed"]
+
+
+def test_links_in_the_manual_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    broken = []
+    for page in [page for page in ROOT.glob("[!b.]*/**/*.md")] + list(ROOT.glob("*.md")):
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page}: {path}#{anchor}")
+    assert broken == []

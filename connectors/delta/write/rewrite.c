@@ -11,7 +11,7 @@ struct delta_bins delta_bins_by_partition(const struct delta_schema *schema, con
     struct name_index partitions = {.arena = arena};
     for (size_t i = 0; i < count; i++) {
         size_t number = name_index_add(&partitions, delta_partition_key(schema, files[i]->partition_values, arena));
-        if (number == bins.count) ARENA_PUSH(arena, bins.items, bins.count, (struct delta_bin){0});
+        while (number >= bins.count) ARENA_PUSH(arena, bins.items, bins.count, (struct delta_bin){0});
         ARENA_PUSH(arena, bins.items[number].files, bins.items[number].count, files[i]);
     }
     return bins;

@@ -44,10 +44,10 @@ static bool load_credentials(struct aws_service *service, struct error *err) {
     struct aws_credentials credentials;
     service->credentials_read_us = clock_steady_us();
     if (!aws_credentials_find(service->options, arena, &credentials, err)) return false;
-    struct arena *old = service->credentials_arena;
+    arena_free(service->credentials_arena);
     service->credentials_arena = arena;
     service->credentials = credentials;
-    arena = old;
+    arena = NULL;
     return true;
 }
 

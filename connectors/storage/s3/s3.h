@@ -33,9 +33,9 @@ uint64_t s3_version_of(struct str etag);
 bool s3_list(struct storage *storage, const struct storage_listing *listing, struct error *err);
 
 struct storage_file *s3_file_open(struct storage *storage, const struct storage_entry *entry, struct error *err);
-enum storage_access s3_file_await(struct storage_file *file, struct error *err);
+enum storage_access s3_file_await(struct storage_file *base, struct error *err);
 bool s3_read_at(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
-void s3_file_close(struct storage_file *file);
+void s3_file_close(struct storage_file *base);
 
 bool s3_put(struct storage *storage, const char *name, struct str contents, struct error *err);
 bool s3_put_new(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err);
@@ -44,7 +44,7 @@ bool s3_check_exclusive(struct storage *storage, struct error *err);
 struct storage_upload *s3_upload_begin(struct storage *storage, const char *name, bool atomic);
 bool s3_upload_append(struct storage_upload *upload, struct str bytes, struct error *err);
 bool s3_upload_finish(struct storage_upload *const *uploads, size_t count, struct error *err);
-void s3_upload_free(struct storage_upload *upload);
+void s3_upload_free(struct storage_upload *base);
 
 /* A write carries a random tag, which tells afterwards whether an attempt whose answer was lost had its effect. */
 #define S3_TAG_HEADER "x-amz-meta-weir-write"

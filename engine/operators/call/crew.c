@@ -98,6 +98,7 @@ static bool receive(const struct exchange *exchange, struct worker *worker) {
     const char *start = held->data, *end = fresh + got;
     for (const char *at = fresh; worker->next < worker->end && (at = memchr(at, '\n', (size_t)(end - at)));) {
         struct str line = {start, (size_t)(at - start)};
+        ASSERT(exchange->take);
         const char *problem = exchange->take(exchange->context, worker->next, line);
         if (problem) return fail_as_nonsense(exchange, worker, line, problem);
         worker->next++;
