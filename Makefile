@@ -4,6 +4,8 @@
 # make test         runs every test, with AddressSanitizer and UBSan; ARGS='-k kafka' goes to pytest
 # make test-quick   runs the unit tests and the pipeline conformance cases
 # make test-spark   runs every test against Apache Spark, of which `make test` has a sample; ARGS goes to pytest
+# make fuzz         runs each libFuzzer target for ten minutes; ARGS goes to tests/fuzz/run.py
+# make soak         runs every point of the durability sweeps, a long simulation, and bench/soak.py
 # make lint         checks format, warnings, clang-tidy, the include order, Python and shell
 # make format       rewrites the sources as lint wants them
 # make bench        times weir beside Spark, on files and on Kafka; with ARGS='--no-spark yahoo', only bench/bench.py
@@ -39,6 +41,13 @@ else ifeq ($(MODE),lint)
 OUT := build/lint
 # Some warnings come only from the optimiser, which the tests can do without.
 MODE_FLAGS = $(if $(filter tests/%,$<),-O0,-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) -Werror -DWEIR_TEST_BUILD
+else ifeq ($(MODE),threads)
+OUT := build/threads
+MODE_FLAGS := -O1 -g1 -fsanitize=thread -DWEIR_TEST_BUILD
+else ifeq ($(MODE),fuzz)
+OUT := build/fuzz
+CC := clang
+MODE_FLAGS := -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 else
 OUT := build/$(MODE)
 MODE_FLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DWEIR_TEST_BUILD
@@ -62,6 +71,7 @@ C_FILES := $(sort $(shell find $(FOLDERS) tests bench -name '*.[ch]'))
 SOURCES := $(filter-out daemon/main.c tests/% bench/% %.h,$(C_FILES))
 OBJECTS := $(SOURCES:%.c=$(OUT)/obj/%.o)
 UNIT_TESTS := $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/unit/*_test.c))
+FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,build/fuzz/targets/%,$(wildcard tests/fuzz/*.c))
 TEST_TOOLS := $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/tools/*.c))
 
 ## Building
@@ -91,6 +101,10 @@ $(OUT)/tools/%: $(OUT)/obj/tests/tools/%.o $(OUT)/libweir.a
 $(OUT)/disk_shim.so: tests/durability/disk_shim.c
 	@$(CC) $(LANGUAGE) $(WARNINGS) -O1 -U_FORTIFY_SOURCE -shared -fPIC -o $@ $<
 
+$(OUT)/targets/%: $(OUT)/obj/tests/fuzz/%.o $(OUT)/libweir.a
+	@mkdir -p $(@D)
+	@$(LINK) -fsanitize=fuzzer
+
 $(OUT)/bench-tools/%: $(OUT)/obj/bench/%.o
 	@mkdir -p $(@D)
 	@$(LINK)
@@ -109,7 +123,7 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS) $(OUT)/disk_shim.so
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
 TASKS := install uninstall deb demo demo-kafka test test-quick test-spark lint format bench bench-kafka bench-files bench-scale bench-connectors bench-service \
-	docs clean
+	bench-soak fuzz soak docs clean
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
 
 demo:
@@ -139,6 +153,16 @@ test-spark:
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
 	@$(PYTEST) -n 0 -m spark tests/spark $(ARGS)
+
+fuzz:
+	@scripts/setup test
+	@scripts/setup fuzz
+	@$(MAKE) MODE=fuzz $(FUZZ_TARGETS)
+	@PYTHONPATH=tests/e2e build/venv/test/bin/python -B tests/fuzz/run.py $(ARGS)
+
+soak:
+	@WEIR_THOROUGH=1 $(MAKE) test ARGS=tests/durability
+	@$(MAKE) bench-soak
 
 lint:
 	@scripts/setup lint
@@ -192,8 +216,8 @@ deb:
 	@$(MAKE) MODE=release
 	@packaging/deb/build.sh build/weir build
 
-# These two use the tests' servers and libraries.
-bench-connectors bench-service:
+# These use the tests' servers and libraries.
+bench-connectors bench-service bench-soak:
 	@scripts/setup test
 	@$(MAKE) MODE=release
 	PYTHONPATH=tests/tools build/venv/test/bin/python bench/$(@:bench-%=%).py --weir build/weir $(ARGS)

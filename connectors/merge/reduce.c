@@ -78,7 +78,7 @@ static void replace(struct change_set *set, struct change *change, struct str se
     change->row_at = sequence.length;
     change->provenance_at = change->row_at + row.length;
     change->length = change->provenance_at + provenance.length;
-    if (change->length > change->capacity) {
+    if (!change->bytes || change->length > change->capacity) {
         change->capacity = MAX(change->length, 2 * change->capacity);
         change->bytes = arena_alloc(set->arena, change->capacity);
     }

@@ -21,6 +21,7 @@ class Deduplicate(Step):
     def __init__(self, by, delay=None):
         super().__init__()
         self.by, self.delay, self.seen = by, delay, {}
+        self.duplicates = 0
 
     def process(self, rows, late, evict):
         out = []
@@ -34,6 +35,8 @@ class Deduplicate(Step):
                 else:
                     self.seen[key] = row["t"] if "t" in self.by else math.inf
                 out.append(row)
+            else:
+                self.duplicates += 1
         self.seen = {key: expiry for key, expiry in self.seen.items() if expiry > evict}
         return out
 

@@ -32,12 +32,14 @@ def examples_of(spark, name):
         return None
     examples, zone, escapes = [], "UTC", True
     text = "\n".join(line[0] for line in lines)
-    for statement in re.findall(r"^\s*> (.*?);?$(?=\n(?!.*(?:FROM|VALUES)))", text + "\n", re.MULTILINE | re.DOTALL):
+    for statement in re.findall(
+        r"^ *> (.*(?:\n *(?:FROM|VALUES|AS) .*)*?)(?:;|$(?!\n *(?:FROM|VALUES|AS) )) *$", text, re.MULTILINE
+    ):
         if setting := re.match(r"SET (\S+?)\s*=\s*(\S+)", statement):
             zone = setting[2] if setting[1].endswith("timeZone") else zone
             escapes = setting[2] == "false" if setting[1].endswith("escapedStringLiterals") else escapes
         elif escapes:
-            examples.append((" ".join(statement.split("\n")), zone))
+            examples.append((" ".join(statement.rstrip("; ").split("\n")), zone))
     return examples
 
 

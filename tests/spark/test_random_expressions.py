@@ -59,5 +59,10 @@ def test_random_expressions(spark, ws, seed):
     queries = [f"SELECT id, {text} AS v, typeof({text}) AS type FROM t" for text in texts]
     ours = weir_rows(ws, queries, SCHEMA, ROWS, time_zone=zone)
     assert sum(bool(rows) and not isinstance(rows, Refused) for rows in theirs) > 0.9 * len(texts)
-    differences = [f"{text}: {found}" for text, *pair in zip(texts, ours, theirs) if (found := difference(*pair))]
+    # On literals Spark skips its optimizer, which can spare a row an error. A stream gets the optimised plan.
+    optimised = [frame.repartition(1) for frame in frames]
+    doubts = [(text, rows) for text, rows, other in zip(texts, ours, theirs) if difference(rows, other)]
+    differences = [
+        f"{text}: {found}" for text, rows in doubts if (found := difference(rows, on_spark(optimised, text)))
+    ]
     assert not differences, "\n".join(differences)

@@ -14,8 +14,7 @@ static void tear_down(void) { arena_free(arena); }
 static inline struct connector_binding binding_of(const char *yaml, const struct option_def *table, void *options) {
     struct connector_binding binding = {.name = "s", .arena = arena, .diagnostics = diagnostics_new()};
     binding.node = config_parse("t.yaml", yaml, strlen(yaml), arena, binding.diagnostics);
-    ck_assert_msg(options_read(binding.node, "s", &(struct option_set){table, options}, 1, arena, binding.diagnostics),
-                  "bad options: %s", yaml);
+    ASSERT(options_read(binding.node, "s", &(struct option_set){table, options}, 1, arena, binding.diagnostics));
     return binding;
 }
 
@@ -26,12 +25,17 @@ static inline void note_complaint(struct connector_binding binding) {
     diagnostics_free(binding.diagnostics);
 }
 
-static inline struct decoder *decoder_of(const char *yaml, enum framing framing) {
+static inline struct decoder *decoder_after(const char *yaml, enum framing framing, struct str learned) {
     struct decoder_options options = {0};
     struct connector_binding binding = binding_of(yaml, decoder_option_defs, &options);
+    binding.learned = learned;
     struct decoder *decoder = decoder_bind(&binding, &options, framing);
     note_complaint(binding);
     return decoder;
+}
+
+static inline struct decoder *decoder_of(const char *yaml, enum framing framing) {
+    return decoder_after(yaml, framing, (struct str){0});
 }
 
 /* A JSON array of the columns that were read. */

@@ -1,0 +1,37 @@
+/* What the targets of file formats share. */
+#pragma once
+
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/format_rig.h"
+
+#define SIMPLE_COLUMNS "n INT, s STRING, x DOUBLE, d DECIMAL(20,3), b BOOLEAN, ts TIMESTAMP, day DATE, raw BINARY"
+#define ALL_COLUMNS SIMPLE_COLUMNS ", xs ARRAY<BIGINT>, m MAP<STRING,FLOAT>, p STRUCT<a INT, q ARRAY<STRUCT<z STRING>>>"
+
+typedef struct transcript file_reader(const struct decoder *decoder, struct str file);
+
+/* Reads the file as the engine would: again, for as long as its schema is news. */
+static inline const struct decoder *learn_from(const char *options, struct str file, file_reader *read) {
+    struct buffer learned = {.arena = arena};
+    for (int round = 0;; round++) {
+        ASSERT(round < 100);
+        struct decoder *decoder = decoder_after(options, FRAMING_STREAM, buffer_str(&learned));
+        ASSERT(decoder);
+        struct source source = {0};
+        decoder_describe_learning(decoder, &source);
+        read(decoder, file);
+        struct error err;
+        learned = (struct buffer){.arena = arena};
+        if (!source.learns || !decoder_learn(decoder, &learned, &err) || !learned.length) return decoder;
+    }
+}
+
+/* Where a file is cut into ranges must change nothing. */
+static inline void fuzz_text_file(struct str input, const char *const *options, size_t count) {
+    set_up();
+    const char *chosen = options[take_choice(&input, count)];
+    size_t range_size = 1 + take_choice(&input, 256);
+    const struct decoder *decoder = learn_from(chosen, input, read_whole);
+    struct transcript whole = read_whole(decoder, input), cut = read_in_ranges(decoder, input, range_size, RANGE_LAST);
+    ASSERT(strcmp(whole.rows, cut.rows) == 0);
+    tear_down();
+}
