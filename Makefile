@@ -47,7 +47,8 @@ MODE_FLAGS := -O1 -g1 -fsanitize=thread -DWEIR_TEST_BUILD
 else ifeq ($(MODE),fuzz)
 OUT := build/fuzz
 CC := clang
-MODE_FLAGS := -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+# clang's check of pointer arithmetic objects to NULL + 0, which is how an empty array ends.
+MODE_FLAGS := -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 else
 OUT := build/$(MODE)
 MODE_FLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DWEIR_TEST_BUILD

@@ -77,7 +77,7 @@ static inline struct shortest shortest(uint64_t significand, int exponent, bool 
     bool above_nearer = exact + (below & 1) > 4 * below + 2;
     uint64_t nearest = below + (above_in & (!below_in | above_nearer));
     uint64_t round = ten_below + (ten_above_in ? 10 : 0);
-    return (struct shortest){(below >= 100) & (ten_below_in != ten_above_in) ? round : nearest, decimal_exponent};
+    return (struct shortest){((below >= 100) & (ten_below_in != ten_above_in)) ? round : nearest, decimal_exponent};
 }
 
 /* The very smallest numbers would get one digit; ten times their value gets the two that Java prints. */

@@ -21,6 +21,18 @@ bool op_push_passing(struct op *op, struct piece *piece, size_t input, const str
     return op_emit(op, piece, batch);
 }
 
+bool op_push_halves(struct op *op, struct piece *piece, const struct eval *eval) {
+    arena_rewind(piece->arena, eval->arena_mark);
+    struct selection rows = eval->batch->selection;
+    const struct selection halves[] = {{rows.rows, rows.count / 2},
+                                       {rows.rows + rows.count / 2, rows.count - rows.count / 2}};
+    for (size_t i = 0; i < COUNT_OF(halves); i++)
+        if (!op->type->push(op, piece, 0, batch_narrow(piece->arena, eval->batch, halves[i])) ||
+            !op_reclaim(op, piece, eval->arena_mark))
+            return false;
+    return true;
+}
+
 bool drain_in_order(struct op *op, struct piece *piece, bool last,
                     bool (*apply)(struct op *op, struct piece *piece, void *item)) {
     size_t count;

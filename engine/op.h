@@ -146,8 +146,17 @@ void **op_take_deferred(struct op *op, struct piece *piece, size_t *count);
 
 /* Starts evaluating expressions over `batch`. */
 static inline struct eval op_eval(const struct piece *piece, const struct batch *batch) {
-    return (struct eval){.arena = piece->arena, .batch = batch, .clock_us = piece->clock_us};
+    return (struct eval){
+        .arena = piece->arena, .batch = batch, .clock_us = piece->clock_us, .arena_mark = arena_used(piece->arena)};
 }
+/* The same for a stateless `push`, which returns op_push_halves, before any other effect, if `*crowded` was set. */
+static inline struct eval op_eval_divisible(const struct piece *piece, const struct batch *batch, bool *crowded) {
+    struct eval eval = op_eval(piece, batch);
+    *crowded = false;
+    eval.crowded = batch->selection.count > 1 ? crowded : NULL;
+    return eval;
+}
+bool op_push_halves(struct op *op, struct piece *piece, const struct eval *eval);
 /* Rejects those of `rows` that failed in `eval`, and returns the others. */
 struct selection op_reject_failures(struct piece *piece, const struct eval *eval, struct selection rows);
 /* Rejects one row as late: `time_us` is the time by which it was judged, and `what` names that ("its window's end"). */

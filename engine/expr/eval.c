@@ -180,6 +180,13 @@ void call_overflow(const struct call *call, uint32_t row, const char *advice) {
 }
 
 bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_t limit) {
+    struct eval *eval = call->eval;
+    size_t built = arena_used(eval->arena) - eval->arena_mark;
+    if (size <= limit && built > (eval->crowded ? CROWDED_BYTES : MAX_BUILT_TOGETHER_BYTES)) {
+        if (eval->crowded) *eval->crowded = true;
+        eval_fail(eval, row, "this row and those before it build over 512 MiB; compute large values in a `set` step");
+        return false;
+    }
     if (size <= limit) return true;
     call_fail(call, row, "COLLECTION_SIZE_LIMIT_EXCEEDED", NULL, "the result's length, %.0f, is over the limit of %lld",
               (double)size, (long long)limit);
@@ -189,7 +196,11 @@ bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_
 struct eval eval_nested(const struct eval *outer, struct column **columns, uint32_t size) {
     struct batch *batch = ARENA_NEW(outer->arena, struct batch);
     *batch = (struct batch){.columns = columns, .size = size, .selection = selection_all(outer->arena, size)};
-    return (struct eval){.arena = outer->arena, .batch = batch, .clock_us = outer->clock_us};
+    return (struct eval){.arena = outer->arena,
+                         .batch = batch,
+                         .clock_us = outer->clock_us,
+                         .crowded = outer->crowded,
+                         .arena_mark = outer->arena_mark};
 }
 
 struct elements call_elements(const struct call *call, size_t arg) {

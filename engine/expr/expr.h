@@ -78,6 +78,8 @@ struct eval {
     const struct batch *batch;
     int64_t clock_us;      /* The micro-batch's clock. */
     const char **failures; /* NULL until a row fails; then, for each slot, its first failure's message or NULL. */
+    bool *crowded;         /* If not NULL, set when the rows' values grow so large that fewer should go at a time. */
+    size_t arena_mark;     /* arena_used at the start. */
 };
 
 /*

@@ -40,8 +40,10 @@ static bool emit_copies(struct expand *expand, struct piece *piece, const struct
 static bool expand_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
     struct expand *expand = (struct expand *)op;
-    struct eval eval = op_eval(piece, batch);
+    bool crowded;
+    struct eval eval = op_eval_divisible(piece, batch, &crowded);
     const struct column *values = expr_eval(expand->argument, &eval, batch->selection);
+    if (crowded) return op_push_halves(op, piece, &eval);
     struct selection rows = op_reject_failures(piece, &eval, batch->selection);
 
     struct copies copies = {.rows = arena_alloc(piece->arena, BATCH_ROWS * sizeof(uint32_t)),

@@ -14,8 +14,10 @@ static void filter_prune(struct op *op, struct arena *arena) {
 
 static bool filter_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
-    struct eval eval = op_eval(piece, batch);
+    bool crowded;
+    struct eval eval = op_eval_divisible(piece, batch, &crowded);
     struct selection kept = expr_select(((struct filter *)op)->condition, &eval, batch->selection);
+    if (crowded) return op_push_halves(op, piece, &eval);
     op_reject_failures(piece, &eval, batch->selection);
     return op_emit(op, piece, batch_narrow(piece->arena, batch, kept));
 }

@@ -82,7 +82,7 @@ class Disk:
         if not path.is_dir():
             return File(path.stat().st_mode & 0o777, path.read_bytes())
         folder = Folder()
-        folder.cached = {child.name: self._load(child) for child in path.iterdir()}
+        folder.cached = {child.name: self._load(child) for child in path.iterdir() if not child.is_socket()}
         folder.safe = dict(folder.cached)
         return folder
 

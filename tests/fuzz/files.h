@@ -9,6 +9,10 @@
 
 typedef struct transcript file_reader(const struct decoder *decoder, struct str file);
 
+static void ignore(struct reporter *reporter, enum report_level level, const char *message) {
+    (void)reporter, (void)level, (void)message;
+}
+
 /* Reads the file as the engine would: again, for as long as its schema is news. */
 static inline const struct decoder *learn_from(const char *options, struct str file, file_reader *read) {
     struct buffer learned = {.arena = arena};
@@ -16,6 +20,10 @@ static inline const struct decoder *learn_from(const char *options, struct str f
         ASSERT(round < 100);
         struct decoder *decoder = decoder_after(options, FRAMING_STREAM, buffer_str(&learned));
         ASSERT(decoder);
+        static struct reporter quiet = {ignore};
+        static const atomic_bool stopping;
+        static const struct connector_context context = {.id = "s", .reporter = &quiet, .stopping = &stopping};
+        decoder_open(decoder, &context);
         struct source source = {0};
         decoder_describe_learning(decoder, &source);
         read(decoder, file);

@@ -357,7 +357,7 @@ static const struct function functions[] = {
     {"array_join",
      "array ARRAY<STRING>, separator STRING, [for_null STRING] -> STRING",
      "Joins the elements; nulls are left out, or spelled as given.",
-     {join}},
+     {join, .nulls = NULL_STOPS_BACKWARD}},
     {"arrays_zip", "array ARRAY... -> an array", "A struct for each position.", {zip}, bind_zip},
     {"sequence",
      "start T, stop T, [step ANY] -> ARRAY<T>",

@@ -1,0 +1,119 @@
+"""The limits in docs/guarantees.md. Far past one, the refusal is clear and takes little memory; well below, all works."""
+
+import gzip
+import json
+import re
+
+import pytest
+from harness import copy_pipeline
+
+# AddressSanitizer cannot run under an address-space limit, so it keeps the cap itself.
+CAPPED = {"ASAN_OPTIONS": "hard_rss_limit_mb=700:quarantine_size_mb=16:max_allocation_size_mb=512"}
+GOOD = '{"id": 1}\n'
+
+
+def gigabyte_line():
+    return gzip.compress(b"x" * (8 << 20)) * 128 + gzip.compress(b"\n" + GOOD.encode())
+
+
+def nested(depth):
+    return '{"id": 1, "more": ' + "[" * depth + "]" * depth + "}\n"
+
+
+def wide(count):
+    return json.dumps({"id": 1} | {f"c{number}": number for number in range(count)}) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("contents", "steps", "words"),
+    [
+        (lambda: "x" * (40 << 20) + "\n" + GOOD, [], "max_record_size"),
+        (gigabyte_line, [], "max_record_size"),
+        (lambda: nested(1_000_000) + GOOD, [], "nests more than 200"),
+        (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "explode(sequence(1, id)) AS id"}], "4,?194,?304"),
+        (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "length(repeat('x', id)) AS id"}], "67,?108,?864|64 MiB"),
+    ],
+    ids=["record size", "decompression", "nesting", "sequence", "built text"],
+)
+def test_a_row_past_a_limit_is_rejected_alone(ws, contents, steps, words):
+    ws.pipeline(copy_pipeline("id INT", steps))
+    ws.write("in/1.json", contents())
+    ws.run(env=CAPPED)
+    (reject,) = ws.rejects()
+    assert re.search(words, reject["message"]), reject["message"]
+    assert ws.output() == [{"id": 1}]
+
+
+def test_columns_past_the_limit_stop_the_pipeline(ws):
+    spec = copy_pipeline()
+    del spec["sources"]["events"]["schema"]
+    ws.pipeline(spec)
+    ws.write("in/1.json", wide(100_000))
+    assert "more columns than max_columns (1000)" in ws.run(env=CAPPED, status=1).log
+
+
+def laughs():
+    lines = ["x-0: &a0 [x, x, x, x, x, x, x, x, x, x]"]
+    return "\n".join(lines + [f"x-{at}: &a{at} [{', '.join([f'*a{at - 1}'] * 10)}]" for at in range(1, 30)])
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        (lambda: copy_pipeline(steps=[{"filter": "(" * 100_000 + "true" + ")" * 100_000}]), "500"),
+        (lambda: copy_pipeline(steps=[{"select": "id" + " + 1" * 100_000}]), "500"),
+        (lambda: copy_pipeline("a " + "ARRAY<" * 50_000 + "INT" + ">" * 50_000), "at most 64 deep"),
+        (lambda: copy_pipeline("ts TIMESTAMP", [{"select": "window(ts, '1 day', '1 millisecond')"}]), "10,?000"),
+        (lambda: "# padding\n" * 1_000_000, "1 MiB"),
+        (lambda: "x-a: " + "[" * 100_000 + "]" * 100_000, "64 levels"),
+        (laughs, "alias"),
+    ],
+    ids=["brackets", "operators", "types", "windows", "file size", "YAML nesting", "aliases"],
+)
+def test_a_pipeline_past_a_limit_is_refused(ws, spec, words):
+    ws.pipeline(spec())
+    log = ws.check(status=78, env=CAPPED).log
+    assert re.search(words, log.split("\n")[0]) and len(log) < 5000, log[:500]
+
+
+@pytest.mark.parametrize(
+    ("contents", "steps"),
+    [
+        (json.dumps({"id": 1, "more": "x" * (10 << 20)}), []),
+        (nested(150), []),
+        (wide(10_000), []),
+        (GOOD, [{"select": "id" + " * 1" * 400 + " AS id"}]),
+        (GOOD, [{"select": "explode(sequence(id, 1000000)) AS id"}, {"filter": "id = 1"}]),
+        (
+            GOOD,
+            [
+                {"select": "id, window(timestamp_seconds(id), '1 hour', '1 second')"},
+                {"select": "id"},
+                {"deduplicate": {}},
+            ],
+        ),
+    ],
+    ids=["record size", "nesting", "keys", "expression depth", "explode", "windows"],
+)
+def test_large_input_within_the_limits_works(ws, contents, steps):
+    ws.pipeline(copy_pipeline("id INT", steps))
+    ws.write("in/1.json", contents)
+    ws.run(env=CAPPED)
+    assert (ws.output(), ws.rejects()) == ([{"id": 1}], [])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"select": "id, explode(array_repeat(length(space(id)), 1))"},
+        {"filter": "length(space(id)) = id"},
+        {"set": {"id": "transform(array(id), n -> length(space(n)))[0]"}},
+    ],
+    ids=["explode", "filter", "lambda"],
+)
+def test_rows_that_each_build_much_go_a_few_at_a_time(ws, step):
+    ids = range(300_000, 303_000)
+    ws.pipeline(copy_pipeline("id INT", [step]))
+    ws.write("in/1.json", [{"id": value} for value in ids])
+    ws.run(env=CAPPED)
+    assert [row["id"] for row in ws.output()] == list(ids)
