@@ -62,7 +62,12 @@ def spec(with_servers):
             "table": {"type": "delta", "path": f"{HERE}/source"},
         },
         "streams": {name: {"sql": query} for name, query in QUERIES.items()}
-        | {"once": {"from": "events", "steps": [{"deduplicate": {"by": "n", "within_watermark": True}}]}},
+        | {
+            "once": {
+                "from": "events",
+                "steps": [{"deduplicate": {"by": "n", "within_watermark": True}}, {"drop": "topic"}],
+            }
+        },
         "sinks": sinks,
     }
 

@@ -8,12 +8,12 @@ import pytest
 from harness import copy_pipeline
 
 # AddressSanitizer cannot run under an address-space limit, so it keeps the cap itself.
-CAPPED = {"ASAN_OPTIONS": "hard_rss_limit_mb=700:quarantine_size_mb=16:max_allocation_size_mb=512"}
+CAPPED = {"ASAN_OPTIONS": "hard_rss_limit_mb=300:quarantine_size_mb=16:max_allocation_size_mb=256"}
 GOOD = '{"id": 1}\n'
 
 
-def gigabyte_line():
-    return gzip.compress(b"x" * (8 << 20)) * 128 + gzip.compress(b"\n" + GOOD.encode())
+def endless_line():
+    return gzip.compress(b"x" * (8 << 20)) * 48 + gzip.compress(b"\n" + GOOD.encode())
 
 
 def nested(depth):
@@ -28,7 +28,7 @@ def wide(count):
     ("contents", "steps", "words"),
     [
         (lambda: "x" * (40 << 20) + "\n" + GOOD, [], "max_record_size"),
-        (gigabyte_line, [], "max_record_size"),
+        (endless_line, [], "max_record_size"),
         (lambda: nested(1_000_000) + GOOD, [], "nests more than 200"),
         (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "explode(sequence(1, id)) AS id"}], "4,?194,?304"),
         (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "length(repeat('x', id)) AS id"}], "67,?108,?864|64 MiB"),
@@ -64,7 +64,7 @@ def laughs():
         (lambda: copy_pipeline(steps=[{"select": "id" + " + 1" * 100_000}]), "500"),
         (lambda: copy_pipeline("a " + "ARRAY<" * 50_000 + "INT" + ">" * 50_000), "at most 64 deep"),
         (lambda: copy_pipeline("ts TIMESTAMP", [{"select": "window(ts, '1 day', '1 millisecond')"}]), "10,?000"),
-        (lambda: "# padding\n" * 1_000_000, "1 MiB"),
+        (lambda: "# padding\n" * 1_000_000, "limit of 1048576 bytes"),
         (lambda: "x-a: " + "[" * 100_000 + "]" * 100_000, "64 levels"),
         (laughs, "alias"),
     ],
@@ -105,14 +105,14 @@ def test_large_input_within_the_limits_works(ws, contents, steps):
 @pytest.mark.parametrize(
     "step",
     [
-        {"select": "id, explode(array_repeat(length(space(id)), 1))"},
-        {"filter": "length(space(id)) = id"},
-        {"set": {"id": "transform(array(id), n -> length(space(n)))[0]"}},
+        {"select": "id, explode(array_repeat(octet_length(space(id)), 1))"},
+        {"filter": "octet_length(space(id)) = id"},
+        {"set": {"id": "transform(array(id), n -> octet_length(space(n)))[0]"}},
     ],
     ids=["explode", "filter", "lambda"],
 )
 def test_rows_that_each_build_much_go_a_few_at_a_time(ws, step):
-    ids = range(300_000, 303_000)
+    ids = range(300_000, 301_500)
     ws.pipeline(copy_pipeline("id INT", [step]))
     ws.write("in/1.json", [{"id": value} for value in ids])
     ws.run(env=CAPPED)

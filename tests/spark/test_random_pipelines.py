@@ -117,7 +117,12 @@ def random_case(rng):
 @pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.sample), *range(1, 100)])
 def test_random_pipeline(spark, tmp_path_factory, seed):
     case, folder = random_case(random.Random(seed)), tmp_path_factory.mktemp("spark")
-    record.record_pipeline(spark, case, folder)
+    # Spark would copy a filter on a join's key to the other side, where it changes the watermark. weir does not.
+    spark.conf.set("spark.sql.constraintPropagation.enabled", "key2" not in str(case["pipeline"]))
+    try:
+        record.record_pipeline(spark, case, folder)
+    finally:
+        spark.conf.unset("spark.sql.constraintPropagation.enabled")
     cases.save(folder / "case.yaml", case)
     print("The case is in", folder / "case.yaml")
     assert "refused" not in case

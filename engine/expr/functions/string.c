@@ -88,8 +88,8 @@ static bool bind_btrim(struct binding *binding) {
 /* `part` over and over, up to `size` bytes. */
 static struct str cycle(struct arena *arena, struct str part, size_t size) {
     char *out = arena_alloc(arena, size);
-    for (size_t done = 0; done < size; done += part.length)
-        memcpy(out + done, part.data, MIN(part.length, size - done));
+    bytes_put(out, part.data, MIN(part.length, size));
+    for (size_t done = part.length; done < size; done *= 2) memcpy(out + done, out, MIN(done, size - done));
     return (struct str){out, size};
 }
 
