@@ -3,6 +3,7 @@
 #include "core/base64.h"
 #include "core/decimal.h"
 #include "core/number_text.h"
+#include "core/time_pattern.h"
 #include "core/time_text.h"
 #include "core/utf8.h"
 #include "core/value_text.h"
@@ -147,7 +148,12 @@ static void append_map_key(struct buffer *out, const struct column *keys, uint32
         json_append_value(out, keys, row, style);
     } else if (type_is_nested(type) || !keys->valid[row]) {
         AUTO_BUFFER struct buffer text = {0};
-        value_text_append(&text, keys, row, style.zone);
+        bool is_row = style.like_spark && type->id == TYPE_STRUCT && keys->valid[row];
+        for (size_t i = 0; is_row && i < type->field_count; i++) {
+            buffer_append_char(&text, i ? ',' : '[');
+            value_text_append(&text, &keys->children[i], row, style.zone);
+        }
+        is_row ? buffer_append_char(&text, ']') : value_text_append(&text, keys, row, style.zone);
         json_append_string(out, buffer_str(&text));
     } else {
         char *start = buffer_reserve(out, SCALAR_ROOM), *end;
@@ -190,11 +196,23 @@ static void append_fields(struct buffer *out, const struct column *column, uint3
     buffer_append_char(out, '}');
 }
 
+static bool append_by_pattern(struct buffer *out, const struct column *column, uint32_t row, struct json_style style) {
+    bool is_date = column->type->id == TYPE_DATE;
+    if ((!is_date && column->type->id != TYPE_TIMESTAMP) || !style.patterns[is_date]) return false;
+    int64_t us = column->i64[row];
+    if (is_date && __builtin_mul_overflow(us, US_PER_DAY, &us)) return false;
+    AUTO_BUFFER struct buffer text = {0};
+    time_pattern_append(&text, style.patterns[is_date], us, is_date ? NULL : style.zone);
+    json_append_string(out, buffer_str(&text));
+    return true;
+}
+
 void json_append_value(struct buffer *out, const struct column *column, uint32_t row, struct json_style style) {
     if (!column->valid[row]) {
         buffer_append_text(out, "null");
         return;
     }
+    if (style.patterns && append_by_pattern(out, column, row, style)) return;
     switch (column->type->id) {
     case TYPE_STRING: json_append_string(out, column->str[row]); break;
     case TYPE_BINARY: append_binary(out, column->str[row]); break;

@@ -5,11 +5,15 @@
 #include "core/buffer.h"
 #include "core/time_zone.h"
 
+struct time_pattern;
+
 /* Zeroed, it is weir's own spelling in UTC. */
 struct json_style {
     const struct time_zone *zone;
     bool like_spark;  /* Exactly to_json: null fields are left out, and timestamps stop at milliseconds. */
     bool keeps_nulls; /* With like_spark: null fields are written after all. */
+    const struct time_pattern *const
+        *patterns; /* NULL, or one for a TIMESTAMP and one for a DATE; either may be NULL. */
 };
 
 /* With its quotes. It reads nothing outside `text`. */

@@ -30,6 +30,7 @@ static inline const struct decoder *learn_from(const char *options, struct str f
         struct error err;
         learned = (struct buffer){.arena = arena};
         if (!source.learns || !decoder_learn(decoder, &learned, &err) || !learned.length) return decoder;
+        buffer_text(&learned); /* The engine ends it with a NUL. */
     }
 }
 

@@ -10,10 +10,10 @@ from comparing import SPARK_ERRORS, Refused, shown, spark_rows, weir_rows
 UNDESCRIBED = {"[]", "timestampadd", "timestampdiff"}
 # Only their types can be compared.
 VARYING = re.compile(
-    r"\b(rand|randn|random|uuid|now|curdate|localtimestamp)\(|current_(date|timestamp)|unix_timestamp\(\)"
+    r"\b(rand|randn|random|uuid|now|curdate|localtimestamp)\(|current_(date|timestamp)|unix_timestamp\(\)|mode\(col, false"
 )
 # What weir lacks, as docs/sql.md says. An example with one of these must be refused; none may give a wrong result.
-LACKING = re.compile(r"NOTHING")
+LACKING = re.compile(r"TIME'|\(DISTINCT |WITHIN GROUP|\b(rand|randn|random)\(\w")
 
 
 def listed_functions(ws):
@@ -50,7 +50,9 @@ def table_of(spark, query):
         return f"{query} FROM t", "one INT", '{"one": 1}\n'
     frame = spark.sql(f"SELECT * FROM {values[1]}")
     schema = ", ".join(f"{name} {'INT' if kind == 'void' else kind}" for name, kind in frame.dtypes)
-    return query.replace(values[1], "t"), schema, "".join(line + "\n" for line in frame.toJSON().collect())
+    # toJSON spells intervals wrongly.
+    texts = frame.select([frame[name].cast("string") if "interval" in kind else name for name, kind in frame.dtypes])
+    return query.replace(values[1], "t"), schema, "".join(line + "\n" for line in texts.toJSON().collect())
 
 
 def agree(query, ours, theirs):
@@ -81,8 +83,6 @@ def test_every_listed_function_gives_the_results_of_sparks_examples(spark, ws):
 
     differences, equal = [], 0
     for (schema, rows, mode, zone), examples in runs.items():
-        if LACKING.search(schema):
-            continue
         results = weir_rows(ws, [example[1] for example in examples], schema, rows, mode, zone)
         for (query, _, theirs), ours in zip(examples, results):
             if isinstance(ours, Refused) and (not theirs or LACKING.search(query)):

@@ -66,7 +66,7 @@ bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket) {
 bool piece_emit(struct piece *piece, const struct batch *batch) {
     struct buffer *out = &((struct recorder *)piece)->rows;
     FOR_EACH_ROW (row, batch->selection) {
-        buffer_printf(out, "%d ", (int)batch->origin->positions[row]);
+        buffer_printf(out, "%d ", batch->origin->positions ? (int)batch->origin->positions[row] : 0);
         append_slot(out, batch, row);
         buffer_append_char(out, '\n');
     }
@@ -82,8 +82,8 @@ void piece_reject_record(struct piece *piece, const struct origin *origin, uint3
                          const char *message) {
     struct recorder *recorder = (struct recorder *)piece;
     ASSERT(reason == REJECT_MALFORMED);
-    buffer_printf(&recorder->rejects, "%d! %s\n", (int)origin->positions[slot], message);
-    json_append_string(&recorder->kept, origin->records[slot]);
+    buffer_printf(&recorder->rejects, "%d! %s\n", origin->positions ? (int)origin->positions[slot] : 0, message);
+    if (origin->records) json_append_string(&recorder->kept, origin->records[slot]);
 }
 
 struct transcript {

@@ -77,9 +77,11 @@ static bool bind_to_binary(struct binding *binding) {
     struct str word = str_of(format);
     binding->expr->kernel = text_is_word(word, "hex") ? &hex : &base64;
     if (text_is_word(word, "hex") || text_is_word(word, "base64")) return true;
-    if (!text_is_word(word, "utf-8") && !text_is_word(word, "utf8"))
-        return binding_error(binding, "unknown format '%s'; use 'hex', 'base64' or 'utf-8'", format);
-    return binding_replace(binding, BIND_FUNCTION(binding, "binary", binding->expr->args[0]));
+    if (text_is_word(word, "utf-8") || text_is_word(word, "utf8"))
+        return binding_replace(binding, BIND_FUNCTION(binding, "binary", binding->expr->args[0]));
+    if (ast_is_call(binding->ast, "try_to_binary"))
+        return binding_replace(binding, literal_null(binding->arena, type_of(TYPE_BINARY)));
+    return binding_error(binding, "unknown format '%s'; use 'hex', 'base64' or 'utf-8'", format);
 }
 
 static struct str digits_in_base(struct arena *arena, uint64_t value, uint64_t base, bool minus) {

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define MOST_WIDTH 10000
+#define MOST_DECIMALS 340
 
 /* 0.<digits> times 10^point. Java rounds the shortest digits of a double, where C would round its exact value. */
 struct digits {
@@ -224,34 +225,85 @@ static void format_string(const struct call *call, uint32_t row) {
     column_set_str(call->out, row, buffer_str(&out));
 }
 
-/* Rounds a half to the even digit, judging by a double's exact value. */
-static void format_number(const struct call *call, uint32_t row) {
+/* What format_number follows: the part of Java's DecimalFormat that is digits between plain texts. */
+struct number_shape {
+    struct str prefix, suffix;
+    int least_whole, least_decimals, most_decimals, group;
+};
+
+/* Rounds a half to the even digit, judging by a double's exact value. False for one that is not finite. */
+static bool put_rounded(char text[VALUE_TEXT_MAX + 1], const struct call *call, uint32_t row, int decimals,
+                        bool *negative) {
     const struct type *type = arg_type(call, 0);
-    int decimals = (int)MIN(arg_i64(call, 1, row), 340);
-    if (decimals < 0) return;
-    char text[VALUE_TEXT_MAX + 1];
-    bool negative;
     if (type_is_floating(type)) {
         double value = arg_f64(call, 0, row);
-        if (!isfinite(value)) {
-            column_set_str(call->out, row, str_of(isnan(value) ? "NaN" : value < 0 ? "-∞" : "∞"));
-            return;
-        }
-        negative = signbit(value);
+        *negative = signbit(value) && !isnan(value);
         *double_put(text, strtod(arena_printf(call->arena, "%.*f", decimals, value), NULL)) = '\0';
-    } else {
-        struct decimal value =
-            type->id == TYPE_DECIMAL ? arg_decimal(call, 0, row) : (struct decimal){arg_i64(call, 0, row), 0};
-        negative = value.unscaled < 0;
-        if (decimals < value.scale &&
-            decimal_rescale(value, DECIMAL_MAX_PRECISION, decimals, ROUND_HALF_EVEN, &value.unscaled))
-            value.scale = decimals;
-        *decimal_put(text, value) = '\0';
+        return isfinite(value);
     }
+    struct decimal value =
+        type->id == TYPE_DECIMAL ? arg_decimal(call, 0, row) : (struct decimal){arg_i64(call, 0, row), 0};
+    *negative = value.unscaled < 0;
+    if (decimals < value.scale &&
+        decimal_rescale(value, DECIMAL_MAX_PRECISION, decimals, ROUND_HALF_EVEN, &value.unscaled))
+        value.scale = decimals;
+    *decimal_put(text, value) = '\0';
+    return true;
+}
+
+static void append_in_shape(struct buffer *out, struct digits number, const struct number_shape *shape) {
+    int decimals = shape->most_decimals;
+    while (decimals > shape->least_decimals && digit_at(&number, number.point + decimals - 1) == '0') decimals--;
+    int whole = MAX(MAX(number.count ? number.point : 0, shape->least_whole), !decimals);
+    for (int place = whole; place > -decimals; place--) {
+        if (place == 0) buffer_append_char(out, '.');
+        buffer_append_char(out, digit_at(&number, number.point - place));
+        if (shape->group && place > 1 && (place - 1) % shape->group == 0) buffer_append_char(out, ',');
+    }
+}
+
+static void format_number(const struct call *call, uint32_t row) {
+    const struct number_shape *shape = call->expr->prepared;
+    int decimals = shape ? shape->most_decimals : (int)MIN(arg_i64(call, 1, row), MOST_DECIMALS);
+    if (decimals < 0) return;
+    struct number_shape plain = {.least_whole = 1, .least_decimals = decimals, .most_decimals = decimals, .group = 3};
+    if (!shape) shape = &plain;
+    char text[VALUE_TEXT_MAX + 1];
+    bool negative, finite = put_rounded(text, call, row, decimals, &negative);
     struct buffer out = {.arena = call->arena};
     if (negative) buffer_append_char(&out, '-');
-    append_fixed(&out, read_digits(text), decimals, true);
-    column_set_str(call->out, row, buffer_str(&out));
+    buffer_append_str(&out, shape->prefix);
+    if (finite)
+        append_in_shape(&out, read_digits(text), shape);
+    else
+        buffer_append_text(&out, "∞");
+    buffer_append_str(&out, shape->suffix);
+    column_set_str(call->out, row, *text == 'N' ? STR("NaN") : buffer_str(&out));
+}
+
+static bool bind_number_pattern(struct binding *binding) {
+    const char *pattern = binding_constant_text(binding, 1, "the pattern");
+    if (!pattern) return false;
+    if (!*pattern) pattern = "#,##0";
+    struct number_shape *shape = ARENA_NEW(binding->arena, struct number_shape);
+    const char *start = pattern + strcspn(pattern, "#0,."), *at = start + strspn(start, "#,"), *comma = NULL;
+    for (; *at == '0' || *at == ','; at++) shape->least_whole += *at == '0';
+    for (const char *whole = start; whole < at; whole++) comma = *whole == ',' ? whole : comma;
+    shape->group = comma ? (int)(at - comma - 1) : 0;
+    if (*at == '.') {
+        shape->least_decimals = (int)strspn(++at, "0");
+        shape->most_decimals = shape->least_decimals + (int)strspn(at + shape->least_decimals, "#");
+        at += shape->most_decimals;
+        /* In Java, "#.##" has a digit before the point, and "#.00" has none. */
+        if (!shape->least_whole && !shape->least_decimals)
+            *(*start == '.' ? &shape->least_decimals : &shape->least_whole) = 1;
+    }
+    shape->prefix = str_between(pattern, start);
+    shape->suffix = str_of(at);
+    binding->expr->prepared = shape;
+    bool is_plain = !strpbrk(pattern, "%;'") && !strstr(pattern, "‰") && !strstr(pattern, "¤") && !strpbrk(at, "#0,.");
+    return (is_plain && at > start && at[-1] != '.' && shape->most_decimals <= MOST_DECIMALS) ||
+           binding_error(binding, "the pattern must be like '#,##0.0#', with only plain text around it,");
 }
 
 static const struct function functions[] = {
@@ -260,6 +312,11 @@ static const struct function functions[] = {
      "With Java's `%s`, `%d`, `%f`, `%e`, `%x`, `%o`, `%b` and `%c`, and their flags.",
      {format_string, .nulls = NULL_SEEN}},
     {"format_number", "x NUMBER, decimals INT -> STRING", "With commas between thousands: 1,234.50.", {format_number}},
+    {"format_number",
+     "x NUMBER, pattern STRING -> STRING",
+     "By a pattern such as `'$#,##0.0#'`.",
+     {format_number},
+     bind_number_pattern},
     {0},
 };
 

@@ -133,8 +133,23 @@ static void factorial(const struct call *call, uint32_t row) {
     column_set_i64(call->out, row, product);
 }
 
+static double real_or_interval(const struct call *call, size_t arg, uint32_t row) {
+    return type_is_interval(arg_type(call, arg)) ? (double)arg_i64(call, arg, row) : arg_f64(call, arg, row);
+}
+
+static void interval_sign(const struct call *call, uint32_t row) {
+    column_set_f64(call->out, row, sign(real_or_interval(call, 0, row)));
+}
+
+static bool bind_alike_intervals(struct binding *binding) {
+    enum type_id id = binding_type(binding, 0)->id;
+    return (binding_type(binding, 1)->id == id && binding_type(binding, 2)->id == id) ||
+           binding_error(binding, "the three intervals must all be of months, or all of days and times,");
+}
+
 static void width_bucket(const struct call *call, uint32_t row) {
-    double x = arg_f64(call, 0, row), from = arg_f64(call, 1, row), to = arg_f64(call, 2, row);
+    double x = real_or_interval(call, 0, row), from = real_or_interval(call, 1, row),
+           to = real_or_interval(call, 2, row);
     int64_t buckets = arg_i64(call, 3, row), bucket;
     if (buckets <= 0 || buckets == INT64_MAX || isnan(x) || from == to || !isfinite(from) || !isfinite(to)) return;
     if (from < to ? x < from : x > from)
@@ -232,6 +247,7 @@ static const struct function functions[] = {
      bind_round_as_decimal},
     REAL("rint", rint, "The nearest whole number; a half goes to the even one."),
     REAL("sign signum", sign, "-1, 0 or 1."),
+    {"sign signum", "x INTERVAL -> DOUBLE", "-1, 0 or 1.", {interval_sign}},
     REAL("sqrt", sqrt, "The square root."),
     REAL("cbrt", cbrt, "The cube root."),
     REAL("exp", exp, "e to the power x."),
@@ -270,9 +286,14 @@ static const struct function functions[] = {
      "x DOUBLE, from DOUBLE, to DOUBLE, buckets BIGINT -> BIGINT",
      "The bucket of x, from 1; 0 before the range, and buckets + 1 after it.",
      {width_bucket}},
+    {"width_bucket",
+     "x INTERVAL, from INTERVAL, to INTERVAL, buckets BIGINT -> BIGINT",
+     "The same for intervals.",
+     {width_bucket},
+     bind_alike_intervals},
     {"rand random",
      "-> DOUBLE",
-     "A random number from 0 up to 1.",
+     "A random number from 0 up to 1. It takes no seed: for a repeatable sample, use `hash`.",
      {.loop = random_numbers, .variant = UNIFORM},
      bind_random},
     {"randn",

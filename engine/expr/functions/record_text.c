@@ -5,6 +5,7 @@
 #include "core/json_read.h"
 #include "core/json_write.h"
 #include "core/number_text.h"
+#include "core/time_pattern.h"
 #include "core/value_read.h"
 
 #include <strings.h>
@@ -13,21 +14,26 @@ struct settings {
     struct value_rules rules;
     bool fails; /* On a malformed record. */
     bool keeps_nulls;
+    const struct time_pattern *written[2]; /* As `patterns` of a json_style. */
     struct str separator, null_text;
     char quote, escape;
 };
 
-static bool set_spelling(struct binding *binding, const struct time_spelling **spelling, const char *value) {
+static bool set_spelling(struct binding *binding, struct settings *settings, bool is_date, const char *value) {
     struct error *err = binding->binder->err;
-    *spelling = time_spelling_parse(snippet_of(value), binding->arena, err);
-    if (!*spelling) err->pos = binding->ast->pos;
-    return *spelling != NULL;
+    const struct time_spelling **read = is_date ? &settings->rules.date : &settings->rules.timestamp;
+    if (ast_is_call(binding->ast, "to_json"))
+        settings->written[is_date] = time_pattern_compile(snippet_of(value), PATTERN_FORMAT, binding->arena, err);
+    else
+        *read = time_spelling_parse(snippet_of(value), binding->arena, err);
+    if (!*read && !settings->written[is_date]) err->pos = binding->ast->pos;
+    return *read || settings->written[is_date];
 }
 
 static bool set_option(struct binding *binding, struct settings *settings, struct str name, const char *value) {
     struct str text = str_of(value);
-    if (text_is_word(name, "timestampFormat")) return set_spelling(binding, &settings->rules.timestamp, value);
-    if (text_is_word(name, "dateFormat")) return set_spelling(binding, &settings->rules.date, value);
+    bool is_date = text_is_word(name, "dateFormat");
+    if (is_date || text_is_word(name, "timestampFormat")) return set_spelling(binding, settings, is_date, value);
     bool valid = true;
     if (text_is_word(name, "mode")) {
         settings->fails = text_is_word(text, "FAILFAST");
@@ -111,9 +117,9 @@ static bool bind_from_json(struct binding *binding) {
 static void to_json(const struct call *call, uint32_t row) {
     const struct settings *settings = call->expr->prepared;
     struct buffer out = {.arena = call->arena};
-    json_append_value(
-        &out, call->args[0].column, arg_slot(call, 0, row),
-        (struct json_style){settings->rules.zone, .like_spark = true, .keeps_nulls = settings->keeps_nulls});
+    json_append_value(&out, call->args[0].column, arg_slot(call, 0, row),
+                      (struct json_style){settings->rules.zone, .like_spark = true,
+                                          .keeps_nulls = settings->keeps_nulls, .patterns = settings->written});
     column_set_str(call->out, row, buffer_str(&out));
 }
 
@@ -121,7 +127,7 @@ static bool bind_to_json(struct binding *binding) {
     if (!type_is_nested(binding_type(binding, 0)))
         return binding_error(binding, "expected a struct, an array or a map, not %s,",
                              type_name(binding->arena, binding_type(binding, 0)));
-    return bind_options(binding, 1, "ignoreNullFields, timeZone");
+    return bind_options(binding, 1, "ignoreNullFields, timestampFormat, dateFormat, timeZone");
 }
 
 /* The contents of the quoted cell at `*at`, which moves past its closing quote. */
@@ -184,7 +190,7 @@ static const struct function functions[] = {
      bind_from_json},
     {"to_json",
      "x ANY, [options MAP<STRING,STRING>] -> STRING",
-     "Of a struct, an array or a map. Options: ignoreNullFields, timeZone.",
+     "Of a struct, an array or a map. Options: ignoreNullFields, timestampFormat, dateFormat, timeZone.",
      {to_json},
      bind_to_json},
     {"from_csv",

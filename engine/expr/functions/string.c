@@ -355,6 +355,7 @@ static const struct function functions[] = {
      "text STRING, part STRING, start INT, count INT = -1 -> STRING",
      "`overlay(text PLACING part FROM start [FOR count])`.",
      {overlay}},
+    {"overlay", "bytes BINARY, part BINARY, start INT, count INT = -1 -> BINARY", "The same by bytes.", {overlay}},
     {"trim", "text STRING -> STRING", "Without spaces at either end.", {trim, .variant = LEFT | RIGHT}},
     {"trim",
      "characters STRING, text STRING -> STRING",
