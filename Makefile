@@ -44,6 +44,7 @@ MODE_FLAGS = $(if $(filter tests/%,$<),-O0,-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOUR
 else ifeq ($(MODE),threads)
 OUT := build/threads
 MODE_FLAGS := -O1 -g1 -fsanitize=thread -DWEIR_TEST_BUILD
+MODE_OBJECTS := $(OUT)/obj/tests/threads/c11_threads.o
 else ifeq ($(MODE),fuzz)
 OUT := build/fuzz
 CC := clang
@@ -77,7 +78,7 @@ TEST_TOOLS := $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/tools/*.c))
 
 ## Building
 
-$(OUT)/weir: $(OUT)/obj/daemon/main.o $(OUT)/libweir.a
+$(OUT)/weir: $(OUT)/obj/daemon/main.o $(MODE_OBJECTS) $(OUT)/libweir.a
 	@echo "LD $@"
 	@$(LINK)
 

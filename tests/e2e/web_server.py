@@ -1,6 +1,7 @@
 """An HTTP server on loopback that keeps each request, and answers as the test tells it to."""
 
 import json
+import shlex
 import socket
 import ssl
 import subprocess
@@ -74,7 +75,7 @@ class WebServer:
     def secure(self, folder, name="IP:127.0.0.1"):
         """Serves TLS from now on, with a certificate for `name` that signs itself, whose path it returns."""
         key, certificate = folder / "key.pem", folder / "certificate.pem"
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test".split()
+        command = shlex.split("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test")
         command += ["-addext", f"subjectAltName={name}", "-keyout", key, "-out", certificate]
         subprocess.run(command, check=True, capture_output=True)
         self.stop()
