@@ -1,10 +1,13 @@
 """Checkpoints and sinks that were damaged or put back from a backup, and who may read them."""
 
 import random
+import sqlite3
 import stat
+from contextlib import closing
 
 import pytest
 from disk_model import Disk, lay_down
+from harness import KILLED
 from rig import STATE, THOROUGH, Rig
 
 PLACES = {"out": "out", "lake": "lake", "db": "events.db"}
@@ -58,16 +61,15 @@ def test_an_older_backup_is_refused(ws, sink, restored):
 
 
 def test_the_sweeps_notice_a_skipped_mark(ws):
-    """Without its `txn`, a Delta commit is made again after a crash; weir or the check of the rows must object."""
+    """Without its mark, a batch is written again after a crash, and the check of the rows must object."""
     rig = Rig(ws, batches=1)
-    ws.run(*STATE, crash_at="delta_committed", status=None)
-    for commit in (rig.disk / "lake/_delta_log").glob("*.json"):
-        commit.write_text("".join(line for line in commit.open() if not line.startswith('{"txn"')))
+    ws.run(*STATE, crash_at="database_committed", status=KILLED)
+    with closing(sqlite3.connect(rig.disk / "events.db")) as db, db:
+        assert db.execute("DELETE FROM _weir_marks").rowcount == 1
     rig.deliver(1)
     rig.deliver(2)
-    with pytest.raises(AssertionError):
-        rig.run()
-        rig.assert_right()
+    rig.run()
+    assert not rig.is_right()
 
 
 def test_other_users_cannot_read_checkpoints_or_rejects(ws):

@@ -47,7 +47,9 @@ def spec(with_servers):
     }
     if with_servers:
         sinks |= {
-            "kafka": {"type": "kafka", "from": "events", "brokers": "${BROKERS}", "topic_column": "topic"},
+            # An exactly_once sink stops to ask about a batch that has waited for a week, as an archive's has.
+            "kafka": {"type": "kafka", "from": "events", "brokers": "${BROKERS}", "topic_column": "topic"}
+            | {"delivery": "at_least_once"},
             "postgres": {"type": "postgres", "from": "events", "url": "${DATABASE}", "table": "t"},
             "http": {"type": "http", "from": "events", "url": "${HOOK}"},
             "exec": {"type": "exec", "from": "events", "command": ["sh", "-c", "cat >>exec.json"]},
@@ -140,7 +142,7 @@ def test_an_old_checkpoint_and_its_output_go_on(new_workspace, broker, postgres,
     for topic in (f"t{uuid.uuid4().hex}", f"weir-format-{version}"):
         ws, database = new_workspace(), postgres.another()
         connect(ws, broker, database, web)
-        broker.topic(topic)
+        broker.topic(topic, config={"message.timestamp.type": "LogAppendTime"})
         if outcomes:
             with tarfile.open(FOLDER / f"{version}.tar.xz") as archive:
                 archive.extractall(ws.path, filter="tar")
