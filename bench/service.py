@@ -16,7 +16,7 @@ from running import Site, Spec, measure, require, resident_mib, wait_until
 
 PIPELINES, IDLE_SECONDS = 100, 20
 RELOADS, ROWS_PER_RELOAD = 1000, 200
-ONCE: list[Spec] = [{"deduplicate": {"by": "id % 100"}}]
+ONCE: list[Spec] = [{"deduplicate": {"by": "id"}}]
 
 
 def cpu_seconds(pid: int) -> float:

@@ -33,7 +33,7 @@ QUERIES = {
     "changes": "SELECT id % 5 AS id, (id * 7) % 1201 AS n FROM events",
 }
 STREAMS = [*QUERIES, "once", "inferred", "table"]
-MERGE = {"key": "id", "sequence_by": "n", "delete_when": "n > 1190 AND id = 0"}
+MERGE = {"key": "id", "sequence_by": "n", "delete_when": "n > 1190 AND id = 0", "keep_deletes": "36500 days"}
 
 
 def spec(with_servers):
