@@ -173,8 +173,8 @@ static bool write_files(void *context, size_t index, struct delta_actions *out, 
         table->feed_layout && job->bins.count ? delta_writer_new(table->whole.storage, table->feed_layout) : NULL;
     struct output output = {job, data, feed};
     return (index < job->bins.count ? rewrite_bin(&output, job->bins.items[index], err) : insert_rows(&output, err)) &&
-           delta_writer_finish(data, NULL, true, out, err) &&
-           (!feed || delta_writer_finish(feed, NULL, false, out, err));
+           delta_writer_finish(data, table->context->pool, true, out, err) &&
+           (!feed || delta_writer_finish(feed, table->context->pool, false, out, err));
 }
 
 bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
