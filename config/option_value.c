@@ -39,6 +39,8 @@ static bool refuse_shape(const struct reading *reading, const struct node *node,
     const char *hint = "";
     if (node->kind == NODE_MAP && !node->flow) hint = "; if ': ' is part of the value, put the value in quotes";
     if (node->flow) hint = "; if the brackets are part of the value, put the value in quotes";
+    if (node->kind == NODE_MAP && node->flow && node->count == 1 && node->entries[0].value->kind == NODE_SCALAR)
+        hint = "; write the value without braces and key, or if those are part of it, put it in quotes";
     return diagnose(reading->diagnostics, node->pos, "%s must be %s, not %s%s", name, wanted, node_kind_name(node),
                     hint);
 }

@@ -64,7 +64,9 @@ static const char *hint_at_problem(const struct mistake *mistake) {
         return "inside double quotes YAML reads \\ as an escape; write \\\\, or use single quotes";
     if (says(mistake->problem, "mapping values are not allowed")) {
         const char *first_colon = memmem(mistake->before.data, mistake->before.length, ": ", 2);
-        if (!first_colon) return "this key continues the value above it; check the indentation, and the colon above";
+        if (!first_colon)
+            return "this key continues the value above it; check the indentation, and that the line above has ': ', "
+                   "with the space";
         if (memchr(first_colon, '<', (size_t)(mistake->at - first_colon)))
             return "YAML reads ': ' as the start of a mapping; write STRUCT<a INT>, or put the whole value in quotes";
         return "YAML reads ': ' as the start of a mapping; put the whole value in quotes, or start a new line";

@@ -91,11 +91,12 @@ bool function_unknown(const struct binder *binder, const struct ast *ast) {
         if (is_listed(placed_functions[i].names, ast->name))
             return error_at(binder->err, ast->pos, "%s %s", ast->name, placed_functions[i].place);
     struct suggestion suggestion = {.wanted = ast->name};
+    /* These go first, because they are the more usual, and so win a tie. */
+    for (size_t i = 0; i < COUNT_OF(placed_functions); i++)
+        offer_names(&suggestion, binder->arena, placed_functions[i].names);
     for (const struct function_family *const *family = function_families; *family; family++)
         for (const struct function *function = (*family)->functions; function->names; function++)
             offer_names(&suggestion, binder->arena, function->names);
-    for (size_t i = 0; i < COUNT_OF(placed_functions); i++)
-        offer_names(&suggestion, binder->arena, placed_functions[i].names);
     return error_at(binder->err, ast->pos, "unknown function '%s'%s", ast->name, suggestion_hint(&suggestion));
 }
 

@@ -2,6 +2,8 @@
 #include "engine/expr/parser.h"
 
 #include "core/ddl.h"
+#include "core/interval_text.h"
+#include "core/number_text.h"
 
 #include <strings.h>
 
@@ -31,6 +33,17 @@ struct pos parser_pos(const struct parser *parser, const struct token *token) {
     return snippet_pos(parser->source, token->start);
 }
 
+/* As in window(ts, 5 minutes). */
+static bool is_bare_duration(const struct parser *parser) {
+    const struct token *unit = parser->token;
+    size_t start = unit->start;
+    while (start && (parser->source.text[start - 1] == ' ' || is_digit(parser->source.text[start - 1]))) start--;
+    struct interval interval;
+    struct error ignored;
+    return unit->kind == TOKEN_WORD && interval_parse((struct str){parser->source.text + start, unit->end - start},
+                                                      (struct pos){0}, &interval, &ignored);
+}
+
 bool parser_unexpected(struct parser *parser, const char *wanted) {
     const struct token *token = parser->token;
     struct pos pos = parser_pos(parser, token);
@@ -38,6 +51,8 @@ bool parser_unexpected(struct parser *parser, const char *wanted) {
         return error_at(parser->err, pos, "expected %s, but the %s ends", wanted, parser->whole);
     if (token_is(token, "&") && token->start && parser->source.text[token->start - 1] == '&')
         return error_at(parser->err, pos, "SQL writes AND for &&");
+    if (is_bare_duration(parser))
+        return error_at(parser->err, pos, "a duration stands in quotes, as in '5 minutes', or after INTERVAL");
     const char *quote = token->kind == TOKEN_STRING ? "" : "'";
     return error_at(parser->err, pos, "expected %s, found %s%.*s%s", wanted, quote,
                     (int)MIN(token->end - token->start, 60), parser->source.text + token->start, quote);

@@ -96,7 +96,8 @@ static const struct {
     {"schema: s STRUCT<a: INT>",
      "1:19: YAML reads ': ' as the start of a mapping; write STRUCT<a INT>, or put the whole value in quotes"},
     {"a: b: c", "1:5: YAML reads ': ' as the start of a mapping; put the whole value in quotes, or start a new line"},
-    {"a: 1\n  b: 2", "2:4: this key continues the value above it; check the indentation, and the colon above"},
+    {"a: 1\n  b: 2", "2:4: this key continues the value above it; check the indentation, and that the line above has "
+                     "': ', with the space"},
     {"a:\n    b: 1\n  c: 2",
      "3:3: this line's indentation fits nothing above it; line it up with the entries beside it"},
     {"a:\xC2\xA0x\nb: 1", "1:3: there is a no-break space here, which YAML takes for a letter; type an ordinary space"},
