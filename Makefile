@@ -1,7 +1,8 @@
 # make              builds build/weir, and installs nothing
 # make demo         runs examples/earthquakes
 # make demo-kafka   runs examples/kafka on a broker of its own
-# make test         runs every test, with AddressSanitizer and UBSan; ARGS='-k kafka' goes to pytest
+# make test         runs every test with AddressSanitizer and UBSan, then some with ThreadSanitizer; ARGS='-k kafka' goes to pytest
+# make test-threads runs every end-to-end test with ThreadSanitizer; ARGS replaces them
 # make test-quick   runs the unit tests and the pipeline conformance cases
 # make test-spark   runs every test against Apache Spark, of which `make test` has a sample; ARGS goes to pytest
 # make fuzz         runs each libFuzzer target for ten minutes; ARGS goes to tests/fuzz/run.py
@@ -124,9 +125,12 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS) $(OUT)/disk_shim.so
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := install uninstall deb demo demo-kafka test test-quick test-spark lint format bench bench-kafka bench-files bench-scale bench-connectors bench-service \
+TASKS := install uninstall deb demo demo-kafka test test-quick test-threads test-spark lint format bench bench-kafka bench-files bench-scale bench-connectors bench-service \
 	bench-soak fuzz soak docs clean
-PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $(JOBS) --dist worksteal
+# More processes than cores, because tests spend half their time waiting.
+PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$(($(JOBS) + 2)) --dist worksteal
+# Between them, these reach every kind of thread and lock.
+THREAD_TESTS := stateful_model reload monitoring files_sink formats delta_merge call s3_files kafka_source real_time
 
 demo:
 	@scripts/setup build
@@ -144,6 +148,13 @@ test:
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
 	@$(PYTEST) -m 'sample or not spark' $(ARGS)
+	@$(if $(ARGS),,$(MAKE) test-threads ARGS='$(THREAD_TESTS:%=tests/e2e/test_%.py)')
+
+test-threads:
+	@scripts/setup test
+	@$(MAKE) MODE=test test-programs
+	@$(MAKE) MODE=threads
+	@WEIR=build/threads/weir $(PYTEST) $(or $(ARGS),tests/e2e)
 
 test-quick:
 	@scripts/setup test
