@@ -368,3 +368,15 @@ def test_windows_survive_kills_at_random_moments(mock, new_workspace):
             assert daemon.kill().status == KILLED
         ws.run()
         assert windowed.outcome(ws) == windowed.expected
+
+
+def test_catching_up_makes_no_partition_late(ws, mock):
+    """Three partitions cover the same 6,000 seconds at different rates."""
+    topic = mock.topic(partitions=3)
+    for partition, step in enumerate([1, 5, 30]):
+        mock.send(topic, [{"ts": second} for second in range(0, 6000, step)], partition)
+    source = {"schema": "ts TIMESTAMP", "max_offsets_per_trigger": 500, "watermark": {"column": "ts", "delay": "10m"}}
+    steps = [{"aggregate": {"by": "window(ts, '10 seconds')", "compute": "count(*) AS n"}}]
+    ws.pipeline(mock.pipeline(topic, steps, source))
+    ws.run("--flush")
+    assert (sum(row["n"] for row in ws.output()), ws.rejects()) == (6000 + 1200 + 200, [])

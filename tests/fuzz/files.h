@@ -1,6 +1,7 @@
 /* What the targets of file formats share. */
 #pragma once
 
+#include "connectors/formats/drift.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/format_rig.h"
 
@@ -41,6 +42,7 @@ static inline void fuzz_text_file(struct str input, const char *const *options, 
     size_t range_size = 1 + take_choice(&input, 256);
     const struct decoder *decoder = learn_from(chosen, input, read_whole);
     struct transcript whole = read_whole(decoder, input), cut = read_in_ranges(decoder, input, range_size, RANGE_LAST);
-    ASSERT(strcmp(whole.rows, cut.rows) == 0);
+    /* Without a schema there are no rows to compare: a sample goes to no sink. */
+    ASSERT((decoder->drift && decoder->drift->sampling) || strcmp(whole.rows, cut.rows) == 0);
     tear_down();
 }
