@@ -132,12 +132,14 @@ static void integer_result(const struct accumulator *self, struct cell cell, str
     const struct integer_total *total = accumulator_state(self, cell);
     if (!total->count) return;
     int128_t value = total->sum;
-    if (is_mean(self)) value = (value + (value < 0 ? -total->count : total->count) / 2) / total->count; /* Half up. */
     int64_t highest = self->type->id == TYPE_INTERVAL_MONTH ? INT32_MAX : INT64_MAX;
-    if (value > highest || value < -highest - 1)
+    /* As in Spark, a mean fails where its sum would. */
+    if (value > highest || value < -highest - 1) {
         fail_overflow(self, cell, eval);
-    else
-        column_set_i64(out, cell.row, (int64_t)value);
+        return;
+    }
+    if (is_mean(self)) value = (value + (value < 0 ? -total->count : total->count) / 2) / total->count; /* Half up. */
+    column_set_i64(out, cell.row, (int64_t)value);
 }
 
 static void real_from_integer(const struct accumulator *self, const void *stored, uint32_t stored_size, void *state) {

@@ -255,3 +255,13 @@ def test_check_warns_of_unbounded_state(ws, by, mode, warns):
     ws.pipeline(pipeline(by, [COUNT], mode))
     result = ws.check()
     assert ("unbounded" in result.log + result.stdout) == warns
+
+
+def test_a_mean_of_intervals_overflows_with_its_sum(ws):
+    compute = "CAST(try_avg(id * INTERVAL '1' MONTH) AS STRING) AS mean"
+    steps = [{"aggregate": {"by": "k", "compute": compute}}]
+    sink = {"type": "console", "from": "result", "format": "json", "mode": "complete"}
+    ws.pipeline(copy_pipeline("k INT, id INT", steps) | {"sinks": {"out": sink}})
+    ws.write("in/1.json", [{"k": 0, "id": 2**31 - 1}, {"k": 0, "id": 1}, {"k": 1, "id": 12}, {"k": 1, "id": 15}])
+    means = {row["k"]: row["mean"] for row in ws.run().rows}
+    assert means == {0: None, 1: "INTERVAL '1-2' YEAR TO MONTH"}

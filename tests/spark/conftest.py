@@ -16,6 +16,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if HERE in item.path.parents:
             item.add_marker("spark")
+    # At the front, one test process takes them all, and so starts one JVM.
+    items.sort(key=lambda item: not item.get_closest_marker("spark"))
 
 
 @pytest.fixture(scope="session")
