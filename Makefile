@@ -11,6 +11,8 @@
 # make format       rewrites the sources as lint wants them
 # make bench        times weir beside Spark, on files and on Kafka; with ARGS='--no-spark yahoo', only bench/bench.py
 # make bench-kafka  times weir on Kafka, beside bare librdkafka and Spark; ARGS goes to bench/kafka.py
+# make bench-variants, make bench-growth
+#                   time the workloads on input of other shapes, and with more threads or more input
 # make bench-files  measures the files source on folders of many files; ARGS goes to bench/files.py
 # make bench-scale  measures memory and state at large sizes; ARGS goes to bench/scale.py
 # make install      installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes that
@@ -92,6 +94,11 @@ $(OUT)/obj/%.o: %.c $(OUT)/flags.txt
 	@echo "CC $<"
 	@$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+# json_read.c asks the processor before it calls this.
+ifneq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
+$(OUT)/obj/core/json_lockstep.o: private ALL_CFLAGS += -mavx2 -mbmi -mbmi2
+endif
+
 $(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tests/unit/main.o $(OUT)/libweir.a
 	@mkdir -p $(@D)
 	@$(LINK) $(shell pkg-config --libs check)
@@ -125,12 +132,12 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS) $(OUT)/disk_shim.so
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := install uninstall deb demo demo-kafka test test-quick test-threads test-spark lint format bench bench-kafka bench-files bench-scale bench-connectors bench-service \
-	bench-soak fuzz soak docs clean
+TASKS := install uninstall deb demo demo-kafka test test-quick test-threads test-spark lint format bench bench-kafka bench-files bench-scale \
+	bench-variants bench-growth bench-connectors bench-service bench-soak fuzz soak docs clean
 # More processes than cores, because tests spend half their time waiting.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$(($(JOBS) + 2)) --dist worksteal
 # Between them, these reach every kind of thread and lock.
-THREAD_TESTS := stateful_model reload monitoring files_sink formats delta_merge call s3_files kafka_source real_time
+THREAD_TESTS := backlog stateful_model reload monitoring files_sink formats delta_merge call s3_files kafka_source real_time
 
 demo:
 	@scripts/setup build
@@ -204,15 +211,10 @@ bench-kafka:
 	@$(MAKE) MODE=release build/weir build/bench-tools/bare_kafka build/bench-tools/latency_probe
 	PYTHONPATH=tests/conformance/tools build/venv/bench/bin/python bench/kafka.py $(ARGS)
 
-bench-files:
+bench-variants bench-growth bench-files bench-scale:
 	@scripts/setup bench
 	@$(MAKE) MODE=release
-	build/venv/bench/bin/python bench/files.py --weir build/weir $(ARGS)
-
-bench-scale:
-	@scripts/setup bench
-	@$(MAKE) MODE=release
-	build/venv/bench/bin/python bench/scale.py --weir build/weir $(ARGS)
+	build/venv/bench/bin/python bench/$(@:bench-%=%).py --weir build/weir $(ARGS)
 
 PREFIX ?= /usr/local
 INSTALL_SCRIPT = PREFIX='$(PREFIX)' DESTDIR='$(if $(DESTDIR),$(abspath $(DESTDIR)))' packaging/install.sh

@@ -98,7 +98,7 @@ void diagnose_warning(struct diagnostics *diagnostics, struct pos pos, const cha
 
 uint64_t diagnostics_digest(const struct diagnostics *diagnostics) { return diagnostics->digest; }
 
-void diagnostics_add_to_digest(struct diagnostics *diagnostics, struct str contents) {
+static void diagnostics_add_to_digest(struct diagnostics *diagnostics, struct str contents) {
     uint64_t both[] = {diagnostics->digest, hash_bytes(contents)};
     diagnostics->digest = hash_bytes((struct str){(const char *)both, sizeof both});
 }

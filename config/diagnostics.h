@@ -34,8 +34,6 @@ void diagnostics_redact(const struct diagnostics *diagnostics, const char *text,
 
 /* A hash of every file and secret that was read. While it stays the same, loading again gives the same pipeline. */
 uint64_t diagnostics_digest(const struct diagnostics *diagnostics);
-/* For a file besides those, whose contents went into the pipeline. */
-void diagnostics_add_to_digest(struct diagnostics *diagnostics, struct str contents);
 
 /* What the readers in config/ tell it. */
 struct source_text;

@@ -53,14 +53,15 @@ static void mark_password(struct loader *loader, struct draft *value) {
     source_text_hide(loader->source, value->start, end);
 }
 
-/* Keys under `streams` are the names of columns, which may well be called `token`. */
-static void mark_passwords(struct loader *loader, const struct node *node, bool is_root) {
+static bool is_key(const struct node *key, const char *name) { return key && strcmp(key->scalar.text, name) == 0; }
+
+/* Keys under `streams` are the names of columns, which may well be called `token`; but for a program's `env`. */
+static void mark_passwords(struct loader *loader, const struct node *node, bool is_root, bool names_columns) {
     for (size_t i = 0; i < node->count; i++) {
         const struct node *key = node->entries[i].key, *value = node->entries[i].value;
-        if (is_root && key && strcmp(key->scalar.text, "streams") == 0) continue;
-        if (key && value->scalar.text && is_secret_name(str_of(key->scalar.text)))
+        if (key && !names_columns && value->scalar.text && is_secret_name(str_of(key->scalar.text)))
             mark_password(loader, draft_of(value));
-        mark_passwords(loader, value, false);
+        mark_passwords(loader, value, false, names_columns ? !is_key(key, "env") : is_root && is_key(key, "streams"));
     }
 }
 
@@ -119,7 +120,7 @@ const struct node *config_parse(const char *path, const char *text, size_t lengt
     /* After an error the tree may lack the entry that holds a password. */
     if (!root || diagnostics_error_count(diagnostics) > errors_before) hide_after_secret_names(loader.source);
     if (!root) return NULL;
-    mark_passwords(&loader, root, true);
+    mark_passwords(&loader, root, true, false);
     if (root->kind == NODE_MAP) drop_extension_keys(root);
     expand(&loader, root);
     return root;

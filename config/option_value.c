@@ -2,16 +2,12 @@
 #include "config/options.h"
 
 #include "config/size_text.h"
-#include "core/fs.h"
 #include "core/interval_text.h"
-#include "core/memory.h"
 #include "core/suggest.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
 struct reading {
     const struct node *node;
@@ -116,35 +112,6 @@ static bool read_choice(const struct reading *reading, int *field) {
         buffer_printf(&all, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
     }
     return refuse(reading, buffer_text(&all), suggestion_hint(&suggestion));
-}
-
-/* Appends the parts of `path` to an absolute path that has no final slash. */
-static void append_tidily(struct buffer *out, const char *path) {
-    for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
-        struct str part = {path, strcspn(path, "/")};
-        path += part.length;
-        if (str_equal(part, STR(".."))) {
-            while (out->length && out->data[--out->length] != '/') continue;
-        } else if (!str_equal(part, STR("."))) {
-            buffer_printf(out, "/%.*s", STR_ARGS(part));
-        }
-    }
-}
-
-const char *config_path(const char *path, const char *pipeline_file, struct arena *arena) {
-    AUTO_BUFFER struct buffer out = {0};
-    if (path[0] != '/') {
-        /* Links are resolved here, so that a path is the same however the pipeline file was named. */
-        AUTO_FREE char *folder = path_folder(pipeline_file ? pipeline_file : "");
-        char *base = realpath(folder, NULL);
-        bool exists = base != NULL;
-        if (!exists && folder[0] != '/') base = getcwd(NULL, 0);
-        if (base) append_tidily(&out, base);
-        if (!exists) append_tidily(&out, folder);
-        free(base);
-    }
-    append_tidily(&out, path);
-    return arena_strdup(arena, out.length ? buffer_text(&out) : "/");
 }
 
 static bool read_path(const struct reading *reading, const char **field) {

@@ -1,6 +1,5 @@
 #include "config/program.h"
 
-#include "config/secrets.h"
 #include "core/memory.h"
 
 #include <unistd.h>
@@ -34,7 +33,6 @@ static bool bind_environment(const struct node *env, struct program *program, st
         const char *name = key->scalar.text;
         if (!*name || strchr(name, '='))
             good = diagnose(diagnostics, key->pos, "a variable's name cannot be empty or hold '='; write NAME: value");
-        if (is_secret_name(str_of(name))) diagnostics_hide(diagnostics, value->scalar);
         ARENA_PUSH(arena, variables, count, arena_printf(arena, "%s=%s", name, value->scalar.text));
     }
     ARENA_PUSH(arena, variables, count, NULL);

@@ -1,5 +1,7 @@
 #include "config/source_text.h"
 
+#include "core/utf8.h"
+
 /* A longer line is cut to this many bytes on either side of the caret. */
 #define QUOTE_REACH 100
 
@@ -34,7 +36,7 @@ struct pos source_text_pos(const struct source_text *source, size_t offset) {
     offset = MIN(offset, source->length);
     size_t line = line_index(source, offset);
     struct pos pos = {source->path, (int)line + 1, 1};
-    for (size_t i = source->line_starts[line]; i < offset; i++) pos.column += !is_continuation_byte(source->text[i]);
+    for (size_t i = source->line_starts[line]; i < offset; i++) pos.column += !utf8_is_continuation(source->text[i]);
     return pos;
 }
 
@@ -50,7 +52,7 @@ size_t source_text_offset(const struct source_text *source, struct pos pos) {
     size_t end = offset + source_text_line(source, offset).length;
     for (int column = 1; column < pos.column && offset < end; column++) {
         offset++;
-        while (offset < end && is_continuation_byte(source->text[offset])) offset++;
+        while (offset < end && utf8_is_continuation(source->text[offset])) offset++;
     }
     return offset;
 }
@@ -66,7 +68,7 @@ static size_t append_shown(const struct source_text *source, size_t start, size_
         char byte = source->text[i];
         if (!source->hidden[i]) {
             buffer_append(out, (unsigned char)byte < ' ' || byte == 0x7F ? " " : &byte, 1);
-            columns += !is_continuation_byte(byte);
+            columns += !utf8_is_continuation(byte);
         } else if (i == start || !source->hidden[i - 1]) {
             buffer_append_text(out, "***");
             columns += 3;
@@ -83,8 +85,8 @@ void source_text_quote(const struct source_text *source, struct pos pos, struct 
     while (caret > line_start && source->hidden[caret] && source->hidden[caret - 1]) caret--;
 
     size_t start = caret - MIN(caret - line_start, QUOTE_REACH), end = MIN(line_end, caret + QUOTE_REACH);
-    while (start > line_start && is_continuation_byte(source->text[start])) start--;
-    while (end < line_end && is_continuation_byte(source->text[end])) end++;
+    while (start > line_start && utf8_is_continuation(source->text[start])) start--;
+    while (end < line_end && utf8_is_continuation(source->text[end])) end++;
 
     const char *cut = start > line_start ? "..." : "";
     buffer_printf(out, "%5d | %s", pos.line, cut);

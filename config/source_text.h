@@ -25,5 +25,4 @@ void source_text_hide(struct source_text *source, size_t start, size_t end);
 /* Appends two lines: the one at `pos`, and a caret under the column. */
 void source_text_quote(const struct source_text *source, struct pos pos, struct buffer *out);
 
-static inline bool is_continuation_byte(char byte) { return ((unsigned char)byte & 0xC0) == 0x80; }
 static inline bool is_yaml_space(char byte) { return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r'; }

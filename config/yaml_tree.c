@@ -3,6 +3,7 @@
 #include "config/scalar_places.h"
 #include "config/syntax_hints.h"
 #include "core/suggest.h"
+#include "core/utf8.h"
 
 #define MAX_DEPTH 64
 #define MAX_WEIGHT ((size_t)4 << 20)
@@ -38,7 +39,7 @@ static void index_characters(struct reader *reader) {
     for (size_t i = 0; i <= source->length; i++) {
         if ((size_t)pos.line < source->line_count && source->line_starts[pos.line] == i)
             pos = (struct pos){pos.file, pos.line + 1, 0};
-        if (!is_continuation_byte(source->text[i])) {
+        if (!utf8_is_continuation(source->text[i])) {
             pos.column++;
             reader->offsets[reader->character_count++] = i;
         }

@@ -27,6 +27,17 @@ struct selection selection_all(struct arena *arena, uint32_t count) {
     return (struct selection){rows, count};
 }
 
+struct selection *selection_split(struct arena *arena, struct selection rows, const uint32_t *groups, size_t count) {
+    struct selection *parts = ARENA_ARRAY(arena, struct selection, count);
+    for (uint32_t i = 0; i < rows.count; i++)
+        if (groups[i] != NO_ROW) parts[groups[i]].count++;
+    uint32_t *sorted = arena_alloc(arena, rows.count * sizeof *sorted), **ends = ARENA_ARRAY(arena, uint32_t *, count);
+    for (size_t i = 0; i < count; sorted += parts[i++].count) parts[i].rows = ends[i] = sorted;
+    for (uint32_t i = 0; i < rows.count; i++)
+        if (groups[i] != NO_ROW) *ends[groups[i]]++ = rows.rows[i];
+    return parts;
+}
+
 static void column_init(struct arena *arena, struct column *column, const struct type *type, uint32_t size) {
     *column = (struct column){.type = type, .size = size};
     column->valid = arena_zalloc(arena, size);
@@ -127,11 +138,12 @@ void column_keep_value(struct arena *arena, struct column *to, uint32_t to_row, 
 static inline void *gather_values(struct arena *arena, const void *from, size_t size, const uint32_t *rows,
                                   uint32_t count) {
     char *to = arena_alloc(arena, count * size);
+    static const char zeros[16];
+    /* No branch, since rows with and without a partner come in no order. */
+    const char *const origins[] = {zeros, from};
     for (uint32_t i = 0; i < count; i++) {
-        if (rows[i] == NO_ROW)
-            memset(to + i * size, 0, size);
-        else
-            memcpy(to + i * size, (const char *)from + rows[i] * size, size);
+        size_t has_row = rows[i] != NO_ROW;
+        memcpy(to + i * size, origins[has_row] + (rows[i] & -has_row) * size, size);
     }
     return to;
 }

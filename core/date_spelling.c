@@ -1,5 +1,6 @@
 #include "core/date_spelling.h"
 
+#include "core/calendar.h"
 #include "core/number_text.h"
 
 #include <ctype.h>
@@ -9,32 +10,28 @@
 #define MAX_TEXT_SIZE 64
 #define MONTHS 12
 
-static const char *const month_names[] = {"january", "february", "march",     "april",   "may",      "june",
-                                          "july",    "august",   "september", "october", "november", "december"};
-static const char *const day_names[] = {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"};
-
 /* A number, or with no `digits` a month's name. */
 struct part {
     int value, digits;
     char separator; /* The byte after it. */
 };
 
-/* Takes a name or its first three or more letters, and returns its number from 1; else 0. */
-static int take_name(const char **at, const char *const *names, size_t count) {
+/* Takes a name or its first three or more letters, and returns its number from `first` to `last`; else -1. */
+static int take_name(const char **at, const char *(*name_of)(int number), int first, int last) {
     size_t length = 0;
     while (isalpha((uint8_t)(*at)[length])) length++;
-    for (size_t i = 0; i < count && length >= 3; i++) {
-        if (strncasecmp(*at, names[i], length) != 0) continue;
+    for (int number = first; number <= last && length >= 3; number++) {
+        if (strncasecmp(*at, name_of(number), length) != 0) continue;
         *at += length;
-        return (int)i + 1;
+        return number;
     }
-    return 0;
+    return -1;
 }
 
 static struct part take_part(const char **at) {
-    struct part part = {.value = take_name(at, month_names, MONTHS)};
-    for (bool named = part.value; !named && is_digit(**at) && part.digits < 5; part.digits++)
-        part.value = part.value * 10 + *(*at)++ - '0';
+    int month = take_name(at, calendar_month_name, 1, MONTHS);
+    struct part part = {.value = MAX(month, 0)};
+    for (; month < 0 && is_digit(**at) && part.digits < 5; part.digits++) part.value = part.value * 10 + *(*at)++ - '0';
     part.separator = **at;
     return part;
 }
@@ -44,7 +41,7 @@ static const char *split_date(struct str text, char copy[MAX_TEXT_SIZE], struct 
     if (text.length >= MAX_TEXT_SIZE || !text.length || memchr(text.data, '\0', text.length)) return NULL;
     *bytes_put(copy, text.data, text.length) = '\0';
     const char *at = copy;
-    if (take_name(&at, day_names, COUNT_OF(day_names))) at += strspn(at, ", ");
+    if (take_name(&at, calendar_weekday_name, 0, 6) >= 0) at += strspn(at, ", ");
     for (int i = 0; i < 3; i++) {
         size_t gap = i ? strspn(at, "/-., ") : 0;
         at += gap;

@@ -55,8 +55,6 @@ static const char *const foreign_words[][2] = {
     {"record", "STRUCT"},
 };
 
-static const char *const unit_words[] = {"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"};
-
 struct parser {
     struct snippet source;
     size_t at; /* Just past the last token taken. */
@@ -144,7 +142,7 @@ static const struct type *parse_decimal(struct parser *p) {
 static bool parse_unit(struct parser *p, enum interval_unit low, enum interval_unit high, const char *what,
                        enum interval_unit *unit) {
     for (*unit = low; *unit <= high; ++*unit)
-        if (take_keyword(p, unit_words[*unit])) return true;
+        if (take_keyword(p, interval_unit_name(*unit))) return true;
     return expected(p, what);
 }
 
@@ -369,8 +367,8 @@ static void append_fields(struct buffer *out, const struct type *type, const cha
 
 static void append_type(struct buffer *out, const struct type *type) {
     if (type->id == TYPE_INTERVAL_TIME || type->id == TYPE_INTERVAL_MONTH) {
-        buffer_printf(out, "INTERVAL %s", unit_words[type->first_unit]);
-        if (type->last_unit != type->first_unit) buffer_printf(out, " TO %s", unit_words[type->last_unit]);
+        buffer_printf(out, "INTERVAL %s", interval_unit_name(type->first_unit));
+        if (type->last_unit != type->first_unit) buffer_printf(out, " TO %s", interval_unit_name(type->last_unit));
         return;
     }
     const struct type_word *word = type_words;

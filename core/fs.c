@@ -51,9 +51,10 @@ bool fs_sync_folder(const char *path, struct error *err) {
 }
 
 bool fs_sync_ancestry(const char *path, const char *top, struct error *err) {
-    /* We made no folder in one that we cannot write. */
-    if (access(path, R_OK | W_OK) != 0) return true;
-    if (!fs_sync_folder(path, err)) return false;
+    /* We made no folder in one that we cannot write. One that is missing may be where a process died making them. */
+    bool is_usable = access(path, R_OK | W_OK) == 0;
+    if (!is_usable && errno != ENOENT) return true;
+    if (is_usable && !fs_sync_folder(path, err)) return false;
     AUTO_FREE char *parent = path_folder(path);
     return strcmp(path, top) == 0 || strcmp(path, parent) == 0 || fs_sync_ancestry(parent, top, err);
 }

@@ -29,17 +29,16 @@ static const struct named_unit {
 
 /* The fields of the two ANSI types. */
 static const struct {
-    const char *name;
     int64_t size;
     int64_t limit;  /* Of a field that follows another. */
     char separator; /* What stands before it then. */
 } fields[] = {
-    [UNIT_YEAR] = {"YEAR", 12},
-    [UNIT_MONTH] = {"MONTH", 1, 12, '-'},
-    [UNIT_DAY] = {"DAY", US_PER_DAY},
-    [UNIT_HOUR] = {"HOUR", US_PER_HOUR, 24, ' '},
-    [UNIT_MINUTE] = {"MINUTE", US_PER_MINUTE, 60, ':'},
-    [UNIT_SECOND] = {"SECOND", US_PER_SECOND, 60, ':'},
+    [UNIT_YEAR] = {12},
+    [UNIT_MONTH] = {1, 12, '-'},
+    [UNIT_DAY] = {US_PER_DAY},
+    [UNIT_HOUR] = {US_PER_HOUR, 24, ' '},
+    [UNIT_MINUTE] = {US_PER_MINUTE, 60, ':'},
+    [UNIT_SECOND] = {US_PER_SECOND, 60, ':'},
 };
 
 struct cursor {
@@ -92,7 +91,7 @@ static struct str take_word(struct cursor *in) {
 static bool take_keyword(struct cursor *in, const char *keyword) {
     struct cursor ahead = *in;
     struct str word = take_word(&ahead);
-    if (word.length != strlen(keyword) || strncasecmp(word.data, keyword, word.length) != 0) return false;
+    if (!str_is_word(word, keyword)) return false;
     *in = ahead;
     skip_spaces(in);
     return true;
@@ -213,8 +212,8 @@ bool interval_parse_cast(struct str text, const struct type *type, int64_t *valu
     struct cursor quoted = {in.at, memchr(in.at, '\'', (size_t)(in.end - in.at))};
     if (!quoted.end) return false;
     in.at = quoted.end + 1;
-    if (!take_keyword(&in, fields[first].name)) return false;
-    if (first != last && !(take_keyword(&in, "to") && take_keyword(&in, fields[last].name))) return false;
+    if (!take_keyword(&in, interval_unit_name(first))) return false;
+    if (first != last && !(take_keyword(&in, "to") && take_keyword(&in, interval_unit_name(last)))) return false;
     return in.at == in.end && parse_fields(quoted, sign, first, last, value);
 }
 
@@ -231,8 +230,8 @@ char *interval_put(char *out, int64_t value, const struct type *type) {
         out = uint64_put_padded(out, rest, 6);
         while (out[-1] == '0') out--;
     }
-    out = stpcpy(stpcpy(out, "' "), fields[type->first_unit].name);
-    return type->first_unit == type->last_unit ? out : stpcpy(stpcpy(out, " TO "), fields[type->last_unit].name);
+    out = stpcpy(stpcpy(out, "' "), interval_unit_name(type->first_unit));
+    return type->first_unit == type->last_unit ? out : stpcpy(stpcpy(out, " TO "), interval_unit_name(type->last_unit));
 }
 
 struct duration_text duration_text(int64_t us) {

@@ -4,7 +4,7 @@
 #define UNKNOWN_KEYS_MAX 1024
 
 static void key_init(struct json_keys *keys, struct json_key *key, struct str name, int field) {
-    *key = (struct json_key){.length = SCAN_PREFIX_MAX + 1, .field = field, .next = &keys->stranger, .name = name};
+    *key = (struct json_key){.field = field, .next = &keys->stranger, .name = name};
 }
 
 static struct json_key **find_slot(const struct json_keys *keys, struct str name) {
@@ -14,10 +14,10 @@ static struct json_key **find_slot(const struct json_keys *keys, struct str name
     }
 }
 
-/* The table stays at most a quarter full, so that most probes end at their first slot. */
+/* The table stays at most an eighth full, so that most probes end at their first slot. */
 static void grow_table(struct json_keys *keys) {
     struct json_key **old = keys->slots;
-    size_t old_size = old ? keys->mask + 1 : 0, size = MAX(old_size * 2, 64);
+    size_t old_size = old ? keys->mask + 1 : 0, size = MAX(old_size * 2, 256);
     keys->slots = ARENA_ARRAY(keys->arena, struct json_key *, size);
     keys->mask = size - 1;
     for (size_t i = 0; i < old_size; i++)
@@ -25,11 +25,12 @@ static void grow_table(struct json_keys *keys) {
 }
 
 static struct json_key *add_key(struct json_keys *keys, struct str name, int field) {
-    if (++keys->count * 4 > keys->mask) grow_table(keys);
+    if (++keys->count * 8 > keys->mask) grow_table(keys);
     name.data = arena_strndup(keys->arena, name.data, name.length);
     if (field == JSON_NO_FIELD) ARENA_PUSH(keys->arena, keys->unknown, keys->unknown_count, name);
     struct json_key *key = arena_alloc(keys->arena, sizeof(*key));
     key_init(keys, key, name, field);
+    key->hash = json_key_hash(name);
     return *find_slot(keys, name) = key;
 }
 
@@ -46,9 +47,10 @@ struct json_keys *json_keys_new(struct arena *arena, const struct type *type) {
 
 /* Text with a line break is not kept: it could match across the end of a record. */
 static void remember_text(struct json_key *key, const char *text, size_t length) {
-    if (length > SCAN_PREFIX_MAX || memchr(text, '\n', length) || memchr(text, '\r', length)) return;
-    memcpy(key->text, text, length);
-    key->length = (unsigned)length;
+    if (length > JSON_SPELLING_MAX || memchr(text, '\n', length) || memchr(text, '\r', length)) return;
+    memcpy(key->spelling.text, text, length);
+    key->spelling.mask = UINT64_MAX >> (64 - length);
+    key->spelling.length = length;
 }
 
 const char *json_keys_learn(struct json_keys *keys, struct json_scanner *scanner, const char *at,

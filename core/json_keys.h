@@ -6,15 +6,30 @@
 
 #include "core/json_scan.h"
 #include "core/type.h"
+#include "core/usual_time.h"
 
 #define JSON_NO_FIELD (-1)
 
+#define JSON_SPELLING_MAX 64
+
+/* All from the comma to the value, as last seen: ` "id": `. Before that, it matches nothing. */
+struct json_spelling {
+    char text[JSON_SPELLING_MAX];
+    uint64_t mask; /* A bit for each of its bytes. */
+    size_t length;
+};
+
 struct json_key {
-    char text[SCAN_PREFIX_MAX]; /* All from the comma to the value, as last seen: ` "id": `. */
-    unsigned length;            /* Of `text`; above SCAN_PREFIX_MAX while there is none. */
-    int field;                  /* Or JSON_NO_FIELD. */
+    struct json_spelling spelling;
+    int field; /* Or JSON_NO_FIELD. */
     struct json_key *next;
     struct str name;
+    size_t hash; /* Of the name. */
+    /* For json_lockstep.c: */
+    uint16_t *lanes; /* The records that have come to this key. */
+    size_t lane_count;
+    struct time_precedent precedent;
+    const struct shape *unread; /* Of an unknown key whose values are objects. */
 };
 
 /* The keys of one STRUCT: its fields, and a bounded number of others that were met. */
@@ -30,26 +45,44 @@ struct json_keys {
 
 struct json_keys *json_keys_new(struct arena *arena, const struct type *type);
 
-static inline bool json_key_matches(const struct json_key *key, const char *at) {
-    return scan_prefix(at, key->text) >= key->length;
+static ALWAYS_INLINE bool json_spelling_matches(const struct json_spelling *spelling, const char *at) {
+    if (~scan_same(at, spelling->text) & (uint32_t)spelling->mask) return false;
+    return LIKELY(spelling->length - 1 < 32) ||
+           (spelling->length && !(~scan_same(at + 32, spelling->text + 32) & spelling->mask >> 32));
 }
 
-/* Mixes the name's length and its first and last eight bytes. It reads at least eight. */
+static inline bool json_key_matches(const struct json_key *key, const char *at) {
+    return json_spelling_matches(&key->spelling, at);
+}
+
+/* Mixes the name's length and its first, middle and last eight bytes. It reads at least eight. */
 static inline size_t json_key_hash(struct str name) {
-    uint64_t bytes = name.length >= 8 ? word_load(name.data) * 31 + word_load(name.data + name.length - 8)
-                                      : word_load(name.data) & ((UINT64_C(1) << 8 * name.length) - 1);
+    size_t span = MIN(name.length, 8); /* No branch, since the lengths of shuffled keys cannot be predicted. */
+    uint64_t mask = ~(UINT64_MAX << 4 * span << 4 * span);
+    size_t last = name.length - span;
+    uint64_t bytes =
+        (word_load(name.data) * 31 + word_load(name.data + last / 2) * 5 + word_load(name.data + last)) & mask;
     return (size_t)(((bytes ^ bytes >> 29) + name.length) * UINT64_C(0x9e3779b97f4a7c15) >> 40);
 }
 
-/* After a wrong guess: the key at `at` if it is spelled as last time, else NULL. */
-static inline struct json_key *json_keys_probe(const struct json_keys *keys, const char *at) {
-    const char *quote = at + (*at == ' ');
-    if (*quote != '"') return NULL;
-    struct str name = {quote + 1, (size_t)(scan_string(quote + 1, '"', false) - quote - 1)};
-    for (size_t slot = json_key_hash(name);; slot++) {
+/* The key that most likely stands at `at`, or NULL. Only a match of its spelling makes that sure. */
+static inline struct json_key *json_keys_guess(const struct json_keys *keys, const char *at) {
+    if (*at == ' ') at++;
+    if (*at != '"') return NULL;
+    size_t hash = json_key_hash((struct str){at + 1, (size_t)(scan_string(at + 1, '"', false) - at - 1)});
+    for (size_t slot = hash;; slot++) {
         struct json_key *key = keys->slots[slot & keys->mask];
-        if (!key || json_key_matches(key, at)) return key;
+        if (!key || key->hash == hash) return key;
     }
+}
+
+/* The key at `at` if it is spelled as last time, else NULL. */
+static inline struct json_key *json_keys_probe(const struct json_keys *keys, const char *at) {
+    const struct json_key *first = json_keys_guess(keys, at);
+    /* Long names that differ only in their middle share a hash. */
+    for (size_t slot = first ? first->hash : 0; first && keys->slots[slot & keys->mask]; slot++)
+        if (json_key_matches(keys->slots[slot & keys->mask], at)) return keys->slots[slot & keys->mask];
+    return NULL;
 }
 
 /* Reads the key at `at` in any spelling, and returns where its value starts. */

@@ -2,33 +2,9 @@
  * The part of json_read.h that follows a schema. A function that takes `at` returns the end of the value that it
  * read, or NULL. Only then does the reader go back to tell bad syntax from a value that does not fit.
  */
-#include "core/json_read.h"
-
 #include "core/base64.h"
-#include "core/json_keys.h"
+#include "core/json_shape.h"
 #include "core/number_text.h"
-#include "core/value_read.h"
-
-/* One for each part of the type. */
-struct shape {
-    const struct type *type;
-    const struct shape *parent;
-    const char *name;
-    unsigned depth; /* Arrays and objects around it. */
-    struct shape *children;
-    struct json_keys *keys; /* STRUCT */
-};
-
-struct json_reader {
-    struct json_scanner scanner;
-    struct arena *arena;
-    struct value_rules rules;
-    struct shape root;
-    const char *start;          /* Of the last document. */
-    enum json_outcome outcome;  /* Of the last document. */
-    const struct shape *misfit; /* The innermost value that was not read, and where it starts. */
-    const char *misfit_at;
-};
 
 static void shape_init(struct arena *arena, struct shape *shape, struct field field, const struct shape *parent) {
     const struct type *type = field.type;
@@ -87,8 +63,8 @@ static const char *read_any(struct json_reader *reader, const struct shape *shap
                             struct column *column, uint32_t row);
 
 /* Takes the commonest values itself, and leaves the rest to read_any. */
-__attribute__((always_inline)) static inline const char *
-read_value(struct json_reader *reader, const struct shape *shape, const char *at, struct column *column, uint32_t row) {
+static ALWAYS_INLINE const char *read_value(struct json_reader *reader, const struct shape *shape, const char *at,
+                                            struct column *column, uint32_t row) {
     enum type_id id = shape->type->id;
     if (*at == '"') {
         const char *stop = scan_string(at + 1, '"', true);
@@ -116,6 +92,22 @@ static inline const char *skip_value(struct json_scanner *scanner, const char *a
     return LIKELY(*stop == '"') ? stop + 1 : json_finish_string(scanner, at, stop, NULL, &contents);
 }
 
+static ALWAYS_INLINE const char *read_member(struct json_reader *reader, const struct shape *shape,
+                                             const struct json_key *key, const char *at, struct column *column,
+                                             uint32_t row) {
+    if (key->field != JSON_NO_FIELD) {
+        const char *end = read_value(reader, &shape->children[key->field], at, &column->children[key->field], row);
+        if (LIKELY(end || !reader->rules.like_spark)) return end;
+        column_set_null(&column->children[key->field], row);
+    }
+    return skip_value(&reader->scanner, at, shape->depth + 1);
+}
+
+const char *json_read_member(struct json_reader *reader, const struct shape *shape, const struct json_key *key,
+                             const char *at, struct column *column, uint32_t row) {
+    return read_member(reader, shape, key, at, column, row);
+}
+
 static const char *read_struct(struct json_reader *reader, const struct shape *shape, const char *at,
                                struct column *column, uint32_t row) {
     struct json_scanner *scanner = &reader->scanner;
@@ -128,24 +120,16 @@ static const char *read_struct(struct json_reader *reader, const struct shape *s
         key = previous->next;
         const char *value;
         if (LIKELY(json_key_matches(key, at))) {
-            value = at + key->length;
+            value = at + key->spelling.length;
         } else if ((key = json_keys_probe(shape->keys, at))) {
             previous->next = key;
-            value = at + key->length;
+            value = at + key->spelling.length;
         } else {
             value = json_keys_learn(shape->keys, scanner, at, &previous->next);
             if (!value) return NULL;
             key = previous->next;
         }
-        if (key->field == JSON_NO_FIELD) {
-            at = skip_value(scanner, value, shape->depth + 1);
-        } else {
-            at = read_value(reader, &shape->children[key->field], value, &column->children[key->field], row);
-            if (UNLIKELY(!at) && reader->rules.like_spark) {
-                column_set_null(&column->children[key->field], row);
-                at = skip_value(scanner, value, shape->depth + 1);
-            }
-        }
+        at = read_member(reader, shape, key, value, column, row);
         if (UNLIKELY(!at)) return NULL;
         if (LIKELY(*at == ',')) continue;
         at = json_skip_space(scanner, at);
@@ -196,12 +180,16 @@ static const char *read_any(struct json_reader *reader, const struct shape *shap
     return store_token(reader, (struct str){at, (size_t)(end - at)}, column, row) ? end : misfit(reader, shape, at);
 }
 
+/* Spark takes a lone object as an array of one. */
+static bool is_lone_object(const struct shape *root, const char *at) {
+    return *at == '{' && root->type->id == TYPE_ARRAY && root->children->type->id == TYPE_STRUCT;
+}
+
 static const char *read_root(struct json_reader *reader, const char *at, struct column *column, uint32_t row) {
     const struct shape *root = &reader->root;
     if (LIKELY(*at == '{' && root->type->id == TYPE_STRUCT)) return read_struct(reader, root, at, column, row);
     if (*at == 'n') return misfit(reader, root, at);
-    /* Spark takes a lone object as an array of one. */
-    if (*at == '{' && root->type->id == TYPE_ARRAY && root->children->type->id == TYPE_STRUCT) {
+    if (is_lone_object(root, at)) {
         uint32_t slot = column_extend(reader->arena, column, row, 1);
         return read_struct(reader, root->children, at, column->children, slot);
     }
@@ -222,7 +210,7 @@ enum json_outcome json_read_in_place(struct json_reader *reader, struct str text
     const char *end = read_root(reader, start, column, row);
     if (LIKELY(end && ends_document(reader, end))) return reader->outcome = JSON_READ;
     column_set_null(column, row);
-    end = json_skip_value(&reader->scanner, start, 0);
+    end = json_skip_value(&reader->scanner, start, is_lone_object(&reader->root, start));
     return reader->outcome = end && ends_document(reader, end) ? JSON_MISFIT : JSON_MALFORMED;
 }
 
@@ -230,6 +218,20 @@ enum json_outcome json_read(struct json_reader *reader, struct str text, struct 
     char *copy = arena_alloc(reader->arena, text.length + 1);
     *bytes_put(copy, text.data, text.length) = '\0';
     return json_read_in_place(reader, (struct str){copy, text.length}, column, row);
+}
+
+bool json_reads_many(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+#else
+    return true;
+#endif
+}
+
+void json_read_many(struct json_reader *reader, const struct str *texts, const char *const *skip, uint32_t count,
+                    struct column *column) {
+    ASSERT(column->type->id == TYPE_STRUCT && !reader->rules.like_spark);
+    if (json_reads_many()) json_read_lockstep(reader, texts, skip, count, column);
 }
 
 static bool met_unknown_key(const struct shape *shape) {

@@ -49,7 +49,7 @@ static inline size_t copy_plain_short(char *out, struct str text, size_t half) {
     return special ? (size_t)__builtin_ctz(special) : text.length;
 }
 
-__attribute__((always_inline)) static inline size_t copy_plain(char *out, struct str text) {
+static ALWAYS_INLINE size_t copy_plain(char *out, struct str text) {
     if (text.length < 4) return copy_plain_scalar(out, text);
     if (text.length < 8) return copy_plain_short(out, text, 4);
     if (text.length < 16) return copy_plain_short(out, text, 8);

@@ -134,10 +134,6 @@ bool float_parse(struct str text, float *value) {
     return true;
 }
 
-static bool is_word(struct str text, const char *word) {
-    return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;
-}
-
 /* Java's form, in which the binary exponent is required: 0x1.8p3. */
 static bool is_hexadecimal(struct str text) {
     if (text.length < 5 || text.data[0] != '0' || (text.data[1] | 0x20) != 'x') return false;
@@ -172,11 +168,11 @@ static bool parse_cast(struct str text, bool single, double *value) {
 
     size_t sign = *text.data == '-' || *text.data == '+';
     struct str rest = {text.data + sign, text.length - sign};
-    if (is_word(text, "nan") || str_equal(rest, STR("NaN"))) {
+    if (str_is_word(text, "nan") || str_equal(rest, STR("NaN"))) {
         *value = NAN;
         return true;
     }
-    if (is_word(rest, "inf") || is_word(rest, "infinity")) {
+    if (str_is_word(rest, "inf") || str_is_word(rest, "infinity")) {
         *value = *text.data == '-' ? -INFINITY : INFINITY;
         return true;
     }

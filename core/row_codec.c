@@ -43,8 +43,8 @@ static char *encode_nested(char *out, const struct column *column, uint32_t row,
     return out;
 }
 
-static inline char *encode(char *out, const struct column *column, enum layout layout, uint32_t row,
-                           enum codec_use use) {
+static ALWAYS_INLINE char *encode(char *out, const struct column *column, enum layout layout, uint32_t row,
+                                  enum codec_use use) {
     *out++ = (char)column->valid[row];
     if (!column->valid[row]) return out;
     switch (layout) {
@@ -57,7 +57,7 @@ static inline char *encode(char *out, const struct column *column, enum layout l
     }
     case LAYOUT_STR: {
         struct str text = column->str[row];
-        return bytes_put(varint_put(out, text.length), text.data, text.length);
+        return bytes_put_short(varint_put(out, text.length), text.data, text.length);
     }
     default: return encode_nested(out, column, row, use);
     }

@@ -1,16 +1,14 @@
 /*
- * The inner loops of the decoders. Each looks at 16 bytes at a time, so it may read up to 32 bytes past what it finds.
- * Each has a scalar twin, for other processors and for tests to compare with.
+ * The inner loops of the decoders. Each looks at 16 or 32 bytes at a time, so it may read up to 32 bytes past what it
+ * finds. Each has a scalar twin, for other processors and for tests to compare with.
  */
 #pragma once
 
 #include "core/digits.h"
 
 #ifdef __SSE2__
-#include <emmintrin.h>
+#include <immintrin.h>
 #endif
-
-#define SCAN_PREFIX_MAX 32
 
 static inline const char *scan_any_scalar(const char *at, char a, char b, char c, char d) {
     while (*at != a && *at != b && *at != c && *at != d) at++;
@@ -39,10 +37,10 @@ static inline unsigned scan_digits_scalar(const char *at) {
     return count;
 }
 
-static inline unsigned scan_prefix_scalar(const char *a, const char *b) {
-    unsigned count = 0;
-    while (count < SCAN_PREFIX_MAX && a[count] == b[count]) count++;
-    return count;
+static inline uint32_t scan_same_scalar(const char *a, const char *b) {
+    uint32_t same = 0;
+    for (unsigned i = 0; i < 32; i++) same |= (uint32_t)(a[i] == b[i]) << i;
+    return same;
 }
 
 #ifdef __SSE2__
@@ -77,16 +75,6 @@ static inline const char *scan_until(const char *at, const char *end, char byte)
     return end;
 }
 
-/* The first `quote`, backslash or control character, one of which must come; if `ascii`, or byte outside ASCII. */
-static inline const char *scan_string(const char *at, char quote, bool ascii) {
-    for (;; at += 16) {
-        __m128i bytes = scan_load(at);
-        __m128i odd = ascii ? _mm_cmplt_epi8(bytes, _mm_set1_epi8(0x20)) : scan_at_most(bytes, 0x1f);
-        unsigned found = scan_mask(_mm_or_si128(_mm_or_si128(scan_equal(bytes, quote), scan_equal(bytes, '\\')), odd));
-        if (found) return at + __builtin_ctz(found);
-    }
-}
-
 /* A bit for each of the next 32 bytes that is `byte`, the first one lowest. */
 static inline uint32_t scan_places(const char *at, char byte) {
     return scan_mask(scan_equal(scan_load(at), byte)) | scan_mask(scan_equal(scan_load(at + 16), byte)) << 16;
@@ -97,20 +85,52 @@ static inline unsigned scan_digits(const char *at) {
     return (unsigned)__builtin_ctz(~scan_mask(scan_at_most(_mm_sub_epi8(scan_load(at), _mm_set1_epi8('0')), 9)));
 }
 
-/* How many leading bytes are the same, up to SCAN_PREFIX_MAX. */
-static inline unsigned scan_prefix(const char *a, const char *b) {
-    uint64_t same = scan_mask(_mm_cmpeq_epi8(scan_load(a), scan_load(b))) |
-                    scan_mask(_mm_cmpeq_epi8(scan_load(a + 16), scan_load(b + 16))) << 16;
-    return (unsigned)__builtin_ctzll(~same);
+#ifdef __AVX2__
+
+static inline __m256i scan_load_wide(const char *at) { return _mm256_loadu_si256((const __m256i *)(const void *)at); }
+
+static inline const char *scan_string(const char *at, char quote, bool ascii) {
+    for (;; at += 32) {
+        __m256i bytes = scan_load_wide(at);
+        __m256i odd = ascii ? _mm256_cmpgt_epi8(_mm256_set1_epi8(0x20), bytes)
+                            : _mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(0x1f)), bytes);
+        __m256i marks = _mm256_or_si256(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(quote)),
+                                        _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\\')));
+        unsigned found = (unsigned)_mm256_movemask_epi8(_mm256_or_si256(marks, odd));
+        if (LIKELY(found)) return at + _tzcnt_u32(found);
+    }
 }
 
+static inline uint32_t scan_same(const char *a, const char *b) {
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(scan_load_wide(a), scan_load_wide(b)));
+}
+
+#else
+
+/* The first `quote`, backslash or control character, one of which must come; if `ascii`, or byte outside ASCII. */
+static inline const char *scan_string(const char *at, char quote, bool ascii) {
+    for (;; at += 16) {
+        __m128i bytes = scan_load(at);
+        __m128i odd = ascii ? _mm_cmplt_epi8(bytes, _mm_set1_epi8(0x20)) : scan_at_most(bytes, 0x1f);
+        unsigned found = scan_mask(_mm_or_si128(_mm_or_si128(scan_equal(bytes, quote), scan_equal(bytes, '\\')), odd));
+        if (found) return at + __builtin_ctz(found);
+    }
+}
+
+/* A bit for each of the next 32 bytes in which the two agree. */
+static inline uint32_t scan_same(const char *a, const char *b) {
+    return scan_mask(_mm_cmpeq_epi8(scan_load(a), scan_load(b))) |
+           scan_mask(_mm_cmpeq_epi8(scan_load(a + 16), scan_load(b + 16))) << 16;
+}
+
+#endif
 #else
 #define scan_any scan_any_scalar
 #define scan_until scan_until_scalar
 #define scan_string scan_string_scalar
 #define scan_places scan_places_scalar
 #define scan_digits scan_digits_scalar
-#define scan_prefix scan_prefix_scalar
+#define scan_same scan_same_scalar
 #endif
 
 /* The value of 1 to 8 digits. Neighbours are merged into pairs, then fours, then all eight. */

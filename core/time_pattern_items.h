@@ -56,6 +56,7 @@ struct time_pattern {
 };
 
 #define PATTERN_MAX_DIGITS 19
+#define PATTERN_ITEM_MAX_SIZE 64 /* The bytes that formatting one item may take. */
 
 /* The word for a value of an ITEM_NAME's field. */
 struct str pattern_item_name(const struct pattern_item *item, int value);

@@ -153,8 +153,7 @@ static bool take_gmt_offset(struct parsed *p, bool full) {
 
 static const struct time_zone *find_abbreviation(struct str name) {
     for (size_t i = 0; i < COUNT_OF(abbreviations); i++)
-        if (name.length == strlen(abbreviations[i][0]) && strncasecmp(name.data, abbreviations[i][0], name.length) == 0)
-            return time_zone_find(str_of(abbreviations[i][1]));
+        if (str_is_word(name, abbreviations[i][0])) return time_zone_find(str_of(abbreviations[i][1]));
     return NULL;
 }
 

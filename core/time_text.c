@@ -1,71 +1,9 @@
 #include "core/time_text.h"
 
-#include "core/calendar.h"
-#include "core/clock.h"
-#include "core/digits.h"
-#include "core/number_text.h"
+#include "core/usual_time.h"
 #include "core/wall_time.h"
 
 #include <stdlib.h>
-
-#define ZEROS EVERY_BYTE('0')
-
-/* Digits of a second beyond the sixth are cut off. */
-static inline const char *scan_micros(const char *at, const char *end, uint32_t *micros) {
-    uint32_t value = 0;
-    int missing = 6;
-    for (; missing && at < end && is_digit(*at); at++, missing--) value = value * 10 + (uint32_t)(*at - '0');
-    while (at < end && is_digit(*at)) at++;
-    *micros = value * (uint32_t)powers_of_ten[missing];
-    return at;
-}
-
-/* Eight bytes less their shape, such as "00:00:00": a digit becomes its value, and the right separator zero. */
-static inline uint64_t less_shape(const char *at, const char *shape) { return word_load(at) ^ word_load(shape); }
-
-/* Not zero when a byte is above its limit in `limits`. */
-static inline uint64_t above_limits(uint64_t word, const char *limits) {
-    return (word | (word + (EVERY_BYTE(0x7f) - (word_load(limits) ^ ZEROS)))) & EVERY_BYTE(0x80);
-}
-
-/* The number that the digits at `index` and `index + 1` make. */
-static inline uint32_t pair_at(uint64_t digits, int index) {
-    return (digits * 10 + (digits >> 8)) >> (8 * index) & 0xff;
-}
-
-/* Exactly yyyy-MM-dd. */
-static inline bool parse_usual_date(const char *at, int64_t *days) {
-    uint64_t head = less_shape(at, "0000-00-"), tail = less_shape(at + 2, "00-00-00");
-    if (above_limits(head, "99990190") | above_limits(tail, "99019039")) return false;
-    struct civil_date date = {(int)(pair_at(head, 0) * 100 + pair_at(tail, 0)), (int)pair_at(tail, 3),
-                              (int)pair_at(tail, 6)};
-    if (!civil_is_valid(date)) return false;
-    *days = days_from_civil(date);
-    return true;
-}
-
-/* yyyy-MM-dd(T| )HH:mm:ss[.fraction][Z|+hh:mm], which nearly all data has. False only means that it is not that. */
-static inline bool parse_usual(struct str text, int64_t *local_us, int32_t *offset_s, bool *has_offset) {
-    int64_t days;
-    if (text.length < 19 || (text.data[10] != 'T' && text.data[10] != ' ') || !parse_usual_date(text.data, &days))
-        return false;
-    uint64_t time = less_shape(text.data + 11, "00:00:00");
-    if (above_limits(time, "29059059") || pair_at(time, 0) > 23) return false;
-    uint32_t second = pair_at(time, 0) * 3600 + pair_at(time, 3) * 60 + pair_at(time, 6), micros = 0;
-
-    const char *at = text.data + 19, *end = text.data + text.length;
-    if (at < end && *at == '.') at = scan_micros(at + 1, end, &micros);
-    *local_us = (days * SECONDS_PER_DAY + second) * US_PER_SECOND + micros;
-    *has_offset = at < end;
-    *offset_s = 0;
-    if (at == end || (end - at == 1 && *at == 'Z')) return true;
-    if (end - at != 6 || (*at != '+' && *at != '-')) return false;
-    uint64_t offset = less_shape(end - 8, "00000:00") >> 24;
-    if (above_limits(offset, "19059000")) return false;
-    int32_t size_s = (int32_t)(pair_at(offset, 0) * 3600 + pair_at(offset, 3) * 60);
-    *offset_s = *at == '-' ? -size_s : size_s;
-    return size_s <= 18 * 3600;
-}
 
 struct cursor {
     const char *at, *end;

@@ -14,6 +14,7 @@ struct turn {
 
 /* False when the turn has not come after a few milliseconds: the caller looks whether to give up, and asks again. */
 bool turn_wait(struct turn *turn, uint32_t ticket);
+static inline bool turn_has_come(struct turn *turn, uint32_t ticket) { return atomic_load(&turn->ticket) == ticket; }
 /* Admits the next ticket. Only the holder may call it. */
 void turn_pass(struct turn *turn);
 /* Admits ticket 0 again. Nobody may be waiting. */

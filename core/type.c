@@ -31,6 +31,11 @@ const struct type *type_of(enum type_id id) {
     return &plain_types[id].type;
 }
 
+const char *interval_unit_name(enum interval_unit unit) {
+    static const char *const names[] = {"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"};
+    return names[unit];
+}
+
 static const struct type *keep(struct arena *arena, struct type type) {
     type.fields = arena_copy(arena, type.fields, type.field_count * sizeof(struct field));
     return arena_copy(arena, &type, sizeof(type));

@@ -36,6 +36,8 @@ enum layout {
 };
 
 enum interval_unit { UNIT_YEAR, UNIT_MONTH, UNIT_DAY, UNIT_HOUR, UNIT_MINUTE, UNIT_SECOND };
+/* As SQL spells it: "YEAR". */
+const char *interval_unit_name(enum interval_unit unit);
 
 #define DECIMAL_MAX_PRECISION 38
 
@@ -76,6 +78,13 @@ bool name_equal(const char *a, const char *b);
 
 static inline bool type_is_integer(const struct type *type) {
     return type->id >= TYPE_TINYINT && type->id <= TYPE_BIGINT;
+}
+static inline bool type_is_floating(const struct type *type) { return type->layout == LAYOUT_F64; }
+static inline bool type_is_datetime(const struct type *type) {
+    return type->id >= TYPE_DATE && type->id <= TYPE_TIMESTAMP_NTZ;
+}
+static inline bool type_is_interval(const struct type *type) {
+    return type->id == TYPE_INTERVAL_TIME || type->id == TYPE_INTERVAL_MONTH;
 }
 static inline bool type_is_numeric(const struct type *type) {
     return type->id >= TYPE_TINYINT && type->id <= TYPE_DECIMAL;

@@ -4,8 +4,6 @@
 #include <emmintrin.h>
 #endif
 
-static bool is_continuation(char byte) { return ((uint8_t)byte & 0xc0) == 0x80; }
-
 /* The first byte from `at` that is not ASCII, or `end`. */
 static const char *skip_ascii(const char *at, const char *end) {
 #ifdef __SSE2__
@@ -40,7 +38,7 @@ static int measure(const char *at, const char *end) {
     if (second < low || second > high) return -1;
     int size = 2 + (lead >= 0xe0) + (lead >= 0xf0);
     for (int i = 2; i < size; i++)
-        if (end - at <= i || !is_continuation(at[i])) return -i;
+        if (end - at <= i || !utf8_is_continuation(at[i])) return -i;
     return lead == 0xed && second >= 0xa0 ? -size : size; /* A surrogate. */
 }
 
@@ -66,7 +64,7 @@ size_t utf8_valid_length(struct str text) {
 
 const char *utf8_previous(const char *start, const char *at) {
     const char *lead = at - 1;
-    while (lead > start && at - lead < UTF8_MAX_SIZE && is_continuation(*lead)) lead--;
+    while (lead > start && at - lead < UTF8_MAX_SIZE && utf8_is_continuation(*lead)) lead--;
     return utf8_next(lead, at) == at ? lead : at - 1;
 }
 

@@ -6,6 +6,7 @@
 #define UTF8_MAX_SIZE 4
 #define UTF8_REPLACEMENT 0xfffdU
 
+static inline bool utf8_is_continuation(char byte) { return ((uint8_t)byte & 0xc0) == 0x80; }
 bool utf8_is_ascii(struct str text);
 /* How many leading bytes are valid: no overlong form, no surrogate, nothing above U+10FFFF. */
 size_t utf8_valid_length(struct str text);
@@ -25,6 +26,12 @@ const char *utf8_previous(const char *start, const char *at);
 size_t utf8_length(struct str text);
 /* The bytes that the first `count` characters take; all of them when there are fewer. */
 size_t utf8_offset(struct str text, size_t count);
+
+/* Whether it ends a line, drives a terminal or turns the direction of what follows. */
+static inline bool disturbs_terminal(uint32_t code_point) {
+    return code_point < 0x20 || (code_point >= 0x7f && code_point <= 0x9f) ||
+           (code_point >= 0x2028 && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
+}
 
 /* Reads the character at `at`, which is before `end`, and returns its end. Bad bytes give UTF8_REPLACEMENT. */
 const char *utf8_decode(const char *at, const char *end, uint32_t *code_point);

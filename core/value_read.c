@@ -150,7 +150,7 @@ bool value_read_number(const struct value_rules *rules, struct str text, struct 
 static bool read_boolean(struct str text, struct column *column, uint32_t row) {
     static const char *const words[] = {"false", "true", "0", "1", "f", "t", "no", "yes", "n", "y"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strlen(words[i]) != text.length || strncasecmp(words[i], text.data, text.length) != 0) continue;
+        if (!str_is_word(text, words[i])) continue;
         column_set_i64(column, row, (int64_t)(i % 2));
         return true;
     }

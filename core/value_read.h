@@ -49,8 +49,7 @@ struct plain_number {
 #define PLAIN_NUMBER_DIGITS 15 /* So few are exact in a double. */
 
 /* Reads [-]digits[<mark>digits] without needless leading zeros and returns its end; else NULL. Reads ahead. */
-__attribute__((always_inline)) static inline const char *plain_number_scan(const char *at, char mark,
-                                                                           struct plain_number *number) {
+static ALWAYS_INLINE const char *plain_number_scan(const char *at, char mark, struct plain_number *number) {
     number->negative = *at == '-';
     at += number->negative;
     unsigned whole = scan_digits(at);
@@ -71,20 +70,26 @@ static inline bool integer_fits(enum type_id id, int64_t value) {
     return id == TYPE_SMALLINT ? value == (int16_t)value : value == (int8_t)value;
 }
 
-/* False when it takes value_read_number to tell. */
+static inline int64_t plain_number_signed(struct plain_number number) {
+    return number.negative ? -(int64_t)number.digits : (int64_t)number.digits;
+}
+
+/* These two are false when it takes value_read_number to tell. */
+static inline bool plain_number_store_double(struct plain_number number, struct column *column, uint32_t row) {
+    if (UNLIKELY(number.negative && !number.digits)) return false;
+    column_set_f64(column, row, (double)plain_number_signed(number) / (double)(int64_t)powers_of_ten[number.scale]);
+    return true;
+}
+
 static inline bool plain_number_store(struct plain_number number, struct column *column, uint32_t row) {
     const struct type *type = column->type;
-    int64_t value = number.negative ? -(int64_t)number.digits : (int64_t)number.digits;
+    int64_t value = plain_number_signed(number);
     if (type_is_integer(type)) {
         if (number.scale || !integer_fits(type->id, value)) return false;
         column_set_i64(column, row, value);
         return true;
     }
-    if (type->id == TYPE_DOUBLE) {
-        if (UNLIKELY(number.negative && !value)) return false;
-        column_set_f64(column, row, (double)value / (double)(int64_t)powers_of_ten[number.scale]);
-        return true;
-    }
+    if (type->id == TYPE_DOUBLE) return plain_number_store_double(number, column, row);
     if (type->id != TYPE_DECIMAL || (int)number.scale > type->scale) return false;
     int zeros = type->scale - (int)number.scale, room = type->precision - zeros;
     if (zeros > PLAIN_NUMBER_DIGITS || (room < PLAIN_NUMBER_DIGITS && number.digits >= powers_of_ten[room]))

@@ -3,6 +3,7 @@
 #include "connectors/list.h"
 #include "core/fs.h"
 #include "core/memory.h"
+#include "daemon/terminal.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -56,6 +57,12 @@ bool catalog_fits_beside(const struct catalog_entry *entry, const struct catalog
         return diagnose(entry->diagnostics, pos,
                         "the pipeline in %s also uses %s; give one of them another 'checkpoint'", earlier->path,
                         checkpoint);
+    const char *rejects = pipeline_rejects_path(entry->pipeline);
+    if (strcmp(rejects, pipeline_rejects_path(earlier->pipeline)) == 0)
+        return diagnose(entry->diagnostics, pos,
+                        "the pipeline in %s also keeps its rejects in %s; give one of them a 'checkpoint' that differs "
+                        "before its last dot",
+                        earlier->path, rejects);
     return true;
 }
 
@@ -176,7 +183,9 @@ enum exit_status catalog_print_error(const struct catalog_entry *entry, const st
     } else {
         AUTO_BUFFER struct buffer text = {0};
         diagnostics_redact(entry->diagnostics, err->message, &text);
-        (void)fprintf(stderr, "weir: %s\n", buffer_text(&text));
+        (void)fputs("weir: ", stderr);
+        print_escaped(stderr, buffer_str(&text));
+        (void)fputc('\n', stderr);
     }
     return err->kind == ERR_CONFIG ? EXIT_CONFIG : EXIT_FAILED;
 }

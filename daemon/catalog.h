@@ -20,7 +20,6 @@ struct catalog {
 };
 
 enum catalog_purpose {
-    CATALOG_TO_RUN,
     CATALOG_TO_SERVE, /* The caller checks that they fit beside each other, since it knows which run already. */
     CATALOG_TO_LOOK,  /* A secret file that cannot be read is only a warning. */
 };

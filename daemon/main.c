@@ -1,3 +1,4 @@
+#include "core/memory.h"
 #include "core/suggest.h"
 #include "daemon/command.h"
 #include "daemon/version.h"
@@ -66,6 +67,7 @@ static bool occupy_standard_descriptors(void) {
 
 int main(int argc, char **argv) {
     if (!occupy_standard_descriptors()) return EXIT_FAILED;
+    mem_setup();
     /* A Kafka client that did not close in time may still be using TLS while the process exits. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     enum exit_status status = dispatch(argv + 1, (size_t)MAX(argc - 1, 0));

@@ -17,25 +17,30 @@
 
 struct reading {
     struct replay_input *input;
-    json_t *fingerprints; /* A set. */
+    json_t *files, *fingerprints, *in_file; /* Sets: the files read, what was added, what the file in hand has had. */
     const char *path;
     int64_t line; /* Where the row in hand starts. */
     struct error *err;
 };
 
-/* `place` tells it from the same bytes elsewhere. False when it is there already. */
-static bool add_item(struct reading *reading, struct given item, const char *place, struct str bytes) {
+/* `place` tells it from the same bytes elsewhere. */
+static const char *fingerprint_of(const struct replay_input *input, const char *place, struct str bytes) {
+    return arena_printf(input->arena, "%016" PRIx64 "%016" PRIx64,
+                        hash_bytes(str_of(arena_printf(input->arena, "%s %s", input->source, place))),
+                        hash_bytes(bytes));
+}
+
+/* False when it is there already. */
+static bool add_to_set(json_t *set, const char *member) {
+    return !json_object_get(set, member) && json_object_set_new_nocheck(set, member, json_null()) == 0;
+}
+
+static void add_item(struct reading *reading, struct given item, const char *fingerprint) {
     struct gift *gift = &reading->input->gift;
     struct arena *arena = reading->input->arena;
-    const char *fingerprint = arena_printf(
-        arena, "%016" PRIx64 "%016" PRIx64,
-        hash_bytes(str_of(arena_printf(arena, "%s %s", reading->input->source, place))), hash_bytes(bytes));
-    if (json_object_get(reading->fingerprints, fingerprint)) return false;
-    json_object_set_new(reading->fingerprints, fingerprint, json_null());
     size_t count = gift->count;
     ARENA_PUSH(arena, gift->fingerprints, count, fingerprint);
     ARENA_PUSH(arena, gift->items, gift->count, item);
-    return true;
 }
 
 static const char *text_at(const json_t *object, const char *key) {
@@ -89,13 +94,17 @@ static bool add_reject(struct reading *reading, const json_t *row) {
     if (!take_record(reading, row, &item.record)) return false;
     /* Each branch may reject a record, but the source does so once, so its repeats are records on one line. */
     bool at_source = is(row, "step", input->source);
-    for (int repeat = 0;; repeat++) {
+    const char *fingerprint;
+    int repeat = 0;
+    do {
         const char *place = arena_printf(arena, "%" PRId64 " %" PRId64 " %d %d %s", number_at(row, "batch_id"),
-                                         item.position, item.partition, repeat, topic ? topic : item.file);
-        bool added = add_item(reading, item, place, item.record);
-        input->past_source += added && !at_source;
-        if (added || !at_source || topic) return true;
-    }
+                                         item.position, item.partition, repeat++, topic ? topic : item.file);
+        fingerprint = fingerprint_of(input, place, item.record);
+    } while (!add_to_set(reading->in_file, fingerprint) && at_source && !topic);
+    if (!add_to_set(reading->fingerprints, fingerprint)) return true;
+    add_item(reading, item, fingerprint);
+    input->past_source += !at_source;
+    return true;
 }
 
 static void skip(struct reading *reading, struct str *text, size_t length) {
@@ -127,13 +136,21 @@ static bool holds(struct str text, struct str part) {
 }
 
 static bool add_file(struct reading *reading, const char *path) {
+    struct replay_input *input = reading->input;
+    const char *whole_path = config_path(path, NULL, input->arena);
+    if (!add_to_set(reading->files, whole_path)) return true;
+    json_object_clear(reading->in_file);
     AUTO_BUFFER struct buffer contents = {0};
     if (!fs_read_file(path, LARGEST_FILE, &contents, reading->err)) return false;
     struct str text = without_byte_order_mark(buffer_str(&contents));
     reading->path = path;
     if (holds(text, STR("\"record_format\"")) && holds(text, STR("\"reason\""))) return add_rejects(reading, text);
-    if (text.length)
-        add_item(reading, (struct given){.file = config_path(path, NULL, reading->input->arena)}, "", text);
+    if (!text.length) return true;
+    const char *fingerprint = fingerprint_of(input, "", text);
+    if (add_to_set(reading->fingerprints, fingerprint) || !input->gift.once)
+        add_item(reading, (struct given){.file = whole_path}, fingerprint);
+    else
+        input->gift.repeated++;
     return true;
 }
 
@@ -157,8 +174,11 @@ static bool add_path(struct reading *reading, const char *path) {
 }
 
 bool replay_input_read(struct replay_input *input, char *const *paths, size_t count, struct error *err) {
+    json_auto_t *files = json_object();
     json_auto_t *fingerprints = json_object();
-    struct reading reading = {.input = input, .fingerprints = fingerprints, .err = err};
+    json_auto_t *in_file = json_object();
+    struct reading reading = {
+        .input = input, .files = files, .fingerprints = fingerprints, .in_file = in_file, .err = err};
     for (size_t i = 0; i < count; i++)
         if (!add_path(&reading, paths[i])) return false;
     return true;

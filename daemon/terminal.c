@@ -25,19 +25,13 @@ struct terminal_size terminal_size(int fd) {
     return (struct terminal_size){size.ws_col, size.ws_row};
 }
 
-/* What ends a line, drives a terminal or reverses the direction of text. */
-static bool is_control(uint32_t code) {
-    return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
-           (code >= 0x2066 && code <= 0x2069);
-}
-
 void append_escaped(struct buffer *out, struct str text) {
     for (size_t at = 0; at < text.length;) {
         const char *start = text.data + at;
         size_t size = utf8_valid_size(start, text.data + text.length);
         uint32_t code = (unsigned char)*start;
         if (size > 1) utf8_decode(start, start + size, &code);
-        if (size && !is_control(code))
+        if (size && !disturbs_terminal(code))
             buffer_append(out, start, size);
         else if (code == '\n' || code == '\r' || code == '\t')
             buffer_append_text(out, code == '\n' ? "\\n" : code == '\r' ? "\\r" : "\\t");
@@ -45,6 +39,12 @@ void append_escaped(struct buffer *out, struct str text) {
             buffer_printf(out, size > 1 ? "\\u%04x" : "\\x%02x", code);
         at += MAX(size, 1);
     }
+}
+
+size_t print_escaped(FILE *out, struct str text) {
+    AUTO_BUFFER struct buffer escaped = {0};
+    append_escaped(&escaped, text);
+    return fwrite(buffer_text(&escaped), 1, escaped.length, out);
 }
 
 void append_time(struct buffer *out, int64_t utc_us) {

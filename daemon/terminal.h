@@ -3,6 +3,8 @@
 
 #include "core/buffer.h"
 
+#include <stdio.h>
+
 #define COLOUR_RED "\033[31m"
 #define COLOUR_GREEN "\033[32m"
 #define COLOUR_YELLOW "\033[33m"
@@ -23,6 +25,8 @@ struct terminal_size terminal_size(int fd);
 
 /* Writes line breaks, control characters and invalid UTF-8 as escapes. */
 void append_escaped(struct buffer *out, struct str text);
+/* Prints it so, and returns the bytes that took. */
+size_t print_escaped(FILE *out, struct str text);
 /* "2026-03-01T12:00:00.250Z" */
 void append_time(struct buffer *out, int64_t utc_us);
 

@@ -76,6 +76,7 @@ struct source {
     bool learns;               /* Its schema comes from its data or a registry, or may grow, so `learn` is called. */
     /* `schema` is a stand-in. Its first range is read as a sample, of which rows and rejects are dropped. */
     bool samples;
+    bool adds_metadata;  /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
     bool is_told_schema; /* What it learns is stated, not inferred, and it reports by itself when it has to wait. */
 };
 
@@ -96,9 +97,9 @@ struct source_type {
     /* Fixes the next range, in place of an earlier offer that was not read. It may call checkpoint_flush. */
     bool (*plan)(struct source *source, struct offer *offer, struct error *err);
     /*
-     * Optional. `plan` for a real_time batch that is open: the ranges so far were saved, but not committed. It must do
-     * nothing that rests on their being so, and checkpoint_flush has no effect. With a source that lacks it, no batch
-     * stays open.
+     * Optional. `plan` while the ranges so far are saved but not committed: in a real_time batch that is open, where
+     * checkpoint_flush has no effect, or beside a commit. It must do nothing that rests on their being committed.
+     * Without it, no batch stays open or overlaps the last.
      */
     bool (*extend)(struct source *source, struct offer *offer, struct error *err);
     /*
@@ -121,7 +122,10 @@ struct source_type {
     bool (*learn)(struct source *source, struct buffer *learned, struct offer *offer, struct error *err);
     /* The whole range was read: writes the new position into the context's `kv`. The next `plan` starts there. */
     bool (*save)(struct source *source, struct error *err);
-    /* Optional. The batch is committed and published. Also called after recovery, so it must be idempotent. */
+    /*
+     * Optional. The batch is committed and published. Also called after recovery, so it must be idempotent.
+     * After `extend` it may come between two pieces of the next range.
+     */
     bool (*release)(struct source *source, struct error *err);
     /* Leaves the instance ready for another `open`. */
     void (*close)(struct source *source);
@@ -150,6 +154,7 @@ struct sink_recovery {
     struct mark published; /* The last batch with output for this sink that is known to be published. */
     struct mark pending;   /* A committed batch that may not be; `publish` is called for it next. */
     struct str receipt;    /* The pending batch's. */
+    bool was_reset;        /* By `weir reset`: until it has published a batch, it accepts whatever mark it finds. */
 };
 
 struct sink {
@@ -191,6 +196,11 @@ struct sink_type {
      * or a later one. The receipt commits with the batch. An empty one means that there is nothing to publish.
      */
     bool (*stage)(struct sink *sink, struct buffer *receipt, struct error *err);
+    /*
+     * Optional: waits for the disk in place of `stage`, before the commit. A sink that has it lets the next batch begin
+     * and append while another thread is in `secure` or `publish`, and uses no `kv` for a batch.
+     */
+    bool (*secure)(struct sink *sink, struct mark mark, struct str receipt, struct error *err);
     /* Makes a committed batch visible. It may be asked twice, and is asked again after ERR_TRANSIENT. */
     bool (*publish)(struct sink *sink, struct mark mark, struct str receipt, struct error *err);
     /* Leaves the instance ready for another `open`. It must not delete staged output, which may have committed. */
@@ -204,6 +214,9 @@ struct sink_type {
 struct stand_ins {
     /* The tree to load in place of the file's. */
     const struct node *(*edit)(struct stand_ins *self, const struct node *root, struct arena *arena);
+    /* The options of a source or table, with those of its connection among them, to bind in place of those. */
+    const struct node *(*edit_source)(struct stand_ins *self, const char *name, const struct node *source,
+                                      bool is_table, struct arena *arena);
     /* In place of the type's `bind`, for a source or a table. */
     struct source *(*bind_source)(struct stand_ins *self, const struct source_type *type,
                                   const struct connector_binding *binding);

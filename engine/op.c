@@ -35,6 +35,7 @@ bool op_push_halves(struct op *op, struct piece *piece, const struct eval *eval)
 
 bool drain_in_order(struct op *op, struct piece *piece, bool last,
                     bool (*apply)(struct op *op, struct piece *piece, void *item)) {
+    if (last && op_come_back_later(op, piece)) return true;
     size_t count;
     void **items = op_take_deferred(op, piece, &count);
     if (!piece_await(piece, &op->turns[0], piece->number)) return false;

@@ -39,6 +39,7 @@ struct op {
     const struct type *schema;
     struct column_trait *traits;
     bool is_table;         /* Its rows come from tables alone. */
+    bool after_learner;    /* Some of its rows come from a source that learns its schema. */
     bool follows_any_mode; /* Though stateful, Spark lets it follow an aggregate outside append mode. */
 
     /* Set by the plan before `check`. */
@@ -126,6 +127,11 @@ const struct expr *op_trace_passing(const struct op *op, size_t input, size_t co
 /* `push` for an operator that changes nothing. */
 bool op_push_passing(struct op *op, struct piece *piece, size_t input, const struct batch *batch);
 
+/*
+ * For the start of a last `drain`, in place of waiting for its first turn. If true, `drain` returns true at once: the
+ * thread takes up other work, and `drain` is called again when the turn has come.
+ */
+bool op_come_back_later(struct op *op, struct piece *piece);
 /* `drain` for an operator that takes its deferred items one at a time, in piece order. */
 bool drain_in_order(struct op *op, struct piece *piece, bool last,
                     bool (*apply)(struct op *op, struct piece *piece, void *item));

@@ -1,5 +1,5 @@
 /*
- * A piece is a stretch of input, about half a megabyte, that one thread carries through every step. Pieces run in
+ * A piece is a stretch of input, a few hundred kilobytes, that one thread carries through every step. Pieces run in
  * parallel and are numbered in source order; where order matters, a piece waits for its turn.
  */
 #pragma once

@@ -18,6 +18,7 @@ void pipeline_free(struct pipeline *pipeline);
 
 const char *pipeline_name(const struct pipeline *pipeline);
 const char *pipeline_checkpoint_path(const struct pipeline *pipeline);
+const char *pipeline_rejects_path(const struct pipeline *pipeline);
 bool pipeline_enabled(const struct pipeline *pipeline);
 /* Whether its own trigger is `available_now`. */
 bool pipeline_is_finite(const struct pipeline *pipeline);

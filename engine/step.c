@@ -15,7 +15,10 @@ void *step_new_op(const struct step_binding *step, const struct op_type *type, s
     op->schema = inputs[0]->schema;
     op->traits = arena_copy(step->arena, inputs[0]->traits, op->schema->field_count * sizeof(*op->traits));
     op->is_table = true;
-    for (size_t i = 0; i < input_count; i++) op->is_table &= inputs[i]->is_table;
+    for (size_t i = 0; i < input_count; i++) {
+        op->is_table &= inputs[i]->is_table;
+        op->after_learner |= inputs[i]->after_learner;
+    }
     return op;
 }
 

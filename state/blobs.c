@@ -11,6 +11,7 @@ bool blob_put(struct checkpoint *checkpoint, struct str bytes, int64_t *id, stru
     if (!insert) return false;
     statement_bind_blob(insert, 1, bytes);
     if (!database_step(checkpoint, insert, NULL, err)) return false;
+    checkpoint->log.new_bytes += bytes.length;
     *id = sqlite3_last_insert_rowid(checkpoint->db);
     return true;
 }

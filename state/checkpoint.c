@@ -4,6 +4,7 @@
 #include "core/fs.h"
 #include "core/memory.h"
 #include "state/kv.h"
+#include "state/log.h"
 #include "state/schema.h"
 #include "state/sqlite_disk.h"
 
@@ -139,7 +140,7 @@ static bool configure(struct checkpoint *checkpoint, struct error *err) {
     /* With the log's files left in place, a reader needs no right to write to the folder. */
     int persist = 1;
     (void)sqlite3_file_control(checkpoint->db, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
-    (void)sqlite3_wal_autocheckpoint(checkpoint->db, (4 << 20) / PAGE_BYTES);
+    log_watch(checkpoint);
     return database_run(checkpoint,
                         "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -2048;"
                         "PRAGMA journal_size_limit = 67108864; PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON",
@@ -192,6 +193,7 @@ struct checkpoint *checkpoint_open(const char *path, const char *pipeline, enum 
 
 void checkpoint_close(struct checkpoint *checkpoint) {
     if (!checkpoint) return;
+    checkpoint_take_back(checkpoint);
     if (checkpoint->db && checkpoint->has_failed && checkpoint->failure.kind == ERR_FATAL)
         keep_file_on_close(checkpoint, true);
     disconnect(checkpoint);
@@ -203,6 +205,12 @@ void checkpoint_close(struct checkpoint *checkpoint) {
 
 void checkpoint_watch_stop(struct checkpoint *checkpoint, const atomic_bool *stopping) {
     checkpoint->stopping = stopping;
+}
+
+bool checkpoint_set_cache(struct checkpoint *checkpoint, size_t bytes, struct error *err) {
+    LOCK_DATABASE(checkpoint);
+    AUTO_FREE char *sql = mem_printf("PRAGMA cache_size = %zu", bytes / PAGE_BYTES);
+    return database_run(checkpoint, sql, err);
 }
 
 const char *checkpoint_id(const struct checkpoint *checkpoint) { return checkpoint->id; }

@@ -29,6 +29,12 @@ bool checkpoint_is_locked(const char *path);
 /* Once `*stopping` is true, long spills, saves and merges fail with ERR_CANCELLED. It must outlive the checkpoint. */
 void checkpoint_watch_stop(struct checkpoint *checkpoint, const atomic_bool *stopping);
 
+/*
+ * The memory for pages; 2 MiB at first. A transaction that outgrows it is written in parts, and mostly twice, since
+ * SQLite then has to mend the log's checksums.
+ */
+bool checkpoint_set_cache(struct checkpoint *checkpoint, size_t bytes, struct error *err);
+
 /* 32 hex digits, drawn when the file was made. */
 const char *checkpoint_id(const struct checkpoint *checkpoint);
 const char *checkpoint_pipeline(const struct checkpoint *checkpoint);
@@ -50,6 +56,22 @@ bool checkpoint_recent_batches(struct checkpoint *checkpoint, struct batch_recor
 
 /* Logs the batch and makes it durable with all that was written for it. */
 bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err);
+/* Makes every later call fail with `cause`, so that what is pending never commits. Returns false. */
+bool checkpoint_abandon(struct checkpoint *checkpoint, const struct error *cause);
+/*
+ * A large commit leaves the copying of its pages from the log into the file for later. This does that on a thread of
+ * its own; call it before a stretch of work that seldom needs the checkpoint. Without it, the next commit does.
+ */
+void checkpoint_fold_meanwhile(struct checkpoint *checkpoint);
+/*
+ * Runs `job`, and then that fold, on a thread of its own. From this call until both are done any other use of the
+ * checkpoint waits, so later writes stay out of what the job commits. False, with nothing done, for want of a thread.
+ */
+bool checkpoint_lend(struct checkpoint *checkpoint, void (*job)(void *context), void *context);
+/* Whether the borrower has finished. Any thread may ask. */
+bool checkpoint_is_back(const struct checkpoint *checkpoint);
+/* Waits for it, or for a fold. */
+void checkpoint_take_back(struct checkpoint *checkpoint);
 /* Makes pending writes durable without a batch. Never call it while a batch is running, unless that is held. */
 bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err);
 /* Until the next checkpoint_commit, checkpoint_flush leaves what is pending to that commit. */

@@ -2,16 +2,14 @@
 #include "core/crash_point.h"
 #include "core/hash.h"
 #include "core/memory.h"
-#include "state/database.h"
+#include "state/log.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #define LOGGED_BATCHES 100
 #define RECORD_FIELDS 9
 #define SPARE_PAGES ((1 << 20) / PAGE_BYTES) /* Free pages that are never worth giving back under load. */
 #define VACUUM_STEP_PAGES ((32 << 20) / PAGE_BYTES)
-#define IDLE_LOG_BYTES (1 << 20)
 
 /* The columns of `batches` are the record's fields, in order. */
 union batch_row {
@@ -83,11 +81,11 @@ bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record 
         !shed_surplus_pages(checkpoint, err))
         return false;
     CRASH_POINT("checkpoint_before_commit");
-    if (!database_commit(checkpoint, err)) return false;
+    if (!log_commit(checkpoint, err)) return false;
     CRASH_POINT("checkpoint_after_commit");
     checkpoint->last_batch = *batch;
     checkpoint->is_held = false;
-    return true;
+    return log_note_commit(checkpoint, true, err);
 }
 
 void checkpoint_hold(struct checkpoint *checkpoint) { checkpoint->is_held = true; }
@@ -96,19 +94,7 @@ bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err) {
     LOCK_DATABASE(checkpoint);
     if (checkpoint->access == CHECKPOINT_READ || checkpoint->is_held) return true;
     CRASH_POINT("checkpoint_before_flush");
-    return database_commit(checkpoint, err);
-}
-
-/* The file itself shrinks only when the log is folded into it. A reader may prevent that; the next rest tries again. */
-static bool fold_log(struct checkpoint *checkpoint, bool has_shrunk, struct error *err) {
-    struct stat log;
-    if (stat(sqlite3_filename_wal(sqlite3_db_filename(checkpoint->db, "main")), &log) != 0) return true;
-    if (!has_shrunk && log.st_size <= IDLE_LOG_BYTES) return true;
-    (void)sqlite3_busy_timeout(checkpoint->db, 0);
-    int result = sqlite3_wal_checkpoint_v2(checkpoint->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    bool folded = result == SQLITE_OK || result == SQLITE_BUSY || database_failed(checkpoint, err);
-    (void)sqlite3_busy_timeout(checkpoint->db, BUSY_TIMEOUT_MS);
-    return folded;
+    return database_commit(checkpoint, err) && log_note_commit(checkpoint, false, err);
 }
 
 static bool shed_free_pages(struct checkpoint *checkpoint, struct error *err) {
@@ -118,12 +104,16 @@ static bool shed_free_pages(struct checkpoint *checkpoint, struct error *err) {
         return false;
     struct error stopped;
     for (int64_t left = free_pages; left > 0 && database_keep_going(checkpoint, &stopped); left -= VACUUM_STEP_PAGES)
-        if (!vacuum(checkpoint, left, err) || !database_commit(checkpoint, err)) return false;
-    return fold_log(checkpoint, free_pages > 0, err);
+        if (!vacuum(checkpoint, left, err) || !database_commit(checkpoint, err) ||
+            !log_note_commit(checkpoint, false, err))
+            return false;
+    /* The file itself shrinks only when the log is folded into it. */
+    return log_truncate(checkpoint, free_pages > 0, err);
 }
 
 bool checkpoint_rest(struct checkpoint *checkpoint, struct error *err) {
     LOCK_DATABASE(checkpoint);
+    checkpoint->log.fold_is_put_off = false;
     bool may_commit = checkpoint->access == CHECKPOINT_WRITE && !checkpoint->has_pending_writes;
     if (may_commit && !shed_free_pages(checkpoint, err)) return false;
     (void)sqlite3_db_release_memory(checkpoint->db);

@@ -11,7 +11,7 @@ struct checkpoint *database_lock(struct checkpoint *checkpoint) {
 
 void database_unlock(struct checkpoint **checkpoint) { sqlite3_mutex_leave(sqlite3_db_mutex((*checkpoint)->db)); }
 
-bool database_abandon(struct checkpoint *checkpoint, const struct error *cause) {
+bool checkpoint_abandon(struct checkpoint *checkpoint, const struct error *cause) {
     LOCK_DATABASE(checkpoint);
     if (!checkpoint->has_failed) checkpoint->failure = *cause;
     checkpoint->has_failed = true;
@@ -23,12 +23,12 @@ bool database_damaged(struct checkpoint *checkpoint, const char *how, struct err
               "checkpoint %s is damaged (%s); restore it from a backup, or move it away and run 'weir reset' with "
               "--all to start the pipeline over",
               checkpoint->path, how);
-    return database_abandon(checkpoint, err);
+    return checkpoint_abandon(checkpoint, err);
 }
 
 bool database_failed(struct checkpoint *checkpoint, struct error *err) {
     const char *path = checkpoint->path, *cause = sqlite3_errmsg(checkpoint->db);
-    int system_errno = sqlite_disk_errno(checkpoint->db);
+    int system_errno = sqlite_disk_errno(checkpoint->db, path);
     switch (sqlite3_errcode(checkpoint->db) & 0xff) {
     case SQLITE_ERROR: /* Our SQL is fixed, so a table, a column or a row is missing. */
     case SQLITE_CORRUPT:
@@ -54,7 +54,7 @@ bool database_failed(struct checkpoint *checkpoint, struct error *err) {
     case SQLITE_NOMEM: error_system(err, ENOMEM, "cannot use checkpoint %s", path); break;
     default: error_set(err, ERR_FATAL, "cannot use checkpoint %s: %s", path, cause);
     }
-    return database_abandon(checkpoint, err);
+    return checkpoint_abandon(checkpoint, err);
 }
 
 bool database_run(struct checkpoint *checkpoint, const char *sql, struct error *err) {

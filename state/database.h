@@ -3,6 +3,8 @@
 
 #include "state/checkpoint.h"
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <sqlite3.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they lie in memory");
@@ -40,6 +42,18 @@ struct checkpoint {
     bool is_held;    /* See checkpoint_hold. */
     bool has_failed; /* SQLite may have rolled back part of the transaction, so none of it may commit. */
     struct error failure;
+    struct {
+        size_t new_bytes; /* Of blobs, since the last batch. */
+        bool is_long, fold_is_put_off;
+    } log;
+    struct {
+        bool has_thread;
+        pthread_t thread;
+        sem_t has_lock;
+        atomic_bool is_over;
+        void (*job)(void *context); /* NULL for a fold alone. */
+        void *context;
+    } loan;
 };
 
 /* Every use of the connection holds this lock, which a thread may take again. */
@@ -77,7 +91,6 @@ bool database_step(struct checkpoint *checkpoint, sqlite3_stmt *statement, bool 
 /* These fill `err`, make every later call fail the same way, and return false. */
 bool database_failed(struct checkpoint *checkpoint, struct error *err); /* With SQLite's last error. */
 bool database_damaged(struct checkpoint *checkpoint, const char *how, struct error *err);
-bool database_abandon(struct checkpoint *checkpoint, const struct error *cause);
 
 static inline bool database_keep_going(const struct checkpoint *checkpoint, struct error *err) {
     return !checkpoint->stopping || !atomic_load(checkpoint->stopping) || error_cancelled(err);

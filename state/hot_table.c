@@ -82,7 +82,7 @@ struct hot_entry *hot_table_find(const struct hot_table *table, const struct sta
     for (size_t at = key->hash & mask; table->index[at]; at = (at + 1) & mask) {
         if (tag_of(table->index[at]) != (uint32_t)key->hash) continue;
         struct hot_entry *entry = slab_address(&table->entries, (uint32_t)table->index[at]);
-        if (str_equal(hot_entry_key(entry), key->bytes)) return entry;
+        if (key_equal(hot_entry_key(entry), key->bytes)) return entry;
     }
     return NULL;
 }
@@ -115,7 +115,7 @@ struct hot_entry *hot_table_add(struct hot_table *table, const struct state_key 
     struct hot_entry *entry = slab_address(&table->entries, slot);
     *entry = (struct hot_entry){
         {(char *)entry + offset, value_length, (uint32_t)key->bytes.length, key->expiry_us}, key->hash, slot, 0};
-    bytes_put(entry + 1, key->bytes.data, key->bytes.length);
+    bytes_put_short((char *)(entry + 1), key->bytes.data, key->bytes.length);
     note_expiry(table, entry);
     index_put(table, cell_of(entry));
     table->count++;

@@ -4,9 +4,6 @@
 #include "state/keyed.h"
 #include "state/slab.h"
 
-/* GCC takes a function that only prefetches for one without effect, and drops calls that it did not inline. */
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 /* The key follows it, and then the value, until that outgrows the slot. */
 struct hot_entry {
     struct state_entry public;

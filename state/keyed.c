@@ -43,7 +43,7 @@ static void run_shard_job(void *context, size_t index) {
 /* Work that stops halfway leaves runs half written or half deleted, so the transaction must not commit. */
 static bool work_on_shards(struct shard_job *job, struct pool *pool) {
     pool_for(pool, STATE_SHARDS, run_shard_job, job);
-    return !job->has_failed || database_abandon(job->state->checkpoint, job->err);
+    return !job->has_failed || checkpoint_abandon(job->state->checkpoint, job->err);
 }
 
 static bool load_shard(struct state_shard *shard, int64_t bound_us, struct error *err) {
@@ -83,7 +83,7 @@ static bool read_catalog_row(void *context, struct str key, struct str value, st
     if (key.length != RUN_KEY_BYTES || (uint8_t)key.data[0] >= STATE_SHARDS)
         return database_damaged(state->checkpoint, "a record of state is of no known kind", err);
     struct state_shard *shard = &state->shards[(uint8_t)key.data[0]];
-    struct run *run = run_decode(&shard->home, value, err);
+    struct sorted_run *run = run_decode(&shard->home, value, err);
     if (run) shard_push_run(shard, run);
     return run != NULL;
 }
@@ -155,13 +155,11 @@ struct state_shard *keyed_state_shard(struct keyed_state *state, unsigned index)
 }
 
 /* Each shard begins at its first state_scan_next, so that the work is done in parallel. */
-bool keyed_state_scan(struct keyed_state *state, enum scan_kind kind, int64_t bound_us, struct error *err) {
+void keyed_state_scan(struct keyed_state *state, enum scan_kind kind, int64_t bound_us) {
     for (size_t i = 0; i < STATE_SHARDS; i++) {
         shard_end_scan(&state->shards[i]);
         state->shards[i].scan = (struct shard_scan){.phase = SCAN_REQUESTED, .kind = kind, .bound_us = bound_us};
     }
-    (void)err;
-    return true;
 }
 
 bool keyed_state_save(struct keyed_state *state, int64_t bound_us, struct error *err) {

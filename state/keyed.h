@@ -74,7 +74,7 @@ enum scan_kind {
  * Starts a scan in every shard, to be read to its end. It gives each entry once, in the order of their hashes, and the
  * owner may change it.
  */
-bool keyed_state_scan(struct keyed_state *state, enum scan_kind kind, int64_t bound_us, struct error *err);
+void keyed_state_scan(struct keyed_state *state, enum scan_kind kind, int64_t bound_us);
 /* `*count` is the room in `entries` on entry, and how many were found on return: fewer than the room at the end. */
 bool state_scan_next(struct state_shard *shard, struct state_entry **entries, size_t *count, struct error *err);
 

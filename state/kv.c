@@ -92,6 +92,14 @@ bool kv_clear(struct kv kv, struct error *err) {
     return database_step(kv.checkpoint, delete, NULL, err);
 }
 
+bool kv_get_text(struct kv kv, const char *key, struct arena *arena, const char **text, struct error *err) {
+    struct buffer value = {.arena = arena};
+    bool found;
+    if (!kv_get(kv, str_of(key), &value, &found, err)) return false;
+    *text = found ? buffer_text(&value) : NULL;
+    return true;
+}
+
 bool kv_get_i64(struct kv kv, const char *key, int64_t *value, struct error *err) {
     AUTO_BUFFER struct buffer bytes = {0};
     bool found;

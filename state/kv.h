@@ -15,6 +15,8 @@ bool kv_put(struct kv kv, struct str key, struct str value, struct error *err);
 bool kv_delete(struct kv kv, struct str key, struct error *err);
 bool kv_clear(struct kv kv, struct error *err);
 
+/* `*text` is a copy in `arena`, or NULL when the key is absent. */
+bool kv_get_text(struct kv kv, const char *key, struct arena *arena, const char **text, struct error *err);
 /* Leaves `*value` alone when the key is absent. */
 bool kv_get_i64(struct kv kv, const char *key, int64_t *value, struct error *err);
 bool kv_put_i64(struct kv kv, const char *key, int64_t value, struct error *err);

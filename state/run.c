@@ -7,14 +7,14 @@
 
 #include <lz4.h>
 
-static size_t own_bytes(const struct run *run) {
+static size_t own_bytes(const struct sorted_run *run) {
     return sizeof *run + run->segment_count * (sizeof *run->segments + sizeof *run->directories);
 }
 
-struct run *run_new(struct run_home *home, const struct run_header *header, struct segment_header *segments,
-                    size_t segment_count) {
-    struct run *run = mem_alloc(sizeof *run);
-    *run = (struct run){.home = home, .header = *header, .segment_count = segment_count, .segments = segments};
+struct sorted_run *run_new(struct run_home *home, const struct run_header *header, struct segment_header *segments,
+                           size_t segment_count) {
+    struct sorted_run *run = mem_alloc(sizeof *run);
+    *run = (struct sorted_run){.home = home, .header = *header, .segment_count = segment_count, .segments = segments};
     run->directories = mem_zalloc(segment_count * sizeof *run->directories);
     for (size_t i = 0; i < segment_count; i++) {
         run->block_count += segments[i].block_count;
@@ -25,7 +25,7 @@ struct run *run_new(struct run_home *home, const struct run_header *header, stru
     return run;
 }
 
-struct run *run_decode(struct run_home *home, struct str row, struct error *err) {
+struct sorted_run *run_decode(struct run_home *home, struct str row, struct error *err) {
     struct run_header header;
     if (row.length <= sizeof header || (row.length - sizeof header) % sizeof(struct segment_header) != 0) {
         database_damaged(home->catalog.checkpoint, "a record of state has the wrong size", err);
@@ -37,7 +37,7 @@ struct run *run_decode(struct run_home *home, struct str row, struct error *err)
     return run_new(home, &header, segments, segment_bytes / sizeof *segments);
 }
 
-void run_free(struct run *run) {
+void run_free(struct sorted_run *run) {
     if (!run) return;
     for (size_t i = 0; i < run->segment_count; i++) run_forget_directory(run, i);
     run_forget_found(run);
@@ -48,14 +48,14 @@ void run_free(struct run *run) {
 }
 
 /* Big-endian, so that the catalog lists a shard's runs from oldest to newest. */
-static struct str row_key(const struct run *run, char key[RUN_KEY_BYTES]) {
+static struct str row_key(const struct sorted_run *run, char key[RUN_KEY_BYTES]) {
     uint64_t sequence = __builtin_bswap64((uint64_t)run->header.sequence);
     key[0] = (char)run->home->shard;
     memcpy(key + 1, &sequence, sizeof sequence);
     return (struct str){key, RUN_KEY_BYTES};
 }
 
-bool run_put_row(const struct run *run, struct error *err) {
+bool run_put_row(const struct sorted_run *run, struct error *err) {
     char key[RUN_KEY_BYTES];
     AUTO_BUFFER struct buffer row = {0};
     buffer_append(&row, &run->header, sizeof run->header);
@@ -63,42 +63,42 @@ bool run_put_row(const struct run *run, struct error *err) {
     return kv_put(run->home->catalog, row_key(run, key), buffer_str(&row), err);
 }
 
-bool run_delete_row(const struct run *run, struct error *err) {
+bool run_delete_row(const struct sorted_run *run, struct error *err) {
     char key[RUN_KEY_BYTES];
     return kv_delete(run->home->catalog, row_key(run, key), err);
 }
 
-bool run_delete(const struct run *run, struct error *err) {
+bool run_delete(const struct sorted_run *run, struct error *err) {
     for (size_t i = 0; i < run->segment_count; i++)
         if (!blob_delete(run->home->catalog.checkpoint, run->segments[i].blob_id, err)) return false;
     return run_delete_row(run, err);
 }
 
-void run_forget_directory(struct run *run, size_t segment) {
+void run_forget_directory(struct sorted_run *run, size_t segment) {
     struct directory *directory = &run->directories[segment];
     run->home->memory -= directory->bytes;
     mem_free(directory->allocation);
     *directory = (struct directory){0};
 }
 
-void run_forget_found(struct run *run) {
+void run_forget_found(struct sorted_run *run) {
     run->home->memory -= run->found.capacity;
     buffer_free(&run->found);
     run->found = (struct buffer){0};
 }
 
-size_t run_directory_bytes(const struct run *run, unsigned folds) {
+size_t run_directory_bytes(const struct sorted_run *run, unsigned folds) {
     if (folds > FILTER_MAX_FOLDS) return 0;
     return ((size_t)run->filter_bytes >> folds) + (size_t)run->block_count * sizeof(struct block_header);
 }
 
-void run_set_folds(struct run *run, unsigned folds) {
+void run_set_folds(struct sorted_run *run, unsigned folds) {
     if (folds == run->folds) return;
     run->folds = folds;
     for (size_t i = 0; i < run->segment_count; i++) run_forget_directory(run, i);
 }
 
-static bool load_directory(struct run *run, size_t segment, struct error *err) {
+static bool load_directory(struct sorted_run *run, size_t segment, struct error *err) {
     const struct segment_header *header = &run->segments[segment];
     uint32_t stored_bytes = header->blob_bytes - header->directory_offset, lines = header->filter_lines;
     AUTO_FREE struct filter_line *stored = mem_alloc(stored_bytes);
@@ -123,12 +123,12 @@ static bool load_directory(struct run *run, size_t segment, struct error *err) {
     return true;
 }
 
-struct directory *run_directory(struct run *run, size_t segment, struct error *err) {
+struct directory *run_directory(struct sorted_run *run, size_t segment, struct error *err) {
     struct directory *directory = &run->directories[segment];
     return LIKELY(directory->filter) || load_directory(run, segment, err) ? directory : NULL;
 }
 
-bool run_read_block(struct run *run, size_t segment, size_t block, struct buffer *out, struct error *err) {
+bool run_read_block(struct sorted_run *run, size_t segment, size_t block, struct buffer *out, struct error *err) {
     struct checkpoint *checkpoint = run->home->catalog.checkpoint;
     const struct directory *directory = run_directory(run, segment, err);
     if (!directory) return false;
@@ -148,7 +148,7 @@ bool run_read_block(struct run *run, size_t segment, size_t block, struct buffer
 }
 
 /* The last segment that starts at or before the hash. Hashes are spread evenly, so the first guess is close. */
-size_t run_locate(const struct run *run, uint64_t hash) {
+size_t run_locate(const struct sorted_run *run, uint64_t hash) {
     size_t segment = (hash * STATE_SHARDS >> 32) * run->segment_count >> 32;
     while (segment + 1 < run->segment_count && run->segments[segment + 1].first_hash <= hash) segment++;
     while (segment > 0 && run->segments[segment].first_hash > hash) segment--;
@@ -163,7 +163,7 @@ static size_t block_of(const struct block_header *blocks, size_t count, uint64_t
     return first;
 }
 
-static bool read_found(struct run *run, size_t segment, size_t block, struct error *err) {
+static bool read_found(struct sorted_run *run, size_t segment, size_t block, struct error *err) {
     if (run->found.length && run->found_segment == segment && run->found_block == block) return true;
     run->found_segment = segment;
     run->found_block = block;
@@ -174,7 +174,7 @@ static bool read_found(struct run *run, size_t segment, size_t block, struct err
     return was_read;
 }
 
-const char *record_decode(const struct run *run, const char *in, struct record *record) {
+const char *record_decode(const struct sorted_run *run, const char *in, struct record *record) {
     uint64_t key_length, zigzag, packed_length, value_length = 0;
     in = varint_get(varint_get(varint_get(in, &key_length), &zigzag), &packed_length);
     if (packed_length) in = varint_get(in, &value_length);
@@ -185,7 +185,7 @@ const char *record_decode(const struct run *run, const char *in, struct record *
     return in + key_length + packed_length;
 }
 
-bool run_find(struct run *run, size_t segment, const struct state_key *key, struct record *record, bool *found,
+bool run_find(struct sorted_run *run, size_t segment, const struct state_key *key, struct record *record, bool *found,
               struct error *err) {
     *found = false;
     const struct directory *directory = run_directory(run, segment, err);

@@ -53,7 +53,7 @@ struct run_home {
     int64_t blocks_read; /* To find single keys. */
 };
 
-struct run {
+struct sorted_run {
     struct run_home *home;
     struct run_header header;
     size_t segment_count;
@@ -73,34 +73,34 @@ struct run {
 #define RUN_KEY_BYTES 9
 
 /* It takes `segments`. */
-struct run *run_new(struct run_home *home, const struct run_header *header, struct segment_header *segments,
-                    size_t segment_count);
+struct sorted_run *run_new(struct run_home *home, const struct run_header *header, struct segment_header *segments,
+                           size_t segment_count);
 /* From its row in the catalog. */
-struct run *run_decode(struct run_home *home, struct str row, struct error *err);
-void run_free(struct run *run);
-bool run_put_row(const struct run *run, struct error *err);
-bool run_delete_row(const struct run *run, struct error *err);
-bool run_delete(const struct run *run, struct error *err);
+struct sorted_run *run_decode(struct run_home *home, struct str row, struct error *err);
+void run_free(struct sorted_run *run);
+bool run_put_row(const struct sorted_run *run, struct error *err);
+bool run_delete_row(const struct sorted_run *run, struct error *err);
+bool run_delete(const struct sorted_run *run, struct error *err);
 
-static inline bool run_may_hold_due(const struct run *run, int64_t bound_us) {
+static inline bool run_may_hold_due(const struct sorted_run *run, int64_t bound_us) {
     return MAX(run->header.min_expiry_us, run->header.live_from_us) <= bound_us;
 }
 
 /* Valid until the next call for this run. */
-struct directory *run_directory(struct run *run, size_t segment, struct error *err);
-void run_forget_directory(struct run *run, size_t segment);
-void run_forget_found(struct run *run);
+struct directory *run_directory(struct sorted_run *run, size_t segment, struct error *err);
+void run_forget_directory(struct sorted_run *run, size_t segment);
+void run_forget_found(struct sorted_run *run);
 /* The memory that its directories take when all are loaded. */
-size_t run_directory_bytes(const struct run *run, unsigned folds);
-void run_set_folds(struct run *run, unsigned folds);
+size_t run_directory_bytes(const struct sorted_run *run, unsigned folds);
+void run_set_folds(struct sorted_run *run, unsigned folds);
 
 /* Replaces the contents of `out` with the block's records. */
-bool run_read_block(struct run *run, size_t segment, size_t block, struct buffer *out, struct error *err);
+bool run_read_block(struct sorted_run *run, size_t segment, size_t block, struct buffer *out, struct error *err);
 /* Reads all but the hash, and returns the record's end. */
-const char *record_decode(const struct run *run, const char *in, struct record *record);
+const char *record_decode(const struct sorted_run *run, const char *in, struct record *record);
 
 /* Starts loading what run_find will read first, and returns the segment to pass to it. */
-size_t run_locate(const struct run *run, uint64_t hash);
+size_t run_locate(const struct sorted_run *run, uint64_t hash);
 /* It finds dead records too. The record is valid until the next call for this run. */
-bool run_find(struct run *run, size_t segment, const struct state_key *key, struct record *record, bool *found,
+bool run_find(struct sorted_run *run, size_t segment, const struct state_key *key, struct record *record, bool *found,
               struct error *err);

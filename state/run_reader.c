@@ -9,13 +9,14 @@ struct run_cursor {
     struct record record;
     bool is_spent, has_ended; /* Spent: `record` was given or passed over. */
     bool loaded_directory;
-    struct run *run;
+    struct sorted_run *run;
     size_t segment, next_block;
     struct buffer block;
     const char *at, *end;
 };
 
-struct run_reader run_reader_start(struct run *const *runs, size_t count, enum read_mode mode, int64_t bound_us) {
+struct run_reader run_reader_start(struct sorted_run *const *runs, size_t count, enum read_mode mode,
+                                   int64_t bound_us) {
     struct run_reader reader = {.mode = mode, .bound_us = mode == READ_DUE ? bound_us : INT64_MAX, .count = count};
     reader.cursors = mem_alloc(count * sizeof *reader.cursors);
     for (size_t i = 0; i < count; i++)
@@ -31,7 +32,7 @@ void run_reader_free(struct run_reader *reader) {
 }
 
 static bool leave_segment(const struct run_reader *reader, struct run_cursor *cursor, struct error *err) {
-    struct run *run = cursor->run;
+    struct sorted_run *run = cursor->run;
     struct checkpoint *checkpoint = run->home->catalog.checkpoint;
     size_t segment = cursor->segment++;
     /* Due records are sought in every batch, so that mode keeps the directories. */
@@ -56,7 +57,7 @@ static int64_t min_live_expiry(const struct run_cursor *cursor) {
 
 /* Reads the next block, or passes over a block or a segment that holds nothing wanted. */
 static bool step_block(const struct run_reader *reader, struct run_cursor *cursor, struct error *err) {
-    struct run *run = cursor->run;
+    struct sorted_run *run = cursor->run;
     const struct segment_header *segment = &run->segments[cursor->segment];
     if (cursor->next_block == segment->block_count || segment->min_expiry_us > reader->bound_us)
         return leave_segment(reader, cursor, err);

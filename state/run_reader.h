@@ -21,7 +21,7 @@ struct run_reader {
 };
 
 /* `runs` go from oldest to newest. */
-struct run_reader run_reader_start(struct run *const *runs, size_t count, enum read_mode mode, int64_t bound_us);
+struct run_reader run_reader_start(struct sorted_run *const *runs, size_t count, enum read_mode mode, int64_t bound_us);
 /* Moves to the first or next record. */
 bool run_reader_next(struct run_reader *reader, struct error *err);
 void run_reader_free(struct run_reader *reader);

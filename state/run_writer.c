@@ -134,7 +134,7 @@ bool run_writer_add(struct run_writer *writer, const struct record *record, stru
     out = varint_put(varint_put(out, key->bytes.length), distance << 1 ^ -(distance >> 63));
     out = varint_put(out, packed.length);
     if (packed.length) out = varint_put(out, record->value_length);
-    out = bytes_put(bytes_put(out, key->bytes.data, key->bytes.length), packed.data, packed.length);
+    out = bytes_put(bytes_put_short(out, key->bytes.data, key->bytes.length), packed.data, packed.length);
     writer->records.length = (size_t)(out - writer->records.data);
     return true;
 }
@@ -144,7 +144,7 @@ static int compare_times(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-bool run_writer_finish(struct run_writer *writer, struct run **run, struct error *err) {
+bool run_writer_finish(struct run_writer *writer, struct sorted_run **run, struct error *err) {
     *run = NULL;
     if (!writer->header.record_count) return true;
     close_block(writer);
@@ -155,7 +155,7 @@ bool run_writer_finish(struct run_writer *writer, struct run **run, struct error
 
     size_t bytes = writer->segments.length;
     struct segment_header *segments = memcpy(mem_alloc(bytes), writer->segments.data, bytes);
-    struct run *written = run_new(writer->home, &writer->header, segments, bytes / sizeof *segments);
+    struct sorted_run *written = run_new(writer->home, &writer->header, segments, bytes / sizeof *segments);
     if (run_put_row(written, err))
         *run = written;
     else

@@ -22,6 +22,6 @@ struct run_writer {
 struct run_writer run_writer_start(struct run_home *home, int64_t sequence, int64_t most_records);
 bool run_writer_add(struct run_writer *writer, const struct record *record, struct error *err);
 /* Enters the run in the catalog. `*run` is NULL if no record was added. */
-bool run_writer_finish(struct run_writer *writer, struct run **run, struct error *err);
+bool run_writer_finish(struct run_writer *writer, struct sorted_run **run, struct error *err);
 void run_writer_free(struct run_writer *writer);
 #define AUTO_WRITER CLEANUP(run_writer_free)

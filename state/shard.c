@@ -18,8 +18,8 @@ void shard_publish_memory(struct state_shard *shard) {
     atomic_store_explicit(&shard->memory, bytes, memory_order_relaxed);
 }
 
-void shard_push_run(struct state_shard *shard, struct run *run) {
-    shard->runs = mem_resize(shard->runs, (shard->run_count + 1) * sizeof(struct run *));
+void shard_push_run(struct state_shard *shard, struct sorted_run *run) {
+    shard->runs = mem_resize(shard->runs, (shard->run_count + 1) * sizeof(struct sorted_run *));
     shard->runs[shard->run_count++] = run;
 }
 
@@ -53,7 +53,7 @@ bool shard_load(struct state_shard *shard, struct error *err) {
         if (!hot_table_find(&shard->table, &reader.record->key)) shard_add_record(shard, reader.record);
     }
     for (size_t i = 0; i < shard->run_count; i++) {
-        struct run *run = shard->runs[i];
+        struct sorted_run *run = shard->runs[i];
         run->is_hot = true;
         for (size_t segment = 0; segment < run->segment_count; segment++) run_forget_directory(run, segment);
     }
@@ -80,8 +80,8 @@ void shard_budget_directories(struct state_shard *shard) {
 }
 
 /* Loads those of the keys that the run has alive, and leaves in `keys` those that it does not have at all. */
-static bool fetch_from_run(struct state_shard *shard, struct run *run, const struct state_key **keys, size_t *count,
-                           struct error *err) {
+static bool fetch_from_run(struct state_shard *shard, struct sorted_run *run, const struct state_key **keys,
+                           size_t *count, struct error *err) {
     size_t segments[LOOKUP_KEYS], wanted = *count;
     for (size_t i = 0; i < wanted; i++) segments[i] = run_locate(run, keys[i]->hash);
     *count = 0;

@@ -22,7 +22,7 @@ struct shard_scan {
 struct state_shard {
     struct hot_table table;
     struct run_home home;
-    struct run **runs; /* Oldest first. */
+    struct sorted_run **runs; /* Oldest first. */
     size_t run_count;
     int64_t key_count; /* Never too low. */
     size_t memory_limit;
@@ -33,7 +33,7 @@ struct state_shard {
 /* shard.c */
 void shard_free(struct state_shard *shard);
 void shard_publish_memory(struct state_shard *shard);
-void shard_push_run(struct state_shard *shard, struct run *run);
+void shard_push_run(struct state_shard *shard, struct sorted_run *run);
 /* Whether memory holds every key. */
 bool shard_is_hot(const struct state_shard *shard);
 /* About how much memory shard_load would add. */

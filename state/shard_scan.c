@@ -30,7 +30,7 @@ static bool begin_scan(struct state_shard *shard, struct error *err) {
         scan->phase = SCAN_IN_MEMORY;
         return true;
     }
-    if (!shard_write_changes(shard, err)) return database_abandon(shard->home.catalog.checkpoint, err);
+    if (!shard_write_changes(shard, err)) return checkpoint_abandon(shard->home.catalog.checkpoint, err);
     size_t first = scan->kind == SCAN_CHANGED ? shard_first_early_run(shard) : 0;
     scan->end_run = shard->run_count;
     scan->reader = run_reader_start(shard->runs + first, scan->end_run - first,

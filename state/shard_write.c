@@ -16,10 +16,10 @@ size_t shard_first_early_run(const struct state_shard *shard) {
 }
 
 /* Frees the runs from `first` up to `end`, and puts `run`, if there is one, in their place. */
-static void replace_runs(struct state_shard *shard, size_t first, size_t end, struct run *run) {
+static void replace_runs(struct state_shard *shard, size_t first, size_t end, struct sorted_run *run) {
     for (size_t i = first; i < end; i++) run_free(shard->runs[i]);
     if (run) shard->runs[first++] = run;
-    memmove(shard->runs + first, shard->runs + end, (shard->run_count - end) * sizeof(struct run *));
+    memmove(shard->runs + first, shard->runs + end, (shard->run_count - end) * sizeof(struct sorted_run *));
     shard->run_count -= end - first;
 }
 
@@ -45,7 +45,7 @@ static bool write_entries(struct state_shard *shard, enum scan_kind which, struc
                                 value_pack(packed, entry->public.value, length)};
         if (!run_writer_add(&writer, &record, err)) return false;
     }
-    struct run *run;
+    struct sorted_run *run;
     if (!run_writer_finish(&writer, &run, err)) return false;
     hot_table_mark_written(&shard->table);
     if (!run) return true;
@@ -81,7 +81,7 @@ static bool merge_runs(struct state_shard *shard, size_t first, size_t end, stru
         if (reader.record && !run_writer_add(&writer, reader.record, err)) return false;
     } while (reader.record);
     CRASH_POINT("state_merging");
-    struct run *merged;
+    struct sorted_run *merged;
     if (!run_writer_finish(&writer, &merged, err)) return false;
     if (merged) {
         merged->is_hot = is_hot;
@@ -121,7 +121,7 @@ bool shard_spill(struct state_shard *shard, struct error *err) {
 
 static bool expire_runs(struct state_shard *shard, int64_t bound_us, struct error *err) {
     for (size_t i = shard->run_count; i-- > 0;) {
-        struct run *run = shard->runs[i];
+        struct sorted_run *run = shard->runs[i];
         if (run->header.max_expiry_us <= bound_us) {
             if (!delete_run(shard, i, err)) return false;
         } else if (run_may_hold_due(run, bound_us)) {

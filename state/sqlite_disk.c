@@ -21,14 +21,13 @@ static int errno_of_writing(const char *path) {
     return 0;
 }
 
-int sqlite_disk_errno(sqlite3 *db) {
+int sqlite_disk_errno(sqlite3 *db, const char *path) {
     int code = sqlite3_errcode(db) & 0xff, cause = sqlite3_system_errno(db);
     if (code == SQLITE_FULL) return ENOSPC;
     if (code == SQLITE_IOERR) return cause && cause != ENOENT ? cause : EIO;
     if (code != SQLITE_CANTOPEN && code != SQLITE_READONLY && code != SQLITE_PERM) return 0;
     if (code == SQLITE_CANTOPEN && cause && cause != ENOENT) return cause;
     /* When SQLite cannot open a file for writing, it tries for reading, and so hides the first cause. */
-    const char *path = sqlite3_db_filename(db, "main");
-    int refusal = path ? errno_of_writing(path) : ENOENT;
+    int refusal = errno_of_writing(path);
     return refusal ? refusal : EAGAIN;
 }

@@ -10,4 +10,4 @@
 int sqlite_rewrite_log(sqlite3 *db);
 
 /* The errno behind a failure to open, read or write; 0 when the last failure was of another kind. */
-int sqlite_disk_errno(sqlite3 *db);
+int sqlite_disk_errno(sqlite3 *db, const char *path);

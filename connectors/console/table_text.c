@@ -18,12 +18,6 @@ static size_t text_width(struct str text) {
     return width;
 }
 
-/* Line separators and changes of writing direction would rearrange the rest of the line. */
-static bool disturbs_terminal(uint32_t code_point) {
-    return code_point < 0x20 || (code_point >= 0x7f && code_point <= 0x9f) ||
-           (code_point >= 0x2028 && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
-}
-
 /* Returns the end of the character. */
 static const char *append_printable(struct buffer *out, const char *at, const char *end) {
     if (utf8_valid_size(at, end) == 0) {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "connectors/database/sql_text.h"
+#include "connectors/database/sql_split.h"
 #include "connectors/row_spool.h"
 
 struct delivery {

@@ -61,9 +61,7 @@ bool marks_lock(const struct marks *marks, struct mark next, bool *arrived, stru
 
     *arrived = next.batch_id >= 0 && mark_equal(found, next);
     if (*arrived || mark_equal(found, marks->published)) return true;
-    int64_t reset = 0;
-    if (!kv_get_i64(context->kv, "reset", &reset, err)) return false;
-    return (reset && marks->published.batch_id < 0) || refuse_mark(marks, arena, found, err);
+    return (marks->was_reset && marks->published.batch_id < 0) || refuse_mark(marks, arena, found, err);
 }
 
 bool marks_write(const struct marks *marks, struct mark mark, struct error *err) {

@@ -7,6 +7,7 @@ struct marks {
     struct database *db;
     struct table_name table;
     struct mark published;
+    bool was_reset;
     const char *file; /* The pipeline's, for messages. */
 };
 

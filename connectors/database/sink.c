@@ -7,6 +7,7 @@
 
 #include "connectors/database/delivery.h"
 #include "connectors/database/marks.h"
+#include "connectors/database/sql_text.h"
 #include "connectors/database/targets.h"
 #include "core/crash_point.h"
 
@@ -121,6 +122,7 @@ bool database_sink_open(struct sink *base, const struct connector_context *conte
     struct database_sink *sink = (struct database_sink *)base;
     sink->db->context = context;
     sink->marks.published = recovery->published;
+    sink->marks.was_reset = recovery->was_reset;
     if (!spool_open(&sink->spool, context, recovery, err)) return false;
     if (look_ahead(sink, recovery->pending, err)) return true;
     database_fail(sink->db, err);

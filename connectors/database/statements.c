@@ -3,6 +3,7 @@
  * for bad rows undoes every trial, and the statements then run for good over all the other rows together.
  */
 #include "connectors/database/delivery.h"
+#include "connectors/database/sql_text.h"
 #include "connectors/database/targets.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 /* Each load is one read-only transaction. Without a declared schema, the table follows the database's columns. */
 #include "connectors/database/table.h"
 
+#include "connectors/database/sql_split.h"
 #include "connectors/database/sql_text.h"
 #include "core/clock.h"
 #include "core/ddl.h"

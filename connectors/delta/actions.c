@@ -185,6 +185,12 @@ struct delta_action *delta_action_copy(struct arena *arena, const struct delta_a
     return copy;
 }
 
+struct delta_file *delta_file_copy_bare(struct arena *arena, const struct delta_file *file) {
+    struct delta_action bare = {DELTA_ADD, .file = *file};
+    bare.file.stats = NULL;
+    return &delta_action_copy(arena, &bare)->file;
+}
+
 static int hex_digit(char digit) { return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10; }
 
 const char *delta_path_decode(struct arena *arena, const char *path) {

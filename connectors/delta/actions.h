@@ -92,6 +92,8 @@ struct delta_action {
 
 /* A deep copy. */
 struct delta_action *delta_action_copy(struct arena *arena, const struct delta_action *action);
+/* The same of a file, without its statistics, which are most of its size. */
+struct delta_file *delta_file_copy_bare(struct arena *arena, const struct delta_file *file);
 
 /* The action lasts for the call, unless its reader says otherwise. */
 typedef bool delta_visitor(void *context, const struct delta_action *action, struct error *err);

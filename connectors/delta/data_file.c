@@ -17,9 +17,7 @@ struct delta_data *delta_data_fetch(const struct delta_reading *reading, const s
                                     struct error *err) {
     struct arena *arena = arena_new();
     struct delta_data *data = ARENA_NEW(arena, struct delta_data);
-    struct delta_action action = {DELTA_ADD, .file = *file};
-    action.file.stats = NULL;
-    *data = (struct delta_data){arena, *reading, &delta_action_copy(arena, &action)->file};
+    *data = (struct delta_data){arena, *reading, delta_file_copy_bare(arena, file)};
     if (stored_parquet_fetch(&data->parquet, reading->storage, delta_path_decode(arena, file->path), file->size, err))
         return data;
     delta_data_close(data);

@@ -140,6 +140,12 @@ const struct delta_action *delta_commit_find(const struct delta_commit *commit, 
     return NULL;
 }
 
+struct str delta_commit_info(const struct delta_commit *commit, struct arena *arena) {
+    const struct delta_action *action = delta_commit_find(commit, DELTA_COMMIT_INFO);
+    struct str info;
+    return action && json_parse(arena, str_of(action->commit_info), &info) ? info : (struct str){0};
+}
+
 struct checkpoint_reader {
     struct storage *storage;
     unsigned kinds;

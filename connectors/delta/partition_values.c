@@ -1,14 +1,12 @@
 #include "connectors/delta/partition_values.h"
 
+#include "connectors/partition.h"
 #include "core/ddl.h"
 #include "core/time_text.h"
 #include "core/value_read.h"
 #include "core/value_text.h"
 
-/* What stands for a null in a folder's name; some writers put it in the log too. */
-#define HIVE_NULL "__HIVE_DEFAULT_PARTITION__"
-
-static const char *text_in(struct delta_map values, const char *name) {
+const char *delta_partition_find(struct delta_map values, const char *name) {
     for (size_t i = 0; i < values.count; i++)
         if (name_equal(values.items[i].key, name)) return values.items[i].value;
     return NULL;
@@ -16,8 +14,8 @@ static const char *text_in(struct delta_map values, const char *name) {
 
 bool delta_partition_read(const struct delta_schema *schema, size_t index, const struct delta_file *file,
                           const struct time_zone *zone, struct column *column, uint32_t row, struct error *err) {
-    const char *text = text_in(file->partition_values, schema->physical->fields[index].name);
-    if (!text || !*text || (column->type->layout != LAYOUT_STR && strcmp(text, HIVE_NULL) == 0)) return true;
+    const char *text = delta_partition_find(file->partition_values, schema->physical->fields[index].name);
+    if (!text || !*text || (column->type->layout != LAYOUT_STR && strcmp(text, NULL_PARTITION) == 0)) return true;
     if (value_read_text(&(struct value_rules){.zone = zone, .like_spark = true}, str_of(text), column, row))
         return true;
     AUTO_ARENA struct arena *arena = arena_new();

@@ -4,6 +4,10 @@
 #include "connectors/delta/schema.h"
 #include "core/time_zone.h"
 
+/* What stands for a null in a folder's name; some writers put it in the log too. */
+/* The text of a column, whose name matches in any letter case. NULL when it is absent or null. */
+const char *delta_partition_find(struct delta_map values, const char *name);
+
 /*
  * Sets a null slot to the value that `file` has for partition column `index` of the schema's columns. Strings are
  * views of the file's. `zone` serves timestamps that name none. ERR_FATAL when the text does not fit the type.

@@ -1,13 +1,11 @@
 #include "connectors/delta/protocol.h"
 
 #include "core/interval_text.h"
+#include "core/number_text.h"
 
 #include <inttypes.h>
 #include <strings.h>
 
-/* From these versions on, a protocol lists its features. */
-#define LISTING_READER 3
-#define LISTING_WRITER 7
 #define DEFAULT_RETENTION_MS (7 * US_PER_DAY / US_PER_MS)
 
 /* Those that we can read. Where a rule or a type that we lack is in use, the schema says so. */
@@ -48,13 +46,13 @@ bool delta_has_feature(const struct delta_protocol *protocol, const char *name) 
     if (protocol->reader_version == 2 && strcmp(name, "columnMapping") == 0) return true;
     const struct feature *feature = find_feature(name);
     return feature && feature->implied_from && protocol->writer_version >= feature->implied_from &&
-           protocol->writer_version < LISTING_WRITER;
+           protocol->writer_version < DELTA_FEATURES_WRITER;
 }
 
 bool delta_check_readable(const struct delta_protocol *protocol, struct error *err) {
-    if (protocol->reader_version > LISTING_READER)
+    if (protocol->reader_version > DELTA_FEATURES_READER)
         return error_set(err, ERR_FATAL, "the table needs Delta's reader version %" PRId64 ", and weir has version %d",
-                         protocol->reader_version, LISTING_READER);
+                         protocol->reader_version, DELTA_FEATURES_READER);
     for (size_t i = 0; i < protocol->reader_features.count; i++)
         if (!find_feature(protocol->reader_features.items[i]))
             return error_set(err, ERR_FATAL,
@@ -73,9 +71,9 @@ bool delta_check_writable(const struct delta_protocol *protocol, const struct de
                           const struct delta_schema *schema, struct error *err) {
     static const char constraint[] = "delta.constraints.";
     if (!delta_check_readable(protocol, err)) return false;
-    if (protocol->writer_version > LISTING_WRITER)
+    if (protocol->writer_version > DELTA_FEATURES_WRITER)
         return error_set(err, ERR_FATAL, "the table needs Delta's writer version %" PRId64 ", and weir has version %d",
-                         protocol->writer_version, LISTING_WRITER);
+                         protocol->writer_version, DELTA_FEATURES_WRITER);
     for (size_t i = 0; i < protocol->writer_features.count; i++) {
         const char *name = protocol->writer_features.items[i];
         const struct feature *feature = find_feature(name);
@@ -95,6 +93,12 @@ bool delta_check_writable(const struct delta_protocol *protocol, const struct de
 bool delta_property_is_true(const struct delta_metadata *metadata, const char *key) {
     const char *value = delta_map_get(metadata->configuration, key);
     return value && strcasecmp(value, "true") == 0;
+}
+
+int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback) {
+    const char *text = delta_map_get(metadata->configuration, key);
+    int64_t number;
+    return text && int64_parse(str_of(text), &number) ? number : fallback;
 }
 
 int64_t delta_property_ms(const struct delta_metadata *metadata, const char *key, int64_t fallback_ms) {

@@ -3,6 +3,10 @@
 
 #include "connectors/delta/schema.h"
 
+/* From these versions on, a protocol lists its features. */
+#define DELTA_FEATURES_READER 3
+#define DELTA_FEATURES_WRITER 7
+
 /* Whether the protocol lists a feature, or implies it by an older version. That does not make it active. */
 bool delta_has_feature(const struct delta_protocol *protocol, const char *name);
 
@@ -12,8 +16,14 @@ bool delta_check_writable(const struct delta_protocol *protocol, const struct de
                           const struct delta_schema *schema, struct error *err);
 
 #define DELTA_CHANGE_FEED "delta.enableChangeDataFeed"
+/* The columns that a change feed adds after the table's own. */
+#define DELTA_CHANGE_TYPE "_change_type"
+#define DELTA_COMMIT_VERSION "_commit_version"
+#define DELTA_COMMIT_TIMESTAMP "_commit_timestamp"
 
 bool delta_property_is_true(const struct delta_metadata *metadata, const char *key);
+/* The whole number in a table property, or `fallback`. */
+int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback);
 /* Of a property such as "interval 7 days". One that makes no sense gives INT64_MAX, so that nothing expires. */
 int64_t delta_property_ms(const struct delta_metadata *metadata, const char *key, int64_t fallback_ms);
 /* How long a removed file is kept. */

@@ -2,7 +2,7 @@
  */
 #include "connectors/delta/vector.h"
 
-#include "connectors/formats/parquet/thrift.h"
+#include "connectors/formats/parquet/wire.h"
 #include "core/memory.h"
 
 #include <zlib.h>

@@ -2,13 +2,13 @@
 
 #include "connectors/files/archive.h"
 #include "connectors/files/fields.h"
-#include "connectors/files/name_index.h"
 #include "connectors/files/seen.h"
 #include "core/clock.h"
 #include "core/crash_point.h"
 #include "core/fs.h"
 #include "core/hash.h"
 #include "core/memory.h"
+#include "core/name_index.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -127,7 +127,7 @@ static void note_folder(struct round *round, const char *path) {
 static bool sync_folders(struct round *round, struct error *err) {
     for (size_t i = 0; i < round->folders.count; i++) {
         const char *folder = round->folders.names[i].data;
-        if (!fs_sync_folder(folder, err) && fs_exists(folder)) return false;
+        if (!fs_sync_ancestry(folder, "", err) && fs_exists(folder)) return false;
     }
     round->folders = (struct name_index){.arena = round->folders.arena};
     return true;

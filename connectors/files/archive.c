@@ -11,7 +11,8 @@
 
 #define COPY_STEP ((size_t)256 << 10)
 
-bool rename_if_free(const char *from, const char *to) {
+/* As rename(2), but EEXIST when `to` exists. */
+static bool rename_if_free(const char *from, const char *to) {
     if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0) return true;
     if (errno != EINVAL && errno != ENOSYS) return false;
     /* NFS and others lack the flag. */
@@ -73,7 +74,7 @@ bool archive_move(const char *from, const char *to, struct error *err) {
     if (fs_exists(from)) {
         if (place(from, to)) return true;
         if (errno != EXDEV) return error_system(err, errno, "cannot move it to %s", to);
-        if (!copy_file(from, draft, err) || !fs_sync_folder(folder, err)) return false;
+        if (!copy_file(from, draft, err) || !fs_sync_ancestry(folder, "", err)) return false;
         CRASH_POINT("after_read_copied");
         AUTO_FREE char *origin = path_folder(from);
         if (!fs_remove(from, err) || !fs_sync_folder(origin, err)) return false;

@@ -3,8 +3,6 @@
 
 #include "core/error.h"
 
-/* As rename(2), but EEXIST when `to` exists. */
-bool rename_if_free(const char *from, const char *to);
 /*
  * Moves `from` to `to`, or, when that is taken, to `to` with the first free ending of ".1", ".2"... It may be done
  * again after a crash. The move is durable once both folders are synced.

@@ -2,7 +2,6 @@
 
 #include "connectors/files/objects.h"
 #include "core/clock.h"
-#include "core/hash.h"
 #include "core/memory.h"
 
 #include <errno.h>
@@ -10,10 +9,7 @@
 #define RECORDS_PER_STEP 512
 #define TICK UINT64_C(1)
 
-static uint64_t fingerprint(struct str name, struct stamp stamp) {
-    const uint64_t facts[] = {hash_bytes(name), (uint64_t)stamp.size, (uint64_t)stamp.modified_ns, stamp.inode};
-    return MAX(2, hash_bytes((struct str){(const char *)facts, sizeof facts}) & ~TICK);
-}
+static uint64_t fingerprint(struct str name, struct stamp stamp) { return MAX(2, stamp_hash(name, stamp) & ~TICK); }
 
 static uint64_t *slot_of(const struct census *census, uint64_t print) {
     for (size_t at = print >> 1;; at++) {

@@ -268,17 +268,19 @@ bool discovery_is_behind(const struct discovery *discovery) {
     return discovery->urgent && (discovery->stage == LISTING_LOAD || discovery->stage == LISTING_WALK);
 }
 
-static bool list_if_due(struct discovery *discovery) {
+static void list_if_due(struct discovery *discovery) {
     /* One that is under way ends first, or a stream of overflows would let none end. */
     discovery->urgent |= discovery->lost;
     if (discovery->stage == LISTING_NONE && (discovery->lost || clock_steady_us() >= discovery->next_listing_us))
         start_listing(discovery);
-    return true;
 }
 
 /* Starts a listing if it is time to, or if another folder is now at its path. */
 static bool check_root(struct discovery *discovery, struct error *err) {
-    if (discovery->folder->storage) return list_if_due(discovery);
+    if (discovery->folder->storage) {
+        list_if_due(discovery);
+        return true;
+    }
     const char *path = discovery->folder->root;
     struct stat status;
     bool found = stat(path, &status) == 0, missing = !found && errno == ENOENT;
@@ -300,7 +302,8 @@ static bool check_root(struct discovery *discovery, struct error *err) {
         discovery->lost = false;
         return true;
     }
-    return list_if_due(discovery);
+    list_if_due(discovery);
+    return true;
 }
 
 static bool read_events(struct discovery *discovery, struct error *err) {

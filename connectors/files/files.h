@@ -1,4 +1,4 @@
-/* A local folder as a source, a table and a sink. connectors/README.md says how the files here fit together. */
+/* A folder as a source and a table, local or on S3, and a local one as a sink. README.md says how the parts fit. */
 #pragma once
 
 #include "engine/connector.h"

@@ -1,6 +1,6 @@
 #include "connectors/files/folder_keys.h"
 
-#include "connectors/files/partition.h"
+#include "connectors/partition.h"
 #include "core/ddl.h"
 #include "core/time_text.h"
 #include "core/utf8.h"
@@ -8,11 +8,11 @@
 /* So many always fit a BIGINT. */
 #define MAX_DIGITS 18
 
-struct decoder *folder_keys_bind_decoder(const struct connector_binding *binding,
-                                         const struct decoder_options *options) {
+struct decoder *folder_keys_bind_decoder(const struct connector_binding *binding, const struct decoder_options *options,
+                                         enum framing framing) {
     struct connector_binding own = *binding;
     if (own.learned.length) own.learned = str_of(own.learned.data);
-    return decoder_bind(&own, options, FRAMING_STREAM);
+    return decoder_bind(&own, options, framing);
 }
 
 const char *folder_keys_learned(const struct connector_binding *binding) {

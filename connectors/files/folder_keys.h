@@ -8,8 +8,8 @@
 #include "connectors/files/reader.h"
 
 /* As decoder_bind, which gets only its own part of what was learned. */
-struct decoder *folder_keys_bind_decoder(const struct connector_binding *binding,
-                                         const struct decoder_options *options);
+struct decoder *folder_keys_bind_decoder(const struct connector_binding *binding, const struct decoder_options *options,
+                                         enum framing framing);
 /* The DDL of the folders' columns, or NULL. */
 const char *folder_keys_learned(const struct connector_binding *binding);
 /* The `learn` of a source or table. `samples` says that the reader holds the sample. */

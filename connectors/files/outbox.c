@@ -1,11 +1,11 @@
 #include "connectors/files/outbox.h"
 
-#include "connectors/files/name_index.h"
 #include "connectors/leftovers.h"
 #include "core/crash_point.h"
 #include "core/fs.h"
 #include "core/hash.h"
 #include "core/memory.h"
+#include "core/name_index.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,8 +14,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-/* `weir reset` sets this key when it clears the checkpoint's side of the mark. */
-#define RESET_KEY "reset"
 #define STAGED_PREFIX "staged-"
 #define MAX_MARK_SIZE 4096
 /* How often a step is repeated when the user deletes a disposable folder in the middle of it. */
@@ -79,10 +77,8 @@ static bool check_mark(struct outbox *outbox, const struct sink_recovery *recove
     if (!outbox->has_mark) return recovery->published.batch_id < 0 || fail_without_mark(outbox, err);
     if (is_mark(&found, recovery->published) || is_mark(&found, recovery->pending)) return true;
 
-    int64_t reset = 0, known = MAX(recovery->published.batch_id, recovery->pending.batch_id);
-    if (!kv_get_i64(outbox->context->kv, RESET_KEY, &reset, err)) return false;
-    /* The next batch replaces the old mark, and from then on `published` is set again. */
-    if (reset && recovery->published.batch_id < 0) return true;
+    if (recovery->was_reset) return true;
+    int64_t known = MAX(recovery->published.batch_id, recovery->pending.batch_id);
     int64_t there = strtoll(buffer_text(&found.text), NULL, 10);
     AUTO_FREE char *ours = known < 0
                                ? mem_strdup("wrote nothing there")
@@ -167,6 +163,22 @@ static struct delivery *read_receipt(const struct outbox *outbox, struct mark ma
     return deliveries;
 }
 
+bool outbox_secure(const struct outbox *outbox, struct mark mark, struct str receipt, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    size_t count = 0;
+    const struct delivery *deliveries = read_receipt(outbox, mark, receipt, arena, &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *path = deliveries[i].staged;
+        if (atomic_load(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
+        int fd = open(path, O_WRONLY | O_CLOEXEC);
+        if (fd < 0 && errno != ENOENT) return error_system(err, errno, "cannot open %s", path);
+        if (fd >= 0 && !fs_finish(&fd, path, err)) return false;
+        if (!outbox->disposable && !fs_exists(path))
+            return error_set(err, ERR_TRANSIENT, "%s was deleted while it was being written", path);
+    }
+    return fs_sync_folder(outbox->folder, err) || outbox_excuses(outbox, deliveries[count - 1].staged);
+}
+
 /* Before anything is visible, so that a batch is never published in part for want of a file. */
 static bool check_staged(const struct outbox *outbox, struct mark mark, const struct delivery *deliveries, size_t count,
                          struct error *err) {
@@ -208,7 +220,9 @@ static bool sync_folders(const struct outbox *outbox, const struct delivery *del
     for (size_t i = 0; i < folders.count; i++) {
         const char *path = folders.names[i].data;
         if (atomic_load(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
-        if (!fs_sync_folder(path, err) && !outbox->disposable && fs_exists(path)) return false;
+        if (fs_sync_folder(path, err) || !fs_exists(path)) continue;
+        /* A disposable folder may have been deleted and made again, but a failing disk is no excuse. */
+        if (!outbox->disposable || err->kind == ERR_TRANSIENT) return false;
     }
     return true;
 }

@@ -21,7 +21,7 @@ struct outbox {
     const struct connector_context *context;
     char *folder;
     int lock_fd;
-    bool has_mark;
+    atomic_bool has_mark;
 };
 
 bool outbox_open(struct outbox *outbox, const struct connector_context *context, const struct sink_recovery *recovery,
@@ -35,4 +35,6 @@ int outbox_create(struct outbox *outbox, const char *path, struct error *err);
 /* After a failure at `path`: whether the cause is that the user deleted it, and may do so. */
 bool outbox_excuses(const struct outbox *outbox, const char *path);
 
+/* Makes the staged files of a receipt durable. */
+bool outbox_secure(const struct outbox *outbox, struct mark mark, struct str receipt, struct error *err);
 bool outbox_publish(struct outbox *outbox, struct mark mark, struct str receipt, struct error *err);

@@ -1,7 +1,7 @@
 #include "connectors/files/path_columns.h"
 
 #include "connectors/files/folder_keys.h"
-#include "connectors/files/partition.h"
+#include "connectors/partition.h"
 #include "core/ddl.h"
 #include "core/fs.h"
 #include "core/utf8.h"

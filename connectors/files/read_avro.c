@@ -61,4 +61,4 @@ static bool decode_blocks(const struct reader *reader, struct piece *piece, void
     return decoded;
 }
 
-const struct file_layout avro_layout = {claim_blocks, decode_blocks};
+const struct format_reader avro_file_reader = {claim_blocks, decode_blocks};

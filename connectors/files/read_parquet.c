@@ -93,4 +93,4 @@ static bool decode_rows(const struct reader *reader, struct piece *piece, void *
     return !good || !rows.batch || emit_rows(reader, piece, input, rows);
 }
 
-const struct file_layout parquet_layout = {claim_rows, decode_rows};
+const struct format_reader parquet_file_reader = {claim_rows, decode_rows};

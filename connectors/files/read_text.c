@@ -116,4 +116,4 @@ static bool read_stretch(const struct reader *reader, struct piece *piece, void 
     return true;
 }
 
-const struct file_layout text_layout = {claim_ranges, read_stretch};
+const struct format_reader text_file_reader = {claim_ranges, read_stretch};

@@ -41,17 +41,17 @@ static void fetch_ahead(struct reader *reader) {
     }
 }
 
-static const struct file_layout *layout_of(const struct reader *reader) {
-    return decoder_parquet(reader->decoder) ? &parquet_layout
-           : decoder_avro(reader->decoder)  ? &avro_layout
-                                            : &text_layout;
+static const struct format_reader *format_reader_of(const struct reader *reader) {
+    return decoder_parquet(reader->decoder) ? &parquet_file_reader
+           : decoder_avro(reader->decoder)  ? &avro_file_reader
+                                            : &text_file_reader;
 }
 
 enum claim reader_claim(struct reader *reader, struct piece *piece, void **work) {
     if (reader->storage) fetch_ahead(reader);
-    return layout_of(reader)->claim(reader, piece, work);
+    return format_reader_of(reader)->claim(reader, piece, work);
 }
 
 bool reader_read(const struct reader *reader, struct piece *piece, void *work) {
-    return layout_of(reader)->read(reader, piece, work);
+    return format_reader_of(reader)->read(reader, piece, work);
 }

@@ -31,9 +31,9 @@ enum claim reader_claim(struct reader *reader, struct piece *piece, void **work)
 double reader_share_claimed(const struct reader *reader);
 bool reader_read(const struct reader *reader, struct piece *piece, void *work);
 
-/* Those two calls for one family of formats. */
-struct file_layout {
+/* reader_claim and reader_read for one family of formats. */
+struct format_reader {
     enum claim (*claim)(struct reader *reader, struct piece *piece, void **work);
     bool (*read)(const struct reader *reader, struct piece *piece, void *work);
 };
-extern const struct file_layout text_layout, avro_layout, parquet_layout;
+extern const struct format_reader text_file_reader, avro_file_reader, parquet_file_reader;

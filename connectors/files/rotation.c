@@ -1,6 +1,6 @@
 #include "connectors/files/rotation.h"
 
-#include "connectors/files/reader.h"
+#include "connectors/files/input.h"
 #include "core/clock.h"
 #include "core/fs.h"
 #include "core/memory.h"
@@ -18,7 +18,8 @@ static bool is_counter(const char *at, size_t length) {
     return length >= 2 && strchr(SEPARATORS, at[0]) && strchr(DIGITS, at[1]) && strspn(at, SEPARATORS DIGITS) >= length;
 }
 
-bool is_rotated_from(const char *name, const char *original) {
+/* Whether `name` is `original` with a number or a date added: app.log.1, app.log-20260301, app.1.log. */
+static bool is_rotated_from(const char *name, const char *original) {
     name = path_name(name);
     original = path_name(original);
     size_t length = strlen(name), kept = strlen(original);

@@ -27,8 +27,6 @@ struct survey {
     bool unsure; /* Something moved meanwhile, or a log was not found: another listing may tell more. */
 };
 
-/* Whether `name` is `original` with a number or a date added: app.log.1, app.log-20260301, app.1.log. */
-bool is_rotated_from(const char *name, const char *original);
 /* Whether the name ends as those of compressed logs do. */
 bool is_compressed_name(const char *name);
 

@@ -1,10 +1,10 @@
 /* The `files` sink, and the same for rejects. Each batch adds one whole file to each partition that it has rows for. */
 #include "connectors/files/files.h"
 #include "connectors/files/parquet_files.h"
-#include "connectors/files/partition.h"
 #include "connectors/files/staging.h"
 #include "connectors/formats/compression.h"
 #include "connectors/formats/format.h"
+#include "connectors/partition.h"
 
 struct sink_options {
     const char *path;
@@ -162,6 +162,10 @@ static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *
     return staged;
 }
 
+static bool sink_secure(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+    return outbox_secure(&((struct files_sink *)base)->outbox, mark, receipt, err);
+}
+
 static bool sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
     return outbox_publish(&((struct files_sink *)base)->outbox, mark, receipt, err);
 }
@@ -187,6 +191,7 @@ const struct sink_type files_sink = {
     .encode = sink_encode,
     .append = sink_append,
     .stage = sink_stage,
+    .secure = sink_secure,
     .publish = sink_publish,
     .close = sink_close,
 };

@@ -47,12 +47,12 @@ static struct source *source_bind(const struct connector_binding *binding) {
     if (!options) return NULL;
     const char *root = source->place.root;
     bool valid = folder_bind(&source->folder, root, &options->folder, binding);
-    source->decoder = folder_keys_bind_decoder(binding, &options->decoder);
+    bool follows = options->on_change == ON_CHANGE_FOLLOW;
+    source->decoder = folder_keys_bind_decoder(binding, &options->decoder, follows ? FRAMING_EXCERPTS : FRAMING_STREAM);
     valid &= after_read_bind(&source->after_read, &source->folder, binding);
     if (!source->place.is_local && source->after_read.action != AFTER_READ_KEEP)
         valid = diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
                          "after_read is for local folders; remove it, and let a lifecycle rule expire the objects");
-    bool follows = options->on_change == ON_CHANGE_FOLLOW;
     if (follows && source->after_read.action != AFTER_READ_KEEP)
         valid =
             diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
@@ -68,7 +68,8 @@ static struct source *source_bind(const struct connector_binding *binding) {
         (struct source){.type = &files_source,
                         .schema = source->columns.schema,
                         .identity = arena_printf(binding->arena, "%s %s", follows ? "logs in" : "folder", root),
-                        .wake_fd = -1};
+                        .wake_fd = -1,
+                        .adds_metadata = source->columns.schema->field_count > source->columns.fillable_count};
     decoder_describe_learning(source->decoder, &source->base);
     source->name = binding->name;
     source->options = options;

@@ -4,6 +4,9 @@
 #include "core/clock.h"
 #include "core/time_text.h"
 
+/* From `weir reset --to`, in place of `include_existing`: the first listing passes over the files from before then. */
+#define START_TIME_KEY "start_us"
+
 static const char *const discovery_names[] = {"watch", "list", "notify", NULL};
 static const char *const on_change_names[] = {"reject", "reread", "ignore", "follow", NULL};
 

@@ -1,4 +1,4 @@
-/* The options of the `files` source, and the keys that its two ways of reading share. */
+/* The options of the `files` source, and the start time that its two ways of reading share. */
 #pragma once
 
 #include "connectors/files/discovery.h"
@@ -6,8 +6,6 @@
 
 /* Present once the files of the very first listing are dealt with, so that `include_existing` applies only once. */
 #define STARTED_KEY "started"
-/* From `weir reset --to`, in place of `include_existing`: that listing passes over the files from before this time. */
-#define START_TIME_KEY "start_us"
 
 struct source_options {
     struct storage_options storage;

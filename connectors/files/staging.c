@@ -8,7 +8,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define WRITE_SIZE ((size_t)32 << 10)
+/* Writes that are this large, and aligned, let the kernel handle the file in few large pages. */
+#define WRITE_SIZE ((size_t)512 << 10)
 #define MAX_BUFFERED ((size_t)8 << 20)
 /* The disk starts on each stretch this long while the batch still runs, which keeps the final fsync short. */
 #define WRITE_BACK_SIZE ((int64_t)4 << 20)
@@ -57,8 +58,7 @@ static bool write_out(struct staging *staging, struct staged_file *file, struct 
         !fs_write(staging->fd, more.data, more.length, staging->open_path, err))
         return false;
     file->size += (int64_t)(file->waiting.length + more.length);
-    staging->buffered -= file->waiting.capacity;
-    buffer_free(&file->waiting);
+    file->waiting.length = 0;
     if (file->size - file->written_back >= WRITE_BACK_SIZE) start_write_back(staging, file);
     return true;
 }
@@ -79,33 +79,34 @@ bool staging_append(struct staging *staging, struct str folder, struct str bytes
         keep(staging, staging->files[number], staging->header);
     }
     struct staged_file *file = staging->files[number];
-    if (file->waiting.length + bytes.length >= WRITE_SIZE) return write_out(staging, file, bytes, err);
+    size_t end = (size_t)file->size + file->waiting.length, room = WRITE_SIZE - end % WRITE_SIZE;
+    if (bytes.length >= room) {
+        size_t rest = (end + bytes.length) % WRITE_SIZE;
+        keep(staging, file, (struct str){bytes.data, room});
+        if (!write_out(staging, file, (struct str){bytes.data + room, bytes.length - room - rest}, err)) return false;
+        bytes = (struct str){bytes.data + bytes.length - rest, rest};
+    }
     keep(staging, file, bytes);
     if (staging->buffered <= MAX_BUFFERED) return true;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (staging->files[i]->waiting.length && !write_out(staging, staging->files[i], STR(""), err)) return false;
+        buffer_free(&staging->files[i]->waiting);
+    }
+    staging->buffered = 0;
     return true;
 }
 
 bool staging_finish(struct staging *staging, const char *extension, struct buffer *receipt, struct error *err) {
-    const struct outbox *outbox = staging->outbox;
     size_t count = staging->folders.count;
     if (count == 0) return true;
-    /* All files are on their way to the disk before the first is waited for. */
+    buffer_append(receipt, extension, strlen(extension) + 1);
     for (size_t i = 0; i < count; i++) {
         if (!write_out(staging, staging->files[i], STR(""), err)) return false;
         start_write_back(staging, staging->files[i]);
-    }
-    CRASH_POINT("files_written");
-    buffer_append(receipt, extension, strlen(extension) + 1);
-    for (size_t i = 0; i < count; i++) {
-        if (!open_file(staging, staging->files[i], err) || !fs_finish(&staging->fd, staging->open_path, err))
-            return false;
-        if (!outbox->disposable && !fs_exists(staging->open_path))
-            return error_set(err, ERR_TRANSIENT, "%s was deleted while it was being written", staging->open_path);
         buffer_append(receipt, staging->folders.names[i].data, staging->folders.names[i].length + 1);
     }
-    return fs_sync_folder(outbox->folder, err) || outbox_excuses(outbox, staging->open_path);
+    CRASH_POINT("files_written");
+    return close_file(staging, err);
 }
 
 void staging_clear(struct staging *staging) {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "connectors/files/name_index.h"
 #include "connectors/files/outbox.h"
+#include "core/name_index.h"
 
 /* Zeroed but for `outbox` and `header`, it is empty. */
 struct staging {
@@ -22,7 +22,7 @@ struct staging {
 };
 
 bool staging_append(struct staging *staging, struct str folder, struct str bytes, struct error *err);
-/* Makes the files durable, and writes the outbox's receipt if there are any. */
+/* Sends the files on their way to the disk, and writes the outbox's receipt if there are any. */
 bool staging_finish(struct staging *staging, const char *extension, struct buffer *receipt, struct error *err);
 /* Frees what it holds. The files stay. */
 void staging_clear(struct staging *staging);

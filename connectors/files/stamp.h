@@ -1,7 +1,7 @@
 /* What tells one version of a file from another without reading it. */
 #pragma once
 
-#include "core/base.h"
+#include "core/hash.h"
 
 #include <sys/stat.h>
 
@@ -19,6 +19,12 @@ static inline struct stamp stamp_of(const struct stat *status) {
 
 static inline bool stamp_equal(struct stamp a, struct stamp b) {
     return a.size == b.size && a.modified_ns == b.modified_ns && a.inode == b.inode;
+}
+
+/* Of a file in one version. It is never stored. */
+static inline uint64_t stamp_hash(struct str name, struct stamp stamp) {
+    const uint64_t facts[] = {hash_bytes(name), (uint64_t)stamp.size, (uint64_t)stamp.modified_ns, stamp.inode};
+    return hash_bytes((struct str){(const char *)facts, sizeof facts});
 }
 
 /* A writer that is known to hold its file open may pause this many times as long as `settle`. */

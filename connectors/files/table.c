@@ -11,7 +11,6 @@
 #include "connectors/files/watch.h"
 #include "core/clock.h"
 #include "core/fs.h"
-#include "core/hash.h"
 #include "core/memory.h"
 
 #include <errno.h>
@@ -73,7 +72,7 @@ static struct source *table_bind(const struct connector_binding *binding) {
     if (!storage_bind(&table->place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
     const char *root = table->place.root;
     bool valid = folder_bind(&table->whole_folder, root, &options->folder, binding);
-    table->decoder = folder_keys_bind_decoder(binding, &options->decoder);
+    table->decoder = folder_keys_bind_decoder(binding, &options->decoder, FRAMING_STREAM);
     if (!valid || !table->decoder) return NULL;
     if (!path_columns_bind(&table->columns, decoder_schema(table->decoder), root, &options->folder, false, binding))
         return NULL;
@@ -137,8 +136,7 @@ static bool on_file(struct walker *walker, const char *name, struct stamp stamp,
     struct files_table *table = listing->table;
     AUTO_FREE char *path = folder_path(listing->folder, name);
     reader_add(&table->reader, path, stamp);
-    const uint64_t facts[] = {hash_bytes(str_of(name)), (uint64_t)stamp.size, (uint64_t)stamp.modified_ns, stamp.inode};
-    listing->version += hash_bytes((struct str){(const char *)facts, sizeof facts});
+    listing->version += stamp_hash(str_of(name), stamp);
 
     const struct found_file *file = backlog_find(&table->written, name);
     if (file && file->finished && stamp.size > 0 && stamp_equal(file->stamp, stamp)) return true;

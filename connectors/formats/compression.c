@@ -11,6 +11,7 @@
 #define GZIP_LEVEL 3                      /* The last of zlib's fast levels. */
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_STEP ((size_t)1 << 30) /* zlib counts in 32 bits. */
+#define ZSTD_BLOCK_HEADER_BYTES 3
 
 const char *const compression_names[] = {[COMPRESSION_NONE] = "none",
                                          [COMPRESSION_GZIP] = "gzip",
@@ -120,7 +121,9 @@ static size_t zstd_step(struct decompressor *decompressor, struct str *input, vo
     if (decompressor->inside_member) wanted = ZSTD_decompressStream(decompressor->zstd, &output, &(ZSTD_inBuffer){0});
     if (!output.pos && wanted && !ZSTD_isError(wanted)) {
         if (!input->length) return 0;
-        ZSTD_inBuffer from = {input->data, MIN(input->length, wanted), 0};
+        /* It asks for a block together with the next one's header, whose damage would cost the good block too. */
+        size_t step = wanted > ZSTD_BLOCK_HEADER_BYTES ? wanted - ZSTD_BLOCK_HEADER_BYTES : wanted;
+        ZSTD_inBuffer from = {input->data, MIN(input->length, step), 0};
         wanted = ZSTD_decompressStream(decompressor->zstd, &output, &from);
         *input = (struct str){input->data + from.pos, input->length - from.pos};
     }

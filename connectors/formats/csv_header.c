@@ -133,7 +133,7 @@ static const char *match_columns(const struct decoder *decoder, const struct rea
                                  struct csv_layout *layout) {
     if (reading->frame.flaw)
         return arena_printf(arena, "the header cannot be read: %s",
-                            reading->frame.flaw == FLAW_TOO_LONG ? too_long_message(decoder, arena)
+                            reading->frame.flaw == FLAW_TOO_LONG ? too_long_message(decoder->max_record_size, arena)
                                                                  : stray_quote_message(reading->dialect, arena));
     if (!utf8_is_valid(reading->frame.text))
         return arena_printf(arena, "the header (%s) is not valid UTF-8; set encoding, such as encoding: windows-1252",
@@ -163,7 +163,7 @@ static const char *match_columns(const struct decoder *decoder, const struct rea
 /* A program that puts even numbers in quotes does so with nulls too. False when it takes more bytes to tell. */
 static bool detect_quoting(const struct decoder *decoder, const struct reading *header, struct arena *arena,
                            struct csv_dialect *dialect) {
-    if (!decoder->detects_nulls || !header->all_quoted) return true;
+    if (!decoder->detects_quoting || !header->all_quoted) return true;
     struct reading first;
     if (!read_with(decoder, *dialect, header->after, arena, &first)) return header->after.last;
     dialect->quotes_all = first.all_quoted && first.numbers;

@@ -62,8 +62,8 @@ static inline bool ends_simple_cell(struct csv_dialect dialect, const char *quot
     return dialect.escape == dialect.quote && quote < end && (quote[1] == dialect.delimiter || quote + 1 == end);
 }
 
-__attribute__((always_inline)) static inline const char *
-read_cell(struct csv_dialect dialect, const char *at, const char *end, struct arena *arena, struct str *text) {
+static ALWAYS_INLINE const char *read_cell(struct csv_dialect dialect, const char *at, const char *end,
+                                           struct arena *arena, struct str *text) {
     if (is_quoted(dialect, at)) {
         const char *closing = scan_until(at + 1, end, dialect.quote);
         *text = (struct str){at + 1, (size_t)(closing - at - 1)};
@@ -110,7 +110,7 @@ static struct str with_decimal_point(const struct csv_reader *reader, const stru
 static bool is_usual_null(struct str text) {
     static const char *const spellings[] = {"null", "na", "n/a", "#n/a", "none", "nil", "nat", "<na>", "\\n"};
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (strlen(spellings[i]) == text.length && strncasecmp(spellings[i], text.data, text.length) == 0) return true;
+        if (str_is_word(text, spellings[i])) return true;
     return false;
 }
 
@@ -119,8 +119,7 @@ bool csv_spells_null(const struct decoder *decoder, struct str text) {
 }
 
 static bool looks_like_null(struct str text) {
-    return is_usual_null(text) || str_equal(text, STR("-")) || str_equal(text, STR("?")) ||
-           (text.length == 3 && strncasecmp(text.data, "nan", 3) == 0);
+    return is_usual_null(text) || str_equal(text, STR("-")) || str_equal(text, STR("?")) || str_is_word(text, "nan");
 }
 
 /* pandas writes 12.0 in a column of whole numbers that has a null. Three zeros may be thousands, and stay. */
@@ -139,8 +138,8 @@ static bool store_unusual(const struct csv_reader *reader, struct str text, stru
            csv_spells_null(reader->decoder, text);
 }
 
-__attribute__((always_inline)) static inline bool store_cell(const struct csv_reader *reader, struct str text,
-                                                             struct column *column, uint32_t row) {
+static ALWAYS_INLINE bool store_cell(const struct csv_reader *reader, struct str text, struct column *column,
+                                     uint32_t row) {
     const struct type *type = column->type;
     if (type->layout == LAYOUT_STR) {
         column_set_str(column, row, text);
@@ -240,8 +239,8 @@ static bool is_usual(const struct csv_reader *reader) {
 
 /* Returns why the record gives no row, or NULL. `usual` is a constant, so that most files get a loop with fewer tests.
  */
-__attribute__((always_inline)) static inline const char *read_record(const struct csv_reader *reader, struct str record,
-                                                                     uint32_t row, bool usual) {
+static ALWAYS_INLINE const char *read_record(const struct csv_reader *reader, struct str record, uint32_t row,
+                                             bool usual) {
     struct csv_layout layout = *reader->layout;
     if (usual) {
         layout.dialect.quote = layout.dialect.escape = '"';

@@ -1,4 +1,4 @@
-/* The options of reading, and their checks. */
+/* The options of reading, their checks, and the decoder that they bind. */
 #include "connectors/formats/decoder.h"
 
 #include "connectors/formats/avro/decoder.h"
@@ -75,6 +75,13 @@ bool decoder_refuse_options(const struct connector_binding *binding) {
     return refuse_options(binding, decoder_option_defs);
 }
 
+/* Sets `*schema` to NULL when the option is not given. False after a diagnostic. */
+static bool parse_declared(const struct connector_binding *binding, struct snippet text, const struct type **schema) {
+    struct error err;
+    *schema = text.text ? ddl_parse_schema(text, binding->arena, &err) : NULL;
+    return !text.text || *schema || diagnose_error(binding->diagnostics, &err);
+}
+
 static bool bind_schema(const struct connector_binding *binding, const struct decoder_options *options,
                         enum framing framing, struct decoder *decoder) {
     struct snippet text = options->schema;
@@ -82,10 +89,8 @@ static bool bind_schema(const struct connector_binding *binding, const struct de
         return diagnose(
             binding->diagnostics, node_pos(binding->node, "format"),
             "CSV messages have no header, so they need a schema; add one, such as schema: id BIGINT, name STRING");
-    struct error err;
-    if (text.text) decoder->schema = ddl_parse_schema(text, binding->arena, &err);
-    if (text.text && !decoder->schema) return diagnose_error(binding->diagnostics, &err);
-    if (!drift_bind(binding, &options->evolution, decoder)) return false;
+    if (!parse_declared(binding, text, &decoder->schema) || !drift_bind(binding, &options->evolution, decoder))
+        return false;
     struct pos pos = text.text ? snippet_pos(text, 0) : node_pos(binding->node, "schema_hints");
     bool good = true;
     for (size_t i = 0; i < decoder->schema->field_count && decoder->format == FORMAT_CSV; i++) {
@@ -132,11 +137,12 @@ static bool add_null_value(const struct connector_binding *binding, const struct
 static bool bind_csv(const struct connector_binding *binding, const struct decoder_options *options,
                      enum framing framing, struct decoder *decoder) {
     bool good = csv_dialect_bind(binding, &options->csv, framing, &decoder->dialect);
-    decoder->has_header = options->csv.header && framing == FRAMING_STREAM;
+    decoder->has_header = options->csv.header && framing != FRAMING_MESSAGES;
     decoder->detects_delimiter = decoder->has_header && !options->csv.delimiter;
     decoder->detects_title = decoder->has_header && !node_get(binding->node, "skip_rows");
-    decoder->detects_decimal_mark = decoder->has_header && !options->csv.decimal_mark;
+    decoder->detects_decimal_mark = decoder->has_header && framing == FRAMING_STREAM && !options->csv.decimal_mark;
     decoder->detects_nulls = !node_get(binding->node, "null_values");
+    decoder->detects_quoting = decoder->detects_nulls && framing == FRAMING_STREAM;
     decoder->skip_rows = options->skip_rows;
     if (framing == FRAMING_MESSAGES && options->skip_rows)
         good = diagnose(binding->diagnostics, node_pos(binding->node, "skip_rows"),
@@ -156,14 +162,17 @@ static bool bind_encoding(const struct connector_binding *binding, const char *n
                     "unknown encoding '%s'; use a name that `iconv -l` lists, such as windows-1252 or UTF-16LE", name);
 }
 
+/* For a format whose data has types of its own: of typed_option_names it takes `schema` alone. */
+static bool refuse_typing_options(const struct connector_binding *binding, enum format_id format) {
+    return refuse_foreign_options(binding, typed_option_names + 1, "json or csv", format);
+}
+
 static bool bind_avro(const struct connector_binding *binding, struct snippet text, enum framing framing,
                       struct decoder *decoder) {
-    const char *const *all_but_schema = typed_option_names + 1;
-    bool good = refuse_foreign_options(binding, all_but_schema, "json or csv", FORMAT_AVRO);
+    bool good = refuse_typing_options(binding, FORMAT_AVRO);
     good &= refuse_foreign_options(binding, (const char *const[]){"encoding", NULL}, "json, csv or text", FORMAT_AVRO);
-    struct error err;
-    const struct type *declared = text.text ? ddl_parse_schema(text, binding->arena, &err) : NULL;
-    if (text.text && !declared) return diagnose_error(binding->diagnostics, &err);
+    const struct type *declared;
+    if (!parse_declared(binding, text, &declared)) return false;
     decoder->avro = avro_decoder_bind(binding, declared, framing == FRAMING_MESSAGES, decoder->max_record_size);
     if (!decoder->avro) return false;
     decoder->schema = avro_decoder_schema(decoder->avro);
@@ -177,12 +186,10 @@ static bool bind_parquet(const struct connector_binding *binding, struct snippet
         return diagnose(binding->diagnostics, node_pos(binding->node, "format"),
                         "Parquet is a format of files, not of messages; use json, csv, text or avro");
     static const char *const text_option_names[] = {"encoding", "max_record_size", NULL};
-    const char *const *all_but_schema = typed_option_names + 1;
-    bool good = refuse_foreign_options(binding, all_but_schema, "json or csv", FORMAT_PARQUET);
+    bool good = refuse_typing_options(binding, FORMAT_PARQUET);
     good &= refuse_foreign_options(binding, text_option_names, "json, csv or text", FORMAT_PARQUET);
-    struct error err;
-    const struct type *declared = text.text ? ddl_parse_schema(text, binding->arena, &err) : NULL;
-    if (text.text && !declared) return diagnose_error(binding->diagnostics, &err);
+    const struct type *declared;
+    if (!parse_declared(binding, text, &declared)) return false;
     decoder->parquet = parquet_decoder_bind(binding, declared);
     if (decoder->parquet) decoder->schema = parquet_decoder_schema(decoder->parquet);
     return good && decoder->parquet;
@@ -193,7 +200,7 @@ struct decoder *decoder_bind(const struct connector_binding *binding, const stru
     if (!node_get(binding->node, "format")) {
         diagnose(binding->diagnostics, node_pos(binding->node, "format"),
                  "'%s' needs a format; add format: json, csv, text%s or avro", binding->name,
-                 framing == FRAMING_STREAM ? ", parquet" : "");
+                 framing != FRAMING_MESSAGES ? ", parquet" : "");
         return NULL;
     }
     struct decoder *decoder = ARENA_NEW(binding->arena, struct decoder);

@@ -24,7 +24,7 @@ struct decoder {
     struct parquet_decoder *parquet;
 
     struct csv_dialect dialect;
-    bool has_header, detects_delimiter, detects_title, detects_decimal_mark, detects_nulls;
+    bool has_header, detects_delimiter, detects_title, detects_decimal_mark, detects_nulls, detects_quoting;
     int64_t skip_rows;
     struct str *null_values;
     size_t null_value_count;
@@ -55,7 +55,3 @@ struct batch *decode_records(const struct decoder *decoder, const struct csv_lay
 const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct whence whence,
                                       const struct str *records, uint32_t count, struct column *rows,
                                       const char **failures);
-
-extern const struct option_def evolution_option_defs[];
-
-const char *too_long_message(const struct decoder *decoder, struct arena *arena);

@@ -2,6 +2,7 @@
 #include "connectors/formats/drift.h"
 
 #include "connectors/formats/avro/decoder.h"
+#include "connectors/formats/growth.h"
 #include "connectors/formats/notices.h"
 #include "connectors/formats/parquet/decoder.h"
 #include "core/ddl.h"

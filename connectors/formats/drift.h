@@ -11,6 +11,8 @@
 
 #define MISFIT_ADVICE "give it another type in schema or schema_hints, or set rescued_data_column to keep such rows"
 
+extern const struct option_def evolution_option_defs[];
+
 struct drift {
     enum schema_evolution mode;
     bool inferred;

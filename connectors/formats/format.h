@@ -42,6 +42,7 @@ struct decoder;
 
 enum framing {
     FRAMING_STREAM,   /* Files: records follow one another. */
+    FRAMING_EXCERPTS, /* The same, read as it grows, so nothing may be guessed from its first records. */
     FRAMING_MESSAGES, /* Each record comes alone, so CSV has no header and its cells are in the schema's order. */
 };
 
@@ -76,13 +77,10 @@ struct whence {
 /*
  * Decodes whole messages into a batch whose slot i is message i. The selection holds those that decoded. For each of
  * the others (*failures)[i] says why, except that a message whose `data` is NULL is left out with no failure. The
- * batch has no origin, and holds no view of `messages`.
+ * batch has no origin, and holds no view of `messages`. NULL when they call for another schema: pass over them all.
  */
-struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, const struct str *messages,
-                              uint32_t count, const char ***failures);
-/* The same for a decoder that learns. NULL when the messages call for another schema: pass over them all. */
-struct batch *decode_messages_from(const struct decoder *decoder, struct arena *arena, struct whence whence,
-                                   const struct str *messages, uint32_t count, const char ***failures);
+struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, struct whence whence,
+                              const struct str *messages, uint32_t count, const char ***failures);
 
 /* A file is fed to its stream in consecutive ranges. Any length works, 0 too; this one is fastest. */
 #define STREAM_RANGE_SIZE (256 * 1024)

@@ -2,6 +2,11 @@
 
 #include "core/text_scan.h"
 
+const char *too_long_message(size_t limit, struct arena *arena) {
+    return arena_printf(arena, "the record is longer than max_record_size (%zu bytes); raise that if it is meant to be",
+                        limit);
+}
+
 static const char *line_end(const char *at) { return scan_any(at, '\n', '\r', '\n', '\r'); }
 
 /* Moves the window past the line break at `stop`, unless the next byte could still belong to it. */

@@ -36,6 +36,9 @@ static inline void frame_mark_too_long(struct frame *frame, size_t limit) {
     frame->flaw = FLAW_TOO_LONG;
 }
 
+/* Why a record of more than `limit` bytes is rejected. */
+const char *too_long_message(size_t limit, struct arena *arena);
+
 /* A line ends with LF, CRLF or CR. */
 static inline bool is_line_break(char byte) { return byte == '\n' || byte == '\r'; }
 

@@ -262,7 +262,7 @@ bool json_frame_next(struct json_framer *framer, struct window *window, size_t l
         }
         if (!found) return false;
         if (json_framer_at_rest(framer)) {
-            if (json_frame_line(window, limit, frame)) return true;
+            if (json_frame_line(window, limit, true, frame)) return true;
             if (line_is_unfinished(window)) return false;
         }
         framer->activity = JSON_SCANNING;

@@ -56,10 +56,12 @@ static inline bool json_framer_at_rest(const struct json_framer *framer) {
  * The short cut for JSON lines, for a framer at rest. No document has `{` after `}`, so a line between braces ends its
  * record when the next starts with a brace too. That line may still hold several documents.
  */
-static inline bool json_frame_line(struct window *window, size_t limit, struct frame *frame) {
+static ALWAYS_INLINE bool json_frame_line(struct window *window, size_t limit, bool may_have_cr, struct frame *frame) {
     const char *start = window->at;
     if (*start != '{') return false;
-    const char *stop = scan_any(start, '\n', '\r', '\n', '\r');
+    /* The C library picks the widest vectors that the processor has, but looks for one byte only. */
+    const char *stop =
+        may_have_cr ? scan_any(start, '\n', '\r', '\n', '\r') : memchr(start, '\n', (size_t)(window->end - start) + 1);
     const char *next = stop + 1 + (stop[0] == '\r' && stop[1] == '\n');
     size_t length = (size_t)(stop - start);
     if (UNLIKELY(next >= window->end || *next != '{' || stop[-1] != '}' || length > MIN(limit, JSON_LINE_MAX)))

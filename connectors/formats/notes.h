@@ -10,6 +10,8 @@
 
 /* Deeper JSON stays text. */
 #define NOTE_MAX_DEPTH 30
+/* After every rank that a piece gives. */
+#define NOTE_NO_RANK UINT64_MAX
 
 struct note {
     struct str name;             /* A NUL follows it. */
@@ -34,28 +36,10 @@ struct notes {
 /* NULL when there is nothing to note: it is ignored, or there is no room. */
 struct note *note_field(struct notes *notes, struct note *parent, struct str name);
 struct note *note_element(struct notes *notes, struct note *parent);
+/* The field of that name in any letter case, or NULL. It adds none. */
+struct note *note_find(const struct note *parent, const char *name);
 
 /* Whether the schema would change: by a new column that has a value, or, if it `widens`, by a wider number. */
 bool note_has_news(const struct note *note, bool widens);
 /* Adds the notes of rows from piece number `piece`. Those of one piece must be added in the order of its rows. */
 void notes_add(struct notes *sum, const struct notes *notes, uint32_t piece, const char *place);
-/* The path of the object with the most new fields; empty for the record itself. */
-const char *notes_widest(const struct notes *notes, struct arena *arena);
-
-struct change_of_schema {
-    const char *path;
-    const struct type *before, *after; /* `before` is NULL for a new column. */
-    const char *place;
-};
-
-struct growth {
-    struct arena *arena;
-    const struct value_rules *rules;
-    bool is_csv, widens;
-    bool first; /* There is no schema yet, only hints. */
-    struct change_of_schema *changes;
-    size_t change_count;
-};
-
-/* The known schema with all that the notes call for, in the form that outline_of takes. */
-const struct type *notes_grow(const struct notes *notes, struct growth *growth);

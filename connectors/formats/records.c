@@ -18,9 +18,10 @@ const struct json_reader *decode_json(const struct decoder *decoder, struct aren
                                       const char **failures) {
     struct json_read_options options = {decoder->rules.zone, decoder->rules.timestamp, decoder->rules.date};
     struct json_reader *reader = json_reader_new(arena, decoder->needed, &options);
-    for (uint32_t i = 0; i < count; i++) {
-        if (!records[i].data || failures[i]) continue;
-        if (LIKELY(json_read_in_place(reader, records[i], rows, i) == JSON_READ)) continue;
+    json_read_many(reader, records, failures, count, rows);
+    for (const uint8_t *unread = rows->valid; (unread = memchr(unread, 0, (size_t)(rows->valid + count - unread)));) {
+        uint32_t i = (uint32_t)(unread++ - rows->valid);
+        if (!records[i].data || failures[i] || json_read_in_place(reader, records[i], rows, i) == JSON_READ) continue;
         /* Files that were joined keep their byte-order marks. */
         struct str rest = without_byte_order_mark(records[i]);
         if (rest.length == records[i].length || json_read_in_place(reader, rest, rows, i) != JSON_READ)
@@ -60,6 +61,8 @@ static struct batch *batch_of_rows(const struct decoder *decoder, struct arena *
     for (size_t i = 0, next = 0; next < decoder->needed->field_count; i++)
         if (decoder->schema->fields[i].name == decoder->needed->fields[next].name)
             batch->columns[i] = &rows->children[next++];
+    /* Only JSON's reader marks the rows that it has read. */
+    if (!decoder->drift && !memchr(rows->valid, 0, rows->size)) return batch;
     uint32_t *selected = arena_alloc(arena, rows->size * sizeof(*selected)), count = 0;
     for (uint32_t i = 0; i < rows->size; i++) {
         selected[count] = i;
@@ -95,11 +98,6 @@ struct batch *decode_records(const struct decoder *decoder, const struct csv_lay
     return batch_of_rows(decoder, arena, rows, records, failures);
 }
 
-const char *too_long_message(const struct decoder *decoder, struct arena *arena) {
-    return arena_printf(arena, "the record is longer than max_record_size (%zu bytes); raise that if it is meant to be",
-                        decoder->max_record_size);
-}
-
 /* Copies a message to `*out`, and a newline after it. Many producers end a CSV record as they would in a file. */
 static struct str copy_message(const struct decoder *decoder, struct str message, char **out) {
     if (decoder->format == FORMAT_CSV) {
@@ -125,13 +123,8 @@ static const struct str *transcode_messages(const struct decoder *decoder, struc
     return texts;
 }
 
-struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, const struct str *messages,
-                              uint32_t count, const char ***failures) {
-    return decode_messages_from(decoder, arena, (struct whence){0}, messages, count, failures);
-}
-
-struct batch *decode_messages_from(const struct decoder *decoder, struct arena *arena, struct whence whence,
-                                   const struct str *messages, uint32_t count, const char ***failures) {
+struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, struct whence whence,
+                              const struct str *messages, uint32_t count, const char ***failures) {
     *failures = ARENA_ARRAY(arena, const char *, count);
     struct str *records = ARENA_ARRAY(arena, struct str, count);
     if (decoder->encoding) messages = transcode_messages(decoder, arena, messages, count, *failures);
@@ -141,7 +134,7 @@ struct batch *decode_messages_from(const struct decoder *decoder, struct arena *
     char *out = arena_alloc(arena, size);
     for (uint32_t i = 0; i < count; i++) {
         if (messages[i].length > decoder->max_record_size)
-            (*failures)[i] = too_long_message(decoder, arena);
+            (*failures)[i] = too_long_message(decoder->max_record_size, arena);
         else if (messages[i].data)
             records[i] = copy_message(decoder, messages[i], &out);
     }

@@ -51,6 +51,16 @@ char *stream_range_buffer(struct arena *arena, size_t length) {
     return (char *)arena_alloc(arena, HEADROOM + length + 1) + HEADROOM;
 }
 
+static void guess_json_frames(struct job *job, struct window window, size_t limit) {
+    bool has_cr = memchr(window.at, '\r', (size_t)(window.end - window.at));
+    struct frames guessed = job->guessed;
+    while (window.at < window.end &&
+           json_frame_line(&window, limit, has_cr, frames_reserve(&guessed, job->piece->arena)))
+        guessed.count++;
+    job->guessed = guessed;
+    job->after_guess = window;
+}
+
 static void guess_frames(struct job *job, struct window window) {
     const struct stream *stream = job->stream;
     if (!atomic_load_explicit(&stream->settled, memory_order_acquire) || stream->packed || !frame_skip_line(&window))
@@ -58,10 +68,7 @@ static void guess_frames(struct job *job, struct window window) {
     struct csv_dialect dialect = stream->header.layout.dialect;
     size_t limit = stream->decoder->max_record_size;
     if (stream->decoder->format == FORMAT_JSON) {
-        while (window.at < window.end &&
-               json_frame_line(&window, limit, frames_reserve(&job->guessed, job->piece->arena)))
-            job->guessed.count++;
-        job->after_guess = window;
+        guess_json_frames(job, window, limit);
         return;
     }
     for (;; job->guessed.count++) {
@@ -109,6 +116,9 @@ static void read_preamble(struct job *job, struct window *window) {
     const struct decoder *decoder = stream->decoder;
     if (stream->stage == STAGE_SIGNATURE) read_signature(job, window);
     if (stream->stage == STAGE_TITLE) {
+        /* A resumed stream has no signature to read, but begins with a copy of the file's first lines. */
+        if (stream->lines_left_out && window->line == 1)
+            window->at = without_byte_order_mark((struct str){window->at, (size_t)(window->end - window->at)}).data;
         while (window->line <= decoder->skip_rows)
             if (window->at == window->end || !frame_skip_line(window)) return;
         stream->stage = decoder->has_header ? STAGE_HEADER : STAGE_RECORDS;

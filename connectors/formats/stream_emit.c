@@ -11,7 +11,7 @@ static const char *flaw_message(const struct job *job, enum flaw flaw) {
     if (stream->header.problem) return stream->header.problem;
     switch (flaw) {
     case FLAW_NONE: break;
-    case FLAW_TOO_LONG: return too_long_message(stream->decoder, job->piece->arena);
+    case FLAW_TOO_LONG: return too_long_message(stream->decoder->max_record_size, job->piece->arena);
     case FLAW_STRAY_QUOTE: return stray_quote_message(stream->header.layout.dialect, job->piece->arena);
     case FLAW_ENDLESS_QUOTE:
         return "a quoted cell does not end within max_record_size; close its quote, or raise that size";
@@ -121,30 +121,45 @@ static bool emit_pending(const struct job *job, struct pending *pending) {
     return !batch->selection.count || piece_emit(piece, batch);
 }
 
+static void start_pending(struct arena *arena, struct pending *pending) {
+    pending->capacity = (uint32_t)MIN(pending->left, BATCH_ROWS);
+    pending->records = arena_alloc(arena, pending->capacity * sizeof(*pending->records));
+    pending->lines = arena_alloc(arena, pending->capacity * sizeof(*pending->lines));
+    pending->failures = ARENA_ARRAY(arena, const char *, pending->capacity);
+    pending->flaws = arena_zalloc(arena, pending->capacity);
+}
+
+/* Adds the first `count` frames, for which there is room. */
+static void add_pending(const struct job *job, const struct frame *frames, size_t count, int64_t first_line,
+                        struct pending *pending) {
+    const struct stream *stream = job->stream;
+    bool checks_all = job->refusal || job->encoding || stream->header.problem;
+    bool is_plain_json = stream->decoder->format == FORMAT_JSON && !checks_all;
+    struct str *records = pending->records;
+    int64_t *lines = pending->lines;
+    size_t slot = pending->count;
+    for (const struct frame *frame = frames; frame < frames + count; frame++) {
+        if (!is_plain_json || UNLIKELY(frame->flaw || frame->text.data[0] != '{')) {
+            if (!frame->flaw && (is_blank(stream, frame->text) || repeats_header(stream->header.text, frame->text)))
+                continue;
+            pending->flaws[slot] = (uint8_t)frame->flaw;
+            if (UNLIKELY(frame->flaw || checks_all)) pending->failures[slot] = frame_problem(job, frame);
+        }
+        records[slot] = frame->text;
+        lines[slot++] = first_line + frame->line;
+    }
+    pending->count = (uint32_t)slot;
+    pending->left -= count;
+}
+
 static bool emit_frames(const struct job *job, struct frames frames, int64_t first_line, struct pending *pending) {
-    struct arena *arena = job->piece->arena;
-    if (!frames.count) return true; /* The header may not be settled yet. */
-    struct str header = job->stream->header.text;
-    bool checks_all = job->refusal || job->encoding || job->stream->header.problem;
-    for (size_t i = 0; i < frames.count; i++, pending->left--) {
-        const struct frame *frame = &frames.items[i];
-        if (!frame->flaw && (is_blank(job->stream, frame->text) || repeats_header(header, frame->text))) continue;
-        if (UNLIKELY(pending->count == pending->capacity)) {
+    for (size_t done = 0, count; done < frames.count; done += count) {
+        if (pending->count == pending->capacity) {
             if (!emit_pending(job, pending)) return false;
-            pending->capacity = (uint32_t)MIN(pending->left, BATCH_ROWS);
-            pending->records = arena_alloc(arena, pending->capacity * sizeof(*pending->records));
-            pending->lines = arena_alloc(arena, pending->capacity * sizeof(*pending->lines));
-            pending->failures = arena_alloc(arena, pending->capacity * sizeof(*pending->failures));
-            pending->flaws = arena_zalloc(arena, pending->capacity);
+            start_pending(job->piece->arena, pending);
         }
-        pending->records[pending->count] = frame->text;
-        pending->lines[pending->count] = first_line + frame->line;
-        pending->failures[pending->count] = NULL;
-        if (UNLIKELY(frame->flaw || checks_all)) {
-            pending->flaws[pending->count] = (uint8_t)frame->flaw;
-            pending->failures[pending->count] = frame_problem(job, frame);
-        }
-        pending->count++;
+        count = MIN(frames.count - done, pending->capacity - pending->count);
+        add_pending(job, frames.items + done, count, first_line, pending);
     }
     return true;
 }

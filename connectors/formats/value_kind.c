@@ -76,17 +76,13 @@ static unsigned kind_of_time(const struct value_rules *rules, struct str text) {
     return has_minutes && !rules->timestamp && reads_as(rules, TYPE_TIMESTAMP, text) ? KIND_TIMESTAMP : KIND_TEXT;
 }
 
-static bool is_word(struct str text, const char *word) {
-    return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;
-}
-
 unsigned kind_of_cell(const struct value_rules *rules, char decimal_mark, struct str text) {
     text = str_trim_blanks(text);
     if (!text.length) return 0;
     unsigned kind = kind_of_number(text, decimal_mark);
     if (kind == KIND_TEXT) kind = kind_by_pattern(rules, text);
     if (kind == KIND_TEXT) kind = kind_of_time(rules, text);
-    return kind == KIND_TEXT && (is_word(text, "true") || is_word(text, "false")) ? KIND_BOOLEAN : kind;
+    return kind == KIND_TEXT && (str_is_word(text, "true") || str_is_word(text, "false")) ? KIND_BOOLEAN : kind;
 }
 
 unsigned kind_of_json(const struct value_rules *rules, struct str value) {

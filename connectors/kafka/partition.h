@@ -1,4 +1,4 @@
-/* What the source knows of one partition. positions.c decides what to read of it, and fetcher.c reads. */
+/* What the source knows of one partition. survey.c places it, source.c cuts its range, and fetcher.c reads. */
 #pragma once
 
 #include "connectors/kafka/settings.h"

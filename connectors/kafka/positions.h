@@ -1,7 +1,4 @@
-/*
- * Keeps the source's partitions in step with the cluster and with the checkpoint: which there are, where each starts
- * and ends, and whether records were lost.
- */
+/* A source's partitions, where each starts and stands, and the checkpoint's records of that. */
 #pragma once
 
 #include "connectors/kafka/cluster.h"
@@ -33,17 +30,20 @@ bool positions_load(struct positions *positions, struct error *err);
 bool positions_cover_subscription(const struct positions *positions);
 /* Writes the positions that have moved into the checkpoint. */
 bool positions_store(struct positions *positions, struct error *err);
+/* Whether there is anything for it to write. */
+bool positions_have_moved(const struct positions *positions);
+/* Records the cluster, and that starting_offsets has been applied to all that the source names. */
+bool positions_store_started(struct positions *positions, const char *cluster_id, struct arena *arena,
+                             struct error *err);
+
+/* NULL for one that is not known. A partition that is added is not active until it is placed. */
+struct partition *positions_find(const struct positions *positions, const char *topic, int32_t id);
+struct partition *positions_add(struct positions *positions, const char *topic, int32_t id);
+bool positions_choose_start(struct positions *positions, const struct partition *partition, struct start *start,
+                            struct arena *arena, struct error *err);
+void partition_place(struct partition *partition, int64_t position, struct landmark last);
 
 /* For `weir inspect` and `weir reset --to`, as in struct source_type. */
 bool positions_describe(struct kv kv, struct buffer *out, struct error *err);
 bool positions_move(struct kv kv, const char *when, const struct subscription *subscription,
                     const struct time_zone *zone, struct error *err);
-
-enum survey {
-    SURVEY_LOSSES,   /* Whether the partitions and their records are still there. It leaves the checkpoint alone. */
-    SURVEY_DISCOVER, /* Also which are new. It flushes their positions, so no batch may be running. */
-    SURVEY_ENDS,     /* Only where the partitions end; SURVEY_DISCOVER follows when something is amiss. */
-};
-
-/* ERR_TRANSIENT when the cluster cannot tell now; it may be asked again. */
-bool positions_survey(struct positions *positions, enum survey survey, struct error *err);

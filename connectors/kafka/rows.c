@@ -198,7 +198,7 @@ bool row_maker_open(struct row_maker *maker, const struct connector_context *con
 }
 
 /* Consecutive records of one partition, on their way to one batch. */
-struct run {
+struct message_run {
     struct arena *arena;
     const struct record **records;
     uint32_t count;
@@ -210,18 +210,18 @@ struct run {
 };
 
 /* NULL when it has set `has_news` or `failed`. */
-static const struct batch *decode(const struct decoder *decoder, struct run *run, const struct str *messages,
+static const struct batch *decode(const struct decoder *decoder, struct message_run *run, const struct str *messages,
                                   const char ***failures) {
     struct batch *batch = NULL;
     if (!decoder_avro(decoder))
-        batch = decode_messages_from(decoder, run->arena, run->whence, messages, run->count, failures);
+        batch = decode_messages(decoder, run->arena, run->whence, messages, run->count, failures);
     else if (!avro_decode_messages(decoder_avro(decoder), run->arena, messages, run->count, &batch, failures, run->err))
         run->failed = true;
     run->has_news |= !batch && !run->failed;
     return batch;
 }
 
-static void fail_record(struct run *run, uint32_t slot, const char *message) {
+static void fail_record(struct message_run *run, uint32_t slot, const char *message) {
     if (!run->failures) run->failures = ARENA_ARRAY(run->arena, const char *, run->count);
     if (!run->failures[slot]) run->failures[slot] = message;
 }
@@ -230,7 +230,7 @@ static void set_bytes(struct column *column, uint32_t slot, struct str bytes) {
     if (bytes.data) column_set_str(column, slot, bytes);
 }
 
-static void set_headers(struct run *run, struct column *column, uint32_t slot) {
+static void set_headers(struct message_run *run, struct column *column, uint32_t slot) {
     const struct record *record = run->records[slot];
     if (record->header_count == 0) return; /* Null, as in Spark. */
     uint32_t first = column_extend(run->arena, column, slot, record->header_count);
@@ -246,7 +246,7 @@ static void set_headers(struct run *run, struct column *column, uint32_t slot) {
     }
 }
 
-static void fill_part(struct run *run, enum part part, struct column *column) {
+static void fill_part(struct message_run *run, enum part part, struct column *column) {
     struct str topic = str_of(run->records[0]->partition->topic);
     for (uint32_t slot = 0; slot < run->count; slot++) {
         const struct record *record = run->records[slot];
@@ -268,7 +268,7 @@ static void fill_part(struct run *run, enum part part, struct column *column) {
     }
 }
 
-static void decode_keys(const struct decoder *decoder, struct run *run, struct column *column) {
+static void decode_keys(const struct decoder *decoder, struct message_run *run, struct column *column) {
     struct str *keys = ARENA_ARRAY(run->arena, struct str, run->count);
     for (uint32_t slot = 0; slot < run->count; slot++) keys[slot] = record_key(run->records[slot]);
     const char **failures = NULL;
@@ -285,7 +285,7 @@ static void decode_keys(const struct decoder *decoder, struct run *run, struct c
         if (failures[slot]) fail_record(run, slot, arena_printf(run->arena, "in the key: %s", failures[slot]));
 }
 
-static struct column *make_metadata(const struct row_maker *maker, struct run *run, const struct type *type) {
+static struct column *make_metadata(const struct row_maker *maker, struct message_run *run, const struct type *type) {
     struct column *metadata = column_new(run->arena, type, run->count);
     memset(metadata->valid, 1, run->count);
     for (size_t i = 0; i < PART_COUNT; i++) {
@@ -297,7 +297,7 @@ static struct column *make_metadata(const struct row_maker *maker, struct run *r
     return metadata;
 }
 
-static void make_decoded(const struct row_maker *maker, struct run *run, const struct str *values,
+static void make_decoded(const struct row_maker *maker, struct message_run *run, const struct str *values,
                          struct batch *batch) {
     size_t last = maker->schema->field_count - 1;
     const struct batch *decoded = decode(maker->value, run, values, &run->failures);
@@ -309,7 +309,7 @@ static void make_decoded(const struct row_maker *maker, struct run *run, const s
     if (maker->needed[last]) batch->columns[last] = make_metadata(maker, run, maker->schema->fields[last].type);
 }
 
-static void make_plain(const struct row_maker *maker, struct run *run, struct batch *batch) {
+static void make_plain(const struct row_maker *maker, struct message_run *run, struct batch *batch) {
     for (size_t i = 0; i < PART_COUNT; i++) {
         if (!maker->needed[i]) continue;
         batch->columns[i] = column_new(run->arena, maker->schema->fields[i].type, run->count);
@@ -317,7 +317,7 @@ static void make_plain(const struct row_maker *maker, struct run *run, struct ba
     }
 }
 
-static bool emit_run(struct row_maker *maker, struct piece *piece, struct run *run) {
+static bool emit_run(struct row_maker *maker, struct piece *piece, struct message_run *run) {
     struct str *values = arena_alloc(run->arena, run->count * sizeof *values);
     int64_t *offsets = arena_alloc(run->arena, run->count * sizeof *offsets);
     for (uint32_t slot = 0; slot < run->count; slot++) {
@@ -359,7 +359,7 @@ static bool emit_run(struct row_maker *maker, struct piece *piece, struct run *r
 bool row_maker_emit(struct row_maker *maker, struct piece *piece, const struct buffer *records) {
     const struct record **slots = arena_alloc(piece->arena, BATCH_ROWS * sizeof(const struct record *));
     for (size_t at = 0; at < records->length;) {
-        struct run run = {.arena = piece->arena, .records = slots};
+        struct message_run run = {.arena = piece->arena, .records = slots};
         const struct partition *partition = record_at(records, at)->partition;
         while (at < records->length && run.count < BATCH_ROWS && record_at(records, at)->partition == partition) {
             slots[run.count++] = record_at(records, at);

@@ -64,8 +64,9 @@ struct session {
     const char *transactional_id; /* Also the mark's group. NULL for at-least-once. */
     const char *mark_topic;       /* The mark stands on its partition 0. NULL until a row has named one. */
     const char *cluster_id;       /* NULL until the brokers have answered. */
-    bool sent;                    /* This batch has sent messages ahead of its commit. */
     bool stored;                  /* The checkpoint has those two. */
+    bool sent;                    /* This batch has sent messages ahead of its commit. */
+    bool was_reset;
     struct mark published;
     struct mark found; /* In Kafka, when the producer was opened. */
     int64_t recovered_batch_id;
@@ -139,10 +140,11 @@ static bool read_mark(struct kafka_sink *sink, struct kafka_client *reader, stru
     return true;
 }
 
-/* `next` is the batch to be published next. An older mark is harmless: the sink was reset, or at-least-once. */
+/* `next` is the batch to be published next. An older mark is harmless: the sink was at-least-once since. */
 static bool check_mark(struct kafka_sink *sink, struct mark next, struct error *err) {
     struct mark found = sink->session.found, published = sink->session.published;
     if (mark_equal(found, next) || mark_equal(found, published) ||
+        (sink->session.was_reset && published.batch_id < 0) ||
         found.batch_id < (published.batch_id >= 0 ? published.batch_id : next.batch_id) || found.batch_id < 0)
         return true;
     AUTO_ARENA struct arena *arena = arena_new();
@@ -215,15 +217,6 @@ static bool connect_producer(struct kafka_sink *sink, struct mark next, struct e
     return false;
 }
 
-/* NULL in `*text` when the key is absent. */
-static bool load_text(struct session *session, struct str key, const char **text, struct error *err) {
-    struct buffer value = {.arena = session->arena};
-    bool found = false;
-    if (!kv_get(session->context.kv, key, &value, &found, err)) return false;
-    *text = found ? buffer_text(&value) : NULL;
-    return true;
-}
-
 static bool sink_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
                       struct error *err) {
     struct kafka_sink *sink = (struct kafka_sink *)base;
@@ -233,6 +226,7 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     message_maker_open(&sink->messages, context);
     session->arena = arena_new();
     session->published = recovery->published;
+    session->was_reset = recovery->was_reset;
     session->found.batch_id = -1;
     session->recovered_batch_id = recovery->pending.batch_id;
     const char *size = kafka_settings_get(sink->settings, "message.max.bytes");
@@ -243,8 +237,8 @@ static bool sink_open(struct sink *base, const struct connector_context *context
             given ? given : arena_printf(session->arena, "weir-%s-%s", checkpoint_id(checkpoint), context->id);
     }
     if (!spool_open(&session->spool, &session->context, recovery, err) ||
-        !load_text(session, STR("cluster"), &session->cluster_id, err) ||
-        !load_text(session, STR("mark_topic"), &session->mark_topic, err))
+        !kv_get_text(session->context.kv, "cluster", session->arena, &session->cluster_id, err) ||
+        !kv_get_text(session->context.kv, "mark_topic", session->arena, &session->mark_topic, err))
         return false;
     if (sink->messages.topic) session->mark_topic = sink->messages.topic;
 

@@ -3,8 +3,8 @@
 #include "connectors/kafka/given.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/mirror.h"
-#include "connectors/kafka/positions.h"
 #include "connectors/kafka/rows.h"
+#include "connectors/kafka/survey.h"
 #include "core/clock.h"
 
 #include <inttypes.h>
@@ -121,7 +121,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
     if (options->group && !*options->group)
         good = diagnose(binding->diagnostics, node_pos(binding->node, "group"), "group cannot be empty");
     /* Brokers and topics may be edited; the cluster is checked once it answers. */
-    source->base = (struct source){&kafka_source, source->rows.schema, "Kafka", -1};
+    source->base = (struct source){&kafka_source, source->rows.schema, "Kafka", -1, .adds_metadata = true};
     row_maker_describe_learning(&source->rows, &source->base);
     return good ? &source->base : NULL;
 }

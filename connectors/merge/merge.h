@@ -90,6 +90,9 @@ bool merge_release(const struct spool *spool, struct mark mark, struct str recei
 /* The shape that the rounds will have. */
 bool merge_staged_shape(struct arena *arena, struct str receipt, struct merge_shape *shape, struct error *err);
 
+/* Some of `columns`, by their places. */
+struct column **columns_at(struct arena *arena, struct column *const *columns, const size_t *places, size_t count);
+
 /*
  * These two look at rows of the table, from any thread. `key` and `sequence` are their columns in the shape's order,
  * with the shape's types. For each of `size` slots, merge_find gives the slot of the change with that key, or NO_ROW.

@@ -14,7 +14,5 @@ struct staged_merge {
 
 bool staged_merge_read(struct arena *arena, struct str receipt, struct staged_merge *staged, struct error *err);
 
-/* Some of `columns`, by their places. */
-struct column **columns_at(struct arena *arena, struct column *const *columns, const size_t *places, size_t count);
 /* Compares two rows by several columns, of which the first counts most. */
 int columns_compare(struct column *const *a, uint32_t a_row, struct column *const *b, uint32_t b_row, size_t count);

@@ -2,7 +2,7 @@
 #include "connectors/postgres/postgres.h"
 
 #include "connectors/database/sink.h"
-#include "connectors/database/sql_text.h"
+#include "connectors/database/sql_split.h"
 #include "connectors/database/table.h"
 #include "connectors/postgres/connection.h"
 #include "core/number_text.h"

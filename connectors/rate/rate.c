@@ -62,8 +62,14 @@ static bool rate_open(struct source *base, const struct connector_context *conte
     rate->context = context;
     rate->value = rate->time_us = rate->given = rate->rows = 0;
     rate->end_us = context->available_now ? clock_wall_us() : INT64_MAX;
-    return kv_get_i64(context->kv, "value", &rate->value, err) && kv_get_i64(context->kv, "given", &rate->given, err) &&
-           kv_get_i64(context->kv, "time_us", &rate->time_us, err);
+    if (!kv_get_i64(context->kv, "value", &rate->value, err) || !kv_get_i64(context->kv, "given", &rate->given, err) ||
+        !kv_get_i64(context->kv, "time_us", &rate->time_us, err))
+        return false;
+    if (rate->given >= rate->rows_per_second) { /* The rate was lowered, so this second has had its rows. */
+        rate->time_us += US_PER_SECOND;
+        rate->given = 0;
+    }
+    return true;
 }
 
 static bool rate_save(struct source *base, struct error *err) {

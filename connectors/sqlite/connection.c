@@ -18,7 +18,7 @@
 bool sqlite_fail(const struct sqlite_file *file, struct error *err) {
     if (*file->base.context->stopping) return error_cancelled(err);
     const char *message = sqlite3_errmsg(file->handle);
-    int cause = sqlite_disk_errno(file->handle);
+    int cause = sqlite_disk_errno(file->handle, file->path);
     if (cause) return error_system(err, cause, "cannot use %s", file->path);
     switch (sqlite3_errcode(file->handle)) {
     case SQLITE_CONSTRAINT:
@@ -42,6 +42,11 @@ sqlite3_stmt *sqlite_prepare(const struct sqlite_file *file, const char *sql, st
     sqlite3_stmt *statement = NULL;
     if (sqlite3_prepare_v2(file->handle, sql, -1, &statement, NULL) != SQLITE_OK) sqlite_fail(file, err);
     return statement;
+}
+
+void sqlite_end_going(struct sqlite_file *file) {
+    (void)sqlite3_finalize(file->going);
+    file->going = NULL;
 }
 
 /* SQLite would take a parameter without a value for null. */
@@ -119,7 +124,7 @@ static bool open_file(struct sqlite_file *file, bool writes, struct error *err) 
 
     int flags = SQLITE_OPEN_NOMUTEX | (writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
     if (sqlite3_open_v2(file->path, &file->handle, flags, NULL) != SQLITE_OK) {
-        int cause = sqlite3_system_errno(file->handle);
+        int cause = sqlite_disk_errno(file->handle, file->path);
         return cause ? error_system(err, cause, "cannot open %s", file->path) : sqlite_fail(file, err);
     }
     if (!exists && stat(file->path, &status) != 0) return error_system(err, errno, "cannot create %s", file->path);
@@ -137,9 +142,8 @@ bool sqlite_begin(struct database *db, bool writes, struct error *err) {
 
 void sqlite_disconnect(struct database *db) {
     struct sqlite_file *file = (struct sqlite_file *)db;
-    (void)sqlite3_finalize(file->going);
+    sqlite_end_going(file);
     (void)sqlite3_close_v2(file->handle);
-    file->going = NULL;
     file->handle = NULL;
 }
 

@@ -26,6 +26,8 @@ void sqlite_disconnect(struct database *db);
 /* Fills `err` from the last call that failed, and returns false. */
 bool sqlite_fail(const struct sqlite_file *file, struct error *err);
 sqlite3_stmt *sqlite_prepare(const struct sqlite_file *file, const char *sql, struct error *err);
+/* Ends the load or the read that is going on, if any. */
+void sqlite_end_going(struct sqlite_file *file);
 bool sqlite_execute(struct database *db, const char *sql, const char *const *values, struct cells *result,
                     struct error *err);
 bool sqlite_check_deferred(struct database *db, struct error *err);

@@ -54,7 +54,10 @@ bool sqlite_read_rows(struct database *db, struct arena *arena, struct column *c
     struct sqlite_file *file = (struct sqlite_file *)db;
     for (*rows = 0; file->going && *rows < BATCH_ROWS; ++*rows) {
         int code = sqlite3_step(file->going);
-        if (code == SQLITE_DONE) return sqlite_load_end(db, false, err);
+        if (code == SQLITE_DONE) {
+            sqlite_end_going(file);
+            return true;
+        }
         if (code != SQLITE_ROW) return sqlite_fail(file, err);
         for (size_t i = 0; i < count; i++) {
             /* A connection without a mutex makes no difference between protected values and others. */

@@ -2,7 +2,7 @@
 #include "connectors/sqlite/sqlite.h"
 
 #include "connectors/database/sink.h"
-#include "connectors/database/sql_text.h"
+#include "connectors/database/sql_split.h"
 #include "connectors/database/table.h"
 #include "connectors/sqlite/connection.h"
 

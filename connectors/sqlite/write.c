@@ -55,9 +55,7 @@ bool sqlite_load_rows(struct database *db, const struct target *target, const st
 
 bool sqlite_load_end(struct database *db, bool abandon, struct error *err) {
     (void)err;
-    struct sqlite_file *file = (struct sqlite_file *)db;
-    (void)sqlite3_finalize(file->going);
-    file->going = NULL;
+    sqlite_end_going((struct sqlite_file *)db);
     return !abandon;
 }
 

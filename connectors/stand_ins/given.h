@@ -15,8 +15,7 @@ struct gift {
     size_t repeated; /* How many were. */
 };
 
-/* Decodes the gift as `real` would its own input. With an empty gift, `real` is never opened, and may be of any type.
- */
+/* Decodes the gift as `real` would its own input. For an empty gift, `real` is not opened and may be of any type. */
 struct source *given_records_bind(const struct connector_binding *binding, struct source *real, struct gift *gift);
 /*
  * Reads each item as a JSON object of columns. Without `schema`, which is DDL, they are inferred. NULL after a

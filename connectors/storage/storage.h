@@ -46,7 +46,7 @@ void storage_close(struct storage *storage);
 char *storage_path(const struct storage *storage, const char *name);
 
 struct storage_entry {
-    const char *name;          /* In a listing only, for the length of the call. */
+    const char *name;          /* A listing's lasts for the call; storage_stat gives none. */
     int64_t size, modified_us; /* An object's time is in whole seconds. */
     uint64_t version;          /* The inode, or a hash of the ETag. */
 };

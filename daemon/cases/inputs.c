@@ -61,8 +61,9 @@ static const char *folder_with_files(const struct case_inputs *inputs, const str
     return NULL;
 }
 
-static const struct node *edit_source(struct case_inputs *inputs, const char *name, const struct node *source,
+static const struct node *edit_source(struct stand_ins *self, const char *name, const struct node *source,
                                       bool is_table, struct arena *arena) {
+    struct case_inputs *inputs = (struct case_inputs *)self;
     struct feed *feed = ARENA_NEW(inputs->trial.arena, struct feed);
     *feed = (struct feed){.name = arena_strdup(inputs->trial.arena, name),
                           .is_table = is_table,
@@ -81,18 +82,8 @@ static const struct node *edit_source(struct case_inputs *inputs, const char *na
 }
 
 static const struct node *edit(struct stand_ins *self, const struct node *root, struct arena *arena) {
-    struct case_inputs *inputs = (struct case_inputs *)self;
-    if (inputs->pipeline) root = inputs->pipeline;
-    static const char *const sections[] = {"sources", "tables"};
-    for (size_t is_table = 0; is_table < COUNT_OF(sections); is_table++) {
-        const struct node *map = node_get(root, sections[is_table]);
-        for (size_t i = 0; map && map->kind == NODE_MAP && i < map->count; i++) {
-            const char *name = map->entries[i].key->scalar.text;
-            map = node_with(arena, map, name, edit_source(inputs, name, map->entries[i].value, is_table, arena));
-        }
-        root = node_with(arena, root, sections[is_table], map);
-    }
-    return trial_edit(root, arena);
+    const struct case_inputs *inputs = (struct case_inputs *)self;
+    return trial_edit(inputs->pipeline ? inputs->pipeline : root, arena);
 }
 
 static struct source *bind_source(struct stand_ins *self, const struct source_type *type,
@@ -119,12 +110,14 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     struct snippet schema = declared ? declared->scalar : (struct snippet){0};
     if (!declared && real->schema && !real->samples) schema = snippet_of(ddl_schema_text(binding->arena, real->schema));
     struct source *source = given_rows_bind(binding, schema, &feed->gift);
+    if (source) source->adds_metadata = real->adds_metadata;
     feed->lacks_schema = source && source->samples;
     return source;
 }
 
 void case_inputs_attach(struct case_inputs *inputs) {
     inputs->trial.stand_ins.edit = edit;
+    inputs->trial.stand_ins.edit_source = edit_source;
     inputs->trial.stand_ins.bind_source = bind_source;
 }
 

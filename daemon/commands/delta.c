@@ -9,6 +9,7 @@
 #include "core/time_text.h"
 #include "daemon/command.h"
 #include "daemon/cpus.h"
+#include "daemon/terminal.h"
 
 #include <stdio.h>
 
@@ -32,13 +33,6 @@ struct request {
     int64_t retain_us, limit;
 };
 
-/* Names and operations come from other writers, and must not steer the terminal. */
-static void print_safely(FILE *out, const char *text, int width) {
-    for (; *text; text++)
-        width -= (uint8_t)*text < ' ' || *text == 0x7f ? fprintf(out, "\\x%02x", *text) : fputc(*text, out) != EOF;
-    (void)fprintf(out, "%*s", MAX(width, 0), "");
-}
-
 static const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 
 static bool optimize(struct request *request, struct error *err) {
@@ -54,7 +48,7 @@ static bool optimize(struct request *request, struct error *err) {
 }
 
 static void print_name(const char *name) {
-    print_safely(stdout, name, 0);
+    print_escaped(stdout, str_of(name));
     putchar('\n');
 }
 
@@ -84,7 +78,8 @@ static void print_event(const struct delta_event *event) {
     char time[TIME_TEXT_MAX];
     *timestamp_put_iso(time, event->time_us, NULL, TIME_MILLIS) = '\0';
     printf("%7" PRId64 "  %s  ", event->version, time);
-    print_safely(stdout, event->operation ? event->operation : "-", 16);
+    int width = (int)print_escaped(stdout, str_of(event->operation ? event->operation : "-"));
+    printf("%*s", MAX(16 - width, 0), "");
     printf("  %5" PRId64 "  %7" PRId64 "  ", event->files_added, event->files_removed);
     print_name(event->engine ? event->engine : "-");
 }
@@ -170,7 +165,7 @@ static enum exit_status delta(const struct arguments *arguments) {
     if (request.storage) storage_close(request.storage);
     if (done) return EXIT_OK;
     (void)fputs("weir: ", stderr);
-    print_safely(stderr, err.message, 0);
+    print_escaped(stderr, str_of(err.message));
     (void)fputc('\n', stderr);
     return EXIT_FAILED;
 }

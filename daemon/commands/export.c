@@ -3,10 +3,9 @@
 
 enum { FLAG_RESUME };
 
-static enum exit_status export(const struct arguments *arguments) {
-    if (!arguments->operand_count || strcmp(arguments->operands[0], "spark") !=
-                                         0) return usage_error(arguments->command,
-                                                               "say what to export to: weir export spark FILE");
+static enum exit_status export_job(const struct arguments *arguments) {
+    if (!arguments->operand_count || strcmp(arguments->operands[0], "spark") != 0)
+        return usage_error(arguments->command, "say what to export to: weir export spark FILE");
     struct arguments rest = *arguments;
     rest.operands++;
     rest.operand_count--;
@@ -18,8 +17,8 @@ static enum exit_status export(const struct arguments *arguments) {
     AUTO_BUFFER struct buffer job = {0}, findings = {0};
     struct error err = {0};
     diagnostics_clear(entry->diagnostics);
-    if (!export_spark(entry->pipeline, arguments->values[FLAG_RESUME] != NULL, entry->diagnostics, &job,
-                      &err)) return catalog_print_error(entry, &err);
+    if (!export_spark(entry->pipeline, arguments->values[FLAG_RESUME] != NULL, entry->diagnostics, &job, &err))
+        return catalog_print_error(entry, &err);
     diagnostics_render(entry->diagnostics, &findings);
     (void)fputs(buffer_text(&findings), stderr);
     if (diagnostics_error_count(entry->diagnostics)) return EXIT_CONFIG;
@@ -36,5 +35,5 @@ const struct command export_command = {
         "where Spark behaves differently, and what Spark cannot do is refused. Secrets stay references.",
     .example = "weir export spark clicks.yaml --resume >clicks.py",
     .flags = {[FLAG_RESUME] = {"resume", NULL, "start at the checkpoint's Kafka offsets and Delta versions"}},
-    .run = export,
+    .run = export_job,
 };

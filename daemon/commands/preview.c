@@ -37,7 +37,10 @@ static bool has_text(const struct node *map, const char *key, const char *text) 
 }
 
 /* Without what would change its system, or leave nothing to show. */
-static const struct node *as_sample(const struct node *source, struct arena *arena) {
+static const struct node *as_sample(struct stand_ins *self, const char *name, const struct node *source, bool is_table,
+                                    struct arena *arena) {
+    (void)self, (void)name;
+    if (is_table) return source;
     static const char *const dropped[] = {"after_read",           "group", "queue", "discovery", "include_existing",
                                           "max_files_per_trigger"};
     for (size_t i = 0; i < COUNT_OF(dropped); i++) source = node_with(arena, source, dropped[i], NULL);
@@ -53,11 +56,7 @@ static bool shows_rejects(const struct request *request) {
 
 static const struct node *edit(struct stand_ins *self, const struct node *root, struct arena *arena) {
     const struct preview *preview = (struct preview *)self;
-    const struct node *sources = node_get(root, "sources");
-    for (size_t i = 0; sources && sources->kind == NODE_MAP && i < sources->count; i++)
-        sources = node_with(arena, sources, sources->entries[i].key->scalar.text,
-                            as_sample(sources->entries[i].value, arena));
-    root = node_with_text(arena, node_with(arena, root, "sources", sources), "max_rejects", "100%");
+    root = node_with_text(arena, root, "max_rejects", "100%");
     root = node_with(arena, root, "on_error", NULL);
 
     const char *stream = preview->request->stream;
@@ -167,6 +166,7 @@ static enum exit_status attempt(const struct request *request, const char *mode,
     struct error err;
     bool opened = trial_open(&preview.trial, &err);
     preview.trial.stand_ins.edit = edit;
+    preview.trial.stand_ins.edit_source = as_sample;
     preview.trial.stand_ins.bind_source = bind_source;
     preview.trial.most_rows = request->rows;
     const struct catalog_entry entry = {.path = request->path, .diagnostics = preview.trial.diagnostics};

@@ -1,5 +1,6 @@
 #include "daemon/cases/case.h"
 #include "daemon/command.h"
+#include "daemon/terminal.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -15,8 +16,7 @@ struct tally {
 static void print_indented(struct str text) {
     for (struct str line; str_take_line(&text, &line); putchar('\n')) {
         (void)fputs("  ", stdout);
-        for (size_t i = 0; i < line.length; i++)
-            putchar((unsigned char)line.data[i] < ' ' && line.data[i] != '\t' ? '?' : line.data[i]);
+        print_escaped(stdout, line);
     }
 }
 

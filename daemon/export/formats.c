@@ -148,7 +148,7 @@ static struct field read_as_number(struct job *job, const struct node *node, str
     return (struct field){field.name, with_numbers_for_times(job, field.type)};
 }
 
-static const char *schema_to_read(struct job *job, const struct frame *frame, const char *extra, bool is_text,
+static const char *schema_to_read(struct job *job, const struct frame *frame, const char *extra, bool times_are_text,
                                   struct words *afterward) {
     const struct type *schema = schema_of(job, frame);
     bool learned = learned_schema(job, frame) != NULL;
@@ -160,7 +160,8 @@ static const char *schema_to_read(struct job *job, const struct frame *frame, co
         if (learned && strcmp(field.name, "_rescued_data") == 0)
             words_add(job, afterward, ".withColumn(\"_rescued_data\", F.lit(None).cast(\"string\"))");
         else
-            ARENA_PUSH(job->arena, fields, count, is_text ? read_as_number(job, frame->node, field, afterward) : field);
+            ARENA_PUSH(job->arena, fields, count,
+                       times_are_text ? read_as_number(job, frame->node, field, afterward) : field);
     }
     if (extra) ARENA_PUSH(job->arena, fields, count, (struct field){extra, type_of(TYPE_STRING)});
     return py_string(job, ddl_schema_text(job->arena, type_struct(job->arena, fields, count)));
@@ -178,9 +179,9 @@ struct decoding decoding_of(struct job *job, const struct frame *frame, const ch
     char *format = arena_strdup(job->arena, option_text(job, node, "format"));
     for (char *at = format; *at; at++) *at = (char)tolower((unsigned char)*at);
     struct decoding decoding = {format};
-    bool is_csv = strcmp(format, "csv") == 0, is_text = is_csv || strcmp(format, "json") == 0;
+    bool is_csv = strcmp(format, "csv") == 0, times_are_text = is_csv || strcmp(format, "json") == 0;
     refuse_rescues(job, node);
-    decoding.schema = schema_to_read(job, frame, extra, is_text, &decoding.afterward);
+    decoding.schema = schema_to_read(job, frame, extra, times_are_text, &decoding.afterward);
     if (is_csv) add_csv_reading(job, &decoding.options, node);
     if (!epoch_unit_us(node, "timestamp_format") && node_get(node, "timestamp_format")) {
         const char *pattern = option_value(job, node, "timestamp_format");

@@ -56,6 +56,7 @@ struct words {
 };
 void words_add(struct job *job, struct words *words, const char *item);
 const char *py_string(struct job *job, const char *text);
+const char *py_number(struct job *job, int64_t number);
 const char *py_joined(struct job *job, struct words words, const char *between);
 const char *py_list(struct job *job, struct words items);
 const char *py_dict(struct job *job, struct words names_and_values);
@@ -69,6 +70,7 @@ void py_call(struct job *job, const char *function, struct words arguments);
 const char *py_nested_call(struct job *job, const char *function, struct words arguments);
 /* Nothing for a NULL value. */
 void py_option(struct job *job, const char *name, const char *value);
+void py_options(struct job *job, struct words names_and_values);
 /* "variable = (" and ")" around a chain of calls. */
 void py_open_chain(struct job *job, const char *variable);
 void py_close_chain(struct job *job);
@@ -91,6 +93,8 @@ struct items {
     size_t count;
 };
 struct items items_of(struct job *job, const struct node *list);
+/* A list of columns, each as a string without its backquotes. */
+struct words option_names(struct job *job, const struct node *map, const char *name);
 /* Refuses the job, unless there is no such option. */
 void refuse_option(struct job *job, const struct node *map, const char *name, const char *reason);
 
@@ -151,16 +155,21 @@ extern const struct treatment decoding_treatments[], encoding_treatments[];
 struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra);
 struct words csv_writing_options(struct job *job, const struct node *options);
 
-/* kafka.c */
+/* kafka_source.c */
 /* Builds {"topic": {"0": 5}} or {"topic": [0]}, from entries that come topic by topic. */
 void topics_json_add(struct buffer *json, const char **last_topic, const char *topic, const char *brackets,
                      const char *entry);
 void write_kafka_source(struct job *job, struct frame *frame);
+
+/* kafka_sink.c */
+
 /* The body of a function that turns `rows` into records. */
 void write_kafka_records(struct job *job, const struct node *options);
 void write_kafka_destination(struct job *job, const struct node *options);
 /* kafka_client.c */
 void write_kafka_client(struct job *job, const struct node *options);
+/* The topic that the connection string in `event_hubs` names. */
+const char *event_hub_name(struct job *job, const struct node *options);
 
 /* resume.c */
 #define STATE_STAYS                                                                                                    \

@@ -66,6 +66,10 @@ static void write_property(struct job *job, const struct node *properties, const
     }
 }
 
+const char *event_hub_name(struct job *job, const struct node *options) {
+    return arena_printf(job->arena, "event_hubs_field(%s, \"EntityPath\")", option_value(job, options, "event_hubs"));
+}
+
 void write_kafka_client(struct job *job, const struct node *options) {
     job->packages[PACKAGE_KAFKA] = true;
     if (node_get(options, "event_hubs")) {

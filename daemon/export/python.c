@@ -3,6 +3,7 @@
 #include "daemon/export/job.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 #define WIDTH 120
 #define INDENT 4
@@ -11,11 +12,7 @@ void words_add(struct job *job, struct words *words, const char *item) {
     ARENA_PUSH(job->arena, words->items, words->count, item);
 }
 
-/* Those that end a line for an editor, or turn the direction of what follows. */
-static bool is_invisible(uint32_t code) {
-    return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069) || code == UTF8_REPLACEMENT;
-}
+static bool is_invisible(uint32_t code) { return disturbs_terminal(code) || code == UTF8_REPLACEMENT; }
 
 const char *py_string(struct job *job, const char *text) {
     const char *end = text + strlen(text), *newline = strchr(text, '\n');
@@ -38,6 +35,8 @@ const char *py_string(struct job *job, const char *text) {
     buffer_append_text(&out, quote);
     return buffer_text(&out);
 }
+
+const char *py_number(struct job *job, int64_t number) { return arena_printf(job->arena, "%" PRId64, number); }
 
 const char *py_joined(struct job *job, struct words words, const char *between) {
     struct buffer out = {.arena = job->arena};
@@ -133,6 +132,11 @@ const char *py_nested_call(struct job *job, const char *function, struct words a
 
 void py_option(struct job *job, const char *name, const char *value) {
     if (value) py_call(job, ".option", (struct words){(const char *[]){py_string(job, name), value}, 2});
+}
+
+void py_options(struct job *job, struct words names_and_values) {
+    for (size_t i = 0; i + 1 < names_and_values.count; i += 2)
+        py_option(job, names_and_values.items[i], names_and_values.items[i + 1]);
 }
 
 void py_open_chain(struct job *job, const char *variable) {

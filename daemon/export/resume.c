@@ -1,5 +1,4 @@
-/* --resume: the checkpoint's positions as Spark's starting options. It refuses whatever would leave a gap or a repeat.
- */
+/* --resume: the checkpoint's positions as Spark's starting options. What would leave a gap or a repeat is refused. */
 #include "connectors/delta/read/position.h"
 #include "connectors/kafka/kafka.h"
 #include "core/fs.h"
@@ -34,7 +33,7 @@ static bool read_delta(struct job *job, const struct scan *scan, struct kv kv, c
     struct buffer table_id = {.arena = job->arena};
     struct delta_position position;
     if (!delta_position_load(kv, &table_id, &position, err)) return false;
-    *start = arena_printf(job->arena, "%" PRId64, position.version);
+    *start = py_number(job, position.version);
     if (position.version >= 0 && !position.index && !position.in_snapshot) return true;
     error_set(err, ERR_FATAL, "Spark starts only at a whole commit, and source '%s' has not read to the end of one",
               scan->name);

@@ -62,17 +62,9 @@ static void write_console(struct sink_writing *sink) {
     open_batch_query(sink, function);
 }
 
-static struct words names_in(struct job *job, const struct node *map, const char *option) {
-    struct items items = items_of(job, node_get(map, option));
-    struct words names = {0};
-    for (size_t i = 0; i < items.count; i++)
-        words_add(job, &names, py_string(job, sql_name(job, plain_text(job, &items.nodes[i]), NULL)));
-    return names;
-}
-
 static void write_place(struct sink_writing *sink) {
     struct job *job = sink->job;
-    struct words partition_by = names_in(job, sink->node, "partition_by");
+    struct words partition_by = option_names(job, sink->node, "partition_by");
     const char *settings = place_settings(job, sink->node);
     if (partition_by.count) py_call(job, ".partitionBy", partition_by);
     if (settings) py_line(job, ".options(**%s)", settings);
@@ -97,7 +89,7 @@ static void write_files(struct sink_writing *sink) {
     if (is_csv && option_flag(job, node, "escape_formulas", true)) {
         job->helpers[HELPER_ESCAPE_FORMULAS] = job->helpers[HELPER_COLUMNS] = true;
         rows = arena_printf(job->arena, "%s.select(escape_formulas(%s, but=%s))", rows, rows,
-                            py_list(job, names_in(job, node, "partition_by")));
+                            py_list(job, option_names(job, node, "partition_by")));
     }
     open_query(sink, rows);
     TREAT_OPTIONS(job, node, treatments, common_treatments, place_treatments, encoding_treatments);
@@ -109,8 +101,7 @@ static void write_files(struct sink_writing *sink) {
         job->helpers[HELPER_SPELLING] = true;
         py_line(job, ".options(**SPELLING)");
     }
-    struct words options = is_csv ? csv_writing_options(job, node) : (struct words){0};
-    for (size_t i = 0; i < options.count; i += 2) py_option(job, options.items[i], options.items[i + 1]);
+    if (is_csv) py_options(job, csv_writing_options(job, node));
     if (is_csv) py_option(job, "header", option_flag(job, node, "header", true) ? "True" : "False");
     py_option(job, "compression", option_value(job, node, "compression"));
     write_place(sink);
@@ -149,7 +140,7 @@ static bool merges_schema(const struct sink_writing *sink) {
 
 static void write_table_creation(struct sink_writing *sink, const char *rows) {
     struct job *job = sink->job;
-    struct words arguments = {0}, partition_by = names_in(job, sink->node, "partition_by");
+    struct words arguments = {0}, partition_by = option_names(job, sink->node, "partition_by");
     const char *settings = place_settings(job, sink->node);
     words_add(job, &arguments, rows);
     words_add(job, &arguments, place_path(job, sink->node, false));
@@ -165,7 +156,7 @@ static void write_merge(struct sink_writing *sink, const struct node *merge) {
     static const struct treatment treatments[] = {{"key sequence_by delete_when except keep_deletes"}, {0}};
     struct job *job = sink->job;
     TREAT_OPTIONS(job, merge, treatments);
-    struct words sequence = names_in(job, merge, "sequence_by"), except = names_in(job, merge, "except");
+    struct words sequence = option_names(job, merge, "sequence_by"), except = option_names(job, merge, "except");
     for (size_t i = 0; i < sequence.count; i++)
         for (size_t j = 0; j < except.count; j++)
             if (name_equal(sequence.items[i], except.items[j]))
@@ -188,7 +179,7 @@ static void write_merge(struct sink_writing *sink, const struct node *merge) {
     struct words arguments = {0};
     words_add(job, &arguments, "rows");
     words_add(job, &arguments, place_path(job, sink->node, false));
-    words_add(job, &arguments, arena_printf(job->arena, "key=%s", py_list(job, names_in(job, merge, "key"))));
+    words_add(job, &arguments, arena_printf(job->arena, "key=%s", py_list(job, option_names(job, merge, "key"))));
     if (sequence.count) words_add(job, &arguments, arena_printf(job->arena, "sequence_by=%s", py_list(job, sequence)));
     if (delete_when)
         words_add(job, &arguments, arena_printf(job->arena, "delete_when=%s", sql_value(job, delete_when)));

@@ -1,13 +1,7 @@
 /* Sources and tables as Spark's readers. Kafka has files of its own. */
 #include "daemon/export/job.h"
 
-#include <inttypes.h>
-
 static const struct treatment common_treatments[] = {{"type id watermark connection"}, {0}};
-
-static const char *number_value(struct job *job, int64_t number) {
-    return arena_printf(job->arena, "%" PRId64, number);
-}
 
 static void write_reader(struct job *job, const struct frame *frame, const char *format) {
     py_line(job, "spark.%s.format(%s)", frame->streams ? "readStream" : "read", py_string(job, format));
@@ -56,10 +50,10 @@ static void write_file_stream(struct job *job, const struct node *node) {
         py_comment(job, "`max_bytes_per_trigger` is left out: Spark takes only one of the two limits.");
     if (by_bytes)
         py_option(job, "maxBytesPerTrigger",
-                  number_value(job, option_number(job, node, "max_bytes_per_trigger", OPT_SIZE, 0)));
+                  py_number(job, option_number(job, node, "max_bytes_per_trigger", OPT_SIZE, 0)));
     else
         py_option(job, "maxFilesPerTrigger",
-                  number_value(job, option_number(job, node, "max_files_per_trigger", OPT_INT, 1000)));
+                  py_number(job, option_number(job, node, "max_files_per_trigger", OPT_INT, 1000)));
     py_line(job, ".option(\"maxFileAge\", \"36500d\")  # As in weir, no file is skipped for its age.");
     write_after_read(job, node);
 }
@@ -93,8 +87,7 @@ static void write_files(struct job *job, struct frame *frame) {
     job->packages[PACKAGE_AVRO] |= strcmp(decoding.format, "avro") == 0;
     write_reader(job, frame, decoding.format);
     py_call(job, ".schema", (struct words){&decoding.schema, 1});
-    for (size_t i = 0; i < decoding.options.count; i += 2)
-        py_option(job, decoding.options.items[i], decoding.options.items[i + 1]);
+    py_options(job, decoding.options);
     bool is_csv = strcmp(decoding.format, "csv") == 0;
     if (is_csv || strcmp(decoding.format, "json") == 0) write_malformed_mode(job, frame, is_csv);
     write_file_choice(job, node);
@@ -122,10 +115,10 @@ static void write_delta_stream(struct job *job, const struct frame *frame) {
         py_option(job, "startingTimestamp", option_value(job, node, "starting_timestamp"));
     }
     py_option(job, "maxFilesPerTrigger",
-              number_value(job, option_number(job, node, "max_files_per_trigger", OPT_INT, 1000)));
+              py_number(job, option_number(job, node, "max_files_per_trigger", OPT_INT, 1000)));
     if (node_get(node, "max_bytes_per_trigger"))
         py_option(job, "maxBytesPerTrigger",
-                  number_value(job, option_number(job, node, "max_bytes_per_trigger", OPT_SIZE, 0)));
+                  py_number(job, option_number(job, node, "max_bytes_per_trigger", OPT_SIZE, 0)));
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (option_flag(job, node, flags[i][0], false)) py_option(job, flags[i][1], "True");
 }
@@ -149,7 +142,7 @@ static void write_rate(struct job *job, struct frame *frame) {
     static const struct treatment treatments[] = {{"rows_per_second"}, {0}};
     TREAT_OPTIONS(job, frame->node, common_treatments, treatments);
     write_reader(job, frame, "rate");
-    py_option(job, "rowsPerSecond", number_value(job, option_number(job, frame->node, "rows_per_second", OPT_INT, 1)));
+    py_option(job, "rowsPerSecond", py_number(job, option_number(job, frame->node, "rows_per_second", OPT_INT, 1)));
     py_line(job, ".load()");
 }
 

@@ -25,14 +25,6 @@ static struct words columns_of(struct job *job, const struct node *list) {
     return columns;
 }
 
-static const char *names_of(struct job *job, const struct node *list) {
-    struct items items = items_of(job, list);
-    struct words names = {0};
-    for (size_t i = 0; i < items.count; i++)
-        words_add(job, &names, py_string(job, sql_name(job, plain_text(job, &items.nodes[i]), NULL)));
-    return py_list(job, names);
-}
-
 static const char *qualified_column(struct job *job, const struct frame *qualifier, const char *name) {
     const char *path =
         arena_printf(job->arena, "%s.%s", sql_quoted(job, qualifier->key->scalar.text), sql_quoted(job, name));
@@ -138,7 +130,7 @@ static void write_deduplicate(struct job *job, struct frame *frame, const struct
     py_comment(job, "Unlike weir: of duplicates in one batch any may be kept, not always the first.%s",
                frame->watermarked ? " Late rows are dropped unseen, or pass if nothing later reads their time." : "");
     if (items_of(job, node_get(options, "by")).count)
-        py_line(job, ".%s(%s)", method, names_of(job, node_get(options, "by")));
+        py_line(job, ".%s(%s)", method, py_list(job, option_names(job, options, "by")));
     else if (frame->has_metadata)
         py_line(job, ".transform(lambda rows: rows.%s(rows.drop(\"_metadata\").columns))", method);
     else
@@ -169,7 +161,9 @@ static void write_join(struct job *job, struct frame *frame, const struct node *
     else if (frame->watermarked || other->watermarked)
         py_comment(job, "Unlike weir: a row with a null key, or that fails a condition about its own side, may not "
                         "move the watermark.");
-    const char *on = using ? names_of(job, using) : condition ? sql_column(job, condition) : "F.lit(True)";
+    const char *on = using       ? py_list(job, option_names(job, options, "using"))
+                     : condition ? sql_column(job, condition)
+                                 : "F.lit(True)";
     py_call(job, ".join", (struct words){(const char *[]){other->variable, on, py_string(job, type)}, 3});
     frame->streams |= other->streams;
     frame->watermarked |= other->watermarked;

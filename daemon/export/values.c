@@ -170,6 +170,14 @@ struct items items_of(struct job *job, const struct node *list) {
     return (struct items){nodes, texts.count};
 }
 
+struct words option_names(struct job *job, const struct node *map, const char *name) {
+    struct items items = items_of(job, node_get(map, name));
+    struct words names = {0};
+    for (size_t i = 0; i < items.count; i++)
+        words_add(job, &names, py_string(job, sql_name(job, plain_text(job, &items.nodes[i]), NULL)));
+    return names;
+}
+
 static void refuse(struct job *job, const struct node *key, const char *reason) {
     diagnose(job->diagnostics, key->pos, "`%s` cannot be exported: %s", key->scalar.text, reason);
 }

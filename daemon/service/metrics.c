@@ -1,7 +1,7 @@
 #include "daemon/service/metrics.h"
 
 #include "core/utf8.h"
-#include "daemon/story/progress_copy.h"
+#include "daemon/progress.h"
 #include "daemon/version.h"
 
 #include <inttypes.h>

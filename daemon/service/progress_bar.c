@@ -31,7 +31,8 @@ static void append_time_left(struct buffer *out, double share, int64_t elapsed_u
         buffer_printf(out, "  %d:%02d left", seconds / 60, seconds % 60);
 }
 
-void progress_bar_append(struct buffer *out, double share, int64_t elapsed_us, size_t columns) {
+/* "[#####-----]  50%  1:05 left", in fewer than `columns` characters. */
+static void append_bar(struct buffer *out, double share, int64_t elapsed_us, size_t columns) {
     share = MIN(share, 1);
     if (columns > TEXT_COLUMNS) {
         size_t width = MIN(columns - TEXT_COLUMNS, WIDEST_BAR), filled = (size_t)(share * (double)width);
@@ -53,6 +54,6 @@ void progress_bar_draw(const struct fleet *fleet, int64_t elapsed_us) {
         share = MIN(share, own);
     }
     struct buffer line = {.arena = arena};
-    progress_bar_append(&line, share, elapsed_us, terminal_size(STDERR_FILENO).columns);
+    append_bar(&line, share, elapsed_us, terminal_size(STDERR_FILENO).columns);
     log_set_footer(buffer_text(&line));
 }

@@ -6,6 +6,3 @@
 /* Before any pipeline runs. False when it would be drawn over the rows of a console sink, too. */
 bool progress_bar_is_wanted(const struct catalog *catalog);
 void progress_bar_draw(const struct fleet *fleet, int64_t elapsed_us);
-
-/* "[#####-----]  50%  1:05 left", in fewer than `columns` characters. */
-void progress_bar_append(struct buffer *out, double share, int64_t elapsed_us, size_t columns);

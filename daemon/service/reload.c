@@ -11,7 +11,7 @@
 #define START_PATIENCE_US (2 * US_PER_SECOND)
 #define RELOAD_PATIENCE_US (20 * US_PER_SECOND)
 
-/* A paused pipeline is not started, which is what finds the edits that another's checkpoint refuses. */
+/* Starting is what finds an edit that the checkpoint refuses, and a paused pipeline is not started. */
 static void check_paused(const struct reload *reload, struct catalog_entry *entry) {
     for (size_t i = 0; entry->pipeline && i < reload->paused_count; i++) {
         if (strcmp(entry->path, reload->paused_paths[i]) != 0) continue;

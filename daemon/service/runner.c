@@ -116,7 +116,7 @@ static void give_up(struct runner *runner, const struct error *err) {
     AUTO_BUFFER struct buffer failure = {0};
     story_flush(runner->story, clock_steady_us());
     log_failure(runner, err, &failure);
-    if (runner->setup.trial == TRIAL_NONE || runner->has_opened)
+    if (runner->setup.probation == PROBATION_NONE || runner->has_opened)
         log_message(REPORT_ERROR, runner->name,
                     "failed; once that is put right, %s it again and it goes on from its last committed batch",
                     runner->setup.options.available_now ? "start" : "`weir reload` or start");
@@ -125,7 +125,7 @@ static void give_up(struct runner *runner, const struct error *err) {
 }
 
 static bool is_worth_a_retry(const struct runner *runner, const struct error *err) {
-    if (runner->setup.trial == TRIAL_ALL_FAILURES && !runner->has_opened) return false;
+    if (runner->setup.probation == PROBATION_ALL_FAILURES && !runner->has_opened) return false;
     return err->kind == ERR_TRANSIENT && !(runner->finite && runner->failures == AVAILABLE_NOW_RETRIES);
 }
 

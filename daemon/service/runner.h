@@ -8,7 +8,7 @@ struct event;
 struct runner;
 
 /* Which failures before the pipeline has opened are left to the caller, who has an older version to go back to. */
-enum trial { TRIAL_NONE, TRIAL_LASTING_FAILURES, TRIAL_ALL_FAILURES };
+enum probation { PROBATION_NONE, PROBATION_LASTING_FAILURES, PROBATION_ALL_FAILURES };
 
 /* All that it points to must outlive the runner. */
 struct runner_setup {
@@ -17,7 +17,7 @@ struct runner_setup {
     struct vitals *vitals;
     struct event *news; /* Activated when the stage changes. */
     const char *unit;   /* The systemd unit, or "". */
-    enum trial trial;
+    enum probation probation;
 };
 
 enum runner_stage { RUNNER_OPENING, RUNNER_OPEN, RUNNER_RETRYING, RUNNER_ENDED };

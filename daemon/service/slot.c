@@ -206,7 +206,9 @@ static void start_if_wanted(const struct fleet *fleet, struct slot *slot) {
     struct runner_setup setup = fleet->setup;
     setup.entry = slot->current;
     setup.vitals = slot->vitals;
-    setup.trial = !slot->previous ? TRIAL_NONE : slot->previous_was_well ? TRIAL_ALL_FAILURES : TRIAL_LASTING_FAILURES;
+    setup.probation = !slot->previous           ? PROBATION_NONE
+                      : slot->previous_was_well ? PROBATION_ALL_FAILURES
+                                                : PROBATION_LASTING_FAILURES;
     set_end(&slot->end, (struct runner_end){0});
     slot->start_wanted = false;
     slot->runner = runner_start(setup);

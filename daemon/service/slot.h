@@ -82,5 +82,3 @@ struct slot_report {
     struct figures figures;
 };
 struct slot_report slot_report(const struct slot *slot, struct arena *arena);
-
-static inline bool condition_is_failure(enum condition condition) { return condition >= CONDITION_FAILED; }

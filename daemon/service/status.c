@@ -1,7 +1,7 @@
 #include "daemon/service/status.h"
 
 #include "core/json_write.h"
-#include "daemon/story/progress_copy.h"
+#include "daemon/progress.h"
 #include "daemon/terminal.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 
 #include "core/clock.h"
 #include "core/memory.h"
-#include "daemon/story/progress_copy.h"
+#include "daemon/progress.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "core/clock.h"
 #include "core/json_write.h"
 #include "daemon/log.h"
-#include "daemon/story/progress_copy.h"
+#include "daemon/progress.h"
 #include "daemon/terminal.h"
 
 #include <inttypes.h>

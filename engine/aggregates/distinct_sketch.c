@@ -5,12 +5,10 @@
  * sketches", 2017), which needs none.
  */
 #include "engine/aggregates/families.h"
-
-#include <xxhash.h>
+#include "engine/expr/spark_hash.h"
 
 /* The blob lists the registers that are not zero, as number << 8 | value, and past this many holds a byte for each. */
 #define MAX_LISTED 32
-#define HASH_SEED 42
 
 struct distinct_sketch {
     struct blob registers;
@@ -19,47 +17,12 @@ struct distinct_sketch {
 
 static unsigned precision_of(const struct accumulator *self) { return *(const unsigned *)self->settings; }
 
-/* A wide decimal is hashed as Java's BigInteger spells it: big-endian, in as few bytes as keep the sign. */
-static uint64_t hash_wide(int128_t value, uint64_t seed) {
-    uint8_t bytes[16];
-    size_t length = 1;
-    while (length < sizeof(bytes) && value >> (8 * length - 1) != 0 && value >> (8 * length - 1) != -1) length++;
-    for (size_t i = 0; i < length; i++) bytes[i] = (uint8_t)(value >> (8 * (length - 1 - i)));
-    return XXH64(bytes, length, seed);
-}
-
-static uint64_t hash_value(const struct column *column, uint32_t row, uint64_t seed) {
-    if (!column->valid[row]) return seed;
-    const struct type *type = column->type;
-    switch (type->layout) {
-    case LAYOUT_I64: {
-        bool is_narrow = type->id <= TYPE_INT || type->id == TYPE_DATE || type->id == TYPE_INTERVAL_MONTH;
-        return XXH64(&column->i64[row], is_narrow ? 4 : 8, seed);
-    }
-    case LAYOUT_F64: {
-        double value = isnan(column->f64[row]) ? (double)NAN : column->f64[row] + 0.0;
-        if (type->id == TYPE_DOUBLE) return XXH64(&value, sizeof(value), seed);
-        float narrow = (float)value;
-        return XXH64(&narrow, sizeof(narrow), seed);
-    }
-    case LAYOUT_I128:
-        return type->precision <= 18 ? XXH64(&column->i128[row], 8, seed) : hash_wide(column->i128[row], seed);
-    case LAYOUT_STR: return XXH64(column->str[row].data, column->str[row].length, seed);
-    default: break;
-    }
-    struct span span = type->layout == LAYOUT_SPAN ? column->spans[row] : (struct span){row, 1};
-    for (uint32_t i = 0; i < span.count; i++)
-        for (size_t field = 0; field < type->field_count; field++)
-            seed = hash_value(&column->children[field], span.start + i, seed);
-    return seed;
-}
-
 static struct selection sketch_prepare(const struct accumulator *self, struct eval *eval, struct selection rows,
                                        struct accumulator_input *input) {
     unsigned p = precision_of(self);
     uint32_t *marks = arena_alloc(eval->arena, eval->batch->size * sizeof(*marks));
     FOR_EACH_ROW (row, rows) {
-        uint64_t hash = hash_value(input->args[0], row, HASH_SEED);
+        uint64_t hash = spark_xxhash64(input->args[0], row, SPARK_HASH_SEED);
         unsigned value = (unsigned)__builtin_clzll(hash << p | UINT64_C(1) << (p - 1)) + 1;
         marks[row] = (uint32_t)(hash >> (64 - p)) << 8 | value;
     }

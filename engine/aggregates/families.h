@@ -9,12 +9,12 @@ typedef bool aggregate_bind(const struct aggregate_call *call, struct accumulato
 
 /* sums.c */
 enum total_variant { TOTAL_LENIENT = 1 };
-enum spread_variant { SPREAD_SAMPLE = 1, SPREAD_ROOT = 2 };
-aggregate_bind bind_count, bind_count_if, bind_sum, bind_avg, bind_spread;
+aggregate_bind bind_count, bind_count_if, bind_sum, bind_avg;
 
 /* moments.c */
+enum spread_variant { SPREAD_SAMPLE = 1, SPREAD_ROOT = 2 };
 enum moment_variant { COVARIANCE_POPULATION, COVARIANCE_SAMPLE, CORRELATION, SKEWNESS, KURTOSIS };
-aggregate_bind bind_relation, bind_shape;
+aggregate_bind bind_spread, bind_relation, bind_shape;
 
 /* bits.c. The variant is the operator's character. */
 aggregate_bind bind_combined_bits;
@@ -54,10 +54,6 @@ struct column *fractions_output(const struct fractions *fractions, struct arena 
 void decode_copy(struct arena *arena, struct str encoded, struct column *out, uint32_t row);
 
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
-
-static inline bool type_is_interval(const struct type *type) {
-    return type->id == TYPE_INTERVAL_TIME || type->id == TYPE_INTERVAL_MONTH;
-}
 
 #define NAN_RANK (INT64_MAX - 1)
 

@@ -1,5 +1,5 @@
+/* The table of aggregate functions, and what is the same for every call: its form, its name and its stored spelling. */
 #include "core/buffer.h"
-#include "core/row_codec.h"
 #include "engine/aggregates/families.h"
 
 #define ANY_NUMBER SIZE_MAX
@@ -99,74 +99,8 @@ static const struct ast *as_named(const struct ast *ast, struct arena *arena) {
 }
 
 const char *aggregate_column_name(const struct ast *ast, struct arena *arena) {
-    if (ast_is_call(ast, "window") || ast_is_call(ast, "session_window")) return ast->name;
+    if (ast_is_window(ast)) return ast->name;
     return ast_column_name(as_named(ast, arena), arena);
-}
-
-bool wrong_argument(const struct aggregate_call *call, const struct accumulator *out, size_t index,
-                    const char *wanted) {
-    struct arena *arena = call->scope->arena;
-    const struct ast *arg = call->ast->args[index];
-    return error_at(call->err, arg->pos, "%s() needs %s, but %s is %s", call->ast->name, wanted,
-                    ast_column_name(arg, arena), type_name(arena, out->args[index]->type));
-}
-
-bool cast_argument(const struct aggregate_call *call, struct accumulator *out, size_t index, enum type_id id) {
-    out->args[index] = expr_cast(call->scope, out->args[index], type_of(id), call->err);
-    return out->args[index] != NULL;
-}
-
-bool boolean_argument(const struct aggregate_call *call, struct accumulator *out, size_t index) {
-    enum type_id id = out->args[index]->type->id;
-    if (id != TYPE_BOOLEAN && id != TYPE_STRING && id != TYPE_VOID)
-        return wrong_argument(call, out, index, "a condition");
-    return cast_argument(call, out, index, TYPE_BOOLEAN);
-}
-
-bool numeric_argument(const struct aggregate_call *call, struct accumulator *out, size_t index, bool intervals) {
-    const struct type *type = out->args[index]->type;
-    if (type->id == TYPE_STRING || type->id == TYPE_VOID) return cast_argument(call, out, index, TYPE_DOUBLE);
-    if (type_is_numeric(type) || (intervals && type_is_interval(type))) return true;
-    return wrong_argument(call, out, index, intervals ? "a number or an interval" : "a number");
-}
-
-const struct column *constant_argument(const struct aggregate_call *call, const struct accumulator *out, size_t index,
-                                       const struct type *type, const char *what) {
-    const struct expr *expr = expr_cast(call->scope, out->args[index], type, call->err);
-    if (expr && expr->kind == EXPR_LITERAL && expr->value->valid[0]) return expr->value;
-    error_at(call->err, call->ast->args[index]->pos, "%s of %s() must be a constant %s", what, call->ast->name,
-             type_name(call->scope->arena, type));
-    return NULL;
-}
-
-bool fractions_argument(const struct aggregate_call *call, const struct accumulator *out, struct fractions *fractions) {
-    bool is_array = out->args[1]->type->id == TYPE_ARRAY;
-    const struct type *type = type_of(TYPE_DOUBLE);
-    if (is_array) type = type_array(call->scope->arena, type);
-    const struct column *given = constant_argument(call, out, 1, type, "the fraction");
-    if (!given) return false;
-    struct span span = is_array ? given->spans[0] : (struct span){0, 1};
-    const struct column *values = is_array ? given->children : given;
-    for (uint32_t i = span.start; i < span.start + span.count; i++)
-        if (!values->valid[i] || !(values->f64[i] >= 0 && values->f64[i] <= 1))
-            return error_at(call->err, call->ast->args[1]->pos,
-                            "the fraction of %s() must be from 0 to 1: write 0.95 for the 95th percentile",
-                            call->ast->name);
-    if (!span.count) return error_at(call->err, call->ast->args[1]->pos, "%s() needs a fraction", call->ast->name);
-    *fractions = (struct fractions){values->f64 + span.start, span.count, is_array};
-    return true;
-}
-
-struct column *fractions_output(const struct fractions *fractions, struct arena *arena, struct column *out,
-                                uint32_t *slot) {
-    if (!fractions->is_array) return out;
-    *slot = column_extend(arena, out, *slot, fractions->count);
-    return out->children;
-}
-
-void decode_copy(struct arena *arena, struct str encoded, struct column *out, uint32_t row) {
-    bool has_views = out->type->layout == LAYOUT_STR || type_is_nested(out->type);
-    value_decode(arena, has_views ? arena_copy(arena, encoded.data, encoded.length) : encoded.data, out, row);
 }
 
 static bool check_form(const struct aggregate_call *call) {
@@ -201,9 +135,10 @@ static void spell(const struct aggregate_call *call, struct accumulator *out) {
     struct buffer text = {.arena = arena};
     buffer_printf(&text, "%s(", call->function->name);
     for (size_t i = 0; i < (is_end ? 1 : ast->arg_count); i++)
-        buffer_printf(&text, "%s%s", i ? ", " : "", counts_rows(call) ? "*" : ast_canonical(ast->args[i], arena));
+        buffer_printf(&text, "%s%s", i ? ", " : "",
+                      counts_rows(call) ? "*" : expr_canonical(call->scope, ast->args[i]));
     buffer_append_text(&text, is_end && out->first_strict == 0 ? ") ignore nulls" : ")");
-    if (ast->filter) buffer_printf(&text, " filter (where %s)", ast_canonical(ast->filter, arena));
+    if (ast->filter) buffer_printf(&text, " filter (where %s)", expr_canonical(call->scope, ast->filter));
     out->call = arena_strdup(arena, buffer_text(&text));
     for (size_t i = 0; i < out->arg_count && !is_count; i++)
         buffer_printf(&text, "%s%s", i ? ", " : " of ", type_name(arena, out->args[i]->type));

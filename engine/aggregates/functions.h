@@ -27,8 +27,14 @@ extern const struct aggregate_function aggregate_functions[];
 
 /* By any of its names, in lower case; or NULL. */
 const struct aggregate_function *aggregate_function_find(const char *name);
+static inline bool ast_is_aggregate(const struct ast *ast) {
+    return ast->kind == AST_CALL && aggregate_function_find(ast->name);
+}
+static inline bool ast_is_window(const struct ast *ast) {
+    return ast_is_call(ast, "window") || ast_is_call(ast, "session_window");
+}
 /* ast_column_name for a tree that may be a window or hold aggregates, which Spark spells in its own way. */
 const char *aggregate_column_name(const struct ast *ast, struct arena *arena);
-/* Binds a call of one of them, with its FILTER. The accumulator's `offset` is left to the caller. */
+/* Binds a call of an aggregate function, with its FILTER. The accumulator's `offset` is left to the caller. */
 bool accumulator_bind(const struct scope *scope, const struct ast *ast, const struct expr *session_time,
                       struct accumulator *out, struct error *err);

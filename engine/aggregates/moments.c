@@ -1,9 +1,54 @@
-/* Covariance, correlation, skewness and kurtosis, from sums of powers of the distances to a running mean. */
+/* Variance, covariance, correlation, skewness and kurtosis, from sums of powers of the distances to a running mean. */
 #include "engine/aggregates/families.h"
 
 static enum moment_variant variant_of(const struct accumulator *self) { return *(const int *)self->settings; }
 
-/* ---- of two columns ---- */
+/* ---- stddev and variance, by Welford's method, which does not cancel large terms ---- */
+
+struct spread {
+    double count, mean, squares; /* `squares` sums the squared distances from the mean. */
+};
+
+static bool spread_update(const struct accumulator *self, const struct accumulator_input *input,
+                          const struct cell *cells, size_t count, const struct heap *heap) {
+    (void)heap;
+    const double *values = input->args[0]->f64;
+    for (size_t i = 0; i < count; i++) {
+        struct spread *spread = accumulator_state(self, cells[i]);
+        double distance = values[cells[i].row] - spread->mean;
+        double shift = distance / ++spread->count;
+        spread->mean += shift;
+        spread->squares += distance * (distance - shift);
+    }
+    return true;
+}
+
+static bool spread_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    (void)heap;
+    struct spread *spread = accumulator_state(self, into), *other = accumulator_state(self, from);
+    if (spread->count == 0) {
+        *spread = *other;
+    } else if (other->count != 0) {
+        double distance = other->mean - spread->mean;
+        double shift = distance / (spread->count + other->count);
+        spread->mean += shift * other->count;
+        spread->squares += other->squares + distance * shift * spread->count * other->count;
+        spread->count += other->count;
+    }
+    return true;
+}
+
+static void spread_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+    (void)eval;
+    const struct spread *spread = accumulator_state(self, cell);
+    int variant = *(const int *)self->settings;
+    double freedom = spread->count - (variant & SPREAD_SAMPLE ? 1 : 0);
+    if (freedom <= 0) return;
+    double variance = spread->squares / freedom;
+    column_set_f64(out, cell.row, variant & SPREAD_ROOT ? sqrt(variance) : variance);
+}
+
+/* ---- covariance and correlation ---- */
 
 struct relation_sums {
     double count, mean_x, mean_y, xy, xx, yy;
@@ -52,7 +97,7 @@ static void relation_result(const struct accumulator *self, struct cell cell, st
         column_set_f64(out, cell.row, sums->xy / divisor);
 }
 
-/* ---- of one column ---- */
+/* ---- skewness and kurtosis ---- */
 
 struct shape_sums {
     double count, mean, squares, cubes, fourths;
@@ -106,6 +151,12 @@ static bool bind_moments(const struct aggregate_call *call, struct accumulator *
     for (size_t i = 0; i < out->arg_count; i++)
         if (!numeric_argument(call, out, i, false) || !cast_argument(call, out, i, TYPE_DOUBLE)) return false;
     return true;
+}
+
+bool bind_spread(const struct aggregate_call *call, struct accumulator *out) {
+    static const struct accumulator_kind kind = {sizeof(struct spread), .update = spread_update, .merge = spread_merge,
+                                                 .result = spread_result};
+    return bind_moments(call, out, &kind);
 }
 
 bool bind_relation(const struct aggregate_call *call, struct accumulator *out) {

@@ -154,10 +154,8 @@ bool bind_approx_percentile(const struct aggregate_call *call, struct accumulato
         .merge = sketch_merge,
         .result = sketch_result,
     };
-    enum type_id id = out->args[0]->type->id;
-    bool is_time = id == TYPE_DATE || id == TYPE_TIMESTAMP || id == TYPE_TIMESTAMP_NTZ;
     struct quantile_settings settings = {.accuracy = 10000};
-    if (!is_time && !numeric_argument(call, out, 0, true)) return false;
+    if (!type_is_datetime(out->args[0]->type) && !numeric_argument(call, out, 0, true)) return false;
     if (!fractions_argument(call, out, &settings.fractions)) return false;
     if (out->arg_count == 3) {
         if (!type_is_integer(out->args[2]->type)) return wrong_argument(call, out, 2, "an integer as its accuracy");

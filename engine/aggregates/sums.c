@@ -1,4 +1,4 @@
-/* Counts, totals, means and spreads. Exact totals are kept wider than their type, so only a result can overflow. */
+/* Counts, totals and means. Exact totals are kept wider than their type, so only a result can overflow. */
 #include "core/decimal.h"
 #include "engine/aggregates/families.h"
 
@@ -233,58 +233,4 @@ bool bind_avg(const struct aggregate_call *call, struct accumulator *out) {
     out->kind = &total_kinds[out->type->layout];
     out->settings = arena_copy(call->scope->arena, &settings, sizeof(settings));
     return true;
-}
-
-/* ---- stddev and variance, by Welford's method, which does not cancel large terms ---- */
-
-struct spread {
-    double count, mean, squares; /* `squares` sums the squared distances from the mean. */
-};
-
-static bool spread_update(const struct accumulator *self, const struct accumulator_input *input,
-                          const struct cell *cells, size_t count, const struct heap *heap) {
-    (void)heap;
-    const double *values = input->args[0]->f64;
-    for (size_t i = 0; i < count; i++) {
-        struct spread *spread = accumulator_state(self, cells[i]);
-        double distance = values[cells[i].row] - spread->mean;
-        double shift = distance / ++spread->count;
-        spread->mean += shift;
-        spread->squares += distance * (distance - shift);
-    }
-    return true;
-}
-
-static bool spread_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    (void)heap;
-    struct spread *spread = accumulator_state(self, into), *other = accumulator_state(self, from);
-    if (spread->count == 0) {
-        *spread = *other;
-    } else if (other->count != 0) {
-        double distance = other->mean - spread->mean;
-        double shift = distance / (spread->count + other->count);
-        spread->mean += shift * other->count;
-        spread->squares += other->squares + distance * shift * spread->count * other->count;
-        spread->count += other->count;
-    }
-    return true;
-}
-
-static void spread_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
-    (void)eval;
-    const struct spread *spread = accumulator_state(self, cell);
-    int variant = *(const int *)self->settings;
-    double freedom = spread->count - (variant & SPREAD_SAMPLE ? 1 : 0);
-    if (freedom <= 0) return;
-    double variance = spread->squares / freedom;
-    column_set_f64(out, cell.row, variant & SPREAD_ROOT ? sqrt(variance) : variance);
-}
-
-bool bind_spread(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct accumulator_kind kind = {sizeof(struct spread), .update = spread_update, .merge = spread_merge,
-                                                 .result = spread_result};
-    out->kind = &kind;
-    out->type = type_of(TYPE_DOUBLE);
-    out->settings = &call->function->variant;
-    return numeric_argument(call, out, 0, false) && cast_argument(call, out, 0, TYPE_DOUBLE);
 }

@@ -1,4 +1,4 @@
-/* Trees back to text: Spark's column names, the checkpoint's spelling, and the words of messages. */
+/* Nodes that no parser makes, and trees as text: Spark's column names, the checkpoint's spelling, and messages. */
 #include "engine/expr/ast.h"
 
 #include "core/utf8.h"
@@ -226,6 +226,10 @@ const char *ast_canonical(const struct ast *ast, struct arena *arena) {
     struct buffer out = {.arena = arena};
     put_canonical(&out, ast);
     return buffer_text(&out);
+}
+
+const char *ast_canonical_name(const char *name, struct arena *arena) {
+    return ast_canonical(&(struct ast){.kind = AST_NAME, .name = name}, arena);
 }
 
 const char *ast_text(const struct ast *ast, struct arena *arena) {

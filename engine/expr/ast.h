@@ -56,6 +56,8 @@ const struct ast *ast_of_field(struct arena *arena, const struct ast *value, con
 const char *ast_column_name(const struct ast *ast, struct arena *arena);
 /* One spelling for all ways to write the same tree. Checkpoints store it, so it must never change. */
 const char *ast_canonical(const struct ast *ast, struct arena *arena);
+/* The same for the name of a column. */
+const char *ast_canonical_name(const char *name, struct arena *arena);
 
 /* For messages: as it was written, on one line, and cut short when it is long. */
 const char *ast_text(const struct ast *ast, struct arena *arena);

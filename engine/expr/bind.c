@@ -14,7 +14,9 @@ struct lambda_frame {
     struct lambda *lambda;
 };
 
-const struct expr *literal_of(struct arena *arena, const struct column *value) {
+static const struct expr *bind_ast(struct binder *binder, const struct ast *ast);
+
+static const struct expr *literal_of(struct arena *arena, const struct column *value) {
     struct expr expr = {.kind = EXPR_LITERAL, .type = value->type, .value = value};
     return arena_copy(arena, &expr, sizeof expr);
 }
@@ -66,53 +68,6 @@ const struct expr *bind_finish(struct binder *binder, struct expr *call) {
     const struct column *value = eval_column(call, &eval, eval.batch->selection);
     /* One that fails stays a call, and fails only the rows that reach it. */
     return eval.failures ? call : placed(binder, literal_of(binder->arena, value), call->ast);
-}
-
-bool binding_error(const struct binding *binding, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    char *problem = arena_vprintf(binding->arena, format, args);
-    va_end(args);
-    /* Advice, which follows a semicolon, stays last. */
-    const char *advice = strchrnul(problem, ';');
-    return error_at(binding->binder->err, binding->ast->pos, "%.*s in `%s`%s", (int)(advice - problem), problem,
-                    ast_text(binding->ast, binding->arena), advice);
-}
-
-bool binding_cast(struct binding *binding, size_t arg, const struct type *type) {
-    const struct expr **slot = &binding->expr->args[arg];
-    *slot = bind_cast(binding->binder, binding->ast, *slot, type, false);
-    return *slot != NULL;
-}
-
-const struct type *binding_unify(struct binding *binding, size_t first, size_t step) {
-    const struct type *common = type_of(TYPE_VOID);
-    for (size_t i = first; i < binding->expr->arg_count; i += step) {
-        const struct type *wider = type_common(binding->arena, common, binding_type(binding, i));
-        if (!wider) {
-            binding_error(binding, "%s and %s have no common type", type_name(binding->arena, common),
-                          type_name(binding->arena, binding_type(binding, i)));
-            return NULL;
-        }
-        common = wider;
-    }
-    for (size_t i = first; i < binding->expr->arg_count; i += step)
-        if (!binding_cast(binding, i, common)) return NULL;
-    return common;
-}
-
-const char *binding_constant_text(const struct binding *binding, size_t arg, const char *what) {
-    const struct expr *expr = binding->expr->args[arg];
-    if (expr_is_constant(expr) && expr->type->id == TYPE_STRING)
-        return arena_printf(binding->arena, "%.*s", STR_ARGS(expr->value->str[0]));
-    binding_error(binding, "%s must be a constant string", what);
-    return NULL;
-}
-
-bool binding_orderable(const struct binding *binding, const struct type *type) {
-    return !type_contains(type, TYPE_MAP) ||
-           binding_error(binding, "values of %s cannot be compared; compare map_entries(...) instead",
-                         type_name(binding->arena, type));
 }
 
 static const struct expr *bind_resolved(struct binder *binder, const struct ast *ast, const char *name,
@@ -367,7 +322,7 @@ static const struct expr *bind_written_cast(struct binder *binder, const struct 
     return NULL;
 }
 
-const struct expr *bind_ast(struct binder *binder, const struct ast *ast) {
+static const struct expr *bind_ast(struct binder *binder, const struct ast *ast) {
     const struct scope *scope = binder->scope;
     if (scope->intercept && !reads_parameter(binder->frame, ast)) {
         const struct expr *bound = NULL;

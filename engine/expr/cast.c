@@ -60,7 +60,7 @@ static void to_string(const struct call *call, uint32_t row) {
 static bool boolean_parse(struct str text, int64_t *value) {
     static const char *const words[] = {"false", "true", "f", "t", "no", "yes", "n", "y", "0", "1"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (text.length != strlen(words[i]) || strncasecmp(text.data, words[i], text.length) != 0) continue;
+        if (!str_is_word(text, words[i])) continue;
         *value = (int64_t)(i % 2);
         return true;
     }

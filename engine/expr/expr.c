@@ -46,10 +46,38 @@ bool expr_is_deterministic(const struct expr *expr) { return !expr->random; }
 
 bool expr_may_use_zone(const struct expr *expr) {
     if (expr->kind != EXPR_CALL) return false;
-    bool has_instant = expr->type->id == TYPE_TIMESTAMP;
+    static const char *const without_instants[] = {"from_unixtime",    "unix_timestamp", "to_unix_timestamp",
+                                                   "convert_timezone", "current_date",   "localtimestamp"};
+    for (size_t i = 0; i < COUNT_OF(without_instants); i++)
+        if (strcmp(expr->name, without_instants[i]) == 0) return true;
+    bool is_access = expr->ast && expr->ast->kind == AST_FIELD;
+    bool has_instant = type_contains(expr->type, TYPE_TIMESTAMP);
     for (size_t i = 0; i < expr->arg_count; i++) {
         if (expr_may_use_zone(expr->args[i])) return true;
-        has_instant |= expr->args[i]->type->id == TYPE_TIMESTAMP;
+        has_instant |= type_contains(expr->args[i]->type, TYPE_TIMESTAMP);
     }
-    return has_instant;
+    return has_instant && !is_access;
+}
+
+bool expr_is_map_key(const struct scope *scope, const struct ast *ast) {
+    if (ast->kind != AST_FIELD) return false;
+    struct error ignored;
+    const struct expr *owner = expr_bind(scope, ast->args[0], &ignored);
+    return owner ? owner->type->id == TYPE_MAP : !expr_bind(scope, ast, &ignored);
+}
+
+static const struct ast *with_exact_keys(const struct scope *scope, const struct ast *ast) {
+    if (!ast->arg_count) return ast;
+    struct ast *copy = arena_copy(scope->arena, ast, sizeof *ast);
+    copy->args = ARENA_ARRAY(scope->arena, const struct ast *, ast->arg_count);
+    for (size_t i = 0; i < ast->arg_count; i++) copy->args[i] = with_exact_keys(scope, ast->args[i]);
+    if (expr_is_map_key(scope, ast)) {
+        copy->kind = AST_CALL;
+        copy->name = arena_printf(scope->arena, "key `%s` of ", ast->name);
+    }
+    return copy;
+}
+
+const char *expr_canonical(const struct scope *scope, const struct ast *ast) {
+    return ast_canonical(with_exact_keys(scope, ast), scope->arena);
 }

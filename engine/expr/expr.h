@@ -53,6 +53,10 @@ const struct expr *expr_bind_condition(const struct scope *scope, const struct a
                                        struct error *err);
 /* Adds to `list` an argument for each column or field that `star` stands for. */
 bool expr_expand_star(const struct scope *scope, const struct ast *star, struct ast *list, struct error *err);
+/* ast_canonical, but a map's key in `m.Key` keeps its letter case, as it does in the lookup. */
+const char *expr_canonical(const struct scope *scope, const struct ast *ast);
+/* Whether the tree is `m.Key`, or may be so in a lambda, and not a struct's field or a qualified column. */
+bool expr_is_map_key(const struct scope *scope, const struct ast *ast);
 const struct expr *expr_column(struct arena *arena, size_t column, const struct type *type);
 /* As CAST would; `expr` itself when it has that type. */
 const struct expr *expr_cast(const struct scope *scope, const struct expr *expr, const struct type *type,
@@ -72,7 +76,7 @@ bool expr_may_use_zone(const struct expr *expr);
 /* False when it holds rand(), uuid() or the like. */
 bool expr_is_deterministic(const struct expr *expr);
 
-/* The evaluation of any number of expressions over one batch. Set the first three fields and zero the rest. */
+/* The evaluation of any number of expressions over one batch. Operators start one with op_eval. */
 struct eval {
     struct arena *arena;
     const struct batch *batch;

@@ -49,7 +49,6 @@ const struct function *signature_resolve(struct binding *binding, const char *na
 
 /* Each of these gives NULL on failure, which an argument that is NULL stands for too. */
 
-const struct expr *bind_ast(struct binder *binder, const struct ast *ast);
 /* Another function on bound arguments, as a part of the call `parent`. */
 const struct expr *bind_function(const struct binding *parent, const char *name, const struct expr *const *args,
                                  size_t count);
@@ -67,7 +66,6 @@ struct expr *bind_new_call(struct binder *binder, const struct ast *ast, const c
 /* The call, or its value when that is constant. */
 const struct expr *bind_finish(struct binder *binder, struct expr *call);
 
-const struct expr *literal_of(struct arena *arena, const struct column *value);
 const struct expr *literal_null(struct arena *arena, const struct type *type);
 const struct expr *literal_i64(struct arena *arena, enum type_id id, int64_t value);
 const struct expr *literal_str(struct arena *arena, struct str value);
@@ -90,6 +88,8 @@ static inline bool binding_replace(struct binding *binding, const struct expr *r
 /* Fails with "<format> in `<expression>`". */
 PRINTF_LIKE(2) bool binding_error(const struct binding *binding, const char *format, ...);
 bool binding_cast(struct binding *binding, size_t arg, const struct type *type);
+/* The type to which both widen; NULL on failure. */
+const struct type *binding_widen(const struct binding *binding, const struct type *a, const struct type *b);
 /* Casts arguments first, first + step, ... to their common type, and returns it; NULL on failure. */
 const struct type *binding_unify(struct binding *binding, size_t first, size_t step);
 /* Requires a STRING argument that is constant and not null. `what` names it in the message: "the format". */
@@ -117,11 +117,4 @@ bool type_can_cast(const struct type *from, const struct type *to);
 /* Whether a function that wants `to` takes `from`. */
 bool type_can_coerce(const struct type *from, const struct type *to);
 
-static inline bool type_is_floating(const struct type *type) { return type->layout == LAYOUT_F64; }
-static inline bool type_is_datetime(const struct type *type) {
-    return type->id >= TYPE_DATE && type->id <= TYPE_TIMESTAMP_NTZ;
-}
-static inline bool type_is_interval(const struct type *type) {
-    return type->id == TYPE_INTERVAL_TIME || type->id == TYPE_INTERVAL_MONTH;
-}
 static inline const struct type *type_element(const struct type *type) { return type->fields[0].type; }

@@ -7,9 +7,6 @@
 /* The most that repeat, lpad, sequence and their like may build for one row. */
 #define MAX_BUILT_BYTES (INT64_C(64) << 20)
 #define MAX_BUILT_ELEMENTS (INT64_C(4) << 20)
-/* Of all the rows that are evaluated together: when they are taken again in halves, and when they fail. */
-#define CROWDED_BYTES ((size_t)32 << 20)
-#define MAX_BUILT_TOGETHER_BYTES ((size_t)512 << 20)
 
 /* An argument's values. A literal has one slot and a mask of 0, so `row & mask` is the slot either way. */
 struct operand {

@@ -18,7 +18,7 @@ static bool add_word(struct parser *parser, struct ast *node) {
 static bool at_lambda(const struct token *token) {
     if (!token_is(token, "(")) return token->kind != TOKEN_END && token_is(token + 1, "->");
     do {
-        if (token[1].kind != TOKEN_WORD && token[1].kind != TOKEN_NAME) return false;
+        if (!token_is_name(token + 1)) return false;
         token += 2;
     } while (token_is(token, ","));
     return token_is(token, ")") && token_is(token + 1, "->");
@@ -135,10 +135,6 @@ static const struct ast *parse_cast(struct parser *parser, const struct token *f
     return parser_node(parser, first, (struct ast){.kind = AST_CAST, .name = name, .type = type, AST_ARGS(value)});
 }
 
-static bool close_list(struct parser *parser) {
-    return parser_accept(parser, ")") || parser_unexpected(parser, "',' or ')'");
-}
-
 const struct ast *parse_call(struct parser *parser) {
     const struct token *first = parser->token;
     char *name = arena_strdup(parser->arena, first->text.data);
@@ -150,7 +146,7 @@ const struct ast *parse_call(struct parser *parser) {
     if (!token_is(parser->token, ")") && !(add_leading(parser, first, &node) && add_remaining(parser, &node)))
         return NULL;
     accept_null_treatment(parser, &node);
-    return close_list(parser) && parse_clauses(parser, &node) ? parser_node(parser, first, node) : NULL;
+    return parser_close_list(parser) && parse_clauses(parser, &node) ? parser_node(parser, first, node) : NULL;
 }
 
 const struct ast *parse_group(struct parser *parser) {

@@ -62,6 +62,10 @@ bool parser_expect(struct parser *parser, const char *text) {
     return parser_accept(parser, text) || parser_unexpected(parser, arena_printf(parser->arena, "'%s'", text));
 }
 
+bool parser_close_list(struct parser *parser) {
+    return parser_accept(parser, ")") || parser_unexpected(parser, "',' or ')'");
+}
+
 bool parser_refuse_subquery(struct parser *parser) {
     const struct token *token = parser->token;
     if (!token_is_any(token, WORDS("SELECT", "WITH")) || (token[1].kind == TOKEN_SYMBOL && !token_is(token + 1, "*")))
@@ -77,11 +81,17 @@ static const struct ast *too_deep(struct parser *parser, const struct token *at)
     return NULL;
 }
 
+/* These are bound as several comparisons with it. */
+static size_t uses_of_first_argument(const struct ast *node) {
+    if (ast_is_call(node, "between")) return 2;
+    return ast_is_call(node, "decode") ? node->arg_count / 2 + 1 : 1;
+}
+
 bool ast_measure(struct ast *node) {
     node->depth = node->weight = 1;
     for (size_t i = 0; i < node->arg_count; i++) {
         node->depth = MAX(node->depth, node->args[i]->depth + 1);
-        node->weight += node->args[i]->weight * (i == 0 && ast_is_call(node, "between") ? 2 : 1);
+        node->weight += node->args[i]->weight * (i == 0 ? uses_of_first_argument(node) : 1);
     }
     return node->depth <= AST_MAX_DEPTH && node->weight <= AST_MAX_WEIGHT;
 }
@@ -100,10 +110,8 @@ const struct ast *parser_node(struct parser *parser, const struct token *first, 
     return arena_copy(parser->arena, &node, sizeof node);
 }
 
-static bool is_name(const struct token *token) { return token->kind == TOKEN_WORD || token->kind == TOKEN_NAME; }
-
 const char *parse_name(struct parser *parser) {
-    if (is_name(parser->token)) return parser->token++->text.data;
+    if (token_is_name(parser->token)) return parser->token++->text.data;
     parser_unexpected(parser, "a name");
     return NULL;
 }
@@ -157,7 +165,7 @@ static const struct ast *parse_primary(struct parser *parser) {
     if (parser_at_literal(parser)) return parse_literal(parser);
     if (token_is(first, "(")) return parse_group(parser);
     if (parser_accept(parser, "*")) return parse_star(parser, first, (struct ast){.kind = AST_STAR});
-    if (!is_name(first)) {
+    if (!token_is_name(first)) {
         parser_unexpected(parser, "a value");
         return NULL;
     }
@@ -261,7 +269,7 @@ static bool parse_list(struct parser *parser, struct ast *node) {
         if (!item) return false;
         ARENA_PUSH(parser->arena, node->args, node->arg_count, item);
     } while (parser_accept(parser, ","));
-    return parser_accept(parser, ")") || parser_unexpected(parser, "',' or ')'");
+    return parser_close_list(parser);
 }
 
 static const struct ast *negate_if(struct parser *parser, const struct token *first, bool negated,
@@ -362,7 +370,7 @@ bool parse_item(struct parser *parser, struct ast_item *item) {
     bool announced = parser_accept(parser, "AS");
     bool clause_follows =
         token_is_any(parser->token, WORDS("FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION"));
-    if (!announced && (!is_name(parser->token) || clause_follows)) return true;
+    if (!announced && (!token_is_name(parser->token) || clause_follows)) return true;
     bool several = announced && parser_accept(parser, "(");
     do {
         const char *alias = parse_name(parser);

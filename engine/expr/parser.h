@@ -23,9 +23,14 @@ bool parser_open(struct parser *parser, struct snippet source, struct arena *are
 bool token_is(const struct token *token, const char *text);
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 bool token_is_any(const struct token *token, const char *const *words);
+static inline bool token_is_name(const struct token *token) {
+    return token->kind == TOKEN_WORD || token->kind == TOKEN_NAME;
+}
 /* Takes the next token if it is `text`. */
 bool parser_accept(struct parser *parser, const char *text);
 bool parser_expect(struct parser *parser, const char *text);
+/* Expects the bracket after the last item of a list. */
+bool parser_close_list(struct parser *parser);
 /* Fails with "expected <wanted>, found <the next token>". */
 bool parser_unexpected(struct parser *parser, const char *wanted);
 struct pos parser_pos(const struct parser *parser, const struct token *token);

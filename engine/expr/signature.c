@@ -103,13 +103,8 @@ static const struct type *unify_generic(struct binding *binding, const struct si
         if (!is_kind(kind, "T") && !is_kind(kind, "ARRAY<T>")) continue;
         const struct type *type =
             is_kind(kind, "T") ? binding_type(binding, i) : type_element(binding_type(binding, i));
-        const struct type *wider = type_common(binding->arena, common, type);
-        if (!wider) {
-            binding_error(binding, "%s and %s have no common type", type_name(binding->arena, common),
-                          type_name(binding->arena, type));
-            return NULL;
-        }
-        common = wider;
+        common = binding_widen(binding, common, type);
+        if (!common) return NULL;
     }
     for (size_t i = 0; i < binding->expr->arg_count; i++) {
         const char *kind = parameter_at(signature, i)->kind;

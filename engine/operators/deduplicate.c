@@ -65,8 +65,8 @@ static const char *deduplicate_definition(const struct op *op, struct arena *are
     buffer_append_text(&text, dedup->within_watermark ? "deduplicate within the watermark by " : "deduplicate by ");
     for (size_t i = 0; i < dedup->key_count; i++) {
         const struct field *field = &op->schema->fields[dedup->keys[i]];
-        struct ast name = {.kind = AST_NAME, .name = field->name};
-        buffer_printf(&text, "%s%s %s", i ? ", " : "", ast_canonical(&name, arena), type_name(arena, field->type));
+        buffer_printf(&text, "%s%s %s", i ? ", " : "", ast_canonical_name(field->name, arena),
+                      type_name(arena, field->type));
     }
     return buffer_text(&text);
 }

@@ -6,7 +6,7 @@
 /* Input is mostly in time order, so the last rows of a batch nearly always settle its maximum. */
 #define TAIL_ROWS 32
 
-const struct option_def watermark_option_defs[] = {
+static const struct option_def watermark_option_defs[] = {
     {.name = "column",
      .type = OPT_SNIPPET,
      .offset = offsetof(struct watermark_options, column),

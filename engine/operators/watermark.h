@@ -9,8 +9,6 @@ struct watermark_options {
     int64_t idle_after_us, max_ahead_us; /* 0 for off. */
 };
 
-extern const struct option_def watermark_option_defs[];
-
 /*
  * One reader's view of a watermark. Spark runs some filters before the watermark though they are written after it, so
  * the rows that they remove do not move it. Readers differ in their filters, so each has a tap that holds its own.

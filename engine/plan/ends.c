@@ -55,6 +55,7 @@ static struct op *new_scan(struct planner *planner, const struct named *named, s
     scan->source = source;
     if (id) scan->op.id = id;
     scan->op.is_table = named->kind == NAMED_TABLE;
+    scan->op.after_learner = source->learns;
     if (source->learns) ARENA_PUSH(planner->arena, planner->pipeline->learners, planner->pipeline->learner_count, scan);
     if (source->samples) scan->op.needed = ARENA_ARRAY(planner->arena, bool, source->schema->field_count);
     planner->pipeline->unbound |= scan_lacks_schema(scan);
@@ -63,7 +64,8 @@ static struct op *new_scan(struct planner *planner, const struct named *named, s
     scan->op.schema = source->schema;
     scan->op.traits = ARENA_ARRAY(planner->arena, struct column_trait, source->schema->field_count);
     size_t count = source->schema->field_count;
-    if (count > 1) scan->op.traits[count - 1].hidden = strcmp(source->schema->fields[count - 1].name, "_metadata") == 0;
+    if (count > 1 && source->adds_metadata)
+        scan->op.traits[count - 1].hidden = strcmp(source->schema->fields[count - 1].name, "_metadata") == 0;
     return &scan->op;
 }
 
@@ -147,13 +149,6 @@ static bool check_mode(struct planner *planner, const struct node *node, const s
                     type->name, mode_names[mode], buffer_text(&modes));
 }
 
-static bool descends_from_learner(const struct op *op) {
-    if (op->type == &scan_type) return ((const struct scan *)op)->source->learns;
-    for (size_t i = 0; i < op->input_count; i++)
-        if (descends_from_learner(op->inputs[i])) return true;
-    return false;
-}
-
 static struct sink *or_stand_in(const struct planner *planner, struct sink *sink,
                                 const struct connector_binding *binding) {
     struct stand_ins *stand_ins = planner->connectors->stand_ins;
@@ -201,7 +196,7 @@ struct outlet *bind_sink(struct planner *planner, const struct node_entry *entry
     struct connector_binding binding = connector_binding(planner, name, entry->value, options);
     binding.schema = schema;
     binding.mode = common.mode;
-    binding.schema_is_learned = descends_from_learner(input);
+    binding.schema_is_learned = input->after_learner;
     if (node_get(entry->value, "mode")) step.pos = node_pos(entry->value, "mode");
     struct outlet *outlet =
         new_outlet(&step, or_stand_in(planner, (*type)->bind(&binding), &binding), &input, 1, schema);

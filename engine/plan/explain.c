@@ -167,8 +167,7 @@ void pipeline_explain(const struct pipeline *pipeline, struct buffer *out) {
         buffer_append_text(out, "\nThe steps and sinks can be explained once every source has a schema.\n");
         return;
     }
-    put(&explaining, "rejects",
-        pipeline->rejects_folder->op.input_count > 1 ? pipeline->rejects_path : "read by a sink");
+    put(&explaining, "rejects", keeps_rejects_in_folder(pipeline) ? pipeline->rejects_path : "read by a sink");
     for (size_t i = 0; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];
         if (op->type == &scan_type)

@@ -118,8 +118,11 @@ struct pipeline {
 
 /* pipeline.c: makes the plan from the settings and the lessons. */
 void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);
-/* For the driver. Leaving a batch carries out a pipeline_wind_down that was waiting for it. */
+/* stop.c, for the driver. Leaving a batch carries out a pipeline_wind_down that was waiting for it. */
 void pipeline_set_mid_batch(struct pipeline *pipeline, bool mid_batch);
+
+/* lessons.c: the first pipeline_bind. A checkpoint that cannot be read is reported when the pipeline runs. */
+void pipeline_bind_with_lessons(struct pipeline *pipeline, struct diagnostics *diagnostics);
 /* An empty one when the source has learned nothing. It moves when another is added. */
 struct lesson *pipeline_lesson(struct pipeline *pipeline, const char *source_id);
 /* Takes the lessons that the checkpoint holds, and says whether any differs from what the plan was made with. */
@@ -148,6 +151,11 @@ struct stream_options {
 
 extern const struct option_def source_option_defs[], table_option_defs[], sink_option_defs[], stream_option_defs[];
 extern const char *const mode_names[];
+
+/* False when the pipeline's own sinks take the rejects instead. */
+static inline bool keeps_rejects_in_folder(const struct pipeline *pipeline) {
+    return pipeline->rejects_folder->op.input_count > 1;
+}
 
 /* planner.c: binds every name, and fills `outlets` and the rejects. */
 void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);

@@ -20,16 +20,32 @@ struct offers {
     bool has_data, waiting, behind, unreachable;
 };
 
-static bool ask_sources(struct run *run, struct offers *offers, struct error *err) {
+static bool gather_offers(struct run *run, struct offers *offers, struct error *err) {
     *offers = (struct offers){0};
     for (size_t i = 0; i < run->pipeline->source_count; i++) {
         struct scan *scan = run->pipeline->sources[i];
-        if (!scan_offer(scan, err)) return false;
+        if (!(run->settlement.is_lent ? scan_offer_more : scan_offer)(scan, err)) return false;
         offers->has_data |= scan->offer.has_data;
         offers->waiting |= scan->offer.unsettled || scan->offer.unreachable;
         offers->unreachable |= scan->offer.unreachable;
         offers->behind |= scan->offer.has_data && scan->offer.lag > 0;
     }
+    return true;
+}
+
+/* For when no batch follows at once. */
+static bool settle_and_idle(struct run *run, struct error *err) {
+    bool settled = settle_earlier(run, err);
+    pipeline_set_mid_batch(run->pipeline, false);
+    return settled;
+}
+
+static bool ask_sources(struct run *run, struct offers *offers, struct error *err) {
+    if (!gather_offers(run, offers, err)) return false;
+    /* Only input that is ready is read beside a commit. */
+    if (run->settlement.is_lent && (!offers->has_data || offers->unreachable) &&
+        !(settle_and_idle(run, err) && gather_offers(run, offers, err)))
+        return false;
     progress_phase(run, offers->unreachable ? PHASE_UNREACHABLE : PHASE_FLOWING);
     watermarks_note_offers(run);
     if (!offers->has_data) watermarks_advance(run);
@@ -89,13 +105,13 @@ static bool wait_for_news(struct driver *driver, struct error *err) {
 static bool try_batch(struct driver *driver, bool final, bool *ran, struct error *err) {
     struct run *run = &driver->run;
     if (!tables_offer(run, ran, err)) return false;
-    if (!*ran) return run_sleep(run, DEFAULT_RETRY_US) || error_cancelled(err);
+    if (!*ran) return settle_and_idle(run, err) && (run_sleep(run, DEFAULT_RETRY_US) || error_cancelled(err));
     if (!disks_have_reserve(run->pipeline, err)) return false;
 
     driver->started_us = clock_steady_us();
     pipeline_set_mid_batch(run->pipeline, !run->real_time); /* A stop commits a real_time batch anyway. */
     bool published = run_micro_batch(run, final, err);
-    pipeline_set_mid_batch(run->pipeline, false);
+    pipeline_set_mid_batch(run->pipeline, run->settlement.is_lent);
     if (!published) return false;
     driver->ended_us = clock_steady_us();
     driver->ran = true;
@@ -168,6 +184,7 @@ static bool run_once(struct pipeline *pipeline, const struct run_options *option
         driver.run.paced |= pipeline->outlets[i] != pipeline->rejects_folder && pipeline->outlets[i]->sink->type->paced;
     bool ended =
         run_open(&driver.run, err) && (pipeline->unbound ? learn_first(&driver.run, err) : drive(&driver, err));
+    if (!settle_and_idle(&driver.run, err)) ended = false;
     *learned = driver.run.learned;
     run_close(&driver.run);
     return ended || (err->kind == ERR_CANCELLED && pipeline->stopping);

@@ -1,10 +1,12 @@
 /*
  * A flow takes all rows that start at one operator through the graph, as pieces that run in parallel. Turns admit
- * pieces by number and a piece waits only for lower numbers, which are already running, so there is no deadlock.
+ * pieces by number, and a piece waits only for lower numbers. One that is early may be parked, so that its thread can
+ * go on. A thread that leaves a piece takes up the lowest parked one whose turn has come, so there is no deadlock.
  */
 #include "core/memory.h"
 #include "engine/run/task.h"
 
+#define PARKED_PER_THREAD 2
 #define NO_FAILURE UINT32_MAX
 /* What a piece may allocate for rows that are on their way, before they are drained early. */
 #define PIECE_BUDGET_BYTES ((size_t)2 << 20)
@@ -22,6 +24,10 @@ struct flow {
     bool ended;
     _Atomic uint32_t failed_number; /* The lowest; its error is the flow's, whatever the number of threads. */
     struct error *err;
+
+    pthread_mutex_t parking_lock; /* Not the claim lock, under which a source may wait for input. */
+    struct task *parked;          /* By rising number. */
+    atomic_uint parked_count;
 
     uint32_t round_end; /* When emitting: the first number of the next round. */
     bool more[STATE_SHARDS];
@@ -64,15 +70,27 @@ void **op_take_deferred(struct op *op, struct piece *piece, size_t *count) {
     return items;
 }
 
+bool op_come_back_later(struct op *op, struct piece *piece) {
+    struct task *task = task_of(piece);
+    if (turn_has_come(&op->turns[0], piece->number) ||
+        task->flow->parked_count >= PARKED_PER_THREAD * pool_threads(task->flow->pool))
+        return false;
+    task->parked_at = op;
+    return true;
+}
+
 static bool drain_after(struct task *task, const struct op *origin, bool last) {
     const struct pipeline *pipeline = task->run->pipeline;
     const struct op *caller = task->current;
-    for (size_t i = origin->index + 1; i < pipeline->op_count; i++) {
+    size_t first = task->parked_at ? task->parked_at->index : origin->index + 1;
+    task->parked_at = NULL;
+    for (size_t i = first; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];
         if (!op->type->drain || !task->flow->reached[i]) continue;
         if (!last && !task->deferred[i].count && op->type != &rejects_type) continue;
         task->current = op;
         if (task->failed || !op->type->drain(op, &task->piece, last)) return false;
+        if (task->parked_at) return true;
     }
     task->current = caller;
     if (!origin->after_rejects) arena_reset(task->reject_arena);
@@ -116,7 +134,7 @@ static struct task *take_task(struct flow *flow) {
     struct run *run = flow->run;
     struct task *task = run->spare_tasks;
     if (task) {
-        run->spare_tasks = task->next_spare;
+        run->spare_tasks = task->next;
     } else {
         task = mem_zalloc(sizeof(*task));
         task->piece.arena = arena_new();
@@ -145,9 +163,10 @@ static void put_task(struct task *task, bool succeeded) {
     memset(task->rejected, 0, sizeof(task->rejected));
     memset(task->deferred, 0, run->pipeline->op_count * sizeof(*task->deferred));
     task->failed = false;
+    task->parked_at = NULL;
     arena_reset(task->piece.arena);
     arena_reset(task->reject_arena);
-    task->next_spare = run->spare_tasks;
+    task->next = run->spare_tasks;
     run->spare_tasks = task;
 }
 
@@ -155,7 +174,7 @@ static void put_task(struct task *task, bool succeeded) {
 static struct task *claim_task(struct flow *flow, void **work, bool *again) {
     *again = false;
     if (flow->ended || flow->failed_number != NO_FAILURE) return NULL;
-    if (flow->next_number > flow->paused_at && memory_is_short(flow->run)) return NULL;
+    if (settle_is_due(flow->run) || (flow->next_number > flow->paused_at && memory_is_short(flow->run))) return NULL;
 
     struct task *task = take_task(flow);
     enum claim claim = should_give_up(task) ? CLAIM_FAILED : flow->claim(flow, &task->piece, work);
@@ -169,6 +188,34 @@ static struct task *claim_task(struct flow *flow, void **work, bool *again) {
     return NULL;
 }
 
+/* Parks `early`, unless that is NULL, and takes out the lowest task whose turn has come, if there is one. */
+static struct task *exchange_parked(struct flow *flow, struct task *early) {
+    pthread_mutex_lock(&flow->parking_lock);
+    struct task **link = &flow->parked;
+    if (early) {
+        while (*link && (*link)->piece.number < early->piece.number) link = &(*link)->next;
+        early->next = *link;
+        *link = early;
+        flow->parked_count++;
+    }
+    for (link = &flow->parked; *link && !turn_has_come(&(*link)->parked_at->turns[0], (*link)->piece.number);)
+        link = &(*link)->next;
+    struct task *ready = *link;
+    if (ready) {
+        *link = ready->next;
+        flow->parked_count--;
+    }
+    pthread_mutex_unlock(&flow->parking_lock);
+    return ready;
+}
+
+static void end_task(struct task *task, bool succeeded) {
+    pthread_mutex_t *lock = &task->run->claim_lock;
+    pthread_mutex_lock(lock);
+    put_task(task, succeeded);
+    pthread_mutex_unlock(lock);
+}
+
 static bool run_piece(void *context) {
     struct flow *flow = context;
     void *work = NULL;
@@ -178,19 +225,27 @@ static bool run_piece(void *context) {
     pthread_mutex_unlock(&flow->run->claim_lock);
     if (!task) return again;
 
-    bool succeeded = flow->produce(flow, &task->piece, work) && drain_after(task, flow->origin, true);
-    pthread_mutex_lock(&flow->run->claim_lock);
-    put_task(task, succeeded);
-    pthread_mutex_unlock(&flow->run->claim_lock);
-    return succeeded;
+    for (bool produced = flow->produce(flow, &task->piece, work); task; produced = true) {
+        bool succeeded = produced && drain_after(task, flow->origin, true), is_early = succeeded && task->parked_at;
+        if (!is_early) end_task(task, succeeded);
+        task = exchange_parked(flow, is_early ? task : NULL);
+    }
+    return flow->failed_number == NO_FAILURE;
 }
 
-/* Runs pieces until the claims end, pausing to spill whenever memory is short. */
+/* Runs pieces until the claims end, pausing to end the last batch, and to spill whenever memory is short. */
 static bool run_pieces(struct flow *flow) {
     for (flow->ended = false;;) {
         pool_run(flow->pool, run_piece, flow);
+        for (struct task *task; (task = flow->parked);) {
+            ASSERT(task->piece.number > flow->failed_number); /* Its turn will never come. */
+            flow->parked = task->next;
+            end_task(task, false);
+        }
         if (flow->failed_number != NO_FAILURE) return false;
-        if (memory_is_short(flow->run) && !spill_state(flow->run, flow->err)) return false;
+        bool spills = memory_is_short(flow->run);
+        if ((spills || settle_is_due(flow->run)) && !settle_earlier(flow->run, flow->err)) return false;
+        if (spills && !spill_state(flow->run, flow->err)) return false;
         flow->paused_at = flow->next_number;
         if (flow->ended) return true;
     }
@@ -213,6 +268,7 @@ static struct flow flow_from(struct run *run, struct op *origin, struct error *e
                          .pool = run->options.pool,
                          .reached = reached,
                          .failed_number = NO_FAILURE,
+                         .parking_lock = PTHREAD_MUTEX_INITIALIZER,
                          .err = err};
 }
 
@@ -297,7 +353,7 @@ bool flow_refusals(struct run *run, struct error *err) {
 void flow_free_spares(struct run *run) {
     while (run->spare_tasks) {
         struct task *task = run->spare_tasks;
-        run->spare_tasks = task->next_spare;
+        run->spare_tasks = task->next;
         arena_free(task->piece.arena);
         arena_free(task->reject_arena);
         mem_free(task->deferred);

@@ -109,7 +109,8 @@ static bool show_overview(struct run *run, FILE *out, struct error *err) {
 }
 
 static bool write_state(struct run *run, struct op *op, FILE *out, struct error *err) {
-    if (!op_open(run, op, err) || !keyed_state_scan(op->state, SCAN_ALL, NO_WATERMARK, err)) return false;
+    if (!op_open(run, op, err)) return false;
+    keyed_state_scan(op->state, SCAN_ALL, NO_WATERMARK);
     const struct json_writer *writer = json_writer_new(run->arena, op->type->state_schema(op, run->arena),
                                                        (struct json_style){.zone = run->pipeline->settings.zone});
     AUTO_ARENA struct arena *scratch = arena_new();

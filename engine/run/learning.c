@@ -16,6 +16,7 @@ bool learn_from(struct run *run, struct scan *scan, struct error *err) {
 
     struct lesson *lesson = pipeline_lesson(run->pipeline, scan->op.id);
     if (!news.length || str_equal(buffer_str(&news), buffer_str(&lesson->bytes))) return true;
+    if (!settle_earlier(run, err)) return false;
     lesson->bytes.length = 0;
     buffer_append(&lesson->bytes, news.data, news.length);
     lesson->fresh = run->learned = true;

@@ -1,16 +1,10 @@
-/* One micro-batch: run, commit, publish, release. A committed batch is never computed again. */
+/* Computes one micro-batch: reads, emits, stages and saves. settle.c takes it from there. */
 #include "core/clock.h"
 #include "core/crash_point.h"
-#include "core/interval_text.h"
 #include "engine/run/parts.h"
 #include "engine/run/run.h"
 
 #include <poll.h>
-
-#define FIRST_RETRY_US (250 * US_PER_MS)
-#define LONGEST_RETRY_US (30 * US_PER_SECOND)
-/* A run that is meant to end gives a sink up after this many tries. The batch stays pending for the next run. */
-#define TRIES_WHEN_FINITE 6
 
 bool run_sleep(const struct run *run, int64_t duration_us) {
     struct pollfd stop = {.fd = run->pipeline->stop_fd, .events = POLLIN};
@@ -22,8 +16,8 @@ bool run_sleep(const struct run *run, int64_t duration_us) {
 
 static int64_t begin(struct run *run, bool final) {
     const struct pipeline *pipeline = run->pipeline;
-    run->mark =
-        (struct mark){checkpoint_id(run->checkpoint), checkpoint_last_batch(run->checkpoint).id + 1, random_u64()};
+    int64_t last_id = run->settlement.is_lent ? run->settlement.record.id : checkpoint_last_batch(run->checkpoint).id;
+    run->mark = (struct mark){checkpoint_id(run->checkpoint), last_id + 1, random_u64()};
     run->clock_us = clock_wall_us() / US_PER_MS * US_PER_MS;
     rejects_begin(run);
     for (size_t i = 0; i < pipeline->op_count; i++) {
@@ -106,73 +100,18 @@ static struct batch_record record_of(const struct run *run, int64_t planned_us, 
     return record;
 }
 
-/*
- * Tries each sink that has a pending batch. When one fails in a way that can pass, `*wait_us` is how long to wait, at
- * least `backoff_us`, and `err` says how it failed; otherwise it is 0.
- */
-static bool publish_pending(struct run *run, int64_t backoff_us, bool last_try, int64_t *wait_us, struct error *err) {
-    *wait_us = 0;
-    for (size_t i = 0; i < run->pipeline->outlet_count; i++) {
-        struct outlet *outlet = run->pipeline->outlets[i];
-        struct error failure;
-        if (outlet->pending.batch_id < 0) continue;
-        if (outlet_publish(outlet, &failure)) {
-            if (!outlet_note_published(run, outlet, err)) return false;
-            continue;
-        }
-        *err = failure;
-        if (err->kind != ERR_TRANSIENT) return false;
-        int64_t asked_us = outlet->sink->retry_at_us - clock_steady_us();
-        int64_t own_us = asked_us > backoff_us ? (asked_us / US_PER_SECOND + 1) * US_PER_SECOND : backoff_us;
-        *wait_us = *wait_us ? MIN(*wait_us, own_us) : own_us;
-        if (!last_try)
-            report(run->options.reporter, REPORT_WARNING,
-                   "%s. The batch is safe and the pipeline waits; trying again in %s", err->message,
-                   duration_text(own_us).text);
-    }
-    return true;
-}
-
-bool publish_and_release(struct run *run, struct error *err) {
-    int64_t backoff_us = FIRST_RETRY_US;
-    progress_phase(run, PHASE_PUBLISHING);
-    for (int tries = 1;; tries++, backoff_us = MIN(2 * backoff_us, LONGEST_RETRY_US)) {
-        bool last_try = run->options.available_now && tries == TRIES_WHEN_FINITE;
-        int64_t wait_us;
-        if (!publish_pending(run, backoff_us, last_try, &wait_us, err)) return false;
-        if (!wait_us) break;
-        if (last_try) return false;
-        pipeline_set_mid_batch(run->pipeline, false);
-        if (!run_sleep(run, wait_us)) return error_cancelled(err);
-    }
-    CRASH_POINT("batch_published");
-    if (!refusals_look(run, err)) return false;
-    progress_phase(run, PHASE_FLOWING);
-    for (size_t i = 0; i < run->pipeline->source_count; i++) {
-        const struct scan *scan = run->pipeline->sources[i];
-        if (scan->source->type->release && !scan->source->type->release(scan->source, err))
-            return blame(&scan->op, err);
-    }
-    return true;
-}
-
 bool run_micro_batch(struct run *run, bool final, struct error *err) {
     int64_t started_us = clock_steady_us();
     int64_t watermark_us = begin(run, final);
     int64_t planned_us = run->clock_us;
     if (!tables_load(run, err) || !flow_refusals(run, err)) return false;
-    if (!scans_read(run, err) || !real_time_read_on(run, started_us, err)) return false;
+    if (!run->settlement.is_lent) checkpoint_fold_meanwhile(run->checkpoint);
+    if (!scans_read(run, err) || !settle_earlier(run, err) || !real_time_read_on(run, started_us, err)) return false;
     if (!finish(run, err)) return false;
     CRASH_POINT("batch_computed");
     if (!stage(run, err)) return false;
     CRASH_POINT("batch_staged"); /* Nothing is visible yet: a restart deletes it and plans again. */
     if (!save(run, final, err)) return false;
     struct batch_record record = record_of(run, planned_us, watermark_us, clock_steady_us() - started_us);
-    if (!checkpoint_commit(run->checkpoint, &record, err)) return false;
-    CRASH_POINT("batch_committed"); /* A restart publishes what was staged. */
-    for (size_t i = 0; i < run->pipeline->lesson_count; i++) run->pipeline->lessons[i].fresh = false;
-    if (!publish_and_release(run, err)) return false;
-    progress_published(run, &record, clock_steady_us() - started_us);
-    rejects_report(run);
-    return true;
+    return settle_batch(run, &record, started_us, final, err);
 }

@@ -45,6 +45,11 @@ bool scan_offer(struct scan *scan, struct error *err) {
     return scan->source->type->plan(scan->source, &scan->offer, err) || blame(&scan->op, err);
 }
 
+bool scan_offer_more(struct scan *scan, struct error *err) {
+    scan->offer = (struct offer){0};
+    return scan->source->type->extend(scan->source, &scan->offer, err) || blame(&scan->op, err);
+}
+
 bool op_open(struct run *run, struct op *op, struct error *err) {
     struct op_context context = {.read_only = !run->options.reporter,
                                  .reporter = run->options.reporter,
@@ -74,7 +79,8 @@ static bool open_checkpoint(struct run *run, struct error *err) {
     if (!pipeline_recall(run->pipeline, run->checkpoint, &run->learned, err)) return false;
     if (run->learned) return error_cancelled(err);
     if (pipeline->unbound) return true;
-    return kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &run->sealed, err) &&
+    return checkpoint_set_cache(run->checkpoint, cache_budget(pipeline), err) &&
+           kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &run->sealed, err) &&
            edits_check(pipeline, run->checkpoint, run->arena, true, err);
 }
 

@@ -48,9 +48,12 @@ const struct op_type outlet_type = {
 
 bool outlet_open(struct run *run, struct outlet *outlet, struct error *err) {
     if (!sink_marks_load(outlet->op.marks, &outlet->published, &outlet->pending, &outlet->receipt, err)) return false;
-    struct sink_recovery recovery = {outlet->published, outlet->pending, buffer_str(&outlet->receipt)};
     outlet->context = connector_context(run, &outlet->op);
     outlet->context.outlet = outlet;
+    int64_t reset = 0;
+    if (!kv_get_i64(outlet->context.kv, SINK_RESET_KEY, &reset, err)) return false;
+    struct sink_recovery recovery = {outlet->published, outlet->pending, buffer_str(&outlet->receipt),
+                                     .was_reset = reset && outlet->published.batch_id < 0};
     outlet->opened = true;
     return outlet->sink->type->open(outlet->sink, &outlet->context, &recovery, err) || blame(&outlet->op, err);
 }
@@ -81,6 +84,12 @@ bool outlet_stage(struct run *run, struct outlet *outlet, struct error *err) {
     if (!outlet->receipt.length) return true;
     outlet->pending = run->mark;
     return save_marks(outlet, err);
+}
+
+bool outlet_secure(struct outlet *outlet, struct error *err) {
+    struct sink *sink = outlet->sink;
+    return !sink->type->secure || outlet->pending.batch_id < 0 ||
+           sink->type->secure(sink, outlet->pending, buffer_str(&outlet->receipt), err) || blame(&outlet->op, err);
 }
 
 bool outlet_publish(struct outlet *outlet, struct error *err) {

@@ -42,6 +42,7 @@ bool sink_marks_load(struct kv marks, struct mark *published, struct mark *pendi
 bool sink_marks_save(struct kv marks, struct mark published, struct mark pending, struct str receipt,
                      struct error *err);
 
+#define SINK_RESET_KEY "reset"
 #define STEP_WATERMARK_KEY "evicted through"
 
 /* edits.c. Refuses (ERR_CONFIG) an edit that changes what the checkpoint means, and may `record` the others. */

@@ -82,10 +82,9 @@ void progress_claimed(struct run *run, const struct scan *scan) {
     advance(run, scan);
 }
 
-void progress_published(struct run *run, const struct batch_record *record, int64_t duration_us) {
+struct progress progress_of_batch(struct run *run, const struct batch_record *record, struct arena *arena) {
     const struct pipeline *pipeline = run->pipeline;
     if (reports_advance(run)) advance(run, NULL);
-    AUTO_ARENA struct arena *arena = arena_new();
     struct source_progress *sources = ARENA_ARRAY(arena, struct source_progress, pipeline->source_count);
     for (size_t i = 0; i < pipeline->source_count; i++) {
         struct scan *scan = pipeline->sources[i];
@@ -94,12 +93,11 @@ void progress_published(struct run *run, const struct batch_record *record, int6
         scan->last_lag = scan->offer.lag;
     }
     struct progress progress = standing(run, record, arena);
-    progress.duration_us = duration_us;
     progress.rows_in = record->rows_in;
     progress.rows_out = record->rows_out;
     progress.rows_rejected = record->rows_rejected;
     progress.rows_late = record->rows_late;
     progress.source_count = pipeline->source_count;
     progress.sources = sources;
-    run->options.reporter->progress(run->options.reporter, &progress);
+    return progress;
 }

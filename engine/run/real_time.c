@@ -91,11 +91,8 @@ static bool end_round(struct run *run, struct error *err) {
 }
 
 static bool extend_offers(struct run *run, struct error *err) {
-    for (size_t i = 0; i < run->pipeline->source_count; i++) {
-        struct scan *scan = run->pipeline->sources[i];
-        scan->offer = (struct offer){0};
-        if (!scan->source->type->extend(scan->source, &scan->offer, err)) return blame(&scan->op, err);
-    }
+    for (size_t i = 0; i < run->pipeline->source_count; i++)
+        if (!scan_offer_more(run->pipeline->sources[i], err)) return false;
     watermarks_note_offers(run);
     run->clock_us = clock_wall_us() / US_PER_MS * US_PER_MS;
     return true;

@@ -12,7 +12,7 @@
 
 /* Below this many bad rows, a share says too little. */
 #define SHARE_APPLIES_FROM 1000
-#define SHOWN_ROW_BYTES 300
+#define SHOWN_ROW_CHARACTERS 300
 
 static const char *const reason_names[REJECT_REASONS] = {"malformed", "error",   "expectation", "late",
                                                          "ahead",     "changed", "sink"};
@@ -88,7 +88,7 @@ static struct str row_as_json(struct arena *arena, const struct batch *batch, ui
 }
 
 static const char *shown_row(struct arena *arena, struct str json) {
-    size_t length = utf8_offset(json, SHOWN_ROW_BYTES);
+    size_t length = utf8_offset(json, SHOWN_ROW_CHARACTERS);
     return arena_printf(arena, "row %.*s%s", (int)length, json.data, length < json.length ? "..." : "");
 }
 
@@ -128,8 +128,7 @@ static void note_first(struct task *task, const struct rejected_row *row) {
 
 static bool goes_to_folder(const struct task *task) {
     const struct pipeline *pipeline = task->run->pipeline;
-    return (task->current->after_rejects && task->current != pipeline->rejects) ||
-           pipeline->rejects_folder->op.input_count > 1;
+    return (task->current->after_rejects && task->current != pipeline->rejects) || keeps_rejects_in_folder(pipeline);
 }
 
 /* Counts a reject, and returns whether it is also to be written. */
@@ -314,10 +313,9 @@ bool rejects_judge(struct run *run, int64_t rows_read, struct error *err) {
                      bad, rows_read, run->mark.batch_id, run->real_time ? "committed" : "written", run->first_reject);
 }
 
-void rejects_report(struct run *run) {
-    if (run->first_reject_rank == UINT64_MAX) return;
+const char *rejects_note(const struct run *run, struct arena *arena) {
+    if (run->first_reject_rank == UINT64_MAX) return NULL;
     const struct pipeline *pipeline = run->pipeline;
-    report(run->options.reporter, REPORT_WARNING, "batch %" PRId64 " sent rows to %s; the first: %s",
-           run->mark.batch_id, pipeline->rejects_folder->op.input_count > 1 ? pipeline->rejects_path : "rejects",
-           run->first_reject);
+    return arena_printf(arena, "batch %" PRId64 " sent rows to %s; the first: %s", run->mark.batch_id,
+                        keeps_rejects_in_folder(pipeline) ? pipeline->rejects_path : "rejects", run->first_reject);
 }

@@ -25,7 +25,7 @@ static bool reset_sink(struct resetting *reset, struct part part, struct error *
                       part.id, pending.batch_id);
     /* This tells the sink to accept whatever mark it finds in its own system. */
     return part_forget(reset->checkpoint, reset->arena, part, err) &&
-           kv_put_i64(part_space(reset->checkpoint, part), "reset", 1, err);
+           kv_put_i64(part_space(reset->checkpoint, part), SINK_RESET_KEY, 1, err);
 }
 
 static bool reset_source(struct resetting *reset, struct part part, const char *to, struct error *err) {

@@ -1,4 +1,4 @@
-/* One run of a pipeline, from opening its checkpoint to closing it. engine/README.md says which file does what. */
+/* One run of a pipeline, from opening its checkpoint to closing it. Each group below names its file. */
 #pragma once
 
 #include "core/clock.h"
@@ -18,6 +18,18 @@ struct grace {
     atomic_bool over;
 };
 
+/* A batch that is computed and staged, until it has been committed, published and reported. */
+struct settlement {
+    struct arena *arena; /* NULL while there is no such batch. */
+    struct batch_record record;
+    struct progress progress;
+    const char *rejects_note;
+    int64_t started_us, published_us; /* On the steady clock. The second is 0 until it is known. */
+    bool is_lent;                     /* Another thread commits it, beside the next batch. */
+    bool has_failed;
+    struct error failure;
+};
+
 struct run {
     struct pipeline *pipeline;
     struct run_options options;
@@ -32,6 +44,7 @@ struct run {
     _Atomic int64_t rejected[REJECT_REASONS];
 
     uint32_t flow_count;
+    struct settlement settlement;
 
     pthread_mutex_t claim_lock;
     struct task *spare_tasks; /* Pieces' memory, kept from one to the next. Under `claim_lock`. */
@@ -61,6 +74,8 @@ void run_close(struct run *run);
 bool scan_open(struct run *run, struct scan *scan, struct error *err);
 void scan_close(struct scan *scan);
 bool scan_offer(struct scan *scan, struct error *err);
+/* The same while what it has read is not committed. */
+bool scan_offer_more(struct scan *scan, struct error *err);
 struct connector_context connector_context(const struct run *run, const struct op *op);
 bool op_open(struct run *run, struct op *op, struct error *err);
 /* Puts "source 'clicks': " or the like before the message, and returns false. */
@@ -82,19 +97,30 @@ bool run_micro_batch(struct run *run, bool final, struct error *err);
 /* Runs what the sources have offered through the steps, and then moves their positions past it. */
 bool scans_read(struct run *run, struct error *err);
 bool scans_save(struct run *run, struct error *err);
-/* Steps 4 and 5 of a batch that has committed. */
-bool publish_and_release(struct run *run, struct error *err);
 /* Marks the checkpoint as ended by --flush, with its next commit. */
 bool run_seal(struct run *run, struct error *err);
 /* Sleeps for this long. False when the pipeline is told to stop. */
 bool run_sleep(const struct run *run, int64_t duration_us);
+
+/* settle.c: steps 3 to 5 of a batch. With a backlog, this may leave them running beside the next one's reading. */
+bool settle_batch(struct run *run, const struct batch_record *record, int64_t started_us, bool final,
+                  struct error *err);
+/* Waits for such a batch, if there is one, and ends it. The next must write nothing to the checkpoint before this. */
+bool settle_earlier(struct run *run, struct error *err);
+/* Any thread: whether settle_earlier has work to do, and need not wait. */
+static inline bool settle_is_due(const struct run *run) {
+    return run->settlement.is_lent && checkpoint_is_back(run->checkpoint);
+}
+/* Steps 4 and 5 of a batch that has committed. */
+bool publish_and_release(struct run *run, struct error *err);
 
 /* progress.c: what the reporter is told besides messages. */
 void progress_opened(struct run *run);
 void progress_phase(struct run *run, enum run_phase phase);
 /* After each claim, under the claim lock. */
 void progress_claimed(struct run *run, const struct scan *scan);
-void progress_published(struct run *run, const struct batch_record *record, int64_t duration_us);
+/* The figures of the batch that was just computed, but for its duration. */
+struct progress progress_of_batch(struct run *run, const struct batch_record *record, struct arena *arena);
 
 /* real_time.c. real_time_close is called even when real_time_open was not. */
 bool real_time_open(struct run *run, struct error *err);
@@ -120,6 +146,8 @@ bool disks_have_reserve(const struct pipeline *pipeline, struct error *err);
 /* spill.c. Any thread may ask whether to spill; the driver does it, while no piece is running. */
 bool memory_is_short(const struct run *run);
 bool spill_state(struct run *run, struct error *err);
+/* The part of memory_limit that the checkpoint may use for its pages. */
+size_t cache_budget(const struct pipeline *pipeline);
 /* Divides memory_limit among the open stateful steps by what each needs now. */
 void share_memory(const struct pipeline *pipeline);
 
@@ -132,6 +160,7 @@ bool outlet_open(struct run *run, struct outlet *outlet, struct error *err);
 void outlet_close(struct outlet *outlet);
 void outlet_begin(const struct run *run, struct outlet *outlet);
 bool outlet_stage(struct run *run, struct outlet *outlet, struct error *err);
+bool outlet_secure(struct outlet *outlet, struct error *err);
 bool outlet_publish(struct outlet *outlet, struct error *err);
 bool outlet_note_published(struct run *run, struct outlet *outlet, struct error *err);
 
@@ -139,7 +168,8 @@ bool outlet_note_published(struct run *run, struct outlet *outlet, struct error 
 void rejects_begin(struct run *run);
 /* Fails a batch that has more than the pipeline allows. */
 bool rejects_judge(struct run *run, int64_t rows_read, struct error *err);
-void rejects_report(struct run *run);
+/* The warning about the batch's rejects, or NULL. */
+const char *rejects_note(const struct run *run, struct arena *arena);
 
 /* refusals.c. Once no batch is pending, refusals_look sets `refused`. */
 bool refusals_look(struct run *run, struct error *err);

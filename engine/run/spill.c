@@ -2,6 +2,8 @@
 #include "engine/run/run.h"
 
 #define BUFFER_BYTES_PER_THREAD ((size_t)8 << 20)
+#define LEAST_CACHE_BYTES ((size_t)2 << 20)
+#define MOST_CACHE_BYTES ((size_t)16 << 20)
 
 static size_t state_memory(const struct pipeline *pipeline) {
     size_t bytes = 0;
@@ -10,11 +12,16 @@ static size_t state_memory(const struct pipeline *pipeline) {
     return bytes;
 }
 
-/* What is left for state beside tables and the pieces in flight. */
+size_t cache_budget(const struct pipeline *pipeline) {
+    size_t share = pipeline->stateful_count ? (size_t)pipeline->settings.memory_limit / 16 : 0;
+    return MIN(MAX(share, LEAST_CACHE_BYTES), MOST_CACHE_BYTES);
+}
+
+/* What is left for state beside tables, the checkpoint's cache and the pieces in flight. */
 static size_t state_budget(const struct run *run) {
     const struct pipeline *pipeline = run->pipeline;
     size_t limit = (size_t)pipeline->settings.memory_limit;
-    size_t other = MIN(limit / 4, pool_threads(run->options.pool) * BUFFER_BYTES_PER_THREAD);
+    size_t other = MIN(limit / 4, pool_threads(run->options.pool) * BUFFER_BYTES_PER_THREAD + cache_budget(pipeline));
     for (size_t i = 0; i < pipeline->op_count; i++)
         if (pipeline->ops[i]->type->memory) other += pipeline->ops[i]->type->memory(pipeline->ops[i]);
     return limit - MIN(other, limit);

@@ -26,7 +26,8 @@ struct task {
     struct arena *reject_arena;       /* Apart, because operators rewind the piece's own. */
     struct rejected_rows rejected[2]; /* For the pipeline's `rejects`, and its `leftover_rejects`. */
     int64_t reject_counts[REJECT_REASONS];
-    struct task *next_spare;
+    struct op *parked_at; /* Whose last drain is to be called again. */
+    struct task *next;    /* Among the spare tasks, or the parked ones. */
 };
 
 static inline struct task *task_of(struct piece *piece) { return (struct task *)piece; }

@@ -24,8 +24,6 @@ struct replacing {
     const struct replacing *outer;
 };
 
-static bool is_aggregate(const struct ast *ast) { return ast->kind == AST_CALL && aggregate_function_find(ast->name); }
-
 static bool is_random(const struct ast *ast) {
     return ast_is_call(ast, "rand") || ast_is_call(ast, "random") || ast_is_call(ast, "randn") ||
            ast_is_call(ast, "uuid");
@@ -102,7 +100,7 @@ static const struct ast *replace_aliases(const struct replacing *replacing, cons
     const struct selecting_query *query = replacing->query;
     if (replacing->precedence == KEY_FIRST && find_same(query, query->keys, ast) >= 0) return ast;
     if (ast->kind == AST_NAME) return replace_name(replacing, ast);
-    if (!ast->arg_count || step_is_qualified(query->source.input, ast) || is_aggregate(ast)) return ast;
+    if (!ast->arg_count || step_is_qualified(query->source.input, ast) || ast_is_aggregate(ast)) return ast;
 
     struct replacing inner = {query, replacing->alias_count, replacing->precedence, ast, replacing};
     struct ast *copy = arena_copy(query->arena, ast, sizeof(*ast));
@@ -168,7 +166,7 @@ static bool add_written_key(struct selecting_query *query, const struct ast *wri
         return false;
     const struct ast *key =
         entry < 0 ? with_aliases(query, written, query->shown, COLUMN_FIRST) : query->entries.items[entry].ast;
-    if (key && holds(key, is_aggregate))
+    if (key && holds(key, ast_is_aggregate))
         return diagnose(query->source.diagnostics, written->pos,
                         "`%s` is an aggregate, so it cannot be a key; to group by it, compute it in a subquery",
                         ast_text(key, query->arena));
@@ -179,7 +177,7 @@ static bool add_written_key(struct selecting_query *query, const struct ast *wri
 static bool prepare_keys(struct selecting_query *query, const struct select_clauses *select) {
     bool all = select->key_count == 1 && is_word_all(query->source.input, select->keys[0]), good = true;
     for (size_t i = 0; all && i < query->shown; i++)
-        if (!holds(query->entries.items[i].ast, is_aggregate)) add_key(query, query->entries.items[i].ast);
+        if (!holds(query->entries.items[i].ast, ast_is_aggregate)) add_key(query, query->entries.items[i].ast);
     for (size_t i = 0; !all && i < select->key_count; i++) good &= add_written_key(query, select->keys[i]);
     return good;
 }
@@ -209,7 +207,7 @@ static int find_sort_entry(struct selecting_query *query, const struct ast *writ
 
 /* Whether every name in the tree is one that SELECT gives, so that it can be computed from the result. */
 static bool reads_result_alone(const struct selecting_query *query, const struct ast *ast) {
-    if (is_aggregate(ast) || ast->kind == AST_STAR) return false;
+    if (ast_is_aggregate(ast) || ast->kind == AST_STAR) return false;
     for (size_t i = 0; i < ast->arg_count; i++)
         if (!reads_result_alone(query, ast->args[i])) return false;
     if (ast->kind != AST_NAME) return true;
@@ -325,7 +323,7 @@ struct op *lower_select(struct lowering *lowering, const struct relation *relati
     query.source.input = op;
     if (!prepare_entries(&query, select->entries) || !prepare_keys(&query, select)) return NULL;
     bool groups = select->key_count || select->having;
-    for (size_t i = 0; i < query.shown; i++) groups |= holds(query.entries.items[i].ast, is_aggregate);
+    for (size_t i = 0; i < query.shown; i++) groups |= holds(query.entries.items[i].ast, ast_is_aggregate);
     const int *sort_entries = prepare_order(&query, order, relation->distinct);
     if (!sort_entries) return NULL;
 

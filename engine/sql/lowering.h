@@ -1,4 +1,4 @@
-/* What lower.c (FROM, WITH, UNION, LIMIT) and lower_select.c (SELECT, GROUP BY, ORDER BY) share. */
+/* What lower.c (FROM, WITH, UNION, LIMIT) and lower_select.c (SELECT, WHERE, GROUP BY, ORDER BY) share. */
 #pragma once
 
 #include "engine/sql/query.h"

@@ -92,7 +92,7 @@ static bool parse_names(struct parser *parser, struct snippet_list *list) {
         ARENA_PUSH(parser->arena, names, list->count, name);
     } while (parser_accept(parser, ","));
     list->items = names;
-    return parser_accept(parser, ")") || parser_unexpected(parser, "',' or ')'");
+    return parser_close_list(parser);
 }
 
 /* ---- FROM ---- */
@@ -130,7 +130,7 @@ static const struct relation *parse_named(struct query_parser *query) {
         return NULL;
     }
     struct relation *named = new_relation(query, RELATION_NAME, NULL);
-    if (parser->token->kind != TOKEN_WORD && parser->token->kind != TOKEN_NAME) {
+    if (!token_is_name(parser->token)) {
         parser_unexpected(parser, "the name of a source, table or stream");
         return NULL;
     }

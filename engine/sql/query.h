@@ -20,7 +20,7 @@ struct select_clauses {
     const struct ast *where, *having;
     const struct ast **keys; /* GROUP BY */
     size_t key_count;
-    struct pos where_pos, group_pos; /* Line 0 without that clause. */
+    struct pos where_pos, group_pos; /* Without GROUP BY, `group_pos` has line 0. */
 };
 
 struct order {

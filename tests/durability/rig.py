@@ -1,6 +1,7 @@
 """A pipeline into files, Delta and SQLite, run over disk_shim.c, with what it must have written in the end."""
 
 import os
+import random
 import sqlite3
 from contextlib import closing
 
@@ -8,11 +9,13 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from deltalake.exceptions import TableNotFoundError
 from disk_model import files_of, read_trace
-from harness import ROOT, json_lines
+from harness import ROOT, copy_pipeline, json_lines
 
 SHIM = ROOT / "build/test/disk_shim.so"
 # `make soak` sets it: sweeps then take every point, and the simulation many seeds.
 THOROUGH = bool(os.environ.get("WEIR_THOROUGH"))
+# Two such keys make a log long enough to be folded.
+LARGE_KEY_BYTES = 2_200_000
 STATE = ("--state-dir", "disk/state")
 
 
@@ -75,42 +78,49 @@ class Shimmed:
 
 
 class Rig(Shimmed):
-    """Three batches. `clock` differs if a batch is computed twice."""
+    """Three batches. `clock` differs if a batch is computed twice. Each key has `key_bytes` more, of random text.
+
+    With `overlaps` there is only the files sink, and enough duplicates that a batch commits beside the next.
+    """
 
     BATCHES = ([1, 2, 3, 2], [3, 4, "five", 6], [1, 7, 8])
     IDS = (1, 2, 3, 4, 6, 7, 8)
 
-    def __init__(self, ws, batches=3):
+    def __init__(self, ws, batches=3, key_bytes=0, overlaps=False):
         super().__init__(ws)
-        ws.pipeline("""
-            sources:
-              events: {type: files, path: in, format: json, schema: id BIGINT, max_files_per_trigger: 1}
-            streams:
-              once:
-                from: events
-                steps:
-                  - deduplicate: {}
-                  - set: {side: id % 2, clock: unix_micros(current_timestamp())}
-            sinks:
-              out: {type: files, from: once, path: disk/out, format: json, partition_by: side}
-              lake: {type: delta, from: once, path: disk/lake}
-              db: {type: sqlite, from: once, path: disk/events.db, table: events}
-        """)
+        self.key_bytes, self.overlaps = key_bytes, overlaps
+        steps = [
+            {"deduplicate": {}},
+            {"drop": "more"},
+            {"set": {"side": "id % 2", "clock": "unix_micros(current_timestamp())"}},
+        ]
+        spec = copy_pipeline(
+            "id BIGINT, more STRING", steps, {"max_files_per_trigger": 1}, {"path": "disk/out", "partition_by": "side"}
+        )
+        if not overlaps:
+            spec["sinks"]["lake"] = {"type": "delta", "from": "result", "path": "disk/lake"}
+            spec["sinks"]["db"] = {"type": "sqlite", "from": "result", "path": "disk/events.db", "table": "events"}
+        ws.pipeline(spec)
         for number in range(batches):
             self.deliver(number)
 
     def deliver(self, number):
-        self.ws.write(f"in/{number}.json", [{"id": value} for value in self.BATCHES[number]])
+        self.ws.write(
+            f"in/{number}.json",
+            [
+                {"id": value, "more": random.Random(value).randbytes(self.key_bytes // 2).hex()}
+                for value in self.BATCHES[number] + [1] * 1000 * self.overlaps
+            ],
+        )
 
     def assert_right(self):
-        sinks = {
-            "out": self.ws.output("disk/out"),
-            "lake": lake_rows(self.disk / "lake", ["id", "clock"]),
-            "db": database_rows(self.disk / "events.db", "events"),
-        }
+        sinks = {"out": self.ws.output("disk/out")}
+        if not self.overlaps:
+            sinks["lake"] = lake_rows(self.disk / "lake", ["id", "clock"])
+            sinks["db"] = database_rows(self.disk / "events.db", "events")
         found = {name: sorted((row["id"], row["clock"]) for row in rows) for name, rows in sinks.items()}
         assert [value for value, _ in found["out"]] == list(self.IDS), found
-        assert found["out"] == found["lake"] == found["db"], found
+        assert all(rows == found["out"] for rows in found.values()), found
         rejects = self.ws.output("disk/state/pipeline.rejects")
         assert len(rejects) == 1 and "five" in str(rejects[0]), rejects
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from disk_model import read_trace
-from rig import THOROUGH, Rig, some_of
+from rig import LARGE_KEY_BYTES, THOROUGH, Rig, some_of
 
 FAULTS = [
     ("write", errno.ENOSPC),
@@ -26,8 +26,8 @@ def has_finished(daemon):
     return "batch 2: " in daemon.log or "continuing after batch 2" in daemon.log
 
 
-def ride_out(ws, fault, lasts):
-    rig = Rig(ws)
+def ride_out(ws, fault, lasts, **settings):
+    rig = Rig(ws, **settings)
     hold = ws.write("hold", "") if lasts else ws / "hold"
     daemon = rig.start(fault=fault, hold=hold)
     try:
@@ -54,6 +54,35 @@ def test_each_call_fails(new_workspace, kind, failure, lasts):
     with ThreadPoolExecutor(AT_ONCE) as pool:
         struck = list(pool.map(lambda job: ride_out(*job), jobs))
     assert sum(struck) >= len(jobs) // 2
+
+
+@pytest.mark.parametrize("lasts", [False, True], ids=["once", "persistently"])
+def test_each_call_fails_while_batches_overlap(new_workspace, lasts):
+    rig = Rig(new_workspace(), overlaps=True)
+    rig.run()
+    calls = sum(event.what == "call" for event in rig.take_trace())
+    numbers = some_of(range(1, calls + 1), 3 * AT_ONCE)
+    jobs = [(new_workspace(), f"any:{number}:{errno.EIO}", lasts) for number in numbers]
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        struck = list(pool.map(lambda job: ride_out(*job, overlaps=True), jobs))
+    assert sum(struck) >= len(jobs) // 2
+
+
+@pytest.mark.parametrize(("kind", "failure"), [("write", errno.ENOSPC), ("sync", errno.EIO)])
+def test_a_fold_beside_the_next_batch_fails(new_workspace, kind, failure):
+    rig = Rig(new_workspace(), key_bytes=LARGE_KEY_BYTES)
+    rig.run()
+    calls = [event for event in rig.take_trace() if event.what == "call" and event.data.decode() == kind]
+    numbers = [number for number, call in enumerate(calls, 1) if call.path.endswith("pipeline.db")]
+    assert ride_out(new_workspace(), f"{kind}:{numbers[len(numbers) // 3]}:{failure}", False, key_bytes=LARGE_KEY_BYTES)
+
+
+def test_a_database_file_that_cannot_be_created_is_tried_again(new_workspace):
+    rig = Rig(new_workspace())
+    rig.run()
+    opened = [event.path for event in rig.take_trace() if event.what == "call" and event.data == b"open"]
+    number = next(number for number, path in enumerate(opened, 1) if path.endswith("events.db"))
+    assert ride_out(new_workspace(), f"open:{number}:{errno.EMFILE}", False)
 
 
 @pytest.mark.parametrize("full", ["disk/state", "disk/out", "disk/lake", "disk/events.db"])

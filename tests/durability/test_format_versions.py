@@ -8,7 +8,7 @@ import os
 import sqlite3
 import tarfile
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -32,7 +32,7 @@ QUERIES = {
     "first_rows": "SELECT id FROM events LIMIT 1000",
     "changes": "SELECT id % 5 AS id, (id * 7) % 1201 AS n FROM events",
 }
-STREAMS = [*QUERIES, "once", "inferred", "table"]
+STREAMS = [*QUERIES, "once", "inferred", "table", "queue"]
 MERGE = {"key": "id", "sequence_by": "n", "delete_when": "n > 1190 AND id = 0", "keep_deletes": "36500 days"}
 
 
@@ -62,6 +62,13 @@ def spec(with_servers):
             "log": timed | {"path": f"{HERE}/logs", "schema": "id INT, k STRING, ts TIMESTAMP", "on_change": "follow"},
             "inferred": {"type": "files", "path": f"{HERE}/free", "format": "json"},
             "table": {"type": "delta", "path": f"{HERE}/source"},
+            "queue": {
+                "type": "kafka",
+                "brokers": "${BROKERS}",
+                "topics": "${QUEUE}",
+                "format": "json",
+                "schema": "id INT",
+            },
         },
         "streams": {name: {"sql": query} for name, query in QUERIES.items()}
         | {
@@ -74,7 +81,13 @@ def spec(with_servers):
     }
 
 
-def deliver(ws, batch, topic):
+def enqueue(ws, broker, batch):
+    for partition in range(2):
+        broker.send(ws.env["QUEUE"], [{"id": 10 * batch + partition}] * (1 + partition), partition, timestamp=1000)
+
+
+def deliver(ws, broker, batch, topic):
+    enqueue(ws, broker, batch)
     rows = [
         {
             "id": at,
@@ -93,12 +106,12 @@ def deliver(ws, batch, topic):
     write_deltalake(ws / "source", table({"id": [batch]}), mode="append")
 
 
-def first_two_batches(ws, topic, **second_run):
+def first_two_batches(ws, broker, topic, **second_run):
     ws.write(PIPELINE, yaml.safe_dump(spec(with_servers=False)))
-    deliver(ws, 0, topic)
+    deliver(ws, broker, 0, topic)
     ws.run()
     ws.write(PIPELINE, yaml.safe_dump(spec(with_servers=True)))
-    deliver(ws, 1, topic)
+    deliver(ws, broker, 1, topic)
     return ws.run(**second_run).rows
 
 
@@ -114,18 +127,38 @@ def outcome(ws, printed, topic, broker, postgres, web):
     return {name: unordered(rows) for name, rows in found.items()}
 
 
-def connect(ws, broker, postgres, web):
+@contextmanager
+def connected(ws, broker, postgres, web, topic):
     web.requests.clear()
-    ws.env |= {"BROKERS": broker.address, "DATABASE": postgres.url(), "HOOK": web.url}
+    ws.env |= {"BROKERS": broker.address, "DATABASE": postgres.url(), "HOOK": web.url, "QUEUE": f"{topic}-in"}
+    topics = [
+        broker.topic(topic, config={"message.timestamp.type": "LogAppendTime"}),
+        broker.topic(f"{topic}-in", 2, {"retention.ms": "-1"}),
+    ]
+    try:
+        yield
+    finally:
+        for name in topics:
+            broker.delete(name)
 
 
-def make_archive(ws, version):
-    first_two_batches(ws, f"weir-format-{version}", crash_at="batch_committed", status=KILLED)
+def make_archive(ws, broker, version):
+    first_two_batches(ws, broker, f"weir-format-{version}", crash_at="batch_committed", status=KILLED)
     with tarfile.open(FOLDER / f"{version}.tar.xz", "x:xz") as archive:
         for name in sorted({path.name for path in ws.path.iterdir()} - {"in", "free", "logs"}):
             archive.add(
                 ws / name, name, filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
             )
+
+
+def resume_archive(ws, broker, version):
+    with tarfile.open(FOLDER / f"{version}.tar.xz") as archive:
+        archive.extractall(ws.path, filter="tar")
+    for name in ("in", "free", "logs"):
+        (ws / name).mkdir()
+    for batch in range(2):
+        enqueue(ws, broker, batch)
+    return ws.run().rows
 
 
 VERSIONS = sorted(
@@ -136,25 +169,16 @@ VERSIONS = sorted(
 @pytest.mark.parametrize("version", VERSIONS)
 def test_an_old_checkpoint_and_its_output_go_on(new_workspace, broker, postgres, web, version):
     if not (FOLDER / f"{version}.tar.xz").exists():
-        connect(ws := new_workspace(), broker, postgres.another(), web)
-        make_archive(ws, version)
+        with connected(ws := new_workspace(), broker, postgres.another(), web, f"weir-format-{version}"):
+            make_archive(ws, broker, version)
     outcomes = []
     for topic in (f"t{uuid.uuid4().hex}", f"weir-format-{version}"):
         ws, database = new_workspace(), postgres.another()
-        connect(ws, broker, database, web)
-        broker.topic(topic, config={"message.timestamp.type": "LogAppendTime"})
-        if outcomes:
-            with tarfile.open(FOLDER / f"{version}.tar.xz") as archive:
-                archive.extractall(ws.path, filter="tar")
-            for name in ("in", "free", "logs"):
-                (ws / name).mkdir()
-            printed = ws.run().rows
-        else:
-            printed = first_two_batches(ws, topic)
-        deliver(ws, 2, topic)
-        printed += ws.run("--flush").rows
-        outcomes.append(outcome(ws, printed, topic, broker, database, web))
-        broker.delete(topic)
+        with connected(ws, broker, database, web, topic):
+            printed = resume_archive(ws, broker, version) if outcomes else first_two_batches(ws, broker, topic)
+            deliver(ws, broker, 2, topic)
+            printed += ws.run("--flush").rows
+            outcomes.append(outcome(ws, printed, topic, broker, database, web))
     assert outcomes[0] == outcomes[1]
 
 

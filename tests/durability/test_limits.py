@@ -10,6 +10,8 @@ from harness import copy_pipeline
 # AddressSanitizer cannot run under an address-space limit, so it keeps the cap itself.
 CAPPED = {"ASAN_OPTIONS": "hard_rss_limit_mb=300:quarantine_size_mb=16:max_allocation_size_mb=256"}
 GOOD = '{"id": 1}\n'
+LONE_OBJECT = """size(from_json('{"b":' || repeat('[', id) || repeat(']', id) || '}', 'ARRAY<STRUCT<a: INT>>',
+    map('mode', 'FAILFAST'))) AS id"""
 
 
 def endless_line():
@@ -32,8 +34,14 @@ def wide(count):
         (lambda: nested(1_000_000) + GOOD, [], "nests more than 200"),
         (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "explode(sequence(1, id)) AS id"}], "4,?194,?304"),
         (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "length(repeat('x', id)) AS id"}], "67,?108,?864|64 MiB"),
+        (
+            lambda: '{"id": 100000}\n' + GOOD,
+            [{"select": "size(array_repeat(sequence(1, id), id)) AS id"}],
+            "4,?194,?304",
+        ),
+        (lambda: '{"id": 199}\n' + GOOD, [{"select": LONE_OBJECT}], "nests more than 200"),
     ],
-    ids=["record size", "decompression", "nesting", "sequence", "built text"],
+    ids=["record size", "decompression", "nesting", "sequence", "built text", "repeated arrays", "a lone object"],
 )
 def test_a_row_past_a_limit_is_rejected_alone(ws, contents, steps, words):
     ws.pipeline(copy_pipeline("id INT", steps))
@@ -67,8 +75,9 @@ def laughs():
         (lambda: "# padding\n" * 1_000_000, "limit of 1048576 bytes"),
         (lambda: "x-a: " + "[" * 100_000 + "]" * 100_000, "64 levels"),
         (laughs, "alias"),
+        (lambda: copy_pipeline(steps=[{"select": "decode(" * 40 + "id" + ", 1, 2, 3, 4)" * 40}]), "too large"),
     ],
-    ids=["brackets", "operators", "types", "windows", "file size", "YAML nesting", "aliases"],
+    ids=["brackets", "operators", "types", "windows", "file size", "YAML nesting", "aliases", "repeated operands"],
 )
 def test_a_pipeline_past_a_limit_is_refused(ws, spec, words):
     ws.pipeline(spec())
@@ -83,6 +92,7 @@ def test_a_pipeline_past_a_limit_is_refused(ws, spec, words):
         (nested(150), []),
         (wide(10_000), []),
         (GOOD, [{"select": "id" + " * 1" * 400 + " AS id"}]),
+        (GOOD, [{"select": "int(" + "nanvl(" * 60 + "id" + ", 0)" * 60 + ") AS id"}]),
         (GOOD, [{"select": "explode(sequence(id, 1000000)) AS id"}, {"filter": "id = 1"}]),
         (
             GOOD,
@@ -93,7 +103,7 @@ def test_a_pipeline_past_a_limit_is_refused(ws, spec, words):
             ],
         ),
     ],
-    ids=["record size", "nesting", "keys", "expression depth", "explode", "windows"],
+    ids=["record size", "nesting", "keys", "expression depth", "nested calls", "explode", "windows"],
 )
 def test_large_input_within_the_limits_works(ws, contents, steps):
     ws.pipeline(copy_pipeline("id INT", steps))
@@ -117,3 +127,14 @@ def test_rows_that_each_build_much_go_a_few_at_a_time(ws, step):
     ws.write("in/1.json", [{"id": value} for value in ids])
     ws.run(env=CAPPED)
     assert [row["id"] for row in ws.output()] == list(ids)
+
+
+def test_streams_that_part_and_meet_many_times_are_checked_at_once(ws):
+    spec, last = copy_pipeline(steps=[{"select": "*"}]), "events"
+    for stage in range(50):
+        spec["streams"][f"low{stage}"] = {"from": last, "steps": [{"filter": "id < 5"}]}
+        spec["streams"][f"all{stage}"] = {"from": last, "steps": [{"filter": "id >= 5"}, {"union": f"low{stage}"}]}
+        last = f"all{stage}"
+    spec["streams"]["result"] = {"from": last}
+    ws.pipeline(spec)
+    ws.check(status=0)

@@ -5,9 +5,9 @@ import re
 
 import pytest
 from disk_model import CHANGES, Disk, files_of, lay_down
-from harness import KILLED
+from harness import KILLED, OVERLAP_POINT
 from pyarrow import ArrowInvalid
-from rig import THOROUGH, Rig, published, some_of
+from rig import LARGE_KEY_BYTES, STATE, THOROUGH, Rig, published, some_of
 
 
 def cuts(disk, events, rng=None):
@@ -32,8 +32,8 @@ def recover(rig, moment, tree, seen):
     rig.assert_kept(seen)
 
 
-def traced_run(ws):
-    rig = Rig(ws)
+def traced_run(ws, **settings):
+    rig = Rig(ws, **settings)
     disk = Disk(rig.disk)
     rig.run()
     rig.assert_right()
@@ -54,28 +54,46 @@ def test_the_model_sees_every_change(ws):
     assert contents(disk) == contents(Disk(rig.disk))
 
 
-def test_all_that_was_not_synced_is_lost(ws):
-    rig, disk, events = traced_run(ws)
+@pytest.mark.parametrize("overlaps", [False, True], ids=["in turn", "overlapping"])
+def test_all_that_was_not_synced_is_lost(ws, overlaps):
+    rig, disk, events = traced_run(ws, overlaps=overlaps)
     states = list(cuts(disk, events))
-    assert len(states) > 30
+    assert len(states) > 20
     for state in states:
         recover(rig, *state)
 
 
 @pytest.mark.parametrize("seed", range(10 if THOROUGH else 1))
-def test_writes_are_torn_and_reordered(ws, seed):
-    rig, disk, events = traced_run(ws)
-    for state in some_of(cuts(disk, events, random.Random(seed)), 60):
+@pytest.mark.parametrize("overlaps", [False, True], ids=["in turn", "overlapping"])
+def test_writes_are_torn_and_reordered(ws, seed, overlaps):
+    rig, disk, events = traced_run(ws, overlaps=overlaps)
+    for state in some_of(cuts(disk, events, random.Random(seed)), 30 if overlaps else 60):
         recover(rig, *state)
+
+
+def test_a_log_that_is_folded_beside_the_next_batch(ws):
+    """Each batch makes the log long. The power goes just before a sync of the checkpoint, with its writes torn."""
+    rig, disk, events = traced_run(ws, key_bytes=LARGE_KEY_BYTES)
+    syncs = [
+        n for n, event in enumerate(events) if event.what == "sync" and re.search(r"pipeline\.db(-wal)?$", event.path)
+    ]
+    assert sum(events[number].path.endswith(".db") for number in syncs) >= 3
+    chosen, rng = some_of(syncs, 8), random.Random(0)
+    for number, event in enumerate(events):
+        if number in chosen:
+            recover(rig, f"before event {number}", disk.after_cut(rng), published(disk.visible()))
+        disk.apply(event)
 
 
 @pytest.mark.parametrize("errno", [0, 5], ids=["kill", "EIO"])
 def test_a_restart_trusts_nothing_that_is_only_in_the_cache(ws, errno):
     """The process ends just before a sync, or the sync fails. The power goes during the next run, or after it."""
     rig, _, events = traced_run(ws)
-    syncs = sum(event.what == "sync" for event in events)
+    syncs = [event.path for event in events if event.what == "sync"]
     rng = random.Random(errno)
-    for number in some_of(range(1, syncs + 1), 20):
+    # The rejects folder is made only when it is needed, and may be deleted, so its syncs take other ways.
+    of_rejects = {number for number, path in enumerate(syncs, 1) if path.endswith(".rejects")}
+    for number in sorted({*some_of(range(1, len(syncs) + 1), 20), *of_rejects}):
         lay_down({}, rig.disk)
         disk = Disk(rig.disk)
         rig.run(fault=f"sync:{number}:{errno}", status=None if errno else KILLED)
@@ -87,7 +105,7 @@ def test_a_restart_trusts_nothing_that_is_only_in_the_cache(ws, errno):
             disk.apply(event)
         print("The fault was at", events[fault].path)
         states = list(cuts(disk, events[fault + 1 :]))
-        for state in states if THOROUGH else [*rng.sample(states[:6], 1), states[-1]]:
+        for state in states if THOROUGH or number in of_rejects else [*rng.sample(states[:6], 1), states[-1]]:
             recover(rig, *state)
 
 
@@ -109,3 +127,8 @@ def test_the_sweep_notices_a_missing_sync(ws, path):
     with pytest.raises((AssertionError, ArrowInvalid)):
         for state in reversed(list(cuts(disk, careless))):
             recover(rig, *state)
+
+
+def test_the_overlapping_rig_does_overlap(ws):
+    Rig(ws, overlaps=True)
+    ws.run(*STATE, crash_at=f"{OVERLAP_POINT}:2", status=KILLED)

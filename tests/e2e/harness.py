@@ -26,6 +26,7 @@ WEIR = Path(os.environ.get("WEIR", ROOT / "build/test/weir")).resolve()
 TOOLS = ROOT / "build/test/tools"  # Built from tests/tools/*.c.
 PIPELINE = "pipeline.yaml"
 KILLED = -signal.SIGKILL  # The exit status at a crash point.
+OVERLAP_POINT = "commit_beside_next"  # Only a backlog of large batches gets to this crash point.
 TIMEOUT = 120  # Seconds. Only a guard against hangs: no test measures time.
 
 # Keeps weir from the user's own keys, and from AWS: a test that names no endpoint fails before any request.
@@ -61,7 +62,8 @@ def crash_points(*folders):
     """The names of the CRASH_POINTs in these source folders (all by default), for `crash_at`."""
     folders = folders or ("core", "state", "engine", "connectors", "daemon")
     sources = [path for folder in folders for path in (ROOT / folder).rglob("*.c")]
-    return sorted({name for path in sources for name in re.findall(r'CRASH_POINT\("([^"]+)"\)', path.read_text())})
+    names = {name for path in sources for name in re.findall(r'CRASH_POINT\("([^"]+)"\)', path.read_text())}
+    return sorted(names - {OVERLAP_POINT})
 
 
 def copy_pipeline(schema="id BIGINT", steps=(), source=None, sink=None, **top_level):

@@ -265,3 +265,15 @@ def test_a_mean_of_intervals_overflows_with_its_sum(ws):
     ws.write("in/1.json", [{"k": 0, "id": 2**31 - 1}, {"k": 0, "id": 1}, {"k": 1, "id": 12}, {"k": 1, "id": 15}])
     means = {row["k"]: row["mean"] for row in ws.run().rows}
     assert means == {0: None, 1: "INTERVAL '1-2' YEAR TO MONTH"}
+
+
+@pytest.mark.parametrize("key", ["from_unixtime(id, 'yyyy-MM-dd')", "unix_timestamp(text)", "to_json(struct(ts))"])
+def test_another_time_zone_is_refused_where_a_key_depends_on_it(ws, key):
+    steps = [{"aggregate": {"by": f"{key} AS key", "compute": "count(*) AS n"}}]
+    spec = copy_pipeline("id BIGINT, text STRING, ts TIMESTAMP", steps)
+    spec["sinks"]["out"] = {"type": "console", "from": "result", "mode": "update"}
+    ws.pipeline(spec)
+    ws.write("in/1.json", [{"id": 1}])
+    ws.run()
+    ws.pipeline(spec | {"time_zone": "Asia/Tokyo"})
+    assert "Asia/Tokyo" in ws.run(status=78).log

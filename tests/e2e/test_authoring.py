@@ -69,6 +69,19 @@ def test_preview_touches_no_checkpoint_sink_or_input(ws):
     assert files_in(ws) == before
 
 
+def test_options_from_a_connection_are_tried_like_a_sources_own(ws):
+    shared = {"type": "files", "after_read": "delete", "include_existing": False}
+    spec = copy_pipeline(source={"connection": "drop"}, connections={"drop": shared})
+    del spec["sources"]["events"]["type"]
+    ws.pipeline(spec)
+    ws.write("in/1.json", [{"id": 1}])
+    assert ws.weir("preview", PIPELINE, "--format", "json").rows == [{"id": 1}]
+    assert (ws / "in/1.json").exists()
+    run = {"files": {"in/2.json": '{"id": 2}\n'}, "expect": {"out": [{"id": 2}]}}
+    ws.pipeline({"pipeline": PIPELINE, "runs": [run]}, "case.yaml")
+    assert "1 passed" in ws.weir("test", "case.yaml").stdout
+
+
 def test_preview_of_kafka_moves_no_offset(ws, broker):
     topic = broker.topic()
     broker.send(topic, ['{"id": 1}', '{"id": 2}'])

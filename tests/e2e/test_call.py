@@ -117,3 +117,22 @@ def test_a_stop_does_not_wait_for_an_answer(ws):
     lay_out(ws)
     ws.run()
     assert pairs(ws) == [(1, 2)]
+
+
+def test_a_star_leaves_out_what_it_excepts(ws):
+    lay_out(ws, 'answer["twice"] = len(row)', args=["* EXCEPT (text)"])
+    feed(ws, [7])
+    ws.run()
+    assert pairs(ws) == [(7, 1)]
+
+
+def test_a_secret_in_env_is_hidden_though_the_schema_is_not_yet_known(ws):
+    ws.write("program.py", "import os, sys; sys.exit('denied: ' + os.environ['API_TOKEN'])")
+    call = {"command": [sys.executable, "program.py"], "returns": "twice BIGINT", "env": {"API_TOKEN": "${T}"}}
+    spec = copy_pipeline(steps=[{"call": call}])
+    del spec["sources"]["events"]["schema"]
+    ws.pipeline(spec)
+    feed(ws, [1])
+    daemon = ws.start(env={"T": "hunter2hunter2"})
+    daemon.wait_for_log("denied: ")
+    assert "hunter2" not in daemon.kill().log

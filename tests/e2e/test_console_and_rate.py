@@ -144,3 +144,17 @@ def test_rate_counts_on_across_restarts(ws):
     assert [row["value"] for row in rows] == list(range(len(rows)))
     times = [datetime.fromisoformat(row["timestamp"]) for row in rows]
     assert times == [times[0] + timedelta(microseconds=200 * i) for i in range(len(rows))]
+
+
+def test_rate_goes_on_after_it_is_lowered_within_a_second(ws):
+    def run_at(rate):
+        sinks = {"out": {"type": "files", "from": "ticks", "path": "out", "format": "json"}}
+        sources = {"ticks": {"type": "rate", "rows_per_second": rate}}
+        ws.pipeline({"trigger": "real_time", "checkpoint_interval": "100ms", "sources": sources, "sinks": sinks})
+        before, daemon = len(ws.output()), ws.start()
+        daemon.wait_until(lambda: len(ws.output()) > before)
+        daemon.stop()
+
+    run_at(20_000)
+    run_at(2)
+    assert [row["value"] for row in ws.output()] == list(range(len(ws.output())))

@@ -127,6 +127,15 @@ def test_rows_that_the_table_cannot_take_are_rejected_but_deletes_need_only_a_ke
     assert len(ws.rejects()) == 2
 
 
+def test_a_rejected_row_has_the_sinks_own_columns(ws):
+    columns = pa.schema([("id", pa.int64()), pa.field("p", pa.string(), nullable=False), ("v", pa.int64())])
+    write_deltalake(ws / "out", pa.Table.from_pylist([row(1)], columns))
+    steps = [{"aggregate": {"by": "id", "compute": "max(p) AS p, max(v) AS v, max(gone) AS gone"}}]
+    ws.pipeline(delta_pipeline(SCHEMA, steps, merge=MERGE, mode="update"))
+    add_batch(ws, [row(2, None, 2)])
+    assert [list(json.loads(reject["record"])) for reject in ws.rejects()] == [["id", "p", "v", "gone"]]
+
+
 def test_a_key_of_another_type_is_refused(ws):
     append(ws, [{"id": 1.0}])
     ws.pipeline(delta_pipeline("id INT", merge={"key": "id"}))

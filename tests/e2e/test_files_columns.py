@@ -103,3 +103,10 @@ def test_a_table_has_its_folders_as_columns(ws):
 def test_refuses_partition_columns_that_cannot_work(ws, columns, message):
     ws.pipeline(copy_pipeline(source={"partition_columns": columns}))
     assert message in ws.check(status=78).log
+
+
+def test_data_that_has_a_metadata_column_keeps_it(ws):
+    ws.pipeline(copy_pipeline("id INT, _metadata STRING"))
+    ws.write("in/1.json", [{"id": 1, "_metadata": "mine"}])
+    ws.run()
+    assert ws.output() == [{"id": 1, "_metadata": "mine"}]

@@ -225,6 +225,16 @@ def test_csv_keeps_its_header_and_its_line_numbers(ws):
     assert [(row["record"], row["origin"]["line"]) for row in ws.rejects()] == [("b;two", 4)]
 
 
+def test_csv_reads_the_same_wherever_a_batch_starts(ws):
+    follow(ws, format="csv", schema="id INT, price DOUBLE")
+    append(ws, "\ufeffid;price", "1;12,5")
+    ws.run()
+    append(ws, "2;1.5")
+    ws.run()
+    assert ws.output() == [{"id": 2, "price": 1.5}]
+    assert ["set decimal_mark: ','" in row["message"] for row in ws.rejects()] == [True]
+
+
 def test_a_bad_line_costs_only_itself_wherever_a_batch_starts(ws):
     follow(ws, format="json", schema="id INT", max_record_size=100, max_bytes_per_trigger=400_000)
     append(ws, '{"id": -1}')

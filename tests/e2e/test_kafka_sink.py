@@ -124,6 +124,12 @@ def test_a_copy_of_the_checkpoint_fences_the_daemon_and_then_it_is_refused(ws, n
     rightful.stop()
     assert broker.rows(topic) == ids(5)
 
+    ws.weir("reset", "pipeline.yaml", "--sink", "out", "--yes", "--state-dir", "state")
+    ws.run()
+    broker.send(sources[ws], ids(7, 9))
+    ws.run()
+    assert broker.rows(topic)[-2:] == ids(7, 9)
+
 
 class Counting:
     """Kafka to Kafka through an aggregate. Each `feed` closes a window, whose rows are too many to spool inline."""

@@ -119,6 +119,13 @@ def test_a_new_file_cannot_take_a_running_pipelines_name(fleet):
     assert "b: stopped" not in daemon.log
 
 
+def test_two_pipelines_cannot_share_a_rejects_folder(fleet):
+    fleet.define("a", checkpoint="kept.a")
+    fleet.start()
+    fleet.define("other", checkpoint="kept.other")
+    assert "also keeps its rejects in" in fleet.tell("reload", status=78).log
+
+
 def test_a_renamed_file_goes_on_only_under_its_old_name(ws, fleet):
     fleet.start()
     fleet.feed("a", 1)

@@ -90,3 +90,27 @@ def test_says_what_is_wrong(ws):
     assert "in use" in replay(ws, "corrected", status=1).log
     daemon.stop()
     assert ids(ws) == [1]
+
+
+def test_rejects_that_are_given_twice_go_through_once(ws):
+    with_rejects(ws)
+    ws.write("corrected/copy.json", (ws / "corrected/a.json").read_text())
+    replay(ws, "corrected", "corrected/a.json")
+    assert ids(ws) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("flags", "expected"), [([], [1, 7]), (["--again"], [1, 7, 7])])
+def test_a_second_file_with_the_same_bytes_is_accounted_for(ws, flags, expected):
+    with_rejects(ws)
+    for name in "ab":
+        ws.write(f"more/{name}.json", [{"id": 7}])
+    assert ("1 left out" in replay(ws, "more", "more/a.json", *flags).stdout) == (not flags)
+    assert ids(ws) == expected
+
+
+def test_a_files_name_cannot_drive_the_terminal(ws):
+    ws.pipeline(copy_pipeline("id BIGINT", on_error="fail"))
+    ws.run()
+    ws.write("more/\x1b[2J\x9b.json", "{")
+    log = replay(ws, "more", status=1).log
+    assert "\\x1b[2J\\u009b.json" in log and "\x1b" not in log

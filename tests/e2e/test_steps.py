@@ -166,3 +166,15 @@ def test_an_interval_trigger_starts_batches_on_its_grid(ws):
     daemon.wait_until(lambda: len(ws.output()) == 4)
     daemon.stop()
     assert len({row["tick"] for row in ws.output()}) == 4
+
+
+def test_a_random_operand_is_drawn_once(ws):
+    checks = {
+        "never": "rand() BETWEEN 0.6 AND 0.4",
+        "always": "rand() BETWEEN id - id AND 1",
+        "unknown": "rand() BETWEEN 0 AND NULL",
+    }
+    ws.pipeline(copy_pipeline(steps=[{"set": checks}]))
+    ws.write("in/1.json", [{"id": value} for value in range(500)])
+    ws.run()
+    assert ws.output() == [{"id": value, "never": False, "always": True, "unknown": None} for value in range(500)]

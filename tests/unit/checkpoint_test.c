@@ -1,6 +1,6 @@
 #include "core/memory.h"
-#include "state/database.h"
 #include "state/kv.h"
+#include "state/log.h"
 #include "tests/unit/state_fixture.h"
 
 #include <sys/wait.h>
@@ -217,9 +217,53 @@ START_TEST(commits_nothing_after_the_disk_was_full) {
 }
 END_TEST
 
+START_TEST(folds_a_long_log_meanwhile_or_with_the_next_batch) {
+    struct checkpoint *checkpoint = open_checkpoint(CHECKPOINT_WRITE);
+    REQUIRE(put_megabytes(checkpoint, 8));
+    commit_batch(checkpoint);
+    ck_assert_int_lt(file_size(PATH), 1 << 20);
+    bool writes_first = _i;
+    if (writes_first) REQUIRE(kv_put_i64(space(checkpoint), "position", 1, &err));
+    checkpoint_fold_meanwhile(checkpoint);
+    checkpoint_take_back(checkpoint);
+    ck_assert_int_eq(file_size(PATH) > 8 << 20, !writes_first);
+    ck_assert_int_eq(run_sql("SELECT count(*) FROM kv WHERE key = CAST('position' AS BLOB)"), 0);
+    commit_position(checkpoint, 2);
+    ck_assert_int_gt(file_size(PATH), 8 << 20);
+    checkpoint_close(checkpoint);
+}
+END_TEST
+
+static void commit_slowly(void *checkpoint) {
+    usleep(20000);
+    commit_batch(checkpoint);
+}
+
+static void give_up(void *checkpoint) {
+    struct error cause;
+    error_set(&cause, ERR_TRANSIENT, "the output is not on the disk");
+    checkpoint_abandon(checkpoint, &cause);
+}
+
+START_TEST(a_borrower_alone_decides_what_commits) {
+    make_checkpoint();
+    struct checkpoint *checkpoint = open_checkpoint(CHECKPOINT_WRITE);
+    bool commits = _i;
+    REQUIRE(kv_put_i64(space(checkpoint), "position", 8, &err));
+    ck_assert(checkpoint_lend(checkpoint, commits ? commit_slowly : give_up, checkpoint));
+    struct error own;
+    ck_assert(commits ? kv_put_i64(space(checkpoint), "position", 9, &own) : !checkpoint_flush(checkpoint, &own));
+    checkpoint_close(checkpoint);
+    checkpoint = open_checkpoint(CHECKPOINT_WRITE);
+    ck_assert_int_eq(position(checkpoint), commits ? 8 : 7);
+    checkpoint_close(checkpoint);
+}
+END_TEST
+
 START_TEST(shrinks_when_busy_and_fully_at_rest) {
     struct checkpoint *checkpoint = open_checkpoint(CHECKPOINT_WRITE);
     REQUIRE(put_megabytes(checkpoint, 8));
+    commit_batch(checkpoint);
     commit_batch(checkpoint);
     ck_assert_int_gt(file_size(PATH), 8 << 20);
     REQUIRE(kv_clear(space(checkpoint), &err));
@@ -296,6 +340,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, refuses_another_pipeline_without_replaying_its_log);
     tcase_add_test(tests, ignores_the_log_of_a_deleted_checkpoint);
     tcase_add_test(tests, commits_nothing_after_the_disk_was_full);
+    tcase_add_loop_test(tests, folds_a_long_log_meanwhile_or_with_the_next_batch, 0, 2);
+    tcase_add_loop_test(tests, a_borrower_alone_decides_what_commits, 0, 2);
     tcase_add_test(tests, shrinks_when_busy_and_fully_at_rest);
     tcase_add_test(tests, kv_keeps_spaces_apart_and_keys_in_order);
     tcase_add_test(tests, kv_notices_a_flipped_bit_in_a_key_or_value);

@@ -73,6 +73,17 @@ START_TEST(reports_a_wrong_checksum) {
 }
 END_TEST
 
+START_TEST(keeps_the_block_before_a_damaged_one) {
+    /* A frame's header, a raw block of 8 bytes, and the header of a block of the reserved type. */
+    struct str file = STR("\x28\xb5\x2f\xfd\0\0"
+                          "\x40\0\0n,s\n1,a\n"
+                          "\x46\0\0");
+    struct transcript got = read_in_ranges(decoder_of(CSV, FRAMING_STREAM), file, (size_t)_i, RANGE_LAST);
+    ck_assert_str_eq(got.rows, "2 [1,\"a\"]\n");
+    ck_assert_ptr_eq(strstr(got.rejects, "3! the zstd data is damaged"), got.rejects);
+}
+END_TEST
+
 START_TEST(refuses_what_is_compressed_twice) {
     struct str file = packed(COMPRESSION_GZIP, packed(COMPRESSION_ZSTD, STR("n,s\n1,a\n")));
     ck_assert_str_eq(read_whole(decoder_of(CSV, FRAMING_STREAM), file).rejects,
@@ -85,5 +96,6 @@ void add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, reads_files_however_packed_and_cut, files);
     tcase_add_loop_test(tests, reports_every_truncation, COMPRESSION_GZIP, COMPRESSION_ZSTD + 1);
     tcase_add_loop_test(tests, reports_a_wrong_checksum, COMPRESSION_GZIP, COMPRESSION_ZSTD + 1);
+    tcase_add_loop_test(tests, keeps_the_block_before_a_damaged_one, 1, 22);
     tcase_add_test(tests, refuses_what_is_compressed_twice);
 }

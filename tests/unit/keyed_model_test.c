@@ -149,7 +149,7 @@ static void scan(enum scan_kind kind, int64_t bound_us, bool may_change) {
         wanted[i] = model->exists &&
                     (kind == SCAN_ALL || (kind == SCAN_CHANGED ? model->changed : model->expiry_us <= bound_us));
     }
-    REQUIRE(keyed_state_scan(world.state, kind, bound_us, &err));
+    keyed_state_scan(world.state, kind, bound_us);
     size_t previous = MAX_KEYS;
     for (unsigned index = 0; index < STATE_SHARDS; index++) {
         struct state_shard *shard = keyed_state_shard(world.state, index);

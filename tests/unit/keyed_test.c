@@ -47,7 +47,7 @@ static void spill(void) { REQUIRE(keyed_state_spill(state, &err)); }
 
 static int64_t count_scanned(enum scan_kind kind, int64_t bound_us) {
     int64_t total = 0;
-    REQUIRE(keyed_state_scan(state, kind, bound_us, &err));
+    keyed_state_scan(state, kind, bound_us);
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
         struct state_entry *entries[100];
         for (size_t count = COUNT_OF(entries); count == COUNT_OF(entries); total += (int64_t)count) {

@@ -20,7 +20,7 @@ static bool twins_agree(const char *at, const char *end, const char *other) {
            scan_string(at, '"', true) == scan_string_scalar(at, '"', true) &&
            scan_string(at, '\'', false) == scan_string_scalar(at, '\'', false) &&
            scan_places(at, '"') == scan_places_scalar(at, '"') && scan_digits(at) == scan_digits_scalar(at) &&
-           scan_prefix(at, other) == scan_prefix_scalar(at, other);
+           scan_same(at, other) == scan_same_scalar(at, other);
 }
 
 static bool number_is_right(const char *at) {

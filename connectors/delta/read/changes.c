@@ -2,9 +2,8 @@
 
 #include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
-#include "connectors/delta/read/columns.h"
 #include "connectors/delta/read/times.h"
-#include "connectors/files/name_index.h"
+#include "core/name_index.h"
 #include "core/time_text.h"
 #include "core/value_read.h"
 
@@ -24,8 +23,9 @@ static bool make_labels(const struct delta_changes *changes, const struct delta_
 }
 
 static void label(struct arena *arena, struct delta_file *file, struct labels labels, const char *change_type) {
-    const struct delta_pair added[] = {
-        {CHANGE_TYPE, change_type}, {COMMIT_VERSION, labels.version}, {COMMIT_TIMESTAMP, labels.time}};
+    const struct delta_pair added[] = {{DELTA_CHANGE_TYPE, change_type},
+                                       {DELTA_COMMIT_VERSION, labels.version},
+                                       {DELTA_COMMIT_TIMESTAMP, labels.time}};
     struct delta_map *values = &file->partition_values;
     struct delta_pair *items = ARENA_ARRAY(arena, struct delta_pair, values->count + COUNT_OF(added));
     bytes_put(bytes_put(items, values->items, values->count * sizeof *items), added, sizeof added);
@@ -181,10 +181,8 @@ static bool add_appended(struct listing *listing, bool *skipped, struct error *e
 bool delta_changes_of_commit(const struct delta_changes *changes, const struct delta_commit *commit, bool *skipped,
                              struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct listing listing = {changes, commit, arena};
-    const struct delta_action *info = delta_commit_find(commit, DELTA_COMMIT_INFO);
-    if (info && json_parse(arena, str_of(info->commit_info), &listing.info))
-        listing.operation = json_member_text(arena, listing.info, "operation");
+    struct listing listing = {changes, commit, arena, delta_commit_info(commit, arena)};
+    listing.operation = json_member_text(arena, listing.info, "operation");
     size_t first = changes->inputs->count;
     *skipped = false;
     if (changes->rules.change_feed ? add_feed(&listing, err) : add_appended(&listing, skipped, err)) return true;

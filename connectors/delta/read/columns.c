@@ -1,6 +1,7 @@
 #include "connectors/delta/read/columns.h"
 
 #include "connectors/delta/json_members.h"
+#include "connectors/delta/protocol.h"
 #include "core/ddl.h"
 #include "core/json_write.h"
 
@@ -123,9 +124,9 @@ static void look_at_log(struct delta_columns *columns, const struct storage_plac
 static const struct type *with_change_columns(struct arena *arena, const struct type *type) {
     struct field *fields = ARENA_ARRAY(arena, struct field, type->field_count + 3);
     struct field *added = (struct field *)bytes_put(fields, type->fields, type->field_count * sizeof *fields);
-    added[0] = (struct field){CHANGE_TYPE, type_of(TYPE_STRING)};
-    added[1] = (struct field){COMMIT_VERSION, type_of(TYPE_BIGINT)};
-    added[2] = (struct field){COMMIT_TIMESTAMP, type_of(TYPE_TIMESTAMP)};
+    added[0] = (struct field){DELTA_CHANGE_TYPE, type_of(TYPE_STRING)};
+    added[1] = (struct field){DELTA_COMMIT_VERSION, type_of(TYPE_BIGINT)};
+    added[2] = (struct field){DELTA_COMMIT_TIMESTAMP, type_of(TYPE_TIMESTAMP)};
     return type_struct(arena, fields, type->field_count + 3);
 }
 

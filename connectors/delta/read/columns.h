@@ -7,11 +7,6 @@
 #include "connectors/delta/snapshot.h"
 #include "engine/connector.h"
 
-/* A change feed adds these after the table's own. */
-#define CHANGE_TYPE "_change_type"
-#define COMMIT_VERSION "_commit_version"
-#define COMMIT_TIMESTAMP "_commit_timestamp"
-
 struct delta_columns {
     const struct delta_schema *table; /* NULL until the table exists. */
     const struct delta_schema *given; /* With the columns of a change feed. */

@@ -9,9 +9,8 @@
 #define SMALL_BYTES (64 << 10)
 
 static struct delta_file copy_file(struct arena *arena, struct delta_file file) {
-    file.stats = NULL;
     file.tags = (struct delta_map){0};
-    return delta_action_copy(arena, &(struct delta_action){DELTA_ADD, .file = file})->file;
+    return *delta_file_copy_bare(arena, &file);
 }
 
 void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input) {

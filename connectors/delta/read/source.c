@@ -111,7 +111,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
     bool good = bind_start(&source->start, binding);
     if (rules.change_feed && (rules.skip_change_commits || rules.ignore_deletes))
         good = diagnose(binding->diagnostics, node_pos(binding->node, "change_feed"),
-                        "a change feed passes over nothing, so it takes no %s; filter on " CHANGE_TYPE " instead",
+                        "a change feed passes over nothing, so it takes no %s; filter on " DELTA_CHANGE_TYPE " instead",
                         rules.ignore_deletes ? "ignore_deletes" : "skip_change_commits");
     if (!storage_bind(&source->place, &options->storage, binding->arena, binding->diagnostics) ||
         !delta_columns_bind(&source->columns, &source->base, &source->place, rules.change_feed, binding) || !good)
@@ -289,7 +289,8 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
 }
 
 static bool source_extend(struct source *base, struct offer *offer, struct error *err) {
-    return make_offer((struct delta_source *)base, true, offer, err);
+    struct delta_source *source = (struct delta_source *)base;
+    return make_offer(source, source->run.context->real_time, offer, err);
 }
 
 static enum claim source_claim(struct source *base, struct piece *piece, void **work) {

@@ -7,10 +7,7 @@
 #include "core/time_text.h"
 
 static int64_t time_inside_us(const struct delta_commit *commit, struct arena *arena) {
-    const struct delta_action *info = delta_commit_find(commit, DELTA_COMMIT_INFO);
-    struct str object;
-    if (!info || !json_parse(arena, str_of(info->commit_info), &object)) return -1;
-    int64_t ms = json_member_count(arena, object, "inCommitTimestamp");
+    int64_t ms = json_member_count(arena, delta_commit_info(commit, arena), "inCommitTimestamp");
     return ms >= 0 && ms <= INT64_MAX / US_PER_MS ? ms * US_PER_MS : -1;
 }
 

@@ -1,5 +1,7 @@
 #include "connectors/delta/write/action_text.h"
 
+#include "connectors/delta/action_fields.h"
+#include "connectors/delta/protocol.h"
 #include "core/json_write.h"
 
 #include <inttypes.h>
@@ -103,24 +105,17 @@ static void put_metadata(struct buffer *out, const struct delta_metadata *metada
 static void put_protocol(struct buffer *out, const struct delta_protocol *protocol) {
     put_number(out, "minReaderVersion", protocol->reader_version);
     put_number(out, "minWriterVersion", protocol->writer_version);
-    if (protocol->reader_version >= 3) put_names(out, "readerFeatures", protocol->reader_features);
-    if (protocol->writer_version >= 7) put_names(out, "writerFeatures", protocol->writer_features);
+    if (protocol->reader_version >= DELTA_FEATURES_READER) put_names(out, "readerFeatures", protocol->reader_features);
+    if (protocol->writer_version >= DELTA_FEATURES_WRITER) put_names(out, "writerFeatures", protocol->writer_features);
 }
 
 void delta_action_append(struct buffer *out, const struct delta_action *action) {
-    static const char *const names[] = {[DELTA_TXN] = "txn",
-                                        [DELTA_ADD] = "add",
-                                        [DELTA_REMOVE] = "remove",
-                                        [DELTA_METADATA] = "metaData",
-                                        [DELTA_PROTOCOL] = "protocol",
-                                        [DELTA_DOMAIN] = "domainMetadata",
-                                        [DELTA_CDC] = "cdc"};
     if (action->kind == DELTA_COMMIT_INFO) {
         buffer_printf(out, "{\"commitInfo\":%s}\n", action->commit_info);
         return;
     }
     ASSERT(action->kind <= DELTA_CDC);
-    buffer_printf(out, "{\"%s\":{", names[action->kind]);
+    buffer_printf(out, "{\"%s\":{", action_kinds[action->kind].name);
     switch (action->kind) {
     case DELTA_METADATA: put_metadata(out, &action->metadata); break;
     case DELTA_PROTOCOL: put_protocol(out, &action->protocol); break;

@@ -1,4 +1,4 @@
-/* Keeps a log short: checkpoints, and the removal of entries that have expired. */
+/* Writes a checkpoint of a table's log, so that readers need not replay the commits before it. */
 #pragma once
 
 #include "connectors/delta/snapshot.h"
@@ -9,8 +9,3 @@
  */
 bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const atomic_bool *stopping,
                             int64_t *size, struct error *err);
-
-/* delta.logRetentionDuration, or INT64_MAX when the table wants no clean-up. */
-int64_t delta_log_retention_ms(const struct delta_metadata *metadata);
-/* Deletes what no version within that time needs. Its memory does not depend on the length of the log. */
-bool delta_log_clean(const struct delta_snapshot *snapshot, const atomic_bool *stopping, struct error *err);

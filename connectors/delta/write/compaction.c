@@ -1,9 +1,9 @@
 #include "connectors/delta/write/compaction.h"
 
 #include "connectors/delta/write/rewrite.h"
-#include "connectors/files/name_index.h"
 #include "core/crash_point.h"
 #include "core/memory.h"
+#include "core/name_index.h"
 
 #include <stdlib.h>
 
@@ -33,9 +33,7 @@ static bool note_if_small(void *context, const struct delta_action *action, stru
     if (request->is_automatic ? action->file.size >= request->target_bytes / 4 || plan->small_count == MOST_FILES
                               : action->file.size >= request->target_bytes)
         return true;
-    struct delta_action bare = *action;
-    bare.file.stats = NULL;
-    ARENA_PUSH(plan->arena, plan->small, plan->small_count, &delta_action_copy(plan->arena, &bare)->file);
+    ARENA_PUSH(plan->arena, plan->small, plan->small_count, delta_file_copy_bare(plan->arena, &action->file));
     return true;
 }
 

@@ -32,7 +32,8 @@ static void widen(struct arena *arena, const struct column *from, struct column 
     }
 }
 
-struct column *delta_conform_column(struct arena *arena, struct column *column, const struct type *to) {
+/* `to` has passed delta_schema_extend with the column's type. What the column lacks is null. */
+static struct column *delta_conform_column(struct arena *arena, struct column *column, const struct type *to) {
     if (column->type == to || type_equal(column->type, to)) return column;
     struct column *result = arena_copy(arena, column, sizeof *column);
     result->type = to;

@@ -6,9 +6,10 @@
 /* Whether every value of `from` is also one of `to`. Neither is nested. */
 bool delta_widens(const struct type *from, const struct type *to);
 
-/* `to` has passed delta_schema_extend with the column's type. What the column lacks is null. */
-struct column *delta_conform_column(struct arena *arena, struct column *column, const struct type *to);
-/* The same for a batch. Its columns that `schema` lacks are left out. */
+/*
+ * The batch with the columns of `schema`, which has passed delta_schema_extend with the batch's. Columns and fields
+ * that the batch lacks are null, and those that `schema` lacks are left out.
+ */
 struct batch *delta_conform(struct arena *arena, const struct batch *batch, const struct type *schema);
 
 /* Whether the schema has a NOT NULL at any depth. */

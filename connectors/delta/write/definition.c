@@ -4,8 +4,6 @@
 #include "connectors/delta/write/action_text.h"
 #include "connectors/delta/write/transaction.h"
 
-#define FEATURES_READER_VERSION 3
-#define FEATURES_WRITER_VERSION 7
 #define CHANGE_FEED_WRITER_VERSION 4
 
 static void add_name(struct delta_names *names, const char *name, struct arena *arena) {
@@ -25,8 +23,8 @@ static void list_features(struct delta_protocol *protocol, struct arena *arena) 
         if (delta_has_feature(&before, implied[i])) add_name(&protocol->writer_features, implied[i], arena);
     if (delta_names_have(protocol->writer_features, "columnMapping"))
         add_name(&protocol->reader_features, "columnMapping", arena);
-    protocol->reader_version = FEATURES_READER_VERSION;
-    protocol->writer_version = FEATURES_WRITER_VERSION;
+    protocol->reader_version = DELTA_FEATURES_READER;
+    protocol->writer_version = DELTA_FEATURES_WRITER;
 }
 
 static void raise_protocol(struct delta_definition *definition, const struct delta_wish *wish, struct arena *arena) {
@@ -38,7 +36,7 @@ static void raise_protocol(struct delta_definition *definition, const struct del
         definition->protocol_is_new = true;
     }
     if (!wish->change_feed || delta_has_feature(protocol, "changeDataFeed")) return;
-    if (protocol->writer_version >= FEATURES_WRITER_VERSION)
+    if (protocol->writer_version >= DELTA_FEATURES_WRITER)
         add_name(&protocol->writer_features, "changeDataFeed", arena);
     else
         protocol->writer_version = MAX(protocol->writer_version, CHANGE_FEED_WRITER_VERSION);
@@ -58,7 +56,7 @@ static void turn_feed_on(struct delta_definition *definition, struct arena *aren
 }
 
 bool delta_check_feed_names(const struct type *type, struct error *err) {
-    static const char *const reserved[] = {DELTA_CHANGE_TYPE, "_commit_version", "_commit_timestamp"};
+    static const char *const reserved[] = {DELTA_CHANGE_TYPE, DELTA_COMMIT_VERSION, DELTA_COMMIT_TIMESTAMP};
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (type_find_field(type, reserved[i]) >= 0)
             return error_set(err, ERR_FATAL,

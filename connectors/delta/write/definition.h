@@ -4,8 +4,6 @@
 #include "connectors/delta/snapshot.h"
 #include "connectors/delta/write/schema_text.h"
 
-#define DELTA_CHANGE_TYPE "_change_type"
-
 /* What a sink asks of its table. */
 struct delta_wish {
     struct delta_incoming columns;

@@ -1,11 +1,11 @@
 #include "connectors/delta/write/file_writer.h"
 
 #include "connectors/delta/partition_values.h"
+#include "connectors/delta/protocol.h"
 #include "connectors/delta/write/conform.h"
-#include "connectors/delta/write/definition.h"
 #include "connectors/delta/write/stats_text.h"
-#include "connectors/files/name_index.h"
-#include "connectors/files/partition.h"
+#include "connectors/partition.h"
+#include "core/name_index.h"
 #include "core/row_codec.h"
 #include "core/utf8.h"
 
@@ -87,14 +87,8 @@ static struct selection *group_rows(const struct delta_schema *schema, const str
         struct str key = keys[rows.rows[i]];
         numbers[i] = i && str_equal(key, keys[rows.rows[i - 1]]) ? numbers[i - 1] : name_index_add(&index, key);
     }
-    struct selection *groups = ARENA_ARRAY(arena, struct selection, index.count);
-    for (uint32_t i = 0; i < rows.count; i++) groups[numbers[i]].count++;
-    uint32_t *sorted = arena_alloc(arena, rows.count * sizeof *sorted);
-    uint32_t **ends = ARENA_ARRAY(arena, uint32_t *, index.count);
-    for (size_t i = 0; i < index.count; sorted += groups[i++].count) groups[i].rows = ends[i] = sorted;
-    for (uint32_t i = 0; i < rows.count; i++) *ends[numbers[i]]++ = rows.rows[i];
     *count = index.count;
-    return groups;
+    return selection_split(arena, rows, numbers, index.count);
 }
 
 struct delta_part *delta_encode(const struct delta_layout *layout, struct arena *arena, struct piece *piece,
@@ -116,17 +110,10 @@ struct delta_part *delta_encode_beside(const struct delta_layout *layout, struct
     return arena_copy(arena, &part, sizeof part);
 }
 
-/* Names match in any letter case, as they do for readers. */
-static const char *value_for(struct delta_map values, const char *column) {
-    for (size_t i = 0; i < values.count; i++)
-        if (name_equal(values.items[i].key, column)) return values.items[i].value;
-    return NULL;
-}
-
 struct str delta_partition_key(const struct delta_schema *schema, struct delta_map values, struct arena *arena) {
     struct buffer key = {.arena = arena};
     for (size_t i = 0; i < schema->partition_count; i++) {
-        const char *value = value_for(values, schema->type->fields[schema->partition_columns[i]].name);
+        const char *value = delta_partition_find(values, schema->type->fields[schema->partition_columns[i]].name);
         if (value) buffer_append_text(&key, value);
         buffer_append_char(&key, '\0');
     }
@@ -179,13 +166,13 @@ static const char *name_file(const struct delta_layout *layout, struct delta_map
     buffer_append_text(&name, layout->kind == DELTA_CDC ? "_change_data/" : "");
     for (size_t i = 0; i < schema->partition_count && name.length < FOLDERS_BYTES; i++) {
         const char *column = schema->type->fields[schema->partition_columns[i]].name;
-        const char *value = value_for(values, column);
+        const char *value = delta_partition_find(values, column);
         put_folder_text(&name, column);
         buffer_append_char(&name, '=');
         if (value && *value)
             put_folder_text(&name, value);
         else
-            buffer_append_text(&name, "__HIVE_DEFAULT_PARTITION__");
+            buffer_append_text(&name, NULL_PARTITION);
         buffer_append_char(&name, '/');
     }
     buffer_printf(&name, "%s-%s.snappy.parquet", layout->kind == DELTA_CDC ? "cdc" : "part", delta_new_id(arena));

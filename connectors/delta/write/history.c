@@ -9,9 +9,8 @@ static struct delta_event event_of(const struct delta_log_file *file, const stru
         event.files_added += commit->actions[i].kind == DELTA_ADD;
         event.files_removed += commit->actions[i].kind == DELTA_REMOVE;
     }
-    const struct delta_action *action = delta_commit_find(commit, DELTA_COMMIT_INFO);
-    struct str info;
-    if (!action || !json_parse(arena, str_of(action->commit_info), &info) || !json_is(info, JSON_OBJECT)) return event;
+    struct str info = delta_commit_info(commit, arena);
+    if (!json_is(info, JSON_OBJECT)) return event;
     event.info = json_compact(arena, info);
     event.operation = json_member_text(arena, info, "operation");
     event.engine = json_member_text(arena, info, "engineInfo");

@@ -3,9 +3,6 @@
 #include "connectors/delta/protocol.h"
 #include "core/memory.h"
 
-/* `weir reset` sets this key when it clears the checkpoint's side of the mark. */
-#define RESET_KEY "reset"
-
 /* A version is never negative. */
 static int64_t token_version(struct mark mark) { return (int64_t)(mark.token >> 1); }
 
@@ -72,9 +69,7 @@ bool ledger_open(struct ledger *ledger, struct storage *storage, const char *roo
     *ledger = (struct ledger){.context = context, .root = root, .expected = recovery->published};
     ledger->app_id = mem_printf("weir/%s/%s", checkpoint_id(context->kv.checkpoint), context->id);
     ledger->token_app_id = mem_printf("weir-token/%s/%s", checkpoint_id(context->kv.checkpoint), context->id);
-    int64_t reset = 0;
-    if (!kv_get_i64(context->kv, RESET_KEY, &reset, err)) return false;
-    ledger->was_reset = reset && recovery->published.batch_id < 0;
+    ledger->was_reset = recovery->was_reset;
     ledger->snapshot = delta_snapshot_load(storage, DELTA_LATEST, err);
     return ledger->snapshot && read_mark(ledger, err) && check_mark(ledger, recovery->pending, err);
 }

@@ -1,6 +1,7 @@
 /* Three listings, none of which is kept: where the retention starts, the checkpoint at or before that, and the rest. */
+#include "connectors/delta/write/log_cleaning.h"
+
 #include "connectors/delta/protocol.h"
-#include "connectors/delta/write/checkpoint.h"
 #include "connectors/delta/write/transaction.h"
 #include "core/crash_point.h"
 #include "core/fs.h"

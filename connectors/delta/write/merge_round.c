@@ -18,12 +18,6 @@ struct round_job {
     struct merge_counts *counts;
 };
 
-struct column **merge_columns_of(const struct batch *batch, const size_t *places, size_t count, struct arena *arena) {
-    struct column **columns = ARENA_ARRAY(arena, struct column *, count);
-    for (size_t i = 0; i < count; i++) columns[i] = batch->columns[places[i]];
-    return columns;
-}
-
 /* Finding */
 
 struct search {
@@ -37,8 +31,8 @@ static bool find_hits(void *context, const struct batch *batch, int64_t first_ro
     const struct search *search = context;
     const struct merge_table *table = search->job->table;
     const struct merge_round *round = search->job->round;
-    struct column **sequence = merge_columns_of(batch, table->sequence, round->shape.sequence_count, arena);
-    const uint32_t *changes = merge_find(round, arena, merge_columns_of(batch, table->key, table->key_count, arena),
+    struct column **sequence = columns_at(arena, batch->columns, table->sequence, round->shape.sequence_count);
+    const uint32_t *changes = merge_find(round, arena, columns_at(arena, batch->columns, table->key, table->key_count),
                                          batch->selection, batch->size);
     FOR_EACH_ROW (row, batch->selection) {
         if (LIKELY(changes[row] == NO_ROW)) continue;

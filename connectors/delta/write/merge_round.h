@@ -33,6 +33,3 @@ struct merge_counts {
 bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
                        struct merge_file *files, size_t file_count, struct merge_counts *counts,
                        struct delta_actions *out, struct error *err);
-
-/* Some columns of a batch. */
-struct column **merge_columns_of(const struct batch *batch, const size_t *places, size_t count, struct arena *arena);

@@ -3,10 +3,10 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/conform.h"
 #include "connectors/delta/write/key_ranges.h"
+#include "connectors/delta/write/merge_fit.h"
 #include "connectors/delta/write/merge_round.h"
-#include "connectors/files/name_index.h"
-#include "core/ddl.h"
 #include "core/hash.h"
+#include "core/name_index.h"
 #include "core/row_codec.h"
 
 #include <stdlib.h>
@@ -17,57 +17,6 @@
 #else
 #define ROUND_BYTES ((size_t)128 << 20)
 #endif
-
-static size_t place_in(const struct delta_schema *schema, const struct merge_shape *shape, size_t column) {
-    return (size_t)type_find_field(schema->type, shape->schema->fields[column].name);
-}
-
-bool merging_check(const struct merge_shape *shape, const struct delta_schema *schema, struct error *err) {
-    for (size_t i = 0; i < shape->key_count + shape->sequence_count; i++) {
-        size_t column = i < shape->key_count ? shape->key[i] : shape->sequence[i - shape->key_count];
-        const struct field *ours = &shape->schema->fields[column];
-        const struct type *theirs = schema->type->fields[place_in(schema, shape, column)].type;
-        if (ours->type->layout == theirs->layout && ours->type->scale == theirs->scale) continue;
-        AUTO_ARENA struct arena *arena = arena_new();
-        return error_set(err, ERR_FATAL, "`merge` compares column '%s', which is %s in the table; cast it to that",
-                         ours->name, ddl_type_text(arena, theirs));
-    }
-    return true;
-}
-
-/* Such a row would be stored under a null, and never be found again. */
-static const char *empty_key_fault(const struct merge_shape *shape, const bool *is_partition,
-                                   const struct batch *changes, uint32_t row, struct arena *arena) {
-    for (size_t i = 0; i < shape->key_count; i++) {
-        const struct column *column = changes->columns[shape->key[i]];
-        if (is_partition[i] && column->type->layout == LAYOUT_STR && !column->str[row].length)
-            return arena_printf(arena, "the merge key '%s' is an empty string, which as a partition is null",
-                                shape->schema->fields[shape->key[i]].name);
-    }
-    return NULL;
-}
-
-void merging_admit(const struct merge_shape *shape, const struct delta_schema *schema, struct piece *piece,
-                   struct batch *changes) {
-    struct arena *arena = piece->arena;
-    struct batch visible = *changes;
-    visible.schema = shape->schema;
-    const struct batch *rows = delta_conform(arena, &visible, schema->type);
-    const int64_t *deletes = changes->columns[changes->schema->field_count - 1]->i64;
-    bool *is_partition = ARENA_ARRAY(arena, bool, shape->key_count);
-    for (size_t i = 0; i < shape->key_count; i++)
-        is_partition[i] = !schema->in_files[place_in(schema, shape, shape->key[i])];
-    uint32_t *kept = arena_alloc(arena, changes->selection.count * sizeof *kept), count = 0;
-    FOR_EACH_ROW (row, changes->selection) {
-        const char *fault = empty_key_fault(shape, is_partition, changes, row, arena);
-        if (!fault && !deletes[row]) fault = delta_row_fault(schema, rows, row, true, arena);
-        if (fault)
-            piece_reject_row(piece, changes, row, REJECT_SINK, fault);
-        else
-            kept[count++] = row;
-    }
-    changes->selection = (struct selection){kept, count};
-}
 
 struct merging {
     struct arena *arena;
@@ -110,7 +59,7 @@ void merging_free(struct merging *merging) {
 static const size_t *places_in(const struct delta_schema *schema, const struct merge_shape *shape,
                                const size_t *columns, size_t count, bool *needed, struct arena *arena) {
     size_t *places = ARENA_ARRAY(arena, size_t, count);
-    for (size_t i = 0; i < count; i++) needed[places[i] = place_in(schema, shape, columns[i])] = true;
+    for (size_t i = 0; i < count; i++) needed[places[i] = merge_place_in(schema, shape, columns[i])] = true;
     return places;
 }
 
@@ -153,15 +102,13 @@ static bool consider(void *context, const struct delta_action *action, struct er
     if (name_index_has(&merging->rewritten, name_of(&action->file, candidates->scratch)) ||
         !key_ranges_admit(candidates->ranges, &action->file, candidates->scratch))
         return true;
-    struct delta_action bare = *action;
-    bare.file.stats = NULL;
     ARENA_PUSH(candidates->arena, candidates->files, candidates->count,
-               (struct merge_file){delta_action_copy(candidates->arena, &bare)->file});
+               (struct merge_file){*delta_file_copy_bare(candidates->arena, &action->file)});
     return true;
 }
 
 static const struct str *keys_of(const struct merge_table *table, const struct batch *batch, struct arena *arena) {
-    return rows_encode(arena, merge_columns_of(batch, table->key, table->key_count, arena), table->key_count,
+    return rows_encode(arena, columns_at(arena, batch->columns, table->key, table->key_count), table->key_count,
                        batch->selection, batch->size, CODEC_KEY);
 }
 

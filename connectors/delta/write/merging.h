@@ -1,15 +1,12 @@
-/* One attempt to merge a batch's changes into one version of a table. README.md explains the steps. */
+/*
+ * One attempt to merge a batch's changes into one version of a table. Each round picks the files that may hold its keys
+ * (key_ranges.c), finds the rows in them, and rewrites the files in which one changes (merge_round.c).
+ */
 #pragma once
 
 #include "connectors/delta/write/definition.h"
 #include "connectors/delta/write/transaction.h"
 #include "connectors/merge/merge.h"
-
-/* Whether the table's key and sequence columns compare with those of the changes. ERR_FATAL. */
-bool merging_check(const struct merge_shape *shape, const struct delta_schema *schema, struct error *err);
-/* For `encode`: rejects those of merge_changes_of that the table cannot take, and narrows the selection. */
-void merging_admit(const struct merge_shape *shape, const struct delta_schema *schema, struct piece *piece,
-                   struct batch *changes);
 
 struct merging;
 

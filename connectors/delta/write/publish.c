@@ -31,6 +31,13 @@ void publisher_close(struct publisher *publisher) {
     *publisher = (struct publisher){0};
 }
 
+bool publisher_refresh(struct publisher *publisher, struct mark pending, struct delta_actions *news, bool *lost_track,
+                       struct error *err) {
+    if (!ledger_refresh(&publisher->ledger, pending, news, lost_track, err)) return false;
+    if (*lost_track) publisher->contents_version = -1;
+    return true;
+}
+
 /* One batch on its way. */
 struct delivery {
     struct publisher *publisher;
@@ -137,10 +144,9 @@ static bool attempt(struct delivery *delivery, bool is_first, bool *done, struct
     bool lost_track;
     if (!publisher->is_checked && !storage_check_exclusive(ledger->snapshot->storage, err)) return false;
     publisher->is_checked = true;
-    if (!ledger_refresh(ledger, delivery->mark, delivery->merging ? &news : NULL, &lost_track, err)) return false;
+    if (!publisher_refresh(publisher, delivery->mark, delivery->merging ? &news : NULL, &lost_track, err)) return false;
     *done = ledger_has(ledger, delivery->mark);
     if (*done) return make_log_durable(publisher, err);
-    if (lost_track) publisher->contents_version = -1;
     if (delivery->merging && (lost_track || !merging_survives(delivery->merging, &news))) abandon_merge(delivery);
     if (is_first && !(ledger_check_age(ledger, delivery->mark, delivery->receipt.staged_ms, err) &&
                       check_staged(delivery, arena, err)))

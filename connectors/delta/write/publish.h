@@ -19,5 +19,8 @@ bool publisher_open(struct publisher *publisher, struct storage *storage, const 
                     const struct time_zone *zone, const struct connector_context *context,
                     const struct sink_recovery *recovery, struct error *err);
 void publisher_close(struct publisher *publisher);
+/* ledger_refresh, which also forgets `contents` when it has lost track. */
+bool publisher_refresh(struct publisher *publisher, struct mark pending, struct delta_actions *news, bool *lost_track,
+                       struct error *err);
 /* `receipt` is from delta_receipt_write. */
 bool publisher_publish(struct publisher *publisher, struct mark mark, struct str receipt, struct error *err);

@@ -3,11 +3,11 @@
 
 #include "connectors/delta/write/conform.h"
 #include "connectors/delta/write/file_writer.h"
-#include "connectors/delta/write/merging.h"
+#include "connectors/delta/write/merge_fit.h"
 #include "connectors/delta/write/publish.h"
 #include "connectors/delta/write/receipt.h"
 #include "connectors/delta/write/upkeep.h"
-#include "connectors/files/partition.h"
+#include "connectors/partition.h"
 #include "core/crash_point.h"
 
 struct sink_options {
@@ -113,7 +113,7 @@ static bool aim(struct table_sink *sink, struct error *err) {
     struct target target = {arena_new()};
     const struct delta_definition *definition = &target.definition;
     if (delta_define(sink->publisher.ledger.snapshot, &sink->wish, target.arena, &target.definition, err) &&
-        (!sink->merge || merging_check(&sink->merge->shape, definition->schema, err)))
+        (!sink->merge || merge_check_columns(&sink->merge->shape, definition->schema, err)))
         target.layout = delta_layout_new(definition->schema, &definition->metadata, DELTA_ADD, target.arena, err);
     arena_free(target.layout ? sink->target.arena : target.arena);
     if (!target.layout) return error_prefix(err, "%s", sink->place.root);
@@ -153,7 +153,7 @@ static bool sink_encode(struct sink *base, struct piece *piece, const struct bat
     const struct delta_layout *layout = sink->target.layout;
     if (sink->merge) {
         struct batch *changes = merge_changes_of(sink->merge, piece, batch);
-        merging_admit(&sink->merge->shape, layout->schema, piece, changes);
+        merge_admit(&sink->merge->shape, layout->schema, piece, batch, changes);
         *part = merge_encode(sink->merge, piece, changes);
         return true;
     }
@@ -174,8 +174,7 @@ static bool check_table(struct table_sink *sink, const struct delta_wish *writte
     struct publisher *publisher = &sink->publisher;
     struct delta_definition definition;
     bool lost_track;
-    if (!ledger_refresh(&publisher->ledger, (struct mark){.batch_id = -1}, NULL, &lost_track, err)) return false;
-    if (lost_track) publisher->contents_version = -1;
+    if (!publisher_refresh(publisher, (struct mark){.batch_id = -1}, NULL, &lost_track, err)) return false;
     if (delta_define(publisher->ledger.snapshot, written, arena, &definition, err)) return true;
     /* If the rows can be fitted to the table as it is now, the next `open` does so. */
     if (aim(sink, err)) error_set(err, ERR_TRANSIENT, "another writer has changed the columns of %s", sink->place.root);

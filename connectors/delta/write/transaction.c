@@ -5,7 +5,6 @@
 #include "connectors/delta/write/action_text.h"
 #include "core/clock.h"
 #include "core/memory.h"
-#include "core/number_text.h"
 
 #include <poll.h>
 
@@ -103,10 +102,4 @@ bool delta_back_off(const struct storage *storage, unsigned losses, struct error
 
 bool delta_snapshot_writable(const struct delta_snapshot *snapshot, struct error *err) {
     return delta_check_writable(snapshot->protocol, snapshot->metadata, snapshot->schema, err);
-}
-
-int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback) {
-    const char *text = delta_map_get(metadata->configuration, key);
-    int64_t number;
-    return text && int64_parse(str_of(text), &number) ? number : fallback;
 }

@@ -44,9 +44,6 @@ bool delta_back_off(const struct storage *storage, unsigned losses, struct error
 
 /* For a table that exists: delta_check_writable. */
 bool delta_snapshot_writable(const struct delta_snapshot *snapshot, struct error *err);
-/* The whole number in a table property, or `fallback`. */
-int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback);
-
 int64_t delta_now_ms(void);
 /* A random UUID. */
 const char *delta_new_id(struct arena *arena);

@@ -1,8 +1,10 @@
 #include "connectors/delta/write/upkeep.h"
 
+#include "connectors/delta/protocol.h"
 #include "connectors/delta/write/checkpoint.h"
 #include "connectors/delta/write/compaction.h"
 #include "connectors/delta/write/file_writer.h"
+#include "connectors/delta/write/log_cleaning.h"
 #include "core/memory.h"
 
 #include <pthread.h>
@@ -75,6 +77,8 @@ static void compact(struct upkeep *upkeep) {
     else if (compaction.files_removed)
         report(upkeep->context->reporter, REPORT_DEBUG, "sink '%s' joined %" PRId64 " small files into %" PRId64,
                upkeep->context->id, compaction.files_removed, compaction.files_added);
+    /* It took far more than a batch does, and a busy pipeline never comes to the rest that would give that back. */
+    if (compaction.files_removed) mem_trim();
 }
 
 static void *work(void *context) {

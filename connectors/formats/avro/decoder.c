@@ -3,6 +3,7 @@
 
 #include "connectors/formats/avro/binary.h"
 #include "connectors/formats/avro/plan.h"
+#include "connectors/formats/framing.h"
 #include "core/clock.h"
 #include "core/ddl.h"
 
@@ -284,10 +285,7 @@ struct batch *avro_decoder_batch(const struct avro_decoder *decoder, struct aren
 }
 
 static const char *framing_problem(const struct avro_decoder *decoder, struct arena *arena, struct str message) {
-    if (message.length > decoder->max_record_size)
-        return arena_printf(arena,
-                            "the record is longer than max_record_size (%zu bytes); raise that if it is meant to be",
-                            decoder->max_record_size);
+    if (message.length > decoder->max_record_size) return too_long_message(decoder->max_record_size, arena);
     if (message.length >= AVRO_WIRE_HEADER_SIZE && message.data[0] == 0) return NULL;
     return message.length && message.data[0] == '{'
                ? "it looks like JSON, not like Avro in Confluent's wire format"

@@ -24,7 +24,7 @@ void avro_decoder_open(struct avro_decoder *decoder, const atomic_bool *stopping
 void avro_decoder_select(struct avro_decoder *decoder, const bool *needed);
 
 /*
- * Any thread. As decode_messages_from, except that strings are views of `messages`, and that it fails when the registry
+ * Any thread. As decode_messages, except that strings are views of `messages`, and that it fails when the registry
  * does not answer. `*batch` is NULL when a writer's schema is news.
  */
 bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const struct str *messages, uint32_t count,

@@ -184,8 +184,8 @@ static double double_of(struct str bytes) {
 static bool read_nested(struct avro_cursor *cursor, const struct avro_step *step, struct column *column, uint32_t row);
 
 /* Inlined into the loops over fields and items, so that a simple value costs no call. */
-__attribute__((always_inline)) static inline bool read_value(struct avro_cursor *cursor, const struct avro_step *step,
-                                                             struct column *column, uint32_t row) {
+static ALWAYS_INLINE bool read_value(struct avro_cursor *cursor, const struct avro_step *step, struct column *column,
+                                     uint32_t row) {
     int64_t number;
     struct str bytes;
     if (step->action == AVRO_READ_UNION) {

@@ -21,7 +21,7 @@ static inline double real_at(const char *at, size_t width) {
     return memcpy(&wide, at, sizeof wide), wide;
 }
 
-static inline bool is_less(enum physical physical, struct str a, struct str b) {
+static ALWAYS_INLINE bool is_less(enum physical physical, struct str a, struct str b) {
     switch (physical) {
     case PHYSICAL_FLOAT:
     case PHYSICAL_DOUBLE: return real_at(a.data, a.length) < real_at(b.data, b.length);
@@ -64,19 +64,29 @@ static void sign_zero(struct bound *bound, bool negative) {
     if (real_at(bound->bytes, bound->length) == 0) bound->bytes[bound->length - 1] = negative ? (char)0x80 : 0;
 }
 
-struct bounds bounds_of(const struct leaf *leaf, struct str plain_values) {
-    if (!plain_values.length) return (struct bounds){0};
-    size_t width = leaf->width, prefix = width ? 0 : sizeof(uint32_t);
-    enum physical physical = leaf->physical;
-    struct str min = plain_value(width, plain_values.data);
-    struct str max = min = (struct str){min.data + prefix, min.length - prefix};
+struct extremes {
+    struct str min, max;
+};
+
+/* Inlined with constants, so that each common type has a loop of its own. */
+static ALWAYS_INLINE struct extremes extremes_of(enum physical physical, size_t width, struct str plain_values) {
+    size_t prefix = width ? 0 : sizeof(uint32_t);
+    struct str min = {plain_values.data + prefix, plain_value(width, plain_values.data).length - prefix}, max = min;
     for (const char *at = plain_values.data, *end = at + plain_values.length; at < end;) {
         struct str value = {at + prefix, plain_value(width, at).length - prefix};
         at = value.data + value.length;
         if (UNLIKELY(is_less(physical, value, min))) min = value;
         if (UNLIKELY(is_less(physical, max, value))) max = value;
     }
-    struct bounds bounds = {BOUNDS_KNOWN, shortened(leaf, min), shortened(leaf, max)};
+    return (struct extremes){min, max};
+}
+
+struct bounds bounds_of(const struct leaf *leaf, struct str plain_values) {
+    if (!plain_values.length) return (struct bounds){0};
+    struct extremes found = leaf->physical == PHYSICAL_BYTES   ? extremes_of(PHYSICAL_BYTES, 0, plain_values)
+                            : leaf->physical == PHYSICAL_INT64 ? extremes_of(PHYSICAL_INT64, 8, plain_values)
+                                                               : extremes_of(leaf->physical, leaf->width, plain_values);
+    struct bounds bounds = {BOUNDS_KNOWN, shortened(leaf, found.min), shortened(leaf, found.max)};
     if (!bounds.max.exact && !round_up(leaf, &bounds.max)) bounds.state = BOUNDS_UNKNOWN;
     if (leaf->type->layout == LAYOUT_F64) {
         sign_zero(&bounds.min, true);

@@ -1,87 +1,14 @@
 /* Version 1 pages that start at a row. A whole chunk uses a dictionary or none of it does. */
 #include "connectors/formats/parquet/chunk.h"
 
+#include "connectors/formats/parquet/dictionary.h"
 #include "connectors/formats/parquet/rle.h"
 #include "core/memory.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 #include <zlib.h>
 
 #define PAGE_LEVELS 32768
 #define PAGE_BYTES ((size_t)1 << 20)
-#define MAX_DICTIONARY_BYTES ((size_t)1 << 20)
-/* When nearly all of this many values differ, the rest are not tried. */
-#define DICTIONARY_TRIAL 16384
-
-struct dictionary {
-    struct buffer values;
-    uint32_t count;
-    uint32_t *indices; /* One for each value of the chunk. */
-    struct dictionary_slot {
-        uint32_t hash, offset, number; /* `number` counts from 1; 0 is a free slot. */
-    } * slots;
-    size_t mask;
-};
-
-static void dictionary_free(struct dictionary *dictionary) {
-    buffer_free(&dictionary->values);
-    mem_free(dictionary->indices);
-    mem_free(dictionary->slots);
-}
-
-static void grow_slots(struct dictionary *dictionary) {
-    size_t old_size = dictionary->slots ? dictionary->mask + 1 : 0, size = MAX(4 * old_size, 256);
-    AUTO_FREE struct dictionary_slot *old = dictionary->slots;
-    dictionary->slots = mem_zalloc(size * sizeof *old);
-    dictionary->mask = size - 1;
-    for (size_t i = 0; i < old_size; i++) {
-        if (!old[i].number) continue;
-        size_t at = old[i].hash & dictionary->mask;
-        while (dictionary->slots[at].number) at = (at + 1) & dictionary->mask;
-        dictionary->slots[at] = old[i];
-    }
-}
-
-/* Plain values take at least 4 bytes. The first 4 of a string are its length, so `b` is never read past its end. */
-static inline bool same_value(struct str a, const char *b) {
-    if (memcmp(a.data, b, 4) != 0) return false;
-    if (a.length < 8) return memcmp(a.data + a.length - 4, b + a.length - 4, 4) == 0;
-    for (size_t at = 4; at + 8 < a.length; at += 8)
-        if (memcmp(a.data + at, b + at, 8) != 0) return false;
-    return memcmp(a.data + a.length - 8, b + a.length - 8, 8) == 0;
-}
-
-static inline uint32_t dictionary_index(struct dictionary *dictionary, struct str value) {
-    uint32_t hash = (uint32_t)XXH3_64bits(value.data, value.length);
-    size_t at = hash & dictionary->mask;
-    for (; dictionary->slots[at].number; at = (at + 1) & dictionary->mask) {
-        struct dictionary_slot slot = dictionary->slots[at];
-        if (slot.hash == hash && same_value(value, dictionary->values.data + slot.offset)) return slot.number - 1;
-    }
-    dictionary->slots[at] = (struct dictionary_slot){hash, (uint32_t)dictionary->values.length, ++dictionary->count};
-    buffer_append(&dictionary->values, value.data, value.length);
-    if (dictionary->count > dictionary->mask / 2) grow_slots(dictionary);
-    return dictionary->count - 1;
-}
-
-static unsigned index_width(const struct dictionary *dictionary) { return MAX(1, bits_for(dictionary->count - 1)); }
-
-/* False when plain values serve better. */
-static bool build_dictionary(const struct leaf *leaf, const struct leaf_data *data, struct dictionary *dictionary) {
-    if (leaf->physical == PHYSICAL_BOOLEAN || !data->value_count) return false;
-    dictionary->indices = mem_alloc(data->value_count * sizeof(uint32_t));
-    grow_slots(dictionary);
-    const char *at = data->values.data;
-    for (size_t i = 0; i < data->value_count; i++) {
-        struct str value = plain_value(leaf->width, at);
-        at += value.length;
-        dictionary->indices[i] = dictionary_index(dictionary, value);
-        if (dictionary->values.length > MAX_DICTIONARY_BYTES) return false;
-        if (i == DICTIONARY_TRIAL && dictionary->count > DICTIONARY_TRIAL / 8 * 7) return false;
-    }
-    return dictionary->values.length + data->value_count * index_width(dictionary) / 8 < data->values.length;
-}
 
 static void put_page(struct chunk *chunk, struct page_packer *packer, enum page_type type, enum encoding encoding,
                      size_t count, struct str body) {
@@ -137,6 +64,12 @@ static struct extent page_end(const struct leaf *leaf, const struct leaf_data *d
         size_t levels = MIN(total, start.levels + PAGE_LEVELS);
         return (struct extent){levels, levels, levels * leaf->width};
     }
+    if (!leaf->max_repetition && data->value_count == total) {
+        size_t last = MIN(total, start.levels + PAGE_LEVELS);
+        for (; end.levels < last && end.bytes - start.bytes < PAGE_BYTES; end.levels++)
+            end.bytes += plain_value(0, data->values.data + end.bytes).length;
+        return (struct extent){end.levels, end.levels, end.bytes};
+    }
     for (; end.levels < total; end.levels++) {
         bool full = end.levels - start.levels >= PAGE_LEVELS || end.bytes - start.bytes >= PAGE_BYTES;
         if (full && (!leaf->max_repetition || !data->repetitions.data[end.levels])) break;
@@ -152,7 +85,7 @@ void chunk_encode(const struct leaf *leaf, enum parquet_codec codec, const struc
     CLEANUP(dictionary_free) struct dictionary dictionary = {0};
     CLEANUP(page_packer_free) struct page_packer packer = {.codec = codec};
     AUTO_BUFFER struct buffer body = {0};
-    bool plain = !build_dictionary(leaf, data, &dictionary);
+    bool plain = !dictionary_build(leaf, data, &dictionary);
     chunk->values = (int64_t)data->value_count;
     chunk->nulls = (int64_t)(data->definitions.length - data->value_count);
     chunk->nans = count_nans(leaf, buffer_str(&data->values));
@@ -171,8 +104,8 @@ void chunk_encode(const struct leaf *leaf, enum parquet_codec codec, const struc
             put_levels(&body, data->repetitions.data + start.levels, levels, leaf->max_repetition);
         put_levels(&body, data->definitions.data + start.levels, levels, leaf->max_definition);
         if (!plain) {
-            buffer_append_char(&body, (char)index_width(&dictionary));
-            rle_append(&body, dictionary.indices + start.values, values, index_width(&dictionary));
+            buffer_append_char(&body, (char)dictionary_width(&dictionary));
+            rle_append(&body, dictionary.indices + start.values, values, dictionary_width(&dictionary));
         } else if (values && leaf->physical == PHYSICAL_BOOLEAN) {
             put_booleans(&body, data->values.data + start.bytes, values);
         } else if (values) {

@@ -1,6 +1,6 @@
 #include "connectors/formats/parquet/codec.h"
 
-#include "connectors/formats/parquet/thrift.h"
+#include "connectors/formats/parquet/wire.h"
 
 #include <lz4.h>
 #include <snappy-c.h>

@@ -163,8 +163,7 @@ static inline const char *to_uuid(const struct conversion *c, size_t index, uint
 }
 
 /* Inlined, so that each converter gets a loop of its own. */
-__attribute__((always_inline)) static inline const char **convert_each(const struct conversion *c, uint32_t count,
-                                                                       converter *convert) {
+static ALWAYS_INLINE const char **convert_each(const struct conversion *c, uint32_t count, converter *convert) {
     const char **problems = NULL;
     const uint8_t *valid = c->column->valid;
     size_t index = 0;

@@ -1,6 +1,7 @@
 #include "connectors/formats/parquet/pages.h"
 
 #include "connectors/formats/parquet/codec.h"
+#include "connectors/formats/parquet/thrift.h"
 
 #include <zlib.h>
 

@@ -1,7 +1,8 @@
 /* The mix of repeated and bit-packed runs that holds levels, dictionary indices and booleans. */
 #pragma once
 
-#include "connectors/formats/parquet/thrift.h"
+#include "connectors/formats/parquet/wire.h"
+#include "core/buffer.h"
 
 /* Each number fits `width` bits, at most 32. */
 void rle_append(struct buffer *out, const uint32_t *numbers, size_t count, unsigned width);

@@ -48,18 +48,22 @@ static void descend(struct shredder *shredder, const struct column *column, uint
         descend(shredder, &column->children[field], span.start + i, at);
 }
 
-static void shred_flat(struct shredder *shredder, const struct column *column, struct selection rows) {
+static struct selection shred_flat(struct shredder *shredder, const struct column *column, struct selection rows) {
     char *definitions = buffer_reserve(&shredder->data->definitions, rows.count);
+    shredder->data->definitions.length = rows.count;
+    if (rows.count && rows.rows[rows.count - 1] == rows.count - 1 && !memchr(column->valid, 0, rows.count)) {
+        memset(definitions, 1, rows.count);
+        return rows;
+    }
     uint32_t *slots = (uint32_t *)buffer_reserve(&shredder->slots, rows.count * sizeof(uint32_t));
     const uint8_t *valid = column->valid;
-    size_t count = 0;
+    uint32_t count = 0;
     FOR_EACH_ROW (row, rows) {
         slots[count] = row;
         count += valid[row];
         *definitions++ = (char)valid[row];
     }
-    shredder->data->definitions.length = rows.count;
-    shredder->slots.length = count * sizeof(uint32_t);
+    return (struct selection){slots, count};
 }
 
 /* False when a STRING is not UTF-8. */
@@ -71,7 +75,8 @@ static bool put_strings(const struct column *column, struct selection slots, str
     values->length = size;
     FOR_EACH_ROW (slot, slots) {
         struct str text = strings[slot];
-        out = bytes_put(bytes_put(out, &(uint32_t){(uint32_t)text.length}, sizeof(uint32_t)), text.data, text.length);
+        out = bytes_put(out, &(uint32_t){(uint32_t)text.length}, sizeof(uint32_t));
+        out = bytes_put_short(out, text.data, text.length);
     }
     if (column->type->id != TYPE_STRING || utf8_is_ascii(buffer_str(values))) return true;
     FOR_EACH_ROW (slot, slots)
@@ -105,14 +110,16 @@ static bool shred_leaf(const struct leaf *leaf, struct arena *arena, const struc
                        struct leaf_data *data) {
     *data = (struct leaf_data){.definitions.arena = arena, .repetitions.arena = arena, .values.arena = arena};
     struct shredder shredder = {.leaf = leaf, .data = data, .slots.arena = arena};
+    struct selection slots;
     if (type_is_nested(column->type)) {
         FOR_EACH_ROW (row, rows) descend(&shredder, column, row, (struct descent){.fields = leaf->fields});
         for (const size_t *field = leaf->fields; type_is_nested(column->type);) column = &column->children[*field++];
+        slots = (struct selection){(const uint32_t *)shredder.slots.data,
+                                   (uint32_t)(shredder.slots.length / sizeof(uint32_t))};
     } else {
-        shred_flat(&shredder, column, rows);
+        slots = shred_flat(&shredder, column, rows);
     }
-    data->value_count = shredder.slots.length / sizeof(uint32_t);
-    struct selection slots = {(const uint32_t *)shredder.slots.data, (uint32_t)data->value_count};
+    data->value_count = slots.count;
     if (shredder.null_key) return false;
     if (leaf->physical == PHYSICAL_BYTES) return put_strings(column, slots, &data->values);
     put_numbers(leaf, column, slots, &data->values);

@@ -6,21 +6,6 @@
 /* A list's first byte holds a shorter length itself. */
 #define LONG_LIST 15
 
-uint64_t wire_varint(struct wire *in) {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64 && in->at < in->end; shift += 7) {
-        uint8_t byte = *in->at++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) return value;
-    }
-    return wire_fail(in);
-}
-
-int64_t wire_zigzag(struct wire *in) {
-    uint64_t value = wire_varint(in);
-    return (int64_t)((value >> 1) ^ -(value & 1));
-}
-
 bool thrift_next(struct wire *in, enum thrift_type outer, struct thrift_field *field) {
     if (outer != THRIFT_STRUCT) return wire_fail(in);
     unsigned byte = (unsigned)wire_fixed(in, 1);

@@ -16,8 +16,8 @@ struct row_group {
     struct draft *file;
     int64_t rows;
     size_t size;
-    bool is_reused;       /* A lone file fills it again, since fresh memory costs a fault for each page. */
-    struct chunk *chunks; /* Once it is sealed. */
+    bool is_reused; /* A lone file's groups are large and alike, so each gets the memory of an earlier one. */
+    struct chunk *chunks;
     struct leaf_data leaves[];
 };
 
@@ -58,11 +58,38 @@ static void free_data(struct leaf_data *data) {
     buffer_free(&data->values);
 }
 
+/* Each buffer is taken up in the role that it had, so it must be a block even where the last group did not use it. */
+static void set_aside(struct buffer *buffer) {
+    buffer_reserve(buffer, 0);
+    mem_set_aside(buffer->data, buffer->capacity);
+    *buffer = (struct buffer){0};
+}
+
+static void take_up(struct buffer *buffer) { buffer->data = mem_take_up(&buffer->capacity); }
+
+static struct row_group *new_group(const struct parquet_writer *writer, struct draft *file) {
+    size_t leaf_count = writer->layout->leaf_count;
+    struct row_group *group = mem_zalloc(sizeof *group + leaf_count * sizeof(struct leaf_data));
+    group->file = file;
+    group->chunks = mem_zalloc(leaf_count * sizeof(struct chunk));
+    for (size_t i = 0; i < leaf_count && writer->file_count == 1; i++) {
+        take_up(&group->leaves[i].definitions);
+        take_up(&group->leaves[i].values);
+        take_up(&group->chunks[i].pages);
+    }
+    return group;
+}
+
 static void free_group(const struct parquet_layout *layout, struct row_group *group) {
     if (!group) return;
-    for (size_t i = 0; i < layout->leaf_count; i++) {
+    for (size_t i = layout->leaf_count; i-- > 0;) {
+        if (group->is_reused) {
+            set_aside(&group->chunks[i].pages);
+            set_aside(&group->leaves[i].values);
+            set_aside(&group->leaves[i].definitions);
+        }
         free_data(&group->leaves[i]);
-        if (group->chunks) buffer_free(&group->chunks[i].pages);
+        buffer_free(&group->chunks[i].pages);
     }
     mem_free(group->chunks);
     mem_free(group);
@@ -150,18 +177,6 @@ static bool write_group(const struct parquet_layout *layout, const struct row_gr
     return true;
 }
 
-static void reuse_group(const struct parquet_layout *layout, struct row_group *group) {
-    for (size_t i = 0; i < layout->leaf_count; i++) {
-        struct leaf_data *data = &group->leaves[i];
-        data->definitions.length = data->repetitions.length = data->values.length = data->value_count = 0;
-        group->chunks[i] = (struct chunk){.pages = group->chunks[i].pages};
-        group->chunks[i].pages.length = 0;
-    }
-    group->rows = 0;
-    group->size = 0;
-    group->file->filling = group;
-}
-
 /* Completes the sealed round and writes it, with the groups of at least `least` bytes as the next round. */
 static bool turn_over(struct parquet_writer *writer, size_t least, struct pool *pool, struct error *err) {
     const struct parquet_layout *layout = writer->layout;
@@ -171,7 +186,6 @@ static bool turn_over(struct parquet_writer *writer, size_t least, struct pool *
         struct row_group *group = writer->files[i]->filling;
         if (!group || !group->rows || group->size < least) continue;
         group->is_reused = writer->file_count == 1;
-        if (!group->chunks) group->chunks = mem_zalloc(layout->leaf_count * sizeof(struct chunk));
         writer->filling_bytes -= group->size;
         writer->files[i]->filling = NULL;
         next[next_count++] = group;
@@ -190,10 +204,7 @@ static bool turn_over(struct parquet_writer *writer, size_t least, struct pool *
     bool written = true;
     for (size_t i = 0; i < done_count; i++) {
         written = written && write_group(layout, done[i], err);
-        if (done[i]->is_reused && !done[i]->file->filling)
-            reuse_group(layout, done[i]);
-        else
-            free_group(layout, done[i]);
+        free_group(layout, done[i]);
     }
     return written;
 }
@@ -208,7 +219,7 @@ bool parquet_append(struct parquet_writer *writer, struct parquet_draft *base, c
     struct draft *file = (struct draft *)base;
     size_t leaf_count = writer->layout->leaf_count, size = 0;
     if (!slab->rows) return true;
-    if (!file->filling) file->filling = mem_zalloc(sizeof(struct row_group) + leaf_count * sizeof(struct leaf_data));
+    if (!file->filling) file->filling = new_group(writer, file);
     struct row_group *group = file->filling;
     for (size_t i = 0; i < leaf_count; i++) {
         struct leaf_data *to = &group->leaves[i];
@@ -217,7 +228,6 @@ bool parquet_append(struct parquet_writer *writer, struct parquet_draft *base, c
                 add_bytes(&to->values, &from->values);
         to->value_count += from->value_count;
     }
-    group->file = file;
     group->rows += slab->rows;
     group->size += size;
     base->rows += slab->rows;

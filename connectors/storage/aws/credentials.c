@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #define MAX_FILE_SIZE ((size_t)4 << 20)
+#define SHARED_FILE_COUNT 2
 
 const char *aws_variable(const char *name) {
     const char *value = getenv(name);
@@ -22,6 +23,12 @@ static const char *shared_path(struct arena *arena, const char *variable, const 
     const char *home = aws_variable("HOME"), *path = aws_variable(variable);
     if (!path) path = arena_printf(arena, "~/.aws/%s", name);
     return home && strncmp(path, "~/", 2) == 0 ? arena_printf(arena, "%s%s", home, path + 1) : path;
+}
+
+/* In the order in which they count. */
+static void find_shared_files(struct arena *arena, const char *paths[SHARED_FILE_COUNT]) {
+    paths[0] = shared_path(arena, "AWS_SHARED_CREDENTIALS_FILE", "credentials");
+    paths[1] = shared_path(arena, "AWS_CONFIG_FILE", "config");
 }
 
 static char *trim(char *text) {
@@ -74,8 +81,8 @@ static bool read_profile(const char *path, const char *name, struct arena *arena
 static bool find_in_files(const struct storage_options *options, struct arena *arena,
                           struct aws_credentials *credentials, struct error *err) {
     const char *name = profile_name(options);
-    const char *paths[] = {shared_path(arena, "AWS_SHARED_CREDENTIALS_FILE", "credentials"),
-                           shared_path(arena, "AWS_CONFIG_FILE", "config")};
+    const char *paths[SHARED_FILE_COUNT];
+    find_shared_files(arena, paths);
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         struct profile profile;
         if (!read_profile(paths[i], name, arena, &profile, err)) return false;
@@ -124,8 +131,8 @@ const char *aws_region_find(const struct storage_options *options, struct arena 
     const char *given[] = {options->region, aws_variable("AWS_REGION"), aws_variable("AWS_DEFAULT_REGION")};
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i]) return given[i];
-    const char *paths[] = {shared_path(arena, "AWS_SHARED_CREDENTIALS_FILE", "credentials"),
-                           shared_path(arena, "AWS_CONFIG_FILE", "config")};
+    const char *paths[SHARED_FILE_COUNT];
+    find_shared_files(arena, paths);
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         struct profile profile;
         struct error ignored; /* It matters only if the credentials are there, and is then reported. */

@@ -8,7 +8,8 @@
 
 #define LAST_TRY_US (800 * US_PER_MS)
 
-const char *sqs_region_of(const char *origin, struct arena *arena) {
+/* The region in the name of one of AWS's own hosts, or NULL. */
+static const char *sqs_region_of(const char *origin, struct arena *arena) {
     /* sqs.REGION.amazonaws.com, and the same after the name of a VPC endpoint. */
     const char *label = strstr(origin, "/sqs.") ? strstr(origin, "/sqs.") : strstr(origin, ".sqs.");
     if (!label || (!strstr(label + 5, ".amazonaws.com") && !strstr(label + 5, ".api.aws"))) return NULL;

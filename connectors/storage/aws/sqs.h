@@ -13,9 +13,6 @@ struct sqs_queue {
     struct aws_service *service;
 };
 
-/* The region in the name of one of AWS's own hosts, or NULL. */
-const char *sqs_region_of(const char *origin, struct arena *arena);
-
 bool sqs_open(struct sqs_queue *queue, const char *url, const struct storage_options *options, struct error *err);
 void sqs_close(struct sqs_queue *queue);
 

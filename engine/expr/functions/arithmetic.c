@@ -19,7 +19,7 @@ void fail_division_by_zero(const struct call *call, uint32_t row) {
 }
 
 /* Inlined with a constant operation, which leaves a plain loop for each. */
-__attribute__((always_inline)) static inline void integer_loop(const struct call *call, enum operation operation) {
+static ALWAYS_INLINE void integer_loop(const struct call *call, enum operation operation) {
     const int64_t *a = call->args[0].column->i64, *b = call->args[1].column->i64;
     uint32_t a_mask = call->args[0].mask, b_mask = call->args[1].mask;
     enum type_id id = call->expr->type->id;
@@ -77,7 +77,7 @@ static inline double floating_result(enum operation operation, double x, double 
     return fmod(single ? (float)(rest + y) : rest + y, y);
 }
 
-__attribute__((always_inline)) static inline void floating_loop(const struct call *call, enum operation operation) {
+static ALWAYS_INLINE void floating_loop(const struct call *call, enum operation operation) {
     const double *a = call->args[0].column->f64, *b = call->args[1].column->f64;
     uint32_t a_mask = call->args[0].mask, b_mask = call->args[1].mask;
     bool single = call->expr->type->id == TYPE_FLOAT;

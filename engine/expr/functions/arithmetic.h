@@ -1,4 +1,4 @@
-/* What the arithmetic of numbers and that of times share. */
+/* What the arithmetic of numbers and the functions on times share. */
 #pragma once
 
 #include "engine/expr/function.h"

@@ -189,9 +189,22 @@ static void insert(const struct call *call, uint32_t row) {
     result_add_span(call, row, arg_children(call, 0), (struct span){span.start + before, span.count - before});
 }
 
+/* The elements of all arrays and maps within a value, which a copy of it has again. */
+static int64_t elements_within(const struct column *column, uint32_t slot) {
+    enum layout layout = column->type->layout;
+    if (!column->valid[slot] || (layout != LAYOUT_SPAN && layout != LAYOUT_STRUCT)) return 0;
+    struct span span = layout == LAYOUT_SPAN ? column->spans[slot] : (struct span){slot, 1};
+    int64_t count = layout == LAYOUT_SPAN ? span.count : 0;
+    for (size_t i = 0; i < column->type->field_count; i++)
+        for (uint32_t child = span.start; child < span_end(span); child++)
+            count += elements_within(&column->children[i], child);
+    return count;
+}
+
 static void repeat(const struct call *call, uint32_t row) {
-    int64_t count = arg_i64(call, 1, row);
-    if (!arg_valid(call, 1, row) || !call_may_build(call, row, count, MAX_BUILT_ELEMENTS)) return;
+    if (!arg_valid(call, 1, row)) return;
+    int64_t count = arg_i64(call, 1, row), each = 1 + elements_within(call->args[0].column, arg_slot(call, 0, row));
+    if (!call_may_build(call, row, (int128_t)count * each, MAX_BUILT_ELEMENTS)) return;
     result_start(call, row);
     for (; count > 0; count--) result_add(call, row, call->args[0].column, arg_slot(call, 0, row));
 }

@@ -38,11 +38,6 @@ static uint32_t select_f64(const struct call *call, uint32_t *kept) {
     return count;
 }
 
-/* Compares the first and the last `size` bytes, which is all of them up to twice that length. */
-static inline bool ends_equal(const char *a, const char *b, size_t length, size_t size) {
-    return (memcmp(a, b, size) == 0) & (memcmp(a + length - size, b + length - size, size) == 0);
-}
-
 /* Lengths first, in a pass without branches; few rows are then left whose bytes differ. */
 static uint32_t select_equal_to_text(const struct str *values, struct str wanted, struct selection rows,
                                      uint32_t *kept) {
@@ -127,11 +122,27 @@ static bool bind_comparison(struct binding *binding) {
     return true;
 }
 
+/* Only for a subject that is random, and must be drawn once. `prepared` compares columns 0 to 2. */
+static struct column *between(const struct expr *expr, struct eval *eval, struct selection rows) {
+    struct column *columns[3];
+    for (size_t i = 0; i < COUNT_OF(columns); i++) columns[i] = eval_column(expr->args[i], eval, rows);
+    struct eval inner = eval_nested(eval, columns, eval->batch->size);
+    struct call call = {expr, eval, eval->arena, .out = eval_column(expr->prepared, &inner, rows)};
+    call_adopt_failures(&call, &inner, inner.batch->selection.rows);
+    return call.out;
+}
+
 static bool bind_between(struct binding *binding) {
-    const struct expr **args = binding->expr->args;
+    const struct expr *args[3];
+    bool is_random = binding->expr->args[0]->random;
+    for (size_t i = 0; i < COUNT_OF(args); i++)
+        args[i] = is_random ? expr_column(binding->arena, i, binding_type(binding, i)) : binding->expr->args[i];
     const struct expr *above = BIND_FUNCTION(binding, ">=", args[0], args[1]);
-    return above && binding_replace(
-                        binding, BIND_FUNCTION(binding, "and", above, BIND_FUNCTION(binding, "<=", args[0], args[2])));
+    const struct expr *both =
+        above ? BIND_FUNCTION(binding, "and", above, BIND_FUNCTION(binding, "<=", args[0], args[2])) : NULL;
+    if (!is_random) return binding_replace(binding, both);
+    binding->expr->prepared = both;
+    return both != NULL;
 }
 
 static struct column *in_list(const struct expr *expr, struct eval *eval, struct selection rows) {
@@ -237,7 +248,7 @@ static const struct function functions[] = {
     {"between",
      "x ANY, low ANY, high ANY -> BOOLEAN",
      "`x BETWEEN low AND high`, both ends included.",
-     {0},
+     {.lazy = between},
      bind_between},
     {"in",
      "x ANY, item ANY... -> BOOLEAN",

@@ -75,9 +75,9 @@ static bool bind_to_binary(struct binding *binding) {
     const char *format = binding_constant_text(binding, 1, "the format");
     if (!format) return false;
     struct str word = str_of(format);
-    binding->expr->kernel = text_is_word(word, "hex") ? &hex : &base64;
-    if (text_is_word(word, "hex") || text_is_word(word, "base64")) return true;
-    if (text_is_word(word, "utf-8") || text_is_word(word, "utf8"))
+    binding->expr->kernel = str_is_word(word, "hex") ? &hex : &base64;
+    if (str_is_word(word, "hex") || str_is_word(word, "base64")) return true;
+    if (str_is_word(word, "utf-8") || str_is_word(word, "utf8"))
         return binding_replace(binding, BIND_FUNCTION(binding, "binary", binding->expr->args[0]));
     if (ast_is_call(binding->ast, "try_to_binary"))
         return binding_replace(binding, literal_null(binding->arena, type_of(TYPE_BINARY)));
@@ -118,8 +118,7 @@ static void convert_base(const struct call *call, uint32_t row) {
     column_set_str(call->out, row, digits_in_base(call->arena, value, (uint64_t)size, to < 0 && (negative || high)));
 }
 
-/* Java writes UTF-16 big-endian after a mark, and reads both it and UTF-32 as big-endian unless a mark says otherwise.
- */
+/* Java writes UTF-16 big-endian after a mark, and reads it and UTF-32 as big-endian unless a mark says otherwise. */
 static const struct charset {
     const char *name, *big_endian, *little_endian;
     struct str big_mark, little_mark;
@@ -174,7 +173,7 @@ static void recode(const struct call *call, uint32_t row) {
 static bool bind_charset(struct binding *binding) {
     const char *name = binding_constant_text(binding, 1, "the character set");
     for (size_t i = 0; name && i < COUNT_OF(charsets); i++)
-        if (text_is_word(str_of(name), charsets[i].name)) binding->expr->prepared = &charsets[i];
+        if (str_is_word(str_of(name), charsets[i].name)) binding->expr->prepared = &charsets[i];
     return name &&
            (binding->expr->prepared ||
             binding_error(

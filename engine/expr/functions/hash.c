@@ -1,9 +1,8 @@
 /* Digests of bytes, and Spark's own hashes of typed values. */
 #include "engine/expr/functions/text.h"
+#include "engine/expr/spark_hash.h"
 
-#include <math.h>
 #include <openssl/evp.h>
-#include <xxhash.h>
 #include <zlib.h>
 
 enum { MD5, SHA1, SHA2 };
@@ -50,87 +49,11 @@ static void checksum(const struct call *call, uint32_t row) {
     column_set_i64(call->out, row, (int64_t)crc32_z(0, (const Bytef *)bytes.data, bytes.length));
 }
 
-static uint32_t rotate_left(uint32_t bits, int count) { return bits << count | bits >> (32 - count); }
-
-static uint32_t murmur_mix(uint32_t hash, uint32_t word) {
-    return rotate_left(hash ^ (rotate_left(word * 0xcc9e2d51, 15) * 0x1b873593), 13) * 5 + 0xe6546b64;
-}
-
-/* Not the standard MurmurHash3: Spark mixes each of the last bytes as a signed word of its own. */
-static uint64_t spark_murmur(const void *data, size_t length, uint64_t seed) {
-    const uint8_t *bytes = data;
-    uint32_t hash = (uint32_t)seed;
-    size_t i = 0;
-    for (; i + 4 <= length; i += 4)
-        hash = murmur_mix(hash, bytes[i] | (uint32_t)bytes[i + 1] << 8 | (uint32_t)bytes[i + 2] << 16 |
-                                    (uint32_t)bytes[i + 3] << 24);
-    for (; i < length; i++) hash = murmur_mix(hash, bytes[i] | (bytes[i] & 0x80 ? 0xffffff00 : 0));
-    hash ^= (uint32_t)length;
-    hash = (hash ^ hash >> 16) * 0x85ebca6b;
-    hash = (hash ^ hash >> 13) * 0xc2b2ae35;
-    return hash ^ hash >> 16;
-}
-
-typedef uint64_t hasher(const void *data, size_t length, uint64_t seed);
-
-static uint64_t xxhash(const void *data, size_t length, uint64_t seed) { return XXH64(data, length, seed); }
-
-static uint64_t hash_word(hasher *hash, uint64_t word, size_t size, uint64_t seed) {
-    uint8_t bytes[8];
-    for (size_t i = 0; i < size; i++) bytes[i] = (uint8_t)(word >> 8 * i);
-    return hash(bytes, size, seed);
-}
-
-static uint64_t hash_floating(hasher *hash, double value, bool single, uint64_t seed) {
-    union {
-        double wide;
-        uint64_t bits;
-    } wide = {isnan(value) ? NAN : value + 0.0};
-    union {
-        float narrow;
-        uint32_t bits;
-    } narrow = {(float)wide.wide};
-    return single ? hash_word(hash, narrow.bits, 4, seed) : hash_word(hash, wide.bits, 8, seed);
-}
-
-/* As the fewest big-endian bytes that hold it with its sign. */
-static uint64_t hash_wide_decimal(hasher *hash, int128_t value, uint64_t seed) {
-    uint8_t bytes[16];
-    size_t size = 1;
-    while (size < sizeof bytes && (value < 0 ? ~value : value) >> (8 * size - 1)) size++;
-    for (size_t i = 0; i < size; i++) bytes[i] = (uint8_t)(value >> 8 * (size - 1 - i));
-    return hash(bytes, size, seed);
-}
-
-static uint64_t hash_value(hasher *hash, const struct column *column, uint32_t slot, uint64_t seed) {
-    const struct type *type = column->type;
-    if (!column->valid[slot]) return seed;
-    switch (type->layout) {
-    case LAYOUT_I64: {
-        bool narrow = type->id <= TYPE_INT || type->id == TYPE_DATE || type->id == TYPE_INTERVAL_MONTH;
-        return hash_word(hash, (uint64_t)column->i64[slot], narrow ? 4 : 8, seed);
-    }
-    case LAYOUT_F64: return hash_floating(hash, column->f64[slot], type->id == TYPE_FLOAT, seed);
-    case LAYOUT_I128:
-        return type->precision > 18 ? hash_wide_decimal(hash, column->i128[slot], seed)
-                                    : hash_word(hash, (uint64_t)column->i128[slot], 8, seed);
-    case LAYOUT_STR: return hash(column->str[slot].data, column->str[slot].length, seed);
-    case LAYOUT_SPAN:
-        for (uint32_t i = 0; i < column->spans[slot].count; i++)
-            seed = hash_value(hash, column->children, column->spans[slot].start + i, seed);
-        break;
-    case LAYOUT_STRUCT:
-        for (size_t i = 0; i < type->field_count; i++) seed = hash_value(hash, &column->children[i], slot, seed);
-        break;
-    }
-    return seed;
-}
-
 static void hash_arguments(const struct call *call, uint32_t row) {
     bool narrow = call->expr->type->id == TYPE_INT;
-    uint64_t hash = 42; /* Spark's seed. */
+    uint64_t hash = SPARK_HASH_SEED;
     for (size_t i = 0; i < call->expr->arg_count; i++)
-        hash = hash_value(narrow ? spark_murmur : xxhash, call->args[i].column, arg_slot(call, i, row), hash);
+        hash = (narrow ? spark_murmur3 : spark_xxhash64)(call->args[i].column, arg_slot(call, i, row), hash);
     column_set_i64(call->out, row, narrow ? (int32_t)hash : (int64_t)hash);
 }
 

@@ -16,7 +16,7 @@ static const char *translate_property(struct buffer *out, const char *at, bool i
     struct str name = {at + 3, strcspn(at + 3, "}")};
     const char *end = str_end(name) + (*str_end(name) == '}');
     for (size_t i = 0; i < COUNT_OF(posix); i++) {
-        if (!text_is_word(name, posix[i])) continue;
+        if (!str_is_word(name, posix[i])) continue;
         buffer_printf(out, in_class ? "[:%s%s:]" : "[[:%s%s:]]", at[1] == 'P' ? "^" : "", posix[i]);
         return end;
     }

@@ -1,5 +1,4 @@
-/* Functions that take a lambda. Its body is evaluated for many elements at once, as the rows of a batch of their own.
- */
+/* Functions that take a lambda. Its body runs on many elements at once, as the rows of a batch of their own. */
 #include "engine/expr/functions/collection.h"
 
 /* Pairs of elements to evaluate a body on. */

@@ -1,4 +1,4 @@
-/* Upper, lower and title case by Unicode's full mappings, which may change the number of characters. */
+/* Upper, lower and title case by Unicode's full mappings, which may change the number of characters; and mask(). */
 #include "engine/expr/functions/text.h"
 
 #include <strings.h>
@@ -12,10 +12,6 @@ enum {
     FINAL_SIGMA = 0x3C2,
     CAPITAL_SHARP_S = 0x1E9E
 };
-
-bool text_is_word(struct str text, const char *word) {
-    return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;
-}
 
 static bool is_cased(int32_t code) {
     utf8proc_category_t category = utf8proc_category(code);

@@ -71,11 +71,8 @@ static bool bind_case(struct binding *binding) {
                                      type_name(binding->arena, given));
             continue;
         }
-        const struct type *wider = type_common(binding->arena, type, given);
-        if (!wider)
-            return binding_error(binding, "%s and %s have no common type", type_name(binding->arena, type),
-                                 type_name(binding->arena, given));
-        type = wider;
+        type = binding_widen(binding, type, given);
+        if (!type) return false;
     }
     expr->type = type;
     for (size_t i = 0; i < expr->arg_count; i++)

@@ -64,8 +64,8 @@ bool binding_patterns(struct binding *binding, size_t last) {
         const char *problem = compile(binding->arena, arg->value->str[0], &patterns[i]);
         if (problem) return binding_error(binding, "the regular expression is not valid; %s", problem);
         arena_on_free(binding->arena, free_code, patterns[i].code);
-        (void)pcre2_jit_compile(patterns[i].code,
-                                PCRE2_JIT_COMPLETE); /* Where that is not allowed, it is interpreted. */
+        /* Where the system forbids compiled code, the pattern is interpreted. */
+        (void)pcre2_jit_compile(patterns[i].code, PCRE2_JIT_COMPLETE);
     }
     return true;
 }

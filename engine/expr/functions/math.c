@@ -1,4 +1,4 @@
-/* Rounding, and the functions of real numbers. */
+/* Rounding, the functions of real numbers, and random values. */
 #include "engine/expr/function.h"
 
 #include <math.h>
@@ -118,12 +118,29 @@ static void is_nan(const struct call *call, uint32_t row) {
     column_set_i64(call->out, row, isnan(arg_f64(call, 0, row)) != 0);
 }
 
+static struct column *nan_value(const struct expr *expr, struct eval *eval, struct selection rows) {
+    struct column *out = column_new(eval->arena, expr->type, eval->batch->size);
+    struct operand value = eval_operand(expr->args[0], eval, rows);
+    rows = rows_not_null(eval->arena, value, rows);
+    uint32_t *nans = arena_alloc(eval->arena, rows.count * sizeof *nans), count = 0;
+    FOR_EACH_ROW (row, rows) {
+        double number = value.column->f64[row & value.mask];
+        if (isnan(number))
+            nans[count++] = row;
+        else
+            column_set_f64(out, row, number);
+    }
+    rows = (struct selection){nans, count};
+    if (!count) return out;
+    struct operand fallback = eval_operand(expr->args[1], eval, rows);
+    operand_copy(eval->arena, out, fallback, rows_not_null(eval->arena, fallback, rows));
+    return out;
+}
+
 static bool bind_nanvl(struct binding *binding) {
     bool single = binding_type(binding, 0)->id == TYPE_FLOAT && binding_type(binding, 1)->id == TYPE_FLOAT;
-    if (!single && !binding_cast(binding, 0, type_of(TYPE_DOUBLE))) return false;
-    const struct expr **args = binding->expr->args;
-    return binding_replace(binding,
-                           BIND_FUNCTION(binding, "if", BIND_FUNCTION(binding, "isnan", args[0]), args[1], args[0]));
+    binding->expr->type = type_of(single ? TYPE_FLOAT : TYPE_DOUBLE);
+    return binding_cast(binding, 0, binding->expr->type) && binding_cast(binding, 1, binding->expr->type);
 }
 
 static void factorial(const struct call *call, uint32_t row) {
@@ -280,7 +297,11 @@ static const struct function functions[] = {
     {"pi", "-> DOUBLE", "3.14159...", {constant, .variant = 'p'}},
     {"e", "-> DOUBLE", "2.71828...", {constant, .variant = 'e'}},
     {"isnan", "x DOUBLE -> BOOLEAN", "Whether x is NaN; false for null.", {is_nan, .nulls = NULL_SEEN}},
-    {"nanvl", "x NUMBER, fallback NUMBER -> a DOUBLE or a FLOAT", "x, or the fallback when x is NaN.", {0}, bind_nanvl},
+    {"nanvl",
+     "x NUMBER, fallback NUMBER -> a DOUBLE or a FLOAT",
+     "x, or the fallback when x is NaN.",
+     {.lazy = nan_value},
+     bind_nanvl},
     {"factorial", "n INT -> BIGINT", "Null unless n is from 0 to 20.", {factorial}},
     {"width_bucket",
      "x DOUBLE, from DOUBLE, to DOUBLE, buckets BIGINT -> BIGINT",

@@ -32,22 +32,22 @@ static bool set_spelling(struct binding *binding, struct settings *settings, boo
 
 static bool set_option(struct binding *binding, struct settings *settings, struct str name, const char *value) {
     struct str text = str_of(value);
-    bool is_date = text_is_word(name, "dateFormat");
-    if (is_date || text_is_word(name, "timestampFormat")) return set_spelling(binding, settings, is_date, value);
+    bool is_date = str_is_word(name, "dateFormat");
+    if (is_date || str_is_word(name, "timestampFormat")) return set_spelling(binding, settings, is_date, value);
     bool valid = true;
-    if (text_is_word(name, "mode")) {
-        settings->fails = text_is_word(text, "FAILFAST");
-        valid = settings->fails || text_is_word(text, "PERMISSIVE");
-    } else if (text_is_word(name, "timeZone")) {
+    if (str_is_word(name, "mode")) {
+        settings->fails = str_is_word(text, "FAILFAST");
+        valid = settings->fails || str_is_word(text, "PERMISSIVE");
+    } else if (str_is_word(name, "timeZone")) {
         settings->rules.zone = time_zone_find(text);
         valid = settings->rules.zone != NULL;
-    } else if (text_is_word(name, "ignoreNullFields")) {
-        settings->keeps_nulls = text_is_word(text, "false");
-        valid = settings->keeps_nulls || text_is_word(text, "true");
-    } else if (text_is_word(name, "nullValue")) {
+    } else if (str_is_word(name, "ignoreNullFields")) {
+        settings->keeps_nulls = str_is_word(text, "false");
+        valid = settings->keeps_nulls || str_is_word(text, "true");
+    } else if (str_is_word(name, "nullValue")) {
         settings->null_text = text;
-    } else if (text_is_word(name, "quote") || text_is_word(name, "escape")) {
-        *(text_is_word(name, "quote") ? &settings->quote : &settings->escape) = *value;
+    } else if (str_is_word(name, "quote") || str_is_word(name, "escape")) {
+        *(str_is_word(name, "quote") ? &settings->quote : &settings->escape) = *value;
         valid = text.length == 1;
     } else {
         settings->separator = strcmp(value, "\\t") == 0 ? STR("\t") : text;

@@ -1,4 +1,4 @@
-/* Taking dates and timestamps apart, cutting them to a unit, and building them from parts. */
+/* Taking dates and timestamps apart, building them from parts, and cutting, moving and subtracting them by a unit. */
 #include "engine/expr/functions/arithmetic.h"
 #include "engine/expr/functions/text.h"
 
@@ -89,7 +89,7 @@ static const struct {
 
 static enum time_field find_field(struct str word, enum use use) {
     for (size_t i = 0; i < COUNT_OF(field_words); i++)
-        if ((field_words[i].uses & (int)use) && text_is_word(word, field_words[i].word)) return field_words[i].field;
+        if ((field_words[i].uses & (int)use) && str_is_word(word, field_words[i].word)) return field_words[i].field;
     return NO_FIELD;
 }
 
@@ -220,7 +220,7 @@ static void next_day(const struct call *call, uint32_t row) {
     for (int step = 1; step <= 7; step++) {
         const char *name = calendar_weekday_name(calendar_weekday(days + step));
         bool cut = (word.length == 2 || word.length == 3) && strncasecmp(word.data, name, word.length) == 0;
-        if (!cut && !text_is_word(word, name)) continue;
+        if (!cut && !str_is_word(word, name)) continue;
         put_date(call, row, days + step);
         return;
     }

@@ -196,10 +196,16 @@ static bool add_arg(const struct step_binding *step, struct call *call, struct a
     return true;
 }
 
-static bool add_columns(const struct step_binding *step, struct call *call, struct arg_list *list, struct pos pos) {
-    for (size_t i = 0; i < step->input->schema->field_count; i++) {
-        struct projected column = step_passed(step->arena, step->input, i);
-        if (!column.trait.hidden && !add_arg(step, call, list, column.name, column.expr, pos)) return false;
+static bool add_star(const struct step_binding *step, struct call *call, struct arg_list *list,
+                     const struct ast *star) {
+    struct error err;
+    struct scope scope = step_scope(step, step->input);
+    struct ast columns = {0};
+    if (!expr_expand_star(&scope, star, &columns, &err)) return diagnose_error(step->diagnostics, &err);
+    for (size_t i = 0; i < columns.arg_count; i++) {
+        const struct expr *expr = expr_bind(&scope, columns.args[i], &err);
+        if (!expr) return diagnose_error(step->diagnostics, &err);
+        if (!add_arg(step, call, list, columns.args[i]->name, expr, star->pos)) return false;
     }
     return true;
 }
@@ -208,8 +214,7 @@ static bool bind_arg(const struct step_binding *step, struct call *call, struct 
     struct error err;
     struct ast_item item;
     if (!ast_parse_item(text, step->arena, &item, &err)) return diagnose_error(step->diagnostics, &err);
-    if (item.ast->kind == AST_STAR && !item.ast->arg_count && !item.alias_count)
-        return add_columns(step, call, list, item.ast->pos);
+    if (item.ast->kind == AST_STAR && !item.alias_count) return add_star(step, call, list, item.ast);
     if (item.alias_count > 1) return diagnose(step->diagnostics, item.ast->pos, "an argument takes one name");
     struct scope scope = step_scope(step, step->input);
     const struct expr *expr = expr_bind(&scope, item.ast, &err);
@@ -220,7 +225,7 @@ static bool bind_arg(const struct step_binding *step, struct call *call, struct 
 
 static bool bind_args(const struct step_binding *step, struct call *call, struct snippet_list args) {
     struct arg_list list = {0};
-    bool good = args.count || add_columns(step, call, &list, step->pos);
+    bool good = args.count || add_star(step, call, &list, &(struct ast){AST_STAR, step->pos});
     for (size_t i = 0; i < args.count; i++) good &= bind_arg(step, call, &list, args.items[i]);
     call->writer = json_writer_new(step->arena, type_struct(step->arena, list.fields, list.count),
                                    (struct json_style){.zone = step->zone});

@@ -63,7 +63,7 @@ static size_t lookup_memory(const struct op *op) { return ((const struct lookup 
 static inline struct bucket *find_bucket(const struct lookup *lookup, struct str key, uint32_t hash) {
     for (uint32_t place = hash;; place++) {
         struct bucket *bucket = &lookup->buckets[place & (lookup->bucket_count - 1)];
-        if (!bucket->used || (bucket->hash == hash && str_equal(bucket->key, key))) return bucket;
+        if (!bucket->used || (bucket->hash == hash && key_equal(bucket->key, key))) return bucket;
     }
 }
 

@@ -206,8 +206,8 @@ static bool bind_using(const struct step_binding *step, struct join *join, struc
                             "'%s' is %s in '%s' and %s in '%s', which cannot be compared; CAST one of them first",
                             names.items[i].text, type_name(step->arena, key.sides[LEFT]->type), join->names[LEFT],
                             type_name(step->arena, key.sides[RIGHT]->type), join->names[RIGHT]);
-        struct ast name = {.kind = AST_NAME, .name = join->paired->fields[places[LEFT][i]].name};
-        buffer_printf(&text, "%s%s", i ? ", " : "equal ", ast_canonical(&name, step->arena));
+        const char *name = join->paired->fields[places[LEFT][i]].name;
+        buffer_printf(&text, "%s%s", i ? ", " : "equal ", ast_canonical_name(name, step->arena));
     }
     join->text = buffer_text(&text);
     return true;

@@ -5,12 +5,11 @@
 
 /* The stored layout is one label for each cell, each ending in a NUL. An empty label is a cell no longer written. */
 static const char *label_of(struct arena *arena, const struct field *field) {
-    struct ast name = {.kind = AST_NAME, .name = field->name};
-    return arena_printf(arena, "%s %s", ast_canonical(&name, arena), type_name(arena, field->type));
+    return arena_printf(arena, "%s %s", ast_canonical_name(field->name, arena), type_name(arena, field->type));
 }
 
-bool cell_layout_open(struct cell_layout *layout, const struct op *op, const struct join *join, enum side side,
-                      const bool *carried, const struct op_context *context, struct arena *arena, struct error *err) {
+bool row_layout_open(struct row_layout *layout, const struct op *op, const struct join *join, enum side side,
+                     const bool *carried, const struct op_context *context, struct arena *arena, struct error *err) {
     const struct type *schema = join->inputs[side]->schema;
     const char **unplaced = ARENA_ARRAY(arena, const char *, schema->field_count);
     for (size_t i = 0; i < schema->field_count; i++)
@@ -26,7 +25,7 @@ bool cell_layout_open(struct cell_layout *layout, const struct op *op, const str
             if (unplaced[i]) buffer_append(&before, unplaced[i], strlen(unplaced[i]) + 1);
     }
 
-    *layout = (struct cell_layout){0};
+    *layout = (struct row_layout){0};
     const char *labels = buffer_text(&before);
     for (const char *label = labels; label < labels + before.length; label += strlen(label) + 1) {
         int column = -1;
@@ -43,7 +42,7 @@ bool cell_layout_open(struct cell_layout *layout, const struct op *op, const str
     return context->read_only || kv_put(context->kv, key, buffer_str(&now), err);
 }
 
-struct str *cells_encode(const struct cell_layout *layout, struct arena *arena, const struct batch *batch,
+struct str *cells_encode(const struct row_layout *layout, struct arena *arena, const struct batch *batch,
                          struct selection rows) {
     struct str *encoded = arena_alloc(arena, batch->size * sizeof(*encoded));
     size_t *sizes = ARENA_ARRAY(arena, size_t, layout->count);
@@ -63,7 +62,7 @@ struct str *cells_encode(const struct cell_layout *layout, struct arena *arena, 
     return encoded;
 }
 
-void cells_new_columns(const struct cell_layout *layout, struct arena *arena, const struct type *schema,
+void cells_new_columns(const struct row_layout *layout, struct arena *arena, const struct type *schema,
                        struct column **columns, uint32_t size) {
     for (size_t i = 0; i < layout->count; i++) {
         int column = layout->columns[i];
@@ -71,7 +70,7 @@ void cells_new_columns(const struct cell_layout *layout, struct arena *arena, co
     }
 }
 
-void cells_decode(const struct cell_layout *layout, struct arena *arena, const char *cells,
+void cells_decode(const struct row_layout *layout, struct arena *arena, const char *cells,
                   struct column *const *columns, uint32_t row) {
     for (size_t i = 0; i < layout->count; i++) {
         uint64_t length;

@@ -22,22 +22,22 @@ struct stored_row {
 };
 
 /* For each cell of one side's rows, the input column that it holds, or -1 when that is no longer read. */
-struct cell_layout {
+struct row_layout {
     int *columns;
     size_t count;
 };
 
 /* Settles the layout against the one stored. It refuses (ERR_CONFIG) a carried column that older rows lack. */
-bool cell_layout_open(struct cell_layout *layout, const struct op *op, const struct join *join, enum side side,
-                      const bool *carried, const struct op_context *context, struct arena *arena, struct error *err);
+bool row_layout_open(struct row_layout *layout, const struct op *op, const struct join *join, enum side side,
+                     const bool *carried, const struct op_context *context, struct arena *arena, struct error *err);
 /* For each selected slot, its cells. */
-struct str *cells_encode(const struct cell_layout *layout, struct arena *arena, const struct batch *batch,
+struct str *cells_encode(const struct row_layout *layout, struct arena *arena, const struct batch *batch,
                          struct selection rows);
 /* Makes the columns that the layout holds among `columns`, which has one place for each field of `schema`. */
-void cells_new_columns(const struct cell_layout *layout, struct arena *arena, const struct type *schema,
+void cells_new_columns(const struct row_layout *layout, struct arena *arena, const struct type *schema,
                        struct column **columns, uint32_t size);
 /* Strings are views of `cells`. */
-void cells_decode(const struct cell_layout *layout, struct arena *arena, const char *cells,
+void cells_decode(const struct row_layout *layout, struct arena *arena, const char *cells,
                   struct column *const *columns, uint32_t row);
 
 static inline struct stored_row *stored_row_at(const struct state_entry *entry, uint32_t offset) {

@@ -2,26 +2,15 @@
  * Joins two streams. Each new row meets the stored rows of the other side and is then stored itself, so a pair is
  * found by whichever of its rows comes second. A row remembers that it has matched, and so is never also padded.
  */
+#include "engine/operators/join/streams.h"
 #include "core/interval_text.h"
 #include "core/row_codec.h"
-#include "engine/operators/join/bounds.h"
-#include "engine/operators/join/stored.h"
 #include "engine/sharding.h"
 
 #define LONGEST_ENTRY_BYTES ((int64_t)500 << 20)
 #define ALWAYS_FITS_BYTES ((int64_t)64 << 10)
+#define INLINE_ROW_BYTES 256
 #define ENTRIES_PER_ROUND 2048
-
-struct stream_join {
-    struct op op;
-    const struct join *join;
-    struct join_bounds bounds;
-    const bool *carried;
-
-    struct arena *run_arena;
-    struct cell_layout layouts[2];
-    int64_t entry_limit;
-};
 
 /* The rows of one batch that go into the state. The arrays have a place for each slot. */
 struct arrivals {
@@ -106,7 +95,7 @@ static bool join_open(struct op *op, const struct op_context *context, struct er
     join->run_arena = arena_new();
     join->entry_limit = MIN(MAX(context->memory_limit, ALWAYS_FITS_BYTES), LONGEST_ENTRY_BYTES);
     for (enum side side = LEFT; side <= RIGHT; side++)
-        if (!cell_layout_open(&join->layouts[side], op, join->join, side, join->carried, context, join->run_arena, err))
+        if (!row_layout_open(&join->layouts[side], op, join->join, side, join->carried, context, join->run_arena, err))
             return false;
     return true;
 }
@@ -167,11 +156,6 @@ static bool join_push(struct op *op, struct piece *piece, size_t input, const st
 }
 
 /* The cells are copied, because the entry changes again before the rows have reached the sinks. */
-static void decode_row(const struct stream_join *join, struct arena *arena, const struct stored_row *row,
-                       struct column *const *columns, uint32_t slot) {
-    cells_decode(&join->layouts[row->side], arena, arena_copy(arena, row->cells, row->length), columns, slot);
-}
-
 static struct batch *build_pairs(const struct stream_join *join, struct arena *arena, const struct arrivals *arrivals,
                                  struct candidates candidates, const uint32_t *rows) {
     enum side stored_side = other_side(arrivals->side);
@@ -233,7 +217,12 @@ static bool store_and_match(struct op *op, struct piece *piece, const struct sha
     const struct arrivals *arrivals = (struct arrivals *)work->item;
     struct state_entry **entries = arena_alloc(piece->arena, work->count * sizeof(struct state_entry *));
     bool *created = arena_alloc(piece->arena, work->count * sizeof(*created));
-    if (!state_upsert(work->shard, work->keys, work->count, 0, entries, created, piece->err)) return false;
+    /* Most keys only ever have one row, and rows are much alike. Room for it in the entry saves an allocation. */
+    size_t room = sizeof(struct key_rows) + stored_row_size(arrivals->cells[work->tags[0]].length);
+    if (room > INLINE_ROW_BYTES) room = 0;
+    if (!state_upsert(work->shard, work->keys, work->count, (uint32_t)room, entries, created, piece->err)) return false;
+    for (uint32_t i = 0; i < work->count; i++)
+        if (created[i]) state_resize(work->shard, entries[i], 0);
 
     size_t mark = arena_used(piece->arena);
     struct candidates candidates = {0};
@@ -262,8 +251,10 @@ static bool join_drain(struct op *op, struct piece *piece, bool last) {
 }
 
 static bool join_finish(struct op *op, bool *emits, struct error *err) {
+    (void)err;
     *emits = op->evict_us != NO_WATERMARK && join_wants_no_data_batch(op);
-    return !*emits || keyed_state_scan(op->state, SCAN_DUE, op->evict_us, err);
+    if (*emits) keyed_state_scan(op->state, SCAN_DUE, op->evict_us);
+    return true;
 }
 
 static bool emit_unmatched(struct stream_join *join, struct piece *piece, enum side side,
@@ -293,69 +284,6 @@ static bool join_emit(struct op *op, struct piece *piece, unsigned shard_index, 
         if (join_preserves(join->join, side) && !emit_unmatched(join, piece, side, entries, count)) return false;
     for (size_t i = 0; i < count; i++) key_rows_evict(shard, entries[i], op->evict_us);
     return true;
-}
-
-enum { STATE_SIDE, STATE_KEY, STATE_ROW, STATE_MATCHED = STATE_ROW + 2, STATE_EXPIRES, STATE_COLUMNS };
-
-static const struct type *join_state_schema(const struct op *op, struct arena *arena) {
-    const struct stream_join *join = (const struct stream_join *)op;
-    struct field *keys = ARENA_ARRAY(arena, struct field, join->join->key_count);
-    for (size_t i = 0; i < join->join->key_count; i++) {
-        const struct expr *key = join->join->keys[i].sides[LEFT];
-        keys[i] = (struct field){key->kind == EXPR_COLUMN ? op->inputs[LEFT]->schema->fields[key->column].name
-                                                          : arena_printf(arena, "key%zu", i + 1),
-                                 key->type};
-    }
-    struct field fields[STATE_COLUMNS] = {
-        [STATE_SIDE] = {"side", type_of(TYPE_STRING)},
-        [STATE_KEY] = {"key", type_struct(arena, keys, join->join->key_count)},
-        [STATE_MATCHED] = {"matched", type_of(TYPE_BOOLEAN)},
-        [STATE_EXPIRES] = {"_expires", type_of(TYPE_TIMESTAMP)},
-    };
-    for (enum side side = LEFT; side <= RIGHT; side++) {
-        struct field *cells = NULL;
-        size_t count = 0;
-        for (size_t i = 0; i < join->layouts[side].count; i++)
-            if (join->layouts[side].columns[i] >= 0)
-                ARENA_PUSH(arena, cells, count, op->inputs[side]->schema->fields[join->layouts[side].columns[i]]);
-        fields[STATE_ROW + side] = (struct field){side == LEFT ? "left" : "right", type_struct(arena, cells, count)};
-    }
-    return type_struct(arena, fields, STATE_COLUMNS);
-}
-
-static void show_row(const struct stream_join *join, struct arena *arena, const struct state_entry *entry,
-                     const struct stored_row *row, struct column *const *out, uint32_t slot) {
-    column_set_str(out[STATE_SIDE], slot, str_of(join->join->names[row->side]));
-    column_set_i64(out[STATE_MATCHED], slot, row->matched);
-    if (row->expiry_us != EXPIRES_NEVER) column_set_i64(out[STATE_EXPIRES], slot, row->expiry_us);
-
-    const char *key = state_entry_key(entry).data;
-    out[STATE_KEY]->valid[slot] = 1;
-    for (size_t i = 0; i < join->join->key_count; i++)
-        key = value_decode(arena, key, &out[STATE_KEY]->children[i], slot);
-
-    const struct cell_layout *layout = &join->layouts[row->side];
-    struct column *shown = out[STATE_ROW + row->side], *child = shown->children;
-    struct column **columns = ARENA_ARRAY(arena, struct column *, join->op.inputs[row->side]->schema->field_count);
-    for (size_t i = 0; i < layout->count; i++)
-        if (layout->columns[i] >= 0) columns[layout->columns[i]] = child++;
-    shown->valid[slot] = 1;
-    decode_row(join, arena, row, columns, slot);
-}
-
-static struct batch *join_state_rows(const struct op *op, struct state_entry *const *entries, size_t count,
-                                     struct arena *arena) {
-    uint32_t slot = 0;
-    for (size_t i = 0; i < count; i++)
-        FOR_EACH_STORED_ROW (row, entries[i]) slot++;
-    struct batch *batch = batch_new(arena, join_state_schema(op, arena), slot);
-    for (size_t i = 0; i < STATE_COLUMNS; i++)
-        batch->columns[i] = column_new(arena, batch->schema->fields[i].type, slot);
-    slot = 0;
-    for (size_t i = 0; i < count; i++)
-        FOR_EACH_STORED_ROW (row, entries[i])
-            show_row((const struct stream_join *)op, arena, entries[i], row, batch->columns, slot++);
-    return batch;
 }
 
 static const struct op_type stream_join_type = {

@@ -1,4 +1,4 @@
-/* The Kafka source and sink. Spark's connector moves bytes, so formats become expressions around it. */
+/* The Kafka source. Spark's connector moves bytes, so formats become expressions after it. */
 #include "connectors/kafka/subscription.h"
 #include "core/ddl.h"
 #include "daemon/export/job.h"
@@ -20,10 +20,6 @@ void topics_json_add(struct buffer *json, const char **last_topic, const char *t
     *last_topic = topic;
 }
 
-static const char *hub_name(struct job *job, const struct node *options) {
-    return arena_printf(job->arena, "event_hubs_field(%s, \"EntityPath\")", option_value(job, options, "event_hubs"));
-}
-
 static struct subscription write_subscription(struct job *job, const struct frame *frame) {
     const struct node *node = frame->node;
     struct subscription subscription = {0};
@@ -35,7 +31,7 @@ static struct subscription write_subscription(struct job *job, const struct fram
     } else if (node_get(node, "topic_pattern")) {
         options.topic_pattern = snippet_of(option_text(job, node, "topic_pattern"));
     } else if (!options.assign) {
-        py_option(job, "subscribe", hub_name(job, node));
+        py_option(job, "subscribe", event_hub_name(job, node));
         options.topic_pattern = snippet_of(".*");
     }
     plain_text(job, options.assign);
@@ -89,7 +85,7 @@ static void write_start(struct job *job, const struct frame *frame, const struct
         py_comment(job, "Unlike weir: every partition has to be named here; -2 is its earliest offset.");
         py_option(job, "startingOffsets", offsets_json(job, frame->node, starts));
     } else if (first.kind == START_TIME) {
-        py_option(job, "startingTimestamp", arena_printf(job->arena, "%" PRId64, first.value));
+        py_option(job, "startingTimestamp", py_number(job, first.value));
         py_option(job, "startingOffsetsByTimestampStrategy", "\"latest\"");
     } else {
         py_option(job, "startingOffsets", first.kind == START_LATEST ? "\"latest\"" : "\"earliest\"");
@@ -158,70 +154,11 @@ void write_kafka_source(struct job *job, struct frame *frame) {
     write_kafka_client(job, node);
     struct subscription subscription = write_subscription(job, frame);
     write_start(job, frame, &subscription);
-    py_option(
-        job, "maxOffsetsPerTrigger",
-        arena_printf(job->arena, "%" PRId64, option_number(job, node, "max_offsets_per_trigger", OPT_INT, 1000000)));
+    py_option(job, "maxOffsetsPerTrigger",
+              py_number(job, option_number(job, node, "max_offsets_per_trigger", OPT_INT, 1000000)));
     if (!option_flag(job, node, "fail_on_data_loss", true)) py_option(job, "failOnDataLoss", "False");
     if (job->reads_metadata || !node_get(node, "format")) py_option(job, "includeHeaders", "True");
     py_line(job, ".load()");
     if (!option_is(node, "tombstones", "keep")) py_line(job, ".where(\"value IS NOT NULL\")");
     if (node_get(node, "format")) write_decoding(job, frame);
-}
-
-/* Through STRING, which any simple type can be cast to, and which leaves bytes as they are. */
-static const char *as_bytes(struct job *job, const char *column) {
-    return arena_printf(job->arena, "%s.cast(\"string\").cast(\"binary\")", column);
-}
-
-static const char *headers_column(struct job *job, const struct node *headers) {
-    if (headers->kind == NODE_SCALAR) {
-        job->helpers[HELPER_HEADERS] = true;
-        return arena_printf(job->arena, "kafka_headers(rows, %s)", sql_column(job, headers));
-    }
-    struct words each = {0};
-    for (const struct node_entry *entry = headers->entries; entry < headers->entries + headers->count; entry++)
-        words_add(job, &each,
-                  arena_printf(job->arena, "F.struct(F.lit(%s).alias(\"key\"), %s.alias(\"value\"))",
-                               value_of(job, entry->key, "header"), as_bytes(job, sql_column(job, entry->value))));
-    return arena_printf(job->arena, "F.array(%s)", py_joined(job, each, ", "));
-}
-
-static const char *value_column(struct job *job, const struct node *options) {
-    const char *topic_column = option_text(job, options, "topic_column");
-    const char *rows = topic_column ? arena_printf(job->arena, "rows.drop(%s)", py_string(job, topic_column)) : "rows";
-    if (option_is(options, "format", "text")) return arena_printf(job->arena, "columns(%s)[0]", rows);
-    if (!option_is(options, "format", "csv")) {
-        job->helpers[HELPER_SPELLING] = true;
-        return arena_printf(job->arena, "F.to_json(F.struct(*columns(%s)), SPELLING)", rows);
-    }
-    bool escapes = option_flag(job, options, "escape_formulas", true);
-    job->helpers[HELPER_ESCAPE_FORMULAS] |= escapes;
-    job->helpers[HELPER_SPELLING] = true;
-    return arena_printf(job->arena, "F.to_csv(F.struct(*%s(%s)), SPELLING | %s)",
-                        escapes ? "escape_formulas" : "columns", rows, py_dict(job, csv_writing_options(job, options)));
-}
-
-void write_kafka_records(struct job *job, const struct node *options) {
-    const struct node *key = node_get(options, "key"), *tombstone = node_get(options, "tombstone_when");
-    const struct node *headers = node_get(options, "headers");
-    const char *topic_column = option_text(job, options, "topic_column"), *value = value_column(job, options);
-    job->helpers[HELPER_COLUMNS] = true;
-    py_line(job, "return rows.select(");
-    job->depth++;
-    if (topic_column) py_line(job, "F.col(%s).alias(\"topic\"),", py_string(job, sql_quoted(job, topic_column)));
-    if (key) py_line(job, "%s.alias(\"key\"),", as_bytes(job, sql_column(job, key)));
-    if (tombstone)
-        value = arena_printf(job->arena, "F.when(%s, None).otherwise(%s)", sql_column(job, tombstone), value);
-    py_line(job, "%s.alias(\"value\"),", value);
-    if (headers && (headers->kind == NODE_SCALAR || headers->count))
-        py_line(job, "%s.alias(\"headers\"),", headers_column(job, headers));
-    job->depth--;
-    py_line(job, ")");
-}
-
-void write_kafka_destination(struct job *job, const struct node *options) {
-    py_line(job, ".format(\"kafka\")");
-    write_kafka_client(job, options);
-    if (node_get(options, "topic_column")) return;
-    py_option(job, "topic", node_get(options, "topic") ? option_value(job, options, "topic") : hub_name(job, options));
 }

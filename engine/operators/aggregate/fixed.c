@@ -7,7 +7,7 @@
  */
 #include "core/hash.h"
 #include "core/row_codec.h"
-#include "engine/operators/aggregate.h"
+#include "engine/operators/aggregate/aggregate.h"
 
 #define MAX_ENTRY_WINDOWS 16 /* The bits of group_header.present. */
 #define RETIRED_PER_SCAN 1024
@@ -113,7 +113,7 @@ static void place_in_windows(const struct aggregate_op *self, struct piece *piec
         for (uint32_t left = open.count, cell = open.first_cell; left; block++, cell = 0) {
             uint32_t taken = MIN(left, width - cell);
             char *start = bytes;
-            bytes = bytes_put(bytes_put(bytes, encoded[row].data, encoded[row].length), &block, sizeof(block));
+            bytes = bytes_put(bytes_put_short(bytes, encoded[row].data, encoded[row].length), &block, sizeof(block));
             keys[count].bytes = (struct str){start, (size_t)(bytes - start)};
             keys[count].expiry_us = window_closes ? window_end(spec, block * width + cell) : key_expiry(times, row);
             places[count++] = (struct placement){row, (uint16_t)cell, (uint16_t)taken};
@@ -243,7 +243,7 @@ static void fixed_retire(const struct aggregate_op *self, struct state_entry *en
 
 bool retire_untouched_windows(const struct aggregate_op *self, struct error *err) {
     struct keyed_state *state = self->op.state;
-    if (!keyed_state_scan(state, SCAN_DUE, self->op.evict_us, err)) return false;
+    keyed_state_scan(state, SCAN_DUE, self->op.evict_us);
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
         struct heap heap = {keyed_state_shard(state, shard), self->arena, self->context.memory_limit};
         struct state_entry *entries[RETIRED_PER_SCAN];

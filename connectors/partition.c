@@ -1,6 +1,6 @@
-#include "connectors/files/partition.h"
+#include "connectors/partition.h"
 
-#include "connectors/files/name_index.h"
+#include "core/name_index.h"
 #include "core/suggest.h"
 #include "core/utf8.h"
 #include "core/value_text.h"
@@ -9,13 +9,11 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#define NULL_VALUE "__HIVE_DEFAULT_PARTITION__"
-
 static void append_escaped(struct buffer *out, char byte) { buffer_printf(out, "%%%02X", (unsigned char)byte); }
 
 void partition_escape(struct buffer *out, struct str value) {
     const char *at = value.data, *end = at + value.length;
-    if (str_equal(value, STR(NULL_VALUE))) append_escaped(out, *at++);
+    if (str_equal(value, STR(NULL_PARTITION))) append_escaped(out, *at++);
     while (at < end) {
         unsigned char byte = (unsigned char)*at;
         size_t size = byte < 0x80 ? 1 : utf8_valid_size(at, end);
@@ -46,7 +44,7 @@ bool partition_parse(struct str folder, struct arena *arena, struct str *key, st
     const char *equals = memchr(folder.data, '=', folder.length), *end = folder.data + folder.length;
     if (!equals) return false;
     struct str spelled = {equals + 1, (size_t)(end - equals - 1)};
-    bool is_null = !spelled.length || str_equal(spelled, STR(NULL_VALUE));
+    bool is_null = !spelled.length || str_equal(spelled, STR(NULL_PARTITION));
     *key = unescape(arena, folder.data, equals);
     *value = is_null ? (struct str){0} : unescape(arena, spelled.data, end);
     return true;
@@ -109,7 +107,7 @@ static void append_value(struct buffer *out, const struct column *column, uint32
         value = (struct str){text, (size_t)(value_text_put(text, column, row, zone) - text)};
     }
     if (value.length == 0) {
-        buffer_append_text(out, NULL_VALUE);
+        buffer_append_text(out, NULL_PARTITION);
     } else {
         partition_escape(out, (struct str){value.data, MIN(value.length, NAME_MAX)});
     }
@@ -145,23 +143,15 @@ struct partition *partition_rows(const struct partitioning *partitioning, struct
     }
     struct name_index folders = {.arena = arena};
     struct buffer name = {.arena = arena};
-    uint32_t *numbers = arena_alloc(arena, batch->size * sizeof *numbers);
-    FOR_EACH_ROW (row, batch->selection) {
-        bool named = name_folder(partitioning, piece, batch, row, &name);
-        numbers[row] = named ? name_index_add(&folders, buffer_str(&name)) : NO_ROW;
+    struct selection rows = batch->selection;
+    uint32_t *numbers = arena_alloc(arena, rows.count * sizeof *numbers);
+    for (uint32_t i = 0; i < rows.count; i++) {
+        bool named = name_folder(partitioning, piece, batch, rows.rows[i], &name);
+        numbers[i] = named ? name_index_add(&folders, buffer_str(&name)) : NO_ROW;
     }
+    const struct selection *parts = selection_split(arena, rows, numbers, folders.count);
     struct partition *partitions = ARENA_ARRAY(arena, struct partition, folders.count);
-    FOR_EACH_ROW (row, batch->selection)
-        if (numbers[row] != NO_ROW) partitions[numbers[row]].rows.count++;
-    uint32_t *rows = arena_alloc(arena, batch->selection.count * sizeof *rows);
-    uint32_t **ends = ARENA_ARRAY(arena, uint32_t *, folders.count);
-    for (size_t i = 0; i < folders.count; i++) {
-        partitions[i].folder = folders.names[i];
-        partitions[i].rows.rows = ends[i] = rows;
-        rows += partitions[i].rows.count;
-    }
-    FOR_EACH_ROW (row, batch->selection)
-        if (numbers[row] != NO_ROW) *ends[numbers[row]]++ = row;
+    for (size_t i = 0; i < folders.count; i++) partitions[i] = (struct partition){folders.names[i], parts[i]};
     *count = folders.count;
     return partitions;
 }

@@ -1,8 +1,7 @@
 /* The `aggregate` step: binds its keys and aggregates to one stateful operator, and `compute` to a projection of it. */
-#include "engine/operators/aggregate.h"
 #include "core/time_zone.h"
-
 #include "engine/aggregates/functions.h"
+#include "engine/operators/aggregate/aggregate.h"
 #include "engine/operators/clauses.h"
 
 #include <stdlib.h>
@@ -41,11 +40,6 @@ struct aggregate_binder {
     size_t call_count;
 };
 
-static bool is_aggregate(const struct ast *ast) { return ast->kind == AST_CALL && aggregate_function_find(ast->name); }
-static bool is_window(const struct ast *ast) {
-    return ast_is_call(ast, "window") || ast_is_call(ast, "session_window");
-}
-
 /* An entry without a tree did not parse. */
 static bool read_entry(const struct step_binding *step, const struct ast_item *item, const struct ast **ast,
                        const char **name) {
@@ -62,10 +56,10 @@ static bool intercept_input(const struct scope *scope, const struct ast *ast, co
                             struct error *err) {
     (void)bound;
     bool in_query = ((const struct aggregate_binder *)scope->intercept_context)->step->in_query;
-    if (is_aggregate(ast))
+    if (ast_is_aggregate(ast))
         return error_at(err, ast->pos, "%s() cannot stand in a key or inside another aggregate; compute it in %s",
                         ast->name, in_query ? "a subquery" : "an earlier aggregate step");
-    return !is_window(ast) ||
+    return !ast_is_window(ast) ||
            error_at(err, ast->pos, "%s() must be a whole entry of %s; %s can then use its start and end", ast->name,
                     in_query ? "GROUP BY" : "`by`", in_query ? "SELECT" : "`compute`");
 }
@@ -119,7 +113,7 @@ static bool bind_keys(struct aggregate_binder *binder, struct ast_items by) {
     bool ok = true;
     for (size_t i = 0; i < by.count; i++) {
         ok &= read_entry(binder->step, &by.items[i], &op->key_asts[i], &binder->fields[i].name) &&
-              (is_window(op->key_asts[i]) ? bind_window_key(binder, i) : bind_stored_key(binder, i));
+              (ast_is_window(op->key_asts[i]) ? bind_window_key(binder, i) : bind_stored_key(binder, i));
         if (binder->traits[i].event_time && op->event_key < 0) op->event_key = (int)i;
     }
     op->groups.sessions = op->window.kind == WINDOW_SESSION;
@@ -138,7 +132,7 @@ static int find_accumulator(const struct groups *groups, const char *definition)
 
 /* Gives each aggregate call within `ast` an accumulator. */
 static bool bind_calls(struct aggregate_binder *binder, const struct ast *ast, struct computed *entry) {
-    if (!is_aggregate(ast)) {
+    if (!ast_is_aggregate(ast)) {
         bool ok = true;
         for (size_t i = 0; i < ast->arg_count; i++) ok &= bind_calls(binder, ast->args[i], entry);
         return ok;
@@ -187,6 +181,7 @@ static int input_column(const struct scope *input, const struct ast *ast) {
 static bool same_tree(const struct scope *input, const struct ast *a, const struct ast *b) {
     bool paths = (a->kind == AST_NAME || a->kind == AST_FIELD) && (b->kind == AST_NAME || b->kind == AST_FIELD);
     if (paths && !name_equal(a->name, b->name)) return false;
+    if (paths && strcmp(a->name, b->name) != 0 && expr_is_map_key(input, a)) return false;
     int first = paths ? input_column(input, a) : -1, second = paths ? input_column(input, b) : -1;
     if (first >= 0 || second >= 0) return first == second;
     if (a->kind != b->kind || a->arg_count != b->arg_count) return false;

@@ -3,6 +3,8 @@
 
 #include "engine/connector.h"
 
+#define NULL_PARTITION "__HIVE_DEFAULT_PARTITION__"
+
 struct partitioning {
     const struct time_zone *zone;
     size_t count;

@@ -1,6 +1,6 @@
 /* The stateful operator of the `aggregate` step: its rules for each output mode, and its course through a batch. */
+#include "engine/operators/aggregate/aggregate.h"
 #include "core/row_codec.h"
-#include "engine/operators/aggregate.h"
 
 /* Entries whose values can grow are emitted fewer at a time. */
 #define GROWING_ENTRIES_PER_EMIT 128
@@ -179,7 +179,8 @@ static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
         return false;
     *emits = op->mode != MODE_APPEND || closing;
     enum scan_kind kind = op->mode == MODE_APPEND ? SCAN_DUE : op->mode == MODE_UPDATE ? SCAN_CHANGED : SCAN_ALL;
-    return !*emits || keyed_state_scan(op->state, kind, op->evict_us, err);
+    if (*emits) keyed_state_scan(op->state, kind, op->evict_us);
+    return true;
 }
 
 /* Decodes each entry's key once, and repeats it for that entry's groups. */

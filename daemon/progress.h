@@ -1,9 +1,10 @@
-/* A pipeline's progress is lent for one call. This keeps it. */
+/* What the log, the status and the metrics share about a batch's progress. */
 #pragma once
 
 #include "core/arena.h"
 #include "engine/report.h"
 
+/* The engine lends it for one call; this keeps it. */
 struct progress progress_copy(const struct progress *progress, struct arena *arena);
 
 /* False before the first watermark and after --flush, when it is no time. */

@@ -1,4 +1,4 @@
-#include "connectors/files/name_index.h"
+#include "core/name_index.h"
 
 #include "core/hash.h"
 

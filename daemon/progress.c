@@ -1,4 +1,4 @@
-#include "daemon/story/progress_copy.h"
+#include "daemon/progress.h"
 
 struct progress progress_copy(const struct progress *progress, struct arena *arena) {
     struct source_progress *sources = ARENA_ARRAY(arena, struct source_progress, progress->source_count);

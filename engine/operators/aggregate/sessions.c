@@ -5,7 +5,7 @@
 #include "core/calendar.h"
 #include "core/row_codec.h"
 #include "core/time_zone.h"
-#include "engine/operators/aggregate.h"
+#include "engine/operators/aggregate/aggregate.h"
 
 /* A new entry has room for as many sessions as fit in this. They then lie beside the key, which spares a cache miss. */
 #define FIRST_SESSIONS_BYTES 96

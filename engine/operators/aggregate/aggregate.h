@@ -1,6 +1,6 @@
 /*
- * What the files of the `aggregate` step share. aggregate.c binds the step, and aggregate_op.c runs it, leaving to a
- * `grouping` the question of which cells of which entries a row belongs to.
+ * What the files of the `aggregate` step share. step.c binds the step, and aggregate.c runs it, leaving to a
+ * `grouping` (fixed.c or sessions.c) the question of which cells of which entries a row belongs to.
  */
 #pragma once
 

@@ -1,0 +1,55 @@
+#include "connectors/delta/write/merge_fit.h"
+
+#include "connectors/delta/write/conform.h"
+#include "core/ddl.h"
+
+size_t merge_place_in(const struct delta_schema *schema, const struct merge_shape *shape, size_t column) {
+    return (size_t)type_find_field(schema->type, shape->schema->fields[column].name);
+}
+
+bool merge_check_columns(const struct merge_shape *shape, const struct delta_schema *schema, struct error *err) {
+    for (size_t i = 0; i < shape->key_count + shape->sequence_count; i++) {
+        size_t column = i < shape->key_count ? shape->key[i] : shape->sequence[i - shape->key_count];
+        const struct field *ours = &shape->schema->fields[column];
+        const struct type *theirs = schema->type->fields[merge_place_in(schema, shape, column)].type;
+        if (ours->type->layout == theirs->layout && ours->type->scale == theirs->scale) continue;
+        AUTO_ARENA struct arena *arena = arena_new();
+        return error_set(err, ERR_FATAL, "`merge` compares column '%s', which is %s in the table; cast it to that",
+                         ours->name, ddl_type_text(arena, theirs));
+    }
+    return true;
+}
+
+/* Such a row would be stored under a null, and never be found again. */
+static const char *empty_key_fault(const struct merge_shape *shape, const bool *is_partition,
+                                   const struct batch *changes, uint32_t row, struct arena *arena) {
+    for (size_t i = 0; i < shape->key_count; i++) {
+        const struct column *column = changes->columns[shape->key[i]];
+        if (is_partition[i] && column->type->layout == LAYOUT_STR && !column->str[row].length)
+            return arena_printf(arena, "the merge key '%s' is an empty string, which as a partition is null",
+                                shape->schema->fields[shape->key[i]].name);
+    }
+    return NULL;
+}
+
+void merge_admit(const struct merge_shape *shape, const struct delta_schema *schema, struct piece *piece,
+                 const struct batch *given, struct batch *changes) {
+    struct arena *arena = piece->arena;
+    struct batch visible = *changes;
+    visible.schema = shape->schema;
+    const struct batch *rows = delta_conform(arena, &visible, schema->type);
+    const int64_t *deletes = changes->columns[changes->schema->field_count - 1]->i64;
+    bool *is_partition = ARENA_ARRAY(arena, bool, shape->key_count);
+    for (size_t i = 0; i < shape->key_count; i++)
+        is_partition[i] = !schema->in_files[merge_place_in(schema, shape, shape->key[i])];
+    uint32_t *kept = arena_alloc(arena, changes->selection.count * sizeof *kept), count = 0;
+    FOR_EACH_ROW (row, changes->selection) {
+        const char *fault = empty_key_fault(shape, is_partition, changes, row, arena);
+        if (!fault && !deletes[row]) fault = delta_row_fault(schema, rows, row, true, arena);
+        if (fault)
+            piece_reject_row(piece, given, row, REJECT_SINK, fault);
+        else
+            kept[count++] = row;
+    }
+    changes->selection = (struct selection){kept, count};
+}

@@ -1,0 +1,25 @@
+/* Telling a running pipeline to stop, at once or when its batch has ended. */
+#include "engine/plan/plan.h"
+
+#include <sys/eventfd.h>
+
+void pipeline_wind_down(struct pipeline *pipeline) {
+    pipeline->winding_down = true;
+    if (!pipeline->mid_batch) pipeline_stop(pipeline);
+}
+
+void pipeline_set_mid_batch(struct pipeline *pipeline, bool mid_batch) {
+    pipeline->mid_batch = mid_batch;
+    if (!mid_batch && pipeline->winding_down) pipeline_stop(pipeline);
+}
+
+void pipeline_rearm(struct pipeline *pipeline) {
+    eventfd_t ignored;
+    (void)eventfd_read(pipeline->stop_fd, &ignored);
+    pipeline->stopping = pipeline->winding_down = pipeline->mid_batch = false;
+}
+
+void pipeline_stop(struct pipeline *pipeline) {
+    pipeline->stopping = true;
+    (void)eventfd_write(pipeline->stop_fd, 1);
+}
