@@ -35,8 +35,8 @@ import yaml
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
-
-from bench import CORES, ISO, PIPELINES, ROWS_PER_FILE, SCRATCH, Result, generate, run_weir, with_output, workspace
+from engines import CORES, SCRATCH, Result, run_weir, with_output, workload, workspace
+from events import ISO, ROWS_PER_FILE, generate
 
 ROOT = Path(__file__).resolve().parent.parent
 BARE, PROBE = ROOT / "build/bench-tools/bare_kafka", ROOT / "build/bench-tools/latency_probe"
@@ -48,7 +48,7 @@ EXPECTED = f"""
 WITH views AS (SELECT ad_id, ts FROM read_json('data/events/*.json',
                    columns = {{ad_id: 'VARCHAR', event_type: 'VARCHAR', ts: 'TIMESTAMP'}}) WHERE event_type = 'view'),
      counts AS (SELECT time_bucket(INTERVAL 10 SECONDS, ts) AS moment, campaign_id, count(*) AS views
-                FROM views JOIN 'data/ads/ads.json' USING (ad_id) GROUP BY ALL)
+                FROM views JOIN 'data/ads/*.json' USING (ad_id) GROUP BY ALL)
 SELECT strftime(moment, {ISO}) AS start, campaign_id, views FROM counts
 WHERE moment + INTERVAL 15 SECONDS <= (SELECT max(ts) FROM views)
 """
@@ -116,7 +116,7 @@ def verdict(workload: str, claim: str, target: str, met: bool) -> None:
 
 
 def yahoo(cluster: Cluster, topic: str) -> Any:
-    pipeline = yaml.safe_load((PIPELINES / "yahoo.yaml").read_text())
+    pipeline = workload("yahoo")
     kept = {name: pipeline["sources"]["events"][name] for name in ("format", "schema", "watermark")}
     pipeline["sources"]["events"] = {"type": "kafka", "brokers": cluster.address, "topics": topic, **kept}
     return pipeline
@@ -137,7 +137,6 @@ def drain_spark(cluster: Cluster, topic: str, folder: Path) -> Result:
 
 
 def expected_output(folder: Path) -> Result:
-    (folder / "out").mkdir()
     query = EXPECTED.replace("'data/", f"'{folder}/data/")
     duckdb.sql(f"COPY ({query}) TO '{folder}/out/part-0.json'")
     return with_output(Result(0), folder)
@@ -146,7 +145,7 @@ def expected_output(folder: Path) -> Result:
 def drain(cluster: Cluster, args: argparse.Namespace) -> bool:
     data, events = args.scratch / f"data-{args.files}", args.files * ROWS_PER_FILE
     generate(data, args.files)
-    fresh = partial(workspace, args.scratch, data, "yahoo")
+    fresh = partial(workspace, args.scratch, data, workload("yahoo"))
     expected = expected_output(fresh())
     runs: dict[str, list[Result]] = {"bare": [], "weir": []}
     right = True

@@ -3,7 +3,7 @@
     make soak                                  the long durability tests, and then this
     make bench-soak ARGS='--minutes 5'
 
-One process runs throughout, so that a leak would show. Exits 1 where a row is lost or repeated.
+One process runs throughout, so that a leak would show. Exits 1 where a row is lost or repeated, or a figure grows.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ from running import ROOT, Site, require, resident_mib
 
 RATE = 2000  # Views a second. Every fourth gets a click.
 SAMPLE_SECONDS, FAULT_SECONDS = 5, 60
+MOST_GROWTH = 1.3  # From the second fifth of the run to the last.
 PIPELINE = """
 x-kafka: &kafka {{type: kafka, brokers: "{brokers}", format: json}}
 x-times: &times {{timestamp_format: epoch_millis, watermark: {{column: ts, delay: 30 seconds}}}}
@@ -142,10 +143,14 @@ def soak(site: Site, minutes: float) -> None:
     series = dict(zip(("MiB resident", "descriptors", "MiB of checkpoint"), zip(*samples))) | {
         "ms a batch": tuple(durations)
     }
+    grown = []
     for unit, values in series.items():
         fifth = len(values) // 5
         early, late = statistics.median(values[fifth : 2 * fifth]), statistics.median(values[-fifth:])
         print(f"{late:.1f} {unit} in the last fifth, {early:.1f} in the second: {late / early:.2f} x (medians)")
+        if late > early * MOST_GROWTH:
+            grown.append(unit)
+    require(not grown, f"not flat: {', '.join(grown)}")
 
 
 if __name__ == "__main__":
