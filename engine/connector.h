@@ -76,8 +76,9 @@ struct source {
     bool learns;               /* Its schema comes from its data or a registry, or may grow, so `learn` is called. */
     /* `schema` is a stand-in. Its first range is read as a sample, of which rows and rejects are dropped. */
     bool samples;
-    bool adds_metadata;  /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
-    bool is_told_schema; /* What it learns is stated, not inferred, and it reports by itself when it has to wait. */
+    bool adds_metadata;     /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
+    bool is_told_schema;    /* What it learns is stated, not inferred, and it reports by itself when it has to wait. */
+    const char *local_path; /* What it reads, if that is on a disk of this machine. */
 };
 
 /*

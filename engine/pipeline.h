@@ -50,6 +50,8 @@ void pipeline_wind_down(struct pipeline *pipeline);
 /* Lets a pipeline that was stopped run again. No thread may be running it. */
 void pipeline_rearm(struct pipeline *pipeline);
 
+/* For `weir check`: warns of each local input that does not exist. */
+void pipeline_check_paths(const struct pipeline *pipeline, struct diagnostics *diagnostics);
 /* For `weir check`: reports an edit that the checkpoint would refuse. One that cannot be read is passed over. */
 bool pipeline_check_edits(struct pipeline *pipeline, struct diagnostics *diagnostics);
 

@@ -69,6 +69,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
                         .schema = source->columns.schema,
                         .identity = arena_printf(binding->arena, "%s %s", follows ? "logs in" : "folder", root),
                         .wake_fd = -1,
+                        .local_path = source->place.is_local ? root : NULL,
                         .adds_metadata = source->columns.schema->field_count > source->columns.fillable_count};
     decoder_describe_learning(source->decoder, &source->base);
     source->name = binding->name;

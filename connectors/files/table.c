@@ -81,7 +81,8 @@ static struct source *table_bind(const struct connector_binding *binding) {
     table->base = (struct source){.type = &files_table,
                                   .schema = table->columns.schema,
                                   .identity = arena_printf(binding->arena, "files %s", root),
-                                  .wake_fd = -1};
+                                  .wake_fd = -1,
+                                  .local_path = table->place.is_local ? root : NULL};
     decoder_describe_learning(table->decoder, &table->base);
     table->options = options;
     table->reader = (struct reader){.decoder = table->decoder, .columns = &table->columns, .strict = true};

@@ -94,7 +94,10 @@ static const struct option_def table_option_defs[] = {
 
 static struct source *table_bind(const struct connector_binding *binding) {
     const struct table_options *options = binding->options;
-    return database_table_bind(binding, &sqlite_table, &options->table, bind_file(binding, options->path));
+    struct source *table =
+        database_table_bind(binding, &sqlite_table, &options->table, bind_file(binding, options->path));
+    if (table) table->local_path = options->path;
+    return table;
 }
 
 const struct source_type sqlite_table = {

@@ -26,7 +26,10 @@ static enum exit_status check(const struct arguments *arguments) {
     for (size_t i = 0; i < catalog.count; i++) {
         const struct catalog_entry *entry = &catalog.entries[i];
         bool valid = entry->pipeline && pipeline_check_edits(entry->pipeline, entry->diagnostics);
-        if (entry->pipeline) check_against_writers(&catalog, entry);
+        if (entry->pipeline) {
+            pipeline_check_paths(entry->pipeline, entry->diagnostics);
+            check_against_writers(&catalog, entry);
+        }
         print_findings(entry, valid);
         if (!valid) status = EXIT_CONFIG;
     }

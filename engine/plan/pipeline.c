@@ -90,3 +90,23 @@ void pipeline_outline(const struct pipeline *pipeline, struct buffer *out) {
         before = ", ";
     }
 }
+
+/* Only a warning, since the input may appear before the run, or be hidden from whoever checks. */
+static void check_paths(struct scan *const *scans, size_t count, struct diagnostics *diagnostics) {
+    for (size_t i = 0; i < count; i++) {
+        const char *path = scans[i]->source->local_path;
+        if (path && access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR))
+            diagnose_warning(diagnostics, scans[i]->op.pos,
+                             "'%s' reads %s, which does not exist; create it, or correct `path`", scans[i]->name, path);
+    }
+}
+
+void pipeline_check_paths(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    if (!pipeline->settings.enabled) return;
+    if (pipeline->unbound) {
+        check_paths(pipeline->learners, pipeline->learner_count, diagnostics);
+    } else {
+        check_paths(pipeline->sources, pipeline->source_count, diagnostics);
+        check_paths(pipeline->tables, pipeline->table_count, diagnostics);
+    }
+}

@@ -86,7 +86,7 @@ static void commit_and_publish(void *context) {
 /* A table that reads the sink's folder has to see each batch in the next. */
 static bool lets_next_begin(const struct pipeline *pipeline, const struct sink *sink) {
     for (size_t i = 0; sink->local_path && i < pipeline->table_count; i++) {
-        const char *table = pipeline->tables[i]->source->identity, *folder = table ? strchr(table, '/') : NULL;
+        const char *folder = pipeline->tables[i]->source->local_path;
         if (folder && strncmp(folder, sink->local_path, MIN(strlen(folder), strlen(sink->local_path))) == 0)
             return false;
     }

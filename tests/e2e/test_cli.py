@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import yaml
 from harness import copy_pipeline
 
 ROWS = [{"id": 1}, {"id": 2}]
@@ -69,6 +70,31 @@ def test_check_writes_nothing(copying):
     before = sorted(copying.path.rglob("*"))
     assert copying.check().stdout == "pipeline.yaml: ok\n"
     assert sorted(copying.path.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("section", "keys"),
+    [
+        ("sources", {"type": "files", "format": "json", "schema": "id BIGINT"}),
+        ("sources", {"type": "files", "format": "json"}),
+        ("sources", {"type": "delta"}),
+        ("tables", {"type": "files", "format": "json", "schema": "id BIGINT"}),
+        ("tables", {"type": "sqlite", "table": "ids", "schema": "id BIGINT"}),
+        ("tables", {"type": "delta"}),
+    ],
+)
+def test_check_warns_of_an_input_that_does_not_exist(ws, section, keys):
+    spec = copy_pipeline(steps=[{"join": {"with": "other", "using": ["id"]}}])
+    spec.setdefault(section, {})["other"] = keys | {"path": "mistyped"}
+    ws.pipeline(yaml.safe_dump(spec))  # As text, so that no folder is made for it.
+    (ws / "in").mkdir()
+    result = ws.check()
+    assert result.stdout == "pipeline.yaml: ok\n"
+    assert re.findall(r"pipeline.yaml:\d+:\d+: warning: '(\w+)' reads (\S+), which does not exist", result.log) == [
+        ("other", str(ws / "mistyped"))
+    ]
+    (ws / "mistyped").mkdir()
+    assert "does not exist" not in ws.check().log
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,8 @@ bool delta_columns_bind(struct delta_columns *columns, struct source *source, co
                               .identity = arena_printf(binding->arena, "Delta table %s", place->root),
                               .wake_fd = -1,
                               .learns = true,
-                              .is_told_schema = true};
+                              .is_told_schema = true,
+                              .local_path = place->is_local ? place->root : NULL};
     return true;
 }
 
