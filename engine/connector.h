@@ -56,6 +56,11 @@ struct offer {
     int64_t lag;      /* What waits beyond this offer, in the type's `lag_unit`. */
     int64_t size;     /* Optional, for the progress bar: what this offer holds, in the same unit. */
     int64_t retry_us; /* Ask again after this long even if `wake_fd` is silent; 0 for never. */
+    /*
+     * Why nothing can be read until somebody acts, such as a missing folder or a refused login, and what to do; or
+     * NULL. It lasts until the source is next called. A finite run fails with it, and a daemon warns and waits.
+     */
+    const char *unreadable;
 };
 
 /* Input that a user hands to a source: a whole file, or one record with the place that it first came from. */
@@ -178,6 +183,11 @@ struct sink_type {
     bool paced;     /* Each batch leaves files behind, so the default trigger runs at most one a second. */
 
     struct sink *(*bind)(const struct connector_binding *binding);
+    /*
+     * Optional. For `weir check` and a reload, without `open`, network or writes: fails if its table is on this machine
+     * and would refuse the columns. A table that is missing or cannot be read now is left for `open`.
+     */
+    bool (*check)(const struct sink *sink, struct error *err);
     /*
      * Deletes what was staged but never committed. Fails (ERR_FATAL) when the mark in its own system is neither the
      * published nor the pending one. `close` is called even when this fails.
