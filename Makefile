@@ -2,6 +2,8 @@
 # make demo         runs examples/earthquakes
 # make demo-kafka   runs examples/kafka on a broker of its own
 # make test         runs every test with AddressSanitizer and UBSan, then some with ThreadSanitizer; ARGS='-k kafka' goes to pytest
+# make test-librdkafka
+#                   runs the Kafka tests on other versions of librdkafka than the system's, as `make test` does too
 # make test-threads runs every end-to-end test with ThreadSanitizer; ARGS replaces them
 # make test-quick   runs the unit tests and the pipeline conformance cases
 # make test-spark   runs every test against Apache Spark, of which `make test` has a sample; ARGS goes to pytest
@@ -132,12 +134,14 @@ test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS) $(OUT)/disk_shim.so
 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := install uninstall deb demo demo-kafka test test-quick test-threads test-spark lint format bench bench-kafka bench-files bench-scale \
+TASKS := install uninstall deb demo demo-kafka test test-quick test-librdkafka test-threads test-spark lint format bench bench-kafka bench-files bench-scale \
 	bench-variants bench-growth bench-connectors bench-service bench-soak fuzz soak docs clean
 # More processes than cores, because tests spend half their time waiting.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$(($(JOBS) + 2)) --dist worksteal
 # Between them, these reach every kind of thread and lock.
 THREAD_TESTS := backlog stateful_model reload monitoring files_sink formats delta_merge call s3_files kafka_source real_time
+# Beside the system's: one whose position runs ahead after an end-of-partition event, and the newest.
+LIBRDKAFKA_VERSIONS := 2.8.0 2.16.0
 
 demo:
 	@scripts/setup build
@@ -155,7 +159,17 @@ test:
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
 	@$(PYTEST) -m 'sample or not spark' $(ARGS)
+	@$(if $(ARGS),,$(MAKE) test-librdkafka)
 	@$(if $(ARGS),,$(MAKE) test-threads ARGS='$(THREAD_TESTS:%=tests/e2e/test_%.py)')
+
+test-librdkafka:
+	@scripts/setup test
+	@$(MAKE) MODE=test test-programs
+	@set -e; for version in $(LIBRDKAFKA_VERSIONS); do \
+		folder=$$(tests/fetch-librdkafka $$version); \
+		echo "With librdkafka $$version:"; \
+		LD_LIBRARY_PATH=$$folder LIBRDKAFKA_VERSION=$$version $(PYTEST) tests/e2e/test_kafka_*.py $(ARGS); \
+	done
 
 test-threads:
 	@scripts/setup test
@@ -188,7 +202,7 @@ lint:
 	@scripts/setup lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@scripts/check_includes.py $(FOLDERS)
-	@shellcheck .ci/run scripts/setup tests/fetch-minio tests/kafka-broker $(wildcard packaging/deb/p*) $(shell find bench examples packaging scripts tests -name '*.sh')
+	@shellcheck .ci/run scripts/setup tests/fetch-librdkafka tests/fetch-minio tests/kafka-broker $(wildcard packaging/deb/p*) $(shell find bench examples packaging scripts tests -name '*.sh')
 	@build/venv/lint/bin/ruff check --quiet
 	@build/venv/lint/bin/ruff format --check --quiet
 	@build/venv/lint/bin/mypy

@@ -66,6 +66,7 @@ static void drop_held(struct partition *partition) {
 void partition_forget(struct partition *partition) {
     stop_fetching(partition);
     drop_held(partition);
+    partition->event_position = 0;
 }
 
 void fetcher_close(struct fetcher *fetcher) {
@@ -209,6 +210,7 @@ static bool pull(struct fetcher *fetcher, struct buffer *records) {
         rd_kafka_message_t *message = messages[i];
         if (!partition || partition->id != message->partition || partition->handle != message->rkt)
             partition = partition_of(fetcher, message);
+        if (partition && message->err) partition->event_position = MAX(partition->event_position, message->offset + 1);
         if (partition && partition->fetching) {
             if (message->err)
                 take_error(fetcher, partition, message);
@@ -270,7 +272,12 @@ void fetcher_look_ahead(struct fetcher *fetcher) {
     }
 }
 
-/* Transaction markers and aborted records are never delivered, but the library's position steps over them. */
+/*
+ * Transaction markers and aborted records are never delivered, but the library's position steps over them, a long poll
+ * before the end-of-partition event would say so. Versions 2.1 to 2.13.0 also step over the offset of such an event, or
+ * of an error, where the next record will be. A position that an event can explain therefore proves nothing, and that
+ * range waits for its next record or event.
+ */
 static void step_over_markers(struct fetcher *fetcher) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)fetcher->unfinished);
     for (size_t i = 0; i < fetcher->partitions->count; i++) {
@@ -279,8 +286,10 @@ static void step_over_markers(struct fetcher *fetcher) {
             rd_kafka_topic_partition_list_add(list, partition->topic, partition->id)->opaque = partition;
     }
     if (!rd_kafka_position(kafka_handle(fetcher->client), list))
-        for (int i = 0; i < list->cnt; i++)
-            if (!list->elems[i].err) advance(fetcher, list->elems[i].opaque, list->elems[i].offset);
+        for (const rd_kafka_topic_partition_t *answer = list->elems; answer < list->elems + list->cnt; answer++) {
+            struct partition *partition = answer->opaque;
+            if (!answer->err && answer->offset > partition->event_position) advance(fetcher, partition, answer->offset);
+        }
     rd_kafka_topic_partition_list_destroy(list);
 }
 

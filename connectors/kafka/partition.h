@@ -36,6 +36,7 @@ struct partition {
     bool in_doubt; /* Its offsets have to be checked before it is fetched. */
     bool replaced; /* The record at `seen` is now another one. */
     int64_t not_before_us;
+    int64_t event_position; /* The furthest that an event, rather than a record, may have moved the library. */
 };
 
 struct partitions {

@@ -8,6 +8,7 @@ import fcntl
 import json
 import logging
 import os
+import re
 import subprocess
 import uuid
 from contextlib import closing, contextmanager
@@ -16,13 +17,19 @@ from pathlib import Path
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
-from harness import ROOT, TIMEOUT, TOOLS, wait_until
+from harness import ROOT, TIMEOUT, TOOLS, copy_pipeline, wait_until
 
 BROKER_DIR = Path(os.environ.get("KAFKA_BROKER_DIR") or ROOT / "build/kafka-broker").resolve()
 
 
 def encode(value):
     return value if value is None or isinstance(value, bytes | str) else json.dumps(value)
+
+
+def librdkafka_version(ws):
+    """Of the library that weir has loaded, which is not the one in Python's client."""
+    ws.pipeline(copy_pipeline() | {"sources": {"events": {"type": "kafka", "properties": {"x": 1}}}})
+    return tuple(map(int, re.search(r"librdkafka (\d+)\.(\d+)\.(\d+)", ws.check(status=78).log).groups()))
 
 
 class Cluster:
@@ -95,8 +102,10 @@ class MockCluster(Cluster):
     """Two brokers in a process of their own."""
 
     def __init__(self):
+        # The same mock, whichever librdkafka weir is given.
+        env = {name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"}
         self._process = subprocess.Popen(
-            [TOOLS / "mock_kafka"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [TOOLS / "mock_kafka"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env
         )
         super().__init__(self._process.stdout.readline().strip())
 

@@ -1,5 +1,8 @@
 """The kafka source on a real broker: what the mock cluster cannot do."""
 
+import random
+import time
+
 import pytest
 from harness import unordered, wait_until
 
@@ -30,6 +33,28 @@ def test_reads_only_committed_records_and_steps_over_markers(ws, broker, max_off
     broker.settled(topic)
     assert ws.run().rows == ids(4, 7)
     assert ws.run().rows == []
+
+
+def test_a_daemon_at_the_end_of_its_partitions_skips_only_markers_and_aborted_records(ws, broker):
+    """Each fetch takes its whole wait, so ranges are planned before their records, and end in all kinds of gaps."""
+    topic, chance, expected = broker.topic(partitions=3), random.Random(5), []
+    plain, transactional = broker.producer(), broker.producer(transactional_id=topic)
+    transactional.init_transactions()
+    slow = {"fetch.min.bytes": 100000, "fetch.wait.max.ms": 150}
+    ws.pipeline(broker.pipeline(topic, source={"discovery_interval": "100ms", "properties": slow}, sink=CONSOLE))
+    daemon = ws.start()
+    for number in range(40):
+        end, partition = chance.choice([None, None, "commit", "abort"]), chance.randrange(3)
+        if end:
+            transactional.begin_transaction()
+        broker.send(topic, [{"id": number}], partition, transactional if end else plain)
+        if end:
+            getattr(transactional, f"{end}_transaction")()
+        expected += [] if end == "abort" else [{"id": number}]
+        time.sleep(chance.uniform(0, 0.15))
+    rows = daemon.stop().rows
+    broker.settled(topic)
+    assert unordered(rows + ws.run().rows) == unordered(expected)
 
 
 def test_ranges_may_end_in_what_compaction_removed(ws, broker):

@@ -1,10 +1,8 @@
 """TLS and SASL, on the secure listeners of tests/kafka-broker, which also holds the logins."""
 
-import re
-
 import pytest
 from harness import copy_pipeline
-from kafka_clusters import BROKER_DIR
+from kafka_clusters import BROKER_DIR, librdkafka_version
 
 TLS = BROKER_DIR / "tls"
 HUB_KEY = "aHViLXNlY3JldA=="
@@ -81,12 +79,6 @@ def assert_both_say(ws, broker, connection, cause):
 )
 def test_relays_over_a_secure_listener(ws, broker, name, properties):
     assert_relays(ws, broker, {"brokers": listener(name), "properties": properties})
-
-
-def librdkafka_version(ws):
-    """Of the library that weir has loaded, which is not the one in Python's client."""
-    ws.pipeline(copy_pipeline() | {"sources": {"events": {"type": "kafka", "properties": {"x": 1}}}})
-    return tuple(map(int, re.search(r"librdkafka (\d+)\.(\d+)\.(\d+)", ws.check(status=78).log).groups()))
 
 
 @pytest.mark.parametrize("mechanism", ["SCRAM-SHA-256", "SCRAM-SHA-512"])

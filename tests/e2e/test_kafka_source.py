@@ -1,13 +1,15 @@
 """The kafka source, on the mock cluster. test_kafka_broker.py has what only a real broker can show."""
 
 import base64
+import os
 import random
 import socket
+import subprocess
 import time
 
 import pytest
 from harness import KILLED, crash_points, unordered
-from kafka_clusters import Cluster
+from kafka_clusters import Cluster, librdkafka_version
 
 CONSOLE = {"type": "console", "format": "json"}
 
@@ -18,6 +20,13 @@ def ids(*bounds):
 
 def b64(data):
     return base64.b64encode(data).decode()
+
+
+def test_weir_has_loaded_the_librdkafka_that_is_to_be_tested(ws):
+    """`make test-librdkafka` names the version. Otherwise it is the one that weir was built with."""
+    wanted = os.environ.get("LIBRDKAFKA_VERSION")
+    wanted = wanted or subprocess.check_output(["pkg-config", "--modversion", "rdkafka"], text=True)
+    assert librdkafka_version(ws) == tuple(map(int, wanted.split(".")))
 
 
 def test_resumes_where_it_stopped_and_keeps_each_partition_in_order(ws, mock):
@@ -207,6 +216,18 @@ def test_new_records_wake_the_daemon(ws, mock):
         mock.send(topic, [{"id": number}])
         daemon.wait_for_log("1 row in", number + 1)
     assert daemon.stop().rows == ids(3)
+
+
+def test_the_record_after_an_end_of_partition_is_not_skipped(ws, mock):
+    """The mock holds its empty answer while the next record is sent and planned, so the event comes inside that range."""
+    topic, producer = mock.topic(), mock.producer()
+    source = {"discovery_interval": "100ms", "properties": {"fetch.wait.max.ms": 400}}
+    ws.pipeline(mock.pipeline(topic, source=source, sink=CONSOLE))
+    daemon = ws.start()
+    for number in range(4):
+        mock.send(topic, [{"id": number}], producer=producer)
+        daemon.wait_for_log(r"\d rows? in", number + 1)
+    assert daemon.stop().rows == ids(4)
 
 
 def test_offsets_are_mirrored_to_a_group(ws, mock):
