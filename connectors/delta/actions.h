@@ -104,9 +104,13 @@ bool delta_actions_from_json(struct str lines, struct arena *arena, delta_visito
 
 /* Column i holds the actions of kind i. A checkpoint that we write has the kinds up to DELTA_DOMAIN. */
 const struct type *delta_action_schema(struct arena *arena, enum delta_action_kind last);
-/* The same for the rows of a batch with that schema, in which columns may be NULL. */
-bool delta_actions_from_rows(const struct batch *batch, struct arena *arena, delta_visitor *visit, void *context,
-                             struct error *err);
+struct stats_parsed;
+/*
+ * The same for a batch with that schema, in which columns may be NULL, and whose slot 0 is `first_row` of its file. An
+ * `add` without `stats` gets them from `parsed`.
+ */
+bool delta_actions_from_rows(const struct batch *batch, int64_t first_row, struct stats_parsed *parsed,
+                             struct arena *arena, delta_visitor *visit, void *context, struct error *err);
 
 /* The storage name of a file's `path`, in `arena`. */
 const char *delta_path_decode(struct arena *arena, const char *path);

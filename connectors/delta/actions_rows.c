@@ -1,5 +1,6 @@
 /* Actions from the rows of a checkpoint. */
 #include "connectors/delta/action_fields.h"
+#include "connectors/delta/stats_parsed.h"
 
 static const struct type *type_of_field(struct arena *arena, const struct action_field *field);
 
@@ -82,17 +83,20 @@ static bool read_field(struct parser *parser, const struct action_field *field, 
     return true;
 }
 
-bool delta_actions_from_rows(const struct batch *batch, struct arena *arena, delta_visitor *visit, void *context,
-                             struct error *err) {
+bool delta_actions_from_rows(const struct batch *batch, int64_t first_row, struct stats_parsed *parsed,
+                             struct arena *arena, delta_visitor *visit, void *context, struct error *err) {
     struct parser parser = {.arena = arena, .err = err};
     FOR_EACH_ROW (row, batch->selection) {
         for (size_t kind = 0; kind < batch->schema->field_count; kind++) {
             const struct column *column = batch->columns[kind];
             if (!column || !column->valid[row]) continue;
             parser.action = action_blank((enum delta_action_kind)kind);
-            if (!read_field(&parser, &action_kinds[kind], column, row) || !action_check(&parser.action, err) ||
-                !visit(context, &parser.action, err))
+            if (!read_field(&parser, &action_kinds[kind], column, row) || !action_check(&parser.action, err))
                 return false;
+            const char **stats = &parser.action.file.stats;
+            if (kind == DELTA_ADD && !*stats && !stats_parsed_text(parsed, first_row + row, arena, stats, err))
+                return false;
+            if (!visit(context, &parser.action, err)) return false;
         }
     }
     return true;

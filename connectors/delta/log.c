@@ -1,7 +1,7 @@
 #include "connectors/delta/log.h"
 
 #include "connectors/delta/json_members.h"
-#include "connectors/delta/stored_parquet.h"
+#include "connectors/delta/stats_parsed.h"
 #include "core/memory.h"
 
 #include <stdlib.h>
@@ -168,7 +168,9 @@ static bool pass_on(void *context, const struct delta_action *action, struct err
     return !reader->visit_failed;
 }
 
-static bool read_rows(struct checkpoint_reader *reader, struct parquet_reader *parquet, struct error *err) {
+static bool read_rows(struct checkpoint_reader *reader, const struct stored_parquet *file, struct error *err) {
+    struct parquet_reader *parquet = file->reader;
+    CLEANUP(stats_parsed_close) struct stats_parsed stats = {file};
     bool needed[DELTA_SIDECAR + 1];
     for (size_t kind = 0; kind < COUNT_OF(needed); kind++) needed[kind] = reader->kinds >> kind & 1;
     if (!parquet_select(parquet, delta_action_schema(reader->arena, DELTA_SIDECAR), needed, err)) return false;
@@ -178,7 +180,7 @@ static bool read_rows(struct checkpoint_reader *reader, struct parquet_reader *p
         if (!parquet_decode(parquet, &stretch, arena, NULL, &rows, err)) return false;
         for (uint32_t row = 0; rows.failures && row < stretch.rows; row++)
             if (rows.failures[row]) return error_set(err, ERR_DATA, "%s", rows.failures[row]);
-        if (delta_actions_from_rows(rows.batch, arena, pass_on, reader, err)) continue;
+        if (delta_actions_from_rows(rows.batch, stretch.first_row, &stats, arena, pass_on, reader, err)) continue;
         if (!reader->visit_failed) err->kind = ERR_DATA;
         return false;
     }
@@ -193,7 +195,7 @@ static bool fail_as_replaced(struct storage *storage, const char *name, struct e
 static bool read_parquet_part(struct checkpoint_reader *reader, const char *name, int64_t size, struct error *err) {
     CLEANUP(stored_parquet_close) struct stored_parquet parquet;
     if (stored_parquet_fetch(&parquet, reader->storage, name, size, err) && stored_parquet_start(&parquet, err) &&
-        read_rows(reader, parquet.reader, err))
+        read_rows(reader, &parquet, err))
         return true;
     return !reader->visit_failed && stored_parquet_blame(&parquet, err);
 }

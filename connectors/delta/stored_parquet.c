@@ -12,9 +12,12 @@ bool stored_parquet_fetch(struct stored_parquet *parquet, struct storage *storag
     return parquet->file != NULL;
 }
 
+struct parquet_input stored_parquet_input(const struct stored_parquet *parquet) {
+    return (struct parquet_input){read_bytes, parquet->file, parquet->size, parquet->path};
+}
+
 bool stored_parquet_start(struct stored_parquet *parquet, struct error *err) {
-    parquet->reader =
-        parquet_open((struct parquet_input){read_bytes, parquet->file, parquet->size, parquet->path}, err);
+    parquet->reader = parquet_open(stored_parquet_input(parquet), err);
     return parquet->reader || stored_parquet_blame(parquet, err);
 }
 

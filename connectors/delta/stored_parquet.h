@@ -14,6 +14,7 @@ struct stored_parquet {
 /* Waits for nothing. It must be closed even when this fails. */
 bool stored_parquet_fetch(struct stored_parquet *parquet, struct storage *storage, const char *name, int64_t size,
                           struct error *err);
+struct parquet_input stored_parquet_input(const struct stored_parquet *parquet);
 /* Reads the footer. */
 bool stored_parquet_start(struct stored_parquet *parquet, struct error *err);
 void stored_parquet_close(struct stored_parquet *parquet);

@@ -238,6 +238,36 @@ def test_both_write_one_table_with_deletion_vectors(spark, ws):
     assert sorted(rows_of(ws, "id", "n")) == [(2, 2), (3, 2), (5, 0), (9, 1)]
 
 
+@pytest.mark.parametrize("as_struct", ["true", "false"])
+def test_spark_restores_from_a_checkpoint_of_a_table_without_statistics_as_json(spark, ws, as_struct):
+    def statistics():
+        log = spark._jvm.org.apache.spark.sql.delta.DeltaLog
+        log.clearCache()
+        files = log.forTable(spark._jsparkSession, str(ws / "t")).unsafeVolatileSnapshot().allFiles().collect()
+        return {file.path(): json.loads(file.stats() or "null") for file in files}
+
+    columns = "id BIGINT, ts TIMESTAMP, d DECIMAL(20,2), s STRUCT<x: STRING, l: ARRAY<INT>>, day DATE"
+    forms = {"checkpoint_writeStatsAsJson": "false", "checkpoint_writeStatsAsStruct": as_struct}
+    create(spark, ws, columns, "PARTITIONED BY (day)", enableDeletionVectors="true", checkpointInterval=2, **forms)
+    values = (
+        "id, timestamp_seconds(1.7e9 + id), id / 4, struct('é' || id, array(1)), date_add('2026-03-01', int(id % 2))"
+    )
+    sql(spark, ws, f"INSERT INTO $t SELECT {values} FROM range(0, 6, 1, 1)", "DELETE FROM $t WHERE id = 2")
+    before = statistics()
+    ws.pipeline(writing("id BIGINT"))
+    for number in (10, 11):
+        ws.write(f"in/{number}.json", [{"id": number}])
+    ws.run()
+    assert (ws / f"t/_delta_log/{4:020}.checkpoint.parquet").exists()
+    after = statistics()
+    if as_struct == "true":
+        assert all(stats["minValues"]["s"] for stats in before.values())
+        assert {path: after[path] for path in before} == before
+        assert len(delta(spark, ws / "t").where("id = 11").inputFiles()) == 1
+    sql(spark, ws, "DELETE FROM $t", "RESTORE TABLE $t TO VERSION AS OF 4")
+    assert sorted(row.id for row in delta(spark, ws / "t").select("id").collect()) == [0, 1, 3, 4, 5, 10, 11]
+
+
 def test_spark_streams_each_row_once_through_compaction(spark, ws):
     ws.pipeline(writing("id BIGINT"))
     found = []

@@ -3,6 +3,7 @@
 
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/action_text.h"
+#include "connectors/delta/write/checkpoint_stats.h"
 #include "connectors/delta/write/transaction.h"
 #include "connectors/formats/parquet/writer.h"
 #include "core/crash_point.h"
@@ -11,6 +12,9 @@
 #define ROWS_AT_ONCE 512
 
 struct checkpoint_writer {
+    const struct delta_snapshot *snapshot;
+    struct stats_forms forms;
+    const struct time_zone *zone;
     const atomic_bool *stopping;
     int64_t oldest_removal_ms, oldest_txn_ms;
     const struct type *schema;
@@ -54,13 +58,19 @@ static bool add_row(void *context, const struct delta_action *action, struct err
     if (has_expired(writer, action)) return true;
     struct delta_action state = *action;
     if (state.kind == DELTA_ADD || state.kind == DELTA_REMOVE) state.file.data_change = false;
-    writer->add_count += state.kind == DELTA_ADD;
+    bool is_add = state.kind == DELTA_ADD;
+    writer->add_count += is_add;
+    if (is_add && !checkpoint_choose_stats(&state.file, writer->forms, writer->snapshot->storage, writer->arena, err))
+        return false;
     writer->line.length = 0;
     delta_action_append(&writer->line, &state);
-    if (json_read(writer->reader, buffer_str(&writer->line), writer->rows, writer->count++) != JSON_READ)
+    if (json_read(writer->reader, buffer_str(&writer->line), writer->rows, writer->count) != JSON_READ)
         return error_set(err, ERR_FATAL, "an action of the log does not fit a checkpoint: %s",
                          json_reader_problem(writer->reader));
-    return writer->count < ROWS_AT_ONCE || flush_rows(writer, err);
+    if (is_add && writer->forms.as_struct)
+        checkpoint_parse_file(&state.file, writer->snapshot->schema, writer->zone, writer->arena,
+                              &writer->rows->children[DELTA_ADD], writer->count);
+    return ++writer->count < ROWS_AT_ONCE || flush_rows(writer, err);
 }
 
 static bool upload_bytes(void *upload, struct str bytes, struct error *err) {
@@ -96,16 +106,32 @@ static bool write_rows(struct checkpoint_writer *writer, struct storage *storage
     return point_to(storage, version, writer, err);
 }
 
-bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const atomic_bool *stopping,
-                            int64_t *size, struct error *err) {
+static const struct type *checkpoint_schema(const struct delta_snapshot *snapshot, struct stats_forms forms,
+                                            struct arena *arena) {
+    const struct type *plain = delta_action_schema(arena, DELTA_DOMAIN);
+    struct field *kinds = arena_copy(arena, plain->fields, plain->field_count * sizeof *kinds);
+    kinds[DELTA_ADD].type = checkpoint_add_type(kinds[DELTA_ADD].type, forms, snapshot, arena);
+    return type_struct(arena, kinds, plain->field_count);
+}
+
+bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const struct time_zone *zone,
+                            const atomic_bool *stopping, int64_t *size, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new(), *rows_arena = arena_new();
     int64_t now_ms = delta_now_ms();
+    struct stats_forms forms = stats_forms_of(snapshot->metadata);
+    /* The parsed fields have the columns of their own version, which a later one may have replaced. */
+    bool is_ahead = forms.as_struct && snapshot->version != version;
+    AUTO_SNAPSHOT struct delta_snapshot *own = is_ahead ? delta_snapshot_load(snapshot->storage, version, err) : NULL;
+    if (is_ahead && !own) return false;
     struct checkpoint_writer writer = {
+        .snapshot = own ? own : snapshot,
+        .forms = forms,
+        .zone = zone,
         .stopping = stopping,
         .oldest_removal_ms = now_ms - delta_retention_ms(snapshot->metadata),
         .oldest_txn_ms = now_ms - delta_property_ms(snapshot->metadata, DELTA_TXN_RETENTION, INT64_MAX),
-        .schema = delta_action_schema(arena, DELTA_DOMAIN),
         .arena = rows_arena};
+    writer.schema = checkpoint_schema(writer.snapshot, forms, arena);
     writer.layout = parquet_layout_new(arena, writer.schema, NULL, PARQUET_SNAPPY, err);
     if (!writer.layout) return false;
     writer.parquet = parquet_writer_new(writer.layout);

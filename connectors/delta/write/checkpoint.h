@@ -2,10 +2,11 @@
 #pragma once
 
 #include "connectors/delta/snapshot.h"
+#include "core/time_zone.h"
 
 /*
  * Writes the classic checkpoint of `version`, in bounded memory, and then `_last_checkpoint`. The snapshot is of that
- * version or a later one. `*size` is the number of its actions.
+ * version or a later one. `zone` serves partition values that name none. `*size` is the number of its actions.
  */
-bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const atomic_bool *stopping,
-                            int64_t *size, struct error *err);
+bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const struct time_zone *zone,
+                            const atomic_bool *stopping, int64_t *size, struct error *err);

@@ -129,7 +129,7 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     if (!sink->storage ||
         !publisher_open(&sink->publisher, sink->storage, &sink->place, sink->zone, context, recovery, err))
         return false;
-    sink->upkeep = upkeep_new(sink->publisher.ledger.snapshot, context,
+    sink->upkeep = upkeep_new(sink->publisher.ledger.snapshot, context, sink->zone,
                               sink->options->auto_compact && sink->mode != DELTA_REPLACES);
     return aim(sink, err);
 }

@@ -19,6 +19,7 @@
 struct upkeep {
     const struct connector_context *context;
     struct storage *storage;
+    const struct time_zone *zone;
     bool compacts;
     int64_t latest;          /* The version of the sink's last commit, or -1. */
     int64_t stated_interval; /* delta.checkpointInterval, or 0. */
@@ -34,10 +35,11 @@ struct upkeep {
 };
 
 struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context,
-                          bool compacts) {
+                          const struct time_zone *zone, bool compacts) {
     struct upkeep *upkeep = mem_alloc(sizeof *upkeep);
     int64_t start = MAX(snapshot->checkpoint_version, 0);
-    *upkeep = (struct upkeep){context, snapshot->storage, compacts, -1, .checkpointed = start, .compacted = start};
+    *upkeep =
+        (struct upkeep){context, snapshot->storage, zone, compacts, -1, .checkpointed = start, .compacted = start};
     return upkeep;
 }
 
@@ -59,7 +61,8 @@ static void shorten_log(struct upkeep *upkeep) {
     const atomic_bool *stopping = upkeep->context->stopping;
     struct error err;
     if (!delta_snapshot_writable(snapshot, &err) ||
-        !delta_checkpoint_write(snapshot, upkeep->checkpointed, stopping, &upkeep->checkpoint_size, &err)) {
+        !delta_checkpoint_write(snapshot, upkeep->checkpointed, upkeep->zone, stopping, &upkeep->checkpoint_size,
+                                &err)) {
         warn(upkeep, "write a checkpoint of its table's log", &err);
         return;
     }

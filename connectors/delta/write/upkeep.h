@@ -12,7 +12,7 @@ struct upkeep;
 
 /* It keeps the snapshot's storage, and no view of the rest. */
 struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context,
-                          bool compacts);
+                          const struct time_zone *zone, bool compacts);
 /* Starts what is due, unless earlier work is still under way. */
 void upkeep_after_commit(struct upkeep *upkeep, const struct delta_snapshot *snapshot);
 /* Completes what is due, unless the pipeline is stopping. */

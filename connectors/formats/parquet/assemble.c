@@ -3,15 +3,6 @@
 #include "connectors/formats/parquet/convert.h"
 #include "core/ddl.h"
 
-/* The same letter case goes first. */
-static const struct shape *find_child(const struct shape *shape, const char *name) {
-    for (size_t i = 0; i < shape->child_count; i++)
-        if (strcmp(shape->children[i].name, name) == 0) return &shape->children[i];
-    for (size_t i = 0; i < shape->child_count; i++)
-        if (name_equal(shape->children[i].name, name)) return &shape->children[i];
-    return NULL;
-}
-
 static bool goes_with(const struct shape *shape, const struct type *type) {
     switch (shape->kind) {
     case SHAPE_STRUCT: return type->id == TYPE_STRUCT;
@@ -41,7 +32,7 @@ static bool match_part(struct matching *matching, struct arena *arena, const str
     for (size_t i = 0; i < type->field_count; i++) {
         struct field field = type->fields[i];
         bool named = shape->kind == SHAPE_STRUCT;
-        if (!match_part(matching, arena, named ? find_child(shape, field.name) : &shape->children[i], field.type,
+        if (!match_part(matching, arena, named ? shape_find_child(shape, field.name) : &shape->children[i], field.type,
                         named ? arena_printf(arena, "%s.%s", path, field.name) : path, &match->children[i], err))
             return false;
     }
@@ -61,8 +52,8 @@ bool matching_build(struct matching *matching, struct arena *arena, const struct
                                   .julian_dates = footer->julian_dates};
     for (size_t i = 0; i < schema->field_count; i++) {
         struct field field = schema->fields[i];
-        if ((!needed || needed[i]) && !match_part(matching, arena, find_child(&footer->root, field.name), field.type,
-                                                  field.name, &matching->columns[i], err))
+        if ((!needed || needed[i]) && !match_part(matching, arena, shape_find_child(&footer->root, field.name),
+                                                  field.type, field.name, &matching->columns[i], err))
             return false;
     }
     return true;

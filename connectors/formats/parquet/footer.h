@@ -54,5 +54,7 @@ bool footer_read(const struct parquet_input *input, struct arena *arena, struct 
 
 /* Fills `root` and `leaf_count`. False when the elements are no tree. */
 bool shapes_build(struct arena *arena, const struct element *elements, size_t count, struct footer *footer);
+/* In any letter case, but the same goes first. NULL when there is none. */
+const struct shape *shape_find_child(const struct shape *shape, const char *name);
 /* All in `arena`. NULL when a part of it is lacking; `*lacking` is then that part. */
 const struct type *shape_type(struct arena *arena, const struct shape *shape, const struct shape **lacking);

@@ -69,10 +69,32 @@ const struct type *parquet_schema(const struct parquet_reader *reader, struct ar
 }
 
 bool parquet_has_column(const struct parquet_reader *reader, const char *name) {
-    const struct shape *root = &reader->footer.root;
-    for (size_t i = 0; i < root->child_count; i++)
-        if (name_equal(root->children[i].name, name)) return true;
-    return false;
+    return shape_find_child(&reader->footer.root, name) != NULL;
+}
+
+static const struct type *readable_type(struct arena *arena, const struct shape *shape) {
+    const struct shape *lacking;
+    if (shape->kind != SHAPE_STRUCT || shape->lacking) return shape_type(arena, shape, &lacking);
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (const struct shape *child = shape->children; child != shape->children + shape->child_count; child++) {
+        const struct type *type = readable_type(arena, child);
+        if (type) ARENA_PUSH(arena, fields, count, (struct field){arena_strdup(arena, child->name), type});
+    }
+    return count ? type_struct(arena, fields, count) : NULL;
+}
+
+const struct type *parquet_field_type(const struct parquet_reader *reader, const char *column, const char *field,
+                                      struct arena *arena) {
+    const struct shape *shape = shape_find_child(&reader->footer.root, column);
+    shape = shape && shape->kind == SHAPE_STRUCT ? shape_find_child(shape, field) : NULL;
+    return shape ? readable_type(arena, shape) : NULL;
+}
+
+int64_t parquet_row_count(const struct parquet_reader *reader) {
+    int64_t rows = 0;
+    for (size_t i = 0; i < reader->footer.group_count; i++) rows += reader->footer.groups[i].rows;
+    return rows;
 }
 
 static bool name_children_by_id(struct shape *shape) {

@@ -24,6 +24,10 @@ void parquet_close(struct parquet_reader *reader);
 /* The file's columns as our types, in `arena`. NULL when we have no type for one. */
 const struct type *parquet_schema(const struct parquet_reader *reader, struct arena *arena, struct error *err);
 bool parquet_has_column(const struct parquet_reader *reader, const char *name);
+/* The type of a field of a STRUCT column, without the fields that we have no type for. NULL when nothing is left. */
+const struct type *parquet_field_type(const struct parquet_reader *reader, const char *column, const char *field,
+                                      struct arena *arena);
+int64_t parquet_row_count(const struct parquet_reader *reader);
 /* From now on a column or field that has a field id is named by it, in digits. False when no column has one. */
 bool parquet_name_by_id(struct parquet_reader *reader);
 

@@ -134,6 +134,14 @@ bool shapes_build(struct arena *arena, const struct element *elements, size_t co
     return built && builder.next == builder.end;
 }
 
+const struct shape *shape_find_child(const struct shape *shape, const char *name) {
+    for (size_t i = 0; i < shape->child_count; i++)
+        if (strcmp(shape->children[i].name, name) == 0) return &shape->children[i];
+    for (size_t i = 0; i < shape->child_count; i++)
+        if (name_equal(shape->children[i].name, name)) return &shape->children[i];
+    return NULL;
+}
+
 const struct type *shape_type(struct arena *arena, const struct shape *shape, const struct shape **lacking) {
     *lacking = shape;
     if (shape->lacking) return NULL;
