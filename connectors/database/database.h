@@ -13,6 +13,7 @@ struct database {
     const struct time_zone *zone;
     const struct connector_context *context; /* Set while its sink or table is open. */
     const char *place;                       /* For an identity; NULL when another address may be the same database. */
+    bool writes_by_users_sql;                /* A sink with `sql`, in place of `table`. */
 };
 
 struct table_name {

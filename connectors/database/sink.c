@@ -93,6 +93,7 @@ struct sink *database_sink_bind(const struct connector_binding *binding, const s
     struct arena *arena = binding->arena;
     struct database_sink *sink = ARENA_NEW(arena, struct database_sink);
     sink->db = db;
+    db->writes_by_users_sql = options->sql != NULL;
     sink->name = binding->name;
     sink->action = options->merge ? MERGE : binding->mode == MODE_COMPLETE ? REPLACE : APPEND;
     sink->wish = (struct table_wish){.shape.schema = binding->schema, .adds_columns = options->merge_schema};

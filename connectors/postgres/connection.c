@@ -11,12 +11,12 @@
  * Every setting is local to the transaction, so a pooler may stand in between. A commit has to be durable, since the
  * checkpoint forgets the batch after it; and a wait for a lock has to end in a message.
  */
-#define BEGIN_WRITING                                                                                                  \
-    "BEGIN; SET LOCAL standard_conforming_strings = on; "                                                              \
+#define FOR_WRITING                                                                                                    \
+    "SET LOCAL standard_conforming_strings = on; "                                                                     \
     "SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'; "     \
     "SELECT set_config('lock_timeout', '30s', true) WHERE current_setting('lock_timeout') = '0'"
-#define BEGIN_READING                                                                                                  \
-    "BEGIN READ ONLY; SET LOCAL standard_conforming_strings = on; SET LOCAL datestyle = ISO; "                         \
+#define FOR_READING                                                                                                    \
+    "SET TRANSACTION READ ONLY; SET LOCAL standard_conforming_strings = on; SET LOCAL datestyle = ISO; "               \
     "SET LOCAL bytea_output = hex; SET LOCAL extra_float_digits = 3; SET LOCAL cursor_tuple_fraction = 1; "            \
     "SELECT set_config('lock_timeout', '30s', true) WHERE current_setting('lock_timeout') = '0'"
 
@@ -56,9 +56,10 @@ static enum error_kind kind_of(const char *sqlstate) {
                                                 : ERR_FATAL;
 }
 
-static bool fail_result(const struct postgres *pg, const PGresult *result, struct error *err) {
+static bool fail_result(struct postgres *pg, const PGresult *result, struct error *err) {
     const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     if (!sqlstate) return fail_as_lost(pg, err);
+    pg->met_duplicate = strcmp(sqlstate, "23505") == 0;
     AUTO_BUFFER struct buffer text = {0};
     const int fields[] = {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
@@ -175,7 +176,11 @@ static bool open_connection(struct postgres *pg, struct error *err) {
 }
 
 static bool start_transaction(struct postgres *pg, bool writes, struct error *err) {
-    if (!PQsendQuery(pg->connection, writes ? BEGIN_WRITING : BEGIN_READING)) return fail_as_lost(pg, err);
+    AUTO_BUFFER struct buffer sql = {0};
+    /* At a stricter level, a statement that has waited for a lock would not see what the lock's holder wrote. */
+    buffer_append_text(&sql, pg->base.writes_by_users_sql ? "BEGIN; " : "BEGIN ISOLATION LEVEL READ COMMITTED; ");
+    buffer_append_text(&sql, writes ? FOR_WRITING : FOR_READING);
+    if (!PQsendQuery(pg->connection, buffer_text(&sql))) return fail_as_lost(pg, err);
     AUTO_RESULT PGresult *result = await_result(pg, err);
     return result != NULL;
 }

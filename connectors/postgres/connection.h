@@ -5,15 +5,26 @@
 
 #include <libpq-fe.h>
 
+/* The first key of weir's advisory locks: "weir" in ASCII. */
+#define ADVISORY_KEY "2003134834"
+
 struct postgres {
     struct database base;
     const char *url, *password; /* `password` may be NULL. */
     PGconn *connection;
     struct buffer lines, scratch; /* For COPY. */
+    bool met_duplicate;           /* The last statement that failed broke a unique index. */
+    bool may_lock, has_locked;    /* The table of this transaction's merge. */
+    bool warned_of_lock;
 };
 
 static inline void result_free(PGresult **result) { PQclear(*result); }
 #define AUTO_RESULT CLEANUP(result_free)
+
+/* Of a column of the first row. */
+static inline bool result_is_true(const PGresult *result, int column) {
+    return PQntuples(result) && *PQgetvalue(result, 0, column) == 't';
+}
 
 /* connection.c */
 bool postgres_begin(struct database *db, bool writes, struct error *err);

@@ -1,10 +1,18 @@
 /*
  * Changes are copied into temporary tables with the target's own column types, and applied by DELETE, UPDATE and
  * INSERT. Unlike ON CONFLICT, that needs no unique index, and checks no constraint of a change that loses.
+ *
+ * Each statement has a snapshot of its own, so a row that another writer adds between UPDATE and INSERT is missed by
+ * both. Merges of weir's therefore take turns, by an advisory lock, which also keeps them from deadlocking. Any other
+ * writer shows as a duplicate key, or as a change that neither was written nor lost, and the statements are then run
+ * again with the table locked. Without a unique index it would not show, so the table is locked from the start.
  */
+#include "connectors/database/delivery.h"
 #include "connectors/database/sql_text.h"
 #include "connectors/database/targets.h"
 #include "connectors/postgres/connection.h"
+
+#include <stdlib.h>
 
 #define UPSERTS "pg_temp._weir_upserts"
 #define DELETES "pg_temp._weir_deletes"
@@ -36,11 +44,47 @@ static bool create_like(struct database *db, struct arena *arena, const char *na
                         err);
 }
 
+/* Readers go on, but other writers and VACUUM wait. */
+static bool lock_table(struct postgres *pg, struct arena *arena, const struct target *target, struct error *err) {
+    return !pg->may_lock ||
+           database_run(&pg->base, arena_printf(arena, "LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE", target->table),
+                        err);
+}
+
+static bool await_turn(struct postgres *pg, struct arena *arena, const struct target *target,
+                       const struct merge_shape *shape, struct error *err) {
+    /* Rules and inheritance put rows where the table's own index does not see them. */
+    const char *sql =
+        "SELECT relkind <> 'f' AND has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE'), "
+        "NOT relhasrules AND (relkind = 'p' OR NOT relhassubclass) AND EXISTS (SELECT FROM pg_catalog.pg_index "
+        "WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL AND "
+        "indexprs IS NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND "
+        "attnum = ANY (indkey[0:indnkeyatts - 1]) AND attname <> ALL (parse_ident($2)))), "
+        "pg_advisory_xact_lock(" ADVISORY_KEY ", c.oid::int) FROM pg_catalog.pg_class c WHERE c.oid = $1::regclass";
+    struct buffer key = {.arena = arena};
+    for (size_t i = 0; i < shape->key_count; i++)
+        buffer_printf(&key, "%s%s", i ? "." : "", target->columns[shape->key[i]]);
+    AUTO_RESULT PGresult *table =
+        postgres_query(pg, sql, (const char *[]){target->table, buffer_text(&key), NULL}, err);
+    if (!table) return false;
+    pg->may_lock = result_is_true(table, 0);
+    pg->has_locked = pg->may_lock && !result_is_true(table, 1);
+    if (!pg->has_locked) return true;
+    if (!pg->warned_of_lock)
+        report(pg->base.context->reporter, REPORT_WARNING,
+               "no unique index on the merge key covers all rows of %s, so each batch locks out other writers and "
+               "VACUUM; create one if you can",
+               target->table);
+    pg->warned_of_lock = true;
+    return lock_table(pg, arena, target, err);
+}
+
 bool postgres_merge_prepare(struct database *db, const struct target *target, const struct merge_shape *shape,
                             struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct target deletes = deletes_target(arena, target, shape);
-    return create_like(db, arena, UPSERTS, target, target->table, err) &&
+    return await_turn((struct postgres *)db, arena, target, shape, err) &&
+           create_like(db, arena, UPSERTS, target, target->table, err) &&
            create_like(db, arena, DELETES, &deletes, target->table, err);
 }
 
@@ -103,22 +147,53 @@ static bool apply_deletes(struct database *db, struct arena *arena, const struct
                         err);
 }
 
+/* Adds the number of rows that the statement wrote or found to `*count`. */
+static bool run_counting(struct postgres *pg, const char *sql, uint64_t *count, struct error *err) {
+    AUTO_RESULT PGresult *result = postgres_query(pg, sql, NULL, err);
+    if (result) *count += strtoull(PQcmdTuples(result), NULL, 10);
+    return result != NULL;
+}
+
+/* With `all_placed`, it also says whether each of the `count` changes was written, or lost to the table's row. */
+static bool upsert(struct postgres *pg, struct arena *arena, const struct target *target,
+                   const struct merge_shape *shape, uint32_t count, bool *all_placed, struct error *err) {
+    const char *same = same_key(arena, target, shape), *wins = change_wins(arena, target, shape);
+    const char *table = target->table, *set = assignments(arena, target, shape);
+    const char *update =
+        arena_printf(arena, "UPDATE %s AS t SET %s FROM " UPSERTS " AS c WHERE %s AND %s", table, set, same, wins);
+    const char *insert = arena_printf(arena,
+                                      "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT * FROM " UPSERTS
+                                      " AS c WHERE NOT EXISTS (SELECT FROM %s AS t WHERE %s)",
+                                      table, sql_column_list(arena, target), table, same);
+    const char *losers =
+        arena_printf(arena, "SELECT FROM " UPSERTS " AS c JOIN %s AS t ON %s WHERE NOT %s", table, same, wins);
+    uint64_t placed = 0;
+    if ((*set && !run_counting(pg, update, &placed, err)) || !run_counting(pg, insert, &placed, err)) return false;
+    if (!all_placed) return true;
+    if (*set && placed != count && !run_counting(pg, losers, &placed, err)) return false;
+    *all_placed = !*set || placed == count;
+    return true;
+}
+
 static bool apply_upserts(struct database *db, struct arena *arena, const struct target *target,
                           const struct merge_round *round, struct selection rows, struct error *err) {
+    struct postgres *pg = (struct postgres *)db;
     const struct merge_shape *shape = &round->shape;
     struct target temporary = *target;
     temporary.table = UPSERTS;
     if (!fill(db, arena, &temporary, batch_narrow(arena, round->changes, rows), err) ||
         !analyze(db, arena, UPSERTS, target, shape, rows, err))
         return false;
-    const char *same = same_key(arena, target, shape), *set = assignments(arena, target, shape);
-    const char *update = arena_printf(arena, "UPDATE %s AS t SET %s FROM " UPSERTS " AS c WHERE %s AND %s",
-                                      target->table, set, same, change_wins(arena, target, shape));
-    const char *insert = arena_printf(arena,
-                                      "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT * FROM " UPSERTS
-                                      " AS c WHERE NOT EXISTS (SELECT FROM %s AS t WHERE %s)",
-                                      target->table, sql_column_list(arena, target), target->table, same);
-    return (!*set || database_run(db, update, err)) && database_run(db, insert, err);
+    if (pg->has_locked) return upsert(pg, arena, target, shape, rows.count, NULL, err);
+
+    bool all_placed = false;
+    if (!attempt_begin(db, err)) return false;
+    bool done = upsert(pg, arena, target, shape, rows.count, &all_placed, err);
+    done = attempt_end(db, done, all_placed, err);
+    if (done && all_placed) return true;
+    /* Several changes that fail are halved and tried again anyway. */
+    if (!done && !(err->kind == ERR_DATA && pg->met_duplicate && rows.count == 1)) return false;
+    return lock_table(pg, arena, target, err) && upsert(pg, arena, target, shape, rows.count, NULL, err);
 }
 
 static struct selection those_that(const struct merge_round *round, struct arena *arena, struct selection changes,

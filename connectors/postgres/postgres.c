@@ -66,7 +66,7 @@ static bool check_deferred(struct database *db, struct error *err) {
 static const struct dialect dialect = {
     .has_schemas = true,
     .longest_name = 63,
-    .creation_sql = "SELECT pg_advisory_xact_lock(2003134834)", /* "weir" in ASCII. */
+    .creation_sql = "SELECT pg_advisory_xact_lock(" ADVISORY_KEY ")",
     .quoted_length = quoted_length,
     .column_type = postgres_column_type,
     .begin = postgres_begin,
