@@ -36,7 +36,7 @@ struct progress {
 
 enum run_phase {
     PHASE_FLOWING,     /* Reading, or waiting for input. */
-    PHASE_UNREACHABLE, /* A source cannot tell what is there. */
+    PHASE_UNREACHABLE, /* A source cannot tell what is there, or can read nothing. */
     PHASE_PUBLISHING,  /* A committed batch is being handed to the sinks. */
 };
 

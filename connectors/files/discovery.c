@@ -131,6 +131,10 @@ static bool on_skip(struct walker *walker, const char *path, int errno_value, st
             return false;
         }
         discovery->polling |= is_root || problem.kind == ERR_TRANSIENT;
+        if (is_root) {
+            discovery->root_failure = errno_value;
+            return true;
+        }
     }
     warn_once(&discovery->warnings, problem.message);
     return true;
@@ -203,7 +207,8 @@ static void start_listing(struct discovery *discovery) {
     discovery->began_us = clock_wall_us();
     discovery->urgent = discovery->lost || discovery->polling;
     discovery->lost = false;
-    discovery->listed = 0;
+    discovery->listed = discovery->walker.unmatched = 0;
+    discovery->root_failure = 0;
     discovery->spent_us = discovery->paused_us = 0;
     census_start(&discovery->census, discovery->records);
     discovery->walk = walk_new(discovery->folder, "", &discovery->walker);
@@ -230,6 +235,8 @@ static bool step_listing(struct discovery *discovery, struct error *err) {
         if (!walk_step(discovery->walk, &done, err)) return false;
         if (done && !seen_pile_put(kv, &discovery->skipped, err)) return false;
         if (done) discovery->stage = wants_pruning(discovery) ? LISTING_PRUNE : LISTING_NONE;
+        if (done && !discovery->listed && discovery->walker.unmatched && !discovery->census.records)
+            warn_of_glob(&discovery->warnings, discovery->folder);
         discovery->has_listed |= done;
     } else {
         if (!census_prune(&discovery->census, kv, discovery->folder, discovery->forget_after_us, &discovery->wrote_kv,
@@ -264,6 +271,10 @@ static bool continue_listing(struct discovery *discovery, struct error *err) {
     return true;
 }
 
+const char *discovery_obstacle(const struct discovery *discovery, struct error *problem) {
+    return discovery->root_failure ? folder_obstacle(discovery->folder, discovery->root_failure, problem) : NULL;
+}
+
 bool discovery_is_behind(const struct discovery *discovery) {
     return discovery->urgent && (discovery->stage == LISTING_LOAD || discovery->stage == LISTING_WALK);
 }
@@ -295,9 +306,7 @@ static bool check_root(struct discovery *discovery, struct error *err) {
         discovery->lost = true;
     }
     if (missing) {
-        AUTO_FREE char *message = mem_printf("the folder %s does not exist%s", path,
-                                             discovery->context->available_now ? "" : "; waiting for it");
-        warn_once(&discovery->warnings, message);
+        discovery->root_failure = ENOENT;
         discovery->next_listing_us = clock_steady_us() + POLL_US;
         discovery->lost = false;
         return true;

@@ -31,6 +31,7 @@ struct discovery {
 
     struct watch *watch;
     struct file_id root; /* Zero while there is none. */
+    int root_failure;    /* An errno value: why it could not be listed. */
     bool polling;        /* Events cannot be relied on. */
     bool lost;           /* Events were missed, so a listing is due now. */
     bool only_writes;    /* Every change in this refresh was a write. */
@@ -60,6 +61,8 @@ void discovery_close(struct discovery *discovery);
 bool discovery_refresh(struct discovery *discovery, struct error *err);
 /* Before discovery_refresh: an input file was just seen to be there. */
 bool discovery_announce(struct discovery *discovery, const char *name, struct stamp stamp, struct error *err);
+/* NULL, or why the folder cannot be listed, in `problem`. */
+const char *discovery_obstacle(const struct discovery *discovery, struct error *problem);
 /* Whether files may have arrived that the listing under way has yet to find. */
 bool discovery_is_behind(const struct discovery *discovery);
 /* How soon discovery_refresh has work to do without any event; 0 for never. */

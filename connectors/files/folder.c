@@ -69,7 +69,7 @@ static const char *add_patterns(struct folder *folder, const char *glob, struct 
 
 bool folder_bind(struct folder *folder, const char *root, const struct folder_options *options,
                  const struct connector_binding *binding) {
-    *folder = (struct folder){.root = root, .recursive = options->recursive};
+    *folder = (struct folder){.root = root, .recursive = options->recursive, .glob = options->glob};
     const struct node *path = node_get(binding->node, "path");
     if (path && strchr(path->scalar.text, '*') && !fs_exists(root))
         return diagnose(binding->diagnostics, path->pos,
@@ -165,6 +165,15 @@ bool folder_find(const struct folder *folder, const char *name, struct stamp *st
     return true;
 }
 
+const char *folder_obstacle(const struct folder *folder, int errno_value, struct error *problem) {
+    if (errno_value == ENOENT)
+        error_set(problem, ERR_FATAL, "the folder %s does not exist; make it, mount it, or correct `path`",
+                  folder->root);
+    else
+        error_system(problem, errno_value, "cannot read %s", folder->root);
+    return problem->message;
+}
+
 struct walk {
     const struct folder *folder;
     struct walker *walker;
@@ -187,7 +196,10 @@ static bool visit_entry(struct walk *walk, int parent_fd, const struct dirent *e
     const struct folder *folder = walk->folder;
     if (!is_visible(folder, name)) return true;
     bool wanted = folder_matches(folder, name);
-    if (entry->d_type == DT_REG && !wanted) return true;
+    if (entry->d_type == DT_REG && !wanted) {
+        walk->walker->unmatched++;
+        return true;
+    }
     struct stat status;
     bool found = fstatat(parent_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
     if (!found && errno == ENOENT) return true;
@@ -197,6 +209,7 @@ static bool visit_entry(struct walk *walk, int parent_fd, const struct dirent *e
         int failure = errno;
         return (is_link && !wanted) || skip(walk, name, failure, err);
     }
+    walk->walker->unmatched += !wanted && S_ISREG(status.st_mode);
     if (!S_ISDIR(status.st_mode))
         return !wanted || !is_input(folder, &status) || walk->walker->file(walk->walker, name, stamp_of(&status), err);
     /* A link to a folder could form a loop, or show the same files twice. */

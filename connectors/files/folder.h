@@ -22,6 +22,7 @@ struct folder {
     const char *root;
     const char *only_name; /* When set, this file alone is input, whatever it is called. */
     bool recursive;
+    const char *glob;      /* Or NULL. */
     const char **patterns; /* The glob without its braces. None means every name. */
     size_t pattern_count;
 
@@ -51,6 +52,9 @@ bool folder_enters(const struct folder *folder, const char *name);
 /* Whether `name` is a local input file just now. */
 bool folder_find(const struct folder *folder, const char *name, struct stamp *stamp);
 
+/* For an offer's `unreadable`: why the root cannot be listed, and what to do. It is the message of `problem`. */
+const char *folder_obstacle(const struct folder *folder, int errno_value, struct error *problem);
+
 /* Embed it first. A callback that returns false ends the walk. */
 struct walker {
     /* Comes before the folder is listed, so that a watch added here misses nothing. */
@@ -58,6 +62,7 @@ struct walker {
     bool (*file)(struct walker *walker, const char *name, struct stamp stamp, struct error *err);
     /* Something below the root is left out: it cannot be read (`errno_value`), or it is a subfolder not entered (0). */
     bool (*skip)(struct walker *walker, const char *path, int errno_value, struct error *err);
+    size_t unmatched; /* Counts the files that the glob has left out. */
 };
 
 /* Visits the input at and below the folder `name`, in no order, with one descriptor. `skip` hears of `name` too. */

@@ -30,10 +30,12 @@ struct follower {
     struct warnings warnings;
     struct watch *watch;
     bool polling, root_missing;
+    struct error obstacle; /* For the offer's `unreadable`. */
 
     struct tails tails;
     struct arena *arena; /* The latest survey's. */
     struct survey survey;
+    size_t listed; /* The files that it has found, of any name. */
     int64_t paused_until_us;
     int64_t *ends; /* `available_now`: the size of each log at the start, by its tail's number. */
     int64_t last_ended;
@@ -54,6 +56,8 @@ static void on_enter(struct walker *walker, const char *name) {
 static bool on_file(struct walker *walker, const char *name, struct stamp stamp, struct error *err) {
     (void)err;
     struct follower *follower = (struct follower *)walker;
+    walker->unmatched += !folder_matches(follower->folder, name);
+    follower->listed++;
     if (is_compressed_name(name)) return true;
     ARENA_PUSH(follower->arena, follower->survey.logs, follower->survey.count,
                (struct log){arena_strdup(follower->arena, name), stamp});
@@ -70,7 +74,7 @@ static bool on_skip(struct walker *walker, const char *path, int errno_value, st
     error_system(err, errno_value, "cannot read %s", path);
     if (is_root && errno_value != ENOENT) return false;
     follower->root_missing |= is_root;
-    warn_once(&follower->warnings, err->message);
+    if (!is_root) warn_once(&follower->warnings, err->message);
     return true;
 }
 
@@ -120,11 +124,14 @@ static bool look(struct follower *follower, struct error *err) {
         arena_reset(follower->arena);
         follower->survey = (struct survey){follower->folder, &follower->tails, follower->options->folder.settle_us};
         follower->polling = follower->root_missing = false;
+        follower->listed = follower->walker.unmatched = 0;
         if (!folder_walk(&follower->unfiltered, "", &follower->walker, err)) return false;
         if (follower->root_missing) return true;
         survey_match(&follower->survey);
         if (!follower->survey.unsure) break;
     }
+    if (follower->listed && follower->listed == follower->walker.unmatched && !follower->tails.count)
+        warn_of_glob(&follower->warnings, follower->folder);
     bool wrote = false;
     struct kv kv = follower->context->kv;
     return note_losses(follower, &wrote, err) && tails_store(&follower->tails, kv, &wrote, err) &&
@@ -252,6 +259,7 @@ bool follower_plan(struct follower *follower, struct offer *offer, struct error 
         warn_if_stuck(follower, log);
     }
     offer->has_data = follower->reader->count > 0;
+    if (follower->root_missing) offer->unreadable = folder_obstacle(follower->folder, ENOENT, &follower->obstacle);
     offer->retry_us = MIN(options->backfill_interval_us, follower->polling ? POLL_US : LOOK_AGAIN_US);
     follower->paused_until_us = offer->has_data ? 0 : clock_steady_us() + PAUSE_US;
     return true;

@@ -21,8 +21,10 @@ static size_t shut_length(const struct folder *folder, const char *name) {
     return 0;
 }
 
+static bool is_visible(const char *name) { return *path_name(name) && !folder_hides(path_name(name)); }
+
 static bool is_wanted(const struct folder *folder, const char *name) {
-    return *path_name(name) && !folder_hides(path_name(name)) && folder_matches(folder, name);
+    return is_visible(name) && folder_matches(folder, name);
 }
 
 bool objects_include(const struct folder *folder, const char *name) {
@@ -43,6 +45,7 @@ static bool visit_object(void *context, const struct storage_entry *entry, struc
     bool is_news = !str_equal(shut, buffer_str(&walk->shut));
     walk->shut.length = 0;
     buffer_append(&walk->shut, shut.data, shut.length);
+    walk->walker->unmatched += !shut.length && is_visible(entry->name) && !folder_matches(walk->folder, entry->name);
     if (!shut.length)
         return !is_wanted(walk->folder, entry->name) ||
                walk->walker->file(walk->walker, entry->name, stamp_of_entry(entry), err);

@@ -39,6 +39,7 @@ struct files_source {
     struct follower *follower; /* `on_change: follow`: in place of `discovery`. */
     struct reader reader;      /* The offer. Each input's owner is its found_file. */
     int64_t hold_until_us;     /* `available_now`: when all that the listing found has settled; 0 before it. */
+    struct error obstacle;     /* For the offer's `unreadable`. */
 };
 
 static struct source *source_bind(const struct connector_binding *binding) {
@@ -279,6 +280,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
     offer->has_data = source->reader.count > 0;
     offer->unsettled = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery) ||
                        announcer_is_behind(&source->announcer);
+    offer->unreadable = discovery_obstacle(discovery, &source->obstacle);
     offer->size = (int64_t)source->reader.count;
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);

@@ -1,7 +1,7 @@
 /* Warnings that each listing of a folder would repeat. */
 #pragma once
 
-#include "engine/report.h"
+#include "connectors/files/folder.h"
 
 struct warnings {
     struct reporter *reporter;
@@ -11,3 +11,5 @@ struct warnings {
 };
 
 void warn_once(struct warnings *warnings, const char *message);
+/* The folder has files, and its glob matches none. */
+void warn_of_glob(struct warnings *warnings, const struct folder *folder);

@@ -32,7 +32,7 @@ static bool sample_open(struct source *base, const struct connector_context *con
 
 static bool limit_wait(const struct sample *sample, struct offer *offer, struct error *err) {
     int64_t waited_us = clock_steady_us() - sample->opened_us;
-    if (offer->has_data) return true;
+    if (offer->has_data || offer->unreadable) return true;
     if (waited_us > WAIT_FOR_ANSWER_US && offer->unreachable)
         return error_set(err, ERR_FATAL, "it did not answer within %s", duration_text(WAIT_FOR_ANSWER_US).text);
     offer->unsettled = waited_us < (offer->unsettled ? WAIT_FOR_ANSWER_US : WAIT_FOR_DATA_US);

@@ -18,6 +18,7 @@ struct driver {
 
 struct offers {
     bool has_data, waiting, behind, unreachable;
+    const struct scan *unreadable; /* The first that is. */
 };
 
 static bool gather_offers(struct run *run, struct offers *offers, struct error *err) {
@@ -26,8 +27,9 @@ static bool gather_offers(struct run *run, struct offers *offers, struct error *
         struct scan *scan = run->pipeline->sources[i];
         if (!(run->settlement.is_lent ? scan_offer_more : scan_offer)(scan, err)) return false;
         offers->has_data |= scan->offer.has_data;
-        offers->waiting |= scan->offer.unsettled || scan->offer.unreachable;
-        offers->unreachable |= scan->offer.unreachable;
+        offers->waiting |= !scan->offer.unreadable && (scan->offer.unsettled || scan->offer.unreachable);
+        offers->unreachable |= scan->offer.unreachable || scan->offer.unreadable;
+        if (scan->offer.unreadable && !offers->unreadable) offers->unreadable = scan;
         offers->behind |= scan->offer.has_data && scan->offer.lag > 0;
     }
     return true;
@@ -47,6 +49,7 @@ static bool ask_sources(struct run *run, struct offers *offers, struct error *er
         !(settle_and_idle(run, err) && gather_offers(run, offers, err)))
         return false;
     progress_phase(run, offers->unreachable ? PHASE_UNREACHABLE : PHASE_FLOWING);
+    unreadable_warn(run, run->pipeline->sources, run->pipeline->source_count);
     watermarks_note_offers(run);
     if (!offers->has_data) watermarks_advance(run);
     return true;
@@ -87,7 +90,7 @@ void scans_wait(const struct run *run, struct scan *const *scans, size_t count, 
         fds[i] = (struct pollfd){.fd = scan->source->wake_fd, .events = POLLIN};
         if (scan->offer.retry_us)
             timeout_us = MIN(timeout_us, scan->offer.retry_us);
-        else if (scan->offer.unsettled || scan->offer.unreachable)
+        else if (scan->offer.unsettled || scan->offer.unreachable || scan->offer.unreadable)
             timeout_us = MIN(timeout_us, DEFAULT_RETRY_US);
     }
     (void)poll(fds, count + 1, (int)MIN(timeout_us / US_PER_MS + 1, INT32_MAX));
@@ -170,7 +173,7 @@ static bool drive(struct driver *driver, struct error *err) {
             driver->behind = offers.behind;
             if (ran && !emit_completed(driver, err)) return false;
         } else if (run->options.available_now && !more_to_come) {
-            return end_of_input(driver, err);
+            return offers.unreadable ? unreadable_fail(offers.unreadable, err) : end_of_input(driver, err);
         }
         watermarks_report_stalls(run, false);
         if (woken && !wait_for_news(driver, err)) return false;

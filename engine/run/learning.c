@@ -30,18 +30,21 @@ static bool ask_first(struct run *run, struct scan *scan, struct error *err) {
     return !scan->offer.has_data || (flow_scan(run, scan, err) && learn_from(run, scan, err));
 }
 
-static void report_waiting(const struct run *run, const struct scan *scan) {
-    if (scan->source->is_told_schema) return;
-    const char *kind = scan->op.is_table ? "table" : "source";
-    if (run->first_reject_rank == UINT64_MAX)
-        report(run->options.reporter, REPORT_INFO,
-               "%s '%s' has no data to infer its schema from, and nothing can run until it has; `schema` declares one",
-               kind, scan->name);
+/* Once a source has been asked in vain, and waiting for its input to settle would not help, says why. */
+static void note_lack(const struct run *run, struct scan *scan, struct arena *arena) {
+    struct offer *offer = &scan->offer;
+    if (offer->unreadable || offer->unsettled || offer->unreachable) return;
+    if (scan->source->is_told_schema)
+        offer->unreadable = "its columns are not known yet, and nothing can run until they are";
+    else if (run->first_reject_rank == UINT64_MAX)
+        offer->unreadable = "it has no data to infer its schema from, and nothing can run until it has; add data, or "
+                            "declare the columns with `schema`";
     else
-        report(run->options.reporter, REPORT_WARNING,
-               "%s '%s' has no good record to infer its schema from, and nothing can run until it has; `schema` "
-               "declares one. The first bad one: %s",
-               kind, scan->name, run->first_reject);
+        offer->unreadable = arena_printf(arena,
+                                         "it has no good record to infer its schema from, and nothing can run until it "
+                                         "has; correct `format`, or declare the columns with `schema`. The first bad "
+                                         "one: %s",
+                                         run->first_reject);
 }
 
 /* A range that was read can be neither saved nor offered again, so its source starts over. */
@@ -64,22 +67,18 @@ bool learn_first(struct run *run, struct error *err) {
         if (!scan_open(run, scan, err)) return false;
         ARENA_PUSH(run->arena, scans, count, scan);
     }
-    run->first_reject_rank = UINT64_MAX;
-    bool told_of_waiting = false, told_of_reject = false;
     for (int64_t pause_us = FIRST_RESAMPLE_US; count && !pipeline->stopping;) {
-        bool more_to_come = !run->options.available_now, sampled = false, settling = false;
+        AUTO_ARENA struct arena *arena = arena_new();
+        bool sampled = false;
         for (size_t i = 0; i < count; i++) {
+            run->first_reject_rank = UINT64_MAX;
             if (!ask_first(run, scans[i], err)) return false;
-            settling |= scans[i]->offer.unsettled || scans[i]->offer.unreachable;
+            note_lack(run, scans[i], arena);
+            if (scans[i]->offer.unreadable && run->options.available_now) return unreadable_fail(scans[i], err);
             sampled |= scans[i]->offer.has_data;
         }
-        bool rejected = run->first_reject_rank != UINT64_MAX;
-        if (!settling && (!told_of_waiting || rejected != told_of_reject)) {
-            report_waiting(run, scans[0]);
-            told_of_waiting = true;
-            told_of_reject = rejected;
-        }
-        if (!more_to_come && !settling) break;
+        progress_phase(run, PHASE_UNREACHABLE);
+        unreadable_warn(run, scans, count);
         if (!sampled) {
             scans_wait(run, scans, count, INT64_MAX);
             continue;

@@ -59,6 +59,7 @@ struct run {
     bool refused[2];       /* Sinks have refused rows that wait for `rejects`, and for `leftover_rejects`. */
     int64_t offered_at_us; /* On the steady clock: when the sources were last asked. */
     bool warned_of_future;
+    uint64_t unreadable_reasons; /* A hash of those that the log has last been given. */
     enum run_phase phase;
     int64_t advanced_us; /* On the steady clock: when the share read was last reported. */
 
@@ -84,9 +85,13 @@ bool blame(const struct op *op, struct error *err);
 /* driver.c: sleeps until one of the sources may have news, the time is up, or the pipeline is told to stop. */
 void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us);
 
+/* unreadable.c. The first sets the error of a scan whose offer is `unreadable`; the second is quiet until they change. */
+bool unreadable_fail(const struct scan *scan, struct error *err);
+void unreadable_warn(struct run *run, struct scan *const *scans, size_t count);
+
 /* learning.c. When a source has news, these set `run->learned` and fail with ERR_CANCELLED. */
 bool learn_from(struct run *run, struct scan *scan, struct error *err);
-/* For a plan that is `unbound`: asks until there is news. True when a finite run finds nothing to learn from. */
+/* For a plan that is `unbound`: asks until there is news. A finite run that finds nothing to learn from fails. */
 bool learn_first(struct run *run, struct error *err);
 bool rebind(struct pipeline *pipeline, struct error *err);
 /* A source that is told its schema, and has news of it that is not committed; or NULL. */

@@ -99,7 +99,7 @@ static bool sources_caught_up(const struct pipeline *pipeline, const struct op *
         if (!upstream[i] || op->is_table) continue;
         for (size_t j = 0; j < op->input_count; j++) upstream[op->inputs[j]->index] = true;
         const struct offer *offer = op->type == &scan_type ? &((const struct scan *)op)->offer : NULL;
-        if (offer && (offer->unreachable || offer->unsettled || offer->lag)) return false;
+        if (offer && (offer->unreachable || offer->unreadable || offer->unsettled || offer->lag)) return false;
     }
     return true;
 }

@@ -79,7 +79,7 @@ def test_a_pipeline_that_reads_no_stored_column_still_gets_each_row(ws):
 def test_a_daemon_waits_for_the_table_and_sees_no_row_twice_after_compaction(ws):
     ws.pipeline(reading())
     daemon = ws.start()
-    daemon.wait_for_log("there is no Delta table at .*/t; waiting")
+    daemon.wait_for_log("there is no Delta table at .*/t; .*; waiting")
     append(ws, 1)
     append(ws, 2)
     daemon.wait_until(lambda: len(ids(ws)) == 2)

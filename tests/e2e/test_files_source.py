@@ -187,7 +187,7 @@ def test_waits_for_its_folder_and_follows_a_replacement(ws):
     to_console(ws, **ONLY_EVENTS)
     (ws / "in").rmdir()
     daemon = ws.start()
-    daemon.wait_for_log("in does not exist; waiting for it")
+    daemon.wait_for_log("in does not exist; make it.*; waiting")
     for value, clear in enumerate([lambda: (ws / "in").rename(ws / "was-in"), lambda: shutil.rmtree(ws / "in"), None]):
         put(ws, f"{value}-listed", value * 2)
         await_id(daemon, value * 2)

@@ -95,7 +95,7 @@ def test_csv_evolves_and_rescues_what_a_type_would_change(ws):
 def test_a_title_is_not_taken_for_the_header(ws, title, lines):
     ws.pipeline(inferring(format="csv", skip_rows=0))
     ws.write("in/1.csv", f"{title}\n{lines}\n")
-    assert "for a title above the header set skip_rows" in ws.run().log
+    assert "for a title above the header set skip_rows" in ws.run(status=1).log
     ws.pipeline(inferring(format="csv"))
     ws.run()
     assert values(ws.output()) == [{"a": 1, "b": 2, "c": 3}]
@@ -177,7 +177,7 @@ def test_csv_without_a_header_has_sparks_names(ws):
 
 def test_a_daemon_waits_for_data_and_then_evolves(ws):
     ws.pipeline(inferring([{"select": "*"}], max_files_per_trigger=1, settle="10ms"))
-    assert "no data to infer its schema from" in ws.run().log
+    assert "no data to infer its schema from" in ws.run(status=1).log
     assert "not known until its first data" in ws.check().log
     daemon = ws.start()
     daemon.wait_for_log("no data to infer its schema from")
@@ -389,9 +389,9 @@ def test_a_source_can_be_moved_before_it_has_a_schema(ws):
     ws.pipeline(inferring())
     ws.write("in/1.json", [{"id": 1}])
     ws.run()
-    for when, schema in [("latest", ""), ("earliest", "id BIGINT")]:
+    for when, status, schema in [("latest", 1, ""), ("earliest", 0, "id BIGINT")]:
         ws.weir("reset", "--state-dir", "state", "--source", "events", "--to", when, "--yes", "pipeline.yaml")
-        assert inferred(ws.run()) == schema
+        assert inferred(ws.run(status=status)) == schema
 
 
 def test_a_source_that_leads_to_no_sink_is_not_waited_for(ws):

@@ -74,6 +74,7 @@ struct delta_source {
     struct delta_start start;
     int64_t max_files, max_bytes, poll_us;
     const char *owner, *pipeline_file;
+    const char *absence; /* What to say while there is no table. */
     const struct time_zone *zone;
     struct delta_columns columns;
 
@@ -83,7 +84,7 @@ struct delta_source {
         struct delta_scan scan;
         char *table_id; /* NULL until it has a position. */
         struct delta_position saved;
-        bool attached, told_of_absence;
+        bool attached, is_absent;
         int64_t latest_version; /* When it last attached. */
         int64_t last_version;   /* Later ones are not offered. */
         int64_t next_look_us;   /* On the steady clock. */
@@ -123,6 +124,8 @@ static struct source *source_bind(const struct connector_binding *binding) {
     source->poll_us = options->poll_us ? options->poll_us : source->place.is_local ? LOCAL_POLL_US : REMOTE_POLL_US;
     source->owner = arena_printf(binding->arena, "source '%s'", binding->name);
     source->pipeline_file = binding->node->pos.file;
+    source->absence = arena_printf(
+        binding->arena, "there is no Delta table at %s; run what writes it, or correct `path`", source->place.root);
     source->zone = binding->zone;
     return &source->base;
 }
@@ -162,11 +165,8 @@ static bool await_table(struct delta_source *source, struct offer *offer, struct
         error_set(err, ERR_FATAL, "the table %s is gone; put it back", source->place.root);
         return advise_reset(source, -1, err);
     }
-    if (!run->told_of_absence)
-        report(run->context->reporter, REPORT_WARNING, "%s: there is no Delta table at %s%s", source->owner,
-               source->place.root, run->context->available_now ? "" : "; waiting for it");
-    run->told_of_absence = true;
-    offer->unreachable = run->table_id != NULL;
+    offer->unreadable = source->absence;
+    run->is_absent = true;
     return true;
 }
 
@@ -212,7 +212,7 @@ static bool attach(struct delta_source *source, struct offer *offer, struct erro
     run->latest_version = latest->version;
     if (run->context->available_now) run->last_version = MIN(run->last_version, latest->version);
     run->attached = true;
-    run->told_of_absence = false;
+    run->is_absent = false;
     return true;
 }
 
@@ -281,6 +281,7 @@ static bool make_offer(struct delta_source *source, bool is_open_batch, struct o
     int64_t unread_versions = run->attached ? run->latest_version + 1 - cursor->next.version : 0;
     offer->lag = (int64_t)(delta_cursor_waiting(cursor) - batch.files) + MAX(unread_versions, stuck);
     offer->retry_us = source->poll_us;
+    offer->unreadable = run->is_absent ? source->absence : NULL;
     return true;
 }
 
