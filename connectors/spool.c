@@ -108,10 +108,10 @@ struct records {
 };
 
 static bool fail_as_lost(const struct records *records, const char *how, struct error *err) {
-    return error_set(err, ERR_FATAL,
-                     "the committed output in %s is %s. Restore it together with the checkpoint; or, to go on without "
-                     "that batch's rows, run `weir reset FILE --sink %s`",
-                     records->path, how, records->spool->context->id);
+    error_set(err, ERR_FATAL, "the committed output in %s is %s. Restore it together with the checkpoint",
+              records->path, how);
+    return error_remedy(err, (struct remedy){.starts_over = true, .sink = records->spool->context->id,
+                                             .purpose = "To go on without that batch's rows"});
 }
 
 static bool take(struct records *records, uint64_t length, struct buffer *out, struct error *err) {

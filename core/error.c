@@ -22,6 +22,7 @@ static void fill(struct error *err, enum error_kind kind, struct pos pos, const 
     memcpy(err->message, text, strlen(text) + 1);
     err->kind = kind;
     err->pos = pos;
+    err->remedy = (struct remedy){0};
 }
 
 bool error_set(struct error *err, enum error_kind kind, const char *format, ...) {
@@ -67,10 +68,16 @@ bool error_system(struct error *err, int errno_value, const char *format, ...) {
 }
 
 bool error_prefix(struct error *err, const char *format, ...) {
+    struct remedy remedy = err->remedy;
     va_list args;
     va_start(args, format);
     fill(err, err->kind, err->pos, err->message, format, args);
     va_end(args);
+    return error_remedy(err, remedy);
+}
+
+bool error_remedy(struct error *err, struct remedy remedy) {
+    err->remedy = remedy;
     return false;
 }
 

@@ -3,6 +3,7 @@
 #include "connectors/list.h"
 #include "core/fs.h"
 #include "core/memory.h"
+#include "daemon/advice.h"
 #include "daemon/terminal.h"
 
 #include <dirent.h>
@@ -11,7 +12,6 @@
 #include <sys/stat.h>
 
 #define SYSTEM_CONFIG "/etc/weir/"
-#define SYSTEM_STATE "/var/lib/weir"
 
 struct search {
     struct catalog catalog;
@@ -28,15 +28,19 @@ static const char *absolute_file(const char *path, struct arena *arena) {
     return config_path(path_name(path), path, arena);
 }
 
+const char *catalog_default_state_dir(const char *file, struct arena *arena) {
+    const char *spellings[] = {config_path(file, NULL, arena), absolute_file(file, arena)};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (strncmp(spellings[i], SYSTEM_CONFIG, strlen(SYSTEM_CONFIG)) == 0) return CATALOG_SYSTEM_STATE;
+    return config_path(".weir", file, arena);
+}
+
 static const char *state_dir_for(const struct arguments *arguments, const char *path, struct arena *arena) {
     if (arguments->state_dir) return config_path(arguments->state_dir, NULL, arena);
     const char *from_systemd = getenv("STATE_DIRECTORY"); /* It joins several folders with colons. */
     if (from_systemd && *from_systemd)
         return config_path(arena_strndup(arena, from_systemd, strcspn(from_systemd, ":")), NULL, arena);
-    const char *spellings[] = {config_path(path, NULL, arena), absolute_file(path, arena)};
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (strncmp(spellings[i], SYSTEM_CONFIG, strlen(SYSTEM_CONFIG)) == 0) return SYSTEM_STATE;
-    return config_path(".weir", path, arena);
+    return catalog_default_state_dir(path, arena);
 }
 
 const char *catalog_state_dir(const struct arguments *arguments, const char *path, struct arena *arena) {
@@ -178,11 +182,12 @@ enum exit_status catalog_load_one(const struct arguments *arguments, struct cata
 enum exit_status catalog_print_error(const struct catalog_entry *entry, const struct error *err) {
     if (err->pos.file) {
         diagnostics_clear(entry->diagnostics);
-        diagnose_error(entry->diagnostics, err);
+        advice_diagnose(entry, err, NULL);
         print_diagnostics(entry);
     } else {
         AUTO_BUFFER struct buffer text = {0};
         diagnostics_redact(entry->diagnostics, err->message, &text);
+        advice_append(&text, entry, &err->remedy, NULL);
         (void)fputs("weir: ", stderr);
         print_escaped(stderr, buffer_str(&text));
         (void)fputc('\n', stderr);

@@ -4,6 +4,8 @@
 #include "daemon/command.h"
 #include "engine/pipeline.h"
 
+#define CATALOG_SYSTEM_STATE "/var/lib/weir"
+
 enum absence { ABSENCE_NONE, ABSENCE_NO_SUCH_PATH, ABSENCE_EMPTY_FOLDER };
 
 struct catalog_entry {
@@ -34,6 +36,8 @@ enum exit_status catalog_print_error(const struct catalog_entry *entry, const st
 bool catalog_fits_beside(const struct catalog_entry *entry, const struct catalog_entry *earlier);
 /* The state folder for a pipeline file or a folder of them; NULL stands for /etc/weir/pipelines. */
 const char *catalog_state_dir(const struct arguments *arguments, const char *path, struct arena *arena);
+/* The same for a file, without --state-dir or $STATE_DIRECTORY. */
+const char *catalog_default_state_dir(const char *file, struct arena *arena);
 
 /* Moves an entry out, to outlive its catalog until catalog_entry_free, which takes NULL too. */
 struct catalog_entry *catalog_take(struct catalog_entry *entry);

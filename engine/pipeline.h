@@ -14,6 +14,9 @@ struct pipeline;
  */
 struct pipeline *pipeline_load(const char *path, const char *state_dir, const struct connector_list *connectors,
                                struct diagnostics *diagnostics);
+/* The same for a pipeline that is only checked: local sources without a schema are sampled to infer one. */
+struct pipeline *pipeline_load_inferring(const char *path, const char *state_dir,
+                                         const struct connector_list *connectors, struct diagnostics *diagnostics);
 void pipeline_free(struct pipeline *pipeline);
 
 const char *pipeline_name(const struct pipeline *pipeline);
@@ -24,6 +27,7 @@ bool pipeline_enabled(const struct pipeline *pipeline);
 bool pipeline_is_finite(const struct pipeline *pipeline);
 /* The mappings of the file, or NULL. */
 const struct node *pipeline_source_nodes(const struct pipeline *pipeline);
+const struct node *pipeline_table_nodes(const struct pipeline *pipeline);
 const struct node *pipeline_sink_nodes(const struct pipeline *pipeline);
 /* Appends what it reads and writes, for the log. Not while it runs. */
 void pipeline_outline(const struct pipeline *pipeline, struct buffer *out);
@@ -47,13 +51,17 @@ bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, 
 void pipeline_stop(struct pipeline *pipeline);
 /* From any thread: pipeline_stop, once the batch that is running has ended or has to wait for a sink. */
 void pipeline_wind_down(struct pipeline *pipeline);
+/* For a new version of a pipeline that has run: if its checkpoint is gone, pipeline_run fails and makes none. */
+void pipeline_expect_checkpoint(struct pipeline *pipeline);
 /* Lets a pipeline that was stopped run again. No thread may be running it. */
 void pipeline_rearm(struct pipeline *pipeline);
 
-/* For `weir check`: warns of each local input that does not exist. */
-void pipeline_check_paths(const struct pipeline *pipeline, struct diagnostics *diagnostics);
-/* For `weir check`: reports an edit that the checkpoint would refuse. One that cannot be read is passed over. */
-bool pipeline_check_edits(struct pipeline *pipeline, struct diagnostics *diagnostics);
+/* For `weir check`: warns of each local input that does not exist, unless its name is among `awaited` (NULL-ended). */
+void pipeline_check_paths(const struct pipeline *pipeline, const char *const *awaited, struct diagnostics *diagnostics);
+/* For `weir check`: fails on an edit that the checkpoint would refuse. One that cannot be read is skipped. */
+bool pipeline_check_edits(struct pipeline *pipeline, struct error *err);
+/* For `weir check`: reports each sink whose local table would refuse its columns. */
+bool pipeline_check_sinks(const struct pipeline *pipeline, struct diagnostics *diagnostics);
 
 /* Writes what the checkpoint holds; or as JSON lines, a step's state or a sink's rows. A daemon may be running. */
 bool pipeline_inspect(struct pipeline *pipeline, const char *step, const char *sink, FILE *out, struct error *err);

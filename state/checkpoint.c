@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "state/kv.h"
 #include "state/log.h"
+#include "state/placement.h"
 #include "state/schema.h"
 #include "state/sqlite_disk.h"
 
@@ -176,17 +177,34 @@ static bool open_file(struct checkpoint *checkpoint, const char *pipeline, struc
     if (sqlite_rewrite_log(checkpoint->db) != SQLITE_OK) return database_failed(checkpoint, err);
     if (!fs_sync_ancestry(folder, "", err)) return false;
     keep_file_on_close(checkpoint, false);
+    placement_watch(checkpoint);
     (void)sqlite3_db_release_memory(checkpoint->db);
     return true;
+}
+
+static struct checkpoint *checkpoint_new(const char *path, enum checkpoint_access access) {
+    struct checkpoint *checkpoint = mem_alloc(sizeof *checkpoint);
+    *checkpoint = (struct checkpoint){
+        .path = mem_strdup(path), .access = access, .lock_fd = -1, .last_batch = {.id = -1, .watermark_us = INT64_MIN}};
+    return checkpoint;
 }
 
 struct checkpoint *checkpoint_open(const char *path, const char *pipeline, enum checkpoint_access access,
                                    struct error *err) {
     ASSERT(pipeline || access == CHECKPOINT_READ);
-    struct checkpoint *checkpoint = mem_alloc(sizeof *checkpoint);
-    *checkpoint = (struct checkpoint){
-        .path = mem_strdup(path), .access = access, .lock_fd = -1, .last_batch = {.id = -1, .watermark_us = INT64_MIN}};
+    struct checkpoint *checkpoint = checkpoint_new(path, access);
     if (open_file(checkpoint, pipeline, err)) return checkpoint;
+    checkpoint_close(checkpoint);
+    return NULL;
+}
+
+struct checkpoint *checkpoint_open_scratch(struct error *err) {
+    struct checkpoint *checkpoint = checkpoint_new(":memory:", CHECKPOINT_WRITE);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_FULLMUTEX;
+    if ((sqlite3_open_v2(checkpoint->path, &checkpoint->db, flags, NULL) == SQLITE_OK ||
+         database_failed(checkpoint, err)) &&
+        schema_create(checkpoint, err))
+        return checkpoint;
     checkpoint_close(checkpoint);
     return NULL;
 }
@@ -194,6 +212,7 @@ struct checkpoint *checkpoint_open(const char *path, const char *pipeline, enum 
 void checkpoint_close(struct checkpoint *checkpoint) {
     if (!checkpoint) return;
     checkpoint_take_back(checkpoint);
+    placement_leave(checkpoint);
     if (checkpoint->db && checkpoint->has_failed && checkpoint->failure.kind == ERR_FATAL)
         keep_file_on_close(checkpoint, true);
     disconnect(checkpoint);

@@ -22,7 +22,11 @@ enum checkpoint_access {
  */
 struct checkpoint *checkpoint_open(const char *path, const char *pipeline, enum checkpoint_access access,
                                    struct error *err);
+/* An empty checkpoint in memory, for connectors that are opened only to look at their input. */
+struct checkpoint *checkpoint_open_scratch(struct error *err);
 void checkpoint_close(struct checkpoint *checkpoint);
+/* The error for a checkpoint that was deleted, moved or replaced while its pipeline ran. Commits fail with it too. */
+bool checkpoint_lost(const char *path, struct error *err);
 /* Whether a writer has it open. */
 bool checkpoint_is_locked(const char *path);
 

@@ -3,6 +3,7 @@
 #include "core/hash.h"
 #include "core/memory.h"
 #include "state/log.h"
+#include "state/placement.h"
 
 #include <inttypes.h>
 
@@ -78,7 +79,7 @@ static bool shed_surplus_pages(struct checkpoint *checkpoint, struct error *err)
 bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err) {
     LOCK_DATABASE(checkpoint);
     if (!database_begin_write(checkpoint, err) || !log_batch(checkpoint, batch, err) ||
-        !shed_surplus_pages(checkpoint, err))
+        !shed_surplus_pages(checkpoint, err) || !placement_check(checkpoint, err))
         return false;
     CRASH_POINT("checkpoint_before_commit");
     if (!log_commit(checkpoint, err)) return false;
@@ -94,7 +95,8 @@ bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err) {
     LOCK_DATABASE(checkpoint);
     if (checkpoint->access == CHECKPOINT_READ || checkpoint->is_held) return true;
     CRASH_POINT("checkpoint_before_flush");
-    return database_commit(checkpoint, err) && log_note_commit(checkpoint, false, err);
+    return placement_check(checkpoint, err) && database_commit(checkpoint, err) &&
+           log_note_commit(checkpoint, false, err);
 }
 
 static bool shed_free_pages(struct checkpoint *checkpoint, struct error *err) {

@@ -19,10 +19,8 @@ bool checkpoint_abandon(struct checkpoint *checkpoint, const struct error *cause
 }
 
 bool database_damaged(struct checkpoint *checkpoint, const char *how, struct error *err) {
-    error_set(err, ERR_FATAL,
-              "checkpoint %s is damaged (%s); restore it from a backup, or move it away and run 'weir reset' with "
-              "--all to start the pipeline over",
-              checkpoint->path, how);
+    error_set(err, ERR_FATAL, "checkpoint %s is damaged (%s); restore it from a backup", checkpoint->path, how);
+    error_remedy(err, (struct remedy){.starts_over = true, .first = "move the checkpoint away"});
     return checkpoint_abandon(checkpoint, err);
 }
 

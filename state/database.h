@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they lie in memory");
 
@@ -32,6 +33,10 @@ struct checkpoint {
     char id[CHECKPOINT_ID_LENGTH + 1];
     enum checkpoint_access access;
     int lock_fd;
+    struct {
+        bool is_watched;
+        struct stat file, log; /* As this writer last left them. */
+    } placement;
     sqlite3 *db;
     sqlite3_stmt *statements[SQL_COUNT]; /* Prepared on first use. */
     sqlite3_blob *blob;                  /* The one read last. It must be closed before a write or a commit. */

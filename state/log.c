@@ -1,6 +1,7 @@
 #include "state/log.h"
 
 #include "core/fs.h"
+#include "state/placement.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -53,8 +54,10 @@ bool log_commit(struct checkpoint *checkpoint, struct error *err) {
 /* A reader may prevent it; a later commit or rest tries again. */
 static bool fold(struct checkpoint *checkpoint, int mode, struct error *err) {
     checkpoint->log.is_long = checkpoint->log.fold_is_put_off = false;
+    if (!placement_check(checkpoint, err)) return false;
     (void)sqlite3_busy_timeout(checkpoint->db, 0);
     int result = sqlite3_wal_checkpoint_v2(checkpoint->db, "main", mode, NULL, NULL);
+    placement_note_write(checkpoint);
     bool folded = result == SQLITE_OK || result == SQLITE_BUSY || database_failed(checkpoint, err);
     (void)sqlite3_busy_timeout(checkpoint->db, BUSY_TIMEOUT_MS);
     return folded;

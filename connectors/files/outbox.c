@@ -62,12 +62,16 @@ static bool is_mark(const struct found_mark *found, struct mark mark) {
     return str_equal(buffer_str(&found->text), str_of(text));
 }
 
+static bool offer_reset(const struct outbox *outbox, const char *purpose, struct error *err) {
+    return error_remedy(err, (struct remedy){.starts_over = true, .sink = outbox->context->id, .purpose = purpose});
+}
+
 static bool fail_without_mark(const struct outbox *outbox, struct error *err) {
-    return error_set(err, ERR_FATAL,
+    error_set(err, ERR_FATAL,
                      "%s no longer has this sink's mark (%s), so it is not the folder that earlier batches went to: it "
-                     "was deleted, replaced or is not mounted. Put it back; or, to go on without the earlier output, "
-                     "run `weir reset FILE --sink %s`",
-                     outbox->root, outbox->folder, outbox->context->id);
+                     "was deleted, replaced or is not mounted. Put it back",
+                     outbox->root, outbox->folder);
+    return offer_reset(outbox, "To go on without the earlier output", err);
 }
 
 static bool check_mark(struct outbox *outbox, const struct sink_recovery *recovery, struct error *err) {
@@ -83,11 +87,12 @@ static bool check_mark(struct outbox *outbox, const struct sink_recovery *recove
     AUTO_FREE char *ours = known < 0
                                ? mem_strdup("wrote nothing there")
                                : mem_printf("last wrote %sbatch %" PRId64, known == there ? "another " : "", known);
-    return error_set(err, ERR_FATAL,
+    error_set(err, ERR_FATAL,
                      "%s holds output up to batch %" PRId64 ", but this checkpoint %s: one of them was restored from "
                      "a backup, or the checkpoint was copied, and going on would repeat or lose rows. Put back the "
-                     "checkpoint that belongs to the folder; or, to accept that, run `weir reset FILE --sink %s`",
-                     outbox->root, there, ours, outbox->context->id);
+                     "checkpoint that belongs to the folder",
+                     outbox->root, there, ours);
+    return offer_reset(outbox, "To go on, and accept repeated or missing rows", err);
 }
 
 /* A copy of a checkpoint has the same outbox; while both run, the marks alone could not keep them apart. */
@@ -186,10 +191,9 @@ static bool check_staged(const struct outbox *outbox, struct mark mark, const st
         struct stat status;
         if (stat(deliveries[i].staged, &status) == 0) continue;
         if (errno != ENOENT) return error_system(err, errno, "cannot find %s", deliveries[i].staged);
-        return error_set(err, ERR_FATAL,
-                         "batch %" PRId64 " is committed, but its staged file %s has vanished. Put it back; or, to go "
-                         "on without this batch's rows, run `weir reset FILE --sink %s`",
-                         mark.batch_id, deliveries[i].staged, outbox->context->id);
+        error_set(err, ERR_FATAL, "batch %" PRId64 " is committed, but its staged file %s has vanished. Put it back",
+                  mark.batch_id, deliveries[i].staged);
+        return offer_reset(outbox, "To go on without this batch's rows", err);
     }
     return true;
 }

@@ -1,4 +1,5 @@
 #include "connectors/delta/read/read.h"
+#include "daemon/advice.h"
 #include "daemon/catalog.h"
 
 #include <stdio.h>
@@ -25,9 +26,10 @@ static enum exit_status check(const struct arguments *arguments) {
     enum exit_status status = EXIT_OK;
     for (size_t i = 0; i < catalog.count; i++) {
         const struct catalog_entry *entry = &catalog.entries[i];
-        bool valid = entry->pipeline && pipeline_check_edits(entry->pipeline, entry->diagnostics);
+        struct error err;
+        bool valid = entry->pipeline && (pipeline_check_edits(entry->pipeline, &err) || advice_diagnose(entry, &err, NULL));
         if (entry->pipeline) {
-            pipeline_check_paths(entry->pipeline, entry->diagnostics);
+            pipeline_check_paths(entry->pipeline, (const char *[]){NULL}, entry->diagnostics);
             check_against_writers(&catalog, entry);
         }
         print_findings(entry, valid);

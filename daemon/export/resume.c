@@ -7,10 +7,7 @@
 
 #include <inttypes.h>
 
-static bool run_first(const struct job *job, struct error *err) {
-    return error_set(err, ERR_FATAL, "%.800s; run `weir run --available-now %s`, and export again",
-                     arena_strdup(job->arena, err->message), job->pipeline->shown_path);
-}
+static bool run_first(struct error *err) { return error_remedy(err, (struct remedy){.needs_run = true}); }
 
 static bool read_kafka(struct job *job, const struct scan *scan, struct kv kv, const char **start, struct error *err) {
     struct kafka_position *positions;
@@ -18,7 +15,7 @@ static bool read_kafka(struct job *job, const struct scan *scan, struct kv kv, c
     if (!kafka_source_positions(scan->source, kv, job->arena, &positions, &count, err)) return false;
     if (!count) {
         error_set(err, ERR_FATAL, "source '%s' has no offsets yet for some of its topics", scan->name);
-        return run_first(job, err);
+        return run_first(err);
     }
     struct buffer json = {.arena = job->arena};
     const char *last_topic = NULL;
@@ -37,7 +34,7 @@ static bool read_delta(struct job *job, const struct scan *scan, struct kv kv, c
     if (position.version >= 0 && !position.index && !position.in_snapshot) return true;
     error_set(err, ERR_FATAL, "Spark starts only at a whole commit, and source '%s' has not read to the end of one",
               scan->name);
-    return run_first(job, err);
+    return run_first(err);
 }
 
 static bool read_source(struct job *job, struct checkpoint *checkpoint, const struct scan *scan, struct error *err) {
@@ -66,14 +63,14 @@ static bool check_published(struct job *job, struct checkpoint *checkpoint, cons
     if (pending.batch_id < 0) return true;
     error_set(err, ERR_FATAL, "batch %" PRId64 " is committed, but may not have reached sink '%s'", pending.batch_id,
               outlet->name);
-    return run_first(job, err);
+    return run_first(err);
 }
 
 static bool read_checkpoint(struct job *job, struct checkpoint *checkpoint, struct error *err) {
     const struct pipeline *pipeline = job->pipeline;
     if (pipeline->unbound) {
         error_set(err, ERR_FATAL, "pipeline '%s' has not read its sources yet", pipeline->settings.name);
-        return run_first(job, err);
+        return run_first(err);
     }
     if (!edits_check(pipeline, checkpoint, job->arena, false, err)) return false;
     for (size_t i = 0; i < pipeline->outlet_count; i++)

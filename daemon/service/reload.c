@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "core/memory.h"
+#include "daemon/advice.h"
 #include "daemon/log.h"
 #include "daemon/terminal.h"
 
@@ -15,7 +16,9 @@
 static void check_paused(const struct reload *reload, struct catalog_entry *entry) {
     for (size_t i = 0; entry->pipeline && i < reload->paused_count; i++) {
         if (strcmp(entry->path, reload->paused_paths[i]) != 0) continue;
-        if (pipeline_check_edits(entry->pipeline, entry->diagnostics)) return;
+        struct error err;
+        if (pipeline_check_edits(entry->pipeline, &err)) return;
+        advice_diagnose(entry, &err, NULL);
         pipeline_free(entry->pipeline);
         entry->pipeline = NULL;
     }

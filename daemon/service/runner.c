@@ -1,8 +1,10 @@
 #include "daemon/service/runner.h"
 
 #include "core/clock.h"
+#include "core/fs.h"
 #include "core/interval_text.h"
 #include "core/memory.h"
+#include "daemon/advice.h"
 #include "daemon/log.h"
 #include "daemon/service/sandbox.h"
 #include "daemon/story/story.h"
@@ -13,6 +15,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #define FIRST_RETRY_US (500 * US_PER_MS)
@@ -30,7 +33,8 @@ struct runner {
     struct story *story;
     pthread_t thread;
     sem_t stop_signal; /* Cuts a wait between tries short. */
-    atomic_bool stopping, has_opened;
+    atomic_bool stopping, has_opened, lost_checkpoint;
+    struct stat checkpoint; /* As it was opened first. The main thread reads it once `has_opened` is set. */
     _Atomic enum runner_stage stage;
 
     /* The driver thread's own. */
@@ -73,6 +77,7 @@ static void on_opened(struct reporter *reporter, const char *checkpoint_id, cons
     struct runner *runner = (struct runner *)reporter;
     vitals_opened(runner->setup.vitals, last);
     story_opened(runner->story, checkpoint_id, last);
+    if (!runner->has_opened) (void)stat(pipeline_checkpoint_path(runner->setup.entry->pipeline), &runner->checkpoint);
     runner->has_opened = true;
     enter(runner, RUNNER_OPEN);
 }
@@ -93,11 +98,17 @@ static void wait_unless_stopped(struct runner *runner, int64_t wait_us) {
     while (sem_clockwait(&runner->stop_signal, CLOCK_MONOTONIC, &deadline) != 0 && errno == EINTR) continue;
 }
 
+/* Whether the slot goes back to an older version when this one fails now. */
+static bool falls_back(const struct runner *runner) {
+    return runner->setup.probation != PROBATION_NONE && !runner->has_opened;
+}
+
 static void log_failure(const struct runner *runner, const struct error *err, struct buffer *failure) {
     struct diagnostics *diagnostics = runner->setup.entry->diagnostics;
+    const char *running_in = falls_back(runner) ? runner->setup.state_dir : NULL;
     if (err->pos.file) {
         diagnostics_clear(diagnostics);
-        diagnose_error(diagnostics, err);
+        advice_diagnose(runner->setup.entry, err, running_in);
         log_diagnostics(runner->name, diagnostics);
         diagnostics_render(diagnostics, failure);
         return;
@@ -107,6 +118,7 @@ static void log_failure(const struct runner *runner, const struct error *err, st
     diagnostics_redact(diagnostics, err->message, &text);
     sandbox_advise(runner->setup.unit, buffer_text(&text), &advice);
     buffer_append_text(&text, buffer_text(&advice));
+    advice_append(&text, runner->setup.entry, &err->remedy, running_in);
     log_message(REPORT_ERROR, runner->name, "%s", buffer_text(&text));
     append_escaped(failure, buffer_str(&text));
     buffer_append_char(failure, '\n');
@@ -116,12 +128,20 @@ static void give_up(struct runner *runner, const struct error *err) {
     AUTO_BUFFER struct buffer failure = {0};
     story_flush(runner->story, clock_steady_us());
     log_failure(runner, err, &failure);
-    if (runner->setup.probation == PROBATION_NONE || runner->has_opened)
+    AUTO_BUFFER struct buffer resume = {0};
+    if (!runner->setup.options.available_now) {
+        buffer_append_text(&resume, "run ");
+        advice_append_request(&resume, runner->setup.entry, "resume", runner->setup.state_dir);
+        buffer_append_text(&resume, " or ");
+    }
+    if (!falls_back(runner))
         log_message(REPORT_ERROR, runner->name,
-                    "failed; once that is put right, %s it again and it goes on from its last committed batch",
-                    runner->setup.options.available_now ? "start" : "`weir reload` or start");
-    runner->end =
-        (struct runner_end){err->kind == ERR_CONFIG ? EXIT_CONFIG : EXIT_FAILED, mem_strdup(buffer_text(&failure))};
+                    "failed; once that is put right, %sstart it again and it goes on from its last committed batch",
+                    buffer_text(&resume));
+    /* systemd does not restart after this status. A new process would make a new checkpoint, and repeat every row. */
+    bool is_lost = runner->has_opened && !fs_exists(pipeline_checkpoint_path(runner->setup.entry->pipeline));
+    runner->end = (struct runner_end){err->kind == ERR_CONFIG || is_lost ? EXIT_CONFIG : EXIT_FAILED,
+                                      mem_strdup(buffer_text(&failure))};
 }
 
 static bool is_worth_a_retry(const struct runner *runner, const struct error *err) {
@@ -161,6 +181,12 @@ static void run_with_retries(struct runner *runner) {
         }
         back_off(runner, &err);
     }
+    if (runner->lost_checkpoint) {
+        struct error err;
+        checkpoint_lost(pipeline_checkpoint_path(runner->setup.entry->pipeline), &err);
+        give_up(runner, &err);
+        return;
+    }
     story_flush(runner->story, clock_steady_us());
     log_message(REPORT_INFO, runner->name, runner->stopping ? "stopped" : "finished: all available input is processed");
 }
@@ -199,7 +225,21 @@ struct runner *runner_start(struct runner_setup setup) {
 
 enum runner_stage runner_stage(const struct runner *runner) { return runner->stage; }
 bool runner_has_opened(const struct runner *runner) { return runner->has_opened; }
-void runner_tick(struct runner *runner, int64_t now_us) { story_tick(runner->story, now_us); }
+
+/* A commit would find it too, but a pipeline that is idle or waits for a sink makes none. */
+static bool has_lost_checkpoint(const struct runner *runner) {
+    struct stat now;
+    if (stat(pipeline_checkpoint_path(runner->setup.entry->pipeline), &now) != 0)
+        return errno == ENOENT || errno == ENOTDIR;
+    return now.st_dev != runner->checkpoint.st_dev || now.st_ino != runner->checkpoint.st_ino;
+}
+
+void runner_tick(struct runner *runner, int64_t now_us) {
+    story_tick(runner->story, now_us);
+    if (!runner->has_opened || runner->stopping || !has_lost_checkpoint(runner)) return;
+    runner->lost_checkpoint = true;
+    runner_stop(runner);
+}
 
 void runner_wind_down(struct runner *runner) {
     runner->stopping = true;

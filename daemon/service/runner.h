@@ -17,6 +17,7 @@ struct runner_setup {
     struct vitals *vitals;
     struct event *news; /* Activated when the stage changes. */
     const char *unit;   /* The systemd unit, or "". */
+    const char *state_dir; /* Where the daemon's control socket is. */
     enum probation probation;
 };
 
@@ -36,7 +37,7 @@ bool runner_has_opened(const struct runner *runner);
 /* These return at once. The first lets a batch that is running end; the second abandons it. */
 void runner_wind_down(struct runner *runner);
 void runner_stop(struct runner *runner);
-/* For the main loop's clock: logs what has been held back for long enough. */
+/* For the main loop's clock: logs what has been held back, and stops a pipeline whose checkpoint is gone. */
 void runner_tick(struct runner *runner, int64_t now_us);
 
 /* Waits for the thread and frees the runner. */

@@ -114,12 +114,8 @@ static void prepare_start(struct supervisor *supervisor, const struct catalog *c
     if (is_finite(supervisor)) {
         if (progress_bar_is_wanted(catalog)) add_timer(supervisor->bar_tick, BAR_TICK_US);
     } else if (any_valid) {
-        AUTO_ARENA struct arena *arena = arena_new();
-        const char *state_dir =
-            catalog_state_dir(supervisor->arguments,
-                              supervisor->arguments->operand_count ? supervisor->arguments->operands[0] : NULL, arena);
         struct error err;
-        supervisor->control = control_listen(supervisor->base, state_dir, on_request, supervisor, &err);
+        supervisor->control = control_listen(supervisor->base, supervisor->fleet.setup.state_dir, on_request, supervisor, &err);
         if (!supervisor->control)
             log_message(REPORT_WARNING, NULL,
                         "%s; `weir status`, `reload`, `pause` and `resume` cannot reach this daemon until "
@@ -296,10 +292,12 @@ enum exit_status supervise(const struct arguments *arguments, struct run_options
     }
     AUTO_BUFFER struct buffer unit = {0};
     sandbox_unit(&unit);
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *state_dir = catalog_state_dir(arguments, arguments->operand_count ? arguments->operands[0] : NULL, arena);
     struct supervisor supervisor = {.arguments = arguments,
                                     .base = base,
                                     .started_us = clock_steady_us(),
-                                    .fleet = {.setup = {.options = options, .unit = buffer_text(&unit)}},
+                                    .fleet = {.setup = {.options = options, .unit = buffer_text(&unit), .state_dir = state_dir}},
                                     .notifier = notifier_open()};
     add_events(&supervisor);
     unsigned threads = pool_threads(options.pool);

@@ -72,7 +72,7 @@ static void drop_outdated_lessons(struct pipeline *pipeline) {
     }
 }
 
-void pipeline_bind_with_lessons(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+void pipeline_bind_with_lessons(struct pipeline *pipeline, bool infers, struct diagnostics *diagnostics) {
     try_binding(pipeline);
     if (pipeline->learner_count && fs_exists(pipeline->settings.checkpoint)) {
         struct error ignored;
@@ -85,7 +85,16 @@ void pipeline_bind_with_lessons(struct pipeline *pipeline, struct diagnostics *d
         }
         if (changed) drop_outdated_lessons(pipeline);
     }
+    bool inferred = infers && pipeline->learner_count && pipeline_infer_local(pipeline);
     pipeline_bind(pipeline, diagnostics);
+    for (size_t i = 0; inferred && diagnostics_error_count(diagnostics) && i < pipeline->learner_count; i++) {
+        const struct scan *scan = pipeline->learners[i];
+        if (!scan->source->is_told_schema && pipeline_lesson(pipeline, scan->op.id)->fresh)
+            diagnose_warning(diagnostics, scan->op.pos,
+                             "'%s' was checked with the columns that its data has now; if it will have others, "
+                             "declare them",
+                             scan->name);
+    }
     for (size_t i = 0; i < pipeline->learner_count; i++)
         if (scan_lacks_schema(pipeline->learners[i]))
             diagnose_warning(

@@ -27,13 +27,14 @@ static const struct node *edit_sources(struct stand_ins *stand_ins, const struct
     return map;
 }
 
-struct pipeline *pipeline_load(const char *path, const char *state_dir, const struct connector_list *connectors,
-                               struct diagnostics *diagnostics) {
+static struct pipeline *load(const char *path, const char *state_dir, const struct connector_list *connectors,
+                             bool infers, struct diagnostics *diagnostics) {
     struct arena *arena = arena_new();
     struct pipeline *pipeline = ARENA_NEW(arena, struct pipeline);
     pipeline->file_arena = arena;
     pipeline->connectors = connectors;
     pipeline->shown_path = arena_strdup(arena, path);
+    pipeline->state_dir = arena_strdup(arena, state_dir);
     AUTO_FREE char *folder = getcwd(NULL, 0);
     pipeline->path = *path == '/' || !folder ? pipeline->shown_path : arena_printf(arena, "%s/%s", folder, path);
     pipeline->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -50,11 +51,21 @@ struct pipeline *pipeline_load(const char *path, const char *state_dir, const st
         settings_read(pipeline, root, state_dir, diagnostics);
         pipeline->settings.sources = edit_sources(stand_ins, pipeline->settings.sources, false, arena);
         pipeline->settings.tables = edit_sources(stand_ins, pipeline->settings.tables, true, arena);
-        pipeline_bind_with_lessons(pipeline, diagnostics);
+        pipeline_bind_with_lessons(pipeline, infers, diagnostics);
     }
     if (!diagnostics_error_count(diagnostics)) return pipeline;
     pipeline_free(pipeline);
     return NULL;
+}
+
+struct pipeline *pipeline_load(const char *path, const char *state_dir, const struct connector_list *connectors,
+                               struct diagnostics *diagnostics) {
+    return load(path, state_dir, connectors, false, diagnostics);
+}
+
+struct pipeline *pipeline_load_inferring(const char *path, const char *state_dir,
+                                         const struct connector_list *connectors, struct diagnostics *diagnostics) {
+    return load(path, state_dir, connectors, true, diagnostics);
 }
 
 void pipeline_free(struct pipeline *pipeline) {
@@ -69,9 +80,11 @@ const char *pipeline_name(const struct pipeline *pipeline) { return pipeline->se
 const char *pipeline_checkpoint_path(const struct pipeline *pipeline) { return pipeline->settings.checkpoint; }
 const char *pipeline_rejects_path(const struct pipeline *pipeline) { return pipeline->rejects_path; }
 const struct node *pipeline_source_nodes(const struct pipeline *pipeline) { return pipeline->settings.sources; }
+const struct node *pipeline_table_nodes(const struct pipeline *pipeline) { return pipeline->settings.tables; }
 const struct node *pipeline_sink_nodes(const struct pipeline *pipeline) { return pipeline->settings.sinks; }
 bool pipeline_enabled(const struct pipeline *pipeline) { return pipeline->settings.enabled; }
 bool pipeline_is_finite(const struct pipeline *pipeline) { return pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW; }
+void pipeline_expect_checkpoint(struct pipeline *pipeline) { pipeline->had_checkpoint = true; }
 
 static void outline_end(struct buffer *out, const char *before, const char *name, const char *identity) {
     buffer_printf(out, "%s%s", before, name);
@@ -91,22 +104,40 @@ void pipeline_outline(const struct pipeline *pipeline, struct buffer *out) {
     }
 }
 
+static bool is_among(const char *const *names, const char *name) {
+    while (*names && strcmp(*names, name) != 0) names++;
+    return *names != NULL;
+}
+
 /* Only a warning, since the input may appear before the run, or be hidden from whoever checks. */
-static void check_paths(struct scan *const *scans, size_t count, struct diagnostics *diagnostics) {
+static void check_paths(struct scan *const *scans, size_t count, const char *const *awaited,
+                        struct diagnostics *diagnostics) {
     for (size_t i = 0; i < count; i++) {
         const char *path = scans[i]->source->local_path;
-        if (path && access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR))
+        if (path && !is_among(awaited, scans[i]->name) && access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR))
             diagnose_warning(diagnostics, scans[i]->op.pos,
                              "'%s' reads %s, which does not exist; create it, or correct `path`", scans[i]->name, path);
     }
 }
 
-void pipeline_check_paths(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
+void pipeline_check_paths(const struct pipeline *pipeline, const char *const *awaited, struct diagnostics *diagnostics) {
     if (!pipeline->settings.enabled) return;
     if (pipeline->unbound) {
-        check_paths(pipeline->learners, pipeline->learner_count, diagnostics);
+        check_paths(pipeline->learners, pipeline->learner_count, awaited, diagnostics);
     } else {
-        check_paths(pipeline->sources, pipeline->source_count, diagnostics);
-        check_paths(pipeline->tables, pipeline->table_count, diagnostics);
+        check_paths(pipeline->sources, pipeline->source_count, awaited, diagnostics);
+        check_paths(pipeline->tables, pipeline->table_count, awaited, diagnostics);
     }
+}
+
+bool pipeline_check_sinks(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    bool fit = true;
+    for (size_t i = 0; pipeline->settings.enabled && i < pipeline->outlet_count; i++) {
+        const struct outlet *outlet = pipeline->outlets[i];
+        struct error err;
+        if (outlet->sink->type->check && !outlet->sink->type->check(outlet->sink, &err))
+            fit = diagnose(diagnostics, err.pos.file ? err.pos : outlet->op.pos, "sink '%s': %s", outlet->name,
+                           err.message);
+    }
+    return fit;
 }

@@ -81,6 +81,8 @@ struct pipeline {
     struct arena *file_arena;
     const char *path; /* Absolute. */
     const char *shown_path;
+    const char *state_dir;
+    bool had_checkpoint; /* It has been opened, so a missing one is lost and is not made anew. */
     struct settings settings;
     const char *rejects_path;
     const struct connector_list *connectors;
@@ -122,7 +124,9 @@ void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);
 void pipeline_set_mid_batch(struct pipeline *pipeline, bool mid_batch);
 
 /* lessons.c: the first pipeline_bind. A checkpoint that cannot be read is reported when the pipeline runs. */
-void pipeline_bind_with_lessons(struct pipeline *pipeline, struct diagnostics *diagnostics);
+void pipeline_bind_with_lessons(struct pipeline *pipeline, bool infers, struct diagnostics *diagnostics);
+/* engine/run/inference.c: whether a local source without a schema has learned one, for the next pipeline_bind. */
+bool pipeline_infer_local(struct pipeline *pipeline);
 /* An empty one when the source has learned nothing. It moves when another is added. */
 struct lesson *pipeline_lesson(struct pipeline *pipeline, const char *source_id);
 /* Takes the lessons that the checkpoint holds, and says whether any differs from what the plan was made with. */

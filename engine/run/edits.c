@@ -6,13 +6,23 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+/* The id is copied, since a stored part's lasts only for the run. */
+static struct remedy remedy_for(const struct pipeline *pipeline, struct part part, const char *purpose) {
+    const char *id = arena_strdup(pipeline->file_arena, part.id);
+    return (struct remedy){.source = strcmp(part.kind, "source") == 0 ? id : NULL,
+                           .step = strcmp(part.kind, "step") == 0 ? id : NULL,
+                           .sink = strcmp(part.kind, "sink") == 0 ? id : NULL,
+                           .purpose = purpose};
+}
+
 bool edits_refuse(const struct pipeline *pipeline, struct part part, struct error *err) {
-    const char *effect = strcmp(part.kind, "step") == 0     ? "start the step empty"
-                         : strcmp(part.kind, "source") == 0 ? "forget what the source has read"
-                                                            : "start the sink afresh from the next batch";
-    /* A long message is cut before the remedy is. */
-    return error_at(err, err->pos, "%.600s. Undo the edit, or %s with `weir reset %s --%s %s`", err->message, effect,
-                    pipeline->shown_path, part.kind, part.id);
+    const char *purpose = strcmp(part.kind, "step") == 0     ? "If the step should count only rows from now on"
+                          : strcmp(part.kind, "source") == 0 ? "If the source now has only rows that were never read"
+                                                             : "If the sink needs only rows from now on";
+    struct remedy remedy = remedy_for(pipeline, part, purpose);
+    remedy.starts_over = true;
+    error_at(err, err->pos, "%.900s. Undo the edit", err->message);
+    return error_remedy(err, remedy);
 }
 
 static bool stop_at_first(void *context, struct str key, struct str value, struct error *err) {
@@ -42,10 +52,11 @@ static bool check_unclaimed(const struct pipeline *pipeline, struct checkpoint *
         if (pending.batch_id < 0) return true;
         held = "unpublished output";
     }
-    return error_at(err, (struct pos){pipeline->shown_path, 1, 1},
+    error_at(err, (struct pos){pipeline->shown_path, 1, 1},
                     "the checkpoint holds %s of %s '%s' (%.400s), and nothing in this file has that id. If it was "
-                    "renamed, add `id: %s` to it; if it was removed, discard that with `weir reset %s --%s %s`",
-                    held, part.kind, part.id, part.definition, part.id, pipeline->shown_path, part.kind, part.id);
+                    "renamed, add `id: %s` to it",
+                    held, part.kind, part.id, part.definition, part.id);
+    return error_remedy(err, remedy_for(pipeline, part, "If it was removed, and nothing takes its place"));
 }
 
 static bool check_stored(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
@@ -98,12 +109,14 @@ static bool check_neighbour(const struct pipeline *pipeline, const char *path, s
     if (!other) return true;
     bool renamed = checkpoint_last_batch(other).id >= 0 && is_unclaimed(pipeline, other, arena) &&
                    has_same_ends(pipeline, other, arena);
-    if (renamed)
+    if (renamed) {
         error_at(err, (struct pos){pipeline->shown_path, 1, 1},
                  "pipeline '%s' has no checkpoint, but %s belongs to no file and has the same sources and sinks, so "
                  "starting afresh would write every row again. If this pipeline was renamed, add `name: %s` to "
-                 "continue; to start afresh, run `weir reset %s --all`",
-                 pipeline->settings.name, path, checkpoint_pipeline(other), pipeline->shown_path);
+                 "continue",
+                 pipeline->settings.name, path, checkpoint_pipeline(other));
+        error_remedy(err, (struct remedy){.starts_over = true});
+    }
     checkpoint_close(other);
     return !renamed;
 }

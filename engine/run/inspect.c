@@ -186,15 +186,14 @@ static bool try_steps(struct run *run, struct error *err) {
     return watermarks_load(run, err);
 }
 
-bool pipeline_check_edits(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+bool pipeline_check_edits(struct pipeline *pipeline, struct error *err) {
     const struct settings *settings = &pipeline->settings;
     if (pipeline->unbound || !settings->enabled || !fs_exists(settings->checkpoint)) return true;
-    struct error err;
     struct run run = run_prepare(pipeline, (struct run_options){0});
-    run.checkpoint = checkpoint_open(settings->checkpoint, NULL, CHECKPOINT_READ, &err);
+    run.checkpoint = checkpoint_open(settings->checkpoint, NULL, CHECKPOINT_READ, err);
     bool refused = run.checkpoint &&
-                   !(edits_check(pipeline, run.checkpoint, run.arena, false, &err) && try_steps(&run, &err)) &&
-                   err.kind == ERR_CONFIG;
+                   !(edits_check(pipeline, run.checkpoint, run.arena, false, err) && try_steps(&run, err)) &&
+                   err->kind == ERR_CONFIG;
     run_close(&run);
-    return !refused || diagnose_error(diagnostics, &err);
+    return !refused;
 }

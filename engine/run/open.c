@@ -1,4 +1,5 @@
 /* Opens everything that a run needs, which is also recovery after a crash, and closes it again. */
+#include "core/fs.h"
 #include "engine/run/parts.h"
 #include "engine/run/run.h"
 
@@ -73,8 +74,10 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
 static bool open_checkpoint(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     const char *path = pipeline->settings.checkpoint;
+    if (pipeline->had_checkpoint && !fs_exists(path)) return checkpoint_lost(path, err);
     run->checkpoint = checkpoint_open(path, pipeline->settings.name, CHECKPOINT_WRITE, err);
     if (!run->checkpoint) return false;
+    run->pipeline->had_checkpoint = true;
     checkpoint_watch_stop(run->checkpoint, run_cancelled(run));
     if (!pipeline_recall(run->pipeline, run->checkpoint, &run->learned, err)) return false;
     if (run->learned) return error_cancelled(err);

@@ -146,7 +146,7 @@ def test_a_restored_checkpoint_is_refused(ws, rows_in_backup):
     (ws / "backup").rename(ws / "state")
     log = ws.run(status=1).log
     assert "restored from a backup" in log
-    assert "weir reset FILE --sink out" in log
+    assert "weir reset pipeline.yaml --sink out" in log
     assert ws.output() == before
     ws.weir("reset", "--state-dir", "state", "pipeline.yaml", "--sink", "out", "--yes")
     ws.run()

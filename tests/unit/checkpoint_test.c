@@ -116,7 +116,7 @@ static const struct {
     const char *sql, *words;
 } refusals[] = {
     {write_text, NULL, "state/p.db is not a weir checkpoint (it is not an SQLite file); move it away"},
-    {cut_to_nothing, NULL, "checkpoint state/p.db is damaged (the file is empty); restore it from a backup, or move"},
+    {cut_to_nothing, NULL, "checkpoint state/p.db is damaged (the file is empty); restore it from a backup"},
     {cut_in_header, NULL, "is damaged (the file is cut short)"},
     {cut_in_half, NULL, "is damaged ("},
     {cut_last_byte, NULL, "is damaged (the file is cut short)"},

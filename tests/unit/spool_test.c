@@ -104,7 +104,7 @@ START_TEST(damage_is_noticed) {
     ck_assert(spool_open(&spool, &context, &(struct sink_recovery){.pending = mark}, &err));
     ck_assert(!spool_read(&spool, mark, buffer_str(&receipt), gather, &got, &err));
     ck_assert_ptr_nonnull(strstr(err.message, damages[_i].want));
-    ck_assert_ptr_nonnull(strstr(err.message, "weir reset FILE --sink out"));
+    ck_assert_str_eq(err.remedy.sink, "out");
     spool_close(&spool);
 }
 END_TEST

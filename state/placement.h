@@ -1,0 +1,16 @@
+/*
+ * Whether a checkpoint's files are still the ones at its path. SQLite goes on writing to a file that was deleted or
+ * moved, and a batch that committed there would be published again after a restart. Private to state/.
+ */
+#pragma once
+
+#include "state/database.h"
+
+/* For a writer that has opened its file and its log. */
+void placement_watch(struct checkpoint *checkpoint);
+/* After a WAL checkpoint, which is the only time that a writer changes the main file. */
+void placement_note_write(struct checkpoint *checkpoint);
+/* Before a write becomes durable. A failure abandons the checkpoint. */
+bool placement_check(struct checkpoint *checkpoint, struct error *err);
+/* Before closing: makes a file that was moved whole without its log, and keeps the log out of one that is not ours. */
+void placement_leave(struct checkpoint *checkpoint);
