@@ -251,11 +251,25 @@ static bool local_put(struct storage *storage, const char *name, struct str cont
     return saved;
 }
 
-/* NFS lacks the first way, and FAT the second. */
+/*
+ * A network filesystem sends a request again when the reply is lost, and then reports the failure of the second one,
+ * such as EEXIST, although the first has done the work. So after any failure, the file that has the name decides.
+ */
 static bool name_draft_if_free(struct local_upload *upload, bool *created, struct error *err) {
+    struct stat draft, named;
+    if (stat(upload->draft, &draft) != 0) return error_system(err, errno, "cannot look at %s", upload->draft);
+    /* NFS lacks the first way, and FAT the second. */
     *created = upload->finished = renameat2(AT_FDCWD, upload->draft, AT_FDCWD, upload->path, RENAME_NOREPLACE) == 0;
     if (!*created && (errno == EINVAL || errno == ENOSYS)) *created = link(upload->draft, upload->path) == 0;
-    return *created || errno == EEXIST || error_system(err, errno, "cannot create %s", upload->path);
+    if (*created) return true;
+    int failure = errno;
+    bool is_named = lstat(upload->path, &named) == 0;
+    *created = is_named && named.st_dev == draft.st_dev && named.st_ino == draft.st_ino;
+    if (*created || (is_named && failure == EEXIST)) return true;
+    if (failure != EEXIST) return error_system(err, failure, "cannot create %s", upload->path);
+    error_system(err, errno, "cannot tell who has created %s", upload->path);
+    err->kind = ERR_TRANSIENT;
+    return false;
 }
 
 static bool local_put_new(struct storage *storage, const char *name, struct str contents, bool *created,

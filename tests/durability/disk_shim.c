@@ -5,6 +5,8 @@
  *   WEIR_DISK_TRACE=FILE          appends each change, for disk_model.py
  *   WEIR_DISK_FAULT=KIND:N:ERRNO  fails the Nth open, write, sync, rename or any; ERRNO 0 kills the process instead
  *   WEIR_DISK_HOLD=FILE           from then on, calls of that kind fail for as long as FILE exists
+ *   WEIR_DISK_LOST=CALL:ERRNO     the reply to an exclusive `rename` or `link` is lost: it works, and reports ERRNO.
+ *                                 With `link` there is no exclusive rename, as on NFS
  *   WEIR_DISK_FREE=FILE           the disk has as many bytes free as FILE is long
  */
 #include <dirent.h>
@@ -168,11 +170,25 @@ static int traced_naming(const struct call *call, const char *what, long result,
     return 0;
 }
 
+/* 0 when replies to calls of that kind arrive. */
+static int lost_reply_errno(const struct call *call, const char *kind) {
+    const char *lost = getenv("WEIR_DISK_LOST");
+    if (!call->watched || !lost || strncmp(lost, kind, strlen(kind)) != 0) return 0;
+    return (int)strtol(strchr(lost, ':') + 1, NULL, 10);
+}
+
+static int reply(int result, int failure) {
+    if (result != 0 || !failure) return result;
+    errno = failure;
+    return -1;
+}
+
 int renameat2(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
     CALL(call, from_folder, from);
     if (fails(&call, "rename", -1)) return -1;
-    return traced_naming(&call, "rename", syscall(SYS_renameat2, from_folder, from, to_folder, to, flags), to_folder,
-                         to);
+    if (flags && lost_reply_errno(&call, "link")) return reply(0, EINVAL);
+    long result = syscall(SYS_renameat2, from_folder, from, to_folder, to, flags);
+    return reply(traced_naming(&call, "rename", result, to_folder, to), flags ? lost_reply_errno(&call, "rename") : 0);
 }
 
 int rename(const char *from, const char *to) { return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0); }
@@ -180,7 +196,8 @@ int rename(const char *from, const char *to) { return renameat2(AT_FDCWD, from, 
 int link(const char *from, const char *to) {
     CALL(call, AT_FDCWD, from);
     if (fails(&call, "rename", -1)) return -1;
-    return traced_naming(&call, "link", syscall(SYS_linkat, AT_FDCWD, from, AT_FDCWD, to, 0), AT_FDCWD, to);
+    long result = syscall(SYS_linkat, AT_FDCWD, from, AT_FDCWD, to, 0);
+    return reply(traced_naming(&call, "link", result, AT_FDCWD, to), lost_reply_errno(&call, "link"));
 }
 
 int unlinkat(int folder, const char *name, int flags) {

@@ -78,6 +78,21 @@ def test_after_a_lost_answer_it_looks_whose_commit_is_there(ws, bucket, winner):
     assert [row["id"] for row in rows(bucket)] == ([0, 2] if winner == "weir" else [0, 1, 2])
 
 
+def test_compaction_keeps_its_files_after_a_lost_answer(ws, bucket):
+    for key in range(3):
+        theirs(bucket, {"id": key})
+    lost = []
+
+    def lose_the_first_answer(request, forward):
+        answer = forward(request)
+        return answer if lost or not is_commit(request) else lost.append(request)
+
+    bucket.proxy.rule = lose_the_first_answer
+    ws.weir("delta", "optimize", bucket.url("out"), env=bucket.env)
+    assert lost and len(table(bucket).file_uris()) == 1
+    assert [row["id"] for row in rows(bucket)] == [0, 1, 2]
+
+
 @pytest.mark.parametrize("fault", ["ignores", "does not implement"])
 def test_a_store_without_conditional_writes_is_refused(ws, bucket, fault):
     def rule(request, forward):
