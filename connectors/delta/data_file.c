@@ -49,6 +49,7 @@ static bool load_vector(struct delta_data *data, const struct delta_vector *vect
 }
 
 bool delta_data_start(struct delta_data *data, struct error *err) {
+    data->parquet.zone = data->reading.zone;
     if (!stored_parquet_start(&data->parquet, err)) return false;
     if (!select_columns(data, err)) return stored_parquet_blame(&data->parquet, err);
     return !data->file->vector.storage_type || load_vector(data, &data->file->vector, &data->deleted, err);

@@ -14,7 +14,7 @@ struct delta_reading {
     struct storage *storage;
     const struct delta_schema *schema;
     const bool *needed;           /* For each column; NULL means all. */
-    const struct time_zone *zone; /* For partition values. */
+    const struct time_zone *zone; /* For partition values and legacy timestamps that name none. */
 };
 
 struct delta_data;

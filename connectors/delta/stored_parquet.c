@@ -13,7 +13,7 @@ bool stored_parquet_fetch(struct stored_parquet *parquet, struct storage *storag
 }
 
 struct parquet_input stored_parquet_input(const struct stored_parquet *parquet) {
-    return (struct parquet_input){read_bytes, parquet->file, parquet->size, parquet->path};
+    return (struct parquet_input){read_bytes, parquet->file, parquet->size, parquet->path, parquet->zone};
 }
 
 bool stored_parquet_start(struct stored_parquet *parquet, struct error *err) {

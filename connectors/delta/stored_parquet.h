@@ -9,6 +9,7 @@ struct stored_parquet {
     int64_t size;
     struct storage_file *file;
     struct parquet_reader *reader;
+    const struct time_zone *zone; /* As in a parquet_input. It may be set before the start. */
 };
 
 /* Waits for nothing. It must be closed even when this fails. */

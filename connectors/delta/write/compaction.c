@@ -70,7 +70,8 @@ static bool make_plan(struct plan *plan, const struct delta_snapshot *snapshot, 
                        plan->request->target_bytes, plan->arena, &all);
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i].count > 1) ARENA_PUSH(plan->arena, plan->bins.items, plan->bins.count, all.items[i]);
-    plan->reading = (struct delta_reading){snapshot->storage, snapshot->schema, snapshot->schema->in_files};
+    plan->reading =
+        (struct delta_reading){snapshot->storage, snapshot->schema, snapshot->schema->in_files, plan->request->zone};
     plan->layout = delta_layout_new(snapshot->schema, snapshot->metadata, DELTA_ADD, plan->arena, err);
     return plan->layout != NULL;
 }

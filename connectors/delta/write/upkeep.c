@@ -73,7 +73,8 @@ static void shorten_log(struct upkeep *upkeep) {
 }
 
 static void compact(struct upkeep *upkeep) {
-    struct delta_compaction compaction = {true, DELTA_FILE_BYTES, .stopping = upkeep->context->stopping};
+    struct delta_compaction compaction = {true, DELTA_FILE_BYTES, .stopping = upkeep->context->stopping,
+                                          .zone = upkeep->zone};
     struct error err;
     if (!delta_compact(upkeep->snapshot, &compaction, &err))
         warn(upkeep, "compact its table", &err);

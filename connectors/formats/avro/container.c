@@ -26,6 +26,7 @@ struct avro_container {
     struct buffer header;
     struct str schema, sync; /* Views of `header`. */
     enum avro_codec codec;
+    struct legacy_calendar calendar;
     bool is_broken, read_failed;
     struct error problem; /* Why the file cannot be read from `offset` on. */
 };
@@ -41,6 +42,7 @@ struct avro_stretch {
     const char *path;
     const struct avro_step *plan;
     enum avro_codec codec;
+    struct legacy_calendar calendar;
     struct block *blocks;
     size_t count;
     const char *problem; /* With what follows the blocks. */
@@ -65,6 +67,7 @@ static bool parse_header(struct avro_container *container, struct str *codec) {
             if (!avro_get_bytes(&at, end, &key) || !avro_get_bytes(&at, end, &value)) return false;
             if (str_equal(key, STR("avro.schema"))) container->schema = value;
             if (str_equal(key, STR("avro.codec"))) *codec = value;
+            legacy_calendar_note(&container->calendar, key, value);
         }
     }
     container->sync = (struct str){at, SYNC_SIZE};
@@ -97,7 +100,8 @@ static bool read_header(struct avro_container *container) {
 
 struct avro_container *avro_container_open(struct avro_decoder *decoder, struct avro_input input, int64_t rank) {
     struct avro_container *container = mem_alloc(sizeof *container);
-    *container = (struct avro_container){.decoder = decoder, .input = input, .rank = rank};
+    *container = (struct avro_container){
+        .decoder = decoder, .input = input, .rank = rank, .calendar.zone = avro_decoder_zone(decoder)};
     container->is_broken = input.size > 0 && !read_header(container);
     return container;
 }
@@ -147,8 +151,10 @@ static bool claim_block(struct avro_container *container, struct arena *arena, s
 
 struct avro_stretch *avro_container_claim(struct avro_container *container, struct arena *arena, bool *is_last) {
     struct avro_stretch *stretch = ARENA_NEW(arena, struct avro_stretch);
-    *stretch =
-        (struct avro_stretch){.decoder = container->decoder, .path = container->input.path, .codec = container->codec};
+    *stretch = (struct avro_stretch){.decoder = container->decoder,
+                                     .path = container->input.path,
+                                     .codec = container->codec,
+                                     .calendar = container->calendar};
     stretch->plan = find_plan(container, arena, &stretch->problem);
     size_t most = container->codec == AVRO_CODEC_NULL ? STRETCH_BLOCKS : STRETCH_PACKED_BLOCKS;
     int64_t start = container->offset, records = container->records;
@@ -250,6 +256,7 @@ static bool read_block(struct reading *reading, struct block block) {
         return true;
     }
     struct avro_cursor cursor = avro_cursor(arena, block.bytes);
+    if (reading->stretch->calendar.has_datetimes) cursor.legacy = &reading->stretch->calendar;
     struct slab *slab = &reading->slab;
     size_t mark = arena_used(arena);
     bool intact = true;

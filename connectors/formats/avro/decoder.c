@@ -37,6 +37,7 @@ struct news {
 struct avro_decoder {
     struct registry *registry;
     size_t max_record_size;
+    const struct time_zone *zone;
     bool learns;
     struct str learned;
     struct avro_column root;
@@ -158,7 +159,8 @@ static void release(void *object) {
 struct avro_decoder *avro_decoder_bind(const struct connector_binding *binding, const struct type *declared,
                                        bool reads_messages, size_t max_record_size) {
     struct avro_decoder *decoder = ARENA_NEW(binding->arena, struct avro_decoder);
-    *decoder = (struct avro_decoder){.max_record_size = max_record_size, .learns = !declared, .schema = declared};
+    *decoder = (struct avro_decoder){
+        .max_record_size = max_record_size, .zone = binding->zone, .learns = !declared, .schema = declared};
     if (reads_messages && !(decoder->registry = registry_bind(binding))) return NULL;
     if (declared) {
         decoder->root = avro_columns_declared(binding->arena, declared);
@@ -185,6 +187,7 @@ bool avro_decoder_is_bare(const struct avro_decoder *decoder) {
     return decoder->root.is_bare && decoder->root.count == 1;
 }
 size_t avro_decoder_max_record_size(const struct avro_decoder *decoder) { return decoder->max_record_size; }
+const struct time_zone *avro_decoder_zone(const struct avro_decoder *decoder) { return decoder->zone; }
 
 void avro_decoder_open(struct avro_decoder *decoder, const atomic_bool *stopping) {
     if (decoder->registry) registry_open(decoder->registry, stopping);

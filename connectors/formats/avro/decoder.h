@@ -19,6 +19,7 @@ bool avro_decoder_learns(const struct avro_decoder *decoder);
 /* Whether the values are no records, so that the one column is the value itself. */
 bool avro_decoder_is_bare(const struct avro_decoder *decoder);
 size_t avro_decoder_max_record_size(const struct avro_decoder *decoder);
+const struct time_zone *avro_decoder_zone(const struct avro_decoder *decoder);
 void avro_decoder_open(struct avro_decoder *decoder, const atomic_bool *stopping);
 /* Which columns to fill; NULL for all. It forgets plans and news, so nothing may be decoding. */
 void avro_decoder_select(struct avro_decoder *decoder, const bool *needed);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connectors/formats/avro/columns.h"
+#include "connectors/formats/legacy_calendar.h"
 #include "core/column.h"
 
 enum avro_action {
@@ -45,6 +46,7 @@ struct avro_cursor {
     int64_t slots_left;  /* Items may take few bytes or none, so the bytes alone do not bound their memory. */
     const char *problem; /* Why the last value was not taken. */
     const char *path;
+    const struct legacy_calendar *legacy; /* NULL unless dates and timestamps are to be rebased. */
 };
 
 static inline struct avro_cursor avro_cursor(struct arena *arena, struct str bytes) {

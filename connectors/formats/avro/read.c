@@ -143,6 +143,15 @@ static bool read_decimal(struct avro_cursor *cursor, const struct avro_step *ste
            misfit(cursor, step, column, "a decimal with more digits");
 }
 
+static bool rebase(struct avro_cursor *cursor, const struct avro_step *step, struct column *column, uint32_t row) {
+    enum type_id id = column->type->id;
+    if (id == TYPE_DATE) column->i64[row] = legacy_date_rebase(column->i64[row]);
+    bool is_instant = id == TYPE_TIMESTAMP || (id == TYPE_TIMESTAMP_NTZ && step->node->logical == AVRO_TIMESTAMP);
+    return !is_instant || step->node->logical == AVRO_LOCAL_TIMESTAMP ||
+           legacy_timestamp_rebase(cursor->legacy, &column->i64[row]) ||
+           misfit(cursor, step, column, LEGACY_ZONE_UNKNOWN);
+}
+
 static bool read_converted(struct avro_cursor *cursor, const struct avro_step *step, struct column *column,
                            uint32_t row) {
     int64_t value;
@@ -160,7 +169,8 @@ static bool read_converted(struct avro_cursor *cursor, const struct avro_step *s
     } else {
         column->f64[row] = id == TYPE_FLOAT ? (double)(float)value : (double)value;
     }
-    return LIKELY(fits) || number_misfit(cursor, step, column, value);
+    if (UNLIKELY(!fits)) return number_misfit(cursor, step, column, value);
+    return LIKELY(!cursor->legacy) || rebase(cursor, step, column, row);
 }
 
 static double float_of(struct str bytes) {

@@ -49,7 +49,7 @@ bool matching_build(struct matching *matching, struct arena *arena, const struct
     *matching = (struct matching){.schema = schema,
                                   .needed = needed ? arena_copy(arena, needed, schema->field_count) : NULL,
                                   .columns = ARENA_ARRAY(arena, struct match, schema->field_count),
-                                  .julian_dates = footer->julian_dates};
+                                  .calendar = &footer->calendar};
     for (size_t i = 0; i < schema->field_count; i++) {
         struct field field = schema->fields[i];
         if ((!needed || needed[i]) && !match_part(matching, arena, shape_find_child(&footer->root, field.name),
@@ -132,7 +132,7 @@ static bool fill(struct assembly *assembly, const struct match *match, struct sl
     const struct leaf_rows *levels = &assembly->leaves[match->leaf];
     if (!set_structure(levels, match->shape, slots, column)) return false;
     if (match->shape->kind == SHAPE_LEAF) {
-        const char **problems = convert_values(match->shape, assembly->matching->julian_dates, assembly->arena,
+        const char **problems = convert_values(match->shape, assembly->matching->calendar, assembly->arena,
                                                levels->values, column, slots.count);
         if (problems) fail_rows(assembly, match, slots, problems);
         return true;

@@ -21,7 +21,7 @@ struct matching {
         bool levels_only;
     } * leaves;
     size_t leaf_count;
-    bool julian_dates;
+    const struct legacy_calendar *calendar;
 };
 
 bool matching_build(struct matching *matching, struct arena *arena, const struct footer *footer,

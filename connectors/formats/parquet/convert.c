@@ -7,9 +7,6 @@
 
 #define JULIAN_DAY_OF_1970 2440588
 #define NS_PER_US 1000
-/* From these days on, the calendars of Spark 2 and 3 agree on dates and on timestamps: 1582-10-15 and 1900-01-01. */
-#define FIRST_SHARED_DATE (-141427)
-#define FIRST_SHARED_TIMESTAMP_DAY (-25567)
 
 static const char out_of_range[] = "is out of range for its declared type";
 
@@ -38,7 +35,7 @@ bool can_convert(const struct shape *leaf, const struct type *type) {
 struct conversion {
     const struct shape *leaf;
     const struct element *element;
-    bool julian_dates;
+    const struct legacy_calendar *legacy; /* NULL unless the leaf's values are to be rebased. */
     struct arena *arena;
     union {
         const int64_t *numbers;
@@ -121,22 +118,25 @@ static int64_t int96_to_us(struct str bytes) {
 }
 
 static inline const char *to_time(const struct conversion *c, size_t index, uint32_t slot) {
-    int64_t *out = &c->column->i64[slot], first_shared = FIRST_SHARED_TIMESTAMP_DAY * US_PER_DAY, factor = 1;
+    int64_t *out = &c->column->i64[slot];
+    if (c->leaf->type->id == TYPE_DATE) {
+        *out = c->legacy ? legacy_date_rebase(c->numbers[index]) : c->numbers[index];
+        return c->column->type->id != TYPE_DATE && __builtin_mul_overflow(*out, US_PER_DAY, out) ? out_of_range : NULL;
+    }
     if (c->element->physical == PHYSICAL_INT96) {
         *out = int96_to_us(c->strings[index]);
-    } else if (c->leaf->type->id == TYPE_DATE) {
-        *out = c->numbers[index];
-        first_shared = FIRST_SHARED_DATE;
-        if (c->column->type->id != TYPE_DATE) factor = US_PER_DAY;
     } else {
         *out = c->numbers[index];
         if (c->element->resolution == RESOLUTION_NANOS) *out = floor_div(*out, NS_PER_US);
         if (c->element->resolution == RESOLUTION_MILLIS && __builtin_mul_overflow(*out, US_PER_MS, out))
             return out_of_range;
     }
-    if (c->julian_dates && *out < first_shared && c->leaf->type->id != TYPE_TIMESTAMP_NTZ)
-        return "is an early date in Spark's LEGACY calendar; write the file with the rebase mode CORRECTED";
-    return __builtin_mul_overflow(*out, factor, out) ? out_of_range : NULL;
+    return !c->legacy || legacy_timestamp_rebase(c->legacy, out) ? NULL : "is " LEGACY_ZONE_UNKNOWN;
+}
+
+static bool is_legacy(const struct shape *leaf, const struct legacy_calendar *calendar) {
+    if (leaf->element->physical == PHYSICAL_INT96) return calendar->has_int96;
+    return calendar->has_datetimes && leaf->type->id != TYPE_TIMESTAMP_NTZ;
 }
 
 static inline const char *to_binary(const struct conversion *c, size_t index, uint32_t slot) {
@@ -177,14 +177,15 @@ static ALWAYS_INLINE const char **convert_each(const struct conversion *c, uint3
     return problems;
 }
 
-const char **convert_values(const struct shape *leaf, bool julian_dates, struct arena *arena, const void *raw,
-                            struct column *column, uint32_t count) {
+const char **convert_values(const struct shape *leaf, const struct legacy_calendar *calendar, struct arena *arena,
+                            const void *raw, struct column *column, uint32_t count) {
     enum type_id id = column->type->id;
     int64_t most = id == TYPE_TINYINT    ? INT8_MAX
                    : id == TYPE_SMALLINT ? INT16_MAX
                    : id == TYPE_INT      ? INT32_MAX
                                          : INT64_MAX;
-    const struct conversion c = {leaf, leaf->element, julian_dates, arena, {raw}, column, -most - 1, most};
+    const struct conversion c = {
+        leaf, leaf->element, is_legacy(leaf, calendar) ? calendar : NULL, arena, {raw}, column, -most - 1, most};
     switch (id) {
     case TYPE_FLOAT:
     case TYPE_DOUBLE:

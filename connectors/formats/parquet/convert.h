@@ -1,4 +1,4 @@
-/* A leaf's raw values as one of our types. No conversion changes a value, but nanoseconds are cut to microseconds. */
+/* A leaf's raw values as one of our types. Nanoseconds are cut to microseconds, and legacy times are rebased. */
 #pragma once
 
 #include "connectors/formats/parquet/footer.h"
@@ -10,5 +10,5 @@ bool can_convert(const struct shape *leaf, const struct type *type);
  * Fills the valid slots among the first `count` from `raw`, in order. Returns NULL, or for each slot why its value
  * does not fit, which is NULL where it does. Those that do not become null.
  */
-const char **convert_values(const struct shape *leaf, bool julian_dates, struct arena *arena, const void *raw,
-                            struct column *column, uint32_t count);
+const char **convert_values(const struct shape *leaf, const struct legacy_calendar *calendar, struct arena *arena,
+                            const void *raw, struct column *column, uint32_t count);

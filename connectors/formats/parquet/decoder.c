@@ -8,6 +8,7 @@ struct parquet_decoder {
     bool learns;
     const struct type *schema;
     bool *needed;
+    const struct time_zone *zone;
     struct arena *news_arena;
     const struct type *news; /* A schema that takes every file so far; NULL while `schema` does. */
 };
@@ -31,7 +32,8 @@ struct parquet_decoder *parquet_decoder_bind(const struct connector_binding *bin
         return NULL;
     }
     struct parquet_decoder *decoder = ARENA_NEW(arena, struct parquet_decoder);
-    *decoder = (struct parquet_decoder){!declared, schema, ARENA_ARRAY(arena, bool, schema->field_count)};
+    *decoder =
+        (struct parquet_decoder){!declared, schema, ARENA_ARRAY(arena, bool, schema->field_count), binding->zone};
     arena_on_free(arena, forget_news, decoder);
     return decoder;
 }
@@ -129,6 +131,7 @@ static bool check_overlap(const struct type *schema, const struct parquet_reader
 
 bool parquet_decoder_open(struct parquet_decoder *decoder, struct parquet_input input, struct parquet_reader **reader,
                           struct error *err) {
+    input.zone = decoder->zone;
     struct parquet_reader *opened = parquet_open(input, err);
     bool good = opened &&
                 (decoder->learns ? take_news(decoder, opened, err) : check_overlap(decoder->schema, opened, err)) &&

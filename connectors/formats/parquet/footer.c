@@ -154,12 +154,14 @@ static struct group_place read_group(struct parser *parser) {
 }
 
 static void read_property(struct parser *parser) {
+    struct str key = {0}, value = {0};
     THRIFT_FIELDS(field, &parser->in, THRIFT_STRUCT) {
-        if (field.id != 1)
+        if (field.id == 1 || field.id == 2)
+            *(field.id == 1 ? &key : &value) = thrift_binary(&parser->in, field.type);
+        else
             thrift_skip(&parser->in, field.type);
-        else if (str_equal(thrift_binary(&parser->in, field.type), STR("org.apache.spark.legacyDateTime")))
-            parser->footer->julian_dates = true;
     }
+    legacy_calendar_note(&parser->footer->calendar, key, value);
 }
 
 /* False when the list of row groups is missing. */
@@ -234,6 +236,7 @@ bool footer_read(const struct parquet_input *input, struct arena *arena, struct 
                             .arena = arena,
                             .footer = footer,
                             .data_end = input->size - (int64_t)(TAIL_SIZE + size)};
+    footer->calendar = (struct legacy_calendar){.zone = input->zone};
     if (!input->read(input->context, bytes, size, parser.data_end, err)) return false;
     bool whole = read_metadata(&parser);
     if (parser.refusal) return error_set(err, ERR_DATA, "%s", parser.refusal);

@@ -1,6 +1,7 @@
 /* What a file says of itself: its schema as a tree, and where its pages are. */
 #pragma once
 
+#include "connectors/formats/legacy_calendar.h"
 #include "connectors/formats/parquet/reader.h"
 #include "connectors/formats/parquet/spec.h"
 
@@ -47,7 +48,7 @@ struct footer {
     size_t leaf_count;
     struct group_place *groups;
     size_t group_count;
-    bool julian_dates; /* Spark wrote it with the calendar of its version 2. */
+    struct legacy_calendar calendar;
 };
 
 bool footer_read(const struct parquet_input *input, struct arena *arena, struct footer *footer, struct error *err);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "core/time_zone.h"
 #include "engine/piece.h"
 
 /* Where a file's bytes come from. Any thread may call `read`, which fills all of `out` or fails. */
@@ -12,7 +13,8 @@ struct parquet_input {
     bool (*read)(void *context, void *out, size_t length, int64_t offset, struct error *err);
     void *context;
     int64_t size;
-    const char *name; /* For origins. It must outlive the batches. */
+    const char *name;             /* For origins. It must outlive the batches. */
+    const struct time_zone *zone; /* For a file in Spark's legacy calendar that names none. */
 };
 
 struct parquet_reader;

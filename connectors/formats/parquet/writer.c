@@ -3,6 +3,7 @@
  * become jobs for any thread, and they are written at the next sealing. So where a group ends does not depend on the
  * number of threads, and memory holds one round that fills and one that is sealed.
  */
+#include "connectors/formats/legacy_calendar.h"
 #include "connectors/formats/parquet/chunk.h"
 #include "core/memory.h"
 
@@ -247,6 +248,12 @@ static bool write_footer(const struct parquet_layout *layout, struct draft *file
     thrift_put_list(&out, 4, THRIFT_STRUCT, file->group_count);
     add_bytes(&footer, &file->groups);
     buffer_free(&file->groups);
+    /* Without it, Spark goes by its session's rebase modes, which may refuse early dates or shift them. */
+    thrift_put_list(&out, 5, THRIFT_STRUCT, 1);
+    thrift_begin(&out, 0);
+    thrift_put_binary(&out, 1, STR(SPARK_VERSION_KEY));
+    thrift_put_binary(&out, 2, STR(FIRST_PROLEPTIC_SPARK));
+    thrift_end(&out);
     thrift_put_binary(&out, 6, STR("weir version " WRITER_VERSION));
     /* Without an order for each column, readers ignore its bounds. */
     thrift_put_list(&out, 7, THRIFT_STRUCT, layout->leaf_count);
