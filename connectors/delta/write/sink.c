@@ -108,17 +108,37 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
     return bind_columns(sink, binding) ? &sink->base : NULL;
 }
 
+/* Fills the rest of a target in its arena, or says why the table refuses the sink's rows. */
+static bool fit_target(const struct table_sink *sink, const struct delta_snapshot *snapshot, struct target *target,
+                       struct error *err) {
+    const struct delta_definition *definition = &target->definition;
+    if (delta_define(snapshot, &sink->wish, target->arena, &target->definition, err) &&
+        (!sink->merge || merge_check_columns(&sink->merge->shape, definition->schema, err)))
+        target->layout = delta_layout_new(definition->schema, &definition->metadata, DELTA_ADD, target->arena, err);
+    return target->layout || error_prefix(err, "%s", sink->place.root);
+}
+
+static bool sink_check(const struct sink *base, struct error *err) {
+    const struct table_sink *sink = (const struct table_sink *)base;
+    if (!sink->place.is_local) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct error unread; /* `open` reports it. */
+    struct storage *storage = storage_open(&sink->place, NULL, &unread);
+    if (!storage) return true;
+    struct delta_snapshot *snapshot = delta_snapshot_load(storage, DELTA_LATEST, &unread);
+    bool fits = !snapshot || fit_target(sink, snapshot, &(struct target){arena}, err);
+    delta_snapshot_free(snapshot);
+    storage_close(storage);
+    return fits;
+}
+
 /* Fits the target to the table as it was last seen. Not during a batch. */
 static bool aim(struct table_sink *sink, struct error *err) {
     struct target target = {arena_new()};
-    const struct delta_definition *definition = &target.definition;
-    if (delta_define(sink->publisher.ledger.snapshot, &sink->wish, target.arena, &target.definition, err) &&
-        (!sink->merge || merge_check_columns(&sink->merge->shape, definition->schema, err)))
-        target.layout = delta_layout_new(definition->schema, &definition->metadata, DELTA_ADD, target.arena, err);
-    arena_free(target.layout ? sink->target.arena : target.arena);
-    if (!target.layout) return error_prefix(err, "%s", sink->place.root);
-    sink->target = target;
-    return true;
+    bool fits = fit_target(sink, sink->publisher.ledger.snapshot, &target, err);
+    arena_free(fits ? sink->target.arena : target.arena);
+    if (fits) sink->target = target;
+    return fits;
 }
 
 static bool sink_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
@@ -233,6 +253,7 @@ const struct sink_type delta_sink = {
     .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
     .paced = true,
     .bind = sink_bind,
+    .check = sink_check,
     .open = sink_open,
     .begin = sink_begin,
     .encode = sink_encode,
