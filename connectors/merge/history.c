@@ -85,7 +85,9 @@ bool history_open(struct history *history, struct kv kv, const struct staged_mer
     describe_columns(&meaning, staged->spooled, staged->order, staged->order_count);
     *history = (struct history){kv, staged, clock_wall_us(), hash_bytes(buffer_str(&meaning))};
     struct keys any = {.arena = arena};
-    if (!expire_all(history, err) || !first_keys(kv, STR(ENTRY_PREFIX), 1, &any, err)) return false;
+    /* Deletes that got an expiry under an earlier setting stay too. */
+    if (staged->keep_deletes_us != NEVER && !expire_all(history, err)) return false;
+    if (!first_keys(kv, STR(ENTRY_PREFIX), 1, &any, err)) return false;
     history->is_empty = !any.count;
     return true;
 }
@@ -97,7 +99,7 @@ static bool keep(struct history *history, struct str key, struct str sequence, b
     buffer_append(&bytes, sequence.data, sequence.length);
     history->is_empty = false;
     if (!kv_put(history->kv, key, buffer_str(&bytes), err)) return false;
-    if (!deletes) return true;
+    if (expires_us == NEVER) return true;
     uint64_t time = htobe64((uint64_t)expires_us);
     bytes.length = 0;
     buffer_append_text(&bytes, EXPIRY_PREFIX);

@@ -1,5 +1,5 @@
 /*
- * The sequences that the table cannot show, kept in the checkpoint: those of deleted keys, until keep_deletes has
+ * The sequences that the table cannot show, kept in the checkpoint: those of deleted keys, until any keep_deletes has
  * passed, and of all keys when `except` hides the sequence.
  */
 #pragma once

@@ -22,8 +22,8 @@ const struct option_def merge_option_defs[] = {
     {.name = "keep_deletes",
      .type = OPT_DURATION,
      .offset = offsetof(struct merge_options, keep_deletes_us),
-     .fallback = "7 days",
-     .doc = "How long a delete is remembered, so that an update with a lower `sequence_by` cannot bring the row back."},
+     .doc = "How long a delete is remembered, so that an update with a lower `sequence_by` cannot bring the row back. "
+            "By default, for ever. Time for which the pipeline is stopped or behind counts too."},
     {.name = "except",
      .type = OPT_LIST,
      .offset = offsetof(struct merge_options, except),
@@ -125,7 +125,9 @@ struct merge *merge_bind(const struct connector_binding *binding, const struct m
         diagnose(binding->diagnostics, node_pos(binding->node, "mode"),
                  "complete mode replaces the whole table, so there is nothing to merge; use update mode, or remove "
                  "`merge`");
-    if (node_get(node, "keep_deletes") && !(options->sequence_by.count && options->delete_when.text))
+    const struct node *keep_deletes = node_get(node, "keep_deletes");
+    bool forgets_deletes = keep_deletes && keep_deletes->kind != NODE_NULL;
+    if (forgets_deletes && !(options->sequence_by.count && options->delete_when.text))
         diagnose_warning(binding->diagnostics, node_pos(node, "keep_deletes"),
                          "keep_deletes has no effect without both sequence_by and delete_when");
 
@@ -138,7 +140,7 @@ struct merge *merge_bind(const struct connector_binding *binding, const struct m
     if (diagnostics_error_count(binding->diagnostics) > errors_before || !receipt_takes_schema(binding)) return NULL;
 
     merge->shape = (struct merge_shape){.key_count = options->key.count, .sequence_count = options->sequence_by.count};
-    merge->keep_deletes_us = options->keep_deletes_us;
+    merge->keep_deletes_us = forgets_deletes ? options->keep_deletes_us : INT64_MAX;
     lay_out(merge, binding, roles, key, sequence);
     return merge;
 }

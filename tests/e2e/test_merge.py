@@ -89,6 +89,15 @@ CASES = {
 }
 
 
+def test_by_default_no_time_makes_a_delete_forgotten(ws, sqlite):
+    # Under `0s` the delete is stored as one whose time is up, which a pause of any length would also bring about.
+    for merge, change in [(CDC | {"keep_deletes": "0s"}, (1, 5, "d")), (CDC, (1, 4, "u", "stale"))]:
+        ws.pipeline(sqlite.pipeline(SCHEMA, merge=merge))
+        feed(ws, [[change]])
+        ws.run()
+    assert table_of(sqlite) == []
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_case(ws, target, name):
     merge, batches, want = CASES[name]
