@@ -4,6 +4,8 @@
 
 /* Entries whose values can grow are emitted fewer at a time. */
 #define GROWING_ENTRIES_PER_EMIT 128
+/* In the step's key-value space, and so part of the checkpoint's format. */
+#define WITHHOLDS_KEY STR("withholds")
 
 /* ---- planning ---- */
 
@@ -118,7 +120,8 @@ static bool aggregate_open(struct op *op, const struct op_context *context, stru
     struct aggregate_op *self = (void *)op;
     self->context = *context;
     self->arena = arena_new();
-    return layouts_load(&self->groups, self->computed, self->computed_count, context->kv, self->arena, &self->unsaved,
+    return kv_get(context->kv, WITHHOLDS_KEY, NULL, &self->withholds, err) &&
+           layouts_load(&self->groups, self->computed, self->computed_count, context->kv, self->arena, &self->unsaved,
                         err) &&
            layouts_check_types(&self->groups, context->kv, &self->unsaved, op->pos, err);
 }
@@ -170,15 +173,32 @@ static bool aggregate_drain(struct op *op, struct piece *piece, bool last) {
 
 /* ---- rows out ---- */
 
+/* After an edit from append to update mode, an open group that gets no further row would close without a trace. */
+static bool follow_mode(struct aggregate_op *self, struct error *err) {
+    bool withholds = self->op.mode == MODE_APPEND;
+    self->catches_up = self->withholds && !withholds;
+    if (self->withholds == withholds) return true;
+    self->withholds = withholds;
+    struct kv kv = self->context.kv;
+    return withholds ? kv_put(kv, WITHHOLDS_KEY, STR(""), err) : kv_delete(kv, WITHHOLDS_KEY, err);
+}
+
+static enum group_choice groups_to_emit(const struct aggregate_op *self) {
+    if (self->op.mode == MODE_APPEND) return GROUPS_CLOSED;
+    return self->op.mode == MODE_UPDATE && !self->catches_up ? GROUPS_TOUCHED : GROUPS_ALL;
+}
+
 static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
     struct aggregate_op *self = (void *)op;
     if (!layouts_save(&self->groups, self->context.kv, self->context.reporter, &self->unsaved, err)) return false;
     if (!self->key_count && !touch_global_group(self, err)) return false;
+    if (!follow_mode(self, err)) return false;
+    enum group_choice choice = groups_to_emit(self);
     bool closing = aggregate_closes(self) && op->evict_us != NO_WATERMARK;
-    if (op->mode == MODE_UPDATE && closing && self->entry_windows > 1 && !retire_untouched_windows(self, err))
+    if (choice == GROUPS_TOUCHED && closing && self->entry_windows > 1 && !retire_untouched_windows(self, err))
         return false;
     *emits = op->mode != MODE_APPEND || closing;
-    enum scan_kind kind = op->mode == MODE_APPEND ? SCAN_DUE : op->mode == MODE_UPDATE ? SCAN_CHANGED : SCAN_ALL;
+    enum scan_kind kind = choice == GROUPS_CLOSED ? SCAN_DUE : choice == GROUPS_TOUCHED ? SCAN_CHANGED : SCAN_ALL;
     if (*emits) keyed_state_scan(op->state, kind, op->evict_us);
     return true;
 }
@@ -235,10 +255,7 @@ static bool aggregate_emit(struct op *op, struct piece *piece, unsigned shard, b
     if (!count) return true;
 
     struct eval eval = op_eval(piece, NULL);
-    enum group_choice choice = op->mode == MODE_APPEND   ? GROUPS_CLOSED
-                               : op->mode == MODE_UPDATE ? GROUPS_TOUCHED
-                                                         : GROUPS_ALL;
-    const struct batch *batch = group_rows(self, entries, count, choice, op->needed, &eval);
+    const struct batch *batch = group_rows(self, entries, count, groups_to_emit(self), op->needed, &eval);
     for (size_t i = 0; op->mode != MODE_COMPLETE && i < count; i++) self->grouping->retire(self, entries[i], &heap);
     return op_emit(op, piece, batch_narrow(piece->arena, batch, op_reject_failures(piece, &eval, batch->selection)));
 }

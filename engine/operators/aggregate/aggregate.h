@@ -45,6 +45,8 @@ struct aggregate_op {
     struct arena *arena;
     struct op_context context;
     struct unsaved_layout unsaved;
+    bool withholds;  /* The checkpoint says that open groups have never been emitted, as in append mode. */
+    bool catches_up; /* This batch is the first in update mode after that, so it emits every group. */
 };
 
 extern const struct op_type aggregate_op_type;
