@@ -50,7 +50,7 @@ static inline int64_t input_size(const struct input *input) {
 static inline bool input_is_open(const struct input *input) { return input->fd >= 0 || input->object; }
 
 /*
- * Whether a read that fails must fail the batch. A local file's loss is rejected instead, because it would happen
+ * Whether a read that fails must fail the batch. A local disk's error is rejected instead, because it would happen
  * again; an object is either there whole at the next attempt, or is gone or replaced from its first byte.
  */
 static inline bool input_must_be_whole(const struct input *input) { return input->strict || input->storage; }

@@ -27,7 +27,7 @@ static bool check_whole(const struct input *input, struct error *err) {
         *err = *failure;
         return false;
     }
-    return !input->strict || input_is_unchanged(input) || input_fail_as_changed(input, err);
+    return input_is_unchanged(input) || input_fail_as_changed(input, err);
 }
 
 static enum claim claim_blocks(struct reader *reader, struct piece *piece, void **work) {

@@ -84,17 +84,18 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
         *piece->err = problem;
         return false;
     }
-    if (input->strict && (got != (ssize_t)wanted || !input_is_unchanged(input)))
-        return input_fail_as_changed(input, piece->err);
-    if (got != (ssize_t)wanted && !is_large(input)) {
+    /* Rows of two versions of a file must not mix. */
+    bool same = input_is_unchanged(input), whole = same && got == (ssize_t)wanted;
+    if (input->strict ? !whole : !same && is_large(input)) return input_fail_as_changed(input, piece->err);
+    if (!whole && !is_large(input)) {
         /* No row of it has gone anywhere, so all of it can be tried again. */
         input->failure = EIO;
         input->outcome = got < 0 ? INPUT_FAILED : INPUT_MOVED_ON;
         input_close(input);
         return true;
     }
-    if (got != (ssize_t)wanted) {
-        reject_rest(piece, input, got < 0 ? problem.message : "it shrank while it was being read");
+    if (!whole) {
+        reject_rest(piece, input, got < 0 ? problem.message : "it ends before the size that it shows");
         range.end = RANGE_BROKEN;
     }
     range.length = (size_t)MAX(got, 0);
