@@ -5,9 +5,12 @@
 #include "core/hash.h"
 #include "core/memory.h"
 
+#include <endian.h>
 #include <stdlib.h>
 
 #define PREFIX "f/"
+#define INODE_PREFIX "i/"
+#define RECORDS_PER_STEP 512
 
 enum { FIELD_COUNT = 4 };
 
@@ -32,7 +35,39 @@ bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *foun
     return !*found || decode(buffer_str(&key), buffer_str(&value), file, err);
 }
 
+static struct str inode_key_of(struct buffer *key, uint64_t inode) {
+    uint64_t ordered = htobe64(inode);
+    buffer_append_text(key, INODE_PREFIX);
+    buffer_append(key, &ordered, sizeof ordered);
+    return buffer_str(key);
+}
+
+bool seen_find_inode(struct kv kv, uint64_t inode, struct buffer *name, struct seen_file *file, bool *found,
+                     struct error *err) {
+    AUTO_BUFFER struct buffer key = {0};
+    if (!kv_get(kv, inode_key_of(&key, inode), name, found, err)) return false;
+    return !*found || seen_get(kv, buffer_text(name), file, found, err);
+}
+
+static bool index_inode(struct kv kv, const char *name, uint64_t inode, struct error *err) {
+    AUTO_BUFFER struct buffer key = {0};
+    return kv_put(kv, inode_key_of(&key, inode), str_of(name), err);
+}
+
+/* Takes the record `name` out of the index, unless a later file has its inode by now. */
+static bool unindex(struct kv kv, const char *name, struct error *err) {
+    AUTO_BUFFER struct buffer key = {0};
+    AUTO_BUFFER struct buffer indexed = {0};
+    struct seen_file file = {0};
+    bool found;
+    if (!seen_get(kv, name, &file, &found, err)) return false;
+    if (found && !kv_get(kv, inode_key_of(&key, file.stamp.inode), &indexed, &found, err)) return false;
+    return !found || !str_equal(buffer_str(&indexed), str_of(name)) || kv_delete(kv, buffer_str(&key), err);
+}
+
 bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err) {
+    /* A file that is gone must not take its inode back from the one that has it now. */
+    if (!file.gone_us && !(unindex(kv, name, err) && index_inode(kv, name, file.stamp.inode, err))) return false;
     const uint64_t fields[] = {(uint64_t)file.stamp.size, (uint64_t)file.stamp.modified_ns, file.stamp.inode,
                                file.head_hash, (uint64_t)file.gone_us};
     AUTO_BUFFER struct buffer key = {0};
@@ -43,7 +78,7 @@ bool seen_put(struct kv kv, const char *name, struct seen_file file, struct erro
 
 bool seen_forget(struct kv kv, const char *name, struct error *err) {
     AUTO_BUFFER struct buffer key = {0};
-    return kv_delete(kv, key_of(&key, name), err);
+    return unindex(kv, name, err) && kv_delete(kv, key_of(&key, name), err);
 }
 
 void seen_pile_add(struct seen_pile *pile, struct str name, struct seen_file file) {
@@ -87,6 +122,36 @@ bool seen_scan(struct kv kv, struct buffer *cursor, size_t limit, seen_visitor *
     if (!kv_scan_step(kv, STR(PREFIX), cursor, limit, visit_record, &(struct seen_scan){visit, context}, err))
         return false;
     *done = cursor->length == 0;
+    return true;
+}
+
+static bool note_key(void *found, struct str key, struct str value, struct error *err) {
+    (void)key, (void)value, (void)err;
+    return *(bool *)found = true;
+}
+
+static void add_to_pile(void *pile, struct str name, struct seen_file file) { seen_pile_add(pile, name, file); }
+
+/* Of the records that have had one inode, only the newest can be of a file that is still there. */
+static bool index_if_newest(struct kv kv, const struct named_file *record, struct error *err) {
+    AUTO_BUFFER struct buffer name = {0};
+    struct stamp stamp = record->file.stamp;
+    struct seen_file other = {0};
+    bool found;
+    if (!seen_find_inode(kv, stamp.inode, &name, &other, &found, err)) return false;
+    return (found && other.stamp.modified_ns > stamp.modified_ns) || index_inode(kv, record->name, stamp.inode, err);
+}
+
+bool seen_migrate(struct kv kv, struct error *err) {
+    AUTO_BUFFER struct buffer cursor = {0};
+    bool done = false;
+    if (!kv_scan_step(kv, STR(INODE_PREFIX), &cursor, 1, note_key, &done, err)) return false;
+    while (!done) {
+        CLEANUP(seen_pile_free) struct seen_pile pile = {0};
+        if (!seen_scan(kv, &cursor, RECORDS_PER_STEP, add_to_pile, &pile, &done, err)) return false;
+        for (size_t i = 0; i < pile.count; i++)
+            if (!index_if_newest(kv, &pile.items[i], err)) return false;
+    }
     return true;
 }
 

@@ -1,7 +1,8 @@
 /*
  * The files that a source has dealt with, one indexed row each, so that memory does not grow with their number.
  * The key is "f/" and the file's name. The value is varints: size, time, inode, head hash and, for a file that is
- * gone, since when. Later versions may append more, which this one ignores. It is part of the checkpoint's format.
+ * gone, since when. Later versions may append more, which this one ignores. "i/" and an inode, big-endian, map to
+ * the name of the latest record with that inode. Both are part of the checkpoint's format.
  */
 #pragma once
 
@@ -20,6 +21,12 @@ struct seen_file {
 bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err);
 bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err);
 bool seen_forget(struct kv kv, const char *name, struct error *err);
+/* Finds a record by its inode, and puts its name into `name`. */
+bool seen_find_inode(struct kv kv, uint64_t inode, struct buffer *name, struct seen_file *file, bool *found,
+                     struct error *err);
+/* Before any other call: indexes the inodes of a checkpoint that was written without that index. */
+bool seen_migrate(struct kv kv, struct error *err);
+
 /* Gathers records, to write them in key order: in a listing's order, each would rewrite a page. Zeroed, it is empty. */
 struct seen_pile {
     struct arena *arena;

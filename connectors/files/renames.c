@@ -1,0 +1,43 @@
+#include "connectors/files/renames.h"
+
+#include "connectors/files/seen.h"
+#include "core/memory.h"
+
+#include <inttypes.h>
+
+/* A second link beside the first is a file of its own, as in Spark. */
+static bool is_still_at(const struct folder *folder, const char *name, struct stamp stamp) {
+    AUTO_FREE char *path = folder_path(folder, name);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_ino == stamp.inode;
+}
+
+/*
+ * The file that was read as `name` may have moved too, and not have been found yet. Its record waits under a hidden
+ * name, and is otherwise forgotten like that of any file that is gone.
+ */
+static bool vacate(struct kv kv, const char *name, struct error *err) {
+    struct seen_file seen;
+    bool found;
+    if (!seen_get(kv, name, &seen, &found, err)) return false;
+    if (!found) return true;
+    AUTO_FREE char *hidden = mem_printf(".weir-moved-%" PRIu64, seen.stamp.inode);
+    return seen_put(kv, hidden, seen, err);
+}
+
+bool renames_follow(struct kv kv, const struct folder *folder, const char *name, int fd, struct stamp stamp,
+                    bool *renamed, struct error *err) {
+    AUTO_BUFFER struct buffer old = {0};
+    struct seen_file seen;
+    bool found;
+    *renamed = false;
+    if (!seen_find_inode(kv, stamp.inode, &old, &seen, &found, err)) return false;
+    const char *old_name = buffer_text(&old);
+    /* A filesystem soon gives a deleted file's inode to another, so all else that is known must match too. */
+    if (!found || !stamp_equal(seen.stamp, stamp) || is_still_at(folder, old_name, stamp) ||
+        !seen_unchanged(seen, fd, stamp, false))
+        return true;
+    *renamed = true;
+    seen.gone_us = 0;
+    return seen_forget(kv, old_name, err) && vacate(kv, name, err) && seen_put(kv, name, seen, err);
+}

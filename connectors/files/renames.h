@@ -1,0 +1,14 @@
+/*
+ * Recognises a file that was read under another name, where no event told of the rename: weir was stopped, the folder
+ * is only listed, or a whole subfolder moved.
+ */
+#pragma once
+
+#include "connectors/files/folder.h"
+
+/*
+ * Sets `*renamed` if the local file `name`, open as `fd`, was read as it is now under a name that it has left. Its
+ * record has then moved to `name`, and the old name is free for new data.
+ */
+bool renames_follow(struct kv kv, const struct folder *folder, const char *name, int fd, struct stamp stamp,
+                    bool *renamed, struct error *err);
