@@ -264,3 +264,17 @@ def test_options_of_other_formats_are_refused(ws):
     spec["sources"] = copy_pipeline()["sources"]
     ws.pipeline(spec)
     assert "only a kafka sink writes Avro" in ws.check(status=78).log
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_nanoseconds(ws, declared):
+    schema = record(ts=logical("long", "timestamp-nanos"), wall=["null", logical("long", "local-timestamp-nanos")])
+    rows = [{"ts": n, "wall": n} for n in (1772366400250001999, -1)]
+    ws.write("in/1.avro", container(schema, rows))
+    spec = copy_pipeline("ts TIMESTAMP, wall TIMESTAMP_NTZ", source={"format": "avro"})
+    if not declared:
+        del spec["sources"]["events"]["schema"]
+    ws.pipeline(spec)
+    ws.run()
+    times = ["2026-03-01T12:00:00.250001", "1969-12-31T23:59:59.999999"]
+    assert ws.output() == ([{"ts": time + "Z", "wall": time} for time in times] if declared else rows)

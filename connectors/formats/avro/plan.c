@@ -23,7 +23,8 @@ static enum avro_action integer_action(const struct avro_node *node, enum type_i
     case TYPE_INTERVAL_MONTH: return node->kind == AVRO_INT ? AVRO_READ_NARROW : AVRO_MISFIT;
     case TYPE_INTERVAL_TIME: return is_plain ? AVRO_READ_LONG : AVRO_MISFIT;
     case TYPE_TIMESTAMP:
-    case TYPE_TIMESTAMP_NTZ: return node->kind == AVRO_LONG ? AVRO_READ_SCALED : AVRO_MISFIT;
+    case TYPE_TIMESTAMP_NTZ:
+        return node->kind != AVRO_LONG ? AVRO_MISFIT : node->unit_ns == 1 ? AVRO_READ_NANOS : AVRO_READ_SCALED;
     default: return AVRO_MISFIT;
     }
 }
@@ -146,7 +147,8 @@ static struct avro_step plan_value(struct planner *planner, const struct avro_no
         step.steps = keep(planner, plan_value(planner, node->fields->node, item, path));
         step.factor = slots_of(item);
     } else if (step.action == AVRO_READ_SCALED) {
-        step.factor = node->unit_us ? node->unit_us : US_PER_MS; /* As in Spark, a plain long counts milliseconds. */
+        /* As in Spark, a plain long counts milliseconds. */
+        step.factor = node->unit_ns ? node->unit_ns / NS_PER_US : US_PER_MS;
     }
     return step;
 }

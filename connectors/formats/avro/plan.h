@@ -10,8 +10,9 @@ enum avro_action {
     AVRO_MISFIT, /* The column cannot take this type. */
     AVRO_READ_BOOLEAN,
     AVRO_READ_LONG,
-    AVRO_READ_NARROW,   /* Into an integer of fewer bits. */
-    AVRO_READ_SCALED,   /* A count of `factor` microseconds. */
+    AVRO_READ_NARROW, /* Into an integer of fewer bits. */
+    AVRO_READ_SCALED, /* A count of `factor` microseconds. */
+    AVRO_READ_NANOS,
     AVRO_READ_PROMOTED, /* An integer into FLOAT, DOUBLE or DECIMAL. */
     AVRO_READ_FLOAT,
     AVRO_READ_DOUBLE,

@@ -161,6 +161,8 @@ static bool read_converted(struct avro_cursor *cursor, const struct avro_step *s
     column->valid[row] = 1;
     if (step->action == AVRO_READ_SCALED) {
         fits = !__builtin_mul_overflow(value, step->factor, &column->i64[row]);
+    } else if (step->action == AVRO_READ_NANOS) {
+        column->i64[row] = floor_div(value, NS_PER_US);
     } else if (step->action == AVRO_READ_NARROW) {
         fits = integer_fits(type_is_integer(column->type) ? id : TYPE_INT, value);
         column->i64[row] = value;
@@ -211,6 +213,7 @@ static ALWAYS_INLINE bool read_value(struct avro_cursor *cursor, const struct av
     case AVRO_READ_LONG: column->valid[row] = 1; return take_long(cursor, &column->i64[row]);
     case AVRO_READ_NARROW:
     case AVRO_READ_SCALED:
+    case AVRO_READ_NANOS:
     case AVRO_READ_PROMOTED: return read_converted(cursor, step, column, row);
     case AVRO_READ_FLOAT:
         if (!take_fixed(cursor, 4, &bytes)) return false;

@@ -251,8 +251,9 @@ static void parse_logical(const json_t *json, struct avro_node *node) {
     bool is_millis = strcmp(unit, "timestamp-millis") == 0;
     if (node->kind == AVRO_LONG && (is_millis || strcmp(unit, "timestamp-micros") == 0)) {
         node->logical = is_local ? AVRO_LOCAL_TIMESTAMP : AVRO_TIMESTAMP;
-        node->unit_us = is_millis ? US_PER_MS : 1;
+        node->unit_ns = NS_PER_US * (is_millis ? US_PER_MS : 1);
     }
+    if (node->kind == AVRO_LONG && strcmp(unit, "timestamp-nanos") == 0) node->unit_ns = 1;
     json_int_t precision = json_integer_value(json_object_get(json, "precision"));
     json_int_t scale = json_integer_value(json_object_get(json, "scale"));
     if ((node->kind == AVRO_BYTES || node->kind == AVRO_FIXED) && strcmp(name, "decimal") == 0 && precision >= 1 &&

@@ -11,6 +11,7 @@ struct json_t;
 #define AVRO_MAX_SCHEMA_SIZE (4 << 20)
 /* Of a schema and of a value. A union counts as a level. */
 #define AVRO_MAX_DEPTH 100
+#define NS_PER_US 1000
 
 enum avro_kind {
     AVRO_NULL,
@@ -29,7 +30,7 @@ enum avro_kind {
     AVRO_UNION,
 };
 
-/* The logical types that Spark knows. Any other is read as the type beneath it. */
+/* The logical types that Spark knows. Any other, such as timestamp-nanos, is inferred as the type beneath it. */
 enum avro_logical { AVRO_PLAIN, AVRO_DECIMAL, AVRO_DATE, AVRO_TIMESTAMP, AVRO_LOCAL_TIMESTAMP };
 
 struct avro_names {
@@ -50,7 +51,7 @@ struct avro_node {
     struct avro_names names; /* Without namespaces. A type that has no name goes by its kind's. */
     enum avro_logical logical;
     int precision, scale;      /* A decimal's. */
-    int64_t unit_us;           /* A timestamp's. */
+    int64_t unit_ns;           /* A timestamp's, also where that is AVRO_PLAIN. */
     bool is_empty;             /* Its values take no bytes. */
     size_t count;              /* Of `fields`, of `symbols`, or of a fixed's bytes. */
     struct avro_field *fields; /* A record's fields, a union's branches, or an array's or map's one item. */
