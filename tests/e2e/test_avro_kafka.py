@@ -121,6 +121,22 @@ def test_keys_and_tombstones(ws, mock, registry, schema, key, options, expected)
     assert [row["message"][:40] for row in ws.rejects()] == ["in the key: it is not in Confluent's wir"]
 
 
+def test_reads_what_confluents_serializer_writes_for_bytes(ws, mock, registry):
+    number, payloads = registry.add("events-value", "bytes"), [b"", b"\2a", b"plain" * 100]
+    mock.send(mock.topic(), [framed(number, data) for data in payloads], key=framed(number, b"key"))
+    steps = [{"select": "string(value) AS value, string(_metadata.key) AS key"}]
+    ws.pipeline(from_avro(mock, registry, steps, key_format="avro"))
+    ws.run()
+    assert ws.output() == [{"value": data.decode(), "key": "key"} for data in payloads]
+
+
+def test_bytes_after_the_value_are_ignored(ws, mock, registry):
+    mock.send(mock.topic(), [message + b"\0\0pad" for message in messages(registry, IDS, ids(3))])
+    ws.pipeline(from_avro(mock, registry))
+    ws.run()
+    assert (ws.output(), ws.rejects()) == (ids(3), [])
+
+
 def test_a_bad_record_is_rejected_alone(ws, mock, registry):
     good = messages(registry, IDS, ids(2))
     dangling = [{"name": "A", "subject": "gone", "version": 1}]
@@ -132,7 +148,6 @@ def test_a_bad_record_is_rejected_alone(ws, mock, registry):
         (framed(2**32 - 1, b""), "so large an id"),
         (good[0][:5], "not a value of schema 300: at field 'id', the bytes end too soon"),
         (good[0][:5] + b"\xff" * 10 + b"\0", "impossible number"),
-        (good[0] + b"\0\0", "2 more bytes"),
         (messages(registry, record(id="string"), [{"id": "x"}])[0], "column 'id' wants BIGINT, but has Avro's string"),
         (framed(registry.add("p", b"syntax", schemaType="PROTOBUF"), b""), "PROTOBUF, not Avro"),
         (framed(registry.add("r", record(a="A"), references=dangling), b""), "reference to subject 'gone'"),

@@ -26,6 +26,7 @@ struct writer {
     const struct avro_step *plan;
     const char *problem; /* In place of `plan`. */
     bool is_news;        /* In place of both: its records wait for the columns that it calls for. */
+    bool is_raw;         /* Confluent writes a message whose schema is `bytes` without their length. */
     int64_t expires_us;
 };
 
@@ -224,6 +225,7 @@ static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struc
     const struct avro_node *node = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
     if (node && take_note(decoder, bundle, rank, &writer->is_news, err) && !writer->is_news)
         writer->plan = avro_plan(arena, node, &decoder->root, decoder->needed, err);
+    writer->is_raw = node && node->kind == AVRO_BYTES;
     if (writer->plan || writer->is_news) return true;
     if (err->kind != ERR_DATA) return false;
     writer->problem = writer->id < 0
@@ -298,12 +300,15 @@ static const char *framing_problem(const struct avro_decoder *decoder, struct ar
 static const char *read_message(struct arena *arena, const struct writer *writer, struct str message,
                                 struct column *rows, uint32_t slot) {
     if (!writer->plan) return writer->problem;
-    struct avro_cursor cursor = avro_cursor(arena, message);
-    cursor.at += AVRO_WIRE_HEADER_SIZE;
-    if (avro_read(&cursor, writer->plan, rows, slot)) {
-        if (LIKELY(cursor.at == cursor.end)) return cursor.problem;
-        cursor.problem = arena_printf(arena, "%td more bytes follow it", cursor.end - cursor.at);
+    struct str value = {message.data + AVRO_WIRE_HEADER_SIZE, message.length - AVRO_WIRE_HEADER_SIZE};
+    if (writer->is_raw) {
+        struct buffer sized = {.arena = arena};
+        avro_put_bytes(&sized, value);
+        value = buffer_str(&sized);
     }
+    /* Bytes after the value are ignored, as by Confluent's deserializers and Spark's from_avro. */
+    struct avro_cursor cursor = avro_cursor(arena, value);
+    if (LIKELY(avro_read(&cursor, writer->plan, rows, slot))) return cursor.problem;
     return arena_printf(arena, "it is not a value of schema %" PRId64 ": %s", writer->id, cursor.problem);
 }
 
