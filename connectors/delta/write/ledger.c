@@ -41,6 +41,10 @@ static int64_t mark_life_ms(const struct ledger *ledger) {
     return snapshot->version < 0 ? INT64_MAX : delta_property_ms(snapshot->metadata, DELTA_TXN_RETENTION, INT64_MAX);
 }
 
+bool ledger_offer_reset(const struct ledger *ledger, const char *purpose, struct error *err) {
+    return error_remedy(err, (struct remedy){.starts_over = true, .sink = ledger->context->id, .purpose = purpose});
+}
+
 static bool check_mark(struct ledger *ledger, struct mark pending, struct error *err) {
     if (ledger_has(ledger, pending)) {
         ledger->expected = pending;
@@ -48,20 +52,23 @@ static bool check_mark(struct ledger *ledger, struct mark pending, struct error 
     }
     int64_t there = ledger->found.batch_id, known = MAX(ledger->expected.batch_id, pending.batch_id);
     if (ledger->was_reset || ledger_has(ledger, ledger->expected)) return true;
-    if (there < 0)
-        return ledger->expected.batch_id < 0 || mark_life_ms(ledger) < INT64_MAX ||
-               error_set(err, ERR_FATAL,
-                         "%s is not the table that earlier batches went to, since it lacks this sink's mark: it was "
-                         "deleted, replaced or is not mounted. Put it back; or, to go on without the earlier output, "
-                         "run `weir reset FILE --sink %s`",
-                         ledger->root, ledger->context->id);
+    if (there < 0) {
+        if (ledger->expected.batch_id < 0 || mark_life_ms(ledger) < INT64_MAX) return true;
+        error_set(err, ERR_FATAL,
+                  "%s is not the table that earlier batches went to, since it lacks this sink's mark: it was deleted, "
+                  "replaced or is not mounted. Put it back",
+                  ledger->root);
+        return ledger_offer_reset(ledger, "To go on without the earlier output", err);
+    }
     AUTO_FREE char *ours = known < 0 ? mem_strdup("wrote nothing there")
                                      : mem_printf("is at %sbatch %" PRId64, known == there ? "another " : "", known);
-    return error_set(err, ERR_FATAL,
-                     "%s holds output up to batch %" PRId64 ", but this checkpoint %s: one of them was restored from a "
-                     "backup, or the checkpoint was copied, and going on would repeat or lose rows. Put back the "
-                     "checkpoint that belongs to the table; or, to accept that, run `weir reset FILE --sink %s`",
-                     ledger->root, there, ours, ledger->context->id);
+    error_set(err, ERR_FATAL,
+              "%s holds output up to batch %" PRId64
+              ", but this checkpoint %s: one of them was restored from a backup, "
+              "or the checkpoint was copied, and going on would repeat or lose rows. Put back the checkpoint that "
+              "belongs to the table",
+              ledger->root, there, ours);
+    return ledger_offer_reset(ledger, "To go on, and accept repeated or missing rows", err);
 }
 
 bool ledger_open(struct ledger *ledger, struct storage *storage, const char *root,
@@ -91,11 +98,12 @@ bool ledger_refresh(struct ledger *ledger, struct mark pending, struct delta_act
 
 bool ledger_check_age(const struct ledger *ledger, struct mark mark, int64_t staged_ms, struct error *err) {
     if (ledger->found.batch_id >= 0 || delta_now_ms() - staged_ms <= mark_life_ms(ledger)) return true;
-    return error_set(err, ERR_FATAL,
-                     "%s cannot tell whether it has batch %" PRId64 ", which is older than its " DELTA_TXN_RETENTION
-                     ". Look for that epochId in `weir delta history`. If it is there, run `weir reset FILE --sink "
-                     "%s`; if not, raise the property",
-                     ledger->root, mark.batch_id, ledger->context->id);
+    error_set(err, ERR_FATAL,
+              "%s cannot tell whether it has batch %" PRId64 ", which is older than its " DELTA_TXN_RETENTION
+              ". Look for that epochId in the table's history (`weir delta history`), and raise the property if it is "
+              "not there",
+              ledger->root, mark.batch_id);
+    return error_remedy(err, (struct remedy){.sink = ledger->context->id, .purpose = "If it is there"});
 }
 
 bool ledger_commit(struct ledger *ledger, struct mark mark, const struct delta_operation *operation,

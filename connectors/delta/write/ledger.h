@@ -36,3 +36,6 @@ bool ledger_check_age(const struct ledger *ledger, struct mark mark, int64_t sta
 /* delta_commit_try, which first adds the mark to `actions`. */
 bool ledger_commit(struct ledger *ledger, struct mark mark, const struct delta_operation *operation,
                    struct delta_actions *actions, bool *won, struct error *err);
+
+/* Adds to an error that the pipeline can start over, or for `purpose` reset this sink alone. Returns false. */
+bool ledger_offer_reset(const struct ledger *ledger, const char *purpose, struct error *err);

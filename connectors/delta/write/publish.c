@@ -56,12 +56,12 @@ static bool check_staged(const struct delivery *delivery, struct arena *arena, s
         struct storage_entry entry;
         bool found;
         if (!storage_stat(ledger->snapshot->storage, name, &entry, &found, err)) return false;
-        if (!found || entry.size != files->items[i].file.size)
-            return error_set(err, ERR_FATAL,
-                             "batch %" PRId64 " is committed, but its staged file %s/%s has vanished or changed, as a "
-                             "vacuum can cause. Put it back; or, to go on without this batch's rows, run `weir reset "
-                             "FILE --sink %s`",
-                             delivery->mark.batch_id, ledger->root, name, ledger->context->id);
+        if (found && entry.size == files->items[i].file.size) continue;
+        error_set(err, ERR_FATAL,
+                  "batch %" PRId64 " is committed, but its staged file %s/%s has vanished or changed, as a vacuum can "
+                  "cause. Put it back",
+                  delivery->mark.batch_id, ledger->root, name);
+        return ledger_offer_reset(ledger, "To go on without this batch's rows", err);
     }
     return true;
 }
