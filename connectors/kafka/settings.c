@@ -1,9 +1,14 @@
 #include "connectors/kafka/settings.h"
 
+#include "core/memory.h"
 #include "core/suggest.h"
 
 #include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <strings.h>
+
+#define LONGEST_RECONNECT_MS 2000
 
 const struct option_def kafka_option_defs[] = {
     {.name = "brokers",
@@ -27,7 +32,6 @@ static const struct kafka_property common_defaults[] = {
     {"client.id", "weir"},
     {"socket.nagle.disable", "true"},
     {"socket.keepalive.enable", "true"},
-    {"reconnect.backoff.max.ms", "2000"},
     {"log.thread.name", "false"},
     {0},
 };
@@ -197,13 +201,19 @@ const struct kafka_settings *kafka_settings_bind(const struct connector_binding 
                         "%s needs 'brokers', such as localhost:9092", settings->owner);
     for (size_t i = 0; options->properties && i < options->properties->count; i++)
         good &= bind_property(settings, binding, options->properties->entries[i], reserved);
-    return good ? settings : NULL;
+    /* Sources and sinks both ask their questions through a plain consumer. */
+    return good && kafka_settings_check(settings, binding, RD_KAFKA_CONSUMER, NULL, NULL) ? settings : NULL;
 }
 
 const char *kafka_settings_get(const struct kafka_settings *settings, const char *name) {
     for (size_t i = settings->property_count; i-- > 0;)
         if (strcmp(settings->properties[i].name, name) == 0) return settings->properties[i].value;
     return NULL;
+}
+
+int64_t kafka_settings_number(const struct kafka_settings *settings, const char *name, int64_t fallback) {
+    const char *text = kafka_settings_get(settings, name);
+    return text ? strtoll(text, NULL, 0) : fallback;
 }
 
 static bool set_property(rd_kafka_conf_t *conf, struct kafka_property property, struct error *err) {
@@ -222,7 +232,10 @@ static bool set_properties(rd_kafka_conf_t *conf, const struct kafka_property *p
 rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, const struct kafka_property *defaults,
                                      const struct kafka_property *fixed, struct error *err) {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    AUTO_FREE char *reconnect_ms =
+        mem_printf("%" PRId64, MAX(LONGEST_RECONNECT_MS, kafka_settings_number(settings, "reconnect.backoff.ms", 0)));
     bool good = set_properties(conf, common_defaults, err) && set_properties(conf, defaults, err) &&
+                set_property(conf, (struct kafka_property){"reconnect.backoff.max.ms", reconnect_ms}, err) &&
                 set_property(conf, (struct kafka_property){"bootstrap.servers", settings->brokers}, err);
     for (size_t i = 0; good && i < settings->property_count; i++)
         good = set_property(conf, settings->properties[i], err);
@@ -230,4 +243,68 @@ rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, cons
     kafka_scrub(err->message, settings->secrets, settings->secret_count);
     rd_kafka_conf_destroy(conf);
     return NULL;
+}
+
+/* With these, making a client reads files, runs kinit or asks for a token. */
+static bool reaches_out(const char *name) {
+    static const char *const words[] = {"security.", "ssl.", "sasl.", "https.", "plugin."};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strstr(name, words[i])) return true;
+    return false;
+}
+
+/*
+ * The library compares properties with each other only when it makes a client, so this makes one that has no brokers,
+ * and without the property `omitted`. Returns the library's objection, or "".
+ */
+static const char *objection(const struct kafka_settings *settings, const char *omitted, rd_kafka_type_t type,
+                             const struct kafka_property *defaults, const struct kafka_property *fixed,
+                             struct arena *arena) {
+    struct kafka_settings offline = {.brokers = ""};
+    for (const struct kafka_property *property = settings->properties;
+         property && property < settings->properties + settings->property_count; property++)
+        if (!reaches_out(property->name) && strcmp(property->name, omitted) != 0)
+            add_property(&offline, arena, property->name, property->value);
+    if (!offline.property_count) return "";
+    struct error *err = ARENA_NEW(arena, struct error);
+    rd_kafka_conf_t *conf = kafka_settings_conf(&offline, defaults, fixed, err);
+    if (!conf) return err->message;
+    rd_kafka_conf_set_log_cb(conf, NULL);
+    rd_kafka_t *handle = rd_kafka_new(type, conf, err->message, sizeof err->message);
+    if (!handle) {
+        rd_kafka_conf_destroy(conf);
+        return err->message;
+    }
+    rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    return "";
+}
+
+bool kafka_settings_agree(const struct kafka_settings *settings, rd_kafka_type_t type,
+                          const struct kafka_property *defaults, const struct kafka_property *fixed) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    return !*objection(settings, "", type, defaults, fixed, arena);
+}
+
+bool kafka_settings_check(const struct kafka_settings *settings, const struct connector_binding *binding,
+                          rd_kafka_type_t type, const struct kafka_property *defaults,
+                          const struct kafka_property *fixed) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *problem = objection(settings, "", type, defaults, fixed, arena), *hint = "";
+    if (!*problem) return true;
+    for (const struct kafka_property *ours = defaults; ours && ours->name; ours++)
+        if (strstr(problem, ours->name) && !kafka_settings_get(settings, ours->name))
+            hint = arena_printf(arena, "; unless it is given, weir sets %s to %s", ours->name, ours->value);
+    for (const struct kafka_property *ours = fixed; ours && ours->name; ours++)
+        if (strstr(problem, "idempotence") && strcmp(ours->name, "transactional.id") == 0)
+            hint = "; delivery: exactly_once needs idempotence, so leave this property out, or set delivery: "
+                   "at_least_once";
+
+    /* The library names properties by any of their aliases. The user's is the one without which it says otherwise. */
+    const struct node *properties = node_get(binding->node, "properties");
+    for (size_t i = 0; properties && i < properties->count; i++) {
+        const struct node *key = properties->entries[i].key;
+        if (strcmp(problem, objection(settings, key->scalar.text, type, defaults, fixed, arena)) != 0)
+            return diagnose(binding->diagnostics, key->pos, "property '%s': %s%s", key->scalar.text, problem, hint);
+    }
+    return diagnose(binding->diagnostics, node_pos(binding->node, "properties"), "properties: %s%s", problem, hint);
 }

@@ -42,6 +42,15 @@ rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, cons
                                      const struct kafka_property *fixed, struct error *err);
 /* The user's or the preset's value, or NULL. */
 const char *kafka_settings_get(const struct kafka_settings *settings, const char *name);
+int64_t kafka_settings_number(const struct kafka_settings *settings, const char *name, int64_t fallback);
+
+/* Whether the library would make such a client, TLS and the login aside. These two touch no file and no network. */
+bool kafka_settings_agree(const struct kafka_settings *settings, rd_kafka_type_t type,
+                          const struct kafka_property *defaults, const struct kafka_property *fixed);
+/* False after a diagnostic that names the user's property. */
+bool kafka_settings_check(const struct kafka_settings *settings, const struct connector_binding *binding,
+                          rd_kafka_type_t type, const struct kafka_property *defaults,
+                          const struct kafka_property *fixed);
 
 /* Overwrites each of the secrets in `text`, which never grows. */
 void kafka_scrub(char *text, const char *const *secrets, size_t secret_count);
