@@ -49,6 +49,7 @@ struct kafka_advice *kafka_advice_list(const struct kafka_settings *settings, st
 
     /* The first that fits counts, and one without a remedy is no advice. */
     const struct kafka_advice list[] = {
+        {"SaslAuthenticateRequest failed", NULL}, /* The connection broke before the broker had answered. */
         {"SASL authentication error", refused_login(settings, arena)},
         {"Unsupported SASL mechanism", "set sasl.mechanism to one of those"},
         {"not valid in current SASL state", wants_no_login},
@@ -58,7 +59,8 @@ struct kafka_advice *kafka_advice_list(const struct kafka_settings *settings, st
         {"alert certificate", wants_certificate},
         {"alert unknown ca", wants_certificate},
         {"SSL handshake failed", wants_no_tls, .is_guess = true},
-        {"Invalid response size", tls ? NULL : wants_tls},
+        {"Invalid response size 3525", tls ? NULL : wants_tls}, /* The first bytes of a TLS alert, as a number. */
+        {"Invalid response size", "if this is a port of Kafka's, raise the property receive.message.max.bytes"},
         {"in state APIVERSION_QUERY", tls ? NULL : wants_tls, .is_guess = true},
         {"in state UP", sasl ? NULL : wants_login, .is_guess = true},
         {0},

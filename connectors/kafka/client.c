@@ -11,6 +11,8 @@
 #define STOP_CHECK_US (50 * US_PER_MS)
 #define CLOSE_WAIT_US (400 * US_PER_MS)
 #define TROUBLED_WAIT_US US_PER_SECOND
+/* A broker that is stopping hangs up too, but soon refuses connections. */
+#define GUESS_CONFIRMED_US (10 * US_PER_SECOND)
 #define OVERDUE_US ((KAFKA_CALL_TIMEOUT_MS + 2000) * US_PER_MS)
 
 /* It may outlive its pipeline, so it holds copies of all that its threads read. */
@@ -22,7 +24,7 @@ struct kafka_client {
     const char *owner, *brokers;
     const char **secrets;
     size_t secret_count;
-    bool secondary;
+    bool secondary, available_now;
     const atomic_bool *stopping;
     pthread_t thread;
 
@@ -35,8 +37,11 @@ struct kafka_client {
     bool has_answered; /* Ever, so the protocol is the right one. */
     char complaint[400];
     struct kafka_advice *advice_list, *advice; /* The latter is for the complaint, or NULL. */
+    int64_t advice_since_us;
+    bool denied; /* The brokers' last answer was that the login lacks a permission. */
     rd_kafka_resp_err_t delivery_error;
     char delivery_topic[256];
+    struct refused_messages refused;
 };
 
 bool reminder_due(struct reminder *reminder) {
@@ -52,7 +57,8 @@ static void keep_complaint(struct kafka_client *client, const char *text, bool c
     if (advice && advice->is_guess && client->has_answered) advice = NULL;
     bool hung_up = advice ? advice->is_guess : strstr(text, "Disconnected") != NULL;
     if (hung_up && !advice) return; /* Brokers close idle connections as a matter of course. */
-    if (client->advice && (!connection_failed || (hung_up && !client->advice->is_guess))) return;
+    if (client->advice && (!connection_failed || (!client->advice->is_guess && (hung_up || !advice)))) return;
+    if (advice != client->advice) client->advice_since_us = clock_steady_us();
     client->advice = advice;
     (void)snprintf(client->complaint, sizeof client->complaint, "%.*s", (int)sizeof client->complaint - 1, text);
 }
@@ -80,6 +86,22 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *cli
     (void)handle, (void)code, (void)reason, (void)client;
 }
 
+static void count_refusal(struct refused_messages *refused, const rd_kafka_message_t *message) {
+    if (message->err != RD_KAFKA_RESP_ERR_INVALID_RECORD && message->err != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+        return;
+    const char *topic = rd_kafka_topic_name(message->rkt);
+    if (!refused->error) {
+        *refused = (struct refused_messages){.error = message->err, .smallest_size = INT64_MAX};
+        (void)snprintf(refused->topic, sizeof refused->topic, "%s", topic);
+    }
+    if (message->err != refused->error || strcmp(topic, refused->topic) != 0) return;
+    int64_t size = (intptr_t)message->_private;
+    refused->count++;
+    refused->total_size += size;
+    refused->smallest_size = MIN(refused->smallest_size, size);
+    refused->has_keyless |= !message->key;
+}
+
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
     (void)handle;
     struct kafka_client *client = opaque;
@@ -88,7 +110,15 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
         client->delivery_error = message->err;
         (void)snprintf(client->delivery_topic, sizeof client->delivery_topic, "%s", rd_kafka_topic_name(message->rkt));
     }
+    count_refusal(&client->refused, message);
     pthread_mutex_unlock(&client->lock);
+}
+
+struct refused_messages kafka_refused_messages(struct kafka_client *client) {
+    pthread_mutex_lock(&client->lock);
+    struct refused_messages refused = client->refused;
+    pthread_mutex_unlock(&client->lock);
+    return refused;
 }
 
 rd_kafka_resp_err_t kafka_delivery_error(struct kafka_client *client, const char **topic) {
@@ -146,6 +176,7 @@ static struct kafka_client *client_new(const struct kafka_settings *settings, co
     client->secret_count = settings->secret_count;
     for (size_t i = 0; i < settings->secret_count; i++) client->secrets[i] = arena_strdup(arena, settings->secrets[i]);
     client->stopping = context->stopping;
+    client->available_now = context->available_now;
     client->reporter = context->reporter;
     pthread_mutex_init(&client->lock, NULL);
     pthread_condattr_t attributes;
@@ -257,6 +288,29 @@ bool kafka_job_wait(struct kafka_client *client, struct error *err) {
     return atomic_load(client->stopping) ? error_cancelled(err) : kafka_unreachable(client, err, "no answer");
 }
 
+/* With the lock held. */
+static bool is_refused(const struct kafka_client *client) {
+    const struct kafka_advice *advice = client->advice;
+    return client->denied ||
+           (advice && (!advice->is_guess || clock_steady_us() - client->advice_since_us >= GUESS_CONFIRMED_US));
+}
+
+bool kafka_is_refused(struct kafka_client *client) {
+    pthread_mutex_lock(&client->lock);
+    bool refused = is_refused(client);
+    pthread_mutex_unlock(&client->lock);
+    return refused;
+}
+
+bool kafka_note_denial(struct kafka_client *client, rd_kafka_resp_err_t error) {
+    if (!kafka_error_is_denial(error)) return false;
+    kafka_answered(client);
+    pthread_mutex_lock(&client->lock);
+    client->denied = true;
+    pthread_mutex_unlock(&client->lock);
+    return true;
+}
+
 bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind kind, const char *format, ...) {
     AUTO_ARENA struct arena *arena = arena_new();
     va_list args;
@@ -273,6 +327,7 @@ bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind 
     } else {
         error_set(err, kind, "%s (%s)", text, client->complaint);
     }
+    if (kind == ERR_TRANSIENT && client->available_now && is_refused(client)) err->kind = ERR_FATAL;
     pthread_mutex_unlock(&client->lock);
     return false;
 }
@@ -296,6 +351,7 @@ void kafka_answered(struct kafka_client *client) {
     pthread_mutex_lock(&client->lock);
     client->complaint[0] = '\0';
     client->has_answered = true;
+    client->denied = false;
     client->advice = NULL;
     for (struct kafka_advice *advice = client->advice_list; advice->symptom; advice++) advice->told = false;
     pthread_mutex_unlock(&client->lock);

@@ -30,6 +30,16 @@ rd_kafka_topic_t *kafka_topic(struct kafka_client *client, const char *name);
 /* For a producer: why the first message that failed did, and its topic. Failures show once the handle is polled. */
 rd_kafka_resp_err_t kafka_delivery_error(struct kafka_client *client, const char **topic);
 
+/* Messages to one topic that failed as invalid, or as too large. One message fails all that travel with it. */
+struct refused_messages {
+    rd_kafka_resp_err_t error; /* 0 for none. */
+    char topic[256];
+    int64_t count, total_size, smallest_size; /* Each message's opaque pointer is its size. */
+    bool has_keyless;
+};
+/* For a producer: the first such failure, with the later ones like it. */
+struct refused_messages kafka_refused_messages(struct kafka_client *client);
+
 /* A blocking call. Its owner may be gone before it returns, so all that it touches lives in the job's arena. */
 typedef void kafka_job(rd_kafka_t *handle, void *argument);
 
@@ -43,7 +53,25 @@ void kafka_job_start(struct kafka_client *client, kafka_job *job, void *argument
  */
 bool kafka_job_wait(struct kafka_client *client, struct error *err);
 
-/* Fails with `text`, and for ERR_TRANSIENT with the library's latest complaint, both without secrets. */
+/*
+ * Whether the client is kept out until somebody acts, unlike in an outage: its login, its TLS settings or its protocol
+ * are refused, or it lacks a permission. It stays so until the cluster answers.
+ */
+bool kafka_is_refused(struct kafka_client *client);
+/* If `error`, the brokers' answer, says that a permission is missing: marks the client as refused, and returns true. */
+bool kafka_note_denial(struct kafka_client *client, rd_kafka_resp_err_t error);
+
+static inline bool kafka_error_is_denial(rd_kafka_resp_err_t error) {
+    return error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+           error == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+           error == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+           error == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+}
+
+/*
+ * Fails with `text`, and for ERR_TRANSIENT with the library's latest complaint, both without secrets. Nobody watches an
+ * `available_now` run, so there ERR_TRANSIENT becomes ERR_FATAL, in every call of a client that is refused.
+ */
 PRINTF_LIKE(4)
 bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind kind, const char *format, ...);
 /* Fails with ERR_TRANSIENT: the cluster did not answer. `reason` serves when the library gave no better one. */

@@ -26,17 +26,23 @@ static rd_kafka_resp_err_t list_all(rd_kafka_t *handle, struct listing *listing,
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-/* One request a topic: the call for all the topics that a handle knows can have the broker create them. */
+/*
+ * The library asks either for one topic, or for all that it has handles of. The latter creates topics if the client
+ * may, so a producer names one at a time.
+ */
 static rd_kafka_resp_err_t list_named(rd_kafka_t *handle, struct listing *listing) {
-    for (size_t i = 0; i < listing->topic_count; i++) {
+    for (size_t i = 0; i < listing->topic_count; i++)
         if (!listing->asked[i]) return RD_KAFKA_RESP_ERR__INVALID_ARG;
-        const struct rd_kafka_metadata *metadata = NULL;
-        rd_kafka_resp_err_t error = rd_kafka_metadata(handle, 0, listing->asked[i], &metadata, KAFKA_CALL_TIMEOUT_MS);
-        if (error) return error;
-        listing->topics[i].error = RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-        if (metadata->topic_cnt == 1) describe_topic(&listing->topics[i], &metadata->topics[0]);
-        rd_kafka_metadata_destroy(metadata);
+    const struct rd_kafka_metadata *metadata = NULL;
+    rd_kafka_topic_t *only = listing->topic_count == 1 ? listing->asked[0] : NULL;
+    rd_kafka_resp_err_t error = rd_kafka_metadata(handle, 0, only, &metadata, KAFKA_CALL_TIMEOUT_MS);
+    if (error) return error;
+    for (struct topic_facts *facts = listing->topics; facts < listing->topics + listing->topic_count; facts++) {
+        facts->error = RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+        for (int i = 0; i < metadata->topic_cnt; i++)
+            if (strcmp(metadata->topics[i].topic, facts->name) == 0) describe_topic(facts, &metadata->topics[i]);
     }
+    rd_kafka_metadata_destroy(metadata);
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
@@ -129,6 +135,7 @@ bool cluster_offsets(struct kafka_client *client, struct offset_query *queries, 
     for (size_t i = 0; i < count; i++) job->queries[i].topic = arena_strdup(arena, queries[i].topic);
     kafka_job_start(client, run_offsets, job);
     if (!kafka_job_wait(client, err)) return false;
+    kafka_note_denial(client, job->error);
     if (job->failed)
         return kafka_fail(client, err, ERR_TRANSIENT, "cannot get the offsets of topic '%s' partition %d: %s",
                           job->failed->topic, job->failed->partition, rd_kafka_err2str(job->error));
@@ -167,8 +174,7 @@ bool cluster_committed(struct kafka_client *client, const char *topic, int64_t *
     *job = (struct committed_job){.arena = arena, .topic = arena_strdup(arena, topic)};
     kafka_job_start(client, run_committed, job);
     if (!kafka_job_wait(client, err)) return false;
-    bool denied = job->error == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
-                  job->error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    bool denied = kafka_note_denial(client, job->error);
     if (job->error)
         return kafka_fail(client, err, ERR_TRANSIENT, "cannot read the mark on topic '%s': %s%s", topic,
                           rd_kafka_err2str(job->error),
@@ -183,6 +189,7 @@ bool cluster_committed(struct kafka_client *client, const char *topic, int64_t *
 struct rules_job {
     const char *topic;
     struct topic_rules rules;
+    rd_kafka_resp_err_t error;
 };
 
 static void read_rules(const rd_kafka_ConfigResource_t *resource, struct topic_rules *rules) {
@@ -191,7 +198,9 @@ static void read_rules(const rd_kafka_ConfigResource_t *resource, struct topic_r
     for (size_t i = 0; i < count; i++) {
         const char *name = rd_kafka_ConfigEntry_name(entries[i]), *value = rd_kafka_ConfigEntry_value(entries[i]);
         if (value && strcmp(name, "max.message.bytes") == 0) rules->max_size = strtoll(value, NULL, 10);
-        if (value && strcmp(name, "cleanup.policy") == 0) rules->compacted = strstr(value, "compact") != NULL;
+        if (!value || strcmp(name, "cleanup.policy") != 0) continue;
+        rules->has_policy = true;
+        rules->compacted = strstr(value, "compact") != NULL;
     }
 }
 
@@ -207,7 +216,8 @@ static void run_rules(rd_kafka_t *handle, void *argument) {
     rd_kafka_ConfigResource_destroy(topic);
 
     rd_kafka_event_t *answer = rd_kafka_queue_poll(queue, KAFKA_CALL_TIMEOUT_MS);
-    if (answer && !rd_kafka_event_error(answer)) {
+    job->error = answer ? rd_kafka_event_error(answer) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    if (!job->error) {
         size_t count = 0;
         const rd_kafka_ConfigResource_t **resources =
             rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(answer), &count);
@@ -224,6 +234,8 @@ bool cluster_topic_rules(struct kafka_client *client, const char *topic, struct 
     job->topic = arena_strdup(arena, topic);
     kafka_job_start(client, run_rules, job);
     if (!kafka_job_wait(client, err)) return false;
+    if (job->error == RD_KAFKA_RESP_ERR__TIMED_OUT || job->error == RD_KAFKA_RESP_ERR__TRANSPORT)
+        return kafka_unreachable(client, err, rd_kafka_err2str(job->error));
     *rules = job->rules;
     return true;
 }

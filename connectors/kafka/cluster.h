@@ -1,4 +1,4 @@
-/* Questions to a cluster. Each waits as kafka_job_wait does, and a failure is ERR_TRANSIENT or ERR_CANCELLED. */
+/* Questions to a cluster. Each waits as kafka_job_wait does, and fails as kafka_fail does, or is cancelled. */
 #pragma once
 
 #include "connectors/kafka/client.h"
@@ -48,10 +48,10 @@ bool cluster_offsets(struct kafka_client *client, struct offset_query *queries, 
 bool cluster_committed(struct kafka_client *client, const char *topic, int64_t *offset, const char **metadata,
                        struct error *err);
 
-/* Zero where the brokers do not say. */
+/* Zero where the brokers do not say: not every login may ask, and not every broker can tell. */
 struct topic_rules {
     int64_t max_size;
-    bool compacted;
+    bool has_policy, compacted;
 };
 
 bool cluster_topic_rules(struct kafka_client *client, const char *topic, struct topic_rules *rules, struct error *err);

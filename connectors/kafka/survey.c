@@ -94,6 +94,49 @@ static bool check_presence(struct positions *positions, const struct listing *li
     return true;
 }
 
+/*
+ * A list of all topics silently leaves out those that the login may not describe. Only when asked by name do the
+ * brokers tell such a topic from one that was deleted.
+ */
+static const struct listing *list_subscribed(struct positions *positions, struct arena *arena, struct error *err) {
+    const struct subscription *subscription = positions->subscription;
+    const struct listing *all = cluster_list(positions->client, subscription->topics, subscription->topic_count, err);
+    if (!all || !all->all_topics) return all;
+    struct listing *listing = ARENA_NEW(arena, struct listing);
+    listing->cluster_id = arena_strdup(arena, all->cluster_id);
+    for (const struct topic_facts *topic = all->topics; topic < all->topics + all->topic_count; topic++)
+        if (subscription_has_topic(subscription, topic->name))
+            ARENA_PUSH(arena, listing->topics, listing->topic_count,
+                       (struct topic_facts){arena_strdup(arena, topic->name), topic->partition_count, topic->error});
+
+    size_t listed = listing->topic_count, missing_count = 0;
+    const char **missing = NULL;
+    for (size_t i = 0; i < positions->partitions.count; i++) {
+        const struct partition *partition = positions->partitions.items[i];
+        if (!partition->active || find_topic(listing, partition->topic)) continue;
+        ARENA_PUSH(arena, missing, missing_count, partition->topic);
+        ARENA_PUSH(arena, listing->topics, listing->topic_count, (struct topic_facts){partition->topic});
+    }
+    if (!missing_count) return listing;
+    const struct listing *named = cluster_list(positions->client, missing, missing_count, err);
+    if (!named) return NULL;
+    for (size_t i = 0; i < missing_count; i++) {
+        listing->topics[listed + i].partition_count = named->topics[i].partition_count;
+        listing->topics[listed + i].error = named->topics[i].error;
+    }
+    return listing;
+}
+
+static bool fail_to_read(struct positions *positions, const struct topic_facts *topic, struct error *err) {
+    const char *remedy = "";
+    if (kafka_note_denial(positions->client, topic->error))
+        remedy = positions->subscription->pattern
+                     ? "; allow Describe and Read on it, or change topic_pattern to leave it out"
+                     : "; allow Describe and Read on it";
+    return kafka_fail(positions->client, err, ERR_TRANSIENT, "cannot read topic '%s': %s%s", topic->name,
+                      rd_kafka_err2str(topic->error), remedy);
+}
+
 static bool check_listing(struct positions *positions, const struct listing *listing, struct arena *arena,
                           struct error *err) {
     if (positions->cluster_id && *positions->cluster_id && *listing->cluster_id &&
@@ -103,9 +146,7 @@ static bool check_listing(struct positions *positions, const struct listing *lis
                         "nothing there. Name the right brokers, or start over on these with %s",
                         listing->cluster_id, positions->cluster_id, reset_command(positions, arena));
     for (const struct topic_facts *topic = listing->topics; topic < listing->topics + listing->topic_count; topic++)
-        if (topic->error && !topic_is_absent(topic) && subscription_has_topic(positions->subscription, topic->name))
-            return kafka_fail(positions->client, err, ERR_TRANSIENT, "cannot read topic '%s': %s", topic->name,
-                              rd_kafka_err2str(topic->error));
+        if (topic->error && !topic_is_absent(topic)) return fail_to_read(positions, topic, err);
     return check_presence(positions, listing, arena, err);
 }
 
@@ -162,7 +203,6 @@ struct findings {
 static bool find_new(struct positions *positions, const struct listing *listing, struct findings *findings,
                      struct arena *arena, struct error *err) {
     for (const struct topic_facts *topic = listing->topics; topic < listing->topics + listing->topic_count; topic++) {
-        if (!subscription_has_topic(positions->subscription, topic->name)) continue;
         for (int32_t id = 0; id < topic->partition_count; id++) {
             if (!subscription_has_partition(positions->subscription, topic->name, id)) continue;
             struct finding finding = {.partition = positions_find(positions, topic->name, id), .is_new = true};
@@ -258,9 +298,7 @@ bool positions_survey(struct positions *positions, enum survey survey, struct er
         survey = SURVEY_DISCOVER;
     }
 
-    const struct subscription *subscription = positions->subscription;
-    const struct listing *listing =
-        cluster_list(positions->client, subscription->topics, subscription->topic_count, err);
+    const struct listing *listing = list_subscribed(positions, arena, err);
     if (!listing || !check_listing(positions, listing, arena, err)) return false;
     if (positions->unsettled) return true;
     const char *cluster_id = arena_strdup(arena, listing->cluster_id);

@@ -9,5 +9,5 @@ enum survey {
     SURVEY_ENDS,     /* Only where the partitions end; SURVEY_DISCOVER follows when something is amiss. */
 };
 
-/* ERR_TRANSIENT when the cluster cannot tell now; it may be asked again. */
+/* ERR_TRANSIENT when the cluster cannot tell now; it may be asked again. kafka_is_refused tells an outage. */
 bool positions_survey(struct positions *positions, enum survey survey, struct error *err);

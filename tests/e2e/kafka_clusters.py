@@ -16,7 +16,17 @@ from pathlib import Path
 
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
+    AclOperation,
+    AclPermissionType,
+    AdminClient,
+    NewPartitions,
+    NewTopic,
+    ResourcePatternType,
+    ResourceType,
+)
 from harness import ROOT, TIMEOUT, TOOLS, copy_pipeline, wait_until
 
 BROKER_DIR = Path(os.environ.get("KAFKA_BROKER_DIR") or ROOT / "build/kafka-broker").resolve()
@@ -26,10 +36,21 @@ def encode(value):
     return value if value is None or isinstance(value, bytes | str) else json.dumps(value)
 
 
+def listener(name):
+    return dict(line.split() for line in (BROKER_DIR / "listeners").read_text().splitlines())[name]
+
+
 def librdkafka_version(ws):
     """Of the library that weir has loaded, which is not the one in Python's client."""
     ws.pipeline(copy_pipeline() | {"sources": {"events": {"type": "kafka", "properties": {"x": 1}}}})
     return tuple(map(int, re.search(r"librdkafka (\d+)\.(\d+)\.(\d+)", ws.check(status=78).log).groups()))
+
+
+def to_kafka(address, schema="id BIGINT", **options):
+    """JSON files in `in/` to a Kafka sink with these options."""
+    spec = copy_pipeline(schema)
+    spec["sinks"]["out"] = {"type": "kafka", "from": "events", "brokers": address, **options}
+    return spec
 
 
 class Cluster:
@@ -173,6 +194,30 @@ class Broker(Cluster):
     def delete_before(self, topic, offset, partition=0):
         for future in self.admin.delete_records([TopicPartition(topic, partition, offset)]).values():
             future.result(TIMEOUT)
+
+    def login(self, password="plain-secret"):
+        """The options of a source or sink that `restrict` applies to."""
+        login = {"sasl.mechanism": "PLAIN", "sasl.username": "weir", "sasl.password": password}
+        return {"brokers": listener("SASL_PLAINTEXT"), "properties": {"security.protocol": "SASL_PLAINTEXT", **login}}
+
+    def restrict(self, topic, *operations):
+        """Lets `login` do only these to the topic. Read and Write imply Describe."""
+        resource = (ResourceType.TOPIC, topic, ResourcePatternType.LITERAL)
+        allow = AclPermissionType.ALLOW
+        # A topic without any ACL would be open to all.
+        wanted = [AclBinding(*resource, "User:nobody", "*", AclOperation.READ, allow)]
+        wanted += [AclBinding(*resource, "User:weir", "*", AclOperation[name.upper()], allow) for name in operations]
+        for future in self.admin.create_acls(wanted).values():
+            future.result(TIMEOUT)
+        everything = AclBindingFilter(*resource, None, None, AclOperation.ANY, allow)
+
+        def in_force():
+            return set(self.admin.describe_acls(everything).result(TIMEOUT))
+
+        for acl in in_force() - set(wanted):
+            unwanted = AclBindingFilter(*resource, acl.principal, "*", acl.operation, allow)
+            self.admin.delete_acls([unwanted])[unwanted].result(TIMEOUT)
+        wait_until(lambda: in_force() == set(wanted), f"the ACLs of {topic}")
 
     def settled(self, topic):
         """The committed records, once every transaction's markers are written."""

@@ -1,8 +1,10 @@
 """TLS and SASL, on the secure listeners of tests/kafka-broker, which also holds the logins."""
 
+import re
+
 import pytest
 from harness import copy_pipeline
-from kafka_clusters import BROKER_DIR, librdkafka_version
+from kafka_clusters import BROKER_DIR, librdkafka_version, listener
 
 TLS = BROKER_DIR / "tls"
 HUB_KEY = "aHViLXNlY3JldA=="
@@ -20,10 +22,6 @@ CLIENT_CERTIFICATE = {
 def login(mechanism="PLAIN", password="plain-secret", protocol="SASL_SSL"):
     names = {"security.protocol": protocol, "sasl.mechanism": mechanism, "sasl.username": "weir"}
     return names | {"sasl.password": password} | (TRUST if protocol == "SASL_SSL" else {})
-
-
-def listener(name):
-    return dict(line.split() for line in (BROKER_DIR / "listeners").read_text().splitlines())[name]
 
 
 def connection_string(key):
@@ -116,6 +114,18 @@ MISTAKES = {
 def test_a_mistake_is_named(ws, broker, mistake):
     name, properties, cause = MISTAKES[mistake]
     assert_both_say(ws, broker, {"brokers": listener(name), "properties": properties}, cause)
+
+
+@pytest.mark.parametrize("mistake", ["wrong password", "untrusted certificate", "no login"])
+def test_a_mistake_fails_a_run_that_is_to_end(ws, broker, mistake):
+    name, properties, cause = MISTAKES[mistake]
+    connection = {"brokers": listener(name), "properties": properties}
+    write_and_read(ws, broker, "unreached", connection, {"topic": "unreached"})
+    runs = {"source 'events'": "read.yaml"} | ({} if mistake == "no login" else {"sink 'out'": "write.yaml"})
+    for owner, path in runs.items():
+        log = ws.run(path=path, status=1).log
+        assert re.search(f"error.*{owner}.*cannot connect to Kafka.*{cause}", log) and "trying again" not in log
+        assert_no_secret(ws, log)
 
 
 def test_a_certificate_for_another_name_is_refused(ws, broker):
