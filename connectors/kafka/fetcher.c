@@ -3,8 +3,10 @@
 #include "connectors/kafka/cluster.h"
 #include "core/clock.h"
 #include "core/fs.h"
+#include "core/memory.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -18,14 +20,16 @@
 /* Less than this is one thread's work, and far from filling the queue. */
 #define FEW_BYTES ((size_t)128 << 10)
 #define RETRY_US (500 * US_PER_MS)
-
-/* Memory is the queue and one fetch for each broker. The library spends about 400 bytes on each message. */
-static const struct kafka_property defaults[] = {
-    {"fetch.queue.backoff.ms", "10"}, /* First, so that older libraries can go without it. */
-    {"queued.min.messages", "20000"}, {"queued.max.messages.kbytes", "8192"},
-    {"fetch.max.bytes", "4194304"},   {"fetch.error.backoff.ms", "100"},
-    {"check.crcs", "true"},           {0},
-};
+/* A fetch that fails this often at one offset was not damaged on its way, nor caught a permission being changed. */
+#define TRIES_AT_AN_OFFSET 3
+#define FETCH_BYTES (4 << 20)
+/*
+ * The most that the library takes in one response, or unpacks of one zstd batch. It triples its buffer for a batch that
+ * does not state its size, so only a third of this is certain. It stays below what a TLS alert reads as (advice.c).
+ */
+#define RECEIVE_BYTES (320 << 20)
+/* By which the library wants the receive limit to exceed a fetch. */
+#define RESPONSE_FRAMING_BYTES 512
 
 static const struct kafka_property fixed[] = {
     {"auto.offset.reset", "error"},  {"enable.partition.eof", "true"},      {"enable.auto.commit", "false"},
@@ -34,17 +38,38 @@ static const struct kafka_property fixed[] = {
 
 static bool has_queue_backoff(void) { return !kafka_library_before(2, 2, 0); }
 
+/* Memory is the queue and one fetch for each broker, unpacked. The library spends about 400 bytes on each message. */
+static struct kafka_client *open_client(const struct kafka_settings *settings, const struct connector_context *context,
+                                        struct error *err) {
+    /* The library refuses these limits unless each is within the next, so ours give way to the user's. */
+    int64_t fetch_bytes = MAX(FETCH_BYTES, kafka_settings_number(settings, "message.max.bytes", 0));
+    fetch_bytes = kafka_settings_number(settings, "fetch.max.bytes", fetch_bytes);
+    int64_t receive_bytes = kafka_settings_number(settings, "receive.message.max.bytes",
+                                                  MAX(RECEIVE_BYTES, fetch_bytes + RESPONSE_FRAMING_BYTES));
+    AUTO_FREE char *fetch = mem_printf("%" PRId64, MIN(fetch_bytes, receive_bytes - RESPONSE_FRAMING_BYTES));
+    AUTO_FREE char *receive = mem_printf("%" PRId64, receive_bytes);
+    const struct kafka_property defaults[] = {
+        {"queued.min.messages", "20000"},
+        {"queued.max.messages.kbytes", "8192"},
+        {"fetch.max.bytes", fetch},
+        {"receive.message.max.bytes", receive},
+        {"fetch.error.backoff.ms", "100"},
+        {"check.crcs", "true"},
+        {has_queue_backoff() ? "fetch.queue.backoff.ms" : NULL, "10"},
+        {0},
+    };
+    struct kafka_client_spec spec = {RD_KAFKA_CONSUMER, defaults, fixed, .secondary = true};
+    return kafka_client_open(settings, context, spec, err);
+}
+
 bool fetcher_open(struct fetcher *fetcher, const struct kafka_settings *settings,
                   const struct connector_context *context, struct partitions *partitions, struct error *err) {
     *fetcher = (struct fetcher){.settings = settings, .partitions = partitions};
     fetcher->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (fetcher->wake_fd < 0) return error_system(err, errno, "cannot make an event descriptor");
-    struct kafka_client_spec spec = {.type = RD_KAFKA_CONSUMER,
-                                     .defaults = has_queue_backoff() ? defaults : defaults + 1,
-                                     .fixed = fixed,
-                                     .secondary = true};
-    fetcher->client = kafka_client_open(settings, context, spec, err);
+    fetcher->client = open_client(settings, context, err);
     if (!fetcher->client) return false;
+    kafka_answered(fetcher->client); /* Nothing is fetched before a survey has shown the protocol to be right. */
     fetcher->queue = rd_kafka_queue_new(kafka_handle(fetcher->client));
     uint64_t one = 1;
     rd_kafka_queue_io_event_enable(fetcher->queue, fetcher->wake_fd, &one, sizeof one);
@@ -154,6 +179,45 @@ static void put_in_doubt(struct fetcher *fetcher, struct partition *partition) {
     partition->in_doubt = fetcher->has_doubts = true;
 }
 
+static bool is_blocked(const struct fetch_failure *failure) {
+    const struct partition *partition = failure->partition;
+    return partition && partition->fetched == failure->offset && partition->fetched < partition->end;
+}
+
+/* Follows one partition at a time, and only errors that waiting for the brokers does not cure. */
+static void count_failure(struct fetcher *fetcher, const struct partition *partition, rd_kafka_resp_err_t error) {
+    if (!kafka_error_is_denial(error) && error != RD_KAFKA_RESP_ERR__BAD_COMPRESSION &&
+        error != RD_KAFKA_RESP_ERR__BAD_MSG && error != RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED)
+        return;
+    struct fetch_failure *failure = &fetcher->failure;
+    if (!is_blocked(failure)) *failure = (struct fetch_failure){partition, partition->fetched};
+    if (failure->partition != partition) return;
+    failure->error = error;
+    failure->count++;
+}
+
+bool fetcher_check(struct fetcher *fetcher, struct error *err) {
+    struct kafka_client *client = fetcher->client;
+    if (kafka_is_refused(client)) return kafka_unreachable(client, err, "refused");
+    const struct fetch_failure *failure = &fetcher->failure;
+    if (!is_blocked(failure) || failure->count < TRIES_AT_AN_OFFSET) return true;
+    const struct partition *partition = failure->partition;
+    const char *reason = rd_kafka_err2str(failure->error);
+    if (kafka_note_denial(client, failure->error))
+        return kafka_fail(client, err, ERR_TRANSIENT, "cannot read topic '%s': %s; allow Describe and Read on it",
+                          partition->topic, reason);
+    AUTO_FREE char *too_large =
+        mem_printf("unpacks to more than the property receive.message.max.bytes allows (%" PRId64
+                   "): set that to three times the batch's unpacked size. Or else it ",
+                   kafka_settings_number(fetcher->settings, "receive.message.max.bytes", RECEIVE_BYTES));
+    return kafka_fail(client, err, ERR_FATAL,
+                      "cannot read topic '%s' partition %d at offset %" PRId64 " (%s). The record batch there %sis "
+                      "damaged, or in a form that librdkafka %s cannot read; to go on without it, delete the "
+                      "partition's records up to its end, and set fail_on_data_loss: false",
+                      partition->topic, partition->id, failure->offset, reason,
+                      failure->error == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ? too_large : "", rd_kafka_version_str());
+}
+
 static void take_error(struct fetcher *fetcher, struct partition *partition, const rd_kafka_message_t *message) {
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         advance(fetcher, partition, message->offset);
@@ -161,6 +225,7 @@ static void take_error(struct fetcher *fetcher, struct partition *partition, con
     }
     /* After a damaged batch the library goes on with the next one, which would skip records. */
     put_in_doubt(fetcher, partition);
+    count_failure(fetcher, partition, message->err);
     if (message->err != RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || partition->not_before_us)
         note_problem(fetcher, partition, rd_kafka_message_errstr(message));
     else
@@ -219,6 +284,7 @@ static bool pull(struct fetcher *fetcher, struct buffer *records) {
         }
         rd_kafka_message_destroy(message);
     }
+    if (count > 0) kafka_answered(fetcher->client);
     return count == PULL_COUNT;
 }
 

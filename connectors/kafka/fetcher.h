@@ -7,6 +7,13 @@
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/record.h"
 
+struct fetch_failure {
+    const struct partition *partition; /* Or NULL. */
+    int64_t offset;
+    rd_kafka_resp_err_t error;
+    int count;
+};
+
 struct fetcher {
     struct kafka_client *client;
     rd_kafka_queue_t *queue;
@@ -19,6 +26,7 @@ struct fetcher {
     bool was_roomy;    /* The queue cannot have been full since the last range. */
     bool has_doubts;   /* A partition was put in doubt. Whoever checks it clears this. */
     char problem[400]; /* Why a fetch last failed, until records come again. */
+    struct fetch_failure failure;
 };
 
 /* fetcher_close is due even when this fails. */
@@ -38,6 +46,8 @@ bool fetcher_resume(struct fetcher *fetcher);
 /* Appends what there is of the ranges to `records`, up to about a piece. It does not wait. */
 void fetcher_take(struct fetcher *fetcher, struct buffer *records);
 void fetcher_wait(struct fetcher *fetcher, int timeout_ms);
+/* For a range that stands still: fails if it will until somebody acts, as for a missing permission or a bad batch. */
+bool fetcher_check(struct fetcher *fetcher, struct error *err);
 bool fetcher_holds_records(const struct fetcher *fetcher);
 static inline bool fetcher_is_done(const struct fetcher *fetcher) {
     return fetcher->unfinished == 0 && fetcher->next_held == fetcher->partitions->count;

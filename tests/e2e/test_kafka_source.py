@@ -239,6 +239,66 @@ def test_offsets_are_mirrored_to_a_group(ws, mock):
     daemon.stop()
 
 
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"message.max.bytes": 10000000},
+        {"fetch.max.bytes": 500000000},
+        {"receive.message.max.bytes": 2000000, "queued.max.messages.kbytes": 1000},
+        {"reconnect.backoff.ms": 2100},
+    ],
+)
+def test_weirs_own_properties_give_way_to_the_users(ws, mock, properties):
+    topic = mock.topic()
+    mock.send(topic, ids(3))
+    ws.pipeline(mock.pipeline(topic, source={"properties": properties}, sink=CONSOLE))
+    ws.check()
+    assert ws.run().rows == ids(3)
+
+
+def test_many_topics_on_distant_brokers_are_read(ws, mock):
+    """One request for each would take longer than weir waits for an answer."""
+    topics, producer = [mock.topic(f"t{number}") for number in range(160)], mock.producer()
+    for number in (0, 80, 159):
+        mock.send(topics[number], [{"id": number}], producer=producer)
+    mock.tell("delay 80")
+    ws.pipeline(mock.pipeline(topics, sink=CONSOLE))
+    result = ws.run()
+    assert sorted(row["id"] for row in result.rows) == [0, 80, 159]
+    assert "cannot reach" not in result.log
+
+
+def send_one_zstd_batch(mock, topic, count):
+    """Each row unpacks to 50 kB."""
+    large = {"message_max_bytes": 10**8, "batch_size": 10**8, "linger_ms": 60000}
+    rows = [b'{"id":%d,"pad":"%s"}' % (number, b"a" * 50000) for number in range(count)]
+    mock.send(topic, rows, producer=mock.producer(compression_type="zstd", **large))
+
+
+def test_a_zstd_batch_that_unpacks_to_90_megabytes_is_read(ws, mock):
+    topic = mock.topic()
+    send_one_zstd_batch(mock, topic, 1800)
+    ws.pipeline(mock.pipeline(topic, sink=CONSOLE))
+    assert ws.run().rows == ids(1800)
+
+
+def test_a_batch_that_unpacks_past_the_limit_stops_the_run_until_that_is_raised(ws, mock):
+    topic = mock.topic()
+    send_one_zstd_batch(mock, topic, 100)
+    mock.send(topic, ids(100, 101))
+
+    def limit(size):
+        properties = {"fetch.max.bytes": 1000000, "receive.message.max.bytes": size}
+        ws.pipeline(mock.pipeline(topic, source={"properties": properties}, sink=CONSOLE))
+
+    limit(2000000)
+    stopped = ws.run(status=1)
+    assert "topic 'events' partition 0 at offset 0" in stopped.log and stopped.rows == []
+    assert "receive.message.max.bytes allows (2000000): set that to three times" in stopped.log
+    limit(3 * 100 * 50100)
+    assert ws.run().rows == ids(101)
+
+
 def test_waits_for_brokers_that_are_down(ws, mock):
     topic = mock.topic()
     mock.send(topic, ids(3))
@@ -306,6 +366,7 @@ def test_secrets_stay_out_of_the_log_and_the_checkpoint(ws, mock):
         ({"properties": {"security.protocol": "tls"}}, 'Invalid value "tls"'),
         ({"properties": {"group.id": "g"}}, "use the option 'group'"),
         ({"properties": {"topic.auto.offset.reset": "latest"}}, "use the options 'starting_offsets'"),
+        ({"properties": {"fetch.max.bytes": 5000}}, "property 'fetch.max.bytes': `fetch.max.bytes` must be >="),
         ({"event_hubs": "hunter2"}, "event_hubs is not a connection string"),
         ({"key_format": "json"}, "key_format json needs 'key_schema'"),
         ({"key_schema": "a INT"}, "key_schema needs 'key_format'"),
