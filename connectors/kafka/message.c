@@ -2,6 +2,7 @@
 
 #include "connectors/formats/avro/encoder.h"
 #include "connectors/kafka/settings.h"
+#include "core/base64.h"
 #include "core/suggest.h"
 #include "core/varint.h"
 #include "engine/op.h"
@@ -12,9 +13,6 @@
  * A spooled message is four fields: topic, key, value and headers, which holds more fields. A field is a varint, 0 for
  * null or else its length plus one, and then its bytes. Later versions have to read this.
  */
-
-/* Kafka's framing of a batch of one record, rounded up. */
-#define RECORD_OVERHEAD 128
 
 const struct option_def message_option_defs[] = {
     {.name = "topic",
@@ -149,6 +147,7 @@ bool message_maker_bind(struct message_maker *maker, const struct connector_bind
     bool *written = ARENA_ARRAY(binding->arena, bool, binding->schema->field_count);
     for (size_t i = 0; i < binding->schema->field_count; i++) written[i] = maker->topic || i != maker->topic_column;
     maker->encoder = encoder_bind(binding, &options->value, written, FRAMING_MESSAGES);
+    maker->is_json = options->value.format == FORMAT_JSON;
     if (options->value.format != FORMAT_AVRO) good &= registry_refuse(binding);
     return good && maker->encoder;
 }
@@ -223,20 +222,39 @@ static bool gather_headers(const struct message_maker *maker, const struct evalu
     return true;
 }
 
+const char *message_breach(const struct message *message, struct message_limits limits, struct arena *arena) {
+    if (limits.needs_key && !message->key.data) return "its key is null, which a compacted topic does not take";
+    int64_t size = message_size(message);
+    if (size + RECORD_OVERHEAD <= limits.max_size) return NULL;
+    if (limits.size_is_inferred)
+        return arena_printf(arena,
+                            "its record of %" PRId64 " bytes is too large: the topic has refused one of %" PRId64
+                            " (max.message.bytes)",
+                            size, limits.max_size - RECORD_OVERHEAD + 1);
+    return arena_printf(arena,
+                        "its record of %" PRId64 " bytes is too large: with Kafka's framing, the limit "
+                        "(message.max.bytes) is %" PRId64,
+                        size, limits.max_size);
+}
+
 /* NULL when Kafka takes the message. */
 static const char *message_fault(const struct message *message, bool names_topic, struct message_limits limits,
                                  struct arena *arena) {
     if (names_topic && !message->topic.data) return "its topic is null";
     const char *fault = names_topic ? kafka_topic_name_fault(message->topic) : NULL;
-    if (fault) return fault;
-    if (limits.needs_key && !message->key.data) return "its key is null, which a compacted topic does not take";
-    /* Kafka's varints have one bit less room than ours, so headers are counted with a margin. */
-    size_t size = message->key.length + message->value.length + message->headers.length + message->headers.length / 32;
-    if ((int64_t)size + RECORD_OVERHEAD <= limits.max_size) return NULL;
-    return arena_printf(arena,
-                        "its record of %zu bytes is too large: with Kafka's framing, the limit (message.max.bytes) is "
-                        "%" PRId64,
-                        size, limits.max_size);
+    return fault ? fault : message_breach(message, limits, arena);
+}
+
+static const char *base64_json(struct str bytes, struct arena *arena) {
+    if (!bytes.data) return "null";
+    char *text = arena_alloc(arena, base64_encoded_size(bytes.length));
+    return arena_printf(arena, "\"%.*s\"", (int)(base64_encode(text, bytes) - text), text);
+}
+
+struct str message_as_json(const struct message_maker *maker, const struct message *message, struct arena *arena) {
+    if (maker->is_json && message->value.data) return message->value;
+    return str_of(arena_printf(arena, "{\"key\":%s,\"value\":%s}", base64_json(message->key, arena),
+                               base64_json(message->value, arena)));
 }
 
 /* The id of the Avro schema under the last topic that had a value. */

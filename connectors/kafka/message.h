@@ -20,6 +20,7 @@ struct message_maker {
     const char *topic; /* NULL when `topic_column` says. */
     size_t topic_column;
     const struct encoder *encoder;
+    bool is_json;
     const struct expr *key, *tombstone_when; /* Either may be NULL. */
     struct header_expr *headers;
     size_t header_count;
@@ -29,6 +30,7 @@ struct message_maker {
 /* What the topic takes. A row beyond it is rejected, since a committed batch that cannot be sent holds all after it. */
 struct message_limits {
     int64_t max_size;
+    bool size_is_inferred; /* `max_size` is just below a message that the brokers refused. */
     bool needs_key;
 };
 
@@ -46,6 +48,19 @@ struct message {
     struct str key, value;
     struct str headers; /* For message_next_field: a name and a value for each. */
 };
+
+/* Kafka's framing of a batch of one record, rounded up. */
+#define RECORD_OVERHEAD 128
+
+/* Without that framing. Kafka's varints have one bit less room than ours, so headers are counted with a margin. */
+static inline int64_t message_size(const struct message *message) {
+    size_t headers = message->headers.length;
+    return (int64_t)(message->key.length + message->value.length + headers + headers / 32);
+}
+/* Why the message is beyond the limits, or NULL. */
+const char *message_breach(const struct message *message, struct message_limits limits, struct arena *arena);
+/* For `rejects`, when the row itself is no longer at hand: a JSON value, or else the key and the value in base64. */
+struct str message_as_json(const struct message_maker *maker, const struct message *message, struct arena *arena);
 
 /* These take from the front of `*bytes`. */
 struct message message_next(struct str *bytes);

@@ -6,14 +6,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* Bounds the sending of one batch, and how long a killed daemon's open transaction holds back the topic's readers. */
-#define TRANSACTION_TIMEOUT_MS "300000"
+#define TRANSACTION_TIMEOUT_MS 300000
 #define QUEUE_KIB (16 * 1024)
 #define POLL_MS 50
 #define DELAY_WARNING_US (5 * US_PER_SECOND)
+#define PURGE_WAIT_MS 300
 #define CREATION_WAIT_US (3 * US_PER_SECOND)
 
 enum step { STEP_INIT, STEP_OFFSET, STEP_COMMIT, STEP_ABORT };
@@ -57,8 +57,8 @@ static void run_step(rd_kafka_t *handle, void *argument) {
 
 /* A broker fences a transaction that has timed out just as it fences one whose id another producer took. */
 static bool may_have_timed_out(const struct producer *producer) {
-    const char *given = kafka_settings_get(producer->settings, "transaction.timeout.ms");
-    int64_t timeout_us = strtoll(given ? given : TRANSACTION_TIMEOUT_MS, NULL, 10) * US_PER_MS;
+    int64_t timeout_us =
+        kafka_settings_number(producer->settings, "transaction.timeout.ms", TRANSACTION_TIMEOUT_MS) * US_PER_MS;
     return producer->began_us && clock_steady_us() - producer->began_us >= timeout_us;
 }
 
@@ -84,7 +84,11 @@ static bool fail(struct producer *producer, const char *doing, rd_kafka_resp_err
                           id);
     }
     if (fatal) error = fatal, reason = cause;
+    kafka_note_denial(client, error);
     switch (error) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+        return kafka_fail(client, err, ERR_TRANSIENT, "cannot %s: %s; allow Write%s on the topic", doing, reason,
+                          id ? " and Read" : "");
     case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
         return kafka_fail(client, err, ERR_FATAL, "cannot %s: %s; lower the property transaction.timeout.ms", doing,
                           reason);
@@ -98,21 +102,19 @@ static bool fail(struct producer *producer, const char *doing, rd_kafka_resp_err
                           "cannot %s: %s; allow Write on the transactional id '%s' and Read on the group of that name, "
                           "or set delivery: at_least_once",
                           doing, reason, id ? id : "");
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-        return kafka_fail(client, err, ERR_TRANSIENT,
-                          "cannot %s: %s; raise the topic's max.message.bytes, and set the property message.max.bytes "
-                          "to the same",
-                          doing, reason);
     default: return kafka_fail(client, err, ERR_TRANSIENT, "cannot %s: %s", doing, reason);
     }
 }
 
-static void remind_of_delay(struct producer *producer, int64_t since_us) {
-    if (clock_steady_us() - since_us < DELAY_WARNING_US || !reminder_due(&producer->delay)) return;
-    struct error delay;
-    kafka_unreachable(producer->client, &delay, "no answer");
-    report(producer->context->reporter, REPORT_WARNING, "%s: %s; the pipeline waits", producer->settings->owner,
-           delay.message);
+/* Fails when the client is refused and the run is not to wait for that. */
+static bool bear_delay(struct producer *producer, int64_t since_us, struct error *err) {
+    if (clock_steady_us() - since_us < DELAY_WARNING_US) return true;
+    kafka_unreachable(producer->client, err, "no answer");
+    if (err->kind != ERR_TRANSIENT) return false;
+    if (reminder_due(&producer->delay))
+        report(producer->context->reporter, REPORT_WARNING, "%s: %s; the pipeline waits", producer->settings->owner,
+               err->message);
+    return true;
 }
 
 static struct transaction_job *start_step(struct producer *producer, struct transaction_job step) {
@@ -131,51 +133,91 @@ static struct transaction_job *start_step(struct producer *producer, struct tran
 static bool take_step(struct producer *producer, struct transaction_job step, const char *doing, struct error *err) {
     int64_t start_us = clock_steady_us();
     const struct transaction_job *job = start_step(producer, step);
-    while (!kafka_job_wait(producer->client, err)) {
-        if (err->kind == ERR_CANCELLED) return false;
-        remind_of_delay(producer, start_us);
-    }
+    while (!kafka_job_wait(producer->client, err))
+        if (err->kind != ERR_TRANSIENT || !bear_delay(producer, start_us, err)) return false;
     return !job->error || fail(producer, doing, job->error, job->reason, err);
 }
 
-bool producer_open(struct producer *producer, const struct kafka_settings *settings,
-                   const struct connector_context *context, const char *transactional_id, int64_t max_size,
-                   struct error *err) {
-    *producer = (struct producer){.settings = settings, .context = context, .transactional_id = transactional_id};
-    AUTO_FREE char *size = mem_printf("%" PRId64, max_size);
-    AUTO_FREE char *queue_kib = mem_printf("%" PRId64, QUEUE_KIB + max_size / 1024);
-    const struct kafka_property defaults[] = {
-        {"partitioner", "murmur2_random"}, /* As Java's clients. */
+static struct kafka_client_spec make_spec(const struct kafka_settings *settings, bool real_time,
+                                          const char *transactional_id, struct producer_sizes sizes,
+                                          struct arena *arena) {
+    struct kafka_property defaults[] = {
         {"enable.idempotence", "true"},
-        {"queue.buffering.max.kbytes", queue_kib},
+        {"partitioner", "murmur2_random"}, /* As Java's clients. */
+        {"queue.buffering.max.kbytes", arena_printf(arena, "%" PRId64, QUEUE_KIB + sizes.message / 1024)},
         {"queue.buffering.max.messages", "50000"},
         {"request.timeout.ms", "60000"},
         {"retry.backoff.ms", transactional_id ? "3" : "20"},
-        {"linger.ms", context->real_time && !transactional_id ? "0" : "5"},
-        {transactional_id ? "transaction.timeout.ms" : NULL, TRANSACTION_TIMEOUT_MS},
+        {"linger.ms", real_time && !transactional_id ? "0" : "5"},
+        {transactional_id ? "transaction.timeout.ms" : NULL, arena_printf(arena, "%d", TRANSACTION_TIMEOUT_MS)},
         {0},
     };
-    const struct kafka_property fixed[] = {
-        {"message.max.bytes", size},
+    struct kafka_property fixed[5] = {
+        {"message.max.bytes", arena_printf(arena, "%" PRId64, sizes.message)},
         {"delivery.report.only.error", "true"},
-        {transactional_id ? "transactional.id" : NULL, transactional_id},
-        {0},
     };
-    struct kafka_client_spec spec = {.type = RD_KAFKA_PRODUCER, .defaults = defaults, .fixed = fixed};
+    struct kafka_property *next = fixed + 2;
+    if (transactional_id) *next++ = (struct kafka_property){"transactional.id", transactional_id};
+    if (sizes.batch) *next = (struct kafka_property){"batch.size", arena_printf(arena, "%" PRId64, sizes.batch)};
+    /* As in Java's clients, idempotence gives way to a property that rules it out, such as acks: 1. */
+    if (!transactional_id && !kafka_settings_agree(settings, RD_KAFKA_PRODUCER, defaults, fixed))
+        defaults[0].value = "false";
+    return (struct kafka_client_spec){RD_KAFKA_PRODUCER, arena_copy(arena, defaults, sizeof defaults),
+                                      arena_copy(arena, fixed, sizeof fixed)};
+}
+
+bool producer_check_settings(const struct kafka_settings *settings, const struct connector_binding *binding,
+                             bool transactional, struct producer_sizes sizes) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct kafka_client_spec spec =
+        make_spec(settings, binding->real_time, transactional ? "weir" : NULL, sizes, arena);
+    return kafka_settings_check(settings, binding, spec.type, spec.defaults, spec.fixed);
+}
+
+bool producer_open(struct producer *producer, const struct kafka_settings *settings,
+                   const struct connector_context *context, const char *transactional_id, struct producer_sizes sizes,
+                   struct error *err) {
+    *producer = (struct producer){.settings = settings, .context = context, .transactional_id = transactional_id};
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct kafka_client_spec spec = make_spec(settings, context->real_time, transactional_id, sizes, arena);
     producer->client = kafka_client_open(settings, context, spec, err);
     return producer->client &&
            (!transactional_id || take_step(producer, (struct transaction_job){STEP_INIT}, "start transactions", err));
 }
 
+static void purge(const struct producer *producer) {
+    rd_kafka_purge(kafka_handle(producer->client),
+                   RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+}
+
+struct refused_messages producer_give_up(struct producer *producer) {
+    if (!producer->client || kafka_job_running(producer->client)) return (struct refused_messages){0};
+    purge(producer);
+    /* The failure that was noticed first may only be a consequence of one that has yet to be reported. */
+    rd_kafka_flush(kafka_handle(producer->client), PURGE_WAIT_MS);
+    return kafka_refused_messages(producer->client);
+}
+
 void producer_close(struct producer *producer) {
     if (producer->client && !kafka_job_running(producer->client)) {
-        rd_kafka_purge(kafka_handle(producer->client),
-                       RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+        purge(producer);
         if (producer->began_us) start_step(producer, (struct transaction_job){STEP_ABORT});
     }
     kafka_client_close(producer->client);
     mem_free((void *)producer->topics);
     *producer = (struct producer){0};
+}
+
+static bool fail_to_write(struct producer *producer, const char *topic, rd_kafka_resp_err_t error, struct error *err) {
+    AUTO_FREE char *doing = mem_printf("write to topic '%s'", topic);
+    if (producer->began_us && (error == RD_KAFKA_RESP_ERR__PURGE_QUEUE || error == RD_KAFKA_RESP_ERR__STATE)) {
+        /* The transaction has failed. Only a call on it tells why, and this one cannot change it. */
+        rd_kafka_error_t *cause = rd_kafka_begin_transaction(kafka_handle(producer->client));
+        if (rd_kafka_error_txn_requires_abort(cause)) error = rd_kafka_error_code(cause);
+        rd_kafka_error_destroy(cause);
+    }
+    bool absent = error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    return fail(producer, doing, error, absent ? "it does not exist; create it" : rd_kafka_err2str(error), err);
 }
 
 /* Asking first also spares the topic's first message a wait of up to a second for the library's own look-up. */
@@ -187,9 +229,8 @@ static bool await_topic(struct producer *producer, const char *name, struct erro
         const struct topic_facts *topic = &listing->topics[0];
         if (!topic->error) return true;
         if (atomic_load(producer->context->stopping)) return error_cancelled(err);
-        if (clock_steady_us() >= deadline_us)
-            return kafka_fail(producer->client, err, ERR_TRANSIENT, "cannot write to topic '%s': %s", name,
-                              topic_is_absent(topic) ? "it does not exist; create it" : rd_kafka_err2str(topic->error));
+        if (clock_steady_us() >= deadline_us || kafka_error_is_denial(topic->error))
+            return fail_to_write(producer, name, topic->error, err);
         usleep(POLL_MS * 1000);
     }
 }
@@ -215,11 +256,6 @@ bool producer_begin(struct producer *producer, struct error *err) {
     return false;
 }
 
-static bool fail_to_write(struct producer *producer, const char *topic, rd_kafka_resp_err_t error, struct error *err) {
-    AUTO_FREE char *doing = mem_printf("write to topic '%s'", topic);
-    return fail(producer, doing, error, rd_kafka_err2str(error), err);
-}
-
 static bool check_deliveries(struct producer *producer, struct error *err) {
     const char *topic = NULL;
     rd_kafka_resp_err_t error = kafka_delivery_error(producer->client, &topic);
@@ -240,7 +276,7 @@ static bool drain(struct producer *producer, int room, struct error *err) {
         waiting = rd_kafka_outq_len(handle);
         if (waiting < before) progress_us = clock_steady_us();
         if (clock_steady_us() - progress_us > US_PER_SECOND) rd_kafka_poll(handle, POLL_MS);
-        remind_of_delay(producer, progress_us);
+        if (!bear_delay(producer, progress_us, err)) return false;
     }
     return check_deliveries(producer, err);
 }
@@ -258,14 +294,28 @@ bool producer_send(struct producer *producer, rd_kafka_topic_t *topic, const str
                    struct error *err) {
     rd_kafka_t *handle = kafka_handle(producer->client);
     rd_kafka_headers_t *headers = make_headers(message->headers);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a delivery report brings back only this pointer. */
+    void *size = (void *)(intptr_t)message_size(message);
     rd_kafka_resp_err_t error;
-    do {
+    bool was_empty = false;
+    for (;;) {
         error = rd_kafka_producev(handle, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
                                   RD_KAFKA_V_KEY(message->key.data, message->key.length),
                                   RD_KAFKA_V_VALUE((void *)message->value.data, message->value.length),
-                                  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+                                  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(size), RD_KAFKA_V_END);
         if (!error) return true;
-    } while (error == RD_KAFKA_RESP_ERR__QUEUE_FULL && drain(producer, rd_kafka_outq_len(handle) / 2, err));
+        if (error != RD_KAFKA_RESP_ERR__QUEUE_FULL) break;
+        if (was_empty) {
+            error_set(
+                err, ERR_FATAL,
+                "a record of %zu bytes does not fit the send queue; raise the property queue.buffering.max.kbytes",
+                message->value.length);
+            break;
+        }
+        int waiting = rd_kafka_outq_len(handle);
+        was_empty = waiting == 0;
+        if (!drain(producer, waiting / 2, err)) break;
+    }
 
     /* When it fails at choosing a partition, a library before 2.12 has freed the headers itself. */
     bool untouched = error == RD_KAFKA_RESP_ERR__QUEUE_FULL || error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||

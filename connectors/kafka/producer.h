@@ -16,10 +16,21 @@ struct producer {
     struct reminder delay;
 };
 
+/* In bytes. */
+struct producer_sizes {
+    int64_t message;
+    int64_t batch; /* Of messages that travel together; 0 leaves it to the properties. */
+};
+
+/* At bind time. False after a diagnostic, when the user's properties clash with each other or with a producer's. */
+bool producer_check_settings(const struct kafka_settings *settings, const struct connector_binding *binding,
+                             bool transactional, struct producer_sizes sizes);
 /* With an id, this fences every earlier producer of that id and settles its transaction. */
 bool producer_open(struct producer *producer, const struct kafka_settings *settings,
-                   const struct connector_context *context, const char *transactional_id, int64_t max_size,
+                   const struct connector_context *context, const char *transactional_id, struct producer_sizes sizes,
                    struct error *err);
+/* Before closing: drops what is still on its way, and says what the brokers have refused for its contents. */
+struct refused_messages producer_give_up(struct producer *producer);
 /* Aborts an open transaction if the broker answers at once. */
 void producer_close(struct producer *producer);
 

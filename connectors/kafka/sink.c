@@ -5,11 +5,14 @@
  */
 #include "connectors/kafka/cluster.h"
 #include "connectors/kafka/kafka.h"
+#include "connectors/kafka/limits.h"
 #include "connectors/kafka/producer.h"
 #include "connectors/spool.h"
 #include "core/clock.h"
 #include "core/crash_point.h"
+#include "core/interval_text.h"
 #include "core/memory.h"
+#include "engine/refusals.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -17,6 +20,7 @@
 
 /* librdkafka's default, and a little under the brokers'. */
 #define DEFAULT_MAX_SIZE 1000000
+#define LARGEST_MAX_SIZE 100000000
 /* The brokers' default offsets.retention.minutes. */
 #define MARK_LIFETIME_US (7 * US_PER_DAY)
 
@@ -69,7 +73,9 @@ struct session {
     bool was_reset;
     struct mark published;
     struct mark found; /* In Kafka, when the producer was opened. */
-    int64_t recovered_batch_id;
+    bool has_mark;     /* Kafka had a mark of this checkpoint's then, if only the one that stands for no batch. */
+    bool expects_mark; /* The checkpoint says that Kafka was given a mark, so that one which is missing was deleted. */
+    int64_t doubtful_batch_id; /* The last one that may have arrived without a word of that. */
     _Atomic int64_t max_size;
     atomic_bool needs_key;
 };
@@ -80,8 +86,13 @@ struct kafka_sink {
     struct message_maker messages;
     enum delivery delivery;
     struct pos pos;
+    struct learned_limits learned; /* It outlasts a session, which a refusal of rows sent ahead of their commit ends. */
     struct session session;
 };
+
+static int64_t configured_max_size(const struct kafka_sink *sink, int64_t fallback) {
+    return kafka_settings_number(sink->settings, "message.max.bytes", fallback);
+}
 
 static struct sink *sink_bind(const struct connector_binding *binding) {
     const struct sink_options *options = binding->options;
@@ -104,6 +115,9 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
                  "come and may repeat them after a crash; exactly_once writes them at each checkpoint_interval");
         return NULL;
     }
+    struct producer_sizes sizes = {configured_max_size(sink, DEFAULT_MAX_SIZE)};
+    if (!producer_check_settings(sink->settings, binding, sink->delivery == EXACTLY_ONCE, sizes)) return NULL;
+    limits_init(&sink->learned, binding->arena);
     const char *topic = sink->messages.topic;
     sink->base = (struct sink){&kafka_sink, topic ? arena_printf(binding->arena, "Kafka topic '%s'", topic)
                                                   : "Kafka topics that a column names"};
@@ -123,8 +137,13 @@ static bool mark_equal(struct mark a, struct mark b) {
     return a.batch_id >= 0 && a.batch_id == b.batch_id && a.token == b.token;
 }
 
+#define NO_BATCH_TEXT "none"
+
 /* The offset is the batch's id, and this is its metadata. */
-static char *mark_text(struct mark mark) { return mem_printf("weir %s %016" PRIx64, mark.checkpoint_id, mark.token); }
+static char *mark_text(struct mark mark) {
+    if (mark.batch_id < 0) return mem_printf("weir %s " NO_BATCH_TEXT, mark.checkpoint_id);
+    return mem_printf("weir %s %016" PRIx64, mark.checkpoint_id, mark.token);
+}
 
 /* A mark that another checkpoint left under a transactional.id of the user's counts as none. */
 static bool read_mark(struct kafka_sink *sink, struct kafka_client *reader, struct error *err) {
@@ -132,10 +151,12 @@ static bool read_mark(struct kafka_sink *sink, struct kafka_client *reader, stru
     const char *checkpoint = checkpoint_id(session->context.kv.checkpoint), *text = NULL;
     int64_t offset = -1;
     session->found = (struct mark){checkpoint, -1, 0};
+    session->has_mark = false;
     if (!session->mark_topic) return true;
     if (!cluster_committed(reader, session->mark_topic, &offset, &text, err)) return false;
     AUTO_FREE char *prefix = mem_printf("weir %s ", checkpoint);
-    if (offset >= 0 && strncmp(text, prefix, strlen(prefix)) == 0)
+    session->has_mark = offset >= 0 && strncmp(text, prefix, strlen(prefix)) == 0;
+    if (session->has_mark && strcmp(text + strlen(prefix), NO_BATCH_TEXT) != 0)
         session->found = (struct mark){checkpoint, offset, strtoull(text + strlen(prefix), NULL, 16)};
     return true;
 }
@@ -170,15 +191,27 @@ static bool inspect_cluster(struct kafka_sink *sink, struct kafka_client *reader
                         listing->cluster_id, known, reset_command(sink, arena));
     }
     if (!known) session->cluster_id = arena_strdup(session->arena, listing->cluster_id);
-    if (!sink->messages.topic || listing->topics[0].error) return true;
 
-    /* Not every login may ask, and not every broker can say. */
     struct topic_rules rules = {0};
-    if (!cluster_topic_rules(reader, sink->messages.topic, &rules, err)) return false;
+    bool can_ask = sink->messages.topic && !listing->topics[0].error;
+    if (can_ask && !cluster_topic_rules(reader, sink->messages.topic, &rules, err)) return false;
     session->needs_key = rules.compacted;
-    if (rules.max_size && !kafka_settings_get(sink->settings, "message.max.bytes"))
-        session->max_size = MAX(1000, MIN(rules.max_size, 100 * DEFAULT_MAX_SIZE));
+    session->max_size =
+        configured_max_size(sink, rules.max_size ? MAX(1000, MIN(rules.max_size, LARGEST_MAX_SIZE)) : DEFAULT_MAX_SIZE);
     return true;
+}
+
+static struct message_limits assumed_limits(const struct session *session) {
+    return (struct message_limits){.max_size = session->max_size, .needs_key = session->needs_key};
+}
+
+/* True when the brokers had refused messages, and the next producer will get further for what that has shown. */
+static bool close_producer(struct kafka_sink *sink) {
+    struct producer *producer = &sink->session.producer;
+    struct refused_messages refused = producer_give_up(producer);
+    bool learned = limits_learn(&sink->learned, producer->client, &refused, assumed_limits(&sink->session));
+    producer_close(producer);
+    return learned;
 }
 
 static void close_client(struct kafka_client **client) { kafka_client_close(*client); }
@@ -208,7 +241,8 @@ static bool connect_producer(struct kafka_sink *sink, struct mark next, struct e
     CLEANUP(close_client) struct kafka_client *reader = id ? open_reader(sink, "read_committed", err) : NULL;
     if ((id && !reader) || !inspect_cluster(sink, scout, err)) return false;
     if (id && !(read_mark(sink, scout, err) && check_mark(sink, next, err))) return false;
-    if (producer_open(&session->producer, sink->settings, &session->context, id, session->max_size, err) &&
+    struct producer_sizes sizes = {session->max_size, sink->learned.batch_size};
+    if (producer_open(&session->producer, sink->settings, &session->context, id, sizes, err) &&
         (!id || (read_mark(sink, reader, err) && check_mark(sink, next, err)))) {
         report(session->context.reporter, REPORT_DEBUG, "%s is ready to write", sink->settings->owner);
         return true;
@@ -228,15 +262,16 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     session->published = recovery->published;
     session->was_reset = recovery->was_reset;
     session->found.batch_id = -1;
-    session->recovered_batch_id = recovery->pending.batch_id;
-    const char *size = kafka_settings_get(sink->settings, "message.max.bytes");
-    session->max_size = size ? strtoll(size, NULL, 0) : DEFAULT_MAX_SIZE;
+    session->doubtful_batch_id = recovery->pending.batch_id;
+    /* While the brokers are down, no row is rejected for a limit that they have yet to state. */
+    session->max_size = configured_max_size(sink, sink->messages.topic ? LARGEST_MAX_SIZE : DEFAULT_MAX_SIZE);
     if (sink->delivery == EXACTLY_ONCE) {
         const char *given = kafka_settings_get(sink->settings, "transactional.id");
         session->transactional_id =
             given ? given : arena_printf(session->arena, "weir-%s-%s", checkpoint_id(checkpoint), context->id);
     }
     if (!spool_open(&session->spool, &session->context, recovery, err) ||
+        !kv_get(session->context.kv, STR("marked"), NULL, &session->expects_mark, err) ||
         !kv_get_text(session->context.kv, "cluster", session->arena, &session->cluster_id, err) ||
         !kv_get_text(session->context.kv, "mark_topic", session->arena, &session->mark_topic, err))
         return false;
@@ -244,7 +279,12 @@ static bool sink_open(struct sink *base, const struct connector_context *context
 
     struct mark next = recovery->pending;
     if (next.batch_id < 0) next = (struct mark){.batch_id = checkpoint_last_batch(checkpoint).id + 1};
-    if (connect_producer(sink, next, err)) return true;
+    if (connect_producer(sink, next, err)) {
+        /* A mark that went while no batch was in doubt must not put the next one in doubt. */
+        if (!session->expects_mark || session->has_mark || session->doubtful_batch_id >= 0) return true;
+        session->expects_mark = false;
+        return kv_delete(context->kv, STR("marked"), err);
+    }
     if (err->kind != ERR_TRANSIENT) return false;
     report(context->reporter, REPORT_WARNING, "%s: %s; trying again when there is output", sink->settings->owner,
            err->message);
@@ -253,7 +293,7 @@ static bool sink_open(struct sink *base, const struct connector_context *context
 
 static void sink_close(struct sink *base) {
     struct session *session = &((struct kafka_sink *)base)->session;
-    producer_close(&session->producer);
+    close_producer((struct kafka_sink *)base);
     spool_close(&session->spool);
     arena_free(session->arena);
     *session = (struct session){0};
@@ -261,9 +301,15 @@ static void sink_close(struct sink *base) {
 
 /* Staging */
 
-/* On failure, `*messages` is what was not sent. `*lost` says that the producer has failed, not just a look-up. */
-static bool send_some(struct session *session, struct str *messages, bool *lost, struct error *err) {
+/*
+ * Sends from the front of `*messages`, up to one that its topic would refuse; `*breach` then says why. On failure,
+ * `*lost` says that the producer has failed, not just a look-up.
+ */
+static bool send_some(struct kafka_sink *sink, struct str *messages, const char **breach, bool *lost,
+                      struct arena *arena, struct error *err) {
+    struct session *session = &sink->session;
     rd_kafka_topic_t *topic = NULL;
+    struct message_limits limits = {0};
     struct str name = str_of(session->mark_topic);
     for (struct str rest = *messages; rest.length; *messages = rest) {
         struct message message = message_next(&rest);
@@ -271,24 +317,32 @@ static bool send_some(struct session *session, struct str *messages, bool *lost,
             name = message.topic;
             topic = NULL;
         }
-        if (!topic) topic = producer_topic(&session->producer, name, err);
-        *lost = topic && !producer_send(&session->producer, topic, &message, err);
-        if (!topic || *lost) return false;
+        if (!topic) {
+            topic = producer_topic(&session->producer, name, err);
+            if (!topic) return false;
+            limits = limits_of(&sink->learned, name, assumed_limits(session));
+        }
+        *breach = message_breach(&message, limits, arena);
+        if (*breach) return true;
+        *lost = !producer_send(&session->producer, topic, &message, err);
+        if (*lost) return false;
     }
     return true;
 }
 
 static void sink_begin(struct sink *base, struct mark mark) {
-    struct session *session = &((struct kafka_sink *)base)->session;
-    session->sent = base->backed_up = false;
-    spool_begin(&session->spool, mark);
+    struct kafka_sink *sink = (struct kafka_sink *)base;
+    sink->session.sent = base->backed_up = false;
+    limits_expire(&sink->learned);
+    spool_begin(&sink->session.spool, mark);
 }
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
     struct kafka_sink *sink = (struct kafka_sink *)base;
     struct buffer *messages = ARENA_NEW(piece->arena, struct buffer);
     messages->arena = piece->arena;
-    struct message_limits limits = {sink->session.max_size, sink->session.needs_key};
+    struct message_limits limits = assumed_limits(&sink->session);
+    if (sink->messages.topic) limits = limits_of(&sink->learned, str_of(sink->messages.topic), limits);
     *part = messages;
     return messages_make(&sink->messages, limits, piece, batch, messages);
 }
@@ -303,10 +357,13 @@ static bool sink_append(struct sink *base, void *part, struct error *err) {
     }
     if (!base->eager || !session->context.real_time) return spool_append(&session->spool, messages, err);
     if (session->producer.client && !base->backed_up) {
+        const char *breach = NULL;
         bool lost = false;
         session->sent = true;
-        if (send_some(session, &messages, &lost, err)) return true;
-        if (lost || err->kind != ERR_TRANSIENT) return false;
+        bool good =
+            send_some((struct kafka_sink *)base, &messages, &breach, &lost, ((struct buffer *)part)->arena, err);
+        if (good && !breach) return true;
+        if (!good && (lost || err->kind != ERR_TRANSIENT)) return false;
     }
     base->backed_up = true;
     return spool_append(&session->spool, messages, err);
@@ -337,10 +394,35 @@ static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *
 
 /* Publishing */
 
+/* One try at sending a batch. */
+struct sending {
+    struct kafka_sink *sink;
+    uint64_t refused_count;
+};
+
+static bool refuse_first(struct sending *sending, struct str *messages, const char *breach, struct arena *arena,
+                         struct error *err) {
+    struct kafka_sink *sink = sending->sink;
+    struct message message = message_next(messages);
+    struct str topic = message.topic.data ? message.topic : str_of(sink->session.mark_topic);
+    struct refusal refusal = {.number = sending->refused_count++,
+                              .row_json = message_as_json(&sink->messages, &message, arena),
+                              .message = arena_printf(arena, "for topic '%.*s', %s", STR_ARGS(topic), breach)};
+    return refusals_add(&sink->session.context, &refusal, err);
+}
+
 static bool send_messages(void *context, struct str messages, struct error *err) {
-    struct session *session = &((struct kafka_sink *)context)->session;
-    bool lost = false;
-    return atomic_load(session->context.stopping) ? error_cancelled(err) : send_some(session, &messages, &lost, err);
+    struct sending *sending = context;
+    AUTO_ARENA struct arena *arena = arena_new();
+    while (messages.length) {
+        if (atomic_load(sending->sink->session.context.stopping)) return error_cancelled(err);
+        const char *breach = NULL;
+        bool lost = false;
+        if (!send_some(sending->sink, &messages, &breach, &lost, arena, err) ||
+            (breach && !refuse_first(sending, &messages, breach, arena, err)))
+            return false;
+    }
+    return true;
 }
 
 /*
@@ -351,39 +433,74 @@ static bool begin_with_mark(struct session *session, struct mark mark, struct er
     struct producer *producer = &session->producer;
     AUTO_FREE char *text = mark_text(mark);
     if (!producer_topic(producer, str_of(session->mark_topic), err) || !producer_begin(producer, err) ||
-        !producer_add_offset(producer, session->mark_topic, mark.batch_id, text, err))
+        !producer_add_offset(producer, session->mark_topic, MAX(mark.batch_id, 0), text, err))
         return false;
     CRASH_POINT("kafka_marked");
     return true;
+}
+
+/*
+ * A missing mark has to mean one thing. So Kafka has a mark before any batch can arrive, and the checkpoint knows that:
+ * from then on, a batch that did not arrive leaves an older mark, and no mark means that it was deleted.
+ */
+static bool establish_mark(struct session *session, struct error *err) {
+    if (!session->has_mark) {
+        struct mark none = {session->found.checkpoint_id, -1, 0};
+        if (!begin_with_mark(session, none, err) || !producer_commit(&session->producer, err)) return false;
+        session->has_mark = true;
+        CRASH_POINT("kafka_first_mark");
+    }
+    if (session->expects_mark) return true;
+    session->expects_mark = kv_put(session->context.kv, STR("marked"), STR("yes"), err) &&
+                            checkpoint_flush(session->context.kv.checkpoint, err);
+    return session->expects_mark;
 }
 
 static bool send_batch(struct kafka_sink *sink, struct mark mark, struct str spooled, struct error *err) {
     struct session *session = &sink->session;
     struct producer *producer = &session->producer;
     bool transactional = session->transactional_id != NULL;
-    if (transactional && !begin_with_mark(session, mark, err)) return false;
-    if (!spool_read(&session->spool, mark, spooled, send_messages, sink, err) || !producer_flush(producer, err))
+    struct sending sending = {sink};
+    if (transactional && !(establish_mark(session, err) && begin_with_mark(session, mark, err))) return false;
+    if (!refusals_clear(&session->context, err) ||
+        !spool_read(&session->spool, mark, spooled, send_messages, &sending, err) || !producer_flush(producer, err))
         return false;
+    if (sending.refused_count && !checkpoint_flush(session->context.kv.checkpoint, err)) return false;
     CRASH_POINT("kafka_sent");
     if (!transactional) return true;
+    session->doubtful_batch_id = mark.batch_id;
     if (!producer_commit(producer, err)) return false;
     CRASH_POINT("kafka_committed");
     return true;
 }
 
-/* No mark means that the batch did not arrive, unless the brokers have had time to forget it. */
+/* The age counts for a batch that was left by a version which kept no record of having marked. */
 static bool check_mark_is_kept(struct kafka_sink *sink, struct mark mark, int64_t staged_us, struct error *err) {
     struct session *session = &sink->session;
     int64_t age_us = clock_wall_us() - staged_us;
-    if (!session->transactional_id || session->found.batch_id >= 0 || mark.batch_id != session->recovered_batch_id ||
-        age_us < MARK_LIFETIME_US)
+    if (!session->transactional_id || session->has_mark || mark.batch_id != session->doubtful_batch_id ||
+        (!session->expects_mark && age_us < MARK_LIFETIME_US))
         return true;
     AUTO_ARENA struct arena *arena = arena_new();
     return error_set(err, ERR_FATAL,
-                     "cannot tell whether batch %" PRId64 " reached Kafka: it is %" PRId64
-                     " days old, and brokers forget the sink's mark after 7. Look at the end of the topic. To send the "
-                     "batch, run once with delivery: at_least_once; to drop it, run %s",
-                     mark.batch_id, age_us / US_PER_DAY, reset_command(sink, arena));
+                     "cannot tell whether batch %" PRId64 " reached Kafka: its mark in group '%s' is gone. The group "
+                     "or topic '%s' was deleted, or 7 days have passed. The batch was made %s ago: look for its rows "
+                     "at the end of the topic, with a read_committed consumer. If they are not there, run once with "
+                     "delivery: at_least_once, which sends them; if they are, run %s",
+                     mark.batch_id, session->transactional_id, session->mark_topic,
+                     duration_text(MAX(age_us / US_PER_SECOND, 1) * US_PER_SECOND).text, reset_command(sink, arena));
+}
+
+static bool deliver(struct kafka_sink *sink, struct mark mark, int64_t staged_us, struct str spooled,
+                    struct error *err) {
+    struct session *session = &sink->session;
+    do {
+        if (!session->producer.client && !connect_producer(sink, mark, err)) return false;
+        if (mark_equal(session->found, mark) ||
+            (check_mark_is_kept(sink, mark, staged_us, err) && send_batch(sink, mark, spooled, err)))
+            return true;
+    } while (close_producer(sink) && err->kind == ERR_TRANSIENT);
+    return false;
 }
 
 static bool sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
@@ -395,15 +512,9 @@ static bool sink_publish(struct sink *base, struct mark mark, struct str receipt
     memcpy(&staged_us, receipt.data, sizeof staged_us);
     struct str spooled = {receipt.data + sizeof staged_us, receipt.length - sizeof staged_us};
 
-    if (!mark_equal(session->published, mark)) {
-        if (!session->producer.client && !connect_producer(sink, mark, err)) return false;
-        if (!mark_equal(session->found, mark) && !(check_mark_is_kept(sink, mark, (int64_t)le64toh(staged_us), err) &&
-                                                   send_batch(sink, mark, spooled, err))) {
-            producer_close(&session->producer);
-            return false;
-        }
-        session->published = mark;
-    }
+    if (!mark_equal(session->published, mark) && !deliver(sink, mark, (int64_t)le64toh(staged_us), spooled, err))
+        return false;
+    session->published = mark;
     return spool_release(&session->spool, mark, spooled, err);
 }
 

@@ -2,21 +2,17 @@
 
 import json
 import random
+import re
 import shutil
 import time
 
 import pytest
-from harness import KILLED, copy_pipeline, crash_points, unordered
+from harness import KILLED, TIMEOUT, crash_points, unordered
+from kafka_clusters import to_kafka
 
 
 def ids(*bounds):
     return [{"id": number} for number in range(*bounds)]
-
-
-def to_kafka(address, schema="id BIGINT", **options):
-    spec = copy_pipeline(schema)
-    spec["sinks"]["out"] = {"type": "kafka", "from": "events", "brokers": address, **options}
-    return spec
 
 
 def test_writes_keys_headers_and_tombstones(ws, broker):
@@ -97,6 +93,22 @@ def test_at_least_once_uses_no_transaction(ws, broker):
     assert [(r.offset(), json.loads(r.value())) for r in broker.read(topic)] == list(enumerate(ids(3) * 2))
 
 
+@pytest.mark.parametrize(
+    ("delivery", "properties"),
+    [
+        ("at_least_once", {"acks": 1, "max.in.flight.requests.per.connection": 10}),
+        ("exactly_once", {"delivery.timeout.ms": 600000, "transaction.timeout.ms": 600000}),
+    ],
+)
+def test_properties_that_pass_check_also_run(ws, broker, delivery, properties):
+    topic = broker.topic()
+    ws.pipeline(to_kafka(broker.address, topic=topic, delivery=delivery, properties=properties))
+    ws.write("in/1.json", ids(3))
+    ws.check()
+    ws.run()
+    assert broker.rows(topic) == ids(3)
+
+
 def test_a_copy_of_the_checkpoint_fences_the_daemon_and_then_it_is_refused(ws, new_workspace, broker):
     topic, copy = broker.topic(), new_workspace()
     sources = {workspace: broker.topic() for workspace in (ws, copy)}
@@ -129,6 +141,53 @@ def test_a_copy_of_the_checkpoint_fences_the_daemon_and_then_it_is_refused(ws, n
     broker.send(sources[ws], ids(7, 9))
     ws.run()
     assert broker.rows(topic)[-2:] == ids(7, 9)
+
+
+def delete_group(broker, name):
+    broker.admin.delete_consumer_groups([name])[name].result(TIMEOUT)
+
+
+@pytest.mark.parametrize("earlier", [0, 2])
+@pytest.mark.parametrize("arrived", [True, False])
+def test_a_batch_in_doubt_is_not_sent_again_when_its_group_was_deleted(ws, broker, earlier, arrived):
+    topic = broker.topic()
+    ws.pipeline(to_kafka(broker.address, topic=topic, properties={"transactional.id": topic}))
+    if earlier:
+        ws.write("in/1.json", ids(earlier))
+        ws.run()
+    ws.write("in/2.json", ids(earlier, 5))
+    ws.run(crash_at="kafka_committed" if arrived else "kafka_sent", status=KILLED)
+    broker.producer(transactional_id=topic).init_transactions()  # As the time-out would, this ends the transaction.
+    assert broker.rows(topic) == ids(5 if arrived else earlier)
+    delete_group(broker, topic)
+
+    log = ws.run(status=1).log
+    assert f"its mark in group '{topic}' is gone" in log
+    if arrived:
+        command = re.search("if they are, run `weir (.*?)`", log)[1].split()
+        ws.weir(*command, "--yes", "--state-dir", "state")
+    else:
+        assert "If they are not there, run once with delivery: at_least_once" in log
+        ws.pipeline(to_kafka(broker.address, topic=topic, delivery="at_least_once"))
+        ws.run()
+        ws.pipeline(to_kafka(broker.address, topic=topic, properties={"transactional.id": topic}))
+    ws.write("in/3.json", ids(5, 7))
+    ws.run()
+    assert broker.rows(topic) == ids(7)
+
+
+@pytest.mark.parametrize("point", ["batch_committed", "kafka_first_mark", "kafka_sent", "kafka_committed"])
+def test_a_group_that_is_deleted_between_batches_does_no_harm(ws, broker, point):
+    topic = broker.topic()
+    ws.pipeline(to_kafka(broker.address, topic=topic, properties={"transactional.id": topic}))
+    ws.write("in/1.json", ids(2))
+    ws.run()
+    broker.settled(topic)
+    delete_group(broker, topic)
+    ws.write("in/2.json", ids(2, 5))
+    ws.run(crash_at=point, status=KILLED)
+    ws.run()
+    assert broker.rows(topic) == ids(5)
 
 
 class Counting:
@@ -171,7 +230,8 @@ def test_each_row_arrives_once_through_every_crash_point(ws, broker):
             reached.add(point)
             ws.run()
     counting.check()
-    assert {*crash_points("connectors/kafka"), "spool_written", "spool_released", "sink_published"} <= reached
+    every_batch = set(crash_points("connectors/kafka")) - {"kafka_first_mark"}
+    assert {*every_batch, "spool_written", "spool_released", "sink_published"} <= reached
     assert len(broker.read(counting.target, "read_uncommitted")) > len(broker.read(counting.target))
 
 
@@ -223,6 +283,13 @@ def test_holds_the_pipeline_while_the_brokers_are_down(ws, mock):
         ({"topic": "t", "tombstone_when": "id = 1"}, "tombstone_when needs 'key'"),
         ({"topic": "t", "headers": "id"}, "headers is of type bigint"),
         ({"topic": "t", "delivery": "at_least_once", "properties": {"transactional.id": "x"}}, "is for delivery"),
+        ({"topic": "t", "properties": {"acks": 1}}, "property 'acks': `acks` must be set to `all`"),
+        ({"topic": "t", "properties": {"max.in.flight": 9}}, "leave this property out, or set delivery: at_least_once"),
+        (
+            {"topic": "t", "properties": {"client.id": "x", "delivery.timeout.ms": 600000}},
+            "property 'delivery.timeout.ms': `message.timeout.ms` must be set <= `transaction.timeout.ms`; "
+            "unless it is given, weir sets transaction.timeout.ms to 300000",
+        ),
     ],
 )
 def test_check_explains_bad_options(ws, options, message):
