@@ -6,6 +6,13 @@
 
 enum trigger { TRIGGER_DEFAULT, TRIGGER_INTERVAL, TRIGGER_AVAILABLE_NOW, TRIGGER_REAL_TIME };
 enum on_error { ON_ERROR_REJECT, ON_ERROR_FAIL };
+enum late_rows { LATE_ROWS_KEEP, LATE_ROWS_DROP };
+
+/* How many of a batch's rows may be so. */
+struct row_limit {
+    int64_t count; /* -1 when the limit is a share. */
+    double share;
+};
 
 struct settings {
     const char *name, *checkpoint;
@@ -16,6 +23,8 @@ struct settings {
     enum on_error on_error;
     int64_t max_reject_count; /* -1 when the limit is a share. */
     double max_reject_share;
+    struct row_limit max_rejects, max_late;
+    enum late_rows late_rows;
     int64_t rejects_limit, memory_limit, disk_reserve;
     const struct node *sources, *tables, *streams, *sinks; /* Mappings of names, or NULL. */
 };
@@ -48,6 +57,9 @@ struct outlet {
     bool sits_out; /* It takes no part in the running batch. */
     struct mark published, pending;
     struct buffer receipt; /* The pending batch's. */
+
+    const struct row_limit *max_rejects;
+    int64_t pending_rows, refused_rows; /* Of the pending batch, in this try to publish it. */
 };
 
 /* A stateful step, and what its watermark is made of. */
