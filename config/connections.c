@@ -1,5 +1,6 @@
 #include "config/connections.h"
 
+#include "config/path.h"
 #include "core/fs.h"
 #include "core/suggest.h"
 
@@ -43,6 +44,10 @@ static void add_all(struct connections *connections, const struct node *map, str
 static const struct node *read_included(struct snippet name, struct arena *arena, struct diagnostics *diagnostics) {
     static const struct option_def defs[] = {{.name = "connections", .type = OPT_NODE, .required = true}, {0}};
     struct pos pos = snippet_pos(name, 0);
+    if (path_has_scheme(name.text)) {
+        diagnose(diagnostics, pos, "include takes local paths%s", path_scheme_advice(name.text));
+        return NULL;
+    }
     const char *path = config_path(name.text, pos.file, arena);
     if (!fs_exists(path)) {
         diagnose(diagnostics, pos, "cannot find %s to include; a relative path starts at this file's folder", path);

@@ -1,5 +1,6 @@
 /* Reads one node as the type that its option declares. YAML itself types nothing. */
 #include "config/options.h"
+#include "config/path.h"
 
 #include "config/size_text.h"
 #include "core/interval_text.h"
@@ -116,7 +117,8 @@ static bool read_choice(const struct reading *reading, int *field) {
 
 static bool read_path(const struct reading *reading, const char **field) {
     const char *text = reading->node->scalar.text;
-    if (!*text || strstr(text, "://")) return refuse(reading, "a local path", "");
+    if (!*text) return refuse(reading, "a local path", "");
+    if (path_has_scheme(text)) return refuse(reading, "a local path", path_scheme_advice(text));
     if (strncmp(text, "~/", 2) == 0) return refuse(reading, "a path", "; write ${HOME} for ~");
     *field = config_path(text, reading->node->pos.file, reading->arena);
     return true;

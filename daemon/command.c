@@ -1,5 +1,6 @@
 #include "daemon/command.h"
 
+#include "config/path.h"
 #include "core/buffer.h"
 #include "core/suggest.h"
 
@@ -52,6 +53,19 @@ static const char **find_flag(struct arguments *arguments, const char *name, con
     return NULL;
 }
 
+static bool read_local_path(const struct command *command, const char **path) {
+    *path = path_without_file_scheme(*path);
+    if (!path_has_scheme(*path)) return true;
+    /* A URL may hold a password, so only its scheme is repeated. */
+    usage_error(command, "this takes local paths, and one that starts with %.*s: is not%s", (int)strcspn(*path, ":"),
+                *path, path_scheme_advice(*path));
+    return false;
+}
+
+static bool takes_path(const struct flag *flag) {
+    return strcmp(flag->value_name, "DIR") == 0 || strcmp(flag->value_name, "FILE") == 0;
+}
+
 /* Returns how many words the flag took; 0 after a usage error. */
 static size_t read_flag(struct arguments *arguments, const char *word, const char *next_word) {
     if (word[1] != '-') {
@@ -70,10 +84,17 @@ static size_t read_flag(struct arguments *arguments, const char *word, const cha
         if (equals) usage_error(arguments->command, "--%s takes no value", name);
         return !equals;
     }
+    if (flag->once && *value) {
+        usage_error(arguments->command, "--%s can be given only once; run one command for each", name);
+        return 0;
+    }
     *value = equals ? equals + 1 : next_word;
-    if (*value && **value && (equals || strncmp(*value, "--", 2) != 0)) return equals ? 1 : 2;
-    usage_error(arguments->command, "--%s needs a value: --%s %s", name, name, flag->value_name);
-    return 0;
+    if (!*value || !**value || (!equals && strncmp(*value, "--", 2) == 0)) {
+        usage_error(arguments->command, "--%s needs a value: --%s %s", name, name, flag->value_name);
+        return 0;
+    }
+    if (takes_path(flag) && !read_local_path(arguments->command, value)) return 0;
+    return equals ? 1 : 2;
 }
 
 bool arguments_parse(const struct command *command, char **words, size_t count, struct arguments *arguments) {
@@ -92,6 +113,8 @@ bool arguments_parse(const struct command *command, char **words, size_t count, 
         if (!taken) return false;
         i += taken;
     }
+    for (size_t i = 0; !command->takes_urls && i < arguments->operand_count; i++)
+        if (!read_local_path(command, (const char **)&words[i])) return false;
     return true;
 }
 

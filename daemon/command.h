@@ -16,6 +16,7 @@ struct flag {
     const char *value_name; /* NULL for a switch. */
     const char *doc;
     const char *const *choices; /* The only values that it takes, ending with NULL; or NULL. */
+    bool once;                  /* Giving it twice is refused, where a user could expect both values to count. */
 };
 
 struct arguments {
@@ -31,6 +32,7 @@ struct command {
     const char *name, *operands, *summary;
     const char *details, *example; /* For --help. */
     struct flag flags[MAX_FLAGS];  /* Every command also takes --state-dir and --help. */
+    bool takes_urls;               /* It checks its operands' schemes itself. */
     enum exit_status (*run)(const struct arguments *arguments);
 };
 
@@ -39,7 +41,7 @@ extern const struct command *const all_commands[];
 /* What every command takes. */
 extern const struct flag state_dir_flag, help_flag;
 
-/* `words` follow the command's name, and are reordered. False after a usage error. */
+/* `words` follow the command's name, and are reordered. Paths lose their `file:`. False after a usage error. */
 bool arguments_parse(const struct command *command, char **words, size_t count, struct arguments *arguments);
 /* The index of the flag's value in `choices`, which end with NULL; `*choice` stays when the flag is absent. */
 bool arguments_choice(const struct arguments *arguments, size_t flag, const char *const *choices, int *choice);

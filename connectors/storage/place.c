@@ -1,4 +1,5 @@
 /* The options that say where a tree is. */
+#include "config/path.h"
 #include "connectors/storage/s3/address.h"
 
 static const char *const addressing_names[] = {"auto", "path", "virtual", NULL};
@@ -76,8 +77,8 @@ static bool locate_in_bucket(struct storage_place *place, const char *path, cons
     const char *key;
     /* A URL may hold a password, so only its scheme is repeated. */
     if (!s3_url_split(path, &bucket, &key))
-        return error_at(err, pos, "path must be a local path or s3://bucket/prefix, and this %.*s:// URL is neither",
-                        (int)strcspn(path, ":"), path);
+        return error_at(err, pos, "path must be a local path or s3://bucket/prefix, and this %.*s: path is neither%s",
+                        (int)strcspn(path, ":"), path, path_scheme_advice(path));
     const char *fault = fault_of_options(options, arena);
     if (fault) return error_at(err, pos, "%s", fault);
     size_t length = strlen(key);
@@ -90,7 +91,7 @@ static bool locate_in_bucket(struct storage_place *place, const char *path, cons
 bool storage_locate(struct storage_place *place, const char *path, const struct storage_options *options,
                     struct arena *arena, struct error *err) {
     struct pos pos = snippet_pos(options->path, 0);
-    if (strstr(path, "://")) return locate_in_bucket(place, path, options, arena, err);
+    if (path_has_scheme(path)) return locate_in_bucket(place, path, options, arena, err);
     if (!*path) return error_at(err, pos, "path must be a local path or s3://bucket/prefix, not ''");
     if (strncmp(path, "~/", 2) == 0)
         return error_at(err, pos, "path must be a path, not '%s'; write ${HOME} for ~", path);

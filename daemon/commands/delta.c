@@ -190,5 +190,6 @@ const struct command delta_command = {
             [FLAG_PROFILE] = {"profile", "NAME", "the section of AWS's shared credentials file"},
             [FLAG_CA_FILE] = {"ca-file", "FILE", "the certificates that vouch for the endpoint"},
         },
+    .takes_urls = true,
     .run = delta,
 };

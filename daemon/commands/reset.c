@@ -66,13 +66,13 @@ const struct command reset_command = {
     .summary = "move a source, or clear a step, a sink or all of a checkpoint",
     .details = "Changes only what is named; batch numbers go on from where they were. It says what it will do and\n"
                "asks first. The pipeline must not be running.",
-    .example = "weir reset clicks.yaml --source clicks --to earliest --step counts.aggregate.1",
+    .example = "weir reset clicks.yaml --all --dry-run",
     .flags =
         {
-            [FLAG_SOURCE] = {"source", "ID", "forget what this source has read"},
-            [FLAG_TO] = {"to", "WHEN", "and start it at earliest, latest or a time"},
-            [FLAG_STEP] = {"step", "ID", "clear this step's state and watermark"},
-            [FLAG_SINK] = {"sink", "ID", "start this sink afresh, discarding what it has not published"},
+            [FLAG_SOURCE] = {"source", "ID", "forget what this source has read", .once = true},
+            [FLAG_TO] = {"to", "WHEN", "and start it at earliest, latest or a time", .once = true},
+            [FLAG_STEP] = {"step", "ID", "clear this step's state and watermark", .once = true},
+            [FLAG_SINK] = {"sink", "ID", "start this sink afresh, discarding what it has not published", .once = true},
             [FLAG_ALL] = {"all", NULL, "all of these, for every part; it also lifts the seal of --flush"},
             [FLAG_DRY_RUN] = {"dry-run", NULL, "only say what would change"},
             [FLAG_YES] = {"yes", NULL, "do not ask"},

@@ -1,4 +1,5 @@
 /* Folders and buckets, as Hadoop names them. */
+#include "config/path.h"
 #include "daemon/export/job.h"
 
 const struct treatment place_treatments[] = {
@@ -11,7 +12,7 @@ const struct treatment place_treatments[] = {
 
 const char *place_path(struct job *job, const struct node *options, bool is_pattern) {
     const struct node *node = node_get(options, "path");
-    const char *path = plain_text(job, node), *bucket = strstr(path, "://");
+    const char *path = plain_text(job, node), *bucket = path_has_scheme(path) ? strstr(path, "://") : NULL;
     if (bucket) job->packages[PACKAGE_S3] = true;
     struct buffer url = {.arena = job->arena};
     /* Without a scheme, a cluster would look in its own file system. */
