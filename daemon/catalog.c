@@ -4,6 +4,7 @@
 #include "core/fs.h"
 #include "core/memory.h"
 #include "daemon/advice.h"
+#include "daemon/owner.h"
 #include "daemon/terminal.h"
 
 #include <dirent.h>
@@ -170,6 +171,7 @@ static void print_diagnostics(const struct catalog_entry *entry) {
 enum exit_status catalog_load_one(const struct arguments *arguments, struct catalog *catalog) {
     *catalog = (struct catalog){0};
     if (arguments->operand_count != 1) return usage_error(arguments->command, "name one pipeline file");
+    if (!act_as_state_owner(arguments)) return EXIT_FAILED;
     *catalog = catalog_load(arguments, CATALOG_TO_LOOK);
     if (catalog->count != 1)
         return usage_error(arguments->command, "%s holds %zu pipelines; name one file", arguments->operands[0],

@@ -28,7 +28,10 @@ enum catalog_purpose {
 
 /* Each operand is a file or a folder; without any, /etc/weir/pipelines. */
 struct catalog catalog_load(const struct arguments *arguments, enum catalog_purpose purpose);
-/* For a command that takes one FILE. Prints why not, and returns the status to exit with, or EXIT_OK. */
+/*
+ * For a command that takes one FILE, which from here on acts as the state folder's owner. Prints why not, and returns
+ * the status to exit with, or EXIT_OK.
+ */
 enum exit_status catalog_load_one(const struct arguments *arguments, struct catalog *catalog);
 /* Prints an error about the entry's pipeline, without its secrets, and returns the status to exit with. */
 enum exit_status catalog_print_error(const struct catalog_entry *entry, const struct error *err);

@@ -9,6 +9,7 @@
 #include "core/time_text.h"
 #include "daemon/command.h"
 #include "daemon/cpus.h"
+#include "daemon/owner.h"
 #include "daemon/terminal.h"
 
 #include <stdio.h>
@@ -160,6 +161,7 @@ static enum exit_status delta(const struct arguments *arguments) {
     struct error err;
     if (!storage_locate(&request.place, arguments->operands[1], &options, arena, &err))
         return usage_error(arguments->command, "%s", err.message);
+    if (request.place.is_local && !act_as_owner(request.place.root)) return EXIT_FAILED;
     bool done = open_table(&request, &err) && task->run(&request, &err);
     delta_snapshot_free(request.snapshot);
     if (request.storage) storage_close(request.storage);

@@ -1,5 +1,6 @@
 #include "daemon/cpus.h"
 #include "daemon/log.h"
+#include "daemon/owner.h"
 #include "daemon/service/supervisor.h"
 
 #include <stdlib.h>
@@ -52,6 +53,7 @@ static enum exit_status run(const struct arguments *arguments) {
 
     log_start((enum log_format)format, (enum report_level)level);
     raise_open_file_limit();
+    if (!act_as_state_owner(arguments)) return EXIT_FAILED;
     options.pool = pool_new(threads);
     enum exit_status status = supervise(arguments, options, metrics ? &address : NULL);
     pool_free(options.pool);

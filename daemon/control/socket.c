@@ -84,12 +84,6 @@ int control_socket_create(const char *state_dir, struct arena *arena, const char
     size_t count;
     if (!fs_make_folders(folder, 0700, err) || !control_sockets(state_dir, true, arena, &others, &count, err))
         return -1;
-    /* A run by hand as root must not leave a folder that locks the service out. */
-    struct stat owner;
-    if (geteuid() == 0 && stat(state_dir, &owner) == 0 && lchown(folder, owner.st_uid, owner.st_gid) != 0) {
-        error_system(err, errno, "cannot give %s to the owner of its folder", folder);
-        return -1;
-    }
 
     /* Daemons in different containers may have the same pid. It gets its name once it listens, or it would look dead.
      */
