@@ -6,6 +6,7 @@
 #include "daemon/advice.h"
 #include "daemon/owner.h"
 #include "daemon/terminal.h"
+#include "engine/plan/plan.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -138,6 +139,22 @@ struct catalog catalog_load(const struct arguments *arguments, enum catalog_purp
     return search.catalog;
 }
 
+struct catalog_entry catalog_load_inferring(const struct catalog_entry *entry,
+                                            const struct connector_list *connectors) {
+    struct catalog_entry again = {.path = entry->path};
+    if (!entry->pipeline || !entry->pipeline->unbound) return again;
+    again.diagnostics = diagnostics_new();
+    if (diagnostics_excuses_unread_secrets(entry->diagnostics)) diagnostics_excuse_unread_secrets(again.diagnostics);
+    again.pipeline = pipeline_load_inferring(entry->path, entry->pipeline->state_dir, connectors, again.diagnostics);
+    return again;
+}
+
+void catalog_entry_clear(struct catalog_entry *entry) {
+    pipeline_free(entry->pipeline);
+    diagnostics_free(entry->diagnostics);
+    *entry = (struct catalog_entry){.path = entry->path};
+}
+
 struct catalog_entry *catalog_take(struct catalog_entry *entry) {
     struct catalog_entry *taken = mem_alloc(sizeof *taken);
     *taken = *entry;
@@ -148,17 +165,13 @@ struct catalog_entry *catalog_take(struct catalog_entry *entry) {
 
 void catalog_entry_free(struct catalog_entry *entry) {
     if (!entry) return;
-    pipeline_free(entry->pipeline);
-    diagnostics_free(entry->diagnostics);
+    catalog_entry_clear(entry);
     mem_free((char *)entry->path);
     mem_free(entry);
 }
 
 void catalog_free(struct catalog *catalog) {
-    for (size_t i = 0; i < catalog->count; i++) {
-        if (catalog->entries[i].pipeline) pipeline_free(catalog->entries[i].pipeline);
-        diagnostics_free(catalog->entries[i].diagnostics);
-    }
+    for (size_t i = 0; i < catalog->count; i++) catalog_entry_clear(&catalog->entries[i]);
     arena_free(catalog->arena);
 }
 

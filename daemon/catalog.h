@@ -42,6 +42,14 @@ const char *catalog_state_dir(const struct arguments *arguments, const char *pat
 /* The same for a file, without --state-dir or $STATE_DIRECTORY. */
 const char *catalog_default_state_dir(const char *file, struct arena *arena);
 
+/*
+ * The entry's file once more, through pipeline_load_inferring, if it is valid and a source lacks its schema. Otherwise
+ * the result has no diagnostics. It shares the entry's `path`.
+ */
+struct catalog_entry catalog_load_inferring(const struct catalog_entry *entry, const struct connector_list *connectors);
+/* Frees its pipeline and its diagnostics. */
+void catalog_entry_clear(struct catalog_entry *entry);
+
 /* Moves an entry out, to outlive its catalog until catalog_entry_free, which takes NULL too. */
 struct catalog_entry *catalog_take(struct catalog_entry *entry);
 void catalog_entry_free(struct catalog_entry *entry);

@@ -2,17 +2,24 @@
 
 #include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
+#include "connectors/delta/read/read.h"
+#include "connectors/delta/write/schema_text.h"
 #include "core/ddl.h"
 #include "core/json_write.h"
 
 /* The lesson is a JSON object: `version`, `mapping` and `schema`. */
-static void write_lesson(struct buffer *out, const struct delta_snapshot *snapshot) {
+static void write_lesson(struct buffer *out, int64_t version, int mapping, const char *schema) {
     static const char *const modes[] = {[DELTA_UNMAPPED] = "none", [DELTA_BY_NAME] = "name", [DELTA_BY_ID] = "id"};
     out->length = 0;
-    buffer_printf(out, "{\"version\":%" PRId64 ",\"mapping\":\"%s\",\"schema\":", snapshot->version,
-                  modes[snapshot->schema->mapping]);
-    json_append_string(out, str_of(snapshot->metadata->schema));
+    buffer_printf(out, "{\"version\":%" PRId64 ",\"mapping\":\"%s\",\"schema\":", version, modes[mapping]);
+    json_append_string(out, str_of(schema));
     buffer_append_char(out, '}');
+}
+
+struct str delta_columns_as_learned(const struct type *columns, struct arena *arena) {
+    struct buffer out = {.arena = arena};
+    write_lesson(&out, 0, DELTA_UNMAPPED, delta_schema_text(columns, arena));
+    return buffer_str(&out);
 }
 
 static bool read_lesson(struct delta_columns *columns, struct str lesson, struct arena *arena, struct error *err) {
@@ -100,7 +107,8 @@ const char *delta_columns_clash(const struct delta_columns *columns, const struc
 }
 
 void delta_columns_follow(struct delta_columns *columns, const struct delta_snapshot *snapshot) {
-    if (!columns->table || !same_columns(columns->table, snapshot->schema)) write_lesson(&columns->news, snapshot);
+    if (!columns->table || !same_columns(columns->table, snapshot->schema))
+        write_lesson(&columns->news, snapshot->version, snapshot->schema->mapping, snapshot->metadata->schema);
 }
 
 /* So that a pipeline file may name a column that was added while it was stopped. Failures are left to the run. */

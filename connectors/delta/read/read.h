@@ -4,6 +4,9 @@
 
 extern const struct source_type delta_source, delta_table;
 
+/* For `weir check`: what a source or a table would have `learned` from a new table with these columns. */
+struct str delta_columns_as_learned(const struct type *columns, struct arena *arena);
+
 /*
  * For `weir check`: warns of each Delta source in `sources` that cannot follow what a Delta sink in `sinks` does to its
  * table. Both are the mappings of those names in pipeline files, or NULL.
