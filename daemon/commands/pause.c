@@ -45,8 +45,9 @@ const struct command resume_command = {
     .name = "resume",
     .operands = "NAME [PATH]",
     .summary = "start a paused or failed pipeline again",
-    .details = "Starts a pipeline that is paused, has failed or finished, or is waiting to retry. It goes\n"
-               "on from its last committed batch.\n\n" FINDING_THE_DAEMON,
+    .details = "Starts a pipeline that is paused, has failed or finished, or is waiting to retry. It runs\n"
+               "the file as it is now, from the last committed batch. If the file is refused, nothing\n"
+               "starts, and the exit status is 78.\n\n" FINDING_THE_DAEMON,
     .example = "weir resume clicks",
     .run = ask_its_daemon,
 };

@@ -66,6 +66,7 @@ const struct command run_command = {
     .summary = "run pipelines",
     .details = "Runs pipelines until SIGTERM or SIGINT. One that is invalid or fails does not stop\n"
                "the others. PATH is a pipeline file or a folder of them (default /etc/weir/pipelines).\n"
+               "With --available-now, each runs after those whose output it reads.\n"
                "SIGHUP or 'weir reload' applies edits.",
     .example = "weir run --available-now clicks.yaml",
     .flags =

@@ -10,7 +10,7 @@
 struct pause_request {
     struct pause_request *next;
     struct call *call;
-    char *name;
+    char *name, *path; /* A resume finds its slot by the path, since the file may now give another name. */
     bool pause;
     int64_t asked_us;
 };
@@ -28,10 +28,11 @@ static void answer(struct call *call, enum exit_status status, const char *befor
 
 static const char *obstacle(const struct slot *slot, bool pause) {
     if (!slot || slot->removed) return "there is no such pipeline; `weir status` lists them";
+    if (!pause) return NULL;
     if (!slot_newest(slot)) return "its file is invalid; mend it, then run `weir reload`";
     if (!pipeline_enabled(slot_newest(slot)->pipeline))
         return "it has 'enabled: false'; change that, then run `weir reload`";
-    if (pause && !slot->runner && !slot->paused && !slot->start_wanted) return "it is not running";
+    if (!slot->runner && !slot->paused && !slot->start_wanted) return "it is not running";
     return NULL;
 }
 
@@ -48,7 +49,8 @@ void pausing_ask(struct pausing *pausing, struct fleet *fleet, struct call *call
     else
         slot_resume(slot);
     struct pause_request *request = mem_alloc(sizeof *request);
-    *request = (struct pause_request){pausing->requests, call, mem_strdup(name), pause, clock_steady_us()};
+    *request = (struct pause_request){pausing->requests,      call,  mem_strdup(name),
+                                      mem_strdup(slot->path), pause, clock_steady_us()};
     pausing->requests = request;
 }
 
@@ -56,7 +58,17 @@ static void answer_outcome(const struct pause_request *request, const struct slo
     AUTO_ARENA struct arena *arena = arena_new();
     struct slot_report report = slot_report(slot, arena);
     const char *outcome = condition_names[report.condition];
-    if (report.condition == CONDITION_FAILED)
+    if (slot->rereading && !request->pause)
+        answer(request->call, EXIT_FAILED, NULL, slot->name,
+               "its file is still being read, and it is resumed after that");
+    else if (slot->refusal.failure && !request->pause)
+        answer(
+            request->call, slot->refusal.status, slot->refusal.failure, slot->name,
+            arena_printf(arena, "its file is refused, and it is still %s; mend the file, or undo the edit", outcome));
+    else if (report.condition == CONDITION_DISABLED && !request->pause)
+        answer(request->call, EXIT_FAILED, NULL, slot->name,
+               "it has 'enabled: false'; change that, and resume it again");
+    else if (report.condition == CONDITION_FAILED)
         answer(request->call, slot->end.status, slot->end.failure, slot->name, outcome);
     else if (slot->paused != request->pause)
         answer(request->call, EXIT_FAILED, NULL, slot->name, "a later request has undone this one");
@@ -68,7 +80,8 @@ static void answer_outcome(const struct pause_request *request, const struct slo
 }
 
 static bool try_to_answer(const struct pause_request *request, const struct fleet *fleet) {
-    const struct slot *slot = fleet_find(fleet, request->name);
+    const struct slot *slot = fleet_at(fleet, request->path);
+    if (!slot) slot = fleet_find(fleet, request->name);
     if (fleet->stopping || !slot)
         answer(request->call, EXIT_FAILED, NULL, request->name, slot ? "weir is stopping" : "a reload has removed it");
     else if (slot_is_settled(slot) || clock_steady_us() - request->asked_us >= PATIENCE_US)
@@ -87,6 +100,7 @@ void pausing_advance(struct pausing *pausing, const struct fleet *fleet) {
         }
         *link = request->next;
         mem_free(request->name);
+        mem_free(request->path);
         mem_free(request);
     }
 }

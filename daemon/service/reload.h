@@ -6,10 +6,23 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+enum reload_kind {
+    RELOAD_FIRST,
+    RELOAD_ALL,
+    RELOAD_SOME, /* Only the slots that are `rereading`: for `resume`, or because their turn has come. */
+};
+
+/* What the loading thread may know of a slot. */
+struct known_file {
+    const char *path;
+    uint64_t digest; /* Of its newest version. */
+    bool is_paused;
+};
+
 struct reload {
-    const struct arguments *arguments;
+    struct arguments arguments;
     struct event *news;
-    bool is_first;
+    enum reload_kind kind;
 
     /* The loading thread's until `loaded`. */
     pthread_t thread;
@@ -17,8 +30,8 @@ struct reload {
     atomic_bool loaded;
     struct catalog catalog;
     struct arena *arena;
-    const char **paused_paths;
-    size_t paused_count;
+    struct known_file *known;
+    size_t known_count;
 
     bool applied;
     int64_t applied_us;     /* On the steady clock. */
@@ -26,7 +39,7 @@ struct reload {
 };
 
 /* Loads the files on a thread, since a disk may be slow, and then activates the fleet's `news`. */
-struct reload *reload_begin(const struct arguments *arguments, const struct fleet *fleet, bool is_first);
+struct reload *reload_begin(const struct arguments *arguments, struct fleet *fleet, enum reload_kind kind);
 /* Once they are loaded: tells each slot what to do. */
 void reload_apply(struct reload *reload, struct fleet *fleet);
 /* Whether every slot that it touched has settled, or has been given long enough. */

@@ -15,8 +15,8 @@ struct runner_setup {
     struct catalog_entry *entry;
     struct run_options options; /* Its reporter is not used. */
     struct vitals *vitals;
-    struct event *news; /* Activated when the stage changes. */
-    const char *unit;   /* The systemd unit, or "". */
+    struct event *news;    /* Activated when the stage changes. */
+    const char *unit;      /* The systemd unit, or "". */
     const char *state_dir; /* Where the daemon's control socket is. */
     enum probation probation;
 };

@@ -4,6 +4,7 @@
 #include "core/fs.h"
 #include "core/memory.h"
 #include "daemon/log.h"
+#include "daemon/terminal.h"
 
 /* How long a runner that is asked to end has for its batch, and how long for a sink to take one that is committed. */
 #define BATCH_GRACE_US (10 * US_PER_SECOND)
@@ -25,6 +26,8 @@ static void drop_version(struct catalog_entry **version) {
 }
 
 static void set_current(struct slot *slot, struct catalog_entry *version) {
+    if (slot->opened_checkpoint && strcmp(slot->opened_checkpoint, pipeline_checkpoint_path(version->pipeline)) == 0)
+        pipeline_expect_checkpoint(version->pipeline);
     slot->current = version;
     mem_free(slot->name);
     slot->name = mem_strdup(pipeline_name(version->pipeline));
@@ -48,6 +51,7 @@ static void slot_free(struct slot *slot) {
     vitals_free(slot->vitals);
     mem_free(slot->end.failure);
     mem_free(slot->refusal.failure);
+    mem_free(slot->opened_checkpoint);
     mem_free(slot->path);
     mem_free(slot->name);
     mem_free(slot);
@@ -56,6 +60,7 @@ static void slot_free(struct slot *slot) {
 void fleet_free(struct fleet *fleet) {
     for (size_t i = 0; i < fleet->count; i++) slot_free(fleet->slots[i]);
     mem_free(fleet->slots);
+    arena_free(fleet->arena);
 }
 
 struct slot *fleet_find(const struct fleet *fleet, const char *name) {
@@ -69,11 +74,19 @@ struct slot *fleet_find(const struct fleet *fleet, const char *name) {
     return found;
 }
 
+struct slot *fleet_at(const struct fleet *fleet, const char *path) {
+    for (size_t i = 0; i < fleet->count; i++)
+        if (strcmp(fleet->slots[i]->path, path) == 0) return fleet->slots[i];
+    return NULL;
+}
+
+static bool will_run(const struct slot *slot) {
+    return slot->start_wanted || slot->paused || slot->rereading || slot->upstreams.count;
+}
+
 bool fleet_is_alive(const struct fleet *fleet) {
-    for (size_t i = 0; i < fleet->count; i++) {
-        const struct slot *slot = fleet->slots[i];
-        if (slot->runner || (!fleet->stopping && (slot->start_wanted || slot->paused))) return true;
-    }
+    for (size_t i = 0; i < fleet->count; i++)
+        if (fleet->slots[i]->runner || (!fleet->stopping && will_run(fleet->slots[i]))) return true;
     return false;
 }
 
@@ -113,26 +126,40 @@ void slot_replace(struct slot *slot, struct catalog_entry *version) {
     ask_to_leave(slot);
 }
 
+void slot_restart(struct slot *slot, struct catalog_entry *version) {
+    slot_replace(slot, version);
+    drop_version(&slot->previous);
+    slot->has_no_fallback = true;
+}
+
+void slot_fail(struct slot *slot, enum exit_status status, const char *why) {
+    slot->start_wanted = false;
+    set_end(&slot->end, (struct runner_end){status, mem_strdup(why)});
+}
+
 void slot_remove(struct slot *slot) {
     slot->removed = true;
-    slot->start_wanted = slot->paused = false;
+    slot->start_wanted = slot->resume_wanted = slot->paused = false;
+    slot->rereading = REREADING_NONE;
+    slot->upstreams.count = 0;
     ask_to_leave(slot);
 }
 
 void slot_pause(struct slot *slot) {
     slot->paused = true;
+    slot->resume_wanted = false;
     ask_to_leave(slot);
 }
 
 void slot_resume(struct slot *slot) {
-    slot->paused = false;
-    if (slot->runner && runner_stage(slot->runner) == RUNNER_RETRYING) ask_to_leave(slot);
-    slot->start_wanted |= !slot->runner || slot->leaving_since_us;
-    slot->start_is_watched = true;
+    slot->resume_wanted = true;
+    slot->rereading = REREADING_WANTED;
+    slot->upstreams.count = 0;
 }
 
 bool slot_is_settled(const struct slot *slot) {
-    if (!slot->runner) return !slot->next && (!slot->start_wanted || slot->paused);
+    if (slot->rereading) return false;
+    if (!slot->runner) return !slot->next && (!slot->start_wanted || slot->paused || slot->upstreams.count);
     enum runner_stage stage = runner_stage(slot->runner);
     return !slot->leaving_since_us && (stage == RUNNER_OPEN || stage == RUNNER_RETRYING);
 }
@@ -152,7 +179,11 @@ static void reap(struct fleet *fleet, struct slot *slot) {
     struct runner_end end = runner_finish(slot->runner);
     slot->runner = NULL;
     slot->leaving_since_us = 0;
-    if (opened) drop_version(&slot->previous);
+    if (opened) {
+        drop_version(&slot->previous);
+        mem_free(slot->opened_checkpoint);
+        slot->opened_checkpoint = mem_strdup(pipeline_checkpoint_path(slot->current->pipeline));
+    }
     if (end.failure && slot->previous && !slot->next && !slot->removed) {
         go_back(slot, end);
         return;
@@ -160,19 +191,17 @@ static void reap(struct fleet *fleet, struct slot *slot) {
     set_end(&slot->end, end);
     fleet->saw_end |= !was_asked && (opened || !slot->start_is_watched);
     /* Only a version that was stopped while it worked is worth going back to. */
-    if (slot->next && !slot->previous && was_asked && !end.failure) {
+    if (slot->next && !slot->previous && was_asked && !end.failure && !slot->has_no_fallback) {
         slot->previous = slot->current;
         slot->current = NULL;
     }
 }
 
 static void adopt_next(struct slot *slot) {
-    if (slot->paused && !slot->previous && !slot->end.failure)
-        slot->previous = slot->current;
-    else
-        catalog_entry_free(slot->current);
+    catalog_entry_free(slot->current);
     set_current(slot, slot->next);
     slot->next = NULL;
+    slot->has_no_fallback = false;
     set_end(&slot->end, (struct runner_end){0});
     if (is_enabled(slot)) return;
     drop_version(&slot->previous);
@@ -199,8 +228,37 @@ static bool checkpoint_is_held(const struct fleet *fleet, const struct slot *slo
     return false;
 }
 
+static void fail_below(struct slot *slot, const struct slot *upstream) {
+    AUTO_FREE char *why = mem_printf("not run, because it reads what '%s' writes, and that pipeline %s", upstream->name,
+                                     slot_newest(upstream) ? "failed" : "is invalid");
+    log_message(REPORT_ERROR, slot->name, "%s", why);
+    AUTO_BUFFER struct buffer line = {0};
+    append_escaped(&line, str_of(why));
+    buffer_append_char(&line, '\n');
+    slot_fail(slot, upstream->end.failure ? upstream->end.status : EXIT_CONFIG, buffer_text(&line));
+}
+
+/* True when its wait has just ended. Its file is then read again, since the columns of its input may be new. */
+static bool end_wait(const struct fleet *fleet, struct slot *slot) {
+    const struct slot *failed = NULL;
+    for (size_t i = 0; i < slot->upstreams.count; i++) {
+        const struct slot *upstream = fleet_at(fleet, slot->upstreams.items[i].path);
+        if (!upstream) continue;
+        if (upstream->runner || will_run(upstream)) return false;
+        if (!failed && slot->upstreams.items[i].is_needed && (upstream->end.failure || !slot_newest(upstream)))
+            failed = upstream;
+    }
+    if (!slot->upstreams.count) return false;
+    slot->upstreams.count = 0;
+    if (failed)
+        fail_below(slot, failed);
+    else
+        slot->rereading = REREADING_WANTED;
+    return true;
+}
+
 static void start_if_wanted(const struct fleet *fleet, struct slot *slot) {
-    if (slot->runner || !slot->start_wanted) return;
+    if (slot->runner || !slot->start_wanted || slot->rereading || slot->upstreams.count) return;
     slot->start_wanted = is_enabled(slot) && !fleet->stopping;
     if (!slot->start_wanted || slot->paused || checkpoint_is_held(fleet, slot)) return;
     struct runner_setup setup = fleet->setup;
@@ -228,6 +286,10 @@ void fleet_advance(struct fleet *fleet) {
             fleet->slots[kept++] = slot;
     }
     fleet->count = kept;
+    for (bool changed = !fleet->stopping; changed;) {
+        changed = false;
+        for (size_t i = 0; i < fleet->count; i++) changed |= end_wait(fleet, fleet->slots[i]);
+    }
     for (size_t i = 0; i < fleet->count; i++) start_if_wanted(fleet, fleet->slots[i]);
 }
 
@@ -235,6 +297,7 @@ static enum condition condition_of(const struct slot *slot, const struct figures
     if (!slot->runner) {
         if (!slot_newest(slot)) return CONDITION_INVALID;
         if (slot->paused) return CONDITION_PAUSED;
+        if (slot->upstreams.count) return CONDITION_WAITING;
         if (slot->start_wanted) return CONDITION_STARTING;
         if (slot->end.failure) return CONDITION_FAILED;
         return is_enabled(slot) ? CONDITION_FINISHED : CONDITION_DISABLED;
@@ -256,6 +319,8 @@ struct slot_report slot_report(const struct slot *slot, struct arena *arena) {
     report.condition = condition_of(slot, &report.figures);
     if (report.condition == CONDITION_FAILED)
         report.problem = first_line(slot->end.failure, arena);
+    else if (report.condition == CONDITION_WAITING && slot->upstreams.count)
+        report.problem = "it runs after the pipelines whose output it reads";
     else if (report.condition == CONDITION_BLOCKED && !report.figures.trouble)
         report.problem = "a sink has not yet taken the last batch";
     else if (report.condition >= CONDITION_WAITING && report.condition <= CONDITION_RETRYING)

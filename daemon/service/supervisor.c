@@ -55,6 +55,7 @@ static enum exit_status outcome(const struct supervisor *supervisor) {
     enum exit_status status = EXIT_OK;
     for (size_t i = 0; i < supervisor->fleet.count && status != EXIT_FAILED; i++) {
         const struct slot *slot = supervisor->fleet.slots[i];
+        if (slot->upstreams.count || slot->rereading) continue; /* A signal came before its turn. */
         if (slot->end.failure || !slot_newest(slot)) status = slot->end.failure ? slot->end.status : EXIT_CONFIG;
     }
     return status;
@@ -115,7 +116,8 @@ static void prepare_start(struct supervisor *supervisor, const struct catalog *c
         if (progress_bar_is_wanted(catalog)) add_timer(supervisor->bar_tick, BAR_TICK_US);
     } else if (any_valid) {
         struct error err;
-        supervisor->control = control_listen(supervisor->base, supervisor->fleet.setup.state_dir, on_request, supervisor, &err);
+        supervisor->control =
+            control_listen(supervisor->base, supervisor->fleet.setup.state_dir, on_request, supervisor, &err);
         if (!supervisor->control)
             log_message(REPORT_WARNING, NULL,
                         "%s; `weir status`, `reload`, `pause` and `resume` cannot reach this daemon until "
@@ -128,11 +130,12 @@ static void end_reload(struct supervisor *supervisor) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct fleet *fleet = &supervisor->fleet;
     struct reload_account account = reload_end(supervisor->reload, fleet, arena);
-    bool was_start = supervisor->reload->is_first;
+    enum reload_kind kind = supervisor->reload->kind;
+    bool was_start = kind == RELOAD_FIRST;
     reload_free(supervisor->reload);
     supervisor->reload = NULL;
     fleet_advance(fleet);
-    if (was_start && fleet->saw_end && !fleet_is_alive(fleet)) return;
+    if (kind == RELOAD_SOME || (was_start && fleet->saw_end && !fleet_is_alive(fleet))) return;
 
     if (!was_start) {
         log_message(account.status == EXIT_OK ? REPORT_INFO : REPORT_WARNING, NULL, "reloaded: %s",
@@ -154,7 +157,14 @@ static void begin_reload(struct supervisor *supervisor) {
     supervisor->waiting = (struct callers){0};
     notify(&supervisor->notifier, "RELOADING=1\nMONOTONIC_USEC=%" PRId64 "\nSTATUS=reloading", clock_steady_us());
     log_message(REPORT_INFO, NULL, "reloading the pipeline files");
-    supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, false);
+    supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, RELOAD_ALL);
+}
+
+static void begin_wanted_reload(struct supervisor *supervisor) {
+    for (size_t i = 0; !supervisor->reload && i < supervisor->fleet.count; i++)
+        if (supervisor->fleet.slots[i]->rereading)
+            supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, RELOAD_SOME);
+    if (!supervisor->reload && supervisor->reload_wanted) begin_reload(supervisor);
 }
 
 /* Every event only notes what has happened, and comes here. */
@@ -165,7 +175,7 @@ static void on_news(evutil_socket_t fd, short what, void *context) {
     struct reload *reload = supervisor->reload;
     fleet_advance(fleet);
     if (reload && reload->loaded && !reload->applied && !fleet->stopping) {
-        if (reload->is_first) prepare_start(supervisor, &reload->catalog);
+        if (reload->kind == RELOAD_FIRST) prepare_start(supervisor, &reload->catalog);
         reload_apply(reload, fleet);
         fleet_advance(fleet);
     }
@@ -175,7 +185,7 @@ static void on_news(evutil_socket_t fd, short what, void *context) {
         return;
     }
     if (reload && reload_is_over(reload, fleet)) end_reload(supervisor);
-    if (!supervisor->reload && supervisor->reload_wanted) begin_reload(supervisor);
+    begin_wanted_reload(supervisor);
     if (supervisor->reload) return;
     if (fleet->saw_end && !fleet_is_alive(fleet)) event_base_loopbreak(supervisor->base);
     fleet->saw_end = false;
@@ -273,7 +283,7 @@ static void on_libevent_message(int severity, const char *message) {
 }
 
 static enum exit_status run_loop(struct supervisor *supervisor) {
-    supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, true);
+    supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, RELOAD_FIRST);
     event_base_dispatch(supervisor->base);
     log_set_footer("");
     if (!supervisor->fleet.stopping) notify_status(supervisor, "");
@@ -293,12 +303,15 @@ enum exit_status supervise(const struct arguments *arguments, struct run_options
     AUTO_BUFFER struct buffer unit = {0};
     sandbox_unit(&unit);
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *state_dir = catalog_state_dir(arguments, arguments->operand_count ? arguments->operands[0] : NULL, arena);
-    struct supervisor supervisor = {.arguments = arguments,
-                                    .base = base,
-                                    .started_us = clock_steady_us(),
-                                    .fleet = {.setup = {.options = options, .unit = buffer_text(&unit), .state_dir = state_dir}},
-                                    .notifier = notifier_open()};
+    const char *state_dir =
+        catalog_state_dir(arguments, arguments->operand_count ? arguments->operands[0] : NULL, arena);
+    struct supervisor supervisor = {
+        .arguments = arguments,
+        .base = base,
+        .started_us = clock_steady_us(),
+        .fleet = {.setup = {.options = options, .unit = buffer_text(&unit), .state_dir = state_dir},
+                  .arena = arena_new()},
+        .notifier = notifier_open()};
     add_events(&supervisor);
     unsigned threads = pool_threads(options.pool);
     log_message(REPORT_INFO, NULL, "weir " WEIR_VERSION " with %u thread%s", threads, threads == 1 ? "" : "s");

@@ -96,8 +96,11 @@ def test_an_edit_that_the_checkpoint_refuses_keeps_the_old_version_and_its_state
         fleet.tell("pause", "a")
     fleet.define("a", [{"aggregate": {"by": "text", "compute": "count(*) AS n"}}], **COUNTING)
     log = fleet.tell("reload", status=78).log
-    assert "weir reset" in log and "a: refused; the previous version goes on" in log
-    fleet.tell("resume", "a")
+    assert "weir reset" in log
+    assert f"a: refused; {'the pipeline stays paused' if paused else 'the previous version goes on'}" in log
+    if paused:
+        fleet.define("a", TOTALS, **COUNTING)
+        fleet.tell("resume", "a")
     fleet.feed("a", 7)
     daemon.wait_until(lambda: '{"id":7,"n":2}' in daemon.stdout)
 
@@ -285,6 +288,7 @@ def test_no_row_is_lost_in_a_storm_of_requests(ws, fleet):
             assert json.loads(request(ws, action))["status"] in (0, 78)
         else:
             daemon.process.send_signal(signal.SIGHUP)
+    fleet.define("a")
     fleet.tell("resume", "a")
     fleet.expect("a", *range(60))
     assert daemon.stop().log.count("b: starting") == 1

@@ -1,0 +1,21 @@
+/*
+ * The order of finite pipelines: each runs after those whose output it reads, so that one run carries a row all the
+ * way. The order has no cycle. Where the links have one, the weakest is left out, and among equals the one that leads
+ * back to where rows come in from outside.
+ */
+#pragma once
+
+#include "daemon/catalog.h"
+
+struct upstream {
+    const char *path; /* Of its pipeline file. */
+    bool is_needed;   /* Its failure fails the reader. Otherwise the link is a guess, and only orders the two. */
+};
+
+struct upstreams {
+    struct upstream *items;
+    size_t count;
+};
+
+/* One for each entry, in `arena`. It logs a warning for each link that a cycle leaves out. */
+struct upstreams *run_order(const struct catalog *catalog, bool all_are_finite, struct arena *arena);
