@@ -110,7 +110,8 @@ struct records {
 static bool fail_as_lost(const struct records *records, const char *how, struct error *err) {
     error_set(err, ERR_FATAL, "the committed output in %s is %s. Restore it together with the checkpoint",
               records->path, how);
-    return error_remedy(err, (struct remedy){.starts_over = true, .sink = records->spool->context->id,
+    return error_remedy(err, (struct remedy){.starts_over = true,
+                                             .sink = records->spool->context->id,
                                              .purpose = "To go on without that batch's rows"});
 }
 

@@ -40,7 +40,8 @@ static void end_command(struct buffer *out, const struct catalog_entry *entry) {
     buffer_append_char(out, '`');
 }
 
-void advice_append_request(struct buffer *out, const struct catalog_entry *entry, const char *verb, const char *state_dir) {
+void advice_append_request(struct buffer *out, const struct catalog_entry *entry, const char *verb,
+                           const char *state_dir) {
     buffer_printf(out, "`weir %s", verb);
     append_word(out, pipeline_name(entry->pipeline));
     if (strcmp(state_dir, CATALOG_SYSTEM_STATE) != 0) append_flag(out, "state-dir", state_dir);
@@ -116,7 +117,8 @@ static void append_part_reset(struct buffer *out, const struct catalog_entry *en
     end_command(out, entry);
 }
 
-void advice_append(struct buffer *out, const struct catalog_entry *entry, const struct remedy *remedy, const char *running_in) {
+void advice_append(struct buffer *out, const struct catalog_entry *entry, const struct remedy *remedy,
+                   const char *running_in) {
     if (remedy->needs_run) {
         buffer_append_text(out, ". Run ");
         begin_command(out, "run --available-now", entry);

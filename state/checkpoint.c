@@ -25,7 +25,8 @@ static bool report_holder(int lock_fd, const char *path, struct error *err) {
     long pid = pread(lock_fd, text, sizeof text - 1, 0) > 0 ? strtol(text, NULL, 10) : 0;
     AUTO_FREE char *holder = pid > 0 ? mem_printf("process %ld", pid) : mem_strdup("another process");
     return error_set(err, ERR_FATAL,
-                     "checkpoint %s is in use by %s; stop that process, or give this pipeline a checkpoint of its own",
+                     "checkpoint %s is in use by %s; stop that process, or pause the pipeline there. Only a "
+                     "different pipeline needs a checkpoint of its own",
                      path, holder);
 }
 

@@ -72,7 +72,8 @@ void placement_leave(struct checkpoint *checkpoint) {
     if (placement == IN_PLACE) return;
     (void)sqlite3_db_config(checkpoint->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     if (placement == OVERWRITTEN) return;
-    /* SQLite would not do this for a file that has moved. An empty log also cannot damage a file that took its place. */
+    /* SQLite would not do this for a file that has moved. An empty log also cannot damage a file that took its place.
+     */
     database_close_blob(checkpoint);
     (void)sqlite3_exec(checkpoint->db, "ROLLBACK", NULL, NULL, NULL);
     (void)sqlite3_wal_checkpoint_v2(checkpoint->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);

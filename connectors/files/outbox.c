@@ -68,9 +68,9 @@ static bool offer_reset(const struct outbox *outbox, const char *purpose, struct
 
 static bool fail_without_mark(const struct outbox *outbox, struct error *err) {
     error_set(err, ERR_FATAL,
-                     "%s no longer has this sink's mark (%s), so it is not the folder that earlier batches went to: it "
-                     "was deleted, replaced or is not mounted. Put it back",
-                     outbox->root, outbox->folder);
+              "%s no longer has this sink's mark (%s), so it is not the folder that earlier batches went to: it "
+              "was deleted, replaced or is not mounted. Put it back",
+              outbox->root, outbox->folder);
     return offer_reset(outbox, "To go on without the earlier output", err);
 }
 
@@ -88,10 +88,10 @@ static bool check_mark(struct outbox *outbox, const struct sink_recovery *recove
                                ? mem_strdup("wrote nothing there")
                                : mem_printf("last wrote %sbatch %" PRId64, known == there ? "another " : "", known);
     error_set(err, ERR_FATAL,
-                     "%s holds output up to batch %" PRId64 ", but this checkpoint %s: one of them was restored from "
-                     "a backup, or the checkpoint was copied, and going on would repeat or lose rows. Put back the "
-                     "checkpoint that belongs to the folder",
-                     outbox->root, there, ours);
+              "%s holds output up to batch %" PRId64 ", but this checkpoint %s: one of them was restored from "
+              "a backup, or the checkpoint was copied, and going on would repeat or lose rows. Put back the "
+              "checkpoint that belongs to the folder",
+              outbox->root, there, ours);
     return offer_reset(outbox, "To go on, and accept repeated or missing rows", err);
 }
 

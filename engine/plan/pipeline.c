@@ -114,13 +114,15 @@ static void check_paths(struct scan *const *scans, size_t count, const char *con
                         struct diagnostics *diagnostics) {
     for (size_t i = 0; i < count; i++) {
         const char *path = scans[i]->source->local_path;
-        if (path && !is_among(awaited, scans[i]->name) && access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR))
+        if (path && !is_among(awaited, scans[i]->name) && access(path, F_OK) != 0 &&
+            (errno == ENOENT || errno == ENOTDIR))
             diagnose_warning(diagnostics, scans[i]->op.pos,
                              "'%s' reads %s, which does not exist; create it, or correct `path`", scans[i]->name, path);
     }
 }
 
-void pipeline_check_paths(const struct pipeline *pipeline, const char *const *awaited, struct diagnostics *diagnostics) {
+void pipeline_check_paths(const struct pipeline *pipeline, const char *const *awaited,
+                          struct diagnostics *diagnostics) {
     if (!pipeline->settings.enabled) return;
     if (pipeline->unbound) {
         check_paths(pipeline->learners, pipeline->learner_count, awaited, diagnostics);

@@ -53,9 +53,9 @@ static bool check_unclaimed(const struct pipeline *pipeline, struct checkpoint *
         held = "unpublished output";
     }
     error_at(err, (struct pos){pipeline->shown_path, 1, 1},
-                    "the checkpoint holds %s of %s '%s' (%.400s), and nothing in this file has that id. If it was "
-                    "renamed, add `id: %s` to it",
-                    held, part.kind, part.id, part.definition, part.id);
+             "the checkpoint holds %s of %s '%s' (%.400s), and nothing in this file has that id. If it was "
+             "renamed, add `id: %s` to it",
+             held, part.kind, part.id, part.definition, part.id);
     return error_remedy(err, remedy_for(pipeline, part, "If it was removed, and nothing takes its place"));
 }
 

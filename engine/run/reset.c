@@ -88,9 +88,15 @@ static bool apply(struct resetting *reset, const struct reset_request *request, 
     if (!reset_named(reset, "source", request->source, request->to, err) ||
         !reset_named(reset, "step", request->step, NULL, err) || !reset_named(reset, "sink", request->sink, NULL, err))
         return false;
-    if (request->source && !request->step && reset->pipeline->stateful_count)
+    if (request->source)
+        buffer_append_text(reset->account,
+                           "sinks keep what they have written, and get rows that are read again a second time\n");
+    if (request->source && reset->pipeline->stateful_count > (request->step != NULL))
         buffer_append_text(reset->account, "steps keep their state and watermarks, so rows that are read again may be "
-                                           "late or count twice; --step or --all clears them\n");
+                                           "late or count twice; --all clears them\n");
+    if (request->step && !request->source)
+        buffer_append_text(reset->account, "sources stay where they are, so the step's results leave out the rows read "
+                                           "so far; --all reads them again\n");
     return true;
 }
 
