@@ -75,6 +75,49 @@ static bool check_stored(const struct pipeline *pipeline, struct checkpoint *che
     return edits_refuse(pipeline, stored, err);
 }
 
+static bool is_stored(const struct part *stored, size_t count, struct part part) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(stored[i].name, part.name) == 0) return true;
+    return false;
+}
+
+/* A new aggregate or join of streams would give the groups and matches that began before it as if they were whole. */
+static bool check_new_step(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
+                           const struct op *step, const struct part *stored, size_t count, struct error *err) {
+    if (!step->type->aggregate && step->input_count < 2) return true;
+    struct part part = part_of(arena, step);
+    if (is_stored(stored, count, part)) return true;
+    bool *upstream = ARENA_ARRAY(arena, bool, pipeline->op_count);
+    upstream[step->index] = true;
+    for (size_t i = step->index + 1; i-- > 0;) {
+        const struct op *op = pipeline->ops[i];
+        if (!upstream[i] || op->is_table) continue;
+        for (size_t j = 0; j < op->input_count; j++) upstream[op->inputs[j]->index] = true;
+        if (op->type != &scan_type) continue;
+        struct part source = part_of(arena, op);
+        bool used = false;
+        if (is_stored(stored, count, source) && !has_history(checkpoint, arena, source, &used, err)) return false;
+        if (!used) continue;
+        error_at(err, step->pos,
+                 "step '%s' is new, and would never see the rows that source '%s' has read already, so its results "
+                 "would be incomplete; in a pipeline of its own, it would see them all",
+                 step->id, source.id);
+        return edits_refuse(pipeline, part, err);
+    }
+    return true;
+}
+
+static bool check_new_steps(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
+                            const struct part *stored, size_t count, struct error *err) {
+    if (checkpoint_last_batch(checkpoint).id < 0) return true;
+    /* Until a first schema has committed, `weir reset` knows no step, so a refusal could not be lifted. */
+    for (size_t i = 0; i < pipeline->lesson_count; i++)
+        if (pipeline->lessons[i].fresh) return true;
+    for (size_t i = 0; i < pipeline->stateful_count; i++)
+        if (!check_new_step(pipeline, checkpoint, arena, pipeline->statefuls[i]->op, stored, count, err)) return false;
+    return true;
+}
+
 static bool has_same_ends(const struct pipeline *pipeline, struct checkpoint *other, struct arena *arena) {
     struct part *stored;
     size_t count;
@@ -147,6 +190,7 @@ bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint,
         return false;
     for (size_t i = 0; i < count; i++)
         if (!check_stored(pipeline, checkpoint, arena, stored[i], record, err)) return false;
+    if (!check_new_steps(pipeline, checkpoint, arena, stored, count, err)) return false;
     if (!record) return true;
 
     for (size_t i = 0; i < pipeline->op_count; i++) {

@@ -47,7 +47,11 @@ static bool reset_part(struct resetting *reset, struct part part, const char *to
     if (strcmp(part.kind, "source") == 0) return reset_source(reset, part, to, err);
     if (strcmp(part.kind, "sink") == 0) return reset_sink(reset, part, err);
     buffer_printf(reset->account, "step '%s': loses its state and its watermark\n", part.id);
-    return part_forget(reset->checkpoint, reset->arena, part, err);
+    if (!part_forget(reset->checkpoint, reset->arena, part, err)) return false;
+    /* It stays in the list of parts, or the next start would refuse it as new. */
+    const struct op *op = part_find(reset->pipeline, part.kind, part.id);
+    return !op ||
+           kv_put(parts_space(reset->checkpoint), str_of(part.name), str_of(part_of(reset->arena, op).definition), err);
 }
 
 static bool reset_named(struct resetting *reset, const char *kind, const char *id, const char *to, struct error *err) {
