@@ -38,14 +38,14 @@ def inspect(ws, *flags, **options):
 
 
 def refused_until_reset(ws, *words, path="pipeline.yaml"):
-    """The run is refused with these words, twice over, and the command that it names lets it start."""
+    """The run is refused with these words, twice over, and the last command that it names lets it start."""
     for _ in range(2):
         log = ws.run(status=78, path=path).log
     assert words[0] in ws.check(status=78, path=path).log
     for word in words:
         assert word in log
-    command = re.search(r"`weir (reset [^`]+)`", log)[1]
-    ws.weir(*shlex.split(command), "--state-dir", "state", "--yes")
+    command = re.findall(r"`weir (reset [^`]+)`", log)[-1]
+    ws.weir(*shlex.split(command), "--yes")
     ws.run(path=path)
 
 
