@@ -119,6 +119,7 @@ static void append_part_reset(struct buffer *out, const struct catalog_entry *en
 
 void advice_append(struct buffer *out, const struct catalog_entry *entry, const struct remedy *remedy,
                    const char *running_in) {
+    if (!entry->pipeline) return; /* A preview's, which has no checkpoint to act on. */
     if (remedy->needs_run) {
         buffer_append_text(out, ". Run ");
         begin_command(out, "run --available-now", entry);
