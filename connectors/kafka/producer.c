@@ -13,6 +13,7 @@
 #define QUEUE_KIB (16 * 1024)
 #define POLL_MS 50
 #define DELAY_WARNING_US (5 * US_PER_SECOND)
+#define STEP_TIMEOUT_MS (3 * KAFKA_CALL_TIMEOUT_MS)
 #define PURGE_WAIT_MS 300
 #define CREATION_WAIT_US (3 * US_PER_SECOND)
 
@@ -34,7 +35,7 @@ static rd_kafka_error_t *send_offset(rd_kafka_t *handle, const struct transactio
     entry->metadata = memcpy(rd_kafka_mem_malloc(handle, entry->metadata_size + 1), job->metadata,
                              entry->metadata_size + 1); /* The list frees it. */
     rd_kafka_consumer_group_metadata_t *group = rd_kafka_consumer_group_metadata_new(job->group);
-    rd_kafka_error_t *error = rd_kafka_send_offsets_to_transaction(handle, list, group, 3 * KAFKA_CALL_TIMEOUT_MS);
+    rd_kafka_error_t *error = rd_kafka_send_offsets_to_transaction(handle, list, group, STEP_TIMEOUT_MS);
     rd_kafka_consumer_group_metadata_destroy(group);
     rd_kafka_topic_partition_list_destroy(list);
     return error;
@@ -44,7 +45,7 @@ static void run_step(rd_kafka_t *handle, void *argument) {
     struct transaction_job *job = argument;
     rd_kafka_error_t *error = NULL;
     switch (job->step) {
-    case STEP_INIT: error = rd_kafka_init_transactions(handle, 3 * KAFKA_CALL_TIMEOUT_MS); break;
+    case STEP_INIT: error = rd_kafka_init_transactions(handle, STEP_TIMEOUT_MS); break;
     case STEP_OFFSET: error = send_offset(handle, job); break;
     case STEP_COMMIT: error = rd_kafka_commit_transaction(handle, -1); break;
     case STEP_ABORT: error = rd_kafka_abort_transaction(handle, 300); break;
@@ -55,11 +56,13 @@ static void run_step(rd_kafka_t *handle, void *argument) {
     rd_kafka_error_destroy(error);
 }
 
+static int64_t transaction_timeout_us(const struct producer *producer) {
+    return kafka_settings_number(producer->settings, "transaction.timeout.ms", TRANSACTION_TIMEOUT_MS) * US_PER_MS;
+}
+
 /* A broker fences a transaction that has timed out just as it fences one whose id another producer took. */
 static bool may_have_timed_out(const struct producer *producer) {
-    int64_t timeout_us =
-        kafka_settings_number(producer->settings, "transaction.timeout.ms", TRANSACTION_TIMEOUT_MS) * US_PER_MS;
-    return producer->began_us && clock_steady_us() - producer->began_us >= timeout_us;
+    return producer->began_us && clock_steady_us() - producer->began_us >= transaction_timeout_us(producer);
 }
 
 static bool is_fencing(rd_kafka_resp_err_t error) {
@@ -129,12 +132,19 @@ static struct transaction_job *start_step(struct producer *producer, struct tran
     return job;
 }
 
-/* Each step has its own time-out, and the library carries it across a broker's restart. */
+/*
+ * Each step has its own time-out, and the library carries it across a broker's restart. From 2.10 on, a step can wait
+ * for ever for a coordinator that has meanwhile left the cluster's metadata, so one that overruns is abandoned.
+ */
 static bool take_step(struct producer *producer, struct transaction_job step, const char *doing, struct error *err) {
     int64_t start_us = clock_steady_us();
+    int64_t timeout_us = step.step == STEP_COMMIT ? transaction_timeout_us(producer) : US_PER_MS * STEP_TIMEOUT_MS;
     const struct transaction_job *job = start_step(producer, step);
-    while (!kafka_job_wait(producer->client, err))
+    while (!kafka_job_wait(producer->client, err)) {
         if (err->kind != ERR_TRANSIENT || !bear_delay(producer, start_us, err)) return false;
+        if (clock_steady_us() - start_us > timeout_us + DELAY_WARNING_US)
+            return kafka_fail(producer->client, err, ERR_TRANSIENT, "cannot %s: no answer", doing);
+    }
     return !job->error || fail(producer, doing, job->error, job->reason, err);
 }
 
@@ -150,6 +160,8 @@ static struct kafka_client_spec make_spec(const struct kafka_settings *settings,
         {"retry.backoff.ms", transactional_id ? "3" : "20"},
         {"linger.ms", real_time && !transactional_id ? "0" : "5"},
         {transactional_id ? "transaction.timeout.ms" : NULL, arena_printf(arena, "%d", TRANSACTION_TIMEOUT_MS)},
+        /* Bootstrapping again would strand a step after every outage. A step that fails gets a new producer anyway. */
+        {kafka_library_before(2, 10, 0) ? NULL : "metadata.recovery.strategy", "none"},
         {0},
     };
     struct kafka_property fixed[5] = {
