@@ -126,9 +126,9 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
     return &sink->base;
 }
 
-static const char *reset_command(const struct kafka_sink *sink, struct arena *arena) {
-    return arena_printf(arena, "`weir reset %s --sink %s`", sink->pos.file ? sink->pos.file : "FILE",
-                        sink->session.context.id);
+static bool advise_reset(const struct kafka_sink *sink, bool starts_over, const char *purpose, struct error *err) {
+    return error_remedy(
+        err, (struct remedy){.starts_over = starts_over, .sink = sink->session.context.id, .purpose = purpose});
 }
 
 /* Marks */
@@ -168,12 +168,11 @@ static bool check_mark(struct kafka_sink *sink, struct mark next, struct error *
         (sink->session.was_reset && published.batch_id < 0) ||
         found.batch_id < (published.batch_id >= 0 ? published.batch_id : next.batch_id) || found.batch_id < 0)
         return true;
-    AUTO_ARENA struct arena *arena = arena_new();
-    return error_set(err, ERR_FATAL,
-                     "Kafka holds a batch %" PRId64 " that this checkpoint did not write: it is a copy of one that "
-                     "has gone on, or was restored from a backup. Run the pipeline from the newest checkpoint; or, to "
-                     "write from this one and perhaps repeat rows, run %s",
-                     found.batch_id, reset_command(sink, arena));
+    error_set(err, ERR_FATAL,
+              "Kafka holds a batch %" PRId64 " that this checkpoint did not write: it is a copy of one that has gone "
+              "on, or was restored from a backup. Run the pipeline from the newest checkpoint",
+              found.batch_id);
+    return advise_reset(sink, true, "To write from this one, and accept repeated rows", err);
 }
 
 /* Connecting */
@@ -184,11 +183,10 @@ static bool inspect_cluster(struct kafka_sink *sink, struct kafka_client *reader
     if (!listing) return false;
     const char *known = session->cluster_id;
     if (known && *known && *listing->cluster_id && strcmp(known, listing->cluster_id) != 0) {
-        AUTO_ARENA struct arena *arena = arena_new();
-        return error_at(err, sink->pos,
-                        "the brokers belong to cluster %s, but this sink has written to cluster %s. Name the right "
-                        "brokers, or move to these with %s",
-                        listing->cluster_id, known, reset_command(sink, arena));
+        error_at(err, sink->pos,
+                 "the brokers belong to cluster %s, but this sink has written to cluster %s. Name the right brokers",
+                 listing->cluster_id, known);
+        return advise_reset(sink, true, "If these brokers need only rows from now on", err);
     }
     if (!known) session->cluster_id = arena_strdup(session->arena, listing->cluster_id);
 
@@ -481,14 +479,14 @@ static bool check_mark_is_kept(struct kafka_sink *sink, struct mark mark, int64_
     if (!session->transactional_id || session->has_mark || mark.batch_id != session->doubtful_batch_id ||
         (!session->expects_mark && age_us < MARK_LIFETIME_US))
         return true;
-    AUTO_ARENA struct arena *arena = arena_new();
-    return error_set(err, ERR_FATAL,
-                     "cannot tell whether batch %" PRId64 " reached Kafka: its mark in group '%s' is gone. The group "
-                     "or topic '%s' was deleted, or 7 days have passed. The batch was made %s ago: look for its rows "
-                     "at the end of the topic, with a read_committed consumer. If they are not there, run once with "
-                     "delivery: at_least_once, which sends them; if they are, run %s",
-                     mark.batch_id, session->transactional_id, session->mark_topic,
-                     duration_text(MAX(age_us / US_PER_SECOND, 1) * US_PER_SECOND).text, reset_command(sink, arena));
+    error_set(err, ERR_FATAL,
+              "cannot tell whether batch %" PRId64 " reached Kafka: its mark in group '%s' is gone. The group or topic "
+              "'%s' was deleted, or 7 days have passed. The batch was made %s ago: look for its rows at the end of the "
+              "topic, with a read_committed consumer. If they are not there, run once with delivery: at_least_once, "
+              "which sends them",
+              mark.batch_id, session->transactional_id, session->mark_topic,
+              duration_text(MAX(age_us / US_PER_SECOND, 1) * US_PER_SECOND).text);
+    return advise_reset(sink, false, "If they are there", err);
 }
 
 static bool deliver(struct kafka_sink *sink, struct mark mark, int64_t staged_us, struct str spooled,

@@ -9,11 +9,6 @@
 
 /* Losses */
 
-static const char *reset_command(const struct positions *positions, struct arena *arena) {
-    return arena_printf(arena, "`weir reset %s --source %s --to earliest`",
-                        positions->pos.file ? positions->pos.file : "FILE", positions->context->id);
-}
-
 /* True, after a warning that ends in `outcome`, when the pipeline is to go on regardless. */
 static bool tolerate_loss(struct positions *positions, const struct partition *partition, const char *loss,
                           const char *outcome, struct error *err) {
@@ -22,11 +17,11 @@ static bool tolerate_loss(struct positions *positions, const struct partition *p
                partition->topic, partition->id, loss, outcome);
         return true;
     }
-    AUTO_ARENA struct arena *arena = arena_new();
-    return error_set(err, ERR_FATAL,
-                     "topic '%s' partition %d %s. To read every partition afresh, run %s; to accept the loss and "
-                     "keep the other positions, set fail_on_data_loss: false",
-                     partition->topic, partition->id, loss, reset_command(positions, arena));
+    error_set(
+        err, ERR_FATAL,
+        "topic '%s' partition %d %s. To accept the loss and keep the other positions, set fail_on_data_loss: false",
+        partition->topic, partition->id, loss);
+    return error_remedy(err, (struct remedy){.starts_over = true, .source = positions->context->id});
 }
 
 static bool check_offsets(struct positions *positions, struct partition *partition, int64_t latest, struct arena *arena,
@@ -140,11 +135,16 @@ static bool fail_to_read(struct positions *positions, const struct topic_facts *
 static bool check_listing(struct positions *positions, const struct listing *listing, struct arena *arena,
                           struct error *err) {
     if (positions->cluster_id && *positions->cluster_id && *listing->cluster_id &&
-        strcmp(positions->cluster_id, listing->cluster_id) != 0)
-        return error_at(err, positions->pos,
-                        "the brokers belong to cluster %s, but the checkpoint holds offsets of cluster %s, which mean "
-                        "nothing there. Name the right brokers, or start over on these with %s",
-                        listing->cluster_id, positions->cluster_id, reset_command(positions, arena));
+        strcmp(positions->cluster_id, listing->cluster_id) != 0) {
+        error_at(err, positions->pos,
+                 "the brokers belong to cluster %s, but the checkpoint holds offsets of cluster %s, which mean "
+                 "nothing there. Name the right brokers",
+                 listing->cluster_id, positions->cluster_id);
+        return error_remedy(err, (struct remedy){.starts_over = true,
+                                                 .source = positions->context->id,
+                                                 .purpose = "If these brokers have only records that were never read",
+                                                 .to = "earliest"});
+    }
     for (const struct topic_facts *topic = listing->topics; topic < listing->topics + listing->topic_count; topic++)
         if (topic->error && !topic_is_absent(topic)) return fail_to_read(positions, topic, err);
     return check_presence(positions, listing, arena, err);

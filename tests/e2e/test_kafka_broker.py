@@ -1,13 +1,13 @@
 """The kafka source on a real broker: what the mock cluster cannot do."""
 
 import random
+import re
 import time
 
 import pytest
 from harness import unordered, wait_until
 
 CONSOLE = {"type": "console", "format": "json"}
-RESET = "`weir reset pipeline.yaml --source events --to earliest`"
 
 
 def ids(*bounds):
@@ -150,7 +150,7 @@ def test_lost_records_stop_the_pipeline_unless_that_is_accepted(ws, broker, loss
     ws.run()
     lose(broker, topic)
     stopped = ws.run(status=1)
-    assert message in stopped.log and RESET in stopped.log
+    assert message in stopped.log and "`weir reset pipeline.yaml --all" in stopped.log
     assert stopped.rows == []
 
     ws.pipeline(broker.pipeline(topic, source={"fail_on_data_loss": False}, sink=CONSOLE))
@@ -168,7 +168,7 @@ def test_a_deleted_topic_stops_the_daemon_unless_that_is_accepted(ws, broker):
     daemon = ws.start()
     daemon.wait_until(ws.output)
     broker.delete(gone)
-    daemon.wait_for_log("partition 0 was read up to offset 2 but is gone: the topic was deleted. To read")
+    daemon.wait_for_log("partition 0 was read up to offset 2 but is gone: the topic was deleted. To accept")
     daemon.stop(status=None)
 
     ws.pipeline(broker.pipeline([gone, kept], source=source | {"fail_on_data_loss": False}))
@@ -187,8 +187,8 @@ def test_another_cluster_is_refused_until_the_source_is_reset(ws, broker, mock):
     ws.run()
     ws.pipeline(broker.pipeline(topic, source={"starting_offsets": "latest"}, sink=CONSOLE))
     log = ws.run(status=78).log
-    assert "the checkpoint holds offsets of cluster mockCluster" in log and RESET in log
-    ws.weir(*RESET.strip("`").split()[1:], "--state-dir", "state", "--yes")
+    assert "the checkpoint holds offsets of cluster mockCluster" in log
+    ws.weir(*re.search("were never read, run `weir (.*?)`", log)[1].split(), "--yes")
     assert ws.run().rows == ids(3, 8)
 
 

@@ -130,7 +130,7 @@ def test_a_copy_of_the_checkpoint_fences_the_daemon_and_then_it_is_refused(ws, n
     rightful.wait_for_log("is ready to write")
     log = ws.run(status=1).log
     assert "Kafka holds a batch 0 that this checkpoint did not write" in log
-    assert "`weir reset pipeline.yaml --sink out`" in log
+    assert "`weir reset pipeline.yaml --sink out" in log
     broker.send(sources[copy], ids(3, 5))
     rightful.wait_for_log("2 out")
     rightful.stop()
@@ -164,8 +164,7 @@ def test_a_batch_in_doubt_is_not_sent_again_when_its_group_was_deleted(ws, broke
     log = ws.run(status=1).log
     assert f"its mark in group '{topic}' is gone" in log
     if arrived:
-        command = re.search("if they are, run `weir (.*?)`", log)[1].split()
-        ws.weir(*command, "--yes", "--state-dir", "state")
+        ws.weir(*re.search("If they are there, run `weir (.*?)`", log)[1].split(), "--yes")
     else:
         assert "If they are not there, run once with delivery: at_least_once" in log
         ws.pipeline(to_kafka(broker.address, topic=topic, delivery="at_least_once"))
