@@ -234,8 +234,7 @@ bool cluster_topic_rules(struct kafka_client *client, const char *topic, struct 
     job->topic = arena_strdup(arena, topic);
     kafka_job_start(client, run_rules, job);
     if (!kafka_job_wait(client, err)) return false;
-    if (job->error == RD_KAFKA_RESP_ERR__TIMED_OUT || job->error == RD_KAFKA_RESP_ERR__TRANSPORT)
-        return kafka_unreachable(client, err, rd_kafka_err2str(job->error));
     *rules = job->rules;
+    rules->unanswered = job->error == RD_KAFKA_RESP_ERR__TIMED_OUT || job->error == RD_KAFKA_RESP_ERR__TRANSPORT;
     return true;
 }

@@ -52,6 +52,7 @@ bool cluster_committed(struct kafka_client *client, const char *topic, int64_t *
 struct topic_rules {
     int64_t max_size;
     bool has_policy, compacted;
+    bool unanswered; /* Rather than refused. Some clusters never answer, so it is no failure. */
 };
 
 bool cluster_topic_rules(struct kafka_client *client, const char *topic, struct topic_rules *rules, struct error *err);

@@ -194,8 +194,9 @@ static bool inspect_cluster(struct kafka_sink *sink, struct kafka_client *reader
     bool can_ask = sink->messages.topic && !listing->topics[0].error;
     if (can_ask && !cluster_topic_rules(reader, sink->messages.topic, &rules, err)) return false;
     session->needs_key = rules.compacted;
-    session->max_size =
-        configured_max_size(sink, rules.max_size ? MAX(1000, MIN(rules.max_size, LARGEST_MAX_SIZE)) : DEFAULT_MAX_SIZE);
+    int64_t size = rules.unanswered ? LARGEST_MAX_SIZE : DEFAULT_MAX_SIZE;
+    if (rules.max_size) size = MAX(1000, MIN(rules.max_size, LARGEST_MAX_SIZE));
+    session->max_size = configured_max_size(sink, size);
     return true;
 }
 

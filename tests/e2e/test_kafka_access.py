@@ -1,6 +1,7 @@
 """A login that lacks a permission, for good or for a moment."""
 
 import pytest
+from control import Fleet
 from harness import unordered
 from kafka_clusters import to_kafka
 
@@ -69,3 +70,21 @@ def test_a_topic_that_may_not_be_written_fails_a_run_and_rejects_no_row(ws, brok
     broker.restrict(topic, "Read", "Write")
     ws.run()
     assert (broker.rows(topic), ws.rejects()) == (ROWS, [])
+
+
+def test_a_daemon_whose_login_is_refused_shows_as_waiting_until_it_is_let_in(ws, broker):
+    topic, fleet = broker.topic(), Fleet(ws)
+    broker.send(topic, ROWS)
+    broker.restrict(topic)
+    ws.pipeline(broker.pipeline(topic, source=broker.login()), "pipelines/denied.yaml")
+    spec = broker.pipeline(topic, source=broker.login("wrong-secret"), sink={"type": "console"})
+    ws.pipeline(spec, "pipelines/refused.yaml")
+    daemon = fleet.start()
+    daemon.wait_for_log("refused: .*check sasl.username and sasl.password")
+    for name in ("denied", "refused"):
+        fleet.wait_for(name, status="waiting")
+    broker.restrict(topic, "Read")
+    daemon.wait_until(lambda: ws.output("pipelines/out") == ROWS)
+    fleet.wait_for("denied", status="running")
+    assert fleet.status()["refused"]["status"] == "waiting"
+    daemon.stop()

@@ -66,7 +66,9 @@ def test_each_topic_that_a_column_names_has_its_own_limits(ws, broker):
 def test_a_real_time_sink_gets_past_a_keyless_row(ws, broker):
     source, topic = broker.topic(), undescribed_topic(broker, COMPACTED)
     sink = {"type": "kafka", "topic": topic, "key": "id", "delivery": "at_least_once", **broker.login()}
-    ws.pipeline(broker.pipeline(source, source={"schema": SCHEMA}, sink=sink, trigger="real_time"))
+    ws.pipeline(
+        broker.pipeline(source, source={"schema": SCHEMA}, sink=sink, trigger="real_time", checkpoint_interval="200ms")
+    )
     broker.send(source, [*rows(2), KEYLESS, *rows(2, 4)])
     daemon = ws.start()
     daemon.wait_until(lambda: ws.rejects() and {row["id"] for row in broker.rows(topic)} == {0, 1, 2, 3})
