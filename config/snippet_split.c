@@ -1,11 +1,11 @@
 #include "config/options.h"
 #include "config/source_text.h"
+#include "core/sql_quoting.h"
 
 static struct snippet trimmed(struct snippet text, size_t start, size_t end, struct arena *arena) {
     while (start < end && is_yaml_space(text.text[start])) start++;
     while (end > start && is_yaml_space(text.text[end - 1])) end--;
-    return (struct snippet){arena_strndup(arena, text.text + start, end - start),
-                            text.where ? text.where + start : NULL};
+    return snippet_slice(text, start, end, arena);
 }
 
 /* Returns the offset of the closing quote, or of the last byte when there is none. */
@@ -19,6 +19,7 @@ static size_t skip_quoted(const char *text, size_t at) {
 }
 
 struct snippet_list snippet_split(struct snippet text, struct arena *arena) {
+    text = sql_quote_variables(text, SQL_SPARK, arena);
     const char *bytes = text.text;
     if (!bytes[strspn(bytes, " \t\r\n")]) return (struct snippet_list){0};
     struct snippet *items = NULL;

@@ -15,6 +15,8 @@ struct expansion {
     struct arena *arena;
     struct diagnostics *diagnostics;
     struct buffer text, places;
+    struct variable *variables;
+    size_t variable_count;
 };
 
 static void expand_range(struct expansion *expansion, size_t start, size_t end, int depth);
@@ -81,10 +83,11 @@ static void emit_file(struct expansion *expansion, const char *name, struct pos 
 
 /* The path may itself hold variables. */
 static void expand_file(struct expansion *expansion, size_t start, size_t end, struct pos pos, int depth) {
-    size_t kept = expansion->text.length;
+    size_t kept = expansion->text.length, kept_variables = expansion->variable_count;
     expand_range(expansion, start, end, depth + 1);
     const char *name = arena_strdup(expansion->arena, buffer_text(&expansion->text) + kept);
     expansion->text.length = kept;
+    expansion->variable_count = kept_variables;
     expansion->places.length = kept * sizeof(struct pos);
     if (expansion->node->broken) return;
     if (*name)
@@ -102,9 +105,14 @@ static void expand_reference(struct expansion *expansion, size_t start, size_t c
     const char *name = arena_strndup(expansion->arena, text + name_start, name_end - name_start);
     bool has_default = strncmp(text + name_end, ":-", 2) == 0;
 
+    size_t index = expansion->variable_count;
+    struct variable variable = {.start = expansion->text.length,
+                                .reference = arena_strndup(expansion->arena, text + name_start, close - name_start),
+                                .secret = strcmp(name, "file") == 0 && text[name_end] == ':'};
+    ARENA_PUSH(expansion->arena, expansion->variables, expansion->variable_count, variable);
     if (depth == MAX_NESTING) {
         fail(expansion, pos, "variables are nested too deeply");
-    } else if (strcmp(name, "file") == 0 && text[name_end] == ':') {
+    } else if (variable.secret) {
         expand_file(expansion, name_end + 1, close, pos, depth);
     } else if (!*name || (name_end != close && !has_default)) {
         fail(expansion, pos, "a variable is written ${NAME}, ${NAME:-default} or ${file:PATH}; $${ gives a plain ${");
@@ -119,6 +127,7 @@ static void expand_reference(struct expansion *expansion, size_t start, size_t c
                  arena_printf(expansion->arena, "the variable %s is not set; set it, or give a default: ${%s:-value}",
                               name, name));
     }
+    expansion->variables[index].end = expansion->text.length;
 }
 
 static size_t closing_brace(const char *text, size_t open, size_t end) {
@@ -160,6 +169,8 @@ void expand_variables(struct node *node, struct arena *arena, struct diagnostics
     node->written = node->scalar.text;
     node->scalar.text = arena_copy(arena, expansion.text.data, expansion.text.length);
     node->scalar.where = arena_copy(arena, expansion.places.data, expansion.places.length);
+    node->scalar.variables = expansion.variables;
+    node->scalar.variable_count = expansion.variable_count;
     buffer_free(&expansion.text);
     buffer_free(&expansion.places);
 }

@@ -3,5 +3,5 @@
 
 #include "config/node.h"
 
-/* Rewrites the scalar. Each byte of a variable's value takes the place of its '$'. */
+/* Rewrites the scalar. Each byte of a variable's value takes the place of its '$', and the snippet lists them. */
 void expand_variables(struct node *node, struct arena *arena, struct diagnostics *diagnostics);

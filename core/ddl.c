@@ -2,6 +2,7 @@
 
 #include "core/buffer.h"
 #include "core/number_text.h"
+#include "core/sql_quoting.h"
 #include "core/suggest.h"
 #include "core/utf8.h"
 
@@ -318,6 +319,7 @@ const struct type *ddl_parse_type(struct snippet text, struct arena *arena, stru
 }
 
 const struct type *ddl_parse_schema(struct snippet text, struct arena *arena, struct error *err) {
+    text = sql_quote_variables(text, SQL_SPARK, arena);
     struct parser p = {.source = text, .arena = arena, .err = err}, ahead = p;
     if (take_keyword(&ahead, "STRUCT") && take(&ahead, '<')) return ddl_parse_type(text, arena, err);
     return at_end(&p, parse_fields(&p), "',' before the next column");

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "connectors/merge/merge.h"
+#include "core/sql_quoting.h"
 
 struct database {
     const struct dialect *dialect;
@@ -51,6 +52,7 @@ struct cells {
 };
 
 struct dialect {
+    enum sql_syntax syntax;
     bool has_schemas;         /* A table's name may have one before a dot. */
     size_t longest_name;      /* In bytes. */
     const char *creation_sql; /* Optional: keeps two sinks from creating one table at once. */

@@ -1,6 +1,7 @@
 /* A case with a table and expressions: each is run as a pipeline of its own, so that one's failures are its own. */
 #include "config/node_edit.h"
 #include "core/json_read.h"
+#include "core/sql_quoting.h"
 #include "daemon/cases/inputs.h"
 #include "daemon/cases/rows.h"
 #include "daemon/foreground.h"
@@ -42,6 +43,7 @@ static const struct node *with_one(struct arena *arena, const char *key, const s
 
 /* `text` between `before` and `after`, of which every byte still points into the case file. */
 static const struct node *wrapped(struct arena *arena, const char *before, struct snippet text, const char *after) {
+    text = sql_quote_variables(text, SQL_SPARK, arena);
     const char *whole = arena_printf(arena, "%s%s%s", before, text.text, after);
     size_t start = strlen(before), length = strlen(whole);
     struct pos *where = ARENA_ARRAY(arena, struct pos, length + 1);

@@ -27,7 +27,8 @@ struct ast {
     const struct ast *filter; /* sum(x) FILTER (WHERE ...) */
     size_t place;             /* In a name that no user wrote: the input's column that it means, from 1. Else 0. */
     const struct ast *except; /* * EXCEPT (a, b), with the names as its arguments. */
-    struct str text;          /* As it was written, for messages. Empty in a node that no parser made. */
+    bool has_secret;          /* It was written with one. A literal's value is then never shown or stored. */
+    struct str text;          /* As written, but for secrets. Empty in a node that no parser made. */
     size_t depth, weight;     /* Levels and nodes from here down, which the parser bounds. */
 };
 
@@ -54,7 +55,10 @@ const struct ast *ast_of_field(struct arena *arena, const struct ast *value, con
 
 /* The name that Spark gives a column without AS: "ts", "city" for user.city, "count(1)", "(a + 1)". */
 const char *ast_column_name(const struct ast *ast, struct arena *arena);
-/* One spelling for all ways to write the same tree. Checkpoints store it, so it must never change. */
+/*
+ * One spelling for all ways to write the same tree. Checkpoints store it, so it must never change. Secrets stand in it
+ * between the marks of config/secret_marks.h, so it goes there only through engine/definition.h.
+ */
 const char *ast_canonical(const struct ast *ast, struct arena *arena);
 /* The same for the name of a column. */
 const char *ast_canonical_name(const char *name, struct arena *arena);

@@ -4,10 +4,12 @@
 #include "core/ddl.h"
 #include "core/interval_text.h"
 #include "core/number_text.h"
+#include "core/sql_quoting.h"
 
 #include <strings.h>
 
 bool parser_open(struct parser *parser, struct snippet source, struct arena *arena, struct error *err) {
+    source = sql_quote_variables(source, SQL_SPARK, arena);
     source.text = arena_strdup(arena, source.text); /* Nodes keep views of it. */
     *parser = (struct parser){.source = source, .token = lex(source, arena, err), .arena = arena, .err = err};
     parser->whole = "expression";
@@ -54,8 +56,8 @@ bool parser_unexpected(struct parser *parser, const char *wanted) {
     if (is_bare_duration(parser))
         return error_at(parser->err, pos, "a duration stands in quotes, as in '5 minutes', or after INTERVAL");
     const char *quote = token->kind == TOKEN_STRING ? "" : "'";
-    return error_at(parser->err, pos, "expected %s, found %s%.*s%s", wanted, quote,
-                    (int)MIN(token->end - token->start, 60), parser->source.text + token->start, quote);
+    return error_at(parser->err, pos, "expected %s, found %s%.60s%s", wanted, quote,
+                    snippet_shown(parser->source, token->start, token->end, parser->arena), quote);
 }
 
 bool parser_expect(struct parser *parser, const char *text) {
@@ -105,7 +107,10 @@ const struct ast *parser_node(struct parser *parser, const struct token *first, 
         return NULL;
     }
     if (!node.pos.line) node.pos = parser_pos(parser, first);
-    node.text = (struct str){parser->source.text + first->start, parser->token[-1].end - first->start};
+    size_t start = first->start, end = parser->token[-1].end;
+    node.has_secret = snippet_has_secret(parser->source, start, end);
+    node.text = node.has_secret ? str_of(snippet_shown(parser->source, start, end, parser->arena))
+                                : (struct str){parser->source.text + start, end - start};
     if (node.arg_count) node.args = arena_copy(parser->arena, node.args, node.arg_count * sizeof(const struct ast *));
     return arena_copy(parser->arena, &node, sizeof node);
 }

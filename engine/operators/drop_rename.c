@@ -17,11 +17,11 @@ static void warn_missing(const struct step_binding *step, const char *verb, cons
 }
 
 /* By its name as it stands, in backquotes, or after its stream's name, which tells the sides of a join apart. */
-static bool is_named(struct arena *arena, const struct projected *column, const char *text) {
+static bool is_named(struct arena *arena, const struct projected *column, struct snippet text) {
     if (column->trait.needs_qualifier) return false;
-    if (name_equal(column->name, text)) return true;
+    if (name_equal(column->name, text.text)) return true;
     struct error ignored;
-    const struct ast *ast = ast_parse(snippet_of(text), arena, &ignored);
+    const struct ast *ast = ast_parse(text, arena, &ignored);
     if (ast && ast->kind == AST_NAME) return name_equal(column->name, ast->name);
     return ast && ast->kind == AST_FIELD && ast->args[0]->kind == AST_NAME && column->trait.qualifier &&
            name_equal(column->trait.qualifier, ast->args[0]->name) && name_equal(column->name, ast->name);
@@ -36,7 +36,7 @@ static struct op *drop_bind(const struct step_binding *step) {
         AUTO_ARENA struct arena *scratch = arena_new();
         size_t kept = 0;
         for (size_t j = 0; j < count; j++)
-            if (!is_named(scratch, &columns[j], names.items[i].text)) columns[kept++] = columns[j];
+            if (!is_named(scratch, &columns[j], names.items[i])) columns[kept++] = columns[j];
         if (kept == count) warn_missing(step, "drop", names.items[i].text, snippet_pos(names.items[i], 0));
         count = kept;
     }
@@ -66,7 +66,7 @@ static struct op *rename_bind(const struct step_binding *step) {
         AUTO_ARENA struct arena *scratch = arena_new();
         bool found = false;
         for (size_t j = 0; j < count; j++) {
-            if (!is_named(scratch, &columns[j], old->scalar.text)) continue;
+            if (!is_named(scratch, &columns[j], old->scalar)) continue;
             columns[j] = step_projected(step->input, new->scalar.text, columns[j].expr);
             found = true;
         }
