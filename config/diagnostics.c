@@ -1,10 +1,10 @@
 #include "config/diagnostics.h"
 
+#include "config/secret_list.h"
+#include "config/secret_marks.h"
 #include "config/secrets.h"
 #include "core/hash.h"
 
-/* Hiding a shorter secret wherever its letters occur would garble messages, and so give it away. */
-#define SHORTEST_SEARCHED_SECRET 4
 /* A file that is no pipeline at all can have an error on every line. */
 #define MAX_KEPT 100
 
@@ -20,8 +20,7 @@ struct diagnostics {
     size_t count, error_count;
     struct source_text **sources;
     size_t source_count;
-    struct str *secrets;
-    size_t secret_count;
+    struct secret_list secrets;
     bool excuses_unread_secrets;
     uint64_t digest;
 };
@@ -119,9 +118,7 @@ static struct source_text *find_source(const struct diagnostics *diagnostics, co
 
 void diagnostics_add_secret(struct diagnostics *diagnostics, struct str secret) {
     diagnostics_add_to_digest(diagnostics, secret);
-    if (secret.length < SHORTEST_SEARCHED_SECRET) return;
-    secret.data = arena_copy(diagnostics->arena, secret.data, secret.length);
-    ARENA_PUSH(diagnostics->arena, diagnostics->secrets, diagnostics->secret_count, secret);
+    secret_list_add(&diagnostics->secrets, secret, diagnostics->arena);
 }
 
 void diagnostics_hide(struct diagnostics *diagnostics, struct snippet scalar) {
@@ -136,21 +133,13 @@ void diagnostics_hide(struct diagnostics *diagnostics, struct snippet scalar) {
     source_text_hide(source, start, source_text_offset(source, snippet_pos(scalar, secret.length)));
 }
 
-static size_t longest_secret_at(const struct diagnostics *diagnostics, const char *text, size_t length) {
-    size_t longest = 0;
-    for (size_t i = 0; i < diagnostics->secret_count; i++) {
-        struct str secret = diagnostics->secrets[i];
-        if (secret.length > longest && secret.length <= length && memcmp(text, secret.data, secret.length) == 0)
-            longest = secret.length;
-    }
-    return longest;
-}
-
 void diagnostics_redact(const struct diagnostics *diagnostics, const char *text, struct buffer *out) {
+    AUTO_ARENA struct arena *arena = marks_find(text).data ? arena_new() : NULL;
+    if (arena) text = marks_hide(text, arena);
     struct str whole = str_of(text);
     struct str credentials = find_credentials(whole, 0);
     for (size_t at = 0; at < whole.length;) {
-        size_t hidden = longest_secret_at(diagnostics, text + at, whole.length - at);
+        size_t hidden = secret_list_match(&diagnostics->secrets, text + at);
         if (credentials.length && credentials.data <= text + at) {
             size_t end = (size_t)(credentials.data - text) + credentials.length;
             if (end > at) hidden = MAX(hidden, end - at);

@@ -110,7 +110,9 @@ static void put_cast(struct buffer *out, const struct ast *ast) {
 static void put_pretty(struct buffer *out, const struct ast *ast) {
     switch (ast->kind) {
     case AST_LITERAL:
-        if (ast->value->valid[0])
+        if (ast->has_secret)
+            buffer_append_text(out, "***");
+        else if (ast->value->valid[0])
             value_text_append(out, ast->value, 0, NULL);
         else
             buffer_append_text(out, "NULL");

@@ -41,6 +41,7 @@ static const struct expr *placed(struct binder *binder, const struct expr *expr,
     struct expr *copy = arena_copy(binder->arena, expr, sizeof(*expr));
     copy->ast = ast;
     if (ast) copy->pos = ast->pos;
+    copy->near_secret |= ast && ast->has_secret;
     return copy;
 }
 
@@ -49,7 +50,11 @@ struct expr *bind_new_call(struct binder *binder, const struct ast *ast, const c
     struct expr *call = ARENA_NEW(binder->arena, struct expr);
     *call = (struct expr){.kind = EXPR_CALL, .name = name, .ast = ast, .zone = binder->scope->zone};
     if (ast) call->pos = ast->pos;
-    for (size_t i = 0; i < count; i++) ARENA_PUSH(binder->arena, call->args, call->arg_count, args[i]);
+    call->near_secret = (ast && ast->has_secret) || (binder->frame && binder->frame->call->near_secret);
+    for (size_t i = 0; i < count; i++) {
+        ARENA_PUSH(binder->arena, call->args, call->arg_count, args[i]);
+        call->near_secret |= args[i] && args[i]->near_secret;
+    }
     return call;
 }
 

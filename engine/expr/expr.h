@@ -28,6 +28,7 @@ struct expr {
     const struct ast *ast; /* What it came from, for messages. May be NULL. */
     const struct time_zone *zone;
     bool lenient;             /* As try_cast: its own failures give null. */
+    bool near_secret;         /* Its arguments may be made of a secret, so messages do not show them. */
     bool random, reads_clock; /* True of the call or of anything beneath it. */
 };
 

@@ -24,6 +24,7 @@ void call_fail(const struct call *call, uint32_t row, const char *name, const ch
 const char *value_shown(const struct call *call, const struct column *column, uint32_t slot) {
     enum { MOST_CHARACTERS = 60 };
     if (call->expr->lenient) return ""; /* Nobody will read it. */
+    if (call->expr->near_secret) return "***";
     struct buffer text = {.arena = call->arena};
     value_text_append(&text, column, slot, call->expr->zone);
     const char *whole = buffer_text(&text);

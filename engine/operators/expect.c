@@ -8,7 +8,7 @@ enum on_fail { ON_FAIL_REJECT, ON_FAIL_WARN, ON_FAIL_FAIL };
 struct rule {
     struct snippet check;
     enum on_fail on_fail;
-    const char *name, *message;
+    const char *name, *shown, *message;
     const struct expr *condition;
     _Atomic int64_t warned; /* Rows of this micro-batch. */
 };
@@ -87,7 +87,7 @@ static bool expect_finish(struct op *op, bool *emits, struct error *err) {
         int64_t count = atomic_exchange(&rule->warned, 0);
         if (count)
             report(expect->reporter, REPORT_WARNING, "%s: %" PRId64 " row%s broke rule '%s' (%s) and went on", op->id,
-                   count, count == 1 ? "" : "s", rule->name, rule->check.text);
+                   count, count == 1 ? "" : "s", rule->name, rule->shown);
     }
     *emits = false;
     return true;
@@ -109,7 +109,8 @@ static bool bind_rule(const struct step_binding *step, const struct node_entry *
     else if (!options_read(entry->value, arena_printf(step->arena, "rule '%s'", rule->name),
                            &(struct option_set){rule_options, rule}, 1, step->arena, step->diagnostics))
         return false;
-    rule->message = arena_printf(step->arena, "the row breaks rule '%s' (%s)", rule->name, rule->check.text);
+    rule->shown = snippet_shown(rule->check, 0, strlen(rule->check.text), step->arena);
+    rule->message = arena_printf(step->arena, "the row breaks rule '%s' (%s)", rule->name, rule->shown);
     rule->condition = step_condition(step, step->input, rule->check, "a rule");
     return rule->condition != NULL;
 }

@@ -1,4 +1,5 @@
 /* One SELECT: works out what its aliases, ordinals and ALL stand for, and hands the steps plain expressions. */
+#include "config/secret_marks.h"
 #include "engine/aggregates/functions.h"
 #include "engine/expr/parser.h"
 #include "engine/operators/expand.h"
@@ -201,7 +202,7 @@ static int find_sort_entry(struct selecting_query *query, const struct ast *writ
         return -1;
     }
     ARENA_PUSH(query->arena, query->entries.items, query->entries.count,
-               named_item(query->arena, ast, ast_canonical(ast, query->arena)));
+               named_item(query->arena, ast, marks_hide(ast_canonical(ast, query->arena), query->arena)));
     return (int)query->entries.count - 1;
 }
 

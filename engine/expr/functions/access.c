@@ -77,7 +77,7 @@ static void array_element(const struct call *call, uint32_t row) {
     else
         call_fail(call, row, from_one ? "INVALID_ARRAY_INDEX_IN_ELEMENT_AT" : "INVALID_ARRAY_INDEX",
                   from_one ? "try_element_at gives null instead" : "get(array, index) gives null instead",
-                  "index %lld is outside an array of %u", (long long)given, span.count);
+                  "index %s is outside an array of %u", arg_shown(call, 1, row), span.count);
 }
 
 static bool bind_element(struct binding *binding) {

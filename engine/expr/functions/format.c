@@ -216,7 +216,8 @@ static void format_string(const struct call *call, uint32_t row) {
         value.length = 0;
         if (!valid || !present || !append_value(&value, &directive, call->args[arg].column, arg_slot(call, arg, row))) {
             call_fail(call, row, "INVALID_FORMAT", "%s takes anything, %d an integer and %f a fraction",
-                      "%.*s cannot format %s", STR_ARGS(str_between(start, at)),
+                      "%s cannot format %s",
+                      call->expr->near_secret ? "***" : arena_strndup(call->arena, start, (size_t)(at - start)),
                       present ? type_name(call->arena, arg_type(call, arg)) : "a missing argument");
             return;
         }

@@ -92,6 +92,7 @@ static bool bind_schema(struct binding *binding) {
 }
 
 static void fail_malformed(const struct call *call, uint32_t row, const char *problem) {
+    if (call->expr->near_secret) problem = NULL; /* It quotes a value. */
     call_fail(call, row, "MALFORMED_RECORD_IN_PARSING", problem, "%s does not fit the schema", arg_shown(call, 0, row));
 }
 

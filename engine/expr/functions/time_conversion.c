@@ -133,7 +133,9 @@ static const struct time_pattern *row_pattern(const struct call *call, uint32_t 
     struct str text = arg_str(call, 1, row);
     const struct time_pattern *pattern =
         time_pattern_compile(snippet_of(arena_strndup(call->arena, text.data, text.length)), use, call->arena, &err);
-    if (!pattern) call_fail(call, row, "INVALID_DATETIME_PATTERN", NULL, "%s", err.message);
+    if (!pattern)
+        call_fail(call, row, "INVALID_DATETIME_PATTERN", NULL, "%s",
+                  call->expr->near_secret ? "the pattern is not valid" : err.message);
     return pattern;
 }
 

@@ -1,0 +1,27 @@
+#include "config/secret_marks.h"
+
+struct str marks_find(const char *text) {
+    const char *start = strstr(text, SECRET_START);
+    if (!start) return (struct str){0};
+    const char *end = strstr(start, SECRET_END);
+    return (struct str){start, end ? (size_t)(end - start) + SECRET_MARK_SIZE : strlen(start)};
+}
+
+const char *marks_hide(const char *text, struct arena *arena) {
+    struct buffer out = {.arena = arena};
+    for (struct str marked; (marked = marks_find(text)).data; text = marked.data + marked.length)
+        buffer_printf(&out, "%.*s***", (int)(marked.data - text), text);
+    buffer_append_text(&out, text);
+    return buffer_text(&out);
+}
+
+const char *marks_remove(const char *text, struct arena *arena) {
+    struct buffer out = {.arena = arena};
+    while (*text) {
+        if (strncmp(text, SECRET_START, SECRET_MARK_SIZE) == 0 || strncmp(text, SECRET_END, SECRET_MARK_SIZE) == 0)
+            text += SECRET_MARK_SIZE;
+        else
+            buffer_append_char(&out, *text++);
+    }
+    return buffer_text(&out);
+}
