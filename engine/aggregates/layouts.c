@@ -24,14 +24,13 @@ static const char *take_text(struct str record, size_t *at) {
     return text;
 }
 
-/* The record has a NUL after it, whatever the checkpoint held. */
-static bool read_record(struct kv kv, struct str key, struct arena *arena, struct str *record, bool *found,
-                        struct error *err) {
-    struct buffer value = {.arena = arena};
-    if (!kv_get(kv, key, &value, found, err)) return false;
-    const char *text = buffer_text(&value);
-    *record = (struct str){text, value.length};
-    return true;
+static struct definitions texts_of(const struct groups *groups, const struct computed *entries, size_t count,
+                                   struct arena *arena) {
+    struct definitions texts = {0};
+    for (size_t i = 0; i < groups->count; i++)
+        ARENA_PUSH(arena, texts.items, texts.count, groups->accumulators[i].call);
+    for (size_t i = 0; i < count; i++) ARENA_PUSH(arena, texts.items, texts.count, entries[i].name);
+    return texts;
 }
 
 static struct str spell_accumulators(const struct groups *groups, struct arena *arena) {
@@ -133,9 +132,10 @@ static bool check_entries(const struct groups *groups, const struct computed *en
                 name_equal(old[j].name, entries[i].name) ? call_not_in(&old[j], entries, count) : NULL;
             if (dropped)
                 return error_at(err, entries[i].pos,
-                                "step '%s' has stored %s for '%s', which is now %s; under a new name that column would "
-                                "be accepted, and be null for the groups that are already open",
-                                groups->step_id, dropped, entries[i].name, added);
+                                "step '%s' has stored %s for '%s', which is now %s%s; under a new name that column "
+                                "would be accepted, and be null for the groups that are already open",
+                                groups->step_id, dropped, entries[i].name, added,
+                                definition_difference(dropped, added));
         }
     }
     return true;
@@ -145,15 +145,16 @@ bool layouts_load(struct groups *groups, const struct computed *entries, size_t 
                   struct arena *arena, struct unsaved_layout *unsaved, struct error *err) {
     struct str record, today = spell_accumulators(groups, arena);
     bool found, is_stored = false;
-    if (!read_record(kv, ENTRIES_KEY, arena, &record, &found, err)) return false;
+    struct definitions texts = texts_of(groups, entries, entry_count, arena);
+    if (!definitions_get(kv, ENTRIES_KEY, texts, arena, &record, NULL, err)) return false;
     if (!check_entries(groups, entries, entry_count, record, arena, err)) return false;
-    *unsaved = (struct unsaved_layout){.entries = spell_entries(entries, entry_count, arena)};
+    *unsaved = (struct unsaved_layout){.entries = spell_entries(entries, entry_count, arena), .texts = texts};
     if (str_equal(record, unsaved->entries)) unsaved->entries = (struct str){0};
 
     uint32_t count = 0;
     groups->layouts = NULL;
     for (;;) {
-        if (!read_record(kv, layout_key(arena, count), arena, &record, &found, err)) return false;
+        if (!definitions_get(kv, layout_key(arena, count), texts, arena, &record, &found, err)) return false;
         if (!found) break;
         is_stored = str_equal(record, today);
         ARENA_PUSH(arena, groups->layouts, count, read_layout(groups, record, count, arena));
@@ -177,8 +178,7 @@ bool layouts_check_types(const struct groups *groups, struct kv kv, const struct
     if (!unsaved->accumulators.data || !groups->layout) return true;
     AUTO_ARENA struct arena *arena = arena_new();
     struct str record;
-    bool found;
-    if (!read_record(kv, ENTRIES_KEY, arena, &record, &found, err)) return false;
+    if (!definitions_get(kv, ENTRIES_KEY, unsaved->texts, arena, &record, NULL, err)) return false;
     size_t old_count;
     const struct computed *old = read_entries(record, arena, &old_count);
     for (size_t i = 0; i < groups->count; i++) {
@@ -195,14 +195,14 @@ bool layouts_save(const struct groups *groups, struct kv kv, struct reporter *re
                   struct error *err) {
     if (unsaved->accumulators.data) {
         AUTO_ARENA struct arena *arena = arena_new();
-        if (!kv_put(kv, layout_key(arena, groups->layout), unsaved->accumulators, err)) return false;
+        if (!definitions_put(kv, layout_key(arena, groups->layout), unsaved->accumulators, err)) return false;
         for (size_t i = 0; groups->layout && i < groups->count; i++)
             if (groups->layouts[groups->layout - 1].places[i].offset == NOT_STORED)
                 report(reporter, REPORT_INFO,
                        "step '%s': %s is new, so it is null for the groups that are already open", groups->step_id,
                        groups->accumulators[i].definition);
     }
-    if (unsaved->entries.data && !kv_put(kv, ENTRIES_KEY, unsaved->entries, err)) return false;
+    if (unsaved->entries.data && !definitions_put(kv, ENTRIES_KEY, unsaved->entries, err)) return false;
     *unsaved = (struct unsaved_layout){0};
     return true;
 }

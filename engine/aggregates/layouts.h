@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/aggregates/groups.h"
+#include "engine/definition.h"
 #include "engine/report.h"
 #include "state/kv.h"
 
@@ -19,10 +20,11 @@ struct computed {
 /* What layouts_save has yet to write; each is empty when it is stored already. */
 struct unsaved_layout {
     struct str accumulators, entries;
+    struct definitions texts; /* Those that they are made of. */
 };
 
 /*
- * Lays out today's cells and reads the earlier layouts, into `arena`; it writes nothing. An entry that keeps its name
+ * Lays out today's cells and reads the earlier layouts, into `arena`; it adds nothing. An entry that keeps its name
  * but swaps one aggregate for another is refused with ERR_CONFIG: its readers would take it for the same column.
  */
 bool layouts_load(struct groups *groups, const struct computed *entries, size_t entry_count, struct kv kv,

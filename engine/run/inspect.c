@@ -1,7 +1,9 @@
 /* `weir inspect` and `weir check`: one snapshot of a checkpoint, read beside a running daemon. */
+#include "config/secret_marks.h"
 #include "config/size_text.h"
 #include "core/fs.h"
 #include "core/json_write.h"
+#include "engine/definition.h"
 #include "engine/run/parts.h"
 #include "engine/run/run.h"
 
@@ -71,7 +73,10 @@ static bool show_sink(struct run *run, struct part part, struct buffer *text, st
 
 static bool show_part(struct run *run, struct part part, struct buffer *text, struct error *err) {
     const struct op *op = part_find(run->pipeline, part.kind, part.id);
-    bool current = op && strcmp(part_of(run->arena, op).definition, part.definition) == 0;
+    const char *today = op ? part_of(run->arena, op).definition : NULL;
+    if (strcmp(part.kind, "step") == 0 && !definition_recall(run->checkpoint, today, run->arena, &part.definition, err))
+        return false;
+    bool current = today && strcmp(today, part.definition) == 0;
     struct buffer details = {.arena = run->arena};
     if (strcmp(part.kind, "step") == 0 && !show_step(run, part, &details, err)) return false;
     if (strcmp(part.kind, "sink") == 0 && !show_sink(run, part, &details, err)) return false;
@@ -82,7 +87,7 @@ static bool show_part(struct run *run, struct part part, struct buffer *text, st
     if (!current)
         buffer_append_text(&details, op ? "the pipeline file now says otherwise\n" : "not in the pipeline file\n");
 
-    buffer_printf(text, "\n%s %s: %s\n", part.kind, part.id, part.definition);
+    buffer_printf(text, "\n%s %s: %s\n", part.kind, part.id, marks_hide(part.definition, run->arena));
     for (const char *line = buffer_text(&details); *line;) {
         size_t length = strcspn(line, "\n");
         buffer_printf(text, "    %.*s\n", (int)length, line);
@@ -142,9 +147,11 @@ static bool show_state(struct run *run, const char *id, FILE *out, struct error 
     bool found;
     if (!kv_get(parts_space(run->checkpoint), str_of(part.name), &stored, &found, err)) return false;
     if (!found) return true;
-    if (strcmp(buffer_text(&stored), part.definition) == 0) return write_state(run, op, out, err);
-    return error_at(err, op->pos, "the state of step '%s' was written as \"%s\"; undo the edit to read it", id,
-                    buffer_text(&stored));
+    const char *before = buffer_text(&stored);
+    if (!definition_recall(run->checkpoint, part.definition, run->arena, &before, err)) return false;
+    if (strcmp(before, part.definition) == 0) return write_state(run, op, out, err);
+    return error_at(err, op->pos, "the state of step '%s' was written as \"%s\"%s; undo the edit to read it", id,
+                    before, definition_difference(before, part.definition));
 }
 
 static bool show_rows(struct run *run, const char *name, FILE *out, struct error *err) {

@@ -2,6 +2,7 @@
 
 #include "core/row_codec.h"
 #include "core/varint.h"
+#include "engine/definition.h"
 
 /* The stored layout is one label for each cell, each ending in a NUL. An empty label is a cell no longer written. */
 static const char *label_of(struct arena *arena, const struct field *field) {
@@ -12,15 +13,20 @@ bool row_layout_open(struct row_layout *layout, const struct op *op, const struc
                      const bool *carried, const struct op_context *context, struct arena *arena, struct error *err) {
     const struct type *schema = join->inputs[side]->schema;
     const char **unplaced = ARENA_ARRAY(arena, const char *, schema->field_count);
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (carried[join_offset(join, side) + i]) unplaced[i] = label_of(arena, &schema->fields[i]);
+    struct definitions today = {0};
+    for (size_t i = 0; i < schema->field_count; i++) {
+        if (!carried[join_offset(join, side) + i]) continue;
+        unplaced[i] = label_of(arena, &schema->fields[i]);
+        ARENA_PUSH(arena, today.items, today.count, unplaced[i]);
+    }
 
     struct str key = side == LEFT ? STR("left cells") : STR("right cells");
     struct buffer before = {.arena = arena}, now = {.arena = arena};
-    bool found;
-    if (!kv_get(context->kv, key, &before, &found, err)) return false;
-    if (!keyed_state_size(op->state).keys) {
-        before.length = 0;
+    struct str stored;
+    if (!definitions_get(context->kv, key, today, arena, &stored, NULL, err)) return false;
+    if (keyed_state_size(op->state).keys) {
+        buffer_append(&before, stored.data, stored.length);
+    } else {
         for (size_t i = 0; i < schema->field_count; i++)
             if (unplaced[i]) buffer_append(&before, unplaced[i], strlen(unplaced[i]) + 1);
     }
