@@ -179,6 +179,7 @@ static bool settle_header(const struct decoder *decoder, struct reading reading,
     settled.layout.dialect = reading.dialect;
     settled.layout.dialect.spaced = reading.spaced && reading.count > 1;
     settled.problem = match_columns(decoder, &reading, arena, &settled.layout);
+    settled.lacks_columns = reading.matches < decoder->schema->field_count;
     if (!settled.problem) {
         if (!decimal_mark_detect(decoder, reading.after, arena, &settled.layout) ||
             !detect_quoting(decoder, &reading, arena, &settled.layout.dialect))

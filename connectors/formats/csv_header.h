@@ -7,6 +7,7 @@
 struct csv_header {
     struct csv_layout layout; /* Start with the decoder's dialect. */
     bool delimiter_named;     /* By a spreadsheet's `sep=` line. */
+    bool lacks_columns;       /* It does not name all of the schema's. */
     struct str text;          /* Of a header of several cells, which joined files repeat. Else empty. */
     int64_t line_after_title; /* The header's line if a title was found above it, else 0. */
     const char *problem;      /* Why no record of this file can be read, or NULL. */

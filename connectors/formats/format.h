@@ -108,6 +108,13 @@ struct stream *stream_new(const struct decoder *decoder, const char *file);
  * file are missing before their first record.
  */
 void stream_resume(struct stream *stream, int64_t lines_left_out);
+/*
+ * Before the first range, for a table's file: stream_read fails with ERR_DATA, and does not reject, when the file is
+ * cut short, unreadable as a whole, without its header or, unless it `may_be_empty`, without any text.
+ */
+void stream_require_whole(struct stream *stream, bool may_be_empty);
+#define WHOLE_FILE_ADVICE "write the whole file again"
+#define EMPTY_TABLE_ADVICE "write the table again, or set `allow_empty: true` if that means no rows"
 /* False when a reject has kept only the start of a record or of the file. */
 bool stream_kept_all(const struct stream *stream);
 /* Call it once no stream_read is under way. Rows that were emitted stay valid. */
@@ -116,7 +123,8 @@ void stream_free(struct stream *stream);
 char *stream_range_buffer(struct arena *arena, size_t length);
 /*
  * Decodes the records that end in this range into piece_emit and piece_reject_record. Ranges of one file may be read
- * in parallel. Bad input is rejected, never a failure: false means that piece_await or piece_emit was.
+ * in parallel. Bad input is rejected, never a failure: false means that piece_await or piece_emit was, or that
+ * the file had to be whole.
  */
 bool stream_read(struct stream *stream, struct piece *piece, struct range range);
 

@@ -211,10 +211,12 @@ static void take_turn(struct job *job, struct range range) {
     struct stream *stream = job->stream;
     struct window window = window_of(range);
     bool on_heap = join_unfinished(stream, range, &window);
+    struct str text = {window.at, (size_t)(window.end - window.at)};
     read_preamble(job, &window);
     if (on_heap || stream->stage != STAGE_RECORDS) job->guessed.count = 0;
     if (stream->stage == STAGE_RECORDS) frame_records(job, &window);
     if (range.end == RANGE_BROKEN && !job->refusal) frame_broken_end(job, window);
+    if (stream->must_be_whole) whole_note_turn(job, text, range.end == RANGE_LAST);
     if (range.end != RANGE_MORE) stream->stage = STAGE_OVER;
     if (on_heap) move_frames(job, &job->after);
     keep_unfinished(stream, window, on_heap);

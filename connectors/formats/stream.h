@@ -23,6 +23,8 @@ struct stream {
     atomic_bool settled; /* `header` will not change, so it may be read outside the turn. */
     int64_t lines_left_out;
     atomic_bool dropped_bytes;
+    bool must_be_whole, may_be_empty;
+    bool has_text, has_frames; /* So far. Kept only if it must be whole. */
 };
 
 struct frames {
@@ -41,6 +43,10 @@ struct job {
     const char *refusal;         /* Why the whole file is not read. */
     const char *damage;          /* Why the text ends here although the file does not. */
     const char *encoding;        /* That the text was turned from, or NULL. */
+
+    /* For a stream that must be whole. */
+    const char *lack; /* Why it is not, and what to do; or NULL. */
+    bool has_first_frame, lacks_final_break;
 };
 
 /* Room for one more frame, which counts once the caller raises `count`. */
@@ -56,3 +62,10 @@ static inline struct frame *frames_reserve(struct frames *frames, struct arena *
 
 /* Decodes, emits and rejects the job's frames. It needs no turn. False when piece_emit was. */
 bool emit_job(const struct job *job);
+
+/* stream_whole.c, for a stream that must be whole. The first is called in the turn, once `text` is framed. */
+void whole_note_turn(struct job *job, struct str text, bool is_last);
+bool whole_refuse(const struct job *job, const char *lack);
+/* For decoded records, which may be the first and the last of their job. */
+bool whole_check_records(const struct job *job, const struct origin *origin, const char *const *failures,
+                         uint32_t count, bool are_first, bool are_last);

@@ -55,6 +55,7 @@ struct pending {
     uint8_t *flaws;
     uint32_t count, capacity;
     bool split;  /* They come from split_lines. */
+    bool follow; /* An earlier batch of the range has gone. */
     size_t left; /* Frames of the range that are not in a batch yet. */
 };
 
@@ -102,12 +103,14 @@ static bool emit_pending(const struct job *job, struct pending *pending) {
     uint32_t count = pending->count;
     pending->count = pending->capacity = 0;
     if (!count) return true;
+    bool are_first = !pending->follow;
+    pending->follow = true;
     struct batch *batch =
         decode_records(stream->decoder, &stream->header.layout, piece->arena,
                        (struct whence){piece->number, stream->file}, pending->records, count, pending->failures);
     if (stream->decoder->format == FORMAT_JSON && (!batch || batch->selection.count < count) && !pending->split) {
         struct frames frames = split_lines(job, pending, count);
-        struct pending again = {.left = frames.count, .split = true};
+        struct pending again = {.left = frames.count, .split = true, .follow = !are_first};
         if (frames.count) return emit_frames(job, frames, 0, &again) && emit_pending(job, &again);
     }
     if (!batch) return true;
@@ -116,6 +119,9 @@ static bool emit_pending(const struct job *job, struct pending *pending) {
                             .records = pending->records,
                             .positions = pending->lines};
     batch->origin = arena_copy(piece->arena, &origin, sizeof(origin));
+    if (stream->must_be_whole &&
+        !whole_check_records(job, &origin, pending->failures, count, are_first, !pending->left))
+        return false;
     for (uint32_t i = 0; i < count && batch->selection.count < count; i++)
         if (pending->failures[i]) piece_reject_record(piece, batch->origin, i, REJECT_MALFORMED, pending->failures[i]);
     return !batch->selection.count || piece_emit(piece, batch);
@@ -165,6 +171,7 @@ static bool emit_frames(const struct job *job, struct frames frames, int64_t fir
 }
 
 bool emit_job(const struct job *job) {
+    if (job->lack) return whole_refuse(job, job->lack);
     end_frames(job, job->before);
     end_frames(job, job->after);
     struct pending pending = {.left = job->before.count + job->guessed.count + job->after.count};
