@@ -1,6 +1,7 @@
 /* Decides whether a pipeline file, as it stands now, may continue from its checkpoint. */
 #include "core/fs.h"
 #include "core/memory.h"
+#include "engine/definition.h"
 #include "engine/run/parts.h"
 
 #include <dirent.h>
@@ -63,6 +64,8 @@ static bool check_stored(const struct pipeline *pipeline, struct checkpoint *che
                          struct part stored, bool record, struct error *err) {
     const struct op *op = part_find(pipeline, stored.kind, stored.id);
     const char *definition = op ? part_of(arena, op).definition : NULL;
+    if (strcmp(stored.kind, "step") == 0 && !definition_recall(checkpoint, definition, arena, &stored.definition, err))
+        return false;
     /* The rejects folder moves with its checkpoint. */
     if (op && (op == &pipeline->rejects_folder->op || strcmp(definition, stored.definition) == 0)) return true;
 
@@ -70,8 +73,9 @@ static bool check_stored(const struct pipeline *pipeline, struct checkpoint *che
     if (!has_history(checkpoint, arena, stored, &used, err)) return false;
     if (!used) return !record || part_forget(checkpoint, arena, stored, err);
     if (!op) return check_unclaimed(pipeline, checkpoint, arena, stored, err);
-    error_at(err, op->pos, "%s '%s' was \"%.250s\" when its checkpoint was written, and is now \"%.250s\"", stored.kind,
-             stored.id, stored.definition, definition);
+    error_at(err, op->pos, "%s '%s' was \"%.250s\" when its checkpoint was written, and is now \"%.250s\"%s",
+             stored.kind, stored.id, stored.definition, definition,
+             definition_difference(stored.definition, definition));
     return edits_refuse(pipeline, stored, err);
 }
 
@@ -196,7 +200,7 @@ bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint,
     for (size_t i = 0; i < pipeline->op_count; i++) {
         if (!part_kind(pipeline->ops[i])) continue;
         struct part part = part_of(arena, pipeline->ops[i]);
-        if (!kv_put(parts_space(checkpoint), str_of(part.name), str_of(part.definition), err)) return false;
+        if (!definitions_put(parts_space(checkpoint), str_of(part.name), str_of(part.definition), err)) return false;
     }
     return checkpoint_claim(checkpoint, pipeline, err);
 }
