@@ -1,6 +1,7 @@
 /* `weir reset`: clears or moves the parts that are named, and nothing else. Batch ids go on from where they were. */
 #include "core/fs.h"
 #include "core/suggest.h"
+#include "engine/definition.h"
 #include "engine/run/parts.h"
 
 #include <inttypes.h>
@@ -50,8 +51,8 @@ static bool reset_part(struct resetting *reset, struct part part, const char *to
     if (!part_forget(reset->checkpoint, reset->arena, part, err)) return false;
     /* It stays in the list of parts, or the next start would refuse it as new. */
     const struct op *op = part_find(reset->pipeline, part.kind, part.id);
-    return !op ||
-           kv_put(parts_space(reset->checkpoint), str_of(part.name), str_of(part_of(reset->arena, op).definition), err);
+    return !op || definitions_put(parts_space(reset->checkpoint), str_of(part.name),
+                                  str_of(part_of(reset->arena, op).definition), err);
 }
 
 static bool reset_named(struct resetting *reset, const char *kind, const char *id, const char *to, struct error *err) {
