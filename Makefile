@@ -142,6 +142,8 @@ PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$
 THREAD_TESTS := backlog stateful_model reload monitoring files_sink formats delta_merge call s3_files kafka_source real_time
 # Beside the system's: one whose position runs ahead after an end-of-partition event, and the newest.
 LIBRDKAFKA_VERSIONS := 2.8.0 2.16.0
+# The long sweeps of crashes test weir rather than the library, so once is enough.
+LIBRDKAFKA_TESTS := tests/e2e/test_kafka_*.py -k 'not crash_point and not kills'
 
 demo:
 	@scripts/setup build
@@ -168,7 +170,7 @@ test-librdkafka:
 	@set -e; for version in $(LIBRDKAFKA_VERSIONS); do \
 		folder=$$(tests/fetch-librdkafka $$version); \
 		echo "With librdkafka $$version:"; \
-		LD_LIBRARY_PATH=$$folder LIBRDKAFKA_VERSION=$$version $(PYTEST) tests/e2e/test_kafka_*.py $(ARGS); \
+		LD_LIBRARY_PATH=$$folder LIBRDKAFKA_VERSION=$$version $(PYTEST) $(LIBRDKAFKA_TESTS) $(ARGS); \
 	done
 
 test-threads:

@@ -234,7 +234,7 @@ def test_each_row_arrives_once_through_every_crash_point(ws, broker):
     assert len(broker.read(counting.target, "read_uncommitted")) > len(broker.read(counting.target))
 
 
-def test_each_row_arrives_once_through_random_kills_and_a_broker_restart(ws, broker):
+def test_each_row_arrives_once_through_random_kills(ws, broker):
     counting, chance = Counting(ws, broker), random.Random(4)
     for _ in range(100):
         counting.feed()
@@ -242,10 +242,15 @@ def test_each_row_arrives_once_through_random_kills_and_a_broker_restart(ws, bro
         daemon.wait_for_log(chance.choice(["starting", "is ready to write", "rows in", "rows in"]))
         time.sleep(chance.uniform(0, 0.04))
         assert daemon.kill().status == KILLED
+    ws.run()
+    counting.check()
 
+
+def test_each_row_arrives_once_through_a_broker_restart(ws, broker):
+    counting = Counting(ws, broker)
     counting.feed()
     daemon = ws.start()
-    daemon.wait_for_log("rows in")
+    daemon.wait_for_log(f"{counting.KEYS} out")
     counting.feed()
     broker.restart()
     counting.feed()
