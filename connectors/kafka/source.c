@@ -161,7 +161,8 @@ static void remind_of_outage(struct kafka_source *source) {
         kafka_unreachable(session->positions.client, &session->outage, "no answer");
         session->outage_reminder = (struct reminder){0};
     }
-    if (!reminder_due(&session->outage_reminder)) return;
+    /* The engine reports a refusal. */
+    if (kafka_is_refused(session->positions.client) || !reminder_due(&session->outage_reminder)) return;
     int64_t minutes = (clock_steady_us() - session->down_since_us) / US_PER_MINUTE;
     if (minutes)
         report(session->context.reporter, REPORT_WARNING, "%s: %s; still waiting after %" PRId64 " min",
@@ -256,6 +257,7 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
         return false;
     }
     offer->unreachable = session->down;
+    if (session->down && kafka_is_refused(positions->client)) offer->unreadable = session->outage.message;
     offer->unsettled = positions->unsettled;
     offer->retry_us = SOON_US;
     bool settled = !offer->unreachable && !offer->unsettled;
@@ -290,6 +292,9 @@ static bool look_into_stall(struct kafka_source *source, struct error *err) {
         session->checked_us = clock_steady_us();
         if (session->down) session->progress_us = session->checked_us;
     }
+    if (session->down && kafka_is_refused(session->positions.client))
+        return error_set(err, session->outage.kind, "%s", session->outage.message);
+    if (!session->down && !fetcher_check(fetcher, err)) return false;
     rd_kafka_poll(kafka_handle(fetcher->client), 0);
     fetcher_resume(fetcher);
     if (now_us - session->progress_us >= STALL_WARNING_US && reminder_due(&session->stall_reminder)) {
