@@ -151,10 +151,9 @@ static bool end_of_input(struct driver *driver, struct error *err) {
 }
 
 static bool refuse_sealed(const struct pipeline *pipeline, struct error *err) {
-    return error_at(err, (struct pos){pipeline->shown_path, 1, 1},
-                    "this pipeline was ended with --flush, which emitted its open windows, so it cannot take more "
-                    "input; `weir reset %s --all` starts it afresh",
-                    pipeline->shown_path);
+    error_at(err, (struct pos){pipeline->shown_path, 1, 1},
+             "this pipeline was ended with --flush, which emitted its open windows, so it cannot take more input");
+    return error_remedy(err, (struct remedy){.starts_over = true});
 }
 
 static bool drive(struct driver *driver, struct error *err) {

@@ -121,7 +121,7 @@ def test_a_column_that_goes_stops_only_a_pipeline_that_uses_it(ws, after, words,
     ws.run(path="narrow.yaml")
     assert [row["id"] for row in ws.output("narrow")] == [1, 2, 3]
     log = ws.run(status=1).log
-    assert words in log and "`--to 2`" in log
+    assert words in log and "--source t --to 2 " in log
     ws.weir("reset", "--state-dir", "state", PIPELINE, "--source", "t", "--to", 2, "--yes")
     ws.run()
     assert rows_of(ws, "id", "note", "text") == [(1, "a", None), (2, "a", None), (3, None, value)]

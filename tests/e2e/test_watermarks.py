@@ -111,7 +111,7 @@ def test_flush_emits_open_windows_once_and_seals(ws):
         assert unordered(ws.output()) == [{"start": 10, "n": 1}, {"start": 20, "n": 1}]
 
     ws.write("in/2.json", [{"ts": 20}])
-    assert "`weir reset pipeline.yaml --all`" in ws.run(status=78).log
+    assert "weir reset pipeline.yaml --all" in ws.run(status=78).log
 
 
 def test_flush_without_any_input_seals_nothing(ws):

@@ -87,8 +87,7 @@ bool delta_cursor_step(struct delta_cursor *cursor, enum delta_next *outcome, st
 }
 
 int64_t delta_cursor_way_on(const struct delta_cursor *cursor) {
-    if (!cursor->is_pending || cursor->next.in_snapshot) return -1;
-    if (cursor->rows_view) return cursor->next.version + 1;
+    if (!cursor->is_pending || cursor->next.in_snapshot || cursor->rows_view) return -1;
     return cursor->next.version > cursor->columns->version ? cursor->next.version : -1;
 }
 

@@ -30,7 +30,7 @@ bool delta_cursor_attach(struct delta_cursor *cursor, int64_t latest_version, st
  * with news in `columns`. After a failure it may be asked again.
  */
 bool delta_cursor_step(struct delta_cursor *cursor, enum delta_next *outcome, struct error *err);
-/* After a step has failed: a version from which a source that is reset could go on, or -1. */
+/* After a step has failed: a version from which a source that is reset would miss and repeat no row, or -1. */
 int64_t delta_cursor_way_on(const struct delta_cursor *cursor);
 void delta_cursor_free(struct delta_cursor *cursor);
 

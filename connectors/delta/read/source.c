@@ -73,7 +73,7 @@ struct delta_source {
     struct storage_place place;
     struct delta_start start;
     int64_t max_files, max_bytes, poll_us;
-    const char *owner, *pipeline_file;
+    const char *owner;
     const char *absence; /* What to say while there is no table. */
     const struct time_zone *zone;
     struct delta_columns columns;
@@ -123,7 +123,6 @@ static struct source *source_bind(const struct connector_binding *binding) {
     source->max_bytes = options->max_bytes ? options->max_bytes : INT64_MAX;
     source->poll_us = options->poll_us ? options->poll_us : source->place.is_local ? LOCAL_POLL_US : REMOTE_POLL_US;
     source->owner = arena_printf(binding->arena, "source '%s'", binding->name);
-    source->pipeline_file = binding->node->pos.file;
     source->absence = arena_printf(
         binding->arena, "there is no Delta table at %s; run what writes it, or correct `path`", source->place.root);
     source->zone = binding->zone;
@@ -148,15 +147,15 @@ static bool source_open(struct source *base, const struct connector_context *con
     return true;
 }
 
-/* Adds the ways on to the error of a source that cannot go on where it is. */
+/* For a source that cannot go on where it is. From `version`, unless that is -1, it would miss and repeat no row. */
 static bool advise_reset(const struct delta_source *source, int64_t version, struct error *err) {
     if (err->kind != ERR_FATAL) return false;
-    struct error cause = *err;
-    char to[64] = "";
-    if (version >= 0) (void)snprintf(to, sizeof to, ", or with `--to %" PRId64 "` from that version", version);
-    return error_set(err, ERR_FATAL,
-                     "%.700s. `weir reset %.150s --source %.50s` starts again from the table's present rows%s",
-                     cause.message, source->pipeline_file, source->run.context->id, to);
+    struct remedy remedy = {.starts_over = version < 0, .source = source->run.context->id};
+    if (version >= 0) {
+        remedy.purpose = "To go on from that version with its columns";
+        (void)snprintf(remedy.to, sizeof remedy.to, "%" PRId64, version);
+    }
+    return error_remedy(err, remedy);
 }
 
 static bool await_table(struct delta_source *source, struct offer *offer, struct error *err) {
