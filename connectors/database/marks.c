@@ -33,13 +33,15 @@ static bool refuse_mark(const struct marks *marks, struct arena *arena, struct m
     const char *here =
         ours < 0 ? "wrote nothing there"
                  : arena_printf(arena, "last wrote %sbatch %" PRId64, ours == found.batch_id ? "another " : "", ours);
-    return error_set(err, ERR_FATAL,
-                     "the database %s (in %s), but this checkpoint %s: %s, and going on would repeat or lose rows. Put "
-                     "back what belongs together; or, to accept that, run `weir reset %s --sink %s`",
-                     there, marks->table.sql, here,
-                     found.batch_id < ours ? "it is another database, or was restored from a backup"
-                                           : "the checkpoint was restored from a backup, or is a copy",
-                     marks->file, marks->db->context->id);
+    error_set(err, ERR_FATAL,
+              "the database %s (in %s), but this checkpoint %s: %s, and going on would repeat or lose rows. Put "
+              "back what belongs together",
+              there, marks->table.sql, here,
+              found.batch_id < ours ? "it is another database, or was restored from a backup"
+                                    : "the checkpoint was restored from a backup, or is a copy");
+    return error_remedy(err, (struct remedy){.starts_over = true,
+                                             .sink = marks->db->context->id,
+                                             .purpose = "To go on, and accept repeated or missing rows"});
 }
 
 bool marks_lock(const struct marks *marks, struct mark next, bool *arrived, struct error *err) {

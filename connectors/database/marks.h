@@ -8,7 +8,6 @@ struct marks {
     struct table_name table;
     struct mark published;
     bool was_reset;
-    const char *file; /* The pipeline's, for messages. */
 };
 
 /*

@@ -99,8 +99,7 @@ struct sink *database_sink_bind(const struct connector_binding *binding, const s
     sink->wish = (struct table_wish){.shape.schema = binding->schema, .adds_columns = options->merge_schema};
     if (!bind_destination(sink, binding, options) || !check_columns(sink, binding)) return NULL;
 
-    sink->marks = (struct marks){db, table_name_of(arena, sink->wish.name.schema, "_weir_marks"),
-                                 .file = binding->node->pos.file ? binding->node->pos.file : "FILE"};
+    sink->marks = (struct marks){db, table_name_of(arena, sink->wish.name.schema, "_weir_marks")};
     const char *what = options->sql ? "statements" : arena_printf(arena, "table %s", sink->wish.name.sql);
     sink->base = (struct sink){type, db->place ? arena_printf(arena, "%s in %s", what, db->place) : what};
     if (!options->sql && !options->merge) sink->base.update_needs = "`merge` or `sql`";
