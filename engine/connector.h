@@ -83,6 +83,7 @@ struct source {
     bool samples;
     bool adds_metadata;     /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
     bool is_told_schema;    /* What it learns is stated, not inferred, and it reports by itself when it has to wait. */
+    bool has_left_input;    /* `available_now`: it has put off some input, which it could not read, to the next run. */
     const char *local_path; /* What it reads, if that is on a disk of this machine. */
 };
 

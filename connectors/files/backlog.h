@@ -17,7 +17,9 @@ struct found_file {
     uint32_t position;       /* In its queue. */
     uint8_t queue;
     uint8_t failures; /* Attempts in a row to open or read it. */
+    uint8_t looks;    /* Times that it was found open after it was `finished`. */
     bool finished;    /* Its writer was seen to close it or to rename it in. */
+    bool open;        /* It was seen to be written to, and has not been closed since. */
     bool changed;     /* It was read before, under another stamp. */
     bool again;       /* The same, where changed files are read like new ones. */
     bool touched;     /* Only its attributes were seen to change. */

@@ -77,6 +77,8 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
         return true;
     }
     file->finished = kind == CHANGE_FINISHED;
+    file->looks = 0;
+    file->open = kind == CHANGE_WRITTEN || (file->open && !file->finished);
     backlog_delay(&discovery->backlog, file, clock_steady_us() + wait_us(discovery, file, kind, known));
     return true;
 }
@@ -154,10 +156,17 @@ static bool follow_rename(struct discovery *discovery, const struct change *chan
     return seen_forget(kv, change->old_name, err) && seen_put(kv, change->name, seen, err);
 }
 
+/* Among the events that were lost may be the one that said that a file was closed. */
+static void forget_writers(struct backlog *backlog) {
+    for (size_t queue = 0; queue < COUNT_OF(backlog->queues); queue++)
+        for (size_t i = 0; i < backlog->queues[queue].count; i++) backlog->queues[queue].files[i]->open = false;
+}
+
 static bool on_change(void *context, const struct change *change, struct error *err) {
     struct discovery *discovery = context;
     discovery->only_writes &= change->kind == CHANGE_WRITTEN;
     if (change->kind == CHANGE_LOST) {
+        forget_writers(&discovery->backlog);
         discovery->lost = true;
         return true;
     }

@@ -34,7 +34,7 @@ const struct option_def folder_option_defs[] = {
      .fallback = "1 second",
      .max = US_PER_DAY,
      .doc = "How long a file that is not known to be closed must stay unchanged before it is read. "
-            "One that is known to be open waits ten times as long."},
+            "A source reads no file that it knows to be open for writing."},
     {0},
 };
 

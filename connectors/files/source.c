@@ -6,8 +6,10 @@
 #include "connectors/files/given.h"
 #include "connectors/files/notify.h"
 #include "connectors/files/objects.h"
+#include "connectors/files/renames.h"
 #include "connectors/files/seen.h"
 #include "connectors/files/tail.h"
+#include "connectors/files/writers.h"
 #include "core/clock.h"
 #include "core/fs.h"
 #include "core/memory.h"
@@ -21,6 +23,7 @@
 #define MAX_CHANGED_PER_BATCH 10000
 /* A file that cannot be opened is tried again after 1 second, then twice as long each time, up to 2^6. */
 #define MAX_RETRY_DOUBLINGS 6
+#define MAX_LOOKS_AFTER_CLOSE 12 /* After 1 ms, and then twice as long each time. */
 
 struct files_source {
     struct source base;
@@ -88,6 +91,7 @@ static bool source_open(struct source *base, const struct connector_context *con
     if (!source_start_time(options, context->kv, &start_us, err)) return false;
     source->context = context;
     source->hold_until_us = 0;
+    base->has_left_input = false;
     decoder_open(source->decoder, context);
     decoder_select(source->decoder, needed);
     source->columns.needed = needed;
@@ -103,6 +107,7 @@ static bool source_open(struct source *base, const struct connector_context *con
         source->follower = follower_new(source->name, options, &source->folder, &source->reader, context);
         return follower_open(source->follower, start_us, &base->wake_fd, err);
     }
+    if (!seen_migrate(context->kv, err)) return false;
     source->discovery = (struct discovery){.source_name = source->name,
                                            .folder = &source->folder,
                                            .context = context,
@@ -157,6 +162,7 @@ static void set_aside(struct files_source *source, struct found_file *file, cons
         warn(source, path, problem.message);
     }
     if (last_try) {
+        source->base.has_left_input = true;
         backlog_remove(backlog, file);
         return;
     }
@@ -184,9 +190,18 @@ static bool offer_changed(struct files_source *source, struct found_file *file, 
         backlog_remove(&source->discovery.backlog, file);
         return true;
     }
+    if (file->changed && !found) {
+        /* The file that had this name has been renamed, so this one is new, and has to settle. */
+        file->changed = false;
+        int64_t wait_us = stamp_wait_us(file->stamp, source->options->folder.settle_us, clock_wall_us());
+        if (wait_us)
+            backlog_delay(&source->discovery.backlog, file, clock_steady_us() + wait_us);
+        else
+            backlog_move(&source->discovery.backlog, file, QUEUE_READY);
+        return true;
+    }
     struct input *input = reader_add(&source->reader, path, file->stamp);
     input->owner = file;
-    file->changed &= found;
     if (!file->changed) return true;
     input->changed = arena_printf(source->reader.arena,
                                   "the file changed after it was read (from %" PRId64 " to %" PRId64 " bytes), and is "
@@ -199,6 +214,37 @@ static bool offer_as_found(struct files_source *source, struct found_file *file,
                            struct error *err) {
     if (file->changed || file->again) return offer_changed(source, file, path, fd, err);
     reader_add(&source->reader, path, file->stamp)->owner = file;
+    return true;
+}
+
+/* However long a writer pauses, its file is not whole. After a long pause, the file is set aside. */
+static void wait_for_writer(struct files_source *source, struct found_file *file, const char *path) {
+    int64_t quiet_us = clock_wall_us() - file->stamp.modified_ns / 1000;
+    /* The kernel announces a close a moment before it stops counting that writer. */
+    if (file->finished && file->looks < MAX_LOOKS_AFTER_CLOSE)
+        backlog_delay(&source->discovery.backlog, file, clock_steady_us() + (US_PER_MS << file->looks++));
+    else if (quiet_us >= 0 && quiet_us < OPEN_WRITER_PATIENCE * source->options->folder.settle_us)
+        wait_to_settle(source, file);
+    else
+        set_aside(source, file, path, EBUSY,
+                  "a program still has it open for writing; to read a log as it grows, set `on_change: follow`");
+}
+
+/* A local file that is at rest may yet be one that was read under another name, or be unfinished. */
+static bool offer_settled(struct files_source *source, struct found_file *file, const char *path, int fd,
+                          struct error *err) {
+    if (file->stamp.size == 0) return offer_as_found(source, file, path, fd, err);
+    bool renamed;
+    if (!renames_follow(source->context->kv, &source->folder, file->name, fd, file->stamp, &renamed, err)) return false;
+    if (renamed) {
+        source->discovery.wrote_kv = true;
+        backlog_remove(&source->discovery.backlog, file);
+        return true;
+    }
+    enum writers writers = writers_of(fd, path);
+    if (writers == WRITERS_UNKNOWN ? !file->open : writers == WRITERS_NONE)
+        return offer_as_found(source, file, path, fd, err);
+    wait_for_writer(source, file, path);
     return true;
 }
 
@@ -224,7 +270,7 @@ static bool offer_file(struct files_source *source, struct found_file *file, str
         wait_to_settle(source, file);
         return true;
     }
-    return offer_as_found(source, file, path, fd, err);
+    return offer_settled(source, file, path, fd, err);
 }
 
 static bool fill_offer(struct files_source *source, struct error *err) {

@@ -140,6 +140,12 @@ static bool end_of_input(struct driver *driver, struct error *err) {
         watermarks_report_stalls(run, true);
         return true;
     }
+    for (size_t i = 0; i < run->pipeline->source_count; i++)
+        if (run->pipeline->sources[i]->source->has_left_input)
+            return error_set(err, ERR_FATAL,
+                             "source '%s' has left a file for the next run, as a warning above says, so --flush has "
+                             "ended nothing; run this again when that file can be read, or remove it",
+                             run->pipeline->sources[i]->name);
     if (checkpoint_last_batch(run->checkpoint).id < 0) {
         report(run->options.reporter, REPORT_WARNING,
                "no input was ever read, so --flush has nothing to end and seals nothing");
