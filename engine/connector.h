@@ -234,6 +234,8 @@ struct stand_ins {
                                   const struct connector_binding *binding);
     /* In place of a sink that has been bound. The rejects folder's binding has no `node`. */
     struct sink *(*replace_sink)(struct stand_ins *self, const struct connector_binding *binding);
+    /* The step or sink that had rejected `*rows` rows of this run's input, and alone gets it; NULL for all. */
+    const char *(*route)(struct stand_ins *self, int64_t *rows);
 };
 
 /* The daemon hands this to the engine, which knows no connector by name. The lists end with NULL. */

@@ -24,9 +24,13 @@ struct column_trait {
     enum window_kind window; /* It is a struct<start, end> made by window() or session_window(). */
 };
 
+/* What an edge does with rows that still have their origin. All are open but in `weir replay`; see run/route.h. */
+enum gate { GATE_OPEN, GATE_CLOSED, GATE_COUNTS };
+
 struct op_edge {
     struct op *op;
     size_t input; /* Which of that operator's inputs. */
+    enum gate gate;
 };
 
 struct op {
@@ -57,10 +61,11 @@ struct op {
     struct keyed_state *state;
     struct kv marks; /* What the engine keeps about a source, a sink or a stateful step. */
     int64_t batch_id;
-    _Atomic int64_t rows;      /* That a source has read or a sink has taken in this micro-batch. */
-    _Atomic int64_t rows_late; /* That it has dropped in this micro-batch. */
-    int64_t late_us;           /* A row at or before this time is late. NO_WATERMARK when none is. */
-    int64_t evict_us;          /* State at or before this time is complete, and is dropped when the batch commits. */
+    _Atomic int64_t rows;          /* That a source has read or a sink has taken in this micro-batch. */
+    _Atomic int64_t rows_late;     /* That it has dropped in this micro-batch. */
+    _Atomic int64_t rows_to_admit; /* Through GATE_COUNTS. */
+    int64_t late_us;               /* A row at or before this time is late. NO_WATERMARK when none is. */
+    int64_t evict_us; /* State at or before this time is complete, and is dropped when the batch commits. */
     struct turn turns[STATE_SHARDS]; /* Each admits the pieces by their number. */
 };
 

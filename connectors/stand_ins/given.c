@@ -1,7 +1,10 @@
 /* Puts a gift in place of a source's own input, and notes in the checkpoint what was replayed. */
 #include "connectors/stand_ins/given.h"
 
-/* Fingerprints are the keys of this space, which is part of the checkpoint's format. */
+/*
+ * Fingerprints are the keys of this space, which is part of the checkpoint's format. A record that went to one step has
+ * a space and that step after its fingerprint; one without went to all.
+ */
 #define REPLAYS "replays"
 
 struct given_source {
@@ -19,7 +22,9 @@ static bool remove_repeats(struct gift *gift, struct kv replays, struct error *e
     size_t kept = 0;
     for (size_t i = 0; i < gift->count; i++) {
         bool found;
-        if (!kv_get(replays, str_of(gift->fingerprints[i]), NULL, &found, err)) return false;
+        struct str whole = str_of(gift->fingerprints[i]), record = {whole.data, strcspn(whole.data, " ")};
+        if (!kv_get(replays, record, NULL, &found, err) || (!found && !kv_get(replays, whole, NULL, &found, err)))
+            return false;
         gift->items[kept] = gift->items[i];
         gift->fingerprints[kept] = gift->fingerprints[i];
         kept += !found;

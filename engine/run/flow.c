@@ -4,6 +4,7 @@
  * go on. A thread that leaves a piece takes up the lowest parked one whose turn has come, so there is no deadlock.
  */
 #include "core/memory.h"
+#include "engine/run/route.h"
 #include "engine/run/task.h"
 
 #define PARKED_PER_THREAD 2
@@ -50,6 +51,9 @@ bool op_emit(struct op *op, struct piece *piece, const struct batch *batch) {
     const struct op *caller = task->current;
     for (size_t i = 0; i < op->output_count && batch->selection.count && !task->failed; i++) {
         struct op_edge edge = op->outputs[i];
+        enum gate gate = batch->origin ? edge.gate : GATE_OPEN;
+        if (gate == GATE_CLOSED) continue;
+        if (gate == GATE_COUNTS && !route_count(edge.op, batch, piece->err)) return false;
         task->current = edge.op;
         if (!edge.op->type->push(edge.op, piece, edge.input, batch)) return false;
     }

@@ -1,6 +1,7 @@
 /* Opens everything that a run needs, which is also recovery after a crash, and closes it again. */
 #include "core/fs.h"
 #include "engine/run/parts.h"
+#include "engine/run/route.h"
 #include "engine/run/run.h"
 
 #include <inttypes.h>
@@ -128,7 +129,7 @@ bool run_open(struct run *run, struct error *err) {
         if (!scan_open(run, pipeline->tables[i], err)) return false;
     for (size_t i = 0; i < pipeline->source_count; i++)
         if (!scan_open(run, pipeline->sources[i], err)) return false;
-    if (!checkpoint_flush(run->checkpoint, err)) return false;
+    if (!route_open(pipeline, err) || !checkpoint_flush(run->checkpoint, err)) return false;
     report_start(run);
     progress_opened(run);
     return publish_and_release(run, err);
