@@ -35,8 +35,15 @@ static bool add_to_set(json_t *set, const char *member) {
     return !json_object_get(set, member) && json_object_set_new_nocheck(set, member, json_null()) == 0;
 }
 
-static void add_item(struct reading *reading, struct given item, const char *fingerprint) {
-    struct gift *gift = &reading->input->gift;
+static struct replay_group *group_of(struct replay_input *input, const char *step) {
+    for (size_t i = 1; i < input->group_count; i++)
+        if (strcmp(input->groups[i].step, step) == 0) return &input->groups[i];
+    ARENA_PUSH(input->arena, input->groups, input->group_count,
+               (struct replay_group){arena_strdup(input->arena, step), {.once = input->once}});
+    return &input->groups[input->group_count - 1];
+}
+
+static void add_item(struct reading *reading, struct gift *gift, struct given item, const char *fingerprint) {
     struct arena *arena = reading->input->arena;
     size_t count = gift->count;
     ARENA_PUSH(arena, gift->fingerprints, count, fingerprint);
@@ -92,18 +99,22 @@ static bool add_reject(struct reading *reading, const json_t *row) {
                          .partition = (int32_t)number_at(origin, "partition"),
                          .position = number_at(origin, topic ? "offset" : "line")};
     if (!take_record(reading, row, &item.record)) return false;
-    /* Each branch may reject a record, but the source does so once, so its repeats are records on one line. */
-    bool at_source = is(row, "step", input->source);
+    /* A step may reject many rows of a record. The source rejects it once, so its repeats are records on one line. */
+    const char *step = text_at(row, "step");
+    bool at_source = !step || (strcmp(step, input->source) == 0 && !is(row, "reason", "sink"));
+    struct replay_group *group = at_source ? input->groups : group_of(input, step);
     const char *fingerprint;
+    bool is_repeat;
     int repeat = 0;
     do {
         const char *place = arena_printf(arena, "%" PRId64 " %" PRId64 " %d %d %s", number_at(row, "batch_id"),
                                          item.position, item.partition, repeat++, topic ? topic : item.file);
         fingerprint = fingerprint_of(input, place, item.record);
-    } while (!add_to_set(reading->in_file, fingerprint) && at_source && !topic);
-    if (!add_to_set(reading->fingerprints, fingerprint)) return true;
-    add_item(reading, item, fingerprint);
-    input->past_source += !at_source;
+        if (!at_source) fingerprint = arena_printf(arena, "%s %s", fingerprint, step);
+        is_repeat = !add_to_set(reading->in_file, fingerprint);
+    } while (is_repeat && at_source && !topic);
+    group->further_rows += is_repeat;
+    if (add_to_set(reading->fingerprints, fingerprint)) add_item(reading, &group->gift, item, fingerprint);
     return true;
 }
 
@@ -147,10 +158,10 @@ static bool add_file(struct reading *reading, const char *path) {
     if (holds(text, STR("\"record_format\"")) && holds(text, STR("\"reason\""))) return add_rejects(reading, text);
     if (!text.length) return true;
     const char *fingerprint = fingerprint_of(input, "", text);
-    if (add_to_set(reading->fingerprints, fingerprint) || !input->gift.once)
-        add_item(reading, (struct given){.file = whole_path}, fingerprint);
+    if (add_to_set(reading->fingerprints, fingerprint) || !input->once)
+        add_item(reading, &input->groups->gift, (struct given){.file = whole_path}, fingerprint);
     else
-        input->gift.repeated++;
+        input->groups->gift.repeated++;
     return true;
 }
 
@@ -179,6 +190,7 @@ bool replay_input_read(struct replay_input *input, char *const *paths, size_t co
     json_auto_t *in_file = json_object();
     struct reading reading = {
         .input = input, .files = files, .fingerprints = fingerprints, .in_file = in_file, .err = err};
+    ARENA_PUSH(input->arena, input->groups, input->group_count, (struct replay_group){.gift.once = input->once});
     for (size_t i = 0; i < count; i++)
         if (!add_path(&reading, paths[i])) return false;
     return true;

@@ -3,15 +3,24 @@
 
 #include "connectors/stand_ins/given.h"
 
-/* Set the first three, and zero the rest. */
+/* The records for one batch. */
+struct replay_group {
+    const char *step; /* The step or sink that rejected them. NULL for the source, and for whole files. */
+    struct gift gift;
+    size_t further_rows; /* Rejected rows beyond the first of each record, as after `explode`. */
+};
+
+/* Set the first four, and zero the rest. */
 struct replay_input {
     struct arena *arena;
     const char *pipeline, *source; /* Their names, as rejects spell them. */
+    bool once;                     /* What was replayed before is left out. */
 
-    struct gift gift;
+    /* The first is the source's, and may be empty. */
+    struct replay_group *groups;
+    size_t group_count;
     /* Rows of `rejects` that were left out. */
     size_t late, foreign, without_record;
-    size_t past_source; /* Those that were taken though a step or a sink had rejected them, not the source. */
 };
 
 /* Each path is a file, or a folder of them. */

@@ -15,7 +15,9 @@ struct replay {
     struct stand_ins stand_ins;
     const char *id;
     struct replay_input input;
+    struct replay_group group; /* The one that is being replayed. */
     struct gift nothing;
+    size_t taken, repeated;         /* Items of all groups so far. */
     const struct source_type *type; /* Of the source with that id. */
     struct buffer ids;
 };
@@ -32,7 +34,28 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     if (strcmp(id, replay->id) != 0) return given_records_bind(binding, real, &replay->nothing);
     replay->type = type;
     replay->input.source = arena_strdup(replay->input.arena, binding->name);
-    return given_records_bind(binding, real, &replay->input.gift);
+    return given_records_bind(binding, real, &replay->group.gift);
+}
+
+static const char *route(struct stand_ins *self, int64_t *rows) {
+    const struct replay_group *group = &((struct replay *)self)->group;
+    *rows = (int64_t)(group->gift.count + group->further_rows);
+    return group->gift.count ? group->step : NULL;
+}
+
+/* The source's own group goes last, since its rows alone are new to the watermark. */
+static bool run_groups(struct replay *replay, struct foreground *run, struct pipeline *pipeline, struct error *err) {
+    for (size_t i = replay->input.group_count; i-- > 0;) {
+        replay->group = replay->input.groups[i];
+        const struct gift *gift = &replay->group.gift;
+        if (gift->count && !foreground_run(run, pipeline, err)) return false;
+        if (gift->count && !gift->taken)
+            return error_set(err, ERR_FATAL,
+                             "nothing was replayed: a source has no schema yet; run the pipeline first");
+        replay->taken += gift->count;
+        replay->repeated += gift->repeated;
+    }
+    return true;
 }
 
 static void tell_count(size_t count, const char *what) {
@@ -44,15 +67,10 @@ static bool tell_outcome(const struct replay *replay, const struct foreground *r
     tell_count(input->late, "left out: late, as they would be again");
     tell_count(input->foreign, "left out: from another source or pipeline");
     tell_count(input->without_record, "left out: they hold no record of a source");
-    tell_count(input->gift.repeated, "left out: records or files that were replayed before; --again replays them too");
-    if (!input->gift.taken) {
-        if (input->gift.repeated && !input->gift.count) return true;
-        return error_set(err, ERR_FATAL, "nothing was replayed: %s",
-                         input->gift.count ? "a source has no schema yet; run the pipeline first"
-                                           : "there is no record for this source in what was given");
-    }
-    if (!input->gift.repeated)
-        tell_count(input->past_source, "had been rejected after the source: a sink that took one then has it twice");
+    tell_count(replay->repeated, "left out: records or files that were replayed before; --again replays them too");
+    if (!replay->taken)
+        return replay->repeated ||
+               error_set(err, ERR_FATAL, "nothing was replayed: there is no record for this source in what was given");
     printf("Replayed %" PRId64 " record%s: %" PRId64 " row%s out, %" PRId64 " rejected.\n", run->rows_in,
            run->rows_in == 1 ? "" : "s", run->rows_out, run->rows_out == 1 ? "" : "s", run->rows_rejected);
     return true;
@@ -73,10 +91,10 @@ static bool feed(struct replay *replay, const struct catalog_entry *entry, const
             "there is no checkpoint at %s; the pipeline has not run yet, or it runs with another --state-dir",
             checkpoint);
     replay->input.pipeline = pipeline_name(entry->pipeline);
-    replay->input.gift.once = !arguments->values[FLAG_AGAIN];
+    replay->input.once = !arguments->values[FLAG_AGAIN];
     struct foreground run = {.diagnostics = entry->diagnostics};
     if (!replay_input_read(&replay->input, arguments->operands + 1, arguments->operand_count - 1, err)) return false;
-    return foreground_run(&run, entry->pipeline, err) && tell_outcome(replay, &run, err);
+    return run_groups(replay, &run, entry->pipeline, err) && tell_outcome(replay, &run, err);
 }
 
 static enum exit_status replay(const struct arguments *arguments) {
@@ -88,7 +106,8 @@ static enum exit_status replay(const struct arguments *arguments) {
     enum exit_status status = catalog_load_one(&file_alone, &catalog);
     if (status != EXIT_OK) return status;
 
-    struct replay replay = {{.bind_source = bind_source}, arguments->values[FLAG_SOURCE], {catalog.arena}};
+    struct replay replay = {
+        {.bind_source = bind_source, .route = route}, arguments->values[FLAG_SOURCE], {catalog.arena}};
     replay.ids.arena = catalog.arena;
     struct connector_list connectors = all_connectors;
     connectors.stand_ins = &replay.stand_ins;
@@ -114,8 +133,9 @@ const struct command replay_command = {
     .name = "replay",
     .operands = "FILE --source ID PATH...",
     .summary = "feed corrected records back through a source",
-    .details = "Runs records through the source's decoder and the whole pipeline, as one batch. PATH is a file or\n"
-               "a folder: rows of `rejects` with a corrected `record`, or files in the source's own format.\n"
+    .details = "Runs records through the source's decoder and the pipeline. PATH is a file or a folder: rows of\n"
+               "`rejects` with a corrected `record`, or files in the source's own format. A record that a step or\n"
+               "a sink rejected goes only there, since the other branches have had it.\n"
                "What was replayed before is left out. The pipeline must be stopped or paused.",
     .example = "weir replay clicks.yaml --source clicks corrected.json",
     .flags =
