@@ -2,6 +2,7 @@
 
 #include "connectors/files/objects.h"
 #include "core/clock.h"
+#include "core/fs.h"
 #include "core/memory.h"
 
 #include <errno.h>
@@ -82,6 +83,13 @@ static bool is_gone(const struct census *census, const struct folder *folder, co
     return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
+/* A local file may yet be restored with its time. An object always comes back with a new one. */
+static bool forget(struct kv kv, const struct folder *folder, const struct named_file *gone, struct error *err) {
+    if (folder->keeps_no_trace || folder->storage || folder_hides(path_name(gone->name)))
+        return seen_forget(kv, gone->name, err);
+    return seen_retire(kv, gone->name, gone->file, err);
+}
+
 bool census_prune(struct census *census, struct kv kv, const struct folder *folder, int64_t forget_after_us,
                   bool *wrote, bool *done, struct error *err) {
     CLEANUP(seen_pile_free) struct seen_pile pile = {0};
@@ -94,7 +102,7 @@ bool census_prune(struct census *census, struct kv kv, const struct folder *fold
         *wrote = true;
         bool forgets = suspect->file.gone_us || forget_after_us == 0;
         suspect->file.gone_us = now_us;
-        if (!(forgets ? seen_forget(kv, suspect->name, err) : seen_put(kv, suspect->name, suspect->file, err)))
+        if (!(forgets ? forget(kv, folder, suspect, err) : seen_put(kv, suspect->name, suspect->file, err)))
             return false;
     }
     return true;

@@ -70,6 +70,7 @@ static const char *add_patterns(struct folder *folder, const char *glob, struct 
 bool folder_bind(struct folder *folder, const char *root, const struct folder_options *options,
                  const struct connector_binding *binding) {
     *folder = (struct folder){.root = root, .recursive = options->recursive, .glob = options->glob};
+    folder->keeps_no_trace = node_get(binding->node, "forget_after") != NULL;
     const struct node *path = node_get(binding->node, "path");
     if (path && strchr(path->scalar.text, '*') && !fs_exists(root))
         return diagnose(binding->diagnostics, path->pos,

@@ -22,6 +22,7 @@ struct folder {
     const char *root;
     const char *only_name; /* When set, this file alone is input, whatever it is called. */
     bool recursive;
+    bool keeps_no_trace;   /* `forget_after` is set, so nothing is kept of a file that has been forgotten. */
     const char *glob;      /* Or NULL. */
     const char **patterns; /* The glob without its braces. None means every name. */
     size_t pattern_count;

@@ -1,6 +1,7 @@
 #include "connectors/files/renames.h"
 
 #include "connectors/files/seen.h"
+#include "core/clock.h"
 #include "core/memory.h"
 
 #include <inttypes.h>
@@ -25,18 +26,32 @@ static bool vacate(struct kv kv, const char *name, struct error *err) {
     return seen_put(kv, hidden, seen, err);
 }
 
+/* A restored file has a new inode, and an archive may have cut its time to the second. */
+static bool follow_return(struct kv kv, const char *name, int fd, struct stamp stamp, bool *returned,
+                          struct error *err) {
+    const int64_t second_ns = 1000 * US_PER_SECOND;
+    struct seen_file seen;
+    bool found;
+    /* Such a file has been away for days, so one that is newer needs no search. */
+    *returned = false;
+    if (stamp_wait_us(stamp, US_PER_DAY, clock_wall_us())) return true;
+    if (!seen_get_retired(kv, name, &seen, &found, err)) return false;
+    *returned = found && seen.stamp.modified_ns / second_ns == stamp.modified_ns / second_ns &&
+                seen_unchanged(seen, fd, stamp, true);
+    return !*returned || seen_put(kv, name, (struct seen_file){stamp, seen.head_hash}, err);
+}
+
 bool renames_follow(struct kv kv, const struct folder *folder, const char *name, int fd, struct stamp stamp,
                     bool *renamed, struct error *err) {
     AUTO_BUFFER struct buffer old = {0};
     struct seen_file seen;
     bool found;
-    *renamed = false;
     if (!seen_find_inode(kv, stamp.inode, &old, &seen, &found, err)) return false;
     const char *old_name = buffer_text(&old);
     /* A filesystem soon gives a deleted file's inode to another, so all else that is known must match too. */
     if (!found || !stamp_equal(seen.stamp, stamp) || is_still_at(folder, old_name, stamp) ||
         !seen_unchanged(seen, fd, stamp, false))
-        return true;
+        return follow_return(kv, name, fd, stamp, renamed, err);
     *renamed = true;
     seen.gone_us = 0;
     return seen_forget(kv, old_name, err) && vacate(kv, name, err) && seen_put(kv, name, seen, err);

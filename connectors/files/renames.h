@@ -1,6 +1,6 @@
 /*
  * Recognises a file that was read under another name, where no event told of the rename: weir was stopped, the folder
- * is only listed, or a whole subfolder moved.
+ * is only listed, or a whole subfolder moved. Also one that left long ago and has been restored.
  */
 #pragma once
 
@@ -8,7 +8,8 @@
 
 /*
  * Sets `*renamed` if the local file `name`, open as `fd`, was read as it is now under a name that it has left. Its
- * record has then moved to `name`, and the old name is free for new data.
+ * record has then moved to `name`, and the old name is free for new data. The same holds for a file that is back under
+ * its own name.
  */
 bool renames_follow(struct kv kv, const struct folder *folder, const char *name, int fd, struct stamp stamp,
                     bool *renamed, struct error *err);

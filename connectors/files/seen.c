@@ -9,13 +9,14 @@
 #include <stdlib.h>
 
 #define PREFIX "f/"
+#define RETIRED_PREFIX "g/"
 #define INODE_PREFIX "i/"
 #define RECORDS_PER_STEP 512
 
 enum { FIELD_COUNT = 4 };
 
-static struct str key_of(struct buffer *key, const char *name) {
-    buffer_append_text(key, PREFIX);
+static struct str key_of(struct buffer *key, const char *prefix, const char *name) {
+    buffer_append_text(key, prefix);
     buffer_append_text(key, name);
     return buffer_str(key);
 }
@@ -28,11 +29,29 @@ static bool decode(struct str key, struct str value, struct seen_file *file, str
     return true;
 }
 
-bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err) {
+static bool get_record(struct kv kv, const char *prefix, const char *name, struct seen_file *file, bool *found,
+                       struct error *err) {
     AUTO_BUFFER struct buffer key = {0};
     AUTO_BUFFER struct buffer value = {0};
-    if (!kv_get(kv, key_of(&key, name), &value, found, err)) return false;
+    if (!kv_get(kv, key_of(&key, prefix, name), &value, found, err)) return false;
     return !*found || decode(buffer_str(&key), buffer_str(&value), file, err);
+}
+
+static bool put_record(struct kv kv, const char *prefix, const char *name, struct seen_file file, struct error *err) {
+    const uint64_t fields[] = {(uint64_t)file.stamp.size, (uint64_t)file.stamp.modified_ns, file.stamp.inode,
+                               file.head_hash, (uint64_t)file.gone_us};
+    AUTO_BUFFER struct buffer key = {0};
+    AUTO_BUFFER struct buffer value = {0};
+    fields_append(&value, fields, FIELD_COUNT + (file.gone_us != 0));
+    return kv_put(kv, key_of(&key, prefix, name), buffer_str(&value), err);
+}
+
+bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err) {
+    return get_record(kv, PREFIX, name, file, found, err);
+}
+
+bool seen_get_retired(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err) {
+    return get_record(kv, RETIRED_PREFIX, name, file, found, err);
 }
 
 static struct str inode_key_of(struct buffer *key, uint64_t inode) {
@@ -66,19 +85,22 @@ static bool unindex(struct kv kv, const char *name, struct error *err) {
 }
 
 bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err) {
-    /* A file that is gone must not take its inode back from the one that has it now. */
-    if (!file.gone_us && !(unindex(kv, name, err) && index_inode(kv, name, file.stamp.inode, err))) return false;
-    const uint64_t fields[] = {(uint64_t)file.stamp.size, (uint64_t)file.stamp.modified_ns, file.stamp.inode,
-                               file.head_hash, (uint64_t)file.gone_us};
-    AUTO_BUFFER struct buffer key = {0};
-    AUTO_BUFFER struct buffer value = {0};
-    fields_append(&value, fields, FIELD_COUNT + (file.gone_us != 0));
-    return kv_put(kv, key_of(&key, name), buffer_str(&value), err);
+    /*
+     * A file that is gone must not take its inode back from the one that has it now. The entry of a file that this one
+     * replaces stays, since looking for it would cost every new file a search.
+     */
+    if (!file.gone_us && !index_inode(kv, name, file.stamp.inode, err)) return false;
+    return put_record(kv, PREFIX, name, file, err);
 }
 
 bool seen_forget(struct kv kv, const char *name, struct error *err) {
     AUTO_BUFFER struct buffer key = {0};
-    return unindex(kv, name, err) && kv_delete(kv, key_of(&key, name), err);
+    return unindex(kv, name, err) && kv_delete(kv, key_of(&key, PREFIX, name), err);
+}
+
+bool seen_retire(struct kv kv, const char *name, struct seen_file file, struct error *err) {
+    file.gone_us = 0;
+    return seen_forget(kv, name, err) && put_record(kv, RETIRED_PREFIX, name, file, err);
 }
 
 void seen_pile_add(struct seen_pile *pile, struct str name, struct seen_file file) {

@@ -2,7 +2,8 @@
  * The files that a source has dealt with, one indexed row each, so that memory does not grow with their number.
  * The key is "f/" and the file's name. The value is varints: size, time, inode, head hash and, for a file that is
  * gone, since when. Later versions may append more, which this one ignores. "i/" and an inode, big-endian, map to
- * the name of the latest record with that inode. Both are part of the checkpoint's format.
+ * the name of the latest record with that inode. "g/" and a name keep the record of a file that is long gone. All are
+ * part of the checkpoint's format.
  */
 #pragma once
 
@@ -21,7 +22,10 @@ struct seen_file {
 bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err);
 bool seen_put(struct kv kv, const char *name, struct seen_file file, struct error *err);
 bool seen_forget(struct kv kv, const char *name, struct error *err);
-/* Finds a record by its inode, and puts its name into `name`. */
+/* Like seen_forget, but seen_get_retired still finds `file`. No listing reads such records. */
+bool seen_retire(struct kv kv, const char *name, struct seen_file file, struct error *err);
+bool seen_get_retired(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err);
+/* Finds the name that last had the inode, and its record, which may be of another file by now. */
 bool seen_find_inode(struct kv kv, uint64_t inode, struct buffer *name, struct seen_file *file, bool *found,
                      struct error *err);
 /* Before any other call: indexes the inodes of a checkpoint that was written without that index. */

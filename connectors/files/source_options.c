@@ -63,7 +63,8 @@ const struct option_def files_source_option_defs[] = {
      .type = OPT_DURATION,
      .offset = offsetof(struct source_options, forget_after_us),
      .fallback = "7 days",
-     .doc = "How long a file that has left the folder is remembered. After that, a file of its name is new."},
+     .doc = "How long a file that has left the folder is remembered. After that, a file of its name is new. "
+            "Unless this option is set, the very same file, with its old time, is still known if it comes back."},
     {.name = "Where",
      .type = OPT_GROUP,
      .offset = offsetof(struct source_options, storage),
