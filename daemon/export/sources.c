@@ -76,7 +76,7 @@ static void write_malformed_mode(struct job *job, const struct frame *frame, boo
 static void write_files(struct job *job, struct frame *frame) {
     static const struct treatment treatments[] = {
         {"glob recursive partition_columns max_files_per_trigger max_bytes_per_trigger include_existing on_change"},
-        {"after_read settle"},
+        {"after_read settle allow_empty"},
         {"discovery queue backfill_interval forget_after refresh", "Spark lists the folder for each batch."},
         {0},
     };

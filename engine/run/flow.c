@@ -160,13 +160,14 @@ static void put_task(struct task *task, bool succeeded) {
     struct flow *flow = task->flow;
     if (!succeeded && task->piece.number < flow->failed_number) {
         *flow->err = task->err;
+        run->input_failed = task->input_failed;
         flow->failed_number = task->piece.number;
     }
     for (size_t i = 0; i < REJECT_REASONS; i++) run->rejected[i] += task->reject_counts[i];
     memset(task->reject_counts, 0, sizeof(task->reject_counts));
     memset(task->rejected, 0, sizeof(task->rejected));
     memset(task->deferred, 0, run->pipeline->op_count * sizeof(*task->deferred));
-    task->failed = false;
+    task->failed = task->input_failed = false;
     task->parked_at = NULL;
     arena_reset(task->piece.arena);
     arena_reset(task->reject_arena);
@@ -267,6 +268,7 @@ static struct flow flow_from(struct run *run, struct op *origin, struct error *e
         for (size_t j = 0; j < STATE_SHARDS && op->type->drain; j++) turn_reset(&op->turns[j]);
     }
     run->flow_count++;
+    run->input_failed = false;
     return (struct flow){.run = run,
                          .origin = origin,
                          .pool = run->options.pool,
@@ -279,6 +281,7 @@ static struct flow flow_from(struct run *run, struct op *origin, struct error *e
 static enum claim claim_input(struct flow *flow, struct piece *piece, void **work) {
     struct source *source = ((struct scan *)flow->origin)->source;
     enum claim claim = source->type->claim(source, piece, work);
+    task_of(piece)->input_failed = claim == CLAIM_FAILED;
     if (claim == CLAIM_FAILED) blame(flow->origin, piece->err);
     if (claim == CLAIM_PIECE) progress_claimed(flow->run, (struct scan *)flow->origin);
     return claim;
@@ -288,6 +291,7 @@ static bool read_input(struct flow *flow, struct piece *piece, void *work) {
     struct source *source = ((struct scan *)flow->origin)->source;
     if (source->type->read(source, piece, work)) return !task_of(piece)->failed;
     bool its_own = task_of(piece)->current == flow->origin && !task_of(piece)->failed;
+    task_of(piece)->input_failed = its_own;
     return its_own && blame(flow->origin, piece->err);
 }
 

@@ -72,7 +72,7 @@ bool learn_first(struct run *run, struct error *err) {
         bool sampled = false;
         for (size_t i = 0; i < count; i++) {
             run->first_reject_rank = UINT64_MAX;
-            if (!ask_first(run, scans[i], err)) return false;
+            if (!ask_first(run, scans[i], err) && !table_await(run, scans[i], arena, err)) return false;
             note_lack(run, scans[i], arena);
             if (scans[i]->offer.unreadable && run->options.available_now) return unreadable_fail(scans[i], err);
             sampled |= scans[i]->offer.has_data;

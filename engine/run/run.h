@@ -44,6 +44,9 @@ struct run {
     _Atomic int64_t rejected[REJECT_REASONS];
 
     uint32_t flow_count;
+    bool input_failed;                 /* The last flow that failed did so in its source's or table's own code. */
+    struct table_status *tables;       /* One for each of the pipeline's, from the first tables_offer on. */
+    const struct secret_list *secrets; /* Those of the streams, which no reject shows. */
     struct settlement settlement;
 
     pthread_mutex_t claim_lock;
@@ -85,7 +88,8 @@ bool blame(const struct op *op, struct error *err);
 /* driver.c: sleeps until one of the sources may have news, the time is up, or the pipeline is told to stop. */
 void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us);
 
-/* unreadable.c. The first sets the error of a scan whose offer is `unreadable`; the second is quiet until they change. */
+/* unreadable.c. The first sets the error of a scan whose offer is `unreadable`; the second is quiet until they change.
+ */
 bool unreadable_fail(const struct scan *scan, struct error *err);
 void unreadable_warn(struct run *run, struct scan *const *scans, size_t count);
 
@@ -159,6 +163,8 @@ void share_memory(const struct pipeline *pipeline);
 /* tables.c. `*ready` is false while a table that has never been loaded cannot be. */
 bool tables_offer(struct run *run, bool *ready, struct error *err);
 bool tables_load(struct run *run, struct error *err);
+/* After `err` from a scan without a schema: if it is a daemon's table, makes that its offer's `unreadable`. */
+bool table_await(struct run *run, struct scan *scan, struct arena *arena, struct error *err);
 
 /* outlet.c */
 bool outlet_open(struct run *run, struct outlet *outlet, struct error *err);

@@ -1,54 +1,227 @@
-/* Loads tables into the joins that read them, at first and whenever they have changed. */
+/*
+ * Loads tables into the joins that read them, at first and whenever they have changed. A version takes the place of
+ * the last only once all of it has been read, so that no row is ever joined with a part of a table.
+ */
+#include "engine/operators/join/lookup.h"
 #include "engine/run/run.h"
 
-/* Each use of a table is a tree of its own. This is the top of that tree, which a join with a stream reads. */
-static const struct op *top_of(const struct op *op) {
-    while (op->outputs[0].op->is_table) op = op->outputs[0].op;
-    return op;
+/* A try that took longer is not repeated for every batch, but after PAUSE_FACTOR times as long. */
+#define SLOW_TRY_US (250 * US_PER_MS)
+#define PAUSE_FACTOR 10
+#define LONGEST_PAUSE_US (60 * US_PER_SECOND)
+/* While there is no version to go on with. */
+#define SHORTEST_PAUSE_US US_PER_SECOND
+#define LOOK_GAP_US (100 * US_PER_MS)
+
+struct table_status {
+    struct scan *scan;
+    const struct op *top; /* Each use of a table is a tree of its own, whose top a join with a stream reads. */
+    bool has_version;     /* That join holds a whole one. */
+    int64_t next_try_us;  /* On the steady clock. */
+    struct error trouble; /* Why the latest version cannot be read, until one has been. Else its message is empty. */
+};
+
+#define FOR_EACH_TABLE(table, run)                                                                                     \
+    for (struct table_status * (table) = (run)->tables; (table) != (run)->tables + (run)->pipeline->table_count;       \
+         (table)++)
+#define FOR_EACH_IN_TREE(table, run, tree_top)                                                                         \
+    FOR_EACH_TABLE(table, run)                                                                                         \
+    if ((table)->top == (tree_top))
+
+static void list_tables(struct run *run) {
+    run->tables = ARENA_ARRAY(run->arena, struct table_status, run->pipeline->table_count + 1);
+    FOR_EACH_TABLE(table, run) {
+        table->scan = run->pipeline->tables[table - run->tables];
+        for (table->top = &table->scan->op; table->top->outputs[0].op->is_table;)
+            table->top = table->top->outputs[0].op;
+    }
 }
 
-/* A union or a join of tables is filled as a whole, so the unchanged tables beside a changed one start over too. */
-static bool offer_neighbours(struct run *run, const struct scan *changed, struct error *err) {
-    for (size_t i = 0; i < run->pipeline->table_count; i++) {
-        struct scan *table = run->pipeline->tables[i];
-        if (!table->loaded || table->offer.has_data || top_of(&table->op) != top_of(&changed->op)) continue;
-        scan_close(table);
-        if (!scan_open(run, table, err) || !scan_offer(table, err)) return false;
-    }
+static bool starts_tree(const struct run *run, const struct table_status *table) {
+    const struct table_status *first = run->tables;
+    while (first->top != table->top) first++;
+    return first == table;
+}
+
+static bool can_be_waited_out(const struct error *err) { return err->kind != ERR_CANCELLED && err->kind != ERR_CONFIG; }
+
+/* Takes `err`, which names the table, as its trouble. False when the run has to end with it instead. */
+static bool bear(struct run *run, struct table_status *table, const struct error *err) {
+    if (!can_be_waited_out(err) || (!table->has_version && run->options.available_now)) return false;
+    if (strcmp(table->trouble.message, err->message) != 0)
+        report(run->options.reporter, REPORT_WARNING, "%s; %s", err->message,
+               table->has_version ? "until then, joins use its last good version" : "the pipeline waits until then");
+    table->trouble = *err;
     return true;
 }
 
-bool tables_offer(struct run *run, bool *ready, struct error *err) {
-    const struct pipeline *pipeline = run->pipeline;
-    for (size_t i = 0; i < pipeline->table_count; i++)
-        if (!scan_offer(pipeline->tables[i], err)) return false;
-    for (size_t i = 0; i < pipeline->table_count; i++)
-        if (pipeline->tables[i]->offer.has_data && !offer_neighbours(run, pipeline->tables[i], err)) return false;
+/* The same for a call that failed, after which a connector has to start over. */
+static bool bear_failure(struct run *run, struct table_status *table, int64_t started_us, const struct error *err) {
+    int64_t now_us = clock_steady_us(), spent_us = now_us - started_us;
+    int64_t pause_us = spent_us < SLOW_TRY_US ? 0 : MIN(PAUSE_FACTOR * spent_us, LONGEST_PAUSE_US);
+    table->next_try_us = now_us + MAX(pause_us, table->has_version ? 0 : SHORTEST_PAUSE_US);
+    scan_close(table->scan);
+    table->scan->offer = (struct offer){0};
+    return bear(run, table, err);
+}
 
-    *ready = true;
-    for (size_t i = 0; i < pipeline->table_count; i++) {
-        const struct scan *table = pipeline->tables[i];
-        bool waiting = !table->offer.has_data && (table->offer.unsettled || table->offer.unreachable);
-        /* A daemon goes on with the version that it has; a run that will not look again waits for the new one. */
-        if (waiting && (!table->loaded || run->options.available_now)) *ready = false;
+/* Leaves the scan closed while it cannot be asked. */
+static bool ask(struct run *run, struct table_status *table, struct error *err) {
+    struct scan *scan = table->scan;
+    int64_t started_us = clock_steady_us();
+    if (!scan->opened && started_us < table->next_try_us) return true;
+    if (!((scan->opened || scan_open(run, scan, err)) && scan_offer(scan, err)))
+        return bear_failure(run, table, started_us, err);
+    if (!scan->offer.unreadable) return true;
+    error_set(err, ERR_FATAL, "%s", scan->offer.unreadable);
+    blame(&scan->op, err);
+    return bear(run, table, err);
+}
+
+struct tree_offer {
+    bool has_changed, is_unreadable, is_unsettled;
+};
+
+static struct tree_offer offer_of(const struct run *run, const struct op *top) {
+    struct tree_offer tree = {0};
+    FOR_EACH_IN_TREE(table, run, top) {
+        const struct offer *offer = &table->scan->offer;
+        tree.has_changed |= offer->has_data;
+        tree.is_unreadable |= !table->scan->opened || offer->unreadable;
+        tree.is_unsettled |= !offer->has_data && !offer->unreadable && (offer->unsettled || offer->unreachable);
     }
+    return tree;
+}
+
+/* A union or a join of tables is filled as a whole, so the unchanged tables beside a changed one start over too. */
+static bool ask_tree(struct run *run, const struct op *top, struct tree_offer *tree, struct error *err) {
+    FOR_EACH_IN_TREE(table, run, top) {
+        if (!ask(run, table, err)) return false;
+    }
+    *tree = offer_of(run, top);
+    if (!tree->has_changed || tree->is_unreadable || tree->is_unsettled) return true;
+    FOR_EACH_IN_TREE(table, run, top) {
+        if (table->scan->offer.has_data || !table->scan->loaded) continue;
+        scan_close(table->scan);
+        if (!ask(run, table, err)) return false;
+    }
+    *tree = offer_of(run, top);
+    return true;
+}
+
+static void show_if_waiting(struct run *run) {
+    FOR_EACH_TABLE(table, run) {
+        if (!table->has_version && table->trouble.message[0]) progress_phase(run, PHASE_UNREACHABLE);
+    }
+}
+
+static void note_read(struct run *run, const struct op *top) {
+    FOR_EACH_IN_TREE(table, run, top) {
+        if (table->trouble.message[0])
+            report(run->options.reporter, REPORT_INFO, "table '%s' is whole again", table->scan->name);
+        table->trouble.message[0] = '\0';
+        table->has_version = table->scan->loaded = true;
+    }
+}
+
+bool tables_offer(struct run *run, bool *ready, struct error *err) {
+    if (!run->tables) list_tables(run);
+    show_if_waiting(run);
+    *ready = true;
+    FOR_EACH_TABLE(first, run) {
+        if (!starts_tree(run, first)) continue;
+        struct tree_offer tree;
+        if (!ask_tree(run, first->top, &tree, err)) return false;
+        if (!tree.is_unreadable && !tree.is_unsettled) {
+            if (!tree.has_changed) note_read(run, first->top);
+            continue;
+        }
+        FOR_EACH_IN_TREE(table, run, first->top) table->scan->offer.has_data = false;
+        /* A daemon goes on with the version that it has; a run that will not look again waits for the new one. */
+        if (!first->has_version || (!tree.is_unreadable && run->options.available_now)) *ready = false;
+    }
+    show_if_waiting(run);
+    return true;
+}
+
+static void begin_reload(const struct run *run, const struct op *top) {
+    FOR_EACH_IN_TREE(table, run, top) {
+        for (const struct op *op = &table->scan->op; op->is_table; op = op->outputs[0].op)
+            lookup_begin_reload(op->outputs[0]);
+    }
+}
+
+static void end_reload(const struct run *run, const struct op *top, bool whole) {
+    FOR_EACH_IN_TREE(table, run, top) {
+        for (const struct op *op = &table->scan->op; op->is_table; op = op->outputs[0].op)
+            lookup_end_reload(op->outputs[0], whole);
+        if (!whole) scan_close(table->scan);
+    }
+}
+
+static bool load_tree(struct run *run, const struct op *top, struct error *err) {
+    int64_t started_us = clock_steady_us();
+    begin_reload(run, top);
+    /* Backwards, so that in a join of two tables the right one is indexed before the left one is looked up in it. */
+    for (size_t i = run->pipeline->table_count; i-- > 0;) {
+        struct table_status *table = &run->tables[i];
+        if (table->top != top || !table->scan->offer.has_data) continue;
+        if (!flow_scan(run, table->scan, err)) {
+            end_reload(run, top, false);
+            return run->input_failed && bear_failure(run, table, started_us, err);
+        }
+        if (!learn_from(run, table->scan, err)) return false;
+    }
+    end_reload(run, top, true);
+    note_read(run, top);
+    return true;
+}
+
+static bool has_rejected(const struct run *run) {
+    for (size_t i = 0; i < REJECT_REASONS; i++)
+        if (run->rejected[i]) return true;
+    return false;
+}
+
+/* The batch has done nothing yet, so it can wait, and be given up at any time. */
+static bool wait_for_offers(struct run *run, struct error *err) {
+    bool mid_batch = run->pipeline->mid_batch;
+    pipeline_set_mid_batch(run->pipeline, false);
+    show_if_waiting(run);
+    for (bool ready = false; !ready;) {
+        if (!run_sleep(run, LOOK_GAP_US)) return error_cancelled(err);
+        if (!tables_offer(run, &ready, err)) return false;
+    }
+    pipeline_set_mid_batch(run->pipeline, mid_batch);
+    progress_phase(run, PHASE_FLOWING);
+    run->clock_us = clock_wall_us() / US_PER_MS * US_PER_MS;
     return true;
 }
 
 bool tables_load(struct run *run, struct error *err) {
-    const struct pipeline *pipeline = run->pipeline;
-    for (size_t i = 0; i < pipeline->table_count; i++) {
-        const struct scan *table = pipeline->tables[i];
-        for (const struct op *op = &table->op; table->offer.has_data && op->is_table; op = op->outputs[0].op) {
-            struct op_edge reader = op->outputs[0];
-            if (reader.op->type->reload) reader.op->type->reload(reader.op, reader.input);
+    for (;;) {
+        const struct table_status *lacking = NULL;
+        FOR_EACH_TABLE(table, run) {
+            if (starts_tree(run, table) && offer_of(run, table->top).has_changed && !load_tree(run, table->top, err))
+                return false;
         }
+        FOR_EACH_TABLE(table, run) {
+            if (!table->has_version && table->trouble.message[0]) lacking = table;
+        }
+        if (!lacking) return true;
+        /* Rejects of a version that was given up must not pile up in this batch. */
+        if (has_rejected(run)) return error_set(err, ERR_TRANSIENT, "%s", lacking->trouble.message);
+        if (!wait_for_offers(run, err)) return false;
     }
-    /* Backwards, so that in a join of two tables the right one is indexed before the left one is looked up in it. */
-    for (size_t i = pipeline->table_count; i-- > 0;) {
-        struct scan *table = pipeline->tables[i];
-        if (table->offer.has_data && !(flow_scan(run, table, err) && learn_from(run, table, err))) return false;
-        table->loaded = true;
-    }
+}
+
+bool table_await(struct run *run, struct scan *scan, struct arena *arena, struct error *err) {
+    if (!scan->op.is_table || run->options.available_now || !can_be_waited_out(err)) return false;
+    const char *name = arena_printf(arena, "table '%s': ", scan->name);
+    size_t named = strncmp(err->message, name, strlen(name)) == 0 ? strlen(name) : 0;
+    const char *reason = arena_strdup(arena, err->message + named);
+    scan_close(scan);
+    if (!scan_open(run, scan, err)) return false;
+    scan->offer = (struct offer){.unreadable = reason, .retry_us = SHORTEST_PAUSE_US};
     return true;
 }

@@ -20,6 +20,7 @@ struct task {
     struct flow *flow;
     struct error err;
     bool failed;               /* Set by a call that cannot return failure. `err` says why. */
+    bool input_failed;         /* `err` is from the source's own `claim` or `read`. */
     const struct op *current;  /* Whose code is running, and so who rejects. */
     struct deferred *deferred; /* By operator index. */
 

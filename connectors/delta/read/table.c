@@ -27,17 +27,15 @@ struct delta_table {
     struct source base;
     struct storage_place place;
     int64_t refresh_us;
-    const char *name;
+    const char *absence;
     const struct time_zone *zone;
     struct delta_columns columns;
 
     struct table_run {
-        const struct connector_context *context;
         struct delta_snapshot *snapshot;
         struct delta_inputs inputs;
         struct delta_scan scan;
-        bool is_loaded; /* With the rows of the snapshot. */
-        bool told_of_absence;
+        bool is_loaded;       /* With the rows of the snapshot. */
         int64_t next_look_us; /* On the steady clock. */
     } run;
 };
@@ -50,7 +48,8 @@ static struct source *table_bind(const struct connector_binding *binding) {
         return NULL;
     table->base.type = &delta_table;
     table->refresh_us = options->refresh_us;
-    table->name = binding->name;
+    table->absence = arena_printf(binding->arena, "there is no Delta table at %s; create it, or correct the path",
+                                  table->place.root);
     table->zone = binding->zone;
     return &table->base;
 }
@@ -59,9 +58,9 @@ static bool table_open(struct source *base, const struct connector_context *cont
                        struct error *err) {
     struct delta_table *table = (struct delta_table *)base;
     struct storage *storage = storage_open(&table->place, context->stopping, err);
-    table->run = (struct table_run){context, .scan = {{storage, NULL, needed, table->zone}, !table->place.is_local}};
+    table->run = (struct table_run){.scan = {{storage, NULL, needed, table->zone}, !table->place.is_local}};
     delta_columns_open(&table->columns, needed);
-    return storage && (table->run.snapshot = delta_snapshot_load(storage, DELTA_LATEST, err));
+    return storage;
 }
 
 static void drop_inputs(struct table_run *run) {
@@ -78,24 +77,21 @@ static bool note_action(void *context, const struct delta_action *action, struct
     return true;
 }
 
-/* Another pipeline may be about to create it, so a daemon waits. */
 static bool look(struct delta_table *table, struct offer *offer, struct error *err) {
     struct table_run *run = &table->run;
-    bool reloaded;
-    if (!delta_snapshot_update(run->snapshot, note_action, run, &reloaded, err)) return false;
+    bool reloaded = false;
+    if (!run->snapshot) {
+        run->snapshot = delta_snapshot_load(run->scan.reading.storage, DELTA_LATEST, err);
+        if (!run->snapshot) return false;
+    } else if (!delta_snapshot_update(run->snapshot, note_action, run, &reloaded, err)) {
+        return false;
+    }
     run->is_loaded &= !reloaded;
     if (run->snapshot->version >= 0) {
-        run->told_of_absence = false;
         delta_columns_follow(&table->columns, run->snapshot);
         return true;
     }
-    if (run->context->available_now)
-        return error_set(err, ERR_FATAL, "there is no Delta table at %s; create it, or correct the path",
-                         table->place.root);
-    if (!run->told_of_absence)
-        report(run->context->reporter, REPORT_WARNING, "table '%s': there is no Delta table at %s; waiting for it",
-               table->name, table->place.root);
-    run->told_of_absence = offer->unreachable = true;
+    offer->unreadable = table->absence;
     offer->retry_us = RETRY_US;
     return true;
 }
@@ -107,7 +103,7 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     if (run->is_loaded && clock_steady_us() < run->next_look_us) return true;
     run->next_look_us = saturating_add(clock_steady_us(), table->refresh_us);
     if (!look(table, offer, err)) return false;
-    offer->has_data = !run->is_loaded && !offer->unreachable;
+    offer->has_data = !run->is_loaded && !offer->unreadable;
     if (!offer->has_data || table->columns.news.length) return true;
     run->inputs.arena = arena_new();
     const struct delta_schema *view =

@@ -1,4 +1,6 @@
 /* Joins rows with a table, which is loaded into a hash index before a micro-batch that finds it changed. */
+#include "engine/operators/join/lookup.h"
+
 #include "core/hash.h"
 #include "engine/operators/join/join.h"
 #include "engine/operators/row_store.h"
@@ -11,6 +13,13 @@ struct bucket {
     bool used;
 };
 
+struct version {
+    struct row_store table; /* Its arena holds the index too. */
+    struct bucket *buckets; /* Open addressing, at most half full. */
+    uint32_t bucket_count, key_count;
+    uint32_t *next;
+};
+
 struct lookup {
     struct op op;
     const struct join *join;
@@ -18,10 +27,9 @@ struct lookup {
     const bool *carried;
     int64_t memory_limit;
 
-    struct row_store table; /* Its arena holds the index too. */
-    struct bucket *buckets; /* Open addressing, at most half full. */
-    uint32_t bucket_count, key_count;
-    uint32_t *next;
+    struct version now;
+    struct version earlier; /* Set aside until the next is known to be whole. */
+    bool is_reloading;
 };
 
 struct table_rows {
@@ -45,52 +53,59 @@ static bool lookup_open(struct op *op, const struct op_context *context, struct 
     return true;
 }
 
+static void swap_versions(struct lookup *lookup) {
+    struct version other = lookup->earlier;
+    lookup->earlier = lookup->now;
+    lookup->now = other;
+}
+
+static void drop_earlier(struct lookup *lookup) {
+    row_store_clear(&lookup->earlier.table);
+    lookup->earlier = (struct version){0};
+    lookup->is_reloading = false;
+}
+
 static void lookup_close(struct op *op) {
     struct lookup *lookup = (struct lookup *)op;
-    row_store_clear(&lookup->table);
-    lookup->buckets = NULL;
-    lookup->next = NULL;
-    lookup->bucket_count = lookup->key_count = 0;
+    drop_earlier(lookup);
+    swap_versions(lookup);
+    drop_earlier(lookup);
 }
 
-static void lookup_reload(struct op *op, size_t input) {
-    if (input == ((struct lookup *)op)->table_side) lookup_close(op);
-}
-
-static size_t lookup_memory(const struct op *op) { return ((const struct lookup *)op)->table.bytes; }
+static size_t lookup_memory(const struct op *op) { return ((const struct lookup *)op)->now.table.bytes; }
 
 /* The key's bucket, or the free one where it belongs. */
 static inline struct bucket *find_bucket(const struct lookup *lookup, struct str key, uint32_t hash) {
     for (uint32_t place = hash;; place++) {
-        struct bucket *bucket = &lookup->buckets[place & (lookup->bucket_count - 1)];
+        struct bucket *bucket = &lookup->now.buckets[place & (lookup->now.bucket_count - 1)];
         if (!bucket->used || (bucket->hash == hash && key_equal(bucket->key, key))) return bucket;
     }
 }
 
 static void grow_index(struct lookup *lookup) {
-    const struct bucket *old = lookup->buckets;
-    uint32_t old_count = lookup->bucket_count;
-    lookup->bucket_count = MAX(2 * old_count, 64);
-    lookup->buckets = ARENA_ARRAY(lookup->table.arena, struct bucket, lookup->bucket_count);
+    const struct bucket *old = lookup->now.buckets;
+    uint32_t old_count = lookup->now.bucket_count;
+    lookup->now.bucket_count = MAX(2 * old_count, 64);
+    lookup->now.buckets = ARENA_ARRAY(lookup->now.table.arena, struct bucket, lookup->now.bucket_count);
     for (uint32_t i = 0; i < old_count; i++)
         if (old[i].used) *find_bucket(lookup, old[i].key, old[i].hash) = old[i];
 }
 
 static void index_row(struct lookup *lookup, struct str key, uint32_t row) {
-    struct arena *arena = lookup->table.arena;
-    if (2 * lookup->key_count >= lookup->bucket_count) grow_index(lookup);
-    lookup->next = arena_grow(arena, lookup->next, row, sizeof(*lookup->next));
-    lookup->next[row] = NO_ROW;
+    struct arena *arena = lookup->now.table.arena;
+    if (2 * lookup->now.key_count >= lookup->now.bucket_count) grow_index(lookup);
+    lookup->now.next = arena_grow(arena, lookup->now.next, row, sizeof(*lookup->now.next));
+    lookup->now.next[row] = NO_ROW;
 
     uint32_t hash = (uint32_t)hash_bytes(key);
     struct bucket *bucket = find_bucket(lookup, key, hash);
     if (bucket->used) {
-        lookup->next[bucket->last] = row;
+        lookup->now.next[bucket->last] = row;
         bucket->last = row;
         return;
     }
     *bucket = (struct bucket){{arena_copy(arena, key.data, key.length), key.length}, hash, row, row, true};
-    lookup->key_count++;
+    lookup->now.key_count++;
 }
 
 static bool load_rows(struct op *op, struct piece *piece, void *item) {
@@ -98,18 +113,18 @@ static bool load_rows(struct op *op, struct piece *piece, void *item) {
     const struct table_rows *loaded = item;
     const struct batch *batch = loaded->batch;
     uint32_t *rows = arena_alloc(piece->arena, loaded->prepared.rows.count * sizeof(*rows));
-    uint32_t count = 0, first = lookup->table.count;
+    uint32_t count = 0, first = lookup->now.table.count;
     FOR_EACH_ROW (row, loaded->prepared.rows)
         if (loaded->prepared.chances[row] == ROW_MAY_MATCH) rows[count++] = row;
 
     struct column **columns = ARENA_ARRAY(piece->arena, struct column *, batch->schema->field_count);
     for (size_t i = 0; i < batch->schema->field_count; i++)
         if (lookup->carried[join_offset(lookup->join, lookup->table_side) + i]) columns[i] = batch->columns[i];
-    row_store_append(&lookup->table, columns, batch->schema->field_count, (struct selection){rows, count});
+    row_store_append(&lookup->now.table, columns, batch->schema->field_count, (struct selection){rows, count});
     for (uint32_t i = 0; i < count; i++) index_row(lookup, loaded->prepared.keys[rows[i]], first + i);
 
-    lookup->table.bytes = arena_used(lookup->table.arena);
-    return row_store_fits(&lookup->table, lookup->memory_limit) ||
+    lookup->now.table.bytes = arena_used(lookup->now.table.arena);
+    return row_store_fits(&lookup->now.table, lookup->memory_limit) ||
            error_set(piece->err, ERR_FATAL,
                      "table '%s' of step '%s' does not fit in memory_limit, and a table cannot spill; raise "
                      "memory_limit, or join with a stream that filters the table",
@@ -124,7 +139,7 @@ static bool lookup_drain(struct op *op, struct piece *piece, bool last) {
 static uint32_t *find_first(const struct lookup *lookup, struct arena *arena, const struct join_rows *prepared,
                             uint32_t size) {
     uint32_t *first = memset(arena_alloc(arena, size * sizeof(*first)), 0xff, size * sizeof(*first));
-    if (!lookup->key_count) return first;
+    if (!lookup->now.key_count) return first;
     FOR_EACH_ROW (row, prepared->rows) {
         if (prepared->chances[row] != ROW_MAY_MATCH) continue;
         const struct bucket *bucket =
@@ -139,8 +154,8 @@ static void gather_table(const struct lookup *lookup, struct arena *arena, struc
     size_t first = join_offset(lookup->join, lookup->table_side);
     for (size_t i = 0; i < lookup->join->inputs[lookup->table_side]->schema->field_count; i++) {
         if (!lookup->carried[first + i]) continue;
-        pairs->columns[first + i] = lookup->table.count
-                                        ? column_gather(arena, lookup->table.columns[i], table_rows, pairs->size)
+        pairs->columns[first + i] = lookup->now.table.count
+                                        ? column_gather(arena, lookup->now.table.columns[i], table_rows, pairs->size)
                                         : column_new(arena, pairs->schema->fields[first + i].type, pairs->size);
     }
 }
@@ -218,7 +233,7 @@ static bool emit_pairs(struct lookup *lookup, struct piece *piece, const struct 
     for (uint32_t start = 0, end = 0; start < rows.count; start = end) {
         struct pairing candidates = {0};
         for (; end < rows.count && candidates.count < BATCH_ROWS; end++)
-            for (uint32_t partner = first[rows.rows[end]]; partner != NO_ROW; partner = lookup->next[partner])
+            for (uint32_t partner = first[rows.rows[end]]; partner != NO_ROW; partner = lookup->now.next[partner])
                 add_pair(piece->arena, &candidates, rows.rows[end], partner);
         struct selection stretch = {rows.rows + start, end - start};
         if (!emit_stretch(lookup, piece, batch, stretch, candidates, failed) || !op_reclaim(&lookup->op, piece, mark))
@@ -236,7 +251,8 @@ static bool lookup_push(struct op *op, struct piece *piece, size_t input, const 
         return true;
     }
     const uint32_t *first = find_first(lookup, piece->arena, &prepared, batch->size);
-    bool one_each = !join->shared.count && (lookup->key_count == lookup->table.count || !join_gives_pairs(join));
+    bool one_each =
+        !join->shared.count && (lookup->now.key_count == lookup->now.table.count || !join_gives_pairs(join));
     return (one_each ? emit_in_place : emit_pairs)(lookup, piece, batch, prepared.rows, first);
 }
 
@@ -246,11 +262,29 @@ static const struct op_type lookup_type = {
     .trace = lookup_trace,
     .open = lookup_open,
     .close = lookup_close,
-    .reload = lookup_reload,
     .memory = lookup_memory,
     .push = lookup_push,
     .drain = lookup_drain,
 };
+
+static struct lookup *reader_of_table(struct op_edge reader) {
+    struct lookup *lookup = (struct lookup *)reader.op;
+    return reader.op->type == &lookup_type && reader.input == lookup->table_side ? lookup : NULL;
+}
+
+void lookup_begin_reload(struct op_edge reader) {
+    struct lookup *lookup = reader_of_table(reader);
+    if (!lookup || lookup->is_reloading) return;
+    lookup->is_reloading = true;
+    swap_versions(lookup);
+}
+
+void lookup_end_reload(struct op_edge reader, bool whole) {
+    struct lookup *lookup = reader_of_table(reader);
+    if (!lookup || !lookup->is_reloading) return;
+    if (!whole) swap_versions(lookup);
+    drop_earlier(lookup);
+}
 
 struct op *lookup_join_bind(const struct step_binding *step, const struct join *join) {
     enum side table = join->inputs[RIGHT]->is_table ? RIGHT : LEFT;
