@@ -1,4 +1,5 @@
 /* The `rejects` stream: every row that goes no further becomes a row here, and commits with its batch. */
+#include "config/secret_list.h"
 #include "config/size_text.h"
 #include "core/base64.h"
 #include "core/json_write.h"
@@ -73,7 +74,9 @@ static const char *place_text(struct arena *arena, struct place place) {
     return place.file;
 }
 
-static struct str row_as_json(struct arena *arena, const struct batch *batch, uint32_t row) {
+/* A value that holds one of `secrets`, which may be NULL, is left out. */
+static struct str row_as_json(struct arena *arena, const struct batch *batch, uint32_t row,
+                              const struct secret_list *secrets) {
     struct buffer json = {.arena = arena};
     buffer_append_char(&json, '{');
     for (size_t i = 0; i < batch->schema->field_count; i++) {
@@ -81,7 +84,12 @@ static struct str row_as_json(struct arena *arena, const struct batch *batch, ui
         if (json.length > 1) buffer_append_char(&json, ',');
         json_append_string(&json, str_of(batch->schema->fields[i].name));
         buffer_append_char(&json, ':');
+        size_t start = json.length;
         json_append_value(&json, batch->columns[i], row, (struct json_style){0});
+        const char *value = buffer_text(&json) + start;
+        if (!secrets || !strchr("\"[{", *value) || secret_list_hide(secrets, value, arena) == value) continue;
+        json.length = start;
+        json_append_string(&json, STR("***"));
     }
     buffer_append_char(&json, '}');
     return buffer_str(&json);
@@ -94,7 +102,7 @@ static const char *shown_row(struct arena *arena, struct str json) {
 
 const char *row_place(struct arena *arena, const struct batch *batch, uint32_t row) {
     const char *place = place_text(arena, place_of(batch->origin, origin_slot(batch, row)));
-    return place ? place : shown_row(arena, row_as_json(arena, batch, row));
+    return place ? place : shown_row(arena, row_as_json(arena, batch, row, NULL));
 }
 
 static const char *describe(struct arena *arena, const struct rejected_row *row) {
@@ -151,6 +159,7 @@ static void add_reject(struct task *task, struct rejected_row row) {
     row.step = task->current->id;
     if (task->current->type == &outlet_type) row.step = ((const struct outlet *)task->current)->name;
     if (task->current->type == &scan_type) row.step = ((const struct scan *)task->current)->name;
+    if (task->run->secrets) row.message = secret_list_hide(task->run->secrets, row.message, arena);
     row.message = arena_strdup(arena, row.message);
     if (row.place.file) row.place.file = arena_strdup(arena, row.place.file);
     if (row.place.topic) row.place.topic = arena_strdup(arena, row.place.topic);
@@ -191,7 +200,7 @@ void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t r
     if (batch->origin && batch->origin->records) {
         take_record(task->reject_arena, &rejected, batch->origin, slot);
     } else {
-        rejected.record = row_as_json(task->reject_arena, batch, row);
+        rejected.record = row_as_json(task->reject_arena, batch, row, task->run->secrets);
         rejected.format = "row";
     }
     add_reject(task, rejected);
@@ -284,6 +293,7 @@ void rejects_begin(struct run *run) {
     for (size_t i = 0; i < REJECT_REASONS; i++) run->rejected[i] = 0;
     run->first_reject_rank = UINT64_MAX;
     run->flow_count = 0;
+    if (!run->secrets) run->secrets = secret_list_of(pipeline->settings.streams, run->arena);
 
     /* The folder is measured only when the estimate says that it may be full. */
     if (run->rejects_bytes >= pipeline->settings.rejects_limit)
