@@ -78,6 +78,8 @@ void py_close_chain(struct job *job);
 /* values.c: options as values. */
 /* A scalar, with its variables and secrets as references; NULL for NULL. `name` is the option's. */
 const char *value_of(struct job *job, const struct node *node, const char *name);
+/* The same for Spark SQL, in which a reference between quotes is escaped. */
+const char *value_of_sql(struct job *job, const struct node *node);
 const char *option_value(struct job *job, const struct node *map, const char *name);
 /* For a text that the job has to spell out: "" after a diagnostic when it is a secret. NULL for NULL. */
 const char *plain_text(struct job *job, const struct node *node);

@@ -1,5 +1,6 @@
 /* Expressions and queries go to Spark as they were written, but for the durations that only weir reads. */
 #include "core/interval_text.h"
+#include "core/sql_quoting.h"
 #include "daemon/export/job.h"
 #include "engine/expr/lexer.h"
 #include "engine/sql/query.h"
@@ -7,10 +8,14 @@
 #include <ctype.h>
 #include <strings.h>
 
+static struct snippet quoted(struct job *job, const struct node *node) {
+    return sql_quote_variables(node->scalar, SQL_SPARK, job->arena);
+}
+
 static const struct token *tokens_of(struct job *job, const struct node *node) {
     static const struct token none = {TOKEN_END};
     struct error ignored;
-    const struct token *tokens = lex(node->scalar, job->arena, &ignored);
+    const struct token *tokens = lex(quoted(job, node), job->arena, &ignored);
     return tokens ? tokens : &none;
 }
 
@@ -54,7 +59,7 @@ static const char *respelled_duration(struct job *job, const struct token *token
 
 static const char *respelled(struct job *job, const struct node *node) {
     const struct token *first = tokens_of(job, node);
-    const char *text = node->scalar.text;
+    const char *text = quoted(job, node).text;
     struct buffer out = {.arena = job->arena};
     size_t copied = 0;
     int depth = 0, window_depth = -1;
@@ -78,7 +83,7 @@ const char *sql_value(struct job *job, const struct node *node) {
     if (node->kind == NODE_NULL) return "\"NULL\"";
     job->spells_variable |= node->written != NULL;
     const char *text = respelled(job, node);
-    if (strcmp(text, node->scalar.text) == 0) return value_of(job, node, "expression");
+    if (strcmp(text, quoted(job, node).text) == 0) return value_of_sql(job, node);
     return *plain_text(job, node) ? py_string(job, text) : "None";
 }
 

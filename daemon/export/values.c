@@ -1,5 +1,6 @@
 /* Options as Python values. The pipeline has been checked, so every node has the shape that its option wants. */
 #include "config/secrets.h"
+#include "core/sql_quoting.h"
 #include "daemon/export/job.h"
 
 #include <ctype.h>
@@ -8,6 +9,7 @@
 struct reference {
     struct job *job;
     const struct node *node;
+    bool is_sql; /* The text is Spark SQL, outside any quotes. */
     bool has_literal;
 };
 
@@ -39,32 +41,63 @@ static const char *referred(struct reference *reference, const char *inside) {
                         concatenation(reference, str_of(fallback)));
 }
 
-static void end_literal(struct reference *reference, struct buffer *literal, struct words *parts) {
-    if (!literal->length) return;
-    words_add(reference->job, parts, py_string(reference->job, buffer_text(literal)));
-    reference->has_literal = true;
-    literal->length = 0;
-}
-
-static const char *concatenation(struct reference *reference, struct str text) {
-    struct job *job = reference->job;
-    struct buffer literal = {.arena = job->arena};
-    struct words parts = {0};
+/* The text with one byte in place of each reference. */
+static struct snippet outline_of(struct job *job, struct str text) {
+    struct buffer outline = {.arena = job->arena};
+    struct variable *variables = NULL;
+    size_t count = 0;
     for (const char *at = text.data, *end = at + text.length; at < end;) {
         if (strncmp(at, "$${", 3) == 0) {
-            buffer_append_text(&literal, "${");
+            buffer_append_text(&outline, "${");
             at += 3;
         } else if (strncmp(at, "${", 2) == 0) {
             const char *close = at + 1;
             for (int depth = 1; depth && ++close < end;) depth += (*close == '{') - (*close == '}');
-            end_literal(reference, &literal, &parts);
-            words_add(job, &parts, referred(reference, arena_strndup(job->arena, at + 2, (size_t)(close - at - 2))));
+            const char *inside = arena_strndup(job->arena, at + 2, (size_t)(close - at - 2));
+            ARENA_PUSH(job->arena, variables, count, (struct variable){outline.length, outline.length + 1, inside});
+            buffer_append_char(&outline, '?');
             at = close + 1;
         } else {
-            buffer_append_char(&literal, *at++);
+            buffer_append_char(&outline, *at++);
         }
     }
-    end_literal(reference, &literal, &parts);
+    return (struct snippet){buffer_text(&outline), NULL, variables, count};
+}
+
+static void add_literal(struct reference *reference, const char *start, const char *end, struct words *parts) {
+    if (start == end) return;
+    struct job *job = reference->job;
+    words_add(job, parts, py_string(job, arena_strndup(job->arena, start, (size_t)(end - start))));
+    reference->has_literal = true;
+}
+
+/* The job reads the variable when it starts, so it has to escape it then. */
+static const char *between_quotes(struct reference *reference, const struct variable *variable) {
+    struct job *job = reference->job;
+    reference->is_sql = false;
+    const char *value = referred(reference, variable->reference);
+    reference->is_sql = true;
+    if (variable->quote == '`') return arena_printf(job->arena, "%s.replace(\"`\", \"``\")", value);
+    const char *quote = py_string(job, (char[]){variable->quote, '\0'});
+    const char *escaped = py_string(job, (char[]){'\\', variable->quote, '\0'});
+    return arena_printf(job->arena, "%s.replace(\"\\\\\", \"\\\\\\\\\").replace(%s, %s)", value, quote, escaped);
+}
+
+static const char *concatenation(struct reference *reference, struct str text) {
+    struct job *job = reference->job;
+    struct snippet outline = outline_of(job, text);
+    if (reference->is_sql) outline = sql_quote_variables(outline, SQL_SPARK, job->arena);
+    struct words parts = {0};
+    const char *at = outline.text;
+    for (size_t i = 0; i < outline.variable_count; i++) {
+        const struct variable *variable = &outline.variables[i];
+        add_literal(reference, at, outline.text + variable->start, &parts);
+        at = outline.text + variable->end;
+        if (variable->quote == '-') continue;
+        words_add(job, &parts,
+                  variable->quote ? between_quotes(reference, variable) : referred(reference, variable->reference));
+    }
+    add_literal(reference, at, at + strlen(at), &parts);
     return parts.count ? py_joined(job, parts, " + ") : "\"\"";
 }
 
@@ -91,15 +124,20 @@ static const char *spelled_out_secret(struct job *job, const struct node *node, 
     return environment(job, unique);
 }
 
-const char *value_of(struct job *job, const struct node *node, const char *name) {
-    if (!node) return NULL;
+static const char *value_as(struct job *job, const struct node *node, const char *name, bool is_sql) {
     if (!node->written) return node->secret ? spelled_out_secret(job, node, name) : py_string(job, node->scalar.text);
-    struct reference reference = {job, node};
+    struct reference reference = {job, node, is_sql};
     const char *value = concatenation(&reference, str_of(node->written));
     if (node->secret && reference.has_literal && !literal_is_public(node, name))
         return spelled_out_secret(job, node, name);
     return value;
 }
+
+const char *value_of(struct job *job, const struct node *node, const char *name) {
+    return node ? value_as(job, node, name, false) : NULL;
+}
+
+const char *value_of_sql(struct job *job, const struct node *node) { return value_as(job, node, "expression", true); }
 
 const char *option_value(struct job *job, const struct node *map, const char *name) {
     return value_of(job, node_get(map, name), name);
@@ -152,7 +190,10 @@ struct items items_of(struct job *job, const struct node *list) {
     if (!list) return (struct items){0};
     if (list->kind == NODE_LIST) {
         struct node *nodes = ARENA_ARRAY(job->arena, struct node, list->count);
-        for (size_t i = 0; i < list->count; i++) nodes[i] = *list->entries[i].value;
+        for (size_t i = 0; i < list->count; i++) {
+            nodes[i] = *list->entries[i].value;
+            nodes[i].scalar = sql_quote_variables(nodes[i].scalar, SQL_SPARK, job->arena);
+        }
         return (struct items){nodes, list->count};
     }
     struct snippet_list texts = snippet_split(list->scalar, job->arena);
