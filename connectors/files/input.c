@@ -92,8 +92,10 @@ bool input_is_unchanged(const struct input *input) {
     return input->storage || (fstat(input->fd, &status) == 0 && stamp_equal(stamp_of(&status), input->stamp));
 }
 
-void input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message) {
+bool input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message) {
+    if (input->strict) return error_set(piece->err, ERR_DATA, "%s: %s; " WHOLE_FILE_ADVICE, input->path, message);
     piece_reject_record(piece, &(struct origin){.file = input->path}, 0, reason, message);
+    return true;
 }
 
 void input_leave(struct input *input) {

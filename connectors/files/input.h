@@ -18,9 +18,11 @@ struct input {
     const char *path;
     struct stamp stamp;
     struct storage *storage; /* NULL for a local file, which is read through `fd`. */
-    bool strict;             /* For a table: anything but the whole of the planned version fails the batch. */
+    bool strict;             /* For a table: anything but the whole of the planned version fails the read. */
     const char *changed;     /* When set, the file gives this message as a reject, and no rows. */
     void *owner;
+    bool may_be_empty;      /* Though it is strict. */
+    struct file_ends *ends; /* For line_ends.h, or NULL. */
     /* When set, these lines of the file are decoded, and it is not opened. */
     struct str lines;
     int64_t lines_left_out; /* Between any header at their start and the rest. */
@@ -64,7 +66,8 @@ ssize_t input_read_at(const struct input *input, void *out, size_t length, int64
 void input_hash_head(struct input *input);
 bool input_is_unchanged(const struct input *input);
 bool input_fail_as_changed(const struct input *input, struct error *err);
-void input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message);
+/* For what cannot be read of the file as a whole. A strict input fails instead, and only then is the result false. */
+bool input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message);
 /* A range is done with it. The last one closes it. */
 void input_leave(struct input *input);
 void input_close(struct input *input);

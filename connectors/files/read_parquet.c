@@ -72,11 +72,9 @@ static bool emit_rows(const struct reader *reader, struct piece *piece, struct i
 static bool decode_rows(const struct reader *reader, struct piece *piece, void *work) {
     const struct stretch *stretch = work;
     struct input *input = stretch->input;
-    if (input->changed || stretch->damage) {
-        input_reject(piece, input, input->changed ? REJECT_CHANGED : REJECT_MALFORMED,
-                     input->changed ? input->changed : stretch->damage);
-        return true;
-    }
+    if (input->changed || stretch->damage)
+        return input_reject(piece, input, input->changed ? REJECT_CHANGED : REJECT_MALFORMED,
+                            input->changed ? input->changed : stretch->damage);
     struct parquet_rows rows = {0};
     struct error problem;
     bool good = parquet_decode(input->parquet, &stretch->rows, piece->arena, piece, &rows, &problem);
@@ -85,8 +83,8 @@ static bool decode_rows(const struct reader *reader, struct piece *piece, void *
         *piece->err = problem;
         return false;
     }
-    if (!good)
-        input_reject(piece, input, problem.kind == ERR_DATA ? REJECT_MALFORMED : REJECT_CHANGED, problem.message);
+    enum reject_reason reason = !good && problem.kind == ERR_DATA ? REJECT_MALFORMED : REJECT_CHANGED;
+    if (!good && !input_reject(piece, input, reason, problem.message)) return false;
     /* A reject holds none of the file's bytes. */
     if (!good || rows.failures) input->partly_kept = true;
     input_leave(input);

@@ -1,4 +1,5 @@
 /* JSON, CSV and text: a piece is one range of a large file, or some small files. */
+#include "connectors/files/line_ends.h"
 #include "connectors/files/reader.h"
 #include "connectors/files/seen.h"
 #include "core/hash.h"
@@ -23,6 +24,7 @@ static bool start_stream(const struct reader *reader, struct input *input, struc
     if (!input->lines.length && !input_start(input, err)) return false;
     if (!input->lines.length && !input_is_open(input)) return true;
     input->stream = stream_new(reader->decoder, input->path);
+    if (input->strict) stream_require_whole(input->stream, input->may_be_empty);
     if (input->lines_left_out) stream_resume(input->stream, input->lines_left_out);
     input->ranges_left = MAX(1, (input_size(input) + STREAM_RANGE_SIZE - 1) / STREAM_RANGE_SIZE);
     return true;
@@ -99,6 +101,8 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
         range.end = RANGE_BROKEN;
     }
     range.length = (size_t)MAX(got, 0);
+    if (input->ends && !line_ends_check(input, (struct str){range.bytes, range.length}, offset, piece->err))
+        return false;
     if (offset == 0) input->head_hash = hash_bytes((struct str){range.bytes, MIN(range.length, (size_t)HEAD_SIZE)});
     return decode_range(reader, piece, input, range);
 }
