@@ -1,5 +1,7 @@
 /* Opens everything that a run needs, which is also recovery after a crash, and closes it again. */
+#include "config/secret_list.h"
 #include "core/fs.h"
+#include "engine/definition.h"
 #include "engine/run/parts.h"
 #include "engine/run/route.h"
 #include "engine/run/run.h"
@@ -129,7 +131,9 @@ bool run_open(struct run *run, struct error *err) {
         if (!scan_open(run, pipeline->tables[i], err)) return false;
     for (size_t i = 0; i < pipeline->source_count; i++)
         if (!scan_open(run, pipeline->sources[i], err)) return false;
-    if (!route_open(pipeline, err) || !checkpoint_flush(run->checkpoint, err)) return false;
+    if (!route_open(pipeline, err)) return false;
+    bool has_secrets = pipeline->stateful_count && node_reads_secrets(pipeline->settings.streams);
+    if (!definitions_clean(run->checkpoint, has_secrets, run->options.reporter, err)) return false;
     report_start(run);
     progress_opened(run);
     return publish_and_release(run, err);
