@@ -223,10 +223,14 @@ static bool emit_slab(struct reading *reading) {
     return kept == 0 || piece_emit(reading->piece, batch);
 }
 
-/* For bytes that the reject does not hold. */
-static void reject_bytes(struct reading *reading, const char *message) {
+/* For bytes that the reject does not hold. A table cannot go without them, so its read fails. */
+static bool reject_bytes(struct reading *reading, const char *message) {
+    if (reading->piece->loads_table)
+        return error_set(reading->piece->err, ERR_DATA, "%s: %s; write the whole file again", reading->stretch->path,
+                         message);
     *reading->partly_kept = true;
     piece_reject_record(reading->piece, &(struct origin){.file = reading->stretch->path}, 0, REJECT_MALFORMED, message);
+    return true;
 }
 
 /* One reject accounts for the block's records from number `position` on. */
@@ -251,10 +255,7 @@ static const char *unpack_block(const struct reading *reading, struct block *blo
 static bool read_block(struct reading *reading, struct block block) {
     struct arena *arena = reading->piece->arena;
     const char *problem = unpack_block(reading, &block);
-    if (problem) {
-        reject_bytes(reading, rest_of_block(arena, &block, block.first, problem));
-        return true;
-    }
+    if (problem) return reject_bytes(reading, rest_of_block(arena, &block, block.first, problem));
     struct avro_cursor cursor = avro_cursor(arena, block.bytes);
     if (reading->stretch->calendar.has_datetimes) cursor.legacy = &reading->stretch->calendar;
     struct slab *slab = &reading->slab;
@@ -268,6 +269,7 @@ static bool read_block(struct reading *reading, struct block block) {
             *reading->partly_kept = true;
             cursor.at = cursor.end;
             cursor.problem = rest_of_block(arena, &block, position, cursor.problem);
+            if (reading->piece->loads_table) return reject_bytes(reading, cursor.problem);
         }
         slab->records[slab->count] = (struct str){start, (size_t)(cursor.at - start)};
         slab->positions[slab->count] = position;
@@ -276,11 +278,11 @@ static bool read_block(struct reading *reading, struct block block) {
         if (slab->count == slab->rows->size && !(emit_slab(reading) && piece_reclaim(reading->piece, mark)))
             return false;
     }
-    if (cursor.at < cursor.end)
-        reject_bytes(reading,
-                     arena_printf(arena, "the block at byte %" PRId64 " is damaged: %td bytes follow its last record",
-                                  block.offset, cursor.end - cursor.at));
-    return true;
+    return cursor.at >= cursor.end ||
+           reject_bytes(reading,
+                        arena_printf(arena,
+                                     "the block at byte %" PRId64 " is damaged: %td bytes follow its last record",
+                                     block.offset, cursor.end - cursor.at));
 }
 
 bool avro_stretch_read(const struct avro_stretch *stretch, struct piece *piece, atomic_bool *partly_kept) {
@@ -289,6 +291,5 @@ bool avro_stretch_read(const struct avro_stretch *stretch, struct piece *piece, 
     for (size_t i = 0; i < stretch->count; i++)
         if (!read_block(&reading, stretch->blocks[i])) return false;
     if (!emit_slab(&reading)) return false;
-    if (stretch->problem) reject_bytes(&reading, stretch->problem);
-    return true;
+    return !stretch->problem || reject_bytes(&reading, stretch->problem);
 }
