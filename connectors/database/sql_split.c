@@ -81,6 +81,7 @@ static bool take_statement(struct splitter *splitter, struct statement *statemen
 
 bool statements_bind(const struct connector_binding *binding, const struct dialect *dialect, struct snippet text,
                      struct statements *statements) {
+    text = sql_quote_variables(text, dialect->syntax, binding->arena);
     struct splitter splitter = {binding, dialect, text, text.text};
     while (*splitter.at) {
         if (is_filler(splitter.at)) {

@@ -38,6 +38,8 @@ static const char *take_name_part(struct arena *arena, const char **at, bool end
 
 bool table_name_bind(const struct connector_binding *binding, const struct dialect *dialect, struct snippet text,
                      struct table_name *name) {
+    if (*text.text == '"' || strstr(text.text, ".\""))
+        text = sql_quote_variables(text, dialect->syntax, binding->arena);
     const char *at = text.text, *schema = NULL;
     const char *last = take_name_part(binding->arena, &at, dialect->has_schemas);
     if (last && *at == '.' && dialect->has_schemas) {

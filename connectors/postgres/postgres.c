@@ -64,6 +64,7 @@ static bool check_deferred(struct database *db, struct error *err) {
 }
 
 static const struct dialect dialect = {
+    .syntax = SQL_POSTGRES,
     .has_schemas = true,
     .longest_name = 63,
     .creation_sql = "SELECT pg_advisory_xact_lock(" ADVISORY_KEY ")",

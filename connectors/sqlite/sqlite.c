@@ -15,6 +15,7 @@ static size_t quoted_length(const char *at) {
 static bool is_complete(const char *sql) { return sqlite3_complete(sql); }
 
 static const struct dialect dialect = {
+    .syntax = SQL_SQLITE,
     .longest_name = SIZE_MAX,
     .quoted_length = quoted_length,
     .is_complete = is_complete,
