@@ -1,14 +1,17 @@
 /*
  * The `files` table. Each plan lists its files, and offers them all again when the listing differs from the one that
- * was loaded and no file in it is still being written.
+ * was loaded and no file in it is still being written. A version that is not whole is refused until the listing
+ * changes.
  */
 #include "connectors/files/backlog.h"
 #include "connectors/files/files.h"
 #include "connectors/files/folder.h"
 #include "connectors/files/folder_keys.h"
+#include "connectors/files/line_ends.h"
 #include "connectors/files/objects.h"
 #include "connectors/files/reader.h"
 #include "connectors/files/watch.h"
+#include "connectors/files/writers.h"
 #include "core/clock.h"
 #include "core/fs.h"
 #include "core/memory.h"
@@ -23,9 +26,16 @@ struct table_options {
     struct storage_options storage;
     struct folder_options folder;
     struct decoder_options decoder;
+    bool allow_empty;
 };
 
 static const struct option_def option_defs[] = {
+    {.name = "allow_empty",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct table_options, allow_empty),
+     .fallback = "false",
+     .doc = "Takes an empty file, or a folder without files, for no rows. Otherwise it counts as a failed export, and "
+            "is never joined with."},
     {.name = "Where",
      .type = OPT_GROUP,
      .offset = offsetof(struct table_options, storage),
@@ -55,6 +65,16 @@ struct files_table {
     bool loaded, is_one_object;
     uint64_t loaded_version, listed_version; /* A hash of every name and stamp. */
     int64_t listed_since_us;
+    const char *empty_file; /* The listing's first, unless that is allowed. */
+    struct error lack;      /* For `unreadable`. */
+
+    /* These outlast `close`, which follows a read that failed. */
+    struct arena *arena; /* The binding's. */
+    bool was_just_read;
+    struct line_ends line_ends;
+    atomic_bool has_refused;
+    uint64_t refused_version;
+    struct error refusal;
 };
 
 struct listing {
@@ -85,6 +105,7 @@ static struct source *table_bind(const struct connector_binding *binding) {
                                   .local_path = table->place.is_local ? root : NULL};
     decoder_describe_learning(table->decoder, &table->base);
     table->options = options;
+    table->arena = binding->arena;
     table->reader = (struct reader){.decoder = table->decoder, .columns = &table->columns, .strict = true};
     return &table->base;
 }
@@ -97,7 +118,7 @@ static bool table_open(struct source *base, const struct connector_context *cont
     table->columns.needed = needed;
     folder_open(&table->whole_folder, context);
     folder_open(&table->one_file, context);
-    table->loaded = false;
+    table->loaded = table->was_just_read = false;
     table->listed_since_us = 0;
     if (table->place.is_local) {
         table->watch = watch_new();
@@ -136,7 +157,9 @@ static bool on_file(struct walker *walker, const char *name, struct stamp stamp,
     struct listing *listing = (struct listing *)walker;
     struct files_table *table = listing->table;
     AUTO_FREE char *path = folder_path(listing->folder, name);
-    reader_add(&table->reader, path, stamp);
+    struct input *input = reader_add(&table->reader, path, stamp);
+    input->may_be_empty = table->options->allow_empty;
+    if (!stamp.size && !input->may_be_empty && !table->empty_file) table->empty_file = input->path;
     listing->version += stamp_hash(str_of(name), stamp);
 
     const struct found_file *file = backlog_find(&table->written, name);
@@ -196,10 +219,56 @@ static int compare_inputs(const void *a, const void *b) {
     return file_order(left->stamp, left->path, right->stamp, right->path);
 }
 
+/* However long its writer pauses, such a file may lack its end. */
+static const struct input *find_open_file(const struct files_table *table) {
+    for (size_t i = 0; table->place.is_local && i < table->reader.count; i++) {
+        const struct input *input = &table->reader.inputs[i];
+        struct stamp stamp;
+        AUTO_CLOSE int fd = input_open(input->path, &stamp);
+        if (fd >= 0 && writers_of(fd, input->path) == WRITERS_SOME) return input;
+    }
+    return NULL;
+}
+
+static void await_writer(struct files_table *table, const struct input *input, struct offer *offer) {
+    int64_t patience_us = table->options->folder.settle_us * OPEN_WRITER_PATIENCE;
+    offer->unsettled = stamp_wait_us(input->stamp, patience_us, clock_wall_us()) > 0;
+    offer->retry_us = RETRY_US;
+    error_set(&table->lack, ERR_DATA, "%s is still open for writing; let the program that has it finish, or close it",
+              input->path);
+    if (!offer->unsettled) offer->unreadable = table->lack.message;
+}
+
+/* Why the settled listing is no version to join with, or NULL. */
+static const char *find_lack(struct files_table *table, bool exists) {
+    const char *path = table->place.root;
+    bool allow_empty = table->options->allow_empty;
+    if (table->has_refused && table->refused_version == table->listed_version) return table->refusal.message;
+    /* In an object store, a folder without files does not exist. */
+    if (!exists && (table->place.is_local || !allow_empty))
+        error_set(&table->lack, ERR_DATA, "%s does not exist; create it, or correct the table's path", path);
+    else if (!table->reader.count && !allow_empty)
+        error_set(&table->lack, ERR_DATA, "%s has no files to read; " EMPTY_TABLE_ADVICE, path);
+    else if (table->empty_file)
+        error_set(&table->lack, ERR_DATA, "%s: it is empty; " EMPTY_TABLE_ADVICE, table->empty_file);
+    else
+        return NULL;
+    return table->lack.message;
+}
+
+static void offer_listing(struct files_table *table, struct offer *offer) {
+    offer->has_data = true;
+    table->has_refused = false;
+    if (table->reader.count) qsort(table->reader.inputs, table->reader.count, sizeof(struct input), compare_inputs);
+    line_ends_attach(&table->line_ends, &table->reader);
+}
+
 static bool table_plan(struct source *base, struct offer *offer, struct error *err) {
     struct files_table *table = (struct files_table *)base;
-    const char *path = table->place.root;
+    if (table->was_just_read) line_ends_keep(&table->line_ends, &table->reader, table->arena);
+    table->was_just_read = false;
     reader_clear(&table->reader);
+    table->empty_file = NULL;
     struct listing listing = {.walker = {.enter = on_enter, .file = on_file, .skip = on_skip}, .table = table};
     bool exists;
     if (!(table->place.is_local ? list_local : list_objects)(&listing, &exists, err)) return false;
@@ -212,16 +281,17 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     if (!table->listed_since_us || listing.version != table->listed_version) table->listed_since_us = now_us;
     table->listed_version = listing.version;
     int64_t wait_us = MIN(listing.wait_us, table->listed_since_us + listing.quiet_us - now_us);
+    const struct input *open_file;
     if (table->loaded && listing.version == table->loaded_version) {
         backlog_free(&table->written);
     } else if (wait_us > 0) {
         offer->unsettled = true;
         offer->retry_us = MIN(wait_us, RETRY_US);
-    } else if (!exists) {
-        return error_set(err, ERR_FATAL, "%s does not exist; create it, or correct the table's path", path);
+    } else if ((open_file = find_open_file(table))) {
+        await_writer(table, open_file, offer);
     } else {
-        offer->has_data = true;
-        if (table->reader.count) qsort(table->reader.inputs, table->reader.count, sizeof(struct input), compare_inputs);
+        offer->unreadable = find_lack(table, exists);
+        if (!offer->unreadable) offer_listing(table, offer);
     }
     return true;
 }
@@ -230,14 +300,21 @@ static enum claim table_claim(struct source *base, struct piece *piece, void **w
     struct files_table *table = (struct files_table *)base;
     enum claim claim = reader_claim(&table->reader, piece, work);
     if (claim == CLAIM_END) {
-        table->loaded = true;
+        table->loaded = table->was_just_read = true;
         table->loaded_version = table->listed_version;
     }
     return claim;
 }
 
 static bool table_read(struct source *base, struct piece *piece, void *work) {
-    return reader_read(&((struct files_table *)base)->reader, piece, work);
+    struct files_table *table = (struct files_table *)base;
+    if (reader_read(&table->reader, piece, work)) return true;
+    /* The same bytes would fail again. */
+    if (piece->err->kind == ERR_DATA && !atomic_exchange(&table->has_refused, true)) {
+        table->refused_version = table->listed_version;
+        table->refusal = *piece->err;
+    }
+    return false;
 }
 
 static bool table_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {

@@ -48,6 +48,11 @@ static const char *lack_at_end(const struct job *job, const char *end) {
     return NULL;
 }
 
+/* After its semicolon, the message says which rows a source would have read. */
+static const char *damage_lack(const struct job *job) {
+    return arena_printf(job->piece->arena, "%.*s; " WHOLE_FILE_ADVICE, (int)strcspn(job->damage, ";"), job->damage);
+}
+
 void whole_note_turn(struct job *job, struct str text, bool is_last) {
     struct stream *stream = job->stream;
     stream->has_text = stream->has_text || has_text(text);
@@ -59,7 +64,7 @@ void whole_note_turn(struct job *job, struct str text, bool is_last) {
     if (job->refusal || stream->header.problem)
         job->lack = job->refusal ? job->refusal : stream->header.problem;
     else if (job->damage)
-        job->lack = arena_printf(job->piece->arena, "%s; " WHOLE_FILE_ADVICE, job->damage);
+        job->lack = damage_lack(job);
     else if (stream->json.array_damaged || last_flawed(job, FLAW_OPEN_ARRAY))
         job->lack = "its array is not closed properly, so it was cut short or damaged; " WHOLE_FILE_ADVICE;
     else if (is_last)
