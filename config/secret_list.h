@@ -10,9 +10,9 @@ struct secret_list {
 
 /* Copies it, unless it is too short to be searched for. */
 void secret_list_add(struct secret_list *list, struct str secret, struct arena *arena);
-/* What ${file:} has given anywhere in the values of this tree, which may be NULL. */
+/* Those that variables have put anywhere in the values of this tree, which may be NULL. */
 const struct secret_list *secret_list_of(const struct node *node, struct arena *arena);
-/* Whether it has given anything there, however short. */
+/* Whether there is any, however short. */
 bool node_reads_secrets(const struct node *node);
 
 /* The length of the longest secret that `text` starts with, or 0. */

@@ -1,5 +1,6 @@
 #include "config/variables.h"
 
+#include "config/secrets.h"
 #include "core/fs.h"
 #include "core/memory.h"
 
@@ -117,17 +118,20 @@ static void expand_reference(struct expansion *expansion, size_t start, size_t c
     } else if (!*name || (name_end != close && !has_default)) {
         fail(expansion, pos, "a variable is written ${NAME}, ${NAME:-default} or ${file:PATH}; $${ gives a plain ${");
     } else {
-        const char *value = getenv(name);
-        if (has_default && (!value || !*value))
+        const char *set = getenv(name);
+        if (has_default && (!set || !*set))
             expand_range(expansion, name_end + 2, close, depth + 1);
-        else if (value)
-            emit(expansion, str_of(value), pos);
+        else if (set)
+            emit(expansion, str_of(set), pos);
         else
             fail(expansion, pos,
                  arena_printf(expansion->arena, "the variable %s is not set; set it, or give a default: ${%s:-value}",
                               name, name));
     }
-    expansion->variables[index].end = expansion->text.length;
+    struct str value = {buffer_text(&expansion->text) + variable.start, expansion->text.length - variable.start};
+    variable.end = expansion->text.length;
+    variable.secret |= is_secret_name(str_of(name)) || find_credentials(value, 0).length;
+    expansion->variables[index] = variable;
 }
 
 static size_t closing_brace(const char *text, size_t open, size_t end) {

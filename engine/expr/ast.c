@@ -1,6 +1,7 @@
 /* Nodes that no parser makes, and trees as text: Spark's column names, the checkpoint's spelling, and messages. */
 #include "engine/expr/ast.h"
 
+#include "config/secret_marks.h"
 #include "core/utf8.h"
 #include "core/value_text.h"
 
@@ -194,7 +195,9 @@ static void put_canonical(struct buffer *out, const struct ast *ast) {
         struct buffer text = {.arena = out->arena};
         value_text_append(&text, ast->value, 0, NULL);
         buffer_printf(out, "%s ", type_name(out->arena, ast->value->type));
+        if (ast->has_secret) buffer_append_text(out, SECRET_START);
         put_quoted(out, buffer_str(&text), '\'');
+        if (ast->has_secret) buffer_append_text(out, SECRET_END);
         return;
     }
     if (ast->kind == AST_NAME || ast->kind == AST_FIELD || ast->kind == AST_STAR) {
