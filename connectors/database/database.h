@@ -22,10 +22,21 @@ struct table_name {
     const char *sql;           /* Both, quoted. */
 };
 
+/* Sets of types, with the bit 1 << id for each. */
+#define TYPES_OF_TIMES (1U << TYPE_DATE | 1U << TYPE_TIMESTAMP | 1U << TYPE_TIMESTAMP_NTZ)
+#define TYPES_NESTED (1U << TYPE_ARRAY | 1U << TYPE_MAP | 1U << TYPE_STRUCT)
+
+/* How a column wants its values spelled. */
+struct column_form {
+    bool is_array;       /* Otherwise a nested value is written as JSON. */
+    bool holds_instants; /* It, or each of its elements, would read a time without a zone in the server's. */
+};
+
 struct table_column {
-    const char *name;
-    bool required; /* It takes no null, and nothing fills it in. */
-    bool is_array;
+    const char *name, *type; /* `type` is in the database's words. */
+    unsigned refused_types;  /* The set of those of which it takes no value. */
+    bool required;           /* It takes no null, and nothing fills it in. */
+    struct column_form form;
 };
 
 /* Where rows of `schema` go. Names are quoted. */
@@ -33,7 +44,7 @@ struct target {
     const char *table;
     const struct type *schema;
     const char **columns;
-    bool *is_array; /* Otherwise a nested value is written as JSON. */
+    struct column_form *forms;
     bool is_temporary;
 };
 
@@ -53,9 +64,11 @@ struct cells {
 
 struct dialect {
     enum sql_syntax syntax;
-    bool has_schemas;         /* A table's name may have one before a dot. */
-    size_t longest_name;      /* In bytes. */
-    const char *creation_sql; /* Optional: keeps two sinks from creating one table at once. */
+    bool has_schemas;               /* A table's name may have one before a dot. */
+    bool has_rights;                /* Its users may be allowed some things and not others. */
+    size_t longest_name;            /* In bytes. */
+    const char *creation_sql;       /* Optional: keeps two sinks from creating or widening one table at once. */
+    const char *replaceable_clause; /* Optional: of an ALTER TABLE that a new table needs for its rows to be deleted. */
     /* The length of the quoted text, name or comment at `at`, or 0; SIZE_MAX if it has no end. */
     size_t (*quoted_length)(const char *at);
     /* Optional: whether the semicolon that ends `sql` ends a statement. */
@@ -71,6 +84,9 @@ struct dialect {
     /* No columns when there is no such table. */
     bool (*describe_table)(struct database *db, struct arena *arena, struct table_name table,
                            struct table_column **columns, size_t *count, struct error *err);
+
+    /* Optional: once in a transaction, before the sink's table is written to. `replaces` if it is emptied first. */
+    bool (*examine)(struct database *db, const struct target *target, bool replaces, struct error *err);
 
     /* After a load has begun, its end is always called; when `abandon` is set, that leaves `err` alone. */
     bool (*load_begin)(struct database *db, const struct target *target, struct error *err);

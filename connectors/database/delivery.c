@@ -39,6 +39,7 @@ struct sifting {
     const struct row_record *slab;
     const struct batch *rows;
     uint64_t first;
+    bool table_is_cleared; /* Of blame: it has taken a write without rows. */
 };
 
 static bool refuse_row(const struct sifting *sifting, uint32_t row, struct error *err) {
@@ -60,13 +61,29 @@ static bool write_rows(const struct sifting *sifting, struct selection rows, str
     return target_load(db, sifting->target, &some, err);
 }
 
-static bool sift(const struct sifting *sifting, struct selection rows, struct error *err) {
+static bool try_rows(const struct sifting *sifting, struct selection rows, bool keep, struct error *err) {
     struct database *db = sifting->delivery->db;
     if (!attempt_begin(db, err)) return false;
     bool done =
         write_rows(sifting, rows, err) && (sifting->target->is_temporary || db->dialect->check_deferred(db, err));
-    if (attempt_end(db, done, true, err)) return true;
+    return attempt_end(db, done, keep, err);
+}
+
+/* `err` says how the table refused a row. A trigger for whole statements would refuse any, and the batch then waits. */
+static bool row_is_to_blame(const struct sifting *sifting, struct error *err) {
+    struct error own;
+    if (sifting->target->is_temporary || try_rows(sifting, (struct selection){0}, false, &own)) return true;
+    *err = own;
     if (err->kind != ERR_DATA) return false;
+    err->kind = ERR_TRANSIENT;
+    return error_prefix(err, "the table %s fails a write even without any row, so no row is to blame",
+                        sifting->target->table);
+}
+
+static bool sift(struct sifting *sifting, struct selection rows, struct error *err) {
+    if (try_rows(sifting, rows, true, err)) return true;
+    if (err->kind != ERR_DATA || (!sifting->table_is_cleared && !row_is_to_blame(sifting, err))) return false;
+    sifting->table_is_cleared = true;
     if (rows.count == 1) return refuse_row(sifting, rows.rows[0], err);
     uint32_t half = rows.count / 2;
     return sift(sifting, (struct selection){rows.rows, half}, err) &&

@@ -96,7 +96,8 @@ struct sink *database_sink_bind(const struct connector_binding *binding, const s
     db->writes_by_users_sql = options->sql != NULL;
     sink->name = binding->name;
     sink->action = options->merge ? MERGE : binding->mode == MODE_COMPLETE ? REPLACE : APPEND;
-    sink->wish = (struct table_wish){.shape.schema = binding->schema, .adds_columns = options->merge_schema};
+    sink->wish = (struct table_wish){
+        .shape.schema = binding->schema, .adds_columns = options->merge_schema, .is_replaced = sink->action == REPLACE};
     if (!bind_destination(sink, binding, options) || !check_columns(sink, binding)) return NULL;
 
     sink->marks = (struct marks){db, table_name_of(arena, sink->wish.name.schema, "_weir_marks")};
@@ -174,6 +175,8 @@ static bool write_batch(const struct database_sink *sink, struct arena *arena, e
     struct target target;
     if (action == MERGE && !merge_staged_shape(arena, delivery->receipt, &wish.shape, err)) return false;
     if (!target_prepare(sink->db, arena, &wish, &target, err)) return false;
+    if (sink->db->dialect->examine && !sink->db->dialect->examine(sink->db, &target, action == REPLACE, err))
+        return false;
     if (action == MERGE) return deliver_changes(delivery, &target, &wish.shape, err);
     /* TRUNCATE would be faster, but would block readers or show them an empty table. */
     if (action == REPLACE && !database_run(sink->db, arena_printf(arena, "DELETE FROM %s", target.table), err))
@@ -209,7 +212,8 @@ bool database_sink_publish(struct sink *base, struct mark mark, struct str recei
         database_fail(sink->db, err);
         if (err->kind != ERR_FATAL) return false;
         struct error cause = *err;
-        return error_set(err, ERR_FATAL, "%.900s. The batch is safe, and is written at the next start", cause.message);
+        error_set(err, ERR_FATAL, "%.900s. The batch is safe, and is written at the next start", cause.message);
+        return error_remedy(err, cause.remedy);
     }
     sink->marks.published = mark;
     return action == MERGE ? merge_release(&sink->spool, mark, delivery.receipt, err)

@@ -7,6 +7,17 @@
 
 /* The first key of weir's advisory locks: "weir" in ASCII. */
 #define ADVISORY_KEY "2003134834"
+/* Where rows wait for a table that `needs_insert`. */
+#define STAGED "pg_temp._weir_staged"
+
+/* Of the table that this transaction writes to. */
+struct table_traits {
+    bool needs_insert;     /* COPY would skip its rules, or refuse it as a view or for its row-level security. */
+    bool has_row_security; /* That applies to this user. */
+    char policies[64];     /* The commands for which a policy lets this user at some rows. */
+    char serial_index[64]; /* The unique index on a column that the table numbers itself, if any. */
+    bool may_lock, has_locked;
+};
 
 struct postgres {
     struct database base;
@@ -14,8 +25,9 @@ struct postgres {
     PGconn *connection;
     struct buffer lines, scratch; /* For COPY. */
     bool met_duplicate;           /* The last statement that failed broke a unique index. */
-    bool may_lock, has_locked;    /* The table of this transaction's merge. */
-    bool warned_of_lock;
+    struct table_traits table;
+    const struct target *loading; /* From the start of a load to its end. */
+    bool warned_of_lock, warned_of_null;
 };
 
 static inline void result_free(PGresult **result) { PQclear(*result); }
@@ -33,10 +45,32 @@ void postgres_disconnect(struct database *db);
 PGresult *postgres_query(struct postgres *pg, const char *sql, const char *const *values, struct error *err);
 bool postgres_execute(struct database *db, const char *sql, const char *const *values, struct cells *result,
                       struct error *err);
+/*
+ * By the simple protocol, which takes several statements. COPY needs it too: by the extended one, a COPY that fails
+ * before it has read anything is answered twice, and libpq then takes each answer for that of the next statement.
+ */
+bool postgres_run_simply(struct postgres *pg, const char *sql, struct error *err);
 bool postgres_copy_send(struct postgres *pg, struct str bytes, struct error *err);
-bool postgres_copy_end(struct database *db, bool abandon, struct error *err);
+bool postgres_copy_finish(struct postgres *pg, struct error *err);
+
+/* failures.c. Each fills `err`, and returns false. */
+bool postgres_fail(struct postgres *pg, const PGresult *result, struct error *err);
+bool postgres_fail_as_lost(const struct postgres *pg, struct error *err);
+bool postgres_fail_to_connect(const struct postgres *pg, struct error *err);
+
+/* traits.c */
+bool postgres_examine(struct database *db, const struct target *target, bool replaces, struct error *err);
+/* Without a policy, INSERT refuses every row, and the other commands silently find none. */
+bool postgres_require_policy(const struct postgres *pg, const struct target *target, const char *command,
+                             struct error *err);
+/* The columns at `places`, or else the first `count`, as one text that parse_ident() makes an array of. */
+const char *postgres_name_list(struct arena *arena, const struct target *target, const size_t *places, size_t count);
 
 /* copy.c */
+/* Makes a temporary table, until the commit, with the types that `table` has for these columns. */
+bool postgres_create_like(struct database *db, const char *name, const struct target *columns, const char *table,
+                          struct error *err);
+bool postgres_copy_end(struct database *db, bool abandon, struct error *err);
 bool postgres_copy_begin(struct database *db, const struct target *target, struct error *err);
 bool postgres_copy_rows(struct database *db, const struct target *target, const struct batch *rows, struct error *err);
 

@@ -50,6 +50,23 @@ static void append_simple(struct buffer *out, const struct column *column, uint3
     out->length = (size_t)(end - out->data);
 }
 
+/*
+ * For a timestamptz column: a date, a wall-clock time or a text as the instant that it is in the pipeline's zone, where
+ * the server would take its own. False, and nothing is appended, for any other value.
+ */
+static bool append_instant(struct buffer *out, const struct column *column, uint32_t row,
+                           const struct time_zone *zone) {
+    int64_t utc_us;
+    enum type_id id = column->type->id;
+    if (id == TYPE_TIMESTAMP_NTZ)
+        utc_us = time_zone_to_utc(zone, column->i64[row]);
+    else if (!(id == TYPE_DATE && time_zone_day_start(zone, column->i64[row], &utc_us)) &&
+             !(id == TYPE_STRING && timestamp_parse_dated(column->str[row], zone, &utc_us)))
+        return false;
+    append_simple(out, &(struct column){.type = type_of(TYPE_TIMESTAMP), .i64 = &utc_us}, 0, zone);
+    return true;
+}
+
 static void append_quoted(struct buffer *out, struct str text) {
     buffer_append_char(out, '"');
     for (size_t i = 0; i < text.length; i++) {
@@ -59,7 +76,8 @@ static void append_quoted(struct buffer *out, struct str text) {
     buffer_append_char(out, '"');
 }
 
-static void append_array(struct buffer *out, const struct column *array, uint32_t row, const struct time_zone *zone) {
+static void append_array(struct buffer *out, const struct column *array, uint32_t row, bool holds_instants,
+                         const struct time_zone *zone) {
     const struct column *elements = array->children;
     struct span span = array->spans[row];
     AUTO_BUFFER struct buffer text = {0};
@@ -69,6 +87,10 @@ static void append_array(struct buffer *out, const struct column *array, uint32_
         text.length = 0;
         if (!elements->valid[i]) {
             buffer_append_text(out, "NULL");
+            continue;
+        }
+        if (holds_instants && append_instant(&text, elements, i, zone)) {
+            append_quoted(out, buffer_str(&text));
             continue;
         }
         if (elements->type->id == TYPE_BINARY) {
@@ -84,8 +106,9 @@ static void append_array(struct buffer *out, const struct column *array, uint32_
     buffer_append_char(out, '}');
 }
 
-static void append_value(struct postgres *pg, const struct column *column, uint32_t row, bool is_array) {
+static void append_value(struct postgres *pg, const struct column *column, uint32_t row, struct column_form form) {
     struct buffer *out = &pg->lines;
+    if (form.holds_instants && column->valid[row] && append_instant(out, column, row, pg->base.zone)) return;
     if (!column->valid[row]) {
         buffer_append(out, "\\N", 2);
     } else if (column->type->id == TYPE_STRING) {
@@ -97,19 +120,45 @@ static void append_value(struct postgres *pg, const struct column *column, uint3
         append_simple(out, column, row, pg->base.zone);
     } else {
         pg->scratch.length = 0;
-        if (is_array)
-            append_array(&pg->scratch, column, row, pg->base.zone);
+        if (form.is_array)
+            append_array(&pg->scratch, column, row, form.holds_instants, pg->base.zone);
         else
             json_append_value(&pg->scratch, column, row, (struct json_style){.zone = pg->base.zone});
         append_escaped(out, buffer_str(&pg->scratch));
     }
 }
 
-bool postgres_copy_begin(struct database *db, const struct target *target, struct error *err) {
+bool postgres_create_like(struct database *db, const char *name, const struct target *columns, const char *table,
+                          struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *sql = arena_printf(arena, "COPY %s (%s) FROM STDIN", target->table, sql_column_list(arena, target));
-    AUTO_RESULT PGresult *result = postgres_query((struct postgres *)db, sql, NULL, err);
-    return result != NULL;
+    return database_run(db,
+                        arena_printf(arena,
+                                     "CREATE TEMPORARY TABLE %s ON COMMIT DROP AS SELECT %s FROM %s WITH NO DATA", name,
+                                     sql_column_list(arena, columns), table),
+                        err);
+}
+
+/* Whether the rows are copied to a temporary table, and inserted from there. */
+static bool is_staged(const struct postgres *pg) { return pg->table.needs_insert && !pg->loading->is_temporary; }
+
+bool postgres_copy_begin(struct database *db, const struct target *target, struct error *err) {
+    struct postgres *pg = (struct postgres *)db;
+    AUTO_ARENA struct arena *arena = arena_new();
+    pg->loading = target;
+    const char *sql = arena_printf(arena, "COPY %s (%s) FROM STDIN", is_staged(pg) ? STAGED : target->table,
+                                   sql_column_list(arena, target));
+    return postgres_run_simply(pg, sql, err);
+}
+
+/* Only the connection fails a load before its end, and after that nothing is left to tidy. */
+bool postgres_copy_end(struct database *db, bool abandon, struct error *err) {
+    struct postgres *pg = (struct postgres *)db;
+    if (abandon || !postgres_copy_finish(pg, err)) return false;
+    if (!is_staged(pg)) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *sql = arena_printf(arena, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT * FROM " STAGED,
+                                   pg->loading->table, sql_column_list(arena, pg->loading));
+    return database_run(db, sql, err) && database_run(db, "TRUNCATE " STAGED, err);
 }
 
 bool postgres_copy_rows(struct database *db, const struct target *target, const struct batch *rows, struct error *err) {
@@ -118,7 +167,7 @@ bool postgres_copy_rows(struct database *db, const struct target *target, const 
     pg->lines.length = 0;
     FOR_EACH_ROW (row, rows->selection) {
         for (size_t i = 0; i < count; i++) {
-            append_value(pg, rows->columns[i], row, target->is_array[i]);
+            append_value(pg, rows->columns[i], row, target->forms[i]);
             buffer_append_char(&pg->lines, i + 1 < count ? '\t' : '\n');
         }
         if (pg->lines.length < MESSAGE_BYTES && row_index + 1 < rows->selection.count) continue;

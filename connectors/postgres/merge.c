@@ -28,25 +28,18 @@ static struct target deletes_target(struct arena *arena, const struct target *ta
     size_t count = shape->key_count + shape->sequence_count;
     struct field *fields = ARENA_ARRAY(arena, struct field, count);
     const char **columns = ARENA_ARRAY(arena, const char *, count);
+    struct column_form *forms = ARENA_ARRAY(arena, struct column_form, count);
     for (size_t i = 0; i < count; i++) {
         fields[i] = shape->schema->fields[telling_column(shape, i)];
         columns[i] = target->columns[telling_column(shape, i)];
+        forms[i] = target->forms[telling_column(shape, i)];
     }
-    return (struct target){DELETES, type_struct(arena, fields, count), columns, ARENA_ARRAY(arena, bool, count)};
-}
-
-static bool create_like(struct database *db, struct arena *arena, const char *name, const struct target *columns,
-                        const char *table, struct error *err) {
-    return database_run(db,
-                        arena_printf(arena,
-                                     "CREATE TEMPORARY TABLE %s ON COMMIT DROP AS SELECT %s FROM %s WITH NO DATA", name,
-                                     sql_column_list(arena, columns), table),
-                        err);
+    return (struct target){DELETES, type_struct(arena, fields, count), columns, forms, .is_temporary = true};
 }
 
 /* Readers go on, but other writers and VACUUM wait. */
 static bool lock_table(struct postgres *pg, struct arena *arena, const struct target *target, struct error *err) {
-    return !pg->may_lock ||
+    return !pg->table.may_lock ||
            database_run(&pg->base, arena_printf(arena, "LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE", target->table),
                         err);
 }
@@ -61,15 +54,12 @@ static bool await_turn(struct postgres *pg, struct arena *arena, const struct ta
         "indexprs IS NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND "
         "attnum = ANY (indkey[0:indnkeyatts - 1]) AND attname <> ALL (parse_ident($2)))), "
         "pg_advisory_xact_lock(" ADVISORY_KEY ", c.oid::int) FROM pg_catalog.pg_class c WHERE c.oid = $1::regclass";
-    struct buffer key = {.arena = arena};
-    for (size_t i = 0; i < shape->key_count; i++)
-        buffer_printf(&key, "%s%s", i ? "." : "", target->columns[shape->key[i]]);
-    AUTO_RESULT PGresult *table =
-        postgres_query(pg, sql, (const char *[]){target->table, buffer_text(&key), NULL}, err);
+    const char *key = postgres_name_list(arena, target, shape->key, shape->key_count);
+    AUTO_RESULT PGresult *table = postgres_query(pg, sql, (const char *[]){target->table, key, NULL}, err);
     if (!table) return false;
-    pg->may_lock = result_is_true(table, 0);
-    pg->has_locked = pg->may_lock && !result_is_true(table, 1);
-    if (!pg->has_locked) return true;
+    pg->table.may_lock = result_is_true(table, 0);
+    pg->table.has_locked = pg->table.may_lock && !result_is_true(table, 1);
+    if (!pg->table.has_locked) return true;
     if (!pg->warned_of_lock)
         report(pg->base.context->reporter, REPORT_WARNING,
                "no unique index on the merge key covers all rows of %s, so each batch locks out other writers and "
@@ -83,9 +73,12 @@ bool postgres_merge_prepare(struct database *db, const struct target *target, co
                             struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct target deletes = deletes_target(arena, target, shape);
-    return await_turn((struct postgres *)db, arena, target, shape, err) &&
-           create_like(db, arena, UPSERTS, target, target->table, err) &&
-           create_like(db, arena, DELETES, &deletes, target->table, err);
+    struct postgres *pg = (struct postgres *)db;
+    bool updates = shape->key_count < shape->schema->field_count;
+    return postgres_require_policy(pg, target, "SELECT", err) &&
+           (!updates || postgres_require_policy(pg, target, "UPDATE", err)) &&
+           await_turn(pg, arena, target, shape, err) && postgres_create_like(db, UPSERTS, target, target->table, err) &&
+           postgres_create_like(db, DELETES, &deletes, target->table, err);
 }
 
 /* Of the table's row `t` and the change `c`. */
@@ -140,7 +133,8 @@ static bool apply_deletes(struct database *db, struct arena *arena, const struct
     keys->selection = rows;
     for (size_t i = 0; i < temporary.schema->field_count; i++)
         keys->columns[i] = round->changes->columns[telling_column(shape, i)];
-    return fill(db, arena, &temporary, keys, err) && analyze(db, arena, DELETES, target, shape, rows, err) &&
+    return postgres_require_policy((struct postgres *)db, target, "DELETE", err) &&
+           fill(db, arena, &temporary, keys, err) && analyze(db, arena, DELETES, target, shape, rows, err) &&
            database_run(db,
                         arena_printf(arena, "DELETE FROM %s AS t USING " DELETES " AS c WHERE %s AND %s", target->table,
                                      same_key(arena, target, shape), change_wins(arena, target, shape)),
@@ -181,10 +175,11 @@ static bool apply_upserts(struct database *db, struct arena *arena, const struct
     const struct merge_shape *shape = &round->shape;
     struct target temporary = *target;
     temporary.table = UPSERTS;
+    temporary.is_temporary = true;
     if (!fill(db, arena, &temporary, batch_narrow(arena, round->changes, rows), err) ||
         !analyze(db, arena, UPSERTS, target, shape, rows, err))
         return false;
-    if (pg->has_locked) return upsert(pg, arena, target, shape, rows.count, NULL, err);
+    if (pg->table.has_locked) return upsert(pg, arena, target, shape, rows.count, NULL, err);
 
     bool all_placed = false;
     if (!attempt_begin(db, err)) return false;
@@ -209,6 +204,7 @@ bool postgres_merge(struct database *db, const struct target *target, const stru
     AUTO_ARENA struct arena *arena = arena_new();
     struct selection deletes = those_that(round, arena, changes, true);
     struct selection upserts = those_that(round, arena, changes, false);
-    return (!deletes.count || apply_deletes(db, arena, target, round, deletes, err)) &&
-           (!upserts.count || apply_upserts(db, arena, target, round, upserts, err));
+    if (deletes.count && !apply_deletes(db, arena, target, round, deletes, err)) return false;
+    /* With no change at all, the statements run to show whether the table itself fails them. */
+    return (deletes.count && !upserts.count) || apply_upserts(db, arena, target, round, upserts, err);
 }

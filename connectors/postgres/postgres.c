@@ -66,14 +66,17 @@ static bool check_deferred(struct database *db, struct error *err) {
 static const struct dialect dialect = {
     .syntax = SQL_POSTGRES,
     .has_schemas = true,
+    .has_rights = true,
     .longest_name = 63,
     .creation_sql = "SELECT pg_advisory_xact_lock(" ADVISORY_KEY ")",
+    .replaceable_clause = "REPLICA IDENTITY FULL", /* In a publication, DELETE needs that or a key. */
     .quoted_length = quoted_length,
     .column_type = postgres_column_type,
     .begin = postgres_begin,
     .disconnect = postgres_disconnect,
     .execute = postgres_execute,
     .describe_table = postgres_describe_table,
+    .examine = postgres_examine,
     .load_begin = postgres_copy_begin,
     .load_rows = postgres_copy_rows,
     .load_end = postgres_copy_end,

@@ -40,21 +40,41 @@ const char *postgres_column_type(struct arena *arena, const struct type *type) {
     return "text";
 }
 
+/* `name` is that of a type, or of a domain's base. The server reads no "1.0" as an integer. */
+static unsigned types_refused_by(const char *name) {
+    const unsigned no_numbers = TYPES_OF_TIMES | TYPES_NESTED | 1U << TYPE_BOOLEAN | 1U << TYPE_BINARY;
+    if (!strcmp(name, "int2") || !strcmp(name, "int4") || !strcmp(name, "int8"))
+        return no_numbers | 1U << TYPE_FLOAT | 1U << TYPE_DOUBLE;
+    if (!strcmp(name, "numeric") || !strcmp(name, "float4") || !strcmp(name, "float8")) return no_numbers;
+    if (!strcmp(name, "bool")) return TYPES_OF_TIMES | TYPES_NESTED | 1U << TYPE_BINARY;
+    if (!strcmp(name, "date") || !strcmp(name, "timestamp") || !strcmp(name, "timestamptz"))
+        return no_numbers & ~TYPES_OF_TIMES;
+    return 0;
+}
+
 bool postgres_describe_table(struct database *db, struct arena *arena, struct table_name table,
                              struct table_column **columns, size_t *count, struct error *err) {
-    /* A trigger may fill in any column. */
+    /* A rule, or a trigger before the insert of each row (type 7), may fill in any column. */
     const char *sql =
-        "SELECT attname, typcategory = 'A', attnotnull AND NOT atthasdef AND attidentity = '' AND "
-        "typdefault IS NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = attrelid "
-        "AND NOT tgisinternal) FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid "
+        "SELECT attname, b.typname, attnotnull AND NOT atthasdef AND attidentity = '' AND t.typdefault IS NULL AND "
+        "NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = attrelid AND tgtype & 7 = 7) AND "
+        "NOT EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = attrelid), t.typcategory = 'A', "
+        "format_type(atttypid, atttypmod) FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid "
+        "JOIN pg_catalog.pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid) "
         "WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+    enum { NAME, BASE_TYPE, REQUIRED, IS_ARRAY, TYPE, CELLS };
     struct cells cells = {.arena = arena};
     if (!postgres_execute(db, sql, (const char *[]){table.sql, NULL}, &cells, err)) return false;
-    *count = cells.count / 3;
+    *count = cells.count / CELLS;
     *columns = ARENA_ARRAY(arena, struct table_column, *count);
     for (size_t i = 0; i < *count; i++) {
-        const char **row = cells.items + 3 * i;
-        (*columns)[i] = (struct table_column){.name = row[0], .is_array = *row[1] == 't', .required = *row[2] == 't'};
+        const char **row = cells.items + CELLS * i;
+        bool holds_instants = !strcmp(row[BASE_TYPE], "timestamptz") || !strcmp(row[BASE_TYPE], "_timestamptz");
+        (*columns)[i] = (struct table_column){.name = row[NAME],
+                                              .type = row[TYPE],
+                                              .refused_types = types_refused_by(row[BASE_TYPE]),
+                                              .required = *row[REQUIRED] == 't',
+                                              .form = {*row[IS_ARRAY] == 't', holds_instants}};
     }
     return true;
 }

@@ -38,6 +38,13 @@ bool sqlite_fail(const struct sqlite_file *file, struct error *err) {
     }
 }
 
+bool sqlite_fail_step(const struct sqlite_file *file, struct error *err) {
+    sqlite_fail(file, err);
+    bool is_writing = sqlite3_txn_state(file->handle, NULL) == SQLITE_TXN_WRITE;
+    if (err->kind == ERR_FATAL && sqlite3_errcode(file->handle) == SQLITE_ERROR && is_writing) err->kind = ERR_DATA;
+    return false;
+}
+
 sqlite3_stmt *sqlite_prepare(const struct sqlite_file *file, const char *sql, struct error *err) {
     sqlite3_stmt *statement = NULL;
     if (sqlite3_prepare_v2(file->handle, sql, -1, &statement, NULL) != SQLITE_OK) sqlite_fail(file, err);
@@ -78,7 +85,7 @@ bool sqlite_execute(struct database *db, const char *sql, const char *const *val
             ARENA_PUSH(result->arena, result->items, result->count, text ? arena_strdup(result->arena, text) : NULL);
         }
     }
-    return code == SQLITE_DONE || sqlite_fail(file, err);
+    return code == SQLITE_DONE || sqlite_fail_step(file, err);
 }
 
 static int wait_for_lock(void *context, int tries) {

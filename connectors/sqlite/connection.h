@@ -25,6 +25,8 @@ bool sqlite_begin(struct database *db, bool writes, struct error *err);
 void sqlite_disconnect(struct database *db);
 /* Fills `err` from the last call that failed, and returns false. */
 bool sqlite_fail(const struct sqlite_file *file, struct error *err);
+/* The same after sqlite3_step, where a plain error comes from a value, as when json_extract() is given no JSON. */
+bool sqlite_fail_step(const struct sqlite_file *file, struct error *err);
 sqlite3_stmt *sqlite_prepare(const struct sqlite_file *file, const char *sql, struct error *err);
 /* Ends the load or the read that is going on, if any. */
 void sqlite_end_going(struct sqlite_file *file);

@@ -1,21 +1,38 @@
 /* Inserts and merges, a row at a time through prepared statements. Parameter N is the value of column N. */
 #include "connectors/database/sql_text.h"
 #include "connectors/sqlite/connection.h"
+#include "core/value_read.h"
 
 /* Rows that one change may go through before the table is said to need an index. */
 #define LONG_SCAN 1000
 
+/* For a column whose type SQLite enforces. Times and nested values are written as text, which is no number. */
+static unsigned types_refused_by(const char *type) {
+    if (strcasecmp(type, "ANY") == 0) return 0;
+    if (strcasecmp(type, "BLOB") == 0) return ~(1U << TYPE_BINARY | 1U << TYPE_VOID);
+    return 1U << TYPE_BINARY | (strcasecmp(type, "TEXT") == 0 ? 0 : TYPES_OF_TIMES | TYPES_NESTED);
+}
+
 bool sqlite_describe_table(struct database *db, struct arena *arena, struct table_name table,
                            struct table_column **columns, size_t *count, struct error *err) {
-    /* SQLite numbers an INTEGER PRIMARY KEY itself. */
-    const char *sql = "SELECT name, \"notnull\" AND dflt_value IS NULL AND NOT (pk AND upper(type) = 'INTEGER') "
-                      "FROM pragma_table_info($1)";
+    /* SQLite numbers a lone INTEGER PRIMARY KEY itself. It enforces the type of that, and those of a STRICT table. */
+    const char *sql =
+        "SELECT name, type, \"notnull\" AND dflt_value IS NULL AND NOT is_rowid, "
+        "is_rowid OR (SELECT strict FROM pragma_table_list($1)) FROM (SELECT *, pk AND NOT EXISTS "
+        "(SELECT 1 FROM pragma_index_list($1) WHERE origin = 'pk') AS is_rowid FROM pragma_table_info($1))";
+    enum { NAME, TYPE, REQUIRED, ENFORCED, CELLS };
     struct cells cells = {.arena = arena};
     if (!sqlite_execute(db, sql, (const char *[]){table.name, NULL}, &cells, err)) return false;
-    *count = cells.count / 2;
+    *count = cells.count / CELLS;
     *columns = ARENA_ARRAY(arena, struct table_column, *count);
-    for (size_t i = 0; i < *count; i++)
-        (*columns)[i] = (struct table_column){.name = cells.items[2 * i], .required = *cells.items[2 * i + 1] == '1'};
+    for (size_t i = 0; i < *count; i++) {
+        const char **row = cells.items + CELLS * i;
+        bool enforced = row[ENFORCED] && *row[ENFORCED] == '1';
+        (*columns)[i] = (struct table_column){.name = row[NAME],
+                                              .type = row[TYPE],
+                                              .refused_types = enforced ? types_refused_by(row[TYPE]) : 0,
+                                              .required = *row[REQUIRED] == '1'};
+    }
     return true;
 }
 
@@ -24,7 +41,7 @@ static bool run_row(const struct sqlite_file *file, sqlite3_stmt *statement, con
     bool done = true;
     for (int i = 0; done && i < sqlite3_bind_parameter_count(statement); i++)
         done = sqlite_bind_value(statement, i + 1, rows->columns[i], row) == SQLITE_OK;
-    done = (done && sqlite3_step(statement) == SQLITE_DONE) || sqlite_fail(file, err);
+    done = (done && sqlite3_step(statement) == SQLITE_DONE) || sqlite_fail_step(file, err);
     (void)sqlite3_reset(statement);
     return done;
 }
@@ -66,17 +83,23 @@ struct merging {
     uint32_t change;
     struct column **sequence; /* One slot each, for the table's row. */
     sqlite3_stmt *remove, *update, *insert;
+    const char *misfit; /* Set when the table's own row has a sequence that cannot be read. */
 };
 
 /* weir_wins(sequence...) in SQL. SQLite's own order would put '10.5' before '9.5', and tell spellings of a time apart.
  */
 static void change_wins(sqlite3_context *call, int count, sqlite3_value **values) {
-    const struct merging *merging = sqlite3_user_data(call);
+    struct merging *merging = sqlite3_user_data(call);
     size_t used = arena_used(merging->arena);
     for (int i = 0; i < count; i++) {
         column_set_null(merging->sequence[i], 0);
         if (sqlite_read_value(merging->arena, values[i], merging->sequence[i], 0)) continue;
-        sqlite3_result_error(call, "the table's row with this key has a value of another type in sequence_by", -1);
+        const struct merge_shape *shape = &merging->round->shape;
+        const struct field *field = &shape->schema->fields[shape->sequence[i]];
+        const char *text = (const char *)sqlite3_value_text(values[i]);
+        merging->misfit = arena_printf(merging->arena, "'%s' in '%s', which is no %s",
+                                       value_excerpt(merging->arena, str_of(text ? text : "")), field->name,
+                                       type_name(merging->arena, field->type));
         sqlite3_result_error_code(call, SQLITE_MISMATCH);
         return;
     }
@@ -149,5 +172,8 @@ bool sqlite_merge(struct database *db, const struct target *target, const struct
     (void)sqlite3_finalize(merging.remove);
     (void)sqlite3_finalize(merging.update);
     (void)sqlite3_finalize(merging.insert);
-    return merged;
+    if (merged || !merging.misfit) return merged;
+    return error_set(err, ERR_TRANSIENT,
+                     "a row of the table %s has %s, so no change can be compared with it; correct that row",
+                     target->table, merging.misfit);
 }

@@ -183,7 +183,9 @@ def test_a_change_stops_the_source_after_what_came_before_until_an_option_allows
     table(ws).update({"id": "30"}, predicate="id = 3")
     append(ws, 5)
     log = ws.run(status=1).log
-    assert "version 2 (DELETE) deletes rows" in log and "ignore_deletes" in log and "weir reset pipeline.yaml --all" in log
+    assert (
+        "version 2 (DELETE) deletes rows" in log and "ignore_deletes" in log and "weir reset pipeline.yaml --all" in log
+    )
     assert ids(ws) == [1, 2, 3]
     ws.pipeline(reading(ignore_deletes=True))
     assert "version 4 (UPDATE) updates or deletes rows" in ws.run(status=1).log
