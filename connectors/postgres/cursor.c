@@ -2,7 +2,10 @@
 #include "connectors/database/sql_text.h"
 #include "connectors/postgres/connection.h"
 #include "core/json_read.h"
+#include "core/number_text.h"
 #include "core/value_read.h"
+
+#include <stdlib.h>
 
 enum { OID_BOOLEAN = 16, OID_BYTEA = 17 };
 
@@ -12,6 +15,51 @@ bool postgres_read_begin(struct database *db, const char *sql, struct error *err
 }
 
 static int hex_digit(char digit) { return digit <= '9' ? digit - '0' : digit - 'a' + 10; }
+
+/*
+ * Spells what only PostgreSQL has. An infinite time is the first or the last of the years 1 to 9999, as Spark reads it,
+ * and the year 1 BC is the year 0. A DECIMAL has no NaN or infinity, and as in a CAST they are null: NULL `data`.
+ */
+static struct str respelled(struct postgres *pg, struct arena *arena, const char *column, enum type_id id,
+                            struct str text) {
+    if (id == TYPE_DECIMAL) {
+        if (!text.length || is_digit(text.data[text.length - 1])) return text;
+        if (!str_is_word(text, "NaN") && !str_is_word(text, "Infinity") && !str_is_word(text, "-Infinity")) return text;
+        if (!pg->warned_of_null)
+            report(pg->base.context->reporter, REPORT_WARNING,
+                   "the database's column '%s' has %.*s, which is null as a DECIMAL; to keep it, make the column a "
+                   "DOUBLE in `schema`",
+                   column, STR_ARGS(text));
+        pg->warned_of_null = true;
+        return (struct str){0};
+    }
+    if (!(TYPES_OF_TIMES & 1U << id)) return text;
+    if (str_is_word(text, "infinity")) return id == TYPE_DATE ? STR("9999-12-31") : STR("9999-12-31T23:59:59.999Z");
+    if (str_is_word(text, "-infinity")) return id == TYPE_DATE ? STR("0001-01-01") : STR("0001-01-01T00:00:00Z");
+    if (text.length < 3 || memcmp(text.data + text.length - 3, " BC", 3) != 0) return text;
+    char *rest;
+    long year = strtol(text.data, &rest, 10) - 1;
+    int length = (int)(text.data + text.length - 3 - rest);
+    return str_of(arena_printf(arena, "%s%04ld%.*s", year ? "-" : "", year, length, rest));
+}
+
+/* The same for each string in a JSON array of times or numbers, which have no quotes inside. */
+static struct str respelled_array(struct postgres *pg, struct arena *arena, const char *column, enum type_id id,
+                                  struct str json) {
+    if (id != TYPE_DECIMAL && !(TYPES_OF_TIMES & 1U << id)) return json;
+    struct buffer out = {.arena = arena};
+    const char *at = json.data;
+    for (const char *open, *close; (open = strchr(at, '"')) && (close = strchr(open + 1, '"')); at = close + 1) {
+        struct str value = respelled(pg, arena, column, id, (struct str){open + 1, (size_t)(close - open - 1)});
+        buffer_append(&out, at, (size_t)(open - at));
+        if (value.data)
+            buffer_printf(&out, "\"%.*s\"", STR_ARGS(value));
+        else
+            buffer_append_text(&out, "null");
+    }
+    buffer_append_text(&out, at);
+    return str_of(buffer_text(&out));
+}
 
 /* As weir's readers spell it, and in `arena`. */
 static struct str cell_text(struct arena *arena, const PGresult *result, int row, int index, const struct type *type) {
@@ -29,8 +77,9 @@ static struct str cell_text(struct arena *arena, const PGresult *result, int row
 
 bool postgres_read_rows(struct database *db, struct arena *arena, struct column *const *columns,
                         const char *const *names, size_t count, uint32_t *rows, struct error *err) {
+    struct postgres *pg = (struct postgres *)db;
     AUTO_RESULT PGresult *result =
-        postgres_query((struct postgres *)db, arena_printf(arena, "FETCH %d FROM lookup", BATCH_ROWS), NULL, err);
+        postgres_query(pg, arena_printf(arena, "FETCH %d FROM lookup", BATCH_ROWS), NULL, err);
     if (!result) return false;
     *rows = (uint32_t)PQntuples(result);
     const struct value_rules rules = {.zone = db->zone};
@@ -42,6 +91,10 @@ bool postgres_read_rows(struct database *db, struct arena *arena, struct column 
         for (uint32_t row = 0; row < *rows; row++) {
             if (PQgetisnull(result, (int)row, (int)i)) continue;
             struct str text = cell_text(arena, result, (int)row, (int)i, column->type);
+            text = column->type->id == TYPE_ARRAY
+                       ? respelled_array(pg, arena, names[i], column->type->fields[0].type->id, text)
+                       : respelled(pg, arena, names[i], column->type->id, text);
+            if (!text.data) continue;
             if (json ? json_read(json, text, column, row) != JSON_READ : !value_read_text(&rules, text, column, row))
                 return sql_misfit(err, names[i], column->type, text);
         }
