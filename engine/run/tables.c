@@ -5,7 +5,8 @@
 #include "engine/operators/join/lookup.h"
 #include "engine/run/run.h"
 
-/* A try that took longer is not repeated for every batch, but after PAUSE_FACTOR times as long. */
+/* A try that took longer, and has failed twice, is not repeated for every batch, but after PAUSE_FACTOR times as long.
+ */
 #define SLOW_TRY_US (250 * US_PER_MS)
 #define PAUSE_FACTOR 10
 #define LONGEST_PAUSE_US (60 * US_PER_SECOND)
@@ -17,6 +18,7 @@ struct table_status {
     struct scan *scan;
     const struct op *top; /* Each use of a table is a tree of its own, whose top a join with a stream reads. */
     bool has_version;     /* That join holds a whole one. */
+    bool has_failed;      /* At its last try. A connector that then says why it is `unreadable` is quick to ask. */
     int64_t next_try_us;  /* On the steady clock. */
     struct error trouble; /* Why the latest version cannot be read, until one has been. Else its message is empty. */
 };
@@ -58,8 +60,10 @@ static bool bear(struct run *run, struct table_status *table, const struct error
 /* The same for a call that failed, after which a connector has to start over. */
 static bool bear_failure(struct run *run, struct table_status *table, int64_t started_us, const struct error *err) {
     int64_t now_us = clock_steady_us(), spent_us = now_us - started_us;
-    int64_t pause_us = spent_us < SLOW_TRY_US ? 0 : MIN(PAUSE_FACTOR * spent_us, LONGEST_PAUSE_US);
+    int64_t pause_us =
+        spent_us < SLOW_TRY_US || !table->has_failed ? 0 : MIN(PAUSE_FACTOR * spent_us, LONGEST_PAUSE_US);
     table->next_try_us = now_us + MAX(pause_us, table->has_version ? 0 : SHORTEST_PAUSE_US);
+    table->has_failed = true;
     scan_close(table->scan);
     table->scan->offer = (struct offer){0};
     return bear(run, table, err);
@@ -73,6 +77,7 @@ static bool ask(struct run *run, struct table_status *table, struct error *err) 
     if (!((scan->opened || scan_open(run, scan, err)) && scan_offer(scan, err)))
         return bear_failure(run, table, started_us, err);
     if (!scan->offer.unreadable) return true;
+    table->has_failed = false;
     error_set(err, ERR_FATAL, "%s", scan->offer.unreadable);
     blame(&scan->op, err);
     return bear(run, table, err);
@@ -120,6 +125,7 @@ static void note_read(struct run *run, const struct op *top) {
         if (table->trouble.message[0])
             report(run->options.reporter, REPORT_INFO, "table '%s' is whole again", table->scan->name);
         table->trouble.message[0] = '\0';
+        table->has_failed = false;
         table->has_version = table->scan->loaded = true;
     }
 }

@@ -168,11 +168,11 @@ def test_a_large_table_of_several_files_changes_as_a_whole(ws):
     for name in "ab":
         (ws / "names" / name).unlink()
     assert look_up(ws, daemon, 0) == "old 0"
-    daemon.wait_for_log("has no files to read")
+    assert "has no files to read" in daemon.log
     (ws / "names").rmdir()
     assert look_up(ws, daemon, 0) == "old 0"
     ws.write("names/a", as_csv(new))
-    await_name(ws, daemon, f"new {LAST}")
+    assert look_up(ws, daemon) == f"new {LAST}"
 
 
 def test_a_cut_inside_the_last_cell_shows_beside_the_last_version(ws):
