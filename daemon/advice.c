@@ -100,11 +100,15 @@ static void append_start_over(struct buffer *out, const struct catalog_entry *en
     size_t start = out->length;
     if (remedy->first) buffer_printf(out, "%s, ", remedy->first);
     for (size_t i = 0; sources && i < sources->count; i++) append_source_step(out, sources->entries[i], remedy->source);
+    size_t before_sinks = out->length;
     for (size_t i = 0; sinks && i < sinks->count; i++) append_sink_step(out, sinks->entries[i]);
+    bool writes_again = out->length > before_sinks;
     buffer_append_text(out, out->length > start ? "and then run " : "run ");
     begin_command(out, "reset", entry);
     buffer_append_text(out, " --all");
     end_command(out, entry);
+    /* One that reads a folder or a topic would take the new output for more rows, and nothing would stop it. */
+    if (writes_again) buffer_append_text(out, "; a pipeline that reads this output has to start over too");
 }
 
 static void append_part_reset(struct buffer *out, const struct catalog_entry *entry, const struct remedy *remedy) {

@@ -62,10 +62,11 @@ bool schema_check_header(struct checkpoint *checkpoint, struct error *err) {
     bool is_sqlite = memcmp(header, magic, MIN(sizeof magic, (size_t)size)) == 0;
     if (is_sqlite && size < HEADER_BYTES) return database_damaged(checkpoint, "the file is cut short", err);
     if (is_sqlite && memcmp(header + APPLICATION_ID_OFFSET, "weir", 4) == 0) return true;
-    return error_set(err, ERR_FATAL,
-                     "%s is not a weir checkpoint (%s); move it away, restore the checkpoint from a backup, or give "
-                     "the pipeline another checkpoint path",
-                     checkpoint->path, is_sqlite ? "it is another program's database" : "it is not an SQLite file");
+    error_set(err, ERR_FATAL,
+              "%s is not a weir checkpoint (%s); move it away and restore the checkpoint from a backup, or, if the "
+              "pipeline has never run, give it another checkpoint path",
+              checkpoint->path, is_sqlite ? "it is another program's database" : "it is not an SQLite file");
+    return error_remedy(err, (struct remedy){.starts_over = true, .first = "move that file away"});
 }
 
 static bool check_structure(struct checkpoint *checkpoint, struct error *err) {

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pytest
 import yaml
 from control import Fleet
-from delta_tables import table_rows
+from delta_tables import delta_pipeline, set_properties, table_rows
 from deltalake import DeltaTable, write_deltalake
-from harness import copy_pipeline, unordered
+from harness import KILLED, copy_pipeline, json_lines, unordered
+from kafka_clusters import to_kafka
 
 SUMS = [{"aggregate": {"by": "id", "compute": "sum(amount) AS total"}}]
 SCHEMA = "id BIGINT, amount BIGINT"
@@ -20,7 +21,7 @@ def commands(log):
     return [shlex.split(command) for command in re.findall(r"`weir ([^`]*)`", log)]
 
 
-def start_over(ws, log, file="pipeline.yaml", database=None):
+def start_over(ws, log, file="pipeline.yaml", database=None, broker=None):
     """Does each thing that the message lists, and fails on one that it does not know."""
     steps, command = re.search(r"from what the sources hold now, (.*?)(?:and then )?run `weir ([^`]*)`", log).groups()
     spec = yaml.safe_load((ws / file).read_text())
@@ -29,6 +30,13 @@ def start_over(ws, log, file="pipeline.yaml", database=None):
             shutil.rmtree((ws / file).parent / spec["sinks"][found[1]]["path"], ignore_errors=True)
         elif found := re.fullmatch(r"empty the table of sink '(.*)'", step):
             database.run(f"DELETE FROM {spec['sinks'][found[1]]['table']}")
+        elif step == "undo what the statements of sink 'out' have written":
+            database.run("DELETE FROM t")
+        elif step == "have the receiver of sink 'out' discard what it got":
+            (ws / "received.json").unlink(missing_ok=True)
+        elif found := re.fullmatch(r"give sink '(.*)' a new topic", step):
+            spec["sinks"][found[1]]["topic"] = broker.topic()
+            ws.pipeline(spec, file)
         elif found := re.fullmatch(r"remove (\w+) from source '(.*)'", step):
             del spec["sources"][found[2]][found[1]]
             ws.pipeline(spec, file)
@@ -37,9 +45,10 @@ def start_over(ws, log, file="pipeline.yaml", database=None):
             for path in (ws / source["after_read"]["archive"]).iterdir():
                 path.rename(ws / source["path"] / path.name)
         else:
-            assert step == "move the checkpoint away"
+            assert step in ("move the checkpoint away", "move that file away")
             (ws / "state/pipeline.db").rename(ws / "damaged.db")
     ws.weir(*shlex.split(command), "--yes")
+    return spec
 
 
 def follow(ws, log, purpose):
@@ -187,12 +196,16 @@ def damage(ws):
     (ws / "state/pipeline.db").write_bytes(b"")
 
 
+def overwrite(ws):
+    ws.write("state/pipeline.db", "some notes\n" * 50)
+
+
 def lose_output(ws):
     shutil.rmtree(ws / "out")
 
 
 @pytest.mark.parametrize("kind", ["files", "delta"])
-@pytest.mark.parametrize("mishap", [restore, seal, damage, lose_output])
+@pytest.mark.parametrize("mishap", [restore, seal, damage, overwrite, lose_output])
 def test_a_mishap_with_the_checkpoint_or_the_output(ws, kind, mishap):
     copy_twice(ws, {"type": kind, "path": "out"})
     mishap(ws)
@@ -217,6 +230,117 @@ def test_a_sink_can_go_on_without_its_earlier_output(ws):
     follow(ws, ws.run(status=1).log, "To go on without the earlier output")
     ws.run()
     assert ws.output() == [{"id": 3}]
+
+
+def test_a_sink_that_was_moved_can_take_only_new_rows(ws):
+    copy_twice(ws, {"type": "files", "path": "out"})
+    ws.pipeline(copy_pipeline(sink={"path": "moved"}))
+    ws.write("in/3.json", [{"id": 3}])
+    follow(ws, ws.run(status=78).log, "If the sink needs only rows from now on")
+    ws.run()
+    assert ws.output("moved") == [{"id": 3}]
+
+
+RECEIVER = {"type": "exec", "command": ["sh", "-c", "cat >>received.json"]}
+
+
+@pytest.mark.parametrize("kind", ["files", "delta", "exec"])
+@pytest.mark.parametrize("starts_over", [True, False])
+def test_a_committed_batch_whose_staged_output_is_gone(ws, kind, starts_over):
+    """The batch is too large to be kept in the checkpoint."""
+    copy_twice(ws, RECEIVER if kind == "exec" else {"type": kind, "path": "out"})
+    place, lost = ws / ("state/pipeline.db.spool" if kind == "exec" else "out"), range(100, 100_000)
+    before = set(place.rglob("*"))
+    ws.write("in/lost.json", [{"id": number} for number in lost])
+    ws.run(crash_at="batch_committed", status=KILLED)
+    max(set(place.rglob("*")) - before, key=lambda path: path.stat().st_size).unlink()
+    log = ws.run(status=1).log
+    if starts_over:
+        start_over(ws, log)
+    else:
+        follow(ws, log, "To go on without th(?:is|at) batch's rows")
+    ws.write("in/3.json", [{"id": 3}])
+    ws.run()
+    read = {"files": ws.output, "delta": lambda: table_rows(ws / "out")}
+    rows = read[kind]() if kind in read else json_lines((ws / "received.json").read_text())
+    assert sorted(row["id"] for row in rows) == [1, 2, 3, *(lost if starts_over else ())]
+
+
+def test_statements_that_are_ahead_of_the_checkpoint(ws, database):
+    database.run("CREATE TABLE t (id BIGINT)")
+    copy_twice(ws, database.address | {"sql": "INSERT INTO t SELECT id FROM batch"})
+    restore(ws)
+    start_over(ws, ws.run(status=1).log, database=database)
+    ws.run()
+    assert database.column() == [1, 2]
+
+
+def test_a_topic_that_is_ahead_of_the_checkpoint(ws, broker):
+    copy_twice(ws, {"type": "kafka", "brokers": broker.address, "topic": broker.topic()})
+    restore(ws)
+    spec = start_over(ws, ws.run(status=1).log, broker=broker)
+    ws.run()
+    assert broker.rows(spec["sinks"]["out"]["topic"]) == [{"id": 1}, {"id": 2}]
+
+
+@pytest.mark.parametrize("starts_over", [True, False])
+def test_a_sink_on_another_cluster(ws, broker, mock, starts_over):
+    topic = mock.topic(broker.topic())
+    copy_twice(ws, {"type": "kafka", "brokers": mock.address, "topic": topic, "delivery": "at_least_once"})
+    ws.pipeline(to_kafka(broker.address, topic=topic))
+    log = ws.run(status=78).log
+    if starts_over:
+        topic = start_over(ws, log, broker=broker)["sinks"]["out"]["topic"]
+    else:
+        follow(ws, log, "If these brokers need only rows from now on")
+    ws.write("in/3.json", [{"id": 3}])
+    ws.run()
+    assert [row["id"] for row in broker.rows(topic)] == ([1, 2, 3] if starts_over else [3])
+
+
+def test_a_source_that_starts_at_the_end_of_another_cluster(ws, broker, mock):
+    topic = mock.topic(broker.topic())
+    mock.send(topic, [{"id": 1}])
+    broker.send(topic, [{"id": 1}, {"id": 2}])
+    ws.pipeline(mock.pipeline(topic))
+    ws.run()
+    ws.pipeline(broker.pipeline(topic, source={"starting_offsets": "latest"}))
+    start_over(ws, ws.run(status=78).log)
+    ws.run()
+    assert ws.output() == [{"id": 1}, {"id": 2}]
+
+
+def test_a_pipeline_below_one_that_started_over(ws):
+    copy_twice(ws, {"type": "delta", "path": "table"})
+    ws.pipeline(from_table(), "below.yaml")
+    ws.run(path="below.yaml")
+    seal(ws)
+    ws.write("in/3.json", [{"id": 3}])
+    start_over(ws, log := ws.run(status=78).log)
+    assert "a pipeline that reads this output has to start over too" in log
+    assert commands(gone := ws.run(path="below.yaml", status=1).log) and "is gone" in gone
+    ws.run()
+    start_over(ws, ws.run(path="below.yaml", status=1).log, "below.yaml")
+    ws.run(path="below.yaml")
+    assert unordered(ws.output()) == [{"id": 1}, {"id": 2}, {"id": 3}]
+
+
+def test_a_batch_whose_mark_in_a_table_has_expired(ws):
+    """The other pipeline's commit makes the table's checkpoint that drops the mark."""
+    copy_twice(ws, {"type": "delta", "path": "out"})
+    ws.pipeline(delta_pipeline(source={"path": "more"}), "other.yaml")
+    ws.write("more/1.json", [{"id": 3}])
+    ws.run(path="other.yaml")
+    ws.write("in/4.json", [{"id": 4}])
+    ws.run(crash_at="delta_committed", status=KILLED)
+    set_properties(ws / "out", setTransactionRetentionDuration="interval 0 seconds", checkpointInterval="1")
+    ws.write("more/2.json", [{"id": 5}])
+    ws.run(path="other.yaml")
+    follow(ws, ws.run(status=1).log, "If it is there")
+    set_properties(ws / "out", setTransactionRetentionDuration="interval 30 days")
+    ws.write("in/6.json", [{"id": 6}])
+    ws.run()
+    assert sorted(row["id"] for row in table_rows(ws / "out")) == [1, 2, 3, 4, 5, 6]
 
 
 def test_a_renamed_file_with_a_name_that_a_shell_would_split(ws):
