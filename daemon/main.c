@@ -1,3 +1,4 @@
+#include "connectors/kafka/kafka.h"
 #include "core/memory.h"
 #include "core/suggest.h"
 #include "daemon/command.h"
@@ -5,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <openssl/crypto.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,12 +68,12 @@ static bool occupy_standard_descriptors(void) {
 int main(int argc, char **argv) {
     if (!occupy_standard_descriptors()) return EXIT_FAILED;
     mem_setup();
-    /* A Kafka client that did not close in time may still be using TLS while the process exits. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     enum exit_status status = dispatch(argv + 1, (size_t)MAX(argc - 1, 0));
-    if (status == EXIT_OK && (fflush(stdout) != 0 || ferror(stdout))) {
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_OK) {
         (void)fprintf(stderr, "weir: cannot write to standard output: %s\n", strerror(errno));
-        return EXIT_FAILED;
+        status = EXIT_FAILED;
     }
+    /* Exit handlers would free what its threads use, such as an OpenSSL that is linked into librdkafka. */
+    if (kafka_is_still_closing()) _exit((int)status);
     return (int)status;
 }

@@ -1,6 +1,7 @@
 #include "connectors/kafka/client.h"
 
 #include "connectors/kafka/advice.h"
+#include "connectors/kafka/kafka.h"
 #include "core/clock.h"
 
 #include <pthread.h>
@@ -136,6 +137,10 @@ static void client_free(struct kafka_client *client) {
     arena_free(client->arena);
 }
 
+static atomic_int abandoned_count;
+
+bool kafka_is_still_closing(void) { return atomic_load(&abandoned_count) > 0; }
+
 static void *serve_jobs(void *argument) {
     struct kafka_client *client = argument;
     pthread_mutex_lock(&client->lock);
@@ -160,7 +165,9 @@ static void *serve_jobs(void *argument) {
     bool abandoned = client->abandoned;
     pthread_cond_broadcast(&client->changed);
     pthread_mutex_unlock(&client->lock);
-    if (abandoned) client_free(client);
+    if (!abandoned) return NULL;
+    client_free(client);
+    atomic_fetch_sub(&abandoned_count, 1);
     return NULL;
 }
 
@@ -234,6 +241,7 @@ void kafka_client_close(struct kafka_client *client) {
     pthread_cond_broadcast(&client->changed);
     while (!client->destroyed && clock_steady_us() < deadline_us) await_change(client);
     bool abandoned = client->abandoned = !client->destroyed;
+    atomic_fetch_add(&abandoned_count, abandoned);
     pthread_mutex_unlock(&client->lock);
     if (abandoned) {
         pthread_detach(thread);

@@ -15,3 +15,6 @@ struct kafka_position {
 /* Without `open`: the committed positions, topic by topic. None unless all that the source names has one. */
 bool kafka_source_positions(const struct source *source, struct kv kv, struct arena *arena,
                             struct kafka_position **positions, size_t *count, struct error *err);
+
+/* A client that did not close in time still has threads inside librdkafka. */
+bool kafka_is_still_closing(void);
