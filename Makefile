@@ -140,10 +140,10 @@ TASKS := install uninstall deb demo demo-kafka test test-quick test-librdkafka t
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$(($(JOBS) + 2)) --dist worksteal
 # Between them, these reach every kind of thread and lock.
 THREAD_TESTS := backlog stateful_model reload monitoring files_sink formats delta_merge call s3_files kafka_source real_time
-# Beside the system's: one whose position runs ahead after an end-of-partition event, and the newest.
-LIBRDKAFKA_VERSIONS := 2.8.0 2.16.0
-# The long sweeps of crashes test weir rather than the library, so once is enough.
-LIBRDKAFKA_TESTS := tests/e2e/test_kafka_*.py -k 'not crash_point and not kills'
+# The Kafka tests on librdkafka $(1). The long sweeps of crashes test weir rather than the library, so once is enough.
+test_on_librdkafka = folder=$$(tests/fetch-librdkafka $(1)) && echo "With librdkafka $(1):" && \
+	LD_LIBRARY_PATH=$$folder LIBRDKAFKA_VERSION=$(1) $(PYTEST) tests/e2e/test_kafka_*.py \
+	-k 'not crash_point and not kills $(2)' $(ARGS)
 
 demo:
 	@scripts/setup build
@@ -164,14 +164,13 @@ test:
 	@$(if $(ARGS),,$(MAKE) test-librdkafka)
 	@$(if $(ARGS),,$(MAKE) test-threads ARGS='$(THREAD_TESTS:%=tests/e2e/test_%.py)')
 
+# Beside the system's: one whose position runs ahead after an end-of-partition event, and the newest. No other test can
+# run during a restart of the broker, so those are left to the oldest and the newest.
 test-librdkafka:
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
-	@set -e; for version in $(LIBRDKAFKA_VERSIONS); do \
-		folder=$$(tests/fetch-librdkafka $$version); \
-		echo "With librdkafka $$version:"; \
-		LD_LIBRARY_PATH=$$folder LIBRDKAFKA_VERSION=$$version $(PYTEST) $(LIBRDKAFKA_TESTS) $(ARGS); \
-	done
+	@$(call test_on_librdkafka,2.8.0,and not outlasts_the_broker and not broker_restart)
+	@$(call test_on_librdkafka,2.16.0)
 
 test-threads:
 	@scripts/setup test
