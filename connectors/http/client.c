@@ -188,3 +188,14 @@ bool http_url_parse(const char *text, struct arena *arena, struct http_url *url)
     url->origin = arena_strndup(arena, url->url, (size_t)(host - url->url) + strcspn(host, "/?#"));
     return true;
 }
+
+bool http_location(const struct http_answer *answer, const struct http_url *from, struct arena *arena,
+                   struct http_url *to) {
+    struct str location = http_header(answer, "Location");
+    CLEANUP(free_url) CURLU *parts = curl_url();
+    if (!location.length || curl_url_set(parts, CURLUPART_URL, from->url, 0) != CURLUE_OK ||
+        curl_url_set(parts, CURLUPART_URL, arena_strndup(arena, location.data, location.length), 0) != CURLUE_OK)
+        return false;
+    const char *whole = url_part(arena, parts, CURLUPART_URL, 0);
+    return whole && http_url_parse(whole, arena, to);
+}

@@ -64,3 +64,6 @@ struct http_url {
 
 /* False unless `text` is one http:// or https:// URL. */
 bool http_url_parse(const char *text, struct arena *arena, struct http_url *url);
+/* Where the answer to a request for `from` points. False unless it names an http:// or https:// URL. */
+bool http_location(const struct http_answer *answer, const struct http_url *from, struct arena *arena,
+                   struct http_url *to);

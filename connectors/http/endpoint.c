@@ -1,5 +1,6 @@
 #include "connectors/http/endpoint.h"
 
+#include "connectors/http/redirect.h"
 #include "core/clock.h"
 #include "core/utf8.h"
 
@@ -104,33 +105,54 @@ static void quote_answer(const struct endpoint *endpoint, const struct http_answ
     buffer_append_text(out, at < end ? "...)" : ")");
 }
 
-/* What to say of an answer after which the rows wait; NULL for one that rejects them. */
+#define CORRECT_CREDENTIALS "correct the credentials in `headers` or `url`, and reload"
+
+/* For an answer after which the rows wait. */
 static const char *advice_for(long status) {
-    if (status == 401 || status == 403) return "; correct the credentials in `headers` or `url`, and reload";
-    if (status == 404) return "; correct `url`, and reload";
-    if (status >= 300 && status < 400) return "; redirects are not followed, so set `url` to the new place, and reload";
-    return status == 408 || status == 429 || status < 400 || status >= 500 ? "" : NULL;
+    switch (status) {
+    case 401:
+    case 403: return "; " CORRECT_CREDENTIALS;
+    case 404:
+    case 410:
+    case 414: return "; correct `url`, and reload";
+    case 405: return "; correct `method` or `url`, and reload";
+    case 406:
+    case 431: return "; correct `headers`, and reload";
+    case 407: return "; the proxy wants a login, which goes in the URL in https_proxy or http_proxy";
+    case 415: return "; set the Content-Type that it wants in `headers`, and reload";
+    default: return "";
+    }
 }
 
-static bool judge(struct endpoint *endpoint, const struct http_answer *answer, struct buffer *refusal,
-                  struct error *err) {
-    if (answer->status >= 200 && answer->status < 300) return true;
-    const char *advice = advice_for(answer->status);
-    if (!advice) {
-        quote_answer(endpoint, answer, refusal);
-        if (answer->status == 413) buffer_append_text(refusal, "; lower max_rows or max_bytes");
+static bool judge(struct endpoint *endpoint, const struct http_answer *answer, enum verdict *verdict,
+                  struct buffer *story, struct error *err) {
+    long status = answer->status;
+    *verdict = VERDICT_DELIVERED;
+    if (status >= 200 && status < 300) return true;
+    quote_answer(endpoint, answer, story);
+    /* Only these speak of the body. Any other would be the answer whatever the rows were. */
+    if (status == 400 || status == 413 || status == 422) {
+        *verdict = status == 413 ? VERDICT_TOO_LARGE : VERDICT_REFUSED;
         return true;
     }
-    AUTO_BUFFER struct buffer story = {0};
-    quote_answer(endpoint, answer, &story);
+    const char *advice = advice_for(status);
+    if (status >= 300 && status < 400) {
+        enum redirect redirect = redirect_of(methods[endpoint->options->method], &endpoint->url, answer);
+        if (status == 302) *verdict = VERDICT_REDIRECTED;
+        if (redirect == REDIRECT_TO_RESULT) return true;
+        advice = redirect == REDIRECT_TO_LOGIN
+                     ? "; it points to a login page, so " CORRECT_CREDENTIALS
+                     : "; redirects are not followed, so if it has moved, set `url` to the new place, and reload";
+    }
     int64_t wait_us = MIN(http_retry_after_us(answer), LONGEST_RETRY_AFTER_US);
     endpoint->retry_at_us = wait_us ? clock_steady_us() + wait_us : 0;
-    error_set(err, ERR_TRANSIENT, "%s%s", buffer_text(&story), advice);
+    error_set(err, ERR_TRANSIENT, "%s%s", buffer_text(story), advice);
     endpoint->last_failure = *err;
     return false;
 }
 
-bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, struct buffer *refusal, struct error *err) {
+bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum verdict *verdict, struct buffer *story,
+                   struct error *err) {
     if (clock_steady_us() < endpoint->retry_at_us) {
         *err = endpoint->last_failure;
         return false;
@@ -139,7 +161,7 @@ bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, struc
     const char **headers = ARENA_ARRAY(arena, const char *, endpoint->header_count + 3);
     size_t count = 0;
     for (; count < endpoint->header_count; count++) headers[count] = endpoint->headers[count];
-    headers[count++] = arena_printf(arena, "Idempotency-Key: %s", parcel->idempotency_key);
+    headers[count++] = arena_printf(arena, "Idempotency-Key: \"%s\"", parcel->idempotency_key);
     if (!endpoint->has_content_type) headers[count] = arena_printf(arena, "Content-Type: %s", parcel->content_type);
 
     const struct endpoint_options *options = endpoint->options;
@@ -154,6 +176,6 @@ bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, struc
                                    .answer_limit = ANSWER_LIMIT,
                                    .stopping = parcel->stopping};
     AUTO_ANSWER struct http_answer answer = {0};
-    if (http_send(&endpoint->client, &request, &answer, err)) return judge(endpoint, &answer, refusal, err);
+    if (http_send(&endpoint->client, &request, &answer, err)) return judge(endpoint, &answer, verdict, story, err);
     return err->kind != ERR_CANCELLED && error_prefix(err, "no answer from %s", endpoint->url.origin);
 }

@@ -35,5 +35,13 @@ struct parcel {
     const atomic_bool *stopping;
 };
 
-/* True when it need not be sent again. If the server turned it down for good, `refusal` then says how. */
-bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, struct buffer *refusal, struct error *err);
+enum verdict {
+    VERDICT_DELIVERED,
+    VERDICT_REDIRECTED, /* Delivered, as far as a 302 shows. */
+    VERDICT_TOO_LARGE,
+    VERDICT_REFUSED, /* For what the body holds. */
+};
+
+/* True when it need not be sent again as it is. Unless it was plainly delivered, `story` quotes the answer. */
+bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum verdict *verdict, struct buffer *story,
+                   struct error *err);

@@ -1,7 +1,7 @@
 /*
  * The `http` sink. A batch is cut into requests before it commits, so a repeat has the same key and the same rows even
  * after the pipeline was edited. A spooled request is a byte for its `enum body`, and for each row a `row_head`, its
- * JSON and its provenance. The key "sent" counts the requests of one batch that need no repeat.
+ * JSON and its provenance. `struct headway` is in the checkpoint, with a key for each member.
  */
 #include "connectors/http/sink.h"
 
@@ -53,7 +53,7 @@ struct http_sink {
     struct spool spool;
     struct buffer request; /* The one that is being filled. */
     int64_t request_rows, request_bytes;
-    bool has_rows;
+    bool has_rows, warned_of_size, warned_of_redirect;
 };
 
 static struct sink *http_bind(const struct connector_binding *binding) {
@@ -151,11 +151,57 @@ static bool http_stage(struct sink *base, struct buffer *receipt, struct error *
     return spool_stage(&sink->spool, receipt, err);
 }
 
+/* How far the sending of a batch has come. */
+struct headway {
+    int64_t batch_id;
+    int64_t requests;   /* That need no repeat. */
+    int64_t rows;       /* The same, of the next request. */
+    int64_t part_bytes; /* Once the server has found a body too large: the longest to send. Until then 0. */
+};
+
 struct delivery {
     struct http_sink *sink;
+    const struct connector_context *context;
     struct mark mark;
-    int64_t number, sent; /* Of requests. */
+    struct headway done;
+    int64_t number; /* Of the request at hand, from 1. */
+    bool has_refused;
 };
+
+static bool load_headway(struct kv kv, int64_t batch_id, struct headway *done, struct error *err) {
+    int64_t counted = -1;
+    *done = (struct headway){.batch_id = batch_id};
+    if (!kv_get_i64(kv, "batch", &counted, err)) return false;
+    return counted != batch_id ||
+           (kv_get_i64(kv, "sent", &done->requests, err) && kv_get_i64(kv, "rows", &done->rows, err) &&
+            kv_get_i64(kv, "part bytes", &done->part_bytes, err));
+}
+
+static bool save_headway(struct kv kv, const struct headway *done, struct error *err) {
+    return kv_put_i64(kv, "batch", done->batch_id, err) && kv_put_i64(kv, "sent", done->requests, err) &&
+           kv_put_i64(kv, "rows", done->rows, err) && kv_put_i64(kv, "part bytes", done->part_bytes, err);
+}
+
+/* The rows of a request that go out together: all, unless the server has asked for less. */
+struct part {
+    enum body style;
+    struct str rows;
+    int64_t count, bytes;
+    bool is_last;
+};
+
+static struct part first_part(enum body style, struct str rows, int64_t most_bytes) {
+    struct part part = {style, {rows.data, 0}, .bytes = style == BODY_ARRAY};
+    struct spooled_row row;
+    for (struct str rest = rows; take_row(&rest, &row); part.count++) {
+        int64_t bytes = part.bytes + (int64_t)row.json.length + 1;
+        if (part.count && most_bytes && bytes > most_bytes) break;
+        part.bytes = bytes;
+        part.rows.length += row.whole.length;
+    }
+    part.is_last = part.rows.length == rows.length;
+    return part;
+}
 
 static void append_body(struct buffer *out, enum body body, struct str rows) {
     if (body == BODY_ARRAY) buffer_append_char(out, '[');
@@ -167,47 +213,91 @@ static void append_body(struct buffer *out, enum body body, struct str rows) {
     if (body == BODY_ARRAY) buffer_append_char(out, ']');
 }
 
-static bool refuse_rows(const struct delivery *delivery, struct str rows, const char *message, struct error *err) {
-    const struct connector_context *context = delivery->sink->spool.context;
+/* Over `max_rejects`, the batch's refusals are undone, so that a server that has been mended gets those rows. */
+static bool refuse_rows(struct delivery *delivery, struct str rows, const char *message, struct error *err) {
+    const struct connector_context *context = delivery->context;
     if (!rows.length)
         report(context->reporter, REPORT_WARNING, "sink '%s': to an empty result, %s", context->id, message);
-    uint64_t number = (uint64_t)delivery->number << 32;
+    if (!delivery->has_refused && !checkpoint_flush(context->kv.checkpoint, err)) return false;
+    delivery->has_refused = true;
+    uint64_t number = ((uint64_t)delivery->number << 32) + (uint64_t)delivery->done.rows;
     for (struct spooled_row row; take_row(&rows, &row); number++)
-        if (!refusals_add(context, &(struct refusal){number, row.provenance, 0, row.json, message}, err)) return false;
+        if (!refusals_add(context, &(struct refusal){number, row.provenance, 0, row.json, message}, err))
+            return checkpoint_abandon(context->kv.checkpoint, err);
     return true;
+}
+
+static bool send_part(const struct delivery *delivery, const struct part *part, enum verdict *verdict,
+                      struct buffer *story, struct error *err) {
+    struct http_sink *sink = delivery->sink;
+    AUTO_BUFFER struct buffer body = {0}, key = {0};
+    append_body(&body, part->style, part->rows);
+    buffer_printf(&key, "%016" PRIx64 "-%" PRId64 "-%" PRId64,
+                  delivery->mark.token ^ hash_bytes(str_of(delivery->context->id)), delivery->mark.batch_id,
+                  delivery->number);
+    if (delivery->done.rows || !part->is_last)
+        buffer_printf(&key, "-%" PRId64 "-%" PRId64, delivery->done.rows, part->count);
+    struct parcel parcel = {buffer_str(&body), part->style == BODY_LINES ? "application/x-ndjson" : "application/json",
+                            buffer_text(&key), delivery->context->stopping};
+    bool settled = endpoint_send(&sink->endpoint, &parcel, verdict, story, err);
+    sink->base.retry_at_us = sink->endpoint.retry_at_us;
+    if (!settled) return false;
+    CRASH_POINT("http_answered");
+    if (*verdict != VERDICT_REDIRECTED || sink->warned_of_redirect) return true;
+    sink->warned_of_redirect = true;
+    report(delivery->context->reporter, REPORT_WARNING,
+           "sink '%s': %s, which is taken to mean that it has the rows; if it has moved instead, correct `url`",
+           delivery->context->id, buffer_text(story));
+    return true;
+}
+
+/* It is durable before any smaller part is sent, so that a restart makes the same parts, with the same keys. */
+static bool halve_parts(struct delivery *delivery, const struct part *too_large, const char *story, struct error *err) {
+    const struct connector_context *context = delivery->context;
+    if (!delivery->sink->warned_of_size)
+        report(context->reporter, REPORT_WARNING,
+               "sink '%s': %s to %" PRId64 " rows in %" PRId64 " bytes, so they are sent in parts; lower max_rows or "
+               "max_bytes to spare that",
+               context->id, story, too_large->count, too_large->bytes);
+    delivery->sink->warned_of_size = true;
+    delivery->done.part_bytes = too_large->bytes / 2;
+    return save_headway(context->kv, &delivery->done, err) && checkpoint_flush(context->kv.checkpoint, err);
 }
 
 static bool send_request(void *context, struct str record, struct error *err) {
     struct delivery *delivery = context;
-    struct http_sink *sink = delivery->sink;
-    const struct connector_context *connector = sink->spool.context;
-    if (++delivery->number <= delivery->sent) return true;
+    struct headway *done = &delivery->done;
+    if (++delivery->number <= done->requests) return true;
+    struct str rest = {record.data + 1, record.length - 1};
+    struct spooled_row row;
+    for (int64_t i = 0; i < done->rows; i++) take_row(&rest, &row);
 
-    enum body style = (enum body)record.data[0];
-    struct str rows = {record.data + 1, record.length - 1};
-    AUTO_BUFFER struct buffer body = {0}, refusal = {0};
-    append_body(&body, style, rows);
-    AUTO_FREE char *key =
-        mem_printf("%016" PRIx64 "-%" PRId64 "-%" PRId64, delivery->mark.token ^ hash_bytes(str_of(connector->id)),
-                   delivery->mark.batch_id, delivery->number);
-    struct parcel parcel = {buffer_str(&body), style == BODY_LINES ? "application/x-ndjson" : "application/json", key,
-                            connector->stopping};
-    bool settled = endpoint_send(&sink->endpoint, &parcel, &refusal, err);
-    sink->base.retry_at_us = sink->endpoint.retry_at_us;
-    if (!settled) return false;
-    CRASH_POINT("http_answered");
-    if (refusal.length && !refuse_rows(delivery, rows, buffer_text(&refusal), err)) return false;
-    return kv_put_i64(connector->kv, "batch", delivery->mark.batch_id, err) &&
-           kv_put_i64(connector->kv, "sent", delivery->number, err);
+    while (done->requests < delivery->number) {
+        struct part part = first_part((enum body)record.data[0], rest, done->part_bytes);
+        AUTO_BUFFER struct buffer story = {0};
+        enum verdict verdict;
+        if (!send_part(delivery, &part, &verdict, &story, err)) return false;
+        if (verdict == VERDICT_TOO_LARGE && part.count > 1) {
+            if (!halve_parts(delivery, &part, buffer_text(&story), err)) return false;
+            continue;
+        }
+        if (verdict == VERDICT_TOO_LARGE) buffer_append_text(&story, "; the row alone is too large for it");
+        bool is_refused = verdict == VERDICT_TOO_LARGE || verdict == VERDICT_REFUSED;
+        if (is_refused && !refuse_rows(delivery, part.rows, buffer_text(&story), err)) return false;
+        rest = (struct str){rest.data + part.rows.length, rest.length - part.rows.length};
+        done->rows = part.is_last ? 0 : done->rows + part.count;
+        done->requests += part.is_last;
+        if (!save_headway(delivery->context->kv, done, err)) return false;
+    }
+    return true;
 }
 
 static bool http_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
-    struct delivery delivery = {(struct http_sink *)base, mark};
-    const struct spool *spool = &delivery.sink->spool;
+    struct http_sink *sink = (struct http_sink *)base;
+    const struct spool *spool = &sink->spool;
+    struct delivery delivery = {sink, spool->context, mark};
     struct kv kv = spool->context->kv;
-    int64_t counted_batch = -1;
-    if (!kv_get_i64(kv, "batch", &counted_batch, err)) return false;
-    if (counted_batch == mark.batch_id && !kv_get_i64(kv, "sent", &delivery.sent, err)) return false;
+    if (!load_headway(kv, mark.batch_id, &delivery.done, err)) return false;
     bool delivered = spool_read(spool, mark, receipt, send_request, &delivery, err);
     /* Refusals must be durable before the spool is given up; after a failure, this spares a restart what has arrived.
      */

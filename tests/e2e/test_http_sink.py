@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import threading
 
 import pytest
@@ -49,7 +50,7 @@ def test_method_headers_and_basic_authentication(ws, web):
     assert base64.b64decode(request.headers["Authorization"].split()[1]) == b"me:p@ss"
 
 
-@pytest.mark.parametrize("answer", [408, 429, 500, 503, HANG_UP])
+@pytest.mark.parametrize("answer", [408, 409, 425, 429, 500, 503, HANG_UP])
 def test_a_passing_failure_repeats_that_request_alone(ws, web, answer):
     lay_out(ws, web, steps=CLOCK, max_rows=1)
     web.in_turn(200, answer)
@@ -67,12 +68,24 @@ def test_retry_after_is_honoured(ws, web):
 
 
 @pytest.mark.parametrize(
-    ("status", "advice"), [(401, "credentials"), (403, "credentials"), (404, "`url`"), (301, "redirects")]
+    ("status", "location", "advice"),
+    [
+        *((status, "", "credentials") for status in (401, 403)),
+        *((status, "", "`url`") for status in (404, 410)),
+        (405, "", "`method`"),
+        (407, "", "proxy"),
+        (415, "", "Content-Type"),
+        (402, "", "The batch is safe"),
+        *((status, "/elsewhere", "redirects") for status in (301, 307, 308)),
+        *((302, place, "redirects") for place in ("", "/hook/", "https://127.0.0.1/hook", "/Maintenance.html")),
+        (302, "/users/sign_in?next=/hook", "login page"),
+        (303, "https://id.invalid/start?redirect_uri=x", "login page"),
+    ],
 )
-def test_an_answer_that_holds_the_pipeline(ws, web, status, advice):
+def test_an_answer_that_holds_the_pipeline(ws, web, status, location, advice):
     ws.write("token", "sesame-1234\n")
     lay_out(ws, web, ([1], [2]), headers={"Authorization": "Bearer ${file:token}"})
-    web.answer = lambda _: (status, {"Location": "/elsewhere"}, "unknown token sesame-1234")
+    web.answer = lambda _: (status, {"Location": location}, "unknown token sesame-1234")
     daemon = ws.start()
     daemon.wait_for_log(rf"sink 'hook'.* answered {status} \(unknown token \*\*\*\).*{advice}")
     assert {request.path for request in web.requests} == {"/hook"}
@@ -83,7 +96,81 @@ def test_an_answer_that_holds_the_pipeline(ws, web, status, advice):
     assert ws.rejects() == []
 
 
-def test_other_client_errors_reject_the_rows_of_that_request(ws, web):
+@pytest.mark.parametrize(
+    ("status", "location"),
+    [(303, "/jobs/7"), (303, ""), (302, "/hook"), (302, "thanks"), (302, "https://pages.invalid/echo?key=login")],
+)
+def test_a_redirect_to_the_result_is_a_delivery(ws, web, status, location):
+    lay_out(ws, web, ([1], [2]))
+    web.answer = lambda _: (status, {"Location": location}, "")
+    log = ws.run().log
+    assert ([ids(request.rows) for request in web.requests], ws.rejects()) == ([[1], [2]], [])
+    assert log.count("taken to mean that it has the rows") == (status == 302)
+
+
+def test_a_result_beside_the_address_is_no_login_page(ws, web):
+    lay_out(ws, web, url=f"{web.url}/logins/new")
+    web.answer = lambda _: (303, {"Location": "17"}, "")
+    ws.run()
+    assert len(web.requests) == 1
+
+
+def test_the_key_is_a_quoted_string(ws, web):
+    lay_out(ws, web)
+    ws.run()
+    assert re.fullmatch('"[-0-9a-f]+"', web.requests[0].key)
+
+
+def take_up_to(web, size):
+    """Returns the list to which the requests that the server takes are added."""
+    taken = []
+
+    def answer(request):
+        if len(request.body) > size:
+            return 413
+        taken.append(request)
+        return 200
+
+    web.answer = answer
+    return taken
+
+
+def once_by_key(requests):
+    return [row for request in {request.key: request for request in requests}.values() for row in request.rows]
+
+
+@pytest.mark.parametrize("body", ["lines", "array"])
+def test_a_request_that_is_too_large_is_split_and_only_a_large_row_is_rejected(ws, web, body):
+    lay_out(ws, web, (), body=body, max_rows=100)
+    ws.write("in/1.json", [{"id": value, "pad": "x" * (2000 if value in (7, 8, 130) else 60)} for value in range(250)])
+    taken = take_up_to(web, 1000)
+    ws.run()
+    assert [row["id"] for request in taken for row in request.rows] == sorted(set(range(250)) - {7, 8, 130})
+    assert len({request.key for request in web.requests}) == len(web.requests) < 2 * len(taken)
+    found = [(json.loads(row["record"])["id"], row["origin"]["line"]) for row in ws.rejects()]
+    assert found == [(7, 8), (8, 9), (130, 131)] and "alone is too large" in ws.rejects()[0]["message"]
+
+
+@pytest.mark.parametrize("visit", [2, 3, 5, 7])
+def test_parts_keep_their_keys_over_a_crash_though_the_server_now_takes_more(ws, web, visit):
+    lay_out(ws, web, [range(40)], max_rows=20)
+    before = take_up_to(web, 500)
+    ws.run(crash_at=f"http_answered:{visit}", status=KILLED)
+    after = take_up_to(web, 1 << 20)
+    ws.run()
+    web.rows()
+    assert (ids(once_by_key(before + after)), ws.rejects()) == (list(range(40)), [])
+
+
+def test_a_failure_repeats_that_part_alone(ws, web):
+    lay_out(ws, web, [range(4)])
+    web.in_turn(413, 200, 503)
+    ws.run()
+    assert [ids(request.rows) for request in web.requests] == [[0, 1, 2, 3], [0, 1], [2, 3], [2, 3]]
+    assert web.requests[2].key == web.requests[3].key
+
+
+def test_an_answer_about_the_body_rejects_the_rows_of_that_request(ws, web):
     lay_out(ws, web, ([1, 2, 3, 4, 5],), max_rows=2)
     web.in_turn(200, (422, {}, "no\nthanks"))
     ws.run()
