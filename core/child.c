@@ -77,7 +77,23 @@ static int spawn(pid_t *pid, const char *path, const struct program *program, co
     return failure;
 }
 
+/*
+ * Has the kernel kill the child's process group when this process ends in any way. Closing either end of a pipe
+ * signals the owner of the other. PR_SET_PDEATHSIG would miss the child's own children, and fire when a thread ends.
+ */
+static int tie(struct child *child) {
+    for (size_t i = 0; i < COUNT_OF(child->tether); i++) {
+        int fd = child->tether[i];
+        if (fcntl(fd, F_SETOWN, -child->pid) != 0 || fcntl(fd, F_SETSIG, SIGKILL) != 0 ||
+            fcntl(fd, F_SETFL, O_ASYNC) != 0)
+            return errno;
+    }
+    return 0;
+}
+
 static void close_pipes(struct child *child) {
+    fd_close(&child->tether[0]);
+    fd_close(&child->tether[1]);
     fd_close(&child->input);
     fd_close(&child->output);
     fd_close(&child->errors);
@@ -85,7 +101,7 @@ static void close_pipes(struct child *child) {
 
 bool child_start(struct child *child, const struct program *program, int input_fd, struct error *err) {
     const char *name = program->words[0];
-    *child = (struct child){.input = -1, .output = -1, .errors = -1};
+    *child = (struct child){.input = -1, .output = -1, .errors = -1, .tether = {-1, -1}};
     AUTO_FREE char *path = program_find(program);
     if (!path)
         return error_set(err, ERR_FATAL, "there is no executable file '%s' %s%s; correct `command`, or chmod +x it",
@@ -93,10 +109,14 @@ bool child_start(struct child *child, const struct program *program, int input_f
                          strchr(name, '/') ? program->folder : "");
     AUTO_CLOSE int its_input = -1, its_output = -1, its_errors = -1;
     bool piped =
-        open_pipe(0, &child->errors, &its_errors) &&
+        pipe2(child->tether, O_CLOEXEC) == 0 && open_pipe(0, &child->errors, &its_errors) &&
         (input_fd >= 0 || (open_pipe(1, &child->input, &its_input) && open_pipe(0, &child->output, &its_output)));
     const int standard[] = {input_fd < 0 ? its_input : input_fd, input_fd < 0 ? its_output : STDOUT_FILENO, its_errors};
     int failure = piped ? spawn(&child->pid, path, program, standard) : errno;
+    if (!failure) {
+        failure = tie(child);
+        if (failure) child_stop(child, 0);
+    }
     if (!failure) return true;
     close_pipes(child);
     child->pid = 0;

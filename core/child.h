@@ -1,4 +1,6 @@
-/* A program of the user's as a child process: in a process group of its own, with the end of its standard error kept.
+/*
+ * A program of the user's as a child process, with the end of its standard error kept. It has a process group of its
+ * own, which does not outlive weir.
  */
 #pragma once
 
@@ -22,6 +24,7 @@ char *program_find(const struct program *program);
 struct child {
     pid_t pid;
     int input, output, errors; /* Our ends of its pipes, which never block; or -1. */
+    int tether[2];             /* A pipe that carries nothing. The process group dies when it is closed. */
     bool ended;
     int status, signal; /* Once it has ended. `signal` is 0 when it exited. */
     char tail[CHILD_TAIL_BYTES];

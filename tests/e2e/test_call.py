@@ -1,10 +1,11 @@
 """The call step: a long-lived program answers for each row, and its failures lose nothing."""
 
+import os
 import sys
 import textwrap
 
 import pytest
-from harness import copy_pipeline
+from harness import copy_pipeline, wait_until
 
 PROGRAM = """
 import json, os, sys, time
@@ -136,3 +137,14 @@ def test_a_secret_in_env_is_hidden_though_the_schema_is_not_yet_known(ws):
     daemon = ws.start(env={"T": "hunter2hunter2"})
     daemon.wait_for_log("denied: ")
     assert "hunter2" not in daemon.kill().log
+
+
+def test_a_busy_program_does_not_outlive_a_killed_weir(ws):
+    os.mkfifo(ws / "alive")
+    lay_out(ws, 'held = open("alive", "wb", 0); held.write(b"!"); time.sleep(600)')
+    feed(ws, [1])
+    with open(os.open(ws / "alive", os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as alive:
+        daemon = ws.start()
+        daemon.wait_until(lambda: alive.read(1))
+        daemon.kill()
+        wait_until(lambda: alive.read(1) == b"", "the program's end")

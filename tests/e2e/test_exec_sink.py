@@ -68,11 +68,12 @@ def is_gone(pid):
         return True
 
 
-def test_a_stop_ends_the_program_and_its_children(ws):
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_the_program_and_its_children_end_with_weir(ws, end):
     lay_out(ws, "sleep 600 & echo $! >draft; mv draft pid; wait")
     daemon = ws.start()
     daemon.wait_until((ws / "pid").exists)
-    daemon.stop()
+    getattr(daemon, end)()
     wait_until(lambda: is_gone(int((ws / "pid").read_text())))
     lay_out(ws, KEEP, batches=())
     ws.run()
