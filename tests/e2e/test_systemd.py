@@ -36,7 +36,9 @@ def manager(request, ws):
 def analyze(ws, *words):
     for unit in ROOT.glob("systemd/weir*"):
         ws.write(unit.name, unit.read_text().replace("/usr/local/bin/weir", str(WEIR)))
-    return subprocess.run(["systemd-analyze", *words], cwd=ws.path, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        ["systemd-analyze", *words], cwd=ws.path, env=ws.env, capture_output=True, text=True, check=False
+    )
 
 
 def test_systemd_accepts_the_units(ws):
@@ -49,6 +51,14 @@ def test_systemd_accepts_the_units(ws):
 def test_the_sandbox_scores_2_or_less(ws, unit):
     done = analyze(ws, "security", "--offline=true", f"./{unit}")
     assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", done.stdout)[1]) <= 2.0
+
+
+@pytest.mark.parametrize("unit", ["weir.service", "weir@.service"])
+def test_a_unit_outlives_a_killed_program_and_cannot_hang_at_its_start(ws, unit):
+    ws.env["SYSTEMD_LOG_LEVEL"] = "debug"  # It then prints each setting as it has understood it, or its default.
+    settings = analyze(ws, "verify", f"./{unit}").stdout
+    assert re.search(r"OOMPolicy: (\w+)", settings)[1] == "continue"
+    assert re.search(r"TimeoutStartSec: (\w+)", settings)[1] != "infinity"
 
 
 def test_ready_watchdog_reload_and_stop(ws, manager):
