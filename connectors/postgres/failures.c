@@ -39,15 +39,19 @@ static struct str deciding_attempt(const char *message) {
 
 /* libpq keeps no code of a failure to connect. What is not recognised, as in another language, is tried again. */
 bool postgres_fail_to_connect(const struct postgres *pg, struct error *err) {
-    static const char *const signs[] = {
-        "authentication failed",          "\" does not exist", "pg_hba.conf", "not permitted to log in",
-        "permission denied for database", "value: \""};
+    static const char *const signs[] = {"authentication failed", "\" does not exist", "pg_hba.conf",
+                                        "not permitted to log in", "permission denied for database"};
     struct str attempt = deciding_attempt(PQerrorMessage(pg->connection));
     bool is_refused = PQconnectionNeedsPassword(pg->connection);
     for (size_t i = 0; i < COUNT_OF(signs); i++)
         is_refused |= memmem(attempt.data, attempt.length, signs[i], strlen(signs[i])) != NULL;
-    return is_refused ? fail_connection(pg, ERR_FATAL, "cannot connect to PostgreSQL; check `url` and `password`", err)
-                      : fail_connection(pg, ERR_TRANSIENT, "cannot connect to PostgreSQL", err);
+    bool has_bad_parameter = strstr(attempt.data, "value: \"") != NULL;
+    if (!is_refused && !has_bad_parameter)
+        return fail_connection(pg, ERR_TRANSIENT, "cannot connect to PostgreSQL", err);
+    /* A login can be mended at the server, so a daemon waits for that. */
+    bool is_final = has_bad_parameter || pg->base.context->available_now;
+    return fail_connection(pg, is_final ? ERR_FATAL : ERR_TRANSIENT,
+                           "cannot connect to PostgreSQL; check `url` and `password`", err);
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes) {

@@ -7,6 +7,7 @@ import threading
 from contextlib import closing, suppress
 
 import pytest
+from control import Fleet
 from harness import copy_pipeline
 
 ROWS = [{"id": 1}, {"id": 12}, {"id": 3}]
@@ -147,15 +148,32 @@ def test_pg_hba_is_blamed_only_when_tls_did_not_fail_first(ws, cut):
     assert "pg_hba.conf" in log and ("trying again" in log) == cut
 
 
-@pytest.mark.parametrize("part", ["sink", "table"])
-@pytest.mark.parametrize("user", ["PASSWORD 'another'", "NOLOGIN PASSWORD 'sesame'"])
-def test_a_refused_login_ends_a_finite_run(ws, postgres, part, user):
-    postgres.run(f"CREATE ROLE {postgres.name} {user}")
+def log_in_wrongly(ws, postgres, part, user="PASSWORD 'another'"):
+    postgres.run(f"CREATE ROLE {postgres.name} SUPERUSER LOGIN", f"ALTER ROLE {postgres.name} {user}")
     login = postgres.address | {"url": postgres.url(user=postgres.name), "password": "sesame"}
     if part == "sink":
         ws.pipeline(postgres.pipeline(**login))
     else:
         spec = copy_pipeline(steps=[{"join": {"with": "users", "using": "id"}}])
-        ws.pipeline(spec | {"tables": {"users": login | {"table": "users"}}})
+        ws.pipeline(spec | {"tables": {"users": login | {"query": "SELECT 12 AS id"}}})
     ws.write("in/1.json", ROWS)
+
+
+@pytest.mark.parametrize("part", ["sink", "table"])
+@pytest.mark.parametrize("user", ["PASSWORD 'another'", "NOLOGIN PASSWORD 'sesame'"])
+def test_a_refused_login_ends_a_finite_run(ws, postgres, part, user):
+    log_in_wrongly(ws, postgres, part, user)
     assert "check `url` and `password`" in ws.run(status=1).log
+
+
+@pytest.mark.parametrize("part, status", [("sink", "blocked"), ("table", "waiting")])
+def test_a_daemon_waits_for_a_refused_login(ws, postgres, part, status):
+    log_in_wrongly(ws, postgres, part)
+    daemon = ws.start()
+    daemon.wait_for_log("ready: ")
+    daemon.wait_for_log("check `url` and `password`")
+    daemon.wait_until(lambda: Fleet(ws).status()["pipeline"]["status"] == status)
+    postgres.run(f"ALTER ROLE {postgres.name} PASSWORD 'sesame'")
+    daemon.wait_for_log(r"batch \d+: ")
+    daemon.stop()
+    assert postgres.column() == [1, 3, 12] if part == "sink" else ws.output() == [{"id": 12}]
