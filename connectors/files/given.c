@@ -45,5 +45,6 @@ bool reader_add_given(struct reader *reader, const struct decoder_options *optio
         if (!(items[i].record.data ? add_record(reader, options, &items[i], err)
                                    : add_file(reader, items[i].file, err)))
             return false;
+    for (size_t i = 0; i < reader->count; i++) reader->inputs[i].rejects_damage = true;
     return true;
 }

@@ -93,7 +93,8 @@ bool input_is_unchanged(const struct input *input) {
 }
 
 bool input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message) {
-    if (input->strict) return error_set(piece->err, ERR_DATA, "%s: %s; " WHOLE_FILE_ADVICE, input->path, message);
+    if (input_is_of_table(input))
+        return error_set(piece->err, ERR_DATA, "%s: %s; " WHOLE_FILE_ADVICE, input->path, message);
     piece_reject_record(piece, &(struct origin){.file = input->path}, 0, reason, message);
     return true;
 }

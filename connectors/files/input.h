@@ -22,6 +22,7 @@ struct input {
     const char *changed;     /* When set, the file gives this message as a reject, and no rows. */
     void *owner;
     bool may_be_empty;      /* Though it is strict. */
+    bool rejects_damage;    /* Though it is strict, what cannot be decoded is rejected, as from a source. */
     struct file_ends *ends; /* For line_ends.h, or NULL. */
     /* When set, these lines of the file are decoded, and it is not opened. */
     struct str lines;
@@ -57,6 +58,8 @@ static inline bool input_is_open(const struct input *input) { return input->fd >
  */
 static inline bool input_must_be_whole(const struct input *input) { return input->strict || input->storage; }
 
+static inline bool input_is_of_table(const struct input *input) { return input->strict && !input->rejects_damage; }
+
 /* Starts to fetch an object, without waiting. */
 void input_fetch(struct input *input);
 /* Leaves the file closed, with its outcome, when it is to be passed over. */
@@ -66,7 +69,7 @@ ssize_t input_read_at(const struct input *input, void *out, size_t length, int64
 void input_hash_head(struct input *input);
 bool input_is_unchanged(const struct input *input);
 bool input_fail_as_changed(const struct input *input, struct error *err);
-/* For what cannot be read of the file as a whole. A strict input fails instead, and only then is the result false. */
+/* For what cannot be read of the file as a whole. A table's input fails instead, and only then is the result false. */
 bool input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message);
 /* A range is done with it. The last one closes it. */
 void input_leave(struct input *input);
