@@ -158,10 +158,14 @@ static bool add_file(struct reading *reading, const char *path) {
     if (holds(text, STR("\"record_format\"")) && holds(text, STR("\"reason\""))) return add_rejects(reading, text);
     if (!text.length) return true;
     const char *fingerprint = fingerprint_of(input, "", text);
+    bool at_source = !input->step || strcmp(input->step, input->source) == 0;
+    struct replay_group *group = at_source ? input->groups : group_of(input, input->step);
+    if (!at_source) fingerprint = arena_printf(input->arena, "%s %s", fingerprint, input->step);
+    group->has_files = true;
     if (add_to_set(reading->fingerprints, fingerprint) || !input->once)
-        add_item(reading, &input->groups->gift, (struct given){.file = whole_path}, fingerprint);
+        add_item(reading, &group->gift, (struct given){.file = whole_path}, fingerprint);
     else
-        input->groups->gift.repeated++;
+        group->gift.repeated++;
     return true;
 }
 

@@ -5,15 +5,17 @@
 
 /* The records for one batch. */
 struct replay_group {
-    const char *step; /* The step or sink that rejected them. NULL for the source, and for whole files. */
+    const char *step; /* The step or sink that rejected them. NULL for the source. */
     struct gift gift;
     size_t further_rows; /* Rejected rows beyond the first of each record, as after `explode`. */
+    bool has_files;      /* Whole files, which do not say how many rows were rejected. */
 };
 
-/* Set the first four, and zero the rest. */
+/* Set the first five, and zero the rest. */
 struct replay_input {
     struct arena *arena;
     const char *pipeline, *source; /* Their names, as rejects spell them. */
+    const char *step;              /* That whole files go to, or NULL for every branch. */
     bool once;                     /* What was replayed before is left out. */
 
     /* The first is the source's, and may be empty. */

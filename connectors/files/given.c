@@ -23,7 +23,8 @@ static bool add_record(struct reader *reader, const struct decoder_options *opti
     if (options->format == FORMAT_CSV && (options->csv.header || options->skip_rows))
         return error_set(err, ERR_FATAL,
                          "a rejected record lacks its file's header, so its cells cannot be named; make a CSV file of "
-                         "that header and the records (jq -r .record prints them), and replay that");
+                         "that header and the records of one `step` (jq -r .record prints them), and replay that with "
+                         "--step STEP, so that no other branch gets them twice");
     struct stamp stamp = {.size = (int64_t)item->record.length, .modified_ns = clock_wall_us() * 1000};
     struct input *input = reader_add(reader, item->file ? item->file : item->topic, stamp);
     struct buffer lines = {.arena = reader->arena};

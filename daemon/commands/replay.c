@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-enum { FLAG_SOURCE, FLAG_AGAIN };
+enum { FLAG_SOURCE, FLAG_STEP, FLAG_AGAIN };
 
 /* The other sources are given nothing, so their positions stay and their systems are not reached. */
 struct replay {
@@ -39,7 +39,7 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
 
 static const char *route(struct stand_ins *self, int64_t *rows) {
     const struct replay_group *group = &((struct replay *)self)->group;
-    *rows = (int64_t)(group->gift.count + group->further_rows);
+    *rows = group->has_files ? INT64_MAX : (int64_t)(group->gift.count + group->further_rows);
     return group->gift.count ? group->step : NULL;
 }
 
@@ -91,6 +91,7 @@ static bool feed(struct replay *replay, const struct catalog_entry *entry, const
             "there is no checkpoint at %s; the pipeline has not run yet, or it runs with another --state-dir",
             checkpoint);
     replay->input.pipeline = pipeline_name(entry->pipeline);
+    replay->input.step = arguments->values[FLAG_STEP];
     replay->input.once = !arguments->values[FLAG_AGAIN];
     struct foreground run = {.diagnostics = entry->diagnostics};
     if (!replay_input_read(&replay->input, arguments->operands + 1, arguments->operand_count - 1, err)) return false;
@@ -141,6 +142,8 @@ const struct command replay_command = {
     .flags =
         {
             [FLAG_SOURCE] = {"source", "ID", "the source whose records these are"},
+            [FLAG_STEP] = {"step", "NAME", "the step or sink that alone gets files in the source's format",
+                           .once = true},
             [FLAG_AGAIN] = {"again", NULL, "also replay what was replayed before"},
         },
     .run = replay,

@@ -40,11 +40,12 @@ bool route_open(const struct pipeline *pipeline, struct error *err) {
         }
     }
     return !step || found || !has_branches(pipeline) ||
-           error_set(err, ERR_FATAL,
-                     "'%s' rejected some of these records, and is no longer in the pipeline, so other branches could "
-                     "get them twice. Set `step` in these rejects to the step or sink that is now in its place "
-                     "(`weir explain` shows the names); or, for every branch to get them, " TO_EVERY_BRANCH,
-                     step);
+           error_set(
+               err, ERR_FATAL,
+               "'%s' rejected some of these records, and is not in the pipeline, so other branches could "
+               "get them twice. Set `step` in these rejects, or --step, to the step or sink that is now in its place "
+               "(`weir explain` shows the names); or, for every branch to get them, " TO_EVERY_BRANCH,
+               step);
 }
 
 bool route_count(struct op *target, const struct batch *batch, struct error *err) {

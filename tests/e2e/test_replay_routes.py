@@ -9,9 +9,9 @@ from test_replay import replay
 POSITIVE = {"expect": {"positive": "id > 0"}}
 
 
-def branches(ws, checks=(POSITIVE,)):
+def branches(ws, checks=(POSITIVE,), **source):
     """`out` has the rows that pass the checks, `inverse` fails on 0, and `all` counts every row."""
-    spec = copy_pipeline("id BIGINT", checks)
+    spec = copy_pipeline("id BIGINT", checks, source)
     spec["streams"]["inverse"] = {"from": "events", "steps": [{"select": "id, 1 / id AS inverse"}]}
     spec["streams"]["all"] = {"from": "events", "steps": [{"aggregate": {"compute": "count(*) AS n"}}]}
     spec["sinks"]["inverse"] = spec["sinks"]["out"] | {"from": "inverse", "path": "inverse"}
@@ -39,6 +39,20 @@ def test_each_branch_gets_the_records_that_it_lacks(ws):
     for _ in range(2):
         replay(ws, "corrected.json")
         assert (ids(ws), ids(ws, "inverse"), list(total(ws).values())) == ([1, 2, 3, 4], [-2, 1, 3, 4], [4])
+
+
+def test_csv_records_go_to_their_step_in_a_file_with_the_header(ws):
+    branches(ws, format="csv")
+    ws.write("in/1.csv", "id\n1\n-2\n-3\nfour\n")
+    ws.run()
+    assert "with --step STEP" in replay(ws, "state/pipeline.rejects", status=1).log
+    assert {row["step"] for row in ws.rejects()} == {"result.expect.1", "events"}
+    ws.write("positive.csv", "id\n2\n3\n")
+    ws.write("malformed.csv", "id\n4\n")
+    for _ in range(2):
+        replay(ws, "--step", "result.expect.1", "positive.csv")
+        replay(ws, "--step", "events", "malformed.csv")
+        assert (ids(ws), ids(ws, "inverse"), list(total(ws).values())) == ([1, 2, 3, 4], [-3, -2, 1, 4], [4])
 
 
 def test_a_step_that_is_gone_has_to_be_named_anew(ws):
