@@ -1,6 +1,7 @@
 #include "connectors/files/input.h"
 
 #include "connectors/files/seen.h"
+#include "connectors/files/watch.h"
 #include "connectors/formats/avro/container.h"
 #include "connectors/formats/parquet/reader.h"
 #include "core/fs.h"
@@ -78,6 +79,10 @@ ssize_t input_read_at(const struct input *input, void *out, size_t length, int64
     if (!length || storage_read_at(input->object, out, length, offset, err)) return (ssize_t)length;
     if (err->kind == ERR_DATA) input_fail_as_changed(input, err);
     return -1;
+}
+
+bool input_failure_fails_batch(const struct input *input) {
+    return input_must_be_whole(input) || watch_is_blind(input->path);
 }
 
 void input_hash_head(struct input *input) {

@@ -58,6 +58,9 @@ static inline bool input_is_open(const struct input *input) { return input->fd >
  */
 static inline bool input_must_be_whole(const struct input *input) { return input->strict || input->storage; }
 
+/* After a read that failed in the middle of a file: the same, or the fault may be a network's, and so pass. */
+bool input_failure_fails_batch(const struct input *input);
+
 static inline bool input_is_of_table(const struct input *input) { return input->strict && !input->rejects_damage; }
 
 /* Starts to fetch an object, without waiting. */

@@ -23,7 +23,7 @@ static bool start_container(const struct reader *reader, struct input *input, st
 
 static bool check_whole(const struct input *input, struct error *err) {
     const struct error *failure = avro_container_read_failure(input->container);
-    if (failure && input_must_be_whole(input)) {
+    if (failure && input_failure_fails_batch(input)) {
         *err = *failure;
         return false;
     }

@@ -79,7 +79,7 @@ static bool decode_rows(const struct reader *reader, struct piece *piece, void *
     struct error problem;
     bool good = parquet_decode(input->parquet, &stretch->rows, piece->arena, piece, &rows, &problem);
     if (!input_is_unchanged(input)) return input_fail_as_changed(input, piece->err);
-    if (!good && problem.kind != ERR_DATA && (input_must_be_whole(input) || problem.kind == ERR_CANCELLED)) {
+    if (!good && problem.kind != ERR_DATA && (input_failure_fails_batch(input) || problem.kind == ERR_CANCELLED)) {
         *piece->err = problem;
         return false;
     }

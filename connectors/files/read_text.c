@@ -82,7 +82,7 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
     }
     struct error problem;
     ssize_t got = input_read_at(input, range.bytes, wanted, offset, &problem);
-    if (input_must_be_whole(input) && got < 0) {
+    if (got < 0 && (is_large(input) ? input_failure_fails_batch(input) : input_must_be_whole(input))) {
         *piece->err = problem;
         return false;
     }

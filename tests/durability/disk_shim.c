@@ -8,11 +8,13 @@
  *   WEIR_DISK_LOST=CALL:ERRNO     the reply to an exclusive `rename` or `link` is lost: it works, and reports ERRNO.
  *                                 With `link` there is no exclusive rename, as on NFS
  *   WEIR_DISK_FREE=FILE           the disk has as many bytes free as FILE is long
+ *   WEIR_DISK_NFS=1               the disk says that it is NFS, and `read` is a KIND of fault too
  */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -217,11 +219,26 @@ int mkdir(const char *name, mode_t mode) {
     return 0;
 }
 
+ssize_t pread(int fd, void *bytes, size_t length, off_t offset) {
+    if (getenv("WEIR_DISK_NFS")) {
+        CALL(call, fd, NULL);
+        if (fails(&call, "read", fd)) return -1;
+    }
+    return syscall(SYS_pread64, fd, bytes, length, offset);
+}
+
+int statfs(const char *name, struct statfs *filesystem) {
+    CALL(call, AT_FDCWD, name);
+    if (syscall(SYS_statfs, name, filesystem) != 0) return -1;
+    if (call.watched && getenv("WEIR_DISK_NFS")) filesystem->f_type = NFS_SUPER_MAGIC;
+    return 0;
+}
+
 int statvfs(const char *name, struct statvfs *space) {
     CALL(call, AT_FDCWD, name);
     struct statfs real;
     struct stat stated;
-    if (statfs(name, &real) != 0) return -1;
+    if (syscall(SYS_statfs, name, &real) != 0) return -1;
     *space = (struct statvfs){
         .f_frsize = (unsigned long)real.f_frsize, .f_blocks = real.f_blocks, .f_bavail = real.f_bavail};
     const char *file = getenv("WEIR_DISK_FREE");
@@ -239,6 +256,7 @@ __attribute__((used)) static int open_without_mode(const char *name, int flags) 
 int open64(const char *name, int flags, ...) __attribute__((alias("open")));
 int openat64(int folder, const char *name, int flags, ...) __attribute__((alias("openat")));
 ssize_t pwrite64(int fd, const void *bytes, size_t length, off64_t offset) __attribute__((alias("pwrite")));
+ssize_t pread64(int fd, void *bytes, size_t length, off64_t offset) __attribute__((alias("pread")));
 int ftruncate64(int fd, off64_t length) __attribute__((alias("ftruncate")));
 int fdatasync(int fd) __attribute__((alias("fsync")));
 
