@@ -160,11 +160,14 @@ void row_maker_describe_learning(const struct row_maker *maker, struct source *s
     source->samples |= key_lacks_schema(maker);
 }
 
+/* The caller frees it. */
+static char *subject_of(const char *topic, bool of_key) { return mem_printf("%s-%s", topic, of_key ? "key" : "value"); }
+
 bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_news, struct error *err) {
     struct avro_decoder *decoders[] = {avro_of(maker->value), avro_of(maker->key)};
     for (size_t i = 0; i < COUNT_OF(decoders); i++) {
         if (!decoders[i]) continue;
-        AUTO_FREE char *subject = mem_printf("%s-%s", topic, i ? "key" : "value");
+        AUTO_FREE char *subject = subject_of(topic, i > 0);
         if (!avro_decoder_consult(decoders[i], subject, err)) return false;
         *has_news |= avro_decoder_has_news(decoders[i]);
     }
@@ -211,11 +214,13 @@ struct message_run {
 
 /* NULL when it has set `has_news` or `failed`. */
 static const struct batch *decode(const struct decoder *decoder, struct message_run *run, const struct str *messages,
-                                  const char ***failures) {
+                                  bool are_keys, const char ***failures) {
     struct batch *batch = NULL;
-    if (!decoder_avro(decoder))
+    struct avro_decoder *avro = decoder_avro(decoder);
+    AUTO_FREE char *subject = avro ? subject_of(run->whence.topic, are_keys) : NULL;
+    if (!avro)
         batch = decode_messages(decoder, run->arena, run->whence, messages, run->count, failures);
-    else if (!avro_decode_messages(decoder_avro(decoder), run->arena, messages, run->count, &batch, failures, run->err))
+    else if (!avro_decode_messages(avro, run->arena, subject, messages, run->count, &batch, failures, run->err))
         run->failed = true;
     run->has_news |= !batch && !run->failed;
     return batch;
@@ -272,7 +277,7 @@ static void decode_keys(const struct decoder *decoder, struct message_run *run, 
     struct str *keys = ARENA_ARRAY(run->arena, struct str, run->count);
     for (uint32_t slot = 0; slot < run->count; slot++) keys[slot] = record_key(run->records[slot]);
     const char **failures = NULL;
-    const struct batch *decoded = decode(decoder, run, keys, &failures);
+    const struct batch *decoded = decode(decoder, run, keys, true, &failures);
     if (!decoded) return;
     bool is_struct = column->type->id == TYPE_STRUCT;
     struct column *fields = is_struct ? column->children : column;
@@ -300,7 +305,7 @@ static struct column *make_metadata(const struct row_maker *maker, struct messag
 static void make_decoded(const struct row_maker *maker, struct message_run *run, const struct str *values,
                          struct batch *batch) {
     size_t last = maker->schema->field_count - 1;
-    const struct batch *decoded = decode(maker->value, run, values, &run->failures);
+    const struct batch *decoded = decode(maker->value, run, values, false, &run->failures);
     if (!decoded) return;
     for (size_t i = 0; i < last; i++) batch->columns[i] = decoded->columns[i];
     for (uint32_t slot = 0; maker->tombstones == TOMBSTONES_KEEP && slot < run->count; slot++)

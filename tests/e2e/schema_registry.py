@@ -5,7 +5,7 @@ import json
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
 
@@ -31,7 +31,8 @@ class Handler(BaseHTTPRequestHandler):
             status, answer = failure(415, "Unsupported Media Type")
         else:
             words = [unquote(word) for word in urlsplit(self.path).path.split("/")[1:]]
-            status, answer = registry.answer(self.command, words, body and json.loads(body))
+            subject = parse_qs(urlsplit(self.path).query).get("subject", [None])[0]
+            status, answer = registry.answer(self.command, words, body and json.loads(body), subject)
         data = json.dumps(answer).encode()
         head = f"HTTP/1.1 {status} \r\nContent-Type: {MEDIA_TYPE}\r\nContent-Length: {len(data)}\r\n\r\n"
         self.wfile.write(head.encode() + data)
@@ -43,6 +44,8 @@ class Registry:
     def __init__(self, certificate=None):
         self.schemas = {}  # By id.
         self.subjects = {}  # The ids of each one's versions.
+        self.contexts = {}  # By name, such as ".eu": a Registry with ids and subjects of its own.
+        self.strict = False  # With a subject, an id is found only under it.
         self.requests = []
         self.login = None  # "user:password"
         self.outage = None  # The status and body of every answer.
@@ -72,11 +75,22 @@ class Registry:
         number = self.subjects[subject][version - 1]
         return 200, {"subject": subject, "version": version, "id": number, **self.schemas[number]}
 
-    def answer(self, method, words, body):
+    def _schema(self, number, subject):
+        """Confluent's order: under the subject in the default context, then in the others, then the id alone."""
+        for name, context in {"": self, **self.contexts}.items():
+            if number in context.subjects.get(subject, []):
+                return 200, {"subject": f":{name}:{subject}" if name else subject, **context.schemas[number]}
+        found = not (subject and self.strict) and self.schemas.get(number)
+        return (200, found) if found else failure(40403, "Schema not found")
+
+    def answer(self, method, words, body, under=None):
         match method, words:
             case "GET", ["schemas", "ids", number]:
-                found = self.schemas.get(int(number))
-                return (200, found) if found else failure(40403, "Schema not found")
+                return self._schema(int(number), under)
+            case _, ["subjects", subject, *rest] if subject.startswith(":."):
+                _, name, subject = subject.split(":", 2)
+                status, answer = self.contexts[name].answer(method, ["subjects", subject, *rest], body)
+                return status, answer | {"subject": f":{name}:{subject}"}
             case "POST", ["subjects", subject, "versions"]:
                 if self.frozen:
                     return failure(409, "Schema being registered is incompatible with an earlier schema")

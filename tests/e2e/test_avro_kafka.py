@@ -54,7 +54,9 @@ def test_reads_every_type_under_any_subject_and_asks_once(ws, mock, registry):
     ws.pipeline(from_avro(mock, registry, [EVERY_STEP], max_offsets_per_trigger=10))
     ws.run()
     assert ws.output() == [EVERY_ROW] * 50
-    assert registry.requests.count("GET /schemas/ids/300") == 2  # For the sample, and for the five batches.
+    assert (
+        registry.requests.count("GET /schemas/ids/300?subject=events-value") == 2
+    )  # For the sample, and for the five batches.
 
 
 @pytest.mark.parametrize("trigger", [{}, {"trigger": "real_time"}], ids=["batches", "real_time"])
@@ -159,7 +161,7 @@ def test_a_bad_record_is_rejected_alone(ws, mock, registry):
     for row, (data, reason) in zip(ws.rejects(), bad, strict=True):
         assert reason in row["message"]
         assert base64.b64decode(row["record"]) == data
-    assert registry.requests.count("GET /schemas/ids/9") == 1
+    assert registry.requests.count("GET /schemas/ids/9") > 1
 
 
 @pytest.mark.parametrize(
@@ -173,6 +175,48 @@ def test_a_registry_that_fails_is_retried(ws, mock, registry, outage, schema):
     daemon.wait_for_log(f"schema registry at {registry.url} answers .* with HTTP {outage[0]}")
     registry.outage = None
     daemon.wait_until(ws.output)
+    daemon.stop()
+    assert (ws.output(), ws.rejects()) == (ids(3), [])
+
+
+def test_an_id_is_looked_up_in_the_context_of_its_topic(ws, mock, registry):
+    """Both contexts have the same ids and the subject `point`, for other schemas."""
+    with closing(Registry()) as linked:
+        registry.contexts[".linked"] = linked
+        for context, topic, names in ((registry, "events", "xy"), (linked, "mirrored", "yx")):
+            point = record("Point", **dict.fromkeys(names, "long"))
+            context.add("point", point)
+            refers = [{"name": "Point", "subject": "point", "version": 1}]
+            number = context.add(f"{topic}-value", record(at="Point"), references=refers)
+            key = messages(context, point, [{"x": 3, "y": 4}], f"{topic}-key")[0]
+            mock.send(mock.topic(topic), [framed(number, binary(point, {"x": 1, "y": 2}))], key=key)
+        steps = [{"select": "at.x, at.y, _metadata.key.x AS key"}]
+        ws.pipeline(from_avro(mock, registry, steps, topics=["events", "mirrored"], key_format="avro"))
+        ws.run()
+    assert ws.output() == [{"x": 1, "y": 2, "key": 3}] * 2
+
+
+def test_an_id_under_another_subject_is_found_in_a_strict_registry(ws, mock, registry):
+    registry.strict = True
+    mock.send(mock.topic(), messages(registry, IDS, ids(3), "shop.Order"))
+    ws.pipeline(from_avro(mock, registry, schema="id BIGINT"))
+    ws.run()
+    assert ws.output() == ids(3)
+
+
+@pytest.mark.parametrize("stops", [False, True])
+@pytest.mark.parametrize("schema", [None, "id BIGINT"])
+def test_a_replica_that_lags_is_waited_for(ws, mock, registry, schema, stops):
+    mock.send(mock.topic(), messages(registry, IDS, ids(3)))
+    registry.outage = (404, {"error_code": 40403, "message": "Schema not found"})
+    ws.pipeline(from_avro(mock, registry, schema=schema))
+    daemon = ws.start()
+    daemon.wait_until(lambda: registry.requests.count("GET /schemas/ids/300") >= 2 or ws.rejects())
+    if stops:
+        daemon.stop()
+    registry.outage = None
+    daemon = ws.start() if stops else daemon
+    daemon.wait_until(lambda: ws.output() or ws.rejects())
     daemon.stop()
     assert (ws.output(), ws.rejects()) == (ids(3), [])
 

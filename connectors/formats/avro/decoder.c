@@ -16,13 +16,14 @@
 /* Beyond these, a schema is looked up and planned again for each batch that has it. */
 #define MAX_WRITERS 4096
 #define MAX_CACHE_SIZE (32 << 20)
-/* An id that was bad is asked about again after this long, since a registry's replica may have lagged. */
+/* An id that was bad is asked about again after this long, since its schema may have been imported meanwhile. */
 #define PROBLEM_LIFETIME_US (10 * US_PER_SECOND)
 #define RECENT_IDS 32
 
 struct writer {
     int64_t id;      /* The registry's; -1 for a file's. */
-    struct str text; /* A file's schema. */
+    struct str text; /* A file's schema; or the subject under which to look for the id. */
+    int64_t seen_us; /* For registry_schema. */
     const struct avro_step *plan;
     const char *problem; /* In place of `plan`. */
     bool is_news;        /* In place of both: its records wait for the columns that it calls for. */
@@ -214,7 +215,8 @@ void avro_decoder_select(struct avro_decoder *decoder, const bool *needed) {
 /* Plans */
 
 static json_t *fetch_bundle(struct avro_decoder *decoder, const struct writer *writer, struct error *err) {
-    if (writer->id >= 0) return registry_schema(decoder->registry, (uint32_t)writer->id, err);
+    if (writer->id >= 0)
+        return registry_schema(decoder->registry, (uint32_t)writer->id, writer->text, writer->seen_us, err);
     json_t *schema = avro_json_parse(writer->text, err);
     return schema ? json_pack("[o]", schema) : NULL;
 }
@@ -246,6 +248,7 @@ static bool resolve_locked(struct avro_decoder *decoder, struct arena *arena, st
         *writer = *known;
         return true;
     }
+    if (known) writer->seen_us = known->seen_us; /* It has been waited for. */
     bool has_room = arena_used(decoder->arena) < MAX_CACHE_SIZE;
     if (!plan_writer(decoder, has_room ? decoder->arena : arena, writer, rank, err)) return false;
     /* Garbage that looks like ids must leave room for real schemas. */
@@ -312,9 +315,11 @@ static const char *read_message(struct arena *arena, const struct writer *writer
     return arena_printf(arena, "it is not a value of schema %" PRId64 ": %s", writer->id, cursor.problem);
 }
 
-bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const struct str *messages, uint32_t count,
-                          struct batch **batch, const char ***failures, struct error *err) {
+bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const char *subject,
+                          const struct str *messages, uint32_t count, struct batch **batch, const char ***failures,
+                          struct error *err) {
     bool has_news = false;
+    int64_t seen_us = clock_steady_us();
     const char **problems = *failures = ARENA_ARRAY(arena, const char *, count);
     struct column *rows = avro_decoder_rows(decoder, arena, count);
     uint32_t *selected = arena_alloc(arena, count * sizeof *selected), kept = 0;
@@ -328,7 +333,7 @@ bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, con
         id = be32toh(id);
         struct writer *writer = &recent[id % RECENT_IDS];
         if (UNLIKELY(writer->id != id)) {
-            *writer = (struct writer){.id = id};
+            *writer = (struct writer){.id = id, .text = str_of(subject), .seen_us = seen_us};
             if (!resolve(decoder, arena, writer, id, err)) return false;
             has_news |= writer->is_news;
         }

@@ -26,10 +26,11 @@ void avro_decoder_select(struct avro_decoder *decoder, const bool *needed);
 
 /*
  * Any thread. As decode_messages, except that strings are views of `messages`, and that it fails when the registry
- * does not answer. `*batch` is NULL when a writer's schema is news.
+ * does not answer. `*batch` is NULL when a writer's schema is news. `subject` is that of their topic.
  */
-bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const struct str *messages, uint32_t count,
-                          struct batch **batch, const char ***failures, struct error *err);
+bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const char *subject,
+                          const struct str *messages, uint32_t count, struct batch **batch, const char ***failures,
+                          struct error *err);
 
 /* While it has no columns: takes the subject's latest schema, if there is one, as news that goes before any other. */
 bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, struct error *err);

@@ -1,11 +1,13 @@
 #include "connectors/formats/avro/registry.h"
 
 #include "connectors/http/client.h"
+#include "connectors/storage/aws/uri.h"
 #include "core/clock.h"
 #include "core/memory.h"
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -15,6 +17,11 @@
 #define REQUEST_TIMEOUT_US (30 * US_PER_SECOND)
 /* The threads that queued behind a request that failed share its failure, and do not each wait for their own. */
 #define FAILURE_LIFETIME_US US_PER_SECOND
+/* How far a replica may lag. For a while after a wait in vain it is less, so that garbage cannot hold a topic up. */
+#define LAG_US (10 * US_PER_SECOND)
+#define SHORT_LAG_US US_PER_SECOND
+#define IMPATIENCE_US US_PER_MINUTE
+#define LAG_PAUSE_MS 250
 
 enum { SUBJECT_NOT_FOUND = 40401, VERSION_NOT_FOUND = 40402, SCHEMA_NOT_FOUND = 40403 };
 
@@ -35,6 +42,7 @@ static const struct option_def option_defs[] = {
 struct registry {
     struct registry_options options; /* `url` has no credentials, and no slash at its end. */
     const atomic_bool *stopping;
+    _Atomic int64_t impatient_until_us;
     pthread_mutex_t lock; /* Guards the rest. */
     struct http_client client;
     struct error failure;
@@ -175,30 +183,37 @@ static bool fail_oddly(const struct registry *registry, const char *path, const 
                      registry->options.url, path, answer->status, advice);
 }
 
-static char *subject_path(const char *subject, const char *rest) {
-    struct buffer path = {0};
-    buffer_append_text(&path, "/subjects/");
-    for (const char *at = subject; *at; at++) {
-        bool is_plain = avro_name_is_valid((char[]){'_', *at, '\0'}) || *at == '-' || *at == '.';
-        buffer_printf(&path, is_plain ? "%c" : "%%%02X", (uint8_t)*at);
-    }
-    buffer_append_text(&path, rest);
-    char *text = mem_strdup(buffer_text(&path));
-    buffer_free(&path);
-    return text;
+/* The caller frees it. */
+static char *path_with(const char *start, const char *subject, const char *rest) {
+    AUTO_BUFFER struct buffer escaped = {0};
+    uri_append(&escaped, subject, false);
+    return mem_printf("%s%s%s", start, buffer_text(&escaped), rest);
+}
+
+static char *subject_path(const char *subject, const char *rest) { return path_with("/subjects/", subject, rest); }
+
+/* The length of the ":.context:" that starts a subject outside the default context, or 0. */
+static int context_length(const char *subject) {
+    const char *end = subject && strncmp(subject, ":.", 2) == 0 ? strchr(subject + 2, ':') : NULL;
+    return end ? (int)(end + 1 - subject) : 0;
 }
 
 struct gathering {
     struct registry *registry;
     json_t *bundle, *visited;
     size_t size;
+    bool is_missing; /* The registry does not have the schema, or one that it refers to. */
 };
 
 static bool gather(struct gathering *gathering, const char *path, struct error *err);
 
-static bool gather_reference(struct gathering *gathering, const json_t *reference, struct error *err) {
-    const char *subject = json_string_value(json_object_get(reference, "subject"));
-    if (!subject) return error_set(err, ERR_DATA, "one of its references names no subject");
+/* `parent` is the subject of the schema that has the reference, if the registry has told it. */
+static bool gather_reference(struct gathering *gathering, const char *parent, const json_t *reference,
+                             struct error *err) {
+    const char *name = json_string_value(json_object_get(reference, "subject"));
+    if (!name) return error_set(err, ERR_DATA, "one of its references names no subject");
+    AUTO_FREE char *subject =
+        mem_printf("%.*s%s", context_length(name) ? 0 : context_length(parent), parent ? parent : "", name);
     json_int_t version = json_integer_value(json_object_get(reference, "version"));
     /* A version that was deleted softly still serves the schemas that refer to it. */
     AUTO_FREE char *rest = mem_printf("/versions/%" JSON_INTEGER_FORMAT "?deleted=true", version);
@@ -214,7 +229,8 @@ static bool gather_reference(struct gathering *gathering, const json_t *referenc
 static bool gather(struct gathering *gathering, const char *path, struct error *err) {
     CLEANUP(answer_free) struct answer answer = {0};
     if (!ask(gathering->registry, path, NULL, &answer, err)) return false;
-    if (is_not_found(&answer))
+    gathering->is_missing = is_not_found(&answer);
+    if (gathering->is_missing)
         return error_set(err, ERR_DATA, "the schema registry at %s does not have it", gathering->registry->options.url);
     const char *text = json_string_value(json_object_get(answer.json, "schema"));
     if (answer.status != 200 || !text) return fail_oddly(gathering->registry, path, &answer, err);
@@ -223,31 +239,54 @@ static bool gather(struct gathering *gathering, const char *path, struct error *
     gathering->size += strlen(text);
     if (gathering->size > AVRO_MAX_SCHEMA_SIZE) return error_set(err, ERR_DATA, "it is longer than 4 MiB");
 
+    const char *subject = json_string_value(json_object_get(answer.json, "subject"));
     const json_t *references = json_object_get(answer.json, "references");
     for (size_t i = 0; i < json_array_size(references); i++)
-        if (!gather_reference(gathering, json_array_get(references, i), err)) return false;
+        if (!gather_reference(gathering, subject, json_array_get(references, i), err)) return false;
     json_t *schema = avro_json_parse(str_of(text), err);
     return schema && json_array_append_new(gathering->bundle, schema) == 0;
 }
 
-static json_t *fetch(struct registry *registry, const char *path, struct error *err) {
+/* `other_path`, which may be NULL, is tried when there is nothing at the first. */
+static json_t *fetch(struct registry *registry, const char *path, const char *other_path, bool *is_missing,
+                     struct error *err) {
     AUTO_JSON json_t *bundle = json_array();
     AUTO_JSON json_t *visited = json_object();
-    return gather(&(struct gathering){registry, bundle, visited}, path, err) ? json_incref(bundle) : NULL;
+    struct gathering gathering = {registry, bundle, visited};
+    bool whole = gather(&gathering, path, err);
+    if (other_path && gathering.is_missing && !gathering.size) whole = gather(&gathering, other_path, err);
+    *is_missing = !whole && err->kind == ERR_DATA && gathering.is_missing;
+    return whole ? json_incref(bundle) : NULL;
 }
 
-json_t *registry_schema(struct registry *registry, uint32_t id, struct error *err) {
+json_t *registry_schema(struct registry *registry, uint32_t id, struct str subject, int64_t seen_us,
+                        struct error *err) {
     if (id > INT32_MAX) {
         error_set(err, ERR_DATA, "no registry gives so large an id");
         return NULL;
     }
-    AUTO_FREE char *path = mem_printf("/schemas/ids/%" PRIu32, id);
-    return fetch(registry, path, err);
+    /* A producer may name subjects after its records, and not every registry then looks beyond the topic's. */
+    AUTO_FREE char *anywhere = mem_printf("/schemas/ids/%" PRIu32, id);
+    AUTO_FREE char *query = mem_printf("%s?subject=", anywhere);
+    AUTO_FREE char *name = mem_printf("%.*s", STR_ARGS(subject));
+    AUTO_FREE char *path = path_with(query, name, "");
+    int64_t until_us = seen_us + (clock_steady_us() < registry->impatient_until_us ? SHORT_LAG_US : LAG_US);
+    for (bool has_waited = false;; has_waited = true) {
+        bool is_missing;
+        json_t *bundle = fetch(registry, path, anywhere, &is_missing, err);
+        if (!is_missing) return bundle;
+        if (clock_steady_us() >= until_us) {
+            if (has_waited) registry->impatient_until_us = clock_steady_us() + IMPATIENCE_US;
+            return NULL;
+        }
+        (void)poll(NULL, 0, LAG_PAUSE_MS); /* The next request notices a stop. */
+    }
 }
 
 json_t *registry_latest(struct registry *registry, const char *subject, struct error *err) {
     AUTO_FREE char *path = subject_path(subject, "/versions/latest");
-    return fetch(registry, path, err);
+    bool is_missing;
+    return fetch(registry, path, NULL, &is_missing, err);
 }
 
 static void free_text(char **text) { free(*text); }

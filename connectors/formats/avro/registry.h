@@ -21,8 +21,13 @@ void registry_open(struct registry *registry, const atomic_bool *stopping);
  * These return a bundle for avro_schema_parse, or NULL: with ERR_DATA when the registry has said that it has no such
  * Avro schema, and with ERR_TRANSIENT when it has not said anything of the kind.
  */
-struct json_t *registry_schema(struct registry *registry, uint32_t id, struct error *err);
 struct json_t *registry_latest(struct registry *registry, const char *subject, struct error *err);
+/*
+ * An id is unique only within a context, which the subject selects. A schema that is missing may not have reached this
+ * replica yet, so it is waited for until some seconds after `seen_us`: when, on the steady clock, the id was in use.
+ */
+struct json_t *registry_schema(struct registry *registry, uint32_t id, struct str subject, int64_t seen_us,
+                               struct error *err);
 
 /* Finds the schema under the subject, or adds it there. ERR_FATAL when the registry refuses it. */
 bool registry_register(struct registry *registry, const char *subject, const char *schema, uint32_t *id,
