@@ -77,6 +77,8 @@ struct dialect {
 
     /* Connects if need be, and starts a transaction. */
     bool (*begin)(struct database *db, bool writes, struct error *err);
+    /* Optional, for a database on this machine: connects without a write, for `describe_table`. False if it cannot. */
+    bool (*peek)(struct database *db);
     void (*disconnect)(struct database *db);
     /* One statement. `values`, which ends with NULL, are its $1, $2 and so on. It and `result` may be NULL. */
     bool (*execute)(struct database *db, const char *sql, const char *const *values, struct cells *result,

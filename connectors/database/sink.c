@@ -107,6 +107,23 @@ struct sink *database_sink_bind(const struct connector_binding *binding, const s
     return &sink->base;
 }
 
+bool database_sink_check(const struct sink *base, struct error *err) {
+    const struct database_sink *sink = (const struct database_sink *)base;
+    struct database *db = sink->db;
+    if (!db->dialect->peek || sink->statements.count) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    static const atomic_bool never;
+    db->context = &(struct connector_context){.stopping = &never};
+    struct table_column *columns;
+    size_t count;
+    struct error unread; /* `open` reports it. */
+    bool found = db->dialect->peek(db) &&
+                 db->dialect->describe_table(db, arena, sink->wish.name, &columns, &count, &unread) && count;
+    db->dialect->disconnect(db);
+    db->context = NULL;
+    return !found || target_compare(db->dialect, arena, &sink->wish, columns, count, err);
+}
+
 /* Finds what is wrong with the database before any input is taken. */
 static bool look_ahead(struct database_sink *sink, struct mark pending, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();

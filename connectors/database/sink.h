@@ -14,6 +14,7 @@ extern const struct option_def database_sink_option_defs[];
 
 struct sink *database_sink_bind(const struct connector_binding *binding, const struct sink_type *type,
                                 const struct database_sink_options *options, struct database *db);
+bool database_sink_check(const struct sink *base, struct error *err);
 bool database_sink_open(struct sink *base, const struct connector_context *context,
                         const struct sink_recovery *recovery, struct error *err);
 void database_sink_begin(struct sink *base, struct mark mark);
@@ -25,6 +26,7 @@ void database_sink_close(struct sink *base);
 
 /* All of a sink_type but its name, its options and `bind`. */
 #define DATABASE_SINK_CALLS                                                                                            \
-    .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE, .open = database_sink_open,                  \
-    .begin = database_sink_begin, .encode = database_sink_encode, .append = database_sink_append,                      \
-    .stage = database_sink_stage, .publish = database_sink_publish, .close = database_sink_close
+    .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE, .check = database_sink_check,                \
+    .open = database_sink_open, .begin = database_sink_begin, .encode = database_sink_encode,                          \
+    .append = database_sink_append, .stage = database_sink_stage, .publish = database_sink_publish,                    \
+    .close = database_sink_close

@@ -1,5 +1,6 @@
 #include "connectors/sqlite/connection.h"
 
+#include "connectors/storage/aws/uri.h"
 #include "core/clock.h"
 #include "core/fs.h"
 #include "core/memory.h"
@@ -8,7 +9,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 /* After this long the engine says that the file is locked, and tries again. */
 #define LOCK_PATIENCE_US (2 * US_PER_SECOND)
@@ -117,10 +117,18 @@ static bool make_durable(struct sqlite_file *file, const char *folder, struct er
            fs_sync_ancestry(folder, "", err);
 }
 
+static bool is_untouched(const struct stat *before, const struct stat *now) {
+    return before->st_ino == now->st_ino && before->st_size == now->st_size &&
+           before->st_ctim.tv_sec == now->st_ctim.tv_sec && before->st_ctim.tv_nsec == now->st_ctim.tv_nsec;
+}
+
 static bool open_file(struct sqlite_file *file, bool writes, struct error *err) {
     struct stat status;
     bool exists = stat(file->path, &status) == 0;
-    if (file->handle && exists && status.st_ino == file->inode) return true;
+    /* After `cp` of a rebuilt file, SQLite's own counter can be the same, and it would go on with its cached pages. */
+    if (file->handle && exists &&
+        (writes ? status.st_ino == file->opened.st_ino : is_untouched(&file->opened, &status)))
+        return true;
     if (!exists && !writes) return error_system(err, errno, "cannot read %s", file->path);
     if (exists && writes && is_file_at(file->base.context->checkpoint_path, &status))
         return error_set(err, ERR_FATAL, "%s is the pipeline's checkpoint; give the sink a file of its own",
@@ -135,16 +143,61 @@ static bool open_file(struct sqlite_file *file, bool writes, struct error *err) 
         return cause ? error_system(err, cause, "cannot open %s", file->path) : sqlite_fail(file, err);
     }
     if (!exists && stat(file->path, &status) != 0) return error_system(err, errno, "cannot create %s", file->path);
-    file->inode = status.st_ino;
+    file->opened = status;
     file->openings++;
     sqlite3_busy_handler(file->handle, wait_for_lock, file);
     sqlite3_progress_handler(file->handle, STEPS_BETWEEN_LOOKS, is_stopping, file);
     return !writes || (set_up_for_writing(file, status.st_size == 0, err) && make_durable(file, folder, err));
 }
 
+/* Of the write-ahead log; -1 when there is none. */
+static off_t log_size(const struct sqlite_file *file) {
+    struct stat status;
+    return stat(sqlite3_filename_wal(sqlite3_db_filename(file->handle, "main")), &status) == 0 ? status.st_size : -1;
+}
+
+/* SQLite notices missing pages, but fills up one that is cut short with zeros. */
+static bool begin_reading(struct sqlite_file *file, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct cells page_size = {.arena = arena};
+    if (!database_run(&file->base, "BEGIN", err) ||
+        !database_run(&file->base, "PRAGMA schema_version", err) || /* The first read takes the lock. */
+        !sqlite_execute(&file->base, "PRAGMA page_size", NULL, &page_size, err))
+        return false;
+    file->must_stay = log_size(file) <= 0; /* What is in a log may be moved into the file at any time. */
+    if (stat(file->path, &file->locked) != 0) return error_system(err, errno, "cannot read %s", file->path);
+    if (!file->must_stay || file->locked.st_size % strtol(page_size.items[0], NULL, 10) == 0) return true;
+    return error_set(err, ERR_FATAL, "%s is cut short; write it again, whole", file->path);
+}
+
 bool sqlite_begin(struct database *db, bool writes, struct error *err) {
-    return open_file((struct sqlite_file *)db, writes, err) &&
-           database_run(db, writes ? "BEGIN IMMEDIATE" : "BEGIN", err);
+    struct sqlite_file *file = (struct sqlite_file *)db;
+    return open_file(file, writes, err) &&
+           (writes ? database_run(db, "BEGIN IMMEDIATE", err) : begin_reading(file, err));
+}
+
+bool sqlite_confirm_read(const struct sqlite_file *file, struct error *err) {
+    struct stat now;
+    /* A file that has lost its name to another is still whole. */
+    if (!file->must_stay || stat(file->path, &now) != 0 || now.st_ino != file->opened.st_ino ||
+        is_untouched(&file->locked, &now))
+        return true;
+    return error_set(err, ERR_TRANSIENT, "%s was overwritten while it was being read", file->path);
+}
+
+static bool open_uri(struct sqlite_file *file, const char *query) {
+    AUTO_BUFFER struct buffer uri = {0};
+    buffer_append_text(&uri, "file:");
+    uri_append(&uri, file->path, false);
+    buffer_append_text(&uri, query);
+    sqlite_disconnect(&file->base);
+    return sqlite3_open_v2(buffer_text(&uri), &file->handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) == SQLITE_OK;
+}
+
+/* A plain reader would create a missing log, which the file's owner might then not be allowed to write. */
+bool sqlite_peek(struct database *db) {
+    struct sqlite_file *file = (struct sqlite_file *)db;
+    return open_uri(file, "") && (log_size(file) > 0 || open_uri(file, "?immutable=1"));
 }
 
 void sqlite_disconnect(struct database *db) {

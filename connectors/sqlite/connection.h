@@ -4,13 +4,15 @@
 #include "connectors/database/database.h"
 
 #include <sqlite3.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 struct sqlite_file {
     struct database base;
     const char *path;
     sqlite3 *handle;
-    ino_t inode;         /* Another at `path` means that the file was replaced. */
+    struct stat opened;  /* The file, when `handle` was opened. */
+    struct stat locked;  /* The file, when a read began. */
+    bool must_stay;      /* During that read, no program that uses SQLite can change it. */
     uint32_t openings;   /* SQLite's data_version starts over with each. */
     int64_t busy_at_us;  /* On the steady clock: since when it has waited for a lock. */
     sqlite3_stmt *going; /* Of the load or the read that is going on. */
@@ -22,6 +24,10 @@ static inline void statement_free(sqlite3_stmt **statement) { (void)sqlite3_fina
 
 /* connection.c */
 bool sqlite_begin(struct database *db, bool writes, struct error *err);
+/* After a read's last row: fails if the file was overwritten meanwhile. */
+bool sqlite_confirm_read(const struct sqlite_file *file, struct error *err);
+/* As a dialect's `peek`. */
+bool sqlite_peek(struct database *db);
 void sqlite_disconnect(struct database *db);
 /* Fills `err` from the last call that failed, and returns false. */
 bool sqlite_fail(const struct sqlite_file *file, struct error *err);

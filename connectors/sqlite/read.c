@@ -56,7 +56,7 @@ bool sqlite_read_rows(struct database *db, struct arena *arena, struct column *c
         int code = sqlite3_step(file->going);
         if (code == SQLITE_DONE) {
             sqlite_end_going(file);
-            return true;
+            return sqlite_confirm_read(file, err);
         }
         if (code != SQLITE_ROW) return sqlite_fail(file, err);
         for (size_t i = 0; i < count; i++) {

@@ -21,6 +21,7 @@ static const struct dialect dialect = {
     .is_complete = is_complete,
     .column_type = sqlite_column_type,
     .begin = sqlite_begin,
+    .peek = sqlite_peek,
     .disconnect = sqlite_disconnect,
     .execute = sqlite_execute,
     .describe_table = sqlite_describe_table,

@@ -1,5 +1,8 @@
 """SQLite and PostgreSQL as lookup tables."""
 
+import os
+import shutil
+
 import pytest
 from harness import copy_pipeline, unordered
 
@@ -80,7 +83,7 @@ def test_postgres_is_not_asked_again_before_refresh(ws, postgres):
     daemon.stop()
 
 
-def test_a_batch_waits_for_a_server_that_is_away(ws, postgres):
+def test_batches_go_on_while_the_server_is_away(ws, postgres):
     fill(postgres)
     lookup(ws, postgres, refresh="0s")
     daemon = ws.start()
@@ -102,6 +105,71 @@ def test_sqlite_is_loaded_again_only_when_changed_or_replaced(ws, sqlite):
     other.run("CREATE TABLE users (id BIGINT, name TEXT)", "INSERT INTO users VALUES (1, 'bob')")
     other.path.replace(sqlite.path)
     assert look_up(ws, daemon, 1)["name"] == "bob"
+    daemon.stop()
+
+
+def fill_many(database, name, *first):
+    database.run(
+        *first,
+        "CREATE TABLE users (id BIGINT, name TEXT)",
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 9000) "
+        f"INSERT INTO users SELECT i, '{name}' FROM n",
+    )
+    return database
+
+
+@pytest.mark.parametrize("mode", ["DELETE", "WAL"])
+def test_sqlite_is_loaded_again_after_a_rebuilt_file_is_copied_over_it(ws, sqlite, mode):
+    lookup(ws, fill_many(sqlite, "ada", f"PRAGMA journal_mode = {mode}"))
+    daemon = ws.start()
+    assert look_up(ws, daemon, 1)["name"] == "ada"
+    before = sqlite.path.stat()
+    shutil.copyfile(fill_many(sqlite.another(), "bob", f"PRAGMA journal_mode = {mode}").path, sqlite.path)
+    os.utime(sqlite.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert look_up(ws, daemon, 1)["name"] == "bob"
+    daemon.stop()
+
+
+@pytest.mark.parametrize("kept", [0, 8192, -4096, -10])
+def test_a_sqlite_file_that_is_cut_short_is_not_joined_with(ws, sqlite, kept):
+    lookup(ws, fill_many(sqlite, "ada"))
+    daemon = ws.start()
+    look_up(ws, daemon, 1)
+    rebuilt = fill_many(sqlite.another(), "bob").path.read_bytes()
+    sqlite.path.write_bytes(rebuilt[:kept])
+    assert [look_up(ws, daemon, number)["name"] for number in (1, 9000)] == ["ada", "ada"]
+    daemon.wait_for_log("table 'users'.*last good version")
+    sqlite.path.write_bytes(rebuilt)
+    assert look_up(ws, daemon, 9000)["name"] == "bob"
+    daemon.stop()
+
+
+def test_a_sqlite_file_that_is_overwritten_during_its_read_is_read_again(ws, sqlite):
+    """The `call` step holds the read up after its first rows, and copies a rebuilt file into place."""
+    rebuilt = fill_many(sqlite.another(), "bob")
+    for database in (fill_many(sqlite, "ada"), rebuilt):
+        database.run("INSERT INTO users SELECT id + 9000, name FROM users")
+    script = f"read row; [ -e copied ] || cp {rebuilt.path} {sqlite.path}; touch copied; echo {{}}; sed -u s/.*/{{}}/"
+    spec = copy_pipeline("id BIGINT", [{"join": {"with": "called", "using": "id"}}, {"select": "name"}])
+    spec["tables"] = {"users": sqlite.address | {"table": "users", "schema": "id BIGINT, name STRING"}}
+    call = {"command": ["sh", "-c", script], "args": "id", "returns": "unused INT"}
+    spec["streams"]["called"] = {"from": "users", "steps": [{"call": call}]}
+    ws.pipeline(spec)
+    ws.write("in/1.json", [{"id": 1}, {"id": 18000}])
+    assert "overwritten while it was being read" in ws.run("--threads", 1).log
+    assert ws.output() == [{"name": "bob"}] * 2
+
+
+def test_a_read_that_fails_after_its_first_rows_leaves_the_last_good_version(ws, database):
+    refresh = {"refresh": "0s"} if database.address["type"] == "postgres" else {}
+    lookup(ws, fill_many(database, "1"), schema="id BIGINT, name INT", **refresh)
+    daemon = ws.start()
+    look_up(ws, daemon, 1)
+    database.run("UPDATE users SET name = CASE id WHEN 9000 THEN 'n/a' ELSE '2' END")
+    assert [look_up(ws, daemon, number)["name"] for number in (1, 9000)] == [1, 1]
+    daemon.wait_for_log("table 'users'.*'n/a'.*last good version")
+    database.run("UPDATE users SET name = '2' WHERE id = 9000")
+    daemon.wait_until(lambda: look_up(ws, daemon, 9000)["name"] == 2)
     daemon.stop()
 
 
