@@ -44,7 +44,7 @@ struct connector_context {
     bool available_now;          /* A source offers only what was there when it was first asked. */
     bool real_time;              /* Rows are offered as they arrive, and an `eager` sink emits them at once. */
     const atomic_bool *stopping; /* No call may block for more than a second without looking at it. */
-    const struct outlet *outlet; /* Sinks: for engine/refusals.h. */
+    struct outlet *outlet;       /* Sinks: for engine/refusals.h. */
 };
 
 /* A source's answer to "what would the next batch read?". The engine zeroes it before asking. */

@@ -1,5 +1,6 @@
 #include "engine/op.h"
 
+#include "core/interval_text.h"
 #include "core/time_text.h"
 
 void op_prune_passing(struct op *op, struct arena *arena) {
@@ -60,8 +61,9 @@ struct selection op_reject_failures(struct piece *piece, const struct eval *eval
 
 void op_reject_late(const struct op *op, struct piece *piece, const struct batch *batch, uint32_t row, const char *what,
                     int64_t time_us) {
-    const char *message = arena_printf(piece->arena, "%s, %s, is not after the watermark, %s", what,
-                                       instant_text(time_us).text, instant_text(op->late_us).text);
+    const char *message = arena_printf(piece->arena, "%s, %s, is not after the watermark, %s; it is late by %s", what,
+                                       instant_text(time_us).text, instant_text(op->late_us).text,
+                                       duration_text(saturating_add(op->late_us, -MAX(time_us, -INT64_MAX))).text);
     piece_reject_row(piece, batch, row, REJECT_LATE, message);
 }
 

@@ -21,7 +21,8 @@ struct refusal {
 
 /*
  * For `publish`. Refusals are durable once it has succeeded, or after checkpoint_flush. A sink that will skip a batch
- * which has arrived must flush before it arrives, and clear before each new try.
+ * which has arrived must flush before it arrives, and clear before each new try. Adding fails (ERR_DATA) once there are
+ * more than `max_rejects` allows, and the batch then has to stay pending.
  */
 bool refusals_add(const struct connector_context *context, const struct refusal *refusal, struct error *err);
 bool refusals_clear(const struct connector_context *context, struct error *err);

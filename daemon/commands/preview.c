@@ -57,7 +57,7 @@ static bool shows_rejects(const struct request *request) {
 static const struct node *edit(struct stand_ins *self, const struct node *root, struct arena *arena) {
     const struct preview *preview = (struct preview *)self;
     root = node_with_text(arena, root, "max_rejects", "100%");
-    root = node_with(arena, root, "on_error", NULL);
+    root = node_with(arena, node_with(arena, root, "on_error", NULL), "max_late", NULL);
 
     const char *stream = preview->request->stream;
     if (stream && !shows_rejects(preview->request)) {

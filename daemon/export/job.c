@@ -63,6 +63,10 @@ static void write_settings(struct job *job, bool resume) {
     if (settings->sinks->count > 1)
         py_comment(job, "Unlike weir: each sink reads the sources for itself, and has batches of its own.");
     py_line(job, "spark.conf.set(\"spark.sql.session.timeZone\", %s)", py_string(job, settings->zone->name));
+    if (settings->max_late.count != INT64_MAX)
+        diagnose(job->diagnostics, settings->max_late_pos,
+                 "`max_late` cannot be exported: Spark drops late rows and goes on; remove it, and watch "
+                 "numRowsDroppedByWatermark");
     if (settings->on_error != ON_ERROR_FAIL)
         py_comment(
             job,

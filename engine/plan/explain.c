@@ -3,6 +3,8 @@
 #include "core/interval_text.h"
 #include "engine/plan/plan.h"
 
+#include <inttypes.h>
+
 struct explaining {
     const struct pipeline *pipeline;
     struct arena *arena;
@@ -155,6 +157,15 @@ static const char *trigger_text(const struct settings *settings, struct arena *a
     }
 }
 
+static const char *late_text(const struct settings *settings, struct arena *arena) {
+    const char *fate = settings->late_rows == LATE_ROWS_KEEP ? "go to rejects" : "are only counted";
+    struct row_limit limit = settings->max_late;
+    if (limit.count == INT64_MAX) return fate;
+    return arena_printf(arena, "%s; more than %s in a batch stop the pipeline", fate,
+                        limit.count < 0 ? arena_printf(arena, "%g%%", limit.share * 100)
+                                        : arena_printf(arena, "%" PRId64, limit.count));
+}
+
 void pipeline_explain(const struct pipeline *pipeline, struct buffer *out) {
     AUTO_ARENA struct arena *arena = arena_new();
     const struct explaining explaining = {pipeline, arena, out};
@@ -167,6 +178,7 @@ void pipeline_explain(const struct pipeline *pipeline, struct buffer *out) {
         buffer_append_text(out, "\nThe steps and sinks can be explained once every source has a schema.\n");
         return;
     }
+    if (pipeline->tap_count) put(&explaining, "late rows", late_text(settings, arena));
     put(&explaining, "rejects", keeps_rejects_in_folder(pipeline) ? pipeline->rejects_path : "read by a sink");
     for (size_t i = 0; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];

@@ -21,9 +21,8 @@ struct settings {
     int64_t interval_us, checkpoint_interval_us;
     const struct time_zone *zone;
     enum on_error on_error;
-    int64_t max_reject_count; /* -1 when the limit is a share. */
-    double max_reject_share;
     struct row_limit max_rejects, max_late;
+    struct pos max_late_pos;
     enum late_rows late_rows;
     int64_t rejects_limit, memory_limit, disk_reserve;
     const struct node *sources, *tables, *streams, *sinks; /* Mappings of names, or NULL. */
@@ -44,6 +43,11 @@ struct scan {
 
 static inline bool scan_lacks_schema(const struct scan *scan) { return !scan->source->schema || scan->source->samples; }
 
+/* For `max_rejects`: the rows that a batch had for a sink, and the rejects that count against it. */
+struct sink_tally {
+    int64_t rows, rejected;
+};
+
 /* Where rows leave for a sink. */
 struct outlet {
     struct op op;
@@ -59,7 +63,9 @@ struct outlet {
     struct buffer receipt; /* The pending batch's. */
 
     const struct row_limit *max_rejects;
-    int64_t pending_rows, refused_rows; /* Of the pending batch, in this try to publish it. */
+    _Atomic int64_t refused_early; /* Rows of the running batch that `encode` has rejected. */
+    int64_t refused_late;          /* Rows of the pending batch that this try to publish it has. */
+    struct sink_tally tally;       /* Of the pending batch, before that. */
 };
 
 /* A stateful step, and what its watermark is made of. */

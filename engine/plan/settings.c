@@ -13,7 +13,7 @@
 
 struct file_options {
     struct settings settings;
-    const char *trigger, *time_zone, *max_rejects;
+    const char *trigger, *time_zone, *max_rejects, *max_late;
     const struct node *connections;
     struct snippet_list include;
 };
@@ -63,16 +63,24 @@ static const struct option_def file_option_defs[] = {
      .type = OPT_STRING,
      .offset = offsetof(struct file_options, max_rejects),
      .fallback = "50%",
-     .doc =
-         "A share or a count. A batch with more `malformed` and `error` rows stops the pipeline before it commits. A "
-         "share applies from 1,000 such rows."},
+     .doc = "A share or a count. A batch with more `malformed`, `error` and `sink` rows stops the pipeline. A share "
+            "applies from 1,000 such rows, and lets one wholly bad file among good ones pass."},
+    {.name = "max_late",
+     .type = OPT_STRING,
+     .offset = offsetof(struct file_options, max_late),
+     .doc = "A share or a count. A batch with more late rows stops the pipeline before it commits."},
+    {.name = "late_rows",
+     .type = OPT_CHOICE,
+     .offset = SETTING(late_rows),
+     .fallback = "keep",
+     .choices = (const char *const[]){"keep", "drop", NULL},
+     .doc = "`keep` sends late rows to `rejects`, with a warning. `drop` only counts them."},
     {.name = "rejects_limit",
      .type = OPT_SIZE,
      .offset = SETTING(rejects_limit),
      .fallback = "1 GiB",
      .min = 1,
-     .doc = "Once the default rejects folder is this large, late rows are only counted, and any other rejected row "
-            "holds the pipeline until there is room."},
+     .doc = "Once the default rejects folder is this large, a rejected row holds the pipeline until there is room."},
     {.name = "memory_limit",
      .type = OPT_SIZE,
      .offset = SETTING(memory_limit),
@@ -232,20 +240,19 @@ static void read_trigger(struct settings *settings, const char *text, struct pos
     }
 }
 
-static void read_max_rejects(struct settings *settings, const char *text, struct pos pos,
-                             struct diagnostics *diagnostics) {
+/* Without `text` there is no limit. */
+static struct row_limit read_row_limit(const struct node *root, const char *name, const char *text,
+                                       struct diagnostics *diagnostics) {
+    if (!text) return (struct row_limit){INT64_MAX};
     char *end;
     double number = strtod(text, &end);
     if (!isdigit((unsigned char)*text)) number = -1;
-    if (number >= 0 && number <= 100 && strcmp(end + (*end == ' '), "%") == 0) {
-        settings->max_reject_count = -1;
-        settings->max_reject_share = number / 100;
-    } else if (number >= 0 && number < 1e18 && !text[strspn(text, "0123456789")]) {
-        settings->max_reject_count = (int64_t)number;
-    } else {
-        diagnose(diagnostics, pos, "max_rejects must be a share from 0%% to 100%% or a whole number of rows, not '%s'",
-                 text);
-    }
+    if (number >= 0 && number <= 100 && strcmp(end + (*end == ' '), "%") == 0)
+        return (struct row_limit){-1, number / 100};
+    if (number >= 0 && number < 1e18 && !text[strspn(text, "0123456789")]) return (struct row_limit){(int64_t)number};
+    diagnose(diagnostics, node_pos(root, name),
+             "%s must be a share from 0%% to 100%% or a whole number of rows, not '%s'", name, text);
+    return (struct row_limit){INT64_MAX};
 }
 
 /* `path` without its last extension. */
@@ -291,8 +298,9 @@ void settings_read(struct pipeline *pipeline, const struct node *root, const cha
     if (settings->trigger != TRIGGER_REAL_TIME && node_get(root, "checkpoint_interval"))
         diagnose(diagnostics, node_pos(root, "checkpoint_interval"),
                  "checkpoint_interval is for 'trigger: real_time'; with other triggers every batch commits at once");
-    if (options.max_rejects)
-        read_max_rejects(settings, options.max_rejects, node_pos(root, "max_rejects"), diagnostics);
+    settings->max_rejects = read_row_limit(root, "max_rejects", options.max_rejects, diagnostics);
+    settings->max_late = read_row_limit(root, "max_late", options.max_late, diagnostics);
+    settings->max_late_pos = node_pos(root, "max_late");
     struct error err;
     settings->zone = time_zone_require(str_of(options.time_zone ? options.time_zone : "UTC"), ERR_CONFIG, &err);
     if (!settings->zone) {

@@ -125,6 +125,7 @@ bool piece_emit(struct piece *piece, const struct batch *batch) {
         named->origin = origin;
     }
     scan->op.rows += batch->selection.count;
+    if (!piece->loads_table) limits_count_file(task_of(piece)->run, batch->origin, batch->selection.count, 0);
     size_t mark = arena_used(piece->arena);
     return op_emit(&scan->op, piece, named) && op_reclaim(&scan->op, piece, mark);
 }

@@ -36,7 +36,7 @@ static void note_lack(const struct run *run, struct scan *scan, struct arena *ar
     if (offer->unreadable || offer->unsettled || offer->unreachable) return;
     if (scan->source->is_told_schema)
         offer->unreadable = "its columns are not known yet, and nothing can run until they are";
-    else if (run->first_reject_rank == UINT64_MAX)
+    else if (run->first_reject.rank == UINT64_MAX)
         offer->unreadable = "it has no data to infer its schema from, and nothing can run until it has; add data, or "
                             "declare the columns with `schema`";
     else
@@ -44,7 +44,7 @@ static void note_lack(const struct run *run, struct scan *scan, struct arena *ar
                                          "it has no good record to infer its schema from, and nothing can run until it "
                                          "has; correct `format`, or declare the columns with `schema`. The first bad "
                                          "one: %s",
-                                         run->first_reject);
+                                         run->first_reject.text);
 }
 
 /* A range that was read can be neither saved nor offered again, so its source starts over. */
@@ -71,7 +71,7 @@ bool learn_first(struct run *run, struct error *err) {
         AUTO_ARENA struct arena *arena = arena_new();
         bool sampled = false;
         for (size_t i = 0; i < count; i++) {
-            run->first_reject_rank = UINT64_MAX;
+            run->first_reject.rank = UINT64_MAX;
             if (!ask_first(run, scans[i], err) && !table_await(run, scans[i], arena, err)) return false;
             note_lack(run, scans[i], arena);
             if (scans[i]->offer.unreadable && run->options.available_now) return unreadable_fail(scans[i], err);

@@ -56,7 +56,7 @@ static bool finish(struct run *run, struct error *err) {
         if (emits && !flow_emit(run, op, err)) return false;
         if (emits && op->type->emitted) op->type->emitted(op);
     }
-    return rejects_judge(run, rows_read, err);
+    return limits_judge(run, rows_read, err);
 }
 
 static bool stage(struct run *run, struct error *err) {

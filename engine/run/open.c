@@ -142,6 +142,7 @@ bool run_open(struct run *run, struct error *err) {
 void run_close(struct run *run) {
     const struct pipeline *pipeline = run->pipeline;
     flow_free_spares(run);
+    limits_forget_files(run);
     for (size_t i = 0; i < pipeline->learner_count; i++) scan_close(pipeline->learners[i]);
     for (size_t i = 0; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];

@@ -3,6 +3,10 @@
 #include "engine/run/parts.h"
 #include "engine/run/task.h"
 
+/* In a sink's marks: its tally of the pending batch. */
+#define PENDING_ROWS_KEY "pending rows"
+#define PENDING_REJECTED_KEY "pending rejects"
+
 static void outlet_prune(struct op *op, struct arena *arena) {
     for (size_t i = 0; i < op->schema->field_count; i++) op->needed[i] = !op->traits[i].hidden;
     op_prune_passing(op, arena);
@@ -22,10 +26,12 @@ static bool outlet_push(struct op *op, struct piece *piece, size_t input, const 
     }
 
     const int64_t *refused = task_of(piece)->reject_counts;
-    int64_t refused_before = refused[REJECT_SINK] + refused[REJECT_ERROR];
+    int64_t refused_before = refused[REJECT_SINK], failed_before = refused[REJECT_ERROR];
     void *part = NULL;
     if (!outlet->sink->type->encode(outlet->sink, piece, out, &part)) return blame(op, piece->err);
-    op->rows += batch->selection.count - (refused[REJECT_SINK] + refused[REJECT_ERROR] - refused_before);
+    outlet->refused_early += refused[REJECT_SINK] - refused_before;
+    op->rows +=
+        batch->selection.count - (refused[REJECT_SINK] - refused_before) - (refused[REJECT_ERROR] - failed_before);
     op_defer(op, piece, part);
     return true;
 }
@@ -48,6 +54,11 @@ const struct op_type outlet_type = {
 
 bool outlet_open(struct run *run, struct outlet *outlet, struct error *err) {
     if (!sink_marks_load(outlet->op.marks, &outlet->published, &outlet->pending, &outlet->receipt, err)) return false;
+    outlet->max_rejects = &run->pipeline->settings.max_rejects;
+    outlet->tally = (struct sink_tally){0};
+    if (!kv_get_i64(outlet->op.marks, PENDING_ROWS_KEY, &outlet->tally.rows, err) ||
+        !kv_get_i64(outlet->op.marks, PENDING_REJECTED_KEY, &outlet->tally.rejected, err))
+        return false;
     outlet->context = connector_context(run, &outlet->op);
     outlet->context.outlet = outlet;
     int64_t reset = 0;
@@ -71,6 +82,7 @@ static bool save_marks(const struct outlet *outlet, struct error *err) {
 /* A batch that only carries refusals gives no complete result again, or the same rows would be refused for ever. */
 void outlet_begin(const struct run *run, struct outlet *outlet) {
     bool only_refusals = refusals_wait(run);
+    outlet->refused_early = 0;
     for (size_t i = 0; i < run->pipeline->source_count; i++)
         only_refusals &= !run->pipeline->sources[i]->offer.has_data;
     outlet->sits_out =
@@ -83,7 +95,8 @@ bool outlet_stage(struct run *run, struct outlet *outlet, struct error *err) {
     if (!outlet->sink->type->stage(outlet->sink, &outlet->receipt, err)) return blame(&outlet->op, err);
     if (!outlet->receipt.length) return true;
     outlet->pending = run->mark;
-    return save_marks(outlet, err);
+    return kv_put_i64(outlet->op.marks, PENDING_ROWS_KEY, outlet->tally.rows, err) &&
+           kv_put_i64(outlet->op.marks, PENDING_REJECTED_KEY, outlet->tally.rejected, err) && save_marks(outlet, err);
 }
 
 bool outlet_secure(struct outlet *outlet, struct error *err) {
@@ -93,6 +106,7 @@ bool outlet_secure(struct outlet *outlet, struct error *err) {
 }
 
 bool outlet_publish(struct outlet *outlet, struct error *err) {
+    outlet->refused_late = 0;
     if (!outlet->sink->type->publish(outlet->sink, outlet->pending, buffer_str(&outlet->receipt), err))
         return blame(&outlet->op, err);
     CRASH_POINT("sink_published"); /* The checkpoint does not know yet, so a restart asks again. */

@@ -29,6 +29,7 @@ static struct str key_prefix(const struct connector_context *context) {
 }
 
 bool refusals_add(const struct connector_context *context, const struct refusal *refusal, struct error *err) {
+    if (!limits_count_refusal(context->outlet, refusal->message, err)) return false;
     AUTO_BUFFER struct buffer key = {0}, value = {0};
     uint64_t number = htobe64(refusal->number);
     buffer_append(&key, key_prefix(context).data, key_prefix(context).length);
@@ -73,6 +74,7 @@ static bool take(struct kv space, struct str prefix, struct entries *entries, st
 }
 
 bool refusals_clear(const struct connector_context *context, struct error *err) {
+    context->outlet->refused_late = 0;
     for (;;) {
         AUTO_ARENA struct arena *arena = arena_new();
         struct entries entries = {.arena = arena};

@@ -11,8 +11,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-/* Below this many bad rows, a share says too little. */
-#define SHARE_APPLIES_FROM 1000
 #define SHOWN_ROW_CHARACTERS 300
 
 static const char *const reason_names[REJECT_REASONS] = {"malformed", "error",   "expectation", "late",
@@ -123,13 +121,19 @@ static void take_record(struct arena *arena, struct rejected_row *row, const str
     row->format = "base64";
 }
 
+/* A late row looks like any other, so it is quoted too. */
 static void note_first(struct task *task, const struct rejected_row *row) {
     struct run *run = task->run;
+    struct arena *arena = task->reject_arena;
+    bool is_late = row->reason == REJECT_LATE;
+    bool quotes = is_late && place_text(arena, row->place) && row->format && strcmp(row->format, "base64") != 0;
+    struct first_reject *first = is_late ? &run->first_late : &run->first_reject;
     uint64_t rank = (uint64_t)run->flow_count << 32 | task->piece.number;
     pthread_mutex_lock(&run->first_reject_lock);
-    if (rank < run->first_reject_rank) {
-        run->first_reject_rank = rank;
-        (void)snprintf(run->first_reject, sizeof(run->first_reject), "%s", describe(task->reject_arena, row));
+    if (rank < first->rank) {
+        first->rank = rank;
+        (void)snprintf(first->text, sizeof(first->text), "%s%s%s", describe(arena, row), quotes ? ": " : "",
+                       quotes ? shown_row(arena, row->record) : "");
     }
     pthread_mutex_unlock(&run->first_reject_lock);
 }
@@ -139,18 +143,26 @@ static bool goes_to_folder(const struct task *task) {
     return (task->current->after_rejects && task->current != pipeline->rejects) || keeps_rejects_in_folder(pipeline);
 }
 
-/* Counts a reject, and returns whether it is also to be written. */
+static bool is_error(enum reject_reason reason) { return reason == REJECT_MALFORMED || reason == REJECT_ERROR; }
+
+static bool is_dropped(const struct task *task, enum reject_reason reason) {
+    return reason == REJECT_LATE && task->run->pipeline->settings.late_rows == LATE_ROWS_DROP;
+}
+
+/* Counts a reject, and returns whether it is also to be added. Of dropped rows, the first is, for messages. */
 static bool count_reject(struct task *task, enum reject_reason reason) {
     task->reject_counts[reason]++;
     if (reason == REJECT_LATE) task->run->pipeline->ops[task->current->index]->rows_late++;
     if (task->failed) return false;
+    if (is_dropped(task, reason)) return task->reject_counts[reason] == 1;
     if (!task->run->rejects_full || !goes_to_folder(task)) return true;
-    if (reason == REJECT_LATE) return false;
     const struct pipeline *pipeline = task->run->pipeline;
-    task->failed = !error_set(&task->err, ERR_TRANSIENT,
-                              "paused, because a row has to be rejected and %s has reached rejects_limit (%s); move or "
-                              "delete files there, or raise the limit",
-                              pipeline->rejects_path, size_text(pipeline->settings.rejects_limit).text);
+    task->failed =
+        !error_set(&task->err, ERR_TRANSIENT,
+                   "paused, because a row has to be rejected and %s has reached rejects_limit (%s); move or "
+                   "delete files there, or raise the limit%s",
+                   pipeline->rejects_path, size_text(pipeline->settings.rejects_limit).text,
+                   reason == REJECT_LATE ? ". The row is late, and `late_rows: drop` only counts those" : "");
     return false;
 }
 
@@ -164,16 +176,17 @@ static void add_reject(struct task *task, struct rejected_row row) {
     if (row.place.file) row.place.file = arena_strdup(arena, row.place.file);
     if (row.place.topic) row.place.topic = arena_strdup(arena, row.place.topic);
 
-    bool is_error = row.reason == REJECT_MALFORMED || row.reason == REJECT_ERROR;
     /* While the plan is unbound, this is only a sample. */
-    if (is_error && task->run->pipeline->settings.on_error == ON_ERROR_FAIL && !task->run->pipeline->unbound) {
+    if (is_error(row.reason) && task->run->pipeline->settings.on_error == ON_ERROR_FAIL &&
+        !task->run->pipeline->unbound) {
         task->failed = !error_set(&task->err, ERR_DATA,
                                   "%s. Nothing of this batch was written; correct the input, or set `on_error: reject` "
                                   "to send such rows to rejects",
                                   describe(arena, &row));
         return;
     }
-    if (row.reason != REJECT_LATE && task->reject_counts[row.reason] == 1) note_first(task, &row);
+    if (task->reject_counts[row.reason] == 1) note_first(task, &row);
+    if (is_dropped(task, row.reason)) return;
     struct rejected_rows *rows = &task->rejected[task->current->after_rejects];
     ARENA_PUSH(arena, rows->items, rows->count, row);
 }
@@ -183,6 +196,7 @@ void piece_reject_record(struct piece *piece, const struct origin *origin, uint3
     struct task *task = task_of(piece);
     struct scan *scan = task_scan(task);
     scan->op.rows++;
+    if (!piece->loads_table && is_error(reason)) limits_count_file(task->run, origin, 1, 1);
     if (!count_reject(task, reason)) return;
     struct rejected_row row = {.reason = reason, .message = message, .place = place_of(origin, slot)};
     row.place.source = scan->name;
@@ -194,6 +208,7 @@ void piece_reject_record(struct piece *piece, const struct origin *origin, uint3
 void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t row, enum reject_reason reason,
                       const char *message) {
     struct task *task = task_of(piece);
+    if (!piece->loads_table && is_error(reason)) limits_count_file(task->run, batch->origin, 0, 1);
     if (!count_reject(task, reason)) return;
     uint32_t slot = origin_slot(batch, row);
     struct rejected_row rejected = {.reason = reason, .message = message, .place = place_of(batch->origin, slot)};
@@ -291,7 +306,8 @@ static int64_t folder_bytes(const char *path) {
 void rejects_begin(struct run *run) {
     const struct pipeline *pipeline = run->pipeline;
     for (size_t i = 0; i < REJECT_REASONS; i++) run->rejected[i] = 0;
-    run->first_reject_rank = UINT64_MAX;
+    run->first_reject.rank = run->first_late.rank = UINT64_MAX;
+    limits_forget_files(run);
     run->flow_count = 0;
     if (!run->secrets) run->secrets = secret_list_of(pipeline->settings.streams, run->arena);
 
@@ -301,31 +317,28 @@ void rejects_begin(struct run *run) {
     bool full = run->rejects_bytes >= pipeline->settings.rejects_limit;
     if (full && !run->rejects_full)
         report(run->options.reporter, REPORT_WARNING,
-               "%s has reached rejects_limit (%s): late rows are now only counted, and any other rejected row will "
-               "pause the pipeline; move or delete files there, or raise the limit",
+               "%s has reached rejects_limit (%s), so the next rejected row will pause the pipeline; move or delete "
+               "files there, or raise the limit",
                pipeline->rejects_path, size_text(pipeline->settings.rejects_limit).text);
     run->rejects_full = full;
 }
 
-bool rejects_judge(struct run *run, int64_t rows_read, struct error *err) {
-    const struct settings *settings = &run->pipeline->settings;
-    int64_t bad = run->rejected[REJECT_MALFORMED] + run->rejected[REJECT_ERROR];
-    /* A step can reject more rows than were read, after explode() for one; 100% still means no limit. */
-    bool too_many =
-        settings->max_reject_count >= 0
-            ? bad > settings->max_reject_count
-            : bad >= SHARE_APPLIES_FROM && (double)MIN(bad, rows_read) > settings->max_reject_share * (double)rows_read;
-    if (!too_many) return true;
-    return error_set(err, ERR_DATA,
-                     "%" PRId64 " of the %" PRId64 " rows of batch %" PRId64 " are malformed or failed, which is more "
-                     "than max_rejects allows, so nothing of it was %s; correct the input or the pipeline, or "
-                     "raise max_rejects. The first: %s",
-                     bad, rows_read, run->mark.batch_id, run->real_time ? "committed" : "written", run->first_reject);
+static const char *rejects_place(const struct pipeline *pipeline) {
+    return keeps_rejects_in_folder(pipeline) ? pipeline->rejects_path : "rejects";
+}
+
+const char *rejects_late_note(const struct run *run, struct arena *arena) {
+    int64_t count = run->rejected[REJECT_LATE];
+    if (!count || run->pipeline->settings.late_rows == LATE_ROWS_DROP) return NULL;
+    return arena_printf(arena,
+                        "batch %" PRId64 " left out %" PRId64 " late row%s, now in %s; to count such rows, lengthen "
+                        "the watermark's delay. The first: %s",
+                        run->mark.batch_id, count, count == 1 ? "" : "s", rejects_place(run->pipeline),
+                        run->first_late.text);
 }
 
 const char *rejects_note(const struct run *run, struct arena *arena) {
-    if (run->first_reject_rank == UINT64_MAX) return NULL;
-    const struct pipeline *pipeline = run->pipeline;
+    if (run->first_reject.rank == UINT64_MAX) return NULL;
     return arena_printf(arena, "batch %" PRId64 " sent rows to %s; the first: %s", run->mark.batch_id,
-                        keeps_rejects_in_folder(pipeline) ? pipeline->rejects_path : "rejects", run->first_reject);
+                        rejects_place(run->pipeline), run->first_reject.text);
 }

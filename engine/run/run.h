@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/clock.h"
+#include "core/name_index.h"
 #include "engine/plan/plan.h"
 
 #include <pthread.h>
@@ -23,11 +24,26 @@ struct settlement {
     struct arena *arena; /* NULL while there is no such batch. */
     struct batch_record record;
     struct progress progress;
-    const char *rejects_note;
+    const char *rejects_note, *late_note;
     int64_t started_us, published_us; /* On the steady clock. The second is 0 until it is known. */
     bool is_lent;                     /* Another thread commits it, beside the next batch. */
     bool has_failed;
     struct error failure;
+};
+
+/* A batch's first reject of some kind, for messages. */
+struct first_reject {
+    uint64_t rank; /* By flow and piece; UINT64_MAX for none. */
+    char text[1024];
+};
+
+/* The records that a batch has read from each file, and those of them that were malformed or failed. */
+struct file_counts {
+    struct name_index names;
+    struct file_count {
+        int64_t records, bad;
+    } * items;
+    size_t count;
 };
 
 struct run {
@@ -52,9 +68,10 @@ struct run {
     pthread_mutex_t claim_lock;
     struct task *spare_tasks; /* Pieces' memory, kept from one to the next. Under `claim_lock`. */
 
-    pthread_mutex_t first_reject_lock;
-    uint64_t first_reject_rank; /* By flow and piece; UINT64_MAX for none. */
-    char first_reject[1024];    /* The micro-batch's first that is not merely late, for messages. */
+    pthread_mutex_t first_reject_lock; /* Also for `files`. */
+    struct first_reject first_reject, first_late;
+    struct file_counts files;
+    bool has_read_good_file;
 
     size_t state_after_spill;      /* Bytes that the last spill left in memory. */
     _Atomic int64_t rejects_bytes; /* No less than the rejects folder holds. */
@@ -177,10 +194,17 @@ bool outlet_note_published(struct run *run, struct outlet *outlet, struct error 
 
 /* rejects.c */
 void rejects_begin(struct run *run);
-/* Fails a batch that has more than the pipeline allows. */
-bool rejects_judge(struct run *run, int64_t rows_read, struct error *err);
-/* The warning about the batch's rejects, or NULL. */
+/* The warnings about the batch's late rows and about its other rejects, or NULL. */
+const char *rejects_late_note(const struct run *run, struct arena *arena);
 const char *rejects_note(const struct run *run, struct arena *arena);
+
+/* limits.c. Any thread counts a batch's files. */
+void limits_count_file(struct run *run, const struct origin *origin, int64_t records, int64_t bad);
+void limits_forget_files(struct run *run);
+/* Fails a batch that has more rejects or late rows than the pipeline allows. */
+bool limits_judge(struct run *run, int64_t rows_read, struct error *err);
+/* The same for one more row that a sink's destination has refused. */
+bool limits_count_refusal(struct outlet *outlet, const char *message, struct error *err);
 
 /* refusals.c. Once no batch is pending, refusals_look sets `refused`. */
 bool refusals_look(struct run *run, struct error *err);

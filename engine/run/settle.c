@@ -123,6 +123,7 @@ static bool conclude(struct run *run, bool committed, struct error *err) {
         settlement->progress.duration_us = ended_us - settlement->started_us;
         reporter->progress(reporter, &settlement->progress);
         if (settlement->rejects_note) report(reporter, REPORT_WARNING, "%s", settlement->rejects_note);
+        if (settlement->late_note) report(reporter, REPORT_WARNING, "%s", settlement->late_note);
     }
     arena_free(settlement->arena);
     *settlement = (struct settlement){0};
@@ -132,8 +133,12 @@ static bool conclude(struct run *run, bool committed, struct error *err) {
 bool settle_batch(struct run *run, const struct batch_record *record, int64_t started_us, bool final,
                   struct error *err) {
     struct arena *arena = arena_new();
-    run->settlement = (struct settlement){arena, *record, progress_of_batch(run, record, arena),
-                                          rejects_note(run, arena), started_us};
+    run->settlement = (struct settlement){arena,
+                                          *record,
+                                          progress_of_batch(run, record, arena),
+                                          rejects_note(run, arena),
+                                          rejects_late_note(run, arena),
+                                          started_us};
     run->settlement.is_lent = !final && may_overlap(run) && checkpoint_lend(run->checkpoint, commit_and_publish, run);
     if (run->settlement.is_lent) return true;
     bool committed = commit(run, err);

@@ -147,21 +147,15 @@ def test_a_stream_can_read_rejects_and_its_own_go_to_the_folder(ws):
     assert [(row["reason"], row["step"]) for row in ws.rejects()] == [("error", "problems.select.1")]
 
 
-def test_a_full_rejects_folder_counts_late_rows_and_holds_others(ws):
-    source = {"max_files_per_trigger": 1, "watermark": {"column": "ts", "delay": "0s"}}
-    ws.pipeline(copy_pipeline("ts TIMESTAMP", [{"deduplicate": {}}], source, rejects_limit="1"))
-    ws.write("in/1.json", '{"ts": 100}\n?\n')
+def test_a_full_rejects_folder_holds_the_pipeline(ws):
+    ws.pipeline(copy_pipeline(rejects_limit=1))
+    ws.write("in/1.json", '{"id":1}\nbad\n')
     ws.run()
-    ws.write("in/2.json", [{"ts": 50}])
-    assert "late rows are now only counted" in ws.run().log
-    assert [row["reason"] for row in ws.rejects()] == ["malformed"]
-
-    ws.write("in/3.json", '{"ts": 200}\n!\n')
+    ws.write("in/2.json", '{"id":2}\nworse\n')
     daemon = ws.start()
     daemon.wait_for_log("paused, because a row has to be rejected")
-    assert len(ws.output()) == 1
-    for part in ws.parts("state/pipeline.rejects"):
-        part.unlink()
+    assert ws.output() == [{"id": 1}]
+    ws.parts("state/pipeline.rejects")[0].unlink()
     daemon.wait_until(lambda: len(ws.output()) == 2 and ws.rejects())
     daemon.stop()
-    assert [row["record"] for row in ws.rejects()] == ["!"]
+    assert [row["record"] for row in ws.rejects()] == ["worse"]
