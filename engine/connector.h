@@ -8,6 +8,7 @@
 #pragma once
 
 #include "config/options.h"
+#include "engine/event_time.h"
 #include "engine/piece.h"
 #include "engine/report.h"
 #include "state/kv.h"
@@ -61,6 +62,10 @@ struct offer {
      * NULL. It lasts until the source is next called. A finite run fails with it, and a daemon warns and waits.
      */
     const char *unreadable;
+    /* For a source with `event_time`: all of its partitions, or the one that it is. They last as long as that text. */
+    const struct unread *unread;
+    size_t unread_count;
+    bool holds_watermark; /* There is input of which `unread` cannot tell. */
 };
 
 /* Input that a user hands to a source: a whole file, or one record with the place that it first came from. */
@@ -84,7 +89,10 @@ struct source {
     bool adds_metadata;     /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
     bool is_told_schema;    /* What it learns is stated, not inferred, and it reports by itself when it has to wait. */
     bool has_left_input;    /* `available_now`: it has put off some input, which it could not read, to the next run. */
+    bool has_partitions;    /* Its rows come from topics. */
     const char *local_path; /* What it reads, if that is on a disk of this machine. */
+    /* Set by the plan if a stateful step judges its rows by a watermark. Its offers then say what is `unread`. */
+    struct event_time *event_time;
 };
 
 /*

@@ -50,6 +50,7 @@ static bool given_plan(struct source *base, struct offer *offer, struct error *e
     (void)err;
     const struct given_source *source = (struct given_source *)base;
     offer->has_data = source->is_open && !source->claimed;
+    offer->holds_watermark = source->gift->once; /* A replay does not see what its source has yet to read. */
     return true;
 }
 

@@ -92,7 +92,8 @@ struct source *given_rows_bind(const struct connector_binding *binding, struct s
     struct row_source *source = ARENA_NEW(arena, struct row_source);
     source->decoder = decoder_bind(&own, options, FRAMING_MESSAGES);
     if (!source->decoder) return NULL;
-    source->base = (struct source){&rows_type, decoder_schema(source->decoder), "given rows", -1};
+    source->base = (struct source){&rows_type, decoder_schema(source->decoder), "given rows", -1,
+                                   .has_partitions = true /* It may stand for Kafka. */};
     decoder_describe_learning(source->decoder, &source->base);
     return given_records_bind(binding, &source->base, gift);
 }

@@ -90,17 +90,24 @@ void write_watermark(struct job *job, struct frame *frame, const struct node *op
         {"column delay"},
         {"idle_after", .refusal = "Spark's watermark moves only with rows; remove it, and have quiet inputs send "
                                   "heartbeats"},
-        {"max_ahead",
-         .refusal = "Spark takes any event time; remove it, and `filter` on the time before the watermark"},
+        {"max_ahead per_partition"},
         {0},
     };
     TREAT_OPTIONS(job, options, treatments);
+    if (!option_is(options, "max_ahead", "off"))
+        refuse_option(job, options, "max_ahead",
+                      "Spark takes any event time; remove it, and `filter` on the time before the watermark");
+    if (option_flag(job, options, "per_partition", false))
+        refuse_option(job, options, "per_partition", "Spark has one watermark for all partitions; remove it");
     struct interval delay = {0};
     struct error ignored;
     interval_parse(str_of(option_text(job, options, "delay")), options->pos, &delay, &ignored);
     int64_t delay_us = ((int64_t)delay.months * 31 + delay.days) * US_PER_DAY + delay.us;
     py_comment(job, "Unlike weir: the watermark starts at 1970, so earlier rows are late. Each input's latest time is "
-                    "forgotten at a restart, and a batch without data then waits for rows.");
+                    "forgotten at a restart, and a batch without data then waits for rows. Unread input does not hold "
+                    "it, so rows of a backlog can be late.");
+    if (!node_get(options, "max_ahead"))
+        py_comment(job, "Unlike weir: one row from far in the future moves it, and makes all others late.");
     const char *column = sql_quoted(job, sql_name(job, option_text(job, options, "column"), NULL));
     py_line(job, ".withWatermark(%s, %s)", py_string(job, column), py_string(job, duration_text(delay_us).text));
     frame->watermarked = true;

@@ -3,6 +3,8 @@
 #include "core/interval_text.h"
 #include "engine/operators/steps.h"
 
+#include <stdio.h>
+
 /* Input is mostly in time order, so the last rows of a batch nearly always settle its maximum. */
 #define TAIL_ROWS 32
 
@@ -24,11 +26,15 @@ static const struct option_def watermark_option_defs[] = {
      .doc = "An input that is reachable, caught up and without rows for this long stops holding the watermark back. "
             "When all are idle, the watermark moves on by the idle time."},
     {.name = "max_ahead",
-     .type = OPT_DURATION,
-     .offset = offsetof(struct watermark_options, max_ahead_us),
-     .min = US_PER_MS,
-     .doc = "A row whose time is further than this ahead of the clock goes to `rejects` and does not move the "
-            "watermark."},
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct watermark_options, max_ahead),
+     .doc = "A duration: a row whose time is further than this ahead of the clock goes to `rejects`. By default, a row "
+            "more than a day ahead is processed but does not move the watermark. With `off` it does, as in Spark."},
+    {.name = "per_partition",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct watermark_options, per_partition),
+     .fallback = "false",
+     .doc = "The slowest Kafka partition counts even when it is caught up. `idle_after` then applies to each."},
     {0},
 };
 
@@ -48,10 +54,21 @@ static void watermark_prune(struct op *op, struct arena *arena) {
             expr_mark_columns(watermark->taps[i]->conditions[j], needed);
 }
 
+static _Atomic int64_t *maximum_for(struct watermark_tap *tap, const struct origin *origin) {
+    for (size_t i = 0; origin && origin->topic && i < tap->hold_count; i++) {
+        if (tap->holds[i]->source_name != origin->source) continue;
+        struct partition_time *partition = event_time_find(&tap->holds[i]->time, origin->topic, origin->partition);
+        if (partition && partition->is_listed) return &partition->batch_max_us;
+    }
+    return &tap->batch_max_us;
+}
+
 /* Tests only the rows that could raise the maximum. A condition that fails is reported where the filter stands. */
 static void observe(struct watermark_tap *tap, struct piece *piece, const struct batch *batch,
                     const struct column *times, struct selection rows) {
-    int64_t known_us = tap->batch_max_us;
+    struct watermark *watermark = tap->watermark;
+    _Atomic int64_t *maximum = maximum_for(tap, batch->origin);
+    int64_t known_us = *maximum;
     uint32_t *later = arena_alloc(piece->arena, rows.count * sizeof(*later));
     uint32_t count = 0;
     FOR_EACH_ROW (row, rows) {
@@ -63,9 +80,16 @@ static void observe(struct watermark_tap *tap, struct piece *piece, const struct
     for (size_t i = 0; i < tap->condition_count && passed.count; i++)
         passed = expr_select(tap->conditions[i], &eval, passed);
 
-    int64_t max_us = known_us;
-    FOR_EACH_ROW (row, passed) max_us = MAX(max_us, times->i64[row]);
-    while (max_us > known_us && !atomic_compare_exchange_weak(&tap->batch_max_us, &known_us, max_us)) continue;
+    int64_t max_us = known_us, limit_us = watermark->ignores_future ? piece->clock_us + US_PER_DAY : INT64_MAX;
+    FOR_EACH_ROW (row, passed) {
+        if (times->i64[row] <= limit_us)
+            max_us = MAX(max_us, times->i64[row]);
+        else if (watermark->future_rows++ == 0)
+            (void)snprintf(watermark->first_future, sizeof(watermark->first_future), "%.400s has the event time %s",
+                           batch->origin ? row_place(piece->arena, batch, row) : "a row",
+                           instant_text(times->i64[row]).text);
+    }
+    while (max_us > known_us && !atomic_compare_exchange_weak(maximum, &known_us, max_us)) continue;
 }
 
 static struct selection reject_ahead(const struct watermark *watermark, struct piece *piece, const struct batch *batch,
@@ -127,6 +151,16 @@ static bool read_delay(const struct step_binding *step, struct snippet text, int
     return true;
 }
 
+static bool read_max_ahead(const struct step_binding *step, struct snippet text, struct watermark *watermark) {
+    struct error err;
+    watermark->ignores_future = !text.text;
+    if (!text.text || strcmp(text.text, "off") == 0) return true;
+    if (!duration_parse(str_of(text.text), snippet_pos(text, 0), &watermark->max_ahead_us, &err))
+        return diagnose(step->diagnostics, err.pos, "max_ahead must be a duration or `off`: %s", err.message);
+    return watermark->max_ahead_us >= US_PER_MS ||
+           diagnose(step->diagnostics, snippet_pos(text, 0), "max_ahead must be at least 1 millisecond, or `off`");
+}
+
 static bool check_column(const struct step_binding *step, struct snippet name, size_t column) {
     const struct type *type = step->input->schema->fields[column].type;
     if (type->id == TYPE_TIMESTAMP) return true;
@@ -145,6 +179,7 @@ static struct op *watermark_bind(const struct step_binding *step) {
     struct watermark *watermark = step_new_op(step, &watermark_type, sizeof(*watermark), &step->input, 1);
     int column = step_column(step, step->input, options->column);
     bool good = column >= 0 && check_column(step, options->column, (size_t)column);
+    good &= read_max_ahead(step, options->max_ahead, watermark);
     if (!read_delay(step, options->delay, &watermark->delay_us) || !good) return NULL;
     if (step->input->is_table) {
         diagnose(step->diagnostics, step->pos, "a table has no event time; put the watermark on a source");
@@ -153,7 +188,7 @@ static struct op *watermark_bind(const struct step_binding *step) {
     watermark->input_name = step->from;
     watermark->column = (size_t)column;
     watermark->idle_after_us = options->idle_after_us;
-    watermark->max_ahead_us = options->max_ahead_us;
+    watermark->per_partition = options->per_partition;
     watermark->op.traits[column].event_time = true;
     watermark->op.traits[column].delay_us = watermark->delay_us;
     return &watermark->op;

@@ -5,8 +5,22 @@
 
 struct watermark_options {
     struct snippet column;
-    struct snippet delay;
-    int64_t idle_after_us, max_ahead_us; /* 0 for off. */
+    struct snippet delay, max_ahead;
+    int64_t idle_after_us; /* 0 for off. */
+    bool per_partition;
+};
+
+/* A source whose unread input a tap waits for; see engine/run/holds.c. */
+struct hold {
+    struct event_time time;
+    struct watermark_tap *tap;
+    struct scan *scan;
+    const char *source_name; /* The very pointer that its rows have in their origin. */
+
+    bool is_blind;   /* By its last offer, it cannot tell what is unread. */
+    bool was_behind; /* When it was last saved. */
+    int64_t held_batches, deferred_batches;
+    int64_t waited_for_us; /* Where the source was for which it was last deferred. */
 };
 
 /*
@@ -14,12 +28,15 @@ struct watermark_options {
  * the rows that they remove do not move it. Readers differ in their filters, so each has a tap that holds its own.
  */
 struct watermark_tap {
-    const struct watermark *watermark;
+    struct watermark *watermark;
     const struct op *reader; /* The nearest stateful step or sink downstream. */
     const char *id;          /* In the checkpoint. */
     const struct expr **conditions;
     size_t condition_count;
-    _Atomic int64_t batch_max_us; /* The latest time that has passed in this micro-batch, or NO_WATERMARK. */
+    struct hold **holds; /* None unless the reader is stateful. */
+    size_t hold_count;
+    /* The latest time that has passed in this micro-batch, or NO_WATERMARK. A partition of a hold keeps its own. */
+    _Atomic int64_t batch_max_us;
 
     int64_t watermark_us; /* The latest time ever, less the delay. */
     int64_t idle_us;      /* How long it has been caught up and without rows. */
@@ -31,10 +48,19 @@ struct watermark {
     struct op op;
     const char *input_name; /* The source or stream that it is declared on, for messages. */
     size_t column;
-    int64_t delay_us, idle_after_us, max_ahead_us;
+    int64_t delay_us, idle_after_us, max_ahead_us; /* The last two are 0 for off. */
+    bool per_partition;
+    bool ignores_future;         /* Rows from more than a day after the clock pass, but do not move it. */
+    _Atomic int64_t future_rows; /* Since the driver last looked. Whoever meets the first describes it. */
+    char first_future[512];
     struct watermark_tap **taps;
     size_t tap_count;
 };
+
+static inline int64_t watermark_behind(int64_t time_us, int64_t delay_us) {
+    int64_t behind_us = saturating_add(time_us, -delay_us);
+    return behind_us < INT64_MIN + US_PER_MS ? NO_WATERMARK : floor_div(behind_us, US_PER_MS) * US_PER_MS;
+}
 
 /* The operator as a watermark, or NULL when it is none. */
 struct watermark *as_watermark(struct op *op);

@@ -123,6 +123,7 @@ void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     }
     warn_of_loops(pipeline, diagnostics);
     plan_watermarks(pipeline, diagnostics);
+    plan_event_times(pipeline, diagnostics);
     for (size_t i = pipeline->op_count; i-- > 0;)
         if (pipeline->ops[i]->type->prune) pipeline->ops[i]->type->prune(pipeline->ops[i], pipeline->arena);
 }

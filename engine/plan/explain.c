@@ -91,6 +91,9 @@ static void explain_watermark(const struct explaining *explaining, const struct 
     if (watermark->idle_after_us) buffer_printf(&text, "; idle after %s", duration_text(watermark->idle_after_us).text);
     if (watermark->max_ahead_us)
         buffer_printf(&text, "; rejects rows more than %s ahead", duration_text(watermark->max_ahead_us).text);
+    else if (!watermark->ignores_future)
+        buffer_append_text(&text, "; follows any time in the future");
+    if (watermark->per_partition) buffer_append_text(&text, "; the slowest partition counts");
     put(explaining, "watermark", buffer_text(&text));
     for (size_t i = 0; i < watermark->tap_count; i++)
         if (watermark->taps[i]->condition_count)

@@ -82,7 +82,7 @@ struct stateful {
 struct watermark_group {
     struct watermark_tap **taps;
     size_t tap_count;
-    int64_t watermark_us;
+    int64_t watermark_us; /* By the rows so far. Unread input may hold back the one that is used. */
     int64_t moved_at_us;  /* On the steady clock. */
     int64_t held_batches; /* In which a tap has moved since. */
     bool reported;
@@ -128,6 +128,8 @@ struct pipeline {
     size_t stateful_count;
     struct watermark_tap **taps;
     size_t tap_count;
+    struct hold **holds;
+    size_t hold_count;
     struct watermark_group **groups;
     size_t group_count;
 
@@ -187,6 +189,8 @@ void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics);
 const char *part_kind(const struct op *op);
 /* taps.c: decides which filters count for which watermark, and which watermark each stateful step sees. */
 void plan_watermarks(struct pipeline *pipeline, struct diagnostics *diagnostics);
+/* event_times.c: gives each tap its holds, and their sources their `event_time`. */
+void plan_event_times(struct pipeline *pipeline, struct diagnostics *diagnostics);
 
 /* The operators at the ends of the graph, from engine/run/. */
 extern const struct op_type scan_type, outlet_type, rejects_type;

@@ -50,7 +50,7 @@ static bool ask_sources(struct run *run, struct offers *offers, struct error *er
         return false;
     progress_phase(run, offers->unreachable ? PHASE_UNREACHABLE : PHASE_FLOWING);
     unreadable_warn(run, run->pipeline->sources, run->pipeline->source_count);
-    watermarks_note_offers(run);
+    watermarks_note_offers(run, true);
     if (!offers->has_data) watermarks_advance(run);
     return true;
 }

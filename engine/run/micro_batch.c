@@ -42,6 +42,7 @@ bool scans_save(struct run *run, struct error *err) {
         const struct scan *scan = run->pipeline->sources[i];
         if (scan->offer.has_data && !scan->source->type->save(scan->source, err)) return blame(&scan->op, err);
     }
+    holds_note_read(run);
     return true;
 }
 

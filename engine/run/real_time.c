@@ -93,7 +93,7 @@ static bool end_round(struct run *run, struct error *err) {
 static bool extend_offers(struct run *run, struct error *err) {
     for (size_t i = 0; i < run->pipeline->source_count; i++)
         if (!scan_offer_more(run->pipeline->sources[i], err)) return false;
-    watermarks_note_offers(run);
+    watermarks_note_offers(run, false);
     run->clock_us = clock_wall_us() / US_PER_MS * US_PER_MS;
     return true;
 }

@@ -76,9 +76,9 @@ struct run {
     size_t state_after_spill;      /* Bytes that the last spill left in memory. */
     _Atomic int64_t rejects_bytes; /* No less than the rejects folder holds. */
     bool rejects_full;
-    bool refused[2];       /* Sinks have refused rows that wait for `rejects`, and for `leftover_rejects`. */
-    int64_t offered_at_us; /* On the steady clock: when the sources were last asked. */
-    bool warned_of_future;
+    bool refused[2];             /* Sinks have refused rows that wait for `rejects`, and for `leftover_rejects`. */
+    int64_t offered_at_us;       /* On the steady clock: when the sources were last asked. */
+    int64_t future_warning_us;   /* On the steady clock: when another may be given. */
     uint64_t unreadable_reasons; /* A hash of those that the log has last been given. */
     enum run_phase phase;
     int64_t advanced_us; /* On the steady clock: when the share read was last reported. */
@@ -212,10 +212,25 @@ static inline bool refusals_wait(const struct run *run) { return run->refused[0]
 /* Driver thread: moves some from the checkpoint to a piece that starts at their rejects operator. */
 enum claim refusals_claim(struct piece *piece);
 
+/* holds.c */
+bool holds_load(struct run *run, struct error *err);
+bool holds_save(struct run *run, struct error *err);
+/* The sources have made their offers, `passed_us` after the last ones. */
+void holds_note_offers(struct run *run, int64_t passed_us);
+/* Among sources with backlogs under one watermark, withdraws the offers of all but the one that is furthest behind. */
+void holds_defer_sources_ahead(struct run *run);
+void holds_note_read(struct run *run);
+/* Takes in the rows that the tap's partitions have seen since the last call, and returns their latest time. */
+int64_t holds_take_rows(struct run *run, struct watermark_tap *tap);
+/* The highest watermark that the tap's unread input allows. */
+int64_t holds_limit(const struct watermark_tap *tap, bool is_idle);
+/* Under `per_partition`, the one that counts, unless all are idle; otherwise NULL. */
+const struct partition_time *holds_slowest_partition(const struct watermark_tap *tap);
+
 /* watermarks.c */
 bool watermarks_load(struct run *run, struct error *err);
-/* The sources have just made their offers: counts idle time. */
-void watermarks_note_offers(struct run *run);
+/* The sources have just made their offers: counts idle time, and heeds what is unread. */
+void watermarks_note_offers(struct run *run, bool may_defer);
 /* Works out the next batch's watermarks from the rows and the idle time so far. */
 void watermarks_advance(struct run *run);
 bool watermarks_want_batch(const struct run *run, bool final);

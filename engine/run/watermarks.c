@@ -11,12 +11,14 @@
 #define STALL_AFTER_US US_PER_MINUTE
 #define STALL_AFTER_BATCHES 5
 
-static int64_t whole_ms(int64_t time_us) {
-    return time_us < INT64_MIN + US_PER_MS ? NO_WATERMARK : floor_div(time_us, US_PER_MS) * US_PER_MS;
-}
-
 static bool is_idle(const struct watermark_tap *tap) {
     return tap->watermark->idle_after_us && tap->idle_us >= tap->watermark->idle_after_us;
+}
+
+static int64_t tap_watermark(const struct watermark_tap *tap) {
+    const struct partition_time *slowest = holds_slowest_partition(tap);
+    if (!slowest) return tap->watermark_us;
+    return MIN(tap->watermark_us, watermark_behind(slowest->past.latest_us, tap->watermark->delay_us));
 }
 
 /* The tap that holds the group back, or NULL when all are idle. */
@@ -24,25 +26,40 @@ static const struct watermark_tap *slowest_tap(const struct watermark_group *gro
     const struct watermark_tap *slowest = NULL;
     for (size_t i = 0; i < group->tap_count; i++) {
         const struct watermark_tap *tap = group->taps[i];
-        if (!is_idle(tap) && (!slowest || tap->watermark_us < slowest->watermark_us)) slowest = tap;
+        if (!is_idle(tap) && (!slowest || tap_watermark(tap) < tap_watermark(slowest))) slowest = tap;
     }
     return slowest;
 }
 
 static int64_t group_candidate(const struct watermark_group *group) {
     const struct watermark_tap *slowest = slowest_tap(group);
-    if (slowest) return slowest->watermark_us;
+    if (slowest) return tap_watermark(slowest);
     int64_t latest_us = NO_WATERMARK, idle_us = INT64_MAX;
     for (size_t i = 0; i < group->tap_count; i++) {
         latest_us = MAX(latest_us, group->taps[i]->watermark_us);
         idle_us = MIN(idle_us, group->taps[i]->idle_us);
     }
-    return latest_us == NO_WATERMARK ? NO_WATERMARK : whole_ms(saturating_add(latest_us, idle_us));
+    return latest_us == NO_WATERMARK ? NO_WATERMARK : watermark_behind(latest_us, -idle_us);
+}
+
+/* INT64_MAX when none of the group's input is left unread. */
+static int64_t group_limit(const struct watermark_group *group) {
+    int64_t limit_us = INT64_MAX;
+    for (size_t i = 0; i < group->tap_count; i++) {
+        int64_t own_us = holds_limit(group->taps[i], is_idle(group->taps[i]));
+        limit_us = MIN(limit_us, own_us);
+    }
+    return limit_us;
+}
+
+static int64_t group_watermark(const struct watermark_group *group) {
+    int64_t limit_us = group_limit(group);
+    return MIN(group->watermark_us, limit_us);
 }
 
 /* Steps stand in plan order, so each one's feeds are done before it. */
 static void propagate(struct stateful *stateful) {
-    int64_t input_us = stateful->direct ? stateful->group->watermark_us : INT64_MAX;
+    int64_t input_us = stateful->direct ? group_watermark(stateful->group) : INT64_MAX;
     for (size_t i = 0; i < stateful->feed_count; i++) {
         const struct stateful *feed = stateful->feeds[i];
         bool held = feed->op->type->output_watermark && feed->next_us != NO_WATERMARK;
@@ -51,22 +68,29 @@ static void propagate(struct stateful *stateful) {
     stateful->next_us = MAX(stateful->op->evict_us, input_us);
 }
 
-static void warn_of_future(struct run *run, const struct watermark_tap *tap, int64_t time_us) {
-    if (run->warned_of_future || tap->watermark->max_ahead_us || time_us <= run->clock_us + US_PER_DAY) return;
-    run->warned_of_future = true;
-    report(run->options.reporter, REPORT_WARNING,
-           "a row of '%s' has the event time %s, more than a day ahead of the clock, and rows from before it will now "
-           "be late; if that is a wrong clock or unit, set max_ahead on the watermark and reset the steps after it",
-           tap->watermark->input_name, instant_text(time_us).text);
+static void propagate_all(const struct pipeline *pipeline) {
+    for (size_t i = 0; i < pipeline->stateful_count; i++)
+        if (pipeline->statefuls[i]->group) propagate(pipeline->statefuls[i]);
+}
+
+static void warn_of_future(struct run *run, struct watermark *watermark) {
+    if (!atomic_exchange(&watermark->future_rows, 0) || clock_steady_us() < run->future_warning_us) return;
+    run->future_warning_us = clock_steady_us() + US_PER_MINUTE;
+    report(
+        run->options.reporter, REPORT_WARNING,
+        "in '%s', %s, more than a day ahead of the clock; such rows are processed, but do not move the watermark. To "
+        "reject them, set max_ahead on the watermark; if the times are right, set `max_ahead: off`",
+        watermark->input_name, watermark->first_future);
 }
 
 /* Takes in the rows that the tap has seen since the last call. */
 static void advance_tap(struct run *run, struct watermark_tap *tap) {
-    int64_t time_us = atomic_exchange(&tap->batch_max_us, NO_WATERMARK);
+    int64_t time_us = atomic_exchange(&tap->batch_max_us, NO_WATERMARK), in_partitions_us = holds_take_rows(run, tap);
+    time_us = MAX(time_us, in_partitions_us);
     tap->moved = false;
+    warn_of_future(run, tap->watermark);
     if (time_us == NO_WATERMARK) return;
-    warn_of_future(run, tap, time_us);
-    int64_t watermark_us = whole_ms(saturating_add(time_us, -tap->watermark->delay_us));
+    int64_t watermark_us = watermark_behind(time_us, tap->watermark->delay_us);
     tap->moved = watermark_us > tap->watermark_us;
     tap->watermark_us = MAX(tap->watermark_us, watermark_us);
     tap->idle_us = 0;
@@ -84,10 +108,9 @@ void watermarks_advance(struct run *run) {
         }
         bool any_moved = false;
         for (size_t j = 0; j < group->tap_count; j++) any_moved |= group->taps[j]->moved;
-        group->held_batches += any_moved;
+        group->held_batches += any_moved && group_limit(group) == INT64_MAX;
     }
-    for (size_t i = 0; i < pipeline->stateful_count; i++)
-        if (pipeline->statefuls[i]->group) propagate(pipeline->statefuls[i]);
+    propagate_all(pipeline);
 }
 
 static bool sources_caught_up(const struct pipeline *pipeline, const struct op *watermark) {
@@ -104,7 +127,7 @@ static bool sources_caught_up(const struct pipeline *pipeline, const struct op *
     return true;
 }
 
-void watermarks_note_offers(struct run *run) {
+void watermarks_note_offers(struct run *run, bool may_defer) {
     const struct pipeline *pipeline = run->pipeline;
     int64_t now_us = clock_steady_us();
     /* A longer gap means that nobody was looking: the process was suspended, or a sink held it. */
@@ -117,6 +140,9 @@ void watermarks_note_offers(struct run *run) {
         if (caught_up && tap->caught_up) tap->idle_us += passed_us;
         tap->caught_up = caught_up;
     }
+    holds_note_offers(run, passed_us);
+    if (may_defer) holds_defer_sources_ahead(run);
+    propagate_all(pipeline);
 }
 
 static bool waits_for_watermark(const struct stateful *stateful) {
@@ -134,10 +160,24 @@ bool watermarks_want_batch(const struct run *run, bool final) {
     return false;
 }
 
+/* A backlog may hold a group below what its steps have used before. */
+static int64_t shown_watermark(const struct pipeline *pipeline, const struct watermark_group *group) {
+    int64_t shown_us = group_watermark(group);
+    for (size_t i = 0; i < pipeline->stateful_count; i++) {
+        const struct stateful *stateful = pipeline->statefuls[i];
+        if (stateful->group == group && stateful->op->evict_us != FINAL_WATERMARK)
+            shown_us = MAX(shown_us, stateful->op->evict_us);
+    }
+    return shown_us;
+}
+
 int64_t watermarks_begin(struct run *run, bool final) {
     const struct pipeline *pipeline = run->pipeline;
     int64_t lowest_us = pipeline->group_count ? INT64_MAX : NO_WATERMARK;
-    for (size_t i = 0; i < pipeline->group_count; i++) lowest_us = MIN(lowest_us, pipeline->groups[i]->watermark_us);
+    for (size_t i = 0; i < pipeline->group_count; i++) {
+        int64_t shown_us = shown_watermark(pipeline, pipeline->groups[i]);
+        lowest_us = MIN(lowest_us, shown_us);
+    }
     for (size_t i = 0; i < pipeline->stateful_count; i++) {
         const struct stateful *stateful = pipeline->statefuls[i];
         stateful->op->late_us = stateful->op->evict_us;
@@ -169,7 +209,7 @@ bool watermarks_save(struct run *run, struct error *err) {
         const struct op *op = pipeline->statefuls[i]->op;
         if (!kv_put_i64(op->marks, STEP_WATERMARK_KEY, op->evict_us, err)) return false;
     }
-    return true;
+    return holds_save(run, err);
 }
 
 static bool load_tap(struct run *run, struct watermark_tap *tap, struct error *err) {
@@ -190,6 +230,7 @@ static bool load_tap(struct run *run, struct watermark_tap *tap, struct error *e
     tap->idle_us = tap->watermark->idle_after_us ? stored.idle_us : 0;
     tap->batch_max_us = NO_WATERMARK;
     tap->caught_up = false;
+    tap->watermark->future_rows = 0;
     return true;
 }
 
@@ -197,6 +238,7 @@ bool watermarks_load(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     for (size_t i = 0; i < pipeline->tap_count; i++)
         if (!load_tap(run, pipeline->taps[i], err)) return false;
+    if (!holds_load(run, err)) return false;
     for (size_t i = 0; i < pipeline->group_count; i++) {
         struct watermark_group *group = pipeline->groups[i];
         *group = (struct watermark_group){group->taps, group->tap_count, NO_WATERMARK, clock_steady_us()};
@@ -214,14 +256,18 @@ bool watermarks_load(struct run *run, struct error *err) {
 static void report_stall(const struct run *run, const struct stateful *stateful, const struct watermark_tap *tap,
                          bool at_end) {
     AUTO_ARENA struct arena *arena = arena_new();
+    const struct partition_time *partition = holds_slowest_partition(tap);
+    const char *where = partition ? arena_printf(arena, ", in partition %d of topic %s,", partition->unread.partition,
+                                                 partition->unread.topic)
+                                  : "";
     const char *reason =
-        tap->watermark_us == NO_WATERMARK
+        tap_watermark(tap) == NO_WATERMARK
             ? "has had no rows yet"
             : arena_printf(arena, "holds it at %s (its latest event time less %s)",
-                           instant_text(tap->watermark_us).text, duration_text(tap->watermark->delay_us).text);
+                           instant_text(tap_watermark(tap)).text, duration_text(tap->watermark->delay_us).text);
     report(run->options.reporter, at_end ? REPORT_INFO : REPORT_WARNING,
-           "the state of step '%s' is waiting for the watermark, and input '%s' %s; %s", stateful->op->id,
-           tap->watermark->input_name, reason,
+           "the state of step '%s' is waiting for the watermark, and input '%s'%s %s; %s", stateful->op->id,
+           tap->watermark->input_name, where, reason,
            at_end ? "a later run goes on from there, and --flush ends it for good"
                   : "if that input can be quiet for long, set idle_after on its watermark");
 }
@@ -235,7 +281,7 @@ void watermarks_report_stalls(struct run *run, bool at_end) {
             group->held_batches >= STALL_AFTER_BATCHES || clock_steady_us() - group->moved_at_us >= STALL_AFTER_US;
         const struct watermark_tap *tap = slowest_tap(group);
         if (!(stalled || at_end) || !tap || !keyed_state_size(stateful->op->state).keys) continue;
-        if (!at_end && tap->watermark->idle_after_us) continue;
+        if (!at_end && (tap->watermark->idle_after_us || group_limit(group) != INT64_MAX)) continue;
         group->reported = true;
         report_stall(run, stateful, tap, at_end);
     }

@@ -1,4 +1,4 @@
-"""What weir adds to Spark's watermarks: one for each sink, idle inputs, times from the future, and --flush."""
+"""What weir adds to Spark's watermarks: one for each sink, idle inputs, `max_ahead`, and --flush."""
 
 import time
 
@@ -93,12 +93,6 @@ def test_max_ahead_rejects_a_row_from_the_future(ws):
     ws.run()
     assert ws.output() == [{"start": now - 10, "n": 1}]
     assert [(row["reason"], row["origin"]["line"]) for row in ws.rejects()] == [("ahead", 2)]
-
-
-def test_without_max_ahead_a_jump_is_a_warning(ws):
-    ws.pipeline(copy_pipeline(SCHEMA, COUNT, watermarked()))
-    ws.write("in/1.json", [{"ts": "2999-01-01T00:00:00Z"}])
-    assert "2999-01-01T00:00:00.000Z, more than a day ahead of the clock" in ws.run().log
 
 
 def test_flush_emits_open_windows_once_and_seals(ws):

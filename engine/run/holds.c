@@ -1,0 +1,238 @@
+/*
+ * The watermark never passes input that a source can see and has not read. Each offer says what is left after it, and
+ * that limits the watermark of the batch that reads the offer. A row that is read by the same batch is never late by
+ * it.
+ */
+#include "engine/run/run.h"
+
+#include <inttypes.h>
+
+/* A source that is ahead is read anyway after this many batches in which the one behind has not advanced. */
+#define LONGEST_DEFERRAL_BATCHES 32
+#define EXPLAIN_AFTER_BATCHES 5
+
+#define FOR_EACH_PARTITION(each, hold)                                                                                 \
+    for (size_t index_ = 0; index_ < (hold)->time.partition_count; index_++)                                           \
+        for (struct partition_time *each = (hold)->time.partitions[index_]; each && each->is_listed; each = NULL)
+
+/* In the source's marks: for each partition this, and its topic with a NUL. It is part of the checkpoint's format. */
+struct stored_partition {
+    int64_t partition;
+    struct partition_history past;
+};
+
+static const char *stored_key(const struct hold *hold, struct arena *arena) {
+    const struct watermark *watermark = hold->tap->watermark;
+    return arena_printf(arena, "partitions/%s/%s", hold->tap->id, watermark->op.schema->fields[watermark->column].name);
+}
+
+static bool load_partitions(struct run *run, struct hold *hold, struct error *err) {
+    AUTO_BUFFER struct buffer value = {0};
+    bool found;
+    if (!kv_get(hold->scan->op.marks, str_of(stored_key(hold, run->arena)), &value, &found, err)) return false;
+    struct stored_partition stored;
+    for (size_t at = 0; found && at + sizeof(stored) < value.length;) {
+        memcpy(&stored, value.data + at, sizeof(stored));
+        const char *topic = buffer_text(&value) + at + sizeof(stored);
+        struct partition_time *partition =
+            event_time_add(&hold->time, *topic ? topic : NULL, (int32_t)stored.partition, run->arena);
+        partition->is_listed = true;
+        partition->past = stored.past;
+        at += sizeof(stored) + strlen(topic) + 1;
+    }
+    return true;
+}
+
+bool holds_load(struct run *run, struct error *err) {
+    for (size_t i = 0; i < run->pipeline->hold_count; i++) {
+        struct hold *hold = run->pipeline->holds[i];
+        struct event_time time = {hold->time.column, hold->time.unit_us, hold->time.delay_us};
+        *hold = (struct hold){time, hold->tap, hold->scan, hold->source_name, .was_behind = true};
+        if (!load_partitions(run, hold, err)) return false;
+    }
+    return true;
+}
+
+/* So that a restart changes no result. A source that keeps up, with perhaps thousands of partitions, is spared it. */
+static bool save_partitions(struct hold *hold, struct error *err) {
+    bool was_behind = hold->was_behind;
+    hold->was_behind = false;
+    FOR_EACH_PARTITION (partition, hold) hold->was_behind |= partition->unread.left > 0;
+    if (!was_behind && !hold->was_behind && !hold->tap->watermark->per_partition) return true;
+
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct buffer value = {.arena = arena};
+    FOR_EACH_PARTITION (partition, hold) {
+        struct stored_partition stored = {partition->unread.partition, partition->past};
+        buffer_append(&value, &stored, sizeof(stored));
+        buffer_printf(&value, "%s%c", partition->unread.topic ? partition->unread.topic : "", '\0');
+    }
+    return kv_put(hold->scan->op.marks, str_of(stored_key(hold, arena)), buffer_str(&value), err);
+}
+
+bool holds_save(struct run *run, struct error *err) {
+    for (size_t i = 0; i < run->pipeline->hold_count; i++)
+        if (!save_partitions(run->pipeline->holds[i], err)) return false;
+    return true;
+}
+
+static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
+    const struct offer *offer = &hold->scan->offer;
+    bool was_blind = hold->is_blind;
+    hold->is_blind = offer->unreachable || offer->unreadable || offer->holds_watermark;
+    for (size_t i = 0; i < hold->time.partition_count; i++) {
+        hold->time.partitions[i]->is_listed &= !offer->unread_count;
+        hold->time.partitions[i]->unread.offered = 0;
+    }
+    for (const struct unread *unread = offer->unread; unread && unread < offer->unread + offer->unread_count;
+         unread++) {
+        struct partition_time *partition = event_time_add(&hold->time, unread->topic, unread->partition, run->arena);
+        if (!was_blind && !hold->is_blind && !partition->unread.left && !unread->left)
+            partition->past.idle_us += passed_us;
+        const char *topic = partition->unread.topic;
+        partition->unread = *unread;
+        partition->unread.topic = topic;
+        partition->is_listed = true;
+    }
+}
+
+void holds_note_offers(struct run *run, int64_t passed_us) {
+    for (size_t i = 0; i < run->pipeline->hold_count; i++) note_offer(run, run->pipeline->holds[i], passed_us);
+}
+
+void holds_note_read(struct run *run) {
+    for (size_t i = 0; i < run->pipeline->hold_count; i++) {
+        FOR_EACH_PARTITION (partition, run->pipeline->holds[i]) {
+            partition->read += partition->unread.offered;
+            partition->unread.offered = 0;
+        }
+    }
+}
+
+/*
+ * Rows without a time, or a folder, give no bound that advances. A batch without a limit would have read all that was
+ * there at once, and the watermark from before it would then have judged what came next. So it does here, and a source
+ * that never catches up still closes windows.
+ */
+static void release_if_stuck(struct partition_time *partition, bool has_advanced, int64_t watermark_us) {
+    if (has_advanced) {
+        partition->past.stuck_left = 0;
+    } else if (partition->past.stuck_left > 0) {
+        partition->past.stuck_left = MIN(partition->past.stuck_left - partition->read, partition->unread.left);
+        if (partition->past.stuck_left <= 0) partition->past.released_us = partition->past.pending_us;
+    } else {
+        partition->past.stuck_left = partition->unread.left;
+        partition->past.stuck_at_us = partition->unread.earliest_us;
+        partition->past.pending_us = watermark_us;
+    }
+}
+
+static void explain_if_long(struct run *run, struct hold *hold, const struct partition_time *partition) {
+    bool holds_wholly = !partition->unread.topic && partition->unread.earliest_left_us == UNKNOWN_TIME;
+    if (!holds_wholly || !hold->scan->offer.lag || ++hold->held_batches != EXPLAIN_AFTER_BATCHES) return;
+    report(run->options.reporter, REPORT_INFO,
+           "source '%s' has a backlog (%" PRId64 " %s) whose event times are not known, so the watermark of step '%s' "
+           "waits until that has been read",
+           hold->source_name, hold->scan->offer.lag, hold->scan->source->type->lag_unit, hold->tap->reader->id);
+}
+
+int64_t holds_take_rows(struct run *run, struct watermark_tap *tap) {
+    int64_t max_us = UNKNOWN_TIME;
+    for (size_t i = 0; i < tap->hold_count; i++) {
+        FOR_EACH_PARTITION (partition, tap->holds[i]) {
+            int64_t time_us = atomic_exchange(&partition->batch_max_us, UNKNOWN_TIME);
+            const struct unread *unread = &partition->unread;
+            bool has_advanced =
+                unread->topic ? time_us > partition->past.latest_us
+                              : partition->past.stuck_left > 0 && unread->earliest_us > partition->past.stuck_at_us;
+            if (partition->read) {
+                release_if_stuck(partition, has_advanced, tap->watermark_us);
+                explain_if_long(run, tap->holds[i], partition);
+            }
+            partition_time_advance(partition, time_us);
+            max_us = MAX(max_us, time_us);
+        }
+    }
+    return max_us;
+}
+
+int64_t holds_limit(const struct watermark_tap *tap, bool is_idle) {
+    int64_t limit_us = INT64_MAX;
+    for (size_t i = 0; i < tap->hold_count; i++) {
+        if (tap->holds[i]->is_blind && !is_idle) return NO_WATERMARK;
+        FOR_EACH_PARTITION (partition, tap->holds[i]) {
+            const struct unread *unread = &partition->unread;
+            if (!unread->left) continue;
+            /* A row at the watermark itself is late, so even without a delay it stays below. */
+            int64_t own_us = watermark_behind(unread->topic ? partition->past.latest_us : unread->earliest_left_us,
+                                              MAX(tap->watermark->delay_us, 1));
+            limit_us = MIN(limit_us, MAX(own_us, partition->past.released_us));
+        }
+    }
+    return limit_us;
+}
+
+const struct partition_time *holds_slowest_partition(const struct watermark_tap *tap) {
+    const struct watermark *watermark = tap->watermark;
+    const struct partition_time *slowest = NULL;
+    for (size_t i = 0; i < tap->hold_count && watermark->per_partition; i++) {
+        FOR_EACH_PARTITION (partition, tap->holds[i]) {
+            bool is_idle = watermark->idle_after_us && partition->past.idle_us >= watermark->idle_after_us;
+            if (partition->unread.topic && !is_idle &&
+                (!slowest || partition->past.latest_us < slowest->past.latest_us))
+                slowest = partition;
+        }
+    }
+    return slowest;
+}
+
+/* Where the unread rows of a source begin that has more than one batch to give; otherwise INT64_MAX. */
+static int64_t backlog_start_us(const struct hold *hold) {
+    int64_t start_us = INT64_MAX;
+    if (!hold->scan->offer.has_data || !hold->scan->offer.lag) return start_us;
+    FOR_EACH_PARTITION (partition, hold) {
+        if (partition->unread.offered || partition->unread.left)
+            start_us = MIN(start_us, event_time_reached(&hold->time, partition));
+    }
+    return start_us;
+}
+
+static void defer(const struct pipeline *pipeline, struct scan *scan) {
+    scan->offer.has_data = false;
+    scan->offer.lag += scan->offer.size;
+    for (size_t i = 0; i < pipeline->hold_count; i++) {
+        if (pipeline->holds[i]->scan != scan) continue;
+        FOR_EACH_PARTITION (partition, pipeline->holds[i]) {
+            partition->unread.left += partition->unread.offered;
+            partition->unread.offered = 0;
+            partition->unread.earliest_left_us = partition->unread.earliest_us;
+        }
+    }
+}
+
+static void defer_in_group(const struct pipeline *pipeline, const struct watermark_group *group) {
+    int64_t oldest_us = INT64_MAX;
+    const struct scan *oldest = NULL;
+    for (size_t i = 0; i < group->tap_count; i++) {
+        for (size_t j = 0; j < group->taps[i]->hold_count; j++) {
+            const struct hold *hold = group->taps[i]->holds[j];
+            int64_t start_us = backlog_start_us(hold);
+            if (start_us < oldest_us) oldest = hold->scan;
+            oldest_us = MIN(oldest_us, start_us);
+        }
+    }
+    for (size_t i = 0; i < group->tap_count; i++) {
+        for (size_t j = 0; j < group->taps[i]->hold_count; j++) {
+            struct hold *hold = group->taps[i]->holds[j];
+            int64_t start_us = backlog_start_us(hold);
+            if (hold->scan == oldest || start_us == INT64_MAX || start_us <= oldest_us) continue;
+            if (oldest_us != hold->waited_for_us) hold->deferred_batches = 0;
+            hold->waited_for_us = oldest_us;
+            if (++hold->deferred_batches % LONGEST_DEFERRAL_BATCHES) defer(pipeline, hold->scan);
+        }
+    }
+}
+
+void holds_defer_sources_ahead(struct run *run) {
+    for (size_t i = 0; i < run->pipeline->group_count; i++) defer_in_group(run->pipeline, run->pipeline->groups[i]);
+}
