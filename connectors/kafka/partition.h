@@ -1,4 +1,4 @@
-/* What the source knows of one partition. survey.c places it, source.c cuts its range, and fetcher.c reads. */
+/* What the source knows of one partition. survey.c places it, shares.c cuts its range, and fetcher.c reads. */
 #pragma once
 
 #include "connectors/kafka/settings.h"
@@ -26,6 +26,8 @@ struct partition {
     struct landmark last;     /* The last record that went into a batch. */
     int64_t earliest, latest; /* As the broker last said; `latest` is the end of what is committed. */
     int64_t missing_since_us; /* 0 while the brokers list it. */
+    int64_t reached_us;       /* While ranges are cut: about the event time at `position`, or UNKNOWN_TIME. */
+    double offsets_per_us;    /* Of event time; 0 when that is not known. */
 
     rd_kafka_topic_t *handle;
     bool fetching;

@@ -4,11 +4,11 @@
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/mirror.h"
 #include "connectors/kafka/rows.h"
+#include "connectors/kafka/shares.h"
 #include "connectors/kafka/survey.h"
 #include "core/clock.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <sys/eventfd.h>
 
 /* What a schema is inferred from, whatever the limit of a batch. */
@@ -42,7 +42,8 @@ static const struct option_def option_defs[] = {
      .offset = offsetof(struct source_options, max_offsets),
      .fallback = "1000000",
      .min = 1,
-     .doc = "About the most offsets in one micro-batch. Each partition gets a share in proportion to its lag."},
+     .doc = "About the most offsets in one micro-batch. Each partition gets a share in proportion to its lag, or "
+            "under a watermark by how far behind it is in event time."},
     {.name = "fail_on_data_loss",
      .type = OPT_BOOL,
      .offset = offsetof(struct source_options, fail_on_data_loss),
@@ -80,6 +81,7 @@ struct session {
     struct fetcher fetcher;
     struct mirror mirror;
     struct given_records given; /* In place of all that. */
+    struct buffer unread;       /* The offer's. */
     int64_t next_discovery_us;
     int64_t progress_us, checked_us; /* When the range last moved, and when it was last looked into. */
     int64_t tombstones;              /* Skipped in committed batches, and not yet reported. */
@@ -121,7 +123,8 @@ static struct source *source_bind(const struct connector_binding *binding) {
     if (options->group && !*options->group)
         good = diagnose(binding->diagnostics, node_pos(binding->node, "group"), "group cannot be empty");
     /* Brokers and topics may be edited; the cluster is checked once it answers. */
-    source->base = (struct source){&kafka_source, source->rows.schema, "Kafka", -1, .adds_metadata = true};
+    source->base =
+        (struct source){&kafka_source, source->rows.schema, "Kafka", -1, .adds_metadata = true, .has_partitions = true};
     row_maker_describe_learning(&source->rows, &source->base);
     return good ? &source->base : NULL;
 }
@@ -196,26 +199,6 @@ static bool survey(struct kafka_source *source, enum survey kind, struct error *
     return true;
 }
 
-/* Spark's rule: shares in proportion to lag, rounded down, but at least one offset for a partition that has any. */
-static void cut_ranges(const struct partitions *partitions, int64_t max_offsets, struct offer *offer) {
-    int64_t total = 0;
-    for (size_t i = 0; i < partitions->count; i++) {
-        const struct partition *partition = partitions->items[i];
-        if (partition->active) total = saturating_add(total, MAX(partition->latest - partition->position, 0));
-    }
-    for (size_t i = 0; i < partitions->count; i++) {
-        struct partition *partition = partitions->items[i];
-        int64_t lag = partition->latest - partition->position;
-        if (!partition->active || lag <= 0) continue;
-        double share = fmax(1, floor((double)max_offsets * ((double)lag / (double)total)));
-        int64_t taken = share >= (double)lag ? lag : (int64_t)share;
-        partition->end = partition->position + taken;
-        offer->has_data = true;
-        offer->size += taken;
-        offer->lag += lag - taken;
-    }
-}
-
 static void report_tombstones(struct kafka_source *source, bool finally) {
     struct session *session = &source->session;
     if (!session->tombstones || !(finally || reminder_due(&session->tombstone_reminder))) return;
@@ -262,7 +245,9 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
     offer->retry_us = SOON_US;
     bool settled = !offer->unreachable && !offer->unsettled;
     if (settled && !arrivals)
-        cut_ranges(partitions, base->samples ? SAMPLE_OFFSETS : source->options->max_offsets, offer);
+        shares_cut(partitions, base->event_time, base->samples ? SAMPLE_OFFSETS : source->options->max_offsets, offer);
+    if (settled && base->event_time) shares_list(partitions, &session->unread, offer);
+    offer->holds_watermark = !settled;
     bool all_fetching = fetcher_resume(&session->fetcher);
     session->progress_us = 0;
     if (!settled) return true;
@@ -379,6 +364,7 @@ static void source_close(struct source *base) {
     fetcher_close(&session->fetcher);
     kafka_client_close(session->positions.client);
     arena_free(session->positions.arena);
+    buffer_free(&session->unread);
     *session = (struct session){0};
     base->wake_fd = -1;
 }
