@@ -29,9 +29,10 @@ static bool read_kafka(struct job *job, const struct scan *scan, struct kv kv, c
 static bool read_delta(struct job *job, const struct scan *scan, struct kv kv, const char **start, struct error *err) {
     struct buffer table_id = {.arena = job->arena};
     struct delta_position position;
-    if (!delta_position_load(kv, &table_id, &position, err)) return false;
+    AUTO_BUFFER struct buffer unread = {0};
+    if (!delta_position_load(kv, &table_id, &position, err) || !delta_unread_load(kv, &unread, err)) return false;
     *start = py_number(job, position.version);
-    if (position.version >= 0 && !position.index && !position.in_snapshot) return true;
+    if (position.version >= 0 && !position.index && !position.in_snapshot && !unread.length) return true;
     error_set(err, ERR_FATAL, "Spark starts only at a whole commit, and source '%s' has not read to the end of one",
               scan->name);
     return run_first(err);

@@ -2,6 +2,7 @@
 
 #include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
+#include "connectors/delta/read/order.h"
 #include "connectors/delta/read/times.h"
 #include "core/name_index.h"
 #include "core/time_text.h"
@@ -40,8 +41,12 @@ bool delta_changes_of_snapshot(const struct delta_changes *changes, struct error
     if ((changes->rules.change_feed && !make_labels(changes, NULL, inputs->arena, &labels, err)) ||
         !delta_inputs_add_snapshot(inputs, snapshot->storage, snapshot->version, changes->rows_view, err))
         return false;
-    for (size_t i = first; i < inputs->count && changes->rules.change_feed; i++)
+    int time_column = inputs->event_time ? inputs->event_time->column : -1;
+    bool is_timed_by_label = time_column >= 0 && !changes->rows_view->in_files[time_column];
+    for (size_t i = first; i < inputs->count && changes->rules.change_feed; i++) {
         label(inputs->arena, &inputs->items[i].file, labels, "insert");
+        if (is_timed_by_label) inputs->items[i].earliest_us = delta_earliest_time(inputs, &inputs->items[i]);
+    }
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "connectors/delta/read/cursor.h"
 
+#include "connectors/delta/read/order.h"
+
 static void forget_views(struct delta_cursor *cursor) { cursor->rows_view = cursor->changes_view = NULL; }
 
 bool delta_cursor_attach(struct delta_cursor *cursor, int64_t latest_version, struct error *err) {
@@ -50,10 +52,35 @@ static bool judge_schema(struct delta_cursor *cursor, struct error *err) {
     return true;
 }
 
+/* Of the inputs from `first` on, which are those of the version `next`, leaves only the unread ones. */
+static void drop_read(struct delta_cursor *cursor, size_t first) {
+    struct delta_inputs *queue = &cursor->queue;
+    struct str unread = buffer_str(&cursor->unread);
+    size_t kept = first;
+    for (size_t i = first + (size_t)cursor->next.index, bit = 0; i < queue->count; i++, bit++) {
+        if (unread.length && !(bit / 8 < unread.length && ((uint8_t)unread.data[bit / 8] >> bit % 8) & 1)) continue;
+        queue->items[kept] = queue->items[i];
+        queue->items[kept++].is_out_of_turn = unread.length > 0;
+    }
+    queue->count = kept;
+    buffer_free(&cursor->unread);
+}
+
+static void order_if_large(struct delta_cursor *cursor, size_t first) {
+    struct delta_inputs *queue = &cursor->queue;
+    int64_t bytes = 0;
+    for (size_t i = first; i < queue->count; i++) bytes = saturating_add(bytes, queue->items[i].file.size);
+    /* The rest of a version that was begun in that order goes on in it, however little is left. */
+    if (first < queue->count && (queue->items[first].is_out_of_turn ||
+                                 (int64_t)(queue->count - first) > cursor->batch_files || bytes > cursor->batch_bytes))
+        delta_order_by_time(queue->items + first, queue->count - first);
+}
+
 static bool queue_pending(struct delta_cursor *cursor, struct error *err) {
     struct delta_changes changes = {cursor->rules, cursor->snapshot, cursor->rows_view, cursor->changes_view,
                                     &cursor->queue};
     struct delta_position at = cursor->next;
+    size_t first = cursor->queue.count;
     bool skipped = false;
     if (!(at.in_snapshot ? delta_changes_of_snapshot(&changes, err)
                          : delta_changes_of_commit(&changes, &cursor->commit, &skipped, err)))
@@ -61,8 +88,8 @@ static bool queue_pending(struct delta_cursor *cursor, struct error *err) {
     if (skipped)
         report(cursor->reporter, REPORT_INFO, "%s: passing over version %" PRId64 ", which updates or deletes rows",
                cursor->owner, at.version);
-    /* Only the first version after a start has an index, so the queue holds nothing else. */
-    cursor->taken = MIN(cursor->taken + (size_t)at.index, cursor->queue.count);
+    drop_read(cursor, first);
+    order_if_large(cursor, first);
     cursor->next = (struct delta_position){at.version + 1};
     cursor->is_pending = false;
     return true;
@@ -91,11 +118,29 @@ int64_t delta_cursor_way_on(const struct delta_cursor *cursor) {
     return cursor->next.version > cursor->columns->version ? cursor->next.version : -1;
 }
 
+struct delta_position delta_cursor_position(const struct delta_cursor *cursor, size_t count, struct buffer *unread) {
+    if (count >= delta_cursor_waiting(cursor)) {
+        buffer_append(unread, cursor->unread.data, cursor->unread.length);
+        return cursor->next;
+    }
+    const struct delta_input *first = cursor->queue.items + cursor->taken + count, *end = first;
+    struct delta_position position = first->position;
+    if (!first->is_out_of_turn) return position;
+    for (; end < cursor->queue.items + cursor->queue.count && end->position.version == position.version; end++)
+        position.index = MIN(position.index, end->position.index);
+    for (const struct delta_input *input = first; input < end; input++) {
+        size_t bit = (size_t)(input->position.index - position.index);
+        while (unread->length <= bit / 8) buffer_append_char(unread, 0);
+        ((uint8_t *)unread->data)[bit / 8] |= (uint8_t)(1U << bit % 8);
+    }
+    return position;
+}
+
 void delta_cursor_take(struct delta_cursor *cursor, size_t count) {
     cursor->taken += count;
     if (!cursor->taken || cursor->taken < delta_cursor_waiting(cursor)) return;
-    struct delta_inputs rest = {arena_new()};
-    for (size_t i = cursor->taken; i < cursor->queue.count; i++) delta_inputs_add(&rest, cursor->queue.items[i]);
+    struct delta_inputs rest = {arena_new(), cursor->queue.event_time, cursor->queue.zone};
+    for (size_t i = cursor->taken; i < cursor->queue.count; i++) delta_inputs_keep(&rest, cursor->queue.items[i]);
     arena_free(cursor->queue.arena);
     cursor->queue = rest;
     cursor->taken = 0;
@@ -103,6 +148,7 @@ void delta_cursor_take(struct delta_cursor *cursor, size_t count) {
 
 void delta_cursor_free(struct delta_cursor *cursor) {
     delta_snapshot_free(cursor->snapshot);
+    buffer_free(&cursor->unread);
     if (cursor->queue.arena) {
         arena_free(cursor->queue.arena);
         arena_free(cursor->commit_arena);

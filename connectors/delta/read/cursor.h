@@ -10,11 +10,13 @@ struct delta_cursor {
     struct delta_columns *columns;
     struct delta_rules rules;
     struct reporter *reporter;
-    const char *owner;          /* For reports: "source 'a'". */
-    struct delta_position next; /* Where the queue ends. */
+    const char *owner;                /* For reports: "source 'a'". */
+    struct delta_position next;       /* Where the queue ends. */
+    struct buffer unread;             /* Of that version, as position.h has it. The cursor frees it. */
+    int64_t batch_files, batch_bytes; /* A version with more is read in order of event time. */
 
-    struct delta_inputs queue;
-    size_t taken; /* The inputs before this one are done with. */
+    struct delta_inputs queue; /* The owner sets its `event_time` and `zone`. */
+    size_t taken;              /* The inputs before this one are done with. */
 
     struct delta_snapshot *snapshot; /* At the version of `next` while `is_pending`, else at the one before. */
     bool is_pending;
@@ -37,9 +39,7 @@ void delta_cursor_free(struct delta_cursor *cursor);
 static inline size_t delta_cursor_waiting(const struct delta_cursor *cursor) {
     return cursor->queue.count - cursor->taken;
 }
-/* The position after `count` more inputs. */
-static inline struct delta_position delta_cursor_position(const struct delta_cursor *cursor, size_t count) {
-    return count < delta_cursor_waiting(cursor) ? cursor->queue.items[cursor->taken + count].position : cursor->next;
-}
+/* The position after `count` more inputs. It fills the empty `unread`, as position.h has that. */
+struct delta_position delta_cursor_position(const struct delta_cursor *cursor, size_t count, struct buffer *unread);
 /* Is done with `count` more inputs. It may move the others. */
 void delta_cursor_take(struct delta_cursor *cursor, size_t count);

@@ -1,5 +1,6 @@
 #include "connectors/delta/read/scan.h"
 
+#include "connectors/delta/read/order.h"
 #include "connectors/delta/snapshot.h"
 #include "core/memory.h"
 
@@ -13,16 +14,27 @@ static struct delta_file copy_file(struct arena *arena, struct delta_file file) 
     return *delta_file_copy_bare(arena, &file);
 }
 
-void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input) {
+void delta_inputs_keep(struct delta_inputs *inputs, struct delta_input input) {
     input.file = copy_file(inputs->arena, input.file);
     if (input.only.storage_type)
         input.only = copy_file(inputs->arena, (struct delta_file){.vector = input.only}).vector;
     ARENA_PUSH(inputs->arena, inputs->items, inputs->count, input);
 }
 
-static bool add_live_file(void *inputs, const struct delta_action *action, struct error *err) {
+void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input) {
+    input.earliest_us = delta_earliest_time(inputs, &input);
+    delta_inputs_keep(inputs, input);
+}
+
+struct live_files {
+    struct delta_inputs *inputs;
+    const struct delta_schema *view;
+};
+
+static bool add_live_file(void *context, const struct delta_action *action, struct error *err) {
     (void)err;
-    delta_inputs_add(inputs, (struct delta_input){action->file});
+    const struct live_files *live = context;
+    delta_inputs_add(live->inputs, (struct delta_input){action->file, live->view});
     return true;
 }
 
@@ -36,15 +48,13 @@ static int compare_ages(const void *a, const void *b) {
 bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *storage, int64_t version,
                                const struct delta_schema *view, struct error *err) {
     size_t first = inputs->count;
-    if (!delta_replay(storage, version, 1U << DELTA_ADD, add_live_file, inputs, err)) {
+    if (!delta_replay(storage, version, 1U << DELTA_ADD, add_live_file, &(struct live_files){inputs, view}, err)) {
         inputs->count = first;
         return false;
     }
     if (inputs->count > first) qsort(inputs->items + first, inputs->count - first, sizeof *inputs->items, compare_ages);
-    for (size_t i = first; i < inputs->count; i++) {
-        inputs->items[i].view = view;
+    for (size_t i = first; i < inputs->count; i++)
         inputs->items[i].position = (struct delta_position){version, (int64_t)(i - first), true};
-    }
     return true;
 }
 

@@ -10,18 +10,24 @@ struct delta_input {
     const struct delta_schema *view;
     struct delta_vector only; /* If it is there, the rows to give. */
     struct delta_position position;
-    bool follows; /* It belongs in one batch with the input before it. */
+    int64_t earliest_us; /* See order.h. */
+    bool follows;        /* It belongs in one batch with the input before it. */
+    bool is_out_of_turn; /* The files of its version are not read in the order of their positions. */
 };
 
 /* Zeroed but for `arena`, it is empty. */
 struct delta_inputs {
     struct arena *arena;
+    const struct event_time *event_time; /* Or NULL. */
+    const struct time_zone *zone;
     struct delta_input *items;
     size_t count;
 };
 
-/* Keeps a copy, without statistics. */
+/* Keeps a copy, with its earliest time in place of its statistics. */
 void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input);
+/* The same for one that has been added to another list. */
+void delta_inputs_keep(struct delta_inputs *inputs, struct delta_input input);
 /* Adds the live files of a version, oldest first. A failure adds none. */
 bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *storage, int64_t version,
                                const struct delta_schema *view, struct error *err);

@@ -1,6 +1,7 @@
 /* The `delta` source: where it starts, and how much of its cursor's queue each batch takes. */
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/read/cursor.h"
+#include "connectors/delta/read/order.h"
 #include "connectors/delta/read/read.h"
 #include "connectors/delta/read/times.h"
 #include "core/clock.h"
@@ -9,6 +10,8 @@
 #include <stdio.h>
 
 #define DEFAULT_MAX_FILES 1000
+/* All windows of a batch are open at once, so under a watermark a table of few large files is cut up too. */
+#define DEFAULT_TIMED_BYTES ((int64_t)256 << 20)
 #define LOCAL_POLL_US (100 * US_PER_MS)
 #define REMOTE_POLL_US US_PER_SECOND
 
@@ -42,7 +45,7 @@ static const struct option_def option_defs[] = {
      .type = OPT_SIZE,
      .offset = offsetof(struct source_options, max_bytes),
      .min = 1,
-     .doc = "A batch takes no further file once it has this much."},
+     .doc = "A batch takes no further file once it has this much. With a watermark and neither limit, 256 MiB."},
     {.name = "skip_change_commits",
      .type = OPT_BOOL,
      .offset = offsetof(struct source_options, rules.skip_change_commits),
@@ -72,7 +75,7 @@ struct delta_source {
     const struct source_options *options;
     struct storage_place place;
     struct delta_start start;
-    int64_t max_files, max_bytes, poll_us;
+    int64_t poll_us;
     const char *owner;
     const char *absence; /* What to say while there is no table. */
     const struct time_zone *zone;
@@ -84,6 +87,7 @@ struct delta_source {
         struct delta_scan scan;
         char *table_id; /* NULL until it has a position. */
         struct delta_position saved;
+        struct unread unread; /* The offer's. */
         bool attached, is_absent;
         int64_t latest_version; /* When it last attached. */
         int64_t last_version;   /* Later ones are not offered. */
@@ -119,8 +123,6 @@ static struct source *source_bind(const struct connector_binding *binding) {
         return NULL;
     source->base.type = &delta_source;
     source->options = options;
-    source->max_files = options->max_files ? options->max_files : options->max_bytes ? INT64_MAX : DEFAULT_MAX_FILES;
-    source->max_bytes = options->max_bytes ? options->max_bytes : INT64_MAX;
     source->poll_us = options->poll_us ? options->poll_us : source->place.is_local ? LOCAL_POLL_US : REMOTE_POLL_US;
     source->owner = arena_printf(binding->arena, "source '%s'", binding->name);
     source->absence = arena_printf(
@@ -129,19 +131,29 @@ static struct source *source_bind(const struct connector_binding *binding) {
     return &source->base;
 }
 
+static void set_limits(const struct delta_source *source, struct delta_cursor *cursor) {
+    int64_t files = source->options->max_files, bytes = source->options->max_bytes;
+    cursor->batch_files = files ? files : bytes ? INT64_MAX : DEFAULT_MAX_FILES;
+    cursor->batch_bytes = bytes ? bytes : files || !source->base.event_time ? INT64_MAX : DEFAULT_TIMED_BYTES;
+}
+
 static bool source_open(struct source *base, const struct connector_context *context, const bool *needed,
                         struct error *err) {
     struct delta_source *source = (struct delta_source *)base;
     struct source_run *run = &source->run;
     struct storage *storage = storage_open(&source->place, context->stopping, err);
-    *run = (struct source_run){
-        .context = context,
-        .cursor = {storage, &source->columns, source->options->rules, context->reporter, source->owner},
-        .scan = {{storage, NULL, needed, source->zone}, !source->place.is_local},
-        .last_version = DELTA_LATEST};
+    *run =
+        (struct source_run){.context = context,
+                            .cursor = {storage, &source->columns, source->options->rules, context->reporter,
+                                       source->owner, .queue = {.event_time = base->event_time, .zone = source->zone}},
+                            .scan = {{storage, NULL, needed, source->zone}, !source->place.is_local},
+                            .last_version = DELTA_LATEST};
+    set_limits(source, &run->cursor);
     delta_columns_open(&source->columns, needed);
     AUTO_BUFFER struct buffer table_id = {0};
-    if (!storage || !delta_position_load(context->kv, &table_id, &run->saved, err)) return false;
+    if (!storage || !delta_position_load(context->kv, &table_id, &run->saved, err) ||
+        !delta_unread_load(context->kv, &run->cursor.unread, err))
+        return false;
     if (run->saved.version >= 0) run->table_id = mem_strdup(buffer_text(&table_id));
     run->cursor.next = run->saved;
     return true;
@@ -226,24 +238,25 @@ struct admission {
 static void admit(const struct delta_source *source, struct admission *batch) {
     const struct delta_cursor *cursor = &source->run.cursor;
     size_t count = delta_cursor_waiting(cursor);
-    while (batch->files < count && (int64_t)batch->files < source->max_files && batch->bytes < source->max_bytes) {
+    while (batch->files < count && (int64_t)batch->files < cursor->batch_files && batch->bytes < cursor->batch_bytes) {
         const struct delta_input *inputs = cursor->queue.items + cursor->taken;
         struct admission more = *batch;
         do more.bytes = saturating_add(more.bytes, inputs[more.files++].file.size);
         while (more.files < count && inputs[more.files].follows);
-        bool fits = (int64_t)more.files <= source->max_files && more.bytes <= source->max_bytes;
+        bool fits = (int64_t)more.files <= cursor->batch_files && more.bytes <= cursor->batch_bytes;
         if (batch->files && more.files > batch->files + 1 && !fits) return;
         *batch = more;
     }
 }
 
-/* Reads the log until something is left over for a later batch, or nothing more is there. */
+/* Reads the log until something is left over for a later batch, or to its end, which a watermark has to know. */
 static bool fill(struct delta_source *source, struct admission *batch, struct offer *offer, struct error *err) {
     struct source_run *run = &source->run;
     struct delta_cursor *cursor = &run->cursor;
     for (bool may_attach = true;;) {
         admit(source, batch);
-        if (batch->files < delta_cursor_waiting(cursor) || cursor->next.version > run->last_version) return true;
+        bool is_full = batch->files < delta_cursor_waiting(cursor) && !source->base.event_time;
+        if (is_full || cursor->next.version > run->last_version) return true;
         if (*run->context->stopping) return error_cancelled(err);
         if (source->columns.news.length || clock_steady_us() < run->next_look_us) return true;
         if (!run->attached && may_attach) {
@@ -272,13 +285,20 @@ static bool make_offer(struct delta_source *source, bool is_open_batch, struct o
     struct admission batch = {0};
     delta_scan_clear(&run->scan);
     bool stuck = !fill(source, &batch, offer, err), has_news = source->columns.news.length;
-    offer->has_data = has_news || !same_position(delta_cursor_position(cursor, batch.files), run->saved);
+    offer->has_data = has_news || batch.files || !same_position(cursor->next, run->saved);
     /* What comes before a version that stops the source is committed first. */
     if (stuck && (err->kind != ERR_FATAL || !run->attached || !(offer->has_data || is_open_batch))) return false;
     offer->has_data |= stuck;
     if (batch.files && !has_news) delta_scan_offer(&run->scan, cursor->queue.items + cursor->taken, batch.files, offer);
     int64_t unread_versions = run->attached ? run->latest_version + 1 - cursor->next.version : 0;
     offer->lag = (int64_t)(delta_cursor_waiting(cursor) - batch.files) + MAX(unread_versions, stuck);
+    if (source->base.event_time) {
+        size_t waiting = delta_cursor_waiting(cursor);
+        run->unread = delta_unread(waiting ? cursor->queue.items + cursor->taken : NULL, waiting, batch.files);
+        offer->unread = &run->unread;
+        offer->unread_count = 1;
+        offer->holds_watermark = stuck || (!run->attached && cursor->next.version <= run->last_version);
+    }
     offer->retry_us = source->poll_us;
     offer->unreadable = run->is_absent ? source->absence : NULL;
     return true;
@@ -327,9 +347,11 @@ static bool source_save(struct source *base, struct error *err) {
     struct source_run *run = &((struct delta_source *)base)->run;
     size_t count = run->scan.count;
     delta_scan_clear(&run->scan);
-    run->saved = delta_cursor_position(&run->cursor, count);
+    AUTO_BUFFER struct buffer unread = {0};
+    run->saved = delta_cursor_position(&run->cursor, count, &unread);
     delta_cursor_take(&run->cursor, count);
-    return delta_position_store(run->context->kv, run->table_id, run->saved, err);
+    return delta_position_store(run->context->kv, run->table_id, run->saved, err) &&
+           delta_unread_store(run->context->kv, buffer_str(&unread), err);
 }
 
 static void source_close(struct source *base) {
