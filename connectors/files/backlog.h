@@ -20,6 +20,8 @@ struct found_file {
     uint8_t looks;    /* Times that it was found open after it was `finished`. */
     bool finished;    /* Its writer was seen to close it or to rename it in. */
     bool open;        /* It was seen to be written to, and has not been closed since. */
+    bool is_growing;  /* It has changed, or had a writer, since it was found. */
+    bool is_blocked;  /* It is whole, but the last attempt to read it failed. */
     bool changed;     /* It was read before, under another stamp. */
     bool again;       /* The same, where changed files are read like new ones. */
     bool touched;     /* Only its attributes were seen to change. */

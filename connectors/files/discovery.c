@@ -77,6 +77,7 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
         return true;
     }
     file->finished = kind == CHANGE_FINISHED;
+    file->is_growing = known && !file->finished;
     file->looks = 0;
     file->open = kind == CHANGE_WRITTEN || (file->open && !file->finished);
     backlog_delay(&discovery->backlog, file, clock_steady_us() + wait_us(discovery, file, kind, known));

@@ -31,6 +31,7 @@ struct follower {
     struct watch *watch;
     bool polling, root_missing;
     struct error obstacle; /* For the offer's `unreadable`. */
+    struct unread unread;  /* The offer's, in bytes. */
 
     struct tails tails;
     struct arena *arena; /* The latest survey's. */
@@ -219,6 +220,7 @@ static void offer_log(struct follower *follower, struct log *log, int64_t *budge
     if (outcome != EXCERPT_TAKEN) return;
 
     advance->tail = tail;
+    follower->unread.offered += excerpt->next.offset - tail->at.offset;
     struct input *input = reader_add(reader, path, log->stamp);
     input->owner = advance;
     input->lines = excerpt->lines;
@@ -240,7 +242,7 @@ static void warn_if_stuck(struct follower *follower, const struct log *log) {
     warn_once(&follower->warnings, problem.message);
 }
 
-bool follower_plan(struct follower *follower, struct offer *offer, struct error *err) {
+bool follower_plan(struct follower *follower, bool tells_unread, struct offer *offer, struct error *err) {
     const struct source_options *options = follower->options;
     reader_clear(follower->reader);
     int64_t pause_us = follower->paused_until_us - clock_steady_us();
@@ -248,17 +250,24 @@ bool follower_plan(struct follower *follower, struct offer *offer, struct error 
     if (!look(follower, err)) return false;
     if (follower->context->available_now && !follower->ends) fix_ends(follower);
 
+    struct unread *unread = &follower->unread;
+    *unread = (struct unread){.earliest_us = UNKNOWN_TIME, .earliest_left_us = UNKNOWN_TIME};
     int64_t budget = MIN(options->max_bytes, MAX_BATCH_BYTES);
     for (size_t i = 0; i < follower->survey.count; i++) {
         struct log *log = &follower->survey.logs[i];
         if (has_more(follower, log)) {
             bool has_room = budget && (int64_t)follower->reader->count < options->max_files;
+            int64_t offered_before = unread->offered;
             if (has_room) offer_log(follower, log, &budget);
+            int64_t left = end_of(follower, log) - log->tail->at.offset - (unread->offered - offered_before);
             offer->lag += !has_room || !budget;
+            if (!has_room || !budget) unread->left += MAX(left, 0);
         }
         warn_if_stuck(follower, log);
     }
     offer->has_data = follower->reader->count > 0;
+    offer->unread = unread;
+    offer->unread_count = tells_unread;
     if (follower->root_missing) offer->unreadable = folder_obstacle(follower->folder, ENOENT, &follower->obstacle);
     offer->retry_us = MIN(options->backfill_interval_us, follower->polling ? POLL_US : LOOK_AGAIN_US);
     follower->paused_until_us = offer->has_data ? 0 : clock_steady_us() + PAUSE_US;

@@ -15,5 +15,5 @@ void follower_free(struct follower *follower);
 bool follower_open(struct follower *follower, int64_t start_us, int *wake_fd, struct error *err);
 
 /* As in struct source_type. */
-bool follower_plan(struct follower *follower, struct offer *offer, struct error *err);
+bool follower_plan(struct follower *follower, bool tells_unread, struct offer *offer, struct error *err);
 bool follower_save(struct follower *follower, struct error *err);

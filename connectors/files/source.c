@@ -43,6 +43,8 @@ struct files_source {
     struct reader reader;      /* The offer. Each input's owner is its found_file. */
     int64_t hold_until_us;     /* `available_now`: when all that the listing found has settled; 0 before it. */
     struct error obstacle;     /* For the offer's `unreadable`. */
+    struct unread unread;      /* The offer's. */
+    bool has_left_whole_file;  /* `available_now`: among the input that it has left is a file that had no writer. */
 };
 
 static struct source *source_bind(const struct connector_binding *binding) {
@@ -91,7 +93,7 @@ static bool source_open(struct source *base, const struct connector_context *con
     if (!source_start_time(options, context->kv, &start_us, err)) return false;
     source->context = context;
     source->hold_until_us = 0;
-    base->has_left_input = false;
+    base->has_left_input = source->has_left_whole_file = false;
     decoder_open(source->decoder, context);
     decoder_select(source->decoder, needed);
     source->columns.needed = needed;
@@ -142,6 +144,11 @@ static void warn(const struct files_source *source, const char *path, const char
     report(source->context->reporter, REPORT_WARNING, "source '%s': %s %s", source->name, path, what);
 }
 
+/* With a limit that the user has set, the results are Spark's. */
+static bool holds_watermark(const struct files_source *source) {
+    return source->base.event_time && !source->options->sets_max_files;
+}
+
 /* Takes a file that cannot be read out of the way of those after it. `reason` is optional. */
 static void set_aside(struct files_source *source, struct found_file *file, const char *path, int errno_value,
                       const char *reason) {
@@ -152,9 +159,13 @@ static void set_aside(struct files_source *source, struct found_file *file, cons
         backlog_remove(backlog, file);
         return;
     }
+    /* One that is never closed would hold it for ever. */
+    file->is_blocked = errno_value != EBUSY;
     if (file->failures == 0) {
         struct error problem;
-        const char *when = last_try ? "in the next run" : "later";
+        AUTO_FREE char *when = mem_printf(
+            "%s%s", last_try ? "in the next run" : "later",
+            file->is_blocked && holds_watermark(source) ? ", and holds the watermark until it is read or removed" : "");
         if (reason)
             error_set(&problem, ERR_FATAL, "is tried again %s: %s", when, reason);
         else
@@ -163,6 +174,7 @@ static void set_aside(struct files_source *source, struct found_file *file, cons
     }
     if (last_try) {
         source->base.has_left_input = true;
+        source->has_left_whole_file |= file->is_blocked;
         backlog_remove(backlog, file);
         return;
     }
@@ -172,6 +184,7 @@ static void set_aside(struct files_source *source, struct found_file *file, cons
 
 static void wait_to_settle(struct files_source *source, struct found_file *file) {
     file->finished = false;
+    file->is_growing = true;
     backlog_delay(&source->discovery.backlog, file, clock_steady_us() + source->options->folder.settle_us);
 }
 
@@ -277,6 +290,9 @@ static bool fill_offer(struct files_source *source, struct error *err) {
     const struct reader *reader = &source->reader;
     int64_t max_files = source->base.samples ? SAMPLE_FILES : source->options->max_files;
     int64_t max_bytes = source->base.samples ? SAMPLE_BYTES : source->options->max_bytes;
+    /* A limit that the user did not set must not change a result. */
+    if (source->base.event_time && source->options->sets_max_files && !source->options->sets_max_bytes)
+        max_bytes = INT64_MAX;
     int64_t files = 0, bytes = 0;
     struct found_file *file;
     while ((file = backlog_first(&source->discovery.backlog, QUEUE_READY))) {
@@ -308,9 +324,26 @@ static int64_t hold_us(struct files_source *source) {
     return MAX(1, source->hold_until_us - clock_steady_us());
 }
 
+/* A file that is settling counts, since a listing has shown it. One that is still being written is no input yet. */
+static void tell_unread(struct files_source *source, struct offer *offer) {
+    const struct discovery *discovery = &source->discovery;
+    const struct file_heap *waiting = &discovery->backlog.queues[QUEUE_WAITING];
+    source->unread = (struct unread){NULL, 0, offer->size, offer->lag, UNKNOWN_TIME, UNKNOWN_TIME};
+    offer->unread = &source->unread;
+    offer->unread_count = 1;
+    offer->holds_watermark =
+        source->has_left_whole_file || discovery_is_behind(discovery) || announcer_is_behind(&source->announcer);
+    for (size_t i = 0; i < waiting->count; i++) {
+        const struct found_file *file = waiting->files[i];
+        if (file->changed) continue;
+        offer->holds_watermark |= file->is_blocked;
+        source->unread.left += !file->open && !file->is_growing && !file->failures;
+    }
+}
+
 static bool source_extend(struct source *base, struct offer *offer, struct error *err) {
     struct files_source *source = (struct files_source *)base;
-    if (source->follower) return follower_plan(source->follower, offer, err);
+    if (source->follower) return follower_plan(source->follower, base->event_time != NULL, offer, err);
     struct discovery *discovery = &source->discovery;
     struct kv kv = source->context->kv;
     for (size_t i = 0; i < source->reader.count; i++)
@@ -330,6 +363,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
     offer->size = (int64_t)source->reader.count;
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);
+    if (holds_watermark(source)) tell_unread(source, offer);
     return true;
 }
 

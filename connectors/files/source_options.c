@@ -16,7 +16,7 @@ const struct option_def files_source_option_defs[] = {
      .offset = offsetof(struct source_options, max_files),
      .fallback = "1000",
      .min = 1,
-     .doc = "The most files in one batch."},
+     .doc = "The most files in one batch. When it is set, unread files do not hold the watermark, as in Spark."},
     {.name = "max_bytes_per_trigger",
      .type = OPT_SIZE,
      .offset = offsetof(struct source_options, max_bytes),
@@ -103,6 +103,8 @@ const struct source_options *source_options_bind(const struct connector_binding 
     struct source_options *options = arena_copy(binding->arena, binding->options, sizeof *options);
     if (!storage_bind(place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
     if (!place->is_local && !node_get(binding->node, "discovery")) options->discovery = DISCOVERY_LIST;
+    options->sets_max_files = node_get(binding->node, "max_files_per_trigger") != NULL;
+    options->sets_max_bytes = node_get(binding->node, "max_bytes_per_trigger") != NULL;
     if (!place->is_local) options->folder.settle_us = 0; /* An object appears whole. */
     if (!options->backfill_interval_us)
         options->backfill_interval_us = options->discovery == DISCOVERY_NOTIFY ? US_PER_HOUR : 5 * US_PER_MINUTE;

@@ -13,6 +13,7 @@ struct source_options {
     struct folder_options folder;
     int64_t max_files, max_bytes, backfill_interval_us, forget_after_us;
     bool include_existing;
+    bool sets_max_files, sets_max_bytes; /* They are the user's, not the defaults. */
     enum discovery_mode discovery;
     enum on_change on_change;
     const struct node *after_read;
