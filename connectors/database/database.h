@@ -102,8 +102,8 @@ struct dialect {
     /* Fails now what a deferred constraint would fail at the commit. None may be deferred again until a rollback. */
     bool (*check_deferred)(struct database *db, struct error *err);
 
-    /* Optional, outside a transaction: a number that changes when the database does. */
-    bool (*version)(struct database *db, uint64_t *version, struct error *err);
+    /* Outside a transaction: a number that changes whenever the rows may have. `table` is quoted; NULL for a query. */
+    bool (*version)(struct database *db, const char *table, uint64_t *version, struct error *err);
     bool (*describe_query)(struct database *db, struct arena *arena, const char *sql, struct result_column **columns,
                            size_t *count, struct error *err);
     bool (*read_begin)(struct database *db, const char *sql, struct error *err);

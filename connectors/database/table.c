@@ -28,12 +28,14 @@ struct database_table {
     struct source base;
     struct database *db;
     const char *from; /* A quoted name, or a query in brackets. */
+    const char *name; /* `from`, unless that is a query. */
     int64_t refresh_us;
 
     const bool *needed;
     bool loaded, reading;
-    uint64_t loaded_version, offered_version; /* The dialect's, or the time on the steady clock. */
-    struct arena *arena;                      /* For one load, as is the rest. */
+    uint64_t loaded_version, offered_version;
+    int64_t looked_us;   /* On the steady clock: when it was last asked for its version. */
+    struct arena *arena; /* For one load, as is the rest. */
     const char *found_schema;
     const char **names; /* Of the needed columns. */
     size_t count;
@@ -63,6 +65,7 @@ struct source *database_table_bind(const struct connector_binding *binding, cons
     table->db = db;
     table->refresh_us = options->refresh_us;
     table->from = bind_from(binding, db->dialect, options);
+    table->name = options->table.text ? table->from : NULL;
     table->base =
         (struct source){.type = type, .identity = table->from, .wake_fd = -1, .learns = !options->schema.text};
     if (options->schema.text || binding->learned.length) {
@@ -98,15 +101,11 @@ void database_table_close(struct source *base) {
 bool database_table_plan(struct source *base, struct offer *offer, struct error *err) {
     struct database_table *table = (struct database_table *)base;
     struct database *db = table->db;
-    bool outdated;
-    if (db->dialect->version) {
-        if (!db->dialect->version(db, &table->offered_version, err)) return database_fail(db, err);
-        outdated = table->offered_version != table->loaded_version;
-    } else {
-        table->offered_version = (uint64_t)clock_steady_us();
-        outdated = (int64_t)(table->offered_version - table->loaded_version) >= table->refresh_us;
+    if (!table->loaded || clock_steady_us() - table->looked_us >= table->refresh_us) {
+        table->looked_us = clock_steady_us();
+        if (!db->dialect->version(db, table->name, &table->offered_version, err)) return database_fail(db, err);
     }
-    offer->has_data = !table->loaded || outdated;
+    offer->has_data = !table->loaded || table->offered_version != table->loaded_version;
     offer->is_small = true; /* One connection gives the rows, so more threads would only wait. */
     return true;
 }

@@ -5,7 +5,7 @@
 
 struct database_table_options {
     struct snippet table, query, schema;
-    int64_t refresh_us; /* For a dialect without `version`, which has the option. */
+    int64_t refresh_us; /* How long after one look at the database the next may come. */
 };
 
 extern const struct option_def database_table_option_defs[];

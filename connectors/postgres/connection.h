@@ -88,6 +88,7 @@ bool postgres_describe_query(struct database *db, struct arena *arena, const cha
                              size_t *count, struct error *err);
 
 /* cursor.c */
+bool postgres_version(struct database *db, const char *table, uint64_t *version, struct error *err);
 bool postgres_read_begin(struct database *db, const char *sql, struct error *err);
 bool postgres_read_rows(struct database *db, struct arena *arena, struct column *const *columns,
                         const char *const *names, size_t count, uint32_t *rows, struct error *err);

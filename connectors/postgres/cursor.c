@@ -1,6 +1,8 @@
 /* Reads a query through a cursor, so that libpq holds one slab of it at a time. */
 #include "connectors/database/sql_text.h"
 #include "connectors/postgres/connection.h"
+#include "core/clock.h"
+#include "core/hash.h"
 #include "core/json_read.h"
 #include "core/number_text.h"
 #include "core/value_read.h"
@@ -8,6 +10,23 @@
 #include <stdlib.h>
 
 enum { OID_BOOLEAN = 16, OID_BYTEA = 17 };
+
+/*
+ * Every commit on the server changes its snapshot. The rows of a view, a foreign table or a policy can change without
+ * one, and a child table may be foreign, so those have a new version each time.
+ */
+bool postgres_version(struct database *db, const char *table, uint64_t *version, struct error *err) {
+    const char *sql = "SELECT txid_current_snapshot() FROM pg_catalog.pg_class WHERE oid = to_regclass($1) AND "
+                      "relkind IN ('r', 'm') AND NOT relhassubclass AND NOT row_security_active(oid)";
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct cells snapshot = {.arena = arena};
+    if (table &&
+        !(postgres_begin(db, false, err) && postgres_execute(db, sql, (const char *[]){table, NULL}, &snapshot, err) &&
+          database_run(db, "COMMIT", err)))
+        return false;
+    *version = snapshot.count ? hash_bytes(str_of(snapshot.items[0])) : random_u64();
+    return true;
+}
 
 bool postgres_read_begin(struct database *db, const char *sql, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();

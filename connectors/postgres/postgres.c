@@ -84,6 +84,7 @@ static const struct dialect dialect = {
     .merge = postgres_merge,
     .check_deferred = check_deferred,
     .describe_query = postgres_describe_query,
+    .version = postgres_version,
     .read_begin = postgres_read_begin,
     .read_rows = postgres_read_rows,
 };
@@ -144,8 +145,8 @@ static const struct option_def table_option_defs[] = {
     {.name = "refresh",
      .type = OPT_DURATION,
      .offset = offsetof(struct table_options, table.refresh_us),
-     .fallback = "1 minute",
-     .doc = "A batch loads the table again when it is this old. With `0s`, every batch does."},
+     .doc = "Looks for changes at most this often, so that joins may miss the newest rows. By default it does before "
+            "each batch."},
     {.name = "PostgreSQL server",
      .type = OPT_GROUP,
      .offset = offsetof(struct table_options, server),

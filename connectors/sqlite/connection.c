@@ -213,7 +213,8 @@ bool sqlite_check_deferred(struct database *db, struct error *err) {
     return !broken || error_set(err, ERR_DATA, "FOREIGN KEY constraint failed");
 }
 
-bool sqlite_version(struct database *db, uint64_t *version, struct error *err) {
+bool sqlite_version(struct database *db, const char *table, uint64_t *version, struct error *err) {
+    (void)table;
     struct sqlite_file *file = (struct sqlite_file *)db;
     if (!open_file(file, false, err)) return false;
     AUTO_STATEMENT sqlite3_stmt *statement = sqlite_prepare(file, "PRAGMA data_version", err);

@@ -39,7 +39,7 @@ void sqlite_end_going(struct sqlite_file *file);
 bool sqlite_execute(struct database *db, const char *sql, const char *const *values, struct cells *result,
                     struct error *err);
 bool sqlite_check_deferred(struct database *db, struct error *err);
-bool sqlite_version(struct database *db, uint64_t *version, struct error *err);
+bool sqlite_version(struct database *db, const char *table, uint64_t *version, struct error *err);
 
 /* values.c */
 const char *sqlite_column_type(struct arena *arena, const struct type *type);

@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from harness import copy_pipeline, unordered
+from harness import copy_pipeline, unordered, wait_until
 
 
 def lookup(ws, database, **table):
@@ -63,7 +63,7 @@ def test_reads_a_query(ws, database):
 
 def test_each_batch_sees_the_latest_rows_and_columns(ws, database):
     fill(database)
-    lookup(ws, database, **({"refresh": "0s"} if database.address["type"] == "postgres" else {}))
+    lookup(ws, database)
     daemon = ws.start()
     assert look_up(ws, daemon, 1) == {"id": 1, "name": "ada"}
     database.run("UPDATE users SET name = 'eve'")
@@ -83,9 +83,28 @@ def test_postgres_is_not_asked_again_before_refresh(ws, postgres):
     daemon.stop()
 
 
+def test_a_table_of_postgres_is_not_loaded_again_while_nothing_commits(ws, postgres):
+    fill(postgres)
+    lookup(ws, postgres, schema="id BIGINT, name STRING")
+    daemon = ws.start()
+    assert {look_up(ws, daemon, 1)["name"] for _ in range(10)} == {"ada"}
+    daemon.stop()
+    query = "SELECT seq_scan FROM pg_stat_user_tables WHERE relname = 'users'"
+    wait_until(lambda: not postgres.rows("SELECT 1 FROM pg_stat_activity WHERE application_name = 'weir'"))
+    assert wait_until(lambda: postgres.column(query)[0]) < 5  # Autovacuum commits too, now and then.
+
+
+def test_a_view_of_postgres_is_loaded_for_each_batch(ws, postgres):
+    postgres.run("CREATE VIEW users AS SELECT 1 AS id, clock_timestamp()::text AS at")
+    lookup(ws, postgres)
+    daemon = ws.start()
+    assert look_up(ws, daemon, 1) != look_up(ws, daemon, 1)
+    daemon.stop()
+
+
 def test_batches_go_on_while_the_server_is_away(ws, postgres):
     fill(postgres)
-    lookup(ws, postgres, refresh="0s")
+    lookup(ws, postgres)
     daemon = ws.start()
     look_up(ws, daemon, 1)
     postgres.crash()
@@ -161,8 +180,7 @@ def test_a_sqlite_file_that_is_overwritten_during_its_read_is_read_again(ws, sql
 
 
 def test_a_read_that_fails_after_its_first_rows_leaves_the_last_good_version(ws, database):
-    refresh = {"refresh": "0s"} if database.address["type"] == "postgres" else {}
-    lookup(ws, fill_many(database, "1"), schema="id BIGINT, name INT", **refresh)
+    lookup(ws, fill_many(database, "1"), schema="id BIGINT, name INT")
     daemon = ws.start()
     look_up(ws, daemon, 1)
     database.run("UPDATE users SET name = CASE id WHEN 9000 THEN 'n/a' ELSE '2' END")
