@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -61,6 +62,9 @@ static int spawn(pid_t *pid, const char *path, const struct program *program, co
 #if __GLIBC_PREREQ(2, 34)
     posix_spawn_file_actions_addclosefrom_np(&actions, 3); /* A library may have opened one without O_CLOEXEC. */
 #endif
+
+    /* What the unit grants is for weir, which keeps it. The set is this thread's own. */
+    (void)prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 
     sigset_t all, none;
     sigfillset(&all);

@@ -100,6 +100,17 @@ def test_programs_do_not_inherit_the_socket(ws):
     assert not re.search("^(NOTIFY_SOCKET|WATCHDOG_)", (ws / "env").read_text(), re.MULTILINE)
 
 
+def test_programs_do_not_inherit_capabilities(ws):
+    script = "cat >/dev/null; grep -h CapEff /proc/$PPID/status /proc/self/status >seen"
+    ws.pipeline(
+        copy_pipeline() | {"sinks": {"out": {"type": "exec", "from": "events", "command": ["sh", "-c", script]}}}
+    )
+    ws.write("in/1.json", [{"id": 1}])
+    ws.run(under=("unshare", "--map-user=1000", "--map-group=1000", "--keep-caps"))
+    ours, its = (int(line.split()[1], 16) for line in (ws / "seen").read_text().splitlines())
+    assert ours and not its
+
+
 @pytest.mark.parametrize("under_systemd", [True, False])
 def test_a_path_that_the_sandbox_blocks_names_the_drop_in(ws, under_systemd):
     """A read-only mount in a namespace of the process's own is what ProtectSystem= makes."""
