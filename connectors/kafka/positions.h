@@ -23,6 +23,7 @@ struct positions {
     bool unsettled;         /* A partition is not listed, but has not been missing for long enough to be sure. */
     bool checkpoint_failed; /* Tells a survey's failure that waiting does not cure from the cluster's. */
     struct reminder absence;
+    struct error lack; /* Its message is empty unless nothing that the source names exists. */
 };
 
 bool positions_load(struct positions *positions, struct error *err);

@@ -240,6 +240,7 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
         return false;
     }
     offer->unreachable = session->down;
+    if (!session->down && positions->lack.message[0]) offer->unreadable = positions->lack.message;
     if (session->down && kafka_is_refused(positions->client)) offer->unreadable = session->outage.message;
     offer->unsettled = positions->unsettled;
     offer->retry_us = SOON_US;

@@ -152,11 +152,21 @@ static bool check_listing(struct positions *positions, const struct listing *lis
 
 /* New partitions */
 
+static bool lists_any(const struct positions *positions, const struct listing *listing) {
+    for (const struct topic_facts *topic = listing->topics; topic < listing->topics + listing->topic_count; topic++)
+        for (int32_t id = 0; id < topic->partition_count; id++)
+            if (subscription_has_partition(positions->subscription, topic->name, id)) return true;
+    return false;
+}
+
 /* Something that the source names is not there. A daemon waits for it; a run that is to end cannot. */
-static bool note_absence(struct positions *positions, const char *what, struct error *err) {
-    if (positions->context->available_now)
-        return error_at(err, positions->pos, "%s does not exist; check the name, or create it", what);
-    if (reminder_due(&positions->absence))
+static bool note_absence(struct positions *positions, const struct listing *listing, const char *what,
+                         struct error *err) {
+    error_at(err, positions->pos, "%s does not exist; check the name, or create it", what);
+    if (positions->context->available_now) return false;
+    if (!lists_any(positions, listing))
+        positions->lack = *err;
+    else if (reminder_due(&positions->absence))
         report(positions->context->reporter, REPORT_WARNING, "%s: %s does not exist; waiting for it", positions->owner,
                what);
     return true;
@@ -170,14 +180,20 @@ static bool is_listed(const struct listing *listing, const char *topic, int32_t 
 static bool check_names(struct positions *positions, const struct listing *listing, struct arena *arena,
                         struct error *err) {
     const struct subscription *subscription = positions->subscription;
+    positions->lack.message[0] = '\0';
+    if (subscription->pattern && !positions->started && !lists_any(positions, listing))
+        report(positions->context->reporter, REPORT_WARNING,
+               "%s: topic_pattern matches no topic that this login may see; it has to match a whole name",
+               positions->owner);
     for (size_t i = 0; i < subscription->topic_count; i++)
         if (!is_listed(listing, subscription->topics[i], 0))
-            return note_absence(positions, arena_printf(arena, "topic '%s'", subscription->topics[i]), err);
+            return note_absence(positions, listing, arena_printf(arena, "topic '%s'", subscription->topics[i]), err);
     for (size_t i = 0; i < subscription->assigned_count; i++) {
         struct assigned assigned = subscription->assigned[i];
         if (!is_listed(listing, assigned.topic, assigned.partition))
-            return note_absence(
-                positions, arena_printf(arena, "topic '%s' partition %d", assigned.topic, assigned.partition), err);
+            return note_absence(positions, listing,
+                                arena_printf(arena, "topic '%s' partition %d", assigned.topic, assigned.partition),
+                                err);
     }
     for (size_t i = 0; !positions->cluster_id && i < positions->starts.count; i++) {
         struct start start = positions->starts.items[i];

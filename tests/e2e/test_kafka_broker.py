@@ -1,5 +1,6 @@
 """The kafka source on a real broker: what the mock cluster cannot do."""
 
+import json
 import random
 import re
 import time
@@ -105,15 +106,38 @@ def test_added_partitions_are_read_from_their_start(ws, broker):
     assert unordered(ws.output()) == ids(5)
 
 
+def status(ws):
+    return json.loads(ws.weir("status", "--json", "--state-dir", "state", status=None).stdout)["pipelines"][0]["status"]
+
+
 def test_a_topic_that_is_not_there_yet(ws, broker):
     topic = broker.new_name()
     ws.pipeline(broker.pipeline(topic, source={"starting_offsets": "latest", "discovery_interval": "100ms"}))
     assert f"topic '{topic}' does not exist" in ws.run(status=78).log
     daemon = ws.start()
-    daemon.wait_for_log("does not exist; waiting for it")
+    daemon.wait_for_log(f"topic '{topic}' does not exist; check the name, or create it; waiting")
+    daemon.wait_until(lambda: status(ws) == "waiting")
     broker.send(broker.topic(topic), ids(3))
-    daemon.wait_until(lambda: len(ws.output()) == 3)
+    daemon.wait_until(lambda: len(ws.output()) == 3 and status(ws) == "running")
     daemon.stop()
+
+
+def test_a_daemon_reads_the_topics_that_are_there(ws, broker):
+    there, missing = broker.topic(), broker.new_name()
+    broker.send(there, ids(3))
+    ws.pipeline(broker.pipeline([there, missing]))
+    assert f"topic '{missing}' does not exist" in ws.run(status=78).log
+    daemon = ws.start()
+    daemon.wait_until(lambda: len(ws.output()) == 3 and status(ws) == "running")
+    assert f"topic '{missing}' does not exist; waiting for it" in daemon.stop().log
+
+
+def test_a_pattern_that_matches_no_topic_is_a_warning(ws, broker):
+    topic = broker.new_name()
+    ws.pipeline(broker.pipeline(None, source={"topic_pattern": f"{topic}-."}))
+    assert ws.run().log.count("topic_pattern matches no topic") == 1
+    broker.send(broker.topic(f"{topic}-a"), ids(3))
+    assert "matches no topic" not in ws.run().log and ws.output() == ids(3)
 
 
 def recreate(broker, topic, rows):
