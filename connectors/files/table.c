@@ -10,6 +10,7 @@
 #include "connectors/files/line_ends.h"
 #include "connectors/files/objects.h"
 #include "connectors/files/reader.h"
+#include "connectors/files/vouchers.h"
 #include "connectors/files/watch.h"
 #include "connectors/files/writers.h"
 #include "core/clock.h"
@@ -35,7 +36,8 @@ static const struct option_def option_defs[] = {
      .offset = offsetof(struct table_options, allow_empty),
      .fallback = "false",
      .doc = "Takes an empty file, or a folder without files, for no rows. Otherwise it counts as a failed export, and "
-            "is never joined with."},
+            "is never joined with, unless a newer `_SUCCESS` vouches for the file or a `files` sink has yet to write "
+            "there."},
     {.name = "Where",
      .type = OPT_GROUP,
      .offset = offsetof(struct table_options, storage),
@@ -65,8 +67,7 @@ struct files_table {
     bool loaded, is_one_object;
     uint64_t loaded_version, listed_version; /* A hash of every name and stamp. */
     int64_t listed_since_us;
-    const char *empty_file; /* The listing's first, unless that is allowed. */
-    struct error lack;      /* For `unreadable`. */
+    struct error lack; /* For `unreadable`. */
 
     /* These outlast `close`, which follows a read that failed. */
     struct arena *arena; /* The binding's. */
@@ -157,9 +158,7 @@ static bool on_file(struct walker *walker, const char *name, struct stamp stamp,
     struct listing *listing = (struct listing *)walker;
     struct files_table *table = listing->table;
     AUTO_FREE char *path = folder_path(listing->folder, name);
-    struct input *input = reader_add(&table->reader, path, stamp);
-    input->may_be_empty = table->options->allow_empty;
-    if (!stamp.size && !input->may_be_empty && !table->empty_file) table->empty_file = input->path;
+    reader_add(&table->reader, path, stamp)->may_be_empty = table->options->allow_empty;
     listing->version += stamp_hash(str_of(name), stamp);
 
     const struct found_file *file = backlog_find(&table->written, name);
@@ -239,18 +238,36 @@ static void await_writer(struct files_table *table, const struct input *input, s
     if (!offer->unsettled) offer->unreadable = table->lack.message;
 }
 
+static const struct input *find_empty_file(const struct files_table *table) {
+    for (size_t i = 0; i < table->reader.count; i++)
+        if (!table->reader.inputs[i].stamp.size && !table->reader.inputs[i].may_be_empty)
+            return &table->reader.inputs[i];
+    return NULL;
+}
+
+/* A file that was emptied after its export had finished is newer than that. */
+static void excuse_empty_files(const struct listing *listing) {
+    struct files_table *table = listing->table;
+    if (table->options->allow_empty || !table->reader.count || listing->folder->only_name || table->is_one_object)
+        return;
+    int64_t finished_ns = folder_finished_ns(listing->folder);
+    for (size_t i = 0; i < table->reader.count; i++)
+        table->reader.inputs[i].may_be_empty = table->reader.inputs[i].stamp.modified_ns <= finished_ns;
+}
+
 /* Why the settled listing is no version to join with, or NULL. */
 static const char *find_lack(struct files_table *table, bool exists) {
     const char *path = table->place.root;
     bool allow_empty = table->options->allow_empty;
+    const struct input *empty_file = find_empty_file(table);
     if (table->has_refused && table->refused_version == table->listed_version) return table->refusal.message;
     /* In an object store, a folder without files does not exist. */
     if (!exists && (table->place.is_local || !allow_empty))
         error_set(&table->lack, ERR_DATA, "%s does not exist; create it, or correct the table's path", path);
-    else if (!table->reader.count && !allow_empty)
+    else if (!table->reader.count && !allow_empty && !folder_awaits_first_output(path))
         error_set(&table->lack, ERR_DATA, "%s has no files to read; " EMPTY_TABLE_ADVICE, path);
-    else if (table->empty_file)
-        error_set(&table->lack, ERR_DATA, "%s: it is empty; " EMPTY_TABLE_ADVICE, table->empty_file);
+    else if (empty_file)
+        error_set(&table->lack, ERR_DATA, "%s: it is empty; " EMPTY_TABLE_ADVICE, empty_file->path);
     else
         return NULL;
     return table->lack.message;
@@ -268,7 +285,6 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     if (table->was_just_read) line_ends_keep(&table->line_ends, &table->reader, table->arena);
     table->was_just_read = false;
     reader_clear(&table->reader);
-    table->empty_file = NULL;
     struct listing listing = {.walker = {.enter = on_enter, .file = on_file, .skip = on_skip}, .table = table};
     bool exists;
     if (!(table->place.is_local ? list_local : list_objects)(&listing, &exists, err)) return false;
@@ -290,6 +306,7 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     } else if ((open_file = find_open_file(table))) {
         await_writer(table, open_file, offer);
     } else {
+        excuse_empty_files(&listing);
         offer->unreadable = find_lack(table, exists);
         if (!offer->unreadable) offer_listing(table, offer);
     }

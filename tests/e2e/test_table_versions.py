@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import shutil
 import subprocess
 
@@ -260,6 +261,42 @@ def test_bad_records_and_a_missing_line_break_are_no_damage(ws, form, data, bad)
     ws.write("in/1.json", [{"id": 1}])
     assert ws.run().rows == [{"id": 1, "name": "one"}]
     assert len(ws.rejects()) == bad
+
+
+def test_the_folder_of_a_sink_has_no_rows_until_it_has_had_some(ws):
+    joining(ws, files("json"))
+    ws.pipeline(copy_pipeline(SCHEMA, [{"filter": "id > 0"}], {"path": "people"}, {"path": "names"}), "writer.yaml")
+    for number, name in enumerate((None, "new 1")):
+        ws.write(f"people/{number}.json", [NEW[number]])
+        ws.run(path="writer.yaml")
+        ws.write(f"in/{number}.json", [{"id": 1}])
+        assert ws.run().rows == [{"id": 1, "name": name}]
+    ws.parts("names")[0].unlink()
+    ws.write("in/last.json", [{"id": 1}])
+    assert "has no files to read" in ws.run(status=1).log
+
+
+@pytest.mark.parametrize("empty", [b"", gzip.compress(b"", mtime=0)], ids=["plain", "gzip"])
+def test_an_empty_part_of_an_export_that_spark_finished(ws, empty):
+    joining(ws, files("json"))
+    for second, (name, data) in enumerate({"part-0": empty, "part-1": as_json(NEW), "_SUCCESS": b""}.items()):
+        ws.write(f"names/{name}", data)
+        os.utime(ws / "names" / name, (second, second))
+    ws.write("in/1.json", [{"id": 1}])
+    assert ws.run().rows == [NEW[1]]
+    ws.write("names/part-1", b"")
+    ws.write("in/2.json", [{"id": 1}])
+    assert "part-1: it is empty" in ws.run(status=1).log
+
+
+def test_an_empty_object_of_an_export_that_spark_finished(ws, bucket):
+    joining(ws, files("json", path=bucket.url("names")) | bucket.options)
+    bucket.put("names/part-0", b"")
+    bucket.put("names/part-1", as_json(NEW))
+    ws.write("in/1.json", [{"id": 1}])
+    assert "part-0: it is empty" in ws.run(status=1).log
+    bucket.put("names/_SUCCESS", b"")
+    assert ws.run().rows == [NEW[1]]
 
 
 def test_objects(ws, bucket):

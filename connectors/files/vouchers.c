@@ -1,0 +1,40 @@
+#include "connectors/files/vouchers.h"
+
+#include "connectors/files/objects.h"
+#include "core/fs.h"
+#include "core/memory.h"
+
+#include <dirent.h>
+
+#define HASH_DIGITS 16
+#define SUCCESS_NAME "_SUCCESS"
+
+bool folder_awaits_first_output(const char *root) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *path = arena_printf(arena, "%s/.weir", root);
+    DIR *outboxes = opendir(path);
+    if (!outboxes) return false;
+    bool has_sink = false, has_mark = false;
+    for (const struct dirent *entry; (entry = readdir(outboxes));) {
+        const char *outbox = arena_printf(arena, "%s/%s", path, entry->d_name);
+        const char *hash = strrchr(entry->d_name, '-'); /* A state folder may be called .weir too. */
+        has_sink |= hash && strlen(hash + 1) == HASH_DIGITS && strspn(hash + 1, "0123456789abcdef") == HASH_DIGITS;
+        has_mark |= fs_exists(arena_printf(arena, "%s/publishing", outbox)) ||
+                    fs_exists(arena_printf(arena, "%s/published", outbox));
+    }
+    closedir(outboxes);
+    return has_sink && !has_mark;
+}
+
+int64_t folder_finished_ns(const struct folder *folder) {
+    if (!folder->storage) {
+        AUTO_FREE char *path = folder_path(folder, SUCCESS_NAME);
+        struct stat status;
+        return stat(path, &status) == 0 ? stamp_of(&status).modified_ns : INT64_MIN;
+    }
+    /* Under some policies, S3 denies access to a key instead of saying that it is missing. */
+    struct error ignored;
+    struct stamp stamp;
+    bool found;
+    return objects_find(folder, SUCCESS_NAME, &stamp, &found, &ignored) && found ? stamp.modified_ns : INT64_MIN;
+}
