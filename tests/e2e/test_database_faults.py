@@ -108,6 +108,19 @@ def test_a_value_that_fails_an_expression_of_sqlite_is_rejected(ws, sqlite, sink
     assert json.loads(reject["record"])["id"] == 2 and "malformed JSON" in reject["message"]
 
 
+@pytest.mark.parametrize("sink", [{}, MERGE, SQL], ids=["append", "merge", "sql"])
+def test_over_max_rejects_the_batch_stays_pending(ws, database, sink):
+    database.run("CREATE TABLE t (id BIGINT CHECK (id < 2))")
+    ws.pipeline(database.pipeline(**sink) | {"max_rejects": 1})
+    ws.write("in/1.json", ROWS)
+    for _ in range(2):
+        assert "max_rejects" in ws.run(status=1).log
+    assert database.column() == []
+    database.run("DROP TABLE t", "CREATE TABLE t (id BIGINT)")
+    ws.run()
+    assert (database.column(), ws.rejects()) == ([1, 3, 12], [])
+
+
 # Logins
 
 

@@ -259,3 +259,15 @@ def test_killed_at_a_crash_point(ws, web, point):
 def test_check_finds(ws, web, sink, words):
     lay_out(ws, web, **sink)
     assert words in ws.check(status=78).log
+
+
+@pytest.mark.parametrize("status", [400, 413])
+def test_over_max_rejects_the_batch_stays_pending_and_no_row_is_both_sent_and_rejected(ws, web, status):
+    ws.pipeline(lay_out(ws, web, [range(10)], max_rows=2) | {"max_rejects": 3})
+    web.answer = lambda request: 200 if request.rows[0]["id"] == 0 else status
+    for _ in range(2):
+        assert "max_rejects" in ws.run(status=1).log
+    taken = take_up_to(web, 1 << 20)
+    ws.run()
+    sent, rejected = ids(once_by_key(taken)), [json.loads(row["record"])["id"] for row in ws.rejects()]
+    assert (sent, rejected) == (list(range(2, 10)), [])
