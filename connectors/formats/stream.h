@@ -66,6 +66,8 @@ bool emit_job(const struct job *job);
 /* stream_whole.c, for a stream that must be whole. The first is called in the turn, once `text` is framed. */
 void whole_note_turn(struct job *job, struct str text, bool is_last);
 bool whole_refuse(const struct job *job, const char *lack);
+/* For a job's first records, before they could teach a schema new columns. */
+bool whole_check_keys(const struct job *job, const struct str *records, uint32_t count);
 /* For decoded records, which may be the first and the last of their job. */
 bool whole_check_records(const struct job *job, const struct origin *origin, const char *const *failures,
                          uint32_t count, bool are_first, bool are_last);

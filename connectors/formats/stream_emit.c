@@ -105,6 +105,7 @@ static bool emit_pending(const struct job *job, struct pending *pending) {
     if (!count) return true;
     bool are_first = !pending->follow;
     pending->follow = true;
+    if (stream->must_be_whole && are_first && !whole_check_keys(job, pending->records, count)) return false;
     struct batch *batch =
         decode_records(stream->decoder, &stream->header.layout, piece->arena,
                        (struct whence){piece->number, stream->file}, pending->records, count, pending->failures);

@@ -4,8 +4,12 @@
  */
 #include "connectors/formats/stream.h"
 
+#include "core/json_read.h"
+
 #include <ctype.h>
 #include <inttypes.h>
+
+#define SHOWN_KEY_BYTES ((size_t)100)
 
 void stream_require_whole(struct stream *stream, bool may_be_empty) {
     stream->must_be_whole = true;
@@ -73,6 +77,35 @@ void whole_note_turn(struct job *job, struct str text, bool is_last) {
 
 bool whole_refuse(const struct job *job, const char *lack) {
     return error_set(job->piece->err, ERR_DATA, "%s: %s", job->stream->file, lack);
+}
+
+static bool has_field(const struct type *schema, struct str name) {
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (str_equal(str_of(schema->fields[i].name), name)) return true;
+    return false;
+}
+
+/* A service's error, saved in place of its data, is good JSON that would give one row of nulls. */
+bool whole_check_keys(const struct job *job, const struct str *records, uint32_t count) {
+    const struct decoder *decoder = job->stream->decoder;
+    struct arena *arena = job->piece->arena;
+    if (decoder->format != FORMAT_JSON || !job->has_first_frame || !decoder->schema || !decoder->schema->field_count)
+        return true;
+    struct str stranger = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        struct str rest, key, value;
+        if (!json_parse(arena, records[i], &rest) || json_kind_of(rest) != JSON_OBJECT) continue;
+        while (json_next(arena, &rest, &key, &value)) {
+            if (has_field(decoder->schema, key)) return true;
+            if (!stranger.length) stranger = key;
+        }
+    }
+    return !stranger.length ||
+           whole_refuse(job, arena_printf(arena,
+                                          "it starts with records that have keys such as '%.*s', but none of the "
+                                          "schema's columns, such as '%s'; correct it, or the table's `schema`",
+                                          (int)MIN(stranger.length, SHOWN_KEY_BYTES), stranger.data,
+                                          decoder->schema->fields[0].name));
 }
 
 bool whole_check_records(const struct job *job, const struct origin *origin, const char *const *failures,

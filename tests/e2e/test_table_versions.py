@@ -76,6 +76,7 @@ DAMAGE = {
     "inside a json line": ("json", lambda: up_to(as_json(NEW), b'"new 15'), "ends inside a record"),
     "inside a json document": ("json", lambda: b'{"id": 0}\n{\n  "id": 1,\n', "ends inside a record"),
     "between json elements": ("json", lambda: up_to(json.dumps(NEW).encode(), b'1500"},'), "array is not closed"),
+    "an error in json": ("json", lambda: b'{"error": "rate limited"}', "keys such as 'error', but none of the"),
     "an error page": ("json", lambda: b"<html>\n<h1>502</h1>\n</html>\n", "nothing but malformed records"),
 }
 
@@ -142,6 +143,19 @@ def test_a_daemon_waits_for_its_first_version(ws, start, schema):
     ws.write("names/a", as_csv(NEW))
     daemon.wait_until(lambda: daemon.stdout.count("\n") == 2)
     assert [row["name"] for row in daemon.stop().rows] == ["new 0", f"new {LAST}"]
+
+
+@pytest.mark.parametrize(("form", "damaged"), [("csv", "0,new 0\n"), ("json", '{"error": "rate limited"}\n')])
+def test_an_inferred_schema_learns_nothing_from_a_damaged_version(ws, form, damaged):
+    joining(ws, files(form, schema=None))
+    ws.write("names/a", WRITERS[form](rows("old")))
+    daemon = ws.start()
+    assert look_up(ws, daemon) == f"old {LAST}"
+    ws.write("names/a", damaged)
+    assert look_up(ws, daemon) == f"old {LAST}"
+    ws.write("names/a", WRITERS[form](NEW))
+    await_name(ws, daemon, f"new {LAST}")
+    assert daemon.stop().rows[-1] == NEW[LAST]
 
 
 def test_a_daemon_that_waits_for_a_table_can_be_stopped(ws):
