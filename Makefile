@@ -141,8 +141,9 @@ PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$
 # Between them, these reach every kind of thread and lock.
 THREAD_TESTS := backlog stateful_model reload monitoring files_sink formats delta_merge call s3_files kafka_source real_time
 # The Kafka tests on librdkafka $(1). The long sweeps of crashes test weir rather than the library, so once is enough.
+# The rest mostly wait, so they get still more processes.
 test_on_librdkafka = folder=$$(tests/fetch-librdkafka $(1)) && echo "With librdkafka $(1):" && \
-	LD_LIBRARY_PATH=$$folder LIBRDKAFKA_VERSION=$(1) $(PYTEST) tests/e2e/test_kafka_*.py \
+	LD_LIBRARY_PATH=$$folder LIBRDKAFKA_VERSION=$(1) $(PYTEST) -n $$(($(JOBS) + 6)) tests/e2e/test_kafka_*.py \
 	-k 'not crash_point and not kills $(2)' $(ARGS)
 
 demo:
