@@ -149,6 +149,7 @@ void postgres_disconnect(struct database *db) {
     struct postgres *pg = (struct postgres *)db;
     PQfinish(pg->connection);
     pg->connection = NULL;
+    pg->knows_serial_index = false;
     buffer_free(&pg->lines);
     buffer_free(&pg->scratch);
 }

@@ -10,12 +10,13 @@
 /* Where rows wait for a table that `needs_insert`. */
 #define STAGED "pg_temp._weir_staged"
 
+#define TRAIT_SIZE 64
+
 /* Of the table that this transaction writes to. */
 struct table_traits {
-    bool needs_insert;     /* COPY would skip its rules, or refuse it as a view or for its row-level security. */
-    bool has_row_security; /* That applies to this user. */
-    char policies[64];     /* The commands for which a policy lets this user at some rows. */
-    char serial_index[64]; /* The unique index on a column that the table numbers itself, if any. */
+    bool needs_insert;         /* COPY would skip its rules, or refuse it as a view or for its row-level security. */
+    bool has_row_security;     /* That applies to this user. */
+    char policies[TRAIT_SIZE]; /* The commands for which a policy lets this user at some rows. */
     bool may_lock, has_locked;
 };
 
@@ -26,6 +27,8 @@ struct postgres {
     struct buffer lines, scratch; /* For COPY. */
     bool met_duplicate;           /* The last statement that failed broke a unique index. */
     struct table_traits table;
+    char serial_index[TRAIT_SIZE]; /* The unique index on a column that the table numbers itself, if any. */
+    bool knows_serial_index;
     const struct target *loading; /* From the start of a load to its end. */
     bool warned_of_lock, warned_of_null;
 };

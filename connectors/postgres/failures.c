@@ -76,7 +76,7 @@ static const char *advice_for_destination(const struct postgres *pg, const PGres
     if (field_is(result, PG_DIAG_SOURCE_FUNCTION, "ExecFindPartition"))
         return "; create that partition, or a DEFAULT one";
     if (strcmp(sqlstate, "2200H") == 0) return "; give the sequence and its column more room";
-    if (strcmp(sqlstate, "23505") == 0 && field_is(result, PG_DIAG_CONSTRAINT_NAME, pg->table.serial_index))
+    if (strcmp(sqlstate, "23505") == 0 && field_is(result, PG_DIAG_CONSTRAINT_NAME, pg->serial_index))
         return "; the table numbers that column itself, so move its sequence past the highest value, with setval()";
     return strcmp(sqlstate, "54000") == 0 && function && starts_with_any(function, out_of_room) ? "" : NULL;
 }

@@ -20,30 +20,49 @@ bool postgres_require_policy(const struct postgres *pg, const struct target *tar
                      target->table, command);
 }
 
-bool postgres_examine(struct database *db, const struct target *target, bool replaces, struct error *err) {
-    /* A view is a table with a rule. */
+/* `name` gets the query's one value, or "" for a null. */
+static bool ask_for(struct postgres *pg, const char *sql, const char *const *values, char name[static TRAIT_SIZE],
+                    struct error *err) {
+    AUTO_RESULT PGresult *result = postgres_query(pg, sql, values, err);
+    if (result) (void)snprintf(name, TRAIT_SIZE, "%s", PQgetvalue(result, 0, 0));
+    return result != NULL;
+}
+
+static bool find_policies(struct postgres *pg, const struct target *target, struct error *err) {
     const char *sql =
-        "SELECT relhasrules, row_security_active(c.oid), "
-        "(SELECT string_agg(DISTINCT CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' "
+        "SELECT string_agg(DISTINCT CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' "
         "WHEN 'd' THEN 'DELETE' ELSE 'ALL' END, ' ') FROM pg_catalog.pg_policy, unnest(polroles) AS role WHERE "
-        "polrelid = c.oid AND polpermissive AND CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END), "
-        "(SELECT min(i.relname::text) FROM pg_catalog.pg_index JOIN pg_catalog.pg_class i ON i.oid = indexrelid "
-        "JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[0] WHERE indrelid = c.oid AND "
+        "polrelid = $1::regclass AND polpermissive AND CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END";
+    return ask_for(pg, sql, (const char *[]){target->table, NULL}, pg->table.policies, err);
+}
+
+/* Once for a connection, since it takes longer than a small batch. */
+static bool find_serial_index(struct postgres *pg, const struct target *target, struct error *err) {
+    const char *sql =
+        "SELECT min(relname::text) FROM pg_catalog.pg_index JOIN pg_catalog.pg_class i ON i.oid = indexrelid "
+        "JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[0] WHERE indrelid = $1::regclass AND "
         "indisunique AND indnkeyatts = 1 AND attname <> ALL (parse_ident($2)) AND EXISTS (SELECT FROM "
-        "pg_catalog.pg_depend JOIN pg_catalog.pg_sequence ON seqrelid = objid WHERE refobjid = c.oid AND "
-        "refobjsubid = attnum)) FROM pg_catalog.pg_class c WHERE c.oid = $1::text::regclass";
-    struct postgres *pg = (struct postgres *)db;
+        "pg_catalog.pg_depend JOIN pg_catalog.pg_sequence ON seqrelid = objid WHERE refobjid = indrelid AND "
+        "refobjsubid = attnum)";
+    if (pg->knows_serial_index) return true;
     AUTO_ARENA struct arena *arena = arena_new();
     const char *written = postgres_name_list(arena, target, NULL, target->schema->field_count);
-    AUTO_RESULT PGresult *result = postgres_query(pg, sql, (const char *[]){target->table, written, NULL}, err);
+    pg->knows_serial_index = ask_for(pg, sql, (const char *[]){target->table, written, NULL}, pg->serial_index, err);
+    return pg->knows_serial_index;
+}
+
+bool postgres_examine(struct database *db, const struct target *target, bool replaces, struct error *err) {
+    /* A view is a table with a rule. */
+    const char *sql = "SELECT relhasrules, row_security_active(oid) FROM pg_catalog.pg_class WHERE oid = $1::regclass";
+    struct postgres *pg = (struct postgres *)db;
+    AUTO_RESULT PGresult *result = postgres_query(pg, sql, (const char *[]){target->table, NULL}, err);
     if (!result) return false;
     if (!PQntuples(result)) return error_set(err, ERR_TRANSIENT, "the table %s was dropped meanwhile", target->table);
     struct table_traits *table = &pg->table;
     table->has_row_security = result_is_true(result, 1);
     table->needs_insert = result_is_true(result, 0) || table->has_row_security;
-    (void)snprintf(table->policies, sizeof table->policies, "%s", PQgetvalue(result, 0, 2));
-    (void)snprintf(table->serial_index, sizeof table->serial_index, "%s", PQgetvalue(result, 0, 3));
-    return postgres_require_policy(pg, target, "INSERT", err) &&
+    return find_serial_index(pg, target, err) && (!table->has_row_security || find_policies(pg, target, err)) &&
+           postgres_require_policy(pg, target, "INSERT", err) &&
            (!replaces || postgres_require_policy(pg, target, "DELETE", err)) &&
            (!table->needs_insert || postgres_create_like(db, STAGED, target, target->table, err));
 }
