@@ -164,6 +164,7 @@ static bool begin_reading(struct sqlite_file *file, struct error *err) {
         !database_run(&file->base, "PRAGMA schema_version", err) || /* The first read takes the lock. */
         !sqlite_execute(&file->base, "PRAGMA page_size", NULL, &page_size, err))
         return false;
+    ASSERT(page_size.count == 1);
     file->must_stay = log_size(file) <= 0; /* What is in a log may be moved into the file at any time. */
     if (stat(file->path, &file->locked) != 0) return error_system(err, errno, "cannot read %s", file->path);
     if (!file->must_stay || file->locked.st_size % strtol(page_size.items[0], NULL, 10) == 0) return true;
