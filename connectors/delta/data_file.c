@@ -1,6 +1,7 @@
 #include "connectors/delta/data_file.h"
 
 #include "connectors/delta/partition_values.h"
+#include "connectors/delta/protocol.h"
 #include "connectors/delta/stored_parquet.h"
 #include "connectors/delta/vector.h"
 
@@ -11,6 +12,8 @@ struct delta_data {
     struct stored_parquet parquet;
     struct column **constants; /* For each partition column that is needed, its value in slot 0; else NULL. */
     const struct deleted_rows *deleted, *only;
+    enum delta_images images;
+    int change_type; /* The column that tells the images apart, unless all are given. */
 };
 
 struct delta_data *delta_data_fetch(const struct delta_reading *reading, const struct delta_file *file,
@@ -31,7 +34,8 @@ static bool select_columns(struct delta_data *data, struct error *err) {
     bool *from_file = ARENA_ARRAY(data->arena, bool, count);
     data->constants = ARENA_ARRAY(data->arena, struct column *, count);
     for (size_t i = 0; i < count; i++) {
-        if (reading->needed && !reading->needed[i]) continue;
+        bool tells_images = data->images && (int)i == data->change_type;
+        if (reading->needed && !reading->needed[i] && !tells_images) continue;
         from_file[i] = schema->in_files[i];
         if (from_file[i]) continue;
         data->constants[i] = column_new(data->arena, schema->type->fields[i].type, 1);
@@ -61,6 +65,11 @@ struct delta_data *delta_data_open(const struct delta_reading *reading, const st
     if (!data || delta_data_start(data, err)) return data;
     delta_data_close(data);
     return NULL;
+}
+
+void delta_data_keep(struct delta_data *data, enum delta_images images) {
+    data->images = images;
+    if (images) data->change_type = type_find_field(data->reading.schema->type, DELTA_CHANGE_TYPE);
 }
 
 bool delta_data_restrict(struct delta_data *data, const struct delta_vector *vector, struct error *err) {
@@ -103,13 +112,21 @@ static const uint8_t *marks_of(const struct deleted_rows *rows, const struct par
     return marks;
 }
 
+static enum delta_images image_of(const struct delta_data *data, const struct parquet_rows *rows, uint32_t row) {
+    const struct column *types = rows->batch->columns[data->change_type];
+    if ((rows->failures && rows->failures[row]) || !types->valid[row]) return DELTA_NEW_IMAGES;
+    bool is_old = str_equal(types->str[row], STR("delete")) || str_equal(types->str[row], STR("update_preimage"));
+    return is_old ? DELTA_OLD_IMAGES : DELTA_NEW_IMAGES;
+}
+
 static void drop_deleted(const struct delta_data *data, const struct parquet_stretch *stretch, struct arena *arena,
                          struct parquet_rows *rows) {
     const uint8_t *deleted = marks_of(data->deleted, stretch, arena), *only = marks_of(data->only, stretch, arena);
     uint32_t *kept = ARENA_ARRAY(arena, uint32_t, stretch->rows), count = 0;
     bool failed = false;
     for (uint32_t row = 0; row < stretch->rows; row++) {
-        bool counts = !deleted[row] && (!data->only || only[row]);
+        bool counts =
+            !deleted[row] && (!data->only || only[row]) && (!data->images || image_of(data, rows, row) == data->images);
         if (rows->failures && !counts) rows->failures[row] = NULL;
         if (rows->failures && rows->failures[row])
             failed = true;
@@ -129,6 +146,6 @@ bool delta_data_decode(struct delta_data *data, const struct parquet_stretch *st
     origin->file = arena_strdup(arena, origin->file);
     rows->batch->origin = origin;
     fill_columns(data, arena, rows->batch);
-    if (data->deleted || data->only) drop_deleted(data, stretch, arena, rows);
+    if (data->deleted || data->only || data->images) drop_deleted(data, stretch, arena, rows);
     return true;
 }

@@ -26,6 +26,10 @@ struct delta_data *delta_data_open(const struct delta_reading *reading, const st
 struct delta_data *delta_data_fetch(const struct delta_reading *reading, const struct delta_file *file,
                                     struct error *err);
 bool delta_data_start(struct delta_data *data, struct error *err);
+/* Of a file of changes: rows as they were (`delete`, `update_preimage`), or as they have become. */
+enum delta_images { DELTA_ALL_IMAGES, DELTA_OLD_IMAGES, DELTA_NEW_IMAGES };
+/* Before delta_data_start: gives only those. */
+void delta_data_keep(struct delta_data *data, enum delta_images images);
 /* Before the first claim: gives only the rows that `vector` deletes. */
 bool delta_data_restrict(struct delta_data *data, const struct delta_vector *vector, struct error *err);
 /* Once no decode is under way. Batches stay valid. */

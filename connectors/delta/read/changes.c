@@ -74,6 +74,7 @@ struct listing {
 static void add(struct listing *listing, struct delta_input input, const char *change_type) {
     if (listing->changes->rules.change_feed) label(listing->arena, &input.file, listing->labels, change_type);
     input.view = change_type ? listing->changes->rows_view : listing->changes->changes_view;
+    input.has_changes = !change_type;
     input.follows = listing->is_whole && listing->count;
     input.position = (struct delta_position){listing->commit->version, listing->count++};
     delta_inputs_add(listing->changes->inputs, input);

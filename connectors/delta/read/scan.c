@@ -59,6 +59,8 @@ bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *stor
 }
 
 struct open_input {
+    const struct delta_input *input;
+    enum delta_images images;
     struct delta_data *data;
     _Atomic int64_t users; /* Stretches under way, and one while more may be claimed. */
 };
@@ -69,16 +71,30 @@ struct stretch {
 };
 
 void delta_scan_clear(struct delta_scan *scan) {
-    for (size_t i = 0; i < scan->count; i++) delta_data_close(scan->open[i].data);
+    for (size_t i = 0; i < scan->open_count; i++) delta_data_close(scan->open[i].data);
     mem_free(scan->open);
     *scan = (struct delta_scan){scan->reading, scan->is_remote};
 }
 
+/*
+ * Writers put a commit's changes in any order, such as an overwrite's insert of a key before its delete. So its files
+ * are read twice, for the old rows and then the new, and of a key's changes the later is the one that holds.
+ */
+static void order_reading(struct delta_scan *scan, const struct delta_input *inputs) {
+    for (size_t i = 0, commit = 0; i < scan->count; i++) {
+        if (!inputs[i].follows) commit = i;
+        scan->open[scan->open_count++] =
+            (struct open_input){&inputs[i], inputs[i].has_changes ? DELTA_OLD_IMAGES : DELTA_ALL_IMAGES};
+        if (!inputs[i].has_changes || (i + 1 < scan->count && inputs[i + 1].follows)) continue;
+        while (commit <= i) scan->open[scan->open_count++] = (struct open_input){&inputs[commit++], DELTA_NEW_IMAGES};
+    }
+}
+
 void delta_scan_offer(struct delta_scan *scan, const struct delta_input *inputs, size_t count, struct offer *offer) {
     delta_scan_clear(scan);
-    scan->inputs = inputs;
     scan->count = count;
-    scan->open = count ? mem_zalloc(count * sizeof *scan->open) : NULL;
+    scan->open = count ? mem_zalloc(2 * count * sizeof *scan->open) : NULL;
+    order_reading(scan, inputs);
     int64_t bytes = 0;
     for (size_t i = 0; i < count; i++) bytes = saturating_add(bytes, inputs[i].file.size);
     offer->size = (int64_t)count;
@@ -93,21 +109,22 @@ static bool fail_as_broken(struct error *err) {
 }
 
 static bool fetch(struct delta_scan *scan, size_t index, struct error *err) {
-    scan->reading.schema = scan->inputs[index].view;
-    if (!scan->open[index].data)
-        scan->open[index].data = delta_data_fetch(&scan->reading, &scan->inputs[index].file, err);
-    return scan->open[index].data != NULL;
+    struct open_input *open = &scan->open[index];
+    scan->reading.schema = open->input->view;
+    if (!open->data) open->data = delta_data_fetch(&scan->reading, &open->input->file, err);
+    return open->data != NULL;
 }
 
 static bool start_next(struct delta_scan *scan, struct error *err) {
-    const struct delta_input *input = &scan->inputs[scan->next];
     struct open_input *open = &scan->open[scan->next];
+    const struct delta_input *input = open->input;
     if (!fetch(scan, scan->next, err)) return false;
     scan->next_fetch = MAX(scan->next_fetch, scan->next + 1);
     struct error ignored; /* It comes again in that file's turn. */
-    while (scan->is_remote && scan->next_fetch < MIN(scan->count, scan->next + 1 + FILES_FETCHED_AHEAD))
+    while (scan->is_remote && scan->next_fetch < MIN(scan->open_count, scan->next + 1 + FILES_FETCHED_AHEAD))
         fetch(scan, scan->next_fetch++, &ignored);
     open->users = 1;
+    delta_data_keep(open->data, open->images);
     return delta_data_start(open->data, err) &&
            (!input->only.storage_type || delta_data_restrict(open->data, &input->only, err));
 }
@@ -120,7 +137,7 @@ static void leave(struct open_input *input) {
 
 enum claim delta_scan_claim(struct delta_scan *scan, struct piece *piece, void **work) {
     struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
-    for (; scan->next < scan->count; scan->next++) {
+    for (; scan->next < scan->open_count; scan->next++) {
         stretch->input = &scan->open[scan->next];
         if (!stretch->input->users && !start_next(scan, piece->err)) {
             fail_as_broken(piece->err);
@@ -136,7 +153,7 @@ enum claim delta_scan_claim(struct delta_scan *scan, struct piece *piece, void *
 }
 
 double delta_scan_share_claimed(const struct delta_scan *scan) {
-    return scan->count ? (double)scan->next / (double)scan->count : 1;
+    return scan->open_count ? (double)scan->next / (double)scan->open_count : 1;
 }
 
 bool delta_scan_read(struct piece *piece, void *work) {

@@ -8,6 +8,7 @@
 struct delta_input {
     struct delta_file file;
     const struct delta_schema *view;
+    bool has_changes;         /* It is one of a commit's files of changes, which come together. */
     struct delta_vector only; /* If it is there, the rows to give. */
     struct delta_position position;
     int64_t earliest_us; /* See order.h. */
@@ -36,9 +37,9 @@ struct delta_scan {
     struct delta_reading reading; /* But for its schema. */
     bool is_remote;
 
-    const struct delta_input *inputs;
-    struct open_input *open;
-    size_t count, next, next_fetch;
+    size_t count;            /* Of the inputs. */
+    struct open_input *open; /* In the order of reading. A file of changes is there twice. */
+    size_t open_count, next, next_fetch;
 };
 
 /* In place of the last list. `inputs` must last until the next call. */
