@@ -150,7 +150,9 @@ static bool follow_rename(struct discovery *discovery, const struct change *chan
     struct stamp stamp;
     bool found;
     if (!seen_get(kv, change->old_name, &seen, &found, err)) return false;
-    if (!found || !folder_find(discovery->folder, change->name, &stamp) || stamp.inode != seen.stamp.inode) return true;
+    if (!found || seen.is_unread || !folder_find(discovery->folder, change->name, &stamp) ||
+        stamp.inode != seen.stamp.inode)
+        return true;
     struct found_file *replaced = backlog_find(&discovery->backlog, change->name);
     if (replaced) backlog_remove(&discovery->backlog, replaced);
     discovery->wrote_kv = true;

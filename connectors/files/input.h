@@ -21,6 +21,7 @@ struct input {
     bool strict;             /* For a table: anything but the whole of the planned version fails the read. */
     const char *changed;     /* When set, the file gives this message as a reject, and no rows. */
     void *owner;
+    bool is_replaced;       /* Beside `changed`: by other data, of which nothing was read. */
     bool may_be_empty;      /* Though it is strict. */
     bool rejects_damage;    /* Though it is strict, what cannot be decoded is rejected, as from a source. */
     struct file_ends *ends; /* For line_ends.h, or NULL. */

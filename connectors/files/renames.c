@@ -49,7 +49,7 @@ bool renames_follow(struct kv kv, const struct folder *folder, const char *name,
     if (!seen_find_inode(kv, stamp.inode, &old, &seen, &found, err)) return false;
     const char *old_name = buffer_text(&old);
     /* A filesystem soon gives a deleted file's inode to another, so all else that is known must match too. */
-    if (!found || !stamp_equal(seen.stamp, stamp) || is_still_at(folder, old_name, stamp) ||
+    if (!found || seen.is_unread || !stamp_equal(seen.stamp, stamp) || is_still_at(folder, old_name, stamp) ||
         !seen_unchanged(seen, fd, stamp, false))
         return follow_return(kv, name, fd, stamp, renamed, err);
     *renamed = true;

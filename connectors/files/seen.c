@@ -22,10 +22,12 @@ static struct str key_of(struct buffer *key, const char *prefix, const char *nam
 }
 
 static bool decode(struct str key, struct str value, struct seen_file *file, struct error *err) {
-    uint64_t fields[FIELD_COUNT], gone_us = 0;
+    uint64_t fields[FIELD_COUNT], gone_us = 0, is_unread = 0;
     if (!fields_take(key, &value, fields, FIELD_COUNT, err)) return false;
     if (value.length && !fields_take(key, &value, &gone_us, 1, err)) return false;
-    *file = (struct seen_file){{(int64_t)fields[0], (int64_t)fields[1], fields[2]}, fields[3], (int64_t)gone_us};
+    if (value.length && !fields_take(key, &value, &is_unread, 1, err)) return false;
+    *file =
+        (struct seen_file){{(int64_t)fields[0], (int64_t)fields[1], fields[2]}, fields[3], (int64_t)gone_us, is_unread};
     return true;
 }
 
@@ -38,11 +40,12 @@ static bool get_record(struct kv kv, const char *prefix, const char *name, struc
 }
 
 static bool put_record(struct kv kv, const char *prefix, const char *name, struct seen_file file, struct error *err) {
-    const uint64_t fields[] = {(uint64_t)file.stamp.size, (uint64_t)file.stamp.modified_ns, file.stamp.inode,
-                               file.head_hash, (uint64_t)file.gone_us};
+    const uint64_t fields[] = {(uint64_t)file.stamp.size, (uint64_t)file.stamp.modified_ns,
+                               file.stamp.inode,          file.head_hash,
+                               (uint64_t)file.gone_us,    file.is_unread};
     AUTO_BUFFER struct buffer key = {0};
     AUTO_BUFFER struct buffer value = {0};
-    fields_append(&value, fields, FIELD_COUNT + (file.gone_us != 0));
+    fields_append(&value, fields, FIELD_COUNT + (file.is_unread ? 2 : file.gone_us != 0));
     return kv_put(kv, key_of(&key, prefix, name), buffer_str(&value), err);
 }
 
@@ -203,14 +206,21 @@ bool seen_describe(struct kv kv, struct buffer *out, struct error *err) {
     return scanned;
 }
 
-bool seen_unchanged(struct seen_file file, int fd, struct stamp stamp, bool same_contents) {
-    if (stamp.size != file.stamp.size) return false;
-    same_contents |= stamp.modified_ns == file.stamp.modified_ns;
-    if (file.head_hash == 0) return same_contents;
-    if (stamp.size > HEAD_SIZE && !same_contents) return false;
-    size_t length = (size_t)MIN(stamp.size, HEAD_SIZE);
+static bool has_same_head(struct seen_file file, int fd) {
+    size_t length = (size_t)MIN(file.stamp.size, HEAD_SIZE);
     AUTO_FREE char *head = mem_alloc(length + 1);
     struct error ignored;
     return fs_read_at(fd, head, length, 0, "", &ignored) == (ssize_t)length &&
            hash_bytes((struct str){head, length}) == file.head_hash;
+}
+
+bool seen_unchanged(struct seen_file file, int fd, struct stamp stamp, bool same_contents) {
+    if (stamp.size != file.stamp.size) return false;
+    same_contents |= stamp.modified_ns == file.stamp.modified_ns;
+    if (file.head_hash == 0) return same_contents;
+    return (stamp.size <= HEAD_SIZE || same_contents) && has_same_head(file, fd);
+}
+
+bool seen_is_replaced(struct seen_file file, int fd) {
+    return file.is_unread || (file.head_hash && !has_same_head(file, fd));
 }

@@ -1,7 +1,7 @@
 /*
  * The files that a source has dealt with, one indexed row each, so that memory does not grow with their number.
- * The key is "f/" and the file's name. The value is varints: size, time, inode, head hash and, for a file that is
- * gone, since when. Later versions may append more, which this one ignores. "i/" and an inode, big-endian, map to
+ * The key is "f/" and the file's name. The value is varints: size, time, inode, head hash and, unless they are 0,
+ * gone_us and is_unread. Later versions may append more, which this one ignores. "i/" and an inode, big-endian, map to
  * the name of the latest record with that inode. "g/" and a name keep the record of a file that is long gone. All are
  * part of the checkpoint's format.
  */
@@ -17,6 +17,7 @@ struct seen_file {
     struct stamp stamp;
     uint64_t head_hash; /* 0 when the file was not read. */
     int64_t gone_us;    /* When a listing first missed it; 0 while it is there. */
+    bool is_unread;     /* It took the place of a file that was read, so under another name it is new. */
 };
 
 bool seen_get(struct kv kv, const char *name, struct seen_file *file, bool *found, struct error *err);
@@ -58,3 +59,5 @@ bool seen_describe(struct kv kv, struct buffer *out, struct error *err);
  * copied to another disk. `same_contents` is the caller's own evidence about the bytes past the head.
  */
 bool seen_unchanged(struct seen_file file, int fd, struct stamp stamp, bool same_contents);
+/* Whether the open file, which has changed, is other data than was read, and not that data with more after it. */
+bool seen_is_replaced(struct seen_file file, int fd);

@@ -216,6 +216,7 @@ static bool offer_changed(struct files_source *source, struct found_file *file, 
     struct input *input = reader_add(&source->reader, path, file->stamp);
     input->owner = file;
     if (!file->changed) return true;
+    input->is_replaced = !source->folder.storage && seen_is_replaced(seen, fd);
     input->changed = arena_printf(source->reader.arena,
                                   "the file changed after it was read (from %" PRId64 " to %" PRId64 " bytes), and is "
                                   "not read again; put new rows in a file with a new name, or set on_change",
@@ -415,7 +416,7 @@ static bool save_input(struct files_source *source, const struct input *input, s
         wait_to_settle(source, file);
         return true;
     }
-    struct seen_file seen = {input->stamp, input->head_hash};
+    struct seen_file seen = {input->stamp, input->head_hash, .is_unread = input->is_replaced};
     struct stamp now;
     if (input->outcome == INPUT_BROKEN) {
         warn(source, input->path, "could be read only in part; see the rejects");

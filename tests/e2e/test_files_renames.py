@@ -67,6 +67,28 @@ def test_other_bytes_under_the_same_inode_size_and_time_are_a_new_file(ws):
     assert ids(ws.run()) == [2]
 
 
+@pytest.mark.parametrize(("now", "read_after_rename"), [((2, 3), [2, 3]), ((1, 2), [])], ids=["replaced", "grown"])
+def test_a_file_that_replaced_another_is_read_once_it_has_a_new_name(ws, now, read_after_rename):
+    to_console(ws)
+    put(ws, "export", 1)
+    ws.run()
+    put(ws, "export", *now)
+    assert (ids(ws.run()), [row["reason"] for row in ws.rejects()]) == ([], ["changed"])
+    rename(ws, ("export", "export.2"))
+    assert (ids(ws.run()), ids(ws.run())) == (read_after_rename, [])
+
+
+def test_the_daemon_reads_a_file_that_replaced_another_once_it_has_a_new_name(ws):
+    to_console(ws, settle="10ms")
+    put(ws, "export", 1)
+    daemon = start_watching(ws)
+    put(ws, "export", 2, 3)
+    daemon.wait_until(ws.rejects, "the reject")
+    rename(ws, ("export", "export.2"))
+    await_id(daemon, 3)
+    assert sorted(ids(daemon.stop())) == [0, 1, 2, 3]
+
+
 def test_a_checkpoint_without_the_index_of_inodes_gets_one(ws):
     to_console(ws)
     for value in range(600):
