@@ -45,6 +45,7 @@ struct files_source {
     struct error obstacle;     /* For the offer's `unreadable`. */
     struct unread unread;      /* The offer's. */
     bool has_left_whole_file;  /* `available_now`: among the input that it has left is a file that had no writer. */
+    bool has_read_file;
 };
 
 static struct source *source_bind(const struct connector_binding *binding) {
@@ -93,7 +94,7 @@ static bool source_open(struct source *base, const struct connector_context *con
     if (!source_start_time(options, context->kv, &start_us, err)) return false;
     source->context = context;
     source->hold_until_us = 0;
-    base->has_left_input = source->has_left_whole_file = false;
+    base->has_left_input = source->has_left_whole_file = source->has_read_file = false;
     decoder_open(source->decoder, context);
     decoder_select(source->decoder, needed);
     source->columns.needed = needed;
@@ -361,6 +362,8 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
     offer->unsettled = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery) ||
                        announcer_is_behind(&source->announcer);
     offer->unreadable = discovery_obstacle(discovery, &source->obstacle);
+    if (source->has_left_whole_file && !source->has_read_file && !offer->has_data && !offer->unsettled)
+        offer->unreadable = "none of its new files could be read; the warnings above say why";
     offer->size = (int64_t)source->reader.count;
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);
@@ -418,6 +421,7 @@ static bool save_input(struct files_source *source, const struct input *input, s
     }
     struct seen_file seen = {input->stamp, input->head_hash, .is_unread = input->is_replaced};
     struct stamp now;
+    source->has_read_file = true;
     if (input->outcome == INPUT_BROKEN) {
         warn(source, input->path, "could be read only in part; see the rejects");
         /* Its reject tells of the change, so what is left of it needs no second one. */

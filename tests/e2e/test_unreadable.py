@@ -5,6 +5,7 @@ import re
 import pytest
 from control import Fleet
 from harness import copy_pipeline
+from test_files_source import UNPRIVILEGED
 
 
 @pytest.mark.parametrize("source", [{}, {"on_change": "follow"}])
@@ -12,6 +13,16 @@ def test_a_missing_folder_fails_a_finite_run(ws, source):
     ws.pipeline(copy_pipeline(source=source))
     (ws / "in").rmdir()
     assert f"source 'events': the folder {ws / 'in'} does not exist; make it" in ws.run(status=1).log
+
+
+def test_a_finite_run_fails_when_it_may_open_none_of_its_files(ws):
+    ws.pipeline(copy_pipeline())
+    locked = ws.write("in/1.json", [{"id": 1}])
+    locked.chmod(0)
+    assert "none of its new files could be read" in ws.run(under=UNPRIVILEGED, status=1).log
+    locked.chmod(0o600)
+    ws.run(under=UNPRIVILEGED)
+    assert ws.output() == [{"id": 1}]
 
 
 def test_other_sources_are_read_first_and_nothing_is_sealed(ws):
