@@ -22,10 +22,20 @@ static bool create_tables(struct checkpoint *checkpoint, struct error *err) {
 }
 
 /*
+ * Format 2 has the same tables. Its number keeps an older weir from misreading its new records, such as a Delta
+ * position that lists unread files, and definitions with a fingerprint in place of a secret.
+ */
+static bool keep_tables(struct checkpoint *checkpoint, struct error *err) {
+    (void)checkpoint;
+    (void)err;
+    return true;
+}
+
+/*
  * migrations[n] turns format n into format n + 1, and a new file goes through them all. To change the format, add
  * one; never edit one that was released.
  */
-static bool (*const migrations[])(struct checkpoint *, struct error *) = {create_tables};
+static bool (*const migrations[])(struct checkpoint *, struct error *) = {create_tables, keep_tables};
 #define FORMAT_VERSION ((int64_t)COUNT_OF(migrations))
 
 static bool migrate(struct checkpoint *checkpoint, int64_t version, struct error *err) {
@@ -102,8 +112,7 @@ bool schema_adopt(struct checkpoint *checkpoint, struct error *err) {
                          "checkpoint %s was written by a newer weir (format %" PRId64 "; this one reads up to %" PRId64
                          "); upgrade weir",
                          checkpoint->path, version, FORMAT_VERSION);
-    if (version < FORMAT_VERSION && checkpoint->access == CHECKPOINT_READ)
-        return error_set(err, ERR_FATAL, "checkpoint %s has an older format; run the pipeline once to upgrade it",
-                         checkpoint->path);
-    return (version == FORMAT_VERSION || migrate(checkpoint, version, err)) && check_structure(checkpoint, err);
+    /* No migration changes a table, so `weir check` can read an older format before the upgrade. */
+    bool migrates = version < FORMAT_VERSION && checkpoint->access != CHECKPOINT_READ;
+    return (!migrates || migrate(checkpoint, version, err)) && check_structure(checkpoint, err);
 }

@@ -158,6 +158,8 @@ def resume_archive(ws, broker, version):
         (ws / name).mkdir()
     for batch in range(2):
         enqueue(ws, broker, batch)
+    ws.check()
+    assert "next offset" in ws.weir("inspect", "--state-dir=state", PIPELINE).stdout
     return ws.run().rows
 
 

@@ -121,7 +121,7 @@ static const struct {
     {cut_in_half, NULL, "is damaged ("},
     {cut_last_byte, NULL, "is damaged (the file is cut short)"},
     {NULL, "PRAGMA application_id = 0", "is not a weir checkpoint (it is another program's database)"},
-    {NULL, "PRAGMA user_version = 99", "was written by a newer weir (format 99; this one reads up to 1); upgrade weir"},
+    {NULL, "PRAGMA user_version = 99", "was written by a newer weir (format 99; this one reads up to 2); upgrade weir"},
     {NULL, "PRAGMA user_version = 0", "is damaged (it has no format version)"},
     {NULL, "DROP TABLE blobs", "is damaged (a table is missing)"},
     {NULL, "ALTER TABLE kv DROP COLUMN checksum", "is damaged (no such column: checksum)"},
