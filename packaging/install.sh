@@ -38,7 +38,7 @@ install_all() {
     write "$root/share/man/man5/weir.yaml.5" "$1" reference man-options
     write "$root/share/bash-completion/completions/weir" "$1" reference completion
     write "$root/share/weir/pipeline.schema.json" "$1" reference schema
-    install -D -m 644 -t "$root/share/doc/weir" README.md
+    install -D -m 644 -t "$root/share/doc/weir" README.md CHANGELOG.md
     install -D -m 644 -t "$root/share/doc/weir/docs" docs/*
     install -D -m 644 systemd/weir.sysusers "$root/lib/sysusers.d/weir.conf"
     for unit in systemd/*.service systemd/*.timer; do
