@@ -10,6 +10,8 @@
 /* A source that is ahead is read anyway after this many batches in which the one behind has not advanced. */
 #define LONGEST_DEFERRAL_BATCHES 32
 #define EXPLAIN_AFTER_BATCHES 5
+/* A few records with one time, or a transaction's marker, say nothing of a partition. */
+#define FEWEST_OFFSETS_TO_BE_STUCK 1000
 
 #define FOR_EACH_PARTITION(each, hold)                                                                                 \
     for (size_t index_ = 0; index_ < (hold)->time.partition_count; index_++)                                           \
@@ -115,15 +117,19 @@ void holds_note_read(struct run *run) {
  * that never catches up still closes windows.
  */
 static void release_if_stuck(struct partition_time *partition, bool has_advanced, int64_t watermark_us) {
-    if (has_advanced) {
-        partition->past.stuck_left = 0;
-    } else if (partition->past.stuck_left > 0) {
-        partition->past.stuck_left = MIN(partition->past.stuck_left - partition->read, partition->unread.left);
-        if (partition->past.stuck_left <= 0) partition->past.released_us = partition->past.pending_us;
-    } else {
-        partition->past.stuck_left = partition->unread.left;
-        partition->past.stuck_at_us = partition->unread.earliest_us;
-        partition->past.pending_us = watermark_us;
+    struct partition_history *past = &partition->past;
+    const struct unread *unread = &partition->unread;
+    bool has_times = unread->topic || unread->earliest_us != UNKNOWN_TIME;
+    if (has_advanced || (has_times && !unread->left)) {
+        past->stuck_left = 0;
+        past->released_us = NO_WATERMARK;
+    } else if (past->stuck_left > 0) {
+        past->stuck_left = unread->left ? past->stuck_left - partition->read : 0;
+        if (past->stuck_left <= 0) past->released_us = past->pending_us;
+    } else if (unread->left) {
+        past->stuck_left = unread->topic ? MAX(unread->left, FEWEST_OFFSETS_TO_BE_STUCK) : unread->left;
+        past->stuck_at_us = unread->earliest_us;
+        past->pending_us = watermark_us;
     }
 }
 

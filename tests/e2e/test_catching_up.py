@@ -150,6 +150,20 @@ def test_a_topic_that_stays_behind_closes_windows(ws, mock):
     assert {row["n"] for row in ws.output()} == {6}
 
 
+def test_a_partition_that_ended_on_repeats_holds_it_again_later(ws, mock):
+    """The first run leaves the watermark held by partition 0, with partition 1 read out and partition 2 far ahead."""
+    topic = mock.topic(partitions=3)
+    slow, repeats, far = range(T, T + 600), [T + 3600] * 9, [T + 9 * DAY]
+    for partition, times in enumerate([slow, repeats, far]):
+        mock.send(topic, rows(times), partition)
+    ws.pipeline(from_kafka(mock, topic, 30))
+    ws.run(crash_at="batch_committed:14", status=KILLED)
+    more = range(T + 3600, T + 7200, 10)
+    mock.send(topic, rows(more), 1)
+    ws.run("--flush")
+    assert_counted(ws, [*slow, *repeats, *far, *more])
+
+
 def test_per_partition_waits_for_a_partition_that_is_caught_up(ws, mock):
     topic = mock.topic(partitions=2)
     mock.send(topic, rows([T, T + 60]), 0)
