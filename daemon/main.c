@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,6 +69,8 @@ static bool occupy_standard_descriptors(void) {
 int main(int argc, char **argv) {
     if (!occupy_standard_descriptors()) return EXIT_FAILED;
     mem_setup();
+    /* A thread that connects to PostgreSQL is detached, and may still be in OpenSSL while the process exits. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     enum exit_status status = dispatch(argv + 1, (size_t)MAX(argc - 1, 0));
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_OK) {
         (void)fprintf(stderr, "weir: cannot write to standard output: %s\n", strerror(errno));
