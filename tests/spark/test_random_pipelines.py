@@ -80,7 +80,7 @@ def stateful(rng):
 def lines(rng, batch):
     rows = [
         {"id": 20 * batch + number, "key": rng.choice("abc"), "n": rng.choice([None, *range(7)])}
-        | {"ts": 1_800_000_000 + 20 * batch + rng.choice([rng.randrange(20)] * 4 + [-rng.randrange(60)])}
+        | {"ts": 1_680_000_000 + 20 * batch + rng.choice([rng.randrange(20)] * 4 + [-rng.randrange(60)])}
         for number in range(rng.randint(3, 14))
     ]
     return "".join(json.dumps(row) + "\n" for row in rows)
