@@ -112,7 +112,7 @@ def test_names_a_missing_permission(ws, bucket):
 
     cause = "the credentials from the options lack the permission (AccessDenied"
     assert f"cannot list {bucket.url('in')}: {cause}" in run_allowed("s3:GetObject", 1)
-    assert f"cannot read {bucket.url('in/a.json')}: {cause}" in run_allowed("s3:ListBucket", 0)
+    assert f"cannot read {bucket.url('in/a.json')}: {cause}" in run_allowed("s3:ListBucket", 1)
     run_allowed(["s3:GetObject", "s3:ListBucket"], 0)
     assert ws.output() == [{"id": 1}]
 

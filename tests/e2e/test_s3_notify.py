@@ -158,7 +158,7 @@ def test_an_object_that_may_not_be_looked_at_is_left_to_a_listing(ws, bucket, qu
         error(403, "AccessDenied") if request.path.endswith("/a.json") else forward(request)
     )
     queue.deliver("in/a.json", 1)
-    assert "lack the permission" in ws.run().log
+    assert "lack the permission" in ws.run(status=1).log
     bucket.proxy.rule = passes
     ws.run()
     assert ids(ws.output()) == [1]
