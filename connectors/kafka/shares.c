@@ -5,9 +5,12 @@
 /* Fewer say too little of a partition's  */
 #define FEWEST_OFFSETS_TO_MEASURE 16
 #define BISECTIONS 64
+/* This part of a batch goes evenly to the partitions that are not measured yet, so that a small one is soon through. */
+#define EVEN_PART 8
 
+/* What is not in its range yet. */
 static int64_t lag_of(const struct partition *partition) {
-    return partition->active ? MAX(partition->latest - partition->position, 0) : 0;
+    return partition->active ? MAX(partition->latest - partition->end, 0) : 0;
 }
 
 /* What a partition is cut by. One that has given no time yet holds the watermark wholly, so those go first. */
@@ -41,11 +44,16 @@ static double common_end_us(const struct partitions *partitions, double budget) 
 void shares_cut(const struct partitions *partitions, const struct event_time *time, int64_t max_offsets,
                 struct offer *offer) {
     double lags[KINDS] = {0};
+    int64_t even_share = time && partitions->count ? max_offsets / EVEN_PART / (int64_t)partitions->count : 0;
     for (size_t i = 0; i < partitions->count; i++) {
         struct partition *partition = partitions->items[i];
         const struct partition_time *known = time ? event_time_find(time, partition->topic, partition->id) : NULL;
         partition->reached_us = known ? event_time_reached(time, known) : UNKNOWN_TIME;
         partition->offsets_per_us = known ? known->past.offsets_per_us : 0;
+        int64_t first = knowledge_of(partition) == MEASURED ? 0 : MIN(lag_of(partition), even_share);
+        partition->end += first;
+        offer->size += first;
+        max_offsets -= first;
         lags[knowledge_of(partition)] += (double)lag_of(partition);
     }
     double timed_lag = lags[NO_DENSITY] + lags[MEASURED], timed_budget = fmax((double)max_offsets - lags[NO_TIME], 0);
@@ -63,11 +71,11 @@ void shares_cut(const struct partitions *partitions, const struct event_time *ti
         else if (!all_fit)
             share = fmin(offsets_until(partition, end_us), timed_budget);
         int64_t taken = share >= (double)lag ? lag : MAX((int64_t)share, 1);
-        partition->end = partition->position + taken;
-        offer->has_data = true;
+        partition->end += taken;
         offer->size += taken;
         offer->lag += lag - taken;
     }
+    offer->has_data = offer->size > 0;
 }
 
 void shares_list(const struct partitions *partitions, struct buffer *list, struct offer *offer) {

@@ -4,8 +4,8 @@
 #include "connectors/kafka/partition.h"
 
 /*
- * Sets each partition's `end`, and the offer's sizes. With `time`, which may be NULL, the partitions that are furthest
- * behind in event time get the most, so that few windows are open at once.
+ * Moves each partition's `end` on from its `position`, and sets the offer's sizes. With `time`, which may be NULL, the
+ * partitions that are furthest behind in event time get the most, so that few windows are open at once.
  */
 void shares_cut(const struct partitions *partitions, const struct event_time *time, int64_t max_offsets,
                 struct offer *offer);

@@ -107,6 +107,17 @@ def test_partitions_are_read_in_step_by_event_time(ws, mock):
     assert max(batch["numInputRows"] for batch in result.batches) <= 403
 
 
+def test_a_small_partition_does_not_keep_windows_open(ws, mock):
+    topic = mock.topic(partitions=2)
+    large, small = range(T, T + 20000 * 60, 60), range(T, T + 50)
+    mock.send(topic, rows(large), 0)
+    mock.send(topic, rows(small), 1)
+    ws.pipeline(from_kafka(mock, topic, 1000))
+    result = ws.run("--flush", *JSON)
+    assert_counted(ws, [*large, *small])
+    assert most_keys(result) <= 1002
+
+
 def test_partitions_that_a_filter_empties_are_drained_first(ws, mock):
     topic = mock.topic(partitions=2)
     times = range(T, T + 2 * DAY, 30)
