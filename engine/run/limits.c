@@ -143,7 +143,7 @@ bool limits_count_refusal(struct outlet *outlet, const char *message, struct err
         return true;
     return error_set(
         err, ERR_DATA,
-        "its destination has refused %" PRId64 " of the %" PRId64 " rows of batch %" PRId64 ", which is "
+        "its destination has so far refused %" PRId64 " of the %" PRId64 " rows of batch %" PRId64 ", which is "
         "more than max_rejects allows. The batch is kept, and is sent again at the next start; correct the "
         "destination, or raise max_rejects to send these rows to rejects. The last: %s",
         refused, outlet->tally.rows, outlet->pending.batch_id, message);

@@ -331,8 +331,8 @@ const char *rejects_late_note(const struct run *run, struct arena *arena) {
     int64_t count = run->rejected[REJECT_LATE];
     if (!count || run->pipeline->settings.late_rows == LATE_ROWS_DROP) return NULL;
     return arena_printf(arena,
-                        "batch %" PRId64 " left out %" PRId64 " late row%s, now in %s; to count such rows, lengthen "
-                        "the watermark's delay. The first: %s",
+                        "batch %" PRId64 " left out %" PRId64 " late row%s, now in %s; a longer delay on the "
+                        "watermark admits such rows from now on. The first: %s",
                         run->mark.batch_id, count, count == 1 ? "" : "s", rejects_place(run->pipeline),
                         run->first_late.text);
 }
