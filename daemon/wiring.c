@@ -20,15 +20,19 @@ static struct wiring wiring_of_invalid(const char *path, struct arena *arena) {
     return wiring_of(node_get(root, "sources"), node_get(root, "tables"), node_get(root, "sinks"), arena);
 }
 
+struct wiring pipeline_wiring(const struct pipeline *pipeline, struct arena *arena) {
+    struct wiring wiring = wiring_of(pipeline_source_nodes(pipeline), pipeline_table_nodes(pipeline),
+                                     pipeline_sink_nodes(pipeline), arena);
+    endpoints_add_folder(&wiring.outputs, pipeline_rejects_path(pipeline), arena);
+    return wiring;
+}
+
 struct wiring *catalog_wirings(const struct catalog *catalog, struct arena *arena) {
     struct wiring *wirings = ARENA_ARRAY(arena, struct wiring, catalog->count);
     for (size_t i = 0; i < catalog->count; i++) {
         const struct pipeline *pipeline = catalog->entries[i].pipeline;
         if (!pipeline) wirings[i] = wiring_of_invalid(catalog->entries[i].path, arena);
-        if (!pipeline || !pipeline_enabled(pipeline)) continue;
-        wirings[i] = wiring_of(pipeline_source_nodes(pipeline), pipeline_table_nodes(pipeline),
-                               pipeline_sink_nodes(pipeline), arena);
-        endpoints_add_folder(&wirings[i].outputs, pipeline_rejects_path(pipeline), arena);
+        if (pipeline && pipeline_enabled(pipeline)) wirings[i] = pipeline_wiring(pipeline, arena);
     }
     return wirings;
 }

@@ -8,6 +8,8 @@ struct wiring {
     struct endpoints inputs, outputs;
 };
 
+/* In `arena`; it points into the pipeline. */
+struct wiring pipeline_wiring(const struct pipeline *pipeline, struct arena *arena);
 /*
  * One for each entry, in `arena`; each points into its pipeline. A pipeline that is not enabled has no endpoints, and
  * an invalid file has those that its YAML still shows.

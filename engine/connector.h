@@ -50,13 +50,14 @@ struct connector_context {
 
 /* A source's answer to "what would the next batch read?". The engine zeroes it before asking. */
 struct offer {
-    bool has_data;    /* The position would move, even if no row comes of it. */
-    bool unsettled;   /* Input is there that cannot be offered yet; `available_now` waits for it. */
-    bool unreachable; /* The source cannot tell what is there. It has said why; `available_now` waits. */
-    bool is_small;    /* Reading it takes less time than waking other threads would. */
-    int64_t lag;      /* What waits beyond this offer, in the type's `lag_unit`. */
-    int64_t size;     /* Optional, for the progress bar: what this offer holds, in the same unit. */
-    int64_t retry_us; /* Ask again after this long even if `wake_fd` is silent; 0 for never. */
+    bool has_data;     /* The position would move, even if no row comes of it. */
+    bool unsettled;    /* Input is there that cannot be offered yet; `available_now` waits for it. */
+    bool unreachable;  /* The source cannot tell what is there. It has said why; `available_now` waits. */
+    bool is_small;     /* Reading it takes less time than waking other threads would. */
+    int64_t lag;       /* What waits beyond this offer, in the type's `lag_unit`. */
+    bool lag_is_vague; /* There may be much more than that. */
+    int64_t size;      /* Optional, for the progress bar: what this offer holds, in the same unit. */
+    int64_t retry_us;  /* Ask again after this long even if `wake_fd` is silent; 0 for never. */
     /*
      * Why nothing can be read until somebody acts, such as a missing folder or a refused login, and what to do; or
      * NULL. It lasts until the source is next called. A finite run fails with it, and a daemon warns and waits.

@@ -35,11 +35,26 @@ void pipeline_outline(const struct pipeline *pipeline, struct buffer *out);
 /* Appends its sources, steps and sinks, with their columns, state and guarantees. */
 void pipeline_explain(const struct pipeline *pipeline, struct buffer *out);
 
+/* What is known of the other pipelines that write what a source reads. */
+struct writers_lag {
+    bool is_behind;     /* One has seen input, or reads from one that has, whose rows are not published yet. */
+    int64_t rounds;     /* Changes when one has worked off a backlog and has as much before it again. */
+    char pipeline[208]; /* The name of one that is behind. */
+};
+
+/* How a pipeline hears of those, and tells of itself. The driver's thread calls it. Embed it first. */
+struct chain {
+    void (*tell)(struct chain *chain, bool is_behind);
+    void (*count_round)(struct chain *chain);
+    void (*ask)(struct chain *chain, const char *source, struct writers_lag *lag);
+};
+
 struct run_options {
     struct pool *pool;
     struct reporter *reporter;
-    bool available_now; /* In place of the file's trigger. */
-    bool flush;         /* When the input is drained, emit all open windows and seal the checkpoint. */
+    bool available_now;  /* In place of the file's trigger. */
+    bool flush;          /* When the input is drained, emit all open windows and seal the checkpoint. */
+    struct chain *chain; /* Or NULL. */
 };
 
 /*

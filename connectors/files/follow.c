@@ -266,6 +266,7 @@ bool follower_plan(struct follower *follower, bool tells_unread, struct offer *o
         warn_if_stuck(follower, log);
     }
     offer->has_data = follower->reader->count > 0;
+    offer->lag_is_vague = true;
     offer->unread = unread;
     offer->unread_count = tells_unread;
     if (follower->root_missing) offer->unreadable = folder_obstacle(follower->folder, ENOENT, &follower->obstacle);

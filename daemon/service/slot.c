@@ -29,6 +29,7 @@ static void set_current(struct slot *slot, struct catalog_entry *version) {
     if (slot->opened_checkpoint && strcmp(slot->opened_checkpoint, pipeline_checkpoint_path(version->pipeline)) == 0)
         pipeline_expect_checkpoint(version->pipeline);
     slot->current = version;
+    slot->is_linked = false;
     mem_free(slot->name);
     slot->name = mem_strdup(pipeline_name(version->pipeline));
 }
@@ -37,7 +38,10 @@ static bool is_enabled(const struct slot *slot) { return slot->current && pipeli
 
 struct slot *fleet_add(struct fleet *fleet, const char *path) {
     struct slot *slot = mem_alloc(sizeof *slot);
-    *slot = (struct slot){.path = mem_strdup(path), .name = mem_strdup(path_name(path)), .vitals = vitals_new()};
+    *slot = (struct slot){.path = mem_strdup(path),
+                          .name = mem_strdup(path_name(path)),
+                          .vitals = vitals_new(),
+                          .member = chain_member_new()};
     char *extension = strrchr(slot->name, '.');
     if (extension && extension != slot->name) *extension = '\0';
     fleet->slots = mem_resize(fleet->slots, (fleet->count + 1) * sizeof *fleet->slots);
@@ -49,6 +53,7 @@ static void slot_free(struct slot *slot) {
     catalog_entry_free(slot->next);
     catalog_entry_free(slot->previous);
     vitals_free(slot->vitals);
+    chain_member_free(slot->member);
     mem_free(slot->end.failure);
     mem_free(slot->refusal.failure);
     mem_free(slot->opened_checkpoint);
@@ -264,6 +269,8 @@ static void start_if_wanted(const struct fleet *fleet, struct slot *slot) {
     struct runner_setup setup = fleet->setup;
     setup.entry = slot->current;
     setup.vitals = slot->vitals;
+    /* A finite run of a folder orders its pipelines instead. */
+    setup.options.chain = setup.options.available_now ? NULL : chain_of(slot->member);
     setup.probation = !slot->previous           ? PROBATION_NONE
                       : slot->previous_was_well ? PROBATION_ALL_FAILURES
                                                 : PROBATION_LASTING_FAILURES;
@@ -272,18 +279,38 @@ static void start_if_wanted(const struct fleet *fleet, struct slot *slot) {
     slot->runner = runner_start(setup);
 }
 
+static bool is_gone(const struct slot *slot) { return slot->removed && !slot->runner && !slot->change; }
+
+static void link_chains(struct fleet *fleet) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct chain_member **members = ARENA_ARRAY(arena, struct chain_member *, fleet->count);
+    const struct pipeline **pipelines = ARENA_ARRAY(arena, const struct pipeline *, fleet->count);
+    for (size_t i = 0; i < fleet->count; i++) {
+        struct slot *slot = fleet->slots[i];
+        members[i] = slot->member;
+        pipelines[i] = is_enabled(slot) && !is_gone(slot) ? slot->current->pipeline : NULL;
+        slot->is_linked = true;
+    }
+    chains_link(members, pipelines, fleet->count);
+}
+
 void fleet_advance(struct fleet *fleet) {
-    size_t kept = 0;
+    bool is_linked = true;
     for (size_t i = 0; i < fleet->count; i++) {
         struct slot *slot = fleet->slots[i];
         if (slot->runner && runner_stage(slot->runner) == RUNNER_ENDED) reap(fleet, slot);
         if (slot->runner && runner_has_opened(slot->runner)) drop_version(&slot->previous);
         if (slot->leaving_since_us) hurry(slot);
         if (!slot->runner && slot->next) adopt_next(slot);
-        if (slot->removed && !slot->runner && !slot->change)
-            slot_free(slot);
+        is_linked &= slot->is_linked && !is_gone(slot);
+    }
+    if (!is_linked) link_chains(fleet);
+    size_t kept = 0;
+    for (size_t i = 0; i < fleet->count; i++) {
+        if (is_gone(fleet->slots[i]))
+            slot_free(fleet->slots[i]);
         else
-            fleet->slots[kept++] = slot;
+            fleet->slots[kept++] = fleet->slots[i];
     }
     fleet->count = kept;
     for (bool changed = !fleet->stopping; changed;) {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/service/chains.h"
 #include "daemon/service/run_order.h"
 #include "daemon/service/runner.h"
 
@@ -39,6 +40,8 @@ struct slot {
     char *opened_checkpoint; /* The path of the last that it opened, which no later version may make anew. */
     struct runner *runner;
     struct vitals *vitals;
+    struct chain_member *member;
+    bool is_linked; /* The members' links were found with `current` as it is. */
 
     bool paused, removed, start_wanted, resume_wanted;
     bool has_no_fallback; /* `current` is not to become `previous` when `next` replaces it. */

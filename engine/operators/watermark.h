@@ -10,6 +10,13 @@ struct watermark_options {
     bool per_partition;
 };
 
+/* As for a partition that is stuck: while a source's writers are behind, each of their rounds releases a watermark. */
+struct writers_wait {
+    int64_t since_us; /* On the steady clock; 0 while they are not behind. */
+    int64_t rounds, pending_us, released_us;
+    bool is_explained;
+};
+
 /* A source whose unread input a tap waits for; see engine/run/holds.c. */
 struct hold {
     struct event_time time;
@@ -20,6 +27,7 @@ struct hold {
     bool is_blind;   /* By its last offer, it cannot tell what is unread. */
     bool was_behind; /* When it was last saved. */
     int64_t held_batches, deferred_batches;
+    struct writers_wait writers;
     int64_t waited_for_us; /* Where the source was for which it was last deferred. */
 };
 

@@ -39,6 +39,10 @@ struct scan {
     bool loaded; /* A table's rows are in the joins that read it. */
     struct offer offer;
     int64_t units_read, last_lag; /* By this run's earlier batches, in the source's `lag_unit`. */
+
+    struct writers_lag writers;
+    int64_t writers_done_us;       /* On the steady clock: when all that they have published will show. */
+    int64_t round_lag, round_left; /* Its lag when a round began, and how much of that is unread. */
 };
 
 static inline bool scan_lacks_schema(const struct scan *scan) { return !scan->source->schema || scan->source->samples; }

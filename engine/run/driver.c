@@ -8,6 +8,8 @@
 #define REST_AFTER_US (2 * US_PER_SECOND)
 /* For a source or table that is waiting for something and has not said how long. */
 #define DEFAULT_RETRY_US (100 * US_PER_MS)
+/* Nothing wakes a pipeline when one that it reads from has caught up. */
+#define WRITERS_LOOK_US (500 * US_PER_MS)
 
 struct driver {
     struct run run;
@@ -92,6 +94,7 @@ void scans_wait(const struct run *run, struct scan *const *scans, size_t count, 
             timeout_us = MIN(timeout_us, scan->offer.retry_us);
         else if (scan->offer.unsettled || scan->offer.unreachable || scan->offer.unreadable)
             timeout_us = MIN(timeout_us, DEFAULT_RETRY_US);
+        if (scan->writers.is_behind) timeout_us = MIN(timeout_us, WRITERS_LOOK_US);
     }
     (void)poll(fds, count + 1, (int)MIN(timeout_us / US_PER_MS + 1, INT32_MAX));
 }
@@ -116,6 +119,7 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
     bool published = run_micro_batch(run, final, err);
     pipeline_set_mid_batch(run->pipeline, run->settlement.is_lent);
     if (!published) return false;
+    chain_note_batch(run);
     driver->ended_us = clock_steady_us();
     driver->ran = true;
     driver->rested = false;
@@ -135,6 +139,7 @@ static bool emit_completed(struct driver *driver, struct error *err) {
 
 static bool end_of_input(struct driver *driver, struct error *err) {
     struct run *run = &driver->run;
+    if (run->options.chain) run->options.chain->tell(run->options.chain, false);
     if (run->sealed) return true;
     if (!run->options.flush) {
         watermarks_report_stalls(run, true);

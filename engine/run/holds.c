@@ -10,6 +10,7 @@
 /* A source that is ahead is read anyway after this many batches in which the one behind has not advanced. */
 #define LONGEST_DEFERRAL_BATCHES 32
 #define EXPLAIN_AFTER_BATCHES 5
+#define EXPLAIN_AFTER_US (5 * US_PER_SECOND)
 /* A few records with one time, or a transaction's marker, say nothing of a partition. */
 #define FEWEST_OFFSETS_TO_BE_STUCK 1000
 
@@ -98,8 +99,33 @@ static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
     }
 }
 
+/* Another pipeline gives out its backlog in an order that is not known here. */
+static void note_writers(struct run *run, struct hold *hold) {
+    const struct writers_lag *lag = &hold->scan->writers;
+    struct writers_wait *wait = &hold->writers;
+    /* A source that tells of nothing unread is to give Spark's results. */
+    if (!lag->is_behind || !hold->time.partition_count) {
+        *wait = (struct writers_wait){0};
+        return;
+    }
+    if (!wait->since_us) *wait = (struct writers_wait){clock_steady_us(), ~lag->rounds, NO_WATERMARK};
+    if (wait->rounds != lag->rounds) {
+        wait->rounds = lag->rounds;
+        wait->released_us = wait->pending_us;
+        wait->pending_us = hold->tap->watermark_us;
+    }
+    if (wait->is_explained || clock_steady_us() - wait->since_us < EXPLAIN_AFTER_US) return;
+    wait->is_explained = true;
+    report(run->options.reporter, REPORT_INFO,
+           "the watermark of step '%s' waits until pipeline '%s', which writes what source '%s' reads, has caught up",
+           hold->tap->reader->id, lag->pipeline, hold->source_name);
+}
+
 void holds_note_offers(struct run *run, int64_t passed_us) {
-    for (size_t i = 0; i < run->pipeline->hold_count; i++) note_offer(run, run->pipeline->holds[i], passed_us);
+    for (size_t i = 0; i < run->pipeline->hold_count; i++) {
+        note_offer(run, run->pipeline->holds[i], passed_us);
+        note_writers(run, run->pipeline->holds[i]);
+    }
 }
 
 void holds_note_read(struct run *run) {
@@ -166,6 +192,7 @@ int64_t holds_limit(const struct watermark_tap *tap, bool is_idle) {
     int64_t limit_us = INT64_MAX;
     for (size_t i = 0; i < tap->hold_count; i++) {
         if (tap->holds[i]->is_blind && !is_idle) return NO_WATERMARK;
+        if (tap->holds[i]->writers.since_us) limit_us = MIN(limit_us, tap->holds[i]->writers.released_us);
         FOR_EACH_PARTITION (partition, tap->holds[i]) {
             const struct unread *unread = &partition->unread;
             if (!unread->left) continue;

@@ -79,6 +79,7 @@ bool learn_first(struct run *run, struct error *err) {
         }
         progress_phase(run, PHASE_UNREACHABLE);
         unreadable_warn(run, scans, count);
+        if (run->options.chain) run->options.chain->tell(run->options.chain, false);
         if (!sampled) {
             scans_wait(run, scans, count, INT64_MAX);
             continue;

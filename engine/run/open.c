@@ -35,7 +35,7 @@ bool scan_open(struct run *run, struct scan *scan, struct error *err) {
     scan->offer = (struct offer){0};
     scan->opened = true;
     scan->loaded = false;
-    scan->units_read = scan->last_lag = 0;
+    scan->units_read = scan->last_lag = scan->round_lag = scan->round_left = 0;
     return scan->source->type->open(scan->source, &scan->context, scan->op.needed, err) || blame(&scan->op, err);
 }
 

@@ -83,6 +83,8 @@ struct run {
     enum run_phase phase;
     int64_t advanced_us; /* On the steady clock: when the share read was last reported. */
 
+    bool catches_up; /* The last offers leave nothing behind. */
+
     bool real_time;
     int64_t closed_us; /* On the steady clock: when a real_time batch last closed. */
     struct grace grace;
@@ -211,6 +213,10 @@ bool refusals_look(struct run *run, struct error *err);
 static inline bool refusals_wait(const struct run *run) { return run->refused[0] || run->refused[1]; }
 /* Driver thread: moves some from the checkpoint to a piece that starts at their rejects operator. */
 enum claim refusals_claim(struct piece *piece);
+
+/* chain.c. The second follows a batch that has run. */
+void chain_note_offers(struct run *run);
+void chain_note_batch(struct run *run);
 
 /* holds.c */
 bool holds_load(struct run *run, struct error *err);

@@ -122,6 +122,7 @@ static bool sources_caught_up(const struct pipeline *pipeline, const struct op *
         if (!upstream[i] || op->is_table) continue;
         for (size_t j = 0; j < op->input_count; j++) upstream[op->inputs[j]->index] = true;
         const struct offer *offer = op->type == &scan_type ? &((const struct scan *)op)->offer : NULL;
+        if (offer && ((const struct scan *)op)->writers.is_behind) return false;
         if (offer && (offer->unreachable || offer->unreadable || offer->unsettled || offer->lag)) return false;
     }
     return true;
@@ -140,6 +141,7 @@ void watermarks_note_offers(struct run *run, bool may_defer) {
         if (caught_up && tap->caught_up) tap->idle_us += passed_us;
         tap->caught_up = caught_up;
     }
+    chain_note_offers(run);
     holds_note_offers(run, passed_us);
     if (may_defer) holds_defer_sources_ahead(run);
     propagate_all(pipeline);

@@ -292,6 +292,7 @@ static bool make_offer(struct delta_source *source, bool is_open_batch, struct o
     if (batch.files && !has_news) delta_scan_offer(&run->scan, cursor->queue.items + cursor->taken, batch.files, offer);
     int64_t unread_versions = run->attached ? run->latest_version + 1 - cursor->next.version : 0;
     offer->lag = (int64_t)(delta_cursor_waiting(cursor) - batch.files) + MAX(unread_versions, stuck);
+    offer->lag_is_vague = !source->base.event_time; /* The log is not read to its end. */
     if (source->base.event_time) {
         size_t waiting = delta_cursor_waiting(cursor);
         run->unread = delta_unread(waiting ? cursor->queue.items + cursor->taken : NULL, waiting, batch.files);
