@@ -94,11 +94,12 @@ struct source {
     const char *local_path; /* What it reads, if that is on a disk of this machine. */
     /* Set by the plan if a stateful step judges its rows by a watermark. Its offers then say what is `unread`. */
     struct event_time *event_time;
+    const bool *is_key; /* Set for a table before `plan`: for each column, whether a join matches rows by it. */
 };
 
 /*
  * A source resumes from any committed position. A table is a source without one: it offers all its rows when first
- * asked and whenever they have changed, and has no `save`.
+ * asked and whenever they have changed. Its `save` is optional, and is called in every batch in which it is open.
  */
 struct source_type {
     const char *name, *doc;
@@ -136,6 +137,11 @@ struct source_type {
      * bring news, so whoever reads a range must ask.
      */
     bool (*learn)(struct source *source, struct buffer *learned, struct offer *offer, struct error *err);
+    /*
+     * Optional, for a table whose rows have all been read: false refuses this version. When it is not `good`, `err`
+     * already says why, and the table only takes note.
+     */
+    bool (*review)(struct source *source, bool good, struct error *err);
     /* The whole range was read: writes the new position into the context's `kv`. The next `plan` starts there. */
     bool (*save)(struct source *source, struct error *err);
     /*

@@ -25,6 +25,7 @@ struct input {
     bool may_be_empty;      /* Though it is strict. */
     bool rejects_damage;    /* Though it is strict, what cannot be decoded is rejected, as from a source. */
     struct file_ends *ends; /* For line_ends.h, or NULL. */
+    struct named_columns named;
     /* When set, these lines of the file are decoded, and it is not opened. */
     struct str lines;
     int64_t lines_left_out; /* Between any header at their start and the rest. */

@@ -16,7 +16,7 @@ static bool start_container(const struct reader *reader, struct input *input, st
     if (!input_start(input, err)) return false;
     if (!input_is_open(input)) return true;
     input_hash_head(input);
-    struct avro_input bytes = {read_at, input, input->stamp.size, input->path};
+    struct avro_input bytes = {read_at, input, input->stamp.size, input->path, &input->named};
     input->container = avro_container_open(decoder_avro(reader->decoder), bytes, input - reader->inputs);
     return true;
 }

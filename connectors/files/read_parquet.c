@@ -24,7 +24,8 @@ static bool start_parquet(const struct reader *reader, struct input *input, stru
     struct error problem;
     struct parquet_input bytes = {read_exactly, input, input->stamp.size, input->path};
     /* An empty file is read if it is filled later, as in any format. */
-    bool good = !bytes.size || parquet_decoder_open(decoder_parquet(reader->decoder), bytes, &input->parquet, &problem);
+    bool good = !bytes.size ||
+                parquet_decoder_open(decoder_parquet(reader->decoder), bytes, &input->parquet, &input->named, &problem);
     bool same = good || input_is_unchanged(input);
     if (!input->parquet) input_close(input);
     if (good) return true;

@@ -24,7 +24,7 @@ static bool start_stream(const struct reader *reader, struct input *input, struc
     if (!input->lines.length && !input_start(input, err)) return false;
     if (!input->lines.length && !input_is_open(input)) return true;
     input->stream = stream_new(reader->decoder, input->path);
-    if (input_is_of_table(input)) stream_require_whole(input->stream, input->may_be_empty);
+    if (input_is_of_table(input)) stream_require_whole(input->stream, input->may_be_empty, &input->named);
     if (input->lines_left_out) stream_resume(input->stream, input->lines_left_out);
     input->ranges_left = MAX(1, (input_size(input) + STREAM_RANGE_SIZE - 1) / STREAM_RANGE_SIZE);
     return true;

@@ -8,6 +8,7 @@
 #include "connectors/files/folder.h"
 #include "connectors/files/folder_keys.h"
 #include "connectors/files/line_ends.h"
+#include "connectors/files/named_columns.h"
 #include "connectors/files/objects.h"
 #include "connectors/files/reader.h"
 #include "connectors/files/vouchers.h"
@@ -64,6 +65,8 @@ struct files_table {
     struct watch *watch;    /* Only tells which files are closed. NULL when inotify has no room. */
     struct backlog written; /* The files that it saw being written since the table last matched its listing. */
     struct reader reader;
+    struct kv kv;
+    const char *line_ends_key;
     bool loaded, is_one_object;
     uint64_t loaded_version, listed_version; /* A hash of every name and stamp. */
     int64_t listed_since_us;
@@ -107,6 +110,7 @@ static struct source *table_bind(const struct connector_binding *binding) {
     decoder_describe_learning(table->decoder, &table->base);
     table->options = options;
     table->arena = binding->arena;
+    table->line_ends_key = arena_printf(binding->arena, "line ends/%s", binding->name);
     table->reader = (struct reader){.decoder = table->decoder, .columns = &table->columns, .strict = true};
     return &table->base;
 }
@@ -121,6 +125,8 @@ static bool table_open(struct source *base, const struct connector_context *cont
     folder_open(&table->one_file, context);
     table->loaded = table->was_just_read = false;
     table->listed_since_us = 0;
+    table->kv = context->kv;
+    if (!line_ends_recall(&table->line_ends, table->kv, table->line_ends_key, table->arena, err)) return false;
     if (table->place.is_local) {
         table->watch = watch_new();
         return true;
@@ -278,12 +284,18 @@ static void offer_listing(struct files_table *table, struct offer *offer) {
     table->has_refused = false;
     if (table->reader.count) qsort(table->reader.inputs, table->reader.count, sizeof(struct input), compare_inputs);
     line_ends_attach(&table->line_ends, &table->reader);
+    named_columns_attach(&table->reader);
+}
+
+/* Not sooner: until then, another table of the same join may still undo this version. */
+static void keep_line_ends(struct files_table *table) {
+    if (table->was_just_read) line_ends_keep(&table->line_ends, &table->reader, table->arena);
+    table->was_just_read = false;
 }
 
 static bool table_plan(struct source *base, struct offer *offer, struct error *err) {
     struct files_table *table = (struct files_table *)base;
-    if (table->was_just_read) line_ends_keep(&table->line_ends, &table->reader, table->arena);
-    table->was_just_read = false;
+    keep_line_ends(table);
     reader_clear(&table->reader);
     struct listing listing = {.walker = {.enter = on_enter, .file = on_file, .skip = on_skip}, .table = table};
     bool exists;
@@ -323,15 +335,30 @@ static enum claim table_claim(struct source *base, struct piece *piece, void **w
     return claim;
 }
 
-static bool table_read(struct source *base, struct piece *piece, void *work) {
-    struct files_table *table = (struct files_table *)base;
-    if (reader_read(&table->reader, piece, work)) return true;
-    /* The same bytes would fail again. */
-    if (piece->err->kind == ERR_DATA && !atomic_exchange(&table->has_refused, true)) {
+/* The same bytes would fail again. */
+static bool refuse_version(struct files_table *table, const struct error *err) {
+    if (err->kind == ERR_DATA && !atomic_exchange(&table->has_refused, true)) {
         table->refused_version = table->listed_version;
-        table->refusal = *piece->err;
+        table->refusal = *err;
     }
     return false;
+}
+
+static bool table_read(struct source *base, struct piece *piece, void *work) {
+    struct files_table *table = (struct files_table *)base;
+    return reader_read(&table->reader, piece, work) || refuse_version(table, piece->err);
+}
+
+static bool table_review(struct source *base, bool good, struct error *err) {
+    struct files_table *table = (struct files_table *)base;
+    /* A missing column is the likeliest reason why a key is null, so its message goes first. */
+    return (named_columns_check(&table->reader, base->is_key, err) && good) || refuse_version(table, err);
+}
+
+static bool table_save(struct source *base, struct error *err) {
+    struct files_table *table = (struct files_table *)base;
+    keep_line_ends(table);
+    return line_ends_save(&table->line_ends, table->kv, table->line_ends_key, err);
 }
 
 static bool table_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
@@ -361,5 +388,7 @@ const struct source_type files_table = {
     .claim = table_claim,
     .read = table_read,
     .learn = table_learn,
+    .review = table_review,
+    .save = table_save,
     .close = table_close,
 };

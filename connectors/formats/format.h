@@ -98,6 +98,12 @@ struct range {
     enum range_end end;
 };
 
+/* Which of the decoder's columns a file's CSV header, or its Parquet or Avro schema, names. */
+struct named_columns {
+    bool *has; /* Zeroed by whoever wants to know, and otherwise NULL. */
+    bool is_known;
+};
+
 /* What one file's ranges hand to each other: an unfinished record, the line number and the CSV header. */
 struct stream;
 
@@ -110,9 +116,10 @@ struct stream *stream_new(const struct decoder *decoder, const char *file);
 void stream_resume(struct stream *stream, int64_t lines_left_out);
 /*
  * Before the first range, for a table's file: stream_read fails with ERR_DATA, and does not reject, when the file is
- * cut short, unreadable as a whole, without its header or, unless it `may_be_empty`, without any text.
+ * cut short, unreadable as a whole, without its header or, unless it `may_be_empty`, without any text. It fills in
+ * `named`.
  */
-void stream_require_whole(struct stream *stream, bool may_be_empty);
+void stream_require_whole(struct stream *stream, bool may_be_empty, struct named_columns *named);
 #define WHOLE_FILE_ADVICE "write the whole file again"
 #define EMPTY_TABLE_ADVICE "write the table again, or set `allow_empty: true` if that means no rows"
 /* False when a reject has kept only the start of a record or of the file. */

@@ -24,6 +24,7 @@ struct stream {
     int64_t lines_left_out;
     atomic_bool dropped_bytes;
     bool must_be_whole, may_be_empty;
+    struct named_columns *named;
     bool has_text, has_frames; /* So far. Kept only if it must be whole. */
 };
 

@@ -11,9 +11,24 @@
 
 #define SHOWN_KEY_BYTES ((size_t)100)
 
-void stream_require_whole(struct stream *stream, bool may_be_empty) {
+void stream_require_whole(struct stream *stream, bool may_be_empty, struct named_columns *named) {
     stream->must_be_whole = true;
     stream->may_be_empty = may_be_empty;
+    stream->named = named;
+}
+
+static void note_columns(const struct stream *stream) {
+    const struct decoder *decoder = stream->decoder;
+    const struct csv_layout *layout = &stream->header.layout;
+    struct named_columns *named = stream->named;
+    if (!named->has || named->is_known || !layout->names) return;
+    named->is_known = true;
+    for (size_t i = 0; i < layout->cell_count; i++) {
+        int column = type_find_field(decoder->schema, layout->names[i]);
+        if (column >= 0) named->has[column] = true;
+    }
+    /* The rescued data column is in no file. */
+    for (size_t i = decoder->schema->field_count; i < decoder->output->field_count; i++) named->has[i] = true;
 }
 
 static bool has_text(struct str text) {
@@ -59,6 +74,7 @@ static const char *damage_lack(const struct job *job) {
 
 void whole_note_turn(struct job *job, struct str text, bool is_last) {
     struct stream *stream = job->stream;
+    note_columns(stream);
     stream->has_text = stream->has_text || has_text(text);
     job->has_first_frame = !stream->has_frames;
     stream->has_frames |= job->before.count + job->guessed.count + job->after.count > 0;

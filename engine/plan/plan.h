@@ -36,7 +36,8 @@ struct scan {
 
     struct connector_context context;
     bool opened;
-    bool loaded; /* A table's rows are in the joins that read it. */
+    bool loaded;             /* A table's rows are in the joins that read it. */
+    struct table_keys *keys; /* While a version of a table is being read. */
     struct offer offer;
     int64_t units_read, last_lag; /* By this run's earlier batches, in the source's `lag_unit`. */
 

@@ -5,6 +5,7 @@
  */
 #include "core/memory.h"
 #include "engine/run/route.h"
+#include "engine/run/table_keys.h"
 #include "engine/run/task.h"
 
 #define PARKED_PER_THREAD 2
@@ -125,6 +126,7 @@ bool piece_emit(struct piece *piece, const struct batch *batch) {
         named->origin = origin;
     }
     scan->op.rows += batch->selection.count;
+    if (scan->keys) table_keys_note(scan->keys, piece, batch);
     if (!piece->loads_table) limits_count_file(task_of(piece)->run, batch->origin, batch->selection.count, 0);
     size_t mark = arena_used(piece->arena);
     return op_emit(&scan->op, piece, named) && op_reclaim(&scan->op, piece, mark);

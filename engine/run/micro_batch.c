@@ -73,7 +73,7 @@ static bool save(struct run *run, bool final, struct error *err) {
         int64_t bound_us = op->type->aggregate && op->mode == MODE_COMPLETE ? NO_WATERMARK : op->evict_us;
         if (!keyed_state_save(op->state, bound_us, err)) return blame(op, err);
     }
-    if (!scans_save(run, err)) return false;
+    if (!tables_save(run, err) || !scans_save(run, err)) return false;
     watermarks_advance(run);
     return pipeline_store_lessons(run->pipeline, run->checkpoint, err) && watermarks_save(run, err) &&
            (!final || run_seal(run, err));

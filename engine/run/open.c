@@ -20,7 +20,7 @@ struct connector_context connector_context(const struct run *run, const struct o
     return (struct connector_context){
         .id = op->id,
         .checkpoint_path = run->pipeline->settings.checkpoint,
-        .kv = op->is_table ? (struct kv){0} : part_space(run->checkpoint, part_of(run->arena, op)),
+        .kv = op->is_table ? tables_space(run->checkpoint) : part_space(run->checkpoint, part_of(run->arena, op)),
         .reporter = run->options.reporter,
         .pool = run->options.pool,
         .available_now = run->options.available_now,

@@ -21,6 +21,8 @@ bool parts_stored(struct checkpoint *checkpoint, struct arena *arena, struct par
 
 static inline struct kv parts_space(struct checkpoint *checkpoint) { return (struct kv){checkpoint, "parts"}; }
 static inline struct kv pipeline_space(struct checkpoint *checkpoint) { return (struct kv){checkpoint, "pipeline"}; }
+/* Tables are no parts. They share one space, in which each key says what it is about. */
+static inline struct kv tables_space(struct checkpoint *checkpoint) { return (struct kv){checkpoint, "tables"}; }
 static inline struct kv part_space(struct checkpoint *checkpoint, struct part part) {
     return (struct kv){checkpoint, part.name};
 }

@@ -83,7 +83,8 @@ static bool reset_all(struct resetting *reset, struct error *err) {
     }
     buffer_printf(reset->account, "pipeline '%s': starts afresh, so its sinks may get rows that they already have\n",
                   reset->pipeline->settings.name);
-    return checkpoint_claim(reset->checkpoint, reset->pipeline, err) &&
+    return kv_clear(tables_space(reset->checkpoint), err) &&
+           checkpoint_claim(reset->checkpoint, reset->pipeline, err) &&
            kv_delete(pipeline_space(reset->checkpoint), STR("sealed"), err);
 }
 

@@ -182,6 +182,7 @@ void share_memory(const struct pipeline *pipeline);
 /* tables.c. `*ready` is false while a table that has never been loaded cannot be. */
 bool tables_offer(struct run *run, bool *ready, struct error *err);
 bool tables_load(struct run *run, struct error *err);
+bool tables_save(struct run *run, struct error *err);
 /* After `err` from a scan without a schema: if it is a daemon's table, makes that its offer's `unreadable`. */
 bool table_await(struct run *run, struct scan *scan, struct arena *arena, struct error *err);
 

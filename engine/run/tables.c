@@ -4,6 +4,7 @@
  */
 #include "engine/operators/join/lookup.h"
 #include "engine/run/run.h"
+#include "engine/run/table_keys.h"
 
 /* A try that took longer, and has failed twice, is not repeated for every batch, but after PAUSE_FACTOR times as long.
  */
@@ -16,6 +17,7 @@
 
 struct table_status {
     struct scan *scan;
+    struct table_keys *keys;
     const struct op *top; /* Each use of a table is a tree of its own, whose top a join with a stream reads. */
     bool has_version;     /* That join holds a whole one. */
     bool has_failed;      /* At its last try. A connector that then says why it is `unreadable` is quick to ask. */
@@ -34,6 +36,7 @@ static void list_tables(struct run *run) {
     run->tables = ARENA_ARRAY(run->arena, struct table_status, run->pipeline->table_count + 1);
     FOR_EACH_TABLE(table, run) {
         table->scan = run->pipeline->tables[table - run->tables];
+        table->keys = table_keys_find(table->scan, run->arena);
         for (table->top = &table->scan->op; table->top->outputs[0].op->is_table;)
             table->top = table->top->outputs[0].op;
     }
@@ -165,6 +168,20 @@ static void end_reload(const struct run *run, const struct op *top, bool whole) 
     }
 }
 
+static bool read_version(struct run *run, const struct table_status *table, struct error *err) {
+    table_keys_forget(table->keys);
+    table->scan->keys = table->keys;
+    bool read = flow_scan(run, table->scan, err);
+    table->scan->keys = NULL;
+    return read;
+}
+
+static bool review(const struct table_status *table, struct error *err) {
+    struct source *source = table->scan->source;
+    bool good = table_keys_check(table->keys, err);
+    return (source->type->review ? source->type->review(source, good, err) : good) || blame(&table->scan->op, err);
+}
+
 static bool load_tree(struct run *run, const struct op *top, struct error *err) {
     int64_t started_us = clock_steady_us();
     begin_reload(run, top);
@@ -172,9 +189,10 @@ static bool load_tree(struct run *run, const struct op *top, struct error *err) 
     for (size_t i = run->pipeline->table_count; i-- > 0;) {
         struct table_status *table = &run->tables[i];
         if (table->top != top || !table->scan->offer.has_data) continue;
-        if (!flow_scan(run, table->scan, err)) {
+        bool read = read_version(run, table, err);
+        if (!read || !review(table, err)) {
             end_reload(run, top, false);
-            return run->input_failed && bear_failure(run, table, started_us, err);
+            return (read || run->input_failed) && bear_failure(run, table, started_us, err);
         }
         if (!learn_from(run, table->scan, err)) return false;
     }
@@ -219,6 +237,15 @@ bool tables_load(struct run *run, struct error *err) {
         if (has_rejected(run)) return error_set(err, ERR_TRANSIENT, "%s", lacking->trouble.message);
         if (!wait_for_offers(run, err)) return false;
     }
+}
+
+bool tables_save(struct run *run, struct error *err) {
+    for (size_t i = 0; i < run->pipeline->table_count; i++) {
+        const struct scan *scan = run->pipeline->tables[i];
+        if (scan->opened && scan->source->type->save && !scan->source->type->save(scan->source, err))
+            return blame(&scan->op, err);
+    }
+    return true;
 }
 
 bool table_await(struct run *run, struct scan *scan, struct arena *arena, struct error *err) {

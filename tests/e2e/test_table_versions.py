@@ -40,6 +40,11 @@ def as_parquet(rows):
     return out.getvalue()
 
 
+def parquet_of(**columns):
+    pq.write_table(pa.table(columns), out := io.BytesIO())
+    return out.getvalue()
+
+
 def as_avro(rows):
     return container(record(id="long", name="string"), rows)
 
@@ -76,6 +81,14 @@ DAMAGE = {
     "inside a json line": ("json", lambda: up_to(as_json(NEW), b'"new 15'), "ends inside a record"),
     "inside a json document": ("json", lambda: b'{"id": 0}\n{\n  "id": 1,\n', "ends inside a record"),
     "between json elements": ("json", lambda: up_to(json.dumps(NEW).encode(), b'1500"},'), "array is not closed"),
+    "csv key": ("csv", lambda: b"key,name\n0,a\n", "lacks column 'id', which is a key of a join"),
+    "csv column": ("csv", lambda: b"id,title\n0,a\n", "lacks column 'name', which the pipeline reads"),
+    "csv without keys": ("csv", lambda: b"id,name\n,a\n,b\n", "join key 'id' is null in every row"),
+    "json key": ("json", lambda: as_json([{"key": 0, "name": "a"}]), "join key 'id' is null in every row"),
+    "parquet key": ("parquet", lambda: parquet_of(key=[0], name=["a"]), "lacks column 'id'"),
+    "parquet column": ("parquet", lambda: parquet_of(id=[0]), "lacks column 'name'"),
+    "avro key": ("avro", lambda: container(record(name="string"), [{"name": "a"}]), "lacks column 'id'"),
+    "avro column": ("avro", lambda: container(record(id="long"), [{"id": 0}]), "lacks column 'name'"),
     "an error in json": ("json", lambda: b'{"error": "rate limited"}', "keys such as 'error', but none of the"),
     "an error page": ("json", lambda: b"<html>\n<h1>502</h1>\n</html>\n", "nothing but malformed records"),
 }
@@ -202,6 +215,81 @@ def test_a_cut_inside_the_last_cell_shows_beside_the_last_version(ws):
     ws.write("names/a", as_csv(NEW[:2])[:-1])
     await_name(ws, daemon, None)
     assert look_up(ws, daemon, 1) == "new 1"
+
+
+def test_a_cut_in_the_last_cell_is_noticed_by_the_next_run(ws):
+    joining(ws, files())
+
+    def night(number, table, status=0):
+        ws.write("names/a", table)
+        ws.write(f"in/{number}.json", [{"id": 2}])
+        return ws.run(status=status)
+
+    assert night(1, "id,name\n1,one\n2,twenty").rows == [{"id": 2, "name": "twenty"}]
+    assert night(2, "id,name\n1,one\n2,ten").rows == [{"id": 2, "name": "ten"}]
+    assert night(3, "id,name\n1,one\n2,twenty\n").rows == [{"id": 2, "name": "twenty"}]
+    for _ in range(2):
+        result = night(4, "id,name\n1,one\n2,tw", status=1)
+        assert "end it with a line break if it is whole" in result.log and result.rows == []
+    assert night(4, "id,name\n1,one\n2,tw\n").rows == [{"id": 2, "name": "tw"}]
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "avro"])
+def test_an_inferred_table_whose_key_is_renamed_keeps_its_last_version(ws, form):
+    joining(ws, files(form, schema=None))
+    ws.write("names/a", WRITERS[form](rows("old")))
+    daemon = ws.start()
+    assert look_up(ws, daemon) == f"old {LAST}"
+    renamed = {
+        "csv": b"key,name\n0,a\n",
+        "parquet": parquet_of(key=[0], name=["a"]),
+        "avro": container(record(key="long", name="string"), [{"key": 0, "name": "a"}]),
+    }
+    ws.write("names/a", renamed[form])
+    assert look_up(ws, daemon) == f"old {LAST}"
+    daemon.wait_for_log("lacks column 'id'")
+
+
+@pytest.mark.parametrize(
+    ("form", "parts", "name"),
+    [
+        ("json", {"a": '{"id": 1}\n{"name": "no key"}\n'}, None),
+        ("csv", {"a": "id\n0\n", "b": "ID,name\n1,one\n"}, "one"),
+        ("csv", {"id=1/a": "name\none\n"}, "one"),
+    ],
+)
+def test_columns_that_may_be_missing(ws, form, parts, name):
+    spec = joining(ws, files(form, schema=SCHEMA + ", unread INT"))
+    spec["streams"]["result"]["steps"].append({"select": "id, name"})
+    ws.pipeline(spec)
+    for path, text in parts.items():
+        ws.write(f"names/{path}", text)
+    ws.write("in/1.json", [{"id": 1}])
+    assert ws.run().rows == [{"id": 1, "name": name}]
+
+
+def test_each_file_needs_the_key(ws):
+    joining(ws, files())
+    ws.write("names/a", "key,name\n0,zero\n")
+    ws.write("names/b", "id,name\n1,one\n")
+    ws.write("in/1.json", [{"id": 0}])
+    assert "names/a: it lacks column 'id'" in ws.run(status=1).log
+
+
+@pytest.mark.parametrize(
+    ("query", "key"),
+    [("SELECT coalesce(k, 0) AS id FROM names", "k"), ("SELECT s.k AS id FROM names WHERE s.k IS NOT NULL", "s.k")],
+)
+def test_a_null_key_is_noticed_through_steps(ws, query, key):
+    spec = joining(ws, files("json", schema="k BIGINT, s STRUCT<k: BIGINT>"))
+    spec["streams"] = {"keys": {"sql": query}} | spec["streams"]
+    spec["streams"]["result"]["steps"] = [{"join": {"with": "keys", "using": "id"}}]
+    ws.pipeline(spec)
+    ws.write("names/a", [{"key": 1, "s": {"key": 1}}])
+    ws.write("in/1.json", [{"id": 1}])
+    assert f"join key '{key}' is null in every row" in ws.run(status=1).log
+    ws.write("names/a", [{"k": 1, "s": {"k": 1}}])
+    assert ws.run().rows == [{"id": 1}]
 
 
 def test_a_file_whose_writer_has_stalled(ws):

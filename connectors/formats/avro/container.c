@@ -103,6 +103,8 @@ struct avro_container *avro_container_open(struct avro_decoder *decoder, struct 
     *container = (struct avro_container){
         .decoder = decoder, .input = input, .rank = rank, .calendar.zone = avro_decoder_zone(decoder)};
     container->is_broken = input.size > 0 && !read_header(container);
+    if (input.named && input.named->has && input.size > 0 && !container->is_broken)
+        avro_decoder_name_columns(decoder, container->schema, input.named);
     return container;
 }
 

@@ -15,7 +15,8 @@ struct avro_input {
     ssize_t (*read_at)(void *context, void *out, size_t length, int64_t offset, struct error *err); /* As fs_read_at. */
     void *context;
     int64_t size;
-    const char *path; /* It must outlive the pieces. */
+    const char *path;            /* It must outlive the pieces. */
+    struct named_columns *named; /* May be NULL. */
 };
 
 /* Reads the header. `rank` orders the files of a batch. */

@@ -214,11 +214,15 @@ void avro_decoder_select(struct avro_decoder *decoder, const bool *needed) {
 
 /* Plans */
 
+static json_t *file_bundle(struct str text, struct error *err) {
+    json_t *schema = avro_json_parse(text, err);
+    return schema ? json_pack("[o]", schema) : NULL;
+}
+
 static json_t *fetch_bundle(struct avro_decoder *decoder, const struct writer *writer, struct error *err) {
     if (writer->id >= 0)
         return registry_schema(decoder->registry, (uint32_t)writer->id, writer->text, writer->seen_us, err);
-    json_t *schema = avro_json_parse(writer->text, err);
-    return schema ? json_pack("[o]", schema) : NULL;
+    return file_bundle(writer->text, err);
 }
 
 static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struct writer *writer, int64_t rank,
@@ -277,6 +281,18 @@ const struct avro_step *avro_decoder_plan(struct avro_decoder *decoder, struct a
     resolve(decoder, arena, &writer, rank, &unused);
     *problem = writer.problem;
     return writer.plan;
+}
+
+void avro_decoder_name_columns(const struct avro_decoder *decoder, struct str schema, struct named_columns *named) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct error ignored; /* avro_decoder_plan reports it. */
+    AUTO_JSON json_t *bundle = file_bundle(schema, &ignored);
+    const struct avro_node *node = bundle ? avro_schema_parse(bundle, arena, &ignored) : NULL;
+    if (!node || node->kind != AVRO_RECORD) return;
+    const int *places = avro_match_fields(arena, &decoder->root, node);
+    for (size_t i = 0; i < node->count; i++)
+        if (places[i] != AVRO_NO_COLUMN) named->has[places[i]] = true;
+    named->is_known = true;
 }
 
 /* Decoding */

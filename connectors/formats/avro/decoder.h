@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connectors/formats/avro/registry.h"
+#include "connectors/formats/format.h"
 #include "core/batch.h"
 
 struct avro_decoder;
@@ -45,3 +46,5 @@ const struct avro_step *avro_decoder_plan(struct avro_decoder *decoder, struct a
 /* What a plan fills, and the batch that shows those columns. */
 struct column *avro_decoder_rows(const struct avro_decoder *decoder, struct arena *arena, uint32_t count);
 struct batch *avro_decoder_batch(const struct avro_decoder *decoder, struct arena *arena, struct column *rows);
+/* Fills in `named` from a file's schema, if that is a record. */
+void avro_decoder_name_columns(const struct avro_decoder *decoder, struct str schema, struct named_columns *named);

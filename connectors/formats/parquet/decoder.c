@@ -130,9 +130,12 @@ static bool check_overlap(const struct type *schema, const struct parquet_reader
 }
 
 bool parquet_decoder_open(struct parquet_decoder *decoder, struct parquet_input input, struct parquet_reader **reader,
-                          struct error *err) {
+                          struct named_columns *named, struct error *err) {
     input.zone = decoder->zone;
     struct parquet_reader *opened = parquet_open(input, err);
+    named->is_known = opened && named->has;
+    for (size_t i = 0; named->is_known && i < decoder->schema->field_count; i++)
+        named->has[i] = parquet_has_column(opened, decoder->schema->fields[i].name);
     bool good = opened &&
                 (decoder->learns ? take_news(decoder, opened, err) : check_overlap(decoder->schema, opened, err)) &&
                 (decoder->news || parquet_select(opened, decoder->schema, decoder->needed, err));

@@ -1,6 +1,7 @@
 /* `format: parquet` of a source or a table: the schema, declared or learned, that each file is read into. */
 #pragma once
 
+#include "connectors/formats/format.h"
 #include "connectors/formats/parquet/reader.h"
 #include "engine/connector.h"
 
@@ -22,4 +23,4 @@ void parquet_decoder_learn(const struct parquet_decoder *decoder, struct buffer 
  * another schema: the batch will then be run again.
  */
 bool parquet_decoder_open(struct parquet_decoder *decoder, struct parquet_input input, struct parquet_reader **reader,
-                          struct error *err);
+                          struct named_columns *named, struct error *err);

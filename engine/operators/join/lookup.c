@@ -286,6 +286,15 @@ void lookup_end_reload(struct op_edge reader, bool whole) {
     drop_earlier(lookup);
 }
 
+const struct expr **lookup_keys(struct op_edge reader, struct arena *arena, size_t *count) {
+    const struct join *join = reader.op->type == &lookup_type ? ((struct lookup *)reader.op)->join : NULL;
+    const struct expr **keys = NULL;
+    *count = 0;
+    for (size_t i = 0; join && i < join->key_count; i++)
+        ARENA_PUSH(arena, keys, *count, join->keys[i].sides[reader.input]);
+    return keys;
+}
+
 struct op *lookup_join_bind(const struct step_binding *step, const struct join *join) {
     enum side table = join->inputs[RIGHT]->is_table ? RIGHT : LEFT;
     if (join_preserves(join, table) || (table == LEFT && !join_gives_pairs(join))) {

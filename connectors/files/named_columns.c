@@ -1,0 +1,46 @@
+#include "connectors/files/named_columns.h"
+
+#include "connectors/partition.h"
+
+void named_columns_attach(struct reader *reader) {
+    for (size_t i = 0; i < reader->count; i++)
+        reader->inputs[i].named.has = ARENA_ARRAY(reader->arena, bool, reader->columns->own_count + 1);
+}
+
+static bool folder_fills(const struct reader *reader, const struct input *input, const char *column) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *at = path_columns_name(reader->columns, input->path);
+    for (const char *slash; (slash = strchr(at, '/')); at = slash + 1) {
+        struct str key, value;
+        if (partition_parse((struct str){at, (size_t)(slash - at)}, arena, &key, &value) &&
+            name_equal(key.data, column))
+            return true;
+    }
+    return false;
+}
+
+/* A file that is at fault for lacking the column, or NULL. */
+static const struct input *find_lacking(const struct reader *reader, size_t column, bool is_key) {
+    const struct input *lacking = NULL;
+    for (const struct input *input = reader->inputs; input != reader->inputs + reader->count; input++) {
+        if (!input->named.is_known) continue;
+        if (!input->named.has[column] && !folder_fills(reader, input, reader->columns->schema->fields[column].name))
+            lacking = input;
+        else if (!is_key)
+            return NULL;
+    }
+    return lacking;
+}
+
+bool named_columns_check(const struct reader *reader, const bool *is_key, struct error *err) {
+    const struct path_columns *columns = reader->columns;
+    for (size_t i = 0; reader->count && i < columns->own_count; i++) {
+        const struct input *lacking = columns->needed[i] ? find_lacking(reader, i, is_key[i]) : NULL;
+        if (lacking)
+            return error_set(
+                err, ERR_DATA, "%s: it lacks column '%s', which %s; write it with that column, or %s", lacking->path,
+                columns->schema->fields[i].name, is_key[i] ? "is a key of a join" : "the pipeline reads",
+                is_key[i] ? "correct the table's `schema` and the join" : "give the table a `schema` without it");
+    }
+    return true;
+}

@@ -1,0 +1,87 @@
+#include "engine/run/table_keys.h"
+
+#include "engine/operators/join/lookup.h"
+
+/* The keys of all joins that read the rows of `op`, over its columns. */
+static const struct expr **trace_keys(const struct op *op, struct arena *arena, size_t *count) {
+    struct op_edge reader = op->outputs[0];
+    const struct expr **keys = lookup_keys(reader, arena, count);
+    if (!reader.op->is_table || !reader.op->type->trace) return keys;
+    const struct expr **columns = ARENA_ARRAY(arena, const struct expr *, reader.op->schema->field_count);
+    for (size_t i = 0; i < reader.op->schema->field_count; i++)
+        columns[i] = reader.op->type->trace(reader.op, reader.input, i, arena);
+    size_t later_count;
+    const struct expr **later = trace_keys(reader.op, arena, &later_count);
+    for (size_t i = 0; i < later_count; i++) {
+        const struct expr *key = expr_substitute(arena, later[i], columns);
+        if (key) ARENA_PUSH(arena, keys, *count, key);
+    }
+    return keys;
+}
+
+static bool is_path(const struct expr *expr) {
+    return expr->kind == EXPR_COLUMN ||
+           (expr->kind == EXPR_CALL && strcmp(expr->name, ".") == 0 && is_path(expr->args[0]));
+}
+
+/* The one column or field that `key` is made of, as in coalesce(trim(k), ''). Of several, the key; of none, NULL. */
+static const struct expr *core_of(const struct expr *key) {
+    if (is_path(key)) return key;
+    const struct expr *core = NULL;
+    for (size_t i = 0; i < key->arg_count; i++) {
+        const struct expr *inner = core_of(key->args[i]);
+        if (inner && core) return key;
+        if (inner) core = inner;
+    }
+    return core;
+}
+
+struct table_keys *table_keys_find(struct scan *scan, struct arena *arena) {
+    struct table_keys *keys = ARENA_NEW(arena, struct table_keys);
+    bool *is_key = ARENA_ARRAY(arena, bool, scan->op.schema->field_count);
+    size_t count;
+    const struct expr **traced = trace_keys(&scan->op, arena, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct expr *core = core_of(traced[i]);
+        if (core) ARENA_PUSH(arena, keys->exprs, keys->count, core);
+        if (core && is_path(core)) expr_mark_columns(core, is_key);
+    }
+    keys->scan = scan;
+    keys->has_value = ARENA_ARRAY(arena, atomic_bool, keys->count + 1);
+    scan->source->is_key = is_key;
+    return keys;
+}
+
+void table_keys_forget(struct table_keys *keys) {
+    keys->has_rows = false;
+    for (size_t i = 0; i < keys->count; i++) keys->has_value[i] = false;
+}
+
+void table_keys_note(struct table_keys *keys, const struct piece *piece, const struct batch *batch) {
+    if (!batch->selection.count) return;
+    keys->has_rows = true;
+    for (size_t i = 0; i < keys->count; i++) {
+        if (keys->has_value[i]) continue;
+        struct eval eval = op_eval(piece, batch);
+        const struct column *values = expr_eval(keys->exprs[i], &eval, batch->selection);
+        bool found = false;
+        FOR_EACH_ROW (row, batch->selection) found |= values->valid[row];
+        if (found) keys->has_value[i] = true;
+    }
+}
+
+bool table_keys_check(const struct table_keys *keys, struct error *err) {
+    for (size_t i = 0; keys->has_rows && i < keys->count; i++) {
+        if (keys->has_value[i]) continue;
+        AUTO_ARENA struct arena *arena = arena_new();
+        const struct expr *key = keys->exprs[i];
+        const char *name = key->kind == EXPR_COLUMN ? keys->scan->op.schema->fields[key->column].name
+                           : key->ast               ? ast_text(key->ast, arena)
+                                                    : key->name;
+        return error_set(err, ERR_DATA,
+                         "its join key '%s' is null in every row; write it with that key, or correct the table's "
+                         "`schema` and the join",
+                         name);
+    }
+    return true;
+}
