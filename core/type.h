@@ -44,6 +44,7 @@ const char *interval_unit_name(enum interval_unit unit);
 struct field {
     const char *name;
     const struct type *type;
+    bool from_secret; /* Its values are computed from one, so only sinks get to see them. No part of its type. */
 };
 
 struct type {

@@ -17,6 +17,7 @@ struct refusal {
     uint32_t index;        /* Of the row among those of `provenance`. */
     struct str row_json;   /* Stands as the record when the provenance has none. */
     const char *message;
+    bool is_encoded; /* The members of `row_json` are not the row's columns, but were made from them. */
 };
 
 /*

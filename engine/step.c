@@ -70,7 +70,7 @@ const struct expr *step_condition(const struct step_binding *step, const struct 
 const struct expr *step_compose(const struct step_binding *step, const char *sql, const char *const *names,
                                 const struct expr *const *operands, size_t count) {
     struct field *fields = ARENA_ARRAY(step->arena, struct field, count);
-    for (size_t i = 0; i < count; i++) fields[i] = (struct field){names[i], operands[i]->type};
+    for (size_t i = 0; i < count; i++) fields[i] = expr_field(names[i], operands[i]);
     struct scope scope = {.arena = step->arena, .schema = type_struct(step->arena, fields, count), .zone = step->zone};
     struct error ignored;
     const struct ast *ast = ast_parse(snippet_of(sql), step->arena, &ignored);

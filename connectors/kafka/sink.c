@@ -406,7 +406,8 @@ static bool refuse_first(struct sending *sending, struct str *messages, const ch
     struct str topic = message.topic.data ? message.topic : str_of(sink->session.mark_topic);
     struct refusal refusal = {.number = sending->refused_count++,
                               .row_json = message_as_json(&sink->messages, &message, arena),
-                              .message = arena_printf(arena, "for topic '%.*s', %s", STR_ARGS(topic), breach)};
+                              .message = arena_printf(arena, "for topic '%.*s', %s", STR_ARGS(topic), breach),
+                              .is_encoded = true};
     return refusals_add(&sink->session.context, &refusal, err);
 }
 

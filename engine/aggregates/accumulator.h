@@ -22,6 +22,7 @@ struct accumulator {
     const char *label;       /* For messages: "sum(price)". */
     const char *call;        /* The call in one spelling. */
     const char *definition;  /* That and the types of its arguments: what the stored bytes mean. */
+    bool from_secret;        /* As in struct field. */
 
     const struct expr *filter; /* Or NULL. */
     const struct expr **args;  /* Those that are evaluated for each row. */

@@ -235,7 +235,8 @@ static struct selection percentile_prepare(const struct accumulator *self, struc
     FOR_EACH_ROW (row, rows) {
         int64_t frequency = input->args[1]->i64[row];
         if (frequency < 0)
-            eval_fail(eval, row, "the frequency in %s is negative: %jd", self->label, (intmax_t)frequency);
+            eval_fail(eval, row, "the frequency in %s is negative: %s", self->label,
+                      self->from_secret ? "***" : arena_printf(eval->arena, "%jd", (intmax_t)frequency));
         if (frequency > 0) kept[count++] = row;
     }
     return collection_prepare(self, eval, (struct selection){kept, count}, input);

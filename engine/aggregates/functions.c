@@ -156,6 +156,7 @@ bool accumulator_bind(const struct scope *scope, const struct ast *ast, const st
     for (size_t i = 0; i < out->arg_count; i++) {
         out->args[i] = expr_bind(scope, ast->args[i], err);
         if (!out->args[i]) return false;
+        out->from_secret |= expr_is_from_secret(out->args[i]);
     }
     if (ast->filter) {
         out->filter = expr_bind_condition(scope, ast->filter, "FILTER", err);

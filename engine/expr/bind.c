@@ -45,6 +45,13 @@ static const struct expr *placed(struct binder *binder, const struct expr *expr,
     return copy;
 }
 
+/* A literal that stands for `call`. */
+static const struct expr *folded(struct binder *binder, const struct expr *literal, const struct expr *call) {
+    struct expr copy = *literal;
+    copy.near_secret |= call->near_secret;
+    return placed(binder, &copy, call->ast);
+}
+
 struct expr *bind_new_call(struct binder *binder, const struct ast *ast, const char *name,
                            const struct expr *const *args, size_t count) {
     struct expr *call = ARENA_NEW(binder->arena, struct expr);
@@ -72,7 +79,7 @@ const struct expr *bind_finish(struct binder *binder, struct expr *call) {
     struct eval eval = eval_nested(&(struct eval){.arena = binder->arena}, NULL, 1);
     const struct column *value = eval_column(call, &eval, eval.batch->selection);
     /* One that fails stays a call, and fails only the rows that reach it. */
-    return eval.failures ? call : placed(binder, literal_of(binder->arena, value), call->ast);
+    return eval.failures ? call : folded(binder, literal_of(binder->arena, value), call);
 }
 
 static const struct expr *bind_resolved(struct binder *binder, const struct ast *ast, const char *name,
@@ -84,7 +91,7 @@ static const struct expr *bind_resolved(struct binder *binder, const struct ast 
     binding.expr->lenient = function->lenient;
     if (function->bind && !function->bind(&binding)) return NULL;
     if (binding.replacement)
-        return binding.replacement->kind == EXPR_LITERAL ? placed(binder, binding.replacement, ast)
+        return binding.replacement->kind == EXPR_LITERAL ? folded(binder, binding.replacement, binding.expr)
                                                          : binding.replacement;
     return bind_finish(binder, binding.expr);
 }
@@ -101,6 +108,7 @@ static const struct expr *capture(struct binder *binder, struct lambda_frame *fr
                                   const struct expr *expr) {
     if (frame == home || expr->kind == EXPR_LITERAL) return expr;
     expr = capture(binder, frame->outer, home, expr);
+    frame->call->near_secret |= expr->near_secret;
     ARENA_PUSH(binder->arena, frame->call->args, frame->call->arg_count, expr);
     return expr_column(binder->arena, frame->lambda->parameter_count + frame->lambda->capture_count++, expr->type);
 }
@@ -134,8 +142,14 @@ struct lambda *binding_lambda(struct binding *binding, size_t arg, const struct 
     *lambda = (struct lambda){.parameter_count = count, .first_capture = binding->expr->arg_count};
     struct lambda_frame frame = {binder->frame, ast, types, binding->expr, lambda};
     struct binder inner = {binder->scope, binder->arena, binder->err, &frame};
+    bool was_near_secret = binding->expr->near_secret;
     lambda->body = bind_ast(&inner, ast->args[count]);
     if (!lambda->body) return NULL;
+    /* The body has captured a secret, which may reach the calls in it that were bound before that. */
+    if (binding->expr->near_secret && !was_near_secret) {
+        binding->expr->arg_count = lambda->first_capture;
+        return binding_lambda(binding, arg, types, least, most);
+    }
     binding->expr->args[arg] = literal_null(binding->arena, type_of(TYPE_VOID));
     binding->expr->random |= lambda->body->random;
     binding->expr->reads_clock |= lambda->body->reads_clock;
@@ -188,7 +202,7 @@ static const struct expr *bind_column(struct binder *binder, const struct ast *a
     }
     int other = ast->place ? -1 : find_column(scope, qualifier, ast->name, (size_t)found + 1);
     if (other < 0) {
-        const struct expr *column = expr_column(binder->arena, (size_t)found, scope->schema->fields[found].type);
+        const struct expr *column = expr_of_field(binder->arena, scope->schema, (size_t)found);
         return capture(binder, binder->frame, NULL, placed(binder, column, ast));
     }
     const char *one = scope->qualifiers ? scope->qualifiers[found] : NULL, *two = one ? scope->qualifiers[other] : NULL;

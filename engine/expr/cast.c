@@ -316,8 +316,10 @@ const struct expr *bind_cast(struct binder *binder, const struct ast *ast, const
         const struct expr **casts = ARENA_ARRAY(arena, const struct expr *, type->field_count);
         for (size_t i = 0; i < type->field_count; i++) {
             bool is_key = type->id == TYPE_MAP && i == 0; /* It cannot become null. */
-            casts[i] = bind_cast(binder, ast, expr_column(arena, i, from->fields[i].type), type->fields[i].type,
-                                 lenient && !is_key);
+            struct expr part = *expr_of_field(arena, from, i);
+            part.near_secret |= cast->near_secret;
+            casts[i] =
+                bind_cast(binder, ast, arena_copy(arena, &part, sizeof part), type->fields[i].type, lenient && !is_key);
         }
         cast->prepared = casts;
     }

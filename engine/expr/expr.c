@@ -6,6 +6,23 @@ const struct expr *expr_column(struct arena *arena, size_t column, const struct 
     return arena_copy(arena, &expr, sizeof expr);
 }
 
+const struct expr *expr_of_field(struct arena *arena, const struct type *schema, size_t index) {
+    const struct field *field = &schema->fields[index];
+    struct expr expr = {.kind = EXPR_COLUMN, .type = field->type, .column = index, .near_secret = field->from_secret};
+    return arena_copy(arena, &expr, sizeof expr);
+}
+
+bool expr_is_from_secret(const struct expr *expr) {
+    static const char *const hashes[] = {"md5", "sha", "sha1", "sha2"};
+    for (size_t i = 0; expr->kind == EXPR_CALL && i < COUNT_OF(hashes); i++)
+        if (name_equal(expr->name, hashes[i])) return false;
+    return expr->near_secret;
+}
+
+struct field expr_field(const char *name, const struct expr *expr) {
+    return (struct field){name, expr->type, expr_is_from_secret(expr)};
+}
+
 void expr_mark_columns(const struct expr *expr, bool *used) {
     if (expr->kind == EXPR_COLUMN) used[expr->column] = true;
     for (size_t i = 0; i < expr->arg_count; i++) expr_mark_columns(expr->args[i], used);
@@ -20,6 +37,7 @@ const struct expr *expr_substitute(struct arena *arena, const struct expr *expr,
     for (size_t i = 0; i < expr->arg_count; i++) {
         copy->args[i] = expr_substitute(arena, expr->args[i], replacements);
         if (!copy->args[i]) return NULL;
+        copy->near_secret |= copy->args[i]->near_secret;
         copy->random |= copy->args[i]->random;
         copy->reads_clock |= copy->args[i]->reads_clock;
     }

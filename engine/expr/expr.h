@@ -28,7 +28,7 @@ struct expr {
     const struct ast *ast; /* What it came from, for messages. May be NULL. */
     const struct time_zone *zone;
     bool lenient;             /* As try_cast: its own failures give null. */
-    bool near_secret;         /* Its arguments may be made of a secret, so messages do not show them. */
+    bool near_secret;         /* It or its arguments may be made of a secret, so messages do not show them. */
     bool random, reads_clock; /* True of the call or of anything beneath it. */
 };
 
@@ -59,6 +59,12 @@ const char *expr_canonical(const struct scope *scope, const struct ast *ast);
 /* Whether the tree is `m.Key`, or may be so in a lambda, and not a struct's field or a qualified column. */
 bool expr_is_map_key(const struct scope *scope, const struct ast *ast);
 const struct expr *expr_column(struct arena *arena, size_t column, const struct type *type);
+/* Column `index` of `schema`. */
+const struct expr *expr_of_field(struct arena *arena, const struct type *schema, size_t index);
+/* Whether its value may give a secret away, which a one-way hash does not. */
+bool expr_is_from_secret(const struct expr *expr);
+/* A field for its values. */
+struct field expr_field(const char *name, const struct expr *expr);
 /* As CAST would; `expr` itself when it has that type. */
 const struct expr *expr_cast(const struct scope *scope, const struct expr *expr, const struct type *type,
                              struct error *err);

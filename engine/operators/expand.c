@@ -78,7 +78,7 @@ static void add_column(struct arena *arena, struct expand *expand, const char *n
     struct column_trait *traits = ARENA_ARRAY(arena, struct column_trait, count + 1);
     bytes_put(fields, op->schema->fields, count * sizeof(*fields));
     bytes_put(traits, op->traits, count * sizeof(*traits));
-    fields[count] = (struct field){"", type};
+    fields[count] = (struct field){"", type, expr_is_from_secret(expand->argument)};
     traits[count] = trait;
     traits[count].hidden = true;
     expand->names[count - op->inputs[0]->schema->field_count] = name;

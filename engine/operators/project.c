@@ -45,7 +45,7 @@ struct op *step_project(const struct step_binding *step, struct op *input, const
     project->exprs = ARENA_ARRAY(step->arena, const struct expr *, count);
     project->op.traits = ARENA_ARRAY(step->arena, struct column_trait, count);
     for (size_t i = 0; i < count; i++) {
-        fields[i] = (struct field){columns[i].name, columns[i].expr->type};
+        fields[i] = expr_field(columns[i].name, columns[i].expr);
         project->exprs[i] = columns[i].expr;
         project->op.traits[i] = columns[i].trait;
     }
@@ -68,6 +68,6 @@ struct projected step_projected(const struct op *input, const char *name, const 
 }
 
 struct projected step_passed(struct arena *arena, const struct op *input, size_t index) {
-    const struct field *field = &input->schema->fields[index];
-    return (struct projected){field->name, expr_column(arena, index, field->type), input->traits[index]};
+    return (struct projected){input->schema->fields[index].name, expr_of_field(arena, input->schema, index),
+                              input->traits[index]};
 }

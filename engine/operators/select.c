@@ -40,7 +40,7 @@ static bool take_window(const struct scope *scope, const struct ast *ast, const 
                         struct error *err) {
     (void)err;
     size_t column = ((const struct selecting *)scope->intercept_context)->window_column;
-    if (ast_is_call(ast, "window")) *bound = expr_column(scope->arena, column, scope->schema->fields[column].type);
+    if (ast_is_call(ast, "window")) *bound = expr_of_field(scope->arena, scope->schema, column);
     return true;
 }
 

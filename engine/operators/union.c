@@ -123,7 +123,12 @@ static struct op *unite(const struct step_binding *step, struct op **inputs, siz
         inputs[i] = align(step, inputs[i], fields, count);
         if (!inputs[i]) return NULL;
     }
-    return step_new_op(step, &union_type, sizeof(struct op), inputs, input_count);
+    struct op *op = step_new_op(step, &union_type, sizeof(*op), inputs, input_count);
+    struct field *united = arena_copy(step->arena, op->schema->fields, count * sizeof(*united));
+    for (size_t i = 0; i < input_count; i++)
+        for (size_t j = 0; j < count; j++) united[j].from_secret |= inputs[i]->schema->fields[j].from_secret;
+    op->schema = type_struct(step->arena, united, count);
+    return op;
 }
 
 static bool widen_by_position(const struct step_binding *step, struct pos pos, const struct op *other,

@@ -6,6 +6,7 @@
 #include "engine/definition.h"
 #include "engine/run/parts.h"
 #include "engine/run/run.h"
+#include "engine/secret_columns.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -17,6 +18,21 @@ static bool write_out(struct buffer *text, FILE *out, struct error *err) {
     bool written = !text->length || fwrite(text->data, 1, text->length, out) == text->length;
     text->length = 0;
     return written || error_system(err, errno, "cannot write the output");
+}
+
+/* The same for JSON lines of `schema`. */
+static bool write_rows(struct buffer *text, const struct type *schema, FILE *out, struct error *err) {
+    if (!schema_has_secrets(schema)) return write_out(text, out, err);
+    AUTO_ARENA struct arena *scratch = arena_new();
+    AUTO_BUFFER struct buffer shown = {0};
+    for (const char *line = buffer_text(text); *line; arena_reset(scratch)) {
+        size_t length = strcspn(line, "\n");
+        struct str row = json_hide_secrets(scratch, (struct str){line, length}, schema);
+        buffer_printf(&shown, "%.*s\n", STR_ARGS(row));
+        line += length + (line[length] == '\n');
+    }
+    text->length = 0;
+    return write_out(&shown, out, err);
 }
 
 static struct instant_text watermark_text(int64_t watermark_us) {
@@ -116,8 +132,9 @@ static bool show_overview(struct run *run, FILE *out, struct error *err) {
 static bool write_state(struct run *run, struct op *op, FILE *out, struct error *err) {
     if (!op_open(run, op, err)) return false;
     keyed_state_scan(op->state, SCAN_ALL, NO_WATERMARK);
-    const struct json_writer *writer = json_writer_new(run->arena, op->type->state_schema(op, run->arena),
-                                                       (struct json_style){.zone = run->pipeline->settings.zone});
+    const struct type *schema = op->type->state_schema(op, run->arena);
+    const struct json_writer *writer =
+        json_writer_new(run->arena, schema, (struct json_style){.zone = run->pipeline->settings.zone});
     AUTO_ARENA struct arena *scratch = arena_new();
     AUTO_BUFFER struct buffer text = {0};
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
@@ -126,7 +143,7 @@ static bool write_state(struct run *run, struct op *op, FILE *out, struct error 
             if (!state_scan_next(keyed_state_shard(op->state, shard), entries, &count, err)) return false;
             arena_reset(scratch);
             if (count) json_writer_append_lines(writer, &text, op->type->state_rows(op, entries, count, scratch));
-            if (!write_out(&text, out, err)) return false;
+            if (!write_rows(&text, schema, out, err)) return false;
         }
     }
     return true;
@@ -163,7 +180,7 @@ static bool show_rows(struct run *run, const char *name, FILE *out, struct error
         if (strcmp(outlet->name, name) == 0 || strcmp(outlet->op.id, name) == 0) {
             text.length = 0;
             struct kv kv = part_space(run->checkpoint, part_of(run->arena, &outlet->op));
-            return outlet->sink->type->show(kv, &text, err) && write_out(&text, out, err);
+            return outlet->sink->type->show(kv, &text, err) && write_rows(&text, outlet->sink_schema, out, err);
         }
         buffer_printf(&text, "%s%s", text.length ? ", " : "it has ", outlet->name);
     }

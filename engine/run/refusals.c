@@ -6,6 +6,7 @@
  */
 #include "engine/run/provenance.h"
 #include "engine/run/task.h"
+#include "engine/secret_columns.h"
 
 #include <endian.h>
 
@@ -28,7 +29,7 @@ static struct str key_prefix(const struct connector_context *context) {
     return (struct str){context->id, strlen(context->id) + 1};
 }
 
-bool refusals_add(const struct connector_context *context, const struct refusal *refusal, struct error *err) {
+static bool keep(const struct connector_context *context, const struct refusal *refusal, struct error *err) {
     if (!limits_count_refusal(context->outlet, refusal->message, err)) return false;
     AUTO_BUFFER struct buffer key = {0}, value = {0};
     uint64_t number = htobe64(refusal->number);
@@ -41,6 +42,16 @@ bool refusals_add(const struct connector_context *context, const struct refusal 
     buffer_append(&value, refusal->row_json.data, refusal->row_json.length);
     provenance_append_one(&value, refusal->provenance, refusal->index);
     return kv_put(space_of(context), buffer_str(&key), buffer_str(&value), err);
+}
+
+bool refusals_add(const struct connector_context *context, const struct refusal *refusal, struct error *err) {
+    const struct type *schema = context->outlet->sink_schema;
+    if (!schema_has_secrets(schema)) return keep(context, refusal, err);
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct refusal hidden = *refusal;
+    hidden.message = "the destination refused it; " WITHHELD_REASON;
+    hidden.row_json = refusal->is_encoded ? STR("{}") : json_hide_secrets(arena, refusal->row_json, schema);
+    return keep(context, &hidden, err);
 }
 
 /* Some of a space's entries. */

@@ -5,6 +5,7 @@
 #include "core/json_write.h"
 #include "core/utf8.h"
 #include "engine/run/task.h"
+#include "engine/secret_columns.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -90,7 +91,7 @@ static struct str row_as_json(struct arena *arena, const struct batch *batch, ui
         json_append_string(&json, STR("***"));
     }
     buffer_append_char(&json, '}');
-    return buffer_str(&json);
+    return json_hide_secrets(arena, buffer_str(&json), batch->schema);
 }
 
 static const char *shown_row(struct arena *arena, struct str json) {
@@ -211,11 +212,15 @@ void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t r
     if (!piece->loads_table && is_error(reason)) limits_count_file(task->run, batch->origin, 0, 1);
     if (!count_reject(task, reason)) return;
     uint32_t slot = origin_slot(batch, row);
+    message = message_hide_secrets(task->reject_arena, message, batch, row);
     struct rejected_row rejected = {.reason = reason, .message = message, .place = place_of(batch->origin, slot)};
     if (batch->origin && batch->origin->records) {
         take_record(task->reject_arena, &rejected, batch->origin, slot);
     } else {
         rejected.record = row_as_json(task->reject_arena, batch, row, task->run->secrets);
+        /* A sink may have put the row into its destination's columns, which have no marks. */
+        if (task->current->type == &outlet_type)
+            rejected.record = json_hide_secrets(task->reject_arena, rejected.record, task->current->schema);
         rejected.format = "row";
     }
     add_reject(task, rejected);

@@ -50,6 +50,20 @@ def test_many_rows_are_in_flight(ws):
     assert pairs(ws) == [(1, 2), (2, 1), (3, 4), (4, 3)]
 
 
+def test_what_a_program_makes_of_a_secret_is_in_no_reject(ws):
+    ws.write("key", "Swordfish")
+    code = 'answer = {"_error" if row["id"] else "said": row["t"].upper()}'
+    after = [{"select": "CAST(said AS INT) AS n"}]
+    lay_out(ws, code, after, args="id, reverse('${file:key}') AS t", returns="said STRING")
+    feed(ws, [0, 1])
+    log = ws.run().log
+    assert sorted(reject["message"][:22] for reject in ws.rejects()) == [
+        "*** is not a valid int",
+        "the program refused it",
+    ]
+    assert "HSIF" not in log + str(ws.rejects())
+
+
 def test_args_and_returns(ws):
     code = 'answer = {"text": json.dumps(row), "more": {"at": "2026-03-01T12:00:00Z"}}'
     lay_out(ws, code, args="id, upper(text) AS loud", returns="text STRING, more STRUCT<at TIMESTAMP>, absent INT")

@@ -68,7 +68,82 @@ def test_a_column_that_holds_it_is_left_out_of_rejects(ws):
     assert not leaks(ws.run().log, on_disk(ws))
     (reject,) = ws.rejects()
     assert reject["record"] == '{"u":"a","salted":"***"}'
-    assert reject["message"].startswith("'a***...'")
+    assert reject["message"].startswith("*** is not a valid int")
+
+
+SALTED = f"(SELECT u, reverse(concat(u, {KEY})) AS t FROM events)"
+TURNED = "hsifdrowSa"
+
+
+def assert_hidden(*texts):
+    assert "hsifdrow" not in "\n".join(texts).lower()
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"SELECT CAST(t AS INT) AS n FROM {SALTED}",
+        f"SELECT CAST(b AS INT) AS n FROM (SELECT upper(a) AS b FROM (SELECT t AS a FROM {SALTED}))",
+        f"SELECT CAST(e AS INT) AS n FROM (SELECT explode(array(upper(t))) AS e FROM {SALTED})",
+        f"SELECT CAST(upper(t) AS INT) AS n FROM (SELECT '1' AS t FROM events UNION ALL SELECT t FROM {SALTED})",
+        f"SELECT CAST(upper(t) AS INT) AS n FROM events JOIN {SALTED} b USING (u)",
+        f"SELECT CAST(upper(t) AS INT) AS n, count(*) AS c FROM {SALTED} GROUP BY t",
+        f"SELECT u, CAST(upper(max(t)) AS INT) AS n FROM {SALTED} GROUP BY u",
+        f"SELECT CAST(a AS ARRAY<INT>) AS n FROM (SELECT array(t) AS a FROM {SALTED})",
+        f"SELECT CAST(s.t AS INT) AS n FROM (SELECT struct(*) AS s FROM {SALTED})",
+        f"SELECT CAST(a[0] AS INT) AS n FROM (SELECT transform(array(u), x -> upper(t)) AS a FROM {SALTED})",
+        f"SELECT aggregate(array(1, 2), '1', (a, x) -> concat(CAST(a AS INT), upper(t))) AS n FROM {SALTED}",
+        f"SELECT 1 / (length(t) - 10) AS n FROM (SELECT DISTINCT t FROM {SALTED})",
+    ],
+    ids=range(12),
+)
+def test_a_column_that_is_computed_from_it_is_not_shown(ws, sql):
+    ws.write("key", NEW)
+    define(ws, sql)
+    ws.write("in/1.json", [{"u": "a"}])
+    log = ws.run().log
+    (reject,) = ws.rejects()
+    assert "***" in reject["message"] + reject["record"]
+    assert_hidden(log, str(reject))
+
+
+@pytest.mark.parametrize(
+    ("sql", "state"),
+    [
+        (f"SELECT t, count(*) AS n FROM {SALTED} GROUP BY t", '{"t":"***","count(1)":1}'),
+        (f"SELECT u, max(t) AS t FROM {SALTED} GROUP BY u", '{"u":"a","max(t)":"***"}'),
+        (f"SELECT DISTINCT u, t FROM {SALTED}", '{"u":"a","t":"***"'),
+        (f"SELECT a.u, b.t FROM {SALTED} a JOIN {SALTED} b ON a.t = b.t", '"key":{"t":"***"},"left":{"u":"a"'),
+    ],
+    ids=range(4),
+)
+def test_inspect_hides_such_a_column_and_a_sink_gets_it(ws, sql, state):
+    ws.write("key", NEW)
+    define(ws, sql)
+    ws.write("in/1.json", [{"u": "a"}])
+    assert [row["t"] for row in ws.run().rows] == [TURNED]
+    (step,) = re.findall(r"^step (\S+):", command(ws, "inspect"), re.MULTILINE)
+    shown = command(ws, "inspect", "--step", step)
+    assert state in shown
+    assert_hidden(shown)
+
+
+def test_a_destinations_refusal_does_not_show_such_a_column(ws):
+    ws.write("key", NEW)
+    with closing(sqlite3.connect(ws / "out.db")) as database:
+        database.execute("CREATE TABLE people(u TEXT, t TEXT CHECK (u <> 'a'))")
+    spec = copy_pipeline("u STRING", [{"deduplicate": {"by": "u"}}, {"set": {"t": f"reverse(concat(u, {KEY}))"}}])
+    spec["sinks"] = {
+        "out": {"type": "sqlite", "from": "result", "path": "out.db", "table": "people"},
+        "kept": {"type": "memory", "from": "result"},
+    }
+    ws.pipeline(spec)
+    ws.write("in/1.json", [{"u": "a"}])
+    log = ws.run().log
+    (reject,) = ws.rejects()
+    assert reject["record"] == '{"u":"a","t":"***"}' and "the destination refused it" in reject["message"]
+    assert_hidden(log)
+    assert command(ws, "inspect", "--sink", "kept") == '{"u":"a","t":"***"}\n'
 
 
 def test_in_no_columns_name_however_short(ws):

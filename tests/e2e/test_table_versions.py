@@ -234,7 +234,7 @@ def test_a_cut_in_the_last_cell_is_noticed_by_the_next_run(ws):
     assert night(4, "id,name\n1,one\n2,tw\n").rows == [{"id": 2, "name": "tw"}]
 
 
-@pytest.mark.parametrize("form", ["csv", "parquet", "avro"])
+@pytest.mark.parametrize("form", WRITERS)
 def test_an_inferred_table_whose_key_is_renamed_keeps_its_last_version(ws, form):
     joining(ws, files(form, schema=None))
     ws.write("names/a", WRITERS[form](rows("old")))
@@ -242,12 +242,13 @@ def test_an_inferred_table_whose_key_is_renamed_keeps_its_last_version(ws, form)
     assert look_up(ws, daemon) == f"old {LAST}"
     renamed = {
         "csv": b"key,name\n0,a\n",
+        "json": as_json([{"key": 0, "name": "a"}]),
         "parquet": parquet_of(key=[0], name=["a"]),
         "avro": container(record(key="long", name="string"), [{"key": 0, "name": "a"}]),
     }
     ws.write("names/a", renamed[form])
     assert look_up(ws, daemon) == f"old {LAST}"
-    daemon.wait_for_log("lacks column 'id'")
+    daemon.wait_for_log(KEPT)
 
 
 @pytest.mark.parametrize(

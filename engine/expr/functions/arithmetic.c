@@ -278,8 +278,8 @@ static void bit_get(const struct call *call, uint32_t row) {
     if (position >= 0 && position < bits)
         column_set_i64(call->out, row, arg_i64(call, 0, row) >> position & 1);
     else
-        call_fail(call, row, "INVALID_PARAMETER_VALUE.BIT_POSITION_RANGE", NULL, "bit %lld is not from 0 to %d",
-                  (long long)position, bits - 1);
+        call_fail(call, row, "INVALID_PARAMETER_VALUE.BIT_POSITION_RANGE", NULL, "bit %s is not from 0 to %d",
+                  arg_shown(call, 1, row), bits - 1);
 }
 
 static const struct function functions[] = {

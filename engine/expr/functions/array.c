@@ -138,8 +138,8 @@ static void slice(const struct call *call, uint32_t row) {
     int64_t start = arg_i64(call, 1, row), count = arg_i64(call, 2, row);
     if (start == 0 || count < 0) {
         call_fail(call, row, start == 0 ? "INVALID_PARAMETER_VALUE.START" : "INVALID_PARAMETER_VALUE.LENGTH",
-                  "the start counts from 1 or from -1, and the count from 0", "start %lld and count %lld make no slice",
-                  (long long)start, (long long)count);
+                  "the start counts from 1 or from -1, and the count from 0", "start %s and count %s make no slice",
+                  arg_shown(call, 1, row), arg_shown(call, 2, row));
         return;
     }
     start = start < 0 ? span.count + start : start - 1;

@@ -46,7 +46,7 @@ static void extract_row(const struct call *call, uint32_t row, struct matcher *m
     while (matcher_next(matcher)) {
         if (group < 0 || group > matcher_group_count(matcher)) {
             call_fail(call, row, "INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX", "group 0 is the whole match",
-                      "the pattern has no group %d", group);
+                      "the pattern has no group %s", arg_shown(call, 2, row));
             return;
         }
         if (!all) {

@@ -183,7 +183,7 @@ static void elt(const struct call *call, uint32_t row) {
     if (index >= 1 && index < (int64_t)call->expr->arg_count)
         arg_copy(call, (size_t)index, row, call->out, row);
     else if (arg_valid(call, 0, row))
-        call_fail(call, row, "INVALID_ARRAY_INDEX", NULL, "there is no choice number %lld", (long long)index);
+        call_fail(call, row, "INVALID_ARRAY_INDEX", NULL, "there is no choice number %s", arg_shown(call, 0, row));
 }
 
 static uint32_t has_part(const struct call *call, uint32_t *kept) {

@@ -81,6 +81,7 @@ static bool bind_window_key(struct aggregate_binder *binder, size_t index) {
     key->kind = trait->window;
     key->time_name = ast_column_name(call->args[0], step->arena);
     binder->fields[index].type = window_type(step->arena, key->time->type);
+    binder->fields[index].from_secret = expr_is_from_secret(key->time);
     return true;
 }
 
@@ -95,7 +96,7 @@ static bool bind_stored_key(struct aggregate_binder *binder, size_t index) {
         return diagnose(step->diagnostics, ast->pos,
                         "%s is %s, and a map cannot be a key; group by the entries that matter, such as m['name']",
                         ast_text(ast, step->arena), type_name(step->arena, expr->type));
-    binder->fields[index].type = expr->type;
+    binder->fields[index] = expr_field(binder->fields[index].name, expr);
     binder->traits[index] = step_projected(step->input, binder->fields[index].name, expr).trait;
     if (expr_may_use_zone(expr)) op->key_zone = step->zone->name;
     ARENA_PUSH(step->arena, op->stored_keys, op->stored_key_count, expr);
@@ -166,7 +167,8 @@ static void set_columns(struct aggregate_binder *binder) {
     memcpy(fields, binder->fields, op->key_count * sizeof(*fields));
     memcpy(op->op.traits, binder->traits, op->key_count * sizeof(*binder->traits));
     for (size_t i = 0; i < groups->count; i++)
-        fields[op->key_count + i] = (struct field){groups->accumulators[i].label, groups->accumulators[i].type};
+        fields[op->key_count + i] = (struct field){groups->accumulators[i].label, groups->accumulators[i].type,
+                                                   groups->accumulators[i].from_secret};
     op->op.schema = type_struct(arena, fields, count);
 }
 
@@ -223,7 +225,7 @@ static bool intercept_computed(const struct scope *scope, const struct ast *ast,
         if (binder->calls[i].ast == ast)
             column = (int)op->key_count + find_accumulator(&op->groups, binder->calls[i].definition);
     if (column >= 0) {
-        *bound = expr_column(scope->arena, (size_t)column, op->op.schema->fields[column].type);
+        *bound = expr_of_field(scope->arena, op->op.schema, (size_t)column);
         return true;
     }
     if (input_column(&binder->input, ast) < 0) return intercept_input(scope, ast, bound, err);
@@ -241,8 +243,7 @@ static struct op *project_computed(struct aggregate_binder *binder, const struct
     size_t first = step->in_query ? 0 : op->key_count;
     struct projected *columns = ARENA_ARRAY(step->arena, struct projected, first + count);
     for (size_t i = 0; i < first; i++)
-        columns[i] =
-            step_projected(&op->op, binder->fields[i].name, expr_column(step->arena, i, binder->fields[i].type));
+        columns[i] = step_projected(&op->op, binder->fields[i].name, expr_of_field(step->arena, op->op.schema, i));
 
     /* Every name that either scope knows is intercepted. They serve `*`, and the hint for an unknown name. */
     struct scope scope = step->in_query ? binder->input : step_scope(step, &op->op);

@@ -8,6 +8,7 @@
 #include "core/json_write.h"
 #include "engine/operators/call/crew.h"
 #include "engine/operators/steps.h"
+#include "engine/secret_columns.h"
 
 #define ERROR_FIELD "_error"
 
@@ -38,6 +39,7 @@ struct call {
     struct program program;
     const struct expr **args;
     size_t arg_count;
+    bool gets_secrets; /* So its answers count as computed from them. */
     const struct json_writer *writer;
     const struct type *answer_type; /* `returns`, and then ERROR_FIELD. */
     const struct time_zone *zone;
@@ -146,6 +148,9 @@ static bool emit_answered(struct op *op, struct piece *piece, const struct quest
     size_t passed = op->inputs[0]->schema->field_count;
     for (size_t i = 0; i < op->schema->field_count; i++)
         out->columns[i] = i < passed ? batch->columns[i] : &questions->answers->children[i - passed];
+    const char **failures = questions->eval.failures;
+    for (uint32_t row = 0; failures && ((struct call *)op)->gets_secrets && row < batch->size; row++)
+        if (failures[row]) failures[row] = "the program refused it, or its answer does not fit; " WITHHELD_REASON;
     out->selection = op_reject_failures(piece, &questions->eval, batch->selection);
     size_t mark = arena_used(piece->arena);
     return op_emit(op, piece, out) && op_reclaim(op, piece, mark);
@@ -192,6 +197,7 @@ static bool add_arg(const struct step_binding *step, struct call *call, struct a
             return diagnose(step->diagnostics, pos, "the program would get '%s' twice; name one with AS in `args`",
                             name);
     ARENA_PUSH(step->arena, list->fields, list->count, (struct field){name, expr->type});
+    call->gets_secrets |= expr_is_from_secret(expr);
     ARENA_PUSH(step->arena, call->args, call->arg_count, expr);
     return true;
 }
@@ -277,7 +283,9 @@ static struct op *call_bind(const struct step_binding *step) {
     call->crew = (struct crew){&call->program, (size_t)options->workers, options->timeout_us};
     call->zone = step->zone;
     call->answer_type = joined(step->arena, returns, &(struct field){ERROR_FIELD, type_of(TYPE_STRING)}, 1);
-    call->op.schema = joined(step->arena, input, returns->fields, returns->field_count);
+    struct field *added = arena_copy(step->arena, returns->fields, returns->field_count * sizeof *added);
+    for (size_t i = 0; i < returns->field_count; i++) added[i].from_secret = call->gets_secrets;
+    call->op.schema = joined(step->arena, input, added, returns->field_count);
     call->op.traits = ARENA_ARRAY(step->arena, struct column_trait, call->op.schema->field_count);
     bytes_put(call->op.traits, step->input->traits, input->field_count * sizeof *call->op.traits);
     return replace_namesakes(step, &call->op, returns);

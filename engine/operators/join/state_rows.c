@@ -11,7 +11,8 @@ const struct type *join_state_schema(const struct op *op, struct arena *arena) {
         const struct expr *key = join->join->keys[i].sides[LEFT];
         keys[i] = (struct field){key->kind == EXPR_COLUMN ? op->inputs[LEFT]->schema->fields[key->column].name
                                                           : arena_printf(arena, "key%zu", i + 1),
-                                 key->type};
+                                 key->type,
+                                 expr_is_from_secret(key) || expr_is_from_secret(join->join->keys[i].sides[RIGHT])};
     }
     struct field fields[STATE_COLUMNS] = {
         [STATE_SIDE] = {"side", type_of(TYPE_STRING)},
