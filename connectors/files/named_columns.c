@@ -4,7 +4,7 @@
 
 void named_columns_attach(struct reader *reader) {
     for (size_t i = 0; i < reader->count; i++)
-        reader->inputs[i].named.has = ARENA_ARRAY(reader->arena, bool, reader->columns->own_count + 1);
+        reader->inputs[i].named.has = ARENA_ARRAY(reader->arena, atomic_bool, reader->columns->own_count + 1);
 }
 
 static bool folder_fills(const struct reader *reader, const struct input *input, const char *column) {
@@ -20,13 +20,13 @@ static bool folder_fills(const struct reader *reader, const struct input *input,
 }
 
 /* A file that is at fault for lacking the column, or NULL. */
-static const struct input *find_lacking(const struct reader *reader, size_t column, bool is_key) {
+static const struct input *find_lacking(const struct reader *reader, size_t column, bool each_needs_it) {
     const struct input *lacking = NULL;
     for (const struct input *input = reader->inputs; input != reader->inputs + reader->count; input++) {
         if (!input->named.is_known) continue;
         if (!input->named.has[column] && !folder_fills(reader, input, reader->columns->schema->fields[column].name))
             lacking = input;
-        else if (!is_key)
+        else if (!each_needs_it)
             return NULL;
     }
     return lacking;
@@ -34,8 +34,11 @@ static const struct input *find_lacking(const struct reader *reader, size_t colu
 
 bool named_columns_check(const struct reader *reader, const bool *is_key, struct error *err) {
     const struct path_columns *columns = reader->columns;
+    /* JSON may leave out a null, so there a file that lacks a column only has nulls in it. */
+    bool is_json = decoder_format(reader->decoder) == FORMAT_JSON;
     for (size_t i = 0; reader->count && i < columns->own_count; i++) {
-        const struct input *lacking = columns->needed[i] ? find_lacking(reader, i, is_key[i]) : NULL;
+        if (!columns->needed[i] || (is_json && !is_key[i])) continue;
+        const struct input *lacking = find_lacking(reader, i, is_key[i] && !is_json);
         if (lacking)
             return error_set(
                 err, ERR_DATA, "%s: it lacks column '%s', which %s; write it with that column, or %s", lacking->path,

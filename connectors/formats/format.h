@@ -98,10 +98,10 @@ struct range {
     enum range_end end;
 };
 
-/* Which of the decoder's columns a file's CSV header, or its Parquet or Avro schema, names. */
+/* Which of the decoder's columns a file's CSV header, its Parquet or Avro schema, or its JSON keys name. */
 struct named_columns {
-    bool *has; /* Zeroed by whoever wants to know, and otherwise NULL. */
-    bool is_known;
+    atomic_bool *has; /* Zeroed by whoever wants to know, and otherwise NULL. */
+    atomic_bool is_known;
 };
 
 /* What one file's ranges hand to each other: an unfinished record, the line number and the CSV header. */

@@ -72,3 +72,5 @@ bool whole_check_keys(const struct job *job, const struct str *records, uint32_t
 /* For decoded records, which may be the first and the last of their job. */
 bool whole_check_records(const struct job *job, const struct origin *origin, const char *const *failures,
                          uint32_t count, bool are_first, bool are_last);
+/* Once JSON records have been decoded. */
+void whole_note_keys(const struct job *job, const struct str *records, uint32_t count, bool are_held_back);

@@ -114,6 +114,7 @@ static bool emit_pending(const struct job *job, struct pending *pending) {
         struct pending again = {.left = frames.count, .split = true, .follow = !are_first};
         if (frames.count) return emit_frames(job, frames, 0, &again) && emit_pending(job, &again);
     }
+    if (stream->must_be_whole) whole_note_keys(job, pending->records, count, !batch);
     if (!batch) return true;
     struct origin origin = {.file = stream->file,
                             .format = job->refusal ? NULL : format_name(stream->decoder->format),

@@ -124,6 +124,24 @@ bool whole_check_keys(const struct job *job, const struct str *records, uint32_t
                                           decoder->schema->fields[0].name));
 }
 
+/* Rows show by themselves whether a join key is null throughout. Records that are held back for their news do not. */
+void whole_note_keys(const struct job *job, const struct str *records, uint32_t count, bool are_held_back) {
+    const struct decoder *decoder = job->stream->decoder;
+    struct named_columns *named = job->stream->named;
+    struct arena *arena = job->piece->arena;
+    if (decoder->format != FORMAT_JSON || !named->has) return;
+    named->is_known = true;
+    for (size_t i = 0; !are_held_back && i < decoder->output->field_count; i++) named->has[i] = true;
+    for (uint32_t i = 0; are_held_back && i < count; i++) {
+        struct str rest, key, value;
+        if (!json_parse(arena, records[i], &rest) || json_kind_of(rest) != JSON_OBJECT) continue;
+        while (json_next(arena, &rest, &key, &value)) {
+            int column = type_find_field(decoder->schema, arena_strndup(arena, key.data, key.length));
+            if (column >= 0) named->has[column] = true;
+        }
+    }
+}
+
 bool whole_check_records(const struct job *job, const struct origin *origin, const char *const *failures,
                          uint32_t count, bool are_first, bool are_last) {
     struct arena *arena = job->piece->arena;

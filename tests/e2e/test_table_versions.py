@@ -248,7 +248,9 @@ def test_an_inferred_table_whose_key_is_renamed_keeps_its_last_version(ws, form)
     }
     ws.write("names/a", renamed[form])
     assert look_up(ws, daemon) == f"old {LAST}"
-    daemon.wait_for_log(KEPT)
+    daemon.wait_for_log("lacks column 'id'")
+    ws.write("names/a", as_json([row | {"more": 1} for row in NEW]) if form == "json" else WRITERS[form](NEW))
+    await_name(ws, daemon, f"new {LAST}")
 
 
 @pytest.mark.parametrize(
