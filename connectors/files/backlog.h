@@ -22,6 +22,7 @@ struct found_file {
     bool open;        /* It was seen to be written to, and has not been closed since. */
     bool is_growing;  /* It has changed, or had a writer, since it was found. */
     bool is_blocked;  /* It is whole, but the last attempt to read it failed. */
+    bool may_be_read; /* Under another name, or long ago; see renames.h. */
     bool changed;     /* It was read before, under another stamp. */
     bool again;       /* The same, where changed files are read like new ones. */
     bool touched;     /* Only its attributes were seen to change. */

@@ -1,5 +1,6 @@
 #include "connectors/files/discovery.h"
 
+#include "connectors/files/renames.h"
 #include "connectors/files/seen.h"
 #include "connectors/files/watch.h"
 #include "core/clock.h"
@@ -68,6 +69,8 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
     } else if (kind != CHANGE_ATTRIBUTES) {
         file->touched = false;
     }
+    if (!discovery->folder->storage && !renames_suspect(discovery->context->kv, name, stamp, &file->may_be_read, err))
+        return false;
     /* New times or permissions neither hurry a file nor hold it back, but may let it be opened at last. */
     bool keeps_turn = known && kind == CHANGE_ATTRIBUTES && file->stamp.size == stamp.size;
     backlog_move(&discovery->backlog, file, QUEUE_NONE);

@@ -26,16 +26,27 @@ static bool vacate(struct kv kv, const char *name, struct error *err) {
     return seen_put(kv, hidden, seen, err);
 }
 
+/* A retired file has been away for days, so one that is newer needs no search. */
+static bool find_retired(struct kv kv, const char *name, struct stamp stamp, struct seen_file *seen, bool *found,
+                         struct error *err) {
+    *found = false;
+    return stamp_wait_us(stamp, US_PER_DAY, clock_wall_us()) || seen_get_retired(kv, name, seen, found, err);
+}
+
+bool renames_suspect(struct kv kv, const char *name, struct stamp stamp, bool *suspected, struct error *err) {
+    AUTO_BUFFER struct buffer old = {0};
+    struct seen_file seen;
+    return seen_find_inode(kv, stamp.inode, &old, &seen, suspected, err) &&
+           (*suspected || find_retired(kv, name, stamp, &seen, suspected, err));
+}
+
 /* A restored file has a new inode, and an archive may have cut its time to the second. */
 static bool follow_return(struct kv kv, const char *name, int fd, struct stamp stamp, bool *returned,
                           struct error *err) {
     const int64_t second_ns = 1000 * US_PER_SECOND;
     struct seen_file seen;
     bool found;
-    /* Such a file has been away for days, so one that is newer needs no search. */
-    *returned = false;
-    if (stamp_wait_us(stamp, US_PER_DAY, clock_wall_us())) return true;
-    if (!seen_get_retired(kv, name, &seen, &found, err)) return false;
+    if (!find_retired(kv, name, stamp, &seen, &found, err)) return false;
     *returned = found && seen.stamp.modified_ns / second_ns == stamp.modified_ns / second_ns &&
                 seen_unchanged(seen, fd, stamp, true);
     return !*returned || seen_put(kv, name, (struct seen_file){stamp, seen.head_hash}, err);

@@ -7,6 +7,11 @@
 #include "connectors/files/folder.h"
 
 /*
+ * Sets `*suspected` unless renames_follow would find nothing. It is asked when a file is found, since a look into the
+ * checkpoint while a batch is planned would wait for the one before to commit.
+ */
+bool renames_suspect(struct kv kv, const char *name, struct stamp stamp, bool *suspected, struct error *err);
+/*
  * Sets `*renamed` if the local file `name`, open as `fd`, was read as it is now under a name that it has left. Its
  * record has then moved to `name`, and the old name is free for new data. The same holds for a file that is back under
  * its own name.

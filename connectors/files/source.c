@@ -249,8 +249,10 @@ static void wait_for_writer(struct files_source *source, struct found_file *file
 static bool offer_settled(struct files_source *source, struct found_file *file, const char *path, int fd,
                           struct error *err) {
     if (file->stamp.size == 0) return offer_as_found(source, file, path, fd, err);
-    bool renamed;
-    if (!renames_follow(source->context->kv, &source->folder, file->name, fd, file->stamp, &renamed, err)) return false;
+    bool renamed = false;
+    if (file->may_be_read &&
+        !renames_follow(source->context->kv, &source->folder, file->name, fd, file->stamp, &renamed, err))
+        return false;
     if (renamed) {
         source->discovery.wrote_kv = true;
         backlog_remove(&source->discovery.backlog, file);
@@ -278,6 +280,7 @@ static bool offer_file(struct files_source *source, struct found_file *file, str
     }
     bool moved_on = !stamp_equal(stamp, file->stamp);
     file->stamp = stamp;
+    file->may_be_read |= moved_on;
     if (moved_on && !(file->changed && source->context->available_now)) {
         if (source->context->available_now)
             report(source->context->reporter, REPORT_INFO, "source '%s': waiting for %s, which is still being written",
