@@ -98,7 +98,7 @@ $(OUT)/obj/%.o: %.c $(OUT)/flags.txt
 
 # json_read.c asks the processor before it calls this.
 ifneq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
-$(OUT)/obj/core/json_lockstep.o: private ALL_CFLAGS += -mavx2 -mbmi -mbmi2
+$(OUT)/obj/core/json/json_lockstep.o: private ALL_CFLAGS += -mavx2 -mbmi -mbmi2
 endif
 
 $(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tests/unit/main.o $(OUT)/libweir.a

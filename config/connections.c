@@ -1,8 +1,8 @@
 #include "config/connections.h"
 
 #include "config/path.h"
-#include "core/fs.h"
-#include "core/suggest.h"
+#include "core/os/fs.h"
+#include "core/text/suggest.h"
 
 static struct node_entry *find(const struct connections *connections, const char *name) {
     for (size_t i = 0; i < connections->count; i++)

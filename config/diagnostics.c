@@ -3,7 +3,7 @@
 #include "config/secret_list.h"
 #include "config/secret_marks.h"
 #include "config/secrets.h"
-#include "core/hash.h"
+#include "core/base/hash.h"
 
 /* A file that is no pipeline at all can have an error on every line. */
 #define MAX_KEPT 100

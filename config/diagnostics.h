@@ -1,8 +1,8 @@
 /* Collects the errors and warnings about one pipeline file, so that the user gets them all in one pass. */
 #pragma once
 
-#include "core/buffer.h"
-#include "core/snippet.h"
+#include "core/base/buffer.h"
+#include "core/text/snippet.h"
 
 struct diagnostics;
 

@@ -4,7 +4,7 @@
 #include "config/secrets.h"
 #include "config/variables.h"
 #include "config/yaml_tree.h"
-#include "core/fs.h"
+#include "core/os/fs.h"
 
 #include <iconv.h>
 

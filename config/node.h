@@ -2,8 +2,8 @@
 #pragma once
 
 #include "config/diagnostics.h"
-#include "core/arena.h"
-#include "core/snippet.h"
+#include "core/base/arena.h"
+#include "core/text/snippet.h"
 
 enum node_kind { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP };
 

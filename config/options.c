@@ -2,7 +2,7 @@
 #include "config/options.h"
 
 #include "config/syntax_hints.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 /* One row of a table, with groups unfolded. */
 struct slot {

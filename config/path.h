@@ -1,7 +1,7 @@
 /* Paths as users write them, in a pipeline file or on the command line. config/options.h has config_path. */
 #pragma once
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 /* What follows the scheme of `file:/a`, `file:///a` or `file://localhost/a`; any other path as it is. */
 const char *path_without_file_scheme(const char *path);

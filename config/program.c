@@ -1,6 +1,6 @@
 #include "config/program.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/options.h"
-#include "core/child.h"
+#include "core/os/child.h"
 
 /* Embed as an OPT_GROUP with .table = program_option_defs. */
 struct program_options {

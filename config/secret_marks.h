@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 #define SECRET_START "\xEF\xB7\x90"
 #define SECRET_END "\xEF\xB7\x91"

@@ -1,7 +1,7 @@
 /* Sizes in bytes, as people write them: "64 MiB", "1.5GB" (10^9), "4096". */
 #pragma once
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 bool size_parse(const char *text, int64_t *bytes);
 

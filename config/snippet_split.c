@@ -1,6 +1,6 @@
 #include "config/options.h"
 #include "config/source_text.h"
-#include "core/sql_quoting.h"
+#include "core/text/sql_quoting.h"
 
 static struct snippet trimmed(struct snippet text, size_t start, size_t end, struct arena *arena) {
     while (start < end && is_yaml_space(text.text[start])) start++;

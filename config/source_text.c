@@ -1,6 +1,6 @@
 #include "config/source_text.h"
 
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 /* A longer line is cut to this many bytes on either side of the caret. */
 #define QUOTE_REACH 100

@@ -1,8 +1,8 @@
 /* The text of a pipeline file: where each byte stands, which bytes are secret, and how a line is quoted. */
 #pragma once
 
-#include "core/buffer.h"
-#include "core/error.h"
+#include "core/base/buffer.h"
+#include "core/base/error.h"
 
 struct source_text {
     const char *path;

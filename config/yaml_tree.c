@@ -2,8 +2,8 @@
 
 #include "config/scalar_places.h"
 #include "config/syntax_hints.h"
-#include "core/suggest.h"
-#include "core/utf8.h"
+#include "core/text/suggest.h"
+#include "core/text/utf8.h"
 
 #define MAX_DEPTH 64
 #define MAX_WEIGHT ((size_t)4 << 20)

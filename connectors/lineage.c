@@ -1,9 +1,9 @@
 #include "connectors/lineage.h"
 
-#include "connectors/database/sql_split.h"
+#include "connectors/common/database/sql_split.h"
 #include "connectors/files/folder.h"
 #include "connectors/kafka/subscription.h"
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <limits.h>
 #include <stdlib.h>

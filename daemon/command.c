@@ -1,8 +1,8 @@
 #include "daemon/command.h"
 
 #include "config/path.h"
-#include "core/buffer.h"
-#include "core/suggest.h"
+#include "core/base/buffer.h"
+#include "core/text/suggest.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* A command is one file in commands/, which exports its table, and one word in command_list.c. */
 #pragma once
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 enum exit_status { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_CONFIG = 78 };
 #define EXIT_STATUS_TEXT "0 success, 1 a pipeline or test failed, 2 wrong usage, 78 invalid pipeline."

@@ -1,6 +1,6 @@
 #include "connectors/kafka/kafka.h"
-#include "core/memory.h"
-#include "core/suggest.h"
+#include "core/base/memory.h"
+#include "core/text/suggest.h"
 #include "daemon/command.h"
 #include "daemon/version.h"
 

@@ -1,7 +1,7 @@
 /* What the log, the status and the metrics share about a batch's progress. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 #include "engine/report.h"
 
 /* The engine lends it for one call; this keeps it. */

@@ -1,9 +1,9 @@
 #include "daemon/replay_input.h"
 
-#include "connectors/formats/framing.h"
-#include "core/base64.h"
-#include "core/fs.h"
-#include "core/hash.h"
+#include "connectors/common/formats/framing.h"
+#include "core/text/base64.h"
+#include "core/os/fs.h"
+#include "core/base/hash.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -1,7 +1,7 @@
 /* The files that `weir replay` is given: records in the source's own format, or rows of `rejects` that hold some. */
 #pragma once
 
-#include "connectors/stand_ins/given.h"
+#include "daemon/cli/stand_ins/given.h"
 
 /* The records for one batch. */
 struct replay_group {

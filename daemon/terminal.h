@@ -1,7 +1,7 @@
 /* Text for a person at a terminal or in a log. */
 #pragma once
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* A pipeline that is tried out: its checkpoint is in a scratch folder, and its sinks are captures. */
 #pragma once
 
-#include "connectors/stand_ins/capture.h"
+#include "daemon/cli/stand_ins/capture.h"
 #include "engine/pipeline.h"
 
 /* The sink that trial_edit adds to read `rejects`. */

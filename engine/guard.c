@@ -1,9 +1,9 @@
 #include "engine/guard.h"
 
-#include "core/ddl.h"
-#include "core/inferred_column.h"
-#include "core/json_read.h"
-#include "core/value_read.h"
+#include "core/text/ddl.h"
+#include "core/data/inferred_column.h"
+#include "core/json/json_read.h"
+#include "core/values/value_read.h"
 #include "engine/refusals.h"
 
 /* A value of the rescued data whose place in the row is null. */

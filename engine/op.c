@@ -1,7 +1,7 @@
 #include "engine/op.h"
 
-#include "core/interval_text.h"
-#include "core/time_text.h"
+#include "core/time/interval_text.h"
+#include "core/time/time_text.h"
 
 void op_prune_passing(struct op *op, struct arena *arena) {
     (void)arena;

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "core/batch.h"
-#include "core/error.h"
-#include "core/turn.h"
+#include "core/data/batch.h"
+#include "core/base/error.h"
+#include "core/os/turn.h"
 
 struct piece;
 

@@ -1,7 +1,7 @@
 /* The engine as the daemon sees it: load a pipeline file, run it on a thread, tell it to stop. */
 #pragma once
 
-#include "core/pool.h"
+#include "core/os/pool.h"
 #include "engine/connector.h"
 
 #include <stdio.h>

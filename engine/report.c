@@ -1,6 +1,6 @@
 #include "engine/report.h"
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 
 void report(struct reporter *reporter, enum report_level level, const char *format, ...) {
     AUTO_ARENA struct arena *arena = arena_new();

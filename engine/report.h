@@ -1,7 +1,7 @@
 /* How a pipeline tells the daemon what happens. The engine and the connectors never write a log themselves. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 enum report_level { REPORT_DEBUG, REPORT_INFO, REPORT_WARNING, REPORT_ERROR };
 

@@ -1,8 +1,8 @@
 #include "engine/secret_columns.h"
 
 #include "config/secret_list.h"
-#include "core/json_read.h"
-#include "core/json_write.h"
+#include "core/json/json_read.h"
+#include "core/json/json_write.h"
 
 static bool has_secrets(struct field field) { return field.from_secret || schema_has_secrets(field.type); }
 

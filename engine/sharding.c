@@ -1,6 +1,6 @@
 #include "engine/sharding.h"
 
-#include "core/hash.h"
+#include "core/base/hash.h"
 
 void sharded_keys_split(struct sharded_keys *sharded, struct arena *arena, struct state_key *keys, const uint32_t *tags,
                         uint32_t count) {

@@ -1,6 +1,6 @@
 #include "engine/step.h"
 
-#include "core/inferred_column.h"
+#include "core/data/inferred_column.h"
 #include "engine/aggregates/functions.h"
 
 void *step_new_op(const struct step_binding *step, const struct op_type *type, size_t size, struct op *const *inputs,

@@ -1,6 +1,6 @@
 #include "state/blobs.h"
 
-#include "core/hash.h"
+#include "core/base/hash.h"
 #include "state/database.h"
 
 bool blob_put(struct checkpoint *checkpoint, struct str bytes, int64_t *id, struct error *err) {

@@ -1,8 +1,8 @@
 /* The life of a checkpoint file: locking, creating and opening it. */
-#include "core/clock.h"
-#include "core/crash_point.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/os/clock.h"
+#include "core/base/crash_point.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 #include "state/kv.h"
 #include "state/log.h"
 #include "state/placement.h"

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "core/buffer.h"
-#include "core/error.h"
+#include "core/base/buffer.h"
+#include "core/base/error.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 /* Commits, the log of batches, and giving back the space that deleted state leaves. */
-#include "core/crash_point.h"
-#include "core/hash.h"
-#include "core/memory.h"
+#include "core/base/crash_point.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
 #include "state/log.h"
 #include "state/placement.h"
 

@@ -1,5 +1,5 @@
 /* Hashes are spread evenly, so one pass into as many buckets as entries leaves little for a second pass to do. */
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "state/hot_table.h"
 
 #include <stdlib.h>

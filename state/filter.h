@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 #define FILTER_LINE_BITS 512
 #define FILTER_PROBES 6

@@ -1,6 +1,6 @@
 #include "state/hot_table.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #define MIN_INDEX_SIZE 16
 #define SECTION_PAGES 64

@@ -1,5 +1,5 @@
 /* A keyed state as a whole: its catalog, and work on all its shards at once. */
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "state/database.h"
 #include "state/shard.h"
 

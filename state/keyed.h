@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "core/pool.h"
+#include "core/os/pool.h"
 #include "state/checkpoint.h"
 
 #define STATE_SHARDS 16

@@ -4,7 +4,7 @@
  */
 #include "state/kv.h"
 
-#include "core/hash.h"
+#include "core/base/hash.h"
 #include "state/database.h"
 
 #define SELECT_ROWS "SELECT space, key, value, checksum FROM kv WHERE (space, key) "

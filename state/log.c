@@ -1,6 +1,6 @@
 #include "state/log.h"
 
-#include "core/fs.h"
+#include "core/os/fs.h"
 #include "state/placement.h"
 
 #include <fcntl.h>

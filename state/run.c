@@ -1,7 +1,7 @@
 #include "state/run.h"
 
-#include "core/memory.h"
-#include "core/varint.h"
+#include "core/base/memory.h"
+#include "core/base/varint.h"
 #include "state/blobs.h"
 #include "state/database.h"
 

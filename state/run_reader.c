@@ -1,7 +1,7 @@
 #include "state/run_reader.h"
 
-#include "core/hash.h"
-#include "core/memory.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
 #include "state/blobs.h"
 #include "state/database.h"
 

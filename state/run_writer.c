@@ -1,9 +1,9 @@
 #include "state/run_writer.h"
 
-#include "core/crash_point.h"
-#include "core/hash.h"
-#include "core/memory.h"
-#include "core/varint.h"
+#include "core/base/crash_point.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
+#include "core/base/varint.h"
 #include "state/blobs.h"
 #include "state/database.h"
 

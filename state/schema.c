@@ -1,6 +1,6 @@
 #include "state/schema.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <inttypes.h>
 

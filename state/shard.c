@@ -1,7 +1,7 @@
 /* Finding keys: in memory, else in the runs from newest to oldest. */
 #include "state/shard.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #define LOOKUP_KEYS 128
 #define ENTRY_OVERHEAD_BYTES (sizeof(struct hot_entry) + 32) /* With padding and its cells in the index. */

@@ -2,7 +2,7 @@
  * A scan lists the entries in memory when all that it could give are there. Otherwise it writes the changes out and
  * reads the runs. Both ways go in key order, so spills, restarts and thread counts do not show in the result.
  */
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "state/database.h"
 #include "state/shard.h"
 

@@ -1,6 +1,6 @@
 /* Saving and spilling a shard, and keeping its runs few and mostly alive. */
-#include "core/crash_point.h"
-#include "core/memory.h"
+#include "core/base/crash_point.h"
+#include "core/base/memory.h"
 #include "state/run_writer.h"
 #include "state/shard.h"
 

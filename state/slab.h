@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 #define SLAB_PAGE_SLOTS 64
 #define SLAB_CLASSES 120

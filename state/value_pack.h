@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/str.h"
+#include "core/base/str.h"
 
 /* Both directions move whole words, so they need this much room after the packed bytes, and a value's last word. */
 #define PACK_SLACK 8

@@ -6,10 +6,10 @@
 
 #include "connectors/console/output.h"
 #include "connectors/console/table_text.h"
-#include "connectors/formats/format.h"
-#include "connectors/spool.h"
-#include "core/crash_point.h"
-#include "core/value_text.h"
+#include "connectors/common/formats/format.h"
+#include "connectors/common/staging/spool.h"
+#include "core/base/crash_point.h"
+#include "core/values/value_text.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "connectors/console/output.h"
 
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 /* Standard output, which all pipelines share. Waiting for it, or for a reader that has stalled, ends at a stop. */
 #pragma once
 
-#include "core/error.h"
-#include "core/str.h"
+#include "core/base/error.h"
+#include "core/base/str.h"
 
 #include <stdatomic.h>
 

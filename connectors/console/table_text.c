@@ -1,7 +1,7 @@
 #include "connectors/console/table_text.h"
 
-#include "core/memory.h"
-#include "core/utf8.h"
+#include "core/base/memory.h"
+#include "core/text/utf8.h"
 
 #include <utf8proc.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 /* Control characters and invalid bytes become escapes, and text wider than `max_width` ends in an ellipsis. */
 void cell_append(struct buffer *line, struct str text, bool align_right, size_t max_width, bool last);

@@ -1,9 +1,9 @@
 /* The actions of a Delta log, from the two forms that hold them: lines of JSON, and rows of a checkpoint. */
 #pragma once
 
-#include "core/batch.h"
-#include "core/buffer.h"
-#include "core/error.h"
+#include "core/data/batch.h"
+#include "core/base/buffer.h"
+#include "core/base/error.h"
 
 /* Throughout, a string that the log lacks is NULL, and such a number is -1. */
 

@@ -1,8 +1,8 @@
 /* Members of an object that json_parse has checked. What is absent, null or of another kind counts as missing. */
 #pragma once
 
-#include "core/json_read.h"
-#include "core/number_text.h"
+#include "core/json/json_read.h"
+#include "core/text/number_text.h"
 
 static inline bool json_is(struct str value, enum json_kind kind) {
     return value.length && json_kind_of(value) == kind;

@@ -2,7 +2,7 @@
 
 #include "connectors/delta/json_members.h"
 #include "connectors/delta/stats_parsed.h"
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/actions.h"
-#include "connectors/storage/storage.h"
+#include "connectors/common/storage/storage.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 #include "connectors/delta/partition_values.h"
 
-#include "connectors/partition.h"
-#include "core/ddl.h"
-#include "core/time_text.h"
-#include "core/value_read.h"
-#include "core/value_text.h"
+#include "connectors/common/lake/partition.h"
+#include "core/text/ddl.h"
+#include "core/time/time_text.h"
+#include "core/values/value_read.h"
+#include "core/values/value_text.h"
 
 const char *delta_partition_find(struct delta_map values, const char *name) {
     for (size_t i = 0; i < values.count; i++)

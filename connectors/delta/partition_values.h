@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/schema.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 
 /* What stands for a null in a folder's name; some writers put it in the log too. */
 /* The text of a column, whose name matches in any letter case. NULL when it is absent or null. */

@@ -2,7 +2,7 @@
 
 #include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
-#include "core/ddl.h"
+#include "core/text/ddl.h"
 
 #include <inttypes.h>
 #include <strings.h>

@@ -1,8 +1,8 @@
 #include "connectors/delta/snapshot.h"
 
 #include "connectors/delta/protocol.h"
-#include "core/memory.h"
-#include "core/name_index.h"
+#include "core/base/memory.h"
+#include "core/base/name_index.h"
 
 /* The files that make up a version: a checkpoint, if there is one, and every commit after it. */
 struct segment {

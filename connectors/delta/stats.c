@@ -1,9 +1,9 @@
 #include "connectors/delta/stats.h"
 
 #include "connectors/delta/json_members.h"
-#include "core/decimal.h"
-#include "core/utf8.h"
-#include "core/value_read.h"
+#include "core/text/decimal.h"
+#include "core/text/utf8.h"
+#include "core/values/value_read.h"
 
 /* Writers cut strings off here, and not all then raise the maximum far enough. */
 #define STRING_PREFIX 32

@@ -1,6 +1,6 @@
 #include "connectors/delta/stats_parsed.h"
 
-#include "core/json_write.h"
+#include "core/json/json_write.h"
 
 static bool start(struct stats_parsed *stats, struct error *err) {
     stats->arena = arena_new();

@@ -1,6 +1,6 @@
 #include "connectors/delta/stored_parquet.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 static bool read_bytes(void *file, void *out, size_t length, int64_t offset, struct error *err) {
     return storage_read_at(file, out, length, offset, err);

@@ -1,8 +1,8 @@
 /* A Parquet reader on a file of a storage. */
 #pragma once
 
-#include "connectors/formats/parquet/reader.h"
-#include "connectors/storage/storage.h"
+#include "connectors/common/formats/parquet/reader.h"
+#include "connectors/common/storage/storage.h"
 
 struct stored_parquet {
     char *path; /* The whole of it, for messages. */

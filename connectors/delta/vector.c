@@ -2,8 +2,8 @@
  */
 #include "connectors/delta/vector.h"
 
-#include "connectors/formats/parquet/wire.h"
-#include "core/memory.h"
+#include "connectors/common/formats/parquet/wire.h"
+#include "core/base/memory.h"
 
 #include <zlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/actions.h"
-#include "connectors/storage/storage.h"
+#include "connectors/common/storage/storage.h"
 
 /* The storage name of a vector's file, in `arena`; NULL for a vector that is inline, absent or malformed. */
 const char *delta_vector_name(const struct delta_vector *vector, struct arena *arena);

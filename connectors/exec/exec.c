@@ -5,13 +5,13 @@
 #include "connectors/exec/exec.h"
 
 #include "config/program.h"
-#include "connectors/format_drift.h"
-#include "connectors/spool.h"
-#include "core/clock.h"
-#include "core/crash_point.h"
-#include "core/fs.h"
-#include "core/interval_text.h"
-#include "core/memory.h"
+#include "connectors/common/formats/format_drift.h"
+#include "connectors/common/staging/spool.h"
+#include "core/os/clock.h"
+#include "core/base/crash_point.h"
+#include "core/os/fs.h"
+#include "core/time/interval_text.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,12 +3,12 @@
 #include "connectors/files/archive.h"
 #include "connectors/files/fields.h"
 #include "connectors/files/seen.h"
-#include "core/clock.h"
-#include "core/crash_point.h"
-#include "core/fs.h"
-#include "core/hash.h"
-#include "core/memory.h"
-#include "core/name_index.h"
+#include "core/os/clock.h"
+#include "core/base/crash_point.h"
+#include "core/os/fs.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
+#include "core/base/name_index.h"
 
 #include <errno.h>
 #include <inttypes.h>

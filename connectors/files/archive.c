@@ -1,9 +1,9 @@
 #include "connectors/files/archive.h"
 
 #include "connectors/files/input.h"
-#include "core/crash_point.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/base/crash_point.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Moves a file into an archive, on any filesystem, without ever replacing one. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 /*
  * Moves `from` to `to`, or, when that is taken, to `to` with the first free ending of ".1", ".2"... It may be done

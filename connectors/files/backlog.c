@@ -1,7 +1,7 @@
 #include "connectors/files/backlog.h"
 
-#include "core/hash.h"
-#include "core/memory.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
 
 int file_order(struct stamp a, const char *a_name, struct stamp b, const char *b_name) {
     int64_t a_ms = floor_div(a.modified_ns, 1000 * US_PER_MS), b_ms = floor_div(b.modified_ns, 1000 * US_PER_MS);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "connectors/storage/storage.h"
+#include "connectors/common/storage/storage.h"
 
 #define DELTA_LOG_NAME "_delta_log"
 #define DELTA_TABLE_ADVICE                                                                                             \

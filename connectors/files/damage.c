@@ -1,6 +1,6 @@
 #include "connectors/files/damage.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 struct damaged_file {
     uint64_t version; /* A hash of its path and stamp. */

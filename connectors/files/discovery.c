@@ -3,8 +3,8 @@
 #include "connectors/files/renames.h"
 #include "connectors/files/seen.h"
 #include "connectors/files/watch.h"
-#include "core/clock.h"
-#include "core/memory.h"
+#include "core/os/clock.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <poll.h>

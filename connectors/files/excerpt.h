@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/files/tail.h"
-#include "connectors/formats/format.h"
+#include "connectors/common/formats/format.h"
 
 enum excerpt_outcome {
     EXCERPT_TAKEN,

@@ -1,6 +1,6 @@
 #include "connectors/files/fields.h"
 
-#include "core/varint.h"
+#include "core/base/varint.h"
 
 void fields_append(struct buffer *out, const uint64_t *fields, size_t count) {
     char *end = buffer_reserve(out, count * VARINT_MAX_SIZE);

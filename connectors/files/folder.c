@@ -3,8 +3,8 @@
 #include "connectors/files/commit_logs.h"
 #include "connectors/files/objects.h"
 #include "connectors/files/temporary_names.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/files/stamp.h"
-#include "connectors/storage/storage.h"
+#include "connectors/common/storage/storage.h"
 #include "engine/connector.h"
 
 struct folder_options {

@@ -1,9 +1,9 @@
 #include "connectors/files/folder_keys.h"
 
-#include "connectors/partition.h"
-#include "core/ddl.h"
-#include "core/time_text.h"
-#include "core/utf8.h"
+#include "connectors/common/lake/partition.h"
+#include "core/text/ddl.h"
+#include "core/time/time_text.h"
+#include "core/text/utf8.h"
 
 /* So many always fit a BIGINT. */
 #define MAX_DIGITS 18

@@ -3,9 +3,9 @@
 #include "connectors/files/excerpt.h"
 #include "connectors/files/rotation.h"
 #include "connectors/files/watch.h"
-#include "core/clock.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "connectors/files/given.h"
 
-#include "connectors/formats/encoding.h"
-#include "core/clock.h"
-#include "core/fs.h"
+#include "connectors/common/formats/encoding.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
 
 #include <errno.h>
 

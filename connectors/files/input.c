@@ -2,12 +2,12 @@
 
 #include "connectors/files/seen.h"
 #include "connectors/files/watch.h"
-#include "connectors/formats/avro/container.h"
-#include "connectors/formats/parquet/decoder.h"
-#include "connectors/formats/signature.h"
-#include "core/fs.h"
-#include "core/hash.h"
-#include "core/memory.h"
+#include "connectors/common/formats/avro/container.h"
+#include "connectors/common/formats/parquet/decoder.h"
+#include "connectors/common/formats/signature.h"
+#include "core/os/fs.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "connectors/files/stamp.h"
-#include "connectors/formats/format.h"
-#include "connectors/storage/storage.h"
+#include "connectors/common/formats/format.h"
+#include "connectors/common/storage/storage.h"
 
 #include <sys/types.h>
 

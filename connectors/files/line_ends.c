@@ -1,8 +1,8 @@
 #include "connectors/files/line_ends.h"
 
-#include "connectors/formats/framing.h"
-#include "connectors/formats/signature.h"
-#include "core/hash.h"
+#include "connectors/common/formats/framing.h"
+#include "connectors/common/formats/signature.h"
+#include "core/base/hash.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "connectors/files/named_columns.h"
 
-#include "connectors/partition.h"
+#include "connectors/common/lake/partition.h"
 
 void named_columns_attach(struct reader *reader) {
     for (size_t i = 0; i < reader->count; i++)

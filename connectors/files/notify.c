@@ -2,10 +2,10 @@
 
 #include "connectors/files/fields.h"
 #include "connectors/files/objects.h"
-#include "connectors/storage/errands.h"
-#include "core/clock.h"
-#include "core/hash.h"
-#include "core/memory.h"
+#include "connectors/common/storage/errands.h"
+#include "core/os/clock.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
 
 #define LISTED_KEY STR("listed")
 

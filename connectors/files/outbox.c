@@ -1,11 +1,11 @@
 #include "connectors/files/outbox.h"
 
-#include "connectors/leftovers.h"
-#include "core/crash_point.h"
-#include "core/fs.h"
-#include "core/hash.h"
-#include "core/memory.h"
-#include "core/name_index.h"
+#include "connectors/common/staging/leftovers.h"
+#include "core/base/crash_point.h"
+#include "core/os/fs.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
+#include "core/base/name_index.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "connectors/files/packed_logs.h"
 
 #include "connectors/files/input.h"
-#include "core/clock.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 
 #include <archive.h>
 #include <errno.h>

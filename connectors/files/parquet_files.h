@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/files/staging.h"
-#include "connectors/formats/parquet/writer.h"
+#include "connectors/common/formats/parquet/writer.h"
 
 /* Zeroed but for `layout` and `staging`, it is cleared. */
 struct parquet_files {

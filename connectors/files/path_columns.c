@@ -1,10 +1,10 @@
 #include "connectors/files/path_columns.h"
 
 #include "connectors/files/folder_keys.h"
-#include "connectors/partition.h"
-#include "core/ddl.h"
-#include "core/fs.h"
-#include "core/utf8.h"
+#include "connectors/common/lake/partition.h"
+#include "core/text/ddl.h"
+#include "core/os/fs.h"
+#include "core/text/utf8.h"
 
 #include <ctype.h>
 

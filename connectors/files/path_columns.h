@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/files/folder.h"
-#include "core/value_read.h"
+#include "core/values/value_read.h"
 
 struct path_columns {
     const struct type *schema; /* The file's own columns, then those of folders, then `_metadata`. */

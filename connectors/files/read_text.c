@@ -2,8 +2,8 @@
 #include "connectors/files/damage.h"
 #include "connectors/files/line_ends.h"
 #include "connectors/files/seen.h"
-#include "connectors/formats/signature.h"
-#include "core/hash.h"
+#include "connectors/common/formats/signature.h"
+#include "core/base/hash.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "connectors/files/reader.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #define OBJECTS_AHEAD 128
 #define BYTES_AHEAD (INT64_C(32) << 20)

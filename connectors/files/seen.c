@@ -1,9 +1,9 @@
 #include "connectors/files/seen.h"
 
 #include "connectors/files/fields.h"
-#include "core/fs.h"
-#include "core/hash.h"
-#include "core/memory.h"
+#include "core/os/fs.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
 
 #include <endian.h>
 #include <stdlib.h>

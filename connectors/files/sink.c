@@ -2,10 +2,10 @@
 #include "connectors/files/files.h"
 #include "connectors/files/parquet_files.h"
 #include "connectors/files/staging.h"
-#include "connectors/format_drift.h"
-#include "connectors/formats/compression.h"
-#include "connectors/formats/format.h"
-#include "connectors/partition.h"
+#include "connectors/common/formats/format_drift.h"
+#include "connectors/common/formats/compression.h"
+#include "connectors/common/formats/format.h"
+#include "connectors/common/lake/partition.h"
 
 struct sink_options {
     const char *path;

@@ -1,8 +1,8 @@
 #include "connectors/files/source_options.h"
 
-#include "connectors/storage/events.h"
-#include "core/clock.h"
-#include "core/time_text.h"
+#include "connectors/common/storage/events.h"
+#include "core/os/clock.h"
+#include "core/time/time_text.h"
 
 /* From `weir reset --to`, in place of `include_existing`: the first listing passes over the files from before then. */
 #define START_TIME_KEY "start_us"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/files/discovery.h"
-#include "connectors/formats/format.h"
+#include "connectors/common/formats/format.h"
 
 /* Present once the files of the very first listing are dealt with, so that `include_existing` applies only once. */
 #define STARTED_KEY "started"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "connectors/storage/storage.h"
+#include "connectors/common/storage/storage.h"
 
 #define SPARK_LOG_NAME "_spark_metadata"
 

@@ -1,8 +1,8 @@
 #include "connectors/files/staging.h"
 
-#include "core/crash_point.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/base/crash_point.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

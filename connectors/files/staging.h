@@ -5,7 +5,7 @@
 #pragma once
 
 #include "connectors/files/outbox.h"
-#include "core/name_index.h"
+#include "core/base/name_index.h"
 
 /* Zeroed but for `outbox` and `header`, it is empty. */
 struct staging {

@@ -1,7 +1,7 @@
 /* What tells one version of a file from another without reading it. */
 #pragma once
 
-#include "core/hash.h"
+#include "core/base/hash.h"
 
 #include <sys/stat.h>
 

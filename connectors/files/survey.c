@@ -2,9 +2,9 @@
 
 #include "connectors/files/input.h"
 #include "connectors/files/watch.h"
-#include "core/fs.h"
-#include "core/memory.h"
-#include "core/name_index.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
+#include "core/base/name_index.h"
 
 #include <errno.h>
 #include <fcntl.h>

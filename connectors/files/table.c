@@ -16,9 +16,9 @@
 #include "connectors/files/warnings.h"
 #include "connectors/files/watch.h"
 #include "connectors/files/writers.h"
-#include "core/clock.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>

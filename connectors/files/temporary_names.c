@@ -1,6 +1,6 @@
 #include "connectors/files/temporary_names.h"
 
-#include "core/str.h"
+#include "core/base/str.h"
 
 #define RANDOM_DIGITS 8
 

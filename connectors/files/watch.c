@@ -1,7 +1,7 @@
 #include "connectors/files/watch.h"
 
-#include "core/buffer.h"
-#include "core/memory.h"
+#include "core/base/buffer.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <linux/magic.h>

@@ -1,7 +1,7 @@
 /* inotify over a tree of folders. Its events are hints about where to look; a listing is the truth. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 enum change_kind {
     CHANGE_CREATED,    /* A name appeared; its file may be a finished one that was linked in. */

@@ -1,8 +1,8 @@
 #include "connectors/http/endpoint.h"
 
 #include "connectors/http/redirect.h"
-#include "core/clock.h"
-#include "core/utf8.h"
+#include "core/os/clock.h"
+#include "core/text/utf8.h"
 
 #include <ctype.h>
 #include <strings.h>

@@ -1,7 +1,7 @@
 /* The server that an `http` sink writes to, and what each of its answers means for the rows. */
 #pragma once
 
-#include "connectors/http/client.h"
+#include "core/net/http.h"
 #include "engine/connector.h"
 
 struct endpoint_options {

@@ -1,7 +1,7 @@
 /* Tells a redirect to a request's result from one that sends the request itself elsewhere. */
 #pragma once
 
-#include "connectors/http/client.h"
+#include "core/net/http.h"
 
 enum redirect {
     REDIRECT_TO_RESULT, /* The request was processed. */

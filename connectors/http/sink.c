@@ -5,12 +5,12 @@
  */
 #include "connectors/http/sink.h"
 
-#include "connectors/formats/format.h"
+#include "connectors/common/formats/format.h"
 #include "connectors/http/endpoint.h"
-#include "connectors/spool.h"
-#include "core/crash_point.h"
-#include "core/hash.h"
-#include "core/memory.h"
+#include "connectors/common/staging/spool.h"
+#include "core/base/crash_point.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
 #include "engine/refusals.h"
 
 #include <inttypes.h>

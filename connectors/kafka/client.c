@@ -2,7 +2,7 @@
 
 #include "connectors/kafka/advice.h"
 #include "connectors/kafka/kafka.h"
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "connectors/kafka/limits.h"
 
 #include "connectors/kafka/cluster.h"
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #define LIFETIME_US (5 * US_PER_MINUTE)
 

@@ -1,12 +1,12 @@
 #include "connectors/kafka/message.h"
 
-#include "connectors/formats/avro/registry.h"
+#include "connectors/common/formats/avro/registry.h"
 #include "connectors/kafka/settings.h"
 #include "connectors/kafka/sink_values.h"
-#include "core/base64.h"
-#include "core/inferred_column.h"
-#include "core/suggest.h"
-#include "core/varint.h"
+#include "core/text/base64.h"
+#include "core/data/inferred_column.h"
+#include "core/text/suggest.h"
+#include "core/base/varint.h"
 #include "engine/op.h"
 #include "engine/refusals.h"
 

@@ -1,7 +1,7 @@
 /* Rows as the messages that the sink will send, in the form in which they are spooled. */
 #pragma once
 
-#include "connectors/formats/format.h"
+#include "connectors/common/formats/format.h"
 
 struct message_options {
     const char *topic;

@@ -1,6 +1,6 @@
 #include "connectors/kafka/mirror.h"
 
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #define CLOSE_WAIT_US (700 * US_PER_MS)
 

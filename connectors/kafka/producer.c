@@ -1,8 +1,8 @@
 #include "connectors/kafka/producer.h"
 
 #include "connectors/kafka/cluster.h"
-#include "core/clock.h"
-#include "core/memory.h"
+#include "core/os/clock.h"
+#include "core/base/memory.h"
 
 #include <inttypes.h>
 #include <stdio.h>

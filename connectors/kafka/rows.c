@@ -1,9 +1,9 @@
 #include "connectors/kafka/rows.h"
 
-#include "connectors/formats/avro/decoder.h"
-#include "connectors/formats/messages.h"
-#include "core/memory.h"
-#include "core/utf8.h"
+#include "connectors/common/formats/avro/decoder.h"
+#include "connectors/common/formats/messages.h"
+#include "core/base/memory.h"
+#include "core/text/utf8.h"
 
 const struct option_def row_option_defs[] = {
     {.name = "tombstones",

@@ -1,7 +1,7 @@
 /* Fetched records as rows: Spark's columns, or a decoded value with those columns in `_metadata`. */
 #pragma once
 
-#include "connectors/formats/format.h"
+#include "connectors/common/formats/format.h"
 #include "connectors/kafka/record.h"
 
 enum tombstones { TOMBSTONES_SKIP, TOMBSTONES_KEEP };

@@ -1,7 +1,7 @@
 #include "connectors/kafka/settings.h"
 
-#include "core/memory.h"
-#include "core/suggest.h"
+#include "core/base/memory.h"
+#include "core/text/suggest.h"
 
 #include <ctype.h>
 #include <inttypes.h>

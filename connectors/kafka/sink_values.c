@@ -1,9 +1,9 @@
 #include "connectors/kafka/sink_values.h"
 
-#include "connectors/format_drift.h"
-#include "connectors/formats/avro/columns.h"
-#include "connectors/formats/avro/encoder.h"
-#include "core/name_index.h"
+#include "connectors/common/formats/format_drift.h"
+#include "connectors/common/formats/avro/columns.h"
+#include "connectors/common/formats/avro/encoder.h"
+#include "core/base/name_index.h"
 
 #include <jansson.h>
 #include <pthread.h>

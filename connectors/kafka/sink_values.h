@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "connectors/formats/format.h"
+#include "connectors/common/formats/format.h"
 
 struct value_maker;
 

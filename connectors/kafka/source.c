@@ -6,7 +6,7 @@
 #include "connectors/kafka/rows.h"
 #include "connectors/kafka/shares.h"
 #include "connectors/kafka/survey.h"
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #include <inttypes.h>
 #include <sys/eventfd.h>

@@ -1,6 +1,6 @@
 #include "connectors/kafka/subscription.h"
 
-#include "core/time_text.h"
+#include "core/time/time_text.h"
 
 #include <errno.h>
 #include <stdlib.h>

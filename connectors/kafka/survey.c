@@ -1,6 +1,6 @@
 #include "connectors/kafka/survey.h"
 
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #include <inttypes.h>
 

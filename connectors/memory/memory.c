@@ -4,7 +4,7 @@
  */
 #include "connectors/memory/memory.h"
 
-#include "connectors/formats/format.h"
+#include "connectors/common/formats/format.h"
 
 #include <endian.h>
 

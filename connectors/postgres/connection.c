@@ -1,7 +1,7 @@
 #include "connectors/postgres/connection.h"
 
 #include "connectors/postgres/errand.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 
 #include <poll.h>
 #include <stdlib.h>

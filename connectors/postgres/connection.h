@@ -1,7 +1,7 @@
 /* libpq without blocking: every wait ends within a moment of the pipeline being told to stop. */
 #pragma once
 
-#include "connectors/database/database.h"
+#include "connectors/common/database/database.h"
 
 #include <libpq-fe.h>
 

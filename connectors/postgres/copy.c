@@ -1,10 +1,10 @@
 /* Rows in the text form of COPY, which the server converts to whatever types the table has. */
-#include "connectors/database/sql_text.h"
+#include "connectors/common/database/sql_text.h"
 #include "connectors/postgres/connection.h"
-#include "core/json_write.h"
-#include "core/number_text.h"
-#include "core/time_text.h"
-#include "core/value_text.h"
+#include "core/json/json_write.h"
+#include "core/text/number_text.h"
+#include "core/time/time_text.h"
+#include "core/values/value_text.h"
 
 /* Small enough for the server to work on one message while the next is made. */
 #define MESSAGE_BYTES ((size_t)64 << 10)

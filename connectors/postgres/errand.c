@@ -1,6 +1,6 @@
 #include "connectors/postgres/errand.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* The two calls of libpq that can only block. Each runs on a thread of its own, which is left behind on a stop. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <libpq-fe.h>
 #include <stdatomic.h>

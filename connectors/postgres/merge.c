@@ -7,9 +7,9 @@
  * writer shows as a duplicate key, or as a change that neither was written nor lost, and the statements are then run
  * again with the table locked. Without a unique index it would not show, so the table is locked from the start.
  */
-#include "connectors/database/delivery.h"
-#include "connectors/database/sql_text.h"
-#include "connectors/database/targets.h"
+#include "connectors/common/database/delivery.h"
+#include "connectors/common/database/sql_text.h"
+#include "connectors/common/database/targets.h"
 #include "connectors/postgres/connection.h"
 
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 /* The `postgres` sink and table: their options, and the dialect. */
 #include "connectors/postgres/postgres.h"
 
-#include "connectors/database/sink.h"
-#include "connectors/database/sql_split.h"
-#include "connectors/database/table.h"
+#include "connectors/common/database/sink.h"
+#include "connectors/common/database/sql_split.h"
+#include "connectors/common/database/table.h"
 #include "connectors/postgres/connection.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 #define LONGEST_NAME 63
 

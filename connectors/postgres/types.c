@@ -1,6 +1,6 @@
 /* weir's types as PostgreSQL's, and back. */
 #include "connectors/postgres/connection.h"
-#include "engine/rescue/exact.h"
+#include "core/json/exact_cast.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
  */
 #include "connectors/rate/rate.h"
 
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 #include "connectors/sqlite/connection.h"
 
-#include "connectors/storage/aws/uri.h"
-#include "core/clock.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "connectors/common/storage/aws/uri.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 #include "state/sqlite_disk.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* A SQLite file of the user's, which other programs may read and write meanwhile. */
 #pragma once
 
-#include "connectors/database/database.h"
+#include "connectors/common/database/database.h"
 
 #include <sqlite3.h>
 #include <sys/stat.h>

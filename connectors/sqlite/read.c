@@ -1,5 +1,5 @@
 /* Reads a query into columns. */
-#include "connectors/database/sql_text.h"
+#include "connectors/common/database/sql_text.h"
 #include "connectors/sqlite/connection.h"
 
 /* A column without a declared type, such as an expression's, gets the widest of its values in this many rows. */

@@ -1,9 +1,9 @@
 /* The `sqlite` sink and table: their options, and the dialect. */
 #include "connectors/sqlite/sqlite.h"
 
-#include "connectors/database/sink.h"
-#include "connectors/database/sql_split.h"
-#include "connectors/database/table.h"
+#include "connectors/common/database/sink.h"
+#include "connectors/common/database/sql_split.h"
+#include "connectors/common/database/table.h"
 #include "connectors/sqlite/connection.h"
 
 static size_t quoted_length(const char *at) {

@@ -1,7 +1,7 @@
 /* Inserts and merges, a row at a time through prepared statements. Parameter N is the value of column N. */
-#include "connectors/database/sql_text.h"
+#include "connectors/common/database/sql_text.h"
 #include "connectors/sqlite/connection.h"
-#include "core/value_read.h"
+#include "core/values/value_read.h"
 
 /* Rows that one change may go through before the table is said to need an index. */
 #define LONG_SCAN 1000

@@ -1,7 +1,7 @@
 /* A case with a table and expressions: each is run as a pipeline of its own, so that one's failures are its own. */
 #include "config/node_edit.h"
-#include "core/json_read.h"
-#include "core/sql_quoting.h"
+#include "core/json/json_read.h"
+#include "core/text/sql_quoting.h"
 #include "daemon/cases/inputs.h"
 #include "daemon/cases/rows.h"
 #include "daemon/foreground.h"

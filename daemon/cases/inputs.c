@@ -1,11 +1,11 @@
 #include "daemon/cases/inputs.h"
 
 #include "config/node_edit.h"
-#include "core/clock.h"
-#include "core/ddl.h"
-#include "core/fs.h"
-#include "core/memory.h"
-#include "core/suggest.h"
+#include "core/os/clock.h"
+#include "core/text/ddl.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
+#include "core/text/suggest.h"
 #include "daemon/cases/rows.h"
 
 #include <errno.h>

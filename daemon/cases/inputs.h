@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "connectors/stand_ins/given.h"
+#include "daemon/cli/stand_ins/given.h"
 #include "daemon/cases/case.h"
 #include "daemon/trial.h"
 

@@ -1,6 +1,6 @@
 /* A case with a pipeline: runs on one checkpoint, each with its input and the rows that must come out. */
-#include "core/memory.h"
-#include "core/suggest.h"
+#include "core/base/memory.h"
+#include "core/text/suggest.h"
 #include "daemon/cases/inputs.h"
 #include "daemon/cases/rows.h"
 #include "daemon/foreground.h"

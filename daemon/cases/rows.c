@@ -1,8 +1,8 @@
 #include "daemon/cases/rows.h"
 
-#include "core/json_read.h"
-#include "core/json_write.h"
-#include "core/suggest.h"
+#include "core/json/json_read.h"
+#include "core/json/json_write.h"
+#include "core/text/suggest.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The rows of a case file as JSON, and their comparison with what a sink got. */
 #pragma once
 
-#include "connectors/stand_ins/capture.h"
+#include "daemon/cli/stand_ins/capture.h"
 
 /* Each is a JSON object from json_parse. */
 struct rows {

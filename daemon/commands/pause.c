@@ -1,5 +1,5 @@
 /* `weir pause` and `weir resume`. */
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 #include "daemon/control/client.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "connectors/list.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 #include "daemon/catalog.h"
 #include "daemon/foreground.h"
 #include "daemon/log.h"

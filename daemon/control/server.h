@@ -1,7 +1,7 @@
 /* The daemon's end of the control socket, on the main loop. No caller can make it wait. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/command.h"
 
 struct event_base;

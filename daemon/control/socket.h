@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "core/arena.h"
-#include "core/error.h"
+#include "core/base/arena.h"
+#include "core/base/error.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 #include "daemon/control/status_table.h"
 
 #include "config/size_text.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "daemon/control/client.h"
 #include "daemon/terminal.h"
 

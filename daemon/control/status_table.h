@@ -1,7 +1,7 @@
 /* The table of `weir status`. */
 #pragma once
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 #include <jansson.h>
 

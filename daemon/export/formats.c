@@ -1,7 +1,7 @@
 /* How records are read and written: weir's options for formats as Spark's. */
-#include "connectors/formats/csv_lesson.h"
-#include "core/ddl.h"
-#include "core/inferred_column.h"
+#include "connectors/common/formats/csv_lesson.h"
+#include "core/text/ddl.h"
+#include "core/data/inferred_column.h"
 #include "daemon/export/times.h"
 
 #include <ctype.h>

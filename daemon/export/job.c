@@ -1,7 +1,7 @@
 /* The job's outline: its imports and helpers, `start`, which holds the pipeline, and `main`. */
 #include "daemon/export/job.h"
-#include "core/interval_text.h"
-#include "core/time_zone.h"
+#include "core/time/interval_text.h"
+#include "core/time/time_zone.h"
 #include "daemon/export/export.h"
 
 /* For Spark 4.1.2, which has Hadoop 3.4.2. */

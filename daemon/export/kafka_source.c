@@ -1,6 +1,6 @@
 /* The Kafka source. Spark's connector moves bytes, so formats become expressions after it. */
 #include "connectors/kafka/subscription.h"
-#include "core/ddl.h"
+#include "core/text/ddl.h"
 #include "daemon/export/job.h"
 
 #include <inttypes.h>

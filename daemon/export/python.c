@@ -1,5 +1,5 @@
 /* Python source text. Whatever a pipeline file holds stays inside a literal or a comment. */
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "daemon/export/job.h"
 
 #include <ctype.h>

@@ -1,9 +1,9 @@
 /* --resume: the checkpoint's positions as Spark's starting options. What would leave a gap or a repeat is refused. */
 #include "connectors/delta/read/position.h"
 #include "connectors/kafka/kafka.h"
-#include "core/fs.h"
+#include "core/os/fs.h"
 #include "daemon/export/job.h"
-#include "engine/run/parts.h"
+#include "engine/plan/parts.h"
 
 #include <inttypes.h>
 

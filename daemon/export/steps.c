@@ -1,5 +1,5 @@
 /* Each step as DataFrame calls, with a comment wherever Spark then behaves otherwise. */
-#include "core/interval_text.h"
+#include "core/time/interval_text.h"
 #include "daemon/export/job.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 #include "daemon/export/times.h"
 
-#include "connectors/formats/time_options.h"
+#include "connectors/common/formats/time_options.h"
 
 struct conversion {
     struct job *job;

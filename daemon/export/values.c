@@ -1,6 +1,6 @@
 /* Options as Python values. The pipeline has been checked, so every node has the shape that its option wants. */
 #include "config/secrets.h"
-#include "core/sql_quoting.h"
+#include "core/text/sql_quoting.h"
 #include "daemon/export/job.h"
 
 #include <ctype.h>

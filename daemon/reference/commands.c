@@ -1,6 +1,6 @@
 /* The command line, as a man page and as bash completion. */
-#include "core/buffer.h"
-#include "core/memory.h"
+#include "core/base/buffer.h"
+#include "core/base/memory.h"
 #include "daemon/command.h"
 #include "daemon/reference/pages.h"
 #include "daemon/reference/roff.h"

@@ -1,6 +1,6 @@
 #include "daemon/service/chains.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "daemon/wiring.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "daemon/service/metrics.h"
 
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "daemon/progress.h"
 #include "daemon/version.h"
 

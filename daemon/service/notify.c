@@ -1,7 +1,7 @@
 #include "daemon/service/notify.h"
 
-#include "core/arena.h"
-#include "core/fs.h"
+#include "core/base/arena.h"
+#include "core/os/fs.h"
 #include "daemon/log.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* systemd's notification protocol, sd_notify(3): datagrams of NAME=VALUE lines. Outside systemd it does nothing. */
 #pragma once
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>

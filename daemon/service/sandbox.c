@@ -1,7 +1,7 @@
 #include "daemon/service/sandbox.h"
 
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Turns a failure that systemd's sandbox caused into the drop-in that ends it. */
 #pragma once
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 /* The unit whose main process this is, such as "weir.service"; "" outside systemd. */
 void sandbox_unit(struct buffer *out);

@@ -1,6 +1,6 @@
 #include "daemon/service/status.h"
 
-#include "core/json_write.h"
+#include "core/json/json_write.h"
 #include "daemon/progress.h"
 #include "daemon/terminal.h"
 

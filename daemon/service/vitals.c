@@ -1,7 +1,7 @@
 #include "daemon/service/vitals.h"
 
-#include "core/clock.h"
-#include "core/memory.h"
+#include "core/os/clock.h"
+#include "core/base/memory.h"
 #include "daemon/progress.h"
 
 #include <pthread.h>

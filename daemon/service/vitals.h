@@ -1,7 +1,7 @@
 /* A pipeline's figures since the daemon started. Its threads write them and the main thread reads them. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 #include "engine/report.h"
 
 #define HISTORY_SECONDS 60

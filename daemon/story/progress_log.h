@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 #include "engine/report.h"
 
 #define UUID_TEXT_SIZE 37

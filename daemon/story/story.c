@@ -1,7 +1,7 @@
 #include "daemon/story/story.h"
 
 #include "config/size_text.h"
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "daemon/log.h"
 #include "daemon/story/progress_log.h"
 #include "daemon/story/repeats.h"

@@ -1,7 +1,7 @@
 /* Tells a figure that keeps growing from one that rises and falls, by its lowest value in each minute. */
 #pragma once
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 struct trend_rule {
     int minutes;      /* Of growth without a break. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 #include "state/keyed.h"
 
 /* Half of what a 32-bit length can say, which leaves room for more cells. */

@@ -1,7 +1,7 @@
 /* Functions that keep every value, or every distinct one: collect_list, collect_set, mode, percentile and median. */
-#include "core/hash.h"
-#include "core/row_codec.h"
-#include "core/varint.h"
+#include "core/base/hash.h"
+#include "core/data/row_codec.h"
+#include "core/base/varint.h"
 #include "engine/aggregates/families.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "engine/aggregates/families.h"
 
-#include "core/row_codec.h"
+#include "core/data/row_codec.h"
 
 bool wrong_argument(const struct aggregate_call *call, const struct accumulator *out, size_t index,
                     const char *wanted) {

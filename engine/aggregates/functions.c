@@ -1,6 +1,6 @@
 /* The table of aggregate functions, and what is the same for every call: its form, its name and its stored spelling. */
-#include "core/buffer.h"
-#include "core/inferred_column.h"
+#include "core/base/buffer.h"
+#include "core/data/inferred_column.h"
 #include "engine/aggregates/families.h"
 
 #define ANY_NUMBER SIZE_MAX

@@ -4,7 +4,7 @@
  */
 #include "engine/aggregates/layouts.h"
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 #include <stdlib.h>
 

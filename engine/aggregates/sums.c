@@ -1,5 +1,5 @@
 /* Counts, totals and means. Exact totals are kept wider than their type, so only a result can overflow. */
-#include "core/decimal.h"
+#include "core/text/decimal.h"
 #include "engine/aggregates/families.h"
 
 /* ---- count and count_if ---- */

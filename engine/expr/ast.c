@@ -2,8 +2,8 @@
 #include "engine/expr/ast.h"
 
 #include "config/secret_marks.h"
-#include "core/utf8.h"
-#include "core/value_text.h"
+#include "core/text/utf8.h"
+#include "core/values/value_text.h"
 
 #include <ctype.h>
 #include <utf8proc.h>

@@ -1,8 +1,8 @@
 /* A Spark SQL expression as it was written, before names and types are known. */
 #pragma once
 
-#include "core/column.h"
-#include "core/snippet.h"
+#include "core/data/column.h"
+#include "core/text/snippet.h"
 
 enum ast_kind {
     AST_LITERAL, /* `value`, slot 0 */

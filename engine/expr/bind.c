@@ -1,8 +1,8 @@
 /* From a tree as written to a typed one: resolves names, binds calls, and folds constants. */
 #include "engine/expr/function.h"
 
-#include "core/inferred_column.h"
-#include "core/suggest.h"
+#include "core/data/inferred_column.h"
+#include "core/text/suggest.h"
 
 #include <strings.h>
 

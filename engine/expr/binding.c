@@ -1,7 +1,7 @@
 /* What a function's `bind` calls to check and convert its arguments. */
 #include "engine/expr/function.h"
 
-#include "core/inferred_column.h"
+#include "core/data/inferred_column.h"
 
 bool binding_error(const struct binding *binding, const char *format, ...) {
     va_list args;

@@ -1,7 +1,7 @@
 /* The list of function families: finding a function, explaining a missing one, and the reference. */
 #include "engine/expr/function.h"
 
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 #include <ctype.h>
 

@@ -1,8 +1,8 @@
 /* What kernels call: failing a row, the limits on what they build, and evaluation over the elements of collections. */
 #include "engine/expr/kernel.h"
 
-#include "core/utf8.h"
-#include "core/value_text.h"
+#include "core/text/utf8.h"
+#include "core/values/value_text.h"
 
 #include <ctype.h>
 

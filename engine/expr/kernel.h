@@ -1,7 +1,7 @@
 /* What a kernel sees while it runs. */
 #pragma once
 
-#include "core/decimal.h"
+#include "core/text/decimal.h"
 #include "engine/expr/expr.h"
 
 /* The most that repeat, lpad, sequence and their like may build for one row. */

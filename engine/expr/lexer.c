@@ -1,8 +1,8 @@
 #include "engine/expr/lexer.h"
 
-#include "core/buffer.h"
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "core/base/buffer.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
 
 #include <ctype.h>
 #include <stdlib.h>

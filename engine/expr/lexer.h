@@ -1,9 +1,9 @@
 /* Cuts Spark SQL text into tokens. Keywords are ordinary words: the parser decides by their place. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/snippet.h"
-#include "core/str.h"
+#include "core/base/arena.h"
+#include "core/text/snippet.h"
+#include "core/base/str.h"
 
 enum token_kind {
     TOKEN_END,

@@ -1,10 +1,10 @@
 /* Literals: numbers, strings, bytes, dates and intervals. */
 #include "engine/expr/parser.h"
 
-#include "core/buffer.h"
-#include "core/decimal.h"
-#include "core/interval_text.h"
-#include "core/number_text.h"
+#include "core/base/buffer.h"
+#include "core/text/decimal.h"
+#include "core/time/interval_text.h"
+#include "core/text/number_text.h"
 
 #include <ctype.h>
 #include <math.h>

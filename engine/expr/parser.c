@@ -1,10 +1,10 @@
 /* The cursor, and the grammar's operators from the loosest to the tightest. */
 #include "engine/expr/parser.h"
 
-#include "core/ddl.h"
-#include "core/interval_text.h"
-#include "core/number_text.h"
-#include "core/sql_quoting.h"
+#include "core/text/ddl.h"
+#include "core/time/interval_text.h"
+#include "core/text/number_text.h"
+#include "core/text/sql_quoting.h"
 
 #include <strings.h>
 

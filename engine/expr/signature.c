@@ -1,7 +1,7 @@
 /* Reads the signatures in the table of functions, and fits a call's arguments to them. */
 #include "engine/expr/function.h"
 
-#include "core/ddl.h"
+#include "core/text/ddl.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Spark's hashes of typed values. Checkpoints hold sketches made with xxhash64, so it must never change. */
 #pragma once
 
-#include "core/column.h"
+#include "core/data/column.h"
 
 #define SPARK_HASH_SEED 42
 

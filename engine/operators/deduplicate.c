@@ -1,5 +1,5 @@
 /* The `deduplicate` step. A key's entry has no value: that it exists is the state. */
-#include "core/row_codec.h"
+#include "core/data/row_codec.h"
 #include "engine/operators/steps.h"
 #include "engine/sharding.h"
 

@@ -1,5 +1,5 @@
 /* The `drop` and `rename` steps. As in Spark, a column that is not there is no error; weir warns of it. */
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 #include "engine/operators/steps.h"
 
 static struct projected *pass_all(const struct step_binding *step) {

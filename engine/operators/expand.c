@@ -1,6 +1,6 @@
 #include "engine/operators/expand.h"
 
-#include "core/inferred_column.h"
+#include "core/data/inferred_column.h"
 #include "engine/operators/window.h"
 
 /* Output slot i is copy number ordinals[i] of input slot rows[i]. */

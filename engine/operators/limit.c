@@ -1,5 +1,5 @@
 /* A query's LIMIT: the first rows of each complete result, or else of the whole stream, whose count is its state. */
-#include "core/hash.h"
+#include "core/base/hash.h"
 #include "engine/operators/clauses.h"
 
 struct limit {

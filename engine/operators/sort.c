@@ -1,5 +1,5 @@
 /* The `sort` step. It holds one micro-batch of a complete result in memory, and is stable. */
-#include "core/inferred_column.h"
+#include "core/data/inferred_column.h"
 #include "engine/operators/clauses.h"
 #include "engine/operators/row_store.h"
 #include "engine/operators/steps.h"

@@ -1,5 +1,5 @@
 /* The `union` step matches columns by name, and a query's UNION by their place. Both widen them to one type. */
-#include "core/inferred_column.h"
+#include "core/data/inferred_column.h"
 #include "engine/operators/clauses.h"
 #include "engine/operators/steps.h"
 

@@ -1,6 +1,6 @@
 #include "engine/operators/watermark.h"
 
-#include "core/interval_text.h"
+#include "core/time/interval_text.h"
 #include "engine/operators/steps.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "engine/operators/window.h"
 
-#include "core/interval_text.h"
+#include "core/time/interval_text.h"
 
 const struct type *window_type(struct arena *arena, const struct type *time_type) {
     const struct field bounds[] = {{"start", time_type}, {"end", time_type}};

@@ -1,5 +1,5 @@
 /* Binds the ends of the graph: sources, tables and sinks, through the daemon's list of connectors. */
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 #include "engine/operators/steps.h"
 #include "engine/plan/planner.h"
 #include "engine/rescue/twins.h"

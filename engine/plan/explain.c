@@ -1,6 +1,6 @@
 /* `weir explain`: the plan in words, in the order in which rows go through it. */
-#include "core/ddl.h"
-#include "core/interval_text.h"
+#include "core/text/ddl.h"
+#include "core/time/interval_text.h"
 #include "engine/plan/plan.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Loads a pipeline file into a plan, and tells the daemon what it holds. */
 #include "config/node_edit.h"
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "engine/plan/plan.h"
 #include "engine/rescue/rescue.h"
 

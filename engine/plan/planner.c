@@ -1,7 +1,7 @@
 /* Resolves the names of a pipeline file, and binds each stream's steps to operators. */
 #include "engine/plan/planner.h"
 
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 #include "engine/operators/steps.h"
 #include "engine/sql/query.h"
 

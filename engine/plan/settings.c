@@ -1,10 +1,10 @@
 /* The options of the file itself: its top level, and what every source, table, stream and sink takes. */
 #include "config/connections.h"
-#include "core/clock.h"
-#include "core/fs.h"
-#include "core/interval_text.h"
-#include "core/suggest.h"
-#include "core/time_zone.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
+#include "core/time/interval_text.h"
+#include "core/text/suggest.h"
+#include "core/time/time_zone.h"
 #include "engine/operators/steps.h"
 #include "engine/plan/plan.h"
 

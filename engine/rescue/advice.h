@@ -1,7 +1,7 @@
 /* How a person can make a destination adopt what has drifted. No advice changes a value. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 #include "engine/rescue/target.h"
 
 /* A column or a field of which the destination cannot hold every value. */

@@ -1,9 +1,9 @@
 #include "engine/rescue/rescue.h"
 
-#include "core/ddl.h"
-#include "core/json_write.h"
-#include "core/name_index.h"
-#include "core/unavailable.h"
+#include "core/text/ddl.h"
+#include "core/json/json_write.h"
+#include "core/base/name_index.h"
+#include "core/data/unavailable.h"
 #include "engine/refusals.h"
 #include "engine/rescue/rescued_json.h"
 

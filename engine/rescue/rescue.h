@@ -7,7 +7,7 @@
 
 #include "engine/connector.h"
 #include "engine/rescue/advice.h"
-#include "engine/rescue/exact.h"
+#include "core/json/exact_cast.h"
 
 /* What outlasts a fit. */
 struct rescuer {

@@ -1,7 +1,7 @@
 #include "engine/rescue/rescued_json.h"
 
-#include "core/json_read.h"
-#include "core/json_write.h"
+#include "core/json/json_read.h"
+#include "core/json/json_write.h"
 
 struct members {
     struct member {

@@ -1,8 +1,8 @@
 /* Adds to a row's rescued data. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/str.h"
+#include "core/base/arena.h"
+#include "core/base/str.h"
 
 /*
  * The JSON object `existing`, which may be empty for none, with `members` too. Objects under one key are joined, and

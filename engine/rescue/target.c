@@ -1,6 +1,6 @@
 #include "engine/rescue/target.h"
 
-#include "engine/rescue/exact.h"
+#include "core/json/exact_cast.h"
 
 /* The type that a source has for a column or a field of that name, or NULL. */
 static const struct type *learned_type(const struct type *learned, const char *name) {

@@ -1,7 +1,7 @@
 /* Which of a stream's columns a destination holds, and as what. */
 #pragma once
 
-#include "core/type.h"
+#include "core/data/type.h"
 
 enum column_need {
     NEED_NOTHING,

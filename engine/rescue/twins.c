@@ -1,6 +1,6 @@
 #include "engine/rescue/twins.h"
 
-#include "core/inferred_column.h"
+#include "core/data/inferred_column.h"
 
 /* A pipeline that names one column twice is at fault itself. */
 static bool is_drifted_twin(const struct type *schema, const struct field *field) {

@@ -1,6 +1,6 @@
 /* The loop of a pipeline's own thread: when to ask the sources, when to run a batch, and when to sleep or end. */
-#include "core/clock.h"
-#include "core/memory.h"
+#include "core/os/clock.h"
+#include "core/base/memory.h"
 #include "engine/run/run.h"
 
 #include <poll.h>

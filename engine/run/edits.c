@@ -1,8 +1,8 @@
 /* Decides whether a pipeline file, as it stands now, may continue from its checkpoint. */
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 #include "engine/definition.h"
-#include "engine/run/parts.h"
+#include "engine/plan/parts.h"
 
 #include <dirent.h>
 #include <sys/stat.h>

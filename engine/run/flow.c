@@ -3,7 +3,7 @@
  * pieces by number, and a piece waits only for lower numbers. One that is early may be parked, so that its thread can
  * go on. A thread that leaves a piece takes up the lowest parked one whose turn has come, so there is no deadlock.
  */
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "engine/guard.h"
 #include "engine/run/route.h"
 #include "engine/run/table_keys.h"

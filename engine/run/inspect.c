@@ -1,10 +1,10 @@
 /* `weir inspect` and `weir check`: one snapshot of a checkpoint, read beside a running daemon. */
 #include "config/secret_marks.h"
 #include "config/size_text.h"
-#include "core/fs.h"
-#include "core/json_write.h"
+#include "core/os/fs.h"
+#include "core/json/json_write.h"
 #include "engine/definition.h"
-#include "engine/run/parts.h"
+#include "engine/plan/parts.h"
 #include "engine/run/run.h"
 #include "engine/secret_columns.h"
 

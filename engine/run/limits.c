@@ -1,6 +1,6 @@
 /* `max_rejects` and `max_late`: stop a pipeline that is wrong as a whole before it has rejected all of its input. */
-#include "core/name_index.h"
-#include "engine/run/parts.h"
+#include "core/base/name_index.h"
+#include "engine/plan/parts.h"
 #include "engine/run/task.h"
 
 #include <inttypes.h>

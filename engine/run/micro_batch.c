@@ -1,7 +1,7 @@
 /* Computes one micro-batch: reads, emits, stages and saves. settle.c takes it from there. */
-#include "core/clock.h"
-#include "core/crash_point.h"
-#include "engine/run/parts.h"
+#include "core/os/clock.h"
+#include "core/base/crash_point.h"
+#include "engine/plan/parts.h"
 #include "engine/run/run.h"
 #include "engine/run/text_order.h"
 

@@ -1,8 +1,8 @@
 /* Opens everything that a run needs, which is also recovery after a crash, and closes it again. */
 #include "config/secret_list.h"
-#include "core/fs.h"
+#include "core/os/fs.h"
 #include "engine/definition.h"
-#include "engine/run/parts.h"
+#include "engine/plan/parts.h"
 #include "engine/run/route.h"
 #include "engine/run/run.h"
 #include "engine/run/text_order.h"

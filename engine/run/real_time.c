@@ -2,8 +2,8 @@
  * `trigger: real_time`. A batch stays open and is read in rounds, each of whatever the sources have by then. Between
  * rounds their positions go into the checkpoint's open transaction, so the commit is that of any other batch.
  */
-#include "core/clock.h"
-#include "core/fs.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
 #include "engine/run/run.h"
 
 #include <errno.h>

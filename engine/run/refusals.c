@@ -4,8 +4,8 @@
  * name and the message, each ended by a NUL; the row's JSON; and its provenance. This is part of the checkpoint's
  * format.
  */
-#include "core/json_write.h"
-#include "core/utf8.h"
+#include "core/json/json_write.h"
+#include "core/text/utf8.h"
 #include "engine/run/provenance.h"
 #include "engine/run/task.h"
 #include "engine/secret_columns.h"

@@ -1,9 +1,9 @@
 /* The `rejects` stream: every row that goes no further becomes a row here, and commits with its batch. */
 #include "config/secret_list.h"
 #include "config/size_text.h"
-#include "core/base64.h"
-#include "core/json_write.h"
-#include "core/utf8.h"
+#include "core/text/base64.h"
+#include "core/json/json_write.h"
+#include "core/text/utf8.h"
 #include "engine/run/task.h"
 #include "engine/secret_columns.h"
 

@@ -1,6 +1,6 @@
 /* Holds a batch back while a disk is nearly full, so that what has committed can be published and repaired. */
 #include "config/size_text.h"
-#include "core/fs.h"
+#include "core/os/fs.h"
 #include "engine/run/run.h"
 
 static bool has_reserve(const struct pipeline *pipeline, const char *path, struct error *err) {

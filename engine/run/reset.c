@@ -1,8 +1,8 @@
 /* `weir reset`: clears or moves the parts that are named, and nothing else. Batch ids go on from where they were. */
-#include "core/fs.h"
-#include "core/suggest.h"
+#include "core/os/fs.h"
+#include "core/text/suggest.h"
 #include "engine/definition.h"
-#include "engine/run/parts.h"
+#include "engine/plan/parts.h"
 
 #include <inttypes.h>
 

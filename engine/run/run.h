@@ -1,8 +1,8 @@
 /* One run of a pipeline, from opening its checkpoint to closing it. Each group below names its file. */
 #pragma once
 
-#include "core/clock.h"
-#include "core/name_index.h"
+#include "core/os/clock.h"
+#include "core/base/name_index.h"
 #include "engine/plan/plan.h"
 
 #include <pthread.h>

@@ -2,8 +2,8 @@
  * Commits, publishes and releases a batch; a committed batch is never computed again. With a backlog, another thread
  * does the waiting for the disk while the next batch is read. It has the checkpoint to itself meanwhile.
  */
-#include "core/crash_point.h"
-#include "core/interval_text.h"
+#include "core/base/crash_point.h"
+#include "core/time/interval_text.h"
 #include "engine/run/run.h"
 
 #define FIRST_RETRY_US (250 * US_PER_MS)

@@ -1,9 +1,9 @@
 #include "engine/run/text_order.h"
 
-#include "core/inferred_column.h"
-#include "core/memory.h"
-#include "core/text_shape.h"
-#include "core/utf8.h"
+#include "core/data/inferred_column.h"
+#include "core/base/memory.h"
+#include "core/text/text_shape.h"
+#include "core/text/utf8.h"
 
 #include <pthread.h>
 

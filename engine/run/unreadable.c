@@ -1,5 +1,5 @@
 /* A source or a table that can read nothing until somebody acts: a daemon says so and waits, and a finite run fails. */
-#include "core/hash.h"
+#include "core/base/hash.h"
 #include "engine/run/run.h"
 
 bool unreadable_fail(const struct scan *scan, struct error *err) {

@@ -2,9 +2,9 @@
  * From the taps to each stateful step's bounds. A step evicts by the watermark that the batches before this one have
  * earned, and judges lateness by the one that it evicted by in the last batch. Neither ever falls.
  */
-#include "core/clock.h"
-#include "core/interval_text.h"
-#include "engine/run/parts.h"
+#include "core/os/clock.h"
+#include "core/time/interval_text.h"
+#include "engine/plan/parts.h"
 #include "engine/run/run.h"
 
 #define LONGEST_IDLE_LOOK_US US_PER_SECOND

@@ -1,4 +1,4 @@
-#include "connectors/formats/avro/container.h"
+#include "connectors/common/formats/avro/container.h"
 #include "tests/fuzz/files.h"
 
 static ssize_t read_at(void *context, void *out, size_t length, int64_t offset, struct error *err) {

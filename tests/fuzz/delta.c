@@ -3,7 +3,7 @@
 #include "connectors/delta/snapshot.h"
 #include "connectors/delta/stats.h"
 #include "connectors/delta/vector.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scratch.h"
 

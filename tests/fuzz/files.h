@@ -1,7 +1,7 @@
 /* What the targets of file formats share. */
 #pragma once
 
-#include "connectors/formats/drift.h"
+#include "connectors/common/formats/drift.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/format_rig.h"
 

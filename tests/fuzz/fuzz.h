@@ -1,9 +1,9 @@
 /* Each .c file here is one libFuzzer program. A target aborts when a parser breaks a promise. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/error.h"
-#include "core/str.h"
+#include "core/base/arena.h"
+#include "core/base/error.h"
+#include "core/base/str.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

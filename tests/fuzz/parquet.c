@@ -1,5 +1,5 @@
-#include "connectors/formats/parquet/reader.h"
-#include "core/json_write.h"
+#include "connectors/common/formats/parquet/reader.h"
+#include "core/json/json_write.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MOST_STRETCHES 20 /* A few bytes can rightly stand for billions of nulls. */

@@ -1,5 +1,5 @@
 /* Spark's DDL. What it accepts, it must write and read back the same. */
-#include "core/ddl.h"
+#include "core/text/ddl.h"
 #include "tests/fuzz/fuzz.h"
 
 static void fuzz(struct str input, struct arena *scratch) {

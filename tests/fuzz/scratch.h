@@ -1,7 +1,7 @@
 /* For the targets that need files. run.py starts each in an empty folder. */
 #pragma once
 
-#include "core/fs.h"
+#include "core/os/fs.h"
 
 static inline void write_scratch_file(const char *path, struct str contents) {
     struct error err;

@@ -2,7 +2,7 @@
  * The input is changes to a checkpoint's bytes, four bytes each. State blocks are decoded only behind a checksum, so
  * the promise is this one: the state is refused, or it is exactly what was saved.
  */
-#include "core/hash.h"
+#include "core/base/hash.h"
 #include "state/keyed.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scratch.h"

@@ -1,8 +1,8 @@
 /* A pattern, a NUL, and a text that is read as every kind of time. */
-#include "core/interval_text.h"
-#include "core/time_pattern.h"
-#include "core/time_text.h"
-#include "core/time_zone.h"
+#include "core/time/interval_text.h"
+#include "core/time/time_pattern.h"
+#include "core/time/time_text.h"
+#include "core/time/time_zone.h"
 #include "tests/fuzz/fuzz.h"
 
 static void fuzz(struct str input, struct arena *scratch) {

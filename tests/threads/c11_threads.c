@@ -2,7 +2,7 @@
  * C11's threads over POSIX's, for MODE=threads. librdkafka uses the first, and ThreadSanitizer sees only the second:
  * it would miss those locks, and crash in those threads. glibc gives both the same layouts.
  */
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <pthread.h>

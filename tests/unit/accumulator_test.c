@@ -1,5 +1,5 @@
 /* Accumulators on a real store: merging, growth, limits, and the stated errors of the sketches. */
-#include "core/hash.h"
+#include "core/base/hash.h"
 #include "engine/aggregates/functions.h"
 #include "engine/aggregates/layouts.h"
 #include "tests/unit/state_fixture.h"

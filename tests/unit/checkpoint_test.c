@@ -1,4 +1,4 @@
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "state/kv.h"
 #include "state/log.h"
 #include "tests/unit/state_fixture.h"

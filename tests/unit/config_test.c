@@ -1,6 +1,6 @@
 /* Loading a file: YAML's rules and traps, positions, variables and secrets. */
 #include "config/node.h"
-#include "core/fs.h"
+#include "core/os/fs.h"
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>

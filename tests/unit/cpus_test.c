@@ -1,5 +1,5 @@
 /* The default number of threads under a cgroup's quota. */
-#include "core/fs.h"
+#include "core/os/fs.h"
 #include "daemon/cpus.h"
 #include "tests/unit/unit.h"
 

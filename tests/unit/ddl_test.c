@@ -1,4 +1,4 @@
-#include "core/ddl.h"
+#include "core/text/ddl.h"
 #include "tests/unit/value_rig.h"
 
 /* A schema, and how it prints or why it is refused. */

@@ -1,5 +1,5 @@
 #include "connectors/delta/stats.h"
-#include "core/value_text.h"
+#include "core/values/value_text.h"
 #include "tests/unit/unit.h"
 
 #define X31 "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"

@@ -2,7 +2,7 @@
 #include "connectors/files/census.h"
 #include "connectors/files/input.h"
 #include "connectors/files/renames.h"
-#include "core/hash.h"
+#include "core/base/hash.h"
 #include "tests/unit/scratch_files.h"
 
 #include <fcntl.h>

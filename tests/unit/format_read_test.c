@@ -1,6 +1,6 @@
 /* Files and messages into rows: framing, CSV's rules, and the words for each mistake. */
-#include "core/number_text.h"
-#include "core/pool.h"
+#include "core/text/number_text.h"
+#include "core/os/pool.h"
 #include "tests/unit/format_rig.h"
 
 #define JSON "format: json\nschema: n INT, s STRING\n"

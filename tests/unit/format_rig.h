@@ -1,8 +1,8 @@
 /* Binds formats from YAML, and stands where the engine would to write down what a stream gives. */
 #pragma once
 
-#include "connectors/formats/format.h"
-#include "core/json_write.h"
+#include "connectors/common/formats/format.h"
+#include "core/json/json_write.h"
 #include "tests/unit/unit.h"
 
 static struct arena *arena;

@@ -1,5 +1,5 @@
 /* Compressed files and other encodings, however they are cut into ranges. */
-#include "connectors/formats/compression.h"
+#include "connectors/common/formats/compression.h"
 #include "tests/unit/format_rig.h"
 
 #define CSV "format: csv\nschema: n INT, s STRING\n"

@@ -1,6 +1,6 @@
 /* Rows into JSON lines, CSV and text, and back again. */
-#include "core/ddl.h"
-#include "core/decimal.h"
+#include "core/text/ddl.h"
+#include "core/text/decimal.h"
 #include "tests/unit/format_rig.h"
 
 static struct encoder *encoder_of(const char *yaml, const struct type *schema, const bool *written,

@@ -1,4 +1,4 @@
-#include "core/interval_text.h"
+#include "core/time/interval_text.h"
 #include "tests/unit/value_rig.h"
 
 #define NOWHERE ((struct pos){0})

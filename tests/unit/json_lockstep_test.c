@@ -1,5 +1,5 @@
 /* Records that are read side by side must give what each gives alone, however they are spelled or broken. */
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 #include "tests/unit/format_rig.h"
 #include "tests/unit/lockstep_rig.h"
 

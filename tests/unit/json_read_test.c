@@ -1,8 +1,8 @@
 /* JSON into columns. What converts and what does not was recorded from Spark 4.1. */
-#include "core/ddl.h"
-#include "core/json_read.h"
-#include "core/value_read.h"
-#include "core/value_text.h"
+#include "core/text/ddl.h"
+#include "core/json/json_read.h"
+#include "core/values/value_read.h"
+#include "core/values/value_text.h"
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>

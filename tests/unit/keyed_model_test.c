@@ -1,6 +1,6 @@
 /* Runs random operations on a keyed state and on a plain array, and compares every answer. _i is the seed. */
-#include "core/hash.h"
-#include "core/memory.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
 #include "state/keyed.h"
 #include "tests/unit/state_fixture.h"
 

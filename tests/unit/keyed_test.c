@@ -1,6 +1,6 @@
 /* What the model test cannot see: costs, memory, file size, damage, stops and crashes. */
-#include "core/hash.h"
-#include "core/memory.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
 #include "state/database.h"
 #include "state/shard.h"
 #include "tests/unit/state_fixture.h"

@@ -1,4 +1,4 @@
-#include "connectors/spool.h"
+#include "connectors/common/staging/spool.h"
 #include "tests/unit/scratch_files.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* What the tests of state/ share: a scratch checkpoint, and ways to look at and spoil its file. */
 #pragma once
 
-#include "core/fs.h"
+#include "core/os/fs.h"
 #include "state/checkpoint.h"
 #include "tests/unit/unit.h"
 

@@ -2,9 +2,9 @@
  * What every kind of storage must do. It runs in a local folder, or below the URL in WEIR_TEST_STORAGE, which is how
  * tests/e2e/test_s3_storage.py runs it.
  */
-#include "connectors/storage/errands.h"
-#include "connectors/storage/storage.h"
-#include "core/clock.h"
+#include "connectors/common/storage/errands.h"
+#include "connectors/common/storage/storage.h"
+#include "core/os/clock.h"
 #include "tests/unit/scratch_files.h"
 
 #include <inttypes.h>

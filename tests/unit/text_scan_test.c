@@ -1,5 +1,5 @@
 /* The SIMD scanners against their scalar twins. */
-#include "core/text_scan.h"
+#include "core/text/text_scan.h"
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "core/time_pattern.h"
+#include "core/time/time_pattern.h"
 #include "tests/unit/value_rig.h"
 
 static const struct time_pattern *compile(const char *text, enum pattern_use use, struct arena *arena) {

@@ -1,6 +1,6 @@
-#include "core/calendar.h"
-#include "core/clock.h"
-#include "core/time_text.h"
+#include "core/time/calendar.h"
+#include "core/os/clock.h"
+#include "core/time/time_text.h"
 #include "tests/unit/value_rig.h"
 
 #include <time.h>

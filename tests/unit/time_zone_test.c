@@ -1,7 +1,7 @@
-#include "core/fs.h"
-#include "core/pool.h"
-#include "core/time_text.h"
-#include "core/zone_rules.h"
+#include "core/os/fs.h"
+#include "core/os/pool.h"
+#include "core/time/time_text.h"
+#include "core/time/zone_rules.h"
 #include "tests/unit/value_rig.h"
 
 #include <stdlib.h>

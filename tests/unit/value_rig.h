@@ -1,10 +1,10 @@
 /* What the tests of values share: seeded numbers, and text in blocks of its exact size for the sanitizer to guard. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/memory.h"
-#include "core/snippet.h"
-#include "core/str.h"
+#include "core/base/arena.h"
+#include "core/base/memory.h"
+#include "core/text/snippet.h"
+#include "core/base/str.h"
 #include "tests/unit/unit.h"
 
 /* For long loops: unlike ck_assert, it costs no system call when it holds. */

@@ -1,9 +1,9 @@
 /* Values as CAST's text, as JSON and as base64. */
-#include "core/base64.h"
-#include "core/ddl.h"
-#include "core/json_write.h"
-#include "core/utf8.h"
-#include "core/value_text.h"
+#include "core/text/base64.h"
+#include "core/text/ddl.h"
+#include "core/json/json_write.h"
+#include "core/text/utf8.h"
+#include "core/values/value_text.h"
 #include "tests/unit/value_rig.h"
 
 #include <math.h>

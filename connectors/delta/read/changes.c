@@ -4,9 +4,9 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/read/order.h"
 #include "connectors/delta/read/times.h"
-#include "core/name_index.h"
-#include "core/time_text.h"
-#include "core/value_read.h"
+#include "core/base/name_index.h"
+#include "core/time/time_text.h"
+#include "core/values/value_read.h"
 
 /* What the rows of one version get in a change feed. */
 struct labels {

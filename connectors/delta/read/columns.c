@@ -4,8 +4,8 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/read/read.h"
 #include "connectors/delta/write/schema_text.h"
-#include "core/ddl.h"
-#include "core/json_write.h"
+#include "core/text/ddl.h"
+#include "core/json/json_write.h"
 
 /* The lesson is a JSON object: `version`, `mapping` and `schema`. */
 static void write_lesson(struct buffer *out, int64_t version, int mapping, const char *schema) {

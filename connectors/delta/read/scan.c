@@ -2,7 +2,7 @@
 
 #include "connectors/delta/read/order.h"
 #include "connectors/delta/snapshot.h"
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <stdlib.h>
 

@@ -4,8 +4,8 @@
 #include "connectors/delta/read/order.h"
 #include "connectors/delta/read/read.h"
 #include "connectors/delta/read/times.h"
-#include "core/clock.h"
-#include "core/memory.h"
+#include "core/os/clock.h"
+#include "core/base/memory.h"
 
 #include <stdio.h>
 

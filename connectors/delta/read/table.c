@@ -2,7 +2,7 @@
 #include "connectors/delta/read/columns.h"
 #include "connectors/delta/read/read.h"
 #include "connectors/delta/read/scan.h"
-#include "core/clock.h"
+#include "core/os/clock.h"
 
 #define RETRY_US US_PER_SECOND
 

@@ -2,9 +2,9 @@
 
 #include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
-#include "core/clock.h"
-#include "core/memory.h"
-#include "core/time_text.h"
+#include "core/os/clock.h"
+#include "core/base/memory.h"
+#include "core/time/time_text.h"
 
 static int64_t time_inside_us(const struct delta_commit *commit, struct arena *arena) {
     int64_t ms = json_member_count(arena, delta_commit_info(commit, arena), "inCommitTimestamp");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/snapshot.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 
 /* As in Spark: the time inside the commit where the table keeps one, else its file's, to the millisecond. */
 bool delta_commit_time(struct storage *storage, int64_t version, const struct delta_commit *commit_if_read,

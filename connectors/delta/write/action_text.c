@@ -2,7 +2,7 @@
 
 #include "connectors/delta/action_fields.h"
 #include "connectors/delta/protocol.h"
-#include "core/json_write.h"
+#include "core/json/json_write.h"
 
 #include <inttypes.h>
 

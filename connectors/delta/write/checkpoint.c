@@ -5,9 +5,9 @@
 #include "connectors/delta/write/action_text.h"
 #include "connectors/delta/write/checkpoint_stats.h"
 #include "connectors/delta/write/transaction.h"
-#include "connectors/formats/parquet/writer.h"
-#include "core/crash_point.h"
-#include "core/json_read.h"
+#include "connectors/common/formats/parquet/writer.h"
+#include "core/base/crash_point.h"
+#include "core/json/json_read.h"
 
 #define ROWS_AT_ONCE 512
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/snapshot.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 
 /*
  * Writes the classic checkpoint of `version`, in bounded memory, and then `_last_checkpoint`. The snapshot is of that

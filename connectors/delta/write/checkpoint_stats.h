@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/snapshot.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 
 struct stats_forms {
     bool as_json, as_struct;

@@ -1,9 +1,9 @@
 #include "connectors/delta/write/compaction.h"
 
 #include "connectors/delta/write/rewrite.h"
-#include "core/crash_point.h"
-#include "core/memory.h"
-#include "core/name_index.h"
+#include "core/base/crash_point.h"
+#include "core/base/memory.h"
+#include "core/base/name_index.h"
 
 #include <stdlib.h>
 

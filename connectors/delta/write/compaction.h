@@ -2,8 +2,8 @@
 #pragma once
 
 #include "connectors/delta/snapshot.h"
-#include "core/pool.h"
-#include "core/time_zone.h"
+#include "core/os/pool.h"
+#include "core/time/time_zone.h"
 
 struct delta_compaction {
     /* Takes only partitions with many small files, and gives up when another writer removes one meanwhile. */

@@ -1,7 +1,7 @@
 #include "connectors/delta/write/conform.h"
 
-#include "core/decimal.h"
-#include "core/utf8.h"
+#include "core/text/decimal.h"
+#include "core/text/utf8.h"
 
 /* Slots that are no rows hold anything, hence the unsigned product. */
 static void widen(struct arena *arena, const struct column *from, struct column *to) {

@@ -1,7 +1,7 @@
 #include "connectors/delta/write/drift.h"
 
 #include "connectors/delta/protocol.h"
-#include "connectors/formats/widening.h"
+#include "connectors/common/formats/widening.h"
 
 static bool takes_name(const char *name, bool is_nested) {
     (void)is_nested;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/write/definition.h"
-#include "connectors/merge/fitting.h"
+#include "connectors/common/merge/fitting.h"
 
 struct delta_stream {
     const struct rescuer *rescuer; /* NULL when the schema is declared. */

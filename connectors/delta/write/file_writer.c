@@ -4,10 +4,10 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/conform.h"
 #include "connectors/delta/write/stats_text.h"
-#include "connectors/partition.h"
-#include "core/name_index.h"
-#include "core/row_codec.h"
-#include "core/utf8.h"
+#include "connectors/common/lake/partition.h"
+#include "core/base/name_index.h"
+#include "core/data/row_codec.h"
+#include "core/text/utf8.h"
 
 #define DEFAULT_STATS_COLUMNS 32
 /* Of a name or a value in a folder's name, before escaping triples it. The log holds the whole value. */

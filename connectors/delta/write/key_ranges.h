@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/schema.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 
 struct key_ranges;
 

@@ -1,7 +1,7 @@
 #include "connectors/delta/write/ledger.h"
 
 #include "connectors/delta/protocol.h"
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 /* A version is never negative. */
 static int64_t token_version(struct mark mark) { return (int64_t)(mark.token >> 1); }

@@ -3,10 +3,10 @@
 
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/transaction.h"
-#include "core/crash_point.h"
-#include "core/fs.h"
-#include "core/memory.h"
-#include "core/number_text.h"
+#include "core/base/crash_point.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
+#include "core/text/number_text.h"
 
 #define DAY_MS (US_PER_DAY / US_PER_MS)
 #define DEFAULT_RETENTION_MS (30 * DAY_MS)

@@ -1,7 +1,7 @@
 #include "connectors/delta/write/merge_fit.h"
 
 #include "connectors/delta/write/conform.h"
-#include "core/ddl.h"
+#include "core/text/ddl.h"
 
 size_t merge_place_in(const struct delta_schema *schema, const struct merge_shape *shape, size_t column) {
     return (size_t)type_find_field(schema->type, shape->schema->fields[column].name);

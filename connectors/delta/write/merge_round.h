@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/write/rewrite.h"
-#include "connectors/merge/merge.h"
+#include "connectors/common/merge/merge.h"
 
 /* The table as all rounds see it. */
 struct merge_table {

@@ -5,9 +5,9 @@
 #include "connectors/delta/write/key_ranges.h"
 #include "connectors/delta/write/merge_fit.h"
 #include "connectors/delta/write/merge_round.h"
-#include "core/hash.h"
-#include "core/name_index.h"
-#include "core/row_codec.h"
+#include "core/base/hash.h"
+#include "core/base/name_index.h"
+#include "core/data/row_codec.h"
 
 #include <stdlib.h>
 

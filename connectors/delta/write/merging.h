@@ -6,7 +6,7 @@
 
 #include "connectors/delta/write/definition.h"
 #include "connectors/delta/write/transaction.h"
-#include "connectors/merge/merge.h"
+#include "connectors/common/merge/merge.h"
 
 struct merging;
 

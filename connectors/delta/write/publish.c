@@ -2,9 +2,9 @@
 
 #include "connectors/delta/write/merging.h"
 #include "connectors/delta/write/receipt.h"
-#include "core/crash_point.h"
-#include "core/fs.h"
-#include "core/memory.h"
+#include "core/base/crash_point.h"
+#include "core/os/fs.h"
+#include "core/base/memory.h"
 
 /* In an object store, where looking costs a request for each file, younger staged files are taken to be there. */
 #define FRESH_MS 10000

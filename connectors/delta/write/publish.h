@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/delta/write/ledger.h"
-#include "connectors/spool.h"
+#include "connectors/common/staging/spool.h"
 
 struct publisher {
     struct ledger ledger;

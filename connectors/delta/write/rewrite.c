@@ -1,7 +1,7 @@
 #include "connectors/delta/write/rewrite.h"
 
-#include "core/memory.h"
-#include "core/name_index.h"
+#include "core/base/memory.h"
+#include "core/base/name_index.h"
 
 #include <stdlib.h>
 

@@ -8,8 +8,8 @@
 #include "connectors/delta/write/publish.h"
 #include "connectors/delta/write/receipt.h"
 #include "connectors/delta/write/upkeep.h"
-#include "connectors/partition.h"
-#include "core/crash_point.h"
+#include "connectors/common/lake/partition.h"
+#include "core/base/crash_point.h"
 
 struct sink_options {
     struct storage_options storage;

@@ -1,9 +1,9 @@
 #include "connectors/delta/write/stats_text.h"
 
-#include "core/decimal.h"
-#include "core/json_write.h"
-#include "core/number_text.h"
-#include "core/time_text.h"
+#include "core/text/decimal.h"
+#include "core/json/json_write.h"
+#include "core/text/number_text.h"
+#include "core/time/time_text.h"
 
 #include <inttypes.h>
 #include <math.h>

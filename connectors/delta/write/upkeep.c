@@ -5,7 +5,7 @@
 #include "connectors/delta/write/compaction.h"
 #include "connectors/delta/write/file_writer.h"
 #include "connectors/delta/write/log_cleaning.h"
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <pthread.h>
 

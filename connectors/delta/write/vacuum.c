@@ -3,9 +3,9 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/vector.h"
 #include "connectors/delta/write/transaction.h"
-#include "connectors/storage/errands.h"
-#include "core/fs.h"
-#include "core/name_index.h"
+#include "connectors/common/storage/errands.h"
+#include "core/os/fs.h"
+#include "core/base/name_index.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* Reading one part of a struct, an array or a map. */
 #include "engine/expr/function.h"
 
-#include "core/inferred_column.h"
-#include "core/suggest.h"
+#include "core/data/inferred_column.h"
+#include "core/text/suggest.h"
 
 /* `column` is the field's index. */
 static struct column *struct_field(const struct expr *expr, struct eval *eval, struct selection rows) {

@@ -3,7 +3,7 @@
 #include "engine/expr/functions/collection.h"
 #include "engine/expr/functions/text.h"
 
-#include "core/calendar.h"
+#include "core/time/calendar.h"
 
 static uint32_t span_end(struct span span) { return span.start + span.count; }
 

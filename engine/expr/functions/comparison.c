@@ -1,7 +1,7 @@
 /* Comparisons, in Spark's order: NaN equals itself and is above all numbers, and -0.0 equals 0.0. */
 #include "engine/expr/function.h"
 
-#include "core/inferred_column.h"
+#include "core/data/inferred_column.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Bytes as text and back: base64, hexadecimal, other bases, and character sets. */
 #include "engine/expr/functions/text.h"
 
-#include "core/base64.h"
-#include "core/number_text.h"
+#include "core/text/base64.h"
+#include "core/text/number_text.h"
 
 #include <iconv.h>
 

@@ -1,8 +1,8 @@
 /* format_string, which follows Java's Formatter, and format_number. */
 #include "engine/expr/functions/text.h"
 
-#include "core/number_text.h"
-#include "core/value_text.h"
+#include "core/text/number_text.h"
+#include "core/values/value_text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

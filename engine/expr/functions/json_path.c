@@ -2,8 +2,8 @@
 #include "engine/expr/functions/collection.h"
 #include "engine/expr/functions/text.h"
 
-#include "core/json_read.h"
-#include "core/number_text.h"
+#include "core/json/json_read.h"
+#include "core/text/number_text.h"
 
 enum step_kind { STEP_END, STEP_KEY, STEP_INDEX, STEP_EVERY };
 

@@ -1,12 +1,12 @@
 /* Typed values from and to JSON and CSV text. */
 #include "engine/expr/functions/text.h"
 
-#include "core/ddl.h"
-#include "core/json_read.h"
-#include "core/json_write.h"
-#include "core/number_text.h"
-#include "core/time_pattern.h"
-#include "core/value_read.h"
+#include "core/text/ddl.h"
+#include "core/json/json_read.h"
+#include "core/json/json_write.h"
+#include "core/text/number_text.h"
+#include "core/time/time_pattern.h"
+#include "core/values/value_read.h"
 
 #include <strings.h>
 

@@ -3,7 +3,7 @@
 #include "engine/expr/functions/matcher.h"
 #include "engine/expr/functions/text.h"
 
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 /* `action` gets a matcher that has started on the row's text. */
 static void for_each_text(const struct call *call, void (*action)(const struct call *, uint32_t, struct matcher *)) {

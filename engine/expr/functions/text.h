@@ -1,7 +1,7 @@
 /* What the functions on text share. */
 #pragma once
 
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "engine/expr/function.h"
 
 static inline void buffer_append_str(struct buffer *out, struct str text) {

@@ -1,8 +1,8 @@
 /* The operators on dates, timestamps and intervals. */
 #include "engine/expr/functions/arithmetic.h"
 
-#include "core/calendar.h"
-#include "core/time_zone.h"
+#include "core/time/calendar.h"
+#include "core/time/time_zone.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Times to and from numbers, text and other zones; and the batch's clock. */
 #include "engine/expr/functions/arithmetic.h"
 
-#include "core/time_pattern.h"
+#include "core/time/time_pattern.h"
 
 #include <math.h>
 

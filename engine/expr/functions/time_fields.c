@@ -2,8 +2,8 @@
 #include "engine/expr/functions/arithmetic.h"
 #include "engine/expr/functions/text.h"
 
-#include "core/calendar.h"
-#include "core/time_zone.h"
+#include "core/time/calendar.h"
+#include "core/time/time_zone.h"
 
 #include <math.h>
 #include <strings.h>

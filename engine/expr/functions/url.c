@@ -1,7 +1,7 @@
 /* URLs, as Java's URLEncoder and URI read them. */
 #include "engine/expr/functions/text.h"
 
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 static bool is_letter(char c) { return digit_value(c) < 36 && !is_digit(c); }
 static bool is_plain(char c, const char *marks) { return digit_value(c) < 36 || (c && strchr(marks, c)); }

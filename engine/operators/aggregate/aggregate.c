@@ -1,6 +1,6 @@
 /* The stateful operator of the `aggregate` step: its rules for each output mode, and its course through a batch. */
 #include "engine/operators/aggregate/aggregate.h"
-#include "core/row_codec.h"
+#include "core/data/row_codec.h"
 
 /* Entries whose values can grow are emitted fewer at a time. */
 #define GROWING_ENTRIES_PER_EMIT 128

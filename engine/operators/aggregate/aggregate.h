@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/interval_text.h"
+#include "core/time/interval_text.h"
 #include "engine/aggregates/layouts.h"
 #include "engine/operators/window.h"
 #include "engine/sharding.h"

@@ -5,8 +5,8 @@
  * A row of a sliding window so costs one or two probes, not one for each window. The entry expires at the end of its
  * earliest window; retiring that window moves the expiry on. Without a window, an entry has one cell.
  */
-#include "core/hash.h"
-#include "core/row_codec.h"
+#include "core/base/hash.h"
+#include "core/data/row_codec.h"
 #include "engine/operators/aggregate/aggregate.h"
 
 #define MAX_ENTRY_WINDOWS 16 /* The bits of group_header.present. */

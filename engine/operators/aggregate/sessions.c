@@ -2,9 +2,9 @@
  * Groups by keys and a session window. An entry holds all sessions of one key, a cell for each. They are sorted, and
  * neither overlap nor touch, so the first one's end is the entry's expiry.
  */
-#include "core/calendar.h"
-#include "core/row_codec.h"
-#include "core/time_zone.h"
+#include "core/time/calendar.h"
+#include "core/data/row_codec.h"
+#include "core/time/time_zone.h"
 #include "engine/operators/aggregate/aggregate.h"
 
 /* A new entry has room for as many sessions as fit in this. They then lie beside the key, which spares a cache miss. */

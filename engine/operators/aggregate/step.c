@@ -1,5 +1,5 @@
 /* The `aggregate` step: binds its keys and aggregates to one stateful operator, and `compute` to a projection of it. */
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 #include "engine/aggregates/functions.h"
 #include "engine/operators/aggregate/aggregate.h"
 #include "engine/operators/clauses.h"

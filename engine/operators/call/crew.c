@@ -1,10 +1,10 @@
 #include "engine/operators/call/crew.h"
 
-#include "core/clock.h"
-#include "core/fs.h"
-#include "core/interval_text.h"
-#include "core/memory.h"
-#include "core/value_read.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
+#include "core/time/interval_text.h"
+#include "core/base/memory.h"
+#include "core/values/value_read.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* The processes of one `call` step. Each answers every line that it is sent with one line, in order. */
 #pragma once
 
-#include "core/child.h"
+#include "core/os/child.h"
 
 #include <stdatomic.h>
 

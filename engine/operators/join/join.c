@@ -1,6 +1,6 @@
 #include "engine/operators/join/join.h"
 
-#include "core/row_codec.h"
+#include "core/data/row_codec.h"
 
 /* A shared condition over one side's input alone, with nulls for the other side. It only says what is read. */
 static const struct expr *part_for(struct arena *arena, const struct join *join, enum side side,

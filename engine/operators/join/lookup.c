@@ -1,7 +1,7 @@
 /* Joins rows with a table, which is loaded into a hash index before a micro-batch that finds it changed. */
 #include "engine/operators/join/lookup.h"
 
-#include "core/hash.h"
+#include "core/base/hash.h"
 #include "engine/operators/join/join.h"
 #include "engine/operators/row_store.h"
 

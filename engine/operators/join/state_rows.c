@@ -1,5 +1,5 @@
 /* The stored rows of a join of streams, as a table. */
-#include "core/row_codec.h"
+#include "core/data/row_codec.h"
 #include "engine/operators/join/streams.h"
 
 enum { STATE_SIDE, STATE_KEY, STATE_ROW, STATE_MATCHED = STATE_ROW + 2, STATE_EXPIRES, STATE_COLUMNS };

@@ -2,8 +2,8 @@
 #include "engine/operators/clauses.h"
 #include "engine/operators/steps.h"
 
-#include "core/inferred_column.h"
-#include "core/suggest.h"
+#include "core/data/inferred_column.h"
+#include "core/text/suggest.h"
 
 #include <ctype.h>
 

@@ -1,0 +1,220 @@
+#include "connectors/common/database/delivery.h"
+
+#include "connectors/common/database/targets.h"
+#include "connectors/common/merge/fitting.h"
+
+/* What a merge reduces in memory before it hands that to the database. */
+#define ROUND_BYTES ((size_t)32 << 20)
+
+bool attempt_begin(struct database *db, struct error *err) {
+    return *db->context->stopping ? error_cancelled(err) : database_run(db, "SAVEPOINT attempt", err);
+}
+
+bool attempt_end(struct database *db, bool done, bool keep, struct error *err) {
+    if (!done && err->kind != ERR_DATA) return false;
+    struct error own;
+    if (((done && keep) || database_run(db, "ROLLBACK TO attempt", &own)) && database_run(db, "RELEASE attempt", &own))
+        return done;
+    *err = own;
+    return database_fail(db, err);
+}
+
+/* Rows of a slab, or changes of a round, on their way to a table. */
+struct sifting {
+    const struct delivery *delivery;
+    const struct target *target;
+    const struct merge_round *round;
+    const struct row_record *slab;
+    const struct batch *rows;
+    uint64_t first;
+    bool table_is_cleared; /* Of blame: it has taken a write without rows. */
+};
+
+static bool refuse_row(const struct sifting *sifting, uint32_t row, struct error *err) {
+    const struct merge_round *round = sifting->round;
+    if (round)
+        return refusals_add_row(sifting->delivery->db->context, round->changes, row,
+                                (struct refusal){round->numbers[row], round->provenance[row], .message = err->message},
+                                err);
+    return refusals_add_row(
+        sifting->delivery->db->context, sifting->slab->rows, row,
+        (struct refusal){sifting->first + row, sifting->slab->provenance, row, .message = err->message}, err);
+}
+
+static bool leave_the_same(const struct merge_round *round, uint32_t a, uint32_t b) {
+    for (size_t i = 0; i < round->shape.schema->field_count; i++)
+        if (merge_leaves(round, a, i) != merge_leaves(round, b, i)) return false;
+    return true;
+}
+
+/* Applies the changes that come before these, and then these, in groups that leave the same columns as they were. */
+static bool merge_partial(const struct sifting *sifting, struct selection changes, struct error *err) {
+    const struct merge_round *round = sifting->round;
+    struct database *db = sifting->delivery->db;
+    AUTO_ARENA struct arena *arena = arena_new();
+    uint32_t *group = ARENA_ARRAY(arena, uint32_t, changes.count), *rest = ARENA_ARRAY(arena, uint32_t, changes.count);
+    uint32_t count = 0;
+    FOR_EACH_ROW (change, changes)
+        if (round->earlier[change] != NO_ROW) group[count++] = round->earlier[change];
+    if (count && !merge_partial(sifting, (struct selection){group, count}, err)) return false;
+    for (uint32_t rest_count; changes.count; changes = (struct selection){rest, rest_count}) {
+        uint32_t first = changes.rows[0];
+        count = rest_count = 0;
+        FOR_EACH_ROW (change, changes) {
+            if (leave_the_same(round, first, change))
+                group[count++] = change;
+            else
+                rest[rest_count++] = change;
+        }
+        if (!db->dialect->merge(db, sifting->target, round, (struct selection){group, count}, err)) return false;
+    }
+    return true;
+}
+
+static bool write_rows(const struct sifting *sifting, struct selection rows, struct error *err) {
+    struct database *db = sifting->delivery->db;
+    if (sifting->round && sifting->round->earlier && rows.count) return merge_partial(sifting, rows, err);
+    if (sifting->round) return db->dialect->merge(db, sifting->target, sifting->round, rows, err);
+    struct batch some = *sifting->rows;
+    some.selection = rows;
+    return target_load(db, sifting->target, &some, err);
+}
+
+static bool try_rows(const struct sifting *sifting, struct selection rows, bool keep, struct error *err) {
+    struct database *db = sifting->delivery->db;
+    if (!attempt_begin(db, err)) return false;
+    bool done =
+        write_rows(sifting, rows, err) && (sifting->target->is_temporary || db->dialect->check_deferred(db, err));
+    return attempt_end(db, done, keep, err);
+}
+
+/* `err` says how the table refused a row. A trigger for whole statements would refuse any, and the batch then waits. */
+static bool row_is_to_blame(const struct sifting *sifting, struct error *err) {
+    struct error own;
+    if (sifting->target->is_temporary || try_rows(sifting, (struct selection){0}, false, &own)) return true;
+    *err = own;
+    if (err->kind != ERR_DATA) return false;
+    err->kind = ERR_TRANSIENT;
+    return error_prefix(err, "the table %s fails a write even without any row, so no row is to blame",
+                        sifting->target->table);
+}
+
+static bool sift(struct sifting *sifting, struct selection rows, struct error *err) {
+    if (try_rows(sifting, rows, true, err)) return true;
+    if (err->kind != ERR_DATA || (!sifting->table_is_cleared && !row_is_to_blame(sifting, err))) return false;
+    sifting->table_is_cleared = true;
+    if (rows.count == 1) return refuse_row(sifting, rows.rows[0], err);
+    uint32_t half = rows.count / 2;
+    return sift(sifting, (struct selection){rows.rows, half}, err) &&
+           sift(sifting, (struct selection){rows.rows + half, rows.count - half}, err);
+}
+
+bool delivery_load_sifting(const struct delivery *delivery, const struct target *target, const struct row_record *slab,
+                           const struct batch *rows, uint64_t first, struct error *err) {
+    struct sifting sifting = {delivery, target, .slab = slab, .rows = rows, .first = first};
+    return !rows->selection.count || sift(&sifting, rows->selection, err);
+}
+
+/* A batch may be read several times, and its rows must count towards `max_rejects` only once. */
+static bool refuse_misfits(const struct delivery *delivery, const struct row_record *slab, const char *const *faults,
+                           uint64_t first, struct error *err) {
+    if (first < *delivery->fitted_count) return true;
+    *delivery->fitted_count = first + slab->rows->size;
+    struct batch rows = *slab->rows;
+    rows.schema = delivery->schema;
+    FOR_EACH_ROW (row, rows.selection) {
+        struct refusal refusal = {first + row, slab->provenance, row, .message = faults[row], .is_drift = true};
+        if (faults[row] && !refusals_add_row(delivery->db->context, &rows, row, refusal, err)) return false;
+    }
+    return true;
+}
+
+static bool fit_slab(const struct delivery *delivery, struct arena *arena, struct row_record *slab, uint64_t first,
+                     struct error *err) {
+    const char **faults;
+    struct batch *held = fit_rows(delivery->fit, arena, slab->rows, NULL, &faults);
+    bool refused = refuse_misfits(delivery, slab, faults, first, err);
+    slab->rows = held;
+    return refused;
+}
+
+struct walk {
+    const struct delivery *delivery;
+    slab_visitor *visit;
+    void *context;
+    struct arena *arena;
+    uint64_t first;
+};
+
+static bool visit_record(void *context, struct str record, struct error *err) {
+    struct walk *walk = context;
+    if (*walk->delivery->db->context->stopping) return error_cancelled(err);
+    arena_reset(walk->arena);
+    struct row_record slab = row_record_read(walk->arena, walk->delivery->schema, record);
+    bool visited = (!walk->delivery->fit || fit_slab(walk->delivery, walk->arena, &slab, walk->first, err)) &&
+                   walk->visit(walk->context, walk->arena, &slab, walk->first, err);
+    walk->first += slab.rows->size;
+    return visited;
+}
+
+bool delivery_visit(const struct delivery *delivery, slab_visitor *visit, void *context, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct walk walk = {delivery, visit, context, arena};
+    return spool_read(delivery->spool, delivery->mark, delivery->receipt, visit_record, &walk, err);
+}
+
+static bool stream_slab(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
+                        struct error *err) {
+    (void)arena;
+    (void)first;
+    const struct sifting *whole = context;
+    return whole->delivery->db->dialect->load_rows(whole->delivery->db, whole->target, slab->rows, err);
+}
+
+bool delivery_load_whole(const struct delivery *delivery, const struct target *target, struct error *err) {
+    struct database *db = delivery->db;
+    if (!db->dialect->load_begin(db, target, err)) return false;
+    bool loaded = delivery_visit(delivery, stream_slab, &(struct sifting){delivery, target}, err);
+    return db->dialect->load_end(db, !loaded, err) && loaded;
+}
+
+static bool sift_slab(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
+                      struct error *err) {
+    (void)arena;
+    const struct sifting *whole = context;
+    return delivery_load_sifting(whole->delivery, whole->target, slab, slab->rows, first, err);
+}
+
+bool deliver_rows(const struct delivery *delivery, const struct target *target, struct error *err) {
+    struct database *db = delivery->db;
+    if (!attempt_begin(db, err)) return false;
+    if (attempt_end(db, delivery_load_whole(delivery, target, err) && db->dialect->check_deferred(db, err), true, err))
+        return true;
+    return err->kind == ERR_DATA && delivery_visit(delivery, sift_slab, &(struct sifting){delivery, target}, err);
+}
+
+static bool sift_round(void *context, const struct merge_round *round, struct error *err) {
+    struct sifting *sifting = context;
+    sifting->round = round;
+    return sift(sifting, round->changes->selection, err);
+}
+
+static bool fit_changes(const void *context, struct arena *arena, struct row_record *slab, const struct type *spooled,
+                        uint64_t first, struct error *err) {
+    const struct delivery *delivery = context;
+    const char **faults;
+    struct batch *held = merge_fit_rows(delivery->fit, arena, slab->rows, spooled, &faults);
+    bool refused = refuse_misfits(delivery, slab, faults, first, err);
+    slab->rows = held;
+    return refused;
+}
+
+bool deliver_changes(const struct delivery *delivery, const struct target *target, const struct merge_shape *shape,
+                     struct error *err) {
+    struct database *db = delivery->db;
+    if (db->dialect->merge_prepare && !db->dialect->merge_prepare(db, target, shape, err)) return false;
+    struct merge_filter filter = {delivery->held, fit_changes, delivery};
+    struct merge_reading reading = {delivery->spool, delivery->mark, delivery->receipt,
+                                    ROUND_BYTES,     db->zone,       delivery->fit ? &filter : NULL};
+    return merge_read(&reading, sift_round, &(struct sifting){delivery, target}, err);
+}

@@ -1,0 +1,269 @@
+/*
+ * A batch is spooled until it has committed, and then written in one transaction with the sink's mark. A receipt is
+ * a letter for what to do, and then the merge's receipt, or else the rows' schema and the spool's. This is part of
+ * the checkpoint's format.
+ */
+#include "connectors/common/database/sink.h"
+
+#include "connectors/common/database/delivery.h"
+#include "connectors/common/database/drift.h"
+#include "connectors/common/database/marks.h"
+#include "connectors/common/database/sql_text.h"
+#include "connectors/common/database/targets.h"
+#include "core/base/crash_point.h"
+
+enum action { APPEND = 'A', REPLACE = 'R', MERGE = 'M' };
+
+const struct option_def database_sink_option_defs[] = {
+    {.name = "table",
+     .type = OPT_SNIPPET,
+     .offset = offsetof(struct database_sink_options, table),
+     .doc = "The table to write to. It is created if it is missing."},
+    MERGE_OPTION(offsetof(struct database_sink_options, merge)),
+    {.name = "merge_schema",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct database_sink_options, merge_schema),
+     .doc =
+         "Adds the columns that `table` lacks, where otherwise the pipeline stops, or an inferred one is rescued. By "
+         "default it is on when a source learns its schema."},
+    {.name = "sql",
+     .type = OPT_NODE,
+     .offset = offsetof(struct database_sink_options, sql),
+     .doc = "In place of `table`: statements, as one text or a list, that run in one transaction for each batch. The "
+            "table `batch` holds its rows, and `:batch_id` is its number."},
+    {0},
+};
+
+struct database_sink {
+    struct sink base;
+    struct database *db;
+    const char *name;
+    enum action action;
+    struct table_wish wish;
+    const struct merge *merge;
+    struct rescuer *rescuer;
+    struct statements statements; /* None when it writes to a table. */
+    struct marks marks;
+    struct spool spool;
+};
+
+static bool bind_sql(struct database_sink *sink, const struct connector_binding *binding, const struct node *sql) {
+    size_t count = sql->kind == NODE_LIST ? sql->count : 1;
+    for (size_t i = 0; i < count; i++) {
+        struct snippet text;
+        if (!option_read_value(sql->kind == NODE_LIST ? sql->entries[i].value : sql,
+                               &(struct option_def){.name = "sql", .type = OPT_SNIPPET}, &text, binding->arena,
+                               binding->diagnostics) ||
+            !statements_bind(binding, sink->db->dialect, text, &sink->statements))
+            return false;
+    }
+    return sink->statements.count || diagnose(binding->diagnostics, sql->pos, "sql needs at least one statement");
+}
+
+static bool bind_destination(struct database_sink *sink, const struct connector_binding *binding,
+                             const struct database_sink_options *options) {
+    if (!options->table.text == !options->sql)
+        return diagnose(binding->diagnostics, node_pos(binding->node, "sql"), "sink '%s' %s one of 'table' and 'sql'",
+                        binding->name, options->sql ? "takes only" : "needs");
+    if (options->sql && (options->merge || options->merge_schema)) {
+        const char *option = options->merge ? "merge" : "merge_schema";
+        return diagnose(binding->diagnostics, node_pos(binding->node, option),
+                        "%s goes with 'table'; with 'sql', the statements alone say what is written", option);
+    }
+    if (options->sql) return bind_sql(sink, binding, options->sql);
+    bool named = table_name_bind(binding, sink->db->dialect, options->table, &sink->wish.name);
+    if (!options->merge) return named;
+    struct merge *merge = merge_bind(binding, options->merge);
+    if (!merge) return false;
+    merge->traced = true;
+    sink->merge = merge;
+    sink->wish.shape = merge->shape;
+    return named;
+}
+
+static bool check_columns(const struct database_sink *sink, const struct connector_binding *binding) {
+    struct table_wish wish = sink->wish;
+    if (sink->statements.count)
+        (void)statements_follow_drift(sink->db->dialect, sink->rescuer, binding->arena, &wish.shape.schema);
+    else
+        (void)table_follow_drift(sink->db->dialect, sink->rescuer, binding->arena, &wish, NULL, 0);
+    const struct type *schema = wish.shape.schema;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (strlen(schema->fields[i].name) > sink->db->dialect->longest_name)
+            return diagnose(binding->diagnostics, node_pos(binding->node, "from"),
+                            "the database would cut the name of the column '%s' off after %zu bytes; rename it with AS",
+                            schema->fields[i].name, sink->db->dialect->longest_name);
+    return receipt_takes_schema(binding);
+}
+
+struct sink *database_sink_bind(const struct connector_binding *binding, const struct sink_type *type,
+                                const struct database_sink_options *options, struct database *db) {
+    struct arena *arena = binding->arena;
+    struct database_sink *sink = ARENA_NEW(arena, struct database_sink);
+    sink->db = db;
+    db->writes_by_users_sql = options->sql != NULL;
+    sink->name = binding->name;
+    sink->action = options->merge ? MERGE : binding->mode == MODE_COMPLETE ? REPLACE : APPEND;
+    sink->rescuer = rescuer_bind(binding);
+    sink->wish = (struct table_wish){.shape.schema = binding->schema,
+                                     .adds_columns = node_get(binding->node, "merge_schema") ? options->merge_schema
+                                                                                             : sink->rescuer != NULL,
+                                     .is_replaced = sink->action == REPLACE};
+    if (!bind_destination(sink, binding, options) || !check_columns(sink, binding)) return NULL;
+
+    sink->marks = (struct marks){db, table_name_of(arena, sink->wish.name.schema, "_weir_marks")};
+    const char *what = options->sql ? "statements" : arena_printf(arena, "table %s", sink->wish.name.sql);
+    sink->base = (struct sink){type, db->place ? arena_printf(arena, "%s in %s", what, db->place) : what};
+    sink->base.merges = sink->merge != NULL;
+    sink->base.is_key = sink->merge ? sink->merge->is_key : NULL;
+    if (!options->sql && !options->merge) sink->base.update_needs = "`merge` or `sql`";
+    return &sink->base;
+}
+
+bool database_sink_check(const struct sink *base, struct arena *arena, const struct fit **fit, struct error *err) {
+    const struct database_sink *sink = (const struct database_sink *)base;
+    struct database *db = sink->db;
+    if (!db->dialect->peek || sink->statements.count) return true;
+    static const atomic_bool never;
+    db->context = &(struct connector_context){.stopping = &never};
+    struct table_column *columns;
+    size_t count;
+    struct error unread; /* `open` reports it. */
+    bool found = db->dialect->peek(db) &&
+                 db->dialect->describe_table(db, arena, sink->wish.name, &columns, &count, &unread) && count;
+    db->dialect->disconnect(db);
+    db->context = NULL;
+    if (!found) return true;
+    struct table_wish wish = sink->wish;
+    *fit = table_follow_drift(db->dialect, sink->rescuer, arena, &wish, columns, count);
+    return target_compare(db->dialect, arena, &wish, columns, count, err);
+}
+
+/* Finds what is wrong with the database before any input is taken. */
+static bool look_ahead(struct database_sink *sink, struct mark pending, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct database *db = sink->db;
+    struct target target;
+    bool arrived;
+    if (!db->dialect->begin(db, true, err) || !marks_lock(&sink->marks, pending, &arrived, err)) return false;
+    struct table_wish wish = sink->wish;
+    const struct fit *fit;
+    wish.is_strict = sink->marks.published.batch_id < 0 && pending.batch_id < 0;
+    if (!sink->statements.count && !(sink->rescuer && merge_awaits_type(&wish.shape)) &&
+        !(target_follow_drift(db, sink->rescuer, arena, &wish, &fit, err) &&
+          target_prepare(db, arena, &wish, &target, err)))
+        return false;
+    return database_run(db, "COMMIT", err);
+}
+
+bool database_sink_open(struct sink *base, const struct connector_context *context,
+                        const struct sink_recovery *recovery, struct error *err) {
+    struct database_sink *sink = (struct database_sink *)base;
+    sink->db->context = context;
+    rescuer_open(sink->rescuer, context);
+    sink->marks.published = recovery->published;
+    sink->marks.was_reset = recovery->was_reset;
+    if (!spool_open(&sink->spool, context, recovery, err)) return false;
+    if (look_ahead(sink, recovery->pending, err)) return true;
+    database_fail(sink->db, err);
+    if (err->kind != ERR_TRANSIENT) return false;
+    report(context->reporter, REPORT_WARNING, "sink '%s': %s; trying again when there is output", sink->name,
+           err->message);
+    return true;
+}
+
+void database_sink_close(struct sink *base) {
+    struct database_sink *sink = (struct database_sink *)base;
+    sink->db->dialect->disconnect(sink->db);
+    spool_close(&sink->spool);
+}
+
+void database_sink_begin(struct sink *base, struct mark mark) {
+    spool_begin(&((struct database_sink *)base)->spool, mark);
+}
+
+bool database_sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+    const struct merge *merge = ((struct database_sink *)base)->merge;
+    *part = merge ? merge_encode(merge, piece, merge_changes_of(merge, piece, batch))
+                  : row_record_make(piece->arena, batch, true);
+    return true;
+}
+
+bool database_sink_append(struct sink *base, void *part, struct error *err) {
+    struct database_sink *sink = (struct database_sink *)base;
+    return sink->merge ? merge_append(&sink->spool, part, err) : spool_append(&sink->spool, *(struct str *)part, err);
+}
+
+bool database_sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
+    struct database_sink *sink = (struct database_sink *)base;
+    AUTO_BUFFER struct buffer staged = {0};
+    if (!(sink->merge ? merge_stage(sink->merge, &sink->spool, &staged, err) : spool_stage(&sink->spool, &staged, err)))
+        return false;
+    if (!staged.length && sink->action != REPLACE) return true;
+    buffer_append_char(receipt, (char)sink->action);
+    if (!sink->merge) receipt_put_schema(receipt, sink->wish.shape.schema);
+    buffer_append(receipt, staged.data, staged.length);
+    return true;
+}
+
+static bool write_batch(const struct database_sink *sink, struct arena *arena, enum action action,
+                        struct delivery *delivery, struct error *err) {
+    delivery->held = delivery->schema;
+    if (sink->statements.count) {
+        delivery->fit = statements_follow_drift(sink->db->dialect, sink->rescuer, arena, &delivery->held);
+        return deliver_to_statements(delivery, sink->statements, err);
+    }
+    struct table_wish wish = sink->wish;
+    wish.shape = (struct merge_shape){.schema = delivery->schema};
+    struct target target;
+    if (action == MERGE && !merge_staged_shape(arena, delivery->receipt, &wish.shape, err)) return false;
+    if (action == MERGE) delivery->schema = wish.shape.schema;
+    if (!target_follow_drift(sink->db, sink->rescuer, arena, &wish, &delivery->fit, err) ||
+        !target_prepare(sink->db, arena, &wish, &target, err))
+        return false;
+    delivery->held = wish.shape.schema;
+    if (sink->db->dialect->examine && !sink->db->dialect->examine(sink->db, &target, action == REPLACE, err))
+        return false;
+    if (action == MERGE) return deliver_changes(delivery, &target, &wish.shape, err);
+    /* TRUNCATE would be faster, but would block readers or show them an empty table. */
+    if (action == REPLACE && !database_run(sink->db, arena_printf(arena, "DELETE FROM %s", target.table), err))
+        return false;
+    return deliver_rows(delivery, &target, err);
+}
+
+static bool transact(const struct database_sink *sink, struct arena *arena, enum action action,
+                     struct delivery *delivery, struct error *err) {
+    struct database *db = sink->db;
+    bool arrived;
+    if (!db->dialect->begin(db, true, err) || !marks_lock(&sink->marks, delivery->mark, &arrived, err)) return false;
+    if (arrived) return database_run(db, "ROLLBACK", err);
+    if (!refusals_clear(db->context, err) || !marks_write(&sink->marks, delivery->mark, err) ||
+        !write_batch(sink, arena, action, delivery, err))
+        return false;
+    CRASH_POINT("database_written");
+    /* Once the batch has arrived, nothing could tell again which of its rows were refused. */
+    if (!checkpoint_flush(db->context->kv.checkpoint, err)) return false;
+    CRASH_POINT("database_refusals_kept");
+    if (!database_run(db, "COMMIT", err)) return false;
+    CRASH_POINT("database_committed");
+    return true;
+}
+
+bool database_sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+    struct database_sink *sink = (struct database_sink *)base;
+    AUTO_ARENA struct arena *arena = arena_new();
+    enum action action = (enum action)receipt.data[0];
+    struct delivery delivery = {sink->db, &sink->spool, mark, .receipt = {receipt.data + 1, receipt.length - 1},
+                                .fitted_count = &(uint64_t){0}};
+    if (action != MERGE && !(delivery.schema = receipt_take_schema(arena, &delivery.receipt, err))) return false;
+    if (!transact(sink, arena, action, &delivery, err)) {
+        database_fail(sink->db, err);
+        if (err->kind != ERR_FATAL) return false;
+        struct error cause = *err;
+        error_set(err, ERR_FATAL, "%.900s. The batch is safe, and is written at the next start", cause.message);
+        return error_remedy(err, cause.remedy);
+    }
+    sink->marks.published = mark;
+    return action == MERGE ? merge_release(&sink->spool, mark, delivery.receipt, err)
+                           : spool_release(&sink->spool, mark, delivery.receipt, err);
+}

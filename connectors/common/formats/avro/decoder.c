@@ -1,0 +1,415 @@
+#include "connectors/common/formats/avro/decoder.h"
+
+#include "connectors/common/formats/avro/binary.h"
+#include "connectors/common/formats/avro/inferred.h"
+#include "connectors/common/formats/avro/plan.h"
+#include "connectors/common/formats/conversion.h"
+#include "connectors/common/formats/debezium/avro.h"
+#include "connectors/common/formats/drift.h"
+#include "connectors/common/formats/framing.h"
+#include "core/os/clock.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Beyond these, a schema is looked up and planned again for each batch that has it. */
+#define MAX_WRITERS 4096
+#define MAX_CACHE_SIZE (32 << 20)
+/* An id that was bad is asked about again after this long, since its schema may have been imported meanwhile. */
+#define PROBLEM_LIFETIME_US (10 * US_PER_SECOND)
+
+struct writer {
+    int64_t id;      /* The registry's; -1 for a file's. */
+    struct str text; /* A file's schema; or the subject under which to look for the id. */
+    int64_t seen_us; /* For registry_schema. */
+    const struct avro_reading *plan;
+    const char *problem; /* In place of `plan`. */
+    bool is_news;        /* In place of both: its records wait for the columns that it calls for. */
+    bool is_raw;         /* Confluent writes a message whose schema is `bytes` without their length. */
+    int64_t expires_us;
+};
+
+/* A writer with new names or defaults. Its types are noted once those of all others are known. */
+struct news {
+    struct whence whence; /* Its `piece` orders the news, so that the columns do not depend on the threads. */
+    struct str bundle;
+};
+
+struct avro_decoder {
+    const struct decoder *source;
+    struct registry *registry;
+    bool infers;
+    struct avro_inferred inferred;
+    struct avro_column root;
+
+    struct arena *arena;  /* Holds what follows, until the next avro_decoder_open. */
+    pthread_mutex_t lock; /* Guards the arena and the rest. */
+    struct writer *writers;
+    size_t writer_count;
+    struct news *news;
+    size_t news_count;
+    bool has_news; /* That, or a change of types. */
+};
+
+/* Learning */
+
+static bool note_types(const struct avro_decoder *decoder, const struct avro_column *root,
+                       const struct avro_node *writer, struct whence whence, bool *is_news, struct error *err) {
+    AUTO_ARENA struct arena *scratch = arena_new();
+    const struct decoder *source = decoder->source;
+    const struct avro_step *plan = avro_plan_whole(scratch, writer, source->envelope ? NULL : root, err);
+    if (plan && source->envelope)
+        *is_news = debezium_avro_is_news(debezium_avro_new(source, scratch, writer, plan->type), scratch, whence);
+    else
+        *is_news = plan && writer_schema_is_news(source, whence, plan->type, scratch);
+    return plan != NULL;
+}
+
+static bool note_names(struct avro_decoder *decoder, const struct json_t *bundle, struct whence whence, bool *is_news,
+                       struct error *err) {
+    AUTO_BUFFER struct buffer line = {0};
+    AUTO_BUFFER struct buffer lines = {0};
+    avro_bundle_append(&line, bundle);
+    buffer_append(&lines, decoder->inferred.bundles.data, decoder->inferred.bundles.length);
+    if (!avro_bundles_add(&lines, buffer_str(&line), err)) return false;
+    *is_news = lines.length > decoder->inferred.bundles.length;
+    /* What finds no room is met again when the batch is read again. */
+    if (!*is_news || (decoder->news_count && arena_used(decoder->arena) > 2 * MAX_CACHE_SIZE)) return true;
+    for (size_t i = 0; i < decoder->news_count; i++)
+        if (str_equal(decoder->news[i].bundle, buffer_str(&line))) return true;
+    if (whence.file) whence.file = arena_strdup(decoder->arena, whence.file);
+    if (whence.topic) whence.topic = arena_strdup(decoder->arena, whence.topic);
+    struct news news = {whence, {arena_copy(decoder->arena, line.data, line.length), line.length}};
+    ARENA_PUSH(decoder->arena, decoder->news, decoder->news_count, news);
+    return true;
+}
+
+static bool take_note(struct avro_decoder *decoder, const struct json_t *bundle, const struct avro_node *writer,
+                      struct whence whence, bool *is_news, struct error *err) {
+    *is_news = false;
+    if (!decoder_learns_from_writers(decoder->source)) return true;
+    bool good = (!decoder->infers || note_names(decoder, bundle, whence, is_news, err)) &&
+                (*is_news || note_types(decoder, &decoder->root, writer, whence, is_news, err));
+    decoder->has_news |= *is_news;
+    size_t length = good ? 0 : strlen(err->message);
+    if (!good && decoder->infers)
+        snprintf(err->message + length, sizeof err->message - length, "; declare the columns to read with `schema`");
+    return good;
+}
+
+/* A subject is its topic's name and "-value" or "-key". */
+static struct whence whence_of(struct arena *arena, const char *subject, uint32_t rank) {
+    const char *dash = strrchr(subject, '-');
+    return (struct whence){rank, .topic = dash ? arena_strndup(arena, subject, (size_t)(dash - subject)) : subject};
+}
+
+bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, struct error *err) {
+    if (avro_decoder_schema(decoder)) return true;
+    AUTO_ARENA struct arena *scratch = arena_new();
+    AUTO_JSON struct json_t *bundle = registry_latest(decoder->registry, subject, err);
+    const struct avro_node *writer = bundle ? avro_schema_parse(bundle, scratch, err) : NULL;
+    bool is_news;
+    return (writer && take_note(decoder, bundle, writer, whence_of(scratch, subject, 0), &is_news, err)) ||
+           err->kind == ERR_DATA;
+}
+
+bool avro_decoder_has_news(const struct avro_decoder *decoder) { return decoder->has_news; }
+
+static int compare_news(const void *left, const void *right) {
+    const struct news *a = left, *b = right;
+    uint32_t first = a->whence.piece, second = b->whence.piece;
+    return first != second ? (first > second) - (first < second) : str_compare(a->bundle, b->bundle);
+}
+
+/* Adds the news to `bundles`. A schema that does not go with the others has its records rejected next time. */
+static void take_up_news(struct avro_decoder *decoder, struct buffer *bundles) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct error ignored;
+    qsort(decoder->news, decoder->news_count, sizeof(struct news), compare_news);
+    bool *is_taken = ARENA_ARRAY(arena, bool, decoder->news_count), is_news;
+    for (size_t i = 0; i < decoder->news_count; i++)
+        is_taken[i] = avro_bundles_add(bundles, decoder->news[i].bundle, &ignored);
+    struct avro_column root;
+    if (!avro_bundles_columns(arena, buffer_str(bundles), &root, &ignored)) return;
+    for (size_t i = 0; i < decoder->news_count; i++) {
+        const struct avro_node *writer =
+            is_taken[i] ? avro_bundle_parse(arena, decoder->news[i].bundle, &ignored) : NULL;
+        if (writer) note_types(decoder, &root, writer, decoder->news[i].whence, &is_news, &ignored);
+    }
+}
+
+bool avro_decoder_learn(struct avro_decoder *decoder, struct buffer *learned, struct error *err) {
+    AUTO_BUFFER struct buffer bundles = {0};
+    AUTO_BUFFER struct buffer grown = {0};
+    buffer_append(&bundles, decoder->inferred.bundles.data, decoder->inferred.bundles.length);
+    if (decoder->news_count) take_up_news(decoder, &bundles);
+    if (!drift_learn(decoder->source, &grown, err)) return false;
+    struct str schema = grown.length ? buffer_str(&grown) : decoder->inferred.schema;
+    if (!schema.length || (!grown.length && !decoder->news_count)) return true;
+    buffer_append(learned, bundles.data, bundles.length);
+    buffer_append(learned, schema.data, schema.length);
+    return true;
+}
+
+/* Binding */
+
+static void release(void *object) {
+    struct avro_decoder *decoder = object;
+    arena_free(decoder->arena);
+    pthread_mutex_destroy(&decoder->lock);
+}
+
+struct avro_decoder *avro_decoder_bind(const struct connector_binding *binding, const struct decoder *source,
+                                       bool reads_messages) {
+    struct avro_decoder *decoder = ARENA_NEW(binding->arena, struct avro_decoder);
+    *decoder = (struct avro_decoder){.source = source, .infers = source->drift && source->drift->inferred};
+    if (reads_messages && !(decoder->registry = registry_bind(binding))) return NULL;
+    if (decoder->infers) decoder->inferred = avro_inferred_read(binding->arena, binding->learned);
+    decoder->root = decoder->infers ? decoder->inferred.root : avro_columns_declared(binding->arena, source->schema);
+    decoder->arena = arena_new();
+    pthread_mutex_init(&decoder->lock, NULL);
+    arena_on_free(binding->arena, release, decoder);
+    return decoder;
+}
+
+const struct type *avro_decoder_schema(const struct avro_decoder *decoder) {
+    return decoder->infers && decoder->source->drift->sampling ? NULL : decoder->source->schema;
+}
+bool avro_decoder_learns(const struct avro_decoder *decoder) { return decoder_learns_from_writers(decoder->source); }
+bool avro_decoder_is_bare(const struct avro_decoder *decoder) {
+    return decoder->root.is_bare && decoder->source->schema->field_count == 1;
+}
+size_t avro_decoder_max_record_size(const struct avro_decoder *decoder) { return decoder->source->max_record_size; }
+const struct time_zone *avro_decoder_zone(const struct avro_decoder *decoder) { return decoder->source->rules.zone; }
+
+void avro_decoder_open(struct avro_decoder *decoder, const atomic_bool *stopping) {
+    if (decoder->registry) registry_open(decoder->registry, stopping);
+    arena_free(decoder->arena);
+    decoder->arena = arena_new();
+    decoder->writers = NULL;
+    decoder->news = NULL;
+    decoder->writer_count = decoder->news_count = 0;
+    decoder->has_news = false;
+}
+
+/* Plans */
+
+static struct json_t *fetch_bundle(struct avro_decoder *decoder, const struct writer *writer, struct error *err) {
+    if (writer->id >= 0)
+        return registry_schema(decoder->registry, (uint32_t)writer->id, writer->text, writer->seen_us, err);
+    return avro_file_bundle(writer->text, err);
+}
+
+static const struct avro_reading *plan_reading(const struct avro_decoder *decoder, struct arena *arena,
+                                               const struct avro_node *writer, bool is_of_file, struct error *err) {
+    struct avro_reading plan = {0};
+    if (decoder->source->envelope) {
+        plan.whole = plan.step = avro_plan_whole(arena, writer, NULL, err);
+        if (plan.step) plan.changes = debezium_avro_new(decoder->source, arena, writer, plan.step->type);
+        return plan.step ? arena_copy(arena, &plan, sizeof plan) : NULL;
+    }
+    plan.step = avro_plan(decoder->source, arena, writer, &decoder->root, &plan.mismatch, err);
+    if (!plan.step) return NULL;
+    plan.conversion = conversion_new(decoder->source, arena, plan.step->type);
+    struct error ignored;
+    if (is_of_file) plan.whole = avro_plan_whole(arena, writer, NULL, &ignored);
+    return arena_copy(arena, &plan, sizeof plan);
+}
+
+static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struct writer *writer, struct whence whence,
+                        struct error *err) {
+    AUTO_JSON struct json_t *bundle = fetch_bundle(decoder, writer, err);
+    const struct avro_node *node = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
+    if (node && take_note(decoder, bundle, node, whence, &writer->is_news, err) && !writer->is_news)
+        writer->plan = plan_reading(decoder, arena, node, writer->id < 0, err);
+    writer->is_raw = node && node->kind == AVRO_BYTES;
+    if (writer->plan || writer->is_news) return true;
+    if (err->kind != ERR_DATA) return false;
+    writer->problem = writer->id < 0
+                          ? arena_printf(arena, "the file's schema cannot be used: %s", err->message)
+                          : arena_printf(arena, "schema %" PRId64 " cannot be used: %s", writer->id, err->message);
+    writer->expires_us = clock_steady_us() + PROBLEM_LIFETIME_US;
+    return true;
+}
+
+/* Fills in the rest of `writer` from its id and text. */
+static bool resolve_locked(struct avro_decoder *decoder, struct arena *arena, struct writer *writer,
+                           struct whence whence, struct error *err) {
+    struct writer *known = NULL;
+    for (size_t i = 0; i < decoder->writer_count && !known; i++)
+        if (decoder->writers[i].id == writer->id && str_equal(decoder->writers[i].text, writer->text))
+            known = &decoder->writers[i];
+    if (known && (!known->problem || known->id < 0 || clock_steady_us() < known->expires_us)) {
+        *writer = *known;
+        return true;
+    }
+    if (known) writer->seen_us = known->seen_us; /* It has been waited for. */
+    bool has_room = arena_used(decoder->arena) < MAX_CACHE_SIZE;
+    if (!plan_writer(decoder, has_room ? decoder->arena : arena, writer, whence, err)) return false;
+    /* Garbage that looks like ids must leave room for real schemas. */
+    if (!has_room || (!known && decoder->writer_count >= (writer->problem ? MAX_WRITERS / 2 : MAX_WRITERS)))
+        return true;
+    if (writer->text.length) writer->text.data = arena_copy(decoder->arena, writer->text.data, writer->text.length);
+    if (known)
+        *known = *writer;
+    else
+        ARENA_PUSH(decoder->arena, decoder->writers, decoder->writer_count, *writer);
+    return true;
+}
+
+static bool resolve(struct avro_decoder *decoder, struct arena *arena, struct writer *writer, struct whence whence,
+                    struct error *err) {
+    pthread_mutex_lock(&decoder->lock);
+    bool answered = resolve_locked(decoder, arena, writer, whence, err);
+    pthread_mutex_unlock(&decoder->lock);
+    return answered;
+}
+
+const struct avro_reading *avro_decoder_plan(struct avro_decoder *decoder, struct arena *arena, struct str schema,
+                                             struct whence whence, const char **problem) {
+    struct writer writer = {.id = -1, .text = schema};
+    struct error unused; /* Only a registry can fail to answer. */
+    resolve(decoder, arena, &writer, whence, &unused);
+    *problem = writer.problem;
+    return writer.plan;
+}
+
+void avro_decoder_name_columns(const struct avro_decoder *decoder, struct str schema, struct named_columns *named) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct error ignored; /* avro_decoder_plan reports it. */
+    AUTO_JSON struct json_t *bundle = avro_file_bundle(schema, &ignored);
+    const struct avro_node *node = bundle ? avro_schema_parse(bundle, arena, &ignored) : NULL;
+    if (!node || node->kind != AVRO_RECORD) return;
+    const int *places = avro_match_fields(arena, &decoder->root, node);
+    for (size_t i = 0; i < node->count; i++) {
+        const char *name = places[i] < 0 ? node->fields[i].names.items[0] : decoder->root.children[places[i]].name;
+        int column = type_find_field(decoder->source->schema, name);
+        if (column >= 0) named->has[column] = true;
+    }
+    named->is_known = true;
+}
+
+/* Decoding */
+
+struct batch *avro_reading_convert(const struct avro_reading *reading, struct arena *arena, struct whence whence,
+                                   struct column *rows, const char ***misfits) {
+    return reading->changes ? debezium_avro_convert(reading->changes, arena, whence, rows, misfits)
+                            : conversion_apply(reading->conversion, arena, whence, rows, misfits);
+}
+
+static const char *framing_problem(size_t limit, struct arena *arena, struct str message) {
+    if (message.length > limit) return too_long_message(limit, arena);
+    if (message.length >= AVRO_WIRE_HEADER_SIZE && message.data[0] == 0) return NULL;
+    return message.length && message.data[0] == '{'
+               ? "it looks like JSON, not like Avro in Confluent's wire format"
+               : "it is not in Confluent's wire format, which starts with a zero byte and a schema's id in four bytes";
+}
+
+static const char *read_message(struct arena *arena, const struct writer *writer, struct str message,
+                                struct column *rows, uint32_t slot) {
+    struct str value = {message.data + AVRO_WIRE_HEADER_SIZE, message.length - AVRO_WIRE_HEADER_SIZE};
+    if (writer->is_raw) {
+        struct buffer sized = {.arena = arena};
+        avro_put_bytes(&sized, value);
+        value = buffer_str(&sized);
+    }
+    /* Bytes after the value are ignored, as by Confluent's deserializers and Spark's from_avro. */
+    struct avro_cursor cursor = avro_cursor(arena, value);
+    if (LIKELY(avro_read(&cursor, writer->plan->step, rows, slot)))
+        return cursor.problem ? cursor.problem : writer->plan->mismatch;
+    return arena_printf(arena, "it is not a value of schema %" PRId64 ": %s", writer->id, cursor.problem);
+}
+
+/* Messages on their way to one batch. */
+struct message_set {
+    struct arena *arena;
+    struct whence whence;
+    const struct str *messages;
+    uint32_t count;
+    const char **problems;
+    struct writer *writers; /* Each once. */
+    size_t writer_count;
+    uint32_t *writer_of; /* For each message; NO_ROW for one that cannot be read. */
+};
+
+static bool find_writers(struct avro_decoder *decoder, const char *subject, struct message_set *set,
+                         struct error *err) {
+    int64_t seen_us = clock_steady_us();
+    for (uint32_t slot = 0, at = 0; slot < set->count; slot++) {
+        struct str message = set->messages[slot];
+        set->writer_of[slot] = NO_ROW;
+        if (!message.data ||
+            (set->problems[slot] = framing_problem(decoder->source->max_record_size, set->arena, message)))
+            continue;
+        uint32_t id;
+        memcpy(&id, message.data + 1, sizeof id);
+        id = be32toh(id);
+        if (UNLIKELY(!set->writer_count || set->writers[at].id != id))
+            for (at = 0; at < set->writer_count && set->writers[at].id != id;) at++;
+        if (UNLIKELY(at == set->writer_count)) {
+            struct writer writer = {.id = id, .text = str_of(subject), .seen_us = seen_us};
+            if (!resolve(decoder, set->arena, &writer, (struct whence){id + 1, .topic = set->whence.topic}, err))
+                return false;
+            ARENA_PUSH(set->arena, set->writers, set->writer_count, writer);
+        }
+        set->problems[slot] = set->writers[at].problem;
+        if (set->writers[at].plan) set->writer_of[slot] = at;
+    }
+    return true;
+}
+
+/* Reads the messages `slots` into a batch of `size`: each into its own slot if that is the set's, else in a row. */
+static struct batch *read_messages(struct message_set *set, const struct writer *writer, struct selection slots,
+                                   uint32_t size) {
+    struct column *rows = column_new(set->arena, writer->plan->step->type, size);
+    for (uint32_t i = 0; i < slots.count; i++) {
+        uint32_t slot = slots.rows[i];
+        set->problems[slot] =
+            read_message(set->arena, writer, set->messages[slot], rows, size == set->count ? slot : i);
+    }
+    const char **misfits;
+    struct batch *batch = avro_reading_convert(writer->plan, set->arena, set->whence, rows, &misfits);
+    for (uint32_t i = 0; misfits && i < slots.count; i++)
+        if (!set->problems[slots.rows[i]])
+            set->problems[slots.rows[i]] = misfits[size == set->count ? slots.rows[i] : i];
+    return batch;
+}
+
+/* Each writer has types of its own, so several are converted apart, and their rows are then put back in order. */
+static struct batch *read_set(const struct avro_decoder *decoder, struct message_set *set) {
+    const struct selection *groups =
+        selection_split(set->arena, selection_all(set->arena, set->count), set->writer_of, set->writer_count);
+    if (set->writer_count == 1 && groups->count) return read_messages(set, set->writers, *groups, set->count);
+    struct batch *batch = conversion_null_batch(decoder->source, set->arena, set->count);
+    for (size_t writer = 0; writer < set->writer_count; writer++) {
+        struct selection slots = groups[writer];
+        const struct batch *own = slots.count ? read_messages(set, &set->writers[writer], slots, slots.count) : NULL;
+        for (size_t i = 0; own && i < batch->schema->field_count; i++)
+            for (uint32_t row = 0; batch->columns[i] && row < slots.count; row++)
+                column_copy_value(set->arena, batch->columns[i], slots.rows[row], own->columns[i], row);
+    }
+    return batch;
+}
+
+bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const char *subject,
+                          const struct str *messages, uint32_t count, struct batch **batch, const char ***failures,
+                          struct error *err) {
+    *failures = ARENA_ARRAY(arena, const char *, count);
+    struct message_set set = {arena,     whence_of(arena, subject, 0),
+                              messages,  count,
+                              *failures, .writer_of = arena_alloc(arena, count * sizeof(uint32_t))};
+    *batch = NULL;
+    if (!find_writers(decoder, subject, &set, err)) return false;
+    for (size_t i = 0; i < set.writer_count; i++)
+        if (set.writers[i].is_news) return true;
+    *batch = read_set(decoder, &set);
+    uint32_t *selected = arena_alloc(arena, count * sizeof *selected), kept = 0;
+    for (uint32_t slot = 0; slot < count; slot++) {
+        selected[kept] = slot;
+        kept += messages[slot].data && !set.problems[slot];
+    }
+    (*batch)->selection = (struct selection){selected, kept};
+    return true;
+}

@@ -1,0 +1,79 @@
+/* A writer's schema, parsed from its JSON. */
+#pragma once
+
+#include "core/base/arena.h"
+#include "core/base/buffer.h"
+#include "core/base/error.h"
+#include "core/base/str.h"
+
+/* jansson.h cannot be included beside core/json/json_read.h, so no header here does. */
+struct json_t;
+
+#define AVRO_MAX_SCHEMA_SIZE (4 << 20)
+/* Of a schema and of a value. A union counts as a level. */
+#define AVRO_MAX_DEPTH 100
+#define NS_PER_US 1000
+
+enum avro_kind {
+    AVRO_NULL,
+    AVRO_BOOLEAN,
+    AVRO_INT,
+    AVRO_LONG,
+    AVRO_FLOAT,
+    AVRO_DOUBLE,
+    AVRO_BYTES,
+    AVRO_STRING,
+    AVRO_RECORD,
+    AVRO_ENUM,
+    AVRO_FIXED,
+    AVRO_ARRAY,
+    AVRO_MAP,
+    AVRO_UNION,
+};
+
+/* The logical types that Spark knows. Any other, such as timestamp-nanos, is inferred as the type beneath it. */
+enum avro_logical { AVRO_PLAIN, AVRO_DECIMAL, AVRO_DATE, AVRO_TIMESTAMP, AVRO_LOCAL_TIMESTAMP };
+
+struct avro_names {
+    const char **items; /* The name, and then its aliases. */
+    size_t count;
+};
+
+struct avro_field {
+    struct avro_names names; /* Only a record's fields have any. */
+    const struct avro_node *node;
+    bool has_default;
+    struct str default_value; /* In the binary encoding of `node`. */
+};
+
+/* A named type is one node however often it is used, so nodes may form cycles. */
+struct avro_node {
+    enum avro_kind kind;
+    struct avro_names names; /* Without namespaces. A type that has no name goes by its kind's. */
+    enum avro_logical logical;
+    int precision, scale;      /* A decimal's. */
+    int64_t unit_ns;           /* A timestamp's, also where that is AVRO_PLAIN. */
+    bool is_local;             /* A timestamp's, in the same way. */
+    const char *connect_name;  /* Kafka Connect's name for the type, or NULL. It may give a `scale` too. */
+    bool is_empty;             /* Its values take no bytes. */
+    size_t count;              /* Of `fields`, of `symbols`, or of a fixed's bytes. */
+    struct avro_field *fields; /* A record's fields, a union's branches, or an array's or map's one item. */
+    struct str *symbols;
+};
+
+/* NULL, with an ERR_DATA, for text that is not JSON. */
+struct json_t *avro_json_parse(struct str text, struct error *err);
+void avro_json_release(struct json_t **json);
+#define AUTO_JSON CLEANUP(avro_json_release)
+
+/* A bundle is a JSON array of the schemas that one refers to, and then that one. NULL, with an ERR_DATA, if invalid. */
+const struct avro_node *avro_schema_parse(const struct json_t *bundle, struct arena *arena, struct error *err);
+/* As avro_json_parse, for a schema that refers to no other. */
+struct json_t *avro_file_bundle(struct str schema, struct error *err);
+/* As one line, without its end. */
+void avro_bundle_append(struct buffer *out, const struct json_t *bundle);
+
+/* "long", "timestamp", "record 'Order'", for messages. */
+const char *avro_node_text(struct arena *arena, const struct avro_node *node);
+/* Whether Avro takes it as the name of a field. */
+bool avro_name_is_valid(const char *name);

@@ -1,0 +1,28 @@
+/*
+ * What a CSV source has learned of how its values are written, so that a file which does not show that is read like
+ * the others. The checkpoint keeps it in a line before the schema's lesson. The first file to show something is news:
+ * the batch is run again with it, so neither the order of the files nor the thread count changes a reading.
+ */
+#pragma once
+
+#include "connectors/common/formats/decoder.h"
+
+struct csv_findings {
+    char decimal_mark;    /* Of files that are not delimited by commas; 0 when unknown. */
+    bool is_mark_assumed; /* A number was read with it, but none proves it. */
+    bool quotes_all;      /* Even numbers are in quotes, so `""` is null. */
+};
+
+/* Takes them off the front of what a checkpoint keeps. */
+struct csv_findings csv_lesson_take(struct str *lesson);
+/* Sets rules->lesson, and returns the rest of binding->learned. */
+struct str csv_lesson_bind(const struct connector_binding *binding, struct csv_rules *rules);
+struct csv_findings csv_learned(const struct decoder *decoder);
+/* Any thread may call it. True when the source has news, so that this batch will be read again. */
+bool csv_lesson_note(const struct decoder *decoder, struct csv_findings findings, struct whence whence);
+
+/* Call it after the schema has set source->learns. */
+void csv_lesson_describe(const struct decoder *decoder, struct source *source);
+void csv_lesson_forget_news(const struct decoder *decoder);
+/* As decoder_learn, with the schema's part. */
+bool csv_lesson_learn(const struct decoder *decoder, struct buffer *learned, struct error *err);

@@ -1,0 +1,74 @@
+#include "connectors/common/formats/debezium/envelope.h"
+
+#include "connectors/common/formats/drift.h"
+
+#define AT(member) offsetof(struct envelope_options, member)
+
+const struct option_def envelope_option_defs[] = {
+    {"envelope", OPT_CHOICE, AT(kind), .choices = (const char *const[]){"none", "debezium", NULL}, .fallback = "none",
+     .doc = "[`debezium`](debezium.md) reads change events in JSON or Avro. The columns are the changed row's, and "
+            "`_change_type`, `_sequence` and `_commit_timestamp`."},
+    {"decimal_handling", OPT_CHOICE, AT(decimals), .choices = (const char *const[]){"auto", "precise", "string", NULL},
+     .fallback = "auto",
+     .doc = "The connector's `decimal.handling.mode`, for Debezium's JSON without a schema. `auto` goes by each value, "
+            "and rejects one such as `\"1234\"`, which is also base64."},
+    {0},
+};
+
+const char *const change_column_names[] = {"_change_type", "_sequence", "_commit_timestamp"};
+
+static bool add_change_columns(const struct connector_binding *binding, struct decoder *decoder) {
+    const struct type *row = decoder->output;
+    struct field *fields = ARENA_ARRAY(binding->arena, struct field, row->field_count + CHANGE_COLUMN_COUNT);
+    bytes_put(fields, row->fields, row->field_count * sizeof *fields);
+    for (size_t i = 0; i < CHANGE_COLUMN_COUNT; i++) {
+        const char *name = change_column_names[i];
+        if (type_find_field(row, name) >= 0)
+            return diagnose(binding->diagnostics, node_pos(binding->node, "envelope"),
+                            "envelope: debezium adds the column '%s' itself; name only the table's columns in %s", name,
+                            node_get(binding->node, "schema") ? "schema" : "schema_hints");
+        fields[row->field_count + i] =
+            (struct field){name, type_of(i == CHANGE_COMMIT_TIMESTAMP ? TYPE_TIMESTAMP : TYPE_STRING)};
+    }
+    decoder->output = type_struct(binding->arena, fields, row->field_count + CHANGE_COLUMN_COUNT);
+    return true;
+}
+
+bool envelope_bind(const struct connector_binding *binding, const struct envelope_options *options,
+                   struct decoder *decoder) {
+    if (node_get(binding->node, "decimal_handling") && (!options->kind || decoder->format != FORMAT_JSON))
+        return diagnose(binding->diagnostics, node_pos(binding->node, "decimal_handling"),
+                        "decimal_handling is for format: json with envelope: debezium; remove it");
+    if (!options->kind) return true;
+    struct pos pos = node_pos(binding->node, "envelope");
+    if (binding->is_table)
+        return diagnose(binding->diagnostics, pos,
+                        "a table holds rows, not changes; read the events in a source, merge them into a Delta table, "
+                        "and name that here");
+    if (decoder->format != FORMAT_JSON && decoder->format != FORMAT_AVRO)
+        return diagnose(binding->diagnostics, pos, "envelope: debezium needs format: json or avro, not %s",
+                        format_name(decoder->format));
+    decoder->envelope = arena_copy(binding->arena, options, sizeof *options);
+    return options->of_keys || add_change_columns(binding, decoder);
+}
+
+const char *envelope_name_clash(const struct decoder *decoder, struct arena *arena, const char *name) {
+    for (size_t i = 0; *name == '_' && decoder->drift && decoder->drift->inferred && i < CHANGE_COLUMN_COUNT; i++)
+        if (name_equal(name, change_column_names[i]))
+            return arena_printf(arena,
+                                "the table has a column '%s', and envelope: debezium adds one of that name; declare "
+                                "`schema` with the other columns",
+                                name);
+    return NULL;
+}
+
+bool looks_like_envelope(const struct field *fields, size_t count) {
+    static const char *const pairs[][2] = {{"op", "after"}, {"schema", "payload"}};
+    for (size_t pair = 0; pair < COUNT_OF(pairs); pair++) {
+        size_t found = 0;
+        for (size_t i = 0; i < count; i++)
+            found += strcmp(fields[i].name, pairs[pair][0]) == 0 || strcmp(fields[i].name, pairs[pair][1]) == 0;
+        if (found >= 2) return true;
+    }
+    return false;
+}

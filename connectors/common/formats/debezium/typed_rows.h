@@ -1,0 +1,19 @@
+/* Changed rows that come with their schema, in Connect's wrapper or as Avro, go the way of Avro's and Parquet's rows.
+ */
+#pragma once
+
+#include "connectors/common/formats/debezium/connect_type.h"
+#include "connectors/common/formats/decoder.h"
+
+#define PLACEHOLDER_PROBLEM                                                                                            \
+    "column '%s' has Debezium's placeholder for an unchanged value, which its type would turn into data; give it the " \
+    "type that it has in the database, or STRING"
+
+/* Why no row of this type can be read, or NULL. */
+const char *typed_rows_problem(const struct decoder *decoder, struct arena *arena, const struct connect_type *row);
+/* As writer_schema_is_news. */
+bool typed_rows_are_news(const struct decoder *decoder, struct arena *arena, struct whence whence,
+                         const struct connect_type *row);
+/* As conversion_apply, for a STRUCT of row->wire. It sets those of `failures` that are NULL and need to be. */
+struct batch *typed_rows_convert(const struct decoder *decoder, struct arena *arena, struct whence whence,
+                                 const struct connect_type *row, const struct column *wire, const char **failures);

@@ -1,0 +1,31 @@
+/* Matches a file's columns to a schema, and builds that schema's columns from the levels and values of leaves. */
+#pragma once
+
+#include "connectors/common/formats/parquet/pages.h"
+
+/* Where a column, field, element, key or value comes from. */
+struct match {
+    const struct shape *shape; /* NULL when it is always null. */
+    const char *path;          /* For messages. */
+    struct match *children;    /* One for each field of its type. */
+    size_t leaf;               /* In `leaves`: itself, or the one whose levels give its structure. */
+};
+
+struct matching {
+    const struct type *schema;
+    const bool *needed;
+    struct match *columns;
+    struct used_leaf {
+        const struct shape *shape;
+        const char *path;
+        bool levels_only;
+    } * leaves;
+    size_t leaf_count;
+    const struct legacy_calendar *calendar;
+};
+
+bool matching_build(struct matching *matching, struct arena *arena, const struct footer *footer,
+                    const struct type *schema, const bool *needed, struct error *err);
+/* `leaves` has the same `count` rows of each of the matching's. The batch gets no origin. */
+bool assemble(const struct matching *matching, struct arena *arena, const struct leaf_rows *leaves, uint32_t count,
+              struct parquet_rows *rows, struct error *err);

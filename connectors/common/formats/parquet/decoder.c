@@ -1,0 +1,249 @@
+#include "connectors/common/formats/parquet/decoder.h"
+
+#include "connectors/common/formats/conversion.h"
+#include "connectors/common/formats/parquet/convert.h"
+#include "core/data/inferred_column.h"
+#include "core/json/json_write.h"
+#include "core/os/turn.h"
+
+/* A second reader, of all columns, so that a reject has the whole row although a pipeline reads only some. */
+struct whole_rows {
+    bool is_tried;
+    struct parquet_reader *reader; /* NULL until the first reject, and when the first reader has all columns. */
+    struct arena *arena;           /* Holds `batch`. */
+    struct parquet_stretch stretch;
+    const struct batch *batch; /* Of `stretch`; NULL if that is damaged. */
+};
+
+struct parquet_file {
+    struct arena *arena;
+    struct parquet_input input;
+    struct parquet_reader *reader;
+    const struct type *read; /* What `reader` gives. */
+    const struct conversion *conversion;
+    uint32_t next_ticket;
+    struct turn turn; /* Stretches reject in it, since `whole` only goes forward. */
+    struct whole_rows whole;
+};
+
+/* Opening */
+
+static const struct field *names_of(struct arena *arena, const struct shape *shape) {
+    struct field *fields = ARENA_ARRAY(arena, struct field, shape->child_count);
+    for (size_t i = 0; i < shape->child_count; i++) fields[i].name = shape->children[i].name;
+    return fields;
+}
+
+static const struct type *type_to_read(const struct decoder *decoder, struct arena *arena, const struct shape *shape,
+                                       const struct type *to, struct error *err);
+
+static const struct type *fields_to_read(const struct decoder *decoder, struct arena *arena, const struct shape *shape,
+                                         const struct type *to, struct error *err) {
+    const int *places = writer_field_places(decoder, arena, to, names_of(arena, shape), shape->child_count);
+    struct field *fields = ARENA_ARRAY(arena, struct field, shape->child_count);
+    size_t count = 0;
+    for (size_t i = 0; i < shape->child_count; i++) {
+        const struct shape *child = &shape->children[i];
+        if (places[i] == PLACE_NONE) continue;
+        if (places[i] == PLACE_STRAY && shape_find_child(shape, child->name) != child) {
+            error_set(err, ERR_DATA, "it has two columns called '%s'", child->name);
+            return NULL;
+        }
+        const struct type *target = places[i] < 0 ? type_of(TYPE_VOID) : to->fields[places[i]].type;
+        fields[count] = (struct field){child->name, type_to_read(decoder, arena, child, target, err)};
+        if (!fields[count++].type) return NULL;
+    }
+    return type_struct(arena, fields, count);
+}
+
+/* The file's own type, less the fields that `to` has no use for. NULL on failure. */
+static const struct type *type_to_read(const struct decoder *decoder, struct arena *arena, const struct shape *shape,
+                                       const struct type *to, struct error *err) {
+    if (shape->kind == SHAPE_STRUCT && to->id == TYPE_STRUCT && !shape->lacking) {
+        const struct type names = {TYPE_STRUCT, .field_count = shape->child_count, .fields = names_of(arena, shape)};
+        if (!type_is_union(&names) || to == decoder->schema) return fields_to_read(decoder, arena, shape, to, err);
+    }
+    if (shape->kind == SHAPE_LIST && to->id == TYPE_ARRAY) {
+        const struct type *element = type_to_read(decoder, arena, shape->children, to->fields[0].type, err);
+        return element ? type_array(arena, element) : NULL;
+    }
+    if (shape->kind == SHAPE_MAP && to->id == TYPE_MAP) {
+        const struct type *key = type_to_read(decoder, arena, &shape->children[0], to->fields[0].type, err);
+        const struct type *value =
+            key ? type_to_read(decoder, arena, &shape->children[1], to->fields[1].type, err) : key;
+        return value ? type_map(arena, key, value) : NULL;
+    }
+    const struct shape *lacking;
+    const struct type *own = shape_type(arena, shape, &lacking);
+    if (!own)
+        error_set(err, ERR_DATA, "column '%s' holds Parquet's %s, which weir cannot read; leave it out of `schema`%s",
+                  shape->name, lacking->lacking, to->id == TYPE_VOID ? ", and go without rescued data" : "");
+    bool is_wanted_raw = own && ((own->id == TYPE_STRING && to->id == TYPE_BINARY) ||
+                                 (to->id == TYPE_BIGINT && !type_is_inferred(to) && counts_nanoseconds(shape)));
+    return is_wanted_raw ? to : own;
+}
+
+static bool select_columns(const struct decoder *decoder, struct parquet_file *file, struct error *err) {
+    const struct shape *root = &parquet_footer(file->reader)->root;
+    const char *mismatch = writer_schema_mismatch(decoder, file->arena, names_of(file->arena, root), root->child_count);
+    if (mismatch) return error_set(err, ERR_DATA, "%s", mismatch);
+    file->read = type_to_read(decoder, file->arena, root, decoder->schema, err);
+    if (!file->read) return false;
+    file->conversion = conversion_new(decoder, file->arena, file->read);
+    return parquet_select(file->reader, file->read, NULL, err);
+}
+
+static bool has_only_nulls(const struct footer *footer, const struct shape *leaf) {
+    for (size_t i = 0; i < footer->group_count; i++) {
+        const struct chunk_place *chunk = &footer->groups[i].chunks[leaf->first_leaf];
+        if (chunk->nulls != chunk->levels) return false;
+    }
+    return true;
+}
+
+/* pandas makes a DOUBLE of any column whose values are all missing, which says nothing of those to come. */
+static const struct type *without_stand_ins(const struct footer *footer, struct arena *arena,
+                                            const struct type *writer) {
+    if (!footer->is_from_pandas) return writer;
+    struct field *fields = arena_copy(arena, writer->fields, writer->field_count * sizeof *fields);
+    for (size_t i = 0; i < writer->field_count; i++)
+        if (fields[i].type->id == TYPE_DOUBLE && has_only_nulls(footer, &footer->root.children[i]))
+            fields[i].type = type_of(TYPE_VOID);
+    return type_struct(arena, fields, writer->field_count);
+}
+
+static bool note_schema(const struct decoder *decoder, struct parquet_file *file, uint32_t rank, bool *is_news,
+                        struct error *err) {
+    if (!decoder_learns_from_writers(decoder)) return true;
+    const struct type *writer = parquet_schema(file->reader, file->arena, err);
+    if (!writer) return false;
+    writer = without_stand_ins(parquet_footer(file->reader), file->arena, writer);
+    *is_news = writer_schema_is_news(decoder, (struct whence){rank, file->input.name}, writer, file->arena);
+    return true;
+}
+
+bool parquet_file_open(const struct decoder *decoder, struct parquet_input input, uint32_t rank,
+                       struct parquet_file **opened, struct named_columns *named, struct error *err) {
+    input.zone = decoder->rules.zone;
+    struct arena *arena = arena_new();
+    struct parquet_file *file = ARENA_NEW(arena, struct parquet_file);
+    *file = (struct parquet_file){arena, input, parquet_open(input, err)};
+    named->is_known = file->reader && named->has;
+    for (size_t i = 0; named->is_known && i < decoder->schema->field_count; i++)
+        named->has[i] = parquet_has_column(file->reader, decoder->schema->fields[i].name);
+    bool is_news = false;
+    bool good = file->reader && note_schema(decoder, file, rank, &is_news, err) &&
+                (is_news || select_columns(decoder, file, err));
+    *opened = good && !is_news ? file : NULL;
+    if (!*opened) parquet_file_close(file);
+    return good;
+}
+
+void parquet_file_close(struct parquet_file *file) {
+    if (!file) return;
+    parquet_close(file->whole.reader);
+    arena_free(file->whole.arena);
+    parquet_close(file->reader);
+    arena_free(file->arena);
+}
+
+bool parquet_file_claim(struct parquet_file *file, struct parquet_file_stretch *stretch) {
+    if (!parquet_claim(file->reader, &stretch->rows)) return false;
+    stretch->ticket = file->next_ticket++;
+    return true;
+}
+
+/* Rejecting. Failures of the second reader only cost a reject the columns that the first one does not have. */
+
+static void open_whole_rows(struct parquet_file *file) {
+    struct whole_rows *whole = &file->whole;
+    struct error ignored;
+    whole->is_tried = true;
+    const struct type *all = parquet_readable_schema(file->reader, file->arena);
+    if (!all || type_equal(all, file->read)) return;
+    struct parquet_reader *reader = parquet_open(file->input, &ignored);
+    whole->arena = arena_new();
+    if (reader && parquet_select(reader, all, NULL, &ignored))
+        whole->reader = reader;
+    else
+        parquet_close(reader);
+}
+
+/* Moves on to the stretch that has `row`. False when that cannot be read. */
+static bool find_whole_row(struct parquet_file *file, int64_t row) {
+    struct whole_rows *whole = &file->whole;
+    if (!whole->is_tried) open_whole_rows(file);
+    if (!whole->reader) return false;
+    while (row >= whole->stretch.first_row + whole->stretch.rows) {
+        struct parquet_rows rows;
+        struct error ignored;
+        parquet_skip_groups(whole->reader, row);
+        if (!parquet_claim(whole->reader, &whole->stretch)) return false;
+        arena_reset(whole->arena);
+        bool good = parquet_decode(whole->reader, &whole->stretch, whole->arena, NULL, &rows, &ignored);
+        whole->batch = good ? rows.batch : NULL;
+    }
+    return whole->batch && row >= whole->stretch.first_row;
+}
+
+static void reject_row(struct parquet_file *file, struct piece *piece, const struct batch *read, uint32_t slot,
+                       const char *problem) {
+    int64_t line = read->origin->positions[slot];
+    if (find_whole_row(file, line - 1)) {
+        read = file->whole.batch;
+        slot = (uint32_t)(line - 1 - file->whole.stretch.first_row);
+    }
+    AUTO_BUFFER struct buffer json = {0};
+    for (size_t i = 0; i < read->schema->field_count; i++) {
+        buffer_append_char(&json, i ? ',' : '{');
+        json_append_string(&json, str_of(read->schema->fields[i].name));
+        buffer_append_char(&json, ':');
+        json_append_value(&json, read->columns[i], slot, (struct json_style){0});
+    }
+    buffer_append_char(&json, '}');
+    struct str record = buffer_str(&json);
+    struct origin origin = {.file = file->input.name, .format = "row", .records = &record, .positions = &line};
+    piece_reject_record(piece, &origin, 0, REJECT_MALFORMED, problem);
+}
+
+static void reject_failures(struct parquet_file *file, struct piece *piece, struct parquet_rows read,
+                            const char *const *misfits, struct batch *batch) {
+    uint32_t *kept = ARENA_ARRAY(piece->arena, uint32_t, batch->size);
+    batch->selection = (struct selection){kept, 0};
+    for (uint32_t slot = 0; slot < batch->size; slot++) {
+        const char *problem = read.failures ? read.failures[slot] : NULL;
+        if (!problem && misfits) problem = misfits[slot];
+        if (problem)
+            reject_row(file, piece, read.batch, slot, problem);
+        else
+            kept[batch->selection.count++] = slot;
+    }
+}
+
+/* Decoding */
+
+static struct batch *convert_rows(const struct parquet_file *file, struct arena *arena, const struct batch *read,
+                                  const char ***misfits) {
+    struct column rows = {file->read, read->size,
+                          .children = ARENA_ARRAY(arena, struct column, file->read->field_count)};
+    for (size_t i = 0; i < file->read->field_count; i++) rows.children[i] = *read->columns[i];
+    struct batch *batch =
+        conversion_apply(file->conversion, arena, (struct whence){.file = file->input.name}, &rows, misfits);
+    batch->origin = read->origin;
+    return batch;
+}
+
+bool parquet_file_decode(struct parquet_file *file, const struct parquet_file_stretch *stretch, struct piece *piece,
+                         struct batch **batch, struct error *err) {
+    struct parquet_rows read = {0};
+    const char **misfits = NULL;
+    bool good = parquet_decode(file->reader, &stretch->rows, piece->arena, piece, &read, err);
+    *batch = good && read.batch ? convert_rows(file, piece->arena, read.batch, &misfits) : NULL;
+    if (!piece_await(piece, &file->turn, stretch->ticket)) {
+        *err = *piece->err;
+        return false;
+    }
+    if (*batch && (read.failures || misfits)) reject_failures(file, piece, read, misfits, *batch);
+    turn_pass(&file->turn);
+    return good;
+}

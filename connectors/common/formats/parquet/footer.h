@@ -1,0 +1,64 @@
+/* What a file says of itself: its schema as a tree, and where its pages are. */
+#pragma once
+
+#include "connectors/common/formats/legacy_calendar.h"
+#include "connectors/common/formats/parquet/reader.h"
+#include "connectors/common/formats/parquet/spec.h"
+
+/* A line of the footer's flat schema. The older annotation is translated to the newer. */
+struct element {
+    const char *name;
+    const char *id; /* Its field id as text, or NULL. */
+    int physical;   /* -1 for a group. */
+    int32_t length, child_count;
+    enum repetition repetition;
+    int logical;
+    int32_t precision, scale;
+    int bits, resolution;
+    bool is_unsigned, is_utc;
+};
+
+/* A column, or a part of one, with the wrappers of lists and maps taken out. */
+struct shape {
+    const char *name;
+    enum { SHAPE_LEAF, SHAPE_STRUCT, SHAPE_LIST, SHAPE_MAP } kind;
+    uint8_t definition; /* From this level it is not null. From the next, a list or map has an item. */
+    uint8_t repetition; /* How many lists and maps are around it. */
+    struct shape *children;
+    size_t child_count;
+    size_t first_leaf; /* Its place among a row group's chunks. */
+    const struct element *element;
+    const struct type *type; /* Of a leaf, unless `lacking` is set. */
+    const char *lacking;     /* The name of a type that we do not have. */
+};
+
+struct chunk_place {
+    int physical, codec;
+    int64_t start, size, unpacked_size, levels;
+    int64_t nulls; /* By its statistics; 0 without them. */
+};
+
+struct group_place {
+    int64_t rows;
+    struct chunk_place *chunks; /* One for each leaf. */
+    size_t chunk_count;
+};
+
+struct footer {
+    struct shape root;
+    size_t leaf_count;
+    struct group_place *groups;
+    size_t group_count;
+    struct legacy_calendar calendar;
+    bool is_from_pandas;
+};
+
+bool footer_read(const struct parquet_input *input, struct arena *arena, struct footer *footer, struct error *err);
+const struct footer *parquet_footer(const struct parquet_reader *reader);
+
+/* Fills `root` and `leaf_count`. False when the elements are no tree. */
+bool shapes_build(struct arena *arena, const struct element *elements, size_t count, struct footer *footer);
+/* In any letter case, but the same goes first. NULL when there is none. */
+const struct shape *shape_find_child(const struct shape *shape, const char *name);
+/* All in `arena`. NULL when a part of it is lacking; `*lacking` is then that part. */
+const struct type *shape_type(struct arena *arena, const struct shape *shape, const struct shape **lacking);

@@ -1,0 +1,66 @@
+/*
+ * Reads a Parquet file as stretches of rows, which are claimed in order and decoded in parallel. Each column of a row
+ * group holds one page and its dictionary, and admits stretches in turn, so one can be in column 3 while the next is
+ * in column 2. Everywhere here ERR_DATA means that the file is at fault; the message does not name it.
+ */
+#pragma once
+
+#include "core/time/time_zone.h"
+#include "engine/piece.h"
+
+/* Where a file's bytes come from. Any thread may call `read`, which fills all of `out` or fails. */
+struct parquet_input {
+    bool (*read)(void *context, void *out, size_t length, int64_t offset, struct error *err);
+    void *context;
+    int64_t size;
+    const char *name;             /* For origins. It must outlive the batches. */
+    const struct time_zone *zone; /* For a file in Spark's legacy calendar that names none. */
+};
+
+struct parquet_reader;
+
+/* Reads the footer. NULL on failure. */
+struct parquet_reader *parquet_open(struct parquet_input input, struct error *err);
+/* Once no parquet_decode is under way. Batches stay valid. */
+void parquet_close(struct parquet_reader *reader);
+/* The file's columns as our types, in `arena`. NULL when we have no type for one. */
+const struct type *parquet_schema(const struct parquet_reader *reader, struct arena *arena, struct error *err);
+/* The same without the columns and fields that we have no type for. NULL when nothing is left. */
+const struct type *parquet_readable_schema(const struct parquet_reader *reader, struct arena *arena);
+bool parquet_has_column(const struct parquet_reader *reader, const char *name);
+/* The type of a field of a STRUCT column, without the fields that we have no type for. NULL when nothing is left. */
+const struct type *parquet_field_type(const struct parquet_reader *reader, const char *column, const char *field,
+                                      struct arena *arena);
+int64_t parquet_row_count(const struct parquet_reader *reader);
+/* From now on a column or field that has a field id is named by it, in digits. False when no column has one. */
+bool parquet_name_by_id(struct parquet_reader *reader);
+
+/*
+ * Once, before the first claim: batches get `schema`, with its columns i for which needed[i] is set; NULL means all.
+ * Columns and fields match by name, and one that the file lacks is null. Fails when a type cannot be converted.
+ */
+bool parquet_select(struct parquet_reader *reader, const struct type *schema, const bool *needed, struct error *err);
+
+struct parquet_stretch {
+    struct group_cursor *group;
+    uint32_t ticket;
+    uint32_t rows;
+    int64_t first_row; /* In the file, from 0. */
+};
+
+/* One thread at a time. False after the last. Each must be decoded, in a piece no earlier than the one before it. */
+bool parquet_claim(struct parquet_reader *reader, struct parquet_stretch *stretch);
+/* Later claims leave out the row groups that end before `row`. No parquet_decode may be under way. */
+void parquet_skip_groups(struct parquet_reader *reader, int64_t row);
+
+struct parquet_rows {
+    struct batch *batch;   /* Slot i is row first_row + i. NULL when an earlier stretch has reported the damage. */
+    const char **failures; /* For each slot that is not selected, why. NULL when all are. */
+};
+
+/*
+ * Decodes into `arena`. `piece` may be NULL when one thread decodes all stretches in order. Damage costs the rest of
+ * the row group, as the error says; later groups can still be read.
+ */
+bool parquet_decode(struct parquet_reader *reader, const struct parquet_stretch *stretch, struct arena *arena,
+                    struct piece *piece, struct parquet_rows *rows, struct error *err);

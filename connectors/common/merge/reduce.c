@@ -1,0 +1,241 @@
+/* Reads staged changes back, and keeps of each key's only the one that wins. */
+#include "connectors/common/merge/history.h"
+#include "connectors/common/merge/unchanged.h"
+#include "connectors/common/staging/row_spool.h"
+#include "core/base/crash_point.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
+#include "core/data/row_codec.h"
+
+#include <inttypes.h>
+
+#define FIRST_TABLE_SIZE 1024
+
+struct change_set {
+    struct arena *arena;
+    struct change *changes; /* In the order in which their keys came first. */
+    uint32_t count;
+    uint32_t *table; /* Places in `changes`, or NO_ROW; at most half full. */
+    size_t table_size;
+    bool has_partial;
+    struct chains chains;
+    bool *stale; /* Set when the round is complete. */
+};
+
+struct reduction {
+    struct staged_merge staged; /* As the filter leaves it. */
+    const struct type *spooled; /* As the spool has it. */
+    const struct merge_filter *filter;
+    atomic_bool *had_no_value; /* For each column. */
+    struct history history;
+    const struct connector_context *context;
+    struct change_set set;
+    struct arena *scratch;
+    uint64_t rows_read;
+    size_t round_bytes;
+    merge_visitor *visit;
+    void *visit_context;
+};
+
+static uint32_t *table_cell(const struct change_set *set, struct str key, uint64_t hash) {
+    for (size_t at = hash;; at++) {
+        uint32_t *cell = &set->table[at & (set->table_size - 1)];
+        if (*cell == NO_ROW || (set->changes[*cell].hash == hash && str_equal(set->changes[*cell].key, key)))
+            return cell;
+    }
+}
+
+static void make_room(struct change_set *set) {
+    if (2 * (size_t)set->count < set->table_size) return;
+    set->table_size = MAX(2 * set->table_size, FIRST_TABLE_SIZE);
+    set->changes = mem_resize(set->changes, set->table_size / 2 * sizeof(*set->changes));
+    set->table = mem_resize(set->table, set->table_size * sizeof(*set->table));
+    memset(set->table, 0xff, set->table_size * sizeof(*set->table));
+    for (uint32_t i = 0; i < set->count; i++) *table_cell(set, set->changes[i].key, set->changes[i].hash) = i;
+}
+
+static void empty_set(struct change_set *set) {
+    mem_free(set->changes);
+    mem_free(set->table);
+    arena_reset(set->arena);
+    *set = (struct change_set){.arena = set->arena, .chains = {set->arena, set->chains.column_count}};
+}
+
+/* A new one has no bytes. */
+static struct change *change_of(struct change_set *set, struct str key) {
+    make_room(set);
+    uint64_t hash = hash_bytes(key);
+    uint32_t *cell = table_cell(set, key, hash);
+    if (*cell == NO_ROW) {
+        *cell = set->count++;
+        set->changes[*cell] = (struct change){{arena_copy(set->arena, key.data, key.length), key.length}, hash};
+    }
+    return &set->changes[*cell];
+}
+
+/* The best changes, and then those before them. `*earlier` is the round's. */
+static const struct change **list_changes(const struct change_set *set, uint32_t *size, uint32_t **earlier) {
+    *size = set->count;
+    for (uint32_t i = 0; set->has_partial && i < set->count; i++)
+        for (const struct change *change = set->changes[i].earlier; change; change = change->earlier) ++*size;
+    const struct change **changes = arena_alloc(set->arena, *size * sizeof(struct change *));
+    for (uint32_t i = 0; i < set->count; i++) changes[i] = &set->changes[i];
+    *earlier = set->has_partial ? ARENA_ARRAY(set->arena, uint32_t, *size) : NULL;
+    for (uint32_t i = 0, count = set->count; *earlier && i < count; i++) {
+        (*earlier)[i] = changes[i]->earlier ? count : NO_ROW;
+        if (changes[i]->earlier) changes[count++] = changes[i]->earlier;
+    }
+    return changes;
+}
+
+static bool end_round(struct reduction *reduction, struct error *err) {
+    struct change_set *set = &reduction->set;
+    struct arena *arena = set->arena;
+    const struct type *spooled = reduction->staged.spooled;
+    uint32_t size, *earlier;
+    const struct change **changes = list_changes(set, &size, &earlier);
+    struct batch *rows = batch_new(arena, spooled, size);
+    rows->selection.count = set->count;
+    for (size_t i = 0; i < spooled->field_count; i++)
+        rows->columns[i] = column_new(arena, spooled->fields[i].type, size);
+    struct str *keys = ARENA_ARRAY(arena, struct str, size), *provenance = ARENA_ARRAY(arena, struct str, size);
+    uint64_t *numbers = ARENA_ARRAY(arena, uint64_t, size);
+    uint8_t *deletes = ARENA_ARRAY(arena, uint8_t, size);
+    uint8_t **unchanged = earlier ? ARENA_ARRAY(arena, uint8_t *, size) : NULL;
+    for (uint32_t i = 0; i < size; i++) {
+        const struct change *change = changes[i];
+        row_decode(arena, change->bytes + change->row_at, rows->columns, spooled->field_count, i);
+        keys[i] = change->key;
+        provenance[i] =
+            (struct str){change->bytes + change->provenance_at, change->unchanged_at - change->provenance_at};
+        numbers[i] = change->number;
+        deletes[i] = (uint8_t)rows->columns[spooled->field_count - 1]->i64[i];
+        if (unchanged) unchanged[i] = change_unchanged(change);
+    }
+
+    set->stale = ARENA_ARRAY(arena, bool, set->count);
+    if (!history_judge(&reduction->history, rows, keys, earlier, set->stale, err) ||
+        !checkpoint_flush(reduction->context->kv.checkpoint, err))
+        return false;
+    CRASH_POINT("merge_remembered");
+    uint32_t *fresh = ARENA_ARRAY(arena, uint32_t, set->count), count = 0;
+    for (uint32_t i = 0; i < set->count; i++)
+        if (!set->stale[i]) fresh[count++] = i;
+    rows->selection = (struct selection){fresh, count};
+    rows->schema = reduction->staged.shape.schema;
+    if (earlier) unchanged_resolve(arena, &reduction->staged.shape, rows, earlier, unchanged);
+
+    struct merge_round round = {reduction->staged.shape, rows, deletes, numbers, provenance, set, unchanged, earlier,
+                                reduction->had_no_value};
+    bool applied = !count || reduction->visit(reduction->visit_context, &round, err);
+    empty_set(set);
+    return applied;
+}
+
+static void reduce_rows(struct reduction *reduction, const struct row_record *record) {
+    const struct staged_merge *staged = &reduction->staged;
+    struct change_set *set = &reduction->set;
+    struct arena *arena = reduction->scratch;
+    const struct batch *rows = record->rows;
+    size_t key_count = staged->shape.key_count, count = staged->order_count;
+    const struct str *keys = rows_encode(arena, columns_at(arena, rows->columns, staged->shape.key, key_count),
+                                         key_count, rows->selection, rows->size, CODEC_KEY);
+    struct column **ours = columns_at(arena, rows->columns, staged->order, count);
+    const struct str *sequences = rows_encode(arena, ours, count, rows->selection, rows->size, CODEC_EXACT);
+    struct column **best = ARENA_ARRAY(arena, struct column *, count);
+    for (size_t i = 0; i < count; i++) best[i] = column_new(arena, ours[i]->type, 1);
+    uint8_t *const *unchanged = unchanged_find(arena, &staged->shape, rows);
+    set->has_partial |= unchanged != NULL;
+
+    struct buffer provenance = {.arena = arena};
+    FOR_EACH_ROW (row, rows->selection) {
+        struct change *change = change_of(set, keys[row]);
+        if (change->bytes) row_decode(arena, change->bytes, best, count, 0);
+        if (change->bytes && !change->is_partial && columns_compare(ours, row, best, 0, count) < 0) continue;
+        provenance.length = 0;
+        provenance_append_one(&provenance, record->provenance, row);
+        struct change_parts parts = {reduction->rows_read + row, sequences[row], record->encoded[row],
+                                     buffer_str(&provenance)};
+        if (unchanged && unchanged[row])
+            parts.unchanged = (struct str){(char *)unchanged[row], set->chains.column_count};
+        if (change->bytes && (change->is_partial || parts.unchanged.length))
+            chains_add(&set->chains, change, &parts, &(struct arrival){ours, row, best, count, arena});
+        else
+            change_fill(set->arena, change, &parts);
+    }
+}
+
+static bool reduce_record(void *context, struct str bytes, struct error *err) {
+    struct reduction *reduction = context;
+    if (*reduction->context->stopping) return error_cancelled(err);
+    struct arena *arena = reduction->scratch;
+    arena_reset(arena);
+    struct row_record record = row_record_read(arena, reduction->spooled, bytes);
+    const struct merge_filter *filter = reduction->filter;
+    if (filter) {
+        const struct type *spooled = reduction->staged.spooled;
+        if (!filter->admit(filter->context, arena, &record, spooled, reduction->rows_read, err)) return false;
+        const struct batch *rows = record.rows;
+        record.encoded =
+            rows_encode(arena, rows->columns, spooled->field_count, rows->selection, rows->size, CODEC_EXACT);
+    }
+    reduce_rows(reduction, &record);
+    reduction->rows_read += record.rows->size;
+    size_t held = arena_used(reduction->set.arena) + reduction->set.count * sizeof(struct change);
+    return held < reduction->round_bytes || end_round(reduction, err);
+}
+
+static void warn_of_nulls(const struct reduction *reduction, struct mark mark) {
+    const struct type *schema = reduction->staged.shape.schema;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (reduction->had_no_value[i])
+            report(reduction->context->reporter, REPORT_WARNING,
+                   "sink '%s', batch %" PRId64 ": %s, so the column is null in that row until it changes. To fill it "
+                   "in, have Debezium take a snapshot of the table; with REPLICA IDENTITY FULL it sends no placeholder",
+                   reduction->context->id, mark.batch_id,
+                   merge_no_value_text(reduction->scratch, schema->fields[i].name));
+}
+
+bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void *context, struct error *err) {
+    const struct merge_filter *filter = reading->filter;
+    AUTO_ARENA struct arena *arena = arena_new(), *set_arena = arena_new(), *scratch = arena_new();
+    struct staged_merge staged;
+    if (!staged_merge_read(arena, reading->receipt, &staged, err)) return false;
+    size_t column_count = (filter ? filter->held : staged.shape.schema)->field_count;
+    struct reduction reduction = {.staged = filter ? staged_merge_as(arena, &staged, filter->held) : staged,
+                                  .spooled = staged.spooled,
+                                  .filter = filter,
+                                  .had_no_value = ARENA_ARRAY(arena, atomic_bool, column_count),
+                                  .context = reading->spool->context,
+                                  .set = {.arena = set_arena, .chains = {set_arena, column_count}},
+                                  .scratch = scratch,
+                                  .round_bytes = reading->round_bytes,
+                                  .visit = visit,
+                                  .visit_context = context};
+    bool read = (!filter || history_note_types(reduction.context->kv, &staged, err)) &&
+                history_open(&reduction.history, arena, &reduction.staged, reading, err) &&
+                spool_read(reading->spool, reading->mark, staged.spool_receipt, reduce_record, &reduction, err) &&
+                (!reduction.set.count || end_round(&reduction, err));
+    empty_set(&reduction.set);
+    if (read) warn_of_nulls(&reduction, reading->mark);
+    return read;
+}
+
+uint32_t *merge_find(const struct merge_round *round, struct arena *arena, struct column *const *key,
+                     struct selection rows, uint32_t size) {
+    uint32_t *slots = arena_alloc(arena, size * sizeof(*slots));
+    memset(slots, 0xff, size * sizeof(*slots));
+    const struct str *keys = rows_encode(arena, key, round->shape.key_count, rows, size, CODEC_KEY);
+    FOR_EACH_ROW (row, rows) {
+        uint32_t slot = *table_cell(round->set, keys[row], hash_bytes(keys[row]));
+        if (slot != NO_ROW && !round->set->stale[slot]) slots[row] = slot;
+    }
+    return slots;
+}
+
+bool merge_wins(const struct merge_round *round, uint32_t change, struct column *const *sequence, uint32_t row) {
+    int order = 0;
+    for (size_t i = 0; i < round->shape.sequence_count && !order; i++)
+        order = column_compare(round->changes->columns[round->shape.sequence[i]], change, sequence[i], row);
+    return order >= 0;
+}

@@ -1,0 +1,237 @@
+#include "connectors/common/storage/events.h"
+
+#include "connectors/common/storage/aws/sqs.h"
+#include "connectors/common/storage/errands.h"
+#include "connectors/common/storage/s3/address.h"
+#include "connectors/common/storage/s3/event.h"
+#include "core/os/fs.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#define RECEIVERS 4
+/* Receivers pause at this many. SQS allows a queue 120,000 that are out of sight. */
+#define MAX_HELD 10000
+/* The longest that SQS allows, and the shortest at which it asks all its servers. */
+#define WAIT_SECONDS 20
+#define FINITE_WAIT_SECONDS 1
+#define STOP_CHECK_MS 100
+
+struct held_message {
+    uint64_t id_hash;
+    char *receipt;
+    struct buffer names; /* Each ends with a NUL. */
+};
+
+struct receiver {
+    struct errand errand;
+    struct storage_events *events;
+};
+
+struct storage_events {
+    struct sqs_queue queue;
+    const char *root;
+    bool finite, were_hidden, has_more;
+    const atomic_bool *stopping;
+    atomic_bool closing;
+    int wake_fd;
+    struct errands *errands;
+    struct receiver receivers[RECEIVERS];
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_room;
+    struct held_message *held;
+    size_t count, taken; /* The first `taken` have been. */
+    size_t receiving;    /* Receivers that have not ended. */
+    int64_t allowance;   /* How many more may be received. */
+    bool saw_stray, failed;
+    struct error problem;
+};
+
+bool storage_events_queue_is_valid(const char *url, struct arena *arena) {
+    const char *origin, *path;
+    return s3_endpoint_split(url, arena, &origin, &path) && *path;
+}
+
+/* Receiving */
+
+/* One that comes again, because its visibility timeout has passed, can be deleted only by its latest receipt. */
+static void hold(struct storage_events *events, const struct sqs_message *message, struct buffer names) {
+    struct held_message fresh = {hash_bytes(str_of(message->id)), mem_strdup(message->receipt), names};
+    for (struct held_message *held = events->held; held < events->held + events->count; held++) {
+        if (held->id_hash != fresh.id_hash) continue;
+        mem_free(held->receipt);
+        held->receipt = fresh.receipt;
+        buffer_free(&names);
+        return;
+    }
+    events->held[events->count++] = fresh;
+}
+
+static bool receive_once(struct storage_events *events, size_t *count, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct sqs_message messages[SQS_BATCH];
+    int wait_seconds = events->finite ? FINITE_WAIT_SECONDS : WAIT_SECONDS;
+    if (!sqs_receive(&events->queue, wait_seconds, &events->closing, arena, messages, count, err)) return false;
+    pthread_mutex_lock(&events->lock);
+    for (size_t i = 0; i < *count; i++) {
+        struct buffer names = {0};
+        if (s3_event_names(messages[i].body, events->root, &names))
+            hold(events, &messages[i], names);
+        else
+            events->saw_stray = true;
+    }
+    events->allowance -= (int64_t)*count;
+    pthread_mutex_unlock(&events->lock);
+    if (*count) (void)eventfd_write(events->wake_fd, 1);
+    return true;
+}
+
+static bool await_room(struct storage_events *events) {
+    pthread_mutex_lock(&events->lock);
+    while (events->count >= MAX_HELD && !events->closing) pthread_cond_wait(&events->has_room, &events->lock);
+    bool goes_on = !events->closing && events->allowance > 0;
+    pthread_mutex_unlock(&events->lock);
+    return goes_on;
+}
+
+static void receive(struct errand *errand) {
+    struct storage_events *events = ((struct receiver *)errand)->events;
+    struct error problem;
+    bool good = true;
+    for (size_t count = 1; good && (count || !events->finite) && await_room(events);)
+        good = receive_once(events, &count, &problem);
+    pthread_mutex_lock(&events->lock);
+    if (!good && !events->failed) events->problem = problem;
+    events->failed |= !good;
+    events->receiving--;
+    pthread_mutex_unlock(&events->lock);
+    (void)eventfd_write(events->wake_fd, 1);
+}
+
+/* The owner's calls */
+
+struct storage_events *storage_events_open(const struct storage_place *place, const char *queue_url, bool finite,
+                                           const atomic_bool *stopping, struct error *err) {
+    struct storage_events *events = mem_alloc(sizeof *events);
+    *events = (struct storage_events){.root = place->root,
+                                      .finite = finite,
+                                      .stopping = stopping,
+                                      .errands = errands_new(),
+                                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                                      .has_room = PTHREAD_COND_INITIALIZER,
+                                      .held = mem_alloc((MAX_HELD + RECEIVERS * SQS_BATCH) * sizeof *events->held),
+                                      .receiving = RECEIVERS};
+    events->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    int64_t visible, hidden;
+    bool opened = events->wake_fd >= 0 || error_system(err, errno, "cannot wait for the queue");
+    if (!opened || !sqs_open(&events->queue, queue_url, place->options, err) ||
+        !sqs_count(&events->queue, stopping, &visible, &hidden, err)) {
+        storage_events_close(events);
+        return NULL;
+    }
+    events->were_hidden = hidden > 0;
+    /* The count is approximate. Without a bound, a steady stream of events would let no run end. */
+    events->allowance = finite ? saturating_add(visible, visible / 10 + 100) : INT64_MAX;
+    for (struct receiver *receiver = events->receivers; receiver < events->receivers + RECEIVERS; receiver++) {
+        *receiver = (struct receiver){{receive}, events};
+        errands_start(events->errands, &receiver->errand, false);
+    }
+    return events;
+}
+
+void storage_events_close(struct storage_events *events) {
+    if (!events) return;
+    pthread_mutex_lock(&events->lock);
+    events->closing = true;
+    pthread_cond_broadcast(&events->has_room);
+    pthread_mutex_unlock(&events->lock);
+    for (size_t i = 0; i < RECEIVERS; i++) errands_withdraw(events->errands, &events->receivers[i].errand);
+    errands_free(events->errands);
+    for (size_t i = 0; i < events->count; i++) {
+        mem_free(events->held[i].receipt);
+        buffer_free(&events->held[i].names);
+    }
+    mem_free(events->held);
+    sqs_close(&events->queue);
+    fd_close(&events->wake_fd);
+    mem_free(events);
+}
+
+bool storage_events_were_hidden(const struct storage_events *events) { return events->were_hidden; }
+int storage_events_fd(const struct storage_events *events) { return events->wake_fd; }
+bool storage_events_has_more(const struct storage_events *events) { return events->has_more; }
+
+bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_news *news,
+                         struct error *err) {
+    for (eventfd_t wakes;;) {
+        (void)eventfd_read(events->wake_fd, &wakes);
+        pthread_mutex_lock(&events->lock);
+        if (!events->finite || events->failed || !events->receiving || events->count >= MAX_HELD) break;
+        pthread_mutex_unlock(&events->lock);
+        if (atomic_load(events->stopping)) return error_cancelled(err);
+        (void)poll(&(struct pollfd){events->wake_fd, POLLIN}, 1, STOP_CHECK_MS);
+    }
+    *news = (struct storage_news){0};
+    for (; events->taken < events->count; events->taken++) {
+        struct str names = buffer_str(&events->held[events->taken].names);
+        for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1)
+            ARENA_PUSH(arena, news->names, news->count, arena_strdup(arena, names.data + at));
+    }
+    if (events->saw_stray)
+        news->stray = arena_printf(arena,
+                                   "%s has messages that are no S3 events, and they are left there; send it only the "
+                                   "bucket's notifications, directly or through SNS",
+                                   events->queue.url);
+    events->saw_stray = false;
+    events->has_more = events->finite && events->receiving;
+    bool failed = events->failed;
+    if (failed) *err = events->problem;
+    pthread_mutex_unlock(&events->lock);
+    return !failed;
+}
+
+struct deletion {
+    struct storage_events *events;
+    const char **receipts;
+    size_t count;
+};
+
+static bool delete_batch(void *context, size_t index, struct error *err) {
+    const struct deletion *deletion = context;
+    size_t first = index * SQS_BATCH;
+    return sqs_delete(&deletion->events->queue, deletion->receipts + first, MIN(deletion->count - first, SQS_BATCH),
+                      deletion->events->stopping, err);
+}
+
+static bool has_pending(struct str names, bool (*is_pending)(void *context, const char *name), void *context) {
+    for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1)
+        if (is_pending(context, names.data + at)) return true;
+    return false;
+}
+
+bool storage_events_delete(struct storage_events *events, bool (*is_pending)(void *context, const char *name),
+                           void *context, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct deletion deletion = {events};
+    pthread_mutex_lock(&events->lock);
+    for (size_t i = 0; i < events->count; i++) {
+        struct held_message held = events->held[i];
+        if (i >= events->taken || has_pending(buffer_str(&held.names), is_pending, context)) {
+            events->held[i - deletion.count] = held;
+            continue;
+        }
+        ARENA_PUSH(arena, deletion.receipts, deletion.count, arena_strdup(arena, held.receipt));
+        mem_free(held.receipt);
+        buffer_free(&held.names);
+    }
+    events->count -= deletion.count;
+    events->taken -= deletion.count;
+    pthread_cond_broadcast(&events->has_room);
+    pthread_mutex_unlock(&events->lock);
+    return errands_for(events->errands, (deletion.count + SQS_BATCH - 1) / SQS_BATCH, delete_batch, &deletion, err);
+}

@@ -1,0 +1,37 @@
+/*
+ * The names of objects that a queue of bucket events announces below a root. Threads of its own receive the messages,
+ * which stay in the queue, out of other readers' sight, until they are deleted. One thread makes these calls.
+ */
+#pragma once
+
+#include "connectors/common/storage/storage.h"
+
+struct storage_events;
+
+/* Without network. */
+bool storage_events_queue_is_valid(const char *url, struct arena *arena);
+
+/* When `finite`, it receives about what the queue holds now, and no more. `place` must outlive it. */
+struct storage_events *storage_events_open(const struct storage_place *place, const char *queue_url, bool finite,
+                                           const atomic_bool *stopping, struct error *err);
+/* It takes NULL. Messages that were not deleted come again after the queue's visibility timeout. */
+void storage_events_close(struct storage_events *events);
+/* Whether some messages were out of sight at the start, as those are that a reader held when it ended. */
+bool storage_events_were_hidden(const struct storage_events *events);
+/* Readable when storage_events_take has news. */
+int storage_events_fd(const struct storage_events *events);
+
+struct storage_news {
+    const char **names; /* They may repeat. */
+    size_t count;
+    const char *stray; /* A warning, when a message was no bucket event; else NULL. */
+};
+
+/* What has come since the last call, in `arena`. When `finite`, it waits for as much as it can hold. */
+bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_news *news,
+                         struct error *err);
+/* When `finite`: whether another storage_events_take is needed. */
+bool storage_events_has_more(const struct storage_events *events);
+/* Deletes each message that was taken and has no name that `is_pending`. It forgets them even when that fails. */
+bool storage_events_delete(struct storage_events *events, bool (*is_pending)(void *context, const char *name),
+                           void *context, struct error *err);

@@ -1,0 +1,28 @@
+/* From s3://bucket/key and the options to the URL of a request. Nothing here uses the network. */
+#pragma once
+
+#include "connectors/common/storage/storage.h"
+
+/* Takes s3://, and Hadoop's s3a:// and s3n://. `*key` may be empty. False for any other text, or a bad bucket name. */
+bool s3_url_split(const char *url, struct str *bucket, const char **key);
+bool s3_region_is_valid(const char *region);
+/* False unless it is an http:// or https:// URL without a user or a query. `*base` is its path, without a last slash.
+ */
+bool s3_endpoint_split(const char *endpoint, struct arena *arena, const char **origin, const char **base);
+
+struct s3_endpoint {
+    const char *origin, *base, *region;
+    bool is_aws;
+    enum storage_addressing addressing;
+};
+
+/* From the options, the environment and the shared files. */
+bool s3_endpoint_find(const struct storage_options *options, struct arena *arena, struct s3_endpoint *endpoint,
+                      struct error *err);
+
+struct s3_address {
+    const char *origin, *path;
+};
+
+struct s3_address s3_address_of(const struct s3_endpoint *endpoint, struct str bucket, const char *key,
+                                struct arena *arena);

@@ -1,0 +1,123 @@
+/*
+ * A tree of files under one root: a local folder, or a prefix in an object store. A *name* is a path from the root,
+ * such as "a/b.json". Any thread may call any function; calls on one file or upload come one at a time, but for
+ * storage_read_at. Errors name the file. ERR_TRANSIENT means that the store's own retries were not enough.
+ */
+#pragma once
+
+#include "config/options.h"
+#include "core/base/buffer.h"
+
+#include <stdatomic.h>
+
+enum storage_addressing { ADDRESSING_AUTO, ADDRESSING_PATH, ADDRESSING_VIRTUAL };
+
+/* An OPT_GROUP of every connector whose `path` may be in an object store. */
+struct storage_options {
+    struct snippet path;
+    const char *endpoint, *region;
+    const char *access_key_id, *secret_access_key, *session_token, *profile;
+    enum storage_addressing addressing;
+    const char *ca_file;
+    int64_t request_timeout_us;
+};
+extern const struct option_def storage_option_defs[];
+
+/* Where a tree is, and how to get at it. It holds no resource. */
+struct storage_place {
+    const char *root; /* An absolute folder or "s3://bucket/prefix", without a final slash or a secret. */
+    bool is_local;
+    const struct storage_options *options;
+};
+
+/* Without network or writes. False after a diagnostic. */
+bool storage_bind(struct storage_place *place, const struct storage_options *options, struct arena *arena,
+                  struct diagnostics *diagnostics);
+/* The same for a path on the command line, where `options` come from flags. */
+bool storage_locate(struct storage_place *place, const char *path, const struct storage_options *options,
+                    struct arena *arena, struct error *err);
+
+struct storage;
+
+/* It creates nothing, and the root need not exist. `stopping` may be NULL; once it is set, waits are ERR_CANCELLED. */
+struct storage *storage_open(const struct storage_place *place, const atomic_bool *stopping, struct error *err);
+void storage_close(struct storage *storage);
+/* The whole path or URL of `name`, for messages. The caller frees it. */
+char *storage_path(const struct storage *storage, const char *name);
+
+struct storage_entry {
+    const char *name;          /* A listing's lasts for the call; storage_stat gives none. */
+    int64_t size, modified_us; /* An object's time is in whole seconds. */
+    uint64_t version;          /* The inode, or a hash of the ETag. */
+};
+
+/* Reading. A name that is itself an absolute path, or a URL in the same store, is taken as it is. */
+
+bool storage_stat(struct storage *storage, const char *name, struct storage_entry *entry, bool *found,
+                  struct error *err);
+/* Appends the whole file to `out`. One of more than `limit` bytes is an error. */
+bool storage_get(struct storage *storage, const char *name, size_t limit, struct buffer *out, bool *found,
+                 struct error *err);
+
+struct storage_listing {
+    const char *folder; /* "" is the root. One that is not there is empty. */
+    const char *after;  /* Optional: only names that sort after this one. */
+    bool recursive;
+    bool (*visit)(void *context, const struct storage_entry *entry, struct error *err);
+    void *context;
+    /* Optional. An object store then gives one page a call. It is empty at the start, and again after the last. */
+    struct buffer *cursor;
+};
+/* Visits files, hidden ones too, in no order. Their names start at the root. `visit` may use the storage. */
+bool storage_list(struct storage *storage, const struct storage_listing *listing, struct error *err);
+
+/*
+ * A file of a known size, for reads at any offset. One that is gone or shorter is ERR_DATA, here or at a read. In an
+ * object store, opening does not wait but starts to fetch: open some files ahead, and their requests overlap.
+ */
+struct storage_file;
+/* The most that opening fetches. */
+#define STORAGE_OPENING_SIZE (INT64_C(4) << 20)
+struct storage_file *storage_file_open(struct storage *storage, const char *name, int64_t size, struct error *err);
+/* The same for the version that a listing or storage_stat gave: an object store never reads from another. */
+struct storage_file *storage_file_open_entry(struct storage *storage, const struct storage_entry *entry,
+                                             struct error *err);
+
+enum storage_access {
+    STORAGE_READABLE,
+    STORAGE_GONE,
+    STORAGE_REPLACED,
+    STORAGE_REFUSED, /* This file may not be read, though others may. */
+    STORAGE_FAILED,
+};
+/* Waits until the file's first bytes are there. Unless it is readable, `err` says why. */
+enum storage_access storage_file_await(struct storage_file *file, struct error *err);
+/* Fills all of `out`, or fails. */
+bool storage_read_at(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
+void storage_file_close(struct storage_file *file);
+
+/* Writing. Missing folders are made, and what a call has written is durable when it returns. */
+
+/* Replaces a small file: a reader sees the old contents or the new. */
+bool storage_put(struct storage *storage, const char *name, struct str contents, struct error *err);
+/*
+ * Creates a file, whole, unless there is one of that name. `*created` is also true when an attempt whose answer was
+ * lost turns out to have left these very contents. After a failure the file may or may not be there.
+ */
+bool storage_put_new(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err);
+/* Fails for a store that would let storage_put_new overwrite. A writer that relies on it asks once. */
+bool storage_check_exclusive(struct storage *storage, struct error *err);
+/* A file that is not there is no error. Power loss may bring a local one back. */
+bool storage_remove(struct storage *storage, const char *name, struct error *err);
+
+/*
+ * A file of any size, written in order. It holds no descriptor between calls. With `atomic` it replaces `name` only
+ * when it is finished; without, the name must be new, and a crash may leave a part of the file under it.
+ */
+struct storage_upload;
+struct storage_upload *storage_upload_begin(struct storage *storage, const char *name, bool atomic);
+bool storage_upload_append(struct storage_upload *upload, struct str bytes, struct error *err);
+/* Makes all of them durable, which costs less than one at a time. */
+bool storage_upload_finish(struct storage_upload *const *uploads, size_t count, struct error *err);
+/* One that was not finished is abandoned. */
+void storage_upload_free(struct storage_upload *upload);

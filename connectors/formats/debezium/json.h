@@ -1,8 +1,0 @@
-/* Change events in JSON. Those with a schema are read by it; the rows of the others are read as plain JSON is. */
-#pragma once
-
-#include "connectors/formats/decoder.h"
-
-/* As decode_records. A tombstone is left out with no failure. */
-struct batch *debezium_decode_json(const struct decoder *decoder, struct arena *arena, struct whence whence,
-                                   const struct str *records, uint32_t count, const char **failures);

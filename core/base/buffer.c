@@ -1,0 +1,37 @@
+#include "core/base/buffer.h"
+
+#include "core/base/memory.h"
+
+#include <stdio.h>
+
+void buffer_grow(struct buffer *buffer, size_t extra) {
+    size_t capacity = MAX(MAX(2 * buffer->capacity, 64), buffer->length + extra + 1);
+    if (buffer->arena) {
+        char *data = arena_alloc(buffer->arena, capacity);
+        bytes_put(data, buffer->data, buffer->length);
+        buffer->data = data;
+    } else {
+        buffer->data = mem_resize(buffer->data, capacity + ARENA_SLACK);
+    }
+    buffer->capacity = capacity;
+}
+
+void buffer_free(struct buffer *buffer) {
+    if (!buffer->arena) mem_free(buffer->data);
+    *buffer = (struct buffer){.arena = buffer->arena};
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...) {
+    for (size_t room = 128;;) {
+        va_list args;
+        va_start(args, format);
+        int length = vsnprintf(buffer_reserve(buffer, room), room, format, args);
+        va_end(args);
+        if (length < 0) return;
+        if ((size_t)length < room) {
+            buffer->length += (size_t)length;
+            return;
+        }
+        room = (size_t)length + 1;
+    }
+}

@@ -1,0 +1,27 @@
+/* The allocator beneath everything else. It aborts when the system has nothing left, so callers never check. */
+#pragma once
+
+#include "core/base/base.h"
+
+__attribute__((returns_nonnull)) void *mem_alloc(size_t size);
+__attribute__((returns_nonnull)) void *mem_zalloc(size_t size);
+__attribute__((returns_nonnull)) void *mem_resize(void *block, size_t size);
+__attribute__((returns_nonnull)) char *mem_strdup(const char *text);
+__attribute__((returns_nonnull)) PRINTF_LIKE(1) char *mem_printf(const char *format, ...);
+void mem_free(void *block);
+
+/* Bounds the freed memory that the allocator keeps for each thread. Call it before the first thread starts. */
+void mem_setup(void);
+/* Hands freed pages back to the system. For the moment when a pipeline goes idle, or a large job ends. */
+void mem_trim(void);
+
+/*
+ * Fresh memory costs a fault for each page. Work that needs the same large blocks again and again sets them aside, and
+ * takes them up in reverse order; it gets NULL when none is left. mem_trim frees them.
+ */
+void mem_set_aside(void *block, size_t size);
+void *mem_take_up(size_t *size);
+
+/* AUTO_FREE char *path = mem_printf(...); */
+static inline void mem_free_indirect(void *address_of_pointer) { mem_free(*(void **)address_of_pointer); }
+#define AUTO_FREE CLEANUP(mem_free_indirect)

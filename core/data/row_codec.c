@@ -1,0 +1,116 @@
+#include "core/data/row_codec.h"
+
+#include "core/base/varint.h"
+
+#include <math.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stored numbers are copied as they stand in memory");
+
+static size_t nested_size(const struct column *column, uint32_t row) {
+    bool is_struct = column->type->layout == LAYOUT_STRUCT;
+    struct span span = is_struct ? (struct span){row, 1} : column->spans[row];
+    size_t size = is_struct ? 1 : 1 + varint_size(span.count);
+    for (uint32_t i = 0; i < span.count; i++)
+        for (size_t j = 0; j < column->type->field_count; j++)
+            size += value_encoded_size(&column->children[j], span.start + i);
+    return size;
+}
+
+static inline size_t encoded_size(const struct column *column, enum layout layout, uint32_t row) {
+    if (!column->valid[row]) return 1;
+    switch (layout) {
+    case LAYOUT_I64:
+    case LAYOUT_F64: return 9;
+    case LAYOUT_I128: return 17;
+    case LAYOUT_STR: return 1 + varint_size(column->str[row].length) + column->str[row].length;
+    default: return nested_size(column, row);
+    }
+}
+
+size_t value_encoded_size(const struct column *column, uint32_t row) {
+    return encoded_size(column, column->type->layout, row);
+}
+
+static char *encode_nested(char *out, const struct column *column, uint32_t row, enum codec_use use) {
+    struct span span = {row, 1};
+    if (column->type->layout == LAYOUT_SPAN) {
+        span = column->spans[row];
+        out = varint_put(out, span.count);
+    }
+    for (uint32_t i = 0; i < span.count; i++)
+        for (size_t j = 0; j < column->type->field_count; j++)
+            out = value_encode(out, &column->children[j], span.start + i, use);
+    return out;
+}
+
+static ALWAYS_INLINE char *encode(char *out, const struct column *column, enum layout layout, uint32_t row,
+                                  enum codec_use use) {
+    *out++ = (char)column->valid[row];
+    if (!column->valid[row]) return out;
+    switch (layout) {
+    case LAYOUT_I64: return bytes_put(out, &column->i64[row], 8);
+    case LAYOUT_I128: return bytes_put(out, &column->i128[row], 16);
+    case LAYOUT_F64: {
+        double value = column->f64[row];
+        if (use == CODEC_KEY) value = isnan(value) ? (double)NAN : value + 0.0;
+        return bytes_put(out, &value, 8);
+    }
+    case LAYOUT_STR: {
+        struct str text = column->str[row];
+        return bytes_put_short(varint_put(out, text.length), text.data, text.length);
+    }
+    default: return encode_nested(out, column, row, use);
+    }
+}
+
+char *value_encode(char *out, const struct column *column, uint32_t row, enum codec_use use) {
+    return encode(out, column, column->type->layout, row, use);
+}
+
+const char *value_decode(struct arena *arena, const char *in, struct column *column, uint32_t row) {
+    if (!*in++) return in;
+    column->valid[row] = 1;
+    struct span span = {row, 1};
+    uint64_t count;
+    switch (column->type->layout) {
+    case LAYOUT_I64:
+    case LAYOUT_F64: memcpy((char *)column->values + (size_t)row * 8, in, 8); return in + 8;
+    case LAYOUT_I128: memcpy(&column->i128[row], in, 16); return in + 16;
+    case LAYOUT_STR:
+        in = varint_get(in, &count);
+        column->str[row] = (struct str){in, count};
+        return in + count;
+    case LAYOUT_SPAN:
+        in = varint_get(in, &count);
+        span = (struct span){column_extend(arena, column, row, (uint32_t)count), (uint32_t)count};
+        break;
+    case LAYOUT_STRUCT: break;
+    }
+    for (uint32_t i = 0; i < span.count; i++)
+        for (size_t j = 0; j < column->type->field_count; j++)
+            in = value_decode(arena, in, &column->children[j], span.start + i);
+    return in;
+}
+
+struct str *rows_encode(struct arena *arena, struct column *const *columns, size_t column_count,
+                        struct selection selection, uint32_t size, enum codec_use use) {
+    size_t total = 0;
+    for (size_t i = 0; i < column_count; i++) {
+        enum layout layout = columns[i]->type->layout;
+        FOR_EACH_ROW (row, selection) total += encoded_size(columns[i], layout, row);
+    }
+    struct str *rows = arena_alloc(arena, size * sizeof(*rows));
+    char *out = arena_alloc(arena, total);
+    FOR_EACH_ROW (row, selection) {
+        char *start = out;
+        for (size_t i = 0; i < column_count; i++) out = encode(out, columns[i], columns[i]->type->layout, row, use);
+        rows[row] = (struct str){start, (size_t)(out - start)};
+    }
+    return rows;
+}
+
+const char *row_decode(struct arena *arena, const char *in, struct column *const *columns, size_t column_count,
+                       uint32_t row) {
+    for (size_t i = 0; i < column_count; i++) in = value_decode(arena, in, columns[i], row);
+    return in;
+}

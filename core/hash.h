@@ -1,6 +1,0 @@
-/* The hash of keys and the checksum of stored bytes: XXH3, 64 bits. It is part of the checkpoint's format. */
-#pragma once
-
-#include "core/str.h"
-
-uint64_t hash_bytes(struct str bytes);

@@ -1,0 +1,20 @@
+/* Conversions that change no value: 10.0 is a BIGINT, and 10.75 is none. */
+#pragma once
+
+#include "core/data/column.h"
+#include "core/time/time_zone.h"
+
+struct exactness {
+    const struct time_zone *zone; /* In which a DATE is its midnight. */
+    bool floats_are_digits;       /* Readers get a FLOAT as its shortest digits, so it holds 0.1. */
+};
+
+/* Whether every value of `from` is also one of `to`. Neither is nested. */
+bool type_holds_all(const struct type *to, const struct type *from);
+/* Whether any is, or for nested types whether they are of one kind. A STRING holds a value as its JSON text. */
+bool type_holds_some(const struct type *to, const struct type *from);
+
+/* Puts the value of a slot, which is not null, into that slot of `to`, which is not nested. False if it would change.
+ */
+bool value_convert_exactly(struct arena *arena, struct exactness exactness, struct column *to,
+                           const struct column *from, uint32_t slot);

@@ -1,0 +1,20 @@
+#include "core/os/clock.h"
+
+#include <errno.h>
+#include <sys/random.h>
+#include <time.h>
+
+static int64_t read_us(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * US_PER_SECOND + now.tv_nsec / 1000;
+}
+
+int64_t clock_wall_us(void) { return read_us(CLOCK_REALTIME); }
+int64_t clock_steady_us(void) { return read_us(CLOCK_MONOTONIC); }
+
+uint64_t random_u64(void) {
+    uint64_t value = 0;
+    while (getrandom(&value, sizeof(value), 0) != sizeof(value)) ASSERT(errno == EINTR);
+    return value;
+}

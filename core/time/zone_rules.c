@@ -1,0 +1,185 @@
+#include "core/time/zone_rules.h"
+
+#include "core/time/calendar.h"
+#include "core/text/number_text.h"
+
+#include <ctype.h>
+
+#define DAY_S 86400
+#define CYCLE_S ((int64_t)CALENDAR_CYCLE_DAYS * DAY_S)
+#define MAX_OFFSET_S (26 * 3600)
+#define MAX_TIME_S (INT64_MAX / US_PER_SECOND)
+
+enum { HEADER_SIZE = 44, TYPE_SIZE = 6 };
+
+static void add_period(struct zone_rules *rules, struct zone_period period, int64_t start_s, struct arena *arena) {
+    period.start_s = period.local_start_s = INT64_MIN;
+    if (rules->count) {
+        const struct zone_period *last = &rules->periods[rules->count - 1];
+        if (start_s <= last->start_s) return;
+        if (period.offset_s == last->offset_s && strcmp(period.abbreviation, last->abbreviation) == 0) return;
+        period.start_s = start_s;
+        period.local_start_s = start_s + MAX(last->offset_s, period.offset_s);
+    }
+    ARENA_PUSH(arena, rules->periods, rules->count, period);
+}
+
+/* The footer, a POSIX TZ string such as CET-1CEST,M3.5.0,M10.5.0/3, covers the time after the last listed change. */
+
+struct yearly_change {
+    char form; /* 'M': a weekday of a month. 'J': a day from 1 that skips 29 February. Else a day from 0. */
+    int month, week, day;
+    int32_t time_s; /* On the clock before the change. */
+};
+
+static bool take(const char **at, char byte) {
+    if (**at != byte) return false;
+    ++*at;
+    return true;
+}
+
+static bool take_number(const char **at, int low, int high, int *value) {
+    if (!is_digit(**at)) return false;
+    for (*value = 0; is_digit(**at) && *value <= high; ++*at) *value = *value * 10 + (**at - '0');
+    return *value >= low && *value <= high;
+}
+
+static bool take_time(const char **at, int max_hours, int32_t *time_s) {
+    bool negative = !take(at, '+') && take(at, '-');
+    int hours, minutes = 0, seconds = 0;
+    if (!take_number(at, 0, max_hours, &hours)) return false;
+    if (take(at, ':') && !take_number(at, 0, 59, &minutes)) return false;
+    if (take(at, ':') && !take_number(at, 0, 59, &seconds)) return false;
+    *time_s = (negative ? -1 : 1) * (hours * 3600 + minutes * 60 + seconds);
+    return true;
+}
+
+/* A name, and an offset that counts west and may be absent. */
+static bool take_period(const char **at, struct zone_period *period) {
+    bool quoted = take(at, '<');
+    size_t length = 0;
+    for (; quoted ? **at && **at != '>' : isalpha((uint8_t) * *at); ++*at)
+        if (length + 1 < sizeof period->abbreviation) period->abbreviation[length++] = **at;
+    if (length == 0 || (quoted && !take(at, '>'))) return false;
+    if (**at == ',') return true;
+    if (!take_time(at, 24, &period->offset_s)) return false;
+    period->offset_s = -period->offset_s;
+    return true;
+}
+
+static bool take_change(const char **at, struct yearly_change *change) {
+    if (!take(at, ',')) return false;
+    *change = (struct yearly_change){.form = **at, .time_s = 2 * 3600};
+    bool sound = take(at, 'M')
+                     ? take_number(at, 1, 12, &change->month) && take(at, '.') &&
+                           take_number(at, 1, 5, &change->week) && take(at, '.') && take_number(at, 0, 6, &change->day)
+                     : take_number(at, take(at, 'J'), 365, &change->day);
+    return sound && (!take(at, '/') || take_time(at, 167, &change->time_s));
+}
+
+static int64_t change_day(struct yearly_change change, int year) {
+    int64_t first = days_from_civil((struct civil_date){year, change.form == 'M' ? change.month : 1, 1});
+    if (change.form == 'J') return first + change.day - 1 + (change.day >= 60 && is_leap_year(year));
+    if (change.form != 'M') return first + change.day;
+    int into_month = (change.day + 6 - calendar_weekday(first) + 7) % 7 + 7 * (change.week - 1); /* Day 0 is Sunday. */
+    return first + (into_month < days_in_month(year, change.month) ? into_month : into_month - 7);
+}
+
+static bool add_footer(struct zone_rules *rules, const char *at, int64_t after_s, struct arena *arena) {
+    struct zone_period periods[2] = {{0}}; /* Standard time, then summer time. */
+    struct yearly_change changes[2];       /* The change that ends each. */
+    if (!*at) return true;
+    if (!take_period(&at, &periods[0])) return false;
+    if (!*at) return true;
+    periods[1].offset_s = periods[0].offset_s + 3600;
+    if (!take_period(&at, &periods[1]) || !take_change(&at, &changes[0]) || !take_change(&at, &changes[1]) || *at)
+        return false;
+
+    int first_year = civil_from_days(floor_div(after_s, DAY_S)).year;
+    rules->cycle_start_s = days_from_civil((struct civil_date){first_year + 2, 1, 1}) * DAY_S;
+    for (int year = first_year; year <= first_year + 402; year++) {
+        int64_t ends_s[2];
+        for (int i = 0; i < 2; i++)
+            ends_s[i] = change_day(changes[i], year) * DAY_S + changes[i].time_s - periods[i].offset_s;
+        if (ends_s[1] - ends_s[0] >= INT64_C(365) * DAY_S) break; /* The way to say "summer time all year". */
+        int earlier = ends_s[1] < ends_s[0];
+        if (ends_s[earlier] > after_s) add_period(rules, periods[!earlier], ends_s[earlier], arena);
+        if (ends_s[!earlier] > after_s) add_period(rules, periods[earlier], ends_s[!earlier], arena);
+    }
+    return true;
+}
+
+/* A file has two blocks, with times of 4 bytes and then of 8, and the footer. */
+struct block {
+    size_t time_count, type_count, name_size;
+    const char *times, *time_types, *types, *names, *end;
+};
+
+static uint64_t big_endian(const char *at, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++) value = value << 8 | (uint8_t)at[i];
+    return value;
+}
+
+static bool find_block(const char *at, const char *end, size_t time_size, struct block *block) {
+    if (end - at < HEADER_SIZE || memcmp(at, "TZif", 4) != 0 || at[4] < '2') return false;
+    *block = (struct block){big_endian(at + 32, 4), big_endian(at + 36, 4), big_endian(at + 40, 4)};
+    size_t unused = big_endian(at + 20, 4) + big_endian(at + 24, 4) + big_endian(at + 28, 4) * (time_size + 4);
+    size_t size = block->time_count * (time_size + 1) + block->type_count * TYPE_SIZE + block->name_size + unused;
+    if (size > (size_t)(end - at - HEADER_SIZE)) return false;
+    block->times = at + HEADER_SIZE;
+    block->time_types = block->times + block->time_count * time_size;
+    block->types = block->time_types + block->time_count;
+    block->names = block->types + block->type_count * TYPE_SIZE;
+    block->end = block->times + size;
+    return true;
+}
+
+static bool add_listed(struct zone_rules *rules, const struct block *block, size_t type, int64_t start_s,
+                       struct arena *arena) {
+    if (type >= block->type_count) return false;
+    const char *record = block->types + type * TYPE_SIZE;
+    struct zone_period period = {.offset_s = (int32_t)big_endian(record, 4)};
+    size_t name = (uint8_t)record[5];
+    if (name >= block->name_size || period.offset_s > MAX_OFFSET_S || period.offset_s < -MAX_OFFSET_S) return false;
+    memcpy(period.abbreviation, block->names + name, MIN(block->name_size - name, sizeof period.abbreviation - 1));
+    add_period(rules, period, start_s, arena);
+    return true;
+}
+
+const struct zone_rules *zone_rules_read(struct str file, struct arena *arena) {
+    if (file.length == 0) return NULL;
+    const char *end = file.data + file.length;
+    struct block block;
+    if (!find_block(file.data, end, 4, &block) || !find_block(block.end, end, 8, &block)) return NULL;
+    if (end - block.end < 2 || *block.end != '\n' || end[-1] != '\n') return NULL;
+
+    struct zone_rules *rules = ARENA_NEW(arena, struct zone_rules);
+    rules->cycle_start_s = INT64_MAX;
+    if (!add_listed(rules, &block, 0, INT64_MIN, arena)) return NULL;
+    int64_t last_s = 0;
+    for (size_t i = 0; i < block.time_count; i++) {
+        last_s = MAX((int64_t)big_endian(block.times + 8 * i, 8), -MAX_TIME_S);
+        if (last_s > MAX_TIME_S || !add_listed(rules, &block, (uint8_t)block.time_types[i], last_s, arena)) return NULL;
+    }
+    const char *footer = arena_strndup(arena, block.end + 1, (size_t)(end - block.end - 2));
+    return add_footer(rules, footer, last_s, arena) ? rules : NULL;
+}
+
+static inline const struct zone_period *find_period(const struct zone_rules *rules, int64_t time_s, bool local) {
+    if (time_s > rules->cycle_start_s) time_s = rules->cycle_start_s + (time_s - rules->cycle_start_s) % CYCLE_S;
+    const struct zone_period *period = rules->periods;
+    for (size_t count = rules->count; count > 1; count -= count / 2) {
+        const struct zone_period *middle = period + count / 2;
+        if ((local ? middle->local_start_s : middle->start_s) <= time_s) period = middle;
+    }
+    return period;
+}
+
+const struct zone_period *zone_rules_period(const struct zone_rules *rules, int64_t utc_s) {
+    return find_period(rules, utc_s, false);
+}
+
+const struct zone_period *zone_rules_local_period(const struct zone_rules *rules, int64_t local_s) {
+    return find_period(rules, local_s, true);
+}

@@ -1,0 +1,99 @@
+/* The source for the `rows` of a case: it takes nothing but gifts, as JSON objects of columns. */
+#include "daemon/cli/stand_ins/given.h"
+
+#include "config/node_edit.h"
+#include "connectors/common/formats/format.h"
+
+struct row_source {
+    struct source base;
+    struct decoder *decoder;
+    const struct given *items;
+    size_t count, claimed;
+};
+
+struct stretch {
+    const struct given *items;
+    uint32_t count;
+};
+
+static bool rows_open(struct source *base, const struct connector_context *context, const bool *needed,
+                      const struct given *items, size_t count, struct error *err) {
+    (void)err;
+    struct row_source *source = (struct row_source *)base;
+    *source = (struct row_source){source->base, source->decoder, items, count};
+    decoder_open(source->decoder, context);
+    decoder_select(source->decoder, needed);
+    return true;
+}
+
+static enum claim rows_claim(struct source *base, struct piece *piece, void **work) {
+    struct row_source *source = (struct row_source *)base;
+    if (source->claimed == source->count) return CLAIM_END;
+    struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
+    *stretch =
+        (struct stretch){source->items + source->claimed, (uint32_t)MIN(source->count - source->claimed, BATCH_ROWS)};
+    source->claimed += stretch->count;
+    return CLAIM_PIECE;
+}
+
+static bool rows_read(struct source *base, struct piece *piece, void *work) {
+    const struct stretch *stretch = work;
+    struct str *records = ARENA_ARRAY(piece->arena, struct str, stretch->count);
+    int64_t *lines = ARENA_ARRAY(piece->arena, int64_t, stretch->count);
+    for (uint32_t i = 0; i < stretch->count; i++) {
+        records[i] = stretch->items[i].record;
+        lines[i] = stretch->items[i].position;
+    }
+    struct origin *origin = ARENA_NEW(piece->arena, struct origin);
+    *origin = (struct origin){.file = stretch->items->file, .format = "json", .records = records, .positions = lines};
+    const char **failures = NULL;
+    struct batch *batch =
+        decode_messages(((struct row_source *)base)->decoder, piece->arena,
+                        (struct whence){piece->number, origin->file}, records, stretch->count, &failures);
+    if (!batch) return true;
+    batch->origin = origin;
+    for (uint32_t i = 0; failures && i < stretch->count; i++)
+        if (failures[i]) piece_reject_record(piece, origin, i, REJECT_MALFORMED, failures[i]);
+    return !batch->selection.count || piece_emit(piece, batch);
+}
+
+static bool rows_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+    (void)offer;
+    return decoder_learn(((struct row_source *)base)->decoder, learned, err);
+}
+
+static void rows_close(struct source *base) { ((struct row_source *)base)->count = 0; }
+
+static const struct source_type rows_type = {.name = "given",
+                                             .open_given = rows_open,
+                                             .claim = rows_claim,
+                                             .read = rows_read,
+                                             .learn = rows_learn,
+                                             .close = rows_close};
+
+struct source *given_rows_bind(const struct connector_binding *binding, struct snippet schema, struct gift *gift) {
+    static const char *const spellings[] = {"timestamp_format", "date_format", "time_zone", "zone_abbreviations"};
+    struct arena *arena = binding->arena;
+    struct pos pos = binding->node->pos;
+    const struct node *node = node_with_text(arena, node_new(arena, NODE_MAP, pos), "format", "json");
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        node = node_with(arena, node, spellings[i], node_get(binding->node, spellings[i]));
+    if (schema.text)
+        node = node_with(arena, node, "schema", node_of_snippet(arena, schema, pos));
+    else
+        node = node_with(arena, node, "schema_hints", node_get(binding->node, "schema_hints"));
+
+    struct decoder_options *options = ARENA_NEW(arena, struct decoder_options);
+    if (!options_read(node, binding->name, &(struct option_set){decoder_option_defs, options}, 1, arena,
+                      binding->diagnostics))
+        return NULL;
+    struct connector_binding own = *binding;
+    own.node = node;
+    struct row_source *source = ARENA_NEW(arena, struct row_source);
+    source->decoder = decoder_bind(&own, options, FRAMING_MESSAGES);
+    if (!source->decoder) return NULL;
+    source->base = (struct source){&rows_type, decoder_schema(source->decoder), "given rows", -1,
+                                   .has_partitions = true /* It may stand for Kafka. */};
+    decoder_describe_learning(source->decoder, &source->base);
+    return given_records_bind(binding, &source->base, gift);
+}
