@@ -3,8 +3,8 @@
 #include "config/path.h"
 
 #include "config/size_text.h"
-#include "core/time/interval_text.h"
 #include "core/text/suggest.h"
+#include "core/time/interval_text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #include "config/path.h"
 
 #include "config/options.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <stdlib.h>
 #include <strings.h>

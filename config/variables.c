@@ -1,8 +1,8 @@
 #include "config/variables.h"
 
 #include "config/secrets.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <ctype.h>
 #include <stdlib.h>

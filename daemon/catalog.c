@@ -1,8 +1,8 @@
 #include "daemon/catalog.h"
 
 #include "connectors/list.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 #include "daemon/advice.h"
 #include "daemon/owner.h"
 #include "daemon/terminal.h"

@@ -1,7 +1,7 @@
 #include "daemon/cpus.h"
 
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <limits.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
 #include "daemon/log.h"
 
-#include "core/os/clock.h"
 #include "core/json/json_write.h"
+#include "core/os/clock.h"
 #include "daemon/terminal.h"
 
 #include <errno.h>

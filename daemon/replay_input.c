@@ -1,9 +1,9 @@
 #include "daemon/replay_input.h"
 
 #include "connectors/common/formats/framing.h"
-#include "core/text/base64.h"
-#include "core/os/fs.h"
 #include "core/base/hash.h"
+#include "core/os/fs.h"
+#include "core/text/base64.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -43,7 +43,7 @@ static struct replay_group *group_of(struct replay_input *input, const char *ste
     return &input->groups[input->group_count - 1];
 }
 
-static void add_item(struct reading *reading, struct gift *gift, struct given item, const char *fingerprint) {
+static void add_item(struct reading *reading, struct gift *gift, struct replay_item item, const char *fingerprint) {
     struct arena *arena = reading->input->arena;
     size_t count = gift->count;
     ARENA_PUSH(arena, gift->fingerprints, count, fingerprint);
@@ -94,10 +94,10 @@ static bool add_reject(struct reading *reading, const json_t *row) {
         return true;
     }
     const char *topic = text_at(origin, "topic"), *file = text_at(origin, "file");
-    struct given item = {.file = arena_strdup(arena, file ? file : reading->path),
-                         .topic = topic ? arena_strdup(arena, topic) : NULL,
-                         .partition = (int32_t)number_at(origin, "partition"),
-                         .position = number_at(origin, topic ? "offset" : "line")};
+    struct replay_item item = {.file = arena_strdup(arena, file ? file : reading->path),
+                               .topic = topic ? arena_strdup(arena, topic) : NULL,
+                               .partition = (int32_t)number_at(origin, "partition"),
+                               .position = number_at(origin, topic ? "offset" : "line")};
     if (!take_record(reading, row, &item.record)) return false;
     /* A step may reject many rows of a record. The source rejects it once, so its repeats are records on one line. */
     const char *step = text_at(row, "step");
@@ -163,7 +163,7 @@ static bool add_file(struct reading *reading, const char *path) {
     if (!at_source) fingerprint = arena_printf(input->arena, "%s %s", fingerprint, input->step);
     group->has_files = true;
     if (add_to_set(reading->fingerprints, fingerprint) || !input->once)
-        add_item(reading, &group->gift, (struct given){.file = whole_path}, fingerprint);
+        add_item(reading, &group->gift, (struct replay_item){.file = whole_path}, fingerprint);
     else
         group->gift.repeated++;
     return true;

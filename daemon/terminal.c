@@ -1,7 +1,7 @@
 #include "daemon/terminal.h"
 
-#include "core/time/time_text.h"
 #include "core/text/utf8.h"
+#include "core/time/time_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -24,7 +24,7 @@ static const struct pipeline *with_schemas(struct schema_search *search, size_t 
 }
 
 /* The columns of the sink's table: its own, but for those that a merge leaves out. */
-static const struct type *table_columns(const struct outlet *outlet, const struct node *options,
+static const struct type *table_columns(const struct sink_op *sink_op, const struct node *options,
                                         const struct connector_binding *binding) {
     struct snippet_list except = {0};
     const struct node *node = node_get(node_get(options, "merge"), "except");
@@ -33,8 +33,8 @@ static const struct type *table_columns(const struct outlet *outlet, const struc
                           binding->diagnostics);
     struct field *fields = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < outlet->sink_schema->field_count; i++) {
-        struct field field = outlet->sink_schema->fields[i];
+    for (size_t i = 0; i < sink_op->sink_schema->field_count; i++) {
+        struct field field = sink_op->sink_schema->fields[i];
         bool is_kept = true;
         for (size_t j = 0; j < except.count; j++) is_kept &= !name_equal(except.items[j].text, field.name);
         if (is_kept) ARENA_PUSH(binding->arena, fields, count, field);
@@ -61,9 +61,9 @@ static const struct type *written_columns(struct schema_search *search, const st
         }
     }
     const struct pipeline *pipeline = sink ? with_schemas(search, writer) : NULL;
-    for (size_t i = 0; pipeline && i < pipeline->outlet_count; i++)
-        if (strcmp(pipeline->outlets[i]->name, sink->name) == 0)
-            return table_columns(pipeline->outlets[i], sink->options, binding);
+    for (size_t i = 0; pipeline && i < pipeline->sink_op_count; i++)
+        if (strcmp(pipeline->sink_ops[i]->name, sink->name) == 0)
+            return table_columns(pipeline->sink_ops[i], sink->options, binding);
     return NULL;
 }
 
@@ -74,7 +74,7 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     const struct type *columns = written_columns((struct schema_search *)self, binding, source->local_path);
     if (!columns) return source;
     struct connector_binding told = *binding;
-    told.learned = delta_columns_as_learned(columns, binding->arena);
+    told.inferred_schema = delta_columns_as_learned(columns, binding->arena);
     return type->bind(&told);
 }
 

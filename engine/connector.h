@@ -13,7 +13,7 @@
 #include "engine/report.h"
 #include "state/kv.h"
 
-struct outlet;
+struct sink_op;
 struct pool;
 struct time_zone;
 
@@ -30,13 +30,13 @@ struct connector_binding {
     bool real_time;      /* The file's trigger is real_time. */
     struct arena *arena; /* Lives as long as the pipeline, as do `options` and the instance. */
     struct diagnostics *diagnostics;
-    struct str learned; /* Sources: what `learn` last gave; empty before that. It lives in `arena`. */
+    struct str inferred_schema; /* Sources: what `infer` last gave; empty before that. It lives in `arena`. */
     bool is_table;
-    const struct type *schema;          /* Sinks: the columns that it will get. */
-    enum output_mode mode;              /* Sinks. */
-    bool after_aggregate;               /* Sinks: as in `struct op`. */
-    bool schema_is_learned;             /* Sinks: a source or a table upstream `learns`, so more columns may come. */
-    const struct type *learned_columns; /* Sinks: a field for each source or table that learns, of its schema. */
+    const struct type *schema; /* Sinks: the columns that it will get. */
+    enum output_mode mode;     /* Sinks. */
+    bool after_aggregate;      /* Sinks: as in `struct op`. */
+    bool schema_is_inferred;   /* Sinks: a source or a table upstream `infers_schema`, so more columns may come. */
+    const struct type *inferred_columns; /* Sinks: a field for each source or table that learns, of its schema. */
 };
 
 /* What `open` gets. It lasts until `close`. */
@@ -45,17 +45,17 @@ struct connector_context {
     const char *checkpoint_path;
     struct kv kv; /* Its own space; writes commit with the next batch. */
     struct reporter *reporter;
-    struct pool *pool;           /* For work of its own between pieces, such as in `stage`. It may be NULL. */
-    bool available_now;          /* A source offers only what was there when it was first asked. */
-    bool real_time;              /* Rows are offered as they arrive, and an `eager` sink emits them at once. */
-    const atomic_bool *stopping; /* No call may block for more than a second without looking at it. */
-    struct outlet *outlet;       /* Sinks: for engine/refusals.h. */
+    struct pool *pool;             /* For work of its own between pieces, such as in `stage`. It may be NULL. */
+    bool available_now;            /* A source offers only what was there when it was first asked. */
+    bool real_time;                /* Rows are offered as they arrive, and an `eager` sink emits them at once. */
+    const struct cancel *stopping; /* No call may block for more than a second without looking at it. */
+    struct sink_op *sink_op;       /* Sinks: for engine/refusals.h. */
 };
 
 /* A source's answer to "what would the next batch read?". The engine zeroes it before asking. */
 struct offer {
     bool has_data;     /* The position would move, even if no row comes of it. */
-    bool unsettled;    /* Input is there that cannot be offered yet; `available_now` waits for it. */
+    bool not_ready;    /* Input is there that cannot be offered yet; `available_now` waits for it. */
     bool unreachable;  /* The source cannot tell what is there. It has said why; `available_now` waits. */
     bool is_small;     /* Reading it takes less time than waking other threads would. */
     int64_t lag;       /* What waits beyond this offer, in the type's `lag_unit`. */
@@ -74,7 +74,7 @@ struct offer {
 };
 
 /* Input that a user hands to a source: a whole file, or one record with the place that it first came from. */
-struct given {
+struct replay_item {
     const char *file, *topic; /* At least one. */
     int32_t partition;
     int64_t position;  /* Its line, or its offset. */
@@ -85,19 +85,20 @@ enum claim { CLAIM_PIECE, CLAIM_AGAIN, CLAIM_END, CLAIM_FAILED };
 
 struct source {
     const struct source_type *type;
-    const struct type *schema; /* NULL while the source has yet to `learn` it. */
+    const struct type *schema; /* NULL while the source has yet to `infer` it. */
     const char *identity;      /* What it reads, without secrets: "folder /data/in". Another under one id is refused. */
     int wake_fd;               /* Set by `open`: readable when `plan` may have news, which `plan` consumes; or -1. */
-    bool learns;               /* Its schema comes from its data or a registry, or may grow, so `learn` is called. */
-    bool keeps_schema;         /* It `learns` only how its values are written: its columns never change. */
+    bool infers_schema;        /* Its schema comes from its data or a registry, or may grow, so `infer` is called. */
+    bool keeps_schema;         /* It `infers_schema` only how its values are written: its columns never change. */
     /* `schema` is a stand-in. Its first range is read as a sample, of which rows and rejects are dropped. */
     bool samples;
-    bool adds_metadata;     /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
-    bool is_told_schema;    /* What it learns is stated, not inferred, and it reports by itself when it has to wait. */
-    bool has_left_input;    /* `available_now`: it has put off some input, which it could not read, to the next run. */
-    bool may_read_again;    /* Set before `open`: its `find_damage` is asked, and no row leaves a batch that fails. */
-    bool has_partitions;    /* Its rows come from topics. */
-    const char *local_path; /* What it reads, if that is on a disk of this machine. */
+    bool adds_metadata; /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
+    bool
+        has_declared_schema; /* What it learns is stated, not inferred, and it reports by itself when it has to wait. */
+    bool has_left_input;     /* `available_now`: it has put off some input, which it could not read, to the next run. */
+    bool may_read_again;     /* Set before `open`: its `find_damage` is asked, and no row leaves a batch that fails. */
+    bool has_partitions;     /* Its rows come from topics. */
+    const char *local_path;  /* What it reads, if that is on a disk of this machine. */
     /* Set by the plan if a stateful step judges its rows by a watermark. Its offers then say what is `unread`. */
     struct event_time *event_time;
     const bool *is_key; /* Set for a table before `plan`: for each column, whether a join matches rows by it. */
@@ -138,13 +139,13 @@ struct source_type {
     /* Decodes a claimed stretch, in parallel with others, into piece_emit and piece_reject_record. */
     bool (*read)(struct source *source, struct piece *piece, void *work);
     /*
-     * For a source that `learns`. It appends to `learned`, in a form of its own, all that `bind` needs to know its
-     * schema, or nothing when it has no news. The engine then abandons the batch, keeps that in the checkpoint, binds
-     * the whole pipeline again and goes on. It is called after the range was read, and, while `schema` is NULL, in
-     * place of `plan`: `open` then gets no `needed`, and `offer` says how to wait. `read` may leave out records that
+     * For a source that `infers_schema`. It appends to `learned`, in a form of its own, all that `bind` needs to know
+     * its schema, or nothing when it has no news. The engine then abandons the batch, keeps that in the checkpoint,
+     * binds the whole pipeline again and goes on. It is called after the range was read, and, while `schema` is NULL,
+     * in place of `plan`: `open` then gets no `needed`, and `offer` says how to wait. `read` may leave out records that
      * bring news, so whoever reads a range must ask.
      */
-    bool (*learn)(struct source *source, struct buffer *learned, struct offer *offer, struct error *err);
+    bool (*infer)(struct source *source, struct buffer *learned, struct offer *offer, struct error *err);
     /*
      * Optional, for a table whose rows have all been read: false refuses this version. When it is not `good`, `err`
      * already says why, and the table only takes note.
@@ -172,14 +173,14 @@ struct source_type {
     bool (*move)(const struct source *source, struct kv kv, const char *when, struct error *err);
     /*
      * Optional. For `weir replay` and `weir test`, in place of `open` and `plan`: makes these the range, without
-     * reaching its own system. `claim`, `read`, `learn` and `close` follow, and the items last until then.
+     * reaching its own system. `claim`, `read`, `infer` and `close` follow, and the items last until then.
      */
-    bool (*open_given)(struct source *source, const struct connector_context *context, const bool *needed,
-                       const struct given *items, size_t count, struct error *err);
+    bool (*open_replay)(struct source *source, const struct connector_context *context, const bool *needed,
+                        const struct replay_item *items, size_t count, struct error *err);
 };
 
 /* Names a micro-batch to the outside: a sink keeps the last one that it published in its own system. */
-struct mark {
+struct commit_marker {
     const char *checkpoint_id;
     int64_t batch_id; /* -1 for none. */
     uint64_t token;
@@ -187,10 +188,10 @@ struct mark {
 
 /* What the checkpoint knows of a sink at start-up. */
 struct sink_recovery {
-    struct mark published; /* The last batch with output for this sink that is known to be published. */
-    struct mark pending;   /* A committed batch that may not be; `publish` is called for it next. */
-    struct str receipt;    /* The pending batch's. */
-    bool was_reset;        /* By `weir reset`: until it has published a batch, it accepts whatever mark it finds. */
+    struct commit_marker published; /* The last batch with output for this sink that is known to be published. */
+    struct commit_marker pending;   /* A committed batch that may not be; `publish` is called for it next. */
+    struct str receipt;             /* The pending batch's. */
+    bool was_reset; /* By `weir reset`: until it has published a batch, it accepts whatever mark it finds. */
 };
 
 struct sink {
@@ -231,7 +232,7 @@ struct sink_type {
     bool (*open)(struct sink *sink, const struct connector_context *context, const struct sink_recovery *recovery,
                  struct error *err);
     /* Starts a micro-batch. It must be cheap: many have no rows for this sink. */
-    void (*begin)(struct sink *sink, struct mark mark);
+    void (*begin)(struct sink *sink, struct commit_marker marker);
     /* Any thread, in parallel: turns the selected rows into `*part`, in the piece's arena. It may reject rows. */
     bool (*encode)(struct sink *sink, struct piece *piece, const struct batch *batch, void **part);
     /* Any thread, one at a time and in row order: adds a part to the staged output. */
@@ -247,9 +248,9 @@ struct sink_type {
      * Optional: waits for the disk in place of `stage`, before the commit. A sink that has it lets the next batch begin
      * and append while another thread is in `secure` or `publish`, and uses no `kv` for a batch.
      */
-    bool (*secure)(struct sink *sink, struct mark mark, struct str receipt, struct error *err);
+    bool (*secure)(struct sink *sink, struct commit_marker marker, struct str receipt, struct error *err);
     /* Makes a committed batch visible. It may be asked twice, and is asked again after ERR_TRANSIENT. */
-    bool (*publish)(struct sink *sink, struct mark mark, struct str receipt, struct error *err);
+    bool (*publish)(struct sink *sink, struct commit_marker marker, struct str receipt, struct error *err);
     /* Leaves the instance ready for another `open`. It must not delete staged output, which may have committed. */
     void (*close)(struct sink *sink);
 

@@ -1,8 +1,8 @@
 #include "engine/guard.h"
 
-#include "core/text/ddl.h"
 #include "core/data/inferred_column.h"
 #include "core/json/json_read.h"
+#include "core/text/ddl.h"
 #include "core/values/value_read.h"
 #include "engine/refusals.h"
 

@@ -85,8 +85,8 @@ struct op_context {
     struct kv kv;   /* Its own space in the checkpoint, for a stateful operator. */
     bool read_only; /* It is opened for `weir inspect`, and has no reporter. */
     struct reporter *reporter;
-    int64_t memory_limit;        /* What cannot spill fails with ERR_FATAL, by name, rather than grow past it. */
-    const atomic_bool *stopping; /* No call may block for more than a second without looking at it. */
+    int64_t memory_limit;          /* What cannot spill fails with ERR_FATAL, by name, rather than grow past it. */
+    const struct cancel *stopping; /* No call may block for more than a second without looking at it. */
 };
 
 /* Only `push` is required. */

@@ -4,9 +4,10 @@
  */
 #pragma once
 
-#include "core/data/batch.h"
 #include "core/base/error.h"
+#include "core/data/batch.h"
 #include "core/os/turn.h"
+#include "core/os/wait.h"
 
 struct piece;
 

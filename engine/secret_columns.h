@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "core/data/batch.h"
 #include "core/base/buffer.h"
+#include "core/data/batch.h"
 
 /* For a message from outside, which may quote a value in any form. */
 #define WITHHELD_REASON "the reason is not shown, since it may quote a value that is computed from a secret"

@@ -1,8 +1,8 @@
 /* The life of a checkpoint file: locking, creating and opening it. */
-#include "core/os/clock.h"
 #include "core/base/crash_point.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
 #include "state/kv.h"
 #include "state/log.h"
 #include "state/placement.h"
@@ -223,7 +223,7 @@ void checkpoint_close(struct checkpoint *checkpoint) {
     mem_free(checkpoint);
 }
 
-void checkpoint_watch_stop(struct checkpoint *checkpoint, const atomic_bool *stopping) {
+void checkpoint_watch_stop(struct checkpoint *checkpoint, const struct cancel *stopping) {
     checkpoint->stopping = stopping;
 }
 

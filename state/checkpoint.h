@@ -7,7 +7,7 @@
 #include "core/base/buffer.h"
 #include "core/base/error.h"
 
-#include <stdatomic.h>
+#include "core/os/wait.h"
 
 struct checkpoint;
 
@@ -30,8 +30,8 @@ bool checkpoint_lost(const char *path, struct error *err);
 /* Whether a writer has it open. */
 bool checkpoint_is_locked(const char *path);
 
-/* Once `*stopping` is true, long spills, saves and merges fail with ERR_CANCELLED. It must outlive the checkpoint. */
-void checkpoint_watch_stop(struct checkpoint *checkpoint, const atomic_bool *stopping);
+/* Once `stopping` is set, long spills, saves and merges fail with ERR_CANCELLED. It must outlive the checkpoint. */
+void checkpoint_watch_stop(struct checkpoint *checkpoint, const struct cancel *stopping);
 
 /*
  * The memory for pages; 2 MiB at first. A transaction that outgrows it is written in parts, and mostly twice, since
@@ -66,7 +66,7 @@ bool checkpoint_abandon(struct checkpoint *checkpoint, const struct error *cause
  * A large commit leaves the copying of its pages from the log into the file for later. This does that on a thread of
  * its own; call it before a stretch of work that seldom needs the checkpoint. Without it, the next commit does.
  */
-void checkpoint_fold_meanwhile(struct checkpoint *checkpoint);
+void checkpoint_wal_in_background(struct checkpoint *checkpoint);
 /*
  * Runs `job`, and then that fold, on a thread of its own. From this call until both are done any other use of the
  * checkpoint waits, so later writes stay out of what the job commits. False, with nothing done, for want of a thread.

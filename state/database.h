@@ -42,7 +42,7 @@ struct checkpoint {
     sqlite3_blob *blob;                  /* The one read last. It must be closed before a write or a commit. */
     int64_t blob_id;
     struct batch_record last_batch;
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     bool has_pending_writes;
     bool is_held;    /* See checkpoint_hold. */
     bool has_failed; /* SQLite may have rolled back part of the transaction, so none of it may commit. */
@@ -98,5 +98,5 @@ bool database_failed(struct checkpoint *checkpoint, struct error *err); /* With 
 bool database_damaged(struct checkpoint *checkpoint, const char *how, struct error *err);
 
 static inline bool database_keep_going(const struct checkpoint *checkpoint, struct error *err) {
-    return !checkpoint->stopping || !atomic_load(checkpoint->stopping) || error_cancelled(err);
+    return !checkpoint->stopping || !cancel_is_set(checkpoint->stopping) || error_cancelled(err);
 }

@@ -100,7 +100,7 @@ void checkpoint_take_back(struct checkpoint *checkpoint) {
     checkpoint->loan.has_thread = false;
 }
 
-void checkpoint_fold_meanwhile(struct checkpoint *checkpoint) {
+void checkpoint_wal_in_background(struct checkpoint *checkpoint) {
     checkpoint_take_back(checkpoint);
     if (checkpoint->log.fold_is_put_off) checkpoint_lend(checkpoint, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 #include "state/sqlite_disk.h"
 
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -4,10 +4,10 @@
  */
 #include "connectors/console/console.h"
 
-#include "connectors/console/output.h"
-#include "connectors/console/table_text.h"
 #include "connectors/common/formats/format.h"
 #include "connectors/common/staging/spool.h"
+#include "connectors/console/output.h"
+#include "connectors/console/table_text.h"
 #include "core/base/crash_point.h"
 #include "core/values/value_text.h"
 
@@ -103,10 +103,10 @@ static bool add_record(struct console *console, struct str record, struct error 
     return true;
 }
 
-static void console_begin(struct sink *base, struct mark mark) {
+static void console_begin(struct sink *base, struct commit_marker marker) {
     struct console *console = (struct console *)base;
     console->rows = 0;
-    spool_begin(&console->spool, mark);
+    spool_begin(&console->spool, marker);
 }
 
 static void append_cell(const struct console *console, struct buffer *line, size_t index, struct str text) {
@@ -193,7 +193,7 @@ static bool print_round(struct console *console, struct error *err) {
 
 static bool add_heading(struct console *console, struct error *err) {
     AUTO_BUFFER struct buffer record = {0};
-    buffer_printf(&record, "%c%s: batch %" PRId64 "\n", RECORD_TEXT, console->name, console->spool.mark.batch_id);
+    buffer_printf(&record, "%c%s: batch %" PRId64 "\n", RECORD_TEXT, console->name, console->spool.marker.batch_id);
     if (!add_record(console, buffer_str(&record), err)) return false;
     record.length = 0;
     buffer_append_char(&record, RECORD_HEADING);
@@ -240,17 +240,17 @@ static bool console_stage(struct sink *base, struct buffer *receipt, struct erro
            spool_stage(&console->spool, receipt, err);
 }
 
-static bool console_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+static bool console_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     const struct spool *spool = &((struct console *)base)->spool;
     CLEANUP(printer_free) struct printer printer = {.output = {.stopping = spool->context->stopping}};
     /* The first pass also finds a damaged spool before any of it is printed. */
-    if (!spool_read(spool, mark, receipt, measure_record, &printer, err) || !output_lock(&printer.output, err))
+    if (!spool_read(spool, marker, receipt, measure_record, &printer, err) || !output_lock(&printer.output, err))
         return false;
-    bool printed = spool_read(spool, mark, receipt, print_record, &printer, err);
+    bool printed = spool_read(spool, marker, receipt, print_record, &printer, err);
     output_unlock();
     if (!printed) return false;
     CRASH_POINT("console_printed");
-    return spool_release(spool, mark, receipt, err);
+    return spool_release(spool, marker, receipt, err);
 }
 
 static void console_close(struct sink *base) {

@@ -17,7 +17,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool mid_line; /* The last writer gave up inside a line. */
 
 static bool must_give_up(struct output *output) {
-    if (!atomic_load(output->stopping)) return false;
+    if (!cancel_is_set(output->stopping)) return false;
     if (!output->give_up_us) output->give_up_us = clock_steady_us() + STOP_GRACE_US;
     return clock_steady_us() >= output->give_up_us;
 }

@@ -4,10 +4,10 @@
 #include "core/base/error.h"
 #include "core/base/str.h"
 
-#include <stdatomic.h>
+#include "core/os/wait.h"
 
 struct output {
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     int64_t give_up_us; /* Set when the stop is first noticed. */
 };
 

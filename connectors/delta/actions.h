@@ -1,9 +1,9 @@
 /* The actions of a Delta log, from the two forms that hold them: lines of JSON, and rows of a checkpoint. */
 #pragma once
 
-#include "core/data/batch.h"
 #include "core/base/buffer.h"
 #include "core/base/error.h"
+#include "core/data/batch.h"
 
 /* Throughout, a string that the log lacks is NULL, and such a number is -1. */
 

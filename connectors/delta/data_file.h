@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "connectors/delta/schema.h"
 #include "connectors/common/formats/parquet/reader.h"
 #include "connectors/common/storage/storage.h"
+#include "connectors/delta/schema.h"
 #include "core/time/time_zone.h"
 
 /* What it points to must outlive the files that are opened with it, and `schema` their batches. */

@@ -1,8 +1,8 @@
 /* The files of `_delta_log/`: which there are, and what one holds. Errors name the file. */
 #pragma once
 
-#include "connectors/delta/actions.h"
 #include "connectors/common/storage/storage.h"
+#include "connectors/delta/actions.h"
 
 #include <inttypes.h>
 

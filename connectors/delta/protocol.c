@@ -1,7 +1,7 @@
 #include "connectors/delta/protocol.h"
 
-#include "core/time/interval_text.h"
 #include "core/text/number_text.h"
+#include "core/time/interval_text.h"
 
 #include <inttypes.h>
 #include <strings.h>

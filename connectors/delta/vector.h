@@ -1,8 +1,8 @@
 /* Deletion vectors: the rows of a data file that no longer count. */
 #pragma once
 
-#include "connectors/delta/actions.h"
 #include "connectors/common/storage/storage.h"
+#include "connectors/delta/actions.h"
 
 /* The storage name of a vector's file, in `arena`; NULL for a vector that is inline, absent or malformed. */
 const char *delta_vector_name(const struct delta_vector *vector, struct arena *arena);

@@ -7,11 +7,11 @@
 #include "config/program.h"
 #include "connectors/common/formats/format_drift.h"
 #include "connectors/common/staging/spool.h"
-#include "core/os/clock.h"
 #include "core/base/crash_point.h"
+#include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "core/os/fs.h"
 #include "core/time/interval_text.h"
-#include "core/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,10 +77,10 @@ static bool exec_open(struct sink *base, const struct connector_context *context
     return spool_open(&exec->spool, context, recovery, err);
 }
 
-static void exec_begin(struct sink *base, struct mark mark) {
+static void exec_begin(struct sink *base, struct commit_marker marker) {
     struct exec *exec = (struct exec *)base;
     exec->started = false;
-    spool_begin(&exec->spool, mark);
+    spool_begin(&exec->spool, marker);
 }
 
 static bool exec_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
@@ -126,35 +126,36 @@ static bool write_record(void *context, struct str record, struct error *err) {
 }
 
 /* It has the spool's prefix, so that one left by a crash is deleted with the spool's own. */
-static bool write_input(const struct spool *spool, struct mark mark, struct str receipt, struct input *input,
+static bool write_input(const struct spool *spool, struct commit_marker marker, struct str receipt, struct input *input,
                         struct error *err) {
     if (!fs_make_folders(spool->folder, 0700, err)) return false;
     input->path = mem_printf("%s/%sinput-XXXXXX", spool->folder, spool->prefix);
     input->fd = mkostemp(input->path, O_CLOEXEC);
     if (input->fd < 0) return error_system(err, errno, "cannot create a file in %s", spool->folder);
-    if (!fs_remove(input->path, err) || !spool_read(spool, mark, receipt, write_record, input, err)) return false;
+    if (!fs_remove(input->path, err) || !spool_read(spool, marker, receipt, write_record, input, err)) return false;
     return lseek(input->fd, 0, SEEK_SET) == 0 || error_system(err, errno, "cannot rewind %s", input->path);
 }
 
-static struct program program_for(const struct exec *exec, struct mark mark, struct arena *arena) {
+static struct program program_for(const struct exec *exec, struct commit_marker marker, struct arena *arena) {
     const char **variables = NULL;
     size_t count = 0;
-    ARENA_PUSH(arena, variables, count, arena_printf(arena, "WEIR_BATCH_ID=%" PRId64, mark.batch_id));
-    ARENA_PUSH(arena, variables, count, arena_printf(arena, "WEIR_CHECKPOINT_ID=%s", mark.checkpoint_id));
+    ARENA_PUSH(arena, variables, count, arena_printf(arena, "WEIR_BATCH_ID=%" PRId64, marker.batch_id));
+    ARENA_PUSH(arena, variables, count, arena_printf(arena, "WEIR_CHECKPOINT_ID=%s", marker.checkpoint_id));
     for (const char *const *variable = exec->program.environment; *variable; variable++)
         ARENA_PUSH(arena, variables, count, *variable);
     ARENA_PUSH(arena, variables, count, NULL);
     return (struct program){exec->program.words, variables, exec->program.folder};
 }
 
-static bool await_success(const struct exec *exec, struct child *child, struct mark mark, struct error *err) {
+static bool await_success(const struct exec *exec, struct child *child, struct commit_marker marker,
+                          struct error *err) {
     const struct connector_context *context = exec->spool.context;
     int64_t until_us = saturating_add(clock_steady_us(), exec->timeout_us);
     while (!child_wait(child, STOP_CHECK_US) && clock_steady_us() < until_us)
-        if (atomic_load(context->stopping)) return error_cancelled(err);
+        if (cancel_is_set(context->stopping)) return error_cancelled(err);
 
     AUTO_BUFFER struct buffer story = {0};
-    buffer_printf(&story, "'%s', given batch %" PRId64 ", ", exec->program.words[0], mark.batch_id);
+    buffer_printf(&story, "'%s', given batch %" PRId64 ", ", exec->program.words[0], marker.batch_id);
     if (child->ended)
         child_append_ending(child, &story);
     else
@@ -165,22 +166,22 @@ static bool await_success(const struct exec *exec, struct child *child, struct m
     return true;
 }
 
-static bool exec_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+static bool exec_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     const struct exec *exec = (struct exec *)base;
     CLEANUP(input_close) struct input input = {.fd = -1};
-    if (!write_input(&exec->spool, mark, receipt, &input, err)) return false;
+    if (!write_input(&exec->spool, marker, receipt, &input, err)) return false;
     if (input.records) { /* A spool that was released has none. */
         AUTO_ARENA struct arena *arena = arena_new();
-        struct program program = program_for(exec, mark, arena);
+        struct program program = program_for(exec, marker, arena);
         struct child child;
         if (!child_start(&child, &program, input.fd, err)) return false;
         CRASH_POINT("exec_started");
-        bool succeeded = await_success(exec, &child, mark, err);
+        bool succeeded = await_success(exec, &child, marker, err);
         child_stop(&child, 0);
         if (!succeeded) return false;
         CRASH_POINT("exec_ended");
     }
-    return spool_release(&exec->spool, mark, receipt, err);
+    return spool_release(&exec->spool, marker, receipt, err);
 }
 
 static void exec_close(struct sink *base) { spool_close(&((struct exec *)base)->spool); }

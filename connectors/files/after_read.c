@@ -3,12 +3,12 @@
 #include "connectors/files/archive.h"
 #include "connectors/files/fields.h"
 #include "connectors/files/seen.h"
-#include "core/os/clock.h"
 #include "core/base/crash_point.h"
-#include "core/os/fs.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/base/name_index.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 
 #include "connectors/files/input.h"
 #include "core/base/crash_point.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "connectors/files/census.h"
 
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <errno.h>
 

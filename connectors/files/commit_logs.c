@@ -1,8 +1,8 @@
 #include "connectors/files/commit_logs.h"
 
 #include "connectors/files/spark_log.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 struct commit_log {
     const char *prefix;      /* Of the names that it rules: "", or a subfolder and a slash. */

@@ -15,7 +15,7 @@
 /* Zeroed but for its first two members, it is empty. About 40 bytes are kept for each committed file. */
 struct commit_logs {
     const struct storage_place *place;
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     struct storage *storage;
     struct arena *arena;
     struct commit_log *items;

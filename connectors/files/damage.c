@@ -11,10 +11,10 @@ static uint64_t version_of(const struct input *input) { return stamp_hash(str_of
 
 static bool discard(void *stopping, struct str text, struct error *err) {
     (void)text;
-    return !atomic_load((const atomic_bool *)stopping) || error_cancelled(err);
+    return !cancel_is_set(stopping) || error_cancelled(err);
 }
 
-bool damage_test(struct input *input, const atomic_bool *stopping, struct error *err) {
+bool damage_test(struct input *input, const struct cancel *stopping, struct error *err) {
     return input_unpack(input, discard, (void *)stopping, err);
 }
 
@@ -30,7 +30,7 @@ void damage_recall(const struct damaged_files *known, struct input *input) {
 }
 
 /* The caller frees it. NULL also when the file cannot be read now: the next attempt meets that. */
-static char *test_again(const struct input *input, const atomic_bool *stopping) {
+static char *test_again(const struct input *input, const struct cancel *stopping) {
     struct input copy = {input->path, input->stamp, input->storage, .fd = -1};
     struct error ignored;
     if (input_start(&copy, &ignored) && input_is_open(&copy)) damage_test(&copy, stopping, &ignored);

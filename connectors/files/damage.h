@@ -8,7 +8,7 @@
 #include "connectors/files/reader.h"
 
 /* Unpacks an open input, if it is compressed, and sets its `damage` when that does not end well. */
-bool damage_test(struct input *input, const atomic_bool *stopping, struct error *err);
+bool damage_test(struct input *input, const struct cancel *stopping, struct error *err);
 
 /* The damaged files of a batch that failed. Zeroed but for `arena`, it is empty. */
 struct damaged_files {

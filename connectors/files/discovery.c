@@ -3,8 +3,8 @@
 #include "connectors/files/renames.h"
 #include "connectors/files/seen.h"
 #include "connectors/files/watch.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -274,7 +274,7 @@ static bool wants_pruning(struct discovery *discovery) {
 static bool step_listing(struct discovery *discovery, struct error *err) {
     struct kv kv = discovery->context->kv;
     bool done = false;
-    if (atomic_load(discovery->context->stopping)) return error_cancelled(err);
+    if (cancel_is_set(discovery->context->stopping)) return error_cancelled(err);
     if (discovery->stage == LISTING_LOAD) {
         if (!census_load(&discovery->census, kv, &done, err)) return false;
         if (done) discovery->stage = LISTING_WALK;

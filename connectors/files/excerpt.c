@@ -1,8 +1,8 @@
 #include "connectors/files/excerpt.h"
 
 #include "connectors/common/formats/signature.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #define STEP ((int64_t)64 << 10)
 /* A header, with the title above it, must end within this many bytes. */

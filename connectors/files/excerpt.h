@@ -1,8 +1,8 @@
 /* Copies a log's next whole lines into memory, since the file may be truncated at any moment. */
 #pragma once
 
-#include "connectors/files/tail.h"
 #include "connectors/common/formats/format.h"
+#include "connectors/files/tail.h"
 
 enum excerpt_outcome {
     EXCERPT_TAKEN,

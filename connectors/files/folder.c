@@ -3,8 +3,8 @@
 #include "connectors/files/commit_logs.h"
 #include "connectors/files/objects.h"
 #include "connectors/files/temporary_names.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -304,7 +304,7 @@ static bool visit_next(struct walk *walk, struct error *err) {
 }
 
 bool walk_step(struct walk *walk, bool *done, struct error *err) {
-    if (atomic_load(walk->folder->stopping)) return error_cancelled(err);
+    if (cancel_is_set(walk->folder->stopping)) return error_cancelled(err);
     if (walk->folder->storage) return objects_walk_step(&walk->objects, done, err);
     for (int i = 0; i < ENTRIES_PER_STEP; i++) {
         *done = !walk->listing && walk->entered == walk->subfolder_count;

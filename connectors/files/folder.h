@@ -1,8 +1,8 @@
 /* Which files of a folder are input, and a walk over them. A file's name is its path from the root: "a/b.json". */
 #pragma once
 
-#include "connectors/files/stamp.h"
 #include "connectors/common/storage/storage.h"
+#include "connectors/files/stamp.h"
 #include "engine/connector.h"
 
 struct folder_options {
@@ -31,7 +31,7 @@ struct folder {
     struct storage *storage; /* Set by the owner when the root is in an object store; see objects.h. */
 
     /* Set by folder_open. */
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     const char *checkpoint_path;
     struct file_id checkpoint_folder, checkpoint_files[3];
 };

@@ -2,8 +2,8 @@
 
 #include "connectors/common/lake/partition.h"
 #include "core/text/ddl.h"
-#include "core/time/time_text.h"
 #include "core/text/utf8.h"
+#include "core/time/time_text.h"
 
 /* So many always fit a BIGINT. */
 #define MAX_DIGITS 18
@@ -11,12 +11,12 @@
 struct decoder *folder_keys_bind_decoder(const struct connector_binding *binding, const struct decoder_options *options,
                                          enum framing framing) {
     struct connector_binding own = *binding;
-    if (own.learned.length) own.learned = str_of(own.learned.data);
+    if (own.inferred_schema.length) own.inferred_schema = str_of(own.inferred_schema.data);
     return decoder_bind(&own, options, framing);
 }
 
 const char *folder_keys_learned(const struct connector_binding *binding) {
-    struct str learned = binding->learned;
+    struct str learned = binding->inferred_schema;
     const char *end = learned.length ? memchr(learned.data, '\0', learned.length) : NULL;
     return end && !node_get(binding->node, "schema") ? end + 1 : NULL;
 }
@@ -62,7 +62,7 @@ static const char *infer(const struct reader *reader, struct arena *arena) {
 }
 
 bool folder_keys_learn(const struct reader *reader, bool samples, struct buffer *learned, struct error *err) {
-    if (!decoder_learn(reader->decoder, learned, err)) return false;
+    if (!decoder_infer(reader->decoder, learned, err)) return false;
     if (!learned->length) return true;
     AUTO_ARENA struct arena *arena = arena_new();
     const char *keys = samples ? infer(reader, arena) : reader->columns->learned;

@@ -12,5 +12,5 @@ struct decoder *folder_keys_bind_decoder(const struct connector_binding *binding
                                          enum framing framing);
 /* The DDL of the folders' columns, or NULL. */
 const char *folder_keys_learned(const struct connector_binding *binding);
-/* The `learn` of a source or table. `samples` says that the reader holds the sample. */
+/* The `infer` of a source or table. `samples` says that the reader holds the sample. */
 bool folder_keys_learn(const struct reader *reader, bool samples, struct buffer *learned, struct error *err);

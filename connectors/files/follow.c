@@ -3,9 +3,9 @@
 #include "connectors/files/excerpt.h"
 #include "connectors/files/rotation.h"
 #include "connectors/files/watch.h"
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -117,7 +117,7 @@ static bool look(struct follower *follower, bool skips_existing, struct error *e
         polling = survey->polling;
     }
     /* A stop ends the unpacking of a file, whose log must not be taken for lost. */
-    if (atomic_load(follower->context->stopping)) return error_cancelled(err);
+    if (cancel_is_set(follower->context->stopping)) return error_cancelled(err);
     packed_logs_prune(&follower->packed);
     if (survey->listed && survey->listed == survey->unmatched && !follower->tails.count)
         warn_of_glob(&follower->warnings, follower->folder);

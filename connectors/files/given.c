@@ -15,7 +15,7 @@ static bool add_file(struct reader *reader, const char *path, struct error *err)
 }
 
 /* It keeps its file's name and its line, so columns from folders are filled, and a second reject points there too. */
-static bool add_record(struct reader *reader, const struct decoder_options *options, const struct given *item,
+static bool add_record(struct reader *reader, const struct decoder_options *options, const struct replay_item *item,
                        struct error *err) {
     if (options->format == FORMAT_AVRO || options->format == FORMAT_PARQUET)
         return error_set(err, ERR_FATAL, "it reads %s only as whole files; give it a corrected file",
@@ -39,7 +39,7 @@ static bool add_record(struct reader *reader, const struct decoder_options *opti
     return true;
 }
 
-bool reader_add_given(struct reader *reader, const struct decoder_options *options, const struct given *items,
+bool reader_add_given(struct reader *reader, const struct decoder_options *options, const struct replay_item *items,
                       size_t count, struct error *err) {
     reader->strict = true; /* Nothing would try a file again that was passed over. */
     for (size_t i = 0; i < count; i++)

@@ -1,13 +1,13 @@
 #include "connectors/files/input.h"
 
-#include "connectors/files/seen.h"
-#include "connectors/files/watch.h"
 #include "connectors/common/formats/avro/container.h"
 #include "connectors/common/formats/parquet/decoder.h"
 #include "connectors/common/formats/signature.h"
-#include "core/os/fs.h"
+#include "connectors/files/seen.h"
+#include "connectors/files/watch.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* One file of a batch, on a local disk or in an object store: opening it, its bytes, and what came of it. */
 #pragma once
 
-#include "connectors/files/stamp.h"
 #include "connectors/common/formats/format.h"
 #include "connectors/common/storage/storage.h"
+#include "connectors/files/stamp.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 #include "connectors/files/log_names.h"
 
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <ctype.h>
 

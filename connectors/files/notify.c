@@ -1,11 +1,11 @@
 #include "connectors/files/notify.h"
 
+#include "connectors/common/storage/errands.h"
 #include "connectors/files/fields.h"
 #include "connectors/files/objects.h"
-#include "connectors/common/storage/errands.h"
-#include "core/os/clock.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #define LISTED_KEY STR("listed")
 

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "connectors/files/source_options.h"
 #include "connectors/common/storage/events.h"
+#include "connectors/files/source_options.h"
 
 /* Zeroed, it is closed, and its calls do nothing. */
 struct announcer {

@@ -1,7 +1,7 @@
 #include "connectors/files/objects.h"
 
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 /* U+10FFFF, which sorts after every letter. */
 #define LAST_CHARACTER "\xf4\x8f\xbf\xbf"

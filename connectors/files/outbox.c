@@ -2,10 +2,10 @@
 
 #include "connectors/common/staging/leftovers.h"
 #include "core/base/crash_point.h"
-#include "core/os/fs.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/base/name_index.h"
+#include "core/os/fs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,16 +23,16 @@
 
 static mode_t folder_mode(const struct outbox *outbox) { return outbox->disposable ? 0700 : 0777; }
 
-static char *mark_text(struct mark mark) {
-    return mem_printf("%" PRId64 " %016" PRIx64 " %s\n", mark.batch_id, mark.token, mark.checkpoint_id);
+static char *mark_text(struct commit_marker marker) {
+    return mem_printf("%" PRId64 " %016" PRIx64 " %s\n", marker.batch_id, marker.token, marker.checkpoint_id);
 }
 
-static char *staged_prefix(struct mark mark) {
-    return mem_printf(STAGED_PREFIX "%" PRId64 "-%016" PRIx64 "-", mark.batch_id, mark.token);
+static char *staged_prefix(struct commit_marker marker) {
+    return mem_printf(STAGED_PREFIX "%" PRId64 "-%016" PRIx64 "-", marker.batch_id, marker.token);
 }
 
-char *outbox_staged_path(const struct outbox *outbox, struct mark mark, size_t number) {
-    AUTO_FREE char *prefix = staged_prefix(mark);
+char *outbox_staged_path(const struct outbox *outbox, struct commit_marker marker, size_t number) {
+    AUTO_FREE char *prefix = staged_prefix(marker);
     return mem_printf("%s/%s%zu", outbox->folder, prefix, number);
 }
 
@@ -56,9 +56,9 @@ static bool read_mark(const struct outbox *outbox, struct found_mark *found, str
     return true;
 }
 
-static bool is_mark(const struct found_mark *found, struct mark mark) {
-    if (mark.batch_id < 0) return false;
-    AUTO_FREE char *text = mark_text(mark);
+static bool is_mark(const struct found_mark *found, struct commit_marker marker) {
+    if (marker.batch_id < 0) return false;
+    AUTO_FREE char *text = mark_text(marker);
     return str_equal(buffer_str(&found->text), str_of(text));
 }
 
@@ -149,18 +149,18 @@ struct delivery {
     const char *staged, *folder, *path;
 };
 
-static struct delivery *read_receipt(const struct outbox *outbox, struct mark mark, struct str receipt,
+static struct delivery *read_receipt(const struct outbox *outbox, struct commit_marker marker, struct str receipt,
                                      struct arena *arena, size_t *count) {
     /* Two sinks of one pipeline share the batch's token, and may share the folder. */
-    uint64_t unique = mark.token ^ hash_bytes(str_of(path_name(outbox->folder)));
+    uint64_t unique = marker.token ^ hash_bytes(str_of(path_name(outbox->folder)));
     const char *extension = arena_strndup(arena, receipt.data, receipt.length), *end = receipt.data + receipt.length;
     struct delivery *deliveries = NULL;
     for (const char *at = receipt.data + strlen(extension) + 1; at < end;) {
         size_t length = strnlen(at, (size_t)(end - at));
-        AUTO_FREE char *staged = outbox_staged_path(outbox, mark, *count);
+        AUTO_FREE char *staged = outbox_staged_path(outbox, marker, *count);
         struct delivery delivery = {.staged = arena_strdup(arena, staged)};
         delivery.folder = arena_printf(arena, "%s%s%.*s", outbox->root, length ? "/" : "", (int)length, at);
-        delivery.path = arena_printf(arena, "%s/part-%010" PRId64 "-%016" PRIx64 "%s", delivery.folder, mark.batch_id,
+        delivery.path = arena_printf(arena, "%s/part-%010" PRId64 "-%016" PRIx64 "%s", delivery.folder, marker.batch_id,
                                      unique, extension);
         ARENA_PUSH(arena, deliveries, *count, delivery);
         at += length + 1;
@@ -168,13 +168,13 @@ static struct delivery *read_receipt(const struct outbox *outbox, struct mark ma
     return deliveries;
 }
 
-bool outbox_secure(const struct outbox *outbox, struct mark mark, struct str receipt, struct error *err) {
+bool outbox_secure(const struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     size_t count = 0;
-    const struct delivery *deliveries = read_receipt(outbox, mark, receipt, arena, &count);
+    const struct delivery *deliveries = read_receipt(outbox, marker, receipt, arena, &count);
     for (size_t i = 0; i < count; i++) {
         const char *path = deliveries[i].staged;
-        if (atomic_load(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
+        if (cancel_is_set(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
         int fd = open(path, O_WRONLY | O_CLOEXEC);
         if (fd < 0 && errno != ENOENT) return error_system(err, errno, "cannot open %s", path);
         if (fd >= 0 && !fs_finish(&fd, path, err)) return false;
@@ -185,14 +185,14 @@ bool outbox_secure(const struct outbox *outbox, struct mark mark, struct str rec
 }
 
 /* Before anything is visible, so that a batch is never published in part for want of a file. */
-static bool check_staged(const struct outbox *outbox, struct mark mark, const struct delivery *deliveries, size_t count,
-                         struct error *err) {
+static bool check_staged(const struct outbox *outbox, struct commit_marker marker, const struct delivery *deliveries,
+                         size_t count, struct error *err) {
     for (size_t i = 0; i < count; i++) {
         struct stat status;
         if (stat(deliveries[i].staged, &status) == 0) continue;
         if (errno != ENOENT) return error_system(err, errno, "cannot find %s", deliveries[i].staged);
         error_set(err, ERR_FATAL, "batch %" PRId64 " is committed, but its staged file %s has vanished. Put it back",
-                  mark.batch_id, deliveries[i].staged);
+                  marker.batch_id, deliveries[i].staged);
         return offer_reset(outbox, "To go on without this batch's rows", err);
     }
     return true;
@@ -223,7 +223,7 @@ static bool sync_folders(const struct outbox *outbox, const struct delivery *del
             name_index_add(&folders, (struct str){deliveries[i].path, (size_t)(at - deliveries[i].path)});
     for (size_t i = 0; i < folders.count; i++) {
         const char *path = folders.names[i].data;
-        if (atomic_load(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
+        if (cancel_is_set(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
         if (fs_sync_folder(path, err) || !fs_exists(path)) continue;
         /* A disposable folder may have been deleted and made again, but a failing disk is no excuse. */
         if (!outbox->disposable || err->kind == ERR_TRANSIENT) return false;
@@ -234,26 +234,26 @@ static bool sync_folders(const struct outbox *outbox, const struct delivery *del
 static bool deliver_all(const struct outbox *outbox, const struct delivery *deliveries, size_t count,
                         struct arena *arena, struct error *err) {
     for (size_t i = 0; i < count; i++) {
-        if (atomic_load(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
+        if (cancel_is_set(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
         if (!deliver(outbox, &deliveries[i], err)) return false;
         CRASH_POINT("files_renamed");
     }
     return sync_folders(outbox, deliveries, count, arena, err);
 }
 
-bool outbox_publish(struct outbox *outbox, struct mark mark, struct str receipt, struct error *err) {
+bool outbox_publish(struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     size_t count = 0;
-    const struct delivery *deliveries = read_receipt(outbox, mark, receipt, arena, &count);
+    const struct delivery *deliveries = read_receipt(outbox, marker, receipt, arena, &count);
     if (outbox->disposable) return deliver_all(outbox, deliveries, count, arena, err);
 
     CLEANUP(found_mark_free) struct found_mark found = {0};
     if (!read_mark(outbox, &found, err)) return false;
-    bool begun = is_mark(&found, mark);
+    bool begun = is_mark(&found, marker);
     if (begun && found.complete) return true;
     const char *publishing = arena_printf(arena, "%s/publishing", outbox->folder);
-    AUTO_FREE char *text = mark_text(mark);
-    if (!begun && !check_staged(outbox, mark, deliveries, count, err)) return false;
+    AUTO_FREE char *text = mark_text(marker);
+    if (!begun && !check_staged(outbox, marker, deliveries, count, err)) return false;
     /* Written again on a second attempt, since the first may have ended before it was durable. */
     if (!fs_replace(publishing, str_of(text), 0666, err)) return false;
     outbox->has_mark = true;

@@ -29,12 +29,12 @@ bool outbox_open(struct outbox *outbox, const struct connector_context *context,
 void outbox_close(struct outbox *outbox);
 
 /* Where file `number` of a batch is staged. The caller frees it. */
-char *outbox_staged_path(const struct outbox *outbox, struct mark mark, size_t number);
+char *outbox_staged_path(const struct outbox *outbox, struct commit_marker marker, size_t number);
 /* Creates a staged file, or -1. */
 int outbox_create(struct outbox *outbox, const char *path, struct error *err);
 /* After a failure at `path`: whether the cause is that the user deleted it, and may do so. */
 bool outbox_excuses(const struct outbox *outbox, const char *path);
 
 /* Makes the staged files of a receipt durable. */
-bool outbox_secure(const struct outbox *outbox, struct mark mark, struct str receipt, struct error *err);
-bool outbox_publish(struct outbox *outbox, struct mark mark, struct str receipt, struct error *err);
+bool outbox_secure(const struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err);
+bool outbox_publish(struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err);

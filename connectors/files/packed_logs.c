@@ -1,9 +1,9 @@
 #include "connectors/files/packed_logs.h"
 
 #include "connectors/files/input.h"
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <archive.h>
 #include <errno.h>
@@ -78,14 +78,14 @@ static bool unpack_log(struct input *input, text_taker take, void *context, stru
 }
 
 struct copy {
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     int fd, failure;
     int64_t size;
 };
 
 static bool write_text(void *context, struct str text, struct error *err) {
     struct copy *copy = context;
-    if (atomic_load(copy->stopping)) return error_cancelled(err);
+    if (cancel_is_set(copy->stopping)) return error_cancelled(err);
     copy->size += (int64_t)text.length;
     if (fs_write(copy->fd, text.data, text.length, "", err)) return true;
     copy->failure = errno;

@@ -18,7 +18,7 @@ struct packed_facts {
 /* Zeroed but for its first two members, it is empty. */
 struct packed_logs {
     const char *checkpoint_path;
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     struct packed_facts **items;
     size_t count;
     int failure; /* Why the last one could not be unpacked, such as a full disk. None is before `retry_us`. */

@@ -1,8 +1,8 @@
 /* The `files` sink's Parquet files of one batch: one for each partition, written into its staging. */
 #pragma once
 
-#include "connectors/files/staging.h"
 #include "connectors/common/formats/parquet/writer.h"
+#include "connectors/files/staging.h"
 
 /* Zeroed but for `layout` and `staging`, it is cleared. */
 struct parquet_files {

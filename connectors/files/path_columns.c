@@ -1,9 +1,9 @@
 #include "connectors/files/path_columns.h"
 
-#include "connectors/files/folder_keys.h"
 #include "connectors/common/lake/partition.h"
-#include "core/text/ddl.h"
+#include "connectors/files/folder_keys.h"
 #include "core/os/fs.h"
+#include "core/text/ddl.h"
 #include "core/text/utf8.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 /* Only a block's header says where the next one starts, so an Avro file is read in `claim`, and decoded in parallel. */
-#include "connectors/files/reader.h"
 #include "connectors/common/formats/avro/container.h"
+#include "connectors/files/reader.h"
 
 struct stretch {
     struct input *input;

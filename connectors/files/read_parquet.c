@@ -1,6 +1,6 @@
 /* A Parquet file's footer is read in `claim`, and its pages in parallel. */
-#include "connectors/files/reader.h"
 #include "connectors/common/formats/parquet/decoder.h"
+#include "connectors/files/reader.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 /* JSON, CSV and text: a piece is one range of a large file, or some small files. */
+#include "connectors/common/formats/signature.h"
 #include "connectors/files/damage.h"
 #include "connectors/files/line_ends.h"
 #include "connectors/files/seen.h"
-#include "connectors/common/formats/signature.h"
 #include "core/base/hash.h"
 
 #include <errno.h>

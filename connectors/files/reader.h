@@ -15,7 +15,7 @@ struct reader {
     struct storage *storage; /* As in struct input. */
     bool strict;             /* The same. */
     bool trusts;             /* A batch that fails is read again, so compressed files need no test; see damage.h. */
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     struct arena *arena;
     struct input *inputs;
     size_t count;

@@ -1,8 +1,8 @@
 #include "connectors/files/renames.h"
 
 #include "connectors/files/seen.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #include <inttypes.h>
 

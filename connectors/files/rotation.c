@@ -2,9 +2,9 @@
 
 #include "connectors/files/input.h"
 #include "connectors/files/writers.h"
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

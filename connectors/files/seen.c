@@ -1,9 +1,9 @@
 #include "connectors/files/seen.h"
 
 #include "connectors/files/fields.h"
-#include "core/os/fs.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <endian.h>
 #include <stdlib.h>

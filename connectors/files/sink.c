@@ -1,11 +1,11 @@
 /* The `files` sink, and the same for rejects. Each batch adds one whole file to each partition that it has rows for. */
+#include "connectors/common/formats/compression.h"
+#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/format_drift.h"
+#include "connectors/common/lake/partition.h"
 #include "connectors/files/files.h"
 #include "connectors/files/parquet_files.h"
 #include "connectors/files/staging.h"
-#include "connectors/common/formats/format_drift.h"
-#include "connectors/common/formats/compression.h"
-#include "connectors/common/formats/format.h"
-#include "connectors/common/lake/partition.h"
 
 struct sink_options {
     const char *path;
@@ -123,10 +123,10 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     return outbox_open(&sink->outbox, context, recovery, err);
 }
 
-static void sink_begin(struct sink *base, struct mark mark) {
+static void sink_begin(struct sink *base, struct commit_marker marker) {
     struct files_sink *sink = (struct files_sink *)base;
     staging_clear(&sink->staging);
-    sink->staging.mark = mark;
+    sink->staging.marker = marker;
     if (sink->parquet.layout) parquet_files_begin(&sink->parquet);
 }
 
@@ -174,12 +174,12 @@ static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *
     return staged;
 }
 
-static bool sink_secure(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
-    return outbox_secure(&((struct files_sink *)base)->outbox, mark, receipt, err);
+static bool sink_secure(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
+    return outbox_secure(&((struct files_sink *)base)->outbox, marker, receipt, err);
 }
 
-static bool sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
-    return outbox_publish(&((struct files_sink *)base)->outbox, mark, receipt, err);
+static bool sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
+    return outbox_publish(&((struct files_sink *)base)->outbox, marker, receipt, err);
 }
 
 static void sink_close(struct sink *base) {

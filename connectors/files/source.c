@@ -11,9 +11,9 @@
 #include "connectors/files/seen.h"
 #include "connectors/files/tail.h"
 #include "connectors/files/writers.h"
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -80,7 +80,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
                         .wake_fd = -1,
                         .local_path = source->place.is_local ? root : NULL,
                         .adds_metadata = source->columns.schema->field_count > source->columns.fillable_count};
-    decoder_describe_learning(source->decoder, &source->base);
+    decoder_describe_inference(source->decoder, &source->base);
     source->name = binding->name;
     source->options = options;
     source->zone = binding->zone;
@@ -138,8 +138,8 @@ static bool source_open(struct source *base, const struct connector_context *con
            checkpoint_flush(context->kv.checkpoint, err);
 }
 
-static bool source_open_given(struct source *base, const struct connector_context *context, const bool *needed,
-                              const struct given *items, size_t count, struct error *err) {
+static bool source_open_replay(struct source *base, const struct connector_context *context, const bool *needed,
+                               const struct replay_item *items, size_t count, struct error *err) {
     struct files_source *source = (struct files_source *)base;
     decoder_open(source->decoder, context);
     decoder_select(source->decoder, needed);
@@ -311,7 +311,7 @@ static bool fill_offer(struct files_source *source, struct error *err) {
     int64_t files = 0, bytes = 0;
     struct found_file *file;
     while ((file = backlog_first(&source->discovery.backlog, QUEUE_READY))) {
-        if (atomic_load(source->context->stopping)) return error_cancelled(err);
+        if (cancel_is_set(source->context->stopping)) return error_cancelled(err);
         bool counts = !file->changed;
         int64_t total = saturating_add(bytes, file->stamp.size);
         if (counts && files > 0 && (files == max_files || total > max_bytes)) break;
@@ -373,10 +373,10 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
     discovery->wrote_kv = false;
 
     offer->has_data = source->reader.count > 0;
-    offer->unsettled = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery) ||
+    offer->not_ready = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery) ||
                        announcer_is_behind(&source->announcer);
     offer->unreadable = discovery_obstacle(discovery, &source->obstacle);
-    if (source->has_left_whole_file && !source->has_read_file && !offer->has_data && !offer->unsettled)
+    if (source->has_left_whole_file && !source->has_read_file && !offer->has_data && !offer->not_ready)
         offer->unreadable = "none of its new files could be read; the warnings above say why";
     offer->size = (int64_t)source->reader.count;
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
@@ -511,12 +511,12 @@ const struct source_type files_source = {
     .claim = source_claim,
     .share_claimed = source_share_claimed,
     .read = source_read,
-    .learn = source_learn,
+    .infer = source_learn,
     .find_damage = source_find_damage,
     .save = source_save,
     .release = source_release,
     .close = source_close,
     .describe = source_describe,
     .move = source_move,
-    .open_given = source_open_given,
+    .open_replay = source_open_replay,
 };

@@ -1,8 +1,8 @@
 /* The options of the `files` source, and the start time that its two ways of reading share. */
 #pragma once
 
-#include "connectors/files/discovery.h"
 #include "connectors/common/formats/format.h"
+#include "connectors/files/discovery.h"
 
 /* Present once the files of the very first listing are dealt with, so that `include_existing` applies only once. */
 #define STARTED_KEY "started"

@@ -3,9 +3,9 @@
 #include "connectors/delta/actions.h"
 #include "connectors/delta/json_members.h"
 #include "connectors/files/stamp.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
 #include "core/base/name_index.h"
+#include "core/os/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "connectors/files/staging.h"
 
 #include "core/base/crash_point.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,9 +32,9 @@ static bool close_file(struct staging *staging, struct error *err) {
 
 static bool open_file(struct staging *staging, struct staged_file *file, struct error *err) {
     if (staging->open_file == file) return true;
-    if (atomic_load(staging->outbox->context->stopping)) return error_cancelled(err);
+    if (cancel_is_set(staging->outbox->context->stopping)) return error_cancelled(err);
     if (!close_file(staging, err)) return false;
-    char *path = staging->open_path = outbox_staged_path(staging->outbox, staging->mark, file->number);
+    char *path = staging->open_path = outbox_staged_path(staging->outbox, staging->marker, file->number);
     staging->open_file = file;
     if (!file->created) {
         file->created = true;

@@ -11,7 +11,7 @@
 struct staging {
     struct outbox *outbox;
     struct str header;
-    struct mark mark;
+    struct commit_marker marker;
 
     struct name_index folders;
     struct staged_file **files; /* One for each of `folders`. */

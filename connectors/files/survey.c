@@ -2,9 +2,9 @@
 
 #include "connectors/files/input.h"
 #include "connectors/files/watch.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
 #include "core/base/name_index.h"
+#include "core/os/fs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -16,9 +16,9 @@
 #include "connectors/files/warnings.h"
 #include "connectors/files/watch.h"
 #include "connectors/files/writers.h"
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -113,7 +113,7 @@ static struct source *table_bind(const struct connector_binding *binding) {
                                   .identity = arena_printf(binding->arena, "files %s", root),
                                   .wake_fd = -1,
                                   .local_path = table->place.is_local ? root : NULL};
-    decoder_describe_learning(table->decoder, &table->base);
+    decoder_describe_inference(table->decoder, &table->base);
     table->options = options;
     table->warnings = (struct warnings){.source_name = binding->name, .is_of_table = true};
     table->arena = binding->arena;
@@ -272,11 +272,11 @@ static const struct input *find_open_file(const struct files_table *table) {
 
 static void await_writer(struct files_table *table, const struct input *input, struct offer *offer) {
     int64_t patience_us = table->options->folder.settle_us * OPEN_WRITER_PATIENCE;
-    offer->unsettled = stamp_wait_us(input->stamp, patience_us, clock_wall_us()) > 0;
+    offer->not_ready = stamp_wait_us(input->stamp, patience_us, clock_wall_us()) > 0;
     offer->retry_us = RETRY_US;
     error_set(&table->lack, ERR_DATA, "%s is still open for writing; let the program that has it finish, or close it",
               input->path);
-    if (!offer->unsettled) offer->unreadable = table->lack.message;
+    if (!offer->not_ready) offer->unreadable = table->lack.message;
 }
 
 static const struct input *find_empty_file(const struct files_table *table) {
@@ -348,7 +348,7 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     if (table->loaded && listing.version == table->loaded_version) {
         backlog_free(&table->written);
     } else if (wait_us > 0) {
-        offer->unsettled = true;
+        offer->not_ready = true;
         offer->retry_us = MIN(wait_us, RETRY_US);
     } else if ((open_file = find_open_file(table))) {
         await_writer(table, open_file, offer);
@@ -423,7 +423,7 @@ const struct source_type files_table = {
     .plan = table_plan,
     .claim = table_claim,
     .read = table_read,
-    .learn = table_learn,
+    .infer = table_learn,
     .review = table_review,
     .save = table_save,
     .close = table_close,

@@ -1,10 +1,10 @@
 #include "connectors/files/tail.h"
 
 #include "connectors/files/fields.h"
-#include "core/os/clock.h"
-#include "core/os/fs.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>

@@ -1,8 +1,8 @@
 #include "connectors/files/vouchers.h"
 
 #include "connectors/files/objects.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <dirent.h>
 

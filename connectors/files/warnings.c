@@ -1,8 +1,8 @@
 #include "connectors/files/warnings.h"
 
-#include "core/os/clock.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 void warn_once(struct warnings *warnings, const char *message) {
     uint64_t hash = hash_bytes(str_of(message));

@@ -32,7 +32,7 @@ bool endpoint_bind(struct endpoint *endpoint, const struct endpoint_options *opt
 struct parcel {
     struct str body;
     const char *content_type, *idempotency_key;
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
 };
 
 enum verdict {

@@ -6,8 +6,8 @@
 #include "connectors/http/sink.h"
 
 #include "connectors/common/formats/format.h"
-#include "connectors/http/endpoint.h"
 #include "connectors/common/staging/spool.h"
+#include "connectors/http/endpoint.h"
 #include "core/base/crash_point.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
@@ -84,11 +84,11 @@ static void start_request(struct http_sink *sink) {
     buffer_append_char(&sink->request, (char)sink->options->body);
 }
 
-static void http_begin(struct sink *base, struct mark mark) {
+static void http_begin(struct sink *base, struct commit_marker marker) {
     struct http_sink *sink = (struct http_sink *)base;
     sink->has_rows = false;
     start_request(sink);
-    spool_begin(&sink->spool, mark);
+    spool_begin(&sink->spool, marker);
 }
 
 static bool http_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
@@ -162,7 +162,7 @@ struct headway {
 struct delivery {
     struct http_sink *sink;
     const struct connector_context *context;
-    struct mark mark;
+    struct commit_marker marker;
     struct headway done;
     int64_t number; /* Of the request at hand, from 1. */
     bool has_refused;
@@ -233,7 +233,7 @@ static bool send_part(const struct delivery *delivery, const struct part *part, 
     AUTO_BUFFER struct buffer body = {0}, key = {0};
     append_body(&body, part->style, part->rows);
     buffer_printf(&key, "%016" PRIx64 "-%" PRId64 "-%" PRId64,
-                  delivery->mark.token ^ hash_bytes(str_of(delivery->context->id)), delivery->mark.batch_id,
+                  delivery->marker.token ^ hash_bytes(str_of(delivery->context->id)), delivery->marker.batch_id,
                   delivery->number);
     if (delivery->done.rows || !part->is_last)
         buffer_printf(&key, "-%" PRId64 "-%" PRId64, delivery->done.rows, part->count);
@@ -292,13 +292,13 @@ static bool send_request(void *context, struct str record, struct error *err) {
     return true;
 }
 
-static bool http_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+static bool http_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     struct http_sink *sink = (struct http_sink *)base;
     const struct spool *spool = &sink->spool;
-    struct delivery delivery = {sink, spool->context, mark};
+    struct delivery delivery = {sink, spool->context, marker};
     struct kv kv = spool->context->kv;
-    if (!load_headway(kv, mark.batch_id, &delivery.done, err)) return false;
-    bool delivered = spool_read(spool, mark, receipt, send_request, &delivery, err);
+    if (!load_headway(kv, marker.batch_id, &delivery.done, err)) return false;
+    bool delivered = spool_read(spool, marker, receipt, send_request, &delivery, err);
     /* Refusals must be durable before the spool is given up; after a failure, this spares a restart what has arrived.
      */
     struct error flushing;
@@ -306,7 +306,7 @@ static bool http_publish(struct sink *base, struct mark mark, struct str receipt
         *err = flushing;
         return false;
     }
-    return delivered && spool_release(spool, mark, receipt, err);
+    return delivered && spool_release(spool, marker, receipt, err);
 }
 
 static void http_close(struct sink *base) {

@@ -26,7 +26,7 @@ struct kafka_client {
     const char **secrets;
     size_t secret_count;
     bool secondary, available_now;
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     pthread_t thread;
 
     pthread_mutex_t lock; /* For what follows. */
@@ -287,13 +287,13 @@ void kafka_job_start(struct kafka_client *client, kafka_job *job, void *argument
 bool kafka_job_wait(struct kafka_client *client, struct error *err) {
     int64_t start_us = clock_steady_us();
     pthread_mutex_lock(&client->lock);
-    while (client->job && !atomic_load(client->stopping) &&
+    while (client->job && !cancel_is_set(client->stopping) &&
            clock_steady_us() - start_us < (client->complaint[0] ? TROUBLED_WAIT_US : OVERDUE_US))
         await_change(client);
     bool done = !client->job;
     pthread_mutex_unlock(&client->lock);
     if (done) return true;
-    return atomic_load(client->stopping) ? error_cancelled(err) : kafka_unreachable(client, err, "no answer");
+    return cancel_is_set(client->stopping) ? error_cancelled(err) : kafka_unreachable(client, err, "no answer");
 }
 
 /* With the lock held. */

@@ -1,9 +1,9 @@
 #include "connectors/kafka/fetcher.h"
 
 #include "connectors/kafka/cluster.h"
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -33,9 +33,9 @@ static bool add_lines(struct given_records *given, const char *path, struct erro
     return true;
 }
 
-bool given_records_open(struct given_records *given, const struct given *items, size_t count, struct error *err) {
+bool given_records_open(struct given_records *given, const struct replay_item *items, size_t count, struct error *err) {
     given->arena = arena_new();
-    for (const struct given *item = items; item < items + count; item++) {
+    for (const struct replay_item *item = items; item < items + count; item++) {
         if (item->record.data)
             add_value(given, partition_named(given, item->topic ? item->topic : item->file, item->partition),
                       item->position, item->record);

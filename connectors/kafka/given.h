@@ -11,7 +11,7 @@ struct given_records {
 };
 
 /* Each line of a whole file is a value. Its topic is the file's path, and its offset the line's number. */
-bool given_records_open(struct given_records *given, const struct given *items, size_t count, struct error *err);
+bool given_records_open(struct given_records *given, const struct replay_item *items, size_t count, struct error *err);
 void given_records_close(struct given_records *given);
 /* `*work` is a buffer of records. */
 enum claim given_records_claim(struct given_records *given, struct piece *piece, void **work);

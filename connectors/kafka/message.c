@@ -3,10 +3,10 @@
 #include "connectors/common/formats/avro/registry.h"
 #include "connectors/kafka/settings.h"
 #include "connectors/kafka/sink_values.h"
-#include "core/text/base64.h"
-#include "core/data/inferred_column.h"
-#include "core/text/suggest.h"
 #include "core/base/varint.h"
+#include "core/data/inferred_column.h"
+#include "core/text/base64.h"
+#include "core/text/suggest.h"
 #include "engine/op.h"
 #include "engine/refusals.h"
 

@@ -20,7 +20,7 @@ struct positions {
     struct partitions partitions;
     const char *cluster_id; /* NULL in a new checkpoint. */
     bool started;           /* Since opening, the cluster was checked and every partition got a position. */
-    bool unsettled;         /* A partition is not listed, but has not been missing for long enough to be sure. */
+    bool not_ready;         /* A partition is not listed, but has not been missing for long enough to be sure. */
     bool checkpoint_failed; /* Tells a survey's failure that waiting does not cure from the cluster's. */
     struct reminder absence;
     struct error lack; /* Its message is empty unless nothing that the source names exists. */

@@ -1,8 +1,8 @@
 #include "connectors/kafka/producer.h"
 
 #include "connectors/kafka/cluster.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -240,7 +240,7 @@ static bool await_topic(struct producer *producer, const char *name, struct erro
         if (!listing) return false;
         const struct topic_facts *topic = &listing->topics[0];
         if (!topic->error) return true;
-        if (atomic_load(producer->context->stopping)) return error_cancelled(err);
+        if (cancel_is_set(producer->context->stopping)) return error_cancelled(err);
         if (clock_steady_us() >= deadline_us || kafka_error_is_denial(topic->error))
             return fail_to_write(producer, name, topic->error, err);
         usleep(POLL_MS * 1000);
@@ -279,7 +279,7 @@ static bool drain(struct producer *producer, int room, struct error *err) {
     rd_kafka_t *handle = kafka_handle(producer->client);
     int64_t progress_us = clock_steady_us();
     for (int waiting = rd_kafka_outq_len(handle), before = waiting; waiting > room; before = waiting) {
-        if (atomic_load(producer->context->stopping)) return error_cancelled(err);
+        if (cancel_is_set(producer->context->stopping)) return error_cancelled(err);
         if (room)
             rd_kafka_poll(handle, 2); /* Successes make no event that would end the wait. */
         else

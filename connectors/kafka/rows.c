@@ -111,10 +111,10 @@ static void split_learned(struct row_maker *maker, struct str learned) {
 static bool bind_decoded(struct row_maker *maker, const struct connector_binding *binding,
                          const struct row_options *options, bool decodes_key) {
     struct connector_binding part = *binding;
-    split_learned(maker, binding->learned);
-    part.learned = maker->value_learned;
+    split_learned(maker, binding->inferred_schema);
+    part.inferred_schema = maker->value_learned;
     maker->value = decoder_bind(&part, &options->value, FRAMING_MESSAGES);
-    part.learned = maker->key_learned;
+    part.inferred_schema = maker->key_learned;
     part.name = arena_printf(binding->arena, "%s.key", binding->name);
     maker->key = decodes_key ? bind_key(&part, options) : NULL;
     if (!maker->value || (decodes_key && !maker->key)) return false;
@@ -157,9 +157,9 @@ static bool key_lacks_schema(const struct row_maker *maker) {
     return avro_of(maker->key) && !avro_decoder_schema(avro_of(maker->key));
 }
 
-void row_maker_describe_learning(const struct row_maker *maker, struct source *source) {
-    if (maker->value) decoder_describe_learning(maker->value, source);
-    source->learns |= avro_of(maker->key) && avro_decoder_learns(avro_of(maker->key));
+void row_maker_describe_inference(const struct row_maker *maker, struct source *source) {
+    if (maker->value) decoder_describe_inference(maker->value, source);
+    source->infers_schema |= avro_of(maker->key) && avro_decoder_learns(avro_of(maker->key));
     source->samples |= key_lacks_schema(maker);
 }
 
@@ -179,7 +179,7 @@ bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *h
 
 bool row_maker_learn(const struct row_maker *maker, struct buffer *learned, struct error *err) {
     AUTO_BUFFER struct buffer key_news = {0};
-    if (!decoder_learn(maker->value, learned, err) || (maker->key && !decoder_learn(maker->key, &key_news, err)))
+    if (!decoder_infer(maker->value, learned, err) || (maker->key && !decoder_infer(maker->key, &key_news, err)))
         return false;
     if (!learned->length && !key_news.length) return true;
     if (!learned->length) buffer_append(learned, maker->value_learned.data, maker->value_learned.length);
@@ -207,7 +207,7 @@ struct message_run {
     const struct str *values, *originals; /* As frame_messages gives them. */
     uint32_t count;
     const char **failures;
-    struct whence whence;
+    struct input_origin origin;
     struct error *err;
     bool has_news; /* The records call for another schema, under which they will be read again. */
     bool failed;   /* A registry did not answer. */
@@ -218,10 +218,10 @@ static const struct batch *decode(const struct decoder *decoder, struct message_
                                   bool are_keys, const char ***failures) {
     struct batch *batch = NULL;
     struct avro_decoder *avro = decoder_avro(decoder);
-    AUTO_FREE char *subject = avro ? subject_of(run->whence.topic, are_keys) : NULL;
+    AUTO_FREE char *subject = avro ? subject_of(run->origin.topic, are_keys) : NULL;
     if (!avro)
-        batch = are_keys ? decode_messages(decoder, run->arena, run->whence, messages, run->count, failures)
-                         : decode_message_records(decoder, run->arena, run->whence, messages, run->count, *failures);
+        batch = are_keys ? decode_messages(decoder, run->arena, run->origin, messages, run->count, failures)
+                         : decode_message_records(decoder, run->arena, run->origin, messages, run->count, *failures);
     else if (!avro_decode_messages(avro, run->arena, subject, messages, run->count, &batch, failures, run->err))
         run->failed = true;
     run->has_news |= !batch && !run->failed;
@@ -335,7 +335,7 @@ static bool emit_run(struct row_maker *maker, struct piece *piece, struct messag
         .positions = offsets};
     struct batch *batch = batch_new(run->arena, maker->schema, run->count);
     batch->origin = origin;
-    run->whence = (struct whence){piece->number, .topic = origin->topic};
+    run->origin = (struct input_origin){piece->number, .topic = origin->topic};
     run->err = piece->err;
     if (maker->value)
         make_decoded(maker, run, batch);
@@ -381,11 +381,11 @@ static bool emit_records(struct row_maker *maker, struct piece *piece, const str
         const char **failures = ARENA_ARRAY(piece->arena, const char *, count);
         return emit_run(maker, piece, &(struct message_run){piece->arena, records, values, values, count, failures});
     }
-    struct whence whence = {piece->number, .topic = records[0]->partition->topic};
+    struct input_origin origin = {piece->number, .topic = records[0]->partition->topic};
     size_t mark = arena_used(piece->arena);
     for (uint32_t done = 0, taken; done < count; done += taken) {
         struct message_records framed;
-        taken = frame_messages(maker->value, piece->arena, whence, values + done, count - done, &framed);
+        taken = frame_messages(maker->value, piece->arena, origin, values + done, count - done, &framed);
         if (!emit_framed(maker, piece, records + done, framed) || !piece_reclaim(piece, mark)) return false;
     }
     return true;

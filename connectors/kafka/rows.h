@@ -29,8 +29,8 @@ bool row_maker_bind(struct row_maker *maker, const struct connector_binding *bin
                     const struct row_options *options);
 /* Copies which columns are read, and returns whether the headers are among them. */
 bool row_maker_open(struct row_maker *maker, const struct connector_context *context, const bool *needed);
-/* These two are decoder_describe_learning and decoder_learn, for the value and the key together. */
-void row_maker_describe_learning(const struct row_maker *maker, struct source *source);
+/* These two are decoder_describe_inference and decoder_infer, for the value and the key together. */
+void row_maker_describe_inference(const struct row_maker *maker, struct source *source);
 bool row_maker_learn(const struct row_maker *maker, struct buffer *learned, struct error *err);
 /* Asks the schema registry for the topic's Avro schemas, where there is none yet. Sets `*has_news` if it has any. */
 bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_news, struct error *err);

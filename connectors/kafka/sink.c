@@ -3,15 +3,15 @@
  * transaction with its mark, an offset of a group of the sink's own, which tells after a crash whether it arrived.
  * Under real_time, an at-least-once sink sends rows as they come, and spools only while it cannot.
  */
+#include "connectors/common/staging/spool.h"
 #include "connectors/kafka/cluster.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/limits.h"
 #include "connectors/kafka/producer.h"
-#include "connectors/common/staging/spool.h"
-#include "core/os/clock.h"
 #include "core/base/crash_point.h"
-#include "core/time/interval_text.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
+#include "core/time/interval_text.h"
 #include "engine/expr/expr.h"
 #include "engine/refusals.h"
 
@@ -72,8 +72,8 @@ struct session {
     bool stored;                  /* The checkpoint has those two. */
     bool sent;                    /* This batch has sent messages ahead of its commit. */
     bool was_reset;
-    struct mark published;
-    struct mark found; /* In Kafka, when the producer was opened. */
+    struct commit_marker published;
+    struct commit_marker found; /* In Kafka, when the producer was opened. */
     bool has_mark;     /* Kafka had a mark of this checkpoint's then, if only the one that stands for no batch. */
     bool expects_mark; /* The checkpoint says that Kafka was given a mark, so that one which is missing was deleted. */
     int64_t doubtful_batch_id; /* The last one that may have arrived without a word of that. */
@@ -144,16 +144,16 @@ static bool advise_reset(const struct kafka_sink *sink, bool starts_over, const 
 
 /* Marks */
 
-static bool mark_equal(struct mark a, struct mark b) {
+static bool marker_equal(struct commit_marker a, struct commit_marker b) {
     return a.batch_id >= 0 && a.batch_id == b.batch_id && a.token == b.token;
 }
 
 #define NO_BATCH_TEXT "none"
 
 /* The offset is the batch's id, and this is its metadata. */
-static char *mark_text(struct mark mark) {
-    if (mark.batch_id < 0) return mem_printf("weir %s " NO_BATCH_TEXT, mark.checkpoint_id);
-    return mem_printf("weir %s %016" PRIx64, mark.checkpoint_id, mark.token);
+static char *mark_text(struct commit_marker marker) {
+    if (marker.batch_id < 0) return mem_printf("weir %s " NO_BATCH_TEXT, marker.checkpoint_id);
+    return mem_printf("weir %s %016" PRIx64, marker.checkpoint_id, marker.token);
 }
 
 /* A mark that another checkpoint left under a transactional.id of the user's counts as none. */
@@ -161,21 +161,21 @@ static bool read_mark(struct kafka_sink *sink, struct kafka_client *reader, stru
     struct session *session = &sink->session;
     const char *checkpoint = checkpoint_id(session->context.kv.checkpoint), *text = NULL;
     int64_t offset = -1;
-    session->found = (struct mark){checkpoint, -1, 0};
+    session->found = (struct commit_marker){checkpoint, -1, 0};
     session->has_mark = false;
     if (!session->mark_topic) return true;
     if (!cluster_committed(reader, session->mark_topic, &offset, &text, err)) return false;
     AUTO_FREE char *prefix = mem_printf("weir %s ", checkpoint);
     session->has_mark = offset >= 0 && strncmp(text, prefix, strlen(prefix)) == 0;
     if (session->has_mark && strcmp(text + strlen(prefix), NO_BATCH_TEXT) != 0)
-        session->found = (struct mark){checkpoint, offset, strtoull(text + strlen(prefix), NULL, 16)};
+        session->found = (struct commit_marker){checkpoint, offset, strtoull(text + strlen(prefix), NULL, 16)};
     return true;
 }
 
 /* `next` is the batch to be published next. An older mark is harmless: the sink was at-least-once since. */
-static bool check_mark(struct kafka_sink *sink, struct mark next, struct error *err) {
-    struct mark found = sink->session.found, published = sink->session.published;
-    if (mark_equal(found, next) || mark_equal(found, published) ||
+static bool check_mark(struct kafka_sink *sink, struct commit_marker next, struct error *err) {
+    struct commit_marker found = sink->session.found, published = sink->session.published;
+    if (marker_equal(found, next) || marker_equal(found, published) ||
         (sink->session.was_reset && published.batch_id < 0) ||
         found.batch_id < (published.batch_id >= 0 ? published.batch_id : next.batch_id) || found.batch_id < 0)
         return true;
@@ -243,7 +243,7 @@ static struct kafka_client *open_reader(struct kafka_sink *sink, const char *iso
  * The mark is read twice. First without waiting for an open transaction, so that a stale copy of the checkpoint is
  * refused before it fences the daemon that is in the right; and then, for good, once that transaction is settled.
  */
-static bool connect_producer(struct kafka_sink *sink, struct mark next, struct error *err) {
+static bool connect_producer(struct kafka_sink *sink, struct commit_marker next, struct error *err) {
     struct session *session = &sink->session;
     const char *id = session->transactional_id;
     CLEANUP(close_client) struct kafka_client *scout = open_reader(sink, "read_uncommitted", err);
@@ -287,8 +287,8 @@ static bool sink_open(struct sink *base, const struct connector_context *context
         return false;
     if (sink->messages.topic) session->mark_topic = sink->messages.topic;
 
-    struct mark next = recovery->pending;
-    if (next.batch_id < 0) next = (struct mark){.batch_id = checkpoint_last_batch(checkpoint).id + 1};
+    struct commit_marker next = recovery->pending;
+    if (next.batch_id < 0) next = (struct commit_marker){.batch_id = checkpoint_last_batch(checkpoint).id + 1};
     if (connect_producer(sink, next, err)) {
         /* A mark that went while no batch was in doubt must not put the next one in doubt. */
         if (!session->expects_mark || session->has_mark || session->doubtful_batch_id >= 0) return true;
@@ -340,11 +340,11 @@ static bool send_some(struct kafka_sink *sink, struct str *messages, const char 
     return true;
 }
 
-static void sink_begin(struct sink *base, struct mark mark) {
+static void sink_begin(struct sink *base, struct commit_marker marker) {
     struct kafka_sink *sink = (struct kafka_sink *)base;
     sink->session.sent = base->backed_up = false;
     limits_expire(&sink->learned);
-    spool_begin(&sink->session.spool, mark);
+    spool_begin(&sink->session.spool, marker);
 }
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
@@ -426,7 +426,7 @@ static bool send_messages(void *context, struct str messages, struct error *err)
     struct sending *sending = context;
     AUTO_ARENA struct arena *arena = arena_new();
     while (messages.length) {
-        if (atomic_load(sending->sink->session.context.stopping)) return error_cancelled(err);
+        if (cancel_is_set(sending->sink->session.context.stopping)) return error_cancelled(err);
         const char *breach = NULL;
         bool lost = false;
         if (!send_some(sending->sink, &messages, &breach, &lost, arena, err) ||
@@ -440,11 +440,11 @@ static bool send_messages(void *context, struct str messages, struct error *err)
  * Brokers refuse a transaction's first request until they have wound up the one before. The library repeats the mark's
  * after retry.backoff.ms, but a record's only after a fixed 20 ms, so the mark goes first.
  */
-static bool begin_with_mark(struct session *session, struct mark mark, struct error *err) {
+static bool begin_with_mark(struct session *session, struct commit_marker marker, struct error *err) {
     struct producer *producer = &session->producer;
-    AUTO_FREE char *text = mark_text(mark);
+    AUTO_FREE char *text = mark_text(marker);
     if (!producer_topic(producer, str_of(session->mark_topic), err) || !producer_begin(producer, err) ||
-        !producer_add_offset(producer, session->mark_topic, MAX(mark.batch_id, 0), text, err))
+        !producer_add_offset(producer, session->mark_topic, MAX(marker.batch_id, 0), text, err))
         return false;
     CRASH_POINT("kafka_marked");
     return true;
@@ -456,7 +456,7 @@ static bool begin_with_mark(struct session *session, struct mark mark, struct er
  */
 static bool establish_mark(struct session *session, struct error *err) {
     if (!session->has_mark) {
-        struct mark none = {session->found.checkpoint_id, -1, 0};
+        struct commit_marker none = {session->found.checkpoint_id, -1, 0};
         if (!begin_with_mark(session, none, err) || !producer_commit(&session->producer, err)) return false;
         session->has_mark = true;
         CRASH_POINT("kafka_first_mark");
@@ -467,29 +467,30 @@ static bool establish_mark(struct session *session, struct error *err) {
     return session->expects_mark;
 }
 
-static bool send_batch(struct kafka_sink *sink, struct mark mark, struct str spooled, struct error *err) {
+static bool send_batch(struct kafka_sink *sink, struct commit_marker marker, struct str spooled, struct error *err) {
     struct session *session = &sink->session;
     struct producer *producer = &session->producer;
     bool transactional = session->transactional_id != NULL;
     struct sending sending = {sink};
-    if (transactional && !(establish_mark(session, err) && begin_with_mark(session, mark, err))) return false;
+    if (transactional && !(establish_mark(session, err) && begin_with_mark(session, marker, err))) return false;
     if (!refusals_clear(&session->context, err) ||
-        !spool_read(&session->spool, mark, spooled, send_messages, &sending, err) || !producer_flush(producer, err))
+        !spool_read(&session->spool, marker, spooled, send_messages, &sending, err) || !producer_flush(producer, err))
         return false;
     if (sending.refused_count && !checkpoint_flush(session->context.kv.checkpoint, err)) return false;
     CRASH_POINT("kafka_sent");
     if (!transactional) return true;
-    session->doubtful_batch_id = mark.batch_id;
+    session->doubtful_batch_id = marker.batch_id;
     if (!producer_commit(producer, err)) return false;
     CRASH_POINT("kafka_committed");
     return true;
 }
 
 /* The age counts for a batch that was left by a version which kept no record of having marked. */
-static bool check_mark_is_kept(struct kafka_sink *sink, struct mark mark, int64_t staged_us, struct error *err) {
+static bool check_mark_is_kept(struct kafka_sink *sink, struct commit_marker marker, int64_t staged_us,
+                               struct error *err) {
     struct session *session = &sink->session;
     int64_t age_us = clock_wall_us() - staged_us;
-    if (!session->transactional_id || session->has_mark || mark.batch_id != session->doubtful_batch_id ||
+    if (!session->transactional_id || session->has_mark || marker.batch_id != session->doubtful_batch_id ||
         (!session->expects_mark && age_us < MARK_LIFETIME_US))
         return true;
     error_set(err, ERR_FATAL,
@@ -497,36 +498,36 @@ static bool check_mark_is_kept(struct kafka_sink *sink, struct mark mark, int64_
               "'%s' was deleted, or 7 days have passed. The batch was made %s ago: look for its rows at the end of the "
               "topic, with a read_committed consumer. If they are not there, run once with delivery: at_least_once, "
               "which sends them",
-              mark.batch_id, session->transactional_id, session->mark_topic,
+              marker.batch_id, session->transactional_id, session->mark_topic,
               duration_text(MAX(age_us / US_PER_SECOND, 1) * US_PER_SECOND).text);
     return advise_reset(sink, false, "If they are there", err);
 }
 
-static bool deliver(struct kafka_sink *sink, struct mark mark, int64_t staged_us, struct str spooled,
+static bool deliver(struct kafka_sink *sink, struct commit_marker marker, int64_t staged_us, struct str spooled,
                     struct error *err) {
     struct session *session = &sink->session;
     do {
-        if (!session->producer.client && !connect_producer(sink, mark, err)) return false;
-        if (mark_equal(session->found, mark) ||
-            (check_mark_is_kept(sink, mark, staged_us, err) && send_batch(sink, mark, spooled, err)))
+        if (!session->producer.client && !connect_producer(sink, marker, err)) return false;
+        if (marker_equal(session->found, marker) ||
+            (check_mark_is_kept(sink, marker, staged_us, err) && send_batch(sink, marker, spooled, err)))
             return true;
     } while (close_producer(sink) && err->kind == ERR_TRANSIENT);
     return false;
 }
 
-static bool sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+static bool sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     struct kafka_sink *sink = (struct kafka_sink *)base;
     struct session *session = &sink->session;
     uint64_t staged_us = 0;
     if (receipt.length <= sizeof staged_us || !session->mark_topic)
-        return error_set(err, ERR_FATAL, "the checkpoint's record of batch %" PRId64 " is damaged", mark.batch_id);
+        return error_set(err, ERR_FATAL, "the checkpoint's record of batch %" PRId64 " is damaged", marker.batch_id);
     memcpy(&staged_us, receipt.data, sizeof staged_us);
     struct str spooled = {receipt.data + sizeof staged_us, receipt.length - sizeof staged_us};
 
-    if (!mark_equal(session->published, mark) && !deliver(sink, mark, (int64_t)le64toh(staged_us), spooled, err))
+    if (!marker_equal(session->published, marker) && !deliver(sink, marker, (int64_t)le64toh(staged_us), spooled, err))
         return false;
-    session->published = mark;
-    return spool_release(&session->spool, mark, spooled, err);
+    session->published = marker;
+    return spool_release(&session->spool, marker, spooled, err);
 }
 
 const struct sink_type kafka_sink = {

@@ -1,8 +1,8 @@
 #include "connectors/kafka/sink_values.h"
 
-#include "connectors/common/formats/format_drift.h"
 #include "connectors/common/formats/avro/columns.h"
 #include "connectors/common/formats/avro/encoder.h"
+#include "connectors/common/formats/format_drift.h"
 #include "core/base/name_index.h"
 
 #include <jansson.h>
@@ -21,7 +21,7 @@ struct value_maker {
     struct rescuer *rescuer;
     struct value_form own;
     struct registry *registry; /* Only for Avro whose columns follow the data. */
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
 
     pthread_mutex_t lock;            /* Guards the rest, which lasts from one `open` to the next. */
     struct name_index topics;        /* Those for which the registry has taken a schema, */

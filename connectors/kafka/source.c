@@ -125,7 +125,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
     /* Brokers and topics may be edited; the cluster is checked once it answers. */
     source->base =
         (struct source){&kafka_source, source->rows.schema, "Kafka", -1, .adds_metadata = true, .has_partitions = true};
-    row_maker_describe_learning(&source->rows, &source->base);
+    row_maker_describe_inference(&source->rows, &source->base);
     return good ? &source->base : NULL;
 }
 
@@ -188,7 +188,7 @@ static bool survey(struct kafka_source *source, enum survey kind, struct error *
         if (session->down) report(session->context.reporter, REPORT_INFO, "%s: Kafka answers again", positions->owner);
         session->down = false;
         session->outage_reminder = (struct reminder){0};
-        if (kind != SURVEY_ENDS && !positions->unsettled) session->fetcher.has_doubts = false;
+        if (kind != SURVEY_ENDS && !positions->not_ready) session->fetcher.has_doubts = false;
         return true;
     }
     if (err->kind != ERR_TRANSIENT || positions->checkpoint_failed) return false;
@@ -227,7 +227,7 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
     report_tombstones(source, false);
 
     bool frozen = session->context.available_now && positions->started;
-    bool survey_due = !positions->started || session->down || positions->unsettled ||
+    bool survey_due = !positions->started || session->down || positions->not_ready ||
                       (!frozen && clock_steady_us() >= session->next_discovery_us);
     bool arrivals = session->context.real_time && !survey_due &&
                     fetcher_offer_arrivals(&session->fetcher, source->options->max_offsets, offer);
@@ -242,9 +242,9 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
     offer->unreachable = session->down;
     if (!session->down && positions->lack.message[0]) offer->unreadable = positions->lack.message;
     if (session->down && kafka_is_refused(positions->client)) offer->unreadable = session->outage.message;
-    offer->unsettled = positions->unsettled;
+    offer->not_ready = positions->not_ready;
     offer->retry_us = SOON_US;
-    bool settled = !offer->unreachable && !offer->unsettled;
+    bool settled = !offer->unreachable && !offer->not_ready;
     if (settled && !arrivals)
         shares_cut(partitions, base->event_time, base->samples ? SAMPLE_OFFSETS : source->options->max_offsets, offer);
     if (settled && base->event_time) shares_list(partitions, &session->unread, offer);
@@ -272,7 +272,7 @@ static bool look_into_stall(struct kafka_source *source, struct error *err) {
     struct session *session = &source->session;
     struct fetcher *fetcher = &session->fetcher;
     int64_t now_us = clock_steady_us();
-    bool urgent = fetcher->has_doubts || session->down || session->positions.unsettled;
+    bool urgent = fetcher->has_doubts || session->down || session->positions.not_ready;
     if (now_us - MAX(session->checked_us, session->progress_us) >= (urgent ? SOON_US : STALL_US)) {
         if (!survey(source, SURVEY_LOSSES, err)) return false;
         session->checked_us = clock_steady_us();
@@ -292,8 +292,8 @@ static bool look_into_stall(struct kafka_source *source, struct error *err) {
     return true;
 }
 
-static bool source_open_given(struct source *base, const struct connector_context *context, const bool *needed,
-                              const struct given *items, size_t count, struct error *err) {
+static bool source_open_replay(struct source *base, const struct connector_context *context, const bool *needed,
+                               const struct replay_item *items, size_t count, struct error *err) {
     struct kafka_source *source = (struct kafka_source *)base;
     source->session.context = *context;
     row_maker_open(&source->rows, context, needed);
@@ -407,11 +407,11 @@ const struct source_type kafka_source = {
     .extend = source_extend,
     .claim = source_claim,
     .read = source_read,
-    .learn = source_learn,
+    .infer = source_learn,
     .save = source_save,
     .release = source_release,
     .close = source_close,
     .describe = source_describe,
     .move = source_move,
-    .open_given = source_open_given,
+    .open_replay = source_open_replay,
 };

@@ -66,7 +66,7 @@ static bool check_presence(struct positions *positions, const struct listing *li
                            struct error *err) {
     int64_t now_us = clock_steady_us();
     const struct topic_facts *topic = NULL;
-    positions->unsettled = false;
+    positions->not_ready = false;
     for (size_t i = 0; i < positions->partitions.count; i++) {
         struct partition *partition = positions->partitions.items[i];
         if (!topic || strcmp(topic->name, partition->topic) != 0) topic = find_topic(listing, partition->topic);
@@ -77,7 +77,7 @@ static bool check_presence(struct positions *positions, const struct listing *li
         }
         if (!partition->missing_since_us) partition->missing_since_us = now_us;
         if (now_us - partition->missing_since_us < MISSING_GRACE_US) {
-            positions->unsettled = true;
+            positions->not_ready = true;
             continue;
         }
         const char *loss = arena_printf(arena, "was read up to offset %" PRId64 " but is gone: the topic was %s",
@@ -316,7 +316,7 @@ bool positions_survey(struct positions *positions, enum survey survey, struct er
 
     const struct listing *listing = list_subscribed(positions, arena, err);
     if (!listing || !check_listing(positions, listing, arena, err)) return false;
-    if (positions->unsettled) return true;
+    if (positions->not_ready) return true;
     const char *cluster_id = arena_strdup(arena, listing->cluster_id);
     struct findings findings = known_partitions(positions, arena);
     bool discover = survey == SURVEY_DISCOVER && !(positions->started && positions->context->available_now);

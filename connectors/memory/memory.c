@@ -58,8 +58,8 @@ static void memory_close(struct sink *base) {
     memory->line_count = 0;
 }
 
-static void memory_begin(struct sink *base, struct mark mark) {
-    (void)mark;
+static void memory_begin(struct sink *base, struct commit_marker marker) {
+    (void)marker;
     memory_close(base);
 }
 
@@ -124,9 +124,9 @@ static bool memory_stage(struct sink *base, struct buffer *receipt, struct error
 }
 
 /* The commit has made the rows visible. */
-static bool memory_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+static bool memory_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     (void)base;
-    (void)mark;
+    (void)marker;
     (void)receipt;
     (void)err;
     return true;

@@ -23,7 +23,7 @@
 
 /* Waits a moment for the socket, and takes in what has come. */
 static bool pump(struct postgres *pg, short events, struct error *err) {
-    if (*pg->base.context->stopping) {
+    if (cancel_is_set(pg->base.context->stopping)) {
         errand_cancel(pg->connection);
         return error_cancelled(err);
     }

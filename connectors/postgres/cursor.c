@@ -1,9 +1,9 @@
 /* Reads a query through a cursor, so that libpq holds one slab of it at a time. */
 #include "connectors/common/database/sql_text.h"
 #include "connectors/postgres/connection.h"
-#include "core/os/clock.h"
 #include "core/base/hash.h"
 #include "core/json/json_read.h"
+#include "core/os/clock.h"
 #include "core/text/number_text.h"
 #include "core/values/value_read.h"
 

@@ -78,14 +78,14 @@ static bool is_done(const struct errand *errand, int wait_ms) {
     return poll(&(struct pollfd){.fd = errand->done_fd, .events = POLLIN}, 1, wait_ms) > 0;
 }
 
-PGconn *errand_connect(const char *url, const char *password, const atomic_bool *stopping, struct error *err) {
+PGconn *errand_connect(const char *url, const char *password, const struct cancel *stopping, struct error *err) {
     struct errand *errand = mem_zalloc(sizeof(*errand));
     errand->url = mem_strdup(url);
     errand->password = password ? mem_strdup(password) : NULL;
     PGconn *connection = NULL;
     if (start(errand, err)) {
         bool done = false;
-        while (!done && !*stopping) done = is_done(errand, LOOK_EVERY_MS);
+        while (!done && !cancel_is_set(stopping)) done = is_done(errand, LOOK_EVERY_MS);
         if (!done)
             error_cancelled(err);
         else if (!(connection = atomic_exchange(&errand->connection, NULL)))

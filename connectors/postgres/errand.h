@@ -3,10 +3,10 @@
 
 #include "core/base/error.h"
 
+#include "core/os/wait.h"
 #include <libpq-fe.h>
-#include <stdatomic.h>
 
 /* NULL when told to stop, or without a thread; otherwise look at PQstatus. */
-PGconn *errand_connect(const char *url, const char *password, const atomic_bool *stopping, struct error *err);
+PGconn *errand_connect(const char *url, const char *password, const struct cancel *stopping, struct error *err);
 /* Asks the server to give up the running statement, and waits half a second at most. */
 void errand_cancel(PGconn *connection);

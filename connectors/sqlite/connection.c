@@ -1,9 +1,9 @@
 #include "connectors/sqlite/connection.h"
 
 #include "connectors/common/storage/aws/uri.h"
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 #include "state/sqlite_disk.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@
 #define STEPS_BETWEEN_LOOKS 100000
 
 bool sqlite_fail(const struct sqlite_file *file, struct error *err) {
-    if (*file->base.context->stopping) return error_cancelled(err);
+    if (cancel_is_set(file->base.context->stopping)) return error_cancelled(err);
     const char *message = sqlite3_errmsg(file->handle);
     int cause = sqlite_disk_errno(file->handle, file->path);
     if (cause) return error_system(err, cause, "cannot use %s", file->path);
@@ -91,12 +91,15 @@ bool sqlite_execute(struct database *db, const char *sql, const char *const *val
 static int wait_for_lock(void *context, int tries) {
     struct sqlite_file *file = context;
     if (!tries) file->busy_at_us = clock_steady_us();
-    if (*file->base.context->stopping || clock_steady_us() - file->busy_at_us > LOCK_PATIENCE_US) return false;
+    if (cancel_is_set(file->base.context->stopping) || clock_steady_us() - file->busy_at_us > LOCK_PATIENCE_US)
+        return false;
     (void)poll(NULL, 0, LOCK_PAUSE_MS);
     return true;
 }
 
-static int is_stopping(void *context) { return *((const struct sqlite_file *)context)->base.context->stopping; }
+static int is_stopping(void *context) {
+    return cancel_is_set(((const struct sqlite_file *)context)->base.context->stopping);
+}
 
 static bool is_file_at(const char *path, const struct stat *file) {
     struct stat status;

@@ -1,11 +1,11 @@
 /* weir's values as SQLite's, and back. Times are text in UTC, as SQLite's own functions write and read them. */
 #include "connectors/sqlite/connection.h"
-#include "core/text/ddl.h"
+#include "core/json/exact_cast.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
+#include "core/text/ddl.h"
 #include "core/values/value_read.h"
 #include "core/values/value_text.h"
-#include "core/json/exact_cast.h"
 
 #include <math.h>
 

@@ -9,8 +9,15 @@ __extension__ typedef __int128 int128_t;
 __extension__ typedef unsigned __int128 uint128_t;
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
+/* Each operand is evaluated once. The temporaries are numbered, so that nested uses do not shadow each other. */
+#define MIN(a, b) CHOOSE(a, <, b, __COUNTER__)
+#define MAX(a, b) CHOOSE(a, >, b, __COUNTER__)
+#define CHOOSE(a, op, b, number) CHOOSE_NUMBERED(a, op, b, number)
+#define CHOOSE_NUMBERED(a, op, b, number)                                                                              \
+    __extension__({                                                                                                    \
+        __typeof__(1 ? (a) : (b)) first_##number = (a), second_##number = (b);                                         \
+        first_##number op second_##number ? first_##number : second_##number;                                          \
+    })
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)

@@ -1,8 +1,8 @@
 #include "core/json/exact_cast.h"
 
-#include "core/text/decimal.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
+#include "core/text/decimal.h"
 #include "core/text/number_text.h"
 #include "core/values/value_read.h"
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "core/json/json_scan.h"
 #include "core/data/type.h"
+#include "core/json/json_scan.h"
 #include "core/time/usual_time.h"
 
 #define JSON_NO_FIELD (-1)

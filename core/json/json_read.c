@@ -2,9 +2,9 @@
  * The part of json_read.h that follows a schema. A function that takes `at` returns the end of the value that it
  * read, or NULL. Only then does the reader go back to tell bad syntax from a value that does not fit.
  */
-#include "core/text/base64.h"
 #include "core/data/inferred_column.h"
 #include "core/json/json_shape.h"
+#include "core/text/base64.h"
 #include "core/text/number_text.h"
 
 static void shape_init(struct arena *arena, struct shape *shape, struct field field, const struct shape *parent,

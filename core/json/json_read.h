@@ -1,8 +1,8 @@
 /* Reads JSON text straight into columns, directed by their type. It converts what Spark's JSON reader converts. */
 #pragma once
 
-#include "core/data/column.h"
 #include "core/base/error.h"
+#include "core/data/column.h"
 
 /* Arrays and objects nest at most this deep. */
 #define JSON_MAX_DEPTH 200

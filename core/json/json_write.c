@@ -3,9 +3,9 @@
 #include "core/text/base64.h"
 #include "core/text/decimal.h"
 #include "core/text/number_text.h"
+#include "core/text/utf8.h"
 #include "core/time/time_pattern.h"
 #include "core/time/time_text.h"
-#include "core/text/utf8.h"
 #include "core/values/value_text.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* Values and rows as JSON. The output is valid JSON whatever the input: bad UTF-8 becomes U+FFFD. */
 #pragma once
 
-#include "core/data/batch.h"
 #include "core/base/buffer.h"
+#include "core/data/batch.h"
 #include "core/time/time_zone.h"
 
 struct time_pattern;

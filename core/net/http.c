@@ -101,12 +101,10 @@ static struct curl_slist *header_list(const char *const *headers) {
     return curl_slist_append(curl_slist_append(list, "Expect:"), "Content-Type:");
 }
 
-static bool is_set(const atomic_bool *flag) { return flag && atomic_load(flag); }
-
-static CURLcode perform(CURLM *connections, CURL *handle, const atomic_bool *stopping) {
+static CURLcode perform(CURLM *connections, CURL *handle, const struct cancel *stopping) {
     curl_multi_add_handle(connections, handle);
     int running = 1, left;
-    while (!is_set(stopping) && curl_multi_perform(connections, &running) == CURLM_OK && running)
+    while (!cancel_is_set(stopping) && curl_multi_perform(connections, &running) == CURLM_OK && running)
         curl_multi_poll(connections, NULL, 0, STOP_CHECK_MS, NULL);
     const CURLMsg *done = curl_multi_info_read(connections, &left);
     CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
@@ -132,7 +130,7 @@ bool http_send(struct http_client *client, const struct http_request *request, s
     curl_slist_free_all(headers);
 
     if (code == CURLE_OK || answer->cut) return true;
-    if (is_set(request->stopping)) return error_cancelled(err);
+    if (cancel_is_set(request->stopping)) return error_cancelled(err);
     return error_set(err, ERR_TRANSIENT, "%s%s", *transfer.detail ? transfer.detail : curl_easy_strerror(code),
                      code == CURLE_PEER_FAILED_VERIFICATION ? "; for a private authority, give its ca_file" : "");
 }

@@ -7,7 +7,7 @@
 #include "core/base/buffer.h"
 #include "core/base/error.h"
 
-#include <stdatomic.h>
+#include "core/os/wait.h"
 
 /* Keeps connections open from one request to the next. Zeroed, it is ready. One thread uses it at a time. */
 struct http_client {
@@ -31,7 +31,7 @@ struct http_request {
     struct http_tls tls;
     int64_t timeout_us;  /* For the whole exchange. With 0, it fails only when nothing has moved for a minute. */
     size_t answer_limit; /* A longer body is read no further, and is `cut`. */
-    const atomic_bool *stopping; /* Optional. */
+    const struct cancel *stopping; /* Optional. */
 };
 
 /* Zeroed at first. It may serve one request after another. */

@@ -1,8 +1,8 @@
 #include "core/os/child.h"
 
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,49 +1,67 @@
 #include "core/os/pool.h"
 
 #include "core/base/memory.h"
+#include "core/os/thread.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 
 struct job {
     bool (*step)(void *context);
     void *context;
-    unsigned workers; /* Inside `step` now. */
+    unsigned workers; /* Inside `step` now, blocked ones included. At most the pool's `cores`. */
     bool queued;
     TAILQ_ENTRY(job) link;
 };
 
+struct worker {
+    pthread_t thread;
+    struct worker *next;
+};
+
 struct pool {
     pthread_mutex_t lock;
-    pthread_cond_t job_queued, job_left;
+    pthread_cond_t work_available, job_left;
     TAILQ_HEAD(, job) jobs; /* At most one for each caller of pool_run. */
     bool closing;
-    unsigned worker_count;
-    pthread_t workers[];
+    unsigned cores;           /* How many workers may compute at once. */
+    unsigned computing, idle; /* Any other worker is in a blocking section. */
+    struct worker *workers;
 };
+
+/* Set while this thread is a worker that computes. */
+static _Thread_local struct pool *computing_for;
 
 static void dequeue(struct pool *pool, struct job *job) {
     if (job->queued) TAILQ_REMOVE(&pool->jobs, job, link);
     job->queued = false;
 }
 
+static struct job *next_job(const struct pool *pool) {
+    struct job *job = pool->computing < pool->cores ? TAILQ_FIRST(&pool->jobs) : NULL;
+    while (job && job->workers == pool->cores) job = TAILQ_NEXT(job, link);
+    return job;
+}
+
 static void *work(void *argument) {
-    struct pool *pool = argument;
+    struct pool *pool = computing_for = argument;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
-        struct job *job = TAILQ_FIRST(&pool->jobs);
+        struct job *job = next_job(pool);
         if (!job) {
-            pthread_cond_wait(&pool->job_queued, &pool->lock);
+            pthread_cond_wait(&pool->work_available, &pool->lock);
             continue;
         }
         TAILQ_REMOVE(&pool->jobs, job, link);
         TAILQ_INSERT_TAIL(&pool->jobs, job, link);
         job->workers++;
+        pool->idle--;
+        pool->computing++;
         pthread_mutex_unlock(&pool->lock);
         bool more = job->step(job->context);
         pthread_mutex_lock(&pool->lock);
+        pool->computing--;
+        pool->idle++;
         if (!more) dequeue(pool, job);
         if (--job->workers == 0 && !job->queued) pthread_cond_broadcast(&pool->job_left);
     }
@@ -51,22 +69,25 @@ static void *work(void *argument) {
     return NULL;
 }
 
-struct pool *pool_new(unsigned threads) {
-    struct pool *pool = mem_zalloc(sizeof(*pool) + threads * sizeof(pthread_t));
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->job_queued, NULL);
-    pthread_cond_init(&pool->job_left, NULL);
-    TAILQ_INIT(&pool->jobs);
+/* Starts a worker for each core that has none. Having fewer is only slower, so a failure is ignored. */
+static void fill_cores(struct pool *pool) {
+    struct error ignored;
+    for (pthread_t thread; pool->computing + pool->idle < pool->cores; pool->idle++) {
+        if (!thread_start(&thread, "weir-worker", work, pool, &ignored)) break;
+        struct worker *worker = mem_alloc(sizeof(*worker));
+        *worker = (struct worker){thread, pool->workers};
+        pool->workers = worker;
+    }
+    pthread_cond_broadcast(&pool->work_available);
+}
 
-    /* Workers inherit a mask that leaves signals to the main thread. Fewer workers than asked for is only slower. */
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    while (pool->worker_count + 1 < threads && !pthread_create(&pool->workers[pool->worker_count], NULL, work, pool))
-        pthread_setname_np(pool->workers[pool->worker_count++], "weir-worker");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+struct pool *pool_new(unsigned threads) {
+    struct pool *pool = mem_alloc(sizeof(*pool));
+    *pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                          TAILQ_HEAD_INITIALIZER(pool->jobs), .cores = threads ? threads - 1 : 0};
+    pthread_mutex_lock(&pool->lock);
+    fill_cores(pool);
+    pthread_mutex_unlock(&pool->lock);
     return pool;
 }
 
@@ -74,13 +95,36 @@ void pool_free(struct pool *pool) {
     if (!pool) return;
     pthread_mutex_lock(&pool->lock);
     pool->closing = true;
-    pthread_cond_broadcast(&pool->job_queued);
+    pthread_cond_broadcast(&pool->work_available);
     pthread_mutex_unlock(&pool->lock);
-    for (unsigned i = 0; i < pool->worker_count; i++) pthread_join(pool->workers[i], NULL);
+    for (struct worker *worker; (worker = pool->workers); mem_free(worker)) {
+        pthread_join(worker->thread, NULL);
+        pool->workers = worker->next;
+    }
     mem_free(pool);
 }
 
-unsigned pool_threads(const struct pool *pool) { return pool ? pool->worker_count + 1 : 1; }
+unsigned pool_threads(const struct pool *pool) { return pool ? pool->cores + 1 : 1; }
+
+struct pool *pool_begin_blocking(void) {
+    struct pool *pool = computing_for;
+    if (!pool) return NULL;
+    computing_for = NULL;
+    pthread_mutex_lock(&pool->lock);
+    pool->computing--;
+    if (next_job(pool)) fill_cores(pool);
+    pthread_mutex_unlock(&pool->lock);
+    return pool;
+}
+
+void pool_end_blocking(struct pool **left) {
+    struct pool *pool = *left;
+    if (!pool) return;
+    computing_for = pool;
+    pthread_mutex_lock(&pool->lock);
+    pool->computing++;
+    pthread_mutex_unlock(&pool->lock);
+}
 
 void pool_run(struct pool *pool, bool (*step)(void *context), void *context) {
     struct job job = {.step = step, .context = context, .queued = pool_threads(pool) > 1};
@@ -88,7 +132,7 @@ void pool_run(struct pool *pool, bool (*step)(void *context), void *context) {
     if (shared) {
         pthread_mutex_lock(&pool->lock);
         TAILQ_INSERT_TAIL(&pool->jobs, &job, link);
-        pthread_cond_broadcast(&pool->job_queued);
+        fill_cores(pool);
         pthread_mutex_unlock(&pool->lock);
     }
     while (step(context)) continue;

@@ -1,5 +1,7 @@
 #include "core/os/turn.h"
 
+#include "core/os/pool.h"
+
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -25,6 +27,7 @@ bool turn_wait(struct turn *turn, uint32_t ticket) {
         if (ticket - now > 1) break;
         relax();
     }
+    BLOCKING_SECTION;
     atomic_fetch_add(&turn->sleepers, 1);
     uint32_t now = atomic_load(&turn->ticket);
     if (now != ticket)

@@ -1,8 +1,8 @@
 /* Schemas and types in Spark's DDL. A parser that fails returns NULL, with an ERR_CONFIG that points at the fault. */
 #pragma once
 
-#include "core/text/snippet.h"
 #include "core/data/type.h"
+#include "core/text/snippet.h"
 
 /* How deep ARRAY, MAP and STRUCT may nest. It bounds every recursion over a declared type. */
 #define DDL_MAX_DEPTH 64

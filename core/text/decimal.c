@@ -1,9 +1,9 @@
 #include "core/text/decimal.h"
 
+#include "core/base/wide.h"
 #include "core/text/digits.h"
 #include "core/text/number_text.h"
 #include "core/text/shortest_digits.h"
-#include "core/base/wide.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* The parsing half of number_text.h. The C library takes what the exact short cuts cannot; weir sets no locale. */
-#include "core/text/digits.h"
 #include "core/base/memory.h"
+#include "core/text/digits.h"
 #include "core/text/number_text.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "core/time/date_spelling.h"
 
-#include "core/time/calendar.h"
 #include "core/text/number_text.h"
+#include "core/time/calendar.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "core/time/time_number.h"
 
-#include "core/time/calendar.h"
 #include "core/text/number_text.h"
+#include "core/time/calendar.h"
 
 /* The years 1653 to 2286. More seconds than that are milliseconds of a likelier time. */
 #define MOST_LIKELY_SECONDS INT64_C(9999999999)

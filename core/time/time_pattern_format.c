@@ -1,7 +1,7 @@
 /* Formats with a datetime pattern: each item writes one field of the time. */
-#include "core/time/calendar.h"
 #include "core/text/digits.h"
 #include "core/text/number_text.h"
+#include "core/time/calendar.h"
 #include "core/time/time_pattern_items.h"
 #include "core/time/wall_time.h"
 

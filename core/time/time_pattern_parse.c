@@ -1,7 +1,7 @@
 /* Parses with a datetime pattern: items set fields from the text, and the fields then have to agree on one time. */
-#include "core/time/calendar.h"
 #include "core/text/digits.h"
 #include "core/text/number_text.h"
+#include "core/time/calendar.h"
 #include "core/time/time_abbreviations.h"
 #include "core/time/time_pattern_items.h"
 #include "core/time/wall_time.h"

@@ -1,8 +1,8 @@
 #include "core/time/time_zone.h"
 
-#include "core/os/fs.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 #include "core/text/number_text.h"
 #include "core/text/suggest.h"
 #include "core/time/zone_rules.h"

@@ -1,10 +1,10 @@
 /* The spelling of times that nearly all data has, read without a loop over its bytes. */
 #pragma once
 
-#include "core/time/calendar.h"
 #include "core/os/clock.h"
 #include "core/text/digits.h"
 #include "core/text/number_text.h"
+#include "core/time/calendar.h"
 #include "core/time/wall_time.h"
 
 /* Digits of a second beyond the sixth are cut off. */

@@ -1,7 +1,7 @@
 #include "core/time/zone_rules.h"
 
-#include "core/time/calendar.h"
 #include "core/text/number_text.h"
+#include "core/time/calendar.h"
 
 #include <ctype.h>
 

@@ -1,8 +1,8 @@
 #include "core/values/time_advice.h"
 
-#include "core/time/date_spelling.h"
-#include "core/text/decimal.h"
 #include "core/data/inferred_column.h"
+#include "core/text/decimal.h"
+#include "core/time/date_spelling.h"
 #include "core/time/time_abbreviations.h"
 #include "core/time/time_number.h"
 #include "core/time/time_text.h"

@@ -1,13 +1,13 @@
 #include "core/values/value_read.h"
 
+#include "core/data/inferred_column.h"
 #include "core/text/ddl.h"
 #include "core/text/decimal.h"
 #include "core/text/exact_number.h"
-#include "core/data/inferred_column.h"
-#include "core/time/interval_text.h"
 #include "core/text/number_text.h"
-#include "core/values/time_advice.h"
 #include "core/text/utf8.h"
+#include "core/time/interval_text.h"
+#include "core/values/time_advice.h"
 
 #define EXCERPT_SIZE 60
 

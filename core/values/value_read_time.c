@@ -1,7 +1,7 @@
 /* The part of value_read.h that reads dates and times. Without a stated spelling, it takes those with one meaning. */
-#include "core/time/date_spelling.h"
 #include "core/text/decimal.h"
 #include "core/text/number_text.h"
+#include "core/time/date_spelling.h"
 #include "core/time/time_abbreviations.h"
 #include "core/time/time_number.h"
 #include "core/time/time_text.h"

@@ -1,8 +1,8 @@
 #include "core/values/value_text.h"
 
 #include "core/text/decimal.h"
-#include "core/time/interval_text.h"
 #include "core/text/number_text.h"
+#include "core/time/interval_text.h"
 #include "core/time/time_text.h"
 
 _Static_assert(VALUE_TEXT_MAX >= INTERVAL_TEXT_MAX, "the longest text of a value is an interval's");

@@ -1,10 +1,10 @@
 #include "daemon/cases/inputs.h"
 
 #include "config/node_edit.h"
-#include "core/os/clock.h"
-#include "core/text/ddl.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
+#include "core/os/fs.h"
+#include "core/text/ddl.h"
 #include "core/text/suggest.h"
 #include "daemon/cases/rows.h"
 
@@ -91,7 +91,7 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     const struct case_inputs *inputs = (struct case_inputs *)self;
     struct feed *feed = find_feed(inputs, binding->name);
     ASSERT(feed);
-    if (feed->takes_records && !type->open_given) {
+    if (feed->takes_records && !type->open_replay) {
         diagnose(binding->diagnostics, binding->node->pos, "'%s' decodes no records; in the case, give it `rows`",
                  feed->name);
         return NULL;
@@ -103,7 +103,7 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     }
     /* What has been learned is from the rows, which the real source would not understand. */
     struct connector_binding unlearned = *binding;
-    unlearned.learned = STR("");
+    unlearned.inferred_schema = STR("");
     const struct source *real = type->bind(&unlearned);
     if (!real) return NULL;
     const struct node *declared = node_get(inputs->schemas, feed->name);
@@ -176,9 +176,10 @@ static bool give_rows(struct case_inputs *inputs, const struct node_entry *entry
     struct feed *feed = feed_named(inputs, entry->key, err);
     struct rows rows = {0};
     if (!feed || !rows_from_node(entry->value, arena, &rows, err)) return false;
-    feed->gift = (struct gift){ARENA_ARRAY(arena, struct given, rows.count + 1), rows.count};
+    feed->gift = (struct gift){ARENA_ARRAY(arena, struct replay_item, rows.count + 1), rows.count};
     for (size_t i = 0; i < rows.count; i++)
-        feed->gift.items[i] = (struct given){.file = feed->name, .position = (int64_t)i + 1, .record = rows.items[i]};
+        feed->gift.items[i] =
+            (struct replay_item){.file = feed->name, .position = (int64_t)i + 1, .record = rows.items[i]};
     return true;
 }
 
@@ -186,7 +187,7 @@ static bool give_records(struct case_inputs *inputs, const struct node_entry *en
     struct arena *arena = inputs->trial.arena;
     struct feed *feed = feed_named(inputs, entry->key, err);
     if (!feed) return false;
-    feed->gift = (struct gift){ARENA_NEW(arena, struct given), 1};
+    feed->gift = (struct gift){ARENA_NEW(arena, struct replay_item), 1};
     feed->gift.items->file =
         arena_printf(arena, "%s/records/%zu", inputs->trial.folder, (size_t)inputs->files_written + 1);
     return write_file(inputs, feed->gift.items->file, entry->value, err);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/cli/stand_ins/given.h"
 #include "daemon/cases/case.h"
+#include "daemon/cli/stand_ins/given.h"
 #include "daemon/trial.h"
 
 struct case_inputs {

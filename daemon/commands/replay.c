@@ -1,6 +1,6 @@
 #include "connectors/list.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 #include "daemon/catalog.h"
 #include "daemon/foreground.h"
 #include "daemon/log.h"
@@ -82,7 +82,7 @@ static bool feed(struct replay *replay, const struct catalog_entry *entry, const
     if (!replay->type)
         return error_set(err, ERR_FATAL, "%s has no source with the id '%s'; it has%s", entry->path, replay->id,
                          buffer_text(&replay->ids));
-    if (!replay->type->open_given)
+    if (!replay->type->open_replay)
         return error_set(err, ERR_FATAL, "source '%s' is of type %s, which decodes no records", replay->id,
                          replay->type->name);
     if (!fs_exists(checkpoint))

@@ -1,7 +1,7 @@
 #include "daemon/control/client.h"
 
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 #include "daemon/catalog.h"
 
 #include <errno.h>

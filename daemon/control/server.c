@@ -1,7 +1,7 @@
 #include "daemon/control/server.h"
 
-#include "core/json/json_write.h"
 #include "core/base/memory.h"
+#include "core/json/json_write.h"
 #include "daemon/control/socket.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "daemon/control/socket.h"
 
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* How records are read and written: weir's options for formats as Spark's. */
 #include "connectors/common/formats/csv_lesson.h"
-#include "core/text/ddl.h"
 #include "core/data/inferred_column.h"
+#include "core/text/ddl.h"
 #include "daemon/export/times.h"
 
 #include <ctype.h>
@@ -60,7 +60,7 @@ static const struct scan *learner_of(const struct job *job, const struct frame *
 static void refuse_learned_commas(struct job *job, const struct frame *frame) {
     const struct scan *scan = learner_of(job, frame);
     if (!scan || node_get(frame->node, "decimal_mark")) return;
-    struct str lesson = buffer_str(&pipeline_lesson(job->pipeline, scan->op.id)->bytes);
+    struct str lesson = buffer_str(&pipeline_inferred_schema(job->pipeline, scan->op.id)->bytes);
     if (csv_lesson_take(&lesson).decimal_mark == ',')
         diagnose(job->diagnostics, frame->key->pos,
                  "'%s' cannot be exported: its files have decimal commas, and " NO_COMMAS, scan->name);

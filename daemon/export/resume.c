@@ -55,15 +55,15 @@ static bool read_source(struct job *job, struct checkpoint *checkpoint, const st
     return true;
 }
 
-static bool check_published(struct job *job, struct checkpoint *checkpoint, const struct outlet *outlet,
+static bool check_published(struct job *job, struct checkpoint *checkpoint, const struct sink_op *sink_op,
                             struct error *err) {
-    struct mark published, pending;
+    struct commit_marker published, pending;
     struct buffer receipt = {.arena = job->arena};
-    struct kv marks = part_marks(checkpoint, job->arena, part_of(job->arena, &outlet->op));
+    struct kv marks = part_marks(checkpoint, job->arena, part_of(job->arena, &sink_op->op));
     if (!sink_marks_load(marks, &published, &pending, &receipt, err)) return false;
     if (pending.batch_id < 0) return true;
     error_set(err, ERR_FATAL, "batch %" PRId64 " is committed, but may not have reached sink '%s'", pending.batch_id,
-              outlet->name);
+              sink_op->name);
     return run_first(err);
 }
 
@@ -74,8 +74,8 @@ static bool read_checkpoint(struct job *job, struct checkpoint *checkpoint, stru
         return run_first(err);
     }
     if (!edits_check(pipeline, checkpoint, job->arena, false, err)) return false;
-    for (size_t i = 0; i < pipeline->outlet_count; i++)
-        if (!check_published(job, checkpoint, pipeline->outlets[i], err)) return false;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++)
+        if (!check_published(job, checkpoint, pipeline->sink_ops[i], err)) return false;
     for (size_t i = 0; i < pipeline->source_count; i++)
         if (!read_source(job, checkpoint, pipeline->sources[i], err)) return false;
     for (size_t i = 0; i < pipeline->stateful_count; i++)

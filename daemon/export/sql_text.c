@@ -1,6 +1,6 @@
 /* Expressions and queries go to Spark as they were written, but for the durations that only weir reads. */
-#include "core/time/interval_text.h"
 #include "core/text/sql_quoting.h"
+#include "core/time/interval_text.h"
 #include "daemon/export/job.h"
 #include "engine/expr/lexer.h"
 #include "engine/sql/query.h"

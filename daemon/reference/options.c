@@ -1,8 +1,8 @@
 /* Every option of a pipeline file, as Markdown or as a man page. */
 #include "config/size_text.h"
 #include "connectors/list.h"
-#include "core/time/interval_text.h"
 #include "core/base/memory.h"
+#include "core/time/interval_text.h"
 #include "daemon/reference/pages.h"
 #include "daemon/reference/roff.h"
 #include "engine/pipeline.h"

@@ -1,7 +1,7 @@
 #include "daemon/service/monitor.h"
 
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "daemon/log.h"
 #include "daemon/service/metrics.h"
 #include "daemon/service/status.h"

@@ -1,7 +1,7 @@
 #include "daemon/service/pausing.h"
 
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "daemon/log.h"
 #include "daemon/terminal.h"
 

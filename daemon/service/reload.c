@@ -1,8 +1,8 @@
 #include "daemon/service/reload.h"
 
 #include "connectors/list.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "daemon/advice.h"
 #include "daemon/log.h"
 #include "daemon/terminal.h"

@@ -1,9 +1,9 @@
 #include "daemon/service/runner.h"
 
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
 #include "core/time/interval_text.h"
-#include "core/base/memory.h"
 #include "daemon/advice.h"
 #include "daemon/log.h"
 #include "daemon/service/sandbox.h"

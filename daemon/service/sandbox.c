@@ -1,7 +1,7 @@
 #include "daemon/service/sandbox.h"
 
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "daemon/service/slot.h"
 
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 #include "daemon/log.h"
 #include "daemon/terminal.h"
 

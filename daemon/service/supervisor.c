@@ -1,7 +1,7 @@
 #include "daemon/service/supervisor.h"
 
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "daemon/log.h"
 #include "daemon/service/notify.h"
 #include "daemon/service/pausing.h"

@@ -1,7 +1,7 @@
 #include "daemon/service/vitals.h"
 
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "daemon/progress.h"
 
 #include <pthread.h>

@@ -1,8 +1,8 @@
 #include "daemon/story/progress_log.h"
 
 #include "config/size_text.h"
-#include "core/os/clock.h"
 #include "core/json/json_write.h"
+#include "core/os/clock.h"
 #include "daemon/log.h"
 #include "daemon/progress.h"
 #include "daemon/terminal.h"

@@ -1,8 +1,8 @@
 #include "daemon/story/repeats.h"
 
 #include "core/base/hash.h"
-#include "core/time/interval_text.h"
 #include "core/base/memory.h"
+#include "core/time/interval_text.h"
 #include "daemon/log.h"
 #include "daemon/terminal.h"
 

@@ -1,7 +1,7 @@
 /* Functions that keep every value, or every distinct one: collect_list, collect_set, mode, percentile and median. */
 #include "core/base/hash.h"
-#include "core/data/row_codec.h"
 #include "core/base/varint.h"
+#include "core/data/row_codec.h"
 #include "engine/aggregates/families.h"
 
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * Functions that keep one row's value: min, max, min_by, max_by, first, last, bool_and and bool_or. The row is picked
  * by a rank, or without one by its place in the input. For min and max the rank is the result too.
  */
+#include "core/base/varint.h"
 #include "core/data/inferred_column.h"
 #include "core/data/row_codec.h"
-#include "core/base/varint.h"
 #include "engine/aggregates/families.h"
 
 enum held_state { HELD_NOTHING, HELD_NULL, HELD_VALUE };

@@ -1,11 +1,11 @@
 /* CAST, in ANSI mode. coerce.c says which casts exist. */
 #include "engine/expr/function.h"
 
-#include "core/time/interval_text.h"
+#include "core/json/exact_cast.h"
 #include "core/text/number_text.h"
+#include "core/time/interval_text.h"
 #include "core/time/time_text.h"
 #include "core/values/value_text.h"
-#include "core/json/exact_cast.h"
 
 #include <math.h>
 #include <strings.h>

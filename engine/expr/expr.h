@@ -1,8 +1,8 @@
 /* A typed expression with its kernels chosen. It never changes after binding, so any thread may evaluate it. */
 #pragma once
 
-#include "core/data/batch.h"
 #include "core/base/buffer.h"
+#include "core/data/batch.h"
 #include "engine/expr/ast.h"
 
 struct time_zone;

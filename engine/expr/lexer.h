@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/base/arena.h"
-#include "core/text/snippet.h"
 #include "core/base/str.h"
+#include "core/text/snippet.h"
 
 enum token_kind {
     TOKEN_END,

@@ -3,8 +3,8 @@
 
 #include "core/base/buffer.h"
 #include "core/text/decimal.h"
-#include "core/time/interval_text.h"
 #include "core/text/number_text.h"
+#include "core/time/interval_text.h"
 
 #include <ctype.h>
 #include <math.h>

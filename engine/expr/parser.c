@@ -2,9 +2,9 @@
 #include "engine/expr/parser.h"
 
 #include "core/text/ddl.h"
-#include "core/time/interval_text.h"
 #include "core/text/number_text.h"
 #include "core/text/sql_quoting.h"
+#include "core/time/interval_text.h"
 
 #include <strings.h>
 

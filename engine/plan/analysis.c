@@ -23,7 +23,7 @@ static int stage_of(const struct pipeline *pipeline, const struct op *op) {
 }
 
 static void put_in_order(struct pipeline *pipeline) {
-    for (size_t i = 0; i < pipeline->outlet_count; i++) collect(pipeline, &pipeline->outlets[i]->op);
+    for (size_t i = 0; i < pipeline->sink_op_count; i++) collect(pipeline, &pipeline->sink_ops[i]->op);
     struct op **ordered = NULL;
     size_t count = 0;
     for (int stage = 0; stage <= 2; stage++) {
@@ -44,11 +44,11 @@ static void put_in_order(struct pipeline *pipeline) {
 
 static void spread_modes(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     /* For each operator and mode, a sink of that mode that it feeds. */
-    const struct outlet *(*fed)[3] = arena_zalloc(pipeline->arena, pipeline->op_count * sizeof(*fed));
+    const struct sink_op *(*fed)[3] = arena_zalloc(pipeline->arena, pipeline->op_count * sizeof(*fed));
     for (size_t i = pipeline->op_count; i-- > 0;) {
         struct op *op = pipeline->ops[i];
-        if (op->type == &outlet_type) fed[i][op->mode] = (struct outlet *)op;
-        const struct outlet *first = NULL;
+        if (op->type == &sink_op_type) fed[i][op->mode] = (struct sink_op *)op;
+        const struct sink_op *first = NULL;
         for (enum output_mode mode = MODE_APPEND; mode <= MODE_COMPLETE; mode++) {
             for (size_t j = 0; j < op->output_count && !fed[i][mode]; j++)
                 fed[i][mode] = fed[op->outputs[j].op->index][mode];
@@ -65,11 +65,11 @@ static void spread_modes(struct pipeline *pipeline, struct diagnostics *diagnost
 }
 
 static void check_mode(const struct op *op, struct diagnostics *diagnostics) {
-    if (op->type == &outlet_type && op->mode == MODE_COMPLETE && !op->after_aggregate)
+    if (op->type == &sink_op_type && op->mode == MODE_COMPLETE && !op->after_aggregate)
         diagnose(diagnostics, op->pos,
                  "complete mode writes the whole result in every batch, so it needs an aggregate; add one, or use "
                  "append mode");
-    const char *needs = op->type == &outlet_type ? ((const struct outlet *)op)->sink->update_needs : NULL;
+    const char *needs = op->type == &sink_op_type ? ((const struct sink_op *)op)->sink->update_needs : NULL;
     if (needs && op->mode == MODE_UPDATE && op->after_aggregate)
         diagnose(diagnostics, op->pos,
                  "in update mode an aggregate emits a group again and again, and the table would keep every version; "
@@ -85,7 +85,7 @@ static void check_mode(const struct op *op, struct diagnostics *diagnostics) {
 
 const char *part_kind(const struct op *op) {
     if (op->type->stateful) return "step";
-    if (op->type == &outlet_type) return "sink";
+    if (op->type == &sink_op_type) return "sink";
     return op->type == &scan_type && !op->is_table ? "source" : NULL;
 }
 
@@ -100,14 +100,14 @@ static void check_id(const struct pipeline *pipeline, const struct op *op, struc
 }
 
 static void warn_of_loops(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
-    for (size_t i = 0; i < pipeline->outlet_count; i++) {
-        const struct outlet *outlet = pipeline->outlets[i];
-        for (size_t j = 0; j < pipeline->source_count && outlet->sink->type->paced; j++)
-            if (strcmp(outlet->sink->identity, pipeline->sources[j]->source->identity) == 0)
+    for (size_t i = 0; i < pipeline->sink_op_count; i++) {
+        const struct sink_op *sink_op = pipeline->sink_ops[i];
+        for (size_t j = 0; j < pipeline->source_count && sink_op->sink->type->paced; j++)
+            if (strcmp(sink_op->sink->identity, pipeline->sources[j]->source->identity) == 0)
                 diagnose_warning(
-                    diagnostics, outlet->op.pos,
+                    diagnostics, sink_op->op.pos,
                     "sink '%s' writes where source '%s' reads, so its rows may go round for ever; give it another path",
-                    outlet->name, pipeline->sources[j]->name);
+                    sink_op->name, pipeline->sources[j]->name);
     }
 }
 

@@ -69,8 +69,10 @@ static struct op *new_scan(struct planner *planner, const struct named *named, s
     scan->op.is_table = named->kind == NAMED_TABLE;
     /* One that declares its schema may learn too, if only to stop at a new column. */
     const struct node *declared = node_get(named->node, "schema");
-    scan->op.after_learner = source->learns && !source->keeps_schema && (!declared || declared->kind == NODE_NULL);
-    if (source->learns) ARENA_PUSH(planner->arena, planner->pipeline->learners, planner->pipeline->learner_count, scan);
+    scan->op.after_learner =
+        source->infers_schema && !source->keeps_schema && (!declared || declared->kind == NODE_NULL);
+    if (source->infers_schema)
+        ARENA_PUSH(planner->arena, planner->pipeline->learners, planner->pipeline->learner_count, scan);
     if (source->samples) scan->op.needed = ARENA_ARRAY(planner->arena, bool, source->schema->field_count);
     planner->pipeline->unbound |= scan_lacks_schema(scan);
     if (scan_lacks_schema(scan)) return NULL;
@@ -104,8 +106,10 @@ struct op *bind_source(struct planner *planner, const struct named *named) {
     struct op *op = NULL;
     if (options_read(named->node, what, sets, COUNT_OF(sets), planner->arena, planner->diagnostics)) {
         struct connector_binding binding = connector_binding(planner, name, named->node, options);
-        struct str learned = buffer_str(&pipeline_lesson(planner->pipeline, common.id ? common.id : name)->bytes);
-        binding.learned = (struct str){arena_strndup(planner->arena, learned.data, learned.length), learned.length};
+        struct str learned =
+            buffer_str(&pipeline_inferred_schema(planner->pipeline, common.id ? common.id : name)->bytes);
+        binding.inferred_schema =
+            (struct str){arena_strndup(planner->arena, learned.data, learned.length), learned.length};
         binding.is_table = is_table;
         struct stand_ins *stand_ins = planner->connectors->stand_ins;
         struct source *source = stand_ins && stand_ins->bind_source ? stand_ins->bind_source(stand_ins, *type, &binding)
@@ -165,7 +169,7 @@ static bool check_mode(struct planner *planner, const struct node *node, const s
                     type->name, mode_names[mode], buffer_text(&modes));
 }
 
-static const struct type *learned_columns(const struct planner *planner) {
+static const struct type *inferred_columns(const struct planner *planner) {
     struct field *fields = NULL;
     size_t count = 0;
     for (size_t i = 0; i < planner->pipeline->learner_count; i++) {
@@ -187,17 +191,17 @@ static struct sink *or_stand_in(const struct planner *planner, struct sink *sink
     return stand_in;
 }
 
-static struct outlet *new_outlet(const struct step_binding *binding, struct sink *sink, struct op *const *inputs,
-                                 size_t input_count, const struct type *schema) {
+static struct sink_op *new_sink_op(const struct step_binding *binding, struct sink *sink, struct op *const *inputs,
+                                   size_t input_count, const struct type *schema) {
     if (!sink) return NULL;
-    struct outlet *outlet = step_new_op(binding, &outlet_type, sizeof(*outlet), inputs, input_count);
-    outlet->name = binding->id;
-    outlet->sink = sink;
-    outlet->sink_schema = schema;
-    return outlet;
+    struct sink_op *sink_op = step_new_op(binding, &sink_op_type, sizeof(*sink_op), inputs, input_count);
+    sink_op->name = binding->id;
+    sink_op->sink = sink;
+    sink_op->sink_schema = schema;
+    return sink_op;
 }
 
-struct outlet *bind_sink(struct planner *planner, const struct node_entry *entry) {
+struct sink_op *bind_sink(struct planner *planner, const struct node_entry *entry) {
     const char *name = entry->key->scalar.text, *what = arena_printf(planner->arena, "sink '%s'", name);
     struct type_search search;
     if (!start_search(planner, entry, what, &search)) return NULL;
@@ -225,28 +229,28 @@ struct outlet *bind_sink(struct planner *planner, const struct node_entry *entry
     binding.schema = sink_schema(planner, input, &common);
     binding.mode = common.mode;
     binding.after_aggregate = input->after_aggregate || input->type->aggregate;
-    binding.schema_is_learned = input->after_learner;
-    binding.learned_columns = learned_columns(planner);
+    binding.schema_is_inferred = input->after_learner;
+    binding.inferred_columns = inferred_columns(planner);
     struct twins *twins = twins_bind(&binding);
     if (!check_names(planner, binding.schema, &common) || !good) return NULL;
     if (node_get(entry->value, "mode")) step.pos = node_pos(entry->value, "mode");
-    struct outlet *outlet =
-        new_outlet(&step, or_stand_in(planner, (*type)->bind(&binding), &binding), &input, 1, binding.schema);
-    if (!outlet) return NULL;
-    outlet->twins = twins;
-    if (twins) outlet->sink->is_key = twins_spread(twins, planner->arena, outlet->sink->is_key);
-    if (common.id) outlet->op.id = common.id;
-    outlet->op.mode = common.mode;
-    outlet->adds_batch_id = common.batch_id_column.text != NULL;
-    return outlet;
+    struct sink_op *sink_op =
+        new_sink_op(&step, or_stand_in(planner, (*type)->bind(&binding), &binding), &input, 1, binding.schema);
+    if (!sink_op) return NULL;
+    sink_op->twins = twins;
+    if (twins) sink_op->sink->is_key = twins_spread(twins, planner->arena, sink_op->sink->is_key);
+    if (common.id) sink_op->op.id = common.id;
+    sink_op->op.mode = common.mode;
+    sink_op->adds_batch_id = common.batch_id_column.text != NULL;
+    return sink_op;
 }
 
-struct outlet *bind_rejects_folder(struct planner *planner, const struct node *key, struct op *const *inputs,
-                                   size_t input_count) {
+struct sink_op *bind_rejects_folder(struct planner *planner, const struct node *key, struct op *const *inputs,
+                                    size_t input_count) {
     struct connector_binding binding = connector_binding(planner, key->scalar.text, NULL, NULL);
     binding.schema = inputs[0]->schema;
     struct step_binding step = planner_binding(planner, key);
     step.id = "_rejects"; /* A sink of the user's may well be called "rejects". */
     struct sink *sink = planner->connectors->bind_rejects(&binding, planner->pipeline->rejects_path);
-    return new_outlet(&step, or_stand_in(planner, sink, &binding), inputs, input_count, binding.schema);
+    return new_sink_op(&step, or_stand_in(planner, sink, &binding), inputs, input_count, binding.schema);
 }

@@ -19,7 +19,7 @@ static bool is_alias(const struct op *op) { return strcmp(op->type->name, "alias
 
 /* A step may be several operators, which share its id. */
 static bool continues_step(const struct op *op, const struct op *input) {
-    return op->type != &outlet_type && input->type != &scan_type && input->type != &rejects_type && !is_alias(op) &&
+    return op->type != &sink_op_type && input->type != &scan_type && input->type != &rejects_type && !is_alias(op) &&
            !is_alias(input) && strcmp(op->id, input->id) == 0;
 }
 
@@ -63,7 +63,7 @@ static void put_heading(const struct explaining *explaining, const char *kind, c
                         const char *type, const char *identity) {
     buffer_printf(explaining->out, "\n%s %s: %s, line %d\n", kind, name, type, op->pos.line);
     if (strcmp(name, op->id) != 0) put(explaining, "id", op->id);
-    if (identity && *identity) put(explaining, op->type == &outlet_type ? "writes" : "reads", identity);
+    if (identity && *identity) put(explaining, op->type == &sink_op_type ? "writes" : "reads", identity);
 }
 
 static void explain_scan(const struct explaining *explaining, const struct scan *scan) {
@@ -75,7 +75,7 @@ static void explain_scan(const struct explaining *explaining, const struct scan 
         return;
     }
     put_columns(explaining, op);
-    if (scan->source->learns && !scan->source->keeps_schema) put(explaining, "schema", "follows the data");
+    if (scan->source->infers_schema && !scan->source->keeps_schema) put(explaining, "schema", "follows the data");
     if (!op->needed) return;
     const struct type *unread = columns_of(explaining->arena, op, true);
     struct buffer names = {.arena = explaining->arena};
@@ -140,12 +140,12 @@ static void explain_step(const struct explaining *explaining, struct op *op) {
     if (op->schema != op->inputs[0]->schema) put_columns(explaining, op);
 }
 
-static void explain_outlet(const struct explaining *explaining, const struct outlet *outlet) {
-    const struct sink *sink = outlet->sink;
-    put_heading(explaining, "sink", outlet->name, &outlet->op, sink->type->name, sink->identity);
-    put_inputs(explaining, &outlet->op);
-    put(explaining, "columns", ddl_schema_text(explaining->arena, outlet->sink_schema));
-    put(explaining, "mode", mode_names[outlet->op.mode]);
+static void explain_sink_op(const struct explaining *explaining, const struct sink_op *sink_op) {
+    const struct sink *sink = sink_op->sink;
+    put_heading(explaining, "sink", sink_op->name, &sink_op->op, sink->type->name, sink->identity);
+    put_inputs(explaining, &sink_op->op);
+    put(explaining, "columns", ddl_schema_text(explaining->arena, sink_op->sink_schema));
+    put(explaining, "mode", mode_names[sink_op->op.mode]);
     put(explaining, "delivery", sink->delivery ? sink->delivery : "exactly once");
 }
 
@@ -187,9 +187,9 @@ void pipeline_explain(const struct pipeline *pipeline, struct buffer *out) {
         struct op *op = pipeline->ops[i];
         if (op->type == &scan_type)
             explain_scan(&explaining, (struct scan *)op);
-        else if (op->type != &outlet_type && ends_step(op))
+        else if (op->type != &sink_op_type && ends_step(op))
             explain_step(&explaining, op);
-        else if (op->type == &outlet_type && op != &pipeline->rejects_folder->op)
-            explain_outlet(&explaining, (struct outlet *)op);
+        else if (op->type == &sink_op_type && op != &pipeline->rejects_folder->op)
+            explain_sink_op(&explaining, (struct sink_op *)op);
     }
 }

@@ -215,15 +215,15 @@ static void meet_reads(struct guarding *edge, const struct expr *expr, const str
     for (size_t i = 0; i < expr->arg_count; i++) meet_reads(edge, expr->args[i], whole);
 }
 
-static void meet_sink(struct guarding *edge, const struct outlet *outlet) {
-    const struct type *schema = outlet->op.schema;
+static void meet_sink(struct guarding *edge, const struct sink_op *sink_op) {
+    const struct type *schema = sink_op->op.schema;
     edge->guard.is_at_sink = true;
     for (size_t i = 0, place = 0; i < schema->field_count; i++) {
-        if (!outlet->op.needed[i]) continue;
-        bool is_key = outlet->sink->is_key && outlet->sink->is_key[place];
+        if (!sink_op->op.needed[i]) continue;
+        bool is_key = sink_op->sink->is_key && sink_op->sink->is_key[place];
         place++;
         struct demand demand = {expr_of_field(edge->arena, schema, i), is_key ? USE_KEY : USE_MERGED, true, is_key};
-        if (is_key || outlet->sink->merges) meet(edge, demand, NULL, false);
+        if (is_key || sink_op->sink->merges) meet(edge, demand, NULL, false);
     }
 }
 
@@ -256,8 +256,8 @@ void guard_plan_inputs(struct guard_plan *plan, struct op *op) {
         struct op *input = op->inputs[i];
         struct guarding edge = {plan->arena, input, &plan->ops[input->index]};
         if (!edge.from->columns) continue;
-        if (op->type == &outlet_type)
-            meet_sink(&edge, (const struct outlet *)op);
+        if (op->type == &sink_op_type)
+            meet_sink(&edge, (const struct sink_op *)op);
         else
             meet_step(&edge, op, i, &plan->ops[op->index]);
         for (size_t j = 0; j < input->output_count && edge.guard.count; j++)

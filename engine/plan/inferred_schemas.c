@@ -4,11 +4,11 @@
 
 #define LESSON_KEY STR("learned")
 
-struct lesson *pipeline_lesson(struct pipeline *pipeline, const char *source_id) {
+struct inferred_schema *pipeline_inferred_schema(struct pipeline *pipeline, const char *source_id) {
     for (size_t i = 0; i < pipeline->lesson_count; i++)
         if (strcmp(pipeline->lessons[i].source_id, source_id) == 0) return &pipeline->lessons[i];
     ARENA_PUSH(pipeline->file_arena, pipeline->lessons, pipeline->lesson_count,
-               (struct lesson){arena_strdup(pipeline->file_arena, source_id)});
+               (struct inferred_schema){arena_strdup(pipeline->file_arena, source_id)});
     return &pipeline->lessons[pipeline->lesson_count - 1];
 }
 
@@ -20,7 +20,7 @@ bool pipeline_recall(struct pipeline *pipeline, struct checkpoint *checkpoint, b
     AUTO_ARENA struct arena *arena = arena_new();
     *changed = false;
     for (size_t i = 0; i < pipeline->learner_count; i++) {
-        struct lesson *lesson = pipeline_lesson(pipeline, pipeline->learners[i]->op.id);
+        struct inferred_schema *lesson = pipeline_inferred_schema(pipeline, pipeline->learners[i]->op.id);
         struct buffer stored = {.arena = arena};
         bool found;
         if (lesson->fresh) continue;
@@ -34,10 +34,10 @@ bool pipeline_recall(struct pipeline *pipeline, struct checkpoint *checkpoint, b
     return true;
 }
 
-bool pipeline_store_lessons(struct pipeline *pipeline, struct checkpoint *checkpoint, struct error *err) {
+bool pipeline_store_inferred_schemas(struct pipeline *pipeline, struct checkpoint *checkpoint, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     for (size_t i = 0; i < pipeline->learner_count; i++) {
-        struct lesson *lesson = pipeline_lesson(pipeline, pipeline->learners[i]->op.id);
+        struct inferred_schema *lesson = pipeline_inferred_schema(pipeline, pipeline->learners[i]->op.id);
         if (lesson->fresh && !kv_put(lesson_space(checkpoint, arena, pipeline->learners[i]), LESSON_KEY,
                                      buffer_str(&lesson->bytes), err))
             return false;
@@ -54,25 +54,25 @@ static bool try_binding(struct pipeline *pipeline) {
 }
 
 /* A file that fits only the columns that a source would be told now was edited for them, and so accepts them. */
-static void drop_outdated_lessons(struct pipeline *pipeline) {
+static void drop_outdated_inferred_schemas(struct pipeline *pipeline) {
     AUTO_ARENA struct arena *arena = arena_new();
     const char **told = NULL;
     size_t count = 0;
     for (size_t i = 0; i < pipeline->learner_count; i++)
-        if (pipeline->learners[i]->source->is_told_schema)
+        if (pipeline->learners[i]->source->has_declared_schema)
             ARENA_PUSH(arena, told, count, arena_strdup(arena, pipeline->learners[i]->op.id));
     for (size_t i = 0; i < count && !try_binding(pipeline); i++) {
-        struct lesson *lesson = pipeline_lesson(pipeline, told[i]);
-        struct lesson stored = *lesson;
-        *lesson = (struct lesson){stored.source_id, .fresh = true};
+        struct inferred_schema *lesson = pipeline_inferred_schema(pipeline, told[i]);
+        struct inferred_schema stored = *lesson;
+        *lesson = (struct inferred_schema){stored.source_id, .fresh = true};
         if (try_binding(pipeline))
             buffer_free(&stored.bytes);
         else
-            *pipeline_lesson(pipeline, told[i]) = stored;
+            *pipeline_inferred_schema(pipeline, told[i]) = stored;
     }
 }
 
-void pipeline_bind_with_lessons(struct pipeline *pipeline, bool infers, struct diagnostics *diagnostics) {
+void pipeline_bind_with_inferred_schemas(struct pipeline *pipeline, bool infers, struct diagnostics *diagnostics) {
     try_binding(pipeline);
     if (pipeline->learner_count && fs_exists(pipeline->settings.checkpoint)) {
         struct error ignored;
@@ -83,13 +83,13 @@ void pipeline_bind_with_lessons(struct pipeline *pipeline, bool infers, struct d
             pipeline_recall(pipeline, checkpoint, &changed, &ignored);
             checkpoint_close(checkpoint);
         }
-        if (changed) drop_outdated_lessons(pipeline);
+        if (changed) drop_outdated_inferred_schemas(pipeline);
     }
     bool inferred = infers && pipeline->learner_count && pipeline_infer_local(pipeline);
     pipeline_bind(pipeline, diagnostics);
     for (size_t i = 0; inferred && diagnostics_error_count(diagnostics) && i < pipeline->learner_count; i++) {
         const struct scan *scan = pipeline->learners[i];
-        if (!scan->source->is_told_schema && pipeline_lesson(pipeline, scan->op.id)->fresh)
+        if (!scan->source->has_declared_schema && pipeline_inferred_schema(pipeline, scan->op.id)->fresh)
             diagnose_warning(diagnostics, scan->op.pos,
                              "'%s' was checked with the columns that its data has now; if it will have others, "
                              "declare them",
@@ -103,7 +103,7 @@ void pipeline_bind_with_lessons(struct pipeline *pipeline, bool infers, struct d
                 pipeline->learners[i]->name);
 }
 
-const struct lesson *pipeline_fresh_lesson(const struct pipeline *pipeline) {
+const struct inferred_schema *pipeline_fresh_inferred_schema(const struct pipeline *pipeline) {
     for (size_t i = 0; i < pipeline->lesson_count; i++)
         if (pipeline->lessons[i].fresh) return &pipeline->lessons[i];
     return NULL;

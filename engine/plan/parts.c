@@ -8,7 +8,7 @@ static const char *definition_of(struct arena *arena, const struct op *op) {
         type = source->type->name;
         identity = source->identity;
     } else {
-        const struct sink *sink = ((const struct outlet *)op)->sink;
+        const struct sink *sink = ((const struct sink_op *)op)->sink;
         type = sink->type->name;
         identity = sink->identity;
     }
@@ -70,8 +70,8 @@ struct stored_marks {
     uint64_t published_token, pending_token;
 };
 
-bool sink_marks_load(struct kv marks, struct mark *published, struct mark *pending, struct buffer *receipt,
-                     struct error *err) {
+bool sink_marks_load(struct kv marks, struct commit_marker *published, struct commit_marker *pending,
+                     struct buffer *receipt, struct error *err) {
     struct stored_marks stored = {.published_id = -1, .pending_id = -1};
     bool found;
     if (!kv_get(marks, STR("output"), receipt, &found, err)) return false;
@@ -84,12 +84,12 @@ bool sink_marks_load(struct kv marks, struct mark *published, struct mark *pendi
         receipt->length -= sizeof(stored);
         memmove(receipt->data, receipt->data + sizeof(stored), receipt->length);
     }
-    *published = (struct mark){checkpoint_id(marks.checkpoint), stored.published_id, stored.published_token};
-    *pending = (struct mark){checkpoint_id(marks.checkpoint), stored.pending_id, stored.pending_token};
+    *published = (struct commit_marker){checkpoint_id(marks.checkpoint), stored.published_id, stored.published_token};
+    *pending = (struct commit_marker){checkpoint_id(marks.checkpoint), stored.pending_id, stored.pending_token};
     return true;
 }
 
-bool sink_marks_save(struct kv marks, struct mark published, struct mark pending, struct str receipt,
+bool sink_marks_save(struct kv marks, struct commit_marker published, struct commit_marker pending, struct str receipt,
                      struct error *err) {
     AUTO_BUFFER struct buffer value = {0};
     struct stored_marks stored = {published.batch_id, pending.batch_id, published.token, pending.token};

@@ -39,9 +39,9 @@ static inline bool checkpoint_claim(struct checkpoint *checkpoint, const struct 
 bool part_forget(struct checkpoint *checkpoint, struct arena *arena, struct part part, struct error *err);
 
 /* A sink's marks. Either has a batch id of -1 when there is none. */
-bool sink_marks_load(struct kv marks, struct mark *published, struct mark *pending, struct buffer *receipt,
-                     struct error *err);
-bool sink_marks_save(struct kv marks, struct mark published, struct mark pending, struct str receipt,
+bool sink_marks_load(struct kv marks, struct commit_marker *published, struct commit_marker *pending,
+                     struct buffer *receipt, struct error *err);
+bool sink_marks_save(struct kv marks, struct commit_marker published, struct commit_marker pending, struct str receipt,
                      struct error *err);
 
 #define SINK_RESET_KEY "reset"

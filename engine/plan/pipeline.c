@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
@@ -38,10 +37,9 @@ static struct pipeline *load(const char *path, const char *state_dir, const stru
     pipeline->state_dir = arena_strdup(arena, state_dir);
     AUTO_FREE char *folder = getcwd(NULL, 0);
     pipeline->path = *path == '/' || !folder ? pipeline->shown_path : arena_printf(arena, "%s/%s", folder, path);
-    pipeline->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (pipeline->stop_fd < 0) {
-        struct error err;
-        error_system(&err, errno, "cannot prepare to run %s", path);
+    struct error err;
+    if (!cancel_open(&pipeline->stopping, &err)) {
+        error_prefix(&err, "cannot prepare to run %s", path);
         diagnose_error(diagnostics, &err);
     }
 
@@ -52,7 +50,7 @@ static struct pipeline *load(const char *path, const char *state_dir, const stru
         settings_read(pipeline, root, state_dir, diagnostics);
         pipeline->settings.sources = edit_sources(stand_ins, pipeline->settings.sources, false, arena);
         pipeline->settings.tables = edit_sources(stand_ins, pipeline->settings.tables, true, arena);
-        pipeline_bind_with_lessons(pipeline, infers, diagnostics);
+        pipeline_bind_with_inferred_schemas(pipeline, infers, diagnostics);
     }
     if (!diagnostics_error_count(diagnostics)) return pipeline;
     pipeline_free(pipeline);
@@ -71,7 +69,7 @@ struct pipeline *pipeline_load_inferring(const char *path, const char *state_dir
 
 void pipeline_free(struct pipeline *pipeline) {
     if (!pipeline) return;
-    if (pipeline->stop_fd >= 0) close(pipeline->stop_fd);
+    cancel_close(&pipeline->stopping);
     for (size_t i = 0; i < pipeline->lesson_count; i++) buffer_free(&pipeline->lessons[i].bytes);
     arena_free(pipeline->arena);
     arena_free(pipeline->file_arena);
@@ -98,9 +96,9 @@ void pipeline_outline(const struct pipeline *pipeline, struct buffer *out) {
     for (size_t i = 0; i < count; i++)
         outline_end(out, i ? ", " : "reads ", scans[i]->name, scans[i]->source->identity);
     const char *before = "; writes ";
-    for (size_t i = 0; !pipeline->unbound && i < pipeline->outlet_count; i++) {
-        if (pipeline->outlets[i] == pipeline->rejects_folder) continue;
-        outline_end(out, before, pipeline->outlets[i]->name, pipeline->outlets[i]->sink->identity);
+    for (size_t i = 0; !pipeline->unbound && i < pipeline->sink_op_count; i++) {
+        if (pipeline->sink_ops[i] == pipeline->rejects_folder) continue;
+        outline_end(out, before, pipeline->sink_ops[i]->name, pipeline->sink_ops[i]->sink->identity);
         before = ", ";
     }
 }
@@ -136,15 +134,15 @@ void pipeline_check_paths(const struct pipeline *pipeline, const char *const *aw
 bool pipeline_check_sinks(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
     AUTO_ARENA struct arena *arena = arena_new();
     bool are_taken = true;
-    for (size_t i = 0; pipeline->settings.enabled && i < pipeline->outlet_count; i++) {
-        const struct outlet *outlet = pipeline->outlets[i];
+    for (size_t i = 0; pipeline->settings.enabled && i < pipeline->sink_op_count; i++) {
+        const struct sink_op *sink_op = pipeline->sink_ops[i];
         struct error err;
         const struct fit *fit = NULL;
-        if (outlet->sink->type->check && !outlet->sink->type->check(outlet->sink, arena, &fit, &err))
-            are_taken = diagnose(diagnostics, err.pos.file ? err.pos : outlet->op.pos, "sink '%s': %s", outlet->name,
+        if (sink_op->sink->type->check && !sink_op->sink->type->check(sink_op->sink, arena, &fit, &err))
+            are_taken = diagnose(diagnostics, err.pos.file ? err.pos : sink_op->op.pos, "sink '%s': %s", sink_op->name,
                                  err.message);
         else if (fit)
-            fit_forewarn(fit, outlet->op.pos, diagnostics);
+            fit_forewarn(fit, sink_op->op.pos, diagnostics);
     }
     return are_taken;
 }

@@ -55,7 +55,7 @@ struct sink_tally {
 };
 
 /* Where rows leave for a sink. */
-struct outlet {
+struct sink_op {
     struct op op;
     const char *name;
     struct sink *sink;
@@ -66,7 +66,7 @@ struct outlet {
     struct connector_context context;
     bool opened;
     bool sits_out; /* It takes no part in the running batch. */
-    struct mark published, pending;
+    struct commit_marker published, pending;
     struct buffer receipt; /* The pending batch's. */
 
     const struct row_limit *max_rejects;
@@ -96,7 +96,7 @@ struct watermark_group {
 };
 
 /* What a source has learned of its schema. */
-struct lesson {
+struct inferred_schema {
     const char *source_id;
     struct buffer bytes;
     bool fresh; /* The checkpoint does not have it yet. */
@@ -111,10 +111,9 @@ struct pipeline {
     struct settings settings;
     const char *rejects_path;
     const struct connector_list *connectors;
-    struct lesson *lessons;
+    struct inferred_schema *lessons;
     size_t lesson_count;
-    atomic_bool stopping;
-    int stop_fd; /* Readable once `stopping` is set. */
+    struct cancel stopping;
     atomic_bool winding_down;
     atomic_bool mid_batch; /* Stopping now would throw work away. */
 
@@ -129,8 +128,8 @@ struct pipeline {
     size_t op_count;
     struct scan **sources, **tables;
     size_t source_count, table_count;
-    struct outlet **outlets;
-    size_t outlet_count;
+    struct sink_op **sink_ops;
+    size_t sink_op_count;
     struct stateful **statefuls;
     size_t stateful_count;
     struct watermark_tap **taps;
@@ -142,7 +141,7 @@ struct pipeline {
 
     struct op *rejects;          /* The stream of that name. */
     struct op *leftover_rejects; /* What its own readers refuse. */
-    struct outlet *rejects_folder;
+    struct sink_op *rejects_folder;
 };
 
 /* pipeline.c: makes the plan from the settings and the lessons. */
@@ -151,16 +150,16 @@ void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);
 void pipeline_set_mid_batch(struct pipeline *pipeline, bool mid_batch);
 
 /* lessons.c: the first pipeline_bind. A checkpoint that cannot be read is reported when the pipeline runs. */
-void pipeline_bind_with_lessons(struct pipeline *pipeline, bool infers, struct diagnostics *diagnostics);
+void pipeline_bind_with_inferred_schemas(struct pipeline *pipeline, bool infers, struct diagnostics *diagnostics);
 /* engine/run/inference.c: whether a local source without a schema has learned one, for the next pipeline_bind. */
 bool pipeline_infer_local(struct pipeline *pipeline);
 /* An empty one when the source has learned nothing. It moves when another is added. */
-struct lesson *pipeline_lesson(struct pipeline *pipeline, const char *source_id);
+struct inferred_schema *pipeline_inferred_schema(struct pipeline *pipeline, const char *source_id);
 /* The first that no batch has committed yet, or NULL. */
-const struct lesson *pipeline_fresh_lesson(const struct pipeline *pipeline);
+const struct inferred_schema *pipeline_fresh_inferred_schema(const struct pipeline *pipeline);
 /* Takes the lessons that the checkpoint holds, and says whether any differs from what the plan was made with. */
 bool pipeline_recall(struct pipeline *pipeline, struct checkpoint *checkpoint, bool *changed, struct error *err);
-bool pipeline_store_lessons(struct pipeline *pipeline, struct checkpoint *checkpoint, struct error *err);
+bool pipeline_store_inferred_schemas(struct pipeline *pipeline, struct checkpoint *checkpoint, struct error *err);
 
 /* settings.c. Fills in what it can even when it reports errors. */
 void settings_read(struct pipeline *pipeline, const struct node *root, const char *state_dir,
@@ -190,7 +189,7 @@ static inline bool keeps_rejects_in_folder(const struct pipeline *pipeline) {
     return pipeline->rejects_folder->op.input_count > 1;
 }
 
-/* planner.c: binds every name, and fills `outlets` and the rejects. */
+/* planner.c: binds every name, and fills `sink_ops` and the rejects. */
 void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);
 /* analysis.c: orders the operators, refuses what Spark refuses, and prunes columns. */
 void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics);
@@ -207,5 +206,5 @@ struct guard_plan *guard_plan_new(const struct pipeline *pipeline);
 void guard_plan_inputs(struct guard_plan *plan, struct op *op);
 
 /* The operators at the ends of the graph, from engine/run/. */
-extern const struct op_type scan_type, outlet_type, rejects_type;
+extern const struct op_type scan_type, sink_op_type, rejects_type;
 const struct type *rejects_schema(struct arena *arena);

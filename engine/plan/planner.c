@@ -224,8 +224,8 @@ static bool a_sink_reads_rejects(const struct pipeline *pipeline) {
     AUTO_ARENA struct arena *arena = arena_new();
     const struct op **seen = NULL;
     size_t seen_count = 0;
-    for (size_t i = 0; i < pipeline->outlet_count; i++)
-        if (reads(&pipeline->outlets[i]->op, pipeline->rejects, &seen, &seen_count, arena)) return true;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++)
+        if (reads(&pipeline->sink_ops[i]->op, pipeline->rejects, &seen, &seen_count, arena)) return true;
     return false;
 }
 
@@ -240,8 +240,8 @@ void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     declare(&planner, settings->streams, NAMED_STREAM);
 
     for (size_t i = 0; settings->sinks && i < settings->sinks->count; i++) {
-        struct outlet *outlet = bind_sink(&planner, &settings->sinks->entries[i]);
-        if (outlet) ARENA_PUSH(planner.arena, pipeline->outlets, pipeline->outlet_count, outlet);
+        struct sink_op *sink_op = bind_sink(&planner, &settings->sinks->entries[i]);
+        if (sink_op) ARENA_PUSH(planner.arena, pipeline->sink_ops, pipeline->sink_op_count, sink_op);
     }
     bool whole = diagnostics_error_count(diagnostics) == 0 && !pipeline->unbound;
     for (size_t i = 0; i < planner.name_count; i++) {
@@ -259,12 +259,12 @@ void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     pipeline->learner_count = learner_count;
 
     if (pipeline->unbound) {
-        pipeline->outlet_count = 0;
+        pipeline->sink_op_count = 0;
         return;
     }
     struct op *unread[] = {pipeline->leftover_rejects, pipeline->rejects};
     pipeline->rejects_folder =
         bind_rejects_folder(&planner, &rejects_key, unread, a_sink_reads_rejects(pipeline) ? 1 : 2);
     if (pipeline->rejects_folder)
-        ARENA_PUSH(planner.arena, pipeline->outlets, pipeline->outlet_count, pipeline->rejects_folder);
+        ARENA_PUSH(planner.arena, pipeline->sink_ops, pipeline->sink_op_count, pipeline->rejects_folder);
 }

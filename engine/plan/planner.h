@@ -29,6 +29,6 @@ struct op *planner_bind_step(const struct step_type *type, struct step_binding s
 
 /* Each reports its own errors, and returns NULL after one. */
 struct op *bind_source(struct planner *planner, const struct named *named);
-struct outlet *bind_sink(struct planner *planner, const struct node_entry *entry);
-struct outlet *bind_rejects_folder(struct planner *planner, const struct node *key, struct op *const *inputs,
-                                   size_t input_count);
+struct sink_op *bind_sink(struct planner *planner, const struct node_entry *entry);
+struct sink_op *bind_rejects_folder(struct planner *planner, const struct node *key, struct op *const *inputs,
+                                    size_t input_count);

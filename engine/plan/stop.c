@@ -1,8 +1,6 @@
 /* Telling a running pipeline to stop, at once or when its batch has ended. */
 #include "engine/plan/plan.h"
 
-#include <sys/eventfd.h>
-
 void pipeline_wind_down(struct pipeline *pipeline) {
     pipeline->winding_down = true;
     if (!pipeline->mid_batch) pipeline_stop(pipeline);
@@ -14,12 +12,8 @@ void pipeline_set_mid_batch(struct pipeline *pipeline, bool mid_batch) {
 }
 
 void pipeline_rearm(struct pipeline *pipeline) {
-    eventfd_t ignored;
-    (void)eventfd_read(pipeline->stop_fd, &ignored);
-    pipeline->stopping = pipeline->winding_down = pipeline->mid_batch = false;
+    cancel_clear(&pipeline->stopping);
+    pipeline->winding_down = pipeline->mid_batch = false;
 }
 
-void pipeline_stop(struct pipeline *pipeline) {
-    pipeline->stopping = true;
-    (void)eventfd_write(pipeline->stop_fd, 1);
-}
+void pipeline_stop(struct pipeline *pipeline) { cancel_set(&pipeline->stopping); }

@@ -120,14 +120,14 @@ static struct watermark_group *keep_group(struct pipeline *pipeline, const struc
     return kept;
 }
 
-static void plan_sink(struct walk *walk, struct outlet *outlet, struct diagnostics *diagnostics) {
+static void plan_sink(struct walk *walk, struct sink_op *sink_op, struct diagnostics *diagnostics) {
     struct pipeline *pipeline = walk->pipeline;
     walk->entered = ARENA_ARRAY(pipeline->arena, bool, pipeline->op_count);
     walk->group = (struct watermark_group){0};
     walk->visits = 0;
-    walk_up(walk, &outlet->op, &outlet->op, (struct conjuncts){0});
+    walk_up(walk, &sink_op->op, &sink_op->op, (struct conjuncts){0});
     if (walk->visits > MOST_VISITS)
-        diagnose(diagnostics, outlet->op.pos,
+        diagnose(diagnostics, sink_op->op.pos,
                  "rows can reach this sink from a watermark along too many paths; use fewer unions of the same rows");
     if (!walk->group.tap_count) return;
 
@@ -139,7 +139,7 @@ static void plan_sink(struct walk *walk, struct outlet *outlet, struct diagnosti
             diagnose(diagnostics, stateful->op->pos,
                      "this step feeds sinks that have different watermarks, since '%s' and another do not read the "
                      "same watermarked inputs; give each sink a stream of its own (an anchor can share the steps)",
-                     outlet->name);
+                     sink_op->name);
         stateful->group = group;
     }
 }
@@ -152,5 +152,5 @@ void plan_watermarks(struct pipeline *pipeline, struct diagnostics *diagnostics)
         walk.stateful_of[i]->op = pipeline->ops[i];
         ARENA_PUSH(pipeline->arena, pipeline->statefuls, pipeline->stateful_count, walk.stateful_of[i]);
     }
-    for (size_t i = 0; i < pipeline->outlet_count; i++) plan_sink(&walk, pipeline->outlets[i], diagnostics);
+    for (size_t i = 0; i < pipeline->sink_op_count; i++) plan_sink(&walk, pipeline->sink_ops[i], diagnostics);
 }

@@ -1,7 +1,7 @@
 #include "engine/rescue/advice.h"
 
-#include "core/text/ddl.h"
 #include "core/json/json_write.h"
+#include "core/text/ddl.h"
 
 #include <ctype.h>
 

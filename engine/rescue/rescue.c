@@ -1,17 +1,17 @@
 #include "engine/rescue/rescue.h"
 
-#include "core/text/ddl.h"
-#include "core/json/json_write.h"
 #include "core/base/name_index.h"
 #include "core/data/unavailable.h"
+#include "core/json/json_write.h"
+#include "core/text/ddl.h"
 #include "engine/refusals.h"
 #include "engine/rescue/rescued_json.h"
 
 #include <pthread.h>
 
 struct rescuer *rescuer_bind(const struct connector_binding *binding) {
-    if (!binding->schema_is_learned) return NULL;
-    struct rescuer rescuer = {binding->name, binding->schema, binding->learned_columns, binding->zone,
+    if (!binding->schema_is_inferred) return NULL;
+    struct rescuer rescuer = {binding->name, binding->schema, binding->inferred_columns, binding->zone,
                               binding->after_aggregate && binding->mode != MODE_COMPLETE};
     return arena_copy(binding->arena, &rescuer, sizeof rescuer);
 }

@@ -5,14 +5,14 @@
  */
 #pragma once
 
+#include "core/json/exact_cast.h"
 #include "engine/connector.h"
 #include "engine/rescue/advice.h"
-#include "core/json/exact_cast.h"
 
 /* What outlasts a fit. */
 struct rescuer {
     const char *sink;
-    const struct type *schema, *learned_columns; /* The binding's. */
+    const struct type *schema, *inferred_columns; /* The binding's. */
     const struct time_zone *zone;
     bool loses_groups;           /* Its rows are an aggregate's, and one that is rejected may never come again. */
     const char *checkpoint_path; /* From rescuer_open on, */

@@ -13,9 +13,9 @@ static const struct type *learned_type(const struct type *learned, const char *n
     return found;
 }
 
-bool name_is_learned(const struct type *learned_columns, const char *name) {
-    for (size_t i = 0; i < learned_columns->field_count; i++)
-        if (learned_type(learned_columns->fields[i].type, name)) return true;
+bool name_is_learned(const struct type *inferred_columns, const char *name) {
+    for (size_t i = 0; i < inferred_columns->field_count; i++)
+        if (learned_type(inferred_columns->fields[i].type, name)) return true;
     return false;
 }
 
@@ -24,7 +24,7 @@ bool name_is_learned(const struct type *learned_columns, const char *name) {
  * inputs, but what a source states, as a Delta table does, has to fit as if it were declared.
  */
 static bool is_mistaken(const struct holding *holding, const struct field *field, const struct type *stored) {
-    const struct type *type = field->type, *source = learned_type(holding->learned_columns, field->name);
+    const struct type *type = field->type, *source = learned_type(holding->inferred_columns, field->name);
     if (type->inferred || (source && source->inferred)) return false;
     return source && !type_is_nested(type) ? !type_holds_all(stored, type) : !type_holds_some(stored, type);
 }
@@ -49,7 +49,7 @@ static const struct type *field_type(struct arena *arena, const struct holding *
                                      size_t i, const struct type *table, bool is_nested) {
     const struct field *field = &given->fields[i];
     const struct type *type = field->type;
-    bool is_learned = name_is_learned(holding->learned_columns, field->name);
+    bool is_learned = name_is_learned(holding->inferred_columns, field->name);
     if (type_find_field(given, field->name) != (int)i) return is_learned ? NULL : type;
     int place = table ? type_find_field(table, field->name) : -1;
     if (place >= 0) {

@@ -11,7 +11,7 @@ enum column_need {
 
 struct holding {
     /* The binding's. A name that none of these has is the pipeline file's own, so its faults are errors. */
-    const struct type *learned_columns;
+    const struct type *inferred_columns;
     const enum column_need
         *needs;     /* For each of the stream's columns; or NULL. One that is needed is never left out. */
     bool may_add;   /* It takes new columns and fields. */
@@ -33,6 +33,6 @@ const struct type *target_columns(struct arena *arena, const struct holding *hol
 enum column_need *needs_of(struct arena *arena, const bool *is_key, size_t count);
 
 /* Whether a source that learns has a column or a field of that name. */
-bool name_is_learned(const struct type *learned_columns, const char *name);
+bool name_is_learned(const struct type *inferred_columns, const char *name);
 /* Whether it holds nothing but nulls, empty lists and the like. */
 bool type_is_unknown(const struct type *type);

@@ -29,7 +29,7 @@ struct twins *twins_bind(struct connector_binding *binding) {
     struct field *fields = NULL;
     size_t count = 0;
     for (size_t i = 0; i < given->field_count; i++) {
-        is_left_out[i] = binding->schema_is_learned && is_drifted_twin(given, &given->fields[i]);
+        is_left_out[i] = binding->schema_is_inferred && is_drifted_twin(given, &given->fields[i]);
         if (!is_left_out[i]) ARENA_PUSH(arena, fields, count, given->fields[i]);
     }
     if (!count || count == given->field_count) return NULL;

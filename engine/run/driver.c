@@ -1,6 +1,6 @@
 /* The loop of a pipeline's own thread: when to ask the sources, when to run a batch, and when to sleep or end. */
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "engine/run/run.h"
 
 #include <poll.h>
@@ -29,7 +29,7 @@ static bool gather_offers(struct run *run, struct offers *offers, struct error *
         struct scan *scan = run->pipeline->sources[i];
         if (!(run->settlement.is_lent ? scan_offer_more : scan_offer)(scan, err)) return false;
         offers->has_data |= scan->offer.has_data;
-        offers->waiting |= !scan->offer.unreadable && (scan->offer.unsettled || scan->offer.unreachable);
+        offers->waiting |= !scan->offer.unreadable && (scan->offer.not_ready || scan->offer.unreachable);
         offers->unreachable |= scan->offer.unreachable || scan->offer.unreadable;
         if (scan->offer.unreadable && !offers->unreadable) offers->unreadable = scan;
         offers->behind |= scan->offer.has_data && scan->offer.lag > 0;
@@ -86,13 +86,13 @@ static bool rest_if_idle(struct driver *driver, int64_t *timeout_us, struct erro
 
 void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us) {
     AUTO_FREE struct pollfd *fds = mem_zalloc((count + 1) * sizeof(*fds));
-    fds[count] = (struct pollfd){.fd = run->pipeline->stop_fd, .events = POLLIN};
+    fds[count] = (struct pollfd){.fd = run->pipeline->stopping.fd, .events = POLLIN};
     for (size_t i = 0; i < count; i++) {
         const struct scan *scan = scans[i];
         fds[i] = (struct pollfd){.fd = scan->source->wake_fd, .events = POLLIN};
         if (scan->offer.retry_us)
             timeout_us = MIN(timeout_us, scan->offer.retry_us);
-        else if (scan->offer.unsettled || scan->offer.unreachable || scan->offer.unreadable)
+        else if (scan->offer.not_ready || scan->offer.unreachable || scan->offer.unreadable)
             timeout_us = MIN(timeout_us, DEFAULT_RETRY_US);
         if (scan->writers.is_behind) timeout_us = MIN(timeout_us, WRITERS_LOOK_US);
     }
@@ -130,7 +130,7 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
 static bool emit_completed(struct driver *driver, struct error *err) {
     struct run *run = &driver->run;
     if (!real_time_applies(run) || driver->behind || real_time_awaits_updates(run->pipeline) ||
-        run->pipeline->stopping || !watermarks_want_batch(run, false))
+        cancel_is_set(&run->pipeline->stopping) || !watermarks_want_batch(run, false))
         return true;
     for (size_t i = 0; i < run->pipeline->source_count; i++) run->pipeline->sources[i]->offer.has_data = false;
     bool ran;
@@ -219,22 +219,23 @@ static bool run_once(struct pipeline *pipeline, const struct run_options *option
     struct scan *const *scans = scans_of(pipeline, &count);
     for (size_t i = 0; i < count; i++)
         scans[i]->source->may_read_again = scans[i]->source->type->find_damage && !driver.run.real_time;
-    for (size_t i = 0; i < pipeline->outlet_count; i++)
-        driver.run.paced |= pipeline->outlets[i] != pipeline->rejects_folder && pipeline->outlets[i]->sink->type->paced;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++)
+        driver.run.paced |=
+            pipeline->sink_ops[i] != pipeline->rejects_folder && pipeline->sink_ops[i]->sink->type->paced;
     bool ended =
         run_open(&driver.run, err) && (pipeline->unbound ? learn_first(&driver.run, err) : drive(&driver, err));
     bool settled = settle_and_idle(&driver.run, err);
     *rerun = driver.run.learned ? RERUN_LEARNED : RERUN_NONE;
     if (!*rerun && !ended && settled && blames_damage(pipeline, err)) *rerun = RERUN_DAMAGED;
     run_close(&driver.run);
-    return (ended && settled) || (err->kind == ERR_CANCELLED && pipeline->stopping);
+    return (ended && settled) || (err->kind == ERR_CANCELLED && cancel_is_set(&pipeline->stopping));
 }
 
 /* The checkpoint has refused what looks like an edit, though the file may be as it was. */
 static bool blame_new_schema(struct pipeline *pipeline, struct error *err) {
-    const struct scan *told = fresh_told_scan(pipeline);
+    const struct scan *told = fresh_declared_scan(pipeline);
     if (told) return error_prefix(err, "with the columns that '%s' has now", told->name);
-    const struct lesson *fresh = pipeline_fresh_lesson(pipeline);
+    const struct inferred_schema *fresh = pipeline_fresh_inferred_schema(pipeline);
     if (fresh)
         return error_prefix(err,
                             "after the schema of '%s' changed (to go on, keep it as it was with `schema_hints` or "

@@ -1,6 +1,6 @@
 /* Decides whether a pipeline file, as it stands now, may continue from its checkpoint. */
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 #include "engine/definition.h"
 #include "engine/plan/parts.h"
 
@@ -23,7 +23,7 @@ bool edits_refuse(const struct pipeline *pipeline, struct part part, struct erro
     struct remedy remedy = remedy_for(pipeline, part, purpose);
     remedy.starts_over = true;
     /* With a new schema, the file may be as it was. */
-    if (!pipeline_fresh_lesson(pipeline)) error_at(err, err->pos, "%.900s. Undo the edit", err->message);
+    if (!pipeline_fresh_inferred_schema(pipeline)) error_at(err, err->pos, "%.900s. Undo the edit", err->message);
     return error_remedy(err, remedy);
 }
 
@@ -48,7 +48,7 @@ static bool check_unclaimed(const struct pipeline *pipeline, struct checkpoint *
                             struct part part, struct error *err) {
     const char *held = strcmp(part.kind, "step") == 0 ? "the state" : "the position";
     if (strcmp(part.kind, "sink") == 0) {
-        struct mark published, pending;
+        struct commit_marker published, pending;
         struct buffer receipt = {.arena = arena};
         if (!sink_marks_load(part_marks(checkpoint, arena, part), &published, &pending, &receipt, err)) return false;
         if (pending.batch_id < 0) return true;
@@ -119,7 +119,7 @@ static bool check_new_steps(const struct pipeline *pipeline, struct checkpoint *
                             const struct part *stored, size_t count, struct error *err) {
     if (checkpoint_last_batch(checkpoint).id < 0) return true;
     /* Until a first schema has committed, `weir reset` knows no step, so a refusal could not be lifted. */
-    if (pipeline_fresh_lesson(pipeline)) return true;
+    if (pipeline_fresh_inferred_schema(pipeline)) return true;
     for (size_t i = 0; i < pipeline->stateful_count; i++)
         if (!check_new_step(pipeline, checkpoint, arena, pipeline->statefuls[i]->op, stored, count, err)) return false;
     return true;

@@ -39,7 +39,7 @@ struct flow {
 
 static bool should_give_up(struct task *task) {
     if (task->failed) return true;
-    if (!*run_cancelled(task->run) && task->flow->failed_number > task->piece.number) return false;
+    if (!cancel_is_set(run_cancelled(task->run)) && task->flow->failed_number > task->piece.number) return false;
     return !error_cancelled(&task->err);
 }
 

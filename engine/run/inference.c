@@ -20,7 +20,7 @@ static void sample(struct run *run, struct scan *scan) {
     struct error err;
     int64_t deadline_us = clock_steady_us() + SETTLE_PATIENCE_US;
     if (!scan_open(run, scan, &err)) return;
-    while (ask(run, scan, &err) && scan->offer.unsettled && !scan->offer.has_data && clock_steady_us() < deadline_us)
+    while (ask(run, scan, &err) && scan->offer.not_ready && !scan->offer.has_data && clock_steady_us() < deadline_us)
         scans_wait(run, &scan, 1, deadline_us - clock_steady_us());
 }
 

@@ -1,8 +1,8 @@
 /* `weir inspect` and `weir check`: one snapshot of a checkpoint, read beside a running daemon. */
 #include "config/secret_marks.h"
 #include "config/size_text.h"
-#include "core/os/fs.h"
 #include "core/json/json_write.h"
+#include "core/os/fs.h"
 #include "engine/definition.h"
 #include "engine/plan/parts.h"
 #include "engine/run/run.h"
@@ -74,7 +74,7 @@ static bool show_step(struct run *run, struct part part, struct buffer *text, st
 }
 
 static bool show_sink(struct run *run, struct part part, struct buffer *text, struct error *err) {
-    struct mark published, pending;
+    struct commit_marker published, pending;
     struct buffer receipt = {.arena = run->arena};
     if (!sink_marks_load(part_marks(run->checkpoint, run->arena, part), &published, &pending, &receipt, err))
         return false;
@@ -174,15 +174,15 @@ static bool show_state(struct run *run, const char *id, FILE *out, struct error 
 static bool show_rows(struct run *run, const char *name, FILE *out, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     struct buffer text = {.arena = run->arena};
-    for (size_t i = 0; i < pipeline->outlet_count; i++) {
-        const struct outlet *outlet = pipeline->outlets[i];
-        if (!outlet->sink->type->show) continue;
-        if (strcmp(outlet->name, name) == 0 || strcmp(outlet->op.id, name) == 0) {
+    for (size_t i = 0; i < pipeline->sink_op_count; i++) {
+        const struct sink_op *sink_op = pipeline->sink_ops[i];
+        if (!sink_op->sink->type->show) continue;
+        if (strcmp(sink_op->name, name) == 0 || strcmp(sink_op->op.id, name) == 0) {
             text.length = 0;
-            struct kv kv = part_space(run->checkpoint, part_of(run->arena, &outlet->op));
-            return outlet->sink->type->show(kv, &text, err) && write_rows(&text, outlet->sink_schema, out, err);
+            struct kv kv = part_space(run->checkpoint, part_of(run->arena, &sink_op->op));
+            return sink_op->sink->type->show(kv, &text, err) && write_rows(&text, sink_op->sink_schema, out, err);
         }
-        buffer_printf(&text, "%s%s", text.length ? ", " : "it has ", outlet->name);
+        buffer_printf(&text, "%s%s", text.length ? ", " : "it has ", sink_op->name);
     }
     return error_set(err, ERR_FATAL, "%s has no sink '%s' of type memory; %s", pipeline->shown_path, name,
                      text.length ? buffer_text(&text) : "only that type keeps rows to show");

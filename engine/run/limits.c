@@ -98,21 +98,21 @@ static bool judge_input(struct run *run, int64_t bad, int64_t rows_read, struct 
                      "%" PRId64 " of the %" PRId64 " rows of batch %" PRId64 " are malformed or failed, which is more "
                      "than max_rejects allows, so nothing of it was %s; correct the input or the pipeline, or "
                      "raise max_rejects%s. The first: %s",
-                     bad, rows_read, run->mark.batch_id, undone(run),
+                     bad, rows_read, run->marker.batch_id, undone(run),
                      undecided ? ". If only that file is wrong, it goes to rejects once a good one is there too" : "",
                      run->first_reject.text);
 }
 
-static bool judge_sink(const struct run *run, struct outlet *outlet, int64_t bad, struct error *err) {
-    const struct row_limit *limit = outlet->max_rejects;
-    int64_t refused = outlet->refused_early;
-    outlet->tally = (struct sink_tally){outlet->op.rows + refused, limit->count >= 0 ? bad : refused};
-    if (!refused || !too_many_rejects(limit, outlet->tally.rejected, outlet->tally.rows)) return true;
+static bool judge_sink(const struct run *run, struct sink_op *sink_op, int64_t bad, struct error *err) {
+    const struct row_limit *limit = sink_op->max_rejects;
+    int64_t refused = sink_op->refused_early;
+    sink_op->tally = (struct sink_tally){sink_op->op.rows + refused, limit->count >= 0 ? bad : refused};
+    if (!refused || !too_many_rejects(limit, sink_op->tally.rejected, sink_op->tally.rows)) return true;
     return error_set(err, ERR_DATA,
                      "sink '%s' refuses %" PRId64 " of its %" PRId64 " rows of batch %" PRId64 ", which is more than "
                      "max_rejects allows, so nothing of it was %s; correct the input, the pipeline or the destination, "
                      "or raise max_rejects. The first: %s",
-                     outlet->name, refused, outlet->tally.rows, run->mark.batch_id, undone(run),
+                     sink_op->name, refused, sink_op->tally.rows, run->marker.batch_id, undone(run),
                      run->first_reject.text);
 }
 
@@ -123,28 +123,28 @@ static bool judge_late(const struct run *run, int64_t rows_read, struct error *e
                      "%" PRId64 " of the %" PRId64 " rows of batch %" PRId64 " are late, which is more than max_late "
                      "allows, so nothing of it was %s. Their windows have closed: to go on without them, raise "
                      "max_late, and lengthen the watermark's delay for those to come. The first: %s",
-                     late, rows_read, run->mark.batch_id, undone(run), run->first_late.text);
+                     late, rows_read, run->marker.batch_id, undone(run), run->first_late.text);
 }
 
 bool limits_judge(struct run *run, int64_t rows_read, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     int64_t bad = run->rejected[REJECT_MALFORMED] + run->rejected[REJECT_ERROR];
     if (!judge_input(run, bad, rows_read, err)) return false;
-    for (size_t i = 0; i < pipeline->outlet_count; i++) bad += pipeline->outlets[i]->refused_early;
-    for (size_t i = 0; i < pipeline->outlet_count; i++)
-        if (!judge_sink(run, pipeline->outlets[i], bad, err)) return false;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++) bad += pipeline->sink_ops[i]->refused_early;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++)
+        if (!judge_sink(run, pipeline->sink_ops[i], bad, err)) return false;
     return judge_late(run, rows_read, err);
 }
 
-bool limits_count_refusal(struct outlet *outlet, const char *message, struct error *err) {
-    int64_t refused = ++outlet->refused_late;
-    if (!outlet->tally.rows ||
-        !too_many_rejects(outlet->max_rejects, outlet->tally.rejected + refused, outlet->tally.rows))
+bool limits_count_refusal(struct sink_op *sink_op, const char *message, struct error *err) {
+    int64_t refused = ++sink_op->refused_late;
+    if (!sink_op->tally.rows ||
+        !too_many_rejects(sink_op->max_rejects, sink_op->tally.rejected + refused, sink_op->tally.rows))
         return true;
     return error_set(
         err, ERR_DATA,
         "its destination has so far refused %" PRId64 " of the %" PRId64 " rows of batch %" PRId64 ", which is "
         "more than max_rejects allows. The batch is kept, and is sent again at the next start; correct the "
         "destination, or raise max_rejects to send these rows to rejects. The last: %s",
-        refused, outlet->tally.rows, outlet->pending.batch_id, message);
+        refused, sink_op->tally.rows, sink_op->pending.batch_id, message);
 }

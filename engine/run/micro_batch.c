@@ -1,6 +1,6 @@
 /* Computes one micro-batch: reads, emits, stages and saves. settle.c takes it from there. */
-#include "core/os/clock.h"
 #include "core/base/crash_point.h"
+#include "core/os/clock.h"
 #include "engine/plan/parts.h"
 #include "engine/run/run.h"
 #include "engine/run/text_order.h"
@@ -8,24 +8,25 @@
 #include <poll.h>
 
 bool run_sleep(const struct run *run, int64_t duration_us) {
-    struct pollfd stop = {.fd = run->pipeline->stop_fd, .events = POLLIN};
+    struct pollfd stop = {.fd = run->pipeline->stopping.fd, .events = POLLIN};
     int64_t until_us = saturating_add(clock_steady_us(), duration_us);
-    for (int64_t left_us = duration_us; left_us > 0 && !run->pipeline->stopping; left_us = until_us - clock_steady_us())
+    for (int64_t left_us = duration_us; left_us > 0 && !cancel_is_set(&run->pipeline->stopping);
+         left_us = until_us - clock_steady_us())
         (void)poll(&stop, 1, (int)MIN(left_us / US_PER_MS + 1, INT32_MAX));
-    return !run->pipeline->stopping;
+    return !cancel_is_set(&run->pipeline->stopping);
 }
 
 static int64_t begin(struct run *run, bool final) {
     const struct pipeline *pipeline = run->pipeline;
     int64_t last_id = run->settlement.is_lent ? run->settlement.record.id : checkpoint_last_batch(run->checkpoint).id;
-    run->mark = (struct mark){checkpoint_id(run->checkpoint), last_id + 1, random_u64()};
+    run->marker = (struct commit_marker){checkpoint_id(run->checkpoint), last_id + 1, random_u64()};
     run->clock_us = clock_wall_us() / US_PER_MS * US_PER_MS;
     rejects_begin(run);
     for (size_t i = 0; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];
-        op->batch_id = run->mark.batch_id;
+        op->batch_id = run->marker.batch_id;
         op->rows = op->rows_late = 0;
-        if (op->type == &outlet_type) outlet_begin(run, (struct outlet *)op);
+        if (op->type == &sink_op_type) sink_op_begin(run, (struct sink_op *)op);
     }
     return watermarks_begin(run, final);
 }
@@ -63,8 +64,8 @@ static bool finish(struct run *run, struct error *err) {
 }
 
 static bool stage(struct run *run, struct error *err) {
-    for (size_t i = 0; i < run->pipeline->outlet_count; i++)
-        if (!outlet_stage(run, run->pipeline->outlets[i], err)) return false;
+    for (size_t i = 0; i < run->pipeline->sink_op_count; i++)
+        if (!sink_op_stage(run, run->pipeline->sink_ops[i], err)) return false;
     return true;
 }
 
@@ -78,7 +79,7 @@ static bool save(struct run *run, bool final, struct error *err) {
     }
     if (!tables_save(run, err) || !scans_save(run, err)) return false;
     watermarks_advance(run);
-    return pipeline_store_lessons(run->pipeline, run->checkpoint, err) && watermarks_save(run, err) &&
+    return pipeline_store_inferred_schemas(run->pipeline, run->checkpoint, err) && watermarks_save(run, err) &&
            (!final || run_seal(run, err));
 }
 
@@ -90,15 +91,15 @@ bool run_seal(struct run *run, struct error *err) {
 static struct batch_record record_of(const struct run *run, int64_t planned_us, int64_t watermark_us,
                                      int64_t duration_us) {
     const struct pipeline *pipeline = run->pipeline;
-    struct batch_record record = {.id = run->mark.batch_id,
-                                  .token = run->mark.token,
+    struct batch_record record = {.id = run->marker.batch_id,
+                                  .token = run->marker.token,
                                   .clock_us = planned_us,
                                   .duration_us = duration_us,
                                   .rows_late = run->rejected[REJECT_LATE],
                                   .watermark_us = watermark_us};
     for (size_t i = 0; i < pipeline->source_count; i++) record.rows_in += pipeline->sources[i]->op.rows;
-    for (size_t i = 0; i < pipeline->outlet_count; i++)
-        if (!pipeline->outlets[i]->op.after_rejects) record.rows_out += pipeline->outlets[i]->op.rows;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++)
+        if (!pipeline->sink_ops[i]->op.after_rejects) record.rows_out += pipeline->sink_ops[i]->op.rows;
     for (size_t i = 0; i < REJECT_REASONS; i++)
         if (i != REJECT_LATE) record.rows_rejected += run->rejected[i];
     return record;
@@ -109,7 +110,7 @@ bool run_micro_batch(struct run *run, bool final, struct error *err) {
     int64_t watermark_us = begin(run, final);
     int64_t planned_us = run->clock_us;
     if (!tables_load(run, err) || !flow_refusals(run, err)) return false;
-    if (!run->settlement.is_lent) checkpoint_fold_meanwhile(run->checkpoint);
+    if (!run->settlement.is_lent) checkpoint_wal_in_background(run->checkpoint);
     if (!scans_read(run, err) || !settle_earlier(run, err) || !real_time_read_on(run, started_us, err)) return false;
     if (!finish(run, err)) return false;
     CRASH_POINT("batch_computed");

@@ -13,7 +13,7 @@ bool blame(const struct op *op, struct error *err) {
     if (err->kind == ERR_CANCELLED) return false;
     if (op->type == &scan_type)
         return error_prefix(err, "%s '%s'", op->is_table ? "table" : "source", ((const struct scan *)op)->name);
-    if (op->type == &outlet_type) return error_prefix(err, "sink '%s'", ((const struct outlet *)op)->name);
+    if (op->type == &sink_op_type) return error_prefix(err, "sink '%s'", ((const struct sink_op *)op)->name);
     return error_prefix(err, "step '%s'", op->id);
 }
 
@@ -96,11 +96,11 @@ static void report_start(const struct run *run) {
     const struct pipeline *pipeline = run->pipeline;
     int64_t last_id = checkpoint_last_batch(run->checkpoint).id;
     if (last_id >= 0) report(run->options.reporter, REPORT_INFO, "continuing after batch %" PRId64, last_id);
-    for (size_t i = 0; i < pipeline->outlet_count; i++)
-        if (pipeline->outlets[i]->pending.batch_id >= 0)
+    for (size_t i = 0; i < pipeline->sink_op_count; i++)
+        if (pipeline->sink_ops[i]->pending.batch_id >= 0)
             report(run->options.reporter, REPORT_INFO,
                    "batch %" PRId64 " was committed but perhaps not published to sink '%s'; finishing that",
-                   pipeline->outlets[i]->pending.batch_id, pipeline->outlets[i]->name);
+                   pipeline->sink_ops[i]->pending.batch_id, pipeline->sink_ops[i]->name);
 }
 
 struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
@@ -127,8 +127,8 @@ bool run_open(struct run *run, struct error *err) {
     share_memory(pipeline);
     if (!watermarks_load(run, err)) return false;
 
-    for (size_t i = 0; i < pipeline->outlet_count; i++)
-        if (!outlet_open(run, pipeline->outlets[i], err)) return false;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++)
+        if (!sink_op_open(run, pipeline->sink_ops[i], err)) return false;
     for (size_t i = 0; i < pipeline->table_count; i++)
         if (!scan_open(run, pipeline->tables[i], err)) return false;
     for (size_t i = 0; i < pipeline->source_count; i++)
@@ -149,7 +149,7 @@ void run_close(struct run *run) {
     for (size_t i = 0; i < pipeline->op_count; i++) {
         struct op *op = pipeline->ops[i];
         if (op->type == &scan_type) scan_close((struct scan *)op);
-        if (op->type == &outlet_type) outlet_close((struct outlet *)op);
+        if (op->type == &sink_op_type) sink_op_close((struct sink_op *)op);
         if (op->opened && op->type->close) op->type->close(op);
         op->opened = false;
         if (op->state) keyed_state_close(op->state);

@@ -18,10 +18,10 @@
 static void *time_grace(void *context) {
     struct run *run = context;
     struct pollfd ended_or_stopped[] = {{.fd = run->grace.ended_fd, .events = POLLIN},
-                                        {.fd = run->pipeline->stop_fd, .events = POLLIN}};
+                                        {.fd = run->pipeline->stopping.fd, .events = POLLIN}};
     while (poll(ended_or_stopped, 2, -1) < 0 && errno == EINTR) continue;
     while (poll(ended_or_stopped, 1, STOP_GRACE_MS) < 0 && errno == EINTR) continue;
-    run->grace.over = true;
+    cancel_set(&run->grace.over);
     return NULL;
 }
 
@@ -42,7 +42,7 @@ void real_time_close(struct run *run) {
     fd_close(&run->grace.ended_fd);
 }
 
-const atomic_bool *run_cancelled(const struct run *run) {
+const struct cancel *run_cancelled(const struct run *run) {
     return run->real_time ? &run->grace.over : &run->pipeline->stopping;
 }
 
@@ -53,9 +53,9 @@ bool real_time_applies(const struct run *run) {
 }
 
 bool real_time_awaits_updates(const struct pipeline *pipeline) {
-    for (size_t i = 0; i < pipeline->outlet_count; i++) {
-        const struct outlet *outlet = pipeline->outlets[i];
-        if (outlet->sink->eager && outlet->op.after_aggregate && outlet->op.mode == MODE_UPDATE) return true;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++) {
+        const struct sink_op *sink_op = pipeline->sink_ops[i];
+        if (sink_op->sink->eager && sink_op->op.after_aggregate && sink_op->op.mode == MODE_UPDATE) return true;
     }
     return false;
 }
@@ -76,16 +76,16 @@ static bool any_offered(const struct pipeline *pipeline) {
 static bool is_behind(const struct pipeline *pipeline) {
     for (size_t i = 0; i < pipeline->source_count; i++)
         if (pipeline->sources[i]->offer.has_data && pipeline->sources[i]->offer.lag > 0) return true;
-    for (size_t i = 0; i < pipeline->outlet_count; i++)
-        if (pipeline->outlets[i]->sink->backed_up) return true;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++)
+        if (pipeline->sink_ops[i]->sink->backed_up) return true;
     return false;
 }
 
 static bool end_round(struct run *run, struct error *err) {
-    for (size_t i = 0; i < run->pipeline->outlet_count; i++) {
-        const struct outlet *outlet = run->pipeline->outlets[i];
-        struct sink *sink = outlet->sink;
-        if (sink->type->end_round && !sink->type->end_round(sink, err)) return blame(&outlet->op, err);
+    for (size_t i = 0; i < run->pipeline->sink_op_count; i++) {
+        const struct sink_op *sink_op = run->pipeline->sink_ops[i];
+        struct sink *sink = sink_op->sink;
+        if (sink->type->end_round && !sink->type->end_round(sink, err)) return blame(&sink_op->op, err);
     }
     return scans_save(run, err);
 }
@@ -104,7 +104,7 @@ bool real_time_read_on(struct run *run, int64_t opened_us, struct error *err) {
     checkpoint_hold(run->checkpoint);
     int64_t close_us = closing_time_us(run, opened_us);
     for (int64_t left_us;
-         (left_us = close_us - clock_steady_us()) > 0 && !pipeline->stopping && !is_behind(pipeline);) {
+         (left_us = close_us - clock_steady_us()) > 0 && !cancel_is_set(&pipeline->stopping) && !is_behind(pipeline);) {
         if (!any_offered(pipeline))
             scans_wait(run, pipeline->sources, pipeline->source_count, MIN(left_us, watermarks_next_look_us(run)));
         else if (!end_round(run, err))

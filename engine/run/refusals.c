@@ -24,46 +24,47 @@ static struct kv refused_space(struct checkpoint *checkpoint, bool again) {
 }
 
 static struct kv space_of(const struct connector_context *context) {
-    return refused_space(context->kv.checkpoint, context->outlet->op.after_rejects);
+    return refused_space(context->kv.checkpoint, context->sink_op->op.after_rejects);
 }
 
 static struct str key_prefix(const struct connector_context *context) {
     return (struct str){context->id, strlen(context->id) + 1};
 }
 
-static bool is_counted(const struct outlet *outlet, bool is_drift) {
-    return !is_drift || outlet->max_rejects->count >= 0;
+static bool is_counted(const struct sink_op *sink_op, bool is_drift) {
+    return !is_drift || sink_op->max_rejects->count >= 0;
 }
 
 void refusals_reject_drifted(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {
-    struct outlet *outlet = (struct outlet *)task_of(piece)->current;
+    struct sink_op *sink_op = (struct sink_op *)task_of(piece)->current;
     piece_reject_row(piece, batch, row, REJECT_SINK, message);
-    if (!is_counted(outlet, true)) outlet->refused_early--; /* All that `encode` rejects is added when it returns. */
+    if (!is_counted(sink_op, true)) sink_op->refused_early--; /* All that `encode` rejects is added when it returns. */
 }
 
 void refusals_reject_guarded(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {
-    ((struct outlet *)task_of(piece)->current)->refused_early++;
+    ((struct sink_op *)task_of(piece)->current)->refused_early++;
     refusals_reject_drifted(piece, batch, row, message);
 }
 
 static bool keep(const struct connector_context *context, const struct refusal *refusal, struct error *err) {
-    if (is_counted(context->outlet, refusal->is_drift) && !limits_count_refusal(context->outlet, refusal->message, err))
+    if (is_counted(context->sink_op, refusal->is_drift) &&
+        !limits_count_refusal(context->sink_op, refusal->message, err))
         return false;
     AUTO_BUFFER struct buffer key = {0}, value = {0};
     uint64_t number = htobe64(refusal->number);
     buffer_append(&key, key_prefix(context).data, key_prefix(context).length);
     buffer_append(&key, &number, sizeof number);
 
-    struct head head = {context->outlet->pending.batch_id, refusal->row_json.length};
+    struct head head = {context->sink_op->pending.batch_id, refusal->row_json.length};
     buffer_append(&value, &head, sizeof head);
-    buffer_printf(&value, "%s%c%s%c", context->outlet->name, '\0', refusal->message, '\0');
+    buffer_printf(&value, "%s%c%s%c", context->sink_op->name, '\0', refusal->message, '\0');
     buffer_append(&value, refusal->row_json.data, refusal->row_json.length);
     provenance_append_one(&value, refusal->provenance, refusal->index);
     return kv_put(space_of(context), buffer_str(&key), buffer_str(&value), err);
 }
 
 bool refusals_add(const struct connector_context *context, const struct refusal *refusal, struct error *err) {
-    const struct type *schema = context->outlet->sink_schema;
+    const struct type *schema = context->sink_op->sink_schema;
     if (!schema_has_secrets(schema)) return keep(context, refusal, err);
     AUTO_ARENA struct arena *arena = arena_new();
     struct refusal hidden = *refusal;
@@ -114,7 +115,7 @@ static bool take(struct kv space, struct str prefix, struct entries *entries, st
 }
 
 bool refusals_clear(const struct connector_context *context, struct error *err) {
-    context->outlet->refused_late = 0;
+    context->sink_op->refused_late = 0;
     for (;;) {
         AUTO_ARENA struct arena *arena = arena_new();
         struct entries entries = {.arena = arena};

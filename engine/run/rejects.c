@@ -1,8 +1,8 @@
 /* The `rejects` stream: every row that goes no further becomes a row here, and commits with its batch. */
 #include "config/secret_list.h"
 #include "config/size_text.h"
-#include "core/text/base64.h"
 #include "core/json/json_write.h"
+#include "core/text/base64.h"
 #include "core/text/utf8.h"
 #include "engine/run/task.h"
 #include "engine/secret_columns.h"
@@ -170,7 +170,7 @@ static bool count_reject(struct task *task, enum reject_reason reason) {
 static void add_reject(struct task *task, struct rejected_row row) {
     struct arena *arena = task->reject_arena;
     row.step = task->current->id;
-    if (task->current->type == &outlet_type) row.step = ((const struct outlet *)task->current)->name;
+    if (task->current->type == &sink_op_type) row.step = ((const struct sink_op *)task->current)->name;
     if (task->current->type == &scan_type) row.step = ((const struct scan *)task->current)->name;
     if (task->run->secrets) row.message = secret_list_hide(task->run->secrets, row.message, arena);
     row.message = arena_strdup(arena, row.message);
@@ -219,7 +219,7 @@ void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t r
     } else {
         rejected.record = row_as_json(task->reject_arena, batch, row, task->run->secrets);
         /* A sink may have put the row into its destination's columns, which have no marks. */
-        if (task->current->type == &outlet_type)
+        if (task->current->type == &sink_op_type)
             rejected.record = json_hide_secrets(task->reject_arena, rejected.record, task->current->schema);
         rejected.format = "row";
     }
@@ -235,7 +235,7 @@ bool rejects_add_refused(struct piece *piece, const struct refused_row *refused)
                                .place = place_of(refused->origin, 0),
                                .record = refused->json,
                                .format = "row",
-                               .batches_ago = task->run->mark.batch_id - refused->batch_id};
+                               .batches_ago = task->run->marker.batch_id - refused->batch_id};
     if (refused->origin && refused->origin->records) take_record(task->reject_arena, &row, refused->origin, 0);
     if (task->reject_counts[REJECT_SINK] == 1) note_first(task, &row);
     struct rejected_rows *rows = &task->rejected[task->current == task->run->pipeline->leftover_rejects];
@@ -251,7 +251,7 @@ static void fill_row(const struct run *run, struct column *const *columns, uint3
                      const struct rejected_row *row) {
     set_text(columns[REASON], slot, reason_names[row->reason]);
     set_text(columns[PIPELINE], slot, run->pipeline->settings.name);
-    column_set_i64(columns[BATCH_ID], slot, run->mark.batch_id - row->batches_ago);
+    column_set_i64(columns[BATCH_ID], slot, run->marker.batch_id - row->batches_ago);
     column_set_i64(columns[TIME], slot, run->clock_us);
     set_text(columns[STEP], slot, row->step);
     set_text(columns[MESSAGE], slot, row->message);
@@ -338,12 +338,12 @@ const char *rejects_late_note(const struct run *run, struct arena *arena) {
     return arena_printf(arena,
                         "batch %" PRId64 " left out %" PRId64 " late row%s, now in %s; a longer delay on the "
                         "watermark admits such rows from now on. The first: %s",
-                        run->mark.batch_id, count, count == 1 ? "" : "s", rejects_place(run->pipeline),
+                        run->marker.batch_id, count, count == 1 ? "" : "s", rejects_place(run->pipeline),
                         run->first_late.text);
 }
 
 const char *rejects_note(const struct run *run, struct arena *arena) {
     if (run->first_reject.rank == UINT64_MAX) return NULL;
-    return arena_printf(arena, "batch %" PRId64 " sent rows to %s; the first: %s", run->mark.batch_id,
+    return arena_printf(arena, "batch %" PRId64 " sent rows to %s; the first: %s", run->marker.batch_id,
                         rejects_place(run->pipeline), run->first_reject.text);
 }

@@ -16,7 +16,7 @@ struct resetting {
 };
 
 static bool reset_sink(struct resetting *reset, struct part part, struct error *err) {
-    struct mark published, pending;
+    struct commit_marker published, pending;
     struct buffer receipt = {.arena = reset->arena};
     if (!sink_marks_load(part_marks(reset->checkpoint, reset->arena, part), &published, &pending, &receipt, err))
         return false;

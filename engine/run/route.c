@@ -4,7 +4,7 @@
 
 /* As the column `step` of rejects spells it. */
 static const char *name_of(const struct op *op) {
-    return op->type == &outlet_type ? ((const struct outlet *)op)->name : op->id;
+    return op->type == &sink_op_type ? ((const struct sink_op *)op)->name : op->id;
 }
 
 static bool has_branches(const struct pipeline *pipeline) {

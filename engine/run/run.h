@@ -1,8 +1,8 @@
 /* One run of a pipeline, from opening its checkpoint to closing it. Each group below names its file. */
 #pragma once
 
-#include "core/os/clock.h"
 #include "core/base/name_index.h"
+#include "core/os/clock.h"
 #include "engine/plan/plan.h"
 
 #include <pthread.h>
@@ -16,7 +16,7 @@ struct grace {
     pthread_t thread;
     bool started;
     int ended_fd;
-    atomic_bool over;
+    struct cancel over;
 };
 
 /* A batch that is computed and staged, until it has been committed, published and reported. */
@@ -55,7 +55,7 @@ struct run {
     bool paced;   /* A sink wants at most one batch in PACE_US. */
     bool learned; /* The run ends so that the pipeline can be bound again. */
 
-    struct mark mark; /* Of the micro-batch that is running. */
+    struct commit_marker marker; /* Of the micro-batch that is running. */
     int64_t clock_us;
     _Atomic int64_t rejected[REJECT_REASONS];
 
@@ -118,7 +118,7 @@ bool learn_from(struct run *run, struct scan *scan, struct error *err);
 bool learn_first(struct run *run, struct error *err);
 bool rebind(struct pipeline *pipeline, struct error *err);
 /* A source that is told its schema, and has news of it that is not committed; or NULL. */
-const struct scan *fresh_told_scan(struct pipeline *pipeline);
+const struct scan *fresh_declared_scan(struct pipeline *pipeline);
 
 /* micro_batch.c. `final` is the last batch of --flush. */
 bool run_micro_batch(struct run *run, bool final, struct error *err);
@@ -154,7 +154,7 @@ struct progress progress_of_batch(struct run *run, const struct batch_record *re
 bool real_time_open(struct run *run, struct error *err);
 void real_time_close(struct run *run);
 /* True once work in progress has to be given up: at a stop, or under real_time a little after it. */
-const atomic_bool *run_cancelled(const struct run *run);
+const struct cancel *run_cancelled(const struct run *run);
 /* Whether batches stay open. */
 bool real_time_applies(const struct run *run);
 /* Whether an eager sink takes an aggregate's updates, so that batches close early. */
@@ -187,13 +187,13 @@ bool tables_save(struct run *run, struct error *err);
 bool table_await(struct run *run, struct scan *scan, struct arena *arena, struct error *err);
 
 /* outlet.c */
-bool outlet_open(struct run *run, struct outlet *outlet, struct error *err);
-void outlet_close(struct outlet *outlet);
-void outlet_begin(const struct run *run, struct outlet *outlet);
-bool outlet_stage(struct run *run, struct outlet *outlet, struct error *err);
-bool outlet_secure(struct outlet *outlet, struct error *err);
-bool outlet_publish(struct outlet *outlet, struct error *err);
-bool outlet_note_published(struct run *run, struct outlet *outlet, struct error *err);
+bool sink_op_open(struct run *run, struct sink_op *sink_op, struct error *err);
+void sink_op_close(struct sink_op *sink_op);
+void sink_op_begin(const struct run *run, struct sink_op *sink_op);
+bool sink_op_stage(struct run *run, struct sink_op *sink_op, struct error *err);
+bool sink_op_secure(struct sink_op *sink_op, struct error *err);
+bool sink_op_publish(struct sink_op *sink_op, struct error *err);
+bool sink_op_note_published(struct run *run, struct sink_op *sink_op, struct error *err);
 
 /* rejects.c */
 void rejects_begin(struct run *run);
@@ -207,7 +207,7 @@ void limits_forget_files(struct run *run);
 /* Fails a batch that has more rejects or late rows than the pipeline allows. */
 bool limits_judge(struct run *run, int64_t rows_read, struct error *err);
 /* The same for one more row that a sink's destination has refused. */
-bool limits_count_refusal(struct outlet *outlet, const char *message, struct error *err);
+bool limits_count_refusal(struct sink_op *sink_op, const char *message, struct error *err);
 
 /* refusals.c. Once no batch is pending, refusals_look sets `refused`. */
 bool refusals_look(struct run *run, struct error *err);

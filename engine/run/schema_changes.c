@@ -8,13 +8,13 @@
 #define LONGEST_RESAMPLE_US (10 * US_PER_SECOND)
 
 bool learn_from(struct run *run, struct scan *scan, struct error *err) {
-    if (!scan->source->learns) return true;
+    if (!scan->source->infers_schema) return true;
     AUTO_BUFFER struct buffer news = {0};
     struct offer offer = {0};
-    if (!scan->source->type->learn(scan->source, &news, &offer, err)) return blame(&scan->op, err);
+    if (!scan->source->type->infer(scan->source, &news, &offer, err)) return blame(&scan->op, err);
     if (!scan->source->schema) scan->offer = offer;
 
-    struct lesson *lesson = pipeline_lesson(run->pipeline, scan->op.id);
+    struct inferred_schema *lesson = pipeline_inferred_schema(run->pipeline, scan->op.id);
     if (!news.length || str_equal(buffer_str(&news), buffer_str(&lesson->bytes))) return true;
     if (!settle_earlier(run, err)) return false;
     lesson->bytes.length = 0;
@@ -33,8 +33,8 @@ static bool ask_first(struct run *run, struct scan *scan, struct error *err) {
 /* Once a source has been asked in vain, and waiting for its input to settle would not help, says why. */
 static void note_lack(const struct run *run, struct scan *scan, struct arena *arena) {
     struct offer *offer = &scan->offer;
-    if (offer->unreadable || offer->unsettled || offer->unreachable) return;
-    if (scan->source->is_told_schema)
+    if (offer->unreadable || offer->not_ready || offer->unreachable) return;
+    if (scan->source->has_declared_schema)
         offer->unreadable = "its columns are not known yet, and nothing can run until they are";
     else if (run->first_reject.rank == UINT64_MAX)
         offer->unreadable = "it has no data to infer its schema from, and nothing can run until it has; add data, or "
@@ -67,7 +67,7 @@ bool learn_first(struct run *run, struct error *err) {
         if (!scan_open(run, scan, err)) return false;
         ARENA_PUSH(run->arena, scans, count, scan);
     }
-    for (int64_t pause_us = FIRST_RESAMPLE_US; count && !pipeline->stopping;) {
+    for (int64_t pause_us = FIRST_RESAMPLE_US; count && !cancel_is_set(&pipeline->stopping);) {
         AUTO_ARENA struct arena *arena = arena_new();
         bool sampled = false;
         for (size_t i = 0; i < count; i++) {
@@ -90,10 +90,10 @@ bool learn_first(struct run *run, struct error *err) {
     return true;
 }
 
-const struct scan *fresh_told_scan(struct pipeline *pipeline) {
+const struct scan *fresh_declared_scan(struct pipeline *pipeline) {
     for (size_t i = 0; i < pipeline->learner_count; i++) {
         const struct scan *scan = pipeline->learners[i];
-        if (scan->source->is_told_schema && pipeline_lesson(pipeline, scan->op.id)->fresh) return scan;
+        if (scan->source->has_declared_schema && pipeline_inferred_schema(pipeline, scan->op.id)->fresh) return scan;
     }
     return NULL;
 }
@@ -105,7 +105,7 @@ bool rebind(struct pipeline *pipeline, struct error *err) {
     diagnostics_free(diagnostics);
     if (bound) return true;
     err->pos.file = err->pos.file ? pipeline->shown_path : NULL;
-    const struct scan *told = fresh_told_scan(pipeline);
+    const struct scan *told = fresh_declared_scan(pipeline);
     if (told) return error_prefix(err, "with the columns that '%s' has now", told->name);
     return error_prefix(err, "with the schema that was inferred (schema_hints can add a column or set its type)");
 }

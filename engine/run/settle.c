@@ -19,17 +19,17 @@
  */
 static bool publish_pending(struct run *run, int64_t backoff_us, bool last_try, int64_t *wait_us, struct error *err) {
     *wait_us = 0;
-    for (size_t i = 0; i < run->pipeline->outlet_count; i++) {
-        struct outlet *outlet = run->pipeline->outlets[i];
+    for (size_t i = 0; i < run->pipeline->sink_op_count; i++) {
+        struct sink_op *sink_op = run->pipeline->sink_ops[i];
         struct error failure;
-        if (outlet->pending.batch_id < 0) continue;
-        if (outlet_publish(outlet, &failure)) {
-            if (!outlet_note_published(run, outlet, err)) return false;
+        if (sink_op->pending.batch_id < 0) continue;
+        if (sink_op_publish(sink_op, &failure)) {
+            if (!sink_op_note_published(run, sink_op, err)) return false;
             continue;
         }
         *err = failure;
         if (err->kind != ERR_TRANSIENT) return false;
-        int64_t asked_us = outlet->sink->retry_at_us - clock_steady_us();
+        int64_t asked_us = sink_op->sink->retry_at_us - clock_steady_us();
         int64_t own_us = asked_us > backoff_us ? (asked_us / US_PER_SECOND + 1) * US_PER_SECOND : backoff_us;
         *wait_us = *wait_us ? MIN(*wait_us, own_us) : own_us;
         if (!last_try)
@@ -65,8 +65,8 @@ bool publish_and_release(struct run *run, struct error *err) {
 
 static bool commit(struct run *run, struct error *err) {
     /* A source that is planning the next batch may flush, which must not commit output that is not on the disk. */
-    for (size_t i = 0; i < run->pipeline->outlet_count; i++)
-        if (!outlet_secure(run->pipeline->outlets[i], err)) return checkpoint_abandon(run->checkpoint, err);
+    for (size_t i = 0; i < run->pipeline->sink_op_count; i++)
+        if (!sink_op_secure(run->pipeline->sink_ops[i], err)) return checkpoint_abandon(run->checkpoint, err);
     if (!checkpoint_commit(run->checkpoint, &run->settlement.record, err)) return false;
     CRASH_POINT("batch_committed"); /* A restart publishes what was staged. */
     return true;
@@ -100,9 +100,9 @@ static bool may_overlap(const struct run *run) {
         run->settlement.record.rows_in < FEWEST_ROWS_TO_OVERLAP)
         return false;
     if (run->rejects_bytes >= pipeline->settings.rejects_limit) return false; /* The next batch measures the folder. */
-    if (pipeline_fresh_lesson(pipeline)) return false;
-    for (size_t i = 0; i < pipeline->outlet_count; i++)
-        if (!lets_next_begin(pipeline, pipeline->outlets[i]->sink)) return false;
+    if (pipeline_fresh_inferred_schema(pipeline)) return false;
+    for (size_t i = 0; i < pipeline->sink_op_count; i++)
+        if (!lets_next_begin(pipeline, pipeline->sink_ops[i]->sink)) return false;
     bool is_behind = false;
     for (size_t i = 0; i < pipeline->source_count; i++) {
         const struct scan *scan = pipeline->sources[i];

@@ -1,27 +1,28 @@
 /* The engine's side of a sink: it hands rows over, and keeps the record of what is pending and what is published. */
 #include "core/base/crash_point.h"
-#include "engine/rescue/twins.h"
 #include "engine/plan/parts.h"
+#include "engine/rescue/twins.h"
 #include "engine/run/task.h"
 
 /* In a sink's marks: its tally of the pending batch. */
 #define PENDING_ROWS_KEY "pending rows"
 #define PENDING_REJECTED_KEY "pending rejects"
 
-static void outlet_prune(struct op *op, struct arena *arena) {
+static void sink_op_prune(struct op *op, struct arena *arena) {
     for (size_t i = 0; i < op->schema->field_count; i++) op->needed[i] = !op->traits[i].hidden;
     op_prune_passing(op, arena);
 }
 
-static bool outlet_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
+static bool sink_op_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
-    struct outlet *outlet = (struct outlet *)op;
-    if (outlet->sits_out) return true;
-    struct batch *out = batch_reshape(piece->arena, batch, outlet->twins ? outlet->twins->given : outlet->sink_schema);
+    struct sink_op *sink_op = (struct sink_op *)op;
+    if (sink_op->sits_out) return true;
+    struct batch *out =
+        batch_reshape(piece->arena, batch, sink_op->twins ? sink_op->twins->given : sink_op->sink_schema);
     size_t count = 0;
     for (size_t i = 0; i < op->schema->field_count; i++)
         if (op->needed[i]) out->columns[count++] = batch->columns[i];
-    if (outlet->adds_batch_id) {
+    if (sink_op->adds_batch_id) {
         out->columns[count] = column_new(piece->arena, type_of(TYPE_BIGINT), batch->size);
         FOR_EACH_ROW (row, batch->selection) column_set_i64(out->columns[count], row, op->batch_id);
     }
@@ -29,9 +30,9 @@ static bool outlet_push(struct op *op, struct piece *piece, size_t input, const 
     const int64_t *refused = task_of(piece)->reject_counts;
     int64_t refused_before = refused[REJECT_SINK], failed_before = refused[REJECT_ERROR];
     void *part = NULL;
-    const struct batch *rows = outlet->twins ? fit_or_reject(outlet->twins->fit, piece, out) : out;
-    if (!outlet->sink->type->encode(outlet->sink, piece, rows, &part)) return blame(op, piece->err);
-    outlet->refused_early += refused[REJECT_SINK] - refused_before;
+    const struct batch *rows = sink_op->twins ? fit_or_reject(sink_op->twins->fit, piece, out) : out;
+    if (!sink_op->sink->type->encode(sink_op->sink, piece, rows, &part)) return blame(op, piece->err);
+    sink_op->refused_early += refused[REJECT_SINK] - refused_before;
     op->rows +=
         batch->selection.count - (refused[REJECT_SINK] - refused_before) - (refused[REJECT_ERROR] - failed_before);
     op_defer(op, piece, part);
@@ -39,86 +40,88 @@ static bool outlet_push(struct op *op, struct piece *piece, size_t input, const 
 }
 
 static bool append_part(struct op *op, struct piece *piece, void *part) {
-    struct sink *sink = ((struct outlet *)op)->sink;
+    struct sink *sink = ((struct sink_op *)op)->sink;
     return sink->type->append(sink, part, piece->err) || blame(op, piece->err);
 }
 
-static bool outlet_drain(struct op *op, struct piece *piece, bool last) {
+static bool sink_op_drain(struct op *op, struct piece *piece, bool last) {
     return drain_in_order(op, piece, last, append_part);
 }
 
-const struct op_type outlet_type = {
+const struct op_type sink_op_type = {
     .name = "sink",
-    .prune = outlet_prune,
-    .push = outlet_push,
-    .drain = outlet_drain,
+    .prune = sink_op_prune,
+    .push = sink_op_push,
+    .drain = sink_op_drain,
 };
 
-bool outlet_open(struct run *run, struct outlet *outlet, struct error *err) {
-    if (!sink_marks_load(outlet->op.marks, &outlet->published, &outlet->pending, &outlet->receipt, err)) return false;
-    outlet->max_rejects = &run->pipeline->settings.max_rejects;
-    outlet->tally = (struct sink_tally){0};
-    if (!kv_get_i64(outlet->op.marks, PENDING_ROWS_KEY, &outlet->tally.rows, err) ||
-        !kv_get_i64(outlet->op.marks, PENDING_REJECTED_KEY, &outlet->tally.rejected, err))
+bool sink_op_open(struct run *run, struct sink_op *sink_op, struct error *err) {
+    if (!sink_marks_load(sink_op->op.marks, &sink_op->published, &sink_op->pending, &sink_op->receipt, err))
         return false;
-    outlet->context = connector_context(run, &outlet->op);
-    outlet->context.outlet = outlet;
-    if (outlet->twins) rescuer_open(outlet->twins->rescuer, &outlet->context);
+    sink_op->max_rejects = &run->pipeline->settings.max_rejects;
+    sink_op->tally = (struct sink_tally){0};
+    if (!kv_get_i64(sink_op->op.marks, PENDING_ROWS_KEY, &sink_op->tally.rows, err) ||
+        !kv_get_i64(sink_op->op.marks, PENDING_REJECTED_KEY, &sink_op->tally.rejected, err))
+        return false;
+    sink_op->context = connector_context(run, &sink_op->op);
+    sink_op->context.sink_op = sink_op;
+    if (sink_op->twins) rescuer_open(sink_op->twins->rescuer, &sink_op->context);
     int64_t reset = 0;
-    if (!kv_get_i64(outlet->context.kv, SINK_RESET_KEY, &reset, err)) return false;
-    struct sink_recovery recovery = {outlet->published, outlet->pending, buffer_str(&outlet->receipt),
-                                     .was_reset = reset && outlet->published.batch_id < 0};
-    outlet->opened = true;
-    return outlet->sink->type->open(outlet->sink, &outlet->context, &recovery, err) || blame(&outlet->op, err);
+    if (!kv_get_i64(sink_op->context.kv, SINK_RESET_KEY, &reset, err)) return false;
+    struct sink_recovery recovery = {sink_op->published, sink_op->pending, buffer_str(&sink_op->receipt),
+                                     .was_reset = reset && sink_op->published.batch_id < 0};
+    sink_op->opened = true;
+    return sink_op->sink->type->open(sink_op->sink, &sink_op->context, &recovery, err) || blame(&sink_op->op, err);
 }
 
-void outlet_close(struct outlet *outlet) {
-    if (outlet->opened) outlet->sink->type->close(outlet->sink);
-    outlet->opened = false;
-    buffer_free(&outlet->receipt);
+void sink_op_close(struct sink_op *sink_op) {
+    if (sink_op->opened) sink_op->sink->type->close(sink_op->sink);
+    sink_op->opened = false;
+    buffer_free(&sink_op->receipt);
 }
 
-static bool save_marks(const struct outlet *outlet, struct error *err) {
-    return sink_marks_save(outlet->op.marks, outlet->published, outlet->pending, buffer_str(&outlet->receipt), err);
+static bool save_marks(const struct sink_op *sink_op, struct error *err) {
+    return sink_marks_save(sink_op->op.marks, sink_op->published, sink_op->pending, buffer_str(&sink_op->receipt), err);
 }
 
 /* A batch that only carries refusals gives no complete result again, or the same rows would be refused for ever. */
-void outlet_begin(const struct run *run, struct outlet *outlet) {
+void sink_op_begin(const struct run *run, struct sink_op *sink_op) {
     bool only_refusals = refusals_wait(run);
-    outlet->refused_early = 0;
+    sink_op->refused_early = 0;
     for (size_t i = 0; i < run->pipeline->source_count; i++)
         only_refusals &= !run->pipeline->sources[i]->offer.has_data;
-    outlet->sits_out =
-        only_refusals && outlet->op.mode == MODE_COMPLETE && !(outlet->op.after_rejects && run->refused[0]);
-    if (!outlet->sits_out) outlet->sink->type->begin(outlet->sink, run->mark);
+    sink_op->sits_out =
+        only_refusals && sink_op->op.mode == MODE_COMPLETE && !(sink_op->op.after_rejects && run->refused[0]);
+    if (!sink_op->sits_out) sink_op->sink->type->begin(sink_op->sink, run->marker);
 }
 
-bool outlet_stage(struct run *run, struct outlet *outlet, struct error *err) {
-    if (outlet->sits_out) return true;
-    if (!outlet->sink->type->stage(outlet->sink, &outlet->receipt, err)) return blame(&outlet->op, err);
-    if (!outlet->receipt.length) return true;
-    outlet->pending = run->mark;
-    return kv_put_i64(outlet->op.marks, PENDING_ROWS_KEY, outlet->tally.rows, err) &&
-           kv_put_i64(outlet->op.marks, PENDING_REJECTED_KEY, outlet->tally.rejected, err) && save_marks(outlet, err);
+bool sink_op_stage(struct run *run, struct sink_op *sink_op, struct error *err) {
+    if (sink_op->sits_out) return true;
+    if (!sink_op->sink->type->stage(sink_op->sink, &sink_op->receipt, err)) return blame(&sink_op->op, err);
+    if (!sink_op->receipt.length) return true;
+    sink_op->pending = run->marker;
+    return kv_put_i64(sink_op->op.marks, PENDING_ROWS_KEY, sink_op->tally.rows, err) &&
+           kv_put_i64(sink_op->op.marks, PENDING_REJECTED_KEY, sink_op->tally.rejected, err) &&
+           save_marks(sink_op, err);
 }
 
-bool outlet_secure(struct outlet *outlet, struct error *err) {
-    struct sink *sink = outlet->sink;
-    return !sink->type->secure || outlet->pending.batch_id < 0 ||
-           sink->type->secure(sink, outlet->pending, buffer_str(&outlet->receipt), err) || blame(&outlet->op, err);
+bool sink_op_secure(struct sink_op *sink_op, struct error *err) {
+    struct sink *sink = sink_op->sink;
+    return !sink->type->secure || sink_op->pending.batch_id < 0 ||
+           sink->type->secure(sink, sink_op->pending, buffer_str(&sink_op->receipt), err) || blame(&sink_op->op, err);
 }
 
-bool outlet_publish(struct outlet *outlet, struct error *err) {
-    outlet->refused_late = 0;
-    if (!outlet->sink->type->publish(outlet->sink, outlet->pending, buffer_str(&outlet->receipt), err))
-        return blame(&outlet->op, err);
+bool sink_op_publish(struct sink_op *sink_op, struct error *err) {
+    sink_op->refused_late = 0;
+    if (!sink_op->sink->type->publish(sink_op->sink, sink_op->pending, buffer_str(&sink_op->receipt), err))
+        return blame(&sink_op->op, err);
     CRASH_POINT("sink_published"); /* The checkpoint does not know yet, so a restart asks again. */
     return true;
 }
 
-bool outlet_note_published(struct run *run, struct outlet *outlet, struct error *err) {
-    outlet->published = outlet->pending;
-    outlet->pending.batch_id = -1;
-    buffer_free(&outlet->receipt);
-    return save_marks(outlet, err) && checkpoint_flush(run->checkpoint, err);
+bool sink_op_note_published(struct run *run, struct sink_op *sink_op, struct error *err) {
+    sink_op->published = sink_op->pending;
+    sink_op->pending.batch_id = -1;
+    buffer_free(&sink_op->receipt);
+    return save_marks(sink_op, err) && checkpoint_flush(run->checkpoint, err);
 }

@@ -96,7 +96,7 @@ static struct tree_offer offer_of(const struct run *run, const struct op *top) {
         const struct offer *offer = &table->scan->offer;
         tree.has_changed |= offer->has_data;
         tree.is_unreadable |= !table->scan->opened || offer->unreadable;
-        tree.is_unsettled |= !offer->has_data && !offer->unreadable && (offer->unsettled || offer->unreachable);
+        tree.is_unsettled |= !offer->has_data && !offer->unreadable && (offer->not_ready || offer->unreachable);
     }
     return tree;
 }

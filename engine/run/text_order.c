@@ -1,7 +1,7 @@
 #include "engine/run/text_order.h"
 
-#include "core/data/inferred_column.h"
 #include "core/base/memory.h"
+#include "core/data/inferred_column.h"
 #include "core/text/text_shape.h"
 #include "core/text/utf8.h"
 

@@ -123,7 +123,7 @@ static bool sources_caught_up(const struct pipeline *pipeline, const struct op *
         for (size_t j = 0; j < op->input_count; j++) upstream[op->inputs[j]->index] = true;
         const struct offer *offer = op->type == &scan_type ? &((const struct scan *)op)->offer : NULL;
         if (offer && ((const struct scan *)op)->writers.is_behind) return false;
-        if (offer && (offer->unreachable || offer->unreadable || offer->unsettled || offer->lag)) return false;
+        if (offer && (offer->unreachable || offer->unreadable || offer->not_ready || offer->lag)) return false;
     }
     return true;
 }

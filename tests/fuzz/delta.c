@@ -31,7 +31,7 @@ static bool look_at(void *context, const struct delta_action *action, struct err
 
 static void fuzz(struct str input, struct arena *scratch) {
     (void)scratch;
-    static const atomic_bool stopping;
+    static const struct cancel stopping;
     struct error err;
     ASSERT(fs_make_folders("_delta_log", 0700, &err));
     write_scratch_file("_delta_log/00000000000000000000.json", input);

@@ -22,15 +22,15 @@ static inline const struct decoder *learn_from(const char *options, struct str f
         struct decoder *decoder = decoder_after(options, FRAMING_STREAM, buffer_str(&learned));
         ASSERT(decoder);
         static struct reporter quiet = {ignore};
-        static const atomic_bool stopping;
+        static const struct cancel stopping;
         static const struct connector_context context = {.id = "s", .reporter = &quiet, .stopping = &stopping};
         decoder_open(decoder, &context);
         struct source source = {0};
-        decoder_describe_learning(decoder, &source);
+        decoder_describe_inference(decoder, &source);
         read(decoder, file);
         struct error err;
         learned = (struct buffer){.arena = arena};
-        if (!source.learns || !decoder_learn(decoder, &learned, &err) || !learned.length) return decoder;
+        if (!source.infers_schema || !decoder_infer(decoder, &learned, &err) || !learned.length) return decoder;
         buffer_text(&learned); /* The engine ends it with a NUL. */
     }
 }

@@ -224,7 +224,7 @@ START_TEST(folds_a_long_log_meanwhile_or_with_the_next_batch) {
     ck_assert_int_lt(file_size(PATH), 1 << 20);
     bool writes_first = _i;
     if (writes_first) REQUIRE(kv_put_i64(space(checkpoint), "position", 1, &err));
-    checkpoint_fold_meanwhile(checkpoint);
+    checkpoint_wal_in_background(checkpoint);
     checkpoint_take_back(checkpoint);
     ck_assert_int_eq(file_size(PATH) > 8 << 20, !writes_first);
     ck_assert_int_eq(run_sql("SELECT count(*) FROM kv WHERE key = CAST('position' AS BLOB)"), 0);

@@ -1,5 +1,5 @@
-#include "core/text/decimal.h"
 #include "core/base/wide.h"
+#include "core/text/decimal.h"
 #include "tests/unit/value_rig.h"
 
 #include <math.h>

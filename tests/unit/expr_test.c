@@ -1,8 +1,8 @@
 /* Parsing, binding and the words of failures. Values are checked against Spark by the conformance cases. */
 #include "tests/unit/unit.h"
 
-#include "core/text/ddl.h"
 #include "core/json/json_read.h"
+#include "core/text/ddl.h"
 #include "core/values/value_text.h"
 #include "engine/expr/function.h"
 #include "engine/expr/parser.h"

@@ -72,7 +72,7 @@ START_TEST(walks_the_input_files) {
     ck_assert_int_eq(mkfifo("pipe.json", 0600), 0);
 
     AUTO_ARENA struct arena *arena = arena_new();
-    atomic_bool stopping = false;
+    struct cancel stopping = {0};
     struct folder folder;
     ck_assert(folder_bind(&folder, scratch, &walks[_i].options, &(struct connector_binding){.arena = arena}));
     folder_open(&folder, &(struct connector_context){.checkpoint_path = "p.db", .stopping = &stopping});

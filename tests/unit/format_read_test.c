@@ -1,6 +1,6 @@
 /* Files and messages into rows: framing, CSV's rules, and the words for each mistake. */
-#include "core/text/number_text.h"
 #include "core/os/pool.h"
+#include "core/text/number_text.h"
 #include "tests/unit/format_rig.h"
 
 #define JSON "format: json\nschema: n INT, s STRING\n"
@@ -317,7 +317,7 @@ START_TEST(decodes_messages) {
     const char **failures;
     struct str input[] = {messages[_i].message, {0}, messages[_i].message};
     const struct batch *batch = decode_messages(decoder_of(messages[_i].options, FRAMING_MESSAGES), arena,
-                                                (struct whence){0}, input, 3, &failures);
+                                                (struct input_origin){0}, input, 3, &failures);
     ck_assert_ptr_null(failures[1]);
     ck_assert_uint_eq(batch->selection.count, failures[0] ? 0 : 2);
     for (uint32_t slot = 0; slot < 3; slot += 2) {

@@ -28,7 +28,7 @@ static inline void note_complaint(struct connector_binding binding) {
 static inline struct decoder *decoder_after(const char *yaml, enum framing framing, struct str learned) {
     struct decoder_options options = {0};
     struct connector_binding binding = binding_of(yaml, decoder_option_defs, &options);
-    binding.learned = learned;
+    binding.inferred_schema = learned;
     struct decoder *decoder = decoder_bind(&binding, &options, framing);
     note_complaint(binding);
     return decoder;

@@ -18,7 +18,7 @@ static const struct batch *row_of(const char *schema, const char *json) {
     struct str message = str_of(json);
     const struct decoder *decoder =
         decoder_of(arena_printf(arena, "format: json\nschema: '%s'", schema), FRAMING_MESSAGES);
-    const struct batch *batch = decode_messages(decoder, arena, (struct whence){0}, &message, 1, &failures);
+    const struct batch *batch = decode_messages(decoder, arena, (struct input_origin){0}, &message, 1, &failures);
     ck_assert_pstr_eq(failures[0], NULL);
     return batch;
 }

@@ -1,6 +1,6 @@
 /* JSON into columns. What converts and what does not was recorded from Spark 4.1. */
-#include "core/text/ddl.h"
 #include "core/json/json_read.h"
+#include "core/text/ddl.h"
 #include "core/values/value_read.h"
 #include "core/values/value_text.h"
 #include "tests/unit/unit.h"

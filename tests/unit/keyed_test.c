@@ -179,13 +179,13 @@ START_TEST(dropping_one_step_keeps_the_others) {
 END_TEST
 
 START_TEST(a_stopped_save_cannot_be_committed) {
-    atomic_bool stopping = false;
+    struct cancel stopping = {0};
     open_state();
     checkpoint_watch_stop(checkpoint, &stopping);
     put(0, 100, EXPIRES_NEVER);
     commit(0);
     put(100, 1000, EXPIRES_NEVER);
-    stopping = true;
+    cancel_set(&stopping);
     REQUIRE(!keyed_state_save(state, 0, &err) && err.kind == ERR_CANCELLED && !checkpoint_flush(checkpoint, &err));
     close_state();
     open_state();

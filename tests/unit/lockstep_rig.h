@@ -1,9 +1,9 @@
 /* Holds json_read_many to what json_read gives for each record alone. */
 #pragma once
 
-#include "core/text/ddl.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
+#include "core/text/ddl.h"
 
 /* The first record that the two read differently, or NULL. It adds to `*read` how many both took. */
 static inline const char *lockstep_difference(struct arena *scratch, const char *schema, const struct time_zone *zone,

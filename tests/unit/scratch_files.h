@@ -1,8 +1,8 @@
 /* A temporary folder for one test. Check runs each test in a process of its own, which removes it on exit. */
 #pragma once
 
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 #include "tests/unit/unit.h"
 
 #include <ftw.h>

@@ -6,7 +6,7 @@
 
 static const struct connector_context context = {.id = "out", .checkpoint_path = "p.db"};
 static const struct sink_recovery nothing_pending = {.published.batch_id = -1, .pending.batch_id = -1};
-static const struct mark mark = {.batch_id = 7, .token = 42};
+static const struct commit_marker marker = {.batch_id = 7, .token = 42};
 
 static bool gather(void *out, struct str record, struct error *err) {
     (void)err;
@@ -19,7 +19,7 @@ static void stage(int count, struct buffer *receipt, struct buffer *want) {
     struct spool spool;
     struct error err;
     ck_assert(spool_open(&spool, &context, &nothing_pending, &err));
-    spool_begin(&spool, mark);
+    spool_begin(&spool, marker);
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *record = mem_printf("%.*d", i, i);
         ck_assert(spool_append(&spool, str_of(record), &err) && gather(want, str_of(record), &err));
@@ -50,13 +50,13 @@ START_TEST(another_process_reads_what_was_staged) {
 
     struct spool spool;
     struct error err;
-    ck_assert(spool_open(&spool, &context, &(struct sink_recovery){.pending = mark}, &err));
-    ck_assert(spool_read(&spool, mark, buffer_str(&receipt), gather, &got, &err));
+    ck_assert(spool_open(&spool, &context, &(struct sink_recovery){.pending = marker}, &err));
+    ck_assert(spool_read(&spool, marker, buffer_str(&receipt), gather, &got, &err));
     ck_assert(str_equal(buffer_str(&got), buffer_str(&want)));
 
-    ck_assert(spool_release(&spool, mark, buffer_str(&receipt), &err));
+    ck_assert(spool_release(&spool, marker, buffer_str(&receipt), &err));
     got.length = 0;
-    ck_assert(spool_read(&spool, mark, buffer_str(&receipt), gather, &got, &err));
+    ck_assert(spool_read(&spool, marker, buffer_str(&receipt), gather, &got, &err));
     ck_assert_uint_eq(got.length, sizes[_i].in_file ? 0 : want.length);
     spool_close(&spool);
 }
@@ -101,8 +101,8 @@ START_TEST(damage_is_noticed) {
     }
     struct spool spool;
     struct error err;
-    ck_assert(spool_open(&spool, &context, &(struct sink_recovery){.pending = mark}, &err));
-    ck_assert(!spool_read(&spool, mark, buffer_str(&receipt), gather, &got, &err));
+    ck_assert(spool_open(&spool, &context, &(struct sink_recovery){.pending = marker}, &err));
+    ck_assert(!spool_read(&spool, marker, buffer_str(&receipt), gather, &got, &err));
     ck_assert_ptr_nonnull(strstr(err.message, damages[_i].want));
     ck_assert_str_eq(err.remedy.sink, "out");
     spool_close(&spool);

@@ -14,7 +14,7 @@
 static struct arena *arena;
 static struct storage *storage;
 static struct error err;
-static atomic_bool stopping;
+static struct cancel stopping;
 
 #define OK(call) ck_assert_msg(call, "%s: %s", #call, err.message)
 
@@ -238,10 +238,10 @@ END_TEST
 
 START_TEST(gives_way_when_told_to_stop) {
     OK(storage_put(storage, "a", STR("x"), &err));
-    stopping = true;
+    cancel_set(&stopping);
     ck_assert(!storage_list(storage, &(struct storage_listing){"", NULL, true, collect, &(struct entries){0}}, &err));
     ck_assert_int_eq(err.kind, ERR_CANCELLED);
-    stopping = false;
+    cancel_clear(&stopping);
 }
 END_TEST
 

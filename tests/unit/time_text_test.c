@@ -1,5 +1,5 @@
-#include "core/time/calendar.h"
 #include "core/os/clock.h"
+#include "core/time/calendar.h"
 #include "core/time/time_text.h"
 #include "tests/unit/value_rig.h"
 

@@ -3,8 +3,8 @@
 
 #include "core/base/arena.h"
 #include "core/base/memory.h"
-#include "core/text/snippet.h"
 #include "core/base/str.h"
+#include "core/text/snippet.h"
 #include "tests/unit/unit.h"
 
 /* For long loops: unlike ck_assert, it costs no system call when it holds. */

@@ -1,7 +1,7 @@
 /* Values as CAST's text, as JSON and as base64. */
+#include "core/json/json_write.h"
 #include "core/text/base64.h"
 #include "core/text/ddl.h"
-#include "core/json/json_write.h"
 #include "core/text/utf8.h"
 #include "core/values/value_text.h"
 #include "tests/unit/value_rig.h"

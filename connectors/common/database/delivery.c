@@ -7,7 +7,7 @@
 #define ROUND_BYTES ((size_t)32 << 20)
 
 bool attempt_begin(struct database *db, struct error *err) {
-    return *db->context->stopping ? error_cancelled(err) : database_run(db, "SAVEPOINT attempt", err);
+    return cancel_is_set(db->context->stopping) ? error_cancelled(err) : database_run(db, "SAVEPOINT attempt", err);
 }
 
 bool attempt_end(struct database *db, bool done, bool keep, struct error *err) {
@@ -148,7 +148,7 @@ struct walk {
 
 static bool visit_record(void *context, struct str record, struct error *err) {
     struct walk *walk = context;
-    if (*walk->delivery->db->context->stopping) return error_cancelled(err);
+    if (cancel_is_set(walk->delivery->db->context->stopping)) return error_cancelled(err);
     arena_reset(walk->arena);
     struct row_record slab = row_record_read(walk->arena, walk->delivery->schema, record);
     bool visited = (!walk->delivery->fit || fit_slab(walk->delivery, walk->arena, &slab, walk->first, err)) &&
@@ -160,7 +160,7 @@ static bool visit_record(void *context, struct str record, struct error *err) {
 bool delivery_visit(const struct delivery *delivery, slab_visitor *visit, void *context, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct walk walk = {delivery, visit, context, arena};
-    return spool_read(delivery->spool, delivery->mark, delivery->receipt, visit_record, &walk, err);
+    return spool_read(delivery->spool, delivery->marker, delivery->receipt, visit_record, &walk, err);
 }
 
 static bool stream_slab(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
@@ -214,7 +214,7 @@ bool deliver_changes(const struct delivery *delivery, const struct target *targe
     struct database *db = delivery->db;
     if (db->dialect->merge_prepare && !db->dialect->merge_prepare(db, target, shape, err)) return false;
     struct merge_filter filter = {delivery->held, fit_changes, delivery};
-    struct merge_reading reading = {delivery->spool, delivery->mark, delivery->receipt,
-                                    ROUND_BYTES,     db->zone,       delivery->fit ? &filter : NULL};
+    struct merge_reading reading = {delivery->spool, delivery->marker, delivery->receipt,
+                                    ROUND_BYTES,     db->zone,         delivery->fit ? &filter : NULL};
     return merge_read(&reading, sift_round, &(struct sifting){delivery, target}, err);
 }

@@ -10,7 +10,7 @@
 struct delivery {
     struct database *db;
     const struct spool *spool;
-    struct mark mark;
+    struct commit_marker marker;
     const struct type *schema; /* Of the spooled rows, or of the merge's shape. */
     struct str receipt;        /* The spool's, or the merge's. */
     const struct type *held;   /* What the database gets of them. */

@@ -35,7 +35,7 @@ static const struct type *stored_type(const struct dialect *dialect, const struc
     if (column->refused_types & 1U << given->id)
         return column->stored && column->stored->id != TYPE_STRING ? column->stored : type_of(TYPE_VOID);
     /* To round an average that the pipeline computes is what its user made the column for. */
-    bool is_data = given->inferred ? type_is_inferred(given) : name_is_learned(rescuer->learned_columns, field->name);
+    bool is_data = given->inferred ? type_is_inferred(given) : name_is_learned(rescuer->inferred_columns, field->name);
     bool may_round = !is_data && column->stored && !type_is_integer(column->stored) &&
                      (type_is_floating(given) || type_is_datetime(given));
     return !column->stored || may_round ? given : dialect->held_type(arena, column, given);
@@ -57,7 +57,7 @@ const struct fit *table_follow_drift(const struct dialect *dialect, const struct
         ARENA_PUSH(arena, stored, stored_count,
                    (struct field){field->name, stored_type(dialect, rescuer, arena, column, field)});
     }
-    struct holding holding = {.learned_columns = rescuer->learned_columns,
+    struct holding holding = {.inferred_columns = rescuer->inferred_columns,
                               .needs = needs,
                               .may_add = !count || wish->adds_columns,
                               .is_strict = wish->is_strict,
@@ -96,7 +96,7 @@ const struct fit *statements_follow_drift(const struct dialect *dialect, const s
     struct field *fields = NULL;
     size_t count = 0;
     for (const struct field *field = given->fields; field < given->fields + given->field_count; field++)
-        if (dialect->takes_name(field->name, false) || !name_is_learned(rescuer->learned_columns, field->name))
+        if (dialect->takes_name(field->name, false) || !name_is_learned(rescuer->inferred_columns, field->name))
             ARENA_PUSH(arena, fields, count, *field);
     if (count) *schema = type_struct(arena, fields, count);
     return fit_new(arena, &(struct fit_rules){rescuer, given, *schema});

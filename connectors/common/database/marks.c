@@ -22,11 +22,11 @@ static bool prepare_table(const struct marks *marks, struct arena *arena, struct
     return target_prepare(marks->db, arena, &wish, &target, err);
 }
 
-static bool mark_equal(struct mark a, struct mark b) {
+static bool marker_equal(struct commit_marker a, struct commit_marker b) {
     return a.batch_id == b.batch_id && (a.batch_id < 0 || a.token == b.token);
 }
 
-static bool refuse_mark(const struct marks *marks, struct arena *arena, struct mark found, struct error *err) {
+static bool refuse_mark(const struct marks *marks, struct arena *arena, struct commit_marker found, struct error *err) {
     int64_t ours = marks->published.batch_id;
     const char *there = found.batch_id < 0 ? "has no mark of this sink"
                                            : arena_printf(arena, "holds output up to batch %" PRId64, found.batch_id);
@@ -44,7 +44,7 @@ static bool refuse_mark(const struct marks *marks, struct arena *arena, struct m
                                              .purpose = "To go on, and accept repeated or missing rows"});
 }
 
-bool marks_lock(const struct marks *marks, struct mark next, bool *arrived, struct error *err) {
+bool marks_lock(const struct marks *marks, struct commit_marker next, bool *arrived, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     const struct connector_context *context = marks->db->context;
     const char *sql = arena_printf(arena,
@@ -57,20 +57,21 @@ bool marks_lock(const struct marks *marks, struct mark next, bool *arrived, stru
     struct cells row = {.arena = arena};
     if (!prepare_table(marks, arena, err) || !marks->db->dialect->execute(marks->db, sql, values, &row, err))
         return false;
-    struct mark found = {.batch_id = -1};
+    struct commit_marker found = {.batch_id = -1};
     if (row.count == 2 && row.items[0] && row.items[1])
-        found = (struct mark){NULL, strtoll(row.items[0], NULL, 10), strtoull(row.items[1], NULL, 16)};
+        found = (struct commit_marker){NULL, strtoll(row.items[0], NULL, 10), strtoull(row.items[1], NULL, 16)};
 
-    *arrived = next.batch_id >= 0 && mark_equal(found, next);
-    if (*arrived || mark_equal(found, marks->published)) return true;
+    *arrived = next.batch_id >= 0 && marker_equal(found, next);
+    if (*arrived || marker_equal(found, marks->published)) return true;
     return (marks->was_reset && marks->published.batch_id < 0) || refuse_mark(marks, arena, found, err);
 }
 
-bool marks_write(const struct marks *marks, struct mark mark, struct error *err) {
+bool marks_write(const struct marks *marks, struct commit_marker marker, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     const char *sql = arena_printf(
         arena, "UPDATE %s SET batch_id = $3, token = $4 WHERE checkpoint_id = $1 AND sink = $2", marks->table.sql);
-    const char *values[] = {mark.checkpoint_id, marks->db->context->id, arena_printf(arena, "%" PRId64, mark.batch_id),
-                            arena_printf(arena, "%016" PRIx64, mark.token), NULL};
+    const char *values[] = {marker.checkpoint_id, marks->db->context->id,
+                            arena_printf(arena, "%" PRId64, marker.batch_id),
+                            arena_printf(arena, "%016" PRIx64, marker.token), NULL};
     return marks->db->dialect->execute(marks->db, sql, values, NULL, err);
 }

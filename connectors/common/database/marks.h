@@ -6,7 +6,7 @@
 struct marks {
     struct database *db;
     struct table_name table;
-    struct mark published;
+    struct commit_marker published;
     bool was_reset;
 };
 
@@ -14,5 +14,5 @@ struct marks {
  * Locks the mark, which waits for any earlier transaction of this sink whose outcome is unknown, and says whether
  * `next` has arrived. Fails when the mark is neither that nor the published one.
  */
-bool marks_lock(const struct marks *marks, struct mark next, bool *arrived, struct error *err);
-bool marks_write(const struct marks *marks, struct mark mark, struct error *err);
+bool marks_lock(const struct marks *marks, struct commit_marker next, bool *arrived, struct error *err);
+bool marks_write(const struct marks *marks, struct commit_marker marker, struct error *err);

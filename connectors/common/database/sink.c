@@ -124,7 +124,7 @@ bool database_sink_check(const struct sink *base, struct arena *arena, const str
     const struct database_sink *sink = (const struct database_sink *)base;
     struct database *db = sink->db;
     if (!db->dialect->peek || sink->statements.count) return true;
-    static const atomic_bool never;
+    static const struct cancel never;
     db->context = &(struct connector_context){.stopping = &never};
     struct table_column *columns;
     size_t count;
@@ -140,7 +140,7 @@ bool database_sink_check(const struct sink *base, struct arena *arena, const str
 }
 
 /* Finds what is wrong with the database before any input is taken. */
-static bool look_ahead(struct database_sink *sink, struct mark pending, struct error *err) {
+static bool look_ahead(struct database_sink *sink, struct commit_marker pending, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct database *db = sink->db;
     struct target target;
@@ -178,8 +178,8 @@ void database_sink_close(struct sink *base) {
     spool_close(&sink->spool);
 }
 
-void database_sink_begin(struct sink *base, struct mark mark) {
-    spool_begin(&((struct database_sink *)base)->spool, mark);
+void database_sink_begin(struct sink *base, struct commit_marker marker) {
+    spool_begin(&((struct database_sink *)base)->spool, marker);
 }
 
 bool database_sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
@@ -235,9 +235,9 @@ static bool transact(const struct database_sink *sink, struct arena *arena, enum
                      struct delivery *delivery, struct error *err) {
     struct database *db = sink->db;
     bool arrived;
-    if (!db->dialect->begin(db, true, err) || !marks_lock(&sink->marks, delivery->mark, &arrived, err)) return false;
+    if (!db->dialect->begin(db, true, err) || !marks_lock(&sink->marks, delivery->marker, &arrived, err)) return false;
     if (arrived) return database_run(db, "ROLLBACK", err);
-    if (!refusals_clear(db->context, err) || !marks_write(&sink->marks, delivery->mark, err) ||
+    if (!refusals_clear(db->context, err) || !marks_write(&sink->marks, delivery->marker, err) ||
         !write_batch(sink, arena, action, delivery, err))
         return false;
     CRASH_POINT("database_written");
@@ -249,11 +249,11 @@ static bool transact(const struct database_sink *sink, struct arena *arena, enum
     return true;
 }
 
-bool database_sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+bool database_sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     struct database_sink *sink = (struct database_sink *)base;
     AUTO_ARENA struct arena *arena = arena_new();
     enum action action = (enum action)receipt.data[0];
-    struct delivery delivery = {sink->db, &sink->spool, mark, .receipt = {receipt.data + 1, receipt.length - 1},
+    struct delivery delivery = {sink->db, &sink->spool, marker, .receipt = {receipt.data + 1, receipt.length - 1},
                                 .fitted_count = &(uint64_t){0}};
     if (action != MERGE && !(delivery.schema = receipt_take_schema(arena, &delivery.receipt, err))) return false;
     if (!transact(sink, arena, action, &delivery, err)) {
@@ -263,7 +263,7 @@ bool database_sink_publish(struct sink *base, struct mark mark, struct str recei
         error_set(err, ERR_FATAL, "%.900s. The batch is safe, and is written at the next start", cause.message);
         return error_remedy(err, cause.remedy);
     }
-    sink->marks.published = mark;
-    return action == MERGE ? merge_release(&sink->spool, mark, delivery.receipt, err)
-                           : spool_release(&sink->spool, mark, delivery.receipt, err);
+    sink->marks.published = marker;
+    return action == MERGE ? merge_release(&sink->spool, marker, delivery.receipt, err)
+                           : spool_release(&sink->spool, marker, delivery.receipt, err);
 }

@@ -17,11 +17,11 @@ struct sink *database_sink_bind(const struct connector_binding *binding, const s
 bool database_sink_check(const struct sink *base, struct arena *arena, const struct fit **fit, struct error *err);
 bool database_sink_open(struct sink *base, const struct connector_context *context,
                         const struct sink_recovery *recovery, struct error *err);
-void database_sink_begin(struct sink *base, struct mark mark);
+void database_sink_begin(struct sink *base, struct commit_marker marker);
 bool database_sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part);
 bool database_sink_append(struct sink *base, void *part, struct error *err);
 bool database_sink_stage(struct sink *base, struct buffer *receipt, struct error *err);
-bool database_sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err);
+bool database_sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err);
 void database_sink_close(struct sink *base);
 
 /* All of a sink_type but its name, its options and `bind`. */

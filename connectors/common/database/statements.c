@@ -32,7 +32,7 @@ struct search {
 
 static bool run_statements(const struct search *search, struct error *err) {
     char batch_id[24];
-    (void)snprintf(batch_id, sizeof batch_id, "%" PRId64, search->delivery->mark.batch_id);
+    (void)snprintf(batch_id, sizeof batch_id, "%" PRId64, search->delivery->marker.batch_id);
     for (size_t i = 0; i < search->statements.count; i++) {
         const struct statement *statement = &search->statements.items[i];
         const char *values[] = {statement->takes_batch_id ? batch_id : NULL, NULL};

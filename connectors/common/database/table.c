@@ -67,10 +67,10 @@ struct source *database_table_bind(const struct connector_binding *binding, cons
     table->from = bind_from(binding, db->dialect, options);
     table->name = options->table.text ? table->from : NULL;
     table->base =
-        (struct source){.type = type, .identity = table->from, .wake_fd = -1, .learns = !options->schema.text};
-    if (options->schema.text || binding->learned.length) {
+        (struct source){.type = type, .identity = table->from, .wake_fd = -1, .infers_schema = !options->schema.text};
+    if (options->schema.text || binding->inferred_schema.length) {
         struct error err = {0};
-        struct snippet text = options->schema.text ? options->schema : snippet_of(binding->learned.data);
+        struct snippet text = options->schema.text ? options->schema : snippet_of(binding->inferred_schema.data);
         table->base.schema = ddl_parse_schema(text, binding->arena, &err);
         if (!table->base.schema && options->schema.text) {
             diagnose_error(binding->diagnostics, &err);
@@ -117,7 +117,7 @@ static bool describe(struct database_table *table, struct result_column **column
     const char *sql = arena_printf(table->arena, "SELECT * FROM %s", table->from);
     if (!db->dialect->begin(db, false, err) || !db->dialect->describe_query(db, table->arena, sql, columns, count, err))
         return false;
-    if (!table->base.learns) return true;
+    if (!table->base.infers_schema) return true;
     struct field *fields = ARENA_ARRAY(table->arena, struct field, *count);
     for (size_t i = 0; i < *count; i++) fields[i] = (struct field){(*columns)[i].name, (*columns)[i].type};
     table->found_schema = ddl_schema_text(table->arena, type_struct(table->arena, fields, *count));
@@ -141,13 +141,14 @@ static const struct result_column *find_column(const struct result_column *colum
     return alike;
 }
 
-/* Leaves `reading` unset when the columns have changed, which `learn` then tells. */
+/* Leaves `reading` unset when the columns have changed, which `infer` then tells. */
 static bool start_reading(struct database_table *table, struct error *err) {
     struct result_column *columns;
     size_t count;
     if (!describe(table, &columns, &count, err)) return false;
     const struct type *schema = table->base.schema;
-    if (table->base.learns && strcmp(table->found_schema, ddl_schema_text(table->arena, schema)) != 0) return true;
+    if (table->base.infers_schema && strcmp(table->found_schema, ddl_schema_text(table->arena, schema)) != 0)
+        return true;
 
     struct buffer sql = {.arena = table->arena};
     table->names = NULL;

@@ -23,4 +23,4 @@ void database_table_close(struct source *base);
 /* All of a source_type but its name, its options and `bind`. */
 #define DATABASE_TABLE_CALLS                                                                                           \
     .lag_unit = "rows", .open = database_table_open, .plan = database_table_plan, .claim = database_table_claim,       \
-    .read = database_table_read, .learn = database_table_learn, .close = database_table_close
+    .read = database_table_read, .infer = database_table_learn, .close = database_table_close

@@ -321,7 +321,7 @@ struct batch *conversion_null_batch(const struct decoder *decoder, struct arena 
     return with_null_columns(decoder, arena, batch_new(arena, decoder->output, size));
 }
 
-struct batch *conversion_apply(const struct conversion *conversion, struct arena *arena, struct whence whence,
+struct batch *conversion_apply(const struct conversion *conversion, struct arena *arena, struct input_origin origin,
                                const struct column *rows, const char ***misfits) {
     const struct decoder *decoder = conversion->decoder;
     struct converted converted = {{.size = rows->size},
@@ -332,7 +332,7 @@ struct batch *conversion_apply(const struct conversion *conversion, struct arena
         if (converted.column.children[i].type) batch->columns[i] = &converted.column.children[i];
     with_null_columns(decoder, arena, batch);
 
-    struct drifting job = {.decoder = decoder, .arena = arena, .whence = whence};
+    struct drifting job = {.decoder = decoder, .arena = arena, .origin = origin};
     if (decoder->drift && decoder->drift->rescued_column) job.rescued = batch->columns[decoder->schema->field_count];
     if (conversion->refusal) converted.has_rest = memset(arena_alloc(arena, rows->size), 1, rows->size);
     *misfits = converted.has_rest ? ARENA_ARRAY(arena, const char *, rows->size) : NULL;

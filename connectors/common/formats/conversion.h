@@ -16,7 +16,7 @@ const struct conversion *conversion_new(const struct decoder *decoder, struct ar
  * The batch has the slots of `rows`, a STRUCT of `read`, and may share its values. It has no origin, and selects every
  * slot. `*misfits` is NULL, or says for each slot why it can be no row, which is NULL where it can.
  */
-struct batch *conversion_apply(const struct conversion *conversion, struct arena *arena, struct whence whence,
+struct batch *conversion_apply(const struct conversion *conversion, struct arena *arena, struct input_origin origin,
                                const struct column *rows, const char ***misfits);
 /* A batch with the same columns, all null. */
 struct batch *conversion_null_batch(const struct decoder *decoder, struct arena *arena, uint32_t size);

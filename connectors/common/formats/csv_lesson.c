@@ -11,7 +11,7 @@
 struct csv_lesson {
     struct csv_findings known;
     struct str schema; /* The rest of the lesson. */
-    bool is_asked;     /* The engine will call `learn`. */
+    bool is_asked;     /* The engine will call `infer`. */
 
     pthread_mutex_t lock; /* Guards what follows. */
     struct csv_findings news;
@@ -31,7 +31,7 @@ struct csv_findings csv_lesson_take(struct str *lesson) {
 
 struct str csv_lesson_bind(const struct connector_binding *binding, struct csv_rules *rules) {
     struct csv_lesson *lesson = rules->lesson = ARENA_NEW(binding->arena, struct csv_lesson);
-    *lesson = (struct csv_lesson){.schema = binding->learned, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *lesson = (struct csv_lesson){.schema = binding->inferred_schema, .lock = PTHREAD_MUTEX_INITIALIZER};
     lesson->known = csv_lesson_take(&lesson->schema);
     return lesson->schema;
 }
@@ -42,10 +42,10 @@ struct csv_findings csv_learned(const struct decoder *decoder) {
 
 static bool has_any(struct csv_findings findings) { return findings.decimal_mark || findings.quotes_all; }
 
-bool csv_lesson_note(const struct decoder *decoder, struct csv_findings findings, struct whence whence) {
+bool csv_lesson_note(const struct decoder *decoder, struct csv_findings findings, struct input_origin origin) {
     struct csv_lesson *lesson = decoder->csv.lesson;
     if (!lesson->is_asked) return false;
-    uint64_t rank = (uint64_t)findings.is_mark_assumed << 32 | whence.piece;
+    uint64_t rank = (uint64_t)findings.is_mark_assumed << 32 | origin.piece;
     pthread_mutex_lock(&lesson->lock);
     if (findings.decimal_mark && (!lesson->news.decimal_mark || rank < lesson->mark_rank)) {
         lesson->news.decimal_mark = findings.decimal_mark;
@@ -59,8 +59,8 @@ bool csv_lesson_note(const struct decoder *decoder, struct csv_findings findings
 
 void csv_lesson_describe(const struct decoder *decoder, struct source *source) {
     if (!decoder->csv.detects_decimal_mark && !decoder->csv.detects_quoting) return;
-    source->keeps_schema = !source->learns;
-    source->learns = decoder->csv.lesson->is_asked = true;
+    source->keeps_schema = !source->infers_schema;
+    source->infers_schema = decoder->csv.lesson->is_asked = true;
 }
 
 void csv_lesson_forget_news(const struct decoder *decoder) {

@@ -19,10 +19,10 @@ struct csv_findings csv_lesson_take(struct str *lesson);
 struct str csv_lesson_bind(const struct connector_binding *binding, struct csv_rules *rules);
 struct csv_findings csv_learned(const struct decoder *decoder);
 /* Any thread may call it. True when the source has news, so that this batch will be read again. */
-bool csv_lesson_note(const struct decoder *decoder, struct csv_findings findings, struct whence whence);
+bool csv_lesson_note(const struct decoder *decoder, struct csv_findings findings, struct input_origin origin);
 
 /* Call it after the schema has set source->learns. */
 void csv_lesson_describe(const struct decoder *decoder, struct source *source);
 void csv_lesson_forget_news(const struct decoder *decoder);
-/* As decoder_learn, with the schema's part. */
+/* As decoder_infer, with the schema's part. */
 bool csv_lesson_learn(const struct decoder *decoder, struct buffer *learned, struct error *err);

@@ -70,7 +70,7 @@ bool csv_rules_bind(struct connector_binding *binding, const struct csv_read_opt
     rules->dialect.one_line = !rules->doubts_quotes && !options->multi_line;
     rules->pads_short_rows = options->pad_short_rows;
     rules->headers = csv_headers_new(binding->arena);
-    binding->learned = csv_lesson_bind(binding, rules);
+    binding->inferred_schema = csv_lesson_bind(binding, rules);
     rules->skip_rows = options->skip_rows;
     const struct node *nulls = node_get(binding->node, "null_values");
     if (nulls && nulls->kind != NODE_LIST) return add_null_value(binding, nulls, rules) && good;

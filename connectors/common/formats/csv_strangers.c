@@ -35,11 +35,11 @@ struct csv_headers *csv_headers_new(struct arena *arena) {
 
 void csv_forget_headers(const struct decoder *decoder) { forget(decoder->csv.headers); }
 
-static void add_header(struct csv_headers *headers, const struct csv_layout *layout, struct whence whence) {
+static void add_header(struct csv_headers *headers, const struct csv_layout *layout, struct input_origin origin) {
     for (size_t i = headers->count; i-- > 0;)
-        if (strcmp(headers->items[i].file, whence.file) == 0) return;
+        if (strcmp(headers->items[i].file, origin.file) == 0) return;
     if (!headers->arena) headers->arena = arena_new();
-    struct header header = {arena_strdup(headers->arena, whence.file), whence.piece};
+    struct header header = {arena_strdup(headers->arena, origin.file), origin.piece};
     for (size_t i = 0; i < layout->cell_count; i++) {
         ARENA_PUSH(headers->arena, header.names, header.count, arena_strdup(headers->arena, layout->names[i]));
         header.hash = header.hash * 31 + hash_bytes(str_of(layout->names[i]));
@@ -47,10 +47,10 @@ static void add_header(struct csv_headers *headers, const struct csv_layout *lay
     ARENA_PUSH(headers->arena, headers->items, headers->count, header);
 }
 
-void csv_note_header(const struct decoder *decoder, const struct csv_layout *layout, struct whence whence) {
+void csv_note_header(const struct decoder *decoder, const struct csv_layout *layout, struct input_origin origin) {
     struct csv_headers *headers = decoder->csv.headers;
     pthread_mutex_lock(&headers->lock);
-    add_header(headers, layout, whence);
+    add_header(headers, layout, origin);
     pthread_mutex_unlock(&headers->lock);
 }
 

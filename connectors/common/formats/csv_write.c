@@ -1,8 +1,8 @@
 #include "connectors/common/formats/csv_write.h"
 
 #include "connectors/common/formats/csv_strays.h"
-#include "core/text/base64.h"
 #include "core/json/json_write.h"
+#include "core/text/base64.h"
 #include "core/text/text_scan.h"
 #include "core/time/time_text.h"
 #include "core/values/value_text.h"

@@ -7,8 +7,8 @@
 #include "connectors/common/formats/drift.h"
 #include "connectors/common/formats/encoding.h"
 #include "connectors/common/formats/notices.h"
-#include "core/text/ddl.h"
 #include "core/data/unavailable.h"
+#include "core/text/ddl.h"
 
 #define AT(member) offsetof(struct decoder_options, member)
 
@@ -95,7 +95,7 @@ static bool bind_avro(const struct connector_binding *binding, const struct deco
     bool good =
         refuse_foreign_options(binding, (const char *const[]){"encoding", NULL}, "json, csv or text", FORMAT_AVRO);
     struct connector_binding own = *binding;
-    own.learned = avro_inferred_read(binding->arena, binding->learned).schema;
+    own.inferred_schema = avro_inferred_read(binding->arena, binding->inferred_schema).schema;
     if (!bind_schema(&own, options, framing, decoder)) return false;
     decoder->avro = avro_decoder_bind(binding, decoder, framing == FRAMING_MESSAGES);
     return good && decoder->avro;
@@ -158,14 +158,14 @@ void decoder_open(struct decoder *decoder, const struct connector_context *conte
     if (decoder->format == FORMAT_CSV) csv_lesson_forget_news(decoder);
 }
 
-void decoder_describe_learning(const struct decoder *decoder, struct source *source) {
-    drift_describe_learning(decoder, source);
+void decoder_describe_inference(const struct decoder *decoder, struct source *source) {
+    drift_describe_inference(decoder, source);
     if (decoder->envelope) source->is_placeholder = value_is_unavailable;
     if (decoder->format == FORMAT_CSV) csv_lesson_describe(decoder, source);
 }
 
-bool decoder_learn(const struct decoder *decoder, struct buffer *learned, struct error *err) {
-    if (decoder->avro) return avro_decoder_learn(decoder->avro, learned, err);
+bool decoder_infer(const struct decoder *decoder, struct buffer *learned, struct error *err) {
+    if (decoder->avro) return avro_decoder_infer(decoder->avro, learned, err);
     return decoder->format == FORMAT_CSV ? csv_lesson_learn(decoder, learned, err) : drift_learn(decoder, learned, err);
 }
 

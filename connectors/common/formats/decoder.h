@@ -32,10 +32,11 @@ struct decoder {
  * records call for another schema, and are to be passed over.
  */
 struct batch *decode_records(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
-                             struct whence whence, const struct str *records, uint32_t count, const char **failures);
+                             struct input_origin origin, const struct str *records, uint32_t count,
+                             const char **failures);
 /* Why a valid JSON object is no record of the schema; NULL if it has one of its keys, or no key at all. */
 const char *stranger_message(const struct decoder *decoder, struct arena *arena, struct str record);
 /* Fills `rows`, a STRUCT of decoder->needed, and returns the reader that did. The rest is as for decode_records. */
-const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct whence whence,
+const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                       const struct str *records, uint32_t count, struct column *rows,
                                       const char **failures);

@@ -4,8 +4,8 @@
 #include "connectors/common/formats/debezium/envelope.h"
 #include "connectors/common/formats/growth.h"
 #include "connectors/common/formats/notices.h"
-#include "core/text/ddl.h"
 #include "core/json/json_write.h"
+#include "core/text/ddl.h"
 #include "engine/rescue/rescued_json.h"
 
 #define AT(member) offsetof(struct evolution_options, member)
@@ -55,8 +55,8 @@ static struct outline *inferred_outline(const struct connector_binding *binding,
                                         const struct decoder *decoder) {
     struct error err;
     const struct type *stored = type_struct(binding->arena, NULL, 0);
-    if (binding->learned.length)
-        stored = ddl_parse_schema((struct snippet){.text = binding->learned.data}, binding->arena, &err);
+    if (binding->inferred_schema.length)
+        stored = ddl_parse_schema((struct snippet){.text = binding->inferred_schema.data}, binding->arena, &err);
     if (!stored) {
         diagnose(binding->diagnostics, node_pos(binding->node, "format"),
                  "the checkpoint's schema of '%s' cannot be read (%s); declare `schema`", binding->name, err.message);
@@ -111,7 +111,7 @@ bool drift_bind(const struct connector_binding *binding, const struct evolution_
     decoder->drift = ARENA_NEW(binding->arena, struct drift);
     *decoder->drift = (struct drift){.mode = mode,
                                      .inferred = inferred,
-                                     .sampling = inferred && !binding->learned.length,
+                                     .sampling = inferred && !binding->inferred_schema.length,
                                      .ignores_case = decoder->format != FORMAT_JSON,
                                      .has_pending = inferred && type_contains(decoder->schema, TYPE_VOID),
                                      .rescued_column = rescued,
@@ -120,7 +120,7 @@ bool drift_bind(const struct connector_binding *binding, const struct evolution_
                                      .node_count = outline_number(known, 0),
                                      .max_columns = is_unlimited ? MOST_COLUMNS : (size_t)options->max_columns,
                                      .column_count = inferred ? count_columns(known) : 0,
-                                     .lesson = binding->learned,
+                                     .lesson = binding->inferred_schema,
                                      .wanted = ARENA_ARRAY(binding->arena, bool, known->field_count),
                                      .lock = PTHREAD_MUTEX_INITIALIZER};
     memset(decoder->drift->wanted, true, known->field_count);
@@ -133,8 +133,8 @@ void drift_forget_news(struct drift *drift) {
     drift->news = (struct notes){0};
 }
 
-void drift_describe_learning(const struct decoder *decoder, struct source *source) {
-    source->learns = decoder->drift && (decoder->drift->inferred || drift_takes_notes(decoder->drift));
+void drift_describe_inference(const struct decoder *decoder, struct source *source) {
+    source->infers_schema = decoder->drift && (decoder->drift->inferred || drift_takes_notes(decoder->drift));
     source->samples = decoder->drift && decoder->drift->sampling;
 }
 
@@ -164,17 +164,17 @@ bool drift_hand_in(const struct drifting *job, const struct notes *notes) {
     if (!has_news && !notes->overflowed) return false;
     pthread_mutex_lock(&drift->lock);
     if (!drift->news.arena) drift->news = drift_new_notes(drift, arena_new());
-    notes_add(&drift->news, notes, job->whence.piece, whence_text(job->whence, job->arena));
+    notes_add(&drift->news, notes, job->origin.piece, origin_text(job->origin, job->arena));
     pthread_mutex_unlock(&drift->lock);
     return !drift->sampling;
 }
 
-bool drift_note_writer_schema(const struct decoder *decoder, struct whence whence, const struct type *writer,
+bool drift_note_writer_schema(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
                               struct arena *arena) {
     if (!decoder->drift || !drift_takes_notes(decoder->drift)) return false;
     struct notes notes = drift_new_notes(decoder->drift, arena);
     note_stated(&notes, &notes.root, writer);
-    return drift_hand_in(&(struct drifting){decoder, arena, whence}, &notes) || decoder->drift->sampling;
+    return drift_hand_in(&(struct drifting){decoder, arena, origin}, &notes) || decoder->drift->sampling;
 }
 
 void rescued_append_key(struct buffer *out, struct str name) {
@@ -189,12 +189,12 @@ void rescued_store(const struct drifting *job, uint32_t row, struct buffer *memb
     if (notice_is_due(job->decoder, STR("")))
         report(job->decoder->reporter, REPORT_WARNING,
                "%s: %s has data that does not fit the schema, such as %s; that goes to column '%s'",
-               job->decoder->owner, whence_text(job->whence, job->arena),
+               job->decoder->owner, origin_text(job->origin, job->arena),
                value_excerpt(job->arena, (struct str){members->data + 1, members->length - 1}),
                job->decoder->drift->rescued_column);
-    if (job->whence.file) {
+    if (job->origin.file) {
         rescued_append_key(members, STR("_file_path"));
-        json_append_string(members, str_of(job->whence.file));
+        json_append_string(members, str_of(job->origin.file));
     }
     buffer_append_char(members, '}');
     struct str own = buffer_str(members);

@@ -35,15 +35,15 @@ struct drift {
 bool drift_bind(const struct connector_binding *binding, const struct evolution_options *options,
                 struct decoder *decoder);
 void drift_forget_news(struct drift *drift);
-/* The schema's part of decoder_describe_learning and decoder_learn. */
-void drift_describe_learning(const struct decoder *decoder, struct source *source);
+/* The schema's part of decoder_describe_inference and decoder_infer. */
+void drift_describe_inference(const struct decoder *decoder, struct source *source);
 bool drift_learn(const struct decoder *decoder, struct buffer *learned, struct error *err);
 
 /* Some records on their way to a batch. */
 struct drifting {
     const struct decoder *decoder;
     struct arena *arena;
-    struct whence whence;
+    struct input_origin origin;
     const struct str *records;
     uint32_t count;
     const char **failures;
@@ -61,9 +61,9 @@ static inline bool drift_takes_notes(const struct drift *drift) {
 }
 struct notes drift_new_notes(const struct drift *drift, struct arena *arena);
 /* For data that states its types: the same as drift_hand_in, except that it also holds back a sample. */
-bool drift_note_writer_schema(const struct decoder *decoder, struct whence whence, const struct type *writer,
+bool drift_note_writer_schema(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
                               struct arena *arena);
-/* Keeps the notes for decoder_learn if they have news, and returns whether the rows must be held back for that. */
+/* Keeps the notes for decoder_infer if they have news, and returns whether the rows must be held back for that. */
 bool drift_hand_in(const struct drifting *job, const struct notes *notes);
 
 /* Starts a member of a rescued object in `out`, with the brace or comma before it. */

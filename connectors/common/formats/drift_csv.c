@@ -155,7 +155,7 @@ bool drift_decode_csv(struct drifting *job, const struct csv_layout *file_layout
     struct csv_layout layout = *file_layout;
     struct cells *cells = cut_cells(job, &layout);
     if (!has_rows(job)) return true;
-    if (job->decoder->drift->sampling && layout.names) csv_note_header(job->decoder, &layout, job->whence);
+    if (job->decoder->drift->sampling && layout.names) csv_note_header(job->decoder, &layout, job->origin);
 
     struct notes notes = drift_new_notes(job->decoder->drift, job->arena);
     look_at_cells(job, &layout, cells, &notes);

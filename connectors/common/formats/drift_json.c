@@ -249,7 +249,7 @@ bool drift_decode_json(struct drifting *job) {
     for (uint32_t i = 0; i < job->count; i++)
         if (!job->failures[i]) objects[i] = job->records[i];
     const struct json_reader *reader =
-        decode_json(decoder, job->arena, job->whence, job->records, job->count, job->rows, job->failures);
+        decode_json(decoder, job->arena, job->origin, job->records, job->count, job->rows, job->failures);
     bool unusual = drift->sampling || json_reader_met_unknown_key(reader);
     for (uint32_t i = 0; i < job->count; i++) unusual |= objects[i].data && job->failures[i];
     if (!unusual && !(drift->mode == EVOLUTION_ADD_NEW_COLUMNS && has_large_number(drift->known, job->rows)))

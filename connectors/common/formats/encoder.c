@@ -2,9 +2,9 @@
 #include "connectors/common/formats/avro/encoder.h"
 #include "connectors/common/formats/csv_write.h"
 #include "connectors/common/formats/format.h"
-#include "core/text/ddl.h"
-#include "core/json/json_write.h"
 #include "core/base/memory.h"
+#include "core/json/json_write.h"
+#include "core/text/ddl.h"
 #include "core/values/value_text.h"
 
 #define AT(member) offsetof(struct encoder_options, member)
@@ -63,7 +63,7 @@ static struct pos option_pos(const struct connector_binding *binding, const char
 
 static bool check_csv_columns(const struct connector_binding *binding, const struct type *schema) {
     /* A column that the data brings must not stop the pipeline, so it is written as JSON or base64. */
-    if (binding->schema_is_learned) return true;
+    if (binding->schema_is_inferred) return true;
     bool good = true;
     for (size_t i = 0; i < schema->field_count; i++) {
         struct field field = schema->fields[i];
@@ -96,7 +96,7 @@ static bool bind_csv(const struct connector_binding *binding, const struct encod
 }
 
 static bool bind_text(const struct connector_binding *binding, const struct type *schema) {
-    if (schema->field_count == 1 && (schema->fields[0].type->id == TYPE_STRING || binding->schema_is_learned))
+    if (schema->field_count == 1 && (schema->fields[0].type->id == TYPE_STRING || binding->schema_is_inferred))
         return true;
     return diagnose(binding->diagnostics, option_pos(binding, "format"),
                     "format text writes one STRING column, but gets %s; select one, or use format: json or csv",

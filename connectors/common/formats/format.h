@@ -47,13 +47,14 @@ void decoder_select(struct decoder *decoder, const bool *needed);
 /* Call it from `open`. The decoder then warns of nulls that are seldom meant, and logs what it learns. */
 void decoder_open(struct decoder *decoder, const struct connector_context *context);
 
-/* For `bind`: sets `learns` and `samples`. While the source samples, decoder_schema has only the hinted columns. */
-void decoder_describe_learning(const struct decoder *decoder, struct source *source);
-/* The source's `learn`. Records that call for another schema have given neither rows nor rejects. */
-bool decoder_learn(const struct decoder *decoder, struct buffer *learned, struct error *err);
+/* For `bind`: sets `infers_schema` and `samples`. While the source samples, decoder_schema has only the hinted columns.
+ */
+void decoder_describe_inference(const struct decoder *decoder, struct source *source);
+/* The source's `infer`. Records that call for another schema have given neither rows nor rejects. */
+bool decoder_infer(const struct decoder *decoder, struct buffer *learned, struct error *err);
 
 /* Where records come from. */
-struct whence {
+struct input_origin {
     uint32_t piece;           /* Its number. */
     const char *file, *topic; /* Either or both are NULL. */
 };
@@ -64,7 +65,7 @@ struct whence {
  * failure. The batch has no origin, and holds no view of `messages`. NULL when they call for another schema: pass over
  * them all.
  */
-struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, struct whence whence,
+struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                               const struct str *messages, uint32_t count, const char ***failures);
 
 /* A file is fed to its stream in consecutive ranges. Any length works, 0 too; this one is fastest. */

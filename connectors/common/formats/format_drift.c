@@ -8,7 +8,7 @@ static bool avro_takes_name(const char *name, bool is_nested) {
 }
 
 struct holding format_holding(const struct rescuer *rescuer, enum format_id format) {
-    return (struct holding){rescuer->learned_columns, .may_add = true,
+    return (struct holding){rescuer->inferred_columns, .may_add = true,
                             .takes_name = format == FORMAT_AVRO ? avro_takes_name : NULL};
 }
 
@@ -21,7 +21,7 @@ static const struct type *text_columns(const struct rescuer *rescuer, struct are
     for (size_t i = 0; i < given->field_count; i++) {
         const struct field *field = &given->fields[i];
         if (field->is_rescued_data) return given;
-        if (has_text && needs[i] == NEED_NOTHING && name_is_learned(rescuer->learned_columns, field->name)) continue;
+        if (has_text && needs[i] == NEED_NOTHING && name_is_learned(rescuer->inferred_columns, field->name)) continue;
         has_text |= needs[i] == NEED_NOTHING;
         ARENA_PUSH(arena, fields, count, *field);
     }

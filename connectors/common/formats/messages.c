@@ -40,13 +40,13 @@ static const struct str *transcode_messages(const struct decoder *decoder, struc
     return texts;
 }
 
-struct batch *decode_message_records(const struct decoder *decoder, struct arena *arena, struct whence whence,
+struct batch *decode_message_records(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                      const struct str *texts, uint32_t count, const char **failures) {
     struct csv_layout layout = csv_layout_of_schema(decoder, arena);
-    return decode_records(decoder, &layout, arena, whence, texts, count, failures);
+    return decode_records(decoder, &layout, arena, origin, texts, count, failures);
 }
 
-struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, struct whence whence,
+struct batch *decode_messages(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                               const struct str *messages, uint32_t count, const char ***failures) {
     *failures = ARENA_ARRAY(arena, const char *, count);
     struct str *records = ARENA_ARRAY(arena, struct str, count);
@@ -61,5 +61,5 @@ struct batch *decode_messages(const struct decoder *decoder, struct arena *arena
         else if (messages[i].data)
             records[i] = copy_message(decoder, messages[i], &out);
     }
-    return decode_message_records(decoder, arena, whence, records, count, *failures);
+    return decode_message_records(decoder, arena, origin, records, count, *failures);
 }

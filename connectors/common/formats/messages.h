@@ -16,10 +16,10 @@ struct message_records {
  * Frames the first of `messages`, and as many more as make about a batch. Returns how many those are. A null message
  * has one record, and so has each of Avro's.
  */
-uint32_t frame_messages(const struct decoder *decoder, struct arena *arena, struct whence whence,
+uint32_t frame_messages(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                         const struct str *messages, uint32_t count, struct message_records *records);
 /* As decode_messages, for some of their `texts`. It adds to `failures`. Not for Avro. */
-struct batch *decode_message_records(const struct decoder *decoder, struct arena *arena, struct whence whence,
+struct batch *decode_message_records(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                      const struct str *texts, uint32_t count, const char **failures);
 
 /* JSON without the zero byte and the schema's id that Confluent's serializer puts before it. */

@@ -228,7 +228,7 @@ static void frame_message(struct framer *framer, struct str message) {
     if (decoder->encoding) keep_encoding(framer, first, message);
 }
 
-uint32_t frame_messages(const struct decoder *decoder, struct arena *arena, struct whence whence,
+uint32_t frame_messages(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                         const struct str *messages, uint32_t count, struct message_records *records) {
     struct framer framer = {decoder, arena, records};
     *records = (struct message_records){0};
@@ -240,7 +240,7 @@ uint32_t frame_messages(const struct decoder *decoder, struct arena *arena, stru
         if (UNLIKELY(records->count == before) && notice_is_due(decoder, STR("a message without records")))
             report(decoder->reporter, REPORT_INFO,
                    "%s: a message of %s holds no record, so it gives no row. Other such messages are not mentioned",
-                   decoder->owner, whence_text(whence, arena));
+                   decoder->owner, origin_text(origin, arena));
     }
     transcoder_free(framer.transcoder);
     return framer.message;

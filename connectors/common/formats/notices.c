@@ -13,12 +13,12 @@ bool notice_is_due(const struct decoder *decoder, struct str subject) {
     return false;
 }
 
-const char *whence_text(struct whence whence, struct arena *arena) {
-    if (whence.file) return whence.file;
-    return whence.topic ? arena_printf(arena, "topic %s", whence.topic) : "a message";
+const char *origin_text(struct input_origin origin, struct arena *arena) {
+    if (origin.file) return origin.file;
+    return origin.topic ? arena_printf(arena, "topic %s", origin.topic) : "a message";
 }
 
-void notice_missing_columns(const struct decoder *decoder, const struct csv_layout *layout, struct whence whence,
+void notice_missing_columns(const struct decoder *decoder, const struct csv_layout *layout, struct input_origin origin,
                             struct arena *arena) {
     /* With an inferred schema, a column is often in some files only. */
     if (!layout->names || (decoder->drift && decoder->drift->inferred)) return;
@@ -32,7 +32,7 @@ void notice_missing_columns(const struct decoder *decoder, const struct csv_layo
         report(decoder->reporter, REPORT_WARNING,
                "%s: the header of %s lacks %s, so its rows have null there; if that is not meant, correct the schema "
                "or the header. Other such files are not mentioned",
-               decoder->owner, whence_text(whence, arena), buffer_text(&missing));
+               decoder->owner, origin_text(origin, arena), buffer_text(&missing));
 }
 
 void notice_title(const struct decoder *decoder, const char *file, int64_t header_line) {
@@ -43,7 +43,7 @@ void notice_title(const struct decoder *decoder, const char *file, int64_t heade
                decoder->owner, file, (long long)header_line);
 }
 
-void notice_letter_case(const struct decoder *decoder, const struct json_reader *reader, struct whence whence,
+void notice_letter_case(const struct decoder *decoder, const struct json_reader *reader, struct input_origin origin,
                         struct arena *arena) {
     if (decoder->drift && decoder->drift->rescued_column) return;
     size_t count;
@@ -53,5 +53,5 @@ void notice_letter_case(const struct decoder *decoder, const struct json_reader 
             report(decoder->reporter, REPORT_WARNING,
                    "%s: %s has the key '%s', which is not read, because column '%s' is in another letter case; spell "
                    "the column as the data does, or set rescued_data_column to keep such values",
-                   decoder->owner, whence_text(whence, arena), keys[i].key, keys[i].field);
+                   decoder->owner, origin_text(origin, arena), keys[i].key, keys[i].field);
 }

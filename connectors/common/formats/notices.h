@@ -12,10 +12,10 @@ struct notices {
 /* True the first time that it is asked of this subject. */
 bool notice_is_due(const struct decoder *decoder, struct str subject);
 /* The file, or "topic NAME". */
-const char *whence_text(struct whence whence, struct arena *arena);
+const char *origin_text(struct input_origin origin, struct arena *arena);
 
-void notice_missing_columns(const struct decoder *decoder, const struct csv_layout *layout, struct whence whence,
+void notice_missing_columns(const struct decoder *decoder, const struct csv_layout *layout, struct input_origin origin,
                             struct arena *arena);
 void notice_title(const struct decoder *decoder, const char *file, int64_t header_line);
-void notice_letter_case(const struct decoder *decoder, const struct json_reader *reader, struct whence whence,
+void notice_letter_case(const struct decoder *decoder, const struct json_reader *reader, struct input_origin origin,
                         struct arena *arena);

@@ -47,7 +47,7 @@ static void refuse_strangers(const struct decoder *decoder, struct arena *arena,
     }
 }
 
-const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct whence whence,
+const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                       const struct str *records, uint32_t count, struct column *rows,
                                       const char **failures) {
     struct json_read_options options = {.rules = &decoder->rules};
@@ -63,7 +63,7 @@ const struct json_reader *decode_json(const struct decoder *decoder, struct aren
     }
     if (json_reader_met_unknown_key(reader) && !(decoder->drift && decoder->drift->inferred))
         refuse_strangers(decoder, arena, records, rows, failures);
-    notice_letter_case(decoder, reader, whence, arena);
+    notice_letter_case(decoder, reader, origin, arena);
     return reader;
 }
 
@@ -118,15 +118,16 @@ static struct batch *decode_drifting(struct drifting job, const struct csv_layou
 }
 
 struct batch *decode_records(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
-                             struct whence whence, const struct str *records, uint32_t count, const char **failures) {
-    if (decoder->envelope) return debezium_decode_json(decoder, arena, whence, records, count, failures);
+                             struct input_origin origin, const struct str *records, uint32_t count,
+                             const char **failures) {
+    if (decoder->envelope) return debezium_decode_json(decoder, arena, origin, records, count, failures);
     struct column *rows = column_new(arena, decoder->needed, count);
     if (decoder->format != FORMAT_JSON) check_utf8(arena, records, count, failures);
-    if (decoder->format == FORMAT_CSV) notice_missing_columns(decoder, layout, whence, arena);
+    if (decoder->format == FORMAT_CSV) notice_missing_columns(decoder, layout, origin, arena);
     if (decoder->drift)
-        return decode_drifting((struct drifting){decoder, arena, whence, records, count, failures, rows}, layout);
+        return decode_drifting((struct drifting){decoder, arena, origin, records, count, failures, rows}, layout);
     switch (decoder->format) {
-    case FORMAT_JSON: decode_json(decoder, arena, whence, records, count, rows, failures); break;
+    case FORMAT_JSON: decode_json(decoder, arena, origin, records, count, rows, failures); break;
     case FORMAT_CSV: decode_csv(decoder, layout, arena, records, count, rows, failures); break;
     case FORMAT_AVRO:
     case FORMAT_PARQUET: ASSERT(false); break;

@@ -111,7 +111,8 @@ static void accept_header(struct job *job) {
     struct stream *stream = job->stream;
     const struct decoder *decoder = stream->decoder;
     const struct csv_header *header = &stream->header;
-    bool is_read_again = csv_lesson_note(decoder, header->findings, (struct whence){job->piece->number, stream->file});
+    bool is_read_again =
+        csv_lesson_note(decoder, header->findings, (struct input_origin){job->piece->number, stream->file});
     /* A sample must still show its columns, and a table its rows. */
     if (is_read_again && !stream->must_be_whole && !(decoder->drift && decoder->drift->sampling)) {
         stream->stage = STAGE_OVER;

@@ -123,7 +123,7 @@ static bool emit_pending(const struct job *job, struct pending *pending) {
     if (stream->must_be_whole && are_first && !whole_check_keys(job, pending->records, count)) return false;
     struct batch *batch =
         decode_records(stream->decoder, &stream->header.layout, piece->arena,
-                       (struct whence){piece->number, stream->file}, pending->records, count, pending->failures);
+                       (struct input_origin){piece->number, stream->file}, pending->records, count, pending->failures);
     if (stream->decoder->format == FORMAT_JSON && (!batch || batch->selection.count < count) && !pending->split) {
         struct frames frames = split_lines(job, pending, count);
         struct pending again = {.left = frames.count, .split = true, .follow = !are_first};

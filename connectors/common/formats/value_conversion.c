@@ -1,12 +1,12 @@
 #include "connectors/common/formats/value_conversion.h"
 
 #include "connectors/common/formats/drift.h"
-#include "core/text/decimal.h"
 #include "core/data/inferred_column.h"
 #include "core/json/json_write.h"
+#include "core/text/decimal.h"
 #include "core/text/number_text.h"
-#include "core/values/time_advice.h"
 #include "core/text/utf8.h"
+#include "core/values/time_advice.h"
 
 #include <math.h>
 

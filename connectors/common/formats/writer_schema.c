@@ -100,8 +100,8 @@ bool decoder_learns_from_writers(const struct decoder *decoder) {
     return decoder->drift && (decoder->drift->inferred || drift_takes_notes(decoder->drift));
 }
 
-bool writer_schema_is_news(const struct decoder *decoder, struct whence whence, const struct type *writer,
+bool writer_schema_is_news(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
                            struct arena *arena) {
     writer = type_struct(arena, writer_columns(arena, writer->fields, writer->field_count), writer->field_count);
-    return drift_note_writer_schema(decoder, whence, writer, arena);
+    return drift_note_writer_schema(decoder, origin, writer, arena);
 }

@@ -27,5 +27,5 @@ bool type_is_union(const struct type *type);
 /* Whether the source's schema can depend on those of its writers. */
 bool decoder_learns_from_writers(const struct decoder *decoder);
 /* Any thread. True when `writer` changes the source's schema, or there is none yet, so that its rows must wait. */
-bool writer_schema_is_news(const struct decoder *decoder, struct whence whence, const struct type *writer,
+bool writer_schema_is_news(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
                            struct arena *arena);

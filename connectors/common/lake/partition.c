@@ -1,7 +1,7 @@
 #include "connectors/common/lake/partition.h"
 
-#include "core/data/inferred_column.h"
 #include "core/base/name_index.h"
+#include "core/data/inferred_column.h"
 #include "core/text/suggest.h"
 #include "core/text/utf8.h"
 #include "core/values/value_text.h"

@@ -8,10 +8,10 @@
 #include "connectors/common/merge/history.h"
 
 #include "connectors/common/staging/row_spool.h"
-#include "core/os/clock.h"
 #include "core/base/hash.h"
 #include "core/data/row_codec.h"
 #include "core/json/exact_cast.h"
+#include "core/os/clock.h"
 
 #include <endian.h>
 
@@ -138,8 +138,8 @@ bool history_note_types(struct kv kv, const struct staged_merge *staged, struct 
 bool history_open(struct history *history, struct arena *arena, const struct staged_merge *staged,
                   const struct merge_reading *reading, struct error *err) {
     struct kv kv = reading->spool->context->kv;
-    *history =
-        (struct history){kv, staged, reading->zone, reading->mark.batch_id, clock_wall_us(), meaning_of(arena, staged)};
+    *history = (struct history){
+        kv, staged, reading->zone, reading->marker.batch_id, clock_wall_us(), meaning_of(arena, staged)};
     struct keys any = {.arena = arena};
     /* Deletes that got an expiry under an earlier setting stay too. */
     if (staged->keep_deletes_us != NEVER && !expire_all(history, err)) return false;

@@ -112,7 +112,7 @@ struct merge_filter {
 
 struct merge_reading {
     const struct spool *spool;
-    struct mark mark;
+    struct commit_marker marker;
     struct str receipt;
     size_t round_bytes; /* A new round starts once one holds this much; with SIZE_MAX there is at most one. */
     const struct time_zone *zone;
@@ -125,7 +125,7 @@ struct merge_reading {
  */
 typedef bool merge_visitor(void *context, const struct merge_round *round, struct error *err);
 bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void *context, struct error *err);
-bool merge_release(const struct spool *spool, struct mark mark, struct str receipt, struct error *err);
+bool merge_release(const struct spool *spool, struct commit_marker marker, struct str receipt, struct error *err);
 /* The shape that the rounds will have. */
 bool merge_staged_shape(struct arena *arena, struct str receipt, struct merge_shape *shape, struct error *err);
 

@@ -167,7 +167,7 @@ static void reduce_rows(struct reduction *reduction, const struct row_record *re
 
 static bool reduce_record(void *context, struct str bytes, struct error *err) {
     struct reduction *reduction = context;
-    if (*reduction->context->stopping) return error_cancelled(err);
+    if (cancel_is_set(reduction->context->stopping)) return error_cancelled(err);
     struct arena *arena = reduction->scratch;
     arena_reset(arena);
     struct row_record record = row_record_read(arena, reduction->spooled, bytes);
@@ -185,14 +185,14 @@ static bool reduce_record(void *context, struct str bytes, struct error *err) {
     return held < reduction->round_bytes || end_round(reduction, err);
 }
 
-static void warn_of_nulls(const struct reduction *reduction, struct mark mark) {
+static void warn_of_nulls(const struct reduction *reduction, struct commit_marker marker) {
     const struct type *schema = reduction->staged.shape.schema;
     for (size_t i = 0; i < schema->field_count; i++)
         if (reduction->had_no_value[i])
             report(reduction->context->reporter, REPORT_WARNING,
                    "sink '%s', batch %" PRId64 ": %s, so the column is null in that row until it changes. To fill it "
                    "in, have Debezium take a snapshot of the table; with REPLICA IDENTITY FULL it sends no placeholder",
-                   reduction->context->id, mark.batch_id,
+                   reduction->context->id, marker.batch_id,
                    merge_no_value_text(reduction->scratch, schema->fields[i].name));
 }
 
@@ -214,10 +214,10 @@ bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void 
                                   .visit_context = context};
     bool read = (!filter || history_note_types(reduction.context->kv, &staged, err)) &&
                 history_open(&reduction.history, arena, &reduction.staged, reading, err) &&
-                spool_read(reading->spool, reading->mark, staged.spool_receipt, reduce_record, &reduction, err) &&
+                spool_read(reading->spool, reading->marker, staged.spool_receipt, reduce_record, &reduction, err) &&
                 (!reduction.set.count || end_round(&reduction, err));
     empty_set(&reduction.set);
-    if (read) warn_of_nulls(&reduction, reading->mark);
+    if (read) warn_of_nulls(&reduction, reading->marker);
     return read;
 }
 

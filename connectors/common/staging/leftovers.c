@@ -1,7 +1,7 @@
 #include "connectors/common/staging/leftovers.h"
 
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -4,9 +4,9 @@
  */
 #include "connectors/common/staging/row_spool.h"
 
-#include "core/text/ddl.h"
-#include "core/data/row_codec.h"
 #include "core/base/varint.h"
+#include "core/data/row_codec.h"
+#include "core/text/ddl.h"
 
 struct str *row_record_make(struct arena *arena, const struct batch *batch, bool traced) {
     struct str *record = ARENA_NEW(arena, struct str);

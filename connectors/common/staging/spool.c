@@ -6,9 +6,9 @@
 
 #include "connectors/common/staging/leftovers.h"
 #include "core/base/crash_point.h"
-#include "core/os/fs.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -23,12 +23,12 @@ struct frame {
     uint64_t length, hash;
 };
 
-static char *file_path(const struct spool *spool, struct mark mark) {
-    return mem_printf("%s/%s%" PRId64 "-%016" PRIx64, spool->folder, spool->prefix, mark.batch_id, mark.token);
+static char *file_path(const struct spool *spool, struct commit_marker marker) {
+    return mem_printf("%s/%s%" PRId64 "-%016" PRIx64, spool->folder, spool->prefix, marker.batch_id, marker.token);
 }
 
-static bool remove_all_but(const struct spool *spool, struct mark mark, struct error *err) {
-    AUTO_FREE char *path = file_path(spool, mark);
+static bool remove_all_but(const struct spool *spool, struct commit_marker marker, struct error *err) {
+    AUTO_FREE char *path = file_path(spool, marker);
     return remove_leftovers(spool->folder, spool->prefix, path_name(path), err);
 }
 
@@ -54,16 +54,16 @@ void spool_close(struct spool *spool) {
     *spool = (struct spool){0};
 }
 
-void spool_begin(struct spool *spool, struct mark mark) {
+void spool_begin(struct spool *spool, struct commit_marker marker) {
     forget_batch(spool);
-    spool->mark = mark;
+    spool->marker = marker;
 }
 
 /* Writes what is waiting, and then `more`. */
 static bool write_out(struct spool *spool, struct str more, struct error *err) {
     if (!spool->path) {
         if (!fs_make_folders(spool->folder, 0700, err)) return false;
-        spool->path = file_path(spool, spool->mark);
+        spool->path = file_path(spool, spool->marker);
         spool->fd = fs_create(spool->path, 0600, err);
         if (spool->fd < 0) return false;
     }
@@ -143,8 +143,8 @@ static bool visit_records(struct records *records, spool_visitor *visit, void *c
     return true;
 }
 
-bool spool_read(const struct spool *spool, struct mark mark, struct str receipt, spool_visitor *visit, void *context,
-                struct error *err) {
+bool spool_read(const struct spool *spool, struct commit_marker marker, struct str receipt, spool_visitor *visit,
+                void *context, struct error *err) {
     if (receipt.length == 0) return true;
     struct records records = {.spool = spool, .path = spool->context->checkpoint_path};
     if (receipt.data[0] == RECEIPT_INLINE) {
@@ -155,7 +155,7 @@ bool spool_read(const struct spool *spool, struct mark mark, struct str receipt,
     if (receipt.length != 1 + sizeof records.size) return fail_as_lost(&records, "damaged", err);
     memcpy(&records.size, receipt.data + 1, sizeof records.size);
     records.size = le64toh(records.size);
-    AUTO_FREE char *path = file_path(spool, mark);
+    AUTO_FREE char *path = file_path(spool, marker);
     records.path = path;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
@@ -167,11 +167,11 @@ bool spool_read(const struct spool *spool, struct mark mark, struct str receipt,
     return visit_records(&records, visit, context, err);
 }
 
-bool spool_release(const struct spool *spool, struct mark mark, struct str receipt, struct error *err) {
+bool spool_release(const struct spool *spool, struct commit_marker marker, struct str receipt, struct error *err) {
     if (receipt.length && receipt.data[0] == RECEIPT_FILE) {
-        AUTO_FREE char *path = file_path(spool, mark);
+        AUTO_FREE char *path = file_path(spool, marker);
         if (truncate(path, 0) != 0 && errno != ENOENT) return error_system(err, errno, "cannot empty %s", path);
         CRASH_POINT("spool_released");
     }
-    return remove_all_but(spool, mark, err);
+    return remove_all_but(spool, marker, err);
 }

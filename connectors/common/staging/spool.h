@@ -14,7 +14,7 @@
 struct spool {
     const struct connector_context *context;
     char *folder, *prefix;
-    struct mark mark;
+    struct commit_marker marker;
     struct buffer waiting;
     char *path; /* Set, with `fd`, once this batch has a file. */
     int fd;
@@ -26,17 +26,17 @@ bool spool_open(struct spool *spool, const struct connector_context *context, co
                 struct error *err);
 void spool_close(struct spool *spool);
 
-void spool_begin(struct spool *spool, struct mark mark);
+void spool_begin(struct spool *spool, struct commit_marker marker);
 bool spool_append(struct spool *spool, struct str record, struct error *err);
 /* Appends to `receipt`; nothing when there was no record. */
 bool spool_stage(struct spool *spool, struct buffer *receipt, struct error *err);
 
 /* Visits the records in order, each only after its checksum is verified. It may be called any number of times. */
 typedef bool spool_visitor(void *context, struct str record, struct error *err);
-bool spool_read(const struct spool *spool, struct mark mark, struct str receipt, spool_visitor *visit, void *context,
-                struct error *err);
+bool spool_read(const struct spool *spool, struct commit_marker marker, struct str receipt, spool_visitor *visit,
+                void *context, struct error *err);
 /*
  * The batch is delivered: gives back its disk space. An empty file stays until the next batch, so that a repeated
  * `publish` finds no records rather than a missing file.
  */
-bool spool_release(const struct spool *spool, struct mark mark, struct str receipt, struct error *err);
+bool spool_release(const struct spool *spool, struct commit_marker marker, struct str receipt, struct error *err);

@@ -6,7 +6,7 @@
 struct storage {
     const struct storage_backend *backend;
     char *root;
-    const atomic_bool *stopping; /* Never NULL. */
+    const struct cancel *stopping; /* Never NULL. */
 };
 
 struct storage_file {
@@ -40,8 +40,8 @@ struct storage_backend {
 };
 
 extern const struct storage_backend local_backend;
-struct storage *s3_open(const struct storage_place *place, const atomic_bool *stopping, struct error *err);
+struct storage *s3_open(const struct storage_place *place, const struct cancel *stopping, struct error *err);
 
 /* For a backend's open. */
 void storage_init(struct storage *storage, const struct storage_backend *backend, const char *root,
-                  const atomic_bool *stopping);
+                  const struct cancel *stopping);

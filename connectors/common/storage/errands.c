@@ -1,8 +1,8 @@
 #include "connectors/common/storage/errands.h"
 
-#include "core/os/clock.h"
 #include "core/base/error.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -100,9 +100,9 @@ void errands_start(struct errands *errands, struct errand *errand, bool urgent) 
     pthread_mutex_unlock(&errands->lock);
 }
 
-bool errands_await(struct errands *errands, const struct errand *errand, const atomic_bool *stopping) {
+bool errands_await(struct errands *errands, const struct errand *errand, const struct cancel *stopping) {
     pthread_mutex_lock(&errands->lock);
-    while (errand->state != ERRAND_IDLE && !atomic_load(stopping)) {
+    while (errand->state != ERRAND_IDLE && !cancel_is_set(stopping)) {
         int64_t until_us = clock_steady_us() + STOP_CHECK_US;
         struct timespec until = {until_us / US_PER_SECOND, until_us % US_PER_SECOND * 1000};
         if (errands->thread_count)

@@ -6,7 +6,7 @@
 
 #include "core/base/base.h"
 
-#include <stdatomic.h>
+#include "core/os/wait.h"
 
 /* Embed it first, zeroed but for `run`. */
 struct errand {
@@ -23,8 +23,8 @@ void errands_free(struct errands *errands);
 
 /* Errands start in the order of this call, but for one that is `urgent`, which goes first. */
 void errands_start(struct errands *errands, struct errand *errand, bool urgent);
-/* Waits until the errand has run. False when `*stopping` was set before that. */
-bool errands_await(struct errands *errands, const struct errand *errand, const atomic_bool *stopping);
+/* Waits until the errand has run. False when `stopping` was set before that. */
+bool errands_await(struct errands *errands, const struct errand *errand, const struct cancel *stopping);
 /* Leaves the errand idle: one that has not started never does, and one that has is waited for. */
 void errands_withdraw(struct errands *errands, struct errand *errand);
 

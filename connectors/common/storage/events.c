@@ -4,9 +4,9 @@
 #include "connectors/common/storage/errands.h"
 #include "connectors/common/storage/s3/address.h"
 #include "connectors/common/storage/s3/event.h"
-#include "core/os/fs.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -36,8 +36,8 @@ struct storage_events {
     struct sqs_queue queue;
     const char *root;
     bool finite, were_hidden, has_more;
-    const atomic_bool *stopping;
-    atomic_bool closing;
+    const struct cancel *stopping;
+    struct cancel closing;
     int wake_fd;
     struct errands *errands;
     struct receiver receivers[RECEIVERS];
@@ -93,8 +93,9 @@ static bool receive_once(struct storage_events *events, size_t *count, struct er
 
 static bool await_room(struct storage_events *events) {
     pthread_mutex_lock(&events->lock);
-    while (events->count >= MAX_HELD && !events->closing) pthread_cond_wait(&events->has_room, &events->lock);
-    bool goes_on = !events->closing && events->allowance > 0;
+    while (events->count >= MAX_HELD && !cancel_is_set(&events->closing))
+        pthread_cond_wait(&events->has_room, &events->lock);
+    bool goes_on = !cancel_is_set(&events->closing) && events->allowance > 0;
     pthread_mutex_unlock(&events->lock);
     return goes_on;
 }
@@ -116,7 +117,7 @@ static void receive(struct errand *errand) {
 /* The owner's calls */
 
 struct storage_events *storage_events_open(const struct storage_place *place, const char *queue_url, bool finite,
-                                           const atomic_bool *stopping, struct error *err) {
+                                           const struct cancel *stopping, struct error *err) {
     struct storage_events *events = mem_alloc(sizeof *events);
     *events = (struct storage_events){.root = place->root,
                                       .finite = finite,
@@ -147,7 +148,7 @@ struct storage_events *storage_events_open(const struct storage_place *place, co
 void storage_events_close(struct storage_events *events) {
     if (!events) return;
     pthread_mutex_lock(&events->lock);
-    events->closing = true;
+    cancel_set(&events->closing);
     pthread_cond_broadcast(&events->has_room);
     pthread_mutex_unlock(&events->lock);
     for (size_t i = 0; i < RECEIVERS; i++) errands_withdraw(events->errands, &events->receivers[i].errand);
@@ -173,7 +174,7 @@ bool storage_events_take(struct storage_events *events, struct arena *arena, str
         pthread_mutex_lock(&events->lock);
         if (!events->finite || events->failed || !events->receiving || events->count >= MAX_HELD) break;
         pthread_mutex_unlock(&events->lock);
-        if (atomic_load(events->stopping)) return error_cancelled(err);
+        if (cancel_is_set(events->stopping)) return error_cancelled(err);
         (void)poll(&(struct pollfd){events->wake_fd, POLLIN}, 1, STOP_CHECK_MS);
     }
     *news = (struct storage_news){0};

@@ -13,7 +13,7 @@ bool storage_events_queue_is_valid(const char *url, struct arena *arena);
 
 /* When `finite`, it receives about what the queue holds now, and no more. `place` must outlive it. */
 struct storage_events *storage_events_open(const struct storage_place *place, const char *queue_url, bool finite,
-                                           const atomic_bool *stopping, struct error *err);
+                                           const struct cancel *stopping, struct error *err);
 /* It takes NULL. Messages that were not deleted come again after the queue's visibility timeout. */
 void storage_events_close(struct storage_events *events);
 /* Whether some messages were out of sight at the start, as those are that a reader held when it ended. */

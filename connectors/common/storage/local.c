@@ -1,9 +1,9 @@
 /* Storage in a folder of this machine. */
 #include "connectors/common/storage/backend.h"
 
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "core/base/memory.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -96,7 +96,7 @@ static bool visit_entry(struct walk *walk, DIR *folder, const struct dirent *ent
 
 static bool visit_entries(struct walk *walk, DIR *folder, const char *name, const char *path, struct error *err) {
     AUTO_BUFFER struct buffer child = {0};
-    while (!atomic_load(walk->storage->stopping)) {
+    while (!cancel_is_set(walk->storage->stopping)) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
         if (!entry) return errno == 0 || error_system(err, errno, "cannot list %s", path);
@@ -214,7 +214,7 @@ static bool local_upload_finish(struct storage_upload *const *uploads, size_t co
     AUTO_FREE const char **folders = mem_alloc(count * sizeof(*folders));
     for (size_t i = 0; i < count; i++) {
         struct local_upload *upload = (struct local_upload *)uploads[i];
-        if (atomic_load(upload->base.storage->stopping)) return error_cancelled(err);
+        if (cancel_is_set(upload->base.storage->stopping)) return error_cancelled(err);
         if (!save_draft(upload, err)) return false;
         if (strcmp(upload->draft, upload->path) != 0 && !fs_rename(upload->draft, upload->path, err)) return false;
         upload->finished = true;

@@ -3,12 +3,12 @@
 #include "core/base/memory.h"
 
 void storage_init(struct storage *storage, const struct storage_backend *backend, const char *root,
-                  const atomic_bool *stopping) {
-    static const atomic_bool never;
+                  const struct cancel *stopping) {
+    static const struct cancel never;
     *storage = (struct storage){backend, mem_strdup(root), stopping ? stopping : &never};
 }
 
-struct storage *storage_open(const struct storage_place *place, const atomic_bool *stopping, struct error *err) {
+struct storage *storage_open(const struct storage_place *place, const struct cancel *stopping, struct error *err) {
     if (!place->is_local) return s3_open(place, stopping, err);
     struct storage *storage = mem_alloc(sizeof(*storage));
     storage_init(storage, &local_backend, place->root, stopping);

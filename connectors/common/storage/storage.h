@@ -8,7 +8,7 @@
 #include "config/options.h"
 #include "core/base/buffer.h"
 
-#include <stdatomic.h>
+#include "core/os/wait.h"
 
 enum storage_addressing { ADDRESSING_AUTO, ADDRESSING_PATH, ADDRESSING_VIRTUAL };
 
@@ -40,7 +40,7 @@ bool storage_locate(struct storage_place *place, const char *path, const struct 
 struct storage;
 
 /* It creates nothing, and the root need not exist. `stopping` may be NULL; once it is set, waits are ERR_CANCELLED. */
-struct storage *storage_open(const struct storage_place *place, const atomic_bool *stopping, struct error *err);
+struct storage *storage_open(const struct storage_place *place, const struct cancel *stopping, struct error *err);
 void storage_close(struct storage *storage);
 /* The whole path or URL of `name`, for messages. The caller frees it. */
 char *storage_path(const struct storage *storage, const char *name);

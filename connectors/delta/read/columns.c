@@ -4,8 +4,8 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/read/read.h"
 #include "connectors/delta/write/schema_text.h"
-#include "core/text/ddl.h"
 #include "core/json/json_write.h"
+#include "core/text/ddl.h"
 
 /* The lesson is a JSON object: `version`, `mapping` and `schema`. */
 static void write_lesson(struct buffer *out, int64_t version, int mapping, const char *schema) {
@@ -156,7 +156,8 @@ static bool add_change_columns(struct delta_columns *columns, const struct conne
 bool delta_columns_bind(struct delta_columns *columns, struct source *source, const struct storage_place *place,
                         bool change_feed, const struct connector_binding *binding) {
     struct error err;
-    bool good = !binding->learned.length || read_lesson(columns, binding->learned, binding->arena, &err);
+    bool good =
+        !binding->inferred_schema.length || read_lesson(columns, binding->inferred_schema, binding->arena, &err);
     if (good && place->is_local) look_at_log(columns, place, binding);
     if (!good || (columns->first_news && !read_lesson(columns, str_of(columns->first_news), binding->arena, &err)))
         return diagnose(binding->diagnostics, node_pos(binding->node, "type"),
@@ -167,8 +168,8 @@ bool delta_columns_bind(struct delta_columns *columns, struct source *source, co
     *source = (struct source){.schema = columns->given ? columns->given->type : NULL,
                               .identity = arena_printf(binding->arena, "Delta table %s", place->root),
                               .wake_fd = -1,
-                              .learns = true,
-                              .is_told_schema = true,
+                              .infers_schema = true,
+                              .has_declared_schema = true,
                               .local_path = place->is_local ? place->root : NULL};
     return true;
 }

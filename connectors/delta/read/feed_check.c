@@ -1,6 +1,6 @@
 /* It goes by the files' own words, because a pipeline whose table does not exist yet has no sinks bound. */
-#include "connectors/delta/read/read.h"
 #include "connectors/common/storage/storage.h"
+#include "connectors/delta/read/read.h"
 
 static const char *text_of(const struct node *connector, const char *key) {
     const struct node *value = node_get(connector, key);

@@ -4,8 +4,8 @@
 #include "connectors/delta/read/order.h"
 #include "connectors/delta/read/read.h"
 #include "connectors/delta/read/times.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #include <stdio.h>
 
@@ -257,7 +257,7 @@ static bool fill(struct delta_source *source, struct admission *batch, struct of
         admit(source, batch);
         bool is_full = batch->files < delta_cursor_waiting(cursor) && !source->base.event_time;
         if (is_full || cursor->next.version > run->last_version) return true;
-        if (*run->context->stopping) return error_cancelled(err);
+        if (cancel_is_set(run->context->stopping)) return error_cancelled(err);
         if (source->columns.news.length || clock_steady_us() < run->next_look_us) return true;
         if (!run->attached && may_attach) {
             may_attach = false;
@@ -407,7 +407,7 @@ const struct source_type delta_source = {
     .claim = source_claim,
     .share_claimed = source_share_claimed,
     .read = source_read,
-    .learn = source_learn,
+    .infer = source_learn,
     .save = source_save,
     .close = source_close,
     .describe = source_describe,

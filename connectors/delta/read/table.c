@@ -153,6 +153,6 @@ const struct source_type delta_table = {
     .plan = table_plan,
     .claim = table_claim,
     .read = table_read,
-    .learn = table_learn,
+    .infer = table_learn,
     .close = table_close,
 };

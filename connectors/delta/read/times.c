@@ -2,8 +2,8 @@
 
 #include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "core/time/time_text.h"
 
 static int64_t time_inside_us(const struct delta_commit *commit, struct arena *arena) {

@@ -1,11 +1,11 @@
 /* Each action goes through its JSON line into a row, so that its fields are spelled in one place. */
 #include "connectors/delta/write/checkpoint.h"
 
+#include "connectors/common/formats/parquet/writer.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/action_text.h"
 #include "connectors/delta/write/checkpoint_stats.h"
 #include "connectors/delta/write/transaction.h"
-#include "connectors/common/formats/parquet/writer.h"
 #include "core/base/crash_point.h"
 #include "core/json/json_read.h"
 
@@ -15,7 +15,7 @@ struct checkpoint_writer {
     const struct delta_snapshot *snapshot;
     struct stats_forms forms;
     const struct time_zone *zone;
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     int64_t oldest_removal_ms, oldest_txn_ms;
     const struct type *schema;
     const struct parquet_layout *layout;
@@ -39,7 +39,7 @@ static void start_rows(struct checkpoint_writer *writer) {
 }
 
 static bool flush_rows(struct checkpoint_writer *writer, struct error *err) {
-    if (*writer->stopping) return error_cancelled(err);
+    if (cancel_is_set(writer->stopping)) return error_cancelled(err);
     struct batch *batch = batch_new(writer->arena, writer->schema, writer->count);
     for (size_t i = 0; i < writer->schema->field_count; i++) batch->columns[i] = &writer->rows->children[i];
     const struct parquet_slab *slab = parquet_shred(writer->layout, writer->arena, NULL, batch, batch->selection);
@@ -115,7 +115,7 @@ static const struct type *checkpoint_schema(const struct delta_snapshot *snapsho
 }
 
 bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const struct time_zone *zone,
-                            const atomic_bool *stopping, int64_t *size, struct error *err) {
+                            const struct cancel *stopping, int64_t *size, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new(), *rows_arena = arena_new();
     int64_t now_ms = delta_now_ms();
     struct stats_forms forms = stats_forms_of(snapshot->metadata);

@@ -9,4 +9,4 @@
  * version or a later one. `zone` serves partition values that name none. `*size` is the number of its actions.
  */
 bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const struct time_zone *zone,
-                            const atomic_bool *stopping, int64_t *size, struct error *err);
+                            const struct cancel *stopping, int64_t *size, struct error *err);

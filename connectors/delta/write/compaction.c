@@ -29,7 +29,7 @@ struct plan {
 static bool note_if_small(void *context, const struct delta_action *action, struct error *err) {
     struct plan *plan = context;
     const struct delta_compaction *request = plan->request;
-    if (request->stopping && *request->stopping) return error_cancelled(err);
+    if (request->stopping && cancel_is_set(request->stopping)) return error_cancelled(err);
     if (request->is_automatic ? action->file.size >= request->target_bytes / 4 || plan->small_count == MOST_FILES
                               : action->file.size >= request->target_bytes)
         return true;

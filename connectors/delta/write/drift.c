@@ -1,7 +1,7 @@
 #include "connectors/delta/write/drift.h"
 
-#include "connectors/delta/protocol.h"
 #include "connectors/common/formats/widening.h"
+#include "connectors/delta/protocol.h"
 
 static bool takes_name(const char *name, bool is_nested) {
     (void)is_nested;
@@ -55,7 +55,7 @@ const struct fit *delta_follow_drift(const struct delta_stream *stream, const st
                                            ? delta_schema_parse(snapshot->protocol, snapshot->metadata, arena, &ignored)
                                            : NULL;
     bool has_feed = wish->change_feed || (table && delta_property_is_true(snapshot->metadata, DELTA_CHANGE_FEED));
-    struct holding holding = {.learned_columns = stream->rescuer->learned_columns,
+    struct holding holding = {.inferred_columns = stream->rescuer->inferred_columns,
                               .needs = needs_in(table, &stream->shape, wish, arena),
                               .may_add = !table || wish->columns.may_add,
                               .is_strict = stream->is_strict,

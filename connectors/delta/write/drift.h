@@ -1,8 +1,8 @@
 /* What a table takes of a stream whose schema follows its data. */
 #pragma once
 
-#include "connectors/delta/write/definition.h"
 #include "connectors/common/merge/fitting.h"
+#include "connectors/delta/write/definition.h"
 
 struct delta_stream {
     const struct rescuer *rescuer; /* NULL when the schema is declared. */

@@ -1,10 +1,10 @@
 #include "connectors/delta/write/file_writer.h"
 
+#include "connectors/common/lake/partition.h"
 #include "connectors/delta/partition_values.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/conform.h"
 #include "connectors/delta/write/stats_text.h"
-#include "connectors/common/lake/partition.h"
 #include "core/base/name_index.h"
 #include "core/data/row_codec.h"
 #include "core/text/utf8.h"

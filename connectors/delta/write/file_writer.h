@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "connectors/delta/write/transaction.h"
 #include "connectors/common/formats/parquet/writer.h"
+#include "connectors/delta/write/transaction.h"
 
 /* A file that has grown to this size takes no more rows. */
 #define DELTA_FILE_BYTES (INT64_C(128) << 20)

@@ -4,11 +4,11 @@
 #include "core/base/memory.h"
 
 /* A version is never negative. */
-static int64_t token_version(struct mark mark) { return (int64_t)(mark.token >> 1); }
+static int64_t token_version(struct commit_marker marker) { return (int64_t)(marker.token >> 1); }
 
-bool ledger_has(const struct ledger *ledger, struct mark mark) {
-    return mark.batch_id >= 0 && ledger->found.batch_id == mark.batch_id &&
-           token_version(ledger->found) == token_version(mark);
+bool ledger_has(const struct ledger *ledger, struct commit_marker marker) {
+    return marker.batch_id >= 0 && ledger->found.batch_id == marker.batch_id &&
+           token_version(ledger->found) == token_version(marker);
 }
 
 struct watch {
@@ -29,7 +29,7 @@ static bool note_action(void *context, const struct delta_action *action, struct
 
 static bool read_mark(struct ledger *ledger, struct error *err) {
     const struct delta_snapshot *snapshot = ledger->snapshot;
-    ledger->found = (struct mark){.batch_id = -1};
+    ledger->found = (struct commit_marker){.batch_id = -1};
     ledger->is_read =
         delta_replay(snapshot->storage, snapshot->version, 1U << DELTA_TXN, note_action, &(struct watch){ledger}, err);
     return ledger->is_read;
@@ -45,7 +45,7 @@ bool ledger_offer_reset(const struct ledger *ledger, const char *purpose, struct
     return error_remedy(err, (struct remedy){.starts_over = true, .sink = ledger->context->id, .purpose = purpose});
 }
 
-static bool check_mark(struct ledger *ledger, struct mark pending, struct error *err) {
+static bool check_mark(struct ledger *ledger, struct commit_marker pending, struct error *err) {
     if (ledger_has(ledger, pending)) {
         ledger->expected = pending;
         ledger->was_reset = false;
@@ -88,7 +88,7 @@ void ledger_close(struct ledger *ledger) {
     *ledger = (struct ledger){0};
 }
 
-bool ledger_refresh(struct ledger *ledger, struct mark pending, struct delta_actions *news, bool *lost_track,
+bool ledger_refresh(struct ledger *ledger, struct commit_marker pending, struct delta_actions *news, bool *lost_track,
                     struct error *err) {
     if (!delta_snapshot_update(ledger->snapshot, note_action, &(struct watch){ledger, news}, lost_track, err))
         return false;
@@ -96,25 +96,25 @@ bool ledger_refresh(struct ledger *ledger, struct mark pending, struct delta_act
     return check_mark(ledger, pending, err);
 }
 
-bool ledger_check_age(const struct ledger *ledger, struct mark mark, int64_t staged_ms, struct error *err) {
+bool ledger_check_age(const struct ledger *ledger, struct commit_marker marker, int64_t staged_ms, struct error *err) {
     if (ledger->found.batch_id >= 0 || delta_now_ms() - staged_ms <= mark_life_ms(ledger)) return true;
     error_set(err, ERR_FATAL,
               "%s cannot tell whether it has batch %" PRId64 ", which is older than its " DELTA_TXN_RETENTION
               ". Look for that epochId in the table's history (`weir delta history`), and raise the property if it is "
               "not there",
-              ledger->root, mark.batch_id);
+              ledger->root, marker.batch_id);
     return error_remedy(err, (struct remedy){.sink = ledger->context->id, .purpose = "If it is there"});
 }
 
-bool ledger_commit(struct ledger *ledger, struct mark mark, const struct delta_operation *operation,
+bool ledger_commit(struct ledger *ledger, struct commit_marker marker, const struct delta_operation *operation,
                    struct delta_actions *actions, bool *won, struct error *err) {
     int64_t now_ms = delta_now_ms();
-    delta_actions_add(actions, &(struct delta_action){DELTA_TXN, .txn = {ledger->app_id, mark.batch_id, now_ms}});
+    delta_actions_add(actions, &(struct delta_action){DELTA_TXN, .txn = {ledger->app_id, marker.batch_id, now_ms}});
     delta_actions_add(actions,
-                      &(struct delta_action){DELTA_TXN, .txn = {ledger->token_app_id, token_version(mark), now_ms}});
+                      &(struct delta_action){DELTA_TXN, .txn = {ledger->token_app_id, token_version(marker), now_ms}});
     if (!delta_commit_try(ledger->snapshot, operation, actions, won, err)) return false;
     if (!*won) return true;
-    ledger->found = ledger->expected = mark;
+    ledger->found = ledger->expected = marker;
     ledger->was_reset = false;
     return true;
 }

@@ -4,8 +4,8 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/transaction.h"
 #include "core/base/crash_point.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 #include "core/text/number_text.h"
 
 #define DAY_MS (US_PER_DAY / US_PER_MS)
@@ -72,7 +72,7 @@ static bool walk(struct cleaning *cleaning, bool (*visit)(void *, const struct s
                         &(struct storage_listing){DELTA_LOG_FOLDER, .visit = visit, .context = cleaning}, err);
 }
 
-bool delta_log_clean(const struct delta_snapshot *snapshot, const atomic_bool *stopping, struct error *err) {
+bool delta_log_clean(const struct delta_snapshot *snapshot, const struct cancel *stopping, struct error *err) {
     int64_t now_ms = delta_now_ms(), retention_ms = delta_log_retention_ms(snapshot->metadata);
     if (retention_ms == INT64_MAX) return true;
     struct cleaning cleaning = {snapshot->storage, now_ms, now_ms - retention_ms, INT64_MAX, snapshot->version, -1};
@@ -82,7 +82,7 @@ bool delta_log_clean(const struct delta_snapshot *snapshot, const atomic_bool *s
     if (cleaning.base <= cleaning.oldest) return true;
     /* Oldest first: a writer that finds its own version but not the next must be right that it has the latest. */
     for (int64_t version = cleaning.oldest; version < cleaning.base; version++) {
-        if (*stopping) return error_cancelled(err);
+        if (cancel_is_set(stopping)) return error_cancelled(err);
         AUTO_FREE char *name = mem_printf(DELTA_COMMIT_NAME, version);
         if (!storage_remove(cleaning.storage, name, err)) return false;
         CRASH_POINT("delta_log_entry_removed");

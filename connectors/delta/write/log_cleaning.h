@@ -6,4 +6,4 @@
 /* delta.logRetentionDuration, or INT64_MAX when the table wants no clean-up. */
 int64_t delta_log_retention_ms(const struct delta_metadata *metadata);
 /* Deletes what no version within that time needs. Its memory does not depend on the length of the log. */
-bool delta_log_clean(const struct delta_snapshot *snapshot, const atomic_bool *stopping, struct error *err);
+bool delta_log_clean(const struct delta_snapshot *snapshot, const struct cancel *stopping, struct error *err);

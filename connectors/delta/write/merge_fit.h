@@ -1,8 +1,8 @@
 /* Whether a merge's changes suit the table. This is settled before they are staged. */
 #pragma once
 
-#include "connectors/delta/schema.h"
 #include "connectors/common/merge/merge.h"
+#include "connectors/delta/schema.h"
 
 /* The place among the table's columns of one of the shape's, which the table must have. */
 size_t merge_place_in(const struct delta_schema *schema, const struct merge_shape *shape, size_t column);

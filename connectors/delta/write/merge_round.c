@@ -211,7 +211,7 @@ static bool insert_rows(const struct output *output, struct error *err) {
     struct selection all = job->changes->selection;
     AUTO_ARENA struct arena *arena = arena_new();
     for (uint32_t next = 0; next < all.count; arena_reset(arena)) {
-        if (*job->table->context->stopping) return error_cancelled(err);
+        if (cancel_is_set(job->table->context->stopping)) return error_cancelled(err);
         struct merge_hit *changes = arena_alloc(arena, BATCH_ROWS * sizeof *changes);
         uint32_t count = 0;
         for (; next < all.count && count < BATCH_ROWS; next++) {

@@ -1,8 +1,8 @@
 /* One round of a merge, at most one change for each key, against some files: finding the rows, and writing anew. */
 #pragma once
 
-#include "connectors/delta/write/rewrite.h"
 #include "connectors/common/merge/merge.h"
+#include "connectors/delta/write/rewrite.h"
 
 /* The table as all rounds see it. */
 struct merge_table {

@@ -97,7 +97,7 @@ struct candidates {
 static bool consider(void *context, const struct delta_action *action, struct error *err) {
     struct candidates *candidates = context;
     const struct merging *merging = candidates->merging;
-    if (*merging->table.context->stopping) return error_cancelled(err);
+    if (cancel_is_set(merging->table.context->stopping)) return error_cancelled(err);
     arena_reset(candidates->scratch);
     if (name_index_has(&merging->rewritten, name_of(&action->file, candidates->scratch)) ||
         !key_ranges_admit(candidates->ranges, &action->file, candidates->scratch))
@@ -156,12 +156,12 @@ static void drop_interim_files(struct merging *merging) {
     delta_discard(merging->table.whole.storage, &interim);
 }
 
-bool merging_run(struct merging *merging, const struct spool *spool, struct mark mark, struct str changes,
+bool merging_run(struct merging *merging, const struct spool *spool, struct commit_marker marker, struct str changes,
                  struct error *err) {
     if (!prepare(merging, changes, err)) return false;
     /* The feed has no order within a commit, so there a key may change only once. */
     size_t round_bytes = merging->table.feed_layout ? SIZE_MAX : ROUND_BYTES;
-    struct merge_reading reading = {spool, mark, changes, round_bytes, merging->table.whole.zone};
+    struct merge_reading reading = {spool, marker, changes, round_bytes, merging->table.whole.zone};
     if (!merge_read(&reading, apply_round, merging, err)) return false;
     drop_interim_files(merging);
     return true;

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "connectors/common/merge/merge.h"
 #include "connectors/delta/write/definition.h"
 #include "connectors/delta/write/transaction.h"
-#include "connectors/common/merge/merge.h"
 
 struct merging;
 
@@ -16,7 +16,7 @@ struct merging *merging_new(const struct delta_snapshot *snapshot, const struct 
 void merging_free(struct merging *merging);
 
 /* Once: writes the new files. `changes` is the receipt of merge_stage. */
-bool merging_run(struct merging *merging, const struct spool *spool, struct mark mark, struct str changes,
+bool merging_run(struct merging *merging, const struct spool *spool, struct commit_marker marker, struct str changes,
                  struct error *err);
 /* Adds the commit's actions, and gives the operation its name and metrics, which live in the actions' arena. */
 void merging_describe(const struct merging *merging, struct delta_operation *operation, struct delta_actions *actions);

@@ -3,8 +3,8 @@
 #include "connectors/delta/write/merging.h"
 #include "connectors/delta/write/receipt.h"
 #include "core/base/crash_point.h"
-#include "core/os/fs.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 
 /* In an object store, where looking costs a request for each file, younger staged files are taken to be there. */
 #define FRESH_MS 10000
@@ -31,8 +31,8 @@ void publisher_close(struct publisher *publisher) {
     *publisher = (struct publisher){0};
 }
 
-bool publisher_refresh(struct publisher *publisher, struct mark pending, struct delta_actions *news, bool *lost_track,
-                       struct error *err) {
+bool publisher_refresh(struct publisher *publisher, struct commit_marker pending, struct delta_actions *news,
+                       bool *lost_track, struct error *err) {
     if (!ledger_refresh(&publisher->ledger, pending, news, lost_track, err)) return false;
     if (*lost_track) publisher->contents_version = -1;
     return true;
@@ -41,7 +41,7 @@ bool publisher_refresh(struct publisher *publisher, struct mark pending, struct 
 /* One batch on its way. */
 struct delivery {
     struct publisher *publisher;
-    struct mark mark;
+    struct commit_marker marker;
     struct delta_receipt receipt;
     struct merging *merging; /* The work of an attempt that lost its race. */
 };
@@ -60,7 +60,7 @@ static bool check_staged(const struct delivery *delivery, struct arena *arena, s
         error_set(err, ERR_FATAL,
                   "batch %" PRId64 " is committed, but its staged file %s/%s has vanished or changed, as a vacuum can "
                   "cause. Put it back",
-                  delivery->mark.batch_id, ledger->root, name);
+                  delivery->marker.batch_id, ledger->root, name);
         return ledger_offer_reset(ledger, "To go on without this batch's rows", err);
     }
     return true;
@@ -100,7 +100,7 @@ static bool add_merge(struct delivery *delivery, const struct delta_definition *
     if (!delivery->merging) {
         delivery->merging =
             merging_new(publisher->ledger.snapshot, definition, publisher->zone, publisher->ledger.context);
-        if (!merging_run(delivery->merging, &publisher->spool, delivery->mark, delivery->receipt.changes, err)) {
+        if (!merging_run(delivery->merging, &publisher->spool, delivery->marker, delivery->receipt.changes, err)) {
             abandon_merge(delivery);
             return false;
         }
@@ -123,7 +123,7 @@ static bool commit(struct delivery *delivery, struct arena *arena, bool *won, st
         delta_actions_add(&actions, &(struct delta_action){DELTA_METADATA, .metadata = definition.metadata});
 
     const struct delta_pair parameters[] = {{"queryId", ledger->app_id},
-                                            {"epochId", arena_printf(arena, "%" PRId64, delivery->mark.batch_id)},
+                                            {"epochId", arena_printf(arena, "%" PRId64, delivery->marker.batch_id)},
                                             {"outputMode", receipt->mode == DELTA_APPENDS ? "Append" : "Complete"}};
     struct delta_operation operation = {"STREAMING UPDATE",
                                         {parameters, COUNT_OF(parameters) - (receipt->mode == DELTA_MERGES)}};
@@ -131,7 +131,7 @@ static bool commit(struct delivery *delivery, struct arena *arena, bool *won, st
     if (receipt->mode == DELTA_MERGES && !add_merge(delivery, &definition, &operation, &actions, err)) return false;
     delta_actions_add_all(&actions, &receipt->files);
     CRASH_POINT("delta_prepared");
-    if (!ledger_commit(ledger, delivery->mark, &operation, &actions, won, err)) return false;
+    if (!ledger_commit(ledger, delivery->marker, &operation, &actions, won, err)) return false;
     if (*won && receipt->mode == DELTA_REPLACES) remember_contents(publisher, &receipt->files);
     return true;
 }
@@ -144,11 +144,12 @@ static bool attempt(struct delivery *delivery, bool is_first, bool *done, struct
     bool lost_track;
     if (!publisher->is_checked && !storage_check_exclusive(ledger->snapshot->storage, err)) return false;
     publisher->is_checked = true;
-    if (!publisher_refresh(publisher, delivery->mark, delivery->merging ? &news : NULL, &lost_track, err)) return false;
-    *done = ledger_has(ledger, delivery->mark);
+    if (!publisher_refresh(publisher, delivery->marker, delivery->merging ? &news : NULL, &lost_track, err))
+        return false;
+    *done = ledger_has(ledger, delivery->marker);
     if (*done) return make_log_durable(publisher, err);
     if (delivery->merging && (lost_track || !merging_survives(delivery->merging, &news))) abandon_merge(delivery);
-    if (is_first && !(ledger_check_age(ledger, delivery->mark, delivery->receipt.staged_ms, err) &&
+    if (is_first && !(ledger_check_age(ledger, delivery->marker, delivery->receipt.staged_ms, err) &&
                       check_staged(delivery, arena, err)))
         return false;
     return commit(delivery, arena, done, err);
@@ -160,19 +161,21 @@ static bool deliver(struct delivery *delivery, struct error *err) {
         bool done = false;
         if (!attempt(delivery, losses == 0, &done, err)) return false;
         if (done) return true;
-        if (*ledger->context->stopping || !delta_back_off(ledger->snapshot->storage, ++losses, err)) break;
+        if (cancel_is_set(ledger->context->stopping) || !delta_back_off(ledger->snapshot->storage, ++losses, err))
+            break;
     }
     abandon_merge(delivery);
-    return *ledger->context->stopping && error_cancelled(err);
+    return cancel_is_set(ledger->context->stopping) && error_cancelled(err);
 }
 
-bool publisher_publish(struct publisher *publisher, struct mark mark, struct str receipt, struct error *err) {
+bool publisher_publish(struct publisher *publisher, struct commit_marker marker, struct str receipt,
+                       struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct delivery delivery = {publisher, mark};
+    struct delivery delivery = {publisher, marker};
     bool delivered = delta_receipt_read(receipt, arena, &delivery.receipt, err) && deliver(&delivery, err);
     merging_free(delivery.merging);
     if (!delivered) return false;
     CRASH_POINT("delta_committed");
     return delivery.receipt.mode != DELTA_MERGES ||
-           merge_release(&publisher->spool, mark, delivery.receipt.changes, err);
+           merge_release(&publisher->spool, marker, delivery.receipt.changes, err);
 }

@@ -1,8 +1,8 @@
 /* Makes a staged batch the table's next version, once, beside whoever else writes to it. */
 #pragma once
 
-#include "connectors/delta/write/ledger.h"
 #include "connectors/common/staging/spool.h"
+#include "connectors/delta/write/ledger.h"
 
 struct publisher {
     struct ledger ledger;
@@ -20,7 +20,7 @@ bool publisher_open(struct publisher *publisher, struct storage *storage, const 
                     const struct sink_recovery *recovery, struct error *err);
 void publisher_close(struct publisher *publisher);
 /* ledger_refresh, which also forgets `contents` when it has lost track. */
-bool publisher_refresh(struct publisher *publisher, struct mark pending, struct delta_actions *news, bool *lost_track,
-                       struct error *err);
+bool publisher_refresh(struct publisher *publisher, struct commit_marker pending, struct delta_actions *news,
+                       bool *lost_track, struct error *err);
 /* `receipt` is from delta_receipt_write. */
-bool publisher_publish(struct publisher *publisher, struct mark mark, struct str receipt, struct error *err);
+bool publisher_publish(struct publisher *publisher, struct commit_marker marker, struct str receipt, struct error *err);

@@ -66,7 +66,7 @@ bool delta_run_tasks(struct pool *pool, size_t count, delta_task *task, void *co
     return !run.failed;
 }
 
-static bool visit_stretches(struct delta_data *data, const atomic_bool *stopping, delta_rows_visitor *visit,
+static bool visit_stretches(struct delta_data *data, const struct cancel *stopping, delta_rows_visitor *visit,
                             void *context, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     for (struct parquet_stretch stretch; delta_data_claim(data, &stretch); arena_reset(arena)) {
@@ -76,13 +76,13 @@ static bool visit_stretches(struct delta_data *data, const atomic_bool *stopping
             if (rows.failures[row])
                 return error_set(err, ERR_DATA, "%s: row %" PRId64 ": %s", rows.batch->origin->file,
                                  stretch.first_row + row + 1, rows.failures[row]);
-        if (stopping && *stopping) return error_cancelled(err);
+        if (stopping && cancel_is_set(stopping)) return error_cancelled(err);
         if (!visit(context, rows.batch, stretch.first_row, arena, err)) return false;
     }
     return true;
 }
 
-bool delta_visit_rows(const struct delta_reading *reading, const struct delta_file *file, const atomic_bool *stopping,
+bool delta_visit_rows(const struct delta_reading *reading, const struct delta_file *file, const struct cancel *stopping,
                       delta_rows_visitor *visit, void *context, struct error *err) {
     struct delta_data *data = delta_data_open(reading, file, err);
     bool visited = data && visit_stretches(data, stopping, visit, context, err);

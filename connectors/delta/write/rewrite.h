@@ -31,5 +31,5 @@ bool delta_run_tasks(struct pool *pool, size_t count, delta_task *task, void *co
 typedef bool delta_rows_visitor(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
                                 struct error *err);
 /* A row that cannot be read is an ERR_FATAL, since a rewrite would lose it. `stopping` may be NULL. */
-bool delta_visit_rows(const struct delta_reading *reading, const struct delta_file *file, const atomic_bool *stopping,
+bool delta_visit_rows(const struct delta_reading *reading, const struct delta_file *file, const struct cancel *stopping,
                       delta_rows_visitor *visit, void *context, struct error *err);

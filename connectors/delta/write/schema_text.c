@@ -1,10 +1,10 @@
 #include "connectors/delta/write/schema_text.h"
 
 #include "connectors/common/formats/widening.h"
-#include "core/text/ddl.h"
+#include "core/json/exact_cast.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
-#include "core/json/exact_cast.h"
+#include "core/text/ddl.h"
 
 /* Spark refuses these in a table without column mapping. */
 #define BARRED_IN_NAMES " ,;{}()\n\t="

@@ -1,6 +1,7 @@
 /* The `delta` sink: its options, and a batch's rows as far as their files or, for a merge, the spool. */
 #include "connectors/delta/write/sink.h"
 
+#include "connectors/common/lake/partition.h"
 #include "connectors/delta/write/conform.h"
 #include "connectors/delta/write/drift.h"
 #include "connectors/delta/write/file_writer.h"
@@ -8,7 +9,6 @@
 #include "connectors/delta/write/publish.h"
 #include "connectors/delta/write/receipt.h"
 #include "connectors/delta/write/upkeep.h"
-#include "connectors/common/lake/partition.h"
 #include "core/base/crash_point.h"
 
 struct sink_options {
@@ -115,7 +115,7 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
     sink->wish = (struct delta_wish){.columns = {.type = sink->merge ? sink->merge->shape.schema : binding->schema,
                                                  .may_add = node_get(binding->node, "merge_schema")
                                                                 ? options->merge_schema
-                                                                : binding->schema_is_learned},
+                                                                : binding->schema_is_inferred},
                                      .change_feed = options->change_feed,
                                      .removes_rows = sink->mode != DELTA_APPENDS};
     sink->base = (struct sink){.type = &delta_sink,
@@ -188,11 +188,11 @@ static void drop_writer(struct table_sink *sink) {
     sink->writer = NULL;
 }
 
-static void sink_begin(struct sink *base, struct mark mark) {
+static void sink_begin(struct sink *base, struct commit_marker marker) {
     struct table_sink *sink = (struct table_sink *)base;
     drop_writer(sink);
     if (sink->merge)
-        spool_begin(&sink->publisher.spool, mark);
+        spool_begin(&sink->publisher.spool, marker);
     else
         sink->writer = delta_writer_new(sink->storage, sink->target.layout);
 }
@@ -233,7 +233,7 @@ static bool check_table(struct table_sink *sink, const struct delta_wish *writte
     struct publisher *publisher = &sink->publisher;
     struct delta_definition definition;
     bool lost_track;
-    if (!publisher_refresh(publisher, (struct mark){.batch_id = -1}, NULL, &lost_track, err)) return false;
+    if (!publisher_refresh(publisher, (struct commit_marker){.batch_id = -1}, NULL, &lost_track, err)) return false;
     if (delta_define(publisher->ledger.snapshot, written, arena, &definition, err)) return true;
     /* If the rows can be fitted to the table as it is now, the next `open` does so. */
     if (aim(sink, err)) error_set(err, ERR_TRANSIENT, "another writer has changed the columns of %s", sink->place.root);
@@ -264,9 +264,9 @@ static bool sink_stage(struct sink *base, struct buffer *out, struct error *err)
     return true;
 }
 
-static bool sink_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
+static bool sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     struct table_sink *sink = (struct table_sink *)base;
-    if (!publisher_publish(&sink->publisher, mark, receipt, err)) return false;
+    if (!publisher_publish(&sink->publisher, marker, receipt, err)) return false;
     const struct delta_snapshot *snapshot = sink->publisher.ledger.snapshot;
     upkeep_after_commit(sink->upkeep, snapshot);
     return strcmp(snapshot->metadata->schema, sink->target.definition.metadata.schema) == 0 || aim(sink, err);

@@ -1,7 +1,7 @@
 #include "connectors/delta/write/stats_text.h"
 
-#include "core/text/decimal.h"
 #include "core/json/json_write.h"
+#include "core/text/decimal.h"
 #include "core/text/number_text.h"
 #include "core/time/time_text.h"
 
@@ -31,7 +31,7 @@ static bool is_safe(const struct type *type, union parquet_bound bound) {
 }
 
 static void put_bound(struct buffer *out, const struct type *type, union parquet_bound bound, bool is_greatest) {
-    char text[MAX(DECIMAL_TEXT_MAX, TIME_TEXT_MAX)], *end = text;
+    char text[DECIMAL_TEXT_MAX + TIME_TEXT_MAX], *end = text;
     if (type->id == TYPE_STRING) {
         json_append_string(out, bound.str);
     } else if (type->id == TYPE_BOOLEAN) {

@@ -3,8 +3,8 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/stats.h"
 #include "connectors/delta/write/action_text.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #include <poll.h>
 

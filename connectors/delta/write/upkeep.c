@@ -58,7 +58,7 @@ static bool catch_up(struct upkeep *upkeep, struct error *err) {
 
 static void shorten_log(struct upkeep *upkeep) {
     const struct delta_snapshot *snapshot = upkeep->snapshot;
-    const atomic_bool *stopping = upkeep->context->stopping;
+    const struct cancel *stopping = upkeep->context->stopping;
     struct error err;
     if (!delta_snapshot_writable(snapshot, &err) ||
         !delta_checkpoint_write(snapshot, upkeep->checkpointed, upkeep->zone, stopping, &upkeep->checkpoint_size,
@@ -112,7 +112,7 @@ static bool take_due_work(struct upkeep *upkeep) {
         (upkeep->checkpoint_is_due || upkeep->latest - upkeep->compacted >= MIN(interval, LONGEST_COMPACTION_INTERVAL));
     if (upkeep->checkpoint_is_due) upkeep->checkpointed = upkeep->latest;
     if (upkeep->compaction_is_due) upkeep->compacted = upkeep->latest;
-    return (upkeep->checkpoint_is_due || upkeep->compaction_is_due) && !*upkeep->context->stopping;
+    return (upkeep->checkpoint_is_due || upkeep->compaction_is_due) && !cancel_is_set(upkeep->context->stopping);
 }
 
 void upkeep_after_commit(struct upkeep *upkeep, const struct delta_snapshot *snapshot) {

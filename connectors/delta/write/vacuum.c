@@ -1,11 +1,11 @@
 #include "connectors/delta/write/vacuum.h"
 
+#include "connectors/common/storage/errands.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/vector.h"
 #include "connectors/delta/write/transaction.h"
-#include "connectors/common/storage/errands.h"
-#include "core/os/fs.h"
 #include "core/base/name_index.h"
+#include "core/os/fs.h"
 
 #include <stdlib.h>
 

@@ -18,9 +18,9 @@ static bool capture_open(struct sink *base, const struct connector_context *cont
     return true;
 }
 
-static void capture_begin(struct sink *base, struct mark mark) {
+static void capture_begin(struct sink *base, struct commit_marker marker) {
     struct capture_sink *sink = (struct capture_sink *)base;
-    sink->open = (struct captured_batch){.id = mark.batch_id, .lines = {.arena = sink->capture->arena}};
+    sink->open = (struct captured_batch){.id = marker.batch_id, .lines = {.arena = sink->capture->arena}};
 }
 
 static bool capture_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **encoded) {
@@ -51,8 +51,8 @@ static bool capture_stage(struct sink *base, struct buffer *receipt, struct erro
     return true;
 }
 
-static bool capture_publish(struct sink *base, struct mark mark, struct str receipt, struct error *err) {
-    (void)mark;
+static bool capture_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
+    (void)marker;
     (void)receipt;
     (void)err;
     const struct capture_sink *sink = (struct capture_sink *)base;

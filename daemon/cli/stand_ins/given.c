@@ -43,7 +43,7 @@ static bool given_open(struct source *base, const struct connector_context *cont
     if (gift->once && !gift->taken && !remove_repeats(gift, source->replays, err)) return false;
     source->is_open = gift->count && !gift->taken;
     return !source->is_open ||
-           source->real->type->open_given(source->real, context, needed, gift->items, gift->count, err);
+           source->real->type->open_replay(source->real, context, needed, gift->items, gift->count, err);
 }
 
 static bool given_plan(struct source *base, struct offer *offer, struct error *err) {
@@ -67,7 +67,7 @@ static bool given_read(struct source *base, struct piece *piece, void *work) {
 
 static bool given_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
     const struct given_source *source = (struct given_source *)base;
-    return !source->is_open || source->real->type->learn(source->real, learned, offer, err);
+    return !source->is_open || source->real->type->infer(source->real, learned, offer, err);
 }
 
 static bool given_save(struct source *base, struct error *err) {
@@ -90,7 +90,7 @@ static const struct source_type given_type = {
     .plan = given_plan,
     .claim = given_claim,
     .read = given_read,
-    .learn = given_learn,
+    .infer = given_learn,
     .save = given_save,
     .close = given_close,
 };

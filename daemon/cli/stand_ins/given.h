@@ -5,7 +5,7 @@
 
 /* What is given, as one batch. Its owner may change it between runs. */
 struct gift {
-    struct given *items;
+    struct replay_item *items;
     size_t count;
     bool taken; /* A batch has read it. A table gives it again in each run. */
 

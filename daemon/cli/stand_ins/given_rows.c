@@ -7,17 +7,17 @@
 struct row_source {
     struct source base;
     struct decoder *decoder;
-    const struct given *items;
+    const struct replay_item *items;
     size_t count, claimed;
 };
 
 struct stretch {
-    const struct given *items;
+    const struct replay_item *items;
     uint32_t count;
 };
 
 static bool rows_open(struct source *base, const struct connector_context *context, const bool *needed,
-                      const struct given *items, size_t count, struct error *err) {
+                      const struct replay_item *items, size_t count, struct error *err) {
     (void)err;
     struct row_source *source = (struct row_source *)base;
     *source = (struct row_source){source->base, source->decoder, items, count};
@@ -49,7 +49,7 @@ static bool rows_read(struct source *base, struct piece *piece, void *work) {
     const char **failures = NULL;
     struct batch *batch =
         decode_messages(((struct row_source *)base)->decoder, piece->arena,
-                        (struct whence){piece->number, origin->file}, records, stretch->count, &failures);
+                        (struct input_origin){piece->number, origin->file}, records, stretch->count, &failures);
     if (!batch) return true;
     batch->origin = origin;
     for (uint32_t i = 0; failures && i < stretch->count; i++)
@@ -59,16 +59,16 @@ static bool rows_read(struct source *base, struct piece *piece, void *work) {
 
 static bool rows_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
     (void)offer;
-    return decoder_learn(((struct row_source *)base)->decoder, learned, err);
+    return decoder_infer(((struct row_source *)base)->decoder, learned, err);
 }
 
 static void rows_close(struct source *base) { ((struct row_source *)base)->count = 0; }
 
 static const struct source_type rows_type = {.name = "given",
-                                             .open_given = rows_open,
+                                             .open_replay = rows_open,
                                              .claim = rows_claim,
                                              .read = rows_read,
-                                             .learn = rows_learn,
+                                             .infer = rows_learn,
                                              .close = rows_close};
 
 struct source *given_rows_bind(const struct connector_binding *binding, struct snippet schema, struct gift *gift) {
@@ -94,6 +94,6 @@ struct source *given_rows_bind(const struct connector_binding *binding, struct s
     if (!source->decoder) return NULL;
     source->base = (struct source){&rows_type, decoder_schema(source->decoder), "given rows", -1,
                                    .has_partitions = true /* It may stand for Kafka. */};
-    decoder_describe_learning(source->decoder, &source->base);
+    decoder_describe_inference(source->decoder, &source->base);
     return given_records_bind(binding, &source->base, gift);
 }

@@ -35,7 +35,7 @@ static bool limit_wait(const struct sample *sample, struct offer *offer, struct 
     if (offer->has_data || offer->unreadable) return true;
     if (waited_us > WAIT_FOR_ANSWER_US && offer->unreachable)
         return error_set(err, ERR_FATAL, "it did not answer within %s", duration_text(WAIT_FOR_ANSWER_US).text);
-    offer->unsettled = waited_us < (offer->unsettled ? WAIT_FOR_ANSWER_US : WAIT_FOR_DATA_US);
+    offer->not_ready = waited_us < (offer->not_ready ? WAIT_FOR_ANSWER_US : WAIT_FOR_DATA_US);
     offer->retry_us = 0;
     return true;
 }
@@ -65,7 +65,7 @@ static bool sample_read(struct source *base, struct piece *piece, void *work) {
 
 static bool sample_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
     const struct sample *sample = (struct sample *)base;
-    return sample->real->type->learn(sample->real, learned, offer, err) &&
+    return sample->real->type->infer(sample->real, learned, offer, err) &&
            (base->schema || learned->length || limit_wait(sample, offer, err));
 }
 
@@ -87,7 +87,7 @@ static const struct source_type sample_type = {
     .plan = sample_plan,
     .claim = sample_claim,
     .read = sample_read,
-    .learn = sample_learn,
+    .infer = sample_learn,
     .save = sample_save,
     .close = sample_close,
 };

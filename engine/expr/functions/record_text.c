@@ -1,9 +1,9 @@
 /* Typed values from and to JSON and CSV text. */
 #include "engine/expr/functions/text.h"
 
-#include "core/text/ddl.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
+#include "core/text/ddl.h"
 #include "core/text/number_text.h"
 #include "core/time/time_pattern.h"
 #include "core/values/value_read.h"

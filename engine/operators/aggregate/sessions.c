@@ -2,8 +2,8 @@
  * Groups by keys and a session window. An entry holds all sessions of one key, a cell for each. They are sorted, and
  * neither overlap nor touch, so the first one's end is the entry's expiry.
  */
-#include "core/time/calendar.h"
 #include "core/data/row_codec.h"
+#include "core/time/calendar.h"
 #include "core/time/time_zone.h"
 #include "engine/operators/aggregate/aggregate.h"
 

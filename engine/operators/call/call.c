@@ -3,9 +3,9 @@
  * all its processes work on one slab of them however many threads there are.
  */
 #include "config/program.h"
-#include "core/text/ddl.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
+#include "core/text/ddl.h"
 #include "engine/operators/call/crew.h"
 #include "engine/operators/steps.h"
 #include "engine/secret_columns.h"

@@ -1,9 +1,9 @@
 #include "engine/operators/call/crew.h"
 
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
 #include "core/time/interval_text.h"
-#include "core/base/memory.h"
 #include "core/values/value_read.h"
 
 #include <errno.h>
@@ -152,7 +152,7 @@ bool crew_exchange(struct crew *crew, const char *lines, const size_t *starts, u
     struct exchange exchange = {crew, take, context, err};
     AUTO_FREE struct pollfd *polls = mem_alloc(crew->count * POLLS * sizeof *polls);
     while (fill_polls(crew, polls)) {
-        if (atomic_load(crew->stopping)) return error_cancelled(err);
+        if (cancel_is_set(crew->stopping)) return error_cancelled(err);
         (void)poll(polls, crew->count * POLLS, STOP_CHECK_MS);
         for (size_t i = 0; i < crew->count; i++)
             if (!serve(&exchange, &crew->workers[i], &polls[i * POLLS])) return false;

@@ -3,14 +3,14 @@
 
 #include "core/os/child.h"
 
-#include <stdatomic.h>
+#include "core/os/wait.h"
 
 /* Set the first four, and zero the rest. One thread uses it at a time. */
 struct crew {
     const struct program *program;
     size_t count;
     int64_t timeout_us; /* The longest wait for one answer. */
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     struct worker *workers;
 };
 

@@ -1,7 +1,7 @@
 #include "engine/operators/join/stored.h"
 
-#include "core/data/row_codec.h"
 #include "core/base/varint.h"
+#include "core/data/row_codec.h"
 #include "engine/definition.h"
 
 /* The stored layout is one label for each cell, each ending in a NUL. An empty label is a cell no longer written. */

@@ -3,8 +3,8 @@
  * found by whichever of its rows comes second. A row remembers that it has matched, and so is never also padded.
  */
 #include "engine/operators/join/streams.h"
-#include "core/time/interval_text.h"
 #include "core/data/row_codec.h"
+#include "core/time/interval_text.h"
 #include "engine/sharding.h"
 
 #define LONGEST_ENTRY_BYTES ((int64_t)500 << 20)

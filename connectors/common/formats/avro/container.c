@@ -3,8 +3,8 @@
 #include "connectors/common/formats/avro/binary.h"
 #include "connectors/common/formats/avro/codec.h"
 #include "connectors/common/formats/avro/plan.h"
-#include "core/json/json_write.h"
 #include "core/base/memory.h"
+#include "core/json/json_write.h"
 #include "core/values/value_read.h"
 
 #include <inttypes.h>
@@ -123,7 +123,7 @@ static const struct avro_reading *find_plan(struct avro_container *container, st
     *problem = container->is_broken ? arena_strdup(arena, container->problem.message) : NULL;
     if (container->is_broken || container->input.size == 0) return NULL;
     return avro_decoder_plan(container->decoder, arena, container->schema,
-                             (struct whence){(uint32_t)container->rank, container->input.path}, problem);
+                             (struct input_origin){(uint32_t)container->rank, container->input.path}, problem);
 }
 
 /* Claiming */
@@ -241,7 +241,7 @@ static bool emit_slab(struct reading *reading) {
     const struct avro_reading *plan = reading->stretch->plan;
     const char **misfits;
     struct batch *batch =
-        avro_reading_convert(plan, arena, (struct whence){.file = slab.origin->file}, slab.rows, &misfits);
+        avro_reading_convert(plan, arena, (struct input_origin){.file = slab.origin->file}, slab.rows, &misfits);
     uint32_t *selected = arena_alloc(arena, slab.count * sizeof *selected), kept = 0;
     for (uint32_t slot = 0; slot < slab.count; slot++) {
         if (slab.problems[slot])

@@ -33,7 +33,7 @@ struct writer {
 
 /* A writer with new names or defaults. Its types are noted once those of all others are known. */
 struct news {
-    struct whence whence; /* Its `piece` orders the news, so that the columns do not depend on the threads. */
+    struct input_origin origin; /* Its `piece` orders the news, so that the columns do not depend on the threads. */
     struct str bundle;
 };
 
@@ -56,19 +56,19 @@ struct avro_decoder {
 /* Learning */
 
 static bool note_types(const struct avro_decoder *decoder, const struct avro_column *root,
-                       const struct avro_node *writer, struct whence whence, bool *is_news, struct error *err) {
+                       const struct avro_node *writer, struct input_origin origin, bool *is_news, struct error *err) {
     AUTO_ARENA struct arena *scratch = arena_new();
     const struct decoder *source = decoder->source;
     const struct avro_step *plan = avro_plan_whole(scratch, writer, source->envelope ? NULL : root, err);
     if (plan && source->envelope)
-        *is_news = debezium_avro_is_news(debezium_avro_new(source, scratch, writer, plan->type), scratch, whence);
+        *is_news = debezium_avro_is_news(debezium_avro_new(source, scratch, writer, plan->type), scratch, origin);
     else
-        *is_news = plan && writer_schema_is_news(source, whence, plan->type, scratch);
+        *is_news = plan && writer_schema_is_news(source, origin, plan->type, scratch);
     return plan != NULL;
 }
 
-static bool note_names(struct avro_decoder *decoder, const struct json_t *bundle, struct whence whence, bool *is_news,
-                       struct error *err) {
+static bool note_names(struct avro_decoder *decoder, const struct json_t *bundle, struct input_origin origin,
+                       bool *is_news, struct error *err) {
     AUTO_BUFFER struct buffer line = {0};
     AUTO_BUFFER struct buffer lines = {0};
     avro_bundle_append(&line, bundle);
@@ -79,19 +79,19 @@ static bool note_names(struct avro_decoder *decoder, const struct json_t *bundle
     if (!*is_news || (decoder->news_count && arena_used(decoder->arena) > 2 * MAX_CACHE_SIZE)) return true;
     for (size_t i = 0; i < decoder->news_count; i++)
         if (str_equal(decoder->news[i].bundle, buffer_str(&line))) return true;
-    if (whence.file) whence.file = arena_strdup(decoder->arena, whence.file);
-    if (whence.topic) whence.topic = arena_strdup(decoder->arena, whence.topic);
-    struct news news = {whence, {arena_copy(decoder->arena, line.data, line.length), line.length}};
+    if (origin.file) origin.file = arena_strdup(decoder->arena, origin.file);
+    if (origin.topic) origin.topic = arena_strdup(decoder->arena, origin.topic);
+    struct news news = {origin, {arena_copy(decoder->arena, line.data, line.length), line.length}};
     ARENA_PUSH(decoder->arena, decoder->news, decoder->news_count, news);
     return true;
 }
 
 static bool take_note(struct avro_decoder *decoder, const struct json_t *bundle, const struct avro_node *writer,
-                      struct whence whence, bool *is_news, struct error *err) {
+                      struct input_origin origin, bool *is_news, struct error *err) {
     *is_news = false;
     if (!decoder_learns_from_writers(decoder->source)) return true;
-    bool good = (!decoder->infers || note_names(decoder, bundle, whence, is_news, err)) &&
-                (*is_news || note_types(decoder, &decoder->root, writer, whence, is_news, err));
+    bool good = (!decoder->infers || note_names(decoder, bundle, origin, is_news, err)) &&
+                (*is_news || note_types(decoder, &decoder->root, writer, origin, is_news, err));
     decoder->has_news |= *is_news;
     size_t length = good ? 0 : strlen(err->message);
     if (!good && decoder->infers)
@@ -100,9 +100,10 @@ static bool take_note(struct avro_decoder *decoder, const struct json_t *bundle,
 }
 
 /* A subject is its topic's name and "-value" or "-key". */
-static struct whence whence_of(struct arena *arena, const char *subject, uint32_t rank) {
+static struct input_origin origin_of(struct arena *arena, const char *subject, uint32_t rank) {
     const char *dash = strrchr(subject, '-');
-    return (struct whence){rank, .topic = dash ? arena_strndup(arena, subject, (size_t)(dash - subject)) : subject};
+    return (struct input_origin){rank,
+                                 .topic = dash ? arena_strndup(arena, subject, (size_t)(dash - subject)) : subject};
 }
 
 bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, struct error *err) {
@@ -111,7 +112,7 @@ bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, str
     AUTO_JSON struct json_t *bundle = registry_latest(decoder->registry, subject, err);
     const struct avro_node *writer = bundle ? avro_schema_parse(bundle, scratch, err) : NULL;
     bool is_news;
-    return (writer && take_note(decoder, bundle, writer, whence_of(scratch, subject, 0), &is_news, err)) ||
+    return (writer && take_note(decoder, bundle, writer, origin_of(scratch, subject, 0), &is_news, err)) ||
            err->kind == ERR_DATA;
 }
 
@@ -119,7 +120,7 @@ bool avro_decoder_has_news(const struct avro_decoder *decoder) { return decoder-
 
 static int compare_news(const void *left, const void *right) {
     const struct news *a = left, *b = right;
-    uint32_t first = a->whence.piece, second = b->whence.piece;
+    uint32_t first = a->origin.piece, second = b->origin.piece;
     return first != second ? (first > second) - (first < second) : str_compare(a->bundle, b->bundle);
 }
 
@@ -136,11 +137,11 @@ static void take_up_news(struct avro_decoder *decoder, struct buffer *bundles) {
     for (size_t i = 0; i < decoder->news_count; i++) {
         const struct avro_node *writer =
             is_taken[i] ? avro_bundle_parse(arena, decoder->news[i].bundle, &ignored) : NULL;
-        if (writer) note_types(decoder, &root, writer, decoder->news[i].whence, &is_news, &ignored);
+        if (writer) note_types(decoder, &root, writer, decoder->news[i].origin, &is_news, &ignored);
     }
 }
 
-bool avro_decoder_learn(struct avro_decoder *decoder, struct buffer *learned, struct error *err) {
+bool avro_decoder_infer(struct avro_decoder *decoder, struct buffer *learned, struct error *err) {
     AUTO_BUFFER struct buffer bundles = {0};
     AUTO_BUFFER struct buffer grown = {0};
     buffer_append(&bundles, decoder->inferred.bundles.data, decoder->inferred.bundles.length);
@@ -166,7 +167,7 @@ struct avro_decoder *avro_decoder_bind(const struct connector_binding *binding, 
     struct avro_decoder *decoder = ARENA_NEW(binding->arena, struct avro_decoder);
     *decoder = (struct avro_decoder){.source = source, .infers = source->drift && source->drift->inferred};
     if (reads_messages && !(decoder->registry = registry_bind(binding))) return NULL;
-    if (decoder->infers) decoder->inferred = avro_inferred_read(binding->arena, binding->learned);
+    if (decoder->infers) decoder->inferred = avro_inferred_read(binding->arena, binding->inferred_schema);
     decoder->root = decoder->infers ? decoder->inferred.root : avro_columns_declared(binding->arena, source->schema);
     decoder->arena = arena_new();
     pthread_mutex_init(&decoder->lock, NULL);
@@ -184,7 +185,7 @@ bool avro_decoder_is_bare(const struct avro_decoder *decoder) {
 size_t avro_decoder_max_record_size(const struct avro_decoder *decoder) { return decoder->source->max_record_size; }
 const struct time_zone *avro_decoder_zone(const struct avro_decoder *decoder) { return decoder->source->rules.zone; }
 
-void avro_decoder_open(struct avro_decoder *decoder, const atomic_bool *stopping) {
+void avro_decoder_open(struct avro_decoder *decoder, const struct cancel *stopping) {
     if (decoder->registry) registry_open(decoder->registry, stopping);
     arena_free(decoder->arena);
     decoder->arena = arena_new();
@@ -218,11 +219,11 @@ static const struct avro_reading *plan_reading(const struct avro_decoder *decode
     return arena_copy(arena, &plan, sizeof plan);
 }
 
-static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struct writer *writer, struct whence whence,
-                        struct error *err) {
+static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struct writer *writer,
+                        struct input_origin origin, struct error *err) {
     AUTO_JSON struct json_t *bundle = fetch_bundle(decoder, writer, err);
     const struct avro_node *node = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
-    if (node && take_note(decoder, bundle, node, whence, &writer->is_news, err) && !writer->is_news)
+    if (node && take_note(decoder, bundle, node, origin, &writer->is_news, err) && !writer->is_news)
         writer->plan = plan_reading(decoder, arena, node, writer->id < 0, err);
     writer->is_raw = node && node->kind == AVRO_BYTES;
     if (writer->plan || writer->is_news) return true;
@@ -236,7 +237,7 @@ static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struc
 
 /* Fills in the rest of `writer` from its id and text. */
 static bool resolve_locked(struct avro_decoder *decoder, struct arena *arena, struct writer *writer,
-                           struct whence whence, struct error *err) {
+                           struct input_origin origin, struct error *err) {
     struct writer *known = NULL;
     for (size_t i = 0; i < decoder->writer_count && !known; i++)
         if (decoder->writers[i].id == writer->id && str_equal(decoder->writers[i].text, writer->text))
@@ -247,7 +248,7 @@ static bool resolve_locked(struct avro_decoder *decoder, struct arena *arena, st
     }
     if (known) writer->seen_us = known->seen_us; /* It has been waited for. */
     bool has_room = arena_used(decoder->arena) < MAX_CACHE_SIZE;
-    if (!plan_writer(decoder, has_room ? decoder->arena : arena, writer, whence, err)) return false;
+    if (!plan_writer(decoder, has_room ? decoder->arena : arena, writer, origin, err)) return false;
     /* Garbage that looks like ids must leave room for real schemas. */
     if (!has_room || (!known && decoder->writer_count >= (writer->problem ? MAX_WRITERS / 2 : MAX_WRITERS)))
         return true;
@@ -259,19 +260,19 @@ static bool resolve_locked(struct avro_decoder *decoder, struct arena *arena, st
     return true;
 }
 
-static bool resolve(struct avro_decoder *decoder, struct arena *arena, struct writer *writer, struct whence whence,
-                    struct error *err) {
+static bool resolve(struct avro_decoder *decoder, struct arena *arena, struct writer *writer,
+                    struct input_origin origin, struct error *err) {
     pthread_mutex_lock(&decoder->lock);
-    bool answered = resolve_locked(decoder, arena, writer, whence, err);
+    bool answered = resolve_locked(decoder, arena, writer, origin, err);
     pthread_mutex_unlock(&decoder->lock);
     return answered;
 }
 
 const struct avro_reading *avro_decoder_plan(struct avro_decoder *decoder, struct arena *arena, struct str schema,
-                                             struct whence whence, const char **problem) {
+                                             struct input_origin origin, const char **problem) {
     struct writer writer = {.id = -1, .text = schema};
     struct error unused; /* Only a registry can fail to answer. */
-    resolve(decoder, arena, &writer, whence, &unused);
+    resolve(decoder, arena, &writer, origin, &unused);
     *problem = writer.problem;
     return writer.plan;
 }
@@ -293,10 +294,10 @@ void avro_decoder_name_columns(const struct avro_decoder *decoder, struct str sc
 
 /* Decoding */
 
-struct batch *avro_reading_convert(const struct avro_reading *reading, struct arena *arena, struct whence whence,
+struct batch *avro_reading_convert(const struct avro_reading *reading, struct arena *arena, struct input_origin origin,
                                    struct column *rows, const char ***misfits) {
-    return reading->changes ? debezium_avro_convert(reading->changes, arena, whence, rows, misfits)
-                            : conversion_apply(reading->conversion, arena, whence, rows, misfits);
+    return reading->changes ? debezium_avro_convert(reading->changes, arena, origin, rows, misfits)
+                            : conversion_apply(reading->conversion, arena, origin, rows, misfits);
 }
 
 static const char *framing_problem(size_t limit, struct arena *arena, struct str message) {
@@ -325,7 +326,7 @@ static const char *read_message(struct arena *arena, const struct writer *writer
 /* Messages on their way to one batch. */
 struct message_set {
     struct arena *arena;
-    struct whence whence;
+    struct input_origin origin;
     const struct str *messages;
     uint32_t count;
     const char **problems;
@@ -350,7 +351,7 @@ static bool find_writers(struct avro_decoder *decoder, const char *subject, stru
             for (at = 0; at < set->writer_count && set->writers[at].id != id;) at++;
         if (UNLIKELY(at == set->writer_count)) {
             struct writer writer = {.id = id, .text = str_of(subject), .seen_us = seen_us};
-            if (!resolve(decoder, set->arena, &writer, (struct whence){id + 1, .topic = set->whence.topic}, err))
+            if (!resolve(decoder, set->arena, &writer, (struct input_origin){id + 1, .topic = set->origin.topic}, err))
                 return false;
             ARENA_PUSH(set->arena, set->writers, set->writer_count, writer);
         }
@@ -370,7 +371,7 @@ static struct batch *read_messages(struct message_set *set, const struct writer 
             read_message(set->arena, writer, set->messages[slot], rows, size == set->count ? slot : i);
     }
     const char **misfits;
-    struct batch *batch = avro_reading_convert(writer->plan, set->arena, set->whence, rows, &misfits);
+    struct batch *batch = avro_reading_convert(writer->plan, set->arena, set->origin, rows, &misfits);
     for (uint32_t i = 0; misfits && i < slots.count; i++)
         if (!set->problems[slots.rows[i]])
             set->problems[slots.rows[i]] = misfits[size == set->count ? slots.rows[i] : i];
@@ -397,7 +398,7 @@ bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, con
                           const struct str *messages, uint32_t count, struct batch **batch, const char ***failures,
                           struct error *err) {
     *failures = ARENA_ARRAY(arena, const char *, count);
-    struct message_set set = {arena,     whence_of(arena, subject, 0),
+    struct message_set set = {arena,     origin_of(arena, subject, 0),
                               messages,  count,
                               *failures, .writer_of = arena_alloc(arena, count * sizeof(uint32_t))};
     *batch = NULL;

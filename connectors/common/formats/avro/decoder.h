@@ -24,7 +24,7 @@ bool avro_decoder_is_bare(const struct avro_decoder *decoder);
 size_t avro_decoder_max_record_size(const struct avro_decoder *decoder);
 const struct time_zone *avro_decoder_zone(const struct avro_decoder *decoder);
 /* It forgets plans and news, so nothing may be decoding. decoder_select follows, if not all columns are needed. */
-void avro_decoder_open(struct avro_decoder *decoder, const atomic_bool *stopping);
+void avro_decoder_open(struct avro_decoder *decoder, const struct cancel *stopping);
 
 /*
  * Any thread. As decode_messages, except that strings are views of `messages`, and that it fails when the registry
@@ -38,8 +38,8 @@ bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, con
 bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, struct error *err);
 /* Whether it has met a schema that changes the columns. Nothing may be decoding. */
 bool avro_decoder_has_news(const struct avro_decoder *decoder);
-/* As decoder_learn. */
-bool avro_decoder_learn(struct avro_decoder *decoder, struct buffer *learned, struct error *err);
+/* As decoder_infer. */
+bool avro_decoder_infer(struct avro_decoder *decoder, struct buffer *learned, struct error *err);
 
 /* How one writer's values become rows. */
 struct avro_reading {
@@ -51,11 +51,11 @@ struct avro_reading {
 };
 
 /* As conversion_apply, for what reading->step has read. */
-struct batch *avro_reading_convert(const struct avro_reading *reading, struct arena *arena, struct whence whence,
+struct batch *avro_reading_convert(const struct avro_reading *reading, struct arena *arena, struct input_origin origin,
                                    struct column *rows, const char ***misfits);
 
 /* For container.c; any thread. It lasts as long as `arena`. NULL for news, or a bad schema's `*problem`. */
 const struct avro_reading *avro_decoder_plan(struct avro_decoder *decoder, struct arena *arena, struct str schema,
-                                             struct whence whence, const char **problem);
+                                             struct input_origin origin, const char **problem);
 /* Fills in `named` from a file's schema, if that is a record. */
 void avro_decoder_name_columns(const struct avro_decoder *decoder, struct str schema, struct named_columns *named);

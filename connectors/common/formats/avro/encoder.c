@@ -1,8 +1,8 @@
 #include "connectors/common/formats/avro/encoder.h"
 
 #include "connectors/common/formats/avro/binary.h"
-#include "core/text/ddl.h"
 #include "core/base/memory.h"
+#include "core/text/ddl.h"
 #include "core/text/utf8.h"
 
 #include <jansson.h>
@@ -116,7 +116,7 @@ struct avro_encoder *avro_encoder_bind(const struct connector_binding *binding, 
     return encoder;
 }
 
-void avro_encoder_open(struct avro_encoder *encoder, const atomic_bool *stopping) {
+void avro_encoder_open(struct avro_encoder *encoder, const struct cancel *stopping) {
     registry_open(encoder->registry, stopping);
     json_object_clear(encoder->ids);
 }

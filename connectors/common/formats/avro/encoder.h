@@ -9,7 +9,7 @@ struct avro_encoder;
 /* Takes the registry from binding->node. NULL after a diagnostic. It lives in binding->arena. */
 struct avro_encoder *avro_encoder_bind(const struct connector_binding *binding, const struct type *schema);
 /* Forgets the ids that it was given. */
-void avro_encoder_open(struct avro_encoder *encoder, const atomic_bool *stopping);
+void avro_encoder_open(struct avro_encoder *encoder, const struct cancel *stopping);
 
 /* Appends a message, with room for the id. `columns` has one for each field of the schema. */
 void avro_append_row(const struct avro_encoder *encoder, struct column *const *columns, uint32_t row,

@@ -2,8 +2,8 @@
 
 #include "connectors/common/formats/widening.h"
 #include "connectors/common/formats/writer_schema.h"
-#include "core/text/ddl.h"
 #include "core/data/inferred_column.h"
+#include "core/text/ddl.h"
 
 #define MAX_STEPS 200000
 

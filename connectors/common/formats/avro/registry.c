@@ -1,9 +1,9 @@
 #include "connectors/common/formats/avro/registry.h"
 
-#include "core/net/http.h"
 #include "connectors/common/storage/aws/uri.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/net/http.h"
+#include "core/os/clock.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -41,7 +41,7 @@ static const struct option_def option_defs[] = {
 
 struct registry {
     struct registry_options options; /* `url` has no credentials, and no slash at its end. */
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
     _Atomic int64_t impatient_until_us;
     pthread_mutex_t lock; /* Guards the rest. */
     struct http_client client;
@@ -105,7 +105,7 @@ bool registry_refuse(const struct connector_binding *binding) {
            diagnose(binding->diagnostics, node_pos(binding->node, OPTION), OPTION " needs format: avro");
 }
 
-void registry_open(struct registry *registry, const atomic_bool *stopping) {
+void registry_open(struct registry *registry, const struct cancel *stopping) {
     registry->stopping = stopping;
     registry->failed_until_us = 0;
 }

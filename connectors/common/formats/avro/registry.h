@@ -14,8 +14,8 @@ struct registry;
 struct registry *registry_bind(const struct connector_binding *binding);
 /* False after a diagnostic, if the option is given. For a connector that has no use for it. */
 bool registry_refuse(const struct connector_binding *binding);
-/* Call it before any request. Requests are cancelled once `*stopping` is set. */
-void registry_open(struct registry *registry, const atomic_bool *stopping);
+/* Call it before any request. Requests are cancelled once `stopping` is set. */
+void registry_open(struct registry *registry, const struct cancel *stopping);
 
 /*
  * These return a bundle for avro_schema_parse, or NULL: with ERR_DATA when the registry has said that it has no such

@@ -1,8 +1,8 @@
 #include "connectors/common/formats/avro/schema.h"
 
 #include "connectors/common/formats/avro/binary.h"
-#include "core/text/number_text.h"
 #include "core/data/type.h"
+#include "core/text/number_text.h"
 #include "core/text/utf8.h"
 
 #include <ctype.h>

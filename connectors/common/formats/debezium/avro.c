@@ -77,8 +77,8 @@ const struct debezium_avro *debezium_avro_new(const struct decoder *decoder, str
     return avro;
 }
 
-bool debezium_avro_is_news(const struct debezium_avro *avro, struct arena *arena, struct whence whence) {
-    return !avro->problem && typed_rows_are_news(avro->decoder, arena, whence, &avro->row);
+bool debezium_avro_is_news(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin) {
+    return !avro->problem && typed_rows_are_news(avro->decoder, arena, origin, &avro->row);
 }
 
 /* As JSON would spell it. `room` has NUMBER_TEXT_MAX bytes. */
@@ -108,7 +108,7 @@ static const char *read_event(const struct debezium_avro *avro, struct arena *ar
     return NULL;
 }
 
-struct batch *debezium_avro_convert(const struct debezium_avro *avro, struct arena *arena, struct whence whence,
+struct batch *debezium_avro_convert(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin,
                                     struct column *events, const char ***misfits) {
     const char **problems = *misfits = ARENA_ARRAY(arena, const char *, events->size);
     struct column *changes = change_columns_new(avro->decoder, arena, events->size);
@@ -116,7 +116,7 @@ struct batch *debezium_avro_convert(const struct debezium_avro *avro, struct are
         if (events->valid[slot])
             problems[slot] = avro->problem ? avro->problem : read_event(avro, arena, events, changes, slot);
     struct batch *batch = avro->problem ? conversion_null_batch(avro->decoder, arena, events->size)
-                                        : typed_rows_convert(avro->decoder, arena, whence, &avro->row,
+                                        : typed_rows_convert(avro->decoder, arena, origin, &avro->row,
                                                              &events->children[avro->after], problems);
     change_columns_attach(changes, batch);
     return batch;

@@ -11,7 +11,7 @@ struct debezium_avro;
 const struct debezium_avro *debezium_avro_new(const struct decoder *decoder, struct arena *arena,
                                               const struct avro_node *writer, const struct type *wire);
 /* As writer_schema_is_news. */
-bool debezium_avro_is_news(const struct debezium_avro *avro, struct arena *arena, struct whence whence);
+bool debezium_avro_is_news(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin);
 /* As conversion_apply, for a STRUCT of `wire`, which it changes. */
-struct batch *debezium_avro_convert(const struct debezium_avro *avro, struct arena *arena, struct whence whence,
+struct batch *debezium_avro_convert(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin,
                                     struct column *events, const char ***misfits);

@@ -1,11 +1,11 @@
 #include "connectors/common/formats/debezium/connect_values.h"
 
-#include "core/text/base64.h"
 #include "core/base/buffer.h"
-#include "core/time/calendar.h"
+#include "core/text/base64.h"
 #include "core/text/decimal.h"
 #include "core/text/exact_number.h"
 #include "core/text/number_text.h"
+#include "core/time/calendar.h"
 #include "core/time/time_text.h"
 
 #include <inttypes.h>

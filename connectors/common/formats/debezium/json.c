@@ -10,7 +10,7 @@
 struct event_set {
     const struct decoder *decoder;
     struct arena *arena;
-    struct whence whence;
+    struct input_origin origin;
     uint32_t count;
     const char **failures;
     struct str *rows;    /* For each slot; NULL `data` where there is none. */
@@ -44,7 +44,7 @@ static void read_events(struct event_set *set, const struct str *records, struct
         } else if (notice_is_due(set->decoder, STR("a tombstone"))) {
             report(set->decoder->reporter, REPORT_INFO,
                    "%s: %s has a tombstone, which only follows a delete, so it is skipped. Others are not mentioned",
-                   set->decoder->owner, whence_text(set->whence, set->arena));
+                   set->decoder->owner, origin_text(set->origin, set->arena));
         }
     }
 }
@@ -120,7 +120,7 @@ static uint32_t read_wire(struct arena *arena, const struct group *group, struct
 static void decode_schemaless(struct event_set *set, struct selection slots) {
     struct group group = group_of(set, slots);
     struct batch *decoded =
-        schemaless_decode(set->decoder, set->arena, set->whence, group.rows, group.size, group.failures);
+        schemaless_decode(set->decoder, set->arena, set->origin, group.rows, group.size, group.failures);
     set->has_news |= !decoded;
     if (decoded) take_rows(set, &group, decoded);
 }
@@ -137,7 +137,7 @@ static void decode_group(struct event_set *set, struct str schema, struct select
         FOR_EACH_ROW (slot, slots) set->failures[slot] = problem;
         return;
     }
-    set->has_news |= typed_rows_are_news(set->decoder, set->arena, set->whence, row);
+    set->has_news |= typed_rows_are_news(set->decoder, set->arena, set->origin, row);
     if (set->has_news) return;
 
     struct group group = group_of(set, slots);
@@ -145,16 +145,16 @@ static void decode_group(struct event_set *set, struct str schema, struct select
     uint32_t *unread = arena_alloc(set->arena, read_wire(set->arena, &group, wire) * sizeof *unread), unread_count = 0;
     for (uint32_t i = 0; i < slots.count; i++)
         if (group.failures[own_slot(&group, i)]) unread[unread_count++] = slots.rows[i];
-    take_rows(set, &group, typed_rows_convert(set->decoder, set->arena, set->whence, row, wire, group.failures));
+    take_rows(set, &group, typed_rows_convert(set->decoder, set->arena, set->origin, row, wire, group.failures));
     if (unread_count && !decimals_are_numbers)
         decode_group(set, schema, (struct selection){unread, unread_count}, true);
 }
 
-struct batch *debezium_decode_json(const struct decoder *decoder, struct arena *arena, struct whence whence,
+struct batch *debezium_decode_json(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                    const struct str *records, uint32_t count, const char **failures) {
     struct event_set set = {decoder,
                             arena,
-                            whence,
+                            origin,
                             count,
                             failures,
                             .rows = ARENA_ARRAY(arena, struct str, count),

@@ -4,5 +4,5 @@
 #include "connectors/common/formats/decoder.h"
 
 /* As decode_records. A tombstone is left out with no failure. */
-struct batch *debezium_decode_json(const struct decoder *decoder, struct arena *arena, struct whence whence,
+struct batch *debezium_decode_json(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                    const struct str *records, uint32_t count, const char **failures);

@@ -5,12 +5,12 @@
 #include "connectors/common/formats/drift.h"
 #include "connectors/common/formats/json_members.h"
 #include "connectors/common/formats/notices.h"
+#include "core/data/unavailable.h"
 #include "core/text/base64.h"
 #include "core/text/ddl.h"
 #include "core/text/decimal.h"
 #include "core/text/number_text.h"
 #include "core/time/time_text.h"
-#include "core/data/unavailable.h"
 
 #include <inttypes.h>
 
@@ -278,7 +278,7 @@ static bool has_hints(const struct outline *known) {
     return false;
 }
 
-struct batch *schemaless_decode(const struct decoder *decoder, struct arena *arena, struct whence whence,
+struct batch *schemaless_decode(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                 const struct str *rows, uint32_t count, const char **failures) {
     if (decoder->drift && decoder->drift->inferred && !decoder->drift->sampling && !decoder->envelope->of_keys &&
         notice_is_due(decoder, STR("events without a schema")))
@@ -286,7 +286,7 @@ struct batch *schemaless_decode(const struct decoder *decoder, struct arena *are
                "%s: the events of %s have no schema, so a decimal stays base64 text, and a date or a time a number, "
                "unless schema_hints gives its type. If you add a hint, start over, since earlier rows stay as they "
                "are; or set the connector's value.converter.schemas.enable to true",
-               decoder->owner, whence_text(whence, arena));
+               decoder->owner, origin_text(origin, arena));
     struct respeller respeller = {decoder, arena, .out.arena = arena};
     struct str *records = ARENA_ARRAY(arena, struct str, count);
     for (uint32_t slot = 0; slot < count; slot++) {
@@ -303,5 +303,5 @@ struct batch *schemaless_decode(const struct decoder *decoder, struct arena *are
     struct decoder plain = *decoder;
     plain.envelope = NULL;
     plain.rules = rules_for_text(arena, decoder->rules);
-    return decode_records(&plain, NULL, arena, whence, records, count, failures);
+    return decode_records(&plain, NULL, arena, origin, records, count, failures);
 }

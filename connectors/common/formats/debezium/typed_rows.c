@@ -12,10 +12,10 @@ const char *typed_rows_problem(const struct decoder *decoder, struct arena *aren
     return problem;
 }
 
-bool typed_rows_are_news(const struct decoder *decoder, struct arena *arena, struct whence whence,
+bool typed_rows_are_news(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                          const struct connect_type *row) {
     return decoder_learns_from_writers(decoder) &&
-           writer_schema_is_news(decoder, whence, connect_type_stated(arena, row), arena);
+           writer_schema_is_news(decoder, origin, connect_type_stated(arena, row), arena);
 }
 
 /* A placeholder that changed with its type would be taken for a value. */
@@ -30,12 +30,12 @@ static void keep_placeholders(struct arena *arena, const char *name, const struc
     }
 }
 
-struct batch *typed_rows_convert(const struct decoder *decoder, struct arena *arena, struct whence whence,
+struct batch *typed_rows_convert(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                  const struct connect_type *row, const struct column *wire, const char **failures) {
     struct column values = connect_values(arena, row, wire, decoder->schema);
     const char **misfits;
     struct batch *batch =
-        conversion_apply(conversion_new(decoder, arena, values.type), arena, whence, &values, &misfits);
+        conversion_apply(conversion_new(decoder, arena, values.type), arena, origin, &values, &misfits);
     for (uint32_t slot = 0; misfits && slot < wire->size; slot++)
         if (!failures[slot]) failures[slot] = misfits[slot];
     for (size_t i = 0; i < wire->type->field_count; i++) {

@@ -12,8 +12,8 @@
 /* Why no row of this type can be read, or NULL. */
 const char *typed_rows_problem(const struct decoder *decoder, struct arena *arena, const struct connect_type *row);
 /* As writer_schema_is_news. */
-bool typed_rows_are_news(const struct decoder *decoder, struct arena *arena, struct whence whence,
+bool typed_rows_are_news(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                          const struct connect_type *row);
 /* As conversion_apply, for a STRUCT of row->wire. It sets those of `failures` that are NULL and need to be. */
-struct batch *typed_rows_convert(const struct decoder *decoder, struct arena *arena, struct whence whence,
+struct batch *typed_rows_convert(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                  const struct connect_type *row, const struct column *wire, const char **failures);

@@ -118,7 +118,7 @@ static bool note_schema(const struct decoder *decoder, struct parquet_file *file
     const struct type *writer = parquet_schema(file->reader, file->arena, err);
     if (!writer) return false;
     writer = without_stand_ins(parquet_footer(file->reader), file->arena, writer);
-    *is_news = writer_schema_is_news(decoder, (struct whence){rank, file->input.name}, writer, file->arena);
+    *is_news = writer_schema_is_news(decoder, (struct input_origin){rank, file->input.name}, writer, file->arena);
     return true;
 }
 
@@ -228,7 +228,7 @@ static struct batch *convert_rows(const struct parquet_file *file, struct arena 
                           .children = ARENA_ARRAY(arena, struct column, file->read->field_count)};
     for (size_t i = 0; i < file->read->field_count; i++) rows.children[i] = *read->columns[i];
     struct batch *batch =
-        conversion_apply(file->conversion, arena, (struct whence){.file = file->input.name}, &rows, misfits);
+        conversion_apply(file->conversion, arena, (struct input_origin){.file = file->input.name}, &rows, misfits);
     batch->origin = read->origin;
     return batch;
 }

@@ -1,9 +1,9 @@
 #include "connectors/common/formats/parquet/dictionary.h"
 
 #include "connectors/common/formats/parquet/rle.h"
-#include "core/text/digits.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/text/digits.h"
 
 #define MAX_DICTIONARY_BYTES ((size_t)1 << 20)
 /* When nearly all of this many values differ, the rest are not tried. */

@@ -2,8 +2,8 @@
 
 #include "connectors/common/storage/aws/refusal.h"
 #include "connectors/common/storage/aws/signature.h"
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #include <curl/curl.h>
 #include <jansson.h>
@@ -166,11 +166,11 @@ static bool attempt(struct aws_service *service, const struct aws_request *reque
     return aws_explain(answer, request->origin, service->region, &credentials, err);
 }
 
-static bool pause_for(int64_t pause_us, const atomic_bool *stopping) {
+static bool pause_for(int64_t pause_us, const struct cancel *stopping) {
     int64_t until_us = clock_steady_us() + pause_us;
-    for (; pause_us > 0 && !atomic_load(stopping); pause_us = until_us - clock_steady_us())
+    for (; pause_us > 0 && !cancel_is_set(stopping); pause_us = until_us - clock_steady_us())
         usleep((useconds_t)MIN(pause_us, STOP_CHECK_US));
-    return !atomic_load(stopping);
+    return !cancel_is_set(stopping);
 }
 
 bool aws_send(struct aws_service *service, const struct aws_request *request, struct aws_answer *answer,

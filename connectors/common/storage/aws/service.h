@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "core/net/http.h"
 #include "connectors/common/storage/aws/credentials.h"
 #include "connectors/common/storage/aws/xml.h"
+#include "core/net/http.h"
 
 struct aws_service;
 
@@ -23,7 +23,7 @@ struct aws_request {
     size_t answer_limit;  /* 0 for what a page of a listing may take. */
     int64_t held_us;      /* How long the server is asked to hold its answer back. */
     int64_t last_try_us;  /* When set, there is one attempt, of at most this long. */
-    const atomic_bool *stopping;
+    const struct cancel *stopping;
 };
 
 /* Zeroed at first. It may serve one request after another. */

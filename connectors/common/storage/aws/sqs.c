@@ -61,7 +61,7 @@ static int64_t count_in(const json_t *result, const char *name) {
     return text && int64_parse(str_of(text), &count) ? MAX(count, 0) : 0;
 }
 
-bool sqs_count(const struct sqs_queue *queue, const atomic_bool *stopping, int64_t *visible, int64_t *hidden,
+bool sqs_count(const struct sqs_queue *queue, const struct cancel *stopping, int64_t *visible, int64_t *hidden,
                struct error *err) {
     const char *visible_name = "ApproximateNumberOfMessages", *hidden_name = "ApproximateNumberOfMessagesNotVisible";
     json_auto_t *result =
@@ -73,7 +73,7 @@ bool sqs_count(const struct sqs_queue *queue, const atomic_bool *stopping, int64
     return true;
 }
 
-bool sqs_receive(const struct sqs_queue *queue, int wait_seconds, const atomic_bool *stopping, struct arena *arena,
+bool sqs_receive(const struct sqs_queue *queue, int wait_seconds, const struct cancel *stopping, struct arena *arena,
                  struct sqs_message messages[SQS_BATCH], size_t *count, struct error *err) {
     json_t *parameters = json_pack("{si si}", "MaxNumberOfMessages", SQS_BATCH, "WaitTimeSeconds", wait_seconds);
     struct aws_request request = {.held_us = wait_seconds * US_PER_SECOND, .stopping = stopping};
@@ -90,14 +90,14 @@ bool sqs_receive(const struct sqs_queue *queue, int wait_seconds, const atomic_b
     return true;
 }
 
-bool sqs_delete(const struct sqs_queue *queue, const char *const *receipts, size_t count, const atomic_bool *stopping,
+bool sqs_delete(const struct sqs_queue *queue, const char *const *receipts, size_t count, const struct cancel *stopping,
                 struct error *err) {
     json_t *entries = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(entries,
                               json_pack("{so ss}", "Id", json_sprintf("%zu", i), "ReceiptHandle", receipts[i]));
     struct aws_request request = {.stopping = stopping};
-    if (atomic_load(stopping)) request = (struct aws_request){.last_try_us = LAST_TRY_US};
+    if (cancel_is_set(stopping)) request = (struct aws_request){.last_try_us = LAST_TRY_US};
     json_auto_t *result = call(queue, "DeleteMessageBatch", json_pack("{so}", "Entries", entries), request, err);
     /* Each message fails or succeeds by itself, under status 200. */
     const char *code = json_string_value(json_object_get(json_array_get(json_object_get(result, "Failed"), 0), "Code"));

@@ -17,15 +17,15 @@ bool sqs_open(struct sqs_queue *queue, const char *url, const struct storage_opt
 void sqs_close(struct sqs_queue *queue);
 
 /* Both are approximate. `hidden` have been received, and neither deleted nor timed out. */
-bool sqs_count(const struct sqs_queue *queue, const atomic_bool *stopping, int64_t *visible, int64_t *hidden,
+bool sqs_count(const struct sqs_queue *queue, const struct cancel *stopping, int64_t *visible, int64_t *hidden,
                struct error *err);
 
 struct sqs_message {
     const char *id, *receipt, *body;
 };
 
-bool sqs_receive(const struct sqs_queue *queue, int wait_seconds, const atomic_bool *stopping, struct arena *arena,
+bool sqs_receive(const struct sqs_queue *queue, int wait_seconds, const struct cancel *stopping, struct arena *arena,
                  struct sqs_message messages[SQS_BATCH], size_t *count, struct error *err);
-/* When `*stopping` is set already, it still makes one short attempt. */
-bool sqs_delete(const struct sqs_queue *queue, const char *const *receipts, size_t count, const atomic_bool *stopping,
+/* When `stopping` is set already, it still makes one short attempt. */
+bool sqs_delete(const struct sqs_queue *queue, const char *const *receipts, size_t count, const struct cancel *stopping,
                 struct error *err);

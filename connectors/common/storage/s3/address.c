@@ -1,8 +1,8 @@
 #include "connectors/common/storage/s3/address.h"
 
-#include "core/net/http.h"
 #include "connectors/common/storage/aws/credentials.h"
 #include "connectors/common/storage/aws/uri.h"
+#include "core/net/http.h"
 
 #define HOST_LABEL "abcdefghijklmnopqrstuvwxyz0123456789-"
 /* Old buckets, and those of other stores, may have more than a host name can. */

@@ -25,7 +25,7 @@ struct block {
     int64_t unread; /* Bytes. At 0 it is let go. */
     uint64_t used_at;
     size_t readers;
-    atomic_bool dropped;
+    struct cancel dropped;
 
     /* Once the errand has run. */
     enum storage_access access;
@@ -102,7 +102,7 @@ static void drop_block(struct s3_file *file, struct block *block) {
     while (*link != block) link = &(*link)->next;
     *link = block->next;
     file->block_count--;
-    block->dropped = true;
+    cancel_set(&block->dropped);
     errands_withdraw(errands_of(file), &block->errand);
     buffer_free(&block->bytes);
     mem_free(block);
@@ -196,7 +196,7 @@ bool s3_read_at(struct storage_file *base, void *out, size_t length, int64_t off
 
 void s3_file_close(struct storage_file *base) {
     struct s3_file *file = (struct s3_file *)base;
-    for (struct block *block = file->blocks; block; block = block->next) block->dropped = true;
+    for (struct block *block = file->blocks; block; block = block->next) cancel_set(&block->dropped);
     while (file->blocks) drop_block(file, file->blocks);
     mem_free(file->url);
     mem_free(file);

@@ -1,8 +1,8 @@
 /* Objects that are written in one request, and the condition that makes a write exclusive. */
 #include "connectors/common/storage/s3/s3.h"
 
-#include "core/os/clock.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -97,7 +97,7 @@ static const struct storage_backend s3_backend = {
     .upload_free = s3_upload_free,
 };
 
-struct storage *s3_open(const struct storage_place *place, const atomic_bool *stopping, struct error *err) {
+struct storage *s3_open(const struct storage_place *place, const struct cancel *stopping, struct error *err) {
     struct s3 *s3 = mem_alloc(sizeof *s3);
     *s3 = (struct s3){.arena = arena_new(), .errands = errands_new()};
     storage_init(&s3->base, &s3_backend, place->root, stopping);

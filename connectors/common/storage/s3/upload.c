@@ -29,7 +29,7 @@ struct s3_upload {
     struct part parts[PARTS_UNDER_WAY];
     size_t part_count;
     bool finished;
-    atomic_bool abandoned;
+    struct cancel abandoned;
 };
 
 static struct s3 *s3_of(const struct s3_upload *upload) { return (struct s3 *)upload->base.storage; }
@@ -144,7 +144,7 @@ bool s3_upload_finish(struct storage_upload *const *uploads, size_t count, struc
 
 void s3_upload_free(struct storage_upload *base) {
     struct s3_upload *upload = (struct s3_upload *)base;
-    upload->abandoned = true;
+    cancel_set(&upload->abandoned);
     for (struct part *part = upload->parts; part < upload->parts + PARTS_UNDER_WAY; part++) {
         errands_withdraw(s3_of(upload)->errands, &part->errand);
         buffer_free(&part->bytes);
