@@ -1,8 +1,8 @@
 #include "connectors/kafka/kafka.h"
 #include "core/base/memory.h"
 #include "core/text/suggest.h"
-#include "daemon/command.h"
-#include "daemon/version.h"
+#include "daemon/cli/command.h"
+#include "daemon/service/version.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "config/options.h"
+#include "engine/commit_marker.h"
 #include "engine/event_time.h"
 #include "engine/piece.h"
 #include "engine/report.h"
@@ -42,7 +43,7 @@ struct connector_binding {
 /* What `open` gets. It lasts until `close`. */
 struct connector_context {
     const char *id; /* Under which the checkpoint knows this connector. */
-    const char *checkpoint_path;
+    const char *pipeline_name, *checkpoint_path, *checkpoint_id;
     struct kv kv; /* Its own space; writes commit with the next batch. */
     struct reporter *reporter;
     struct pool *pool;             /* For work of its own between pieces, such as in `stage`. It may be NULL. */
@@ -106,6 +107,11 @@ struct source {
     bool (*is_placeholder)(const struct column *column, uint32_t row);
 };
 
+enum source_capability {
+    /* It can offer more before its last range has committed, which overlapping batches and real_time need. */
+    SOURCE_PLANS_AHEAD = 1 << 0,
+};
+
 /*
  * A source resumes from any committed position. A table is a source without one: it offers all its rows when first
  * asked and whenever they have changed. Its `save` is optional, and is called in every batch in which it is open.
@@ -114,18 +120,18 @@ struct source_type {
     const char *name, *doc;
     const struct option_def *options;
     size_t options_size;
+    unsigned capabilities;
     const char *lag_unit;
 
     /* NULL after a diagnostic. */
     struct source *(*bind)(const struct connector_binding *binding);
     /* needed[i] says whether the pipeline reads column i. `close` is called even when this fails. */
     bool (*open)(struct source *source, const struct connector_context *context, const bool *needed, struct error *err);
-    /* Fixes the next range, in place of an earlier offer that was not read. It may call checkpoint_flush. */
+    /* Fixes the next range, in place of an earlier offer that was not read. It may call kv_sync. */
     bool (*plan)(struct source *source, struct offer *offer, struct error *err);
     /*
-     * Optional. `plan` while the ranges so far are saved but not committed: in a real_time batch that is open, where
-     * checkpoint_flush has no effect, or beside a commit. It must do nothing that rests on their being committed.
-     * Without it, no batch stays open or overlaps the last.
+     * Optional, with SOURCE_PLANS_AHEAD: what to call in place of `plan` while the ranges so far are saved but not
+     * committed. It must do nothing that rests on their being committed, and kv_sync may have no effect.
      */
     bool (*extend)(struct source *source, struct offer *offer, struct error *err);
     /*
@@ -179,13 +185,6 @@ struct source_type {
                         const struct replay_item *items, size_t count, struct error *err);
 };
 
-/* Names a micro-batch to the outside: a sink keeps the last one that it published in its own system. */
-struct commit_marker {
-    const char *checkpoint_id;
-    int64_t batch_id; /* -1 for none. */
-    uint64_t token;
-};
-
 /* What the checkpoint knows of a sink at start-up. */
 struct sink_recovery {
     struct commit_marker published; /* The last batch with output for this sink that is known to be published. */
@@ -211,12 +210,23 @@ struct sink {
 
 struct fit;
 
+enum sink_capability {
+    /* Each batch leaves files behind, so the default trigger runs at most one a second. */
+    SINK_PACED = 1 << 0,
+    /*
+     * The next batch's `begin`, `encode` and `append` may run while another thread is in this batch's `sync`, `publish`
+     * or `release`. The two sides must share nothing that changes, and the first must not use `kv`. The next `stage`
+     * comes only after `release`.
+     */
+    SINK_OVERLAPS = 1 << 1,
+};
+
 struct sink_type {
     const char *name, *doc;
     const struct option_def *options;
     size_t options_size;
     unsigned modes; /* Bit 1 << mode for each that it takes. */
-    bool paced;     /* Each batch leaves files behind, so the default trigger runs at most one a second. */
+    unsigned capabilities;
 
     struct sink *(*bind)(const struct connector_binding *binding);
     /*
@@ -226,8 +236,8 @@ struct sink_type {
      */
     bool (*check)(const struct sink *sink, struct arena *arena, const struct fit **fit, struct error *err);
     /*
-     * Deletes what was staged but never committed. Fails (ERR_FATAL) when the mark in its own system is neither the
-     * published nor the pending one. `close` is called even when this fails.
+     * Deletes what was staged but never committed. If the destination holds a commit marker, reads it for
+     * marker_judge. `close` is called even when this fails.
      */
     bool (*open)(struct sink *sink, const struct connector_context *context, const struct sink_recovery *recovery,
                  struct error *err);
@@ -244,13 +254,12 @@ struct sink_type {
      * or a later one. The receipt commits with the batch. An empty one means that there is nothing to publish.
      */
     bool (*stage)(struct sink *sink, struct buffer *receipt, struct error *err);
-    /*
-     * Optional: waits for the disk in place of `stage`, before the commit. A sink that has it lets the next batch begin
-     * and append while another thread is in `secure` or `publish`, and uses no `kv` for a batch.
-     */
-    bool (*secure)(struct sink *sink, struct commit_marker marker, struct str receipt, struct error *err);
+    /* Optional: waits for the disk in place of `stage`, before the commit, and off the driver's thread if it can. */
+    bool (*sync)(struct sink *sink, struct commit_marker marker, struct str receipt, struct error *err);
     /* Makes a committed batch visible. It may be asked twice, and is asked again after ERR_TRANSIENT. */
     bool (*publish)(struct sink *sink, struct commit_marker marker, struct str receipt, struct error *err);
+    /* Optional. The checkpoint knows that the batch is published, so what was staged for it can be deleted. */
+    bool (*release)(struct sink *sink, struct commit_marker marker, struct error *err);
     /* Leaves the instance ready for another `open`. It must not delete staged output, which may have committed. */
     void (*close)(struct sink *sink);
 

@@ -30,9 +30,9 @@ void refusals_reject_drifted(struct piece *piece, const struct batch *batch, uin
 void refusals_reject_guarded(struct piece *piece, const struct batch *batch, uint32_t row, const char *message);
 
 /*
- * For `publish`. Refusals are durable once it has succeeded, or after checkpoint_flush. A sink that will skip a batch
+ * For `publish`. Refusals are durable once it has succeeded, or after kv_sync. A sink that will skip a batch
  * which has arrived must flush before it arrives, and clear before each new try. Adding fails (ERR_DATA) once there are
- * more than `max_rejects` allows, and the batch then has to stay pending.
+ * more than `max_rejects` allows, and the batch then stays pending. Refusals since the last kv_sync are then undone.
  */
 bool refusals_add(const struct connector_context *context, const struct refusal *refusal, struct error *err);
 /* The same, with the JSON of one of `rows`. */

@@ -142,3 +142,5 @@ bool kv_scan(struct kv kv, struct str prefix, kv_visitor *visit, void *context, 
     AUTO_BUFFER struct buffer cursor = {0};
     return kv_scan_step(kv, prefix, &cursor, SIZE_MAX, visit, context, err);
 }
+
+bool kv_sync(struct kv kv, struct error *err) { return checkpoint_flush(kv.checkpoint, err); }

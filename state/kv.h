@@ -1,9 +1,13 @@
 /* Small indexed records in the checkpoint: positions, seen files, definitions. Reads see uncommitted writes. */
 #pragma once
 
-#include "state/checkpoint.h"
+#include "core/base/buffer.h"
+#include "core/base/error.h"
 
-/* A space of keys that belongs to one owner, such as "source/clicks". Only the driver thread uses it. */
+/*
+ * A space of keys that belongs to one owner, such as "source/clicks". Connectors use it only through these calls. Any
+ * thread may, but a call waits while an earlier batch is being committed.
+ */
 struct kv {
     struct checkpoint *checkpoint;
     const char *space;
@@ -14,6 +18,11 @@ bool kv_get(struct kv kv, struct str key, struct buffer *value, bool *found, str
 bool kv_put(struct kv kv, struct str key, struct str value, struct error *err);
 bool kv_delete(struct kv kv, struct str key, struct error *err);
 bool kv_clear(struct kv kv, struct error *err);
+/*
+ * Makes the writes so far durable without waiting for the next batch, for what must be on record before the owner acts
+ * outside weir. It must not be called between a batch's first `claim` and its commit.
+ */
+bool kv_sync(struct kv kv, struct error *err);
 
 /* `*text` is a copy in `arena`, or NULL when the key is absent. */
 bool kv_get_text(struct kv kv, const char *key, struct arena *arena, const char **text, struct error *err);

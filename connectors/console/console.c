@@ -250,7 +250,11 @@ static bool console_publish(struct sink *base, struct commit_marker marker, stru
     output_unlock();
     if (!printed) return false;
     CRASH_POINT("console_printed");
-    return spool_release(spool, marker, receipt, err);
+    return true;
+}
+
+static bool console_release(struct sink *base, struct commit_marker marker, struct error *err) {
+    return spool_release(&((struct console *)base)->spool, marker, err);
 }
 
 static void console_close(struct sink *base) {
@@ -274,5 +278,6 @@ const struct sink_type console_sink = {
     .end_round = console_end_round,
     .stage = console_stage,
     .publish = console_publish,
+    .release = console_release,
     .close = console_close,
 };

@@ -181,7 +181,11 @@ static bool exec_publish(struct sink *base, struct commit_marker marker, struct 
         if (!succeeded) return false;
         CRASH_POINT("exec_ended");
     }
-    return spool_release(&exec->spool, marker, receipt, err);
+    return true;
+}
+
+static bool exec_release(struct sink *base, struct commit_marker marker, struct error *err) {
+    return spool_release(&((struct exec *)base)->spool, marker, err);
 }
 
 static void exec_close(struct sink *base) { spool_close(&((struct exec *)base)->spool); }
@@ -199,5 +203,6 @@ const struct sink_type exec_sink = {
     .append = exec_append,
     .stage = exec_stage,
     .publish = exec_publish,
+    .release = exec_release,
     .close = exec_close,
 };

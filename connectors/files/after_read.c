@@ -197,7 +197,7 @@ static bool run_jobs(struct after_read *after, struct error *err) {
         if (!found && job->state == JOB_DROPPED && !seen_put(kv, job->name, (struct seen_file){job->stamp}, err))
             return false;
     }
-    if (!sync_folders(&round, err) || !checkpoint_flush(kv.checkpoint, err)) return false;
+    if (!sync_folders(&round, err) || !kv_sync(kv, err)) return false;
     CRASH_POINT("after_read_forgotten");
     for (struct removal *job = after->jobs; job < end; job++)
         if (job->state == JOB_HIDDEN) dispose(&round, job);
@@ -207,7 +207,7 @@ static bool run_jobs(struct after_read *after, struct error *err) {
     if (round.failures > 1)
         report(after->context->reporter, REPORT_WARNING, "source '%s': after_read failed for %zu more files",
                after->source_name, round.failures - 1);
-    return checkpoint_flush(kv.checkpoint, err);
+    return kv_sync(kv, err);
 }
 
 bool after_read_run(struct after_read *after, struct error *err) {

@@ -124,7 +124,7 @@ static bool look(struct follower *follower, bool skips_existing, struct error *e
     bool wrote = false;
     struct kv kv = follower->context->kv;
     return note_losses(follower, &wrote, err) && tails_store(&follower->tails, kv, &wrote, err) &&
-           (!wrote || checkpoint_flush(kv.checkpoint, err));
+           (!wrote || kv_sync(kv, err));
 }
 
 struct follower *follower_new(const char *source_name, const struct source_options *options,
@@ -180,8 +180,7 @@ bool follower_open(struct follower *follower, int64_t start_us, int *wake_fd, st
         if (fd >= 0) log->tail->dirty |= excerpt_skip(&log->tail->at, fd, log->stamp.size);
     }
     bool wrote = false;
-    return tails_store(&follower->tails, kv, &wrote, err) && kv_put_i64(kv, STARTED_KEY, 1, err) &&
-           checkpoint_flush(kv.checkpoint, err);
+    return tails_store(&follower->tails, kv, &wrote, err) && kv_put_i64(kv, STARTED_KEY, 1, err) && kv_sync(kv, err);
 }
 
 static void fix_ends(struct follower *follower) {

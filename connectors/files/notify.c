@@ -113,7 +113,7 @@ static bool record_listing(struct announcer *announcer, struct error *err) {
     AUTO_BUFFER struct buffer value = {0};
     fields_append(&value, (const uint64_t[FIELD_COUNT]){(uint64_t)discovery->began_us, announcer->scope}, FIELD_COUNT);
     struct kv kv = discovery->context->kv;
-    return kv_put(kv, LISTED_KEY, buffer_str(&value), err) && checkpoint_flush(kv.checkpoint, err);
+    return kv_put(kv, LISTED_KEY, buffer_str(&value), err) && kv_sync(kv, err);
 }
 
 bool announcer_settle(struct announcer *announcer, struct error *err) {

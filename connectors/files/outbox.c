@@ -110,8 +110,8 @@ bool outbox_open(struct outbox *outbox, const struct connector_context *context,
                  struct error *err) {
     outbox->context = context;
     outbox->lock_fd = -1;
-    outbox->folder = mem_printf("%s/.weir/%s-%016" PRIx64, outbox->root, checkpoint_id(context->kv.checkpoint),
-                                hash_bytes(str_of(context->id)));
+    outbox->folder =
+        mem_printf("%s/.weir/%s-%016" PRIx64, outbox->root, context->checkpoint_id, hash_bytes(str_of(context->id)));
     if (!outbox->disposable) {
         /* Nothing is made where a disk should have been mounted. */
         if (recovery->published.batch_id < 0 && !fs_make_folders(outbox->folder, folder_mode(outbox), err))
@@ -168,7 +168,7 @@ static struct delivery *read_receipt(const struct outbox *outbox, struct commit_
     return deliveries;
 }
 
-bool outbox_secure(const struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err) {
+bool outbox_sync(const struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     size_t count = 0;
     const struct delivery *deliveries = read_receipt(outbox, marker, receipt, arena, &count);

@@ -36,5 +36,5 @@ int outbox_create(struct outbox *outbox, const char *path, struct error *err);
 bool outbox_excuses(const struct outbox *outbox, const char *path);
 
 /* Makes the staged files of a receipt durable. */
-bool outbox_secure(const struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err);
+bool outbox_sync(const struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err);
 bool outbox_publish(struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err);

@@ -174,8 +174,8 @@ static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *
     return staged;
 }
 
-static bool sink_secure(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
-    return outbox_secure(&((struct files_sink *)base)->outbox, marker, receipt, err);
+static bool sink_sync(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
+    return outbox_sync(&((struct files_sink *)base)->outbox, marker, receipt, err);
 }
 
 static bool sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
@@ -196,14 +196,14 @@ const struct sink_type files_sink = {
     .options = option_defs,
     .options_size = sizeof(struct sink_options),
     .modes = 1U << MODE_APPEND,
-    .paced = true,
+    .capabilities = SINK_PACED | SINK_OVERLAPS,
     .bind = sink_bind,
     .open = sink_open,
     .begin = sink_begin,
     .encode = sink_encode,
     .append = sink_append,
     .stage = sink_stage,
-    .secure = sink_secure,
+    .sync = sink_sync,
     .publish = sink_publish,
     .close = sink_close,
 };

@@ -135,7 +135,7 @@ static bool source_open(struct source *base, const struct connector_context *con
     if (!source->discovery.skip_existing) return true;
     /* Here rather than in `plan`, so that no file that comes after the pipeline has started is passed over. */
     return discovery_refresh(&source->discovery, err) && kv_put_i64(context->kv, STARTED_KEY, 1, err) &&
-           checkpoint_flush(context->kv.checkpoint, err);
+           kv_sync(context->kv, err);
 }
 
 static bool source_open_replay(struct source *base, const struct connector_context *context, const bool *needed,
@@ -369,7 +369,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
     int64_t held_us = hold_us(source);
     if (!held_us && !fill_offer(source, err)) return false;
     for (size_t i = 0; i < source->reader.count; i++) damage_recall(&source->damaged, &source->reader.inputs[i]);
-    if (discovery->wrote_kv && !checkpoint_flush(kv.checkpoint, err)) return false;
+    if (discovery->wrote_kv && !kv_sync(kv, err)) return false;
     discovery->wrote_kv = false;
 
     offer->has_data = source->reader.count > 0;
@@ -503,6 +503,7 @@ const struct source_type files_source = {
     .doc = "Reads each file that appears in a folder or under an S3 prefix, once, oldest first.",
     .options = files_source_option_defs,
     .options_size = sizeof(struct source_options),
+    .capabilities = SOURCE_PLANS_AHEAD,
     .lag_unit = "files",
     .bind = source_bind,
     .open = source_open,

@@ -7,6 +7,7 @@
 #include "core/os/fs.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 
 #define PREFIX "t/"

@@ -218,12 +218,11 @@ static bool refuse_rows(struct delivery *delivery, struct str rows, const char *
     const struct connector_context *context = delivery->context;
     if (!rows.length)
         report(context->reporter, REPORT_WARNING, "sink '%s': to an empty result, %s", context->id, message);
-    if (!delivery->has_refused && !checkpoint_flush(context->kv.checkpoint, err)) return false;
+    if (!delivery->has_refused && !kv_sync(context->kv, err)) return false;
     delivery->has_refused = true;
     uint64_t number = ((uint64_t)delivery->number << 32) + (uint64_t)delivery->done.rows;
     for (struct spooled_row row; take_row(&rows, &row); number++)
-        if (!refusals_add(context, &(struct refusal){number, row.provenance, 0, row.json, message}, err))
-            return checkpoint_abandon(context->kv.checkpoint, err);
+        if (!refusals_add(context, &(struct refusal){number, row.provenance, 0, row.json, message}, err)) return false;
     return true;
 }
 
@@ -261,7 +260,7 @@ static bool halve_parts(struct delivery *delivery, const struct part *too_large,
                context->id, story, too_large->count, too_large->bytes);
     delivery->sink->warned_of_size = true;
     delivery->done.part_bytes = too_large->bytes / 2;
-    return save_headway(context->kv, &delivery->done, err) && checkpoint_flush(context->kv.checkpoint, err);
+    return save_headway(context->kv, &delivery->done, err) && kv_sync(context->kv, err);
 }
 
 static bool send_request(void *context, struct str record, struct error *err) {
@@ -302,11 +301,15 @@ static bool http_publish(struct sink *base, struct commit_marker marker, struct 
     /* Refusals must be durable before the spool is given up; after a failure, this spares a restart what has arrived.
      */
     struct error flushing;
-    if (!checkpoint_flush(kv.checkpoint, &flushing)) {
+    if (!kv_sync(kv, &flushing)) {
         *err = flushing;
         return false;
     }
-    return delivered && spool_release(spool, marker, receipt, err);
+    return delivered;
+}
+
+static bool http_release(struct sink *base, struct commit_marker marker, struct error *err) {
+    return spool_release(&((struct http_sink *)base)->spool, marker, err);
 }
 
 static void http_close(struct sink *base) {
@@ -329,5 +332,6 @@ const struct sink_type http_sink = {
     .append = http_append,
     .stage = http_stage,
     .publish = http_publish,
+    .release = http_release,
     .close = http_close,
 };

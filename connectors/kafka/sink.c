@@ -14,6 +14,7 @@
 #include "core/time/interval_text.h"
 #include "engine/expr/expr.h"
 #include "engine/refusals.h"
+#include "state/checkpoint.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -159,7 +160,7 @@ static char *mark_text(struct commit_marker marker) {
 /* A mark that another checkpoint left under a transactional.id of the user's counts as none. */
 static bool read_mark(struct kafka_sink *sink, struct kafka_client *reader, struct error *err) {
     struct session *session = &sink->session;
-    const char *checkpoint = checkpoint_id(session->context.kv.checkpoint), *text = NULL;
+    const char *checkpoint = session->context.checkpoint_id, *text = NULL;
     int64_t offset = -1;
     session->found = (struct commit_marker){checkpoint, -1, 0};
     session->has_mark = false;
@@ -278,7 +279,7 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     if (sink->delivery == EXACTLY_ONCE) {
         const char *given = kafka_settings_get(sink->settings, "transactional.id");
         session->transactional_id =
-            given ? given : arena_printf(session->arena, "weir-%s-%s", checkpoint_id(checkpoint), context->id);
+            given ? given : arena_printf(session->arena, "weir-%s-%s", context->checkpoint_id, context->id);
     }
     if (!spool_open(&session->spool, &session->context, recovery, err) ||
         !kv_get(session->context.kv, STR("marked"), NULL, &session->expects_mark, err) ||
@@ -462,8 +463,8 @@ static bool establish_mark(struct session *session, struct error *err) {
         CRASH_POINT("kafka_first_mark");
     }
     if (session->expects_mark) return true;
-    session->expects_mark = kv_put(session->context.kv, STR("marked"), STR("yes"), err) &&
-                            checkpoint_flush(session->context.kv.checkpoint, err);
+    session->expects_mark =
+        kv_put(session->context.kv, STR("marked"), STR("yes"), err) && kv_sync(session->context.kv, err);
     return session->expects_mark;
 }
 
@@ -476,7 +477,7 @@ static bool send_batch(struct kafka_sink *sink, struct commit_marker marker, str
     if (!refusals_clear(&session->context, err) ||
         !spool_read(&session->spool, marker, spooled, send_messages, &sending, err) || !producer_flush(producer, err))
         return false;
-    if (sending.refused_count && !checkpoint_flush(session->context.kv.checkpoint, err)) return false;
+    if (sending.refused_count && !kv_sync(session->context.kv, err)) return false;
     CRASH_POINT("kafka_sent");
     if (!transactional) return true;
     session->doubtful_batch_id = marker.batch_id;
@@ -527,7 +528,11 @@ static bool sink_publish(struct sink *base, struct commit_marker marker, struct 
     if (!marker_equal(session->published, marker) && !deliver(sink, marker, (int64_t)le64toh(staged_us), spooled, err))
         return false;
     session->published = marker;
-    return spool_release(&session->spool, marker, spooled, err);
+    return true;
+}
+
+static bool sink_release(struct sink *base, struct commit_marker marker, struct error *err) {
+    return spool_release(&((struct kafka_sink *)base)->session.spool, marker, err);
 }
 
 const struct sink_type kafka_sink = {
@@ -544,5 +549,6 @@ const struct sink_type kafka_sink = {
     .end_round = sink_end_round,
     .stage = sink_stage,
     .publish = sink_publish,
+    .release = sink_release,
     .close = sink_close,
 };

@@ -400,6 +400,7 @@ const struct source_type kafka_source = {
     .doc = "Reads committed records from Kafka or Azure Event Hubs. Offsets live in the checkpoint.",
     .options = option_defs,
     .options_size = sizeof(struct source_options),
+    .capabilities = SOURCE_PLANS_AHEAD,
     .lag_unit = "offsets",
     .bind = source_bind,
     .open = source_open,

@@ -332,7 +332,7 @@ bool positions_survey(struct positions *positions, enum survey survey, struct er
     if (survey != SURVEY_DISCOVER || (positions->started && !positions_have_moved(positions))) return true;
 
     bool stored = (positions->started || positions_store_started(positions, cluster_id, arena, err)) &&
-                  positions_store(positions, err) && checkpoint_flush(positions->context->kv.checkpoint, err);
+                  positions_store(positions, err) && kv_sync(positions->context->kv, err);
     positions->started = stored;
     positions->checkpoint_failed = !stored;
     return stored;

@@ -18,8 +18,8 @@ enum error_kind {
 };
 
 /*
- * What a person can do with weir's own commands. daemon/advice.c words it, since only the whole plan shows what else
- * a reset takes. Ids live as long as the pipeline.
+ * What a person can do with weir's own commands. daemon/service/advice.c words it, since only the whole plan shows what
+ * else a reset takes. Ids live as long as the pipeline.
  */
 struct remedy {
     bool starts_over;                 /* Computing everything again puts it right. */

@@ -1,7 +1,7 @@
 #include "daemon/service/chains.h"
 
 #include "core/base/memory.h"
-#include "daemon/wiring.h"
+#include "daemon/service/wiring.h"
 
 #include <pthread.h>
 

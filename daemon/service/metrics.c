@@ -1,8 +1,8 @@
 #include "daemon/service/metrics.h"
 
 #include "core/text/utf8.h"
-#include "daemon/progress.h"
-#include "daemon/version.h"
+#include "daemon/service/progress.h"
+#include "daemon/service/version.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 
 #include "core/base/memory.h"
 #include "core/os/clock.h"
-#include "daemon/log.h"
+#include "daemon/service/log.h"
 #include "daemon/service/metrics.h"
 #include "daemon/service/status.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/base/arena.h"
 #include "core/os/fs.h"
-#include "daemon/log.h"
+#include "daemon/service/log.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 
 #include "core/base/memory.h"
 #include "core/os/clock.h"
-#include "daemon/log.h"
-#include "daemon/terminal.h"
+#include "daemon/service/log.h"
+#include "daemon/service/terminal.h"
 
 #define PATIENCE_US (20 * US_PER_SECOND)
 

@@ -1,7 +1,7 @@
 /* The requests `pause NAME` and `resume NAME`, which are answered once they have had their effect. */
 #pragma once
 
-#include "daemon/control/server.h"
+#include "daemon/service/control_server.h"
 #include "daemon/service/slot.h"
 
 struct pausing {

@@ -1,7 +1,7 @@
 #include "daemon/service/progress_bar.h"
 
-#include "daemon/log.h"
-#include "daemon/terminal.h"
+#include "daemon/service/log.h"
+#include "daemon/service/terminal.h"
 
 #include <unistd.h>
 

@@ -3,9 +3,9 @@
 #include "connectors/list.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
-#include "daemon/advice.h"
-#include "daemon/log.h"
-#include "daemon/terminal.h"
+#include "daemon/service/advice.h"
+#include "daemon/service/log.h"
+#include "daemon/service/terminal.h"
 
 #include <event2/event.h>
 

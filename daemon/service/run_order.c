@@ -1,7 +1,7 @@
 #include "daemon/service/run_order.h"
 
-#include "daemon/log.h"
-#include "daemon/wiring.h"
+#include "daemon/service/log.h"
+#include "daemon/service/wiring.h"
 
 struct graph {
     const struct catalog *catalog;

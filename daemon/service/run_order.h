@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/catalog.h"
+#include "daemon/service/catalog.h"
 
 struct upstream {
     const char *path; /* Of its pipeline file. */

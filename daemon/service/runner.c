@@ -4,11 +4,12 @@
 #include "core/os/clock.h"
 #include "core/os/fs.h"
 #include "core/time/interval_text.h"
-#include "daemon/advice.h"
-#include "daemon/log.h"
+#include "daemon/service/advice.h"
+#include "daemon/service/log.h"
+#include "daemon/service/progress_log/story.h"
 #include "daemon/service/sandbox.h"
-#include "daemon/story/story.h"
-#include "daemon/terminal.h"
+#include "daemon/service/terminal.h"
+#include "state/checkpoint.h"
 
 #include <errno.h>
 #include <event2/event.h>

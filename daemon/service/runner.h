@@ -1,7 +1,7 @@
 /* One version of a pipeline on its own driver thread: it tells what happens, and retries where that can help. */
 #pragma once
 
-#include "daemon/catalog.h"
+#include "daemon/service/catalog.h"
 #include "daemon/service/vitals.h"
 
 struct event;

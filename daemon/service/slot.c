@@ -3,8 +3,8 @@
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
-#include "daemon/log.h"
-#include "daemon/terminal.h"
+#include "daemon/service/log.h"
+#include "daemon/service/terminal.h"
 
 /* How long a runner that is asked to end has for its batch, and how long for a sink to take one that is committed. */
 #define BATCH_GRACE_US (10 * US_PER_SECOND)

@@ -1,8 +1,8 @@
 #include "daemon/service/status.h"
 
 #include "core/json/json_write.h"
-#include "daemon/progress.h"
-#include "daemon/terminal.h"
+#include "daemon/service/progress.h"
+#include "daemon/service/terminal.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,14 +2,14 @@
 
 #include "core/base/memory.h"
 #include "core/os/clock.h"
-#include "daemon/log.h"
+#include "daemon/service/log.h"
 #include "daemon/service/notify.h"
 #include "daemon/service/pausing.h"
 #include "daemon/service/progress_bar.h"
 #include "daemon/service/reload.h"
 #include "daemon/service/sandbox.h"
 #include "daemon/service/status.h"
-#include "daemon/version.h"
+#include "daemon/service/version.h"
 
 #include <event2/event.h>
 #include <event2/thread.h>

@@ -1,7 +1,7 @@
 /* The main thread: it waits in libevent for signals, requests and news of the pipelines, and acts on them. */
 #pragma once
 
-#include "daemon/catalog.h"
+#include "daemon/service/catalog.h"
 #include "daemon/service/monitor.h"
 
 /*

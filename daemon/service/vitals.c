@@ -2,7 +2,7 @@
 
 #include "core/base/memory.h"
 #include "core/os/clock.h"
-#include "daemon/progress.h"
+#include "daemon/service/progress.h"
 
 #include <pthread.h>
 #include <string.h>

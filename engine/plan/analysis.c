@@ -102,7 +102,7 @@ static void check_id(const struct pipeline *pipeline, const struct op *op, struc
 static void warn_of_loops(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
     for (size_t i = 0; i < pipeline->sink_op_count; i++) {
         const struct sink_op *sink_op = pipeline->sink_ops[i];
-        for (size_t j = 0; j < pipeline->source_count && sink_op->sink->type->paced; j++)
+        for (size_t j = 0; j < pipeline->source_count && (sink_op->sink->type->capabilities & SINK_PACED); j++)
             if (strcmp(sink_op->sink->identity, pipeline->sources[j]->source->identity) == 0)
                 diagnose_warning(
                     diagnostics, sink_op->op.pos,

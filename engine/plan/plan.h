@@ -65,7 +65,8 @@ struct sink_op {
 
     struct connector_context context;
     bool opened;
-    bool sits_out; /* It takes no part in the running batch. */
+    bool was_reset; /* By `weir reset`: until it has published a batch, any commit marker will do. */
+    bool sits_out;  /* It takes no part in the running batch. */
     struct commit_marker published, pending;
     struct buffer receipt; /* The pending batch's. */
 

@@ -220,8 +220,8 @@ static bool run_once(struct pipeline *pipeline, const struct run_options *option
     for (size_t i = 0; i < count; i++)
         scans[i]->source->may_read_again = scans[i]->source->type->find_damage && !driver.run.real_time;
     for (size_t i = 0; i < pipeline->sink_op_count; i++)
-        driver.run.paced |=
-            pipeline->sink_ops[i] != pipeline->rejects_folder && pipeline->sink_ops[i]->sink->type->paced;
+        driver.run.paced |= pipeline->sink_ops[i] != pipeline->rejects_folder &&
+                            (pipeline->sink_ops[i]->sink->type->capabilities & SINK_PACED);
     bool ended =
         run_open(&driver.run, err) && (pipeline->unbound ? learn_first(&driver.run, err) : drive(&driver, err));
     bool settled = settle_and_idle(&driver.run, err);

@@ -20,6 +20,8 @@ bool blame(const struct op *op, struct error *err) {
 struct connector_context connector_context(const struct run *run, const struct op *op) {
     return (struct connector_context){
         .id = op->id,
+        .pipeline_name = checkpoint_pipeline(run->checkpoint),
+        .checkpoint_id = checkpoint_id(run->checkpoint),
         .checkpoint_path = run->pipeline->settings.checkpoint,
         .kv = op->is_table ? tables_space(run->checkpoint) : part_space(run->checkpoint, part_of(run->arena, op)),
         .reporter = run->options.reporter,
@@ -52,7 +54,8 @@ bool scan_offer(struct scan *scan, struct error *err) {
 
 bool scan_offer_more(struct scan *scan, struct error *err) {
     scan->offer = (struct offer){0};
-    return scan->source->type->extend(scan->source, &scan->offer, err) || blame(&scan->op, err);
+    const struct source_type *type = scan->source->type;
+    return (type->extend ? type->extend : type->plan)(scan->source, &scan->offer, err) || blame(&scan->op, err);
 }
 
 bool op_open(struct run *run, struct op *op, struct error *err) {

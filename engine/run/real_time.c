@@ -48,7 +48,7 @@ const struct cancel *run_cancelled(const struct run *run) {
 
 bool real_time_applies(const struct run *run) {
     for (size_t i = 0; i < run->pipeline->source_count; i++)
-        if (!run->pipeline->sources[i]->source->type->extend) return false;
+        if (!(run->pipeline->sources[i]->source->type->capabilities & SOURCE_PLANS_AHEAD)) return false;
     return run->real_time;
 }
 

@@ -49,7 +49,7 @@ void refusals_reject_guarded(struct piece *piece, const struct batch *batch, uin
 static bool keep(const struct connector_context *context, const struct refusal *refusal, struct error *err) {
     if (is_counted(context->sink_op, refusal->is_drift) &&
         !limits_count_refusal(context->sink_op, refusal->message, err))
-        return false;
+        return checkpoint_abandon(context->kv.checkpoint, err);
     AUTO_BUFFER struct buffer key = {0}, value = {0};
     uint64_t number = htobe64(refusal->number);
     buffer_append(&key, key_prefix(context).data, key_prefix(context).length);

@@ -191,7 +191,7 @@ bool sink_op_open(struct run *run, struct sink_op *sink_op, struct error *err);
 void sink_op_close(struct sink_op *sink_op);
 void sink_op_begin(const struct run *run, struct sink_op *sink_op);
 bool sink_op_stage(struct run *run, struct sink_op *sink_op, struct error *err);
-bool sink_op_secure(struct sink_op *sink_op, struct error *err);
+bool sink_op_sync(struct sink_op *sink_op, struct error *err);
 bool sink_op_publish(struct sink_op *sink_op, struct error *err);
 bool sink_op_note_published(struct run *run, struct sink_op *sink_op, struct error *err);
 

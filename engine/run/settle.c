@@ -66,7 +66,7 @@ bool publish_and_release(struct run *run, struct error *err) {
 static bool commit(struct run *run, struct error *err) {
     /* A source that is planning the next batch may flush, which must not commit output that is not on the disk. */
     for (size_t i = 0; i < run->pipeline->sink_op_count; i++)
-        if (!sink_op_secure(run->pipeline->sink_ops[i], err)) return checkpoint_abandon(run->checkpoint, err);
+        if (!sink_op_sync(run->pipeline->sink_ops[i], err)) return checkpoint_abandon(run->checkpoint, err);
     if (!checkpoint_commit(run->checkpoint, &run->settlement.record, err)) return false;
     CRASH_POINT("batch_committed"); /* A restart publishes what was staged. */
     return true;
@@ -90,7 +90,7 @@ static bool lets_next_begin(const struct pipeline *pipeline, const struct sink *
         if (folder && strncmp(folder, sink->local_path, MIN(strlen(folder), strlen(sink->local_path))) == 0)
             return false;
     }
-    return sink->type->secure != NULL;
+    return sink->type->capabilities & SINK_OVERLAPS;
 }
 
 static bool may_overlap(const struct run *run) {
@@ -106,7 +106,7 @@ static bool may_overlap(const struct run *run) {
     bool is_behind = false;
     for (size_t i = 0; i < pipeline->source_count; i++) {
         const struct scan *scan = pipeline->sources[i];
-        if (!scan->source->type->extend) return false;
+        if (!(scan->source->type->capabilities & SOURCE_PLANS_AHEAD)) return false;
         is_behind |= scan->offer.has_data && scan->offer.lag > 0;
     }
     return is_behind;

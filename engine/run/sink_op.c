@@ -70,6 +70,7 @@ bool sink_op_open(struct run *run, struct sink_op *sink_op, struct error *err) {
     if (!kv_get_i64(sink_op->context.kv, SINK_RESET_KEY, &reset, err)) return false;
     struct sink_recovery recovery = {sink_op->published, sink_op->pending, buffer_str(&sink_op->receipt),
                                      .was_reset = reset && sink_op->published.batch_id < 0};
+    sink_op->was_reset = reset;
     sink_op->opened = true;
     return sink_op->sink->type->open(sink_op->sink, &sink_op->context, &recovery, err) || blame(&sink_op->op, err);
 }
@@ -105,10 +106,10 @@ bool sink_op_stage(struct run *run, struct sink_op *sink_op, struct error *err) 
            save_marks(sink_op, err);
 }
 
-bool sink_op_secure(struct sink_op *sink_op, struct error *err) {
+bool sink_op_sync(struct sink_op *sink_op, struct error *err) {
     struct sink *sink = sink_op->sink;
-    return !sink->type->secure || sink_op->pending.batch_id < 0 ||
-           sink->type->secure(sink, sink_op->pending, buffer_str(&sink_op->receipt), err) || blame(&sink_op->op, err);
+    return !sink->type->sync || sink_op->pending.batch_id < 0 ||
+           sink->type->sync(sink, sink_op->pending, buffer_str(&sink_op->receipt), err) || blame(&sink_op->op, err);
 }
 
 bool sink_op_publish(struct sink_op *sink_op, struct error *err) {
@@ -123,5 +124,7 @@ bool sink_op_note_published(struct run *run, struct sink_op *sink_op, struct err
     sink_op->published = sink_op->pending;
     sink_op->pending.batch_id = -1;
     buffer_free(&sink_op->receipt);
-    return save_marks(sink_op, err) && checkpoint_flush(run->checkpoint, err);
+    if (!save_marks(sink_op, err) || !checkpoint_flush(run->checkpoint, err)) return false;
+    struct sink *sink = sink_op->sink;
+    return !sink->type->release || sink->type->release(sink, sink_op->published, err) || blame(&sink_op->op, err);
 }

@@ -19,7 +19,7 @@ from harness import KILLED, crash_points, unordered
 from rig import STATE, THOROUGH, Shimmed, database_rows, lake_rows
 from test_stateful_model import DELAYS, SCENARIOS, Events, pipeline
 
-POINTS = crash_points("state", "engine", "connectors/files", "connectors/delta", "connectors/database")
+POINTS = crash_points("state", "engine", "connectors/files", "connectors/delta", "connectors/common/database")
 APPENDING = [name for name in SCENARIOS if not name.endswith(("-update", "-complete"))]
 SINKS = {
     "files": {"type": "files", "path": "disk/out", "format": "json"},

@@ -51,7 +51,7 @@ def assert_each_row_once(ws, database):
     assert rejects == [(sink, number) for sink in ("by_sql", "out") for number in ALL[7::ROWS]]
 
 
-OWN_POINTS = [*crash_points("connectors/database", "connectors/merge"), "spool_written", "spool_released"]
+OWN_POINTS = [*crash_points("connectors/common/database", "connectors/common/merge"), "spool_written", "spool_released"]
 
 
 @pytest.mark.parametrize("point", [*OWN_POINTS, *crash_points("engine")])

@@ -1,6 +1,6 @@
 /* The default number of threads under a cgroup's quota. */
 #include "core/os/fs.h"
-#include "daemon/cpus.h"
+#include "daemon/cli/cpus.h"
 #include "tests/unit/unit.h"
 
 #include <limits.h>

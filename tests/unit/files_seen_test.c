@@ -3,6 +3,7 @@
 #include "connectors/files/input.h"
 #include "connectors/files/renames.h"
 #include "core/base/hash.h"
+#include "state/checkpoint.h"
 #include "tests/unit/scratch_files.h"
 
 #include <fcntl.h>

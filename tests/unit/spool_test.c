@@ -54,10 +54,8 @@ START_TEST(another_process_reads_what_was_staged) {
     ck_assert(spool_read(&spool, marker, buffer_str(&receipt), gather, &got, &err));
     ck_assert(str_equal(buffer_str(&got), buffer_str(&want)));
 
-    ck_assert(spool_release(&spool, marker, buffer_str(&receipt), &err));
-    got.length = 0;
-    ck_assert(spool_read(&spool, marker, buffer_str(&receipt), gather, &got, &err));
-    ck_assert_uint_eq(got.length, sizes[_i].in_file ? 0 : want.length);
+    ck_assert(spool_release(&spool, marker, &err));
+    ck_assert(!sizes[_i].in_file || rmdir("p.db.spool") == 0);
     spool_close(&spool);
 }
 END_TEST
@@ -69,7 +67,8 @@ START_TEST(a_sink_removes_only_its_own_leftovers) {
     AUTO_FREE char *path = spool_file();
     struct spool spool;
     struct error err;
-    ck_assert(spool_open(&spool, &(struct connector_context){"other", "p.db"}, &nothing_pending, &err));
+    ck_assert(
+        spool_open(&spool, &(struct connector_context){"other", .checkpoint_path = "p.db"}, &nothing_pending, &err));
     spool_close(&spool);
     ck_assert(fs_exists(path));
     ck_assert(spool_open(&spool, &context, &nothing_pending, &err));
@@ -80,12 +79,12 @@ END_TEST
 
 static const struct {
     off_t overwrite_at, cut_to;
+    bool deletes;
     const char *want;
 } damages[] = {
-    {.overwrite_at = 7, .want = "is damaged"},
-    {.overwrite_at = 50000, .want = "is damaged"},
-    {.cut_to = 50000, .want = "is damaged"},
-    {.want = "is gone"},
+    {.overwrite_at = 7, .want = "is damaged"}, {.overwrite_at = 50000, .want = "is damaged"},
+    {.cut_to = 50000, .want = "is damaged"},   {.cut_to = 0, .want = "is damaged"},
+    {.deletes = true, .want = "is gone"},
 };
 
 START_TEST(damage_is_noticed) {
@@ -97,7 +96,7 @@ START_TEST(damage_is_noticed) {
     if (damages[_i].overwrite_at) {
         ck_assert_int_eq(pwrite(fd, "\x7f", 1, damages[_i].overwrite_at), 1);
     } else {
-        ck_assert_int_eq(damages[_i].cut_to ? ftruncate(fd, damages[_i].cut_to) : unlink(path), 0);
+        ck_assert_int_eq(damages[_i].deletes ? unlink(path) : ftruncate(fd, damages[_i].cut_to), 0);
     }
     struct spool spool;
     struct error err;

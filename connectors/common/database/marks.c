@@ -52,8 +52,7 @@ bool marks_lock(const struct marks *marks, struct commit_marker next, bool *arri
                                    "VALUES ($1, $2, $3, -1, '') ON CONFLICT (checkpoint_id, sink) "
                                    "DO UPDATE SET pipeline = excluded.pipeline RETURNING batch_id, token",
                                    marks->table.sql);
-    const char *values[] = {checkpoint_id(context->kv.checkpoint), context->id,
-                            checkpoint_pipeline(context->kv.checkpoint), NULL};
+    const char *values[] = {context->checkpoint_id, context->id, context->pipeline_name, NULL};
     struct cells row = {.arena = arena};
     if (!prepare_table(marks, arena, err) || !marks->db->dialect->execute(marks->db, sql, values, &row, err))
         return false;

@@ -242,7 +242,7 @@ static bool transact(const struct database_sink *sink, struct arena *arena, enum
         return false;
     CRASH_POINT("database_written");
     /* Once the batch has arrived, nothing could tell again which of its rows were refused. */
-    if (!checkpoint_flush(db->context->kv.checkpoint, err)) return false;
+    if (!kv_sync(db->context->kv, err)) return false;
     CRASH_POINT("database_refusals_kept");
     if (!database_run(db, "COMMIT", err)) return false;
     CRASH_POINT("database_committed");
@@ -264,6 +264,9 @@ bool database_sink_publish(struct sink *base, struct commit_marker marker, struc
         return error_remedy(err, cause.remedy);
     }
     sink->marks.published = marker;
-    return action == MERGE ? merge_release(&sink->spool, marker, delivery.receipt, err)
-                           : spool_release(&sink->spool, marker, delivery.receipt, err);
+    return true;
+}
+
+bool database_sink_release(struct sink *base, struct commit_marker marker, struct error *err) {
+    return spool_release(&((struct database_sink *)base)->spool, marker, err);
 }

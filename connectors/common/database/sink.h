@@ -22,6 +22,7 @@ bool database_sink_encode(struct sink *base, struct piece *piece, const struct b
 bool database_sink_append(struct sink *base, void *part, struct error *err);
 bool database_sink_stage(struct sink *base, struct buffer *receipt, struct error *err);
 bool database_sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err);
+bool database_sink_release(struct sink *base, struct commit_marker marker, struct error *err);
 void database_sink_close(struct sink *base);
 
 /* All of a sink_type but its name, its options and `bind`. */
@@ -29,4 +30,4 @@ void database_sink_close(struct sink *base);
     .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE, .check = database_sink_check,                \
     .open = database_sink_open, .begin = database_sink_begin, .encode = database_sink_encode,                          \
     .append = database_sink_append, .stage = database_sink_stage, .publish = database_sink_publish,                    \
-    .close = database_sink_close
+    .release = database_sink_release, .close = database_sink_close

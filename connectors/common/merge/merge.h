@@ -125,7 +125,6 @@ struct merge_reading {
  */
 typedef bool merge_visitor(void *context, const struct merge_round *round, struct error *err);
 bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void *context, struct error *err);
-bool merge_release(const struct spool *spool, struct commit_marker marker, struct str receipt, struct error *err);
 /* The shape that the rounds will have. */
 bool merge_staged_shape(struct arena *arena, struct str receipt, struct merge_shape *shape, struct error *err);
 

@@ -115,7 +115,7 @@ static bool end_round(struct reduction *reduction, struct error *err) {
 
     set->stale = ARENA_ARRAY(arena, bool, set->count);
     if (!history_judge(&reduction->history, rows, keys, earlier, set->stale, err) ||
-        !checkpoint_flush(reduction->context->kv.checkpoint, err))
+        !kv_sync(reduction->context->kv, err))
         return false;
     CRASH_POINT("merge_remembered");
     uint32_t *fresh = ARENA_ARRAY(arena, uint32_t, set->count), count = 0;

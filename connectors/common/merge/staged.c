@@ -151,12 +151,6 @@ bool merge_staged_shape(struct arena *arena, struct str receipt, struct merge_sh
     return true;
 }
 
-bool merge_release(const struct spool *spool, struct commit_marker marker, struct str receipt, struct error *err) {
-    AUTO_ARENA struct arena *arena = arena_new();
-    struct staged_merge staged;
-    return staged_merge_read(arena, receipt, &staged, err) && spool_release(spool, marker, staged.spool_receipt, err);
-}
-
 struct column **columns_at(struct arena *arena, struct column *const *columns, const size_t *places, size_t count) {
     struct column **picked = ARENA_ARRAY(arena, struct column *, count);
     for (size_t i = 0; i < count; i++) picked[i] = columns[places[i]];

@@ -27,24 +27,21 @@ static char *file_path(const struct spool *spool, struct commit_marker marker) {
     return mem_printf("%s/%s%" PRId64 "-%016" PRIx64, spool->folder, spool->prefix, marker.batch_id, marker.token);
 }
 
-static bool remove_all_but(const struct spool *spool, struct commit_marker marker, struct error *err) {
-    AUTO_FREE char *path = file_path(spool, marker);
-    return remove_leftovers(spool->folder, spool->prefix, path_name(path), err);
-}
-
 bool spool_open(struct spool *spool, const struct connector_context *context, const struct sink_recovery *recovery,
                 struct error *err) {
     *spool = (struct spool){.context = context,
                             .folder = mem_printf("%s.spool", context->checkpoint_path),
                             .prefix = mem_printf("%016" PRIx64 "-", hash_bytes(str_of(context->id)))};
-    return remove_all_but(spool, recovery->pending, err);
+    AUTO_FREE char *pending = file_path(spool, recovery->pending);
+    return remove_leftovers(spool->folder, spool->prefix, path_name(pending), err);
 }
 
 static void forget_batch(struct spool *spool) {
     if (spool->path) fd_close(&spool->fd);
     mem_free(spool->path);
     buffer_free(&spool->waiting);
-    *spool = (struct spool){.context = spool->context, .folder = spool->folder, .prefix = spool->prefix};
+    spool->path = NULL;
+    spool->size = 0;
 }
 
 void spool_close(struct spool *spool) {
@@ -110,9 +107,7 @@ struct records {
 static bool fail_as_lost(const struct records *records, const char *how, struct error *err) {
     error_set(err, ERR_FATAL, "the committed output in %s is %s. Restore it together with the checkpoint",
               records->path, how);
-    return error_remedy(err, (struct remedy){.starts_over = true,
-                                             .sink = records->spool->context->id,
-                                             .purpose = "To go on without that batch's rows"});
+    return sink_offer_reset(records->spool->context, true, "To go on without that batch's rows", err);
 }
 
 static bool take(struct records *records, uint64_t length, struct buffer *out, struct error *err) {
@@ -161,17 +156,14 @@ bool spool_read(const struct spool *spool, struct commit_marker marker, struct s
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return errno == ENOENT ? fail_as_lost(&records, "gone", err) : error_system(err, errno, "cannot open %s", path);
-    if (status.st_size == 0) return true;
     if ((uint64_t)status.st_size != records.size) return fail_as_lost(&records, "damaged", err);
     records.fd = fd;
     return visit_records(&records, visit, context, err);
 }
 
-bool spool_release(const struct spool *spool, struct commit_marker marker, struct str receipt, struct error *err) {
-    if (receipt.length && receipt.data[0] == RECEIPT_FILE) {
-        AUTO_FREE char *path = file_path(spool, marker);
-        if (truncate(path, 0) != 0 && errno != ENOENT) return error_system(err, errno, "cannot empty %s", path);
-        CRASH_POINT("spool_released");
-    }
-    return remove_all_but(spool, marker, err);
+bool spool_release(const struct spool *spool, struct commit_marker marker, struct error *err) {
+    AUTO_FREE char *path = file_path(spool, marker);
+    if (!fs_remove(path, err)) return false;
+    CRASH_POINT("spool_released");
+    return true;
 }

@@ -10,7 +10,7 @@
 /* Output up to this size stays in the receipt. */
 #define SPOOL_INLINE_LIMIT ((size_t)64 << 10)
 
-/* Zeroed, it is closed. Its functions go with the sink's of the same names. */
+/* Zeroed, it is closed. Its functions go with the sink's of the same names, and allow SINK_OVERLAPS. */
 struct spool {
     const struct connector_context *context;
     char *folder, *prefix;
@@ -35,8 +35,4 @@ bool spool_stage(struct spool *spool, struct buffer *receipt, struct error *err)
 typedef bool spool_visitor(void *context, struct str record, struct error *err);
 bool spool_read(const struct spool *spool, struct commit_marker marker, struct str receipt, spool_visitor *visit,
                 void *context, struct error *err);
-/*
- * The batch is delivered: gives back its disk space. An empty file stays until the next batch, so that a repeated
- * `publish` finds no records rather than a missing file.
- */
-bool spool_release(const struct spool *spool, struct commit_marker marker, struct str receipt, struct error *err);
+bool spool_release(const struct spool *spool, struct commit_marker marker, struct error *err);

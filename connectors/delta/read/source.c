@@ -190,8 +190,8 @@ static bool choose_start(struct delta_source *source, const struct delta_snapsho
     report(run->context->reporter, REPORT_INFO, "%s: starting with %s version %" PRId64, source->owner,
            start.in_snapshot ? "the rows of" : "the commit of", start.version);
     /* `latest` would mean another version at the next start. */
-    return start.version <= latest->version || (delta_position_store(run->context->kv, run->table_id, start, err) &&
-                                                checkpoint_flush(run->context->kv.checkpoint, err));
+    return start.version <= latest->version ||
+           (delta_position_store(run->context->kv, run->table_id, start, err) && kv_sync(run->context->kv, err));
 }
 
 static bool check_same_table(const struct delta_source *source, const struct delta_snapshot *latest,
@@ -399,6 +399,7 @@ const struct source_type delta_source = {
     .doc = "Reads a Delta table: its present rows, and then those of each commit.",
     .options = option_defs,
     .options_size = sizeof(struct source_options),
+    .capabilities = SOURCE_PLANS_AHEAD,
     .lag_unit = "files",
     .bind = source_bind,
     .open = source_open,

@@ -74,8 +74,8 @@ static bool check_mark(struct ledger *ledger, struct commit_marker pending, stru
 bool ledger_open(struct ledger *ledger, struct storage *storage, const char *root,
                  const struct connector_context *context, const struct sink_recovery *recovery, struct error *err) {
     *ledger = (struct ledger){.context = context, .root = root, .expected = recovery->published};
-    ledger->app_id = mem_printf("weir/%s/%s", checkpoint_id(context->kv.checkpoint), context->id);
-    ledger->token_app_id = mem_printf("weir-token/%s/%s", checkpoint_id(context->kv.checkpoint), context->id);
+    ledger->app_id = mem_printf("weir/%s/%s", context->checkpoint_id, context->id);
+    ledger->token_app_id = mem_printf("weir-token/%s/%s", context->checkpoint_id, context->id);
     ledger->was_reset = recovery->was_reset;
     ledger->snapshot = delta_snapshot_load(storage, DELTA_LATEST, err);
     return ledger->snapshot && read_mark(ledger, err) && check_mark(ledger, recovery->pending, err);

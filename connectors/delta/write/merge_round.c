@@ -88,7 +88,7 @@ static bool refuse_lacking(const struct round_job *job, struct arena *arena, str
             .message = arena_printf(arena, "%s, and the table has NOT NULL", merge_no_value_text(arena, column))};
         if (!refusals_add_row(context, round->changes, change, refusal, err)) return false;
     }
-    return !has_refused || checkpoint_flush(context->kv.checkpoint, err);
+    return !has_refused || kv_sync(context->kv, err);
 }
 
 /* Writing */

@@ -176,6 +176,5 @@ bool publisher_publish(struct publisher *publisher, struct commit_marker marker,
     merging_free(delivery.merging);
     if (!delivered) return false;
     CRASH_POINT("delta_committed");
-    return delivery.receipt.mode != DELTA_MERGES ||
-           merge_release(&publisher->spool, marker, delivery.receipt.changes, err);
+    return true;
 }

@@ -272,6 +272,10 @@ static bool sink_publish(struct sink *base, struct commit_marker marker, struct 
     return strcmp(snapshot->metadata->schema, sink->target.definition.metadata.schema) == 0 || aim(sink, err);
 }
 
+static bool sink_release(struct sink *base, struct commit_marker marker, struct error *err) {
+    return spool_release(&((struct table_sink *)base)->publisher.spool, marker, err);
+}
+
 static void sink_close(struct sink *base) {
     struct table_sink *sink = (struct table_sink *)base;
     drop_writer(sink);
@@ -290,7 +294,7 @@ const struct sink_type delta_sink = {
     .options = option_defs,
     .options_size = sizeof(struct sink_options),
     .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
-    .paced = true,
+    .capabilities = SINK_PACED,
     .bind = sink_bind,
     .check = sink_check,
     .open = sink_open,
@@ -299,5 +303,6 @@ const struct sink_type delta_sink = {
     .append = sink_append,
     .stage = sink_stage,
     .publish = sink_publish,
+    .release = sink_release,
     .close = sink_close,
 };

@@ -1,0 +1,81 @@
+#include "daemon/service/catalog.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+enum { FLAG_SOURCE, FLAG_TO, FLAG_STEP, FLAG_SINK, FLAG_ALL, FLAG_DRY_RUN, FLAG_YES };
+
+static enum exit_status check_request(const struct command *command, const struct reset_request *request) {
+    bool named = request->source || request->step || request->sink;
+    if (!named && !request->all)
+        return usage_error(command,
+                           "say what to reset, with --source, --step, --sink or --all; `weir inspect` lists the ids");
+    if (named && request->all) return usage_error(command, "--all takes no --source, --step or --sink");
+    if (request->to && !request->source) return usage_error(command, "--to moves a source; name it with --source");
+    return EXIT_OK;
+}
+
+static bool confirmed(void) {
+    if (!isatty(STDIN_FILENO)) {
+        (void)fputs("weir: nothing was changed; add --yes to do this without being asked\n", stderr);
+        return false;
+    }
+    char answer[16] = {0};
+    (void)fputs("This cannot be undone. Go on? [y/N] ", stderr);
+    if (fgets(answer, sizeof(answer), stdin) && (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0))
+        return true;
+    (void)fputs("weir: nothing was changed\n", stderr);
+    return false;
+}
+
+static enum exit_status reset(const struct arguments *arguments) {
+    const char *const *values = arguments->values;
+    struct reset_request request = {.source = values[FLAG_SOURCE],
+                                    .to = values[FLAG_TO],
+                                    .step = values[FLAG_STEP],
+                                    .sink = values[FLAG_SINK],
+                                    .all = values[FLAG_ALL] != NULL,
+                                    .dry_run = true};
+    AUTO_CATALOG struct catalog catalog = {0};
+    enum exit_status status = check_request(arguments->command, &request);
+    if (status == EXIT_OK) status = catalog_load_one(arguments, &catalog);
+    if (status != EXIT_OK) return status;
+
+    AUTO_BUFFER struct buffer account = {0};
+    struct error err;
+    if (!pipeline_reset(catalog.entries->pipeline, &request, &account, &err))
+        return catalog_print_error(catalog.entries, &err);
+    (void)fputs(buffer_text(&account), stdout);
+    (void)fflush(stdout);
+    if (values[FLAG_DRY_RUN]) {
+        puts("Nothing was changed: this was a dry run.");
+        return EXIT_OK;
+    }
+    if (!values[FLAG_YES] && !confirmed()) return EXIT_FAILED;
+
+    request.dry_run = false;
+    if (!pipeline_reset(catalog.entries->pipeline, &request, &account, &err))
+        return catalog_print_error(catalog.entries, &err);
+    puts("Done.");
+    return EXIT_OK;
+}
+
+const struct command reset_command = {
+    .name = "reset",
+    .operands = "FILE",
+    .summary = "move a source, or clear a step, a sink or all of a checkpoint",
+    .details = "Changes only what is named; batch numbers go on from where they were. It says what it will do and\n"
+               "asks first. The pipeline must not be running.",
+    .example = "weir reset clicks.yaml --all --dry-run",
+    .flags =
+        {
+            [FLAG_SOURCE] = {"source", "ID", "forget what this source has read", .once = true},
+            [FLAG_TO] = {"to", "WHEN", "and start it at earliest, latest or a time", .once = true},
+            [FLAG_STEP] = {"step", "ID", "clear this step's state and watermark", .once = true},
+            [FLAG_SINK] = {"sink", "ID", "start this sink afresh, discarding what it has not published", .once = true},
+            [FLAG_ALL] = {"all", NULL, "all of these, for every part; it also lifts the seal of --flush"},
+            [FLAG_DRY_RUN] = {"dry-run", NULL, "only say what would change"},
+            [FLAG_YES] = {"yes", NULL, "do not ask"},
+        },
+    .run = reset,
+};

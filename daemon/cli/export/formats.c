@@ -1,0 +1,177 @@
+/* How records are read and written: weir's options for formats as Spark's. */
+#include "connectors/common/formats/csv_lesson.h"
+#include "core/data/inferred_column.h"
+#include "core/text/ddl.h"
+#include "daemon/cli/export/times.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define NO_COMMAS "Spark's numbers have a decimal point; use STRING columns, and `replace`"
+#define NO_REGISTRY "Spark has no client for a schema registry; read the values as bytes, and decode them in the job"
+
+const struct treatment decoding_treatments[] = {
+    {"format schema schema_hints timestamp_format date_format time_zone encoding header delimiter quote escape"},
+    {"null_values decimal_mark skip_rows multi_line pad_short_rows schema_evolution rescued_data_column"},
+    {"max_record_size max_columns", "Spark has no such limit."},
+    {"zone_abbreviations", .refusal = "Spark gives each abbreviation a meaning of its own; read the column as STRING, "
+                                      "and replace the abbreviation with an offset in a step"},
+    {"schema_registry", .refusal = NO_REGISTRY},
+    {"envelope decimal_handling", .refusal = "Spark does not unwrap Debezium's events or decode their decimals; merge "
+                                             "them into a Delta table with weir, and read that in the job"},
+    {0},
+};
+
+const struct treatment encoding_treatments[] = {
+    {"format header delimiter quote escape decimal_mark escape_formulas"},
+    {"schema_registry", .refusal = "Spark has no client for a schema registry; write JSON, or encode in the job"},
+    {0},
+};
+
+static void add_option(struct job *job, struct words *options, const char *name, const char *value) {
+    if (!value) return;
+    words_add(job, options, name);
+    words_add(job, options, value);
+}
+
+static void add_dialect(struct job *job, struct words *options, const struct node *node) {
+    const char *quote = option_value(job, node, "quote"), *escape = option_value(job, node, "escape");
+    add_option(job, options, "sep",
+               option_is(node, "delimiter", "tab") ? "\"\\t\"" : option_value(job, node, "delimiter"));
+    add_option(job, options, "quote", quote);
+    add_option(job, options, "escape", escape ? escape : quote ? quote : "'\"'");
+    if (option_is(node, "decimal_mark", ",")) refuse_option(job, node, "decimal_mark", NO_COMMAS);
+}
+
+struct words csv_writing_options(struct job *job, const struct node *options) {
+    struct words words = {0};
+    add_dialect(job, &words, options);
+    add_option(job, &words, "ignoreLeadingWhiteSpace", "\"false\"");
+    add_option(job, &words, "ignoreTrailingWhiteSpace", "\"false\"");
+    return words;
+}
+
+static const struct scan *learner_of(const struct job *job, const struct frame *frame) {
+    for (size_t i = 0; i < job->pipeline->learner_count; i++)
+        if (strcmp(job->pipeline->learners[i]->name, frame->key->scalar.text) == 0) return job->pipeline->learners[i];
+    return NULL;
+}
+
+static void refuse_learned_commas(struct job *job, const struct frame *frame) {
+    const struct scan *scan = learner_of(job, frame);
+    if (!scan || node_get(frame->node, "decimal_mark")) return;
+    struct str lesson = buffer_str(&pipeline_inferred_schema(job->pipeline, scan->op.id)->bytes);
+    if (csv_lesson_take(&lesson).decimal_mark == ',')
+        diagnose(job->diagnostics, frame->key->pos,
+                 "'%s' cannot be exported: its files have decimal commas, and " NO_COMMAS, scan->name);
+}
+
+static void add_csv_reading(struct job *job, struct words *options, const struct frame *frame) {
+    const struct node *node = frame->node;
+    refuse_learned_commas(job, frame);
+    add_dialect(job, options, node);
+    if (option_number(job, node, "skip_rows", OPT_INT, 0))
+        refuse_option(job, node, "skip_rows",
+                      "Spark reads a file from its first line; remove the titles from the files");
+    if (option_flag(job, node, "pad_short_rows", false))
+        refuse_option(job, node, "pad_short_rows",
+                      "Spark pads a short row only in the mode that also turns bad values into nulls; remove it");
+    if (node_get(node, "escape") && option_is(node, "quote", ""))
+        refuse_option(job, node, "escape", "Spark takes an escape only inside quotes; dump the data as CSV");
+    else if (node_get(node, "escape"))
+        py_comment(job, "Unlike weir: an escape works only inside quotes, and \\N is not null.");
+    const struct node *nulls = node_get(node, "null_values");
+    if (nulls && nulls->count > 1) refuse_option(job, node, "null_values", "Spark takes one such text; keep one");
+    if (nulls && nulls->count == 1) nulls = nulls->entries[0].value;
+    if (nulls && nulls->scalar.text) add_option(job, options, "nullValue", value_of(job, nulls, "null_values"));
+    py_comment(job, "Unlike weir: no delimiter, title, decimal comma or word for null is detected, and \"\" is null.");
+}
+
+static const struct type *learned_schema(const struct job *job, const struct frame *frame) {
+    const struct scan *scan = learner_of(job, frame);
+    return scan && !scan_lacks_schema(scan) && !scan->source->keeps_schema ? scan->source->schema : NULL;
+}
+
+static const struct type *parsed_schema(struct job *job, const char *text) {
+    struct error ignored;
+    return text ? ddl_parse_schema(snippet_of(text), job->arena, &ignored) : NULL;
+}
+
+/* The job cannot learn a type later, and text holds any value. */
+static const struct type *with_text_for_pending(struct job *job, const struct type *type) {
+    if (type_is_pending(type)) return type_of(TYPE_STRING);
+    if (!type_is_nested(type)) return type;
+    struct type *copy = arena_copy(job->arena, type, sizeof(*type));
+    struct field *fields = arena_copy(job->arena, type->fields, type->field_count * sizeof(*fields));
+    for (size_t i = 0; i < type->field_count; i++) fields[i].type = with_text_for_pending(job, fields[i].type);
+    copy->fields = fields;
+    return copy;
+}
+
+static const struct type *schema_of(struct job *job, const struct frame *frame) {
+    const struct type *schema = learned_schema(job, frame);
+    const char *declared = option_text(job, frame->node, "schema");
+    if (schema) {
+        py_comment(job, "Unlike weir: the schema stays as it is now. New columns are ignored, and nothing is rescued.");
+        return with_text_for_pending(job, schema);
+    }
+    if (!declared && option_is(frame->node, "format", "text")) declared = "value STRING";
+    if (!declared) {
+        diagnose(job->diagnostics, frame->key->pos,
+                 "'%s' cannot be exported yet: Spark needs its columns; give it a `schema`, or run the pipeline once "
+                 "so that it infers one",
+                 frame->key->scalar.text);
+        return NULL;
+    }
+    const char *folders = option_text(job, frame->node, "partition_columns");
+    const struct type *own = parsed_schema(job, declared), *added = parsed_schema(job, folders);
+    if (!own || !added) return own;
+    return parsed_schema(
+        job, arena_printf(job->arena, "%s, %s", ddl_schema_text(job->arena, own), ddl_schema_text(job->arena, added)));
+}
+
+static const char *schema_to_read(struct job *job, const struct frame *frame, const char *extra,
+                                  struct decoding *decoding) {
+    const struct type *schema = schema_of(job, frame);
+    bool learned = learned_schema(job, frame) != NULL;
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; schema && i < schema->field_count; i++) {
+        struct field field = schema->fields[i];
+        if (learned && i + 1 == schema->field_count && strcmp(field.name, "_metadata") == 0) continue;
+        if (learned && strcmp(field.name, "_rescued_data") == 0)
+            words_add(job, &decoding->afterward, ".withColumn(\"_rescued_data\", F.lit(None).cast(\"string\"))");
+        else
+            ARENA_PUSH(job->arena, fields, count, field);
+    }
+    if (extra) ARENA_PUSH(job->arena, fields, count, (struct field){extra, type_of(TYPE_STRING)});
+    const struct type *read = type_struct(job->arena, fields, count);
+    return py_string(job, ddl_schema_text(job->arena, schema ? times_to_read(job, frame->node, read, decoding) : read));
+}
+
+static void refuse_rescues(struct job *job, const struct node *node) {
+    static const char reason[] = "Spark rescues nothing, and notices no new column; remove it";
+    if (option_is(node, "schema_evolution", "rescue") || option_is(node, "schema_evolution", "fail_on_new_columns"))
+        refuse_option(job, node, "schema_evolution", reason);
+    if (!option_is(node, "rescued_data_column", "")) refuse_option(job, node, "rescued_data_column", reason);
+}
+
+struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra) {
+    const struct node *node = frame->node;
+    char *format = arena_strdup(job->arena, option_text(job, node, "format"));
+    for (char *at = format; *at; at++) *at = (char)tolower((unsigned char)*at);
+    struct decoding decoding = {format};
+    bool is_csv = strcmp(format, "csv") == 0;
+    refuse_rescues(job, node);
+    if (strcmp(format, "avro") == 0 || strcmp(format, "parquet") == 0)
+        py_comment(job, "Unlike weir: a file whose type Spark cannot read as the column's stops the job.");
+    decoding.schema = schema_to_read(job, frame, extra, &decoding);
+    if (is_csv) add_csv_reading(job, &decoding.options, frame);
+    if (option_is(node, "encoding", "UTF-8") || !node_get(node, "encoding")) return decoding;
+    if (is_csv && option_is(node, "type", "files"))
+        add_option(job, &decoding.options, "encoding", option_value(job, node, "encoding"));
+    else
+        refuse_option(job, node, "encoding",
+                      "the job takes other encodings only for CSV files; convert the input to UTF-8");
+    return decoding;
+}

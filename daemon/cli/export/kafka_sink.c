@@ -1,0 +1,61 @@
+/* The Kafka sink. Spark's connector moves bytes, so formats become expressions before it. */
+#include "daemon/cli/export/job.h"
+
+/* Through STRING, which any simple type can be cast to, and which leaves bytes as they are. */
+static const char *as_bytes(struct job *job, const char *column) {
+    return arena_printf(job->arena, "%s.cast(\"string\").cast(\"binary\")", column);
+}
+
+static const char *headers_column(struct job *job, const struct node *headers) {
+    if (headers->kind == NODE_SCALAR) {
+        job->helpers[HELPER_HEADERS] = true;
+        return arena_printf(job->arena, "kafka_headers(rows, %s)", sql_column(job, headers));
+    }
+    struct words each = {0};
+    for (const struct node_entry *entry = headers->entries; entry < headers->entries + headers->count; entry++)
+        words_add(job, &each,
+                  arena_printf(job->arena, "F.struct(F.lit(%s).alias(\"key\"), %s.alias(\"value\"))",
+                               value_of(job, entry->key, "header"), as_bytes(job, sql_column(job, entry->value))));
+    return arena_printf(job->arena, "F.array(%s)", py_joined(job, each, ", "));
+}
+
+static const char *value_column(struct job *job, const struct node *options) {
+    const char *topic_column = option_text(job, options, "topic_column");
+    const char *rows = topic_column ? arena_printf(job->arena, "rows.drop(%s)", py_string(job, topic_column)) : "rows";
+    if (option_is(options, "format", "text")) return arena_printf(job->arena, "columns(%s)[0]", rows);
+    if (!option_is(options, "format", "csv")) {
+        job->helpers[HELPER_SPELLING] = true;
+        return arena_printf(job->arena, "F.to_json(F.struct(*columns(%s)), SPELLING)", rows);
+    }
+    bool escapes = option_flag(job, options, "escape_formulas", true);
+    job->helpers[HELPER_ESCAPE_FORMULAS] |= escapes;
+    job->helpers[HELPER_SPELLING] = true;
+    return arena_printf(job->arena, "F.to_csv(F.struct(*%s(%s)), SPELLING | %s)",
+                        escapes ? "escape_formulas" : "columns", rows, py_dict(job, csv_writing_options(job, options)));
+}
+
+void write_kafka_records(struct job *job, const struct node *options) {
+    const struct node *key = node_get(options, "key"), *tombstone = node_get(options, "tombstone_when");
+    const struct node *headers = node_get(options, "headers");
+    const char *topic_column = option_text(job, options, "topic_column"), *value = value_column(job, options);
+    job->helpers[HELPER_COLUMNS] = true;
+    py_line(job, "return rows.select(");
+    job->depth++;
+    if (topic_column) py_line(job, "F.col(%s).alias(\"topic\"),", py_string(job, sql_quoted(job, topic_column)));
+    if (key) py_line(job, "%s.alias(\"key\"),", as_bytes(job, sql_column(job, key)));
+    if (tombstone)
+        value = arena_printf(job->arena, "F.when(%s, None).otherwise(%s)", sql_column(job, tombstone), value);
+    py_line(job, "%s.alias(\"value\"),", value);
+    if (headers && (headers->kind == NODE_SCALAR || headers->count))
+        py_line(job, "%s.alias(\"headers\"),", headers_column(job, headers));
+    job->depth--;
+    py_line(job, ")");
+}
+
+void write_kafka_destination(struct job *job, const struct node *options) {
+    py_line(job, ".format(\"kafka\")");
+    write_kafka_client(job, options);
+    if (node_get(options, "topic_column")) return;
+    py_option(job, "topic",
+              node_get(options, "topic") ? option_value(job, options, "topic") : event_hub_name(job, options));
+}

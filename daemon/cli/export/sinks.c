@@ -1,0 +1,285 @@
+/* Each sink as a query of its own. What needs the batch's number, or a merge, goes through foreachBatch. */
+#include "daemon/cli/export/job.h"
+
+#include <inttypes.h>
+
+struct sink_writing {
+    struct job *job;
+    const struct node *node;
+    const char *variable, *rows;
+    const char *mode, *batch_id_column;
+};
+
+static const struct treatment common_treatments[] = {{"type id from mode batch_id_column connection"}, {0}};
+
+static const char *open_function(struct sink_writing *sink, const char *verb, const char *parameters) {
+    struct job *job = sink->job;
+    const char *name = py_variable(job, arena_printf(job->arena, "%s_%s", verb, job->owner));
+    py_line(job, "%s", "");
+    py_line(job, "def %s(%s):", name, parameters);
+    job->depth++;
+    return name;
+}
+
+static const char *open_batch_function(struct sink_writing *sink) {
+    const char *name = open_function(sink, "write", "rows, batch_id");
+    if (sink->batch_id_column) {
+        py_comment(sink->job, "Spark numbers this sink's batches on their own, from 0.");
+        py_line(sink->job, "rows = rows.withColumn(%s, F.lit(batch_id).cast(\"bigint\"))",
+                py_string(sink->job, sink->batch_id_column));
+    }
+    return name;
+}
+
+static void open_query(struct sink_writing *sink, const char *rows) {
+    py_open_chain(sink->job, sink->variable);
+    py_line(sink->job, "%s.writeStream", rows);
+}
+
+static void open_batch_query(struct sink_writing *sink, const char *function) {
+    sink->job->depth--;
+    open_query(sink, sink->rows);
+    py_line(sink->job, ".foreachBatch(%s)", function);
+}
+
+static void write_console(struct sink_writing *sink) {
+    static const struct treatment treatments[] = {{"format max_rows max_width"}, {0}};
+    struct job *job = sink->job;
+    const char *function = open_batch_function(sink);
+    TREAT_OPTIONS(job, sink->node, common_treatments, treatments);
+    if (option_is(sink->node, "format", "json")) {
+        job->helpers[HELPER_SPELLING] = true;
+        py_line(job, "for (line,) in rows.select(F.to_json(F.struct(\"*\"), SPELLING)).collect():");
+        py_line(job, "    print(line, flush=True)");
+    } else {
+        py_comment(
+            job,
+            "Spark commits a batch's state only when all its rows were computed, which show() alone would not do.");
+        py_line(job, "rows.localCheckpoint().show(%" PRId64 ", truncate=%" PRId64 ")",
+                option_number(job, sink->node, "max_rows", OPT_INT, 100),
+                option_number(job, sink->node, "max_width", OPT_INT, 80));
+    }
+    open_batch_query(sink, function);
+}
+
+static void write_place(struct sink_writing *sink) {
+    struct job *job = sink->job;
+    struct words partition_by = option_names(job, sink->node, "partition_by");
+    const char *settings = place_settings(job, sink->node);
+    if (partition_by.count) py_call(job, ".partitionBy", partition_by);
+    if (settings) py_line(job, ".options(**%s)", settings);
+    py_option(job, "path", place_path(job, sink->node, false));
+}
+
+static void write_files(struct sink_writing *sink) {
+    static const struct treatment treatments[] = {
+        {"partition_by compression"},
+        {"batch_id_column",
+         .refusal = "Spark's file sink does not know the batch's number; remove it, or write to Delta"},
+        {0},
+    };
+    struct job *job = sink->job;
+    const struct node *node = sink->node;
+    bool is_csv = option_is(node, "format", "csv");
+    const char *format = is_csv                                 ? "csv"
+                         : option_is(node, "format", "text")    ? "text"
+                         : option_is(node, "format", "parquet") ? "parquet"
+                                                                : "json";
+    const char *rows = sink->rows;
+    if (is_csv && option_flag(job, node, "escape_formulas", true)) {
+        job->helpers[HELPER_ESCAPE_FORMULAS] = job->helpers[HELPER_COLUMNS] = true;
+        rows = arena_printf(job->arena, "%s.select(escape_formulas(%s, but=%s))", rows, rows,
+                            py_list(job, option_names(job, node, "partition_by")));
+    }
+    open_query(sink, rows);
+    TREAT_OPTIONS(job, node, treatments, common_treatments, place_treatments, encoding_treatments);
+    py_comment(job,
+               "Unlike weir: only the log in _spark_metadata tells whole files from those of a failed batch. Spark "
+               "reads a folder by that log, so it will not see files that weir wrote there.");
+    py_line(job, ".format(\"%s\")", format);
+    if (is_csv || strcmp(format, "json") == 0) {
+        job->helpers[HELPER_SPELLING] = true;
+        py_line(job, ".options(**SPELLING)");
+    }
+    if (is_csv) py_options(job, csv_writing_options(job, node));
+    if (is_csv) py_option(job, "header", option_flag(job, node, "header", true) ? "True" : "False");
+    py_option(job, "compression", option_value(job, node, "compression"));
+    write_place(sink);
+}
+
+static void write_kafka(struct sink_writing *sink) {
+    static const struct treatment treatments[] = {
+        {"brokers event_hubs properties topic topic_column key tombstone_when headers delivery"}, {0}};
+    struct job *job = sink->job;
+    const char *records = open_function(sink, "records_for", "rows");
+    TREAT_OPTIONS(job, sink->node, common_treatments, treatments, encoding_treatments);
+    write_kafka_records(job, sink->node);
+    job->depth--;
+    if (sink->batch_id_column) {
+        const char *function = open_batch_function(sink);
+        py_line(job, "(");
+        job->depth++;
+        py_line(job, "%s(rows).write", records);
+        write_kafka_destination(job, sink->node);
+        py_line(job, ".save()");
+        py_close_chain(job);
+        open_batch_query(sink, function);
+    } else {
+        open_query(sink, arena_printf(job->arena, "%s(%s)", records, sink->rows));
+        write_kafka_destination(job, sink->node);
+    }
+    if (option_is(sink->node, "delivery", "at_least_once")) return;
+    py_comment(job, "Unlike weir: delivery is at least once, so a batch can come twice after a failure.");
+    diagnose_warning(job->diagnostics, node_pos(sink->node, "type"),
+                     "Spark writes to Kafka at least once, so after a failure sink '%s' can repeat rows", job->owner);
+}
+
+static bool merges_schema(const struct sink_writing *sink) {
+    const struct pipeline *pipeline = sink->job->pipeline;
+    bool may_grow = false;
+    for (size_t i = 0; i < pipeline->learner_count; i++) may_grow |= pipeline->learners[i]->op.after_learner;
+    return option_flag(sink->job, sink->node, "merge_schema", may_grow);
+}
+
+static void write_table_creation(struct sink_writing *sink, const char *rows) {
+    struct job *job = sink->job;
+    struct words arguments = {0}, partition_by = option_names(job, sink->node, "partition_by");
+    const char *settings = place_settings(job, sink->node);
+    words_add(job, &arguments, rows);
+    words_add(job, &arguments, place_path(job, sink->node, false));
+    if (partition_by.count)
+        words_add(job, &arguments, arena_printf(job->arena, "partition_by=%s", py_list(job, partition_by)));
+    if (option_flag(job, sink->node, "change_feed", false)) words_add(job, &arguments, "change_feed=True");
+    if (settings) words_add(job, &arguments, arena_printf(job->arena, "settings=%s", settings));
+    job->helpers[HELPER_CREATE_TABLE] = true;
+    py_call(job, "create_table", arguments);
+}
+
+static void write_merge(struct sink_writing *sink, const struct node *merge) {
+    static const struct treatment treatments[] = {{"key sequence_by delete_when except keep_deletes"}, {0}};
+    struct job *job = sink->job;
+    TREAT_OPTIONS(job, merge, treatments);
+    struct words sequence = option_names(job, merge, "sequence_by"), except = option_names(job, merge, "except");
+    for (size_t i = 0; i < sequence.count; i++)
+        for (size_t j = 0; j < except.count; j++)
+            if (name_equal(sequence.items[i], except.items[j]))
+                refuse_option(job, merge, "except",
+                              "Spark can compare only a `sequence_by` that the table holds; keep that column");
+    const struct node *delete_when = node_get(merge, "delete_when");
+    const char *settings = place_settings(job, sink->node);
+    if (settings) {
+        py_line(job, "for name, value in %s.items():", settings);
+        py_line(job, "    rows.sparkSession.conf.set(name, value)");
+    }
+    write_table_creation(sink, except.count ? arena_printf(job->arena, "rows.drop(%s)", py_joined(job, except, ", "))
+                                            : "rows");
+    py_comment(job,
+               "Unlike weir: a change with a null key or sequence is dropped unseen, and between files or Kafka "
+               "partitions of one batch the later change need not win.%s",
+               sequence.count && delete_when
+                   ? " Deletes are not remembered, so an older update in a later batch brings its row back."
+                   : "");
+    struct words arguments = {0};
+    words_add(job, &arguments, "rows");
+    words_add(job, &arguments, place_path(job, sink->node, false));
+    words_add(job, &arguments, arena_printf(job->arena, "key=%s", py_list(job, option_names(job, merge, "key"))));
+    if (sequence.count) words_add(job, &arguments, arena_printf(job->arena, "sequence_by=%s", py_list(job, sequence)));
+    if (delete_when)
+        words_add(job, &arguments, arena_printf(job->arena, "delete_when=%s", sql_value(job, delete_when)));
+    if (except.count) words_add(job, &arguments, arena_printf(job->arena, "leave_out=%s", py_list(job, except)));
+    if (merges_schema(sink)) words_add(job, &arguments, "merge_schema=True");
+    job->helpers[HELPER_MERGE] = true;
+    py_call(job, "merge", arguments);
+}
+
+static void write_delta_destination(struct sink_writing *sink) {
+    py_line(sink->job, ".format(\"delta\")");
+    if (merges_schema(sink)) py_option(sink->job, "mergeSchema", "True");
+    write_place(sink);
+}
+
+static void write_numbered_delta_batch(struct sink_writing *sink) {
+    struct job *job = sink->job;
+    if (option_flag(job, sink->node, "change_feed", false)) write_table_creation(sink, "rows");
+    py_line(job, "(");
+    job->depth++;
+    py_line(job, "rows.write.mode(\"%s\")", strcmp(sink->mode, "complete") == 0 ? "overwrite" : "append");
+    write_delta_destination(sink);
+    py_comment(job, "By these two, Delta knows a batch that comes again after a failure.");
+    py_option(job, "txnAppId", "spark.sparkContext.getLocalProperty(\"sql.streaming.queryId\")");
+    py_option(job, "txnVersion", "batch_id");
+    py_line(job, ".save()");
+    py_close_chain(job);
+}
+
+static void write_delta(struct sink_writing *sink) {
+    static const struct treatment treatments[] = {
+        {"partition_by merge merge_schema change_feed"},
+        {"auto_compact", "in Spark that is the table's property delta.autoOptimize.autoCompact."},
+        {0},
+    };
+    struct job *job = sink->job;
+    const struct node *merge = node_get(sink->node, "merge");
+    job->packages[PACKAGE_DELTA] = true;
+    if (merge || sink->batch_id_column) {
+        const char *function = open_batch_function(sink);
+        if (merge)
+            write_merge(sink, merge);
+        else
+            write_numbered_delta_batch(sink);
+        open_batch_query(sink, function);
+    } else {
+        /* Without an aggregate the two modes give the same rows, and Delta's sink takes only append. */
+        if (strcmp(sink->mode, "update") == 0) sink->mode = "append";
+        if (option_flag(job, sink->node, "change_feed", false)) {
+            py_line(job, "%s", "");
+            write_table_creation(sink, sink->rows);
+        }
+        open_query(sink, sink->rows);
+        write_delta_destination(sink);
+    }
+    TREAT_OPTIONS(job, sink->node, common_treatments, treatments, place_treatments);
+}
+
+/* The id as one folder's name, which no other id has. */
+static const char *folder_name(struct job *job, const char *id) {
+    struct buffer name = {.arena = job->arena};
+    for (const char *at = id; *at; at++) {
+        bool plain = strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-", *at);
+        buffer_printf(&name, plain ? "%c" : "~%02x", (unsigned char)*at);
+    }
+    return buffer_text(&name);
+}
+
+const char *write_sink(struct job *job, const struct node_entry *entry) {
+    static const struct {
+        const char *type;
+        void (*write)(struct sink_writing *sink);
+    } writers[] = {{"console", write_console}, {"files", write_files}, {"kafka", write_kafka}, {"delta", write_delta}};
+    const struct node *node = entry->value, *from = node_get(node, "from");
+    const struct frame *frame = frame_write(job, from->scalar.text, from->pos);
+    size_t kind = 0;
+    while (kind < COUNT_OF(writers) && !option_is(node, "type", writers[kind].type)) kind++;
+    if (kind == COUNT_OF(writers))
+        diagnose(job->diagnostics, node_pos(node, "type"),
+                 "sink type `%s` cannot be exported: the job writes to Kafka, files, Delta and the console; write to "
+                 "one of those, and let a pipeline here carry the rows on",
+                 node_get(node, "type")->scalar.text);
+    if (!frame || kind == COUNT_OF(writers)) return NULL;
+
+    job->owner = plain_text(job, entry->key);
+    struct sink_writing sink = {job, node, py_variable(job, job->owner), frame_visible(job, frame)};
+    sink.mode = option_is(node, "mode", "update")     ? "update"
+                : option_is(node, "mode", "complete") ? "complete"
+                                                      : "append";
+    sink.batch_id_column = option_text(job, node, "batch_id_column");
+    writers[kind].write(&sink);
+    const char *id = option_text(job, node, "id");
+    py_line(job, ".outputMode(\"%s\")", sink.mode);
+    py_line(job, ".queryName(%s)", py_string(job, job->owner));
+    py_line(job, ".option(\"checkpointLocation\", f\"{checkpoint}/%s\")", folder_name(job, id ? id : job->owner));
+    py_line(job, ".trigger(**trigger)");
+    py_line(job, ".start()");
+    py_close_chain(job);
+    return sink.variable;
+}

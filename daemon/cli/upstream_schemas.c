@@ -1,0 +1,97 @@
+#include "daemon/cli/upstream_schemas.h"
+
+#include "connectors/delta/read/read.h"
+#include "connectors/list.h"
+#include "daemon/service/wiring.h"
+#include "engine/plan/plan.h"
+
+/* It lives in the catalog's arena, as the pipelines that point to it do. */
+struct schema_search {
+    struct stand_ins stand_ins;
+    struct connector_list connectors;
+    struct catalog *catalog;
+    const struct wiring *wirings;
+    bool *visited;
+    struct catalog_entry *found; /* They replace the entries at the end, since the wirings point into those. */
+};
+
+static const struct pipeline *with_schemas(struct schema_search *search, size_t index) {
+    if (!search->visited[index]) {
+        search->visited[index] = true;
+        search->found[index] = catalog_load_inferring(&search->catalog->entries[index], &search->connectors);
+    }
+    return search->found[index].diagnostics ? search->found[index].pipeline : search->catalog->entries[index].pipeline;
+}
+
+/* The columns of the sink's table: its own, but for those that a merge leaves out. */
+static const struct type *table_columns(const struct sink_op *sink_op, const struct node *options,
+                                        const struct connector_binding *binding) {
+    struct snippet_list except = {0};
+    const struct node *node = node_get(node_get(options, "merge"), "except");
+    if (node)
+        option_read_value(node, &(struct option_def){.name = "except", .type = OPT_LIST}, &except, binding->arena,
+                          binding->diagnostics);
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < sink_op->sink_schema->field_count; i++) {
+        struct field field = sink_op->sink_schema->fields[i];
+        bool is_kept = true;
+        for (size_t j = 0; j < except.count; j++) is_kept &= !name_equal(except.items[j].text, field.name);
+        if (is_kept) ARENA_PUSH(binding->arena, fields, count, field);
+    }
+    return type_struct(binding->arena, fields, count);
+}
+
+/* NULL unless exactly one sink writes the table, and its columns are known. */
+static const struct type *written_columns(struct schema_search *search, const struct connector_binding *binding,
+                                          const char *path) {
+    struct endpoints table = {0};
+    endpoints_add_folder(&table, path, binding->arena);
+    table.items->type = "delta";
+    const struct endpoint *sink = NULL;
+    size_t writer = 0;
+    for (size_t i = 0; i < search->catalog->count; i++) {
+        const struct endpoints *outputs = &search->wirings[i].outputs;
+        for (const struct endpoint *output = outputs->items; output && output < outputs->items + outputs->count;
+             output++) {
+            if (endpoint_link(output, table.items) != LINK_CERTAIN) continue;
+            if (sink) return NULL;
+            sink = output;
+            writer = i;
+        }
+    }
+    const struct pipeline *pipeline = sink ? with_schemas(search, writer) : NULL;
+    for (size_t i = 0; pipeline && i < pipeline->sink_op_count; i++)
+        if (strcmp(pipeline->sink_ops[i]->name, sink->name) == 0)
+            return table_columns(pipeline->sink_ops[i], sink->options, binding);
+    return NULL;
+}
+
+static struct source *bind_source(struct stand_ins *self, const struct source_type *type,
+                                  const struct connector_binding *binding) {
+    struct source *source = type->bind(binding);
+    if (!source || source->schema || !source->local_path || strcmp(type->name, "delta") != 0) return source;
+    const struct type *columns = written_columns((struct schema_search *)self, binding, source->local_path);
+    if (!columns) return source;
+    struct connector_binding told = *binding;
+    told.inferred_schema = delta_columns_as_learned(columns, binding->arena);
+    return type->bind(&told);
+}
+
+void catalog_find_schemas(struct catalog *catalog) {
+    struct arena *arena = catalog->arena;
+    struct schema_search *search = ARENA_NEW(arena, struct schema_search);
+    *search = (struct schema_search){{.bind_source = bind_source},
+                                     all_connectors,
+                                     catalog,
+                                     catalog_wirings(catalog, arena),
+                                     ARENA_ARRAY(arena, bool, catalog->count),
+                                     ARENA_ARRAY(arena, struct catalog_entry, catalog->count)};
+    search->connectors.stand_ins = &search->stand_ins;
+    for (size_t i = 0; i < catalog->count; i++) with_schemas(search, i);
+    for (size_t i = 0; i < catalog->count; i++) {
+        if (!search->found[i].diagnostics) continue;
+        catalog_entry_clear(&catalog->entries[i]);
+        catalog->entries[i] = search->found[i];
+    }
+}

@@ -1,0 +1,19 @@
+/*
+ * The commands that messages recommend. Each can be typed as it stands, and what has to be done beside it is worked
+ * out here from the plan: reading a source again doubles its rows unless steps and sinks start over with it.
+ */
+#pragma once
+
+#include "daemon/service/catalog.h"
+
+/*
+ * Appends the error's remedy as more sentences, each after ". ". While a daemon goes on with an older version of the
+ * pipeline, `running_in` is that daemon's state folder; otherwise it is NULL.
+ */
+void advice_append(struct buffer *out, const struct catalog_entry *entry, const struct remedy *remedy,
+                   const char *running_in);
+/* Adds the error, with its remedy, to the entry's diagnostics. Returns false. */
+bool advice_diagnose(const struct catalog_entry *entry, const struct error *err, const char *running_in);
+/* Appends "`weir VERB NAME`", for a command that talks to the daemon on `state_dir`. */
+void advice_append_request(struct buffer *out, const struct catalog_entry *entry, const char *verb,
+                           const char *state_dir);

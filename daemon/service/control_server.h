@@ -1,0 +1,21 @@
+/* The daemon's end of the control socket, on the main loop. No caller can make it wait. */
+#pragma once
+
+#include "core/base/error.h"
+#include "daemon/cli/command.h"
+
+struct event_base;
+struct control_server;
+struct call;
+
+/* The call lasts until it is answered, now or later; the request only until this returns. */
+typedef void request_handler(struct call *call, const char *request, void *context);
+
+struct control_server *control_listen(struct event_base *base, const char *state_dir, request_handler *handler,
+                                      void *context, struct error *err);
+/* Deletes the socket and drops the calls that are left. It takes NULL. */
+void control_close(struct control_server *server);
+
+unsigned call_user(const struct call *call);
+/* `output` and `errors` are for the caller's standard output and standard error. */
+void call_answer(struct call *call, enum exit_status status, const char *output, const char *errors);
