@@ -66,6 +66,13 @@ static ALWAYS_INLINE bool key_equal(struct str a, struct str b) {
     return ends_equal(a.data, b.data, a.length - 8, 8) && ends_equal(a.data + 8, b.data + 8, a.length - 8, 8);
 }
 
+/* Takes `prefix`, which is not empty, off the start of `*text`. False when the text does not start with it. */
+static inline bool str_take_prefix(struct str *text, struct str prefix) {
+    if (text->length < prefix.length || memcmp(text->data, prefix.data, prefix.length) != 0) return false;
+    *text = (struct str){text->data + prefix.length, text->length - prefix.length};
+    return true;
+}
+
 /* Takes the first line off `*rest`, without its LF or CRLF. False when nothing is left. */
 static inline bool str_take_line(struct str *rest, struct str *line) {
     if (!rest->length) return false;
