@@ -2,6 +2,7 @@
 
 #include "config/scalar_places.h"
 #include "config/syntax_hints.h"
+#include "core/base/memory.h"
 #include "core/text/suggest.h"
 #include "core/text/utf8.h"
 
@@ -303,8 +304,7 @@ struct node *yaml_tree_read(const struct source_text *source, struct arena *aren
     AUTO_ARENA struct arena *scratch = arena_new();
     struct reader reader = {.source = source, .arena = arena, .scratch = scratch, .diagnostics = diagnostics};
     index_characters(&reader);
-    int has_memory = yaml_parser_initialize(&reader.parser);
-    ASSERT(has_memory);
+    if (!yaml_parser_initialize(&reader.parser)) mem_exhausted();
     yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)source->text, source->length);
     struct node *root = read_document(&reader);

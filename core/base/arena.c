@@ -92,7 +92,7 @@ void arena_reset(struct arena *arena) {
 
 void *arena_alloc(struct arena *arena, size_t size) {
     size_t rounded = (size + 15) & ~(size_t)15;
-    ASSERT(rounded >= size);
+    if (rounded < size) mem_exhausted();
     if (UNLIKELY(!arena->chunk || arena->chunk->capacity - arena->offset < rounded)) {
         size_t step = MIN(MAX(arena_used(arena), FIRST_CHUNK_BYTES), LARGEST_STEP_BYTES);
         add_chunk(arena, MAX(rounded, step));

@@ -23,16 +23,20 @@ void mem_setup(void) {
 #endif
 }
 
-static void *or_abort(void *block) {
-    if (block) return block;
+void mem_exhausted(void) {
     (void)fputs("weir: the system is out of memory; lower memory_limit, or give the service more\n", stderr);
     abort();
 }
 
-void *mem_alloc(size_t size) { return or_abort(malloc(MAX(size, 1))); }
-void *mem_zalloc(size_t size) { return or_abort(calloc(1, MAX(size, 1))); }
-void *mem_resize(void *block, size_t size) { return or_abort(realloc(block, MAX(size, 1))); }
-char *mem_strdup(const char *text) { return or_abort(strdup(text)); }
+void *mem_or_abort(void *block) {
+    if (!block) mem_exhausted();
+    return block;
+}
+
+void *mem_alloc(size_t size) { return mem_or_abort(malloc(MAX(size, 1))); }
+void *mem_zalloc(size_t size) { return mem_or_abort(calloc(1, MAX(size, 1))); }
+void *mem_resize(void *block, size_t size) { return mem_or_abort(realloc(block, MAX(size, 1))); }
+char *mem_strdup(const char *text) { return mem_or_abort(strdup(text)); }
 void mem_free(void *block) { free(block); }
 
 char *mem_printf(const char *format, ...) {
@@ -41,7 +45,7 @@ char *mem_printf(const char *format, ...) {
     va_start(args, format);
     int length = vasprintf(&text, format, args);
     va_end(args);
-    return or_abort(length < 0 ? NULL : text);
+    return mem_or_abort(length < 0 ? NULL : text);
 }
 
 static struct {

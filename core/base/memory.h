@@ -10,6 +10,10 @@ __attribute__((returns_nonnull)) char *mem_strdup(const char *text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *mem_printf(const char *format, ...);
 void mem_free(void *block);
 
+/* For a library call that can fail only for lack of memory: `mem_or_abort(ZSTD_createCCtx())`. */
+__attribute__((returns_nonnull)) void *mem_or_abort(void *block);
+_Noreturn void mem_exhausted(void);
+
 /* Bounds the freed memory that the allocator keeps for each thread. Call it before the first thread starts. */
 void mem_setup(void);
 /* Hands freed pages back to the system. For the moment when a pipeline goes idle, or a large job ends. */
