@@ -39,10 +39,10 @@ bool drain_in_order(struct op *op, struct piece *piece, bool last,
     if (last && op_come_back_later(op, piece)) return true;
     size_t count;
     void **items = op_take_deferred(op, piece, &count);
-    if (!piece_await(piece, &op->turns[0], piece->number)) return false;
+    if (!piece_await(piece, &op->run->turns[0], piece->number)) return false;
     for (size_t i = 0; i < count; i++)
         if (!apply(op, piece, items[i])) return false;
-    if (last) turn_pass(&op->turns[0]);
+    if (last) turn_pass(&op->run->turns[0]);
     return true;
 }
 
@@ -62,19 +62,19 @@ struct selection op_reject_failures(struct piece *piece, const struct eval *eval
 void op_reject_late(const struct op *op, struct piece *piece, const struct batch *batch, uint32_t row, const char *what,
                     int64_t time_us) {
     const char *message = arena_printf(piece->arena, "%s, %s, is not after the watermark, %s; it is late by %s", what,
-                                       instant_text(time_us).text, instant_text(op->late_us).text,
-                                       duration_text(saturating_add(op->late_us, -MAX(time_us, -INT64_MAX))).text);
+                                       instant_text(time_us).text, instant_text(op->run->late_us).text,
+                                       duration_text(saturating_add(op->run->late_us, -MAX(time_us, -INT64_MAX))).text);
     piece_reject_row(piece, batch, row, REJECT_LATE, message);
 }
 
 struct selection op_reject_late_rows(const struct op *op, struct piece *piece, const struct batch *batch,
                                      int time_column) {
-    if (time_column < 0 || op->late_us == NO_WATERMARK) return batch->selection;
+    if (time_column < 0 || op->run->late_us == NO_WATERMARK) return batch->selection;
     const struct column *column = batch->columns[time_column], *times = event_times(column);
     uint32_t *kept = arena_alloc(piece->arena, batch->selection.count * sizeof(*kept));
     uint32_t count = 0;
     FOR_EACH_ROW (row, batch->selection) {
-        if (UNLIKELY(times->i64[row] <= op->late_us && times->valid[row]))
+        if (UNLIKELY(times->i64[row] <= op->run->late_us && times->valid[row]))
             op_reject_late(op, piece, batch, row, times == column ? "its time" : "its window's end", times->i64[row]);
         else
             kept[count++] = row;

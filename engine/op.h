@@ -41,6 +41,21 @@ struct op_read {
     bool is_key; /* It tells rows apart, so all of its value counts. */
 };
 
+/* What changes in an operator while its pipeline runs. Each run starts with a zeroed one. */
+struct op_run {
+    bool opened;
+    bool has_new_types; /* Its stored definition has `void` for a column that has a type by now. */
+    struct keyed_state *state;
+    struct kv records; /* What the engine keeps about a source, a sink or a stateful step. */
+    int64_t batch_id;
+    _Atomic int64_t rows;          /* That a source has read or a sink has taken in this micro-batch. */
+    _Atomic int64_t rows_late;     /* That it has dropped in this micro-batch. */
+    _Atomic int64_t rows_to_admit; /* Through GATE_COUNTS. */
+    int64_t late_us;               /* A row at or before this time is late. NO_WATERMARK when none is. */
+    int64_t evict_us; /* State at or before this time is complete, and is dropped when the batch commits. */
+    struct turn turns[STATE_SHARDS]; /* Each admits the pieces by their number. */
+};
+
 struct op {
     /* Set at bind time. */
     const struct op_type *type;
@@ -52,10 +67,10 @@ struct op {
     struct column_trait *traits;
     struct op_read *reads; /* What it evaluates whichever of its columns are needed: conditions, keys, arguments. */
     size_t read_count;
-    bool is_table;         /* Its rows come from tables alone. */
-    bool after_learner;    /* Some of its rows come from a source that learns its schema. */
-    bool after_aggregate;  /* An aggregate lies upstream. */
-    bool follows_any_mode; /* Though stateful, Spark lets it follow an aggregate outside append mode. */
+    bool is_table;            /* Its rows come from tables alone. */
+    bool has_inferred_schema; /* Some of its rows come from a source that learns its schema. */
+    bool after_aggregate;     /* An aggregate lies upstream. */
+    bool follows_any_mode;    /* Though stateful, Spark lets it follow an aggregate outside append mode. */
 
     /* Set by the plan before `check`. */
     size_t index; /* Inputs come before their readers. */
@@ -66,18 +81,7 @@ struct op {
     enum output_mode mode; /* Of the sinks that it feeds; a stateless operator may feed several. */
     bool *needed;          /* For each column, whether anything downstream reads it. Complete when `prune` is called. */
 
-    /* Set by the driver while the pipeline runs. */
-    bool opened;
-    bool has_new_types; /* Its stored definition has `void` for a column that has a type by now. */
-    struct keyed_state *state;
-    struct kv marks; /* What the engine keeps about a source, a sink or a stateful step. */
-    int64_t batch_id;
-    _Atomic int64_t rows;          /* That a source has read or a sink has taken in this micro-batch. */
-    _Atomic int64_t rows_late;     /* That it has dropped in this micro-batch. */
-    _Atomic int64_t rows_to_admit; /* Through GATE_COUNTS. */
-    int64_t late_us;               /* A row at or before this time is late. NO_WATERMARK when none is. */
-    int64_t evict_us; /* State at or before this time is complete, and is dropped when the batch commits. */
-    struct turn turns[STATE_SHARDS]; /* Each admits the pieces by their number. */
+    struct op_run *run; /* NULL unless the pipeline is running. */
 };
 
 /* What an operator may use from `open` until `close`. */

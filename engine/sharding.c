@@ -28,15 +28,15 @@ bool drain_shards(struct op *op, struct piece *piece, bool last, const struct sh
     size_t count;
     void **items = op_take_deferred(op, piece, &count);
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
-        if (!piece_await(piece, &op->turns[shard], piece->number)) return false;
+        if (!piece_await(piece, &op->run->turns[shard], piece->number)) return false;
         for (size_t i = 0; i < count; i++) {
             struct sharded_keys *item = items[i];
             uint32_t start = item->starts[shard];
-            struct shard_work work = {keyed_state_shard(op->state, shard), item, item->keys + start, item->tags + start,
-                                      item->starts[shard + 1] - start};
+            struct shard_work work = {keyed_state_shard(op->run->state, shard), item, item->keys + start,
+                                      item->tags + start, item->starts[shard + 1] - start};
             if (work.count && !calls->apply(op, piece, &work)) return false;
         }
-        if (last) turn_pass(&op->turns[shard]);
+        if (last) turn_pass(&op->run->turns[shard]);
     }
     for (size_t i = 0; i < count && calls->applied; i++)
         if (!calls->applied(op, piece, items[i])) return false;

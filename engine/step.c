@@ -18,7 +18,7 @@ void *step_new_op(const struct step_binding *step, const struct op_type *type, s
     op->is_table = true;
     for (size_t i = 0; i < input_count; i++) {
         op->is_table &= inputs[i]->is_table;
-        op->after_learner |= inputs[i]->after_learner;
+        op->has_inferred_schema |= inputs[i]->has_inferred_schema;
         op->after_aggregate |= inputs[i]->after_aggregate || inputs[i]->type->aggregate;
     }
     return op;

@@ -61,9 +61,9 @@ static const struct type *written_columns(struct schema_search *search, const st
         }
     }
     const struct pipeline *pipeline = sink ? with_schemas(search, writer) : NULL;
-    for (size_t i = 0; pipeline && i < pipeline->sink_op_count; i++)
-        if (strcmp(pipeline->sink_ops[i]->name, sink->name) == 0)
-            return table_columns(pipeline->sink_ops[i], sink->options, binding);
+    for (size_t i = 0; pipeline && i < pipeline->plan->sink_op_count; i++)
+        if (strcmp(pipeline->plan->sink_ops[i]->name, sink->name) == 0)
+            return table_columns(pipeline->plan->sink_ops[i], sink->options, binding);
     return NULL;
 }
 

@@ -142,7 +142,7 @@ struct catalog catalog_load(const struct arguments *arguments, enum catalog_purp
 struct catalog_entry catalog_load_inferring(const struct catalog_entry *entry,
                                             const struct connector_list *connectors) {
     struct catalog_entry again = {.path = entry->path};
-    if (!entry->pipeline || !entry->pipeline->unbound) return again;
+    if (!entry->pipeline || !entry->pipeline->plan->unbound) return again;
     again.diagnostics = diagnostics_new();
     if (diagnostics_excuses_unread_secrets(entry->diagnostics)) diagnostics_excuse_unread_secrets(again.diagnostics);
     again.pipeline = pipeline_load_inferring(entry->path, entry->pipeline->state_dir, connectors, again.diagnostics);

@@ -20,7 +20,7 @@ static bool take_rows(struct op *op, struct piece *piece, void *item) {
     int64_t *taken = &limit->taken;
     if (op->type->stateful) {
         struct state_key key = {STR("rows"), hash_bytes(STR("rows")), EXPIRES_NEVER};
-        struct state_shard *shard = keyed_state_shard(op->state, state_shard_of(key.hash));
+        struct state_shard *shard = keyed_state_shard(op->run->state, state_shard_of(key.hash));
         struct state_entry *entry;
         bool created;
         if (!state_upsert(shard, &key, 1, sizeof(*taken), &entry, &created, piece->err)) return false;

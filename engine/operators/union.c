@@ -123,7 +123,7 @@ static struct op *align(const struct step_binding *step, struct op *input, const
 static struct op *unite(const struct step_binding *step, struct op **inputs, size_t input_count,
                         const struct field *fields, size_t count) {
     bool inferred = false;
-    for (size_t i = 0; i < input_count; i++) inferred |= inputs[i]->after_learner;
+    for (size_t i = 0; i < input_count; i++) inferred |= inputs[i]->has_inferred_schema;
     for (size_t i = 0; i < input_count; i++) {
         inputs[i] = align(step, inputs[i], fields, count, inferred);
         if (!inputs[i]) return NULL;

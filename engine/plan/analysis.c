@@ -4,49 +4,51 @@
 /* An operator is in the list once it has `needed`. */
 static void collect(struct pipeline *pipeline, struct op *op) {
     if (op->needed) return;
-    op->needed = ARENA_ARRAY(pipeline->arena, bool, op->schema->field_count);
+    op->needed = ARENA_ARRAY(pipeline->plan->arena, bool, op->schema->field_count);
     op->after_rejects = op->type == &rejects_type;
     for (size_t i = 0; i < op->input_count; i++) {
         struct op *input = op->inputs[i];
         collect(pipeline, input);
-        ARENA_PUSH(pipeline->arena, input->outputs, input->output_count, (struct op_edge){op, i});
+        ARENA_PUSH(pipeline->plan->arena, input->outputs, input->output_count, (struct op_edge){op, i});
         op->after_watermark |= input->after_watermark || as_watermark(input);
         op->after_rejects |= input->after_rejects;
     }
-    ARENA_PUSH(pipeline->arena, pipeline->ops, pipeline->op_count, op);
+    ARENA_PUSH(pipeline->plan->arena, pipeline->plan->ops, pipeline->plan->op_count, op);
 }
 
 /* A piece drains operators in this order, so whatever can reject a row comes before whatever reads that reject. */
-static int stage_of(const struct pipeline *pipeline, const struct op *op) {
-    if (op == pipeline->leftover_rejects || op == &pipeline->rejects_folder->op) return 2;
+static int stage_of(const struct plan *plan, const struct op *op) {
+    if (op == plan->leftover_rejects || op == &plan->rejects_folder->op) return 2;
     return op->after_rejects;
 }
 
 static void put_in_order(struct pipeline *pipeline) {
-    for (size_t i = 0; i < pipeline->sink_op_count; i++) collect(pipeline, &pipeline->sink_ops[i]->op);
+    for (size_t i = 0; i < pipeline->plan->sink_op_count; i++) collect(pipeline, &pipeline->plan->sink_ops[i]->op);
     struct op **ordered = NULL;
     size_t count = 0;
     for (int stage = 0; stage <= 2; stage++) {
-        for (size_t i = 0; i < pipeline->op_count; i++) {
-            struct op *op = pipeline->ops[i];
-            if (stage_of(pipeline, op) != stage) continue;
+        for (size_t i = 0; i < pipeline->plan->op_count; i++) {
+            struct op *op = pipeline->plan->ops[i];
+            if (stage_of(pipeline->plan, op) != stage) continue;
             op->index = count;
-            ARENA_PUSH(pipeline->arena, ordered, count, op);
+            ARENA_PUSH(pipeline->plan->arena, ordered, count, op);
             if (op->type != &scan_type) continue;
             if (op->is_table)
-                ARENA_PUSH(pipeline->arena, pipeline->tables, pipeline->table_count, (struct scan *)op);
+                ARENA_PUSH(pipeline->plan->arena, pipeline->plan->tables, pipeline->plan->table_count,
+                           (struct scan *)op);
             else
-                ARENA_PUSH(pipeline->arena, pipeline->sources, pipeline->source_count, (struct scan *)op);
+                ARENA_PUSH(pipeline->plan->arena, pipeline->plan->sources, pipeline->plan->source_count,
+                           (struct scan *)op);
         }
     }
-    pipeline->ops = ordered;
+    pipeline->plan->ops = ordered;
 }
 
-static void spread_modes(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+static void spread_modes(struct plan *plan, struct diagnostics *diagnostics) {
     /* For each operator and mode, a sink of that mode that it feeds. */
-    const struct sink_op *(*fed)[3] = arena_zalloc(pipeline->arena, pipeline->op_count * sizeof(*fed));
-    for (size_t i = pipeline->op_count; i-- > 0;) {
-        struct op *op = pipeline->ops[i];
+    const struct sink_op *(*fed)[3] = arena_zalloc(plan->arena, plan->op_count * sizeof(*fed));
+    for (size_t i = plan->op_count; i-- > 0;) {
+        struct op *op = plan->ops[i];
         if (op->type == &sink_op_type) fed[i][op->mode] = (struct sink_op *)op;
         const struct sink_op *first = NULL;
         for (enum output_mode mode = MODE_APPEND; mode <= MODE_COMPLETE; mode++) {
@@ -89,46 +91,46 @@ const char *part_kind(const struct op *op) {
     return op->type == &scan_type && !op->is_table ? "source" : NULL;
 }
 
-static void check_id(const struct pipeline *pipeline, const struct op *op, struct diagnostics *diagnostics) {
+static void check_id(const struct plan *plan, const struct op *op, struct diagnostics *diagnostics) {
     const char *kind = part_kind(op);
     for (size_t i = 0; kind && i < op->index; i++) {
-        const struct op *other = pipeline->ops[i];
+        const struct op *other = plan->ops[i];
         if (part_kind(other) && strcmp(part_kind(other), kind) == 0 && strcmp(other->id, op->id) == 0)
             diagnose(diagnostics, op->pos, "the %s on line %d has the id '%s' too; give each its own", kind,
                      other->pos.line, op->id);
     }
 }
 
-static void warn_of_loops(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
-    for (size_t i = 0; i < pipeline->sink_op_count; i++) {
-        const struct sink_op *sink_op = pipeline->sink_ops[i];
-        for (size_t j = 0; j < pipeline->source_count && (sink_op->sink->type->capabilities & SINK_PACED); j++)
-            if (strcmp(sink_op->sink->identity, pipeline->sources[j]->source->identity) == 0)
+static void warn_of_loops(const struct plan *plan, struct diagnostics *diagnostics) {
+    for (size_t i = 0; i < plan->sink_op_count; i++) {
+        const struct sink_op *sink_op = plan->sink_ops[i];
+        for (size_t j = 0; j < plan->source_count && (sink_op->sink->type->capabilities & SINK_PACED); j++)
+            if (strcmp(sink_op->sink->identity, plan->sources[j]->source->identity) == 0)
                 diagnose_warning(
                     diagnostics, sink_op->op.pos,
                     "sink '%s' writes where source '%s' reads, so its rows may go round for ever; give it another path",
-                    sink_op->name, pipeline->sources[j]->name);
+                    sink_op->name, plan->sources[j]->name);
     }
 }
 
 void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     put_in_order(pipeline);
-    spread_modes(pipeline, diagnostics);
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        struct op *op = pipeline->ops[i];
+    spread_modes(pipeline->plan, diagnostics);
+    for (size_t i = 0; i < pipeline->plan->op_count; i++) {
+        struct op *op = pipeline->plan->ops[i];
         check_mode(op, diagnostics);
-        check_id(pipeline, op, diagnostics);
+        check_id(pipeline->plan, op, diagnostics);
         if (op->type->check) op->type->check(op, diagnostics);
     }
-    warn_of_loops(pipeline, diagnostics);
+    warn_of_loops(pipeline->plan, diagnostics);
     plan_watermarks(pipeline, diagnostics);
     plan_event_times(pipeline, diagnostics);
     struct guard_plan *guards = guard_plan_new(pipeline);
-    for (size_t i = pipeline->op_count; i-- > 0;) {
-        struct op *op = pipeline->ops[i];
+    for (size_t i = pipeline->plan->op_count; i-- > 0;) {
+        struct op *op = pipeline->plan->ops[i];
         for (const struct op_read *read = op->reads; read < op->reads + op->read_count; read++)
             expr_mark_columns(read->expr, op->inputs[read->input]->needed);
-        if (op->type->prune) op->type->prune(op, pipeline->arena);
+        if (op->type->prune) op->type->prune(op, pipeline->plan->arena);
         guard_plan_inputs(guards, op);
     }
 }

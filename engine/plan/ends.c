@@ -69,12 +69,12 @@ static struct op *new_scan(struct planner *planner, const struct named *named, s
     scan->op.is_table = named->kind == NAMED_TABLE;
     /* One that declares its schema may learn too, if only to stop at a new column. */
     const struct node *declared = node_get(named->node, "schema");
-    scan->op.after_learner =
+    scan->op.has_inferred_schema =
         source->infers_schema && !source->keeps_schema && (!declared || declared->kind == NODE_NULL);
     if (source->infers_schema)
-        ARENA_PUSH(planner->arena, planner->pipeline->learners, planner->pipeline->learner_count, scan);
+        ARENA_PUSH(planner->arena, planner->pipeline->plan->inferring, planner->pipeline->plan->inferring_count, scan);
     if (source->samples) scan->op.needed = ARENA_ARRAY(planner->arena, bool, source->schema->field_count);
-    planner->pipeline->unbound |= scan_lacks_schema(scan);
+    planner->pipeline->plan->unbound |= scan_lacks_schema(scan);
     if (scan_lacks_schema(scan)) return NULL;
 
     scan->op.schema = mark_earlier_rescue(planner->arena, source->schema);
@@ -172,9 +172,9 @@ static bool check_mode(struct planner *planner, const struct node *node, const s
 static const struct type *inferred_columns(const struct planner *planner) {
     struct field *fields = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < planner->pipeline->learner_count; i++) {
-        const struct scan *scan = planner->pipeline->learners[i];
-        if (scan->source->schema && scan->op.after_learner)
+    for (size_t i = 0; i < planner->pipeline->plan->inferring_count; i++) {
+        const struct scan *scan = planner->pipeline->plan->inferring[i];
+        if (scan->source->schema && scan->op.has_inferred_schema)
             ARENA_PUSH(planner->arena, fields, count, (struct field){"", scan->source->schema});
     }
     return type_struct(planner->arena, fields, count);
@@ -229,7 +229,7 @@ struct sink_op *bind_sink(struct planner *planner, const struct node_entry *entr
     binding.schema = sink_schema(planner, input, &common);
     binding.mode = common.mode;
     binding.after_aggregate = input->after_aggregate || input->type->aggregate;
-    binding.schema_is_inferred = input->after_learner;
+    binding.schema_is_inferred = input->has_inferred_schema;
     binding.inferred_columns = inferred_columns(planner);
     struct twins *twins = twins_bind(&binding);
     if (!check_names(planner, binding.schema, &common) || !good) return NULL;

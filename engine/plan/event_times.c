@@ -32,23 +32,23 @@ static void merge(struct time_column *into, struct time_column time) {
 }
 
 /* By operator index. */
-static struct time_column *trace_all(const struct pipeline *pipeline, const struct watermark *watermark) {
-    struct time_column *times = ARENA_ARRAY(pipeline->arena, struct time_column, pipeline->op_count);
+static struct time_column *trace_all(const struct plan *plan, const struct watermark *watermark) {
+    struct time_column *times = ARENA_ARRAY(plan->arena, struct time_column, plan->op_count);
     bool is_plain = watermark->op.schema->fields[watermark->column].type->id == TYPE_TIMESTAMP;
     times[watermark->op.index] = (struct time_column){true, is_plain ? (int)watermark->column : -1, 1};
     for (size_t i = watermark->op.index + 1; i-- > 0;) {
-        const struct op *op = pipeline->ops[i];
+        const struct op *op = plan->ops[i];
         for (size_t j = 0; j < op->input_count && times[i].is_reached; j++)
-            merge(&times[op->inputs[j]->index], trace_up(op, j, times[i], pipeline->arena));
+            merge(&times[op->inputs[j]->index], trace_up(op, j, times[i], plan->arena));
     }
     return times;
 }
 
-static void add_hold(struct pipeline *pipeline, struct watermark_tap *tap, struct scan *scan, struct time_column time) {
-    struct hold *hold = ARENA_NEW(pipeline->arena, struct hold);
+static void add_hold(struct plan *plan, struct watermark_tap *tap, struct scan *scan, struct time_column time) {
+    struct hold *hold = ARENA_NEW(plan->arena, struct hold);
     *hold = (struct hold){{time.column, time.unit_us, tap->watermark->delay_us}, tap, scan, scan->name};
-    ARENA_PUSH(pipeline->arena, tap->holds, tap->hold_count, hold);
-    ARENA_PUSH(pipeline->arena, pipeline->holds, pipeline->hold_count, hold);
+    ARENA_PUSH(plan->arena, tap->holds, tap->hold_count, hold);
+    ARENA_PUSH(plan->arena, plan->holds, plan->hold_count, hold);
     /* The source's statistics have to serve all of its watermarks. */
     struct event_time *first = scan->source->event_time;
     if (!first)
@@ -57,16 +57,16 @@ static void add_hold(struct pipeline *pipeline, struct watermark_tap *tap, struc
         first->column = -1;
 }
 
-static void plan_holds(struct pipeline *pipeline, const struct watermark *watermark, struct diagnostics *diagnostics) {
-    const struct time_column *times = trace_all(pipeline, watermark);
+static void plan_holds(struct plan *plan, const struct watermark *watermark, struct diagnostics *diagnostics) {
+    const struct time_column *times = trace_all(plan, watermark);
     bool has_partitions = false;
-    for (size_t i = 0; i < pipeline->source_count; i++) {
-        struct scan *scan = pipeline->sources[i];
+    for (size_t i = 0; i < plan->source_count; i++) {
+        struct scan *scan = plan->sources[i];
         if (!times[scan->op.index].is_reached) continue;
         has_partitions |= scan->source->has_partitions;
         for (size_t j = 0; j < watermark->tap_count; j++)
             if (watermark->taps[j]->reader->type->stateful)
-                add_hold(pipeline, watermark->taps[j], scan, times[scan->op.index]);
+                add_hold(plan, watermark->taps[j], scan, times[scan->op.index]);
     }
     if (!watermark->per_partition) return;
     if (!has_partitions)
@@ -74,14 +74,15 @@ static void plan_holds(struct pipeline *pipeline, const struct watermark *waterm
                  "per_partition is for the partitions of a Kafka source, and '%s' reads none; remove it",
                  watermark->input_name);
     for (size_t i = 0; i < watermark->op.index; i++)
-        if (times[i].is_reached && pipeline->ops[i]->type->stateful)
+        if (times[i].is_reached && plan->ops[i]->type->stateful)
             diagnose(diagnostics, watermark->op.pos,
                      "per_partition needs each row's partition, which is not known after step '%s'; put the watermark "
                      "before that step",
-                     pipeline->ops[i]->id);
+                     plan->ops[i]->id);
 }
 
 void plan_event_times(struct pipeline *pipeline, struct diagnostics *diagnostics) {
-    for (size_t i = 0; i < pipeline->op_count; i++)
-        if (as_watermark(pipeline->ops[i])) plan_holds(pipeline, as_watermark(pipeline->ops[i]), diagnostics);
+    for (size_t i = 0; i < pipeline->plan->op_count; i++)
+        if (as_watermark(pipeline->plan->ops[i]))
+            plan_holds(pipeline->plan, as_watermark(pipeline->plan->ops[i]), diagnostics);
 }

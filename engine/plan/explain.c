@@ -110,8 +110,8 @@ static void explain_state(const struct explaining *explaining, const struct op *
             arena_printf(explaining->arena, "%.*s join: the rows of both sides", (int)(join - definition), definition);
     put(explaining, "state", definition);
     if (op->type->retention) put(explaining, "bound", op->type->retention(op, explaining->arena));
-    for (size_t i = 0; i < explaining->pipeline->stateful_count; i++) {
-        const struct stateful *stateful = explaining->pipeline->statefuls[i];
+    for (size_t i = 0; i < explaining->pipeline->plan->stateful_count; i++) {
+        const struct stateful *stateful = explaining->pipeline->plan->statefuls[i];
         if (stateful->op != op || !op->after_watermark || !stateful->group) continue;
         struct buffer names = {.arena = explaining->arena};
         size_t count = 0;
@@ -176,20 +176,21 @@ void pipeline_explain(const struct pipeline *pipeline, struct buffer *out) {
     buffer_printf(out, "pipeline %s%s\n", settings->name, settings->enabled ? "" : " (not enabled)");
     put(&explaining, "trigger", trigger_text(settings, arena));
     put(&explaining, "checkpoint", settings->checkpoint);
-    if (pipeline->unbound) {
-        for (size_t i = 0; i < pipeline->learner_count; i++) explain_scan(&explaining, pipeline->learners[i]);
+    if (pipeline->plan->unbound) {
+        for (size_t i = 0; i < pipeline->plan->inferring_count; i++)
+            explain_scan(&explaining, pipeline->plan->inferring[i]);
         buffer_append_text(out, "\nThe steps and sinks can be explained once every source has a schema.\n");
         return;
     }
-    if (pipeline->tap_count) put(&explaining, "late rows", late_text(settings, arena));
-    put(&explaining, "rejects", keeps_rejects_in_folder(pipeline) ? pipeline->rejects_path : "read by a sink");
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        struct op *op = pipeline->ops[i];
+    if (pipeline->plan->tap_count) put(&explaining, "late rows", late_text(settings, arena));
+    put(&explaining, "rejects", keeps_rejects_in_folder(pipeline->plan) ? pipeline->rejects_path : "read by a sink");
+    for (size_t i = 0; i < pipeline->plan->op_count; i++) {
+        struct op *op = pipeline->plan->ops[i];
         if (op->type == &scan_type)
             explain_scan(&explaining, (struct scan *)op);
         else if (op->type != &sink_op_type && ends_step(op))
             explain_step(&explaining, op);
-        else if (op->type == &sink_op_type && op != &pipeline->rejects_folder->op)
+        else if (op->type == &sink_op_type && op != &pipeline->plan->rejects_folder->op)
             explain_sink_op(&explaining, (struct sink_op *)op);
     }
 }

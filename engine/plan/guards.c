@@ -125,10 +125,11 @@ static void follow_input(struct guard_plan *plan, const struct op *op, size_t in
 }
 
 struct guard_plan *guard_plan_new(const struct pipeline *pipeline) {
-    struct guard_plan *plan = ARENA_NEW(pipeline->arena, struct guard_plan);
-    *plan = (struct guard_plan){pipeline->arena, ARENA_ARRAY(pipeline->arena, struct guarded_op, pipeline->op_count)};
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        const struct op *op = pipeline->ops[i];
+    struct guard_plan *plan = ARENA_NEW(pipeline->plan->arena, struct guard_plan);
+    *plan = (struct guard_plan){pipeline->plan->arena,
+                                ARENA_ARRAY(pipeline->plan->arena, struct guarded_op, pipeline->plan->op_count)};
+    for (size_t i = 0; i < pipeline->plan->op_count; i++) {
+        const struct op *op = pipeline->plan->ops[i];
         if (op->type == &scan_type) start_lineages(plan, (const struct scan *)op);
         for (size_t j = 0; j < op->input_count; j++) follow_input(plan, op, j);
     }

@@ -21,13 +21,14 @@ struct part part_of(struct arena *arena, const struct op *op) {
 }
 
 struct op *part_find(const struct pipeline *pipeline, const char *kind, const char *id) {
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        struct op *op = pipeline->ops[i];
+    for (size_t i = 0; i < pipeline->plan->op_count; i++) {
+        struct op *op = pipeline->plan->ops[i];
         if (part_kind(op) && strcmp(part_kind(op), kind) == 0 && strcmp(op->id, id) == 0) return op;
     }
     /* An unbound plan has no operators, but its sources can still be inspected and moved. */
-    for (size_t i = 0; pipeline->unbound && strcmp(kind, "source") == 0 && i < pipeline->learner_count; i++) {
-        struct op *op = &pipeline->learners[i]->op;
+    for (size_t i = 0; pipeline->plan->unbound && strcmp(kind, "source") == 0 && i < pipeline->plan->inferring_count;
+         i++) {
+        struct op *op = &pipeline->plan->inferring[i]->op;
         if (!op->is_table && strcmp(op->id, id) == 0) return op;
     }
     return NULL;
@@ -60,21 +61,21 @@ bool parts_stored(struct checkpoint *checkpoint, struct arena *arena, struct par
 
 bool part_forget(struct checkpoint *checkpoint, struct arena *arena, struct part part, struct error *err) {
     return kv_delete(parts_space(checkpoint), str_of(part.name), err) && kv_clear(part_space(checkpoint, part), err) &&
-           kv_clear(part_marks(checkpoint, arena, part), err) &&
+           kv_clear(part_records(checkpoint, arena, part), err) &&
            (strcmp(part.kind, "step") != 0 || keyed_state_drop(checkpoint, part.id, err));
 }
 
 /* Stored under "output", followed by the receipt. */
-struct stored_marks {
+struct stored_markers {
     int64_t published_id, pending_id;
     uint64_t published_token, pending_token;
 };
 
-bool sink_marks_load(struct kv marks, struct commit_marker *published, struct commit_marker *pending,
-                     struct buffer *receipt, struct error *err) {
-    struct stored_marks stored = {.published_id = -1, .pending_id = -1};
+bool sink_markers_load(struct kv records, struct commit_marker *published, struct commit_marker *pending,
+                       struct buffer *receipt, struct error *err) {
+    struct stored_markers stored = {.published_id = -1, .pending_id = -1};
     bool found;
-    if (!kv_get(marks, STR("output"), receipt, &found, err)) return false;
+    if (!kv_get(records, STR("output"), receipt, &found, err)) return false;
     if (!found) {
         receipt->length = 0;
     } else if (receipt->length < sizeof(stored)) {
@@ -84,16 +85,16 @@ bool sink_marks_load(struct kv marks, struct commit_marker *published, struct co
         receipt->length -= sizeof(stored);
         memmove(receipt->data, receipt->data + sizeof(stored), receipt->length);
     }
-    *published = (struct commit_marker){checkpoint_id(marks.checkpoint), stored.published_id, stored.published_token};
-    *pending = (struct commit_marker){checkpoint_id(marks.checkpoint), stored.pending_id, stored.pending_token};
+    *published = (struct commit_marker){checkpoint_id(records.checkpoint), stored.published_id, stored.published_token};
+    *pending = (struct commit_marker){checkpoint_id(records.checkpoint), stored.pending_id, stored.pending_token};
     return true;
 }
 
-bool sink_marks_save(struct kv marks, struct commit_marker published, struct commit_marker pending, struct str receipt,
-                     struct error *err) {
+bool sink_markers_save(struct kv records, struct commit_marker published, struct commit_marker pending,
+                       struct str receipt, struct error *err) {
     AUTO_BUFFER struct buffer value = {0};
-    struct stored_marks stored = {published.batch_id, pending.batch_id, published.token, pending.token};
+    struct stored_markers stored = {published.batch_id, pending.batch_id, published.token, pending.token};
     buffer_append(&value, &stored, sizeof(stored));
     buffer_append(&value, receipt.data, receipt.length);
-    return kv_put(marks, STR("output"), buffer_str(&value), err);
+    return kv_put(records, STR("output"), buffer_str(&value), err);
 }

@@ -26,7 +26,7 @@ static inline struct kv tables_space(struct checkpoint *checkpoint) { return (st
 static inline struct kv part_space(struct checkpoint *checkpoint, struct part part) {
     return (struct kv){checkpoint, part.name};
 }
-static inline struct kv part_marks(struct checkpoint *checkpoint, struct arena *arena, struct part part) {
+static inline struct kv part_records(struct checkpoint *checkpoint, struct arena *arena, struct part part) {
     return (struct kv){checkpoint, arena_printf(arena, "marks/%s", part.name)};
 }
 
@@ -39,10 +39,10 @@ static inline bool checkpoint_claim(struct checkpoint *checkpoint, const struct 
 bool part_forget(struct checkpoint *checkpoint, struct arena *arena, struct part part, struct error *err);
 
 /* A sink's marks. Either has a batch id of -1 when there is none. */
-bool sink_marks_load(struct kv marks, struct commit_marker *published, struct commit_marker *pending,
-                     struct buffer *receipt, struct error *err);
-bool sink_marks_save(struct kv marks, struct commit_marker published, struct commit_marker pending, struct str receipt,
-                     struct error *err);
+bool sink_markers_load(struct kv records, struct commit_marker *published, struct commit_marker *pending,
+                       struct buffer *receipt, struct error *err);
+bool sink_markers_save(struct kv records, struct commit_marker published, struct commit_marker pending,
+                       struct str receipt, struct error *err);
 
 #define SINK_RESET_KEY "reset"
 #define STEP_WATERMARK_KEY "evicted through"

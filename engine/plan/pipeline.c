@@ -9,11 +9,12 @@
 #include <unistd.h>
 
 void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
-    arena_free(pipeline->arena);
-    memset(&pipeline->arena, 0, sizeof(*pipeline) - offsetof(struct pipeline, arena));
-    pipeline->arena = arena_new();
+    if (pipeline->plan) arena_free(pipeline->plan->arena);
+    struct arena *arena = arena_new();
+    pipeline->plan = ARENA_NEW(arena, struct plan);
+    pipeline->plan->arena = arena;
     plan_bind(pipeline, diagnostics);
-    if (pipeline->rejects_folder) plan_analyse(pipeline, diagnostics);
+    if (pipeline->plan->rejects_folder) plan_analyse(pipeline, diagnostics);
 }
 
 static const struct node *edit_sources(struct stand_ins *stand_ins, const struct node *map, bool are_tables,
@@ -38,7 +39,7 @@ static struct pipeline *load(const char *path, const char *state_dir, const stru
     AUTO_FREE char *folder = getcwd(NULL, 0);
     pipeline->path = *path == '/' || !folder ? pipeline->shown_path : arena_printf(arena, "%s/%s", folder, path);
     struct error err;
-    if (!cancel_open(&pipeline->stopping, &err)) {
+    if (!cancel_open(&pipeline->stop.token, &err)) {
         error_prefix(&err, "cannot prepare to run %s", path);
         diagnose_error(diagnostics, &err);
     }
@@ -69,9 +70,9 @@ struct pipeline *pipeline_load_inferring(const char *path, const char *state_dir
 
 void pipeline_free(struct pipeline *pipeline) {
     if (!pipeline) return;
-    cancel_close(&pipeline->stopping);
-    for (size_t i = 0; i < pipeline->lesson_count; i++) buffer_free(&pipeline->lessons[i].bytes);
-    arena_free(pipeline->arena);
+    cancel_close(&pipeline->stop.token);
+    for (size_t i = 0; i < pipeline->schema_count; i++) buffer_free(&pipeline->schemas[i].bytes);
+    if (pipeline->plan) arena_free(pipeline->plan->arena);
     arena_free(pipeline->file_arena);
 }
 
@@ -91,14 +92,14 @@ static void outline_end(struct buffer *out, const char *before, const char *name
 }
 
 void pipeline_outline(const struct pipeline *pipeline, struct buffer *out) {
-    struct scan *const *scans = pipeline->unbound ? pipeline->learners : pipeline->sources;
-    size_t count = pipeline->unbound ? pipeline->learner_count : pipeline->source_count;
+    struct scan *const *scans = pipeline->plan->unbound ? pipeline->plan->inferring : pipeline->plan->sources;
+    size_t count = pipeline->plan->unbound ? pipeline->plan->inferring_count : pipeline->plan->source_count;
     for (size_t i = 0; i < count; i++)
         outline_end(out, i ? ", " : "reads ", scans[i]->name, scans[i]->source->identity);
     const char *before = "; writes ";
-    for (size_t i = 0; !pipeline->unbound && i < pipeline->sink_op_count; i++) {
-        if (pipeline->sink_ops[i] == pipeline->rejects_folder) continue;
-        outline_end(out, before, pipeline->sink_ops[i]->name, pipeline->sink_ops[i]->sink->identity);
+    for (size_t i = 0; !pipeline->plan->unbound && i < pipeline->plan->sink_op_count; i++) {
+        if (pipeline->plan->sink_ops[i] == pipeline->plan->rejects_folder) continue;
+        outline_end(out, before, pipeline->plan->sink_ops[i]->name, pipeline->plan->sink_ops[i]->sink->identity);
         before = ", ";
     }
 }
@@ -123,19 +124,19 @@ static void check_paths(struct scan *const *scans, size_t count, const char *con
 void pipeline_check_paths(const struct pipeline *pipeline, const char *const *awaited,
                           struct diagnostics *diagnostics) {
     if (!pipeline->settings.enabled) return;
-    if (pipeline->unbound) {
-        check_paths(pipeline->learners, pipeline->learner_count, awaited, diagnostics);
+    if (pipeline->plan->unbound) {
+        check_paths(pipeline->plan->inferring, pipeline->plan->inferring_count, awaited, diagnostics);
     } else {
-        check_paths(pipeline->sources, pipeline->source_count, awaited, diagnostics);
-        check_paths(pipeline->tables, pipeline->table_count, awaited, diagnostics);
+        check_paths(pipeline->plan->sources, pipeline->plan->source_count, awaited, diagnostics);
+        check_paths(pipeline->plan->tables, pipeline->plan->table_count, awaited, diagnostics);
     }
 }
 
 bool pipeline_check_sinks(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
     AUTO_ARENA struct arena *arena = arena_new();
     bool are_taken = true;
-    for (size_t i = 0; pipeline->settings.enabled && i < pipeline->sink_op_count; i++) {
-        const struct sink_op *sink_op = pipeline->sink_ops[i];
+    for (size_t i = 0; pipeline->settings.enabled && i < pipeline->plan->sink_op_count; i++) {
+        const struct sink_op *sink_op = pipeline->plan->sink_ops[i];
         struct error err;
         const struct fit *fit = NULL;
         if (sink_op->sink->type->check && !sink_op->sink->type->check(sink_op->sink, arena, &fit, &err))

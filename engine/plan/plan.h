@@ -33,26 +33,10 @@ struct scan {
     struct op op;
     const char *name;
     struct source *source;
-
-    struct connector_context context;
-    bool opened;
-    bool loaded;                   /* A table's rows are in the joins that read it. */
-    struct table_keys *keys;       /* While a version of a table is being read. */
-    struct text_order *text_order; /* Or NULL. */
-    struct offer offer;
-    int64_t units_read, last_lag; /* By this run's earlier batches, in the source's `lag_unit`. */
-
-    struct writers_lag writers;
-    int64_t writers_done_us;       /* On the steady clock: when all that they have published will show. */
-    int64_t round_lag, round_left; /* Its lag when a round began, and how much of that is unread. */
+    struct scan_run *run; /* NULL unless the pipeline is running. */
 };
 
 static inline bool scan_lacks_schema(const struct scan *scan) { return !scan->source->schema || scan->source->samples; }
-
-/* For `max_rejects`: the rows that a batch had for a sink, and the rejects that count against it. */
-struct sink_tally {
-    int64_t rows, rejected;
-};
 
 /* Where rows leave for a sink. */
 struct sink_op {
@@ -61,19 +45,8 @@ struct sink_op {
     struct sink *sink;
     const struct type *sink_schema;
     bool adds_batch_id;
-    struct twins *twins; /* NULL unless the data has brought a column whose name another has. */
-
-    struct connector_context context;
-    bool opened;
-    bool was_reset; /* By `weir reset`: until it has published a batch, any commit marker will do. */
-    bool sits_out;  /* It takes no part in the running batch. */
-    struct commit_marker published, pending;
-    struct buffer receipt; /* The pending batch's. */
-
-    const struct row_limit *max_rejects;
-    _Atomic int64_t refused_early; /* Rows of the running batch that `encode` has rejected. */
-    int64_t refused_late;          /* Rows of the pending batch that this try to publish it has. */
-    struct sink_tally tally;       /* Of the pending batch, before that. */
+    struct twins *twins;  /* NULL unless the data has brought a column whose name another has. */
+    struct sink_run *run; /* NULL unless the pipeline is running. */
 };
 
 /* A stateful step, and what its watermark is made of. */
@@ -96,33 +69,19 @@ struct watermark_group {
     bool reported;
 };
 
-/* What a source has learned of its schema. */
+/* A source's inferred schema, in the source's own encoding. */
 struct inferred_schema {
     const char *source_id;
     struct buffer bytes;
     bool fresh; /* The checkpoint does not have it yet. */
 };
 
-struct pipeline {
-    struct arena *file_arena;
-    const char *path; /* Absolute. */
-    const char *shown_path;
-    const char *state_dir;
-    bool had_checkpoint; /* It has been opened, so a missing one is lost and is not made anew. */
-    struct settings settings;
-    const char *rejects_path;
-    const struct connector_list *connectors;
-    struct inferred_schema *lessons;
-    size_t lesson_count;
-    struct cancel stopping;
-    atomic_bool winding_down;
-    atomic_bool mid_batch; /* Stopping now would throw work away. */
-
-    /* From here on is the plan, which is made anew when a source has learned something. */
+/* The graph of operators. It is made anew, in a new arena, whenever an inferred schema changes. */
+struct plan {
     struct arena *arena;
-    struct scan **learners;
-    size_t learner_count;
-    bool unbound; /* A source has no schema yet, so there is nothing below. */
+    struct scan **inferring; /* The sources and tables that infer their schema. */
+    size_t inferring_count;
+    bool unbound; /* One of those has no schema yet, so the rest of this struct is empty. */
 
     /* Only what leads to a sink. Inputs come before their readers, and readers of rejects after all others. */
     struct op **ops;
@@ -141,8 +100,31 @@ struct pipeline {
     size_t group_count;
 
     struct op *rejects;          /* The stream of that name. */
-    struct op *leftover_rejects; /* What its own readers refuse. */
+    struct op *leftover_rejects; /* What the readers of that stream reject in turn. */
     struct sink_op *rejects_folder;
+};
+
+/* How other threads stop a running pipeline. */
+struct stop_request {
+    struct cancel token;
+    atomic_bool winding_down; /* The token is to be set when the batch ends. */
+    atomic_bool mid_batch;    /* Stopping now would throw work away. */
+};
+
+/* A loaded pipeline file. It outlives its plans and its runs. */
+struct pipeline {
+    struct arena *file_arena;
+    const char *path; /* Absolute. */
+    const char *shown_path;
+    const char *state_dir;
+    bool had_checkpoint; /* A checkpoint has been opened, so a missing one is lost and is not made anew. */
+    struct settings settings;
+    const char *rejects_path;
+    const struct connector_list *connectors;
+    struct inferred_schema *schemas;
+    size_t schema_count;
+    struct plan *plan;
+    struct stop_request stop;
 };
 
 /* pipeline.c: makes the plan from the settings and the lessons. */
@@ -159,7 +141,8 @@ struct inferred_schema *pipeline_inferred_schema(struct pipeline *pipeline, cons
 /* The first that no batch has committed yet, or NULL. */
 const struct inferred_schema *pipeline_fresh_inferred_schema(const struct pipeline *pipeline);
 /* Takes the lessons that the checkpoint holds, and says whether any differs from what the plan was made with. */
-bool pipeline_recall(struct pipeline *pipeline, struct checkpoint *checkpoint, bool *changed, struct error *err);
+bool pipeline_load_inferred_schemas(struct pipeline *pipeline, struct checkpoint *checkpoint, bool *changed,
+                                    struct error *err);
 bool pipeline_store_inferred_schemas(struct pipeline *pipeline, struct checkpoint *checkpoint, struct error *err);
 
 /* settings.c. Fills in what it can even when it reports errors. */
@@ -186,9 +169,7 @@ extern const struct option_def source_option_defs[], table_option_defs[], sink_o
 extern const char *const mode_names[];
 
 /* False when the pipeline's own sinks take the rejects instead. */
-static inline bool keeps_rejects_in_folder(const struct pipeline *pipeline) {
-    return pipeline->rejects_folder->op.input_count > 1;
-}
+static inline bool keeps_rejects_in_folder(const struct plan *plan) { return plan->rejects_folder->op.input_count > 1; }
 
 /* planner.c: binds every name, and fills `sink_ops` and the rejects. */
 void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);

@@ -151,7 +151,7 @@ static struct named *find_named(const struct planner *planner, const char *name)
 
 static struct op *resolve(struct planner *planner, struct snippet name, const char *const *others, size_t other_count) {
     struct pos pos = snippet_pos(name, 0);
-    if (name_equal(name.text, "rejects")) return planner->pipeline->rejects;
+    if (name_equal(name.text, "rejects")) return planner->pipeline->plan->rejects;
     struct named *named = find_named(planner, name.text);
     if (!named) {
         struct suggestion suggestion = {.wanted = name.text};
@@ -220,30 +220,30 @@ static bool reads(const struct op *op, const struct op *upstream, const struct o
     return false;
 }
 
-static bool a_sink_reads_rejects(const struct pipeline *pipeline) {
+static bool a_sink_reads_rejects(const struct plan *plan) {
     AUTO_ARENA struct arena *arena = arena_new();
     const struct op **seen = NULL;
     size_t seen_count = 0;
-    for (size_t i = 0; i < pipeline->sink_op_count; i++)
-        if (reads(&pipeline->sink_ops[i]->op, pipeline->rejects, &seen, &seen_count, arena)) return true;
+    for (size_t i = 0; i < plan->sink_op_count; i++)
+        if (reads(&plan->sink_ops[i]->op, plan->rejects, &seen, &seen_count, arena)) return true;
     return false;
 }
 
 void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     const struct settings *settings = &pipeline->settings;
-    struct planner planner = {pipeline, pipeline->connectors, pipeline->arena, diagnostics};
+    struct planner planner = {pipeline, pipeline->connectors, pipeline->plan->arena, diagnostics};
     const struct node rejects_key = {.scalar = {"rejects"}, .pos = {pipeline->shown_path, 1, 1}};
-    pipeline->rejects = new_rejects(&planner, &rejects_key);
-    pipeline->leftover_rejects = new_rejects(&planner, &rejects_key);
+    pipeline->plan->rejects = new_rejects(&planner, &rejects_key);
+    pipeline->plan->leftover_rejects = new_rejects(&planner, &rejects_key);
     declare(&planner, settings->sources, NAMED_SOURCE);
     declare(&planner, settings->tables, NAMED_TABLE);
     declare(&planner, settings->streams, NAMED_STREAM);
 
     for (size_t i = 0; settings->sinks && i < settings->sinks->count; i++) {
         struct sink_op *sink_op = bind_sink(&planner, &settings->sinks->entries[i]);
-        if (sink_op) ARENA_PUSH(planner.arena, pipeline->sink_ops, pipeline->sink_op_count, sink_op);
+        if (sink_op) ARENA_PUSH(planner.arena, pipeline->plan->sink_ops, pipeline->plan->sink_op_count, sink_op);
     }
-    bool whole = diagnostics_error_count(diagnostics) == 0 && !pipeline->unbound;
+    bool whole = diagnostics_error_count(diagnostics) == 0 && !pipeline->plan->unbound;
     for (size_t i = 0; i < planner.name_count; i++) {
         const struct named *named = &planner.names[i];
         if (!named->used && whole)
@@ -251,20 +251,21 @@ void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
                              kind_names[named->kind], named->key->scalar.text);
     }
     /* The rest is only checked, so nothing waits for a source among it to learn its schema. */
-    bool unbound = pipeline->unbound;
-    size_t learner_count = pipeline->learner_count;
+    bool unbound = pipeline->plan->unbound;
+    size_t inferring_count = pipeline->plan->inferring_count;
     for (size_t i = 0; i < planner.name_count; i++)
         if (!planner.names[i].bound) bind_named(&planner, &planner.names[i]);
-    pipeline->unbound = unbound;
-    pipeline->learner_count = learner_count;
+    pipeline->plan->unbound = unbound;
+    pipeline->plan->inferring_count = inferring_count;
 
-    if (pipeline->unbound) {
-        pipeline->sink_op_count = 0;
+    if (pipeline->plan->unbound) {
+        pipeline->plan->sink_op_count = 0;
         return;
     }
-    struct op *unread[] = {pipeline->leftover_rejects, pipeline->rejects};
-    pipeline->rejects_folder =
-        bind_rejects_folder(&planner, &rejects_key, unread, a_sink_reads_rejects(pipeline) ? 1 : 2);
-    if (pipeline->rejects_folder)
-        ARENA_PUSH(planner.arena, pipeline->sink_ops, pipeline->sink_op_count, pipeline->rejects_folder);
+    struct op *unread[] = {pipeline->plan->leftover_rejects, pipeline->plan->rejects};
+    pipeline->plan->rejects_folder =
+        bind_rejects_folder(&planner, &rejects_key, unread, a_sink_reads_rejects(pipeline->plan) ? 1 : 2);
+    if (pipeline->plan->rejects_folder)
+        ARENA_PUSH(planner.arena, pipeline->plan->sink_ops, pipeline->plan->sink_op_count,
+                   pipeline->plan->rejects_folder);
 }

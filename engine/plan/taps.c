@@ -56,7 +56,7 @@ static struct watermark_tap *find_tap(struct watermark_tap *const *taps, size_t 
 /* Sinks that share a stateful step share its taps. */
 static void add_tap(struct walk *walk, struct watermark *watermark, const struct op *reader, struct conjuncts carried) {
     struct pipeline *pipeline = walk->pipeline;
-    struct arena *arena = pipeline->arena;
+    struct arena *arena = pipeline->plan->arena;
     const char *id = NULL;
     for (size_t path = 1; !id || find_tap(walk->group.taps, walk->group.tap_count, id); path++)
         id = arena_printf(arena, "%s>%s/%s/%zu", watermark->op.id, reader->type->name, reader->id, path);
@@ -73,7 +73,7 @@ static void add_tap(struct walk *walk, struct watermark *watermark, const struct
             if (!used[watermark->column]) ARENA_PUSH(arena, tap->conditions, tap->condition_count, carried.items[i]);
         }
         ARENA_PUSH(arena, watermark->taps, watermark->tap_count, tap);
-        ARENA_PUSH(arena, pipeline->taps, pipeline->tap_count, tap);
+        ARENA_PUSH(arena, pipeline->plan->taps, pipeline->plan->tap_count, tap);
     }
     ARENA_PUSH(arena, walk->group.taps, walk->group.tap_count, tap);
 }
@@ -85,7 +85,7 @@ static void add_feed(struct arena *arena, struct stateful *reader, struct statef
 }
 
 static void walk_up(struct walk *walk, struct op *op, const struct op *reader, struct conjuncts carried) {
-    struct arena *arena = walk->pipeline->arena;
+    struct arena *arena = walk->pipeline->plan->arena;
     struct stateful *downstream = walk->stateful_of[reader->index], *stateful = walk->stateful_of[op->index];
     walk->visits += 1 + carried.count;
     if (walk->visits > MOST_VISITS) return;
@@ -107,22 +107,22 @@ static void walk_up(struct walk *walk, struct op *op, const struct op *reader, s
         walk_up(walk, op->inputs[i], reader, carry_to_input(arena, op, i, carried));
 }
 
-static struct watermark_group *keep_group(struct pipeline *pipeline, const struct watermark_group *group) {
-    for (size_t i = 0; i < pipeline->group_count; i++) {
-        struct watermark_group *known = pipeline->groups[i];
+static struct watermark_group *keep_group(struct plan *plan, const struct watermark_group *group) {
+    for (size_t i = 0; i < plan->group_count; i++) {
+        struct watermark_group *known = plan->groups[i];
         bool same = known->tap_count == group->tap_count;
         for (size_t j = 0; j < group->tap_count && same; j++)
             same = find_tap(known->taps, known->tap_count, group->taps[j]->id) != NULL;
         if (same) return known;
     }
-    struct watermark_group *kept = arena_copy(pipeline->arena, group, sizeof(*group));
-    ARENA_PUSH(pipeline->arena, pipeline->groups, pipeline->group_count, kept);
+    struct watermark_group *kept = arena_copy(plan->arena, group, sizeof(*group));
+    ARENA_PUSH(plan->arena, plan->groups, plan->group_count, kept);
     return kept;
 }
 
 static void plan_sink(struct walk *walk, struct sink_op *sink_op, struct diagnostics *diagnostics) {
     struct pipeline *pipeline = walk->pipeline;
-    walk->entered = ARENA_ARRAY(pipeline->arena, bool, pipeline->op_count);
+    walk->entered = ARENA_ARRAY(pipeline->plan->arena, bool, pipeline->plan->op_count);
     walk->group = (struct watermark_group){0};
     walk->visits = 0;
     walk_up(walk, &sink_op->op, &sink_op->op, (struct conjuncts){0});
@@ -131,9 +131,9 @@ static void plan_sink(struct walk *walk, struct sink_op *sink_op, struct diagnos
                  "rows can reach this sink from a watermark along too many paths; use fewer unions of the same rows");
     if (!walk->group.tap_count) return;
 
-    struct watermark_group *group = keep_group(pipeline, &walk->group);
-    for (size_t i = 0; i < pipeline->stateful_count; i++) {
-        struct stateful *stateful = pipeline->statefuls[i];
+    struct watermark_group *group = keep_group(pipeline->plan, &walk->group);
+    for (size_t i = 0; i < pipeline->plan->stateful_count; i++) {
+        struct stateful *stateful = pipeline->plan->statefuls[i];
         if (!walk->entered[stateful->op->index]) continue;
         if (stateful->group && stateful->group != group)
             diagnose(diagnostics, stateful->op->pos,
@@ -145,12 +145,14 @@ static void plan_sink(struct walk *walk, struct sink_op *sink_op, struct diagnos
 }
 
 void plan_watermarks(struct pipeline *pipeline, struct diagnostics *diagnostics) {
-    struct walk walk = {pipeline, ARENA_ARRAY(pipeline->arena, struct stateful *, pipeline->op_count)};
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        if (!pipeline->ops[i]->type->stateful) continue;
-        walk.stateful_of[i] = ARENA_NEW(pipeline->arena, struct stateful);
-        walk.stateful_of[i]->op = pipeline->ops[i];
-        ARENA_PUSH(pipeline->arena, pipeline->statefuls, pipeline->stateful_count, walk.stateful_of[i]);
+    struct walk walk = {pipeline, ARENA_ARRAY(pipeline->plan->arena, struct stateful *, pipeline->plan->op_count)};
+    for (size_t i = 0; i < pipeline->plan->op_count; i++) {
+        if (!pipeline->plan->ops[i]->type->stateful) continue;
+        walk.stateful_of[i] = ARENA_NEW(pipeline->plan->arena, struct stateful);
+        walk.stateful_of[i]->op = pipeline->plan->ops[i];
+        ARENA_PUSH(pipeline->plan->arena, pipeline->plan->statefuls, pipeline->plan->stateful_count,
+                   walk.stateful_of[i]);
     }
-    for (size_t i = 0; i < pipeline->sink_op_count; i++) plan_sink(&walk, pipeline->sink_ops[i], diagnostics);
+    for (size_t i = 0; i < pipeline->plan->sink_op_count; i++)
+        plan_sink(&walk, pipeline->plan->sink_ops[i], diagnostics);
 }

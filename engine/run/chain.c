@@ -5,26 +5,26 @@
 #define SHOWS_WITHIN_US (2 * US_PER_SECOND)
 
 static void ask_writers(struct chain *chain, struct scan *scan) {
-    struct writers_lag *known = &scan->writers, before = *known;
+    struct writers_lag *known = &scan->run->writers, before = *known;
     int64_t now_us = clock_steady_us();
     chain->ask(chain, scan->name, known);
-    if (known->is_behind) scan->writers_done_us = INT64_MAX;
+    if (known->is_behind) scan->run->writers_done_us = INT64_MAX;
     if (before.is_behind && known->rounds != before.rounds) chain->count_round(chain);
     if (known->is_behind || !before.is_behind) return;
-    scan->writers_done_us = MIN(scan->writers_done_us, now_us + SHOWS_WITHIN_US);
-    if (now_us < scan->writers_done_us) *known = before;
+    scan->run->writers_done_us = MIN(scan->run->writers_done_us, now_us + SHOWS_WITHIN_US);
+    if (now_us < scan->run->writers_done_us) *known = before;
 }
 
 void chain_note_offers(struct run *run) {
     struct chain *chain = run->options.chain;
     if (!chain) return;
     bool is_behind = false, is_unsure = false, has_data = false;
-    for (size_t i = 0; i < run->pipeline->source_count; i++) {
-        struct scan *scan = run->pipeline->sources[i];
+    for (size_t i = 0; i < run->plan->source_count; i++) {
+        struct scan *scan = run->plan->sources[i];
         ask_writers(chain, scan);
-        is_behind |= scan->writers.is_behind || scan->offer.lag > 0;
-        is_unsure |= scan->offer.unreachable;
-        has_data |= scan->offer.has_data;
+        is_behind |= scan->run->writers.is_behind || scan->run->offer.lag > 0;
+        is_unsure |= scan->run->offer.unreachable;
+        has_data |= scan->run->offer.has_data;
     }
     run->catches_up = !is_behind && !is_unsure;
     if (is_behind || (run->catches_up && !has_data)) chain->tell(chain, is_behind);
@@ -32,20 +32,20 @@ void chain_note_offers(struct run *run) {
 
 /* Whether it has now read as much as was waiting at some time, and is not much nearer to the end for it. */
 static bool ends_round(struct scan *scan) {
-    const struct offer *offer = &scan->offer;
+    const struct offer *offer = &scan->run->offer;
     if (!offer->has_data) return false;
-    if (!offer->lag || offer->lag_is_vague) scan->round_lag = scan->round_left = 0;
-    scan->round_left -= offer->size;
-    if (scan->round_left > 0 || offer->lag_is_vague) return false;
-    bool is_stuck = scan->round_lag && offer->lag >= scan->round_lag - scan->round_lag / 4;
-    scan->round_lag = scan->round_left = offer->lag;
+    if (!offer->lag || offer->lag_is_vague) scan->run->round_lag = scan->run->round_left = 0;
+    scan->run->round_left -= offer->size;
+    if (scan->run->round_left > 0 || offer->lag_is_vague) return false;
+    bool is_stuck = scan->run->round_lag && offer->lag >= scan->run->round_lag - scan->run->round_lag / 4;
+    scan->run->round_lag = scan->run->round_left = offer->lag;
     return is_stuck;
 }
 
 void chain_note_batch(struct run *run) {
     struct chain *chain = run->options.chain;
     if (!chain) return;
-    for (size_t i = 0; i < run->pipeline->source_count; i++)
-        if (ends_round(run->pipeline->sources[i])) chain->count_round(chain);
-    if (run->catches_up && !run->settlement.is_lent) chain->tell(chain, false);
+    for (size_t i = 0; i < run->plan->source_count; i++)
+        if (ends_round(run->plan->sources[i])) chain->count_round(chain);
+    if (run->catches_up && !run->commit.overlaps) chain->tell(chain, false);
 }

@@ -2,6 +2,7 @@
 
 #include "core/base/memory.h"
 #include "engine/plan/plan.h"
+#include "engine/run/run.h"
 
 #include <inttypes.h>
 
@@ -17,7 +18,7 @@ static bool has_found(const struct marker_reading *reading, struct commit_marker
 
 static bool refuse(const struct connector_context *context, const struct marker_reading *reading, struct error *err) {
     int64_t there = reading->found.batch_id;
-    int64_t ours = MAX(context->sink_op->published.batch_id, context->sink_op->pending.batch_id);
+    int64_t ours = MAX(context->sink_op->run->published.batch_id, context->sink_op->run->pending.batch_id);
     AUTO_FREE char *place = reading->place ? mem_printf(" (in %s)", reading->place) : mem_strdup("");
     if (there < 0) {
         error_set(err, ERR_FATAL,
@@ -29,7 +30,7 @@ static bool refuse(const struct connector_context *context, const struct marker_
     AUTO_FREE char *written = ours < 0
                                   ? mem_strdup("wrote nothing there")
                                   : mem_printf("last wrote %sbatch %" PRId64, ours == there ? "another " : "", ours);
-    AUTO_FREE char *cause = there < context->sink_op->published.batch_id
+    AUTO_FREE char *cause = there < context->sink_op->run->published.batch_id
                                 ? mem_printf("the %s was restored from a backup, or is another one", reading->kind)
                                 : mem_strdup("the checkpoint was restored from a backup, or is a copy");
     error_set(err, ERR_FATAL,
@@ -42,18 +43,18 @@ static bool refuse(const struct connector_context *context, const struct marker_
 /* A marker from before any batch that this checkpoint has yet to publish. */
 static bool is_older(const struct connector_context *context, int64_t batch_id) {
     const struct sink_op *sink = context->sink_op;
-    if (sink->published.batch_id >= 0) return batch_id < sink->published.batch_id;
-    if (sink->pending.batch_id >= 0) return batch_id < sink->pending.batch_id;
+    if (sink->run->published.batch_id >= 0) return batch_id < sink->run->published.batch_id;
+    if (sink->run->pending.batch_id >= 0) return batch_id < sink->run->pending.batch_id;
     return batch_id <= checkpoint_last_batch(context->kv.checkpoint).id;
 }
 
 bool marker_judge(const struct connector_context *context, const struct marker_reading *reading, bool *has_pending,
                   struct error *err) {
     const struct sink_op *sink = context->sink_op;
-    bool is_pending = has_found(reading, sink->pending), has_published = sink->published.batch_id >= 0;
+    bool is_pending = has_found(reading, sink->run->pending), has_published = sink->run->published.batch_id >= 0;
     if (has_pending) *has_pending = is_pending;
-    if (is_pending || has_found(reading, sink->published)) return true;
-    if (sink->was_reset && !has_published) return true;
+    if (is_pending || has_found(reading, sink->run->published)) return true;
+    if (sink->run->was_reset && !has_published) return true;
     if (reading->found.batch_id < 0 && (!has_published || reading->may_expire)) return true;
     if (reading->may_lag && is_older(context, reading->found.batch_id)) return true;
     return refuse(context, reading, err);

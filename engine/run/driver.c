@@ -3,8 +3,6 @@
 #include "core/os/clock.h"
 #include "engine/run/run.h"
 
-#include <poll.h>
-
 #define REST_AFTER_US (2 * US_PER_SECOND)
 /* For a source or table that is waiting for something and has not said how long. */
 #define DEFAULT_RETRY_US (100 * US_PER_MS)
@@ -18,43 +16,11 @@ struct driver {
     bool ran, rested, behind;
 };
 
-struct offers {
-    bool has_data, waiting, behind, unreachable;
-    const struct scan *unreadable; /* The first that is. */
-};
-
-static bool gather_offers(struct run *run, struct offers *offers, struct error *err) {
-    *offers = (struct offers){0};
-    for (size_t i = 0; i < run->pipeline->source_count; i++) {
-        struct scan *scan = run->pipeline->sources[i];
-        if (!(run->settlement.is_lent ? scan_offer_more : scan_offer)(scan, err)) return false;
-        offers->has_data |= scan->offer.has_data;
-        offers->waiting |= !scan->offer.unreadable && (scan->offer.not_ready || scan->offer.unreachable);
-        offers->unreachable |= scan->offer.unreachable || scan->offer.unreadable;
-        if (scan->offer.unreadable && !offers->unreadable) offers->unreadable = scan;
-        offers->behind |= scan->offer.has_data && scan->offer.lag > 0;
-    }
-    return true;
-}
-
-/* For when no batch follows at once. */
-static bool settle_and_idle(struct run *run, struct error *err) {
-    bool settled = settle_earlier(run, err);
-    pipeline_set_mid_batch(run->pipeline, false);
-    return settled;
-}
-
-static bool ask_sources(struct run *run, struct offers *offers, struct error *err) {
-    if (!gather_offers(run, offers, err)) return false;
-    /* Only input that is ready is read beside a commit. */
-    if (run->settlement.is_lent && (!offers->has_data || offers->unreachable) &&
-        !(settle_and_idle(run, err) && gather_offers(run, offers, err)))
-        return false;
-    progress_phase(run, offers->unreachable ? PHASE_UNREACHABLE : PHASE_FLOWING);
-    unreadable_warn(run, run->pipeline->sources, run->pipeline->source_count);
-    watermarks_note_offers(run, true);
-    if (!offers->has_data) watermarks_advance(run);
-    return true;
+bool is_paced(const struct plan *plan) {
+    for (size_t i = 0; i < plan->sink_op_count; i++)
+        if (plan->sink_ops[i] != plan->rejects_folder && (plan->sink_ops[i]->sink->type->capabilities & SINK_PACED))
+            return true;
+    return false;
 }
 
 /* As in Spark, an interval is aligned to the epoch, and a batch that overran is followed at once. */
@@ -63,10 +29,12 @@ static int64_t time_to_trigger_us(const struct driver *driver, bool woken) {
     if (driver->run.options.available_now || real_time_applies(&driver->run)) return 0;
     if (settings->trigger == TRIGGER_INTERVAL && (driver->ran || woken)) {
         int64_t now_us = clock_wall_us(), interval_us = settings->interval_us;
-        int64_t since_us = woken ? now_us : MIN(now_us, driver->run.clock_us);
+        int64_t since_us = woken ? now_us : MIN(now_us, driver->run.batch.clock_us);
         return interval_us - floor_mod(since_us, interval_us) - (now_us - since_us);
     }
-    return driver->run.paced && driver->ran && !driver->behind ? driver->started_us + PACE_US - clock_steady_us() : 0;
+    return is_paced(driver->run.plan) && driver->ran && !driver->behind
+               ? driver->started_us + PACE_US - clock_steady_us()
+               : 0;
 }
 
 /* Gives memory back once nothing has happened for a while. Until then it shortens the timeout. */
@@ -86,24 +54,23 @@ static bool rest_if_idle(struct driver *driver, int64_t *timeout_us, struct erro
 
 void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us) {
     AUTO_FREE struct pollfd *fds = mem_zalloc((count + 1) * sizeof(*fds));
-    fds[count] = (struct pollfd){.fd = run->pipeline->stopping.fd, .events = POLLIN};
     for (size_t i = 0; i < count; i++) {
         const struct scan *scan = scans[i];
         fds[i] = (struct pollfd){.fd = scan->source->wake_fd, .events = POLLIN};
-        if (scan->offer.retry_us)
-            timeout_us = MIN(timeout_us, scan->offer.retry_us);
-        else if (scan->offer.not_ready || scan->offer.unreachable || scan->offer.unreadable)
+        if (scan->run->offer.retry_us)
+            timeout_us = MIN(timeout_us, scan->run->offer.retry_us);
+        else if (scan->run->offer.not_ready || scan->run->offer.unreachable || scan->run->offer.unreadable)
             timeout_us = MIN(timeout_us, DEFAULT_RETRY_US);
-        if (scan->writers.is_behind) timeout_us = MIN(timeout_us, WRITERS_LOOK_US);
+        if (scan->run->writers.is_behind) timeout_us = MIN(timeout_us, WRITERS_LOOK_US);
     }
-    (void)poll(fds, count + 1, (int)MIN(timeout_us / US_PER_MS + 1, INT32_MAX));
+    wait_poll(&run->pipeline->stop.token, fds, count, saturating_add(timeout_us, US_PER_MS));
 }
 
-static bool wait_for_news(struct driver *driver, struct error *err) {
-    const struct pipeline *pipeline = driver->run.pipeline;
+static bool wait_for_input(struct driver *driver, struct error *err) {
+    const struct plan *plan = driver->run.plan;
     int64_t timeout_us = watermarks_next_look_us(&driver->run);
     if (!rest_if_idle(driver, &timeout_us, err)) return false;
-    scans_wait(&driver->run, pipeline->sources, pipeline->source_count, timeout_us);
+    scans_wait(&driver->run, plan->sources, plan->source_count, timeout_us);
     return true;
 }
 
@@ -111,13 +78,13 @@ static bool wait_for_news(struct driver *driver, struct error *err) {
 static bool try_batch(struct driver *driver, bool final, bool *ran, struct error *err) {
     struct run *run = &driver->run;
     if (!tables_offer(run, ran, err)) return false;
-    if (!*ran) return settle_and_idle(run, err) && (run_sleep(run, DEFAULT_RETRY_US) || error_cancelled(err));
+    if (!*ran) return commit_join_and_idle(run, err) && (run_sleep(run, DEFAULT_RETRY_US) || error_cancelled(err));
     if (!disks_have_reserve(run->pipeline, err)) return false;
 
     driver->started_us = clock_steady_us();
     pipeline_set_mid_batch(run->pipeline, !run->real_time); /* A stop commits a real_time batch anyway. */
-    bool published = run_micro_batch(run, final, err);
-    pipeline_set_mid_batch(run->pipeline, run->settlement.is_lent);
+    bool published = batch_run(run, final, err);
+    pipeline_set_mid_batch(run->pipeline, run->commit.overlaps);
     if (!published) return false;
     chain_note_batch(run);
     driver->ended_us = clock_steady_us();
@@ -130,9 +97,9 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
 static bool emit_completed(struct driver *driver, struct error *err) {
     struct run *run = &driver->run;
     if (!real_time_applies(run) || driver->behind || real_time_awaits_updates(run->pipeline) ||
-        cancel_is_set(&run->pipeline->stopping) || !watermarks_want_batch(run, false))
+        cancel_is_set(&run->pipeline->stop.token) || !watermarks_want_batch(run, false))
         return true;
-    for (size_t i = 0; i < run->pipeline->source_count; i++) run->pipeline->sources[i]->offer.has_data = false;
+    for (size_t i = 0; i < run->plan->source_count; i++) run->plan->sources[i]->run->offer.has_data = false;
     bool ran;
     return try_batch(driver, false, &ran, err);
 }
@@ -145,12 +112,12 @@ static bool end_of_input(struct driver *driver, struct error *err) {
         watermarks_report_stalls(run, true);
         return true;
     }
-    for (size_t i = 0; i < run->pipeline->source_count; i++)
-        if (run->pipeline->sources[i]->source->has_left_input)
+    for (size_t i = 0; i < run->plan->source_count; i++)
+        if (run->plan->sources[i]->source->has_left_input)
             return error_set(err, ERR_FATAL,
                              "source '%s' has left a file for the next run, as a warning above says, so --flush has "
                              "ended nothing; run this again when that file can be read, or remove it",
-                             run->pipeline->sources[i]->name);
+                             run->plan->sources[i]->name);
     if (checkpoint_last_batch(run->checkpoint).id < 0) {
         report(run->options.reporter, REPORT_WARNING,
                "no input was ever read, so --flush has nothing to end and seals nothing");
@@ -171,7 +138,7 @@ static bool drive(struct driver *driver, struct error *err) {
     struct run *run = &driver->run;
     for (bool woken = false; run_sleep(run, time_to_trigger_us(driver, woken));) {
         struct offers offers;
-        if (!ask_sources(run, &offers, err)) return false;
+        if (!batch_plan(run, &offers, err)) return false;
         if (run->sealed && (offers.has_data || !run->options.available_now)) return refuse_sealed(run->pipeline, err);
 
         /* Input that is about to settle goes before a batch without data, as if it had been ready in time. */
@@ -186,55 +153,52 @@ static bool drive(struct driver *driver, struct error *err) {
             return offers.unreadable ? unreadable_fail(offers.unreadable, err) : end_of_input(driver, err);
         }
         watermarks_report_stalls(run, false);
-        if (woken && !wait_for_news(driver, err)) return false;
+        if (woken && !wait_for_input(driver, err)) return false;
     }
     return true;
 }
 
 /* Those that a run of the pipeline, as it is bound now, reads. */
-static struct scan *const *scans_of(const struct pipeline *pipeline, size_t *count) {
-    *count = pipeline->unbound ? pipeline->learner_count : pipeline->source_count;
-    return pipeline->unbound ? pipeline->learners : pipeline->sources;
+static struct scan *const *scans_of(const struct plan *plan, size_t *count) {
+    *count = plan->unbound ? plan->inferring_count : plan->source_count;
+    return plan->unbound ? plan->inferring : plan->sources;
 }
 
-static bool blames_damage(const struct pipeline *pipeline, const struct error *err) {
+static bool blames_damage(const struct plan *plan, const struct error *err) {
     if (err->kind == ERR_CANCELLED || err->kind == ERR_TRANSIENT) return false;
     size_t count;
-    struct scan *const *scans = scans_of(pipeline, &count);
+    struct scan *const *scans = scans_of(plan, &count);
     bool found = false;
     for (size_t i = 0; i < count; i++) {
         struct source *source = scans[i]->source;
-        if (scans[i]->opened && source->may_read_again) found |= source->type->find_damage(source);
+        if (scans[i]->run->opened && source->may_read_again) found |= source->type->find_damage(source);
     }
     return found;
 }
 
 /* Why a run that has not ended is followed by another at once. */
-enum rerun { RERUN_NONE, RERUN_LEARNED, RERUN_DAMAGED };
+enum rerun { RERUN_NONE, RERUN_SCHEMA_CHANGED, RERUN_DAMAGED };
 
 static bool run_once(struct pipeline *pipeline, const struct run_options *options, enum rerun *rerun,
                      struct error *err) {
     struct driver driver = {.run = run_prepare(pipeline, *options), .ended_us = clock_steady_us()};
     size_t count;
-    struct scan *const *scans = scans_of(pipeline, &count);
+    struct scan *const *scans = scans_of(pipeline->plan, &count);
     for (size_t i = 0; i < count; i++)
         scans[i]->source->may_read_again = scans[i]->source->type->find_damage && !driver.run.real_time;
-    for (size_t i = 0; i < pipeline->sink_op_count; i++)
-        driver.run.paced |= pipeline->sink_ops[i] != pipeline->rejects_folder &&
-                            (pipeline->sink_ops[i]->sink->type->capabilities & SINK_PACED);
-    bool ended =
-        run_open(&driver.run, err) && (pipeline->unbound ? learn_first(&driver.run, err) : drive(&driver, err));
-    bool settled = settle_and_idle(&driver.run, err);
-    *rerun = driver.run.learned ? RERUN_LEARNED : RERUN_NONE;
-    if (!*rerun && !ended && settled && blames_damage(pipeline, err)) *rerun = RERUN_DAMAGED;
+    bool ended = run_open(&driver.run, err) &&
+                 (pipeline->plan->unbound ? infer_first_schemas(&driver.run, err) : drive(&driver, err));
+    bool joined = commit_join_and_idle(&driver.run, err);
+    *rerun = driver.run.schema_changed ? RERUN_SCHEMA_CHANGED : RERUN_NONE;
+    if (!*rerun && !ended && joined && blames_damage(pipeline->plan, err)) *rerun = RERUN_DAMAGED;
     run_close(&driver.run);
-    return (ended && settled) || (err->kind == ERR_CANCELLED && cancel_is_set(&pipeline->stopping));
+    return (ended && joined) || (err->kind == ERR_CANCELLED && cancel_is_set(&pipeline->stop.token));
 }
 
 /* The checkpoint has refused what looks like an edit, though the file may be as it was. */
 static bool blame_new_schema(struct pipeline *pipeline, struct error *err) {
-    const struct scan *told = fresh_declared_scan(pipeline);
-    if (told) return error_prefix(err, "with the columns that '%s' has now", told->name);
+    const struct scan *declared = fresh_declared_scan(pipeline);
+    if (declared) return error_prefix(err, "with the columns that '%s' has now", declared->name);
     const struct inferred_schema *fresh = pipeline_fresh_inferred_schema(pipeline);
     if (fresh)
         return error_prefix(err,

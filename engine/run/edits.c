@@ -3,6 +3,7 @@
 #include "core/os/fs.h"
 #include "engine/definition.h"
 #include "engine/plan/parts.h"
+#include "engine/run/run.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
@@ -37,10 +38,10 @@ static bool stop_at_first(void *context, struct str key, struct str value, struc
 /* A part that has committed nothing yet can be edited freely, as when a path was mistyped. */
 static bool has_history(struct checkpoint *checkpoint, struct arena *arena, struct part part, bool *found,
                         struct error *err) {
-    struct kv marks = part_marks(checkpoint, arena, part);
-    if (strcmp(part.kind, "sink") == 0) return kv_get(marks, STR("output"), NULL, found, err);
+    struct kv records = part_records(checkpoint, arena, part);
+    if (strcmp(part.kind, "sink") == 0) return kv_get(records, STR("output"), NULL, found, err);
     *found = false;
-    struct kv kv = strcmp(part.kind, "source") == 0 ? part_space(checkpoint, part) : marks;
+    struct kv kv = strcmp(part.kind, "source") == 0 ? part_space(checkpoint, part) : records;
     return kv_scan(kv, STR(""), stop_at_first, found, err) || *found;
 }
 
@@ -50,7 +51,8 @@ static bool check_unclaimed(const struct pipeline *pipeline, struct checkpoint *
     if (strcmp(part.kind, "sink") == 0) {
         struct commit_marker published, pending;
         struct buffer receipt = {.arena = arena};
-        if (!sink_marks_load(part_marks(checkpoint, arena, part), &published, &pending, &receipt, err)) return false;
+        if (!sink_markers_load(part_records(checkpoint, arena, part), &published, &pending, &receipt, err))
+            return false;
         if (pending.batch_id < 0) return true;
         held = "unpublished output";
     }
@@ -69,7 +71,7 @@ static bool check_stored(const struct pipeline *pipeline, struct checkpoint *che
     if (strcmp(stored.kind, "step") == 0 && !definition_recall(checkpoint, definition, arena, &stored.definition, err))
         return false;
     /* The rejects folder moves with its checkpoint. */
-    if (op && (op == &pipeline->rejects_folder->op || strcmp(definition, stored.definition) == 0)) return true;
+    if (op && (op == &pipeline->plan->rejects_folder->op || strcmp(definition, stored.definition) == 0)) return true;
     if (op && op->type->stateful && definition_gains_types(stored.definition, definition))
         return is_kept[op->index] = true;
 
@@ -95,10 +97,10 @@ static bool check_new_step(const struct pipeline *pipeline, struct checkpoint *c
     if (!step->type->aggregate && step->input_count < 2) return true;
     struct part part = part_of(arena, step);
     if (is_stored(stored, count, part)) return true;
-    bool *upstream = ARENA_ARRAY(arena, bool, pipeline->op_count);
+    bool *upstream = ARENA_ARRAY(arena, bool, pipeline->plan->op_count);
     upstream[step->index] = true;
     for (size_t i = step->index + 1; i-- > 0;) {
-        const struct op *op = pipeline->ops[i];
+        const struct op *op = pipeline->plan->ops[i];
         if (!upstream[i] || op->is_table) continue;
         for (size_t j = 0; j < op->input_count; j++) upstream[op->inputs[j]->index] = true;
         if (op->type != &scan_type) continue;
@@ -120,19 +122,20 @@ static bool check_new_steps(const struct pipeline *pipeline, struct checkpoint *
     if (checkpoint_last_batch(checkpoint).id < 0) return true;
     /* Until a first schema has committed, `weir reset` knows no step, so a refusal could not be lifted. */
     if (pipeline_fresh_inferred_schema(pipeline)) return true;
-    for (size_t i = 0; i < pipeline->stateful_count; i++)
-        if (!check_new_step(pipeline, checkpoint, arena, pipeline->statefuls[i]->op, stored, count, err)) return false;
+    for (size_t i = 0; i < pipeline->plan->stateful_count; i++)
+        if (!check_new_step(pipeline, checkpoint, arena, pipeline->plan->statefuls[i]->op, stored, count, err))
+            return false;
     return true;
 }
 
-static bool has_same_ends(const struct pipeline *pipeline, struct checkpoint *other, struct arena *arena) {
+static bool has_same_ends(const struct plan *plan, struct checkpoint *other, struct arena *arena) {
     struct part *stored;
     size_t count;
     struct error ignored;
     if (!parts_stored(other, arena, &stored, &count, &ignored)) return false;
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        const struct op *op = pipeline->ops[i];
-        if (!part_kind(op) || op->type->stateful || op == &pipeline->rejects_folder->op) continue;
+    for (size_t i = 0; i < plan->op_count; i++) {
+        const struct op *op = plan->ops[i];
+        if (!part_kind(op) || op->type->stateful || op == &plan->rejects_folder->op) continue;
         struct part part = part_of(arena, op);
         bool found = false;
         for (size_t j = 0; j < count && !found; j++)
@@ -158,7 +161,7 @@ static bool check_neighbour(const struct pipeline *pipeline, const char *path, s
     struct checkpoint *other = checkpoint_open(path, NULL, CHECKPOINT_READ, &ignored);
     if (!other) return true;
     bool renamed = checkpoint_last_batch(other).id >= 0 && is_unclaimed(pipeline, other, arena) &&
-                   has_same_ends(pipeline, other, arena);
+                   has_same_ends(pipeline->plan, other, arena);
     if (renamed) {
         error_at(err, (struct pos){pipeline->shown_path, 1, 1},
                  "pipeline '%s' has no checkpoint, but %s belongs to no file and has the same sources and sinks, so "
@@ -200,22 +203,22 @@ bool edits_check(const struct pipeline *pipeline, struct checkpoint *checkpoint,
     if (!kv_get(pipeline_space(checkpoint), STR("file"), NULL, &claimed, err) ||
         (!claimed && !check_renamed(pipeline, arena, err)) || !parts_stored(checkpoint, arena, &stored, &count, err))
         return false;
-    bool *is_kept = ARENA_ARRAY(arena, bool, pipeline->op_count);
+    bool *is_kept = ARENA_ARRAY(arena, bool, pipeline->plan->op_count);
     for (size_t i = 0; i < count; i++)
         if (!check_stored(pipeline, checkpoint, arena, stored[i], record, is_kept, err)) return false;
     if (!check_new_steps(pipeline, checkpoint, arena, stored, count, err)) return false;
     if (!record) return true;
 
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        struct op *op = pipeline->ops[i];
-        op->has_new_types = is_kept[i];
-        if (part_kind(op) && !op->has_new_types && !record_part(op, checkpoint, arena, err)) return false;
+    for (size_t i = 0; i < pipeline->plan->op_count; i++) {
+        struct op *op = pipeline->plan->ops[i];
+        op->run->has_new_types = is_kept[i];
+        if (part_kind(op) && !op->run->has_new_types && !record_part(op, checkpoint, arena, err)) return false;
     }
     return checkpoint_claim(checkpoint, pipeline, err);
 }
 
 bool edits_record_types(struct op *op, struct checkpoint *checkpoint, struct arena *arena, struct error *err) {
-    if (!op->has_new_types) return true;
-    op->has_new_types = false;
+    if (!op->run->has_new_types) return true;
+    op->run->has_new_types = false;
     return record_part(op, checkpoint, arena, err);
 }

@@ -40,7 +40,8 @@ struct flow {
 static bool should_give_up(struct task *task) {
     if (task->failed) return true;
     if (!cancel_is_set(run_cancelled(task->run)) && task->flow->failed_number > task->piece.number) return false;
-    return !error_cancelled(&task->err);
+    error_cancelled(&task->err);
+    return true;
 }
 
 bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket) {
@@ -80,7 +81,7 @@ void **op_take_deferred(struct op *op, struct piece *piece, size_t *count) {
 
 bool op_come_back_later(struct op *op, struct piece *piece) {
     struct task *task = task_of(piece);
-    if (turn_has_come(&op->turns[0], piece->number) ||
+    if (turn_has_come(&op->run->turns[0], piece->number) ||
         task->flow->parked_count >= PARKED_PER_THREAD * pool_threads(task->flow->pool))
         return false;
     task->parked_at = op;
@@ -88,12 +89,12 @@ bool op_come_back_later(struct op *op, struct piece *piece) {
 }
 
 static bool drain_after(struct task *task, const struct op *origin, bool last) {
-    const struct pipeline *pipeline = task->run->pipeline;
+    const struct plan *plan = task->run->plan;
     const struct op *caller = task->current;
     size_t first = task->parked_at ? task->parked_at->index : origin->index + 1;
     task->parked_at = NULL;
-    for (size_t i = first; i < pipeline->op_count; i++) {
-        struct op *op = pipeline->ops[i];
+    for (size_t i = first; i < plan->op_count; i++) {
+        struct op *op = plan->ops[i];
         if (!op->type->drain || !task->flow->reached[i]) continue;
         if (!last && !task->deferred[i].count && op->type != &rejects_type) continue;
         task->current = op;
@@ -128,9 +129,9 @@ bool piece_emit(struct piece *piece, const struct batch *batch) {
         origin->source = scan->name;
         named->origin = origin;
     }
-    scan->op.rows += batch->selection.count;
-    if (scan->keys) table_keys_note(scan->keys, piece, batch);
-    if (scan->text_order) text_order_note(scan->text_order, batch);
+    scan->op.run->rows += batch->selection.count;
+    if (scan->run->keys) table_keys_note(scan->run->keys, piece, batch);
+    if (scan->run->text_order) text_order_note(scan->run->text_order, batch);
     if (!piece->loads_table) limits_count_file(task_of(piece)->run, batch->origin, batch->selection.count, 0);
     size_t mark = arena_used(piece->arena);
     return op_emit(&scan->op, piece, named) && op_reclaim(&scan->op, piece, mark);
@@ -150,13 +151,13 @@ static struct task *take_task(struct flow *flow) {
         task = mem_zalloc(sizeof(*task));
         task->piece.arena = arena_new();
         task->reject_arena = arena_new();
-        task->deferred = mem_zalloc(run->pipeline->op_count * sizeof(*task->deferred));
+        task->deferred = mem_zalloc(run->plan->op_count * sizeof(*task->deferred));
     }
     task->run = run;
     task->flow = flow;
     task->current = flow->origin;
     task->piece.number = flow->next_number;
-    task->piece.clock_us = run->clock_us;
+    task->piece.clock_us = run->batch.clock_us;
     task->piece.loads_table = flow->origin->is_table;
     task->piece.err = &task->err;
     return task;
@@ -167,13 +168,13 @@ static void put_task(struct task *task, bool succeeded) {
     struct flow *flow = task->flow;
     if (!succeeded && task->piece.number < flow->failed_number) {
         *flow->err = task->err;
-        run->input_failed = task->input_failed;
+        run->batch.input_failed = task->input_failed;
         flow->failed_number = task->piece.number;
     }
-    for (size_t i = 0; i < REJECT_REASONS; i++) run->rejected[i] += task->reject_counts[i];
+    for (size_t i = 0; i < REJECT_REASONS; i++) run->batch.rejected[i] += task->reject_counts[i];
     memset(task->reject_counts, 0, sizeof(task->reject_counts));
     memset(task->rejected, 0, sizeof(task->rejected));
-    memset(task->deferred, 0, run->pipeline->op_count * sizeof(*task->deferred));
+    memset(task->deferred, 0, run->plan->op_count * sizeof(*task->deferred));
     task->failed = task->input_failed = false;
     task->parked_at = NULL;
     arena_reset(task->piece.arena);
@@ -186,7 +187,7 @@ static void put_task(struct task *task, bool succeeded) {
 static struct task *claim_task(struct flow *flow, void **work, bool *again) {
     *again = false;
     if (flow->ended || flow->failed_number != NO_FAILURE) return NULL;
-    if (settle_is_due(flow->run) || (flow->next_number > flow->paused_at && memory_is_short(flow->run))) return NULL;
+    if (commit_has_ended(flow->run) || (flow->next_number > flow->paused_at && memory_is_short(flow->run))) return NULL;
 
     struct task *task = take_task(flow);
     enum claim claim = should_give_up(task) ? CLAIM_FAILED : flow->claim(flow, &task->piece, work);
@@ -210,7 +211,7 @@ static struct task *exchange_parked(struct flow *flow, struct task *early) {
         *link = early;
         flow->parked_count++;
     }
-    for (link = &flow->parked; *link && !turn_has_come(&(*link)->parked_at->turns[0], (*link)->piece.number);)
+    for (link = &flow->parked; *link && !turn_has_come(&(*link)->parked_at->run->turns[0], (*link)->piece.number);)
         link = &(*link)->next;
     struct task *ready = *link;
     if (ready) {
@@ -223,7 +224,7 @@ static struct task *exchange_parked(struct flow *flow, struct task *early) {
 
 static void end_task(struct task *task, bool succeeded) {
     pthread_mutex_t *lock = &task->run->claim_lock;
-    pthread_mutex_lock(lock);
+    wait_lock(lock);
     put_task(task, succeeded);
     pthread_mutex_unlock(lock);
 }
@@ -232,7 +233,7 @@ static bool run_piece(void *context) {
     struct flow *flow = context;
     void *work = NULL;
     bool again;
-    pthread_mutex_lock(&flow->run->claim_lock);
+    wait_lock(&flow->run->claim_lock);
     struct task *task = claim_task(flow, &work, &again);
     pthread_mutex_unlock(&flow->run->claim_lock);
     if (!task) return again;
@@ -256,7 +257,7 @@ static bool run_pieces(struct flow *flow) {
         }
         if (flow->failed_number != NO_FAILURE) return false;
         bool spills = memory_is_short(flow->run);
-        if ((spills || settle_is_due(flow->run)) && !settle_earlier(flow->run, flow->err)) return false;
+        if ((spills || commit_has_ended(flow->run)) && !commit_join(flow->run, flow->err)) return false;
         if (spills && !spill_state(flow->run, flow->err)) return false;
         flow->paused_at = flow->next_number;
         if (flow->ended) return true;
@@ -265,17 +266,17 @@ static bool run_pieces(struct flow *flow) {
 
 /* The caller frees `reached`. */
 static struct flow flow_from(struct run *run, struct op *origin, struct error *err) {
-    const struct pipeline *pipeline = run->pipeline;
-    bool *reached = mem_zalloc(MAX(pipeline->op_count, 1) * sizeof(*reached));
+    const struct plan *plan = run->plan;
+    bool *reached = mem_zalloc(MAX(plan->op_count, 1) * sizeof(*reached));
     reached[origin->index] = true;
-    for (size_t i = origin->index + 1; i < pipeline->op_count; i++) {
-        struct op *op = pipeline->ops[i];
+    for (size_t i = origin->index + 1; i < plan->op_count; i++) {
+        struct op *op = plan->ops[i];
         reached[i] = op->type == &rejects_type;
         for (size_t j = 0; j < op->input_count; j++) reached[i] |= reached[op->inputs[j]->index];
-        for (size_t j = 0; j < STATE_SHARDS && op->type->drain; j++) turn_reset(&op->turns[j]);
+        for (size_t j = 0; j < STATE_SHARDS && op->type->drain; j++) turn_reset(&op->run->turns[j]);
     }
-    run->flow_count++;
-    run->input_failed = false;
+    run->batch.flow_count++;
+    run->batch.input_failed = false;
     return (struct flow){.run = run,
                          .origin = origin,
                          .pool = run->options.pool,
@@ -306,7 +307,7 @@ bool flow_scan(struct run *run, struct scan *scan, struct error *err) {
     struct flow flow = flow_from(run, &scan->op, err);
     flow.claim = claim_input;
     flow.produce = read_input;
-    if (scan->offer.is_small) flow.pool = NULL;
+    if (scan->run->offer.is_small) flow.pool = NULL;
     bool succeeded = run_pieces(&flow);
     mem_free(flow.reached);
     return succeeded;
@@ -351,9 +352,9 @@ static bool emit_refusals(struct flow *flow, struct piece *piece, void *work) {
 }
 
 bool flow_refusals(struct run *run, struct error *err) {
-    struct op *origins[] = {run->pipeline->rejects, run->pipeline->leftover_rejects};
+    struct op *origins[] = {run->plan->rejects, run->plan->leftover_rejects};
     for (size_t i = 0; i < COUNT_OF(origins); i++) {
-        if (!run->refused[i]) continue;
+        if (!run->rejects.refused[i]) continue;
         struct flow flow = flow_from(run, origins[i], err);
         flow.claim = claim_refusals;
         flow.produce = emit_refusals;

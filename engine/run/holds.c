@@ -32,7 +32,7 @@ static const char *stored_key(const struct hold *hold, struct arena *arena) {
 static bool load_partitions(struct run *run, struct hold *hold, struct error *err) {
     AUTO_BUFFER struct buffer value = {0};
     bool found;
-    if (!kv_get(hold->scan->op.marks, str_of(stored_key(hold, run->arena)), &value, &found, err)) return false;
+    if (!kv_get(hold->scan->op.run->records, str_of(stored_key(hold, run->arena)), &value, &found, err)) return false;
     struct stored_partition stored;
     for (size_t at = 0; found && at + sizeof(stored) < value.length;) {
         memcpy(&stored, value.data + at, sizeof(stored));
@@ -47,8 +47,8 @@ static bool load_partitions(struct run *run, struct hold *hold, struct error *er
 }
 
 bool holds_load(struct run *run, struct error *err) {
-    for (size_t i = 0; i < run->pipeline->hold_count; i++) {
-        struct hold *hold = run->pipeline->holds[i];
+    for (size_t i = 0; i < run->plan->hold_count; i++) {
+        struct hold *hold = run->plan->holds[i];
         struct event_time time = {hold->time.column, hold->time.unit_us, hold->time.delay_us};
         *hold = (struct hold){time, hold->tap, hold->scan, hold->source_name, .was_behind = true};
         if (!load_partitions(run, hold, err)) return false;
@@ -70,17 +70,17 @@ static bool save_partitions(struct hold *hold, struct error *err) {
         buffer_append(&value, &stored, sizeof(stored));
         buffer_printf(&value, "%s%c", partition->unread.topic ? partition->unread.topic : "", '\0');
     }
-    return kv_put(hold->scan->op.marks, str_of(stored_key(hold, arena)), buffer_str(&value), err);
+    return kv_put(hold->scan->op.run->records, str_of(stored_key(hold, arena)), buffer_str(&value), err);
 }
 
 bool holds_save(struct run *run, struct error *err) {
-    for (size_t i = 0; i < run->pipeline->hold_count; i++)
-        if (!save_partitions(run->pipeline->holds[i], err)) return false;
+    for (size_t i = 0; i < run->plan->hold_count; i++)
+        if (!save_partitions(run->plan->holds[i], err)) return false;
     return true;
 }
 
 static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
-    const struct offer *offer = &hold->scan->offer;
+    const struct offer *offer = &hold->scan->run->offer;
     bool was_blind = hold->is_blind;
     hold->is_blind = offer->unreachable || offer->unreadable || offer->holds_watermark;
     for (size_t i = 0; i < hold->time.partition_count; i++) {
@@ -101,7 +101,7 @@ static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
 
 /* Another pipeline gives out its backlog in an order that is not known here. */
 static void note_writers(struct run *run, struct hold *hold) {
-    const struct writers_lag *lag = &hold->scan->writers;
+    const struct writers_lag *lag = &hold->scan->run->writers;
     struct writers_wait *wait = &hold->writers;
     /* A source that tells of nothing unread is to give Spark's results. */
     if (!lag->is_behind || !hold->time.partition_count) {
@@ -122,15 +122,15 @@ static void note_writers(struct run *run, struct hold *hold) {
 }
 
 void holds_note_offers(struct run *run, int64_t passed_us) {
-    for (size_t i = 0; i < run->pipeline->hold_count; i++) {
-        note_offer(run, run->pipeline->holds[i], passed_us);
-        note_writers(run, run->pipeline->holds[i]);
+    for (size_t i = 0; i < run->plan->hold_count; i++) {
+        note_offer(run, run->plan->holds[i], passed_us);
+        note_writers(run, run->plan->holds[i]);
     }
 }
 
 void holds_note_read(struct run *run) {
-    for (size_t i = 0; i < run->pipeline->hold_count; i++) {
-        FOR_EACH_PARTITION (partition, run->pipeline->holds[i]) {
+    for (size_t i = 0; i < run->plan->hold_count; i++) {
+        FOR_EACH_PARTITION (partition, run->plan->holds[i]) {
             partition->read += partition->unread.offered;
             partition->unread.offered = 0;
         }
@@ -161,11 +161,11 @@ static void release_if_stuck(struct partition_time *partition, bool has_advanced
 
 static void explain_if_long(struct run *run, struct hold *hold, const struct partition_time *partition) {
     bool holds_wholly = !partition->unread.topic && partition->unread.earliest_left_us == UNKNOWN_TIME;
-    if (!holds_wholly || !hold->scan->offer.lag || ++hold->held_batches != EXPLAIN_AFTER_BATCHES) return;
+    if (!holds_wholly || !hold->scan->run->offer.lag || ++hold->held_batches != EXPLAIN_AFTER_BATCHES) return;
     report(run->options.reporter, REPORT_INFO,
            "source '%s' has a backlog (%" PRId64 " %s) whose event times are not known, so the watermark of step '%s' "
            "waits until that has been read",
-           hold->source_name, hold->scan->offer.lag, hold->scan->source->type->lag_unit, hold->tap->reader->id);
+           hold->source_name, hold->scan->run->offer.lag, hold->scan->source->type->lag_unit, hold->tap->reader->id);
 }
 
 int64_t holds_take_rows(struct run *run, struct watermark_tap *tap) {
@@ -222,7 +222,7 @@ const struct partition_time *holds_slowest_partition(const struct watermark_tap 
 /* Where the unread rows of a source begin that has more than one batch to give; otherwise INT64_MAX. */
 static int64_t backlog_start_us(const struct hold *hold) {
     int64_t start_us = INT64_MAX;
-    if (!hold->scan->offer.has_data || !hold->scan->offer.lag) return start_us;
+    if (!hold->scan->run->offer.has_data || !hold->scan->run->offer.lag) return start_us;
     FOR_EACH_PARTITION (partition, hold) {
         if (partition->unread.offered || partition->unread.left)
             start_us = MIN(start_us, event_time_reached(&hold->time, partition));
@@ -230,12 +230,12 @@ static int64_t backlog_start_us(const struct hold *hold) {
     return start_us;
 }
 
-static void defer(const struct pipeline *pipeline, struct scan *scan) {
-    scan->offer.has_data = false;
-    scan->offer.lag += scan->offer.size;
-    for (size_t i = 0; i < pipeline->hold_count; i++) {
-        if (pipeline->holds[i]->scan != scan) continue;
-        FOR_EACH_PARTITION (partition, pipeline->holds[i]) {
+static void defer(const struct plan *plan, struct scan *scan) {
+    scan->run->offer.has_data = false;
+    scan->run->offer.lag += scan->run->offer.size;
+    for (size_t i = 0; i < plan->hold_count; i++) {
+        if (plan->holds[i]->scan != scan) continue;
+        FOR_EACH_PARTITION (partition, plan->holds[i]) {
             partition->unread.left += partition->unread.offered;
             partition->unread.offered = 0;
             partition->unread.earliest_left_us = partition->unread.earliest_us;
@@ -243,7 +243,7 @@ static void defer(const struct pipeline *pipeline, struct scan *scan) {
     }
 }
 
-static void defer_in_group(const struct pipeline *pipeline, const struct watermark_group *group) {
+static void defer_in_group(const struct plan *plan, const struct watermark_group *group) {
     int64_t oldest_us = INT64_MAX;
     const struct scan *oldest = NULL;
     for (size_t i = 0; i < group->tap_count; i++) {
@@ -261,11 +261,11 @@ static void defer_in_group(const struct pipeline *pipeline, const struct waterma
             if (hold->scan == oldest || start_us == INT64_MAX || start_us <= oldest_us) continue;
             if (oldest_us != hold->waited_for_us) hold->deferred_batches = 0;
             hold->waited_for_us = oldest_us;
-            if (++hold->deferred_batches % LONGEST_DEFERRAL_BATCHES) defer(pipeline, hold->scan);
+            if (++hold->deferred_batches % LONGEST_DEFERRAL_BATCHES) defer(plan, hold->scan);
         }
     }
 }
 
 void holds_defer_sources_ahead(struct run *run) {
-    for (size_t i = 0; i < run->pipeline->group_count; i++) defer_in_group(run->pipeline, run->pipeline->groups[i]);
+    for (size_t i = 0; i < run->plan->group_count; i++) defer_in_group(run->plan, run->plan->groups[i]);
 }

@@ -62,7 +62,7 @@ static bool show_batches(struct checkpoint *checkpoint, struct buffer *text, str
 
 static bool show_step(struct run *run, struct part part, struct buffer *text, struct error *err) {
     int64_t watermark_us = NO_WATERMARK;
-    if (!kv_get_i64(part_marks(run->checkpoint, run->arena, part), STEP_WATERMARK_KEY, &watermark_us, err))
+    if (!kv_get_i64(part_records(run->checkpoint, run->arena, part), STEP_WATERMARK_KEY, &watermark_us, err))
         return false;
     struct keyed_state *state = keyed_state_open(run->checkpoint, part.id, NULL, err);
     if (!state) return false;
@@ -76,7 +76,7 @@ static bool show_step(struct run *run, struct part part, struct buffer *text, st
 static bool show_sink(struct run *run, struct part part, struct buffer *text, struct error *err) {
     struct commit_marker published, pending;
     struct buffer receipt = {.arena = run->arena};
-    if (!sink_marks_load(part_marks(run->checkpoint, run->arena, part), &published, &pending, &receipt, err))
+    if (!sink_markers_load(part_records(run->checkpoint, run->arena, part), &published, &pending, &receipt, err))
         return false;
     if (published.batch_id >= 0)
         buffer_printf(text, "last written in batch %" PRId64 "\n", published.batch_id);
@@ -131,7 +131,7 @@ static bool show_overview(struct run *run, FILE *out, struct error *err) {
 
 static bool write_state(struct run *run, struct op *op, FILE *out, struct error *err) {
     if (!op_open(run, op, err)) return false;
-    keyed_state_scan(op->state, SCAN_ALL, NO_WATERMARK);
+    keyed_state_scan(op->run->state, SCAN_ALL, NO_WATERMARK);
     const struct type *schema = op->type->state_schema(op, run->arena);
     const struct json_writer *writer =
         json_writer_new(run->arena, schema, (struct json_style){.zone = run->pipeline->settings.zone});
@@ -140,7 +140,7 @@ static bool write_state(struct run *run, struct op *op, FILE *out, struct error 
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
         struct state_entry *entries[ENTRIES_AT_ONCE];
         for (size_t count = ENTRIES_AT_ONCE; count == ENTRIES_AT_ONCE;) {
-            if (!state_scan_next(keyed_state_shard(op->state, shard), entries, &count, err)) return false;
+            if (!state_scan_next(keyed_state_shard(op->run->state, shard), entries, &count, err)) return false;
             arena_reset(scratch);
             if (count) json_writer_append_lines(writer, &text, op->type->state_rows(op, entries, count, scratch));
             if (!write_rows(&text, schema, out, err)) return false;
@@ -154,8 +154,8 @@ static bool show_state(struct run *run, const char *id, FILE *out, struct error 
     struct op *op = part_find(pipeline, "step", id);
     if (!op) {
         struct buffer ids = {.arena = run->arena};
-        for (size_t i = 0; i < pipeline->stateful_count; i++)
-            buffer_printf(&ids, "%s%s", i ? ", " : "it has ", pipeline->statefuls[i]->op->id);
+        for (size_t i = 0; i < pipeline->plan->stateful_count; i++)
+            buffer_printf(&ids, "%s%s", i ? ", " : "it has ", pipeline->plan->statefuls[i]->op->id);
         return error_set(err, ERR_FATAL, "%s has no stateful step '%s'; %s", pipeline->shown_path, id,
                          ids.length ? buffer_text(&ids) : "it has none at all");
     }
@@ -174,8 +174,8 @@ static bool show_state(struct run *run, const char *id, FILE *out, struct error 
 static bool show_rows(struct run *run, const char *name, FILE *out, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     struct buffer text = {.arena = run->arena};
-    for (size_t i = 0; i < pipeline->sink_op_count; i++) {
-        const struct sink_op *sink_op = pipeline->sink_ops[i];
+    for (size_t i = 0; i < pipeline->plan->sink_op_count; i++) {
+        const struct sink_op *sink_op = pipeline->plan->sink_ops[i];
         if (!sink_op->sink->type->show) continue;
         if (strcmp(sink_op->name, name) == 0 || strcmp(sink_op->op.id, name) == 0) {
             text.length = 0;
@@ -205,14 +205,14 @@ bool pipeline_inspect(struct pipeline *pipeline, const char *step, const char *s
 }
 
 static bool try_steps(struct run *run, struct error *err) {
-    for (size_t i = 0; i < run->pipeline->op_count; i++)
-        if (!op_open(run, run->pipeline->ops[i], err)) return false;
+    for (size_t i = 0; i < run->plan->op_count; i++)
+        if (!op_open(run, run->plan->ops[i], err)) return false;
     return watermarks_load(run, err);
 }
 
 bool pipeline_check_edits(struct pipeline *pipeline, struct error *err) {
     const struct settings *settings = &pipeline->settings;
-    if (pipeline->unbound || !settings->enabled || !fs_exists(settings->checkpoint)) return true;
+    if (pipeline->plan->unbound || !settings->enabled || !fs_exists(settings->checkpoint)) return true;
     struct run run = run_prepare(pipeline, (struct run_options){0});
     run.checkpoint = checkpoint_open(settings->checkpoint, NULL, CHECKPOINT_READ, err);
     bool refused = run.checkpoint &&

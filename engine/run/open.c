@@ -33,29 +33,24 @@ struct connector_context connector_context(const struct run *run, const struct o
 }
 
 bool scan_open(struct run *run, struct scan *scan, struct error *err) {
-    scan->context = connector_context(run, &scan->op);
+    scan->run->context = connector_context(run, &scan->op);
     scan->source->wake_fd = -1;
-    scan->offer = (struct offer){0};
-    scan->opened = true;
-    scan->loaded = false;
-    scan->units_read = scan->last_lag = scan->round_lag = scan->round_left = 0;
-    return scan->source->type->open(scan->source, &scan->context, scan->op.needed, err) || blame(&scan->op, err);
+    scan->run->offer = (struct offer){0};
+    scan->run->opened = true;
+    scan->run->loaded = false;
+    return scan->source->type->open(scan->source, &scan->run->context, scan->op.needed, err) || blame(&scan->op, err);
 }
 
 void scan_close(struct scan *scan) {
-    if (scan->opened) scan->source->type->close(scan->source);
-    scan->opened = false;
+    if (scan->run->opened) scan->source->type->close(scan->source);
+    scan->run->opened = false;
 }
 
-bool scan_offer(struct scan *scan, struct error *err) {
-    scan->offer = (struct offer){0};
-    return scan->source->type->plan(scan->source, &scan->offer, err) || blame(&scan->op, err);
-}
-
-bool scan_offer_more(struct scan *scan, struct error *err) {
-    scan->offer = (struct offer){0};
+bool scan_offer(struct scan *scan, bool ahead, struct error *err) {
     const struct source_type *type = scan->source->type;
-    return (type->extend ? type->extend : type->plan)(scan->source, &scan->offer, err) || blame(&scan->op, err);
+    scan->run->offer = (struct offer){0};
+    return (ahead && type->extend ? type->extend : type->plan)(scan->source, &scan->run->offer, err) ||
+           blame(&scan->op, err);
 }
 
 bool op_open(struct run *run, struct op *op, struct error *err) {
@@ -66,15 +61,15 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
     struct part part = {0};
     if (part_kind(op)) {
         part = part_of(run->arena, op);
-        op->marks = part_marks(run->checkpoint, run->arena, part);
+        op->run->records = part_records(run->checkpoint, run->arena, part);
         context.kv = part_space(run->checkpoint, part);
     }
     if (op->type == &scan_type) text_order_watch((struct scan *)op, run->arena);
     if (op->type->stateful) {
-        op->state = keyed_state_open(run->checkpoint, op->id, run->options.pool, err);
-        if (!op->state) return blame(op, err);
+        op->run->state = keyed_state_open(run->checkpoint, op->id, run->options.pool, err);
+        if (!op->run->state) return blame(op, err);
     }
-    op->opened = true;
+    op->run->opened = true;
     if (!op->type->open || op->type->open(op, &context, err)) return true;
     return err->kind == ERR_CONFIG && part.kind && edits_refuse(run->pipeline, part, err);
 }
@@ -87,77 +82,91 @@ static bool open_checkpoint(struct run *run, struct error *err) {
     if (!run->checkpoint) return false;
     run->pipeline->had_checkpoint = true;
     checkpoint_watch_stop(run->checkpoint, run_cancelled(run));
-    if (!pipeline_recall(run->pipeline, run->checkpoint, &run->learned, err)) return false;
-    if (run->learned) return error_cancelled(err);
-    if (pipeline->unbound) return true;
+    if (!pipeline_load_inferred_schemas(run->pipeline, run->checkpoint, &run->schema_changed, err)) return false;
+    if (run->schema_changed) return error_cancelled(err);
+    if (pipeline->plan->unbound) return true;
     return checkpoint_set_cache(run->checkpoint, cache_budget(pipeline), err) &&
            kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &run->sealed, err) &&
            edits_check(pipeline, run->checkpoint, run->arena, true, err);
 }
 
 static void report_start(const struct run *run) {
-    const struct pipeline *pipeline = run->pipeline;
+    const struct plan *plan = run->plan;
     int64_t last_id = checkpoint_last_batch(run->checkpoint).id;
     if (last_id >= 0) report(run->options.reporter, REPORT_INFO, "continuing after batch %" PRId64, last_id);
-    for (size_t i = 0; i < pipeline->sink_op_count; i++)
-        if (pipeline->sink_ops[i]->pending.batch_id >= 0)
+    for (size_t i = 0; i < plan->sink_op_count; i++)
+        if (plan->sink_ops[i]->run->pending.batch_id >= 0)
             report(run->options.reporter, REPORT_INFO,
                    "batch %" PRId64 " was committed but perhaps not published to sink '%s'; finishing that",
-                   pipeline->sink_ops[i]->pending.batch_id, pipeline->sink_ops[i]->name);
+                   plan->sink_ops[i]->run->pending.batch_id, plan->sink_ops[i]->name);
+}
+
+static void prepare_op(struct op *op, struct arena *arena) {
+    op->run = ARENA_NEW(arena, struct op_run);
+    if (op->type == &scan_type) ((struct scan *)op)->run = ARENA_NEW(arena, struct scan_run);
+    if (op->type == &sink_op_type) ((struct sink_op *)op)->run = ARENA_NEW(arena, struct sink_run);
 }
 
 struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
+    struct plan *plan = pipeline->plan;
+    struct arena *arena = arena_new();
+    for (size_t i = 0; i < plan->inferring_count; i++) prepare_op(&plan->inferring[i]->op, arena);
+    for (size_t i = 0; i < plan->op_count; i++) prepare_op(plan->ops[i], arena);
     options.available_now |= pipeline_is_finite(pipeline);
     return (struct run){.pipeline = pipeline,
+                        .plan = plan,
                         .options = options,
                         .real_time = pipeline->settings.trigger == TRIGGER_REAL_TIME && !options.available_now,
-                        .arena = arena_new(),
-                        .claim_lock = PTHREAD_MUTEX_INITIALIZER,
-                        .first_reject_lock = PTHREAD_MUTEX_INITIALIZER,
-                        .rejects_bytes = INT64_MAX};
+                        .arena = arena,
+                        .batch.lock = PTHREAD_MUTEX_INITIALIZER,
+                        .rejects.folder_bytes = INT64_MAX,
+                        .claim_lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 /* Steps go first: they can still refuse an edit, and nothing is durable until a connector has been opened. */
 bool run_open(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     if (!real_time_open(run, err) || !open_checkpoint(run, err)) return false;
-    if (pipeline->unbound) {
+    if (pipeline->plan->unbound) {
         progress_opened(run);
         return true;
     }
-    for (size_t i = 0; i < pipeline->op_count; i++)
-        if (!op_open(run, pipeline->ops[i], err)) return false;
+    for (size_t i = 0; i < pipeline->plan->op_count; i++)
+        if (!op_open(run, pipeline->plan->ops[i], err)) return false;
     share_memory(pipeline);
     if (!watermarks_load(run, err)) return false;
 
-    for (size_t i = 0; i < pipeline->sink_op_count; i++)
-        if (!sink_op_open(run, pipeline->sink_ops[i], err)) return false;
-    for (size_t i = 0; i < pipeline->table_count; i++)
-        if (!scan_open(run, pipeline->tables[i], err)) return false;
-    for (size_t i = 0; i < pipeline->source_count; i++)
-        if (!scan_open(run, pipeline->sources[i], err)) return false;
+    for (size_t i = 0; i < pipeline->plan->sink_op_count; i++)
+        if (!sink_op_open(run, pipeline->plan->sink_ops[i], err)) return false;
+    for (size_t i = 0; i < pipeline->plan->table_count; i++)
+        if (!scan_open(run, pipeline->plan->tables[i], err)) return false;
+    for (size_t i = 0; i < pipeline->plan->source_count; i++)
+        if (!scan_open(run, pipeline->plan->sources[i], err)) return false;
     if (!route_open(pipeline, err)) return false;
-    bool has_secrets = pipeline->stateful_count && node_reads_secrets(pipeline->settings.streams);
+    bool has_secrets = pipeline->plan->stateful_count && node_reads_secrets(pipeline->settings.streams);
     if (!definitions_clean(run->checkpoint, has_secrets, run->options.reporter, err)) return false;
     report_start(run);
     progress_opened(run);
     return publish_and_release(run, err);
 }
 
+static void close_op(struct op *op) {
+    if (!op->run) return;
+    if (op->type == &scan_type) scan_close((struct scan *)op);
+    if (op->type == &sink_op_type) sink_op_close((struct sink_op *)op);
+    if (op->run->opened && op->type->close) op->type->close(op);
+    if (op->run->state) keyed_state_close(op->run->state);
+    op->run = NULL;
+    if (op->type == &scan_type) ((struct scan *)op)->run = NULL;
+    if (op->type == &sink_op_type) ((struct sink_op *)op)->run = NULL;
+}
+
 void run_close(struct run *run) {
-    const struct pipeline *pipeline = run->pipeline;
+    const struct plan *plan = run->plan;
     flow_free_spares(run);
     limits_forget_files(run);
-    for (size_t i = 0; i < pipeline->learner_count; i++) scan_close(pipeline->learners[i]);
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        struct op *op = pipeline->ops[i];
-        if (op->type == &scan_type) scan_close((struct scan *)op);
-        if (op->type == &sink_op_type) sink_op_close((struct sink_op *)op);
-        if (op->opened && op->type->close) op->type->close(op);
-        op->opened = false;
-        if (op->state) keyed_state_close(op->state);
-        op->state = NULL;
-    }
+    for (size_t i = 0; i < plan->inferring_count; i++) close_op(&plan->inferring[i]->op);
+    for (size_t i = 0; i < plan->op_count; i++) close_op(plan->ops[i]);
     if (run->checkpoint) checkpoint_close(run->checkpoint);
     real_time_close(run);
     arena_free(run->arena);

@@ -32,17 +32,18 @@ static struct str key_prefix(const struct connector_context *context) {
 }
 
 static bool is_counted(const struct sink_op *sink_op, bool is_drift) {
-    return !is_drift || sink_op->max_rejects->count >= 0;
+    return !is_drift || sink_op->run->max_rejects->count >= 0;
 }
 
 void refusals_reject_drifted(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {
     struct sink_op *sink_op = (struct sink_op *)task_of(piece)->current;
     piece_reject_row(piece, batch, row, REJECT_SINK, message);
-    if (!is_counted(sink_op, true)) sink_op->refused_early--; /* All that `encode` rejects is added when it returns. */
+    if (!is_counted(sink_op, true))
+        sink_op->run->refused_early--; /* All that `encode` rejects is added when it returns. */
 }
 
 void refusals_reject_guarded(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {
-    ((struct sink_op *)task_of(piece)->current)->refused_early++;
+    ((struct sink_op *)task_of(piece)->current)->run->refused_early++;
     refusals_reject_drifted(piece, batch, row, message);
 }
 
@@ -55,7 +56,7 @@ static bool keep(const struct connector_context *context, const struct refusal *
     buffer_append(&key, key_prefix(context).data, key_prefix(context).length);
     buffer_append(&key, &number, sizeof number);
 
-    struct head head = {context->sink_op->pending.batch_id, refusal->row_json.length};
+    struct head head = {context->sink_op->run->pending.batch_id, refusal->row_json.length};
     buffer_append(&value, &head, sizeof head);
     buffer_printf(&value, "%s%c%s%c", context->sink_op->name, '\0', refusal->message, '\0');
     buffer_append(&value, refusal->row_json.data, refusal->row_json.length);
@@ -115,7 +116,7 @@ static bool take(struct kv space, struct str prefix, struct entries *entries, st
 }
 
 bool refusals_clear(const struct connector_context *context, struct error *err) {
-    context->sink_op->refused_late = 0;
+    context->sink_op->run->refused_late = 0;
     for (;;) {
         AUTO_ARENA struct arena *arena = arena_new();
         struct entries entries = {.arena = arena};
@@ -126,10 +127,10 @@ bool refusals_clear(const struct connector_context *context, struct error *err) 
 
 bool refusals_look(struct run *run, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    for (size_t again = 0; again < COUNT_OF(run->refused); again++) {
+    for (size_t again = 0; again < COUNT_OF(run->rejects.refused); again++) {
         struct entries entries = {.arena = arena};
         if (!peek(refused_space(run->checkpoint, again), STR(""), 1, &entries, err)) return false;
-        run->refused[again] = entries.count > 0;
+        run->rejects.refused[again] = entries.count > 0;
     }
     return true;
 }
@@ -148,7 +149,7 @@ static bool reject_entry(struct piece *piece, struct str value) {
 
 enum claim refusals_claim(struct piece *piece) {
     struct task *task = task_of(piece);
-    bool again = task->current == task->run->pipeline->leftover_rejects;
+    bool again = task->current == task->run->plan->leftover_rejects;
     struct entries entries = {.arena = piece->arena};
     if (!take(refused_space(task->run->checkpoint, again), STR(""), &entries, piece->err)) return CLAIM_FAILED;
     for (size_t i = 0; i < entries.count; i++)

@@ -128,20 +128,20 @@ static void note_first(struct task *task, const struct rejected_row *row) {
     struct arena *arena = task->reject_arena;
     bool is_late = row->reason == REJECT_LATE;
     bool quotes = is_late && place_text(arena, row->place) && row->format && strcmp(row->format, "base64") != 0;
-    struct first_reject *first = is_late ? &run->first_late : &run->first_reject;
-    uint64_t rank = (uint64_t)run->flow_count << 32 | task->piece.number;
-    pthread_mutex_lock(&run->first_reject_lock);
+    struct first_reject *first = is_late ? &run->batch.first_late : &run->batch.first_reject;
+    uint64_t rank = (uint64_t)run->batch.flow_count << 32 | task->piece.number;
+    pthread_mutex_lock(&run->batch.lock);
     if (rank < first->rank) {
         first->rank = rank;
         (void)snprintf(first->text, sizeof(first->text), "%s%s%s", describe(arena, row), quotes ? ": " : "",
                        quotes ? shown_row(arena, row->record) : "");
     }
-    pthread_mutex_unlock(&run->first_reject_lock);
+    pthread_mutex_unlock(&run->batch.lock);
 }
 
 static bool goes_to_folder(const struct task *task) {
-    const struct pipeline *pipeline = task->run->pipeline;
-    return (task->current->after_rejects && task->current != pipeline->rejects) || keeps_rejects_in_folder(pipeline);
+    const struct plan *plan = task->run->plan;
+    return (task->current->after_rejects && task->current != plan->rejects) || keeps_rejects_in_folder(plan);
 }
 
 static bool is_error(enum reject_reason reason) { return reason == REJECT_MALFORMED || reason == REJECT_ERROR; }
@@ -153,10 +153,10 @@ static bool is_dropped(const struct task *task, enum reject_reason reason) {
 /* Counts a reject, and returns whether it is also to be added. Of dropped rows, the first is, for messages. */
 static bool count_reject(struct task *task, enum reject_reason reason) {
     task->reject_counts[reason]++;
-    if (reason == REJECT_LATE) task->run->pipeline->ops[task->current->index]->rows_late++;
+    if (reason == REJECT_LATE) task->run->plan->ops[task->current->index]->run->rows_late++;
     if (task->failed) return false;
     if (is_dropped(task, reason)) return task->reject_counts[reason] == 1;
-    if (!task->run->rejects_full || !goes_to_folder(task)) return true;
+    if (!task->run->rejects.folder_is_full || !goes_to_folder(task)) return true;
     const struct pipeline *pipeline = task->run->pipeline;
     task->failed =
         !error_set(&task->err, ERR_TRANSIENT,
@@ -172,14 +172,13 @@ static void add_reject(struct task *task, struct rejected_row row) {
     row.step = task->current->id;
     if (task->current->type == &sink_op_type) row.step = ((const struct sink_op *)task->current)->name;
     if (task->current->type == &scan_type) row.step = ((const struct scan *)task->current)->name;
-    if (task->run->secrets) row.message = secret_list_hide(task->run->secrets, row.message, arena);
+    if (task->run->rejects.secrets) row.message = secret_list_hide(task->run->rejects.secrets, row.message, arena);
     row.message = arena_strdup(arena, row.message);
     if (row.place.file) row.place.file = arena_strdup(arena, row.place.file);
     if (row.place.topic) row.place.topic = arena_strdup(arena, row.place.topic);
 
     /* While the plan is unbound, this is only a sample. */
-    if (is_error(row.reason) && task->run->pipeline->settings.on_error == ON_ERROR_FAIL &&
-        !task->run->pipeline->unbound) {
+    if (is_error(row.reason) && task->run->pipeline->settings.on_error == ON_ERROR_FAIL && !task->run->plan->unbound) {
         task->failed = !error_set(&task->err, ERR_DATA,
                                   "%s. Nothing of this batch was written; correct the input, or set `on_error: reject` "
                                   "to send such rows to rejects",
@@ -196,7 +195,7 @@ void piece_reject_record(struct piece *piece, const struct origin *origin, uint3
                          const char *message) {
     struct task *task = task_of(piece);
     struct scan *scan = task_scan(task);
-    scan->op.rows++;
+    scan->op.run->rows++;
     if (!piece->loads_table && is_error(reason)) limits_count_file(task->run, origin, 1, 1);
     if (!count_reject(task, reason)) return;
     struct rejected_row row = {.reason = reason, .message = message, .place = place_of(origin, slot)};
@@ -217,7 +216,7 @@ void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t r
     if (batch->origin && batch->origin->records) {
         take_record(task->reject_arena, &rejected, batch->origin, slot);
     } else {
-        rejected.record = row_as_json(task->reject_arena, batch, row, task->run->secrets);
+        rejected.record = row_as_json(task->reject_arena, batch, row, task->run->rejects.secrets);
         /* A sink may have put the row into its destination's columns, which have no marks. */
         if (task->current->type == &sink_op_type)
             rejected.record = json_hide_secrets(task->reject_arena, rejected.record, task->current->schema);
@@ -235,10 +234,10 @@ bool rejects_add_refused(struct piece *piece, const struct refused_row *refused)
                                .place = place_of(refused->origin, 0),
                                .record = refused->json,
                                .format = "row",
-                               .batches_ago = task->run->marker.batch_id - refused->batch_id};
+                               .batches_ago = task->run->batch.marker.batch_id - refused->batch_id};
     if (refused->origin && refused->origin->records) take_record(task->reject_arena, &row, refused->origin, 0);
     if (task->reject_counts[REJECT_SINK] == 1) note_first(task, &row);
-    struct rejected_rows *rows = &task->rejected[task->current == task->run->pipeline->leftover_rejects];
+    struct rejected_rows *rows = &task->rejected[task->current == task->run->plan->leftover_rejects];
     ARENA_PUSH(task->reject_arena, rows->items, rows->count, row);
     return true;
 }
@@ -251,8 +250,8 @@ static void fill_row(const struct run *run, struct column *const *columns, uint3
                      const struct rejected_row *row) {
     set_text(columns[REASON], slot, reason_names[row->reason]);
     set_text(columns[PIPELINE], slot, run->pipeline->settings.name);
-    column_set_i64(columns[BATCH_ID], slot, run->marker.batch_id - row->batches_ago);
-    column_set_i64(columns[TIME], slot, run->clock_us);
+    column_set_i64(columns[BATCH_ID], slot, run->batch.marker.batch_id - row->batches_ago);
+    column_set_i64(columns[TIME], slot, run->batch.clock_us);
     set_text(columns[STEP], slot, row->step);
     set_text(columns[MESSAGE], slot, row->message);
     set_text(columns[RECORD_FORMAT], slot, row->format);
@@ -278,7 +277,7 @@ static size_t written_size(const struct rejected_row *row) {
 static bool rejects_drain(struct op *op, struct piece *piece, bool last) {
     (void)last;
     struct task *task = task_of(piece);
-    struct rejected_rows *waiting = &task->rejected[op == task->run->pipeline->leftover_rejects];
+    struct rejected_rows *waiting = &task->rejected[op == task->run->plan->leftover_rejects];
     struct rejected_rows rows = *waiting;
     if (!rows.count) return true;
     *waiting = (struct rejected_rows){0};
@@ -291,7 +290,7 @@ static bool rejects_drain(struct op *op, struct piece *piece, bool last) {
         fill_row(task->run, batch->columns, i, &rows.items[i]);
         bytes += written_size(&rows.items[i]);
     }
-    task->run->rejects_bytes += (int64_t)bytes;
+    task->run->rejects.folder_bytes += (int64_t)bytes;
     return op_emit(op, piece, batch);
 }
 
@@ -310,40 +309,40 @@ static int64_t folder_bytes(const char *path) {
 
 void rejects_begin(struct run *run) {
     const struct pipeline *pipeline = run->pipeline;
-    for (size_t i = 0; i < REJECT_REASONS; i++) run->rejected[i] = 0;
-    run->first_reject.rank = run->first_late.rank = UINT64_MAX;
+    for (size_t i = 0; i < REJECT_REASONS; i++) run->batch.rejected[i] = 0;
+    run->batch.first_reject.rank = run->batch.first_late.rank = UINT64_MAX;
     limits_forget_files(run);
-    run->flow_count = 0;
-    if (!run->secrets) run->secrets = secret_list_of(pipeline->settings.streams, run->arena);
+    run->batch.flow_count = 0;
+    if (!run->rejects.secrets) run->rejects.secrets = secret_list_of(pipeline->settings.streams, run->arena);
 
     /* The folder is measured only when the estimate says that it may be full. */
-    if (run->rejects_bytes >= pipeline->settings.rejects_limit)
-        run->rejects_bytes = folder_bytes(pipeline->rejects_path);
-    bool full = run->rejects_bytes >= pipeline->settings.rejects_limit;
-    if (full && !run->rejects_full)
+    if (run->rejects.folder_bytes >= pipeline->settings.rejects_limit)
+        run->rejects.folder_bytes = folder_bytes(pipeline->rejects_path);
+    bool full = run->rejects.folder_bytes >= pipeline->settings.rejects_limit;
+    if (full && !run->rejects.folder_is_full)
         report(run->options.reporter, REPORT_WARNING,
                "%s has reached rejects_limit (%s), so the next rejected row will pause the pipeline; move or delete "
                "files there, or raise the limit",
                pipeline->rejects_path, size_text(pipeline->settings.rejects_limit).text);
-    run->rejects_full = full;
+    run->rejects.folder_is_full = full;
 }
 
 static const char *rejects_place(const struct pipeline *pipeline) {
-    return keeps_rejects_in_folder(pipeline) ? pipeline->rejects_path : "rejects";
+    return keeps_rejects_in_folder(pipeline->plan) ? pipeline->rejects_path : "rejects";
 }
 
 const char *rejects_late_note(const struct run *run, struct arena *arena) {
-    int64_t count = run->rejected[REJECT_LATE];
+    int64_t count = run->batch.rejected[REJECT_LATE];
     if (!count || run->pipeline->settings.late_rows == LATE_ROWS_DROP) return NULL;
     return arena_printf(arena,
                         "batch %" PRId64 " left out %" PRId64 " late row%s, now in %s; a longer delay on the "
                         "watermark admits such rows from now on. The first: %s",
-                        run->marker.batch_id, count, count == 1 ? "" : "s", rejects_place(run->pipeline),
-                        run->first_late.text);
+                        run->batch.marker.batch_id, count, count == 1 ? "" : "s", rejects_place(run->pipeline),
+                        run->batch.first_late.text);
 }
 
 const char *rejects_note(const struct run *run, struct arena *arena) {
-    if (run->first_reject.rank == UINT64_MAX) return NULL;
-    return arena_printf(arena, "batch %" PRId64 " sent rows to %s; the first: %s", run->marker.batch_id,
-                        rejects_place(run->pipeline), run->first_reject.text);
+    if (run->batch.first_reject.rank == UINT64_MAX) return NULL;
+    return arena_printf(arena, "batch %" PRId64 " sent rows to %s; the first: %s", run->batch.marker.batch_id,
+                        rejects_place(run->pipeline), run->batch.first_reject.text);
 }

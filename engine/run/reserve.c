@@ -13,9 +13,9 @@ static bool has_reserve(const struct pipeline *pipeline, const char *path, struc
 }
 
 bool disks_have_reserve(const struct pipeline *pipeline, struct error *err) {
-    for (size_t i = 0; i < pipeline->sink_op_count; i++) {
-        const char *path = pipeline->sink_ops[i]->sink->local_path;
-        if (path && !has_reserve(pipeline, path, err)) return blame(&pipeline->sink_ops[i]->op, err);
+    for (size_t i = 0; i < pipeline->plan->sink_op_count; i++) {
+        const char *path = pipeline->plan->sink_ops[i]->sink->local_path;
+        if (path && !has_reserve(pipeline, path, err)) return blame(&pipeline->plan->sink_ops[i]->op, err);
     }
     return has_reserve(pipeline, pipeline->settings.checkpoint, err);
 }

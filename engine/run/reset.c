@@ -18,7 +18,7 @@ struct resetting {
 static bool reset_sink(struct resetting *reset, struct part part, struct error *err) {
     struct commit_marker published, pending;
     struct buffer receipt = {.arena = reset->arena};
-    if (!sink_marks_load(part_marks(reset->checkpoint, reset->arena, part), &published, &pending, &receipt, err))
+    if (!sink_markers_load(part_records(reset->checkpoint, reset->arena, part), &published, &pending, &receipt, err))
         return false;
     buffer_printf(reset->account, "sink '%s': starts afresh from the next batch; what it has written stays\n", part.id);
     if (pending.batch_id >= 0)
@@ -76,8 +76,8 @@ static bool reset_all(struct resetting *reset, struct error *err) {
     for (size_t i = 0; i < reset->stored_count; i++)
         if (!reset_part(reset, reset->stored[i], NULL, err)) return false;
     /* A table is no part, but keeps its inferred schema where a source does. */
-    for (size_t i = 0; i < reset->pipeline->learner_count; i++) {
-        const char *id = reset->pipeline->learners[i]->op.id;
+    for (size_t i = 0; i < reset->pipeline->plan->inferring_count; i++) {
+        const char *id = reset->pipeline->plan->inferring[i]->op.id;
         struct part part = {"source", id, arena_printf(reset->arena, "source/%s", id)};
         if (!part_forget(reset->checkpoint, reset->arena, part, err)) return false;
     }
@@ -97,7 +97,7 @@ static bool apply(struct resetting *reset, const struct reset_request *request, 
     if (request->source)
         buffer_append_text(reset->account,
                            "sinks keep what they have written, and get rows that are read again a second time\n");
-    if (request->source && reset->pipeline->stateful_count > (request->step != NULL))
+    if (request->source && reset->pipeline->plan->stateful_count > (request->step != NULL))
         buffer_append_text(reset->account, "steps keep their state and watermarks, so rows that are read again may be "
                                            "late or count twice; --all clears them\n");
     if (request->step && !request->source)

@@ -2,31 +2,68 @@
 #pragma once
 
 #include "core/base/name_index.h"
+#include "core/os/background.h"
 #include "core/os/clock.h"
 #include "engine/plan/plan.h"
-
-#include <pthread.h>
 
 #define REJECT_REASONS (REJECT_SINK + 1)
 
 #define PACE_US US_PER_SECOND
 
-/* Times what a real_time run has, once it is told to stop, to commit its open batch. */
+/* A real_time run that is told to stop gets a grace period in which to commit its open batch. */
 struct grace {
-    pthread_t thread;
-    bool started;
-    int ended_fd;
-    struct cancel over;
+    struct background_call call; /* Waits for the stop, and then for the end of that period. */
+    int stop_fd;
+    struct cancel run_ended, over;
+};
+
+/* What changes in a source or a table while its pipeline runs. */
+struct scan_run {
+    struct connector_context context;
+    bool opened;
+    bool loaded;                   /* A table's rows are in the joins that read it. */
+    struct table_keys *keys;       /* While a version of a table is being read. */
+    struct text_order *text_order; /* Or NULL. */
+    struct offer offer;
+    int64_t units_read, last_lag; /* By this run's earlier batches, in the source's `lag_unit`. */
+
+    /* For chain.c. */
+    struct writers_lag writers;
+    int64_t writers_done_us; /* On the steady clock: when all that upstream pipelines have published is visible. */
+    int64_t round_lag, round_left; /* The lag when a round began, and how much of that is unread. */
+};
+
+/* For `max_rejects`: the rows that a batch had for a sink, and the rejects that count against it. */
+struct sink_tally {
+    int64_t rows, rejected;
+};
+
+/* The same for a sink. */
+struct sink_run {
+    struct connector_context context;
+    bool opened;
+    bool was_reset; /* By `weir reset`: until it has published a batch, any commit marker will do. */
+    const struct row_limit *max_rejects;
+
+    /* Of the batch that is being computed. */
+    bool sits_out;                 /* The sink takes no part in it. */
+    _Atomic int64_t refused_early; /* Rows that `encode` has rejected. */
+
+    /* Of earlier batches. While a commit overlaps the next batch, only the commit thread uses these. */
+    struct commit_marker published, pending;
+    struct buffer receipt;   /* The pending batch's. */
+    struct sink_tally tally; /* The pending batch's, before it was published. */
+    int64_t refused_late;    /* Rows that the destination has refused in this attempt to publish. */
 };
 
 /* A batch that is computed and staged, until it has been committed, published and reported. */
-struct settlement {
+struct commit {
     struct arena *arena; /* NULL while there is no such batch. */
     struct batch_record record;
     struct progress progress;
     const char *rejects_note, *late_note;
     int64_t started_us, published_us; /* On the steady clock. The second is 0 until it is known. */
-    bool is_lent;                     /* Another thread commits it, beside the next batch. */
+    bool overlaps;                    /* The commit thread has it, while the driver goes on with the next batch. */
     bool has_failed;
     struct error failure;
 };
@@ -46,101 +83,138 @@ struct file_counts {
     size_t count;
 };
 
+/* The micro-batch that is being computed. */
+struct micro_batch {
+    struct commit_marker marker;
+    int64_t clock_us;
+    uint32_t flow_count;
+    bool input_failed; /* The last flow that failed did so in its source's or table's own code. */
+    _Atomic int64_t rejected[REJECT_REASONS];
+
+    pthread_mutex_t lock; /* For the rest. */
+    struct first_reject first_reject, first_late;
+    struct file_counts files;
+};
+
+/* What rejects.c, refusals.c and limits.c keep from one batch to the next. */
+struct reject_state {
+    const struct secret_list *secrets; /* Those of the streams, which no reject shows. */
+    _Atomic int64_t folder_bytes;      /* No less than the rejects folder holds. */
+    bool folder_is_full;
+    bool refused[2]; /* Sinks have refused rows that wait for `rejects`, and for `leftover_rejects`. */
+    bool has_read_good_file;
+};
+
+/* When something last happened or is next allowed, on the steady clock. */
+struct run_times {
+    int64_t offered_us;        /* The sources were asked. */
+    int64_t future_warning_us; /* Another warning of rows from the future may be given. */
+    int64_t advanced_us;       /* The share that has been read was reported. */
+    int64_t closed_us;         /* A real_time batch closed. */
+};
+
 struct run {
     struct pipeline *pipeline;
+    struct plan *plan;
     struct run_options options;
+    bool real_time;
     struct arena *arena;
     struct checkpoint *checkpoint;
     bool sealed;
-    bool paced;   /* A sink wants at most one batch in PACE_US. */
-    bool learned; /* The run ends so that the pipeline can be bound again. */
+    bool schema_changed; /* The run ends so that the pipeline can be bound again. */
 
-    struct commit_marker marker; /* Of the micro-batch that is running. */
-    int64_t clock_us;
-    _Atomic int64_t rejected[REJECT_REASONS];
-
-    uint32_t flow_count;
-    bool input_failed;                 /* The last flow that failed did so in its source's or table's own code. */
-    struct table_status *tables;       /* One for each of the pipeline's, from the first tables_offer on. */
-    const struct secret_list *secrets; /* Those of the streams, which no reject shows. */
-    struct settlement settlement;
+    struct micro_batch batch;
+    struct commit commit;
+    struct reject_state rejects;
+    struct table_status *tables; /* One for each of the plan's, from the first tables_offer on. */
+    struct run_times times;
+    struct grace grace;
 
     pthread_mutex_t claim_lock;
     struct task *spare_tasks; /* Pieces' memory, kept from one to the next. Under `claim_lock`. */
 
-    pthread_mutex_t first_reject_lock; /* Also for `files`. */
-    struct first_reject first_reject, first_late;
-    struct file_counts files;
-    bool has_read_good_file;
-
-    size_t state_after_spill;      /* Bytes that the last spill left in memory. */
-    _Atomic int64_t rejects_bytes; /* No less than the rejects folder holds. */
-    bool rejects_full;
-    bool refused[2];             /* Sinks have refused rows that wait for `rejects`, and for `leftover_rejects`. */
-    int64_t offered_at_us;       /* On the steady clock: when the sources were last asked. */
-    int64_t future_warning_us;   /* On the steady clock: when another may be given. */
+    size_t state_after_spill;    /* Bytes that the last spill left in memory. */
     uint64_t unreadable_reasons; /* A hash of those that the log has last been given. */
     enum run_phase phase;
-    int64_t advanced_us; /* On the steady clock: when the share read was last reported. */
-
     bool catches_up; /* The last offers leave nothing behind. */
-
-    bool real_time;
-    int64_t closed_us; /* On the steady clock: when a real_time batch last closed. */
-    struct grace grace;
 };
 
-/* open.c. run_close is called even when run_open fails. */
+/* open.c: opening, which is also recovery, and closing. run_close is called even when run_open fails. */
 struct run run_prepare(struct pipeline *pipeline, struct run_options options);
 bool run_open(struct run *run, struct error *err);
 void run_close(struct run *run);
+bool op_open(struct run *run, struct op *op, struct error *err);
 bool scan_open(struct run *run, struct scan *scan, struct error *err);
 void scan_close(struct scan *scan);
-bool scan_offer(struct scan *scan, struct error *err);
-/* The same while what it has read is not committed. */
-bool scan_offer_more(struct scan *scan, struct error *err);
+/* Asks a source or table for its next range. `ahead` means that its earlier ranges have not all committed. */
+bool scan_offer(struct scan *scan, bool ahead, struct error *err);
 struct connector_context connector_context(const struct run *run, const struct op *op);
-bool op_open(struct run *run, struct op *op, struct error *err);
 /* Puts "source 'clicks': " or the like before the message, and returns false. */
 bool blame(const struct op *op, struct error *err);
 
-/* driver.c: sleeps until one of the sources may have news, the time is up, or the pipeline is told to stop. */
-void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us);
+/* driver.c: when a batch runs. */
 
-/* unreadable.c. The first sets the error of a scan whose offer is `unreadable`; the second is quiet until they change.
- */
+/* Whether a sink wants at most one batch in PACE_US. */
+bool is_paced(const struct plan *plan);
+/* Sleeps until one of the sources may have more input, the time is up, or the pipeline is told to stop. */
+void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us);
+/* False when the pipeline is told to stop. */
+static inline bool run_sleep(const struct run *run, int64_t duration_us) {
+    return wait_sleep(&run->pipeline->stop.token, duration_us);
+}
+
+/* micro_batch.c: the life of a batch. */
+
+/* The sources' offers, taken together. */
+struct offers {
+    bool has_data, unreachable;
+    bool waiting;                  /* Some input is not ready, or its source is unreachable. */
+    bool behind;                   /* More input waits beyond the offers. */
+    const struct scan *unreadable; /* The first source that is. */
+};
+
+bool batch_plan(struct run *run, struct offers *offers, struct error *err);
+/* `final` is the last batch of --flush. This may return while the commit thread still has the batch. */
+bool batch_run(struct run *run, bool final, struct error *err);
+/* Waits for the commit thread, if there is one, and ends its batch. Call it before writing to the checkpoint. */
+bool commit_join(struct run *run, struct error *err);
+/* The same when no batch follows at once. */
+bool commit_join_and_idle(struct run *run, struct error *err);
+/* Any thread: whether commit_join has a batch to end, and would not wait. */
+static inline bool commit_has_ended(const struct run *run) {
+    return run->commit.overlaps && checkpoint_is_back(run->checkpoint);
+}
+/* The steps after the commit. Recovery calls this for a batch that is still pending. */
+bool publish_and_release(struct run *run, struct error *err);
+/* The first runs the offered ranges through the operators, and the second moves the sources' positions past them. */
+bool scans_read(struct run *run, struct error *err);
+bool scans_save(struct run *run, struct error *err);
+/* Records, with the next commit, that --flush has ended the pipeline. */
+bool run_seal(struct run *run, struct error *err);
+/* Sets the time that current_timestamp() gives, in whole milliseconds as in Spark. */
+static inline void batch_read_clock(struct run *run) { run->batch.clock_us = clock_wall_us() / US_PER_MS * US_PER_MS; }
+
+/* overlap.c. may_overlap is asked when a batch is staged. */
+bool may_overlap(const struct run *run);
+bool sources_plan_ahead(const struct plan *plan);
+bool has_backlog(const struct plan *plan);
+
+/* unreadable.c, for offers that are `unreadable`. The warning is given again only when the reasons change. */
 bool unreadable_fail(const struct scan *scan, struct error *err);
 void unreadable_warn(struct run *run, struct scan *const *scans, size_t count);
 
-/* learning.c. When a source has news, these set `run->learned` and fail with ERR_CANCELLED. */
-bool learn_from(struct run *run, struct scan *scan, struct error *err);
-/* For a plan that is `unbound`: asks until there is news. A finite run that finds nothing to learn from fails. */
-bool learn_first(struct run *run, struct error *err);
+/* schema_changes.c. When a schema has changed, the first three set `run->schema_changed` and fail with ERR_CANCELLED.
+ */
+
+/* After a range has been read. */
+bool infer_schema(struct run *run, struct scan *scan, struct error *err);
+/* For a source that has no schema yet. If this succeeds, `has_data` means that no record of the sample was of use. */
+bool infer_from_sample(struct run *run, struct scan *scan, struct error *err);
+/* For an `unbound` plan: waits until a source has a schema. A finite run fails if there is no data to infer it from. */
+bool infer_first_schemas(struct run *run, struct error *err);
 bool rebind(struct pipeline *pipeline, struct error *err);
-/* A source that is told its schema, and has news of it that is not committed; or NULL. */
+/* A source whose declared schema has changed since the last commit, or NULL. */
 const struct scan *fresh_declared_scan(struct pipeline *pipeline);
-
-/* micro_batch.c. `final` is the last batch of --flush. */
-bool run_micro_batch(struct run *run, bool final, struct error *err);
-/* Runs what the sources have offered through the steps, and then moves their positions past it. */
-bool scans_read(struct run *run, struct error *err);
-bool scans_save(struct run *run, struct error *err);
-/* Marks the checkpoint as ended by --flush, with its next commit. */
-bool run_seal(struct run *run, struct error *err);
-/* Sleeps for this long. False when the pipeline is told to stop. */
-bool run_sleep(const struct run *run, int64_t duration_us);
-
-/* settle.c: steps 3 to 5 of a batch. With a backlog, this may leave them running beside the next one's reading. */
-bool settle_batch(struct run *run, const struct batch_record *record, int64_t started_us, bool final,
-                  struct error *err);
-/* Waits for such a batch, if there is one, and ends it. The next must write nothing to the checkpoint before this. */
-bool settle_earlier(struct run *run, struct error *err);
-/* Any thread: whether settle_earlier has work to do, and need not wait. */
-static inline bool settle_is_due(const struct run *run) {
-    return run->settlement.is_lent && checkpoint_is_back(run->checkpoint);
-}
-/* Steps 4 and 5 of a batch that has committed. */
-bool publish_and_release(struct run *run, struct error *err);
 
 /* progress.c: what the reporter is told besides messages. */
 void progress_opened(struct run *run);
@@ -186,14 +260,14 @@ bool tables_save(struct run *run, struct error *err);
 /* After `err` from a scan without a schema: if it is a daemon's table, makes that its offer's `unreadable`. */
 bool table_await(struct run *run, struct scan *scan, struct arena *arena, struct error *err);
 
-/* outlet.c */
+/* sink_op.c: the calls of a sink, with the checkpoint's record of what is pending and what is published. */
 bool sink_op_open(struct run *run, struct sink_op *sink_op, struct error *err);
 void sink_op_close(struct sink_op *sink_op);
 void sink_op_begin(const struct run *run, struct sink_op *sink_op);
 bool sink_op_stage(struct run *run, struct sink_op *sink_op, struct error *err);
 bool sink_op_sync(struct sink_op *sink_op, struct error *err);
 bool sink_op_publish(struct sink_op *sink_op, struct error *err);
-bool sink_op_note_published(struct run *run, struct sink_op *sink_op, struct error *err);
+bool sink_op_release(struct run *run, struct sink_op *sink_op, struct error *err);
 
 /* rejects.c */
 void rejects_begin(struct run *run);
@@ -211,7 +285,7 @@ bool limits_count_refusal(struct sink_op *sink_op, const char *message, struct e
 
 /* refusals.c. Once no batch is pending, refusals_look sets `refused`. */
 bool refusals_look(struct run *run, struct error *err);
-static inline bool refusals_wait(const struct run *run) { return run->refused[0] || run->refused[1]; }
+static inline bool refusals_wait(const struct run *run) { return run->rejects.refused[0] || run->rejects.refused[1]; }
 /* Driver thread: moves some from the checkpoint to a piece that starts at their rejects operator. */
 enum claim refusals_claim(struct piece *piece);
 

@@ -7,36 +7,36 @@
 #define FIRST_RESAMPLE_US (250 * US_PER_MS)
 #define LONGEST_RESAMPLE_US (10 * US_PER_SECOND)
 
-bool learn_from(struct run *run, struct scan *scan, struct error *err) {
+bool infer_schema(struct run *run, struct scan *scan, struct error *err) {
     if (!scan->source->infers_schema) return true;
-    AUTO_BUFFER struct buffer news = {0};
+    AUTO_BUFFER struct buffer changed = {0};
     struct offer offer = {0};
-    if (!scan->source->type->infer(scan->source, &news, &offer, err)) return blame(&scan->op, err);
-    if (!scan->source->schema) scan->offer = offer;
+    if (!scan->source->type->infer(scan->source, &changed, &offer, err)) return blame(&scan->op, err);
+    if (!scan->source->schema) scan->run->offer = offer;
 
-    struct inferred_schema *lesson = pipeline_inferred_schema(run->pipeline, scan->op.id);
-    if (!news.length || str_equal(buffer_str(&news), buffer_str(&lesson->bytes))) return true;
-    if (!settle_earlier(run, err)) return false;
-    lesson->bytes.length = 0;
-    buffer_append(&lesson->bytes, news.data, news.length);
-    lesson->fresh = run->learned = true;
+    struct inferred_schema *inferred = pipeline_inferred_schema(run->pipeline, scan->op.id);
+    if (!changed.length || str_equal(buffer_str(&changed), buffer_str(&inferred->bytes))) return true;
+    if (!commit_join(run, err)) return false;
+    inferred->bytes.length = 0;
+    buffer_append(&inferred->bytes, changed.data, changed.length);
+    inferred->fresh = run->schema_changed = true;
     return error_cancelled(err);
 }
 
 /* Unless it fails, as it does with news, `has_data` then says that there was input, but none to learn from. */
-static bool ask_first(struct run *run, struct scan *scan, struct error *err) {
-    if (!scan->source->samples) return learn_from(run, scan, err);
-    if (!scan_offer(scan, err)) return false;
-    return !scan->offer.has_data || (flow_scan(run, scan, err) && learn_from(run, scan, err));
+bool infer_from_sample(struct run *run, struct scan *scan, struct error *err) {
+    if (!scan->source->samples) return infer_schema(run, scan, err);
+    if (!scan_offer(scan, false, err)) return false;
+    return !scan->run->offer.has_data || (flow_scan(run, scan, err) && infer_schema(run, scan, err));
 }
 
 /* Once a source has been asked in vain, and waiting for its input to settle would not help, says why. */
 static void note_lack(const struct run *run, struct scan *scan, struct arena *arena) {
-    struct offer *offer = &scan->offer;
+    struct offer *offer = &scan->run->offer;
     if (offer->unreadable || offer->not_ready || offer->unreachable) return;
     if (scan->source->has_declared_schema)
         offer->unreadable = "its columns are not known yet, and nothing can run until they are";
-    else if (run->first_reject.rank == UINT64_MAX)
+    else if (run->batch.first_reject.rank == UINT64_MAX)
         offer->unreadable = "it has no data to infer its schema from, and nothing can run until it has; add data, or "
                             "declare the columns with `schema`";
     else
@@ -44,38 +44,39 @@ static void note_lack(const struct run *run, struct scan *scan, struct arena *ar
                                          "it has no good record to infer its schema from, and nothing can run until it "
                                          "has; correct `format`, or declare the columns with `schema`. The first bad "
                                          "one: %s",
-                                         run->first_reject.text);
+                                         run->batch.first_reject.text);
 }
 
 /* A range that was read can be neither saved nor offered again, so its source starts over. */
 static bool reopen_sampled(struct run *run, struct scan *const *scans, size_t count, struct error *err) {
     for (size_t i = 0; i < count; i++) {
-        if (!scans[i]->offer.has_data) continue;
+        if (!scans[i]->run->offer.has_data) continue;
         scan_close(scans[i]);
         if (!scan_open(run, scans[i], err)) return false;
     }
     return true;
 }
 
-bool learn_first(struct run *run, struct error *err) {
+bool infer_first_schemas(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     struct scan **scans = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < pipeline->learner_count; i++) {
-        struct scan *scan = pipeline->learners[i];
+    for (size_t i = 0; i < pipeline->plan->inferring_count; i++) {
+        struct scan *scan = pipeline->plan->inferring[i];
         if (!scan_lacks_schema(scan)) continue;
         if (!scan_open(run, scan, err)) return false;
         ARENA_PUSH(run->arena, scans, count, scan);
     }
-    for (int64_t pause_us = FIRST_RESAMPLE_US; count && !cancel_is_set(&pipeline->stopping);) {
+    for (struct backoff backoff = {FIRST_RESAMPLE_US, LONGEST_RESAMPLE_US};
+         count && !cancel_is_set(&pipeline->stop.token);) {
         AUTO_ARENA struct arena *arena = arena_new();
         bool sampled = false;
         for (size_t i = 0; i < count; i++) {
-            run->first_reject.rank = UINT64_MAX;
-            if (!ask_first(run, scans[i], err) && !table_await(run, scans[i], arena, err)) return false;
+            run->batch.first_reject.rank = UINT64_MAX;
+            if (!infer_from_sample(run, scans[i], err) && !table_await(run, scans[i], arena, err)) return false;
             note_lack(run, scans[i], arena);
-            if (scans[i]->offer.unreadable && run->options.available_now) return unreadable_fail(scans[i], err);
-            sampled |= scans[i]->offer.has_data;
+            if (scans[i]->run->offer.unreadable && run->options.available_now) return unreadable_fail(scans[i], err);
+            sampled |= scans[i]->run->offer.has_data;
         }
         progress_phase(run, PHASE_UNREACHABLE);
         unreadable_warn(run, scans, count);
@@ -84,15 +85,14 @@ bool learn_first(struct run *run, struct error *err) {
             scans_wait(run, scans, count, INT64_MAX);
             continue;
         }
-        if (run_sleep(run, pause_us) && !reopen_sampled(run, scans, count, err)) return false;
-        pause_us = MIN(2 * pause_us, LONGEST_RESAMPLE_US);
+        if (run_sleep(run, backoff_next_us(&backoff)) && !reopen_sampled(run, scans, count, err)) return false;
     }
     return true;
 }
 
 const struct scan *fresh_declared_scan(struct pipeline *pipeline) {
-    for (size_t i = 0; i < pipeline->learner_count; i++) {
-        const struct scan *scan = pipeline->learners[i];
+    for (size_t i = 0; i < pipeline->plan->inferring_count; i++) {
+        const struct scan *scan = pipeline->plan->inferring[i];
         if (scan->source->has_declared_schema && pipeline_inferred_schema(pipeline, scan->op.id)->fresh) return scan;
     }
     return NULL;
@@ -105,7 +105,7 @@ bool rebind(struct pipeline *pipeline, struct error *err) {
     diagnostics_free(diagnostics);
     if (bound) return true;
     err->pos.file = err->pos.file ? pipeline->shown_path : NULL;
-    const struct scan *told = fresh_declared_scan(pipeline);
-    if (told) return error_prefix(err, "with the columns that '%s' has now", told->name);
+    const struct scan *declared = fresh_declared_scan(pipeline);
+    if (declared) return error_prefix(err, "with the columns that '%s' has now", declared->name);
     return error_prefix(err, "with the schema that was inferred (schema_hints can add a column or set its type)");
 }

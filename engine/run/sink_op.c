@@ -16,7 +16,7 @@ static void sink_op_prune(struct op *op, struct arena *arena) {
 static bool sink_op_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
     struct sink_op *sink_op = (struct sink_op *)op;
-    if (sink_op->sits_out) return true;
+    if (sink_op->run->sits_out) return true;
     struct batch *out =
         batch_reshape(piece->arena, batch, sink_op->twins ? sink_op->twins->given : sink_op->sink_schema);
     size_t count = 0;
@@ -24,7 +24,7 @@ static bool sink_op_push(struct op *op, struct piece *piece, size_t input, const
         if (op->needed[i]) out->columns[count++] = batch->columns[i];
     if (sink_op->adds_batch_id) {
         out->columns[count] = column_new(piece->arena, type_of(TYPE_BIGINT), batch->size);
-        FOR_EACH_ROW (row, batch->selection) column_set_i64(out->columns[count], row, op->batch_id);
+        FOR_EACH_ROW (row, batch->selection) column_set_i64(out->columns[count], row, op->run->batch_id);
     }
 
     const int64_t *refused = task_of(piece)->reject_counts;
@@ -32,8 +32,8 @@ static bool sink_op_push(struct op *op, struct piece *piece, size_t input, const
     void *part = NULL;
     const struct batch *rows = sink_op->twins ? fit_or_reject(sink_op->twins->fit, piece, out) : out;
     if (!sink_op->sink->type->encode(sink_op->sink, piece, rows, &part)) return blame(op, piece->err);
-    sink_op->refused_early += refused[REJECT_SINK] - refused_before;
-    op->rows +=
+    sink_op->run->refused_early += refused[REJECT_SINK] - refused_before;
+    op->run->rows +=
         batch->selection.count - (refused[REJECT_SINK] - refused_before) - (refused[REJECT_ERROR] - failed_before);
     op_defer(op, piece, part);
     return true;
@@ -56,75 +56,77 @@ const struct op_type sink_op_type = {
 };
 
 bool sink_op_open(struct run *run, struct sink_op *sink_op, struct error *err) {
-    if (!sink_marks_load(sink_op->op.marks, &sink_op->published, &sink_op->pending, &sink_op->receipt, err))
+    if (!sink_markers_load(sink_op->op.run->records, &sink_op->run->published, &sink_op->run->pending,
+                           &sink_op->run->receipt, err))
         return false;
-    sink_op->max_rejects = &run->pipeline->settings.max_rejects;
-    sink_op->tally = (struct sink_tally){0};
-    if (!kv_get_i64(sink_op->op.marks, PENDING_ROWS_KEY, &sink_op->tally.rows, err) ||
-        !kv_get_i64(sink_op->op.marks, PENDING_REJECTED_KEY, &sink_op->tally.rejected, err))
+    sink_op->run->max_rejects = &run->pipeline->settings.max_rejects;
+    sink_op->run->tally = (struct sink_tally){0};
+    if (!kv_get_i64(sink_op->op.run->records, PENDING_ROWS_KEY, &sink_op->run->tally.rows, err) ||
+        !kv_get_i64(sink_op->op.run->records, PENDING_REJECTED_KEY, &sink_op->run->tally.rejected, err))
         return false;
-    sink_op->context = connector_context(run, &sink_op->op);
-    sink_op->context.sink_op = sink_op;
-    if (sink_op->twins) rescuer_open(sink_op->twins->rescuer, &sink_op->context);
+    sink_op->run->context = connector_context(run, &sink_op->op);
+    sink_op->run->context.sink_op = sink_op;
+    if (sink_op->twins) rescuer_open(sink_op->twins->rescuer, &sink_op->run->context);
     int64_t reset = 0;
-    if (!kv_get_i64(sink_op->context.kv, SINK_RESET_KEY, &reset, err)) return false;
-    struct sink_recovery recovery = {sink_op->published, sink_op->pending, buffer_str(&sink_op->receipt),
-                                     .was_reset = reset && sink_op->published.batch_id < 0};
-    sink_op->was_reset = reset;
-    sink_op->opened = true;
-    return sink_op->sink->type->open(sink_op->sink, &sink_op->context, &recovery, err) || blame(&sink_op->op, err);
+    if (!kv_get_i64(sink_op->run->context.kv, SINK_RESET_KEY, &reset, err)) return false;
+    struct sink_recovery recovery = {sink_op->run->published, sink_op->run->pending, buffer_str(&sink_op->run->receipt),
+                                     .was_reset = reset && sink_op->run->published.batch_id < 0};
+    sink_op->run->was_reset = reset;
+    sink_op->run->opened = true;
+    return sink_op->sink->type->open(sink_op->sink, &sink_op->run->context, &recovery, err) || blame(&sink_op->op, err);
 }
 
 void sink_op_close(struct sink_op *sink_op) {
-    if (sink_op->opened) sink_op->sink->type->close(sink_op->sink);
-    sink_op->opened = false;
-    buffer_free(&sink_op->receipt);
+    if (sink_op->run->opened) sink_op->sink->type->close(sink_op->sink);
+    sink_op->run->opened = false;
+    buffer_free(&sink_op->run->receipt);
 }
 
-static bool save_marks(const struct sink_op *sink_op, struct error *err) {
-    return sink_marks_save(sink_op->op.marks, sink_op->published, sink_op->pending, buffer_str(&sink_op->receipt), err);
+static bool save_markers(const struct sink_op *sink_op, struct error *err) {
+    return sink_markers_save(sink_op->op.run->records, sink_op->run->published, sink_op->run->pending,
+                             buffer_str(&sink_op->run->receipt), err);
 }
 
 /* A batch that only carries refusals gives no complete result again, or the same rows would be refused for ever. */
 void sink_op_begin(const struct run *run, struct sink_op *sink_op) {
     bool only_refusals = refusals_wait(run);
-    sink_op->refused_early = 0;
-    for (size_t i = 0; i < run->pipeline->source_count; i++)
-        only_refusals &= !run->pipeline->sources[i]->offer.has_data;
-    sink_op->sits_out =
-        only_refusals && sink_op->op.mode == MODE_COMPLETE && !(sink_op->op.after_rejects && run->refused[0]);
-    if (!sink_op->sits_out) sink_op->sink->type->begin(sink_op->sink, run->marker);
+    sink_op->run->refused_early = 0;
+    for (size_t i = 0; i < run->plan->source_count; i++) only_refusals &= !run->plan->sources[i]->run->offer.has_data;
+    sink_op->run->sits_out =
+        only_refusals && sink_op->op.mode == MODE_COMPLETE && !(sink_op->op.after_rejects && run->rejects.refused[0]);
+    if (!sink_op->run->sits_out) sink_op->sink->type->begin(sink_op->sink, run->batch.marker);
 }
 
 bool sink_op_stage(struct run *run, struct sink_op *sink_op, struct error *err) {
-    if (sink_op->sits_out) return true;
-    if (!sink_op->sink->type->stage(sink_op->sink, &sink_op->receipt, err)) return blame(&sink_op->op, err);
-    if (!sink_op->receipt.length) return true;
-    sink_op->pending = run->marker;
-    return kv_put_i64(sink_op->op.marks, PENDING_ROWS_KEY, sink_op->tally.rows, err) &&
-           kv_put_i64(sink_op->op.marks, PENDING_REJECTED_KEY, sink_op->tally.rejected, err) &&
-           save_marks(sink_op, err);
+    if (sink_op->run->sits_out) return true;
+    if (!sink_op->sink->type->stage(sink_op->sink, &sink_op->run->receipt, err)) return blame(&sink_op->op, err);
+    if (!sink_op->run->receipt.length) return true;
+    sink_op->run->pending = run->batch.marker;
+    return kv_put_i64(sink_op->op.run->records, PENDING_ROWS_KEY, sink_op->run->tally.rows, err) &&
+           kv_put_i64(sink_op->op.run->records, PENDING_REJECTED_KEY, sink_op->run->tally.rejected, err) &&
+           save_markers(sink_op, err);
 }
 
 bool sink_op_sync(struct sink_op *sink_op, struct error *err) {
     struct sink *sink = sink_op->sink;
-    return !sink->type->sync || sink_op->pending.batch_id < 0 ||
-           sink->type->sync(sink, sink_op->pending, buffer_str(&sink_op->receipt), err) || blame(&sink_op->op, err);
+    return !sink->type->sync || sink_op->run->pending.batch_id < 0 ||
+           sink->type->sync(sink, sink_op->run->pending, buffer_str(&sink_op->run->receipt), err) ||
+           blame(&sink_op->op, err);
 }
 
 bool sink_op_publish(struct sink_op *sink_op, struct error *err) {
-    sink_op->refused_late = 0;
-    if (!sink_op->sink->type->publish(sink_op->sink, sink_op->pending, buffer_str(&sink_op->receipt), err))
+    sink_op->run->refused_late = 0;
+    if (!sink_op->sink->type->publish(sink_op->sink, sink_op->run->pending, buffer_str(&sink_op->run->receipt), err))
         return blame(&sink_op->op, err);
     CRASH_POINT("sink_published"); /* The checkpoint does not know yet, so a restart asks again. */
     return true;
 }
 
-bool sink_op_note_published(struct run *run, struct sink_op *sink_op, struct error *err) {
-    sink_op->published = sink_op->pending;
-    sink_op->pending.batch_id = -1;
-    buffer_free(&sink_op->receipt);
-    if (!save_marks(sink_op, err) || !checkpoint_flush(run->checkpoint, err)) return false;
+bool sink_op_release(struct run *run, struct sink_op *sink_op, struct error *err) {
+    sink_op->run->published = sink_op->run->pending;
+    sink_op->run->pending.batch_id = -1;
+    buffer_free(&sink_op->run->receipt);
+    if (!save_markers(sink_op, err) || !checkpoint_flush(run->checkpoint, err)) return false;
     struct sink *sink = sink_op->sink;
-    return !sink->type->release || sink->type->release(sink, sink_op->published, err) || blame(&sink_op->op, err);
+    return !sink->type->release || sink->type->release(sink, sink_op->run->published, err) || blame(&sink_op->op, err);
 }

@@ -5,15 +5,14 @@
 #define LEAST_CACHE_BYTES ((size_t)2 << 20)
 #define MOST_CACHE_BYTES ((size_t)16 << 20)
 
-static size_t state_memory(const struct pipeline *pipeline) {
+static size_t state_memory(const struct plan *plan) {
     size_t bytes = 0;
-    for (size_t i = 0; i < pipeline->stateful_count; i++)
-        bytes += keyed_state_memory(pipeline->statefuls[i]->op->state);
+    for (size_t i = 0; i < plan->stateful_count; i++) bytes += keyed_state_memory(plan->statefuls[i]->op->run->state);
     return bytes;
 }
 
 size_t cache_budget(const struct pipeline *pipeline) {
-    size_t share = pipeline->stateful_count ? (size_t)pipeline->settings.memory_limit / 16 : 0;
+    size_t share = pipeline->plan->stateful_count ? (size_t)pipeline->settings.memory_limit / 16 : 0;
     return MIN(MAX(share, LEAST_CACHE_BYTES), MOST_CACHE_BYTES);
 }
 
@@ -22,30 +21,30 @@ static size_t state_budget(const struct run *run) {
     const struct pipeline *pipeline = run->pipeline;
     size_t limit = (size_t)pipeline->settings.memory_limit;
     size_t other = MIN(limit / 4, pool_threads(run->options.pool) * BUFFER_BYTES_PER_THREAD + cache_budget(pipeline));
-    for (size_t i = 0; i < pipeline->op_count; i++)
-        if (pipeline->ops[i]->type->memory) other += pipeline->ops[i]->type->memory(pipeline->ops[i]);
+    for (size_t i = 0; i < pipeline->plan->op_count; i++)
+        if (pipeline->plan->ops[i]->type->memory) other += pipeline->plan->ops[i]->type->memory(pipeline->plan->ops[i]);
     return limit - MIN(other, limit);
 }
 
 bool memory_is_short(const struct run *run) {
-    if (!run->pipeline->stateful_count) return false;
+    if (!run->plan->stateful_count) return false;
     /* Spilling again at once would free nothing: what the last one left cannot go. */
     size_t worthwhile = run->state_after_spill + (size_t)run->pipeline->settings.memory_limit / 16;
-    return state_memory(run->pipeline) > MAX(state_budget(run), worthwhile);
+    return state_memory(run->plan) > MAX(state_budget(run), worthwhile);
 }
 
 /* Steps that fit in an equal share leave the rest of it to those that do not, whose filters need the room. */
 void share_memory(const struct pipeline *pipeline) {
-    size_t count = pipeline->stateful_count, left = (size_t)pipeline->settings.memory_limit, large_count = 0;
+    size_t count = pipeline->plan->stateful_count, left = (size_t)pipeline->settings.memory_limit, large_count = 0;
     if (!count) return;
     size_t equal = left / count;
     for (size_t i = 0; i < count; i++) {
-        size_t whole = keyed_state_whole_memory(pipeline->statefuls[i]->op->state);
+        size_t whole = keyed_state_whole_memory(pipeline->plan->statefuls[i]->op->run->state);
         large_count += whole > equal;
         left -= whole > equal ? 0 : whole;
     }
     for (size_t i = 0; i < count; i++) {
-        struct keyed_state *state = pipeline->statefuls[i]->op->state;
+        struct keyed_state *state = pipeline->plan->statefuls[i]->op->run->state;
         keyed_state_set_limit(state,
                               large_count && keyed_state_whole_memory(state) > equal ? left / large_count : equal);
     }
@@ -55,11 +54,12 @@ bool spill_state(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     share_memory(pipeline);
     /* A step that holds less than its share stays whole in memory, where it is fastest. */
-    size_t share = state_budget(run) / (2 * pipeline->stateful_count);
-    for (size_t i = 0; i < pipeline->stateful_count; i++) {
-        const struct op *op = pipeline->statefuls[i]->op;
-        if (keyed_state_memory(op->state) > share && !keyed_state_spill(op->state, err)) return blame(op, err);
+    size_t share = state_budget(run) / (2 * pipeline->plan->stateful_count);
+    for (size_t i = 0; i < pipeline->plan->stateful_count; i++) {
+        const struct op *op = pipeline->plan->statefuls[i]->op;
+        if (keyed_state_memory(op->run->state) > share && !keyed_state_spill(op->run->state, err))
+            return blame(op, err);
     }
-    run->state_after_spill = MIN(state_memory(pipeline), (size_t)pipeline->settings.memory_limit);
+    run->state_after_spill = MIN(state_memory(pipeline->plan), (size_t)pipeline->settings.memory_limit);
     return true;
 }

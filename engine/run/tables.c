@@ -22,20 +22,20 @@ struct table_status {
     bool has_version;     /* That join holds a whole one. */
     bool has_failed;      /* At its last try. A connector that then says why it is `unreadable` is quick to ask. */
     int64_t next_try_us;  /* On the steady clock. */
-    struct error trouble; /* Why the latest version cannot be read, until one has been. Else its message is empty. */
+    struct error failure; /* Why the latest version cannot be read, until one has been. Else its message is empty. */
 };
 
 #define FOR_EACH_TABLE(table, run)                                                                                     \
-    for (struct table_status * (table) = (run)->tables; (table) != (run)->tables + (run)->pipeline->table_count;       \
+    for (struct table_status * (table) = (run)->tables; (table) != (run)->tables + (run)->pipeline->plan->table_count; \
          (table)++)
 #define FOR_EACH_IN_TREE(table, run, tree_top)                                                                         \
     FOR_EACH_TABLE(table, run)                                                                                         \
     if ((table)->top == (tree_top))
 
 static void list_tables(struct run *run) {
-    run->tables = ARENA_ARRAY(run->arena, struct table_status, run->pipeline->table_count + 1);
+    run->tables = ARENA_ARRAY(run->arena, struct table_status, run->plan->table_count + 1);
     FOR_EACH_TABLE(table, run) {
-        table->scan = run->pipeline->tables[table - run->tables];
+        table->scan = run->plan->tables[table - run->tables];
         table->keys = table_keys_find(table->scan, run->arena);
         for (table->top = &table->scan->op; table->top->outputs[0].op->is_table;)
             table->top = table->top->outputs[0].op;
@@ -51,52 +51,52 @@ static bool starts_tree(const struct run *run, const struct table_status *table)
 static bool can_be_waited_out(const struct error *err) { return err->kind != ERR_CANCELLED && err->kind != ERR_CONFIG; }
 
 /* Takes `err`, which names the table, as its trouble. False when the run has to end with it instead. */
-static bool bear(struct run *run, struct table_status *table, const struct error *err) {
+static bool tolerate(struct run *run, struct table_status *table, const struct error *err) {
     if (!can_be_waited_out(err) || (!table->has_version && run->options.available_now)) return false;
-    if (strcmp(table->trouble.message, err->message) != 0)
+    if (strcmp(table->failure.message, err->message) != 0)
         report(run->options.reporter, REPORT_WARNING, "%s; %s", err->message,
                table->has_version ? "until then, joins use its last good version" : "the pipeline waits until then");
-    table->trouble = *err;
+    table->failure = *err;
     return true;
 }
 
 /* The same for a call that failed, after which a connector has to start over. */
-static bool bear_failure(struct run *run, struct table_status *table, int64_t started_us, const struct error *err) {
+static bool tolerate_failure(struct run *run, struct table_status *table, int64_t started_us, const struct error *err) {
     int64_t now_us = clock_steady_us(), spent_us = now_us - started_us;
     int64_t pause_us =
         spent_us < SLOW_TRY_US || !table->has_failed ? 0 : MIN(PAUSE_FACTOR * spent_us, LONGEST_PAUSE_US);
     table->next_try_us = now_us + MAX(pause_us, table->has_version ? 0 : SHORTEST_PAUSE_US);
     table->has_failed = true;
     scan_close(table->scan);
-    table->scan->offer = (struct offer){0};
-    return bear(run, table, err);
+    table->scan->run->offer = (struct offer){0};
+    return tolerate(run, table, err);
 }
 
 /* Leaves the scan closed while it cannot be asked. */
 static bool ask(struct run *run, struct table_status *table, struct error *err) {
     struct scan *scan = table->scan;
     int64_t started_us = clock_steady_us();
-    if (!scan->opened && started_us < table->next_try_us) return true;
-    if (!((scan->opened || scan_open(run, scan, err)) && scan_offer(scan, err)))
-        return bear_failure(run, table, started_us, err);
-    if (!scan->offer.unreadable) return true;
+    if (!scan->run->opened && started_us < table->next_try_us) return true;
+    if (!((scan->run->opened || scan_open(run, scan, err)) && scan_offer(scan, false, err)))
+        return tolerate_failure(run, table, started_us, err);
+    if (!scan->run->offer.unreadable) return true;
     table->has_failed = false;
-    error_set(err, ERR_FATAL, "%s", scan->offer.unreadable);
+    error_set(err, ERR_FATAL, "%s", scan->run->offer.unreadable);
     blame(&scan->op, err);
-    return bear(run, table, err);
+    return tolerate(run, table, err);
 }
 
 struct tree_offer {
-    bool has_changed, is_unreadable, is_unsettled;
+    bool has_changed, is_unreadable, is_not_ready;
 };
 
 static struct tree_offer offer_of(const struct run *run, const struct op *top) {
     struct tree_offer tree = {0};
     FOR_EACH_IN_TREE(table, run, top) {
-        const struct offer *offer = &table->scan->offer;
+        const struct offer *offer = &table->scan->run->offer;
         tree.has_changed |= offer->has_data;
-        tree.is_unreadable |= !table->scan->opened || offer->unreadable;
-        tree.is_unsettled |= !offer->has_data && !offer->unreadable && (offer->not_ready || offer->unreachable);
+        tree.is_unreadable |= !table->scan->run->opened || offer->unreadable;
+        tree.is_not_ready |= !offer->has_data && !offer->unreadable && (offer->not_ready || offer->unreachable);
     }
     return tree;
 }
@@ -107,9 +107,9 @@ static bool ask_tree(struct run *run, const struct op *top, struct tree_offer *t
         if (!ask(run, table, err)) return false;
     }
     *tree = offer_of(run, top);
-    if (!tree->has_changed || tree->is_unreadable || tree->is_unsettled) return true;
+    if (!tree->has_changed || tree->is_unreadable || tree->is_not_ready) return true;
     FOR_EACH_IN_TREE(table, run, top) {
-        if (table->scan->offer.has_data || !table->scan->loaded) continue;
+        if (table->scan->run->offer.has_data || !table->scan->run->loaded) continue;
         scan_close(table->scan);
         if (!ask(run, table, err)) return false;
     }
@@ -119,17 +119,17 @@ static bool ask_tree(struct run *run, const struct op *top, struct tree_offer *t
 
 static void show_if_waiting(struct run *run) {
     FOR_EACH_TABLE(table, run) {
-        if (!table->has_version && table->trouble.message[0]) progress_phase(run, PHASE_UNREACHABLE);
+        if (!table->has_version && table->failure.message[0]) progress_phase(run, PHASE_UNREACHABLE);
     }
 }
 
 static void note_read(struct run *run, const struct op *top) {
     FOR_EACH_IN_TREE(table, run, top) {
-        if (table->trouble.message[0])
+        if (table->failure.message[0])
             report(run->options.reporter, REPORT_INFO, "table '%s' is whole again", table->scan->name);
-        table->trouble.message[0] = '\0';
+        table->failure.message[0] = '\0';
         table->has_failed = false;
-        table->has_version = table->scan->loaded = true;
+        table->has_version = table->scan->run->loaded = true;
     }
 }
 
@@ -141,11 +141,11 @@ bool tables_offer(struct run *run, bool *ready, struct error *err) {
         if (!starts_tree(run, first)) continue;
         struct tree_offer tree;
         if (!ask_tree(run, first->top, &tree, err)) return false;
-        if (!tree.is_unreadable && !tree.is_unsettled) {
+        if (!tree.is_unreadable && !tree.is_not_ready) {
             if (!tree.has_changed) note_read(run, first->top);
             continue;
         }
-        FOR_EACH_IN_TREE(table, run, first->top) table->scan->offer.has_data = false;
+        FOR_EACH_IN_TREE(table, run, first->top) table->scan->run->offer.has_data = false;
         /* A daemon goes on with the version that it has; a run that will not look again waits for the new one. */
         if (!first->has_version || (!tree.is_unreadable && run->options.available_now)) *ready = false;
     }
@@ -170,9 +170,9 @@ static void end_reload(const struct run *run, const struct op *top, bool whole) 
 
 static bool read_version(struct run *run, const struct table_status *table, struct error *err) {
     table_keys_forget(table->keys);
-    table->scan->keys = table->keys;
+    table->scan->run->keys = table->keys;
     bool read = flow_scan(run, table->scan, err);
-    table->scan->keys = NULL;
+    table->scan->run->keys = NULL;
     return read;
 }
 
@@ -186,15 +186,15 @@ static bool load_tree(struct run *run, const struct op *top, struct error *err) 
     int64_t started_us = clock_steady_us();
     begin_reload(run, top);
     /* Backwards, so that in a join of two tables the right one is indexed before the left one is looked up in it. */
-    for (size_t i = run->pipeline->table_count; i-- > 0;) {
+    for (size_t i = run->plan->table_count; i-- > 0;) {
         struct table_status *table = &run->tables[i];
-        if (table->top != top || !table->scan->offer.has_data) continue;
+        if (table->top != top || !table->scan->run->offer.has_data) continue;
         bool read = read_version(run, table, err);
         if (!read || !review(table, err)) {
             end_reload(run, top, false);
-            return (read || run->input_failed) && bear_failure(run, table, started_us, err);
+            return (read || run->batch.input_failed) && tolerate_failure(run, table, started_us, err);
         }
-        if (!learn_from(run, table->scan, err)) return false;
+        if (!infer_schema(run, table->scan, err)) return false;
     }
     end_reload(run, top, true);
     note_read(run, top);
@@ -203,13 +203,13 @@ static bool load_tree(struct run *run, const struct op *top, struct error *err) 
 
 static bool has_rejected(const struct run *run) {
     for (size_t i = 0; i < REJECT_REASONS; i++)
-        if (run->rejected[i]) return true;
+        if (run->batch.rejected[i]) return true;
     return false;
 }
 
 /* The batch has done nothing yet, so it can wait, and be given up at any time. */
 static bool wait_for_offers(struct run *run, struct error *err) {
-    bool mid_batch = run->pipeline->mid_batch;
+    bool mid_batch = run->pipeline->stop.mid_batch;
     pipeline_set_mid_batch(run->pipeline, false);
     show_if_waiting(run);
     for (bool ready = false; !ready;) {
@@ -218,7 +218,7 @@ static bool wait_for_offers(struct run *run, struct error *err) {
     }
     pipeline_set_mid_batch(run->pipeline, mid_batch);
     progress_phase(run, PHASE_FLOWING);
-    run->clock_us = clock_wall_us() / US_PER_MS * US_PER_MS;
+    batch_read_clock(run);
     return true;
 }
 
@@ -230,19 +230,19 @@ bool tables_load(struct run *run, struct error *err) {
                 return false;
         }
         FOR_EACH_TABLE(table, run) {
-            if (!table->has_version && table->trouble.message[0]) lacking = table;
+            if (!table->has_version && table->failure.message[0]) lacking = table;
         }
         if (!lacking) return true;
         /* Rejects of a version that was given up must not pile up in this batch. */
-        if (has_rejected(run)) return error_set(err, ERR_TRANSIENT, "%s", lacking->trouble.message);
+        if (has_rejected(run)) return error_set(err, ERR_TRANSIENT, "%s", lacking->failure.message);
         if (!wait_for_offers(run, err)) return false;
     }
 }
 
 bool tables_save(struct run *run, struct error *err) {
-    for (size_t i = 0; i < run->pipeline->table_count; i++) {
-        const struct scan *scan = run->pipeline->tables[i];
-        if (scan->opened && scan->source->type->save && !scan->source->type->save(scan->source, err))
+    for (size_t i = 0; i < run->plan->table_count; i++) {
+        const struct scan *scan = run->plan->tables[i];
+        if (scan->run->opened && scan->source->type->save && !scan->source->type->save(scan->source, err))
             return blame(&scan->op, err);
     }
     return true;
@@ -255,6 +255,6 @@ bool table_await(struct run *run, struct scan *scan, struct arena *arena, struct
     const char *reason = arena_strdup(arena, err->message + named);
     scan_close(scan);
     if (!scan_open(run, scan, err)) return false;
-    scan->offer = (struct offer){.unreadable = reason, .retry_us = SHORTEST_PAUSE_US};
+    scan->run->offer = (struct offer){.unreadable = reason, .retry_us = SHORTEST_PAUSE_US};
     return true;
 }

@@ -4,6 +4,7 @@
 #include "core/data/inferred_column.h"
 #include "core/text/text_shape.h"
 #include "core/text/utf8.h"
+#include "engine/run/run.h"
 
 #include <pthread.h>
 
@@ -41,7 +42,7 @@ static void find_columns(struct text_order *order, const struct type *type, stru
 void text_order_watch(struct scan *scan, struct arena *arena) {
     struct text_order order = {.lock = PTHREAD_MUTEX_INITIALIZER};
     find_columns(&order, scan->op.schema, arena);
-    scan->text_order = order.count ? arena_copy(arena, &order, sizeof(order)) : NULL;
+    scan->run->text_order = order.count ? arena_copy(arena, &order, sizeof(order)) : NULL;
 }
 
 static void keep_example(char example[static 56], struct str text) {
@@ -116,29 +117,29 @@ static bool add_noted(const struct scan *scan, struct watched *watched, struct e
     AUTO_BUFFER struct buffer key = {0}, stored = {0};
     buffer_printf(&key, "order of %s", watched->column->path);
     bool found = false;
-    if (!scan->op.is_table && !kv_get(scan->op.marks, buffer_str(&key), &stored, &found, err)) return false;
+    if (!scan->op.is_table && !kv_get(scan->op.run->records, buffer_str(&key), &stored, &found, err)) return false;
     if (found && stored.length == sizeof(watched->whole)) memcpy(&watched->whole, stored.data, stored.length);
     add_tally(&watched->whole, &noted);
     return scan->op.is_table || !(noted.numbers + noted.times + noted.plain) ||
-           kv_put(scan->op.marks, buffer_str(&key), (struct str){(const char *)&watched->whole, sizeof(noted)}, err);
+           kv_put(scan->op.run->records, buffer_str(&key), (struct str){(const char *)&watched->whole, sizeof(noted)},
+                  err);
 }
 
-static const struct tally *tally_of(const struct pipeline *pipeline, const struct inferred_column *column) {
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        const struct op *op = pipeline->ops[i];
-        const struct text_order *order = op->type == &scan_type ? ((const struct scan *)op)->text_order : NULL;
+static const struct tally *tally_of(const struct plan *plan, const struct inferred_column *column) {
+    for (size_t i = 0; i < plan->op_count; i++) {
+        const struct op *op = plan->ops[i];
+        const struct text_order *order = op->type == &scan_type ? ((const struct scan *)op)->run->text_order : NULL;
         for (size_t j = 0; order && j < order->count; j++)
             if (order->columns[j].column == column) return &order->columns[j].whole;
     }
     return NULL;
 }
 
-static bool judge(const struct pipeline *pipeline, const struct scan *scan, const struct watched *watched,
-                  struct error *err) {
+static bool judge(const struct plan *plan, const struct scan *scan, const struct watched *watched, struct error *err) {
     const struct inferred_column *column = watched->column;
     struct tally all = watched->whole;
     for (size_t i = 0; i < column->peer_count; i++) {
-        const struct tally *theirs = tally_of(pipeline, column->peers[i]);
+        const struct tally *theirs = tally_of(plan, column->peers[i]);
         if (theirs) add_tally(&all, theirs);
     }
     if (all.numbers + all.times <= all.plain) return true;
@@ -168,17 +169,17 @@ static bool judge(const struct pipeline *pipeline, const struct scan *scan, cons
     return false;
 }
 
-static bool for_each_watched(const struct pipeline *pipeline, bool judges, struct error *err) {
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        const struct scan *scan = pipeline->ops[i]->type == &scan_type ? (const struct scan *)pipeline->ops[i] : NULL;
-        for (size_t j = 0; scan && scan->text_order && j < scan->text_order->count; j++) {
-            struct watched *watched = &scan->text_order->columns[j];
-            if (!(judges ? judge(pipeline, scan, watched, err) : add_noted(scan, watched, err))) return false;
+static bool for_each_watched(const struct plan *plan, bool judges, struct error *err) {
+    for (size_t i = 0; i < plan->op_count; i++) {
+        const struct scan *scan = plan->ops[i]->type == &scan_type ? (const struct scan *)plan->ops[i] : NULL;
+        for (size_t j = 0; scan && scan->run->text_order && j < scan->run->text_order->count; j++) {
+            struct watched *watched = &scan->run->text_order->columns[j];
+            if (!(judges ? judge(plan, scan, watched, err) : add_noted(scan, watched, err))) return false;
         }
     }
     return true;
 }
 
 bool text_order_judge(const struct pipeline *pipeline, struct error *err) {
-    return for_each_watched(pipeline, false, err) && for_each_watched(pipeline, true, err);
+    return for_each_watched(pipeline->plan, false, err) && for_each_watched(pipeline->plan, true, err);
 }

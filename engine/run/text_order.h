@@ -6,6 +6,8 @@
 
 #include "engine/plan/plan.h"
 
+struct text_order;
+
 /* Sets scan->text_order, if it has such a column. */
 void text_order_watch(struct scan *scan, struct arena *arena);
 /* Any thread. */

@@ -65,17 +65,17 @@ static void propagate(struct stateful *stateful) {
         bool held = feed->op->type->output_watermark && feed->next_us != NO_WATERMARK;
         input_us = MIN(input_us, held ? feed->op->type->output_watermark(feed->op, feed->next_us) : feed->next_us);
     }
-    stateful->next_us = MAX(stateful->op->evict_us, input_us);
+    stateful->next_us = MAX(stateful->op->run->evict_us, input_us);
 }
 
-static void propagate_all(const struct pipeline *pipeline) {
-    for (size_t i = 0; i < pipeline->stateful_count; i++)
-        if (pipeline->statefuls[i]->group) propagate(pipeline->statefuls[i]);
+static void propagate_all(const struct plan *plan) {
+    for (size_t i = 0; i < plan->stateful_count; i++)
+        if (plan->statefuls[i]->group) propagate(plan->statefuls[i]);
 }
 
 static void warn_of_future(struct run *run, struct watermark *watermark) {
-    if (!atomic_exchange(&watermark->future_rows, 0) || clock_steady_us() < run->future_warning_us) return;
-    run->future_warning_us = clock_steady_us() + US_PER_MINUTE;
+    if (!atomic_exchange(&watermark->future_rows, 0) || clock_steady_us() < run->times.future_warning_us) return;
+    run->times.future_warning_us = clock_steady_us() + US_PER_MINUTE;
     report(
         run->options.reporter, REPORT_WARNING,
         "in '%s', %s, more than a day ahead of the clock; such rows are processed, but do not move the watermark. To "
@@ -97,10 +97,10 @@ static void advance_tap(struct run *run, struct watermark_tap *tap) {
 }
 
 void watermarks_advance(struct run *run) {
-    const struct pipeline *pipeline = run->pipeline;
-    for (size_t i = 0; i < pipeline->tap_count; i++) advance_tap(run, pipeline->taps[i]);
-    for (size_t i = 0; i < pipeline->group_count; i++) {
-        struct watermark_group *group = pipeline->groups[i];
+    const struct plan *plan = run->plan;
+    for (size_t i = 0; i < plan->tap_count; i++) advance_tap(run, plan->taps[i]);
+    for (size_t i = 0; i < plan->group_count; i++) {
+        struct watermark_group *group = plan->groups[i];
         int64_t candidate_us = group_candidate(group);
         if (candidate_us > group->watermark_us) {
             *group = (struct watermark_group){group->taps, group->tap_count, candidate_us, clock_steady_us()};
@@ -110,19 +110,19 @@ void watermarks_advance(struct run *run) {
         for (size_t j = 0; j < group->tap_count; j++) any_moved |= group->taps[j]->moved;
         group->held_batches += any_moved && group_limit(group) == INT64_MAX;
     }
-    propagate_all(pipeline);
+    propagate_all(plan);
 }
 
-static bool sources_caught_up(const struct pipeline *pipeline, const struct op *watermark) {
+static bool sources_caught_up(const struct plan *plan, const struct op *watermark) {
     AUTO_ARENA struct arena *arena = arena_new();
-    bool *upstream = ARENA_ARRAY(arena, bool, pipeline->op_count);
+    bool *upstream = ARENA_ARRAY(arena, bool, plan->op_count);
     upstream[watermark->index] = true;
     for (size_t i = watermark->index + 1; i-- > 0;) {
-        const struct op *op = pipeline->ops[i];
+        const struct op *op = plan->ops[i];
         if (!upstream[i] || op->is_table) continue;
         for (size_t j = 0; j < op->input_count; j++) upstream[op->inputs[j]->index] = true;
-        const struct offer *offer = op->type == &scan_type ? &((const struct scan *)op)->offer : NULL;
-        if (offer && ((const struct scan *)op)->writers.is_behind) return false;
+        const struct offer *offer = op->type == &scan_type ? &((const struct scan *)op)->run->offer : NULL;
+        if (offer && ((const struct scan *)op)->run->writers.is_behind) return false;
         if (offer && (offer->unreachable || offer->unreadable || offer->not_ready || offer->lag)) return false;
     }
     return true;
@@ -132,19 +132,19 @@ void watermarks_note_offers(struct run *run, bool may_defer) {
     const struct pipeline *pipeline = run->pipeline;
     int64_t now_us = clock_steady_us();
     /* A longer gap means that nobody was looking: the process was suspended, or a sink held it. */
-    int64_t passed_us = MIN(now_us - run->offered_at_us, 2 * LONGEST_IDLE_LOOK_US + pipeline->settings.interval_us);
-    run->offered_at_us = now_us;
-    for (size_t i = 0; i < pipeline->tap_count; i++) {
-        struct watermark_tap *tap = pipeline->taps[i];
+    int64_t passed_us = MIN(now_us - run->times.offered_us, 2 * LONGEST_IDLE_LOOK_US + pipeline->settings.interval_us);
+    run->times.offered_us = now_us;
+    for (size_t i = 0; i < pipeline->plan->tap_count; i++) {
+        struct watermark_tap *tap = pipeline->plan->taps[i];
         if (!tap->watermark->idle_after_us) continue;
-        bool caught_up = sources_caught_up(pipeline, &tap->watermark->op);
+        bool caught_up = sources_caught_up(pipeline->plan, &tap->watermark->op);
         if (caught_up && tap->caught_up) tap->idle_us += passed_us;
         tap->caught_up = caught_up;
     }
     chain_note_offers(run);
     holds_note_offers(run, passed_us);
     if (may_defer) holds_defer_sources_ahead(run);
-    propagate_all(pipeline);
+    propagate_all(pipeline->plan);
 }
 
 static bool waits_for_watermark(const struct stateful *stateful) {
@@ -153,37 +153,37 @@ static bool waits_for_watermark(const struct stateful *stateful) {
 }
 
 bool watermarks_want_batch(const struct run *run, bool final) {
-    for (size_t i = 0; i < run->pipeline->stateful_count; i++) {
-        const struct stateful *stateful = run->pipeline->statefuls[i];
-        if (!waits_for_watermark(stateful) || (!final && stateful->next_us <= stateful->op->evict_us)) continue;
+    for (size_t i = 0; i < run->plan->stateful_count; i++) {
+        const struct stateful *stateful = run->plan->statefuls[i];
+        if (!waits_for_watermark(stateful) || (!final && stateful->next_us <= stateful->op->run->evict_us)) continue;
         /* Idle time moves a watermark for ever, which is worth a batch only while something is waiting. */
-        if (slowest_tap(stateful->group) || keyed_state_size(stateful->op->state).keys) return true;
+        if (slowest_tap(stateful->group) || keyed_state_size(stateful->op->run->state).keys) return true;
     }
     return false;
 }
 
 /* A backlog may hold a group below what its steps have used before. */
-static int64_t shown_watermark(const struct pipeline *pipeline, const struct watermark_group *group) {
+static int64_t shown_watermark(const struct plan *plan, const struct watermark_group *group) {
     int64_t shown_us = group_watermark(group);
-    for (size_t i = 0; i < pipeline->stateful_count; i++) {
-        const struct stateful *stateful = pipeline->statefuls[i];
-        if (stateful->group == group && stateful->op->evict_us != FINAL_WATERMARK)
-            shown_us = MAX(shown_us, stateful->op->evict_us);
+    for (size_t i = 0; i < plan->stateful_count; i++) {
+        const struct stateful *stateful = plan->statefuls[i];
+        if (stateful->group == group && stateful->op->run->evict_us != FINAL_WATERMARK)
+            shown_us = MAX(shown_us, stateful->op->run->evict_us);
     }
     return shown_us;
 }
 
 int64_t watermarks_begin(struct run *run, bool final) {
-    const struct pipeline *pipeline = run->pipeline;
-    int64_t lowest_us = pipeline->group_count ? INT64_MAX : NO_WATERMARK;
-    for (size_t i = 0; i < pipeline->group_count; i++) {
-        int64_t shown_us = shown_watermark(pipeline, pipeline->groups[i]);
+    const struct plan *plan = run->plan;
+    int64_t lowest_us = plan->group_count ? INT64_MAX : NO_WATERMARK;
+    for (size_t i = 0; i < plan->group_count; i++) {
+        int64_t shown_us = shown_watermark(plan, plan->groups[i]);
         lowest_us = MIN(lowest_us, shown_us);
     }
-    for (size_t i = 0; i < pipeline->stateful_count; i++) {
-        const struct stateful *stateful = pipeline->statefuls[i];
-        stateful->op->late_us = stateful->op->evict_us;
-        stateful->op->evict_us = final && stateful->group ? FINAL_WATERMARK : stateful->next_us;
+    for (size_t i = 0; i < plan->stateful_count; i++) {
+        const struct stateful *stateful = plan->statefuls[i];
+        stateful->op->run->late_us = stateful->op->run->evict_us;
+        stateful->op->run->evict_us = final && stateful->group ? FINAL_WATERMARK : stateful->next_us;
     }
     return lowest_us;
 }
@@ -198,18 +198,18 @@ static const char *column_name(const struct watermark_tap *tap) {
 }
 
 bool watermarks_save(struct run *run, struct error *err) {
-    const struct pipeline *pipeline = run->pipeline;
-    for (size_t i = 0; i < pipeline->tap_count; i++) {
-        const struct watermark_tap *tap = pipeline->taps[i];
+    const struct plan *plan = run->plan;
+    for (size_t i = 0; i < plan->tap_count; i++) {
+        const struct watermark_tap *tap = plan->taps[i];
         struct stored_tap stored = {tap->watermark_us, tap->idle_us};
         AUTO_BUFFER struct buffer value = {0};
         buffer_append(&value, &stored, sizeof(stored));
         buffer_append_text(&value, column_name(tap));
-        if (!kv_put(tap->reader->marks, str_of(tap->id), buffer_str(&value), err)) return false;
+        if (!kv_put(tap->reader->run->records, str_of(tap->id), buffer_str(&value), err)) return false;
     }
-    for (size_t i = 0; i < pipeline->stateful_count; i++) {
-        const struct op *op = pipeline->statefuls[i]->op;
-        if (!kv_put_i64(op->marks, STEP_WATERMARK_KEY, op->evict_us, err)) return false;
+    for (size_t i = 0; i < plan->stateful_count; i++) {
+        const struct op *op = plan->statefuls[i]->op;
+        if (!kv_put_i64(op->run->records, STEP_WATERMARK_KEY, op->run->evict_us, err)) return false;
     }
     return holds_save(run, err);
 }
@@ -218,7 +218,7 @@ static bool load_tap(struct run *run, struct watermark_tap *tap, struct error *e
     AUTO_BUFFER struct buffer value = {0};
     struct stored_tap stored = {NO_WATERMARK, 0};
     bool found;
-    if (!kv_get(tap->reader->marks, str_of(tap->id), &value, &found, err)) return false;
+    if (!kv_get(tap->reader->run->records, str_of(tap->id), &value, &found, err)) return false;
     const char *stored_column = found && value.length > sizeof(stored) ? buffer_text(&value) + sizeof(stored) : NULL;
     if (stored_column && name_equal(stored_column, column_name(tap))) {
         memcpy(&stored, value.data, sizeof(stored));
@@ -237,19 +237,20 @@ static bool load_tap(struct run *run, struct watermark_tap *tap, struct error *e
 }
 
 bool watermarks_load(struct run *run, struct error *err) {
-    const struct pipeline *pipeline = run->pipeline;
-    for (size_t i = 0; i < pipeline->tap_count; i++)
-        if (!load_tap(run, pipeline->taps[i], err)) return false;
+    const struct plan *plan = run->plan;
+    for (size_t i = 0; i < plan->tap_count; i++)
+        if (!load_tap(run, plan->taps[i], err)) return false;
     if (!holds_load(run, err)) return false;
-    for (size_t i = 0; i < pipeline->group_count; i++) {
-        struct watermark_group *group = pipeline->groups[i];
+    for (size_t i = 0; i < plan->group_count; i++) {
+        struct watermark_group *group = plan->groups[i];
         *group = (struct watermark_group){group->taps, group->tap_count, NO_WATERMARK, clock_steady_us()};
     }
-    for (size_t i = 0; i < pipeline->stateful_count; i++) {
-        struct stateful *stateful = pipeline->statefuls[i];
-        stateful->op->evict_us = NO_WATERMARK;
-        if (!kv_get_i64(stateful->op->marks, STEP_WATERMARK_KEY, &stateful->op->evict_us, err)) return false;
-        stateful->next_us = stateful->op->evict_us;
+    for (size_t i = 0; i < plan->stateful_count; i++) {
+        struct stateful *stateful = plan->statefuls[i];
+        stateful->op->run->evict_us = NO_WATERMARK;
+        if (!kv_get_i64(stateful->op->run->records, STEP_WATERMARK_KEY, &stateful->op->run->evict_us, err))
+            return false;
+        stateful->next_us = stateful->op->run->evict_us;
     }
     watermarks_advance(run);
     return true;
@@ -275,14 +276,14 @@ static void report_stall(const struct run *run, const struct stateful *stateful,
 }
 
 void watermarks_report_stalls(struct run *run, bool at_end) {
-    for (size_t i = 0; i < run->pipeline->stateful_count; i++) {
-        const struct stateful *stateful = run->pipeline->statefuls[i];
+    for (size_t i = 0; i < run->plan->stateful_count; i++) {
+        const struct stateful *stateful = run->plan->statefuls[i];
         struct watermark_group *group = stateful->group;
         if (!waits_for_watermark(stateful) || group->reported) continue;
         bool stalled =
             group->held_batches >= STALL_AFTER_BATCHES || clock_steady_us() - group->moved_at_us >= STALL_AFTER_US;
         const struct watermark_tap *tap = slowest_tap(group);
-        if (!(stalled || at_end) || !tap || !keyed_state_size(stateful->op->state).keys) continue;
+        if (!(stalled || at_end) || !tap || !keyed_state_size(stateful->op->run->state).keys) continue;
         if (!at_end && (tap->watermark->idle_after_us || group_limit(group) != INT64_MAX)) continue;
         group->reported = true;
         report_stall(run, stateful, tap, at_end);
@@ -290,14 +291,14 @@ void watermarks_report_stalls(struct run *run, bool at_end) {
 }
 
 int64_t watermarks_next_look_us(const struct run *run) {
-    const struct pipeline *pipeline = run->pipeline;
+    const struct plan *plan = run->plan;
     int64_t look_us = INT64_MAX;
-    for (size_t i = 0; i < pipeline->tap_count; i++) {
-        int64_t idle_after_us = pipeline->taps[i]->watermark->idle_after_us;
+    for (size_t i = 0; i < plan->tap_count; i++) {
+        int64_t idle_after_us = plan->taps[i]->watermark->idle_after_us;
         if (idle_after_us) look_us = MIN(look_us, MIN(MAX(idle_after_us, 100 * US_PER_MS), LONGEST_IDLE_LOOK_US));
     }
-    for (size_t i = 0; i < pipeline->group_count; i++) {
-        int64_t left_us = pipeline->groups[i]->moved_at_us + STALL_AFTER_US - clock_steady_us();
+    for (size_t i = 0; i < plan->group_count; i++) {
+        int64_t left_us = plan->groups[i]->moved_at_us + STALL_AFTER_US - clock_steady_us();
         if (left_us > 0) look_us = MIN(look_us, left_us);
     }
     return look_us;

@@ -27,6 +27,6 @@ static void fuzz(struct str input, struct arena *scratch) {
     (void)scratch;
     set_up();
     const char *options = take_choice(&input, 2) ? "format: avro" : "format: avro\nschema: " ALL_COLUMNS;
-    learn_from(options, input, read_container);
+    infer_schema(options, input, read_container);
     tear_down();
 }

@@ -15,7 +15,7 @@ static void ignore(struct reporter *reporter, enum report_level level, const cha
 }
 
 /* Reads the file as the engine would: again, for as long as its schema is news. */
-static inline const struct decoder *learn_from(const char *options, struct str file, file_reader *read) {
+static inline const struct decoder *infer_schema(const char *options, struct str file, file_reader *read) {
     struct buffer learned = {.arena = arena};
     for (int round = 0;; round++) {
         ASSERT(round < 100);
@@ -40,7 +40,7 @@ static inline void fuzz_text_file(struct str input, const char *const *options, 
     set_up();
     const char *chosen = options[take_choice(&input, count)];
     size_t range_size = 1 + take_choice(&input, 256);
-    const struct decoder *decoder = learn_from(chosen, input, read_whole);
+    const struct decoder *decoder = infer_schema(chosen, input, read_whole);
     struct transcript whole = read_whole(decoder, input), cut = read_in_ranges(decoder, input, range_size, RANGE_LAST);
     /* Without a schema there are no rows to compare: a sample goes to no sink. */
     ASSERT((decoder->drift && decoder->drift->sampling) || strcmp(whole.rows, cut.rows) == 0);

@@ -52,8 +52,9 @@ struct words csv_writing_options(struct job *job, const struct node *options) {
 }
 
 static const struct scan *learner_of(const struct job *job, const struct frame *frame) {
-    for (size_t i = 0; i < job->pipeline->learner_count; i++)
-        if (strcmp(job->pipeline->learners[i]->name, frame->key->scalar.text) == 0) return job->pipeline->learners[i];
+    for (size_t i = 0; i < job->pipeline->plan->inferring_count; i++)
+        if (strcmp(job->pipeline->plan->inferring[i]->name, frame->key->scalar.text) == 0)
+            return job->pipeline->plan->inferring[i];
     return NULL;
 }
 

@@ -59,7 +59,7 @@ static void write_settings(struct job *job, bool resume) {
     py_line(job, "\"\"\"Starts a query for each sink, and returns them.\"\"\"");
     if (resume)
         py_comment(job, "Sources start where weir stopped. That applies only while the checkpoint's folder is new.");
-    if (resume && job->pipeline->stateful_count) py_comment(job, "Unlike weir: " STATE_STAYS ".");
+    if (resume && job->pipeline->plan->stateful_count) py_comment(job, "Unlike weir: " STATE_STAYS ".");
     if (settings->sinks->count > 1)
         py_comment(job, "Unlike weir: each sink reads the sources for itself, and has batches of its own.");
     py_line(job, "spark.conf.set(\"spark.sql.session.timeZone\", %s)", py_string(job, settings->zone->name));

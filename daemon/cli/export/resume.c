@@ -59,8 +59,8 @@ static bool check_published(struct job *job, struct checkpoint *checkpoint, cons
                             struct error *err) {
     struct commit_marker published, pending;
     struct buffer receipt = {.arena = job->arena};
-    struct kv marks = part_marks(checkpoint, job->arena, part_of(job->arena, &sink_op->op));
-    if (!sink_marks_load(marks, &published, &pending, &receipt, err)) return false;
+    struct kv marks = part_records(checkpoint, job->arena, part_of(job->arena, &sink_op->op));
+    if (!sink_markers_load(marks, &published, &pending, &receipt, err)) return false;
     if (pending.batch_id < 0) return true;
     error_set(err, ERR_FATAL, "batch %" PRId64 " is committed, but may not have reached sink '%s'", pending.batch_id,
               sink_op->name);
@@ -69,18 +69,18 @@ static bool check_published(struct job *job, struct checkpoint *checkpoint, cons
 
 static bool read_checkpoint(struct job *job, struct checkpoint *checkpoint, struct error *err) {
     const struct pipeline *pipeline = job->pipeline;
-    if (pipeline->unbound) {
+    if (pipeline->plan->unbound) {
         error_set(err, ERR_FATAL, "pipeline '%s' has not read its sources yet", pipeline->settings.name);
         return run_first(err);
     }
     if (!edits_check(pipeline, checkpoint, job->arena, false, err)) return false;
-    for (size_t i = 0; i < pipeline->sink_op_count; i++)
-        if (!check_published(job, checkpoint, pipeline->sink_ops[i], err)) return false;
-    for (size_t i = 0; i < pipeline->source_count; i++)
-        if (!read_source(job, checkpoint, pipeline->sources[i], err)) return false;
-    for (size_t i = 0; i < pipeline->stateful_count; i++)
-        diagnose_warning(job->diagnostics, pipeline->statefuls[i]->op->pos, "step '%s' is stateful: " STATE_STAYS,
-                         pipeline->statefuls[i]->op->id);
+    for (size_t i = 0; i < pipeline->plan->sink_op_count; i++)
+        if (!check_published(job, checkpoint, pipeline->plan->sink_ops[i], err)) return false;
+    for (size_t i = 0; i < pipeline->plan->source_count; i++)
+        if (!read_source(job, checkpoint, pipeline->plan->sources[i], err)) return false;
+    for (size_t i = 0; i < pipeline->plan->stateful_count; i++)
+        diagnose_warning(job->diagnostics, pipeline->plan->statefuls[i]->op->pos, "step '%s' is stateful: " STATE_STAYS,
+                         pipeline->plan->statefuls[i]->op->id);
     return true;
 }
 

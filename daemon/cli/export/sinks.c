@@ -137,7 +137,8 @@ static void write_kafka(struct sink_writing *sink) {
 static bool merges_schema(const struct sink_writing *sink) {
     const struct pipeline *pipeline = sink->job->pipeline;
     bool may_grow = false;
-    for (size_t i = 0; i < pipeline->learner_count; i++) may_grow |= pipeline->learners[i]->op.after_learner;
+    for (size_t i = 0; i < pipeline->plan->inferring_count; i++)
+        may_grow |= pipeline->plan->inferring[i]->op.has_inferred_schema;
     return option_flag(sink->job, sink->node, "merge_schema", may_grow);
 }
 

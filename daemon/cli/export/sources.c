@@ -51,7 +51,8 @@ static void write_file_stream(struct job *job, const struct node *node) {
     if (by_bytes)
         py_option(job, "maxBytesPerTrigger",
                   py_number(job, option_number(job, node, "max_bytes_per_trigger", OPT_SIZE, 0)));
-    else if (node_get(node, "max_files_per_trigger") || !job->pipeline->hold_count) /* A limit would make rows late. */
+    else if (node_get(node, "max_files_per_trigger") ||
+             !job->pipeline->plan->hold_count) /* A limit would make rows late. */
         py_option(job, "maxFilesPerTrigger",
                   py_number(job, option_number(job, node, "max_files_per_trigger", OPT_INT, 1000)));
     py_line(job, ".option(\"maxFileAge\", \"36500d\")  # As in weir, no file is skipped for its age.");

@@ -184,12 +184,12 @@ static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
     if (!self->key_count && !touch_global_group(self, err)) return false;
     if (!follow_mode(self, err)) return false;
     enum group_choice choice = groups_to_emit(self);
-    bool closing = aggregate_closes(self) && op->evict_us != NO_WATERMARK;
+    bool closing = aggregate_closes(self) && op->run->evict_us != NO_WATERMARK;
     if (choice == GROUPS_TOUCHED && closing && self->entry_windows > 1 && !retire_untouched_windows(self, err))
         return false;
     *emits = op->mode != MODE_APPEND || closing;
     enum scan_kind kind = choice == GROUPS_CLOSED ? SCAN_DUE : choice == GROUPS_TOUCHED ? SCAN_CHANGED : SCAN_ALL;
-    if (*emits) keyed_state_scan(op->state, kind, op->evict_us);
+    if (*emits) keyed_state_scan(op->run->state, kind, op->run->evict_us);
     return true;
 }
 
@@ -237,7 +237,7 @@ static struct batch *group_rows(const struct aggregate_op *self, struct state_en
 
 static bool aggregate_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) {
     const struct aggregate_op *self = (void *)op;
-    struct heap heap = {keyed_state_shard(op->state, shard), piece->arena, self->context.memory_limit};
+    struct heap heap = {keyed_state_shard(op->run->state, shard), piece->arena, self->context.memory_limit};
     size_t room = self->groups.has_blobs ? GROWING_ENTRIES_PER_EMIT : BATCH_ROWS / self->entry_windows, count = room;
     struct state_entry **entries = arena_alloc(piece->arena, room * sizeof(struct state_entry *));
     if (!state_scan_next(heap.shard, entries, &count, piece->err)) return false;

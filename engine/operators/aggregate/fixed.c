@@ -52,7 +52,7 @@ static struct selection reject_late_keys(const struct aggregate_op *self, struct
     const char *what = self->op.traits[self->event_key].window == WINDOW_NONE ? "its time" : "its window's end";
     uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept)), count = 0;
     FOR_EACH_ROW (row, rows) {
-        if (key_expiry(times, row) > self->op.late_us)
+        if (key_expiry(times, row) > self->op.run->late_us)
             kept[count++] = row;
         else
             op_reject_late(&self->op, piece, batch, row, what, times->i64[row]);
@@ -74,7 +74,7 @@ static bool find_open_windows(const struct aggregate_op *self, int64_t time_us, 
     if (!range.count) return false;
     int64_t first_end_us = range.first_start_us + spec->size_us;
     int64_t last_start_us = range.first_start_us + (range.count - 1) * spec->slide_us;
-    int64_t late_us = aggregate_closes(self) && !closes_by_stored_key(self) ? self->op.late_us : NO_WATERMARK;
+    int64_t late_us = aggregate_closes(self) && !closes_by_stored_key(self) ? self->op.run->late_us : NO_WATERMARK;
     *open = (struct open_windows){.from_us = MAX(last_start_us, first_end_us - spec->slide_us),
                                   .until_us = MIN(last_start_us + spec->slide_us, first_end_us),
                                   .last_end_us = last_start_us + spec->size_us};
@@ -182,7 +182,7 @@ static bool fixed_apply(const struct aggregate_op *self, const struct shard_work
 
 bool touch_global_group(const struct aggregate_op *self, struct error *err) {
     struct state_key key = {STR(""), hash_bytes(STR("")), EXPIRES_NEVER};
-    struct heap heap = {keyed_state_shard(self->op.state, state_shard_of(key.hash)), self->arena,
+    struct heap heap = {keyed_state_shard(self->op.run->state, state_shard_of(key.hash)), self->arena,
                         self->context.memory_limit};
     struct state_entry *entry;
     bool created;
@@ -204,11 +204,11 @@ static int64_t first_end(const struct aggregate_op *self, const struct state_ent
 
 static uint32_t closed_cells(const struct aggregate_op *self, const struct state_entry *entry) {
     uint32_t present = group_header(entry)->present, closed = 0;
-    if (entry->expiry_us > self->op.evict_us) return 0;
+    if (entry->expiry_us > self->op.run->evict_us) return 0;
     if (self->entry_windows == 1 || closes_by_stored_key(self)) return present;
     int64_t first_end_us = first_end(self, entry);
     for (uint32_t bits = present; bits; bits &= bits - 1)
-        if (first_end_us + __builtin_ctz(bits) * self->window.spec.slide_us <= self->op.evict_us)
+        if (first_end_us + __builtin_ctz(bits) * self->window.spec.slide_us <= self->op.run->evict_us)
             closed |= bits & -bits;
     return closed;
 }
@@ -242,8 +242,8 @@ static void fixed_retire(const struct aggregate_op *self, struct state_entry *en
 }
 
 bool retire_untouched_windows(const struct aggregate_op *self, struct error *err) {
-    struct keyed_state *state = self->op.state;
-    keyed_state_scan(state, SCAN_DUE, self->op.evict_us);
+    struct keyed_state *state = self->op.run->state;
+    keyed_state_scan(state, SCAN_DUE, self->op.run->evict_us);
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
         struct heap heap = {keyed_state_shard(state, shard), self->arena, self->context.memory_limit};
         struct state_entry *entries[RETIRED_PER_SCAN];

@@ -111,7 +111,7 @@ static void session_place_rows(const struct aggregate_op *self, struct piece *pi
         rows_encode(piece->arena, pushed->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
     struct state_key *keys = arena_alloc(piece->arena, rows.count * sizeof(*keys));
     uint32_t *tags = arena_alloc(piece->arena, rows.count * sizeof(*tags)), count = 0;
-    int64_t late_us = self->op.traits[self->window.column].event_time ? self->op.late_us : NO_WATERMARK;
+    int64_t late_us = self->op.traits[self->window.column].event_time ? self->op.run->late_us : NO_WATERMARK;
     bool closes = aggregate_closes(self);
     FOR_EACH_ROW (row, rows) {
         if (UNLIKELY(ends[row] <= late_us)) {
@@ -239,7 +239,7 @@ static void session_list(const struct aggregate_op *self, const struct state_ent
                          enum group_choice choice, struct group_list *list) {
     const struct groups *groups = &self->groups;
     uint32_t count =
-        choice == GROUPS_ALL ? group_header(entry)->count : first_reaching(groups, view, self->op.evict_us + 1);
+        choice == GROUPS_ALL ? group_header(entry)->count : first_reaching(groups, view, self->op.run->evict_us + 1);
     for (uint32_t i = 0; i < count; i++)
         group_list_add(list, view, groups_cell_offset(groups, i), *session_at(groups, view, i));
 }
@@ -247,7 +247,7 @@ static void session_list(const struct aggregate_op *self, const struct state_ent
 static void session_retire(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
     const struct groups *groups = &self->groups;
     if (group_header(entry)->layout != groups->layout) groups_open(groups, entry, false, 0, heap);
-    uint32_t closed = first_reaching(groups, entry, self->op.evict_us + 1);
+    uint32_t closed = first_reaching(groups, entry, self->op.run->evict_us + 1);
     if (closed == group_header(entry)->count) return; /* The commit drops it. */
     state_set_expiry(heap->shard, entry, session_at(groups, entry, closed)->end_us);
     remove_sessions(groups, entry, 0, closed, heap);

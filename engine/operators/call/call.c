@@ -6,7 +6,7 @@
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
 #include "core/text/ddl.h"
-#include "engine/operators/call/crew.h"
+#include "engine/operators/call/processes.h"
 #include "engine/operators/steps.h"
 #include "engine/secret_columns.h"
 
@@ -44,7 +44,7 @@ struct call {
     const struct type *answer_type; /* `returns`, and then ERROR_FIELD. */
     const struct time_zone *zone;
 
-    struct crew crew;
+    struct processes processes;
     struct reporter *reporter;
     bool warned;
 };
@@ -63,11 +63,11 @@ static bool call_open(struct op *op, const struct op_context *context, struct er
     struct call *call = (struct call *)op;
     if (context->read_only) return true;
     call->reporter = context->reporter;
-    call->crew.stopping = context->stopping;
-    return crew_start(&call->crew, err) || error_prefix(err, "step '%s'", op->id);
+    call->processes.stopping = context->stopping;
+    return processes_start(&call->processes, err) || error_prefix(err, "step '%s'", op->id);
 }
 
-static void call_close(struct op *op) { crew_stop(&((struct call *)op)->crew); }
+static void call_close(struct op *op) { processes_stop(&((struct call *)op)->processes); }
 
 static bool call_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
@@ -129,8 +129,8 @@ static bool ask(struct call *call, struct piece *piece, struct questions *questi
     questions->reader = json_reader_new(piece->arena, call->answer_type, &(struct json_read_options){call->zone});
     questions->answers = column_new(piece->arena, call->answer_type, batch->size);
     questions->eval = op_eval(piece, batch);
-    if (!crew_exchange(&call->crew, questions->lines.data, questions->starts, batch->selection.count, take_answer,
-                       questions, piece->err))
+    if (!processes_exchange(&call->processes, questions->lines.data, questions->starts, batch->selection.count,
+                            take_answer, questions, piece->err))
         return blame_call(call, piece->err);
     warn_of_unused_keys(call, questions);
     return true;
@@ -153,10 +153,10 @@ static bool emit_answered(struct op *op, struct piece *piece, const struct quest
 static bool call_drain(struct op *op, struct piece *piece, bool last) {
     size_t count;
     void **items = op_take_deferred(op, piece, &count);
-    if (!piece_await(piece, &op->turns[0], piece->number)) return false;
+    if (!piece_await(piece, &op->run->turns[0], piece->number)) return false;
     for (size_t i = 0; i < count; i++)
         if (!ask((struct call *)op, piece, items[i])) return false;
-    if (last) turn_pass(&op->turns[0]);
+    if (last) turn_pass(&op->run->turns[0]);
     for (size_t i = 0; i < count; i++)
         if (!emit_answered(op, piece, items[i])) return false;
     return true;
@@ -165,7 +165,7 @@ static bool call_drain(struct op *op, struct piece *piece, bool last) {
 static bool call_finish(struct op *op, bool *emits, struct error *err) {
     *emits = false;
     struct call *call = (struct call *)op;
-    return crew_check_silent(&call->crew, err) || blame_call(call, err);
+    return processes_check_silent(&call->processes, err) || blame_call(call, err);
 }
 
 static const struct op_type call_type = {
@@ -275,7 +275,7 @@ static struct op *call_bind(const struct step_binding *step) {
     bool good = bind_args(step, call, options->args);
     if (!program_bind(&options->program, &call->program, step->arena, step->diagnostics) || !good || !returns)
         return NULL;
-    call->crew = (struct crew){&call->program, (size_t)options->workers, options->timeout_us};
+    call->processes = (struct processes){&call->program, (size_t)options->workers, options->timeout_us};
     call->zone = step->zone;
     call->answer_type = joined(step->arena, returns, &(struct field){ERROR_FIELD, type_of(TYPE_STRING)}, 1);
     struct field *added = arena_copy(step->arena, returns->fields, returns->field_count * sizeof *added);

@@ -24,7 +24,7 @@ bool row_layout_open(struct row_layout *layout, const struct op *op, const struc
     struct buffer before = {.arena = arena}, now = {.arena = arena};
     struct str stored;
     if (!definitions_get(context->kv, key, today, arena, &stored, NULL, err)) return false;
-    if (keyed_state_size(op->state).keys) {
+    if (keyed_state_size(op->run->state).keys) {
         buffer_append(&before, stored.data, stored.length);
     } else {
         for (size_t i = 0; i < schema->field_count; i++)

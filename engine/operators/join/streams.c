@@ -253,8 +253,8 @@ static bool join_drain(struct op *op, struct piece *piece, bool last) {
 static bool join_finish(struct op *op, bool *emits, struct error *err) {
     struct row_layout *layouts = ((struct stream_join *)op)->layouts;
     if (!row_layout_save(&layouts[LEFT], err) || !row_layout_save(&layouts[RIGHT], err)) return false;
-    *emits = op->evict_us != NO_WATERMARK && join_wants_no_data_batch(op);
-    if (*emits) keyed_state_scan(op->state, SCAN_DUE, op->evict_us);
+    *emits = op->run->evict_us != NO_WATERMARK && join_wants_no_data_batch(op);
+    if (*emits) keyed_state_scan(op->run->state, SCAN_DUE, op->run->evict_us);
     return true;
 }
 
@@ -264,7 +264,7 @@ static bool emit_unmatched(struct stream_join *join, struct piece *piece, enum s
     uint32_t row_count = 0;
     for (size_t i = 0; i < count; i++) {
         FOR_EACH_STORED_ROW (row, entries[i])
-            if (row->side == side && row->expiry_us <= join->op.evict_us && !row->matched && !row->rejected)
+            if (row->side == side && row->expiry_us <= join->op.run->evict_us && !row->matched && !row->rejected)
                 ARENA_PUSH(piece->arena, rows, row_count, row);
     }
     struct batch *batch = batch_new(piece->arena, join->op.inputs[side]->schema, row_count);
@@ -275,7 +275,7 @@ static bool emit_unmatched(struct stream_join *join, struct piece *piece, enum s
 
 static bool join_emit(struct op *op, struct piece *piece, unsigned shard_index, bool *more) {
     struct stream_join *join = (struct stream_join *)op;
-    struct state_shard *shard = keyed_state_shard(op->state, shard_index);
+    struct state_shard *shard = keyed_state_shard(op->run->state, shard_index);
     size_t count = ENTRIES_PER_ROUND;
     struct state_entry **entries = arena_alloc(piece->arena, count * sizeof(struct state_entry *));
     if (!state_scan_next(shard, entries, &count, piece->err)) return false;
@@ -283,7 +283,7 @@ static bool join_emit(struct op *op, struct piece *piece, unsigned shard_index, 
 
     for (enum side side = LEFT; side <= RIGHT && count; side++)
         if (join_preserves(join->join, side) && !emit_unmatched(join, piece, side, entries, count)) return false;
-    for (size_t i = 0; i < count; i++) key_rows_evict(shard, entries[i], op->evict_us);
+    for (size_t i = 0; i < count; i++) key_rows_evict(shard, entries[i], op->run->evict_us);
     return true;
 }
 
