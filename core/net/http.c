@@ -1,16 +1,18 @@
 #include "core/net/http.h"
 
 #include "core/os/clock.h"
+#include "core/os/pool.h"
 
 #include <curl/curl.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define CONNECT_TIMEOUT_MS 10000L
 #define STALL_SECONDS 60L
-#define STOP_CHECK_MS 100
-#define HEADERS_LIMIT ((size_t)256 << 10)
+/* Servers have mostly closed a connection that was idle for so long. */
+#define MAX_IDLE_US (30 * US_PER_SECOND)
+#define MAX_ATTEMPTS 8
+#define FIRST_PAUSE_US (45 * US_PER_MS)
+#define LONGEST_PAUSE_US (20 * US_PER_SECOND)
 
 struct transfer {
     const struct http_request *request;
@@ -21,12 +23,34 @@ struct transfer {
 static void initialise_curl(void) { curl_global_init(CURL_GLOBAL_DEFAULT); }
 
 void http_client_close(struct http_client *client) {
-    if (client->connections) curl_multi_cleanup(client->connections);
-    client->connections = NULL;
+    while (client->idle_count) curl_multi_cleanup(client->idle[--client->idle_count].multi);
+}
+
+static CURLM *borrow_connection(struct http_client *client) {
+    pthread_mutex_lock(&client->lock);
+    CURLM *multi = client->idle_count ? client->idle[--client->idle_count].multi : NULL;
+    pthread_mutex_unlock(&client->lock);
+    return multi ? multi : curl_multi_init();
+}
+
+/* It also closes the oldest idle connection, if that is stale or there is no room. */
+static void return_connection(struct http_client *client, CURLM *multi) {
+    CURLM *stale = NULL;
+    int64_t now_us = clock_steady_us();
+    pthread_mutex_lock(&client->lock);
+    struct idle_connection *idle = client->idle;
+    if (client->idle_count == HTTP_MAX_IDLE || (client->idle_count && now_us - idle->since_us > MAX_IDLE_US)) {
+        stale = idle->multi;
+        memmove(idle, idle + 1, --client->idle_count * sizeof *idle);
+    }
+    idle[client->idle_count++] = (struct idle_connection){multi, now_us};
+    pthread_mutex_unlock(&client->lock);
+    if (stale) curl_multi_cleanup(stale);
 }
 
 void http_answer_free(struct http_answer *answer) {
-    buffer_free(&answer->headers);
+    curl_easy_cleanup(answer->easy);
+    answer->easy = NULL;
     buffer_free(&answer->body);
 }
 
@@ -37,14 +61,6 @@ static size_t take_body(char *bytes, size_t size, size_t count, void *context) {
     buffer_append(&answer->body, bytes, taken);
     answer->cut = taken < size * count;
     return taken;
-}
-
-static size_t take_header(char *bytes, size_t size, size_t count, void *context) {
-    struct buffer *headers = context;
-    /* What came before a status line was a proxy's, or an interim answer's. */
-    if (size * count > 5 && memcmp(bytes, "HTTP/", 5) == 0) headers->length = 0;
-    if (headers->length + size * count <= HEADERS_LIMIT) buffer_append(headers, bytes, size * count);
-    return size * count;
 }
 
 static void set_method(CURL *handle, const struct http_request *request) {
@@ -59,10 +75,8 @@ static void set_method(CURL *handle, const struct http_request *request) {
         curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, method);
 }
 
-static CURL *new_handle(struct transfer *transfer) {
+static void set_options(CURL *handle, struct transfer *transfer) {
     const struct http_request *request = transfer->request;
-    CURL *handle = curl_easy_init();
-    ASSERT(handle);
     curl_easy_setopt(handle, CURLOPT_URL, request->url);
     curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
@@ -79,8 +93,6 @@ static CURL *new_handle(struct transfer *transfer) {
 #endif
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
-    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, take_header);
-    curl_easy_setopt(handle, CURLOPT_HEADERDATA, &transfer->answer->headers);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->detail);
     if (request->tls.ca_file) {
         curl_easy_setopt(handle, CURLOPT_CAINFO, request->tls.ca_file);
@@ -91,24 +103,34 @@ static CURL *new_handle(struct transfer *transfer) {
     if (request->user) curl_easy_setopt(handle, CURLOPT_USERNAME, request->user);
     if (request->password) curl_easy_setopt(handle, CURLOPT_PASSWORD, request->password);
     set_method(handle, request);
-    return handle;
 }
 
-/* A name without a value takes away a header that libcurl would add by itself, but not one of the caller's. */
-static struct curl_slist *header_list(const char *const *headers) {
-    struct curl_slist *list = NULL;
-    for (; headers && *headers; headers++) list = curl_slist_append(list, *headers);
-    return curl_slist_append(curl_slist_append(list, "Expect:"), "Content-Type:");
+/* `*list` stays whole when libcurl fails. */
+static bool add_header(struct curl_slist **list, const char *header) {
+    struct curl_slist *longer = curl_slist_append(*list, header);
+    if (longer) *list = longer;
+    return longer;
 }
 
-static CURLcode perform(CURLM *connections, CURL *handle, const struct cancel *stopping) {
-    curl_multi_add_handle(connections, handle);
-    int running = 1, left;
-    while (!cancel_is_set(stopping) && curl_multi_perform(connections, &running) == CURLM_OK && running)
-        curl_multi_poll(connections, NULL, 0, STOP_CHECK_MS, NULL);
-    const CURLMsg *done = curl_multi_info_read(connections, &left);
+static bool set_headers(CURL *handle, const char *const *headers, struct curl_slist **list) {
+    for (; headers && *headers; headers++)
+        if (!add_header(list, *headers)) return false;
+    /* A name without a value removes a header that libcurl would add by itself, but not one of the caller's. */
+    return add_header(list, "Expect:") && add_header(list, "Content-Type:") &&
+           curl_easy_setopt(handle, CURLOPT_HTTPHEADER, *list) == CURLE_OK;
+}
+
+static CURLcode perform(struct http_client *client, CURL *handle, const struct cancel *stopping) {
+    BLOCKING_SECTION;
+    CURLM *multi = borrow_connection(client);
+    if (!multi) return CURLE_FAILED_INIT;
+    int running = curl_multi_add_handle(multi, handle) == CURLM_OK, left;
+    while (running && !cancel_is_set(stopping) && curl_multi_perform(multi, &running) == CURLM_OK && running)
+        curl_multi_poll(multi, NULL, 0, CANCEL_CHECK_MS, NULL);
+    const CURLMsg *done = curl_multi_info_read(multi, &left);
     CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
-    curl_multi_remove_handle(connections, handle);
+    curl_multi_remove_handle(multi, handle);
+    return_connection(client, multi);
     return code;
 }
 
@@ -116,17 +138,20 @@ bool http_send(struct http_client *client, const struct http_request *request, s
                struct error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, initialise_curl);
-    if (!client->connections) client->connections = curl_multi_init();
-    answer->headers.length = answer->body.length = 0;
-    answer->cut = false;
+    curl_easy_cleanup(answer->easy);
+    CURL *handle = curl_easy_init();
+    *answer = (struct http_answer){.body = answer->body, .easy = handle};
+    answer->body.length = 0;
 
     struct transfer transfer = {.request = request, .answer = answer};
-    struct curl_slist *headers = header_list(request->headers);
-    CURL *handle = new_handle(&transfer);
-    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
-    CURLcode code = perform(client->connections, handle, request->stopping);
-    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->status);
-    curl_easy_cleanup(handle);
+    struct curl_slist *headers = NULL;
+    CURLcode code = CURLE_FAILED_INIT;
+    if (handle && set_headers(handle, request->headers, &headers)) {
+        set_options(handle, &transfer);
+        code = perform(client, handle, request->stopping);
+        curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->status);
+        curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL); /* The handle outlives `transfer`. */
+    }
     curl_slist_free_all(headers);
 
     if (code == CURLE_OK || answer->cut) return true;
@@ -135,33 +160,39 @@ bool http_send(struct http_client *client, const struct http_request *request, s
                      code == CURLE_PEER_FAILED_VERIFICATION ? "; for a private authority, give its ca_file" : "");
 }
 
-static bool is_blank(char byte) { return byte == ' ' || byte == '\t' || byte == '\r'; }
+static const char *header_value(const struct http_answer *answer, const char *name) {
+    struct curl_header *header;
+    return curl_easy_header(answer->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value : "";
+}
 
 struct str http_header(const struct http_answer *answer, const char *name) {
-    size_t name_length = strlen(name);
-    for (struct str rest = buffer_str(&answer->headers); rest.length;) {
-        const char *line = rest.data, *end = memchr(line, '\n', rest.length);
-        if (!end) break;
-        rest = (struct str){end + 1, rest.length - (size_t)(end + 1 - line)};
-        if ((size_t)(end - line) <= name_length || line[name_length] != ':' ||
-            strncasecmp(line, name, name_length) != 0)
-            continue;
-        const char *value = line + name_length + 1;
-        while (value < end && is_blank(*value)) value++;
-        while (end > value && is_blank(end[-1])) end--;
-        return (struct str){value, (size_t)(end - value)};
-    }
-    return STR("");
+    const char *value = header_value(answer, name);
+    return (struct str){value, strcspn(value, "\r\n")}; /* libcurl 7 leaves the line's end in an empty value. */
+}
+
+int64_t http_header_time_us(const struct http_answer *answer, const char *name) {
+    time_t seconds = curl_getdate(header_value(answer, name), NULL);
+    return seconds > 0 && seconds < INT64_MAX / US_PER_SECOND ? seconds * US_PER_SECOND : 0;
 }
 
 int64_t http_retry_after_us(const struct http_answer *answer) {
-    struct str value = http_header(answer, "Retry-After");
-    char text[64], *end;
-    if (!value.length || value.length >= sizeof text) return 0;
-    *bytes_put(text, value.data, value.length) = '\0';
-    int64_t seconds = strtoll(text, &end, 10);
-    if (*end) seconds = curl_getdate(text, NULL) - clock_wall_us() / US_PER_SECOND;
+    char *end;
+    int64_t seconds = strtoll(header_value(answer, "Retry-After"), &end, 10);
+    if (*end) seconds = http_header_time_us(answer, "Retry-After") / US_PER_SECOND - clock_wall_us() / US_PER_SECOND;
     return MIN(MAX(seconds, 0), INT32_MAX) * US_PER_SECOND;
+}
+
+bool http_status_is_transient(long status) {
+    return (status >= 500 && status != 501) || status == 408 || status == 429;
+}
+
+bool http_retry_wait(struct http_retry *retry, const struct http_answer *answer, const struct cancel *cancel,
+                     struct error *err) {
+    if (err->kind != ERR_TRANSIENT) return false;
+    if (retry->failures++ == 0) retry->backoff = (struct backoff){FIRST_PAUSE_US, LONGEST_PAUSE_US};
+    if (retry->failures == MAX_ATTEMPTS) return error_prefix(err, "after %d attempts", MAX_ATTEMPTS);
+    int64_t asked_us = MIN(http_retry_after_us(answer), LONGEST_PAUSE_US);
+    return wait_sleep(cancel, MAX(backoff_next_us(&retry->backoff), asked_us)) || error_cancelled(err);
 }
 
 static const char *url_part(struct arena *arena, CURLU *url, CURLUPart part, unsigned flags) {
@@ -184,6 +215,17 @@ bool http_url_parse(const char *text, struct arena *arena, struct http_url *url)
     if (!url->url || (strncmp(url->url, "http://", 7) != 0 && strncmp(url->url, "https://", 8) != 0)) return false;
     const char *host = strstr(url->url, "://") + 3;
     url->origin = arena_strndup(arena, url->url, (size_t)(host - url->url) + strcspn(host, "/?#"));
+    return true;
+}
+
+bool http_base_url_split(const char *text, struct arena *arena, const char **origin, const char **path) {
+    struct http_url url;
+    if (!strstr(text, "://") || !http_url_parse(text, arena, &url) || url.user || strpbrk(url.url, "?#")) return false;
+    const char *rest = url.url + strlen(url.origin);
+    size_t length = strlen(rest);
+    while (length && rest[length - 1] == '/') length--;
+    *origin = url.origin;
+    *path = arena_strndup(arena, rest, length);
     return true;
 }
 

@@ -1,19 +1,25 @@
 /*
  * HTTP requests through libcurl, for every connector. Certificates and host names are verified, no redirect is
- * followed, the path is sent as it is written, and a request gives way within a tenth of a second when told to stop.
+ * followed, and the path is sent as it is written. A request ends soon after its cancel token is set.
  */
 #pragma once
 
 #include "core/base/buffer.h"
-#include "core/base/error.h"
-
 #include "core/os/wait.h"
 
-/* Keeps connections open from one request to the next. Zeroed, it is ready. One thread uses it at a time. */
+#define HTTP_MAX_IDLE 64
+
+/* A session: it keeps connections open between requests. Zeroed, it is ready. Many threads may send through it. */
 struct http_client {
-    void *connections;
+    pthread_mutex_t lock;
+    struct idle_connection {
+        void *multi; /* libcurl's multi handle, which owns the connection. */
+        int64_t since_us;
+    } idle[HTTP_MAX_IDLE]; /* Oldest first. */
+    size_t idle_count;
 };
 
+/* Closes the connections. The session may be used again. */
 void http_client_close(struct http_client *client);
 
 /* Paths of PEM files, or NULL. */
@@ -37,8 +43,9 @@ struct http_request {
 /* Zeroed at first. It may serve one request after another. */
 struct http_answer {
     long status;
-    struct buffer headers, body;
+    struct buffer body;
     bool cut;
+    void *easy; /* libcurl's easy handle, which holds the headers. */
 };
 
 void http_answer_free(struct http_answer *answer);
@@ -53,8 +60,28 @@ bool http_send(struct http_client *client, const struct http_request *request, s
 
 /* The value of the first header with this name in any letter case; empty when there is none. */
 struct str http_header(const struct http_answer *answer, const char *name);
+/* The HTTP date in a header, or 0. */
+int64_t http_header_time_us(const struct http_answer *answer, const char *name);
 /* How long Retry-After asks to wait, as seconds or as a date; 0 when it does not. */
 int64_t http_retry_after_us(const struct http_answer *answer);
+
+/* Whether a request that got this status may succeed when it is sent again. */
+bool http_status_is_transient(long status);
+
+/* The attempts of one request. Zeroed at first. */
+struct http_retry {
+    int failures;
+    struct backoff backoff;
+};
+
+/*
+ * Call it after a failed attempt, whose error is in `err`. It waits, at least as long as Retry-After asks, and returns
+ * whether to try again. It gives up on an error that is not transient, and after about 5 seconds of pauses. The caller
+ * keeps the loop, so that it can sign each attempt afresh and judge each answer by its service's rules:
+ *     while (!attempt(...)) if (!http_retry_wait(&retry, &answer, cancel, err)) return false;
+ */
+bool http_retry_wait(struct http_retry *retry, const struct http_answer *answer, const struct cancel *cancel,
+                     struct error *err);
 
 struct http_url {
     const char *url;    /* Without credentials. */
@@ -64,6 +91,8 @@ struct http_url {
 
 /* False unless `text` is one http:// or https:// URL. */
 bool http_url_parse(const char *text, struct arena *arena, struct http_url *url);
+/* Splits a URL that paths are appended to. False if it has a user or a query. `*path` has no final slash. */
+bool http_base_url_split(const char *text, struct arena *arena, const char **origin, const char **path);
 /* Where the answer to a request for `from` points. False unless it names an http:// or https:// URL. */
 bool http_location(const struct http_answer *answer, const struct http_url *from, struct arena *arena,
                    struct http_url *to);

@@ -2,8 +2,8 @@
  * What every kind of storage must do. It runs in a local folder, or below the URL in WEIR_TEST_STORAGE, which is how
  * tests/e2e/test_s3_storage.py runs it.
  */
-#include "connectors/common/storage/errands.h"
 #include "connectors/common/storage/storage.h"
+#include "core/os/background.h"
 #include "core/os/clock.h"
 #include "tests/unit/scratch_files.h"
 
@@ -144,9 +144,7 @@ START_TEST(lets_one_writer_create_a_file) {
     OK(storage_check_exclusive(storage, &err));
     ck_assert_str_eq(names_in("", NULL, true), "");
     bool created[8], late;
-    struct errands *errands = errands_new();
-    OK(errands_for(errands, COUNT_OF(created), race_to_create, created, &err));
-    errands_free(errands);
+    OK(storage_for(storage, COUNT_OF(created), race_to_create, created, &err));
     int winners = 0;
     for (size_t i = 0; i < COUNT_OF(created); i++) winners += created[i];
     ck_assert_int_eq(winners, 1);
@@ -191,17 +189,15 @@ START_TEST(writes_and_reads_files_of_any_size) {
 
     struct entries entries = list("", NULL, true);
     ck_assert_uint_eq(entries.count, COUNT_OF(sizes));
-    struct errands *errands = errands_new();
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         ck_assert_int_eq(entries.items[i].size, (int64_t)sizes[i]);
         struct reading reading = {storage_file_open_entry(storage, &entries.items[i], &err), bytes, sizes[i]};
         OK(reading.file && storage_file_await(reading.file, &err) == STORAGE_READABLE);
         size_t steps = sizes[i] / READ_STEP + 1;
-        OK(errands_for(errands, steps, read_step, &reading, &err));
+        OK(background_for(&(struct background_group){32}, steps, read_step, &reading, &err));
         for (size_t step = steps; step-- > 0; step /= 2) OK(read_step(&reading, step, &err));
         storage_file_close(reading.file);
     }
-    errands_free(errands);
 }
 END_TEST
 

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "connectors/common/storage/storage.h"
+#include "core/os/background.h"
 
 struct storage {
     const struct storage_backend *backend;
     char *root;
     const struct cancel *stopping; /* Never NULL. */
+    struct background_group requests;
 };
 
 struct storage_file {

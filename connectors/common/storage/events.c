@@ -1,16 +1,14 @@
 #include "connectors/common/storage/events.h"
 
 #include "connectors/common/storage/aws/sqs.h"
-#include "connectors/common/storage/errands.h"
 #include "connectors/common/storage/s3/address.h"
 #include "connectors/common/storage/s3/event.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/os/background.h"
 #include "core/os/fs.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 
 #define RECEIVERS 4
@@ -19,7 +17,7 @@
 /* The longest that SQS allows, and the shortest at which it asks all its servers. */
 #define WAIT_SECONDS 20
 #define FINITE_WAIT_SECONDS 1
-#define STOP_CHECK_MS 100
+#define MAX_DELETIONS_AT_ONCE 32
 
 struct held_message {
     uint64_t id_hash;
@@ -28,7 +26,7 @@ struct held_message {
 };
 
 struct receiver {
-    struct errand errand;
+    struct background_call call;
     struct storage_events *events;
 };
 
@@ -39,7 +37,6 @@ struct storage_events {
     const struct cancel *stopping;
     struct cancel closing;
     int wake_fd;
-    struct errands *errands;
     struct receiver receivers[RECEIVERS];
 
     pthread_mutex_t lock;
@@ -54,7 +51,7 @@ struct storage_events {
 
 bool storage_events_queue_is_valid(const char *url, struct arena *arena) {
     const char *origin, *path;
-    return s3_endpoint_split(url, arena, &origin, &path) && *path;
+    return http_base_url_split(url, arena, &origin, &path) && *path;
 }
 
 /* Receiving */
@@ -100,8 +97,8 @@ static bool await_room(struct storage_events *events) {
     return goes_on;
 }
 
-static void receive(struct errand *errand) {
-    struct storage_events *events = ((struct receiver *)errand)->events;
+static void receive(struct background_call *call) {
+    struct storage_events *events = ((struct receiver *)call)->events;
     struct error problem;
     bool good = true;
     for (size_t count = 1; good && (count || !events->finite) && await_room(events);)
@@ -122,7 +119,6 @@ struct storage_events *storage_events_open(const struct storage_place *place, co
     *events = (struct storage_events){.root = place->root,
                                       .finite = finite,
                                       .stopping = stopping,
-                                      .errands = errands_new(),
                                       .lock = PTHREAD_MUTEX_INITIALIZER,
                                       .has_room = PTHREAD_COND_INITIALIZER,
                                       .held = mem_alloc((MAX_HELD + RECEIVERS * SQS_BATCH) * sizeof *events->held),
@@ -140,7 +136,7 @@ struct storage_events *storage_events_open(const struct storage_place *place, co
     events->allowance = finite ? saturating_add(visible, visible / 10 + 100) : INT64_MAX;
     for (struct receiver *receiver = events->receivers; receiver < events->receivers + RECEIVERS; receiver++) {
         *receiver = (struct receiver){{receive}, events};
-        errands_start(events->errands, &receiver->errand, false);
+        background_start(&receiver->call, false);
     }
     return events;
 }
@@ -151,8 +147,7 @@ void storage_events_close(struct storage_events *events) {
     cancel_set(&events->closing);
     pthread_cond_broadcast(&events->has_room);
     pthread_mutex_unlock(&events->lock);
-    for (size_t i = 0; i < RECEIVERS; i++) errands_withdraw(events->errands, &events->receivers[i].errand);
-    errands_free(events->errands);
+    for (size_t i = 0; i < RECEIVERS; i++) background_withdraw(&events->receivers[i].call);
     for (size_t i = 0; i < events->count; i++) {
         mem_free(events->held[i].receipt);
         buffer_free(&events->held[i].names);
@@ -175,7 +170,7 @@ bool storage_events_take(struct storage_events *events, struct arena *arena, str
         if (!events->finite || events->failed || !events->receiving || events->count >= MAX_HELD) break;
         pthread_mutex_unlock(&events->lock);
         if (cancel_is_set(events->stopping)) return error_cancelled(err);
-        (void)poll(&(struct pollfd){events->wake_fd, POLLIN}, 1, STOP_CHECK_MS);
+        wait_poll(events->stopping, &(struct pollfd){events->wake_fd, POLLIN}, 1, WAIT_FOREVER);
     }
     *news = (struct storage_news){0};
     for (; events->taken < events->count; events->taken++) {
@@ -234,5 +229,6 @@ bool storage_events_delete(struct storage_events *events, bool (*is_pending)(voi
     events->taken -= deletion.count;
     pthread_cond_broadcast(&events->has_room);
     pthread_mutex_unlock(&events->lock);
-    return errands_for(events->errands, (deletion.count + SQS_BATCH - 1) / SQS_BATCH, delete_batch, &deletion, err);
+    struct background_group group = {MAX_DELETIONS_AT_ONCE};
+    return background_for(&group, (deletion.count + SQS_BATCH - 1) / SQS_BATCH, delete_batch, &deletion, err);
 }

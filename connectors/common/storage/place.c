@@ -1,6 +1,7 @@
 /* The options that say where a tree is. */
 #include "config/path.h"
 #include "connectors/common/storage/s3/address.h"
+#include "core/net/http.h"
 
 static const char *const addressing_names[] = {"auto", "path", "virtual", NULL};
 
@@ -61,7 +62,7 @@ const struct option_def storage_option_defs[] = {
 /* NULL when nothing is. */
 static const char *fault_of_options(const struct storage_options *options, struct arena *arena) {
     const char *origin, *base;
-    if (options->endpoint && !s3_endpoint_split(options->endpoint, arena, &origin, &base))
+    if (options->endpoint && !http_base_url_split(options->endpoint, arena, &origin, &base))
         return "endpoint must be a URL such as https://host:9000, without a user or a query";
     if (options->region && !s3_region_is_valid(options->region)) return "region must be a name such as eu-west-1";
     if (!options->access_key_id != !options->secret_access_key)

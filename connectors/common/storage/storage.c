@@ -2,10 +2,13 @@
 
 #include "core/base/memory.h"
 
+/* In the background, for each open store. */
+#define MAX_REQUESTS 32
+
 void storage_init(struct storage *storage, const struct storage_backend *backend, const char *root,
                   const struct cancel *stopping) {
     static const struct cancel never;
-    *storage = (struct storage){backend, mem_strdup(root), stopping ? stopping : &never};
+    *storage = (struct storage){backend, mem_strdup(root), stopping ? stopping : &never, {MAX_REQUESTS}};
 }
 
 struct storage *storage_open(const struct storage_place *place, const struct cancel *stopping, struct error *err) {
@@ -25,6 +28,11 @@ void storage_close(struct storage *storage) {
 char *storage_path(const struct storage *storage, const char *name) {
     if (*name == '/' || strstr(name, "://")) return mem_strdup(name);
     return mem_printf("%s%s%s", storage->root, *name && strcmp(storage->root, "/") != 0 ? "/" : "", name);
+}
+
+bool storage_for(struct storage *storage, size_t count, bool (*task)(void *context, size_t index, struct error *err),
+                 void *context, struct error *err) {
+    return background_for(&storage->requests, count, task, context, err);
 }
 
 bool storage_stat(struct storage *storage, const char *name, struct storage_entry *entry, bool *found,

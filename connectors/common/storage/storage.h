@@ -44,6 +44,9 @@ struct storage *storage_open(const struct storage_place *place, const struct can
 void storage_close(struct storage *storage);
 /* The whole path or URL of `name`, for messages. The caller frees it. */
 char *storage_path(const struct storage *storage, const char *name);
+/* background_for, within the store's bound on requests at once. A task may not read a storage_file or upload. */
+bool storage_for(struct storage *storage, size_t count, bool (*task)(void *context, size_t index, struct error *err),
+                 void *context, struct error *err);
 
 struct storage_entry {
     const char *name;          /* A listing's lasts for the call; storage_stat gives none. */

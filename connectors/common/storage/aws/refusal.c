@@ -16,7 +16,7 @@ static bool is_among(const struct aws_answer *answer, const char *codes) {
 bool aws_error_may_pass(const struct aws_answer *answer) {
     long status = answer->http.status;
     if (status / 100 == 2 && !*answer->code) return true; /* The body was cut short. */
-    return (status >= 500 && status != 501) || status == 408 || status == 429 ||
+    return http_status_is_transient(status) ||
            is_among(answer, " InternalError ServiceUnavailable SlowDown RequestTimeout IncompleteBody BadDigest "
                             "XAmzContentSHA256Mismatch ConditionalRequestConflict OperationAborted Throttling "
                             "ThrottlingException RequestThrottled KMS.ThrottlingException KmsThrottled ");
@@ -60,7 +60,8 @@ bool aws_explain(const struct aws_answer *answer, const char *origin, const char
         return error_set(err, ERR_TRANSIENT, "the answer from %s is cut short or is not S3's; check endpoint", origin);
     if (!answer->refused) return error_set(err, ERR_TRANSIENT, "%s answered %s", origin, own_words(answer));
 
-    int64_t server_us = aws_header_time_us(answer, "Date"), skew_us = server_us ? clock_wall_us() - server_us : 0;
+    int64_t server_us = http_header_time_us(&answer->http, "Date"),
+            skew_us = server_us ? clock_wall_us() - server_us : 0;
     if (is_among(answer, " RequestTimeTooSkewed RequestExpired ") ||
         ((status == 400 || status == 403) && llabs(skew_us) > MAX_SKEW_US))
         return explain_skew(answer, origin, skew_us, err);

@@ -5,38 +5,24 @@
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 
-#include <curl/curl.h>
 #include <jansson.h>
-#include <pthread.h>
-#include <unistd.h>
 
-#define MAX_ATTEMPTS 8
-/* It doubles after each attempt, and a random part of it is taken: about 5 seconds in all. */
-#define FIRST_PAUSE_US (50 * US_PER_MS)
-#define LONGEST_PAUSE_US (20 * US_PER_SECOND)
-#define STOP_CHECK_US (50 * US_PER_MS)
 #define DEFAULT_ANSWER_LIMIT ((size_t)16 << 20)
 /* Room for an error, however little was asked for. */
 #define LEAST_ANSWER_LIMIT ((size_t)64 << 10)
 #define REREAD_CREDENTIALS_US US_PER_SECOND
-/* S3 has closed a connection that was idle for so long. */
-#define MAX_IDLE_US (30 * US_PER_SECOND)
-#define MAX_IDLE_CLIENTS 64
 
 struct aws_service {
     const char *name;
     char *region;
     const struct storage_options *options;
 
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* Guards the credentials. */
     struct arena *credentials_arena;
     struct aws_credentials credentials;
     int64_t credentials_read_us;
-    struct idle_client {
-        struct http_client client;
-        int64_t since_us;
-    } idle[MAX_IDLE_CLIENTS]; /* The latest is last. */
-    size_t idle_count;
+
+    struct http_client client;
 };
 
 static bool load_credentials(struct aws_service *service, struct error *err) {
@@ -62,7 +48,7 @@ struct aws_service *aws_service_new(const char *name, const char *region, const 
 
 void aws_service_free(struct aws_service *service) {
     if (!service) return;
-    for (size_t i = 0; i < service->idle_count; i++) http_client_close(&service->idle[i].client);
+    http_client_close(&service->client);
     arena_free(service->credentials_arena);
     mem_free(service->region);
     mem_free(service);
@@ -84,29 +70,6 @@ static struct aws_credentials current_credentials(struct aws_service *service, s
                                    own.from_file};
     pthread_mutex_unlock(&service->lock);
     return own;
-}
-
-static struct http_client borrow_client(struct aws_service *service) {
-    pthread_mutex_lock(&service->lock);
-    struct http_client client =
-        service->idle_count ? service->idle[--service->idle_count].client : (struct http_client){0};
-    pthread_mutex_unlock(&service->lock);
-    return client;
-}
-
-/* The one that has been idle longest goes, once it is of no more use. */
-static void return_client(struct aws_service *service, struct http_client client) {
-    struct http_client stale = {0};
-    int64_t now_us = clock_steady_us();
-    pthread_mutex_lock(&service->lock);
-    struct idle_client *idle = service->idle;
-    if (service->idle_count == MAX_IDLE_CLIENTS || (service->idle_count && now_us - idle->since_us > MAX_IDLE_US)) {
-        stale = idle->client;
-        memmove(idle, idle + 1, --service->idle_count * sizeof *idle);
-    }
-    idle[service->idle_count++] = (struct idle_client){client, now_us};
-    pthread_mutex_unlock(&service->lock);
-    http_client_close(&stale);
 }
 
 static bool exchange(struct aws_service *service, const struct aws_request *request,
@@ -132,9 +95,7 @@ static bool exchange(struct aws_service *service, const struct aws_request *requ
         .timeout_us = request->last_try_us ? request->last_try_us : timeout_us,
         .answer_limit = request->answer_limit ? MAX(request->answer_limit, LEAST_ANSWER_LIMIT) : DEFAULT_ANSWER_LIMIT,
         .stopping = request->stopping};
-    struct http_client client = borrow_client(service);
-    bool answered = http_send(&client, &http, &answer->http, err);
-    return_client(service, client);
+    bool answered = http_send(&service->client, &http, &answer->http, err);
     return answered || (err->kind != ERR_CANCELLED && error_prefix(err, "no answer from %s", request->origin));
 }
 
@@ -166,28 +127,10 @@ static bool attempt(struct aws_service *service, const struct aws_request *reque
     return aws_explain(answer, request->origin, service->region, &credentials, err);
 }
 
-static bool pause_for(int64_t pause_us, const struct cancel *stopping) {
-    int64_t until_us = clock_steady_us() + pause_us;
-    for (; pause_us > 0 && !cancel_is_set(stopping); pause_us = until_us - clock_steady_us())
-        usleep((useconds_t)MIN(pause_us, STOP_CHECK_US));
-    return !cancel_is_set(stopping);
-}
-
 bool aws_send(struct aws_service *service, const struct aws_request *request, struct aws_answer *answer,
               struct error *err) {
-    int64_t pause_us = FIRST_PAUSE_US;
-    for (int attempts = 1; !attempt(service, request, answer, err); attempts++, pause_us *= 2) {
-        if (answer->refused || err->kind == ERR_CANCELLED || request->last_try_us) return false;
-        if (attempts == MAX_ATTEMPTS) return error_prefix(err, "after %d attempts", attempts);
-        int64_t spread_us = pause_us / 2 + (int64_t)(random_u64() % (uint64_t)(pause_us / 2));
-        int64_t asked_us = MIN(http_retry_after_us(&answer->http), LONGEST_PAUSE_US);
-        if (!pause_for(MAX(spread_us, asked_us), request->stopping)) return error_cancelled(err);
-    }
+    for (struct http_retry retry = {0}; !attempt(service, request, answer, err);)
+        if (answer->refused || request->last_try_us || !http_retry_wait(&retry, &answer->http, request->stopping, err))
+            return false;
     return true;
-}
-
-int64_t aws_header_time_us(const struct aws_answer *answer, const char *name) {
-    struct str text = http_header(&answer->http, name);
-    time_t seconds = curl_getdate(arena_strndup(answer->arena, text.data, text.length), NULL);
-    return seconds > 0 && seconds < INT64_MAX / US_PER_SECOND ? seconds * US_PER_SECOND : 0;
 }

@@ -46,6 +46,3 @@ bool aws_send(struct aws_service *service, const struct aws_request *request, st
 static inline bool aws_refused_with(const struct aws_answer *answer, long status) {
     return answer->refused && answer->http.status == status;
 }
-
-/* An HTTP date in a header, or 0. */
-int64_t aws_header_time_us(const struct aws_answer *answer, const char *name);

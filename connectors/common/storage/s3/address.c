@@ -18,18 +18,6 @@ bool s3_url_split(const char *url, struct str *bucket, const char **key) {
 
 bool s3_region_is_valid(const char *region) { return *region && !region[strspn(region, BUCKET_NAME)]; }
 
-bool s3_endpoint_split(const char *endpoint, struct arena *arena, const char **origin, const char **base) {
-    struct http_url url;
-    if (!strstr(endpoint, "://") || !http_url_parse(endpoint, arena, &url) || url.user || strpbrk(url.url, "?#"))
-        return false;
-    const char *path = url.url + strlen(url.origin);
-    size_t length = strlen(path);
-    while (length && path[length - 1] == '/') length--;
-    *origin = url.origin;
-    *base = arena_strndup(arena, path, length);
-    return true;
-}
-
 bool s3_endpoint_find(const struct storage_options *options, struct arena *arena, struct s3_endpoint *endpoint,
                       struct error *err) {
     const char *region = aws_region_find(options, arena), *url = options->endpoint;
@@ -40,7 +28,7 @@ bool s3_endpoint_find(const struct storage_options *options, struct arena *arena
     *endpoint = (struct s3_endpoint){.region = region, .is_aws = !url, .addressing = options->addressing};
     if (!url)
         url = arena_printf(arena, "https://s3.%s.amazonaws.com%s", region, strncmp(region, "cn-", 3) ? "" : ".cn");
-    return s3_endpoint_split(url, arena, &endpoint->origin, &endpoint->base) ||
+    return http_base_url_split(url, arena, &endpoint->origin, &endpoint->base) ||
            error_set(err, ERR_FATAL, "%s must be a URL such as https://host:9000, without a user or a query",
                      options->endpoint ? "endpoint" : "AWS_ENDPOINT_URL_S3 or AWS_ENDPOINT_URL");
 }

@@ -6,9 +6,6 @@
 /* Takes s3://, and Hadoop's s3a:// and s3n://. `*key` may be empty. False for any other text, or a bad bucket name. */
 bool s3_url_split(const char *url, struct str *bucket, const char **key);
 bool s3_region_is_valid(const char *region);
-/* False unless it is an http:// or https:// URL without a user or a query. `*base` is its path, without a last slash.
- */
-bool s3_endpoint_split(const char *endpoint, struct arena *arena, const char **origin, const char **base);
 
 struct s3_endpoint {
     const char *origin, *base, *region;

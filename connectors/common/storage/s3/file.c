@@ -17,7 +17,7 @@
 #define MAX_BLOCKS 64
 
 struct block {
-    struct errand errand;
+    struct background_call call;
     struct s3_file *file;
     struct block *next;
     int64_t index;
@@ -27,7 +27,7 @@ struct block {
     size_t readers;
     struct cancel dropped;
 
-    /* Once the errand has run. */
+    /* Set by the background call. */
     enum storage_access access;
     struct buffer bytes;
     struct error problem;
@@ -44,8 +44,6 @@ struct s3_file {
     size_t block_count;
     uint64_t clock;
 };
-
-static struct errands *errands_of(const struct s3_file *file) { return ((struct s3 *)file->base.storage)->errands; }
 
 static int64_t block_length(const struct s3_file *file, int64_t index) {
     return MIN(file->size - index * BLOCK_SIZE, BLOCK_SIZE);
@@ -89,8 +87,8 @@ static enum storage_access request_block(struct block *block, struct aws_answer 
     return same && answer->http.body.length >= (size_t)length ? STORAGE_READABLE : replaced(file, &block->problem);
 }
 
-static void fetch_block(struct errand *errand) {
-    struct block *block = (struct block *)errand;
+static void fetch_block(struct background_call *call) {
+    struct block *block = (struct block *)call;
     AUTO_AWS_ANSWER struct aws_answer answer = {0};
     block->access = request_block(block, &answer);
     block->bytes = answer.http.body;
@@ -103,7 +101,7 @@ static void drop_block(struct s3_file *file, struct block *block) {
     *link = block->next;
     file->block_count--;
     cancel_set(&block->dropped);
-    errands_withdraw(errands_of(file), &block->errand);
+    background_withdraw(&block->call);
     buffer_free(&block->bytes);
     mem_free(block);
 }
@@ -122,15 +120,21 @@ static struct block *want_block(struct s3_file *file, int64_t index, int64_t run
     if (block) return block;
     if (file->block_count >= MAX_BLOCKS) make_room(file);
     block = mem_alloc(sizeof *block);
-    *block = (struct block){{fetch_block}, file, file->blocks, index, run, block_length(file, index), ++file->clock};
+    *block = (struct block){{fetch_block, &file->base.storage->requests},
+                            file,
+                            file->blocks,
+                            index,
+                            run,
+                            block_length(file, index),
+                            ++file->clock};
     file->blocks = block;
     file->block_count++;
-    errands_start(errands_of(file), &block->errand, urgent);
+    background_start(&block->call, urgent);
     return block;
 }
 
 static struct block *enter_block(struct s3_file *file, int64_t index) {
-    pthread_mutex_lock(&file->lock);
+    wait_lock(&file->lock);
     struct block *block = want_block(file, index, 0, true);
     bool is_first_read = block->readers++ == 0 && block->unread == block_length(file, index);
     block->used_at = ++file->clock;
@@ -144,7 +148,7 @@ static struct block *enter_block(struct s3_file *file, int64_t index) {
 
 /* A footer and a header are often read twice, so the first block and the last stay. */
 static void leave_block(struct s3_file *file, struct block *block, int64_t bytes_read) {
-    pthread_mutex_lock(&file->lock);
+    wait_lock(&file->lock);
     block->unread -= bytes_read;
     bool stays = block->index == 0 || block->index == last_index(file);
     if (--block->readers == 0 && block->unread <= 0 && !stays) drop_block(file, block);
@@ -155,7 +159,7 @@ static enum storage_access read_in_block(struct s3_file *file, void *out, int64_
                                          struct error *err) {
     struct block *block = enter_block(file, offset / BLOCK_SIZE);
     enum storage_access access = STORAGE_FAILED;
-    if (!errands_await(errands_of(file), &block->errand, file->base.storage->stopping)) {
+    if (!background_await(&block->call, file->base.storage->stopping, WAIT_FOREVER)) {
         error_cancelled(err);
     } else if ((access = block->access) == STORAGE_READABLE) {
         bytes_put(out, block->bytes.data + offset % BLOCK_SIZE, (size_t)length);

@@ -45,7 +45,7 @@ static bool s3_stat(struct storage *storage, const char *name, struct storage_en
         if (!s3_send(s3, "look at", name, (struct aws_request){"GET", .answer_limit = 1}, &answer, err))
             return s3_is_absent(&answer);
     }
-    *entry = (struct storage_entry){.modified_us = aws_header_time_us(&answer, "Last-Modified"),
+    *entry = (struct storage_entry){.modified_us = http_header_time_us(&answer.http, "Last-Modified"),
                                     .version = s3_version_of(http_header(&answer.http, "ETag"))};
     *found = int64_parse(http_header(&answer.http, "Content-Length"), &entry->size) && entry->size >= 0;
     return *found || error_set(err, ERR_TRANSIENT, "%s gave no size for %s", s3->endpoint.origin, name);
@@ -73,7 +73,6 @@ static bool s3_remove(struct storage *storage, const char *name, struct error *e
 
 static void s3_close(struct storage *storage) {
     struct s3 *s3 = (struct s3 *)storage;
-    errands_free(s3->errands);
     aws_service_free(s3->service);
     arena_free(s3->arena);
 }
@@ -99,7 +98,7 @@ static const struct storage_backend s3_backend = {
 
 struct storage *s3_open(const struct storage_place *place, const struct cancel *stopping, struct error *err) {
     struct s3 *s3 = mem_alloc(sizeof *s3);
-    *s3 = (struct s3){.arena = arena_new(), .errands = errands_new()};
+    *s3 = (struct s3){.arena = arena_new()};
     storage_init(&s3->base, &s3_backend, place->root, stopping);
     const char *key;
     ASSERT(s3_url_split(s3->base.root, &s3->bucket, &key));

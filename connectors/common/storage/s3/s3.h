@@ -3,7 +3,6 @@
 
 #include "connectors/common/storage/aws/service.h"
 #include "connectors/common/storage/backend.h"
-#include "connectors/common/storage/errands.h"
 #include "connectors/common/storage/s3/address.h"
 
 struct s3 {
@@ -13,7 +12,6 @@ struct s3 {
     struct str bucket;
     const char *prefix; /* The root's key and a slash, or "". */
     struct aws_service *service;
-    struct errands *errands;
     atomic_bool bucket_exists; /* An answer has shown that. */
 };
 

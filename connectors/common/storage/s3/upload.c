@@ -11,7 +11,7 @@
 #define ABORT_US (800 * US_PER_MS)
 
 struct part {
-    struct errand errand;
+    struct background_call call;
     struct s3_upload *upload;
     size_t number; /* From 1. 0 while this place is free. */
     struct buffer bytes;
@@ -52,8 +52,8 @@ static bool start_multipart(struct s3_upload *upload, struct error *err) {
     return true;
 }
 
-static void send_part(struct errand *errand) {
-    struct part *part = (struct part *)errand;
+static void send_part(struct background_call *call) {
+    struct part *part = (struct part *)call;
     struct s3_upload *upload = part->upload;
     AUTO_AWS_ANSWER struct aws_answer answer = {0};
     AUTO_FREE char *query = mem_printf("partNumber=%zu&%.*s", part->number, STR_ARGS(upload->id_query));
@@ -69,8 +69,7 @@ static void send_part(struct errand *errand) {
 /* Waits for the part in this place, if any, and frees the place. */
 static bool collect_part(struct s3_upload *upload, struct part *part, struct error *err) {
     if (!part->number) return true;
-    if (!errands_await(s3_of(upload)->errands, &part->errand, upload->base.storage->stopping))
-        return error_cancelled(err);
+    if (!background_await(&part->call, upload->base.storage->stopping, WAIT_FOREVER)) return error_cancelled(err);
     if (!part->etag) {
         *err = part->problem;
         return false;
@@ -86,9 +85,9 @@ static bool collect_part(struct s3_upload *upload, struct part *part, struct err
 static bool start_part(struct s3_upload *upload, struct error *err) {
     struct part *part = &upload->parts[upload->part_count % PARTS_UNDER_WAY];
     if ((!upload->id_query.length && !start_multipart(upload, err)) || !collect_part(upload, part, err)) return false;
-    *part = (struct part){{send_part}, upload, ++upload->part_count, upload->pending};
+    *part = (struct part){{send_part, &upload->base.storage->requests}, upload, ++upload->part_count, upload->pending};
     upload->pending = (struct buffer){0};
-    errands_start(s3_of(upload)->errands, &part->errand, false);
+    background_start(&part->call, false);
     return true;
 }
 
@@ -128,7 +127,7 @@ static bool finish_one(void *context, size_t index, struct error *err) {
     return upload->finished;
 }
 
-/* Parts are waited for here: errands that waited for errands could take every thread. */
+/* Parts are waited for here: background calls that waited for others could fill the group. */
 bool s3_upload_finish(struct storage_upload *const *uploads, size_t count, struct error *err) {
     for (size_t i = 0; i < count; i++) {
         struct s3_upload *upload = (struct s3_upload *)uploads[i];
@@ -139,14 +138,14 @@ bool s3_upload_finish(struct storage_upload *const *uploads, size_t count, struc
         for (size_t place = upload->part_count; place < upload->part_count + PARTS_UNDER_WAY; place++)
             if (!collect_part(upload, &upload->parts[place % PARTS_UNDER_WAY], err)) return false;
     }
-    return errands_for(((struct s3 *)uploads[0]->storage)->errands, count, finish_one, (void *)uploads, err);
+    return storage_for(uploads[0]->storage, count, finish_one, (void *)uploads, err);
 }
 
 void s3_upload_free(struct storage_upload *base) {
     struct s3_upload *upload = (struct s3_upload *)base;
     cancel_set(&upload->abandoned);
     for (struct part *part = upload->parts; part < upload->parts + PARTS_UNDER_WAY; part++) {
-        errands_withdraw(s3_of(upload)->errands, &part->errand);
+        background_withdraw(&part->call);
         buffer_free(&part->bytes);
         mem_free(part->etag);
     }
