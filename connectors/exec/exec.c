@@ -52,7 +52,7 @@ struct exec {
 static struct sink *exec_bind(const struct connector_binding *binding) {
     const struct exec_options *options = binding->options;
     struct exec *exec = ARENA_NEW(binding->arena, struct exec);
-    /* It keeps no mark outside, so the command may be edited. */
+    /* It keeps no commit marker outside, so the command may be edited. */
     exec->base = (struct sink){.type = &exec_sink,
                                .identity = "a program",
                                .delivery = "at least once: a repeat has the same WEIR_BATCH_ID and rows"};
@@ -154,15 +154,15 @@ static bool await_success(const struct exec *exec, struct child *child, struct c
     while (!child_wait(child, STOP_CHECK_US) && clock_steady_us() < until_us)
         if (cancel_is_set(context->stopping)) return error_cancelled(err);
 
-    AUTO_BUFFER struct buffer story = {0};
-    buffer_printf(&story, "'%s', given batch %" PRId64 ", ", exec->program.words[0], marker.batch_id);
+    AUTO_BUFFER struct buffer outcome = {0};
+    buffer_printf(&outcome, "'%s', given batch %" PRId64 ", ", exec->program.words[0], marker.batch_id);
     if (child->ended)
-        child_append_ending(child, &story);
+        child_append_ending(child, &outcome);
     else
-        buffer_printf(&story, "did not end within its timeout of %s", duration_text(exec->timeout_us).text);
-    child_append_tail(child, &story);
-    if (!child->ended || child->status != 0) return error_set(err, ERR_TRANSIENT, "%s", buffer_text(&story));
-    report(context->reporter, REPORT_DEBUG, "sink '%s': %s", exec->name, buffer_text(&story));
+        buffer_printf(&outcome, "did not end within its timeout of %s", duration_text(exec->timeout_us).text);
+    child_append_tail(child, &outcome);
+    if (!child->ended || child->status != 0) return error_set(err, ERR_TRANSIENT, "%s", buffer_text(&outcome));
+    report(context->reporter, REPORT_DEBUG, "sink '%s': %s", exec->name, buffer_text(&outcome));
     return true;
 }
 

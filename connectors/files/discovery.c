@@ -5,6 +5,7 @@
 #include "connectors/files/watch.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
+#include "core/os/wait.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -384,7 +385,8 @@ bool discovery_refresh(struct discovery *discovery, struct error *err) {
     struct found_file *file;
     while ((file = backlog_first(&discovery->backlog, QUEUE_WAITING)) && file->due_us <= now_us)
         backlog_move(&discovery->backlog, file, QUEUE_READY);
-    if (discovery->only_writes && !backlog_first(&discovery->backlog, QUEUE_READY)) usleep(WRITE_PAUSE_US);
+    if (discovery->only_writes && !backlog_first(&discovery->backlog, QUEUE_READY))
+        wait_sleep(discovery->context->stopping, WRITE_PAUSE_US);
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "connectors/files/excerpt.h"
 
-#include "connectors/common/formats/signature.h"
+#include "connectors/common/formats/records/signature.h"
 #include "core/base/memory.h"
 #include "core/os/fs.h"
 

@@ -15,9 +15,9 @@ struct decoder *folder_keys_bind_decoder(const struct connector_binding *binding
     return decoder_bind(&own, options, framing);
 }
 
-const char *folder_keys_learned(const struct connector_binding *binding) {
-    struct str learned = binding->inferred_schema;
-    const char *end = learned.length ? memchr(learned.data, '\0', learned.length) : NULL;
+const char *folder_keys_inferred(const struct connector_binding *binding) {
+    struct str inferred = binding->inferred_schema;
+    const char *end = inferred.length ? memchr(inferred.data, '\0', inferred.length) : NULL;
     return end && !node_get(binding->node, "schema") ? end + 1 : NULL;
 }
 
@@ -61,13 +61,13 @@ static const char *infer(const struct reader *reader, struct arena *arena) {
     return keys.count ? ddl_schema_text(arena, type_struct(arena, keys.fields, keys.count)) : NULL;
 }
 
-bool folder_keys_learn(const struct reader *reader, bool samples, struct buffer *learned, struct error *err) {
-    if (!decoder_infer(reader->decoder, learned, err)) return false;
-    if (!learned->length) return true;
+bool folder_keys_infer(const struct reader *reader, bool samples, struct buffer *inferred, struct error *err) {
+    if (!decoder_infer(reader->decoder, inferred, err)) return false;
+    if (!inferred->length) return true;
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *keys = samples ? infer(reader, arena) : reader->columns->learned;
+    const char *keys = samples ? infer(reader, arena) : reader->columns->inferred_ddl;
     if (!keys) return true;
-    buffer_append_char(learned, '\0');
-    buffer_append_text(learned, keys);
+    buffer_append_char(inferred, '\0');
+    buffer_append_text(inferred, keys);
     return true;
 }

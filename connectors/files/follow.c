@@ -6,6 +6,7 @@
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
+#include "core/os/wait.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -281,7 +282,7 @@ bool follower_plan(struct follower *follower, bool tells_unread, struct offer *o
     const struct source_options *options = follower->options;
     reader_clear(follower->reader);
     int64_t pause_us = follower->paused_until_us - clock_steady_us();
-    if (pause_us > 0) usleep((useconds_t)pause_us);
+    if (pause_us > 0) wait_sleep(follower->context->stopping, pause_us);
     if (!look(follower, false, err)) return false;
     if (follower->context->available_now && !follower->ends) fix_ends(follower);
 

@@ -2,7 +2,7 @@
 
 #include "connectors/common/formats/avro/container.h"
 #include "connectors/common/formats/parquet/decoder.h"
-#include "connectors/common/formats/signature.h"
+#include "connectors/common/formats/records/signature.h"
 #include "connectors/files/seen.h"
 #include "connectors/files/watch.h"
 #include "core/base/hash.h"

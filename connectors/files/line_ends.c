@@ -1,7 +1,7 @@
 #include "connectors/files/line_ends.h"
 
-#include "connectors/common/formats/framing.h"
-#include "connectors/common/formats/signature.h"
+#include "connectors/common/formats/records/framing.h"
+#include "connectors/common/formats/records/signature.h"
 #include "core/base/hash.h"
 
 #include <stdlib.h>

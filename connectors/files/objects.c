@@ -24,14 +24,14 @@ bool objects_find(const struct folder *folder, const char *name, struct stamp *s
 static bool visit_object(void *context, const struct storage_entry *entry, struct error *err) {
     struct object_walk *walk = context;
     struct str shut = {entry->name, folder_shut_length(walk->folder, entry->name)};
-    bool is_news = !str_equal(shut, buffer_str(&walk->shut));
+    bool is_new = !str_equal(shut, buffer_str(&walk->shut));
     walk->shut.length = 0;
     buffer_append(&walk->shut, shut.data, shut.length);
     walk->walker->unmatched += !shut.length && is_visible(entry->name) && !folder_matches(walk->folder, entry->name);
     if (!shut.length)
         return !is_visible(entry->name) || !folder_matches(walk->folder, entry->name) ||
                walker_visit(walk->walker, walk->folder, entry->name, stamp_of_entry(entry), err);
-    if (!is_news) return true;
+    if (!is_new) return true;
     AUTO_FREE char *path = mem_printf("%s/%.*s", walk->folder->root, (int)shut.length - 1, shut.data);
     if (!folder_hides(path_name(path))) return walk->walker->skip(walk->walker, path, 0, err);
     if (walk->walker->hidden) walk->walker->hidden(walk->walker, path + strlen(walk->folder->root) + 1);

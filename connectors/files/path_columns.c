@@ -4,9 +4,8 @@
 #include "connectors/files/folder_keys.h"
 #include "core/os/fs.h"
 #include "core/text/ddl.h"
+#include "core/text/percent.h"
 #include "core/text/utf8.h"
-
-#include <ctype.h>
 
 enum { FILE_PATH, FILE_NAME, FILE_SIZE, BLOCK_START, BLOCK_LENGTH, MODIFICATION_TIME, METADATA_COUNT };
 
@@ -54,14 +53,15 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
         if (!check_added(own, added->fields[i], text, binding)) return false;
         ARENA_PUSH(arena, fields, count, added->fields[i]);
     }
-    const char *learned = folder_keys_learned(binding);
-    const struct type *inferred = learned ? ddl_parse_schema((struct snippet){.text = learned}, arena, &err) : NULL;
-    if (learned && !inferred) return diagnose_error(binding->diagnostics, &err);
+    const char *inferred_ddl = folder_keys_inferred(binding);
+    const struct type *inferred =
+        inferred_ddl ? ddl_parse_schema((struct snippet){.text = inferred_ddl}, arena, &err) : NULL;
+    if (inferred_ddl && !inferred) return diagnose_error(binding->diagnostics, &err);
     for (size_t i = 0; inferred && i < inferred->field_count; i++)
         if (type_find_field(type_struct(arena, fields, count), inferred->fields[i].name) < 0)
             ARENA_PUSH(arena, fields, count, inferred->fields[i]);
     *columns = (struct path_columns){.own_count = own->field_count,
-                                     .learned = learned,
+                                     .inferred_ddl = inferred_ddl,
                                      .fillable_count = count,
                                      .root = root,
                                      .root_length = strlen(root),
@@ -88,24 +88,11 @@ static void spread(struct column *column) {
         memcpy(values + done, values, MIN(done, total - done));
 }
 
-/* Escapes what java.net.URI does, and bytes that are not UTF-8. */
-static void append_as_uri(struct buffer *out, const char *path) {
-    for (const char *at = path, *end = at + strlen(path); at < end;) {
-        unsigned char byte = (unsigned char)*at;
-        size_t size = byte < 0x80 ? isalnum(byte) || strchr("/_-!.~'()*,;:$&+=@", byte) : utf8_valid_size(at, end);
-        if (size)
-            buffer_append(out, at, size);
-        else
-            buffer_printf(out, "%%%02X", byte);
-        at += MAX(size, 1);
-    }
-}
-
 static struct column *make_metadata(const struct path_filler *filler, struct arena *arena, const struct type *type,
                                     uint32_t size) {
     struct buffer uri = {.arena = arena};
     if (*filler->path == '/') buffer_append_text(&uri, "file:");
-    append_as_uri(&uri, filler->path);
+    percent_encode_keeping_utf8(&uri, str_of(filler->path), "/_-!.~'()*,;:$&+=@"); /* As java.net.URI does. */
     const char *text = buffer_text(&uri);
     struct column *metadata = column_new(arena, type, size), *parts = metadata->children;
     memset(metadata->valid, 1, size);

@@ -7,8 +7,8 @@
 struct path_columns {
     const struct type *schema; /* The file's own columns, then those of folders, then `_metadata`. */
     size_t own_count;
-    size_t fillable_count; /* All but `_metadata`. */
-    const char *learned;   /* The DDL of the folders' inferred columns, or NULL. */
+    size_t fillable_count;    /* All but `_metadata`. */
+    const char *inferred_ddl; /* The DDL of the folders' inferred columns, or NULL. */
     const char *root;
     size_t root_length;
     struct value_rules rules;

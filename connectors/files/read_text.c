@@ -1,5 +1,5 @@
 /* JSON, CSV and text: a piece is one range of a large file, or some small files. */
-#include "connectors/common/formats/signature.h"
+#include "connectors/common/formats/records/signature.h"
 #include "connectors/files/damage.h"
 #include "connectors/files/line_ends.h"
 #include "connectors/files/seen.h"

@@ -4,10 +4,10 @@
 #include "connectors/files/files.h"
 #include "connectors/files/folder_keys.h"
 #include "connectors/files/follow.h"
-#include "connectors/files/given.h"
 #include "connectors/files/notify.h"
 #include "connectors/files/objects.h"
 #include "connectors/files/renames.h"
+#include "connectors/files/replay.h"
 #include "connectors/files/seen.h"
 #include "connectors/files/tail.h"
 #include "connectors/files/writers.h"
@@ -145,7 +145,7 @@ static bool source_open_replay(struct source *base, const struct connector_conte
     decoder_select(source->decoder, needed);
     source->columns.needed = needed;
     source->reader.stopping = context->stopping;
-    return reader_add_given(&source->reader, &source->options->decoder, items, count, err);
+    return reader_add_replay(&source->reader, &source->options->decoder, items, count, err);
 }
 
 static void warn(const struct files_source *source, const char *path, const char *what) {
@@ -404,9 +404,9 @@ static bool source_read(struct source *base, struct piece *piece, void *work) {
     return reader_read(&((struct files_source *)base)->reader, piece, work);
 }
 
-static bool source_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+static bool source_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     (void)offer;
-    return folder_keys_learn(&((struct files_source *)base)->reader, base->samples, learned, err);
+    return folder_keys_infer(&((struct files_source *)base)->reader, base->samples, inferred, err);
 }
 
 static bool source_find_damage(struct source *base) {
@@ -512,7 +512,7 @@ const struct source_type files_source = {
     .claim = source_claim,
     .share_claimed = source_share_claimed,
     .read = source_read,
-    .infer = source_learn,
+    .infer = source_infer,
     .find_damage = source_find_damage,
     .save = source_save,
     .release = source_release,

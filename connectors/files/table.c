@@ -396,9 +396,9 @@ static bool table_save(struct source *base, struct error *err) {
     return line_ends_save(&table->line_ends, table->kv, table->line_ends_key, err);
 }
 
-static bool table_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+static bool table_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     (void)offer;
-    return folder_keys_learn(&((struct files_table *)base)->reader, base->samples, learned, err);
+    return folder_keys_infer(&((struct files_table *)base)->reader, base->samples, inferred, err);
 }
 
 static void table_close(struct source *base) {
@@ -423,7 +423,7 @@ const struct source_type files_table = {
     .plan = table_plan,
     .claim = table_claim,
     .read = table_read,
-    .infer = table_learn,
+    .infer = table_infer,
     .review = table_review,
     .save = table_save,
     .close = table_close,

@@ -1,6 +1,7 @@
 #include "connectors/files/temporary_names.h"
 
 #include "core/base/str.h"
+#include "core/text/hex.h"
 
 #define RANDOM_DIGITS 8
 
@@ -28,7 +29,7 @@ static const char *const endings[] = {
  */
 static bool has_random_ending(const char *base, const char *dot) {
     const char *digits = dot + 1;
-    if (strlen(digits) != RANDOM_DIGITS || strspn(digits, "0123456789abcdefABCDEF") != RANDOM_DIGITS) return false;
+    if (strlen(digits) != RANDOM_DIGITS || strspn(digits, HEX_DIGITS) != RANDOM_DIGITS) return false;
     bool has_lower = strpbrk(digits, "abcdef"), has_upper = strpbrk(digits, "ABCDEF");
     return (has_lower && has_upper) || ((has_lower || has_upper) && strchr(base, '.') < dot);
 }

@@ -3,6 +3,7 @@
 #include "connectors/files/objects.h"
 #include "core/base/memory.h"
 #include "core/os/fs.h"
+#include "core/text/hex.h"
 
 #include <dirent.h>
 
@@ -18,7 +19,7 @@ bool folder_awaits_first_output(const char *root) {
     for (const struct dirent *entry; (entry = readdir(outboxes));) {
         const char *outbox = arena_printf(arena, "%s/%s", path, entry->d_name);
         const char *hash = strrchr(entry->d_name, '-'); /* A state folder may be called .weir too. */
-        has_sink |= hash && strlen(hash + 1) == HASH_DIGITS && strspn(hash + 1, "0123456789abcdef") == HASH_DIGITS;
+        has_sink |= hash && strlen(hash + 1) == HASH_DIGITS && strspn(hash + 1, HEX_LOWER) == HASH_DIGITS;
         has_mark |= fs_exists(arena_printf(arena, "%s/publishing", outbox)) ||
                     fs_exists(arena_printf(arena, "%s/published", outbox));
     }

@@ -3,6 +3,7 @@
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
+#include "core/text/hex.h"
 
 void warn_once(struct warnings *warnings, const char *message) {
     uint64_t hash = hash_bytes(str_of(message));
@@ -22,7 +23,7 @@ void warn_of_temporary(struct warnings *warnings, const struct folder *folder, c
     warnings->told_of_temporary = true;
     AUTO_FREE char *path = folder_path(folder, name);
     const char *ending = strrchr(name, '.');
-    bool is_random = strspn(ending + 1, "0123456789abcdefABCDEF") == strlen(ending + 1);
+    bool is_random = strspn(ending + 1, HEX_DIGITS) == strlen(ending + 1);
     AUTO_FREE char *message =
         mem_printf("%s is named like an unfinished upload, so it is not read, nor are others like "
                    "it; if such files are whole, rename them or set glob: '{*,*%s}'",

@@ -49,9 +49,10 @@ enum redirect redirect_of(const char *method, const struct http_url *url, const 
     if (str_equal(without_last_slash(path), without_last_slash(new_path))) return REDIRECT_AWAY;
 
     /* What the two addresses share is no sign, as when the rows are themselves about logins or errors. */
-    const char *news = same_origin ? new_path.data + shared_length(path, new_path) : to.url;
-    struct str place = {news, strcspn(news, "?#")};
-    if (has_sign(arena, place, login_signs) || strstr(news, "redirect_uri=") || strstr(news, "SAMLRequest="))
+    const char *changed_part = same_origin ? new_path.data + shared_length(path, new_path) : to.url;
+    struct str place = {changed_part, strcspn(changed_part, "?#")};
+    if (has_sign(arena, place, login_signs) || strstr(changed_part, "redirect_uri=") ||
+        strstr(changed_part, "SAMLRequest="))
         return REDIRECT_TO_LOGIN;
     return has_sign(arena, place, outage_signs) ? REDIRECT_AWAY : REDIRECT_TO_RESULT;
 }

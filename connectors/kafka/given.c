@@ -1,8 +1,8 @@
 #include "connectors/kafka/given.h"
 
-#include "connectors/common/formats/framing.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
+#include "core/text/byte_order_mark.h"
 
 #define LARGEST_FILE ((size_t)1 << 30)
 #define PIECE_BYTES ((size_t)256 << 10)

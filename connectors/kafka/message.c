@@ -1,6 +1,6 @@
 #include "connectors/kafka/message.h"
 
-#include "connectors/common/formats/avro/registry.h"
+#include "connectors/common/formats/registry/client.h"
 #include "connectors/kafka/settings.h"
 #include "connectors/kafka/sink_values.h"
 #include "core/base/varint.h"

@@ -1,7 +1,7 @@
 #include "connectors/kafka/rows.h"
 
 #include "connectors/common/formats/avro/decoder.h"
-#include "connectors/common/formats/messages.h"
+#include "connectors/common/formats/records/messages.h"
 #include "core/base/memory.h"
 #include "core/text/utf8.h"
 
@@ -101,20 +101,20 @@ static const struct type *key_type(const struct decoder *key) {
     return is_bare && schema->fields[0].type->id != TYPE_STRUCT ? schema->fields[0].type : schema;
 }
 
-/* What the source has learned is the value's part and, if the key has one, a zero byte and the key's. */
-static void split_learned(struct row_maker *maker, struct str learned) {
-    const char *zero = learned.length ? memchr(learned.data, 0, learned.length) : NULL;
-    maker->value_learned = zero ? (struct str){learned.data, (size_t)(zero - learned.data)} : learned;
-    if (zero) maker->key_learned = (struct str){zero + 1, learned.length - maker->value_learned.length - 1};
+/* The stored inferred schema is the value's part and, if the key has one, a zero byte and the key's. */
+static void split_inferred(struct row_maker *maker, struct str inferred) {
+    const char *zero = inferred.length ? memchr(inferred.data, 0, inferred.length) : NULL;
+    maker->value_inferred = zero ? (struct str){inferred.data, (size_t)(zero - inferred.data)} : inferred;
+    if (zero) maker->key_inferred = (struct str){zero + 1, inferred.length - maker->value_inferred.length - 1};
 }
 
 static bool bind_decoded(struct row_maker *maker, const struct connector_binding *binding,
                          const struct row_options *options, bool decodes_key) {
     struct connector_binding part = *binding;
-    split_learned(maker, binding->inferred_schema);
-    part.inferred_schema = maker->value_learned;
+    split_inferred(maker, binding->inferred_schema);
+    part.inferred_schema = maker->value_inferred;
     maker->value = decoder_bind(&part, &options->value, FRAMING_MESSAGES);
-    part.inferred_schema = maker->key_learned;
+    part.inferred_schema = maker->key_inferred;
     part.name = arena_printf(binding->arena, "%s.key", binding->name);
     maker->key = decodes_key ? bind_key(&part, options) : NULL;
     if (!maker->value || (decodes_key && !maker->key)) return false;
@@ -166,26 +166,26 @@ void row_maker_describe_inference(const struct row_maker *maker, struct source *
 /* The caller frees it. */
 static char *subject_of(const char *topic, bool of_key) { return mem_printf("%s-%s", topic, of_key ? "key" : "value"); }
 
-bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_news, struct error *err) {
+bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_change, struct error *err) {
     struct avro_decoder *decoders[] = {avro_of(maker->value), avro_of(maker->key)};
     for (size_t i = 0; i < COUNT_OF(decoders); i++) {
         if (!decoders[i]) continue;
         AUTO_FREE char *subject = subject_of(topic, i > 0);
         if (!avro_decoder_consult(decoders[i], subject, err)) return false;
-        *has_news |= avro_decoder_has_news(decoders[i]);
+        *has_change |= avro_decoder_has_change(decoders[i]);
     }
     return true;
 }
 
-bool row_maker_learn(const struct row_maker *maker, struct buffer *learned, struct error *err) {
-    AUTO_BUFFER struct buffer key_news = {0};
-    if (!decoder_infer(maker->value, learned, err) || (maker->key && !decoder_infer(maker->key, &key_news, err)))
+bool row_maker_learn(const struct row_maker *maker, struct buffer *inferred, struct error *err) {
+    AUTO_BUFFER struct buffer key_change = {0};
+    if (!decoder_infer(maker->value, inferred, err) || (maker->key && !decoder_infer(maker->key, &key_change, err)))
         return false;
-    if (!learned->length && !key_news.length) return true;
-    if (!learned->length) buffer_append(learned, maker->value_learned.data, maker->value_learned.length);
-    struct str key = key_news.length ? buffer_str(&key_news) : maker->key_learned;
-    if (key.length) buffer_append_char(learned, 0);
-    buffer_append(learned, key.data, key.length);
+    if (!inferred->length && !key_change.length) return true;
+    if (!inferred->length) buffer_append(inferred, maker->value_inferred.data, maker->value_inferred.length);
+    struct str key = key_change.length ? buffer_str(&key_change) : maker->key_inferred;
+    if (key.length) buffer_append_char(inferred, 0);
+    buffer_append(inferred, key.data, key.length);
     return true;
 }
 
@@ -209,11 +209,11 @@ struct message_run {
     const char **failures;
     struct input_origin origin;
     struct error *err;
-    bool has_news; /* The records call for another schema, under which they will be read again. */
-    bool failed;   /* A registry did not answer. */
+    bool has_change; /* The records call for another schema, under which they will be read again. */
+    bool failed;     /* A registry did not answer. */
 };
 
-/* NULL when it has set `has_news` or `failed`. */
+/* NULL when it has set `has_change` or `failed`. */
 static const struct batch *decode(const struct decoder *decoder, struct message_run *run, const struct str *messages,
                                   bool are_keys, const char ***failures) {
     struct batch *batch = NULL;
@@ -224,7 +224,7 @@ static const struct batch *decode(const struct decoder *decoder, struct message_
                          : decode_message_records(decoder, run->arena, run->origin, messages, run->count, *failures);
     else if (!avro_decode_messages(avro, run->arena, subject, messages, run->count, &batch, failures, run->err))
         run->failed = true;
-    run->has_news |= !batch && !run->failed;
+    run->has_change |= !batch && !run->failed;
     return batch;
 }
 
@@ -341,7 +341,7 @@ static bool emit_run(struct row_maker *maker, struct piece *piece, struct messag
         make_decoded(maker, run, batch);
     else
         make_plain(maker, run, batch);
-    if (run->failed || run->has_news) return !run->failed;
+    if (run->failed || run->has_change) return !run->failed;
 
     uint32_t *rows = arena_alloc(run->arena, run->count * sizeof *rows), kept = 0;
     int64_t skipped = 0;

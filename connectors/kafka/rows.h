@@ -18,7 +18,7 @@ extern const struct option_def row_option_defs[];
 struct row_maker {
     const struct type *schema;
     struct decoder *value, *key; /* NULL for bytes. */
-    struct str value_learned, key_learned;
+    struct str value_inferred, key_inferred;
     enum tombstones tombstones;
     bool *needed;
     _Atomic int64_t skipped_tombstones;
@@ -31,8 +31,8 @@ bool row_maker_bind(struct row_maker *maker, const struct connector_binding *bin
 bool row_maker_open(struct row_maker *maker, const struct connector_context *context, const bool *needed);
 /* These two are decoder_describe_inference and decoder_infer, for the value and the key together. */
 void row_maker_describe_inference(const struct row_maker *maker, struct source *source);
-bool row_maker_learn(const struct row_maker *maker, struct buffer *learned, struct error *err);
-/* Asks the schema registry for the topic's Avro schemas, where there is none yet. Sets `*has_news` if it has any. */
-bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_news, struct error *err);
+bool row_maker_learn(const struct row_maker *maker, struct buffer *inferred, struct error *err);
+/* Asks the schema registry for the topic's Avro schemas, where there is none yet. Sets `*has_change` if it has any. */
+bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_change, struct error *err);
 /* Any thread: emits or rejects each of `records`, which live in the piece's arena. */
 bool row_maker_emit(struct row_maker *maker, struct piece *piece, const struct buffer *records);

@@ -4,6 +4,7 @@
 #include "connectors/common/formats/avro/encoder.h"
 #include "connectors/common/formats/format_drift.h"
 #include "core/base/name_index.h"
+#include "core/os/wait.h"
 
 #include <jansson.h>
 #include <pthread.h>
@@ -134,7 +135,7 @@ static const struct value_form *negotiate(struct value_maker *maker, struct str 
 
 static const struct value_form *form_for(struct value_maker *maker, struct str topic, uint32_t *id, struct error *err) {
     if (!encoder_avro(maker->own.encoder)) return &maker->own;
-    pthread_mutex_lock(&maker->lock);
+    wait_lock(&maker->lock);
     const struct value_form *form;
     if (name_index_has(&maker->topics, topic)) {
         form = maker->forms[name_index_add(&maker->topics, topic)];

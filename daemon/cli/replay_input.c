@@ -1,9 +1,9 @@
 #include "daemon/cli/replay_input.h"
 
-#include "connectors/common/formats/framing.h"
 #include "core/base/hash.h"
 #include "core/os/fs.h"
 #include "core/text/base64.h"
+#include "core/text/byte_order_mark.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -112,7 +112,7 @@ def test_a_title_is_skipped_only_above_known_columns(ws, text):
     ws.write("in/1.csv", text)
     assert "for a title above the header set skip_rows" in ws.run(status=1).log
     reading(ws, schema_hints="a INT")
-    assert "is passed over as a title" in ws.run().log
+    assert "is skipped as a title" in ws.run().log
     ws.write("in/2.csv", "Report,,\n\n" + text)
     ws.run()
     assert (rows(ws), ws.rejects()) == ([{"a": 1, "b": 2, "c": 3}] * 2, [])

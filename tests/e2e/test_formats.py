@@ -71,7 +71,7 @@ def test_infers_from_a_european_spreadsheet(ws):
     ws.write("in/1.csv", "Umsätze;;\r\n;;\r\nort;preis;menge\r\nKöln;1,5;2\r\nBonn;1,234;3\r\n".encode("cp1252"))
     result = ws.run()
     assert ws.output() == [{"ort": "Köln", "preis": 1.5, "menge": 2}, {"ort": "Bonn", "preis": 1.234, "menge": 3}]
-    assert "is on line 3, and what stands above it is passed over as a title" in result.log
+    assert "is on line 3, and what stands above it is skipped as a title" in result.log
 
 
 def test_infers_from_documents_side_by_side(ws):

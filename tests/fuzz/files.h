@@ -1,7 +1,7 @@
 /* What the targets of file formats share. */
 #pragma once
 
-#include "connectors/common/formats/drift.h"
+#include "connectors/common/formats/inference/drift.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/format_rig.h"
 
@@ -14,12 +14,12 @@ static void ignore(struct reporter *reporter, enum report_level level, const cha
     (void)reporter, (void)level, (void)message;
 }
 
-/* Reads the file as the engine would: again, for as long as its schema is news. */
+/* Reads the file as the engine would: again, for as long as it changes the schema. */
 static inline const struct decoder *infer_schema(const char *options, struct str file, file_reader *read) {
-    struct buffer learned = {.arena = arena};
+    struct buffer inferred = {.arena = arena};
     for (int round = 0;; round++) {
         ASSERT(round < 100);
-        struct decoder *decoder = decoder_after(options, FRAMING_STREAM, buffer_str(&learned));
+        struct decoder *decoder = decoder_after(options, FRAMING_STREAM, buffer_str(&inferred));
         ASSERT(decoder);
         static struct reporter quiet = {ignore};
         static const struct cancel stopping;
@@ -29,9 +29,9 @@ static inline const struct decoder *infer_schema(const char *options, struct str
         decoder_describe_inference(decoder, &source);
         read(decoder, file);
         struct error err;
-        learned = (struct buffer){.arena = arena};
-        if (!source.infers_schema || !decoder_infer(decoder, &learned, &err) || !learned.length) return decoder;
-        buffer_text(&learned); /* The engine ends it with a NUL. */
+        inferred = (struct buffer){.arena = arena};
+        if (!source.infers_schema || !decoder_infer(decoder, &inferred, &err) || !inferred.length) return decoder;
+        buffer_text(&inferred); /* The engine ends it with a NUL. */
     }
 }
 

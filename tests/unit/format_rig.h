@@ -25,10 +25,10 @@ static inline void note_complaint(struct connector_binding binding) {
     diagnostics_free(binding.diagnostics);
 }
 
-static inline struct decoder *decoder_after(const char *yaml, enum framing framing, struct str learned) {
+static inline struct decoder *decoder_after(const char *yaml, enum framing framing, struct str inferred) {
     struct decoder_options options = {0};
     struct connector_binding binding = binding_of(yaml, decoder_option_defs, &options);
-    binding.inferred_schema = learned;
+    binding.inferred_schema = inferred;
     struct decoder *decoder = decoder_bind(&binding, &options, framing);
     note_complaint(binding);
     return decoder;

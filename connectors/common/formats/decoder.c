@@ -3,10 +3,10 @@
 
 #include "connectors/common/formats/avro/decoder.h"
 #include "connectors/common/formats/avro/inferred.h"
-#include "connectors/common/formats/csv_lesson.h"
-#include "connectors/common/formats/drift.h"
-#include "connectors/common/formats/encoding.h"
+#include "connectors/common/formats/csv/inferred.h"
+#include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/notices.h"
+#include "connectors/common/formats/records/encoding.h"
 #include "core/data/unavailable.h"
 #include "core/text/ddl.h"
 
@@ -154,23 +154,23 @@ struct avro_decoder *decoder_avro(const struct decoder *decoder) {
 void decoder_open(struct decoder *decoder, const struct connector_context *context) {
     decoder->reporter = context->reporter;
     if (decoder->avro) avro_decoder_open(decoder->avro, context->stopping);
-    if (decoder->drift) drift_forget_news(decoder->drift);
-    if (decoder->format == FORMAT_CSV) csv_lesson_forget_news(decoder);
+    if (decoder->drift) drift_reset(decoder->drift);
+    if (decoder->format == FORMAT_CSV) csv_inferred_reset(decoder);
 }
 
 void decoder_describe_inference(const struct decoder *decoder, struct source *source) {
     drift_describe_inference(decoder, source);
     if (decoder->envelope) source->is_placeholder = value_is_unavailable;
-    if (decoder->format == FORMAT_CSV) csv_lesson_describe(decoder, source);
+    if (decoder->format == FORMAT_CSV) csv_inferred_describe(decoder, source);
 }
 
-bool decoder_infer(const struct decoder *decoder, struct buffer *learned, struct error *err) {
-    if (decoder->avro) return avro_decoder_infer(decoder->avro, learned, err);
-    return decoder->format == FORMAT_CSV ? csv_lesson_learn(decoder, learned, err) : drift_learn(decoder, learned, err);
+bool decoder_infer(const struct decoder *decoder, struct buffer *inferred, struct error *err) {
+    if (decoder->avro) return avro_decoder_infer(decoder->avro, inferred, err);
+    return decoder->format == FORMAT_CSV ? csv_infer(decoder, inferred, err) : drift_infer(decoder, inferred, err);
 }
 
 void decoder_select(struct decoder *decoder, const bool *needed) {
-    /* Any column may have something to rescue or to learn, so all are converted. */
+    /* Any column may have something to rescue or to infer, so all are converted. */
     if (decoder->drift) {
         bytes_put(decoder->drift->wanted, needed, decoder->schema->field_count * sizeof(*needed));
         return;

@@ -35,7 +35,7 @@ struct batch *decode_records(const struct decoder *decoder, const struct csv_lay
                              struct input_origin origin, const struct str *records, uint32_t count,
                              const char **failures);
 /* Why a valid JSON object is no record of the schema; NULL if it has one of its keys, or no key at all. */
-const char *stranger_message(const struct decoder *decoder, struct arena *arena, struct str record);
+const char *json_unrelated_message(const struct decoder *decoder, struct arena *arena, struct str record);
 /* Fills `rows`, a STRUCT of decoder->needed, and returns the reader that did. The rest is as for decode_records. */
 const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                       const struct str *records, uint32_t count, struct column *rows,

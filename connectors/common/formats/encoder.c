@@ -1,6 +1,6 @@
 /* Rows as JSON lines, CSV, text or Avro. */
 #include "connectors/common/formats/avro/encoder.h"
-#include "connectors/common/formats/csv_write.h"
+#include "connectors/common/formats/csv/write.h"
 #include "connectors/common/formats/format.h"
 #include "core/base/memory.h"
 #include "core/json/json_write.h"

@@ -1,7 +1,7 @@
 /* Bytes to columns and back, for every connector. README.md explains the model. */
 #pragma once
 
-#include "connectors/common/formats/csv_options.h"
+#include "connectors/common/formats/csv/options.h"
 #include "connectors/common/formats/debezium/envelope.h"
 #include "connectors/common/formats/time_options.h"
 
@@ -51,7 +51,7 @@ void decoder_open(struct decoder *decoder, const struct connector_context *conte
  */
 void decoder_describe_inference(const struct decoder *decoder, struct source *source);
 /* The source's `infer`. Records that call for another schema have given neither rows nor rejects. */
-bool decoder_infer(const struct decoder *decoder, struct buffer *learned, struct error *err);
+bool decoder_infer(const struct decoder *decoder, struct buffer *inferred, struct error *err);
 
 /* Where records come from. */
 struct input_origin {

@@ -1,6 +1,6 @@
 #include "connectors/common/formats/notices.h"
 
-#include "connectors/common/formats/drift.h"
+#include "connectors/common/formats/inference/drift.h"
 #include "core/base/hash.h"
 
 bool notice_is_due(const struct decoder *decoder, struct str subject) {
@@ -38,7 +38,7 @@ void notice_missing_columns(const struct decoder *decoder, const struct csv_layo
 void notice_title(const struct decoder *decoder, const char *file, int64_t header_line) {
     if (notice_is_due(decoder, STR("a title")))
         report(decoder->reporter, REPORT_INFO,
-               "%s: the header of %s is on line %lld, and what stands above it is passed over as a title; if that is "
+               "%s: the header of %s is on line %lld, and what stands above it is skipped as a title; if that is "
                "wrong, set skip_rows. Other such files are not mentioned",
                decoder->owner, file, (long long)header_line);
 }

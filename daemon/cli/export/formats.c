@@ -1,5 +1,5 @@
 /* How records are read and written: weir's options for formats as Spark's. */
-#include "connectors/common/formats/csv_lesson.h"
+#include "connectors/common/formats/csv/inferred.h"
 #include "core/data/inferred_column.h"
 #include "core/text/ddl.h"
 #include "daemon/cli/export/times.h"
@@ -51,25 +51,25 @@ struct words csv_writing_options(struct job *job, const struct node *options) {
     return words;
 }
 
-static const struct scan *learner_of(const struct job *job, const struct frame *frame) {
+static const struct scan *inferring_scan_of(const struct job *job, const struct frame *frame) {
     for (size_t i = 0; i < job->pipeline->plan->inferring_count; i++)
         if (strcmp(job->pipeline->plan->inferring[i]->name, frame->key->scalar.text) == 0)
             return job->pipeline->plan->inferring[i];
     return NULL;
 }
 
-static void refuse_learned_commas(struct job *job, const struct frame *frame) {
-    const struct scan *scan = learner_of(job, frame);
+static void refuse_inferred_commas(struct job *job, const struct frame *frame) {
+    const struct scan *scan = inferring_scan_of(job, frame);
     if (!scan || node_get(frame->node, "decimal_mark")) return;
-    struct str lesson = buffer_str(&pipeline_inferred_schema(job->pipeline, scan->op.id)->bytes);
-    if (csv_lesson_take(&lesson).decimal_mark == ',')
+    struct str stored = buffer_str(&pipeline_inferred_schema(job->pipeline, scan->op.id)->bytes);
+    if (csv_inferred_take(&stored).decimal_mark == ',')
         diagnose(job->diagnostics, frame->key->pos,
                  "'%s' cannot be exported: its files have decimal commas, and " NO_COMMAS, scan->name);
 }
 
 static void add_csv_reading(struct job *job, struct words *options, const struct frame *frame) {
     const struct node *node = frame->node;
-    refuse_learned_commas(job, frame);
+    refuse_inferred_commas(job, frame);
     add_dialect(job, options, node);
     if (option_number(job, node, "skip_rows", OPT_INT, 0))
         refuse_option(job, node, "skip_rows",
@@ -88,8 +88,8 @@ static void add_csv_reading(struct job *job, struct words *options, const struct
     py_comment(job, "Unlike weir: no delimiter, title, decimal comma or word for null is detected, and \"\" is null.");
 }
 
-static const struct type *learned_schema(const struct job *job, const struct frame *frame) {
-    const struct scan *scan = learner_of(job, frame);
+static const struct type *inferred_schema(const struct job *job, const struct frame *frame) {
+    const struct scan *scan = inferring_scan_of(job, frame);
     return scan && !scan_lacks_schema(scan) && !scan->source->keeps_schema ? scan->source->schema : NULL;
 }
 
@@ -98,7 +98,7 @@ static const struct type *parsed_schema(struct job *job, const char *text) {
     return text ? ddl_parse_schema(snippet_of(text), job->arena, &ignored) : NULL;
 }
 
-/* The job cannot learn a type later, and text holds any value. */
+/* The job cannot infer a type later, and text holds any value. */
 static const struct type *with_text_for_pending(struct job *job, const struct type *type) {
     if (type_is_pending(type)) return type_of(TYPE_STRING);
     if (!type_is_nested(type)) return type;
@@ -110,7 +110,7 @@ static const struct type *with_text_for_pending(struct job *job, const struct ty
 }
 
 static const struct type *schema_of(struct job *job, const struct frame *frame) {
-    const struct type *schema = learned_schema(job, frame);
+    const struct type *schema = inferred_schema(job, frame);
     const char *declared = option_text(job, frame->node, "schema");
     if (schema) {
         py_comment(job, "Unlike weir: the schema stays as it is now. New columns are ignored, and nothing is rescued.");
@@ -134,13 +134,13 @@ static const struct type *schema_of(struct job *job, const struct frame *frame) 
 static const char *schema_to_read(struct job *job, const struct frame *frame, const char *extra,
                                   struct decoding *decoding) {
     const struct type *schema = schema_of(job, frame);
-    bool learned = learned_schema(job, frame) != NULL;
+    bool is_inferred = inferred_schema(job, frame) != NULL;
     struct field *fields = NULL;
     size_t count = 0;
     for (size_t i = 0; schema && i < schema->field_count; i++) {
         struct field field = schema->fields[i];
-        if (learned && i + 1 == schema->field_count && strcmp(field.name, "_metadata") == 0) continue;
-        if (learned && strcmp(field.name, "_rescued_data") == 0)
+        if (is_inferred && i + 1 == schema->field_count && strcmp(field.name, "_metadata") == 0) continue;
+        if (is_inferred && strcmp(field.name, "_rescued_data") == 0)
             words_add(job, &decoding->afterward, ".withColumn(\"_rescued_data\", F.lit(None).cast(\"string\"))");
         else
             ARENA_PUSH(job->arena, fields, count, field);

@@ -65,9 +65,9 @@ static bool given_read(struct source *base, struct piece *piece, void *work) {
     return real->type->read(real, piece, work);
 }
 
-static bool given_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+static bool given_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     const struct given_source *source = (struct given_source *)base;
-    return !source->is_open || source->real->type->infer(source->real, learned, offer, err);
+    return !source->is_open || source->real->type->infer(source->real, inferred, offer, err);
 }
 
 static bool given_save(struct source *base, struct error *err) {
@@ -90,7 +90,7 @@ static const struct source_type given_type = {
     .plan = given_plan,
     .claim = given_claim,
     .read = given_read,
-    .infer = given_learn,
+    .infer = given_infer,
     .save = given_save,
     .close = given_close,
 };

@@ -57,9 +57,9 @@ static bool rows_read(struct source *base, struct piece *piece, void *work) {
     return !batch->selection.count || piece_emit(piece, batch);
 }
 
-static bool rows_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+static bool rows_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     (void)offer;
-    return decoder_infer(((struct row_source *)base)->decoder, learned, err);
+    return decoder_infer(((struct row_source *)base)->decoder, inferred, err);
 }
 
 static void rows_close(struct source *base) { ((struct row_source *)base)->count = 0; }
@@ -68,7 +68,7 @@ static const struct source_type rows_type = {.name = "given",
                                              .open_replay = rows_open,
                                              .claim = rows_claim,
                                              .read = rows_read,
-                                             .infer = rows_learn,
+                                             .infer = rows_infer,
                                              .close = rows_close};
 
 struct source *given_rows_bind(const struct connector_binding *binding, struct snippet schema, struct gift *gift) {

@@ -63,10 +63,10 @@ static bool sample_read(struct source *base, struct piece *piece, void *work) {
     return real->type->read(real, piece, work);
 }
 
-static bool sample_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+static bool sample_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     const struct sample *sample = (struct sample *)base;
-    return sample->real->type->infer(sample->real, learned, offer, err) &&
-           (base->schema || learned->length || limit_wait(sample, offer, err));
+    return sample->real->type->infer(sample->real, inferred, offer, err) &&
+           (base->schema || inferred->length || limit_wait(sample, offer, err));
 }
 
 static bool sample_save(struct source *base, struct error *err) {
@@ -87,7 +87,7 @@ static const struct source_type sample_type = {
     .plan = sample_plan,
     .claim = sample_claim,
     .read = sample_read,
-    .infer = sample_learn,
+    .infer = sample_infer,
     .save = sample_save,
     .close = sample_close,
 };

@@ -1,4 +1,4 @@
-/* For `weir preview`: the start of a source's first range. The source is never told to save or release it. */
+/* For `weir preview`: the start of a source's first range. The source is never asked to save or release it. */
 #pragma once
 
 #include "engine/connector.h"

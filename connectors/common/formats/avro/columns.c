@@ -1,6 +1,6 @@
 #include "connectors/common/formats/avro/columns.h"
 
-#include "connectors/common/formats/writer_schema.h"
+#include "connectors/common/formats/inference/writer_schema.h"
 #include "core/text/ddl.h"
 
 static void add_name(struct arena *arena, struct avro_names *names, const char *name) {

@@ -28,8 +28,8 @@ void avro_container_close(struct avro_container *container);
 /* Reads the next stretch into `arena`, and sets `*is_last`. One thread at a time. */
 struct avro_stretch *avro_container_claim(struct avro_container *container, struct arena *arena, bool *is_last);
 /*
- * Any thread: decodes a stretch into piece_emit and piece_reject_record; a file whose schema is news gives neither.
- * Sets `*partly_kept` if some bytes are in no row and no reject. False when piece_emit was, and for a table that
- * would lack them.
+ * Any thread: decodes a stretch into piece_emit and piece_reject_record; a file whose schema changes the columns gives
+ * neither. Sets `*partly_kept` if some bytes are in no row and no reject. False when piece_emit was, and for a table
+ * that would lack them.
  */
 bool avro_stretch_read(const struct avro_stretch *stretch, struct piece *piece, atomic_bool *partly_kept);

@@ -3,11 +3,12 @@
 #include "connectors/common/formats/avro/binary.h"
 #include "connectors/common/formats/avro/inferred.h"
 #include "connectors/common/formats/avro/plan.h"
-#include "connectors/common/formats/conversion.h"
 #include "connectors/common/formats/debezium/avro.h"
-#include "connectors/common/formats/drift.h"
-#include "connectors/common/formats/framing.h"
+#include "connectors/common/formats/inference/conversion.h"
+#include "connectors/common/formats/inference/drift.h"
+#include "connectors/common/formats/records/framing.h"
 #include "core/os/clock.h"
+#include "core/os/wait.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -26,14 +27,15 @@ struct writer {
     int64_t seen_us; /* For registry_schema. */
     const struct avro_reading *plan;
     const char *problem; /* In place of `plan`. */
-    bool is_news;        /* In place of both: its records wait for the columns that it calls for. */
+    bool changes_schema; /* In place of both: its records wait for the columns that it calls for. */
     bool is_raw;         /* Confluent writes a message whose schema is `bytes` without their length. */
     int64_t expires_us;
 };
 
 /* A writer with new names or defaults. Its types are noted once those of all others are known. */
-struct news {
-    struct input_origin origin; /* Its `piece` orders the news, so that the columns do not depend on the threads. */
+struct new_writer {
+    struct input_origin
+        origin; /* Its `piece` orders the new writers, so that the columns do not depend on the threads. */
     struct str bundle;
 };
 
@@ -48,51 +50,53 @@ struct avro_decoder {
     pthread_mutex_t lock; /* Guards the arena and the rest. */
     struct writer *writers;
     size_t writer_count;
-    struct news *news;
-    size_t news_count;
-    bool has_news; /* That, or a change of types. */
+    struct new_writer *new_writers;
+    size_t new_writer_count;
+    bool has_change; /* That, or a change of types. */
 };
 
-/* Learning */
+/* Inference */
 
 static bool note_types(const struct avro_decoder *decoder, const struct avro_column *root,
-                       const struct avro_node *writer, struct input_origin origin, bool *is_news, struct error *err) {
+                       const struct avro_node *writer, struct input_origin origin, bool *changes_schema,
+                       struct error *err) {
     AUTO_ARENA struct arena *scratch = arena_new();
     const struct decoder *source = decoder->source;
     const struct avro_step *plan = avro_plan_whole(scratch, writer, source->envelope ? NULL : root, err);
     if (plan && source->envelope)
-        *is_news = debezium_avro_is_news(debezium_avro_new(source, scratch, writer, plan->type), scratch, origin);
+        *changes_schema =
+            debezium_avro_changes_schema(debezium_avro_new(source, scratch, writer, plan->type), scratch, origin);
     else
-        *is_news = plan && writer_schema_is_news(source, origin, plan->type, scratch);
+        *changes_schema = plan && writer_changes_schema(source, origin, plan->type, scratch);
     return plan != NULL;
 }
 
 static bool note_names(struct avro_decoder *decoder, const struct json_t *bundle, struct input_origin origin,
-                       bool *is_news, struct error *err) {
+                       bool *changes_schema, struct error *err) {
     AUTO_BUFFER struct buffer line = {0};
     AUTO_BUFFER struct buffer lines = {0};
     avro_bundle_append(&line, bundle);
     buffer_append(&lines, decoder->inferred.bundles.data, decoder->inferred.bundles.length);
     if (!avro_bundles_add(&lines, buffer_str(&line), err)) return false;
-    *is_news = lines.length > decoder->inferred.bundles.length;
+    *changes_schema = lines.length > decoder->inferred.bundles.length;
     /* What finds no room is met again when the batch is read again. */
-    if (!*is_news || (decoder->news_count && arena_used(decoder->arena) > 2 * MAX_CACHE_SIZE)) return true;
-    for (size_t i = 0; i < decoder->news_count; i++)
-        if (str_equal(decoder->news[i].bundle, buffer_str(&line))) return true;
+    if (!*changes_schema || (decoder->new_writer_count && arena_used(decoder->arena) > 2 * MAX_CACHE_SIZE)) return true;
+    for (size_t i = 0; i < decoder->new_writer_count; i++)
+        if (str_equal(decoder->new_writers[i].bundle, buffer_str(&line))) return true;
     if (origin.file) origin.file = arena_strdup(decoder->arena, origin.file);
     if (origin.topic) origin.topic = arena_strdup(decoder->arena, origin.topic);
-    struct news news = {origin, {arena_copy(decoder->arena, line.data, line.length), line.length}};
-    ARENA_PUSH(decoder->arena, decoder->news, decoder->news_count, news);
+    struct new_writer added = {origin, {arena_copy(decoder->arena, line.data, line.length), line.length}};
+    ARENA_PUSH(decoder->arena, decoder->new_writers, decoder->new_writer_count, added);
     return true;
 }
 
 static bool take_note(struct avro_decoder *decoder, const struct json_t *bundle, const struct avro_node *writer,
-                      struct input_origin origin, bool *is_news, struct error *err) {
-    *is_news = false;
-    if (!decoder_learns_from_writers(decoder->source)) return true;
-    bool good = (!decoder->infers || note_names(decoder, bundle, origin, is_news, err)) &&
-                (*is_news || note_types(decoder, &decoder->root, writer, origin, is_news, err));
-    decoder->has_news |= *is_news;
+                      struct input_origin origin, bool *changes_schema, struct error *err) {
+    *changes_schema = false;
+    if (!decoder_infers_from_writers(decoder->source)) return true;
+    bool good = (!decoder->infers || note_names(decoder, bundle, origin, changes_schema, err)) &&
+                (*changes_schema || note_types(decoder, &decoder->root, writer, origin, changes_schema, err));
+    decoder->has_change |= *changes_schema;
     size_t length = good ? 0 : strlen(err->message);
     if (!good && decoder->infers)
         snprintf(err->message + length, sizeof err->message - length, "; declare the columns to read with `schema`");
@@ -111,46 +115,47 @@ bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, str
     AUTO_ARENA struct arena *scratch = arena_new();
     AUTO_JSON struct json_t *bundle = registry_latest(decoder->registry, subject, err);
     const struct avro_node *writer = bundle ? avro_schema_parse(bundle, scratch, err) : NULL;
-    bool is_news;
-    return (writer && take_note(decoder, bundle, writer, origin_of(scratch, subject, 0), &is_news, err)) ||
+    bool changes_schema;
+    return (writer && take_note(decoder, bundle, writer, origin_of(scratch, subject, 0), &changes_schema, err)) ||
            err->kind == ERR_DATA;
 }
 
-bool avro_decoder_has_news(const struct avro_decoder *decoder) { return decoder->has_news; }
+bool avro_decoder_has_change(const struct avro_decoder *decoder) { return decoder->has_change; }
 
-static int compare_news(const void *left, const void *right) {
-    const struct news *a = left, *b = right;
+static int compare_new_writers(const void *left, const void *right) {
+    const struct new_writer *a = left, *b = right;
     uint32_t first = a->origin.piece, second = b->origin.piece;
     return first != second ? (first > second) - (first < second) : str_compare(a->bundle, b->bundle);
 }
 
-/* Adds the news to `bundles`. A schema that does not go with the others has its records rejected next time. */
-static void take_up_news(struct avro_decoder *decoder, struct buffer *bundles) {
+/* Adds the new writers' schemas to `bundles`. A schema that does not go with the others has its records rejected next
+ * time. */
+static void add_new_writers(struct avro_decoder *decoder, struct buffer *bundles) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct error ignored;
-    qsort(decoder->news, decoder->news_count, sizeof(struct news), compare_news);
-    bool *is_taken = ARENA_ARRAY(arena, bool, decoder->news_count), is_news;
-    for (size_t i = 0; i < decoder->news_count; i++)
-        is_taken[i] = avro_bundles_add(bundles, decoder->news[i].bundle, &ignored);
+    qsort(decoder->new_writers, decoder->new_writer_count, sizeof(struct new_writer), compare_new_writers);
+    bool *is_taken = ARENA_ARRAY(arena, bool, decoder->new_writer_count), changes_schema;
+    for (size_t i = 0; i < decoder->new_writer_count; i++)
+        is_taken[i] = avro_bundles_add(bundles, decoder->new_writers[i].bundle, &ignored);
     struct avro_column root;
     if (!avro_bundles_columns(arena, buffer_str(bundles), &root, &ignored)) return;
-    for (size_t i = 0; i < decoder->news_count; i++) {
+    for (size_t i = 0; i < decoder->new_writer_count; i++) {
         const struct avro_node *writer =
-            is_taken[i] ? avro_bundle_parse(arena, decoder->news[i].bundle, &ignored) : NULL;
-        if (writer) note_types(decoder, &root, writer, decoder->news[i].origin, &is_news, &ignored);
+            is_taken[i] ? avro_bundle_parse(arena, decoder->new_writers[i].bundle, &ignored) : NULL;
+        if (writer) note_types(decoder, &root, writer, decoder->new_writers[i].origin, &changes_schema, &ignored);
     }
 }
 
-bool avro_decoder_infer(struct avro_decoder *decoder, struct buffer *learned, struct error *err) {
+bool avro_decoder_infer(struct avro_decoder *decoder, struct buffer *inferred, struct error *err) {
     AUTO_BUFFER struct buffer bundles = {0};
     AUTO_BUFFER struct buffer grown = {0};
     buffer_append(&bundles, decoder->inferred.bundles.data, decoder->inferred.bundles.length);
-    if (decoder->news_count) take_up_news(decoder, &bundles);
-    if (!drift_learn(decoder->source, &grown, err)) return false;
+    if (decoder->new_writer_count) add_new_writers(decoder, &bundles);
+    if (!drift_infer(decoder->source, &grown, err)) return false;
     struct str schema = grown.length ? buffer_str(&grown) : decoder->inferred.schema;
-    if (!schema.length || (!grown.length && !decoder->news_count)) return true;
-    buffer_append(learned, bundles.data, bundles.length);
-    buffer_append(learned, schema.data, schema.length);
+    if (!schema.length || (!grown.length && !decoder->new_writer_count)) return true;
+    buffer_append(inferred, bundles.data, bundles.length);
+    buffer_append(inferred, schema.data, schema.length);
     return true;
 }
 
@@ -178,7 +183,7 @@ struct avro_decoder *avro_decoder_bind(const struct connector_binding *binding, 
 const struct type *avro_decoder_schema(const struct avro_decoder *decoder) {
     return decoder->infers && decoder->source->drift->sampling ? NULL : decoder->source->schema;
 }
-bool avro_decoder_learns(const struct avro_decoder *decoder) { return decoder_learns_from_writers(decoder->source); }
+bool avro_decoder_learns(const struct avro_decoder *decoder) { return decoder_infers_from_writers(decoder->source); }
 bool avro_decoder_is_bare(const struct avro_decoder *decoder) {
     return decoder->root.is_bare && decoder->source->schema->field_count == 1;
 }
@@ -190,9 +195,9 @@ void avro_decoder_open(struct avro_decoder *decoder, const struct cancel *stoppi
     arena_free(decoder->arena);
     decoder->arena = arena_new();
     decoder->writers = NULL;
-    decoder->news = NULL;
-    decoder->writer_count = decoder->news_count = 0;
-    decoder->has_news = false;
+    decoder->new_writers = NULL;
+    decoder->writer_count = decoder->new_writer_count = 0;
+    decoder->has_change = false;
 }
 
 /* Plans */
@@ -223,10 +228,10 @@ static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struc
                         struct input_origin origin, struct error *err) {
     AUTO_JSON struct json_t *bundle = fetch_bundle(decoder, writer, err);
     const struct avro_node *node = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
-    if (node && take_note(decoder, bundle, node, origin, &writer->is_news, err) && !writer->is_news)
+    if (node && take_note(decoder, bundle, node, origin, &writer->changes_schema, err) && !writer->changes_schema)
         writer->plan = plan_reading(decoder, arena, node, writer->id < 0, err);
     writer->is_raw = node && node->kind == AVRO_BYTES;
-    if (writer->plan || writer->is_news) return true;
+    if (writer->plan || writer->changes_schema) return true;
     if (err->kind != ERR_DATA) return false;
     writer->problem = writer->id < 0
                           ? arena_printf(arena, "the file's schema cannot be used: %s", err->message)
@@ -262,7 +267,7 @@ static bool resolve_locked(struct avro_decoder *decoder, struct arena *arena, st
 
 static bool resolve(struct avro_decoder *decoder, struct arena *arena, struct writer *writer,
                     struct input_origin origin, struct error *err) {
-    pthread_mutex_lock(&decoder->lock);
+    wait_lock(&decoder->lock); /* Its holder may be waiting for the registry. */
     bool answered = resolve_locked(decoder, arena, writer, origin, err);
     pthread_mutex_unlock(&decoder->lock);
     return answered;
@@ -404,7 +409,7 @@ bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, con
     *batch = NULL;
     if (!find_writers(decoder, subject, &set, err)) return false;
     for (size_t i = 0; i < set.writer_count; i++)
-        if (set.writers[i].is_news) return true;
+        if (set.writers[i].changes_schema) return true;
     *batch = read_set(decoder, &set);
     uint32_t *selected = arena_alloc(arena, count * sizeof *selected), kept = 0;
     for (uint32_t slot = 0; slot < count; slot++) {

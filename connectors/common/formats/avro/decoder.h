@@ -1,8 +1,8 @@
 /* Reads Avro under any number of writers' schemas into one set of columns, and learns from those schemas. */
 #pragma once
 
-#include "connectors/common/formats/avro/registry.h"
 #include "connectors/common/formats/format.h"
+#include "connectors/common/formats/registry/client.h"
 #include "core/data/batch.h"
 
 struct avro_decoder;
@@ -37,9 +37,9 @@ bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, con
 /* While it has no columns: takes the subject's latest schema, if there is one, as news that goes before any other. */
 bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, struct error *err);
 /* Whether it has met a schema that changes the columns. Nothing may be decoding. */
-bool avro_decoder_has_news(const struct avro_decoder *decoder);
+bool avro_decoder_has_change(const struct avro_decoder *decoder);
 /* As decoder_infer. */
-bool avro_decoder_infer(struct avro_decoder *decoder, struct buffer *learned, struct error *err);
+bool avro_decoder_infer(struct avro_decoder *decoder, struct buffer *inferred, struct error *err);
 
 /* How one writer's values become rows. */
 struct avro_reading {

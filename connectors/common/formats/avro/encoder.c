@@ -2,6 +2,7 @@
 
 #include "connectors/common/formats/avro/binary.h"
 #include "core/base/memory.h"
+#include "core/os/wait.h"
 #include "core/text/ddl.h"
 #include "core/text/utf8.h"
 
@@ -123,7 +124,7 @@ void avro_encoder_open(struct avro_encoder *encoder, const struct cancel *stoppi
 
 bool avro_encoder_id(struct avro_encoder *encoder, struct str topic, uint32_t *id, struct error *err) {
     AUTO_FREE char *subject = mem_printf("%.*s-value", STR_ARGS(topic));
-    pthread_mutex_lock(&encoder->lock);
+    wait_lock(&encoder->lock);
     const json_t *known = json_object_get(encoder->ids, subject);
     *id = (uint32_t)json_integer_value(known);
     bool good = known || registry_register(encoder->registry, subject, encoder->schema_text, id, err);

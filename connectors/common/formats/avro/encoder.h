@@ -1,7 +1,7 @@
 /* Rows as Avro messages in Confluent's wire format, under a schema that is made from the columns. */
 #pragma once
 
-#include "connectors/common/formats/avro/registry.h"
+#include "connectors/common/formats/registry/client.h"
 #include "core/data/column.h"
 
 struct avro_encoder;

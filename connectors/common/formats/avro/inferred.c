@@ -77,10 +77,10 @@ static struct str format_1_schema(struct arena *arena, struct str bundles, const
     return schema->field_count ? str_of(ddl_schema_text(arena, schema)) : (struct str){0};
 }
 
-struct avro_inferred avro_inferred_read(struct arena *arena, struct str learned) {
-    struct str rest = learned, bundle;
+struct avro_inferred avro_inferred_read(struct arena *arena, struct str inferred) {
+    struct str rest = inferred, bundle;
     while (next_bundle(&rest, &bundle)) continue;
-    struct str bundles = {learned.data, learned.length - rest.length};
+    struct str bundles = {inferred.data, inferred.length - rest.length};
     struct avro_column root;
     struct error ignored;
     if (!bundles.length || !avro_bundles_columns(arena, bundles, &root, &ignored)) return (struct avro_inferred){0};

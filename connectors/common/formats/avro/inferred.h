@@ -13,8 +13,8 @@ struct avro_inferred {
     struct str schema;       /* DDL, which a NUL follows. Empty while there is none. */
 };
 
-/* Zeroed if `learned` is empty, or is another format's. */
-struct avro_inferred avro_inferred_read(struct arena *arena, struct str learned);
+/* Zeroed if `inferred` is empty, or is another format's. */
+struct avro_inferred avro_inferred_read(struct arena *arena, struct str inferred);
 
 /* These fail with an ERR_DATA. */
 

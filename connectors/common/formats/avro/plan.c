@@ -1,7 +1,7 @@
 #include "connectors/common/formats/avro/plan.h"
 
+#include "connectors/common/formats/inference/writer_schema.h"
 #include "connectors/common/formats/widening.h"
-#include "connectors/common/formats/writer_schema.h"
 #include "core/data/inferred_column.h"
 #include "core/text/ddl.h"
 
@@ -131,7 +131,7 @@ static void plan_record(struct planner *planner, struct avro_step *step, struct 
     for (size_t i = 0; i < count; i++) {
         const struct avro_field *field = fields[i].field;
         const char *path = path_to(planner, step->path, field->names.items[0]);
-        int place = places ? places[i] : PLACE_STRAY;
+        int place = places ? places[i] : PLACE_UNMATCHED;
         if (place == PLACE_NONE) {
             if (i < record->count)
                 steps[step->count++] = (struct avro_step){.action = AVRO_SKIP, .node = field->node, .path = path};
@@ -182,7 +182,7 @@ static struct avro_step plan_member(struct planner *planner, const struct avro_n
         .action = AVRO_READ_STRUCT, .node = branch, .steps = keep(planner, inner), .count = 1, .path = target.path};
 }
 
-/* For a column that was no union before: the branches of its kind are what it can learn from. */
+/* For a column that was no union before: the branches of its kind are what its type is inferred from. */
 static const struct type *likest_member(struct arena *arena, const struct avro_step *step, enum avro_kind kind) {
     const struct type *type = type_of(TYPE_VOID);
     for (size_t i = 0; i < step->count; i++) {

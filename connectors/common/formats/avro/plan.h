@@ -47,7 +47,7 @@ struct avro_step {
  */
 const struct avro_step *avro_plan(const struct decoder *decoder, struct arena *arena, const struct avro_node *writer,
                                   const struct avro_column *root, const char **mismatch, struct error *err);
-/* The same for all of the writer's fields. With `root`, they go by its names, and its type is one to learn from. */
+/* The same for all of the writer's fields. With `root`, they go by its names, and its type is one to infer from. */
 const struct avro_step *avro_plan_whole(struct arena *arena, const struct avro_node *writer,
                                         const struct avro_column *root, struct error *err);
 

@@ -1,8 +1,8 @@
 #include "connectors/common/formats/debezium/avro.h"
 
-#include "connectors/common/formats/conversion.h"
 #include "connectors/common/formats/debezium/change.h"
 #include "connectors/common/formats/debezium/typed_rows.h"
+#include "connectors/common/formats/inference/conversion.h"
 #include "core/text/number_text.h"
 
 struct debezium_avro {
@@ -77,8 +77,8 @@ const struct debezium_avro *debezium_avro_new(const struct decoder *decoder, str
     return avro;
 }
 
-bool debezium_avro_is_news(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin) {
-    return !avro->problem && typed_rows_are_news(avro->decoder, arena, origin, &avro->row);
+bool debezium_avro_changes_schema(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin) {
+    return !avro->problem && typed_rows_change_schema(avro->decoder, arena, origin, &avro->row);
 }
 
 /* As JSON would spell it. `room` has NUMBER_TEXT_MAX bytes. */

@@ -10,8 +10,8 @@ struct debezium_avro;
 /* `wire` is the writer's natural type. */
 const struct debezium_avro *debezium_avro_new(const struct decoder *decoder, struct arena *arena,
                                               const struct avro_node *writer, const struct type *wire);
-/* As writer_schema_is_news. */
-bool debezium_avro_is_news(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin);
+/* As writer_changes_schema. */
+bool debezium_avro_changes_schema(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin);
 /* As conversion_apply, for a STRUCT of `wire`, which it changes. */
 struct batch *debezium_avro_convert(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin,
                                     struct column *events, const char ***misfits);

@@ -1,6 +1,6 @@
 #include "connectors/common/formats/debezium/envelope.h"
 
-#include "connectors/common/formats/drift.h"
+#include "connectors/common/formats/inference/drift.h"
 
 #define AT(member) offsetof(struct envelope_options, member)
 

@@ -1,9 +1,9 @@
 #include "connectors/common/formats/debezium/json.h"
 
-#include "connectors/common/formats/conversion.h"
 #include "connectors/common/formats/debezium/json_event.h"
 #include "connectors/common/formats/debezium/schemaless.h"
 #include "connectors/common/formats/debezium/typed_rows.h"
+#include "connectors/common/formats/inference/conversion.h"
 #include "connectors/common/formats/notices.h"
 
 /* Events on their way to one batch, in groups that share a schema. */
@@ -18,7 +18,7 @@ struct event_set {
     struct str *schemas; /* Each once; empty for events without one. */
     size_t schema_count;
     struct batch *batch; /* NULL until a group has been decoded. */
-    bool has_news;
+    bool has_change;
 };
 
 static uint32_t group_for(struct event_set *set, struct str schema) {
@@ -121,7 +121,7 @@ static void decode_schemaless(struct event_set *set, struct selection slots) {
     struct group group = group_of(set, slots);
     struct batch *decoded =
         schemaless_decode(set->decoder, set->arena, set->origin, group.rows, group.size, group.failures);
-    set->has_news |= !decoded;
+    set->has_change |= !decoded;
     if (decoded) take_rows(set, &group, decoded);
 }
 
@@ -137,8 +137,8 @@ static void decode_group(struct event_set *set, struct str schema, struct select
         FOR_EACH_ROW (slot, slots) set->failures[slot] = problem;
         return;
     }
-    set->has_news |= typed_rows_are_news(set->decoder, set->arena, set->origin, row);
-    if (set->has_news) return;
+    set->has_change |= typed_rows_change_schema(set->decoder, set->arena, set->origin, row);
+    if (set->has_change) return;
 
     struct group group = group_of(set, slots);
     struct column *wire = column_new(set->arena, row->wire, group.size);
@@ -164,7 +164,7 @@ struct batch *debezium_decode_json(const struct decoder *decoder, struct arena *
     const struct selection *groups =
         selection_split(arena, selection_all(arena, count), set.group_of, set.schema_count);
     for (size_t i = 0; i < set.schema_count; i++) decode_group(&set, set.schemas[i], groups[i], false);
-    if (set.has_news) return NULL;
+    if (set.has_change) return NULL;
 
     struct batch *batch = set.batch ? set.batch : conversion_null_batch(decoder, arena, count);
     if (changes) change_columns_attach(changes, batch);

@@ -2,8 +2,8 @@
 
 #include "connectors/common/formats/debezium/connect_values.h"
 #include "connectors/common/formats/debezium/typed_rows.h"
-#include "connectors/common/formats/drift.h"
-#include "connectors/common/formats/json_members.h"
+#include "connectors/common/formats/inference/drift.h"
+#include "connectors/common/formats/json/members.h"
 #include "connectors/common/formats/notices.h"
 #include "core/data/unavailable.h"
 #include "core/text/base64.h"

@@ -1,7 +1,7 @@
 #include "connectors/common/formats/debezium/typed_rows.h"
 
-#include "connectors/common/formats/conversion.h"
 #include "connectors/common/formats/debezium/connect_values.h"
+#include "connectors/common/formats/inference/conversion.h"
 #include "core/data/unavailable.h"
 
 const char *typed_rows_problem(const struct decoder *decoder, struct arena *arena, const struct connect_type *row) {
@@ -12,10 +12,10 @@ const char *typed_rows_problem(const struct decoder *decoder, struct arena *aren
     return problem;
 }
 
-bool typed_rows_are_news(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
-                         const struct connect_type *row) {
-    return decoder_learns_from_writers(decoder) &&
-           writer_schema_is_news(decoder, origin, connect_type_stated(arena, row), arena);
+bool typed_rows_change_schema(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
+                              const struct connect_type *row) {
+    return decoder_infers_from_writers(decoder) &&
+           writer_changes_schema(decoder, origin, connect_type_stated(arena, row), arena);
 }
 
 /* A placeholder that changed with its type would be taken for a value. */

@@ -11,9 +11,9 @@
 
 /* Why no row of this type can be read, or NULL. */
 const char *typed_rows_problem(const struct decoder *decoder, struct arena *arena, const struct connect_type *row);
-/* As writer_schema_is_news. */
-bool typed_rows_are_news(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
-                         const struct connect_type *row);
+/* As writer_changes_schema. */
+bool typed_rows_change_schema(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
+                              const struct connect_type *row);
 /* As conversion_apply, for a STRUCT of row->wire. It sets those of `failures` that are NULL and need to be. */
 struct batch *typed_rows_convert(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                  const struct connect_type *row, const struct column *wire, const char **failures);

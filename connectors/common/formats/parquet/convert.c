@@ -1,6 +1,7 @@
 #include "connectors/common/formats/parquet/convert.h"
 
 #include "core/text/decimal.h"
+#include "core/text/hex.h"
 #include "core/text/utf8.h"
 
 #include <math.h>
@@ -155,15 +156,9 @@ static inline const char *to_string(const struct conversion *c, size_t index, ui
 }
 
 static inline const char *to_uuid(const struct conversion *c, size_t index, uint32_t slot) {
-    static const char digits[] = "0123456789abcdef";
-    char *text = arena_alloc(c->arena, 36), *out = text;
-    for (size_t i = 0; i < 16; i++) {
-        uint8_t byte = (uint8_t)c->strings[index].data[i];
-        if (i == 4 || i == 6 || i == 8 || i == 10) *out++ = '-';
-        *out++ = digits[byte >> 4];
-        *out++ = digits[byte & 15];
-    }
-    c->column->str[slot] = (struct str){text, (size_t)(out - text)};
+    char *text = arena_alloc(c->arena, UUID_TEXT_LENGTH);
+    hex_encode_uuid(text, c->strings[index].data);
+    c->column->str[slot] = (struct str){text, UUID_TEXT_LENGTH};
     return NULL;
 }
 

@@ -1,6 +1,6 @@
 #include "connectors/common/formats/parquet/decoder.h"
 
-#include "connectors/common/formats/conversion.h"
+#include "connectors/common/formats/inference/conversion.h"
 #include "connectors/common/formats/parquet/convert.h"
 #include "core/data/inferred_column.h"
 #include "core/json/json_write.h"
@@ -45,7 +45,7 @@ static const struct type *fields_to_read(const struct decoder *decoder, struct a
     for (size_t i = 0; i < shape->child_count; i++) {
         const struct shape *child = &shape->children[i];
         if (places[i] == PLACE_NONE) continue;
-        if (places[i] == PLACE_STRAY && shape_find_child(shape, child->name) != child) {
+        if (places[i] == PLACE_UNMATCHED && shape_find_child(shape, child->name) != child) {
             error_set(err, ERR_DATA, "it has two columns called '%s'", child->name);
             return NULL;
         }
@@ -112,13 +112,14 @@ static const struct type *without_stand_ins(const struct footer *footer, struct 
     return type_struct(arena, fields, writer->field_count);
 }
 
-static bool note_schema(const struct decoder *decoder, struct parquet_file *file, uint32_t rank, bool *is_news,
+static bool note_schema(const struct decoder *decoder, struct parquet_file *file, uint32_t rank, bool *changes_schema,
                         struct error *err) {
-    if (!decoder_learns_from_writers(decoder)) return true;
+    if (!decoder_infers_from_writers(decoder)) return true;
     const struct type *writer = parquet_schema(file->reader, file->arena, err);
     if (!writer) return false;
     writer = without_stand_ins(parquet_footer(file->reader), file->arena, writer);
-    *is_news = writer_schema_is_news(decoder, (struct input_origin){rank, file->input.name}, writer, file->arena);
+    *changes_schema =
+        writer_changes_schema(decoder, (struct input_origin){rank, file->input.name}, writer, file->arena);
     return true;
 }
 
@@ -131,10 +132,10 @@ bool parquet_file_open(const struct decoder *decoder, struct parquet_input input
     named->is_known = file->reader && named->has;
     for (size_t i = 0; named->is_known && i < decoder->schema->field_count; i++)
         named->has[i] = parquet_has_column(file->reader, decoder->schema->fields[i].name);
-    bool is_news = false;
-    bool good = file->reader && note_schema(decoder, file, rank, &is_news, err) &&
-                (is_news || select_columns(decoder, file, err));
-    *opened = good && !is_news ? file : NULL;
+    bool changes_schema = false;
+    bool good = file->reader && note_schema(decoder, file, rank, &changes_schema, err) &&
+                (changes_schema || select_columns(decoder, file, err));
+    *opened = good && !changes_schema ? file : NULL;
     if (!*opened) parquet_file_close(file);
     return good;
 }

@@ -1,0 +1,132 @@
+#include "connectors/common/formats/csv/decimal_mark.h"
+
+#include "connectors/common/formats/csv/names.h"
+#include "connectors/common/formats/csv/sample.h"
+#include "connectors/common/formats/inference/drift.h"
+#include "core/text/number_text.h"
+
+#define SAMPLE_RECORDS 1000
+
+struct marked {
+    char mark;      /* The last point or comma of a number; 0 for any other text. */
+    bool ambiguous; /* `1,234` and `1.234` may as well be thousands. */
+};
+
+static struct marked mark_of(struct str text) {
+    text = str_trim_blanks(text);
+    const char *first = text.data + (text.length && (text.data[0] == '-' || text.data[0] == '+'));
+    const char *end = text.data + text.length, *mark = NULL;
+    bool grouped = false;
+    for (const char *at = first; at < end; at++) {
+        if (is_digit(*at)) continue;
+        if ((*at != ',' && *at != '.') || at == first || at + 1 == end || (mark && (grouped || *mark == *at)))
+            return (struct marked){0};
+        grouped = mark != NULL;
+        mark = at;
+    }
+    if (!mark) return (struct marked){0};
+    return (struct marked){*mark, !grouped && end - mark == 4 && mark - first <= 3 && *first != '0'};
+}
+
+static bool is_delimited_by(const struct csv_layout *layout, char delimiter) {
+    return layout->dialect.delimiter == delimiter && !layout->dialect.delimiter_rest;
+}
+
+/* A cell can show the mark if it holds numbers. One that has no type yet may. */
+enum witness { WITNESS_NONE, WITNESS_OF_POINTS, WITNESS_OF_BOTH };
+
+static enum witness witness_of(const struct decoder *decoder, const struct csv_layout *layout, size_t cell,
+                               struct arena *arena) {
+    bool inferred = decoder->drift && decoder->drift->inferred;
+    int field = (int)cell;
+    if (layout->names || inferred)
+        field = type_find_field(decoder->schema, layout->names ? layout->names[cell] : csv_name_by_place(arena, cell));
+    const struct type *type = field < 0 ? NULL : decoder->schema->fields[field].type;
+    if (type && type->id != TYPE_VOID) return type_is_numeric(type) ? WITNESS_OF_BOTH : WITNESS_NONE;
+    if (!inferred) return WITNESS_NONE;
+    /* `1,2` may be a list, except between semicolons, which are what a spreadsheet with decimal commas saves. */
+    return is_delimited_by(layout, ';') ? WITNESS_OF_BOTH : WITNESS_OF_POINTS;
+}
+
+struct evidence {
+    bool point, comma, ambiguous_point;
+};
+
+static bool shows(struct evidence evidence, char mark) { return mark == '.' ? evidence.point : mark && evidence.comma; }
+
+/* It ends at the first number that has the `expected` mark. False when it takes more bytes. */
+static bool gather(const struct decoder *decoder, struct window window, struct arena *arena,
+                   const struct csv_layout *layout, char expected, struct evidence *evidence) {
+    enum witness *witnesses = ARENA_ARRAY(arena, enum witness, layout->cell_count);
+    size_t count = 0;
+    for (size_t i = 0; i < layout->cell_count; i++) {
+        witnesses[i] = witness_of(decoder, layout, i, arena);
+        if (witnesses[i]) count = i + 1;
+    }
+    struct csv_sample sample = csv_sample_of(layout->dialect, decoder->max_record_size, window, SAMPLE_RECORDS);
+    for (struct csv_cursor record; count && !shows(*evidence, expected) && csv_sample_next(&sample, &record);) {
+        struct csv_cell cell;
+        for (size_t i = 0; i < count && csv_next_cell(&record, NULL, &cell); i++) {
+            struct marked number = witnesses[i] ? mark_of(cell.text) : (struct marked){0};
+            evidence->point |= number.mark == '.' && !number.ambiguous;
+            evidence->ambiguous_point |= number.mark == '.' && number.ambiguous;
+            evidence->comma |= number.mark == ',' && !number.ambiguous && witnesses[i] == WITNESS_OF_BOTH;
+        }
+    }
+    return !sample.starved;
+}
+
+static void choose_first_mark(struct evidence evidence, struct csv_layout *layout,
+                              struct csv_conventions *conventions) {
+    if (evidence.point != evidence.comma) {
+        conventions->decimal_mark = layout->dialect.decimal_mark = evidence.point ? '.' : ',';
+    } else if (evidence.point || is_delimited_by(layout, ';')) {
+        layout->mark_doubt = MARK_UNPROVEN;
+    } else if (evidence.ambiguous_point) {
+        conventions->decimal_mark = '.';
+        conventions->is_mark_assumed = true;
+    }
+}
+
+bool decimal_mark_detect(const struct decoder *decoder, struct window window, struct arena *arena,
+                         struct csv_layout *layout, struct csv_conventions *conventions) {
+    if (!decoder->csv.detects_decimal_mark) return true;
+    char inferred = csv_known_conventions(decoder).decimal_mark;
+    bool has_commas_between = is_delimited_by(layout, ',');
+    if (has_commas_between && inferred != ',') return true;
+    struct evidence evidence = {0};
+    if (!gather(decoder, window, arena, layout, (char)(has_commas_between ? '.' : inferred), &evidence)) return false;
+    if (has_commas_between) {
+        if (!evidence.point) layout->mark_doubt = MARK_UNPROVEN;
+    } else if (inferred) {
+        layout->dialect.decimal_mark = inferred;
+        if ((evidence.point || evidence.comma) && !shows(evidence, inferred)) layout->mark_doubt = MARK_CONTRADICTED;
+    } else {
+        choose_first_mark(evidence, layout, conventions);
+    }
+    return true;
+}
+
+bool decimal_mark_forbids(const struct csv_layout *layout, struct str text) {
+    if (layout->mark_doubt == MARK_SURE) return false;
+    struct marked number = mark_of(text);
+    return layout->mark_doubt == MARK_CONTRADICTED ? number.mark != 0 : number.ambiguous;
+}
+
+const char *decimal_mark_advice(const struct decoder *decoder, const struct csv_layout *layout, struct str text) {
+    struct marked number = mark_of(text);
+    char mark = layout->dialect.decimal_mark;
+    if (!decoder->csv.detects_decimal_mark || !number.mark) return NULL;
+    if (layout->mark_doubt == MARK_CONTRADICTED)
+        return mark == ',' ? "this file has decimal points, but the source's others have decimal commas; correct the "
+                             "file, or read it in a source of its own, or set decimal_mark"
+                           : "this file has decimal commas, but the source's others have decimal points; correct the "
+                             "file, or read it in a source of its own, or set decimal_mark";
+    if (decimal_mark_forbids(layout, text))
+        return "that may be a fraction or thousands; for a fraction, set decimal_mark to its mark, and for thousands, "
+               "make the column STRING and convert it in a step";
+    if (mark == ',' && number.mark == '.')
+        return "the source has decimal commas; if that is wrong, set decimal_mark, and if points mark thousands, make "
+               "the column STRING and convert it in a step";
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/*
+ * Rows in a writer's types, Avro's or Parquet's, as a batch of the source. A column whose type agrees is handed on as
+ * it is; the others are converted value by value. What does not fit is rescued, or else fails its row.
+ */
+#pragma once
+
+#include "connectors/common/formats/inference/writer_schema.h"
+#include "core/data/batch.h"
+
+/* Read-only, so threads share it. It holds until the next decoder_select. */
+struct conversion;
+
+/* `read` is a STRUCT of the writer's fields, less any to which writer_field_places gave PLACE_NONE. */
+const struct conversion *conversion_new(const struct decoder *decoder, struct arena *arena, const struct type *read);
+/*
+ * The batch has the slots of `rows`, a STRUCT of `read`, and may share its values. It has no origin, and selects every
+ * slot. `*misfits` is NULL, or says for each slot why it can be no row, which is NULL where it can.
+ */
+struct batch *conversion_apply(const struct conversion *conversion, struct arena *arena, struct input_origin origin,
+                               const struct column *rows, const char ***misfits);
+/* A batch with the same columns, all null. */
+struct batch *conversion_null_batch(const struct decoder *decoder, struct arena *arena, uint32_t size);

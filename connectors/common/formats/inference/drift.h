@@ -1,0 +1,72 @@
+/*
+ * Data that differs from its schema, or has none yet. A decoder has a `drift` when it infers, evolves or rescues; its
+ * records then go through drift_json.c or drift_csv.c. README.md explains the model.
+ */
+#pragma once
+
+#include "connectors/common/formats/decoder.h"
+#include "connectors/common/formats/inference/notes.h"
+
+#include <pthread.h>
+
+#define MISFIT_ADVICE "give it another type in schema or schema_hints, or set rescued_data_column to keep such rows"
+
+extern const struct option_def evolution_option_defs[];
+
+struct drift {
+    enum schema_evolution mode;
+    bool inferred;
+    bool ignores_case;          /* As in `struct notes`. */
+    bool sampling;              /* There is no schema yet. */
+    bool has_pending;           /* Some column has no type yet. */
+    const char *rescued_column; /* Or NULL. */
+    bool rescues_new;           /* Fields that the schema lacks go there too. */
+    const struct outline *known;
+    size_t node_count;
+    size_t max_columns, column_count;
+    struct str stored_schema; /* What `known` was made from. */
+    bool *wanted;             /* For each of the schema's columns, whether the pipeline reads it. */
+
+    pthread_mutex_t lock; /* Guards `changes`. */
+    struct notes changes; /* Since the last `open`. It has no arena while there are none. */
+};
+
+/* Sets decoder->schema, ->output and ->drift, from the declared schema if it is there. False after a diagnostic. */
+bool drift_bind(const struct connector_binding *binding, const struct evolution_options *options,
+                struct decoder *decoder);
+void drift_reset(struct drift *drift);
+/* The schema's part of decoder_describe_inference and decoder_infer. */
+void drift_describe_inference(const struct decoder *decoder, struct source *source);
+bool drift_infer(const struct decoder *decoder, struct buffer *inferred, struct error *err);
+
+/* Some records on their way to a batch. */
+struct record_set {
+    const struct decoder *decoder;
+    struct arena *arena;
+    struct input_origin origin;
+    const struct str *records;
+    uint32_t count;
+    const char **failures;
+    struct column *rows;    /* A STRUCT of decoder->schema. */
+    struct column *rescued; /* NULL without such a column. */
+};
+
+/* As decode_records. False when the records have news, and so give nothing until the schema has changed. */
+bool drift_decode_json(struct record_set *job);
+bool drift_decode_csv(struct record_set *job, const struct csv_layout *layout);
+
+static inline bool drift_takes_notes(const struct drift *drift) {
+    return drift->sampling || drift->has_pending || drift->mode == EVOLUTION_ADD_NEW_COLUMNS ||
+           drift->mode == EVOLUTION_FAIL_ON_NEW_COLUMNS;
+}
+struct notes drift_new_notes(const struct drift *drift, struct arena *arena);
+/* For data that states its types: the same as drift_hand_in, except that it also holds back a sample. */
+bool drift_note_writer_schema(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
+                              struct arena *arena);
+/* Keeps the notes for decoder_infer if they have news, and returns whether the rows must be held back for that. */
+bool drift_hand_in(const struct record_set *job, const struct notes *notes);
+
+/* Starts a member of a rescued object in `out`, with the brace or comma before it. */
+void rescued_append_key(struct buffer *out, struct str name);
+/* Makes the row's rescued data of `members`, which may be empty, and of what the record had in that column. */
+void rescued_store(const struct record_set *job, uint32_t row, struct buffer *members, struct str earlier);

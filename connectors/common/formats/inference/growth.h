@@ -1,0 +1,28 @@
+/* The next schema, from the known one and the notes that were added up. */
+#pragma once
+
+#include "connectors/common/formats/inference/notes.h"
+
+/* The path of the object with the most fields, known and new; empty for the record itself. */
+const char *notes_widest(const struct notes *notes, struct arena *arena);
+
+struct change_of_schema {
+    const char *path;
+    const struct type *before, *after; /* `before` is NULL for a new column. */
+    const char *place;
+};
+
+struct growth {
+    struct arena *arena;
+    const struct value_rules *rules;
+    bool is_csv, widens;
+    bool marks_small; /* As outline_mark_small reads it. */
+    bool first;       /* There is no schema yet, only hints. */
+    struct change_of_schema *changes;
+    size_t change_count;
+};
+
+/* Whether the notes call for another schema. */
+bool notes_change_schema(const struct notes *notes, const struct growth *growth);
+/* The known schema with all that the notes call for, in the form that outline_of takes. */
+const struct type *notes_grow(const struct notes *notes, struct growth *growth);

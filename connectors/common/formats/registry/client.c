@@ -1,0 +1,313 @@
+#include "connectors/common/formats/registry/client.h"
+
+#include "core/base/memory.h"
+#include "core/net/http.h"
+#include "core/os/clock.h"
+#include "core/os/wait.h"
+#include "core/text/percent.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define OPTION "schema_registry"
+#define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
+#define MAX_REFERENCES 200
+#define REQUEST_TIMEOUT_US (30 * US_PER_SECOND)
+/* The threads that queued behind a request that failed share its failure, and do not each wait for their own. */
+#define FAILURE_LIFETIME_US US_PER_SECOND
+/* How far a replica may lag. For a while after a wait in vain it is less, so that garbage cannot hold a topic up. */
+#define LAG_US (10 * US_PER_SECOND)
+#define SHORT_LAG_US US_PER_SECOND
+#define IMPATIENCE_US US_PER_MINUTE
+#define LAG_PAUSE_US (250 * US_PER_MS)
+
+enum { SUBJECT_NOT_FOUND = 40401, VERSION_NOT_FOUND = 40402, SCHEMA_NOT_FOUND = 40403 };
+
+struct registry_options {
+    const char *url, *user, *password, *ca_file;
+};
+
+#define AT(member) offsetof(struct registry_options, member)
+
+static const struct option_def option_defs[] = {
+    {"url", OPT_STRING, AT(url), .required = true},
+    {"user", OPT_STRING, AT(user)},
+    {"password", OPT_STRING, AT(password), .secret = true},
+    {"ca_file", OPT_PATH, AT(ca_file)},
+    {0},
+};
+
+struct registry {
+    struct registry_options options; /* `url` has no credentials, and no slash at its end. */
+    const struct cancel *stopping;
+    _Atomic int64_t impatient_until_us;
+    pthread_mutex_t lock; /* Guards the rest. */
+    struct http_client client;
+    struct error failure;
+    int64_t failed_until_us;
+};
+
+/* Options */
+
+/* Moves any credentials out of the URL, so that messages can show it. */
+static bool split_url(struct arena *arena, struct registry_options *options) {
+    struct http_url url;
+    if (!http_url_parse(options->url, arena, &url) || strpbrk(url.url, "?#@,")) return false;
+    if (!options->user) options->user = url.user;
+    if (!options->password) options->password = url.password;
+    const char *text = url.url;
+    size_t length = strlen(text);
+    while (text[length - 1] == '/') length--;
+    options->url = arena_strndup(arena, text, length);
+    return true;
+}
+
+static void release(void *object) {
+    struct registry *registry = object;
+    http_client_close(&registry->client);
+    pthread_mutex_destroy(&registry->lock);
+}
+
+struct registry *registry_bind(const struct connector_binding *binding) {
+    const struct node *node = node_get(binding->node, OPTION);
+    if (!node || (node->kind != NODE_SCALAR && node->kind != NODE_MAP)) {
+        diagnose(binding->diagnostics, node_pos(binding->node, node ? OPTION : "format"),
+                 "Avro in Kafka needs " OPTION ": a URL, or a mapping of url, user and password");
+        return NULL;
+    }
+    struct registry *registry = ARENA_NEW(binding->arena, struct registry);
+    struct registry_options *options = &registry->options;
+    if (node->kind == NODE_SCALAR)
+        options->url = node->scalar.text;
+    else if (!options_read(node, OPTION, &(struct option_set){option_defs, options}, 1, binding->arena,
+                           binding->diagnostics))
+        return NULL;
+    const struct node *url = node->kind == NODE_SCALAR ? node : node_get(node, "url");
+    if (!url->unread && !split_url(binding->arena, options)) {
+        diagnose(binding->diagnostics, url->pos,
+                 OPTION " takes one URL that starts with http:// or https://, such as https://registry:8081");
+        return NULL;
+    }
+    if (options->password && !options->user) {
+        diagnose(binding->diagnostics, node_pos(node, "password"), "password needs 'user'");
+        return NULL;
+    }
+    if (options->password) diagnostics_add_secret(binding->diagnostics, str_of(options->password));
+    pthread_mutex_init(&registry->lock, NULL);
+    arena_on_free(binding->arena, release, registry);
+    return registry;
+}
+
+bool registry_refuse(const struct connector_binding *binding) {
+    return !node_get(binding->node, OPTION) ||
+           diagnose(binding->diagnostics, node_pos(binding->node, OPTION), OPTION " needs format: avro");
+}
+
+void registry_open(struct registry *registry, const struct cancel *stopping) {
+    registry->stopping = stopping;
+    registry->failed_until_us = 0;
+}
+
+/* HTTP */
+
+struct answer {
+    long status;
+    json_t *json; /* NULL when the body is not JSON. */
+};
+
+static void answer_free(struct answer *answer) { json_decref(answer->json); }
+
+static bool exchange(struct registry *registry, const char *path, const char *post, struct answer *answer,
+                     struct error *err) {
+    const struct registry_options *options = &registry->options;
+    const char *headers[] = {"Accept: " MEDIA_TYPE ", application/json", post ? "Content-Type: " MEDIA_TYPE : NULL,
+                             NULL};
+    AUTO_FREE char *url = mem_printf("%s%s", options->url, path);
+    struct http_request request = {.method = post ? "POST" : "GET",
+                                   .url = url,
+                                   .headers = headers,
+                                   .body = post ? str_of(post) : STR(""),
+                                   .user = options->user,
+                                   .password = options->password,
+                                   .tls = {.ca_file = options->ca_file},
+                                   .timeout_us = REQUEST_TIMEOUT_US,
+                                   .answer_limit = AVRO_MAX_SCHEMA_SIZE,
+                                   .stopping = registry->stopping};
+    AUTO_ANSWER struct http_answer reply = {0};
+    bool answered = http_send(&registry->client, &request, &reply, err) &&
+                    (!reply.cut || error_set(err, ERR_TRANSIENT, "its answer is longer than 4 MiB"));
+    if (!answered)
+        return err->kind != ERR_CANCELLED && error_prefix(err, "cannot ask the schema registry at %s", options->url);
+    *answer = (struct answer){reply.status, avro_json_parse(buffer_str(&reply.body), err)};
+    return true;
+}
+
+static bool ask(struct registry *registry, const char *path, const char *post, struct answer *answer,
+                struct error *err) {
+    wait_lock(&registry->lock);
+    bool resting = clock_steady_us() < registry->failed_until_us;
+    bool answered = !resting && exchange(registry, path, post, answer, &registry->failure);
+    if (!answered) *err = registry->failure;
+    if (!answered && !resting) registry->failed_until_us = clock_steady_us() + FAILURE_LIFETIME_US;
+    pthread_mutex_unlock(&registry->lock);
+    return answered;
+}
+
+/* The API */
+
+static json_int_t error_code(const struct answer *answer) {
+    return json_integer_value(json_object_get(answer->json, "error_code"));
+}
+
+/* A bare 404 may come from a proxy or a wrong URL, and so says nothing about the schema. */
+static bool is_not_found(const struct answer *answer) {
+    json_int_t code = error_code(answer);
+    return answer->status == 404 &&
+           (code == SUBJECT_NOT_FOUND || code == VERSION_NOT_FOUND || code == SCHEMA_NOT_FOUND);
+}
+
+static const char *message_of(const struct answer *answer) {
+    const char *message = json_string_value(json_object_get(answer->json, "message"));
+    return message ? message : "no reason given";
+}
+
+static bool fail_oddly(const struct registry *registry, const char *path, const struct answer *answer,
+                       struct error *err) {
+    const char *advice = answer->status == 401 || answer->status == 403
+                             ? "check its user and password, and their rights"
+                         : answer->status >= 500 || answer->status == 429 ? message_of(answer)
+                                                                          : "check that the URL is a registry's";
+    return error_set(err, ERR_TRANSIENT, "the schema registry at %s answers %.300s with HTTP %ld: %.300s",
+                     registry->options.url, path, answer->status, advice);
+}
+
+/* The caller frees it. */
+static char *path_with(const char *start, const char *subject, const char *rest) {
+    AUTO_BUFFER struct buffer escaped = {0};
+    percent_encode(&escaped, str_of(subject), PERCENT_UNRESERVED);
+    return mem_printf("%s%s%s", start, buffer_text(&escaped), rest);
+}
+
+static char *subject_path(const char *subject, const char *rest) { return path_with("/subjects/", subject, rest); }
+
+/* The length of the ":.context:" that starts a subject outside the default context, or 0. */
+static int context_length(const char *subject) {
+    const char *end = subject && strncmp(subject, ":.", 2) == 0 ? strchr(subject + 2, ':') : NULL;
+    return end ? (int)(end + 1 - subject) : 0;
+}
+
+struct gathering {
+    struct registry *registry;
+    json_t *bundle, *visited;
+    size_t size;
+    bool is_missing; /* The registry does not have the schema, or one that it refers to. */
+};
+
+static bool gather(struct gathering *gathering, const char *path, struct error *err);
+
+/* `parent` is the subject of the schema that has the reference, if the registry's answer named it. */
+static bool gather_reference(struct gathering *gathering, const char *parent, const json_t *reference,
+                             struct error *err) {
+    const char *name = json_string_value(json_object_get(reference, "subject"));
+    if (!name) return error_set(err, ERR_DATA, "one of its references names no subject");
+    AUTO_FREE char *subject =
+        mem_printf("%.*s%s", context_length(name) ? 0 : context_length(parent), parent ? parent : "", name);
+    json_int_t version = json_integer_value(json_object_get(reference, "version"));
+    /* A version that was deleted softly still serves the schemas that refer to it. */
+    AUTO_FREE char *rest = mem_printf("/versions/%" JSON_INTEGER_FORMAT "?deleted=true", version);
+    AUTO_FREE char *path = subject_path(subject, rest);
+    if (json_object_get(gathering->visited, path)) return true;
+    if (json_object_size(gathering->visited) == MAX_REFERENCES)
+        return error_set(err, ERR_DATA, "it has more than %d references", MAX_REFERENCES);
+    json_object_set_new(gathering->visited, path, json_true());
+    return gather(gathering, path, err) ||
+           (err->kind == ERR_DATA && error_prefix(err, "its reference to subject '%.100s'", subject));
+}
+
+static bool gather(struct gathering *gathering, const char *path, struct error *err) {
+    CLEANUP(answer_free) struct answer answer = {0};
+    if (!ask(gathering->registry, path, NULL, &answer, err)) return false;
+    gathering->is_missing = is_not_found(&answer);
+    if (gathering->is_missing)
+        return error_set(err, ERR_DATA, "the schema registry at %s does not have it", gathering->registry->options.url);
+    const char *text = json_string_value(json_object_get(answer.json, "schema"));
+    if (answer.status != 200 || !text) return fail_oddly(gathering->registry, path, &answer, err);
+    const char *type = json_string_value(json_object_get(answer.json, "schemaType"));
+    if (type && strcmp(type, "AVRO") != 0) return error_set(err, ERR_DATA, "it is of type %.20s, not Avro", type);
+    gathering->size += strlen(text);
+    if (gathering->size > AVRO_MAX_SCHEMA_SIZE) return error_set(err, ERR_DATA, "it is longer than 4 MiB");
+
+    const char *subject = json_string_value(json_object_get(answer.json, "subject"));
+    const json_t *references = json_object_get(answer.json, "references");
+    for (size_t i = 0; i < json_array_size(references); i++)
+        if (!gather_reference(gathering, subject, json_array_get(references, i), err)) return false;
+    json_t *schema = avro_json_parse(str_of(text), err);
+    return schema && json_array_append_new(gathering->bundle, schema) == 0;
+}
+
+/* `other_path`, which may be NULL, is tried when there is nothing at the first. */
+static json_t *fetch(struct registry *registry, const char *path, const char *other_path, bool *is_missing,
+                     struct error *err) {
+    AUTO_JSON json_t *bundle = json_array();
+    AUTO_JSON json_t *visited = json_object();
+    struct gathering gathering = {registry, bundle, visited};
+    bool whole = gather(&gathering, path, err);
+    if (other_path && gathering.is_missing && !gathering.size) whole = gather(&gathering, other_path, err);
+    *is_missing = !whole && err->kind == ERR_DATA && gathering.is_missing;
+    return whole ? json_incref(bundle) : NULL;
+}
+
+json_t *registry_schema(struct registry *registry, uint32_t id, struct str subject, int64_t seen_us,
+                        struct error *err) {
+    if (id > INT32_MAX) {
+        error_set(err, ERR_DATA, "no registry gives so large an id");
+        return NULL;
+    }
+    /* A producer may name subjects after its records, and not every registry then looks beyond the topic's. */
+    AUTO_FREE char *anywhere = mem_printf("/schemas/ids/%" PRIu32, id);
+    AUTO_FREE char *query = mem_printf("%s?subject=", anywhere);
+    AUTO_FREE char *name = mem_printf("%.*s", STR_ARGS(subject));
+    AUTO_FREE char *path = path_with(query, name, "");
+    int64_t until_us = seen_us + (clock_steady_us() < registry->impatient_until_us ? SHORT_LAG_US : LAG_US);
+    for (bool has_waited = false;; has_waited = true) {
+        bool is_missing;
+        json_t *bundle = fetch(registry, path, anywhere, &is_missing, err);
+        if (!is_missing) return bundle;
+        if (clock_steady_us() >= until_us) {
+            if (has_waited) registry->impatient_until_us = clock_steady_us() + IMPATIENCE_US;
+            return NULL;
+        }
+        wait_sleep(registry->stopping, LAG_PAUSE_US); /* The next request reports a cancellation. */
+    }
+}
+
+json_t *registry_latest(struct registry *registry, const char *subject, struct error *err) {
+    AUTO_FREE char *path = subject_path(subject, "/versions/latest");
+    bool is_missing;
+    return fetch(registry, path, NULL, &is_missing, err);
+}
+
+static void free_text(char **text) { free(*text); }
+
+bool registry_register(struct registry *registry, const char *subject, const char *schema, uint32_t *id,
+                       struct error *err) {
+    AUTO_JSON json_t *request = json_pack("{ss}", "schema", schema);
+    CLEANUP(free_text) char *post = json_dumps(request, JSON_COMPACT);
+    /* Looking first serves a login that may not write, once someone else has registered the schema. */
+    for (bool adds = false;; adds = true) {
+        AUTO_FREE char *path = subject_path(subject, adds ? "/versions" : "");
+        CLEANUP(answer_free) struct answer answer = {0};
+        if (!ask(registry, path, post, &answer, err)) return false;
+        if (!adds && is_not_found(&answer)) continue;
+        if (answer.status == 409 || answer.status == 422)
+            return error_set(err, ERR_FATAL,
+                             "the schema registry at %s refuses the sink's schema for subject '%s' (%.400s); change "
+                             "the columns or the subject's compatibility level, or write to another topic",
+                             registry->options.url, subject, message_of(&answer));
+        const json_t *number = json_object_get(answer.json, "id");
+        *id = (uint32_t)json_integer_value(number);
+        return (answer.status == 200 && json_is_integer(number)) || fail_oddly(registry, path, &answer, err);
+    }
+}

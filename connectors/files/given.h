@@ -1,8 +1,0 @@
-/* The `files` source's part in `weir replay` and `weir test`. */
-#pragma once
-
-#include "connectors/files/reader.h"
-
-/* Makes the items the reader's list. `options` are those that its decoder was bound with. */
-bool reader_add_given(struct reader *reader, const struct decoder_options *options, const struct replay_item *items,
-                      size_t count, struct error *err);
