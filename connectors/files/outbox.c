@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 
 #define STAGED_PREFIX "staged-"
-#define MAX_MARK_SIZE 4096
+#define MAX_MARKER_SIZE 4096
 /* How often a step is repeated when the user deletes a disposable folder in the middle of it. */
 #define ATTEMPTS 5
 /* A stop lets a batch of this many files finish; the rest of a larger one is published at the next start. */
@@ -23,7 +23,7 @@
 
 static mode_t folder_mode(const struct outbox *outbox) { return outbox->disposable ? 0700 : 0777; }
 
-static char *mark_text(struct commit_marker marker) {
+static char *marker_text(struct commit_marker marker) {
     return mem_printf("%" PRId64 " %016" PRIx64 " %s\n", marker.batch_id, marker.token, marker.checkpoint_id);
 }
 
@@ -36,66 +36,34 @@ char *outbox_staged_path(const struct outbox *outbox, struct commit_marker marke
     return mem_printf("%s/%s%zu", outbox->folder, prefix, number);
 }
 
-/* What the folder says of this sink. */
-struct found_mark {
-    struct buffer text; /* Empty when there is no mark. */
-    bool complete;      /* Its batch is wholly published. */
-};
-
-static void found_mark_free(struct found_mark *found) { buffer_free(&found->text); }
-
-static bool read_mark(const struct outbox *outbox, struct found_mark *found, struct error *err) {
+/* `*is_published` says that all files of the marker's batch are in place. */
+static bool read_marker(const struct outbox *outbox, struct commit_marker *found, bool *is_published,
+                        struct error *err) {
     static const char *const names[] = {"publishing", "published"};
+    *found = NO_COMMIT_MARKER;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO_FREE char *path = mem_printf("%s/%s", outbox->folder, names[i]);
         struct stat status;
         if (stat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR)) continue;
-        found->complete = i == 1;
-        return fs_read_file(path, MAX_MARK_SIZE, &found->text, err);
+        AUTO_BUFFER struct buffer text = {0};
+        if (!fs_read_file(path, MAX_MARKER_SIZE, &text, err)) return false;
+        char *end;
+        if (text.length) {
+            found->batch_id = strtoll(buffer_text(&text), &end, 10);
+            found->token = strtoull(end, NULL, 16);
+        }
+        *is_published = i == 1;
+        break;
     }
     return true;
 }
 
-static bool is_mark(const struct found_mark *found, struct commit_marker marker) {
-    if (marker.batch_id < 0) return false;
-    AUTO_FREE char *text = mark_text(marker);
-    return str_equal(buffer_str(&found->text), str_of(text));
+static bool judge_marker(const struct outbox *outbox, struct commit_marker found, struct error *err) {
+    return marker_judge(outbox->context, &(struct marker_reading){found, outbox->root, "folder", outbox->folder}, NULL,
+                        err);
 }
 
-static bool offer_reset(const struct outbox *outbox, const char *purpose, struct error *err) {
-    return error_remedy(err, (struct remedy){.starts_over = true, .sink = outbox->context->id, .purpose = purpose});
-}
-
-static bool fail_without_mark(const struct outbox *outbox, struct error *err) {
-    error_set(err, ERR_FATAL,
-              "%s no longer has this sink's mark (%s), so it is not the folder that earlier batches went to: it "
-              "was deleted, replaced or is not mounted. Put it back",
-              outbox->root, outbox->folder);
-    return offer_reset(outbox, "To go on without the earlier output", err);
-}
-
-static bool check_mark(struct outbox *outbox, const struct sink_recovery *recovery, struct error *err) {
-    CLEANUP(found_mark_free) struct found_mark found = {0};
-    if (!read_mark(outbox, &found, err)) return false;
-    outbox->has_mark = found.text.length > 0;
-    if (!outbox->has_mark) return recovery->published.batch_id < 0 || fail_without_mark(outbox, err);
-    if (is_mark(&found, recovery->published) || is_mark(&found, recovery->pending)) return true;
-
-    if (recovery->was_reset) return true;
-    int64_t known = MAX(recovery->published.batch_id, recovery->pending.batch_id);
-    int64_t there = strtoll(buffer_text(&found.text), NULL, 10);
-    AUTO_FREE char *ours = known < 0
-                               ? mem_strdup("wrote nothing there")
-                               : mem_printf("last wrote %sbatch %" PRId64, known == there ? "another " : "", known);
-    error_set(err, ERR_FATAL,
-              "%s holds output up to batch %" PRId64 ", but this checkpoint %s: one of them was restored from "
-              "a backup, or the checkpoint was copied, and going on would repeat or lose rows. Put back the "
-              "checkpoint that belongs to the folder",
-              outbox->root, there, ours);
-    return offer_reset(outbox, "To go on, and accept repeated or missing rows", err);
-}
-
-/* A copy of a checkpoint has the same outbox; while both run, the marks alone could not keep them apart. */
+/* A copy of a checkpoint has the same outbox; while both run, the commit markers alone could not keep them apart. */
 static bool lock(struct outbox *outbox, struct error *err) {
     outbox->lock_fd = open(outbox->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (outbox->lock_fd < 0) return error_system(err, errno, "cannot open folder %s", outbox->folder);
@@ -117,7 +85,9 @@ bool outbox_open(struct outbox *outbox, const struct connector_context *context,
         if (recovery->published.batch_id < 0 && !fs_make_folders(outbox->folder, folder_mode(outbox), err))
             return false;
         if (fs_exists(outbox->folder) && !lock(outbox, err)) return false;
-        if (!check_mark(outbox, recovery, err)) return false;
+        struct commit_marker found;
+        if (!read_marker(outbox, &found, &(bool){false}, err) || !judge_marker(outbox, found, err)) return false;
+        outbox->has_marker = found.batch_id >= 0;
     }
     if (!fs_sync_ancestry(outbox->folder, "", err)) return false;
     AUTO_FREE char *pending = recovery->pending.batch_id < 0 ? NULL : staged_prefix(recovery->pending);
@@ -134,8 +104,12 @@ void outbox_close(struct outbox *outbox) {
 bool outbox_excuses(const struct outbox *outbox, const char *path) { return outbox->disposable && !fs_exists(path); }
 
 int outbox_create(struct outbox *outbox, const char *path, struct error *err) {
-    if (outbox->has_mark && !fs_exists(outbox->folder)) {
-        fail_without_mark(outbox, err);
+    if (outbox->has_marker && !fs_exists(outbox->folder)) {
+        error_set(err, ERR_FATAL,
+                  "%s no longer has this sink's commit marker (in %s): it was deleted, replaced or is not mounted. Put "
+                  "it back",
+                  outbox->root, outbox->folder);
+        sink_offer_reset(outbox->context, true, "To go on without the earlier output", err);
         return -1;
     }
     int fd = -1;
@@ -193,7 +167,7 @@ static bool check_staged(const struct outbox *outbox, struct commit_marker marke
         if (errno != ENOENT) return error_system(err, errno, "cannot find %s", deliveries[i].staged);
         error_set(err, ERR_FATAL, "batch %" PRId64 " is committed, but its staged file %s has vanished. Put it back",
                   marker.batch_id, deliveries[i].staged);
-        return offer_reset(outbox, "To go on without this batch's rows", err);
+        return sink_offer_reset(outbox->context, true, "To go on without this batch's rows", err);
     }
     return true;
 }
@@ -247,16 +221,17 @@ bool outbox_publish(struct outbox *outbox, struct commit_marker marker, struct s
     const struct delivery *deliveries = read_receipt(outbox, marker, receipt, arena, &count);
     if (outbox->disposable) return deliver_all(outbox, deliveries, count, arena, err);
 
-    CLEANUP(found_mark_free) struct found_mark found = {0};
-    if (!read_mark(outbox, &found, err)) return false;
-    bool begun = is_mark(&found, marker);
-    if (begun && found.complete) return true;
+    struct commit_marker found;
+    bool is_published = false;
+    if (!read_marker(outbox, &found, &is_published, err)) return false;
+    bool begun = found.batch_id == marker.batch_id && found.token == marker.token;
+    if (begun && is_published) return true;
     const char *publishing = arena_printf(arena, "%s/publishing", outbox->folder);
-    AUTO_FREE char *text = mark_text(marker);
+    AUTO_FREE char *text = marker_text(marker);
     if (!begun && !check_staged(outbox, marker, deliveries, count, err)) return false;
     /* Written again on a second attempt, since the first may have ended before it was durable. */
     if (!fs_replace(publishing, str_of(text), 0666, err)) return false;
-    outbox->has_mark = true;
+    outbox->has_marker = true;
     CRASH_POINT("files_marked");
     if (!deliver_all(outbox, deliveries, count, arena, err)) return false;
     CRASH_POINT("files_synced");

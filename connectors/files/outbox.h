@@ -1,9 +1,9 @@
 /*
  * One sink's corner of an output folder, `.weir/<checkpoint id>-<hash of the sink's id>/`. It holds the staged files
- * and the sink's mark, and nobody else touches it, so any number of sinks may share the output folder.
+ * and the sink's commit marker, and nobody else touches it, so any number of sinks may share the output folder.
  *
- * Publishing writes the batch's mark to `publishing`, renames the files into place, and renames `publishing` to
- * `published`. The mark comes first so that no file is ever visible that the mark does not cover.
+ * Publishing writes the batch's marker to `publishing`, renames the files into place, and renames `publishing` to
+ * `published`. The marker comes first so that no file is ever visible that the marker does not cover.
  *
  * A receipt is the files' extension and then, for each file, its subfolder; each ends with a NUL.
  */
@@ -16,12 +16,12 @@
 struct outbox {
     /* Set by the owner before outbox_open. */
     const char *root;
-    bool disposable; /* For rejects: private, made when needed, without a mark, and the user may delete any of it. */
+    bool disposable; /* For rejects: private, made when needed, without a marker, and the user may delete any of it. */
 
     const struct connector_context *context;
     char *folder;
     int lock_fd;
-    atomic_bool has_mark;
+    atomic_bool has_marker;
 };
 
 bool outbox_open(struct outbox *outbox, const struct connector_context *context, const struct sink_recovery *recovery,
