@@ -172,7 +172,7 @@ def test_a_deleted_output_folder_is_noticed_but_deleted_parts_are_fine(ws):
     run_with(ws, 2)
     assert ids(ws.output()) == [2]
     shutil.rmtree(ws / "out")
-    assert "no longer has this sink's mark" in run_with(ws, 3, status=1).log
+    assert "no longer has this sink's commit marker" in run_with(ws, 3, status=1).log
     assert not (ws / "out").exists()
 
 
