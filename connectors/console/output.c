@@ -1,15 +1,16 @@
 #include "connectors/console/output.h"
 
 #include "core/os/clock.h"
+#include "core/os/pool.h"
+#include "core/os/wait.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <poll.h>
 #include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define WAIT_US (100 * US_PER_MS)
+#define WAIT_US (CANCEL_CHECK_MS * US_PER_MS)
 /* A stop leaves this long to finish a batch, which would otherwise be printed again at the next start. */
 #define STOP_GRACE_US US_PER_SECOND
 
@@ -23,6 +24,7 @@ static bool must_give_up(struct output *output) {
 }
 
 bool output_lock(struct output *output, struct error *err) {
+    BLOCKING_SECTION;
     while (!must_give_up(output)) {
         int64_t until_us = clock_wall_us() + WAIT_US;
         struct timespec until = {until_us / US_PER_SECOND, until_us % US_PER_SECOND * 1000};
@@ -57,7 +59,8 @@ static bool write_all(struct output *output, struct str text, struct error *err)
     while (text.length) {
         if (must_give_up(output)) return error_cancelled(err);
         struct pollfd writable = {.fd = STDOUT_FILENO, .events = POLLOUT};
-        if (poll(&writable, 1, WAIT_US / US_PER_MS) <= 0) continue;
+        /* Without the token, since a stop leaves a grace period. */
+        if (wait_poll(NULL, &writable, 1, WAIT_US) <= 0) continue;
         ssize_t written = write(STDOUT_FILENO, text.data, S_ISREG(status.st_mode) ? text.length : safe_length(text));
         if (written < 0 && errno != EINTR && errno != EAGAIN) return fail(errno, err);
         if (written <= 0) continue;

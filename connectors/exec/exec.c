@@ -11,6 +11,7 @@
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
+#include "core/os/wait.h"
 #include "core/time/interval_text.h"
 
 #include <errno.h>
@@ -18,8 +19,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define STOP_CHECK_US (100 * US_PER_MS)
 
 struct exec_options {
     struct program_options program;
@@ -151,7 +150,7 @@ static bool await_success(const struct exec *exec, struct child *child, struct c
                           struct error *err) {
     const struct connector_context *context = exec->spool.context;
     int64_t until_us = saturating_add(clock_steady_us(), exec->timeout_us);
-    while (!child_wait(child, STOP_CHECK_US) && clock_steady_us() < until_us)
+    while (!child_wait(child, CANCEL_CHECK_MS * US_PER_MS) && clock_steady_us() < until_us)
         if (cancel_is_set(context->stopping)) return error_cancelled(err);
 
     AUTO_BUFFER struct buffer outcome = {0};

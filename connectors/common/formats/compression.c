@@ -26,7 +26,7 @@ const char *compression_extension(enum compression compression) {
 static struct str gzip_member(struct str bytes, struct arena *arena) {
     z_stream gzip = {.next_in = (const Bytef *)bytes.data};
     int status = deflateInit2(&gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    ASSERT(status == Z_OK);
+    if (status != Z_OK) mem_exhausted();
     size_t room = deflateBound(&gzip, bytes.length);
     char *out = arena_alloc(arena, room);
     gzip.next_out = (Bytef *)out;
@@ -43,13 +43,12 @@ static struct str gzip_member(struct str bytes, struct arena *arena) {
 }
 
 static struct str zstd_frame(struct str bytes, struct arena *arena) {
-    ZSTD_CCtx *zstd = ZSTD_createCCtx();
-    ASSERT(zstd);
+    ZSTD_CCtx *zstd = mem_or_abort(ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
     size_t room = ZSTD_compressBound(bytes.length);
     char *out = arena_alloc(arena, room);
     size_t length = ZSTD_compress2(zstd, out, room, bytes.data, bytes.length);
-    ASSERT(!ZSTD_isError(length));
+    if (ZSTD_isError(length)) mem_exhausted(); /* The room suffices, so nothing else can fail. */
     ZSTD_freeCCtx(zstd);
     return (struct str){out, length};
 }
@@ -73,7 +72,7 @@ struct decompressor *decompressor_new(enum compression compression) {
     if (compression == COMPRESSION_ZSTD) decompressor->zstd = ZSTD_createDCtx();
     bool made = compression == COMPRESSION_ZSTD ? decompressor->zstd != NULL
                                                 : inflateInit2(&decompressor->gzip, GZIP_WINDOW_BITS) == Z_OK;
-    ASSERT(made);
+    if (!made) mem_exhausted();
     return decompressor;
 }
 

@@ -1,6 +1,7 @@
 #include "connectors/common/formats/avro/codec.h"
 
 #include "core/base/buffer.h"
+#include "core/base/memory.h"
 
 #include <endian.h>
 #include <snappy-c.h>
@@ -22,7 +23,7 @@ static enum avro_unpacked inflate_into(struct str packed, char *out, size_t *siz
                        .next_out = (Bytef *)out,
                        .avail_out = (uInt)*size};
     int status = inflateInit2(&stream, -MAX_WBITS);
-    ASSERT(status == Z_OK);
+    if (status != Z_OK) mem_exhausted();
     status = inflate(&stream, Z_FINISH);
     *size = stream.total_out;
     inflateEnd(&stream);

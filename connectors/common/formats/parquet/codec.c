@@ -1,6 +1,7 @@
 #include "connectors/common/formats/parquet/codec.h"
 
 #include "connectors/common/formats/parquet/wire.h"
+#include "core/base/memory.h"
 
 #include <lz4.h>
 #include <snappy-c.h>
@@ -14,7 +15,7 @@
 static size_t pack_gzip(struct buffer *out, struct str page) {
     z_stream stream = {.next_in = (const Bytef *)page.data, .avail_in = (uInt)page.length};
     int status = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY);
-    ASSERT(status == Z_OK);
+    if (status != Z_OK) mem_exhausted();
     stream.avail_out = (uInt)deflateBound(&stream, page.length);
     stream.next_out = (Bytef *)buffer_reserve(out, stream.avail_out);
     status = deflate(&stream, Z_FINISH);
@@ -34,12 +35,11 @@ struct str page_pack(struct page_packer *packer, struct str page) {
         break;
     }
     case PARQUET_ZSTD:
-        if (!packer->zstd) packer->zstd = ZSTD_createCCtx();
-        ASSERT(packer->zstd);
+        if (!packer->zstd) packer->zstd = mem_or_abort(ZSTD_createCCtx());
         size = ZSTD_compressBound(page.length);
         size = ZSTD_compressCCtx(packer->zstd, buffer_reserve(out, size), size, page.data, page.length,
                                  ZSTD_CLEVEL_DEFAULT);
-        ASSERT(!ZSTD_isError(size));
+        if (ZSTD_isError(size)) mem_exhausted(); /* The room suffices, so nothing else can fail. */
         break;
     case PARQUET_GZIP: size = pack_gzip(out, page); break;
     default: ASSERT(packer->codec == PARQUET_UNCOMPRESSED); return page;
