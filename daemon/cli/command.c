@@ -1,10 +1,8 @@
 #include "daemon/cli/command.h"
 
 #include "config/path.h"
-#include "core/base/buffer.h"
 #include "core/text/suggest.h"
-
-#include <stdio.h>
+#include "daemon/service/terminal.h"
 
 const struct flag state_dir_flag = {"state-dir", "DIR", "where checkpoints go (default: see below)"};
 const struct flag help_flag = {"help", NULL, "show this help"};
@@ -18,6 +16,13 @@ enum exit_status usage_error(const struct command *command, const char *format, 
     const char *program = command ? arena_printf(arena, "weir %s", command->name) : "weir";
     (void)fprintf(stderr, "%s: %s\nTry '%s --help'.\n", program, message, program);
     return EXIT_USAGE;
+}
+
+enum exit_status print_failure(const char *message) {
+    (void)fputs("weir: ", stderr);
+    print_escaped(stderr, str_of(message));
+    (void)fputc('\n', stderr);
+    return EXIT_FAILED;
 }
 
 static void print_flag(const struct flag *flag) {

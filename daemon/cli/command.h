@@ -1,9 +1,8 @@
 /* A command is one file in commands/, which exports its table, and one word in command_list.c. */
 #pragma once
 
-#include "core/base/base.h"
+#include "daemon/service/pipeline_files.h"
 
-enum exit_status { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_CONFIG = 78 };
 #define EXIT_STATUS_TEXT "0 success, 1 a pipeline or test failed, 2 wrong usage, 78 invalid pipeline."
 #define STATE_DIR_TEXT                                                                                                 \
     "Without --state-dir, checkpoints go to $STATE_DIRECTORY, else to /var/lib/weir\n"                                 \
@@ -33,6 +32,7 @@ struct command {
     const char *details, *example; /* For --help. */
     struct flag flags[MAX_FLAGS];  /* Every command also takes --state-dir and --help. */
     bool takes_urls;               /* It checks its operands' schemes itself. */
+    bool takes_more_operands;      /* Others follow its pipeline FILE. */
     enum exit_status (*run)(const struct arguments *arguments);
 };
 
@@ -46,6 +46,12 @@ bool arguments_parse(const struct command *command, char **words, size_t count, 
 /* The index of the flag's value in `choices`, which end with NULL; `*choice` stays when the flag is absent. */
 bool arguments_choice(const struct arguments *arguments, size_t flag, const char *const *choices, int *choice);
 
+static inline struct pipeline_paths arguments_paths(const struct arguments *arguments) {
+    return (struct pipeline_paths){arguments->operands, arguments->operand_count, arguments->state_dir};
+}
+
+/* Prints "weir: " and the message to standard error, and returns EXIT_FAILED. */
+enum exit_status print_failure(const char *message);
 void command_print_help(const struct command *command);
 /* Prints the message and where to find help. `command` may be NULL. */
 PRINTF_LIKE(2) enum exit_status usage_error(const struct command *command, const char *format, ...);

@@ -2,7 +2,6 @@
 
 #include "core/base/memory.h"
 #include "core/os/fs.h"
-#include "daemon/service/catalog.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,17 +18,14 @@ const char *json_text(const json_t *object, const char *key) {
     return text ? text : "";
 }
 
-enum exit_status control_failure(const struct error *err) {
-    (void)fprintf(stderr, "weir: %s\n", err->message);
-    return EXIT_FAILED;
-}
-
-bool daemons_find(const struct arguments *arguments, const char *path, struct arena *arena, struct daemons *daemons,
+bool daemons_find(const struct arguments *arguments, size_t operand, struct arena *arena, struct daemons *daemons,
                   struct error *err) {
-    const char *state_dir = catalog_state_dir(arguments, path ? path : ".", arena);
+    char *path = operand < arguments->operand_count ? arguments->operands[operand] : NULL;
+    const char *state_dir =
+        state_dir_of((struct pipeline_paths){(char *[]){path ? path : "."}, 1, arguments->state_dir}, 0, arena);
     if (!control_sockets(state_dir, false, arena, &daemons->sockets, &daemons->count, err)) return false;
     if (!daemons->count && !path) {
-        state_dir = catalog_state_dir(arguments, NULL, arena);
+        state_dir = state_dir_of((struct pipeline_paths){.state_dir = arguments->state_dir}, 0, arena);
         if (!control_sockets(state_dir, false, arena, &daemons->sockets, &daemons->count, err)) return false;
     }
     return daemons->count ||
@@ -76,7 +72,7 @@ json_t *daemon_pipelines(const struct control_socket *daemon, struct error *err)
 enum exit_status daemon_do(const struct control_socket *daemon, const char *request) {
     struct error err;
     json_auto_t *answer = ask(daemon, request, ACTION_TIMEOUT_SECONDS, &err);
-    if (!answer) return control_failure(&err);
+    if (!answer) return print_failure(err.message);
     (void)fputs(json_text(answer, "errors"), stderr);
     (void)fputs(json_text(answer, "output"), stdout);
     return (enum exit_status)json_integer_value(json_object_get(answer, "status"));

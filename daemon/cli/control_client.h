@@ -16,15 +16,13 @@ struct daemons {
     size_t count;
 };
 
-/* Those on the state folder of `path`, which may be NULL. It is an error when there is none. */
-bool daemons_find(const struct arguments *arguments, const char *path, struct arena *arena, struct daemons *daemons,
+/* The daemons on the state folder of the PATH at this index, which may be absent. Finding none is an error. */
+bool daemons_find(const struct arguments *arguments, size_t operand, struct arena *arena, struct daemons *daemons,
                   struct error *err);
 /* A new array with an object for each pipeline of one daemon, or NULL. */
 json_t *daemon_pipelines(const struct control_socket *daemon, struct error *err);
 /* Sends the request, prints the answer, and returns its exit status. */
 enum exit_status daemon_do(const struct control_socket *daemon, const char *request);
-/* Prints it and returns EXIT_FAILED. */
-enum exit_status control_failure(const struct error *err);
 
 /* A member's text, or "". */
 const char *json_text(const json_t *object, const char *key);

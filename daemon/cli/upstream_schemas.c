@@ -2,25 +2,25 @@
 
 #include "connectors/delta/read/read.h"
 #include "connectors/list.h"
-#include "daemon/service/wiring.h"
+#include "daemon/service/lineage.h"
 #include "engine/plan/plan.h"
 
 /* It lives in the catalog's arena, as the pipelines that point to it do. */
 struct schema_search {
     struct stand_ins stand_ins;
     struct connector_list connectors;
-    struct catalog *catalog;
-    const struct wiring *wirings;
+    struct pipeline_files *files;
+    const struct lineage *lineages;
     bool *visited;
-    struct catalog_entry *found; /* They replace the entries at the end, since the wirings point into those. */
+    struct pipeline_file *found; /* They replace the entries at the end, since the wirings point into those. */
 };
 
 static const struct pipeline *with_schemas(struct schema_search *search, size_t index) {
     if (!search->visited[index]) {
         search->visited[index] = true;
-        search->found[index] = catalog_load_inferring(&search->catalog->entries[index], &search->connectors);
+        search->found[index] = pipeline_file_load_inferring(&search->files->items[index], &search->connectors);
     }
-    return search->found[index].diagnostics ? search->found[index].pipeline : search->catalog->entries[index].pipeline;
+    return search->found[index].diagnostics ? search->found[index].pipeline : search->files->items[index].pipeline;
 }
 
 /* The columns of the sink's table: its own, but for those that a merge leaves out. */
@@ -50,8 +50,8 @@ static const struct type *written_columns(struct schema_search *search, const st
     table.items->type = "delta";
     const struct endpoint *sink = NULL;
     size_t writer = 0;
-    for (size_t i = 0; i < search->catalog->count; i++) {
-        const struct endpoints *outputs = &search->wirings[i].outputs;
+    for (size_t i = 0; i < search->files->count; i++) {
+        const struct endpoints *outputs = &search->lineages[i].outputs;
         for (const struct endpoint *output = outputs->items; output && output < outputs->items + outputs->count;
              output++) {
             if (endpoint_link(output, table.items) != LINK_CERTAIN) continue;
@@ -78,20 +78,20 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     return type->bind(&told);
 }
 
-void catalog_find_schemas(struct catalog *catalog) {
-    struct arena *arena = catalog->arena;
+void infer_missing_schemas(struct pipeline_files *files) {
+    struct arena *arena = files->arena;
     struct schema_search *search = ARENA_NEW(arena, struct schema_search);
     *search = (struct schema_search){{.bind_source = bind_source},
                                      all_connectors,
-                                     catalog,
-                                     catalog_wirings(catalog, arena),
-                                     ARENA_ARRAY(arena, bool, catalog->count),
-                                     ARENA_ARRAY(arena, struct catalog_entry, catalog->count)};
+                                     files,
+                                     lineages_of(files, arena),
+                                     ARENA_ARRAY(arena, bool, files->count),
+                                     ARENA_ARRAY(arena, struct pipeline_file, files->count)};
     search->connectors.stand_ins = &search->stand_ins;
-    for (size_t i = 0; i < catalog->count; i++) with_schemas(search, i);
-    for (size_t i = 0; i < catalog->count; i++) {
+    for (size_t i = 0; i < files->count; i++) with_schemas(search, i);
+    for (size_t i = 0; i < files->count; i++) {
         if (!search->found[i].diagnostics) continue;
-        catalog_entry_clear(&catalog->entries[i]);
-        catalog->entries[i] = search->found[i];
+        pipeline_file_clear(&files->items[i]);
+        files->items[i] = search->found[i];
     }
 }

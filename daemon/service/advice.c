@@ -27,24 +27,24 @@ static void append_flag(struct buffer *out, const char *name, const char *value)
     append_word(out, value);
 }
 
-static void begin_command(struct buffer *out, const char *verb, const struct catalog_entry *entry) {
+static void begin_command(struct buffer *out, const char *verb, const struct pipeline_file *file) {
     buffer_printf(out, "`weir %s", verb);
-    append_word(out, entry->path);
+    append_word(out, file->path);
 }
 
 /* Without its --state-dir, the command would act on another checkpoint. */
-static void end_command(struct buffer *out, const struct catalog_entry *entry) {
+static void end_command(struct buffer *out, const struct pipeline_file *file) {
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *state_dir = entry->pipeline->state_dir;
-    if (strcmp(state_dir, catalog_default_state_dir(entry->path, arena)) != 0) append_flag(out, "state-dir", state_dir);
+    const char *state_dir = file->pipeline->state_dir;
+    if (strcmp(state_dir, default_state_dir(file->path, arena)) != 0) append_flag(out, "state-dir", state_dir);
     buffer_append_char(out, '`');
 }
 
-void advice_append_request(struct buffer *out, const struct catalog_entry *entry, const char *verb,
+void advice_append_request(struct buffer *out, const struct pipeline_file *file, const char *verb,
                            const char *state_dir) {
     buffer_printf(out, "`weir %s", verb);
-    append_word(out, pipeline_name(entry->pipeline));
-    if (strcmp(state_dir, CATALOG_SYSTEM_STATE) != 0) append_flag(out, "state-dir", state_dir);
+    append_word(out, pipeline_name(file->pipeline));
+    if (strcmp(state_dir, SYSTEM_STATE_DIR) != 0) append_flag(out, "state-dir", state_dir);
     buffer_append_char(out, '`');
 }
 
@@ -94,8 +94,8 @@ static void append_sink_step(struct buffer *out, struct node_entry sink) {
 }
 
 /* It goes by the file's own words, because a pipeline that waits for a schema has no sinks bound. */
-static void append_start_over(struct buffer *out, const struct catalog_entry *entry, const struct remedy *remedy) {
-    const struct node *sources = pipeline_source_nodes(entry->pipeline), *sinks = pipeline_sink_nodes(entry->pipeline);
+static void append_start_over(struct buffer *out, const struct pipeline_file *file, const struct remedy *remedy) {
+    const struct node *sources = pipeline_source_nodes(file->pipeline), *sinks = pipeline_sink_nodes(file->pipeline);
     buffer_append_text(out, ". To compute everything again from what the sources hold now, ");
     size_t start = out->length;
     if (remedy->first) buffer_printf(out, "%s, ", remedy->first);
@@ -104,43 +104,43 @@ static void append_start_over(struct buffer *out, const struct catalog_entry *en
     for (size_t i = 0; sinks && i < sinks->count; i++) append_sink_step(out, sinks->entries[i]);
     bool writes_again = out->length > before_sinks;
     buffer_append_text(out, out->length > start ? "and then run " : "run ");
-    begin_command(out, "reset", entry);
+    begin_command(out, "reset", file);
     buffer_append_text(out, " --all");
-    end_command(out, entry);
+    end_command(out, file);
     /* One that reads a folder or a topic would take the new output for more rows, and nothing would stop it. */
     if (writes_again) buffer_append_text(out, "; a pipeline that reads this output has to start over too");
 }
 
-static void append_part_reset(struct buffer *out, const struct catalog_entry *entry, const struct remedy *remedy) {
+static void append_part_reset(struct buffer *out, const struct pipeline_file *file, const struct remedy *remedy) {
     buffer_printf(out, ". %s, run ", remedy->purpose);
-    begin_command(out, "reset", entry);
+    begin_command(out, "reset", file);
     append_flag(out, "source", remedy->source);
     append_flag(out, "to", remedy->to);
     append_flag(out, "step", remedy->step);
     append_flag(out, "sink", remedy->sink);
-    end_command(out, entry);
+    end_command(out, file);
 }
 
-void advice_append(struct buffer *out, const struct catalog_entry *entry, const struct remedy *remedy,
+void advice_append(struct buffer *out, const struct pipeline_file *file, const struct remedy *remedy,
                    const char *running_in) {
-    if (!entry->pipeline) return; /* A preview's, which has no checkpoint to act on. */
+    if (!file->pipeline) return; /* A preview's, which has no checkpoint to act on. */
     if (remedy->needs_run) {
         buffer_append_text(out, ". Run ");
-        begin_command(out, "run --available-now", entry);
-        end_command(out, entry);
+        begin_command(out, "run --available-now", file);
+        end_command(out, file);
         buffer_append_text(out, " first");
     }
-    if (remedy->starts_over) append_start_over(out, entry, remedy);
-    if (remedy->purpose) append_part_reset(out, entry, remedy);
+    if (remedy->starts_over) append_start_over(out, file, remedy);
+    if (remedy->purpose) append_part_reset(out, file, remedy);
     if (!running_in || !(remedy->starts_over || remedy->purpose)) return;
     buffer_append_text(out, ". The pipeline is running, so begin with ");
-    advice_append_request(out, entry, "pause", running_in);
+    advice_append_request(out, file, "pause", running_in);
     buffer_append_text(out, " and end with ");
-    advice_append_request(out, entry, "resume", running_in);
+    advice_append_request(out, file, "resume", running_in);
 }
 
-bool advice_diagnose(const struct catalog_entry *entry, const struct error *err, const char *running_in) {
+bool advice_diagnose(const struct pipeline_file *file, const struct error *err, const char *running_in) {
     AUTO_BUFFER struct buffer advice = {0};
-    advice_append(&advice, entry, &err->remedy, running_in);
-    return diagnose(entry->diagnostics, err->pos, "%s%s", err->message, buffer_text(&advice));
+    advice_append(&advice, file, &err->remedy, running_in);
+    return diagnose(file->diagnostics, err->pos, "%s%s", err->message, buffer_text(&advice));
 }

@@ -4,16 +4,16 @@
  */
 #pragma once
 
-#include "daemon/service/catalog.h"
+#include "daemon/service/pipeline_files.h"
 
 /*
  * Appends the error's remedy as more sentences, each after ". ". While a daemon goes on with an older version of the
  * pipeline, `running_in` is that daemon's state folder; otherwise it is NULL.
  */
-void advice_append(struct buffer *out, const struct catalog_entry *entry, const struct remedy *remedy,
+void advice_append(struct buffer *out, const struct pipeline_file *file, const struct remedy *remedy,
                    const char *running_in);
 /* Adds the error, with its remedy, to the entry's diagnostics. Returns false. */
-bool advice_diagnose(const struct catalog_entry *entry, const struct error *err, const char *running_in);
+bool advice_diagnose(const struct pipeline_file *file, const struct error *err, const char *running_in);
 /* Appends "`weir VERB NAME`", for a command that talks to the daemon on `state_dir`. */
-void advice_append_request(struct buffer *out, const struct catalog_entry *entry, const char *verb,
+void advice_append_request(struct buffer *out, const struct pipeline_file *file, const char *verb,
                            const char *state_dir);

@@ -1,7 +1,7 @@
 #include "daemon/service/chains.h"
 
 #include "core/base/memory.h"
-#include "daemon/service/wiring.h"
+#include "daemon/service/lineage.h"
 
 #include <pthread.h>
 
@@ -26,7 +26,7 @@ struct chain_member {
     struct chain_links links;
 };
 
-static void tell(struct chain *chain, bool is_behind) { ((struct chain_member *)chain)->is_behind = is_behind; }
+static void log_redacted(struct chain *chain, bool is_behind) { ((struct chain_member *)chain)->is_behind = is_behind; }
 static void count_round(struct chain *chain) { ((struct chain_member *)chain)->rounds++; }
 
 static void ask(struct chain *chain, const char *source, struct writers_lag *lag) {
@@ -47,7 +47,7 @@ static void ask(struct chain *chain, const char *source, struct writers_lag *lag
 
 struct chain_member *chain_member_new(void) {
     struct chain_member *member = mem_alloc(sizeof *member);
-    *member = (struct chain_member){{tell, count_round, ask}, true, 0, PTHREAD_MUTEX_INITIALIZER};
+    *member = (struct chain_member){{log_redacted, count_round, ask}, true, 0, PTHREAD_MUTEX_INITIALIZER};
     return member;
 }
 
@@ -70,12 +70,12 @@ static bool reads_from(const struct chain_links *links, size_t reader, size_t wr
 }
 
 static struct chain_links find_links(struct chain_member *const *members, const struct pipeline *const *pipelines,
-                                     const struct wiring *wirings, size_t count, size_t reader) {
+                                     const struct lineage *lineages, size_t count, size_t reader) {
     struct chain_links links = {arena_new()};
-    for (size_t i = 0; i < wirings[reader].inputs.count; i++) {
-        const struct endpoint *input = &wirings[reader].inputs.items[i];
+    for (size_t i = 0; i < lineages[reader].inputs.count; i++) {
+        const struct endpoint *input = &lineages[reader].inputs.items[i];
         for (size_t writer = 0; writer < count && !input->is_table; writer++) {
-            if (wiring_feeds(&wirings[writer], input) < LINK_LIKELY) continue;
+            if (lineage_feeds(&lineages[writer], input) < LINK_LIKELY) continue;
             ARENA_PUSH(links.arena, links.items, links.count,
                        (struct chain_link){arena_strdup(links.arena, input->name), members[writer],
                                            arena_strdup(links.arena, pipeline_name(pipelines[writer])), writer});
@@ -97,11 +97,11 @@ static struct chain_links without_cycles(const struct chain_links *all, size_t c
 
 void chains_link(struct chain_member *const *members, const struct pipeline *const *pipelines, size_t count) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct wiring *wirings = ARENA_ARRAY(arena, struct wiring, count);
+    struct lineage *lineages = ARENA_ARRAY(arena, struct lineage, count);
     struct chain_links *all = ARENA_ARRAY(arena, struct chain_links, count);
     for (size_t i = 0; i < count; i++)
-        if (pipelines[i]) wirings[i] = pipeline_wiring(pipelines[i], arena);
-    for (size_t i = 0; i < count; i++) all[i] = find_links(members, pipelines, wirings, count, i);
+        if (pipelines[i]) lineages[i] = pipeline_lineage(pipelines[i], arena);
+    for (size_t i = 0; i < count; i++) all[i] = find_links(members, pipelines, lineages, count, i);
     for (size_t i = 0; i < count; i++) {
         struct chain_links old = members[i]->links, links = without_cycles(all, count, i);
         pthread_mutex_lock(&members[i]->lock);

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define MAX_REQUEST_BYTES 512
-static const struct timeval patience = {.tv_sec = 10}, rest_without_descriptors = {.tv_sec = 1};
+static const struct timeval idle_timeout = {.tv_sec = 10}, accept_pause = {.tv_sec = 1};
 
 struct control_server {
     struct arena *arena;
@@ -21,96 +21,97 @@ struct control_server {
     struct event *acceptable;
     request_handler *handler;
     void *context;
-    LIST_HEAD(, call) calls;
+    LIST_HEAD(, client) clients;
 };
 
-struct call {
+struct client {
     struct control_server *server;
     int fd;
     uid_t user;
     struct event *ready; /* NULL while the handler has the call. */
     struct buffer text;  /* The request so far, and later the answer. */
     size_t sent;
-    LIST_ENTRY(call) link;
+    LIST_ENTRY(client) link;
 };
 
-static void await(struct call *call, short what, event_callback_fn callback) {
-    if (call->ready) event_free(call->ready);
-    call->ready = callback ? event_new(call->server->base, call->fd, what, callback, call) : NULL;
-    if (call->ready) event_add(call->ready, &patience);
+static void await(struct client *client, short what, event_callback_fn callback) {
+    if (client->ready) event_free(client->ready);
+    client->ready = callback ? event_new(client->server->base, client->fd, what, callback, client) : NULL;
+    if (client->ready) event_add(client->ready, &idle_timeout);
 }
 
-static void hang_up(struct call *call) {
-    LIST_REMOVE(call, link);
-    await(call, 0, NULL);
-    close(call->fd);
-    buffer_free(&call->text);
-    mem_free(call);
+static void hang_up(struct client *client) {
+    LIST_REMOVE(client, link);
+    await(client, 0, NULL);
+    close(client->fd);
+    buffer_free(&client->text);
+    mem_free(client);
 }
 
 static bool should_wait(ssize_t result) { return result < 0 && (errno == EAGAIN || errno == EINTR); }
 
 static void on_writable(evutil_socket_t fd, short what, void *context) {
-    struct call *call = context;
-    ssize_t sent = send(fd, call->text.data + call->sent, call->text.length - call->sent, MSG_NOSIGNAL);
-    if (sent > 0) call->sent += (size_t)sent;
-    if (call->sent < call->text.length && !(what & EV_TIMEOUT) && (sent > 0 || should_wait(sent)))
-        await(call, EV_WRITE, on_writable);
+    struct client *client = context;
+    ssize_t sent = send(fd, client->text.data + client->sent, client->text.length - client->sent, MSG_NOSIGNAL);
+    if (sent > 0) client->sent += (size_t)sent;
+    if (client->sent < client->text.length && !(what & EV_TIMEOUT) && (sent > 0 || should_wait(sent)))
+        await(client, EV_WRITE, on_writable);
     else
-        hang_up(call);
+        hang_up(client);
 }
 
-void call_answer(struct call *call, enum exit_status status, const char *output, const char *errors) {
-    call->text.length = 0;
-    buffer_printf(&call->text, "{\"status\":%d,\"output\":", (int)status);
-    json_append_string(&call->text, str_of(output));
-    buffer_append_text(&call->text, ",\"errors\":");
-    json_append_string(&call->text, str_of(errors));
-    buffer_append_text(&call->text, "}\n");
-    on_writable(call->fd, EV_WRITE, call);
+void client_answer(struct client *client, enum exit_status status, const char *output, const char *errors) {
+    client->text.length = 0;
+    buffer_printf(&client->text, "{\"status\":%d,\"output\":", (int)status);
+    json_append_string(&client->text, str_of(output));
+    buffer_append_text(&client->text, ",\"errors\":");
+    json_append_string(&client->text, str_of(errors));
+    buffer_append_text(&client->text, "}\n");
+    on_writable(client->fd, EV_WRITE, client);
 }
 
-unsigned call_user(const struct call *call) { return call->user; }
+unsigned client_user(const struct client *client) { return client->user; }
 
-static void hand_over(struct call *call) {
-    AUTO_FREE char *request = mem_strdup(buffer_text(&call->text));
+static void hand_over(struct client *client) {
+    AUTO_FREE char *request = mem_strdup(buffer_text(&client->text));
     request[strcspn(request, "\n")] = '\0';
-    await(call, 0, NULL);
+    await(client, 0, NULL);
     /* The file's mode says the same, but somebody may have widened it. */
-    if (call->user == 0 || call->user == geteuid())
-        call->server->handler(call, request, call->server->context);
+    if (client->user == 0 || client->user == geteuid())
+        client->server->handler(client, request, client->server->context);
     else
-        call_answer(call, EXIT_FAILED, "", "only the daemon's user and root may do this; try again with sudo\n");
+        client_answer(client, EXIT_FAILED, "", "only the daemon's user and root may do this; try again with sudo\n");
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context) {
-    struct call *call = context;
-    ssize_t got = recv(fd, buffer_reserve(&call->text, MAX_REQUEST_BYTES), MAX_REQUEST_BYTES - call->text.length, 0);
-    if (got > 0) call->text.length += (size_t)got;
-    if (got > 0 && memchr(call->text.data, '\n', call->text.length))
-        hand_over(call);
-    else if (call->text.length < MAX_REQUEST_BYTES && !(what & EV_TIMEOUT) && (got > 0 || should_wait(got)))
-        await(call, EV_READ, on_readable);
+    struct client *client = context;
+    ssize_t got =
+        recv(fd, buffer_reserve(&client->text, MAX_REQUEST_BYTES), MAX_REQUEST_BYTES - client->text.length, 0);
+    if (got > 0) client->text.length += (size_t)got;
+    if (got > 0 && memchr(client->text.data, '\n', client->text.length))
+        hand_over(client);
+    else if (client->text.length < MAX_REQUEST_BYTES && !(what & EV_TIMEOUT) && (got > 0 || should_wait(got)))
+        await(client, EV_READ, on_readable);
     else
-        hang_up(call);
+        hang_up(client);
 }
 
 static void on_acceptable(evutil_socket_t listening, short what, void *context) {
     (void)listening, (void)what;
     struct control_server *server = context;
     int fd = accept4(server->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    bool must_rest = fd < 0 && (errno == EMFILE || errno == ENFILE);
-    event_assign(server->acceptable, server->base, must_rest ? -1 : server->fd, must_rest ? 0 : EV_READ, on_acceptable,
-                 server);
-    event_add(server->acceptable, must_rest ? &rest_without_descriptors : NULL);
+    bool must_pause = fd < 0 && (errno == EMFILE || errno == ENFILE);
+    event_assign(server->acceptable, server->base, must_pause ? -1 : server->fd, must_pause ? 0 : EV_READ,
+                 on_acceptable, server);
+    event_add(server->acceptable, must_pause ? &accept_pause : NULL);
     if (fd < 0) return;
 
     struct ucred peer = {.uid = (uid_t)-1};
     (void)getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    struct call *call = mem_alloc(sizeof *call);
-    *call = (struct call){.server = server, .fd = fd, .user = peer.uid};
-    LIST_INSERT_HEAD(&server->calls, call, link);
-    await(call, EV_READ, on_readable);
+    struct client *client = mem_alloc(sizeof *client);
+    *client = (struct client){.server = server, .fd = fd, .user = peer.uid};
+    LIST_INSERT_HEAD(&server->clients, client, link);
+    await(client, EV_READ, on_readable);
 }
 
 struct control_server *control_listen(struct event_base *base, const char *state_dir, request_handler *handler,
@@ -131,9 +132,9 @@ struct control_server *control_listen(struct event_base *base, const char *state
 void control_close(struct control_server *server) {
     if (!server) return;
     (void)unlink(server->path);
-    for (struct call *call = LIST_FIRST(&server->calls), *next; call; call = next) {
-        next = LIST_NEXT(call, link);
-        hang_up(call);
+    for (struct client *client = LIST_FIRST(&server->clients), *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        hang_up(client);
     }
     event_free(server->acceptable);
     close(server->fd);

@@ -2,20 +2,20 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "daemon/cli/command.h"
+#include "daemon/service/exit_status.h"
 
 struct event_base;
 struct control_server;
-struct call;
+struct client;
 
 /* The call lasts until it is answered, now or later; the request only until this returns. */
-typedef void request_handler(struct call *call, const char *request, void *context);
+typedef void request_handler(struct client *client, const char *request, void *context);
 
 struct control_server *control_listen(struct event_base *base, const char *state_dir, request_handler *handler,
                                       void *context, struct error *err);
 /* Deletes the socket and drops the calls that are left. It takes NULL. */
 void control_close(struct control_server *server);
 
-unsigned call_user(const struct call *call);
+unsigned client_user(const struct client *client);
 /* `output` and `errors` are for the caller's standard output and standard error. */
-void call_answer(struct call *call, enum exit_status status, const char *output, const char *errors);
+void client_answer(struct client *client, enum exit_status status, const char *output, const char *errors);

@@ -54,7 +54,7 @@ static bool is_dead(const char *path) {
     return fd < 0 && (errno == ECONNREFUSED || errno == ENOENT);
 }
 
-bool control_sockets(const char *state_dir, bool sweep, struct arena *arena, struct control_socket **sockets,
+bool control_sockets(const char *state_dir, bool delete_stale, struct arena *arena, struct control_socket **sockets,
                      size_t *count, struct error *err) {
     *sockets = NULL;
     *count = 0;
@@ -71,7 +71,7 @@ bool control_sockets(const char *state_dir, bool sweep, struct arena *arena, str
                                        (pid_t)strtol(file->d_name, NULL, 10)};
         if (!is_dead(found.path))
             ARENA_PUSH(arena, *sockets, *count, found);
-        else if (sweep)
+        else if (delete_stale)
             (void)unlink(found.path);
     }
     closedir(folder);

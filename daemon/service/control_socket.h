@@ -16,8 +16,8 @@ struct control_socket {
     pid_t pid;
 };
 
-/* The sockets that a daemon listens on, or may. With `sweep`, those of dead daemons are deleted. */
-bool control_sockets(const char *state_dir, bool sweep, struct arena *arena, struct control_socket **sockets,
+/* The sockets that a daemon listens on, or may. With `delete_stale`, those of dead daemons are deleted. */
+bool control_sockets(const char *state_dir, bool delete_stale, struct arena *arena, struct control_socket **sockets,
                      size_t *count, struct error *err);
 /* A listening socket that only this user and root can reach, or -1. `*path` lives in `arena`. */
 int control_socket_create(const char *state_dir, struct arena *arena, const char **path, struct error *err);

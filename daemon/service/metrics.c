@@ -57,32 +57,32 @@ static void append_counters(struct page *page) {
         const char *name, *help;
         size_t offset;
     } counters[] = {
-        {"weir_batches_total", "Batches committed and published.", offsetof(struct figures, batches)},
-        {"weir_input_rows_total", "Records read from all sources.", offsetof(struct figures, rows_in)},
-        {"weir_output_rows_total", "Rows written to the sinks.", offsetof(struct figures, rows_out)},
+        {"weir_batches_total", "Batches committed and published.", offsetof(struct stats_snapshot, batches)},
+        {"weir_input_rows_total", "Records read from all sources.", offsetof(struct stats_snapshot, rows_in)},
+        {"weir_output_rows_total", "Rows written to the sinks.", offsetof(struct stats_snapshot, rows_out)},
         {"weir_rejected_rows_total", "Rows rejected for any reason but lateness.",
-         offsetof(struct figures, rows_rejected)},
-        {"weir_late_rows_total", "Rows that came after the watermark.", offsetof(struct figures, rows_late)},
+         offsetof(struct stats_snapshot, rows_rejected)},
+        {"weir_late_rows_total", "Rows that came after the watermark.", offsetof(struct stats_snapshot, rows_late)},
         {"weir_retries_total", "Failures after which the pipeline was started again.",
-         offsetof(struct figures, retries)},
+         offsetof(struct stats_snapshot, retries)},
     };
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
         begin_family(page, counters[i].name, "counter", counters[i].help);
         FOR_EACH_REPORT(report, page) {
             int64_t value;
-            memcpy(&value, (const char *)&report->figures + counters[i].offset, sizeof value);
+            memcpy(&value, (const char *)&report->stats + counters[i].offset, sizeof value);
             append_sample(page, report, NULL, (double)value);
         }
     }
     begin_family(page, "weir_batch_seconds_total", "counter", "Time spent in batches.");
-    FOR_EACH_REPORT(report, page) append_sample(page, report, NULL, seconds(report->figures.busy_us));
+    FOR_EACH_REPORT(report, page) append_sample(page, report, NULL, seconds(report->stats.busy_us));
 }
 
-static void append_conditions(struct page *page) {
+static void append_statuses(struct page *page) {
     begin_family(page, "weir_pipeline_status", "gauge", "1 for the status that the pipeline is in.");
     FOR_EACH_REPORT(report, page) {
-        for (size_t i = 0; i < CONDITION_COUNT; i++)
-            append_sample(page, report, LABELS("status", condition_names[i]), report->condition == i);
+        for (size_t i = 0; i < STATUS_COUNT; i++)
+            append_sample(page, report, LABELS("status", status_names[i]), report->status == i);
     }
     begin_family(page, "weir_file_refused", "gauge", "1 while the pipeline's file, as last loaded, is refused.");
     FOR_EACH_REPORT(report, page) append_sample(page, report, NULL, report->slot->refusal.failure != NULL);
@@ -91,18 +91,17 @@ static void append_conditions(struct page *page) {
 static void append_last_batch(struct page *page) {
     begin_family(page, "weir_last_batch_timestamp_seconds", "gauge", "When the last batch began.");
     FOR_EACH_REPORT(report, page) {
-        if (report->figures.last.batch_id >= 0)
-            append_sample(page, report, NULL, seconds(report->figures.last.clock_us));
+        if (report->stats.last.batch_id >= 0) append_sample(page, report, NULL, seconds(report->stats.last.clock_us));
     }
     begin_family(page, "weir_watermark_timestamp_seconds", "gauge", "The lowest watermark of the last batch.");
     FOR_EACH_REPORT(report, page) {
-        if (progress_has_watermark_time(&report->figures.last))
-            append_sample(page, report, NULL, seconds(report->figures.last.watermark_us));
+        if (progress_has_watermark_time(&report->stats.last))
+            append_sample(page, report, NULL, seconds(report->stats.last.watermark_us));
     }
     begin_family(page, "weir_source_lag", "gauge", "Input that was waiting beyond the last batch.");
     FOR_EACH_REPORT(report, page) {
-        for (size_t i = 0; i < report->figures.last.source_count; i++) {
-            const struct source_progress *source = &report->figures.last.sources[i];
+        for (size_t i = 0; i < report->stats.last.source_count; i++) {
+            const struct source_progress *source = &report->stats.last.sources[i];
             append_sample(page, report, LABELS("source", source->name, "unit", source->lag_unit), (double)source->lag);
         }
     }
@@ -110,8 +109,8 @@ static void append_last_batch(struct page *page) {
 
 static void append_states(struct page *page, bool in_bytes) {
     FOR_EACH_REPORT(report, page) {
-        for (size_t i = 0; i < report->figures.last.state_count; i++) {
-            const struct state_progress *state = &report->figures.last.states[i];
+        for (size_t i = 0; i < report->stats.last.state_count; i++) {
+            const struct state_progress *state = &report->stats.last.states[i];
             append_sample(page, report, LABELS("step", state->id), (double)(in_bytes ? state->bytes : state->keys));
         }
     }
@@ -138,15 +137,15 @@ static void append_process(struct page *page, int64_t started_us) {
     buffer_printf(page->out, "%s %" PRId64 "\n", page->family, resident);
 }
 
-void metrics_append(const struct fleet *fleet, int64_t started_us, struct buffer *out) {
+void metrics_append(const struct service *service, int64_t started_us, struct buffer *out) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct slot_report *reports = ARENA_ARRAY(arena, struct slot_report, fleet->count);
+    struct slot_report *reports = ARENA_ARRAY(arena, struct slot_report, service->count);
     struct page page = {out, reports};
     /* A file that does not run may have another's name, and a series must not come twice. */
-    for (size_t i = 0; i < fleet->count; i++)
-        if (fleet_find(fleet, fleet->slots[i]->name) == fleet->slots[i])
-            reports[page.count++] = slot_report(fleet->slots[i], arena);
-    append_conditions(&page);
+    for (size_t i = 0; i < service->count; i++)
+        if (service_find(service, service->slots[i]->name) == service->slots[i])
+            reports[page.count++] = slot_report(service->slots[i], arena);
+    append_statuses(&page);
     append_counters(&page);
     append_last_batch(&page);
     begin_family(&page, "weir_state_keys", "gauge", "Keys that a step keeps.");

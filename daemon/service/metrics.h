@@ -3,4 +3,4 @@
 
 #include "daemon/service/slot.h"
 
-void metrics_append(const struct fleet *fleet, int64_t started_us, struct buffer *out);
+void metrics_append(const struct service *service, int64_t started_us, struct buffer *out);

@@ -19,7 +19,7 @@
 
 struct monitor {
     struct evhttp *http;
-    const struct fleet *fleet;
+    const struct service *service;
     int64_t started_us;
 };
 
@@ -51,10 +51,10 @@ static void on_request(struct evhttp_request *request, void *context) {
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     AUTO_BUFFER struct buffer body = {0};
     if (path && strcmp(path, "/metrics") == 0) {
-        metrics_append(monitor->fleet, monitor->started_us, &body);
+        metrics_append(monitor->service, monitor->started_us, &body);
         respond(request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", buffer_str(&body));
     } else if (path && strcmp(path, "/healthz") == 0) {
-        bool healthy = status_append_line(monitor->fleet, false, &body);
+        bool healthy = status_append_line(monitor->service, false, &body);
         buffer_append_char(&body, '\n');
         respond(request, healthy ? HTTP_OK : HTTP_SERVUNAVAIL, PLAIN_TEXT, buffer_str(&body));
     } else {
@@ -91,11 +91,11 @@ static void announce(struct evconnlistener *listener) {
 }
 
 struct monitor *monitor_start(struct event_base *base, const struct monitor_address *address,
-                              const struct fleet *fleet) {
+                              const struct service *service) {
     struct evconnlistener *listener = listen_on(base, address);
     if (!listener) return NULL;
     struct monitor *monitor = mem_alloc(sizeof *monitor);
-    *monitor = (struct monitor){evhttp_new(base), fleet, clock_wall_us()};
+    *monitor = (struct monitor){evhttp_new(base), service, clock_wall_us()};
     evhttp_set_allowed_methods(monitor->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_timeout(monitor->http, IDLE_SECONDS);
     evhttp_set_max_headers_size(monitor->http, MAX_HEADER_BYTES);

@@ -16,5 +16,5 @@ bool monitor_address_parse(const char *text, struct monitor_address *address);
 
 /* NULL, with the reason logged, when it cannot listen there. */
 struct monitor *monitor_start(struct event_base *base, const struct monitor_address *address,
-                              const struct fleet *fleet);
+                              const struct service *service);
 void monitor_free(struct monitor *monitor);

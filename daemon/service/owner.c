@@ -1,6 +1,5 @@
 #include "daemon/service/owner.h"
 
-#include "daemon/service/catalog.h"
 #include "daemon/service/log.h"
 
 #include <errno.h>
@@ -35,14 +34,13 @@ bool act_as_owner(const char *folder) {
     return false;
 }
 
-bool act_as_state_owner(const struct arguments *arguments) {
+bool act_as_state_owner(struct pipeline_paths paths) {
     if (geteuid() != 0) return true;
     AUTO_ARENA struct arena *arena = arena_new();
     const char *chosen = NULL;
     uid_t owner = 0;
-    for (size_t i = 0; i < MAX(arguments->operand_count, 1); i++) {
-        const char *folder =
-            catalog_state_dir(arguments, arguments->operand_count ? arguments->operands[i] : NULL, arena);
+    for (size_t i = 0; i < MAX(paths.count, 1); i++) {
+        const char *folder = state_dir_of(paths, i, arena);
         struct stat status;
         if (stat(folder, &status) != 0) continue;
         if (chosen && status.st_uid != owner) {

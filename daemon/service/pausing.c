@@ -5,25 +5,26 @@
 #include "daemon/service/log.h"
 #include "daemon/service/terminal.h"
 
-#define PATIENCE_US (20 * US_PER_SECOND)
+#define TIMEOUT_US (20 * US_PER_SECOND)
 
 struct pause_request {
     struct pause_request *next;
-    struct call *call;
+    struct client *client;
     char *name, *path; /* A resume finds its slot by the path, since the file may now give another name. */
     bool pause;
     int64_t asked_us;
 };
 
 /* `before` is whole lines, or NULL. */
-static void answer(struct call *call, enum exit_status status, const char *before, const char *name,
+static void answer(struct client *client, enum exit_status status, const char *before, const char *name,
                    const char *outcome) {
     AUTO_BUFFER struct buffer text = {0};
     if (before) buffer_append_text(&text, before);
     AUTO_FREE char *line = mem_printf("%s: %s", name, outcome);
     append_escaped(&text, str_of(line));
     buffer_append_char(&text, '\n');
-    call_answer(call, status, status == EXIT_OK ? buffer_text(&text) : "", status == EXIT_OK ? "" : buffer_text(&text));
+    client_answer(client, status, status == EXIT_OK ? buffer_text(&text) : "",
+                  status == EXIT_OK ? "" : buffer_text(&text));
 }
 
 static const char *obstacle(const struct slot *slot, bool pause) {
@@ -36,65 +37,67 @@ static const char *obstacle(const struct slot *slot, bool pause) {
     return NULL;
 }
 
-void pausing_ask(struct pausing *pausing, struct fleet *fleet, struct call *call, bool pause, const char *name) {
-    struct slot *slot = fleet_find(fleet, name);
+void pausing_ask(struct pausing *pausing, struct service *service, struct client *client, bool pause,
+                 const char *name) {
+    struct slot *slot = service_find(service, name);
     const char *why_not = obstacle(slot, pause);
     if (why_not) {
-        answer(call, EXIT_FAILED, NULL, name, why_not);
+        answer(client, EXIT_FAILED, NULL, name, why_not);
         return;
     }
-    log_message(REPORT_INFO, slot->name, "%s, as user %u asked", pause ? "pausing" : "resuming", call_user(call));
+    log_message(REPORT_INFO, slot->name, "%s, as user %u asked", pause ? "pausing" : "resuming", client_user(client));
     if (pause)
         slot_pause(slot);
     else
         slot_resume(slot);
     struct pause_request *request = mem_alloc(sizeof *request);
-    *request = (struct pause_request){pausing->requests,      call,  mem_strdup(name),
-                                      mem_strdup(slot->path), pause, clock_steady_us()};
+    *request = (struct pause_request){pausing->requests,      client, mem_strdup(name),
+                                      mem_strdup(slot->path), pause,  clock_steady_us()};
     pausing->requests = request;
 }
 
 static void answer_outcome(const struct pause_request *request, const struct slot *slot) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct slot_report report = slot_report(slot, arena);
-    const char *outcome = condition_names[report.condition];
+    const char *outcome = status_names[report.status];
     if (slot->rereading && !request->pause)
-        answer(request->call, EXIT_FAILED, NULL, slot->name,
+        answer(request->client, EXIT_FAILED, NULL, slot->name,
                "its file is still being read, and it is resumed after that");
     else if (slot->refusal.failure && !request->pause)
         answer(
-            request->call, slot->refusal.status, slot->refusal.failure, slot->name,
+            request->client, slot->refusal.status, slot->refusal.failure, slot->name,
             arena_printf(arena, "its file is refused, and it is still %s; mend the file, or undo the edit", outcome));
-    else if (report.condition == CONDITION_DISABLED && !request->pause)
-        answer(request->call, EXIT_FAILED, NULL, slot->name,
+    else if (report.status == STATUS_DISABLED && !request->pause)
+        answer(request->client, EXIT_FAILED, NULL, slot->name,
                "it has 'enabled: false'; change that, and resume it again");
-    else if (report.condition == CONDITION_FAILED)
-        answer(request->call, slot->end.status, slot->end.failure, slot->name, outcome);
+    else if (report.status == STATUS_FAILED)
+        answer(request->client, slot->end.status, slot->end.failure, slot->name, outcome);
     else if (slot->paused != request->pause)
-        answer(request->call, EXIT_FAILED, NULL, slot->name, "a later request has undone this one");
-    else if (report.condition == CONDITION_STOPPING && request->pause)
-        answer(request->call, EXIT_FAILED, NULL, slot->name, "it is still busy, and is paused once it has stopped");
+        answer(request->client, EXIT_FAILED, NULL, slot->name, "a later request has undone this one");
+    else if (report.status == STATUS_STOPPING && request->pause)
+        answer(request->client, EXIT_FAILED, NULL, slot->name, "it is still busy, and is paused once it has stopped");
     else
-        answer(request->call, EXIT_OK, NULL, slot->name,
+        answer(request->client, EXIT_OK, NULL, slot->name,
                report.problem ? arena_printf(arena, "%s; %s", outcome, report.problem) : outcome);
 }
 
-static bool try_to_answer(const struct pause_request *request, const struct fleet *fleet) {
-    const struct slot *slot = fleet_at(fleet, request->path);
-    if (!slot) slot = fleet_find(fleet, request->name);
-    if (fleet->stopping || !slot)
-        answer(request->call, EXIT_FAILED, NULL, request->name, slot ? "weir is stopping" : "a reload has removed it");
-    else if (slot_is_settled(slot) || clock_steady_us() - request->asked_us >= PATIENCE_US)
+static bool try_to_answer(const struct pause_request *request, const struct service *service) {
+    const struct slot *slot = service_at(service, request->path);
+    if (!slot) slot = service_find(service, request->name);
+    if (service->stopping || !slot)
+        answer(request->client, EXIT_FAILED, NULL, request->name,
+               slot ? "weir is stopping" : "a reload has removed it");
+    else if (slot_has_outcome(slot) || clock_steady_us() - request->asked_us >= TIMEOUT_US)
         answer_outcome(request, slot);
     else
         return false;
     return true;
 }
 
-void pausing_advance(struct pausing *pausing, const struct fleet *fleet) {
+void pausing_advance(struct pausing *pausing, const struct service *service) {
     for (struct pause_request **link = &pausing->requests; *link;) {
         struct pause_request *request = *link;
-        if (!try_to_answer(request, fleet)) {
+        if (!try_to_answer(request, service)) {
             link = &request->next;
             continue;
         }

@@ -9,6 +9,6 @@ struct pausing {
 };
 
 /* Takes over the call. */
-void pausing_ask(struct pausing *pausing, struct fleet *fleet, struct call *call, bool pause, const char *name);
+void pausing_ask(struct pausing *pausing, struct service *service, struct client *client, bool pause, const char *name);
 /* Answers those that are done or out of time, and all when the fleet is stopping. */
-void pausing_advance(struct pausing *pausing, const struct fleet *fleet);
+void pausing_advance(struct pausing *pausing, const struct service *service);

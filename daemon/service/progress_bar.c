@@ -9,11 +9,11 @@
 #define TEXT_COLUMNS 24
 #define LONGEST_ESTIMATE_SECONDS (100 * 3600)
 
-bool progress_bar_is_wanted(const struct catalog *catalog) {
+bool progress_bar_is_wanted(const struct pipeline_files *files) {
     if (!terminal_is_capable(STDERR_FILENO) || log_is_json() || !log_shows(REPORT_INFO)) return false;
     AUTO_BUFFER struct buffer outlines = {0};
-    for (size_t i = 0; i < catalog->count; i++)
-        if (catalog->entries[i].pipeline) pipeline_outline(catalog->entries[i].pipeline, &outlines);
+    for (size_t i = 0; i < files->count; i++)
+        if (files->items[i].pipeline) pipeline_outline(files->items[i].pipeline, &outlines);
     return !isatty(STDOUT_FILENO) || !strstr(buffer_text(&outlines), "(standard output)");
 }
 
@@ -45,12 +45,12 @@ static void append_bar(struct buffer *out, double share, int64_t elapsed_us, siz
 }
 
 /* The run ends with its slowest pipeline. */
-void progress_bar_draw(const struct fleet *fleet, int64_t elapsed_us) {
+void progress_bar_draw(const struct service *service, int64_t elapsed_us) {
     AUTO_ARENA struct arena *arena = arena_new();
     double share = 1;
-    for (size_t i = 0; i < fleet->count; i++) {
-        if (!fleet->slots[i]->runner) continue;
-        double own = vitals_read(fleet->slots[i]->vitals, arena).share_read;
+    for (size_t i = 0; i < service->count; i++) {
+        if (!service->slots[i]->runner) continue;
+        double own = stats_read(service->slots[i]->stats, arena).share_read;
         share = MIN(share, own);
     }
     struct buffer line = {.arena = arena};

@@ -4,5 +4,5 @@
 #include "daemon/service/slot.h"
 
 /* Before any pipeline runs. False when it would be drawn over the rows of a console sink, too. */
-bool progress_bar_is_wanted(const struct catalog *catalog);
-void progress_bar_draw(const struct fleet *fleet, int64_t elapsed_us);
+bool progress_bar_is_wanted(const struct pipeline_files *files);
+void progress_bar_draw(const struct service *service, int64_t elapsed_us);

@@ -20,15 +20,15 @@ struct known_file {
 };
 
 struct reload {
-    struct arguments arguments;
-    struct event *news;
+    struct pipeline_paths paths;
+    struct event *wakeup;
     enum reload_kind kind;
 
     /* The loading thread's until `loaded`. */
     pthread_t thread;
     bool has_thread;
     atomic_bool loaded;
-    struct catalog catalog;
+    struct pipeline_files files;
     struct arena *arena;
     struct known_file *known;
     size_t known_count;
@@ -38,18 +38,18 @@ struct reload {
     struct buffer warnings; /* For the caller. */
 };
 
-/* Loads the files on a thread, since a disk may be slow, and then activates the fleet's `news`. */
-struct reload *reload_begin(const struct arguments *arguments, struct fleet *fleet, enum reload_kind kind);
+/* Loads the files on a thread, since a disk may be slow, and then activates the fleet's `wakeup`. */
+struct reload *reload_begin(struct pipeline_paths paths, struct service *service, enum reload_kind kind);
 /* Once they are loaded: tells each slot what to do. */
-void reload_apply(struct reload *reload, struct fleet *fleet);
+void reload_apply(struct reload *reload, struct service *service);
 /* Whether every slot that it touched has settled, or has been given long enough. */
-bool reload_is_over(const struct reload *reload, const struct fleet *fleet);
+bool reload_is_over(const struct reload *reload, const struct service *service);
 
-struct reload_account {
+struct reload_result {
     enum exit_status status;
     struct buffer changes, problems; /* Lines for a terminal. */
     struct buffer summary;           /* "1 added, 2 unchanged" */
 };
 /* The account lives in `arena`. */
-struct reload_account reload_end(const struct reload *reload, struct fleet *fleet, struct arena *arena);
+struct reload_result reload_end(const struct reload *reload, struct service *service, struct arena *arena);
 void reload_free(struct reload *reload);

@@ -1,10 +1,10 @@
 #include "daemon/service/run_order.h"
 
+#include "daemon/service/lineage.h"
 #include "daemon/service/log.h"
-#include "daemon/service/wiring.h"
 
 struct graph {
-    const struct catalog *catalog;
+    const struct pipeline_files *files;
     struct arena *arena;
     size_t count;
     enum link *undecided; /* [writer * count + reader], as is `follows`. */
@@ -13,17 +13,17 @@ struct graph {
     struct upstreams *upstreams;
 };
 
-static bool is_finite(const struct catalog_entry *entry, bool all_are_finite) {
-    return all_are_finite || (entry->pipeline && pipeline_is_finite(entry->pipeline));
+static bool is_finite(const struct pipeline_file *file, bool all_are_finite) {
+    return all_are_finite || (file->pipeline && pipeline_is_finite(file->pipeline));
 }
 
-static void find_links(struct graph *graph, const struct wiring *wirings, size_t reader, bool all_are_finite) {
-    for (size_t i = 0; i < wirings[reader].inputs.count; i++) {
-        const struct endpoint *input = &wirings[reader].inputs.items[i];
+static void find_links(struct graph *graph, const struct lineage *lineages, size_t reader, bool all_are_finite) {
+    for (size_t i = 0; i < lineages[reader].inputs.count; i++) {
+        const struct endpoint *input = &lineages[reader].inputs.items[i];
         bool is_fed = false;
         for (size_t writer = 0; writer < graph->count; writer++) {
-            if (writer == reader || !is_finite(&graph->catalog->entries[writer], all_are_finite)) continue;
-            enum link link = wiring_feeds(&wirings[writer], input);
+            if (writer == reader || !is_finite(&graph->files->items[writer], all_are_finite)) continue;
+            enum link link = lineage_feeds(&lineages[writer], input);
             is_fed |= link >= LINK_LIKELY;
             /* In a cycle, rows that wait for the next run matter more than a lookup table that is one run old. */
             if (input->is_table) link = MIN(link, LINK_LIKELY);
@@ -37,9 +37,8 @@ static void find_links(struct graph *graph, const struct wiring *wirings, size_t
 static void add_link(struct graph *graph, size_t writer, size_t reader, enum link link) {
     size_t count = graph->count;
     struct upstreams *own = &graph->upstreams[reader];
-    ARENA_PUSH(
-        graph->arena, own->items, own->count,
-        (struct upstream){arena_strdup(graph->arena, graph->catalog->entries[writer].path), link >= LINK_LIKELY});
+    ARENA_PUSH(graph->arena, own->items, own->count,
+               (struct upstream){arena_strdup(graph->arena, graph->files->items[writer].path), link >= LINK_LIKELY});
     for (size_t before = 0; before < count; before++) {
         if (before != writer && !graph->follows[before * count + writer]) continue;
         for (size_t after = 0; after < count; after++)
@@ -49,7 +48,7 @@ static void add_link(struct graph *graph, size_t writer, size_t reader, enum lin
 
 /* Decides the links of this strength that lead on from `writer`, depth first. */
 static void follow_links(struct graph *graph, size_t writer, enum link link) {
-    const struct catalog_entry *entries = graph->catalog->entries;
+    const struct pipeline_file *items = graph->files->items;
     for (size_t reader = 0; reader < graph->count; reader++) {
         if (graph->undecided[writer * graph->count + reader] != link) continue;
         graph->undecided[writer * graph->count + reader] = LINK_NONE;
@@ -60,28 +59,28 @@ static void follow_links(struct graph *graph, size_t writer, enum link link) {
             log_message(REPORT_WARNING, NULL,
                         "%s and %s read each other's output, directly or through others. %s runs first, and sees what "
                         "the other writes only in the next run",
-                        entries[reader].path, entries[writer].path, entries[reader].path);
+                        items[reader].path, items[writer].path, items[reader].path);
         }
     }
 }
 
-struct upstreams *run_order(const struct catalog *catalog, bool all_are_finite, struct arena *arena) {
-    size_t count = catalog->count, finite_count = 0;
+struct upstreams *run_order(const struct pipeline_files *files, bool all_are_finite, struct arena *arena) {
+    size_t count = files->count, finite_count = 0;
     struct upstreams *upstreams = ARENA_ARRAY(arena, struct upstreams, count);
-    for (size_t i = 0; i < count; i++) finite_count += is_finite(&catalog->entries[i], all_are_finite);
+    for (size_t i = 0; i < count; i++) finite_count += is_finite(&files->items[i], all_are_finite);
     if (finite_count < 2) return upstreams;
 
     AUTO_ARENA struct arena *scratch = arena_new();
-    struct graph graph = {catalog,
+    struct graph graph = {files,
                           arena,
                           count,
                           ARENA_ARRAY(scratch, enum link, count * count),
                           ARENA_ARRAY(scratch, bool, count *count),
                           ARENA_ARRAY(scratch, bool, count),
                           upstreams};
-    const struct wiring *wirings = catalog_wirings(catalog, scratch);
+    const struct lineage *lineages = lineages_of(files, scratch);
     for (size_t i = 0; i < count; i++)
-        if (is_finite(&catalog->entries[i], all_are_finite)) find_links(&graph, wirings, i, all_are_finite);
+        if (is_finite(&files->items[i], all_are_finite)) find_links(&graph, lineages, i, all_are_finite);
     for (enum link link = LINK_CERTAIN; link > LINK_NONE; link--) {
         for (size_t i = 0; i < count; i++)
             if (graph.has_own_input[i]) follow_links(&graph, i, link);

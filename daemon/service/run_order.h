@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/service/catalog.h"
+#include "daemon/service/pipeline_files.h"
 
 struct upstream {
     const char *path; /* Of its pipeline file. */
@@ -18,4 +18,4 @@ struct upstreams {
 };
 
 /* One for each entry, in `arena`. It logs a warning for each link that a cycle leaves out. */
-struct upstreams *run_order(const struct catalog *catalog, bool all_are_finite, struct arena *arena);
+struct upstreams *run_order(const struct pipeline_files *files, bool all_are_finite, struct arena *arena);

@@ -3,21 +3,18 @@
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
+#include "core/os/thread.h"
 #include "core/time/interval_text.h"
 #include "daemon/service/advice.h"
 #include "daemon/service/log.h"
-#include "daemon/service/progress_log/story.h"
+#include "daemon/service/progress_log/progress_log.h"
 #include "daemon/service/sandbox.h"
 #include "daemon/service/terminal.h"
 #include "state/checkpoint.h"
 
 #include <errno.h>
 #include <event2/event.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #define FIRST_RETRY_US (500 * US_PER_MS)
 #define LONGEST_RETRY_US US_PER_MINUTE
@@ -31,37 +28,38 @@ struct runner {
     struct runner_setup setup;
     const char *name;
     bool finite, has_thread;
-    struct story *story;
+    struct progress_log *log;
     pthread_t thread;
-    sem_t stop_signal; /* Cuts a wait between tries short. */
-    atomic_bool stopping, has_opened, lost_checkpoint;
+    struct cancel stopping;
+    atomic_bool has_opened, lost_checkpoint;
     struct stat checkpoint; /* As it was opened first. The main thread reads it once `has_opened` is set. */
     _Atomic enum runner_stage stage;
 
     /* The driver thread's own. */
     int failures; /* Since the last batch that went through. */
-    struct runner_end end;
+    struct backoff backoff;
+    struct run_result end;
 };
 
 static void enter(struct runner *runner, enum runner_stage stage) {
     runner->stage = stage;
-    event_active(runner->setup.news, 0, 0);
+    event_active(runner->setup.wakeup, 0, 0);
 }
 
-static void tell(struct runner *runner, enum report_level level, const char *message, const char *suffix) {
+static void log_redacted(struct runner *runner, enum report_level level, const char *message, const char *suffix) {
     AUTO_BUFFER struct buffer text = {0};
-    diagnostics_redact(runner->setup.entry->diagnostics, message, &text);
+    diagnostics_redact(runner->setup.file->diagnostics, message, &text);
     if (level >= REPORT_WARNING) {
         AUTO_FREE char *redacted = mem_strdup(buffer_text(&text));
         sandbox_advise(runner->setup.unit, redacted, &text);
-        vitals_trouble(runner->setup.vitals, buffer_text(&text));
+        stats_warning(runner->setup.stats, buffer_text(&text));
     }
     buffer_append_text(&text, suffix);
-    story_message(runner->story, level, buffer_text(&text), clock_steady_us());
+    progress_log_message(runner->log, level, buffer_text(&text), clock_steady_us());
 }
 
 static void on_message(struct reporter *reporter, enum report_level level, const char *message) {
-    tell((struct runner *)reporter, level, message, "");
+    log_redacted((struct runner *)reporter, level, message, "");
 }
 
 static void on_progress(struct reporter *reporter, const struct progress *progress) {
@@ -70,46 +68,38 @@ static void on_progress(struct reporter *reporter, const struct progress *progre
         log_message(REPORT_INFO, runner->name, "working again, after %s",
                     count_text(runner->failures, "failures").text);
     runner->failures = 0;
-    vitals_progress(runner->setup.vitals, progress);
-    story_progress(runner->story, progress, clock_steady_us());
+    stats_progress(runner->setup.stats, progress);
+    progress_log_batch(runner->log, progress, clock_steady_us());
 }
 
 static void on_opened(struct reporter *reporter, const char *checkpoint_id, const struct progress *last) {
     struct runner *runner = (struct runner *)reporter;
-    vitals_opened(runner->setup.vitals, last);
-    story_opened(runner->story, checkpoint_id, last);
-    if (!runner->has_opened) (void)stat(pipeline_checkpoint_path(runner->setup.entry->pipeline), &runner->checkpoint);
+    stats_opened(runner->setup.stats, last);
+    progress_log_opened(runner->log, checkpoint_id, last);
+    if (!runner->has_opened) (void)stat(pipeline_checkpoint_path(runner->setup.file->pipeline), &runner->checkpoint);
     runner->has_opened = true;
     enter(runner, RUNNER_OPEN);
 }
 
 static void on_phase(struct reporter *reporter, enum run_phase phase) {
-    vitals_phase(((struct runner *)reporter)->setup.vitals, phase);
+    stats_phase(((struct runner *)reporter)->setup.stats, phase);
 }
 
 static void on_advance(struct reporter *reporter, double share) {
-    vitals_advance(((struct runner *)reporter)->setup.vitals, share);
-}
-
-static void wait_unless_stopped(struct runner *runner, int64_t wait_us) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    int64_t us = deadline.tv_nsec / 1000 + wait_us;
-    deadline = (struct timespec){deadline.tv_sec + us / US_PER_SECOND, us % US_PER_SECOND * 1000};
-    while (sem_clockwait(&runner->stop_signal, CLOCK_MONOTONIC, &deadline) != 0 && errno == EINTR) continue;
+    stats_advance(((struct runner *)reporter)->setup.stats, share);
 }
 
 /* Whether the slot goes back to an older version when this one fails now. */
-static bool falls_back(const struct runner *runner) {
-    return runner->setup.probation != PROBATION_NONE && !runner->has_opened;
+static bool rolls_back(const struct runner *runner) {
+    return runner->setup.rollback != ROLLBACK_NEVER && !runner->has_opened;
 }
 
 static void log_failure(const struct runner *runner, const struct error *err, struct buffer *failure) {
-    struct diagnostics *diagnostics = runner->setup.entry->diagnostics;
-    const char *running_in = falls_back(runner) ? runner->setup.state_dir : NULL;
+    struct diagnostics *diagnostics = runner->setup.file->diagnostics;
+    const char *running_in = rolls_back(runner) ? runner->setup.state_dir : NULL;
     if (err->pos.file) {
         diagnostics_clear(diagnostics);
-        advice_diagnose(runner->setup.entry, err, running_in);
+        advice_diagnose(runner->setup.file, err, running_in);
         log_diagnostics(runner->name, diagnostics);
         diagnostics_render(diagnostics, failure);
         return;
@@ -119,7 +109,7 @@ static void log_failure(const struct runner *runner, const struct error *err, st
     diagnostics_redact(diagnostics, err->message, &text);
     sandbox_advise(runner->setup.unit, buffer_text(&text), &advice);
     buffer_append_text(&text, buffer_text(&advice));
-    advice_append(&text, runner->setup.entry, &err->remedy, running_in);
+    advice_append(&text, runner->setup.file, &err->remedy, running_in);
     log_message(REPORT_ERROR, runner->name, "%s", buffer_text(&text));
     append_escaped(failure, buffer_str(&text));
     buffer_append_char(failure, '\n');
@@ -127,53 +117,53 @@ static void log_failure(const struct runner *runner, const struct error *err, st
 
 static void give_up(struct runner *runner, const struct error *err) {
     AUTO_BUFFER struct buffer failure = {0};
-    story_flush(runner->story, clock_steady_us());
+    progress_log_flush(runner->log, clock_steady_us());
     log_failure(runner, err, &failure);
     AUTO_BUFFER struct buffer resume = {0};
     if (!runner->setup.options.available_now) {
         buffer_append_text(&resume, "run ");
-        advice_append_request(&resume, runner->setup.entry, "resume", runner->setup.state_dir);
+        advice_append_request(&resume, runner->setup.file, "resume", runner->setup.state_dir);
         buffer_append_text(&resume, " or ");
     }
-    if (!falls_back(runner))
+    if (!rolls_back(runner))
         log_message(REPORT_ERROR, runner->name,
                     "failed; once that is put right, %sstart it again and it goes on from its last committed batch",
                     buffer_text(&resume));
     /* systemd does not restart after this status. A new process would make a new checkpoint, and repeat every row. */
-    bool is_lost = runner->has_opened && !fs_exists(pipeline_checkpoint_path(runner->setup.entry->pipeline));
-    runner->end = (struct runner_end){err->kind == ERR_CONFIG || is_lost ? EXIT_CONFIG : EXIT_FAILED,
+    bool is_lost = runner->has_opened && !fs_exists(pipeline_checkpoint_path(runner->setup.file->pipeline));
+    runner->end = (struct run_result){err->kind == ERR_CONFIG || is_lost ? EXIT_CONFIG : EXIT_FAILED,
                                       mem_strdup(buffer_text(&failure))};
 }
 
 static bool is_worth_a_retry(const struct runner *runner, const struct error *err) {
-    if (runner->setup.probation == PROBATION_ALL_FAILURES && !runner->has_opened) return false;
+    if (runner->setup.rollback == ROLLBACK_ALWAYS && !runner->has_opened) return false;
     return err->kind == ERR_TRANSIENT && !(runner->finite && runner->failures == AVAILABLE_NOW_RETRIES);
 }
 
 static void back_off(struct runner *runner, const struct error *err) {
-    int64_t wait_us = MIN(FIRST_RETRY_US << MIN(runner->failures, 16), LONGEST_RETRY_US);
-    runner->failures++;
-    AUTO_FREE char *suffix = mem_printf("; trying again in %s", duration_text(wait_us).text);
-    vitals_retry(runner->setup.vitals);
-    tell(runner, REPORT_WARNING, err->message, suffix);
+    if (!runner->failures++) runner->backoff = (struct backoff){FIRST_RETRY_US, LONGEST_RETRY_US};
+    int64_t wait_us = backoff_next_us(&runner->backoff);
+    AUTO_FREE char *suffix = mem_printf("; trying again in %s", duration_text(runner->backoff.delay_us).text);
+    stats_retry(runner->setup.stats);
+    log_redacted(runner, REPORT_WARNING, err->message, suffix);
     enter(runner, RUNNER_RETRYING);
-    wait_unless_stopped(runner, wait_us);
+    wait_sleep(&runner->stopping, wait_us);
 }
 
 static void announce(struct runner *runner) {
-    const struct catalog_entry *entry = runner->setup.entry;
+    const struct pipeline_file *file = runner->setup.file;
     AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "starting %s with checkpoint %s; ", entry->path, pipeline_checkpoint_path(entry->pipeline));
-    pipeline_outline(entry->pipeline, &text);
-    tell(runner, REPORT_INFO, buffer_text(&text), "");
+    buffer_printf(&text, "starting %s with checkpoint %s; ", file->path, pipeline_checkpoint_path(file->pipeline));
+    pipeline_outline(file->pipeline, &text);
+    log_redacted(runner, REPORT_INFO, buffer_text(&text), "");
 }
 
 static void run_with_retries(struct runner *runner) {
     announce(runner);
-    while (!runner->stopping) {
+    while (!cancel_is_set(&runner->stopping)) {
         struct error err = {0};
         int64_t started_us = clock_steady_us();
-        if (pipeline_run(runner->setup.entry->pipeline, &runner->setup.options, &err) || err.kind == ERR_CANCELLED)
+        if (pipeline_run(runner->setup.file->pipeline, &runner->setup.options, &err) || err.kind == ERR_CANCELLED)
             break;
         if (!runner->finite && clock_steady_us() - started_us > RECOVERED_AFTER_US) runner->failures = 0;
         if (!is_worth_a_retry(runner, &err)) {
@@ -184,40 +174,37 @@ static void run_with_retries(struct runner *runner) {
     }
     if (runner->lost_checkpoint) {
         struct error err;
-        checkpoint_lost(pipeline_checkpoint_path(runner->setup.entry->pipeline), &err);
+        checkpoint_lost(pipeline_checkpoint_path(runner->setup.file->pipeline), &err);
         give_up(runner, &err);
         return;
     }
-    story_flush(runner->story, clock_steady_us());
-    log_message(REPORT_INFO, runner->name, runner->stopping ? "stopped" : "finished: all available input is processed");
+    progress_log_flush(runner->log, clock_steady_us());
+    log_message(REPORT_INFO, runner->name,
+                cancel_is_set(&runner->stopping) ? "stopped" : "finished: all available input is processed");
 }
 
 static void *drive(void *context) {
     struct runner *runner = context;
-    char thread_name[16] = {0};
-    memcpy(thread_name, runner->name, strnlen(runner->name, sizeof thread_name - 1));
-    (void)pthread_setname_np(pthread_self(), thread_name);
     run_with_retries(runner);
     enter(runner, RUNNER_ENDED);
     return NULL;
 }
 
 struct runner *runner_start(struct runner_setup setup) {
-    struct pipeline *pipeline = setup.entry->pipeline;
+    struct pipeline *pipeline = setup.file->pipeline;
     struct runner *runner = mem_alloc(sizeof *runner);
     *runner = (struct runner){.reporter = {on_message, on_progress, on_opened, on_phase, on_advance},
                               .setup = setup,
                               .name = pipeline_name(pipeline),
                               .finite = setup.options.available_now || pipeline_is_finite(pipeline)};
     runner->setup.options.reporter = &runner->reporter;
-    runner->story = story_new(runner->name, runner->finite);
-    sem_init(&runner->stop_signal, 0, 0);
+    runner->log = progress_log_new(runner->name, runner->finite);
     pipeline_rearm(pipeline);
-    int failure = pthread_create(&runner->thread, NULL, drive, runner);
-    runner->has_thread = !failure;
-    if (failure) {
-        struct error err;
-        error_system(&err, failure, "cannot start a thread");
+    char thread_name[16] = {0};
+    memcpy(thread_name, runner->name, strnlen(runner->name, sizeof thread_name - 1));
+    struct error err;
+    runner->has_thread = thread_start(&runner->thread, thread_name, drive, runner, &err);
+    if (!runner->has_thread) {
         give_up(runner, &err);
         enter(runner, RUNNER_ENDED);
     }
@@ -230,34 +217,32 @@ bool runner_has_opened(const struct runner *runner) { return runner->has_opened;
 /* A commit would find it too, but a pipeline that is idle or waits for a sink makes none. */
 static bool has_lost_checkpoint(const struct runner *runner) {
     struct stat now;
-    if (stat(pipeline_checkpoint_path(runner->setup.entry->pipeline), &now) != 0)
+    if (stat(pipeline_checkpoint_path(runner->setup.file->pipeline), &now) != 0)
         return errno == ENOENT || errno == ENOTDIR;
     return now.st_dev != runner->checkpoint.st_dev || now.st_ino != runner->checkpoint.st_ino;
 }
 
 void runner_tick(struct runner *runner, int64_t now_us) {
-    story_tick(runner->story, now_us);
-    if (!runner->has_opened || runner->stopping || !has_lost_checkpoint(runner)) return;
+    progress_log_tick(runner->log, now_us);
+    if (!runner->has_opened || cancel_is_set(&runner->stopping) || !has_lost_checkpoint(runner)) return;
     runner->lost_checkpoint = true;
     runner_stop(runner);
 }
 
 void runner_wind_down(struct runner *runner) {
-    runner->stopping = true;
-    pipeline_wind_down(runner->setup.entry->pipeline);
-    sem_post(&runner->stop_signal);
+    cancel_set(&runner->stopping);
+    pipeline_wind_down(runner->setup.file->pipeline);
 }
 
 void runner_stop(struct runner *runner) {
     runner_wind_down(runner);
-    pipeline_stop(runner->setup.entry->pipeline);
+    pipeline_stop(runner->setup.file->pipeline);
 }
 
-struct runner_end runner_finish(struct runner *runner) {
+struct run_result runner_finish(struct runner *runner) {
     if (runner->has_thread) pthread_join(runner->thread, NULL);
-    struct runner_end end = runner->end;
-    story_free(runner->story);
-    sem_destroy(&runner->stop_signal);
+    struct run_result end = runner->end;
+    progress_log_free(runner->log);
     mem_free(runner);
     return end;
 }

@@ -1,29 +1,29 @@
 /* One version of a pipeline on its own driver thread: it tells what happens, and retries where that can help. */
 #pragma once
 
-#include "daemon/service/catalog.h"
-#include "daemon/service/vitals.h"
+#include "daemon/service/pipeline_files.h"
+#include "daemon/service/stats.h"
 
 struct event;
 struct runner;
 
 /* Which failures before the pipeline has opened are left to the caller, who has an older version to go back to. */
-enum probation { PROBATION_NONE, PROBATION_LASTING_FAILURES, PROBATION_ALL_FAILURES };
+enum rollback { ROLLBACK_NEVER, ROLLBACK_UNLESS_TRANSIENT, ROLLBACK_ALWAYS };
 
 /* All that it points to must outlive the runner. */
 struct runner_setup {
-    struct catalog_entry *entry;
+    struct pipeline_file *file;
     struct run_options options; /* Its reporter is not used. */
-    struct vitals *vitals;
-    struct event *news;    /* Activated when the stage changes. */
+    struct stats *stats;
+    struct event *wakeup;  /* Activated when the stage changes. */
     const char *unit;      /* The systemd unit, or "". */
     const char *state_dir; /* Where the daemon's control socket is. */
-    enum probation probation;
+    enum rollback rollback;
 };
 
 enum runner_stage { RUNNER_OPENING, RUNNER_OPEN, RUNNER_RETRYING, RUNNER_ENDED };
 
-struct runner_end {
+struct run_result {
     enum exit_status status;
     char *failure; /* Why, without secrets and fit for a terminal; NULL with EXIT_OK. The caller frees it. */
 };
@@ -41,4 +41,4 @@ void runner_stop(struct runner *runner);
 void runner_tick(struct runner *runner, int64_t now_us);
 
 /* Waits for the thread and frees the runner. */
-struct runner_end runner_finish(struct runner *runner);
+struct run_result runner_finish(struct runner *runner);

@@ -12,20 +12,20 @@
 /* A sink that takes this long without a word counts as down. */
 #define BLOCKED_AFTER_US (5 * US_PER_SECOND)
 
-const char *const condition_names[] = {"running", "starting", "waiting",  "blocked", "retrying", "stopping",
-                                       "paused",  "finished", "disabled", "failed",  "invalid"};
+const char *const status_names[] = {"running", "starting", "waiting",  "blocked", "retrying", "stopping",
+                                    "paused",  "finished", "disabled", "failed",  "invalid"};
 
-static void set_end(struct runner_end *end, struct runner_end value) {
+static void set_end(struct run_result *end, struct run_result value) {
     mem_free(end->failure);
     *end = value;
 }
 
-static void drop_version(struct catalog_entry **version) {
-    catalog_entry_free(*version);
+static void drop_version(struct pipeline_file **version) {
+    pipeline_file_free(*version);
     *version = NULL;
 }
 
-static void set_current(struct slot *slot, struct catalog_entry *version) {
+static void set_current(struct slot *slot, struct pipeline_file *version) {
     if (slot->opened_checkpoint && strcmp(slot->opened_checkpoint, pipeline_checkpoint_path(version->pipeline)) == 0)
         pipeline_expect_checkpoint(version->pipeline);
     slot->current = version;
@@ -36,23 +36,23 @@ static void set_current(struct slot *slot, struct catalog_entry *version) {
 
 static bool is_enabled(const struct slot *slot) { return slot->current && pipeline_enabled(slot->current->pipeline); }
 
-struct slot *fleet_add(struct fleet *fleet, const char *path) {
+struct slot *service_add(struct service *service, const char *path) {
     struct slot *slot = mem_alloc(sizeof *slot);
     *slot = (struct slot){.path = mem_strdup(path),
                           .name = mem_strdup(path_name(path)),
-                          .vitals = vitals_new(),
+                          .stats = stats_new(),
                           .member = chain_member_new()};
     char *extension = strrchr(slot->name, '.');
     if (extension && extension != slot->name) *extension = '\0';
-    fleet->slots = mem_resize(fleet->slots, (fleet->count + 1) * sizeof *fleet->slots);
-    return fleet->slots[fleet->count++] = slot;
+    service->slots = mem_resize(service->slots, (service->count + 1) * sizeof *service->slots);
+    return service->slots[service->count++] = slot;
 }
 
 static void slot_free(struct slot *slot) {
-    catalog_entry_free(slot->current);
-    catalog_entry_free(slot->next);
-    catalog_entry_free(slot->previous);
-    vitals_free(slot->vitals);
+    pipeline_file_free(slot->current);
+    pipeline_file_free(slot->next);
+    pipeline_file_free(slot->previous);
+    stats_free(slot->stats);
     chain_member_free(slot->member);
     mem_free(slot->end.failure);
     mem_free(slot->refusal.failure);
@@ -62,16 +62,16 @@ static void slot_free(struct slot *slot) {
     mem_free(slot);
 }
 
-void fleet_free(struct fleet *fleet) {
-    for (size_t i = 0; i < fleet->count; i++) slot_free(fleet->slots[i]);
-    mem_free(fleet->slots);
-    arena_free(fleet->arena);
+void service_free(struct service *service) {
+    for (size_t i = 0; i < service->count; i++) slot_free(service->slots[i]);
+    mem_free(service->slots);
+    arena_free(service->arena);
 }
 
-struct slot *fleet_find(const struct fleet *fleet, const char *name) {
+struct slot *service_find(const struct service *service, const char *name) {
     struct slot *found = NULL;
-    for (size_t i = 0; i < fleet->count; i++) {
-        struct slot *slot = fleet->slots[i];
+    for (size_t i = 0; i < service->count; i++) {
+        struct slot *slot = service->slots[i];
         if (strcmp(slot->name, name) != 0) continue;
         if (is_enabled(slot) && !slot->removed) return slot;
         if (!found) found = slot;
@@ -79,9 +79,9 @@ struct slot *fleet_find(const struct fleet *fleet, const char *name) {
     return found;
 }
 
-struct slot *fleet_at(const struct fleet *fleet, const char *path) {
-    for (size_t i = 0; i < fleet->count; i++)
-        if (strcmp(fleet->slots[i]->path, path) == 0) return fleet->slots[i];
+struct slot *service_at(const struct service *service, const char *path) {
+    for (size_t i = 0; i < service->count; i++)
+        if (strcmp(service->slots[i]->path, path) == 0) return service->slots[i];
     return NULL;
 }
 
@@ -89,57 +89,56 @@ static bool will_run(const struct slot *slot) {
     return slot->start_wanted || slot->paused || slot->rereading || slot->upstreams.count;
 }
 
-bool fleet_is_alive(const struct fleet *fleet) {
-    for (size_t i = 0; i < fleet->count; i++)
-        if (fleet->slots[i]->runner || (!fleet->stopping && will_run(fleet->slots[i]))) return true;
+bool service_is_alive(const struct service *service) {
+    for (size_t i = 0; i < service->count; i++)
+        if (service->slots[i]->runner || (!service->stopping && will_run(service->slots[i]))) return true;
     return false;
 }
 
-void fleet_stop(struct fleet *fleet) {
-    fleet->stopping = true;
-    for (size_t i = 0; i < fleet->count; i++) {
-        struct slot *slot = fleet->slots[i];
+void service_stop(struct service *service) {
+    service->stopping = true;
+    for (size_t i = 0; i < service->count; i++) {
+        struct slot *slot = service->slots[i];
         if (!slot->runner) continue;
-        slot->leaving_since_us = clock_steady_us();
+        slot->stopping_since_us = clock_steady_us();
         runner_stop(slot->runner);
     }
 }
 
-struct catalog_entry *slot_newest(const struct slot *slot) {
+struct pipeline_file *slot_newest(const struct slot *slot) {
     return slot->next ? slot->next : slot->current;
 }
 
-static void ask_to_leave(struct slot *slot) {
-    if (!slot->runner || slot->leaving_since_us) return;
-    slot->leaving_since_us = clock_steady_us();
+static void ask_to_stop(struct slot *slot) {
+    if (!slot->runner || slot->stopping_since_us) return;
+    slot->stopping_since_us = clock_steady_us();
     runner_wind_down(slot->runner);
 }
 
 void slot_refuse(struct slot *slot, enum exit_status status, const char *why) {
-    set_end(&slot->refusal, (struct runner_end){status, why ? mem_strdup(why) : NULL});
+    set_end(&slot->refusal, (struct run_result){status, why ? mem_strdup(why) : NULL});
 }
 
-void slot_replace(struct slot *slot, struct catalog_entry *version) {
+void slot_replace(struct slot *slot, struct pipeline_file *version) {
     AUTO_ARENA struct arena *arena = arena_new();
-    if (!slot->next && !slot->previous)
-        slot->previous_was_well = slot_report(slot, arena).condition == CONDITION_RUNNING;
-    catalog_entry_free(slot->next);
+    if (!slot->next && !slot->previous) slot->previous_was_running = slot_report(slot, arena).status == STATUS_RUNNING;
+    pipeline_file_free(slot->next);
     slot->next = version;
     slot->removed = false;
     slot->start_wanted = true;
     slot_refuse(slot, EXIT_OK, NULL);
-    ask_to_leave(slot);
+    ask_to_stop(slot);
 }
 
-void slot_restart(struct slot *slot, struct catalog_entry *version) {
+void slot_restart(struct slot *slot, struct pipeline_file *version) {
     slot_replace(slot, version);
     drop_version(&slot->previous);
-    slot->has_no_fallback = true;
+    slot->has_no_rollback = true;
 }
 
 void slot_fail(struct slot *slot, enum exit_status status, const char *why) {
     slot->start_wanted = false;
-    set_end(&slot->end, (struct runner_end){status, mem_strdup(why)});
+    set_end(&slot->end, (struct run_result){status, mem_strdup(why)});
 }
 
 void slot_remove(struct slot *slot) {
@@ -147,13 +146,13 @@ void slot_remove(struct slot *slot) {
     slot->start_wanted = slot->resume_wanted = slot->paused = false;
     slot->rereading = REREADING_NONE;
     slot->upstreams.count = 0;
-    ask_to_leave(slot);
+    ask_to_stop(slot);
 }
 
 void slot_pause(struct slot *slot) {
     slot->paused = true;
     slot->resume_wanted = false;
-    ask_to_leave(slot);
+    ask_to_stop(slot);
 }
 
 void slot_resume(struct slot *slot) {
@@ -162,14 +161,14 @@ void slot_resume(struct slot *slot) {
     slot->upstreams.count = 0;
 }
 
-bool slot_is_settled(const struct slot *slot) {
+bool slot_has_outcome(const struct slot *slot) {
     if (slot->rereading) return false;
     if (!slot->runner) return !slot->next && (!slot->start_wanted || slot->paused || slot->upstreams.count);
     enum runner_stage stage = runner_stage(slot->runner);
-    return !slot->leaving_since_us && (stage == RUNNER_OPEN || stage == RUNNER_RETRYING);
+    return !slot->stopping_since_us && (stage == RUNNER_OPEN || stage == RUNNER_RETRYING);
 }
 
-static void go_back(struct slot *slot, struct runner_end end) {
+static void roll_back(struct slot *slot, struct run_result end) {
     drop_version(&slot->current);
     set_current(slot, slot->previous);
     slot->previous = NULL;
@@ -179,61 +178,61 @@ static void go_back(struct slot *slot, struct runner_end end) {
     log_message(REPORT_ERROR, slot->name, "the edit of %s is refused; the previous version goes on", slot->path);
 }
 
-static void reap(struct fleet *fleet, struct slot *slot) {
-    bool opened = runner_has_opened(slot->runner), was_asked = slot->leaving_since_us != 0;
-    struct runner_end end = runner_finish(slot->runner);
+static void reap(struct service *service, struct slot *slot) {
+    bool opened = runner_has_opened(slot->runner), was_asked = slot->stopping_since_us != 0;
+    struct run_result end = runner_finish(slot->runner);
     slot->runner = NULL;
-    slot->leaving_since_us = 0;
+    slot->stopping_since_us = 0;
     if (opened) {
         drop_version(&slot->previous);
         mem_free(slot->opened_checkpoint);
         slot->opened_checkpoint = mem_strdup(pipeline_checkpoint_path(slot->current->pipeline));
     }
     if (end.failure && slot->previous && !slot->next && !slot->removed) {
-        go_back(slot, end);
+        roll_back(slot, end);
         return;
     }
     set_end(&slot->end, end);
-    fleet->saw_end |= !was_asked && (opened || !slot->start_is_watched);
+    service->saw_end |= !was_asked && (opened || !slot->start_is_watched);
     /* Only a version that was stopped while it worked is worth going back to. */
-    if (slot->next && !slot->previous && was_asked && !end.failure && !slot->has_no_fallback) {
+    if (slot->next && !slot->previous && was_asked && !end.failure && !slot->has_no_rollback) {
         slot->previous = slot->current;
         slot->current = NULL;
     }
 }
 
 static void adopt_next(struct slot *slot) {
-    catalog_entry_free(slot->current);
+    pipeline_file_free(slot->current);
     set_current(slot, slot->next);
     slot->next = NULL;
-    slot->has_no_fallback = false;
-    set_end(&slot->end, (struct runner_end){0});
+    slot->has_no_rollback = false;
+    set_end(&slot->end, (struct run_result){0});
     if (is_enabled(slot)) return;
     drop_version(&slot->previous);
     slot->paused = false;
     log_message(REPORT_INFO, slot->name, "not started: it has 'enabled: false'");
 }
 
-static void hurry(struct slot *slot) {
+static void enforce_grace_period(struct slot *slot) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct figures figures = vitals_read(slot->vitals, arena);
-    int64_t waited_us = clock_steady_us() - slot->leaving_since_us;
-    bool is_stuck = figures.phase == PHASE_PUBLISHING && MIN(waited_us, figures.phase_us) >= PUBLISH_GRACE_US;
+    struct stats_snapshot snapshot = stats_read(slot->stats, arena);
+    int64_t waited_us = clock_steady_us() - slot->stopping_since_us;
+    bool is_stuck = snapshot.phase == PHASE_PUBLISHING && MIN(waited_us, snapshot.phase_us) >= PUBLISH_GRACE_US;
     if (is_stuck || waited_us >= BATCH_GRACE_US) runner_stop(slot->runner);
 }
 
 /* By a pipeline on its way out, whose file was removed or has named another. */
-static bool checkpoint_is_held(const struct fleet *fleet, const struct slot *slot) {
+static bool checkpoint_is_held(const struct service *service, const struct slot *slot) {
     const char *path = pipeline_checkpoint_path(slot->current->pipeline);
-    for (size_t i = 0; i < fleet->count; i++) {
-        const struct slot *other = fleet->slots[i];
-        if (other->leaving_since_us && strcmp(pipeline_checkpoint_path(other->current->pipeline), path) == 0)
+    for (size_t i = 0; i < service->count; i++) {
+        const struct slot *other = service->slots[i];
+        if (other->stopping_since_us && strcmp(pipeline_checkpoint_path(other->current->pipeline), path) == 0)
             return true;
     }
     return false;
 }
 
-static void fail_below(struct slot *slot, const struct slot *upstream) {
+static void fail_downstream(struct slot *slot, const struct slot *upstream) {
     AUTO_FREE char *why = mem_printf("not run, because it reads what '%s' writes, and that pipeline %s", upstream->name,
                                      slot_newest(upstream) ? "failed" : "is invalid");
     log_message(REPORT_ERROR, slot->name, "%s", why);
@@ -244,10 +243,10 @@ static void fail_below(struct slot *slot, const struct slot *upstream) {
 }
 
 /* True when its wait has just ended. Its file is then read again, since the columns of its input may be new. */
-static bool end_wait(const struct fleet *fleet, struct slot *slot) {
+static bool end_wait(const struct service *service, struct slot *slot) {
     const struct slot *failed = NULL;
     for (size_t i = 0; i < slot->upstreams.count; i++) {
-        const struct slot *upstream = fleet_at(fleet, slot->upstreams.items[i].path);
+        const struct slot *upstream = service_at(service, slot->upstreams.items[i].path);
         if (!upstream) continue;
         if (upstream->runner || will_run(upstream)) return false;
         if (!failed && slot->upstreams.items[i].is_needed && (upstream->end.failure || !slot_newest(upstream)))
@@ -256,85 +255,85 @@ static bool end_wait(const struct fleet *fleet, struct slot *slot) {
     if (!slot->upstreams.count) return false;
     slot->upstreams.count = 0;
     if (failed)
-        fail_below(slot, failed);
+        fail_downstream(slot, failed);
     else
         slot->rereading = REREADING_WANTED;
     return true;
 }
 
-static void start_if_wanted(const struct fleet *fleet, struct slot *slot) {
+static void start_if_wanted(const struct service *service, struct slot *slot) {
     if (slot->runner || !slot->start_wanted || slot->rereading || slot->upstreams.count) return;
-    slot->start_wanted = is_enabled(slot) && !fleet->stopping;
-    if (!slot->start_wanted || slot->paused || checkpoint_is_held(fleet, slot)) return;
-    struct runner_setup setup = fleet->setup;
-    setup.entry = slot->current;
-    setup.vitals = slot->vitals;
+    slot->start_wanted = is_enabled(slot) && !service->stopping;
+    if (!slot->start_wanted || slot->paused || checkpoint_is_held(service, slot)) return;
+    struct runner_setup setup = service->setup;
+    setup.file = slot->current;
+    setup.stats = slot->stats;
     /* A finite run of a folder orders its pipelines instead. */
     setup.options.chain = setup.options.available_now ? NULL : chain_of(slot->member);
-    setup.probation = !slot->previous           ? PROBATION_NONE
-                      : slot->previous_was_well ? PROBATION_ALL_FAILURES
-                                                : PROBATION_LASTING_FAILURES;
-    set_end(&slot->end, (struct runner_end){0});
+    setup.rollback = !slot->previous              ? ROLLBACK_NEVER
+                     : slot->previous_was_running ? ROLLBACK_ALWAYS
+                                                  : ROLLBACK_UNLESS_TRANSIENT;
+    set_end(&slot->end, (struct run_result){0});
     slot->start_wanted = false;
     slot->runner = runner_start(setup);
 }
 
 static bool is_gone(const struct slot *slot) { return slot->removed && !slot->runner && !slot->change; }
 
-static void link_chains(struct fleet *fleet) {
+static void link_chains(struct service *service) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct chain_member **members = ARENA_ARRAY(arena, struct chain_member *, fleet->count);
-    const struct pipeline **pipelines = ARENA_ARRAY(arena, const struct pipeline *, fleet->count);
-    for (size_t i = 0; i < fleet->count; i++) {
-        struct slot *slot = fleet->slots[i];
+    struct chain_member **members = ARENA_ARRAY(arena, struct chain_member *, service->count);
+    const struct pipeline **pipelines = ARENA_ARRAY(arena, const struct pipeline *, service->count);
+    for (size_t i = 0; i < service->count; i++) {
+        struct slot *slot = service->slots[i];
         members[i] = slot->member;
         pipelines[i] = is_enabled(slot) && !is_gone(slot) ? slot->current->pipeline : NULL;
         slot->is_linked = true;
     }
-    chains_link(members, pipelines, fleet->count);
+    chains_link(members, pipelines, service->count);
 }
 
-void fleet_advance(struct fleet *fleet) {
+void service_advance(struct service *service) {
     bool is_linked = true;
-    for (size_t i = 0; i < fleet->count; i++) {
-        struct slot *slot = fleet->slots[i];
-        if (slot->runner && runner_stage(slot->runner) == RUNNER_ENDED) reap(fleet, slot);
+    for (size_t i = 0; i < service->count; i++) {
+        struct slot *slot = service->slots[i];
+        if (slot->runner && runner_stage(slot->runner) == RUNNER_ENDED) reap(service, slot);
         if (slot->runner && runner_has_opened(slot->runner)) drop_version(&slot->previous);
-        if (slot->leaving_since_us) hurry(slot);
+        if (slot->stopping_since_us) enforce_grace_period(slot);
         if (!slot->runner && slot->next) adopt_next(slot);
         is_linked &= slot->is_linked && !is_gone(slot);
     }
-    if (!is_linked) link_chains(fleet);
+    if (!is_linked) link_chains(service);
     size_t kept = 0;
-    for (size_t i = 0; i < fleet->count; i++) {
-        if (is_gone(fleet->slots[i]))
-            slot_free(fleet->slots[i]);
+    for (size_t i = 0; i < service->count; i++) {
+        if (is_gone(service->slots[i]))
+            slot_free(service->slots[i]);
         else
-            fleet->slots[kept++] = fleet->slots[i];
+            service->slots[kept++] = service->slots[i];
     }
-    fleet->count = kept;
-    for (bool changed = !fleet->stopping; changed;) {
+    service->count = kept;
+    for (bool changed = !service->stopping; changed;) {
         changed = false;
-        for (size_t i = 0; i < fleet->count; i++) changed |= end_wait(fleet, fleet->slots[i]);
+        for (size_t i = 0; i < service->count; i++) changed |= end_wait(service, service->slots[i]);
     }
-    for (size_t i = 0; i < fleet->count; i++) start_if_wanted(fleet, fleet->slots[i]);
+    for (size_t i = 0; i < service->count; i++) start_if_wanted(service, service->slots[i]);
 }
 
-static enum condition condition_of(const struct slot *slot, const struct figures *figures) {
+static enum pipeline_status status_of(const struct slot *slot, const struct stats_snapshot *snapshot) {
     if (!slot->runner) {
-        if (!slot_newest(slot)) return CONDITION_INVALID;
-        if (slot->paused) return CONDITION_PAUSED;
-        if (slot->upstreams.count) return CONDITION_WAITING;
-        if (slot->start_wanted) return CONDITION_STARTING;
-        if (slot->end.failure) return CONDITION_FAILED;
-        return is_enabled(slot) ? CONDITION_FINISHED : CONDITION_DISABLED;
+        if (!slot_newest(slot)) return STATUS_INVALID;
+        if (slot->paused) return STATUS_PAUSED;
+        if (slot->upstreams.count) return STATUS_WAITING;
+        if (slot->start_wanted) return STATUS_STARTING;
+        if (slot->end.failure) return STATUS_FAILED;
+        return is_enabled(slot) ? STATUS_FINISHED : STATUS_DISABLED;
     }
     enum runner_stage stage = runner_stage(slot->runner);
-    if (slot->leaving_since_us || stage == RUNNER_ENDED) return CONDITION_STOPPING;
-    if (stage != RUNNER_OPEN) return stage == RUNNER_OPENING ? CONDITION_STARTING : CONDITION_RETRYING;
-    if (figures->phase == PHASE_PUBLISHING && (figures->trouble || figures->phase_us >= BLOCKED_AFTER_US))
-        return CONDITION_BLOCKED;
-    return figures->phase == PHASE_UNREACHABLE ? CONDITION_WAITING : CONDITION_RUNNING;
+    if (slot->stopping_since_us || stage == RUNNER_ENDED) return STATUS_STOPPING;
+    if (stage != RUNNER_OPEN) return stage == RUNNER_OPENING ? STATUS_STARTING : STATUS_RETRYING;
+    if (snapshot->phase == PHASE_PUBLISHING && (snapshot->warning || snapshot->phase_us >= BLOCKED_AFTER_US))
+        return STATUS_BLOCKED;
+    return snapshot->phase == PHASE_UNREACHABLE ? STATUS_WAITING : STATUS_RUNNING;
 }
 
 static const char *first_line(const char *text, struct arena *arena) {
@@ -342,16 +341,16 @@ static const char *first_line(const char *text, struct arena *arena) {
 }
 
 struct slot_report slot_report(const struct slot *slot, struct arena *arena) {
-    struct slot_report report = {.slot = slot, .figures = vitals_read(slot->vitals, arena)};
-    report.condition = condition_of(slot, &report.figures);
-    if (report.condition == CONDITION_FAILED)
+    struct slot_report report = {.slot = slot, .stats = stats_read(slot->stats, arena)};
+    report.status = status_of(slot, &report.stats);
+    if (report.status == STATUS_FAILED)
         report.problem = first_line(slot->end.failure, arena);
-    else if (report.condition == CONDITION_WAITING && slot->upstreams.count)
+    else if (report.status == STATUS_WAITING && slot->upstreams.count)
         report.problem = "it runs after the pipelines whose output it reads";
-    else if (report.condition == CONDITION_BLOCKED && !report.figures.trouble)
+    else if (report.status == STATUS_BLOCKED && !report.stats.warning)
         report.problem = "a sink has not yet taken the last batch";
-    else if (report.condition >= CONDITION_WAITING && report.condition <= CONDITION_RETRYING)
-        report.problem = report.figures.trouble;
+    else if (report.status >= STATUS_WAITING && report.status <= STATUS_RETRYING)
+        report.problem = report.stats.warning;
     else if (slot->refusal.failure)
         report.problem = arena_printf(arena, "%s%s", slot->current ? "its edit was refused: " : "",
                                       first_line(slot->refusal.failure, arena));

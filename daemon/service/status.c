@@ -25,11 +25,11 @@ static void append_time_field(struct buffer *out, const char *before, bool known
 }
 
 static void append_pipeline(struct buffer *out, const struct slot_report *report) {
-    const struct figures *figures = &report->figures;
-    const struct progress *last = &figures->last;
+    const struct stats_snapshot *snapshot = &report->stats;
+    const struct progress *last = &snapshot->last;
     append_text_field(out, "{\"name\":", report->slot->name);
     append_text_field(out, ",\"file\":", report->slot->path);
-    append_text_field(out, ",\"status\":", condition_names[report->condition]);
+    append_text_field(out, ",\"status\":", status_names[report->status]);
     append_text_field(out, ",\"problem\":", report->problem);
     if (last->batch_id < 0)
         buffer_append_text(out, ",\"batchId\":null");
@@ -40,8 +40,8 @@ static void append_pipeline(struct buffer *out, const struct slot_report *report
     buffer_printf(out,
                   ",\"inputRowsPerSecond\":%.1f,\"numInputRows\":%" PRId64 ",\"numOutputRows\":%" PRId64
                   ",\"numRejectedRows\":%" PRId64 ",\"numLateRows\":%" PRId64,
-                  figures->rows_per_second, figures->rows_in, figures->rows_out, figures->rows_rejected,
-                  figures->rows_late);
+                  snapshot->rows_per_second, snapshot->rows_in, snapshot->rows_out, snapshot->rows_rejected,
+                  snapshot->rows_late);
     if (last->has_state)
         buffer_printf(out, ",\"stateKeys\":%" PRId64 ",\"stateBytes\":%" PRId64, last->state_keys, last->state_bytes);
     else
@@ -53,15 +53,15 @@ static void append_pipeline(struct buffer *out, const struct slot_report *report
     }
     buffer_append_text(out, "],\"rowsBySecond\":[");
     for (size_t i = 0; i < HISTORY_SECONDS; i++)
-        buffer_printf(out, "%s%" PRId64, i ? "," : "", figures->rows_by_second[i]);
+        buffer_printf(out, "%s%" PRId64, i ? "," : "", snapshot->rows_by_second[i]);
     buffer_append_text(out, "]}");
 }
 
-void status_append_json(const struct fleet *fleet, struct buffer *out) {
+void status_append_json(const struct service *service, struct buffer *out) {
     AUTO_ARENA struct arena *arena = arena_new();
     buffer_append_char(out, '[');
-    for (size_t i = 0; i < fleet->count; i++) {
-        struct slot_report report = slot_report(fleet->slots[i], arena);
+    for (size_t i = 0; i < service->count; i++) {
+        struct slot_report report = slot_report(service->slots[i], arena);
         if (i) buffer_append_char(out, ',');
         append_pipeline(out, &report);
     }
@@ -81,26 +81,26 @@ static void count_in(struct tally *tally, const char *name, struct arena *arena)
     tally->count++;
 }
 
-bool status_append_line(const struct fleet *fleet, bool with_rate, struct buffer *out) {
+bool status_append_line(const struct service *service, bool with_rate, struct buffer *out) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct tally tallies[CONDITION_COUNT] = {0}, refused = {0};
+    struct tally tallies[STATUS_COUNT] = {0}, refused = {0};
     double rows_per_second = 0, share_read = 0;
-    for (size_t i = 0; i < fleet->count; i++) {
-        const struct slot *slot = fleet->slots[i];
+    for (size_t i = 0; i < service->count; i++) {
+        const struct slot *slot = service->slots[i];
         struct slot_report report = slot_report(slot, arena);
-        count_in(&tallies[report.condition], slot->name, arena);
+        count_in(&tallies[report.status], slot->name, arena);
         if (slot->refusal.failure && slot->current) count_in(&refused, slot->name, arena);
-        rows_per_second += report.figures.rows_per_second;
-        share_read += slot->runner ? report.figures.share_read : 1;
+        rows_per_second += report.stats.rows_per_second;
+        share_read += slot->runner ? report.stats.share_read : 1;
     }
-    buffer_printf(out, "%zu running", tallies[CONDITION_RUNNING].count);
-    for (size_t i = CONDITION_RUNNING + 1; i < CONDITION_COUNT; i++)
+    buffer_printf(out, "%zu running", tallies[STATUS_RUNNING].count);
+    for (size_t i = STATUS_RUNNING + 1; i < STATUS_COUNT; i++)
         if (tallies[i].count)
-            buffer_printf(out, ", %zu %s (%s)", tallies[i].count, condition_names[i], buffer_text(&tallies[i].names));
+            buffer_printf(out, ", %zu %s (%s)", tallies[i].count, status_names[i], buffer_text(&tallies[i].names));
     if (refused.count) buffer_printf(out, "; edit refused (%s)", buffer_text(&refused.names));
-    if (with_rate && fleet->setup.options.available_now && fleet->count)
-        buffer_printf(out, "; %d%% read", (int)(100 * share_read / (double)fleet->count));
+    if (with_rate && service->setup.options.available_now && service->count)
+        buffer_printf(out, "; %d%% read", (int)(100 * share_read / (double)service->count));
     else if (with_rate)
         buffer_printf(out, "; %s/s", count_text(llround(rows_per_second), "rows").text);
-    return !tallies[CONDITION_FAILED].count && !tallies[CONDITION_INVALID].count;
+    return !tallies[STATUS_FAILED].count && !tallies[STATUS_INVALID].count;
 }

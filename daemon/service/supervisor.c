@@ -22,20 +22,20 @@
 #define TICK_US US_PER_SECOND
 #define BAR_TICK_US (250 * US_PER_MS)
 
-struct callers {
-    struct call **calls;
+struct client_list {
+    struct client **clients;
     size_t count;
 };
 
 struct supervisor {
-    const struct arguments *arguments;
+    struct pipeline_paths paths;
     struct event_base *base;
     struct event *events[8]; /* All of its own. */
     size_t event_count;
     struct event *deadline, *bar_tick;
     int64_t started_us;
 
-    struct fleet fleet;
+    struct service service;
     struct notifier notifier;
     struct buffer status_line; /* What systemd was last told. */
     struct control_server *control;
@@ -44,62 +44,63 @@ struct supervisor {
     /* Whoever asks during a reload may have edited a file after it was read, and so waits for the next. */
     struct reload *reload;
     bool reload_wanted;
-    struct callers served, waiting;
+    struct client_list served, waiting;
 };
 
-static bool is_finite(const struct supervisor *supervisor) { return supervisor->fleet.setup.options.available_now; }
+static bool is_finite(const struct supervisor *supervisor) { return supervisor->service.setup.options.available_now; }
 
 static enum exit_status outcome(const struct supervisor *supervisor) {
     /* A daemon that was told to stop has done nothing wrong; a finite run still owes its caller the failures. */
-    if (supervisor->fleet.stopping && !is_finite(supervisor)) return EXIT_OK;
+    if (supervisor->service.stopping && !is_finite(supervisor)) return EXIT_OK;
     enum exit_status status = EXIT_OK;
-    for (size_t i = 0; i < supervisor->fleet.count && status != EXIT_FAILED; i++) {
-        const struct slot *slot = supervisor->fleet.slots[i];
+    for (size_t i = 0; i < supervisor->service.count && status != EXIT_FAILED; i++) {
+        const struct slot *slot = supervisor->service.slots[i];
         if (slot->upstreams.count || slot->rereading) continue; /* A signal came before its turn. */
         if (slot->end.failure || !slot_newest(slot)) status = slot->end.failure ? slot->end.status : EXIT_CONFIG;
     }
     return status;
 }
 
-static void answer_all(struct callers *callers, enum exit_status status, const char *output, const char *errors) {
-    for (size_t i = 0; i < callers->count; i++) call_answer(callers->calls[i], status, output, errors);
-    mem_free(callers->calls);
-    *callers = (struct callers){0};
+static void answer_all(struct client_list *list, enum exit_status status, const char *output, const char *errors) {
+    for (size_t i = 0; i < list->count; i++) client_answer(list->clients[i], status, output, errors);
+    mem_free(list->clients);
+    *list = (struct client_list){0};
 }
 
 /* `before` is more lines for the same message, without which an unchanged status is not sent. */
 static void notify_status(struct supervisor *supervisor, const char *before) {
     if (supervisor->notifier.fd < 0) return;
     AUTO_BUFFER struct buffer line = {0};
-    status_append_line(&supervisor->fleet, true, &line);
+    status_append_line(&supervisor->service, true, &line);
     if (!*before && str_equal(buffer_str(&line), buffer_str(&supervisor->status_line))) return;
     notify(&supervisor->notifier, "%sSTATUS=%s", before, buffer_text(&line));
     supervisor->status_line.length = 0;
     buffer_append(&supervisor->status_line, line.data, line.length);
 }
 
-static void on_request(struct call *call, const char *request, void *context) {
+static void on_request(struct client *client, const char *request, void *context) {
     struct supervisor *supervisor = context;
     if (strcmp(request, "status") == 0) {
         AUTO_BUFFER struct buffer json = {0};
-        status_append_json(&supervisor->fleet, &json);
-        call_answer(call, EXIT_OK, buffer_text(&json), "");
+        status_append_json(&supervisor->service, &json);
+        client_answer(client, EXIT_OK, buffer_text(&json), "");
         return;
     }
-    if (supervisor->fleet.stopping) {
-        call_answer(call, EXIT_FAILED, "", "weir is stopping\n");
+    if (supervisor->service.stopping) {
+        client_answer(client, EXIT_FAILED, "", "weir is stopping\n");
     } else if (strcmp(request, "reload") == 0) {
-        struct callers *waiting = &supervisor->waiting;
-        waiting->calls = mem_resize(waiting->calls, (waiting->count + 1) * sizeof *waiting->calls);
-        waiting->calls[waiting->count++] = call;
+        struct client_list *waiting = &supervisor->waiting;
+        waiting->clients = mem_resize(waiting->clients, (waiting->count + 1) * sizeof *waiting->clients);
+        waiting->clients[waiting->count++] = client;
         supervisor->reload_wanted = true;
     } else if (strncmp(request, "pause ", strlen("pause ")) == 0 ||
                strncmp(request, "resume ", strlen("resume ")) == 0) {
-        pausing_ask(&supervisor->pausing, &supervisor->fleet, call, *request == 'p', strchr(request, ' ') + 1);
+        pausing_ask(&supervisor->pausing, &supervisor->service, client, *request == 'p', strchr(request, ' ') + 1);
     } else {
-        call_answer(call, EXIT_USAGE, "", "the daemon does not know this request; restart it if weir was upgraded\n");
+        client_answer(client, EXIT_USAGE, "",
+                      "the daemon does not know this request; restart it if weir was upgraded\n");
     }
-    event_active(supervisor->fleet.setup.news, 0, 0);
+    event_active(supervisor->service.setup.wakeup, 0, 0);
 }
 
 static void add_timer(struct event *timer, int64_t us) {
@@ -107,17 +108,17 @@ static void add_timer(struct event *timer, int64_t us) {
 }
 
 /* Between the first loading and the first start. With no valid file, nothing is left on the disk. */
-static void prepare_start(struct supervisor *supervisor, const struct catalog *catalog) {
+static void prepare_start(struct supervisor *supervisor, const struct pipeline_files *files) {
     bool any_valid = false, any_invalid = false;
-    for (size_t i = 0; i < catalog->count; i++) *(catalog->entries[i].pipeline ? &any_valid : &any_invalid) = true;
+    for (size_t i = 0; i < files->count; i++) *(files->items[i].pipeline ? &any_valid : &any_invalid) = true;
     /* When all are merely disabled, a daemon waits for a reload. */
-    supervisor->fleet.saw_end = any_invalid || is_finite(supervisor);
+    supervisor->service.saw_end = any_invalid || is_finite(supervisor);
     if (is_finite(supervisor)) {
-        if (progress_bar_is_wanted(catalog)) add_timer(supervisor->bar_tick, BAR_TICK_US);
+        if (progress_bar_is_wanted(files)) add_timer(supervisor->bar_tick, BAR_TICK_US);
     } else if (any_valid) {
         struct error err;
         supervisor->control =
-            control_listen(supervisor->base, supervisor->fleet.setup.state_dir, on_request, supervisor, &err);
+            control_listen(supervisor->base, supervisor->service.setup.state_dir, on_request, supervisor, &err);
         if (!supervisor->control)
             log_message(REPORT_WARNING, NULL,
                         "%s; `weir status`, `reload`, `pause` and `resume` cannot reach this daemon until "
@@ -128,82 +129,82 @@ static void prepare_start(struct supervisor *supervisor, const struct catalog *c
 
 static void end_reload(struct supervisor *supervisor) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct fleet *fleet = &supervisor->fleet;
-    struct reload_account account = reload_end(supervisor->reload, fleet, arena);
+    struct service *service = &supervisor->service;
+    struct reload_result result = reload_end(supervisor->reload, service, arena);
     enum reload_kind kind = supervisor->reload->kind;
     bool was_start = kind == RELOAD_FIRST;
     reload_free(supervisor->reload);
     supervisor->reload = NULL;
-    fleet_advance(fleet);
-    if (kind == RELOAD_SOME || (was_start && fleet->saw_end && !fleet_is_alive(fleet))) return;
+    service_advance(service);
+    if (kind == RELOAD_SOME || (was_start && service->saw_end && !service_is_alive(service))) return;
 
     if (!was_start) {
-        log_message(account.status == EXIT_OK ? REPORT_INFO : REPORT_WARNING, NULL, "reloaded: %s",
-                    buffer_text(&account.summary));
-        buffer_printf(&account.changes, "reloaded: %s\n", buffer_text(&account.summary));
+        log_message(result.status == EXIT_OK ? REPORT_INFO : REPORT_WARNING, NULL, "reloaded: %s",
+                    buffer_text(&result.summary));
+        buffer_printf(&result.changes, "reloaded: %s\n", buffer_text(&result.summary));
     } else if (!is_finite(supervisor)) {
         struct buffer line = {.arena = arena};
-        status_append_line(fleet, false, &line);
+        status_append_line(service, false, &line);
         log_message(REPORT_INFO, NULL, "ready: %s", buffer_text(&line));
     }
     notify_status(supervisor, "READY=1\n");
     if (!is_finite(supervisor)) mem_trim();
-    answer_all(&supervisor->served, account.status, buffer_text(&account.changes), buffer_text(&account.problems));
+    answer_all(&supervisor->served, result.status, buffer_text(&result.changes), buffer_text(&result.problems));
 }
 
 static void begin_reload(struct supervisor *supervisor) {
     supervisor->reload_wanted = false;
     supervisor->served = supervisor->waiting;
-    supervisor->waiting = (struct callers){0};
+    supervisor->waiting = (struct client_list){0};
     notify(&supervisor->notifier, "RELOADING=1\nMONOTONIC_USEC=%" PRId64 "\nSTATUS=reloading", clock_steady_us());
     log_message(REPORT_INFO, NULL, "reloading the pipeline files");
-    supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, RELOAD_ALL);
+    supervisor->reload = reload_begin(supervisor->paths, &supervisor->service, RELOAD_ALL);
 }
 
 static void begin_wanted_reload(struct supervisor *supervisor) {
-    for (size_t i = 0; !supervisor->reload && i < supervisor->fleet.count; i++)
-        if (supervisor->fleet.slots[i]->rereading)
-            supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, RELOAD_SOME);
+    for (size_t i = 0; !supervisor->reload && i < supervisor->service.count; i++)
+        if (supervisor->service.slots[i]->rereading)
+            supervisor->reload = reload_begin(supervisor->paths, &supervisor->service, RELOAD_SOME);
     if (!supervisor->reload && supervisor->reload_wanted) begin_reload(supervisor);
 }
 
 /* Every event only notes what has happened, and comes here. */
-static void on_news(evutil_socket_t fd, short what, void *context) {
+static void on_wakeup(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct supervisor *supervisor = context;
-    struct fleet *fleet = &supervisor->fleet;
+    struct service *service = &supervisor->service;
     struct reload *reload = supervisor->reload;
-    fleet_advance(fleet);
-    if (reload && reload->loaded && !reload->applied && !fleet->stopping) {
-        if (reload->kind == RELOAD_FIRST) prepare_start(supervisor, &reload->catalog);
-        reload_apply(reload, fleet);
-        fleet_advance(fleet);
+    service_advance(service);
+    if (reload && reload->loaded && !reload->applied && !service->stopping) {
+        if (reload->kind == RELOAD_FIRST) prepare_start(supervisor, &reload->files);
+        reload_apply(reload, service);
+        service_advance(service);
     }
-    pausing_advance(&supervisor->pausing, fleet);
-    if (fleet->stopping) {
-        if (!fleet_is_alive(fleet) && (!reload || reload->loaded)) event_base_loopbreak(supervisor->base);
+    pausing_advance(&supervisor->pausing, service);
+    if (service->stopping) {
+        if (!service_is_alive(service) && (!reload || reload->loaded)) event_base_loopbreak(supervisor->base);
         return;
     }
-    if (reload && reload_is_over(reload, fleet)) end_reload(supervisor);
+    if (reload && reload_is_over(reload, service)) end_reload(supervisor);
     begin_wanted_reload(supervisor);
     if (supervisor->reload) return;
-    if (fleet->saw_end && !fleet_is_alive(fleet)) event_base_loopbreak(supervisor->base);
-    fleet->saw_end = false;
+    if (service->saw_end && !service_is_alive(service)) event_base_loopbreak(supervisor->base);
+    service->saw_end = false;
     notify_status(supervisor, "");
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *context) {
     struct supervisor *supervisor = context;
     int64_t now_us = clock_steady_us();
-    for (size_t i = 0; i < supervisor->fleet.count; i++)
-        if (supervisor->fleet.slots[i]->runner) runner_tick(supervisor->fleet.slots[i]->runner, now_us);
-    on_news(fd, what, supervisor);
+    for (size_t i = 0; i < supervisor->service.count; i++)
+        if (supervisor->service.slots[i]->runner) runner_tick(supervisor->service.slots[i]->runner, now_us);
+    on_wakeup(fd, what, supervisor);
 }
 
 static void on_bar_tick(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     const struct supervisor *supervisor = context;
-    progress_bar_draw(&supervisor->fleet, clock_steady_us() - supervisor->started_us);
+    progress_bar_draw(&supervisor->service, clock_steady_us() - supervisor->started_us);
 }
 
 /* It vouches for the loop alone: a pipeline that waits for a server is no reason to kill the others. */
@@ -217,9 +218,9 @@ static void on_deadline(evutil_socket_t fd, short what, void *context) {
     struct supervisor *supervisor = context;
     control_close(supervisor->control);
     log_set_footer("");
-    for (size_t i = 0; i < supervisor->fleet.count; i++)
-        if (supervisor->fleet.slots[i]->runner)
-            log_message(REPORT_WARNING, supervisor->fleet.slots[i]->name,
+    for (size_t i = 0; i < supervisor->service.count; i++)
+        if (supervisor->service.slots[i]->runner)
+            log_message(REPORT_WARNING, supervisor->service.slots[i]->name,
                         "still busy; leaving it, and the next start goes on from its last committed batch");
     _exit((int)outcome(supervisor));
 }
@@ -236,7 +237,7 @@ static void begin_stop(struct supervisor *supervisor, const char *cause) {
     alarm(STOP_DEADLINE_SECONDS + 2);
     notify(&supervisor->notifier, "STOPPING=1\nSTATUS=stopping");
     log_message(REPORT_INFO, NULL, "stopping on %s", cause);
-    fleet_stop(&supervisor->fleet);
+    service_stop(&supervisor->service);
     answer_all(&supervisor->served, EXIT_FAILED, "", "weir is stopping\n");
     answer_all(&supervisor->waiting, EXIT_FAILED, "", "weir is stopping\n");
 }
@@ -247,11 +248,11 @@ static void on_signal(evutil_socket_t signal_number, short what, void *context) 
         log_message(REPORT_WARNING, NULL, "SIGHUP is ignored under --available-now; the next run reads the files anew");
     else if (signal_number == SIGHUP)
         supervisor->reload_wanted = true;
-    else if (supervisor->fleet.stopping)
+    else if (supervisor->service.stopping)
         event_active(supervisor->deadline, 0, 0);
     else
         begin_stop(supervisor, signal_number == SIGINT ? "SIGINT" : "SIGTERM");
-    on_news(-1, what, supervisor);
+    on_wakeup(-1, what, supervisor);
 }
 
 static struct event *own_event(struct supervisor *supervisor, int signal_number, short what,
@@ -269,7 +270,7 @@ static void add_events(struct supervisor *supervisor) {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
 
-    supervisor->fleet.setup.news = own_event(supervisor, -1, 0, on_news);
+    supervisor->service.setup.wakeup = own_event(supervisor, -1, 0, on_wakeup);
     supervisor->deadline = own_event(supervisor, -1, 0, on_deadline);
     supervisor->bar_tick = own_event(supervisor, -1, EV_PERSIST, on_bar_tick);
     add_timer(own_event(supervisor, -1, EV_PERSIST, on_tick), TICK_US);
@@ -283,17 +284,18 @@ static void on_libevent_message(int severity, const char *message) {
 }
 
 static enum exit_status run_loop(struct supervisor *supervisor) {
-    supervisor->reload = reload_begin(supervisor->arguments, &supervisor->fleet, RELOAD_FIRST);
+    supervisor->reload = reload_begin(supervisor->paths, &supervisor->service, RELOAD_FIRST);
     event_base_dispatch(supervisor->base);
     log_set_footer("");
-    if (!supervisor->fleet.stopping) notify_status(supervisor, "");
+    if (!supervisor->service.stopping) notify_status(supervisor, "");
     reload_free(supervisor->reload);
     control_close(supervisor->control);
     return outcome(supervisor);
 }
 
-enum exit_status supervise(const struct arguments *arguments, struct run_options options,
+enum exit_status supervise(struct pipeline_paths paths, struct run_options options,
                            const struct monitor_address *metrics) {
+    event_set_mem_functions(mem_alloc, mem_resize, mem_free); /* So event_new and evhttp_new never return NULL. */
     event_set_log_callback(on_libevent_message);
     struct event_base *base = evthread_use_pthreads() == 0 ? event_base_new() : NULL;
     if (!base) {
@@ -303,23 +305,22 @@ enum exit_status supervise(const struct arguments *arguments, struct run_options
     AUTO_BUFFER struct buffer unit = {0};
     sandbox_unit(&unit);
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *state_dir =
-        catalog_state_dir(arguments, arguments->operand_count ? arguments->operands[0] : NULL, arena);
+    const char *state_dir = state_dir_of(paths, 0, arena);
     struct supervisor supervisor = {
-        .arguments = arguments,
+        .paths = paths,
         .base = base,
         .started_us = clock_steady_us(),
-        .fleet = {.setup = {.options = options, .unit = buffer_text(&unit), .state_dir = state_dir},
-                  .arena = arena_new()},
+        .service = {.setup = {.options = options, .unit = buffer_text(&unit), .state_dir = state_dir},
+                    .arena = arena_new()},
         .notifier = notifier_open()};
     add_events(&supervisor);
     unsigned threads = pool_threads(options.pool);
     log_message(REPORT_INFO, NULL, "weir " WEIR_VERSION " with %u thread%s", threads, threads == 1 ? "" : "s");
-    struct monitor *monitor = metrics ? monitor_start(base, metrics, &supervisor.fleet) : NULL;
+    struct monitor *monitor = metrics ? monitor_start(base, metrics, &supervisor.service) : NULL;
     enum exit_status status = metrics && !monitor ? EXIT_FAILED : run_loop(&supervisor);
 
     monitor_free(monitor);
-    fleet_free(&supervisor.fleet);
+    service_free(&supervisor.service);
     for (size_t i = 0; i < supervisor.event_count; i++) event_free(supervisor.events[i]);
     event_base_free(base);
     notifier_close(&supervisor.notifier);

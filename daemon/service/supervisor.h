@@ -1,12 +1,12 @@
 /* The main thread: it waits in libevent for signals, requests and news of the pipelines, and acts on them. */
 #pragma once
 
-#include "daemon/service/catalog.h"
 #include "daemon/service/monitor.h"
+#include "daemon/service/pipeline_files.h"
 
 /*
- * Runs the pipelines that `arguments` name, until none is left or a signal comes. One that does not stop in time then
+ * Runs the pipelines at `paths`, until none is left or a signal comes. One that does not stop in time then
  * ends the process. `metrics` may be NULL.
  */
-enum exit_status supervise(const struct arguments *arguments, struct run_options options,
+enum exit_status supervise(struct pipeline_paths paths, struct run_options options,
                            const struct monitor_address *metrics);

@@ -122,7 +122,7 @@ void case_inputs_attach(struct case_inputs *inputs) {
     inputs->trial.stand_ins.bind_source = bind_source;
 }
 
-const char *case_inputs_starved(const struct case_inputs *inputs) {
+const char *case_inputs_without_schema(const struct case_inputs *inputs) {
     for (size_t i = 0; i < inputs->feed_count; i++)
         if (inputs->feeds[i]->lacks_schema) return inputs->feeds[i]->name;
     return NULL;

@@ -25,4 +25,4 @@ void case_inputs_attach(struct case_inputs *inputs);
 /* Hands over what one of `runs` gives. An ERR_CONFIG points into the case. */
 bool case_inputs_give(struct case_inputs *inputs, const struct node *run, struct error *err);
 /* The name of a source that has no schema and was never given anything to infer one from, or NULL. */
-const char *case_inputs_starved(const struct case_inputs *inputs);
+const char *case_inputs_without_schema(const struct case_inputs *inputs);

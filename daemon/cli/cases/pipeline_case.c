@@ -43,7 +43,7 @@ static const struct option_def run_option_defs[] = {
     {0},
 };
 
-struct playing {
+struct case_runner {
     struct case_inputs inputs;
     struct case_file *file;
     struct case_options options;
@@ -56,18 +56,18 @@ static bool has_kind(struct case_file *file, const struct node *node, enum node_
            diagnose(file->diagnostics, node->pos, "%s, not %s", wanted, node_kind_name(node));
 }
 
-static bool read_case(struct playing *playing) {
-    struct case_file *file = playing->file;
-    const struct case_options *options = &playing->options;
-    if (!options_read(file->root, "the case", &(struct option_set){case_option_defs, &playing->options}, 1, file->arena,
+static bool read_case(struct case_runner *runner) {
+    struct case_file *file = runner->file;
+    const struct case_options *options = &runner->options;
+    if (!options_read(file->root, "the case", &(struct option_set){case_option_defs, &runner->options}, 1, file->arena,
                       file->diagnostics) ||
         !has_kind(file, options->runs, NODE_LIST, "runs must be a list"))
         return false;
     size_t count = options->runs ? options->runs->count : 0;
-    playing->runs = ARENA_ARRAY(file->arena, struct case_run, count + 1);
+    runner->runs = ARENA_ARRAY(file->arena, struct case_run, count + 1);
     bool expects = options->refused || options->mentions;
     for (size_t i = 0; i < count; i++) {
-        struct case_run *run = &playing->runs[i];
+        struct case_run *run = &runner->runs[i];
         options_read(options->runs->entries[i].value, "a run", &(struct option_set){run_option_defs, run}, 1,
                      file->arena, file->diagnostics);
         has_kind(file, run->rows, NODE_MAP, "rows must be a mapping of sources to their rows");
@@ -84,16 +84,16 @@ static bool read_case(struct playing *playing) {
 }
 
 /* The variables hold only while the file is read. */
-static bool load_with_variables(struct playing *playing, const char *path) {
-    const struct node *env = playing->options.env;
+static bool load_with_variables(struct case_runner *runner, const char *path) {
+    const struct node *env = runner->options.env;
     size_t count = env ? env->count : 0;
-    const char **before = ARENA_ARRAY(playing->file->arena, const char *, count + 1);
+    const char **before = ARENA_ARRAY(runner->file->arena, const char *, count + 1);
     for (size_t i = 0; i < count; i++) {
         const char *name = env->entries[i].key->scalar.text, *value = getenv(name);
-        before[i] = value ? arena_strdup(playing->file->arena, value) : NULL;
+        before[i] = value ? arena_strdup(runner->file->arena, value) : NULL;
         (void)setenv(name, env->entries[i].value->scalar.text, 1);
     }
-    bool loaded = trial_load(&playing->inputs.trial, path);
+    bool loaded = trial_load(&runner->inputs.trial, path);
     for (size_t i = 0; i < count; i++) {
         const char *name = env->entries[i].key->scalar.text;
         (void)(before[i] ? setenv(name, before[i], 1) : unsetenv(name));
@@ -112,15 +112,15 @@ static bool an_error_mentions(const struct diagnostics *diagnostics, const char 
     return false;
 }
 
-static void check_refusal(struct playing *playing, bool loaded) {
-    struct case_file *file = playing->file;
-    const char *word = playing->options.mentions ? playing->options.mentions : "";
+static void check_refusal(struct case_runner *runner, bool loaded) {
+    struct case_file *file = runner->file;
+    const char *word = runner->options.mentions ? runner->options.mentions : "";
     if (loaded) {
-        case_fail(file, playing->options.pipeline->pos, "the pipeline should be refused, but it is valid\n");
-    } else if (!an_error_mentions(playing->inputs.trial.diagnostics, word)) {
+        case_fail(file, runner->options.pipeline->pos, "the pipeline should be refused, but it is valid\n");
+    } else if (!an_error_mentions(runner->inputs.trial.diagnostics, word)) {
         case_fail(file, node_pos(file->root, "mentions"), "the pipeline is refused, but no error mentions '%s':\n",
                   word);
-        diagnostics_render(playing->inputs.trial.diagnostics, &file->failures);
+        diagnostics_render(runner->inputs.trial.diagnostics, &file->failures);
     }
 }
 
@@ -137,9 +137,9 @@ static const struct capture *sink_named(const struct trial *trial, const struct 
     return NULL;
 }
 
-static bool check_sink(struct playing *playing, const struct node_entry *entry, struct error *err) {
-    struct case_file *file = playing->file;
-    const struct capture *capture = sink_named(&playing->inputs.trial, entry->key, err);
+static bool check_sink(struct case_runner *runner, const struct node_entry *entry, struct error *err) {
+    struct case_file *file = runner->file;
+    const struct capture *capture = sink_named(&runner->inputs.trial, entry->key, err);
     struct rows want = {0}, got = {0};
     if (!capture || !rows_from_node(entry->value, file->arena, &want, err)) return false;
     size_t count;
@@ -147,8 +147,8 @@ static bool check_sink(struct playing *playing, const struct node_entry *entry, 
     for (size_t i = 0; i < count; i++) rows_add_captured(&got, &batches[i], file->arena);
     if (!rows_align(&want, &got, capture, entry->key->pos, file->arena, err)) return false;
     struct buffer diff = {.arena = file->arena};
-    if (rows_differ(want, got, playing->options.ordered, capture->schema, &diff))
-        case_fail(file, entry->key->pos, "run %zu, '%s': %s", playing->number, entry->key->scalar.text,
+    if (rows_differ(want, got, runner->options.ordered, capture->schema, &diff))
+        case_fail(file, entry->key->pos, "run %zu, '%s': %s", runner->number, entry->key->scalar.text,
                   buffer_text(&diff));
     return true;
 }
@@ -164,42 +164,42 @@ static struct rows next_batch(const struct trial *trial, int64_t *id, int64_t en
     return rows;
 }
 
-static bool check_batches(struct playing *playing, const struct node *batches, const struct foreground *run,
+static bool check_batches(struct case_runner *runner, const struct node *batches, const struct foreground *run,
                           struct error *err) {
-    struct case_file *file = playing->file;
+    struct case_file *file = runner->file;
     int64_t id = run->first_batch_id;
     for (size_t i = 0;; i++) {
         struct rows want = {0},
-                    got = next_batch(&playing->inputs.trial, &id, run->first_batch_id + run->batches, file->arena);
+                    got = next_batch(&runner->inputs.trial, &id, run->first_batch_id + run->batches, file->arena);
         if (i >= batches->count && !got.count) return true;
         const struct node *node = i < batches->count ? batches->entries[i].value : batches;
         if (i < batches->count && !rows_from_node(node, file->arena, &want, err)) return false;
         struct buffer diff = {.arena = file->arena};
-        if (!rows_differ(want, got, playing->options.ordered, NULL, &diff)) continue;
-        case_fail(file, node->pos, "run %zu, output %zu: %s", playing->number, i + 1, buffer_text(&diff));
+        if (!rows_differ(want, got, runner->options.ordered, NULL, &diff)) continue;
+        case_fail(file, node->pos, "run %zu, output %zu: %s", runner->number, i + 1, buffer_text(&diff));
         return true;
     }
 }
 
-static bool check_run(struct playing *playing, const struct case_run *run, const struct foreground *outcome,
+static bool check_run(struct case_runner *runner, const struct case_run *run, const struct foreground *outcome,
                       struct error *err) {
-    const char *starved = case_inputs_starved(&playing->inputs);
-    if (!playing->inputs.trial.capture_count && (run->expect || starved))
-        return error_at(err, node_pos(playing->file->root, "runs"),
+    const char *schemaless = case_inputs_without_schema(&runner->inputs);
+    if (!runner->inputs.trial.capture_count && (run->expect || schemaless))
+        return error_at(err, node_pos(runner->file->root, "runs"),
                         "nothing ran, since %s has no schema and nothing to infer one from; give it rows, or add "
                         "`schemas: {%s: DDL}` to the case",
-                        starved ? starved : "a source", starved ? starved : "NAME");
+                        schemaless ? schemaless : "a source", schemaless ? schemaless : "NAME");
     for (size_t i = 0; run->expect && i < run->expect->count; i++)
-        if (!check_sink(playing, &run->expect->entries[i], err)) return false;
-    return !run->batches || check_batches(playing, run->batches, outcome, err);
+        if (!check_sink(runner, &run->expect->entries[i], err)) return false;
+    return !run->batches || check_batches(runner, run->batches, outcome, err);
 }
 
 /* False when the runs after it would tell nothing more. */
-static bool play_run(struct playing *playing, size_t index) {
-    struct case_file *file = playing->file;
-    struct trial *trial = &playing->inputs.trial;
-    const struct case_run *run = &playing->runs[index];
-    playing->number = index + 1;
+static bool execute_run(struct case_runner *runner, size_t index) {
+    struct case_file *file = runner->file;
+    struct trial *trial = &runner->inputs.trial;
+    const struct case_run *run = &runner->runs[index];
+    runner->number = index + 1;
     for (size_t i = 0; i < trial->capture_count; i++) {
         trial->captures[i]->batches = NULL;
         trial->captures[i]->batch_count = 0;
@@ -207,11 +207,11 @@ static bool play_run(struct playing *playing, size_t index) {
     struct error err;
     AUTO_BUFFER struct buffer warnings = {0};
     struct foreground outcome = {trial->diagnostics, run->flush, &warnings, true};
-    if (!case_inputs_give(&playing->inputs, playing->options.runs->entries[index].value, &err))
+    if (!case_inputs_give(&runner->inputs, runner->options.runs->entries[index].value, &err))
         return diagnose_error(file->diagnostics, &err);
     if (!foreground_run(&outcome, trial->pipeline, &err))
         case_fail_with(file, trial->diagnostics, &err);
-    else if (!check_run(playing, run, &outcome, &err))
+    else if (!check_run(runner, run, &outcome, &err))
         return diagnose_error(file->diagnostics, &err);
     if (!file->failures.length) return true;
     for (struct str rest = buffer_str(&warnings), line; str_take_line(&rest, &line);)
@@ -219,33 +219,33 @@ static bool play_run(struct playing *playing, size_t index) {
     return false;
 }
 
-static void play(struct playing *playing) {
-    struct case_file *file = playing->file;
-    const struct case_options *options = &playing->options;
+static void execute(struct case_runner *runner) {
+    struct case_file *file = runner->file;
+    const struct case_options *options = &runner->options;
     static const struct node no_runs = {.kind = NODE_LIST};
     bool is_inline = options->pipeline->kind == NODE_MAP;
-    playing->inputs.file = file;
-    playing->inputs.pipeline = is_inline ? options->pipeline : NULL;
-    playing->inputs.runs = options->runs ? options->runs : &no_runs;
-    playing->inputs.schemas = options->schemas;
-    case_inputs_attach(&playing->inputs);
+    runner->inputs.file = file;
+    runner->inputs.pipeline = is_inline ? options->pipeline : NULL;
+    runner->inputs.runs = options->runs ? options->runs : &no_runs;
+    runner->inputs.schemas = options->schemas;
+    case_inputs_attach(&runner->inputs);
     bool loaded = load_with_variables(
-        playing, is_inline ? file->path : config_path(options->pipeline->scalar.text, file->path, file->arena));
+        runner, is_inline ? file->path : config_path(options->pipeline->scalar.text, file->path, file->arena));
     if (options->refused || options->mentions)
-        check_refusal(playing, loaded);
+        check_refusal(runner, loaded);
     else if (!loaded)
-        diagnostics_render(playing->inputs.trial.diagnostics, &file->failures);
+        diagnostics_render(runner->inputs.trial.diagnostics, &file->failures);
     else
-        for (size_t i = 0; i < playing->inputs.runs->count && play_run(playing, i); i++) continue;
+        for (size_t i = 0; i < runner->inputs.runs->count && execute_run(runner, i); i++) continue;
 }
 
 void pipeline_case_run(struct case_file *file) {
-    struct playing playing = {.file = file};
+    struct case_runner runner = {.file = file};
     struct error err;
-    if (!read_case(&playing)) return;
-    if (trial_open(&playing.inputs.trial, &err))
-        play(&playing);
+    if (!read_case(&runner)) return;
+    if (trial_open(&runner.inputs.trial, &err))
+        execute(&runner);
     else
         diagnose_error(file->diagnostics, &err);
-    trial_close(&playing.inputs.trial);
+    trial_close(&runner.inputs.trial);
 }

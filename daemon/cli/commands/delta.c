@@ -165,11 +165,7 @@ static enum exit_status delta(const struct arguments *arguments) {
     bool done = open_table(&request, &err) && task->run(&request, &err);
     delta_snapshot_free(request.snapshot);
     if (request.storage) storage_close(request.storage);
-    if (done) return EXIT_OK;
-    (void)fputs("weir: ", stderr);
-    print_escaped(stderr, str_of(err.message));
-    (void)fputc('\n', stderr);
-    return EXIT_FAILED;
+    return done ? EXIT_OK : print_failure(err.message);
 }
 
 const struct command delta_command = {

@@ -1,16 +1,17 @@
-#include "daemon/service/catalog.h"
+#include "daemon/cli/pipeline_operand.h"
 
-static enum exit_status explain(const struct arguments *arguments) {
-    AUTO_CATALOG struct catalog catalog = {0};
-    enum exit_status status = catalog_load_one(arguments, &catalog);
-    if (status != EXIT_OK) return status;
-    AUTO_BUFFER struct buffer warnings = {0}, plan = {0}, shown = {0};
-    diagnostics_render(catalog.entries->diagnostics, &warnings);
-    (void)fputs(buffer_text(&warnings), stderr);
-    pipeline_explain(catalog.entries->pipeline, &plan);
-    diagnostics_redact(catalog.entries->diagnostics, buffer_text(&plan), &shown);
+static enum exit_status explain_file(const struct pipeline_file *file, const struct arguments *arguments) {
+    (void)arguments;
+    AUTO_BUFFER struct buffer plan = {0}, shown = {0};
+    print_diagnostics(file->diagnostics);
+    pipeline_explain(file->pipeline, &plan);
+    diagnostics_redact(file->diagnostics, buffer_text(&plan), &shown);
     (void)fputs(buffer_text(&shown), stdout);
     return EXIT_OK;
+}
+
+static enum exit_status explain(const struct arguments *arguments) {
+    return with_pipeline_file(arguments, 0, explain_file);
 }
 
 const struct command explain_command = {

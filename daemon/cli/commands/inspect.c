@@ -1,16 +1,17 @@
-#include "daemon/service/catalog.h"
+#include "daemon/cli/pipeline_operand.h"
 
 enum { FLAG_STEP, FLAG_SINK };
 
-static enum exit_status inspect(const struct arguments *arguments) {
+static enum exit_status inspect_file(const struct pipeline_file *file, const struct arguments *arguments) {
     const char *step = arguments->values[FLAG_STEP], *sink = arguments->values[FLAG_SINK];
-    if (step && sink) return usage_error(arguments->command, "give --step or --sink, not both");
-    AUTO_CATALOG struct catalog catalog = {0};
-    enum exit_status status = catalog_load_one(arguments, &catalog);
-    if (status != EXIT_OK) return status;
     struct error err;
-    if (pipeline_inspect(catalog.entries->pipeline, step, sink, stdout, &err)) return EXIT_OK;
-    return catalog_print_error(catalog.entries, &err);
+    return pipeline_inspect(file->pipeline, step, sink, stdout, &err) ? EXIT_OK : print_file_error(file, &err);
+}
+
+static enum exit_status inspect(const struct arguments *arguments) {
+    if (arguments->values[FLAG_STEP] && arguments->values[FLAG_SINK])
+        return usage_error(arguments->command, "give --step or --sink, not both");
+    return with_pipeline_file(arguments, 0, inspect_file);
 }
 
 const struct command inspect_command = {

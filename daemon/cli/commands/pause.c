@@ -11,13 +11,12 @@ static enum exit_status ask_its_daemon(const struct arguments *arguments) {
     const char *name = arguments->operands[0];
     struct daemons daemons;
     struct error err;
-    if (!daemons_find(arguments, arguments->operand_count == 2 ? arguments->operands[1] : NULL, arena, &daemons, &err))
-        return control_failure(&err);
+    if (!daemons_find(arguments, 1, arena, &daemons, &err)) return print_failure(err.message);
 
     struct suggestion suggestion = {.wanted = name};
     for (size_t i = 0; i < daemons.count; i++) {
         json_auto_t *pipelines = daemon_pipelines(&daemons.sockets[i], &err);
-        if (!pipelines) return control_failure(&err);
+        if (!pipelines) return print_failure(err.message);
         for (size_t j = 0; j < json_array_size(pipelines); j++) {
             const char *other = arena_strdup(arena, json_text(json_array_get(pipelines, j), "name"));
             if (strcmp(other, name) == 0)
@@ -27,7 +26,7 @@ static enum exit_status ask_its_daemon(const struct arguments *arguments) {
     }
     error_set(&err, ERR_FATAL, "the daemon has no pipeline named '%s'%s", name,
               suggestion.best ? suggestion_hint(&suggestion) : "; `weir status` lists the names");
-    return control_failure(&err);
+    return print_failure(err.message);
 }
 
 const struct command pause_command = {

@@ -3,9 +3,9 @@
 #include "core/json/json_read.h"
 #include "core/text/ddl.h"
 #include "daemon/cli/foreground.h"
+#include "daemon/cli/pipeline_operand.h"
 #include "daemon/cli/stand_ins/sample.h"
 #include "daemon/cli/trial.h"
-#include "daemon/service/catalog.h"
 #include "daemon/service/log.h"
 
 #include <inttypes.h>
@@ -169,7 +169,7 @@ static enum exit_status attempt(const struct request *request, const char *mode,
     preview.trial.stand_ins.edit_source = as_sample;
     preview.trial.stand_ins.bind_source = bind_source;
     preview.trial.most_rows = request->rows;
-    const struct catalog_entry entry = {.path = request->path, .diagnostics = preview.trial.diagnostics};
+    const struct pipeline_file entry = {.path = request->path, .diagnostics = preview.trial.diagnostics};
     struct foreground run = {.diagnostics = entry.diagnostics, .flush = true, .quiet = true};
 
     enum exit_status status = EXIT_CONFIG;
@@ -179,7 +179,7 @@ static enum exit_status attempt(const struct request *request, const char *mode,
     else if (opened && foreground_run(&run, preview.trial.pipeline, &err))
         status = show_all(&preview, &run);
     else if (err.kind != ERR_CONFIG || !may_retry)
-        status = catalog_print_error(&entry, &err);
+        status = print_file_error(&entry, &err);
     if (!may_retry) (void)fputs(buffer_text(&refusal), stderr);
     trial_close(&preview.trial);
     return status;

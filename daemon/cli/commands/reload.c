@@ -14,8 +14,7 @@ static enum exit_status reload(const struct arguments *arguments) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct daemons daemons;
     struct error err;
-    if (!daemons_find(arguments, arguments->operand_count ? arguments->operands[0] : NULL, arena, &daemons, &err))
-        return control_failure(&err);
+    if (!daemons_find(arguments, 0, arena, &daemons, &err)) return print_failure(err.message);
     narrow_to_service(&daemons);
     enum exit_status worst = EXIT_OK;
     for (size_t i = 0; i < daemons.count; i++) {

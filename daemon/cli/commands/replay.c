@@ -2,8 +2,8 @@
 #include "core/base/memory.h"
 #include "core/os/fs.h"
 #include "daemon/cli/foreground.h"
+#include "daemon/cli/pipeline_operand.h"
 #include "daemon/cli/replay_input.h"
-#include "daemon/service/catalog.h"
 #include "daemon/service/log.h"
 
 #include <inttypes.h>
@@ -76,11 +76,11 @@ static bool tell_outcome(const struct replay *replay, const struct foreground *r
     return true;
 }
 
-static bool feed(struct replay *replay, const struct catalog_entry *entry, const struct arguments *arguments,
+static bool feed(struct replay *replay, const struct pipeline_file *file, const struct arguments *arguments,
                  struct error *err) {
-    const char *checkpoint = pipeline_checkpoint_path(entry->pipeline);
+    const char *checkpoint = pipeline_checkpoint_path(file->pipeline);
     if (!replay->type)
-        return error_set(err, ERR_FATAL, "%s has no source with the id '%s'; it has%s", entry->path, replay->id,
+        return error_set(err, ERR_FATAL, "%s has no source with the id '%s'; it has%s", file->path, replay->id,
                          buffer_text(&replay->ids));
     if (!replay->type->open_replay)
         return error_set(err, ERR_FATAL, "source '%s' is of type %s, which decodes no records", replay->id,
@@ -90,44 +90,40 @@ static bool feed(struct replay *replay, const struct catalog_entry *entry, const
             err, ERR_FATAL,
             "there is no checkpoint at %s; the pipeline has not run yet, or it runs with another --state-dir",
             checkpoint);
-    replay->input.pipeline = pipeline_name(entry->pipeline);
+    replay->input.pipeline = pipeline_name(file->pipeline);
     replay->input.step = arguments->values[FLAG_STEP];
     replay->input.once = !arguments->values[FLAG_AGAIN];
-    struct foreground run = {.diagnostics = entry->diagnostics};
+    struct foreground run = {.diagnostics = file->diagnostics};
     if (!replay_input_read(&replay->input, arguments->operands + 1, arguments->operand_count - 1, err)) return false;
-    return run_groups(replay, &run, entry->pipeline, err) && tell_outcome(replay, &run, err);
+    return run_groups(replay, &run, file->pipeline, err) && tell_outcome(replay, &run, err);
+}
+
+/* `checked` is the file as it is. It is loaded again, with stand-ins for its sources. */
+static enum exit_status replay_file(const struct pipeline_file *checked, const struct arguments *arguments) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct replay replay = {{.bind_source = bind_source, .route = route}, arguments->values[FLAG_SOURCE], {arena}};
+    replay.ids.arena = arena;
+    struct connector_list connectors = all_connectors;
+    connectors.stand_ins = &replay.stand_ins;
+    AUTO_FREE char *state_dir = path_folder(pipeline_checkpoint_path(checked->pipeline));
+    CLEANUP(pipeline_file_clear) struct pipeline_file file = {.path = checked->path, .diagnostics = diagnostics_new()};
+    file.pipeline = pipeline_load(file.path, state_dir, &connectors, file.diagnostics);
+
+    struct error err;
+    log_start(LOG_TEXT, REPORT_INFO);
+    if (!file.pipeline) {
+        log_diagnostics(NULL, file.diagnostics);
+        return EXIT_CONFIG;
+    }
+    if (feed(&replay, &file, arguments, &err)) return EXIT_OK;
+    (void)fflush(stdout);
+    return print_file_error(&file, &err);
 }
 
 static enum exit_status replay(const struct arguments *arguments) {
     if (arguments->operand_count < 2 || !arguments->values[FLAG_SOURCE])
         return usage_error(arguments->command, "name the pipeline file, its --source, and the records to replay");
-    struct arguments file_alone = *arguments;
-    file_alone.operand_count = 1;
-    AUTO_CATALOG struct catalog catalog = {0};
-    enum exit_status status = catalog_load_one(&file_alone, &catalog);
-    if (status != EXIT_OK) return status;
-
-    struct replay replay = {
-        {.bind_source = bind_source, .route = route}, arguments->values[FLAG_SOURCE], {catalog.arena}};
-    replay.ids.arena = catalog.arena;
-    struct connector_list connectors = all_connectors;
-    connectors.stand_ins = &replay.stand_ins;
-    AUTO_FREE char *state_dir = path_folder(pipeline_checkpoint_path(catalog.entries->pipeline));
-    struct catalog_entry entry = {.path = catalog.entries->path, .diagnostics = diagnostics_new()};
-    entry.pipeline = pipeline_load(entry.path, state_dir, &connectors, entry.diagnostics);
-
-    struct error err;
-    log_start(LOG_TEXT, REPORT_INFO);
-    if (!entry.pipeline) {
-        log_diagnostics(NULL, entry.diagnostics);
-        status = EXIT_CONFIG;
-    } else if (!feed(&replay, &entry, arguments, &err)) {
-        (void)fflush(stdout);
-        status = catalog_print_error(&entry, &err);
-    }
-    pipeline_free(entry.pipeline);
-    diagnostics_free(entry.diagnostics);
-    return status;
+    return with_pipeline_file(arguments, 0, replay_file);
 }
 
 const struct command replay_command = {
@@ -146,5 +142,6 @@ const struct command replay_command = {
                            .once = true},
             [FLAG_AGAIN] = {"again", NULL, "also replay what was replayed before"},
         },
+    .takes_more_operands = true,
     .run = replay,
 };

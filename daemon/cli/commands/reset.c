@@ -1,19 +1,9 @@
-#include "daemon/service/catalog.h"
 
+#include "daemon/cli/pipeline_operand.h"
 #include <strings.h>
 #include <unistd.h>
 
 enum { FLAG_SOURCE, FLAG_TO, FLAG_STEP, FLAG_SINK, FLAG_ALL, FLAG_DRY_RUN, FLAG_YES };
-
-static enum exit_status check_request(const struct command *command, const struct reset_request *request) {
-    bool named = request->source || request->step || request->sink;
-    if (!named && !request->all)
-        return usage_error(command,
-                           "say what to reset, with --source, --step, --sink or --all; `weir inspect` lists the ids");
-    if (named && request->all) return usage_error(command, "--all takes no --source, --step or --sink");
-    if (request->to && !request->source) return usage_error(command, "--to moves a source; name it with --source");
-    return EXIT_OK;
-}
 
 static bool confirmed(void) {
     if (!isatty(STDIN_FILENO)) {
@@ -28,7 +18,7 @@ static bool confirmed(void) {
     return false;
 }
 
-static enum exit_status reset(const struct arguments *arguments) {
+static enum exit_status reset_file(const struct pipeline_file *file, const struct arguments *arguments) {
     const char *const *values = arguments->values;
     struct reset_request request = {.source = values[FLAG_SOURCE],
                                     .to = values[FLAG_TO],
@@ -36,16 +26,10 @@ static enum exit_status reset(const struct arguments *arguments) {
                                     .sink = values[FLAG_SINK],
                                     .all = values[FLAG_ALL] != NULL,
                                     .dry_run = true};
-    AUTO_CATALOG struct catalog catalog = {0};
-    enum exit_status status = check_request(arguments->command, &request);
-    if (status == EXIT_OK) status = catalog_load_one(arguments, &catalog);
-    if (status != EXIT_OK) return status;
-
-    AUTO_BUFFER struct buffer account = {0};
+    AUTO_BUFFER struct buffer changes = {0};
     struct error err;
-    if (!pipeline_reset(catalog.entries->pipeline, &request, &account, &err))
-        return catalog_print_error(catalog.entries, &err);
-    (void)fputs(buffer_text(&account), stdout);
+    if (!pipeline_reset(file->pipeline, &request, &changes, &err)) return print_file_error(file, &err);
+    (void)fputs(buffer_text(&changes), stdout);
     (void)fflush(stdout);
     if (values[FLAG_DRY_RUN]) {
         puts("Nothing was changed: this was a dry run.");
@@ -54,10 +38,22 @@ static enum exit_status reset(const struct arguments *arguments) {
     if (!values[FLAG_YES] && !confirmed()) return EXIT_FAILED;
 
     request.dry_run = false;
-    if (!pipeline_reset(catalog.entries->pipeline, &request, &account, &err))
-        return catalog_print_error(catalog.entries, &err);
+    if (!pipeline_reset(file->pipeline, &request, &changes, &err)) return print_file_error(file, &err);
     puts("Done.");
     return EXIT_OK;
+}
+
+static enum exit_status reset(const struct arguments *arguments) {
+    const struct command *command = arguments->command;
+    const char *const *values = arguments->values;
+    bool named = values[FLAG_SOURCE] || values[FLAG_STEP] || values[FLAG_SINK];
+    if (!named && !values[FLAG_ALL])
+        return usage_error(command,
+                           "say what to reset, with --source, --step, --sink or --all; `weir inspect` lists the ids");
+    if (named && values[FLAG_ALL]) return usage_error(command, "--all takes no --source, --step or --sink");
+    if (values[FLAG_TO] && !values[FLAG_SOURCE])
+        return usage_error(command, "--to moves a source; name it with --source");
+    return with_pipeline_file(arguments, 0, reset_file);
 }
 
 const struct command reset_command = {

@@ -1,3 +1,4 @@
+#include "daemon/cli/command.h"
 #include "daemon/cli/cpus.h"
 #include "daemon/service/log.h"
 #include "daemon/service/owner.h"
@@ -53,9 +54,9 @@ static enum exit_status run(const struct arguments *arguments) {
 
     log_start((enum log_format)format, (enum report_level)level);
     raise_open_file_limit();
-    if (!act_as_state_owner(arguments)) return EXIT_FAILED;
+    if (!act_as_state_owner(arguments_paths(arguments))) return EXIT_FAILED;
     options.pool = pool_new(threads);
-    enum exit_status status = supervise(arguments, options, metrics ? &address : NULL);
+    enum exit_status status = supervise(arguments_paths(arguments), options, metrics ? &address : NULL);
     pool_free(options.pool);
     return status;
 }

@@ -1,5 +1,5 @@
 #include "daemon/cli/control_client.h"
-#include "daemon/service/status_table.h"
+#include "daemon/cli/status_table.h"
 #include "daemon/service/terminal.h"
 
 #include <stdlib.h>
@@ -20,8 +20,7 @@ static int by_name(const void *a, const void *b) {
 static json_t *gather(const struct arguments *arguments, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct daemons daemons;
-    if (!daemons_find(arguments, arguments->operand_count ? arguments->operands[0] : NULL, arena, &daemons, err))
-        return NULL;
+    if (!daemons_find(arguments, 0, arena, &daemons, err)) return NULL;
     json_auto_t *all = json_array();
     for (size_t i = 0; i < daemons.count; i++) {
         json_auto_t *pipelines = daemon_pipelines(&daemons.sockets[i], err);
@@ -40,7 +39,7 @@ static void describe(const struct arguments *arguments, json_t *pipelines, struc
     if (arguments->values[FLAG_JSON]) {
         json_auto_t *whole = json_pack("{sO}", "pipelines", pipelines);
         char *text = json_dumps(whole, JSON_COMPACT | JSON_REAL_PRECISION(15));
-        buffer_printf(out, "%s\n", text);
+        if (text) buffer_printf(out, "%s\n", text);
         free(text);
         return;
     }
@@ -75,11 +74,11 @@ static enum exit_status watch(const struct arguments *arguments) {
         struct error err;
         json_auto_t *pipelines = gather(arguments, &err);
         AUTO_BUFFER struct buffer frame = {0};
-        if (!pipelines && first) return control_failure(&err);
+        if (!pipelines && first) return print_failure(err.message);
         if (pipelines)
             describe(arguments, pipelines, &frame);
         else if (json)
-            control_failure(&err);
+            print_failure(err.message);
         else
             buffer_printf(&frame, "%s\n", err.message);
         if (redraws)
@@ -96,7 +95,7 @@ static enum exit_status status(const struct arguments *arguments) {
     if (arguments->values[FLAG_WATCH]) return watch(arguments);
     struct error err;
     json_auto_t *pipelines = gather(arguments, &err);
-    if (!pipelines) return control_failure(&err);
+    if (!pipelines) return print_failure(err.message);
     AUTO_BUFFER struct buffer text = {0};
     describe(arguments, pipelines, &text);
     (void)fputs(buffer_text(&text), stdout);

@@ -1,169 +1,120 @@
 #include "daemon/service/progress_log/progress_log.h"
 
 #include "config/size_text.h"
-#include "core/json/json_write.h"
-#include "core/os/clock.h"
+#include "core/base/memory.h"
 #include "daemon/service/log.h"
-#include "daemon/service/progress.h"
+#include "daemon/service/progress_log/batch_log.h"
+#include "daemon/service/progress_log/repeats.h"
+#include "daemon/service/progress_log/trend.h"
 #include "daemon/service/terminal.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <pthread.h>
 
-/* So many entries may come at any speed, and after them one in each ENTRY_GAP_US. */
-#define BURST_ENTRIES 20
-#define ENTRY_GAP_US (10 * US_PER_SECOND)
+static const struct trend_rule lag_rule = {.minutes = 5, .at_least = 10};
+static const struct trend_rule state_rule = {.minutes = 30, .at_least = 100000};
 
-void progress_log_open(struct progress_log *log, const char *checkpoint_id) {
-    const char *hex = checkpoint_id;
-    (void)snprintf(log->id, sizeof log->id, "%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12, hex + 16, hex + 20);
-    uint64_t high = random_u64(), low = random_u64();
-    (void)snprintf(log->run_id, sizeof log->run_id, "%08x-%04x-4%03x-%04x-%012" PRIx64, (unsigned)(high >> 32),
-                   (unsigned)(high >> 16) & 0xFFFF, (unsigned)high & 0xFFF, 0x8000 | (unsigned)(low >> 50),
-                   low & 0xFFFFFFFFFFFF);
-    log->previous_clock_us = 0;
+struct progress_log {
+    pthread_mutex_t lock;
+    char *pipeline;
+    struct batch_log batches;
+    struct repeats repeats;
+    int64_t batch_id;
+    struct trend *trends; /* One for each source and then each stateful step; NULL before a run's first batch. */
+};
+
+struct progress_log *progress_log_new(const char *pipeline, bool finite) {
+    struct progress_log *log = mem_zalloc(sizeof *log);
+    pthread_mutex_init(&log->lock, NULL);
+    log->pipeline = mem_strdup(pipeline);
+    log->batches.pipeline = log->repeats.pipeline = log->pipeline;
+    /* A program that reads the JSON of a run that ends can count on an entry for each batch. */
+    log->batches.coalesces = !log_shows(REPORT_DEBUG) && !(finite && log_is_json());
+    return log;
 }
 
-static void append_lag(struct buffer *out, const struct progress *progress) {
-    bool any = false;
-    for (size_t i = 0; i < progress->source_count; i++) {
-        const struct source_progress *source = &progress->sources[i];
-        if (source->lag <= 0) continue;
-        buffer_printf(out, "%s%s", any ? ", " : "; lag ", count_text(source->lag, source->lag_unit).text);
-        if (progress->source_count > 1) buffer_printf(out, " in %s", source->name);
-        any = true;
+void progress_log_free(struct progress_log *log) {
+    for (size_t i = 0; i < REPEAT_KINDS; i++) mem_free(log->repeats.kinds[i].latest);
+    arena_free(log->batches.arena);
+    pthread_mutex_destroy(&log->lock);
+    mem_free(log->trends);
+    mem_free(log->pipeline);
+    mem_free(log);
+}
+
+void progress_log_opened(struct progress_log *log, const char *checkpoint_id, const struct progress *last) {
+    pthread_mutex_lock(&log->lock);
+    batch_log_flush(&log->batches);
+    batch_log_open(&log->batches, checkpoint_id);
+    mem_free(log->trends);
+    log->trends = NULL;
+    if (last->state_keys)
+        log_message(REPORT_INFO, log->pipeline, "restored state: %s, %s", count_text(last->state_keys, "keys").text,
+                    size_text(last->state_bytes).text);
+    pthread_mutex_unlock(&log->lock);
+}
+
+static int64_t minutes_of(const struct trend *trend, int64_t now_us) {
+    return (now_us - trend->from_us) / US_PER_MINUTE;
+}
+
+static void watch_lag(const struct progress_log *log, struct trend *trend, const struct source_progress *source,
+                      int64_t now_us) {
+    if (trend_add(trend, lag_rule, source->lag, now_us)) {
+        log_message(
+            REPORT_WARNING, log->pipeline,
+            "source '%s' is falling behind: its lag has grown from %s to %s in %" PRId64
+            " minutes; give weir more processors, raise the source's limit for a batch, or look for a slow sink",
+            source->name, count_text(trend->from, NULL).text, count_text(source->lag, source->lag_unit).text,
+            minutes_of(trend, now_us));
+    } else if (trend->warned_at && source->lag == 0) {
+        log_message(REPORT_INFO, log->pipeline, "source '%s' has caught up", source->name);
+        *trend = (struct trend){0};
     }
-    if (!any) buffer_append_text(out, "; lag 0");
 }
 
-static void describe(struct buffer *out, const struct progress *progress, int64_t batch_count) {
-    if (batch_count == 1)
-        buffer_printf(out, "batch %" PRId64, progress->batch_id);
+static void watch_state(const struct progress_log *log, struct trend *trend, const struct state_progress *state,
+                        int64_t now_us) {
+    if (!trend_add(trend, state_rule, state->keys, now_us)) return;
+    log_message(REPORT_WARNING, log->pipeline,
+                "the state of step '%s' keeps growing: from %s to %s (%s) in %" PRId64
+                " minutes; unless its windows are that long, see that a watermark bounds it (`weir explain`) and "
+                "that the watermark moves (`weir status`)",
+                state->id, count_text(trend->from, NULL).text, count_text(state->keys, "keys").text,
+                size_text(state->bytes).text, minutes_of(trend, now_us));
+}
+
+void progress_log_batch(struct progress_log *log, const struct progress *progress, int64_t now_us) {
+    pthread_mutex_lock(&log->lock);
+    log->batch_id = progress->batch_id;
+    batch_log_add(&log->batches, progress, now_us);
+    if (!log->trends) log->trends = mem_zalloc((progress->source_count + progress->state_count) * sizeof *log->trends);
+    struct trend *trend = log->trends;
+    for (size_t i = 0; i < progress->source_count; i++) watch_lag(log, trend++, &progress->sources[i], now_us);
+    for (size_t i = 0; i < progress->state_count; i++) watch_state(log, trend++, &progress->states[i], now_us);
+    pthread_mutex_unlock(&log->lock);
+}
+
+void progress_log_message(struct progress_log *log, enum report_level level, const char *message, int64_t now_us) {
+    if (!log_shows(level)) return;
+    pthread_mutex_lock(&log->lock);
+    if (level == REPORT_ERROR || log_shows(REPORT_DEBUG))
+        log_message(level, log->pipeline, "%s", message);
     else
-        buffer_printf(out, "batches %" PRId64 " to %" PRId64, progress->batch_id - batch_count + 1, progress->batch_id);
-    buffer_printf(out, ": %s in, %s out, %s rejected, %s late", count_text(progress->rows_in, "rows").text,
-                  count_text(progress->rows_out, NULL).text, count_text(progress->rows_rejected, NULL).text,
-                  count_text(progress->rows_late, NULL).text);
-    if (progress->has_watermark) {
-        buffer_append_text(out, "; watermark ");
-        if (progress_has_watermark_time(progress))
-            append_time(out, progress->watermark_us);
-        else
-            buffer_append_text(out, progress->watermark_us == INT64_MIN ? "none yet" : "at the end");
-    }
-    if (progress->has_state)
-        buffer_printf(out, "; state %s, %s", count_text(progress->state_keys, "keys").text,
-                      size_text(progress->state_bytes).text);
-    append_lag(out, progress);
-    if (progress->duration_us < US_PER_SECOND)
-        buffer_printf(out, "; %" PRId64 " ms", progress->duration_us / US_PER_MS);
-    else
-        buffer_printf(out, "; %.2f s", (double)progress->duration_us / US_PER_SECOND);
-}
-
-static void append_input_fields(struct buffer *out, int64_t rows, int64_t since_previous_us, int64_t duration_us) {
-    buffer_printf(out, ",\"numInputRows\":%" PRId64 ",\"inputRowsPerSecond\":%.1f,\"processedRowsPerSecond\":%.1f",
-                  rows, per_second(rows, since_previous_us), per_second(rows, duration_us));
-}
-
-static const char *spark_operator_name(const char *kind) {
-    if (strcmp(kind, "aggregate") == 0) return "stateStoreSave";
-    if (strcmp(kind, "deduplicate") == 0) return "dedupe";
-    return strcmp(kind, "join") == 0 ? "symmetricHashJoin" : kind;
-}
-
-static void append_state_fields(struct buffer *out, const struct state_progress *state) {
-    buffer_printf(out, "{\"operatorName\":\"%s\",\"stepId\":", spark_operator_name(state->kind));
-    json_append_string(out, str_of(state->id));
-    buffer_printf(
-        out, ",\"numRowsTotal\":%" PRId64 ",\"memoryUsedBytes\":%" PRId64 ",\"numRowsDroppedByWatermark\":%" PRId64 "}",
-        state->keys, state->bytes, state->rows_late);
-}
-
-static void append_fields(struct buffer *out, const struct progress_log *log) {
-    const struct progress *progress = &log->held;
-    int64_t since_previous_us = log->previous_clock_us ? progress->clock_us - log->previous_clock_us : 0;
-    int64_t duration_ms = progress->duration_us / US_PER_MS;
-    buffer_append_text(out, ",\"id\":");
-    json_append_string(out, str_of(log->id));
-    buffer_printf(out,
-                  ",\"runId\":\"%s\",\"batchId\":%" PRId64 ",\"numBatches\":%" PRId64 ",\"batchDuration\":%" PRId64,
-                  log->run_id, progress->batch_id, log->held_count, duration_ms);
-    append_input_fields(out, progress->rows_in, since_previous_us, progress->duration_us);
-    buffer_printf(out, ",\"numRejectedRows\":%" PRId64 ",\"numLateRows\":%" PRId64, progress->rows_rejected,
-                  progress->rows_late);
-    buffer_printf(out, ",\"durationMs\":{\"triggerExecution\":%" PRId64 "},\"eventTime\":{", duration_ms);
-    if (progress_has_watermark_time(progress)) {
-        buffer_append_text(out, "\"watermark\":\"");
-        append_time(out, progress->watermark_us);
-        buffer_append_char(out, '"');
-    }
-    buffer_append_text(out, "},\"stateOperators\":[");
-    for (size_t i = 0; i < progress->state_count; i++) {
-        if (i) buffer_append_char(out, ',');
-        append_state_fields(out, &progress->states[i]);
-    }
-    buffer_append_text(out, "],\"sources\":[");
-    for (size_t i = 0; i < progress->source_count; i++) {
-        const struct source_progress *source = &progress->sources[i];
-        buffer_append_text(out, i ? ",{\"description\":" : "{\"description\":");
-        json_append_string(out, str_of(source->name));
-        append_input_fields(out, source->rows, since_previous_us, progress->duration_us);
-        buffer_printf(out, ",\"metrics\":{\"lag\":%" PRId64 ",\"lagUnit\":\"%s\"}}", source->lag, source->lag_unit);
-    }
-    buffer_printf(out, "],\"sink\":{\"numOutputRows\":%" PRId64 "}", progress->rows_out);
-}
-
-void progress_log_flush(struct progress_log *log) {
-    if (!log->held_count) return;
-    struct buffer message = {.arena = log->arena}, fields = {.arena = log->arena};
-    describe(&message, &log->held, log->held_count);
-    append_fields(&fields, log);
-    log_entry(REPORT_INFO, log->held.clock_us, log->pipeline, buffer_str(&message), buffer_str(&fields));
-    log->previous_clock_us = log->held.clock_us;
-    log->held_count = 0;
-    arena_free(log->arena);
-    log->arena = NULL;
+        repeats_add(&log->repeats, level, message, log->batch_id, now_us);
+    pthread_mutex_unlock(&log->lock);
 }
 
 void progress_log_tick(struct progress_log *log, int64_t now_us) {
-    if (!log->held_count) return;
-    if (log->sums_up && log->spent_until_us - now_us > (BURST_ENTRIES - 1) * ENTRY_GAP_US) return;
-    log->spent_until_us = MAX(log->spent_until_us, now_us) + ENTRY_GAP_US;
-    progress_log_flush(log);
+    if (pthread_mutex_trylock(&log->lock) != 0) return;
+    batch_log_tick(&log->batches, now_us);
+    repeats_tick(&log->repeats, now_us);
+    pthread_mutex_unlock(&log->lock);
 }
 
-/* Counts add up, and all else is as the later batch left it. The batches of one run have the same parts. */
-static void hold_with_earlier(struct progress *sum, const struct progress *later) {
-    struct source_progress *sources = (struct source_progress *)sum->sources;
-    struct state_progress *states = (struct state_progress *)sum->states;
-    ASSERT(sum->source_count == later->source_count && sum->state_count == later->state_count);
-    for (size_t i = 0; i < sum->source_count; i++) {
-        sources[i].rows += later->sources[i].rows;
-        sources[i].lag = later->sources[i].lag;
-    }
-    for (size_t i = 0; i < sum->state_count; i++) {
-        states[i].rows_late += later->states[i].rows_late;
-        states[i].keys = later->states[i].keys;
-        states[i].bytes = later->states[i].bytes;
-    }
-    struct progress earlier = *sum;
-    *sum = *later;
-    sum->sources = sources;
-    sum->states = states;
-    sum->duration_us += earlier.duration_us;
-    sum->rows_in += earlier.rows_in;
-    sum->rows_out += earlier.rows_out;
-    sum->rows_rejected += earlier.rows_rejected;
-    sum->rows_late += earlier.rows_late;
-}
-
-void progress_log_add(struct progress_log *log, const struct progress *progress, int64_t now_us) {
-    if (log->held_count++) {
-        hold_with_earlier(&log->held, progress);
-    } else {
-        log->arena = arena_new();
-        log->held = progress_copy(progress, log->arena);
-    }
-    progress_log_tick(log, now_us);
+void progress_log_flush(struct progress_log *log, int64_t now_us) {
+    pthread_mutex_lock(&log->lock);
+    batch_log_flush(&log->batches);
+    repeats_flush(&log->repeats, now_us);
+    pthread_mutex_unlock(&log->lock);
 }

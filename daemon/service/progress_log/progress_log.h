@@ -1,29 +1,22 @@
 /*
- * The log entry for a micro-batch, or for several that came in quick succession: a sentence for people, and the fields
- * of Spark's StreamingQueryProgress. Times called `now_us` are on the steady clock.
+ * What the log says of one running pipeline: its progress, summed up when batches are frequent; its messages, with
+ * repeats folded; and lag or state that keeps growing. Any thread may call these. Times are on the steady clock.
  */
 #pragma once
 
-#include "core/base/arena.h"
 #include "engine/report.h"
 
-#define UUID_TEXT_SIZE 37
+struct progress_log;
 
-struct progress_log {
-    const char *pipeline;
-    bool sums_up;
-    char id[UUID_TEXT_SIZE], run_id[UUID_TEXT_SIZE];
-    int64_t previous_clock_us; /* Of the last batch that was logged; 0 before the first. */
-    int64_t spent_until_us;    /* Each entry moves it on; while it is too far ahead of the clock, batches are held. */
+/* `pipeline` is its name, which is copied. */
+struct progress_log *progress_log_new(const char *pipeline, bool finite);
+void progress_log_free(struct progress_log *log);
 
-    struct arena *arena; /* Of `held`; NULL while nothing is. */
-    struct progress held;
-    int64_t held_count;
-};
-
-/* For each start of the pipeline. Nothing may be held. */
-void progress_log_open(struct progress_log *log, const char *checkpoint_id);
-void progress_log_add(struct progress_log *log, const struct progress *progress, int64_t now_us);
-/* Writes what is held if it is time to. */
+void progress_log_opened(struct progress_log *log, const char *checkpoint_id, const struct progress *last);
+void progress_log_batch(struct progress_log *log, const struct progress *progress, int64_t now_us);
+/* The message must hold no secrets. */
+void progress_log_message(struct progress_log *log, enum report_level level, const char *message, int64_t now_us);
+/* Writes the sums and counts that are due. It never waits for another thread. */
 void progress_log_tick(struct progress_log *log, int64_t now_us);
-void progress_log_flush(struct progress_log *log);
+/* Writes all that is held back. */
+void progress_log_flush(struct progress_log *log, int64_t now_us);

@@ -15,7 +15,7 @@
 #define FIRST_SPAN_US US_PER_MINUTE
 #define LONGEST_SPAN_US (16 * US_PER_MINUTE)
 
-static uint64_t likeness_of(const char *message) {
+static uint64_t pattern_of(const char *message) {
     char outline[512];
     size_t length = 0;
     for (const char *at = message; *at && *at != ';' && length < sizeof outline; at++)
@@ -24,19 +24,19 @@ static uint64_t likeness_of(const char *message) {
 }
 
 static void write_count(const struct repeats *repeats, struct repeat *kind, int64_t now_us) {
-    if (!kind->folded) return;
+    if (!kind->suppressed) return;
     int64_t seconds = MAX((now_us - kind->since_us) / US_PER_SECOND, 1);
-    log_message(kind->level, repeats->pipeline, "%s more like this in %s: %s", count_text(kind->folded, NULL).text,
+    log_message(kind->level, repeats->pipeline, "%s more like this in %s: %s", count_text(kind->suppressed, NULL).text,
                 duration_text(seconds * US_PER_SECOND).text, kind->latest);
     mem_free(kind->latest);
     kind->latest = NULL;
-    kind->folded = 0;
+    kind->suppressed = 0;
 }
 
 void repeats_tick(struct repeats *repeats, int64_t now_us) {
     for (struct repeat *kind = repeats->kinds; kind < repeats->kinds + REPEAT_KINDS; kind++) {
-        if (!kind->likeness || now_us - kind->since_us < kind->span_us) continue;
-        if (!kind->folded) {
+        if (!kind->pattern || now_us - kind->since_us < kind->span_us) continue;
+        if (!kind->suppressed) {
             *kind = (struct repeat){0};
             continue;
         }
@@ -51,20 +51,20 @@ void repeats_flush(struct repeats *repeats, int64_t now_us) {
 }
 
 /* A new kind takes the place of the one that has been silent longest. */
-static struct repeat *find_kind(struct repeats *repeats, uint64_t likeness, int64_t now_us) {
+static struct repeat *find_kind(struct repeats *repeats, uint64_t pattern, int64_t now_us) {
     struct repeat *oldest = repeats->kinds;
     for (struct repeat *kind = repeats->kinds; kind < repeats->kinds + REPEAT_KINDS; kind++) {
-        if (kind->likeness == likeness) return kind;
+        if (kind->pattern == pattern) return kind;
         if (kind->last_us < oldest->last_us) oldest = kind;
     }
     write_count(repeats, oldest, now_us);
-    *oldest = (struct repeat){.likeness = likeness, .since_us = now_us, .span_us = FIRST_SPAN_US};
+    *oldest = (struct repeat){.pattern = pattern, .since_us = now_us, .span_us = FIRST_SPAN_US};
     return oldest;
 }
 
 void repeats_add(struct repeats *repeats, enum report_level level, const char *message, int64_t batch, int64_t now_us) {
     repeats_tick(repeats, now_us);
-    struct repeat *kind = find_kind(repeats, likeness_of(message), now_us);
+    struct repeat *kind = find_kind(repeats, pattern_of(message), now_us);
     uint64_t whole = hash_bytes(str_of(message));
     bool is_echo = kind->lines && whole == repeats->last_message;
     repeats->last_message = whole;
@@ -78,7 +78,7 @@ void repeats_add(struct repeats *repeats, enum report_level level, const char *m
         log_message(level, repeats->pipeline, "%s", message);
         return;
     }
-    kind->folded++;
+    kind->suppressed++;
     mem_free(kind->latest);
     kind->latest = mem_strdup(message);
 }

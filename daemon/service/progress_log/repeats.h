@@ -9,12 +9,12 @@
 #define REPEAT_KINDS 16
 
 struct repeat {
-    uint64_t likeness; /* 0 for a free place. */
+    uint64_t pattern; /* 0 for a free place. */
     enum report_level level;
     int64_t since_us, span_us; /* The count is written when this span is over. */
     int64_t last_us, last_batch;
     int lines, occasions;
-    int64_t folded;
+    int64_t suppressed;
     char *latest; /* Of those that were folded. */
 };
 

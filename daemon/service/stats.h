@@ -6,7 +6,7 @@
 
 #define HISTORY_SECONDS 60
 
-struct figures {
+struct stats_snapshot {
     int64_t batches, busy_us, rows_in, rows_out, rows_rejected, rows_late, retries;
     struct progress last;                    /* Its batch_id is -1 before the first. */
     int64_t rows_by_second[HISTORY_SECONDS]; /* Read, oldest first. */
@@ -14,20 +14,20 @@ struct figures {
     double share_read;                       /* Under available_now. */
     enum run_phase phase;
     int64_t phase_us;    /* How long it has been in that phase. */
-    const char *trouble; /* The last warning since it made progress, or NULL. */
+    const char *warning; /* The last warning since it made progress, or NULL. */
 };
 
-struct vitals;
+struct stats;
 
-struct vitals *vitals_new(void);
-void vitals_free(struct vitals *vitals);
+struct stats *stats_new(void);
+void stats_free(struct stats *stats);
 
-void vitals_opened(struct vitals *vitals, const struct progress *last);
-void vitals_progress(struct vitals *vitals, const struct progress *progress);
-void vitals_phase(struct vitals *vitals, enum run_phase phase);
-void vitals_advance(struct vitals *vitals, double share);
-void vitals_trouble(struct vitals *vitals, const char *message);
-void vitals_retry(struct vitals *vitals);
+void stats_opened(struct stats *stats, const struct progress *last);
+void stats_progress(struct stats *stats, const struct progress *progress);
+void stats_phase(struct stats *stats, enum run_phase phase);
+void stats_advance(struct stats *stats, double share);
+void stats_warning(struct stats *stats, const char *message);
+void stats_retry(struct stats *stats);
 
 /* A copy that lives in `arena`. */
-struct figures vitals_read(struct vitals *vitals, struct arena *arena);
+struct stats_snapshot stats_read(struct stats *stats, struct arena *arena);

@@ -1,4 +1,4 @@
-#include "daemon/service/status_table.h"
+#include "daemon/cli/status_table.h"
 
 #include "config/size_text.h"
 #include "core/text/utf8.h"

@@ -2,18 +2,18 @@
 #pragma once
 
 #include "connectors/lineage.h"
-#include "daemon/service/catalog.h"
+#include "daemon/service/pipeline_files.h"
 
-struct wiring {
+struct lineage {
     struct endpoints inputs, outputs;
 };
 
 /* In `arena`; it points into the pipeline. */
-struct wiring pipeline_wiring(const struct pipeline *pipeline, struct arena *arena);
+struct lineage pipeline_lineage(const struct pipeline *pipeline, struct arena *arena);
 /*
  * One for each entry, in `arena`; each points into its pipeline. A pipeline that is not enabled has no endpoints, and
  * an invalid file has those that its YAML still shows.
  */
-struct wiring *catalog_wirings(const struct catalog *catalog, struct arena *arena);
+struct lineage *lineages_of(const struct pipeline_files *files, struct arena *arena);
 /* The strongest link from any output of `writer`. */
-enum link wiring_feeds(const struct wiring *writer, const struct endpoint *input);
+enum link lineage_feeds(const struct lineage *writer, const struct endpoint *input);

@@ -1,0 +1,29 @@
+/*
+ * The log entry for a micro-batch, or for several that came in quick succession: a sentence for people, and the fields
+ * of Spark's StreamingQueryProgress. Times called `now_us` are on the steady clock.
+ */
+#pragma once
+
+#include "core/base/arena.h"
+#include "engine/report.h"
+
+#define UUID_TEXT_SIZE 37
+
+struct batch_log {
+    const char *pipeline;
+    bool coalesces;
+    char id[UUID_TEXT_SIZE], run_id[UUID_TEXT_SIZE];
+    int64_t previous_clock_us; /* Of the last batch that was logged; 0 before the first. */
+    int64_t spent_until_us;    /* Each entry moves it on; while it is too far ahead of the clock, batches are held. */
+
+    struct arena *arena; /* Of `held`; NULL while nothing is. */
+    struct progress held;
+    int64_t held_count;
+};
+
+/* For each start of the pipeline. Nothing may be held. */
+void batch_log_open(struct batch_log *log, const char *checkpoint_id);
+void batch_log_add(struct batch_log *log, const struct progress *progress, int64_t now_us);
+/* Writes what is held if it is time to. */
+void batch_log_tick(struct batch_log *log, int64_t now_us);
+void batch_log_flush(struct batch_log *log);
