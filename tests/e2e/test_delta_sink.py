@@ -337,7 +337,7 @@ def test_a_restored_checkpoint_is_noticed(ws, same_number):
         add_batch(ws, [{"id": 2}])
     shutil.rmtree(ws / "state")
     shutil.move(ws / "backup", ws / "state")
-    assert "one of them was restored from a backup" in ws.run(status=1).log
+    assert "the checkpoint was restored from a backup, or is a copy" in ws.run(status=1).log
     ws.weir(*RESET)
     add_batch(ws, [{"id": 3}])
     assert ids(ws / "out") == ([1, 2, 3] if same_number else [1, 2, 2, 3])

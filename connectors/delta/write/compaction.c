@@ -30,8 +30,8 @@ static bool note_if_small(void *context, const struct delta_action *action, stru
     struct plan *plan = context;
     const struct delta_compaction *request = plan->request;
     if (request->stopping && cancel_is_set(request->stopping)) return error_cancelled(err);
-    if (request->is_automatic ? action->file.size >= request->target_bytes / 4 || plan->small_count == MOST_FILES
-                              : action->file.size >= request->target_bytes)
+    if (request->is_automatic ? action->file.size >= DELTA_FILE_BYTES / 4 || plan->small_count == MOST_FILES
+                              : action->file.size >= DELTA_FILE_BYTES)
         return true;
     ARENA_PUSH(plan->arena, plan->small, plan->small_count, delta_file_copy_bare(plan->arena, &action->file));
     return true;
@@ -67,7 +67,7 @@ static bool make_plan(struct plan *plan, const struct delta_snapshot *snapshot, 
     int64_t bytes = 0;
     for (size_t i = 0; i < partitions.count && bytes < MOST_BYTES; i++)
         delta_bins_cut(plan->request->is_automatic ? worth_joining(partitions.items[i], &bytes) : partitions.items[i],
-                       plan->request->target_bytes, plan->arena, &all);
+                       DELTA_FILE_BYTES, plan->arena, &all);
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i].count > 1) ARENA_PUSH(plan->arena, plan->bins.items, plan->bins.count, all.items[i]);
     plan->reading =
@@ -121,14 +121,14 @@ static bool commit_plan(struct plan *plan, struct delta_snapshot *snapshot, stru
     const struct delta_pair parameters[] = {{"predicate", "[]"},
                                             {"auto", plan->request->is_automatic ? "true" : "false"}};
     const struct delta_operation operation = {"OPTIMIZE", {parameters, COUNT_OF(parameters)}};
-    for (unsigned losses = 0;;) {
+    for (struct delta_retries retries = {snapshot->storage, plan->request->stopping};;) {
         bool reloaded, won;
         if (!delta_snapshot_update(snapshot, note_rival, plan, &reloaded, err)) return false;
         plan->is_overtaken |= reloaded;
         if (plan->is_overtaken) return true;
         if (!delta_commit_try(snapshot, &operation, actions, &won, err)) return false;
         if (won) return true;
-        if (!delta_back_off(snapshot->storage, ++losses, err)) return false;
+        if (!delta_back_off(&retries, err)) return false;
     }
 }
 

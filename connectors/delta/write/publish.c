@@ -1,5 +1,6 @@
 #include "connectors/delta/write/publish.h"
 
+#include "connectors/delta/protocol.h"
 #include "connectors/delta/write/merging.h"
 #include "connectors/delta/write/receipt.h"
 #include "core/base/crash_point.h"
@@ -9,59 +10,125 @@
 /* In an object store, where looking costs a request for each file, younger staged files are taken to be there. */
 #define FRESH_MS 10000
 
-/* The commit that holds a mark must not be lost later, and its writer may have died before it could sync. */
+/* The commit marker */
+
+struct log_reading {
+    struct publisher *publisher;
+    struct delta_actions *concurrent; /* Optional: gets every action that was read. */
+};
+
+static bool note_action(void *context, const struct delta_action *action, struct error *err) {
+    (void)err;
+    const struct log_reading *reading = context;
+    struct publisher *publisher = reading->publisher;
+    if (reading->concurrent) delta_actions_add(reading->concurrent, action);
+    if (action->kind != DELTA_TXN) return true;
+    const struct delta_txn *txn = &action->txn;
+    if (strcmp(txn->app_id, publisher->app_id) == 0) publisher->found.batch_id = txn->version;
+    if (strcmp(txn->app_id, publisher->token_app_id) == 0) publisher->found.token = (uint64_t)txn->version << 1;
+    return true;
+}
+
+/* How long the table keeps a marker that is not renewed. */
+static int64_t marker_retention_ms(const struct delta_snapshot *snapshot) {
+    return snapshot->version < 0 ? INT64_MAX : delta_property_ms(snapshot->metadata, DELTA_TXN_RETENTION, INT64_MAX);
+}
+
+static bool check_marker(struct publisher *publisher, struct error *err) {
+    const struct delta_snapshot *snapshot = publisher->snapshot;
+    if (!publisher->found_is_current) {
+        publisher->found = NO_COMMIT_MARKER;
+        if (!delta_replay(snapshot->storage, snapshot->version, 1U << DELTA_TXN, note_action,
+                          &(struct log_reading){publisher}, err))
+            return false;
+        publisher->found_is_current = true;
+    }
+    /* A `txn` version is never negative, so it has room for 63 bits of the token. */
+    struct marker_reading reading = {publisher->found, publisher->place->root, "table", .unstored_token_bits = 1,
+                                     .may_expire = marker_retention_ms(snapshot) < INT64_MAX};
+    return marker_judge(publisher->context, &reading, &publisher->has_pending, err);
+}
+
+/* `concurrent`, which may be NULL, gets what other writers have committed. It is incomplete when `*reloaded`. */
+static bool catch_up(struct publisher *publisher, struct delta_actions *concurrent, bool *reloaded, struct error *err) {
+    if (!delta_snapshot_update(publisher->snapshot, note_action, &(struct log_reading){publisher, concurrent}, reloaded,
+                               err))
+        return false;
+    if (*reloaded) {
+        publisher->found_is_current = false;
+        publisher->contents_version = -1;
+    }
+    return check_marker(publisher, err);
+}
+
+bool publisher_refresh(struct publisher *publisher, struct error *err) {
+    bool reloaded;
+    return catch_up(publisher, NULL, &reloaded, err);
+}
+
+/* The commit that holds a marker must not be lost later, and its writer may have died before it could sync. */
 static bool make_log_durable(const struct publisher *publisher, struct error *err) {
-    if (!publisher->is_local) return true;
-    AUTO_FREE char *log = storage_path(publisher->ledger.snapshot->storage, DELTA_LOG_FOLDER);
-    return fs_sync_ancestry(fs_exists(log) ? log : publisher->ledger.root, "", err);
+    if (!publisher->place->is_local) return true;
+    AUTO_FREE char *log = storage_path(publisher->snapshot->storage, DELTA_LOG_FOLDER);
+    return fs_sync_ancestry(fs_exists(log) ? log : publisher->place->root, "", err);
 }
 
 bool publisher_open(struct publisher *publisher, struct storage *storage, const struct storage_place *place,
-                    const struct time_zone *zone, const struct connector_context *context,
-                    const struct sink_recovery *recovery, struct error *err) {
-    *publisher = (struct publisher){.zone = zone, .is_local = place->is_local};
-    return ledger_open(&publisher->ledger, storage, place->root, context, recovery, err) &&
-           make_log_durable(publisher, err) && spool_open(&publisher->spool, context, recovery, err);
+                    const struct time_zone *zone, const struct connector_context *context, struct error *err) {
+    *publisher = (struct publisher){context, place, zone, delta_snapshot_load(storage, DELTA_LATEST, err)};
+    publisher->app_id = mem_printf("weir/%s/%s", context->checkpoint_id, context->id);
+    publisher->token_app_id = mem_printf("weir-token/%s/%s", context->checkpoint_id, context->id);
+    return publisher->snapshot && check_marker(publisher, err) && make_log_durable(publisher, err);
 }
 
 void publisher_close(struct publisher *publisher) {
-    ledger_close(&publisher->ledger);
-    spool_close(&publisher->spool);
+    delta_snapshot_free(publisher->snapshot);
+    mem_free(publisher->app_id);
+    mem_free(publisher->token_app_id);
     arena_free(publisher->contents.arena);
     *publisher = (struct publisher){0};
 }
 
-bool publisher_refresh(struct publisher *publisher, struct commit_marker pending, struct delta_actions *news,
-                       bool *lost_track, struct error *err) {
-    if (!ledger_refresh(&publisher->ledger, pending, news, lost_track, err)) return false;
-    if (*lost_track) publisher->contents_version = -1;
-    return true;
-}
+/* Publishing */
 
-/* One batch on its way. */
-struct delivery {
+struct pending_batch {
     struct publisher *publisher;
+    const struct spool *spool;
     struct commit_marker marker;
     struct delta_receipt receipt;
-    struct merging *merging; /* The work of an attempt that lost its race. */
+    struct merging *merging; /* Kept from an attempt that lost its race, since the next may be able to use it. */
 };
 
+/* Without a marker, a batch that is older than the markers' retention may have been published all the same. */
+static bool check_age(const struct pending_batch *batch, struct error *err) {
+    const struct publisher *publisher = batch->publisher;
+    if (publisher->found.batch_id >= 0 ||
+        delta_now_ms() - batch->receipt.staged_ms <= marker_retention_ms(publisher->snapshot))
+        return true;
+    error_set(err, ERR_FATAL,
+              "%s cannot tell whether it has batch %" PRId64 ", which is older than its " DELTA_TXN_RETENTION
+              ". Look for that epochId in the table's history (`weir delta history`), and raise the property if it is "
+              "not there",
+              publisher->place->root, batch->marker.batch_id);
+    return sink_offer_reset(publisher->context, false, "If it is there", err);
+}
+
 /* A commit that names a missing file would break the table for every reader. */
-static bool check_staged(const struct delivery *delivery, struct arena *arena, struct error *err) {
-    const struct ledger *ledger = &delivery->publisher->ledger;
-    const struct delta_actions *files = &delivery->receipt.files;
-    if (!delivery->publisher->is_local && delta_now_ms() - delivery->receipt.staged_ms < FRESH_MS) return true;
+static bool check_staged(const struct pending_batch *batch, struct arena *arena, struct error *err) {
+    const struct publisher *publisher = batch->publisher;
+    const struct delta_actions *files = &batch->receipt.files;
+    if (!publisher->place->is_local && delta_now_ms() - batch->receipt.staged_ms < FRESH_MS) return true;
     for (size_t i = 0; i < files->count; i++) {
         const char *name = delta_path_decode(arena, files->items[i].file.path);
         struct storage_entry entry;
         bool found;
-        if (!storage_stat(ledger->snapshot->storage, name, &entry, &found, err)) return false;
+        if (!storage_stat(publisher->snapshot->storage, name, &entry, &found, err)) return false;
         if (found && entry.size == files->items[i].file.size) continue;
         error_set(err, ERR_FATAL,
                   "batch %" PRId64 " is committed, but its staged file %s/%s has vanished or changed, as a vacuum can "
                   "cause. Put it back",
-                  delivery->marker.batch_id, ledger->root, name);
-        return ledger_offer_reset(ledger, "To go on without this batch's rows", err);
+                  batch->marker.batch_id, publisher->place->root, name);
+        return sink_offer_reset(publisher->context, true, "To go on without this batch's rows", err);
     }
     return true;
 }
@@ -73,7 +140,7 @@ static bool remove_file(void *actions, const struct delta_action *action, struct
 }
 
 static bool remove_contents(const struct publisher *publisher, struct delta_actions *actions, struct error *err) {
-    const struct delta_snapshot *snapshot = publisher->ledger.snapshot;
+    const struct delta_snapshot *snapshot = publisher->snapshot;
     if (!publisher->contents.arena || publisher->contents_version != snapshot->version)
         return delta_replay(snapshot->storage, snapshot->version, 1U << DELTA_ADD, remove_file, actions, err);
     for (size_t i = 0; i < publisher->contents.count; i++)
@@ -85,96 +152,95 @@ static void remember_contents(struct publisher *publisher, const struct delta_ac
     arena_free(publisher->contents.arena);
     publisher->contents = (struct delta_actions){.arena = arena_new()};
     delta_actions_add_all(&publisher->contents, files);
-    publisher->contents_version = publisher->ledger.snapshot->version;
+    publisher->contents_version = publisher->snapshot->version;
 }
 
-static void abandon_merge(struct delivery *delivery) {
-    if (delivery->merging) merging_discard(delivery->merging);
-    merging_free(delivery->merging);
-    delivery->merging = NULL;
+static void abandon_merge(struct pending_batch *batch) {
+    if (batch->merging) merging_discard(batch->merging);
+    merging_free(batch->merging);
+    batch->merging = NULL;
 }
 
-static bool add_merge(struct delivery *delivery, const struct delta_definition *definition,
+static bool add_merge(struct pending_batch *batch, const struct delta_definition *definition,
                       struct delta_operation *operation, struct delta_actions *actions, struct error *err) {
-    struct publisher *publisher = delivery->publisher;
-    if (!delivery->merging) {
-        delivery->merging =
-            merging_new(publisher->ledger.snapshot, definition, publisher->zone, publisher->ledger.context);
-        if (!merging_run(delivery->merging, &publisher->spool, delivery->marker, delivery->receipt.changes, err)) {
-            abandon_merge(delivery);
+    const struct publisher *publisher = batch->publisher;
+    if (!batch->merging) {
+        batch->merging = merging_new(publisher->snapshot, definition, publisher->zone, publisher->context);
+        if (!merging_run(batch->merging, batch->spool, batch->marker, batch->receipt.changes, err)) {
+            abandon_merge(batch);
             return false;
         }
     }
-    merging_describe(delivery->merging, operation, actions);
+    merging_describe(batch->merging, operation, actions);
     return true;
 }
 
-static bool commit(struct delivery *delivery, struct arena *arena, bool *won, struct error *err) {
-    struct publisher *publisher = delivery->publisher;
-    struct ledger *ledger = &publisher->ledger;
-    const struct delta_receipt *receipt = &delivery->receipt;
+static void add_txn(struct delta_actions *actions, const char *app_id, int64_t version, int64_t now_ms) {
+    delta_actions_add(actions, &(struct delta_action){DELTA_TXN, .txn = {app_id, version, now_ms}});
+}
+
+static bool commit(struct pending_batch *batch, struct arena *arena, bool *won, struct error *err) {
+    struct publisher *publisher = batch->publisher;
+    const struct delta_receipt *receipt = &batch->receipt;
     struct delta_definition definition;
-    if (!delta_define(ledger->snapshot, &receipt->wish, arena, &definition, err))
-        return error_prefix(err, "%s", ledger->root);
+    if (!delta_define(publisher->snapshot, &receipt->wish, arena, &definition, err))
+        return error_prefix(err, "%s", publisher->place->root);
     struct delta_actions actions = {.arena = arena};
     if (definition.protocol_is_new)
         delta_actions_add(&actions, &(struct delta_action){DELTA_PROTOCOL, .protocol = definition.protocol});
     if (definition.metadata_is_new)
         delta_actions_add(&actions, &(struct delta_action){DELTA_METADATA, .metadata = definition.metadata});
 
-    const struct delta_pair parameters[] = {{"queryId", ledger->app_id},
-                                            {"epochId", arena_printf(arena, "%" PRId64, delivery->marker.batch_id)},
+    const struct delta_pair parameters[] = {{"queryId", publisher->app_id},
+                                            {"epochId", arena_printf(arena, "%" PRId64, batch->marker.batch_id)},
                                             {"outputMode", receipt->mode == DELTA_APPENDS ? "Append" : "Complete"}};
     struct delta_operation operation = {"STREAMING UPDATE",
                                         {parameters, COUNT_OF(parameters) - (receipt->mode == DELTA_MERGES)}};
     if (receipt->mode == DELTA_REPLACES && !remove_contents(publisher, &actions, err)) return false;
-    if (receipt->mode == DELTA_MERGES && !add_merge(delivery, &definition, &operation, &actions, err)) return false;
+    if (receipt->mode == DELTA_MERGES && !add_merge(batch, &definition, &operation, &actions, err)) return false;
     delta_actions_add_all(&actions, &receipt->files);
     CRASH_POINT("delta_prepared");
-    if (!ledger_commit(ledger, delivery->marker, &operation, &actions, won, err)) return false;
+    int64_t now_ms = delta_now_ms();
+    add_txn(&actions, publisher->app_id, batch->marker.batch_id, now_ms);
+    add_txn(&actions, publisher->token_app_id, (int64_t)(batch->marker.token >> 1), now_ms);
+    if (!delta_commit_try(publisher->snapshot, &operation, &actions, won, err)) return false;
+    if (*won) publisher->found = batch->marker;
     if (*won && receipt->mode == DELTA_REPLACES) remember_contents(publisher, &receipt->files);
     return true;
 }
 
-static bool attempt(struct delivery *delivery, bool is_first, bool *done, struct error *err) {
-    struct publisher *publisher = delivery->publisher;
-    struct ledger *ledger = &publisher->ledger;
+static bool attempt(struct pending_batch *batch, bool is_first, bool *done, struct error *err) {
+    struct publisher *publisher = batch->publisher;
     AUTO_ARENA struct arena *arena = arena_new();
-    struct delta_actions news = {.arena = arena};
-    bool lost_track;
-    if (!publisher->is_checked && !storage_check_exclusive(ledger->snapshot->storage, err)) return false;
-    publisher->is_checked = true;
-    if (!publisher_refresh(publisher, delivery->marker, delivery->merging ? &news : NULL, &lost_track, err))
-        return false;
-    *done = ledger_has(ledger, delivery->marker);
+    struct delta_actions concurrent = {.arena = arena};
+    bool reloaded;
+    if (!publisher->is_exclusive && !storage_check_exclusive(publisher->snapshot->storage, err)) return false;
+    publisher->is_exclusive = true;
+    if (!catch_up(publisher, batch->merging ? &concurrent : NULL, &reloaded, err)) return false;
+    *done = publisher->has_pending;
     if (*done) return make_log_durable(publisher, err);
-    if (delivery->merging && (lost_track || !merging_survives(delivery->merging, &news))) abandon_merge(delivery);
-    if (is_first && !(ledger_check_age(ledger, delivery->marker, delivery->receipt.staged_ms, err) &&
-                      check_staged(delivery, arena, err)))
-        return false;
-    return commit(delivery, arena, done, err);
+    if (batch->merging && (reloaded || !merging_survives(batch->merging, &concurrent))) abandon_merge(batch);
+    return (!is_first || (check_age(batch, err) && check_staged(batch, arena, err))) && commit(batch, arena, done, err);
 }
 
-static bool deliver(struct delivery *delivery, struct error *err) {
-    const struct ledger *ledger = &delivery->publisher->ledger;
-    for (unsigned losses = 0;;) {
+static bool commit_with_retries(struct pending_batch *batch, struct error *err) {
+    struct delta_retries retries = {batch->publisher->snapshot->storage, batch->publisher->context->stopping};
+    do {
         bool done = false;
-        if (!attempt(delivery, losses == 0, &done, err)) return false;
+        if (!attempt(batch, !retries.losses, &done, err)) return false;
         if (done) return true;
-        if (cancel_is_set(ledger->context->stopping) || !delta_back_off(ledger->snapshot->storage, ++losses, err))
-            break;
-    }
-    abandon_merge(delivery);
-    return cancel_is_set(ledger->context->stopping) && error_cancelled(err);
+    } while (delta_back_off(&retries, err));
+    abandon_merge(batch);
+    return false;
 }
 
-bool publisher_publish(struct publisher *publisher, struct commit_marker marker, struct str receipt,
-                       struct error *err) {
+bool publisher_publish(struct publisher *publisher, const struct spool *spool, struct commit_marker marker,
+                       struct str receipt, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct delivery delivery = {publisher, marker};
-    bool delivered = delta_receipt_read(receipt, arena, &delivery.receipt, err) && deliver(&delivery, err);
-    merging_free(delivery.merging);
-    if (!delivered) return false;
+    struct pending_batch batch = {publisher, spool, marker};
+    bool published = delta_receipt_read(receipt, arena, &batch.receipt, err) && commit_with_retries(&batch, err);
+    merging_free(batch.merging);
+    if (!published) return false;
     CRASH_POINT("delta_committed");
     return true;
 }

@@ -1,4 +1,13 @@
-/* The `delta` sink: its options, and a batch's rows as far as their files or, for a merge, the spool. */
+/*
+ * The `delta` sink: its options, and a batch's rows as far as their files or, for a merge, the spool.
+ *
+ * Two sides may run at once. The writing side (`begin`, `encode`, `append`) owns `target` and `writer`. The publishing
+ * side (`publish`, `release`) owns `publisher`, `upkeep` and `fitted_schema`. `stage` runs alone, and uses both. When
+ * `publish` finds that the table's columns have changed, it leaves a new target in `next_target`, and a later `begin`
+ * takes it. A batch that began before that keeps the old target. That is no different from a change that another
+ * writer makes in the middle of a batch, and `stage` checks the batch against the table in both cases. The sink's own
+ * changes need no new target, because a target describes the table as it will be after them.
+ */
 #include "connectors/delta/write/sink.h"
 
 #include "connectors/common/lake/partition.h"
@@ -46,6 +55,15 @@ static const struct option_def option_defs[] = {
     {0},
 };
 
+/* How rows are written for one schema of the table. It is read-only, and lives in its own arena. */
+struct target {
+    struct arena *arena;
+    struct delta_definition definition; /* Of the table once it has taken the sink's rows. */
+    const struct delta_layout *layout;
+    const struct fit *fit;     /* NULL unless the stream has drifted from the table. */
+    const struct merge *merge; /* The sink's, of fitted changes. */
+};
+
 struct table_sink {
     struct sink base;
     const struct sink_options *options;
@@ -60,16 +78,13 @@ struct table_sink {
     /* From `open` on. */
     const struct connector_context *context;
     struct storage *storage;
+    struct spool spool; /* Of a merge's changes. */
+    struct target *target;
+    struct delta_writer *writer; /* Of this batch, unless it merges. */
+    struct target *_Atomic next_target;
     struct publisher publisher;
     struct upkeep *upkeep;
-    struct target {
-        struct arena *arena;
-        struct delta_definition definition; /* Of the table once it has taken our rows. */
-        const struct delta_layout *layout;
-        const struct fit *fit;     /* NULL unless the stream has drifted from the table. */
-        const struct merge *merge; /* The sink's, of fitted changes. */
-    } target;
-    struct delta_writer *writer; /* Of this batch, unless it merges. */
+    const char *fitted_schema; /* The schema JSON of the newest target, in whose arena it lives. */
 };
 
 static bool check_columns(const struct table_sink *sink, const struct connector_binding *binding) {
@@ -159,12 +174,17 @@ static bool sink_check(const struct sink *base, struct arena *arena, const struc
     return fits;
 }
 
-/* Fits the target to the table as it was last seen. Not during a batch. */
-static bool aim(struct table_sink *sink, struct error *err) {
-    struct target target = {arena_new()};
-    bool fits = fit_target(sink, sink->publisher.ledger.snapshot, &target, err);
-    arena_free(fits ? sink->target.arena : target.arena);
-    if (fits) sink->target = target;
+static void target_free(struct target *target) {
+    if (target) arena_free(target->arena);
+}
+
+/* Makes the target for later batches, from the table as it was last seen. */
+static bool refit(struct table_sink *sink, struct error *err) {
+    struct arena *arena = arena_new();
+    struct target *target = arena_copy(arena, &(struct target){arena}, sizeof *target);
+    bool fits = fit_target(sink, sink->publisher.snapshot, target, err);
+    if (fits) sink->fitted_schema = target->definition.metadata.schema;
+    target_free(fits ? atomic_exchange(&sink->next_target, target) : target);
     return fits;
 }
 
@@ -175,12 +195,12 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     rescuer_open(sink->rescuer, context);
     sink->stream.is_strict = recovery->published.batch_id < 0 && recovery->pending.batch_id < 0;
     sink->storage = storage_open(&sink->place, context->stopping, err);
-    if (!sink->storage ||
-        !publisher_open(&sink->publisher, sink->storage, &sink->place, sink->zone, context, recovery, err))
+    if (!sink->storage || !publisher_open(&sink->publisher, sink->storage, &sink->place, sink->zone, context, err) ||
+        !spool_open(&sink->spool, context, recovery, err))
         return false;
-    sink->upkeep = upkeep_new(sink->publisher.ledger.snapshot, context, sink->zone,
+    sink->upkeep = upkeep_new(sink->publisher.snapshot, context, sink->zone,
                               sink->options->auto_compact && sink->mode != DELTA_REPLACES);
-    return aim(sink, err);
+    return refit(sink, err);
 }
 
 static void drop_writer(struct table_sink *sink) {
@@ -191,14 +211,19 @@ static void drop_writer(struct table_sink *sink) {
 static void sink_begin(struct sink *base, struct commit_marker marker) {
     struct table_sink *sink = (struct table_sink *)base;
     drop_writer(sink);
+    struct target *next = atomic_exchange(&sink->next_target, NULL);
+    if (next) {
+        target_free(sink->target);
+        sink->target = next;
+    }
     if (sink->merge)
-        spool_begin(&sink->publisher.spool, marker);
+        spool_begin(&sink->spool, marker);
     else
-        sink->writer = delta_writer_new(sink->storage, sink->target.layout);
+        sink->writer = delta_writer_new(sink->storage, sink->target->layout);
 }
 
 static void *encode_changes(const struct table_sink *sink, struct piece *piece, const struct batch *batch) {
-    const struct target *target = &sink->target;
+    const struct target *target = sink->target;
     struct batch *changes = merge_changes_of(sink->merge, piece, batch);
     if (target->fit) {
         const char **faults;
@@ -211,45 +236,45 @@ static void *encode_changes(const struct table_sink *sink, struct piece *piece, 
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
     const struct table_sink *sink = (struct table_sink *)base;
-    const struct delta_layout *layout = sink->target.layout;
+    const struct delta_layout *layout = sink->target->layout;
     if (sink->merge) {
         *part = encode_changes(sink, piece, batch);
         return true;
     }
     delta_writer_help(sink->writer);
-    const struct batch *rows = delta_conform(piece->arena, fit_or_reject(sink->target.fit, piece, batch), layout->type);
+    const struct batch *rows =
+        delta_conform(piece->arena, fit_or_reject(sink->target->fit, piece, batch), layout->type);
     *part = delta_encode(layout, piece->arena, piece, rows, delta_admit(layout, piece, rows, rows->selection));
     return true;
 }
 
 static bool sink_append(struct sink *base, void *part, struct error *err) {
     struct table_sink *sink = (struct table_sink *)base;
-    return sink->merge ? merge_append(&sink->publisher.spool, part, err) : delta_writer_append(sink->writer, part, err);
+    return sink->merge ? merge_append(&sink->spool, part, err) : delta_writer_append(sink->writer, part, err);
 }
 
 /* What another writer has done to the table is better found before the batch commits, while it can be run again. */
 static bool check_table(struct table_sink *sink, const struct delta_wish *written, struct arena *arena,
                         struct error *err) {
-    struct publisher *publisher = &sink->publisher;
     struct delta_definition definition;
-    bool lost_track;
-    if (!publisher_refresh(publisher, (struct commit_marker){.batch_id = -1}, NULL, &lost_track, err)) return false;
-    if (delta_define(publisher->ledger.snapshot, written, arena, &definition, err)) return true;
+    if (!publisher_refresh(&sink->publisher, err)) return false;
+    if (delta_define(sink->publisher.snapshot, written, arena, &definition, err)) return true;
     /* If the rows can be fitted to the table as it is now, the next `open` does so. */
-    if (aim(sink, err)) error_set(err, ERR_TRANSIENT, "another writer has changed the columns of %s", sink->place.root);
+    if (refit(sink, err))
+        error_set(err, ERR_TRANSIENT, "another writer has changed the columns of %s", sink->place.root);
     return false;
 }
 
 static bool sink_stage(struct sink *base, struct buffer *out, struct error *err) {
     struct table_sink *sink = (struct table_sink *)base;
     AUTO_ARENA struct arena *arena = arena_new();
-    const struct delta_definition *definition = &sink->target.definition;
+    const struct delta_definition *definition = &sink->target->definition;
     struct delta_receipt receipt = {sink->mode, sink->wish, definition->metadata.schema, .files.arena = arena};
     receipt.wish.columns.type = definition->schema->type;
     receipt.wish.columns.written = &definition->schema->nullability;
     receipt.wish.partition_columns = definition->metadata.partition_columns;
     struct buffer changes = {.arena = arena};
-    bool staged = sink->merge ? merge_stage(sink->target.merge, &sink->publisher.spool, &changes, err)
+    bool staged = sink->merge ? merge_stage(sink->target->merge, &sink->spool, &changes, err)
                               : delta_writer_finish(sink->writer, sink->context->pool, true, &receipt.files, err);
     drop_writer(sink);
     if (!staged || (!changes.length && !receipt.files.count && sink->mode != DELTA_REPLACES)) return staged;
@@ -266,14 +291,14 @@ static bool sink_stage(struct sink *base, struct buffer *out, struct error *err)
 
 static bool sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     struct table_sink *sink = (struct table_sink *)base;
-    if (!publisher_publish(&sink->publisher, marker, receipt, err)) return false;
-    const struct delta_snapshot *snapshot = sink->publisher.ledger.snapshot;
+    if (!publisher_publish(&sink->publisher, &sink->spool, marker, receipt, err)) return false;
+    const struct delta_snapshot *snapshot = sink->publisher.snapshot;
     upkeep_after_commit(sink->upkeep, snapshot);
-    return strcmp(snapshot->metadata->schema, sink->target.definition.metadata.schema) == 0 || aim(sink, err);
+    return strcmp(snapshot->metadata->schema, sink->fitted_schema) == 0 || refit(sink, err);
 }
 
 static bool sink_release(struct sink *base, struct commit_marker marker, struct error *err) {
-    return spool_release(&((struct table_sink *)base)->publisher.spool, marker, err);
+    return spool_release(&((struct table_sink *)base)->spool, marker, err);
 }
 
 static void sink_close(struct sink *base) {
@@ -281,10 +306,12 @@ static void sink_close(struct sink *base) {
     drop_writer(sink);
     upkeep_free(sink->upkeep);
     publisher_close(&sink->publisher);
-    arena_free(sink->target.arena);
-    if (sink->storage) storage_close(sink->storage);
+    spool_close(&sink->spool);
+    target_free(sink->target);
+    target_free(atomic_exchange(&sink->next_target, NULL));
+    storage_close(sink->storage);
     sink->upkeep = NULL;
-    sink->target = (struct target){0};
+    sink->target = NULL;
     sink->storage = NULL;
 }
 
@@ -294,7 +321,7 @@ const struct sink_type delta_sink = {
     .options = option_defs,
     .options_size = sizeof(struct sink_options),
     .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
-    .capabilities = SINK_PACED,
+    .capabilities = SINK_PACED | SINK_OVERLAPS,
     .bind = sink_bind,
     .check = sink_check,
     .open = sink_open,

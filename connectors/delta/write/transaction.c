@@ -6,10 +6,9 @@
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 
-#include <poll.h>
-
 #define MAX_LOSSES 100
-#define LONGEST_BACK_OFF_MS 50
+#define FIRST_BACKOFF_US 250
+#define LONGEST_BACKOFF_US (32 * US_PER_MS)
 
 void delta_actions_add(struct delta_actions *list, const struct delta_action *action) {
     ARENA_PUSH(list->arena, list->items, list->count, *delta_action_copy(list->arena, action));
@@ -91,13 +90,12 @@ bool delta_commit_try(struct delta_snapshot *snapshot, const struct delta_operat
            (!*won || delta_snapshot_apply(snapshot, &commit, err));
 }
 
-bool delta_back_off(const struct storage *storage, unsigned losses, struct error *err) {
-    if (losses < MAX_LOSSES) {
-        (void)poll(NULL, 0, (int)(random_u64() % MIN(losses, LONGEST_BACK_OFF_MS)));
-        return true;
-    }
-    AUTO_FREE char *log = storage_path(storage, DELTA_LOG_FOLDER);
-    return error_set(err, ERR_TRANSIENT, "other writers were first at %u commits in a row to %s", losses, log);
+bool delta_back_off(struct delta_retries *retries, struct error *err) {
+    if (!retries->losses++) retries->backoff = (struct backoff){FIRST_BACKOFF_US, LONGEST_BACKOFF_US};
+    if (retries->losses < MAX_LOSSES)
+        return wait_sleep(retries->stopping, backoff_next_us(&retries->backoff)) || error_cancelled(err);
+    AUTO_FREE char *log = storage_path(retries->storage, DELTA_LOG_FOLDER);
+    return error_set(err, ERR_TRANSIENT, "other writers were first at %u commits in a row to %s", retries->losses, log);
 }
 
 bool delta_snapshot_writable(const struct delta_snapshot *snapshot, struct error *err) {

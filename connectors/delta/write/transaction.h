@@ -39,8 +39,17 @@ struct delta_operation {
  */
 bool delta_commit_try(struct delta_snapshot *snapshot, const struct delta_operation *operation,
                       const struct delta_actions *actions, bool *won, struct error *err);
-/* After lost race number `losses`, from 1: waits a random while, or fails with ERR_TRANSIENT after too many. */
-bool delta_back_off(const struct storage *storage, unsigned losses, struct error *err);
+
+/* The races that one commit has lost. Zero all but the first two members. */
+struct delta_retries {
+    const struct storage *storage;
+    const struct cancel *stopping; /* Optional. */
+    unsigned losses;
+    struct backoff backoff;
+};
+
+/* Waits after a lost race. Fails with ERR_TRANSIENT after too many. */
+bool delta_back_off(struct delta_retries *retries, struct error *err);
 
 /* For a table that exists: delta_check_writable. */
 bool delta_snapshot_writable(const struct delta_snapshot *snapshot, struct error *err);

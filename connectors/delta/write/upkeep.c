@@ -3,11 +3,10 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/checkpoint.h"
 #include "connectors/delta/write/compaction.h"
-#include "connectors/delta/write/file_writer.h"
 #include "connectors/delta/write/log_cleaning.h"
+#include "connectors/delta/write/transaction.h"
 #include "core/base/memory.h"
-
-#include <pthread.h>
+#include "core/os/background.h"
 
 /* Both jobs read the whole checkpoint. So that they cost the same for each commit, they get rarer as it grows. */
 #define SHORTEST_INTERVAL 10
@@ -17,31 +16,20 @@
 #define CLEANING_INTERVAL_MS (US_PER_HOUR / US_PER_MS)
 
 struct upkeep {
+    struct background_call call;
     const struct connector_context *context;
     struct storage *storage;
     const struct time_zone *zone;
     bool compacts;
     int64_t latest;          /* The version of the sink's last commit, or -1. */
     int64_t stated_interval; /* delta.checkpointInterval, or 0. */
-    pthread_t thread;
-    bool has_thread;
-    atomic_bool is_busy;
 
-    /* These are the thread's while it is busy. */
+    /* These belong to the background call while it is under way. */
     struct delta_snapshot *snapshot;
     bool checkpoint_is_due, compaction_is_due;
     int64_t checkpointed, compacted; /* The versions at which each was last due. */
     int64_t checkpoint_size, cleaned_ms;
 };
-
-struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context,
-                          const struct time_zone *zone, bool compacts) {
-    struct upkeep *upkeep = mem_alloc(sizeof *upkeep);
-    int64_t start = MAX(snapshot->checkpoint_version, 0);
-    *upkeep =
-        (struct upkeep){context, snapshot->storage, zone, compacts, -1, .checkpointed = start, .compacted = start};
-    return upkeep;
-}
 
 static void warn(const struct upkeep *upkeep, const char *what, const struct error *err) {
     if (err->kind != ERR_CANCELLED)
@@ -73,8 +61,7 @@ static void shorten_log(struct upkeep *upkeep) {
 }
 
 static void compact(struct upkeep *upkeep) {
-    struct delta_compaction compaction = {true, DELTA_FILE_BYTES, .stopping = upkeep->context->stopping,
-                                          .zone = upkeep->zone};
+    struct delta_compaction compaction = {true, .stopping = upkeep->context->stopping, .zone = upkeep->zone};
     struct error err;
     if (!delta_compact(upkeep->snapshot, &compaction, &err))
         warn(upkeep, "compact its table", &err);
@@ -85,8 +72,8 @@ static void compact(struct upkeep *upkeep) {
     if (compaction.files_removed) mem_trim();
 }
 
-static void *work(void *context) {
-    struct upkeep *upkeep = context;
+static void work(struct background_call *call) {
+    struct upkeep *upkeep = (struct upkeep *)call;
     struct error err;
     if (!catch_up(upkeep, &err)) {
         warn(upkeep, "look after its table", &err);
@@ -94,14 +81,19 @@ static void *work(void *context) {
         if (upkeep->checkpoint_is_due) shorten_log(upkeep);
         if (upkeep->compaction_is_due) compact(upkeep);
     }
-    upkeep->is_busy = false;
-    return NULL;
 }
 
-/* Waits for the thread, and then says whether there is more to do. */
+struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context,
+                          const struct time_zone *zone, bool compacts) {
+    struct upkeep *upkeep = mem_alloc(sizeof *upkeep);
+    int64_t start = MAX(snapshot->checkpoint_version, 0);
+    *upkeep = (struct upkeep){{work}, context, snapshot->storage, zone, compacts, -1, .checkpointed = start};
+    upkeep->compacted = start;
+    return upkeep;
+}
+
+/* Says whether there is more to do. No call may be under way. */
 static bool take_due_work(struct upkeep *upkeep) {
-    if (upkeep->has_thread) pthread_join(upkeep->thread, NULL);
-    upkeep->has_thread = false;
     int64_t interval = MAX(SHORTEST_INTERVAL, upkeep->checkpoint_size / ACTIONS_FOR_EACH_COMMIT);
     upkeep->checkpoint_is_due =
         upkeep->latest - upkeep->checkpointed >=
@@ -118,15 +110,13 @@ static bool take_due_work(struct upkeep *upkeep) {
 void upkeep_after_commit(struct upkeep *upkeep, const struct delta_snapshot *snapshot) {
     upkeep->latest = snapshot->version;
     upkeep->stated_interval = delta_property_number(snapshot->metadata, "delta.checkpointInterval", 0);
-    if (upkeep->is_busy || !take_due_work(upkeep)) return;
-    upkeep->is_busy = true;
-    upkeep->has_thread = pthread_create(&upkeep->thread, NULL, work, upkeep) == 0;
-    if (!upkeep->has_thread) work(upkeep);
+    if (background_await(&upkeep->call, NULL, 0) && take_due_work(upkeep)) background_start(&upkeep->call, false);
 }
 
 void upkeep_free(struct upkeep *upkeep) {
     if (!upkeep) return;
-    if (take_due_work(upkeep)) work(upkeep);
+    background_await(&upkeep->call, NULL, WAIT_FOREVER);
+    if (take_due_work(upkeep)) work(&upkeep->call);
     delta_snapshot_free(upkeep->snapshot);
     mem_free(upkeep);
 }

@@ -1,5 +1,5 @@
 /*
- * Looks after a sink's table on a thread of its own, so that no commit waits for work that grows with the table: log
+ * Looks after a sink's table in a background call, so that no commit waits for work that grows with the table: log
  * checkpoints, log clean-up and compaction. It is just another writer. A failure is a warning, and is tried again
  * later.
  */
