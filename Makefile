@@ -101,6 +101,13 @@ ifneq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
 $(OUT)/obj/core/json/json_lockstep.o: private ALL_CFLAGS += -mavx2 -mbmi -mbmi2
 endif
 
+# Only this object knows the commit, so a new commit compiles nothing else.
+$(OUT)/obj/daemon/main.o: $(OUT)/commit.txt
+$(OUT)/obj/daemon/main.o: private ALL_CFLAGS += -DWEIR_COMMIT='"$(shell cat $(OUT)/commit.txt)"'
+
+# START_TEST defines a static variable, which is unused unless add_tests registers the test.
+$(OUT)/obj/tests/unit/%.o: private ALL_CFLAGS += -Werror=unused-variable
+
 $(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tests/unit/main.o $(OUT)/libweir.a
 	@mkdir -p $(@D)
 	@$(LINK) $(shell pkg-config --libs check)
@@ -121,13 +128,15 @@ $(OUT)/bench-tools/%: $(OUT)/obj/bench/%.o
 	@mkdir -p $(@D)
 	@$(LINK)
 
-# These two files change only when their text does, so that new flags or a deleted source cause a rebuild.
+# These files change only when their text does, so that new flags, a deleted source or a new commit cause a rebuild.
 remember = mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
 $(OUT)/flags.txt: always
 	@scripts/setup --check build
 	@$(call remember,$(ALL_CFLAGS) $(LDFLAGS))
 $(OUT)/sources.txt: always
 	@$(call remember,$(SOURCES))
+$(OUT)/commit.txt: always
+	@$(call remember,$(shell scripts/describe-commit))
 
 test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS) $(OUT)/disk_shim.so
 	@:
@@ -203,8 +212,9 @@ soak:
 lint:
 	@scripts/setup lint
 	@clang-format --dry-run --Werror $(C_FILES)
-	@scripts/check_includes.py $(FOLDERS)
-	@shellcheck .ci/run scripts/setup tests/fetch-librdkafka tests/fetch-minio tests/kafka-broker $(wildcard packaging/deb/p*) $(shell find bench examples packaging scripts tests -name '*.sh')
+	@scripts/check_includes.py
+	@shellcheck .ci/run scripts/setup scripts/describe-commit tests/fetch-librdkafka tests/fetch-minio tests/kafka-broker \
+		$(wildcard packaging/deb/p*) $(shell find bench examples packaging scripts tests -name '*.sh')
 	@build/venv/lint/bin/ruff check --quiet
 	@build/venv/lint/bin/ruff format --check --quiet
 	@build/venv/lint/bin/mypy
@@ -267,7 +277,8 @@ lint-c: $(patsubst %.c,$(OUT)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 # The object file stands for the source and every header that it includes.
 $(OUT)/tidy/%.ok: $(OUT)/obj/%.o .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(LIBRARY_CFLAGS) -DWEIR_TEST_BUILD >$@.log 2>&1 || { cat $@.log; false; }
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(LIBRARY_CFLAGS) -DWEIR_TEST_BUILD -DWEIR_COMMIT='""' \
+		>$@.log 2>&1 || { cat $@.log; false; }
 	@mv $@.log $@
 
 # `make clean test` means one after the other; the second make is still parallel.

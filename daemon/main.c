@@ -43,7 +43,7 @@ static enum exit_status dispatch(char **words, size_t count) {
         return EXIT_USAGE;
     }
     if (strcmp(words[0], "--version") == 0) {
-        puts("weir " WEIR_VERSION);
+        puts("weir " WEIR_VERSION " (commit " WEIR_COMMIT ")");
         return EXIT_OK;
     }
     bool wants_help = strcmp(words[0], "help") == 0 || strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0;

@@ -1,5 +1,7 @@
 #include "tests/unit/unit.h"
 
+#include <stdio.h>
+
 int main(int argc, char **argv) {
     (void)argc;
     Suite *suite = suite_create(argv[0]);
@@ -10,7 +12,8 @@ int main(int argc, char **argv) {
 
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
+    int ran = srunner_ntests_run(runner), failed = srunner_ntests_failed(runner);
     srunner_free(runner);
-    return failed != 0;
+    if (ran == 0) (void)fprintf(stderr, "%s ran no test: register each one in add_tests\n", argv[0]);
+    return ran == 0 || failed != 0;
 }
