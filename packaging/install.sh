@@ -1,6 +1,9 @@
 #!/bin/sh
 # Behind `make install` and `make uninstall`, which set PREFIX and DESTDIR.
 #
+# The service (/etc/weir, the user weir and a reload of systemd) is set up only by root, and only for a prefix in which
+# systemd looks for units. With any other PREFIX, nothing outside it changes. With DESTDIR, nothing outside that does.
+#
 #   packaging/install.sh install BINARY
 #   packaging/install.sh uninstall
 set -eu
@@ -13,13 +16,14 @@ case $PREFIX in
     exit 2
     ;;
 esac
+PREFIX=$(realpath --canonicalize-missing --no-symlinks "$PREFIX")
 root=$DESTDIR$PREFIX
 units=$DESTDIR${UNITDIR:-$PREFIX/lib/systemd/system}
 settings=$DESTDIR/etc/weir
 example=$settings/pipelines/example.yaml
 
-is_system_wide() { [ -z "$DESTDIR" ] && [ "$(id -u)" = 0 ]; }
-# A user who installs into a home folder cannot write /etc, and has no use for the service.
+is_system_prefix() { [ "$PREFIX" = /usr/local ] || [ "$PREFIX" = /usr ] || [ "$PREFIX" = / ]; }
+is_system_wide() { [ -z "$DESTDIR" ] && [ "$(id -u)" = 0 ] && is_system_prefix; }
 has_settings() { [ -n "$DESTDIR" ] || is_system_wide; }
 with_prefix() { sed "s|/usr/local/|$PREFIX/|g" "$1"; }
 reload_systemd() { if is_system_wide && [ -d /run/systemd/system ]; then systemctl daemon-reload; fi; }
@@ -44,7 +48,10 @@ install_all() {
     for unit in systemd/*.service systemd/*.timer; do
         write "$units/${unit#*/}" with_prefix "$unit"
     done
-    has_settings || return 0
+    if ! has_settings; then
+        echo "Installed in $PREFIX, without the service. To set that up, see $PREFIX/share/doc/weir/docs/install.md."
+        return
+    fi
     # A folder that is there may be the operator's, without the example on purpose.
     [ -d "$settings/pipelines" ] || write "$example" with_prefix packaging/example.yaml
     mkdir -p "$settings/scheduled"

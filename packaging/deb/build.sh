@@ -10,6 +10,8 @@ umask 022
 version=$("$binary" --version | cut -d ' ' -f 2)
 architecture=$(dpkg --print-architecture)
 maintainer="${DEBFULLNAME:-weir maintainers} <${DEBEMAIL:-maintainers@weir.invalid}>"
+# In place of the clock, here and in dpkg-deb, so that the same binary always gives the same package.
+export SOURCE_DATE_EPOCH="${SOURCE_DATE_EPOCH:-$(scripts/describe-commit --time)}"
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -21,7 +23,7 @@ echo /etc/weir/pipelines/example.yaml >"$tree/DEBIAN/conffiles"
 cd "$work"
 strip --remove-section=.comment --remove-section=.note "$tree/usr/bin/weir"
 printf 'weir (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' \
-    "$version" "$maintainer" "$(date -R)" >"$tree/usr/share/doc/weir/changelog"
+    "$version" "$maintainer" "$(date -uR -d "@$SOURCE_DATE_EPOCH")" >"$tree/usr/share/doc/weir/changelog"
 gzip -9n "$tree"/usr/share/man/*/* "$tree/usr/share/doc/weir/changelog"
 printf 'Source: weir\n\nPackage: weir\nArchitecture: any\n' >debian/control
 libraries=$(dpkg-shlibdeps -O "$tree/usr/bin/weir")

@@ -1,8 +1,10 @@
 """`make install`, `make deb`, and what they generate."""
 
+import filecmp
 import json
 import os
 import subprocess
+import time
 
 import jsonschema
 import pytest
@@ -62,6 +64,63 @@ def test_uninstall_leaves_only_what_the_operator_wrote(tmp_path):
     install(tmp_path, "install", WEIR)
     install(tmp_path, "uninstall")
     assert files_in(tmp_path) == {"etc/weir/pipelines/example.yaml"} and example.read_text() == "mine"
+
+
+class Machine:
+    """Runs install.sh as root in a mount namespace. There, the folders of SYSTEM are empty ones of the test's, systemd
+    seems to run, its commands are only recorded, and the rest of the root file system is read-only."""
+
+    SYSTEM = ("etc", "run", "usr/local/bin", "usr/local/lib", "usr/local/share")
+
+    def __init__(self, folder):
+        self.folder, self.root, self.log = folder, folder / "root", folder / "commands"
+        for name in (*self.SYSTEM, "run/systemd/system"):
+            (self.root / name).mkdir(parents=True)
+        self.log.touch()
+        (folder / "bin").mkdir()
+        for name in ("systemctl", "systemd-sysusers", "useradd", "mandb"):
+            (folder / "bin" / name).write_text(f'#!/bin/sh\necho {name} "$@" >>{self.log}\n')
+            (folder / "bin" / name).chmod(0o755)
+
+    def install(self, *words, **env):
+        mounts = [f'mount -n --bind "$0/root/{name}" /{name}' for name in self.SYSTEM]
+        script = " && ".join(['mount -n --bind "$0" "$0"', "mount -n -o remount,bind,ro /", *mounts, 'exec "$@"'])
+        env = {"PREFIX": "", "DESTDIR": "", "PATH": f"{self.folder}/bin:/usr/bin:/bin"} | env
+        run("unshare", "-rm", "sh", "-c", script, self.folder, ROOT / "packaging/install.sh", *words, **env)
+
+    @property
+    def commands(self):
+        return self.log.read_text().splitlines()
+
+    @property
+    def contents(self):
+        return {path: path.is_file() and path.read_bytes() for path in self.root.rglob("*")}
+
+
+@pytest.mark.parametrize("prefix", ["", "/usr/local/"])
+def test_root_gets_the_service_with_the_default_prefix(tmp_path, prefix):
+    machine = Machine(tmp_path)
+    machine.install("install", WEIR, PREFIX=prefix)
+    assert {"usr/local/bin/weir", "etc/weir/pipelines/example.yaml"} <= files_in(machine.root)
+    assert machine.commands == ["systemd-sysusers /usr/local/lib/sysusers.d/weir.conf", "systemctl daemon-reload"]
+    machine.install("uninstall", PREFIX=prefix)
+    assert files_in(machine.root) == set()
+    assert "systemctl disable --now weir.service" in machine.commands
+
+
+@pytest.mark.parametrize("variable", ["PREFIX", "DESTDIR"])
+@pytest.mark.parametrize("has_service", [False, True], ids=["new machine", "beside the service"])
+def test_root_touches_nothing_outside_a_folder_of_its_own(tmp_path, variable, has_service):
+    machine, own = Machine(tmp_path), tmp_path / "own"
+    if has_service:
+        machine.install("install", WEIR)
+    before = machine.contents, machine.commands
+    machine.install("install", WEIR, **{variable: str(own)})
+    assert any(name.endswith("bin/weir") for name in files_in(own))
+    assert (machine.contents, machine.commands) == before
+    machine.install("uninstall", **{variable: str(own)})
+    assert files_in(own) == set()
+    assert (machine.contents, machine.commands) == before
 
 
 @pytest.mark.parametrize(
@@ -131,9 +190,20 @@ def test_the_schema_refuses_a_mistake(validator, old, new):
     assert not validator.is_valid(yaml.safe_load(GOOD.replace(old, new)))
 
 
+def build_package(folder):
+    run(ROOT / "packaging/deb/build.sh", WEIR, folder, DPKG_DEB_COMPRESSOR_TYPE="none")
+    (package,) = folder.glob("weir_*.deb")
+    return package
+
+
+def test_the_same_binary_gives_the_same_package(tmp_path):
+    first = build_package(tmp_path).rename(tmp_path / "first")
+    time.sleep(1)  # Times in a package are whole seconds.
+    assert filecmp.cmp(first, build_package(tmp_path), shallow=False)
+
+
 def test_purging_the_package_leaves_checkpoints(tmp_path):
-    run(ROOT / "packaging/deb/build.sh", WEIR, tmp_path, DPKG_DEB_COMPRESSOR_TYPE="none")
-    (package,) = tmp_path.glob("weir_*.deb")
+    package = build_package(tmp_path)
     assert "librdkafka1" in run("dpkg-deb", "--field", package, "Depends").stdout
 
     root = tmp_path / "root"
