@@ -34,7 +34,6 @@ MAKEFLAGS += -j$(JOBS)
 endif
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 
-# Each may include only those before it.
 FOLDERS := core config state engine connectors daemon
 LIBRARIES := $(shell sed -n 's/^build .* library://p' scripts/packages.txt)
 
