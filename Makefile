@@ -1,30 +1,38 @@
 # make              builds build/weir, and installs nothing
 # make demo         runs examples/earthquakes
 # make demo-kafka   runs examples/kafka on a broker of its own
-# make test         runs every test with AddressSanitizer and UBSan, then some with ThreadSanitizer; ARGS='-k kafka' goes to pytest
+# make install      installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes that
+# make deb          builds a Debian package in build/
+#
+# make test         runs the tests with AddressSanitizer and UBSan, then some with ThreadSanitizer. It needs only apt,
+#                   pip and Maven. ARGS='-k kafka' goes to pytest, here and in the other test-* tasks
+# make test-peers   runs the S3 tests on MinIO, then test-librdkafka. It needs micromamba, mamba or conda, to fetch
+#                   MinIO from conda-forge, or the path of a MinIO binary in MINIO
 # make test-librdkafka
-#                   runs the Kafka tests on other versions of librdkafka than the system's, as `make test` does too
-# make test-threads runs every end-to-end test with ThreadSanitizer; ARGS replaces them
+#                   runs the Kafka tests on other versions of librdkafka than the system's
+# make test-release runs the conformance cases on the release build
+# make test-threads runs every end-to-end test with ThreadSanitizer, those on MinIO too; ARGS replaces them
 # make test-quick   runs the unit tests and the pipeline conformance cases
-# make test-spark   runs every test against Apache Spark, of which `make test` has a sample; ARGS goes to pytest
+# make test-spark   runs every test against Apache Spark, of which `make test` has a sample
 # make fuzz         runs each libFuzzer target for ten minutes; ARGS goes to tests/fuzz/run.py
 # make soak         runs every point of the durability sweeps, a long simulation, and bench/soak.py
-# make lint         checks format, warnings, clang-tidy, the include order, Python and shell
+#
+# make lint         checks format, gcc's and clang's warnings, clang-tidy, the include order, Python and shell
 # make format       rewrites the sources as lint wants them
+# make docs         rewrites the generated pages of docs/
+# make clean
+#
 # make bench        times weir beside Spark, on files and on Kafka; with ARGS='--no-spark yahoo', only bench/bench.py
 # make bench-kafka  times weir on Kafka, beside bare librdkafka and Spark; ARGS goes to bench/kafka.py
 # make bench-variants, make bench-growth
 #                   time the workloads on input of other shapes, and with more threads or more input
 # make bench-files  measures the files source on folders of many files; ARGS goes to bench/files.py
 # make bench-scale  measures memory and state at large sizes; ARGS goes to bench/scale.py
-# make install      installs under PREFIX (/usr/local) and DESTDIR; `make uninstall` removes that
-# make deb          builds a Debian package in build/
 # make bench-connectors, make bench-service
-#                   measure Delta, PostgreSQL and S3, and the daemon itself; ARGS names measurements
-# make docs         rewrites the generated pages of docs/
-# make clean
+#                   measure Delta, PostgreSQL and S3 (on MinIO), and the daemon itself; ARGS names measurements
 #
-# The demos, test, lint and bench first install what they need, through scripts/setup.
+# The demos, tests, lint and benchmarks first install what they need, through scripts/setup.
+# CI (.ci/run) runs lint, test, test-peers and test-release.
 # MODE=test builds build/test/ with sanitizers and crash points.
 
 MODE ?= release
@@ -45,6 +53,12 @@ else ifeq ($(MODE),lint)
 OUT := build/lint
 # Some warnings come only from the optimiser, which the tests can do without.
 MODE_FLAGS = $(if $(filter tests/%,$<),-O0,-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) -Werror -DWEIR_TEST_BUILD
+else ifeq ($(MODE),clang)
+OUT := build/clang
+override CC := clang
+# clang's warnings come from its front end, so optimising would only take longer. Unlike MODE=lint, this compiles the
+# release side of each `#ifdef WEIR_TEST_BUILD`.
+MODE_FLAGS := -O0 -Werror
 else ifeq ($(MODE),threads)
 OUT := build/threads
 MODE_FLAGS := -O1 -g1 -fsanitize=thread -DWEIR_TEST_BUILD
@@ -79,6 +93,7 @@ OBJECTS := $(SOURCES:%.c=$(OUT)/obj/%.o)
 UNIT_TESTS := $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/unit/*_test.c))
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,build/fuzz/targets/%,$(wildcard tests/fuzz/*.c))
 TEST_TOOLS := $(patsubst tests/%.c,$(OUT)/%,$(wildcard tests/tools/*.c))
+BENCH_TOOLS := $(patsubst bench/%.c,$(OUT)/bench-tools/%,$(wildcard bench/*.c))
 
 ## Building
 
@@ -140,14 +155,20 @@ $(OUT)/commit.txt: always
 test-programs: $(OUT)/weir $(UNIT_TESTS) $(TEST_TOOLS) $(OUT)/disk_shim.so
 	@:
 
+# The fuzz targets are compiled but not linked, because that takes libFuzzer.
+everything: test-programs $(BENCH_TOOLS) $(patsubst %.c,$(OUT)/obj/%.o,$(filter %.c,$(C_FILES)))
+	@:
+
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
-TASKS := install uninstall deb demo demo-kafka test test-quick test-librdkafka test-threads test-spark lint format bench bench-kafka bench-files bench-scale \
-	bench-variants bench-growth bench-connectors bench-service bench-soak fuzz soak docs clean
+TASKS := install uninstall deb demo demo-kafka test test-peers test-librdkafka test-release test-threads test-quick \
+	test-spark lint format bench bench-kafka bench-files bench-scale bench-variants bench-growth bench-connectors \
+	bench-service bench-soak fuzz soak docs clean
 # More processes than cores, because tests spend half their time waiting.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$(($(JOBS) + 2)) --dist worksteal
 # Between them, these reach every kind of thread and lock.
-THREAD_TESTS := backlog stateful_model reload monitoring files_sink formats delta_merge call s3_files kafka_source real_time
+THREAD_TESTS := $(patsubst %,tests/e2e/test_%.py,backlog stateful_model reload monitoring files_sink formats delta_merge \
+	call s3_files kafka_source real_time)
 # The Kafka tests on librdkafka $(1). The long sweeps of crashes test weir rather than the library, so once is enough.
 # The rest mostly wait, so they get still more processes.
 test_on_librdkafka = folder=$$(tests/fetch-librdkafka $(1)) && echo "With librdkafka $(1):" && \
@@ -169,9 +190,17 @@ demo-kafka:
 test:
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
-	@$(PYTEST) -m 'sample or not spark' $(ARGS)
+	@$(PYTEST) -m '(sample or not spark) and not peers' $(ARGS)
+	@$(if $(ARGS),,$(MAKE) test-threads ARGS='-m "not peers" $(THREAD_TESTS)')
+
+# MinIO comes first, so that a machine that cannot get it says so before anything is built.
+test-peers:
+	@tests/fetch-minio >/dev/null
+	@scripts/setup test
+	@$(MAKE) MODE=test test-programs
+	@$(PYTEST) -m '(sample or not spark) and peers' $(ARGS)
+	@$(if $(ARGS),,$(MAKE) test-threads ARGS='-m peers $(THREAD_TESTS)')
 	@$(if $(ARGS),,$(MAKE) test-librdkafka)
-	@$(if $(ARGS),,$(MAKE) test-threads ARGS='$(THREAD_TESTS:%=tests/e2e/test_%.py)')
 
 # Beside the system's: one whose position runs ahead after an end-of-partition event, and the newest. No other test can
 # run during a restart of the broker, so those are left to the oldest and the newest.
@@ -180,6 +209,11 @@ test-librdkafka:
 	@$(MAKE) MODE=test test-programs
 	@$(call test_on_librdkafka,2.8.0,and not outlasts_the_broker and not broker_restart)
 	@$(call test_on_librdkafka,2.16.0)
+
+test-release:
+	@scripts/setup test
+	@$(MAKE) MODE=release
+	@WEIR=build/weir $(PYTEST) tests/conformance $(ARGS)
 
 test-threads:
 	@scripts/setup test
@@ -217,6 +251,7 @@ lint:
 	@build/venv/lint/bin/ruff check --quiet
 	@build/venv/lint/bin/ruff format --check --quiet
 	@build/venv/lint/bin/mypy
+	@$(MAKE) MODE=clang --keep-going --output-sync everything
 	@$(MAKE) MODE=lint --keep-going --output-sync lint-c
 
 format:
@@ -284,7 +319,7 @@ $(OUT)/tidy/%.ok: $(OUT)/obj/%.o .clang-tidy
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
-.PHONY: $(TASKS) test-programs lint-c always
+.PHONY: $(TASKS) test-programs everything lint-c always
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

@@ -9,6 +9,13 @@ from s3_buckets import bucket, minio, moto  # noqa: E402, F401
 from web_server import web  # noqa: E402, F401
 
 
+@pytest.hookimpl(tryfirst=True)  # Before -m selects.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "minio" in item.fixturenames:
+            item.add_marker("peers")
+
+
 @pytest.fixture
 def new_workspace(tmp_path_factory):
     """Makes workspaces, for a test that needs more than one."""
