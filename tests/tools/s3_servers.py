@@ -42,7 +42,7 @@ def free_port() -> int:
 
 
 class Server:
-    """A process that says in its log when it is listening."""
+    """An S3 server: a process that says in its log when it is listening."""
 
     def __init__(self, folder: Path, command: Callable[[int], list[str]], env: dict[str, str], ready: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -62,10 +62,20 @@ class Server:
             while self.process.poll() is None and time.monotonic() < deadline:
                 if ready in log.read_text():
                     self.url = f"http://127.0.0.1:{self.port}"
+                    self.s3 = client("s3", self.url)
                     return
                 time.sleep(0.05)
             self.close()
         raise RuntimeError(f"{command(0)[0]} did not start:\n{log.read_text()}")
+
+    def new_bucket(self) -> str:
+        name = f"b{uuid.uuid4().hex[:12]}"
+        self.s3.create_bucket(Bucket=name)
+        return name
+
+    def put_all(self, bucket: str, objects: dict[str, bytes]) -> None:
+        for key, contents in objects.items():
+            self.s3.put_object(Bucket=bucket, Key=key, Body=contents)
 
     def close(self) -> None:
         self.process.kill()
@@ -91,12 +101,6 @@ class Minio(Server):
         }
         program = [found.stdout.strip(), "server", str(folder / "data"), "--address"]
         super().__init__(folder, lambda port: [*program, f"127.0.0.1:{port}"], env, "Docs:")
-        self.s3 = client("s3", self.url)
-
-    def new_bucket(self) -> str:
-        name = f"b{uuid.uuid4().hex[:12]}"
-        self.s3.create_bucket(Bucket=name)
-        return name
 
     def put_all(self, bucket: str, objects: dict[str, bytes]) -> None:
         """In one request, as an archive that MinIO unpacks."""
@@ -111,7 +115,7 @@ class Minio(Server):
 
 
 class Moto(Server):
-    """For SQS and SNS, and an S3 that sends them events. It checks no signature."""
+    """S3, and SQS and SNS for its events. It checks no signature."""
 
     def __init__(self, folder: Path) -> None:
         program = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port"]
@@ -242,7 +246,12 @@ class Relay(socketserver.StreamRequestHandler):
                 self.link = connection.makefile("rwb")
         self.link.write(request.encode())
         self.link.flush()
-        return read_message(self.link, has_body=request.method != "HEAD")
+        reply = read_message(self.link, has_body=request.method != "HEAD")
+        # moto takes one request a connection. The client's connection to the proxy can stay open all the same.
+        if reply.headers.pop("connection", "") == "close":
+            self.link.close()
+            self.link = None
+        return reply
 
     def handle(self) -> None:
         self.server.connections += 1
