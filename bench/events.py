@@ -30,7 +30,7 @@ def as_objects(events: str) -> str:
 
 
 def write_file(data: Path, name: str, index: int, files: int, query: str, options: str = "FORMAT json") -> None:
-    """File `index` of `files`, which are settled and in the order of their numbers."""
+    """File `index` of `files`, which are older than any `settle` time, and dated in the order of their numbers."""
     path = data / name / f"{index:04}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     duckdb.sql(f"COPY {query} TO '{path}' ({options})")

@@ -29,7 +29,7 @@ class Site:
         path.mkdir(parents=True)
 
     def write(self, name: str, text: str) -> None:
-        """The file is long settled, and newer than the one before."""
+        """The file is dated older than any `settle` time, and after the one before."""
         self.files += 1
         draft = self.path / f"draft{self.files}"
         (self.path / name).parent.mkdir(exist_ok=True)

@@ -168,7 +168,7 @@ class Workspace:
         return self.path / name
 
     def write(self, name, contents):
-        """Puts text, bytes or rows (as JSON lines) in place at once: long settled, and newer than the last file."""
+        """Puts text, bytes or rows (as JSON lines) in place at once, dated a day ago and after the last file."""
         if not isinstance(contents, str | bytes):
             contents = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in contents)
         path, draft = self / name, self._logs / "draft"
