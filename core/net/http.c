@@ -89,7 +89,7 @@ static void set_options(CURL *handle, struct transfer *transfer) {
         curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
     }
 #if LIBCURL_VERSION_NUM >= 0x075700
-    curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L); /* Stopping does not wait for a name server. */
+    curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L); /* Before 7.87, a cancelled request waits for the name server. */
 #endif
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);

@@ -30,12 +30,14 @@ static bool look_at(void *context, const struct delta_action *action, struct err
 }
 
 static void fuzz(struct str input, struct arena *scratch) {
-    (void)scratch;
     static const struct cancel stopping;
     struct error err;
     ASSERT(fs_make_folders("_delta_log", 0700, &err));
     write_scratch_file("_delta_log/00000000000000000000.json", input);
-    struct storage *storage = storage_open(&(struct storage_place){".", true}, &stopping, &err);
+    static const struct storage_options options;
+    struct storage_place place;
+    ASSERT(storage_locate(&place, ".", &options, scratch, &err));
+    struct storage *storage = storage_open(&place, &stopping, &err);
     struct delta_snapshot *snapshot = delta_snapshot_load(storage, DELTA_LATEST, &err);
     if (snapshot && snapshot->version >= 0) delta_replay(storage, 0, 1U << DELTA_ADD, look_at, snapshot, &err);
     delta_snapshot_free(snapshot);

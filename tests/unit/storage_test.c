@@ -12,6 +12,7 @@
 #define MIB ((size_t)1 << 20)
 
 static struct arena *arena;
+static struct storage_place place;
 static struct storage *storage;
 static struct error err;
 static struct cancel stopping;
@@ -24,7 +25,6 @@ static void open_storage(void) {
     if (!url) scratch_enter();
     arena = arena_new();
     const char *root = arena_printf(arena, "%s/a b+%016" PRIx64 "/", url ? url : scratch, random_u64());
-    struct storage_place place;
     OK(storage_locate(&place, root, &options, arena, &err));
     OK((storage = storage_open(&place, &stopping, &err)) != NULL);
 }
@@ -232,12 +232,34 @@ START_TEST(stays_in_its_own_store) {
 }
 END_TEST
 
-START_TEST(gives_way_when_told_to_stop) {
+START_TEST(ends_when_cancelled) {
     OK(storage_put(storage, "a", STR("x"), &err));
     cancel_set(&stopping);
     ck_assert(!storage_list(storage, &(struct storage_listing){"", NULL, true, collect, &(struct entries){0}}, &err));
     ck_assert_int_eq(err.kind, ERR_CANCELLED);
     cancel_clear(&stopping);
+}
+END_TEST
+
+START_TEST(renames_if_it_says_so) {
+    OK(storage_put(storage, "staged", STR("new"), &err));
+    bool renames = place.capabilities & STORE_RENAMES;
+    ck_assert(renames == !getenv("WEIR_TEST_STORAGE"));
+    if (renames) OK(storage_rename(storage, "staged", "p=1/f", &err));
+    OK(storage_sync(storage, "p=1", &err));
+    ck_assert_str_eq(names_in("", NULL, true), renames ? "p=1/f" : "staged");
+}
+END_TEST
+
+START_TEST(gives_each_flag_to_its_store) {
+    const char *values[16] = {0};
+    for (size_t i = 0; storage_flag(i); i++)
+        if (strcmp(storage_flag(i)->name, "region") == 0) values[i] = "a/b";
+    struct storage_options options = storage_options_of_flags(values);
+    struct storage_place other;
+    OK(storage_locate(&other, "/data", &options, arena, &err));
+    ck_assert(!storage_locate(&other, "s3://bucket", &options, arena, &err));
+    ck_assert_msg(strstr(err.message, "region must be a name"), "%s", err.message);
 }
 END_TEST
 
@@ -251,6 +273,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, writes_and_reads_files_of_any_size);
     tcase_add_test(tests, leaves_nothing_of_an_abandoned_upload);
     tcase_add_loop_test(tests, blames_a_file_that_is_gone_or_short, 0, 2);
+    tcase_add_test(tests, renames_if_it_says_so);
+    tcase_add_test(tests, gives_each_flag_to_its_store);
     tcase_add_test(tests, stays_in_its_own_store);
-    tcase_add_test(tests, gives_way_when_told_to_stop);
+    tcase_add_test(tests, ends_when_cancelled);
 }

@@ -1,22 +1,16 @@
 #include "connectors/common/storage/events.h"
 
-#include "connectors/common/storage/aws/sqs.h"
-#include "connectors/common/storage/s3/address.h"
-#include "connectors/common/storage/s3/event.h"
+#include "connectors/common/storage/store.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "core/os/background.h"
 #include "core/os/fs.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
 
 #define RECEIVERS 4
-/* Receivers pause at this many. SQS allows a queue 120,000 that are out of sight. */
+/* Receivers pause while this many messages are held. Queues bound their hidden messages: SQS at 120,000. */
 #define MAX_HELD 10000
-/* The longest that SQS allows, and the shortest at which it asks all its servers. */
-#define WAIT_SECONDS 20
-#define FINITE_WAIT_SECONDS 1
 #define MAX_DELETIONS_AT_ONCE 32
 
 struct held_message {
@@ -31,7 +25,8 @@ struct receiver {
 };
 
 struct storage_events {
-    struct sqs_queue queue;
+    const struct queue_type *type;
+    struct queue *queue;
     const char *root;
     bool finite, were_hidden, has_more;
     const struct cancel *stopping;
@@ -42,22 +37,28 @@ struct storage_events {
     pthread_mutex_t lock;
     pthread_cond_t has_room;
     struct held_message *held;
-    size_t count, taken; /* The first `taken` have been. */
+    size_t count, taken; /* storage_events_take has returned the first `taken` of the held messages. */
     size_t receiving;    /* Receivers that have not ended. */
     int64_t allowance;   /* How many more may be received. */
-    bool saw_stray, failed;
+    bool saw_foreign, failed;
     struct error problem;
 };
 
+bool storage_has_events(const struct storage_place *place) { return place->store->queue; }
+
+const char *storage_events_check_queue(const struct storage_place *place, const char *address, struct arena *arena) {
+    const struct queue_type *type = place->store->queue;
+    return type->address_is_valid(address, arena) ? NULL : type->address_advice;
+}
+
 bool storage_events_queue_is_valid(const char *url, struct arena *arena) {
-    const char *origin, *path;
-    return http_base_url_split(url, arena, &origin, &path) && *path;
+    return s3_store.queue->address_is_valid(url, arena);
 }
 
 /* Receiving */
 
-/* One that comes again, because its visibility timeout has passed, can be deleted only by its latest receipt. */
-static void hold(struct storage_events *events, const struct sqs_message *message, struct buffer names) {
+/* A message comes again when its visibility timeout has passed, and then only its latest receipt deletes it. */
+static void hold(struct storage_events *events, const struct queue_message *message, struct buffer names) {
     struct held_message fresh = {hash_bytes(str_of(message->id)), mem_strdup(message->receipt), names};
     for (struct held_message *held = events->held; held < events->held + events->count; held++) {
         if (held->id_hash != fresh.id_hash) continue;
@@ -71,16 +72,16 @@ static void hold(struct storage_events *events, const struct sqs_message *messag
 
 static bool receive_once(struct storage_events *events, size_t *count, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct sqs_message messages[SQS_BATCH];
-    int wait_seconds = events->finite ? FINITE_WAIT_SECONDS : WAIT_SECONDS;
-    if (!sqs_receive(&events->queue, wait_seconds, &events->closing, arena, messages, count, err)) return false;
+    struct queue_message messages[QUEUE_BATCH];
+    if (!events->type->receive(events->queue, events->finite, &events->closing, arena, messages, count, err))
+        return false;
     pthread_mutex_lock(&events->lock);
     for (size_t i = 0; i < *count; i++) {
         struct buffer names = {0};
-        if (s3_event_names(messages[i].body, events->root, &names))
+        if (events->type->event_names(messages[i].body, events->root, &names))
             hold(events, &messages[i], names);
         else
-            events->saw_stray = true;
+            events->saw_foreign = true;
     }
     events->allowance -= (int64_t)*count;
     pthread_mutex_unlock(&events->lock);
@@ -113,21 +114,27 @@ static void receive(struct background_call *call) {
 
 /* The owner's calls */
 
-struct storage_events *storage_events_open(const struct storage_place *place, const char *queue_url, bool finite,
+struct storage_events *storage_events_open(const struct storage_place *place, const char *address, bool finite,
                                            const struct cancel *stopping, struct error *err) {
     struct storage_events *events = mem_alloc(sizeof *events);
-    *events = (struct storage_events){.root = place->root,
+    const struct queue_type *type = place->store->queue;
+    struct arena *arena = arena_new();
+    struct queue *queue = arena_zalloc(arena, type->size);
+    queue->arena = arena;
+    *events = (struct storage_events){.type = type,
+                                      .queue = queue,
+                                      .root = place->root,
                                       .finite = finite,
                                       .stopping = stopping,
                                       .lock = PTHREAD_MUTEX_INITIALIZER,
                                       .has_room = PTHREAD_COND_INITIALIZER,
-                                      .held = mem_alloc((MAX_HELD + RECEIVERS * SQS_BATCH) * sizeof *events->held),
+                                      .held = mem_alloc((MAX_HELD + RECEIVERS * QUEUE_BATCH) * sizeof *events->held),
                                       .receiving = RECEIVERS};
     events->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     int64_t visible, hidden;
     bool opened = events->wake_fd >= 0 || error_system(err, errno, "cannot wait for the queue");
-    if (!opened || !sqs_open(&events->queue, queue_url, place->options, err) ||
-        !sqs_count(&events->queue, stopping, &visible, &hidden, err)) {
+    if (!opened || !type->open(queue, address, place->options, err) ||
+        !type->count(queue, stopping, &visible, &hidden, err)) {
         storage_events_close(events);
         return NULL;
     }
@@ -153,7 +160,8 @@ void storage_events_close(struct storage_events *events) {
         buffer_free(&events->held[i].names);
     }
     mem_free(events->held);
-    sqs_close(&events->queue);
+    events->type->close(events->queue);
+    arena_free(events->queue->arena);
     fd_close(&events->wake_fd);
     mem_free(events);
 }
@@ -178,12 +186,9 @@ bool storage_events_take(struct storage_events *events, struct arena *arena, str
         for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1)
             ARENA_PUSH(arena, news->names, news->count, arena_strdup(arena, names.data + at));
     }
-    if (events->saw_stray)
-        news->stray = arena_printf(arena,
-                                   "%s has messages that are no S3 events, and they are left there; send it only the "
-                                   "bucket's notifications, directly or through SNS",
-                                   events->queue.url);
-    events->saw_stray = false;
+    if (events->saw_foreign)
+        news->stray = arena_printf(arena, "%s %s", events->queue->name, events->type->foreign_warning);
+    events->saw_foreign = false;
     events->has_more = events->finite && events->receiving;
     bool failed = events->failed;
     if (failed) *err = events->problem;
@@ -199,9 +204,9 @@ struct deletion {
 
 static bool delete_batch(void *context, size_t index, struct error *err) {
     const struct deletion *deletion = context;
-    size_t first = index * SQS_BATCH;
-    return sqs_delete(&deletion->events->queue, deletion->receipts + first, MIN(deletion->count - first, SQS_BATCH),
-                      deletion->events->stopping, err);
+    size_t first = index * QUEUE_BATCH;
+    return deletion->events->type->remove(deletion->events->queue, deletion->receipts + first,
+                                          MIN(deletion->count - first, QUEUE_BATCH), deletion->events->stopping, err);
 }
 
 static bool has_pending(struct str names, bool (*is_pending)(void *context, const char *name), void *context) {
@@ -230,5 +235,5 @@ bool storage_events_delete(struct storage_events *events, bool (*is_pending)(voi
     pthread_cond_broadcast(&events->has_room);
     pthread_mutex_unlock(&events->lock);
     struct background_group group = {MAX_DELETIONS_AT_ONCE};
-    return background_for(&group, (deletion.count + SQS_BATCH - 1) / SQS_BATCH, delete_batch, &deletion, err);
+    return background_for(&group, (deletion.count + QUEUE_BATCH - 1) / QUEUE_BATCH, delete_batch, &deletion, err);
 }

@@ -1,6 +1,6 @@
 /*
- * The names of objects that a queue of bucket events announces below a root. Threads of its own receive the messages,
- * which stay in the queue, out of other readers' sight, until they are deleted. One thread makes these calls.
+ * The names of the objects that a store's event queue announces below a root. Background calls receive the messages,
+ * which stay in the queue, hidden from other readers, until they are deleted. One thread makes the calls below.
  */
 #pragma once
 
@@ -8,17 +8,21 @@
 
 struct storage_events;
 
-/* Without network. */
+/* Whether the place's store has event queues. The other calls need that. */
+bool storage_has_events(const struct storage_place *place);
+/* Without network. What is wrong with the queue's address, or NULL. */
+const char *storage_events_check_queue(const struct storage_place *place, const char *address, struct arena *arena);
+/* Only for the files source, until it uses the call above. */
 bool storage_events_queue_is_valid(const char *url, struct arena *arena);
 
 /* When `finite`, it receives about what the queue holds now, and no more. `place` must outlive it. */
-struct storage_events *storage_events_open(const struct storage_place *place, const char *queue_url, bool finite,
+struct storage_events *storage_events_open(const struct storage_place *place, const char *address, bool finite,
                                            const struct cancel *stopping, struct error *err);
 /* It takes NULL. Messages that were not deleted come again after the queue's visibility timeout. */
 void storage_events_close(struct storage_events *events);
-/* Whether some messages were out of sight at the start, as those are that a reader held when it ended. */
+/* Whether the queue had hidden messages at the start, such as those that an earlier reader held when it ended. */
 bool storage_events_were_hidden(const struct storage_events *events);
-/* Readable when storage_events_take has news. */
+/* Readable when storage_events_take has something to return. */
 int storage_events_fd(const struct storage_events *events);
 
 struct storage_news {

@@ -6,27 +6,58 @@
 #pragma once
 
 #include "config/options.h"
+#include "connectors/common/storage/stores.h"
 #include "core/base/buffer.h"
-
 #include "core/os/wait.h"
 
-enum storage_addressing { ADDRESSING_AUTO, ADDRESSING_PATH, ADDRESSING_VIRTUAL };
+/* Room for one store's own options, whose struct only its folder knows. */
+struct store_options {
+    _Alignas(int64_t) char bytes[192];
+};
+#define STORE_OPTIONS_FIELD(name, heading, form) struct store_options name;
 
-/* An OPT_GROUP of every connector whose `path` may be in an object store. */
+/* An OPT_GROUP of every connector whose `path` may be in an object store. Only the path's store reads its options. */
 struct storage_options {
     struct snippet path;
-    const char *endpoint, *region;
-    const char *access_key_id, *secret_access_key, *session_token, *profile;
-    enum storage_addressing addressing;
-    const char *ca_file;
+    const char *endpoint, *ca_file;
     int64_t request_timeout_us;
+    EACH_OBJECT_STORE(STORE_OPTIONS_FIELD)
+    const char *region, *profile; /* Only for `weir delta`, until it uses storage_options_of_flags. */
 };
 extern const struct option_def storage_option_defs[];
 
-/* Where a tree is, and how to get at it. It holds no resource. */
+/* An option that a command takes as a flag. */
+struct storage_flag {
+    const char *name, *value_name, *doc;
+    size_t offset; /* Of a `const char *` in struct storage_options. */
+};
+/* The flags of all stores. NULL after the last. */
+const struct storage_flag *storage_flag(size_t index);
+/* `values` has the value of each storage_flag, or NULL. */
+struct storage_options storage_options_of_flags(const char *const *values);
+
+/* Callers ask for one of these, and never which store it is. */
+enum store_capability {
+    /* The root is a path of this machine, so inotify, leases, locks, links and owners apply. */
+    STORE_POSIX = 1 << 0,
+    /* Each call is a request that takes time and may cost money: poll seldom, read ahead, make none in `check`. */
+    STORE_REMOTE = 1 << 1,
+    /* A file appears whole and never grows, so there is no writer to wait for. */
+    STORE_WHOLE_FILES = 1 << 2,
+    /* A folder exists by itself, even when it is empty. */
+    STORE_FOLDERS = 1 << 3,
+    /* storage_rename works. */
+    STORE_RENAMES = 1 << 4,
+    /* Modification times are cut to whole seconds. */
+    STORE_SECOND_TIMES = 1 << 5,
+};
+
+/* Where a tree is, and how to reach it. It holds no resource. */
 struct storage_place {
-    const char *root; /* An absolute folder or "s3://bucket/prefix", without a final slash or a secret. */
-    bool is_local;
+    const char *root; /* An absolute folder or a URL such as "s3://bucket/prefix", without a final slash or a secret. */
+    const struct store_type *store;
+    unsigned capabilities;
+    bool is_local; /* The same as STORE_POSIX. */
     const struct storage_options *options;
 };
 
@@ -49,9 +80,9 @@ bool storage_for(struct storage *storage, size_t count, bool (*task)(void *conte
                  void *context, struct error *err);
 
 struct storage_entry {
-    const char *name;          /* A listing's lasts for the call; storage_stat gives none. */
-    int64_t size, modified_us; /* An object's time is in whole seconds. */
-    uint64_t version;          /* The inode, or a hash of the ETag. */
+    const char *name; /* A listing's lasts for the call; storage_stat gives none. */
+    int64_t size, modified_us;
+    uint64_t version; /* The inode, or a hash of the ETag. */
 };
 
 /* Reading. A name that is itself an absolute path, or a URL in the same store, is taken as it is. */
@@ -112,6 +143,13 @@ bool storage_put_new(struct storage *storage, const char *name, struct str conte
 bool storage_check_exclusive(struct storage *storage, struct error *err);
 /* A file that is not there is no error. Power loss may bring a local one back. */
 bool storage_remove(struct storage *storage, const char *name, struct error *err);
+/* Needs STORE_RENAMES. It replaces `to` in one step, which is durable after storage_sync of the folder of `to`. */
+bool storage_rename(struct storage *storage, const char *from, const char *to, struct error *err);
+/*
+ * Makes the names in `folder`, and the folders that lead to it, durable, whoever wrote them: a writer may have died
+ * before it could. For a folder that is not there, it does that for the root. An object store has nothing to do.
+ */
+bool storage_sync(struct storage *storage, const char *folder, struct error *err);
 
 /*
  * A file of any size, written in order. It holds no descriptor between calls. With `atomic` it replaces `name` only

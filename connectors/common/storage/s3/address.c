@@ -1,8 +1,7 @@
 #include "connectors/common/storage/s3/address.h"
 
-#include "connectors/common/storage/aws/credentials.h"
-#include "connectors/common/storage/aws/uri.h"
 #include "core/net/http.h"
+#include "core/text/percent.h"
 
 #define HOST_LABEL "abcdefghijklmnopqrstuvwxyz0123456789-"
 /* Old buckets, and those of other stores, may have more than a host name can. */
@@ -18,6 +17,12 @@ bool s3_url_split(const char *url, struct str *bucket, const char **key) {
 
 bool s3_region_is_valid(const char *region) { return *region && !region[strspn(region, BUCKET_NAME)]; }
 
+const char *s3_key_decode(struct arena *arena, const char *text) {
+    struct buffer key = {.arena = arena};
+    (void)percent_decode(&key, str_of(text), PERCENT_FORM);
+    return strlen(buffer_text(&key)) == key.length ? key.data : NULL;
+}
+
 bool s3_endpoint_find(const struct storage_options *options, struct arena *arena, struct s3_endpoint *endpoint,
                       struct error *err) {
     const char *region = aws_region_find(options, arena), *url = options->endpoint;
@@ -25,7 +30,8 @@ bool s3_endpoint_find(const struct storage_options *options, struct arena *arena
         return error_set(err, ERR_FATAL, "'%s' is no region; set region to a name such as eu-west-1", region);
     if (!url) url = aws_variable("AWS_ENDPOINT_URL_S3");
     if (!url) url = aws_variable("AWS_ENDPOINT_URL");
-    *endpoint = (struct s3_endpoint){.region = region, .is_aws = !url, .addressing = options->addressing};
+    *endpoint =
+        (struct s3_endpoint){.region = region, .is_aws = !url, .addressing = aws_options_of(options).addressing};
     if (!url)
         url = arena_printf(arena, "https://s3.%s.amazonaws.com%s", region, strncmp(region, "cn-", 3) ? "" : ".cn");
     return http_base_url_split(url, arena, &endpoint->origin, &endpoint->base) ||
@@ -48,6 +54,6 @@ struct s3_address s3_address_of(const struct s3_endpoint *endpoint, struct str b
         origin = arena_printf(arena, "%.*s%.*s.%s", (int)(host - origin), origin, STR_ARGS(bucket), host);
     else
         buffer_printf(&path, "%.*s%s", STR_ARGS(bucket), *key ? "/" : "");
-    uri_append(&path, key, true);
+    percent_encode(&path, str_of(key), PERCENT_UNRESERVED "/");
     return (struct s3_address){origin, buffer_text(&path)};
 }

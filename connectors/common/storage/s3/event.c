@@ -1,6 +1,5 @@
-#include "connectors/common/storage/s3/event.h"
-
-#include "connectors/common/storage/aws/uri.h"
+/* The message that S3 sends when objects change, bare or in the envelope of SNS. */
+#include "connectors/common/storage/s3/s3.h"
 
 #include <jansson.h>
 
@@ -15,7 +14,7 @@ static const char *url_in(json_t *record, struct arena *arena) {
     if (json_unpack(record, "{s{s{ss} s{ss}}}", "s3", "bucket", "name", &bucket, "object", "key", &key) != 0)
         return NULL;
     if (strstr(kind, "ObjectRemoved") || strstr(kind, "LifecycleExpiration")) return "";
-    key = uri_decode_form(arena, key);
+    key = s3_key_decode(arena, key);
     return key ? arena_printf(arena, "s3://%s/%s", bucket, key) : NULL;
 }
 

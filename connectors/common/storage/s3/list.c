@@ -1,14 +1,14 @@
 /* ListObjectsV2, page by page. */
 #include "connectors/common/storage/s3/s3.h"
 
-#include "connectors/common/storage/aws/uri.h"
 #include "core/base/memory.h"
 #include "core/text/number_text.h"
+#include "core/text/percent.h"
 #include "core/time/time_text.h"
 
 static void append_parameter(struct buffer *query, const char *name, const char *value) {
     buffer_printf(query, "%s%s=", query->length ? "&" : "", name);
-    uri_append(query, value, false);
+    percent_encode(query, str_of(value), PERCENT_UNRESERVED);
 }
 
 /* In the order that the signature wants. Keys come encoded, since XML cannot hold them all. */
@@ -32,13 +32,13 @@ static bool visit_object(const struct s3 *s3, const struct storage_listing *list
                          bool encoded, struct arena *arena, struct error *err) {
     const char *key = xml_child_text(object, "Key");
     struct storage_entry entry = {.version = s3_version_of(str_of(xml_child_text(object, "ETag")))};
-    const char *decoded = encoded ? uri_decode_form(arena, key) : key;
+    const char *decoded = encoded ? s3_key_decode(arena, key) : key;
     if (!decoded || strncmp(decoded, s3->prefix, strlen(s3->prefix)) != 0 ||
         !int64_parse(str_of(xml_child_text(object, "Size")), &entry.size) || entry.size < 0 ||
         !timestamp_ntz_parse(str_of(xml_child_text(object, "LastModified")), &entry.modified_us))
         return error_set(err, ERR_FATAL, "cannot list %s: %s gives the key '%.200s' with a bad name, size or time",
                          s3->base.root, s3->endpoint.origin, key);
-    /* Some stores list fractions, which a look at one object cannot give. */
+    /* Some stores list fractions of a second, which HEAD cannot give; the two must agree. */
     entry.modified_us -= floor_mod(entry.modified_us, US_PER_SECOND);
     entry.name = decoded + strlen(s3->prefix);
     bool stands_for_a_folder = !*entry.name || entry.name[strlen(entry.name) - 1] == '/';
@@ -46,7 +46,9 @@ static bool visit_object(const struct s3 *s3, const struct storage_listing *list
     return listing->visit(listing->context, &entry, err);
 }
 
-static bool list_page(struct s3 *s3, const struct storage_listing *listing, struct buffer *cursor, struct error *err) {
+bool s3_list(struct storage *storage, const struct storage_listing *listing, struct error *err) {
+    struct s3 *s3 = (struct s3 *)storage;
+    struct buffer *cursor = listing->cursor;
     AUTO_ARENA struct arena *arena = arena_new();
     AUTO_AWS_ANSWER struct aws_answer answer = {0};
     struct s3_address address = s3_address_of(&s3->endpoint, s3->bucket, "", arena);
@@ -73,15 +75,5 @@ static bool list_page(struct s3 *s3, const struct storage_listing *listing, stru
                          s3->base.root, s3->endpoint.origin);
     cursor->length = 0;
     buffer_append_text(cursor, next);
-    return true;
-}
-
-bool s3_list(struct storage *storage, const struct storage_listing *listing, struct error *err) {
-    struct s3 *s3 = (struct s3 *)storage;
-    if (listing->cursor) return list_page(s3, listing, listing->cursor, err);
-    AUTO_BUFFER struct buffer cursor = {0};
-    do {
-        if (!list_page(s3, listing, &cursor, err)) return false;
-    } while (cursor.length);
     return true;
 }

@@ -1,9 +1,11 @@
-/* Storage under a prefix of an S3 bucket: the backend's table, and the calls that are one plain request. */
+/* Storage under a prefix of an S3 bucket: the store's table, and the calls that are one plain request. */
 #include "connectors/common/storage/s3/s3.h"
 
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/text/number_text.h"
+
+#include <inttypes.h>
 
 bool s3_send(struct s3 *s3, const char *verb, const char *name, struct aws_request request, struct aws_answer *answer,
              struct error *err) {
@@ -17,7 +19,7 @@ bool s3_send(struct s3 *s3, const char *verb, const char *name, struct aws_reque
     struct s3_address address = s3_address_of(&s3->endpoint, bucket, key, arena);
     request.origin = address.origin;
     request.path = address.path;
-    if (!request.stopping && !request.last_try_us) request.stopping = s3->base.stopping;
+    if (!request.stopping && !request.single_attempt_us) request.stopping = s3->base.stopping;
     bool succeeded = aws_send(s3->service, &request, answer, err);
     if (succeeded || strcmp(answer->code, "NoSuchKey") == 0) s3->bucket_exists = true;
     return succeeded || error_prefix(err, "cannot %s %s", verb, url);
@@ -71,21 +73,63 @@ static bool s3_remove(struct storage *storage, const char *name, struct error *e
            s3_is_absent(&answer);
 }
 
-static void s3_close(struct storage *storage) {
-    struct s3 *s3 = (struct s3 *)storage;
-    aws_service_free(s3->service);
-    arena_free(s3->arena);
+static enum storage_access access_after_failure(const struct aws_answer *answer, const struct error *err) {
+    if (aws_refused_with(answer, 416)) return STORAGE_REPLACED;
+    if (s3_is_absent(answer)) return STORAGE_GONE;
+    bool only_this_object =
+        answer->refused && err->kind == ERR_FATAL &&
+        (strcmp(answer->code, "AccessDenied") == 0 || strcmp(answer->code, "InvalidObjectState") == 0 ||
+         strcmp(answer->code, "InvalidRequest") == 0 || strncmp(answer->code, "KMS.", 4) == 0);
+    return only_this_object ? STORAGE_REFUSED : STORAGE_FAILED;
 }
 
-static const struct storage_backend s3_backend = {
+static enum storage_access s3_read_range(struct storage *storage, struct storage_range *range, struct error *err) {
+    AUTO_AWS_ANSWER struct aws_answer answer = {0};
+    AUTO_FREE char *header =
+        mem_printf("range: bytes=%" PRId64 "-%" PRId64, range->start, range->start + range->length - 1);
+    struct aws_request request = {"GET", .headers = (const char *[]){header, NULL},
+                                  .answer_limit = (size_t)range->length, .stopping = range->cancel};
+    buffer_reserve(&answer.http.body, (size_t)range->length);
+    if (!s3_send((struct s3 *)storage, "read", range->url, request, &answer, err))
+        return access_after_failure(&answer, err);
+    if (answer.http.status != 206 && range->start > 0) {
+        error_set(err, ERR_FATAL, "cannot read %s: the store ignores the Range header", range->url);
+        return STORAGE_FAILED;
+    }
+    range->version = s3_version_of(http_header(&answer.http, "ETag"));
+    range->bytes = answer.http.body;
+    answer.http.body = (struct buffer){0};
+    return STORAGE_READABLE;
+}
+
+static bool s3_open(struct storage *storage, const struct storage_options *options, struct error *err) {
+    struct s3 *s3 = (struct s3 *)storage;
+    const char *key = "";
+    (void)s3_url_split(storage->root, &s3->bucket, &key); /* s3_root_of has accepted it. */
+    s3->prefix = *key ? arena_printf(storage->arena, "%s/", key) : "";
+    if (s3_endpoint_find(options, storage->arena, &s3->endpoint, err))
+        s3->service = aws_service_new("s3", s3->endpoint.region, options, err);
+    return s3->service;
+}
+
+static void s3_close(struct storage *storage) { aws_service_free(((struct s3 *)storage)->service); }
+
+const struct store_type s3_store = {
+    .size = sizeof(struct s3),
+    .capabilities = STORE_REMOTE | STORE_WHOLE_FILES | STORE_SECOND_TIMES,
+    .flags = s3_flags,
+    .queue = &sqs_queue,
+    .root_of = s3_root_of,
+    .check_options = s3_check_options,
+    .open = s3_open,
     .close = s3_close,
     .stat = s3_stat,
     .get = s3_get,
     .list = s3_list,
-    .file_open = s3_file_open,
-    .file_await = s3_file_await,
-    .read_at = s3_read_at,
-    .file_close = s3_file_close,
+    .file_open = ranged_file_open,
+    .file_await = ranged_file_await,
+    .read_at = ranged_file_read_at,
+    .file_close = ranged_file_close,
     .put = s3_put,
     .put_new = s3_put_new,
     .check_exclusive = s3_check_exclusive,
@@ -94,19 +138,5 @@ static const struct storage_backend s3_backend = {
     .upload_append = s3_upload_append,
     .upload_finish = s3_upload_finish,
     .upload_free = s3_upload_free,
+    .read_range = s3_read_range,
 };
-
-struct storage *s3_open(const struct storage_place *place, const struct cancel *stopping, struct error *err) {
-    struct s3 *s3 = mem_alloc(sizeof *s3);
-    *s3 = (struct s3){.arena = arena_new()};
-    storage_init(&s3->base, &s3_backend, place->root, stopping);
-    const char *key;
-    ASSERT(s3_url_split(s3->base.root, &s3->bucket, &key));
-    s3->prefix = *key ? arena_printf(s3->arena, "%s/", key) : "";
-    if (s3_endpoint_find(place->options, s3->arena, &s3->endpoint, err))
-        s3->service = aws_service_new("s3", s3->endpoint.region, place->options, err);
-    if (s3->service) return &s3->base;
-    error_prefix(err, "cannot open %s", place->root);
-    storage_close(&s3->base);
-    return NULL;
-}

@@ -1,13 +1,12 @@
-/* What the files of the S3 backend share. */
+/* What the files of the S3 store share. */
 #pragma once
 
-#include "connectors/common/storage/aws/service.h"
-#include "connectors/common/storage/backend.h"
 #include "connectors/common/storage/s3/address.h"
+#include "connectors/common/storage/s3/aws/service.h"
+#include "connectors/common/storage/store.h"
 
 struct s3 {
     struct storage base;
-    struct arena *arena;
     struct s3_endpoint endpoint;
     struct str bucket;
     const char *prefix; /* The root's key and a slash, or "". */
@@ -21,19 +20,21 @@ struct s3 {
  */
 bool s3_send(struct s3 *s3, const char *verb, const char *name, struct aws_request request, struct aws_answer *answer,
              struct error *err);
-/* The refusal says that there is no such object. */
+/* Whether the server said that there is no such object. */
 bool s3_is_absent(const struct aws_answer *answer);
 /* As `version` in struct storage_entry. */
 uint64_t s3_version_of(struct str etag);
 
-/* Each as in struct storage_backend. */
+/* Each as in struct store_type or struct queue_type. */
+
+extern const struct storage_flag s3_flags[];
+const char *s3_root_of(const char *path, const struct storage_options *options, struct arena *arena);
+const char *s3_check_options(const struct storage_options *storage);
+
+extern const struct queue_type sqs_queue;
+bool s3_event_names(const char *message, const char *root, struct buffer *names);
 
 bool s3_list(struct storage *storage, const struct storage_listing *listing, struct error *err);
-
-struct storage_file *s3_file_open(struct storage *storage, const struct storage_entry *entry, struct error *err);
-enum storage_access s3_file_await(struct storage_file *base, struct error *err);
-bool s3_read_at(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
-void s3_file_close(struct storage_file *base);
 
 bool s3_put(struct storage *storage, const char *name, struct str contents, struct error *err);
 bool s3_put_new(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err);

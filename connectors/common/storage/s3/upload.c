@@ -1,19 +1,19 @@
 /* An object of any size: one request if it is small, else a multipart upload whose parts go while more are written. */
 #include "connectors/common/storage/s3/s3.h"
 
-#include "connectors/common/storage/aws/uri.h"
 #include "core/base/memory.h"
+#include "core/text/percent.h"
 
 /* All but the last part must have 5 MiB, and there may be 10,000; so their size doubles after each thousand. */
 #define FIRST_PART_SIZE ((size_t)8 << 20)
 #define PARTS_PER_SIZE 1000
-#define PARTS_UNDER_WAY 3
+#define PARTS_IN_FLIGHT 3
 #define ABORT_US (800 * US_PER_MS)
 
 struct part {
     struct background_call call;
     struct s3_upload *upload;
-    size_t number; /* From 1. 0 while this place is free. */
+    size_t number; /* From 1. 0 while this slot is free. */
     struct buffer bytes;
     char *etag; /* NULL after a failure. */
     struct error problem;
@@ -26,7 +26,7 @@ struct s3_upload {
     struct buffer pending;  /* The next part. */
     struct buffer id_query; /* "uploadId=...", once there is a multipart upload. */
     struct buffer manifest; /* The parts that have arrived, in order. */
-    struct part parts[PARTS_UNDER_WAY];
+    struct part parts[PARTS_IN_FLIGHT];
     size_t part_count;
     bool finished;
     struct cancel abandoned;
@@ -47,7 +47,7 @@ static bool start_multipart(struct s3_upload *upload, struct error *err) {
                                   .xml_root = "InitiateMultipartUploadResult"};
     if (!s3_send(s3_of(upload), "write", upload->name, request, &answer, err)) return false;
     buffer_append_text(&upload->id_query, "uploadId=");
-    uri_append(&upload->id_query, xml_child_text(answer.xml, "UploadId"), false);
+    percent_encode(&upload->id_query, str_of(xml_child_text(answer.xml, "UploadId")), PERCENT_UNRESERVED);
     buffer_append_text(&upload->manifest, "<CompleteMultipartUpload>");
     return true;
 }
@@ -66,7 +66,7 @@ static void send_part(struct background_call *call) {
     buffer_free(&part->bytes);
 }
 
-/* Waits for the part in this place, if any, and frees the place. */
+/* Waits for the part in this slot, if any, and frees the slot. */
 static bool collect_part(struct s3_upload *upload, struct part *part, struct error *err) {
     if (!part->number) return true;
     if (!background_await(&part->call, upload->base.storage->stopping, WAIT_FOREVER)) return error_cancelled(err);
@@ -83,7 +83,7 @@ static bool collect_part(struct s3_upload *upload, struct part *part, struct err
 }
 
 static bool start_part(struct s3_upload *upload, struct error *err) {
-    struct part *part = &upload->parts[upload->part_count % PARTS_UNDER_WAY];
+    struct part *part = &upload->parts[upload->part_count % PARTS_IN_FLIGHT];
     if ((!upload->id_query.length && !start_multipart(upload, err)) || !collect_part(upload, part, err)) return false;
     *part = (struct part){{send_part, &upload->base.storage->requests}, upload, ++upload->part_count, upload->pending};
     upload->pending = (struct buffer){0};
@@ -135,8 +135,8 @@ bool s3_upload_finish(struct storage_upload *const *uploads, size_t count, struc
     }
     for (size_t i = 0; i < count; i++) {
         struct s3_upload *upload = (struct s3_upload *)uploads[i];
-        for (size_t place = upload->part_count; place < upload->part_count + PARTS_UNDER_WAY; place++)
-            if (!collect_part(upload, &upload->parts[place % PARTS_UNDER_WAY], err)) return false;
+        for (size_t slot = upload->part_count; slot < upload->part_count + PARTS_IN_FLIGHT; slot++)
+            if (!collect_part(upload, &upload->parts[slot % PARTS_IN_FLIGHT], err)) return false;
     }
     return storage_for(uploads[0]->storage, count, finish_one, (void *)uploads, err);
 }
@@ -144,14 +144,14 @@ bool s3_upload_finish(struct storage_upload *const *uploads, size_t count, struc
 void s3_upload_free(struct storage_upload *base) {
     struct s3_upload *upload = (struct s3_upload *)base;
     cancel_set(&upload->abandoned);
-    for (struct part *part = upload->parts; part < upload->parts + PARTS_UNDER_WAY; part++) {
+    for (struct part *part = upload->parts; part < upload->parts + PARTS_IN_FLIGHT; part++) {
         background_withdraw(&part->call);
         buffer_free(&part->bytes);
         mem_free(part->etag);
     }
     if (upload->id_query.length && !upload->finished) {
         AUTO_AWS_ANSWER struct aws_answer answer = {0};
-        struct aws_request abort = {"DELETE", .query = buffer_text(&upload->id_query), .last_try_us = ABORT_US};
+        struct aws_request abort = {"DELETE", .query = buffer_text(&upload->id_query), .single_attempt_us = ABORT_US};
         struct error ignored; /* Its parts then stay, as after a crash. */
         s3_send(s3_of(upload), "abandon", upload->name, abort, &answer, &ignored);
     }

@@ -1,6 +1,7 @@
 /* Storage in a folder of this machine. */
-#include "connectors/common/storage/backend.h"
+#include "connectors/common/storage/store.h"
 
+#include "config/path.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
@@ -20,9 +21,8 @@
 
 /* The caller frees it. NULL for a URL of another store. */
 static char *path_to_read(const struct storage *storage, const char *name, struct error *err) {
-    if (strncmp(name, "file:///", 8) == 0) return mem_strdup(name + 7);
-    if (strncmp(name, "file:/", 6) == 0 && name[6] != '/') return mem_strdup(name + 5);
-    if (!strstr(name, "://")) return storage_path(storage, name);
+    name = path_without_file_scheme(name);
+    if (*name == '/' || !strstr(name, "://")) return storage_path(storage, name);
     error_set(err, ERR_FATAL, "%s is not on this machine, as %s is", name, storage->root);
     return NULL;
 }
@@ -36,7 +36,9 @@ static struct storage_entry entry_of(const char *name, const struct stat *status
                                   status->st_ino};
 }
 
-static void local_close(struct storage *storage) { (void)storage; }
+static const char *local_root_of(const char *path, const struct storage_options *options, struct arena *arena) {
+    return path_has_scheme(path) ? NULL : config_path(path, snippet_pos(options->path, 0).file, arena);
+}
 
 static bool local_stat(struct storage *storage, const char *name, struct storage_entry *entry, bool *found,
                        struct error *err) {
@@ -73,7 +75,7 @@ struct walk {
     struct storage *storage;
     const struct storage_listing *listing;
     struct arena *arena;
-    const char **folders; /* Every one found so far. */
+    const char **folders; /* Those found so far, listed or not. */
     size_t folder_count;
 };
 
@@ -168,7 +170,7 @@ static void local_file_close(struct storage_file *base) {
 struct local_upload {
     struct storage_upload base;
     char *path, *folder;
-    char *draft; /* Where the bytes go: `path` itself, unless the upload is atomic. */
+    char *temporary; /* Where the bytes go: `path` itself, unless the upload is atomic. */
     bool created, finished;
 };
 
@@ -176,36 +178,36 @@ static struct storage_upload *local_upload_begin(struct storage *storage, const 
     struct local_upload *upload = mem_alloc(sizeof(*upload));
     *upload = (struct local_upload){.base = {storage}, .path = storage_path(storage, name)};
     upload->folder = path_folder(upload->path);
-    upload->draft =
+    upload->temporary =
         atomic ? mem_printf("%s/.weir-%016" PRIx64 ".tmp", upload->folder, random_u64()) : mem_strdup(upload->path);
     return &upload->base;
 }
 
-static int open_draft(struct local_upload *upload, struct error *err) {
+static int open_temporary(struct local_upload *upload, struct error *err) {
     if (upload->created) {
-        int fd = open(upload->draft, O_WRONLY | O_APPEND | O_CLOEXEC);
-        if (fd < 0) error_system(err, errno, "cannot open %s", upload->draft);
+        int fd = open(upload->temporary, O_WRONLY | O_APPEND | O_CLOEXEC);
+        if (fd < 0) error_system(err, errno, "cannot open %s", upload->temporary);
         return fd;
     }
-    int fd = fs_make_folders(upload->folder, FOLDER_MODE, err) ? fs_create(upload->draft, FILE_MODE, err) : -1;
+    int fd = fs_make_folders(upload->folder, FOLDER_MODE, err) ? fs_create(upload->temporary, FILE_MODE, err) : -1;
     upload->created = fd >= 0;
     return fd;
 }
 
 static bool local_upload_append(struct storage_upload *base, struct str bytes, struct error *err) {
     struct local_upload *upload = (struct local_upload *)base;
-    int fd = open_draft(upload, err);
+    int fd = open_temporary(upload, err);
     if (fd < 0) return false;
-    bool written = fs_write(fd, bytes.data, bytes.length, upload->draft, err);
-    /* Starts the disk, so that all files are on their way before the first is waited for. fsync reports failures. */
+    bool written = fs_write(fd, bytes.data, bytes.length, upload->temporary, err);
+    /* Starts write-back, so that all files are being written before the first fsync, which reports any failure. */
     (void)sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-    if (close(fd) != 0 && written) return error_system(err, errno, "cannot write %s", upload->draft);
+    if (close(fd) != 0 && written) return error_system(err, errno, "cannot write %s", upload->temporary);
     return written;
 }
 
-static bool save_draft(struct local_upload *upload, struct error *err) {
-    int fd = open_draft(upload, err);
-    return fd >= 0 && fs_finish(&fd, upload->draft, err);
+static bool sync_temporary(struct local_upload *upload, struct error *err) {
+    int fd = open_temporary(upload, err);
+    return fd >= 0 && fs_finish(&fd, upload->temporary, err);
 }
 
 static int compare_texts(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
@@ -215,8 +217,9 @@ static bool local_upload_finish(struct storage_upload *const *uploads, size_t co
     for (size_t i = 0; i < count; i++) {
         struct local_upload *upload = (struct local_upload *)uploads[i];
         if (cancel_is_set(upload->base.storage->stopping)) return error_cancelled(err);
-        if (!save_draft(upload, err)) return false;
-        if (strcmp(upload->draft, upload->path) != 0 && !fs_rename(upload->draft, upload->path, err)) return false;
+        if (!sync_temporary(upload, err)) return false;
+        if (strcmp(upload->temporary, upload->path) != 0 && !fs_rename(upload->temporary, upload->path, err))
+            return false;
         upload->finished = true;
         folders[i] = upload->folder;
     }
@@ -230,22 +233,22 @@ static bool local_upload_finish(struct storage_upload *const *uploads, size_t co
 
 static void local_upload_free(struct storage_upload *base) {
     struct local_upload *upload = (struct local_upload *)base;
-    if (upload->created && !upload->finished) (void)unlink(upload->draft);
+    if (upload->created && !upload->finished) (void)unlink(upload->temporary);
     mem_free(upload->path);
     mem_free(upload->folder);
-    mem_free(upload->draft);
+    mem_free(upload->temporary);
     mem_free(upload);
 }
 
-static bool write_draft(struct local_upload *upload, struct str contents, struct error *err) {
-    AUTO_CLOSE int fd = open_draft(upload, err);
-    return fd >= 0 && fs_write(fd, contents.data, contents.length, upload->draft, err) &&
-           fs_finish(&fd, upload->draft, err);
+static bool write_temporary(struct local_upload *upload, struct str contents, struct error *err) {
+    AUTO_CLOSE int fd = open_temporary(upload, err);
+    return fd >= 0 && fs_write(fd, contents.data, contents.length, upload->temporary, err) &&
+           fs_finish(&fd, upload->temporary, err);
 }
 
 static bool local_put(struct storage *storage, const char *name, struct str contents, struct error *err) {
     struct local_upload *upload = (struct local_upload *)local_upload_begin(storage, name, true);
-    upload->finished = write_draft(upload, contents, err) && fs_rename(upload->draft, upload->path, err);
+    upload->finished = write_temporary(upload, contents, err) && fs_rename(upload->temporary, upload->path, err);
     bool saved = upload->finished && fs_sync_folder(upload->folder, err);
     local_upload_free(&upload->base);
     return saved;
@@ -255,16 +258,17 @@ static bool local_put(struct storage *storage, const char *name, struct str cont
  * A network filesystem sends a request again when the reply is lost, and then reports the failure of the second one,
  * such as EEXIST, although the first has done the work. So after any failure, the file that has the name decides.
  */
-static bool name_draft_if_free(struct local_upload *upload, bool *created, struct error *err) {
-    struct stat draft, named;
-    if (stat(upload->draft, &draft) != 0) return error_system(err, errno, "cannot look at %s", upload->draft);
-    /* NFS lacks the first way, and FAT the second. */
-    *created = upload->finished = renameat2(AT_FDCWD, upload->draft, AT_FDCWD, upload->path, RENAME_NOREPLACE) == 0;
-    if (!*created && (errno == EINVAL || errno == ENOSYS)) *created = link(upload->draft, upload->path) == 0;
+static bool rename_if_free(struct local_upload *upload, bool *created, struct error *err) {
+    struct stat temporary, named;
+    if (stat(upload->temporary, &temporary) != 0)
+        return error_system(err, errno, "cannot look at %s", upload->temporary);
+    /* NFS lacks RENAME_NOREPLACE, and FAT lacks hard links. */
+    *created = upload->finished = renameat2(AT_FDCWD, upload->temporary, AT_FDCWD, upload->path, RENAME_NOREPLACE) == 0;
+    if (!*created && (errno == EINVAL || errno == ENOSYS)) *created = link(upload->temporary, upload->path) == 0;
     if (*created) return true;
     int failure = errno;
     bool is_named = lstat(upload->path, &named) == 0;
-    *created = is_named && named.st_dev == draft.st_dev && named.st_ino == draft.st_ino;
+    *created = is_named && named.st_dev == temporary.st_dev && named.st_ino == temporary.st_ino;
     if (*created || (is_named && failure == EEXIST)) return true;
     if (failure != EEXIST) return error_system(err, failure, "cannot create %s", upload->path);
     error_system(err, errno, "cannot tell who has created %s", upload->path);
@@ -276,15 +280,10 @@ static bool local_put_new(struct storage *storage, const char *name, struct str 
                           struct error *err) {
     struct local_upload *upload = (struct local_upload *)local_upload_begin(storage, name, true);
     /* A file that was there is synced too: its writer may have died before it could. */
-    bool saved = write_draft(upload, contents, err) && name_draft_if_free(upload, created, err) &&
+    bool saved = write_temporary(upload, contents, err) && rename_if_free(upload, created, err) &&
                  fs_sync_folder(upload->folder, err);
     local_upload_free(&upload->base);
     return saved;
-}
-
-static bool local_check_exclusive(struct storage *storage, struct error *err) {
-    (void)storage, (void)err;
-    return true;
 }
 
 static bool local_remove(struct storage *storage, const char *name, struct error *err) {
@@ -292,8 +291,21 @@ static bool local_remove(struct storage *storage, const char *name, struct error
     return fs_remove(path, err);
 }
 
-const struct storage_backend local_backend = {
-    .close = local_close,
+static bool local_rename(struct storage *storage, const char *from, const char *to, struct error *err) {
+    AUTO_FREE char *old_path = storage_path(storage, from), *new_path = storage_path(storage, to);
+    AUTO_FREE char *folder = path_folder(new_path);
+    return fs_make_folders(folder, FOLDER_MODE, err) && fs_rename(old_path, new_path, err);
+}
+
+static bool local_sync(struct storage *storage, const char *folder, struct error *err) {
+    AUTO_FREE char *path = storage_path(storage, folder);
+    return fs_sync_ancestry(fs_exists(path) ? path : storage->root, "", err);
+}
+
+const struct store_type local_store = {
+    .size = sizeof(struct storage),
+    .capabilities = STORE_POSIX | STORE_FOLDERS | STORE_RENAMES,
+    .root_of = local_root_of,
     .stat = local_stat,
     .get = local_get,
     .list = local_list,
@@ -302,8 +314,9 @@ const struct storage_backend local_backend = {
     .file_close = local_file_close,
     .put = local_put,
     .put_new = local_put_new,
-    .check_exclusive = local_check_exclusive,
     .remove = local_remove,
+    .rename = local_rename,
+    .sync = local_sync,
     .upload_begin = local_upload_begin,
     .upload_append = local_upload_append,
     .upload_finish = local_upload_finish,

@@ -1,6 +1,7 @@
-#include "connectors/common/storage/aws/credentials.h"
+#include "connectors/common/storage/s3/aws/credentials.h"
 
 #include "core/os/fs.h"
+#include "core/text/byte_order_mark.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -14,7 +15,15 @@ const char *aws_variable(const char *name) {
     return value && *value ? value : NULL;
 }
 
-static const char *profile_name(const struct storage_options *options) {
+struct aws_options aws_options_of(const struct storage_options *storage) {
+    struct aws_options options;
+    memcpy(&options, &storage->s3, sizeof options);
+    if (storage->region) options.region = storage->region;
+    if (storage->profile) options.profile = storage->profile;
+    return options;
+}
+
+static const char *profile_name(const struct aws_options *options) {
     if (options->profile) return options->profile;
     return aws_variable("AWS_PROFILE") ? aws_variable("AWS_PROFILE") : "default";
 }
@@ -25,7 +34,7 @@ static const char *shared_path(struct arena *arena, const char *variable, const 
     return home && strncmp(path, "~/", 2) == 0 ? arena_printf(arena, "%s%s", home, path + 1) : path;
 }
 
-/* In the order in which they count. */
+/* In order of precedence. */
 static void find_shared_files(struct arena *arena, const char *paths[SHARED_FILE_COUNT]) {
     paths[0] = shared_path(arena, "AWS_SHARED_CREDENTIALS_FILE", "credentials");
     paths[1] = shared_path(arena, "AWS_CONFIG_FILE", "config");
@@ -63,7 +72,7 @@ static bool read_profile(const char *path, const char *name, struct arena *arena
     if (!fs_exists(path)) return true;
     if (!fs_read_file(path, MAX_FILE_SIZE, &text, err)) return false;
     buffer_text(&text);
-    char *rest = text.data + (strncmp(text.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    char *rest = text.data + (text.length - without_byte_order_mark(buffer_str(&text)).length);
     bool inside = false;
     for (char *line; (line = strsep(&rest, "\n"));) {
         line = trim(line);
@@ -78,8 +87,8 @@ static bool read_profile(const char *path, const char *name, struct arena *arena
     return true;
 }
 
-static bool find_in_files(const struct storage_options *options, struct arena *arena,
-                          struct aws_credentials *credentials, struct error *err) {
+static bool find_in_files(const struct aws_options *options, struct arena *arena, struct aws_credentials *credentials,
+                          struct error *err) {
     const char *name = profile_name(options);
     const char *paths[SHARED_FILE_COUNT];
     find_shared_files(arena, paths);
@@ -99,15 +108,16 @@ static bool find_in_files(const struct storage_options *options, struct arena *a
                      name, paths[0]);
 }
 
-/* They go into headers. */
+/* The key and the token go into headers. */
 static bool is_one_word(const char *text) {
     for (; text && *text; text++)
         if ((unsigned char)*text <= ' ' || *text == 0x7f) return false;
     return true;
 }
 
-bool aws_credentials_find(const struct storage_options *options, struct arena *arena,
+bool aws_credentials_find(const struct storage_options *storage, struct arena *arena,
                           struct aws_credentials *credentials, struct error *err) {
+    const struct aws_options own = aws_options_of(storage), *options = &own;
     if (options->access_key_id) {
         const char *token = options->session_token && *options->session_token ? options->session_token : NULL;
         *credentials =
@@ -127,10 +137,11 @@ bool aws_credentials_find(const struct storage_options *options, struct arena *a
                      credentials->origin);
 }
 
-const char *aws_region_find(const struct storage_options *options, struct arena *arena) {
-    const char *given[] = {options->region, aws_variable("AWS_REGION"), aws_variable("AWS_DEFAULT_REGION")};
-    for (size_t i = 0; i < COUNT_OF(given); i++)
-        if (given[i]) return given[i];
+const char *aws_region_find(const struct storage_options *storage, struct arena *arena) {
+    const struct aws_options own = aws_options_of(storage), *options = &own;
+    const char *regions[] = {options->region, aws_variable("AWS_REGION"), aws_variable("AWS_DEFAULT_REGION")};
+    for (size_t i = 0; i < COUNT_OF(regions); i++)
+        if (regions[i]) return regions[i];
     const char *paths[SHARED_FILE_COUNT];
     find_shared_files(arena, paths);
     for (size_t i = 0; i < COUNT_OF(paths); i++) {

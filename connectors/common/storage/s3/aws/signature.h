@@ -1,7 +1,7 @@
 /* AWS Signature Version 4. libcurl has it too, but what it signs differs from one release to the next. */
 #pragma once
 
-#include "connectors/common/storage/aws/credentials.h"
+#include "connectors/common/storage/s3/aws/credentials.h"
 
 struct aws_signing {
     const char *method, *host;
@@ -12,6 +12,6 @@ struct aws_signing {
     int64_t time_us;
 };
 
-/* All headers of the request, for http_send: those given, the host, and those of the signature. */
+/* All headers for http_send: the request's own, the host, and the signature's. NULL when OpenSSL cannot hash. */
 const char *const *aws_sign(const struct aws_signing *request, const struct aws_credentials *credentials,
                             struct arena *arena);

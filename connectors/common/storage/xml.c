@@ -1,4 +1,6 @@
-#include "connectors/common/storage/aws/xml.h"
+#include "connectors/common/storage/xml.h"
+
+#include "core/base/memory.h"
 
 #include <ctype.h>
 #include <expat.h>
@@ -34,8 +36,7 @@ struct xml_element *xml_parse(struct arena *arena, struct str document) {
     if (!document.length || document.length > INT32_MAX) return NULL;
     struct xml_element *top = ARENA_NEW(arena, struct xml_element);
     struct builder builder = {arena, top};
-    XML_Parser parser = XML_ParserCreate(NULL);
-    ASSERT(parser);
+    XML_Parser parser = mem_or_abort(XML_ParserCreate(NULL));
     XML_SetUserData(parser, &builder);
     XML_SetElementHandler(parser, on_start, on_end);
     XML_SetCharacterDataHandler(parser, on_text);

@@ -1,7 +1,7 @@
-#include "connectors/common/storage/aws/service.h"
+#include "connectors/common/storage/s3/aws/service.h"
 
-#include "connectors/common/storage/aws/refusal.h"
-#include "connectors/common/storage/aws/signature.h"
+#include "connectors/common/storage/s3/aws/errors.h"
+#include "connectors/common/storage/s3/aws/signature.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 
@@ -61,7 +61,7 @@ void aws_answer_free(struct aws_answer *answer) {
 
 static struct aws_credentials current_credentials(struct aws_service *service, struct arena *arena) {
     pthread_mutex_lock(&service->lock);
-    struct error ignored; /* While the file is being rewritten, the last ones serve. */
+    struct error ignored; /* While the file is being rewritten, the last credentials stay in use. */
     if (service->credentials.from_file && clock_steady_us() - service->credentials_read_us > REREAD_CREDENTIALS_US)
         load_credentials(service, &ignored);
     struct aws_credentials own = service->credentials;
@@ -85,18 +85,21 @@ static bool exchange(struct aws_service *service, const struct aws_request *requ
                                   .region = service->region,
                                   .service = service->name,
                                   .time_us = clock_wall_us()};
-    int64_t timeout_us = options->request_timeout_us ? options->request_timeout_us + request->held_us : 0;
+    int64_t timeout_us = options->request_timeout_us ? options->request_timeout_us + request->long_poll_us : 0;
     struct http_request http = {
         .method = request->method,
         .url = arena_printf(answer->arena, "%s%s%s%s", request->origin, request->path, *query ? "?" : "", query),
         .headers = aws_sign(&signing, credentials, answer->arena),
         .body = request->body,
         .tls = {.ca_file = options->ca_file ? options->ca_file : aws_variable("AWS_CA_BUNDLE")},
-        .timeout_us = request->last_try_us ? request->last_try_us : timeout_us,
+        .timeout_us = request->single_attempt_us ? request->single_attempt_us : timeout_us,
         .answer_limit = request->answer_limit ? MAX(request->answer_limit, LEAST_ANSWER_LIMIT) : DEFAULT_ANSWER_LIMIT,
         .stopping = request->stopping};
-    bool answered = http_send(&service->client, &http, &answer->http, err);
-    return answered || (err->kind != ERR_CANCELLED && error_prefix(err, "no answer from %s", request->origin));
+    if (!http.headers)
+        return error_set(err, ERR_FATAL,
+                         "OpenSSL offers no SHA-256 to sign requests with; correct OPENSSL_CONF or openssl.cnf");
+    return http_send(&service->client, &http, &answer->http, err) ||
+           (err->kind != ERR_CANCELLED && error_prefix(err, "no answer from %s", request->origin));
 }
 
 /* S3 puts its error in XML. SQS uses JSON, with a code such as "com.amazonaws.sqs#QueueDoesNotExist". */
@@ -123,14 +126,15 @@ static bool attempt(struct aws_service *service, const struct aws_request *reque
     answer->xml = xml_parse(answer->arena, buffer_str(&answer->http.body));
     if (succeeded && answer->xml && strcmp(answer->xml->name, request->xml_root) == 0) return true;
     read_error(answer);
-    answer->refused = !aws_error_may_pass(answer);
+    answer->refused = !aws_error_is_transient(answer);
     return aws_explain(answer, request->origin, service->region, &credentials, err);
 }
 
 bool aws_send(struct aws_service *service, const struct aws_request *request, struct aws_answer *answer,
               struct error *err) {
     for (struct http_retry retry = {0}; !attempt(service, request, answer, err);)
-        if (answer->refused || request->last_try_us || !http_retry_wait(&retry, &answer->http, request->stopping, err))
+        if (answer->refused || request->single_attempt_us ||
+            !http_retry_wait(&retry, &answer->http, request->stopping, err))
             return false;
     return true;
 }

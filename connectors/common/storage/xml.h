@@ -1,4 +1,4 @@
-/* The small XML documents that S3 answers with, as a tree. Attributes are left out. */
+/* The small XML documents that object stores answer with, as a tree. Attributes are left out. */
 #pragma once
 
 #include "core/base/buffer.h"

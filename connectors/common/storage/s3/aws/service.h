@@ -1,9 +1,8 @@
-/* Signed requests to S3 or SQS, from any thread, over connections that stay open, and tried again when that can help.
- */
+/* Signed requests to S3 or SQS, from any thread, with retries. */
 #pragma once
 
-#include "connectors/common/storage/aws/credentials.h"
-#include "connectors/common/storage/aws/xml.h"
+#include "connectors/common/storage/s3/aws/credentials.h"
+#include "connectors/common/storage/xml.h"
 #include "core/net/http.h"
 
 struct aws_service;
@@ -19,10 +18,10 @@ struct aws_request {
     const char *path, *query;   /* As in struct aws_signing; `query` is optional. */
     const char *const *headers; /* The same. */
     struct str body;
-    const char *xml_root; /* When set, a success must be such a document: an error may come with status 200. */
-    size_t answer_limit;  /* 0 for what a page of a listing may take. */
-    int64_t held_us;      /* How long the server is asked to hold its answer back. */
-    int64_t last_try_us;  /* When set, there is one attempt, of at most this long. */
+    const char *xml_root;      /* When set, a success must be such a document: an error may come with status 200. */
+    size_t answer_limit;       /* 0 for what a page of a listing may take. */
+    int64_t long_poll_us;      /* How long the server is asked to wait for something to answer with. */
+    int64_t single_attempt_us; /* When set, there is one attempt, of at most this long. */
     const struct cancel *stopping;
 };
 
@@ -32,7 +31,7 @@ struct aws_answer {
     struct arena *arena;
     const struct xml_element *xml; /* The body, for `xml_root` or an error in XML. */
     const char *code, *message;    /* Of an error, such as "NoSuchKey"; else "". */
-    bool refused;                  /* The server has said no, and would again. */
+    bool refused;                  /* The server answered with an error that is not transient. */
 };
 
 void aws_answer_free(struct aws_answer *answer);
@@ -42,7 +41,6 @@ void aws_answer_free(struct aws_answer *answer);
 bool aws_send(struct aws_service *service, const struct aws_request *request, struct aws_answer *answer,
               struct error *err);
 
-/* The refusal had this status. */
 static inline bool aws_refused_with(const struct aws_answer *answer, long status) {
     return answer->refused && answer->http.status == status;
 }

@@ -1,8 +1,8 @@
 /*
- * Reads an object as blocks, each one ranged request, fetched in parallel and ahead of the reader. Wherever reads go
- * from one block into the next, more are fetched ahead, so each column of a Parquet file has a run of its own.
+ * Reads an object as blocks, each one ranged request, fetched in parallel and ahead of the reader. Read-ahead grows
+ * wherever reads go from one block into the next, so each column of a Parquet file gets its own.
  */
-#include "connectors/common/storage/s3/s3.h"
+#include "connectors/common/storage/store.h"
 
 #include "core/base/memory.h"
 
@@ -10,19 +10,19 @@
 #include <pthread.h>
 
 #define BLOCK_SIZE (INT64_C(1) << 20)
-/* Opening fetches so many, and the last, where a footer would be. */
+/* Opening fetches this many blocks, and also the last, where a footer would be. */
 #define FIRST_BLOCKS (STORAGE_OPENING_SIZE / BLOCK_SIZE - 1)
 #define MAX_AHEAD 16
-/* Beyond this, the one that was used longest ago goes. */
+/* Beyond this many, the least recently used block is dropped. */
 #define MAX_BLOCKS 64
 
 struct block {
     struct background_call call;
-    struct s3_file *file;
+    struct ranged_file *file;
     struct block *next;
     int64_t index;
-    int64_t run;    /* How many blocks before it were read in a row. */
-    int64_t unread; /* Bytes. At 0 it is let go. */
+    int64_t streak; /* How many blocks before it were read in a row. */
+    int64_t unread; /* Bytes. At 0 the block is dropped. */
     uint64_t used_at;
     size_t readers;
     struct cancel dropped;
@@ -33,7 +33,7 @@ struct block {
     struct error problem;
 };
 
-struct s3_file {
+struct ranged_file {
     struct storage_file base;
     char *url;
     int64_t size;
@@ -45,57 +45,33 @@ struct s3_file {
     uint64_t clock;
 };
 
-static int64_t block_length(const struct s3_file *file, int64_t index) {
+static int64_t block_length(const struct ranged_file *file, int64_t index) {
     return MIN(file->size - index * BLOCK_SIZE, BLOCK_SIZE);
 }
 
-static int64_t last_index(const struct s3_file *file) { return (file->size - 1) / BLOCK_SIZE; }
-
-static enum storage_access replaced(const struct s3_file *file, struct error *err) {
-    error_set(err, ERR_DATA, "%s was replaced, or has fewer than %" PRId64 " bytes", file->url, file->size);
-    return STORAGE_REPLACED;
-}
-
-static enum storage_access judge_failure(const struct s3_file *file, const struct aws_answer *answer,
-                                         struct error *err) {
-    if (aws_refused_with(answer, 416)) return replaced(file, err);
-    if (s3_is_absent(answer)) {
-        error_set(err, ERR_DATA, "cannot read %s: there is no such object", file->url);
-        return STORAGE_GONE;
-    }
-    bool own_fault = answer->refused && err->kind == ERR_FATAL &&
-                     (strcmp(answer->code, "AccessDenied") == 0 || strcmp(answer->code, "InvalidObjectState") == 0 ||
-                      strcmp(answer->code, "InvalidRequest") == 0 || strncmp(answer->code, "KMS.", 4) == 0);
-    return own_fault ? STORAGE_REFUSED : STORAGE_FAILED;
-}
-
-static enum storage_access request_block(struct block *block, struct aws_answer *answer) {
-    struct s3_file *file = block->file;
-    int64_t start = block->index * BLOCK_SIZE, length = block_length(file, block->index);
-    AUTO_FREE char *range = mem_printf("range: bytes=%" PRId64 "-%" PRId64, start, start + length - 1);
-    struct aws_request request = {"GET", .headers = (const char *[]){range, NULL}, .answer_limit = (size_t)length,
-                                  .stopping = &block->dropped};
-    buffer_reserve(&answer->http.body, (size_t)length);
-    if (!s3_send((struct s3 *)file->base.storage, "read", file->url, request, answer, &block->problem))
-        return judge_failure(file, answer, &block->problem);
-    if (answer->http.status != 206 && start > 0) {
-        error_set(&block->problem, ERR_FATAL, "cannot read %s: the store ignores the Range header", file->url);
-        return STORAGE_FAILED;
-    }
-    uint64_t version = s3_version_of(http_header(&answer->http, "ETag")), known = 0;
-    bool same = !version || atomic_compare_exchange_strong(&file->version, &known, version) || known == version;
-    return same && answer->http.body.length >= (size_t)length ? STORAGE_READABLE : replaced(file, &block->problem);
-}
+static int64_t last_index(const struct ranged_file *file) { return (file->size - 1) / BLOCK_SIZE; }
 
 static void fetch_block(struct background_call *call) {
     struct block *block = (struct block *)call;
-    AUTO_AWS_ANSWER struct aws_answer answer = {0};
-    block->access = request_block(block, &answer);
-    block->bytes = answer.http.body;
-    answer.http.body = (struct buffer){0};
+    struct ranged_file *file = block->file;
+    struct storage_range range = {file->url, block->index * BLOCK_SIZE, block_length(file, block->index),
+                                  &block->dropped};
+    block->access = file->base.storage->type->read_range(file->base.storage, &range, &block->problem);
+    block->bytes = range.bytes;
+    if (block->access == STORAGE_READABLE) {
+        uint64_t known = 0;
+        bool same = !range.version || atomic_compare_exchange_strong(&file->version, &known, range.version) ||
+                    known == range.version;
+        if (!same || range.bytes.length < (size_t)range.length) block->access = STORAGE_REPLACED;
+    }
+    if (block->access == STORAGE_GONE)
+        error_set(&block->problem, ERR_DATA, "cannot read %s: there is no such object", file->url);
+    if (block->access == STORAGE_REPLACED)
+        error_set(&block->problem, ERR_DATA, "%s was replaced, or has fewer than %" PRId64 " bytes", file->url,
+                  file->size);
 }
 
-static void drop_block(struct s3_file *file, struct block *block) {
+static void drop_block(struct ranged_file *file, struct block *block) {
     struct block **link = &file->blocks;
     while (*link != block) link = &(*link)->next;
     *link = block->next;
@@ -106,7 +82,7 @@ static void drop_block(struct s3_file *file, struct block *block) {
     mem_free(block);
 }
 
-static void make_room(struct s3_file *file) {
+static void make_room(struct ranged_file *file) {
     struct block *oldest = NULL;
     for (struct block *block = file->blocks; block; block = block->next)
         if (!block->readers && (!oldest || block->used_at < oldest->used_at)) oldest = block;
@@ -114,7 +90,7 @@ static void make_room(struct s3_file *file) {
 }
 
 /* Finds the block, or starts to fetch it. */
-static struct block *want_block(struct s3_file *file, int64_t index, int64_t run, bool urgent) {
+static struct block *want_block(struct ranged_file *file, int64_t index, int64_t streak, bool urgent) {
     struct block *block = file->blocks;
     while (block && block->index != index) block = block->next;
     if (block) return block;
@@ -124,7 +100,7 @@ static struct block *want_block(struct s3_file *file, int64_t index, int64_t run
                             file,
                             file->blocks,
                             index,
-                            run,
+                            streak,
                             block_length(file, index),
                             ++file->clock};
     file->blocks = block;
@@ -133,21 +109,21 @@ static struct block *want_block(struct s3_file *file, int64_t index, int64_t run
     return block;
 }
 
-static struct block *enter_block(struct s3_file *file, int64_t index) {
+static struct block *enter_block(struct ranged_file *file, int64_t index) {
     wait_lock(&file->lock);
     struct block *block = want_block(file, index, 0, true);
     bool is_first_read = block->readers++ == 0 && block->unread == block_length(file, index);
     block->used_at = ++file->clock;
-    int64_t ahead = is_first_read ? MIN(MIN(2 * block->run + 1, MAX_AHEAD), last_index(file) - index) : 0;
+    int64_t ahead = is_first_read ? MIN(MIN(2 * block->streak + 1, MAX_AHEAD), last_index(file) - index) : 0;
     /* What is fetched ahead never pushes out a block that a column is still reading. */
     for (int64_t step = 1; step <= ahead && (step == 1 || file->block_count < MAX_BLOCKS / 2); step++)
-        want_block(file, index + step, block->run + step, false);
+        want_block(file, index + step, block->streak + step, false);
     pthread_mutex_unlock(&file->lock);
     return block;
 }
 
 /* A footer and a header are often read twice, so the first block and the last stay. */
-static void leave_block(struct s3_file *file, struct block *block, int64_t bytes_read) {
+static void leave_block(struct ranged_file *file, struct block *block, int64_t bytes_read) {
     wait_lock(&file->lock);
     block->unread -= bytes_read;
     bool stays = block->index == 0 || block->index == last_index(file);
@@ -155,7 +131,7 @@ static void leave_block(struct s3_file *file, struct block *block, int64_t bytes
     pthread_mutex_unlock(&file->lock);
 }
 
-static enum storage_access read_in_block(struct s3_file *file, void *out, int64_t length, int64_t offset,
+static enum storage_access read_in_block(struct ranged_file *file, void *out, int64_t length, int64_t offset,
                                          struct error *err) {
     struct block *block = enter_block(file, offset / BLOCK_SIZE);
     enum storage_access access = STORAGE_FAILED;
@@ -170,10 +146,10 @@ static enum storage_access read_in_block(struct s3_file *file, void *out, int64_
     return access;
 }
 
-struct storage_file *s3_file_open(struct storage *storage, const struct storage_entry *entry, struct error *err) {
+struct storage_file *ranged_file_open(struct storage *storage, const struct storage_entry *entry, struct error *err) {
     (void)err;
-    struct s3_file *file = mem_alloc(sizeof *file);
-    *file = (struct s3_file){
+    struct ranged_file *file = mem_alloc(sizeof *file);
+    *file = (struct ranged_file){
         {storage}, storage_path(storage, entry->name), entry->size, entry->version, PTHREAD_MUTEX_INITIALIZER};
     if (file->size <= 0) return &file->base;
     for (int64_t index = 0; index < MIN(FIRST_BLOCKS, last_index(file)); index++) want_block(file, index, index, false);
@@ -181,14 +157,14 @@ struct storage_file *s3_file_open(struct storage *storage, const struct storage_
     return &file->base;
 }
 
-enum storage_access s3_file_await(struct storage_file *base, struct error *err) {
-    struct s3_file *file = (struct s3_file *)base;
+enum storage_access ranged_file_await(struct storage_file *base, struct error *err) {
+    struct ranged_file *file = (struct ranged_file *)base;
     char nothing;
     return file->size <= 0 ? STORAGE_READABLE : read_in_block(file, &nothing, 0, 0, err);
 }
 
-bool s3_read_at(struct storage_file *base, void *out, size_t length, int64_t offset, struct error *err) {
-    struct s3_file *file = (struct s3_file *)base;
+bool ranged_file_read_at(struct storage_file *base, void *out, size_t length, int64_t offset, struct error *err) {
+    struct ranged_file *file = (struct ranged_file *)base;
     int64_t end = saturating_add(offset, (int64_t)length);
     if (offset < 0 || end > file->size) return error_set(err, ERR_DATA, "%s ends before byte %" PRId64, file->url, end);
     for (int64_t at = offset, step; at < end; at += step) {
@@ -198,8 +174,8 @@ bool s3_read_at(struct storage_file *base, void *out, size_t length, int64_t off
     return true;
 }
 
-void s3_file_close(struct storage_file *base) {
-    struct s3_file *file = (struct s3_file *)base;
+void ranged_file_close(struct storage_file *base) {
+    struct ranged_file *file = (struct ranged_file *)base;
     for (struct block *block = file->blocks; block; block = block->next) cancel_set(&block->dropped);
     while (file->blocks) drop_block(file, file->blocks);
     mem_free(file->url);

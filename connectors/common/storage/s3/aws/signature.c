@@ -1,31 +1,28 @@
-#include "connectors/common/storage/aws/signature.h"
+#include "connectors/common/storage/s3/aws/signature.h"
+
+#include "core/text/hex.h"
 
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
 #include <time.h>
 
-struct digest {
-    unsigned char bytes[SHA256_DIGEST_LENGTH];
-};
-
-static const char *in_hex(struct arena *arena, struct digest digest) {
-    char *text = arena_zalloc(arena, 2 * sizeof digest.bytes + 1);
-    for (size_t i = 0; i < 2 * sizeof digest.bytes; i++)
-        text[i] = "0123456789abcdef"[digest.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    return text;
+/* NULL when OpenSSL fails. */
+static const char *hash_in_hex(struct arena *arena, struct str bytes) {
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    if (!SHA256((const unsigned char *)(bytes.data ? bytes.data : ""), bytes.length, digest)) return NULL;
+    return hex_text(arena, (struct str){(char *)digest, sizeof digest}, HEX_LOWER).data;
 }
 
-static struct digest hash(struct str bytes) {
-    struct digest digest;
-    ASSERT(SHA256((const unsigned char *)(bytes.data ? bytes.data : ""), bytes.length, digest.bytes));
-    return digest;
-}
-
-static struct digest keyed_hash(const void *key, size_t key_size, const char *text) {
-    struct digest digest;
-    ASSERT(HMAC(EVP_sha256(), key, (int)key_size, (const unsigned char *)text, strlen(text), digest.bytes, NULL));
-    return digest;
+/* Each text's HMAC is the key for the next text. The last HMAC, or NULL when OpenSSL fails. */
+static const char *chained_hmac_in_hex(struct arena *arena, struct str key, const char *const *texts) {
+    for (; *texts; texts++) {
+        unsigned char *digest = arena_alloc(arena, SHA256_DIGEST_LENGTH);
+        if (!HMAC(EVP_sha256(), key.data, (int)key.length, (const unsigned char *)*texts, strlen(*texts), digest, NULL))
+            return NULL;
+        key = (struct str){(char *)digest, SHA256_DIGEST_LENGTH};
+    }
+    return hex_text(arena, key, HEX_LOWER).data;
 }
 
 static struct str header_name(const char *header) { return (struct str){header, strcspn(header, ":")}; }
@@ -41,7 +38,8 @@ const char *const *aws_sign(const struct aws_signing *request, const struct aws_
     gmtime_r(&(time_t){request->time_us / US_PER_SECOND}, &parts);
     (void)strftime(time, sizeof time, "%Y%m%dT%H%M%SZ", &parts);
     (void)strftime(day, sizeof day, "%Y%m%d", &parts);
-    const char *body_hash = in_hex(arena, hash(request->body));
+    const char *body_hash = hash_in_hex(arena, request->body);
+    if (!body_hash) return NULL;
 
     const char **headers = NULL;
     size_t count = 0;
@@ -64,16 +62,17 @@ const char *const *aws_sign(const struct aws_signing *request, const struct aws_
     buffer_printf(&canonical, "\n%s\n%s", buffer_text(&names), body_hash);
 
     const char *scope = arena_printf(arena, "%s/%s/%s/aws4_request", day, request->region, request->service);
-    const char *statement =
-        arena_printf(arena, "AWS4-HMAC-SHA256\n%s\n%s\n%s", time, scope, in_hex(arena, hash(buffer_str(&canonical))));
-    const char *secret = arena_printf(arena, "AWS4%s", credentials->secret);
-    const char *steps[] = {request->region, request->service, "aws4_request", statement};
-    struct digest signature = keyed_hash(secret, strlen(secret), day);
-    for (size_t i = 0; i < COUNT_OF(steps); i++) signature = keyed_hash(&signature, sizeof signature, steps[i]);
+    const char *request_hash = hash_in_hex(arena, buffer_str(&canonical));
+    if (!request_hash) return NULL;
+    const char *string_to_sign = arena_printf(arena, "AWS4-HMAC-SHA256\n%s\n%s\n%s", time, scope, request_hash);
+    const char *texts[] = {day, request->region, request->service, "aws4_request", string_to_sign, NULL};
+    const char *signature =
+        chained_hmac_in_hex(arena, str_of(arena_printf(arena, "AWS4%s", credentials->secret)), texts);
+    if (!signature) return NULL;
 
     ARENA_PUSH(arena, headers, count,
                arena_printf(arena, "authorization: AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
-                            credentials->key_id, scope, buffer_text(&names), in_hex(arena, signature)));
+                            credentials->key_id, scope, buffer_text(&names), signature));
     ARENA_PUSH(arena, headers, count, NULL);
     return headers;
 }

@@ -1,4 +1,4 @@
-#include "connectors/common/storage/aws/refusal.h"
+#include "connectors/common/storage/s3/aws/errors.h"
 
 #include "core/os/clock.h"
 
@@ -13,7 +13,7 @@ static bool is_among(const struct aws_answer *answer, const char *codes) {
     return *answer->code && strstr(codes, arena_printf(answer->arena, " %s ", answer->code));
 }
 
-bool aws_error_may_pass(const struct aws_answer *answer) {
+bool aws_error_is_transient(const struct aws_answer *answer) {
     long status = answer->http.status;
     if (status / 100 == 2 && !*answer->code) return true; /* The body was cut short. */
     return http_status_is_transient(status) ||
@@ -22,7 +22,7 @@ bool aws_error_may_pass(const struct aws_answer *answer) {
                             "ThrottlingException RequestThrottled KMS.ThrottlingException KmsThrottled ");
 }
 
-static const char *own_words(const struct aws_answer *answer) {
+static const char *server_message(const struct aws_answer *answer) {
     if (!*answer->code) return arena_printf(answer->arena, "status %ld", answer->http.status);
     size_t length = MIN(strlen(answer->message), 300);
     if (length && answer->message[length - 1] == '.') length--;
@@ -58,7 +58,7 @@ bool aws_explain(const struct aws_answer *answer, const char *origin, const char
     long status = answer->http.status;
     if (status / 100 == 2 && !*answer->code)
         return error_set(err, ERR_TRANSIENT, "the answer from %s is cut short or is not S3's; check endpoint", origin);
-    if (!answer->refused) return error_set(err, ERR_TRANSIENT, "%s answered %s", origin, own_words(answer));
+    if (!answer->refused) return error_set(err, ERR_TRANSIENT, "%s answered %s", origin, server_message(answer));
 
     int64_t server_us = http_header_time_us(&answer->http, "Date"),
             skew_us = server_us ? clock_wall_us() - server_us : 0;
@@ -72,7 +72,7 @@ bool aws_explain(const struct aws_answer *answer, const char *origin, const char
         return error_set(err, ERR_FATAL, "the bucket is in region %.*s, not %s; set region", STR_ARGS(home), region);
 
     const char *fault = fault_of_credentials(answer);
-    /* Temporary ones in a file are most likely about to be renewed. */
+    /* Temporary credentials in a file are most likely about to be renewed. */
     if (fault)
         return error_set(err, credentials->from_file && credentials->token ? ERR_TRANSIENT : ERR_FATAL,
                          "%s refuses the credentials from %s: %s (%s); correct them", origin, credentials->origin,
@@ -86,7 +86,7 @@ bool aws_explain(const struct aws_answer *answer, const char *origin, const char
         return error_set(err, ERR_FATAL, "the object is in an archive tier (InvalidObjectState); restore it");
     if (status == 403 || is_among(answer, " AccessDeniedException "))
         return error_set(err, ERR_FATAL, "the credentials from %s lack the permission (%s); grant it in their policy",
-                         credentials->origin, own_words(answer));
-    return error_set(err, ERR_FATAL, "%s answered %s%s", origin, own_words(answer),
+                         credentials->origin, server_message(answer));
+    return error_set(err, ERR_FATAL, "%s answered %s%s", origin, server_message(answer),
                      *answer->code ? "" : "; check endpoint and region");
 }

@@ -1,0 +1,82 @@
+/* What each kind of store implements. Its own structs embed these first. */
+#pragma once
+
+#include "connectors/common/storage/queue.h"
+#include "core/os/background.h"
+
+struct storage {
+    const struct store_type *type;
+    struct arena *arena; /* Lasts until the close. Only `open` may allocate from it. */
+    const char *root;
+    const struct cancel *stopping;
+    struct background_group requests;
+};
+
+struct storage_file {
+    struct storage *storage;
+};
+
+struct storage_upload {
+    struct storage *storage;
+};
+
+struct storage_range {
+    const char *url;
+    int64_t start, length;
+    const struct cancel *cancel;
+    /* The results. ranged_file.c words the error for STORAGE_GONE and STORAGE_REPLACED. */
+    struct buffer bytes;
+    uint64_t version; /* As in struct storage_entry; 0 if the store gave none. */
+};
+
+struct store_type {
+    size_t size; /* Of its own struct. */
+    unsigned capabilities;
+    const struct storage_flag *flags; /* Optional; ends with {0}. */
+    const struct queue_type *queue;   /* Optional. */
+
+    /* The `root` of struct storage_place, or NULL when the path is not a valid one of this store. No network. */
+    const char *(*root_of)(const char *path, const struct storage_options *options, struct arena *arena);
+    /* Optional. What is wrong with the options, or NULL. */
+    const char *(*check_options)(const struct storage_options *options);
+    /* Both are optional. The struct is zeroed but for its base. `close` is called after a failed `open` too. */
+    bool (*open)(struct storage *storage, const struct storage_options *options, struct error *err);
+    void (*close)(struct storage *storage);
+
+    /* Each as its namesake in storage.h, except that `list` always has a cursor. */
+    bool (*stat)(struct storage *storage, const char *name, struct storage_entry *entry, bool *found,
+                 struct error *err);
+    bool (*get)(struct storage *storage, const char *name, size_t limit, struct buffer *out, bool *found,
+                struct error *err);
+    bool (*list)(struct storage *storage, const struct storage_listing *listing, struct error *err);
+    struct storage_file *(*file_open)(struct storage *storage, const struct storage_entry *entry, struct error *err);
+    enum storage_access (*file_await)(struct storage_file *file, struct error *err); /* NULL if opening tells. */
+    bool (*read_at)(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
+    void (*file_close)(struct storage_file *file);
+    bool (*put)(struct storage *storage, const char *name, struct str contents, struct error *err);
+    bool (*put_new)(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err);
+    bool (*check_exclusive)(struct storage *storage, struct error *err); /* NULL if put_new always is. */
+    bool (*remove)(struct storage *storage, const char *name, struct error *err);
+    bool (*rename)(struct storage *storage, const char *from, const char *to, struct error *err); /* Optional. */
+    bool (*sync)(struct storage *storage, const char *folder, struct error *err);                 /* Optional. */
+    struct storage_upload *(*upload_begin)(struct storage *storage, const char *name, bool atomic);
+    bool (*upload_append)(struct storage_upload *upload, struct str bytes, struct error *err);
+    bool (*upload_finish)(struct storage_upload *const *uploads, size_t count, struct error *err);
+    void (*upload_free)(struct storage_upload *upload);
+
+    /* For a store whose four file calls are those below. Fetches one range, in a background call. */
+    enum storage_access (*read_range)(struct storage *storage, struct storage_range *range, struct error *err);
+};
+
+extern const struct store_type local_store;
+#define DECLARE_STORE(name, heading, form)                                                                             \
+    extern const struct store_type name##_store;                                                                       \
+    extern const struct option_def name##_option_defs[];                                                               \
+    extern const char name##_options_doc[];
+EACH_OBJECT_STORE(DECLARE_STORE)
+
+/* The file calls of any store that has `read_range`. */
+struct storage_file *ranged_file_open(struct storage *storage, const struct storage_entry *entry, struct error *err);
+enum storage_access ranged_file_await(struct storage_file *base, struct error *err);
+bool ranged_file_read_at(struct storage_file *base, void *out, size_t length, int64_t offset, struct error *err);
+void ranged_file_close(struct storage_file *base);

@@ -1,0 +1,7 @@
+/*
+ * The list of object stores: X(NAME, heading in the reference, form of a path). A new store is one line here, and a
+ * folder that defines NAME_store, NAME_option_defs and NAME_options_doc. Local files take every path without a scheme.
+ */
+#pragma once
+
+#define EACH_OBJECT_STORE(X) X(s3, "S3", "s3://bucket/prefix")
