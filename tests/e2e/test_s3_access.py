@@ -47,6 +47,7 @@ WRONG = {"access_key_id": KEY_ID, "secret_access_key": "wrong"}
 
 
 @pytest.mark.parametrize("place", ["options", "environment", "default profile", "AWS_PROFILE", "profile", "config"])
+@pytest.mark.usefixtures("minio")
 def test_temporary_credentials_from_each_place(ws, bucket, read, place):
     """The places that come later in the order have wrong ones."""
     keys = temporary_keys(bucket)
@@ -87,11 +88,13 @@ def test_credentials_that_are_renewed_in_their_file_are_taken_up(ws, bucket):
         ({"region": "eu-west-1"}, "the bucket is in region us-east-1, not eu-west-1; set region"),
     ],
 )
+@pytest.mark.usefixtures("minio")
 def test_names_the_cause_at_once(bucket, read, source, cause):
     assert cause in read(status=1, **source)
     assert len(bucket.proxy.requests) <= 1
 
 
+@pytest.mark.usefixtures("minio")
 def test_the_region_and_endpoint_may_come_from_outside(ws, bucket, read):
     config = ws.write("config", "[default]\nregion = eu-north-1\n")
     env = {"AWS_ENDPOINT_URL_S3": bucket.proxy.url, "AWS_CONFIG_FILE": str(config)}
@@ -99,6 +102,7 @@ def test_the_region_and_endpoint_may_come_from_outside(ws, bucket, read):
     read(env | {"AWS_REGION": "us-east-1"}, endpoint=None)
 
 
+@pytest.mark.usefixtures("minio")
 def test_names_a_missing_permission(ws, bucket):
     bucket.put("in/a.json", [{"id": 1}])
 
@@ -117,6 +121,7 @@ def test_names_a_missing_permission(ws, bucket):
     assert ws.output() == [{"id": 1}]
 
 
+@pytest.mark.usefixtures("minio")
 def test_names_clock_skew_and_goes_on_once_it_has_passed(ws, bucket):
     def as_if_two_hours_ahead(request, forward):
         request.headers["x-amz-date"] = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(time.time() + 7200))
@@ -157,6 +162,11 @@ def test_names_a_store_that_does_not_answer(ws, bucket):
             f"cannot list {bucket.url('in')}: after 8 attempts: no answer from {endpoint}.*trying again"
         )
         daemon.stop()
+
+
+def test_names_an_openssl_that_cannot_sign(ws, read):
+    ws.write("openssl.cnf", "openssl_conf = a\n[a]\nproviders = b\n[b]\nnull = c\n[c]\nactivate = 1\n")
+    assert "OpenSSL offers no SHA-256" in read({"OPENSSL_CONF": str(ws.path / "openssl.cnf")}, status=1)
 
 
 def test_the_bucket_may_be_named_in_the_host(bucket, read):
