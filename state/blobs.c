@@ -5,13 +5,12 @@
 
 bool blob_put(struct checkpoint *checkpoint, struct str bytes, int64_t *id, struct error *err) {
     LOCK_DATABASE(checkpoint);
-    if (!database_begin_write(checkpoint, err)) return false;
     AUTO_RESET sqlite3_stmt *insert =
-        database_statement(checkpoint, SQL_BLOB_PUT, "INSERT INTO blobs(bytes) VALUES(?)", err);
+        database_change(checkpoint, SQL_BLOB_PUT, "INSERT INTO blobs(bytes) VALUES(?)", err);
     if (!insert) return false;
     statement_bind_blob(insert, 1, bytes);
     if (!database_step(checkpoint, insert, NULL, err)) return false;
-    checkpoint->log.new_bytes += bytes.length;
+    checkpoint->wal.new_bytes += bytes.length;
     *id = sqlite3_last_insert_rowid(checkpoint->db);
     return true;
 }
@@ -42,9 +41,8 @@ bool blob_read(struct checkpoint *checkpoint, int64_t id, uint32_t offset, uint3
 
 bool blob_delete(struct checkpoint *checkpoint, int64_t id, struct error *err) {
     LOCK_DATABASE(checkpoint);
-    if (!database_begin_write(checkpoint, err)) return false;
     AUTO_RESET sqlite3_stmt *delete =
-        database_statement(checkpoint, SQL_BLOB_DELETE, "DELETE FROM blobs WHERE id = ?", err);
+        database_change(checkpoint, SQL_BLOB_DELETE, "DELETE FROM blobs WHERE id = ?", err);
     if (!delete) return false;
     (void)sqlite3_bind_int64(delete, 1, id);
     return database_step(checkpoint, delete, NULL, err);

@@ -4,10 +4,10 @@
 #include "core/os/clock.h"
 #include "core/os/fs.h"
 #include "state/kv.h"
-#include "state/log.h"
 #include "state/placement.h"
 #include "state/schema.h"
 #include "state/sqlite_disk.h"
+#include "state/wal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,12 +63,14 @@ static bool remove_side_files(const char *path, struct error *err) {
     return true;
 }
 
+/* A NULL path makes a database in memory. */
 static bool connect_to(struct checkpoint *checkpoint, const char *path, struct error *err) {
     /* "./" keeps SQLite from reading a name such as "file:x" or ":memory:" as anything but a file. */
-    AUTO_FREE char *plain_path = mem_printf("%s%s", path[0] == '/' ? "" : "./", path);
+    AUTO_FREE char *plain_path = path ? mem_printf("%s%s", path[0] == '/' ? "" : "./", path) : mem_strdup(":memory:");
     int mode = checkpoint->access == CHECKPOINT_WRITE ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
-    if (sqlite3_open_v2(plain_path, &checkpoint->db, mode | SQLITE_OPEN_FULLMUTEX, NULL) != SQLITE_OK)
-        return database_failed(checkpoint, err);
+    int result = sqlite3_open_v2(plain_path, &checkpoint->db, mode | SQLITE_OPEN_FULLMUTEX, NULL);
+    if (!checkpoint->db) mem_exhausted();
+    if (result != SQLITE_OK) return database_failed(checkpoint, err);
     (void)sqlite3_busy_timeout(checkpoint->db, BUSY_TIMEOUT_MS);
     return true;
 }
@@ -102,7 +104,7 @@ static bool create_file(struct checkpoint *checkpoint, const char *pipeline, str
     disconnect(checkpoint);
     if (!written || !fs_finish(&fd, draft, err)) return false;
     CRASH_POINT("checkpoint_drafted");
-    /* SQLite would replay the log of a deleted checkpoint into the new one. */
+    /* SQLite would replay the WAL of a deleted checkpoint into the new one. */
     return remove_side_files(checkpoint->path, err) && fs_sync_folder(folder, err) &&
            fs_rename(draft, checkpoint->path, err) && fs_sync_folder(folder, err);
 }
@@ -139,10 +141,10 @@ static bool read_identity(struct checkpoint *checkpoint, const char *pipeline, s
 }
 
 static bool configure(struct checkpoint *checkpoint, struct error *err) {
-    /* With the log's files left in place, a reader needs no right to write to the folder. */
+    /* With the -wal and -shm files left in place, a reader needs no right to write to the folder. */
     int persist = 1;
     (void)sqlite3_file_control(checkpoint->db, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
-    log_watch(checkpoint);
+    wal_watch(checkpoint);
     return database_run(checkpoint,
                         "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -2048;"
                         "PRAGMA journal_size_limit = 67108864; PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON",
@@ -158,7 +160,7 @@ static bool require_wal(struct checkpoint *checkpoint, struct error *err) {
                      checkpoint->path);
 }
 
-/* Closing normally folds the log into the file, which must not happen to a file that we refuse. */
+/* SQLite runs a WAL checkpoint on closing, which must not change a file that we refuse. */
 static void keep_file_on_close(struct checkpoint *checkpoint, bool keep) {
     (void)sqlite3_db_config(checkpoint->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, (int)keep, NULL);
 }
@@ -173,7 +175,7 @@ static bool open_file(struct checkpoint *checkpoint, const char *pipeline, struc
         return false;
     if (checkpoint->access == CHECKPOINT_READ) return true;
     if (!database_commit(checkpoint, err) || !require_wal(checkpoint, err)) return false;
-    /* Output is about to be published on the strength of what was just read. */
+    /* Output will be published because of what was just read, so that has to be durable first. */
     AUTO_FREE char *folder = path_folder(checkpoint->path);
     if (sqlite_rewrite_log(checkpoint->db) != SQLITE_OK) return database_failed(checkpoint, err);
     if (!fs_sync_ancestry(folder, "", err)) return false;
@@ -201,11 +203,7 @@ struct checkpoint *checkpoint_open(const char *path, const char *pipeline, enum 
 
 struct checkpoint *checkpoint_open_scratch(struct error *err) {
     struct checkpoint *checkpoint = checkpoint_new(":memory:", CHECKPOINT_WRITE);
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_FULLMUTEX;
-    if ((sqlite3_open_v2(checkpoint->path, &checkpoint->db, flags, NULL) == SQLITE_OK ||
-         database_failed(checkpoint, err)) &&
-        schema_create(checkpoint, err))
-        return checkpoint;
+    if (connect_to(checkpoint, NULL, err) && schema_create(checkpoint, err)) return checkpoint;
     checkpoint_close(checkpoint);
     return NULL;
 }

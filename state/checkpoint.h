@@ -1,12 +1,17 @@
 /*
  * A pipeline's SQLite file. Writes of every kind gather in one transaction, which only checkpoint_commit or
- * checkpoint_flush makes visible; closing discards it. After any failure, close and open again to learn what holds.
+ * checkpoint_flush makes visible; closing discards it. After any failure, close and open again to see what was
+ * committed.
+ *
+ * Several threads write, one at a time under the connection's lock. The pipeline's driver thread opens and closes the
+ * checkpoint. Pool workers read and write keyed state. When a batch's commit overlaps with the next batch, a background
+ * thread makes that commit (checkpoint_lend) and holds the lock throughout, so the next batch computes until it first
+ * needs the checkpoint, and then waits.
  */
 #pragma once
 
 #include "core/base/buffer.h"
 #include "core/base/error.h"
-
 #include "core/os/wait.h"
 
 struct checkpoint;
@@ -35,7 +40,7 @@ void checkpoint_watch_stop(struct checkpoint *checkpoint, const struct cancel *s
 
 /*
  * The memory for pages; 2 MiB at first. A transaction that outgrows it is written in parts, and mostly twice, since
- * SQLite then has to mend the log's checksums.
+ * SQLite then has to mend the WAL's checksums.
  */
 bool checkpoint_set_cache(struct checkpoint *checkpoint, size_t bytes, struct error *err);
 
@@ -52,33 +57,34 @@ struct batch_record {
     int64_t watermark_us; /* INT64_MIN for none. */
 };
 
-/* Its id is -1 before the first commit. */
+/* Its id is -1 before the first commit. It takes no lock: do not call it while another thread may be committing. */
 struct batch_record checkpoint_last_batch(const struct checkpoint *checkpoint);
-/* Newest first. `*count` is the room in `records` on entry. The log keeps the last hundred. */
+/* Newest first. `*count` is the room in `records` on entry. The last hundred are kept. */
 bool checkpoint_recent_batches(struct checkpoint *checkpoint, struct batch_record *records, size_t *count,
                                struct error *err);
 
-/* Logs the batch and makes it durable with all that was written for it. */
+/* Records the batch and makes it durable with all that was written for it. */
 bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err);
 /* Makes every later call fail with `cause`, so that what is pending never commits. Returns false. */
 bool checkpoint_abandon(struct checkpoint *checkpoint, const struct error *cause);
 /*
- * A large commit leaves the copying of its pages from the log into the file for later. This does that on a thread of
- * its own; call it before a stretch of work that seldom needs the checkpoint. Without it, the next commit does.
+ * A large commit defers its WAL checkpoint. This runs it on a background thread; call it before a stretch of work that
+ * seldom needs the checkpoint. Otherwise the next commit runs it.
  */
 void checkpoint_wal_in_background(struct checkpoint *checkpoint);
 /*
- * Runs `job`, and then that fold, on a thread of its own. From this call until both are done any other use of the
- * checkpoint waits, so later writes stay out of what the job commits. False, with nothing done, for want of a thread.
+ * Runs `job`, and then any deferred WAL checkpoint, on a background thread. Every other use of the checkpoint waits
+ * from this call until both are done, so later writes stay out of what the job commits. Returns false, with nothing
+ * done, when no thread can be started.
  */
 bool checkpoint_lend(struct checkpoint *checkpoint, void (*job)(void *context), void *context);
-/* Whether the borrower has finished. Any thread may ask. */
+/* Whether that background thread has finished. Any thread may ask. */
 bool checkpoint_is_back(const struct checkpoint *checkpoint);
-/* Waits for it, or for a fold. */
+/* Waits for the background thread, if there is one. Only the thread that started it may call this. */
 void checkpoint_take_back(struct checkpoint *checkpoint);
-/* Makes pending writes durable without a batch. Never call it while a batch is running, unless that is held. */
+/* Makes pending writes durable without a batch. While a batch is running, call it only after checkpoint_hold. */
 bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err);
-/* Until the next checkpoint_commit, checkpoint_flush leaves what is pending to that commit. */
+/* Until the next checkpoint_commit, checkpoint_flush does nothing, and leaves pending writes to that commit. */
 void checkpoint_hold(struct checkpoint *checkpoint);
 /* Gives back cache memory and the disk space of deleted state. For the moment when the pipeline goes idle. */
 bool checkpoint_rest(struct checkpoint *checkpoint, struct error *err);

@@ -1,13 +1,13 @@
-/* Commits, the log of batches, and giving back the space that deleted state leaves. */
+/* Commits, the table of recent batches, and giving back the space that deleted state leaves. */
 #include "core/base/crash_point.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "state/log.h"
 #include "state/placement.h"
+#include "state/wal.h"
 
 #include <inttypes.h>
 
-#define LOGGED_BATCHES 100
+#define KEPT_BATCHES 100
 #define RECORD_FIELDS 9
 #define SPARE_PAGES ((1 << 20) / PAGE_BYTES) /* Free pages that are never worth giving back under load. */
 #define VACUUM_STEP_PAGES ((32 << 20) / PAGE_BYTES)
@@ -48,7 +48,7 @@ bool checkpoint_recent_batches(struct checkpoint *checkpoint, struct batch_recor
     return true;
 }
 
-static bool log_batch(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err) {
+static bool record_batch(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err) {
     AUTO_RESET sqlite3_stmt *insert = database_statement(
         checkpoint, SQL_BATCH_PUT, "INSERT OR REPLACE INTO batches VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", err);
     AUTO_RESET sqlite3_stmt *prune =
@@ -57,7 +57,7 @@ static bool log_batch(struct checkpoint *checkpoint, const struct batch_record *
     union batch_row row = {*batch};
     for (int i = 0; i < RECORD_FIELDS; i++) (void)sqlite3_bind_int64(insert, i + 1, row.fields[i]);
     (void)sqlite3_bind_int64(insert, RECORD_FIELDS + 1, row_checksum(&row));
-    (void)sqlite3_bind_int64(prune, 1, batch->id - LOGGED_BATCHES);
+    (void)sqlite3_bind_int64(prune, 1, batch->id - KEPT_BATCHES);
     return database_step(checkpoint, insert, NULL, err) && database_step(checkpoint, prune, NULL, err);
 }
 
@@ -67,7 +67,7 @@ static bool vacuum(struct checkpoint *checkpoint, int64_t pages, struct error *e
 }
 
 /* A busy pipeline reuses its free pages soon, so it gives them back only once they outnumber the rest. */
-static bool shed_surplus_pages(struct checkpoint *checkpoint, struct error *err) {
+static bool release_surplus_pages(struct checkpoint *checkpoint, struct error *err) {
     int64_t free_pages, pages;
     if (!database_query_i64(checkpoint, "PRAGMA freelist_count", &free_pages, err)) return false;
     if (free_pages <= SPARE_PAGES) return true;
@@ -78,15 +78,15 @@ static bool shed_surplus_pages(struct checkpoint *checkpoint, struct error *err)
 
 bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err) {
     LOCK_DATABASE(checkpoint);
-    if (!database_begin_write(checkpoint, err) || !log_batch(checkpoint, batch, err) ||
-        !shed_surplus_pages(checkpoint, err) || !placement_check(checkpoint, err))
+    if (!database_begin_write(checkpoint, err) || !record_batch(checkpoint, batch, err) ||
+        !release_surplus_pages(checkpoint, err) || !placement_check(checkpoint, err))
         return false;
     CRASH_POINT("checkpoint_before_commit");
-    if (!log_commit(checkpoint, err)) return false;
+    if (!wal_commit(checkpoint, err)) return false;
     CRASH_POINT("checkpoint_after_commit");
     checkpoint->last_batch = *batch;
     checkpoint->is_held = false;
-    return log_note_commit(checkpoint, true, err);
+    return wal_note_commit(checkpoint, true, err);
 }
 
 void checkpoint_hold(struct checkpoint *checkpoint) { checkpoint->is_held = true; }
@@ -96,10 +96,10 @@ bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err) {
     if (checkpoint->access == CHECKPOINT_READ || checkpoint->is_held) return true;
     CRASH_POINT("checkpoint_before_flush");
     return placement_check(checkpoint, err) && database_commit(checkpoint, err) &&
-           log_note_commit(checkpoint, false, err);
+           wal_note_commit(checkpoint, false, err);
 }
 
-static bool shed_free_pages(struct checkpoint *checkpoint, struct error *err) {
+static bool release_free_pages(struct checkpoint *checkpoint, struct error *err) {
     int64_t free_pages;
     if (!database_begin_read(checkpoint, err) ||
         !database_query_i64(checkpoint, "PRAGMA freelist_count", &free_pages, err) || !database_commit(checkpoint, err))
@@ -107,17 +107,17 @@ static bool shed_free_pages(struct checkpoint *checkpoint, struct error *err) {
     struct error stopped;
     for (int64_t left = free_pages; left > 0 && database_keep_going(checkpoint, &stopped); left -= VACUUM_STEP_PAGES)
         if (!vacuum(checkpoint, left, err) || !database_commit(checkpoint, err) ||
-            !log_note_commit(checkpoint, false, err))
+            !wal_note_commit(checkpoint, false, err))
             return false;
-    /* The file itself shrinks only when the log is folded into it. */
-    return log_truncate(checkpoint, free_pages > 0, err);
+    /* The file itself shrinks only in a WAL checkpoint. */
+    return wal_truncate(checkpoint, free_pages > 0, err);
 }
 
 bool checkpoint_rest(struct checkpoint *checkpoint, struct error *err) {
     LOCK_DATABASE(checkpoint);
-    checkpoint->log.fold_is_put_off = false;
+    checkpoint->wal.checkpoint_is_deferred = false;
     bool may_commit = checkpoint->access == CHECKPOINT_WRITE && !checkpoint->has_pending_writes;
-    if (may_commit && !shed_free_pages(checkpoint, err)) return false;
+    if (may_commit && !release_free_pages(checkpoint, err)) return false;
     (void)sqlite3_db_release_memory(checkpoint->db);
     return true;
 }

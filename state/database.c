@@ -109,6 +109,10 @@ sqlite3_stmt *database_statement(struct checkpoint *checkpoint, enum statement_i
     return checkpoint->statements[id];
 }
 
+sqlite3_stmt *database_change(struct checkpoint *checkpoint, enum statement_id id, const char *sql, struct error *err) {
+    return database_begin_write(checkpoint, err) ? database_statement(checkpoint, id, sql, err) : NULL;
+}
+
 void statement_reset(sqlite3_stmt **statement) {
     if (!*statement) return;
     (void)sqlite3_reset(*statement);

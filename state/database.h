@@ -35,7 +35,7 @@ struct checkpoint {
     int lock_fd;
     struct {
         bool is_watched;
-        struct stat file, log; /* As this writer last left them. */
+        struct stat file, wal; /* As this writer last left them. */
     } placement;
     sqlite3 *db;
     sqlite3_stmt *statements[SQL_COUNT]; /* Prepared on first use. */
@@ -49,16 +49,17 @@ struct checkpoint {
     struct error failure;
     struct {
         size_t new_bytes; /* Of blobs, since the last batch. */
-        bool is_long, fold_is_put_off;
-    } log;
+        bool is_long;
+        bool checkpoint_is_deferred; /* A WAL checkpoint is due, and left to the background thread. */
+    } wal;
     struct {
         bool has_thread;
         pthread_t thread;
         sem_t has_lock;
         atomic_bool is_over;
-        void (*job)(void *context); /* NULL for a fold alone. */
+        void (*job)(void *context); /* NULL for a WAL checkpoint alone. */
         void *context;
-    } loan;
+    } background;
 };
 
 /* Every use of the connection holds this lock, which a thread may take again. */
@@ -80,6 +81,8 @@ bool database_query_i64(struct checkpoint *checkpoint, const char *sql, int64_t 
 /* A statement that the checkpoint keeps, or NULL. Hold it in an AUTO_RESET variable. */
 sqlite3_stmt *database_statement(struct checkpoint *checkpoint, enum statement_id id, const char *sql,
                                  struct error *err);
+/* The same for a statement that writes: it begins the write transaction first. */
+sqlite3_stmt *database_change(struct checkpoint *checkpoint, enum statement_id id, const char *sql, struct error *err);
 /* A statement of the caller's own, or NULL. Hold it in an AUTO_FINALIZE variable. */
 sqlite3_stmt *database_prepare(struct checkpoint *checkpoint, const char *sql, struct error *err);
 void statement_reset(sqlite3_stmt **statement);
@@ -97,6 +100,10 @@ bool database_step(struct checkpoint *checkpoint, sqlite3_stmt *statement, bool 
 bool database_failed(struct checkpoint *checkpoint, struct error *err); /* With SQLite's last error. */
 bool database_damaged(struct checkpoint *checkpoint, const char *how, struct error *err);
 
+static inline const char *wal_path(const struct checkpoint *checkpoint) {
+    return sqlite3_filename_wal(sqlite3_db_filename(checkpoint->db, "main"));
+}
+
 static inline bool database_keep_going(const struct checkpoint *checkpoint, struct error *err) {
-    return !checkpoint->stopping || !cancel_is_set(checkpoint->stopping) || error_cancelled(err);
+    return !cancel_is_set(checkpoint->stopping) || error_cancelled(err);
 }

@@ -1,4 +1,5 @@
-/* A Bloom filter that keeps a key's bits in one cache line. It is part of the checkpoint's format. Private to state/.
+/*
+ * A Bloom filter that keeps a key's bits in one cache line. It is part of the checkpoint's format. Private to state/.
  */
 #pragma once
 
@@ -6,15 +7,15 @@
 
 #define FILTER_LINE_BITS 512
 #define FILTER_PROBES 6
-#define FILTER_MAX_FOLDS 2
+#define FILTER_MAX_HALVINGS 2
 
 struct filter_line {
     uint64_t words[FILTER_LINE_BITS / 64];
 };
 
-/* All but small filters can be folded FILTER_MAX_FOLDS times. */
+/* All but small filters can be halved FILTER_MAX_HALVINGS times. */
 static inline uint32_t filter_lines_for(size_t keys, unsigned bits_per_key) {
-    uint32_t lines = (uint32_t)(keys * bits_per_key / FILTER_LINE_BITS) + 1, step = 1 << FILTER_MAX_FOLDS;
+    uint32_t lines = (uint32_t)(keys * bits_per_key / FILTER_LINE_BITS) + 1, step = 1 << FILTER_MAX_HALVINGS;
     return lines < step ? lines : (lines + step - 1) / step * step;
 }
 
@@ -45,7 +46,7 @@ static inline bool filter_may_hold(const struct filter_line *filter, uint32_t li
 }
 
 /* Halves an even number of lines in place. The filter still holds every key, and errs more often. */
-static inline void filter_fold(struct filter_line *filter, uint32_t lines) {
+static inline void filter_halve(struct filter_line *filter, uint32_t lines) {
     for (size_t line = 0; line < lines / 2; line++)
         for (size_t word = 0; word < COUNT_OF(filter->words); word++)
             filter[line].words[word] = filter[2 * line].words[word] | filter[2 * line + 1].words[word];

@@ -12,7 +12,7 @@ struct hot_entry {
     uint32_t value_slot; /* 0 while the value is in the entry's own slot. */
 };
 
-/* What the table knows about one page of entries, so that a search can pass over the page unread. */
+/* What the table knows about one page of entries, so that a search can skip the page. */
 struct page_summary {
     uint64_t changed;      /* One bit a slot. */
     int64_t min_expiry_us; /* No entry expires earlier; it may be too low. */

@@ -1,12 +1,13 @@
 /*
- * The keyed state of one step: a map from bytes to bytes, hot in memory and whole in the checkpoint.
+ * The keyed state of one step: a map from bytes to bytes, cached in memory and whole in the checkpoint.
  *
  * Keys are spread over shards by hash. Functions that take a shard may run on any thread, one thread to a shard at a
- * time. The others are for the driver thread, while no shard is in use.
+ * time. Those that take the whole state need every shard to be idle, unless they say otherwise.
  *
  * Every entry has an expiry on the watermark's scale. keyed_state_save drops the entries whose expiry is at or below
- * its bound; until then they can be found. Nothing else deletes. An owner may lower an expiry, but may let an entry
- * be dropped only when every expiry that it ever had is at or below the bound: older versions then need no tombstone.
+ * its bound; until then they can be found. Nothing else deletes, and there are no tombstones. So a step that lowers an
+ * expiry must not let the entry be dropped until the bound has also passed every earlier expiry: a stored older version
+ * would come back.
  */
 #pragma once
 

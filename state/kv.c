@@ -61,13 +61,10 @@ bool kv_get(struct kv kv, struct str key, struct buffer *value, bool *found, str
     return true;
 }
 
-static sqlite3_stmt *begin_change(struct kv kv, enum statement_id id, const char *sql, struct error *err) {
-    return database_begin_write(kv.checkpoint, err) ? database_statement(kv.checkpoint, id, sql, err) : NULL;
-}
-
 bool kv_put(struct kv kv, struct str key, struct str value, struct error *err) {
     LOCK_DATABASE(kv.checkpoint);
-    AUTO_RESET sqlite3_stmt *insert = begin_change(kv, SQL_KV_PUT, "INSERT OR REPLACE INTO kv VALUES(?, ?, ?, ?)", err);
+    AUTO_RESET sqlite3_stmt *insert =
+        database_change(kv.checkpoint, SQL_KV_PUT, "INSERT OR REPLACE INTO kv VALUES(?, ?, ?, ?)", err);
     if (!insert) return false;
     bind_key(insert, kv, key);
     statement_bind_blob(insert, 3, value);
@@ -78,7 +75,7 @@ bool kv_put(struct kv kv, struct str key, struct str value, struct error *err) {
 bool kv_delete(struct kv kv, struct str key, struct error *err) {
     LOCK_DATABASE(kv.checkpoint);
     AUTO_RESET sqlite3_stmt *delete =
-        begin_change(kv, SQL_KV_DELETE, "DELETE FROM kv WHERE space = ? AND key = ?", err);
+        database_change(kv.checkpoint, SQL_KV_DELETE, "DELETE FROM kv WHERE space = ? AND key = ?", err);
     if (!delete) return false;
     bind_key(delete, kv, key);
     return database_step(kv.checkpoint, delete, NULL, err);
@@ -86,7 +83,8 @@ bool kv_delete(struct kv kv, struct str key, struct error *err) {
 
 bool kv_clear(struct kv kv, struct error *err) {
     LOCK_DATABASE(kv.checkpoint);
-    AUTO_RESET sqlite3_stmt *delete = begin_change(kv, SQL_KV_CLEAR, "DELETE FROM kv WHERE space = ?", err);
+    AUTO_RESET sqlite3_stmt *delete =
+        database_change(kv.checkpoint, SQL_KV_CLEAR, "DELETE FROM kv WHERE space = ?", err);
     if (!delete) return false;
     (void)sqlite3_bind_text(delete, 1, kv.space, -1, SQLITE_STATIC);
     return database_step(kv.checkpoint, delete, NULL, err);

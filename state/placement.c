@@ -2,11 +2,7 @@
 
 #include <errno.h>
 
-enum placement { IN_PLACE, DISPLACED, OVERWRITTEN, LOG_DISPLACED };
-
-static const char *log_path(const struct checkpoint *checkpoint) {
-    return sqlite3_filename_wal(sqlite3_db_filename(checkpoint->db, "main"));
-}
+enum placement { IN_PLACE, DISPLACED, OVERWRITTEN, WAL_DISPLACED };
 
 static bool is_same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -23,13 +19,13 @@ static enum placement placement_of(const struct checkpoint *checkpoint) {
     if (!is_same_file(&now, known)) return DISPLACED;
     if (now.st_mtim.tv_sec != known->st_mtim.tv_sec || now.st_mtim.tv_nsec != known->st_mtim.tv_nsec)
         return OVERWRITTEN;
-    if (stat(log_path(checkpoint), &now) != 0) return is_absent() ? LOG_DISPLACED : IN_PLACE;
-    return is_same_file(&now, &checkpoint->placement.log) ? IN_PLACE : LOG_DISPLACED;
+    if (stat(wal_path(checkpoint), &now) != 0) return is_absent() ? WAL_DISPLACED : IN_PLACE;
+    return is_same_file(&now, &checkpoint->placement.wal) ? IN_PLACE : WAL_DISPLACED;
 }
 
 void placement_watch(struct checkpoint *checkpoint) {
     checkpoint->placement.is_watched = stat(checkpoint->path, &checkpoint->placement.file) == 0 &&
-                                       stat(log_path(checkpoint), &checkpoint->placement.log) == 0;
+                                       stat(wal_path(checkpoint), &checkpoint->placement.wal) == 0;
 }
 
 void placement_note_write(struct checkpoint *checkpoint) {
@@ -57,11 +53,11 @@ bool placement_check(struct checkpoint *checkpoint, struct error *err) {
                   "in its place, delete its -wal and -shm files before the pipeline starts again",
                   path);
         break;
-    case LOG_DISPLACED:
+    case WAL_DISPLACED:
         error_set(err, ERR_FATAL,
                   "the log %s was deleted or moved while the pipeline was using it. Its contents go into the "
                   "checkpoint as that closes; keep clean-up jobs out of this folder",
-                  log_path(checkpoint));
+                  wal_path(checkpoint));
         break;
     }
     return checkpoint_abandon(checkpoint, err);
@@ -72,7 +68,9 @@ void placement_leave(struct checkpoint *checkpoint) {
     if (placement == IN_PLACE) return;
     (void)sqlite3_db_config(checkpoint->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     if (placement == OVERWRITTEN) return;
-    /* SQLite would not do this for a file that has moved. An empty log also cannot damage a file that took its place.
+    /*
+     * SQLite skips the WAL checkpoint of a file that has moved. An empty WAL also cannot damage a file that took its
+     * place.
      */
     database_close_blob(checkpoint);
     (void)sqlite3_exec(checkpoint->db, "ROLLBACK", NULL, NULL, NULL);

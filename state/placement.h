@@ -6,11 +6,14 @@
 
 #include "state/database.h"
 
-/* For a writer that has opened its file and its log. */
+/* For a writer that has opened its file and its WAL. */
 void placement_watch(struct checkpoint *checkpoint);
 /* After a WAL checkpoint, which is the only time that a writer changes the main file. */
 void placement_note_write(struct checkpoint *checkpoint);
 /* Before a write becomes durable. A failure abandons the checkpoint. */
 bool placement_check(struct checkpoint *checkpoint, struct error *err);
-/* Before closing: makes a file that was moved whole without its log, and keeps the log out of one that is not ours. */
+/*
+ * Call it before closing. A file that was moved gets the WAL's pages, so that it is whole without the WAL. A file that
+ * another program overwrote does not.
+ */
 void placement_leave(struct checkpoint *checkpoint);

@@ -22,26 +22,19 @@ static bool create_tables(struct checkpoint *checkpoint, struct error *err) {
 }
 
 /*
- * Format 2 has the same tables. Its number keeps an older weir from misreading its new records, such as a Delta
- * position that lists unread files, and definitions with a fingerprint in place of a secret.
+ * migrations[n] turns format n into format n + 1, and a new file goes through them all. To change the format, add one;
+ * never edit one that was released.
+ *
+ * Format 2 changes no table, so its entry is NULL. Its number keeps an older weir from misreading its new records, such
+ * as a Delta position that lists unread files, and definitions with a fingerprint in place of a secret.
  */
-static bool keep_tables(struct checkpoint *checkpoint, struct error *err) {
-    (void)checkpoint;
-    (void)err;
-    return true;
-}
-
-/*
- * migrations[n] turns format n into format n + 1, and a new file goes through them all. To change the format, add
- * one; never edit one that was released.
- */
-static bool (*const migrations[])(struct checkpoint *, struct error *) = {create_tables, keep_tables};
+static bool (*const migrations[])(struct checkpoint *, struct error *) = {create_tables, NULL};
 #define FORMAT_VERSION ((int64_t)COUNT_OF(migrations))
 
 static bool migrate(struct checkpoint *checkpoint, int64_t version, struct error *err) {
     if (!database_begin_write(checkpoint, err)) return false;
     for (; version < FORMAT_VERSION; version++)
-        if (!migrations[version](checkpoint, err)) return false;
+        if (migrations[version] && !migrations[version](checkpoint, err)) return false;
     AUTO_FREE char *sql =
         mem_printf("PRAGMA application_id = %d; PRAGMA user_version = %" PRId64, APPLICATION_ID, FORMAT_VERSION);
     return database_run(checkpoint, sql, err);
@@ -88,11 +81,11 @@ static bool check_structure(struct checkpoint *checkpoint, struct error *err) {
         return false;
     if (tables != 3) return database_damaged(checkpoint, "a table is missing", err);
 
-    /* Pages that the file lacks must be in the log. A reader may see both change, so only the writer compares. */
-    sqlite3_int64 file_bytes, log_bytes;
+    /* Pages that the file lacks must be in the WAL. A reader may see both change, so only the writer compares. */
+    sqlite3_int64 file_bytes, wal_bytes;
     if (checkpoint->access == CHECKPOINT_WRITE && open_file(checkpoint, SQLITE_FCNTL_FILE_POINTER, &file_bytes) &&
-        open_file(checkpoint, SQLITE_FCNTL_JOURNAL_POINTER, &log_bytes) && !checkpoint->has_pending_writes &&
-        file_bytes + log_bytes < pages * page_bytes)
+        open_file(checkpoint, SQLITE_FCNTL_JOURNAL_POINTER, &wal_bytes) && !checkpoint->has_pending_writes &&
+        file_bytes + wal_bytes < pages * page_bytes)
         return database_damaged(checkpoint, "the file is cut short", err);
 
     if (pages * page_bytes > FULL_CHECK_BYTES) return true;

@@ -9,7 +9,7 @@
 void shard_free(struct state_shard *shard) {
     shard_end_scan(shard);
     hot_table_clear(&shard->table);
-    for (size_t i = 0; i < shard->run_count; i++) run_free(shard->runs[i]);
+    for (size_t i = 0; i < shard->run_count; i++) sorted_run_free(shard->runs[i]);
     mem_free(shard->runs);
 }
 
@@ -46,49 +46,49 @@ struct hot_entry *shard_add_record(struct state_shard *shard, const struct recor
 }
 
 bool shard_load(struct state_shard *shard, struct error *err) {
-    AUTO_READER struct run_reader reader = run_reader_start(shard->runs, shard->run_count, READ_LIVE, 0);
+    AUTO_READER struct sorted_run_reader reader = sorted_run_reader_start(shard->runs, shard->run_count, READ_LIVE, 0);
     for (;;) {
-        if (!run_reader_next(&reader, err)) return false;
+        if (!sorted_run_reader_next(&reader, err)) return false;
         if (!reader.record) break;
         if (!hot_table_find(&shard->table, &reader.record->key)) shard_add_record(shard, reader.record);
     }
     for (size_t i = 0; i < shard->run_count; i++) {
         struct sorted_run *run = shard->runs[i];
         run->is_hot = true;
-        for (size_t segment = 0; segment < run->segment_count; segment++) run_forget_directory(run, segment);
+        for (size_t segment = 0; segment < run->segment_count; segment++) sorted_run_forget_directory(run, segment);
     }
     shard->key_count = (int64_t)shard->table.count;
     return true;
 }
 
-/* A fold costs any run the same share of wasted reads, so the run that it shrinks most is folded first. */
+/* Halving a filter costs any run the same share of wasted reads, so the run that saves most memory goes first. */
 void shard_budget_directories(struct state_shard *shard) {
-    AUTO_FREE unsigned *folds = mem_zalloc(shard->run_count * sizeof *folds);
+    AUTO_FREE unsigned *halvings = mem_zalloc(shard->run_count * sizeof *halvings);
     for (;;) {
         size_t total = 0, largest = 0, largest_bytes = 0;
         for (size_t i = 0; i < shard->run_count; i++) {
-            size_t bytes = run_directory_bytes(shard->runs[i], folds[i]);
+            size_t bytes = sorted_run_directory_bytes(shard->runs[i], halvings[i]);
             total += bytes;
             if (bytes <= largest_bytes) continue;
             largest = i;
             largest_bytes = bytes;
         }
         if (total <= shard->memory_limit / 8 * 5) break;
-        folds[largest]++;
+        halvings[largest]++;
     }
-    for (size_t i = 0; i < shard->run_count; i++) run_set_folds(shard->runs[i], folds[i]);
+    for (size_t i = 0; i < shard->run_count; i++) sorted_run_set_halvings(shard->runs[i], halvings[i]);
 }
 
 /* Loads those of the keys that the run has alive, and leaves in `keys` those that it does not have at all. */
 static bool fetch_from_run(struct state_shard *shard, struct sorted_run *run, const struct state_key **keys,
                            size_t *count, struct error *err) {
     size_t segments[LOOKUP_KEYS], wanted = *count;
-    for (size_t i = 0; i < wanted; i++) segments[i] = run_locate(run, keys[i]->hash);
+    for (size_t i = 0; i < wanted; i++) segments[i] = sorted_run_locate(run, keys[i]->hash);
     *count = 0;
     for (size_t i = 0; i < wanted; i++) {
         struct record record;
         bool found;
-        if (!run_find(run, segments[i], keys[i], &record, &found, err)) return false;
+        if (!sorted_run_find(run, segments[i], keys[i], &record, &found, err)) return false;
         if (!found)
             keys[(*count)++] = keys[i];
         else if (record.key.expiry_us >= run->header.live_from_us && !hot_table_find(&shard->table, keys[i]))
@@ -120,7 +120,7 @@ static bool is_worth_loading(const struct state_shard *shard) {
 
 bool state_upsert(struct state_shard *shard, const struct state_key *keys, size_t count, uint32_t new_length,
                   struct state_entry **entries, bool *created, struct error *err) {
-    shard->scan.lent.length = 0; /* These keys may be among them, and must then stay. */
+    shard->scan.borrowed.length = 0; /* These keys may be borrowed entries, which must then stay. */
     if (!shard_is_hot(shard) && is_worth_loading(shard) && !shard_load(shard, err)) return false;
     bool is_hot = shard_is_hot(shard);
     for (size_t first = 0, group; first < count; first += group) {

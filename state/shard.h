@@ -1,8 +1,8 @@
-/* One shard of a keyed state: a table in memory over a stack of runs. Private to state/. */
+/* One shard of a keyed state: a table in memory over a stack of sorted runs. Private to state/. */
 #pragma once
 
 #include "state/hot_table.h"
-#include "state/run_reader.h"
+#include "state/sorted_run_reader.h"
 
 enum scan_phase { SCAN_IDLE, SCAN_REQUESTED, SCAN_IN_MEMORY, SCAN_IN_RUNS };
 
@@ -14,14 +14,14 @@ struct shard_scan {
     struct entry_list list; /* SCAN_IN_MEMORY */
     size_t position;
 
-    struct run_reader reader; /* SCAN_IN_RUNS */
-    size_t end_run;           /* The runs before it were there at the start, and must stay as they are. */
-    struct buffer lent;       /* Pointers to the entries that the last call loaded only to give them. */
+    struct sorted_run_reader reader; /* SCAN_IN_RUNS */
+    size_t end_run;                  /* The runs before it were there at the start, and must stay as they are. */
+    struct buffer borrowed;          /* Entries loaded only for the last call's result; the next call drops them. */
 };
 
 struct state_shard {
     struct hot_table table;
-    struct run_home home;
+    struct sorted_run_home home;
     struct sorted_run **runs; /* Oldest first. */
     size_t run_count;
     int64_t key_count; /* Never too low. */
@@ -45,8 +45,8 @@ void shard_budget_directories(struct state_shard *shard);
 
 /* shard_write.c */
 /* The first of the runs written since the last save, or run_count. */
-size_t shard_first_early_run(const struct state_shard *shard);
-/* Writes the changed entries as an early run, and keeps them in memory. */
+size_t shard_first_unsaved_run(const struct state_shard *shard);
+/* Writes the changed entries as an unsaved run, and keeps them in memory. */
 bool shard_write_changes(struct state_shard *shard, struct error *err);
 bool shard_spill(struct state_shard *shard, struct error *err);
 bool shard_save(struct state_shard *shard, int64_t bound_us, struct error *err);

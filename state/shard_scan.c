@@ -9,16 +9,17 @@
 void shard_end_scan(struct state_shard *shard) {
     struct shard_scan *scan = &shard->scan;
     mem_free(scan->list.items);
-    run_reader_free(&scan->reader);
-    buffer_free(&scan->lent);
+    sorted_run_reader_free(&scan->reader);
+    buffer_free(&scan->borrowed);
     *scan = (struct shard_scan){0};
 }
 
 static bool needs_runs(const struct state_shard *shard) {
     const struct shard_scan *scan = &shard->scan;
-    if (scan->kind == SCAN_CHANGED) return shard_first_early_run(shard) < shard->run_count;
+    if (scan->kind == SCAN_CHANGED) return shard_first_unsaved_run(shard) < shard->run_count;
     for (size_t i = 0; i < shard->run_count; i++)
-        if (!shard->runs[i]->is_hot && (scan->kind == SCAN_ALL || run_may_hold_due(shard->runs[i], scan->bound_us)))
+        if (!shard->runs[i]->is_hot &&
+            (scan->kind == SCAN_ALL || sorted_run_may_hold_due(shard->runs[i], scan->bound_us)))
             return true;
     return false;
 }
@@ -31,10 +32,10 @@ static bool begin_scan(struct state_shard *shard, struct error *err) {
         return true;
     }
     if (!shard_write_changes(shard, err)) return checkpoint_abandon(shard->home.catalog.checkpoint, err);
-    size_t first = scan->kind == SCAN_CHANGED ? shard_first_early_run(shard) : 0;
+    size_t first = scan->kind == SCAN_CHANGED ? shard_first_unsaved_run(shard) : 0;
     scan->end_run = shard->run_count;
-    scan->reader = run_reader_start(shard->runs + first, scan->end_run - first,
-                                    scan->kind == SCAN_DUE ? READ_DUE : READ_LIVE, scan->bound_us);
+    scan->reader = sorted_run_reader_start(shard->runs + first, scan->end_run - first,
+                                           scan->kind == SCAN_DUE ? READ_DUE : READ_LIVE, scan->bound_us);
     scan->phase = SCAN_IN_RUNS;
     return true;
 }
@@ -53,7 +54,8 @@ static bool find_in_runs(struct state_shard *shard, size_t first, size_t end, co
                          struct record *record, bool *found, struct error *err) {
     *found = false;
     for (size_t i = end; i-- > first && !*found;)
-        if (!run_find(shard->runs[i], run_locate(shard->runs[i], key->hash), key, record, found, err)) return false;
+        if (!sorted_run_find(shard->runs[i], sorted_run_locate(shard->runs[i], key->hash), key, record, found, err))
+            return false;
     return true;
 }
 
@@ -73,20 +75,20 @@ static bool take_record(struct state_shard *shard, struct hot_entry **entry, str
     /* The owner may have changed it since the scan began, and a spill may have written that. */
     if (!find_in_runs(shard, scan->end_run, shard->run_count, &record->key, &newer, &has_newer, err)) return false;
     *entry = shard_add_record(shard, has_newer ? &newer : record);
-    buffer_append(&scan->lent, (const void *)entry, sizeof(struct hot_entry *));
+    buffer_append(&scan->borrowed, (const void *)entry, sizeof(struct hot_entry *));
     return true;
 }
 
 static bool next_in_runs(struct state_shard *shard, struct state_entry **entries, size_t room, size_t *count,
                          struct error *err) {
     struct shard_scan *scan = &shard->scan;
-    struct hot_entry **lent = (void *)scan->lent.data;
-    for (size_t i = 0; i < scan->lent.length / sizeof(struct hot_entry *); i++)
-        hot_table_remove_if_unchanged(&shard->table, lent[i]);
-    scan->lent.length = 0;
+    struct hot_entry **borrowed = (void *)scan->borrowed.data;
+    for (size_t i = 0; i < scan->borrowed.length / sizeof(struct hot_entry *); i++)
+        hot_table_remove_if_unchanged(&shard->table, borrowed[i]);
+    scan->borrowed.length = 0;
     while (*count < room) {
         struct hot_entry *entry;
-        if (!run_reader_next(&scan->reader, err)) return false;
+        if (!sorted_run_reader_next(&scan->reader, err)) return false;
         if (!scan->reader.record) break;
         if (!take_record(shard, &entry, err)) return false;
         if (entry) entries[(*count)++] = &entry->public;

@@ -1,30 +1,30 @@
 /* Saving and spilling a shard, and keeping its runs few and mostly alive. */
 #include "core/base/crash_point.h"
 #include "core/base/memory.h"
-#include "state/run_writer.h"
 #include "state/shard.h"
+#include "state/sorted_run_writer.h"
 
 /* How many runs of a size are merged into one. Runs that no search reads can be left for longer. */
 #define COLD_FAN_IN 4
 #define HOT_FAN_IN 8
 #define TINY_RUN_BYTES 1024 /* Smaller runs count as this size. */
 
-size_t shard_first_early_run(const struct state_shard *shard) {
+size_t shard_first_unsaved_run(const struct state_shard *shard) {
     size_t first = shard->run_count;
-    while (first > 0 && shard->runs[first - 1]->is_early) first--;
+    while (first > 0 && shard->runs[first - 1]->is_unsaved) first--;
     return first;
 }
 
 /* Frees the runs from `first` up to `end`, and puts `run`, if there is one, in their place. */
 static void replace_runs(struct state_shard *shard, size_t first, size_t end, struct sorted_run *run) {
-    for (size_t i = first; i < end; i++) run_free(shard->runs[i]);
+    for (size_t i = first; i < end; i++) sorted_run_free(shard->runs[i]);
     if (run) shard->runs[first++] = run;
     memmove(shard->runs + first, shard->runs + end, (shard->run_count - end) * sizeof(struct sorted_run *));
     shard->run_count -= end - first;
 }
 
 static bool delete_run(struct state_shard *shard, size_t index, struct error *err) {
-    if (!run_delete(shard->runs[index], err)) return false;
+    if (!sorted_run_delete(shard->runs[index], err)) return false;
     replace_runs(shard, index, index + 1, NULL);
     return true;
 }
@@ -33,7 +33,7 @@ static bool write_entries(struct state_shard *shard, enum scan_kind which, struc
     struct entry_list list = hot_table_list(&shard->table, which, 0);
     AUTO_FREE struct listed_entry *items = list.items;
     int64_t sequence = shard->run_count ? shard->runs[shard->run_count - 1]->header.sequence + 1 : 0;
-    AUTO_WRITER struct run_writer writer = run_writer_start(&shard->home, sequence, (int64_t)list.count);
+    AUTO_WRITER struct sorted_run_writer writer = sorted_run_writer_start(&shard->home, sequence, (int64_t)list.count);
     AUTO_BUFFER struct buffer scratch = {0};
     for (size_t i = 0; i < list.count; i++) {
         entry_list_prefetch(&list, i);
@@ -43,13 +43,13 @@ static bool write_entries(struct state_shard *shard, enum scan_kind which, struc
         struct record record = {{hot_entry_key(entry), entry->hash, entry->public.expiry_us},
                                 length,
                                 value_pack(packed, entry->public.value, length)};
-        if (!run_writer_add(&writer, &record, err)) return false;
+        if (!sorted_run_writer_add(&writer, &record, err)) return false;
     }
     struct sorted_run *run;
-    if (!run_writer_finish(&writer, &run, err)) return false;
+    if (!sorted_run_writer_finish(&writer, &run, err)) return false;
     hot_table_mark_written(&shard->table);
     if (!run) return true;
-    run->is_hot = run->is_early = true;
+    run->is_hot = run->is_unsaved = true;
     shard_push_run(shard, run);
     return true;
 }
@@ -72,20 +72,22 @@ static bool merge_runs(struct state_shard *shard, size_t first, size_t end, stru
     for (size_t i = first; i < end; i++) {
         is_hot &= shard->runs[i]->is_hot;
         records += shard->runs[i]->header.record_count;
-        if (!run_delete_row(shard->runs[i], err)) return false;
+        if (!sorted_run_delete_row(shard->runs[i], err)) return false;
     }
-    AUTO_READER struct run_reader reader = run_reader_start(shard->runs + first, end - first, READ_AND_DELETE, 0);
-    AUTO_WRITER struct run_writer writer = run_writer_start(&shard->home, shard->runs[first]->header.sequence, records);
+    AUTO_READER struct sorted_run_reader reader =
+        sorted_run_reader_start(shard->runs + first, end - first, READ_AND_DELETE, 0);
+    AUTO_WRITER struct sorted_run_writer writer =
+        sorted_run_writer_start(&shard->home, shard->runs[first]->header.sequence, records);
     do {
-        if (!run_reader_next(&reader, err)) return false;
-        if (reader.record && !run_writer_add(&writer, reader.record, err)) return false;
+        if (!sorted_run_reader_next(&reader, err)) return false;
+        if (reader.record && !sorted_run_writer_add(&writer, reader.record, err)) return false;
     } while (reader.record);
     CRASH_POINT("state_merging");
     struct sorted_run *merged;
-    if (!run_writer_finish(&writer, &merged, err)) return false;
+    if (!sorted_run_writer_finish(&writer, &merged, err)) return false;
     if (merged) {
         merged->is_hot = is_hot;
-        merged->is_early = shard->runs[first]->is_early;
+        merged->is_unsaved = shard->runs[first]->is_unsaved;
     }
     replace_runs(shard, first, end, merged);
     return true;
@@ -110,12 +112,12 @@ bool shard_spill(struct state_shard *shard, struct error *err) {
     if (shard->scan.phase == SCAN_IN_MEMORY) return true;
     if (!shard_write_changes(shard, err)) return false;
     hot_table_clear(&shard->table);
-    shard->scan.lent.length = 0;
+    shard->scan.borrowed.length = 0;
     shard->home.blocks_read = 0;
     for (size_t i = 0; i < shard->run_count; i++) shard->runs[i]->is_hot = false;
     CRASH_POINT("state_spilled");
-    /* Early runs stay apart from saved ones, because they are what SCAN_CHANGED reads. */
-    size_t first = first_run_to_merge(shard, MAX(shard_first_early_run(shard), shard->scan.end_run));
+    /* Unsaved runs stay apart from saved ones, because they are what SCAN_CHANGED reads. */
+    size_t first = first_run_to_merge(shard, MAX(shard_first_unsaved_run(shard), shard->scan.end_run));
     return first == shard->run_count || merge_runs(shard, first, shard->run_count, err);
 }
 
@@ -124,9 +126,9 @@ static bool expire_runs(struct state_shard *shard, int64_t bound_us, struct erro
         struct sorted_run *run = shard->runs[i];
         if (run->header.max_expiry_us <= bound_us) {
             if (!delete_run(shard, i, err)) return false;
-        } else if (run_may_hold_due(run, bound_us)) {
+        } else if (sorted_run_may_hold_due(run, bound_us)) {
             run->header.live_from_us = bound_us + 1;
-            if (!run_put_row(run, err)) return false;
+            if (!sorted_run_put_row(run, err)) return false;
         }
     }
     return true;
@@ -151,7 +153,7 @@ static bool compact(struct state_shard *shard, struct error *err) {
         return first == 0 && is_hot ? rewrite_from_memory(shard, err) : merge_runs(shard, first, shard->run_count, err);
     /* A few long-lived records must not keep a large run's space. */
     for (size_t i = shard->run_count; !is_hot && i-- > 0;) {
-        const struct run_header *header = &shard->runs[i]->header;
+        const struct sorted_run_header *header = &shard->runs[i]->header;
         if (header->late_expiry_us < header->live_from_us && !merge_runs(shard, i, i + 1, err)) return false;
     }
     return true;
@@ -166,7 +168,7 @@ bool shard_save(struct state_shard *shard, int64_t bound_us, struct error *err) 
     bool rewrite = shard_is_hot(shard) && is_worth_rewriting(shard);
     if (!(rewrite ? rewrite_from_memory(shard, err) : shard_write_changes(shard, err)) || !compact(shard, err))
         return false;
-    for (size_t i = 0; i < shard->run_count; i++) shard->runs[i]->is_early = false;
+    for (size_t i = 0; i < shard->run_count; i++) shard->runs[i]->is_unsaved = false;
     int64_t most_keys = shard_is_hot(shard) ? (int64_t)shard->table.count : stored_records(shard);
     shard->key_count = MIN(shard->key_count, most_keys);
     return true;

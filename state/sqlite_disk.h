@@ -4,8 +4,9 @@
 #include <sqlite3.h>
 
 /*
- * Makes durable what an earlier process committed: it may have died before its sync, or the sync may have failed, after
- * which Linux keeps the bytes only in its cache. Returns SQLite's code. No transaction may be open.
+ * Runs a WAL checkpoint, to make durable what an earlier process committed. That process may have died before its sync,
+ * or the sync may have failed, after which Linux keeps the bytes only in its cache. Returns SQLite's code. No
+ * transaction may be open.
  */
 int sqlite_rewrite_log(sqlite3 *db);
 

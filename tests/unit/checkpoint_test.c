@@ -1,6 +1,6 @@
 #include "core/base/memory.h"
 #include "state/kv.h"
-#include "state/log.h"
+#include "state/wal.h"
 #include "tests/unit/state_fixture.h"
 
 #include <sys/wait.h>
@@ -217,7 +217,7 @@ START_TEST(commits_nothing_after_the_disk_was_full) {
 }
 END_TEST
 
-START_TEST(folds_a_long_log_meanwhile_or_with_the_next_batch) {
+START_TEST(checkpoints_a_long_wal_meanwhile_or_with_the_next_batch) {
     struct checkpoint *checkpoint = open_checkpoint(CHECKPOINT_WRITE);
     REQUIRE(put_megabytes(checkpoint, 8));
     commit_batch(checkpoint);
@@ -340,7 +340,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, refuses_another_pipeline_without_replaying_its_log);
     tcase_add_test(tests, ignores_the_log_of_a_deleted_checkpoint);
     tcase_add_test(tests, commits_nothing_after_the_disk_was_full);
-    tcase_add_loop_test(tests, folds_a_long_log_meanwhile_or_with_the_next_batch, 0, 2);
+    tcase_add_loop_test(tests, checkpoints_a_long_wal_meanwhile_or_with_the_next_batch, 0, 2);
     tcase_add_loop_test(tests, a_borrower_alone_decides_what_commits, 0, 2);
     tcase_add_test(tests, shrinks_when_busy_and_fully_at_rest);
     tcase_add_test(tests, kv_keeps_spaces_apart_and_keys_in_order);

@@ -1,13 +1,13 @@
-#include "state/run_reader.h"
+#include "state/sorted_run_reader.h"
 
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "state/blobs.h"
 #include "state/database.h"
 
-struct run_cursor {
+struct sorted_run_cursor {
     struct record record;
-    bool is_spent, has_ended; /* Spent: `record` was given or passed over. */
+    bool is_spent, has_ended; /* Spent: `record` was returned or skipped. */
     bool loaded_directory;
     struct sorted_run *run;
     size_t segment, next_block;
@@ -15,29 +15,30 @@ struct run_cursor {
     const char *at, *end;
 };
 
-struct run_reader run_reader_start(struct sorted_run *const *runs, size_t count, enum read_mode mode,
-                                   int64_t bound_us) {
-    struct run_reader reader = {.mode = mode, .bound_us = mode == READ_DUE ? bound_us : INT64_MAX, .count = count};
+struct sorted_run_reader sorted_run_reader_start(struct sorted_run *const *runs, size_t count, enum read_mode mode,
+                                                 int64_t bound_us) {
+    struct sorted_run_reader reader = {
+        .mode = mode, .bound_us = mode == READ_DUE ? bound_us : INT64_MAX, .count = count};
     reader.cursors = mem_alloc(count * sizeof *reader.cursors);
     for (size_t i = 0; i < count; i++)
-        reader.cursors[i] = (struct run_cursor){
-            .run = runs[i], .is_spent = true, .has_ended = !run_may_hold_due(runs[i], reader.bound_us)};
+        reader.cursors[i] = (struct sorted_run_cursor){
+            .run = runs[i], .is_spent = true, .has_ended = !sorted_run_may_hold_due(runs[i], reader.bound_us)};
     return reader;
 }
 
-void run_reader_free(struct run_reader *reader) {
+void sorted_run_reader_free(struct sorted_run_reader *reader) {
     for (size_t i = 0; i < reader->count; i++) buffer_free(&reader->cursors[i].block);
     mem_free(reader->cursors);
-    *reader = (struct run_reader){0};
+    *reader = (struct sorted_run_reader){0};
 }
 
-static bool leave_segment(const struct run_reader *reader, struct run_cursor *cursor, struct error *err) {
+static bool leave_segment(const struct sorted_run_reader *reader, struct sorted_run_cursor *cursor, struct error *err) {
     struct sorted_run *run = cursor->run;
     struct checkpoint *checkpoint = run->home->catalog.checkpoint;
     size_t segment = cursor->segment++;
     /* Due records are sought in every batch, so that mode keeps the directories. */
     if (reader->mode == READ_AND_DELETE || (reader->mode == READ_LIVE && cursor->loaded_directory))
-        run_forget_directory(run, segment);
+        sorted_run_forget_directory(run, segment);
     cursor->next_block = 0;
     cursor->loaded_directory = false;
     cursor->has_ended = cursor->segment == run->segment_count;
@@ -45,7 +46,7 @@ static bool leave_segment(const struct run_reader *reader, struct run_cursor *cu
     return reader->mode != READ_AND_DELETE || blob_delete(checkpoint, run->segments[segment].blob_id, err);
 }
 
-static int64_t min_live_expiry(const struct run_cursor *cursor) {
+static int64_t min_live_expiry(const struct sorted_run_cursor *cursor) {
     int64_t min_us = EXPIRES_NEVER;
     for (const char *at = cursor->at; at < cursor->end;) {
         struct record record;
@@ -55,19 +56,19 @@ static int64_t min_live_expiry(const struct run_cursor *cursor) {
     return min_us;
 }
 
-/* Reads the next block, or passes over a block or a segment that holds nothing wanted. */
-static bool step_block(const struct run_reader *reader, struct run_cursor *cursor, struct error *err) {
+/* Reads the next block, or skips a block or a segment that holds nothing wanted. */
+static bool step_block(const struct sorted_run_reader *reader, struct sorted_run_cursor *cursor, struct error *err) {
     struct sorted_run *run = cursor->run;
     const struct segment_header *segment = &run->segments[cursor->segment];
     if (cursor->next_block == segment->block_count || segment->min_expiry_us > reader->bound_us)
         return leave_segment(reader, cursor, err);
     cursor->loaded_directory |= !run->directories[cursor->segment].filter;
-    struct directory *directory = run_directory(run, cursor->segment, err);
+    struct directory *directory = sorted_run_directory(run, cursor->segment, err);
     if (!directory) return false;
     size_t block = cursor->next_block++;
     int64_t *min_expiry_us = &directory->blocks[block].min_expiry_us;
     if (*min_expiry_us > reader->bound_us) return true;
-    if (!run_read_block(run, cursor->segment, block, &cursor->block, err)) return false;
+    if (!sorted_run_read_block(run, cursor->segment, block, &cursor->block, err)) return false;
     cursor->at = cursor->block.data;
     cursor->end = cursor->at + cursor->block.length;
     if (reader->mode == READ_DUE && *min_expiry_us < run->header.live_from_us) *min_expiry_us = min_live_expiry(cursor);
@@ -75,7 +76,7 @@ static bool step_block(const struct run_reader *reader, struct run_cursor *curso
 }
 
 /* A dead record need not hide older versions: by the rule in keyed.h they are dead too. */
-static bool advance(const struct run_reader *reader, struct run_cursor *cursor, struct error *err) {
+static bool advance(const struct sorted_run_reader *reader, struct sorted_run_cursor *cursor, struct error *err) {
     struct state_key *key = &cursor->record.key;
     cursor->is_spent = false;
     while (!cursor->has_ended) {
@@ -93,19 +94,19 @@ static bool advance(const struct run_reader *reader, struct run_cursor *cursor, 
 }
 
 /* Among the cursors at `hash`, finds the newest one with the least key, and spends every version of that key. */
-static struct run_cursor *settle_tie(struct run_reader *reader, uint64_t hash) {
-    struct run_cursor *best = NULL, *end = reader->cursors + reader->count;
-    for (struct run_cursor *cursor = reader->cursors; cursor < end; cursor++)
+static struct sorted_run_cursor *break_tie(struct sorted_run_reader *reader, uint64_t hash) {
+    struct sorted_run_cursor *best = NULL, *end = reader->cursors + reader->count;
+    for (struct sorted_run_cursor *cursor = reader->cursors; cursor < end; cursor++)
         if (cursor->record.key.hash == hash && !cursor->has_ended &&
             (!best || str_compare(cursor->record.key.bytes, best->record.key.bytes) <= 0))
             best = cursor;
-    for (struct run_cursor *cursor = reader->cursors; best && cursor < best; cursor++)
+    for (struct sorted_run_cursor *cursor = reader->cursors; best && cursor < best; cursor++)
         cursor->is_spent = cursor->record.key.hash == hash && !cursor->has_ended &&
                            str_equal(cursor->record.key.bytes, best->record.key.bytes);
     return best;
 }
 
-bool run_reader_next(struct run_reader *reader, struct error *err) {
+bool sorted_run_reader_next(struct sorted_run_reader *reader, struct error *err) {
     uint64_t least = UINT64_MAX;
     size_t source = 0;
     bool has_tie = false;
@@ -117,7 +118,8 @@ bool run_reader_next(struct run_reader *reader, struct error *err) {
         source = hash < least ? i : source;
         least = MIN(least, hash);
     }
-    struct run_cursor *best = has_tie || least == UINT64_MAX ? settle_tie(reader, least) : &reader->cursors[source];
+    struct sorted_run_cursor *best =
+        has_tie || least == UINT64_MAX ? break_tie(reader, least) : &reader->cursors[source];
     reader->record = best ? &best->record : NULL;
     reader->source = best ? (size_t)(best - reader->cursors) : 0;
     return true;

@@ -1,4 +1,4 @@
-#include "state/run_writer.h"
+#include "state/sorted_run_writer.h"
 
 #include "core/base/crash_point.h"
 #include "core/base/hash.h"
@@ -21,8 +21,8 @@
 #define LARGE_RUN_FILTER_BITS 10
 #define SMALL_RUN_FILTER_BITS 16
 
-struct run_writer run_writer_start(struct run_home *home, int64_t sequence, int64_t most_records) {
-    return (struct run_writer){
+struct sorted_run_writer sorted_run_writer_start(struct sorted_run_home *home, int64_t sequence, int64_t most_records) {
+    return (struct sorted_run_writer){
         .home = home,
         .header = {.sequence = sequence,
                    .min_expiry_us = INT64_MAX,
@@ -32,7 +32,7 @@ struct run_writer run_writer_start(struct run_home *home, int64_t sequence, int6
     };
 }
 
-void run_writer_free(struct run_writer *writer) {
+void sorted_run_writer_free(struct sorted_run_writer *writer) {
     buffer_free(&writer->records);
     buffer_free(&writer->blob);
     buffer_free(&writer->blocks);
@@ -41,7 +41,7 @@ void run_writer_free(struct run_writer *writer) {
 }
 
 /* Compression has to halve a block to repay its time. When it does not, the next blocks are not tried. */
-static size_t store_records(struct run_writer *writer, char *out) {
+static size_t store_records(struct sorted_run_writer *writer, char *out) {
     struct str plain = buffer_str(&writer->records);
     if (writer->blocks_to_leave_plain) {
         writer->blocks_to_leave_plain--;
@@ -54,7 +54,7 @@ static size_t store_records(struct run_writer *writer, char *out) {
     return plain.length;
 }
 
-static void close_block(struct run_writer *writer) {
+static void close_block(struct sorted_run_writer *writer) {
     char *out = buffer_reserve(&writer->blob, writer->records.length);
     size_t stored_bytes = store_records(writer, out);
     writer->block.checksum = hash_bytes((struct str){out, stored_bytes});
@@ -65,7 +65,7 @@ static void close_block(struct run_writer *writer) {
     writer->records.length = 0;
 }
 
-static uint32_t append_filter(struct run_writer *writer) {
+static uint32_t append_filter(struct sorted_run_writer *writer) {
     const uint64_t *hashes = (const void *)writer->hashes.data;
     size_t count = writer->hashes.length / sizeof *hashes;
     uint32_t lines = filter_lines_for(count, writer->filter_bits);
@@ -75,7 +75,7 @@ static uint32_t append_filter(struct run_writer *writer) {
     return lines;
 }
 
-static bool close_segment(struct run_writer *writer, struct error *err) {
+static bool close_segment(struct sorted_run_writer *writer, struct error *err) {
     struct checkpoint *checkpoint = writer->home->catalog.checkpoint;
     const struct block_header *blocks = (const void *)writer->blocks.data;
     struct segment_header segment = {.first_hash = blocks[0].first_hash,
@@ -99,13 +99,13 @@ static bool close_segment(struct run_writer *writer, struct error *err) {
     return true;
 }
 
-static bool is_segment_full(const struct run_writer *writer) {
+static bool is_segment_full(const struct sorted_run_writer *writer) {
     return writer->blob.length >= SEGMENT_BYTES || writer->blocks.length >= SEGMENT_BLOCKS * sizeof writer->block;
 }
 
-bool run_writer_add(struct run_writer *writer, const struct record *record, struct error *err) {
+bool sorted_run_writer_add(struct sorted_run_writer *writer, const struct record *record, struct error *err) {
     const struct state_key *key = &record->key;
-    struct run_header *header = &writer->header;
+    struct sorted_run_header *header = &writer->header;
     struct str packed = record->packed_value;
     size_t bytes = key->bytes.length + packed.length;
     if (UNLIKELY(bytes > (size_t)MAX_RECORD_MIB << 20))
@@ -131,7 +131,7 @@ bool run_writer_add(struct run_writer *writer, const struct record *record, stru
 
     uint64_t distance = (uint64_t)key->expiry_us - (uint64_t)header->base_expiry_us;
     char *out = buffer_reserve(&writer->records, bytes + (size_t)4 * VARINT_MAX_SIZE);
-    out = varint_put(varint_put(out, key->bytes.length), distance << 1 ^ -(distance >> 63));
+    out = varint_put(varint_put(out, key->bytes.length), zigzag_encode((int64_t)distance));
     out = varint_put(out, packed.length);
     if (packed.length) out = varint_put(out, record->value_length);
     out = bytes_put(bytes_put_short(out, key->bytes.data, key->bytes.length), packed.data, packed.length);
@@ -144,7 +144,7 @@ static int compare_times(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-bool run_writer_finish(struct run_writer *writer, struct sorted_run **run, struct error *err) {
+bool sorted_run_writer_finish(struct sorted_run_writer *writer, struct sorted_run **run, struct error *err) {
     *run = NULL;
     if (!writer->header.record_count) return true;
     close_block(writer);
@@ -155,10 +155,10 @@ bool run_writer_finish(struct run_writer *writer, struct sorted_run **run, struc
 
     size_t bytes = writer->segments.length;
     struct segment_header *segments = memcpy(mem_alloc(bytes), writer->segments.data, bytes);
-    struct sorted_run *written = run_new(writer->home, &writer->header, segments, bytes / sizeof *segments);
-    if (run_put_row(written, err))
+    struct sorted_run *written = sorted_run_new(writer->home, &writer->header, segments, bytes / sizeof *segments);
+    if (sorted_run_put_row(written, err))
         *run = written;
     else
-        run_free(written);
+        sorted_run_free(written);
     return *run != NULL;
 }

@@ -1,4 +1,4 @@
-/* A run: entries of one shard, in key order, that were written together. See README.md. Private to state/. */
+/* A sorted run: entries of one shard, in key order, that were written together. See README.md. Private to state/. */
 #pragma once
 
 #include "state/filter.h"
@@ -7,7 +7,7 @@
 #include "state/value_pack.h"
 
 /* These three are stored as they lie in memory. */
-struct run_header {
+struct sorted_run_header {
     int64_t sequence; /* Higher is newer. */
     int64_t record_count;
     int64_t entry_bytes;    /* Of its keys and unpacked values. */
@@ -26,7 +26,7 @@ struct segment_header {
 
 struct block_header {
     uint64_t first_hash, checksum;
-    int64_t min_expiry_us; /* In memory it rises as scans learn which records are dead. */
+    int64_t min_expiry_us; /* In memory it rises as scans find which records are dead. */
     uint32_t offset;
     uint32_t plain_bytes; /* A block that takes less room than this is compressed. */
 };
@@ -46,7 +46,7 @@ struct record {
 };
 
 /* What the runs of one shard share. */
-struct run_home {
+struct sorted_run_home {
     struct kv catalog;
     uint8_t shard;
     size_t memory;       /* Held by the runs now. */
@@ -54,53 +54,53 @@ struct run_home {
 };
 
 struct sorted_run {
-    struct run_home *home;
-    struct run_header header;
+    struct sorted_run_home *home;
+    struct sorted_run_header header;
     size_t segment_count;
     struct segment_header *segments;
     struct directory *directories;
     int64_t block_count, filter_bytes, stored_bytes;
 
-    bool is_hot;   /* Memory holds every live key of it, so a key that memory lacks is not here. */
-    bool is_early; /* Written since the last save. */
+    bool is_hot;     /* Memory holds every live key of it, so a key that memory lacks is not here. */
+    bool is_unsaved; /* Written since the last save. */
 
-    unsigned folds; /* How often filters are halved on loading. Above FILTER_MAX_FOLDS, one directory is kept. */
+    unsigned halvings; /* How often filters are halved on loading. Above FILTER_MAX_HALVINGS, one directory is kept. */
     size_t last_loaded;
-    struct buffer found; /* The block that run_find read last. */
+    struct buffer found; /* The block that sorted_run_find read last. */
     size_t found_segment, found_block;
 };
 
-#define RUN_KEY_BYTES 9
+#define SORTED_RUN_KEY_BYTES 9
 
-/* It takes `segments`. */
-struct sorted_run *run_new(struct run_home *home, const struct run_header *header, struct segment_header *segments,
-                           size_t segment_count);
+/* It owns `segments` from now on. */
+struct sorted_run *sorted_run_new(struct sorted_run_home *home, const struct sorted_run_header *header,
+                                  struct segment_header *segments, size_t segment_count);
 /* From its row in the catalog. */
-struct sorted_run *run_decode(struct run_home *home, struct str row, struct error *err);
-void run_free(struct sorted_run *run);
-bool run_put_row(const struct sorted_run *run, struct error *err);
-bool run_delete_row(const struct sorted_run *run, struct error *err);
-bool run_delete(const struct sorted_run *run, struct error *err);
+struct sorted_run *sorted_run_decode(struct sorted_run_home *home, struct str row, struct error *err);
+void sorted_run_free(struct sorted_run *run);
+bool sorted_run_put_row(const struct sorted_run *run, struct error *err);
+bool sorted_run_delete_row(const struct sorted_run *run, struct error *err);
+bool sorted_run_delete(const struct sorted_run *run, struct error *err);
 
-static inline bool run_may_hold_due(const struct sorted_run *run, int64_t bound_us) {
+static inline bool sorted_run_may_hold_due(const struct sorted_run *run, int64_t bound_us) {
     return MAX(run->header.min_expiry_us, run->header.live_from_us) <= bound_us;
 }
 
 /* Valid until the next call for this run. */
-struct directory *run_directory(struct sorted_run *run, size_t segment, struct error *err);
-void run_forget_directory(struct sorted_run *run, size_t segment);
-void run_forget_found(struct sorted_run *run);
+struct directory *sorted_run_directory(struct sorted_run *run, size_t segment, struct error *err);
+void sorted_run_forget_directory(struct sorted_run *run, size_t segment);
+void sorted_run_forget_found(struct sorted_run *run);
 /* The memory that its directories take when all are loaded. */
-size_t run_directory_bytes(const struct sorted_run *run, unsigned folds);
-void run_set_folds(struct sorted_run *run, unsigned folds);
+size_t sorted_run_directory_bytes(const struct sorted_run *run, unsigned halvings);
+void sorted_run_set_halvings(struct sorted_run *run, unsigned halvings);
 
 /* Replaces the contents of `out` with the block's records. */
-bool run_read_block(struct sorted_run *run, size_t segment, size_t block, struct buffer *out, struct error *err);
+bool sorted_run_read_block(struct sorted_run *run, size_t segment, size_t block, struct buffer *out, struct error *err);
 /* Reads all but the hash, and returns the record's end. */
 const char *record_decode(const struct sorted_run *run, const char *in, struct record *record);
 
-/* Starts loading what run_find will read first, and returns the segment to pass to it. */
-size_t run_locate(const struct sorted_run *run, uint64_t hash);
+/* Starts loading what sorted_run_find will read first, and returns the segment to pass to it. */
+size_t sorted_run_locate(const struct sorted_run *run, uint64_t hash);
 /* It finds dead records too. The record is valid until the next call for this run. */
-bool run_find(struct sorted_run *run, size_t segment, const struct state_key *key, struct record *record, bool *found,
-              struct error *err);
+bool sorted_run_find(struct sorted_run *run, size_t segment, const struct state_key *key, struct record *record,
+                     bool *found, struct error *err);

@@ -1,4 +1,4 @@
-#include "state/run.h"
+#include "state/sorted_run.h"
 
 #include "core/base/memory.h"
 #include "core/base/varint.h"
@@ -11,8 +11,8 @@ static size_t own_bytes(const struct sorted_run *run) {
     return sizeof *run + run->segment_count * (sizeof *run->segments + sizeof *run->directories);
 }
 
-struct sorted_run *run_new(struct run_home *home, const struct run_header *header, struct segment_header *segments,
-                           size_t segment_count) {
+struct sorted_run *sorted_run_new(struct sorted_run_home *home, const struct sorted_run_header *header,
+                                  struct segment_header *segments, size_t segment_count) {
     struct sorted_run *run = mem_alloc(sizeof *run);
     *run = (struct sorted_run){.home = home, .header = *header, .segment_count = segment_count, .segments = segments};
     run->directories = mem_zalloc(segment_count * sizeof *run->directories);
@@ -25,8 +25,8 @@ struct sorted_run *run_new(struct run_home *home, const struct run_header *heade
     return run;
 }
 
-struct sorted_run *run_decode(struct run_home *home, struct str row, struct error *err) {
-    struct run_header header;
+struct sorted_run *sorted_run_decode(struct sorted_run_home *home, struct str row, struct error *err) {
+    struct sorted_run_header header;
     if (row.length <= sizeof header || (row.length - sizeof header) % sizeof(struct segment_header) != 0) {
         database_damaged(home->catalog.checkpoint, "a record of state has the wrong size", err);
         return NULL;
@@ -34,13 +34,13 @@ struct sorted_run *run_decode(struct run_home *home, struct str row, struct erro
     size_t segment_bytes = row.length - sizeof header;
     memcpy(&header, row.data, sizeof header);
     struct segment_header *segments = memcpy(mem_alloc(segment_bytes), row.data + sizeof header, segment_bytes);
-    return run_new(home, &header, segments, segment_bytes / sizeof *segments);
+    return sorted_run_new(home, &header, segments, segment_bytes / sizeof *segments);
 }
 
-void run_free(struct sorted_run *run) {
+void sorted_run_free(struct sorted_run *run) {
     if (!run) return;
-    for (size_t i = 0; i < run->segment_count; i++) run_forget_directory(run, i);
-    run_forget_found(run);
+    for (size_t i = 0; i < run->segment_count; i++) sorted_run_forget_directory(run, i);
+    sorted_run_forget_found(run);
     run->home->memory -= own_bytes(run);
     mem_free(run->segments);
     mem_free(run->directories);
@@ -48,54 +48,53 @@ void run_free(struct sorted_run *run) {
 }
 
 /* Big-endian, so that the catalog lists a shard's runs from oldest to newest. */
-static struct str row_key(const struct sorted_run *run, char key[RUN_KEY_BYTES]) {
+static struct str row_key(const struct sorted_run *run, char key[SORTED_RUN_KEY_BYTES]) {
     uint64_t sequence = __builtin_bswap64((uint64_t)run->header.sequence);
     key[0] = (char)run->home->shard;
     memcpy(key + 1, &sequence, sizeof sequence);
-    return (struct str){key, RUN_KEY_BYTES};
+    return (struct str){key, SORTED_RUN_KEY_BYTES};
 }
 
-bool run_put_row(const struct sorted_run *run, struct error *err) {
-    char key[RUN_KEY_BYTES];
+bool sorted_run_put_row(const struct sorted_run *run, struct error *err) {
+    char key[SORTED_RUN_KEY_BYTES];
     AUTO_BUFFER struct buffer row = {0};
     buffer_append(&row, &run->header, sizeof run->header);
     buffer_append(&row, run->segments, run->segment_count * sizeof *run->segments);
     return kv_put(run->home->catalog, row_key(run, key), buffer_str(&row), err);
 }
 
-bool run_delete_row(const struct sorted_run *run, struct error *err) {
-    char key[RUN_KEY_BYTES];
+bool sorted_run_delete_row(const struct sorted_run *run, struct error *err) {
+    char key[SORTED_RUN_KEY_BYTES];
     return kv_delete(run->home->catalog, row_key(run, key), err);
 }
 
-bool run_delete(const struct sorted_run *run, struct error *err) {
+bool sorted_run_delete(const struct sorted_run *run, struct error *err) {
     for (size_t i = 0; i < run->segment_count; i++)
         if (!blob_delete(run->home->catalog.checkpoint, run->segments[i].blob_id, err)) return false;
-    return run_delete_row(run, err);
+    return sorted_run_delete_row(run, err);
 }
 
-void run_forget_directory(struct sorted_run *run, size_t segment) {
+void sorted_run_forget_directory(struct sorted_run *run, size_t segment) {
     struct directory *directory = &run->directories[segment];
     run->home->memory -= directory->bytes;
     mem_free(directory->allocation);
     *directory = (struct directory){0};
 }
 
-void run_forget_found(struct sorted_run *run) {
+void sorted_run_forget_found(struct sorted_run *run) {
     run->home->memory -= run->found.capacity;
     buffer_free(&run->found);
-    run->found = (struct buffer){0};
 }
 
-size_t run_directory_bytes(const struct sorted_run *run, unsigned folds) {
-    if (folds > FILTER_MAX_FOLDS) return 0;
-    return ((size_t)run->filter_bytes >> folds) + (size_t)run->block_count * sizeof(struct block_header);
+size_t sorted_run_directory_bytes(const struct sorted_run *run, unsigned halvings) {
+    if (halvings > FILTER_MAX_HALVINGS) return 0;
+    return ((size_t)run->filter_bytes >> halvings) + (size_t)run->block_count * sizeof(struct block_header);
 }
 
-void run_set_folds(struct sorted_run *run, unsigned folds) {
-    if (folds == run->folds) return;
-    run->folds = folds;
-    for (size_t i = 0; i < run->segment_count; i++) run_forget_directory(run, i);
+void sorted_run_set_halvings(struct sorted_run *run, unsigned halvings) {
+    if (halvings == run->halvings) return;
+    run->halvings = halvings;
+    for (size_t i = 0; i < run->segment_count; i++) sorted_run_forget_directory(run, i);
 }
 
 static bool load_directory(struct sorted_run *run, size_t segment, struct error *err) {
@@ -105,11 +104,11 @@ static bool load_directory(struct sorted_run *run, size_t segment, struct error 
     if (!blob_read(run->home->catalog.checkpoint, header->blob_id, header->directory_offset, stored_bytes,
                    header->directory_checksum, stored, err))
         return false;
-    bool keeps_one = run->folds > FILTER_MAX_FOLDS;
-    if (keeps_one) run_forget_directory(run, run->last_loaded);
+    bool keeps_one = run->halvings > FILTER_MAX_HALVINGS;
+    if (keeps_one) sorted_run_forget_directory(run, run->last_loaded);
     run->last_loaded = segment;
-    for (unsigned fold = 0; !keeps_one && fold < run->folds && lines % 2 == 0; fold++, lines /= 2)
-        filter_fold(stored, lines);
+    for (unsigned done = 0; !keeps_one && done < run->halvings && lines % 2 == 0; done++, lines /= 2)
+        filter_halve(stored, lines);
 
     struct directory *directory = &run->directories[segment];
     size_t line_bytes = sizeof *stored, block_bytes = header->block_count * sizeof *directory->blocks;
@@ -123,14 +122,15 @@ static bool load_directory(struct sorted_run *run, size_t segment, struct error 
     return true;
 }
 
-struct directory *run_directory(struct sorted_run *run, size_t segment, struct error *err) {
+struct directory *sorted_run_directory(struct sorted_run *run, size_t segment, struct error *err) {
     struct directory *directory = &run->directories[segment];
     return LIKELY(directory->filter) || load_directory(run, segment, err) ? directory : NULL;
 }
 
-bool run_read_block(struct sorted_run *run, size_t segment, size_t block, struct buffer *out, struct error *err) {
+bool sorted_run_read_block(struct sorted_run *run, size_t segment, size_t block, struct buffer *out,
+                           struct error *err) {
     struct checkpoint *checkpoint = run->home->catalog.checkpoint;
-    const struct directory *directory = run_directory(run, segment, err);
+    const struct directory *directory = sorted_run_directory(run, segment, err);
     if (!directory) return false;
     const struct segment_header *in = &run->segments[segment];
     const struct block_header *header = &directory->blocks[block];
@@ -148,7 +148,7 @@ bool run_read_block(struct sorted_run *run, size_t segment, size_t block, struct
 }
 
 /* The last segment that starts at or before the hash. Hashes are spread evenly, so the first guess is close. */
-size_t run_locate(const struct sorted_run *run, uint64_t hash) {
+size_t sorted_run_locate(const struct sorted_run *run, uint64_t hash) {
     size_t segment = (hash * STATE_SHARDS >> 32) * run->segment_count >> 32;
     while (segment + 1 < run->segment_count && run->segments[segment + 1].first_hash <= hash) segment++;
     while (segment > 0 && run->segments[segment].first_hash > hash) segment--;
@@ -169,7 +169,7 @@ static bool read_found(struct sorted_run *run, size_t segment, size_t block, str
     run->found_block = block;
     run->home->blocks_read++;
     size_t capacity = run->found.capacity;
-    bool was_read = run_read_block(run, segment, block, &run->found, err);
+    bool was_read = sorted_run_read_block(run, segment, block, &run->found, err);
     run->home->memory += run->found.capacity - capacity;
     return was_read;
 }
@@ -178,17 +178,17 @@ const char *record_decode(const struct sorted_run *run, const char *in, struct r
     uint64_t key_length, zigzag, packed_length, value_length = 0;
     in = varint_get(varint_get(varint_get(in, &key_length), &zigzag), &packed_length);
     if (packed_length) in = varint_get(in, &value_length);
-    record->key.expiry_us = (int64_t)((uint64_t)run->header.base_expiry_us + ((zigzag >> 1) ^ -(zigzag & 1)));
+    record->key.expiry_us = (int64_t)((uint64_t)run->header.base_expiry_us + (uint64_t)zigzag_decode(zigzag));
     record->key.bytes = (struct str){in, key_length};
     record->value_length = (uint32_t)value_length;
     record->packed_value = (struct str){in + key_length, packed_length};
     return in + key_length + packed_length;
 }
 
-bool run_find(struct sorted_run *run, size_t segment, const struct state_key *key, struct record *record, bool *found,
-              struct error *err) {
+bool sorted_run_find(struct sorted_run *run, size_t segment, const struct state_key *key, struct record *record,
+                     bool *found, struct error *err) {
     *found = false;
-    const struct directory *directory = run_directory(run, segment, err);
+    const struct directory *directory = sorted_run_directory(run, segment, err);
     if (!directory) return false;
     if (LIKELY(!filter_may_hold(directory->filter, directory->filter_lines, key->hash))) return true;
     if (!read_found(run, segment, block_of(directory->blocks, run->segments[segment].block_count, key->hash), err))
