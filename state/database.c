@@ -1,11 +1,18 @@
 #include "state/database.h"
 
+#include "core/os/pool.h"
 #include "state/sqlite_disk.h"
 
 #include <errno.h>
 
+/*
+ * A background commit holds the lock while its sinks wait on a network, so a pool worker gives up its core to wait for
+ * it. Any other holder is too brief for that.
+ */
 struct checkpoint *database_lock(struct checkpoint *checkpoint) {
+    struct pool *left = checkpoint->background.is_running ? pool_begin_blocking() : NULL;
     sqlite3_mutex_enter(sqlite3_db_mutex(checkpoint->db));
+    pool_end_blocking(&left);
     return checkpoint;
 }
 

@@ -56,7 +56,7 @@ struct checkpoint {
         bool has_thread;
         pthread_t thread;
         sem_t has_lock;
-        atomic_bool is_over;
+        atomic_bool is_running;
         void (*job)(void *context); /* NULL for a WAL checkpoint alone. */
         void *context;
     } background;

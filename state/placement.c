@@ -54,10 +54,11 @@ bool placement_check(struct checkpoint *checkpoint, struct error *err) {
                   path);
         break;
     case WAL_DISPLACED:
-        error_set(err, ERR_FATAL,
-                  "the log %s was deleted or moved while the pipeline was using it. Its contents go into the "
-                  "checkpoint as that closes; keep clean-up jobs out of this folder",
-                  wal_path(checkpoint));
+        error_set(
+            err, ERR_FATAL,
+            "the write-ahead log %s was deleted or moved while the pipeline was using it. Its contents go into the "
+            "checkpoint as that closes; keep clean-up jobs out of this folder",
+            wal_path(checkpoint));
         break;
     }
     return checkpoint_abandon(checkpoint, err);

@@ -74,7 +74,7 @@ static void *run_background(void *context) {
     struct error kept;
     if (checkpoint->wal.checkpoint_is_deferred && !checkpoint->has_pending_writes && database_commit(checkpoint, &kept))
         checkpoint_wal(checkpoint, SQLITE_CHECKPOINT_PASSIVE, &kept);
-    checkpoint->background.is_over = true;
+    checkpoint->background.is_running = false;
     return NULL;
 }
 
@@ -82,15 +82,16 @@ bool checkpoint_lend(struct checkpoint *checkpoint, void (*job)(void *context), 
     checkpoint_take_back(checkpoint);
     checkpoint->background.job = job;
     checkpoint->background.context = context;
-    checkpoint->background.is_over = false;
+    checkpoint->background.is_running = true;
     sem_init(&checkpoint->background.has_lock, 0, 0);
     checkpoint->background.has_thread =
         thread_start(&checkpoint->background.thread, "weir-commit", run_background, checkpoint, &(struct error){0});
+    if (!checkpoint->background.has_thread) checkpoint->background.is_running = false;
     while (checkpoint->background.has_thread && sem_wait(&checkpoint->background.has_lock) != 0) continue;
     return checkpoint->background.has_thread;
 }
 
-bool checkpoint_is_back(const struct checkpoint *checkpoint) { return checkpoint->background.is_over; }
+bool checkpoint_is_back(const struct checkpoint *checkpoint) { return !checkpoint->background.is_running; }
 
 void checkpoint_take_back(struct checkpoint *checkpoint) {
     if (checkpoint->background.has_thread) pthread_join(checkpoint->background.thread, NULL);

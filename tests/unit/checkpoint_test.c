@@ -1,4 +1,5 @@
 #include "core/base/memory.h"
+#include "core/os/pool.h"
 #include "state/kv.h"
 #include "state/wal.h"
 #include "tests/unit/state_fixture.h"
@@ -245,7 +246,7 @@ static void give_up(void *checkpoint) {
     checkpoint_abandon(checkpoint, &cause);
 }
 
-START_TEST(a_borrower_alone_decides_what_commits) {
+START_TEST(a_background_job_alone_decides_what_commits) {
     make_checkpoint();
     struct checkpoint *checkpoint = open_checkpoint(CHECKPOINT_WRITE);
     bool commits = _i;
@@ -256,6 +257,41 @@ START_TEST(a_borrower_alone_decides_what_commits) {
     checkpoint_close(checkpoint);
     checkpoint = open_checkpoint(CHECKPOINT_WRITE);
     ck_assert_int_eq(position(checkpoint), commits ? 8 : 7);
+    checkpoint_close(checkpoint);
+}
+END_TEST
+
+static pthread_barrier_t readers_started, both_computing;
+
+static void meet(void *context, size_t index) {
+    (void)context, (void)index;
+    pthread_barrier_wait(&both_computing);
+}
+
+static void compute_on_a_worker(void *pool) {
+    pthread_barrier_wait(&readers_started);
+    pool_for(pool, 2, meet, NULL);
+}
+
+static void read_position(void *checkpoint, size_t index) {
+    (void)index;
+    int64_t value = 0;
+    pthread_barrier_wait(&readers_started);
+    ck_assert(kv_get_i64(space(checkpoint), "position", &value, &(struct error){0}) && value == 7);
+}
+
+/* The pool's only worker waits for the lock, which is released only after other work has had a worker. */
+START_TEST(waiting_for_a_background_commit_frees_the_core) {
+    make_checkpoint();
+    struct checkpoint *checkpoint = open_checkpoint(CHECKPOINT_WRITE);
+    struct pool *pool = pool_new(2);
+    pthread_barrier_init(&readers_started, NULL, 3);
+    pthread_barrier_init(&both_computing, NULL, 2);
+    ck_assert(checkpoint_lend(checkpoint, compute_on_a_worker, pool));
+    pool_for(pool, 2, read_position, checkpoint);
+    checkpoint_take_back(checkpoint);
+    ck_assert(checkpoint_is_back(checkpoint));
+    pool_free(pool);
     checkpoint_close(checkpoint);
 }
 END_TEST
@@ -336,12 +372,13 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, gives_a_reader_one_snapshot);
     ADD_TABLE_TEST(tests, refuses_a_bad_file_and_leaves_it_alone, refusals);
     tcase_add_test(tests, refuses_a_folder);
+    tcase_add_test(tests, waiting_for_a_background_commit_frees_the_core);
     ADD_TABLE_TEST(tests, recovers_from_a_crash, crashes);
     tcase_add_test(tests, refuses_another_pipeline_without_replaying_its_log);
     tcase_add_test(tests, ignores_the_log_of_a_deleted_checkpoint);
     tcase_add_test(tests, commits_nothing_after_the_disk_was_full);
     tcase_add_loop_test(tests, checkpoints_a_long_wal_meanwhile_or_with_the_next_batch, 0, 2);
-    tcase_add_loop_test(tests, a_borrower_alone_decides_what_commits, 0, 2);
+    tcase_add_loop_test(tests, a_background_job_alone_decides_what_commits, 0, 2);
     tcase_add_test(tests, shrinks_when_busy_and_fully_at_rest);
     tcase_add_test(tests, kv_keeps_spaces_apart_and_keys_in_order);
     tcase_add_test(tests, kv_notices_a_flipped_bit_in_a_key_or_value);
