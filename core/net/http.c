@@ -1,5 +1,6 @@
 #include "core/net/http.h"
 
+#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/pool.h"
 
@@ -105,19 +106,11 @@ static void set_options(CURL *handle, struct transfer *transfer) {
     set_method(handle, request);
 }
 
-/* `*list` stays whole when libcurl fails. */
-static bool add_header(struct curl_slist **list, const char *header) {
-    struct curl_slist *longer = curl_slist_append(*list, header);
-    if (longer) *list = longer;
-    return longer;
-}
-
-static bool set_headers(CURL *handle, const char *const *headers, struct curl_slist **list) {
-    for (; headers && *headers; headers++)
-        if (!add_header(list, *headers)) return false;
-    /* A name without a value removes a header that libcurl would add by itself, but not one of the caller's. */
-    return add_header(list, "Expect:") && add_header(list, "Content-Type:") &&
-           curl_easy_setopt(handle, CURLOPT_HTTPHEADER, *list) == CURLE_OK;
+/* A name without a value removes a header that libcurl would add by itself, but not one of the caller's. */
+static struct curl_slist *header_list(const char *const *headers) {
+    struct curl_slist *list = NULL;
+    for (; headers && *headers; headers++) list = mem_or_abort(curl_slist_append(list, *headers));
+    return mem_or_abort(curl_slist_append(mem_or_abort(curl_slist_append(list, "Expect:")), "Content-Type:"));
 }
 
 static CURLcode perform(struct http_client *client, CURL *handle, const struct cancel *stopping) {
@@ -142,16 +135,15 @@ bool http_send(struct http_client *client, const struct http_request *request, s
     CURL *handle = curl_easy_init();
     *answer = (struct http_answer){.body = answer->body, .easy = handle};
     answer->body.length = 0;
+    if (!handle) return error_set(err, ERR_TRANSIENT, "%s", curl_easy_strerror(CURLE_FAILED_INIT));
 
     struct transfer transfer = {.request = request, .answer = answer};
-    struct curl_slist *headers = NULL;
-    CURLcode code = CURLE_FAILED_INIT;
-    if (handle && set_headers(handle, request->headers, &headers)) {
-        set_options(handle, &transfer);
-        code = perform(client, handle, request->stopping);
-        curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->status);
-        curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL); /* The handle outlives `transfer`. */
-    }
+    struct curl_slist *headers = header_list(request->headers);
+    set_options(handle, &transfer);
+    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
+    CURLcode code = perform(client, handle, request->stopping);
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->status);
+    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL); /* The handle outlives `transfer`. */
     curl_slist_free_all(headers);
 
     if (code == CURLE_OK || answer->cut) return true;
@@ -205,7 +197,7 @@ static const char *url_part(struct arena *arena, CURLU *url, CURLUPart part, uns
 static void free_url(CURLU **url) { curl_url_cleanup(*url); }
 
 bool http_url_parse(const char *text, struct arena *arena, struct http_url *url) {
-    CLEANUP(free_url) CURLU *parts = curl_url();
+    CLEANUP(free_url) CURLU *parts = mem_or_abort(curl_url());
     if (curl_url_set(parts, CURLUPART_URL, text, 0) != CURLUE_OK) return false;
     url->user = url_part(arena, parts, CURLUPART_USER, CURLU_URLDECODE);
     url->password = url_part(arena, parts, CURLUPART_PASSWORD, CURLU_URLDECODE);
@@ -232,7 +224,7 @@ bool http_base_url_split(const char *text, struct arena *arena, const char **ori
 bool http_location(const struct http_answer *answer, const struct http_url *from, struct arena *arena,
                    struct http_url *to) {
     struct str location = http_header(answer, "Location");
-    CLEANUP(free_url) CURLU *parts = curl_url();
+    CLEANUP(free_url) CURLU *parts = mem_or_abort(curl_url());
     if (!location.length || curl_url_set(parts, CURLUPART_URL, from->url, 0) != CURLUE_OK ||
         curl_url_set(parts, CURLUPART_URL, arena_strndup(arena, location.data, location.length), 0) != CURLUE_OK)
         return false;

@@ -78,7 +78,10 @@ void storage_file_close(struct storage_file *file) {
 }
 
 bool storage_put(struct storage *storage, const char *name, struct str contents, struct error *err) {
-    return storage->type->put(storage, name, contents, err);
+    struct storage_upload *upload = storage_upload_begin(storage, name, true);
+    bool saved = storage_upload_append(upload, contents, err) && storage_upload_finish(&upload, 1, err);
+    storage_upload_free(upload);
+    return saved;
 }
 
 bool storage_put_new(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err) {

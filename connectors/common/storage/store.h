@@ -53,7 +53,6 @@ struct store_type {
     enum storage_access (*file_await)(struct storage_file *file, struct error *err); /* NULL if opening tells. */
     bool (*read_at)(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
     void (*file_close)(struct storage_file *file);
-    bool (*put)(struct storage *storage, const char *name, struct str contents, struct error *err);
     bool (*put_new)(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err);
     bool (*check_exclusive)(struct storage *storage, struct error *err); /* NULL if put_new always is. */
     bool (*remove)(struct storage *storage, const char *name, struct error *err);

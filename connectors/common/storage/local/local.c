@@ -240,20 +240,6 @@ static void local_upload_free(struct storage_upload *base) {
     mem_free(upload);
 }
 
-static bool write_temporary(struct local_upload *upload, struct str contents, struct error *err) {
-    AUTO_CLOSE int fd = open_temporary(upload, err);
-    return fd >= 0 && fs_write(fd, contents.data, contents.length, upload->temporary, err) &&
-           fs_finish(&fd, upload->temporary, err);
-}
-
-static bool local_put(struct storage *storage, const char *name, struct str contents, struct error *err) {
-    struct local_upload *upload = (struct local_upload *)local_upload_begin(storage, name, true);
-    upload->finished = write_temporary(upload, contents, err) && fs_rename(upload->temporary, upload->path, err);
-    bool saved = upload->finished && fs_sync_folder(upload->folder, err);
-    local_upload_free(&upload->base);
-    return saved;
-}
-
 /*
  * A network filesystem sends a request again when the reply is lost, and then reports the failure of the second one,
  * such as EEXIST, although the first has done the work. So after any failure, the file that has the name decides.
@@ -279,8 +265,10 @@ static bool rename_if_free(struct local_upload *upload, bool *created, struct er
 static bool local_put_new(struct storage *storage, const char *name, struct str contents, bool *created,
                           struct error *err) {
     struct local_upload *upload = (struct local_upload *)local_upload_begin(storage, name, true);
-    /* A file that was there is synced too: its writer may have died before it could. */
-    bool saved = write_temporary(upload, contents, err) && rename_if_free(upload, created, err) &&
+    AUTO_CLOSE int fd = open_temporary(upload, err);
+    /* The folder is synced even when the name was taken: that file's writer may have died before it could sync. */
+    bool saved = fd >= 0 && fs_write(fd, contents.data, contents.length, upload->temporary, err) &&
+                 fs_finish(&fd, upload->temporary, err) && rename_if_free(upload, created, err) &&
                  fs_sync_folder(upload->folder, err);
     local_upload_free(&upload->base);
     return saved;
@@ -312,7 +300,6 @@ const struct store_type local_store = {
     .file_open = local_file_open,
     .read_at = local_read_at,
     .file_close = local_file_close,
-    .put = local_put,
     .put_new = local_put_new,
     .remove = local_remove,
     .rename = local_rename,

@@ -58,7 +58,7 @@ bool s3_list(struct storage *storage, const struct storage_listing *listing, str
                                   page_query(s3, listing, cursor, arena),
                                   .xml_root = "ListBucketResult",
                                   .stopping = s3->base.stopping};
-    if (!aws_send(s3->service, &request, &answer, err)) {
+    if (!aws_send(&s3->service, &request, &answer, err)) {
         AUTO_FREE char *url = storage_path(&s3->base, listing->folder);
         return error_prefix(err, "cannot list %s", url);
     }

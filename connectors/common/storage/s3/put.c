@@ -1,4 +1,4 @@
-/* Objects that are written in one request, and the condition that makes a write exclusive. */
+/* Conditional writes, which create an object only if there is none. */
 #include "connectors/common/storage/s3/s3.h"
 
 #include "core/base/memory.h"
@@ -17,11 +17,6 @@ struct s3_tag s3_tag_new(void) {
 
 bool s3_has_tag(const struct aws_answer *answer, const struct s3_tag *tag) {
     return str_equal(http_header(&answer->http, S3_TAG_HEADER), str_of(tag->header + strlen(S3_TAG_HEADER ": ")));
-}
-
-bool s3_put(struct storage *storage, const char *name, struct str contents, struct error *err) {
-    AUTO_AWS_ANSWER struct aws_answer answer = {0};
-    return s3_send((struct s3 *)storage, "write", name, (struct aws_request){"PUT", .body = contents}, &answer, err);
 }
 
 /*

@@ -20,7 +20,7 @@ bool s3_send(struct s3 *s3, const char *verb, const char *name, struct aws_reque
     request.origin = address.origin;
     request.path = address.path;
     if (!request.stopping && !request.single_attempt_us) request.stopping = s3->base.stopping;
-    bool succeeded = aws_send(s3->service, &request, answer, err);
+    bool succeeded = aws_send(&s3->service, &request, answer, err);
     if (succeeded || strcmp(answer->code, "NoSuchKey") == 0) s3->bucket_exists = true;
     return succeeded || error_prefix(err, "cannot %s %s", verb, url);
 }
@@ -107,12 +107,11 @@ static bool s3_open(struct storage *storage, const struct storage_options *optio
     const char *key = "";
     (void)s3_url_split(storage->root, &s3->bucket, &key); /* s3_root_of has accepted it. */
     s3->prefix = *key ? arena_printf(storage->arena, "%s/", key) : "";
-    if (s3_endpoint_find(options, storage->arena, &s3->endpoint, err))
-        s3->service = aws_service_new("s3", s3->endpoint.region, options, err);
-    return s3->service;
+    return s3_endpoint_find(options, storage->arena, &s3->endpoint, err) &&
+           aws_service_open(&s3->service, "s3", s3->endpoint.region, options, err);
 }
 
-static void s3_close(struct storage *storage) { aws_service_free(((struct s3 *)storage)->service); }
+static void s3_close(struct storage *storage) { aws_service_close(&((struct s3 *)storage)->service); }
 
 const struct store_type s3_store = {
     .size = sizeof(struct s3),
@@ -130,7 +129,6 @@ const struct store_type s3_store = {
     .file_await = ranged_file_await,
     .read_at = ranged_file_read_at,
     .file_close = ranged_file_close,
-    .put = s3_put,
     .put_new = s3_put_new,
     .check_exclusive = s3_check_exclusive,
     .remove = s3_remove,

@@ -10,7 +10,7 @@ struct s3 {
     struct s3_endpoint endpoint;
     struct str bucket;
     const char *prefix; /* The root's key and a slash, or "". */
-    struct aws_service *service;
+    struct aws_service service;
     atomic_bool bucket_exists; /* An answer has shown that. */
 };
 
@@ -36,7 +36,6 @@ bool s3_event_names(const char *message, const char *root, struct buffer *names)
 
 bool s3_list(struct storage *storage, const struct storage_listing *listing, struct error *err);
 
-bool s3_put(struct storage *storage, const char *name, struct str contents, struct error *err);
 bool s3_put_new(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err);
 bool s3_check_exclusive(struct storage *storage, struct error *err);
 

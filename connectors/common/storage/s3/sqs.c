@@ -15,7 +15,7 @@
 struct sqs {
     struct queue base; /* Its name is the URL. */
     const char *origin;
-    struct aws_service *service;
+    struct aws_service service;
 };
 
 static bool sqs_address_is_valid(const char *url, struct arena *arena) {
@@ -38,16 +38,17 @@ static bool sqs_open(struct queue *queue, const char *url, const struct storage_
     queue->name = parts.url;
     sqs->origin = parts.origin;
     const char *region = sqs_region_of(sqs->origin, queue->arena);
-    sqs->service = aws_service_new("sqs", region ? region : aws_region_find(options, queue->arena), options, err);
-    return sqs->service || error_prefix(err, "cannot open %s", queue->name);
+    if (!region) region = aws_region_find(options, queue->arena);
+    return aws_service_open(&sqs->service, "sqs", region, options, err) ||
+           error_prefix(err, "cannot open %s", queue->name);
 }
 
-static void sqs_close(struct queue *queue) { aws_service_free(((struct sqs *)queue)->service); }
+static void sqs_close(struct queue *queue) { aws_service_close(&((struct sqs *)queue)->service); }
 
 /* Takes over `parameters`. NULL on failure. */
 static json_t *call(struct queue *queue, const char *action, json_t *parameters, struct aws_request request,
                     struct error *err) {
-    const struct sqs *sqs = (struct sqs *)queue;
+    struct sqs *sqs = (struct sqs *)queue;
     json_object_set_new(parameters, "QueueUrl", json_string_nocheck(queue->name));
     char *body = json_dumps(parameters, JSON_COMPACT);
     json_decref(parameters);
@@ -58,7 +59,7 @@ static json_t *call(struct queue *queue, const char *action, json_t *parameters,
     request.path = "/";
     request.headers = (const char *[]){"content-type: application/x-amz-json-1.0", target, NULL};
     request.body = str_of(body ? body : "{}");
-    bool answered = aws_send(sqs->service, &request, &answer, err);
+    bool answered = aws_send(&sqs->service, &request, &answer, err);
     free(body);
     if (!answered) return NULL;
     struct str text = answer.http.body.length ? buffer_str(&answer.http.body) : STR("{}");

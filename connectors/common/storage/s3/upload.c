@@ -120,9 +120,10 @@ static bool complete_multipart(struct s3_upload *upload, struct error *err) {
 
 static bool finish_one(void *context, size_t index, struct error *err) {
     struct s3_upload *upload = (struct s3_upload *)((struct storage_upload *const *)context)[index];
-    upload->finished = upload->part_count
-                           ? complete_multipart(upload, err)
-                           : s3_put(upload->base.storage, upload->name, buffer_str(&upload->pending), err);
+    AUTO_AWS_ANSWER struct aws_answer answer = {0};
+    struct aws_request whole = {"PUT", .body = buffer_str(&upload->pending)};
+    upload->finished = upload->part_count ? complete_multipart(upload, err)
+                                          : s3_send(s3_of(upload), "write", upload->name, whole, &answer, err);
     buffer_free(&upload->pending);
     return upload->finished;
 }

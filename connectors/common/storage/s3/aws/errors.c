@@ -1,4 +1,5 @@
-#include "connectors/common/storage/s3/aws/errors.h"
+/* What an error from S3 or SQS means, in the user's terms. */
+#include "connectors/common/storage/s3/aws/service.h"
 
 #include "core/os/clock.h"
 

@@ -1,8 +1,5 @@
 #include "connectors/common/storage/s3/aws/service.h"
 
-#include "connectors/common/storage/s3/aws/errors.h"
-#include "connectors/common/storage/s3/aws/signature.h"
-#include "core/base/memory.h"
 #include "core/os/clock.h"
 
 #include <jansson.h>
@@ -11,19 +8,6 @@
 /* Room for an error, however little was asked for. */
 #define LEAST_ANSWER_LIMIT ((size_t)64 << 10)
 #define REREAD_CREDENTIALS_US US_PER_SECOND
-
-struct aws_service {
-    const char *name;
-    char *region;
-    const struct storage_options *options;
-
-    pthread_mutex_t lock; /* Guards the credentials. */
-    struct arena *credentials_arena;
-    struct aws_credentials credentials;
-    int64_t credentials_read_us;
-
-    struct http_client client;
-};
 
 static bool load_credentials(struct aws_service *service, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
@@ -37,21 +21,15 @@ static bool load_credentials(struct aws_service *service, struct error *err) {
     return true;
 }
 
-struct aws_service *aws_service_new(const char *name, const char *region, const struct storage_options *options,
-                                    struct error *err) {
-    struct aws_service *service = mem_alloc(sizeof *service);
-    *service = (struct aws_service){name, mem_strdup(region), options, PTHREAD_MUTEX_INITIALIZER};
-    if (load_credentials(service, err)) return service;
-    aws_service_free(service);
-    return NULL;
+bool aws_service_open(struct aws_service *service, const char *name, const char *region,
+                      const struct storage_options *options, struct error *err) {
+    *service = (struct aws_service){name, region, options, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return load_credentials(service, err);
 }
 
-void aws_service_free(struct aws_service *service) {
-    if (!service) return;
+void aws_service_close(struct aws_service *service) {
     http_client_close(&service->client);
     arena_free(service->credentials_arena);
-    mem_free(service->region);
-    mem_free(service);
 }
 
 void aws_answer_free(struct aws_answer *answer) {
@@ -76,20 +54,11 @@ static bool exchange(struct aws_service *service, const struct aws_request *requ
                      const struct aws_credentials *credentials, struct aws_answer *answer, struct error *err) {
     const struct storage_options *options = service->options;
     const char *query = request->query ? request->query : "";
-    struct aws_signing signing = {.method = request->method,
-                                  .host = strstr(request->origin, "://") + 3,
-                                  .path = request->path,
-                                  .query = query,
-                                  .headers = request->headers,
-                                  .body = request->body,
-                                  .region = service->region,
-                                  .service = service->name,
-                                  .time_us = clock_wall_us()};
     int64_t timeout_us = options->request_timeout_us ? options->request_timeout_us + request->long_poll_us : 0;
     struct http_request http = {
         .method = request->method,
         .url = arena_printf(answer->arena, "%s%s%s%s", request->origin, request->path, *query ? "?" : "", query),
-        .headers = aws_sign(&signing, credentials, answer->arena),
+        .headers = aws_sign(service, request, credentials, answer->arena),
         .body = request->body,
         .tls = {.ca_file = options->ca_file ? options->ca_file : aws_variable("AWS_CA_BUNDLE")},
         .timeout_us = request->single_attempt_us ? request->single_attempt_us : timeout_us,

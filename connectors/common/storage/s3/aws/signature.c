@@ -1,5 +1,7 @@
-#include "connectors/common/storage/s3/aws/signature.h"
+/* AWS Signature Version 4. libcurl has it too, but what it signs differs from one release to the next. */
+#include "connectors/common/storage/s3/aws/service.h"
 
+#include "core/os/clock.h"
 #include "core/text/hex.h"
 
 #include <openssl/hmac.h>
@@ -31,11 +33,11 @@ static int compare_headers(const void *a, const void *b) {
     return str_compare(header_name(*(const char *const *)a), header_name(*(const char *const *)b));
 }
 
-const char *const *aws_sign(const struct aws_signing *request, const struct aws_credentials *credentials,
-                            struct arena *arena) {
+const char *const *aws_sign(const struct aws_service *service, const struct aws_request *request,
+                            const struct aws_credentials *credentials, struct arena *arena) {
     struct tm parts;
     char time[32], day[16];
-    gmtime_r(&(time_t){request->time_us / US_PER_SECOND}, &parts);
+    gmtime_r(&(time_t){clock_wall_us() / US_PER_SECOND}, &parts);
     (void)strftime(time, sizeof time, "%Y%m%dT%H%M%SZ", &parts);
     (void)strftime(day, sizeof day, "%Y%m%d", &parts);
     const char *body_hash = hash_in_hex(arena, request->body);
@@ -45,7 +47,7 @@ const char *const *aws_sign(const struct aws_signing *request, const struct aws_
     size_t count = 0;
     for (const char *const *header = request->headers; header && *header; header++)
         ARENA_PUSH(arena, headers, count, *header);
-    ARENA_PUSH(arena, headers, count, arena_printf(arena, "host: %s", request->host));
+    ARENA_PUSH(arena, headers, count, arena_printf(arena, "host: %s", strstr(request->origin, "://") + 3));
     ARENA_PUSH(arena, headers, count, arena_printf(arena, "x-amz-content-sha256: %s", body_hash));
     ARENA_PUSH(arena, headers, count, arena_printf(arena, "x-amz-date: %s", time));
     if (credentials->token)
@@ -53,7 +55,7 @@ const char *const *aws_sign(const struct aws_signing *request, const struct aws_
     qsort(headers, count, sizeof *headers, compare_headers);
 
     struct buffer canonical = {.arena = arena}, names = {.arena = arena};
-    buffer_printf(&canonical, "%s\n%s\n%s\n", request->method, request->path, request->query);
+    buffer_printf(&canonical, "%s\n%s\n%s\n", request->method, request->path, request->query ? request->query : "");
     for (size_t i = 0; i < count; i++) {
         struct str name = header_name(headers[i]);
         buffer_printf(&canonical, "%.*s:%s\n", STR_ARGS(name), headers[i] + name.length + 2);
@@ -61,11 +63,11 @@ const char *const *aws_sign(const struct aws_signing *request, const struct aws_
     }
     buffer_printf(&canonical, "\n%s\n%s", buffer_text(&names), body_hash);
 
-    const char *scope = arena_printf(arena, "%s/%s/%s/aws4_request", day, request->region, request->service);
+    const char *scope = arena_printf(arena, "%s/%s/%s/aws4_request", day, service->region, service->name);
     const char *request_hash = hash_in_hex(arena, buffer_str(&canonical));
     if (!request_hash) return NULL;
     const char *string_to_sign = arena_printf(arena, "AWS4-HMAC-SHA256\n%s\n%s\n%s", time, scope, request_hash);
-    const char *texts[] = {day, request->region, request->service, "aws4_request", string_to_sign, NULL};
+    const char *texts[] = {day, service->region, service->name, "aws4_request", string_to_sign, NULL};
     const char *signature =
         chained_hmac_in_hex(arena, str_of(arena_printf(arena, "AWS4%s", credentials->secret)), texts);
     if (!signature) return NULL;
