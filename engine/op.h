@@ -67,6 +67,8 @@ struct op {
     struct column_trait *traits;
     struct op_read *reads; /* What it evaluates whichever of its columns are needed: conditions, keys, arguments. */
     size_t read_count;
+    const char **expressions; /* What the user wrote for it, as SQL, for the plan's description. */
+    size_t expression_count;
     bool is_table;            /* Its rows come from tables alone. */
     bool has_inferred_schema; /* Some of its rows come from a source that learns its schema. */
     bool after_aggregate;     /* An aggregate lies upstream. */
@@ -107,7 +109,9 @@ struct op_type {
     const struct expr *(*trace)(const struct op *op, size_t input, size_t column, struct arena *arena);
     /* Stateful: what its stored state means, in words that a user can read. An edit that changes them is refused. */
     const char *(*definition)(const struct op *op, struct arena *arena);
-    /* Stateful, for `weir explain`: how long it keeps an entry. */
+    /* Stateful, for the plan's description: the same with expressions as SQL, if `definition` has any. */
+    const char *(*summary)(const struct op *op, struct arena *arena);
+    /* Stateful, for the plan's description: how long it keeps an entry. */
     const char *(*retention)(const struct op *op, struct arena *arena);
     /* Stateful: whether a watermark that has moved calls for a batch even without data. */
     bool (*wants_no_data_batch)(const struct op *op);

@@ -32,9 +32,6 @@ const struct node *pipeline_sink_nodes(const struct pipeline *pipeline);
 /* Appends what it reads and writes, for the log. Not while it runs. */
 void pipeline_outline(const struct pipeline *pipeline, struct buffer *out);
 
-/* Appends its sources, steps and sinks, with their columns, state and guarantees. */
-void pipeline_explain(const struct pipeline *pipeline, struct buffer *out);
-
 /* What is known of the other pipelines that write what a source reads. */
 struct writers_lag {
     bool is_behind;     /* One has seen input, or reads from one that has, whose rows are not published yet. */
@@ -78,8 +75,8 @@ bool pipeline_check_edits(struct pipeline *pipeline, struct error *err);
 /* For `weir check`: reports each sink whose local table would refuse its columns. */
 bool pipeline_check_sinks(const struct pipeline *pipeline, struct diagnostics *diagnostics);
 
-/* Writes what the checkpoint holds; or as JSON lines, a step's state or a sink's rows. A daemon may be running. */
-bool pipeline_inspect(struct pipeline *pipeline, const char *step, const char *sink, FILE *out, struct error *err);
+/* Writes a stateful `step`'s state, or else the rows that `sink` keeps, as JSON lines. A daemon may be running. */
+bool pipeline_dump_rows(struct pipeline *pipeline, const char *step, const char *sink, FILE *out, struct error *err);
 
 /* Ids, or NULL. */
 struct reset_request {

@@ -5,18 +5,37 @@
 
 enum report_level { REPORT_DEBUG, REPORT_INFO, REPORT_WARNING, REPORT_ERROR };
 
-struct source_progress {
-    const char *name;
-    int64_t rows;
-    int64_t lag;          /* What was waiting beyond this batch when it was planned. */
-    const char *lag_unit; /* "files", "offsets", "rows" */
+struct plan;
+struct arena;
+
+enum plan_kind { PLAN_SOURCE, PLAN_TABLE, PLAN_STREAM, PLAN_STEP, PLAN_SINK };
+extern const char *const plan_kind_names[];
+
+struct partition_lag {
+    const char *topic;
+    int32_t partition;
+    int64_t lag;
 };
 
-struct state_progress {
-    const char *id;
-    const char *kind; /* "aggregate", "deduplicate", "join" */
-    int64_t keys, bytes, rows_late;
+/* A source, table, step or sink of the bound plan, with its counters. engine/description.h has the rest. */
+struct plan_node {
+    enum plan_kind kind;
+    const char *name, *id; /* A step's name is its id. */
+    const char *type;      /* Static text: "kafka", "aggregate". */
+    const char *lag_unit;  /* Static text: "files", "offsets", "rows". */
+    bool is_stateful;
+
+    int64_t rows; /* That a source has read, a step has passed on, or a sink has taken. */
+    int64_t rows_late, state_keys, state_bytes;
+    int64_t lag; /* A source's input that was waiting beyond the batch. It is -1 before a batch, and for other nodes. */
+    struct partition_lag *partitions;
+    size_t partition_count;
+
+    const struct plan_details *details; /* Only in the result of pipeline_describe. */
 };
+
+/* The nodes in plan order, and their number. On the driver's thread they have the running batch's counters. */
+size_t plan_nodes(const struct plan *plan, struct arena *arena, struct plan_node **nodes);
 
 /* One committed and published micro-batch. */
 struct progress {
@@ -28,10 +47,8 @@ struct progress {
     bool has_watermark, has_state; /* Whether the pipeline has any such step. */
     int64_t watermark_us;          /* The lowest that this batch used; INT64_MIN before there is one. */
     int64_t state_keys, state_bytes;
-    size_t source_count;
-    const struct source_progress *sources;
-    size_t state_count;
-    const struct state_progress *states;
+    struct plan_node *nodes;
+    size_t node_count;
 };
 
 enum run_phase {

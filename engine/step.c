@@ -32,13 +32,20 @@ void step_reads_key(const struct step_binding *step, struct op *op, size_t input
     ARENA_PUSH(step->arena, op->reads, op->read_count, (struct op_read){input, key, true});
 }
 
+void step_describe(const struct step_binding *step, struct op *op, const struct ast *ast, const char *name) {
+    const char *sql = ast_sql(ast, step->arena);
+    if (name) sql = arena_printf(step->arena, "%s AS %s", sql, name_sql(name, step->arena));
+    ARENA_PUSH(step->arena, op->expressions, op->expression_count, sql);
+}
+
+const struct op_type alias_type = {
+    .name = "alias",
+    .prune = op_prune_passing,
+    .trace = op_trace_passing,
+    .push = op_push_passing,
+};
+
 struct op *step_qualify(const struct step_binding *step, struct op *input, const char *name) {
-    static const struct op_type alias_type = {
-        .name = "alias",
-        .prune = op_prune_passing,
-        .trace = op_trace_passing,
-        .push = op_push_passing,
-    };
     struct op *alias = step_new_op(step, &alias_type, sizeof(*alias), &input, 1);
     for (size_t i = 0; i < alias->schema->field_count; i++)
         alias->traits[i].qualifier = alias->traits[i].needs_qualifier ? "" : name;
@@ -67,13 +74,22 @@ struct scope step_scope(const struct step_binding *step, const struct op *op) {
                           .zone = step->zone};
 }
 
-const struct expr *step_condition(const struct step_binding *step, const struct op *input, struct snippet text,
-                                  const char *what) {
+const struct ast *step_parse(const struct step_binding *step, struct snippet text) {
     struct error err;
-    struct scope scope = step_scope(step, input);
     const struct ast *ast = ast_parse(text, step->arena, &err);
-    const struct expr *condition = ast ? expr_bind_condition(&scope, ast, what, &err) : NULL;
+    if (!ast) diagnose_error(step->diagnostics, &err);
+    return ast;
+}
+
+const struct expr *step_condition(const struct step_binding *step, struct op *op, const struct ast *ast,
+                                  const char *what) {
+    if (!ast) return NULL;
+    struct error err;
+    struct scope scope = step_scope(step, step->input);
+    const struct expr *condition = expr_bind_condition(&scope, ast, what, &err);
     if (!condition) diagnose_error(step->diagnostics, &err);
+    step_reads(step, op, 0, condition);
+    step_describe(step, op, ast, NULL);
     return condition;
 }
 

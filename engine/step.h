@@ -31,7 +31,8 @@ struct op *step_resolve(const struct step_binding *step, struct snippet name);
 /* The same where `others` are names too, which a message may suggest. */
 struct op *step_resolve_among(const struct step_binding *step, struct snippet name, const char *const *others,
                               size_t other_count);
-/* The rows of `input`, with each column qualified by `name` instead. */
+/* The rows of `input`, with each column qualified by `name` instead. The operator has alias_type. */
+extern const struct op_type alias_type;
 struct op *step_qualify(const struct step_binding *step, struct op *input, const char *name);
 /* Counts one more step of the pipeline. False, after a diagnostic, when it has too many. */
 bool step_count(const struct step_binding *step, struct pos pos);
@@ -41,6 +42,8 @@ bool step_needs_stream(const struct step_binding *step, const char *what);
 /* Adds `expr`, unless it is NULL, to the operator's `reads`. */
 void step_reads(const struct step_binding *step, struct op *op, size_t input, const struct expr *expr);
 void step_reads_key(const struct step_binding *step, struct op *op, size_t input, const struct expr *key);
+/* Adds an expression to the operator's description. `name` is the column that it gives, or NULL. */
+void step_describe(const struct step_binding *step, struct op *op, const struct ast *ast, const char *name);
 /* A zeroed operator of `size` bytes with the step's id and place, and the schema and traits of its first input. */
 void *step_new_op(const struct step_binding *step, const struct op_type *type, size_t size, struct op *const *inputs,
                   size_t input_count);
@@ -53,8 +56,13 @@ bool step_is_qualified(const struct op *op, const struct ast *ast);
 /* The name that Spark gives an entry over the step's input that has no AS. */
 const char *step_default_name(const struct step_binding *step, const struct ast *ast);
 
-/* Parses and binds a BOOLEAN expression over `input`. `what` is as for expr_bind_condition. NULL after a diagnostic. */
-const struct expr *step_condition(const struct step_binding *step, const struct op *input, struct snippet text,
+/* NULL after a diagnostic. */
+const struct ast *step_parse(const struct step_binding *step, struct snippet text);
+/*
+ * Binds a BOOLEAN expression over the step's input, as one that `op` reads. `what` is as for expr_bind_condition. NULL
+ * after a diagnostic, and for a NULL tree.
+ */
+const struct expr *step_condition(const struct step_binding *step, struct op *op, const struct ast *ast,
                                   const char *what);
 /* The index of the column of `input` that `name` names, or -1 after a diagnostic. */
 int step_column(const struct step_binding *step, const struct op *input, struct snippet name);

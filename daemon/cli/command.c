@@ -25,31 +25,34 @@ enum exit_status print_failure(const char *message) {
     return EXIT_FAILED;
 }
 
-static void print_flag(const struct flag *flag) {
-    int width = printf("  --%s %s", flag->name, flag->value_name ? flag->value_name : "");
-    printf("%*s%s\n", MAX(26 - width, 1), "", flag->doc);
+struct flag command_flag(const struct command *command, size_t index) {
+    return index < MAX_FLAGS ? command->flags[index] : (struct flag){0};
+}
+
+static void print_flag(struct flag flag) {
+    int width = printf("  --%s %s", flag.name, flag.value_name ? flag.value_name : "");
+    printf("%*s%s\n", MAX(26 - width, 1), "", flag.doc);
 }
 
 void command_print_help(const struct command *command) {
     printf("Usage: weir %s [OPTION]... %s\n\n%s\n\nOptions:\n", command->name, command->operands, command->details);
-    for (const struct flag *flag = command->flags; flag->name; flag++) print_flag(flag);
-    print_flag(&state_dir_flag);
-    print_flag(&help_flag);
+    for (size_t i = 0; command_flag(command, i).name; i++) print_flag(command_flag(command, i));
+    print_flag(state_dir_flag);
+    print_flag(help_flag);
     printf("\n" STATE_DIR_TEXT "\n\nExample:\n  %s\n", command->example);
 }
 
 /* Returns where the flag's value goes, or NULL after a usage error. */
-static const char **find_flag(struct arguments *arguments, const char *name, const struct flag **found) {
+static const char **find_flag(struct arguments *arguments, const char *name, struct flag *found) {
     const struct command *command = arguments->command;
-    *found = &state_dir_flag;
+    *found = state_dir_flag;
     if (strcmp(name, state_dir_flag.name) == 0) return &arguments->state_dir;
     struct suggestion suggestion = {.wanted = name};
     suggestion_offer(&suggestion, state_dir_flag.name);
     suggestion_offer(&suggestion, help_flag.name);
-    for (size_t i = 0; command->flags[i].name; i++) {
-        *found = &command->flags[i];
-        if (strcmp(name, command->flags[i].name) == 0) return &arguments->values[i];
-        suggestion_offer(&suggestion, command->flags[i].name);
+    for (size_t i = 0; (*found = command_flag(command, i)).name; i++) {
+        if (strcmp(name, found->name) == 0) return &arguments->values[i];
+        suggestion_offer(&suggestion, found->name);
     }
     if (suggestion.best)
         usage_error(command, "unknown option '--%s'; did you mean '--%s'?", name, suggestion.best);
@@ -67,10 +70,6 @@ static bool read_local_path(const struct command *command, const char **path) {
     return false;
 }
 
-static bool takes_path(const struct flag *flag) {
-    return strcmp(flag->value_name, "DIR") == 0 || strcmp(flag->value_name, "FILE") == 0;
-}
-
 /* Returns how many words the flag took; 0 after a usage error. */
 static size_t read_flag(struct arguments *arguments, const char *word, const char *next_word) {
     if (word[1] != '-') {
@@ -79,26 +78,27 @@ static size_t read_flag(struct arguments *arguments, const char *word, const cha
     }
     char name[64];
     (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(word + 2, "="), word + 2);
-    const struct flag *flag;
+    struct flag flag;
     const char **value = find_flag(arguments, name, &flag);
     if (!value) return 0;
 
     const char *equals = strchr(word, '=');
-    if (!flag->value_name) {
+    if (!flag.value_name) {
         *value = "";
         if (equals) usage_error(arguments->command, "--%s takes no value", name);
         return !equals;
     }
-    if (flag->once && *value) {
+    if (flag.once && *value) {
         usage_error(arguments->command, "--%s can be given only once; run one command for each", name);
         return 0;
     }
     *value = equals ? equals + 1 : next_word;
     if (!*value || !**value || (!equals && strncmp(*value, "--", 2) == 0)) {
-        usage_error(arguments->command, "--%s needs a value: --%s %s", name, name, flag->value_name);
+        usage_error(arguments->command, "--%s needs a value: --%s %s", name, name, flag.value_name);
         return 0;
     }
-    if (takes_path(flag) && !read_local_path(arguments->command, value)) return 0;
+    bool takes_path = strcmp(flag.value_name, "DIR") == 0 || strcmp(flag.value_name, "FILE") == 0;
+    if (takes_path && !read_local_path(arguments->command, value)) return 0;
     return equals ? 1 : 2;
 }
 

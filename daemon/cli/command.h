@@ -52,6 +52,8 @@ static inline struct pipeline_paths arguments_paths(const struct arguments *argu
 
 /* Prints "weir: " and the message to standard error, and returns EXIT_FAILED. */
 enum exit_status print_failure(const char *message);
+/* The command's flag at `index`, but for --state-dir and --help. Its name is NULL after the last. */
+struct flag command_flag(const struct command *command, size_t index);
 void command_print_help(const struct command *command);
 /* Prints the message and where to find help. `command` may be NULL. */
 PRINTF_LIKE(2) enum exit_status usage_error(const struct command *command, const char *format, ...);

@@ -3,7 +3,7 @@
 #include "connectors/delta/read/read.h"
 #include "connectors/list.h"
 #include "daemon/service/lineage.h"
-#include "engine/plan/plan.h"
+#include "engine/description.h"
 
 /* It lives in the catalog's arena, as the pipelines that point to it do. */
 struct schema_search {
@@ -24,22 +24,18 @@ static const struct pipeline *with_schemas(struct schema_search *search, size_t 
 }
 
 /* The columns of the sink's table: its own, but for those that a merge leaves out. */
-static const struct type *table_columns(const struct sink_op *sink_op, const struct node *options,
-                                        const struct connector_binding *binding) {
-    struct snippet_list except = {0};
-    const struct node *node = node_get(node_get(options, "merge"), "except");
-    if (node)
-        option_read_value(node, &(struct option_def){.name = "except", .type = OPT_LIST}, &except, binding->arena,
-                          binding->diagnostics);
+static const struct type *table_columns(const struct plan_details *sink, struct arena *arena) {
+    struct bound_options merge = option_section(sink->options, "merge");
+    const struct snippet_list *except = option_parsed(&merge, "except");
     struct field *fields = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < sink_op->sink_schema->field_count; i++) {
-        struct field field = sink_op->sink_schema->fields[i];
+    for (size_t i = 0; i < sink->schema->field_count; i++) {
+        struct field field = sink->schema->fields[i];
         bool is_kept = true;
-        for (size_t j = 0; j < except.count; j++) is_kept &= !name_equal(except.items[j].text, field.name);
-        if (is_kept) ARENA_PUSH(binding->arena, fields, count, field);
+        for (size_t j = 0; except && j < except->count; j++) is_kept &= !name_equal(except->items[j].text, field.name);
+        if (is_kept) ARENA_PUSH(arena, fields, count, field);
     }
-    return type_struct(binding->arena, fields, count);
+    return type_struct(arena, fields, count);
 }
 
 /* NULL unless exactly one sink writes the table, and its columns are known. */
@@ -61,9 +57,11 @@ static const struct type *written_columns(struct schema_search *search, const st
         }
     }
     const struct pipeline *pipeline = sink ? with_schemas(search, writer) : NULL;
-    for (size_t i = 0; pipeline && i < pipeline->plan->sink_op_count; i++)
-        if (strcmp(pipeline->plan->sink_ops[i]->name, sink->name) == 0)
-            return table_columns(pipeline->plan->sink_ops[i], sink->options, binding);
+    if (!pipeline) return NULL;
+    struct description plan = pipeline_describe(pipeline, binding->arena);
+    for (size_t i = 0; i < plan.node_count; i++)
+        if (plan.nodes[i].kind == PLAN_SINK && strcmp(plan.nodes[i].name, sink->name) == 0)
+            return table_columns(plan.nodes[i].details, binding->arena);
     return NULL;
 }
 
@@ -73,9 +71,9 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     if (!source || source->schema || !source->local_path || strcmp(type->name, "delta") != 0) return source;
     const struct type *columns = written_columns((struct schema_search *)self, binding, source->local_path);
     if (!columns) return source;
-    struct connector_binding told = *binding;
-    told.inferred_schema = delta_columns_as_learned(columns, binding->arena);
-    return type->bind(&told);
+    struct connector_binding declared = *binding;
+    declared.inferred_schema = delta_columns_as_learned(columns, binding->arena);
+    return type->bind(&declared);
 }
 
 void infer_missing_schemas(struct pipeline_files *files) {

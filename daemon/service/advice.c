@@ -1,8 +1,7 @@
 #include "daemon/service/advice.h"
 
+#include "engine/description.h"
 #include "engine/plan/plan.h"
-
-#include <strings.h>
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:=@%"
 
@@ -46,11 +45,6 @@ void advice_append_request(struct buffer *out, const struct pipeline_file *file,
     append_word(out, pipeline_name(file->pipeline));
     if (strcmp(state_dir, SYSTEM_STATE_DIR) != 0) append_flag(out, "state-dir", state_dir);
     buffer_append_char(out, '`');
-}
-
-static bool option_is(const struct node *connector, const char *key, const char *text) {
-    const struct node *value = node_get(connector, key);
-    return value && value->kind == NODE_SCALAR && strcasecmp(value->scalar.text, text) == 0;
 }
 
 /* An option that would keep a source that was reset from reading all its input, or NULL. */

@@ -1,6 +1,5 @@
 #include "daemon/service/lineage.h"
-
-#include <strings.h>
+#include "engine/description.h"
 
 static struct lineage lineage_of(const struct node *sources, const struct node *tables, const struct node *sinks,
                                  struct arena *arena) {
@@ -14,9 +13,9 @@ static struct lineage lineage_of(const struct node *sources, const struct node *
 
 static struct lineage lineage_of_invalid(const char *path, struct arena *arena) {
     struct diagnostics *ignored = diagnostics_new();
-    const struct node *root = config_load(path, arena, ignored), *enabled = node_get(root, "enabled");
+    const struct node *root = config_load(path, arena, ignored);
     diagnostics_free(ignored);
-    if (enabled && enabled->kind == NODE_SCALAR && strcasecmp(enabled->scalar.text, "false") == 0) root = NULL;
+    if (option_is(root, "enabled", "false")) root = NULL;
     return lineage_of(node_get(root, "sources"), node_get(root, "tables"), node_get(root, "sinks"), arena);
 }
 

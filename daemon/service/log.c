@@ -78,17 +78,13 @@ void log_set_footer(const char *text) {
     pthread_mutex_unlock(&write_lock);
 }
 
-static void append_colour(struct buffer *out, const char *colour) {
-    if (settings.colour) buffer_append_text(out, colour);
-}
+static const char *colour(const char *code) { return settings.colour ? code : ""; }
 
 static void append_entry(struct buffer *out, enum report_level level, int64_t clock_us, const char *pipeline,
                          struct str message, struct str json_fields) {
     if (settings.to_journal) buffer_append_text(out, journal_prefixes[level]);
     if (settings.format == LOG_JSON) {
-        buffer_append_text(out, "{\"timestamp\":\"");
-        append_time(out, clock_us);
-        buffer_printf(out, "\",\"level\":\"%s\",", log_level_names[level]);
+        buffer_printf(out, "{\"timestamp\":\"%s\",\"level\":\"%s\",", utc_text(clock_us).text, log_level_names[level]);
         if (pipeline) {
             buffer_append_text(out, "\"name\":");
             json_append_string(out, str_of(pipeline));
@@ -99,19 +95,13 @@ static void append_entry(struct buffer *out, enum report_level level, int64_t cl
         buffer_printf(out, "%.*s}\n", STR_ARGS(json_fields));
         return;
     }
-    if (!settings.to_journal) {
-        append_colour(out, COLOUR_DIM);
-        append_time(out, clock_wall_us());
-        append_colour(out, COLOUR_OFF);
-        append_colour(out, level_colours[level]);
-        buffer_printf(out, " %-7s ", log_level_names[level]);
-        append_colour(out, COLOUR_OFF);
-    }
+    if (!settings.to_journal)
+        buffer_printf(out, "%s%s%s%s %-7s %s", colour(COLOUR_DIM), utc_text(clock_wall_us()).text, colour(COLOUR_OFF),
+                      colour(level_colours[level]), log_level_names[level], colour(COLOUR_OFF));
     if (pipeline) {
-        append_colour(out, COLOUR_BOLD);
+        buffer_append_text(out, colour(COLOUR_BOLD));
         append_escaped(out, str_of(pipeline));
-        append_colour(out, COLOUR_OFF);
-        buffer_append_text(out, ": ");
+        buffer_printf(out, "%s: ", colour(COLOUR_OFF));
     }
     append_escaped(out, message);
     buffer_append_char(out, '\n');

@@ -53,29 +53,28 @@ static void append_sample(const struct page *page, const struct slot_report *rep
 static double seconds(int64_t us) { return (double)us / US_PER_SECOND; }
 
 static void append_counters(struct page *page) {
+#define AT(field) offsetof(struct stats_snapshot, field)
     static const struct {
         const char *name, *help;
         size_t offset;
+        double unit;
     } counters[] = {
-        {"weir_batches_total", "Batches committed and published.", offsetof(struct stats_snapshot, batches)},
-        {"weir_input_rows_total", "Records read from all sources.", offsetof(struct stats_snapshot, rows_in)},
-        {"weir_output_rows_total", "Rows written to the sinks.", offsetof(struct stats_snapshot, rows_out)},
-        {"weir_rejected_rows_total", "Rows rejected for any reason but lateness.",
-         offsetof(struct stats_snapshot, rows_rejected)},
-        {"weir_late_rows_total", "Rows that came after the watermark.", offsetof(struct stats_snapshot, rows_late)},
-        {"weir_retries_total", "Failures after which the pipeline was started again.",
-         offsetof(struct stats_snapshot, retries)},
+        {"weir_batches_total", "Batches committed and published.", AT(batches), 1},
+        {"weir_input_rows_total", "Records read from all sources.", AT(total.rows_in), 1},
+        {"weir_output_rows_total", "Rows written to the sinks.", AT(total.rows_out), 1},
+        {"weir_rejected_rows_total", "Rows rejected for any reason but lateness.", AT(total.rows_rejected), 1},
+        {"weir_late_rows_total", "Rows that came after the watermark.", AT(total.rows_late), 1},
+        {"weir_retries_total", "Failures after which the pipeline was started again.", AT(retries), 1},
+        {"weir_batch_seconds_total", "Time spent in batches.", AT(total.duration_us), US_PER_SECOND},
     };
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
         begin_family(page, counters[i].name, "counter", counters[i].help);
         FOR_EACH_REPORT(report, page) {
             int64_t value;
             memcpy(&value, (const char *)&report->stats + counters[i].offset, sizeof value);
-            append_sample(page, report, NULL, (double)value);
+            append_sample(page, report, NULL, (double)value / counters[i].unit);
         }
     }
-    begin_family(page, "weir_batch_seconds_total", "counter", "Time spent in batches.");
-    FOR_EACH_REPORT(report, page) append_sample(page, report, NULL, seconds(report->stats.busy_us));
 }
 
 static void append_statuses(struct page *page) {
@@ -91,28 +90,27 @@ static void append_statuses(struct page *page) {
 static void append_last_batch(struct page *page) {
     begin_family(page, "weir_last_batch_timestamp_seconds", "gauge", "When the last batch began.");
     FOR_EACH_REPORT(report, page) {
-        if (report->stats.last.batch_id >= 0) append_sample(page, report, NULL, seconds(report->stats.last.clock_us));
+        if (report->stats.total.batch_id >= 0) append_sample(page, report, NULL, seconds(report->stats.total.clock_us));
     }
     begin_family(page, "weir_watermark_timestamp_seconds", "gauge", "The lowest watermark of the last batch.");
     FOR_EACH_REPORT(report, page) {
-        if (progress_has_watermark_time(&report->stats.last))
-            append_sample(page, report, NULL, seconds(report->stats.last.watermark_us));
+        if (progress_has_watermark_time(&report->stats.total))
+            append_sample(page, report, NULL, seconds(report->stats.total.watermark_us));
     }
     begin_family(page, "weir_source_lag", "gauge", "Input that was waiting beyond the last batch.");
     FOR_EACH_REPORT(report, page) {
-        for (size_t i = 0; i < report->stats.last.source_count; i++) {
-            const struct source_progress *source = &report->stats.last.sources[i];
+        FOR_EACH_NODE(source, &report->stats.total)
+        if (source->lag >= 0)
             append_sample(page, report, LABELS("source", source->name, "unit", source->lag_unit), (double)source->lag);
-        }
     }
 }
 
 static void append_states(struct page *page, bool in_bytes) {
     FOR_EACH_REPORT(report, page) {
-        for (size_t i = 0; i < report->stats.last.state_count; i++) {
-            const struct state_progress *state = &report->stats.last.states[i];
-            append_sample(page, report, LABELS("step", state->id), (double)(in_bytes ? state->bytes : state->keys));
-        }
+        FOR_EACH_NODE(step, &report->stats.total)
+        if (step->is_stateful)
+            append_sample(page, report, LABELS("step", step->id),
+                          (double)(in_bytes ? step->state_bytes : step->state_keys));
     }
 }
 

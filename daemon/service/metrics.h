@@ -1,4 +1,4 @@
-/* The pipelines' figures in Prometheus's text format. docs/monitoring.md lists the names. */
+/* The pipelines' counters in Prometheus's text format. docs/monitoring.md lists the names. */
 #pragma once
 
 #include "daemon/service/slot.h"

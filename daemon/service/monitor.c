@@ -101,7 +101,7 @@ struct monitor *monitor_start(struct event_base *base, const struct monitor_addr
     evhttp_set_max_headers_size(monitor->http, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(monitor->http, 0);
     evhttp_set_gencb(monitor->http, on_request, monitor);
-    evhttp_bind_listener(monitor->http, listener);
+    mem_or_abort(evhttp_bind_listener(monitor->http, listener));
     announce(listener);
     return monitor;
 }

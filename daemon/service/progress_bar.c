@@ -2,6 +2,7 @@
 
 #include "daemon/service/log.h"
 #include "daemon/service/terminal.h"
+#include "engine/description.h"
 
 #include <unistd.h>
 
@@ -11,10 +12,12 @@
 
 bool progress_bar_is_wanted(const struct pipeline_files *files) {
     if (!terminal_is_capable(STDERR_FILENO) || log_is_json() || !log_shows(REPORT_INFO)) return false;
-    AUTO_BUFFER struct buffer outlines = {0};
-    for (size_t i = 0; i < files->count; i++)
-        if (files->items[i].pipeline) pipeline_outline(files->items[i].pipeline, &outlines);
-    return !isatty(STDOUT_FILENO) || !strstr(buffer_text(&outlines), "(standard output)");
+    for (size_t i = 0; i < files->count && isatty(STDOUT_FILENO); i++) {
+        const struct node *sinks = files->items[i].pipeline ? pipeline_sink_nodes(files->items[i].pipeline) : NULL;
+        for (size_t j = 0; sinks && j < sinks->count; j++)
+            if (option_is(sinks->entries[j].value, "type", "console")) return false;
+    }
+    return true;
 }
 
 static void append_time_left(struct buffer *out, double share, int64_t elapsed_us) {

@@ -7,9 +7,11 @@
 #include "core/time/interval_text.h"
 #include "daemon/service/advice.h"
 #include "daemon/service/log.h"
+#include "daemon/service/progress.h"
 #include "daemon/service/progress_log/progress_log.h"
 #include "daemon/service/sandbox.h"
 #include "daemon/service/terminal.h"
+#include "engine/description.h"
 #include "state/checkpoint.h"
 
 #include <errno.h>
@@ -150,11 +152,26 @@ static void back_off(struct runner *runner, const struct error *err) {
     wait_sleep(&runner->stopping, wait_us);
 }
 
+/* Appends `before` and the nodes of this kind, each with what it reads or writes. */
+static void append_endpoints(struct buffer *out, const struct description *plan, enum plan_kind kind,
+                             const char *before) {
+    FOR_EACH_NODE(node, plan) {
+        if (node->kind != kind) continue;
+        const char *identity = node->details->identity;
+        buffer_printf(out, "%s%s", before, node->name);
+        if (identity && *identity) buffer_printf(out, " (%s)", identity);
+        before = ", ";
+    }
+}
+
 static void announce(struct runner *runner) {
     const struct pipeline_file *file = runner->setup.file;
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "starting %s with checkpoint %s; ", file->path, pipeline_checkpoint_path(file->pipeline));
-    pipeline_outline(file->pipeline, &text);
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct description plan = pipeline_describe(file->pipeline, arena);
+    struct buffer text = {.arena = arena};
+    buffer_printf(&text, "starting %s with checkpoint %s", file->path, pipeline_checkpoint_path(file->pipeline));
+    append_endpoints(&text, &plan, PLAN_SOURCE, "; reads ");
+    append_endpoints(&text, &plan, PLAN_SINK, "; writes ");
     log_redacted(runner, REPORT_INFO, buffer_text(&text), "");
 }
 

@@ -10,7 +10,7 @@
 struct stats {
     pthread_mutex_t lock;
     struct stats_snapshot now;
-    struct arena *arena; /* Of `now.last`. */
+    struct progress_total total;
     char *warning;
     int64_t created_us, phase_since_us, newest_second; /* On the steady clock. */
 };
@@ -18,15 +18,14 @@ struct stats {
 struct stats *stats_new(void) {
     struct stats *stats = mem_zalloc(sizeof *stats);
     pthread_mutex_init(&stats->lock, NULL);
-    stats->now.last.batch_id = -1;
-    stats->arena = arena_new();
+    stats->total.sum.batch_id = -1;
     stats->created_us = stats->phase_since_us = clock_steady_us();
     return stats;
 }
 
 void stats_free(struct stats *stats) {
     pthread_mutex_destroy(&stats->lock);
-    arena_free(stats->arena);
+    arena_free(stats->total.arena);
     mem_free(stats->warning);
     mem_free(stats);
 }
@@ -36,9 +35,8 @@ static void set_warning(struct stats *stats, const char *message) {
     stats->warning = message ? mem_strdup(message) : NULL;
 }
 
-static void keep_last(struct stats *stats, const struct progress *last) {
-    arena_reset(stats->arena);
-    stats->now.last = progress_copy(last, stats->arena);
+static void add_progress(struct stats *stats, const struct progress *progress) {
+    progress_total_add(&stats->total, progress);
     stats->now.phase = PHASE_FLOWING;
 }
 
@@ -52,22 +50,16 @@ static void age_history(struct stats *stats, int64_t now_us) {
 
 void stats_opened(struct stats *stats, const struct progress *last) {
     pthread_mutex_lock(&stats->lock);
-    keep_last(stats, last);
+    add_progress(stats, last);
     pthread_mutex_unlock(&stats->lock);
 }
 
 void stats_progress(struct stats *stats, const struct progress *progress) {
     pthread_mutex_lock(&stats->lock);
-    struct stats_snapshot *snapshot = &stats->now;
-    snapshot->batches++;
-    snapshot->busy_us += progress->duration_us;
-    snapshot->rows_in += progress->rows_in;
-    snapshot->rows_out += progress->rows_out;
-    snapshot->rows_rejected += progress->rows_rejected;
-    snapshot->rows_late += progress->rows_late;
+    stats->now.batches++;
     age_history(stats, clock_steady_us());
-    snapshot->rows_by_second[HISTORY_SECONDS - 1] += progress->rows_in;
-    keep_last(stats, progress);
+    stats->now.rows_by_second[HISTORY_SECONDS - 1] += progress->rows_in;
+    add_progress(stats, progress);
     set_warning(stats, NULL);
     pthread_mutex_unlock(&stats->lock);
 }
@@ -103,7 +95,7 @@ struct stats_snapshot stats_read(struct stats *stats, struct arena *arena) {
     int64_t now_us = clock_steady_us();
     age_history(stats, now_us);
     struct stats_snapshot snapshot = stats->now;
-    snapshot.last = progress_copy(&snapshot.last, arena);
+    snapshot.total = progress_copy(&stats->total.sum, arena);
     snapshot.warning = stats->warning ? arena_strdup(arena, stats->warning) : NULL;
     snapshot.phase_us = now_us - stats->phase_since_us;
     pthread_mutex_unlock(&stats->lock);

@@ -1,4 +1,4 @@
-/* A pipeline's figures since the daemon started. Its threads write them and the main thread reads them. */
+/* A pipeline's counters since the daemon started. Its threads write them and the main thread reads them. */
 #pragma once
 
 #include "core/base/arena.h"
@@ -7,8 +7,8 @@
 #define HISTORY_SECONDS 60
 
 struct stats_snapshot {
-    int64_t batches, busy_us, rows_in, rows_out, rows_rejected, rows_late, retries;
-    struct progress last;                    /* Its batch_id is -1 before the first. */
+    int64_t batches, retries;
+    struct progress total; /* As in struct progress_total. Its batch_id is -1 before the first batch. */
     int64_t rows_by_second[HISTORY_SECONDS]; /* Read, oldest first. */
     double rows_per_second;                  /* Over those seconds. */
     double share_read;                       /* Under available_now. */

@@ -17,40 +17,55 @@ static void append_text_field(struct buffer *out, const char *before, const char
         buffer_append_text(out, "null");
 }
 
-static void append_time_field(struct buffer *out, const char *before, bool known, int64_t utc_us) {
-    buffer_printf(out, "%s%s", before, known ? "\"" : "null");
-    if (!known) return;
-    append_time(out, utc_us);
-    buffer_append_char(out, '"');
+static void append_plan(struct buffer *out, const struct progress *total) {
+    FOR_EACH_NODE(node, total) {
+        begin_object(out);
+        append_text_field(out, "\"kind\":", plan_kind_names[node->kind]);
+        append_text_field(out, ",\"id\":", node->id);
+        buffer_printf(out, ",\"numRows\":%" PRId64 ",\"numLateRows\":%" PRId64 ",\"partitions\":[", node->rows,
+                      node->rows_late);
+        for (size_t i = 0; i < node->partition_count; i++) {
+            begin_object(out);
+            append_text_field(out, "\"topic\":", node->partitions[i].topic);
+            buffer_printf(out, ",\"partition\":%d,\"lag\":%" PRId64 "}", node->partitions[i].partition,
+                          node->partitions[i].lag);
+        }
+        buffer_append_text(out, "]}");
+    }
 }
 
 static void append_pipeline(struct buffer *out, const struct slot_report *report) {
     const struct stats_snapshot *snapshot = &report->stats;
-    const struct progress *last = &snapshot->last;
-    append_text_field(out, "{\"name\":", report->slot->name);
+    const struct progress *total = &snapshot->total;
+    begin_object(out);
+    append_text_field(out, "\"name\":", report->slot->name);
     append_text_field(out, ",\"file\":", report->slot->path);
     append_text_field(out, ",\"status\":", status_names[report->status]);
     append_text_field(out, ",\"problem\":", report->problem);
-    if (last->batch_id < 0)
+    if (total->batch_id < 0)
         buffer_append_text(out, ",\"batchId\":null");
     else
-        buffer_printf(out, ",\"batchId\":%" PRId64, last->batch_id);
-    append_time_field(out, ",\"batchTime\":", last->batch_id >= 0, last->clock_us);
-    append_time_field(out, ",\"watermark\":", progress_has_watermark_time(last), last->watermark_us);
+        buffer_printf(out, ",\"batchId\":%" PRId64, total->batch_id);
+    append_text_field(out, ",\"batchTime\":", total->batch_id >= 0 ? utc_text(total->clock_us).text : NULL);
+    append_text_field(
+        out, ",\"watermark\":", progress_has_watermark_time(total) ? utc_text(total->watermark_us).text : NULL);
     buffer_printf(out,
                   ",\"inputRowsPerSecond\":%.1f,\"numInputRows\":%" PRId64 ",\"numOutputRows\":%" PRId64
                   ",\"numRejectedRows\":%" PRId64 ",\"numLateRows\":%" PRId64,
-                  snapshot->rows_per_second, snapshot->rows_in, snapshot->rows_out, snapshot->rows_rejected,
-                  snapshot->rows_late);
-    if (last->has_state)
-        buffer_printf(out, ",\"stateKeys\":%" PRId64 ",\"stateBytes\":%" PRId64, last->state_keys, last->state_bytes);
+                  snapshot->rows_per_second, total->rows_in, total->rows_out, total->rows_rejected, total->rows_late);
+    if (total->has_state)
+        buffer_printf(out, ",\"stateKeys\":%" PRId64 ",\"stateBytes\":%" PRId64, total->state_keys, total->state_bytes);
     else
         buffer_append_text(out, ",\"stateKeys\":null,\"stateBytes\":null");
     buffer_append_text(out, ",\"sources\":[");
-    for (size_t i = 0; i < last->source_count; i++) {
-        append_text_field(out, i ? ",{\"name\":" : "{\"name\":", last->sources[i].name);
-        buffer_printf(out, ",\"lag\":%" PRId64 ",\"lagUnit\":\"%s\"}", last->sources[i].lag, last->sources[i].lag_unit);
+    FOR_EACH_NODE(source, total) {
+        if (source->lag < 0) continue;
+        begin_object(out);
+        append_text_field(out, "\"name\":", source->name);
+        buffer_printf(out, ",\"lag\":%" PRId64 ",\"lagUnit\":\"%s\"}", source->lag, source->lag_unit);
     }
+    buffer_append_text(out, "],\"plan\":[");
+    append_plan(out, total);
     buffer_append_text(out, "],\"rowsBySecond\":[");
     for (size_t i = 0; i < HISTORY_SECONDS; i++)
         buffer_printf(out, "%s%" PRId64, i ? "," : "", snapshot->rows_by_second[i]);
@@ -62,7 +77,6 @@ void status_append_json(const struct service *service, struct buffer *out) {
     buffer_append_char(out, '[');
     for (size_t i = 0; i < service->count; i++) {
         struct slot_report report = slot_report(service->slots[i], arena);
-        if (i) buffer_append_char(out, ',');
         append_pipeline(out, &report);
     }
     buffer_append_char(out, ']');

@@ -11,6 +11,7 @@
 #include "daemon/service/status.h"
 #include "daemon/service/version.h"
 
+#include <errno.h>
 #include <event2/event.h>
 #include <event2/thread.h>
 #include <inttypes.h>
@@ -262,10 +263,12 @@ static struct event *own_event(struct supervisor *supervisor, int signal_number,
                event_new(supervisor->base, signal_number, what, callback, supervisor);
 }
 
-static void add_events(struct supervisor *supervisor) {
+/* False when the signals cannot be watched. */
+static bool add_events(struct supervisor *supervisor) {
     static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
-        event_add(own_event(supervisor, signal_numbers[i], EV_SIGNAL | EV_PERSIST, on_signal), NULL);
+        if (event_add(own_event(supervisor, signal_numbers[i], EV_SIGNAL | EV_PERSIST, on_signal), NULL) != 0)
+            return false;
     /* A closed pipe and a file size limit are errors for whoever writes, not the end of every pipeline. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
@@ -277,6 +280,7 @@ static void add_events(struct supervisor *supervisor) {
     if (supervisor->notifier.watchdog_us)
         add_timer(own_event(supervisor, -1, EV_PERSIST, on_watchdog),
                   MAX(supervisor->notifier.watchdog_us / 2, US_PER_MS));
+    return true;
 }
 
 static void on_libevent_message(int severity, const char *message) {
@@ -313,11 +317,12 @@ enum exit_status supervise(struct pipeline_paths paths, struct run_options optio
         .service = {.setup = {.options = options, .unit = buffer_text(&unit), .state_dir = state_dir},
                     .arena = arena_new()},
         .notifier = notifier_open()};
-    add_events(&supervisor);
+    bool ready = add_events(&supervisor);
+    if (!ready) log_message(REPORT_ERROR, NULL, "cannot watch for signals: %s", strerror(errno));
     unsigned threads = pool_threads(options.pool);
     log_message(REPORT_INFO, NULL, "weir " WEIR_VERSION " with %u thread%s", threads, threads == 1 ? "" : "s");
-    struct monitor *monitor = metrics ? monitor_start(base, metrics, &supervisor.service) : NULL;
-    enum exit_status status = metrics && !monitor ? EXIT_FAILED : run_loop(&supervisor);
+    struct monitor *monitor = ready && metrics ? monitor_start(base, metrics, &supervisor.service) : NULL;
+    enum exit_status status = !ready || (metrics && !monitor) ? EXIT_FAILED : run_loop(&supervisor);
 
     monitor_free(monitor);
     service_free(&supervisor.service);

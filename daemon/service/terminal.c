@@ -1,7 +1,6 @@
 #include "daemon/service/terminal.h"
 
 #include "core/text/utf8.h"
-#include "core/time/time_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -47,9 +46,10 @@ size_t print_escaped(FILE *out, struct str text) {
     return fwrite(buffer_text(&escaped), 1, escaped.length, out);
 }
 
-void append_time(struct buffer *out, int64_t utc_us) {
-    char text[TIME_TEXT_MAX];
-    buffer_append(out, text, (size_t)(timestamp_put_iso(text, utc_us, time_zone_utc(), TIME_MILLIS) - text));
+struct utc_text utc_text(int64_t utc_us) {
+    struct utc_text result;
+    *timestamp_put_iso(result.text, utc_us, time_zone_utc(), TIME_MILLIS) = '\0';
+    return result;
 }
 
 struct count_text count_text(int64_t count, const char *unit) {

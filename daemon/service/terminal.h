@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/buffer.h"
+#include "core/time/time_text.h"
 
 #include <stdio.h>
 
@@ -28,7 +29,10 @@ void append_escaped(struct buffer *out, struct str text);
 /* Prints it so, and returns the bytes that took. */
 size_t print_escaped(FILE *out, struct str text);
 /* "2026-03-01T12:00:00.250Z" */
-void append_time(struct buffer *out, int64_t utc_us);
+struct utc_text {
+    char text[TIME_TEXT_MAX + 1];
+};
+struct utc_text utc_text(int64_t utc_us);
 
 /* "1,234 rows", and "1 row" without the unit's last letter. `unit` is a plural, or NULL for none. */
 struct count_text {

@@ -1,9 +1,10 @@
-/* Nodes that no parser makes, and trees as text: Spark's column names, the checkpoint's spelling, and messages. */
+/* Nodes that no parser makes, and trees as text: Spark's column names, the checkpoint's spelling, and SQL. */
 #include "engine/expr/ast.h"
 
 #include "config/secret_marks.h"
 #include "core/text/utf8.h"
 #include "core/values/value_text.h"
+#include "engine/expr/lexer.h"
 
 #include <ctype.h>
 #include <utf8proc.h>
@@ -235,6 +236,29 @@ const char *ast_canonical(const struct ast *ast, struct arena *arena) {
 
 const char *ast_canonical_name(const char *name, struct arena *arena) {
     return ast_canonical(&(struct ast){.kind = AST_NAME, .name = name}, arena);
+}
+
+const char *name_sql(const char *name, struct arena *arena) {
+    bool plain = *name && !isdigit((unsigned char)*name);
+    struct buffer out = {.arena = arena};
+    for (const char *at = name; *at; at++) {
+        plain &= isalnum((unsigned char)*at) || *at == '_';
+        buffer_printf(&out, "%s%c", *at == '`' ? "`" : "", *at);
+    }
+    return plain ? name : arena_printf(arena, "`%s`", buffer_text(&out));
+}
+
+const char *ast_sql(const struct ast *ast, struct arena *arena) {
+    if (ast->kind == AST_NAME && !ast->text.length) return name_sql(ast->name, arena);
+    struct buffer out = {.arena = arena};
+    struct error ignored;
+    const char *text = arena_strndup(arena, ast->text.data, ast->text.length);
+    const struct token *token = *text ? lex(snippet_of(text), arena, &ignored) : NULL;
+    if (!token) put_pretty(&out, ast);
+    for (; token && token->kind != TOKEN_END; token++)
+        buffer_printf(&out, "%s%.*s", out.length && token->start > token[-1].end ? " " : "",
+                      (int)(token->end - token->start), text + token->start);
+    return buffer_text(&out);
 }
 
 const char *ast_text(const struct ast *ast, struct arena *arena) {

@@ -63,6 +63,14 @@ const char *ast_canonical(const struct ast *ast, struct arena *arena);
 /* The same for the name of a column. */
 const char *ast_canonical_name(const char *name, struct arena *arena);
 
+/*
+ * The tree as SQL on one line, with *** for secrets: in the user's own spelling, without comments. It is for people and
+ * may change, unlike ast_canonical.
+ */
+const char *ast_sql(const struct ast *ast, struct arena *arena);
+/* A column's or a field's name as SQL: in backquotes unless it is a plain word. */
+const char *name_sql(const char *name, struct arena *arena);
+
 /* For messages: as it was written, on one line, and cut short when it is long. */
 const char *ast_text(const struct ast *ast, struct arena *arena);
 

@@ -1,6 +1,7 @@
 #include "engine/expr/lexer.h"
 
 #include "core/base/buffer.h"
+#include "core/text/hex.h"
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
 
@@ -54,7 +55,7 @@ static bool skip_blanks(struct lexer *lexer) {
 
 /* The number that exactly `count` digits spell, or -1. */
 static long read_digits(const char *at, size_t count, int base) {
-    if (strspn(at, base == 8 ? "01234567" : "0123456789abcdefABCDEF") < count) return -1;
+    if (strspn(at, base == 8 ? "01234567" : HEX_DIGITS) < count) return -1;
     char digits[9] = {0};
     memcpy(digits, at, count);
     return strtol(digits, NULL, base);

@@ -3,6 +3,7 @@
 
 #include "core/base/buffer.h"
 #include "core/text/decimal.h"
+#include "core/text/hex.h"
 #include "core/text/number_text.h"
 #include "core/time/interval_text.h"
 
@@ -106,18 +107,10 @@ static const struct ast *parse_strings(struct parser *parser) {
 
 static const struct ast *parse_bytes(struct parser *parser) {
     const struct token *first = parser->token++;
-    struct str digits = parser->token++->text;
-    if (strspn(digits.data, "0123456789abcdefABCDEF") != digits.length) {
-        error_at(parser->err, parser_pos(parser, first), "X'...' takes hexadecimal digits only");
-        return NULL;
-    }
-    size_t odd = digits.length % 2;
-    char *bytes = arena_zalloc(parser->arena, digits.length / 2 + 1);
-    for (size_t i = 0; i < digits.length; i++) {
-        char *byte = &bytes[(i + odd) / 2];
-        *byte = (char)(*byte * 16L + strtol((char[]){digits.data[i], 0}, NULL, 16));
-    }
-    return str_node(parser, first, TYPE_BINARY, (struct str){bytes, digits.length / 2 + odd});
+    struct str bytes = hex_decode(parser->arena, parser->token++->text);
+    if (bytes.data) return str_node(parser, first, TYPE_BINARY, bytes);
+    error_at(parser->err, parser_pos(parser, first), "X'...' takes hexadecimal digits only");
+    return NULL;
 }
 
 static const char *const interval_units[] = {"year",   "month", "day",         "hour",       "minute",

@@ -95,7 +95,8 @@ static const struct op_type expect_type = {
     .finish = expect_finish,
 };
 
-static bool bind_rule(const struct step_binding *step, const struct node_entry *entry, struct rule *rule) {
+static bool bind_rule(const struct step_binding *step, struct op *op, const struct node_entry *entry,
+                      struct rule *rule) {
     rule->name = entry->key->scalar.text;
     if (entry->value->kind == NODE_SCALAR)
         rule->check = entry->value->scalar;
@@ -104,7 +105,7 @@ static bool bind_rule(const struct step_binding *step, const struct node_entry *
         return false;
     rule->shown = snippet_shown(rule->check, 0, strlen(rule->check.text), step->arena);
     rule->message = arena_printf(step->arena, "the row breaks rule '%s' (%s)", rule->name, rule->shown);
-    rule->condition = step_condition(step, step->input, rule->check, "a rule");
+    rule->condition = step_condition(step, op, step_parse(step, rule->check), "a rule");
     return rule->condition != NULL;
 }
 
@@ -118,10 +119,8 @@ static struct op *expect_bind(const struct step_binding *step) {
     expect->rule_count = step->node->count;
     expect->rules = ARENA_ARRAY(step->arena, struct rule, expect->rule_count);
     bool good = true;
-    for (size_t i = 0; i < expect->rule_count; i++) {
-        good &= bind_rule(step, &step->node->entries[i], &expect->rules[i]);
-        step_reads(step, &expect->op, 0, expect->rules[i].condition);
-    }
+    for (size_t i = 0; i < expect->rule_count; i++)
+        good &= bind_rule(step, &expect->op, &step->node->entries[i], &expect->rules[i]);
     return good ? &expect->op : NULL;
 }
 

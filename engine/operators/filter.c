@@ -36,11 +36,9 @@ struct op *filter_by(const struct step_binding *step, struct op *input, const st
 }
 
 struct op *filter_rows(const struct step_binding *step, const struct ast *condition, const char *what) {
-    struct error err;
-    struct scope scope = step_scope(step, step->input);
-    const struct expr *bound = expr_bind_condition(&scope, condition, what, &err);
-    if (!bound) diagnose_error(step->diagnostics, &err);
-    return bound ? filter_by(step, step->input, bound) : NULL;
+    struct filter *filter = step_new_op(step, &filter_type, sizeof(*filter), &step->input, 1);
+    filter->condition = step_condition(step, &filter->op, condition, what);
+    return filter->condition ? &filter->op : NULL;
 }
 
 static struct op *filter_bind(const struct step_binding *step) {
@@ -50,8 +48,7 @@ static struct op *filter_bind(const struct step_binding *step) {
                  node_kind_name(step->node));
         return NULL;
     }
-    const struct expr *condition = step_condition(step, step->input, step->node->scalar, "a filter");
-    return condition ? filter_by(step, step->input, condition) : NULL;
+    return filter_rows(step, step_parse(step, step->node->scalar), "a filter");
 }
 
 const struct step_type filter_step = {

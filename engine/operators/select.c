@@ -137,7 +137,11 @@ static bool add_items(struct selecting *selecting, struct ast_items entries) {
 struct op *select_columns(const struct step_binding *step, struct ast_items entries) {
     struct selecting selecting = {.step = step, .input = step->input};
     if (!add_items(&selecting, entries)) return NULL;
-    return step_project(step, selecting.input, selecting.columns, selecting.count);
+    struct op *op = step_project(step, selecting.input, selecting.columns, selecting.count);
+    for (const struct ast_item *item = entries.items; item < entries.items + entries.count; item++)
+        if (item->ast->kind != AST_STAR && item->ast->kind != AST_NAME)
+            step_describe(step, op, item->ast, item->alias_count == 1 ? item->aliases[0] : NULL);
+    return op;
 }
 
 struct op *select_lateral_view(const struct step_binding *step, const struct ast_item *generator, const char *view) {
@@ -235,7 +239,9 @@ static struct op *set_one(const struct step_binding *step, struct op *input, con
         replaced |= same;
     }
     if (!replaced) add(&selecting, value);
-    return step_project(step, selecting.input, selecting.columns, selecting.count);
+    struct op *op = step_project(step, selecting.input, selecting.columns, selecting.count);
+    step_describe(step, op, item.ast, name);
+    return op;
 }
 
 static struct op *set_bind(const struct step_binding *step) {

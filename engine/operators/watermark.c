@@ -137,14 +137,14 @@ struct watermark *as_watermark(struct op *op) {
     return op->type == &watermark_type ? (struct watermark *)op : NULL;
 }
 
-static bool read_delay(const struct step_binding *step, struct snippet text, int64_t *delay_us) {
+bool watermark_delay_read(struct snippet text, int64_t *delay_us, struct diagnostics *diagnostics) {
     struct interval delay;
     struct error err;
     if (!interval_parse(str_of(text.text), snippet_pos(text, 0), &delay, &err))
-        return diagnose_error(step->diagnostics, &err);
+        return diagnose_error(diagnostics, &err);
     int128_t total_us = (((int128_t)delay.months * 31) + delay.days) * US_PER_DAY + delay.us;
     if (total_us < 0 || total_us > INT64_MAX / 4)
-        return diagnose(step->diagnostics, snippet_pos(text, 0), "delay cannot be %s; '0 seconds' is the shortest",
+        return diagnose(diagnostics, snippet_pos(text, 0), "delay cannot be %s; '0 seconds' is the shortest",
                         total_us < 0 ? "negative" : "that long");
     *delay_us = (int64_t)total_us / US_PER_MS * US_PER_MS;
     return true;
@@ -179,7 +179,7 @@ static struct op *watermark_bind(const struct step_binding *step) {
     int column = step_column(step, step->input, options->column);
     bool good = column >= 0 && check_column(step, options->column, (size_t)column);
     good &= read_max_ahead(step, options->max_ahead, watermark);
-    if (!read_delay(step, options->delay, &watermark->delay_us) || !good) return NULL;
+    if (!watermark_delay_read(options->delay, &watermark->delay_us, step->diagnostics) || !good) return NULL;
     if (step->input->is_table) {
         diagnose(step->diagnostics, step->pos, "a table has no event time; put the watermark on a source");
         return NULL;

@@ -70,5 +70,7 @@ static inline int64_t watermark_behind(int64_t time_us, int64_t delay_us) {
     return behind_us < INT64_MIN + US_PER_MS ? NO_WATERMARK : floor_div(behind_us, US_PER_MS) * US_PER_MS;
 }
 
+/* Reads the option `delay`, rounded down to milliseconds. False after a diagnostic. */
+bool watermark_delay_read(struct snippet text, int64_t *delay_us, struct diagnostics *diagnostics);
 /* The operator as a watermark, or NULL when it is none. */
 struct watermark *as_watermark(struct op *op);

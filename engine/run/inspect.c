@@ -1,132 +1,78 @@
 /* `weir inspect` and `weir check`: one snapshot of a checkpoint, read beside a running daemon. */
 #include "config/secret_marks.h"
-#include "config/size_text.h"
 #include "core/json/json_write.h"
 #include "core/os/fs.h"
 #include "engine/definition.h"
+#include "engine/description.h"
 #include "engine/plan/parts.h"
 #include "engine/run/run.h"
 #include "engine/secret_columns.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
-#define BATCHES_SHOWN 10
 #define ENTRIES_AT_ONCE 1024
 
-static bool write_out(struct buffer *text, FILE *out, struct error *err) {
-    bool written = !text->length || fwrite(text->data, 1, text->length, out) == text->length;
-    text->length = 0;
-    return written || error_system(err, errno, "cannot write the output");
-}
-
-/* The same for JSON lines of `schema`. */
+/* Writes JSON lines of `schema` without their secrets, and empties `text`. */
 static bool write_rows(struct buffer *text, const struct type *schema, FILE *out, struct error *err) {
-    if (!schema_has_secrets(schema)) return write_out(text, out, err);
     AUTO_ARENA struct arena *scratch = arena_new();
-    AUTO_BUFFER struct buffer shown = {0};
-    for (const char *line = buffer_text(text); *line; arena_reset(scratch)) {
-        size_t length = strcspn(line, "\n");
-        struct str row = json_hide_secrets(scratch, (struct str){line, length}, schema);
-        buffer_printf(&shown, "%.*s\n", STR_ARGS(row));
-        line += length + (line[length] == '\n');
+    bool has_secrets = schema_has_secrets(schema);
+    for (struct str rest = buffer_str(text), line; str_take_line(&rest, &line); arena_reset(scratch)) {
+        if (has_secrets) line = json_hide_secrets(scratch, line, schema);
+        if (fprintf(out, "%.*s\n", STR_ARGS(line)) < 0) return error_system(err, errno, "cannot write the output");
     }
     text->length = 0;
-    return write_out(&shown, out, err);
-}
-
-static struct instant_text watermark_text(int64_t watermark_us) {
-    if (watermark_us == NO_WATERMARK) return (struct instant_text){"none"};
-    return watermark_us == FINAL_WATERMARK ? (struct instant_text){"flushed"} : instant_text(watermark_us);
-}
-
-static bool show_batches(struct checkpoint *checkpoint, struct buffer *text, struct error *err) {
-    struct batch_record batches[BATCHES_SHOWN];
-    size_t count = COUNT_OF(batches);
-    if (!checkpoint_recent_batches(checkpoint, batches, &count, err)) return false;
-    if (!count) {
-        buffer_append_text(text, "\nNo batch has committed yet.\n");
-        return true;
-    }
-    buffer_printf(text, "\n%8s  %-24s %10s %10s %9s %9s %8s  %s\n", "batch", "planned", "in", "out", "rejected", "late",
-                  "ms", "watermark");
-    while (count--) {
-        const struct batch_record *batch = &batches[count];
-        buffer_printf(
-            text, "%8" PRId64 "  %-24s %10" PRId64 " %10" PRId64 " %9" PRId64 " %9" PRId64 " %8" PRId64 "  %s\n",
-            batch->id, instant_text(batch->clock_us).text, batch->rows_in, batch->rows_out, batch->rows_rejected,
-            batch->rows_late, batch->duration_us / US_PER_MS, watermark_text(batch->watermark_us).text);
-    }
     return true;
 }
 
-static bool show_step(struct run *run, struct part part, struct buffer *text, struct error *err) {
-    int64_t watermark_us = NO_WATERMARK;
-    if (!kv_get_i64(part_records(run->checkpoint, run->arena, part), STEP_WATERMARK_KEY, &watermark_us, err))
-        return false;
-    struct keyed_state *state = keyed_state_open(run->checkpoint, part.id, NULL, err);
-    if (!state) return false;
-    struct state_size size = keyed_state_size(state);
-    keyed_state_close(state);
-    buffer_printf(text, "%" PRId64 " key%s in %s; watermark %s\n", size.keys, size.keys == 1 ? "" : "s",
-                  size_text(size.stored_bytes).text, watermark_text(watermark_us).text);
-    return true;
-}
-
-static bool show_sink(struct run *run, struct part part, struct buffer *text, struct error *err) {
-    struct commit_marker published, pending;
-    struct buffer receipt = {.arena = run->arena};
-    if (!sink_markers_load(part_records(run->checkpoint, run->arena, part), &published, &pending, &receipt, err))
-        return false;
-    if (published.batch_id >= 0)
-        buffer_printf(text, "last written in batch %" PRId64 "\n", published.batch_id);
-    else
-        buffer_append_text(text, "nothing written yet\n");
-    if (pending.batch_id >= 0)
-        buffer_printf(text, "batch %" PRId64 " is committed and waits to be published\n", pending.batch_id);
-    return true;
-}
-
-static bool show_part(struct run *run, struct part part, struct buffer *text, struct error *err) {
+static bool describe_part(struct run *run, struct part part, struct stored_node *out, struct arena *arena,
+                          struct error *err) {
+    enum plan_kind kind = out->node.kind;
     const struct op *op = part_find(run->pipeline, part.kind, part.id);
-    const char *today = op ? part_of(run->arena, op).definition : NULL;
-    if (strcmp(part.kind, "step") == 0 && !definition_recall(run->checkpoint, today, run->arena, &part.definition, err))
-        return false;
-    bool current = today && strcmp(today, part.definition) == 0;
-    struct buffer details = {.arena = run->arena};
-    if (strcmp(part.kind, "step") == 0 && !show_step(run, part, &details, err)) return false;
-    if (strcmp(part.kind, "sink") == 0 && !show_sink(run, part, &details, err)) return false;
-    if (current && op->type == &scan_type) {
+    const char *today = op ? part_of(arena, op).definition : NULL;
+    struct kv records = part_records(run->checkpoint, arena, part);
+    if (kind == PLAN_STEP && !definition_recall(run->checkpoint, today, arena, &part.definition, err)) return false;
+    out->definition = marks_hide(part.definition, arena);
+    out->status = !op ? STORED_REMOVED : strcmp(today, part.definition) == 0 ? STORED_CURRENT : STORED_EDITED;
+    struct buffer text = {.arena = arena};
+    if (kind == PLAN_STEP) {
+        if (!kv_get_i64(records, STEP_WATERMARK_KEY, &out->watermark_us, err)) return false;
+        struct keyed_state *state = keyed_state_open(run->checkpoint, part.id, NULL, err);
+        if (!state) return false;
+        struct state_size size = keyed_state_size(state);
+        keyed_state_close(state);
+        out->node.state_keys = size.keys;
+        out->node.state_bytes = size.stored_bytes;
+    } else if (kind == PLAN_SINK) {
+        struct commit_marker published, pending;
+        if (!sink_markers_load(records, &published, &pending, &text, err)) return false;
+        out->published_id = published.batch_id;
+        out->pending_id = pending.batch_id;
+    } else if (op && out->status == STORED_CURRENT) {
         const struct source *source = ((const struct scan *)op)->source;
-        if (!source->type->describe(source, part_space(run->checkpoint, part), &details, err)) return false;
-    }
-    if (!current)
-        buffer_append_text(&details, op ? "the pipeline file now says otherwise\n" : "not in the pipeline file\n");
-
-    buffer_printf(text, "\n%s %s: %s\n", part.kind, part.id, marks_hide(part.definition, run->arena));
-    for (const char *line = buffer_text(&details); *line;) {
-        size_t length = strcspn(line, "\n");
-        buffer_printf(text, "    %.*s\n", (int)length, line);
-        line += length + (line[length] == '\n');
+        if (!source->type->describe(source, part_space(run->checkpoint, part), &text, err)) return false;
+        out->position = buffer_text(&text);
     }
     return true;
 }
 
-static bool show_overview(struct run *run, FILE *out, struct error *err) {
-    const struct settings *settings = &run->pipeline->settings;
+static bool describe_checkpoint(struct run *run, struct arena *arena, struct checkpoint_description *out,
+                                struct error *err) {
     struct part *parts;
     size_t count;
-    if (!parts_stored(run->checkpoint, run->arena, &parts, &count, err) ||
-        !kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &run->sealed, err))
-        return false;
-    struct buffer text = {.arena = run->arena};
-    buffer_printf(&text, "pipeline %s: checkpoint %s, id %s%s\n", settings->name, settings->checkpoint,
-                  checkpoint_id(run->checkpoint), run->sealed ? ", sealed by --flush" : "");
-    static const char *const kinds[] = {"source", "step", "sink"};
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
-        for (size_t i = 0; i < count; i++)
-            if (strcmp(parts[i].kind, kinds[kind]) == 0 && !show_part(run, parts[i], &text, err)) return false;
-    return show_batches(run->checkpoint, &text, err) && write_out(&text, out, err);
+    *out = (struct checkpoint_description){arena_strdup(arena, checkpoint_id(run->checkpoint)),
+                                           .batch_count = COUNT_OF(out->batches)};
+    if (!parts_stored(run->checkpoint, arena, &parts, &count, err)) return false;
+    for (enum plan_kind kind = PLAN_SOURCE; kind <= PLAN_SINK; kind++) {
+        for (size_t i = 0; i < count; i++) {
+            if (strcmp(parts[i].kind, plan_kind_names[kind]) != 0) continue;
+            struct stored_node node = {
+                {kind, parts[i].id, parts[i].id}, .position = "", .watermark_us = NO_WATERMARK, .pending_id = -1};
+            if (!describe_part(run, parts[i], &node, arena, err)) return false;
+            ARENA_PUSH(arena, out->nodes, out->node_count, node);
+        }
+    }
+    return kv_get(pipeline_space(run->checkpoint), STR("sealed"), NULL, &out->sealed, err) &&
+           checkpoint_recent_batches(run->checkpoint, out->batches, &out->batch_count, err);
 }
 
 static bool write_state(struct run *run, struct op *op, FILE *out, struct error *err) {
@@ -149,7 +95,7 @@ static bool write_state(struct run *run, struct op *op, FILE *out, struct error 
     return true;
 }
 
-static bool show_state(struct run *run, const char *id, FILE *out, struct error *err) {
+static bool dump_state(struct run *run, const char *id, FILE *out, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     struct op *op = part_find(pipeline, "step", id);
     if (!op) {
@@ -171,7 +117,7 @@ static bool show_state(struct run *run, const char *id, FILE *out, struct error 
                     before, definition_difference(before, part.definition));
 }
 
-static bool show_rows(struct run *run, const char *name, FILE *out, struct error *err) {
+static bool dump_sink(struct run *run, const char *name, FILE *out, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     struct buffer text = {.arena = run->arena};
     for (size_t i = 0; i < pipeline->plan->sink_op_count; i++) {
@@ -188,20 +134,26 @@ static bool show_rows(struct run *run, const char *name, FILE *out, struct error
                      text.length ? buffer_text(&text) : "only that type keeps rows to show");
 }
 
-bool pipeline_inspect(struct pipeline *pipeline, const char *step, const char *sink, FILE *out, struct error *err) {
-    const struct settings *settings = &pipeline->settings;
+static bool open_to_read(struct run *run, struct error *err) {
+    const struct settings *settings = &run->pipeline->settings;
     if (!fs_exists(settings->checkpoint))
         return error_set(
             err, ERR_FATAL,
             "pipeline '%s' has no checkpoint at %s; it has not run yet, or it runs with another --state-dir",
             settings->name, settings->checkpoint);
-    struct run run = run_prepare(pipeline, (struct run_options){0});
-    run.checkpoint = checkpoint_open(settings->checkpoint, settings->name, CHECKPOINT_READ, err);
-    bool shown = run.checkpoint && (step   ? show_state(&run, step, out, err)
-                                    : sink ? show_rows(&run, sink, out, err)
-                                           : show_overview(&run, out, err));
-    run_close(&run);
-    return shown;
+    run->checkpoint = checkpoint_open(settings->checkpoint, settings->name, CHECKPOINT_READ, err);
+    return run->checkpoint;
+}
+
+bool pipeline_describe_checkpoint(struct pipeline *pipeline, struct arena *arena, struct checkpoint_description *out,
+                                  struct error *err) {
+    CLEANUP(run_close) struct run run = run_prepare(pipeline, (struct run_options){0});
+    return open_to_read(&run, err) && describe_checkpoint(&run, arena, out, err);
+}
+
+bool pipeline_dump_rows(struct pipeline *pipeline, const char *step, const char *sink, FILE *out, struct error *err) {
+    CLEANUP(run_close) struct run run = run_prepare(pipeline, (struct run_options){0});
+    return open_to_read(&run, err) && (step ? dump_state(&run, step, out, err) : dump_sink(&run, sink, out, err));
 }
 
 static bool try_steps(struct run *run, struct error *err) {

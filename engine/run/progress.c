@@ -1,26 +1,23 @@
-/* Gathers the figures that a pipeline's reporter gets. */
+/* Gathers the counters that a pipeline's reporter gets. */
 #include "engine/run/run.h"
 
 #define ADVANCE_GAP_US (50 * US_PER_MS)
 
-/* All but the counts of rows and the lag. */
-static struct progress standing(const struct run *run, const struct batch_record *record, struct arena *arena) {
-    const struct plan *plan = run->plan;
-    struct progress progress = {
-        .batch_id = record->id, .clock_us = record->clock_us, .watermark_us = record->watermark_us};
-    if (plan->unbound) return progress;
-    struct state_progress *states = ARENA_ARRAY(arena, struct state_progress, plan->stateful_count);
-    for (size_t i = 0; i < plan->stateful_count; i++) {
-        const struct op *op = plan->statefuls[i]->op;
-        struct state_size size = keyed_state_size(op->run->state);
-        states[i] = (struct state_progress){op->id, op->type->name, size.keys, size.stored_bytes, op->run->rows_late};
-        progress.state_keys += size.keys;
-        progress.state_bytes += size.stored_bytes;
+static struct progress progress_of(const struct plan *plan, const struct batch_record *record, struct arena *arena) {
+    struct progress progress = {.batch_id = record->id,
+                                .clock_us = record->clock_us,
+                                .rows_in = record->rows_in,
+                                .rows_out = record->rows_out,
+                                .rows_rejected = record->rows_rejected,
+                                .rows_late = record->rows_late,
+                                .has_watermark = plan->tap_count > 0,
+                                .has_state = plan->stateful_count > 0,
+                                .watermark_us = record->watermark_us};
+    progress.node_count = plan_nodes(plan, arena, &progress.nodes);
+    for (size_t i = 0; i < progress.node_count; i++) {
+        progress.state_keys += progress.nodes[i].state_keys;
+        progress.state_bytes += progress.nodes[i].state_bytes;
     }
-    progress.has_watermark = plan->tap_count > 0;
-    progress.has_state = plan->stateful_count > 0;
-    progress.state_count = plan->stateful_count;
-    progress.states = states;
     return progress;
 }
 
@@ -29,7 +26,8 @@ void progress_opened(struct run *run) {
     if (!reporter->opened) return;
     AUTO_ARENA struct arena *arena = arena_new();
     struct batch_record last = checkpoint_last_batch(run->checkpoint);
-    struct progress progress = standing(run, &last, arena);
+    last.rows_in = last.rows_out = last.rows_rejected = last.rows_late = 0; /* An earlier run has reported them. */
+    struct progress progress = progress_of(run->plan, &last, arena);
     reporter->opened(reporter, checkpoint_id(run->checkpoint), &progress);
 }
 
@@ -51,7 +49,7 @@ static double share_claimed(const struct scan *scan) {
     return scan->run->offer.size ? MIN((double)scan->op.run->rows / (double)scan->run->offer.size, 1) : 0;
 }
 
-/* Sources are read in their order, so those before `reading` are through; with NULL, all are. */
+/* Sources are read in their order, so those before `reading` have been read whole; with NULL, all have. */
 static void advance(struct run *run, const struct scan *reading) {
     struct reporter *reporter = run->options.reporter;
     double sum = 0, through = 1;
@@ -81,23 +79,28 @@ void progress_claimed(struct run *run, const struct scan *scan) {
     advance(run, scan);
 }
 
+/* The topics are copied, since the source may plan its next batch before this one is reported. */
+static void note_lag(const struct scan *scan, struct plan_node *node, struct arena *arena) {
+    const struct offer *offer = &scan->run->offer;
+    node->lag = offer->lag;
+    for (size_t i = 0; scan->source->has_partitions && i < offer->unread_count; i++) {
+        const struct unread *unread = &offer->unread[i];
+        ARENA_PUSH(arena, node->partitions, node->partition_count,
+                   (struct partition_lag){arena_strdup(arena, unread->topic), unread->partition,
+                                          unread->left + (offer->has_data ? 0 : unread->offered)});
+    }
+}
+
 struct progress progress_of_batch(struct run *run, const struct batch_record *record, struct arena *arena) {
-    const struct plan *plan = run->plan;
     if (reports_advance(run)) advance(run, NULL);
-    struct source_progress *sources = ARENA_ARRAY(arena, struct source_progress, plan->source_count);
-    for (size_t i = 0; i < plan->source_count; i++) {
-        struct scan *scan = plan->sources[i];
-        sources[i] = (struct source_progress){scan->name, scan->op.run->rows, scan->run->offer.lag,
-                                              scan->source->type->lag_unit};
+    struct progress progress = progress_of(run->plan, record, arena);
+    struct scan **next = run->plan->sources; /* They are in plan order too. */
+    for (size_t i = 0; i < progress.node_count; i++) {
+        if (progress.nodes[i].kind != PLAN_SOURCE) continue;
+        struct scan *scan = *next++;
+        note_lag(scan, &progress.nodes[i], arena);
         scan->run->units_read += offered_units(scan);
         scan->run->last_lag = scan->run->offer.lag;
     }
-    struct progress progress = standing(run, record, arena);
-    progress.rows_in = record->rows_in;
-    progress.rows_out = record->rows_out;
-    progress.rows_rejected = record->rows_rejected;
-    progress.rows_late = record->rows_late;
-    progress.source_count = plan->source_count;
-    progress.sources = sources;
     return progress;
 }

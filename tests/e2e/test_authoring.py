@@ -52,6 +52,23 @@ def test_explain(ws):
     assert files_in(ws) == [PIPELINE]
 
 
+def test_explain_shows_expressions_as_sql_and_a_merge_with_its_key(ws):
+    steps = [
+        {"filter": "id > 0 -- not the tests' rows\n  AND `a b` <> 'x  y'"},
+        {"aggregate": {"by": ["id % 2 AS odd", "`a b`"], "compute": "sum(id) AS `the sum`"}},
+    ]
+    spec = copy_pipeline("id INT, `a b` STRING", steps)
+    merge = {"key": ["odd", "a b"]}
+    stream = spec["sinks"]["out"]["from"]
+    spec["sinks"]["out"] = dict(type="sqlite", path="o.db", table="t", mode="update", merge=merge) | {"from": stream}
+    ws.pipeline(spec)
+    lines = ws.weir("explain", PIPELINE).stdout.splitlines()
+    assert "    evaluates  id > 0 AND `a b` <> 'x  y'" in lines
+    assert "    evaluates  sum(id) AS `the sum`" in lines
+    assert "    state      groups by id % 2 of int, `a b` of string, kept for ever" in lines
+    assert "    mode       merge by key odd, a b; it gets the rows of update mode" in lines
+
+
 def test_preview_touches_no_checkpoint_sink_or_input(ws):
     steps = [{"aggregate": {"by": "window(ts, '1 minute')", "compute": "sum(id) AS ids"}}, {"select": "ids"}]
     source = {"after_read": "delete", "watermark": {"column": "ts", "delay": "1 hour"}}

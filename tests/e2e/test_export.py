@@ -27,6 +27,21 @@ def test_secrets_and_variables_stay_references(ws):
     assert "sesame" not in result.stdout + result.log
 
 
+def test_options_have_their_connectors_defaults(ws):
+    source = {"type": "kafka", "brokers": "127.0.0.1:1", "topics": "t", "format": "json", "schema": "id INT"}
+    sinks = {"out": {"type": "console", "from": "events", "max_width": "1_000"}}
+    ws.pipeline({"sources": {"events": source}, "sinks": sinks})
+    job = export(ws).stdout
+    assert '.option("maxOffsetsPerTrigger", 1000000)' in job and "show(100, truncate=1000)" in job
+
+    # With a limit in bytes, a Delta source has none in files. Its schema is unknown, so nothing else is bound.
+    table = {"type": "delta", "path": "missing", "max_bytes_per_trigger": "1 KiB"}
+    ws.pipeline({"sources": {"events": table}, "sinks": sinks})
+    job = export(ws).stdout
+    assert '.option("maxBytesPerTrigger", 1024)' in job and "maxFilesPerTrigger" not in job
+    assert "show(100, truncate=1000)" in job
+
+
 def test_users_text_stays_text(ws):
     text = '\'"""\\\\ {x} é\n# "\''
     ws.pipeline(copy_pipeline("id STRING", [{"filter": f"id <> {text}"}]))

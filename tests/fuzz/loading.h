@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connectors/list.h"
+#include "engine/description.h"
 #include "engine/pipeline.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scratch.h"
@@ -14,7 +15,7 @@ static inline void load_pipeline(struct str text, struct arena *scratch) {
     struct buffer shown = {.arena = scratch};
     diagnostics_render(diagnostics, &shown);
     ASSERT(pipeline || (diagnostics_error_count(diagnostics) && shown.length));
-    if (pipeline) pipeline_explain(pipeline, &shown);
+    if (pipeline) (void)pipeline_describe(pipeline, scratch);
     pipeline_free(pipeline);
     diagnostics_free(diagnostics);
 }

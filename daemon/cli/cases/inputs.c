@@ -7,6 +7,7 @@
 #include "core/text/ddl.h"
 #include "core/text/suggest.h"
 #include "daemon/cli/cases/rows.h"
+#include "engine/description.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,9 +47,8 @@ static bool is_within(const char *path, const char *folder) {
 
 /* Its `path` in the scratch folder, if some run has a file there. */
 static const char *folder_with_files(const struct case_inputs *inputs, const struct node *source, bool *is_a_file) {
-    const struct node *type = node_get(source, "type"), *path = node_get(source, "path");
-    if (!type || !type->scalar.text || strcmp(type->scalar.text, "files") != 0 || !path || !path->scalar.text)
-        return NULL;
+    const struct node *path = node_get(source, "path");
+    if (!option_is(source, "type", "files") || !path || !path->scalar.text) return NULL;
     const char *folder = in_scratch(inputs, path->scalar.text);
     for (size_t i = 0; i < inputs->runs->count; i++) {
         const struct node *files = node_get(inputs->runs->entries[i].value, "files");

@@ -1,12 +1,10 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/compaction.h"
-#include "connectors/delta/write/file_writer.h"
 #include "connectors/delta/write/history.h"
 #include "connectors/delta/write/vacuum.h"
 #include "core/text/number_text.h"
 #include "core/text/suggest.h"
 #include "core/time/interval_text.h"
-#include "core/time/time_text.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/cpus.h"
 #include "daemon/service/owner.h"
@@ -14,17 +12,7 @@
 
 #include <stdio.h>
 
-enum {
-    FLAG_RETAIN,
-    FLAG_DRY_RUN,
-    FLAG_FORCE,
-    FLAG_LIMIT,
-    FLAG_JSON,
-    FLAG_ENDPOINT,
-    FLAG_REGION,
-    FLAG_PROFILE,
-    FLAG_CA_FILE
-};
+enum { FLAG_RETAIN, FLAG_DRY_RUN, FLAG_FORCE, FLAG_LIMIT, FLAG_JSON, FLAG_STORE };
 
 struct request {
     const struct arguments *arguments;
@@ -37,7 +25,7 @@ struct request {
 static const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 
 static bool optimize(struct request *request, struct error *err) {
-    struct delta_compaction compaction = {.target_bytes = DELTA_FILE_BYTES, .pool = pool_new(usable_cpus())};
+    struct delta_compaction compaction = {.pool = pool_new(usable_cpus())};
     bool compacted = delta_compact(request->snapshot, &compaction, err);
     pool_free(compaction.pool);
     if (compacted && compaction.files_removed)
@@ -76,9 +64,7 @@ static bool vacuum(struct request *request, struct error *err) {
 }
 
 static void print_event(const struct delta_event *event) {
-    char time[TIME_TEXT_MAX];
-    *timestamp_put_iso(time, event->time_us, NULL, TIME_MILLIS) = '\0';
-    printf("%7" PRId64 "  %s  ", event->version, time);
+    printf("%7" PRId64 "  %s  ", event->version, utc_text(event->time_us).text);
     int width = (int)print_escaped(stdout, str_of(event->operation ? event->operation : "-"));
     printf("%*s", MAX(16 - width, 0), "");
     printf("  %5" PRId64 "  %7" PRId64 "  ", event->files_added, event->files_removed);
@@ -86,12 +72,10 @@ static void print_event(const struct delta_event *event) {
 }
 
 static void print_event_as_json(const struct delta_event *event) {
-    char time[TIME_TEXT_MAX];
-    *timestamp_put_iso(time, event->time_us, NULL, TIME_MILLIS) = '\0';
     struct str info = event->info.length ? event->info : STR("null");
     printf("{\"version\":%" PRId64 ",\"time\":\"%s\",\"filesAdded\":%" PRId64 ",\"filesRemoved\":%" PRId64
            ",\"commitInfo\":%.*s}\n",
-           event->version, time, event->files_added, event->files_removed, STR_ARGS(info));
+           event->version, utc_text(event->time_us).text, event->files_added, event->files_removed, STR_ARGS(info));
 }
 
 static bool history(struct request *request, struct error *err) {
@@ -103,7 +87,7 @@ static bool history(struct request *request, struct error *err) {
 static const struct task {
     const char *name;
     bool (*run)(struct request *request, struct error *err);
-    unsigned flags; /* Bit 1 << flag for those before FLAG_ENDPOINT that it takes. */
+    unsigned flags; /* Bit 1 << flag for those before FLAG_STORE that it takes. */
 } tasks[] = {
     {"optimize", optimize},
     {"vacuum", vacuum, 1U << FLAG_RETAIN | 1U << FLAG_DRY_RUN | 1U << FLAG_FORCE},
@@ -125,7 +109,7 @@ static enum exit_status read_flags(const struct task *task, struct request *requ
     const struct command *command = request->arguments->command;
     const char *const *values = request->arguments->values;
     if (request->arguments->operand_count != 2) return usage_error(command, "%s takes one table", task->name);
-    for (unsigned flag = 0; flag < FLAG_ENDPOINT; flag++)
+    for (unsigned flag = 0; flag < FLAG_STORE; flag++)
         if (values[flag] && !(task->flags & 1U << flag))
             return usage_error(command, "%s takes no --%s", task->name, command->flags[flag].name);
     struct error err;
@@ -153,15 +137,11 @@ static enum exit_status delta(const struct arguments *arguments) {
     const struct task *task = find_task(arguments);
     if (!task || read_flags(task, &request) != EXIT_OK) return EXIT_USAGE;
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *const *values = arguments->values;
-    struct storage_options options = {.endpoint = values[FLAG_ENDPOINT],
-                                      .region = values[FLAG_REGION],
-                                      .profile = values[FLAG_PROFILE],
-                                      .ca_file = values[FLAG_CA_FILE]};
+    struct storage_options options = storage_options_of_flags(arguments->values + FLAG_STORE);
     struct error err;
     if (!storage_locate(&request.place, arguments->operands[1], &options, arena, &err))
         return usage_error(arguments->command, "%s", err.message);
-    if (request.place.is_local && !act_as_owner(request.place.root)) return EXIT_FAILED;
+    if ((request.place.capabilities & STORE_POSIX) && !act_as_owner(request.place.root)) return EXIT_FAILED;
     bool done = open_table(&request, &err) && task->run(&request, &err);
     delta_snapshot_free(request.snapshot);
     if (request.storage) storage_close(request.storage);
@@ -183,10 +163,10 @@ const struct command delta_command = {
             [FLAG_FORCE] = {"force", NULL, "vacuum: allow less than the table's retention"},
             [FLAG_LIMIT] = {"limit", "N", "history: only the newest N commits"},
             [FLAG_JSON] = {"json", NULL, "history: one object a line, with all that the commit says"},
-            [FLAG_ENDPOINT] = {"endpoint", "URL", "an object store other than AWS"},
-            [FLAG_REGION] = {"region", "NAME", "the bucket's region"},
-            [FLAG_PROFILE] = {"profile", "NAME", "the section of AWS's shared credentials file"},
-            [FLAG_CA_FILE] = {"ca-file", "FILE", "the certificates that vouch for the endpoint"},
+            [FLAG_STORE] = {"endpoint", "URL", "an object store other than AWS"},
+            {"ca-file", "FILE", "the certificates that vouch for the endpoint"},
+            {"region", "NAME", "the bucket's region"},
+            {"profile", "NAME", "the section of AWS's shared credentials file"},
         },
     .takes_urls = true,
     .run = delta,

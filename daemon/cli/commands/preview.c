@@ -7,6 +7,7 @@
 #include "daemon/cli/stand_ins/sample.h"
 #include "daemon/cli/trial.h"
 #include "daemon/service/log.h"
+#include "engine/description.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -31,11 +32,6 @@ struct preview {
     bool cut;
 };
 
-static bool has_text(const struct node *map, const char *key, const char *text) {
-    const struct node *value = node_get(map, key);
-    return value && value->scalar.text && strcmp(value->scalar.text, text) == 0;
-}
-
 /* Without what would change its system, or leave nothing to show. */
 static const struct node *as_sample(struct stand_ins *self, const char *name, const struct node *source, bool is_table,
                                     struct arena *arena) {
@@ -46,7 +42,7 @@ static const struct node *as_sample(struct stand_ins *self, const char *name, co
     for (size_t i = 0; i < COUNT_OF(dropped); i++) source = node_with(arena, source, dropped[i], NULL);
     static const char *const starts[] = {"starting_offsets", "starting_version"};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (has_text(source, starts[i], "latest")) source = node_with(arena, source, starts[i], NULL);
+        if (option_is(source, starts[i], "latest")) source = node_with(arena, source, starts[i], NULL);
     return source;
 }
 

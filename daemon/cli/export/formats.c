@@ -28,26 +28,20 @@ const struct treatment encoding_treatments[] = {
     {0},
 };
 
-static void add_option(struct job *job, struct words *options, const char *name, const char *value) {
-    if (!value) return;
-    words_add(job, options, name);
-    words_add(job, options, value);
-}
-
 static void add_dialect(struct job *job, struct words *options, const struct node *node) {
     const char *quote = option_value(job, node, "quote"), *escape = option_value(job, node, "escape");
-    add_option(job, options, "sep",
-               option_is(node, "delimiter", "tab") ? "\"\\t\"" : option_value(job, node, "delimiter"));
-    add_option(job, options, "quote", quote);
-    add_option(job, options, "escape", escape ? escape : quote ? quote : "'\"'");
+    words_add_pair(job, options, "sep",
+                   option_is(node, "delimiter", "tab") ? "\"\\t\"" : option_value(job, node, "delimiter"));
+    words_add_pair(job, options, "quote", quote);
+    words_add_pair(job, options, "escape", escape ? escape : quote ? quote : "'\"'");
     if (option_is(node, "decimal_mark", ",")) refuse_option(job, node, "decimal_mark", NO_COMMAS);
 }
 
 struct words csv_writing_options(struct job *job, const struct node *options) {
     struct words words = {0};
     add_dialect(job, &words, options);
-    add_option(job, &words, "ignoreLeadingWhiteSpace", "\"false\"");
-    add_option(job, &words, "ignoreTrailingWhiteSpace", "\"false\"");
+    words_add_pair(job, &words, "ignoreLeadingWhiteSpace", "\"false\"");
+    words_add_pair(job, &words, "ignoreTrailingWhiteSpace", "\"false\"");
     return words;
 }
 
@@ -71,10 +65,10 @@ static void add_csv_reading(struct job *job, struct words *options, const struct
     const struct node *node = frame->node;
     refuse_inferred_commas(job, frame);
     add_dialect(job, options, node);
-    if (option_number(job, node, "skip_rows", OPT_INT, 0))
+    if (option_number(job, frame->options, "skip_rows"))
         refuse_option(job, node, "skip_rows",
                       "Spark reads a file from its first line; remove the titles from the files");
-    if (option_flag(job, node, "pad_short_rows", false))
+    if (option_flag(job, frame->options, "pad_short_rows"))
         refuse_option(job, node, "pad_short_rows",
                       "Spark pads a short row only in the mode that also turns bad values into nulls; remove it");
     if (node_get(node, "escape") && option_is(node, "quote", ""))
@@ -84,7 +78,7 @@ static void add_csv_reading(struct job *job, struct words *options, const struct
     const struct node *nulls = node_get(node, "null_values");
     if (nulls && nulls->count > 1) refuse_option(job, node, "null_values", "Spark takes one such text; keep one");
     if (nulls && nulls->count == 1) nulls = nulls->entries[0].value;
-    if (nulls && nulls->scalar.text) add_option(job, options, "nullValue", value_of(job, nulls, "null_values"));
+    if (nulls && nulls->scalar.text) words_add_pair(job, options, "nullValue", value_of(job, nulls, "null_values"));
     py_comment(job, "Unlike weir: no delimiter, title, decimal comma or word for null is detected, and \"\" is null.");
 }
 
@@ -170,7 +164,7 @@ struct decoding decoding_of(struct job *job, const struct frame *frame, const ch
     if (is_csv) add_csv_reading(job, &decoding.options, frame);
     if (option_is(node, "encoding", "UTF-8") || !node_get(node, "encoding")) return decoding;
     if (is_csv && option_is(node, "type", "files"))
-        add_option(job, &decoding.options, "encoding", option_value(job, node, "encoding"));
+        words_add_pair(job, &decoding.options, "encoding", option_value(job, node, "encoding"));
     else
         refuse_option(job, node, "encoding",
                       "the job takes other encodings only for CSV files; convert the input to UTF-8");

@@ -12,12 +12,6 @@ static const char *const packages[PACKAGE_COUNT] = {
     [PACKAGE_S3] = "org.apache.hadoop:hadoop-aws:3.4.2",
 };
 
-static void declare(struct job *job, const struct node *map, int kind) {
-    for (size_t i = 0; map && i < map->count; i++)
-        ARENA_PUSH(job->arena, job->frames, job->frame_count,
-                   (struct frame){map->entries[i].key, map->entries[i].value, kind});
-}
-
 /* It holds no word of the user's: Python would take a line such as "coding: utf-7" here for the file's encoding. */
 static void write_head(struct job *job) {
     struct words needed = {0};
@@ -28,9 +22,8 @@ static void write_head(struct job *job) {
             needed.count ? "--packages " : "", py_joined(job, needed, ","), needed.count ? " \\\\\n        " : "");
     py_line(
         job,
-        "Every node has to reach the checkpoint's folder and the paths below. Variables and secrets are read by the");
-    py_line(job, "driver. Comments that start \"Unlike weir\" say where Spark behaves differently.\n\"\"\"\n");
-    py_line(job, "import argparse");
+        "Every node has to reach the checkpoint's folder and the paths below. Variables and secrets are read by the\n"
+        "driver. Comments that start \"Unlike weir\" say where Spark behaves differently.\n\"\"\"\n\nimport argparse");
     if (job->reads_environment) py_line(job, "import os");
     if (job->reads_files) py_line(job, "from pathlib import Path");
     py_line(job, "\nfrom pyspark.sql import SparkSession\nfrom pyspark.sql import functions as F");
@@ -39,7 +32,7 @@ static void write_head(struct job *job) {
 }
 
 static void write_trigger(struct job *job) {
-    const struct settings *settings = &job->pipeline->settings;
+    const struct settings *settings = job->plan.settings;
     if (settings->trigger == TRIGGER_AVAILABLE_NOW) {
         py_line(job, "trigger = {\"availableNow\": True}");
         return;
@@ -53,7 +46,7 @@ static void write_trigger(struct job *job) {
 }
 
 static void write_settings(struct job *job, bool resume) {
-    const struct settings *settings = &job->pipeline->settings;
+    const struct settings *settings = job->plan.settings;
     py_line(job, "\n\ndef start(spark, checkpoint, available_now=False):");
     job->depth++;
     py_line(job, "\"\"\"Starts a query for each sink, and returns them.\"\"\"");
@@ -105,18 +98,20 @@ static void write_main(struct job *job) {
 bool export_spark(struct pipeline *pipeline, bool resume, struct diagnostics *diagnostics, struct buffer *out,
                   struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    const struct settings *settings = &pipeline->settings;
-    struct job job = {pipeline, arena, diagnostics, .body = {.arena = arena}, .depth = 1};
-    declare(&job, settings->sources, FRAME_SOURCE);
-    declare(&job, settings->tables, FRAME_TABLE);
-    declare(&job, settings->streams, FRAME_STREAM);
+    struct job job = {pipeline,    pipeline_describe(pipeline, arena), arena,
+                      diagnostics, .body = {.arena = arena},           .depth = 1};
+    const struct settings *settings = job.plan.settings;
+    const struct declaration *each = job.plan.declarations, *end = each + job.plan.declaration_count;
+    for (; each < end && each->kind != PLAN_SINK; each++)
+        ARENA_PUSH(arena, job.frames, job.frame_count,
+                   (struct frame){each, each->key, each->options.node, &each->options});
     job.reads_metadata = settings->streams && sql_has_word(&job, settings->streams, "_metadata");
     if (resume && !resume_read(&job, err)) return false;
 
     /* The body comes first, since it decides what the head has to hold. */
     struct words queries = {0};
-    for (size_t i = 0; i < settings->sinks->count; i++) {
-        const char *query = write_sink(&job, &settings->sinks->entries[i]);
+    for (; each < end; each++) {
+        const char *query = write_sink(&job, each);
         if (query) words_add(&job, &queries, query);
     }
     py_line(&job, "%s", "");

@@ -1,6 +1,7 @@
 /* The job while it is being written. Every `const char *` that stands for a value is Python source text. */
 #pragma once
 
+#include "engine/description.h"
 #include "engine/plan/plan.h"
 
 enum helper {
@@ -20,20 +21,18 @@ enum package { PACKAGE_KAFKA, PACKAGE_DELTA, PACKAGE_AVRO, PACKAGE_S3, PACKAGE_C
 
 /* A source, table or stream, as a variable that holds a DataFrame. */
 struct frame {
-    const struct node *key, *node;
-    enum { FRAME_SOURCE, FRAME_TABLE, FRAME_STREAM } kind;
+    const struct declaration *declaration;
+    const struct node *key, *node; /* The declaration's, as are `options`. */
+    const struct bound_options *options;
     const char *variable;
+    const char *resume_start; /* With --resume: a source's position, as the value of Spark's option for its start. */
     bool streams, watermarked;
     bool has_metadata; /* Spark cannot hide a column, so `_metadata` is dropped wherever weir would not show it. */
 };
 
-/* A source's place in the checkpoint, as the value of Spark's option for its start. */
-struct resumption {
-    const char *source, *start;
-};
-
 struct job {
     struct pipeline *pipeline;
+    struct description plan;
     struct arena *arena;
     struct diagnostics *diagnostics;
     struct buffer body; /* Of the function `start`. */
@@ -43,8 +42,6 @@ struct job {
     size_t frame_count;
     const char **variables;
     size_t variable_count;
-    struct resumption *resumptions;
-    size_t resumption_count;
     bool helpers[HELPER_COUNT], packages[PACKAGE_COUNT];
     bool reads_environment, reads_files, reads_metadata, spells_variable;
 };
@@ -55,6 +52,8 @@ struct words {
     size_t count;
 };
 void words_add(struct job *job, struct words *words, const char *item);
+/* Adds a name and its value, unless that is NULL. */
+void words_add_pair(struct job *job, struct words *words, const char *name, const char *value);
 const char *py_string(struct job *job, const char *text);
 const char *py_number(struct job *job, int64_t number);
 const char *py_joined(struct job *job, struct words words, const char *between);
@@ -84,11 +83,11 @@ const char *option_value(struct job *job, const struct node *map, const char *na
 /* For a text that the job has to spell out: "" after a diagnostic when it is a secret. NULL for NULL. */
 const char *plain_text(struct job *job, const struct node *node);
 const char *option_text(struct job *job, const struct node *map, const char *name);
-bool option_is(const struct node *map, const char *name, const char *word);
-bool option_flag(struct job *job, const struct node *map, const char *name, bool fallback);
-/* `type` is OPT_INT, OPT_SIZE or OPT_DURATION. */
-int64_t option_number(struct job *job, const struct node *map, const char *name, enum option_type type,
-                      int64_t fallback);
+/* The option's parsed value, or its default. A secret is refused, since the job spells the value out. */
+bool option_flag(struct job *job, const struct bound_options *options, const char *name);
+int64_t option_number(struct job *job, const struct bound_options *options, const char *name);
+/* Writes such a number as Spark's option `spark_name`. */
+void py_number_option(struct job *job, const char *spark_name, const struct bound_options *options, const char *name);
 /* A list's items as scalars, however it was written. */
 struct items {
     const struct node *nodes;
@@ -96,8 +95,8 @@ struct items {
 };
 struct items items_of(struct job *job, const struct node *list);
 /* A list of columns, each as a string without its backquotes. */
-struct words option_names(struct job *job, const struct node *map, const char *name);
-/* Refuses the job, unless there is no such option. */
+struct words option_names(struct job *job, const struct bound_options *options, const char *name);
+/* Refuses the job if the option is given. */
 void refuse_option(struct job *job, const struct node *map, const char *name, const char *reason);
 
 /* What becomes of an option in the file. One that has no row is refused, so that none is ever lost unseen. */
@@ -115,7 +114,8 @@ const char *sql_value(struct job *job, const struct node *node);
 const char *sql_column(struct job *job, const struct node *node);
 /* `text` without its backquotes. With `qualifier`, it may follow a stream's name, which goes there. */
 const char *sql_name(struct job *job, const char *text, const struct frame **qualifier);
-const char *sql_quoted(struct job *job, const char *name);
+/* F.col(...) of a column's name, which may follow a stream's. */
+const char *py_column(struct job *job, const char *qualifier, const char *name);
 bool sql_has_word(struct job *job, const struct node *node, const char *word);
 /* Whether a `*` in it stands for all columns. */
 bool sql_has_star(struct job *job, const struct node *node);
@@ -128,16 +128,15 @@ struct frame *frame_find(const struct job *job, const char *name);
 /* The frame as weir shows it: without `_metadata`. */
 const char *frame_visible(struct job *job, const struct frame *frame);
 
-/* steps.c. Each adds to the open chain of `frame`. */
-void write_step(struct job *job, struct frame *frame, const struct node_entry *step);
-void write_watermark(struct job *job, struct frame *frame, const struct node *options);
+/* steps.c. A step adds to the open chain of `frame`. */
+void write_step(struct job *job, struct frame *frame, const struct declaration *step);
 void note_aggregate(struct job *job, const struct frame *frame);
 void note_stream_join(struct job *job);
 
 /* sources.c and sinks.c */
 void write_source(struct job *job, struct frame *frame);
 /* Returns the variable of its query, or NULL. */
-const char *write_sink(struct job *job, const struct node_entry *entry);
+const char *write_sink(struct job *job, const struct declaration *declaration);
 
 /* places.c: `path`, and the options of an object store. */
 extern const struct treatment place_treatments[];
@@ -166,7 +165,7 @@ void write_kafka_source(struct job *job, struct frame *frame);
 /* kafka_sink.c */
 
 /* The body of a function that turns `rows` into records. */
-void write_kafka_records(struct job *job, const struct node *options);
+void write_kafka_records(struct job *job, const struct bound_options *sink);
 void write_kafka_destination(struct job *job, const struct node *options);
 /* kafka_client.c */
 void write_kafka_client(struct job *job, const struct node *options);
@@ -179,8 +178,6 @@ const char *event_hub_name(struct job *job, const struct node *options);
     "with `weir run --available-now --flush` and accept a split at that point, or export without --resume, from a "    \
     "start that is early enough to rebuild them, into a new output"
 bool resume_read(struct job *job, struct error *err);
-/* NULL without --resume. */
-const char *resume_start(const struct job *job, const struct frame *source);
 
 /* helpers.c */
 const char *helper_text(enum helper helper);

@@ -19,7 +19,8 @@ static const char *headers_column(struct job *job, const struct node *headers) {
     return arena_printf(job->arena, "F.array(%s)", py_joined(job, each, ", "));
 }
 
-static const char *value_column(struct job *job, const struct node *options) {
+static const char *value_column(struct job *job, const struct bound_options *sink) {
+    const struct node *options = sink->node;
     const char *topic_column = option_text(job, options, "topic_column");
     const char *rows = topic_column ? arena_printf(job->arena, "rows.drop(%s)", py_string(job, topic_column)) : "rows";
     if (option_is(options, "format", "text")) return arena_printf(job->arena, "columns(%s)[0]", rows);
@@ -27,21 +28,22 @@ static const char *value_column(struct job *job, const struct node *options) {
         job->helpers[HELPER_SPELLING] = true;
         return arena_printf(job->arena, "F.to_json(F.struct(*columns(%s)), SPELLING)", rows);
     }
-    bool escapes = option_flag(job, options, "escape_formulas", true);
+    bool escapes = option_flag(job, sink, "escape_formulas");
     job->helpers[HELPER_ESCAPE_FORMULAS] |= escapes;
     job->helpers[HELPER_SPELLING] = true;
     return arena_printf(job->arena, "F.to_csv(F.struct(*%s(%s)), SPELLING | %s)",
                         escapes ? "escape_formulas" : "columns", rows, py_dict(job, csv_writing_options(job, options)));
 }
 
-void write_kafka_records(struct job *job, const struct node *options) {
+void write_kafka_records(struct job *job, const struct bound_options *sink) {
+    const struct node *options = sink->node;
     const struct node *key = node_get(options, "key"), *tombstone = node_get(options, "tombstone_when");
     const struct node *headers = node_get(options, "headers");
-    const char *topic_column = option_text(job, options, "topic_column"), *value = value_column(job, options);
+    const char *topic_column = option_text(job, options, "topic_column"), *value = value_column(job, sink);
     job->helpers[HELPER_COLUMNS] = true;
     py_line(job, "return rows.select(");
     job->depth++;
-    if (topic_column) py_line(job, "F.col(%s).alias(\"topic\"),", py_string(job, sql_quoted(job, topic_column)));
+    if (topic_column) py_line(job, "%s.alias(\"topic\"),", py_column(job, NULL, topic_column));
     if (key) py_line(job, "%s.alias(\"key\"),", as_bytes(job, sql_column(job, key)));
     if (tombstone)
         value = arena_printf(job->arena, "F.when(%s, None).otherwise(%s)", sql_column(job, tombstone), value);

@@ -23,18 +23,15 @@ void topics_json_add(struct buffer *json, const char **last_topic, const char *t
 static struct subscription write_subscription(struct job *job, const struct frame *frame) {
     const struct node *node = frame->node;
     struct subscription subscription = {0};
-    struct subscription_options options = {.assign = node_get(node, "assign")};
-    if (node_get(node, "topics")) {
-        plain_text(job, node_get(node, "topics"));
-        option_read_value(node_get(node, "topics"), &(struct option_def){.type = OPT_LIST}, &options.topics, job->arena,
-                          job->diagnostics);
-    } else if (node_get(node, "topic_pattern")) {
-        options.topic_pattern = snippet_of(option_text(job, node, "topic_pattern"));
-    } else if (!options.assign) {
+    struct subscription_options options = {*(const struct snippet_list *)option_parsed(frame->options, "topics"),
+                                           snippet_of(option_text(job, node, "topic_pattern")),
+                                           node_get(node, "assign")};
+    plain_text(job, node_get(node, "topics"));
+    plain_text(job, options.assign);
+    if (!options.topics.count && !options.topic_pattern.text && !options.assign) {
         py_option(job, "subscribe", event_hub_name(job, node));
         options.topic_pattern = snippet_of(".*");
     }
-    plain_text(job, options.assign);
     struct connector_binding binding = {frame->key->scalar.text, node, .arena = job->arena,
                                         .diagnostics = job->diagnostics};
     if (!subscription_bind(&subscription, &binding, &options, NULL)) return subscription;
@@ -68,10 +65,9 @@ static const char *offsets_json(struct job *job, const struct node *options, str
 }
 
 static void write_start(struct job *job, const struct frame *frame, const struct subscription *subscription) {
-    const char *resumed = resume_start(job, frame);
-    if (resumed) {
+    if (frame->resume_start) {
         py_comment(job, "The first offsets that weir has not read.");
-        py_option(job, "startingOffsets", resumed);
+        py_option(job, "startingOffsets", frame->resume_start);
         return;
     }
     const struct node *node = node_get(frame->node, "starting_offsets");
@@ -122,8 +118,7 @@ static void write_decoding(struct job *job, struct frame *frame) {
     frame->has_metadata = job->reads_metadata;
     const char *metadata = frame->has_metadata ? metadata_column(job, frame->node, decoding.options) : NULL;
     /* Without any option, Spark would look for damage only in the columns that the filter names. */
-    words_add(job, &decoding.options, "mode");
-    words_add(job, &decoding.options, drops ? "\"PERMISSIVE\"" : "\"FAILFAST\"");
+    words_add_pair(job, &decoding.options, "mode", drops ? "\"PERMISSIVE\"" : "\"FAILFAST\"");
     struct words columns = {0};
     words_add(job, &columns,
               arena_printf(job->arena, "%s.alias(\"value\")",
@@ -155,9 +150,8 @@ void write_kafka_source(struct job *job, struct frame *frame) {
     write_kafka_client(job, node);
     struct subscription subscription = write_subscription(job, frame);
     write_start(job, frame, &subscription);
-    py_option(job, "maxOffsetsPerTrigger",
-              py_number(job, option_number(job, node, "max_offsets_per_trigger", OPT_INT, 1000000)));
-    if (!option_flag(job, node, "fail_on_data_loss", true)) py_option(job, "failOnDataLoss", "False");
+    py_number_option(job, "maxOffsetsPerTrigger", frame->options, "max_offsets_per_trigger");
+    if (!option_flag(job, frame->options, "fail_on_data_loss")) py_option(job, "failOnDataLoss", "False");
     if (job->reads_metadata || !node_get(node, "format")) py_option(job, "includeHeaders", "True");
     py_line(job, ".load()");
     if (!option_is(node, "tombstones", "keep")) py_line(job, ".where(\"value IS NOT NULL\")");

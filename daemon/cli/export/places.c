@@ -29,15 +29,10 @@ const char *place_settings(struct job *job, const struct node *options) {
         {"session_token", "fs.s3a.session.token"},
     };
     struct words settings = {0};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!node_get(options, names[i][0])) continue;
-        words_add(job, &settings, names[i][1]);
-        words_add(job, &settings, option_value(job, options, names[i][0]));
-    }
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        words_add_pair(job, &settings, names[i][1], option_value(job, options, names[i][0]));
     if (option_is(options, "addressing", "path") ||
-        (node_get(options, "endpoint") && !option_is(options, "addressing", "virtual"))) {
-        words_add(job, &settings, "fs.s3a.path.style.access");
-        words_add(job, &settings, "\"true\"");
-    }
+        (node_get(options, "endpoint") && !option_is(options, "addressing", "virtual")))
+        words_add_pair(job, &settings, "fs.s3a.path.style.access", "\"true\"");
     return settings.count ? py_dict(job, settings) : NULL;
 }

@@ -12,6 +12,11 @@ void words_add(struct job *job, struct words *words, const char *item) {
     ARENA_PUSH(job->arena, words->items, words->count, item);
 }
 
+void words_add_pair(struct job *job, struct words *words, const char *name, const char *value) {
+    if (value) words_add(job, words, name);
+    if (value) words_add(job, words, value);
+}
+
 static bool is_invisible(uint32_t code) { return disturbs_terminal(code) || code == UTF8_REPLACEMENT; }
 
 const char *py_string(struct job *job, const char *text) {

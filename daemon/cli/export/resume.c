@@ -40,18 +40,13 @@ static bool read_delta(struct job *job, const struct scan *scan, struct kv kv, c
 
 static bool read_source(struct job *job, struct checkpoint *checkpoint, const struct scan *scan, struct error *err) {
     struct kv kv = part_space(checkpoint, part_of(job->arena, &scan->op));
-    struct resumption resumption = {scan->name};
-    if (scan->source->type == &kafka_source) {
-        if (!read_kafka(job, scan, kv, &resumption.start, err)) return false;
-    } else if (strcmp(scan->source->type->name, "delta") == 0) {
-        if (!read_delta(job, scan, kv, &resumption.start, err)) return false;
-    } else {
-        diagnose(job->diagnostics, scan->op.pos,
-                 "--resume takes over Kafka offsets and Delta versions, and Spark would read `%s` source '%s' from "
-                 "its start; move away what weir has read, and export without --resume",
-                 scan->source->type->name, scan->name);
-    }
-    ARENA_PUSH(job->arena, job->resumptions, job->resumption_count, resumption);
+    const char **start = &frame_find(job, scan->name)->resume_start;
+    if (scan->source->type == &kafka_source) return read_kafka(job, scan, kv, start, err);
+    if (strcmp(scan->source->type->name, "delta") == 0) return read_delta(job, scan, kv, start, err);
+    diagnose(job->diagnostics, scan->op.pos,
+             "--resume takes over Kafka offsets and Delta versions, and Spark would read `%s` source '%s' from "
+             "its start; move away what weir has read, and export without --resume",
+             scan->source->type->name, scan->name);
     return true;
 }
 
@@ -101,10 +96,4 @@ bool resume_read(struct job *job, struct error *err) {
     bool read = read_checkpoint(job, checkpoint, err);
     checkpoint_close(checkpoint);
     return read;
-}
-
-const char *resume_start(const struct job *job, const struct frame *source) {
-    for (size_t i = 0; i < job->resumption_count; i++)
-        if (strcmp(job->resumptions[i].source, source->key->scalar.text) == 0) return job->resumptions[i].start;
-    return NULL;
 }

@@ -6,6 +6,7 @@
 struct sink_writing {
     struct job *job;
     const struct node *node;
+    const struct bound_options *options;
     const char *variable, *rows;
     const char *mode, *batch_id_column;
 };
@@ -56,15 +57,14 @@ static void write_console(struct sink_writing *sink) {
             job,
             "Spark commits a batch's state only when all its rows were computed, which show() alone would not do.");
         py_line(job, "rows.localCheckpoint().show(%" PRId64 ", truncate=%" PRId64 ")",
-                option_number(job, sink->node, "max_rows", OPT_INT, 100),
-                option_number(job, sink->node, "max_width", OPT_INT, 80));
+                option_number(job, sink->options, "max_rows"), option_number(job, sink->options, "max_width"));
     }
     open_batch_query(sink, function);
 }
 
 static void write_place(struct sink_writing *sink) {
     struct job *job = sink->job;
-    struct words partition_by = option_names(job, sink->node, "partition_by");
+    struct words partition_by = option_names(job, sink->options, "partition_by");
     const char *settings = place_settings(job, sink->node);
     if (partition_by.count) py_call(job, ".partitionBy", partition_by);
     if (settings) py_line(job, ".options(**%s)", settings);
@@ -86,10 +86,10 @@ static void write_files(struct sink_writing *sink) {
                          : option_is(node, "format", "parquet") ? "parquet"
                                                                 : "json";
     const char *rows = sink->rows;
-    if (is_csv && option_flag(job, node, "escape_formulas", true)) {
+    if (is_csv && option_flag(job, sink->options, "escape_formulas")) {
         job->helpers[HELPER_ESCAPE_FORMULAS] = job->helpers[HELPER_COLUMNS] = true;
         rows = arena_printf(job->arena, "%s.select(escape_formulas(%s, but=%s))", rows, rows,
-                            py_list(job, option_names(job, node, "partition_by")));
+                            py_list(job, option_names(job, sink->options, "partition_by")));
     }
     open_query(sink, rows);
     TREAT_OPTIONS(job, node, treatments, common_treatments, place_treatments, encoding_treatments);
@@ -102,7 +102,7 @@ static void write_files(struct sink_writing *sink) {
         py_line(job, ".options(**SPELLING)");
     }
     if (is_csv) py_options(job, csv_writing_options(job, node));
-    if (is_csv) py_option(job, "header", option_flag(job, node, "header", true) ? "True" : "False");
+    if (is_csv) py_option(job, "header", option_flag(job, sink->options, "header") ? "True" : "False");
     py_option(job, "compression", option_value(job, node, "compression"));
     write_place(sink);
 }
@@ -113,7 +113,7 @@ static void write_kafka(struct sink_writing *sink) {
     struct job *job = sink->job;
     const char *records = open_function(sink, "records_for", "rows");
     TREAT_OPTIONS(job, sink->node, common_treatments, treatments, encoding_treatments);
-    write_kafka_records(job, sink->node);
+    write_kafka_records(job, sink->options);
     job->depth--;
     if (sink->batch_id_column) {
         const char *function = open_batch_function(sink);
@@ -139,18 +139,18 @@ static bool merges_schema(const struct sink_writing *sink) {
     bool may_grow = false;
     for (size_t i = 0; i < pipeline->plan->inferring_count; i++)
         may_grow |= pipeline->plan->inferring[i]->op.has_inferred_schema;
-    return option_flag(sink->job, sink->node, "merge_schema", may_grow);
+    return node_get(sink->node, "merge_schema") ? option_flag(sink->job, sink->options, "merge_schema") : may_grow;
 }
 
 static void write_table_creation(struct sink_writing *sink, const char *rows) {
     struct job *job = sink->job;
-    struct words arguments = {0}, partition_by = option_names(job, sink->node, "partition_by");
+    struct words arguments = {0}, partition_by = option_names(job, sink->options, "partition_by");
     const char *settings = place_settings(job, sink->node);
     words_add(job, &arguments, rows);
     words_add(job, &arguments, place_path(job, sink->node, false));
     if (partition_by.count)
         words_add(job, &arguments, arena_printf(job->arena, "partition_by=%s", py_list(job, partition_by)));
-    if (option_flag(job, sink->node, "change_feed", false)) words_add(job, &arguments, "change_feed=True");
+    if (option_flag(job, sink->options, "change_feed")) words_add(job, &arguments, "change_feed=True");
     if (settings) words_add(job, &arguments, arena_printf(job->arena, "settings=%s", settings));
     job->helpers[HELPER_CREATE_TABLE] = true;
     py_call(job, "create_table", arguments);
@@ -159,8 +159,9 @@ static void write_table_creation(struct sink_writing *sink, const char *rows) {
 static void write_merge(struct sink_writing *sink, const struct node *merge) {
     static const struct treatment treatments[] = {{"key sequence_by delete_when except keep_deletes"}, {0}};
     struct job *job = sink->job;
+    struct bound_options options = option_section(sink->options, "merge");
     TREAT_OPTIONS(job, merge, treatments);
-    struct words sequence = option_names(job, merge, "sequence_by"), except = option_names(job, merge, "except");
+    struct words sequence = option_names(job, &options, "sequence_by"), except = option_names(job, &options, "except");
     for (size_t i = 0; i < sequence.count; i++)
         for (size_t j = 0; j < except.count; j++)
             if (name_equal(sequence.items[i], except.items[j]))
@@ -183,7 +184,7 @@ static void write_merge(struct sink_writing *sink, const struct node *merge) {
     struct words arguments = {0};
     words_add(job, &arguments, "rows");
     words_add(job, &arguments, place_path(job, sink->node, false));
-    words_add(job, &arguments, arena_printf(job->arena, "key=%s", py_list(job, option_names(job, merge, "key"))));
+    words_add(job, &arguments, arena_printf(job->arena, "key=%s", py_list(job, option_names(job, &options, "key"))));
     if (sequence.count) words_add(job, &arguments, arena_printf(job->arena, "sequence_by=%s", py_list(job, sequence)));
     if (delete_when)
         words_add(job, &arguments, arena_printf(job->arena, "delete_when=%s", sql_value(job, delete_when)));
@@ -201,7 +202,7 @@ static void write_delta_destination(struct sink_writing *sink) {
 
 static void write_numbered_delta_batch(struct sink_writing *sink) {
     struct job *job = sink->job;
-    if (option_flag(job, sink->node, "change_feed", false)) write_table_creation(sink, "rows");
+    if (option_flag(job, sink->options, "change_feed")) write_table_creation(sink, "rows");
     py_line(job, "(");
     job->depth++;
     py_line(job, "rows.write.mode(\"%s\")", strcmp(sink->mode, "complete") == 0 ? "overwrite" : "append");
@@ -232,7 +233,7 @@ static void write_delta(struct sink_writing *sink) {
     } else {
         /* Without an aggregate the two modes give the same rows, and Delta's sink takes only append. */
         if (strcmp(sink->mode, "update") == 0) sink->mode = "append";
-        if (option_flag(job, sink->node, "change_feed", false)) {
+        if (option_flag(job, sink->options, "change_feed")) {
             py_line(job, "%s", "");
             write_table_creation(sink, sink->rows);
         }
@@ -252,12 +253,12 @@ static const char *folder_name(struct job *job, const char *id) {
     return buffer_text(&name);
 }
 
-const char *write_sink(struct job *job, const struct node_entry *entry) {
+const char *write_sink(struct job *job, const struct declaration *declaration) {
     static const struct {
         const char *type;
         void (*write)(struct sink_writing *sink);
     } writers[] = {{"console", write_console}, {"files", write_files}, {"kafka", write_kafka}, {"delta", write_delta}};
-    const struct node *node = entry->value, *from = node_get(node, "from");
+    const struct node *node = declaration->options.node, *from = node_get(node, "from");
     const struct frame *frame = frame_write(job, from->scalar.text, from->pos);
     size_t kind = 0;
     while (kind < COUNT_OF(writers) && !option_is(node, "type", writers[kind].type)) kind++;
@@ -268,11 +269,10 @@ const char *write_sink(struct job *job, const struct node_entry *entry) {
                  node_get(node, "type")->scalar.text);
     if (!frame || kind == COUNT_OF(writers)) return NULL;
 
-    job->owner = plain_text(job, entry->key);
-    struct sink_writing sink = {job, node, py_variable(job, job->owner), frame_visible(job, frame)};
-    sink.mode = option_is(node, "mode", "update")     ? "update"
-                : option_is(node, "mode", "complete") ? "complete"
-                                                      : "append";
+    job->owner = plain_text(job, declaration->key);
+    struct sink_writing sink = {job, node, &declaration->options, py_variable(job, job->owner),
+                                frame_visible(job, frame)};
+    sink.mode = mode_names[*(const enum output_mode *)option_parsed(sink.options, "mode")];
     sink.batch_id_column = option_text(job, node, "batch_id_column");
     writers[kind].write(&sink);
     const char *id = option_text(job, node, "id");

@@ -9,12 +9,13 @@ static void write_reader(struct job *job, const struct frame *frame, const char 
     if (settings) py_line(job, ".options(**%s)", settings);
 }
 
-static void write_file_choice(struct job *job, const struct node *node) {
+static void write_file_choice(struct job *job, const struct frame *frame) {
+    const struct node *node = frame->node;
     const char *glob = option_text(job, node, "glob");
     if (glob && strchr(glob, '/'))
         refuse_option(job, node, "glob", "Spark matches only a file's own name; remove the folders from the pattern");
     py_option(job, "pathGlobFilter", option_value(job, node, "glob"));
-    if (!option_flag(job, node, "recursive", false)) return;
+    if (!option_flag(job, frame->options, "recursive")) return;
     refuse_option(job, node, "partition_columns",
                   "Spark reads no key=value folders beside `recursive`; remove one of the two");
     py_comment(job, "Unlike weir: with this option, key=value folders fill no columns.");
@@ -36,8 +37,9 @@ static void write_after_read(struct job *job, const struct node *node) {
     py_option(job, "sourceArchiveDir", py_string(job, arena_printf(job->arena, "file://%s", folder)));
 }
 
-static void write_file_stream(struct job *job, const struct node *node) {
-    if (!option_flag(job, node, "include_existing", true))
+static void write_file_stream(struct job *job, const struct frame *frame) {
+    const struct node *node = frame->node;
+    if (!option_flag(job, frame->options, "include_existing"))
         refuse_option(job, node, "include_existing",
                       "Spark reads every file in the folder; move the old ones away, and remove it");
     if (option_is(node, "on_change", "follow") || option_is(node, "on_change", "reread"))
@@ -49,23 +51,23 @@ static void write_file_stream(struct job *job, const struct node *node) {
     if (node_get(node, "max_bytes_per_trigger") && !by_bytes)
         py_comment(job, "`max_bytes_per_trigger` is left out: Spark takes only one of the two limits.");
     if (by_bytes)
-        py_option(job, "maxBytesPerTrigger",
-                  py_number(job, option_number(job, node, "max_bytes_per_trigger", OPT_SIZE, 0)));
+        py_number_option(job, "maxBytesPerTrigger", frame->options, "max_bytes_per_trigger");
     else if (node_get(node, "max_files_per_trigger") ||
              !job->pipeline->plan->hold_count) /* A limit would make rows late. */
-        py_option(job, "maxFilesPerTrigger",
-                  py_number(job, option_number(job, node, "max_files_per_trigger", OPT_INT, 1000)));
+        py_number_option(job, "maxFilesPerTrigger", frame->options, "max_files_per_trigger");
     py_line(job, ".option(\"maxFileAge\", \"36500d\")  # As in weir, no file is skipped for its age.");
     write_after_read(job, node);
 }
 
 static void write_malformed_mode(struct job *job, const struct frame *frame, bool is_csv) {
     if (is_csv) {
-        bool header = option_flag(job, frame->node, "header", true);
+        bool header = option_flag(job, frame->options, "header");
         py_option(job, "header", header ? "True" : "False");
         if (header) py_comment(job, "Unlike weir: a file whose header is not in the schema's order stops the job.");
         if (header) py_option(job, "enforceSchema", "False");
-        py_option(job, "multiLine", option_flag(job, frame->node, "multi_line", true) ? "True" : "False");
+        py_option(job, "multiLine",
+                  option_flag(job, frame->options, "multi_line") || !node_get(frame->node, "multi_line") ? "True"
+                                                                                                         : "False");
     } else {
         py_comment(job, "Unlike weir: each record has to be on one line.");
     }
@@ -91,8 +93,8 @@ static void write_files(struct job *job, struct frame *frame) {
     py_options(job, decoding.options);
     bool is_csv = strcmp(decoding.format, "csv") == 0;
     if (is_csv || strcmp(decoding.format, "json") == 0) write_malformed_mode(job, frame, is_csv);
-    write_file_choice(job, node);
-    if (frame->streams) write_file_stream(job, node);
+    write_file_choice(job, frame);
+    if (frame->streams) write_file_stream(job, frame);
     py_line(job, ".load(%s)", place_path(job, node, true));
     frame->has_metadata = frame->streams && job->reads_metadata && !strcasestr(decoding.schema, "_metadata ");
     if (frame->has_metadata) py_line(job, ".select(\"*\", \"_metadata\")");
@@ -104,10 +106,9 @@ static void write_delta_stream(struct job *job, const struct frame *frame) {
                                            {"ignore_deletes", "ignoreDeletes"},
                                            {"change_feed", "readChangeFeed"}};
     const struct node *node = frame->node;
-    const char *resumed = resume_start(job, frame);
-    if (resumed) {
+    if (frame->resume_start) {
         py_comment(job, "The first version that weir has not read.");
-        py_option(job, "startingVersion", resumed);
+        py_option(job, "startingVersion", frame->resume_start);
     } else if (option_is(node, "starting_version", "earliest")) {
         py_comment(job, "Unlike weir: if the log no longer has version 0, name the oldest that it has.");
         py_option(job, "startingVersion", "0");
@@ -115,13 +116,12 @@ static void write_delta_stream(struct job *job, const struct frame *frame) {
         py_option(job, "startingVersion", option_value(job, node, "starting_version"));
         py_option(job, "startingTimestamp", option_value(job, node, "starting_timestamp"));
     }
-    py_option(job, "maxFilesPerTrigger",
-              py_number(job, option_number(job, node, "max_files_per_trigger", OPT_INT, 1000)));
+    if (node_get(node, "max_files_per_trigger"))
+        py_number_option(job, "maxFilesPerTrigger", frame->options, "max_files_per_trigger");
     if (node_get(node, "max_bytes_per_trigger"))
-        py_option(job, "maxBytesPerTrigger",
-                  py_number(job, option_number(job, node, "max_bytes_per_trigger", OPT_SIZE, 0)));
+        py_number_option(job, "maxBytesPerTrigger", frame->options, "max_bytes_per_trigger");
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (option_flag(job, node, flags[i][0], false)) py_option(job, flags[i][1], "True");
+        if (option_flag(job, frame->options, flags[i][0])) py_option(job, flags[i][1], "True");
 }
 
 static void write_delta(struct job *job, struct frame *frame) {
@@ -143,7 +143,7 @@ static void write_rate(struct job *job, struct frame *frame) {
     static const struct treatment treatments[] = {{"rows_per_second"}, {0}};
     TREAT_OPTIONS(job, frame->node, common_treatments, treatments);
     write_reader(job, frame, "rate");
-    py_option(job, "rowsPerSecond", py_number(job, option_number(job, frame->node, "rows_per_second", OPT_INT, 1)));
+    py_number_option(job, "rowsPerSecond", frame->options, "rows_per_second");
     py_line(job, ".load()");
 }
 
@@ -161,5 +161,4 @@ void write_source(struct job *job, struct frame *frame) {
         diagnose(job->diagnostics, type->pos,
                  "a `%s` %s cannot be exported: the job reads Kafka, files and Delta; copy the rows to one of those",
                  type->scalar.text, frame->streams ? "source" : "table");
-    if (node_get(node, "watermark")) write_watermark(job, frame, node_get(node, "watermark"));
 }

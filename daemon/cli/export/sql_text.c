@@ -5,7 +5,6 @@
 #include "engine/expr/lexer.h"
 #include "engine/sql/query.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 static struct snippet quoted(struct job *job, const struct node *node) {
@@ -100,14 +99,10 @@ const char *sql_name(struct job *job, const char *text, const struct frame **qua
     return frame || (ast && ast->kind == AST_NAME) ? ast->name : text;
 }
 
-const char *sql_quoted(struct job *job, const char *name) {
-    bool plain = *name && !isdigit((unsigned char)*name);
-    struct buffer out = {.arena = job->arena};
-    for (const char *at = name; *at; at++) {
-        plain &= isalnum((unsigned char)*at) || *at == '_';
-        buffer_printf(&out, "%s%c", *at == '`' ? "`" : "", *at);
-    }
-    return plain ? name : arena_printf(job->arena, "`%s`", buffer_text(&out));
+const char *py_column(struct job *job, const char *qualifier, const char *name) {
+    const char *path = name_sql(name, job->arena);
+    if (qualifier) path = arena_printf(job->arena, "%s.%s", name_sql(qualifier, job->arena), path);
+    return arena_printf(job->arena, "F.col(%s)", py_string(job, path));
 }
 
 bool sql_has_word(struct job *job, const struct node *node, const char *word) {

@@ -1,8 +1,7 @@
 /* Each step as DataFrame calls, with a comment wherever Spark then behaves otherwise. */
 #include "core/time/interval_text.h"
 #include "daemon/cli/export/job.h"
-
-#include <ctype.h>
+#include "engine/operators/join/join.h"
 
 static void refuse_star(struct job *job, const struct frame *frame, const struct node *node) {
     if (frame->has_metadata && sql_has_star(job, node))
@@ -25,20 +24,14 @@ static struct words columns_of(struct job *job, const struct node *list) {
     return columns;
 }
 
-static const char *qualified_column(struct job *job, const struct frame *qualifier, const char *name) {
-    const char *path =
-        arena_printf(job->arena, "%s.%s", sql_quoted(job, qualifier->key->scalar.text), sql_quoted(job, name));
-    return arena_printf(job->arena, "F.col(%s)", py_string(job, path));
+static void write_filter(struct job *job, struct frame *frame, const struct bound_options *step) {
+    refuse_star(job, frame, step->node);
+    py_line(job, ".where(%s)", sql_value(job, step->node));
 }
 
-static void write_filter(struct job *job, struct frame *frame, const struct node *condition) {
-    refuse_star(job, frame, condition);
-    py_line(job, ".where(%s)", sql_value(job, condition));
-}
-
-static void write_select(struct job *job, struct frame *frame, const struct node *list) {
-    drop_unread_metadata(job, frame, list);
-    struct items items = items_of(job, list);
+static void write_select(struct job *job, struct frame *frame, const struct bound_options *step) {
+    drop_unread_metadata(job, frame, step->node);
+    struct items items = items_of(job, step->node);
     struct words values = {0};
     for (size_t i = 0; i < items.count; i++) {
         bool hides = frame->has_metadata && strcmp(items.nodes[i].scalar.text, "*") == 0;
@@ -49,28 +42,30 @@ static void write_select(struct job *job, struct frame *frame, const struct node
     frame->has_metadata = false;
 }
 
-static void write_set(struct job *job, struct frame *frame, const struct node *map) {
-    refuse_star(job, frame, map);
-    for (const struct node_entry *entry = map->entries; entry < map->entries + map->count; entry++) {
+static void write_set(struct job *job, struct frame *frame, const struct bound_options *step) {
+    refuse_star(job, frame, step->node);
+    for (const struct node_entry *entry = step->node->entries; entry < step->node->entries + step->node->count;
+         entry++) {
         const char *arguments[] = {py_string(job, plain_text(job, entry->key)), sql_column(job, entry->value)};
         py_call(job, ".withColumn", (struct words){arguments, 2});
     }
 }
 
-static void write_drop(struct job *job, struct frame *frame, const struct node *list) {
-    struct items items = items_of(job, list);
+static void write_drop(struct job *job, struct frame *frame, const struct bound_options *step) {
+    struct items items = items_of(job, step->node);
     struct words columns = {0};
     for (size_t i = 0; i < items.count; i++) {
         const struct frame *qualifier;
         const char *name = sql_name(job, plain_text(job, &items.nodes[i]), &qualifier);
-        words_add(job, &columns, qualifier ? qualified_column(job, qualifier, name) : py_string(job, name));
+        words_add(job, &columns, qualifier ? py_column(job, qualifier->key->scalar.text, name) : py_string(job, name));
         if (!qualifier && name_equal(name, "_metadata")) frame->has_metadata = false;
     }
     py_call(job, ".drop", columns);
 }
 
-static void write_rename(struct job *job, struct frame *frame, const struct node *map) {
-    for (const struct node_entry *entry = map->entries; entry < map->entries + map->count; entry++) {
+static void write_rename(struct job *job, struct frame *frame, const struct bound_options *step) {
+    for (const struct node_entry *entry = step->node->entries; entry < step->node->entries + step->node->count;
+         entry++) {
         const struct frame *qualifier;
         const char *old = sql_name(job, plain_text(job, entry->key), &qualifier);
         const char *new = py_string(job, plain_text(job, entry->value));
@@ -80,12 +75,12 @@ static void write_rename(struct job *job, struct frame *frame, const struct node
             continue;
         }
         py_comment(job, "Spark cannot rename one side's column in its place, so it becomes the last.");
-        py_line(job, ".withColumn(%s, %s)", new, qualified_column(job, qualifier, old));
-        py_line(job, ".drop(%s)", qualified_column(job, qualifier, old));
+        py_line(job, ".withColumn(%s, %s)", new, py_column(job, qualifier->key->scalar.text, old));
+        py_line(job, ".drop(%s)", py_column(job, qualifier->key->scalar.text, old));
     }
 }
 
-void write_watermark(struct job *job, struct frame *frame, const struct node *options) {
+static void write_watermark(struct job *job, struct frame *frame, const struct bound_options *step) {
     static const struct treatment treatments[] = {
         {"column delay"},
         {"idle_after", .refusal = "Spark's watermark moves only with rows; remove it, and have quiet inputs send "
@@ -93,22 +88,20 @@ void write_watermark(struct job *job, struct frame *frame, const struct node *op
         {"max_ahead per_partition"},
         {0},
     };
-    TREAT_OPTIONS(job, options, treatments);
-    if (!option_is(options, "max_ahead", "off"))
-        refuse_option(job, options, "max_ahead",
+    TREAT_OPTIONS(job, step->node, treatments);
+    if (!option_is(step->node, "max_ahead", "off"))
+        refuse_option(job, step->node, "max_ahead",
                       "Spark takes any event time; remove it, and `filter` on the time before the watermark");
-    if (option_flag(job, options, "per_partition", false))
-        refuse_option(job, options, "per_partition", "Spark has one watermark for all partitions; remove it");
-    struct interval delay = {0};
-    struct error ignored;
-    interval_parse(str_of(option_text(job, options, "delay")), options->pos, &delay, &ignored);
-    int64_t delay_us = ((int64_t)delay.months * 31 + delay.days) * US_PER_DAY + delay.us;
+    if (option_flag(job, step, "per_partition"))
+        refuse_option(job, step->node, "per_partition", "Spark has one watermark for all partitions; remove it");
+    int64_t delay_us = 0;
+    watermark_delay_read(snippet_of(option_text(job, step->node, "delay")), &delay_us, job->diagnostics);
     py_comment(job, "Unlike weir: the watermark starts at 1970, so earlier rows are late. Each input's latest time is "
                     "forgotten at a restart, and a batch without data then waits for rows. Unread input does not hold "
                     "it, so rows of a backlog can be late.");
-    if (!node_get(options, "max_ahead"))
+    if (!node_get(step->node, "max_ahead"))
         py_comment(job, "Unlike weir: one row from far in the future moves it, and makes all others late.");
-    const char *column = sql_quoted(job, sql_name(job, option_text(job, options, "column"), NULL));
+    const char *column = name_sql(sql_name(job, option_text(job, step->node, "column"), NULL), job->arena);
     py_line(job, ".withWatermark(%s, %s)", py_string(job, column), py_string(job, duration_text(delay_us).text));
     frame->watermarked = true;
 }
@@ -120,24 +113,25 @@ void note_aggregate(struct job *job, const struct frame *frame) {
                frame->watermarked ? "late rows and " : "");
 }
 
-static void write_aggregate(struct job *job, struct frame *frame, const struct node *options) {
-    drop_unread_metadata(job, frame, options);
-    refuse_star(job, frame, options);
+static void write_aggregate(struct job *job, struct frame *frame, const struct bound_options *step) {
+    drop_unread_metadata(job, frame, step->node);
+    refuse_star(job, frame, step->node);
     note_aggregate(job, frame);
-    py_call(job, ".groupBy", columns_of(job, node_get(options, "by")));
-    struct words computed = columns_of(job, node_get(options, "compute"));
+    py_call(job, ".groupBy", columns_of(job, node_get(step->node, "by")));
+    struct words computed = columns_of(job, node_get(step->node, "compute"));
     if (!computed.count) words_add(job, &computed, "{}");
     py_call(job, ".agg", computed);
     frame->has_metadata = false;
 }
 
-static void write_deduplicate(struct job *job, struct frame *frame, const struct node *options) {
+static void write_deduplicate(struct job *job, struct frame *frame, const struct bound_options *step) {
     const char *method =
-        option_flag(job, options, "within_watermark", false) ? "dropDuplicatesWithinWatermark" : "dropDuplicates";
+        option_flag(job, step, "within_watermark") ? "dropDuplicatesWithinWatermark" : "dropDuplicates";
     py_comment(job, "Unlike weir: of duplicates in one batch any may be kept, not always the first.%s",
                frame->watermarked ? " Late rows are dropped unseen, or pass if nothing later reads their time." : "");
-    if (items_of(job, node_get(options, "by")).count)
-        py_line(job, ".%s(%s)", method, py_list(job, option_names(job, options, "by")));
+    struct words by = option_names(job, step, "by");
+    if (by.count)
+        py_line(job, ".%s(%s)", method, py_list(job, by));
     else if (frame->has_metadata)
         py_line(job, ".transform(lambda rows: rows.%s(rows.drop(\"_metadata\").columns))", method);
     else
@@ -150,25 +144,17 @@ void note_stream_join(struct job *job) {
                     "a null time is never padded. A comparison with a constant can keep state for ever.");
 }
 
-/* weir also takes spaces in it. */
-static const char *join_type(struct job *job, const struct node *options) {
-    const char *text = option_text(job, options, "type");
-    struct buffer type = {.arena = job->arena};
-    for (const char *at = text ? text : "inner"; *at; at++)
-        buffer_append_char(&type, *at == ' ' ? '_' : (char)tolower((unsigned char)*at));
-    return strcmp(buffer_text(&type), "cross") == 0 ? "inner" : buffer_text(&type);
-}
-
-static void write_join(struct job *job, struct frame *frame, const struct node *options) {
-    const struct frame *other = frame_find(job, node_get(options, "with")->scalar.text);
-    const struct node *using = node_get(options, "using"), *condition = node_get(options, "condition");
-    const char *type = join_type(job, options);
+static void write_join(struct job *job, struct frame *frame, const struct bound_options *step) {
+    const struct frame *other = frame_find(job, node_get(step->node, "with")->scalar.text);
+    const struct node *using = node_get(step->node, "using"), *condition = node_get(step->node, "condition");
+    const struct snippet *written = option_parsed(step, "type");
+    const char *type = join_kind_name((enum join_kind)join_kind_find(written->text));
     if (frame->streams && other->streams)
         note_stream_join(job);
     else if (frame->watermarked || other->watermarked)
         py_comment(job, "Unlike weir: a row with a null key, or that fails a condition about its own side, may not "
                         "move the watermark.");
-    const char *on = using       ? py_list(job, option_names(job, options, "using"))
+    const char *on = using       ? py_list(job, option_names(job, step, "using"))
                      : condition ? sql_column(job, condition)
                                  : "F.lit(True)";
     py_call(job, ".join", (struct words){(const char *[]){other->variable, on, py_string(job, type)}, 3});
@@ -177,10 +163,10 @@ static void write_join(struct job *job, struct frame *frame, const struct node *
     frame->has_metadata |= other->has_metadata;
 }
 
-static void write_union(struct job *job, struct frame *frame, const struct node *list) {
+static void write_union(struct job *job, struct frame *frame, const struct bound_options *step) {
     if (frame->has_metadata) py_line(job, ".drop(\"_metadata\")");
     frame->has_metadata = false;
-    struct items names = items_of(job, list);
+    struct items names = items_of(job, step->node);
     for (size_t i = 0; i < names.count; i++) {
         const struct frame *other = frame_find(job, names.nodes[i].scalar.text);
         py_line(job, ".unionByName(%s)", frame_visible(job, other));
@@ -188,9 +174,9 @@ static void write_union(struct job *job, struct frame *frame, const struct node 
     }
 }
 
-static void write_sort(struct job *job, struct frame *frame, const struct node *list) {
+static void write_sort(struct job *job, struct frame *frame, const struct bound_options *step) {
     (void)frame;
-    struct items items = items_of(job, list);
+    struct items items = items_of(job, step->node);
     struct words keys = {0};
     for (size_t i = 0; i < items.count; i++) {
         struct ast_sort_key key;
@@ -226,14 +212,14 @@ static void write_rule(struct job *job, struct frame *frame, const struct node_e
     }
 }
 
-static void write_expect(struct job *job, struct frame *frame, const struct node *rules) {
-    for (size_t i = 0; i < rules->count; i++) write_rule(job, frame, &rules->entries[i]);
+static void write_expect(struct job *job, struct frame *frame, const struct bound_options *step) {
+    for (size_t i = 0; i < step->node->count; i++) write_rule(job, frame, &step->node->entries[i]);
 }
 
-void write_step(struct job *job, struct frame *frame, const struct node_entry *step) {
+void write_step(struct job *job, struct frame *frame, const struct declaration *step) {
     static const struct {
         const char *name;
-        void (*write)(struct job *job, struct frame *frame, const struct node *arguments);
+        void (*write)(struct job *job, struct frame *frame, const struct bound_options *step);
     } writers[] = {
         {"filter", write_filter},
         {"select", write_select},
@@ -250,7 +236,7 @@ void write_step(struct job *job, struct frame *frame, const struct node_entry *s
     };
     for (size_t i = 0; i < COUNT_OF(writers); i++) {
         if (strcmp(writers[i].name, step->key->scalar.text) != 0) continue;
-        writers[i].write(job, frame, step->value);
+        writers[i].write(job, frame, &step->options);
         return;
     }
     diagnose(job->diagnostics, step->key->pos,

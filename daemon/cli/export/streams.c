@@ -15,12 +15,13 @@ static struct frame *write_named(struct job *job, const struct node *name) {
     return frame_write(job, name->scalar.text, name->pos);
 }
 
-static bool write_step_inputs(struct job *job, const struct node *steps) {
+static bool write_step_inputs(struct job *job, const struct declaration *stream) {
     bool good = true;
-    for (size_t i = 0; steps && i < steps->count; i++) {
-        const struct node *step = steps->entries[i].value, *with = node_get(node_get(step, "join"), "with");
-        if (with) good &= write_named(job, with) != NULL;
-        struct items others = items_of(job, node_get(step, "union"));
+    for (size_t i = 0; i < stream->step_count; i++) {
+        const struct node *step = stream->steps[i].options.node;
+        const char *type = stream->steps[i].key->scalar.text;
+        struct items others = items_of(job, strcmp(type, "union") == 0 ? step : NULL);
+        if (strcmp(type, "join") == 0) good &= write_named(job, node_get(step, "with")) != NULL;
         for (size_t j = 0; j < others.count; j++) good &= write_named(job, &others.nodes[j]) != NULL;
     }
     return good;
@@ -31,21 +32,21 @@ static void open_frame(struct job *job, const struct frame *frame) {
     py_open_chain(job, frame->variable);
 }
 
-static void close_frame(struct job *job, const struct frame *frame) {
+/* After a stream's steps, or a source's watermark. */
+static void close_frame(struct job *job, struct frame *frame) {
+    for (size_t i = 0; i < frame->declaration->step_count; i++) write_step(job, frame, &frame->declaration->steps[i]);
     py_line(job, ".alias(%s)", py_string(job, plain_text(job, frame->key)));
     py_close_chain(job);
 }
 
 static void write_steps(struct job *job, struct frame *frame) {
-    const struct node *steps = node_get(frame->node, "steps");
     const struct frame *from = write_named(job, node_get(frame->node, "from"));
-    if (!write_step_inputs(job, steps) || !from) return;
+    if (!write_step_inputs(job, frame->declaration) || !from) return;
     frame->streams = from->streams;
     frame->watermarked = from->watermarked;
     frame->has_metadata = from->has_metadata;
     open_frame(job, frame);
     py_line(job, "%s", from->variable);
-    for (size_t i = 0; steps && i < steps->count; i++) write_step(job, frame, &steps->entries[i].value->entries[0]);
     close_frame(job, frame);
 }
 
@@ -65,7 +66,7 @@ static void write_query(struct job *job, struct frame *frame, const struct node 
         words_add(job, &views,
                   arena_printf(job->arena, "%s.createOrReplaceTempView(%s)",
                                reads_metadata ? input->variable : frame_visible(job, input),
-                               py_string(job, sql_quoted(job, input->key->scalar.text))));
+                               py_string(job, name_sql(input->key->scalar.text, job->arena))));
     }
     frame->streams = stream_count > 0;
     py_line(job, "%s", "");
@@ -86,8 +87,8 @@ struct frame *frame_write(struct job *job, const char *name, struct pos pos) {
     }
     if (frame->variable) return frame;
     frame->variable = py_variable(job, frame->key->scalar.text);
-    if (frame->kind != FRAME_STREAM) {
-        frame->streams = frame->kind == FRAME_SOURCE;
+    if (frame->declaration->kind != PLAN_STREAM) {
+        frame->streams = frame->declaration->kind == PLAN_SOURCE;
         open_frame(job, frame);
         write_source(job, frame);
         close_frame(job, frame);

@@ -68,8 +68,8 @@ static const struct type *convert(struct conversion *conversion, const struct va
         fields[i].type = convert(conversion, is_struct ? value_rules_for(rules, name) : rules, fields[i].type, &part);
         if (fields[i].type == type->fields[i].type) continue;
         if (is_struct)
-            *column =
-                arena_printf(job->arena, "%s.withField(%s, %s)", *column, py_string(job, sql_quoted(job, name)), part);
+            *column = arena_printf(job->arena, "%s.withField(%s, %s)", *column,
+                                   py_string(job, name_sql(name, job->arena)), part);
         else if (type->id == TYPE_ARRAY)
             *column = arena_printf(job->arena, "F.transform(%s, lambda item: %s)", whole, part);
         else
@@ -79,12 +79,6 @@ static const struct type *convert(struct conversion *conversion, const struct va
     struct type *read = arena_copy(job->arena, type, sizeof(*type));
     read->fields = fields;
     return read;
-}
-
-static void add_option(struct job *job, struct decoding *decoding, const struct node *source, const char *option,
-                       const char *spark_name) {
-    words_add(job, &decoding->options, spark_name);
-    words_add(job, &decoding->options, option_value(job, source, option));
 }
 
 const struct type *times_to_read(struct job *job, const struct node *source, const struct type *schema,
@@ -105,18 +99,20 @@ const struct type *times_to_read(struct job *job, const struct node *source, con
     if (rules.maps_timestamps) plain_text(job, options.timestamp_format);
     if (rules.maps_dates) plain_text(job, options.date_format);
     if (rules.timestamp && rules.timestamp->pattern) {
-        add_option(job, decoding, source, "timestamp_format", "timestampFormat");
+        words_add_pair(job, &decoding->options, "timestampFormat", option_value(job, source, "timestamp_format"));
         if (type_contains(schema, TYPE_TIMESTAMP_NTZ))
-            add_option(job, decoding, source, "timestamp_format", "timestampNTZFormat");
+            words_add_pair(job, &decoding->options, "timestampNTZFormat",
+                           option_value(job, source, "timestamp_format"));
     }
-    if (rules.date && rules.date->pattern) add_option(job, decoding, source, "date_format", "dateFormat");
-    if (node_get(source, "time_zone")) add_option(job, decoding, source, "time_zone", "timeZone");
+    if (rules.date && rules.date->pattern)
+        words_add_pair(job, &decoding->options, "dateFormat", option_value(job, source, "date_format"));
+    words_add_pair(job, &decoding->options, "timeZone", option_value(job, source, "time_zone"));
 
     struct conversion conversion = {job, source};
     struct field *fields = arena_copy(job->arena, schema->fields, schema->field_count * sizeof(*fields));
     for (size_t i = 0; i < schema->field_count; i++) {
         const char *name = fields[i].name;
-        const char *column = arena_printf(job->arena, "F.col(%s)", py_string(job, sql_quoted(job, name)));
+        const char *column = py_column(job, NULL, name);
         fields[i].type = convert(&conversion, value_rules_for(&rules, name), fields[i].type, &column);
         if (fields[i].type != schema->fields[i].type)
             words_add(job, &decoding->afterward,

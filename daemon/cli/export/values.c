@@ -4,7 +4,6 @@
 #include "daemon/cli/export/job.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 struct reference {
     struct job *job;
@@ -165,25 +164,24 @@ const char *option_text(struct job *job, const struct node *map, const char *nam
     return plain_text(job, node_get(map, name));
 }
 
-bool option_is(const struct node *map, const char *name, const char *word) {
-    const struct node *node = node_get(map, name);
-    return node && node->scalar.text && strcasecmp(node->scalar.text, word) == 0;
+/* Zero for an option that the connector does not take with this format. */
+static const void *parsed(struct job *job, const struct bound_options *options, const char *name) {
+    static const struct snippet_list none;
+    const void *value = option_parsed(options, name);
+    (void)option_text(job, options->node, name);
+    return value ? value : &none;
 }
 
-static void read_option(struct job *job, const struct node *node, enum option_type type, void *field) {
-    if (node && !refuse_secrets(job, node))
-        option_read_value(node, &(struct option_def){.type = type}, field, job->arena, job->diagnostics);
+bool option_flag(struct job *job, const struct bound_options *options, const char *name) {
+    return *(const bool *)parsed(job, options, name);
 }
 
-bool option_flag(struct job *job, const struct node *map, const char *name, bool fallback) {
-    read_option(job, node_get(map, name), OPT_BOOL, &fallback);
-    return fallback;
+int64_t option_number(struct job *job, const struct bound_options *options, const char *name) {
+    return *(const int64_t *)parsed(job, options, name);
 }
 
-int64_t option_number(struct job *job, const struct node *map, const char *name, enum option_type type,
-                      int64_t fallback) {
-    read_option(job, node_get(map, name), type, &fallback);
-    return fallback;
+void py_number_option(struct job *job, const char *spark_name, const struct bound_options *options, const char *name) {
+    py_option(job, spark_name, py_number(job, option_number(job, options, name)));
 }
 
 struct items items_of(struct job *job, const struct node *list) {
@@ -211,11 +209,11 @@ struct items items_of(struct job *job, const struct node *list) {
     return (struct items){nodes, texts.count};
 }
 
-struct words option_names(struct job *job, const struct node *map, const char *name) {
-    struct items items = items_of(job, node_get(map, name));
+struct words option_names(struct job *job, const struct bound_options *options, const char *name) {
+    const struct snippet_list *list = parsed(job, options, name);
     struct words names = {0};
-    for (size_t i = 0; i < items.count; i++)
-        words_add(job, &names, py_string(job, sql_name(job, plain_text(job, &items.nodes[i]), NULL)));
+    for (size_t i = 0; i < list->count; i++)
+        words_add(job, &names, py_string(job, sql_name(job, list->items[i].text, NULL)));
     return names;
 }
 

@@ -4,8 +4,8 @@
 #include "core/json/json_write.h"
 #include "core/os/clock.h"
 #include "daemon/service/log.h"
-#include "daemon/service/progress.h"
 #include "daemon/service/terminal.h"
+#include "engine/expr/uuid.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,20 +17,19 @@
 void batch_log_open(struct batch_log *log, const char *checkpoint_id) {
     const char *hex = checkpoint_id;
     (void)snprintf(log->id, sizeof log->id, "%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12, hex + 16, hex + 20);
-    uint64_t high = random_u64(), low = random_u64();
-    (void)snprintf(log->run_id, sizeof log->run_id, "%08x-%04x-4%03x-%04x-%012" PRIx64, (unsigned)(high >> 32),
-                   (unsigned)(high >> 16) & 0xFFFF, (unsigned)high & 0xFFF, 0x8000 | (unsigned)(low >> 50),
-                   low & 0xFFFFFFFFFFFF);
+    uint64_t bits[2] = {random_u64(), random_u64()};
+    *uuid_v4_put(log->run_id, (uint8_t *)bits) = '\0';
     log->previous_clock_us = 0;
 }
 
 static void append_lag(struct buffer *out, const struct progress *progress) {
     bool any = false;
-    for (size_t i = 0; i < progress->source_count; i++) {
-        const struct source_progress *source = &progress->sources[i];
+    size_t source_count = 0;
+    FOR_EACH_NODE(node, progress) source_count += node->kind == PLAN_SOURCE;
+    FOR_EACH_NODE(source, progress) {
         if (source->lag <= 0) continue;
         buffer_printf(out, "%s%s", any ? ", " : "; lag ", count_text(source->lag, source->lag_unit).text);
-        if (progress->source_count > 1) buffer_printf(out, " in %s", source->name);
+        if (source_count > 1) buffer_printf(out, " in %s", source->name);
         any = true;
     }
     if (!any) buffer_append_text(out, "; lag 0");
@@ -44,13 +43,11 @@ static void describe(struct buffer *out, const struct progress *progress, int64_
     buffer_printf(out, ": %s in, %s out, %s rejected, %s late", count_text(progress->rows_in, "rows").text,
                   count_text(progress->rows_out, NULL).text, count_text(progress->rows_rejected, NULL).text,
                   count_text(progress->rows_late, NULL).text);
-    if (progress->has_watermark) {
-        buffer_append_text(out, "; watermark ");
-        if (progress_has_watermark_time(progress))
-            append_time(out, progress->watermark_us);
-        else
-            buffer_append_text(out, progress->watermark_us == INT64_MIN ? "none yet" : "at the end");
-    }
+    if (progress->has_watermark)
+        buffer_printf(out, "; watermark %s",
+                      progress_has_watermark_time(progress) ? utc_text(progress->watermark_us).text
+                      : progress->watermark_us == INT64_MIN ? "none yet"
+                                                            : "at the end");
     if (progress->has_state)
         buffer_printf(out, "; state %s, %s", count_text(progress->state_keys, "keys").text,
                       size_text(progress->state_bytes).text);
@@ -72,16 +69,8 @@ static const char *spark_operator_name(const char *kind) {
     return strcmp(kind, "join") == 0 ? "symmetricHashJoin" : kind;
 }
 
-static void append_state_fields(struct buffer *out, const struct state_progress *state) {
-    buffer_printf(out, "{\"operatorName\":\"%s\",\"stepId\":", spark_operator_name(state->kind));
-    json_append_string(out, str_of(state->id));
-    buffer_printf(
-        out, ",\"numRowsTotal\":%" PRId64 ",\"memoryUsedBytes\":%" PRId64 ",\"numRowsDroppedByWatermark\":%" PRId64 "}",
-        state->keys, state->bytes, state->rows_late);
-}
-
 static void append_fields(struct buffer *out, const struct batch_log *log) {
-    const struct progress *progress = &log->held;
+    const struct progress *progress = &log->held.sum;
     int64_t since_previous_us = log->previous_clock_us ? progress->clock_us - log->previous_clock_us : 0;
     int64_t duration_ms = progress->duration_us / US_PER_MS;
     buffer_append_text(out, ",\"id\":");
@@ -93,20 +82,24 @@ static void append_fields(struct buffer *out, const struct batch_log *log) {
     buffer_printf(out, ",\"numRejectedRows\":%" PRId64 ",\"numLateRows\":%" PRId64, progress->rows_rejected,
                   progress->rows_late);
     buffer_printf(out, ",\"durationMs\":{\"triggerExecution\":%" PRId64 "},\"eventTime\":{", duration_ms);
-    if (progress_has_watermark_time(progress)) {
-        buffer_append_text(out, "\"watermark\":\"");
-        append_time(out, progress->watermark_us);
-        buffer_append_char(out, '"');
-    }
+    if (progress_has_watermark_time(progress))
+        buffer_printf(out, "\"watermark\":\"%s\"", utc_text(progress->watermark_us).text);
     buffer_append_text(out, "},\"stateOperators\":[");
-    for (size_t i = 0; i < progress->state_count; i++) {
-        if (i) buffer_append_char(out, ',');
-        append_state_fields(out, &progress->states[i]);
+    FOR_EACH_NODE(step, progress) {
+        if (!step->is_stateful) continue;
+        begin_object(out);
+        buffer_printf(out, "\"operatorName\":\"%s\",\"stepId\":", spark_operator_name(step->type));
+        json_append_string(out, str_of(step->id));
+        buffer_printf(out,
+                      ",\"numRowsTotal\":%" PRId64 ",\"memoryUsedBytes\":%" PRId64
+                      ",\"numRowsDroppedByWatermark\":%" PRId64 "}",
+                      step->state_keys, step->state_bytes, step->rows_late);
     }
     buffer_append_text(out, "],\"sources\":[");
-    for (size_t i = 0; i < progress->source_count; i++) {
-        const struct source_progress *source = &progress->sources[i];
-        buffer_append_text(out, i ? ",{\"description\":" : "{\"description\":");
+    FOR_EACH_NODE(source, progress) {
+        if (source->kind != PLAN_SOURCE) continue;
+        begin_object(out);
+        buffer_append_text(out, "\"description\":");
         json_append_string(out, str_of(source->name));
         append_input_fields(out, source->rows, since_previous_us, progress->duration_us);
         buffer_printf(out, ",\"metrics\":{\"lag\":%" PRId64 ",\"lagUnit\":\"%s\"}}", source->lag, source->lag_unit);
@@ -116,14 +109,14 @@ static void append_fields(struct buffer *out, const struct batch_log *log) {
 
 void batch_log_flush(struct batch_log *log) {
     if (!log->held_count) return;
-    struct buffer message = {.arena = log->arena}, fields = {.arena = log->arena};
-    describe(&message, &log->held, log->held_count);
+    struct buffer message = {.arena = log->held.arena}, fields = {.arena = log->held.arena};
+    describe(&message, &log->held.sum, log->held_count);
     append_fields(&fields, log);
-    log_entry(REPORT_INFO, log->held.clock_us, log->pipeline, buffer_str(&message), buffer_str(&fields));
-    log->previous_clock_us = log->held.clock_us;
+    log_entry(REPORT_INFO, log->held.sum.clock_us, log->pipeline, buffer_str(&message), buffer_str(&fields));
+    log->previous_clock_us = log->held.sum.clock_us;
     log->held_count = 0;
-    arena_free(log->arena);
-    log->arena = NULL;
+    arena_free(log->held.arena);
+    log->held = (struct progress_total){0};
 }
 
 void batch_log_tick(struct batch_log *log, int64_t now_us) {
@@ -133,37 +126,8 @@ void batch_log_tick(struct batch_log *log, int64_t now_us) {
     batch_log_flush(log);
 }
 
-/* Counts add up, and all else is as the later batch left it. The batches of one run have the same parts. */
-static void hold_with_earlier(struct progress *sum, const struct progress *later) {
-    struct source_progress *sources = (struct source_progress *)sum->sources;
-    struct state_progress *states = (struct state_progress *)sum->states;
-    ASSERT(sum->source_count == later->source_count && sum->state_count == later->state_count);
-    for (size_t i = 0; i < sum->source_count; i++) {
-        sources[i].rows += later->sources[i].rows;
-        sources[i].lag = later->sources[i].lag;
-    }
-    for (size_t i = 0; i < sum->state_count; i++) {
-        states[i].rows_late += later->states[i].rows_late;
-        states[i].keys = later->states[i].keys;
-        states[i].bytes = later->states[i].bytes;
-    }
-    struct progress earlier = *sum;
-    *sum = *later;
-    sum->sources = sources;
-    sum->states = states;
-    sum->duration_us += earlier.duration_us;
-    sum->rows_in += earlier.rows_in;
-    sum->rows_out += earlier.rows_out;
-    sum->rows_rejected += earlier.rows_rejected;
-    sum->rows_late += earlier.rows_late;
-}
-
 void batch_log_add(struct batch_log *log, const struct progress *progress, int64_t now_us) {
-    if (log->held_count++) {
-        hold_with_earlier(&log->held, progress);
-    } else {
-        log->arena = arena_new();
-        log->held = progress_copy(progress, log->arena);
-    }
+    log->held_count++;
+    progress_total_add(&log->held, progress);
     batch_log_tick(log, now_us);
 }

@@ -4,20 +4,17 @@
  */
 #pragma once
 
-#include "core/base/arena.h"
-#include "engine/report.h"
-
-#define UUID_TEXT_SIZE 37
+#include "core/text/hex.h"
+#include "daemon/service/progress.h"
 
 struct batch_log {
     const char *pipeline;
     bool coalesces;
-    char id[UUID_TEXT_SIZE], run_id[UUID_TEXT_SIZE];
+    char id[UUID_TEXT_LENGTH + 1], run_id[UUID_TEXT_LENGTH + 1];
     int64_t previous_clock_us; /* Of the last batch that was logged; 0 before the first. */
     int64_t spent_until_us;    /* Each entry moves it on; while it is too far ahead of the clock, batches are held. */
 
-    struct arena *arena; /* Of `held`; NULL while nothing is. */
-    struct progress held;
+    struct progress_total held; /* The batches that wait for their entry. */
     int64_t held_count;
 };
 

@@ -20,7 +20,7 @@ struct progress_log {
     struct batch_log batches;
     struct repeats repeats;
     int64_t batch_id;
-    struct trend *trends; /* One for each source and then each stateful step; NULL before a run's first batch. */
+    struct trend *trends; /* One for each node of the plan; NULL before a run's first batch. */
 };
 
 struct progress_log *progress_log_new(const char *pipeline, bool finite) {
@@ -35,7 +35,7 @@ struct progress_log *progress_log_new(const char *pipeline, bool finite) {
 
 void progress_log_free(struct progress_log *log) {
     for (size_t i = 0; i < REPEAT_KINDS; i++) mem_free(log->repeats.kinds[i].latest);
-    arena_free(log->batches.arena);
+    arena_free(log->batches.held.arena);
     pthread_mutex_destroy(&log->lock);
     mem_free(log->trends);
     mem_free(log->pipeline);
@@ -58,7 +58,7 @@ static int64_t minutes_of(const struct trend *trend, int64_t now_us) {
     return (now_us - trend->from_us) / US_PER_MINUTE;
 }
 
-static void watch_lag(const struct progress_log *log, struct trend *trend, const struct source_progress *source,
+static void watch_lag(const struct progress_log *log, struct trend *trend, const struct plan_node *source,
                       int64_t now_us) {
     if (trend_add(trend, lag_rule, source->lag, now_us)) {
         log_message(
@@ -73,25 +73,26 @@ static void watch_lag(const struct progress_log *log, struct trend *trend, const
     }
 }
 
-static void watch_state(const struct progress_log *log, struct trend *trend, const struct state_progress *state,
+static void watch_state(const struct progress_log *log, struct trend *trend, const struct plan_node *state,
                         int64_t now_us) {
-    if (!trend_add(trend, state_rule, state->keys, now_us)) return;
+    if (!trend_add(trend, state_rule, state->state_keys, now_us)) return;
     log_message(REPORT_WARNING, log->pipeline,
                 "the state of step '%s' keeps growing: from %s to %s (%s) in %" PRId64
                 " minutes; unless its windows are that long, see that a watermark bounds it (`weir explain`) and "
                 "that the watermark moves (`weir status`)",
-                state->id, count_text(trend->from, NULL).text, count_text(state->keys, "keys").text,
-                size_text(state->bytes).text, minutes_of(trend, now_us));
+                state->id, count_text(trend->from, NULL).text, count_text(state->state_keys, "keys").text,
+                size_text(state->state_bytes).text, minutes_of(trend, now_us));
 }
 
 void progress_log_batch(struct progress_log *log, const struct progress *progress, int64_t now_us) {
     pthread_mutex_lock(&log->lock);
     log->batch_id = progress->batch_id;
     batch_log_add(&log->batches, progress, now_us);
-    if (!log->trends) log->trends = mem_zalloc((progress->source_count + progress->state_count) * sizeof *log->trends);
-    struct trend *trend = log->trends;
-    for (size_t i = 0; i < progress->source_count; i++) watch_lag(log, trend++, &progress->sources[i], now_us);
-    for (size_t i = 0; i < progress->state_count; i++) watch_state(log, trend++, &progress->states[i], now_us);
+    if (!log->trends) log->trends = mem_zalloc(progress->node_count * sizeof *log->trends);
+    for (size_t i = 0; i < progress->node_count; i++) {
+        if (progress->nodes[i].kind == PLAN_SOURCE) watch_lag(log, &log->trends[i], &progress->nodes[i], now_us);
+        if (progress->nodes[i].is_stateful) watch_state(log, &log->trends[i], &progress->nodes[i], now_us);
+    }
     pthread_mutex_unlock(&log->lock);
 }
 

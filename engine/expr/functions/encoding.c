@@ -2,20 +2,14 @@
 #include "engine/expr/functions/text.h"
 
 #include "core/text/base64.h"
+#include "core/text/byte_order_mark.h"
+#include "core/text/hex.h"
 #include "core/text/number_text.h"
 
+#include <errno.h>
 #include <iconv.h>
 
 static const char capital_digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
-
-struct str text_in_hex(struct arena *arena, struct str bytes, const char *digits) {
-    char *out = arena_alloc(arena, 2 * bytes.length);
-    for (size_t i = 0; i < bytes.length; i++) {
-        out[2 * i] = digits[(uint8_t)bytes.data[i] >> 4];
-        out[2 * i + 1] = digits[bytes.data[i] & 15];
-    }
-    return (struct str){out, 2 * bytes.length};
-}
 
 int digit_value(char digit) {
     int lower = digit | 0x20;
@@ -52,22 +46,15 @@ static void from_base64(const struct call *call, uint32_t row) {
 }
 
 static void to_hex(const struct call *call, uint32_t row) {
-    column_set_str(call->out, row, text_in_hex(call->arena, arg_str(call, 0, row), capital_digits));
+    column_set_str(call->out, row, hex_text(call->arena, arg_str(call, 0, row), HEX_UPPER));
 }
 
 static void from_hex(const struct call *call, uint32_t row) {
-    struct str text = arg_str(call, 0, row);
-    size_t odd = text.length % 2, size = text.length / 2 + odd;
-    uint8_t *out = arena_zalloc(call->arena, size);
-    for (size_t i = 0; i < text.length; i++) {
-        int digit = digit_value(text.data[i]);
-        if (digit >= 16) {
-            if (call_variant(call) == STRICT) fail_conversion(call, row, "hexadecimal");
-            return;
-        }
-        out[(i + odd) / 2] = (uint8_t)(out[(i + odd) / 2] * 16 + digit);
-    }
-    column_set_str(call->out, row, (struct str){(const char *)out, size});
+    struct str bytes = hex_decode(call->arena, arg_str(call, 0, row));
+    if (bytes.data)
+        column_set_str(call->out, row, bytes);
+    else if (call_variant(call) == STRICT)
+        fail_conversion(call, row, "hexadecimal");
 }
 
 static bool bind_to_binary(struct binding *binding) {
@@ -118,40 +105,35 @@ static void convert_base(const struct call *call, uint32_t row) {
     column_set_str(call->out, row, digits_in_base(call->arena, value, (uint64_t)size, to < 0 && (negative || high)));
 }
 
-/* Java writes UTF-16 big-endian after a mark, and reads it and UTF-32 as big-endian unless a mark says otherwise. */
+/* Java writes UTF-16 big-endian after a byte-order mark, and reads UTF-16 and UTF-32 as big-endian without one. */
 static const struct charset {
-    const char *name, *big_endian, *little_endian;
-    struct str big_mark, little_mark;
-    bool writes_mark;
+    const char *name;
+    const char *unmarked;     /* iconv's name for text without a mark. NULL when no mark is looked for. */
+    const char *written_mark; /* Or NULL. */
 } charsets[] = {
-    {"UTF-8", "UTF-8"},
-    {"US-ASCII", "US-ASCII"},
-    {"ISO-8859-1", "ISO-8859-1"},
-    {"UTF-16BE", "UTF-16BE"},
-    {"UTF-16LE", "UTF-16LE"},
-    {"UTF-16", "UTF-16BE", "UTF-16LE", {"\xFE\xFF", 2}, {"\xFF\xFE", 2}, true},
-    {"UTF-32", "UTF-32BE", "UTF-32LE", {"\0\0\xFE\xFF", 4}, {"\xFF\xFE\0\0", 4}},
+    {"UTF-8"},
+    {"US-ASCII"},
+    {"ISO-8859-1"},
+    {"UTF-16BE"},
+    {"UTF-16LE"},
+    {"UTF-16", "UTF-16BE", "\xFE\xFF"},
+    {"UTF-32", "UTF-32BE"},
 };
 
-static bool take_mark(struct str *bytes, struct str mark) {
-    if (!mark.length || bytes->length < mark.length || memcmp(bytes->data, mark.data, mark.length) != 0) return false;
-    *bytes = str_between(bytes->data + mark.length, str_end(*bytes));
-    return true;
-}
-
-static bool append_converted(struct buffer *out, struct str bytes, const char *from, const char *to) {
+/* Returns 0, EILSEQ for text that does not convert, or the errno of a converter that cannot be opened. */
+static int append_converted(struct buffer *out, struct str bytes, const char *from, const char *to) {
     if (strcmp(from, to) == 0) {
         buffer_append_str(out, bytes);
-        return utf8_is_valid(bytes);
+        return utf8_is_valid(bytes) ? 0 : EILSEQ;
     }
     iconv_t converter = iconv_open(to, from);
-    if ((intptr_t)converter == -1) return false;
+    if ((intptr_t)converter == -1) return errno;
     size_t room = 4 * bytes.length;
     char *in = (char *)bytes.data, *end = buffer_reserve(out, room);
     bool converted = iconv(converter, &in, &bytes.length, &end, &room) == 0;
     iconv_close(converter);
     out->length = (size_t)(end - out->data);
-    return converted;
+    return converted ? 0 : EILSEQ;
 }
 
 static void recode(const struct call *call, uint32_t row) {
@@ -159,15 +141,18 @@ static void recode(const struct call *call, uint32_t row) {
     bool encodes = call->expr->type->id == TYPE_BINARY;
     struct str bytes = arg_str(call, 0, row);
     struct buffer out = {.arena = call->arena};
-    const char *other = charset->big_endian;
-    if (encodes && charset->writes_mark && bytes.length) buffer_append_str(&out, charset->big_mark);
-    if (!encodes && !take_mark(&bytes, charset->big_mark) && take_mark(&bytes, charset->little_mark))
-        other = charset->little_endian;
-    if (append_converted(&out, bytes, encodes ? "UTF-8" : other, encodes ? other : "UTF-8"))
+    if (encodes && charset->written_mark && bytes.length) buffer_append_text(&out, charset->written_mark);
+    const char *other = !encodes && charset->unmarked ? byte_order_mark_take(&bytes, charset->name) : NULL;
+    if (!other) other = charset->unmarked ? charset->unmarked : charset->name;
+    int failure = append_converted(&out, bytes, encodes ? "UTF-8" : other, encodes ? other : "UTF-8");
+    if (!failure)
         column_set_str(call->out, row, buffer_str(&out));
-    else
+    else if (failure == EILSEQ)
         call_fail(call, row, "MALFORMED_CHARACTER_CODING", NULL, "%s cannot be %s as %s", arg_shown(call, 0, row),
                   encodes ? "written" : "read", charset->name);
+    else
+        call_fail(call, row, "UNSUPPORTED_FEATURE", "the row is good, so replay it once that is put right",
+                  "this system's iconv cannot open %s: %s", other, strerror(failure));
 }
 
 static bool bind_charset(struct binding *binding) {

@@ -1,4 +1,5 @@
 /* Digests of bytes, and Spark's own hashes of typed values. */
+#include "core/text/hex.h"
 #include "engine/expr/functions/text.h"
 #include "engine/expr/spark_hash.h"
 
@@ -35,8 +36,7 @@ static void digest(const struct call *call) {
         unsigned size;
         if (context && method && EVP_DigestInit_ex(context, method, NULL) &&
             EVP_DigestUpdate(context, bytes.data, bytes.length) && EVP_DigestFinal_ex(context, sum, &size))
-            column_set_str(call->out, row,
-                           text_in_hex(call->arena, (struct str){(const char *)sum, size}, "0123456789abcdef"));
+            column_set_str(call->out, row, hex_text(call->arena, (struct str){(const char *)sum, size}, HEX_LOWER));
         else
             call_fail(call, row, "UNSUPPORTED_FEATURE", NULL, "this system's OpenSSL does not allow %s", name);
     }

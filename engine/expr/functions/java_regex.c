@@ -1,5 +1,6 @@
 #include "engine/expr/functions/java_regex.h"
 
+#include "core/text/hex.h"
 #include "engine/expr/functions/text.h"
 
 #define MAX_CLASS_DEPTH 16
@@ -27,7 +28,7 @@ static const char *translate_property(struct buffer *out, const char *at, bool i
 
 static const char *translate_escape(struct buffer *out, const char *at, const char *end, bool in_class) {
     if ((at[1] == 'p' || at[1] == 'P') && at[2] == '{') return translate_property(out, at, in_class);
-    if (at[1] == 'u' && strspn(at + 2, "0123456789abcdefABCDEF") >= 4) {
+    if (at[1] == 'u' && strspn(at + 2, HEX_DIGITS) >= 4) {
         buffer_printf(out, "\\x{%.4s}", at + 2);
         return at + 6;
     }

@@ -1,5 +1,6 @@
 #include "engine/expr/functions/matcher.h"
 
+#include "core/base/memory.h"
 #include "engine/expr/functions/java_regex.h"
 #include "engine/expr/functions/text.h"
 
@@ -72,15 +73,13 @@ bool binding_patterns(struct binding *binding, size_t last) {
 
 static void make_groups(struct matcher *matcher) {
     pcre2_match_data_free(matcher->groups);
-    matcher->groups = pcre2_match_data_create_from_pattern(matcher->pattern.code, NULL);
-    ASSERT(matcher->groups);
+    matcher->groups = mem_or_abort(pcre2_match_data_create_from_pattern(matcher->pattern.code, NULL));
 }
 
 struct matcher *matcher_open(const struct call *call, size_t arg) {
     struct matcher *matcher = ARENA_NEW(call->arena, struct matcher);
     const struct pattern *patterns = call->expr->prepared;
-    *matcher = (struct matcher){call, arg, patterns[arg], .context = pcre2_match_context_create(NULL)};
-    ASSERT(matcher->context);
+    *matcher = (struct matcher){call, arg, patterns[arg], .context = mem_or_abort(pcre2_match_context_create(NULL))};
     pcre2_set_match_limit(matcher->context, MATCH_STEP_LIMIT);
     pcre2_set_heap_limit(matcher->context, MATCH_HEAP_LIMIT_KIB);
     if (matcher->pattern.code) make_groups(matcher);

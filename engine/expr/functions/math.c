@@ -1,5 +1,7 @@
 /* Rounding, the functions of real numbers, and random values. */
+#include "core/os/clock.h"
 #include "engine/expr/function.h"
+#include "engine/expr/uuid.h"
 
 #include <math.h>
 #include <sys/random.h>
@@ -178,14 +180,12 @@ static void width_bucket(const struct call *call, uint32_t row) {
     column_set_i64(call->out, row, bucket);
 }
 
+/* `size` is a multiple of 8. One system call gives many; random_u64 deals with a call that fails. */
 static void *random_bytes(struct arena *arena, size_t size) {
-    char *bytes = arena_alloc(arena, size);
-    for (size_t done = 0; done < size;) {
-        ssize_t got = getrandom(bytes + done, MIN(size - done, 256), 0); /* A signal never cuts so few short. */
-        ASSERT(got > 0);
-        done += (size_t)got;
-    }
-    return bytes;
+    uint64_t *words = arena_alloc(arena, size);
+    ssize_t got = getrandom(words, size, 0);
+    for (size_t i = (size_t)MAX(got, 0) / sizeof *words; i < size / sizeof *words; i++) words[i] = random_u64();
+    return words;
 }
 
 enum { UNIFORM, NORMAL };
@@ -201,19 +201,11 @@ static void random_numbers(const struct call *call) {
 }
 
 static void uuids(const struct call *call) {
-    static const char shape[] = "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx";
-    const size_t length = sizeof(shape) - 1;
-    const uint8_t *bytes = random_bytes(call->arena, (size_t)16 * call->rows.count);
+    uint8_t *bits = random_bytes(call->arena, (size_t)16 * call->rows.count);
     FOR_EACH_ROW (row, call->rows) {
-        char *text = arena_copy(call->arena, shape, length);
-        for (size_t i = 0, used = 0; i < length; i++) {
-            if (text[i] != 'x' && text[i] != 'y') continue;
-            int digit = bytes[used / 2] >> (used % 2 * 4) & 15;
-            text[i] = "0123456789abcdef"[text[i] == 'x' ? digit : 8 + digit % 4];
-            used++;
-        }
-        column_set_str(call->out, row, (struct str){text, length});
-        bytes += 16;
+        char *text = arena_alloc(call->arena, UUID_TEXT_LENGTH);
+        column_set_str(call->out, row, str_between(text, uuid_v4_put(text, bits)));
+        bits += 16;
     }
 }
 

@@ -19,8 +19,6 @@ static inline const char *text_find(const char *from, const char *end, struct st
     return memmem(from, (size_t)(end - from), part.data, part.length);
 }
 
-/* Two of the 16 `digits` for each byte. */
-struct str text_in_hex(struct arena *arena, struct str bytes, const char *digits);
 /* 0 to 35 for a digit or a letter, else 36. */
 int digit_value(char digit);
 struct str text_in_upper_case(struct arena *arena, struct str text);

@@ -1,32 +1,23 @@
 /* URLs, as Java's URLEncoder and URI read them. */
 #include "engine/expr/functions/text.h"
 
+#include "core/text/hex.h"
 #include "core/text/number_text.h"
+#include "core/text/percent.h"
 
 static bool is_letter(char c) { return digit_value(c) < 36 && !is_digit(c); }
 static bool is_plain(char c, const char *marks) { return digit_value(c) < 36 || (c && strchr(marks, c)); }
 
-/* The byte that %XX at `at` stands for, or -1. */
-static int escaped_byte(const char *at, const char *end) {
-    bool valid = end - at >= 3 && digit_value(at[1]) < 16 && digit_value(at[2]) < 16;
-    return valid ? digit_value(at[1]) * 16 + digit_value(at[2]) : -1;
-}
-
 static void url_encode(const struct call *call, uint32_t row) {
-    struct str text = arg_str(call, 0, row);
-    char *start = arena_alloc(call->arena, 3 * text.length), *out = start;
-    for (size_t i = 0; i < text.length; i++) {
-        char c = text.data[i];
-        if (is_plain(c, ".-*_ ")) {
-            *out++ = c == ' ' ? '+' : c;
-            continue;
-        }
-        out = bytes_put(out, (char[]){'%', "0123456789ABCDEF"[(uint8_t)c >> 4], "0123456789ABCDEF"[c & 15]}, 3);
-    }
-    column_set_str(call->out, row, str_between(start, out));
+    struct buffer out = {.arena = call->arena};
+    buffer_reserve(&out, 3 * arg_str(call, 0, row).length);
+    percent_encode(&out, arg_str(call, 0, row), ".-*_ ");
+    for (size_t i = 0; i < out.length; i++)
+        if (out.data[i] == ' ') out.data[i] = '+';
+    column_set_str(call->out, row, buffer_str(&out));
 }
 
-static struct str mended(struct arena *arena, struct str text) {
+static struct str with_valid_utf8(struct arena *arena, struct str text) {
     if (utf8_is_valid(text)) return text;
     struct buffer out = {.arena = arena};
     for (const char *at = text.data; at < str_end(text);) {
@@ -38,18 +29,13 @@ static struct str mended(struct arena *arena, struct str text) {
 }
 
 static void url_decode(const struct call *call, uint32_t row) {
-    struct str text = arg_str(call, 0, row);
-    char *start = arena_alloc(call->arena, text.length), *out = start;
-    for (const char *at = text.data, *end = str_end(text); at < end; at += *at == '%' ? 3 : 1) {
-        int byte = *at == '%' ? escaped_byte(at, end) : *at == '+' ? ' ' : (uint8_t)*at;
-        if (byte < 0) {
-            call_fail(call, row, "CANNOT_DECODE_URL", "try_url_decode gives null instead",
-                      "%s has a %% without two hexadecimal digits", arg_shown(call, 0, row));
-            return;
-        }
-        *out++ = (char)byte;
-    }
-    column_set_str(call->out, row, mended(call->arena, str_between(start, out)));
+    struct buffer out = {.arena = call->arena};
+    buffer_reserve(&out, arg_str(call, 0, row).length);
+    if (percent_decode(&out, arg_str(call, 0, row), PERCENT_FORM))
+        column_set_str(call->out, row, with_valid_utf8(call->arena, buffer_str(&out)));
+    else
+        call_fail(call, row, "CANNOT_DECODE_URL", "try_url_decode gives null instead",
+                  "%s has a %% without two hexadecimal digits", arg_shown(call, 0, row));
 }
 
 enum url_part { PROTOCOL, AUTHORITY, USERINFO, HOST, PATH, QUERY, FILE_PART, REF, PART_COUNT };
@@ -63,19 +49,14 @@ static struct str take_until(struct str *rest, const char *stops) {
     return taken;
 }
 
-static bool take(struct str *rest, const char *prefix) {
-    size_t length = strlen(prefix);
-    if (rest->length < length || memcmp(rest->data, prefix, length) != 0) return false;
-    *rest = str_between(rest->data + length, str_end(*rest));
-    return true;
-}
+static bool take(struct str *rest, const char *prefix) { return str_take_prefix(rest, str_of(prefix)); }
 
 /* Whether it has only letters, digits, `marks`, and with `escapes` also %XX and what is not ASCII. */
 static bool is_made_of(struct str text, const char *marks, bool escapes) {
     for (size_t i = 0; i < text.length; i++) {
         char c = text.data[i];
         if (!is_plain(c, marks) &&
-            !(escapes && ((c & 0x80) || (c == '%' && escaped_byte(text.data + i, str_end(text)) >= 0))))
+            !(escapes && ((c & 0x80) || (c == '%' && text.length - i > 2 && hex_number(text.data + i + 1, 2) >= 0))))
             return false;
     }
     return true;

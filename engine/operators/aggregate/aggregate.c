@@ -80,26 +80,35 @@ static void spell_window(const struct time_key *key, struct buffer *out) {
         if (key->gap.months) buffer_printf(out, "%d months and ", key->gap.months);
         buffer_append_text(out, duration_text(key->gap.days * US_PER_DAY + key->gap.us).text);
     }
-    buffer_printf(out, ") of %s", type_name(out->arena, key->time->type));
+    buffer_append_char(out, ')');
 }
 
 /* Expiries are stored too, so a step cannot start or stop closing its groups. Append and update mode store the same. */
-static const char *aggregate_definition(const struct op *op, struct arena *arena) {
+static const char *spell_groups(const struct op *op, bool to_store, struct arena *arena) {
     const struct aggregate_op *self = (const void *)op;
     if (!self->key_count) return "one group of all rows";
     struct buffer text = {.arena = arena};
     for (size_t i = 0; i < self->key_count; i++) {
         buffer_append_text(&text, i ? ", " : "groups by ");
-        if (self->key_asts[i] == self->window.call)
+        bool is_window = self->key_asts[i] == self->window.call;
+        if (is_window && to_store)
             spell_window(&self->window, &text);
         else
-            buffer_printf(&text, "%s of %s", ast_canonical(self->key_asts[i], arena),
-                          type_name(arena, op->schema->fields[i].type));
+            buffer_append_text(&text, (to_store ? ast_canonical : ast_sql)(self->key_asts[i], arena));
+        buffer_printf(&text, " of %s",
+                      type_name(arena, is_window ? self->window.time->type : op->schema->fields[i].type));
         if (aggregate_closes(self) && i == (size_t)self->event_key) buffer_append_text(&text, " under a watermark");
     }
     if (self->key_zone) buffer_printf(&text, ", in time zone %s", self->key_zone);
     if (!aggregate_closes(self)) buffer_append_text(&text, ", kept for ever");
     return buffer_text(&text);
+}
+
+static const char *aggregate_definition(const struct op *op, struct arena *arena) {
+    return spell_groups(op, true, arena);
+}
+static const char *aggregate_summary(const struct op *op, struct arena *arena) {
+    return spell_groups(op, false, arena);
 }
 
 static bool aggregate_wants_no_data_batch(const struct op *op) { return op->mode != MODE_COMPLETE; }
@@ -265,6 +274,7 @@ const struct op_type aggregate_op_type = {
     .stateful = true,
     .aggregate = true,
     .check = aggregate_check,
+    .summary = aggregate_summary,
     .retention = aggregate_retention,
     .definition = aggregate_definition,
     .wants_no_data_batch = aggregate_wants_no_data_batch,

@@ -292,11 +292,13 @@ struct op *aggregate_rows(const struct step_binding *step, struct ast_items keys
         ok &= read_entry(step, &computed.items[i], &asts[i], &entries[i].name) &&
               bind_calls(&binder, asts[i], &entries[i]);
         if (asts[i]) entries[i].pos = asts[i]->pos;
+        if (entries[i].call_count) step_describe(step, &op->op, asts[i], entries[i].name);
     }
     if (having) {
         /* Named by its text: no reader takes an edited condition for the old one. */
         entries[count] = (struct computed){ast_canonical(having, step->arena), having->pos};
         asts[count] = having;
+        step_describe(step, &op->op, having, NULL);
         ok &= bind_calls(&binder, having, &entries[count]);
     }
     if (!ok) return NULL;

@@ -37,6 +37,8 @@ struct join {
 };
 
 const char *join_kind_name(enum join_kind kind);
+/* The kind that one of Spark's spellings stands for, or -1. */
+int join_kind_find(const char *text);
 
 /* Whether a row of this side that matches nothing is emitted all the same. */
 static inline bool join_preserves(const struct join *join, enum side side) {

@@ -59,14 +59,19 @@ static bool spelled(const char *text, const char *name) {
     }
 }
 
+int join_kind_find(const char *text) {
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (spelled(text, spellings[i].name)) return (int)spellings[i].kind;
+    return -1;
+}
+
 static bool read_kind(const struct step_binding *step, const char *text, struct join_clause *join) {
-    struct suggestion suggestion = {.wanted = text};
+    int kind = join_kind_find(text);
+    join->kind = (enum join_kind)kind;
     join->kind_pos = node_pos(step->node, "type");
-    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        join->kind = spellings[i].kind;
-        if (spelled(text, spellings[i].name)) return true;
-        suggestion_offer(&suggestion, spellings[i].name);
-    }
+    if (kind >= 0) return true;
+    struct suggestion suggestion = {.wanted = text};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) suggestion_offer(&suggestion, spellings[i].name);
     return diagnose(step->diagnostics, join->kind_pos,
                     "type must be inner, left_outer, right_outer, full_outer, left_semi or left_anti, not '%s'%s", text,
                     suggestion_hint(&suggestion));
@@ -269,6 +274,7 @@ struct op *join_inputs(const struct step_binding *step, const struct join_clause
         return NULL;
     bool with_table = join->inputs[LEFT]->is_table || join->inputs[RIGHT]->is_table;
     struct op *op = with_table ? lookup_join_bind(step, join) : stream_join_bind(step, join);
+    if (op && clause->condition) step_describe(step, op, clause->condition, NULL);
     return op && clause->using.count ? merge_using(step, join, op, places) : op;
 }
 
@@ -279,9 +285,8 @@ static struct op *join_bind(const struct step_binding *step) {
                                  .condition_pos = node_pos(step->node, "condition"),
                                  .using = options->using};
     bool good = read_kind(step, options->type.text, &clause);
-    struct error err;
-    if (options->condition.text) clause.condition = ast_parse(options->condition, step->arena, &err);
-    if (options->condition.text && !clause.condition) good = diagnose_error(step->diagnostics, &err);
+    if (options->condition.text) clause.condition = step_parse(step, options->condition);
+    good &= clause.condition || !options->condition.text;
     return check_form(step, options) && good && clause.right ? join_inputs(step, &clause) : NULL;
 }
 

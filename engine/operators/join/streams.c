@@ -79,6 +79,11 @@ static const char *join_definition(const struct op *op, struct arena *arena) {
     return buffer_text(&text);
 }
 
+static const char *join_summary(const struct op *op, struct arena *arena) {
+    return arena_printf(arena, "%s join: the rows of both sides",
+                        join_kind_name(((const struct stream_join *)op)->join->kind));
+}
+
 static bool join_wants_no_data_batch(const struct op *op) {
     const struct join_bounds *bounds = &((const struct stream_join *)op)->bounds;
     return join_evicts(bounds, LEFT) || join_evicts(bounds, RIGHT);
@@ -292,6 +297,7 @@ static const struct op_type stream_join_type = {
     .stateful = true,
     .check = join_check,
     .prune = join_mark_needs,
+    .summary = join_summary,
     .retention = join_retention,
     .definition = join_definition,
     .wants_no_data_batch = join_wants_no_data_batch,

@@ -1,0 +1,235 @@
+/* Makes the description of engine/description.h from a bound pipeline. */
+#include "engine/description.h"
+#include "engine/operators/steps.h"
+#include "engine/plan/plan.h"
+
+const char *const plan_kind_names[] = {"source", "table", "stream", "step", "sink"};
+
+/* ---- the file's entries ---- */
+
+static const struct option_def *find_option(const struct option_set *sets, size_t count, const char *name,
+                                            const void **field) {
+    for (const struct option_set *set = sets; set < sets + count; set++) {
+        for (const struct option_def *def = set->table, *inner; def && def->name; def++) {
+            struct option_set group = {def->table, (char *)set->target + def->offset};
+            *field = group.target;
+            if (def->type != OPT_GROUP && strcmp(def->name, name) == 0) return def;
+            if (def->type == OPT_GROUP && (inner = find_option(&group, 1, name, field))) return inner;
+        }
+    }
+    return NULL;
+}
+
+const void *option_parsed(const struct bound_options *options, const char *name) {
+    const void *field;
+    return find_option(options->sets, COUNT_OF(options->sets), name, &field) ? field : NULL;
+}
+
+struct bound_options option_section(const struct bound_options *options, const char *name) {
+    const void *field;
+    const struct option_def *def = find_option(options->sets, COUNT_OF(options->sets), name, &field);
+    if (!def || !*(void *const *)field) return (struct bound_options){0};
+    return (struct bound_options){node_get(options->node, name), {{def->table, *(void *const *)field}}};
+}
+
+static struct option_set new_set(struct arena *arena, const struct option_def *table, size_t size) {
+    return (struct option_set){table, arena_zalloc(arena, size)};
+}
+
+/* The pipeline has loaded, so every option is valid. Only a step's `id` is not in these tables. */
+static struct declaration declare(struct arena *arena, enum plan_kind kind, struct node_entry entry,
+                                  struct option_set own, struct option_set common) {
+    struct declaration declaration = {kind, entry.key, {entry.value, {own, common}}};
+    struct diagnostics *ignored = diagnostics_new();
+    if (own.table || common.table) options_read(entry.value, "", declaration.options.sets, 2, arena, ignored);
+    diagnostics_free(ignored);
+    return declaration;
+}
+
+static void declare_steps(struct arena *arena, const struct node *map, struct declaration *owner) {
+    for (const struct node_entry *entry = map->entries; entry < map->entries + map->count; entry++)
+        for (const struct step_type *const *type = all_steps; *type; type++)
+            if (strcmp((*type)->name, entry->key->scalar.text) == 0 &&
+                (owner->kind == PLAN_STREAM || *type == &watermark_step))
+                ARENA_PUSH(arena, owner->steps, owner->step_count,
+                           declare(arena, PLAN_STEP, *entry, new_set(arena, (*type)->options, (*type)->options_size),
+                                   (struct option_set){0}));
+}
+
+static struct option_set own_options(const struct connector_list *connectors, enum plan_kind kind,
+                                     const struct node *node, struct arena *arena) {
+    if (kind == PLAN_STREAM) return new_set(arena, stream_option_defs, sizeof(struct stream_options));
+    const struct sink_type *const *sink = connectors->sinks;
+    const struct source_type *const *source = kind == PLAN_TABLE ? connectors->tables : connectors->sources;
+    while (kind == PLAN_SINK && !option_is(node, "type", (*sink)->name)) sink++;
+    while (kind != PLAN_SINK && !option_is(node, "type", (*source)->name)) source++;
+    return kind == PLAN_SINK ? new_set(arena, (*sink)->options, (*sink)->options_size)
+                             : new_set(arena, (*source)->options, (*source)->options_size);
+}
+
+static void declare_all(const struct pipeline *pipeline, enum plan_kind kind, const struct node *map,
+                        const struct option_def *common, struct description *out, struct arena *arena) {
+    for (size_t i = 0; map && i < map->count; i++) {
+        const struct node *node = map->entries[i].value, *steps = node_get(node, "steps");
+        struct declaration declaration =
+            declare(arena, kind, map->entries[i], own_options(pipeline->connectors, kind, node, arena),
+                    new_set(arena, common, sizeof(struct connector_options)));
+        if (kind == PLAN_SOURCE) declare_steps(arena, node, &declaration);
+        for (size_t j = 0; steps && j < steps->count; j++) declare_steps(arena, steps->entries[j].value, &declaration);
+        ARENA_PUSH(arena, out->declarations, out->declaration_count, declaration);
+    }
+}
+
+/* ---- the plan's nodes ---- */
+
+static void add_text(struct arena *arena, struct text_list *list, const char *text) {
+    ARENA_PUSH(arena, list->items, list->count, text);
+}
+
+/* A step may be several operators, which share its id. Whether `op` and its `input` belong to one step. */
+static bool continues_step(const struct op *op, const struct op *input) {
+    return op->type != &sink_op_type && input->input_count && op->type != &alias_type && input->type != &alias_type &&
+           strcmp(op->id, input->id) == 0;
+}
+
+/* Whether the operator stands for a node: a scan, a sink of the user's, or the last operator of a step. */
+static bool is_node(const struct plan *plan, const struct op *op) {
+    for (size_t i = 0; i < op->output_count; i++)
+        if (continues_step(op->outputs[i].op, op)) return false;
+    return op->type != &alias_type && op->type != &rejects_type && op != &plan->rejects_folder->op;
+}
+
+static void note_state(const struct op *op, struct plan_node *node) {
+    for (size_t i = 0; i < op->input_count; i++)
+        if (continues_step(op, op->inputs[i])) note_state(op->inputs[i], node);
+    if (!op->type->stateful) return;
+    node->type = op->type->name;
+    node->is_stateful = true;
+    if (!op->run) return;
+    struct state_size size = keyed_state_size(op->run->state);
+    node->state_keys = size.keys;
+    node->state_bytes = size.stored_bytes;
+    node->rows_late = op->run->rows_late;
+}
+
+static struct plan_node node_of(const struct op *op) {
+    struct plan_node node = {PLAN_STEP, op->id, op->id, op->type->name, .rows = op->run ? op->run->rows : 0, .lag = -1};
+    if (op->type == &scan_type) {
+        const struct scan *scan = (const struct scan *)op;
+        node.kind = op->is_table ? PLAN_TABLE : PLAN_SOURCE;
+        node.name = scan->name;
+        node.type = scan->source->type->name;
+        node.lag_unit = scan->source->type->lag_unit ? scan->source->type->lag_unit : "";
+    } else if (op->type == &sink_op_type) {
+        node.kind = PLAN_SINK;
+        node.name = ((const struct sink_op *)op)->name;
+        node.type = ((const struct sink_op *)op)->sink->type->name;
+    }
+    note_state(op, &node);
+    return node;
+}
+
+size_t plan_nodes(const struct plan *plan, struct arena *arena, struct plan_node **nodes) {
+    size_t count = 0;
+    *nodes = ARENA_ARRAY(arena, struct plan_node, plan->op_count);
+    for (size_t i = 0; i < plan->op_count; i++)
+        if (is_node(plan, plan->ops[i])) (*nodes)[count++] = node_of(plan->ops[i]);
+    return count;
+}
+
+/* ---- their details ---- */
+
+static void describe_watermark(struct arena *arena, const struct watermark *watermark, struct watermark_details *out) {
+    *out = (struct watermark_details){watermark->op.schema->fields[watermark->column].name,
+                                      watermark->delay_us,
+                                      watermark->idle_after_us,
+                                      watermark->max_ahead_us,
+                                      watermark->ignores_future,
+                                      watermark->per_partition};
+    for (size_t i = 0; i < watermark->tap_count; i++)
+        if (watermark->taps[i]->condition_count)
+            add_text(arena, &out->filtered_readers, watermark->taps[i]->reader->id);
+}
+
+static void describe_state(struct arena *arena, const struct stateful *stateful, struct plan_details *out) {
+    const struct op *op = stateful->op;
+    const struct watermark_group *group = op->after_watermark ? stateful->group : NULL;
+    out->state = (op->type->summary ? op->type->summary : op->type->definition)(op, arena);
+    if (op->type->retention) out->retention = op->type->retention(op, arena);
+    for (size_t i = 0; group && i < group->tap_count; i++) {
+        size_t first = 0;
+        while (group->taps[first]->watermark != group->taps[i]->watermark) first++;
+        if (first == i) add_text(arena, &out->watermarks, group->taps[i]->watermark->op.id);
+    }
+}
+
+/* Adds what `op`, and the operators of the same step before it, read and do. */
+static void describe_operator(const struct plan *plan, struct arena *arena, struct op *op, struct plan_details *out) {
+    for (size_t i = 0; i < op->input_count; i++) {
+        struct op *input = op->inputs[i];
+        if (continues_step(op, input)) {
+            describe_operator(plan, arena, input, out);
+            continue;
+        }
+        while (input->type == &alias_type) input = input->inputs[0];
+        add_text(arena, &out->inputs, node_of(input).name);
+    }
+    for (size_t i = 0; i < op->expression_count; i++) add_text(arena, &out->expressions, op->expressions[i]);
+    if (as_watermark(op)) describe_watermark(arena, as_watermark(op), &out->watermark);
+    for (size_t i = 0; i < plan->stateful_count; i++)
+        if (plan->statefuls[i]->op == op) describe_state(arena, plan->statefuls[i], out);
+}
+
+static const struct type *visible_columns(struct arena *arena, const struct op *op, struct text_list *unused) {
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < op->schema->field_count; i++) {
+        if (op->traits[i].hidden) continue;
+        ARENA_PUSH(arena, fields, count, op->schema->fields[i]);
+        if (unused && op->needed && !op->needed[i]) add_text(arena, unused, op->schema->fields[i].name);
+    }
+    return type_struct(arena, fields, count);
+}
+
+static void add_node(const struct plan *plan, struct arena *arena, struct op *op, struct description *out) {
+    struct plan_node node = node_of(op);
+    struct plan_details *details = ARENA_NEW(arena, struct plan_details);
+    details->line = op->pos.line;
+    describe_operator(plan, arena, op, details);
+    if (op->type == &scan_type) {
+        const struct scan *scan = (struct scan *)op;
+        details->identity = scan->source->identity;
+        details->infers_schema = scan->source->infers_schema && !scan->source->keeps_schema;
+        if (!scan_lacks_schema(scan)) details->schema = visible_columns(arena, op, &details->unused_columns);
+    } else if (op->type == &sink_op_type) {
+        const struct sink *sink = ((struct sink_op *)op)->sink;
+        details->identity = sink->identity;
+        details->schema = ((struct sink_op *)op)->sink_schema;
+        details->mode = mode_names[op->mode];
+        details->delivery = sink->delivery ? sink->delivery : "exactly once";
+        details->merges = sink->merges;
+    } else if (op->schema != op->inputs[0]->schema) {
+        details->schema = visible_columns(arena, op, NULL);
+    }
+    for (size_t i = 0; i < out->declaration_count; i++)
+        if (out->declarations[i].kind == node.kind && strcmp(out->declarations[i].key->scalar.text, node.name) == 0)
+            details->options = &out->declarations[i].options;
+    node.details = details;
+    ARENA_PUSH(arena, out->nodes, out->node_count, node);
+}
+
+struct description pipeline_describe(const struct pipeline *pipeline, struct arena *arena) {
+    const struct settings *settings = &pipeline->settings;
+    const struct plan *plan = pipeline->plan;
+    struct description out = {settings, .is_bound = !plan->unbound, .has_watermark = plan->tap_count > 0};
+    declare_all(pipeline, PLAN_SOURCE, settings->sources, source_option_defs, &out, arena);
+    declare_all(pipeline, PLAN_TABLE, settings->tables, table_option_defs, &out, arena);
+    declare_all(pipeline, PLAN_STREAM, settings->streams, NULL, &out, arena);
+    declare_all(pipeline, PLAN_SINK, settings->sinks, sink_option_defs, &out, arena);
+    for (size_t i = 0; plan->unbound && i < plan->inferring_count; i++)
+        add_node(plan, arena, &plan->inferring[i]->op, &out);
+    for (size_t i = 0; i < plan->op_count; i++)
+        if (is_node(plan, plan->ops[i])) add_node(plan, arena, plan->ops[i], &out);
+    if (!plan->unbound && keeps_rejects_in_folder(plan)) out.rejects_folder = pipeline->rejects_path;
+    return out;
+}
