@@ -1,12 +1,8 @@
 #include "connectors/postgres/connection.h"
 
-#include "connectors/postgres/errand.h"
 #include "core/time/time_zone.h"
 
-#include <poll.h>
 #include <stdlib.h>
-
-#define LOOK_EVERY_MS 100
 
 /*
  * Every setting is local to the transaction, so a pooler may stand in between. A commit has to be durable, since the
@@ -21,13 +17,14 @@
     "SET LOCAL bytea_output = hex; SET LOCAL extra_float_digits = 3; SET LOCAL cursor_tuple_fraction = 1; "            \
     "SELECT set_config('lock_timeout', '30s', true) WHERE current_setting('lock_timeout') = '0'"
 
-/* Waits a moment for the socket, and takes in what has come. */
+/* Waits for the socket, and takes in what has come. The wait is short, since poll misses what TLS has buffered. */
 static bool pump(struct postgres *pg, short events, struct error *err) {
-    if (cancel_is_set(pg->base.context->stopping)) {
-        errand_cancel(pg->connection);
+    const struct cancel *stopping = pg->base.context->stopping;
+    if (cancel_is_set(stopping)) {
+        postgres_cancel(pg);
         return error_cancelled(err);
     }
-    (void)poll(&(struct pollfd){.fd = PQsocket(pg->connection), .events = events}, 1, LOOK_EVERY_MS);
+    wait_poll(stopping, &(struct pollfd){PQsocket(pg->connection), events}, 1, CANCEL_CHECK_MS * US_PER_MS);
     return PQconsumeInput(pg->connection) || postgres_fail_as_lost(pg, err);
 }
 
@@ -51,7 +48,7 @@ static PGresult *await_result(struct postgres *pg, struct error *err) {
         failed |= status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE;
         if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) break;
     }
-    /* A server that is going away says why before it hangs up. */
+    /* A server that is shutting down says why before it hangs up. */
     if (failed && (alive || err->kind != ERR_CANCELLED)) postgres_fail(pg, kept, err);
     if (alive && !kept) postgres_fail_as_lost(pg, err);
     if (failed || !alive) return NULL;
@@ -105,9 +102,7 @@ static void pass_notice_on(void *context, const PGresult *notice) {
 }
 
 static bool open_connection(struct postgres *pg, struct error *err) {
-    pg->connection = errand_connect(pg->url, pg->password, pg->base.context->stopping, err);
-    if (!pg->connection) return false;
-    if (PQstatus(pg->connection) != CONNECTION_OK) return postgres_fail_to_connect(pg, err);
+    if (!postgres_connect(pg, err)) return false;
     PQsetNoticeReceiver(pg->connection, pass_notice_on, pg);
     return PQsetnonblocking(pg->connection, true) == 0 || postgres_fail_as_lost(pg, err);
 }
@@ -138,7 +133,7 @@ bool postgres_begin(struct database *db, bool writes, struct error *err) {
     struct postgres *pg = (struct postgres *)db;
     if (pg->connection) {
         if (start_transaction(pg, writes, err)) return true;
-        /* A connection that was dropped while it stood idle is no news. */
+        /* A connection that was dropped while it stood idle is replaced without a message. */
         if (err->kind != ERR_TRANSIENT) return false;
         postgres_disconnect(db);
     }

@@ -41,6 +41,12 @@ static inline bool result_is_true(const PGresult *result, int column) {
     return PQntuples(result) && *PQgetvalue(result, 0, column) == 't';
 }
 
+/* connect.c */
+/* Sets `connection`, which the caller closes even after a failure. */
+bool postgres_connect(struct postgres *pg, struct error *err);
+/* Asks the server to give up the running statement, and waits half a second at most. */
+void postgres_cancel(const struct postgres *pg);
+
 /* connection.c */
 bool postgres_begin(struct database *db, bool writes, struct error *err);
 void postgres_disconnect(struct database *db);

@@ -2,6 +2,7 @@
 #include "connectors/common/database/sql_text.h"
 #include "connectors/postgres/connection.h"
 #include "core/json/json_write.h"
+#include "core/text/hex.h"
 #include "core/text/number_text.h"
 #include "core/time/time_text.h"
 #include "core/values/value_text.h"
@@ -28,11 +29,7 @@ static void append_escaped(struct buffer *out, struct str text) {
 }
 
 static void append_hex(struct buffer *out, struct str bytes) {
-    char *at = buffer_reserve(out, 2 * bytes.length);
-    for (size_t i = 0; i < bytes.length; i++) {
-        *at++ = "0123456789abcdef"[(uint8_t)bytes.data[i] >> 4];
-        *at++ = "0123456789abcdef"[bytes.data[i] & 15];
-    }
+    hex_encode(buffer_reserve(out, 2 * bytes.length), bytes, HEX_LOWER);
     out->length += 2 * bytes.length;
 }
 

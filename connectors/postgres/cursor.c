@@ -4,6 +4,7 @@
 #include "core/base/hash.h"
 #include "core/json/json_read.h"
 #include "core/os/clock.h"
+#include "core/text/hex.h"
 #include "core/text/number_text.h"
 #include "core/values/value_read.h"
 
@@ -32,8 +33,6 @@ bool postgres_read_begin(struct database *db, const char *sql, struct error *err
     AUTO_ARENA struct arena *arena = arena_new();
     return database_run(db, arena_printf(arena, "DECLARE lookup NO SCROLL CURSOR FOR %s", sql), err);
 }
-
-static int hex_digit(char digit) { return digit <= '9' ? digit - '0' : digit - 'a' + 10; }
 
 /*
  * Spells what only PostgreSQL has. An infinite time is the first or the last of the years 1 to 9999, as Spark reads it,
@@ -88,10 +87,7 @@ static struct str cell_text(struct arena *arena, const PGresult *result, int row
     if (oid == OID_BOOLEAN) return *text == 't' ? STR("true") : STR("false");
     if (oid != OID_BYTEA || type->id != TYPE_BINARY || length < 2)
         return (struct str){arena_strndup(arena, text, length), length};
-    length = length / 2 - 1;
-    char *bytes = arena_alloc(arena, length);
-    for (size_t i = 0; i < length; i++) bytes[i] = (char)(hex_digit(text[2 * i + 2]) * 16 + hex_digit(text[2 * i + 3]));
-    return (struct str){bytes, length};
+    return hex_decode(arena, (struct str){text + 2, length - 2}); /* After the \x. */
 }
 
 bool postgres_read_rows(struct database *db, struct arena *arena, struct column *const *columns,

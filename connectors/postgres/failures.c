@@ -1,4 +1,4 @@
-/* What a failure says, and whose fault it is: a row's, the server's for a while, or one that a person has to mend. */
+/* What a failure says, and its kind: a bad row, a transient fault, or one that a person has to mend. */
 #include "connectors/postgres/connection.h"
 
 #include <ctype.h>

@@ -19,7 +19,7 @@
 /* The planner assumes about this many rows of a table that it knows nothing about. */
 #define ROWS_WORTH_ANALYZING 1000
 
-static size_t telling_column(const struct merge_shape *shape, size_t i) {
+static size_t identifying_column(const struct merge_shape *shape, size_t i) {
     return i < shape->key_count ? shape->key[i] : shape->sequence[i - shape->key_count];
 }
 
@@ -30,9 +30,9 @@ static struct target deletes_target(struct arena *arena, const struct target *ta
     const char **columns = ARENA_ARRAY(arena, const char *, count);
     struct column_form *forms = ARENA_ARRAY(arena, struct column_form, count);
     for (size_t i = 0; i < count; i++) {
-        fields[i] = shape->schema->fields[telling_column(shape, i)];
-        columns[i] = target->columns[telling_column(shape, i)];
-        forms[i] = target->forms[telling_column(shape, i)];
+        fields[i] = shape->schema->fields[identifying_column(shape, i)];
+        columns[i] = target->columns[identifying_column(shape, i)];
+        forms[i] = target->forms[identifying_column(shape, i)];
     }
     return (struct target){DELETES, type_struct(arena, fields, count), columns, forms, .is_temporary = true};
 }
@@ -134,7 +134,7 @@ static bool apply_deletes(struct database *db, struct arena *arena, const struct
     struct batch *keys = batch_reshape(arena, round->changes, temporary.schema);
     keys->selection = rows;
     for (size_t i = 0; i < temporary.schema->field_count; i++)
-        keys->columns[i] = round->changes->columns[telling_column(shape, i)];
+        keys->columns[i] = round->changes->columns[identifying_column(shape, i)];
     return postgres_require_policy((struct postgres *)db, target, "DELETE", err) &&
            fill(db, arena, &temporary, keys, err) && analyze(db, arena, DELETES, target, shape, rows, err) &&
            database_run(db,
@@ -196,8 +196,8 @@ static bool apply_upserts(struct database *db, struct arena *arena, const struct
     return lock_table(pg, arena, target, err) && upsert(pg, arena, target, round, rows, NULL, err);
 }
 
-static struct selection those_that(const struct merge_round *round, struct arena *arena, struct selection changes,
-                                   bool deletes) {
+static struct selection select_changes(const struct merge_round *round, struct arena *arena, struct selection changes,
+                                       bool deletes) {
     uint32_t *rows = ARENA_ARRAY(arena, uint32_t, changes.count), count = 0;
     FOR_EACH_ROW (row, changes)
         if (round->deletes[row] == deletes) rows[count++] = row;
@@ -207,8 +207,8 @@ static struct selection those_that(const struct merge_round *round, struct arena
 bool postgres_merge(struct database *db, const struct target *target, const struct merge_round *round,
                     struct selection changes, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct selection deletes = those_that(round, arena, changes, true);
-    struct selection upserts = those_that(round, arena, changes, false);
+    struct selection deletes = select_changes(round, arena, changes, true);
+    struct selection upserts = select_changes(round, arena, changes, false);
     if (deletes.count && !apply_deletes(db, arena, target, round, deletes, err)) return false;
     /* With no change at all, the statements run to show whether the table itself fails them. */
     return (deletes.count && !upserts.count) || apply_upserts(db, arena, target, round, upserts, err);

@@ -24,7 +24,7 @@ bool postgres_require_policy(const struct postgres *pg, const struct target *tar
 static bool ask_for(struct postgres *pg, const char *sql, const char *const *values, char name[static TRAIT_SIZE],
                     struct error *err) {
     AUTO_RESULT PGresult *result = postgres_query(pg, sql, values, err);
-    if (result) (void)snprintf(name, TRAIT_SIZE, "%s", PQgetvalue(result, 0, 0));
+    if (result) (void)snprintf(name, TRAIT_SIZE, "%s", PQntuples(result) ? PQgetvalue(result, 0, 0) : "");
     return result != NULL;
 }
 
