@@ -1,19 +1,17 @@
 #include "connectors/sqlite/connection.h"
 
-#include "connectors/common/storage/aws/uri.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
+#include "core/text/percent.h"
 #include "state/sqlite_disk.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 
 /* After this long the engine says that the file is locked, and tries again. */
 #define LOCK_PATIENCE_US (2 * US_PER_SECOND)
-#define LOCK_PAUSE_MS 5
-#define STEPS_BETWEEN_LOOKS 100000
+#define STEPS_BETWEEN_CANCEL_CHECKS 100000
 
 bool sqlite_fail(const struct sqlite_file *file, struct error *err) {
     if (cancel_is_set(file->base.context->stopping)) return error_cancelled(err);
@@ -51,9 +49,9 @@ sqlite3_stmt *sqlite_prepare(const struct sqlite_file *file, const char *sql, st
     return statement;
 }
 
-void sqlite_end_going(struct sqlite_file *file) {
-    (void)sqlite3_finalize(file->going);
-    file->going = NULL;
+void sqlite_end_statement(struct sqlite_file *file) {
+    (void)sqlite3_finalize(file->active);
+    file->active = NULL;
 }
 
 /* SQLite would take a parameter without a value for null. */
@@ -82,6 +80,7 @@ bool sqlite_execute(struct database *db, const char *sql, const char *const *val
     while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
         for (int i = 0; result && i < sqlite3_column_count(statement); i++) {
             const char *text = (const char *)sqlite3_column_text(statement, i);
+            if (!text && sqlite3_errcode(file->handle) == SQLITE_NOMEM) mem_exhausted();
             ARENA_PUSH(result->arena, result->items, result->count, text ? arena_strdup(result->arena, text) : NULL);
         }
     }
@@ -90,11 +89,12 @@ bool sqlite_execute(struct database *db, const char *sql, const char *const *val
 
 static int wait_for_lock(void *context, int tries) {
     struct sqlite_file *file = context;
-    if (!tries) file->busy_at_us = clock_steady_us();
-    if (cancel_is_set(file->base.context->stopping) || clock_steady_us() - file->busy_at_us > LOCK_PATIENCE_US)
-        return false;
-    (void)poll(NULL, 0, LOCK_PAUSE_MS);
-    return true;
+    if (!tries) {
+        file->busy_at_us = clock_steady_us();
+        file->busy_backoff = (struct backoff){US_PER_MS, 5 * US_PER_MS};
+    }
+    return clock_steady_us() - file->busy_at_us <= LOCK_PATIENCE_US &&
+           wait_sleep(file->base.context->stopping, backoff_next_us(&file->busy_backoff));
 }
 
 static int is_stopping(void *context) {
@@ -113,7 +113,7 @@ static bool set_up_for_writing(struct sqlite_file *file, bool is_new, struct err
            database_run(&file->base, "PRAGMA foreign_keys = ON", err);
 }
 
-/* A mark that is found must not be lost later. */
+/* A commit marker that is found must survive a power cut, since the checkpoint will forget its batch. */
 static bool make_durable(struct sqlite_file *file, const char *folder, struct error *err) {
     return database_run(&file->base, "PRAGMA schema_version", err) && /* SQLite opens the log at the first read. */
            (sqlite_rewrite_log(file->handle) == SQLITE_OK || sqlite_fail(file, err)) &&
@@ -149,7 +149,7 @@ static bool open_file(struct sqlite_file *file, bool writes, struct error *err) 
     file->opened = status;
     file->openings++;
     sqlite3_busy_handler(file->handle, wait_for_lock, file);
-    sqlite3_progress_handler(file->handle, STEPS_BETWEEN_LOOKS, is_stopping, file);
+    sqlite3_progress_handler(file->handle, STEPS_BETWEEN_CANCEL_CHECKS, is_stopping, file);
     return !writes || (set_up_for_writing(file, status.st_size == 0, err) && make_durable(file, folder, err));
 }
 
@@ -167,10 +167,11 @@ static bool begin_reading(struct sqlite_file *file, struct error *err) {
         !database_run(&file->base, "PRAGMA schema_version", err) || /* The first read takes the lock. */
         !sqlite_execute(&file->base, "PRAGMA page_size", NULL, &page_size, err))
         return false;
-    ASSERT(page_size.count == 1);
-    file->must_stay = log_size(file) <= 0; /* What is in a log may be moved into the file at any time. */
+    long page_bytes = page_size.count && page_size.items[0] ? strtol(page_size.items[0], NULL, 10) : 0;
+    if (page_bytes <= 0) return error_set(err, ERR_FATAL, "%s has no page size", file->path);
+    file->is_immutable = log_size(file) <= 0; /* What is in a log may be moved into the file at any time. */
     if (stat(file->path, &file->locked) != 0) return error_system(err, errno, "cannot read %s", file->path);
-    if (!file->must_stay || file->locked.st_size % strtol(page_size.items[0], NULL, 10) == 0) return true;
+    if (!file->is_immutable || file->locked.st_size % page_bytes == 0) return true;
     return error_set(err, ERR_FATAL, "%s is cut short; write it again, whole", file->path);
 }
 
@@ -183,7 +184,7 @@ bool sqlite_begin(struct database *db, bool writes, struct error *err) {
 bool sqlite_confirm_read(const struct sqlite_file *file, struct error *err) {
     struct stat now;
     /* A file that has lost its name to another is still whole. */
-    if (!file->must_stay || stat(file->path, &now) != 0 || now.st_ino != file->opened.st_ino ||
+    if (!file->is_immutable || stat(file->path, &now) != 0 || now.st_ino != file->opened.st_ino ||
         is_untouched(&file->locked, &now))
         return true;
     return error_set(err, ERR_TRANSIENT, "%s was overwritten while it was being read", file->path);
@@ -192,7 +193,7 @@ bool sqlite_confirm_read(const struct sqlite_file *file, struct error *err) {
 static bool open_uri(struct sqlite_file *file, const char *query) {
     AUTO_BUFFER struct buffer uri = {0};
     buffer_append_text(&uri, "file:");
-    uri_append(&uri, file->path, false);
+    percent_encode(&uri, str_of(file->path), PERCENT_UNRESERVED);
     buffer_append_text(&uri, query);
     sqlite_disconnect(&file->base);
     return sqlite3_open_v2(buffer_text(&uri), &file->handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) == SQLITE_OK;
@@ -206,7 +207,7 @@ bool sqlite_peek(struct database *db) {
 
 void sqlite_disconnect(struct database *db) {
     struct sqlite_file *file = (struct sqlite_file *)db;
-    sqlite_end_going(file);
+    sqlite_end_statement(file);
     (void)sqlite3_close_v2(file->handle);
     file->handle = NULL;
 }

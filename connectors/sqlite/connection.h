@@ -10,12 +10,13 @@ struct sqlite_file {
     struct database base;
     const char *path;
     sqlite3 *handle;
-    struct stat opened;  /* The file, when `handle` was opened. */
-    struct stat locked;  /* The file, when a read began. */
-    bool must_stay;      /* During that read, no program that uses SQLite can change it. */
-    uint32_t openings;   /* SQLite's data_version starts over with each. */
-    int64_t busy_at_us;  /* On the steady clock: since when it has waited for a lock. */
-    sqlite3_stmt *going; /* Of the load or the read that is going on. */
+    struct stat opened; /* The file, when `handle` was opened. */
+    struct stat locked; /* The file, when a read began. */
+    bool is_immutable;  /* During that read, no program that uses SQLite can change it. */
+    uint32_t openings;  /* SQLite's data_version starts over with each. */
+    int64_t busy_at_us; /* On the steady clock: since when it has waited for a lock. */
+    struct backoff busy_backoff;
+    sqlite3_stmt *active; /* The statement of the current load or read. */
     bool warned_of_scan;
 };
 
@@ -34,8 +35,8 @@ bool sqlite_fail(const struct sqlite_file *file, struct error *err);
 /* The same after sqlite3_step, where a plain error comes from a value, as when json_extract() is given no JSON. */
 bool sqlite_fail_step(const struct sqlite_file *file, struct error *err);
 sqlite3_stmt *sqlite_prepare(const struct sqlite_file *file, const char *sql, struct error *err);
-/* Ends the load or the read that is going on, if any. */
-void sqlite_end_going(struct sqlite_file *file);
+/* Finalizes `active`, if there is one. */
+void sqlite_end_statement(struct sqlite_file *file);
 bool sqlite_execute(struct database *db, const char *sql, const char *const *values, struct cells *result,
                     struct error *err);
 bool sqlite_check_deferred(struct database *db, struct error *err);

@@ -1,6 +1,7 @@
 /* Reads a query into columns. */
 #include "connectors/common/database/sql_text.h"
 #include "connectors/sqlite/connection.h"
+#include "core/base/memory.h"
 
 /* A column without a declared type, such as an expression's, gets the widest of its values in this many rows. */
 #define SAMPLE_ROWS 1000
@@ -36,7 +37,7 @@ bool sqlite_describe_query(struct database *db, struct arena *arena, const char 
     *columns = ARENA_ARRAY(arena, struct result_column, *count);
     bool all_declared = true;
     for (size_t i = 0; i < *count; i++) {
-        (*columns)[i].name = arena_strdup(arena, sqlite3_column_name(statement, (int)i));
+        (*columns)[i].name = arena_strdup(arena, mem_or_abort((void *)sqlite3_column_name(statement, (int)i)));
         (*columns)[i].type = sqlite_declared_type(arena, sqlite3_column_decltype(statement, (int)i));
         all_declared &= (*columns)[i].type != NULL;
     }
@@ -45,23 +46,23 @@ bool sqlite_describe_query(struct database *db, struct arena *arena, const char 
 
 bool sqlite_read_begin(struct database *db, const char *sql, struct error *err) {
     struct sqlite_file *file = (struct sqlite_file *)db;
-    file->going = sqlite_prepare(file, sql, err);
-    return file->going != NULL;
+    file->active = sqlite_prepare(file, sql, err);
+    return file->active != NULL;
 }
 
 bool sqlite_read_rows(struct database *db, struct arena *arena, struct column *const *columns, const char *const *names,
                       size_t count, uint32_t *rows, struct error *err) {
     struct sqlite_file *file = (struct sqlite_file *)db;
-    for (*rows = 0; file->going && *rows < BATCH_ROWS; ++*rows) {
-        int code = sqlite3_step(file->going);
+    for (*rows = 0; file->active && *rows < BATCH_ROWS; ++*rows) {
+        int code = sqlite3_step(file->active);
         if (code == SQLITE_DONE) {
-            sqlite_end_going(file);
+            sqlite_end_statement(file);
             return sqlite_confirm_read(file, err);
         }
         if (code != SQLITE_ROW) return sqlite_fail(file, err);
         for (size_t i = 0; i < count; i++) {
             /* A connection without a mutex makes no difference between protected values and others. */
-            sqlite3_value *value = sqlite3_column_value(file->going, (int)i);
+            sqlite3_value *value = sqlite3_column_value(file->active, (int)i);
             if (sqlite_read_value(arena, value, columns[i], *rows)) continue;
             const char *text = (const char *)sqlite3_value_text(value);
             return sql_misfit(err, names[i], columns[i]->type, str_of(text ? text : ""));

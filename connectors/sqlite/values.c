@@ -1,5 +1,6 @@
 /* weir's values as SQLite's, and back. Times are text in UTC, as SQLite's own functions write and read them. */
 #include "connectors/sqlite/connection.h"
+#include "core/base/memory.h"
 #include "core/json/exact_cast.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
@@ -112,6 +113,7 @@ bool sqlite_read_value(struct arena *arena, sqlite3_value *value, struct column 
     }
     const char *bytes = stored == SQLITE_BLOB ? sqlite3_value_blob(value) : (const char *)sqlite3_value_text(value);
     size_t length = (size_t)sqlite3_value_bytes(value);
+    if (!bytes && (length || stored != SQLITE_BLOB)) mem_exhausted(); /* Only an empty blob has no bytes. */
     struct str text = {arena_strndup(arena, bytes ? bytes : "", length), length};
     if (!type_is_nested(type)) return value_read_text(&(struct value_rules){time_zone_utc()}, text, column, row);
     struct json_reader *json = json_reader_new(arena, type, &(struct json_read_options){time_zone_utc()});

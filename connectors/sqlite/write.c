@@ -56,24 +56,24 @@ static const char *parameter_list(struct arena *arena, const struct target *targ
 bool sqlite_load_begin(struct database *db, const struct target *target, struct error *err) {
     struct sqlite_file *file = (struct sqlite_file *)db;
     AUTO_ARENA struct arena *arena = arena_new();
-    file->going = sqlite_prepare(file,
-                                 arena_printf(arena, "INSERT INTO %s (%s) VALUES (%s)", target->table,
-                                              sql_column_list(arena, target), parameter_list(arena, target)),
-                                 err);
-    return file->going != NULL;
+    file->active = sqlite_prepare(file,
+                                  arena_printf(arena, "INSERT INTO %s (%s) VALUES (%s)", target->table,
+                                               sql_column_list(arena, target), parameter_list(arena, target)),
+                                  err);
+    return file->active != NULL;
 }
 
 bool sqlite_load_rows(struct database *db, const struct target *target, const struct batch *rows, struct error *err) {
     (void)target;
     const struct sqlite_file *file = (struct sqlite_file *)db;
     FOR_EACH_ROW (row, rows->selection)
-        if (!run_row(file, file->going, rows, row, err)) return false;
+        if (!run_row(file, file->active, rows, row, err)) return false;
     return true;
 }
 
 bool sqlite_load_end(struct database *db, bool abandon, struct error *err) {
     (void)err;
-    sqlite_end_going((struct sqlite_file *)db);
+    sqlite_end_statement((struct sqlite_file *)db);
     return !abandon;
 }
 
@@ -87,8 +87,7 @@ struct merging {
     const char *misfit; /* Set when the table's own row has a sequence that cannot be read. */
 };
 
-/* weir_wins(sequence...) in SQL. SQLite's own order would put '10.5' before '9.5', and tell spellings of a time apart.
- */
+/* The SQL function weir_wins. SQLite's own order would put '10.5' before '9.5', and tell spellings of a time apart. */
 static void change_wins(sqlite3_context *call, int count, sqlite3_value **values) {
     struct merging *merging = sqlite3_user_data(call);
     size_t used = arena_used(merging->arena);
