@@ -331,7 +331,7 @@ def test_sql_with_a_trigger_of_sqlite(ws, sqlite):
     assert sqlite.rows("SELECT * FROM `co;py`") == [(1,)]
 
 
-# Marks
+# Commit markers
 
 
 def test_a_restored_checkpoint_or_database_stops_the_pipeline(ws, database):
@@ -351,7 +351,7 @@ def test_a_restored_checkpoint_or_database_stops_the_pipeline(ws, database):
     ws.run()
     assert database.column() == [1, 2, 2]
     database.run("DELETE FROM _weir_marks")
-    assert "has no mark of this sink" in ws.run(status=1).log
+    assert "no longer has this sink's commit marker" in ws.run(status=1).log
 
 
 def test_two_sinks_share_a_database(ws, database):

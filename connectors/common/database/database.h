@@ -34,7 +34,7 @@ struct column_form {
 
 struct table_column {
     const char *name, *type; /* `type` is in the database's words. */
-    unsigned refused_types;  /* The set of those of which it takes no value. */
+    unsigned refused_types;  /* The set of types whose every value the column refuses. */
     bool required;           /* It takes no null, and nothing fills it in. */
     struct column_form form;
     const struct type *stored; /* What it turns values into, if that can change a number or a time; or NULL. */
@@ -66,7 +66,7 @@ struct cells {
 struct dialect {
     enum sql_syntax syntax;
     bool has_schemas;               /* A table's name may have one before a dot. */
-    bool has_rights;                /* Its users may be allowed some things and not others. */
+    bool has_rights;                /* It has users with privileges. */
     size_t longest_name;            /* In bytes. */
     bool floats_are_digits;         /* As in `struct exactness`. */
     const char *widest_number;      /* Optional: a type to which ALTER TABLE can change any numeric column. */
@@ -80,8 +80,7 @@ struct dialect {
     const char *(*column_type)(struct arena *arena, const struct type *type);
     /* Optional: as in `struct holding`. */
     bool (*takes_name)(const char *name, bool is_nested);
-    /* The type that a value of `given` must fit for a column with that `stored` type to keep it; `given` if any does.
-     */
+    /* The type that a value of type `given` must fit for the column to keep it unchanged; `given` if all are kept. */
     const struct type *(*held_type)(struct arena *arena, const struct table_column *column, const struct type *given);
 
     /* Connects if need be, and starts a transaction. */

@@ -20,25 +20,25 @@ bool attempt_end(struct database *db, bool done, bool keep, struct error *err) {
 }
 
 /* Rows of a slab, or changes of a round, on their way to a table. */
-struct sifting {
+struct bisection {
     const struct delivery *delivery;
     const struct target *target;
     const struct merge_round *round;
     const struct row_record *slab;
     const struct batch *rows;
     uint64_t first;
-    bool table_is_cleared; /* Of blame: it has taken a write without rows. */
+    bool table_takes_writes; /* A write without rows has succeeded, so failures are the rows' fault. */
 };
 
-static bool refuse_row(const struct sifting *sifting, uint32_t row, struct error *err) {
-    const struct merge_round *round = sifting->round;
+static bool refuse_row(const struct bisection *bisection, uint32_t row, struct error *err) {
+    const struct merge_round *round = bisection->round;
     if (round)
-        return refusals_add_row(sifting->delivery->db->context, round->changes, row,
+        return refusals_add_row(bisection->delivery->db->context, round->changes, row,
                                 (struct refusal){round->numbers[row], round->provenance[row], .message = err->message},
                                 err);
     return refusals_add_row(
-        sifting->delivery->db->context, sifting->slab->rows, row,
-        (struct refusal){sifting->first + row, sifting->slab->provenance, row, .message = err->message}, err);
+        bisection->delivery->db->context, bisection->slab->rows, row,
+        (struct refusal){bisection->first + row, bisection->slab->provenance, row, .message = err->message}, err);
 }
 
 static bool leave_the_same(const struct merge_round *round, uint32_t a, uint32_t b) {
@@ -47,16 +47,16 @@ static bool leave_the_same(const struct merge_round *round, uint32_t a, uint32_t
     return true;
 }
 
-/* Applies the changes that come before these, and then these, in groups that leave the same columns as they were. */
-static bool merge_partial(const struct sifting *sifting, struct selection changes, struct error *err) {
-    const struct merge_round *round = sifting->round;
-    struct database *db = sifting->delivery->db;
+/* Applies each key's earlier changes first, and then these, in groups that leave the same columns unchanged. */
+static bool merge_partial(const struct bisection *bisection, struct selection changes, struct error *err) {
+    const struct merge_round *round = bisection->round;
+    struct database *db = bisection->delivery->db;
     AUTO_ARENA struct arena *arena = arena_new();
     uint32_t *group = ARENA_ARRAY(arena, uint32_t, changes.count), *rest = ARENA_ARRAY(arena, uint32_t, changes.count);
     uint32_t count = 0;
     FOR_EACH_ROW (change, changes)
         if (round->earlier[change] != NO_ROW) group[count++] = round->earlier[change];
-    if (count && !merge_partial(sifting, (struct selection){group, count}, err)) return false;
+    if (count && !merge_partial(bisection, (struct selection){group, count}, err)) return false;
     for (uint32_t rest_count; changes.count; changes = (struct selection){rest, rest_count}) {
         uint32_t first = changes.rows[0];
         count = rest_count = 0;
@@ -66,53 +66,54 @@ static bool merge_partial(const struct sifting *sifting, struct selection change
             else
                 rest[rest_count++] = change;
         }
-        if (!db->dialect->merge(db, sifting->target, round, (struct selection){group, count}, err)) return false;
+        if (!db->dialect->merge(db, bisection->target, round, (struct selection){group, count}, err)) return false;
     }
     return true;
 }
 
-static bool write_rows(const struct sifting *sifting, struct selection rows, struct error *err) {
-    struct database *db = sifting->delivery->db;
-    if (sifting->round && sifting->round->earlier && rows.count) return merge_partial(sifting, rows, err);
-    if (sifting->round) return db->dialect->merge(db, sifting->target, sifting->round, rows, err);
-    struct batch some = *sifting->rows;
+static bool write_rows(const struct bisection *bisection, struct selection rows, struct error *err) {
+    struct database *db = bisection->delivery->db;
+    if (bisection->round && bisection->round->earlier && rows.count) return merge_partial(bisection, rows, err);
+    if (bisection->round) return db->dialect->merge(db, bisection->target, bisection->round, rows, err);
+    struct batch some = *bisection->rows;
     some.selection = rows;
-    return target_load(db, sifting->target, &some, err);
+    return target_load(db, bisection->target, &some, err);
 }
 
-static bool try_rows(const struct sifting *sifting, struct selection rows, bool keep, struct error *err) {
-    struct database *db = sifting->delivery->db;
+static bool try_rows(const struct bisection *bisection, struct selection rows, bool keep, struct error *err) {
+    struct database *db = bisection->delivery->db;
     if (!attempt_begin(db, err)) return false;
     bool done =
-        write_rows(sifting, rows, err) && (sifting->target->is_temporary || db->dialect->check_deferred(db, err));
+        write_rows(bisection, rows, err) && (bisection->target->is_temporary || db->dialect->check_deferred(db, err));
     return attempt_end(db, done, keep, err);
 }
 
 /* `err` says how the table refused a row. A trigger for whole statements would refuse any, and the batch then waits. */
-static bool row_is_to_blame(const struct sifting *sifting, struct error *err) {
+static bool row_is_to_blame(const struct bisection *bisection, struct error *err) {
     struct error own;
-    if (sifting->target->is_temporary || try_rows(sifting, (struct selection){0}, false, &own)) return true;
+    if (bisection->target->is_temporary || try_rows(bisection, (struct selection){0}, false, &own)) return true;
     *err = own;
     if (err->kind != ERR_DATA) return false;
     err->kind = ERR_TRANSIENT;
     return error_prefix(err, "the table %s fails a write even without any row, so no row is to blame",
-                        sifting->target->table);
+                        bisection->target->table);
 }
 
-static bool sift(struct sifting *sifting, struct selection rows, struct error *err) {
-    if (try_rows(sifting, rows, true, err)) return true;
-    if (err->kind != ERR_DATA || (!sifting->table_is_cleared && !row_is_to_blame(sifting, err))) return false;
-    sifting->table_is_cleared = true;
-    if (rows.count == 1) return refuse_row(sifting, rows.rows[0], err);
+static bool bisect(struct bisection *bisection, struct selection rows, struct error *err) {
+    if (try_rows(bisection, rows, true, err)) return true;
+    if (err->kind != ERR_DATA || (!bisection->table_takes_writes && !row_is_to_blame(bisection, err))) return false;
+    bisection->table_takes_writes = true;
+    if (rows.count == 1) return refuse_row(bisection, rows.rows[0], err);
     uint32_t half = rows.count / 2;
-    return sift(sifting, (struct selection){rows.rows, half}, err) &&
-           sift(sifting, (struct selection){rows.rows + half, rows.count - half}, err);
+    return bisect(bisection, (struct selection){rows.rows, half}, err) &&
+           bisect(bisection, (struct selection){rows.rows + half, rows.count - half}, err);
 }
 
-bool delivery_load_sifting(const struct delivery *delivery, const struct target *target, const struct row_record *slab,
-                           const struct batch *rows, uint64_t first, struct error *err) {
-    struct sifting sifting = {delivery, target, .slab = slab, .rows = rows, .first = first};
-    return !rows->selection.count || sift(&sifting, rows->selection, err);
+bool delivery_load_bisecting(const struct delivery *delivery, const struct target *target,
+                             const struct row_record *slab, const struct batch *rows, uint64_t first,
+                             struct error *err) {
+    struct bisection bisection = {delivery, target, .slab = slab, .rows = rows, .first = first};
+    return !rows->selection.count || bisect(&bisection, rows->selection, err);
 }
 
 /* A batch may be read several times, and its rows must count towards `max_rejects` only once. */
@@ -167,22 +168,22 @@ static bool stream_slab(void *context, struct arena *arena, const struct row_rec
                         struct error *err) {
     (void)arena;
     (void)first;
-    const struct sifting *whole = context;
+    const struct bisection *whole = context;
     return whole->delivery->db->dialect->load_rows(whole->delivery->db, whole->target, slab->rows, err);
 }
 
 bool delivery_load_whole(const struct delivery *delivery, const struct target *target, struct error *err) {
     struct database *db = delivery->db;
     if (!db->dialect->load_begin(db, target, err)) return false;
-    bool loaded = delivery_visit(delivery, stream_slab, &(struct sifting){delivery, target}, err);
+    bool loaded = delivery_visit(delivery, stream_slab, &(struct bisection){delivery, target}, err);
     return db->dialect->load_end(db, !loaded, err) && loaded;
 }
 
-static bool sift_slab(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
-                      struct error *err) {
+static bool bisect_slab(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
+                        struct error *err) {
     (void)arena;
-    const struct sifting *whole = context;
-    return delivery_load_sifting(whole->delivery, whole->target, slab, slab->rows, first, err);
+    const struct bisection *whole = context;
+    return delivery_load_bisecting(whole->delivery, whole->target, slab, slab->rows, first, err);
 }
 
 bool deliver_rows(const struct delivery *delivery, const struct target *target, struct error *err) {
@@ -190,13 +191,13 @@ bool deliver_rows(const struct delivery *delivery, const struct target *target, 
     if (!attempt_begin(db, err)) return false;
     if (attempt_end(db, delivery_load_whole(delivery, target, err) && db->dialect->check_deferred(db, err), true, err))
         return true;
-    return err->kind == ERR_DATA && delivery_visit(delivery, sift_slab, &(struct sifting){delivery, target}, err);
+    return err->kind == ERR_DATA && delivery_visit(delivery, bisect_slab, &(struct bisection){delivery, target}, err);
 }
 
-static bool sift_round(void *context, const struct merge_round *round, struct error *err) {
-    struct sifting *sifting = context;
-    sifting->round = round;
-    return sift(sifting, round->changes->selection, err);
+static bool bisect_round(void *context, const struct merge_round *round, struct error *err) {
+    struct bisection *bisection = context;
+    bisection->round = round;
+    return bisect(bisection, round->changes->selection, err);
 }
 
 static bool fit_changes(const void *context, struct arena *arena, struct row_record *slab, const struct type *spooled,
@@ -216,5 +217,5 @@ bool deliver_changes(const struct delivery *delivery, const struct target *targe
     struct merge_filter filter = {delivery->held, fit_changes, delivery};
     struct merge_reading reading = {delivery->spool, delivery->marker, delivery->receipt,
                                     ROUND_BYTES,     db->zone,         delivery->fit ? &filter : NULL};
-    return merge_read(&reading, sift_round, &(struct sifting){delivery, target}, err);
+    return merge_read(&reading, bisect_round, &(struct bisection){delivery, target}, err);
 }

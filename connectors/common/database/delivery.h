@@ -13,9 +13,9 @@ struct delivery {
     struct commit_marker marker;
     const struct type *schema; /* Of the spooled rows, or of the merge's shape. */
     struct str receipt;        /* The spool's, or the merge's. */
-    const struct type *held;   /* What the database gets of them. */
-    const struct fit *fit;     /* From the one to the other; NULL when they are the same. */
-    uint64_t *fitted_count;    /* Rows of which those that do not fit are refused already. */
+    const struct type *held;   /* The columns and types that the database gets. */
+    const struct fit *fit;     /* From `schema` to `held`; NULL when they are the same. */
+    uint64_t *fitted_count;    /* How many rows have been fitted, and refused if they did not fit. */
 };
 
 bool deliver_rows(const struct delivery *delivery, const struct target *target, struct error *err);
@@ -24,9 +24,10 @@ bool deliver_changes(const struct delivery *delivery, const struct target *targe
 /* statements.c */
 bool deliver_to_statements(const struct delivery *delivery, struct statements statements, struct error *err);
 
-/* What those share. */
+/* What those three share. */
 
-/* Starts an attempt. Its end undoes it unless it was `done` and is to be kept, and returns whether all went well. */
+/* A savepoint. attempt_end rolls back to it unless `done` and `keep` are both set, and returns whether all went well.
+ */
 bool attempt_begin(struct database *db, struct error *err);
 bool attempt_end(struct database *db, bool done, bool keep, struct error *err);
 
@@ -37,5 +38,6 @@ bool delivery_visit(const struct delivery *delivery, slab_visitor *visit, void *
 /* All rows, in one load. */
 bool delivery_load_whole(const struct delivery *delivery, const struct target *target, struct error *err);
 /* Loads what it can of `rows`, which are the slab's with perhaps more columns, and refuses the others. */
-bool delivery_load_sifting(const struct delivery *delivery, const struct target *target, const struct row_record *slab,
-                           const struct batch *rows, uint64_t first, struct error *err);
+bool delivery_load_bisecting(const struct delivery *delivery, const struct target *target,
+                             const struct row_record *slab, const struct batch *rows, uint64_t first,
+                             struct error *err);

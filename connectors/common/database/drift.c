@@ -3,30 +3,30 @@
 #include "connectors/common/database/sql_text.h"
 #include "core/data/inferred_column.h"
 
-struct drifting {
+struct advice_context {
     const struct dialect *dialect;
-    const struct table_wish *wish;
+    const struct table_spec *spec;
     struct table_column *columns;
     size_t count;
 };
 
 static const char *advise(const void *context, struct arena *arena, const struct misfit *misfit) {
-    const struct drifting *drifting = context;
-    const struct dialect *dialect = drifting->dialect;
+    const struct advice_context *advice_context = context;
+    const struct dialect *dialect = advice_context->dialect;
     if (!misfit->held) {
         if (dialect->takes_name && !dialect->takes_name(misfit->column->name, false))
             return advise_renaming(arena, misfit);
         return arena_printf(arena, "have the table's owner run `%s`",
-                            target_add_column_sql(dialect, arena, drifting->wish, misfit->column));
+                            target_add_column_sql(dialect, arena, advice_context->spec, misfit->column));
     }
     if (!dialect->widest_number || !type_is_numeric(misfit->held) || !type_is_numeric(misfit->field->type))
         return advise_new_column(arena, misfit);
     const char *name =
-        sql_quote(arena, table_find_column(drifting->columns, drifting->count, misfit->column->name)->name);
+        sql_quote(arena, table_find_column(advice_context->columns, advice_context->count, misfit->column->name)->name);
     const char *type = arena_printf(arena, "%s%s", dialect->widest_number, misfit->field == misfit->column ? "" : "[]");
     /* A floating-point number keeps all its digits only by way of its text. */
     return arena_printf(arena, "have the table's owner run `ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %s::text::%s`",
-                        drifting->wish->name.sql, name, type, name, type);
+                        advice_context->spec->name.sql, name, type, name, type);
 }
 
 static const struct type *stored_type(const struct dialect *dialect, const struct rescuer *rescuer, struct arena *arena,
@@ -41,10 +41,10 @@ static const struct type *stored_type(const struct dialect *dialect, const struc
     return !column->stored || may_round ? given : dialect->held_type(arena, column, given);
 }
 
-const struct fit *table_follow_drift(const struct dialect *dialect, const struct rescuer *rescuer, struct arena *arena,
-                                     struct table_wish *wish, struct table_column *columns, size_t count) {
+const struct fit *table_resolve_drift(const struct dialect *dialect, const struct rescuer *rescuer, struct arena *arena,
+                                      struct table_spec *spec, struct table_column *columns, size_t count) {
     if (!rescuer) return NULL;
-    struct merge_shape shape = wish->shape;
+    struct merge_shape shape = spec->shape;
     shape.schema = rescuer_mark(rescuer, arena, shape.schema);
     enum column_need *needs = merge_needs(arena, &shape);
     struct field *stored = NULL;
@@ -59,38 +59,38 @@ const struct fit *table_follow_drift(const struct dialect *dialect, const struct
     }
     struct holding holding = {.inferred_columns = rescuer->inferred_columns,
                               .needs = needs,
-                              .may_add = !count || wish->adds_columns,
-                              .is_strict = wish->is_strict,
+                              .may_add = !count || spec->adds_columns,
+                              .is_strict = spec->is_strict,
                               .takes_name = dialect->takes_name,
                               .nests_as_json = true};
     const struct type *held = merge_target_columns(arena, &holding, &shape, type_struct(arena, stored, stored_count));
-    wish->shape = merge_shape_as(arena, &shape, held);
+    spec->shape = merge_shape_as(arena, &shape, held);
     return fit_new(arena, &(struct fit_rules){rescuer, shape.schema, held, needs, .merges = shape.key_count > 0,
                                               .floats_are_digits = dialect->floats_are_digits, .advise = advise,
-                                              .context = &(struct drifting){dialect, wish, columns, count}});
+                                              .context = &(struct advice_context){dialect, spec, columns, count}});
 }
 
-bool target_follow_drift(struct database *db, const struct rescuer *rescuer, struct arena *arena,
-                         struct table_wish *wish, const struct fit **fit, struct error *err) {
+bool target_resolve_drift(struct database *db, const struct rescuer *rescuer, struct arena *arena,
+                          struct table_spec *spec, const struct fit **fit, struct error *err) {
     const struct dialect *dialect = db->dialect;
     struct table_column *columns;
     size_t count;
     *fit = NULL;
     if (!rescuer) return true;
-    if (!dialect->describe_table(db, arena, wish->name, &columns, &count, err)) return false;
-    if (count && wish->adds_columns && dialect->may_alter_sql &&
-        table_lacks_a_column(wish->shape.schema, columns, count)) {
+    if (!dialect->describe_table(db, arena, spec->name, &columns, &count, err)) return false;
+    if (count && spec->adds_columns && dialect->may_alter_sql &&
+        table_lacks_a_column(spec->shape.schema, columns, count)) {
         struct cells cells = {.arena = arena};
-        if (!dialect->execute(db, dialect->may_alter_sql, (const char *[]){wish->name.sql, NULL}, &cells, err))
+        if (!dialect->execute(db, dialect->may_alter_sql, (const char *[]){spec->name.sql, NULL}, &cells, err))
             return false;
-        wish->adds_columns = cells.count > 0;
+        spec->adds_columns = cells.count > 0;
     }
-    *fit = table_follow_drift(dialect, rescuer, arena, wish, columns, count);
+    *fit = table_resolve_drift(dialect, rescuer, arena, spec, columns, count);
     return true;
 }
 
-const struct fit *statements_follow_drift(const struct dialect *dialect, const struct rescuer *rescuer,
-                                          struct arena *arena, const struct type **schema) {
+const struct fit *statements_resolve_drift(const struct dialect *dialect, const struct rescuer *rescuer,
+                                           struct arena *arena, const struct type **schema) {
     if (!rescuer || !dialect->takes_name) return NULL;
     const struct type *given = rescuer_mark(rescuer, arena, *schema);
     struct field *fields = NULL;

@@ -1,13 +1,17 @@
 /*
- * A batch is spooled until it has committed, and then written in one transaction with the sink's mark. A receipt is
+ * A batch is spooled until it has committed, and then written in one transaction with its commit marker. A receipt is
  * a letter for what to do, and then the merge's receipt, or else the rows' schema and the spool's. This is part of
  * the checkpoint's format.
+ *
+ * `publish` may run beside the next batch's `begin`, `encode` and `append`. Those three use only the spool and the
+ * bound merge, which never changes. The connection belongs to `publish`, which takes all that it knows of the batch
+ * from the receipt.
  */
 #include "connectors/common/database/sink.h"
 
 #include "connectors/common/database/delivery.h"
 #include "connectors/common/database/drift.h"
-#include "connectors/common/database/marks.h"
+#include "connectors/common/database/marker.h"
 #include "connectors/common/database/sql_text.h"
 #include "connectors/common/database/targets.h"
 #include "core/base/crash_point.h"
@@ -25,7 +29,7 @@ const struct option_def database_sink_option_defs[] = {
      .offset = offsetof(struct database_sink_options, merge_schema),
      .doc =
          "Adds the columns that `table` lacks, where otherwise the pipeline stops, or an inferred one is rescued. By "
-         "default it is on when a source learns its schema."},
+         "default it is on when a source infers its schema."},
     {.name = "sql",
      .type = OPT_NODE,
      .offset = offsetof(struct database_sink_options, sql),
@@ -39,11 +43,11 @@ struct database_sink {
     struct database *db;
     const char *name;
     enum action action;
-    struct table_wish wish;
+    struct table_spec spec;
     const struct merge *merge;
     struct rescuer *rescuer;
     struct statements statements; /* None when it writes to a table. */
-    struct marks marks;
+    struct table_name marker_table;
     struct spool spool;
 };
 
@@ -71,23 +75,23 @@ static bool bind_destination(struct database_sink *sink, const struct connector_
                         "%s goes with 'table'; with 'sql', the statements alone say what is written", option);
     }
     if (options->sql) return bind_sql(sink, binding, options->sql);
-    bool named = table_name_bind(binding, sink->db->dialect, options->table, &sink->wish.name);
+    bool named = table_name_bind(binding, sink->db->dialect, options->table, &sink->spec.name);
     if (!options->merge) return named;
     struct merge *merge = merge_bind(binding, options->merge);
     if (!merge) return false;
     merge->traced = true;
     sink->merge = merge;
-    sink->wish.shape = merge->shape;
+    sink->spec.shape = merge->shape;
     return named;
 }
 
 static bool check_columns(const struct database_sink *sink, const struct connector_binding *binding) {
-    struct table_wish wish = sink->wish;
+    struct table_spec spec = sink->spec;
     if (sink->statements.count)
-        (void)statements_follow_drift(sink->db->dialect, sink->rescuer, binding->arena, &wish.shape.schema);
+        (void)statements_resolve_drift(sink->db->dialect, sink->rescuer, binding->arena, &spec.shape.schema);
     else
-        (void)table_follow_drift(sink->db->dialect, sink->rescuer, binding->arena, &wish, NULL, 0);
-    const struct type *schema = wish.shape.schema;
+        (void)table_resolve_drift(sink->db->dialect, sink->rescuer, binding->arena, &spec, NULL, 0);
+    const struct type *schema = spec.shape.schema;
     for (size_t i = 0; i < schema->field_count; i++)
         if (strlen(schema->fields[i].name) > sink->db->dialect->longest_name)
             return diagnose(binding->diagnostics, node_pos(binding->node, "from"),
@@ -105,14 +109,14 @@ struct sink *database_sink_bind(const struct connector_binding *binding, const s
     sink->name = binding->name;
     sink->action = options->merge ? MERGE : binding->mode == MODE_COMPLETE ? REPLACE : APPEND;
     sink->rescuer = rescuer_bind(binding);
-    sink->wish = (struct table_wish){.shape.schema = binding->schema,
+    sink->spec = (struct table_spec){.shape.schema = binding->schema,
                                      .adds_columns = node_get(binding->node, "merge_schema") ? options->merge_schema
                                                                                              : sink->rescuer != NULL,
                                      .is_replaced = sink->action == REPLACE};
     if (!bind_destination(sink, binding, options) || !check_columns(sink, binding)) return NULL;
 
-    sink->marks = (struct marks){db, table_name_of(arena, sink->wish.name.schema, "_weir_marks")};
-    const char *what = options->sql ? "statements" : arena_printf(arena, "table %s", sink->wish.name.sql);
+    sink->marker_table = table_name_of(arena, sink->spec.name.schema, "_weir_marks");
+    const char *what = options->sql ? "statements" : arena_printf(arena, "table %s", sink->spec.name.sql);
     sink->base = (struct sink){type, db->place ? arena_printf(arena, "%s in %s", what, db->place) : what};
     sink->base.merges = sink->merge != NULL;
     sink->base.is_key = sink->merge ? sink->merge->is_key : NULL;
@@ -124,34 +128,32 @@ bool database_sink_check(const struct sink *base, struct arena *arena, const str
     const struct database_sink *sink = (const struct database_sink *)base;
     struct database *db = sink->db;
     if (!db->dialect->peek || sink->statements.count) return true;
-    static const struct cancel never;
-    db->context = &(struct connector_context){.stopping = &never};
+    db->context = &(struct connector_context){0};
     struct table_column *columns;
     size_t count;
     struct error unread; /* `open` reports it. */
     bool found = db->dialect->peek(db) &&
-                 db->dialect->describe_table(db, arena, sink->wish.name, &columns, &count, &unread) && count;
+                 db->dialect->describe_table(db, arena, sink->spec.name, &columns, &count, &unread) && count;
     db->dialect->disconnect(db);
     db->context = NULL;
     if (!found) return true;
-    struct table_wish wish = sink->wish;
-    *fit = table_follow_drift(db->dialect, sink->rescuer, arena, &wish, columns, count);
-    return target_compare(db->dialect, arena, &wish, columns, count, err);
+    struct table_spec spec = sink->spec;
+    *fit = table_resolve_drift(db->dialect, sink->rescuer, arena, &spec, columns, count);
+    return target_compare(db->dialect, arena, &spec, columns, count, err);
 }
 
 /* Finds what is wrong with the database before any input is taken. */
-static bool look_ahead(struct database_sink *sink, struct commit_marker pending, struct error *err) {
+static bool verify_database(struct database_sink *sink, const struct sink_recovery *recovery, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct database *db = sink->db;
     struct target target;
-    bool arrived;
-    if (!db->dialect->begin(db, true, err) || !marks_lock(&sink->marks, pending, &arrived, err)) return false;
-    struct table_wish wish = sink->wish;
+    if (!db->dialect->begin(db, true, err) || !database_marker_lock(db, sink->marker_table, NULL, err)) return false;
+    struct table_spec spec = sink->spec;
     const struct fit *fit;
-    wish.is_strict = sink->marks.published.batch_id < 0 && pending.batch_id < 0;
-    if (!sink->statements.count && !(sink->rescuer && merge_awaits_type(&wish.shape)) &&
-        !(target_follow_drift(db, sink->rescuer, arena, &wish, &fit, err) &&
-          target_prepare(db, arena, &wish, &target, err)))
+    spec.is_strict = recovery->published.batch_id < 0 && recovery->pending.batch_id < 0;
+    if (!sink->statements.count && !(sink->rescuer && merge_awaits_type(&spec.shape)) &&
+        !(target_resolve_drift(db, sink->rescuer, arena, &spec, &fit, err) &&
+          target_prepare(db, arena, &spec, &target, err)))
         return false;
     return database_run(db, "COMMIT", err);
 }
@@ -161,10 +163,8 @@ bool database_sink_open(struct sink *base, const struct connector_context *conte
     struct database_sink *sink = (struct database_sink *)base;
     sink->db->context = context;
     rescuer_open(sink->rescuer, context);
-    sink->marks.published = recovery->published;
-    sink->marks.was_reset = recovery->was_reset;
     if (!spool_open(&sink->spool, context, recovery, err)) return false;
-    if (look_ahead(sink, recovery->pending, err)) return true;
+    if (verify_database(sink, recovery, err)) return true;
     database_fail(sink->db, err);
     if (err->kind != ERR_TRANSIENT) return false;
     report(context->reporter, REPORT_WARNING, "sink '%s': %s; trying again when there is output", sink->name,
@@ -201,7 +201,7 @@ bool database_sink_stage(struct sink *base, struct buffer *receipt, struct error
         return false;
     if (!staged.length && sink->action != REPLACE) return true;
     buffer_append_char(receipt, (char)sink->action);
-    if (!sink->merge) receipt_put_schema(receipt, sink->wish.shape.schema);
+    if (!sink->merge) receipt_put_schema(receipt, sink->spec.shape.schema);
     buffer_append(receipt, staged.data, staged.length);
     return true;
 }
@@ -210,21 +210,21 @@ static bool write_batch(const struct database_sink *sink, struct arena *arena, e
                         struct delivery *delivery, struct error *err) {
     delivery->held = delivery->schema;
     if (sink->statements.count) {
-        delivery->fit = statements_follow_drift(sink->db->dialect, sink->rescuer, arena, &delivery->held);
+        delivery->fit = statements_resolve_drift(sink->db->dialect, sink->rescuer, arena, &delivery->held);
         return deliver_to_statements(delivery, sink->statements, err);
     }
-    struct table_wish wish = sink->wish;
-    wish.shape = (struct merge_shape){.schema = delivery->schema};
+    struct table_spec spec = sink->spec;
+    spec.shape = (struct merge_shape){.schema = delivery->schema};
     struct target target;
-    if (action == MERGE && !merge_staged_shape(arena, delivery->receipt, &wish.shape, err)) return false;
-    if (action == MERGE) delivery->schema = wish.shape.schema;
-    if (!target_follow_drift(sink->db, sink->rescuer, arena, &wish, &delivery->fit, err) ||
-        !target_prepare(sink->db, arena, &wish, &target, err))
+    if (action == MERGE && !merge_staged_shape(arena, delivery->receipt, &spec.shape, err)) return false;
+    if (action == MERGE) delivery->schema = spec.shape.schema;
+    if (!target_resolve_drift(sink->db, sink->rescuer, arena, &spec, &delivery->fit, err) ||
+        !target_prepare(sink->db, arena, &spec, &target, err))
         return false;
-    delivery->held = wish.shape.schema;
+    delivery->held = spec.shape.schema;
     if (sink->db->dialect->examine && !sink->db->dialect->examine(sink->db, &target, action == REPLACE, err))
         return false;
-    if (action == MERGE) return deliver_changes(delivery, &target, &wish.shape, err);
+    if (action == MERGE) return deliver_changes(delivery, &target, &spec.shape, err);
     /* TRUNCATE would be faster, but would block readers or show them an empty table. */
     if (action == REPLACE && !database_run(sink->db, arena_printf(arena, "DELETE FROM %s", target.table), err))
         return false;
@@ -235,9 +235,10 @@ static bool transact(const struct database_sink *sink, struct arena *arena, enum
                      struct delivery *delivery, struct error *err) {
     struct database *db = sink->db;
     bool arrived;
-    if (!db->dialect->begin(db, true, err) || !marks_lock(&sink->marks, delivery->marker, &arrived, err)) return false;
+    if (!db->dialect->begin(db, true, err) || !database_marker_lock(db, sink->marker_table, &arrived, err))
+        return false;
     if (arrived) return database_run(db, "ROLLBACK", err);
-    if (!refusals_clear(db->context, err) || !marks_write(&sink->marks, delivery->marker, err) ||
+    if (!refusals_clear(db->context, err) || !database_marker_write(db, sink->marker_table, delivery->marker, err) ||
         !write_batch(sink, arena, action, delivery, err))
         return false;
     CRASH_POINT("database_written");
@@ -256,15 +257,12 @@ bool database_sink_publish(struct sink *base, struct commit_marker marker, struc
     struct delivery delivery = {sink->db, &sink->spool, marker, .receipt = {receipt.data + 1, receipt.length - 1},
                                 .fitted_count = &(uint64_t){0}};
     if (action != MERGE && !(delivery.schema = receipt_take_schema(arena, &delivery.receipt, err))) return false;
-    if (!transact(sink, arena, action, &delivery, err)) {
-        database_fail(sink->db, err);
-        if (err->kind != ERR_FATAL) return false;
-        struct error cause = *err;
-        error_set(err, ERR_FATAL, "%.900s. The batch is safe, and is written at the next start", cause.message);
-        return error_remedy(err, cause.remedy);
-    }
-    sink->marks.published = marker;
-    return true;
+    if (transact(sink, arena, action, &delivery, err)) return true;
+    database_fail(sink->db, err);
+    if (err->kind != ERR_FATAL) return false;
+    struct error cause = *err;
+    error_set(err, ERR_FATAL, "%.900s. The batch is safe, and is written at the next start", cause.message);
+    return error_remedy(err, cause.remedy);
 }
 
 bool database_sink_release(struct sink *base, struct commit_marker marker, struct error *err) {

@@ -27,7 +27,7 @@ void database_sink_close(struct sink *base);
 
 /* All of a sink_type but its name, its options and `bind`. */
 #define DATABASE_SINK_CALLS                                                                                            \
-    .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE, .check = database_sink_check,                \
-    .open = database_sink_open, .begin = database_sink_begin, .encode = database_sink_encode,                          \
-    .append = database_sink_append, .stage = database_sink_stage, .publish = database_sink_publish,                    \
-    .release = database_sink_release, .close = database_sink_close
+    .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE, .capabilities = SINK_OVERLAPS,               \
+    .check = database_sink_check, .open = database_sink_open, .begin = database_sink_begin,                            \
+    .encode = database_sink_encode, .append = database_sink_append, .stage = database_sink_stage,                      \
+    .publish = database_sink_publish, .release = database_sink_release, .close = database_sink_close

@@ -13,7 +13,7 @@
 #define NUMBERED "_weir_rows"
 #define NUMBER "_weir_number"
 
-struct culprit {
+struct bad_row {
     uint64_t number;
     const char *message;
 };
@@ -26,8 +26,8 @@ struct search {
     struct target batch, numbered;
     const char *fill_sql;
     uint64_t row_count;
-    struct culprit *culprits;
-    size_t culprit_count, refused_count;
+    struct bad_row *bad_rows;
+    size_t bad_row_count, refused_count;
 };
 
 static bool run_statements(const struct search *search, struct error *err) {
@@ -49,33 +49,33 @@ static bool run_on_range(const struct search *search, const char *sql, uint64_t 
     return search->db->dialect->execute(search->db, sql, (const char *[]){low, high, NULL}, NULL, err);
 }
 
-/* Runs the statements over the rows from `from` up to `to`, less the culprits. */
+/* Runs the statements over the rows from `from` up to `to`, less the bad rows found so far. */
 static bool try_range(const struct search *search, uint64_t from, uint64_t to, bool keep, struct error *err) {
     return attempt_begin(search->db, err) &&
            attempt_end(search->db, run_on_range(search, search->fill_sql, from, to, err) && run_statements(search, err),
                        keep, err);
 }
 
-static bool add_culprit(struct search *search, uint64_t number, const char *message, struct error *err) {
-    ARENA_PUSH(search->arena, search->culprits, search->culprit_count,
-               (struct culprit){number, arena_strdup(search->arena, message)});
+static bool add_bad_row(struct search *search, uint64_t number, const char *message, struct error *err) {
+    ARENA_PUSH(search->arena, search->bad_rows, search->bad_row_count,
+               (struct bad_row){number, arena_strdup(search->arena, message)});
     return run_on_range(search, "DELETE FROM " NUMBERED " WHERE " NUMBER " >= $1 AND " NUMBER " < $2", number,
                         number + 1, err);
 }
 
-/* Takes out rows until the statements pass over the range. */
+/* Takes out rows until the statements succeed on the range. */
 static bool clear_range(struct search *search, uint64_t from, uint64_t to, struct error *err) {
     if (try_range(search, from, to, false, err)) return true;
     if (err->kind != ERR_DATA) return false;
-    if (to - from == 1) return add_culprit(search, from, err->message, err);
+    if (to - from == 1) return add_bad_row(search, from, err->message, err);
     uint64_t good = from + (to - from) / 2;
-    size_t known = search->culprit_count;
+    size_t known = search->bad_row_count;
     struct error fault = *err;
     if (!clear_range(search, from, good, err) || !clear_range(search, good, to, err)) return false;
 
-    /* Rows that pass apart can fail together, as two with one key do. The later one goes. */
+    /* Rows that succeed apart can fail together, as two with one key do. The later row is then refused. */
     while (good < to) {
-        if (search->culprit_count > known) {
+        if (search->bad_row_count > known) {
             if (try_range(search, from, to, false, err)) return true;
             if (err->kind != ERR_DATA) return false;
             fault = *err;
@@ -91,7 +91,7 @@ static bool clear_range(struct search *search, uint64_t from, uint64_t to, struc
                 bad = middle;
             }
         }
-        if (!add_culprit(search, good++, fault.message, err)) return false;
+        if (!add_bad_row(search, good++, fault.message, err)) return false;
     }
     return true;
 }
@@ -105,7 +105,7 @@ static bool load_numbered(void *context, struct arena *arena, const struct row_r
     rows->columns[last] = column_new(arena, type_of(TYPE_BIGINT), rows->size);
     for (uint32_t row = 0; row < rows->size; row++) column_set_i64(rows->columns[last], row, (int64_t)(first + row));
     search->row_count = first + rows->size;
-    return delivery_load_sifting(search->delivery, &search->numbered, slab, rows, first, err);
+    return delivery_load_bisecting(search->delivery, &search->numbered, slab, rows, first, err);
 }
 
 static bool make_numbered(struct search *search, struct error *err) {
@@ -123,20 +123,20 @@ static bool make_numbered(struct search *search, struct error *err) {
            database_run(search->db, "CREATE INDEX _weir_numbers ON " NUMBERED " (" NUMBER ")", err);
 }
 
-static int compare_culprits(const void *a, const void *b) {
-    const struct culprit *left = a, *right = b;
+static int compare_bad_rows(const void *a, const void *b) {
+    const struct bad_row *left = a, *right = b;
     return (left->number > right->number) - (left->number < right->number);
 }
 
-static bool refuse_culprits(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
+static bool refuse_bad_rows(void *context, struct arena *arena, const struct row_record *slab, uint64_t first,
                             struct error *err) {
     (void)arena;
     struct search *search = context;
-    for (; search->refused_count < search->culprit_count; search->refused_count++) {
-        const struct culprit *culprit = &search->culprits[search->refused_count];
-        if (culprit->number >= first + slab->rows->size) break;
-        uint32_t row = (uint32_t)(culprit->number - first);
-        struct refusal refusal = {culprit->number, slab->provenance, row, .message = culprit->message};
+    for (; search->refused_count < search->bad_row_count; search->refused_count++) {
+        const struct bad_row *bad_row = &search->bad_rows[search->refused_count];
+        if (bad_row->number >= first + slab->rows->size) break;
+        uint32_t row = (uint32_t)(bad_row->number - first);
+        struct refusal refusal = {bad_row->number, slab->provenance, row, .message = bad_row->message};
         if (!refusals_add_row(search->db->context, slab->rows, row, refusal, err)) return false;
     }
     return true;
@@ -152,11 +152,11 @@ static bool run_without_bad_rows(struct search *search, struct error *err) {
             return error_prefix(err, "`sql` fails even without any row, so no row is to blame");
     }
     if (!clear_range(search, 0, search->row_count, err)) return false;
-    if (search->culprit_count) {
-        qsort(search->culprits, search->culprit_count, sizeof(struct culprit), compare_culprits);
-        if (!delivery_visit(search->delivery, refuse_culprits, search, err)) return false;
+    if (search->bad_row_count) {
+        qsort(search->bad_rows, search->bad_row_count, sizeof(struct bad_row), compare_bad_rows);
+        if (!delivery_visit(search->delivery, refuse_bad_rows, search, err)) return false;
     }
-    return (search->culprit_count >= search->row_count || try_range(search, 0, search->row_count, true, err)) &&
+    return (search->bad_row_count >= search->row_count || try_range(search, 0, search->row_count, true, err)) &&
            database_run(search->db, "DROP TABLE " NUMBERED, err);
 }
 

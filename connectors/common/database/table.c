@@ -1,4 +1,4 @@
-/* Each load is one read-only transaction. Without a declared schema, the table follows the database's columns. */
+/* Each load is one read-only transaction. Without a declared schema, the database's columns are inferred. */
 #include "connectors/common/database/table.h"
 
 #include "connectors/common/database/sql_split.h"
@@ -34,7 +34,7 @@ struct database_table {
     const bool *needed;
     bool loaded, reading;
     uint64_t loaded_version, offered_version;
-    int64_t looked_us;   /* On the steady clock: when it was last asked for its version. */
+    int64_t checked_us;  /* On the steady clock: when it was last asked for its version. */
     struct arena *arena; /* For one load, as is the rest. */
     const char *found_schema;
     const char **names; /* Of the needed columns. */
@@ -101,8 +101,8 @@ void database_table_close(struct source *base) {
 bool database_table_plan(struct source *base, struct offer *offer, struct error *err) {
     struct database_table *table = (struct database_table *)base;
     struct database *db = table->db;
-    if (!table->loaded || clock_steady_us() - table->looked_us >= table->refresh_us) {
-        table->looked_us = clock_steady_us();
+    if (!table->loaded || clock_steady_us() - table->checked_us >= table->refresh_us) {
+        table->checked_us = clock_steady_us();
         if (!db->dialect->version(db, table->name, &table->offered_version, err)) return database_fail(db, err);
     }
     offer->has_data = !table->loaded || table->offered_version != table->loaded_version;
@@ -110,7 +110,7 @@ bool database_table_plan(struct source *base, struct offer *offer, struct error 
     return true;
 }
 
-/* Starts the transaction, and sets `found_schema` for a table that learns. */
+/* Starts the transaction, and sets `found_schema` for a table whose schema is inferred. */
 static bool describe(struct database_table *table, struct result_column **columns, size_t *count, struct error *err) {
     struct database *db = table->db;
     arena_reset(table->arena);
@@ -141,7 +141,7 @@ static const struct result_column *find_column(const struct result_column *colum
     return alike;
 }
 
-/* Leaves `reading` unset when the columns have changed, which `infer` then tells. */
+/* Leaves `reading` unset when the columns have changed, which `infer` then reports. */
 static bool start_reading(struct database_table *table, struct error *err) {
     struct result_column *columns;
     size_t count;
@@ -207,7 +207,7 @@ bool database_table_read(struct source *base, struct piece *piece, void *work) {
     return piece_emit(piece, work);
 }
 
-bool database_table_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+bool database_table_infer(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
     (void)offer;
     struct database_table *table = (struct database_table *)base;
     struct result_column *columns;

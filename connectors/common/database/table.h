@@ -5,7 +5,7 @@
 
 struct database_table_options {
     struct snippet table, query, schema;
-    int64_t refresh_us; /* How long after one look at the database the next may come. */
+    int64_t refresh_us; /* The least time between two checks for changes. */
 };
 
 extern const struct option_def database_table_option_defs[];
@@ -17,10 +17,10 @@ bool database_table_open(struct source *base, const struct connector_context *co
 bool database_table_plan(struct source *base, struct offer *offer, struct error *err);
 enum claim database_table_claim(struct source *base, struct piece *piece, void **work);
 bool database_table_read(struct source *base, struct piece *piece, void *work);
-bool database_table_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err);
+bool database_table_infer(struct source *base, struct buffer *learned, struct offer *offer, struct error *err);
 void database_table_close(struct source *base);
 
 /* All of a source_type but its name, its options and `bind`. */
 #define DATABASE_TABLE_CALLS                                                                                           \
     .lag_unit = "rows", .open = database_table_open, .plan = database_table_plan, .claim = database_table_claim,       \
-    .read = database_table_read, .infer = database_table_learn, .close = database_table_close
+    .read = database_table_read, .infer = database_table_infer, .close = database_table_close

@@ -16,14 +16,14 @@ static const char *create_sql(const struct database *db, struct arena *arena, co
     return buffer_text(&sql);
 }
 
-static bool create(struct database *db, struct arena *arena, const struct table_wish *wish, struct error *err) {
-    const char *table = wish->name.sql, *sql = create_sql(db, arena, "TABLE", table, &wish->shape);
-    const char *clause = wish->is_replaced ? db->dialect->replaceable_clause : NULL;
-    if (!wish->is_ours) report(db->context->reporter, REPORT_INFO, "creating the table %s", table);
+static bool create(struct database *db, struct arena *arena, const struct table_spec *spec, struct error *err) {
+    const char *table = spec->name.sql, *sql = create_sql(db, arena, "TABLE", table, &spec->shape);
+    const char *clause = spec->is_replaced ? db->dialect->replaceable_clause : NULL;
+    if (!spec->is_internal) report(db->context->reporter, REPORT_INFO, "creating the table %s", table);
     if (database_run(db, sql, err))
         return !clause || database_run(db, arena_printf(arena, "ALTER TABLE %s %s", table, clause), err);
     /* The user cannot know what a table of weir's own looks like. */
-    if (wish->is_ours && db->dialect->has_rights && err->kind == ERR_FATAL)
+    if (spec->is_internal && db->dialect->has_rights && err->kind == ERR_FATAL)
         error_set(err, ERR_FATAL,
                   "%s. Grant the sink's user SELECT, INSERT and UPDATE on it, once the schema's owner has run: %s",
                   arena_strdup(arena, err->message), sql);
@@ -58,30 +58,30 @@ struct table_column *table_find_column(struct table_column *columns, size_t coun
     return alike;
 }
 
-const char *target_add_column_sql(const struct dialect *dialect, struct arena *arena, const struct table_wish *wish,
+const char *target_add_column_sql(const struct dialect *dialect, struct arena *arena, const struct table_spec *spec,
                                   const struct field *field) {
-    return arena_printf(arena, "ALTER TABLE %s ADD COLUMN %s %s", wish->name.sql, sql_quote(arena, field->name),
+    return arena_printf(arena, "ALTER TABLE %s ADD COLUMN %s %s", spec->name.sql, sql_quote(arena, field->name),
                         dialect->column_type(arena, field->type));
 }
 
-bool target_compare(const struct dialect *dialect, struct arena *arena, const struct table_wish *wish,
+bool target_compare(const struct dialect *dialect, struct arena *arena, const struct table_spec *spec,
                     struct table_column *columns, size_t count, struct error *err) {
-    const struct type *schema = wish->shape.schema;
+    const struct type *schema = spec->shape.schema;
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct field *field = &schema->fields[i];
         struct table_column *column = table_find_column(columns, count, field->name);
-        if (!column && wish->adds_columns) continue;
+        if (!column && spec->adds_columns) continue;
         if (!column)
             return error_set(err, ERR_FATAL,
                              "the table %s has no column '%s'. Leave it out of the stream, set `merge_schema: true`, "
                              "or run: %s",
-                             wish->name.sql, field->name, target_add_column_sql(dialect, arena, wish, field));
+                             spec->name.sql, field->name, target_add_column_sql(dialect, arena, spec, field));
         if (column->refused_types & 1U << field->type->id)
             return error_set(
                 err, ERR_FATAL,
                 "the column '%s' of the table %s is %s, and would refuse every %s that the stream has "
                 "for it; change the column's type or, if that changes none of its values, CAST it in the stream",
-                column->name, wish->name.sql, column->type, type_name(arena, field->type));
+                column->name, spec->name.sql, column->type, type_name(arena, field->type));
         column->required = false;
     }
     for (size_t i = 0; i < count; i++)
@@ -89,7 +89,7 @@ bool target_compare(const struct dialect *dialect, struct arena *arena, const st
             return error_set(err, ERR_FATAL,
                              "the table %s needs a value for '%s', which the stream does not have, so it would refuse "
                              "every row; add that column to the stream, or give it a default",
-                             wish->name.sql, columns[i].name);
+                             spec->name.sql, columns[i].name);
     return true;
 }
 
@@ -99,20 +99,20 @@ bool table_lacks_a_column(const struct type *schema, struct table_column *column
     return false;
 }
 
-bool target_prepare(struct database *db, struct arena *arena, const struct table_wish *wish, struct target *target,
+bool target_prepare(struct database *db, struct arena *arena, const struct table_spec *spec, struct target *target,
                     struct error *err) {
     const struct dialect *dialect = db->dialect;
-    const struct type *schema = wish->shape.schema;
-    *target = target_as_created(arena, wish->name.sql, schema);
+    const struct type *schema = spec->shape.schema;
+    *target = target_as_created(arena, spec->name.sql, schema);
     struct table_column *columns = NULL;
     size_t count = 0;
-    if (!dialect->describe_table(db, arena, wish->name, &columns, &count, err)) return false;
+    if (!dialect->describe_table(db, arena, spec->name, &columns, &count, err)) return false;
     if (dialect->creation_sql && table_lacks_a_column(schema, columns, count) &&
         !(database_run(db, dialect->creation_sql, err) &&
-          dialect->describe_table(db, arena, wish->name, &columns, &count, err)))
+          dialect->describe_table(db, arena, spec->name, &columns, &count, err)))
         return false;
-    if (!count) return create(db, arena, wish, err);
-    if (!target_compare(dialect, arena, wish, columns, count, err)) return false;
+    if (!count) return create(db, arena, spec, err);
+    if (!target_compare(dialect, arena, spec, columns, count, err)) return false;
 
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct field *field = &schema->fields[i];
@@ -124,8 +124,8 @@ bool target_prepare(struct database *db, struct arena *arena, const struct table
             continue;
         }
         report(db->context->reporter, REPORT_INFO, "adding the column '%s' to the table %s", field->name,
-               wish->name.sql);
-        if (!database_run(db, target_add_column_sql(dialect, arena, wish, field), err))
+               spec->name.sql);
+        if (!database_run(db, target_add_column_sql(dialect, arena, spec, field), err))
             return error_prefix(err, "cannot add the column '%s'", field->name);
     }
     return true;
