@@ -1,5 +1,7 @@
 #include "connectors/kafka/advice.h"
 
+#include "connectors/kafka/workarounds.h"
+
 #include <strings.h>
 
 static const char *mechanism_of(const struct kafka_settings *settings) {
@@ -9,22 +11,15 @@ static const char *mechanism_of(const struct kafka_settings *settings) {
 }
 
 static const char *refused_login(const struct kafka_settings *settings, struct arena *arena) {
-    const char *mechanism = mechanism_of(settings);
+    const char *mechanism = mechanism_of(settings), *credentials = "check sasl.username and sasl.password";
     if (settings->is_event_hubs) return "check the connection string in event_hubs";
-    if (strncmp(mechanism, "SCRAM", 5) == 0 && kafka_library_before(2, 6, 1))
-        return arena_printf(arena,
-                            "Kafka 4 refuses every SCRAM login from librdkafka %s, and needs 2.6.1 or later; with "
-                            "older brokers, check sasl.username and sasl.password",
-                            rd_kafka_version_str());
-    if (strncmp(mechanism, "SCRAM", 5) == 0 || strcmp(mechanism, "PLAIN") == 0)
-        return "check sasl.username and sasl.password";
-    return "check the sasl properties";
+    if (strncmp(mechanism, "SCRAM", 5) == 0) return workaround_scram_advice(arena, credentials);
+    return strcmp(mechanism, "PLAIN") == 0 ? credentials : "check the sasl properties";
 }
 
 static const char *missing_mechanism(const struct kafka_settings *settings, struct arena *arena) {
-    if (strcmp(mechanism_of(settings), "GSSAPI") != 0 || !kafka_library_before(2, 11, 0)) return "check sasl.mechanism";
-    return arena_printf(arena, "librdkafka %s cannot use GSSAPI with Kafka 4.0.0, which needs 2.11.0 or later",
-                        rd_kafka_version_str());
+    const char *advice = "check sasl.mechanism";
+    return strcmp(mechanism_of(settings), "GSSAPI") == 0 ? workaround_gssapi_advice(arena, advice) : advice;
 }
 
 static const char *protocol_name(bool sasl, bool tls) {
@@ -50,7 +45,7 @@ struct kafka_advice *kafka_advice_list(const struct kafka_settings *settings, st
                               "date, and made for this host name";
 
     /*
-     * The first that fits counts, and one without a remedy is no advice. librdkafka writes "SSL handshake failed" and
+     * The first symptom that matches decides, even if it has no remedy. librdkafka writes "SSL handshake failed" and
      * its own hints only if it had to wait for the broker's answer, so no symptom or remedy may rest on those.
      */
     const struct kafka_advice list[] = {

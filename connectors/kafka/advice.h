@@ -6,8 +6,8 @@
 struct kafka_advice {
     const char *symptom; /* A part of the library's message. */
     const char *remedy;
-    bool is_guess; /* The broker only hung up, as it also does when it stops or finds a connection idle. */
-    bool told;     /* For the owner: the user has been given it. */
+    bool is_guess;     /* The broker only hung up, as it also does when it stops or finds a connection idle. */
+    bool was_reported; /* Set by the client, once an error has carried the remedy. */
 };
 
 /* Ends with {0}, and keeps no pointer into `settings`. */

@@ -2,23 +2,23 @@
 
 #include "connectors/kafka/advice.h"
 #include "connectors/kafka/kafka.h"
+#include "core/os/background.h"
 #include "core/os/clock.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <syslog.h>
-#include <time.h>
 
-#define STOP_CHECK_US (50 * US_PER_MS)
 #define CLOSE_WAIT_US (400 * US_PER_MS)
-#define TROUBLED_WAIT_US US_PER_SECOND
 /* A broker that is stopping hangs up too, but soon refuses connections. */
 #define GUESS_CONFIRMED_US (10 * US_PER_SECOND)
-#define OVERDUE_US ((KAFKA_CALL_TIMEOUT_MS + 2000) * US_PER_MS)
+#define OVERDUE_SECONDS (KAFKA_CALL_TIMEOUT_MS / 1000 + 2)
 
-/* It may outlive its pipeline, so it holds copies of all that its threads read. */
+/* A client may outlive its pipeline, so it holds copies of all that background calls and the library's threads read. */
 struct kafka_client {
-    struct arena *arena, *job_arena;
+    struct background_call call, destruction;
+    kafka_call *function; /* What `call` runs. */
+    void *argument;
+    struct arena *arena, *call_arena;
     rd_kafka_t *handle;
     rd_kafka_topic_t **topics;
     size_t topic_count;
@@ -27,17 +27,12 @@ struct kafka_client {
     size_t secret_count;
     bool secondary, available_now;
     const struct cancel *stopping;
-    pthread_t thread;
 
-    pthread_mutex_t lock; /* For what follows. */
-    pthread_cond_t changed;
-    struct reporter *reporter; /* NULL once the owner has closed the client. */
-    kafka_job *job;            /* Set until it has returned. */
-    void *argument;
-    bool closing, destroyed, abandoned;
-    bool has_answered; /* Ever, so the protocol is the right one. */
-    char complaint[400];
-    struct kafka_advice *advice_list, *advice; /* The latter is for the complaint, or NULL. */
+    pthread_mutex_t lock;                      /* For what follows. */
+    struct reporter *reporter;                 /* NULL once the owner has closed the client. */
+    bool has_answered;                         /* The brokers have, at any time, so security.protocol is right. */
+    char last_failure[400];                    /* From the library's log. */
+    struct kafka_advice *advice_list, *advice; /* The latter is for `last_failure`, or NULL. */
     int64_t advice_since_us;
     bool denied; /* The brokers' last answer was that the login lacks a permission. */
     rd_kafka_resp_err_t delivery_error;
@@ -52,8 +47,11 @@ bool reminder_due(struct reminder *reminder) {
     return true;
 }
 
-/* With the lock held. Failures repeat with every attempt, so only the latest is kept, unless it explains less. */
-static void keep_complaint(struct kafka_client *client, const char *text, bool connection_failed) {
+/*
+ * With the lock held. Failures repeat with every attempt, so only the latest is kept. The exception is a failure that
+ * has advice: a later one that explains less, such as a plain hang-up, does not replace it.
+ */
+static void note_failure(struct kafka_client *client, const char *text, bool connection_failed) {
     struct kafka_advice *advice = kafka_advice_find(client->advice_list, text);
     if (advice && advice->is_guess && client->has_answered) advice = NULL;
     bool hung_up = advice ? advice->is_guess : strstr(text, "Disconnected") != NULL;
@@ -61,7 +59,8 @@ static void keep_complaint(struct kafka_client *client, const char *text, bool c
     if (client->advice && (!connection_failed || (!client->advice->is_guess && (hung_up || !advice)))) return;
     if (advice != client->advice) client->advice_since_us = clock_steady_us();
     client->advice = advice;
-    (void)snprintf(client->complaint, sizeof client->complaint, "%.*s", (int)sizeof client->complaint - 1, text);
+    (void)snprintf(client->last_failure, sizeof client->last_failure, "%.*s", (int)sizeof client->last_failure - 1,
+                   text);
 }
 
 /* Runs on the library's threads. */
@@ -73,13 +72,11 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
     bool about_properties = strcmp(facility, "CONFWARN") == 0;
     bool connection_failed = level < LOG_DEBUG && strcmp(facility, "FAIL") == 0;
 
-    pthread_mutex_lock(&client->lock);
-    if (!about_properties && (level <= LOG_WARNING || connection_failed))
-        keep_complaint(client, text, connection_failed);
+    HOLD_LOCK(&client->lock);
+    if (!about_properties && (level <= LOG_WARNING || connection_failed)) note_failure(client, text, connection_failed);
     if (client->reporter)
         report(client->reporter, about_properties && !client->secondary ? REPORT_WARNING : REPORT_DEBUG,
                "%s: librdkafka: %s", client->owner, text);
-    pthread_mutex_unlock(&client->lock);
 }
 
 /* The library has logged the cause already. Without a callback it would log each error once more. */
@@ -106,91 +103,72 @@ static void count_refusal(struct refused_messages *refused, const rd_kafka_messa
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
     (void)handle;
     struct kafka_client *client = opaque;
-    pthread_mutex_lock(&client->lock);
+    HOLD_LOCK(&client->lock);
     if (message->err && !client->delivery_error) {
         client->delivery_error = message->err;
         (void)snprintf(client->delivery_topic, sizeof client->delivery_topic, "%s", rd_kafka_topic_name(message->rkt));
     }
     count_refusal(&client->refused, message);
-    pthread_mutex_unlock(&client->lock);
 }
 
 struct refused_messages kafka_refused_messages(struct kafka_client *client) {
-    pthread_mutex_lock(&client->lock);
-    struct refused_messages refused = client->refused;
-    pthread_mutex_unlock(&client->lock);
-    return refused;
+    HOLD_LOCK(&client->lock);
+    return client->refused;
 }
 
 rd_kafka_resp_err_t kafka_delivery_error(struct kafka_client *client, const char **topic) {
-    pthread_mutex_lock(&client->lock);
-    rd_kafka_resp_err_t error = client->delivery_error;
-    pthread_mutex_unlock(&client->lock);
+    HOLD_LOCK(&client->lock);
     *topic = client->delivery_topic;
-    return error;
+    return client->delivery_error;
 }
 
 static void client_free(struct kafka_client *client) {
-    pthread_cond_destroy(&client->changed);
-    pthread_mutex_destroy(&client->lock);
-    arena_free(client->job_arena);
+    arena_free(client->call_arena);
     arena_free(client->arena);
 }
 
-static atomic_int abandoned_count;
+static void run_call(struct background_call *call) {
+    struct kafka_client *client = (struct kafka_client *)call;
+    client->function(client->handle, client->call_arena, client->argument);
+}
 
-bool kafka_is_still_closing(void) { return atomic_load(&abandoned_count) > 0; }
+static struct kafka_client *client_being_destroyed(struct background_call *destruction) {
+    return (struct kafka_client *)((char *)destruction - offsetof(struct kafka_client, destruction));
+}
 
-static void *serve_jobs(void *argument) {
-    struct kafka_client *client = argument;
-    pthread_mutex_lock(&client->lock);
-    while (client->job || !client->closing) {
-        if (!client->job) {
-            pthread_cond_wait(&client->changed, &client->lock);
-            continue;
-        }
-        pthread_mutex_unlock(&client->lock);
-        client->job(client->handle, client->argument);
-        pthread_mutex_lock(&client->lock);
-        client->job = NULL;
-        pthread_cond_broadcast(&client->changed);
-    }
-    pthread_mutex_unlock(&client->lock);
-
+static void destroy_handle(struct background_call *destruction) {
+    struct kafka_client *client = client_being_destroyed(destruction);
+    background_await(&client->call, NULL, WAIT_FOREVER);
     for (size_t i = 0; i < client->topic_count; i++) rd_kafka_topic_destroy(client->topics[i]);
     rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
 
-    pthread_mutex_lock(&client->lock);
-    client->destroyed = true;
-    bool abandoned = client->abandoned;
-    pthread_cond_broadcast(&client->changed);
-    pthread_mutex_unlock(&client->lock);
-    if (!abandoned) return NULL;
-    client_free(client);
-    atomic_fetch_sub(&abandoned_count, 1);
-    return NULL;
+static atomic_int closing_count;
+
+bool kafka_is_still_closing(void) { return closing_count > 0; }
+
+static void finish_closing(struct background_call *destruction) {
+    client_free(client_being_destroyed(destruction));
+    closing_count--;
 }
 
 static struct kafka_client *client_new(const struct kafka_settings *settings, const struct connector_context *context) {
     struct arena *arena = arena_new();
     struct kafka_client *client = ARENA_NEW(arena, struct kafka_client);
-    client->arena = arena;
-    client->job_arena = arena_new();
-    client->owner = arena_strdup(arena, settings->owner);
-    client->brokers = arena_strdup(arena, settings->brokers);
-    client->advice_list = kafka_advice_list(settings, arena);
-    client->secrets = ARENA_ARRAY(arena, const char *, settings->secret_count);
-    client->secret_count = settings->secret_count;
+    *client = (struct kafka_client){.call = {run_call},
+                                    .destruction = {destroy_handle},
+                                    .arena = arena,
+                                    .call_arena = arena_new(),
+                                    .owner = arena_strdup(arena, settings->owner),
+                                    .brokers = arena_strdup(arena, settings->brokers),
+                                    .secrets = ARENA_ARRAY(arena, const char *, settings->secret_count),
+                                    .secret_count = settings->secret_count,
+                                    .available_now = context->available_now,
+                                    .stopping = context->stopping,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .reporter = context->reporter,
+                                    .advice_list = kafka_advice_list(settings, arena)};
     for (size_t i = 0; i < settings->secret_count; i++) client->secrets[i] = arena_strdup(arena, settings->secrets[i]);
-    client->stopping = context->stopping;
-    client->available_now = context->available_now;
-    client->reporter = context->reporter;
-    pthread_mutex_init(&client->lock, NULL);
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&client->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
     return client;
 }
 
@@ -207,48 +185,22 @@ struct kafka_client *kafka_client_open(const struct kafka_settings *settings, co
 
     char problem[512];
     client->handle = rd_kafka_new(spec.type, conf, problem, sizeof problem);
-    if (!client->handle) {
-        rd_kafka_conf_destroy(conf);
-        kafka_fail(client, err, ERR_CONFIG, "librdkafka refuses the properties: %s", problem);
-        client_free(client);
-        return NULL;
-    }
-    int failure = pthread_create(&client->thread, NULL, serve_jobs, client);
-    if (!failure) return client;
-    error_system(err, failure, "cannot start a thread");
-    rd_kafka_destroy(client->handle);
+    if (client->handle) return client;
+    rd_kafka_conf_destroy(conf);
+    kafka_fail(client, err, ERR_CONFIG, "librdkafka refuses the properties: %s", problem);
     client_free(client);
     return NULL;
 }
 
-/* With the lock held. */
-static void await_change(struct kafka_client *client) {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t nanoseconds = until.tv_nsec + STOP_CHECK_US * 1000;
-    until.tv_sec += nanoseconds / 1000000000;
-    until.tv_nsec = nanoseconds % 1000000000;
-    pthread_cond_timedwait(&client->changed, &client->lock, &until);
-}
-
 void kafka_client_close(struct kafka_client *client) {
     if (!client) return;
-    int64_t deadline_us = clock_steady_us() + CLOSE_WAIT_US;
-    pthread_t thread = client->thread;
     pthread_mutex_lock(&client->lock);
-    client->closing = true;
     client->reporter = NULL;
-    pthread_cond_broadcast(&client->changed);
-    while (!client->destroyed && clock_steady_us() < deadline_us) await_change(client);
-    bool abandoned = client->abandoned = !client->destroyed;
-    atomic_fetch_add(&abandoned_count, abandoned);
     pthread_mutex_unlock(&client->lock);
-    if (abandoned) {
-        pthread_detach(thread);
-        return;
-    }
-    pthread_join(thread, NULL);
-    client_free(client);
+    closing_count++;
+    background_start(&client->destruction, false);
+    background_await(&client->destruction, NULL, CLOSE_WAIT_US);
+    background_abandon(&client->destruction, finish_closing);
 }
 
 rd_kafka_t *kafka_handle(const struct kafka_client *client) { return client->handle; }
@@ -261,39 +213,32 @@ rd_kafka_topic_t *kafka_topic(struct kafka_client *client, const char *name) {
     return topic;
 }
 
-bool kafka_job_running(struct kafka_client *client) {
-    pthread_mutex_lock(&client->lock);
-    bool running = client->job != NULL;
-    pthread_mutex_unlock(&client->lock);
-    return running;
+bool kafka_call_is_running(struct kafka_client *client) { return !background_await(&client->call, NULL, 0); }
+
+static bool connections_fail(struct kafka_client *client) {
+    HOLD_LOCK(&client->lock);
+    return client->last_failure[0];
 }
 
-struct arena *kafka_job_prepare(struct kafka_client *client) {
-    ASSERT(!kafka_job_running(client));
+bool kafka_call_await(struct kafka_client *client, struct error *err) {
+    for (int seconds = 1; !background_await(&client->call, client->stopping, US_PER_SECOND); seconds++) {
+        if (cancel_is_set(client->stopping)) return error_cancelled(err);
+        if (seconds == OVERDUE_SECONDS || connections_fail(client)) return kafka_unreachable(client, err, "no answer");
+    }
+    return true;
+}
+
+struct arena *kafka_call_prepare(struct kafka_client *client) {
+    ASSERT(!kafka_call_is_running(client));
     rd_kafka_poll(client->handle, 0); /* Errors queue up until they are served. */
-    arena_reset(client->job_arena);
-    return client->job_arena;
+    arena_reset(client->call_arena);
+    return client->call_arena;
 }
 
-void kafka_job_start(struct kafka_client *client, kafka_job *job, void *argument) {
-    pthread_mutex_lock(&client->lock);
-    ASSERT(!client->job);
-    client->job = job;
+void kafka_call_start(struct kafka_client *client, kafka_call *function, void *argument) {
+    client->function = function;
     client->argument = argument;
-    pthread_cond_broadcast(&client->changed);
-    pthread_mutex_unlock(&client->lock);
-}
-
-bool kafka_job_wait(struct kafka_client *client, struct error *err) {
-    int64_t start_us = clock_steady_us();
-    pthread_mutex_lock(&client->lock);
-    while (client->job && !cancel_is_set(client->stopping) &&
-           clock_steady_us() - start_us < (client->complaint[0] ? TROUBLED_WAIT_US : OVERDUE_US))
-        await_change(client);
-    bool done = !client->job;
-    pthread_mutex_unlock(&client->lock);
-    if (done) return true;
-    return cancel_is_set(client->stopping) ? error_cancelled(err) : kafka_unreachable(client, err, "no answer");
+    background_start(&client->call, false);
 }
 
 /* With the lock held. */
@@ -304,18 +249,15 @@ static bool is_refused(const struct kafka_client *client) {
 }
 
 bool kafka_is_refused(struct kafka_client *client) {
-    pthread_mutex_lock(&client->lock);
-    bool refused = is_refused(client);
-    pthread_mutex_unlock(&client->lock);
-    return refused;
+    HOLD_LOCK(&client->lock);
+    return is_refused(client);
 }
 
 bool kafka_note_denial(struct kafka_client *client, rd_kafka_resp_err_t error) {
     if (!kafka_error_is_denial(error)) return false;
     kafka_answered(client);
-    pthread_mutex_lock(&client->lock);
+    HOLD_LOCK(&client->lock);
     client->denied = true;
-    pthread_mutex_unlock(&client->lock);
     return true;
 }
 
@@ -326,17 +268,16 @@ bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind 
     char *text = arena_vprintf(arena, format, args);
     va_end(args);
     kafka_scrub(text, client->secrets, client->secret_count);
-    pthread_mutex_lock(&client->lock);
-    if (kind != ERR_TRANSIENT || !client->complaint[0]) {
+    HOLD_LOCK(&client->lock);
+    if (kind != ERR_TRANSIENT || !client->last_failure[0]) {
         error_set(err, kind, "%s", text);
     } else if (client->advice) {
-        error_set(err, kind, "%s (%s); %s", text, client->complaint, client->advice->remedy);
-        client->advice->told = true;
+        error_set(err, kind, "%s (%s); %s", text, client->last_failure, client->advice->remedy);
+        client->advice->was_reported = true;
     } else {
-        error_set(err, kind, "%s (%s)", text, client->complaint);
+        error_set(err, kind, "%s (%s)", text, client->last_failure);
     }
     if (kind == ERR_TRANSIENT && client->available_now && is_refused(client)) err->kind = ERR_FATAL;
-    pthread_mutex_unlock(&client->lock);
     return false;
 }
 
@@ -348,19 +289,16 @@ bool kafka_unreachable(struct kafka_client *client, struct error *err, const cha
     return kafka_fail(client, err, ERR_TRANSIENT, "cannot reach Kafka at %s: %s", client->brokers, reason);
 }
 
-bool kafka_has_news(struct kafka_client *client) {
-    pthread_mutex_lock(&client->lock);
-    bool news = client->advice && !client->advice->told;
-    pthread_mutex_unlock(&client->lock);
-    return news;
+bool kafka_has_new_advice(struct kafka_client *client) {
+    HOLD_LOCK(&client->lock);
+    return client->advice && !client->advice->was_reported;
 }
 
 void kafka_answered(struct kafka_client *client) {
-    pthread_mutex_lock(&client->lock);
-    client->complaint[0] = '\0';
+    HOLD_LOCK(&client->lock);
+    client->last_failure[0] = '\0';
     client->has_answered = true;
     client->denied = false;
     client->advice = NULL;
-    for (struct kafka_advice *advice = client->advice_list; advice->symptom; advice++) advice->told = false;
-    pthread_mutex_unlock(&client->lock);
+    for (struct kafka_advice *advice = client->advice_list; advice->symptom; advice++) advice->was_reported = false;
 }

@@ -1,13 +1,18 @@
 /*
  * One librdkafka handle. Several of the library's calls can outlive their time-outs, and destroying a handle can hang,
- * so those run on a thread of the client's own, which its owner can always walk away from.
+ * so those are background calls, which the client's owner can abandon. A client runs one such call at a time.
  */
 #pragma once
 
 #include "connectors/kafka/settings.h"
 
-/* What a job passes to the library as its time-out. */
+/* What a background call passes to the library as its time-out. */
 #define KAFKA_CALL_TIMEOUT_MS 10000
+
+static inline void release_lock(pthread_mutex_t **lock) { pthread_mutex_unlock(*lock); }
+/* Until the end of the block. */
+#define HOLD_LOCK(lock)                                                                                                \
+    CLEANUP(release_lock) __attribute__((unused)) pthread_mutex_t *held = (pthread_mutex_lock(lock), lock)
 
 struct kafka_client;
 
@@ -40,18 +45,18 @@ struct refused_messages {
 /* For a producer: the first such failure, with the later ones like it. */
 struct refused_messages kafka_refused_messages(struct kafka_client *client);
 
-/* A blocking call. Its owner may be gone before it returns, so all that it touches lives in the job's arena. */
-typedef void kafka_job(rd_kafka_t *handle, void *argument);
+/* The client's owner may be gone before a call returns, so all that the call touches lives in `arena`. */
+typedef void kafka_call(rd_kafka_t *handle, struct arena *arena, void *argument);
 
-bool kafka_job_running(struct kafka_client *client);
-/* The arena for the next job, emptied. No job may be running. */
-struct arena *kafka_job_prepare(struct kafka_client *client);
-void kafka_job_start(struct kafka_client *client, kafka_job *job, void *argument);
+bool kafka_call_is_running(struct kafka_client *client);
+/* The arena for the next call, emptied. No call may be running. */
+struct arena *kafka_call_prepare(struct kafka_client *client);
+void kafka_call_start(struct kafka_client *client, kafka_call *function, void *argument);
 /*
- * Waits for the job. Fails when the pipeline is stopping (ERR_CANCELLED), or when the job is overdue or slow while
- * connections fail (ERR_TRANSIENT); the job then runs on.
+ * Waits until no call is running. Fails with ERR_CANCELLED when the pipeline is stopping, and with ERR_TRANSIENT when
+ * the call is overdue, or takes over a second while connections fail. The call then runs on.
  */
-bool kafka_job_wait(struct kafka_client *client, struct error *err);
+bool kafka_call_await(struct kafka_client *client, struct error *err);
 
 /*
  * Whether the client is kept out until somebody acts, unlike in an outage: its login, its TLS settings or its protocol
@@ -69,19 +74,19 @@ static inline bool kafka_error_is_denial(rd_kafka_resp_err_t error) {
 }
 
 /*
- * Fails with `text`, and for ERR_TRANSIENT with the library's latest complaint, both without secrets. Nobody watches an
- * `available_now` run, so there ERR_TRANSIENT becomes ERR_FATAL, in every call of a client that is refused.
+ * Fails with `text`, and for ERR_TRANSIENT with the last failure in the library's log, both without secrets. Nobody
+ * watches an `available_now` run, so there ERR_TRANSIENT becomes ERR_FATAL if the client is refused.
  */
 PRINTF_LIKE(4)
 bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind kind, const char *format, ...);
 /* Fails with ERR_TRANSIENT: the cluster did not answer. `reason` serves when the library gave no better one. */
 bool kafka_unreachable(struct kafka_client *client, struct error *err, const char *reason);
 /* The library has found a fault in the TLS or SASL settings that no error of this client has named yet. */
-bool kafka_has_news(struct kafka_client *client);
-/* The cluster has answered, so earlier complaints explain nothing any more. */
+bool kafka_has_new_advice(struct kafka_client *client);
+/* The cluster has answered, so earlier failures explain nothing any more. */
 void kafka_answered(struct kafka_client *client);
 
-/* Lets a lasting condition into the log at once, and then once a minute. Zeroed, it is due. */
+/* Limits how often a lasting condition is logged: at once, and then once a minute. Zeroed, it is due. */
 struct reminder {
     int64_t next_us;
 };

@@ -1,33 +1,34 @@
-/* Questions to a cluster. Each waits as kafka_job_wait does, and fails as kafka_fail does, or is cancelled. */
+/* Requests to a cluster. Each waits as kafka_call_await does, and fails as kafka_fail does, or is cancelled. */
 #pragma once
 
 #include "connectors/kafka/client.h"
 
-struct topic_facts {
+struct topic_metadata {
     const char *name;
     int32_t partition_count;
-    rd_kafka_resp_err_t error; /* Why it has none: it does not exist, or may not be used. */
+    rd_kafka_resp_err_t error; /* Why it has no partitions: it does not exist, or may not be used. */
 };
 
-/* It lasts until the client's next job. */
-struct listing {
+/* It lasts until the client's next call. */
+struct cluster_metadata {
     const char *cluster_id; /* "" when the brokers give none. */
-    struct topic_facts *topics;
+    struct topic_metadata *topics;
     size_t topic_count;
     bool all_topics;
-    rd_kafka_topic_t **asked;
+    rd_kafka_topic_t *only; /* When one topic is asked for. */
     rd_kafka_resp_err_t error;
 };
 
 /* Describes the named topics in their order, or with no names all that the cluster has. */
-const struct listing *cluster_list(struct kafka_client *client, const char *const *names, size_t count,
-                                   struct error *err);
+const struct cluster_metadata *cluster_list(struct kafka_client *client, const char *const *names, size_t count,
+                                            struct error *err);
 
 /*
- * For a cluster that has failed: whether it answers the same question again. It never waits. `*probe` is NULL at
- * first, and no other job may start until this has returned true.
+ * For a cluster that has failed: whether it answers cluster_list's request again. It never waits. `*probe` is NULL at
+ * first, and no other call may start until this has returned true.
  */
-bool cluster_is_back(struct kafka_client *client, const char *const *names, size_t count, const struct listing **probe);
+bool cluster_is_back(struct kafka_client *client, const char *const *names, size_t count,
+                     const struct cluster_metadata **probe);
 
 /* Has the client look the topics up afresh, unless it is busy. It never waits. */
 void cluster_refresh(struct kafka_client *client, const char *const *names, size_t count);
@@ -44,19 +45,22 @@ struct offset_query {
 
 bool cluster_offsets(struct kafka_client *client, struct offset_query *queries, size_t count, struct error *err);
 
-/* What the client's group has committed for partition 0: a negative offset for nothing. It lasts until the next job. */
+/* What the client's group has committed for partition 0: a negative offset for nothing. It lasts until the next call.
+ */
 bool cluster_committed(struct kafka_client *client, const char *topic, int64_t *offset, const char **metadata,
                        struct error *err);
 
 /* Zero where the brokers do not say: not every login may ask, and not every broker can tell. */
-struct topic_rules {
+struct topic_config {
     int64_t max_size;
     bool has_policy, compacted;
-    bool unanswered; /* Rather than refused. Some clusters never answer, so it is no failure. */
+    bool unanswered; /* The request timed out. Some clusters never answer it, so that is no failure. */
 };
 
-bool cluster_topic_rules(struct kafka_client *client, const char *topic, struct topic_rules *rules, struct error *err);
+bool cluster_topic_config(struct kafka_client *client, const char *topic, struct topic_config *config,
+                          struct error *err);
 
-static inline bool topic_is_absent(const struct topic_facts *topic) {
-    return topic->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+/* Whether the brokers are not the cluster `known_id`. An id that is NULL or empty proves nothing. */
+static inline bool cluster_is_other(const struct cluster_metadata *metadata, const char *known_id) {
+    return known_id && *known_id && *metadata->cluster_id && strcmp(known_id, metadata->cluster_id) != 0;
 }

@@ -1,13 +1,14 @@
 #include "connectors/kafka/fetcher.h"
 
 #include "connectors/kafka/cluster.h"
+#include "connectors/kafka/workarounds.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
+#include "core/os/pool.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 
@@ -28,15 +29,13 @@
  * does not state its size, so only a third of this is certain. It stays below what a TLS alert reads as (advice.c).
  */
 #define RECEIVE_BYTES (320 << 20)
-/* By which the library wants the receive limit to exceed a fetch. */
+/* The library wants the receive limit to exceed a fetch by this much. */
 #define RESPONSE_FRAMING_BYTES 512
 
 static const struct kafka_property fixed[] = {
     {"auto.offset.reset", "error"},  {"enable.partition.eof", "true"},      {"enable.auto.commit", "false"},
     {"auto.commit.enable", "false"}, {"enable.auto.offset.store", "false"}, {0},
 };
-
-static bool has_queue_backoff(void) { return !kafka_library_before(2, 2, 0); }
 
 /* Memory is the queue and one fetch for each broker, unpacked. The library spends about 400 bytes on each message. */
 static struct kafka_client *open_client(const struct kafka_settings *settings, const struct connector_context *context,
@@ -49,14 +48,10 @@ static struct kafka_client *open_client(const struct kafka_settings *settings, c
     AUTO_FREE char *fetch = mem_printf("%" PRId64, MIN(fetch_bytes, receive_bytes - RESPONSE_FRAMING_BYTES));
     AUTO_FREE char *receive = mem_printf("%" PRId64, receive_bytes);
     const struct kafka_property defaults[] = {
-        {"queued.min.messages", "20000"},
-        {"queued.max.messages.kbytes", "8192"},
-        {"fetch.max.bytes", fetch},
-        {"receive.message.max.bytes", receive},
-        {"fetch.error.backoff.ms", "100"},
-        {"check.crcs", "true"},
-        {has_queue_backoff() ? "fetch.queue.backoff.ms" : NULL, "10"},
-        {0},
+        {"queued.min.messages", "20000"},  {"queued.max.messages.kbytes", "8192"},
+        {"fetch.max.bytes", fetch},        {"receive.message.max.bytes", receive},
+        {"fetch.error.backoff.ms", "100"}, {"check.crcs", "true"},
+        workaround_queue_backoff(),        {0},
     };
     struct kafka_client_spec spec = {RD_KAFKA_CONSUMER, defaults, fixed, .secondary = true};
     return kafka_client_open(settings, context, spec, err);
@@ -69,16 +64,18 @@ bool fetcher_open(struct fetcher *fetcher, const struct kafka_settings *settings
     if (fetcher->wake_fd < 0) return error_system(err, errno, "cannot make an event descriptor");
     fetcher->client = open_client(settings, context, err);
     if (!fetcher->client) return false;
-    kafka_answered(fetcher->client); /* Nothing is fetched before a survey has shown the protocol to be right. */
+    kafka_answered(fetcher->client); /* Nothing is fetched before a refresh has shown the protocol to be right. */
     fetcher->queue = rd_kafka_queue_new(kafka_handle(fetcher->client));
     uint64_t one = 1;
     rd_kafka_queue_io_event_enable(fetcher->queue, fetcher->wake_fd, &one, sizeof one);
     return true;
 }
 
-/* What the queue still has of the partition is dropped by the library. */
+/* The library drops what the queue still has of the partition. */
 static void stop_fetching(struct partition *partition) {
-    if (partition->fetching) rd_kafka_consume_stop(partition->handle, partition->id);
+    if (!partition->fetching) return;
+    BLOCKING_SECTION; /* The call waits for the library's main thread. */
+    rd_kafka_consume_stop(partition->handle, partition->id);
     partition->fetching = false;
 }
 
@@ -106,22 +103,6 @@ void fetcher_close(struct fetcher *fetcher) {
     *fetcher = (struct fetcher){0};
 }
 
-/*
- * Before 2.2, a broker's thread that finds the queue full sleeps for a second, and room in the queue does not wake it.
- * Setting the credentials, here to what they are, is the one call that wakes it without a request.
- */
-static void wake_brokers(const struct fetcher *fetcher) {
-#if RD_KAFKA_VERSION >= 0x02000000
-    if (has_queue_backoff() || fetcher->was_roomy) return;
-    const char *user = kafka_settings_get(fetcher->settings, "sasl.username");
-    const char *password = kafka_settings_get(fetcher->settings, "sasl.password");
-    rd_kafka_error_destroy(
-        rd_kafka_sasl_set_credentials(kafka_handle(fetcher->client), user ? user : "", password ? password : ""));
-#else
-    (void)fetcher;
-#endif
-}
-
 static bool holds_its_share(const struct fetcher *fetcher, const struct partition *partition) {
     size_t share = MAX((size_t)HELD_BYTES / fetcher->partitions->count, (size_t)HELD_BYTES_MIN);
     return partition->held.length - partition->held_start >= share;
@@ -133,9 +114,9 @@ static void note_problem(struct fetcher *fetcher, struct partition *partition, c
     partition->not_before_us = clock_steady_us() + RETRY_US;
 }
 
-/* It starts at the landmark, to see that it still stands. */
+/* Fetching starts at the last record that was seen, to check that it is still the same (struct landmark). */
 static bool start_fetching(struct fetcher *fetcher, struct partition *partition) {
-    if (partition->in_doubt || clock_steady_us() < partition->not_before_us) return false;
+    if (partition->needs_check || clock_steady_us() < partition->not_before_us) return false;
     if (!partition->handle) partition->handle = kafka_topic(fetcher->client, partition->topic);
     int64_t from = partition->seen.offset >= partition->earliest ? partition->seen.offset : partition->fetched;
     partition->fetching =
@@ -174,9 +155,9 @@ static void advance(struct fetcher *fetcher, struct partition *partition, int64_
     partition->fetched = offset;
 }
 
-static void put_in_doubt(struct fetcher *fetcher, struct partition *partition) {
+static void stop_for_check(struct fetcher *fetcher, struct partition *partition) {
     stop_fetching(partition);
-    partition->in_doubt = fetcher->has_doubts = true;
+    partition->needs_check = fetcher->needs_refresh = true;
 }
 
 static bool is_blocked(const struct fetch_failure *failure) {
@@ -184,7 +165,7 @@ static bool is_blocked(const struct fetch_failure *failure) {
     return partition && partition->fetched == failure->offset && partition->fetched < partition->end;
 }
 
-/* Follows one partition at a time, and only errors that waiting for the brokers does not cure. */
+/* Counts for one partition at a time, and only errors that waiting for the brokers does not cure. */
 static void count_failure(struct fetcher *fetcher, const struct partition *partition, rd_kafka_resp_err_t error) {
     if (!kafka_error_is_denial(error) && error != RD_KAFKA_RESP_ERR__BAD_COMPRESSION &&
         error != RD_KAFKA_RESP_ERR__BAD_MSG && error != RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED)
@@ -224,7 +205,7 @@ static void take_error(struct fetcher *fetcher, struct partition *partition, con
         return;
     }
     /* After a damaged batch the library goes on with the next one, which would skip records. */
-    put_in_doubt(fetcher, partition);
+    stop_for_check(fetcher, partition);
     count_failure(fetcher, partition, message->err);
     if (message->err != RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || partition->not_before_us)
         note_problem(fetcher, partition, rd_kafka_message_errstr(message));
@@ -237,7 +218,7 @@ static void check_landmark(struct fetcher *fetcher, struct partition *partition,
     AUTO_BUFFER struct buffer copy = {0};
     partition->replaced =
         record_landmark(record_append(&copy, partition, message, false)).stamp != partition->seen.stamp;
-    if (partition->replaced) put_in_doubt(fetcher, partition);
+    if (partition->replaced) stop_for_check(fetcher, partition);
 }
 
 /* `records` is NULL between ranges, when every record is held. */
@@ -266,7 +247,7 @@ static struct partition *partition_of(const struct fetcher *fetcher, const rd_ka
     return NULL;
 }
 
-/* False when that has emptied the queue. */
+/* Takes some messages from the queue. False when that has emptied it. */
 static bool pull(struct fetcher *fetcher, struct buffer *records) {
     rd_kafka_message_t *messages[PULL_COUNT];
     ssize_t count = rd_kafka_consume_batch_queue(fetcher->queue, 0, messages, PULL_COUNT);
@@ -275,7 +256,8 @@ static bool pull(struct fetcher *fetcher, struct buffer *records) {
         rd_kafka_message_t *message = messages[i];
         if (!partition || partition->id != message->partition || partition->handle != message->rkt)
             partition = partition_of(fetcher, message);
-        if (partition && message->err) partition->event_position = MAX(partition->event_position, message->offset + 1);
+        if (partition && message->err)
+            partition->event_position = MAX(partition->event_position, workaround_position_after(message));
         if (partition && partition->fetching) {
             if (message->err)
                 take_error(fetcher, partition, message);
@@ -299,7 +281,7 @@ bool fetcher_holds_records(const struct fetcher *fetcher) {
     return false;
 }
 
-/* By the end that the last fetch told of. One that holds nothing may just be waiting for an open transaction. */
+/* Up to the last fetch's high watermark. A partition that holds no record may be behind an open transaction. */
 static int64_t waiting_offsets(const struct fetcher *fetcher, const struct partition *partition) {
     int64_t low = 0, high = 0;
     if (partition_holds_records(partition))
@@ -309,7 +291,7 @@ static int64_t waiting_offsets(const struct fetcher *fetcher, const struct parti
 
 bool fetcher_offer_arrivals(struct fetcher *fetcher, int64_t max_offsets, struct offer *offer) {
     const struct partitions *partitions = fetcher->partitions;
-    fetcher->was_roomy = false;
+    fetcher->queue_had_room = false;
     clear_wake(fetcher);
     rd_kafka_poll(kafka_handle(fetcher->client), 0);
     for (int pulled = 0; pull(fetcher, NULL); pulled += PULL_COUNT)
@@ -320,18 +302,18 @@ bool fetcher_offer_arrivals(struct fetcher *fetcher, int64_t max_offsets, struct
         if (partitions->items[i]->active) waiting += waiting_offsets(fetcher, partitions->items[i]);
         bytes += partitions->items[i]->held.length;
     }
-    if (fetcher->has_doubts || waiting > MIN(max_offsets, 4 * MOST_ARRIVALS)) return false;
+    if (fetcher->needs_refresh || waiting > MIN(max_offsets, 4 * MOST_ARRIVALS)) return false;
     for (size_t i = 0; i < partitions->count; i++)
         if (partitions->items[i]->active) partitions->items[i]->end = partitions->items[i]->fetched;
     offer->has_data = waiting > 0;
     offer->is_small = bytes < FEW_BYTES;
-    fetcher->was_roomy = offer->is_small && !kafka_settings_get(fetcher->settings, "queued.min.messages") &&
-                         !kafka_settings_get(fetcher->settings, "queued.max.messages.kbytes");
+    fetcher->queue_had_room = offer->is_small && !kafka_settings_get(fetcher->settings, "queued.min.messages") &&
+                              !kafka_settings_get(fetcher->settings, "queued.max.messages.kbytes");
     return true;
 }
 
 void fetcher_look_ahead(struct fetcher *fetcher) {
-    fetcher->was_roomy = false;
+    fetcher->queue_had_room = false;
     clear_wake(fetcher);
     rd_kafka_poll(kafka_handle(fetcher->client), 0);
     while (!fetcher_holds_records(fetcher) && pull(fetcher, NULL)) {
@@ -340,9 +322,8 @@ void fetcher_look_ahead(struct fetcher *fetcher) {
 
 /*
  * Transaction markers and aborted records are never delivered, but the library's position steps over them, a long poll
- * before the end-of-partition event would say so. Versions 2.1 to 2.13.0 also step over the offset of such an event, or
- * of an error, where the next record will be. A position that an event can explain therefore proves nothing, and that
- * range waits for its next record or event.
+ * before the end-of-partition event would say so. An event can move the position too (workarounds.c), so a position
+ * that an event explains proves nothing, and that range waits for its next record or event.
  */
 static void step_over_markers(struct fetcher *fetcher) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)fetcher->unfinished);
@@ -388,10 +369,9 @@ void fetcher_take(struct fetcher *fetcher, struct buffer *records) {
     bool more = true;
     while (more && fetcher->unfinished && records->length < PIECE_BYTES) more = pull(fetcher, records);
     if (!more && fetcher->unfinished) step_over_markers(fetcher);
-    wake_brokers(fetcher);
+    if (!fetcher->queue_had_room) workaround_wake_brokers(kafka_handle(fetcher->client), fetcher->settings);
 }
 
-void fetcher_wait(struct fetcher *fetcher, int timeout_ms) {
-    struct pollfd wake = {.fd = fetcher->wake_fd, .events = POLLIN};
-    if (poll(&wake, 1, timeout_ms) > 0) clear_wake(fetcher);
+void fetcher_wait(struct fetcher *fetcher, const struct cancel *cancel, int64_t timeout_us) {
+    if (wait_poll(cancel, &(struct pollfd){fetcher->wake_fd, POLLIN}, 1, timeout_us)) clear_wake(fetcher);
 }

@@ -1,6 +1,6 @@
 /*
  * Fetches all partitions ahead into one bounded queue, and hands out the records of their ranges, each partition's in
- * order. With a queue for each, a full one would sit out the long poll of a partition that has nothing.
+ * order. With a queue for each, a partition with a backlog would wait for the long poll of an idle one.
  */
 #pragma once
 
@@ -20,12 +20,12 @@ struct fetcher {
     const struct kafka_settings *settings;
     struct partitions *partitions;
     bool with_headers;
-    int wake_fd;       /* Readable once the queue, having been emptied, gets something. */
-    size_t unfinished; /* Ranges that have not been fetched to their end. */
-    size_t next_held;  /* Partitions before this one hold nothing for their range. */
-    bool was_roomy;    /* The queue cannot have been full since the last range. */
-    bool has_doubts;   /* A partition was put in doubt. Whoever checks it clears this. */
-    char problem[400]; /* Why a fetch last failed, until records come again. */
+    int wake_fd;         /* Readable once the queue, having been emptied, gets something. */
+    size_t unfinished;   /* Ranges that have not been fetched to their end. */
+    size_t next_held;    /* Partitions before this one hold nothing for their range. */
+    bool queue_had_room; /* The queue cannot have been full since the last range. */
+    bool needs_refresh;  /* A partition `needs_check`. The source clears this after a refresh. */
+    char problem[400];   /* Why a fetch last failed, until records come again. */
     struct fetch_failure failure;
 };
 
@@ -34,18 +34,18 @@ bool fetcher_open(struct fetcher *fetcher, const struct kafka_settings *settings
                   const struct connector_context *context, struct partitions *partitions, struct error *err);
 void fetcher_close(struct fetcher *fetcher);
 
-/* Between ranges: empties the queue or finds a record in it, so that `wake_fd` speaks of the next one. */
+/* Between ranges: empties the queue or finds a record in it, so that the next record makes `wake_fd` readable. */
 void fetcher_look_ahead(struct fetcher *fetcher);
 /*
  * Between ranges, in place of fetcher_look_ahead and of asking the brokers: takes in what has arrived, and ends each
- * range after it. False, with no range changed, when more than `max_offsets` are waiting or a partition is in doubt.
+ * range after it. False, with no range changed, when more than `max_offsets` are waiting or a partition needs a check.
  */
 bool fetcher_offer_arrivals(struct fetcher *fetcher, int64_t max_offsets, struct offer *offer);
 /* Call it when ranges or positions have changed. Starts the partitions that can be fetched; false if one must wait. */
 bool fetcher_resume(struct fetcher *fetcher);
 /* Appends what there is of the ranges to `records`, up to about a piece. It does not wait. */
 void fetcher_take(struct fetcher *fetcher, struct buffer *records);
-void fetcher_wait(struct fetcher *fetcher, int timeout_ms);
+void fetcher_wait(struct fetcher *fetcher, const struct cancel *cancel, int64_t timeout_us);
 /* For a range that stands still: fails if it will until somebody acts, as for a missing permission or a bad batch. */
 bool fetcher_check(struct fetcher *fetcher, struct error *err);
 bool fetcher_holds_records(const struct fetcher *fetcher);

@@ -5,36 +5,62 @@
 
 #define LIFETIME_US (5 * US_PER_MINUTE)
 
-struct topic_limits {
+struct narrowed {
     struct str topic;
     struct message_limits limits;
 };
 
+struct topic_limits {
+    pthread_mutex_t lock;
+    struct arena *arena; /* For `topics`. */
+    struct message_limits assumed;
+    struct narrowed *topics;
+    size_t topic_count;
+    int64_t batch_size, expires_us;
+};
+
 static void free_arena(void *arena) { arena_free(arena); }
 
-void limits_init(struct learned_limits *learned, struct arena *owner) {
-    *learned = (struct learned_limits){.arena = arena_new()};
-    arena_on_free(owner, free_arena, learned->arena);
+struct topic_limits *limits_new(struct arena *owner) {
+    struct topic_limits limits = {PTHREAD_MUTEX_INITIALIZER, arena_new()};
+    arena_on_free(owner, free_arena, limits.arena);
+    return arena_copy(owner, &limits, sizeof limits);
 }
 
-void limits_expire(struct learned_limits *learned) {
-    if (!learned->topic_count || clock_steady_us() < learned->expires_us) return;
-    arena_reset(learned->arena);
-    *learned = (struct learned_limits){.arena = learned->arena};
+void limits_assume(struct topic_limits *limits, struct message_limits assumed) {
+    HOLD_LOCK(&limits->lock);
+    limits->assumed = assumed;
 }
 
-static struct topic_limits *find(const struct learned_limits *learned, struct str topic) {
-    for (size_t i = 0; i < learned->topic_count; i++)
-        if (str_equal(learned->topics[i].topic, topic)) return &learned->topics[i];
+void limits_expire(struct topic_limits *limits) {
+    HOLD_LOCK(&limits->lock);
+    if (!limits->topic_count || clock_steady_us() < limits->expires_us) return;
+    arena_reset(limits->arena);
+    limits->topics = NULL;
+    limits->topic_count = limits->batch_size = 0;
+}
+
+static struct narrowed *find(const struct topic_limits *limits, struct str topic) {
+    for (size_t i = 0; i < limits->topic_count; i++)
+        if (str_equal(limits->topics[i].topic, topic)) return &limits->topics[i];
     return NULL;
 }
 
-struct message_limits limits_of(const struct learned_limits *learned, struct str topic, struct message_limits assumed) {
-    const struct topic_limits *known = find(learned, topic);
+static struct message_limits stricter(const struct narrowed *known, struct message_limits assumed) {
     if (!known) return assumed;
     struct message_limits limits = known->limits.max_size < assumed.max_size ? known->limits : assumed;
     limits.needs_key = known->limits.needs_key || assumed.needs_key;
     return limits;
+}
+
+struct message_limits limits_of(struct topic_limits *limits, struct str topic) {
+    HOLD_LOCK(&limits->lock);
+    return stricter(find(limits, topic), limits->assumed);
+}
+
+struct producer_sizes limits_producer_sizes(struct topic_limits *limits) {
+    HOLD_LOCK(&limits->lock);
+    return (struct producer_sizes){limits->assumed.max_size, limits->batch_size};
 }
 
 /* A message is only blamed for its size by the topic's stated limit, or when it was refused on its own. */
@@ -51,27 +77,27 @@ static void narrow_sizes(struct message_limits *limits, int64_t *batch_size, con
     }
 }
 
-bool limits_learn(struct learned_limits *learned, struct kafka_client *client, const struct refused_messages *refused,
-                  struct message_limits assumed) {
-    struct topic_rules rules = {0};
+bool limits_narrow(struct topic_limits *limits, struct kafka_client *client, const struct refused_messages *refused) {
+    struct topic_config config = {0};
     struct error unanswered;
-    if (!refused->error || !cluster_topic_rules(client, refused->topic, &rules, &unanswered)) return false;
+    if (!refused->error || !cluster_topic_config(client, refused->topic, &config, &unanswered)) return false;
+    HOLD_LOCK(&limits->lock);
     struct str topic = str_of(refused->topic);
-    struct message_limits before = limits_of(learned, topic, assumed), limits = before;
-    int64_t batch_size_before = learned->batch_size ? learned->batch_size : assumed.max_size;
+    struct message_limits before = stricter(find(limits, topic), limits->assumed), after = before;
+    int64_t batch_size_before = limits->batch_size ? limits->batch_size : limits->assumed.max_size;
     int64_t batch_size = batch_size_before;
     if (refused->error == RD_KAFKA_RESP_ERR_INVALID_RECORD)
-        limits.needs_key |= refused->has_keyless && (rules.compacted || !rules.has_policy);
+        after.needs_key |= refused->has_keyless && (config.compacted || !config.has_policy);
     else
-        narrow_sizes(&limits, &batch_size, refused, rules.max_size);
-    if (limits.needs_key == before.needs_key && limits.max_size == before.max_size && batch_size == batch_size_before)
+        narrow_sizes(&after, &batch_size, refused, config.max_size);
+    if (after.needs_key == before.needs_key && after.max_size == before.max_size && batch_size == batch_size_before)
         return false;
 
-    if (!find(learned, topic))
-        ARENA_PUSH(learned->arena, learned->topics, learned->topic_count,
-                   (struct topic_limits){str_of(arena_strdup(learned->arena, refused->topic))});
-    find(learned, topic)->limits = limits;
-    if (batch_size != batch_size_before) learned->batch_size = batch_size;
-    learned->expires_us = clock_steady_us() + LIFETIME_US;
+    if (!find(limits, topic))
+        ARENA_PUSH(limits->arena, limits->topics, limits->topic_count,
+                   (struct narrowed){str_of(arena_strdup(limits->arena, refused->topic))});
+    find(limits, topic)->limits = after;
+    if (batch_size != batch_size_before) limits->batch_size = batch_size;
+    limits->expires_us = clock_steady_us() + LIFETIME_US;
     return true;
 }

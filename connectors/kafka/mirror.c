@@ -47,7 +47,7 @@ bool mirror_serve(struct mirror *mirror) {
 
 void mirror_close(struct mirror *mirror) {
     int64_t deadline_us = clock_steady_us() + CLOSE_WAIT_US;
-    while (mirror_serve(mirror) && clock_steady_us() < deadline_us) take_answer(mirror, 20);
+    while (mirror_serve(mirror) && clock_steady_us() < deadline_us) take_answer(mirror, CANCEL_CHECK_MS);
     if (mirror->answers) rd_kafka_queue_destroy(mirror->answers);
     *mirror = (struct mirror){0};
 }

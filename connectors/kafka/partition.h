@@ -1,11 +1,11 @@
-/* What the source knows of one partition. survey.c places it, shares.c cuts its range, and fetcher.c reads. */
+/* What the source knows of one partition. refresh.c places it, shares.c cuts its range, and fetcher.c reads. */
 #pragma once
 
 #include "connectors/kafka/settings.h"
 
 /*
- * A record that was seen, by which its topic is known again: offsets alone cannot tell a topic from one that was
- * deleted, made again and filled past them.
+ * A fingerprint of a record that was read. It is compared when fetching resumes, since offsets alone cannot tell a
+ * topic from one that was deleted, made again and filled past them.
  */
 struct landmark {
     int64_t offset; /* -1 for none. */
@@ -20,7 +20,7 @@ struct partition {
     int32_t id;
     bool active; /* False before it has a position, and once it is known to be gone. */
 
-    int64_t position, end;    /* The range, without `end`. */
+    int64_t position, end;    /* The planned range; `end` is exclusive. */
     int64_t saved;            /* The position in the checkpoint, or NOT_SAVED. */
     bool moved;               /* It is to be saved even if the position is the same number. */
     struct landmark last;     /* The last record that went into a batch. */
@@ -35,8 +35,8 @@ struct partition {
     struct landmark seen; /* The last of them. */
     struct buffer held;   /* Records that came before their range did, from `held_start` on. */
     size_t held_start;
-    bool in_doubt; /* Its offsets have to be checked before it is fetched. */
-    bool replaced; /* The record at `seen` is now another one. */
+    bool needs_check; /* Its offsets have to be checked before it is fetched. */
+    bool replaced;    /* The record at `seen` is now another one. */
     int64_t not_before_us;
     int64_t event_position; /* The furthest that an event, rather than a record, may have moved the library. */
 };

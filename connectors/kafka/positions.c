@@ -33,7 +33,7 @@ void partition_place(struct partition *partition, int64_t position, struct landm
     partition_forget(partition);
     partition->position = partition->end = partition->fetched = position;
     partition->last = partition->seen = last;
-    partition->active = partition->in_doubt = true;
+    partition->active = partition->needs_check = true;
     partition->replaced = false;
 }
 
@@ -154,7 +154,7 @@ bool positions_cover_subscription(const struct positions *positions) {
     return positions->partitions.count >= subscription->assigned_count;
 }
 
-/* starting_offsets is for what was there when it was first named. All of a later partition is owed, from offset 0. */
+/* starting_offsets applies to the partitions that a topic had when it was first named. A later one starts at 0. */
 bool positions_choose_start(struct positions *positions, const struct partition *partition, struct start *start,
                             struct arena *arena, struct error *err) {
     const struct subscription *subscription = positions->subscription;

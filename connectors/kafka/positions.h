@@ -21,9 +21,9 @@ struct positions {
     const char *cluster_id; /* NULL in a new checkpoint. */
     bool started;           /* Since opening, the cluster was checked and every partition got a position. */
     bool not_ready;         /* A partition is not listed, but has not been missing for long enough to be sure. */
-    bool checkpoint_failed; /* Tells a survey's failure that waiting does not cure from the cluster's. */
+    bool checkpoint_failed; /* The last refresh failed in the checkpoint, not in the cluster. */
     struct reminder absence;
-    struct error lack; /* Its message is empty unless nothing that the source names exists. */
+    struct error missing; /* Its message is empty unless nothing that the source names exists. */
 };
 
 bool positions_load(struct positions *positions, struct error *err);
@@ -31,13 +31,13 @@ bool positions_load(struct positions *positions, struct error *err);
 bool positions_cover_subscription(const struct positions *positions);
 /* Writes the positions that have moved into the checkpoint. */
 bool positions_store(struct positions *positions, struct error *err);
-/* Whether there is anything for it to write. */
+/* Whether positions_store has anything to write. */
 bool positions_have_moved(const struct positions *positions);
 /* Records the cluster, and that starting_offsets has been applied to all that the source names. */
 bool positions_store_started(struct positions *positions, const char *cluster_id, struct arena *arena,
                              struct error *err);
 
-/* NULL for one that is not known. A partition that is added is not active until it is placed. */
+/* NULL for a partition that is not known. A partition that is added is not active until it is placed. */
 struct partition *positions_find(const struct positions *positions, const char *topic, int32_t id);
 struct partition *positions_add(struct positions *positions, const char *topic, int32_t id);
 bool positions_choose_start(struct positions *positions, const struct partition *partition, struct start *start,

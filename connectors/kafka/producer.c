@@ -1,17 +1,17 @@
 #include "connectors/kafka/producer.h"
 
 #include "connectors/kafka/cluster.h"
+#include "connectors/kafka/workarounds.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
+#include "core/os/pool.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 /* Bounds the sending of one batch, and how long a killed daemon's open transaction holds back the topic's readers. */
 #define TRANSACTION_TIMEOUT_MS 300000
 #define QUEUE_KIB (16 * 1024)
-#define POLL_MS 50
 #define DELAY_WARNING_US (5 * US_PER_SECOND)
 #define STEP_TIMEOUT_MS (3 * KAFKA_CALL_TIMEOUT_MS)
 #define PURGE_WAIT_MS 300
@@ -19,7 +19,7 @@
 
 enum step { STEP_INIT, STEP_OFFSET, STEP_COMMIT, STEP_ABORT };
 
-struct transaction_job {
+struct transaction_call {
     enum step step;
     const char *group, *topic, *metadata;
     int64_t offset;
@@ -27,32 +27,33 @@ struct transaction_job {
     char reason[512];
 };
 
-static rd_kafka_error_t *send_offset(rd_kafka_t *handle, const struct transaction_job *job) {
+static rd_kafka_error_t *send_offset(rd_kafka_t *handle, const struct transaction_call *call) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_t *entry = rd_kafka_topic_partition_list_add(list, job->topic, 0);
-    entry->offset = job->offset;
-    entry->metadata_size = strlen(job->metadata);
-    entry->metadata = memcpy(rd_kafka_mem_malloc(handle, entry->metadata_size + 1), job->metadata,
+    rd_kafka_topic_partition_t *entry = rd_kafka_topic_partition_list_add(list, call->topic, 0);
+    entry->offset = call->offset;
+    entry->metadata_size = strlen(call->metadata);
+    entry->metadata = memcpy(rd_kafka_mem_malloc(handle, entry->metadata_size + 1), call->metadata,
                              entry->metadata_size + 1); /* The list frees it. */
-    rd_kafka_consumer_group_metadata_t *group = rd_kafka_consumer_group_metadata_new(job->group);
+    rd_kafka_consumer_group_metadata_t *group = rd_kafka_consumer_group_metadata_new(call->group);
     rd_kafka_error_t *error = rd_kafka_send_offsets_to_transaction(handle, list, group, STEP_TIMEOUT_MS);
     rd_kafka_consumer_group_metadata_destroy(group);
     rd_kafka_topic_partition_list_destroy(list);
     return error;
 }
 
-static void run_step(rd_kafka_t *handle, void *argument) {
-    struct transaction_job *job = argument;
+static void run_step(rd_kafka_t *handle, struct arena *arena, void *argument) {
+    (void)arena;
+    struct transaction_call *call = argument;
     rd_kafka_error_t *error = NULL;
-    switch (job->step) {
+    switch (call->step) {
     case STEP_INIT: error = rd_kafka_init_transactions(handle, STEP_TIMEOUT_MS); break;
-    case STEP_OFFSET: error = send_offset(handle, job); break;
+    case STEP_OFFSET: error = send_offset(handle, call); break;
     case STEP_COMMIT: error = rd_kafka_commit_transaction(handle, -1); break;
     case STEP_ABORT: error = rd_kafka_abort_transaction(handle, 300); break;
     }
     if (!error) return;
-    job->error = rd_kafka_error_code(error);
-    (void)snprintf(job->reason, sizeof job->reason, "%s", rd_kafka_error_string(error));
+    call->error = rd_kafka_error_code(error);
+    (void)snprintf(call->reason, sizeof call->reason, "%s", rd_kafka_error_string(error));
     rd_kafka_error_destroy(error);
 }
 
@@ -109,8 +110,8 @@ static bool fail(struct producer *producer, const char *doing, rd_kafka_resp_err
     }
 }
 
-/* Fails when the client is refused and the run is not to wait for that. */
-static bool bear_delay(struct producer *producer, int64_t since_us, struct error *err) {
+/* Warns of a long wait. It fails only in an `available_now` run whose client is refused. */
+static bool warn_of_delay(struct producer *producer, int64_t since_us, struct error *err) {
     if (clock_steady_us() - since_us < DELAY_WARNING_US) return true;
     kafka_unreachable(producer->client, err, "no answer");
     if (err->kind != ERR_TRANSIENT) return false;
@@ -120,32 +121,29 @@ static bool bear_delay(struct producer *producer, int64_t since_us, struct error
     return true;
 }
 
-static struct transaction_job *start_step(struct producer *producer, struct transaction_job step) {
-    struct arena *arena = kafka_job_prepare(producer->client);
-    struct transaction_job *job = arena_copy(arena, &step, sizeof step);
+static struct transaction_call *start_step(struct producer *producer, struct transaction_call step) {
+    struct arena *arena = kafka_call_prepare(producer->client);
+    struct transaction_call *call = arena_copy(arena, &step, sizeof step);
     if (step.step == STEP_OFFSET) {
-        job->group = arena_strdup(arena, producer->transactional_id);
-        job->topic = arena_strdup(arena, step.topic);
-        job->metadata = arena_strdup(arena, step.metadata);
+        call->group = arena_strdup(arena, producer->transactional_id);
+        call->topic = arena_strdup(arena, step.topic);
+        call->metadata = arena_strdup(arena, step.metadata);
     }
-    kafka_job_start(producer->client, run_step, job);
-    return job;
+    kafka_call_start(producer->client, run_step, call);
+    return call;
 }
 
-/*
- * Each step has its own time-out, and the library carries it across a broker's restart. From 2.10 on, a step can wait
- * for ever for a coordinator that has meanwhile left the cluster's metadata, so one that overruns is abandoned.
- */
-static bool take_step(struct producer *producer, struct transaction_job step, const char *doing, struct error *err) {
+/* Each step has its own time-out, within which it survives a broker's restart. A step that overruns is abandoned. */
+static bool take_step(struct producer *producer, struct transaction_call step, const char *doing, struct error *err) {
     int64_t start_us = clock_steady_us();
     int64_t timeout_us = step.step == STEP_COMMIT ? transaction_timeout_us(producer) : US_PER_MS * STEP_TIMEOUT_MS;
-    const struct transaction_job *job = start_step(producer, step);
-    while (!kafka_job_wait(producer->client, err)) {
-        if (err->kind != ERR_TRANSIENT || !bear_delay(producer, start_us, err)) return false;
+    const struct transaction_call *call = start_step(producer, step);
+    while (!kafka_call_await(producer->client, err)) {
+        if (err->kind != ERR_TRANSIENT || !warn_of_delay(producer, start_us, err)) return false;
         if (clock_steady_us() - start_us > timeout_us + DELAY_WARNING_US)
             return kafka_fail(producer->client, err, ERR_TRANSIENT, "cannot %s: no answer", doing);
     }
-    return !job->error || fail(producer, doing, job->error, job->reason, err);
+    return !call->error || fail(producer, doing, call->error, call->reason, err);
 }
 
 static struct kafka_client_spec make_spec(const struct kafka_settings *settings, bool real_time,
@@ -159,9 +157,9 @@ static struct kafka_client_spec make_spec(const struct kafka_settings *settings,
         {"request.timeout.ms", "60000"},
         {"retry.backoff.ms", transactional_id ? "3" : "20"},
         {"linger.ms", real_time && !transactional_id ? "0" : "5"},
+        /* Without transactions, the list ends here. */
         {transactional_id ? "transaction.timeout.ms" : NULL, arena_printf(arena, "%d", TRANSACTION_TIMEOUT_MS)},
-        /* Bootstrapping again would strand a step after every outage. A step that fails gets a new producer anyway. */
-        {kafka_library_before(2, 10, 0) ? NULL : "metadata.recovery.strategy", "none"},
+        workaround_no_rebootstrap(),
         {0},
     };
     struct kafka_property fixed[5] = {
@@ -194,7 +192,7 @@ bool producer_open(struct producer *producer, const struct kafka_settings *setti
     struct kafka_client_spec spec = make_spec(settings, context->real_time, transactional_id, sizes, arena);
     producer->client = kafka_client_open(settings, context, spec, err);
     return producer->client &&
-           (!transactional_id || take_step(producer, (struct transaction_job){STEP_INIT}, "start transactions", err));
+           (!transactional_id || take_step(producer, (struct transaction_call){STEP_INIT}, "start transactions", err));
 }
 
 static void purge(const struct producer *producer) {
@@ -203,7 +201,7 @@ static void purge(const struct producer *producer) {
 }
 
 struct refused_messages producer_give_up(struct producer *producer) {
-    if (!producer->client || kafka_job_running(producer->client)) return (struct refused_messages){0};
+    if (!producer->client || kafka_call_is_running(producer->client)) return (struct refused_messages){0};
     purge(producer);
     /* The failure that was noticed first may only be a consequence of one that has yet to be reported. */
     rd_kafka_flush(kafka_handle(producer->client), PURGE_WAIT_MS);
@@ -211,9 +209,9 @@ struct refused_messages producer_give_up(struct producer *producer) {
 }
 
 void producer_close(struct producer *producer) {
-    if (producer->client && !kafka_job_running(producer->client)) {
+    if (producer->client && !kafka_call_is_running(producer->client)) {
         purge(producer);
-        if (producer->began_us) start_step(producer, (struct transaction_job){STEP_ABORT});
+        if (producer->began_us) start_step(producer, (struct transaction_call){STEP_ABORT});
     }
     kafka_client_close(producer->client);
     mem_free((void *)producer->topics);
@@ -235,15 +233,15 @@ static bool fail_to_write(struct producer *producer, const char *topic, rd_kafka
 /* Asking first also spares the topic's first message a wait of up to a second for the library's own look-up. */
 static bool await_topic(struct producer *producer, const char *name, struct error *err) {
     int64_t deadline_us = clock_steady_us() + CREATION_WAIT_US;
+    struct backoff backoff = {20 * US_PER_MS, 100 * US_PER_MS};
     for (;;) {
-        const struct listing *listing = cluster_list(producer->client, &name, 1, err);
-        if (!listing) return false;
-        const struct topic_facts *topic = &listing->topics[0];
+        const struct cluster_metadata *metadata = cluster_list(producer->client, &name, 1, err);
+        if (!metadata) return false;
+        const struct topic_metadata *topic = &metadata->topics[0];
         if (!topic->error) return true;
-        if (cancel_is_set(producer->context->stopping)) return error_cancelled(err);
         if (clock_steady_us() >= deadline_us || kafka_error_is_denial(topic->error))
             return fail_to_write(producer, name, topic->error, err);
-        usleep(POLL_MS * 1000);
+        if (!wait_sleep(producer->context->stopping, backoff_next_us(&backoff))) return error_cancelled(err);
     }
 }
 
@@ -276,6 +274,7 @@ static bool check_deliveries(struct producer *producer, struct error *err) {
 
 /* Waits until at most `room` messages are on their way. */
 static bool drain(struct producer *producer, int room, struct error *err) {
+    BLOCKING_SECTION;
     rd_kafka_t *handle = kafka_handle(producer->client);
     int64_t progress_us = clock_steady_us();
     for (int waiting = rd_kafka_outq_len(handle), before = waiting; waiting > room; before = waiting) {
@@ -287,8 +286,8 @@ static bool drain(struct producer *producer, int room, struct error *err) {
         if (!check_deliveries(producer, err)) return false;
         waiting = rd_kafka_outq_len(handle);
         if (waiting < before) progress_us = clock_steady_us();
-        if (clock_steady_us() - progress_us > US_PER_SECOND) rd_kafka_poll(handle, POLL_MS);
-        if (!bear_delay(producer, progress_us, err)) return false;
+        if (clock_steady_us() - progress_us > US_PER_SECOND) rd_kafka_poll(handle, CANCEL_CHECK_MS);
+        if (!warn_of_delay(producer, progress_us, err)) return false;
     }
     return check_deliveries(producer, err);
 }
@@ -328,11 +327,7 @@ bool producer_send(struct producer *producer, rd_kafka_topic_t *topic, const str
         was_empty = waiting == 0;
         if (!drain(producer, waiting / 2, err)) break;
     }
-
-    /* When it fails at choosing a partition, a library before 2.12 has freed the headers itself. */
-    bool untouched = error == RD_KAFKA_RESP_ERR__QUEUE_FULL || error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
-                     error == RD_KAFKA_RESP_ERR__STATE || error == RD_KAFKA_RESP_ERR__FATAL;
-    if (headers && untouched) rd_kafka_headers_destroy(headers);
+    if (headers && workaround_owns_headers(error)) rd_kafka_headers_destroy(headers);
     if (error == RD_KAFKA_RESP_ERR__QUEUE_FULL) return false;
     /* An earlier message's failure says more than the state that it caused. */
     return producer_check(producer, err) && fail_to_write(producer, rd_kafka_topic_name(topic), error, err);
@@ -351,12 +346,12 @@ bool producer_flush(struct producer *producer, struct error *err) {
 
 bool producer_add_offset(struct producer *producer, const char *topic, int64_t offset, const char *metadata,
                          struct error *err) {
-    struct transaction_job step = {.step = STEP_OFFSET, .topic = topic, .offset = offset, .metadata = metadata};
-    return take_step(producer, step, "add the batch's mark to its transaction", err);
+    struct transaction_call step = {.step = STEP_OFFSET, .topic = topic, .offset = offset, .metadata = metadata};
+    return take_step(producer, step, "add the commit marker to its transaction", err);
 }
 
 bool producer_commit(struct producer *producer, struct error *err) {
-    if (!take_step(producer, (struct transaction_job){STEP_COMMIT}, "commit the transaction", err)) return false;
+    if (!take_step(producer, (struct transaction_call){STEP_COMMIT}, "commit the transaction", err)) return false;
     producer->began_us = 0;
     return true;
 }

@@ -25,7 +25,7 @@ struct producer_sizes {
 /* At bind time. False after a diagnostic, when the user's properties clash with each other or with a producer's. */
 bool producer_check_settings(const struct kafka_settings *settings, const struct connector_binding *binding,
                              bool transactional, struct producer_sizes sizes);
-/* With an id, this fences every earlier producer of that id and settles its transaction. */
+/* With an id, this fences every earlier producer of that id and ends its open transaction. */
 bool producer_open(struct producer *producer, const struct kafka_settings *settings,
                    const struct connector_context *context, const char *transactional_id, struct producer_sizes sizes,
                    struct error *err);

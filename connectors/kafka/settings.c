@@ -142,7 +142,7 @@ static bool diagnose_unknown_property(struct diagnostics *diagnostics, const str
     if (strncmp(name, "kafka.", 6) == 0)
         return diagnose(diagnostics, key->pos, "unknown property '%s'; leave out Spark's prefix 'kafka.'", name);
 
-    /* A dump names only the properties that have a value, which the login's have not. */
+    /* The library's dump leaves out properties without a default, such as these. */
     static const char *const unset[] = {
         "sasl.username",    "sasl.password",   "sasl.mechanism",           "ssl.key.location",
         "ssl.key.password", "ssl.ca.location", "ssl.certificate.location",
@@ -201,7 +201,7 @@ const struct kafka_settings *kafka_settings_bind(const struct connector_binding 
                         "%s needs 'brokers', such as localhost:9092", settings->owner);
     for (size_t i = 0; options->properties && i < options->properties->count; i++)
         good &= bind_property(settings, binding, options->properties->entries[i], reserved);
-    /* Sources and sinks both ask their questions through a plain consumer. */
+    /* Sources and sinks both request metadata through a plain consumer. */
     return good && kafka_settings_check(settings, binding, RD_KAFKA_CONSUMER, NULL, NULL) ? settings : NULL;
 }
 

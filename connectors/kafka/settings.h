@@ -56,8 +56,3 @@ bool kafka_settings_check(const struct kafka_settings *settings, const struct co
 void kafka_scrub(char *text, const char *const *secrets, size_t secret_count);
 /* NULL when Kafka takes `name` for a topic, else the rule that it breaks. */
 const char *kafka_topic_name_fault(struct str name);
-
-/* Of the library that is loaded, which may be newer than its header. */
-static inline bool kafka_library_before(int major, int minor, int patch) {
-    return rd_kafka_version() < (major << 24 | minor << 16 | patch << 8);
-}

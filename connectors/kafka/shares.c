@@ -2,10 +2,8 @@
 
 #include <math.h>
 
-/* Fewer say too little of a partition's  */
-#define FEWEST_OFFSETS_TO_MEASURE 16
 #define BISECTIONS 64
-/* This part of a batch goes evenly to the partitions that are not measured yet, so that a small one is soon through. */
+/* One eighth of a batch is split evenly for the partitions that are not MEASURED, so that a small one soon ends. */
 #define EVEN_PART 8
 
 /* What is not in its range yet. */
@@ -13,12 +11,15 @@ static int64_t lag_of(const struct partition *partition) {
     return partition->active ? MAX(partition->latest - partition->end, 0) : 0;
 }
 
-/* What a partition is cut by. One that has given no time yet holds the watermark wholly, so those go first. */
-enum knowledge { NO_TIME, NO_DENSITY, MEASURED, KINDS };
+/*
+ * What is known of a partition's event time: nothing, how far it has come, or also its offsets per microsecond. A
+ * partition with NO_TIME holds the watermark back entirely, so those are served first.
+ */
+enum basis { NO_TIME, NO_RATE, MEASURED, KINDS };
 
-static enum knowledge knowledge_of(const struct partition *partition) {
+static enum basis basis_of(const struct partition *partition) {
     if (partition->reached_us == UNKNOWN_TIME) return NO_TIME;
-    return partition->offsets_per_us > 0 ? MEASURED : NO_DENSITY;
+    return partition->offsets_per_us > 0 ? MEASURED : NO_RATE;
 }
 
 static double offsets_until(const struct partition *partition, double time_us) {
@@ -32,15 +33,13 @@ static double common_end_us(const struct partitions *partitions, double budget) 
     for (int step = 0; step < BISECTIONS; step++) {
         double middle_us = low_us / 2 + high_us / 2, offsets = 0;
         for (size_t i = 0; i < partitions->count; i++)
-            if (knowledge_of(partitions->items[i]) == MEASURED)
-                offsets += offsets_until(partitions->items[i], middle_us);
+            if (basis_of(partitions->items[i]) == MEASURED) offsets += offsets_until(partitions->items[i], middle_us);
         *(offsets < budget ? &low_us : &high_us) = middle_us;
     }
     return high_us;
 }
 
-/* Without times this is Spark's rule: in proportion to lag, rounded down, but at least one offset where there is any.
- */
+/* Without event times this is Spark's rule: in proportion to lag, rounded down, but at least one offset. */
 void shares_cut(const struct partitions *partitions, const struct event_time *time, int64_t max_offsets,
                 struct offer *offer) {
     double lags[KINDS] = {0};
@@ -50,13 +49,13 @@ void shares_cut(const struct partitions *partitions, const struct event_time *ti
         const struct partition_time *known = time ? event_time_find(time, partition->topic, partition->id) : NULL;
         partition->reached_us = known ? event_time_reached(time, known) : UNKNOWN_TIME;
         partition->offsets_per_us = known ? known->past.offsets_per_us : 0;
-        int64_t first = knowledge_of(partition) == MEASURED ? 0 : MIN(lag_of(partition), even_share);
+        int64_t first = basis_of(partition) == MEASURED ? 0 : MIN(lag_of(partition), even_share);
         partition->end += first;
         offer->size += first;
         max_offsets -= first;
-        lags[knowledge_of(partition)] += (double)lag_of(partition);
+        lags[basis_of(partition)] += (double)lag_of(partition);
     }
-    double timed_lag = lags[NO_DENSITY] + lags[MEASURED], timed_budget = fmax((double)max_offsets - lags[NO_TIME], 0);
+    double timed_lag = lags[NO_RATE] + lags[MEASURED], timed_budget = fmax((double)max_offsets - lags[NO_TIME], 0);
     bool all_fit = timed_lag <= timed_budget;
     double end_us = all_fit ? 0 : common_end_us(partitions, timed_budget * (lags[MEASURED] / timed_lag));
     for (size_t i = 0; i < partitions->count; i++) {
@@ -64,9 +63,9 @@ void shares_cut(const struct partitions *partitions, const struct event_time *ti
         int64_t lag = lag_of(partition);
         if (!lag) continue;
         double share = (double)lag;
-        if (knowledge_of(partition) == NO_TIME)
+        if (basis_of(partition) == NO_TIME)
             share = (double)max_offsets * ((double)lag / lags[NO_TIME]);
-        else if (!all_fit && knowledge_of(partition) == NO_DENSITY)
+        else if (!all_fit && basis_of(partition) == NO_RATE)
             share = timed_budget * ((double)lag / timed_lag);
         else if (!all_fit)
             share = fmin(offsets_until(partition, end_us), timed_budget);

@@ -1,11 +1,11 @@
-/* The `kafka` source: plans a range of offsets for each partition, and waits out brokers that are down. */
+/* The `kafka` source: plans a range of offsets for each partition, and waits while the brokers are unreachable. */
 #include "connectors/kafka/fetcher.h"
 #include "connectors/kafka/given.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/mirror.h"
+#include "connectors/kafka/refresh.h"
 #include "connectors/kafka/rows.h"
 #include "connectors/kafka/shares.h"
-#include "connectors/kafka/survey.h"
 #include "core/os/clock.h"
 
 #include <inttypes.h>
@@ -13,9 +13,9 @@
 
 /* What a schema is inferred from, whatever the limit of a batch. */
 #define SAMPLE_OFFSETS 100000
-#define CLAIM_WAIT_MS 20
+#define CLAIM_WAIT_US (20 * US_PER_MS)
 #define SOON_US (250 * US_PER_MS)
-/* Fetches of a deleted topic are retried for ever, so a range that stands still for this long is looked into. */
+/* Fetches of a deleted topic are retried for ever, so a range that stands still for this long is checked. */
 #define STALL_US (2 * US_PER_SECOND)
 #define STALL_WARNING_US (10 * US_PER_SECOND)
 
@@ -80,15 +80,15 @@ struct session {
     struct positions positions;
     struct fetcher fetcher;
     struct mirror mirror;
-    struct given_records given; /* In place of all that. */
-    struct buffer unread;       /* The offer's. */
+    struct given_records given; /* Replay input, in place of the three above. */
+    struct buffer unread;       /* The offer's list of that name. */
     int64_t next_discovery_us;
-    int64_t progress_us, checked_us; /* When the range last moved, and when it was last looked into. */
+    int64_t progress_us, checked_us; /* When the range last moved, and when a stall was last checked. */
     int64_t tombstones;              /* Skipped in committed batches, and not yet reported. */
-    bool down;
-    int64_t down_since_us;
+    bool unreachable;
+    int64_t unreachable_since_us;
     struct error outage;
-    const struct listing *probe;
+    const struct cluster_metadata *probe;
     struct reminder outage_reminder, stall_reminder, tombstone_reminder;
 };
 
@@ -146,7 +146,7 @@ static bool source_open(struct source *base, const struct connector_context *con
     struct positions *positions = &session->positions;
     if (!positions_load(positions, err)) return false;
 
-    /* Questions have a client of their own, since on the fetching one they would queue behind its long poll. */
+    /* Metadata requests have a client of their own: on the fetcher's they would queue behind its long poll. */
     const struct kafka_property fixed[] = {{"enable.auto.commit", "false"}, {group ? "group.id" : NULL, group}, {0}};
     positions->client = kafka_client_open(source->settings, context,
                                           (struct kafka_client_spec){.type = RD_KAFKA_CONSUMER, .fixed = fixed}, err);
@@ -160,13 +160,13 @@ static bool source_open(struct source *base, const struct connector_context *con
 
 static void remind_of_outage(struct kafka_source *source) {
     struct session *session = &source->session;
-    if (kafka_has_news(session->positions.client)) {
+    if (kafka_has_new_advice(session->positions.client)) {
         kafka_unreachable(session->positions.client, &session->outage, "no answer");
         session->outage_reminder = (struct reminder){0};
     }
     /* The engine reports a refusal. */
     if (kafka_is_refused(session->positions.client) || !reminder_due(&session->outage_reminder)) return;
-    int64_t minutes = (clock_steady_us() - session->down_since_us) / US_PER_MINUTE;
+    int64_t minutes = (clock_steady_us() - session->unreachable_since_us) / US_PER_MINUTE;
     if (minutes)
         report(session->context.reporter, REPORT_WARNING, "%s: %s; still waiting after %" PRId64 " min",
                source->settings->owner, session->outage.message, minutes);
@@ -175,25 +175,26 @@ static void remind_of_outage(struct kafka_source *source) {
                session->outage.message);
 }
 
-/* A cluster that cannot answer is no failure, but sets `down`. While it is, asking does not block. */
-static bool survey(struct kafka_source *source, enum survey kind, struct error *err) {
+/* A cluster that cannot answer is no failure, but sets `unreachable`. While that is set, this does not wait. */
+static bool refresh(struct kafka_source *source, enum refresh kind, struct error *err) {
     struct session *session = &source->session;
     struct positions *positions = &session->positions;
-    if (session->down && !cluster_is_back(positions->client, source->subscription.topics,
-                                          source->subscription.topic_count, &session->probe)) {
+    if (session->unreachable && !cluster_is_back(positions->client, source->subscription.topics,
+                                                 source->subscription.topic_count, &session->probe)) {
         remind_of_outage(source);
         return true;
     }
-    if (positions_survey(positions, kind, err)) {
-        if (session->down) report(session->context.reporter, REPORT_INFO, "%s: Kafka answers again", positions->owner);
-        session->down = false;
+    if (positions_refresh(positions, kind, err)) {
+        if (session->unreachable)
+            report(session->context.reporter, REPORT_INFO, "%s: Kafka answers again", positions->owner);
+        session->unreachable = false;
         session->outage_reminder = (struct reminder){0};
-        if (kind != SURVEY_ENDS && !positions->not_ready) session->fetcher.has_doubts = false;
+        if (kind != REFRESH_END_OFFSETS && !positions->not_ready) session->fetcher.needs_refresh = false;
         return true;
     }
     if (err->kind != ERR_TRANSIENT || positions->checkpoint_failed) return false;
-    if (!session->down) session->down_since_us = clock_steady_us();
-    session->down = true;
+    if (!session->unreachable) session->unreachable_since_us = clock_steady_us();
+    session->unreachable = true;
     session->outage = *err;
     remind_of_outage(source);
     return true;
@@ -226,32 +227,32 @@ static bool source_plan(struct source *base, struct offer *offer, struct error *
     for (size_t i = 0; i < partitions->count; i++) partitions->items[i]->end = partitions->items[i]->position;
     report_tombstones(source, false);
 
-    bool frozen = session->context.available_now && positions->started;
-    bool survey_due = !positions->started || session->down || positions->not_ready ||
-                      (!frozen && clock_steady_us() >= session->next_discovery_us);
-    bool arrivals = session->context.real_time && !survey_due &&
+    bool ends_are_fixed = session->context.available_now && positions->started;
+    bool refresh_due = !positions->started || session->unreachable || positions->not_ready ||
+                       (!ends_are_fixed && clock_steady_us() >= session->next_discovery_us);
+    bool arrivals = session->context.real_time && !refresh_due &&
                     fetcher_offer_arrivals(&session->fetcher, source->options->max_offsets, offer);
     if (!arrivals) fetcher_look_ahead(&session->fetcher);
-    if (survey_due || session->fetcher.has_doubts) {
+    if (refresh_due || session->fetcher.needs_refresh) {
         session->mirror.behind |= !positions->started;
-        if (!survey(source, SURVEY_DISCOVER, err)) return false;
+        if (!refresh(source, REFRESH_PARTITIONS, err)) return false;
         session->next_discovery_us = clock_steady_us() + source->options->discovery_interval_us;
-    } else if (!frozen && !arrivals && !survey(source, SURVEY_ENDS, err)) {
+    } else if (!ends_are_fixed && !arrivals && !refresh(source, REFRESH_END_OFFSETS, err)) {
         return false;
     }
-    offer->unreachable = session->down;
-    if (!session->down && positions->lack.message[0]) offer->unreadable = positions->lack.message;
-    if (session->down && kafka_is_refused(positions->client)) offer->unreadable = session->outage.message;
+    offer->unreachable = session->unreachable;
+    if (!session->unreachable && positions->missing.message[0]) offer->unreadable = positions->missing.message;
+    if (session->unreachable && kafka_is_refused(positions->client)) offer->unreadable = session->outage.message;
     offer->not_ready = positions->not_ready;
     offer->retry_us = SOON_US;
-    bool settled = !offer->unreachable && !offer->not_ready;
-    if (settled && !arrivals)
+    bool is_ready = !offer->unreachable && !offer->not_ready;
+    if (is_ready && !arrivals)
         shares_cut(partitions, base->event_time, base->samples ? SAMPLE_OFFSETS : source->options->max_offsets, offer);
-    if (settled && base->event_time) shares_list(partitions, &session->unread, offer);
-    offer->holds_watermark = !settled;
+    if (is_ready) shares_list(partitions, &session->unread, offer);
+    offer->holds_watermark = !is_ready;
     bool all_fetching = fetcher_resume(&session->fetcher);
     session->progress_us = 0;
-    if (!settled) return true;
+    if (!is_ready) return true;
     if (base->samples && !consult_registry(source, offer, err)) return false;
 
     bool mirroring = mirror_serve(&session->mirror);
@@ -267,20 +268,20 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
     return offer->unreachable || source_plan(base, offer, err);
 }
 
-/* Nothing has come for the range: finds out whether anything still can. */
-static bool look_into_stall(struct kafka_source *source, struct error *err) {
+/* No record of the range has come for a while. Fails if none ever will, as when the topic was deleted. */
+static bool check_stall(struct kafka_source *source, struct error *err) {
     struct session *session = &source->session;
     struct fetcher *fetcher = &session->fetcher;
     int64_t now_us = clock_steady_us();
-    bool urgent = fetcher->has_doubts || session->down || session->positions.not_ready;
+    bool urgent = fetcher->needs_refresh || session->unreachable || session->positions.not_ready;
     if (now_us - MAX(session->checked_us, session->progress_us) >= (urgent ? SOON_US : STALL_US)) {
-        if (!survey(source, SURVEY_LOSSES, err)) return false;
+        if (!refresh(source, REFRESH_DATA_LOSS, err)) return false;
         session->checked_us = clock_steady_us();
-        if (session->down) session->progress_us = session->checked_us;
+        if (session->unreachable) session->progress_us = session->checked_us;
     }
-    if (session->down && kafka_is_refused(session->positions.client))
+    if (session->unreachable && kafka_is_refused(session->positions.client))
         return error_set(err, session->outage.kind, "%s", session->outage.message);
-    if (!session->down && !fetcher_check(fetcher, err)) return false;
+    if (!session->unreachable && !fetcher_check(fetcher, err)) return false;
     rd_kafka_poll(kafka_handle(fetcher->client), 0);
     fetcher_resume(fetcher);
     if (now_us - session->progress_us >= STALL_WARNING_US && reminder_due(&session->stall_reminder)) {
@@ -311,7 +312,7 @@ static enum claim source_claim(struct source *base, struct piece *piece, void **
     records->arena = piece->arena;
     fetcher_take(fetcher, records);
     if (!records->length && !fetcher_is_done(fetcher)) {
-        fetcher_wait(fetcher, CLAIM_WAIT_MS);
+        fetcher_wait(fetcher, session->context.stopping, CLAIM_WAIT_US);
         fetcher_take(fetcher, records);
     }
     if (records->length) {
@@ -320,14 +321,14 @@ static enum claim source_claim(struct source *base, struct piece *piece, void **
         return CLAIM_PIECE;
     }
     if (fetcher_is_done(fetcher)) return CLAIM_END;
-    return look_into_stall(source, piece->err) ? CLAIM_AGAIN : CLAIM_FAILED;
+    return check_stall(source, piece->err) ? CLAIM_AGAIN : CLAIM_FAILED;
 }
 
 static bool source_read(struct source *base, struct piece *piece, void *work) {
     return row_maker_emit(&((struct kafka_source *)base)->rows, piece, work);
 }
 
-static bool source_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+static bool source_infer(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
     (void)offer;
     return row_maker_learn(&((struct kafka_source *)base)->rows, learned, err);
 }
@@ -359,7 +360,7 @@ static void source_close(struct source *base) {
     struct session *session = &source->session;
     report_tombstones(source, true);
     atomic_store(&source->rows.skipped_tombstones, 0);
-    if (session->down || !session->positions.started) session->mirror.group = NULL;
+    if (session->unreachable || !session->positions.started) session->mirror.group = NULL;
     given_records_close(&session->given);
     mirror_close(&session->mirror);
     fetcher_close(&session->fetcher);
@@ -408,7 +409,7 @@ const struct source_type kafka_source = {
     .extend = source_extend,
     .claim = source_claim,
     .read = source_read,
-    .infer = source_learn,
+    .infer = source_infer,
     .save = source_save,
     .release = source_release,
     .close = source_close,

@@ -139,13 +139,11 @@ static bool pattern_matches(const struct subscription *subscription, const char 
     if (strcmp(topic, "__consumer_offsets") == 0 || strcmp(topic, "__transaction_state") == 0 ||
         strcmp(topic, "__share_group_state") == 0)
         return false;
-    /* The default allocator, since the pattern's own would grow the pipeline's arena with every match. */
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    pcre2_match_context *context = pcre2_match_context_create(NULL);
-    int result = pcre2_match(subscription->compiled, (PCRE2_SPTR)topic, PCRE2_ZERO_TERMINATED, 0, 0, match, context);
-    pcre2_match_context_free(context);
-    pcre2_match_data_free(match);
-    return result >= 0;
+    /* The pattern's own allocator would grow the pipeline's arena with every match. */
+    AUTO_ARENA struct arena *arena = arena_new();
+    pcre2_general_context *memory = pcre2_general_context_create(allocate_in_arena, leave_to_arena, arena);
+    return pcre2_match(subscription->compiled, (PCRE2_SPTR)topic, PCRE2_ZERO_TERMINATED, 0, 0,
+                       pcre2_match_data_create(1, memory), pcre2_match_context_create(memory)) >= 0;
 }
 
 bool subscription_has_topic(const struct subscription *subscription, const char *topic) {

@@ -129,7 +129,7 @@ def test_a_copy_of_the_checkpoint_fences_the_daemon_and_then_it_is_refused(ws, n
     rightful = copy.start("--log-level", "debug")
     rightful.wait_for_log("is ready to write")
     log = ws.run(status=1).log
-    assert "Kafka holds a batch 0 that this checkpoint did not write" in log
+    assert "Kafka holds output up to batch 0 (in group 'weir-" in log and "last wrote another batch 0" in log
     assert "`weir reset pipeline.yaml --sink out" in log
     broker.send(sources[copy], ids(3, 5))
     rightful.wait_for_log("2 out")
@@ -162,7 +162,7 @@ def test_a_batch_in_doubt_is_not_sent_again_when_its_group_was_deleted(ws, broke
     delete_group(broker, topic)
 
     log = ws.run(status=1).log
-    assert f"its mark in group '{topic}' is gone" in log
+    assert f"its commit marker in group '{topic}' is gone" in log
     if arrived:
         ws.weir(*re.search("If they are there, run `weir (.*?)`", log)[1].split(), "--yes")
     else:

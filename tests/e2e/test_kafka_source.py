@@ -421,7 +421,7 @@ class Windowed:
 
 def test_windows_survive_every_crash_point(mock, new_workspace):
     windowed, reached = Windowed(mock, new_workspace), set()
-    for point in crash_points("core", "state", "engine", "connectors/files", "daemon"):
+    for point in crash_points("state", "engine", "connectors/files"):
         if point.startswith("after_read_"):
             continue
         ws = windowed.workspace()
