@@ -32,7 +32,7 @@ struct rate {
 
     const struct connector_context *context;
     int64_t value, time_us; /* The position: the next value, and the start of its second. */
-    int64_t given;          /* Rows of that second before it. */
+    int64_t emitted;        /* Rows of that second before it. */
     int64_t end_us;         /* Rows after this are not offered. */
     int64_t rows;           /* The offer. */
     int64_t claimed_rows;
@@ -60,14 +60,15 @@ static bool rate_open(struct source *base, const struct connector_context *conte
     (void)needed; /* Both columns are cheap to make. */
     struct rate *rate = (struct rate *)base;
     rate->context = context;
-    rate->value = rate->time_us = rate->given = rate->rows = 0;
+    rate->value = rate->time_us = rate->emitted = rate->rows = 0;
     rate->end_us = context->available_now ? clock_wall_us() : INT64_MAX;
-    if (!kv_get_i64(context->kv, "value", &rate->value, err) || !kv_get_i64(context->kv, "given", &rate->given, err) ||
+    if (!kv_get_i64(context->kv, "value", &rate->value, err) ||
+        !kv_get_i64(context->kv, "given", &rate->emitted, err) ||
         !kv_get_i64(context->kv, "time_us", &rate->time_us, err))
         return false;
-    if (rate->given >= rate->rows_per_second) { /* The rate was lowered, so this second has had its rows. */
+    if (rate->emitted >= rate->rows_per_second) { /* The rate was lowered, so this second has had its rows. */
         rate->time_us += US_PER_SECOND;
-        rate->given = 0;
+        rate->emitted = 0;
     }
     return true;
 }
@@ -75,11 +76,11 @@ static bool rate_open(struct source *base, const struct connector_context *conte
 static bool rate_save(struct source *base, struct error *err) {
     struct rate *rate = (struct rate *)base;
     rate->value += rate->rows;
-    rate->time_us += (rate->given + rate->rows) / rate->rows_per_second * US_PER_SECOND;
-    rate->given = (rate->given + rate->rows) % rate->rows_per_second;
+    rate->time_us += (rate->emitted + rate->rows) / rate->rows_per_second * US_PER_SECOND;
+    rate->emitted = (rate->emitted + rate->rows) % rate->rows_per_second;
     rate->rows = 0;
     return kv_put_i64(rate->context->kv, "value", rate->value, err) &&
-           kv_put_i64(rate->context->kv, "given", rate->given, err) &&
+           kv_put_i64(rate->context->kv, "given", rate->emitted, err) &&
            kv_put_i64(rate->context->kv, "time_us", rate->time_us, err);
 }
 
@@ -97,7 +98,7 @@ static bool rate_plan(struct source *base, struct offer *offer, struct error *er
         due += begun;
         next_us = ((begun + 1) * 1000 + per_second - 1) / per_second * US_PER_MS;
     }
-    int64_t waiting = MAX(0, due - rate->given);
+    int64_t waiting = MAX(0, due - rate->emitted);
     rate->rows = MIN(waiting, MAX(1, MAX_BATCH_ROWS / per_second) * per_second);
     rate->claimed_rows = 0;
     offer->has_data = rate->rows > 0;
@@ -126,7 +127,7 @@ static bool rate_read(struct source *base, struct piece *piece, void *work) {
     struct column *values = batch->columns[1] = column_new(piece->arena, type_of(TYPE_BIGINT), batch->size);
     for (uint32_t row = 0; row < batch->size; row++) {
         int64_t number = stretch->first + row;
-        column_set_i64(times, row, rate->time_us + (rate->given + number) * US_PER_SECOND / rate->rows_per_second);
+        column_set_i64(times, row, rate->time_us + (rate->emitted + number) * US_PER_SECOND / rate->rows_per_second);
         column_set_i64(values, row, rate->value + number);
     }
     return piece_emit(piece, batch);
