@@ -93,6 +93,23 @@ def test_killed_at_a_crash_point(ws, point):
     assert sum(path.stat().st_size for path in (ws / "state/pipeline.db.spool").iterdir()) == 0
 
 
+def test_an_emptied_spool_file_stops_the_pipeline_until_it_is_restored(ws):
+    lay_out(ws, KEEP, [range(900), [900]])
+    ws.run(crash_at="batch_committed", status=KILLED)
+    (spooled,) = (ws / "state/pipeline.db.spool").iterdir()
+    saved = spooled.read_bytes()
+    spooled.write_bytes(b"")
+    for _ in range(2):  # The first failure must not count the batch as published.
+        log = ws.run(status=1).log
+        assert f"{spooled.name} is damaged" in log and "--sink program" in log
+        assert not any(received(ws))
+    spooled.write_bytes(saved)
+    for partial in (ws / "got").iterdir():
+        partial.unlink()
+    ws.run()
+    assert [row["id"] for row in json_lines("".join(received(ws)))] == list(range(901))
+
+
 @pytest.mark.parametrize(
     ("command", "status", "words"),
     [
