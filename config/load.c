@@ -5,6 +5,7 @@
 #include "config/variables.h"
 #include "config/yaml_tree.h"
 #include "core/os/fs.h"
+#include "core/text/byte_order_mark.h"
 
 #include <iconv.h>
 
@@ -16,21 +17,18 @@ struct loader {
     struct diagnostics *diagnostics;
 };
 
-static bool starts_with(struct str text, struct str start) {
-    return text.length >= start.length && memcmp(text.data, start.data, start.length) == 0;
-}
-
 /* Drops a byte-order mark, and converts the UTF-16 that Windows tools save. What is damaged is left to libyaml. */
 static struct str as_utf8(struct str text, struct buffer *converted) {
-    if (starts_with(text, STR("\xEF\xBB\xBF"))) return (struct str){text.data + 3, text.length - 3};
-    if (!starts_with(text, STR("\xFF\xFE")) && !starts_with(text, STR("\xFE\xFF"))) return text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    struct str body = text;
+    const char *encoding = byte_order_mark_take(&body, "UTF-16");
+    if (!encoding) return without_byte_order_mark(text);
+    iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1) return text;
-    size_t in_left = text.length, room = 2 * text.length;
-    char *in = (char *)text.data, *out = buffer_reserve(converted, room);
-    size_t outcome = iconv(converter, &in, &in_left, &out, &room);
+    size_t room = 2 * body.length;
+    char *in = (char *)body.data, *out = buffer_reserve(converted, room);
+    size_t outcome = iconv(converter, &in, &body.length, &out, &room);
     iconv_close(converter);
-    converted->length = (size_t)(out - converted->data);
+    buffer_end_at(converted, out);
     return outcome == (size_t)-1 ? text : buffer_str(converted);
 }
 

@@ -1,11 +1,12 @@
 #include "config/node.h"
 
-const struct node *node_get(const struct node *map, const char *key) {
-    if (!map || map->kind != NODE_MAP) return NULL;
-    for (size_t i = 0; i < map->count; i++)
-        if (strcmp(map->entries[i].key->scalar.text, key) == 0) return map->entries[i].value;
-    return NULL;
+struct node_entry node_find(const struct node *map, const char *key) {
+    for (size_t i = 0; map && map->kind == NODE_MAP && i < map->count; i++)
+        if (strcmp(map->entries[i].key->scalar.text, key) == 0) return map->entries[i];
+    return (struct node_entry){0};
 }
+
+const struct node *node_get(const struct node *map, const char *key) { return node_find(map, key).value; }
 
 struct pos node_pos(const struct node *map, const char *key) {
     const struct node *value = node_get(map, key);

@@ -34,6 +34,8 @@ const struct node *config_parse(const char *path, const char *text, size_t lengt
 
 /* The value under `key`, or NULL, also when `map` is NULL or no map. */
 const struct node *node_get(const struct node *map, const char *key);
+/* The same with the key's own node; zeroed when there is none. */
+struct node_entry node_find(const struct node *map, const char *key);
 /* Where the value under `key` stands, or where the map does when the key is absent. */
 struct pos node_pos(const struct node *map, const char *key);
 /* "a list", "a mapping", "nothing" or "a single value", for messages. */

@@ -16,7 +16,7 @@ const struct option_def program_option_defs[] = {
 static bool is_inherited(const char *variable, const struct node *env, struct arena *arena) {
     static const char *const starts[] = {"PATH=", "HOME=", "USER=", "LOGNAME=", "TZ=", "TMPDIR=", "LANG=", "LC_"};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (strncmp(variable, starts[i], strlen(starts[i])) == 0)
+        if (text_starts_with(variable, starts[i]))
             return !node_get(env, arena_strndup(arena, variable, strcspn(variable, "=")));
     return false;
 }

@@ -1,7 +1,7 @@
 /* Folding and indentation change only white space, so all other characters of the value and the file pair up. */
 #include "config/scalar_places.h"
 
-#include <stdlib.h>
+#include "core/text/hex.h"
 
 /* A character or escape in the file, and what it becomes in the value. */
 struct spelling {
@@ -10,9 +10,7 @@ struct spelling {
 };
 
 static struct spelling hex_escape(const char *text, size_t digits) {
-    char hex[9] = {0};
-    memcpy(hex, text + 2, strnlen(text + 2, digits));
-    unsigned long code = strtoul(hex, NULL, 16);
+    int64_t code = hex_number(text + 2, digits);
     size_t bytes = 1 + (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     return (struct spelling){2 + digits, bytes, code < 0x80 && is_yaml_space((char)code)};
 }

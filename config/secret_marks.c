@@ -18,7 +18,7 @@ const char *marks_hide(const char *text, struct arena *arena) {
 const char *marks_remove(const char *text, struct arena *arena) {
     struct buffer out = {.arena = arena};
     while (*text) {
-        if (strncmp(text, SECRET_START, SECRET_MARK_SIZE) == 0 || strncmp(text, SECRET_END, SECRET_MARK_SIZE) == 0)
+        if (text_starts_with(text, SECRET_START) || text_starts_with(text, SECRET_END))
             text += SECRET_MARK_SIZE;
         else
             buffer_append_char(&out, *text++);

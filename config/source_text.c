@@ -7,8 +7,7 @@
 
 struct source_text *source_text_new(const char *path, struct str text, struct arena *arena) {
     struct source_text *source = ARENA_NEW(arena, struct source_text);
-    char *copy = arena_alloc(arena, text.length + 1);
-    *bytes_put(copy, text.data, text.length) = '\0';
+    char *copy = arena_strndup(arena, text.data, text.length);
     source->path = arena_strdup(arena, path);
     source->text = copy;
     source->length = text.length;

@@ -170,12 +170,6 @@ static struct draft *read_list(struct reader *reader, int depth) {
     return NULL;
 }
 
-static const struct node *find_key(const struct node *map, const char *name) {
-    for (size_t i = 0; i < map->count; i++)
-        if (strcmp(map->entries[i].key->scalar.text, name) == 0) return map->entries[i].key;
-    return NULL;
-}
-
 static void add_entry(struct reader *reader, struct node *map, struct node_entry entry) {
     struct node_entry *entries = (struct node_entry *)map->entries;
     ARENA_PUSH(reader->arena, entries, map->count, entry);
@@ -190,7 +184,7 @@ static void add_own_entry(struct reader *reader, struct node *map, struct node_e
         map->broken = true;
         return;
     }
-    const struct node *first = find_key(map, entry.key->scalar.text);
+    const struct node *first = node_find(map, entry.key->scalar.text).key;
     if (first)
         diagnose(reader->diagnostics, entry.key->pos, "'%s' is given twice; it is also on line %d", first->scalar.text,
                  first->pos.line);
@@ -206,12 +200,12 @@ static void merge_one(struct reader *reader, struct node *map, const struct node
         return;
     }
     for (size_t i = 0; i < from->count && map->count <= MAX_KEYS; i++)
-        if (!find_key(map, from->entries[i].key->scalar.text)) add_entry(reader, map, from->entries[i]);
+        if (!node_find(map, from->entries[i].key->scalar.text).key) add_entry(reader, map, from->entries[i]);
 }
 
 /* Merged entries take the place of the `<<`. The mapping's own keys win, and then the earlier of a list. */
 static void resolve_merge(struct reader *reader, struct node *map) {
-    const struct node *key = find_key(map, "<<");
+    const struct node *key = node_find(map, "<<").key;
     if (!key || key->quoted) return;
     const struct node *from = node_get(map, "<<");
     size_t own_count = map->count;

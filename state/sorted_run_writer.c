@@ -135,7 +135,7 @@ bool sorted_run_writer_add(struct sorted_run_writer *writer, const struct record
     out = varint_put(out, packed.length);
     if (packed.length) out = varint_put(out, record->value_length);
     out = bytes_put(bytes_put_short(out, key->bytes.data, key->bytes.length), packed.data, packed.length);
-    writer->records.length = (size_t)(out - writer->records.data);
+    buffer_end_at(&writer->records, out);
     return true;
 }
 

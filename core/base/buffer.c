@@ -21,6 +21,12 @@ void buffer_free(struct buffer *buffer) {
     *buffer = (struct buffer){.arena = buffer->arena};
 }
 
+void buffer_append_quoted(struct buffer *buffer, const char *text, char quote) {
+    buffer_append_char(buffer, quote);
+    for (; *text; text++) buffer_append(buffer, (char[]){*text, quote}, *text == quote ? 2 : 1);
+    buffer_append_char(buffer, quote);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...) {
     for (size_t room = 128;;) {
         va_list args;

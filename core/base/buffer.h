@@ -20,6 +20,11 @@ static inline char *buffer_reserve(struct buffer *buffer, size_t extra) {
     return buffer->data + buffer->length;
 }
 
+/* After writing into reserved room: `end` is just past the last byte written. */
+static inline void buffer_end_at(struct buffer *buffer, const char *end) {
+    buffer->length = (size_t)(end - buffer->data);
+}
+
 static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t length) {
     bytes_put(buffer_reserve(buffer, length), bytes, length);
     buffer->length += length;
@@ -29,6 +34,8 @@ static inline void buffer_append_char(struct buffer *buffer, char byte) { buffer
 static inline void buffer_append_text(struct buffer *buffer, const char *text) {
     buffer_append(buffer, text, strlen(text));
 }
+/* Between two `quote`s, and with each one inside doubled, as SQL and YAML do. */
+void buffer_append_quoted(struct buffer *buffer, const char *text, char quote);
 PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);
 
 static inline struct str buffer_str(const struct buffer *buffer) { return (struct str){buffer->data, buffer->length}; }

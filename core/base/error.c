@@ -41,27 +41,18 @@ bool error_at(struct error *err, struct pos pos, const char *format, ...) {
     return false;
 }
 
-static bool can_pass(int errno_value) {
-    switch (errno_value) {
-    case ENOSPC:
-    case EDQUOT:
-    case EIO:
-    case EMFILE:
-    case ENFILE:
-    case ENOMEM:
-    case EAGAIN:
-    case EBUSY:
-    case ESTALE:
-    case ETIMEDOUT: return true;
-    default: return false;
-    }
+static bool is_transient(int errno_value) {
+    static const int transient[] = {ENOSPC, EDQUOT, EIO, EMFILE, ENFILE, ENOMEM, EAGAIN, EBUSY, ESTALE, ETIMEDOUT};
+    for (size_t i = 0; i < COUNT_OF(transient); i++)
+        if (transient[i] == errno_value) return true;
+    return false;
 }
 
 bool error_system(struct error *err, int errno_value, const char *format, ...) {
     char room[128];
     va_list args;
     va_start(args, format);
-    fill(err, can_pass(errno_value) ? ERR_TRANSIENT : ERR_FATAL, (struct pos){0},
+    fill(err, is_transient(errno_value) ? ERR_TRANSIENT : ERR_FATAL, (struct pos){0},
          strerror_r(errno_value, room, sizeof(room)), format, args);
     va_end(args);
     return false;

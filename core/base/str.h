@@ -43,6 +43,10 @@ static inline bool str_equal(struct str a, struct str b) {
     return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
 }
 
+static inline bool text_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 /* Whether it is the ASCII `word`, in any letter case. */
 static inline bool str_is_word(struct str text, const char *word) {
     return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;

@@ -18,8 +18,7 @@ static inline char *varint_put(char *out, uint64_t value) {
 }
 
 static inline void varint_append(struct buffer *out, uint64_t value) {
-    char *end = varint_put(buffer_reserve(out, VARINT_MAX_SIZE), value);
-    out->length = (size_t)(end - out->data);
+    buffer_end_at(out, varint_put(buffer_reserve(out, VARINT_MAX_SIZE), value));
 }
 
 /* For bytes that we wrote and have verified: it checks no bound. */

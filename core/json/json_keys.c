@@ -4,7 +4,7 @@
 #define UNKNOWN_KEYS_MAX 1024
 
 static void key_init(struct json_keys *keys, struct json_key *key, struct str name, int field) {
-    *key = (struct json_key){.field = field, .next = &keys->stranger, .name = name};
+    *key = (struct json_key){.field = field, .next = &keys->overflow, .name = name};
 }
 
 static struct json_key **find_slot(const struct json_keys *keys, struct str name) {
@@ -39,7 +39,7 @@ struct json_keys *json_keys_new(struct arena *arena, const struct type *type) {
     keys->arena = arena;
     keys->limit = type->field_count + UNKNOWN_KEYS_MAX;
     key_init(keys, &keys->start, STR(""), JSON_NO_FIELD);
-    key_init(keys, &keys->stranger, STR(""), JSON_NO_FIELD);
+    key_init(keys, &keys->overflow, STR(""), JSON_NO_FIELD);
     grow_table(keys);
     for (size_t i = 0; i < type->field_count; i++) add_key(keys, str_of(type->fields[i].name), (int)i);
     return keys;
@@ -53,14 +53,14 @@ static void remember_text(struct json_key *key, const char *text, size_t length)
     key->spelling.length = length;
 }
 
-const char *json_keys_learn(struct json_keys *keys, struct json_scanner *scanner, const char *at,
-                            struct json_key **found) {
+const char *json_keys_read(struct json_keys *keys, struct json_scanner *scanner, const char *at,
+                           struct json_key **found) {
     struct str name;
     const char *value = json_scan_key(scanner, at, keys->arena, &name);
     if (!value) return NULL;
     struct json_key *key = *find_slot(keys, name);
     if (!key && keys->count < keys->limit) key = add_key(keys, name, JSON_NO_FIELD);
     if (key) remember_text(key, at, (size_t)(value - at));
-    *found = key ? key : &keys->stranger;
+    *found = key ? key : &keys->overflow;
     return value;
 }

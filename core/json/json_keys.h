@@ -29,13 +29,13 @@ struct json_key {
     uint16_t *lanes; /* The records that have come to this key. */
     size_t lane_count;
     struct time_precedent precedent;
-    const struct shape *unread; /* Of an unknown key whose values are objects. */
+    const struct shape *skipped_shape; /* Of an unknown key whose values are objects. */
 };
 
 /* The keys of one STRUCT: its fields, and a bounded number of others that were met. */
 struct json_keys {
     struct json_key start;    /* Precedes an object's first key. */
-    struct json_key stranger; /* Stands for every unknown key that there was no room for. */
+    struct json_key overflow; /* Stands for every unknown key that there was no room for. */
     struct json_key **slots;  /* A hash table. */
     size_t mask, count, limit;
     struct str *unknown; /* The names of the others, each with a NUL after it. */
@@ -86,5 +86,5 @@ static inline struct json_key *json_keys_probe(const struct json_keys *keys, con
 }
 
 /* Reads the key at `at` in any spelling, and returns where its value starts. */
-const char *json_keys_learn(struct json_keys *keys, struct json_scanner *scanner, const char *at,
-                            struct json_key **found);
+const char *json_keys_read(struct json_keys *keys, struct json_scanner *scanner, const char *at,
+                           struct json_key **found);

@@ -8,7 +8,7 @@
 
 /* So many records of a usual size stay in the first-level cache. */
 #define LANES 128
-#define DEEPEST_UNREAD 8
+#define DEEPEST_SKIPPED 8
 
 struct lanes {
     uint16_t items[LANES];
@@ -27,8 +27,8 @@ struct group {
 struct objects {
     struct group *group;
     const struct shape *shape;
-    struct column *column;  /* NULL when the shape has no fields. */
-    struct lanes *going_on; /* Those with a member for the next round. */
+    struct column *column;    /* NULL when the shape has no fields. */
+    struct lanes *continuing; /* Those with a member for the next round. */
 };
 
 enum task { SKIP_VALUE, READ_STRING, READ_BIGINT, READ_DOUBLE, READ_NUMBER, READ_BOOLEAN, READ_TIMESTAMP, READ_ANY };
@@ -41,7 +41,7 @@ static struct json_scanner *scanner_for(struct group *group, size_t lane) {
 /* `at` is the end of a member's value, or NULL. */
 static void pass_separator(const struct objects *objects, size_t lane, const char *at) {
     if (at) at = json_skip_space(scanner_for(objects->group, lane), at);
-    if (at && *at == ',') objects->going_on->items[objects->going_on->count++] = (uint16_t)lane;
+    if (at && *at == ',') objects->continuing->items[objects->continuing->count++] = (uint16_t)lane;
     objects->group->at[lane] = at && (*at == ',' || *at == '}') ? at + 1 : NULL;
 }
 
@@ -58,7 +58,7 @@ static void read_odd_member(const struct objects *objects, size_t lane) {
     struct json_keys *keys = objects->shape->keys;
     const char *at = group->at[lane];
     struct json_key *key = json_keys_probe(keys, at);
-    const char *value = key ? at + key->spelling.length : json_keys_learn(keys, scanner_for(group, lane), at, &key);
+    const char *value = key ? at + key->spelling.length : json_keys_read(keys, scanner_for(group, lane), at, &key);
     if (value)
         read_odd_value(objects, key, lane, value);
     else
@@ -143,7 +143,7 @@ struct pass {
     struct json_key *key;
     struct column *column; /* NULL for values that are only checked. */
     const uint16_t *next, *end;
-    struct lanes *strays; /* For lanes that stand at another key after all. */
+    struct lanes *mispredicted; /* For lanes that stand at another key after all. */
 };
 
 /* Takes lanes for as long as their member is plain. It makes no call, so that all it needs stays in registers. */
@@ -155,7 +155,7 @@ static ALWAYS_INLINE void read_plain_members(enum task task, const struct object
     const char **places = objects->group->at;
     const size_t first_row = objects->group->first_row;
     const uint16_t *next = pass->next;
-    uint16_t *going_on = objects->going_on->items + objects->going_on->count;
+    uint16_t *continuing = objects->continuing->items + objects->continuing->count;
     for (const uint16_t *last = pass->end; next < last; next++) {
         size_t lane = *next;
         if (UNLIKELY(!json_spelling_matches(&spelling, places[lane]))) break;
@@ -163,12 +163,12 @@ static ALWAYS_INLINE void read_plain_members(enum task task, const struct object
         if (UNLIKELY(!end)) break;
         if (UNLIKELY(*end != ',')) end += *end == ' ';
         if (LIKELY(*end == ','))
-            *going_on++ = (uint16_t)lane;
+            *continuing++ = (uint16_t)lane;
         else if (*end != '}')
             break;
         places[lane] = end + 1;
     }
-    objects->going_on->count = (size_t)(going_on - objects->going_on->items);
+    objects->continuing->count = (size_t)(continuing - objects->continuing->items);
     pass->next = next;
 }
 
@@ -180,7 +180,7 @@ static ALWAYS_INLINE void read_members_as(enum task task, const struct objects *
         if (pass.next == pass.end) break;
         uint16_t lane = *pass.next++;
         if (!json_key_matches(key, group->at[lane])) {
-            pass.strays->items[pass.strays->count++] = lane;
+            pass.mispredicted->items[pass.mispredicted->count++] = lane;
             continue;
         }
         const char *value = group->at[lane] + key->spelling.length;
@@ -202,7 +202,7 @@ static void read_inner_objects(const struct objects *objects, struct pass pass, 
         uint16_t lane = *pass.next;
         const char *at = group->at[lane];
         if (!json_key_matches(key, at)) {
-            pass.strays->items[pass.strays->count++] = lane;
+            pass.mispredicted->items[pass.mispredicted->count++] = lane;
         } else if (at[key->spelling.length] != '{' || (column && column->valid[group->first_row + lane])) {
             read_odd_value(objects, key, lane, at + key->spelling.length);
         } else {
@@ -218,24 +218,24 @@ static void read_inner_objects(const struct objects *objects, struct pass pass, 
 static bool holds_objects(const struct objects *objects, struct pass pass) {
     const char *at = objects->group->at[*pass.next];
     struct json_key *key = pass.key;
-    if (pass.end - pass.next < LANES / 8 || objects->shape->depth >= DEEPEST_UNREAD || !json_key_matches(key, at) ||
+    if (pass.end - pass.next < LANES / 8 || objects->shape->depth >= DEEPEST_SKIPPED || !json_key_matches(key, at) ||
         at[key->spelling.length] != '{')
         return false;
-    if (key->unread) return true;
+    if (key->skipped_shape) return true;
     static const struct type no_fields = {.id = TYPE_STRUCT, .layout = LAYOUT_STRUCT};
     struct arena *arena = objects->group->reader->arena;
     struct shape shape = {
         .type = &no_fields, .depth = objects->shape->depth + 1, .keys = json_keys_new(arena, &no_fields)};
-    key->unread = arena_copy(arena, &shape, sizeof shape);
+    key->skipped_shape = arena_copy(arena, &shape, sizeof shape);
     return true;
 }
 
 static void read_members(const struct objects *objects, struct json_key *key, const uint16_t *lanes, size_t count,
-                         struct lanes *strays) {
-    struct pass pass = {key, NULL, lanes, lanes + count, strays};
+                         struct lanes *mispredicted) {
+    struct pass pass = {key, NULL, lanes, lanes + count, mispredicted};
     if (!objects->column || key->field == JSON_NO_FIELD) {
         if (holds_objects(objects, pass))
-            read_inner_objects(objects, pass, key->unread);
+            read_inner_objects(objects, pass, key->skipped_shape);
         else
             read_members_as(SKIP_VALUE, objects, pass);
         return;
@@ -289,7 +289,7 @@ static struct json_key *common_key(const struct objects *objects, const struct l
     struct json_keys *keys = objects->shape->keys;
     uint16_t first = lanes->items[0];
     struct json_key *key = json_keys_probe(keys, at[first]);
-    if (!key && !json_keys_learn(keys, scanner_for(objects->group, first), at[first], &key)) return NULL;
+    if (!key && !json_keys_read(keys, scanner_for(objects->group, first), at[first], &key)) return NULL;
     for (size_t i = 1; i < 4; i++)
         if (!json_key_matches(key, at[lanes->items[lanes->count * i / 4]])) return NULL;
     return key;
@@ -298,7 +298,7 @@ static struct json_key *common_key(const struct objects *objects, const struct l
 /* Each lane stands at an opening brace, and is left after the closing one. */
 static void read_objects(struct group *group, const struct shape *shape, struct column *column,
                          const struct lanes *lanes) {
-    struct lanes rounds[2], strays, *now = &rounds[0];
+    struct lanes rounds[2], mispredicted, *now = &rounds[0];
     size_t count = 0;
     for (size_t i = 0; i < lanes->count; i++) {
         uint16_t lane = lanes->items[i];
@@ -313,10 +313,10 @@ static void read_objects(struct group *group, const struct shape *shape, struct 
     now->count = count;
     for (size_t round = 1; now->count; now = &rounds[round++ % 2]) {
         struct objects objects = {group, shape, column, &rounds[round % 2]};
-        objects.going_on->count = strays.count = 0;
+        objects.continuing->count = mispredicted.count = 0;
         struct json_key *key = common_key(&objects, now);
-        if (key) read_members(&objects, key, now->items, now->count, &strays);
-        read_mixed_members(&objects, key ? &strays : now);
+        if (key) read_members(&objects, key, now->items, now->count, &mispredicted);
+        read_mixed_members(&objects, key ? &mispredicted : now);
     }
 }
 

@@ -136,7 +136,7 @@ static const char *read_struct(struct json_reader *reader, const struct shape *s
             previous->next = key;
             value = at + key->spelling.length;
         } else {
-            value = json_keys_learn(shape->keys, scanner, at, &previous->next);
+            value = json_keys_read(shape->keys, scanner, at, &previous->next);
             if (!value) return NULL;
             key = previous->next;
         }
@@ -227,8 +227,7 @@ enum json_outcome json_read_in_place(struct json_reader *reader, struct str text
 }
 
 enum json_outcome json_read(struct json_reader *reader, struct str text, struct column *column, uint32_t row) {
-    char *copy = arena_alloc(reader->arena, text.length + 1);
-    *bytes_put(copy, text.data, text.length) = '\0';
+    char *copy = arena_strndup(reader->arena, text.data, text.length);
     return json_read_in_place(reader, (struct str){copy, text.length}, column, row);
 }
 

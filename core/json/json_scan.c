@@ -1,6 +1,7 @@
 #include "core/json/json_scan.h"
 
 #include "core/json/json_read.h"
+#include "core/text/hex.h"
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
 #include "core/values/value_read.h"
@@ -15,17 +16,6 @@ const char *json_fault(struct json_scanner *scanner, const char *at, const char 
     return NULL;
 }
 
-/* The value of four hexadecimal digits, or -1. */
-static int32_t read_hex4(const char *at) {
-    int32_t value = 0;
-    for (int i = 0; i < 4; i++) {
-        int letter = at[i] | 0x20;
-        if (!is_digit(at[i]) && (letter < 'a' || letter > 'f')) return -1;
-        value = value * 16 + (at[i] & 0xf) + (is_digit(at[i]) ? 0 : 9);
-    }
-    return value;
-}
-
 /* What the byte after a backslash stands for; 0 for 'u' and for those that are no escape. */
 static const char escapes[256] = {
     ['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['\''] = '\'', ['b'] = '\b',
@@ -33,17 +23,17 @@ static const char escapes[256] = {
 };
 
 static const char *skip_escape(struct json_scanner *scanner, const char *at) {
-    if (at[1] == 'u' && read_hex4(at + 2) >= 0) return at + 6;
+    if (at[1] == 'u' && hex_number(at + 2, 4) >= 0) return at + 6;
     if (escapes[(uint8_t)at[1]] && (at[1] != '\'' || scanner->dialect != JSON_FOR_SOURCES)) return at + 2;
     return json_fault(scanner, at, "an escape such as \\\\, \\n or \\u00e9");
 }
 
 /* Half a surrogate pair becomes '?', as in Spark. */
 static const char *unescape_unicode(const char *at, char **out) {
-    int32_t unit = read_hex4(at + 2);
+    int64_t unit = hex_number(at + 2, 4);
     at += 6;
     if (unit >= 0xd800 && unit <= 0xdfff) {
-        int32_t low = unit < 0xdc00 && at[0] == '\\' && at[1] == 'u' ? read_hex4(at + 2) : -1;
+        int64_t low = unit < 0xdc00 && at[0] == '\\' && at[1] == 'u' ? hex_number(at + 2, 4) : -1;
         bool paired = low >= 0xdc00 && low <= 0xdfff;
         unit = paired ? 0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00) : '?';
         if (paired) at += 6;
@@ -118,7 +108,7 @@ static const char *skip_number(struct json_scanner *scanner, const char *at) {
 size_t json_number_name_length(const char *at) {
     static const char *const names[] = {"NaN", "Infinity", "-Infinity", "+Infinity", "-INF", "+INF"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strncmp(at, names[i], strlen(names[i])) == 0) return strlen(names[i]);
+        if (text_starts_with(at, names[i])) return strlen(names[i]);
     return 0;
 }
 

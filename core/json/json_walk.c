@@ -12,8 +12,7 @@ static struct json_scanner scanner_of(struct str text) {
 }
 
 bool json_parse(struct arena *arena, struct str text, struct str *value) {
-    char *copy = arena_alloc(arena, text.length + 1);
-    *bytes_put(copy, text.data, text.length) = '\0';
+    char *copy = arena_strndup(arena, text.data, text.length);
     struct json_scanner scanner = scanner_of((struct str){copy, text.length});
     const char *start = json_skip_space(&scanner, copy), *end = json_skip_value(&scanner, start, 0);
     if (end) *value = (struct str){start, (size_t)(end - start)};

@@ -2,6 +2,7 @@
 
 #include "core/text/base64.h"
 #include "core/text/decimal.h"
+#include "core/text/hex.h"
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
 #include "core/time/time_pattern.h"
@@ -78,27 +79,21 @@ static char *put_special(char *out, const char **at, const char *end) {
     ++*at;
     *out++ = '\\';
     if (letters[byte]) return bytes_put(out, &letters[byte], 1);
-    out = bytes_put(out, byte < 16 ? "u000" : "u001", 4);
-    return bytes_put(out, &"0123456789ABCDEF"[byte & 15], 1);
+    return hex_encode(bytes_put(out, "u00", 3), (struct str){*at - 1, 1}, HEX_UPPER);
 }
 
-static void end_at(struct buffer *out, const char *end) { out->length = (size_t)(end - out->data); }
-
-static inline void append_string(struct buffer *out, struct str text, bool scalar) {
+void json_append_string(struct buffer *out, struct str text) {
     buffer_append_char(out, '"');
     while (text.length) {
         const char *end = text.data + text.length;
         char *to = buffer_reserve(out, text.length + 6);
-        size_t plain = scalar ? copy_plain_scalar(to, text) : copy_plain(to, text);
+        size_t plain = copy_plain(to, text);
         const char *at = text.data + plain;
-        end_at(out, at < end ? put_special(to + plain, &at, end) : to + plain);
+        buffer_end_at(out, at < end ? put_special(to + plain, &at, end) : to + plain);
         text = (struct str){at, (size_t)(end - at)};
     }
     buffer_append_char(out, '"');
 }
-
-void json_append_string(struct buffer *out, struct str text) { append_string(out, text, false); }
-void json_append_string_scalar(struct buffer *out, struct str text) { append_string(out, text, true); }
 
 /* As Java's BigDecimal prints itself: below a millionth it takes an exponent, and so does a zero of such a scale. */
 static char *put_decimal(char *out, struct decimal value) {
@@ -138,7 +133,7 @@ static inline char *put_scalar(char *out, const struct column *column, uint32_t 
 static void append_binary(struct buffer *out, struct str bytes) {
     char *start = buffer_reserve(out, base64_encoded_size(bytes.length) + 2), *end = base64_encode(start + 1, bytes);
     *start = *end = '"';
-    end_at(out, end + 1);
+    buffer_end_at(out, end + 1);
 }
 
 /* Spark spells a key as it holds it, so a date or a timestamp is its number. */
@@ -164,7 +159,7 @@ static void append_map_key(struct buffer *out, const struct column *keys, uint32
         else
             end = value_text_put(start + 1, keys, row, NULL);
         *start = *end = '"';
-        end_at(out, end + 1);
+        buffer_end_at(out, end + 1);
     }
 }
 
@@ -219,7 +214,7 @@ void json_append_value(struct buffer *out, const struct column *column, uint32_t
     case TYPE_ARRAY:
     case TYPE_MAP: append_elements(out, column, column->spans[row], style); break;
     case TYPE_STRUCT: append_fields(out, column, row, style); break;
-    default: end_at(out, put_scalar(buffer_reserve(out, SCALAR_ROOM), column, row, style));
+    default: buffer_end_at(out, put_scalar(buffer_reserve(out, SCALAR_ROOM), column, row, style));
     }
 }
 
@@ -286,14 +281,14 @@ static inline void append_row(const struct json_writer *writer, struct buffer *o
                 continue;
             }
         }
-        end_at(out, at);
+        buffer_end_at(out, at);
         json_append_value(out, column, row, writer->style);
         at = buffer_reserve(out, room);
     }
     at += at == out->data + start;
     out->data[start] = '{'; /* Over the first key's comma. */
     *at++ = '}';
-    end_at(out, at);
+    buffer_end_at(out, at);
 }
 
 void json_writer_append_row(const struct json_writer *writer, struct buffer *out, struct column *const *columns,

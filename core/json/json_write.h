@@ -18,8 +18,6 @@ struct json_style {
 
 /* With its quotes. It reads nothing outside `text`. */
 void json_append_string(struct buffer *out, struct str text);
-/* The same bytes without SIMD; for other processors, and for tests to compare with. */
-void json_append_string_scalar(struct buffer *out, struct str text);
 void json_append_value(struct buffer *out, const struct column *column, uint32_t row, struct json_style style);
 
 /* Writes the rows of one schema as objects. It is read-only, so threads share it. */

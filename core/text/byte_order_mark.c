@@ -11,7 +11,7 @@ const char *byte_order_mark_take(struct str *text, const char *family) {
                  {"UTF-16LE", {"\xff\xfe", 2}},
                  {"UTF-16BE", {"\xfe\xff", 2}}};
     for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (strncmp(marks[i].encoding, family, strlen(family)) == 0 && str_take_prefix(text, marks[i].mark))
+        if (text_starts_with(marks[i].encoding, family) && str_take_prefix(text, marks[i].mark))
             return marks[i].encoding;
     return NULL;
 }

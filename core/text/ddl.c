@@ -64,11 +64,9 @@ struct parser {
     struct error *err;
 };
 
-static bool is_word_byte(char byte) { return isalnum((uint8_t)byte) || byte == '_' || (uint8_t)byte >= 0x80; }
-
 static size_t word_length(const char *text) {
     size_t length = 0;
-    while (is_word_byte(text[length])) length++;
+    while (is_identifier_byte(text[length])) length++;
     return length;
 }
 
@@ -103,7 +101,7 @@ static bool take(struct parser *p, char symbol) {
 static bool take_keyword(struct parser *p, const char *keyword) {
     const char *at = peek(p);
     size_t length = strlen(keyword);
-    if (strncasecmp(at, keyword, length) != 0 || is_word_byte(at[length])) return false;
+    if (strncasecmp(at, keyword, length) != 0 || is_identifier_byte(at[length])) return false;
     move_to(p, at + length);
     return true;
 }
@@ -201,7 +199,7 @@ static const struct type *parse_type(struct parser *p);
 static bool parse_field(struct parser *p, struct field *field) {
     if (!parse_name(p, &field->name)) return false;
     take(p, ':');
-    if (!is_word_byte(*peek(p))) return expected(p, arena_printf(p->arena, "the type of '%s'", field->name));
+    if (!is_identifier_byte(*peek(p))) return expected(p, arena_printf(p->arena, "the type of '%s'", field->name));
     field->type = parse_type(p);
     if (!field->type) return false;
     for (;;) {
@@ -344,16 +342,10 @@ const struct type *ddl_parse_type_at(struct snippet text, size_t *offset, struct
 static void append_type(struct buffer *out, const struct type *type);
 
 static void append_name(struct buffer *out, const char *name) {
-    if (*name && !is_digit(*name) && !name[word_length(name)] && utf8_is_ascii(str_of(name))) {
+    if (*name && !is_digit(*name) && !name[word_length(name)] && utf8_is_ascii(str_of(name)))
         buffer_append_text(out, name);
-        return;
-    }
-    buffer_append_char(out, '`');
-    for (; *name; name++) {
-        if (*name == '`') buffer_append_char(out, '`');
-        buffer_append_char(out, *name);
-    }
-    buffer_append_char(out, '`');
+    else
+        buffer_append_quoted(out, name, '`');
 }
 
 static void append_fields(struct buffer *out, const struct type *type, const char *after_name) {

@@ -1,6 +1,7 @@
 /* The parsing half of number_text.h. The C library takes what the exact short cuts cannot; weir sets no locale. */
 #include "core/base/memory.h"
 #include "core/text/digits.h"
+#include "core/text/hex.h"
 #include "core/text/number_text.h"
 
 #include <math.h>
@@ -142,7 +143,7 @@ static bool is_hexadecimal(struct str text) {
     for (; at < end; at++) {
         if (*at == '.')
             points++;
-        else if (is_digit(*at) || ((*at | 0x20) >= 'a' && (*at | 0x20) <= 'f'))
+        else if (hex_digit_value(*at) >= 0)
             digits++;
         else
             break;

@@ -14,7 +14,7 @@ static void encode(struct buffer *out, struct str text, const char *kept, bool k
             size = keeps_utf8 ? utf8_valid_size(at, text.data + text.length) : 0;
         end = size ? bytes_put(end, at, size) : hex_encode(bytes_put(end, "%", 1), (struct str){at, 1}, HEX_UPPER);
     }
-    out->length = (size_t)(end - out->data);
+    buffer_end_at(out, end);
 }
 
 void percent_encode(struct buffer *out, struct str text, const char *kept) { encode(out, text, kept, false); }
@@ -36,6 +36,6 @@ bool percent_decode(struct buffer *out, struct str text, enum percent_dialect di
             is_valid &= byte != '%';
         }
     }
-    out->length = (size_t)(end - out->data);
+    buffer_end_at(out, end);
     return is_valid;
 }

@@ -56,19 +56,15 @@ struct scanner {
     size_t *copies; /* For each byte. */
     struct variable *variables;
     size_t variable_count;
-    bool *is_settled; /* For each variable: it was escaped by an earlier call. */
+    bool *is_escaped; /* For each variable: it was escaped by an earlier call. */
 };
-
-static bool is_word_byte(char byte) { return isalnum((unsigned char)byte) || byte == '_' || (byte & 0x80); }
-
-static bool starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
 
 static const struct quoting *find_quoting(const struct scanner *scanner, const char *at) {
     for (const struct quoting *quoting = quotings[scanner->syntax]; quoting->opening; quoting++)
         if (strncasecmp(at, quoting->opening, strlen(quoting->opening)) == 0) return quoting;
     if (scanner->syntax != SQL_POSTGRES || *at != '$' || isdigit((unsigned char)at[1])) return NULL;
     size_t length = 1;
-    while (is_word_byte(at[length])) length++;
+    while (is_identifier_byte(at[length])) length++;
     if (at[length] != '$') return NULL;
     const char *tag = arena_strndup(scanner->arena, at, length + 1);
     return arena_copy(scanner->arena, &(struct quoting){tag, tag, NO_ESCAPES, postgres}, sizeof(struct quoting));
@@ -77,7 +73,7 @@ static const struct quoting *find_quoting(const struct scanner *scanner, const c
 /* The first variable that begins at or after `at`. */
 static size_t next_variable(const struct scanner *scanner, size_t at) {
     size_t index = 0;
-    while (index < scanner->variable_count && (scanner->variables[index].start < at || scanner->is_settled[index]))
+    while (index < scanner->variable_count && (scanner->variables[index].start < at || scanner->is_escaped[index]))
         index++;
     return index;
 }
@@ -116,10 +112,10 @@ static size_t pass_content(struct scanner *scanner, const struct quoting *quotin
             /* In 'CORP\${USER}' it can only mean itself. */
             if (precedes_variable) scanner->copies[at] *= 2;
             at += precedes_variable ? 1 : 2;
-        } else if (quoting->escapes == NESTING_COMMENT && starts_with(here, quoting->opening)) {
+        } else if (quoting->escapes == NESTING_COMMENT && text_starts_with(here, quoting->opening)) {
             depth++;
             at += 2;
-        } else if (!starts_with(here, quoting->closing) ||
+        } else if (!text_starts_with(here, quoting->closing) ||
                    (variable && variable->start < at + strlen(quoting->closing))) {
             at++;
         } else if (quoting->escapes > BACKSLASHES) {
@@ -148,7 +144,7 @@ static void scan(struct scanner *scanner, size_t at, size_t end);
 static bool starts_code(const char *word, size_t length) {
     static const char *const words[] = {"do", "as", "plpgsql"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (length == strlen(words[i]) && strncasecmp(word, words[i], length) == 0) return true;
+        if (str_is_word((struct str){word, length}, words[i])) return true;
     return false;
 }
 
@@ -172,7 +168,7 @@ static void scan(struct scanner *scanner, size_t at, size_t end) {
         const char *here = scanner->text + at;
         const struct quoting *quoting = find_quoting(scanner, here);
         size_t word = 0;
-        while (is_word_byte(here[word]) || (word && here[word] == '$')) word++;
+        while (is_identifier_byte(here[word]) || (word && here[word] == '$')) word++;
         at = quoting ? pass_quoted(scanner, quoting, at, end, expects_code && *here == '$') : at + MAX(word, 1);
         if (!isspace((unsigned char)*here)) expects_code = !quoting && starts_code(here, word);
     }
@@ -189,7 +185,7 @@ struct snippet sql_quote_variables(struct snippet sql, enum sql_syntax syntax, s
                               sql.variable_count,
                               ARENA_ARRAY(arena, bool, sql.variable_count)};
     for (size_t i = 0; i <= length; i++) scanner.copies[i] = 1;
-    for (size_t i = 0; i < sql.variable_count; i++) scanner.is_settled[i] = sql.variables[i].quote;
+    for (size_t i = 0; i < sql.variable_count; i++) scanner.is_escaped[i] = sql.variables[i].quote;
     scan(&scanner, 0, length);
 
     struct buffer text = {.arena = arena}, where = {.arena = arena};

@@ -3,6 +3,11 @@
 
 #include "core/text/snippet.h"
 
+#include <ctype.h>
+
+/* Whether it can be part of a keyword or a name without quotes. */
+static inline bool is_identifier_byte(char byte) { return isalnum((uint8_t)byte) || byte == '_' || (byte & 0x80); }
+
 enum sql_syntax { SQL_SPARK, SQL_POSTGRES, SQL_SQLITE };
 
 /*

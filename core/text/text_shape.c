@@ -42,7 +42,7 @@ static bool read_figure(const char *text, struct text_shape *out) {
     for (const char *at = text, *end; *at; at = end) {
         end = at;
         for (size_t i = 0; i < COUNT_OF(signs) && end == at; i++)
-            if (strncmp(at, signs[i], strlen(signs[i])) == 0) end += strlen(signs[i]);
+            if (text_starts_with(at, signs[i])) end += strlen(signs[i]);
         if (end == at && (!isdigit((uint8_t)*at) || figures++)) return false;
         if (end == at) end = figure_end(at);
         for (; at < end; at++) pattern[length++] = isdigit((uint8_t)*at) ? '0' : *at;

@@ -2,6 +2,7 @@
 
 #include "core/text/number_text.h"
 #include "core/text/suggest.h"
+#include "core/text/text_cursor.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -41,55 +42,45 @@ static const struct {
     [UNIT_SECOND] = {US_PER_SECOND, 60, ':'},
 };
 
-struct cursor {
-    const char *at, *end;
-};
-
-static struct cursor cursor_of(struct str text) {
+static struct text_cursor cursor_of(struct str text) {
     text = str_trim_blanks(text.length ? text : STR(""));
-    return (struct cursor){text.data, text.data + text.length};
+    return (struct text_cursor){text.data, text.data + text.length};
 }
 
-static bool take(struct cursor *in, char byte) {
-    if (in->at == in->end || *in->at != byte) return false;
-    in->at++;
-    return true;
-}
-
-static void skip_spaces(struct cursor *in) {
+static void skip_spaces(struct text_cursor *in) {
     while (in->at < in->end && (uint8_t)*in->at <= ' ') in->at++;
 }
 
-static int take_sign(struct cursor *in) {
-    if (take(in, '-')) return -1;
-    take(in, '+');
+static int take_sign(struct text_cursor *in) {
+    if (cursor_take(in, '-')) return -1;
+    cursor_take(in, '+');
     return 1;
 }
 
 /* Returns how many digits there were. A huge value stops growing, where no range check can pass it. */
-static size_t take_whole(struct cursor *in, int128_t *value) {
+static size_t take_whole(struct text_cursor *in, int128_t *value) {
     const char *start = in->at;
     for (*value = 0; in->at < in->end && is_digit(*in->at); in->at++)
         if (*value <= INT64_MAX) *value = *value * 10 + (*in->at - '0');
     return (size_t)(in->at - start);
 }
 
-static size_t take_fraction(struct cursor *in, int64_t *billionths) {
+static size_t take_fraction(struct text_cursor *in, int64_t *billionths) {
     const char *start = in->at;
     for (int64_t worth = BILLION / 10; in->at < in->end && is_digit(*in->at); in->at++, worth /= 10)
         *billionths += worth * (*in->at - '0');
     return (size_t)(in->at - start);
 }
 
-static struct str take_word(struct cursor *in) {
+static struct str take_word(struct text_cursor *in) {
     skip_spaces(in);
     const char *start = in->at;
     while (in->at < in->end && isalpha((uint8_t)*in->at)) in->at++;
     return (struct str){start, (size_t)(in->at - start)};
 }
 
-static bool take_keyword(struct cursor *in, const char *keyword) {
-    struct cursor ahead = *in;
+static bool take_keyword(struct text_cursor *in, const char *keyword) {
+    struct text_cursor ahead = *in;
     struct str word = take_word(&ahead);
     if (!str_is_word(word, keyword)) return false;
     *in = ahead;
@@ -97,7 +88,7 @@ static bool take_keyword(struct cursor *in, const char *keyword) {
     return true;
 }
 
-static const struct named_unit *take_unit(struct cursor *in) {
+static const struct named_unit *take_unit(struct text_cursor *in) {
     for (size_t i = 0; i < COUNT_OF(named_units); i++)
         for (const char *const *name = named_units[i].names; *name; name++)
             if (take_keyword(in, *name)) return &named_units[i];
@@ -113,7 +104,7 @@ static bool too_long(struct str text, struct pos pos, struct error *err) {
     return error_at(err, pos, "the duration '%.*s' is too long", QUOTED(text));
 }
 
-static bool bad_unit(struct cursor in, struct str text, struct pos pos, struct error *err) {
+static bool bad_unit(struct text_cursor in, struct str text, struct pos pos, struct error *err) {
     struct str word = take_word(&in);
     if (word.length == 0 && in.at < in.end) return not_a_duration(text, pos, err);
     if (word.length == 0)
@@ -145,7 +136,7 @@ static bool add_amount(struct interval *interval, enum interval_unit unit, int12
 }
 
 bool interval_parse(struct str text, struct pos pos, struct interval *interval, struct error *err) {
-    struct cursor in = cursor_of(text);
+    struct text_cursor in = cursor_of(text);
     *interval = (struct interval){.first_unit = UNIT_SECOND, .last_unit = UNIT_YEAR};
     take_keyword(&in, "interval");
     do {
@@ -154,7 +145,7 @@ bool interval_parse(struct str text, struct pos pos, struct interval *interval, 
         int128_t whole;
         int64_t billionths = 0;
         size_t digits = take_whole(&in, &whole);
-        if (take(&in, '.')) digits += take_fraction(&in, &billionths);
+        if (cursor_take(&in, '.')) digits += take_fraction(&in, &billionths);
         if (digits == 0) return not_a_duration(text, pos, err);
         const struct named_unit *unit = take_unit(&in);
         if (!unit) return bad_unit(in, text, pos, err);
@@ -175,19 +166,19 @@ bool duration_parse(struct str text, struct pos pos, int64_t *us, struct error *
     return !__builtin_add_overflow((int128_t)interval.days * US_PER_DAY, interval.us, us) || too_long(text, pos, err);
 }
 
-static bool parse_fields(struct cursor in, int sign, enum interval_unit first, enum interval_unit last,
+static bool parse_fields(struct text_cursor in, int sign, enum interval_unit first, enum interval_unit last,
                          int64_t *value) {
     sign *= take_sign(&in);
     int128_t total = 0;
     for (enum interval_unit unit = first; unit <= last; unit++) {
         int128_t field;
-        if (unit > first && !take(&in, fields[unit].separator)) return false;
+        if (unit > first && !cursor_take(&in, fields[unit].separator)) return false;
         size_t digits = take_whole(&in, &field);
         if (digits == 0 || (unit > first && (field >= fields[unit].limit || (unit != UNIT_MONTH && digits > 2))))
             return false;
         total += field * fields[unit].size;
     }
-    if (last == UNIT_SECOND && take(&in, '.')) {
+    if (last == UNIT_SECOND && cursor_take(&in, '.')) {
         int64_t billionths = 0;
         size_t digits = take_fraction(&in, &billionths);
         if (digits == 0 || digits > 9) return false;
@@ -204,12 +195,12 @@ bool interval_parse_ansi(struct str text, enum interval_unit first, enum interva
 }
 
 bool interval_parse_cast(struct str text, const struct type *type, int64_t *value) {
-    struct cursor in = cursor_of(text);
+    struct text_cursor in = cursor_of(text);
     enum interval_unit first = type->first_unit, last = type->last_unit;
     if (!take_keyword(&in, "interval")) return parse_fields(in, 1, first, last, value);
     int sign = take_sign(&in);
-    if (!take(&in, '\'')) return false;
-    struct cursor quoted = {in.at, memchr(in.at, '\'', (size_t)(in.end - in.at))};
+    if (!cursor_take(&in, '\'')) return false;
+    struct text_cursor quoted = {in.at, memchr(in.at, '\'', (size_t)(in.end - in.at))};
     if (!quoted.end) return false;
     in.at = quoted.end + 1;
     if (!take_keyword(&in, interval_unit_name(first))) return false;

@@ -34,6 +34,5 @@ char *time_pattern_put(char *out, const struct time_pattern *pattern, int64_t ut
 
 static inline void time_pattern_append(struct buffer *out, const struct time_pattern *pattern, int64_t utc_us,
                                        const struct time_zone *zone) {
-    char *end = time_pattern_put(buffer_reserve(out, time_pattern_max_size(pattern)), pattern, utc_us, zone);
-    out->length = (size_t)(end - out->data);
+    buffer_end_at(out, time_pattern_put(buffer_reserve(out, time_pattern_max_size(pattern)), pattern, utc_us, zone));
 }

@@ -1,22 +1,13 @@
 #include "core/time/time_text.h"
 
+#include "core/text/text_cursor.h"
 #include "core/time/time_abbreviations.h"
 #include "core/time/usual_time.h"
 #include "core/time/wall_time.h"
 
 #include <stdlib.h>
 
-struct cursor {
-    const char *at, *end;
-};
-
-static bool take(struct cursor *in, char byte) {
-    if (in->at == in->end || *in->at != byte) return false;
-    in->at++;
-    return true;
-}
-
-static bool take_number(struct cursor *in, int min_digits, int max_digits, int *value) {
+static bool take_number(struct text_cursor *in, int min_digits, int max_digits, int *value) {
     int digits = 0;
     for (*value = 0; in->at < in->end && is_digit(*in->at); in->at++) {
         if (++digits > max_digits) return false;
@@ -26,14 +17,14 @@ static bool take_number(struct cursor *in, int min_digits, int max_digits, int *
 }
 
 /* A whole date, or the start of one that ends the text. Takes the space or T after it too. */
-static bool take_date(struct cursor *in, int max_year_digits, int64_t *days, bool *time_follows) {
+static bool take_date(struct text_cursor *in, int max_year_digits, int64_t *days, bool *time_follows) {
     struct civil_date date = {0, 1, 1};
-    bool negative = !take(in, '+') && take(in, '-');
+    bool negative = !cursor_take(in, '+') && cursor_take(in, '-');
     if (!take_number(in, 4, max_year_digits, &date.year)) return false;
-    if (in->at < in->end && !(take(in, '-') && take_number(in, 1, 2, &date.month))) return false;
-    if (in->at < in->end && !(take(in, '-') && take_number(in, 1, 2, &date.day))) return false;
+    if (in->at < in->end && !(cursor_take(in, '-') && take_number(in, 1, 2, &date.month))) return false;
+    if (in->at < in->end && !(cursor_take(in, '-') && take_number(in, 1, 2, &date.day))) return false;
     *time_follows = in->at < in->end;
-    if (*time_follows && !take(in, ' ') && !take(in, 'T')) return false;
+    if (*time_follows && !cursor_take(in, ' ') && !cursor_take(in, 'T')) return false;
     if (negative) date.year = -date.year;
     if (!civil_is_valid(date)) return false;
     *days = days_from_civil(date);
@@ -41,12 +32,12 @@ static bool take_date(struct cursor *in, int max_year_digits, int64_t *days, boo
 }
 
 /* Leaves the zone's name, which may only follow seconds. */
-static bool take_time(struct cursor *in, struct wall_time *time) {
+static bool take_time(struct text_cursor *in, struct wall_time *time) {
     int hour, minute = 0, second = 0;
     if (!take_number(in, 1, 2, &hour)) return false;
-    if (in->at < in->end && !(take(in, ':') && take_number(in, 1, 2, &minute))) return false;
-    if (in->at < in->end && !(take(in, ':') && take_number(in, 1, 2, &second))) return false;
-    if (take(in, '.')) in->at = scan_micros(in->at, in->end, &time->micros);
+    if (in->at < in->end && !(cursor_take(in, ':') && take_number(in, 1, 2, &minute))) return false;
+    if (in->at < in->end && !(cursor_take(in, ':') && take_number(in, 1, 2, &second))) return false;
+    if (cursor_take(in, '.')) in->at = scan_micros(in->at, in->end, &time->micros);
     time->second = (uint32_t)(hour * 3600 + minute * 60 + second);
     return hour < 24 && minute < 60 && second < 60;
 }
@@ -57,9 +48,9 @@ static bool parse_lenient(struct str given, const struct time_zone *zone, enum r
                           struct str *abbreviation) {
     struct str text = str_trim_blanks(given);
     if (text.length == 0) return false;
-    struct cursor in = {text.data, text.data + text.length};
+    struct text_cursor in = {text.data, text.data + text.length};
     struct wall_time time = {0};
-    bool time_alone = (text.data == given.data && take(&in, 'T')) || memchr(text.data, ':', MIN(text.length, 3));
+    bool time_alone = (text.data == given.data && cursor_take(&in, 'T')) || memchr(text.data, ':', MIN(text.length, 3));
     bool time_follows = true;
     if (time_alone ? reading != READ_ANY : !take_date(&in, 6, &time.days, &time_follows)) return false;
     if (time_follows && !take_time(&in, &time)) return false;
@@ -110,7 +101,7 @@ bool date_parse(struct str text, int64_t *days) {
     if (text.length == 10 && parse_usual_date(text.data, days)) return true;
     text = str_trim_blanks(text);
     if (text.length == 0) return false;
-    struct cursor in = {text.data, text.data + text.length};
+    struct text_cursor in = {text.data, text.data + text.length};
     int64_t found;
     bool time_follows;
     if (!take_date(&in, 7, &found, &time_follows) || found != (int32_t)found) return false;

@@ -2,11 +2,11 @@
 
 #include "core/text/number_text.h"
 #include "core/time/calendar.h"
+#include "core/time/wall_time.h"
 
 #include <ctype.h>
 
-#define DAY_S 86400
-#define CYCLE_S ((int64_t)CALENDAR_CYCLE_DAYS * DAY_S)
+#define CYCLE_S ((int64_t)CALENDAR_CYCLE_DAYS * SECONDS_PER_DAY)
 #define MAX_OFFSET_S (26 * 3600)
 #define MAX_TIME_S (INT64_MAX / US_PER_SECOND)
 
@@ -70,11 +70,11 @@ static bool take_period(const char **at, struct zone_period *period) {
 static bool take_change(const char **at, struct yearly_change *change) {
     if (!take(at, ',')) return false;
     *change = (struct yearly_change){.form = **at, .time_s = 2 * 3600};
-    bool sound = take(at, 'M')
-                     ? take_number(at, 1, 12, &change->month) && take(at, '.') &&
-                           take_number(at, 1, 5, &change->week) && take(at, '.') && take_number(at, 0, 6, &change->day)
-                     : take_number(at, take(at, 'J'), 365, &change->day);
-    return sound && (!take(at, '/') || take_time(at, 167, &change->time_s));
+    bool is_valid = take(at, 'M') ? take_number(at, 1, 12, &change->month) && take(at, '.') &&
+                                        take_number(at, 1, 5, &change->week) && take(at, '.') &&
+                                        take_number(at, 0, 6, &change->day)
+                                  : take_number(at, take(at, 'J'), 365, &change->day);
+    return is_valid && (!take(at, '/') || take_time(at, 167, &change->time_s));
 }
 
 static int64_t change_day(struct yearly_change change, int year) {
@@ -95,13 +95,13 @@ static bool add_footer(struct zone_rules *rules, const char *at, int64_t after_s
     if (!take_period(&at, &periods[1]) || !take_change(&at, &changes[0]) || !take_change(&at, &changes[1]) || *at)
         return false;
 
-    int first_year = civil_from_days(floor_div(after_s, DAY_S)).year;
-    rules->cycle_start_s = days_from_civil((struct civil_date){first_year + 2, 1, 1}) * DAY_S;
+    int first_year = civil_from_days(floor_div(after_s, SECONDS_PER_DAY)).year;
+    rules->cycle_start_s = days_from_civil((struct civil_date){first_year + 2, 1, 1}) * SECONDS_PER_DAY;
     for (int year = first_year; year <= first_year + 402; year++) {
         int64_t ends_s[2];
         for (int i = 0; i < 2; i++)
-            ends_s[i] = change_day(changes[i], year) * DAY_S + changes[i].time_s - periods[i].offset_s;
-        if (ends_s[1] - ends_s[0] >= INT64_C(365) * DAY_S) break; /* The way to say "summer time all year". */
+            ends_s[i] = change_day(changes[i], year) * SECONDS_PER_DAY + changes[i].time_s - periods[i].offset_s;
+        if (ends_s[1] - ends_s[0] >= INT64_C(365) * SECONDS_PER_DAY) break; /* The way to say "summer time all year". */
         int earlier = ends_s[1] < ends_s[0];
         if (ends_s[earlier] > after_s) add_period(rules, periods[!earlier], ends_s[earlier], arena);
         if (ends_s[!earlier] > after_s) add_period(rules, periods[earlier], ends_s[!earlier], arena);

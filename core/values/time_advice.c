@@ -34,8 +34,8 @@ static const char *yaml_scalar(struct arena *arena, const char *text) {
     if (is_plain) return text;
     if (strchr(text, '\'') && !strpbrk(text, "\"\\")) return arena_printf(arena, "\"%s\"", text);
     struct buffer out = {.arena = arena};
-    for (; *text; text++) buffer_append(&out, *text == '\'' ? "''" : text, *text == '\'' ? 2 : 1);
-    return arena_printf(arena, "'%s'", buffer_text(&out));
+    buffer_append_quoted(&out, text, '\'');
+    return buffer_text(&out);
 }
 
 static const char *setting(const struct advice *advice, const char *spelling) {

@@ -55,9 +55,6 @@ void value_text_append(struct buffer *out, const struct column *column, uint32_t
     case LAYOUT_STR: buffer_append(out, column->str[row].data, column->str[row].length); break;
     case LAYOUT_SPAN: append_elements(out, column, column->spans[row], zone); break;
     case LAYOUT_STRUCT: append_fields(out, column, row, zone); break;
-    default: {
-        char *end = value_text_put(buffer_reserve(out, VALUE_TEXT_MAX), column, row, zone);
-        out->length = (size_t)(end - out->data);
-    }
+    default: buffer_end_at(out, value_text_put(buffer_reserve(out, VALUE_TEXT_MAX), column, row, zone));
     }
 }

@@ -20,18 +20,18 @@ static unsigned precision_of(const struct accumulator *self) { return *(const un
 static struct selection sketch_prepare(const struct accumulator *self, struct eval *eval, struct selection rows,
                                        struct accumulator_input *input) {
     unsigned p = precision_of(self);
-    uint32_t *marks = arena_alloc(eval->arena, eval->batch->size * sizeof(*marks));
+    uint32_t *entries = arena_alloc(eval->arena, eval->batch->size * sizeof(*entries));
     FOR_EACH_ROW (row, rows) {
         uint64_t hash = spark_xxhash64(input->args[0], row, SPARK_HASH_SEED);
         unsigned value = (unsigned)__builtin_clzll(hash << p | UINT64_C(1) << (p - 1)) + 1;
-        marks[row] = (uint32_t)(hash >> (64 - p)) << 8 | value;
+        entries[row] = (uint32_t)(hash >> (64 - p)) << 8 | value;
     }
-    input->prepared = marks;
+    input->prepared = entries;
     return rows;
 }
 
-static inline void raise_register(uint8_t *registers, uint32_t mark) {
-    registers[mark >> 8] = MAX(registers[mark >> 8], (uint8_t)mark);
+static inline void raise_register(uint8_t *registers, uint32_t entry) {
+    registers[entry >> 8] = MAX(registers[entry >> 8], (uint8_t)entry);
 }
 
 static bool make_dense(const struct accumulator *self, struct cell cell, const struct heap *heap) {
@@ -44,49 +44,49 @@ static bool make_dense(const struct accumulator *self, struct cell cell, const s
     return true;
 }
 
-static bool add_mark(const struct accumulator *self, struct cell cell, uint32_t mark, const struct heap *heap) {
+static bool add_entry(const struct accumulator *self, struct cell cell, uint32_t entry, const struct heap *heap) {
     struct blob_ref ref = accumulator_blob(self, cell, 0);
     if (!((const struct distinct_sketch *)accumulator_state(self, cell))->is_dense) {
         uint32_t *listed = (void *)blob_data(ref), count = blob_of(ref)->length / sizeof(*listed);
         for (uint32_t i = 0; i < count; i++)
-            if (listed[i] >> 8 == mark >> 8) {
-                listed[i] = MAX(listed[i], mark);
+            if (listed[i] >> 8 == entry >> 8) {
+                listed[i] = MAX(listed[i], entry);
                 return true;
             }
         if (count < MAX_LISTED) {
-            char *out = blob_extend(heap, ref, sizeof(mark));
-            if (out) memcpy(out, &mark, sizeof(mark));
+            char *out = blob_extend(heap, ref, sizeof(entry));
+            if (out) memcpy(out, &entry, sizeof(entry));
             return out != NULL;
         }
         if (!make_dense(self, cell, heap)) return false;
     }
-    raise_register((uint8_t *)blob_data(ref), mark);
+    raise_register((uint8_t *)blob_data(ref), entry);
     return true;
 }
 
 static bool sketch_update(const struct accumulator *self, const struct accumulator_input *input,
                           const struct cell *cells, size_t count, const struct heap *heap) {
-    const uint32_t *marks = input->prepared;
+    const uint32_t *entries = input->prepared;
     for (size_t i = 0; i < count; i++)
-        if (!add_mark(self, cells[i], marks[cells[i].row], heap)) return false;
+        if (!add_entry(self, cells[i], entries[cells[i].row], heap)) return false;
     return true;
 }
 
-static uint32_t mark_count(const struct distinct_sketch *sketch) {
+static uint32_t entry_count(const struct distinct_sketch *sketch) {
     return sketch->registers.length / (sketch->is_dense ? 1 : sizeof(uint32_t));
 }
 
-static uint32_t mark_at(const struct accumulator *self, struct cell cell, uint32_t index) {
+static uint32_t entry_at(const struct accumulator *self, struct cell cell, uint32_t index) {
     const struct distinct_sketch *sketch = accumulator_state(self, cell);
     const void *data = blob_data(accumulator_blob(self, cell, 0));
     return sketch->is_dense ? index << 8 | ((const uint8_t *)data)[index] : ((const uint32_t *)data)[index];
 }
 
 static bool sketch_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    uint32_t count = mark_count(accumulator_state(self, from));
+    uint32_t count = entry_count(accumulator_state(self, from));
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t mark = mark_at(self, from, i);
-        if ((uint8_t)mark && !add_mark(self, into, mark, heap)) return false;
+        uint32_t entry = entry_at(self, from, i);
+        if ((uint8_t)entry && !add_entry(self, into, entry, heap)) return false;
     }
     return true;
 }
@@ -113,10 +113,10 @@ static double estimate(unsigned p, double empty, double sum) {
 
 static void sketch_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
     (void)eval;
-    uint32_t count = mark_count(accumulator_state(self, cell)), empty = 1U << precision_of(self);
+    uint32_t count = entry_count(accumulator_state(self, cell)), empty = 1U << precision_of(self);
     double sum = 0;
     for (uint32_t i = 0; i < count; i++) {
-        uint8_t value = (uint8_t)mark_at(self, cell, i);
+        uint8_t value = (uint8_t)entry_at(self, cell, i);
         if (!value) continue;
         empty--;
         sum += 1 / (double)(UINT64_C(1) << value);

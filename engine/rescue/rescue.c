@@ -163,17 +163,17 @@ const struct fit *fit_new(struct arena *arena, const struct fit_rules *rules) {
     return fit;
 }
 
-static void forewarn(const struct part *parts, const struct type *given, struct pos pos,
-                     struct diagnostics *diagnostics) {
+static void warn_in_advance(const struct part *parts, const struct type *given, struct pos pos,
+                            struct diagnostics *diagnostics) {
     for (size_t i = 0; i < given->field_count; i++) {
         const struct type *type = given->fields[i].type;
         if (parts[i].warning && !type_is_unknown(type)) diagnose_warning(diagnostics, pos, "%s", parts[i].warning);
-        if (parts[i].step == DESCEND) forewarn(parts[i].children, type, pos, diagnostics);
+        if (parts[i].step == DESCEND) warn_in_advance(parts[i].children, type, pos, diagnostics);
     }
 }
 
 void fit_forewarn(const struct fit *fit, struct pos pos, struct diagnostics *diagnostics) {
-    forewarn(fit->columns, fit->rules.given, pos, diagnostics);
+    warn_in_advance(fit->columns, fit->rules.given, pos, diagnostics);
 }
 
 /* Fitting */
@@ -211,14 +211,14 @@ enum outcome { HELD, PARTLY_HELD, NULLED };
 /* Each change of a schema binds its pipeline anew, so what the log has told of is kept for the process. */
 static void warn(const struct rescuer *rescuer, struct part *part) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct name_index told;
+    static struct name_index logged;
     if (part->has_warned || atomic_exchange(&part->has_warned, true)) return;
     AUTO_BUFFER struct buffer key = {0};
     buffer_printf(&key, "%s %s", rescuer->checkpoint_path ? rescuer->checkpoint_path : "", part->warning);
     pthread_mutex_lock(&lock);
-    if (!told.arena) told.arena = arena_new();
-    size_t known = told.count;
-    bool is_new = name_index_add(&told, buffer_str(&key)) == known;
+    if (!logged.arena) logged.arena = arena_new();
+    size_t known = logged.count;
+    bool is_new = name_index_add(&logged, buffer_str(&key)) == known;
     pthread_mutex_unlock(&lock);
     if (is_new) report(rescuer->reporter, REPORT_WARNING, "%s", part->warning);
 }

@@ -3,19 +3,19 @@
 #include "core/json/exact_cast.h"
 
 /* The type that a source has for a column or a field of that name, or NULL. */
-static const struct type *learned_type(const struct type *learned, const char *name) {
+static const struct type *inferred_type_of(const struct type *inferred, const char *name) {
     const struct type *found = NULL;
-    for (size_t i = 0; !found && i < learned->field_count; i++) {
-        const struct field *field = &learned->fields[i];
-        found =
-            learned->id == TYPE_STRUCT && name_equal(field->name, name) ? field->type : learned_type(field->type, name);
+    for (size_t i = 0; !found && i < inferred->field_count; i++) {
+        const struct field *field = &inferred->fields[i];
+        found = inferred->id == TYPE_STRUCT && name_equal(field->name, name) ? field->type
+                                                                             : inferred_type_of(field->type, name);
     }
     return found;
 }
 
 bool name_is_learned(const struct type *inferred_columns, const char *name) {
     for (size_t i = 0; i < inferred_columns->field_count; i++)
-        if (learned_type(inferred_columns->fields[i].type, name)) return true;
+        if (inferred_type_of(inferred_columns->fields[i].type, name)) return true;
     return false;
 }
 
@@ -24,7 +24,7 @@ bool name_is_learned(const struct type *inferred_columns, const char *name) {
  * inputs, but what a source states, as a Delta table does, has to fit as if it were declared.
  */
 static bool is_mistaken(const struct holding *holding, const struct field *field, const struct type *stored) {
-    const struct type *type = field->type, *source = learned_type(holding->inferred_columns, field->name);
+    const struct type *type = field->type, *source = inferred_type_of(holding->inferred_columns, field->name);
     if (type->inferred || (source && source->inferred)) return false;
     return source && !type_is_nested(type) ? !type_holds_all(stored, type) : !type_holds_some(stored, type);
 }
@@ -49,16 +49,16 @@ static const struct type *field_type(struct arena *arena, const struct holding *
                                      size_t i, const struct type *table, bool is_nested) {
     const struct field *field = &given->fields[i];
     const struct type *type = field->type;
-    bool is_learned = name_is_learned(holding->inferred_columns, field->name);
-    if (type_find_field(given, field->name) != (int)i) return is_learned ? NULL : type;
+    bool is_inferred = name_is_learned(holding->inferred_columns, field->name);
+    if (type_find_field(given, field->name) != (int)i) return is_inferred ? NULL : type;
     int place = table ? type_find_field(table, field->name) : -1;
     if (place >= 0) {
         const struct type *stored = table->fields[place].type;
         return holding->is_strict && is_mistaken(holding, field, stored) ? type
                                                                          : held_type(arena, holding, type, stored);
     }
-    if (holding->takes_name && !holding->takes_name(field->name, is_nested)) return is_learned ? NULL : type;
-    if (!holding->may_add) return holding->is_strict && !is_learned && !type_is_unknown(type) ? type : NULL;
+    if (holding->takes_name && !holding->takes_name(field->name, is_nested)) return is_inferred ? NULL : type;
+    if (!holding->may_add) return holding->is_strict && !is_inferred && !type_is_unknown(type) ? type : NULL;
     if (!holding->nests_as_json) return held_type(arena, holding, type, NULL);
     return (type->id == TYPE_ARRAY ? type->fields[0].type : type)->id == TYPE_VOID ? NULL : type;
 }

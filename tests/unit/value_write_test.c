@@ -95,13 +95,26 @@ static struct str any_text(struct arena *arena, size_t longest) {
     return (struct str){bytes, length};
 }
 
-START_TEST(simd_escapes_as_its_twin) {
+/* One character at a time, which is too short for the SIMD loops to copy. */
+static void append_by_characters(struct buffer *out, struct str text) {
+    buffer_append_char(out, '"');
+    for (size_t at = 0, size; at < text.length; at += size) {
+        AUTO_BUFFER struct buffer one = {0};
+        uint32_t ignored;
+        size = (size_t)(utf8_decode(text.data + at, text.data + text.length, &ignored) - text.data) - at;
+        json_append_string(&one, (struct str){text.data + at, size});
+        buffer_append(out, one.data + 1, one.length - 2);
+    }
+    buffer_append_char(out, '"');
+}
+
+START_TEST(simd_escapes_as_the_plain_loop) {
     AUTO_ARENA struct arena *arena = arena_new();
     for (int i = 0; i < 20000; i++) {
         AUTO_BUFFER struct buffer fast = {0}, plain = {0};
         struct str text = bare_bytes(any_text(arena, 50));
         json_append_string(&fast, text);
-        json_append_string_scalar(&plain, text);
+        append_by_characters(&plain, text);
         REQUIRE(str_equal(buffer_str(&fast), buffer_str(&plain)) && utf8_is_valid(buffer_str(&fast)), "round %d", i);
     }
 }
@@ -184,7 +197,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, spells_scalar);
     tcase_add_test(tests, spells_nested_values);
     tcase_add_test(tests, escapes_as_spark);
-    tcase_add_test(tests, simd_escapes_as_its_twin);
+    tcase_add_test(tests, simd_escapes_as_the_plain_loop);
     tcase_add_test(tests, rows_are_spelled_as_structs);
     tcase_add_test(tests, lines_follow_the_selection_and_skip_pruned_columns);
     tcase_add_test(tests, decodes_base64);
