@@ -112,7 +112,7 @@ static const struct node *connected(const struct connections *connections, const
                  node_kind_name(name));
     else if (!found && !connections->incomplete && !name->broken)
         diagnose_unknown(connections, name, diagnostics);
-    /* Without its connection it would be said to lack options that are there. */
+    /* Marked as broken, so that the options of the missing connection are not also reported as missing. */
     struct node *broken = copy_node(connector, arena);
     broken->broken = true;
     return broken;

@@ -6,7 +6,7 @@
 struct connections {
     struct node_entry *entries;
     size_t count;
-    bool incomplete; /* A file could not be read, so a name that is missing here is no news. */
+    bool incomplete; /* An included file could not be read, so do not report unknown names. */
 };
 
 /* `own` is the pipeline's `connections`, or NULL. `include` names files beside it that hold more. */
@@ -14,8 +14,8 @@ struct connections connections_read(const struct node *own, struct snippet_list 
                                     struct diagnostics *diagnostics);
 
 /*
- * A copy of `connectors`, a mapping of names to options or NULL, in which each that names a `connection` also has that
- * one's options. Its own win, key by key where both give a mapping.
+ * Returns a copy of `connectors`, which maps names to options and may be NULL. A connector that names a `connection`
+ * gets that connection's options too. The connector's own options win, key by key where both give a mapping.
  */
 const struct node *connections_apply(const struct connections *connections, const struct node *connectors,
                                      struct arena *arena, struct diagnostics *diagnostics);

@@ -53,7 +53,10 @@ static void mark_password(struct loader *loader, struct draft *value) {
 
 static bool is_key(const struct node *key, const char *name) { return key && strcmp(key->scalar.text, name) == 0; }
 
-/* Keys under `streams` are the names of columns, which may well be called `token`; but for a program's `env`. */
+/*
+ * Keys under `streams` are names of columns, which may well be called `token`, so they make no secret. The exception is
+ * a program's `env`.
+ */
 static void mark_passwords(struct loader *loader, const struct node *node, bool is_root, bool names_columns) {
     for (size_t i = 0; i < node->count; i++) {
         const struct node *key = node->entries[i].key, *value = node->entries[i].value;

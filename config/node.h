@@ -20,7 +20,7 @@ struct node {
     bool quoted;           /* The scalar stood in quotes, which YAML has removed. */
     bool secret;           /* The scalar must never be printed or stored. */
     bool flow;             /* The list or map was written with brackets or braces. */
-    bool broken;           /* It was diagnosed while the file was read; anything more said of it would mislead. */
+    bool broken;           /* It has an error already; further messages about it would mislead. */
     bool unread;           /* The scalar is a stand-in for a secret file that `weir check` could not read. */
     size_t count;
     const struct node_entry *entries; /* In the file's order. */

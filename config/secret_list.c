@@ -4,7 +4,7 @@
 
 /* Hiding a shorter secret wherever its letters occur would garble messages, and so give it away. */
 #define SHORTEST_SEARCHED 4
-/* Of a secret's start at the very end of a message, which may have been cut without a sign. */
+/* A message may be cut without a "...". At its very end, a secret's start is hidden if it is at least this long. */
 #define SHORTEST_AT_END 8
 
 void secret_list_add(struct secret_list *list, struct str secret, struct arena *arena) {

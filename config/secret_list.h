@@ -8,11 +8,11 @@ struct secret_list {
     size_t count;
 };
 
-/* Copies it, unless it is too short to be searched for. */
+/* Copies the secret into the list, unless it is too short to be searched for. */
 void secret_list_add(struct secret_list *list, struct str secret, struct arena *arena);
-/* Those that variables have put anywhere in the values of this tree, which may be NULL. */
+/* The secrets that variables have put into any value of the tree. `node` may be NULL. */
 const struct secret_list *secret_list_of(const struct node *node, struct arena *arena);
-/* Whether there is any, however short. */
+/* Whether the tree has any such secret, however short. */
 bool node_reads_secrets(const struct node *node);
 
 /* The length of the longest secret that `text` starts with, or 0. */

@@ -1,6 +1,7 @@
 /*
- * A text that has to tell one secret from another, such as the definition of a step's state, carries each between two
- * marks. They are noncharacters, which Unicode keeps for a program's own use. No message shows what is between them.
+ * Some texts must change when a secret in them changes, such as the definition of a step's state. They hold each secret
+ * between two delimiters: noncharacters, which Unicode keeps for a program's own use. No message shows what is between
+ * them.
  */
 #pragma once
 
@@ -10,9 +11,9 @@
 #define SECRET_END "\xEF\xB7\x91"
 #define SECRET_MARK_SIZE 3
 
-/* The next marked part with its marks, up to the end of a text that was cut inside it. NULL `data` for none. */
+/* The next secret with its delimiters, or up to the end of a text that was cut inside it. NULL `data` for none. */
 struct str marks_find(const char *text);
-/* `text` with "***" for each marked part. */
+/* `text` with "***" for each secret. */
 const char *marks_hide(const char *text, struct arena *arena);
 /* `text` with its secrets in clear. */
 const char *marks_remove(const char *text, struct arena *arena);

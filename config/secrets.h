@@ -1,4 +1,4 @@
-/* Recognises secrets by their looks: the names of password-like options, and credentials inside a value. */
+/* Recognises secrets by their form: the names of password-like options, and credentials inside a value. */
 #pragma once
 
 #include "config/source_text.h"

@@ -87,7 +87,7 @@ static const char *hint_at_problem(const struct mistake *mistake) {
     return NULL;
 }
 
-/* One that stands where YAML needs a space, as text pasted from a web page has them; or NULL. */
+/* Finds a no-break space where YAML needs an ordinary one, as in text pasted from a web page; or NULL. */
 static const char *misplaced_no_break_space(const char *text, const char *end) {
     for (const char *at = text; (at = strstr(at, NO_BREAK_SPACE)) && at < end; at++) {
         const char *before = at;

@@ -27,7 +27,7 @@ struct reader {
     struct pos *places; /* Of each byte. */
     struct anchor *anchors;
     size_t anchor_count;
-    bool in_cut_expression; /* It is diagnosed; a syntax error in the same brackets has the same cause. */
+    bool in_cut_expression; /* A cut value was reported. A syntax error in the same brackets has the same cause. */
 };
 
 static struct draft *read_node(struct reader *reader, int depth);

@@ -12,7 +12,7 @@ void assertion_failed(const char *condition, const char *file, int line) {
     abort();
 }
 
-/* Formats aside first, because an argument may be the old message. */
+/* Formats into a temporary first, because an argument may be the old message. */
 static void fill(struct error *err, enum error_kind kind, struct pos pos, const char *tail, const char *format,
                  va_list args) {
     char text[sizeof(err->message)];

@@ -14,12 +14,12 @@ enum error_kind {
     ERR_DATA,      /* A record or a value is bad. */
     ERR_TRANSIENT, /* Trying again later can help. */
     ERR_FATAL,     /* A person has to act. */
-    ERR_CANCELLED, /* The work was told to stop; there is nothing to report. */
+    ERR_CANCELLED, /* The work was cancelled; there is nothing to report. */
 };
 
 /*
- * What a person can do with weir's own commands. daemon/service/advice.c words it, since only the whole plan shows what
- * else a reset takes. Ids live as long as the pipeline.
+ * What a person can do about an error with weir's own commands. The daemon turns it into words, since only the whole
+ * plan shows what else a reset needs. Ids live as long as the pipeline.
  */
 struct remedy {
     bool starts_over;                 /* Computing everything again puts it right. */
@@ -40,7 +40,7 @@ struct error {
 /* Each of these fills `err` and returns false, so that a failure is `return error_set(...)`. */
 PRINTF_LIKE(3) bool error_set(struct error *err, enum error_kind kind, const char *format, ...);
 PRINTF_LIKE(3) bool error_at(struct error *err, struct pos pos, const char *format, ...); /* ERR_CONFIG */
-/* Appends ": <the text of errno_value>". Transient when the cause can pass (a full disk, EIO, EMFILE), else fatal. */
+/* Appends ": <the text of errno_value>". A full disk, EIO, EMFILE and the like are transient; the rest is fatal. */
 PRINTF_LIKE(3) bool error_system(struct error *err, int errno_value, const char *format, ...);
 /* Puts "<text>: " before the message that is there, and keeps the remedy. */
 PRINTF_LIKE(2) bool error_prefix(struct error *err, const char *format, ...);

@@ -20,8 +20,8 @@ void mem_setup(void);
 void mem_trim(void);
 
 /*
- * Fresh memory costs a fault for each page. Work that needs the same large blocks again and again sets them aside, and
- * takes them up in reverse order; it gets NULL when none is left. mem_trim frees them.
+ * A cache of large blocks, since fresh memory costs a page fault for each page. mem_set_aside gives a block to the
+ * cache. mem_take_up returns the newest one with its size, or NULL when there is none. mem_trim empties the cache.
  */
 void mem_set_aside(void *block, size_t size);
 void *mem_take_up(size_t *size);

@@ -1,4 +1,4 @@
-/* Conversions that change no value: 10.0 is a BIGINT, and 10.75 is none. */
+/* Conversions that change no value: 10.0 converts to a BIGINT, and 10.75 does not. */
 #pragma once
 
 #include "core/data/column.h"
@@ -11,7 +11,10 @@ struct exactness {
 
 /* Whether every value of `from` is also one of `to`. Neither is nested. */
 bool type_holds_all(const struct type *to, const struct type *from);
-/* Whether any is, or for nested types whether they are of one kind. A STRING holds a value as its JSON text. */
+/*
+ * Whether any value of `from` is one of `to`; for nested types, whether both are ARRAYs, MAPs or STRUCTs. A STRING
+ * holds a value as its JSON text.
+ */
 bool type_holds_some(const struct type *to, const struct type *from);
 
 /* Puts the value of a slot, which is not null, into that slot of `to`, which is not nested. False if it would change.

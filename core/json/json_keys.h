@@ -12,7 +12,7 @@
 
 #define JSON_SPELLING_MAX 64
 
-/* All from the comma to the value, as last seen: ` "id": `. Before that, it matches nothing. */
+/* The text between the comma and the value, as last seen: ` "id": `. Zeroed, it matches nothing. */
 struct json_spelling {
     char text[JSON_SPELLING_MAX];
     uint64_t mask; /* A bit for each of its bytes. */

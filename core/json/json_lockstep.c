@@ -1,12 +1,12 @@
 /*
- * Reads a group of records side by side, one member of each in a round. The records that stand at the same key go
- * through one tight loop, so no branch depends on the order of keys, and no record's scan waits for another's.
- * The loops take the commonest spellings; json_read.c takes any other value, and explains every fault.
+ * Reads a group of records side by side, one member of each in a round. Each record is a lane. The lanes that stand at
+ * the same key go through one tight loop, so no branch depends on the order of keys, and no record's scan waits for
+ * another's. The loops take the commonest spellings; json_read.c takes any other value, and explains every fault.
  */
 #include "core/json/json_shape.h"
 #include "core/time/time_zone.h"
 
-/* So many records of a usual size stay in the first-level cache. */
+/* This many records of a usual size stay in the first-level cache. */
 #define LANES 128
 #define DEEPEST_SKIPPED 8
 
@@ -128,7 +128,7 @@ static ALWAYS_INLINE const char *read_plain_value(enum task task, struct target 
     return LIKELY(*stop == '"') ? stop + 1 : NULL;
 }
 
-/* The time at `at` has just been read in full. */
+/* Remembers the timestamp at `at`, which was just parsed in full, so that others of its day can take a short cut. */
 static void take_precedent(const struct json_reader *reader, const struct column *column, uint32_t row, const char *at,
                            struct time_precedent *precedent) {
     if (*at != '"' || !column->valid[row]) return;
@@ -214,7 +214,7 @@ static void read_inner_objects(const struct objects *objects, struct pass pass, 
     for (size_t i = 0; i < inner.count; i++) pass_separator(objects, inner.items[i], group->at[inner.items[i]]);
 }
 
-/* Whether an unknown key's values seem to be objects, and enough of them to repay learning their keys. */
+/* Whether an unknown key's values seem to be objects, and enough of them to repay indexing their keys. */
 static bool holds_objects(const struct objects *objects, struct pass pass) {
     const char *at = objects->group->at[*pass.next];
     struct json_key *key = pass.key;

@@ -39,12 +39,13 @@ enum json_outcome json_read(struct json_reader *reader, struct str text, struct 
 /* The same without the copy. A line break or a NUL must follow `text`, then ARENA_SLACK readable bytes. */
 enum json_outcome json_read_in_place(struct json_reader *reader, struct str text, struct column *column, uint32_t row);
 /*
- * Reads many objects at once, which is several times faster. Text i, as for json_read_in_place, goes to the null slot i
- * of a STRUCT, unless its `data` is NULL or skip[i] is not. Whatever leaves its slot null must be read again alone.
+ * Reads many objects at once, which is several times faster. `column` is a STRUCT whose slots are null. texts[i], which
+ * is as for json_read_in_place, goes to slot i; it is skipped when its `data` is NULL or skip[i] is not NULL. A slot
+ * that stays null was not read: call json_read_in_place for it, which reads it or says why not.
  */
 void json_read_many(struct json_reader *reader, const struct str *texts, const char *const *skip, uint32_t count,
                     struct column *column);
-/* False on a processor that is too old for it, where it leaves every slot null. */
+/* False on a processor without AVX2 and BMI2, where json_read_many leaves every slot null. */
 bool json_reads_many(void);
 /* Why the last document was not read: the column, the value and the wanted type, or the place of a syntax error. */
 const char *json_reader_problem(struct json_reader *reader);

@@ -6,7 +6,7 @@
 #include "core/text/utf8.h"
 #include "core/values/value_read.h"
 
-/* Faults that are told in words of their own. */
+/* Faults that have a message of their own, in place of "expected ...". */
 static const char not_utf8[] = "UTF-8";
 static const char too_deep[] = "less depth";
 

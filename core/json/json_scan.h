@@ -1,7 +1,7 @@
 /*
  * JSON's syntax, for json_read.c and json_walk.c. A control character follows the text, then ARENA_SLACK readable
  * bytes, so that loops stop without comparing with `end`. A function that takes `at` returns the end of what it
- * passed over, or NULL after noting a fault.
+ * read, or NULL after noting a fault.
  */
 #pragma once
 

@@ -94,7 +94,7 @@ static const char *continuation(const struct scanner *scanner, const char *after
     return continues && strcspn(after, "\r\n") < blanks ? after + blanks : NULL;
 }
 
-/* From the first byte inside to the closing quote, or to `end`. Only what the file itself spells can close it. */
+/* Returns the offset of the closing quote, or `end`. A quote inside a variable's value closes nothing. */
 static size_t pass_content(struct scanner *scanner, const struct quoting *quoting, size_t at, size_t end) {
     size_t next = next_variable(scanner, at);
     for (int depth = 0; at < end;) {
@@ -109,7 +109,7 @@ static size_t pass_content(struct scanner *scanner, const struct quoting *quotin
             at = after;
             next++;
         } else if (*here == '\\' && quoting->escapes == BACKSLASHES) {
-            /* In 'CORP\${USER}' it can only mean itself. */
+            /* A backslash just before a variable, as in 'CORP\${USER}', is a plain backslash. */
             if (precedes_variable) scanner->copies[at] *= 2;
             at += precedes_variable ? 1 : 2;
         } else if (quoting->escapes == NESTING_COMMENT && text_starts_with(here, quoting->opening)) {

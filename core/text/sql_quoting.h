@@ -1,4 +1,4 @@
-/* A variable between SQL's quotes is their content, whatever it holds. Anywhere else it is SQL. */
+/* A variable between SQL's quotes is plain content, whatever it holds. Anywhere else its value is read as SQL. */
 #pragma once
 
 #include "core/text/snippet.h"

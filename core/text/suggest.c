@@ -32,7 +32,7 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate) {
     size_t allowed = MAX(wanted_length, length) / 3;
     size_t found = distance(suggestion->wanted, wanted_length, candidate, length);
     if (found > allowed) {
-        /* "max_files" for "max_files_per_trigger" is no typing slip, so any real slip goes before it. */
+        /* A part of a name, as "max_files" of "max_files_per_trigger", is offered, but after any real typo. */
         bool part = MIN(wanted_length, length) >= 4 &&
                     (strcasestr(candidate, suggestion->wanted) || strcasestr(suggestion->wanted, candidate));
         if (!part) return;

@@ -12,7 +12,7 @@ static size_t count_digits(const char *at) { return strspn(at, "0123456789"); }
 
 static uint64_t shape_of(const char *pattern, size_t length) { return hash_bytes((struct str){pattern, length}) | 2; }
 
-/* Fractions are in order whatever their length, but whole parts only at one. */
+/* Fractions of any length sort by value, but whole parts only at equal length, so that length is the shape. */
 static bool read_number(const char *text, struct text_shape *out) {
     const char *at = text + (*text == '-' || *text == '+');
     size_t whole = count_digits(at), fraction = at[whole] == '.' ? count_digits(at + whole + 1) : 0;
@@ -34,7 +34,7 @@ static const char *figure_end(const char *at) {
     return (*at == '.' || *at == ',') && count_digits(at + 1) ? at + 1 + count_digits(at + 1) : at;
 }
 
-/* 9,000.00 or 1.200,00 €, $9.50, 12%: in order with those that have their digits in the same places. */
+/* 9,000.00 or 1.200,00 €, $9.50, 12%. These sort by value when their digits are in the same places. */
 static bool read_figure(const char *text, struct text_shape *out) {
     static const char *const signs[] = {"$", "€", "£", "¥", "₹", "%", " ", "\u00A0", "(", ")", "-", "+"};
     char pattern[LONGEST_TIME + 1];
@@ -79,7 +79,7 @@ static bool is_clock(const char *at) {
     return hours >= 1 && hours <= 2 && at[hours] == ':' && count_digits(at + hours + 1) == 2;
 }
 
-/* The digits of a zone count, and so does the length of a fraction, unless nothing follows it. */
+/* The shape includes a zone's digits. It includes the length of a fraction only when a zone follows that. */
 static uint64_t shape_of_time(char *text, const char *clock) {
     if (strcasestr(clock, "AM") || strcasestr(clock, "PM")) return SHAPE_NONE;
     size_t zone = (size_t)(clock - text) + strspn(clock, "0123456789:.,"), length = strlen(text);

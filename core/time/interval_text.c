@@ -57,7 +57,7 @@ static int take_sign(struct text_cursor *in) {
     return 1;
 }
 
-/* Returns how many digits there were. A huge value stops growing, where no range check can pass it. */
+/* Returns how many digits there were. A huge value stops growing above INT64_MAX, so it fails every range check. */
 static size_t take_whole(struct text_cursor *in, int128_t *value) {
     const char *start = in->at;
     for (*value = 0; in->at < in->end && is_digit(*in->at); in->at++)

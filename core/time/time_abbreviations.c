@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 /*
- * A name with several rows has several meanings. One with a single row and a `region` is also written all year for that
- * region's time, so it has one meaning only while the region is at the offset.
+ * An abbreviation with several rows is ambiguous. A row with a `region` is also ambiguous for part of the year: people
+ * write CET in July for Paris time, which is then +02:00. So it is accepted only while the region is at that offset.
  */
 static const struct meaning {
     const char *name, *offset, *region;

@@ -3,7 +3,7 @@
 
 #include "core/time/time_zone.h"
 
-/* What a source's options say that they mean. */
+/* The meanings that a source's `zone_abbreviations` option declares. */
 struct zone_abbreviations {
     struct stated_abbreviation {
         const char *name;

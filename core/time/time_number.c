@@ -3,7 +3,7 @@
 #include "core/text/number_text.h"
 #include "core/time/calendar.h"
 
-/* The years 1653 to 2286. More seconds than that are milliseconds of a likelier time. */
+/* The years 1653 to 2286. A larger number is more likely a count of milliseconds. */
 #define MOST_LIKELY_SECONDS INT64_C(9999999999)
 /* What programs write for "always" and "never": 0001-01-01, and the first and last second of 9999-12-31. */
 #define FIRST_SECOND INT64_C(-62135596800)
@@ -48,7 +48,7 @@ static int field_of(const char *pattern, struct str digits, char letter, int fal
 bool compact_pattern_fits(const char *pattern, struct str digits) {
     if (strlen(pattern) != digits.length) return false;
     int year = field_of(pattern, digits, 'y', 0);
-    /* Before a time of day, other years of two digits would take in the seconds of today. */
+    /* With a time of day, a two-digit year must be 20 to 39; others would also match today's epoch seconds. */
     bool is_likely = strstr(pattern, "yyyy") ? (year >= 1900 && year < 2100) || year == 9999
                                              : !strchr(pattern, 'H') || (year >= 20 && year < 40);
     struct civil_date date = {year, field_of(pattern, digits, 'M', 1), field_of(pattern, digits, 'd', 1)};

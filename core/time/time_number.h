@@ -13,8 +13,9 @@ bool seconds_are_likely(int64_t seconds);
 /* Whether a number with this whole part, and no stated unit, has no other likely meaning than seconds since 1970. */
 bool number_means_seconds(int64_t whole);
 /*
- * Whether a count in units of `unit_ns`, finer than seconds, is a time of 2000 to 2039 in a coarser unit. In its own it
- * is in January 1970, which is believed only of a whole quarter of an hour, such as a birthday's midnight.
+ * Whether a count that should be in units of `unit_ns`, finer than seconds, seems to be in a coarser unit. That is so
+ * when a coarser unit gives a time from 2000 to 2039, while `unit_ns` gives one in January 1970: 1767225600 as
+ * milliseconds, say. The exception is a whole quarter of an hour in 1970, such as a birthday's midnight.
  */
 bool count_has_coarser_unit(int64_t count, int64_t unit_ns);
 

@@ -72,8 +72,8 @@ static inline bool parse_usual(struct str text, int64_t *local_us, int32_t *offs
 }
 
 /*
- * Neighbouring records mostly differ only in the time of day. This keeps the rest of one that was read in full: its
- * date, the length of its fraction, and its zone.
+ * A cache of the last timestamp that was parsed in full. Neighbouring records mostly differ only in the time of day, so
+ * this keeps the rest: the date, the length of the fraction, and the zone.
  */
 struct time_precedent {
     uint64_t date[2], zone; /* The first eleven bytes, as two overlapping words; the last ones, masked. */

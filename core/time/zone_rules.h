@@ -19,7 +19,7 @@ struct zone_rules {
     int64_t cycle_start_s;
 };
 
-/* NULL for bytes that are no sound TZif file of version 2 or later. */
+/* NULL for bytes that are no valid TZif file of version 2 or later. */
 const struct zone_rules *zone_rules_read(struct str file, struct arena *arena);
 
 const struct zone_period *zone_rules_period(const struct zone_rules *rules, int64_t utc_s);

@@ -9,7 +9,7 @@
 
 #include <ctype.h>
 
-/* The seconds of 1980 and 2100. Outside them, digits that spell a date are hardly a count as well. */
+/* The seconds of 1980 and 2100. Digits that spell a date are also offered as a count only within this range. */
 #define FIRST_RIVAL_SECOND 315532800
 #define LAST_RIVAL_SECOND INT64_C(4102444800)
 /* A smaller count is likelier one of days. */

@@ -8,7 +8,8 @@ const char *time_advice(struct arena *arena, const struct value_rules *rules, co
                         struct str text, const char *fallback);
 
 /*
- * For a value that does not fit: whether the user chose a time's type for it, and an option that is not set would say
- * which time it is. Such a value is rejected even where others are rescued, so that the advice is seen.
+ * For a value that does not fit its column: whether the column was declared as a date or time, and setting an option
+ * such as timestamp_format would read the value. Such a value is rejected even where others are rescued, so that the
+ * user sees the advice.
  */
 bool time_needs_option(struct arena *arena, const struct value_rules *rules, const struct type *type, struct str text);

@@ -59,12 +59,12 @@ bool value_read_text(const struct value_rules *rules, struct str text, struct co
 
 /* The start of `text`, short and printable enough for a message. */
 const char *value_excerpt(struct arena *arena, struct str text);
-/* The zone, such as CST, of text that is a TIMESTAMP in all else; or nothing. `room` has DATE_RESPELL_SIZE bytes. */
+/* The zone abbreviation, such as CST, in an otherwise valid TIMESTAMP; or empty. `room` has DATE_RESPELL_SIZE bytes. */
 struct str value_time_abbreviation(const struct value_rules *rules, struct str text, char *room);
 /*
- * "column 'n' wants INT, but has 1.5; ...". `shown` is an excerpt of the record, and `text` what was read.
- * `advice` is the format's own; with NULL there is some only where the type suggests it. It gives way to the option
- * that would read a time. `column` is the whole path: "lines.element.shipped".
+ * "column 'n' wants INT, but has 1.5; ...". `column` is the whole path: "lines.element.shipped". `shown` is an excerpt
+ * of the record, and `text` is what was read. `advice` is the format's own, or NULL to derive it from the type. For a
+ * date or time, the option that would read the value takes the place of `advice`.
  */
 const char *value_misfit_message(struct arena *arena, const struct value_rules *rules, const char *column,
                                  const struct type *type, const char *shown, struct str text, const char *advice);
@@ -83,7 +83,7 @@ struct plain_number {
     bool negative;
 };
 
-#define PLAIN_NUMBER_DIGITS 15 /* So few are exact in a double. */
+#define PLAIN_NUMBER_DIGITS 15 /* A double holds this many digits exactly. */
 
 /* Reads [-]digits[<mark>digits] without needless leading zeros and returns its end; else NULL. Reads ahead. */
 static ALWAYS_INLINE const char *plain_number_scan(const char *at, char mark, struct plain_number *number) {
@@ -111,7 +111,7 @@ static inline int64_t plain_number_signed(struct plain_number number) {
     return number.negative ? -(int64_t)number.digits : (int64_t)number.digits;
 }
 
-/* These two are false when it takes value_read_number to tell. */
+/* These two return false for a number that needs the full checks of value_read_number. */
 static inline bool plain_number_store_double(struct plain_number number, struct column *column, uint32_t row) {
     if (UNLIKELY(number.negative && !number.digits)) return false;
     column_set_f64(column, row, (double)plain_number_signed(number) / (double)(int64_t)powers_of_ten[number.scale]);

@@ -139,7 +139,7 @@ bool value_read_time(const struct value_rules *rules, struct str text, struct co
     if (spelling)
         return spelling->pattern ? read_spelled(rules, spelling->pattern, text, column, row)
                                  : read_epoch(rules, spelling, text, column, row);
-    /* 2026 may as well count days. */
+    /* A short number such as 2026 is ambiguous: a year, or a count of days. */
     int64_t year;
     if (UNLIKELY(text.length <= LONGEST_YEAR) && !rules->like_spark && int64_parse(str_trim_blanks(text), &year))
         return false;

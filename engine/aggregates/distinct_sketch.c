@@ -7,7 +7,10 @@
 #include "engine/aggregates/families.h"
 #include "engine/expr/spark_hash.h"
 
-/* The blob lists the registers that are not zero, as number << 8 | value, and past this many holds a byte for each. */
+/*
+ * An entry is a register's number << 8 | its value. The blob starts sparse, as a list of the entries that are not zero.
+ * Past this many it becomes dense, with a byte for each register.
+ */
 #define MAX_LISTED 32
 
 struct distinct_sketch {

@@ -57,7 +57,10 @@ void decode_copy(struct arena *arena, struct str encoded, struct column *out, ui
 
 #define NAN_RANK (INT64_MAX - 1)
 
-/* An integer that sorts as the double does, with NaN above all and -0.0 just before 0.0. It is never an extreme. */
+/*
+ * An integer that sorts as the double does, with NaN above all and -0.0 just before 0.0. It is never INT64_MIN or
+ * INT64_MAX.
+ */
 static inline int64_t double_to_rank(double value) {
     if (isnan(value)) return NAN_RANK;
     int64_t bits;
@@ -83,5 +86,5 @@ static inline void column_set_rank(struct column *out, uint32_t row, int128_t ra
         column_set_i64(out, row, (int64_t)rank);
 }
 
-/* A value is aligned to 8 bytes only. */
+/* A state entry's value is aligned to 8 bytes only. */
 typedef int128_t stored_i128 __attribute__((aligned(8)));

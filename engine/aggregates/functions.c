@@ -128,7 +128,7 @@ static bool counts_rows(const struct aggregate_call *call) {
            ((arg->kind == AST_STAR && !arg->arg_count) || (arg->kind == AST_LITERAL && arg->value->valid[0]));
 }
 
-/* Checkpoints store these two, so their spelling must never change. */
+/* Sets `call` and `definition`. Checkpoints store both, so their spelling must never change. */
 static void spell(const struct aggregate_call *call, struct accumulator *out) {
     struct arena *arena = call->scope->arena;
     const struct ast *ast = call->ast;

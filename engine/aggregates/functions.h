@@ -16,7 +16,7 @@ struct aggregate_function {
     const char *name;
     const char *signature, *doc; /* For the reference; `doc` is Markdown. */
     size_t min_args, max_args;
-    /* Gets the bound arguments, all strict, in `out`. Sets its kind and type, and changes what else it needs to. */
+    /* Gets the bound arguments in `out`, with first_strict 0. Sets its kind and type, and may change the rest. */
     bool (*bind)(const struct aggregate_call *call, struct accumulator *out);
     int variant;         /* For a `bind` that serves several functions. */
     const char *same_as; /* For another name of a function: that function. Only `name` is set besides. */

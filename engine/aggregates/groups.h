@@ -1,8 +1,9 @@
 /*
  * The value of a state entry as a row of cells, one for each group, and the work on all accumulators of a cell.
  *
- * A cell is a session's bounds, if it is one; then, once `compute` has been edited, a bit for each accumulator that
- * missed some of the group's rows and so gives null; then the accumulators, in the order of their definitions.
+ * A cell has three parts. First come a session's bounds, in a session window only. Then, once `compute` has been
+ * edited, comes a bit for each accumulator that missed some of the group's rows and so gives null. Last come the
+ * accumulators, in the order of their definitions.
  */
 #pragma once
 

@@ -55,7 +55,7 @@ static struct str spell_entries(const struct computed *entries, size_t count, st
 
 enum number_rank { RANK_NONE, RANK_TINYINT, RANK_SMALLINT, RANK_INT, RANK_BIGINT, RANK_DOUBLE };
 
-/* Of the one argument in a definition of `call`. */
+/* The rank of the argument's type in a definition of `call`, such as "min(x) of int". */
 static enum number_rank rank_of(const char *call, const char *definition) {
     static const char *const endings[] = {"", " of tinyint", " of smallint", " of int", " of bigint", " of double"};
     size_t length = strlen(call);
@@ -64,7 +64,7 @@ static enum number_rank rank_of(const char *call, const char *definition) {
     return RANK_NONE;
 }
 
-/* Whether the stored accumulator can go on as this one: as it is, or `*converted` from a narrower integer's form. */
+/* Whether `accumulator` can continue from the stored one. `*converted` says that its bytes need from_integer. */
 static bool continues(const struct accumulator *accumulator, const char *stored_definition, uint32_t stored_size,
                       bool *converted) {
     enum number_rank before = rank_of(accumulator->call, stored_definition);
@@ -74,7 +74,10 @@ static bool continues(const struct accumulator *accumulator, const char *stored_
     return is_wider || strcmp(accumulator->definition, stored_definition) == 0;
 }
 
-/* Such a one has seen only nulls. A call that skips those has nothing stored, and a pick holds them as for any type. */
+/*
+ * Whether the accumulator was stored while its argument's type was still unknown, so that it has seen only nulls. A
+ * function that skips nulls has then stored nothing, and first or last has stored a null, as it would for any type.
+ */
 static bool had_no_type(const struct accumulator *accumulator, const char *stored_definition) {
     size_t length = strlen(accumulator->call);
     return (strncmp(stored_definition, accumulator->call, length) == 0 &&

@@ -1,6 +1,7 @@
 /*
- * How stored groups follow an edit of `compute`. The checkpoint lists every set of accumulators that the step has had,
- * and each value names the one that it was written with. A value is brought up to date when it is next used.
+ * Migrates stored groups after an edit of `compute`. A layout is one set of accumulators. The checkpoint lists every
+ * layout that the step has had, and each value names the one that it was written with. A value is converted to the
+ * current layout when it is next used.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ struct computed {
 /* What layouts_save has yet to write; each is empty when it is stored already. */
 struct unsaved_layout {
     struct str accumulators, entries;
-    struct definitions texts; /* Those that they are made of. */
+    struct definitions texts; /* The calls and names in those two, for finding their secrets. */
 };
 
 /*

@@ -1,6 +1,6 @@
 /*
- * Functions that keep one row's value: min, max, min_by, max_by, first, last, bool_and and bool_or. The row is picked
- * by a rank, or without one by its place in the input. For min and max the rank is the result too.
+ * Functions that pick one row's value: min, max, min_by, max_by, first, last, bool_and and bool_or. The row is picked
+ * by a rank, such as y in max_by(x, y), or else by its place in the input. For min and max the rank is the result too.
  */
 #include "core/base/varint.h"
 #include "core/data/inferred_column.h"
@@ -18,7 +18,7 @@ union held {
     };
 };
 
-/* A pick holds its result first, and then its rank when that is another value. They follow the arguments. */
+/* The cell has one `union held` for each argument: the result, then the rank if that is another value. */
 struct pick {
     struct accumulator_kind kind;
     int direction; /* enum pick_variant */
@@ -225,8 +225,8 @@ static void pick_from_integer(const struct accumulator *self, const void *stored
 }
 
 /*
- * min and max of a type that leaves the extremes of 64 bits unused need half the bytes: one unsigned number that is
- * higher the better the value, and so is never 0.
+ * min and max of a type that never has the values INT64_MIN and INT64_MAX need half the bytes. They store one unsigned
+ * number that is higher the better the value. No value maps to 0, so 0 means that there was no row.
  */
 static bool spares_extremes(const struct type *type) {
     return fits_number(type) && type->id != TYPE_BIGINT && type->id != TYPE_TIMESTAMP &&

@@ -75,7 +75,7 @@ static struct summary summarise(const struct accumulator *self, struct cell cell
     return combine(stored, pending, arena);
 }
 
-/* Drops the samples that the promise can spare, and makes the rest the cell's whole contents. */
+/* Drops the samples that the error bound does not need, and makes the rest the cell's whole contents. */
 static bool store(const struct accumulator *self, struct cell cell, struct summary summary, const struct heap *heap) {
     int64_t span = values_seen(summary) / ((const struct quantile_settings *)self->settings)->accuracy * 2;
     struct sample *samples = summary.samples;

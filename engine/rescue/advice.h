@@ -1,13 +1,13 @@
-/* How a person can make a destination adopt what has drifted. No advice changes a value. */
+/* Advice on how to make a destination take a column after a schema change. No advice changes a value. */
 #pragma once
 
 #include "core/base/arena.h"
 #include "engine/rescue/target.h"
 
-/* A column or a field of which the destination cannot hold every value. */
 #define START_OVER_ADVICE                                                                                              \
     "give it its type in the source's `schema_hints`, empty or move the table, and start over with `weir reset --all`"
 
+/* A column or a field of which the destination cannot hold every value. */
 struct misfit {
     const char *path;           /* "customer.tags.element" */
     const struct field *column; /* The stream's column that it is, or is in. */
@@ -19,5 +19,5 @@ struct misfit {
 
 /* For a name that the destination cannot have. */
 const char *advise_renaming(struct arena *arena, const struct misfit *misfit);
-/* For a type that it cannot change. `place` is "table" or the like. */
+/* For a column whose type the destination cannot change. */
 const char *advise_new_column(struct arena *arena, const struct misfit *misfit);

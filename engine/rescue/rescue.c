@@ -197,7 +197,7 @@ static struct column *reshape(struct arena *arena, const struct part *part, stru
     return held;
 }
 
-/* One row on its way. */
+/* The state of fitting one row. */
 struct fitting {
     const struct fit *fit;
     struct arena *arena;
@@ -208,7 +208,7 @@ struct fitting {
 /* Each is worse than the one before. */
 enum outcome { HELD, PARTLY_HELD, NULLED };
 
-/* Each change of a schema binds its pipeline anew, so what the log has told of is kept for the process. */
+/* A schema change binds the pipeline again, so the set of logged warnings lives as long as the process. */
 static void warn(const struct rescuer *rescuer, struct part *part) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct name_index logged;

@@ -20,8 +20,8 @@ bool name_is_learned(const struct type *inferred_columns, const char *name) {
 }
 
 /*
- * Whether a type that nothing has inferred is at odds with the table's. What is computed may have widened with its
- * inputs, but what a source states, as a Delta table does, has to fit as if it were declared.
+ * Whether a type that was not inferred conflicts with the table's. A computed column may have widened with its inputs,
+ * so it only has to overlap. A type that a source states, as a Delta table does, has to fit like a declared one.
  */
 static bool is_mistaken(const struct holding *holding, const struct field *field, const struct type *stored) {
     const struct type *type = field->type, *source = inferred_type_of(holding->inferred_columns, field->name);

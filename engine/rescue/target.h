@@ -10,7 +10,7 @@ enum column_need {
 };
 
 struct holding {
-    /* The binding's. A name that none of these has is the pipeline file's own, so its faults are errors. */
+    /* The binding's. A name that is not among these comes from the pipeline file, so a problem with it is an error. */
     const struct type *inferred_columns;
     const enum column_need
         *needs;     /* For each of the stream's columns; or NULL. One that is needed is never left out. */
@@ -18,13 +18,13 @@ struct holding {
     bool is_strict; /* Nothing has been written yet, so what was not inferred cannot have drifted. */
     /* Optional: whether it can have a column or, when `is_nested`, a field of this name. */
     bool (*takes_name)(const char *name, bool is_nested);
-    bool nests_as_json; /* So what is inside a column needs neither a name nor a type. */
+    bool nests_as_json; /* Nested values are written as JSON, so their fields may have any name and type. */
 };
 
 /*
  * The columns of `given` that the destination can have, in their order, with the types that they have there. `table`,
- * which may be NULL, is what it has already. A column that is at fault stays as it is, for the sink to refuse. What has
- * no type yet is left out, or is a STRING if there is no doing without it.
+ * which may be NULL, is what it has already. A column that the pipeline file got wrong stays as it is, for the sink to
+ * refuse. A column that has no type yet is left out; if it is needed, or no other has data, it becomes a STRING.
  */
 const struct type *target_columns(struct arena *arena, const struct holding *holding, const struct type *given,
                                   const struct type *table);
@@ -32,7 +32,7 @@ const struct type *target_columns(struct arena *arena, const struct holding *hol
 /* NEED_VALUE for each column that `is_key`, which may be NULL, marks. */
 enum column_need *needs_of(struct arena *arena, const bool *is_key, size_t count);
 
-/* Whether a source that learns has a column or a field of that name. */
+/* Whether any inferred schema has a column or a field of that name. */
 bool name_is_learned(const struct type *inferred_columns, const char *name);
 /* Whether it holds nothing but nulls, empty lists and the like. */
 bool type_is_unknown(const struct type *type);

@@ -2,7 +2,7 @@
 
 #include "core/data/inferred_column.h"
 
-/* A pipeline that names one column twice is at fault itself. */
+/* Whether the data brought the clash. A pipeline file that names one column twice is an error instead. */
 static bool is_drifted_twin(const struct type *schema, const struct field *field) {
     const struct inferred_column *column = field->type->inferred;
     if (!column || strcmp(column->path, field->name) != 0) return false;

@@ -1,16 +1,19 @@
-/* A column that the data has brought under a name that another has, as in `*, a + b AS total`. No sink takes both. */
+/*
+ * A twin is an inferred column whose name another column has too: `*, a + b AS total` gives one when the data gains a
+ * `total`. No sink takes both, so the inferred one is rescued.
+ */
 #pragma once
 
 #include "engine/rescue/rescue.h"
 
 struct twins {
-    const struct type *given; /* With them. */
+    const struct type *given; /* The schema with its twins. */
     const bool *is_left_out;  /* For each of `given`. */
     struct rescuer *rescuer;
     const struct fit *fit;
 };
 
-/* Takes such columns out of binding->schema. NULL if it has none. */
+/* Takes the twins out of binding->schema. NULL if it has none. */
 struct twins *twins_bind(struct connector_binding *binding);
-/* `flags`, which has one for each column that is left, for those of `given`. It may be NULL. */
+/* Turns `flags`, one for each column that is left, into one for each column of `given`. `flags` may be NULL. */
 const bool *twins_spread(const struct twins *twins, struct arena *arena, const bool *flags);
