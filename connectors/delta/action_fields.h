@@ -11,16 +11,9 @@ struct action_field {
     const struct action_field *fields; /* Of a FIELD_STRUCT. Lists end with {0}. */
 };
 
-/* By kind, up to DELTA_SIDECAR. */
+/* By kind. */
 extern const struct action_field action_kinds[];
 
 static inline void *field_place(struct delta_action *action, const struct action_field *field) {
     return (char *)action + field->offset;
 }
-
-/* An action that lacks every field. */
-struct delta_action action_blank(enum delta_action_kind kind);
-/* Fails when it lacks a field that it must have. */
-bool action_check(struct delta_action *action, struct error *err);
-/* A copy with a NUL after it. NULL, with an error, when it has one inside. */
-const char *action_text(struct arena *arena, struct str text, const struct action_field *field, struct error *err);

@@ -25,7 +25,7 @@ static const struct action_field add_fields[] = {
     {"partitionValues", FIELD_MAP, AT(file.partition_values)},
     {"size", FIELD_LONG, AT(file.size), true},
     {"modificationTime", FIELD_LONG, AT(file.time_ms)},
-    {"dataChange", FIELD_BOOL, AT(file.data_change)},
+    {"dataChange", FIELD_BOOL, AT(data_change)},
     {"stats", FIELD_TEXT, AT(file.stats)},
     {"tags", FIELD_MAP, AT(file.tags)},
     {"deletionVector", FIELD_STRUCT, .fields = vector_fields},
@@ -35,8 +35,8 @@ static const struct action_field add_fields[] = {
 static const struct action_field remove_fields[] = {
     {"path", FIELD_TEXT, AT(file.path), true},
     {"deletionTimestamp", FIELD_LONG, AT(file.time_ms)},
-    {"dataChange", FIELD_BOOL, AT(file.data_change)},
-    {"extendedFileMetadata", FIELD_BOOL, AT(file.is_described)},
+    {"dataChange", FIELD_BOOL, AT(data_change)},
+    {"extendedFileMetadata", FIELD_BOOL, AT(has_extended_metadata)},
     {"partitionValues", FIELD_MAP, AT(file.partition_values)},
     {"size", FIELD_LONG, AT(file.size)},
     {"deletionVector", FIELD_STRUCT, .fields = vector_fields},
@@ -98,6 +98,7 @@ const struct action_field action_kinds[] = {
     [DELTA_DOMAIN] = {"domainMetadata", FIELD_STRUCT, .fields = domain_fields},
     [DELTA_CDC] = {"cdc", FIELD_STRUCT, .fields = cdc_fields},
     [DELTA_SIDECAR] = {"sidecar", FIELD_STRUCT, .fields = sidecar_fields},
+    [DELTA_COMMIT_INFO] = {"commitInfo", FIELD_TEXT, AT(commit_info)},
     {0},
 };
 
@@ -111,41 +112,6 @@ bool delta_names_have(struct delta_names names, const char *name) {
     for (size_t i = 0; i < names.count; i++)
         if (strcmp(names.items[i], name) == 0) return true;
     return false;
-}
-
-static void blank_numbers(struct delta_action *action, const struct action_field *fields) {
-    for (const struct action_field *field = fields; field->name; field++) {
-        if (field->type == FIELD_STRUCT) blank_numbers(action, field->fields);
-        if (field->type == FIELD_INT || field->type == FIELD_LONG) *(int64_t *)field_place(action, field) = -1;
-    }
-}
-
-struct delta_action action_blank(enum delta_action_kind kind) {
-    struct delta_action action;
-    memset(&action, 0, sizeof action);
-    action.kind = kind;
-    blank_numbers(&action, action_kinds[kind].fields);
-    return action;
-}
-
-bool action_check(struct delta_action *action, struct error *err) {
-    const struct action_field *kind = &action_kinds[action->kind];
-    for (const struct action_field *field = kind->fields; field->name; field++) {
-        const void *place = field_place(action, field);
-        if (field->required && (field->type == FIELD_TEXT ? !*(const char *const *)place : *(const int64_t *)place < 0))
-            return error_set(err, ERR_FATAL, "the action `%s` lacks its `%s`", kind->name, field->name);
-    }
-    /* Taking half a vector for none would bring deleted rows back. */
-    const struct delta_vector *vector = &action->file.vector;
-    if ((action->kind != DELTA_ADD && action->kind != DELTA_REMOVE) || !vector->storage_type == !vector->location)
-        return true;
-    return error_set(err, ERR_FATAL, "the action `%s` has an incomplete `deletionVector`", kind->name);
-}
-
-const char *action_text(struct arena *arena, struct str text, const struct action_field *field, struct error *err) {
-    if (!text.length || !memchr(text.data, '\0', text.length)) return arena_strndup(arena, text.data, text.length);
-    error_set(err, ERR_FATAL, "`%s` holds the character U+0000, which weir cannot read there", field->name);
-    return NULL;
 }
 
 static const char *copy_text(struct arena *arena, const char *text) { return text ? arena_strdup(arena, text) : NULL; }

@@ -5,6 +5,9 @@
 #include "core/base/error.h"
 #include "core/data/batch.h"
 
+/* For jansson. The log may hold any JSON, so neither a NUL nor a number beyond 64 bits is an error. */
+#define DELTA_JSON_FLAGS (JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL)
+
 /* Throughout, a string that the log lacks is NULL, and such a number is -1. */
 
 struct delta_map {
@@ -35,8 +38,6 @@ struct delta_file {
     struct delta_map partition_values; /* By physical name. */
     int64_t size;
     int64_t time_ms; /* When it was modified, or removed. */
-    bool data_change;
-    bool is_described; /* Of a `remove`: it has its size and partition values. */
     const char *stats;
     struct delta_map tags;
     struct delta_vector vector;
@@ -86,8 +87,10 @@ struct delta_action {
         struct delta_metadata metadata;
         struct delta_txn txn;
         struct delta_domain domain;
-        const char *commit_info; /* A JSON object. */
+        const char *commit_info; /* JSON. */
     };
+    bool data_change;           /* Of an `add` or a `remove`. */
+    bool has_extended_metadata; /* Of a `remove`: it has its file's size and partition values. */
 };
 
 /* A deep copy. */
@@ -98,16 +101,22 @@ struct delta_file *delta_file_copy_bare(struct arena *arena, const struct delta_
 /* The action lasts for the call, unless its reader says otherwise. */
 typedef bool delta_visitor(void *context, const struct delta_action *action, struct error *err);
 
-/* Visits the actions of a log file, which live in `arena`. Unknown actions and fields are passed over. */
-bool delta_actions_from_json(struct str lines, struct arena *arena, delta_visitor *visit, void *context,
-                             struct error *err);
+/* Zeroed but for `arena`, it is empty. */
+struct delta_actions {
+    struct arena *arena;
+    struct delta_action *items;
+    size_t count;
+};
+
+/* Adds the actions of a log file to `out`. Unknown actions and fields are skipped. */
+bool delta_actions_from_json(struct str lines, struct delta_actions *out, struct error *err);
 
 /* Column i holds the actions of kind i. A checkpoint that we write has the kinds up to DELTA_DOMAIN. */
 const struct type *delta_action_schema(struct arena *arena, enum delta_action_kind last);
 struct stats_parsed;
 /*
- * The same for a batch with that schema, in which columns may be NULL, and whose slot 0 is `first_row` of its file. An
- * `add` without `stats` gets them from `parsed`.
+ * Visits the actions of a batch with that schema, in which columns may be NULL, and whose slot 0 is `first_row` of its
+ * file. An `add` without `stats` gets them from `parsed`.
  */
 bool delta_actions_from_rows(const struct batch *batch, int64_t first_row, struct stats_parsed *parsed,
                              struct arena *arena, delta_visitor *visit, void *context, struct error *err);

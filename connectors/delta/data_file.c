@@ -27,6 +27,20 @@ struct delta_data *delta_data_fetch(const struct delta_reading *reading, const s
     return NULL;
 }
 
+/* The type with the names that data files have. parquet_name_by_id names a field by the digits of its id. */
+static const struct type *stored_type(struct arena *arena, const struct type *type, enum delta_mapping mapping) {
+    if (mapping == DELTA_UNMAPPED || !type_is_nested(type)) return type;
+    struct type *stored = arena_copy(arena, type, sizeof *type);
+    struct field *fields = arena_copy(arena, type->fields, type->field_count * sizeof *fields);
+    for (struct field *field = fields; field < fields + type->field_count; field++) {
+        bool by_id = mapping == DELTA_BY_ID && type->id == TYPE_STRUCT;
+        field->name = by_id ? arena_printf(arena, "%d", (int)field->id) : field_physical_name(field);
+        field->type = stored_type(arena, field->type, mapping);
+    }
+    stored->fields = fields;
+    return stored;
+}
+
 static bool select_columns(struct delta_data *data, struct error *err) {
     const struct delta_reading *reading = &data->reading;
     const struct delta_schema *schema = reading->schema;
@@ -43,7 +57,8 @@ static bool select_columns(struct delta_data *data, struct error *err) {
     }
     if (schema->mapping == DELTA_BY_ID && !parquet_name_by_id(data->parquet.reader))
         return error_set(err, ERR_DATA, "it has no field ids, which the table's columnMapping needs");
-    return parquet_select(data->parquet.reader, schema->stored, from_file, err);
+    return parquet_select(data->parquet.reader, stored_type(data->arena, schema->type, schema->mapping), from_file,
+                          err);
 }
 
 static bool load_vector(struct delta_data *data, const struct delta_vector *vector, const struct deleted_rows **rows,

@@ -1,14 +1,15 @@
 #include "connectors/delta/log.h"
 
-#include "connectors/delta/json_members.h"
 #include "connectors/delta/stats_parsed.h"
 #include "core/base/memory.h"
+#include "core/text/hex.h"
+#include "core/text/number_text.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 
 #define VERSION_DIGITS 20
 #define PART_DIGITS 10
-#define UUID_LENGTH 36
 #define MAX_JSON_SIZE ((size_t)512 << 20)
 #define MAX_HINT_SIZE ((size_t)64 << 20)
 #define SIDECAR_FOLDER DELTA_LOG_FOLDER "/_sidecars"
@@ -27,8 +28,8 @@ static bool take_number(const char **at, size_t digits, int64_t *number) {
 
 static bool ends_checkpoint_name(const char *at, struct delta_log_file *file) {
     if (strcmp(at, "parquet") == 0) return true;
-    if (strspn(at, "0123456789abcdefABCDEF-") == UUID_LENGTH)
-        return strcmp(at + UUID_LENGTH, ".parquet") == 0 || strcmp(at + UUID_LENGTH, ".json") == 0;
+    if (strspn(at, HEX_DIGITS "-") == UUID_TEXT_LENGTH)
+        return strcmp(at + UUID_TEXT_LENGTH, ".parquet") == 0 || strcmp(at + UUID_TEXT_LENGTH, ".json") == 0;
     return take_number(&at, PART_DIGITS, &file->part) && take_text(&at, ".") &&
            take_number(&at, PART_DIGITS, &file->parts) && strcmp(at, ".parquet") == 0;
 }
@@ -92,37 +93,25 @@ const struct delta_log_file *delta_listing_checkpoint(struct delta_listing listi
 }
 
 bool delta_log_hint(struct storage *storage, int64_t *version, struct error *err) {
-    AUTO_ARENA struct arena *arena = arena_new();
-    struct buffer text = {.arena = arena};
-    struct str hint;
+    AUTO_BUFFER struct buffer text = {0};
     bool found;
     *version = -1;
     if (!storage_get(storage, DELTA_LAST_CHECKPOINT, MAX_HINT_SIZE, &text, &found, err)) return err->kind == ERR_FATAL;
-    if (found && json_parse(arena, buffer_str(&text), &hint)) *version = json_member_count(arena, hint, "version");
+    json_auto_t *hint = json_loads(buffer_text(&text), 0, NULL);
+    const json_t *number = json_object_get(hint, "version");
+    if (json_is_integer(number)) *version = MAX(json_integer_value(number), -1);
     return true;
 }
 
-struct collector {
-    struct arena *arena;
-    struct delta_commit *commit;
-};
-
-static bool collect(void *context, const struct delta_action *action, struct error *err) {
-    (void)err;
-    const struct collector *collector = context;
-    ARENA_PUSH(collector->arena, collector->commit->actions, collector->commit->count, *action);
-    return true;
-}
-
-static bool read_json_file(struct storage *storage, const char *name, struct arena *arena, struct delta_commit *commit,
-                           bool *found, struct error *err) {
+static bool read_json_file(struct storage *storage, const char *name, struct delta_actions *out, bool *found,
+                           struct error *err) {
     AUTO_BUFFER struct buffer text = {0};
     if (!storage_get(storage, name, MAX_JSON_SIZE, &text, found, err)) return false;
     if (!*found) return true;
-    /* What a power loss can leave of another writer's commit. Passing over it would lose rows without a sign. */
+    /* A power loss can leave another writer's commit empty. Skipping it would lose rows without a sign. */
     if (!text.length)
         error_set(err, ERR_FATAL, "it is empty");
-    else if (delta_actions_from_json(buffer_str(&text), arena, collect, &(struct collector){arena, commit}, err))
+    else if (delta_actions_from_json(buffer_str(&text), out, err))
         return true;
     AUTO_FREE char *path = storage_path(storage, name);
     return error_prefix(err, "the table's log is damaged: %s", path);
@@ -130,8 +119,10 @@ static bool read_json_file(struct storage *storage, const char *name, struct are
 
 bool delta_commit_read(struct storage *storage, int64_t version, struct arena *arena, struct delta_commit *commit,
                        bool *found, struct error *err) {
-    *commit = (struct delta_commit){.version = version};
-    return read_json_file(storage, arena_printf(arena, DELTA_COMMIT_NAME, version), arena, commit, found, err);
+    struct delta_actions actions = {arena};
+    bool read = read_json_file(storage, arena_printf(arena, DELTA_COMMIT_NAME, version), &actions, found, err);
+    *commit = (struct delta_commit){version, actions.items, actions.count};
+    return read;
 }
 
 const struct delta_action *delta_commit_find(const struct delta_commit *commit, enum delta_action_kind kind) {
@@ -140,10 +131,30 @@ const struct delta_action *delta_commit_find(const struct delta_commit *commit, 
     return NULL;
 }
 
-struct str delta_commit_info(const struct delta_commit *commit, struct arena *arena) {
+static const char *text_member(const json_t *object, const char *name, struct arena *arena) {
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
+static int64_t time_member_us(const json_t *object, const char *name) {
+    const json_t *member = json_object_get(object, name);
+    double ms = json_is_number(member) ? json_number_value(member) : -1;
+    return ms >= 0 && ms < 0x1p53 ? (int64_t)ms * US_PER_MS : -1;
+}
+
+struct delta_commit_info delta_commit_info(const struct delta_commit *commit, struct arena *arena) {
+    static const char *const counts[] = {"numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted"};
     const struct delta_action *action = delta_commit_find(commit, DELTA_COMMIT_INFO);
-    struct str info;
-    return action && json_parse(arena, str_of(action->commit_info), &info) ? info : (struct str){0};
+    json_auto_t *json = action ? json_loads(action->commit_info, DELTA_JSON_FLAGS, NULL) : NULL;
+    struct delta_commit_info info = {action && json_is_object(json) ? action->commit_info : NULL,
+                                     text_member(json, "operation", arena), text_member(json, "engineInfo", arena),
+                                     time_member_us(json, "timestamp"), time_member_us(json, "inCommitTimestamp")};
+    info.is_empty_merge = info.operation && strcmp(info.operation, "MERGE") == 0;
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        const char *count = text_member(json_object_get(json, "operationMetrics"), counts[i], arena);
+        info.is_empty_merge &= count && strcmp(count, "0") == 0;
+    }
+    return info;
 }
 
 struct checkpoint_reader {
@@ -201,12 +212,12 @@ static bool read_parquet_part(struct checkpoint_reader *reader, const char *name
 }
 
 static bool read_json_part(struct checkpoint_reader *reader, const char *name, struct error *err) {
-    struct delta_commit part = {0};
+    struct delta_actions part = {reader->arena};
     bool found;
-    if (!read_json_file(reader->storage, name, reader->arena, &part, &found, err)) return false;
+    if (!read_json_file(reader->storage, name, &part, &found, err)) return false;
     if (!found) return fail_as_replaced(reader->storage, name, err);
     for (size_t i = 0; i < part.count; i++)
-        if (!pass_on(reader, &part.actions[i], err)) return false;
+        if (!pass_on(reader, &part.items[i], err)) return false;
     return true;
 }
 

@@ -44,8 +44,16 @@ bool delta_commit_read(struct storage *storage, int64_t version, struct arena *a
                        bool *found, struct error *err);
 /* The first action of a kind, or NULL. */
 const struct delta_action *delta_commit_find(const struct delta_commit *commit, enum delta_action_kind kind);
-/* Its `commitInfo` for json_members.h, in `arena`; empty without one. */
-struct str delta_commit_info(const struct delta_commit *commit, struct arena *arena);
+
+/* What a commit says of itself. What it lacks, or has with another type, is NULL or -1. */
+struct delta_commit_info {
+    const char *json; /* The whole `commitInfo` object, a view of the commit. */
+    const char *operation, *engine;
+    int64_t time_us, in_commit_time_us;
+    bool is_empty_merge; /* Spark's MERGE may rewrite files without changing a row. */
+};
+
+struct delta_commit_info delta_commit_info(const struct delta_commit *commit, struct arena *arena);
 
 /*
  * Visits the actions of a checkpoint, with those of its other parts and its sidecars. `kinds` has bit 1 << kind for

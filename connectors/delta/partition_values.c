@@ -14,7 +14,7 @@ const char *delta_partition_find(struct delta_map values, const char *name) {
 
 bool delta_partition_read(const struct delta_schema *schema, size_t index, const struct delta_file *file,
                           const struct time_zone *zone, struct column *column, uint32_t row, struct error *err) {
-    const char *text = delta_partition_find(file->partition_values, schema->physical->fields[index].name);
+    const char *text = delta_partition_find(file->partition_values, field_physical_name(&schema->type->fields[index]));
     if (!text || !*text || (column->type->layout != LAYOUT_STR && strcmp(text, NULL_PARTITION) == 0)) return true;
     if (value_read_text(&(struct value_rules){.zone = zone, .like_spark = true}, str_of(text), column, row))
         return true;

@@ -1,18 +1,10 @@
 #include "connectors/delta/schema.h"
 
-#include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
 #include "core/text/ddl.h"
 
-#include <inttypes.h>
+#include <jansson.h>
 #include <strings.h>
-
-enum naming { USERS, PHYSICAL, STORED, NAMINGS };
-
-struct parsed {
-    const struct type *types[NAMINGS];
-    struct delta_nullability nullability;
-};
 
 struct parser {
     struct arena *arena, *scratch;
@@ -43,11 +35,7 @@ static const struct type *primitive_type(const struct parser *parser, const char
     return ddl_parse_type(snippet_of(name), parser->arena, &ignored);
 }
 
-static bool is_not_false(const struct parser *parser, struct str object, const char *name) {
-    return !str_equal(json_member(parser->scratch, object, name), STR("false"));
-}
-
-static void note_rule(const struct parser *parser, struct str metadata, const char *path) {
+static void note_rule(const struct parser *parser, const json_t *metadata, const char *path) {
     static const struct {
         const char *key, *rule;
     } rules[] = {
@@ -57,88 +45,76 @@ static void note_rule(const struct parser *parser, struct str metadata, const ch
         {"__CHAR_VARCHAR_TYPE_STRING", "a CHAR or VARCHAR length"},
     };
     for (size_t i = 0; i < COUNT_OF(rules) && !parser->schema->writer_rule; i++)
-        if (json_member(parser->scratch, metadata, rules[i].key).length)
+        if (json_object_get(metadata, rules[i].key))
             parser->schema->writer_rule = arena_printf(parser->arena, "%s on column '%s'", rules[i].rule, path);
 }
 
-static bool map_names(const struct parser *parser, struct str metadata, const char *path, const char **names) {
-    names[PHYSICAL] = names[STORED] = names[USERS];
+static bool map_field(const struct parser *parser, const json_t *metadata, const char *path, struct field *field) {
     if (parser->schema->mapping == DELTA_UNMAPPED) return true;
-    const char *physical = json_member_text(parser->scratch, metadata, "delta.columnMapping.physicalName");
-    int64_t id = json_member_count(parser->scratch, metadata, "delta.columnMapping.id");
-    bool by_id = parser->schema->mapping == DELTA_BY_ID;
-    if (!physical || (by_id && id < 0))
+    const char *physical = json_string_value(json_object_get(metadata, "delta.columnMapping.physicalName"));
+    const json_t *number = json_object_get(metadata, "delta.columnMapping.id");
+    double id = json_is_number(number) ? json_number_value(number) : -1;
+    bool has_id = id >= 0 && id <= INT32_MAX;
+    if (!physical || (parser->schema->mapping == DELTA_BY_ID && !has_id))
         return error_set(parser->err, ERR_FATAL, "the table uses columnMapping, but column '%s' has no mapping", path);
-    names[PHYSICAL] = arena_strdup(parser->arena, physical);
-    names[STORED] = by_id ? arena_printf(parser->arena, "%" PRId64, id) : names[PHYSICAL];
+    field->physical_name = arena_strdup(parser->arena, physical);
+    field->id = has_id ? (int32_t)id : 0;
     return true;
 }
 
-static bool parse_type(const struct parser *parser, struct str json, const char *path, int depth, struct parsed *out);
+static bool parse_type(const struct parser *parser, const json_t *json, const char *path, int depth,
+                       const struct type **type);
 
-static bool parse_struct(const struct parser *parser, struct str json, const char *path, int depth,
-                         struct parsed *out) {
-    struct str list = json_member(parser->scratch, json, "fields");
-    if (!json_is(list, JSON_ARRAY)) return fail_as_damaged(parser, path);
-    size_t count = 0;
-    for (struct str rest = list, key, field; json_next(parser->scratch, &rest, &key, &field);) count++;
-    struct field *fields = ARENA_ARRAY(parser->scratch, struct field, NAMINGS * count);
-    struct delta_nullability *children = ARENA_ARRAY(parser->arena, struct delta_nullability, count);
-    struct str key, field;
-    for (size_t i = 0; json_next(parser->scratch, &list, &key, &field); i++) {
-        const char *name = json_member_text(parser->scratch, field, "name");
+static bool parse_struct(const struct parser *parser, const json_t *json, const char *path, int depth,
+                         const struct type **type) {
+    const json_t *list = json_object_get(json, "fields");
+    if (!json_is_array(list)) return fail_as_damaged(parser, path);
+    struct field *fields = ARENA_ARRAY(parser->scratch, struct field, json_array_size(list));
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *field = json_array_get(list, i), *metadata = json_object_get(field, "metadata");
+        const char *name = json_string_value(json_object_get(field, "name"));
         if (!name) return fail_as_damaged(parser, path);
-        const char *names[NAMINGS] = {arena_strdup(parser->arena, name)};
         const char *inner = depth ? arena_printf(parser->scratch, "%s.%s", path, name) : name;
-        struct str metadata = json_member(parser->scratch, field, "metadata");
-        struct parsed child = {0};
-        if (!map_names(parser, metadata, inner, names) ||
-            !parse_type(parser, json_member(parser->scratch, field, "type"), inner, depth + 1, &child))
+        fields[i].name = arena_strdup(parser->arena, name);
+        fields[i].not_null = json_is_false(json_object_get(field, "nullable"));
+        if (!map_field(parser, metadata, inner, &fields[i]) ||
+            !parse_type(parser, json_object_get(field, "type"), inner, depth + 1, &fields[i].type))
             return false;
         note_rule(parser, metadata, inner);
-        children[i] = (struct delta_nullability){is_not_false(parser, field, "nullable"), child.nullability.children};
-        for (size_t n = 0; n < NAMINGS; n++) fields[n * count + i] = (struct field){names[n], child.types[n]};
     }
-    for (size_t n = 0; n < NAMINGS; n++) out->types[n] = type_struct(parser->arena, &fields[n * count], count);
-    out->nullability.children = children;
+    *type = type_struct(parser->arena, fields, json_array_size(list));
     return true;
 }
 
-static bool parse_collection(const struct parser *parser, struct str json, bool is_map, const char *path, int depth,
-                             struct parsed *out) {
-    struct parsed key = {0}, item = {0};
-    if (is_map && !parse_type(parser, json_member(parser->scratch, json, "keyType"), path, depth + 1, &key))
+static bool parse_collection(const struct parser *parser, const json_t *json, bool is_map, const char *path, int depth,
+                             const struct type **type) {
+    const struct type *key = NULL, *item = NULL;
+    if ((is_map && !parse_type(parser, json_object_get(json, "keyType"), path, depth + 1, &key)) ||
+        !parse_type(parser, json_object_get(json, is_map ? "valueType" : "elementType"), path, depth + 1, &item))
         return false;
-    if (!parse_type(parser, json_member(parser->scratch, json, is_map ? "valueType" : "elementType"), path, depth + 1,
-                    &item))
-        return false;
-    item.nullability.nullable = is_not_false(parser, json, is_map ? "valueContainsNull" : "containsNull");
-    const struct delta_nullability children[] = {is_map ? key.nullability : item.nullability, item.nullability};
-    out->nullability.children = arena_copy(parser->arena, children, sizeof children);
-    for (size_t n = 0; n < NAMINGS; n++)
-        out->types[n] =
-            is_map ? type_map(parser->arena, key.types[n], item.types[n]) : type_array(parser->arena, item.types[n]);
+    *type = is_map ? type_map(parser->arena, key, item) : type_array(parser->arena, item);
+    struct field *fields = (struct field *)(*type)->fields; /* Nothing else has the new type yet. */
+    fields[is_map].not_null = json_is_false(json_object_get(json, is_map ? "valueContainsNull" : "containsNull"));
     return true;
 }
 
-static bool parse_type(const struct parser *parser, struct str json, const char *path, int depth, struct parsed *out) {
-    const char *name;
-    if (json_is(json, JSON_STRING)) {
-        struct str text = json_string_text(parser->scratch, json);
-        name = arena_strndup(parser->scratch, text.data, text.length);
-        out->types[USERS] = out->types[PHYSICAL] = out->types[STORED] = primitive_type(parser, name);
-        if (out->types[USERS]) return true;
+static bool parse_type(const struct parser *parser, const json_t *json, const char *path, int depth,
+                       const struct type **type) {
+    const char *name = json_string_value(json);
+    if (name) {
+        *type = primitive_type(parser, name);
+        if (*type) return true;
     } else {
-        name = json_member_text(parser->scratch, json, "type");
+        name = json_string_value(json_object_get(json, "type"));
         if (!name) return fail_as_damaged(parser, path);
         if (depth > DDL_MAX_DEPTH)
             return error_set(parser->err, ERR_FATAL, "a column is nested more than %d deep, which weir cannot read",
                              DDL_MAX_DEPTH);
-        if (strcmp(name, "struct") == 0) return parse_struct(parser, json, path, depth, out);
+        if (strcmp(name, "struct") == 0) return parse_struct(parser, json, path, depth, type);
         if (strcmp(name, "array") == 0 || strcmp(name, "map") == 0)
-            return parse_collection(parser, json, *name == 'm', path, depth, out);
+            return parse_collection(parser, json, *name == 'm', path, depth, type);
         if (strcmp(name, "udt") == 0)
-            return parse_type(parser, json_member(parser->scratch, json, "sqlType"), path, depth + 1, out);
+            return parse_type(parser, json_object_get(json, "sqlType"), path, depth + 1, type);
     }
     return error_set(parser->err, ERR_FATAL, "column '%s' has the type %s%s, which weir cannot read", path, name,
                      strcmp(name, "variant") == 0 ? " (the feature 'variantType')" : "");
@@ -173,21 +149,13 @@ static bool find_partition_columns(const struct parser *parser, struct delta_nam
 }
 
 static bool parse_schema(const struct parser *parser, const struct delta_metadata *metadata) {
-    struct delta_schema *schema = parser->schema;
     if (metadata->provider && strcasecmp(metadata->provider, "parquet") != 0)
         return error_set(parser->err, ERR_FATAL, "the table's files have the format '%s', and weir reads only Parquet",
                          metadata->provider);
-    struct str json;
-    struct parsed root = {0};
     if (!metadata->schema) return error_set(parser->err, ERR_FATAL, "the table has no schema");
-    if (!json_parse(parser->scratch, str_of(metadata->schema), &json)) return fail_as_damaged(parser, "");
-    if (!parse_struct(parser, json, "", 0, &root)) return false;
-    ASSERT(root.types[USERS]);
-    schema->type = root.types[USERS];
-    schema->physical = root.types[PHYSICAL];
-    schema->stored = root.types[STORED];
-    schema->nullability = root.nullability;
-    return find_partition_columns(parser, metadata->partition_columns);
+    json_auto_t *json = json_loads(metadata->schema, DELTA_JSON_FLAGS, NULL);
+    return parse_struct(parser, json, "", 0, &parser->schema->type) &&
+           find_partition_columns(parser, metadata->partition_columns);
 }
 
 const struct delta_schema *delta_schema_parse(const struct delta_protocol *protocol,

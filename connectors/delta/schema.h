@@ -3,19 +3,10 @@
 
 #include "connectors/delta/actions.h"
 
-/* Mirrors a type: one child for each of its fields. */
-struct delta_nullability {
-    bool nullable;
-    const struct delta_nullability *children;
-};
-
-/* The three types differ only in the names of their fields, and only under column mapping. */
 struct delta_schema {
-    const struct type *type;     /* As users know it, with the partition columns. */
-    const struct type *physical; /* As statistics and partition values name it. */
-    const struct type *stored;   /* As data files name it; under DELTA_BY_ID, each name is a field id. */
+    const struct type *type; /* With the partition columns. Statistics and partition values use its physical names. */
+    /* How data files name a field: by its name, its physical name or its id. */
     enum delta_mapping { DELTA_UNMAPPED, DELTA_BY_NAME, DELTA_BY_ID } mapping;
-    struct delta_nullability nullability;
     const size_t *partition_columns; /* In the metadata's order. */
     size_t partition_count;
     const bool *in_files;    /* For each column: it is no partition column. */

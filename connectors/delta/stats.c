@@ -1,7 +1,12 @@
+/*
+ * Statistics are read with weir's own JSON scanner: a merge reads those of every file, and a decimal bound needs its
+ * digits as they were written, which jansson does not keep.
+ */
 #include "connectors/delta/stats.h"
 
-#include "connectors/delta/json_members.h"
+#include "core/json/json_read.h"
 #include "core/text/decimal.h"
+#include "core/text/number_text.h"
 #include "core/text/utf8.h"
 #include "core/values/value_read.h"
 
@@ -14,12 +19,30 @@
 
 enum { LEAST, GREATEST };
 
-struct str delta_stats_json(const struct delta_file *file, struct arena *arena) {
+static bool json_is(struct str value, enum json_kind kind) { return value.length && json_kind_of(value) == kind; }
+
+/* Empty when it is missing. */
+static struct str json_member(struct arena *arena, struct str object, const char *name) {
+    struct str key, value;
+    if (json_is(object, JSON_OBJECT))
+        while (json_next(arena, &object, &key, &value))
+            if (str_equal(key, str_of(name))) return value;
+    return (struct str){0};
+}
+
+/* -1 when it is missing or negative. */
+static int64_t json_member_count(struct arena *arena, struct str object, const char *name) {
+    int64_t count;
+    return int64_parse(json_member(arena, object, name), &count) && count >= 0 ? count : -1;
+}
+
+static struct str stats_json(const struct delta_file *file, struct arena *arena) {
     struct str stats;
     return file->stats && json_parse(arena, str_of(file->stats), &stats) ? stats : (struct str){0};
 }
 
-bool delta_stats_value(struct arena *arena, struct str value, struct column *column, uint32_t row) {
+/* Sets a null slot to a bound or a count as it stands. False when the slot stays null. */
+static bool read_value(struct arena *arena, struct str value, struct column *column, uint32_t row) {
     const struct type *type = column->type;
     if (!value.length || type_is_nested(type) || type->id == TYPE_BINARY) return false;
     if (json_is(value, JSON_STRING))
@@ -51,13 +74,13 @@ static void widen(struct arena *arena, struct column *values, uint32_t slot) {
 
 static void read_bound(struct arena *arena, struct str value, struct column *values, uint32_t slot) {
     /* The bounds of a floating column may leave a NaN out. */
-    if (!type_is_floating(values->type) && delta_stats_value(arena, value, values, slot)) widen(arena, values, slot);
+    if (!type_is_floating(values->type) && read_value(arena, value, values, slot)) widen(arena, values, slot);
 }
 
 struct delta_bounds delta_stats_bounds(const struct delta_schema *schema, size_t index, const struct delta_file *file,
                                        struct arena *arena) {
-    const char *name = schema->physical->fields[index].name;
-    struct str stats = delta_stats_json(file, arena);
+    const char *name = field_physical_name(&schema->type->fields[index]);
+    struct str stats = stats_json(file, arena);
     int64_t rows = json_member_count(arena, stats, "numRecords");
     int64_t nulls = json_member_count(arena, json_member(arena, stats, "nullCount"), name);
     struct column *values = column_new(arena, schema->type->fields[index].type, 2);
@@ -66,9 +89,24 @@ struct delta_bounds delta_stats_bounds(const struct delta_schema *schema, size_t
     return (struct delta_bounds){rows, rows >= 0 && nulls == rows, values};
 }
 
+static void parse_value(struct arena *arena, struct str value, struct column *column, uint32_t row) {
+    if (column->type->id != TYPE_STRUCT) {
+        read_value(arena, value, column, row);
+        return;
+    }
+    if (!json_is(value, JSON_OBJECT)) return;
+    column->valid[row] = 1;
+    for (struct str key, member; json_next(arena, &value, &key, &member);) {
+        int index = type_find_field(column->type, arena_strndup(arena, key.data, key.length));
+        if (index >= 0) parse_value(arena, member, &column->children[index], row);
+    }
+}
+
+void delta_stats_read(const struct delta_file *file, struct arena *arena, struct column *column, uint32_t row) {
+    parse_value(arena, stats_json(file, arena), column, row);
+}
+
 int64_t delta_stats_rows(const struct delta_file *file) {
     AUTO_ARENA struct arena *arena = arena_new();
-    int64_t rows = json_member_count(arena, delta_stats_json(file, arena), "numRecords");
-    if (!file->vector.storage_type) return rows;
-    return file->vector.cardinality >= 0 && file->vector.cardinality <= rows ? rows - file->vector.cardinality : -1;
+    return json_member_count(arena, stats_json(file, arena), "numRecords");
 }

@@ -12,10 +12,7 @@ struct delta_bounds {
 /* Of column `index` of the schema, which is not a partition column, in `arena`. */
 struct delta_bounds delta_stats_bounds(const struct delta_schema *schema, size_t index, const struct delta_file *file,
                                        struct arena *arena);
-/* The rows that the file gives, without deleted ones; -1 when unknown. */
+/* `numRecords`, which counts deleted rows too; -1 when unknown. */
 int64_t delta_stats_rows(const struct delta_file *file);
-
-/* The statistics for json_members.h, in `arena`; empty without any. */
-struct str delta_stats_json(const struct delta_file *file, struct arena *arena);
-/* Sets a null slot to a bound or count of that JSON, as it stands. False when the slot stays null. */
-bool delta_stats_value(struct arena *arena, struct str value, struct column *column, uint32_t row);
+/* Fills a null slot of a STRUCT like `stats_parsed` with the statistics as they stand. What does not fit stays null. */
+void delta_stats_read(const struct delta_file *file, struct arena *arena, struct column *column, uint32_t row);

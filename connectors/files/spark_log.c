@@ -1,11 +1,12 @@
 #include "connectors/files/spark_log.h"
 
 #include "connectors/delta/actions.h"
-#include "connectors/delta/json_members.h"
 #include "connectors/files/stamp.h"
 #include "core/base/memory.h"
 #include "core/base/name_index.h"
+#include "core/json/json_read.h"
 #include "core/os/clock.h"
+#include "core/text/number_text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -67,14 +68,15 @@ static void add_path(struct name_index *names, const char *path) {
     }
 }
 
-static bool take_line(struct spark_log *log, struct str line, bool is_first, struct arena *arena) {
-    if (is_first) return str_equal(line, STR("v1"));
-    struct str entry;
+/* `entry` is a STRUCT of `path` and `action`, with one slot. */
+static bool take_line(struct spark_log *log, struct str line, struct json_reader *reader, struct column *entry,
+                      struct arena *arena) {
     if (!line.length) return true;
-    const char *path = json_parse(arena, line, &entry) ? json_member_text(arena, entry, "path") : NULL;
-    if (!path) return false;
-    const char *action = json_member_text(arena, entry, "action");
-    add_path(action && strcmp(action, "delete") == 0 ? &log->deleted : &log->added, delta_path_decode(arena, path));
+    column_set_null(entry, 0);
+    if (json_read(reader, line, entry, 0) != JSON_READ || !entry->children[0].valid[0]) return false;
+    struct str path = entry->children[0].str[0];
+    add_path(str_equal(entry->children[1].str[0], STR("delete")) ? &log->deleted : &log->added,
+             delta_path_decode(arena, arena_strndup(arena, path.data, path.length)));
     return true;
 }
 
@@ -82,6 +84,7 @@ static bool take_line(struct spark_log *log, struct str line, bool is_first, str
 static bool take_lines(struct spark_log *log, struct storage_file *file, int64_t size, int64_t *bad_line,
                        struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
+    const struct field fields[] = {{"path", type_of(TYPE_STRING)}, {"action", type_of(TYPE_STRING)}};
     *bad_line = !size;
     for (int64_t offset = 0, number = 1; offset < size && !*bad_line; arena_reset(arena)) {
         size_t length = (size_t)MIN(STEP, size - offset);
@@ -90,8 +93,11 @@ static bool take_lines(struct spark_log *log, struct storage_file *file, int64_t
         const char *last = offset + STEP < size ? memrchr(bytes, '\n', length) : NULL;
         struct str rest = {bytes, last ? (size_t)(last + 1 - bytes) : length};
         offset += (int64_t)rest.length;
+        struct column *entry = column_new(arena, type_struct(arena, fields, COUNT_OF(fields)), 1);
+        struct json_reader *reader = json_reader_new(arena, entry->type, &(struct json_read_options){0});
         for (struct str line; !*bad_line && str_take_line(&rest, &line); number++)
-            if (!take_line(log, line, number == 1, arena)) *bad_line = number;
+            if (number == 1 ? !str_equal(line, STR("v1")) : !take_line(log, line, reader, entry, arena))
+                *bad_line = number;
     }
     return true;
 }

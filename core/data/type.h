@@ -46,7 +46,19 @@ struct field {
     const struct type *type;
     bool from_secret;     /* Its values are computed from one, so only sinks get to see them. No part of its type. */
     bool is_rescued_data; /* It holds, as JSON, what did not fit the row's other columns. No part of its type either. */
+
+    /*
+     * What a table's schema says of the field. Zero means nullable, and stored under `name`. These are no part of its
+     * type, and steps neither keep nor clear them, so they hold only in a schema that was read from a table.
+     */
+    bool not_null;
+    int32_t id;                /* The field id, by which Parquet files may name it. */
+    const char *physical_name; /* Stays the same when the field is renamed. */
 };
+
+static inline const char *field_physical_name(const struct field *field) {
+    return field->physical_name ? field->physical_name : field->name;
+}
 
 struct type {
     enum type_id id;

@@ -252,6 +252,8 @@ def flip(path):
         ("_delta_log/*1.json", cut, "line 1 is not a JSON object"),
         ("_delta_log/*1.json", lambda path: path.write_bytes(b""), "it is empty"),
         ("_delta_log/*1.json", lambda path: path.write_bytes(bytes(99)), "line 1 is not a JSON object"),
+        ("_delta_log/*1.json", lambda path: path.write_text("{'commitInfo': {}}"), "line 1 is not a JSON object"),
+        ("_delta_log/*1.json", lambda path: path.write_text('{"add": {"size": "7"}}'), "'add.size' wants BIGINT"),
     ],
 )
 def test_damage_is_named_and_costs_nothing_once_it_is_repaired(ws, pattern, damage, words):

@@ -1,6 +1,5 @@
 #include "connectors/delta/read/changes.h"
 
-#include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/read/order.h"
 #include "connectors/delta/read/times.h"
@@ -51,7 +50,7 @@ bool delta_changes_of_snapshot(const struct delta_changes *changes, struct error
 }
 
 static bool is_change(const struct delta_action *action, enum delta_action_kind kind) {
-    return action->kind == kind && (kind == DELTA_CDC || action->file.data_change);
+    return action->kind == kind && (kind == DELTA_CDC || action->data_change);
 }
 
 static bool has_change(const struct delta_commit *commit, enum delta_action_kind kind) {
@@ -64,8 +63,7 @@ struct listing {
     const struct delta_changes *changes;
     const struct delta_commit *commit;
     struct arena *arena;
-    struct str info;
-    const char *operation;
+    struct delta_commit_info info;
     struct labels labels;
     bool is_whole; /* Its files go into one batch. */
     int64_t count;
@@ -86,19 +84,11 @@ static void add_all(struct listing *listing, enum delta_action_kind kind, const 
             add(listing, (struct delta_input){listing->commit->actions[i].file}, change_type);
 }
 
-/* Spark's MERGE may rewrite files without changing a row, and then writes no file of changes. */
-static bool is_idle_merge(const struct listing *listing) {
-    static const char *const counts[] = {"numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted"};
-    struct str metrics = json_member(listing->arena, listing->info, "operationMetrics");
-    for (size_t i = 0; i < COUNT_OF(counts); i++)
-        if (!str_equal(json_member(listing->arena, metrics, counts[i]), STR("\"0\""))) return false;
-    return listing->operation && strcmp(listing->operation, "MERGE") == 0;
-}
-
 /* Older writers leave a removed file's size and partition values out. */
-static bool complete_removed(const struct listing *listing, struct delta_file *file, struct error *err) {
+static bool complete_removed(const struct listing *listing, const struct delta_action *removal, struct delta_file *file,
+                             struct error *err) {
     const struct delta_snapshot *snapshot = listing->changes->snapshot;
-    if (snapshot->schema->partition_count && !file->partition_values.count && !file->is_described)
+    if (snapshot->schema->partition_count && !file->partition_values.count && !removal->has_extended_metadata)
         return error_set(err, ERR_FATAL,
                          "version %" PRId64 " removes %s without the partition values that a change feed needs",
                          snapshot->version, file->path);
@@ -119,33 +109,34 @@ static bool add_differences(struct listing *listing, struct error *err) {
     const struct delta_commit *commit = listing->commit;
     struct name_index paths = {.arena = listing->arena};
     struct pair {
-        const struct delta_file *removed, *added;
+        const struct delta_action *removed, *added;
     } *pairs = ARENA_ARRAY(listing->arena, struct pair, commit->count);
     for (const struct delta_action *action = commit->actions; action < commit->actions + commit->count; action++) {
         if (!is_change(action, DELTA_ADD) && !is_change(action, DELTA_REMOVE)) continue;
         struct pair *pair =
             &pairs[name_index_add(&paths, str_of(delta_path_decode(listing->arena, action->file.path)))];
-        *(action->kind == DELTA_ADD ? &pair->added : &pair->removed) = &action->file;
+        *(action->kind == DELTA_ADD ? &pair->added : &pair->removed) = action;
     }
     for (const struct pair *pair = pairs; pair < pairs + paths.count; pair++) {
-        if (!pair->removed || (pair->added && !pair->added->vector.storage_type)) continue;
-        struct delta_input input = {pair->added ? *pair->added : *pair->removed};
-        input.file.vector = pair->removed->vector;
-        if (pair->added) input.only = pair->added->vector;
-        if (!pair->added && !complete_removed(listing, &input.file, err)) return false;
+        if (!pair->removed || (pair->added && !pair->added->file.vector.storage_type)) continue;
+        struct delta_input input = {pair->added ? pair->added->file : pair->removed->file};
+        input.file.vector = pair->removed->file.vector;
+        if (pair->added) input.only = pair->added->file.vector;
+        if (!pair->added && !complete_removed(listing, pair->removed, &input.file, err)) return false;
         add(listing, input, "delete");
     }
     for (const struct pair *pair = pairs; pair < pairs + paths.count; pair++) {
-        if (!pair->added || (pair->removed && !pair->removed->vector.storage_type)) continue;
-        struct delta_input input = {*pair->added};
-        if (pair->removed) input.only = pair->removed->vector;
+        if (!pair->added || (pair->removed && !pair->removed->file.vector.storage_type)) continue;
+        struct delta_input input = {pair->added->file};
+        if (pair->removed) input.only = pair->removed->file.vector;
         add(listing, input, "insert");
     }
     return true;
 }
 
 static bool refuse_change(const struct listing *listing, const char *what, struct error *err) {
-    const char *operation = listing->operation ? value_excerpt(listing->arena, str_of(listing->operation)) : NULL;
+    const char *operation =
+        listing->info.operation ? value_excerpt(listing->arena, str_of(listing->info.operation)) : NULL;
     return error_set(err, ERR_FATAL, "version %" PRId64 "%s %s", listing->commit->version,
                      operation ? arena_printf(listing->arena, " (%s)", operation) : "", what);
 }
@@ -153,7 +144,7 @@ static bool refuse_change(const struct listing *listing, const char *what, struc
 static bool add_feed(struct listing *listing, struct error *err) {
     const struct delta_changes *changes = listing->changes;
     bool has_files = has_change(listing->commit, DELTA_CDC), removes = has_change(listing->commit, DELTA_REMOVE);
-    if (!has_files && is_idle_merge(listing)) return true;
+    if (!has_files && listing->info.is_empty_merge) return true;
     if (!has_files && removes && !delta_property_is_true(changes->snapshot->metadata, DELTA_CHANGE_FEED))
         return refuse_change(
             listing,
@@ -188,7 +179,6 @@ bool delta_changes_of_commit(const struct delta_changes *changes, const struct d
                              struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct listing listing = {changes, commit, arena, delta_commit_info(commit, arena)};
-    listing.operation = json_member_text(arena, listing.info, "operation");
     size_t first = changes->inputs->count;
     *skipped = false;
     if (changes->rules.change_feed ? add_feed(&listing, err) : add_appended(&listing, skipped, err)) return true;

@@ -1,11 +1,12 @@
 #include "connectors/delta/read/columns.h"
 
-#include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/read/read.h"
 #include "connectors/delta/write/schema_text.h"
 #include "core/json/json_write.h"
 #include "core/text/ddl.h"
+
+#include <jansson.h>
 
 /* The lesson is a JSON object: `version`, `mapping` and `schema`. */
 static void write_lesson(struct buffer *out, int64_t version, int mapping, const char *schema) {
@@ -23,17 +24,33 @@ struct str delta_columns_as_learned(const struct type *columns, struct arena *ar
 }
 
 static bool read_lesson(struct delta_columns *columns, struct str lesson, struct arena *arena, struct error *err) {
-    if (!json_parse(arena, lesson, &lesson)) lesson = (struct str){0};
-    struct delta_pair mode = {"delta.columnMapping.mode", json_member_text(arena, lesson, "mapping")};
-    struct delta_metadata metadata = {.schema = json_member_text(arena, lesson, "schema"), .configuration = {&mode, 1}};
-    columns->version = json_member_count(arena, lesson, "version");
+    json_auto_t *json = json_loadb(lesson.data, lesson.length, 0, NULL);
+    struct delta_pair mode = {"delta.columnMapping.mode", json_string_value(json_object_get(json, "mapping"))};
+    struct delta_metadata metadata = {.schema = json_string_value(json_object_get(json, "schema")),
+                                      .configuration = {&mode, 1}};
+    columns->version = json_integer_value(json_object_get(json, "version"));
     columns->table = delta_schema_parse(&(struct delta_protocol){.reader_version = 2}, &metadata, arena, err);
     return columns->table != NULL;
 }
 
+/* Of two equal types: whether their fields also have the same ids and physical names. */
+static bool same_mapping(const struct type *a, const struct type *b) {
+    for (size_t i = 0; i < a->field_count; i++)
+        if (a->fields[i].id != b->fields[i].id || !same_mapping(a->fields[i].type, b->fields[i].type) ||
+            !name_equal(field_physical_name(&a->fields[i]), field_physical_name(&b->fields[i])))
+            return false;
+    return true;
+}
+
 static bool same_columns(const struct delta_schema *a, const struct delta_schema *b) {
-    return a->mapping == b->mapping && type_equal(a->type, b->type) && type_equal(a->stored, b->stored) &&
-           type_equal(a->physical, b->physical);
+    return a->mapping == b->mapping && type_equal(a->type, b->type) && same_mapping(a->type, b->type);
+}
+
+/* The place in `type` of the field with the same physical name, or -1. */
+static int find_physical(const struct type *type, const struct field *field) {
+    for (size_t i = 0; i < type->field_count; i++)
+        if (name_equal(field_physical_name(&type->fields[i]), field_physical_name(field))) return (int)i;
+    return -1;
 }
 
 /* The changes of Delta's type widening. */
@@ -48,60 +65,48 @@ static bool widens(const struct type *from, const struct type *to) {
     return type_is_integer(to) ? to->id > from->id : to->id == TYPE_DOUBLE && from->id != TYPE_BIGINT;
 }
 
-/* One type under both its namings. */
-struct named_type {
-    const struct type *logical, *physical;
-};
-
-static struct named_type part_of(struct named_type type, size_t index) {
-    return (struct named_type){type.logical->fields[index].type, type.physical->fields[index].type};
-}
-
 struct comparison {
     struct arena *arena;
     bool bound_is_old; /* Else the pipeline has the new names already, and misses no column that is gone. */
 };
 
-static const char *clash_of_types(struct comparison how, struct named_type old, struct named_type new,
+static const char *clash_of_types(struct comparison how, const struct type *old, const struct type *new,
                                   const char *path);
 
-static const char *clash_of_fields(struct comparison how, struct named_type old, struct named_type new,
+static const char *clash_of_fields(struct comparison how, const struct type *old, const struct type *new,
                                    const char *prefix, const bool *needed) {
-    for (size_t i = 0; i < old.logical->field_count; i++) {
-        const char *name = old.logical->fields[i].name, *path = arena_printf(how.arena, "%s%s", prefix, name);
-        int same = type_find_field(new.physical, old.physical->fields[i].name);
-        int bound = how.bound_is_old ? (int)i : same >= 0 ? same : type_find_field(new.logical, name);
+    for (size_t i = 0; i < old->field_count; i++) {
+        const char *name = old->fields[i].name, *path = arena_printf(how.arena, "%s%s", prefix, name);
+        int same = find_physical(new, &old->fields[i]);
+        int bound = how.bound_is_old ? (int)i : same >= 0 ? same : type_find_field(new, name);
         if (bound < 0 || (needed && !needed[bound])) continue;
         if (same < 0) return arena_printf(how.arena, "column '%s' is dropped", path);
-        const char *new_name = new.logical->fields[same].name;
+        const char *new_name = new->fields[same].name;
         if (how.bound_is_old && !name_equal(name, new_name))
             return arena_printf(how.arena, "column '%s' is renamed to '%s'", path, new_name);
-        const char *clash = clash_of_types(how, part_of(old, i), part_of(new, (size_t)same), path);
+        const char *clash = clash_of_types(how, old->fields[i].type, new->fields[same].type, path);
         if (clash) return clash;
     }
     return NULL;
 }
 
-static const char *clash_of_types(struct comparison how, struct named_type old, struct named_type new,
+static const char *clash_of_types(struct comparison how, const struct type *old, const struct type *new,
                                   const char *path) {
-    if (!type_is_nested(old.logical) || old.logical->id != new.logical->id)
-        return widens(old.logical, new.logical)
-                   ? NULL
-                   : arena_printf(how.arena, "column '%s' changes from %s to %s", path,
-                                  ddl_type_text(how.arena, old.logical), ddl_type_text(how.arena, new.logical));
-    if (old.logical->id == TYPE_STRUCT)
-        return clash_of_fields(how, old, new, arena_printf(how.arena, "%s.", path), NULL);
+    if (!type_is_nested(old) || old->id != new->id)
+        return widens(old, new) ? NULL
+                                : arena_printf(how.arena, "column '%s' changes from %s to %s", path,
+                                               ddl_type_text(how.arena, old), ddl_type_text(how.arena, new));
+    if (old->id == TYPE_STRUCT) return clash_of_fields(how, old, new, arena_printf(how.arena, "%s.", path), NULL);
     const char *clash = NULL;
-    for (size_t i = 0; i < old.logical->field_count && !clash; i++)
-        clash = clash_of_types(how, part_of(old, i), part_of(new, i), path);
+    for (size_t i = 0; i < old->field_count && !clash; i++)
+        clash = clash_of_types(how, old->fields[i].type, new->fields[i].type, path);
     return clash;
 }
 
 const char *delta_columns_clash(const struct delta_columns *columns, const struct delta_snapshot *snapshot,
                                 struct arena *arena) {
     struct comparison how = {arena, snapshot->version > columns->version};
-    struct named_type bound = {columns->table->type, columns->table->physical};
-    struct named_type other = {snapshot->schema->type, snapshot->schema->physical};
+    const struct type *bound = columns->table->type, *other = snapshot->schema->type;
     return clash_of_fields(how, how.bound_is_old ? bound : other, how.bound_is_old ? other : bound, "",
                            columns->needed);
 }
@@ -140,9 +145,7 @@ static const struct type *with_change_columns(struct arena *arena, const struct 
 
 static bool add_change_columns(struct delta_columns *columns, const struct connector_binding *binding) {
     const struct delta_schema *table = columns->table;
-    struct delta_schema given = {with_change_columns(binding->arena, table->type),
-                                 with_change_columns(binding->arena, table->physical),
-                                 with_change_columns(binding->arena, table->stored), table->mapping};
+    struct delta_schema given = {with_change_columns(binding->arena, table->type), table->mapping};
     columns->given = arena_copy(binding->arena, &given, sizeof given);
     for (size_t i = table->type->field_count; i < given.type->field_count; i++)
         if (type_find_field(table->type, given.type->fields[i].name) >= 0)
@@ -188,7 +191,7 @@ const struct delta_schema *delta_columns_view(const struct delta_columns *column
     bool *in_files = ARENA_ARRAY(arena, bool, view->type->field_count);
     size_t own = columns->table->type->field_count;
     for (size_t i = 0; i < own; i++) {
-        int at = type_find_field(then->physical, view->physical->fields[i].name);
+        int at = find_physical(then->type, &view->type->fields[i]);
         in_files[i] = at < 0 || then->in_files[at];
     }
     if (of_changes) in_files[own] = true;

@@ -72,7 +72,7 @@ static void drop_inputs(struct table_run *run) {
 static bool note_action(void *context, const struct delta_action *action, struct error *err) {
     (void)err;
     bool is_file = action->kind == DELTA_ADD || action->kind == DELTA_REMOVE;
-    if ((is_file && action->file.data_change) || action->kind == DELTA_METADATA)
+    if ((is_file && action->data_change) || action->kind == DELTA_METADATA)
         ((struct table_run *)context)->is_loaded = false;
     return true;
 }

@@ -1,15 +1,10 @@
 #include "connectors/delta/read/times.h"
 
-#include "connectors/delta/json_members.h"
 #include "connectors/delta/protocol.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
+#include "core/text/number_text.h"
 #include "core/time/time_text.h"
-
-static int64_t time_inside_us(const struct delta_commit *commit, struct arena *arena) {
-    int64_t ms = json_member_count(arena, delta_commit_info(commit, arena), "inCommitTimestamp");
-    return ms >= 0 && ms <= INT64_MAX / US_PER_MS ? ms * US_PER_MS : -1;
-}
 
 bool delta_commit_time(struct storage *storage, int64_t version, const struct delta_commit *commit_if_read,
                        int64_t *time_us, struct error *err) {
@@ -17,7 +12,7 @@ bool delta_commit_time(struct storage *storage, int64_t version, const struct de
     struct delta_commit commit = {0};
     bool found;
     if (!commit_if_read && !delta_commit_read(storage, version, arena, &commit, &found, err)) return false;
-    *time_us = time_inside_us(commit_if_read ? commit_if_read : &commit, arena);
+    *time_us = delta_commit_info(commit_if_read ? commit_if_read : &commit, arena).in_commit_time_us;
     if (*time_us >= 0) return true;
     const char *name = arena_printf(arena, DELTA_COMMIT_NAME, version);
     struct storage_entry entry;

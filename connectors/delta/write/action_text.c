@@ -77,14 +77,16 @@ static void put_vector(struct buffer *out, const struct delta_vector *vector) {
     buffer_append_char(out, '}');
 }
 
-static void put_file(struct buffer *out, enum delta_action_kind kind, const struct delta_file *file) {
+static void put_file(struct buffer *out, const struct delta_action *action) {
+    enum delta_action_kind kind = action->kind;
+    const struct delta_file *file = &action->file;
     put_text(out, "path", file->path);
-    if (kind == DELTA_REMOVE) put_flag(out, "extendedFileMetadata", file->is_described);
-    if (kind != DELTA_REMOVE || file->is_described) put_map(out, "partitionValues", file->partition_values);
+    if (kind == DELTA_REMOVE) put_flag(out, "extendedFileMetadata", action->has_extended_metadata);
+    if (kind != DELTA_REMOVE || action->has_extended_metadata) put_map(out, "partitionValues", file->partition_values);
     put_number(out, "size", file->size);
     if (kind == DELTA_ADD) put_number(out, "modificationTime", MAX(file->time_ms, 0));
     if (kind == DELTA_REMOVE) put_number(out, "deletionTimestamp", file->time_ms);
-    put_flag(out, "dataChange", file->data_change);
+    put_flag(out, "dataChange", action->data_change);
     if (kind == DELTA_ADD) put_text(out, "stats", file->stats);
     if (file->tags.count) put_map(out, "tags", file->tags);
     if (file->vector.storage_type) put_vector(out, &file->vector);
@@ -129,7 +131,7 @@ void delta_action_append(struct buffer *out, const struct delta_action *action) 
         put_text(out, "configuration", action->domain.configuration);
         put_flag(out, "removed", action->domain.removed);
         break;
-    default: put_file(out, action->kind, &action->file);
+    default: put_file(out, action);
     }
     buffer_append_text(out, "}}\n");
 }

@@ -57,7 +57,7 @@ static bool add_row(void *context, const struct delta_action *action, struct err
     struct checkpoint_writer *writer = context;
     if (has_expired(writer, action)) return true;
     struct delta_action state = *action;
-    if (state.kind == DELTA_ADD || state.kind == DELTA_REMOVE) state.file.data_change = false;
+    if (state.kind == DELTA_ADD || state.kind == DELTA_REMOVE) state.data_change = false;
     bool is_add = state.kind == DELTA_ADD;
     writer->add_count += is_add;
     if (is_add && !checkpoint_choose_stats(&state.file, writer->forms, writer->snapshot->storage, writer->arena, err))

@@ -1,6 +1,5 @@
 #include "connectors/delta/write/checkpoint_stats.h"
 
-#include "connectors/delta/json_members.h"
 #include "connectors/delta/partition_values.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/stats.h"
@@ -33,14 +32,14 @@ static const struct type *section_type(const struct type *type, const bool *want
     for (size_t i = 0; i < type->field_count; i++) {
         const struct type *inner =
             !wanted || wanted[i] ? section_type(type->fields[i].type, NULL, counts, arena) : NULL;
-        if (inner) ARENA_PUSH(arena, fields, count, (struct field){type->fields[i].name, inner});
+        if (inner) ARENA_PUSH(arena, fields, count, (struct field){field_physical_name(&type->fields[i]), inner});
     }
     return count ? type_struct(arena, fields, count) : NULL;
 }
 
 static const struct type *stats_type(const struct delta_schema *schema, struct arena *arena) {
-    const struct type *bounds = section_type(schema->physical, schema->in_files, false, arena);
-    const struct type *nulls = section_type(schema->physical, schema->in_files, true, arena);
+    const struct type *bounds = section_type(schema->type, schema->in_files, false, arena);
+    const struct type *nulls = section_type(schema->type, schema->in_files, true, arena);
     struct field fields[] = {{"numRecords", type_of(TYPE_BIGINT)},
                              {"minValues", bounds},
                              {"maxValues", bounds},
@@ -54,8 +53,10 @@ static const struct type *stats_type(const struct delta_schema *schema, struct a
 
 static const struct type *partitions_type(const struct delta_schema *schema, struct arena *arena) {
     struct field *fields = ARENA_ARRAY(arena, struct field, schema->partition_count);
-    for (size_t i = 0; i < schema->partition_count; i++)
-        fields[i] = schema->physical->fields[schema->partition_columns[i]];
+    for (size_t i = 0; i < schema->partition_count; i++) {
+        const struct field *column = &schema->type->fields[schema->partition_columns[i]];
+        fields[i] = (struct field){field_physical_name(column), column->type};
+    }
     return type_struct(arena, fields, schema->partition_count);
 }
 
@@ -87,8 +88,7 @@ static bool count_rows(const struct delta_file *file, struct storage *storage, s
 
 bool checkpoint_choose_stats(struct delta_file *file, struct stats_forms forms, struct storage *storage,
                              struct arena *arena, struct error *err) {
-    int64_t rows =
-        file->vector.storage_type ? json_member_count(arena, delta_stats_json(file, arena), "numRecords") : 0;
+    int64_t rows = file->vector.storage_type ? delta_stats_rows(file) : 0;
     if (!forms.as_json && !forms.as_struct) file->stats = NULL;
     if (!file->vector.storage_type || (file->stats && rows >= 0)) return true;
     if (rows < 0 && !count_rows(file, storage, arena, &rows, err)) return false;
@@ -96,23 +96,9 @@ bool checkpoint_choose_stats(struct delta_file *file, struct stats_forms forms, 
     return true;
 }
 
-static void parse_value(struct arena *arena, struct str value, struct column *column, uint32_t row) {
-    if (column->type->id != TYPE_STRUCT) {
-        delta_stats_value(arena, value, column, row);
-        return;
-    }
-    if (!json_is(value, JSON_OBJECT)) return;
-    column->valid[row] = 1;
-    for (struct str key, member; json_next(arena, &value, &key, &member);) {
-        int index = type_find_field(column->type, arena_strndup(arena, key.data, key.length));
-        if (index >= 0) parse_value(arena, member, &column->children[index], row);
-    }
-}
-
 void checkpoint_parse_file(const struct delta_file *file, const struct delta_schema *schema,
                            const struct time_zone *zone, struct arena *arena, struct column *add, uint32_t row) {
-    parse_value(arena, delta_stats_json(file, arena), &add->children[type_find_field(add->type, DELTA_STATS_PARSED)],
-                row);
+    delta_stats_read(file, arena, &add->children[type_find_field(add->type, DELTA_STATS_PARSED)], row);
     if (!schema->partition_count) return;
     struct column *values = &add->children[type_find_field(add->type, PARTITIONS_PARSED)];
     const struct delta_file *kept = delta_file_copy_bare(arena, file); /* Strings are views of it. */

@@ -48,18 +48,16 @@ struct batch *delta_conform(struct arena *arena, const struct batch *batch, cons
     return result;
 }
 
-bool delta_forbids_nulls(const struct type *type, const struct delta_nullability *nullability) {
-    for (size_t i = 0; i < type->field_count; i++) {
-        const struct delta_nullability *child = &nullability->children[i];
-        bool is_key = type->id == TYPE_MAP && i == 0; /* Parquet sees to those. */
-        if ((!child->nullable && !is_key) || delta_forbids_nulls(type->fields[i].type, child)) return true;
-    }
+bool delta_forbids_nulls(const struct type *type) {
+    for (size_t i = 0; i < type->field_count; i++)
+        if (type->fields[i].not_null || delta_forbids_nulls(type->fields[i].type)) return true;
     return false;
 }
 
-static const char *value_fault(const struct column *column, const struct delta_nullability *nullability, uint32_t slot,
+/* `field` is the table's: the column's own type may be an equal one that says nothing of nulls. */
+static const char *value_fault(const struct column *column, const struct field *field, uint32_t slot,
                                bool for_parquet) {
-    if (!column->valid[slot]) return nullability->nullable ? NULL : "a null where the table has NOT NULL";
+    if (!column->valid[slot]) return field->not_null ? "a null where the table has NOT NULL" : NULL;
     if (for_parquet && column->type->id == TYPE_STRING && !utf8_is_valid(column->str[slot]))
         return "a STRING that is not UTF-8, which Parquet forbids; cast it to BINARY";
     if (!type_is_nested(column->type)) return NULL;
@@ -69,7 +67,7 @@ static const char *value_fault(const struct column *column, const struct delta_n
         for (uint32_t at = span.start; !fault && at < span.start + span.count; at++)
             fault = column->type->id == TYPE_MAP && !column->children[0].valid[at]
                         ? "a map with a null key, which Parquet forbids"
-                        : value_fault(&column->children[i], &nullability->children[i], at, for_parquet);
+                        : value_fault(&column->children[i], &field->type->fields[i], at, for_parquet);
     return fault;
 }
 
@@ -85,11 +83,11 @@ const char *delta_row_fault(const struct delta_schema *schema, const struct batc
                             bool for_parquet, struct arena *arena) {
     for (size_t i = 0; i < schema->type->field_count; i++) {
         const struct column *column = batch->columns[i];
-        const struct delta_nullability *nullability = &schema->nullability.children[i];
+        const struct field *field = &schema->type->fields[i];
         const char *fault = !schema->in_files[i] && column->type->layout == LAYOUT_STR && column->valid[row]
-                                ? partition_fault(column->str[row], nullability->nullable)
-                                : value_fault(column, nullability, row, for_parquet);
-        if (fault) return arena_printf(arena, "column '%s' holds %s", schema->type->fields[i].name, fault);
+                                ? partition_fault(column->str[row], !field->not_null)
+                                : value_fault(column, field, row, for_parquet);
+        if (fault) return arena_printf(arena, "column '%s' holds %s", field->name, fault);
     }
     return NULL;
 }

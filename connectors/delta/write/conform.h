@@ -10,7 +10,7 @@
 struct batch *delta_conform(struct arena *arena, const struct batch *batch, const struct type *schema);
 
 /* Whether the schema has a NOT NULL at any depth. */
-bool delta_forbids_nulls(const struct type *type, const struct delta_nullability *nullability);
+bool delta_forbids_nulls(const struct type *type);
 /*
  * Why the table cannot take a row of a conformed batch, or NULL. `for_parquet` also looks for what parquet_shred would
  * reject.

@@ -75,7 +75,7 @@ static bool check_partitions(struct delta_names table, const struct delta_wish *
     struct delta_names wanted = wish->partition_columns;
     bool same = table.count == wanted.count;
     for (size_t i = 0; same && i < table.count; i++) same = name_equal(table.items[i], wanted.items[i]);
-    if (same || (!wanted.count && !wish->columns.written)) return true;
+    if (same || (!wanted.count && !wish->columns.is_written)) return true;
     struct buffer text = {.arena = arena};
     delta_names_append(&text, table);
     buffer_append_text(&text, ", not by ");

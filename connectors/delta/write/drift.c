@@ -27,7 +27,7 @@ static enum column_need *needs_in(const struct delta_schema *table, const struct
         const char *name = shape->schema->fields[i].name;
         int place = table ? type_find_field(table->type, name) : -1;
         if (place < 0 ? delta_names_have(wish->partition_columns, name)
-                      : !table->in_files[place] || !table->nullability.children[place].nullable)
+                      : !table->in_files[place] || table->type->fields[place].not_null)
             needs[i] = MAX(needs[i], NEED_VALUE);
     }
     return needs;

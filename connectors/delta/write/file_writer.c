@@ -22,7 +22,7 @@ const struct delta_layout *delta_layout_new(const struct delta_schema *schema, c
     bool *written = ARENA_ARRAY(arena, bool, count + 1);
     struct delta_layout *layout = ARENA_NEW(arena, struct delta_layout);
     *layout = (struct delta_layout){.schema = schema, .kind = kind};
-    layout->checks_rows = delta_forbids_nulls(schema->type, &schema->nullability);
+    layout->checks_rows = delta_forbids_nulls(schema->type);
     for (size_t i = 0; i < count; i++) {
         fields[i] = schema->type->fields[i];
         written[i] = schema->in_files[i] && fields[i].type->id != TYPE_VOID;
@@ -228,7 +228,7 @@ bool delta_writer_finish(struct delta_writer *writer, struct pool *pool, bool da
         action->file.size = draft->size;
         action->file.time_ms = delta_now_ms();
         if (action->kind == DELTA_ADD) {
-            action->file.data_change = data_change;
+            action->data_change = data_change;
             action->file.stats = delta_stats_text(draft, writer->layout->stats_columns, writer->scratch);
         }
         delta_actions_add(out, action);

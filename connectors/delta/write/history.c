@@ -1,21 +1,17 @@
 #include "connectors/delta/write/history.h"
 
-#include "connectors/delta/json_members.h"
+#include "core/json/json_read.h"
 
 static struct delta_event event_of(const struct delta_log_file *file, const struct delta_commit *commit,
                                    struct arena *arena) {
-    struct delta_event event = {file->version, file->modified_us};
+    struct delta_commit_info info = delta_commit_info(commit, arena);
+    struct delta_event event = {file->version, info.time_us >= 0 ? info.time_us : file->modified_us, info.operation,
+                                info.engine};
     for (size_t i = 0; i < commit->count; i++) {
         event.files_added += commit->actions[i].kind == DELTA_ADD;
         event.files_removed += commit->actions[i].kind == DELTA_REMOVE;
     }
-    struct str info = delta_commit_info(commit, arena);
-    if (!json_is(info, JSON_OBJECT)) return event;
-    event.info = json_compact(arena, info);
-    event.operation = json_member_text(arena, info, "operation");
-    event.engine = json_member_text(arena, info, "engineInfo");
-    int64_t time_ms = json_member_count(arena, info, "timestamp");
-    if (time_ms >= 0 && time_ms < INT64_MAX / US_PER_MS) event.time_us = time_ms * US_PER_MS;
+    if (info.json) event.info = json_compact(arena, str_of(info.json));
     return event;
 }
 

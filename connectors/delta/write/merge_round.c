@@ -35,8 +35,7 @@ static const char *lacking_column(const struct round_job *job, uint32_t slot) {
     const struct merge_shape *shape = &job->round->shape;
     const struct delta_schema *schema = job->table->layout->schema;
     for (size_t i = 0; job->round->unchanged && i < shape->schema->field_count; i++)
-        if (merge_leaves(job->round, slot, i) &&
-            !schema->nullability.children[merge_place_in(schema, shape, i)].nullable)
+        if (merge_leaves(job->round, slot, i) && schema->type->fields[merge_place_in(schema, shape, i)].not_null)
             return shape->schema->fields[i].name;
     return NULL;
 }

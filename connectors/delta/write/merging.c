@@ -219,7 +219,6 @@ bool merging_survives(struct merging *merging, const struct delta_actions *news)
             return false;
     /* A file that changes no data has its rows from removed ones, which hold none of our keys. */
     for (const struct delta_action *action = news->items; action < news->items + news->count; action++)
-        if (action->kind == DELTA_ADD && action->file.data_change && may_hold_our_keys(merging, &action->file))
-            return false;
+        if (action->kind == DELTA_ADD && action->data_change && may_hold_our_keys(merging, &action->file)) return false;
     return true;
 }

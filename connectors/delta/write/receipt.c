@@ -24,22 +24,21 @@ void delta_receipt_write(const struct delta_receipt *receipt, struct buffer *out
 bool delta_receipt_read(struct str bytes, struct arena *arena, struct delta_receipt *receipt, struct error *err) {
     size_t length = strnlen(bytes.data, bytes.length);
     struct delta_actions actions = {.arena = arena};
-    if (!delta_actions_from_json((struct str){bytes.data, length}, arena, delta_actions_collect, &actions, err))
-        return false;
+    if (!delta_actions_from_json((struct str){bytes.data, length}, &actions, err)) return false;
     if (length == bytes.length || !actions.count || actions.items->kind != DELTA_METADATA)
         return error_set(err, ERR_FATAL, "the checkpoint's record of a batch for a Delta table is damaged");
     const struct delta_metadata *header = &actions.items->metadata;
     const struct delta_schema *schema = delta_schema_parse(&(struct delta_protocol){1, 2}, header, arena, err);
     if (!schema) return false;
-    *receipt = (struct delta_receipt){
-        .wish = {.columns = {schema->type, &schema->nullability, delta_property_is_true(header, "merge_schema"),
-                             delta_property_is_true(header, "widens")},
-                 .partition_columns = header->partition_columns,
-                 .change_feed = delta_property_is_true(header, "change_feed")},
-        .schema = header->schema,
-        .staged_ms = header->created_ms,
-        .files = {.arena = arena},
-        .changes = {bytes.data + length + 1, bytes.length - length - 1}};
+    *receipt =
+        (struct delta_receipt){.wish = {.columns = {schema->type, true, delta_property_is_true(header, "merge_schema"),
+                                                    delta_property_is_true(header, "widens")},
+                                        .partition_columns = header->partition_columns,
+                                        .change_feed = delta_property_is_true(header, "change_feed")},
+                               .schema = header->schema,
+                               .staged_ms = header->created_ms,
+                               .files = {.arena = arena},
+                               .changes = {bytes.data + length + 1, bytes.length - length - 1}};
     const char *mode = delta_map_get(header->configuration, "mode");
     for (size_t i = 0; mode && i < COUNT_OF(mode_names); i++)
         if (strcmp(mode, mode_names[i]) == 0) receipt->mode = (enum delta_write_mode)i;

@@ -13,8 +13,7 @@ const char *delta_schema_text(const struct type *type, struct arena *arena);
 /* Columns that are to go into a table. */
 struct delta_incoming {
     const struct type *type;
-    /* Of files that are written already, whose types can no longer be widened. NULL for rows. */
-    const struct delta_nullability *written;
+    bool is_written; /* They are in files already, so their types cannot be converted, and `not_null` holds. */
     bool may_add;
     bool widens; /* They replace all of the table's rows, so its columns take their types where those are wider. */
 };

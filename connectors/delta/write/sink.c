@@ -271,7 +271,7 @@ static bool sink_stage(struct sink *base, struct buffer *out, struct error *err)
     const struct delta_definition *definition = &sink->target->definition;
     struct delta_receipt receipt = {sink->mode, sink->wish, definition->metadata.schema, .files.arena = arena};
     receipt.wish.columns.type = definition->schema->type;
-    receipt.wish.columns.written = &definition->schema->nullability;
+    receipt.wish.columns.is_written = true;
     receipt.wish.partition_columns = definition->metadata.partition_columns;
     struct buffer changes = {.arena = arena};
     bool staged = sink->merge ? merge_stage(sink->target->merge, &sink->spool, &changes, err)

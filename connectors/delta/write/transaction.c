@@ -21,16 +21,10 @@ void delta_actions_add_all(struct delta_actions *list, const struct delta_action
 void delta_actions_remove(struct delta_actions *list, const struct delta_file *file, bool data_change) {
     struct delta_action removal = {.kind = DELTA_REMOVE, .file = *file};
     removal.file.time_ms = delta_now_ms();
-    removal.file.data_change = data_change;
-    removal.file.is_described = true;
+    removal.data_change = data_change;
+    removal.has_extended_metadata = true;
     removal.file.stats = NULL;
     delta_actions_add(list, &removal);
-}
-
-bool delta_actions_collect(void *list, const struct delta_action *action, struct error *err) {
-    (void)err;
-    delta_actions_add(list, action);
-    return true;
 }
 
 int64_t delta_now_ms(void) { return clock_wall_us() / US_PER_MS; }

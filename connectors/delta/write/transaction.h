@@ -5,20 +5,11 @@
 
 #define DELTA_TXN_RETENTION "delta.setTransactionRetentionDuration"
 
-/* Zeroed but for `arena`, it is empty. */
-struct delta_actions {
-    struct arena *arena;
-    struct delta_action *items;
-    size_t count;
-};
-
 /* A deep copy. */
 void delta_actions_add(struct delta_actions *list, const struct delta_action *action);
 void delta_actions_add_all(struct delta_actions *list, const struct delta_actions *more);
 /* Adds the `remove` that undoes the `add` of `file`. */
 void delta_actions_remove(struct delta_actions *list, const struct delta_file *file, bool data_change);
-/* delta_actions_add as a delta_visitor. */
-bool delta_actions_collect(void *list, const struct delta_action *action, struct error *err);
 
 struct delta_metric {
     const char *name;
