@@ -48,7 +48,7 @@ struct op_run {
     struct keyed_state *state;
     struct kv records; /* What the engine keeps about a source, a sink or a stateful step. */
     int64_t batch_id;
-    _Atomic int64_t rows;          /* That a source has read or a sink has taken in this micro-batch. */
+    _Atomic int64_t rows;          /* Read, passed on or taken by a sink in this micro-batch. */
     _Atomic int64_t rows_late;     /* That it has dropped in this micro-batch. */
     _Atomic int64_t rows_to_admit; /* Through GATE_COUNTS. */
     int64_t late_us;               /* A row at or before this time is late. NO_WATERMARK when none is. */
@@ -70,7 +70,7 @@ struct op {
     const char **expressions; /* What the user wrote for it, as SQL, for the plan's description. */
     size_t expression_count;
     bool is_table;            /* Its rows come from tables alone. */
-    bool has_inferred_schema; /* Some of its rows come from a source that learns its schema. */
+    bool has_inferred_schema; /* Some of its rows come from a source that infers its schema. */
     bool after_aggregate;     /* An aggregate lies upstream. */
     bool follows_any_mode;    /* Though stateful, Spark lets it follow an aggregate outside append mode. */
 
@@ -128,8 +128,8 @@ struct op_type {
     /* Any thread, in parallel. The batch is never empty, and lasts until `drain` has returned. */
     bool (*push)(struct op *op, struct piece *piece, size_t input, const struct batch *batch);
     /*
-     * Does, in turn, what `push` put off with op_defer. It is called for every piece that could have reached the
-     * operator, once with `last` and perhaps earlier without; only the last call passes the turns on.
+     * Does the work that `push` queued with op_defer, in piece order. It is called for every piece that could have
+     * reached the operator: once with `last`, and perhaps earlier without. Only the last call passes the turns on.
      */
     bool (*drain)(struct op *op, struct piece *piece, bool last);
     /* Driver thread: the micro-batch has no more input for it. Sets `*emits` to have `emit` called. */

@@ -1,4 +1,4 @@
-/* The engine as the daemon sees it: load a pipeline file, run it on a thread, tell it to stop. */
+/* The engine as the daemon sees it: load a pipeline file, run it on a thread, stop it. */
 #pragma once
 
 #include "core/os/pool.h"
@@ -34,12 +34,12 @@ void pipeline_outline(const struct pipeline *pipeline, struct buffer *out);
 
 /* What is known of the other pipelines that write what a source reads. */
 struct writers_lag {
-    bool is_behind;     /* One has seen input, or reads from one that has, whose rows are not published yet. */
-    int64_t rounds;     /* Changes when one has worked off a backlog and has as much before it again. */
-    char pipeline[208]; /* The name of one that is behind. */
+    bool is_behind;     /* A writer, or a pipeline upstream of it, has input whose rows are not published yet. */
+    int64_t rounds;     /* Changes when a writer has finished its backlog and a new one as large is waiting. */
+    char pipeline[208]; /* The name of a writer that is behind. */
 };
 
-/* How a pipeline hears of those, and tells of itself. The driver's thread calls it. Embed it first. */
+/* How a pipeline asks about those, and reports its own lag. The driver's thread calls it. Embed it first. */
 struct chain {
     void (*tell)(struct chain *chain, bool is_behind);
     void (*count_round)(struct chain *chain);
@@ -70,7 +70,7 @@ void pipeline_rearm(struct pipeline *pipeline);
 
 /* For `weir check`: warns of each local input that does not exist, unless its name is among `awaited` (NULL-ended). */
 void pipeline_check_paths(const struct pipeline *pipeline, const char *const *awaited, struct diagnostics *diagnostics);
-/* For `weir check`: fails on an edit that the checkpoint would refuse. One that cannot be read is skipped. */
+/* For `weir check`: fails on an edit that the checkpoint would refuse. An unreadable checkpoint is skipped. */
 bool pipeline_check_edits(struct pipeline *pipeline, struct error *err);
 /* For `weir check`: reports each sink whose local table would refuse its columns. */
 bool pipeline_check_sinks(const struct pipeline *pipeline, struct diagnostics *diagnostics);
@@ -86,8 +86,8 @@ struct reset_request {
     bool dry_run;
 };
 
-/* Clears or moves what is named, in one transaction, and appends a line about each to `account`. */
-bool pipeline_reset(struct pipeline *pipeline, const struct reset_request *request, struct buffer *account,
+/* Clears or moves what is named, in one transaction, and appends a line about each to `changes`. */
+bool pipeline_reset(struct pipeline *pipeline, const struct reset_request *request, struct buffer *changes,
                     struct error *err);
 
 /* The option tables of the file itself, for the reference. Each list ends with a NULL name. */

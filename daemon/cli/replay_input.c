@@ -4,22 +4,21 @@
 #include "core/os/fs.h"
 #include "core/text/base64.h"
 #include "core/text/byte_order_mark.h"
+#include "daemon/service/pipeline_files.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #define LARGEST_FILE ((size_t)1 << 30)
 
 struct reading {
     struct replay_input *input;
-    json_t *files, *fingerprints, *in_file; /* Sets: the files read, what was added, what the file in hand has had. */
+    json_t *files, *fingerprints, *in_file; /* Sets: the files read, what was added, what the current file has had. */
     const char *path;
-    int64_t line; /* Where the row in hand starts. */
+    int64_t line; /* Where the current row starts. */
     struct error *err;
 };
 
@@ -169,23 +168,16 @@ static bool add_file(struct reading *reading, const char *path) {
     return true;
 }
 
-static int is_visible(const struct dirent *entry) { return entry->d_name[0] != '.' && entry->d_name[0] != '_'; }
-
 static bool add_path(struct reading *reading, const char *path) {
     struct stat status;
     if (stat(path, &status) != 0) return error_system(reading->err, errno, "cannot read %s", path);
     if (S_ISREG(status.st_mode)) return add_file(reading, path);
     if (!S_ISDIR(status.st_mode))
         return error_set(reading->err, ERR_FATAL, "%s is no regular file; save the records in one", path);
-    struct dirent **entries = NULL;
-    int count = scandir(path, &entries, is_visible, versionsort);
-    bool good = count >= 0 || error_system(reading->err, errno, "cannot read %s", path);
-    for (int i = 0; i < count; i++) {
-        good = good && add_path(reading, arena_printf(reading->input->arena, "%s/%s", path, entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return good;
+    const char **inside = folder_list(path, true, reading->input->arena);
+    if (!inside) return error_system(reading->err, errno, "cannot read %s", path);
+    while (*inside && add_path(reading, *inside)) inside++;
+    return !*inside;
 }
 
 bool replay_input_read(struct replay_input *input, char *const *paths, size_t count, struct error *err) {

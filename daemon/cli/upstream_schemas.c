@@ -5,14 +5,14 @@
 #include "daemon/service/lineage.h"
 #include "engine/description.h"
 
-/* It lives in the catalog's arena, as the pipelines that point to it do. */
+/* It lives in the arena of `files`, as the pipelines that point to it do. */
 struct schema_search {
     struct stand_ins stand_ins;
     struct connector_list connectors;
     struct pipeline_files *files;
     const struct lineage *lineages;
     bool *visited;
-    struct pipeline_file *found; /* They replace the entries at the end, since the wirings point into those. */
+    struct pipeline_file *found; /* They replace the files at the end, since the lineages point into those. */
 };
 
 static const struct pipeline *with_schemas(struct schema_search *search, size_t index) {

@@ -87,7 +87,7 @@ static void append_sink_step(struct buffer *out, struct node_entry sink) {
         buffer_printf(out, "move away the output of sink '%s', ", name);
 }
 
-/* It goes by the file's own words, because a pipeline that waits for a schema has no sinks bound. */
+/* This reads the options as written, because a pipeline that waits for a schema has no sinks bound. */
 static void append_start_over(struct buffer *out, const struct pipeline_file *file, const struct remedy *remedy) {
     const struct node *sources = pipeline_source_nodes(file->pipeline), *sinks = pipeline_sink_nodes(file->pipeline);
     buffer_append_text(out, ". To compute everything again from what the sources hold now, ");
@@ -101,7 +101,7 @@ static void append_start_over(struct buffer *out, const struct pipeline_file *fi
     begin_command(out, "reset", file);
     buffer_append_text(out, " --all");
     end_command(out, file);
-    /* One that reads a folder or a topic would take the new output for more rows, and nothing would stop it. */
+    /* A pipeline that reads a folder or a topic would count the new output as more rows, without any error. */
     if (writes_again) buffer_append_text(out, "; a pipeline that reads this output has to start over too");
 }
 
@@ -117,7 +117,7 @@ static void append_part_reset(struct buffer *out, const struct pipeline_file *fi
 
 void advice_append(struct buffer *out, const struct pipeline_file *file, const struct remedy *remedy,
                    const char *running_in) {
-    if (!file->pipeline) return; /* A preview's, which has no checkpoint to act on. */
+    if (!file->pipeline) return; /* A preview has no checkpoint to act on. */
     if (remedy->needs_run) {
         buffer_append_text(out, ". Run ");
         begin_command(out, "run --available-now", file);

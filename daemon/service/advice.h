@@ -12,7 +12,7 @@
  */
 void advice_append(struct buffer *out, const struct pipeline_file *file, const struct remedy *remedy,
                    const char *running_in);
-/* Adds the error, with its remedy, to the entry's diagnostics. Returns false. */
+/* Adds the error, with its remedy, to the file's diagnostics. Returns false. */
 bool advice_diagnose(const struct pipeline_file *file, const struct error *err, const char *running_in);
 /* Appends "`weir VERB NAME`", for a command that talks to the daemon on `state_dir`. */
 void advice_append_request(struct buffer *out, const struct pipeline_file *file, const char *verb,

@@ -8,12 +8,12 @@
 
 struct chain_member;
 
-/* It counts as behind until it has told otherwise. All calls are the main thread's. */
+/* It counts as behind until its pipeline reports otherwise. All calls are the main thread's. */
 struct chain_member *chain_member_new(void);
 /* For the run_options of its pipeline. */
 struct chain *chain_of(struct chain_member *member);
-/* chains_link has to leave it out first, unless no pipeline runs any more. */
+/* Other members point to it, so first call chains_link without it, unless no pipeline runs any more. */
 void chain_member_free(struct chain_member *member);
 
-/* Finds the links anew, but for those in a cycle. A NULL pipeline has none. Nothing is kept of the pipelines. */
+/* Finds the links anew, except those in a cycle. A NULL pipeline has none. Nothing is kept of the pipelines. */
 void chains_link(struct chain_member *const *members, const struct pipeline *const *pipelines, size_t count);

@@ -28,7 +28,7 @@ struct client {
     struct control_server *server;
     int fd;
     uid_t user;
-    struct event *ready; /* NULL while the handler has the call. */
+    struct event *ready; /* NULL while the handler has the client. */
     struct buffer text;  /* The request so far, and later the answer. */
     size_t sent;
     LIST_ENTRY(client) link;

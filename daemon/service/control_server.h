@@ -1,4 +1,4 @@
-/* The daemon's end of the control socket, on the main loop. No caller can make it wait. */
+/* The daemon's end of the control socket, on the main loop. No client can make it wait. */
 #pragma once
 
 #include "core/base/error.h"
@@ -8,14 +8,14 @@ struct event_base;
 struct control_server;
 struct client;
 
-/* The call lasts until it is answered, now or later; the request only until this returns. */
+/* The client lasts until it is answered, now or later; the request only until this returns. */
 typedef void request_handler(struct client *client, const char *request, void *context);
 
 struct control_server *control_listen(struct event_base *base, const char *state_dir, request_handler *handler,
                                       void *context, struct error *err);
-/* Deletes the socket and drops the calls that are left. It takes NULL. */
+/* Deletes the socket and drops the clients that are left. It takes NULL. */
 void control_close(struct control_server *server);
 
 unsigned client_user(const struct client *client);
-/* `output` and `errors` are for the caller's standard output and standard error. */
+/* `output` and `errors` are for the client's standard output and standard error. */
 void client_answer(struct client *client, enum exit_status status, const char *output, const char *errors);

@@ -85,7 +85,7 @@ int control_socket_create(const char *state_dir, struct arena *arena, const char
     if (!fs_make_folders(folder, 0700, err) || !control_sockets(state_dir, true, arena, &others, &count, err))
         return -1;
 
-    /* Daemons in different containers may have the same pid. It gets its name once it listens, or it would look dead.
+    /* Two containers may have the same pid. The socket is renamed once it listens, or it would look stale.
      */
     const char *draft = arena_printf(arena, "%s/%d-%08x", folder, (int)getpid(), (unsigned)random_u64());
     *path = arena_printf(arena, "%s" EXTENSION, draft);

@@ -1,7 +1,7 @@
 /*
  * Where daemons listen. Several may share a state folder, so each has a socket of its own in its `.control`.
  *
- * A caller sends one line: `status`, `reload`, `pause NAME` or `resume NAME`. The daemon answers with one JSON object,
+ * A client sends one line: `status`, `reload`, `pause NAME` or `resume NAME`. The daemon answers with one JSON object,
  * {"status": the exit status, "output": text, "errors": text}, and closes. The output of `status` is JSON.
  */
 #pragma once

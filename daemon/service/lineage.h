@@ -1,4 +1,4 @@
-/* What each pipeline of a catalog reads and writes, for commands that take a folder as a whole. */
+/* What each pipeline reads and writes, for commands that take a folder as a whole. */
 #pragma once
 
 #include "connectors/lineage.h"
@@ -11,7 +11,7 @@ struct lineage {
 /* In `arena`; it points into the pipeline. */
 struct lineage pipeline_lineage(const struct pipeline *pipeline, struct arena *arena);
 /*
- * One for each entry, in `arena`; each points into its pipeline. A pipeline that is not enabled has no endpoints, and
+ * One for each file, in `arena`; each points into its pipeline. A pipeline that is not enabled has no endpoints, and
  * an invalid file has those that its YAML still shows.
  */
 struct lineage *lineages_of(const struct pipeline_files *files, struct arena *arena);

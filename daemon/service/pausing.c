@@ -30,7 +30,7 @@ static void answer(struct client *client, enum exit_status status, const char *b
 static const char *obstacle(const struct slot *slot, bool pause) {
     if (!slot || slot->removed) return "there is no such pipeline; `weir status` lists them";
     if (!pause) return NULL;
-    if (!slot_newest(slot)) return "its file is invalid; mend it, then run `weir reload`";
+    if (!slot_newest(slot)) return "its file is invalid; correct it, then run `weir reload`";
     if (!pipeline_enabled(slot_newest(slot)->pipeline))
         return "it has 'enabled: false'; change that, then run `weir reload`";
     if (!slot->runner && !slot->paused && !slot->start_wanted) return "it is not running";
@@ -64,9 +64,9 @@ static void answer_outcome(const struct pause_request *request, const struct slo
         answer(request->client, EXIT_FAILED, NULL, slot->name,
                "its file is still being read, and it is resumed after that");
     else if (slot->refusal.failure && !request->pause)
-        answer(
-            request->client, slot->refusal.status, slot->refusal.failure, slot->name,
-            arena_printf(arena, "its file is refused, and it is still %s; mend the file, or undo the edit", outcome));
+        answer(request->client, slot->refusal.status, slot->refusal.failure, slot->name,
+               arena_printf(arena, "its file is refused, and it is still %s; correct the file, or undo the edit",
+                            outcome));
     else if (report.status == STATUS_DISABLED && !request->pause)
         answer(request->client, EXIT_FAILED, NULL, slot->name,
                "it has 'enabled: false'; change that, and resume it again");

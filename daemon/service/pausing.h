@@ -8,7 +8,7 @@ struct pausing {
     struct pause_request *requests;
 };
 
-/* Takes over the call. */
+/* Takes over the client. */
 void pausing_ask(struct pausing *pausing, struct service *service, struct client *client, bool pause, const char *name);
-/* Answers those that are done or out of time, and all when the fleet is stopping. */
+/* Answers those that are done or out of time, and all when the service is stopping. */
 void pausing_advance(struct pausing *pausing, const struct service *service);

@@ -90,27 +90,40 @@ static void add_file(struct search *search, const char *path) {
     }
 }
 
-static int is_pipeline_file(const struct dirent *entry) {
-    const char *extension = strrchr(entry->d_name, '.');
-    if (entry->d_name[0] == '.' || entry->d_name[0] == '_' || !extension) return false;
-    return strcmp(extension, ".yaml") == 0 || strcmp(extension, ".yml") == 0;
+static int is_visible(const struct dirent *entry) { return entry->d_name[0] != '.' && entry->d_name[0] != '_'; }
+
+const char **folder_list(const char *folder, bool by_number, struct arena *arena) {
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_visible, by_number ? versionsort : alphasort);
+    if (count < 0) return NULL;
+    const char **paths = ARENA_ARRAY(arena, const char *, (size_t)count + 1);
+    for (int i = 0; i < count; i++) {
+        paths[i] =
+            arena_printf(arena, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    return paths;
+}
+
+bool is_yaml_file(const char *path) {
+    const char *extension = strrchr(path, '.');
+    return extension && (strcmp(extension, ".yaml") == 0 || strcmp(extension, ".yml") == 0);
 }
 
 static void add_folder(struct search *search, const char *folder) {
-    struct dirent **names = NULL;
-    int count = scandir(folder, &names, is_pipeline_file, alphasort);
-    if (count <= 0) {
-        const char *reason = count < 0 ? strerror(errno) : "it has no *.yaml or *.yml file";
-        struct pipeline_file *file = add_item(&search->files, folder);
-        if (count == 0) file->absence = ABSENCE_EMPTY_FOLDER;
-        diagnose(file->diagnostics, (struct pos){folder, 0, 0}, "cannot read pipelines from this folder: %s", reason);
+    const char **paths = folder_list(folder, false, search->files.arena),
+               *reason = paths ? "it has no *.yaml or *.yml file" : strerror(errno);
+    size_t count = 0;
+    for (const char **path = paths; path && *path; path++) {
+        if (!is_yaml_file(*path)) continue;
+        add_file(search, *path);
+        count++;
     }
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    for (int i = 0; i < count; i++) {
-        add_file(search, arena_printf(search->files.arena, "%s%s%s", folder, slash, names[i]->d_name));
-        free(names[i]);
-    }
-    free(names);
+    if (count) return;
+    struct pipeline_file *file = add_item(&search->files, folder);
+    if (paths) file->absence = ABSENCE_EMPTY_FOLDER;
+    diagnose(file->diagnostics, (struct pos){folder, 0, 0}, "cannot read pipelines from this folder: %s", reason);
 }
 
 static void add_path(struct search *search, const char *path) {

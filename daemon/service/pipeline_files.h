@@ -51,6 +51,13 @@ void pipeline_file_clear(struct pipeline_file *file);
 struct pipeline_file *pipeline_file_take(struct pipeline_file *file);
 void pipeline_file_free(struct pipeline_file *file);
 
+/*
+ * The paths in a folder whose names start with neither . nor _, sorted, and ending with NULL. `by_number` puts 2 before
+ * 10. NULL, with errno set, when the folder cannot be read.
+ */
+const char **folder_list(const char *folder, bool by_number, struct arena *arena);
+bool is_yaml_file(const char *path);
+
 /* The state folder for paths.items[index], or for /etc/weir/pipelines when there are no items. */
 const char *state_dir_of(struct pipeline_paths paths, size_t index, struct arena *arena);
 /* The state folder that a pipeline file has without --state-dir or $STATE_DIRECTORY. */

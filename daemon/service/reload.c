@@ -90,7 +90,7 @@ static bool is_inside(const char *path, const char *folder) {
     return length && strncmp(path, folder, length) == 0 && (path[length] == '/' || folder[length - 1] == '/');
 }
 
-/* A folder that cannot be read says nothing of its files. */
+/* The files of a folder that cannot be read do not count as removed. */
 static bool is_in_unread_folder(const struct pipeline_files *files, const char *path) {
     for (size_t i = 0; i < files->count; i++) {
         const struct pipeline_file *file = &files->items[i];
@@ -99,7 +99,7 @@ static bool is_in_unread_folder(const struct pipeline_files *files, const char *
     return false;
 }
 
-/* Whether it stands for files that were there at the start and have been removed, which is no error. */
+/* Whether this path had files at the start and has none now, which is no error. */
 static bool was_removed(const struct reload *reload, const struct service *service, const struct pipeline_file *file) {
     if (reload->kind == RELOAD_FIRST || file->absence == ABSENCE_NONE) return false;
     for (size_t i = 0; file->absence == ABSENCE_NO_SUCH_PATH && i < service->count; i++)
@@ -177,7 +177,7 @@ static void apply_file(struct reload *reload, struct service *service, struct sl
     }
 }
 
-/* What is wrong with its file is told when its turn comes, since its input's new columns may mend that. */
+/* Errors in the file are reported only when its turn comes, since its input's new columns may resolve them. */
 static void enqueue(struct service *service, struct slot *slot, struct pipeline_file *file,
                     struct upstreams upstreams) {
     slot->upstreams = upstreams;

@@ -1,4 +1,4 @@
-/* One reading of the pipeline files, from loading them to the account of what came of it. The start is the first. */
+/* One reading of the pipeline files, from loading them to reporting the result. The start is the first. */
 #pragma once
 
 #include "daemon/service/slot.h"
@@ -35,14 +35,14 @@ struct reload {
 
     bool applied;
     int64_t applied_us;     /* On the steady clock. */
-    struct buffer warnings; /* For the caller. */
+    struct buffer warnings; /* For the client that asked. */
 };
 
-/* Loads the files on a thread, since a disk may be slow, and then activates the fleet's `wakeup`. */
+/* Loads the files on a thread, since a disk may be slow, and then activates the service's `wakeup`. */
 struct reload *reload_begin(struct pipeline_paths paths, struct service *service, enum reload_kind kind);
 /* Once they are loaded: tells each slot what to do. */
 void reload_apply(struct reload *reload, struct service *service);
-/* Whether every slot that it touched has settled, or has been given long enough. */
+/* Whether every slot that it touched has had its outcome, or the time is up. */
 bool reload_is_over(const struct reload *reload, const struct service *service);
 
 struct reload_result {
@@ -50,6 +50,6 @@ struct reload_result {
     struct buffer changes, problems; /* Lines for a terminal. */
     struct buffer summary;           /* "1 added, 2 unchanged" */
 };
-/* The account lives in `arena`. */
+/* The result lives in `arena`. */
 struct reload_result reload_end(const struct reload *reload, struct service *service, struct arena *arena);
 void reload_free(struct reload *reload);

@@ -17,5 +17,5 @@ struct upstreams {
     size_t count;
 };
 
-/* One for each entry, in `arena`. It logs a warning for each link that a cycle leaves out. */
+/* One for each file, in `arena`. It logs a warning for each link that a cycle leaves out. */
 struct upstreams *run_order(const struct pipeline_files *files, bool all_are_finite, struct arena *arena);

@@ -91,7 +91,7 @@ static void on_advance(struct reporter *reporter, double share) {
     stats_advance(((struct runner *)reporter)->setup.stats, share);
 }
 
-/* Whether the slot goes back to an older version when this one fails now. */
+/* Whether the slot rolls back to an older version when this one fails now. */
 static bool rolls_back(const struct runner *runner) {
     return runner->setup.rollback != ROLLBACK_NEVER && !runner->has_opened;
 }
@@ -231,7 +231,7 @@ struct runner *runner_start(struct runner_setup setup) {
 enum runner_stage runner_stage(const struct runner *runner) { return runner->stage; }
 bool runner_has_opened(const struct runner *runner) { return runner->has_opened; }
 
-/* A commit would find it too, but a pipeline that is idle or waits for a sink makes none. */
+/* A commit would notice the loss too, but a pipeline that is idle or waits for a sink does not commit. */
 static bool has_lost_checkpoint(const struct runner *runner) {
     struct stat now;
     if (stat(pipeline_checkpoint_path(runner->setup.file->pipeline), &now) != 0)

@@ -1,4 +1,4 @@
-/* One version of a pipeline on its own driver thread: it tells what happens, and retries where that can help. */
+/* One version of a pipeline on its own driver thread: it logs what happens, and retries where that can help. */
 #pragma once
 
 #include "daemon/service/pipeline_files.h"
@@ -7,7 +7,7 @@
 struct event;
 struct runner;
 
-/* Which failures before the pipeline has opened are left to the caller, who has an older version to go back to. */
+/* Which failures before the pipeline has opened end the runner, so that its slot rolls back to the older version. */
 enum rollback { ROLLBACK_NEVER, ROLLBACK_UNLESS_TRANSIENT, ROLLBACK_ALWAYS };
 
 /* All that it points to must outlive the runner. */

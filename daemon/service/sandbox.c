@@ -9,7 +9,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* How the C library and SQLite tell of a read-only mount. */
+/* How the C library and SQLite report a read-only mount. */
 static const char *const symptoms[] = {"Read-only file system", "readonly database", "unable to open database file"};
 
 void sandbox_unit(struct buffer *out) {

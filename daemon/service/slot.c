@@ -9,7 +9,7 @@
 /* How long a runner that is asked to end has for its batch, and how long for a sink to take one that is committed. */
 #define BATCH_GRACE_US (10 * US_PER_SECOND)
 #define PUBLISH_GRACE_US US_PER_SECOND
-/* A sink that takes this long without a word counts as down. */
+/* A sink that takes this long without a warning counts as down. */
 #define BLOCKED_AFTER_US (5 * US_PER_SECOND)
 
 const char *const status_names[] = {"running", "starting", "waiting",  "blocked", "retrying", "stopping",
@@ -194,7 +194,7 @@ static void reap(struct service *service, struct slot *slot) {
     }
     set_end(&slot->end, end);
     service->saw_end |= !was_asked && (opened || !slot->start_is_watched);
-    /* Only a version that was stopped while it worked is worth going back to. */
+    /* Only a version that was stopped without a failure is worth rolling back to. */
     if (slot->next && !slot->previous && was_asked && !end.failure && !slot->has_no_rollback) {
         slot->previous = slot->current;
         slot->current = NULL;
@@ -221,7 +221,7 @@ static void enforce_grace_period(struct slot *slot) {
     if (is_stuck || waited_us >= BATCH_GRACE_US) runner_stop(slot->runner);
 }
 
-/* By a pipeline on its way out, whose file was removed or has named another. */
+/* Whether a pipeline that is stopping still has it open: one whose file was removed, or now names another. */
 static bool checkpoint_is_held(const struct service *service, const struct slot *slot) {
     const char *path = pipeline_checkpoint_path(slot->current->pipeline);
     for (size_t i = 0; i < service->count; i++) {

@@ -35,7 +35,7 @@ struct slot {
     char *path, *name;
     struct pipeline_file *current;  /* What runs, or ran last; NULL while the file has never been valid. */
     struct pipeline_file *next;     /* Waits for the runner to end. */
-    struct pipeline_file *previous; /* To go back to, until `current` has opened. */
+    struct pipeline_file *previous; /* To roll back to, until `current` has opened. */
     bool previous_was_running;
     char *opened_checkpoint; /* The path of the last that it opened, which no later version may make anew. */
     struct runner *runner;
@@ -48,7 +48,7 @@ struct slot {
     enum rereading rereading;
     struct upstreams upstreams; /* Finite pipelines that have to end before this one starts. */
     int64_t stopping_since_us;  /* On the steady clock: when the runner was asked to end; 0 if it was not. */
-    bool start_is_watched;      /* A caller hears how this start goes. */
+    bool start_is_watched;      /* A client waits for the outcome of this start. */
     struct run_result end;      /* Of the last run. */
     struct run_result refusal;  /* Why the file as it is now is not what runs. */
     enum change change;
@@ -60,7 +60,7 @@ struct service {
     struct runner_setup setup; /* What all runners share. */
     struct arena *arena;       /* For the slots' `upstreams`. */
     bool stopping;
-    bool saw_end; /* A pipeline has ended of itself, and no caller was told. */
+    bool saw_end; /* A pipeline has ended unasked, and no client has been given that outcome. */
 };
 
 struct slot *service_add(struct service *service, const char *path);
@@ -80,7 +80,7 @@ void service_free(struct service *service);
 struct pipeline_file *slot_newest(const struct slot *slot);
 /* Takes `version`, which replaces the current one between batches. */
 void slot_replace(struct slot *slot, struct pipeline_file *version);
-/* The same for a pipeline that is not at work: if `version` fails, an older one does not run in its place. */
+/* The same for a pipeline that is not running: if `version` fails, an older one does not run in its place. */
 void slot_restart(struct slot *slot, struct pipeline_file *version);
 /* Gives up a start that was wanted. `why` is whole lines, and is copied. */
 void slot_fail(struct slot *slot, enum exit_status status, const char *why);

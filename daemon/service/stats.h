@@ -14,7 +14,7 @@ struct stats_snapshot {
     double share_read;                       /* Under available_now. */
     enum run_phase phase;
     int64_t phase_us;    /* How long it has been in that phase. */
-    const char *warning; /* The last warning since it made progress, or NULL. */
+    const char *warning; /* The last warning since a batch ended, or NULL. */
 };
 
 struct stats;

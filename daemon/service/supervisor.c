@@ -18,7 +18,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* Leaving without waiting is as safe as kill -9, which the commit protocol is built for. */
+/* Exiting without waiting is as safe as kill -9, which the commit protocol is built for. */
 #define STOP_DEADLINE_SECONDS 5
 #define TICK_US US_PER_SECOND
 #define BAR_TICK_US (250 * US_PER_MS)
@@ -38,7 +38,7 @@ struct supervisor {
 
     struct service service;
     struct notifier notifier;
-    struct buffer status_line; /* What systemd was last told. */
+    struct buffer status_line; /* The last that was sent to systemd. */
     struct control_server *control;
     struct pausing pausing;
 
@@ -51,7 +51,7 @@ struct supervisor {
 static bool is_finite(const struct supervisor *supervisor) { return supervisor->service.setup.options.available_now; }
 
 static enum exit_status outcome(const struct supervisor *supervisor) {
-    /* A daemon that was told to stop has done nothing wrong; a finite run still owes its caller the failures. */
+    /* A daemon that was asked to stop has done nothing wrong; a finite run still owes its caller the failures. */
     if (supervisor->service.stopping && !is_finite(supervisor)) return EXIT_OK;
     enum exit_status status = EXIT_OK;
     for (size_t i = 0; i < supervisor->service.count && status != EXIT_FAILED; i++) {
@@ -169,7 +169,7 @@ static void begin_wanted_reload(struct supervisor *supervisor) {
     if (!supervisor->reload && supervisor->reload_wanted) begin_reload(supervisor);
 }
 
-/* Every event only notes what has happened, and comes here. */
+/* Other callbacks only note what has happened. This one acts on it. */
 static void on_wakeup(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct supervisor *supervisor = context;
@@ -208,7 +208,7 @@ static void on_bar_tick(evutil_socket_t fd, short what, void *context) {
     progress_bar_draw(&supervisor->service, clock_steady_us() - supervisor->started_us);
 }
 
-/* It vouches for the loop alone: a pipeline that waits for a server is no reason to kill the others. */
+/* The ping covers only the event loop: a pipeline that waits for a server is no reason to kill the others. */
 static void on_watchdog(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     notify(&((struct supervisor *)context)->notifier, "WATCHDOG=1");

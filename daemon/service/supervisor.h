@@ -1,4 +1,4 @@
-/* The main thread: it waits in libevent for signals, requests and news of the pipelines, and acts on them. */
+/* The main thread: it waits in libevent for signals, requests and changes in the pipelines, and acts on them. */
 #pragma once
 
 #include "daemon/service/monitor.h"

@@ -239,13 +239,12 @@ const char *ast_canonical_name(const char *name, struct arena *arena) {
 }
 
 const char *name_sql(const char *name, struct arena *arena) {
-    bool plain = *name && !isdigit((unsigned char)*name);
+    const char *end = name;
+    while (isalnum((unsigned char)*end) || *end == '_') end++;
+    if (*name && !*end && !isdigit((unsigned char)*name)) return name;
     struct buffer out = {.arena = arena};
-    for (const char *at = name; *at; at++) {
-        plain &= isalnum((unsigned char)*at) || *at == '_';
-        buffer_printf(&out, "%s%c", *at == '`' ? "`" : "", *at);
-    }
-    return plain ? name : arena_printf(arena, "`%s`", buffer_text(&out));
+    buffer_append_quoted(&out, name, '`');
+    return buffer_text(&out);
 }
 
 const char *ast_sql(const struct ast *ast, struct arena *arena) {

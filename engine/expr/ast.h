@@ -27,7 +27,7 @@ struct ast {
     const struct ast *filter; /* sum(x) FILTER (WHERE ...) */
     size_t place;             /* In a name that no user wrote: the input's column that it means, from 1. Else 0. */
     const struct ast *except; /* * EXCEPT (a, b), with the names as its arguments. */
-    bool has_secret;          /* It was written with one. A literal's value is then never shown or stored. */
+    bool has_secret;          /* A secret is part of its text. A literal's value is then never shown or stored. */
     struct str text;          /* As written, but for secrets. Empty in a node that no parser made. */
     size_t depth, weight;     /* Levels and nodes from here down, which the parser bounds. */
 };

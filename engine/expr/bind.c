@@ -81,7 +81,7 @@ const struct expr *bind_finish(struct binder *binder, struct expr *call) {
     if (!constant || call->random || call->reads_clock) return call;
     struct eval eval = eval_nested(&(struct eval){.arena = binder->arena}, NULL, 1);
     const struct column *value = eval_column(call, &eval, eval.batch->selection);
-    /* One that fails stays a call, and fails only the rows that reach it. */
+    /* A constant that fails stays a call, and fails only the rows that reach it. */
     return eval.failures ? call : folded(binder, literal_of(binder->arena, value), call);
 }
 
@@ -89,7 +89,7 @@ static struct column *same_nulls(const struct expr *expr, struct eval *eval, str
     return eval_column(expr->args[0], eval, rows);
 }
 
-/* No literal, so that the plan still sees which side of a join it is about. */
+/* It stays a call, so that the plan still sees which side of a join it reads. */
 const struct expr *bind_pending(struct binder *binder, const struct ast *ast, const struct expr *pending) {
     static const struct kernel kernel = {.lazy = same_nulls};
     struct expr *call = bind_new_call(binder, ast, "pending", &pending, 1);
@@ -109,7 +109,7 @@ static const struct expr *bind_resolved(struct binder *binder, const struct ast 
         binding.expr->kernel = &function->kernel;
         binding.expr->lenient = function->lenient;
     }
-    /* Whether the call suits a column that has no type yet is known when it has one. So is the type of a + b. */
+    /* An inferred column may have no type yet. A call on it is checked, and typed, once it has one. */
     if (!function || (function->bind && !function->bind(&binding)))
         return pending && stops_at_null(&function_next(name, &(struct function_cursor){0})->kernel)
                    ? bind_pending(binder, ast, pending)

@@ -1,4 +1,4 @@
-/* Which types meet in which, and which convert: the rules of Spark's ANSI mode. */
+/* The common type of two types, and which casts exist: the rules of Spark's ANSI mode. */
 #include "engine/expr/function.h"
 
 const struct type *type_as_decimal(struct arena *arena, const struct type *type) {

@@ -32,12 +32,12 @@ struct expr {
     bool random, reads_clock; /* True of the call or of anything beneath it. */
 };
 
-/* What names mean. */
+/* The columns that the names in an expression resolve to. */
 struct scope {
     struct arena *arena; /* Owns the result. */
     const struct type *schema;
     const char *const *qualifiers; /* For each column, the stream name that may precede it, or NULL. May be NULL. */
-    const bool *needs_qualifier;   /* For each column, whether its bare name passes it by. May be NULL. */
+    const bool *needs_qualifier;   /* For each column, whether only a qualified name finds it. May be NULL. */
     const bool *hidden;            /* For each column, whether `*` leaves it out. May be NULL. */
     const struct time_zone *zone;
     /*

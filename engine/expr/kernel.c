@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-/* Of all the rows that are evaluated together: when they are taken again in halves, and when they fail. */
+/* Bytes built for the rows of one evaluation. Past the first it is redone in halves; past the second its rows fail. */
 #define CROWDED_BYTES ((size_t)32 << 20)
 #define MAX_BUILT_TOGETHER_BYTES ((size_t)512 << 20)
 

@@ -29,7 +29,7 @@ enum null_rule {
     NULL_SEEN,           /* The kernel gets every row. */
 };
 
-/* It has one of the first four. */
+/* A kernel sets exactly one of its four calls. */
 struct kernel {
     void (*row)(const struct call *call, uint32_t row);
     void (*loop)(const struct call *call);

@@ -3,6 +3,7 @@
 #include "core/base/buffer.h"
 #include "core/text/hex.h"
 #include "core/text/number_text.h"
+#include "core/text/sql_quoting.h"
 #include "core/text/utf8.h"
 
 #include <ctype.h>
@@ -24,8 +25,6 @@ static const char *const symbols[] = {"<=>", ">>>", "<=", ">=", "<>", "!=", "!<"
 static struct pos pos_of(const struct lexer *lexer, const char *at) {
     return snippet_pos(lexer->source, (size_t)(at - lexer->source.text));
 }
-
-static bool is_word_byte(char c) { return isalnum((unsigned char)c) || c == '_' || (c & 0x80); }
 
 static bool skip_block_comment(struct lexer *lexer) {
     const char *start = lexer->at;
@@ -135,7 +134,7 @@ static const char *number_end(const char *at) {
         at += 2;
     else if (*at && strchr(at == whole_end ? "lLsSyYdDfF" : "dDfF", *at))
         at++;
-    if (!is_word_byte(*at)) return at;
+    if (!is_identifier_byte(*at)) return at;
     return *whole_end == '.' && whole_end > start ? whole_end : NULL;
 }
 
@@ -145,9 +144,9 @@ static bool read_token(struct lexer *lexer, struct token *token) {
     if (*quote == '\'' || *quote == '"' || *start == '`') return read_quoted(lexer, token);
     const char *end = number_end(start);
     token->kind = TOKEN_NUMBER;
-    if (!end && is_word_byte(*start)) {
+    if (!end && is_identifier_byte(*start)) {
         token->kind = TOKEN_WORD;
-        for (end = start; is_word_byte(*end);) end++;
+        for (end = start; is_identifier_byte(*end);) end++;
     }
     for (size_t i = 0; !end && i < COUNT_OF(symbols); i++) {
         token->kind = TOKEN_SYMBOL;

@@ -83,7 +83,7 @@ static const struct ast *too_deep(struct parser *parser, const struct token *at)
     return NULL;
 }
 
-/* These are bound as several comparisons with it. */
+/* Binding repeats the first argument in several comparisons. */
 static size_t uses_of_first_argument(const struct ast *node) {
     if (ast_is_call(node, "between")) return 2;
     return ast_is_call(node, "decode") ? node->arg_count / 2 + 1 : 1;

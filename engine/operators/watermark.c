@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-/* Input is mostly in time order, so the last rows of a batch nearly always settle its maximum. */
+/* Input is mostly in time order, so the last rows of a batch nearly always hold its maximum. */
 #define TAIL_ROWS 32
 
 static const struct option_def watermark_option_defs[] = {

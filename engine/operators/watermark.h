@@ -10,7 +10,7 @@ struct watermark_options {
     bool per_partition;
 };
 
-/* As for a partition that is stuck: while a source's writers are behind, each of their rounds releases a watermark. */
+/* While the pipelines that write a source are behind, the watermark advances once for each backlog they finish. */
 struct writers_wait {
     int64_t since_us; /* On the steady clock; 0 while they are not behind. */
     int64_t rounds, pending_us, released_us;
@@ -24,11 +24,11 @@ struct hold {
     struct scan *scan;
     const char *source_name; /* The very pointer that its rows have in their origin. */
 
-    bool is_blind;   /* By its last offer, it cannot tell what is unread. */
+    bool is_blind;   /* The source's last offer could not say what is unread. */
     bool was_behind; /* When it was last saved. */
     int64_t held_batches, deferred_batches;
     struct writers_wait writers;
-    int64_t waited_for_us; /* Where the source was for which it was last deferred. */
+    int64_t waited_for_us; /* The event time of the source that this one last waited for. */
 };
 
 /*
@@ -59,7 +59,7 @@ struct watermark {
     int64_t delay_us, idle_after_us, max_ahead_us; /* The last two are 0 for off. */
     bool per_partition;
     bool ignores_future;         /* Rows from more than a day after the clock pass, but do not move it. */
-    _Atomic int64_t future_rows; /* Since the driver last looked. Whoever meets the first describes it. */
+    _Atomic int64_t future_rows; /* Since the driver last looked. The thread that sees the first describes it. */
     char first_future[512];
     struct watermark_tap **taps;
     size_t tap_count;

@@ -38,6 +38,19 @@ def get(fleet, path, method="GET"):
     return result
 
 
+def test_status_lists_the_partitions_of_a_kafka_source(ws, mock):
+    mock.send(mock.topic(partitions=2), [{"id": 1}, {"id": 2}, {"id": 3}], partition=1)
+    fleet = Fleet(ws)
+    spec = mock.pipeline("events", source={"max_offsets_per_trigger": 1}, trigger="1000 days")
+    ws.pipeline(spec, "pipelines/p.yaml")
+    fleet.start()
+    fleet.wait_for("p", batchId=0)
+    assert fleet.status()["p"]["plan"][0]["partitions"] == [
+        {"topic": "events", "partition": 0, "lag": 0},
+        {"topic": "events", "partition": 1, "lag": 2},
+    ]
+
+
 def test_status(busy):
     heading, idle, w = (re.split(r"  +", line) for line in busy.tell("status").stdout.splitlines())
     assert heading == [

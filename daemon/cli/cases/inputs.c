@@ -101,10 +101,10 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
         struct source *real = type->bind(binding);
         return real ? given_records_bind(binding, real, &feed->gift) : NULL;
     }
-    /* What has been learned is from the rows, which the real source would not understand. */
-    struct connector_binding unlearned = *binding;
-    unlearned.inferred_schema = STR("");
-    const struct source *real = type->bind(&unlearned);
+    /* The inferred schema is the stand-in's, in an encoding that the real source would not understand. */
+    struct connector_binding uninferred = *binding;
+    uninferred.inferred_schema = STR("");
+    const struct source *real = type->bind(&uninferred);
     if (!real) return NULL;
     const struct node *declared = node_get(inputs->schemas, feed->name);
     struct snippet schema = declared ? declared->scalar : (struct snippet){0};
@@ -128,7 +128,7 @@ const char *case_inputs_without_schema(const struct case_inputs *inputs) {
     return NULL;
 }
 
-/* Each file is long settled, and newer than the one before it. */
+/* Each file is too old for `settle` to delay it, and newer than the one before it. */
 static bool write_file(struct case_inputs *inputs, const char *path, const struct node *text, struct error *err) {
     if (!text->scalar.text)
         return error_at(err, text->pos, "this must be text, not %s; start it with |", node_kind_name(text));

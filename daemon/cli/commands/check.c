@@ -20,7 +20,7 @@ static void check_against_writers(const struct pipeline_files *files, const stru
     }
 }
 
-/* The names of its inputs that a pipeline of the catalog writes, and so will create. */
+/* The names of its inputs that another of the pipelines writes, and so will create. */
 static const char *const *awaited_inputs(const struct pipeline_files *files, const struct lineage *lineages,
                                          size_t reader) {
     const char **names = NULL;

@@ -32,7 +32,7 @@ struct preview {
     bool cut;
 };
 
-/* Without what would change its system, or leave nothing to show. */
+/* Drops the options with which a source would change its input, or leave nothing to show. */
 static const struct node *as_sample(struct stand_ins *self, const char *name, const struct node *source, bool is_table,
                                     struct arena *arena) {
     (void)self, (void)name;

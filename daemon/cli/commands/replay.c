@@ -58,16 +58,16 @@ static bool run_groups(struct replay *replay, struct foreground *run, struct pip
     return true;
 }
 
-static void tell_count(size_t count, const char *what) {
+static void print_count(size_t count, const char *what) {
     if (count) printf("%zu %s\n", count, what);
 }
 
-static bool tell_outcome(const struct replay *replay, const struct foreground *run, struct error *err) {
+static bool print_outcome(const struct replay *replay, const struct foreground *run, struct error *err) {
     const struct replay_input *input = &replay->input;
-    tell_count(input->late, "left out: late, as they would be again");
-    tell_count(input->foreign, "left out: from another source or pipeline");
-    tell_count(input->without_record, "left out: they hold no record of a source");
-    tell_count(replay->repeated, "left out: records or files that were replayed before; --again replays them too");
+    print_count(input->late, "left out: late, as they would be again");
+    print_count(input->foreign, "left out: from another source or pipeline");
+    print_count(input->without_record, "left out: they hold no record of a source");
+    print_count(replay->repeated, "left out: records or files that were replayed before; --again replays them too");
     if (!replay->taken)
         return replay->repeated ||
                error_set(err, ERR_FATAL, "nothing was replayed: there is no record for this source in what was given");
@@ -95,7 +95,7 @@ static bool feed(struct replay *replay, const struct pipeline_file *file, const 
     replay->input.once = !arguments->values[FLAG_AGAIN];
     struct foreground run = {.diagnostics = file->diagnostics};
     if (!replay_input_read(&replay->input, arguments->operands + 1, arguments->operand_count - 1, err)) return false;
-    return run_groups(replay, &run, file->pipeline, err) && tell_outcome(replay, &run, err);
+    return run_groups(replay, &run, file->pipeline, err) && print_outcome(replay, &run, err);
 }
 
 /* `checked` is the file as it is. It is loaded again, with stand-ins for its sources. */

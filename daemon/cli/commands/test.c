@@ -2,9 +2,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/service/terminal.h"
 
-#include <dirent.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 struct tally {
@@ -20,7 +18,7 @@ static void print_indented(struct str text) {
     }
 }
 
-/* In a folder, a file that is no case, such as a pipeline, is passed over. */
+/* In a folder, a file that is no case, such as a pipeline, is skipped. */
 static void test_file(struct tally *tally, const char *path, bool named) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct case_file file = {path, NULL, arena, diagnostics_new(), {.arena = arena}};
@@ -49,27 +47,17 @@ static void test_file(struct tally *tally, const char *path, bool named) {
     diagnostics_free(file.diagnostics);
 }
 
-static int is_visible(const struct dirent *entry) { return entry->d_name[0] != '.' && entry->d_name[0] != '_'; }
-
 static void test_folder(struct tally *tally, const char *folder) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_visible, versionsort);
-    if (count < 0) test_file(tally, folder, true);
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name, *extension = strrchr(name, '.');
-        const char *path = arena_printf(arena, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
-        struct stat status;
-        bool is_yaml = extension && (strcmp(extension, ".yaml") == 0 || strcmp(extension, ".yml") == 0);
-        if (!tally->interrupted && lstat(path, &status) == 0) {
-            if (S_ISDIR(status.st_mode))
-                test_folder(tally, path);
-            else if (is_yaml)
-                test_file(tally, path, false);
-        }
-        free(entries[i]);
+    const char **path = folder_list(folder, true, arena);
+    if (!path) test_file(tally, folder, true);
+    for (struct stat status; path && *path && !tally->interrupted; path++) {
+        if (lstat(*path, &status) != 0) continue;
+        if (S_ISDIR(status.st_mode))
+            test_folder(tally, *path);
+        else if (is_yaml_file(*path))
+            test_file(tally, *path, false);
     }
-    free(entries);
 }
 
 static enum exit_status test(const struct arguments *arguments) {

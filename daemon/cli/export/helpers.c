@@ -2,7 +2,7 @@
 #include "daemon/cli/export/job.h"
 
 /* clang-format off */
-static const char *const texts[HELPER_COUNT] = {
+const char *const helper_texts[HELPER_COUNT] = {
 [HELPER_SECRET_FILE] =
     "def secret_file(name, folder):\n"
     "    \"\"\"The text of ${file:NAME}: in $CREDENTIALS_DIRECTORY, or else in the pipeline file's folder.\"\"\"\n"
@@ -99,5 +99,3 @@ static const char *const texts[HELPER_COUNT] = {
     "    changes.unpersist()\n",
 };
 /* clang-format on */
-
-const char *helper_text(enum helper helper) { return texts[helper]; }

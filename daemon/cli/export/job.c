@@ -28,7 +28,7 @@ static void write_head(struct job *job) {
     if (job->reads_files) py_line(job, "from pathlib import Path");
     py_line(job, "\nfrom pyspark.sql import SparkSession\nfrom pyspark.sql import functions as F");
     for (enum helper helper = 0; helper < HELPER_COUNT; helper++)
-        if (job->helpers[helper]) buffer_printf(&job->body, "\n\n%s", helper_text(helper));
+        if (job->helpers[helper]) buffer_printf(&job->body, "\n\n%s", helper_texts[helper]);
 }
 
 static void write_trigger(struct job *job) {

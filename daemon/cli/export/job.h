@@ -180,4 +180,4 @@ const char *event_hub_name(struct job *job, const struct node *options);
 bool resume_read(struct job *job, struct error *err);
 
 /* helpers.c */
-const char *helper_text(enum helper helper);
+extern const char *const helper_texts[HELPER_COUNT];

@@ -10,7 +10,7 @@ static void refuse_star(struct job *job, const struct frame *frame, const struct
                  "`drop: _metadata` in a step before");
 }
 
-/* For a step that ends `_metadata`: when it does not read it, * need not see it. */
+/* For a step whose output has no `_metadata`. Unless the step reads that column, it is dropped first, so * skips it. */
 static void drop_unread_metadata(struct job *job, struct frame *frame, const struct node *arguments) {
     if (!frame->has_metadata || sql_has_word(job, arguments, "_metadata")) return;
     if (sql_has_star(job, arguments)) py_line(job, ".drop(\"_metadata\")");

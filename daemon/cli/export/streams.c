@@ -82,7 +82,7 @@ struct frame *frame_write(struct job *job, const char *name, struct pos pos) {
     struct frame *frame = frame_find(job, name);
     if (!frame) {
         diagnose(job->diagnostics, pos,
-                 "`rejects` cannot be exported: Spark keeps no stream of refused rows; remove what reads it");
+                 "`rejects` cannot be exported: Spark keeps no stream of rejected rows; remove what reads it");
         return NULL;
     }
     if (frame->variable) return frame;

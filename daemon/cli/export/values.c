@@ -164,7 +164,7 @@ const char *option_text(struct job *job, const struct node *map, const char *nam
     return plain_text(job, node_get(map, name));
 }
 
-/* Zero for an option that the connector does not take with this format. */
+/* The value is zero for an option that the connector does not take with this format. */
 static const void *parsed(struct job *job, const struct bound_options *options, const char *name) {
     static const struct snippet_list none;
     const void *value = option_parsed(options, name);
@@ -222,8 +222,7 @@ static void refuse(struct job *job, const struct node *key, const char *reason) 
 }
 
 void refuse_option(struct job *job, const struct node *map, const char *name, const char *reason) {
-    for (size_t i = 0; map && i < map->count; i++)
-        if (strcmp(map->entries[i].key->scalar.text, name) == 0) refuse(job, map->entries[i].key, reason);
+    if (node_find(map, name).key) refuse(job, node_find(map, name).key, reason);
 }
 
 static const struct treatment *find_treatment(struct job *job, const struct treatment *const *tables,

@@ -12,7 +12,7 @@ struct batch_log {
     bool coalesces;
     char id[UUID_TEXT_LENGTH + 1], run_id[UUID_TEXT_LENGTH + 1];
     int64_t previous_clock_us; /* Of the last batch that was logged; 0 before the first. */
-    int64_t spent_until_us;    /* Each entry moves it on; while it is too far ahead of the clock, batches are held. */
+    int64_t spent_until_us;    /* A token bucket: each entry adds to it, and batches are held while it is far ahead. */
 
     struct progress_total held; /* The batches that wait for their entry. */
     int64_t held_count;

@@ -1,6 +1,6 @@
 /*
  * What the log says of one running pipeline: its progress, summed up when batches are frequent; its messages, with
- * repeats folded; and lag or state that keeps growing. Any thread may call these. Times are on the steady clock.
+ * repeats suppressed; and lag or state that keeps growing. Any thread may call these. Times are on the steady clock.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Folds a pipeline's messages that keep coming. Two are alike when they differ only in numbers and in what follows
- * their first semicolon. Times are on the steady clock.
+ * Suppresses and counts a pipeline's messages that keep coming. Two are alike when they differ only in numbers and in
+ * what follows their first semicolon. Times are on the steady clock.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct repeat {
     int64_t last_us, last_batch;
     int lines, occasions;
     int64_t suppressed;
-    char *latest; /* Of those that were folded. */
+    char *latest; /* The last message that was suppressed. */
 };
 
 struct repeats {

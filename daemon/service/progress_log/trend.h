@@ -1,4 +1,4 @@
-/* Tells a figure that keeps growing from one that rises and falls, by its lowest value in each minute. */
+/* Tells a value that keeps growing from one that rises and falls, by its lowest value in each minute. */
 #pragma once
 
 #include "core/base/base.h"

@@ -330,7 +330,7 @@ static bool bind_sort_by(struct binding *binding) {
     return require_result(binding, lambda, type_of(TYPE_INT));
 }
 
-/* They see nulls, since what a body reads from outside is among their arguments. */
+/* These kernels get null rows too, since what a body reads from outside is among their arguments. */
 static const struct function functions[] = {
     {"transform",
      "array ARRAY, f LAMBDA -> an array",

@@ -144,7 +144,8 @@ static void mask(const struct call *call, uint32_t row) {
                                                         : 4;
         bool replaced = arg_valid(call, arg, row);
         buffer_append_str(&out, replaced ? arg_str(call, arg, row) : str_between(at, next));
-        if (replaced && code > 0xFFFF) buffer_append_str(&out, arg_str(call, arg, row)); /* Two characters to Java. */
+        if (replaced && code > 0xFFFF)
+            buffer_append_str(&out, arg_str(call, arg, row)); /* Java counts it as two characters. */
     }
     column_set_str(call->out, row, buffer_str(&out));
 }

@@ -320,7 +320,8 @@ static void levenshtein(const struct call *call, uint32_t row) {
 
 /* Text that does not start with a letter from A to Z stays as it is. */
 static void soundex(const struct call *call, uint32_t row) {
-    static const char sounds[] = "0123012-02245501262301-202"; /* 0 parts two equal sounds; - does not. */
+    static const char sounds[] =
+        "0123012-02245501262301-202"; /* In the codes, 0 separates two equal sounds, and - does not. */
     struct str text = arg_str(call, 0, row);
     char *code = arena_strdup(call->arena, "0000"), last = '0';
     size_t count = 0;

@@ -18,7 +18,7 @@ struct placement {
     uint16_t first_cell, cell_count;
 };
 
-/* Blocks of about twice a row's windows measured a fifth faster than blocks of once as many, in the same memory. */
+/* A block holds about twice the windows of one row. That measured a fifth faster than half the size. */
 uint32_t windows_per_entry(const struct window_spec *spec) {
     return (uint32_t)MIN((spec->size_us - 1) / spec->slide_us * 2 + 1, MAX_ENTRY_WINDOWS);
 }

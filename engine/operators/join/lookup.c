@@ -28,7 +28,7 @@ struct lookup {
     int64_t memory_limit;
 
     struct version now;
-    struct version earlier; /* Set aside until the next is known to be whole. */
+    struct version earlier; /* The previous version, kept until the next has loaded completely. */
     bool is_reloading;
 };
 

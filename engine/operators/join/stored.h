@@ -29,10 +29,10 @@ struct row_layout {
     struct str unsaved_key, unsaved; /* Until the first batch. */
 };
 
-/* Settles the layout against the one stored. It refuses (ERR_CONFIG) a carried column that older rows lack. */
+/* Reconciles the layout with the stored one. It refuses (ERR_CONFIG) a carried column that older rows lack. */
 bool row_layout_open(struct row_layout *layout, const struct op *op, const struct join *join, enum side side,
                      const bool *carried, const struct op_context *context, struct arena *arena, struct error *err);
-/* With each batch, so that the layout commits with the schema that it is of. */
+/* Call it in each batch, so that the layout commits together with its schema. */
 bool row_layout_save(struct row_layout *layout, struct error *err);
 /* For each selected slot, its cells. */
 struct str *cells_encode(const struct row_layout *layout, struct arena *arena, const struct batch *batch,
