@@ -3,11 +3,11 @@
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
+#include "core/os/wait.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #define TERMINATION_US (500 * US_PER_MS)
-#define LONGEST_LOOK_MS 50
 /* A program that never stops writing must not keep its reader from the clock. */
 #define MOST_READS 64
 
@@ -159,12 +158,10 @@ static bool has_ended(struct child *child) {
 
 bool child_wait(struct child *child, int64_t timeout_us) {
     int64_t until_us = saturating_add(clock_steady_us(), timeout_us);
-    /* The end of its standard error nearly always says that it is ending, so the looks start over from there. */
-    for (int look_ms = 1; !has_ended(child); look_ms = MIN(2 * look_ms, LONGEST_LOOK_MS)) {
+    for (struct backoff pause = {US_PER_MS, CANCEL_CHECK_MS * US_PER_MS}; !has_ended(child); child_read_errors(child)) {
         if (clock_steady_us() >= until_us) return false;
-        struct pollfd errors = {.fd = child->errors, .events = POLLIN};
-        if (poll(&errors, 1, look_ms) > 0) look_ms = 1;
-        child_read_errors(child);
+        /* When standard error closes the process is nearly always exiting, so the pauses start short again. */
+        if (wait_poll(NULL, &(struct pollfd){child->errors, POLLIN}, 1, backoff_next_us(&pause))) pause.delay_us = 0;
     }
     child_read_errors(child);
     return true;

@@ -1,7 +1,6 @@
 #include "core/os/clock.h"
 
-#include <errno.h>
-#include <sys/random.h>
+#include <sqlite3.h>
 #include <time.h>
 
 static int64_t read_us(clockid_t clock) {
@@ -15,6 +14,6 @@ int64_t clock_steady_us(void) { return read_us(CLOCK_MONOTONIC); }
 
 uint64_t random_u64(void) {
     uint64_t value = 0;
-    while (getrandom(&value, sizeof(value), 0) != sizeof(value)) ASSERT(errno == EINTR);
+    sqlite3_randomness(sizeof(value), &value); /* Unlike getrandom, it cannot fail. */
     return value;
 }
