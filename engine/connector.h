@@ -1,9 +1,10 @@
 /*
- * What sources, tables and sinks implement. A connector is static functions and one exported const table; its
- * instance embeds the base struct first. Calls come from the pipeline's driver thread unless they say otherwise.
+ * What sources, tables and sinks implement. A connector is static functions and one exported const table; its instance
+ * embeds the base struct first. Calls come from the pipeline's driver thread unless they say otherwise. A call that any
+ * thread may make must wait only through core/os/wait.h, or inside a BLOCKING_SECTION.
  *
- * There is no rollback. When a micro-batch fails or is cancelled, the engine closes every connector and the
- * checkpoint, and may open them again: that is the same path as recovery after a crash.
+ * There is no rollback. When a micro-batch fails or is cancelled, the engine closes every connector and the checkpoint,
+ * and may open them again: that is the same path as recovery after a crash.
  */
 #pragma once
 
@@ -20,9 +21,9 @@ struct time_zone;
 
 enum output_mode { MODE_APPEND, MODE_UPDATE, MODE_COMPLETE };
 
-/* What `bind` gets. Binding is all that `weir check` does, so it checks what it can without network or writes. */
 #define DEFAULT_RESCUED_COLUMN "_rescued_data"
 
+/* What `bind` gets. Binding is all that `weir check` does, so it checks what it can without network or writes. */
 struct connector_binding {
     const char *name;
     const struct node *node; /* For positions in errors. */
@@ -31,13 +32,13 @@ struct connector_binding {
     bool real_time;      /* The file's trigger is real_time. */
     struct arena *arena; /* Lives as long as the pipeline, as do `options` and the instance. */
     struct diagnostics *diagnostics;
-    struct str inferred_schema; /* Sources: what `infer` last gave; empty before that. It lives in `arena`. */
+    struct str inferred_schema; /* Sources: what `infer` last gave, in `arena`; empty before that. */
     bool is_table;
-    const struct type *schema; /* Sinks: the columns that it will get. */
-    enum output_mode mode;     /* Sinks. */
-    bool after_aggregate;      /* Sinks: as in `struct op`. */
-    bool schema_is_inferred;   /* Sinks: a source or a table upstream `infers_schema`, so more columns may come. */
-    const struct type *inferred_columns; /* Sinks: a field for each source or table that learns, of its schema. */
+    const struct type *schema;           /* Sinks: the columns that it will get. */
+    enum output_mode mode;               /* Sinks. */
+    bool after_aggregate;                /* Sinks: as in `struct op`. */
+    bool schema_is_inferred;             /* Sinks: a schema upstream is inferred, so more columns may come. */
+    const struct type *inferred_columns; /* Sinks: the schema of each source or table that infers one, as a field. */
 };
 
 /* What `open` gets. It lasts until `close`. */
@@ -49,7 +50,7 @@ struct connector_context {
     struct pool *pool;             /* For work of its own between pieces, such as in `stage`. It may be NULL. */
     bool available_now;            /* A source offers only what was there when it was first asked. */
     bool real_time;                /* Rows are offered as they arrive, and an `eager` sink emits them at once. */
-    const struct cancel *stopping; /* No call may block for more than a second without looking at it. */
+    const struct cancel *stopping; /* No call may block for more than a second after this is set. */
     struct sink_op *sink_op;       /* Sinks: for engine/refusals.h. */
 };
 
@@ -68,13 +69,18 @@ struct offer {
      * NULL. It lasts until the source is next called. A finite run fails with it, and a daemon warns and waits.
      */
     const char *unreadable;
-    /* For a source with `event_time`: all of its partitions, or the one that it is. They last as long as that text. */
+    /*
+     * All of the source's partitions, or one entry for the whole source. Required with `event_time`. They last until
+     * the next `plan`, `extend` or `close`.
+     */
     const struct unread *unread;
     size_t unread_count;
     bool holds_watermark; /* There is input of which `unread` cannot tell. */
 };
 
-/* Input that a user hands to a source: a whole file, or one record with the place that it first came from. */
+/*
+ * Replay input, from `weir replay` or `weir test`: a whole file, or one record with the place that it first came from.
+ */
 struct replay_item {
     const char *file, *topic; /* At least one. */
     int32_t partition;
@@ -86,20 +92,19 @@ enum claim { CLAIM_PIECE, CLAIM_AGAIN, CLAIM_END, CLAIM_FAILED };
 
 struct source {
     const struct source_type *type;
-    const struct type *schema; /* NULL while the source has yet to `infer` it. */
+    const struct type *schema; /* NULL until the source has inferred it. */
     const char *identity;      /* What it reads, without secrets: "folder /data/in". Another under one id is refused. */
-    int wake_fd;               /* Set by `open`: readable when `plan` may have news, which `plan` consumes; or -1. */
+    int wake_fd;               /* Set by `open`: readable when there may be more input; or -1. `plan` drains it. */
     bool infers_schema;        /* Its schema comes from its data or a registry, or may grow, so `infer` is called. */
-    bool keeps_schema;         /* It `infers_schema` only how its values are written: its columns never change. */
-    /* `schema` is a stand-in. Its first range is read as a sample, of which rows and rejects are dropped. */
+    bool keeps_schema;         /* It infers only how its values are written: its columns never change. */
+    /* `schema` is provisional. The first range is read as a sample, whose rows and rejects are dropped. */
     bool samples;
-    bool adds_metadata; /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
-    bool
-        has_declared_schema; /* What it learns is stated, not inferred, and it reports by itself when it has to wait. */
-    bool has_left_input;     /* `available_now`: it has put off some input, which it could not read, to the next run. */
-    bool may_read_again;     /* Set before `open`: its `find_damage` is asked, and no row leaves a batch that fails. */
-    bool has_partitions;     /* Its rows come from topics. */
-    const char *local_path;  /* What it reads, if that is on a disk of this machine. */
+    bool adds_metadata;       /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
+    bool has_declared_schema; /* Its schema is read from a table or a registry, not inferred from rows. */
+    bool has_left_input;    /* `available_now`: it has put off some input, which it could not read, to the next run. */
+    bool may_read_again;    /* Set before `open`: a failed batch writes nothing, and calls `find_damage`. */
+    bool has_partitions;    /* Its rows come from topics. */
+    const char *local_path; /* What it reads, if that is on a disk of this machine. */
     /* Set by the plan if a stateful step judges its rows by a watermark. Its offers then say what is `unread`. */
     struct event_time *event_time;
     const bool *is_key; /* Set for a table before `plan`: for each column, whether a join matches rows by it. */
@@ -145,13 +150,14 @@ struct source_type {
     /* Decodes a claimed stretch, in parallel with others, into piece_emit and piece_reject_record. */
     bool (*read)(struct source *source, struct piece *piece, void *work);
     /*
-     * For a source that `infers_schema`. It appends to `learned`, in a form of its own, all that `bind` needs to know
-     * its schema, or nothing when it has no news. The engine then abandons the batch, keeps that in the checkpoint,
-     * binds the whole pipeline again and goes on. It is called after the range was read, and, while `schema` is NULL,
-     * in place of `plan`: `open` then gets no `needed`, and `offer` says how to wait. `read` may leave out records that
-     * bring news, so whoever reads a range must ask.
+     * For a source that `infers_schema`: reports a schema change. It appends to `schema`, in an encoding of its own,
+     * all that `bind` needs to know the new schema, or nothing if there is no change. After a change the engine
+     * abandons the batch, binds the whole pipeline again with those bytes, and reads the range again.
+     *
+     * It is called after each range has been read, since `read` skips the records that cause a change. While the source
+     * has no schema it is also called in place of `plan`: `open` then gets no `needed`, and `offer` says how to wait.
      */
-    bool (*infer)(struct source *source, struct buffer *learned, struct offer *offer, struct error *err);
+    bool (*infer)(struct source *source, struct buffer *schema, struct offer *offer, struct error *err);
     /*
      * Optional, for a table whose rows have all been read: false refuses this version. When it is not `good`, `err`
      * already says why, and the table only takes note.

@@ -1,6 +1,7 @@
 #include "engine/definition.h"
 
 #include "config/secret_marks.h"
+#include "core/text/hex.h"
 #include "state/scrub.h"
 
 #include <openssl/evp.h>
@@ -34,8 +35,9 @@ static const char *conceal(const char *text, struct checkpoint *checkpoint, stru
     }
     for (struct str marked; (marked = marks_find(text)).data; text = marked.data + marked.length) {
         buffer_printf(&out, "%.*s" CONCEALED, (int)(marked.data - text), text);
-        for (size_t i = 0; marked.data == first.data && i < sizeof fingerprint; i++)
-            buffer_printf(&out, "%02x", fingerprint[i]);
+        if (marked.data == first.data)
+            buffer_append_text(
+                &out, hex_text(arena, (struct str){(const char *)fingerprint, sizeof fingerprint}, HEX_LOWER).data);
         buffer_append_text(&out, SECRET_END);
     }
     buffer_append_text(&out, text);

@@ -41,7 +41,7 @@ struct partition_time *event_time_add(struct event_time *time, const char *topic
     return time->partitions[at] = added;
 }
 
-/* Not by the latest time ever, or one row from far ahead would keep its partition waiting. */
+/* This goes by the last batch. By the latest time ever, one row from far ahead would keep its partition waiting. */
 int64_t event_time_reached(const struct event_time *time, const struct partition_time *partition) {
     int64_t own_us = partition->unread.topic ? partition->past.recent_us : partition->unread.earliest_us;
     if (partition->past.released_us == UNKNOWN_TIME) return own_us;

@@ -55,5 +55,5 @@ struct partition_time *event_time_add(struct event_time *time, const char *topic
                                       struct arena *arena);
 /* About where its unread rows begin, to choose what is read first; or UNKNOWN_TIME. */
 int64_t event_time_reached(const struct event_time *time, const struct partition_time *partition);
-/* Takes in the latest time, which may be UNKNOWN_TIME, of the batch that has `read` some of it. */
+/* After a batch has `read` some of the partition: records its latest event time, which may be UNKNOWN_TIME. */
 void partition_time_advance(struct partition_time *partition, int64_t time_us);

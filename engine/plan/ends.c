@@ -67,7 +67,7 @@ static struct op *new_scan(struct planner *planner, const struct named *named, s
     scan->source = source;
     if (id) scan->op.id = id;
     scan->op.is_table = named->kind == NAMED_TABLE;
-    /* One that declares its schema may learn too, if only to stop at a new column. */
+    /* A source with a `schema` may infer too, if only to stop at a new column. */
     const struct node *declared = node_get(named->node, "schema");
     scan->op.has_inferred_schema =
         source->infers_schema && !source->keeps_schema && (!declared || declared->kind == NODE_NULL);
@@ -106,10 +106,10 @@ struct op *bind_source(struct planner *planner, const struct named *named) {
     struct op *op = NULL;
     if (options_read(named->node, what, sets, COUNT_OF(sets), planner->arena, planner->diagnostics)) {
         struct connector_binding binding = connector_binding(planner, name, named->node, options);
-        struct str learned =
+        struct str inferred =
             buffer_str(&pipeline_inferred_schema(planner->pipeline, common.id ? common.id : name)->bytes);
         binding.inferred_schema =
-            (struct str){arena_strndup(planner->arena, learned.data, learned.length), learned.length};
+            (struct str){arena_strndup(planner->arena, inferred.data, inferred.length), inferred.length};
         binding.is_table = is_table;
         struct stand_ins *stand_ins = planner->connectors->stand_ins;
         struct source *source = stand_ins && stand_ins->bind_source ? stand_ins->bind_source(stand_ins, *type, &binding)

@@ -20,7 +20,7 @@ struct lineages {
 struct demand {
     const struct expr *expr; /* A column, or a field of one. */
     enum value_use use;
-    bool of_rescued, of_placeholder; /* Which stand-ins it must not be. */
+    bool of_rescued, of_placeholder; /* Which kinds of substitute for the real value are refused. */
 };
 
 struct guarded_op {

@@ -1,4 +1,4 @@
-/* What sources have learned of their schemas: keeping that in the checkpoint, and binding a file with it. */
+/* Keeps inferred schemas in the checkpoint, and binds a pipeline file with them. */
 #include "core/os/fs.h"
 #include "engine/plan/parts.h"
 
@@ -55,7 +55,10 @@ static bool try_binding(struct pipeline *pipeline) {
     return bound;
 }
 
-/* A file that fits only the columns that a source would be told now was edited for them, and so accepts them. */
+/*
+ * If the file binds only without a source's stored copy of its declared schema, it was edited for that schema's new
+ * version. The stored copy is then dropped.
+ */
 static void drop_outdated_inferred_schemas(struct pipeline *pipeline) {
     AUTO_ARENA struct arena *arena = arena_new();
     const char **declared = NULL;

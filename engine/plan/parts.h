@@ -38,7 +38,7 @@ static inline bool checkpoint_claim(struct checkpoint *checkpoint, const struct 
 /* Deletes all that the checkpoint holds for a part. */
 bool part_forget(struct checkpoint *checkpoint, struct arena *arena, struct part part, struct error *err);
 
-/* A sink's marks. Either has a batch id of -1 when there is none. */
+/* A sink's last published batch and its pending one. Either has a batch id of -1 when there is none. */
 bool sink_markers_load(struct kv records, struct commit_marker *published, struct commit_marker *pending,
                        struct buffer *receipt, struct error *err);
 bool sink_markers_save(struct kv records, struct commit_marker published, struct commit_marker pending,

@@ -127,20 +127,20 @@ struct pipeline {
     struct stop_request stop;
 };
 
-/* pipeline.c: makes the plan from the settings and the lessons. */
+/* pipeline.c: makes the plan from the settings and the inferred schemas. */
 void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);
 /* stop.c, for the driver. Leaving a batch carries out a pipeline_wind_down that was waiting for it. */
 void pipeline_set_mid_batch(struct pipeline *pipeline, bool mid_batch);
 
-/* lessons.c: the first pipeline_bind. A checkpoint that cannot be read is reported when the pipeline runs. */
+/* inferred_schemas.c: the first pipeline_bind. A checkpoint that cannot be read is reported when the pipeline runs. */
 void pipeline_bind_with_inferred_schemas(struct pipeline *pipeline, bool infers, struct diagnostics *diagnostics);
-/* engine/run/inference.c: whether a local source without a schema has learned one, for the next pipeline_bind. */
+/* engine/run/inference.c: samples the local sources that have no schema. True if one has a schema now. */
 bool pipeline_infer_local(struct pipeline *pipeline);
-/* An empty one when the source has learned nothing. It moves when another is added. */
+/* Its `bytes` are empty until the source has inferred a schema. The next call may move it. */
 struct inferred_schema *pipeline_inferred_schema(struct pipeline *pipeline, const char *source_id);
 /* The first that no batch has committed yet, or NULL. */
 const struct inferred_schema *pipeline_fresh_inferred_schema(const struct pipeline *pipeline);
-/* Takes the lessons that the checkpoint holds, and says whether any differs from what the plan was made with. */
+/* Loads the checkpoint's inferred schemas, and says whether any differs from what the plan was made with. */
 bool pipeline_load_inferred_schemas(struct pipeline *pipeline, struct checkpoint *checkpoint, bool *changed,
                                     struct error *err);
 bool pipeline_store_inferred_schemas(struct pipeline *pipeline, struct checkpoint *checkpoint, struct error *err);
@@ -183,7 +183,9 @@ void plan_watermarks(struct pipeline *pipeline, struct diagnostics *diagnostics)
 void plan_event_times(struct pipeline *pipeline, struct diagnostics *diagnostics);
 /* guards.c: follows each source's columns through the plan, for the calls below. */
 struct guard_plan *guard_plan_new(const struct pipeline *pipeline);
-/* Gives the edges into `op` their guards, and marks what those need. Each operator is pruned first; readers go first.
+/*
+ * Puts guards on the edges into `op`, and marks the columns that they need. Call it after pruning `op`, from the sinks
+ * upward.
  */
 void guard_plan_inputs(struct guard_plan *plan, struct op *op);
 

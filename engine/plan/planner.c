@@ -250,7 +250,7 @@ void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
             diagnose_warning(diagnostics, named->key->pos, "%s '%s' leads to no sink, so it is not run",
                              kind_names[named->kind], named->key->scalar.text);
     }
-    /* The rest is only checked, so nothing waits for a source among it to learn its schema. */
+    /* What leads to no sink is only checked, so nothing waits for its sources to infer a schema. */
     bool unbound = pipeline->plan->unbound;
     size_t inferring_count = pipeline->plan->inferring_count;
     for (size_t i = 0; i < planner.name_count; i++)

@@ -1,7 +1,13 @@
-/* A pipeline's part in a chain of them: it tells whether it is behind, and asks the same of those that it reads. */
+/*
+ * In a chain of pipelines, one writes what the next reads. Each publishes whether it is behind its own input, and asks
+ * the same of those upstream, whose backlog then holds its watermark (holds.c).
+ *
+ * A pipeline that never catches up counts rounds. A round ends when it has read as much as was waiting when the round
+ * began, and still has nearly as much left.
+ */
 #include "engine/run/run.h"
 
-/* What a writer has published last takes a moment to show in a listing or on a broker. */
+/* An upstream pipeline counts as behind for this much longer, since its last batch takes a moment to become visible. */
 #define SHOWS_WITHIN_US (2 * US_PER_SECOND)
 
 static void ask_writers(struct chain *chain, struct scan *scan) {
@@ -30,7 +36,7 @@ void chain_note_offers(struct run *run) {
     if (is_behind || (run->catches_up && !has_data)) chain->tell(chain, is_behind);
 }
 
-/* Whether it has now read as much as was waiting at some time, and is not much nearer to the end for it. */
+/* Whether this batch ends a round, with at least three quarters as much lag as the round began with. */
 static bool ends_round(struct scan *scan) {
     const struct offer *offer = &scan->run->offer;
     if (!offer->has_data) return false;

@@ -1,4 +1,4 @@
-/* The loop of a pipeline's own thread: when to ask the sources, when to run a batch, and when to sleep or end. */
+/* The loop of a pipeline's driver thread: when to plan a batch, when to run it, and when to sleep or end. */
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "engine/run/run.h"
@@ -6,7 +6,7 @@
 #define REST_AFTER_US (2 * US_PER_SECOND)
 /* For a source or table that is waiting for something and has not said how long. */
 #define DEFAULT_RETRY_US (100 * US_PER_MS)
-/* Nothing wakes a pipeline when one that it reads from has caught up. */
+/* How often to ask whether upstream pipelines have caught up, since nothing signals that. */
 #define WRITERS_LOOK_US (500 * US_PER_MS)
 
 struct driver {
@@ -37,7 +37,10 @@ static int64_t time_to_trigger_us(const struct driver *driver, bool woken) {
                : 0;
 }
 
-/* Gives memory back once nothing has happened for a while. Until then it shortens the timeout. */
+/*
+ * Gives memory back after REST_AFTER_US without a batch. Until then it shortens `*timeout_us`, to be called again in
+ * time.
+ */
 static bool rest_if_idle(struct driver *driver, int64_t *timeout_us, struct error *err) {
     if (driver->rested) return true;
     int64_t left_us = driver->ended_us + REST_AFTER_US - clock_steady_us();
@@ -74,7 +77,7 @@ static bool wait_for_input(struct driver *driver, struct error *err) {
     return true;
 }
 
-/* Sets `*ran` unless a table is not ready, after which everything is planned afresh. */
+/* `*ran` is false when a table is not ready. The caller then plans again. */
 static bool try_batch(struct driver *driver, bool final, bool *ran, struct error *err) {
     struct run *run = &driver->run;
     if (!tables_offer(run, ran, err)) return false;
@@ -93,7 +96,10 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
     return true;
 }
 
-/* The windows that a real_time batch has completed should not wait for the next one to close. */
+/*
+ * After a real_time batch, runs one without data at once if the watermark has closed windows. Otherwise they would wait
+ * a whole checkpoint_interval.
+ */
 static bool emit_completed(struct driver *driver, struct error *err) {
     struct run *run = &driver->run;
     if (!real_time_applies(run) || driver->behind || real_time_awaits_updates(run->pipeline) ||
@@ -141,7 +147,10 @@ static bool drive(struct driver *driver, struct error *err) {
         if (!batch_plan(run, &offers, err)) return false;
         if (run->sealed && (offers.has_data || !run->options.available_now)) return refuse_sealed(run->pipeline, err);
 
-        /* Input that is about to settle goes before a batch without data, as if it had been ready in time. */
+        /*
+         * A finite run waits for input that is not ready yet before it runs a batch without data, which would move the
+         * watermark past that input.
+         */
         bool more_to_come = run->options.available_now && offers.waiting;
         woken = !offers.has_data && !refusals_wait(run) && (more_to_come || !watermarks_want_batch(run, false));
         if (!woken) {
@@ -158,12 +167,13 @@ static bool drive(struct driver *driver, struct error *err) {
     return true;
 }
 
-/* Those that a run of the pipeline, as it is bound now, reads. */
+/* The sources that a run reads. With an unbound plan, those are the ones that infer their schema. */
 static struct scan *const *scans_of(const struct plan *plan, size_t *count) {
     *count = plan->unbound ? plan->inferring_count : plan->source_count;
     return plan->unbound ? plan->inferring : plan->sources;
 }
 
+/* Whether a source finds damaged input that may explain `err`. It then rejects that input in the next run. */
 static bool blames_damage(const struct plan *plan, const struct error *err) {
     if (err->kind == ERR_CANCELLED || err->kind == ERR_TRANSIENT) return false;
     size_t count;
@@ -195,7 +205,7 @@ static bool run_once(struct pipeline *pipeline, const struct run_options *option
     return (ended && joined) || (err->kind == ERR_CANCELLED && cancel_is_set(&pipeline->stop.token));
 }
 
-/* The checkpoint has refused what looks like an edit, though the file may be as it was. */
+/* The checkpoint has refused the plan as an edit, but a schema change may be the cause. Says so, and returns false. */
 static bool blame_new_schema(struct pipeline *pipeline, struct error *err) {
     const struct scan *declared = fresh_declared_scan(pipeline);
     if (declared) return error_prefix(err, "with the columns that '%s' has now", declared->name);

@@ -8,7 +8,7 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
-/* The id is copied, since a stored part's lasts only for the run. */
+/* The id is copied, because a stored part lasts only for the run. */
 static struct remedy remedy_for(const struct pipeline *pipeline, struct part part, const char *purpose) {
     const char *id = arena_strdup(pipeline->file_arena, part.id);
     return (struct remedy){.source = strcmp(part.kind, "source") == 0 ? id : NULL,
@@ -23,7 +23,7 @@ bool edits_refuse(const struct pipeline *pipeline, struct part part, struct erro
                                                              : "If the sink needs only rows from now on";
     struct remedy remedy = remedy_for(pipeline, part, purpose);
     remedy.starts_over = true;
-    /* With a new schema, the file may be as it was. */
+    /* After a schema change there may be no edit to undo. */
     if (!pipeline_fresh_inferred_schema(pipeline)) error_at(err, err->pos, "%.900s. Undo the edit", err->message);
     return error_remedy(err, remedy);
 }
@@ -91,7 +91,10 @@ static bool is_stored(const struct part *stored, size_t count, struct part part)
     return false;
 }
 
-/* A new aggregate or join of streams would give the groups and matches that began before it as if they were whole. */
+/*
+ * Refuses a new aggregate or stream-stream join whose sources have been read already: it would emit partial groups and
+ * matches as if they were complete.
+ */
 static bool check_new_step(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
                            const struct op *step, const struct part *stored, size_t count, struct error *err) {
     if (!step->type->aggregate && step->input_count < 2) return true;
@@ -145,7 +148,7 @@ static bool has_same_ends(const struct plan *plan, struct checkpoint *other, str
     return true;
 }
 
-/* It is claimed while the file that last ran it exists and is not this one. */
+/* A checkpoint is unclaimed if the file that last ran it is gone, or is this very file. */
 static bool is_unclaimed(const struct pipeline *pipeline, struct checkpoint *other, struct arena *arena) {
     struct buffer file = {.arena = arena};
     struct error ignored;

@@ -1,7 +1,10 @@
 /*
- * A flow takes all rows that start at one operator through the graph, as pieces that run in parallel. Turns admit
- * pieces by number, and a piece waits only for lower numbers. One that is early may be parked, so that its thread can
- * go on. A thread that leaves a piece takes up the lowest parked one whose turn has come, so there is no deadlock.
+ * A flow takes all the rows that start at one operator through the graph. It cuts them into numbered pieces, which the
+ * pool's threads claim one at a time and run in parallel.
+ *
+ * An operator that needs its rows in order has turns, which admit pieces by number. A piece that arrives early is
+ * parked, and its thread claims another. Whenever a thread finishes or parks a piece, it resumes the lowest parked
+ * piece whose turn has come. A piece only ever waits for lower numbers, so there is no deadlock.
  */
 #include "core/base/memory.h"
 #include "engine/guard.h"
@@ -26,7 +29,7 @@ struct flow {
     uint32_t next_number;
     uint32_t paused_at; /* The number at which the last pause ended. */
     bool ended;
-    _Atomic uint32_t failed_number; /* The lowest; its error is the flow's, whatever the number of threads. */
+    _Atomic uint32_t failed_number; /* The lowest piece that failed, whose error is the flow's. */
     struct error *err;
 
     pthread_mutex_t parking_lock; /* Not the claim lock, under which a source may wait for input. */
@@ -53,6 +56,7 @@ bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket) {
 bool op_emit(struct op *op, struct piece *piece, const struct batch *batch) {
     struct task *task = task_of(piece);
     const struct op *caller = task->current;
+    if (op->input_count) op->run->rows += batch->selection.count; /* A scan counts its rejected records too. */
     for (size_t i = 0; i < op->output_count && batch->selection.count && !task->failed; i++) {
         struct op_edge edge = op->outputs[i];
         enum gate gate = batch->origin ? edge.gate : GATE_OPEN;
@@ -246,7 +250,10 @@ static bool run_piece(void *context) {
     return flow->failed_number == NO_FAILURE;
 }
 
-/* Runs pieces until the claims end, pausing to end the last batch, and to spill whenever memory is short. */
+/*
+ * Runs pieces until the input ends. All threads pause when the commit thread has ended or memory is short, so that the
+ * driver can join the one or spill.
+ */
 static bool run_pieces(struct flow *flow) {
     for (flow->ended = false;;) {
         pool_run(flow->pool, run_piece, flow);
@@ -264,7 +271,7 @@ static bool run_pieces(struct flow *flow) {
     }
 }
 
-/* The caller frees `reached`. */
+/* Starts a flow. The caller frees its `reached`. */
 static struct flow flow_from(struct run *run, struct op *origin, struct error *err) {
     const struct plan *plan = run->plan;
     bool *reached = mem_zalloc(MAX(plan->op_count, 1) * sizeof(*reached));

@@ -1,24 +1,33 @@
 /*
- * The watermark never passes input that a source can see and has not read. Each offer says what is left after it, and
- * that limits the watermark of the batch that reads the offer. A row that is read by the same batch is never late by
- * it.
+ * Watermark holds: the watermark never passes input that a source can see but has not read. Without them, a backlog
+ * that is read in several batches would have rows judged late that a single batch accepts.
+ *
+ * Each offer lists what remains unread after it. For a Kafka partition with unread offsets, the watermark stays behind
+ * the latest event time read from that partition. For files or a table it stays behind the earliest time that may be in
+ * the unread part, and does not move at all if that is unknown.
  */
 #include "engine/run/run.h"
 
 #include <inttypes.h>
 
-/* A source that is ahead is read anyway after this many batches in which the one behind has not advanced. */
+/*
+ * A source that is ahead of another is deferred. It is read anyway after this many batches in which the other has not
+ * advanced.
+ */
 #define LONGEST_DEFERRAL_BATCHES 32
 #define EXPLAIN_AFTER_BATCHES 5
 #define EXPLAIN_AFTER_US (5 * US_PER_SECOND)
-/* A few records with one time, or a transaction's marker, say nothing of a partition. */
+/*
+ * A partition counts as stuck only after this many offsets without a later time. A few may be ties or transaction
+ * markers.
+ */
 #define FEWEST_OFFSETS_TO_BE_STUCK 1000
 
 #define FOR_EACH_PARTITION(each, hold)                                                                                 \
     for (size_t index_ = 0; index_ < (hold)->time.partition_count; index_++)                                           \
         for (struct partition_time *each = (hold)->time.partitions[index_]; each && each->is_listed; each = NULL)
 
-/* In the source's marks: for each partition this, and its topic with a NUL. It is part of the checkpoint's format. */
+/* Stored for each partition, followed by its topic and a NUL. This layout is part of the checkpoint's format. */
 struct stored_partition {
     int64_t partition;
     struct partition_history past;
@@ -56,7 +65,10 @@ bool holds_load(struct run *run, struct error *err) {
     return true;
 }
 
-/* So that a restart changes no result. A source that keeps up, with perhaps thousands of partitions, is spared it. */
+/*
+ * Saves the partitions' history, so that a restart in a backlog changes no result. A source that keeps up does not need
+ * that, and may have thousands of partitions, so it is skipped.
+ */
 static bool save_partitions(struct hold *hold, struct error *err) {
     bool was_behind = hold->was_behind;
     hold->was_behind = false;
@@ -99,11 +111,14 @@ static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
     }
 }
 
-/* Another pipeline gives out its backlog in an order that is not known here. */
+/*
+ * An upstream pipeline that is behind may write its backlog in any order of event time, so it holds the watermark too.
+ * If it never catches up, each of its rounds (chain.c) releases the watermark that had been reached one round earlier.
+ */
 static void note_writers(struct run *run, struct hold *hold) {
     const struct writers_lag *lag = &hold->scan->run->writers;
     struct writers_wait *wait = &hold->writers;
-    /* A source that tells of nothing unread is to give Spark's results. */
+    /* A source that lists nothing as unread has no holds, and gives Spark's results. */
     if (!lag->is_behind || !hold->time.partition_count) {
         *wait = (struct writers_wait){0};
         return;
@@ -138,9 +153,10 @@ void holds_note_read(struct run *run) {
 }
 
 /*
- * Rows without a time, or a folder, give no bound that advances. A batch without a limit would have read all that was
- * there at once, and the watermark from before it would then have judged what came next. So it does here, and a source
- * that never catches up still closes windows.
+ * Keeps a hold from lasting for ever. A partition is stuck when reading it does not raise its bound, as with rows
+ * without a time, or files. This notes how much was unread then, and the watermark at that moment. Once that much has
+ * been read, the noted watermark is released. That is what one unlimited batch would have given, and it lets a source
+ * that never catches up close windows.
  */
 static void release_if_stuck(struct partition_time *partition, bool has_advanced, int64_t watermark_us) {
     struct partition_history *past = &partition->past;
@@ -219,7 +235,7 @@ const struct partition_time *holds_slowest_partition(const struct watermark_tap 
     return slowest;
 }
 
-/* Where the unread rows of a source begin that has more than one batch to give; otherwise INT64_MAX. */
+/* The event time at which a source's backlog begins; INT64_MAX if its offer takes all of its input. */
 static int64_t backlog_start_us(const struct hold *hold) {
     int64_t start_us = INT64_MAX;
     if (!hold->scan->run->offer.has_data || !hold->scan->run->offer.lag) return start_us;

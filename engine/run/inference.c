@@ -1,7 +1,7 @@
 /* For `weir check`: infers the schemas of local sources as a first run would, with a checkpoint in memory. */
 #include "engine/run/run.h"
 
-/* A file that was only just written settles within this. One that is still being written is left to the run. */
+/* A file that has just been written is ready within this time. One that is still growing is not sampled. */
 #define READY_PATIENCE_US (2 * US_PER_SECOND)
 
 static void ignore_message(struct reporter *reporter, enum report_level level, const char *message) {

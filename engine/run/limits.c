@@ -9,7 +9,7 @@
 #define SHARE_APPLIES_FROM 1000
 /* A file in another format may have a line or two that parse by chance. */
 #define WHOLLY_BAD_SHARE 0.99
-/* In the pipeline's space while the last file that was read was a wholly bad one, and was let through. */
+/* Set in the checkpoint while the last file that was read was wholly bad, and went to rejects. */
 #define BAD_FILE_KEY "after bad file"
 
 static bool exceeds(const struct row_limit *limit, int64_t some, int64_t all) {
@@ -38,7 +38,7 @@ void limits_forget_files(struct run *run) {
     run->batch.files = (struct file_counts){0};
 }
 
-/* The files of a batch: those of which no record is of use, with their counts, and the others. */
+/* A batch's files, as wholly bad ones and others. */
 struct file_tally {
     int64_t bad_files, good_files;
     struct file_count in_bad_files;
@@ -66,8 +66,9 @@ static bool more_input_waits(const struct plan *plan) {
 }
 
 /*
- * A stray file is told from a wrong schema by the files around it. Each bad one needs a good one in its batch, but for
- * one that follows a good file, or has others waiting behind it.
+ * Tells an odd bad file, which goes to rejects, from a wrong schema, which stops the pipeline. A batch needs a good
+ * file for each wholly bad one. One more bad file is allowed if the previous file was not bad too, and a good file has
+ * been read or more input waits.
  */
 static bool bad_files_are_isolated(struct run *run, struct file_tally tally, int64_t after_bad_file) {
     bool has_credit = !after_bad_file && (run->rejects.has_read_good_file || more_input_waits(run->plan));
@@ -92,7 +93,7 @@ static bool judge_input(struct run *run, int64_t bad, int64_t rows_read, struct 
         run->rejects.has_read_good_file |= tally.good_files > 0;
         return kv_put_i64(kv, BAD_FILE_KEY, tally.bad_files > tally.good_files, err);
     }
-    /* The next file will tell, so a daemon tries again. */
+    /* The next file will show whether the schema is wrong, so a daemon tries again. */
     bool undecided = only_bad_files && tally.bad_files == tally.good_files + 1 && !more_input_waits(run->plan);
     return error_set(err, undecided && !run->options.available_now ? ERR_TRANSIENT : ERR_DATA,
                      "%" PRId64 " of the %" PRId64 " rows of batch %" PRId64 " are malformed or failed, which is more "

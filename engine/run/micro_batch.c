@@ -203,7 +203,7 @@ static bool publish(struct run *run, struct error *err) {
     }
 }
 
-/* 6. Release: sources learn that their input is done with, and the batch is reported. */
+/* 6. Release: sources may discard or acknowledge their input, and the batch is reported. */
 
 bool publish_and_release(struct run *run, struct error *err) {
     if (!publish(run, err)) return false;

@@ -123,7 +123,9 @@ struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
                         .claim_lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-/* Steps go first: they can still refuse an edit, and nothing is durable until a connector has been opened. */
+/*
+ * Steps are opened before connectors, because a step can still refuse an edit, and a connector may make writes durable.
+ */
 bool run_open(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     if (!real_time_open(run, err) || !open_checkpoint(run, err)) return false;

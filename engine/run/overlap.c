@@ -8,7 +8,7 @@
 static bool may_read(const struct source *table, const struct sink *sink) {
     const char *read = table->local_path, *written = sink->local_path;
     if (read && written) return strncmp(read, written, MIN(strlen(read), strlen(written))) == 0;
-    return strcmp(table->type->name, sink->type->name) == 0;
+    return !read && !written && strcmp(table->type->name, sink->type->name) == 0;
 }
 
 static bool sink_overlaps(const struct plan *plan, const struct sink *sink) {

@@ -4,7 +4,7 @@
  */
 #include "engine/run/run.h"
 
-/* Aggregates emit when a batch closes, so updates that somebody is waiting for close one this often. */
+/* Aggregates emit only when a batch closes, so if an eager sink takes their updates, batches close this often. */
 #define UPDATE_GAP_US (100 * US_PER_MS)
 /* Half of what the daemon allows for a stop. */
 #define STOP_GRACE_US (2500 * US_PER_MS)
@@ -56,7 +56,10 @@ static bool any_offered(const struct plan *plan) {
     return false;
 }
 
-/* A backlog is read in ordinary batches, and a sink that cannot keep up is waited for after the commit. */
+/*
+ * Whether to close the batch now: a backlog is read in ordinary batches, and a slow sink is waited for after the
+ * commit.
+ */
 static bool is_behind(const struct plan *plan) {
     for (size_t i = 0; i < plan->sink_op_count; i++)
         if (plan->sink_ops[i]->sink->backed_up) return true;

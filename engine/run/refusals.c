@@ -38,8 +38,7 @@ static bool is_counted(const struct sink_op *sink_op, bool is_drift) {
 void refusals_reject_drifted(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {
     struct sink_op *sink_op = (struct sink_op *)task_of(piece)->current;
     piece_reject_row(piece, batch, row, REJECT_SINK, message);
-    if (!is_counted(sink_op, true))
-        sink_op->run->refused_early--; /* All that `encode` rejects is added when it returns. */
+    if (!is_counted(sink_op, true)) sink_op->run->refused_early--; /* sink_op_push counts all that `encode` rejects. */
 }
 
 void refusals_reject_guarded(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {
@@ -80,7 +79,7 @@ bool refusals_add_row(const struct connector_context *context, const struct batc
     struct buffer json = {.arena = arena};
     json_writer_append_row(json_writer_new(arena, rows->schema, (struct json_style){0}), &json, rows->columns, row);
     refusal.row_json = buffer_str(&json);
-    /* A long message was cut, perhaps inside a character. */
+    /* A long message may have been cut inside a character. */
     refusal.message = arena_strndup(arena, refusal.message, utf8_valid_length(str_of(refusal.message)));
     return refusals_add(context, &refusal, err);
 }

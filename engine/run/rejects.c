@@ -122,7 +122,10 @@ static void take_record(struct arena *arena, struct rejected_row *row, const str
     row->format = "base64";
 }
 
-/* A late row looks like any other, so it is quoted too. */
+/*
+ * Keeps the batch's first reject for the log. A late row is quoted too, since its place alone does not show why it is
+ * late.
+ */
 static void note_first(struct task *task, const struct rejected_row *row) {
     struct run *run = task->run;
     struct arena *arena = task->reject_arena;
@@ -150,7 +153,10 @@ static bool is_dropped(const struct task *task, enum reject_reason reason) {
     return reason == REJECT_LATE && task->run->pipeline->settings.late_rows == LATE_ROWS_DROP;
 }
 
-/* Counts a reject, and returns whether it is also to be added. Of dropped rows, the first is, for messages. */
+/*
+ * Counts a reject, and returns whether to call add_reject. Under `late_rows: drop` that is so only for the first late
+ * row, which messages quote.
+ */
 static bool count_reject(struct task *task, enum reject_reason reason) {
     task->reject_counts[reason]++;
     if (reason == REJECT_LATE) task->run->plan->ops[task->current->index]->run->rows_late++;
@@ -177,7 +183,7 @@ static void add_reject(struct task *task, struct rejected_row row) {
     if (row.place.file) row.place.file = arena_strdup(arena, row.place.file);
     if (row.place.topic) row.place.topic = arena_strdup(arena, row.place.topic);
 
-    /* While the plan is unbound, this is only a sample. */
+    /* With an unbound plan the rows are only a sample for schema inference. */
     if (is_error(row.reason) && task->run->pipeline->settings.on_error == ON_ERROR_FAIL && !task->run->plan->unbound) {
         task->failed = !error_set(&task->err, ERR_DATA,
                                   "%s. Nothing of this batch was written; correct the input, or set `on_error: reject` "
@@ -217,7 +223,7 @@ void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t r
         take_record(task->reject_arena, &rejected, batch->origin, slot);
     } else {
         rejected.record = row_as_json(task->reject_arena, batch, row, task->run->rejects.secrets);
-        /* A sink may have put the row into its destination's columns, which have no marks. */
+        /* A sink may have converted the row to its destination's columns, which do not say which hold secrets. */
         if (task->current->type == &sink_op_type)
             rejected.record = json_hide_secrets(task->reject_arena, rejected.record, task->current->schema);
         rejected.format = "row";

@@ -24,7 +24,7 @@ static bool reset_sink(struct resetting *reset, struct part part, struct error *
     if (pending.batch_id >= 0)
         buffer_printf(reset->account, "sink '%s': what it has not yet published of batch %" PRId64 " is discarded\n",
                       part.id, pending.batch_id);
-    /* This tells the sink to accept whatever mark it finds in its own system. */
+    /* From now until it publishes, marker_judge accepts any commit marker of this sink. */
     return part_forget(reset->checkpoint, reset->arena, part, err) &&
            kv_put_i64(part_space(reset->checkpoint, part), SINK_RESET_KEY, 1, err);
 }

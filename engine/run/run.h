@@ -1,4 +1,7 @@
-/* One run of a pipeline, from opening its checkpoint to closing it. Each group below names its file. */
+/*
+ * The run state of a pipeline, from opening its checkpoint to closing it, and the calls between the files of this
+ * folder.
+ */
 #pragma once
 
 #include "core/base/name_index.h"
@@ -38,7 +41,7 @@ struct sink_tally {
     int64_t rows, rejected;
 };
 
-/* The same for a sink. */
+/* What changes in a sink while its pipeline runs. */
 struct sink_run {
     struct connector_context context;
     bool opened;
@@ -216,7 +219,7 @@ bool rebind(struct pipeline *pipeline, struct error *err);
 /* A source whose declared schema has changed since the last commit, or NULL. */
 const struct scan *fresh_declared_scan(struct pipeline *pipeline);
 
-/* progress.c: what the reporter is told besides messages. */
+/* progress.c: what the reporter gets besides messages. */
 void progress_opened(struct run *run);
 void progress_phase(struct run *run, enum run_phase phase);
 /* After each claim, under the claim lock. */
@@ -227,7 +230,7 @@ struct progress progress_of_batch(struct run *run, const struct batch_record *re
 /* real_time.c. real_time_close is called even when real_time_open was not. */
 bool real_time_open(struct run *run, struct error *err);
 void real_time_close(struct run *run);
-/* True once work in progress has to be given up: at a stop, or under real_time a little after it. */
+/* The token for work in progress. It is set at a stop, or under real_time when the grace period has ended. */
 const struct cancel *run_cancelled(const struct run *run);
 /* Whether batches stay open. */
 bool real_time_applies(const struct run *run);
@@ -257,7 +260,10 @@ void share_memory(const struct pipeline *pipeline);
 bool tables_offer(struct run *run, bool *ready, struct error *err);
 bool tables_load(struct run *run, struct error *err);
 bool tables_save(struct run *run, struct error *err);
-/* After `err` from a scan without a schema: if it is a daemon's table, makes that its offer's `unreadable`. */
+/*
+ * After a table without a schema has failed with `err`: true if a daemon is to wait for it, with that as its
+ * `unreadable`.
+ */
 bool table_await(struct run *run, struct scan *scan, struct arena *arena, struct error *err);
 
 /* sink_op.c: the calls of a sink, with the checkpoint's record of what is pending and what is published. */
@@ -289,7 +295,7 @@ static inline bool refusals_wait(const struct run *run) { return run->rejects.re
 /* Driver thread: moves some from the checkpoint to a piece that starts at their rejects operator. */
 enum claim refusals_claim(struct piece *piece);
 
-/* chain.c. The second follows a batch that has run. */
+/* chain.c: after the sources have made their offers, and after a batch has run. */
 void chain_note_offers(struct run *run);
 void chain_note_batch(struct run *run);
 
@@ -301,16 +307,19 @@ void holds_note_offers(struct run *run, int64_t passed_us);
 /* Among sources with backlogs under one watermark, withdraws the offers of all but the one that is furthest behind. */
 void holds_defer_sources_ahead(struct run *run);
 void holds_note_read(struct run *run);
-/* Takes in the rows that the tap's partitions have seen since the last call, and returns their latest time. */
+/*
+ * Adds the event times that the tap's partitions have seen since the last call to their history, and returns the
+ * latest.
+ */
 int64_t holds_take_rows(struct run *run, struct watermark_tap *tap);
 /* The highest watermark that the tap's unread input allows. */
 int64_t holds_limit(const struct watermark_tap *tap, bool is_idle);
-/* Under `per_partition`, the one that counts, unless all are idle; otherwise NULL. */
+/* Under `per_partition`, the partition that sets the watermark. NULL without that option, or if all are idle. */
 const struct partition_time *holds_slowest_partition(const struct watermark_tap *tap);
 
 /* watermarks.c */
 bool watermarks_load(struct run *run, struct error *err);
-/* The sources have just made their offers: counts idle time, and heeds what is unread. */
+/* After the sources have made their offers: counts idle time, and updates the holds. */
 void watermarks_note_offers(struct run *run, bool may_defer);
 /* Works out the next batch's watermarks from the rows and the idle time so far. */
 void watermarks_advance(struct run *run);

@@ -1,6 +1,7 @@
 /*
- * Sources that learn their schema. News ends the run; the pipeline is bound again, and the next run commits the news
- * with its first batch, so a schema that never gave a batch is never kept.
+ * Schema inference and schema changes. When a source infers another schema, the batch is abandoned and the run ends.
+ * The pipeline is bound again, and the next run commits the new schema with its first batch. So the checkpoint never
+ * holds a schema with which no batch has committed.
  */
 #include "engine/run/run.h"
 
@@ -23,14 +24,13 @@ bool infer_schema(struct run *run, struct scan *scan, struct error *err) {
     return error_cancelled(err);
 }
 
-/* Unless it fails, as it does with news, `has_data` then says that there was input, but none to learn from. */
 bool infer_from_sample(struct run *run, struct scan *scan, struct error *err) {
     if (!scan->source->samples) return infer_schema(run, scan, err);
     if (!scan_offer(scan, false, err)) return false;
     return !scan->run->offer.has_data || (flow_scan(run, scan, err) && infer_schema(run, scan, err));
 }
 
-/* Once a source has been asked in vain, and waiting for its input to settle would not help, says why. */
+/* Words why a source still has no schema, unless it is only waiting for input to become ready. */
 static void note_lack(const struct run *run, struct scan *scan, struct arena *arena) {
     struct offer *offer = &scan->run->offer;
     if (offer->unreadable || offer->not_ready || offer->unreachable) return;
@@ -47,7 +47,7 @@ static void note_lack(const struct run *run, struct scan *scan, struct arena *ar
                                          run->batch.first_reject.text);
 }
 
-/* A range that was read can be neither saved nor offered again, so its source starts over. */
+/* The sample was not saved, and a source offers a range only once, so it is reopened to be sampled again. */
 static bool reopen_sampled(struct run *run, struct scan *const *scans, size_t count, struct error *err) {
     for (size_t i = 0; i < count; i++) {
         if (!scans[i]->run->offer.has_data) continue;

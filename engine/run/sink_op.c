@@ -1,10 +1,10 @@
-/* The engine's side of a sink: it hands rows over, and keeps the record of what is pending and what is published. */
+/* The sink operator: it hands rows to a sink, and records which batch is pending and which is published. */
 #include "core/base/crash_point.h"
 #include "engine/plan/parts.h"
 #include "engine/rescue/twins.h"
 #include "engine/run/task.h"
 
-/* In a sink's marks: its tally of the pending batch. */
+/* The pending batch's sink_tally, in the engine's records of the sink. */
 #define PENDING_ROWS_KEY "pending rows"
 #define PENDING_REJECTED_KEY "pending rejects"
 
@@ -87,7 +87,10 @@ static bool save_markers(const struct sink_op *sink_op, struct error *err) {
                              buffer_str(&sink_op->run->receipt), err);
 }
 
-/* A batch that only carries refusals gives no complete result again, or the same rows would be refused for ever. */
+/*
+ * A sink in complete mode sits out a batch that has only refused rows. Otherwise it would get its whole result again,
+ * refuse the same rows, and cause another such batch for ever.
+ */
 void sink_op_begin(const struct run *run, struct sink_op *sink_op) {
     bool only_refusals = refusals_wait(run);
     sink_op->run->refused_early = 0;

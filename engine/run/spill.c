@@ -1,4 +1,4 @@
-/* Keeps a pipeline within its memory_limit by having state written early and forgotten. */
+/* Keeps a pipeline within its memory_limit by spilling state to the checkpoint. */
 #include "engine/run/run.h"
 
 #define BUFFER_BYTES_PER_THREAD ((size_t)8 << 20)
@@ -28,12 +28,14 @@ static size_t state_budget(const struct run *run) {
 
 bool memory_is_short(const struct run *run) {
     if (!run->plan->stateful_count) return false;
-    /* Spilling again at once would free nothing: what the last one left cannot go. */
+    /* What the last spill left cannot be freed, so another is worthwhile only after some growth. */
     size_t worthwhile = run->state_after_spill + (size_t)run->pipeline->settings.memory_limit / 16;
     return state_memory(run->plan) > MAX(state_budget(run), worthwhile);
 }
 
-/* Steps that fit in an equal share leave the rest of it to those that do not, whose filters need the room. */
+/*
+ * Each step gets an equal share. What the small steps leave of theirs goes to the large ones, for their Bloom filters.
+ */
 void share_memory(const struct pipeline *pipeline) {
     size_t count = pipeline->plan->stateful_count, left = (size_t)pipeline->settings.memory_limit, large_count = 0;
     if (!count) return;

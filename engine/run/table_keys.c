@@ -24,7 +24,10 @@ static bool is_path(const struct expr *expr) {
            (expr->kind == EXPR_CALL && strcmp(expr->name, ".") == 0 && is_path(expr->args[0]));
 }
 
-/* The one column or field that `key` is made of, as in coalesce(trim(k), ''). Of several, the key; of none, NULL. */
+/*
+ * The column or field from which `key` is computed, such as k in coalesce(trim(k), ''). It is `key` itself if there are
+ * several, and NULL if there is none.
+ */
 static const struct expr *core_of(const struct expr *key) {
     if (is_path(key)) return key;
     const struct expr *core = NULL;

@@ -1,28 +1,30 @@
 /*
- * Loads tables into the joins that read them, at first and whenever they have changed. A version takes the place of
- * the last only once all of it has been read, so that no row is ever joined with a part of a table.
+ * Loads tables into the joins that read them, at the start and whenever they change. A new version replaces the old one
+ * only when all of it has been read, so no row is ever joined with part of a table. While a new version cannot be read,
+ * the joins keep the last good one.
+ *
+ * Tables may be combined by unions and joins before a stream is joined with them. Such a tree is loaded as a whole.
  */
 #include "engine/operators/join/lookup.h"
 #include "engine/run/run.h"
 #include "engine/run/table_keys.h"
 
-/* A try that took longer, and has failed twice, is not repeated for every batch, but after PAUSE_FACTOR times as long.
- */
+/* A slow load that fails twice is not tried for every batch, but after PAUSE_FACTOR times as long as it took. */
 #define SLOW_TRY_US (250 * US_PER_MS)
 #define PAUSE_FACTOR 10
 #define LONGEST_PAUSE_US (60 * US_PER_SECOND)
-/* While there is no version to go on with. */
+/* The shortest pause for a table that has never been loaded. */
 #define SHORTEST_PAUSE_US US_PER_SECOND
 #define LOOK_GAP_US (100 * US_PER_MS)
 
 struct table_status {
     struct scan *scan;
     struct table_keys *keys;
-    const struct op *top; /* Each use of a table is a tree of its own, whose top a join with a stream reads. */
-    bool has_version;     /* That join holds a whole one. */
-    bool has_failed;      /* At its last try. A connector that then says why it is `unreadable` is quick to ask. */
+    const struct op *top; /* The root of its tree, which a join with a stream reads. */
+    bool has_version;     /* That join holds a complete version. */
+    bool has_failed;      /* The last attempt to ask or load it failed. */
     int64_t next_try_us;  /* On the steady clock. */
-    struct error failure; /* Why the latest version cannot be read, until one has been. Else its message is empty. */
+    struct error failure; /* Why the latest version cannot be read; otherwise its message is empty. */
 };
 
 #define FOR_EACH_TABLE(table, run)                                                                                     \
@@ -50,7 +52,7 @@ static bool starts_tree(const struct run *run, const struct table_status *table)
 
 static bool can_be_waited_out(const struct error *err) { return err->kind != ERR_CANCELLED && err->kind != ERR_CONFIG; }
 
-/* Takes `err`, which names the table, as its trouble. False when the run has to end with it instead. */
+/* Records a table's failure, warns if it is new, and lets the run go on. False when the run has to end with it. */
 static bool tolerate(struct run *run, struct table_status *table, const struct error *err) {
     if (!can_be_waited_out(err) || (!table->has_version && run->options.available_now)) return false;
     if (strcmp(table->failure.message, err->message) != 0)
@@ -60,7 +62,7 @@ static bool tolerate(struct run *run, struct table_status *table, const struct e
     return true;
 }
 
-/* The same for a call that failed, after which a connector has to start over. */
+/* The same after a connector's call has failed: the table is closed, to be opened again after a pause. */
 static bool tolerate_failure(struct run *run, struct table_status *table, int64_t started_us, const struct error *err) {
     int64_t now_us = clock_steady_us(), spent_us = now_us - started_us;
     int64_t pause_us =
@@ -72,7 +74,7 @@ static bool tolerate_failure(struct run *run, struct table_status *table, int64_
     return tolerate(run, table, err);
 }
 
-/* Leaves the scan closed while it cannot be asked. */
+/* Asks a table for its offer. A table that is pausing after a failure stays closed. */
 static bool ask(struct run *run, struct table_status *table, struct error *err) {
     struct scan *scan = table->scan;
     int64_t started_us = clock_steady_us();
@@ -101,7 +103,7 @@ static struct tree_offer offer_of(const struct run *run, const struct op *top) {
     return tree;
 }
 
-/* A union or a join of tables is filled as a whole, so the unchanged tables beside a changed one start over too. */
+/* A tree is loaded as a whole, so if one table has changed, the others are reopened to offer their rows again. */
 static bool ask_tree(struct run *run, const struct op *top, struct tree_offer *tree, struct error *err) {
     FOR_EACH_IN_TREE(table, run, top) {
         if (!ask(run, table, err)) return false;
@@ -146,7 +148,7 @@ bool tables_offer(struct run *run, bool *ready, struct error *err) {
             continue;
         }
         FOR_EACH_IN_TREE(table, run, first->top) table->scan->run->offer.has_data = false;
-        /* A daemon goes on with the version that it has; a run that will not look again waits for the new one. */
+        /* A daemon goes on with the old version. A finite run has no later batch, so it waits for the new one. */
         if (!first->has_version || (!tree.is_unreadable && run->options.available_now)) *ready = false;
     }
     show_if_waiting(run);
@@ -207,7 +209,7 @@ static bool has_rejected(const struct run *run) {
     return false;
 }
 
-/* The batch has done nothing yet, so it can wait, and be given up at any time. */
+/* Waits for a table that has no version yet. The batch has read nothing so far, so a stop may abandon it. */
 static bool wait_for_offers(struct run *run, struct error *err) {
     bool mid_batch = run->pipeline->stop.mid_batch;
     pipeline_set_mid_batch(run->pipeline, false);
@@ -233,7 +235,10 @@ bool tables_load(struct run *run, struct error *err) {
             if (!table->has_version && table->failure.message[0]) lacking = table;
         }
         if (!lacking) return true;
-        /* Rejects of a version that was given up must not pile up in this batch. */
+        /*
+         * The failed load has left rejects in this batch, and another attempt would repeat them, so the run starts
+         * over.
+         */
         if (has_rejected(run)) return error_set(err, ERR_TRANSIENT, "%s", lacking->failure.message);
         if (!wait_for_offers(run, err)) return false;
     }

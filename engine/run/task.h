@@ -1,4 +1,4 @@
-/* What the engine knows of a piece beyond what operators see. Shared by flow.c, rejects.c and outlet.c. */
+/* What the engine knows of a piece beyond what operators see. */
 #pragma once
 
 #include "engine/run/run.h"
@@ -21,13 +21,13 @@ struct task {
     struct error err;
     bool failed;               /* Set by a call that cannot return failure. `err` says why. */
     bool input_failed;         /* `err` is from the source's own `claim` or `read`. */
-    const struct op *current;  /* Whose code is running, and so who rejects. */
+    const struct op *current;  /* The operator that is running, to which rejects are charged. */
     struct deferred *deferred; /* By operator index. */
 
-    struct arena *reject_arena;       /* Apart, because operators rewind the piece's own. */
+    struct arena *reject_arena;       /* Separate, because operators rewind the piece's own arena. */
     struct rejected_rows rejected[2]; /* For the pipeline's `rejects`, and its `leftover_rejects`. */
     int64_t reject_counts[REJECT_REASONS];
-    struct op *parked_at; /* Whose last drain is to be called again. */
+    struct op *parked_at; /* The operator whose turn a parked piece waits for. */
     struct task *next;    /* Among the spare tasks, or the parked ones. */
 };
 

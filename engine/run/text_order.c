@@ -10,7 +10,7 @@
 
 #define PLAIN_NUMBER "0123456789.eE+-"
 
-/* What some values were like. A source's marks hold one for each column, so this is part of the checkpoint's format. */
+/* The shapes of a column's values. It is stored for each column, so it is part of the checkpoint's format. */
 struct tally {
     int64_t numbers, times, plain;
     uint64_t shape;       /* Of `example`. */

@@ -8,7 +8,7 @@
 
 struct text_order;
 
-/* Sets scan->text_order, if it has such a column. */
+/* Sets the scan's `text_order`, if it has such a column. */
 void text_order_watch(struct scan *scan, struct arena *arena);
 /* Any thread. */
 void text_order_note(struct text_order *order, const struct batch *batch);

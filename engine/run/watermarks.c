@@ -1,6 +1,7 @@
 /*
- * From the taps to each stateful step's bounds. A step evicts by the watermark that the batches before this one have
- * earned, and judges lateness by the one that it evicted by in the last batch. Neither ever falls.
+ * Computes each stateful step's watermark from the taps (operators/watermark.h) upstream of it. As in Spark, a step
+ * uses two values in a batch: it evicts state by the watermark from all earlier batches (`evict_us`), and drops late
+ * rows by the value that it evicted by in the previous batch (`late_us`). Neither ever goes back.
  */
 #include "core/os/clock.h"
 #include "core/time/interval_text.h"
@@ -57,7 +58,7 @@ static int64_t group_watermark(const struct watermark_group *group) {
     return MIN(group->watermark_us, limit_us);
 }
 
-/* Steps stand in plan order, so each one's feeds are done before it. */
+/* Sets the step's next watermark. Steps are in plan order, so those upstream already have theirs. */
 static void propagate(struct stateful *stateful) {
     int64_t input_us = stateful->direct ? group_watermark(stateful->group) : INT64_MAX;
     for (size_t i = 0; i < stateful->feed_count; i++) {
@@ -131,7 +132,7 @@ static bool sources_caught_up(const struct plan *plan, const struct op *watermar
 void watermarks_note_offers(struct run *run, bool may_defer) {
     const struct pipeline *pipeline = run->pipeline;
     int64_t now_us = clock_steady_us();
-    /* A longer gap means that nobody was looking: the process was suspended, or a sink held it. */
+    /* A longer gap is not idle time: the process was suspended, or was waiting for a sink. */
     int64_t passed_us = MIN(now_us - run->times.offered_us, 2 * LONGEST_IDLE_LOOK_US + pipeline->settings.interval_us);
     run->times.offered_us = now_us;
     for (size_t i = 0; i < pipeline->plan->tap_count; i++) {
@@ -156,13 +157,18 @@ bool watermarks_want_batch(const struct run *run, bool final) {
     for (size_t i = 0; i < run->plan->stateful_count; i++) {
         const struct stateful *stateful = run->plan->statefuls[i];
         if (!waits_for_watermark(stateful) || (!final && stateful->next_us <= stateful->op->run->evict_us)) continue;
-        /* Idle time moves a watermark for ever, which is worth a batch only while something is waiting. */
+        /*
+         * With all inputs idle the watermark follows the clock, which is worth a batch only while the step has state.
+         */
         if (slowest_tap(stateful->group) || keyed_state_size(stateful->op->run->state).keys) return true;
     }
     return false;
 }
 
-/* A backlog may hold a group below what its steps have used before. */
+/*
+ * The watermark for the log. A hold may put the group below what its steps have already used, and the log never goes
+ * back.
+ */
 static int64_t shown_watermark(const struct plan *plan, const struct watermark_group *group) {
     int64_t shown_us = group_watermark(group);
     for (size_t i = 0; i < plan->stateful_count; i++) {
