@@ -59,11 +59,20 @@ def unordered(rows):
 
 
 def crash_points(*folders):
-    """The names of the CRASH_POINTs in these source folders (all by default), for `crash_at`."""
-    folders = folders or ("core", "state", "engine", "connectors", "daemon")
-    sources = [path for folder in folders for path in (ROOT / folder).rglob("*.c")]
-    names = {name for path in sources for name in re.findall(r'CRASH_POINT\("([^"]+)"\)', path.read_text())}
-    return sorted(names - {OVERLAP_POINT})
+    """The names of the CRASH_POINTs in these source folders (all by default), for `crash_at`.
+
+    Each folder that is named must have some: otherwise, moving code would silently empty a sweep.
+    """
+
+    def points_in(folder):
+        assert (ROOT / folder).is_dir(), f"there is no folder {folder}"
+        texts = [path.read_text() for path in (ROOT / folder).rglob("*.c")]
+        return {name for text in texts for name in re.findall(r'CRASH_POINT\("([^"]+)"\)', text)} - {OVERLAP_POINT}
+
+    found = {folder: points_in(folder) for folder in folders or ("core", "state", "engine", "connectors", "daemon")}
+    for folder in folders:
+        assert found[folder], f"{folder} has no CRASH_POINT"
+    return sorted(set().union(*found.values()))
 
 
 def copy_pipeline(schema="id BIGINT", steps=(), source=None, sink=None, **top_level):

@@ -1,10 +1,10 @@
-"""What ships beside the binary: the examples and the generated docs."""
+"""What ships beside the binary: the examples, the generated docs and the test harness."""
 
 import re
 import subprocess
 
 import pytest
-from harness import ROOT, TIMEOUT, WEIR, json_lines
+from harness import ROOT, TIMEOUT, WEIR, crash_points, json_lines
 
 PIPELINES = sorted([*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("bench/workloads/*.yaml")])
 
@@ -73,3 +73,10 @@ def test_links_in_the_manual_lead_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page}: {path}#{anchor}")
     assert broken == []
+
+
+@pytest.mark.parametrize(("folder", "message"), [("engine/gone", "no folder engine/gone"), ("docs", "docs has no")])
+def test_a_crash_sweep_cannot_lose_a_folder(folder, message):
+    assert set(crash_points("engine")) < set(crash_points("engine", "state"))
+    with pytest.raises(AssertionError, match=message):
+        crash_points("engine", folder)
