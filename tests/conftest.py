@@ -5,8 +5,14 @@ pytest.register_assert_rewrite("harness", "kafka_clusters", "s3_buckets", "web_s
 from databases import database, postgres, postgres_folder, sqlite  # noqa: E402, F401
 from harness import WEIR, Workspace  # noqa: E402
 from kafka_clusters import broker, broker_address, mock  # noqa: E402, F401
-from s3_buckets import bucket, minio, moto  # noqa: E402, F401
+from s3_buckets import S3_SERVERS, bucket, minio, moto  # noqa: E402, F401
 from web_server import web  # noqa: E402, F401
+
+
+def pytest_generate_tests(metafunc):
+    """A test with a `bucket` runs on moto and on MinIO. One that also uses the `minio` fixture runs on MinIO alone."""
+    if "bucket" in metafunc.fixturenames and "minio" not in metafunc.fixturenames:
+        metafunc.parametrize("bucket", S3_SERVERS, indirect=True)
 
 
 @pytest.hookimpl(tryfirst=True)  # Before -m selects.

@@ -1,4 +1,8 @@
-"""The fixtures that conftest.py offers for S3: `bucket`, new for each test, with a proxy before it, and `moto`."""
+"""The fixtures that conftest.py offers for S3: the servers `moto` and `minio`, and `bucket`, new for each test.
+
+A test with a `bucket` runs twice: on moto in `make test`, and on MinIO in `make test-peers`. moto checks no signature,
+credentials or policy, so a test of those adds `@pytest.mark.usefixtures("minio")`, and then runs on MinIO alone.
+"""
 
 import json
 import random
@@ -9,6 +13,9 @@ import time
 import pytest
 from harness import copy_pipeline
 from s3_servers import KEY_ID, REGION, SECRET, Minio, Moto, Proxy, answer, error
+
+# For a test that asks for its bucket with `request.getfixturevalue`, and so has to list these in its own parameters.
+S3_SERVERS = ["moto", pytest.param("minio", marks=pytest.mark.peers)]
 
 
 class Bucket:
@@ -97,8 +104,8 @@ def minio(tmp_path_factory):
 
 
 @pytest.fixture
-def bucket(minio):
-    made = Bucket(minio)
+def bucket(request):
+    made = Bucket(request.getfixturevalue("minio" if request.node.get_closest_marker("peers") else "moto"))
     yield made
     made.proxy.close()
 
