@@ -30,7 +30,7 @@ struct kafka_client {
 
     pthread_mutex_t lock;                      /* For what follows. */
     struct reporter *reporter;                 /* NULL once the owner has closed the client. */
-    bool has_answered;                         /* The brokers have, at any time, so security.protocol is right. */
+    bool has_answered;                         /* The brokers have answered once, so security.protocol is right. */
     char last_failure[400];                    /* From the library's log. */
     struct kafka_advice *advice_list, *advice; /* The latter is for `last_failure`, or NULL. */
     int64_t advice_since_us;

@@ -55,8 +55,8 @@ struct kafka_sink {
     const struct kafka_settings *settings;
     struct message_maker messages;
     struct pos pos;
-    struct topic_limits
-        *limits; /* They outlast `close`, which follows when rows sent before their commit are refused. */
+    /* These outlast `close`, since a refusal of rows that were sent early closes the sink. */
+    struct topic_limits *limits;
 
     bool sends_early;      /* Rows go to Kafka before their batch commits. */
     bool has_sent;         /* Some of this batch's have. */

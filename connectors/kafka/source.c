@@ -328,9 +328,9 @@ static bool source_read(struct source *base, struct piece *piece, void *work) {
     return row_maker_emit(&((struct kafka_source *)base)->rows, piece, work);
 }
 
-static bool source_infer(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+static bool source_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     (void)offer;
-    return row_maker_learn(&((struct kafka_source *)base)->rows, learned, err);
+    return row_maker_learn(&((struct kafka_source *)base)->rows, inferred, err);
 }
 
 static bool source_save(struct source *base, struct error *err) {

@@ -207,13 +207,13 @@ bool database_table_read(struct source *base, struct piece *piece, void *work) {
     return piece_emit(piece, work);
 }
 
-bool database_table_infer(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+bool database_table_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     (void)offer;
     struct database_table *table = (struct database_table *)base;
     struct result_column *columns;
     size_t count;
     if (!base->schema && !(describe(table, &columns, &count, err) && database_run(table->db, "COMMIT", err)))
         return database_fail(table->db, err);
-    buffer_append_text(learned, table->found_schema);
+    buffer_append_text(inferred, table->found_schema);
     return true;
 }

@@ -17,7 +17,7 @@ bool database_table_open(struct source *base, const struct connector_context *co
 bool database_table_plan(struct source *base, struct offer *offer, struct error *err);
 enum claim database_table_claim(struct source *base, struct piece *piece, void **work);
 bool database_table_read(struct source *base, struct piece *piece, void *work);
-bool database_table_infer(struct source *base, struct buffer *learned, struct offer *offer, struct error *err);
+bool database_table_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err);
 void database_table_close(struct source *base);
 
 /* All of a source_type but its name, its options and `bind`. */

@@ -1,4 +1,4 @@
-/* Clears away what a sink staged for batches that never committed, or that are published. */
+/* Deletes what a sink staged for batches that never committed, or that are published. */
 #pragma once
 
 #include "core/base/error.h"
