@@ -100,19 +100,35 @@ static bool read_size(const struct reading *reading, int64_t *field) {
     return refuse(reading, "a size such as 64 MiB or 1 GB", "");
 }
 
-static bool read_choice(const struct reading *reading, int *field) {
-    const char *const *choices = reading->def->choices;
+static bool refuse_choice(const struct reading *reading) {
     struct suggestion suggestion = {.wanted = shown(reading)};
-    AUTO_BUFFER struct buffer all = {0};
-    for (int i = 0; choices[i]; i++) {
-        if (strcasecmp(reading->node->scalar.text, choices[i]) == 0) {
-            *field = i;
-            return true;
-        }
-        suggestion_offer(&suggestion, choices[i]);
-        buffer_printf(&all, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    for (const char *const *name = option_choices(reading->def, NULL, reading->arena); *name; name++)
+        suggestion_offer(&suggestion, *name);
+    return refuse(reading, option_choices_text(reading->def, NULL, reading->arena), suggestion_hint(&suggestion));
+}
+
+static bool read_choice(const struct reading *reading, int *field) {
+    for (int i = 0; reading->def->choices[i]; i++) {
+        if (strcasecmp(reading->node->scalar.text, reading->def->choices[i]) != 0) continue;
+        *field = i;
+        return true;
     }
-    return refuse(reading, buffer_text(&all), suggestion_hint(&suggestion));
+    return refuse_choice(reading);
+}
+
+/* A secret that was left unread stands for the first variant. */
+static bool read_variant(const struct reading *reading, struct option_choice *field) {
+    struct option_variant variant;
+    for (size_t i = 0; (variant = reading->def->variant(i)).name; i++) {
+        if (!reading->node->unread && strcasecmp(reading->node->scalar.text, variant.name) != 0) continue;
+        if (*variant.refusal)
+            return diagnose(reading->diagnostics, reading->node->pos, "%s; use %s: %s", variant.refusal, reading->name,
+                            option_choices_text(reading->def, NULL, reading->arena));
+        *field = (struct option_choice){variant.type, arena_zalloc(reading->arena, variant.size), reading->def,
+                                        variant.table, variant.name};
+        return true;
+    }
+    return refuse_choice(reading);
 }
 
 static bool read_path(const struct reading *reading, const char **field) {
@@ -190,6 +206,7 @@ static bool read_scalar(const struct reading *reading, void *field) {
     enum option_type type = reading->def->type;
     if (type == OPT_SNIPPET ? !has_text(node) : node->kind != NODE_SCALAR)
         return refuse_shape(reading, node, reading->name, "a single value");
+    if (type == OPT_VARIANT) return read_variant(reading, field);
     if (node->unread && type != OPT_STRING && type != OPT_PATH && type != OPT_SNIPPET) return true;
     switch (type) {
     case OPT_BOOL: return read_bool(reading, field);

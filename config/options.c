@@ -7,7 +7,7 @@
 /* One row of a table, with groups unfolded. */
 struct slot {
     const struct option_def *def;
-    void *field;
+    void *field;   /* NULL for a variant's option, of which only the name counts here. */
     bool misspelt; /* An unknown key most likely meant it, so its absence is not reported again. */
 };
 
@@ -16,20 +16,87 @@ struct slots {
     size_t count;
 };
 
-static void collect(struct slots *slots, const struct option_def *table, void *target, struct arena *arena) {
-    for (const struct option_def *def = table; def && def->name; def++) {
-        void *field = (char *)target + def->offset;
-        if (def->type == OPT_GROUP)
-            collect(slots, def->table, field, arena);
-        else
-            ARENA_PUSH(arena, slots->items, slots->count, (struct slot){def, field, false});
-    }
-}
-
 static struct slot *find_slot(const struct slots *slots, const char *name) {
     for (size_t i = 0; i < slots->count; i++)
         if (strcmp(slots->items[i].def->name, name) == 0) return &slots->items[i];
     return NULL;
+}
+
+static void collect(struct slots *slots, const struct option_def *table, void *target, struct arena *arena) {
+    for (const struct option_def *def = table; def && def->name; def++) {
+        void *field = target ? (char *)target + def->offset : NULL;
+        if (def->type == OPT_GROUP)
+            collect(slots, def->table, field, arena);
+        else if (field || !find_slot(slots, def->name))
+            ARENA_PUSH(arena, slots->items, slots->count, (struct slot){def, field, false});
+        struct option_variant variant;
+        for (size_t i = 0; def->variant && (variant = def->variant(i)).name; i++)
+            if (!*variant.refusal) collect(slots, variant.table, NULL, arena);
+    }
+}
+
+/* `target` is NULL when only the row is wanted. */
+static const struct option_def *find_in(const struct option_def *table, const char *target, const char *name,
+                                        const void **field) {
+    for (const struct option_def *def = table, *found = NULL; def && def->name; def++) {
+        const void *own = *field = target ? target + def->offset : NULL;
+        const struct option_choice *choice = def->variant ? own : NULL;
+        if (def->type == OPT_GROUP)
+            found = find_in(def->table, own, name, field);
+        else if (strcmp(def->name, name) == 0)
+            found = def;
+        else if (choice)
+            found = find_in(choice->table, choice->options, name, field);
+        if (found) return found;
+    }
+    return NULL;
+}
+
+static bool has_option(const struct option_def *table, const char *name) {
+    return find_in(table, NULL, name, &(const void *){NULL});
+}
+
+const struct option_def *options_find(const struct option_set *sets, size_t set_count, const char *name,
+                                      const void **field) {
+    const struct option_def *def = NULL;
+    for (size_t i = 0; i < set_count && !def; i++) def = find_in(sets[i].table, sets[i].target, name, field);
+    return def;
+}
+
+const char *const *option_choices(const struct option_def *def, const char *option, struct arena *arena) {
+    if (!def->variant) return def->choices;
+    const char **names = NULL;
+    size_t count = 0;
+    struct option_variant variant;
+    for (size_t i = 0; (variant = def->variant(i)).name; i++)
+        if (!*variant.refusal && (!option || has_option(variant.table, option)))
+            ARENA_PUSH(arena, names, count, variant.name);
+    ARENA_PUSH(arena, names, count, NULL);
+    return names;
+}
+
+const char *option_choices_text(const struct option_def *def, const char *option, struct arena *arena) {
+    const char *const *names = option_choices(def, option, arena);
+    struct buffer text = {.arena = arena};
+    for (size_t i = 0; names[i]; i++)
+        buffer_printf(&text, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    return buffer_text(&text);
+}
+
+bool options_refuse_foreign(const struct node *map, const struct option_choice *choice,
+                            struct diagnostics *diagnostics) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    bool good = true;
+    for (size_t i = 0; map && choice->def && i < map->count; i++) {
+        const char *name = map->entries[i].key->scalar.text, *kind = choice->def->name;
+        const char *owners = option_choices_text(choice->def, name, arena);
+        if (!*owners || has_option(choice->table, name)) continue;
+        struct pos pos = map->entries[i].value->pos;
+        good = choice->type ? diagnose(diagnostics, pos, "%s is an option of %s %s, not of %s; remove it", name, kind,
+                                       owners, choice->name)
+                            : diagnose(diagnostics, pos, "%s needs a %s; add %s: %s", name, kind, kind, owners);
+    }
+    return good;
 }
 
 static void diagnose_unknown(const struct node *map, size_t index, const char *what, const struct slots *slots,
@@ -80,6 +147,22 @@ static bool read_slot(const struct node *map, const char *what, const struct slo
     return false;
 }
 
+static bool read_slots(const struct node *map, const char *what, const struct slots *slots, struct arena *arena,
+                       struct diagnostics *diagnostics) {
+    bool good = true;
+    for (size_t i = 0; i < slots->count; i++) {
+        const struct slot *slot = &slots->items[i];
+        if (slot->field) good &= read_slot(map, what, slot, arena, diagnostics);
+        if (!slot->field || !slot->def->variant) continue;
+        struct option_choice *choice = slot->field;
+        struct slots own = {0};
+        choice->def = slot->def;
+        collect(&own, choice->table, choice->options, arena);
+        good &= read_slots(map, what, &own, arena, diagnostics);
+    }
+    return good;
+}
+
 bool options_read(const struct node *map, const char *what, const struct option_set *sets, size_t set_count,
                   struct arena *arena, struct diagnostics *diagnostics) {
     if (map && map->broken) return false;
@@ -101,6 +184,5 @@ bool options_read(const struct node *map, const char *what, const struct option_
         if (!key->broken) diagnose_unknown(map, i, what, &slots, diagnostics);
         good = false;
     }
-    for (size_t i = 0; i < slots.count; i++) good &= read_slot(map, what, &slots.items[i], arena, diagnostics);
-    return good;
+    return read_slots(map, what, &slots, arena, diagnostics) && good;
 }

@@ -10,6 +10,7 @@ enum option_type {
     OPT_DURATION, /* int64_t, microseconds */
     OPT_SIZE,     /* int64_t, bytes */
     OPT_CHOICE,   /* int or an enum: the index in `choices` */
+    OPT_VARIANT,  /* struct option_choice: names a variant, whose own options then stand beside this one */
     OPT_STRING,   /* const char * */
     OPT_PATH,     /* const char *, absolute and tidy; a relative one starts at the pipeline file's folder */
     OPT_SNIPPET,  /* struct snippet: an expression, a schema or a name, for errors that point inside it */
@@ -25,16 +26,33 @@ struct snippet_list {
     size_t count;
 };
 
+/* One value of an OPT_VARIANT option, such as `csv` of `format`. */
+struct option_variant {
+    const char *name, *doc;
+    const struct option_def *table; /* Its options, which may be NULL. Each row is an OPT_GROUP. */
+    size_t size;                    /* Of the struct that they fill. */
+    const void *type;               /* What the name stands for. */
+    char refusal[80];               /* Why it is not offered in this place; empty if it is. */
+};
+
+struct option_choice {
+    const void *type; /* The variant's; NULL when none was named. */
+    void *options;    /* Filled from the variant's table. */
+    const struct option_def *def, *table;
+    const char *name;
+};
+
 /* Tables end with {0}. An OPT_GROUP row has a `name` too, as its heading in the reference. */
 struct option_def {
     const char *name;
     enum option_type type;
     size_t offset;
     bool required;
-    bool secret;                /* A password or the like. */
-    const char *fallback;       /* The default, as a user would write it. */
-    int64_t min, max;           /* For numbers, durations and sizes. A max of 0 means none. */
-    const char *const *choices; /* Ends with NULL. */
+    bool secret;                                    /* A password or the like. */
+    const char *fallback;                           /* The default, as a user would write it. */
+    int64_t min, max;                               /* For numbers, durations and sizes. A max of 0 means none. */
+    const char *const *choices;                     /* Ends with NULL. */
+    struct option_variant (*variant)(size_t index); /* Gives a NULL `name` after the last. */
     const struct option_def *table;
     size_t size;
     const char *doc; /* Markdown, in whole sentences. */
@@ -52,6 +70,20 @@ struct option_set {
  */
 bool options_read(const struct node *map, const char *what, const struct option_set *sets, size_t set_count,
                   struct arena *arena, struct diagnostics *diagnostics);
+
+/*
+ * options_read accepts the keys of every variant on offer, but reads only those of the chosen one. This diagnoses the
+ * others, and returns whether there was none.
+ */
+bool options_refuse_foreign(const struct node *map, const struct option_choice *choice,
+                            struct diagnostics *diagnostics);
+/* The row of the option `name` in sets that options_read has filled, with its value in `*field`; or NULL. */
+const struct option_def *options_find(const struct option_set *sets, size_t set_count, const char *name,
+                                      const void **field);
+/* The values of an OPT_CHOICE or OPT_VARIANT, ended by NULL. With `option`, only the variants that have that one. */
+const char *const *option_choices(const struct option_def *def, const char *option, struct arena *arena);
+/* The same as "json, csv or text". */
+const char *option_choices_text(const struct option_def *def, const char *option, struct arena *arena);
 
 /* Reads one node as `def` says into `field`: for values that stand under no option, such as a step's. */
 bool option_read_value(const struct node *value, const struct option_def *def, void *field, struct arena *arena,

@@ -4,11 +4,11 @@
  */
 #include "connectors/console/console.h"
 
-#include "connectors/common/formats/format.h"
 #include "connectors/common/staging/spool.h"
 #include "connectors/console/output.h"
 #include "connectors/console/table_text.h"
 #include "core/base/crash_point.h"
+#include "core/json/json_write.h"
 #include "core/values/value_text.h"
 
 #include <inttypes.h>
@@ -51,7 +51,7 @@ struct console {
     const struct console_options *options;
     const struct type *schema;
     const struct time_zone *zone;
-    const struct encoder *encoder; /* NULL for a table. */
+    const struct json_writer *json; /* NULL for a table. */
     enum output_mode mode;
 
     struct spool spool;
@@ -67,7 +67,7 @@ struct part {
 };
 
 static struct sink *console_bind(const struct connector_binding *binding) {
-    static const struct encoder_options json_lines = {.format = FORMAT_JSON};
+
     static const char *const table_options[] = {"max_rows", "max_width"};
     struct console *console = ARENA_NEW(binding->arena, struct console);
     console->base =
@@ -83,8 +83,8 @@ static struct sink *console_bind(const struct connector_binding *binding) {
         if (node_get(binding->node, table_options[i]))
             valid = diagnose(binding->diagnostics, node_pos(binding->node, table_options[i]),
                              "%s is for 'format: table'; json prints every row in full", table_options[i]);
-    console->encoder = encoder_bind(binding, &json_lines, NULL, FRAMING_STREAM);
-    return valid && console->encoder ? &console->base : NULL;
+    console->json = json_writer_new(binding->arena, binding->schema, (struct json_style){.zone = binding->zone});
+    return valid ? &console->base : NULL;
 }
 
 static bool console_open(struct sink *base, const struct connector_context *context,
@@ -118,9 +118,9 @@ static bool console_encode(struct sink *base, struct piece *piece, const struct 
     const struct console *console = (struct console *)base;
     struct part *part = *result = ARENA_NEW(piece->arena, struct part);
     *part = (struct part){.record = {.arena = piece->arena}, .rows = batch->selection.count};
-    buffer_append_char(&part->record, console->encoder ? RECORD_TEXT : RECORD_ROWS);
-    if (console->encoder) {
-        encode_lines(console->encoder, batch, batch->selection, &part->record);
+    buffer_append_char(&part->record, console->json ? RECORD_TEXT : RECORD_ROWS);
+    if (console->json) {
+        json_writer_append_lines(console->json, &part->record, batch);
         return true;
     }
     /* Earlier pieces may still take some of this room; `append` cuts the rest. */
@@ -207,7 +207,7 @@ static bool console_append(struct sink *base, void *encoded, struct error *err) 
     const struct part *part = encoded;
     struct str record = buffer_str(&part->record);
     if (part->rows == 0) return true;
-    if (console->encoder) return add_record(console, record, err) && print_round(console, err);
+    if (console->json) return add_record(console, record, err) && print_round(console, err);
     int64_t before = atomic_fetch_add(&console->rows, part->rows), room = console->options->max_rows - before;
     if (before == 0 && !add_heading(console, err)) return false;
     if (room <= 0) return true;
@@ -236,7 +236,7 @@ static bool console_end_round(struct sink *base, struct error *err) {
 
 static bool console_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct console *console = (struct console *)base;
-    return (console->encoder || add_end(console, err)) && print_round(console, err) &&
+    return (console->json || add_end(console, err)) && print_round(console, err) &&
            spool_stage(&console->spool, receipt, err);
 }
 

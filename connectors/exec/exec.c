@@ -5,7 +5,7 @@
 #include "connectors/exec/exec.h"
 
 #include "config/program.h"
-#include "connectors/common/formats/format_drift.h"
+#include "connectors/common/formats/encoder.h"
 #include "connectors/common/staging/spool.h"
 #include "core/base/crash_point.h"
 #include "core/base/memory.h"
@@ -23,14 +23,15 @@
 struct exec_options {
     struct program_options program;
     int64_t timeout_us;
-    struct encoder_options encoder;
+    struct option_choice format;
 };
 
 static const struct option_def option_defs[] = {
     {"The program", OPT_GROUP, offsetof(struct exec_options, program), .table = program_option_defs},
     {"timeout", OPT_DURATION, offsetof(struct exec_options, timeout_us), .fallback = "5 minutes", .min = US_PER_MS,
      .doc = "A program that has not ended by then is killed, and gets the batch again."},
-    {"Formats", OPT_GROUP, offsetof(struct exec_options, encoder), .table = encoder_option_defs},
+    {"format", OPT_VARIANT, offsetof(struct exec_options, format), .fallback = "json",
+     .variant = formats_to_write_lines},
     {0},
 };
 
@@ -61,11 +62,8 @@ static struct sink *exec_bind(const struct connector_binding *binding) {
     bool good = program_bind(&options->program, &exec->program, binding->arena, binding->diagnostics);
     struct connector_binding held = *binding;
     exec->rescuer = rescuer_bind(binding);
-    exec->fit = format_follow_drift(exec->rescuer, options->encoder.format, NULL, &held);
-    if (options->encoder.format == FORMAT_PARQUET || options->encoder.format == FORMAT_AVRO)
-        diagnose(binding->diagnostics, node_pos(binding->node, "format"), "a program gets lines: json, csv or text");
-    else
-        exec->encoder = encoder_bind(&held, &options->encoder, NULL, FRAMING_STREAM);
+    exec->fit = encoder_fit(exec->rescuer, options->format.type, NULL, &held);
+    exec->encoder = encoder_bind(&held, &options->format, NULL, FRAMING_STREAM);
     return good && exec->encoder ? &exec->base : NULL;
 }
 
@@ -94,7 +92,7 @@ static bool exec_encode(struct sink *base, struct piece *piece, const struct bat
 static bool start_batch(struct exec *exec, struct error *err) {
     if (exec->started) return true;
     exec->started = true;
-    return spool_append(&exec->spool, encoder_header(exec->encoder), err);
+    return spool_append(&exec->spool, exec->encoder->header, err);
 }
 
 static bool exec_append(struct sink *base, void *part, struct error *err) {

@@ -1,5 +1,6 @@
 #include "connectors/files/excerpt.h"
 
+#include "connectors/common/formats/records/record_format.h"
 #include "connectors/common/formats/records/signature.h"
 #include "core/base/memory.h"
 #include "core/os/fs.h"
@@ -61,28 +62,15 @@ static bool is_packed(int fd) {
     return signature.compression || signature.encoding || signature.problem;
 }
 
-static bool is_header(const char *line, const char *end) {
-    if (strncmp(line, "\xef\xbb\xbf", 3) == 0) line += 3;
-    return strncmp(line, "sep=", 4) != 0 && line + strspn(line, " \t\r,;|") < end;
-}
-
 /* Appends the lines before the first record, as far as they come before `offset`. */
-static bool append_preamble(struct buffer *out, int fd, int64_t offset, const struct decoder_options *format) {
-    if (format->format != FORMAT_CSV || (!format->csv.dialect.header && !format->csv.skip_rows)) return true;
+static bool append_preamble(struct buffer *out, int fd, int64_t offset, const struct decoder *decoder) {
+    if (!decoder->has_header) return true;
     int64_t start = 0;
     if (!seek(fd, &start, offset, first_not_nul)) return false;
     size_t length = (size_t)MIN(offset - start, PREAMBLE_SIZE);
     AUTO_FREE char *bytes = mem_zalloc(length + 1);
     if (!read_whole(fd, bytes, length, start)) return false;
-    const char *at = bytes;
-    bool wants_header = format->csv.dialect.header;
-    for (int64_t line = 0; line < format->csv.skip_rows || wants_header; line++) {
-        const char *end = memchr(at, '\n', length - (size_t)(at - bytes));
-        if (!end) break;
-        if (line >= format->csv.skip_rows && is_header(at, end)) wants_header = false;
-        at = end + 1;
-    }
-    buffer_append(out, bytes, (size_t)(at - bytes));
+    buffer_append(out, bytes, decoder->format->records->header_size(decoder, (struct str){bytes, length}));
     return true;
 }
 
@@ -95,7 +83,7 @@ static bool still_has(int fd, struct str text, int64_t offset) {
 }
 
 enum excerpt_outcome excerpt_take(struct excerpt *excerpt, int fd, const struct position *from, int64_t end,
-                                  int64_t budget, const struct decoder_options *format, struct arena *arena) {
+                                  int64_t budget, const struct decoder *decoder, struct arena *arena) {
     if (is_packed(fd)) return EXCERPT_NOT_TEXT;
     /* A writer that does not append goes on at its old offset after a truncation, and leaves zeros before that. */
     int64_t start = from->offset;
@@ -105,11 +93,11 @@ enum excerpt_outcome excerpt_take(struct excerpt *excerpt, int fd, const struct 
     if (first_end >= end) return EXCERPT_NONE;
 
     /* Of a line that is too long, enough is taken for the decoder to say so. */
-    int64_t first_size = first_end + 1 - start, longest = format->max_record_size + 3;
+    int64_t first_size = first_end + 1 - start, longest = (int64_t)decoder->max_record_size + 3;
     bool cut = first_size > MAX(budget, longest);
     size_t length = (size_t)(cut ? longest : MAX(first_size, MIN(budget, end - start)));
     AUTO_BUFFER struct buffer preamble = {0};
-    if (!append_preamble(&preamble, fd, from->offset, format)) return EXCERPT_UNREADABLE;
+    if (!append_preamble(&preamble, fd, from->offset, decoder)) return EXCERPT_UNREADABLE;
     char *lines = arena_alloc(arena, preamble.length + length + 1);
     char *body = bytes_put(lines, preamble.data, preamble.length);
     if (!read_whole(fd, body, length, start)) return EXCERPT_UNREADABLE;

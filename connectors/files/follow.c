@@ -211,8 +211,8 @@ static void offer_log(struct follower *follower, struct log *log, int64_t *budge
     struct tail *tail = log->tail;
     struct advance *advance = ARENA_NEW(reader->arena, struct advance);
     const struct excerpt *excerpt = &advance->excerpt;
-    enum excerpt_outcome outcome = excerpt_take(&advance->excerpt, fd, &tail->at, end_of(follower, log), *budget,
-                                                &follower->options->decoder, reader->arena);
+    enum excerpt_outcome outcome =
+        excerpt_take(&advance->excerpt, fd, &tail->at, end_of(follower, log), *budget, reader->decoder, reader->arena);
     AUTO_FREE char *path = folder_path(follower->folder, log->name);
     if (outcome == EXCERPT_NOT_TEXT)
         warn_once(

@@ -1,7 +1,6 @@
 #include "connectors/files/input.h"
 
-#include "connectors/common/formats/avro/container.h"
-#include "connectors/common/formats/parquet/decoder.h"
+#include "connectors/common/formats/file_reader.h"
 #include "connectors/common/formats/records/signature.h"
 #include "connectors/files/seen.h"
 #include "connectors/files/watch.h"
@@ -149,8 +148,6 @@ void input_close(struct input *input) {
     if (input->stream) input->partly_kept = !stream_kept_all(input->stream);
     stream_free(input->stream);
     input->stream = NULL;
-    avro_container_close(input->container);
-    input->container = NULL;
-    parquet_file_close(input->parquet);
-    input->parquet = NULL;
+    if (input->file) input->file_reader->close(input->file);
+    input->file = NULL;
 }

@@ -1,7 +1,7 @@
 /* One file of a batch, on a local disk or in an object store: opening it, its bytes, and what came of it. */
 #pragma once
 
-#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/records/stream.h"
 #include "connectors/common/storage/storage.h"
 #include "connectors/files/stamp.h"
 
@@ -43,9 +43,9 @@ struct input {
     int fd;
     struct storage_file *object;
     struct stream *stream;
-    struct avro_container *container; /* In place of `stream`. */
-    struct parquet_file *parquet;     /* The same. */
-    _Atomic int64_t ranges_left;      /* Parquet: stretches under way, and one while more may be claimed. */
+    const struct file_reader_type *file_reader;
+    void *file;                  /* The file reader's, in place of `stream`. */
+    _Atomic int64_t ranges_left; /* For `file`: splits under way, and one while more may be claimed. */
 };
 
 /* Opens a file that is meant to be regular, without ever blocking. -1, with errno set, on failure. */

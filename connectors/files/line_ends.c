@@ -61,8 +61,8 @@ void line_ends_keep(struct line_ends *kept, const struct reader *reader, struct 
 }
 
 void line_ends_attach(const struct line_ends *kept, struct reader *reader) {
-    enum format_id format = decoder_format(reader->decoder);
-    for (size_t i = 0; i < reader->count && (format == FORMAT_CSV || format == FORMAT_TEXT); i++) {
+    if (!(reader->decoder->format->capabilities & FORMAT_HIDES_TRUNCATION)) return;
+    for (size_t i = 0; i < reader->count; i++) {
         struct input *input = &reader->inputs[i];
         struct file_ends *ends = input->ends = ARENA_NEW(reader->arena, struct file_ends);
         *ends = (struct file_ends){{hash_bytes(str_of(input->path)), input->stamp.size}};

@@ -34,11 +34,11 @@ static const struct input *find_lacking(const struct reader *reader, size_t colu
 
 bool named_columns_check(const struct reader *reader, const bool *is_key, struct error *err) {
     const struct path_columns *columns = reader->columns;
-    /* JSON may leave out a null, so there a file that lacks a column only has nulls in it. */
-    bool is_json = decoder_format(reader->decoder) == FORMAT_JSON;
+
+    bool omits_nulls = reader->decoder->format->capabilities & FORMAT_OMITS_NULLS;
     for (size_t i = 0; reader->count && i < columns->own_count; i++) {
-        if (!columns->needed[i] || (is_json && !is_key[i])) continue;
-        const struct input *lacking = find_lacking(reader, i, is_key[i] && !is_json);
+        if (!columns->needed[i] || (omits_nulls && !is_key[i])) continue;
+        const struct input *lacking = find_lacking(reader, i, is_key[i] && !omits_nulls);
         if (lacking)
             return error_set(
                 err, ERR_DATA, "%s: it lacks column '%s', which %s; write it with that column, or %s", lacking->path,

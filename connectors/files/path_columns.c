@@ -101,7 +101,7 @@ static struct column *make_metadata(const struct path_filler *filler, struct are
     column_set_i64(&parts[FILE_SIZE], 0, filler->stamp.size);
     column_set_i64(&parts[BLOCK_START], 0, 0);
     column_set_i64(&parts[BLOCK_LENGTH], 0, filler->stamp.size);
-    column_set_i64(&parts[MODIFICATION_TIME], 0, floor_div(filler->stamp.modified_ns, 1000 * US_PER_MS) * US_PER_MS);
+    column_set_i64(&parts[MODIFICATION_TIME], 0, stamp_modified_us(filler->stamp));
     for (size_t i = 0; i < METADATA_COUNT; i++) spread(&parts[i]);
     return metadata;
 }

@@ -1,4 +1,4 @@
-/* JSON, CSV and text: a piece is one range of a large file, or some small files. */
+/* Formats with `records`: a piece is one range of a large file, or some small files. */
 #include "connectors/common/formats/records/signature.h"
 #include "connectors/files/damage.h"
 #include "connectors/files/line_ends.h"
@@ -47,7 +47,7 @@ static bool start_stream(const struct reader *reader, struct input *input, struc
     return true;
 }
 
-static enum claim claim_ranges(struct reader *reader, struct piece *piece, void **work) {
+enum claim ranges_claim(struct reader *reader, struct piece *piece, void **work) {
     for (; reader->next_input < reader->count; reader->next_input++) {
         struct input *input = &reader->inputs[reader->next_input];
         if (is_large(input) && reader->next_offset == 0) {
@@ -137,7 +137,7 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
     return decode_range(reader, piece, input, range);
 }
 
-static bool read_stretch(const struct reader *reader, struct piece *piece, void *work) {
+bool ranges_read(const struct reader *reader, struct piece *piece, const void *work) {
     const struct stretch *stretch = work;
     if (stretch->has_ranges) return read_range(reader, piece, stretch->inputs, stretch->offset);
     for (struct input *input = stretch->inputs; input < stretch->inputs + stretch->count; input++) {
@@ -151,5 +151,3 @@ static bool read_stretch(const struct reader *reader, struct piece *piece, void 
     }
     return true;
 }
-
-const struct format_reader text_file_reader = {claim_ranges, read_stretch};

@@ -1,5 +1,6 @@
 #include "connectors/files/reader.h"
 
+#include "connectors/common/formats/file_reader.h"
 #include "core/base/memory.h"
 
 #define OBJECTS_AHEAD 128
@@ -33,27 +34,26 @@ double reader_share_claimed(const struct reader *reader) {
     return claimed < total ? (double)claimed / (double)total : 1;
 }
 
+bool reader_needs_bytes(const struct reader *reader, const struct input *input) {
+    const struct file_reader_type *type = reader->decoder->format->file_reader;
+    return !type || !type->needs_bytes || type->needs_bytes(reader->decoder, input->stamp.size);
+}
+
 /* No piece has claimed these to their end, so none can close one meanwhile. */
 static void fetch_ahead(struct reader *reader) {
     size_t end = MIN(reader->count, reader->next_input + OBJECTS_AHEAD);
     int64_t bytes = 0;
     for (size_t i = reader->next_input; i < end && bytes < BYTES_AHEAD; i++) {
-        input_fetch(&reader->inputs[i]);
+        if (reader_needs_bytes(reader, &reader->inputs[i])) input_fetch(&reader->inputs[i]);
         bytes += MIN(input_size(&reader->inputs[i]), STORAGE_OPENING_SIZE);
     }
 }
 
-static const struct format_reader *format_reader_of(const struct reader *reader) {
-    return decoder_format(reader->decoder) == FORMAT_PARQUET ? &parquet_file_reader
-           : decoder_avro(reader->decoder)                   ? &avro_file_reader
-                                                             : &text_file_reader;
-}
-
 enum claim reader_claim(struct reader *reader, struct piece *piece, void **work) {
     if (reader->storage) fetch_ahead(reader);
-    return format_reader_of(reader)->claim(reader, piece, work);
+    return (reader->decoder->format->records ? ranges_claim : splits_claim)(reader, piece, work);
 }
 
 bool reader_read(const struct reader *reader, struct piece *piece, void *work) {
-    return format_reader_of(reader)->read(reader, piece, work);
+    return (reader->decoder->format->records ? ranges_read : splits_read)(reader, piece, work);
 }

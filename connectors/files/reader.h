@@ -33,9 +33,11 @@ enum claim reader_claim(struct reader *reader, struct piece *piece, void **work)
 double reader_share_claimed(const struct reader *reader);
 bool reader_read(const struct reader *reader, struct piece *piece, void *work);
 
-/* reader_claim and reader_read for one family of formats. */
-struct format_reader {
-    enum claim (*claim)(struct reader *reader, struct piece *piece, void **work);
-    bool (*read)(const struct reader *reader, struct piece *piece, void *work);
-};
-extern const struct format_reader text_file_reader, avro_file_reader, parquet_file_reader;
+/* False when the format can read the file without opening it. */
+bool reader_needs_bytes(const struct reader *reader, const struct input *input);
+
+/* reader_claim and reader_read for a format with `records`, and for one with a `file_reader`. */
+enum claim ranges_claim(struct reader *reader, struct piece *piece, void **work);
+bool ranges_read(const struct reader *reader, struct piece *piece, const void *work);
+enum claim splits_claim(struct reader *reader, struct piece *piece, void **result);
+bool splits_read(const struct reader *reader, struct piece *piece, const void *claimed);

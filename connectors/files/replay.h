@@ -3,6 +3,5 @@
 
 #include "connectors/files/reader.h"
 
-/* Makes the items the reader's list. `options` are those that its decoder was bound with. */
-bool reader_add_replay(struct reader *reader, const struct decoder_options *options, const struct replay_item *items,
-                       size_t count, struct error *err);
+/* Makes the items the reader's list.  */
+bool reader_add_replay(struct reader *reader, const struct replay_item *items, size_t count, struct error *err);

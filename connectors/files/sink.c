@@ -1,17 +1,14 @@
 /* The `files` sink, and the same for rejects. Each batch adds one whole file to each partition that it has rows for. */
-#include "connectors/common/formats/compression.h"
-#include "connectors/common/formats/format.h"
-#include "connectors/common/formats/format_drift.h"
+#include "connectors/common/formats/encoder.h"
 #include "connectors/common/lake/partition.h"
 #include "connectors/files/files.h"
-#include "connectors/files/parquet_files.h"
 #include "connectors/files/staging.h"
 
 struct sink_options {
     const char *path;
     struct snippet_list partition_by;
     enum compression compression;
-    struct encoder_options encoder;
+    struct option_choice format;
 };
 
 static const struct option_def option_defs[] = {
@@ -30,10 +27,11 @@ static const struct option_def option_defs[] = {
      .choices = compression_names,
      .doc = "By default `none`, and `snappy` for Parquet, which alone takes it. Other compressed files end in `.gz` or "
             "`.zst`. zstd is several times faster than gzip."},
-    {.name = "Formats",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct sink_options, encoder),
-     .table = encoder_option_defs},
+    {.name = "format",
+     .type = OPT_VARIANT,
+     .offset = offsetof(struct sink_options, format),
+     .fallback = "json",
+     .variant = formats_to_write_files},
     {0},
 };
 
@@ -47,37 +45,33 @@ struct files_sink {
     const char *extension;
     struct outbox outbox;
     struct staging staging;
-    struct parquet_files parquet; /* It has no layout in any other format. */
+
+    /* For a format whose files are not lines; otherwise NULL. */
+    const struct file_writer_type *writer_type;
+    const void *layout;
+    void *writer; /* From `begin` to `stage`. */
 };
 
-/* The lines, or the Parquet values, of each partition of one batch of rows. */
+/* One batch of rows, encoded for each of its partitions. */
 struct part {
     struct partition *partitions;
-    struct str *lines;
-    const struct parquet_slab **slabs;
+    const void **encoded; /* The writer's parts, or else lines as a `struct str`. */
     size_t count;
 };
 
-static bool bind_parquet(const struct connector_binding *binding, enum compression compression,
-                         struct files_sink *sink) {
-    static const enum parquet_codec codecs[] = {[COMPRESSION_NONE] = PARQUET_UNCOMPRESSED,
-                                                [COMPRESSION_GZIP] = PARQUET_GZIP,
-                                                [COMPRESSION_ZSTD] = PARQUET_ZSTD,
-                                                [COMPRESSION_SNAPPY] = PARQUET_SNAPPY};
-    enum parquet_codec codec = node_get(binding->node, "compression") ? codecs[compression] : PARQUET_SNAPPY;
-    struct error err;
-    sink->parquet.staging = &sink->staging;
-    sink->parquet.layout = parquet_layout_new(binding->arena, binding->schema, sink->partitioning.written, codec, &err);
-    return sink->parquet.layout || diagnose(binding->diagnostics, node_pos(binding->node, "format"), "%s", err.message);
-}
-
-static bool bind_compression(const struct connector_binding *binding, const struct sink_options *options,
+static bool bind_compression(const struct connector_binding *binding, enum compression compression,
                              struct files_sink *sink) {
-    if (options->encoder.format == FORMAT_PARQUET) return bind_parquet(binding, options->compression, sink);
-    sink->compression = options->compression;
-    return sink->compression != COMPRESSION_SNAPPY ||
-           diagnose(binding->diagnostics, node_pos(binding->node, "compression"),
-                    "snappy is for format parquet; use zstd or gzip");
+    if (!sink->writer_type) {
+        sink->compression = compression;
+        return compression != COMPRESSION_SNAPPY ||
+               diagnose(binding->diagnostics, node_pos(binding->node, "compression"),
+                        "snappy is for format parquet; use zstd or gzip");
+    }
+    if (!node_get(binding->node, "compression")) compression = sink->writer_type->compression;
+    struct error err;
+    sink->layout =
+        sink->writer_type->layout_new(binding->arena, binding->schema, sink->partitioning.written, compression, &err);
+    return sink->layout || diagnose(binding->diagnostics, node_pos(binding->node, "format"), "%s", err.message);
 }
 
 static struct sink *bind_with(const struct connector_binding *binding, const struct sink_options *options,
@@ -87,18 +81,19 @@ static struct sink *bind_with(const struct connector_binding *binding, const str
     const bool *is_key = sink->partitioning.is_key;
     struct connector_binding held = *binding;
     sink->rescuer = rescuer_bind(binding);
-    sink->fit = format_follow_drift(sink->rescuer, options->encoder.format, is_key, &held);
+    const struct format_type *format = options->format.type;
+    sink->writer_type = format->file_writer;
+    sink->fit = encoder_fit(sink->rescuer, format, is_key, &held);
     if (sink->fit && !partitioning_bind(&sink->partitioning, options->partition_by, options->path, &held)) return NULL;
-    sink->encoder = encoder_bind(&held, &options->encoder, sink->partitioning.written, FRAMING_STREAM);
-    if (!sink->encoder || !bind_compression(&held, options, sink)) return NULL;
+    sink->encoder = encoder_bind(&held, &options->format, sink->partitioning.written, FRAMING_STREAM);
+    if (!sink->encoder || !bind_compression(&held, options->compression, sink)) return NULL;
     sink->base = (struct sink){.type = &files_sink,
                                .identity = arena_printf(binding->arena, "folder %s", options->path),
                                .local_path = options->path,
                                .is_key = is_key};
     sink->outbox = (struct outbox){.root = options->path, .disposable = disposable};
-    sink->extension = arena_printf(binding->arena, "%s%s", encoder_extension(sink->encoder),
-                                   compression_extension(sink->compression));
-    struct str header = compress_member(sink->compression, encoder_header(sink->encoder), binding->arena);
+    sink->extension = arena_printf(binding->arena, "%s%s", format->extension, compression_extension(sink->compression));
+    struct str header = compress_member(sink->compression, sink->encoder->header, binding->arena);
     sink->staging = (struct staging){.outbox = &sink->outbox, .header = header};
     return &sink->base;
 }
@@ -109,7 +104,7 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
 
 struct sink *files_bind_rejects(const struct connector_binding *binding, const char *folder) {
     struct sink_options *options = ARENA_NEW(binding->arena, struct sink_options);
-    options->path = arena_strdup(binding->arena, folder);
+    *options = (struct sink_options){arena_strdup(binding->arena, folder), .format = {&json_format}};
     struct sink *sink = bind_with(binding, options, true);
     /* The folder follows the checkpoint, which may be moved. */
     if (sink) sink->identity = "the rejects folder";
@@ -123,11 +118,30 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     return outbox_open(&sink->outbox, context, recovery, err);
 }
 
+static bool append_bytes(void *staging, struct str folder, struct str bytes, struct error *err) {
+    return !bytes.length || staging_append(staging, folder, bytes, err);
+}
+
+static void clear_batch(struct files_sink *sink) {
+    if (sink->writer) sink->writer_type->writer_free(sink->writer);
+    sink->writer = NULL;
+    staging_clear(&sink->staging);
+}
+
 static void sink_begin(struct sink *base, struct commit_marker marker) {
     struct files_sink *sink = (struct files_sink *)base;
-    staging_clear(&sink->staging);
+    clear_batch(sink);
     sink->staging.marker = marker;
-    if (sink->parquet.layout) parquet_files_begin(&sink->parquet);
+    if (sink->layout)
+        sink->writer = sink->writer_type->writer_new(sink->layout, (struct file_output){append_bytes, &sink->staging});
+}
+
+static const struct str *compressed_lines(const struct files_sink *sink, struct arena *arena, const struct batch *batch,
+                                          struct selection rows) {
+    struct buffer lines = {.arena = arena};
+    encode_lines(sink->encoder, batch, rows, &lines);
+    struct str member = compress_member(sink->compression, buffer_str(&lines), arena);
+    return arena_copy(arena, &member, sizeof member);
 }
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **result) {
@@ -135,19 +149,11 @@ static bool sink_encode(struct sink *base, struct piece *piece, const struct bat
     struct part *part = *result = ARENA_NEW(piece->arena, struct part);
     batch = fit_or_reject(sink->fit, piece, batch);
     part->partitions = partition_rows(&sink->partitioning, piece, batch, &part->count);
-    if (sink->parquet.layout) {
-        parquet_help(sink->parquet.writer);
-        part->slabs = ARENA_ARRAY(piece->arena, const struct parquet_slab *, part->count);
-        for (size_t i = 0; i < part->count; i++)
-            part->slabs[i] = parquet_shred(sink->parquet.layout, piece->arena, piece, batch, part->partitions[i].rows);
-        return true;
-    }
-    part->lines = ARENA_ARRAY(piece->arena, struct str, part->count);
-    for (size_t i = 0; i < part->count; i++) {
-        struct buffer lines = {.arena = piece->arena};
-        encode_lines(sink->encoder, batch, part->partitions[i].rows, &lines);
-        part->lines[i] = compress_member(sink->compression, buffer_str(&lines), piece->arena);
-    }
+    part->encoded = ARENA_ARRAY(piece->arena, const void *, part->count);
+    for (size_t i = 0; i < part->count; i++)
+        part->encoded[i] = sink->writer
+                               ? sink->writer_type->encode(sink->writer, piece, batch, part->partitions[i].rows)
+                               : compressed_lines(sink, piece->arena, batch, part->partitions[i].rows);
     return true;
 }
 
@@ -155,22 +161,19 @@ static bool sink_append(struct sink *base, void *encoded, struct error *err) {
     struct files_sink *sink = (struct files_sink *)base;
     const struct part *part = encoded;
     for (size_t i = 0; i < part->count; i++) {
-        if (part->slabs) {
-            if (!parquet_files_append(&sink->parquet, part->partitions[i].folder, part->slabs[i], err)) return false;
-            continue;
-        }
-        struct str lines = part->lines[i];
-        if (lines.length && !staging_append(&sink->staging, part->partitions[i].folder, lines, err)) return false;
+        struct str folder = part->partitions[i].folder;
+        if (sink->writer ? !sink->writer_type->append(sink->writer, folder, part->encoded[i], err)
+                         : !append_bytes(&sink->staging, folder, *(const struct str *)part->encoded[i], err))
+            return false;
     }
     return true;
 }
 
 static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct files_sink *sink = (struct files_sink *)base;
-    bool staged = (!sink->parquet.writer || parquet_finish(sink->parquet.writer, sink->outbox.context->pool, err)) &&
+    bool staged = (!sink->writer || sink->writer_type->finish(sink->writer, sink->outbox.context->pool, err)) &&
                   staging_finish(&sink->staging, sink->extension, receipt, err);
-    parquet_files_clear(&sink->parquet);
-    staging_clear(&sink->staging);
+    clear_batch(sink);
     return staged;
 }
 
@@ -184,8 +187,7 @@ static bool sink_publish(struct sink *base, struct commit_marker marker, struct 
 
 static void sink_close(struct sink *base) {
     struct files_sink *sink = (struct files_sink *)base;
-    parquet_files_clear(&sink->parquet);
-    staging_clear(&sink->staging);
+    clear_batch(sink);
     outbox_close(&sink->outbox);
 }
 

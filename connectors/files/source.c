@@ -66,12 +66,12 @@ static struct source *source_bind(const struct connector_binding *binding) {
         valid =
             diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
                      "a log that is followed is never read to its end; remove after_read, and let logrotate clean up");
-    if (follows && (options->decoder.format == FORMAT_AVRO || options->decoder.format == FORMAT_PARQUET))
+    const struct format_type *format = options->decoder.format.type;
+    if (follows && format && !format->records)
         valid = diagnose(binding->diagnostics, node_pos(binding->node, "on_change"),
-                         "follow is for lines of text, and %s has none; remove on_change",
-                         options->decoder.format == FORMAT_AVRO ? "Avro" : "Parquet");
+                         "follow is for lines of text, and %s has none; remove on_change", format->title);
     if (!valid || !source->decoder) return NULL;
-    if (!path_columns_bind(&source->columns, decoder_schema(source->decoder), root, &options->folder, true, binding))
+    if (!path_columns_bind(&source->columns, source->decoder->output, root, &options->folder, true, binding))
         return NULL;
     source->base =
         (struct source){.type = &files_source,
@@ -145,7 +145,7 @@ static bool source_open_replay(struct source *base, const struct connector_conte
     decoder_select(source->decoder, needed);
     source->columns.needed = needed;
     source->reader.stopping = context->stopping;
-    return reader_add_replay(&source->reader, &source->options->decoder, items, count, err);
+    return reader_add_replay(&source->reader, items, count, err);
 }
 
 static void warn(const struct files_source *source, const char *path, const char *what) {

@@ -76,7 +76,7 @@ const struct option_def files_source_option_defs[] = {
     {.name = "Formats",
      .type = OPT_GROUP,
      .offset = offsetof(struct source_options, decoder),
-     .table = decoder_option_defs},
+     .table = file_decoder_option_defs},
     {0},
 };
 

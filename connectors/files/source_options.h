@@ -1,7 +1,7 @@
 /* The options of the `files` source, and the start time that its two ways of reading share. */
 #pragma once
 
-#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/decoder.h"
 #include "connectors/files/discovery.h"
 
 /* Present once the files of the very first listing are dealt with, so that `include_existing` applies only once. */

@@ -35,3 +35,6 @@ static inline int64_t stamp_wait_us(struct stamp stamp, int64_t quiet_us, int64_
     int64_t age_us = MAX(0, wall_us - stamp.modified_ns / 1000);
     return MAX(0, quiet_us - age_us);
 }
+
+/* Cut to whole milliseconds, as Spark has it. */
+static inline int64_t stamp_modified_us(struct stamp stamp) { return floor_div(stamp.modified_ns, 1000000) * 1000; }

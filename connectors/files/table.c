@@ -52,7 +52,7 @@ static const struct option_def option_defs[] = {
     {.name = "Formats",
      .type = OPT_GROUP,
      .offset = offsetof(struct table_options, decoder),
-     .table = decoder_option_defs},
+     .table = file_decoder_option_defs},
     {0},
 };
 
@@ -104,7 +104,7 @@ static struct source *table_bind(const struct connector_binding *binding) {
     bool valid = folder_bind(&table->whole_folder, root, &options->folder, binding);
     table->decoder = folder_keys_bind_decoder(binding, &options->decoder, FRAMING_STREAM);
     if (!valid || !table->decoder) return NULL;
-    if (!path_columns_bind(&table->columns, decoder_schema(table->decoder), root, &options->folder, false, binding))
+    if (!path_columns_bind(&table->columns, table->decoder->output, root, &options->folder, false, binding))
         return NULL;
     AUTO_FREE char *parent = path_folder(root);
     table->one_file = (struct folder){.root = arena_strdup(binding->arena, parent), .only_name = path_name(root)};

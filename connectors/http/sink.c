@@ -5,7 +5,7 @@
  */
 #include "connectors/http/sink.h"
 
-#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/encoder.h"
 #include "connectors/common/staging/spool.h"
 #include "connectors/http/endpoint.h"
 #include "core/base/crash_point.h"
@@ -64,12 +64,12 @@ static struct sink *http_bind(const struct connector_binding *binding) {
                                .delivery = "at least once: a repeat has the same Idempotency-Key and rows"};
     sink->options = binding->options;
     sink->mode = binding->mode;
-    sink->encoder = encoder_bind(binding, &(struct encoder_options){0}, NULL, FRAMING_STREAM);
+    sink->encoder = encoder_bind(binding, &(struct option_choice){&json_format}, NULL, FRAMING_STREAM);
     bool good = endpoint_bind(&sink->endpoint, &sink->options->endpoint, binding);
     if (sink->options->body == BODY_ROW && sink->options->max_rows != 1 && node_get(binding->node, "max_rows"))
         good = diagnose(binding->diagnostics, node_pos(binding->node, "max_rows"),
                         "`body: row` sends one row a request; remove max_rows, or use `body: lines` or `array`");
-    return good && sink->encoder ? &sink->base : NULL;
+    return good ? &sink->base : NULL;
 }
 
 static bool http_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,

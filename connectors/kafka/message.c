@@ -43,10 +43,11 @@ const struct option_def message_option_defs[] = {
      .type = OPT_NODE,
      .offset = offsetof(struct message_options, schema_registry),
      .doc = REGISTRY_OPTION_DOC},
-    {.name = "Formats",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct message_options, value),
-     .table = encoder_option_defs},
+    {.name = "format",
+     .type = OPT_VARIANT,
+     .offset = offsetof(struct message_options, format),
+     .fallback = "json",
+     .variant = formats_to_write_messages},
     {0},
 };
 
@@ -150,9 +151,10 @@ bool message_maker_bind(struct message_maker *maker, const struct connector_bind
 
     bool *written = ARENA_ARRAY(binding->arena, bool, binding->schema->field_count);
     for (size_t i = 0; i < binding->schema->field_count; i++) written[i] = maker->topic || i != maker->topic_column;
-    maker->values = value_maker_bind(binding, &options->value, written);
-    maker->is_json = options->value.format == FORMAT_JSON;
-    if (options->value.format != FORMAT_AVRO) good &= registry_refuse(binding);
+    maker->values = value_maker_bind(binding, &options->format, written);
+    const struct format_type *format = options->format.type;
+    maker->is_json = format->capabilities & FORMAT_WRITES_JSON;
+    if (!format->registry) good &= registry_refuse(binding);
     return good && maker->values;
 }
 

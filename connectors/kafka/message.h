@@ -1,13 +1,13 @@
 /* Rows as the messages that the sink will send, in the form in which they are spooled. */
 #pragma once
 
-#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/encoder.h"
 
 struct message_options {
     const char *topic;
     struct snippet topic_column, key, tombstone_when;
     const struct node *headers, *schema_registry;
-    struct encoder_options value;
+    struct option_choice format;
 };
 extern const struct option_def message_option_defs[];
 

@@ -1,8 +1,8 @@
 #include "connectors/kafka/rows.h"
 
-#include "connectors/common/formats/avro/decoder.h"
 #include "connectors/common/formats/records/messages.h"
-#include "core/base/memory.h"
+#include "connectors/common/formats/registry/client.h"
+#include "connectors/common/formats/registry/format.h"
 #include "core/text/utf8.h"
 
 const struct option_def row_option_defs[] = {
@@ -14,9 +14,9 @@ const struct option_def row_option_defs[] = {
      .doc = "What to do with a record whose value is null. Skipped ones are counted in the log; a kept one is a row "
             "with null for its value."},
     {.name = "key_format",
-     .type = OPT_CHOICE,
+     .type = OPT_VARIANT,
      .offset = offsetof(struct row_options, key_format),
-     .choices = (const char *const[]){"json", "csv", "text", "avro", NULL},
+     .variant = formats_to_read_keys,
      .doc = "Decodes `_metadata.key`: `text` gives a STRING, and the others a STRUCT of `key_schema`."},
     {.name = "key_schema",
      .type = OPT_SNIPPET,
@@ -26,7 +26,10 @@ const struct option_def row_option_defs[] = {
      .type = OPT_NODE,
      .offset = offsetof(struct row_options, schema_registry),
      .doc = REGISTRY_OPTION_DOC},
-    {.name = "Formats", .type = OPT_GROUP, .offset = offsetof(struct row_options, value), .table = decoder_option_defs},
+    {.name = "Formats",
+     .type = OPT_GROUP,
+     .offset = offsetof(struct row_options, value),
+     .table = message_decoder_option_defs},
     {0},
 };
 
@@ -66,39 +69,22 @@ static const struct type *parts_type(struct arena *arena, const enum part *parts
     return type_struct(arena, fields, PART_COUNT);
 }
 
-/* The decoder looks for `format` and `schema` in its node, so the key's options are shown to it under those names. */
-static struct decoder *bind_key(const struct connector_binding *binding, const struct row_options *options) {
-    static const struct node names[] = {{.kind = NODE_SCALAR, .scalar = {"format"}},
-                                        {.kind = NODE_SCALAR, .scalar = {"schema"}},
-                                        {.kind = NODE_SCALAR, .scalar = {"schema_registry"}}};
-    struct node_entry entries[COUNT_OF(names)] = {{&names[0], node_get(binding->node, "key_format")}};
-    size_t count = 1;
+static bool check_key_schema(const struct connector_binding *binding, const struct row_options *options) {
+    const struct format_type *format = options->key_format.type;
+    struct pos pos = node_pos(binding->node, options->key_schema.text ? "key_schema" : "key_format");
+    if (!format)
+        return !options->key_schema.text || diagnose(binding->diagnostics, pos, "key_schema needs 'key_format'");
     if (options->key_schema.text)
-        entries[count++] = (struct node_entry){&names[1], node_get(binding->node, "key_schema")};
-    if (options->schema_registry) entries[count++] = (struct node_entry){&names[2], options->schema_registry};
-    if (options->key_format != FORMAT_TEXT && options->key_format != FORMAT_AVRO && !options->key_schema.text) {
-        diagnose(binding->diagnostics, entries[0].value->pos, "key_format %s needs 'key_schema', such as id BIGINT",
-                 format_name(options->key_format));
-        return NULL;
-    }
-    struct node node = {.kind = NODE_MAP, .pos = entries[0].value->pos, .count = count};
-    node.entries = entries;
-    struct connector_binding key_binding = *binding;
-    key_binding.node = &node;
-    struct decoder_options key_options = options->value;
-    key_options.format = options->key_format;
-    key_options.schema = options->key_schema;
-    key_options.evolution = (struct evolution_options){0};
-    key_options.envelope.of_keys = true;
-    if (options->key_format != FORMAT_JSON) key_options.envelope.kind = ENVELOPE_NONE;
-    return decoder_bind(&key_binding, &key_options, FRAMING_MESSAGES);
+        return !format->columns ||
+               diagnose(binding->diagnostics, pos, "key_format %s takes no 'key_schema'; remove it", format->name);
+    return !format_parses_values(format) ||
+           diagnose(binding->diagnostics, pos, "key_format %s needs 'key_schema', such as id BIGINT", format->name);
 }
 
 static const struct type *key_type(const struct decoder *key) {
     if (!key) return type_of(TYPE_BINARY);
-    const struct type *schema = decoder_schema(key);
-    bool is_bare = decoder_avro(key) ? avro_decoder_is_bare(decoder_avro(key)) : decoder_format(key) == FORMAT_TEXT;
-    return is_bare && schema->fields[0].type->id != TYPE_STRUCT ? schema->fields[0].type : schema;
+    const struct type *schema = key->output;
+    return key->is_bare && schema->fields[0].type->id != TYPE_STRUCT ? schema->fields[0].type : schema;
 }
 
 /* The stored inferred schema is the value's part and, if the key has one, a zero byte and the key's. */
@@ -109,16 +95,17 @@ static void split_inferred(struct row_maker *maker, struct str inferred) {
 }
 
 static bool bind_decoded(struct row_maker *maker, const struct connector_binding *binding,
-                         const struct row_options *options, bool decodes_key) {
+                         const struct row_options *options, const struct format_type *key_format) {
     struct connector_binding part = *binding;
     split_inferred(maker, binding->inferred_schema);
     part.inferred_schema = maker->value_inferred;
     maker->value = decoder_bind(&part, &options->value, FRAMING_MESSAGES);
     part.inferred_schema = maker->key_inferred;
     part.name = arena_printf(binding->arena, "%s.key", binding->name);
-    maker->key = decodes_key ? bind_key(&part, options) : NULL;
-    if (!maker->value || (decodes_key && !maker->key)) return false;
-    const struct type *value = decoder_schema(maker->value);
+    if (!maker->value) return false;
+    if (key_format && !(maker->key = decoder_bind_key(&part, &options->value, key_format, options->key_schema)))
+        return false;
+    const struct type *value = maker->value->output;
     if (type_find_field(value, "_metadata") >= 0)
         return diagnose(binding->diagnostics, node_pos(binding->node, "schema"),
                         "the schema cannot have a column '_metadata': the source adds its own");
@@ -133,48 +120,42 @@ static bool bind_decoded(struct row_maker *maker, const struct connector_binding
 bool row_maker_bind(struct row_maker *maker, const struct connector_binding *binding,
                     const struct row_options *options) {
     const struct node *node = binding->node;
-    bool decodes_key = node_get(node, "key_format") != NULL, good = true;
-    if (options->key_schema.text && !decodes_key)
-        good = diagnose(binding->diagnostics, node_pos(node, "key_schema"), "key_schema needs 'key_format'");
-    if (node_get(node, "format")) {
-        good &= bind_decoded(maker, binding, options, decodes_key);
+    const struct format_type *format = options->value.format.type, *key_format = options->key_format.type;
+    bool good = check_key_schema(binding, options);
+    if (format) {
+        good &= bind_decoded(maker, binding, options, good ? key_format : NULL);
     } else {
-        if (decodes_key)
+        if (key_format)
             good = diagnose(binding->diagnostics, node_pos(node, "key_format"),
                             "key_format needs 'format'; without one, key and value are both BINARY");
-        good &= decoder_refuse_options(binding);
+        good &= decoder_refuse_options(binding, &options->value);
         maker->schema = parts_type(binding->arena, plain_parts, type_of(TYPE_BINARY));
     }
-    if (options->value.format != FORMAT_AVRO && options->key_format != FORMAT_AVRO) good &= registry_refuse(binding);
+    if (!(format && format->registry) && !(key_format && key_format->registry)) good &= registry_refuse(binding);
     maker->tombstones = options->tombstones;
     if (good) maker->needed = ARENA_ARRAY(binding->arena, bool, maker->schema->field_count);
     return good;
 }
 
-static struct avro_decoder *avro_of(const struct decoder *decoder) { return decoder ? decoder_avro(decoder) : NULL; }
-
-static bool key_lacks_schema(const struct row_maker *maker) {
-    return avro_of(maker->key) && !avro_decoder_schema(avro_of(maker->key));
+static struct source key_inference(const struct row_maker *maker) {
+    struct source key = {0};
+    if (maker->key) decoder_describe_inference(maker->key, &key);
+    return key;
 }
 
 void row_maker_describe_inference(const struct row_maker *maker, struct source *source) {
     if (maker->value) decoder_describe_inference(maker->value, source);
-    source->infers_schema |= avro_of(maker->key) && avro_decoder_learns(avro_of(maker->key));
-    source->samples |= key_lacks_schema(maker);
+    source->infers_schema |= key_inference(maker).infers_schema;
+    source->samples |= key_inference(maker).samples;
 }
 
-/* The caller frees it. */
-static char *subject_of(const char *topic, bool of_key) { return mem_printf("%s-%s", topic, of_key ? "key" : "value"); }
+static bool fetch_schema(const struct decoder *decoder, const char *topic, bool *has_change, struct error *err) {
+    return !decoder || !decoder->format->registry ||
+           decoder->format->registry->fetch_schema(decoder, topic, has_change, err);
+}
 
 bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_change, struct error *err) {
-    struct avro_decoder *decoders[] = {avro_of(maker->value), avro_of(maker->key)};
-    for (size_t i = 0; i < COUNT_OF(decoders); i++) {
-        if (!decoders[i]) continue;
-        AUTO_FREE char *subject = subject_of(topic, i > 0);
-        if (!avro_decoder_consult(decoders[i], subject, err)) return false;
-        *has_change |= avro_decoder_has_change(decoders[i]);
-    }
-    return true;
+    return fetch_schema(maker->value, topic, has_change, err) && fetch_schema(maker->key, topic, has_change, err);
 }
 
 bool row_maker_learn(const struct row_maker *maker, struct buffer *inferred, struct error *err) {
@@ -191,12 +172,12 @@ bool row_maker_learn(const struct row_maker *maker, struct buffer *inferred, str
 
 bool row_maker_open(struct row_maker *maker, const struct connector_context *context, const bool *needed) {
     memcpy(maker->needed, needed, maker->schema->field_count * sizeof *needed);
-    maker->needed[maker->schema->field_count - 1] |= key_lacks_schema(maker);
+    maker->needed[maker->schema->field_count - 1] |= key_inference(maker).samples;
     if (maker->value) {
         decoder_open(maker->value, context);
         decoder_select(maker->value, needed);
     }
-    if (avro_of(maker->key)) decoder_open(maker->key, context);
+    if (maker->key && maker->key->format->registry) decoder_open(maker->key, context);
     return needed[maker->schema->field_count - 1]; /* Either `headers` or `_metadata`. */
 }
 
@@ -210,20 +191,15 @@ struct message_run {
     struct input_origin origin;
     struct error *err;
     bool has_change; /* The records call for another schema, under which they will be read again. */
-    bool failed;     /* A registry did not answer. */
+    bool failed;     /* See `err`. */
 };
 
 /* NULL when it has set `has_change` or `failed`. */
 static const struct batch *decode(const struct decoder *decoder, struct message_run *run, const struct str *messages,
-                                  bool are_keys, const char ***failures) {
+                                  const char **failures) {
     struct batch *batch = NULL;
-    struct avro_decoder *avro = decoder_avro(decoder);
-    AUTO_FREE char *subject = avro ? subject_of(run->origin.topic, are_keys) : NULL;
-    if (!avro)
-        batch = are_keys ? decode_messages(decoder, run->arena, run->origin, messages, run->count, failures)
-                         : decode_message_records(decoder, run->arena, run->origin, messages, run->count, *failures);
-    else if (!avro_decode_messages(avro, run->arena, subject, messages, run->count, &batch, failures, run->err))
-        run->failed = true;
+    struct record_set set = {decoder, run->arena, run->origin, messages, run->count, failures};
+    run->failed |= !decode_messages(set, !decoder->is_key, &batch, run->err);
     run->has_change |= !batch && !run->failed;
     return batch;
 }
@@ -277,8 +253,8 @@ static void fill_part(struct message_run *run, enum part part, struct column *co
 static void decode_keys(const struct decoder *decoder, struct message_run *run, struct column *column) {
     struct str *keys = ARENA_ARRAY(run->arena, struct str, run->count);
     for (uint32_t slot = 0; slot < run->count; slot++) keys[slot] = record_key(run->records[slot]);
-    const char **failures = NULL;
-    const struct batch *decoded = decode(decoder, run, keys, true, &failures);
+    const char **failures = ARENA_ARRAY(run->arena, const char *, run->count);
+    const struct batch *decoded = decode(decoder, run, keys, failures);
     if (!decoded) return;
     bool is_struct = column->type->id == TYPE_STRUCT;
     struct column *fields = is_struct ? column->children : column;
@@ -287,7 +263,7 @@ static void decode_keys(const struct decoder *decoder, struct message_run *run, 
         for (size_t i = 0; i < decoded->schema->field_count; i++)
             column_copy_value(run->arena, &fields[i], slot, decoded->columns[i], slot);
     }
-    for (uint32_t slot = 0; failures && slot < run->count; slot++)
+    for (uint32_t slot = 0; slot < run->count; slot++)
         if (failures[slot]) fail_record(run, slot, arena_printf(run->arena, "in the key: %s", failures[slot]));
 }
 
@@ -305,7 +281,7 @@ static struct column *make_metadata(const struct row_maker *maker, struct messag
 
 static void make_decoded(const struct row_maker *maker, struct message_run *run, struct batch *batch) {
     size_t last = maker->schema->field_count - 1;
-    const struct batch *decoded = decode(maker->value, run, run->values, false, &run->failures);
+    const struct batch *decoded = decode(maker->value, run, run->values, run->failures);
     if (!decoded) return;
     batch->selection = decoded->selection;
     for (size_t i = 0; i < last; i++) batch->columns[i] = decoded->columns[i];
@@ -327,12 +303,12 @@ static bool emit_run(struct row_maker *maker, struct piece *piece, struct messag
     int64_t *offsets = arena_alloc(run->arena, run->count * sizeof *offsets);
     for (uint32_t slot = 0; slot < run->count; slot++) offsets[slot] = run->records[slot]->offset;
     struct origin *origin = ARENA_NEW(run->arena, struct origin);
-    *origin = (struct origin){
-        .topic = run->records[0]->partition->topic,
-        .partition = run->records[0]->partition->id,
-        .format = maker->value && !avro_of(maker->value) ? format_name(decoder_format(maker->value)) : NULL,
-        .records = run->originals,
-        .positions = offsets};
+    *origin =
+        (struct origin){.topic = run->records[0]->partition->topic,
+                        .partition = run->records[0]->partition->id,
+                        .format = maker->value && maker->value->format->records ? maker->value->format->name : NULL,
+                        .records = run->originals,
+                        .positions = offsets};
     struct batch *batch = batch_new(run->arena, maker->schema, run->count);
     batch->origin = origin;
     run->origin = (struct input_origin){piece->number, .topic = origin->topic};
@@ -385,8 +361,8 @@ static bool emit_records(struct row_maker *maker, struct piece *piece, const str
     size_t mark = arena_used(piece->arena);
     for (uint32_t done = 0, taken; done < count; done += taken) {
         struct message_records framed;
-        taken = frame_messages(maker->value, piece->arena, origin, values + done, count - done, &framed);
-        if (!emit_framed(maker, piece, records + done, framed) || !piece_reclaim(piece, mark)) return false;
+        taken = frame_messages(maker->value, piece->arena, origin, values + done, count - done, &framed, piece->err);
+        if (!taken || !emit_framed(maker, piece, records + done, framed) || !piece_reclaim(piece, mark)) return false;
     }
     return true;
 }

@@ -1,14 +1,14 @@
 /* Fetched records as rows: Spark's columns, or a decoded value with those columns in `_metadata`. */
 #pragma once
 
-#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/decoder.h"
 #include "connectors/kafka/record.h"
 
 enum tombstones { TOMBSTONES_SKIP, TOMBSTONES_KEEP };
 
 struct row_options {
     struct decoder_options value;
-    enum format_id key_format;
+    struct option_choice key_format;
     struct snippet key_schema;
     const struct node *schema_registry;
     enum tombstones tombstones;
@@ -32,7 +32,7 @@ bool row_maker_open(struct row_maker *maker, const struct connector_context *con
 /* These two are decoder_describe_inference and decoder_infer, for the value and the key together. */
 void row_maker_describe_inference(const struct row_maker *maker, struct source *source);
 bool row_maker_learn(const struct row_maker *maker, struct buffer *inferred, struct error *err);
-/* Asks the schema registry for the topic's Avro schemas, where there is none yet. Sets `*has_change` if it has any. */
+/* Asks the schema registry for the topic's schemas, where there is none yet. Sets `*has_change` if it has any. */
 bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_change, struct error *err);
 /* Any thread: emits or rejects each of `records`, which live in the piece's arena. */
 bool row_maker_emit(struct row_maker *maker, struct piece *piece, const struct buffer *records);

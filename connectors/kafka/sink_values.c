@@ -1,12 +1,9 @@
 #include "connectors/kafka/sink_values.h"
 
-#include "connectors/common/formats/avro/columns.h"
-#include "connectors/common/formats/avro/encoder.h"
-#include "connectors/common/formats/format_drift.h"
+#include "connectors/common/formats/registry/format.h"
 #include "core/base/name_index.h"
 #include "core/os/wait.h"
 
-#include <jansson.h>
 #include <pthread.h>
 
 /* One schema under which values are written. */
@@ -17,11 +14,11 @@ struct value_form {
 
 struct value_maker {
     struct connector_binding binding; /* Its schema is the columns that a value has. */
-    const struct encoder_options *options;
+    const struct option_choice *format;
     const size_t *sources; /* For each of those, its place in a batch. */
     struct rescuer *rescuer;
     struct value_form own;
-    struct registry *registry; /* Only for Avro whose columns follow the data. */
+    const struct registry_format *registry; /* NULL for a format that has none. */
     const struct cancel *stopping;
 
     pthread_mutex_t lock;            /* Guards the rest, which lasts from one `open` to the next. */
@@ -35,7 +32,7 @@ static void release(void *object) {
     pthread_mutex_destroy(&maker->lock);
 }
 
-struct value_maker *value_maker_bind(const struct connector_binding *binding, const struct encoder_options *options,
+struct value_maker *value_maker_bind(const struct connector_binding *binding, const struct option_choice *format,
                                      const bool *written) {
     struct arena *arena = binding->arena;
     struct field *fields = ARENA_ARRAY(arena, struct field, binding->schema->field_count);
@@ -46,23 +43,22 @@ struct value_maker *value_maker_bind(const struct connector_binding *binding, co
         sources[count++] = i;
     }
     struct value_maker *maker = ARENA_NEW(arena, struct value_maker);
-    *maker = (struct value_maker){*binding, options, sources, rescuer_bind(binding), .lock = PTHREAD_MUTEX_INITIALIZER};
+    *maker = (struct value_maker){*binding, format, sources, rescuer_bind(binding), .lock = PTHREAD_MUTEX_INITIALIZER};
     arena_on_free(arena, release, maker);
     maker->binding.schema = type_struct(arena, fields, count);
 
     struct connector_binding held = maker->binding;
-    maker->own.fit = format_follow_drift(maker->rescuer, options->format, NULL, &held);
-    maker->own.encoder = encoder_bind(&held, options, NULL, FRAMING_MESSAGES);
+    maker->own.fit = encoder_fit(maker->rescuer, format->type, NULL, &held);
+    maker->own.encoder = encoder_bind(&held, format, NULL, FRAMING_MESSAGES);
     if (!maker->own.encoder) return NULL;
-    if (maker->rescuer && options->format == FORMAT_AVRO) maker->registry = registry_bind(binding);
+    maker->registry = maker->own.encoder->format->registry;
     return maker;
 }
 
 void value_maker_open(struct value_maker *maker, const struct connector_context *context) {
     rescuer_open(maker->rescuer, context);
     maker->stopping = context->stopping;
-    if (encoder_avro(maker->own.encoder)) avro_encoder_open(encoder_avro(maker->own.encoder), context->stopping);
-    if (maker->registry) registry_open(maker->registry, context->stopping);
+    if (maker->registry) maker->registry->open_encoder(maker->own.encoder, context->stopping);
     arena_free(maker->topics.arena);
     maker->topics = (struct name_index){.arena = arena_new()};
     maker->forms = NULL;
@@ -81,10 +77,10 @@ static const char *advise(const void *context, struct arena *arena, const struct
 static const struct value_form *form_under(struct value_maker *maker, const struct type *latest, bool may_add,
                                            struct error *err) {
     struct arena *arena = maker->topics.arena;
-    const struct type *given = maker->binding.schema;
-    struct holding holding = format_holding(maker->rescuer, FORMAT_AVRO);
-    holding.may_add = may_add;
-    const struct type *held = target_columns(arena, &holding, given, latest);
+    const struct type *input = maker->binding.schema;
+    struct holding holding = {maker->rescuer->inferred_columns, .may_add = may_add,
+                              .takes_name = maker->own.encoder->format->takes_name};
+    const struct type *held = target_columns(arena, &holding, input, latest);
     bool is_valid = true;
     for (size_t i = 0; !may_add && i < held->field_count; i++)
         is_valid &= type_find_field(latest, held->fields[i].name) >= 0;
@@ -93,37 +89,29 @@ static const struct value_form *form_under(struct value_maker *maker, const stru
     binding.arena = arena;
     binding.diagnostics = diagnostics_new();
     binding.schema = may_add ? held : latest;
-    struct value_form form = {is_valid ? encoder_bind(&binding, maker->options, NULL, FRAMING_MESSAGES) : NULL};
+    struct value_form form = {is_valid ? encoder_bind(&binding, maker->format, NULL, FRAMING_MESSAGES) : NULL};
     diagnostics_free(binding.diagnostics);
     if (!form.encoder) {
         error_set(err, ERR_FATAL, "the subject's schema does not suit the columns");
         return NULL;
     }
-    avro_encoder_open(encoder_avro(form.encoder), maker->stopping);
+    maker->registry->open_encoder(form.encoder, maker->stopping);
     form.fit = fit_new(
-        arena, &(struct fit_rules){maker->rescuer, given, binding.schema, .advise = advise, .context = &holding});
+        arena, &(struct fit_rules){maker->rescuer, input, binding.schema, .advise = advise, .context = &holding});
     return arena_copy(arena, &form, sizeof form);
 }
 
-static const struct type *latest_columns(struct value_maker *maker, struct str topic, struct error *err) {
-    struct arena *arena = maker->topics.arena;
-    AUTO_JSON json_t *bundle =
-        registry_latest(maker->registry, arena_printf(arena, "%.*s-value", STR_ARGS(topic)), err);
-    const struct avro_node *root = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
-    return root ? avro_natural_type(arena, root, err) : NULL;
-}
-
 static bool is_taken(const struct value_form *form, struct str topic, uint32_t *id, struct error *err) {
-    return form && avro_encoder_id(encoder_avro(form->encoder), topic, id, err);
+    return form && form->encoder->format->registry->register_schema(form->encoder, topic, id, err);
 }
 
 /* The columns as they are; else with the subject's types; else the subject's schema as it is. */
 static const struct value_form *negotiate(struct value_maker *maker, struct str topic, uint32_t *id,
                                           struct error *err) {
     if (is_taken(&maker->own, topic, id, err)) return &maker->own;
-    if (!maker->registry || err->kind != ERR_FATAL) return NULL;
+    if (!maker->rescuer || err->kind != ERR_FATAL) return NULL;
     struct error later;
-    const struct type *latest = latest_columns(maker, topic, &later);
+    const struct type *latest = maker->registry->latest_schema(maker->own.encoder, topic, maker->topics.arena, &later);
     for (int may_add = 1; latest && may_add >= 0; may_add--) {
         const struct value_form *form = form_under(maker, latest, may_add, &later);
         if (is_taken(form, topic, id, &later)) return form;
@@ -134,7 +122,7 @@ static const struct value_form *negotiate(struct value_maker *maker, struct str 
 }
 
 static const struct value_form *form_for(struct value_maker *maker, struct str topic, uint32_t *id, struct error *err) {
-    if (!encoder_avro(maker->own.encoder)) return &maker->own;
+    if (!maker->registry) return &maker->own;
     wait_lock(&maker->lock);
     const struct value_form *form;
     if (name_index_has(&maker->topics, topic)) {
@@ -156,7 +144,7 @@ struct encoded_rows {
     const char **faults; /* Likewise; or NULL. */
 };
 
-static struct encoded_rows encode_rows(struct batch_values *values, const struct value_form *form) {
+static struct encoded_rows encode_values(struct batch_values *values, const struct value_form *form) {
     const struct value_maker *maker = values->maker;
     struct batch *rows = batch_reshape(values->arena, values->batch, maker->binding.schema);
     for (size_t i = 0; i < rows->schema->field_count; i++) rows->columns[i] = values->batch->columns[maker->sources[i]];
@@ -180,7 +168,7 @@ static bool turn_to(struct batch_values *values, struct str topic, struct error 
     while (values->encoding < values->encoding_count && values->encodings[values->encoding].form != form)
         values->encoding++;
     if (values->encoding == values->encoding_count)
-        ARENA_PUSH(values->arena, values->encodings, values->encoding_count, encode_rows(values, form));
+        ARENA_PUSH(values->arena, values->encodings, values->encoding_count, encode_values(values, form));
     return true;
 }
 
@@ -190,6 +178,6 @@ bool batch_value(struct batch_values *values, struct str topic, uint32_t row, st
     const struct encoded_rows *encoded = &values->encodings[values->encoding];
     *fault = encoded->faults ? encoded->faults[row] : NULL;
     *value = encoded->values[row];
-    if (!*fault && values->maker->options->format == FORMAT_AVRO) avro_set_id((char *)value->data, values->schema_id);
+    if (!*fault && values->maker->registry) registry_set_id((char *)value->data, values->schema_id);
     return true;
 }

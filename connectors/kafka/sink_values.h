@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/encoder.h"
 
 struct value_maker;
 
 /* `written` marks the columns of binding->schema that a value has. NULL after a diagnostic. */
-struct value_maker *value_maker_bind(const struct connector_binding *binding, const struct encoder_options *options,
+struct value_maker *value_maker_bind(const struct connector_binding *binding, const struct option_choice *format,
                                      const bool *written);
 void value_maker_open(struct value_maker *maker, const struct connector_context *context);
 

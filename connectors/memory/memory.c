@@ -4,7 +4,7 @@
  */
 #include "connectors/memory/memory.h"
 
-#include "connectors/common/formats/format.h"
+#include "core/json/json_write.h"
 
 #include <endian.h>
 
@@ -20,7 +20,7 @@ static const struct option_def option_defs[] = {
 
 struct memory {
     struct sink base;
-    const struct encoder *encoder;
+    const struct json_writer *writer;
     int64_t max_rows;
     enum output_mode mode;
 
@@ -40,8 +40,8 @@ static struct sink *memory_bind(const struct connector_binding *binding) {
         (struct sink){.type = &memory_sink, .identity = "memory", .delivery = "only the newest max_rows are kept"};
     memory->max_rows = ((const struct memory_options *)binding->options)->max_rows;
     memory->mode = binding->mode;
-    memory->encoder = encoder_bind(binding, &(struct encoder_options){0}, NULL, FRAMING_STREAM);
-    return memory->encoder ? &memory->base : NULL;
+    memory->writer = json_writer_new(binding->arena, binding->schema, (struct json_style){.zone = binding->zone});
+    return &memory->base;
 }
 
 static bool memory_open(struct sink *base, const struct connector_context *context,
@@ -66,7 +66,7 @@ static void memory_begin(struct sink *base, struct commit_marker marker) {
 static bool memory_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **encoded) {
     struct part *part = *encoded = ARENA_NEW(piece->arena, struct part);
     *part = (struct part){{.arena = piece->arena}, batch->selection.count};
-    encode_lines(((struct memory *)base)->encoder, batch, batch->selection, &part->lines);
+    json_writer_append_lines(((struct memory *)base)->writer, &part->lines, batch);
     return true;
 }
 

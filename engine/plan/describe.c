@@ -7,27 +7,14 @@ const char *const plan_kind_names[] = {"source", "table", "stream", "step", "sin
 
 /* ---- the file's entries ---- */
 
-static const struct option_def *find_option(const struct option_set *sets, size_t count, const char *name,
-                                            const void **field) {
-    for (const struct option_set *set = sets; set < sets + count; set++) {
-        for (const struct option_def *def = set->table, *inner; def && def->name; def++) {
-            struct option_set group = {def->table, (char *)set->target + def->offset};
-            *field = group.target;
-            if (def->type != OPT_GROUP && strcmp(def->name, name) == 0) return def;
-            if (def->type == OPT_GROUP && (inner = find_option(&group, 1, name, field))) return inner;
-        }
-    }
-    return NULL;
-}
-
 const void *option_parsed(const struct bound_options *options, const char *name) {
     const void *field;
-    return find_option(options->sets, COUNT_OF(options->sets), name, &field) ? field : NULL;
+    return options_find(options->sets, COUNT_OF(options->sets), name, &field) ? field : NULL;
 }
 
 struct bound_options option_section(const struct bound_options *options, const char *name) {
     const void *field;
-    const struct option_def *def = find_option(options->sets, COUNT_OF(options->sets), name, &field);
+    const struct option_def *def = options_find(options->sets, COUNT_OF(options->sets), name, &field);
     if (!def || !*(void *const *)field) return (struct bound_options){0};
     return (struct bound_options){node_get(options->node, name), {{def->table, *(void *const *)field}}};
 }

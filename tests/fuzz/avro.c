@@ -1,4 +1,4 @@
-#include "connectors/common/formats/avro/container.h"
+#include "connectors/common/formats/file_reader.h"
 #include "tests/fuzz/files.h"
 
 static ssize_t read_at(void *context, void *out, size_t length, int64_t offset, struct error *err) {
@@ -10,16 +10,27 @@ static ssize_t read_at(void *context, void *out, size_t length, int64_t offset, 
     return (ssize_t)length;
 }
 
-static struct transcript read_container(const struct decoder *decoder, struct str file) {
-    struct avro_input input = {read_at, &file, (int64_t)file.length, "in"};
-    struct avro_container *container = avro_container_open(decoder_avro(decoder), input, 0);
-    for (bool is_last = false; !is_last;) {
+static bool check(void *context, const struct error *failure, struct error *err) {
+    (void)context, (void)err;
+    return !failure;
+}
+
+static struct transcript read_container(const struct decoder *decoder, struct str bytes) {
+    const struct file_reader_type *reader = decoder->format->file_reader;
+    atomic_bool partly_kept = false;
+    struct file_input input = {
+        "in", (int64_t)bytes.length, .named = &(struct named_columns){0}, &partly_kept, &bytes, read_at, check};
+    struct error err;
+    void *file, *split;
+    if (!bytes.length) return (struct transcript){0};
+    ASSERT(reader->open(decoder, input, &file, &err));
+    for (bool more = true; more;) {
         AUTO_ARENA struct arena *own = arena_new(), *written = arena_new();
         struct recorder recorder = {{own}, {.arena = written}, {.arena = written}, {.arena = written}};
-        atomic_bool partly_kept = false;
-        ASSERT(avro_stretch_read(avro_container_claim(container, own, &is_last), &recorder.piece, &partly_kept));
+        more = reader->claim(file, &recorder.piece, &split) == CLAIM_PIECE;
+        ASSERT(!more || reader->read(file, &recorder.piece, split));
     }
-    avro_container_close(container);
+    reader->close(file);
     return (struct transcript){0};
 }
 

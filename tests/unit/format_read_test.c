@@ -243,7 +243,7 @@ START_TEST(cuts_and_damage_change_nothing) {
     const struct decoder *decoder = decoder_of(messy_options[_i], FRAMING_STREAM);
     for (uint64_t seed = 0; seed < 100; seed++) {
         uint64_t random = seed;
-        struct str file = messy_file(&random, decoder_format(decoder) == FORMAT_CSV, 30);
+        struct str file = messy_file(&random, decoder->format == &csv_format, 30);
         struct transcript want = read_whole(decoder, file);
         struct transcript got = read_in_ranges(decoder, file, 1 + random_below(&random, 80), RANGE_LAST);
         ck_assert_msg(!strcmp(got.rows, want.rows) && !strcmp(got.rejects, want.rejects) &&
@@ -314,10 +314,10 @@ static const struct {
 };
 
 START_TEST(decodes_messages) {
-    const char **failures;
+    const char *failures[3] = {0};
     struct str input[] = {messages[_i].message, {0}, messages[_i].message};
-    const struct batch *batch = decode_messages(decoder_of(messages[_i].options, FRAMING_MESSAGES), arena,
-                                                (struct input_origin){0}, input, 3, &failures);
+    const struct batch *batch =
+        batch_of_messages(decoder_of(messages[_i].options, FRAMING_MESSAGES), input, 3, failures);
     ck_assert_ptr_null(failures[1]);
     ck_assert_uint_eq(batch->selection.count, failures[0] ? 0 : 2);
     for (uint32_t slot = 0; slot < 3; slot += 2) {
@@ -334,7 +334,7 @@ static const struct {
     {"schema: a INT", "t.yaml:1:1: 's' needs a format; add format: json, csv, text or avro"},
     {JSON "header: true", "t.yaml:3:9: header is an option of format csv, not of json; remove it"},
     {"format: text\nschema: a INT",
-     "t.yaml:2:9: schema is an option of format json, csv, avro or parquet, not of text; remove it"},
+     "t.yaml:2:9: schema is an option of format json, csv or avro, not of text; remove it"},
     {"format: csv\nschema: a ARRAY<INT>",
      "t.yaml:2:9: CSV cannot hold column 'a' of type ARRAY<INT>; read it as STRING, then use from_json or split"},
     {CSV "delimiter: comma", "t.yaml:3:12: delimiter must be `tab`, or up to 16 bytes that start with no letter or "

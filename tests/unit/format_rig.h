@@ -1,8 +1,10 @@
 /* Binds formats from YAML, and stands where the engine would to write down what a stream gives. */
 #pragma once
 
-#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/records/messages.h"
+#include "connectors/common/formats/records/stream.h"
 #include "core/json/json_write.h"
+#include "engine/refusals.h"
 #include "tests/unit/unit.h"
 
 static struct arena *arena;
@@ -27,7 +29,8 @@ static inline void note_complaint(struct connector_binding binding) {
 
 static inline struct decoder *decoder_after(const char *yaml, enum framing framing, struct str inferred) {
     struct decoder_options options = {0};
-    struct connector_binding binding = binding_of(yaml, decoder_option_defs, &options);
+    struct connector_binding binding = binding_of(
+        yaml, framing == FRAMING_MESSAGES ? message_decoder_option_defs : file_decoder_option_defs, &options);
     binding.inferred_schema = inferred;
     struct decoder *decoder = decoder_bind(&binding, &options, framing);
     note_complaint(binding);
@@ -36,6 +39,14 @@ static inline struct decoder *decoder_after(const char *yaml, enum framing frami
 
 static inline struct decoder *decoder_of(const char *yaml, enum framing framing) {
     return decoder_after(yaml, framing, (struct str){0});
+}
+
+static inline const struct batch *batch_of_messages(const struct decoder *decoder, const struct str *messages,
+                                                    uint32_t count, const char **failures) {
+    struct batch *batch;
+    struct error err;
+    ASSERT(decode_messages((struct record_set){decoder, arena, {0}, messages, count, failures}, false, &batch, &err));
+    return batch;
 }
 
 /* A JSON array of the columns that were read. */
@@ -84,6 +95,16 @@ void piece_reject_record(struct piece *piece, const struct origin *origin, uint3
     ASSERT(reason == REJECT_MALFORMED);
     buffer_printf(&recorder->rejects, "%d! %s\n", origin->positions ? (int)origin->positions[slot] : 0, message);
     if (origin->records) json_append_string(&recorder->kept, origin->records[slot]);
+}
+
+/* Only sinks call these two, but the list of formats links them in, and the engine's own would clash with the above. */
+void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t row, enum reject_reason reason,
+                      const char *message) {
+    piece_reject_record(piece, batch->origin, row, reason, message);
+}
+
+void refusals_reject_drifted(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {
+    piece_reject_row(piece, batch, row, REJECT_SINK, message);
 }
 
 struct transcript {

@@ -1,12 +1,15 @@
 /* Rows into JSON lines, CSV and text, and back again. */
+#include "connectors/common/formats/encoder.h"
 #include "core/text/ddl.h"
 #include "core/text/decimal.h"
 #include "tests/unit/format_rig.h"
 
 static struct encoder *encoder_of(const char *yaml, const struct type *schema, const bool *written,
                                   enum framing framing) {
-    struct encoder_options options = {0};
-    struct connector_binding binding = binding_of(yaml, encoder_option_defs, &options);
+    static const struct option_def table[] = {
+        {"format", OPT_VARIANT, .fallback = "json", .variant = formats_to_write_lines}, {0}};
+    struct option_choice options = {0};
+    struct connector_binding binding = binding_of(yaml, table, &options);
     binding.schema = schema;
     struct encoder *encoder = encoder_bind(&binding, &options, written, framing);
     note_complaint(binding);
@@ -14,18 +17,18 @@ static struct encoder *encoder_of(const char *yaml, const struct type *schema, c
 }
 
 static const struct batch *row_of(const char *schema, const char *json) {
-    const char **failures;
+    const char *failures[1] = {0};
     struct str message = str_of(json);
     const struct decoder *decoder =
         decoder_of(arena_printf(arena, "format: json\nschema: '%s'", schema), FRAMING_MESSAGES);
-    const struct batch *batch = decode_messages(decoder, arena, (struct input_origin){0}, &message, 1, &failures);
+    const struct batch *batch = batch_of_messages(decoder, &message, 1, failures);
     ck_assert_pstr_eq(failures[0], NULL);
     return batch;
 }
 
 static struct str file_of(const struct encoder *encoder, const struct batch *batch) {
     struct buffer out = {.arena = arena};
-    buffer_append(&out, encoder_header(encoder).data, encoder_header(encoder).length);
+    buffer_append(&out, encoder->header.data, encoder->header.length);
     encode_lines(encoder, batch, batch->selection, &out);
     return (struct str){buffer_text(&out), out.length};
 }
@@ -134,14 +137,14 @@ START_TEST(reads_back_what_it_wrote) {
     const char *options = round_trips[_i].options;
     const struct decoder *decoder =
         decoder_of(arena_printf(arena, "%s\nschema: '%s'", options, round_trips[_i].schema), FRAMING_STREAM);
-    const struct type *schema = decoder_schema(decoder);
+    const struct type *schema = decoder->output;
     struct batch *batch = batch_new(arena, schema, 1000);
     uint64_t random = (uint64_t)_i;
     for (size_t i = 0; i < schema->field_count; i++) {
         batch->columns[i] = column_new(arena, schema->fields[i].type, batch->size);
         for (uint32_t row = 0; row < batch->size; row++) set_random(&random, batch->columns[i], row, true);
     }
-    if (decoder_format(decoder) == FORMAT_CSV) options = arena_printf(arena, "%s\nescape_formulas: false", options);
+    if (decoder->format == &csv_format) options = arena_printf(arena, "%s\nescape_formulas: false", options);
     struct str file = file_of(encoder_of(options, schema, NULL, FRAMING_STREAM), batch);
     struct transcript got = read_in_ranges(decoder, file, 5000, RANGE_LAST);
     ck_assert_str_eq(got.rejects, "");

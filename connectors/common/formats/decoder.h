@@ -1,14 +1,49 @@
-/* The inside of a decoder, and the step from whole records to a batch. */
+/* Bytes to columns, for every source. A decoder is read-only once decoder_select has returned, so threads share it. */
 #pragma once
 
+#include "connectors/common/formats/debezium/envelope.h"
 #include "connectors/common/formats/format.h"
-#include "core/json/json_read.h"
-#include "core/values/value_read.h"
+#include "connectors/common/formats/time_options.h"
+
+enum schema_evolution { EVOLUTION_NONE, EVOLUTION_ADD_NEW_COLUMNS, EVOLUTION_RESCUE, EVOLUTION_FAIL_ON_NEW_COLUMNS };
+
+struct evolution_options {
+    struct snippet hints;
+    enum schema_evolution mode;
+    const char *rescued_column;
+    int64_t max_columns;
+};
+
+/* The options that several formats share. A format's table has the groups that apply to it, and the rest stay zero. */
+struct read_options {
+    const struct node *node; /* Tells a declared option from a default. NULL for a key, which declares none. */
+    struct snippet schema;
+    struct time_options times;
+    struct evolution_options evolution;
+    const char *encoding;
+    int64_t max_record_size;
+};
+extern const struct option_def schema_option_defs[], encoding_option_defs[], record_size_option_defs[];
+#define SCHEMA_OPTIONS "Schema", OPT_GROUP, .table = schema_option_defs
+#define ENCODING_OPTIONS "Encoding", OPT_GROUP, .table = encoding_option_defs
+#define RECORD_SIZE_OPTIONS "Record size", OPT_GROUP, .table = record_size_option_defs
+
+/* A source embeds this as an OPT_GROUP, with one of the two tables. */
+struct decoder_options {
+    struct option_choice format;
+    struct envelope_options envelope;
+};
+extern const struct option_def file_decoder_option_defs[], message_decoder_option_defs[];
 
 struct decoder {
-    enum format_id format;
-    const struct type *schema;
-    const struct type *output; /* `schema`, then the rescued data column if there is one. */
+    const struct format_type *format;
+    void *state; /* The format's own. */
+    enum framing framing;
+    bool is_key;               /* It reads the keys of messages. */
+    bool is_bare;              /* Values are no records, so the one column is the value itself. */
+    bool has_header;           /* Files start with lines that are no records, without which a record cannot be read. */
+    const struct type *schema; /* While the source samples, only the hinted columns. */
+    const struct type *output; /* `schema`, then any rescued data column and change columns. */
     const struct type *needed; /* The fields of `schema` that are converted, in its order. */
     struct value_rules rules;
     const struct time_zone *clock_zone; /* Between TIMESTAMP and TIMESTAMP_NTZ: the source's own zone, or UTC. */
@@ -20,23 +55,60 @@ struct decoder {
     const char *owner;         /* "source 'clicks'" */
     struct reporter *reporter; /* NULL until `open`. */
     struct notices *notices;
-
-    const struct envelope_options *envelope; /* NULL unless records are change events; `output` then has more. */
-    struct avro_decoder *avro;
-    struct csv_rules csv;
+    const struct envelope_options *envelope; /* NULL unless records are change events. */
 };
 
-/*
- * Decodes records into a batch whose slot i is record i. A line break follows each, then ARENA_SLACK readable bytes.
- * A record is left out when its `data` is NULL or failures[i] is set, before the call or by it. NULL when the
- * records call for another schema, and are to be passed over.
+/* NULL after a diagnostic. The decoder lives in binding->arena. */
+struct decoder *decoder_bind(const struct connector_binding *binding, const struct decoder_options *options,
+                             enum framing framing);
+/* The same for the keys of the messages that `values` bound. Keys share the encoding, times and dialect of the values.
  */
-struct batch *decode_records(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
-                             struct input_origin origin, const struct str *records, uint32_t count,
-                             const char **failures);
-/* Why a valid JSON object is no record of the schema; NULL if it has one of its keys, or no key at all. */
-const char *json_unrelated_message(const struct decoder *decoder, struct arena *arena, struct str record);
-/* Fills `rows`, a STRUCT of decoder->needed, and returns the reader that did. The rest is as for decode_records. */
-const struct json_reader *decode_json(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
-                                      const struct str *records, uint32_t count, struct column *rows,
-                                      const char **failures);
+struct decoder *decoder_bind_key(const struct connector_binding *binding, const struct decoder_options *values,
+                                 const struct format_type *format, struct snippet schema);
+/* For a source that may go without `format` and does: diagnoses each option that needs one. True if there is none. */
+bool decoder_refuse_options(const struct connector_binding *binding, const struct decoder_options *options);
+/* For a format with SCHEMA_OPTIONS, as its `bind_decoder` or a part of that: binds the declared or inferred schema. */
+bool decoder_bind_schema(const struct connector_binding *binding, const struct read_options *options,
+                         struct decoder *decoder);
+
+/* Call it from `open`. The decoder then warns of nulls that are seldom meant, and logs schema changes. */
+void decoder_open(struct decoder *decoder, const struct connector_context *context);
+/* Copies which columns to convert, one flag for each of the schema's. Until then, all are. Call it from `open`. */
+void decoder_select(struct decoder *decoder, const bool *needed);
+/* Whether rows need column `column` of decoder->schema. */
+bool decoder_reads_column(const struct decoder *decoder, size_t column);
+
+/* For `bind`: sets `infers_schema` and `samples`. */
+void decoder_describe_inference(const struct decoder *decoder, struct source *source);
+/* The source's `infer`. Records that call for another schema have given neither rows nor rejects. */
+bool decoder_infer(const struct decoder *decoder, struct buffer *inferred, struct error *err);
+
+/* Where records come from. */
+struct input_origin {
+    uint32_t piece;           /* Its number. */
+    const char *file, *topic; /* Either or both are NULL. */
+};
+
+/* Records on their way to a batch, whose slot i is record i. */
+struct record_set {
+    const struct decoder *decoder;
+    struct arena *arena;
+    struct input_origin origin;
+    const struct str *records; /* One whose `data` is NULL is left out with no failure. */
+    uint32_t count;
+    const char **failures;       /* For each record that is left out, why. The caller may have set some. */
+    const struct stream *stream; /* Their file; NULL for messages. */
+
+    /* Set by decode_records, for the format to fill. */
+    struct column *rows;    /* A STRUCT of decoder->needed. */
+    struct column *rescued; /* NULL without such a column. */
+};
+
+/* Which of the decoder's columns a file's CSV header, its Parquet or Avro schema, or its JSON keys name. */
+struct named_columns {
+    atomic_bool *has; /* Zeroed by whoever wants to know, and otherwise NULL. */
+    atomic_bool is_known;
+};
+
+#define WHOLE_FILE_ADVICE "write the whole file again"
+#define EMPTY_TABLE_ADVICE "write the table again, or set `allow_empty: true` if that means no rows"

@@ -4,9 +4,6 @@
 #include "core/text/ddl.h"
 #include "daemon/cli/export/times.h"
 
-#include <ctype.h>
-#include <strings.h>
-
 #define NO_COMMAS "Spark's numbers have a decimal point; use STRING columns, and `replace`"
 #define NO_REGISTRY "Spark has no client for a schema registry; read the values as bytes, and decode them in the job"
 
@@ -27,6 +24,12 @@ const struct treatment encoding_treatments[] = {
     {"schema_registry", .refusal = "Spark has no client for a schema registry; write JSON, or encode in the job"},
     {0},
 };
+
+const struct format_type *format_of(const struct node *options, const char *key) {
+    const struct node *name = node_get(options, key);
+    const struct format_type *format = name ? format_find(name->scalar.text) : NULL;
+    return format ? format : &json_format;
+}
 
 static void add_dialect(struct job *job, struct words *options, const struct node *node) {
     const char *quote = option_value(job, node, "quote"), *escape = option_value(job, node, "escape");
@@ -110,7 +113,7 @@ static const struct type *schema_of(struct job *job, const struct frame *frame) 
         py_comment(job, "Unlike weir: the schema stays as it is now. New columns are ignored, and nothing is rescued.");
         return with_text_for_pending(job, schema);
     }
-    if (!declared && option_is(frame->node, "format", "text")) declared = "value STRING";
+    if (!declared) declared = format_of(frame->node, "format")->columns;
     if (!declared) {
         diagnose(job->diagnostics, frame->key->pos,
                  "'%s' cannot be exported yet: Spark needs its columns; give it a `schema`, or run the pipeline once "
@@ -153,17 +156,17 @@ static void refuse_rescues(struct job *job, const struct node *node) {
 
 struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra) {
     const struct node *node = frame->node;
-    char *format = arena_strdup(job->arena, option_text(job, node, "format"));
-    for (char *at = format; *at; at++) *at = (char)tolower((unsigned char)*at);
-    struct decoding decoding = {format};
-    bool is_csv = strcmp(format, "csv") == 0;
+    option_text(job, node, "format"); /* Refuses a secret. */
+    const struct format_type *format = format_of(node, "format");
+    struct decoding decoding = {format->spark_name};
+    bool is_delimited = format->capabilities & FORMAT_DELIMITED;
     refuse_rescues(job, node);
-    if (strcmp(format, "avro") == 0 || strcmp(format, "parquet") == 0)
+    if (format->capabilities & FORMAT_STATES_TYPES)
         py_comment(job, "Unlike weir: a file whose type Spark cannot read as the column's stops the job.");
     decoding.schema = schema_to_read(job, frame, extra, &decoding);
-    if (is_csv) add_csv_reading(job, &decoding.options, frame);
+    if (is_delimited) add_csv_reading(job, &decoding.options, frame);
     if (option_is(node, "encoding", "UTF-8") || !node_get(node, "encoding")) return decoding;
-    if (is_csv && option_is(node, "type", "files"))
+    if (is_delimited && option_is(node, "type", "files"))
         words_add_pair(job, &decoding.options, "encoding", option_value(job, node, "encoding"));
     else
         refuse_option(job, node, "encoding",

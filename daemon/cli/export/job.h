@@ -152,6 +152,8 @@ struct decoding {
     struct words afterward; /* Calls that turn those columns into weir's. */
 };
 extern const struct treatment decoding_treatments[], encoding_treatments[];
+/* The format that the option `key` names; json without it. */
+const struct format_type *format_of(const struct node *options, const char *key);
 /* `extra` is added to the schema, unless it is NULL. */
 struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra);
 struct words csv_writing_options(struct job *job, const struct node *options);

@@ -14,13 +14,16 @@ static json_t *or_variable(json_t *schema) { return json_pack("{s:[o,o]}", "anyO
 
 static json_t *choices_of(const struct option_def *def) {
     json_t *choices = json_array();
-    for (size_t i = 0; def->choices[i]; i++) json_array_append_new(choices, json_string(def->choices[i]));
+    AUTO_ARENA struct arena *arena = arena_new();
+    for (const char *const *name = option_choices(def, NULL, arena); *name; name++)
+        json_array_append_new(choices, json_string(*name));
     return json_pack("{s:o}", "enum", choices);
 }
 
 static json_t *value_of(const struct option_def *def) {
     switch (def->type) {
     case OPT_BOOL: return or_variable(json_pack("{s:[b,b,s,s,s,s]}", "enum", true, false, "yes", "no", "on", "off"));
+    case OPT_VARIANT:
     case OPT_CHOICE: return or_variable(choices_of(def));
     case OPT_LIST: return json_pack("{s:[s,s,s]}", "type", "array", "string", "number");
     case OPT_MAP: return json_pack("{s:s}", "type", "object");
@@ -45,10 +48,15 @@ static void add_options(json_t *object, const struct option_def *table) {
             add_options(object, def->table);
             continue;
         }
-        json_t *value = described(value_of(def), def->doc);
+        AUTO_BUFFER struct buffer doc = {0};
+        append_option_doc(&doc, def);
+        json_t *value = described(value_of(def), doc.length ? buffer_text(&doc) : NULL);
         if (def->fallback) json_object_set_new(value, "default", json_string(def->fallback));
         set_property(object, def->name, value);
         if (def->required) json_array_append_new(json_object_get(object, "required"), json_string(def->name));
+        struct option_variant variant;
+        for (size_t i = 0; def->variant && (variant = def->variant(i)).name; i++)
+            if (!*variant.refusal) add_options(object, variant.table);
     }
 }
 

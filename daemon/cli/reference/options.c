@@ -26,6 +26,7 @@ static const char *const type_names[] = {
     [OPT_SIZE] = "size",          [OPT_CHOICE] = "",          [OPT_STRING] = "text",
     [OPT_PATH] = "path",          [OPT_SNIPPET] = "text",     [OPT_LIST] = "list",
     [OPT_MAP] = "mapping",        [OPT_NODE] = "see meaning", [OPT_SECTION] = "mapping",
+    [OPT_VARIANT] = "",
 };
 
 static void append_bound(struct buffer *out, const struct option_def *def, const char *words, int64_t bound) {
@@ -39,11 +40,19 @@ static void append_bound(struct buffer *out, const struct option_def *def, const
 
 static void append_value(struct buffer *out, const struct option_def *def) {
     buffer_append_text(out, type_names[def->type]);
-    for (size_t i = 0; def->type == OPT_CHOICE && def->choices[i]; i++)
-        buffer_printf(out, "%s`%s`", i ? ", " : "", def->choices[i]);
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *const *choices = option_choices(def, NULL, arena);
+    for (size_t i = 0; choices && choices[i]; i++) buffer_printf(out, "%s`%s`", i ? ", " : "", choices[i]);
     if (def->min > (def->type != OPT_INT)) append_bound(out, def, "at least", def->min);
     if (def->max) append_bound(out, def, "at most", def->max);
     if (def->secret) buffer_append_text(out, ", secret");
+}
+
+void append_option_doc(struct buffer *out, const struct option_def *def) {
+    if (def->doc) buffer_append_text(out, def->doc);
+    struct option_variant variant;
+    for (size_t i = 0; def->variant && (variant = def->variant(i)).name; i++)
+        if (variant.doc && !*variant.refusal) buffer_printf(out, "%s%s", out->length ? " " : "", variant.doc);
 }
 
 static void print_rows(const struct markup *markup, const struct option_def *table, const char *prefix) {
@@ -51,11 +60,13 @@ static void print_rows(const struct markup *markup, const struct option_def *tab
     for (const struct option_def *def = table; def && def->name; def++) {
         if (def->type == OPT_GROUP) continue;
         AUTO_BUFFER struct buffer value = {0};
+        AUTO_BUFFER struct buffer doc = {0};
         append_value(&value, def);
+        append_option_doc(&doc, def);
         AUTO_FREE char *name = mem_printf("`%s%s`", prefix, def->name);
         AUTO_FREE char *fallback =
             def->fallback ? mem_printf("`%s`", def->fallback) : mem_printf("%s", def->required ? "required" : "");
-        markup->row((struct row){name, buffer_text(&value), fallback, def->doc ? def->doc : ""}, is_first);
+        markup->row((struct row){name, buffer_text(&value), fallback, buffer_text(&doc)}, is_first);
         is_first = false;
         if (def->type != OPT_SECTION) continue;
         AUTO_FREE char *inner = mem_printf("%s%s.", prefix, def->name);
@@ -63,9 +74,27 @@ static void print_rows(const struct markup *markup, const struct option_def *tab
     }
 }
 
+static void print_table(const struct markup *markup, const struct option_def *table);
+
+/* Variants share groups, so each is printed with the first variant that has it. */
+static void print_variant_groups(const struct markup *markup, const struct option_def *def) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct option_variant variant;
+    for (size_t i = 0; (variant = def->variant(i)).name; i++) {
+        for (const struct option_def *group = variant.table; !*variant.refusal && group && group->name; group++) {
+            const char *option = group->table->name;
+            if (strcmp(option_choices(def, option, arena)[0], variant.name) != 0) continue;
+            markup->group(group->name,
+                          arena_printf(arena, "For `%s` %s.", def->name, option_choices_text(def, option, arena)));
+            print_table(markup, group->table);
+        }
+    }
+}
+
 static void print_table(const struct markup *markup, const struct option_def *table) {
     print_rows(markup, table, "");
     for (const struct option_def *def = table; def && def->name; def++) {
+        if (def->variant) print_variant_groups(markup, def);
         if (def->type != OPT_GROUP) continue;
         markup->group(def->name, def->doc);
         print_table(markup, def->table);

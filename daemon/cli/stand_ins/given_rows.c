@@ -2,7 +2,7 @@
 #include "daemon/cli/stand_ins/given.h"
 
 #include "config/node_edit.h"
-#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/records/messages.h"
 
 struct row_source {
     struct source base;
@@ -46,13 +46,18 @@ static bool rows_read(struct source *base, struct piece *piece, void *work) {
     }
     struct origin *origin = ARENA_NEW(piece->arena, struct origin);
     *origin = (struct origin){.file = stretch->items->file, .format = "json", .records = records, .positions = lines};
-    const char **failures = NULL;
-    struct batch *batch =
-        decode_messages(((struct row_source *)base)->decoder, piece->arena,
-                        (struct input_origin){piece->number, origin->file}, records, stretch->count, &failures);
+    const char **failures = ARENA_ARRAY(piece->arena, const char *, stretch->count);
+    struct record_set set = {((struct row_source *)base)->decoder,
+                             piece->arena,
+                             {piece->number, origin->file},
+                             records,
+                             stretch->count,
+                             failures};
+    struct batch *batch;
+    if (!decode_messages(set, false, &batch, piece->err)) return false;
     if (!batch) return true;
     batch->origin = origin;
-    for (uint32_t i = 0; failures && i < stretch->count; i++)
+    for (uint32_t i = 0; i < stretch->count; i++)
         if (failures[i]) piece_reject_record(piece, origin, i, REJECT_MALFORMED, failures[i]);
     return !batch->selection.count || piece_emit(piece, batch);
 }
@@ -84,7 +89,7 @@ struct source *given_rows_bind(const struct connector_binding *binding, struct s
         node = node_with(arena, node, "schema_hints", node_get(binding->node, "schema_hints"));
 
     struct decoder_options *options = ARENA_NEW(arena, struct decoder_options);
-    if (!options_read(node, binding->name, &(struct option_set){decoder_option_defs, options}, 1, arena,
+    if (!options_read(node, binding->name, &(struct option_set){message_decoder_option_defs, options}, 1, arena,
                       binding->diagnostics))
         return NULL;
     struct connector_binding own = *binding;
@@ -92,7 +97,7 @@ struct source *given_rows_bind(const struct connector_binding *binding, struct s
     struct row_source *source = ARENA_NEW(arena, struct row_source);
     source->decoder = decoder_bind(&own, options, FRAMING_MESSAGES);
     if (!source->decoder) return NULL;
-    source->base = (struct source){&rows_type, decoder_schema(source->decoder), "given rows", -1,
+    source->base = (struct source){&rows_type, source->decoder->output, "given rows", -1,
                                    .has_partitions = true /* It may stand for Kafka. */};
     decoder_describe_inference(source->decoder, &source->base);
     return given_records_bind(binding, &source->base, gift);

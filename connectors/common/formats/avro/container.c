@@ -1,7 +1,10 @@
-#include "connectors/common/formats/avro/container.h"
-
+/*
+ * Avro's container files. Only a block's header says where the next one starts, so `claim` reads a few whole blocks,
+ * which are then unpacked and decoded in parallel. Memory depends on the size of a block, not on that of the file.
+ */
 #include "connectors/common/formats/avro/binary.h"
 #include "connectors/common/formats/avro/codec.h"
+#include "connectors/common/formats/avro/decoder.h"
 #include "connectors/common/formats/avro/plan.h"
 #include "core/base/memory.h"
 #include "core/json/json_write.h"
@@ -11,24 +14,23 @@
 
 #define MAGIC STR("Obj\x01")
 #define SYNC_SIZE 16
-/* A stretch ends with the block that reaches one of these. Packed blocks count for more, since they may swell. */
-#define STRETCH_SIZE (256 * 1024)
-#define STRETCH_RECORDS (2 * BATCH_ROWS)
-#define STRETCH_BLOCKS 256
-#define STRETCH_PACKED_BLOCKS 8
+/* A split ends with the block that reaches one of these. Packed blocks count for more, since they may swell. */
+#define SPLIT_SIZE (256 * 1024)
+#define SPLIT_RECORDS (2 * BATCH_ROWS)
+#define SPLIT_BLOCKS 256
+#define SPLIT_PACKED_BLOCKS 8
 /* Records of no bytes, as of a schema without fields. */
 #define MAX_EMPTY_RECORDS 65536
 
 struct avro_container {
-    struct avro_decoder *decoder;
-    struct avro_input input;
-    int64_t rank;
+    const struct decoder *decoder;
+    struct file_input input;
     int64_t offset, records; /* Claimed so far. */
     struct buffer header;
     struct str schema, sync; /* Views of `header`. */
     enum avro_codec codec;
     struct legacy_calendar calendar;
-    bool is_broken, read_failed;
+    bool is_broken, read_failed, is_claimed;
     struct error problem; /* Why the file cannot be read from `offset` on. */
 };
 
@@ -38,12 +40,8 @@ struct block {
     bool too_large;               /* It has no `bytes`. */
 };
 
-struct avro_stretch {
-    struct avro_decoder *decoder;
-    const char *path;
+struct avro_split {
     const struct avro_reading *plan;
-    enum avro_codec codec;
-    struct legacy_calendar calendar;
     struct block *blocks;
     size_t count;
     const char *problem; /* With what follows the blocks. */
@@ -99,31 +97,19 @@ static bool read_header(struct avro_container *container) {
                      value_excerpt(arena, codec));
 }
 
-struct avro_container *avro_container_open(struct avro_decoder *decoder, struct avro_input input, int64_t rank) {
-    struct avro_container *container = mem_alloc(sizeof *container);
-    *container = (struct avro_container){
-        .decoder = decoder, .input = input, .rank = rank, .calendar.zone = avro_decoder_zone(decoder)};
-    container->is_broken = input.size > 0 && !read_header(container);
-    if (input.named && input.named->has && input.size > 0 && !container->is_broken)
-        avro_decoder_name_columns(decoder, container->schema, input.named);
-    return container;
+static bool open_file(const struct decoder *decoder, struct file_input input, void **file, struct error *err) {
+    (void)err; /* The first split reports a bad header. */
+    struct avro_container *container = *file = mem_alloc(sizeof *container);
+    *container = (struct avro_container){decoder, input, .calendar.zone = decoder->rules.zone};
+    container->is_broken = !read_header(container);
+    if (input.named->has && !container->is_broken)
+        avro_decoder_name_columns(decoder->state, container->schema, input.named);
+    return true;
 }
 
-const struct error *avro_container_read_failure(const struct avro_container *container) {
-    return container->read_failed ? &container->problem : NULL;
-}
-
-void avro_container_close(struct avro_container *container) {
-    if (container) buffer_free(&container->header);
-    mem_free(container);
-}
-
-static const struct avro_reading *find_plan(struct avro_container *container, struct arena *arena,
-                                            const char **problem) {
-    *problem = container->is_broken ? arena_strdup(arena, container->problem.message) : NULL;
-    if (container->is_broken || container->input.size == 0) return NULL;
-    return avro_decoder_plan(container->decoder, arena, container->schema,
-                             (struct input_origin){(uint32_t)container->rank, container->input.path}, problem);
+static void close_file(void *file) {
+    buffer_free(&((struct avro_container *)file)->header);
+    mem_free(file);
 }
 
 /* Claiming */
@@ -142,7 +128,7 @@ static bool claim_block(struct avro_container *container, struct arena *arena, s
         return error_set(problem, ERR_DATA, "a block's header is damaged");
 
     int64_t start = block->offset + (at - head);
-    block->too_large = (size_t)size > avro_decoder_max_record_size(container->decoder);
+    block->too_large = (size_t)size > container->decoder->max_record_size;
     char *bytes = block->too_large ? sync : arena_alloc(arena, (size_t)size + SYNC_SIZE);
     size_t length = block->too_large ? 0 : (size_t)size;
     if (!read_exactly(container, bytes, length + SYNC_SIZE, start + size - (int64_t)length)) return false;
@@ -154,27 +140,32 @@ static bool claim_block(struct avro_container *container, struct arena *arena, s
     return true;
 }
 
-struct avro_stretch *avro_container_claim(struct avro_container *container, struct arena *arena, bool *is_last) {
-    struct avro_stretch *stretch = ARENA_NEW(arena, struct avro_stretch);
-    *stretch = (struct avro_stretch){.decoder = container->decoder,
-                                     .path = container->input.path,
-                                     .codec = container->codec,
-                                     .calendar = container->calendar};
-    stretch->plan = find_plan(container, arena, &stretch->problem);
-    size_t most = container->codec == AVRO_CODEC_NULL ? STRETCH_BLOCKS : STRETCH_PACKED_BLOCKS;
+static enum claim claim_blocks(void *file, struct piece *piece, void **work) {
+    struct avro_container *container = file;
+    const struct file_input *input = &container->input;
+    struct arena *arena = piece->arena;
+    if (container->is_claimed) return CLAIM_END;
+    struct avro_split *split = *work = ARENA_NEW(arena, struct avro_split);
+    if (container->is_broken)
+        split->problem = arena_strdup(arena, container->problem.message);
+    else
+        split->plan = avro_decoder_plan(container->decoder->state, arena, container->schema,
+                                        (struct input_origin){input->rank, input->path}, &split->problem);
+    size_t most = container->codec == AVRO_CODEC_NULL ? SPLIT_BLOCKS : SPLIT_PACKED_BLOCKS;
     int64_t start = container->offset, records = container->records;
-    while (stretch->plan && !stretch->problem && container->offset < container->input.size && stretch->count < most &&
-           container->offset - start < STRETCH_SIZE && container->records - records < STRETCH_RECORDS) {
+    while (split->plan && !split->problem && container->offset < container->input.size && split->count < most &&
+           container->offset - start < SPLIT_SIZE && container->records - records < SPLIT_RECORDS) {
         struct block block;
         if (claim_block(container, arena, &block))
-            ARENA_PUSH(arena, stretch->blocks, stretch->count, block);
+            ARENA_PUSH(arena, split->blocks, split->count, block);
         else
-            stretch->problem = arena_printf(
+            split->problem = arena_printf(
                 arena, "only %" PRId64 " records, in the first %" PRId64 " of %" PRId64 " bytes, were read: %s",
                 container->records, container->offset, container->input.size, container->problem.message);
     }
-    *is_last = !stretch->plan || stretch->problem || container->offset == container->input.size;
-    return stretch;
+    container->is_claimed = !split->plan || split->problem || container->offset == input->size;
+    return input->check(input->context, container->read_failed ? &container->problem : NULL, piece->err) ? CLAIM_PIECE
+                                                                                                         : CLAIM_FAILED;
 }
 
 /* Reading */
@@ -190,10 +181,10 @@ struct slab {
 };
 
 struct reading {
-    const struct avro_stretch *stretch;
+    const struct avro_container *container; /* Only the members that its header set. */
+    const struct avro_split *split;
     struct piece *piece;
     int64_t records_left;
-    atomic_bool *partly_kept;
     struct slab slab;
 };
 
@@ -201,27 +192,27 @@ static void start_slab(struct reading *reading) {
     struct arena *arena = reading->piece->arena;
     uint32_t size = (uint32_t)MIN(reading->records_left, BATCH_ROWS);
     struct slab *slab = &reading->slab;
-    *slab = (struct slab){.rows = column_new(arena, reading->stretch->plan->step->type, size),
+    *slab = (struct slab){.rows = column_new(arena, reading->split->plan->step->type, size),
                           .origin = ARENA_NEW(arena, struct origin),
                           .records = ARENA_ARRAY(arena, struct str, size),
                           .positions = ARENA_ARRAY(arena, int64_t, size),
                           .problems = ARENA_ARRAY(arena, const char *, size)};
     *slab->origin =
-        (struct origin){.file = reading->stretch->path, .records = slab->records, .positions = slab->positions};
+        (struct origin){.file = reading->container->input.path, .records = slab->records, .positions = slab->positions};
 }
 
-static struct avro_cursor cursor_over(const struct avro_stretch *stretch, struct arena *arena, struct str bytes) {
+static struct avro_cursor cursor_over(const struct avro_container *container, struct arena *arena, struct str bytes) {
     struct avro_cursor cursor = avro_cursor(arena, bytes);
-    if (stretch->calendar.has_datetimes) cursor.legacy = &stretch->calendar;
+    if (container->calendar.has_datetimes) cursor.legacy = &container->calendar;
     return cursor;
 }
 
 /* A record's bytes say little without the file's schema, so the reject has its fields as JSON where it can. */
 static void reject_misfit(const struct reading *reading, struct slab slab, uint32_t slot, const char *problem) {
     AUTO_ARENA struct arena *scratch = arena_new();
-    const struct avro_step *whole = reading->stretch->plan->whole;
+    const struct avro_step *whole = reading->split->plan->whole;
     struct column *row = whole ? column_new(scratch, whole->type, 1) : NULL;
-    struct avro_cursor cursor = cursor_over(reading->stretch, scratch, slab.records[slot]);
+    struct avro_cursor cursor = cursor_over(reading->container, scratch, slab.records[slot]);
     struct str record = slab.records[slot];
     struct origin origin = {.file = slab.origin->file, .records = &record, .positions = &slab.positions[slot]};
     if (row && avro_read(&cursor, whole, row, 0) && !cursor.problem) {
@@ -238,7 +229,7 @@ static bool emit_slab(struct reading *reading) {
     struct arena *arena = reading->piece->arena;
     if (!slab.rows) return true;
     reading->slab.rows = NULL;
-    const struct avro_reading *plan = reading->stretch->plan;
+    const struct avro_reading *plan = reading->split->plan;
     const char **misfits;
     struct batch *batch =
         avro_reading_convert(plan, arena, (struct input_origin){.file = slab.origin->file}, slab.rows, &misfits);
@@ -256,14 +247,8 @@ static bool emit_slab(struct reading *reading) {
     return kept == 0 || piece_emit(reading->piece, batch);
 }
 
-/* For bytes that the reject does not hold. A table cannot go without them, so its read fails. */
 static bool reject_bytes(struct reading *reading, const char *message) {
-    if (reading->piece->loads_table)
-        return error_set(reading->piece->err, ERR_DATA, "%s: %s; write the whole file again", reading->stretch->path,
-                         message);
-    *reading->partly_kept = true;
-    piece_reject_record(reading->piece, &(struct origin){.file = reading->stretch->path}, 0, REJECT_MALFORMED, message);
-    return true;
+    return file_input_reject(&reading->container->input, reading->piece, REJECT_MALFORMED, message);
 }
 
 /* One reject accounts for the block's records from number `position` on. */
@@ -274,10 +259,10 @@ static const char *rest_of_block(struct arena *arena, const struct block *block,
 }
 
 static const char *unpack_block(const struct reading *reading, struct block *block) {
-    size_t limit = avro_decoder_max_record_size(reading->stretch->decoder);
+    size_t limit = reading->container->decoder->max_record_size;
     struct arena *arena = reading->piece->arena;
     enum avro_unpacked result =
-        block->too_large ? AVRO_TOO_LARGE : avro_unpack(reading->stretch->codec, arena, limit, &block->bytes);
+        block->too_large ? AVRO_TOO_LARGE : avro_unpack(reading->container->codec, arena, limit, &block->bytes);
     if (result == AVRO_DAMAGED) return "its compressed bytes are damaged";
     if (result == AVRO_TOO_LARGE)
         return arena_printf(arena, "it is longer than max_record_size (%zu bytes); raise that if it is meant to be",
@@ -289,19 +274,19 @@ static bool read_block(struct reading *reading, struct block block) {
     struct arena *arena = reading->piece->arena;
     const char *problem = unpack_block(reading, &block);
     if (problem) return reject_bytes(reading, rest_of_block(arena, &block, block.first, problem));
-    struct avro_cursor cursor = cursor_over(reading->stretch, arena, block.bytes);
+    struct avro_cursor cursor = cursor_over(reading->container, arena, block.bytes);
     struct slab *slab = &reading->slab;
     size_t mark = arena_used(arena);
     bool intact = true;
     for (int64_t position = block.first; intact && position < block.first + block.count; position++) {
         if (!slab->rows) start_slab(reading);
         const char *start = cursor.at;
-        intact = avro_read(&cursor, reading->stretch->plan->step, slab->rows, slab->count);
+        intact = avro_read(&cursor, reading->split->plan->step, slab->rows, slab->count);
         if (!intact) {
-            *reading->partly_kept = true;
+            *reading->container->input.partly_kept = true;
             cursor.at = cursor.end;
             cursor.problem = rest_of_block(arena, &block, position, cursor.problem);
-            if (reading->piece->loads_table) return reject_bytes(reading, cursor.problem);
+            if (reading->container->input.must_be_whole) return reject_bytes(reading, cursor.problem);
         }
         slab->records[slab->count] = (struct str){start, (size_t)(cursor.at - start)};
         slab->positions[slab->count] = position;
@@ -317,11 +302,15 @@ static bool read_block(struct reading *reading, struct block block) {
                                      block.offset, cursor.end - cursor.at));
 }
 
-bool avro_stretch_read(const struct avro_stretch *stretch, struct piece *piece, atomic_bool *partly_kept) {
-    struct reading reading = {stretch, piece, .partly_kept = partly_kept};
-    for (size_t i = 0; i < stretch->count; i++) reading.records_left += stretch->blocks[i].count;
-    for (size_t i = 0; i < stretch->count; i++)
-        if (!read_block(&reading, stretch->blocks[i])) return false;
+static bool read_blocks(void *file, struct piece *piece, void *work) {
+    const struct avro_split *split = work;
+    struct reading reading = {file, split, piece};
+    for (size_t i = 0; i < split->count; i++) reading.records_left += split->blocks[i].count;
+    for (size_t i = 0; i < split->count; i++)
+        if (!read_block(&reading, split->blocks[i])) return false;
     if (!emit_slab(&reading)) return false;
-    return !stretch->problem || reject_bytes(&reading, stretch->problem);
+    return !split->problem || reject_bytes(&reading, split->problem);
 }
+
+const struct file_reader_type avro_file_reader = {
+    .open = open_file, .claim = claim_blocks, .read = read_blocks, .close = close_file};

@@ -7,6 +7,7 @@
 #include "connectors/common/formats/inference/conversion.h"
 #include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/records/framing.h"
+#include "connectors/common/formats/registry/client.h"
 #include "core/os/clock.h"
 #include "core/os/wait.h"
 
@@ -93,7 +94,7 @@ static bool note_names(struct avro_decoder *decoder, const struct json_t *bundle
 static bool take_note(struct avro_decoder *decoder, const struct json_t *bundle, const struct avro_node *writer,
                       struct input_origin origin, bool *changes_schema, struct error *err) {
     *changes_schema = false;
-    if (!decoder_infers_from_writers(decoder->source)) return true;
+    if (!drift_may_change_schema(decoder->source->drift)) return true;
     bool good = (!decoder->infers || note_names(decoder, bundle, origin, changes_schema, err)) &&
                 (*changes_schema || note_types(decoder, &decoder->root, writer, origin, changes_schema, err));
     decoder->has_change |= *changes_schema;
@@ -103,24 +104,23 @@ static bool take_note(struct avro_decoder *decoder, const struct json_t *bundle,
     return good;
 }
 
-/* A subject is its topic's name and "-value" or "-key". */
-static struct input_origin origin_of(struct arena *arena, const char *subject, uint32_t rank) {
-    const char *dash = strrchr(subject, '-');
-    return (struct input_origin){rank,
-                                 .topic = dash ? arena_strndup(arena, subject, (size_t)(dash - subject)) : subject};
+static const char *subject_of(const struct decoder *source, const char *topic, struct arena *arena) {
+    return arena_printf(arena, "%s-%s", topic, source->is_key ? "key" : "value");
 }
 
-bool avro_decoder_consult(struct avro_decoder *decoder, const char *subject, struct error *err) {
-    if (avro_decoder_schema(decoder)) return true;
-    AUTO_ARENA struct arena *scratch = arena_new();
-    AUTO_JSON struct json_t *bundle = registry_latest(decoder->registry, subject, err);
-    const struct avro_node *writer = bundle ? avro_schema_parse(bundle, scratch, err) : NULL;
-    bool changes_schema;
-    return (writer && take_note(decoder, bundle, writer, origin_of(scratch, subject, 0), &changes_schema, err)) ||
-           err->kind == ERR_DATA;
+bool avro_fetch_schema(const struct decoder *source, const char *topic, bool *has_change, struct error *err) {
+    struct avro_decoder *decoder = source->state;
+    if (decoder->infers && source->drift->sampling) {
+        AUTO_ARENA struct arena *scratch = arena_new();
+        AUTO_JSON struct json_t *bundle = registry_latest(decoder->registry, subject_of(source, topic, scratch), err);
+        const struct avro_node *writer = bundle ? avro_schema_parse(bundle, scratch, err) : NULL;
+        bool is_noted =
+            writer && take_note(decoder, bundle, writer, (struct input_origin){.topic = topic}, &(bool){false}, err);
+        if (!is_noted && err->kind != ERR_DATA) return false;
+    }
+    *has_change |= decoder->has_change;
+    return true;
 }
-
-bool avro_decoder_has_change(const struct avro_decoder *decoder) { return decoder->has_change; }
 
 static int compare_new_writers(const void *left, const void *right) {
     const struct new_writer *a = left, *b = right;
@@ -146,7 +146,8 @@ static void add_new_writers(struct avro_decoder *decoder, struct buffer *bundles
     }
 }
 
-bool avro_decoder_infer(struct avro_decoder *decoder, struct buffer *inferred, struct error *err) {
+bool avro_decoder_infer(const struct decoder *source, struct buffer *inferred, struct error *err) {
+    struct avro_decoder *decoder = source->state;
     AUTO_BUFFER struct buffer bundles = {0};
     AUTO_BUFFER struct buffer grown = {0};
     buffer_append(&bundles, decoder->inferred.bundles.data, decoder->inferred.bundles.length);
@@ -167,31 +168,27 @@ static void release(void *object) {
     pthread_mutex_destroy(&decoder->lock);
 }
 
-struct avro_decoder *avro_decoder_bind(const struct connector_binding *binding, const struct decoder *source,
-                                       bool reads_messages) {
-    struct avro_decoder *decoder = ARENA_NEW(binding->arena, struct avro_decoder);
+bool avro_decoder_bind(const struct connector_binding *binding, const struct read_options *options,
+                       struct decoder *source) {
+    struct avro_inferred inferred = avro_inferred_read(binding->arena, binding->inferred_schema);
+    struct connector_binding own = *binding;
+    own.inferred_schema = inferred.schema;
+    if (!decoder_bind_schema(&own, options, source)) return false;
+    struct avro_decoder *decoder = source->state = ARENA_NEW(binding->arena, struct avro_decoder);
     *decoder = (struct avro_decoder){.source = source, .infers = source->drift && source->drift->inferred};
-    if (reads_messages && !(decoder->registry = registry_bind(binding))) return NULL;
-    if (decoder->infers) decoder->inferred = avro_inferred_read(binding->arena, binding->inferred_schema);
-    decoder->root = decoder->infers ? decoder->inferred.root : avro_columns_declared(binding->arena, source->schema);
+    if (source->framing == FRAMING_MESSAGES && !(decoder->registry = registry_bind(binding))) return false;
+    if (decoder->infers) decoder->inferred = inferred;
+    decoder->root = decoder->infers ? inferred.root : avro_columns_declared(binding->arena, source->schema);
+    source->is_bare = decoder->root.is_bare && source->schema->field_count == 1;
     decoder->arena = arena_new();
     pthread_mutex_init(&decoder->lock, NULL);
     arena_on_free(binding->arena, release, decoder);
-    return decoder;
+    return true;
 }
 
-const struct type *avro_decoder_schema(const struct avro_decoder *decoder) {
-    return decoder->infers && decoder->source->drift->sampling ? NULL : decoder->source->schema;
-}
-bool avro_decoder_learns(const struct avro_decoder *decoder) { return decoder_infers_from_writers(decoder->source); }
-bool avro_decoder_is_bare(const struct avro_decoder *decoder) {
-    return decoder->root.is_bare && decoder->source->schema->field_count == 1;
-}
-size_t avro_decoder_max_record_size(const struct avro_decoder *decoder) { return decoder->source->max_record_size; }
-const struct time_zone *avro_decoder_zone(const struct avro_decoder *decoder) { return decoder->source->rules.zone; }
-
-void avro_decoder_open(struct avro_decoder *decoder, const struct cancel *stopping) {
-    if (decoder->registry) registry_open(decoder->registry, stopping);
+void avro_decoder_open(struct decoder *source, const struct connector_context *context) {
+    struct avro_decoder *decoder = source->state;
+    if (decoder->registry) registry_open(decoder->registry, context->stopping);
     arena_free(decoder->arena);
     decoder->arena = arena_new();
     decoder->writers = NULL;
@@ -399,22 +396,25 @@ static struct batch *read_set(const struct avro_decoder *decoder, struct message
     return batch;
 }
 
-bool avro_decode_messages(struct avro_decoder *decoder, struct arena *arena, const char *subject,
-                          const struct str *messages, uint32_t count, struct batch **batch, const char ***failures,
-                          struct error *err) {
-    *failures = ARENA_ARRAY(arena, const char *, count);
-    struct message_set set = {arena,     origin_of(arena, subject, 0),
-                              messages,  count,
-                              *failures, .writer_of = arena_alloc(arena, count * sizeof(uint32_t))};
+bool avro_decode_messages(const struct record_set *messages, struct batch **batch, struct error *err) {
+    struct avro_decoder *decoder = messages->decoder->state;
+    struct arena *arena = messages->arena;
+    uint32_t count = messages->count;
+    struct message_set set = {arena,
+                              {.topic = messages->origin.topic},
+                              messages->records,
+                              count,
+                              messages->failures,
+                              .writer_of = arena_alloc(arena, count * sizeof(uint32_t))};
     *batch = NULL;
-    if (!find_writers(decoder, subject, &set, err)) return false;
+    if (!find_writers(decoder, subject_of(decoder->source, set.origin.topic, arena), &set, err)) return false;
     for (size_t i = 0; i < set.writer_count; i++)
         if (set.writers[i].changes_schema) return true;
     *batch = read_set(decoder, &set);
     uint32_t *selected = arena_alloc(arena, count * sizeof *selected), kept = 0;
     for (uint32_t slot = 0; slot < count; slot++) {
         selected[kept] = slot;
-        kept += messages[slot].data && !set.problems[slot];
+        kept += set.messages[slot].data && !set.problems[slot];
     }
     (*batch)->selection = (struct selection){selected, kept};
     return true;

@@ -1,6 +1,8 @@
 #include "connectors/common/formats/avro/encoder.h"
 
 #include "connectors/common/formats/avro/binary.h"
+#include "connectors/common/formats/avro/columns.h"
+#include "connectors/common/formats/registry/client.h"
 #include "core/base/memory.h"
 #include "core/os/wait.h"
 #include "core/text/ddl.h"
@@ -14,7 +16,6 @@
 
 struct avro_encoder {
     struct registry *registry;
-    const struct type *schema;
     const char *schema_text;
     pthread_mutex_t lock;
     json_t *ids; /* By subject. */
@@ -105,24 +106,27 @@ static void release(void *object) {
     pthread_mutex_destroy(&encoder->lock);
 }
 
-struct avro_encoder *avro_encoder_bind(const struct connector_binding *binding, const struct type *schema) {
+bool avro_encoder_bind(const struct connector_binding *binding, const void *options, struct encoder *base) {
+    (void)options;
     struct speller speller = {binding, {.arena = binding->arena}, true};
-    spell_record(&speller, schema, RECORD_NAME, "");
+    spell_record(&speller, base->schema, RECORD_NAME, "");
     struct registry *registry = registry_bind(binding);
-    if (!registry || !speller.good) return NULL;
-    struct avro_encoder *encoder = ARENA_NEW(binding->arena, struct avro_encoder);
-    *encoder = (struct avro_encoder){registry, schema, buffer_text(&speller.out), .ids = json_object()};
+    if (!registry || !speller.good) return false;
+    struct avro_encoder *encoder = base->state = ARENA_NEW(binding->arena, struct avro_encoder);
+    *encoder = (struct avro_encoder){registry, buffer_text(&speller.out), .ids = json_object()};
     pthread_mutex_init(&encoder->lock, NULL);
     arena_on_free(binding->arena, release, encoder);
-    return encoder;
+    return true;
 }
 
-void avro_encoder_open(struct avro_encoder *encoder, const struct cancel *stopping) {
+void avro_encoder_open(const struct encoder *base, const struct cancel *stopping) {
+    struct avro_encoder *encoder = base->state;
     registry_open(encoder->registry, stopping);
     json_object_clear(encoder->ids);
 }
 
-bool avro_encoder_id(struct avro_encoder *encoder, struct str topic, uint32_t *id, struct error *err) {
+bool avro_register_schema(const struct encoder *base, struct str topic, uint32_t *id, struct error *err) {
+    struct avro_encoder *encoder = base->state;
     AUTO_FREE char *subject = mem_printf("%.*s-value", STR_ARGS(topic));
     wait_lock(&encoder->lock);
     const json_t *known = json_object_get(encoder->ids, subject);
@@ -133,9 +137,13 @@ bool avro_encoder_id(struct avro_encoder *encoder, struct str topic, uint32_t *i
     return good;
 }
 
-void avro_set_id(char *message, uint32_t id) {
-    id = htobe32(id);
-    memcpy(message + 1, &id, sizeof id);
+const struct type *avro_latest_schema(const struct encoder *base, struct str topic, struct arena *arena,
+                                      struct error *err) {
+    const struct avro_encoder *encoder = base->state;
+    AUTO_JSON json_t *bundle =
+        registry_latest(encoder->registry, arena_printf(arena, "%.*s-value", STR_ARGS(topic)), err);
+    const struct avro_node *root = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
+    return root ? avro_natural_type(arena, root, err) : NULL;
 }
 
 /* Values */
@@ -198,8 +206,12 @@ static void put_nullable(struct buffer *out, const struct column *column, uint32
     }
 }
 
-void avro_append_row(const struct avro_encoder *encoder, struct column *const *columns, uint32_t row,
-                     struct buffer *out) {
+static bool append_row(const struct encoder *base, struct column *const *columns, uint32_t row, struct buffer *out) {
     buffer_append(out, (char[AVRO_WIRE_HEADER_SIZE]){0}, AVRO_WIRE_HEADER_SIZE);
-    for (size_t i = 0; i < encoder->schema->field_count; i++) put_nullable(out, columns[i], row);
+    for (size_t i = 0; i < base->schema->field_count; i++) put_nullable(out, columns[i], row);
+    return true;
+}
+
+void avro_encode(const struct encoder *base, const struct batch *batch, struct buffer *out, struct str *messages) {
+    encode_rows(base, batch, out, messages, append_row);
 }

@@ -1,19 +1,12 @@
 /* Rows as Avro messages in Confluent's wire format, under a schema that is made from the columns. */
 #pragma once
 
-#include "connectors/common/formats/registry/client.h"
-#include "core/data/column.h"
+#include "connectors/common/formats/encoder.h"
 
-struct avro_encoder;
-
-/* Takes the registry from binding->node. NULL after a diagnostic. It lives in binding->arena. */
-struct avro_encoder *avro_encoder_bind(const struct connector_binding *binding, const struct type *schema);
-/* Forgets the ids that it was given. */
-void avro_encoder_open(struct avro_encoder *encoder, const struct cancel *stopping);
-
-/* Appends a message, with room for the id. `columns` has one for each field of the schema. */
-void avro_append_row(const struct avro_encoder *encoder, struct column *const *columns, uint32_t row,
-                     struct buffer *out);
-/* Any thread: the schema's id for the values of `topic`, for which it registers the schema when first asked. */
-bool avro_encoder_id(struct avro_encoder *encoder, struct str topic, uint32_t *id, struct error *err);
-void avro_set_id(char *message, uint32_t id);
+/* As in struct format_type and struct registry_format. */
+bool avro_encoder_bind(const struct connector_binding *binding, const void *options, struct encoder *base);
+void avro_encode(const struct encoder *base, const struct batch *batch, struct buffer *out, struct str *messages);
+void avro_encoder_open(const struct encoder *base, const struct cancel *stopping);
+bool avro_register_schema(const struct encoder *base, struct str topic, uint32_t *id, struct error *err);
+const struct type *avro_latest_schema(const struct encoder *base, struct str topic, struct arena *arena,
+                                      struct error *err);

@@ -1,6 +1,7 @@
 /* The syntax of a CSV record: delimiters, quotes and escapes. A line break and readable slack follow each record. */
 #pragma once
 
+#include "connectors/common/formats/csv/options.h"
 #include "connectors/common/formats/records/framing.h"
 
 /* Spark's, MySQL's and Hive's way. Such an escape works outside quotes too. */

@@ -90,7 +90,7 @@ static void choose_first_mark(struct evidence evidence, struct csv_layout *layou
 
 bool decimal_mark_detect(const struct decoder *decoder, struct window window, struct arena *arena,
                          struct csv_layout *layout, struct csv_conventions *conventions) {
-    if (!decoder->csv.detects_decimal_mark) return true;
+    if (!csv_rules_of(decoder)->detects_decimal_mark) return true;
     char inferred = csv_known_conventions(decoder).decimal_mark;
     bool has_commas_between = is_delimited_by(layout, ',');
     if (has_commas_between && inferred != ',') return true;
@@ -116,7 +116,7 @@ bool decimal_mark_forbids(const struct csv_layout *layout, struct str text) {
 const char *decimal_mark_advice(const struct decoder *decoder, const struct csv_layout *layout, struct str text) {
     struct marked number = mark_of(text);
     char mark = layout->dialect.decimal_mark;
-    if (!decoder->csv.detects_decimal_mark || !number.mark) return NULL;
+    if (!csv_rules_of(decoder)->detects_decimal_mark || !number.mark) return NULL;
     if (layout->mark_doubt == MARK_CONTRADICTED)
         return mark == ',' ? "this file has decimal points, but the source's others have decimal commas; correct the "
                              "file, or read it in a source of its own, or set decimal_mark"

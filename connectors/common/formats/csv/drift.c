@@ -37,7 +37,7 @@ static struct cells name_cells(const struct record_set *job, const struct csv_la
 
 /* Makes `layout` that of the result. */
 static struct cells *cut_cells(const struct record_set *job, struct csv_layout *layout) {
-    if (!layout->names && job->decoder->drift->inferred && job->decoder->csv.pads_short_rows)
+    if (!layout->names && job->decoder->drift->inferred && csv_rules_of(job->decoder)->pads_short_rows)
         layout->cell_count = most_cells(job, layout);
     struct cells *cells = ARENA_ARRAY(job->arena, struct cells, layout->cell_count);
     struct field *fields = ARENA_ARRAY(job->arena, struct field, layout->cell_count);
@@ -151,7 +151,7 @@ static bool has_rows(const struct record_set *job) {
 
 bool drift_decode_csv(struct record_set *job, const struct csv_layout *file_layout) {
     /* Without a header that could be read, every record has failed already. */
-    if (job->decoder->csv.has_header && !file_layout->names) return true;
+    if (csv_rules_of(job->decoder)->has_header && !file_layout->names) return true;
     struct csv_layout layout = *file_layout;
     struct cells *cells = cut_cells(job, &layout);
     if (!has_rows(job)) return true;

@@ -1,8 +1,8 @@
 /* Whether a file's first row is a header. A doubt never drops a line. */
 #pragma once
 
+#include "connectors/common/formats/csv/options.h"
 #include "connectors/common/formats/csv/sample.h"
-#include "connectors/common/formats/decoder.h"
 
 #define FIRST_ROW_SAMPLE 30
 

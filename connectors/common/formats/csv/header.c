@@ -39,7 +39,7 @@ static const char *header_name(struct csv_dialect dialect, struct str text, stru
 static bool read_with(const struct decoder *decoder, struct csv_dialect dialect, struct window window,
                       struct arena *arena, struct reading *reading) {
     *reading = (struct reading){.dialect = dialect, .after = window};
-    if (!frame_next(&reading->after, dialect, decoder->max_record_size, &reading->frame)) return false;
+    if (!csv_frame_next(&reading->after, dialect, decoder->max_record_size, &reading->frame)) return false;
     if (reading->frame.flaw) return true;
     reading->blank = true;
     reading->all_quoted = dialect.quote != 0;
@@ -71,7 +71,7 @@ static bool read_best(const struct decoder *decoder, const struct csv_header *he
                       struct arena *arena, struct reading *best) {
     struct csv_dialect dialect = header->layout.dialect;
     if (!read_with(decoder, dialect, window, arena, best)) return false;
-    if (!decoder->csv.detects_delimiter || header->delimiter_named) return true;
+    if (!csv_rules_of(decoder)->detects_delimiter || header->delimiter_named) return true;
     for (const char *delimiter = usual_delimiters + 1; *delimiter; delimiter++) {
         if (*delimiter == dialect.quote || *delimiter == dialect.escape) continue;
         dialect.delimiter = *delimiter;
@@ -91,7 +91,7 @@ static bool read_separator_line(const struct decoder *decoder, struct str line, 
     struct csv_dialect *dialect = &header->layout.dialect;
     if (!ispunct((uint8_t)delimiter) && delimiter != '\t') return false;
     if (delimiter == dialect->quote || delimiter == dialect->escape) return false;
-    if (decoder->csv.detects_delimiter) dialect->delimiter = delimiter;
+    if (csv_rules_of(decoder)->detects_delimiter) dialect->delimiter = delimiter;
     header->delimiter_named = true;
     return true;
 }
@@ -152,7 +152,7 @@ static const char *unreadable_problem(const struct decoder *decoder, const struc
         return arena_printf(arena, "the header cannot be read: %s",
                             frame.flaw == FLAW_TOO_LONG ? too_long_message(decoder->max_record_size, arena)
                                                         : stray_quote_message(reading->dialect, arena));
-    if (frame.spans_lines && decoder->csv.doubts_quotes &&
+    if (frame.spans_lines && csv_rules_of(decoder)->doubts_quotes &&
         csv_judge_lines(reading->dialect, frame.text, 0) == LINES_OF_ROWS)
         return "a quote in the header closes below lines that look like rows; " MERGED_ROWS_ADVICE;
     if (utf8_is_valid(frame.text)) return NULL;
@@ -163,7 +163,7 @@ static const char *unreadable_problem(const struct decoder *decoder, const struc
 /* Without a header, no delimiter is detected. */
 static const char *headerless_advice(const struct decoder *decoder, const struct reading *row, struct arena *arena) {
     char delimiter = row->dialect.delimiter;
-    if (!decoder->csv.detects_delimiter || delimiter == ',') return "header: false";
+    if (!csv_rules_of(decoder)->detects_delimiter || delimiter == ',') return "header: false";
     return delimiter == '\t' ? "header: false and delimiter: tab"
                              : arena_printf(arena, "header: false and delimiter: '%c'", delimiter);
 }
@@ -193,7 +193,7 @@ static const char *match_columns(const struct decoder *decoder, struct reading *
             "above the header set skip_rows, for no header set %s, or set delimiter",
             (long long)reading->frame.line, value_excerpt(arena, reading->frame.text), decoder->schema->fields[0].name,
             headerless_advice(decoder, reading, arena));
-    if (!is_sampling(decoder) && decoder->csv.doubts_header && reading->matches * 2 <= reading->filled &&
+    if (!is_sampling(decoder) && csv_rules_of(decoder)->doubts_header && reading->matches * 2 <= reading->filled &&
         csv_fits_as_record(decoder, reading->dialect, reading->names, reading->count, arena))
         return arena_printf(arena,
                             "line %lld (%s) looks like data, not like a header; give the file its header, or set "
@@ -235,7 +235,7 @@ static bool doubt_first_row(const struct decoder *decoder, const struct reading 
                                        shown);
         return true;
     }
-    if (!decoder->csv.doubts_header) return true;
+    if (!csv_rules_of(decoder)->doubts_header) return true;
     struct csv_sample below =
         csv_sample_of(header->layout.dialect, decoder->max_record_size, row->after, FIRST_ROW_SAMPLE);
     enum first_row verdict = csv_judge_first_row(decoder, row->frame.text, row->names, row->count, &below, arena);
@@ -259,7 +259,7 @@ static bool doubt_first_row(const struct decoder *decoder, const struct reading 
 /* A program that puts even numbers in quotes does so with nulls too. False when it takes more bytes to tell. */
 static bool detect_quoting(const struct decoder *decoder, const struct reading *names, struct arena *arena,
                            struct csv_header *header) {
-    if (!decoder->csv.detects_quoting || !names->all_quoted) return true;
+    if (!csv_rules_of(decoder)->detects_quoting || !names->all_quoted) return true;
     struct reading first;
     if (!read_with(decoder, header->layout.dialect, names->after, arena, &first)) return names->after.last;
     header->conventions.quotes_all = first.all_quoted && first.numbers;
@@ -272,7 +272,8 @@ static bool detect_quoting(const struct decoder *decoder, const struct reading *
 static bool fix_header(const struct decoder *decoder, struct reading reading, struct window *window,
                        struct arena *arena, struct csv_header *header) {
     struct csv_header settled = *header;
-    if (decoder->csv.detects_title && decoder->schema->field_count && !pass_title(decoder, &settled, arena, &reading))
+    if (csv_rules_of(decoder)->detects_title && decoder->schema->field_count &&
+        !pass_title(decoder, &settled, arena, &reading))
         return false;
     settled.layout.dialect = reading.dialect;
     settled.layout.dialect.spaced = reading.spaced && reading.count > 1;
@@ -322,7 +323,7 @@ static bool read_without_header(const struct decoder *decoder, struct window win
 bool csv_header_read(const struct decoder *decoder, struct window *window, struct arena *arena,
                      struct csv_header *header) {
     size_t used = arena_used(arena);
-    if (!decoder->csv.has_header) {
+    if (!csv_rules_of(decoder)->has_header) {
         bool settled = read_without_header(decoder, *window, arena, header);
         arena_rewind(arena, used);
         return settled;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/common/formats/csv/inferred.h"
-#include "connectors/common/formats/decoder.h"
+
 #include "connectors/common/formats/records/framing.h"
 
 struct csv_header {

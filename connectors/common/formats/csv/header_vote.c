@@ -33,7 +33,7 @@ struct csv_headers *csv_headers_new(struct arena *arena) {
     return headers;
 }
 
-void csv_forget_headers(const struct decoder *decoder) { forget(decoder->csv.headers); }
+void csv_forget_headers(const struct decoder *decoder) { forget(csv_rules_of(decoder)->headers); }
 
 static void add_header(struct csv_headers *headers, const struct csv_layout *layout, struct input_origin origin) {
     for (size_t i = headers->count; i-- > 0;)
@@ -48,7 +48,7 @@ static void add_header(struct csv_headers *headers, const struct csv_layout *lay
 }
 
 void csv_note_header(const struct decoder *decoder, const struct csv_layout *layout, struct input_origin origin) {
-    struct csv_headers *headers = decoder->csv.headers;
+    struct csv_headers *headers = csv_rules_of(decoder)->headers;
     pthread_mutex_lock(&headers->lock);
     add_header(headers, layout, origin);
     pthread_mutex_unlock(&headers->lock);
@@ -61,7 +61,7 @@ static bool names_a_hint(const struct decoder *decoder, const struct header *hea
 }
 
 static const struct header *leading_header(const struct decoder *decoder) {
-    const struct csv_headers *headers = decoder->csv.headers;
+    const struct csv_headers *headers = csv_rules_of(decoder)->headers;
     const struct header *leader = NULL;
     size_t most = 0;
     for (const struct header *header = headers->items; header < headers->items + headers->count; header++) {
@@ -87,7 +87,7 @@ static bool is_akin(const struct header *header, const struct header *leader) {
 }
 
 void csv_drop_unrelated_headers(const struct decoder *decoder) {
-    struct csv_headers *headers = decoder->csv.headers;
+    struct csv_headers *headers = csv_rules_of(decoder)->headers;
     if (!headers->count) return;
     struct header leader = *leading_header(decoder);
     size_t kept = 0;

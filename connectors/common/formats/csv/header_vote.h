@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "connectors/common/formats/decoder.h"
+#include "connectors/common/formats/csv/options.h"
 
 struct csv_headers *csv_headers_new(struct arena *arena);
 /* Any thread may call it, once or more for each file of the sample that has a good record. */

@@ -37,13 +37,13 @@ struct str csv_inferred_bind(const struct connector_binding *binding, struct csv
 }
 
 struct csv_conventions csv_known_conventions(const struct decoder *decoder) {
-    return decoder->csv.inferred->known;
+    return csv_rules_of(decoder)->inferred->known;
 }
 
 static bool has_any(struct csv_conventions conventions) { return conventions.decimal_mark || conventions.quotes_all; }
 
 bool csv_inferred_note(const struct decoder *decoder, struct csv_conventions conventions, struct input_origin origin) {
-    struct csv_inferred *inferred = decoder->csv.inferred;
+    struct csv_inferred *inferred = csv_rules_of(decoder)->inferred;
     if (!inferred->is_asked) return false;
     uint64_t rank = (uint64_t)conventions.is_mark_assumed << 32 | origin.piece;
     pthread_mutex_lock(&inferred->lock);
@@ -58,13 +58,14 @@ bool csv_inferred_note(const struct decoder *decoder, struct csv_conventions con
 }
 
 void csv_inferred_describe(const struct decoder *decoder, struct source *source) {
-    if (!decoder->csv.detects_decimal_mark && !decoder->csv.detects_quoting) return;
+    if (!csv_rules_of(decoder)->detects_decimal_mark && !csv_rules_of(decoder)->detects_quoting) return;
     source->keeps_schema = !source->infers_schema;
-    source->infers_schema = decoder->csv.inferred->is_asked = true;
+    source->infers_schema = csv_rules_of(decoder)->inferred->is_asked = true;
 }
 
-void csv_inferred_reset(const struct decoder *decoder) {
-    decoder->csv.inferred->found = (struct csv_conventions){0};
+void csv_inferred_reset(struct decoder *decoder, const struct connector_context *context) {
+    (void)context;
+    csv_rules_of(decoder)->inferred->found = (struct csv_conventions){0};
     csv_forget_headers(decoder);
 }
 
@@ -80,7 +81,7 @@ static void append_line(const struct csv_inferred *inferred, struct buffer *out)
 }
 
 bool csv_infer(const struct decoder *decoder, struct buffer *out, struct error *err) {
-    const struct csv_inferred *inferred = decoder->csv.inferred;
+    const struct csv_inferred *inferred = csv_rules_of(decoder)->inferred;
     bool sampling = decoder->drift && decoder->drift->sampling;
     AUTO_BUFFER struct buffer schema = {0};
     if (has_any(inferred->found) && !sampling) {

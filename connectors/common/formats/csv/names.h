@@ -1,7 +1,7 @@
 /* The columns that a CSV header stands for. */
 #pragma once
 
-#include "connectors/common/formats/decoder.h"
+#include "connectors/common/formats/csv/options.h"
 
 /* Spark's name for a cell that has none: `_c0`. */
 const char *csv_name_by_place(struct arena *arena, size_t cell);

@@ -1,15 +1,45 @@
-/* The options of reading CSV, and what they bind to. */
+/* The options of CSV, and what they bind to. */
 #pragma once
 
-#include "connectors/common/formats/options.h"
+#include "connectors/common/formats/decoder.h"
+
+struct csv_options {
+    bool header;
+    const char *delimiter, *quote, *escape, *decimal_mark;
+};
 
 struct csv_read_options {
+    struct read_options base;
     struct csv_options dialect;
     int64_t skip_rows;
     const struct node *null_values;
     bool multi_line, pad_short_rows;
 };
-extern const struct option_def csv_read_option_defs[];
+
+struct csv_write_options {
+    struct csv_options dialect;
+    bool escape_formulas;
+};
+extern const struct option_def csv_read_option_defs[], csv_write_option_defs[];
+
+/* How a CSV file marks its cells. It is passed by value for each record, so keep it to two words. */
+struct csv_dialect {
+    const char *delimiter_rest; /* What follows `delimiter` in one of several bytes, else NULL. */
+    char delimiter;
+    char quote;  /* 0 when no cell is quoted. */
+    char escape; /* Makes the next character plain. It is `quote` where quotes are doubled, or there is neither. */
+    char decimal_mark;
+    bool spaced;     /* A space after a delimiter belongs to the delimiter. */
+    bool quotes_all; /* Every cell is in quotes, so `""` is the only way to write null. */
+    bool one_line;   /* No cell holds a line break. */
+};
+
+/* False after a diagnostic. */
+bool csv_dialect_bind(const struct connector_binding *binding, const struct csv_options *options,
+                      struct csv_dialect *dialect);
+/* Messages have no header. `node` is as in struct read_options. */
+bool csv_check_header(const struct connector_binding *binding, const struct node *node,
+                      const struct csv_options *options, enum framing framing);
 
 /* What holds for all of a source's files. */
 struct csv_rules {
@@ -25,13 +55,11 @@ struct csv_rules {
     struct csv_headers *headers; /* Of the sample. */
 };
 
-/* Takes its own part off binding->learned. False after a diagnostic. */
+static inline const struct csv_rules *csv_rules_of(const struct decoder *decoder) { return decoder->state; }
+
+/* Takes its own part off binding->inferred_schema. False after a diagnostic. */
 bool csv_rules_bind(struct connector_binding *binding, const struct csv_read_options *options, enum framing framing,
                     struct csv_rules *rules);
-/* For another format: diagnoses each of these options that is given. True if none is. */
-bool csv_refuse_options(const struct connector_binding *binding, enum format_id format);
-
-struct decoder;
 
 #define CELL_UNUSED (-1)
 

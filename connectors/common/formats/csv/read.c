@@ -31,8 +31,8 @@ static inline bool means_null(const struct csv_reader *reader, struct str text, 
     const struct decoder *decoder = reader->decoder;
     if (!text.length && (!quoted || reader->layout->dialect.quotes_all)) return true;
     if (quoted && text.length) return false;
-    for (size_t i = 0; i < decoder->csv.null_value_count; i++)
-        if (str_equal(text, decoder->csv.null_values[i])) return true;
+    for (size_t i = 0; i < csv_rules_of(decoder)->null_value_count; i++)
+        if (str_equal(text, csv_rules_of(decoder)->null_values[i])) return true;
     return false;
 }
 
@@ -57,7 +57,7 @@ static bool is_usual_null(struct str text) {
 }
 
 bool csv_spells_null(const struct decoder *decoder, struct str text) {
-    return decoder->csv.detects_nulls && is_usual_null(str_trim_blanks(text));
+    return csv_rules_of(decoder)->detects_nulls && is_usual_null(str_trim_blanks(text));
 }
 
 static bool looks_like_null(struct str text) {
@@ -167,12 +167,14 @@ static const char *shape_problem(const struct csv_reader *reader, struct str rec
     }
     if (cursor.has_stray) return stray_quote_message(layout->dialect, reader->arena);
     if (filled <= layout->cell_count && count >= layout->named_count) return NULL;
-    if (filled <= layout->cell_count && decoder->csv.pads_short_rows)
-        return decoder->csv.doubts_quotes && csv_has_line_break(record)
+    if (filled <= layout->cell_count && csv_rules_of(decoder)->pads_short_rows)
+        return csv_rules_of(decoder)->doubts_quotes && csv_has_line_break(record)
                    ? "the record is short, and its quotes enclose lines that may be short rows; " MERGED_ROWS_ADVICE
                    : NULL;
-    bool is_measured = !decoder->csv.has_header && decoder->drift && decoder->drift->inferred;
-    const char *standard = is_measured ? "file's usual record" : decoder->csv.has_header ? "header" : "schema";
+    bool is_measured = !csv_rules_of(decoder)->has_header && decoder->drift && decoder->drift->inferred;
+    const char *standard = is_measured                         ? "file's usual record"
+                           : csv_rules_of(decoder)->has_header ? "header"
+                                                               : "schema";
     return arena_printf(reader->arena, "the record has %zu cell%s, but the %s has %zu; %s", count,
                         count == 1 ? "" : "s", standard, layout->cell_count, shape_advice(reader, count));
 }
@@ -197,7 +199,7 @@ static inline const char *find_byte(struct places *known, const char *at, const 
 static bool is_usual(const struct csv_reader *reader) {
     struct csv_dialect dialect = reader->layout->dialect;
     return dialect.quote == '"' && dialect.escape == '"' && !dialect.spaced && !dialect.delimiter_rest &&
-           !reader->decoder->csv.null_value_count;
+           !csv_rules_of(reader->decoder)->null_value_count;
 }
 
 /* Returns why the record gives no row, or NULL. `usual` is a constant, so that most files get a loop with fewer tests.
@@ -266,6 +268,6 @@ struct csv_layout csv_layout_of_schema(const struct decoder *decoder, struct are
                       decoder->needed->fields[next].name == decoder->schema->fields[i].name;
         fields[i] = needed ? (int)next++ : CELL_UNUSED;
     }
-    return (struct csv_layout){decoder->csv.dialect, decoder->schema->field_count, decoder->schema->field_count,
-                               fields};
+    return (struct csv_layout){csv_rules_of(decoder)->dialect, decoder->schema->field_count,
+                               decoder->schema->field_count, fields};
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "connectors/common/formats/csv/cells.h"
-#include "connectors/common/formats/decoder.h"
 
-/* Fills the children of `rows`, a STRUCT of decoder->needed. The rest is as for decode_records. */
+/* Fills the children of `rows`, a STRUCT of decoder->needed. The rest is as in struct record_set. */
 void decode_csv(const struct decoder *decoder, const struct csv_layout *layout, struct arena *arena,
                 const struct str *records, uint32_t count, struct column *rows, const char **failures);
 
@@ -15,3 +14,8 @@ bool csv_store_cell(const struct decoder *decoder, const struct csv_layout *layo
                     const struct value_rules *rules, struct str text, struct column *column, uint32_t row);
 
 const char *stray_quote_message(struct csv_dialect dialect, struct arena *arena);
+
+/* As record_format.decode, for a decoder with `drift`. */
+bool drift_decode_csv(struct record_set *job, const struct csv_layout *file_layout);
+
+extern const struct record_format csv_records;

@@ -1,7 +1,7 @@
 /* A look at a file's first records, which are the same however its bytes were cut up. */
 #pragma once
 
-#include "connectors/common/formats/csv/cells.h"
+#include "connectors/common/formats/csv/framing.h"
 
 struct csv_sample {
     struct csv_dialect dialect;
@@ -20,7 +20,7 @@ static inline struct csv_sample csv_sample_of(struct csv_dialect dialect, size_t
 static inline bool csv_sample_next(struct csv_sample *sample, struct csv_cursor *record) {
     while (sample->records_left && sample->bytes_left) {
         struct frame frame;
-        if (!frame_next(&sample->window, sample->dialect, sample->max_record_size, &frame)) {
+        if (!csv_frame_next(&sample->window, sample->dialect, sample->max_record_size, &frame)) {
             sample->starved = !sample->window.last;
             return false;
         }

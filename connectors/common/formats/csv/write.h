@@ -1,7 +1,7 @@
 /* Rows as CSV that reads back to the same values. */
 #pragma once
 
-#include "connectors/common/formats/options.h"
+#include "connectors/common/formats/csv/options.h"
 
 struct csv_style {
     struct csv_dialect dialect;

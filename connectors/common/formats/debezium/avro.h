@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/common/formats/avro/schema.h"
-#include "connectors/common/formats/format.h"
+#include "connectors/common/formats/decoder.h"
 
 /* How one writer's events become rows. Read-only, so threads share it. */
 struct debezium_avro;

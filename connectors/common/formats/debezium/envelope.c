@@ -36,7 +36,8 @@ static bool add_change_columns(const struct connector_binding *binding, struct d
 
 bool envelope_bind(const struct connector_binding *binding, const struct envelope_options *options,
                    struct decoder *decoder) {
-    if (node_get(binding->node, "decimal_handling") && (!options->kind || decoder->format != FORMAT_JSON))
+    bool carries_changes = decoder->format->capabilities & FORMAT_CARRIES_CHANGES;
+    if (node_get(binding->node, "decimal_handling") && !(options->kind && carries_changes && decoder->format->records))
         return diagnose(binding->diagnostics, node_pos(binding->node, "decimal_handling"),
                         "decimal_handling is for format: json with envelope: debezium; remove it");
     if (!options->kind) return true;
@@ -45,11 +46,11 @@ bool envelope_bind(const struct connector_binding *binding, const struct envelop
         return diagnose(binding->diagnostics, pos,
                         "a table holds rows, not changes; read the events in a source, merge them into a Delta table, "
                         "and name that here");
-    if (decoder->format != FORMAT_JSON && decoder->format != FORMAT_AVRO)
+    if (!carries_changes)
         return diagnose(binding->diagnostics, pos, "envelope: debezium needs format: json or avro, not %s",
-                        format_name(decoder->format));
+                        decoder->format->name);
     decoder->envelope = arena_copy(binding->arena, options, sizeof *options);
-    return options->of_keys || add_change_columns(binding, decoder);
+    return add_change_columns(binding, decoder);
 }
 
 const char *envelope_name_clash(const struct decoder *decoder, struct arena *arena, const char *name) {

@@ -13,7 +13,6 @@ enum decimal_handling { DECIMALS_AUTO, DECIMALS_PRECISE, DECIMALS_STRING };
 struct envelope_options {
     enum envelope_kind kind;
     enum decimal_handling decimals;
-    bool of_keys; /* No option: the records are the keys of change events, so they are rows, wrapped or not. */
 };
 extern const struct option_def envelope_option_defs[];
 

@@ -5,6 +5,7 @@
 #include "connectors/common/formats/debezium/typed_rows.h"
 #include "connectors/common/formats/inference/conversion.h"
 #include "connectors/common/formats/notices.h"
+#include "core/json/json_read.h"
 
 /* Events on their way to one batch, in groups that share a schema. */
 struct event_set {
@@ -89,7 +90,7 @@ static const struct connect_type *row_type(const struct event_set *set, struct s
     struct connect_type *type = ARENA_NEW(set->arena, struct connect_type);
     if (!connect_type_parse(set->arena, schema, decimals_are_numbers, type) || type->wire->id != TYPE_STRUCT)
         return NULL;
-    if (!set->decoder->envelope->of_keys) {
+    if (!set->decoder->is_key) {
         int field = MAX(type_find_field(type->wire, "after"), type_find_field(type->wire, "before"));
         type = field < 0 ? NULL : &type->children[field];
     }
@@ -150,17 +151,19 @@ static void decode_group(struct event_set *set, struct str schema, struct select
         decode_group(set, schema, (struct selection){unread, unread_count}, true);
 }
 
-struct batch *debezium_decode_json(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
-                                   const struct str *records, uint32_t count, const char **failures) {
+struct batch *debezium_decode_json(const struct record_set *events) {
+    const struct decoder *decoder = events->decoder;
+    struct arena *arena = events->arena;
+    uint32_t count = events->count;
     struct event_set set = {decoder,
                             arena,
-                            origin,
+                            events->origin,
                             count,
-                            failures,
+                            events->failures,
                             .rows = ARENA_ARRAY(arena, struct str, count),
                             .group_of = arena_alloc(arena, count * sizeof(uint32_t))};
-    struct column *changes = decoder->envelope->of_keys ? NULL : change_columns_new(decoder, arena, count);
-    read_events(&set, records, changes);
+    struct column *changes = decoder->is_key ? NULL : change_columns_new(decoder, arena, count);
+    read_events(&set, events->records, changes);
     const struct selection *groups =
         selection_split(arena, selection_all(arena, count), set.group_of, set.schema_count);
     for (size_t i = 0; i < set.schema_count; i++) decode_group(&set, set.schemas[i], groups[i], false);
@@ -170,7 +173,7 @@ struct batch *debezium_decode_json(const struct decoder *decoder, struct arena *
     if (changes) change_columns_attach(changes, batch);
     uint32_t *selected = arena_alloc(arena, count * sizeof *selected), kept = 0;
     for (uint32_t slot = 0; slot < count; slot++)
-        if (set.rows[slot].data && !failures[slot]) selected[kept++] = slot;
+        if (set.rows[slot].data && !set.failures[slot]) selected[kept++] = slot;
     batch->selection = (struct selection){selected, kept};
     return batch;
 }

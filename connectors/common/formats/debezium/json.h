@@ -4,5 +4,4 @@
 #include "connectors/common/formats/decoder.h"
 
 /* As decode_records. A tombstone is left out with no failure. */
-struct batch *debezium_decode_json(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
-                                   const struct str *records, uint32_t count, const char **failures);
+struct batch *debezium_decode_json(const struct record_set *events);

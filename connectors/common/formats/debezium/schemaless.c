@@ -5,7 +5,9 @@
 #include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/json/members.h"
 #include "connectors/common/formats/notices.h"
+#include "connectors/common/formats/records/records.h"
 #include "core/data/unavailable.h"
+#include "core/json/json_read.h"
 #include "core/text/base64.h"
 #include "core/text/ddl.h"
 #include "core/text/decimal.h"
@@ -280,7 +282,7 @@ static bool has_hints(const struct outline *known) {
 
 struct batch *schemaless_decode(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                 const struct str *rows, uint32_t count, const char **failures) {
-    if (decoder->drift && decoder->drift->inferred && !decoder->drift->sampling && !decoder->envelope->of_keys &&
+    if (decoder->drift && decoder->drift->inferred && !decoder->drift->sampling && !decoder->is_key &&
         notice_is_due(decoder, STR("events without a schema")))
         report(decoder->reporter, has_hints(decoder->drift->known) ? REPORT_INFO : REPORT_WARNING,
                "%s: the events of %s have no schema, so a decimal stays base64 text, and a date or a time a number, "
@@ -303,5 +305,5 @@ struct batch *schemaless_decode(const struct decoder *decoder, struct arena *are
     struct decoder plain = *decoder;
     plain.envelope = NULL;
     plain.rules = rules_for_text(arena, decoder->rules);
-    return decode_records(&plain, NULL, arena, origin, records, count, failures);
+    return decode_records((struct record_set){&plain, arena, origin, records, count, failures});
 }

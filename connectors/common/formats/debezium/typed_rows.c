@@ -2,6 +2,7 @@
 
 #include "connectors/common/formats/debezium/connect_values.h"
 #include "connectors/common/formats/inference/conversion.h"
+#include "connectors/common/formats/inference/drift.h"
 #include "core/data/unavailable.h"
 
 const char *typed_rows_problem(const struct decoder *decoder, struct arena *arena, const struct connect_type *row) {
@@ -14,7 +15,7 @@ const char *typed_rows_problem(const struct decoder *decoder, struct arena *aren
 
 bool typed_rows_change_schema(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                               const struct connect_type *row) {
-    return decoder_infers_from_writers(decoder) &&
+    return drift_may_change_schema(decoder->drift) &&
            writer_changes_schema(decoder, origin, connect_type_stated(arena, row), arena);
 }
 

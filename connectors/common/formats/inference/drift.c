@@ -35,14 +35,13 @@ static size_t count_columns(const struct outline *outline) {
     return count;
 }
 
-static bool states_types(const struct decoder *decoder) {
-    return decoder->format == FORMAT_AVRO || decoder->format == FORMAT_PARQUET;
-}
+static bool states_types(const struct decoder *decoder) { return decoder->format->capabilities & FORMAT_STATES_TYPES; }
 
-static bool check_declared(const struct connector_binding *binding, enum schema_evolution mode) {
+static bool check_declared(const struct connector_binding *binding, const struct node *node,
+                           enum schema_evolution mode) {
     bool good = true;
     for (const char *const *name = (const char *const[]){"schema_hints", "max_columns", NULL}; *name; name++)
-        if (node_get(binding->node, *name))
+        if (node_get(node, *name))
             good = diagnose(binding->diagnostics, node_pos(binding->node, *name),
                             "%s is for a schema that is inferred; remove it or `schema`", *name);
     if (mode != EVOLUTION_ADD_NEW_COLUMNS) return good;
@@ -87,12 +86,12 @@ static bool add_rescued_column(const struct connector_binding *binding, const ch
 
 static void release_drift(void *drift) { drift_reset(drift); }
 
-bool drift_bind(const struct connector_binding *binding, const struct evolution_options *options,
-                struct decoder *decoder) {
+bool drift_bind(const struct connector_binding *binding, const struct read_options *all, struct decoder *decoder) {
+    const struct evolution_options *options = &all->evolution;
     bool inferred = !decoder->schema;
     enum schema_evolution mode = options->mode;
-    if (inferred && !node_get(binding->node, "schema_evolution")) mode = EVOLUTION_ADD_NEW_COLUMNS;
-    if (!inferred && !check_declared(binding, mode)) return false;
+    if (inferred && !node_get(all->node, "schema_evolution")) mode = EVOLUTION_ADD_NEW_COLUMNS;
+    if (!inferred && !check_declared(binding, all->node, mode)) return false;
     const char *rescued = options->rescued_column;
     bool rescues_unasked = inferred && !binding->is_table && !states_types(decoder);
     if (!rescued && (rescues_unasked || mode == EVOLUTION_RESCUE)) rescued = DEFAULT_RESCUED_COLUMN;
@@ -107,12 +106,12 @@ bool drift_bind(const struct connector_binding *binding, const struct evolution_
     if (!known) return false;
     decoder->schema = outline_type(binding->arena, known);
     /* The default guards against keys that are data, which a writer's schema does not have. */
-    bool is_unlimited = states_types(decoder) && !node_get(binding->node, "max_columns");
+    bool is_unlimited = states_types(decoder) && !node_get(all->node, "max_columns");
     decoder->drift = ARENA_NEW(binding->arena, struct drift);
     *decoder->drift = (struct drift){.mode = mode,
                                      .inferred = inferred,
                                      .sampling = inferred && !binding->inferred_schema.length,
-                                     .ignores_case = decoder->format != FORMAT_JSON,
+                                     .ignores_case = !(decoder->format->capabilities & FORMAT_CASE_SENSITIVE),
                                      .has_pending = inferred && type_contains(decoder->schema, TYPE_VOID),
                                      .rescued_column = rescued,
                                      .rescues_new = rescued && (mode != EVOLUTION_NONE || options->rescued_column),
@@ -133,11 +132,6 @@ void drift_reset(struct drift *drift) {
     drift->changes = (struct notes){0};
 }
 
-void drift_describe_inference(const struct decoder *decoder, struct source *source) {
-    source->infers_schema = decoder->drift && (decoder->drift->inferred || drift_takes_notes(decoder->drift));
-    source->samples = decoder->drift && decoder->drift->sampling;
-}
-
 struct notes drift_new_notes(const struct drift *drift, struct arena *arena) {
     return (struct notes){.arena = arena,
                           .root = {.known = drift->known},
@@ -151,7 +145,7 @@ struct notes drift_new_notes(const struct drift *drift, struct arena *arena) {
 static struct growth growth_for(const struct decoder *decoder, struct arena *arena) {
     return (struct growth){.arena = arena,
                            .rules = &decoder->rules,
-                           .is_csv = decoder->format == FORMAT_CSV,
+                           .is_delimited = decoder->format->capabilities & FORMAT_DELIMITED,
                            .widens = decoder->drift->mode == EVOLUTION_ADD_NEW_COLUMNS,
                            .marks_small = !states_types(decoder),
                            .first = decoder->drift->sampling};

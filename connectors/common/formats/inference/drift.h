@@ -1,6 +1,6 @@
 /*
  * Data that differs from its schema, or has none yet. A decoder has a `drift` when it infers, evolves or rescues; its
- * records then go through drift_json.c or drift_csv.c. README.md explains the model.
+ * format then takes notes of the records. ../README.md explains the model.
  */
 #pragma once
 
@@ -32,38 +32,26 @@ struct drift {
 };
 
 /* Sets decoder->schema, ->output and ->drift, from the declared schema if it is there. False after a diagnostic. */
-bool drift_bind(const struct connector_binding *binding, const struct evolution_options *options,
-                struct decoder *decoder);
+bool drift_bind(const struct connector_binding *binding, const struct read_options *options, struct decoder *decoder);
 void drift_reset(struct drift *drift);
-/* The schema's part of decoder_describe_inference and decoder_infer. */
-void drift_describe_inference(const struct decoder *decoder, struct source *source);
+/* The schema's part of decoder_infer. */
 bool drift_infer(const struct decoder *decoder, struct buffer *inferred, struct error *err);
-
-/* Some records on their way to a batch. */
-struct record_set {
-    const struct decoder *decoder;
-    struct arena *arena;
-    struct input_origin origin;
-    const struct str *records;
-    uint32_t count;
-    const char **failures;
-    struct column *rows;    /* A STRUCT of decoder->schema. */
-    struct column *rescued; /* NULL without such a column. */
-};
-
-/* As decode_records. False when the records have news, and so give nothing until the schema has changed. */
-bool drift_decode_json(struct record_set *job);
-bool drift_decode_csv(struct record_set *job, const struct csv_layout *layout);
 
 static inline bool drift_takes_notes(const struct drift *drift) {
     return drift->sampling || drift->has_pending || drift->mode == EVOLUTION_ADD_NEW_COLUMNS ||
            drift->mode == EVOLUTION_FAIL_ON_NEW_COLUMNS;
 }
+/* `drift` may be NULL. */
+static inline bool drift_may_change_schema(const struct drift *drift) {
+    return drift && (drift->inferred || drift_takes_notes(drift));
+}
+
 struct notes drift_new_notes(const struct drift *drift, struct arena *arena);
 /* For data that states its types: the same as drift_hand_in, except that it also holds back a sample. */
 bool drift_note_writer_schema(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
                               struct arena *arena);
-/* Keeps the notes for decoder_infer if they have news, and returns whether the rows must be held back for that. */
+/* Keeps the notes for decoder_infer if they change the schema, and returns whether the rows must be held back for that.
+ */
 bool drift_hand_in(const struct record_set *job, const struct notes *notes);
 
 /* Starts a member of a rescued object in `out`, with the brace or comma before it. */

@@ -170,7 +170,7 @@ static const struct type *first_type(struct growth *growth, struct column_growth
     if (note->stated && note->stated->id == TYPE_MAP) return grow_elements(growth, column, note->stated);
     if (!note->stated && kinds == KIND_OBJECT) return grow_struct(growth, column);
     if (!note->stated && kinds == KIND_ARRAY) return grow_elements(growth, column, &(struct type){TYPE_ARRAY});
-    const struct type *type = note->stated ? note->stated : type_for_kinds(column.rules, kinds, growth->is_csv);
+    const struct type *type = note->stated ? note->stated : type_for_kinds(column.rules, kinds, growth->is_delimited);
     return column.rules->named_type && !(note->stated && type_is_datetime(type)) ? column.rules->named_type
                                                                                  : stored_form(growth, column, type);
 }

@@ -15,7 +15,7 @@ struct change_of_schema {
 struct growth {
     struct arena *arena;
     const struct value_rules *rules;
-    bool is_csv, widens;
+    bool is_delimited, widens;
     bool marks_small; /* As outline_mark_small reads it. */
     bool first;       /* There is no schema yet, only hints. */
     struct change_of_schema *changes;

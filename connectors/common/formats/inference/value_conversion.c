@@ -179,7 +179,7 @@ static value_converter *text_converter(const struct type *to) {
 CONVERTER(count_to_time) { return value_read_count(conversion->rules, from->i64[slot], to, slot); }
 
 /* Spark takes a plain Avro number as milliseconds. So does weir, where it can be nothing else. */
-CONVERTER(avro_count_to_timestamp) {
+CONVERTER(millis_to_timestamp) {
     int64_t count = from->i64[slot];
     return (!count || (is_within(count, MOST_PLAIN_MILLIS) && !is_within(count, LEAST_PLAIN_MILLIS))) &&
            put_i64(to, slot, count * US_PER_MS);
@@ -226,8 +226,9 @@ static value_converter *time_converter(const struct decoder *decoder, const stru
                                        const struct type *from, const struct type *to) {
     bool has_spelling = to->id == TYPE_DATE ? conversion->rules->date : conversion->rules->timestamp;
     if (type_is_numeric(from) && type_is_inferred(to) && !has_spelling) return never;
-    bool is_sparks = decoder->format == FORMAT_AVRO && to->id != TYPE_DATE && !conversion->rules->timestamp;
-    if (type_is_integer(from)) return is_sparks ? avro_count_to_timestamp : count_to_time;
+    bool is_sparks =
+        decoder->format->capabilities & FORMAT_COUNTS_MILLIS && to->id != TYPE_DATE && !conversion->rules->timestamp;
+    if (type_is_integer(from)) return is_sparks ? millis_to_timestamp : count_to_time;
     if (type_is_numeric(from)) return number_to_time;
     if (!type_is_datetime(from)) return never;
     if (from->id == TYPE_DATE) return date_to_timestamp;

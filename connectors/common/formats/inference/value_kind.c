@@ -119,7 +119,7 @@ unsigned kind_of_json(const struct value_rules *rules, struct str value) {
 
 static bool is_among(unsigned kinds, unsigned allowed) { return !(kinds & ~allowed); }
 
-const struct type *type_for_kinds(const struct value_rules *rules, unsigned kinds, bool is_csv) {
+const struct type *type_for_kinds(const struct value_rules *rules, unsigned kinds, bool is_delimited) {
     kinds &= ~(unsigned)KIND_NAMED;
     if (!kinds) return type_of(TYPE_VOID);
     kinds = kinds == KIND_NULL_WORD ? KIND_TEXT : kinds & ~(unsigned)KIND_NULL_WORD;
@@ -129,7 +129,7 @@ const struct type *type_for_kinds(const struct value_rules *rules, unsigned kind
         return type_of(TYPE_TIMESTAMP);
     if (is_among(kinds, KIND_SMALL | KIND_LONG)) return type_of(TYPE_BIGINT);
     /* In CSV, so many digits are an id. */
-    if (is_among(kinds, WHOLE_KINDS)) return is_csv ? type_of(TYPE_STRING) : &huge_type;
+    if (is_among(kinds, WHOLE_KINDS)) return is_delimited ? type_of(TYPE_STRING) : &huge_type;
     if (is_among(kinds, KIND_SMALL | KIND_FRACTION | KIND_EXTREME)) return type_of(TYPE_DOUBLE);
     if (is_among(kinds, KIND_SMALL | KIND_LONG | KIND_FRACTION | KIND_PRECISE)) return &precise_type;
     return type_of(TYPE_STRING);

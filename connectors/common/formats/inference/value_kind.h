@@ -29,7 +29,7 @@ unsigned kind_of_cell(const struct value_rules *rules, char decimal_mark, struct
 unsigned kind_of_json(const struct value_rules *rules, struct str value);
 
 /* For a new column of single values: VOID if there are none, and STRING if no other type holds them all. */
-const struct type *type_for_kinds(const struct value_rules *rules, unsigned kinds, bool is_csv);
+const struct type *type_for_kinds(const struct value_rules *rules, unsigned kinds, bool is_delimited);
 /* The type that those of `kinds` call for which could widen a column of `known`; VOID if none could. */
 const struct type *type_to_widen_by(const struct value_rules *rules, const struct type *known, unsigned kinds);
 /* False when reading such a value into the type could change it. */

@@ -27,14 +27,6 @@ const struct field *writer_columns(struct arena *arena, const struct field *fiel
     return columns;
 }
 
-bool decoder_reads_column(const struct decoder *decoder, size_t column) {
-    /* Any column may have something to rescue. */
-    if (decoder->drift) return decoder->drift->rescued_column || decoder->drift->wanted[column];
-    for (size_t i = 0; i < decoder->needed->field_count; i++)
-        if (decoder->needed->fields[i].name == decoder->schema->fields[column].name) return true;
-    return false;
-}
-
 /* An inferred schema takes every field, so one that it could not take is not skipped in silence. */
 static bool keeps_unknown_fields(const struct decoder *decoder) {
     const struct drift *drift = decoder->drift;
@@ -94,10 +86,6 @@ const char *writer_schema_mismatch(const struct decoder *decoder, struct arena *
         buffer_printf(&message, "; correct %s, or keep such data out of the source",
                       is_inferred ? "schema_hints" : "`schema`");
     return buffer_text(&message);
-}
-
-bool decoder_infers_from_writers(const struct decoder *decoder) {
-    return decoder->drift && (decoder->drift->inferred || drift_takes_notes(decoder->drift));
 }
 
 bool writer_changes_schema(const struct decoder *decoder, struct input_origin origin, const struct type *writer,

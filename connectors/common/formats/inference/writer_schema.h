@@ -15,8 +15,6 @@ enum {
  */
 const int *writer_field_places(const struct decoder *decoder, struct arena *arena, const struct type *to,
                                const struct field *fields, size_t count);
-/* Whether rows need column `column` of decoder->schema. */
-bool decoder_reads_column(const struct decoder *decoder, size_t column);
 /* NULL, or why a writer with these top-level fields would only give rows of nulls. */
 const char *writer_schema_mismatch(const struct decoder *decoder, struct arena *arena, const struct field *fields,
                                    size_t count);
@@ -25,8 +23,6 @@ const struct field *writer_columns(struct arena *arena, const struct field *fiel
 /* Spark's spelling of a union: a STRUCT of member0, member1 and so on, of which one is not null. */
 bool type_is_union(const struct type *type);
 
-/* Whether the source's schema can depend on those of its writers. */
-bool decoder_infers_from_writers(const struct decoder *decoder);
 /* Any thread. True when `writer` changes the source's schema, or there is none yet, so that its rows must wait. */
 bool writer_changes_schema(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
                            struct arena *arena);

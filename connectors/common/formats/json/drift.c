@@ -3,6 +3,7 @@
  * records walked, to take notes, and to part each into what fits, which is read again, and what is rescued.
  */
 #include "connectors/common/formats/inference/drift.h"
+#include "connectors/common/formats/json/json.h"
 #include "connectors/common/formats/json/members.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
@@ -249,8 +250,7 @@ bool drift_decode_json(struct record_set *job) {
     struct str *objects = ARENA_ARRAY(job->arena, struct str, job->count);
     for (uint32_t i = 0; i < job->count; i++)
         if (!job->failures[i]) objects[i] = job->records[i];
-    const struct json_reader *reader =
-        decode_json(decoder, job->arena, job->origin, job->records, job->count, job->rows, job->failures);
+    const struct json_reader *reader = decode_json(job);
     bool unusual = drift->sampling || json_reader_met_unknown_key(reader);
     for (uint32_t i = 0; i < job->count; i++) unusual |= objects[i].data && job->failures[i];
     if (!unusual && !(drift->mode == EVOLUTION_ADD_NEW_COLUMNS && has_large_number(drift->known, job->rows)))

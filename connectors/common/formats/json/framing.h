@@ -7,6 +7,9 @@
 #include "connectors/common/formats/records/framing.h"
 #include "core/text/text_scan.h"
 
+/* A top-level array has no closing bracket. The frame is empty. */
+enum { FLAW_OPEN_ARRAY = FLAW_OF_FORMAT };
+
 /* A longer line is not waited for, since it may be a whole file of documents side by side. */
 #define JSON_LINE_MAX ((size_t)1 << 20)
 #define JSON_TRACKED_DEPTH 256
@@ -73,7 +76,7 @@ static ALWAYS_INLINE bool json_frame_line(struct window *window, size_t limit, b
 }
 
 /*
- * As frame_next, except that a line break need not follow the frame, and that the framer itself skips the rest
- * of a record that is too long.
+ * Takes the next record off the window. False when there is none, or it takes more bytes to tell. A line break need
+ * not follow the frame. The framer itself skips the rest of a record of more than `limit` bytes.
  */
 bool json_frame_next(struct json_framer *framer, struct window *window, size_t limit, struct frame *frame);

@@ -1,7 +1,9 @@
 #include "connectors/common/formats/parquet/decoder.h"
 
 #include "connectors/common/formats/inference/conversion.h"
+#include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/parquet/convert.h"
+#include "connectors/common/formats/parquet/reader.h"
 #include "core/data/inferred_column.h"
 #include "core/json/json_write.h"
 #include "core/os/turn.h"
@@ -17,6 +19,7 @@ struct whole_rows {
 
 struct parquet_file {
     struct arena *arena;
+    struct file_input source;
     struct parquet_input input;
     struct parquet_reader *reader;
     const struct type *read; /* What `reader` gives. */
@@ -24,6 +27,11 @@ struct parquet_file {
     uint32_t next_ticket;
     struct turn turn; /* Stretches reject in it, since `whole` only goes forward. */
     struct whole_rows whole;
+};
+
+struct split {
+    struct parquet_stretch rows;
+    uint32_t ticket;
 };
 
 /* Opening */
@@ -112,46 +120,55 @@ static const struct type *without_stand_ins(const struct footer *footer, struct 
     return type_struct(arena, fields, writer->field_count);
 }
 
-static bool note_schema(const struct decoder *decoder, struct parquet_file *file, uint32_t rank, bool *changes_schema,
+static bool note_schema(const struct decoder *decoder, struct parquet_file *file, bool *changes_schema,
                         struct error *err) {
-    if (!decoder_infers_from_writers(decoder)) return true;
+    if (!drift_may_change_schema(decoder->drift)) return true;
     const struct type *writer = parquet_schema(file->reader, file->arena, err);
     if (!writer) return false;
     writer = without_stand_ins(parquet_footer(file->reader), file->arena, writer);
     *changes_schema =
-        writer_changes_schema(decoder, (struct input_origin){rank, file->input.name}, writer, file->arena);
+        writer_changes_schema(decoder, (struct input_origin){file->source.rank, file->input.name}, writer, file->arena);
     return true;
 }
 
-bool parquet_file_open(const struct decoder *decoder, struct parquet_input input, uint32_t rank,
-                       struct parquet_file **opened, struct named_columns *named, struct error *err) {
-    input.zone = decoder->rules.zone;
-    struct arena *arena = arena_new();
-    struct parquet_file *file = ARENA_NEW(arena, struct parquet_file);
-    *file = (struct parquet_file){arena, input, parquet_open(input, err)};
-    named->is_known = file->reader && named->has;
-    for (size_t i = 0; named->is_known && i < decoder->schema->field_count; i++)
-        named->has[i] = parquet_has_column(file->reader, decoder->schema->fields[i].name);
-    bool changes_schema = false;
-    bool good = file->reader && note_schema(decoder, file, rank, &changes_schema, err) &&
-                (changes_schema || select_columns(decoder, file, err));
-    *opened = good && !changes_schema ? file : NULL;
-    if (!*opened) parquet_file_close(file);
-    return good;
+static bool read_exactly(void *context, void *out, size_t length, int64_t offset, struct error *err) {
+    const struct file_input *source = context;
+    ssize_t got = source->read_at(source->context, out, length, offset, err);
+    return got == (ssize_t)length ||
+           (got >= 0 && error_set(err, ERR_TRANSIENT, "%s changed while it was being read", source->path));
 }
 
-void parquet_file_close(struct parquet_file *file) {
-    if (!file) return;
+static void close_file(void *opened) {
+    struct parquet_file *file = opened;
     parquet_close(file->whole.reader);
     arena_free(file->whole.arena);
     parquet_close(file->reader);
     arena_free(file->arena);
 }
 
-bool parquet_file_claim(struct parquet_file *file, struct parquet_file_stretch *stretch) {
-    if (!parquet_claim(file->reader, &stretch->rows)) return false;
-    stretch->ticket = file->next_ticket++;
-    return true;
+static bool open_file(const struct decoder *decoder, struct file_input source, void **opened, struct error *err) {
+    struct arena *arena = arena_new();
+    struct parquet_file *file = ARENA_NEW(arena, struct parquet_file);
+    *file = (struct parquet_file){
+        arena, source, {read_exactly, &file->source, source.size, source.path, decoder->rules.zone}};
+    file->reader = parquet_open(file->input, err);
+    struct named_columns *named = source.named;
+    named->is_known = file->reader && named->has;
+    for (size_t i = 0; named->is_known && i < decoder->schema->field_count; i++)
+        named->has[i] = parquet_has_column(file->reader, decoder->schema->fields[i].name);
+    bool changes_schema = false;
+    bool good = file->reader && note_schema(decoder, file, &changes_schema, err) &&
+                (changes_schema || select_columns(decoder, file, err));
+    *opened = good && !changes_schema ? file : NULL;
+    if (!*opened) close_file(file);
+    return good || (err->kind == ERR_DATA && error_prefix(err, "the file cannot be read"));
+}
+
+static enum claim claim_rows(void *opened, struct piece *piece, void **work) {
+    struct parquet_file *file = opened;
+    struct split *split = *work = ARENA_NEW(piece->arena, struct split);
+    split->ticket = file->next_ticket++;
+    return parquet_claim(file->reader, &split->rows) ? CLAIM_PIECE : CLAIM_END;
 }
 
 /* Rejecting. Failures of the second reader only cost a reject the columns that the first one does not have. */
@@ -234,17 +251,27 @@ static struct batch *convert_rows(const struct parquet_file *file, struct arena 
     return batch;
 }
 
-bool parquet_file_decode(struct parquet_file *file, const struct parquet_file_stretch *stretch, struct piece *piece,
-                         struct batch **batch, struct error *err) {
+/* Rows that do not fit are rejected, each with all of its columns as JSON. Damage costs the rest of a row group. */
+static bool read_rows(void *opened, struct piece *piece, void *work) {
+    struct parquet_file *file = opened;
+    const struct file_input *source = &file->source;
+    const struct split *split = work;
     struct parquet_rows read = {0};
     const char **misfits = NULL;
-    bool good = parquet_decode(file->reader, &stretch->rows, piece->arena, piece, &read, err);
-    *batch = good && read.batch ? convert_rows(file, piece->arena, read.batch, &misfits) : NULL;
-    if (!piece_await(piece, &file->turn, stretch->ticket)) {
-        *err = *piece->err;
-        return false;
-    }
-    if (*batch && (read.failures || misfits)) reject_failures(file, piece, read, misfits, *batch);
+    struct error problem;
+    bool good = parquet_decode(file->reader, &split->rows, piece->arena, piece, &read, &problem);
+    struct batch *batch = good && read.batch ? convert_rows(file, piece->arena, read.batch, &misfits) : NULL;
+    if (!piece_await(piece, &file->turn, split->ticket)) return false;
+    if (batch && (read.failures || misfits)) reject_failures(file, piece, read, misfits, batch);
     turn_pass(&file->turn);
-    return good;
+
+    bool is_damaged = !good && problem.kind == ERR_DATA;
+    if (!source->check(source->context, good || is_damaged ? NULL : &problem, piece->err)) return false;
+    if (!good) return file_input_reject(source, piece, is_damaged ? REJECT_MALFORMED : REJECT_CHANGED, problem.message);
+    /* A reject holds none of the file's bytes. */
+    if (batch && batch->selection.count < batch->size) *source->partly_kept = true;
+    return !batch || !batch->selection.count || piece_emit(piece, batch);
 }
+
+const struct file_reader_type parquet_file_reader = {
+    .open = open_file, .claim = claim_rows, .read = read_rows, .close = close_file};

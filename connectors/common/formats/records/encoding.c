@@ -14,16 +14,16 @@ struct transcoder {
 
 bool encoding_is_utf8(const char *name) { return strcasecmp(name, "UTF-8") == 0 || strcasecmp(name, "UTF8") == 0; }
 
-static bool open_iconv(const char *name, iconv_t *opened) {
-    /* Python's spelling, which the C library lacks. */
-    *opened = iconv_open("UTF-8", strcasecmp(name, "latin-1") == 0 ? "ISO-8859-1" : name);
+static bool open_iconv(const char *name, bool is_backward, iconv_t *opened) {
+    if (strcasecmp(name, "latin-1") == 0) name = "ISO-8859-1"; /* Python's spelling, which the C library lacks. */
+    *opened = is_backward ? iconv_open(name, "UTF-8") : iconv_open("UTF-8", name);
     return (intptr_t)*opened != -1;
 }
 
 bool encoding_is_known(const char *name) {
     iconv_t opened;
     /* To iconv, no name means the locale's, and a slash starts options that drop characters. */
-    if (!name[0] || strchr(name, '/') || !open_iconv(name, &opened)) return false;
+    if (!name[0] || strchr(name, '/') || !open_iconv(name, false, &opened)) return false;
     iconv_close(opened);
     return true;
 }
@@ -34,24 +34,31 @@ const char *undecodable_message(const char *encoding, struct arena *arena) {
 }
 
 /* What a second line break adds to the first, which may come with a byte-order mark. */
-static size_t code_unit_size(const char *encoding) {
-    iconv_t backward = iconv_open(encoding, "UTF-8");
-    if ((intptr_t)backward == -1) return 1;
+static size_t code_unit_size(iconv_t backward) {
     size_t size = 1;
     for (int i = 0; i < 2; i++) {
         char line_break = '\n', written[TRANSCODE_ROOM], *in = &line_break, *out = written;
         size_t left = 1, room = sizeof(written);
         if (iconv(backward, &in, &left, &out, &room) != (size_t)-1) size = MAX(sizeof(written) - room, 1);
     }
-    iconv_close(backward);
     return size;
 }
 
-struct transcoder *transcoder_new(const char *encoding) {
-    struct transcoder *transcoder = mem_alloc(sizeof(*transcoder));
-    bool opened = open_iconv(encoding, &transcoder->iconv);
-    ASSERT(opened);
-    transcoder->unit = code_unit_size(encoding);
+struct transcoder *transcoder_new(const char *encoding, struct error *err) {
+    iconv_t backward, forward;
+    bool has_backward = open_iconv(encoding, true, &backward);
+    struct transcoder *transcoder = NULL;
+    if (has_backward && open_iconv(encoding, false, &forward)) {
+        transcoder = mem_alloc(sizeof(*transcoder));
+        *transcoder = (struct transcoder){forward, code_unit_size(backward)};
+    } else {
+        /* The C library reports a module that it could not open, for any reason, as a conversion that it lacks. */
+        error_set(
+            err, ERR_TRANSIENT,
+            "cannot load the C library's converter for %s; install its gconv modules, or raise the limit on open files",
+            encoding);
+    }
+    if (has_backward) iconv_close(backward);
     return transcoder;
 }
 

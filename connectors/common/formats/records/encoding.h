@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/arena.h"
+#include "core/base/error.h"
 #include "core/base/str.h"
 
 /* Stands for bytes that are not valid in their encoding. UTF-8 never holds it, so their record is rejected. */
@@ -16,8 +17,8 @@ const char *undecodable_message(const char *encoding, struct arena *arena);
 
 struct transcoder;
 
-/* `encoding` is known. */
-struct transcoder *transcoder_new(const char *encoding);
+/* NULL when the system cannot convert from `encoding` now. That is no fault of the data. */
+struct transcoder *transcoder_new(const char *encoding, struct error *err);
 void transcoder_free(struct transcoder *transcoder);
 /*
  * Takes from `*input` and returns how much it wrote. It stops with less than TRANSCODE_ROOM left, or, unless the text

@@ -4,11 +4,9 @@
  * guessed frame, usually at once; from there on the guess was right. Decoding comes after the turn.
  * A compressed or transcoded range is unpacked and framed in its turn, without a guess.
  */
-#include "connectors/common/formats/records/stream.h"
-
-#include "connectors/common/formats/inference/drift.h"
-#include "connectors/common/formats/notices.h"
+#include "connectors/common/formats/records/record_format.h"
 #include "connectors/common/formats/records/signature.h"
+#include "connectors/common/formats/records/unpacker.h"
 #include "core/base/memory.h"
 
 /* An unfinished record of up to this size is joined to the next range without copying that. */
@@ -20,20 +18,18 @@
 #define FIRST_UNPACK_SIZE ((size_t)16 << 10)
 
 struct stream *stream_new(const struct decoder *decoder, const char *file) {
-    struct stream *stream = mem_zalloc(sizeof(*stream));
+    const struct record_format *format = decoder->format->records;
+    struct stream *stream = mem_zalloc(format->stream_size);
     stream->decoder = decoder;
     stream->file = file;
     stream->line = 1;
-    if (decoder->format == FORMAT_CSV) {
-        stream->arena = arena_new();
-        stream->header.layout = csv_layout_of_schema(decoder, stream->arena);
-    }
-    atomic_init(&stream->settled, decoder->format != FORMAT_CSV);
+    atomic_init(&stream->has_header, !format->read_header);
+    if (format->start) format->start(stream);
     return stream;
 }
 
 void stream_resume(struct stream *stream, int64_t lines_left_out) {
-    stream->stage = STAGE_TITLE;
+    stream->stage = STAGE_HEADER;
     stream->lines_left_out = lines_left_out;
     if (stream->decoder->encoding) stream->unpacker = unpacker_new(COMPRESSION_NONE, stream->decoder->encoding);
 }
@@ -52,32 +48,10 @@ char *stream_range_buffer(struct arena *arena, size_t length) {
     return (char *)arena_alloc(arena, HEADROOM + length + 1) + HEADROOM;
 }
 
-static void guess_json_frames(struct range_job *job, struct window window, size_t limit) {
-    bool has_cr = memchr(window.at, '\r', (size_t)(window.end - window.at));
-    struct frames guessed = job->guessed;
-    while (window.at < window.end &&
-           json_frame_line(&window, limit, has_cr, frames_reserve(&guessed, job->piece->arena)))
-        guessed.count++;
-    job->guessed = guessed;
-    job->after_guess = window;
-}
-
 static void guess_frames(struct range_job *job, struct window window) {
     const struct stream *stream = job->stream;
-    if (!atomic_load_explicit(&stream->settled, memory_order_acquire) || stream->packed || !frame_skip_line(&window))
-        return;
-    struct csv_dialect dialect = stream->header.layout.dialect;
-    size_t limit = stream->decoder->max_record_size;
-    if (stream->decoder->format == FORMAT_JSON) {
-        guess_json_frames(job, window, limit);
-        return;
-    }
-    for (;; job->guessed.count++) {
-        job->after_guess = window;
-        struct frame *frame = frames_reserve(&job->guessed, job->piece->arena);
-        if (!frame_next(&window, dialect, limit, frame) || is_long(frame->flaw)) return;
-        job->spans_lines |= frame->spans_lines;
-    }
+    if (atomic_load_explicit(&stream->has_header, memory_order_acquire) && !stream->packed && frame_skip_line(&window))
+        stream->decoder->format->records->guess(job, window);
 }
 
 /* Puts the unfinished record before the range. The window is then a view of the heap if that was long. */
@@ -100,83 +74,34 @@ static void read_signature(struct range_job *job, struct window *window) {
     struct str text = {window->at, (size_t)(window->end - window->at)};
     if (text.length < SIGNATURE_SIZE && !window->last) return;
     job->refusal = unpacked_text_problem(text);
-    job->stream->stage = job->refusal ? STAGE_OVER : STAGE_TITLE;
+    job->stream->stage = job->refusal ? STAGE_OVER : STAGE_HEADER;
     if (job->refusal)
         frames_add(&job->before, job->piece->arena,
                    (struct frame){{text.data, MIN(text.length, KEPT_OF_UNREADABLE)}, 1});
     window->at = without_byte_order_mark(text).data;
 }
 
-static void accept_header(struct range_job *job) {
-    struct stream *stream = job->stream;
-    const struct decoder *decoder = stream->decoder;
-    const struct csv_header *header = &stream->header;
-    bool is_read_again =
-        csv_inferred_note(decoder, header->conventions, (struct input_origin){job->piece->number, stream->file});
-    /* A sample must still show its columns, and a table its rows. */
-    if (is_read_again && !stream->must_be_whole && !(decoder->drift && decoder->drift->sampling)) {
-        stream->stage = STAGE_OVER;
-        return;
-    }
-    if (header->line_after_title) notice_title(decoder, stream->file, header->line_after_title);
-    if (header->doubt && notice_is_due(decoder, STR("a doubtful header")))
-        report(decoder->reporter, REPORT_WARNING,
-               "%s: in %s, %s, and if it is a title, skip_rows; then `weir reset --source` infers the columns again",
-               decoder->owner, stream->file, header->doubt);
-    for (size_t i = 0; i < header->above_count; i++) frames_add(&job->after, job->piece->arena, header->above[i]);
-    stream->stage = STAGE_RECORDS;
-    atomic_store_explicit(&stream->settled, true, memory_order_release);
-}
-
-/* Passes what comes before the records, as far as the window goes. */
+/* Skips what comes before the records, as far as the window goes. */
 static void read_preamble(struct range_job *job, struct window *window) {
     struct stream *stream = job->stream;
-    const struct decoder *decoder = stream->decoder;
+    const struct record_format *format = stream->decoder->format->records;
     if (stream->stage == STAGE_SIGNATURE) read_signature(job, window);
-    if (stream->stage == STAGE_TITLE) {
-        /* A resumed stream has no signature to read, but begins with a copy of the file's first lines. */
-        if (stream->lines_left_out && window->line == 1)
-            window->at = without_byte_order_mark((struct str){window->at, (size_t)(window->end - window->at)}).data;
-        while (window->line <= decoder->csv.skip_rows)
-            if (window->at == window->end || !frame_skip_line(window)) return;
-        stream->stage = decoder->format == FORMAT_CSV ? STAGE_HEADER : STAGE_RECORDS;
-    }
-    if (stream->stage == STAGE_HEADER && csv_header_read(decoder, window, stream->arena, &stream->header))
-        accept_header(job);
-}
-
-static bool frame_json_until(struct range_job *job, struct window *window, const char *stop, struct frames *frames) {
-    struct json_framer *framer = &job->stream->json;
-    size_t limit = job->stream->decoder->max_record_size;
-    for (; window->at < stop || !json_framer_at_rest(framer); frames->count++) {
-        struct frame *frame = frames_reserve(frames, job->piece->arena);
-        if (!json_frame_next(framer, window, limit, frame)) return false;
-    }
-    return true;
-}
-
-/* Frames up to `stop` or past it; false when the window ran out first. */
-static bool frame_until(struct range_job *job, struct window *window, const char *stop, struct frames *frames) {
-    struct stream *stream = job->stream;
-    if (stream->decoder->format == FORMAT_JSON) return frame_json_until(job, window, stop, frames);
-    const struct csv_layout *layout = &stream->header.layout;
-    size_t limit = stream->decoder->max_record_size;
-    for (;; frames->count++) {
-        if (stream->skipping && !frame_skip_record(window, layout->dialect, &stream->skipping)) return false;
-        if (window->at >= stop) return true;
-        struct frame *frame = frames_reserve(frames, job->piece->arena);
-        if (!frame_next(window, layout->dialect, limit, frame)) return false;
-        job->spans_lines |= frame->spans_lines;
-        if (UNLIKELY(is_long(frame->flaw)))
-            stream->skipping = frame_resolve_long(window, layout->dialect, layout->cell_count, limit, frame);
-    }
+    if (stream->stage != STAGE_HEADER) return;
+    /* A resumed stream has no signature to read, but begins with a copy of the file's first lines. */
+    if (stream->lines_left_out && window->line == 1)
+        window->at = without_byte_order_mark((struct str){window->at, (size_t)(window->end - window->at)}).data;
+    if (format->read_header)
+        format->read_header(job, window);
+    else
+        stream->stage = STAGE_RECORDS;
 }
 
 /* Leaves in job->guessed only the frames that were right. */
 static void frame_records(struct range_job *job, struct window *window) {
+    const struct record_format *format = job->stream->decoder->format->records;
     struct frames *guessed = &job->guessed;
     for (; guessed->count; guessed->items++, guessed->count--) {
-        if (!frame_until(job, window, guessed->items->text.data, &job->before)) {
+        if (!format->frame(job, window, guessed->items->text.data, &job->before)) {
             guessed->count = 0;
             return;
         }
@@ -186,7 +111,7 @@ static void frame_records(struct range_job *job, struct window *window) {
         window->line += job->guess_line;
         break;
     }
-    frame_until(job, window, window->end, &job->after);
+    format->frame(job, window, window->end, &job->after);
 }
 
 /* Frames are views of the heap after a long record was joined there; rows need them in the piece's arena. */
@@ -217,9 +142,8 @@ static struct window window_of(struct range range) {
 
 /* Accounts for the unfinished record where the text breaks off, and for the damage even if there is none. */
 static void frame_broken_end(struct range_job *job, struct window window) {
-    const struct stream *stream = job->stream;
-    bool skipping = stream->skipping || stream->json.activity == JSON_SKIPPING;
-    struct str rest = {window.at, skipping ? 0 : (size_t)(window.end - window.at)};
+
+    struct str rest = {window.at, job->stream->is_skipping ? 0 : (size_t)(window.end - window.at)};
     if (rest.length || job->damage)
         frames_add(&job->after, job->piece->arena, (struct frame){rest, window.line, FLAW_CUT_SHORT});
 }
@@ -254,17 +178,19 @@ static void choose_unpacker(struct stream *stream, struct range *range) {
     buffer_free(earlier);
 }
 
-/* Frames up to `room` bytes of text from `*input`, and returns whether that has more. */
-static bool frame_unpacked(struct range_job *job, struct str *input, enum range_end end, size_t room) {
-    struct arena *arena = job->piece->arena;
-    struct range text = {.bytes = stream_range_buffer(arena, room)};
-    struct unpacked unpacked = unpack(job->stream->unpacker, input, end == RANGE_LAST, text.bytes, room);
+/* Frames up to `room` bytes of text from `*input`, and sets `*more` if that has more. */
+static bool frame_unpacked(struct range_job *job, struct str *input, enum range_end end, size_t room, bool *more) {
+    struct range text = {.bytes = stream_range_buffer(job->piece->arena, room)};
+    struct unpacked unpacked =
+        unpack(job->stream->unpacker, input, end == RANGE_LAST, text.bytes, room, job->piece->err);
+    if (unpacked.failed) return false;
     text.length = unpacked.length;
     text.end = unpacked.more ? RANGE_MORE : unpacked.problem ? RANGE_BROKEN : end;
     job->damage = unpacked.problem;
     job->encoding = unpacked.encoding;
     take_turn(job, text);
-    return job->stream->stage != STAGE_OVER && unpacked.more;
+    *more = job->stream->stage != STAGE_OVER && unpacked.more;
+    return true;
 }
 
 /* Called in the range's turn, which it passes on as soon as the last of the text is framed. */
@@ -276,7 +202,7 @@ static bool read_packed(struct stream *stream, struct piece *piece, struct range
         size_t count = 0, before = arena_used(piece->arena);
         for (; more && arena_used(piece->arena) - before < UNPACK_BUDGET; room = MIN(room * 4, STREAM_RANGE_SIZE)) {
             ARENA_PUSH(piece->arena, jobs, count, (struct range_job){.stream = stream, .piece = piece});
-            more = frame_unpacked(&jobs[count - 1], &input, range.end, room);
+            if (!frame_unpacked(&jobs[count - 1], &input, range.end, room, &more)) return false;
         }
         if (!more) turn_pass(&stream->turn);
         size_t framed = arena_used(piece->arena);

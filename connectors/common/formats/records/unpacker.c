@@ -49,7 +49,8 @@ static bool refill(struct unpacker *unpacker, struct str *input, bool final) {
     return kept + added == TEXT_SIZE;
 }
 
-struct unpacked unpack(struct unpacker *unpacker, struct str *input, bool final, char *out, size_t room) {
+struct unpacked unpack(struct unpacker *unpacker, struct str *input, bool final, char *out, size_t room,
+                       struct error *err) {
     for (size_t length = 0;;) {
         bool filled = refill(unpacker, input, final);
         const char *problem = unpacker->decompressor ? decompressor_problem(unpacker->decompressor) : NULL;
@@ -58,7 +59,8 @@ struct unpacked unpack(struct unpacker *unpacker, struct str *input, bool final,
             if (unpacker->text.length < SIGNATURE_SIZE && !text_ends) return (struct unpacked){0};
             unpacker->knows_encoding = true;
             unpacker->encoding = signature_of(unpacker->text, unpacker->encoding).encoding;
-            if (unpacker->encoding) unpacker->transcoder = transcoder_new(unpacker->encoding);
+            if (unpacker->encoding && !(unpacker->transcoder = transcoder_new(unpacker->encoding, err)))
+                return (struct unpacked){.failed = true};
         }
         length += unpacker->transcoder
                       ? transcode(unpacker->transcoder, &unpacker->text, text_ends, out + length, room - length)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connectors/common/formats/compression.h"
+#include "core/base/error.h"
 
 struct unpacker;
 
@@ -14,7 +15,9 @@ struct unpacked {
     bool more;            /* The room ran out: call again with what is left of the input. */
     const char *encoding; /* That the text was in; NULL for UTF-8. */
     const char *problem;  /* Why the text ends here although the file does not. It lasts as long as the unpacker. */
+    bool failed;          /* The system is at fault, not the data: see `err`. */
 };
 
 /* Takes from `*input`. `final` says that the file ends with it. `room` is at least TRANSCODE_ROOM. */
-struct unpacked unpack(struct unpacker *unpacker, struct str *input, bool final, char *out, size_t room);
+struct unpacked unpack(struct unpacker *unpacker, struct str *input, bool final, char *out, size_t room,
+                       struct error *err);

@@ -1,0 +1,144 @@
+/* `format: text`: each line is one STRING. */
+#include "connectors/common/formats/encoder.h"
+#include "connectors/common/formats/records/record_format.h"
+#include "core/json/json_write.h"
+#include "core/text/ddl.h"
+#include "core/values/value_text.h"
+
+/* Reading */
+
+static bool bind_decoder(const struct connector_binding *binding, const struct read_options *options,
+                         struct decoder *decoder) {
+    (void)binding, (void)options;
+    decoder->is_bare = true;
+    return true;
+}
+
+static bool decode(struct record_set *set) {
+    records_check_utf8(set);
+    for (uint32_t i = 0; i < set->count && set->rows->type->field_count; i++)
+        if (set->records[i].data && !set->failures[i]) column_set_str(set->rows->children, i, set->records[i]);
+    return true;
+}
+
+/* False when the window has no whole line. Of a line that is too long, the rest stays in the window. */
+static inline bool frame_line(struct window *window, size_t limit, struct frame *frame) {
+    if (window->at == window->end) return false;
+    const char *stop = line_end(window->at);
+    *frame = (struct frame){{window->at, (size_t)(stop - window->at)}, window->line};
+    if (LIKELY(frame->text.length <= limit)) return pass_break(window, stop);
+    frame_mark_too_long(frame, limit);
+    window->at = stop;
+    return true;
+}
+
+static void guess(struct range_job *job, struct window window) {
+    for (size_t limit = job->stream->decoder->max_record_size;; job->guessed.count++) {
+        job->after_guess = window;
+        struct frame *frame = frames_reserve(&job->guessed, job->piece->arena);
+        if (!frame_line(&window, limit, frame) || frame->flaw) return;
+    }
+}
+
+static bool frame_until(struct range_job *job, struct window *window, const char *stop, struct frames *frames) {
+    struct stream *stream = job->stream;
+    for (;; frames->count++) {
+        if (stream->is_skipping && !frame_skip_line(window)) return false;
+        stream->is_skipping = false;
+        if (window->at >= stop) return true;
+        struct frame *frame = frames_reserve(frames, job->piece->arena);
+        if (!frame_line(window, stream->decoder->max_record_size, frame)) return false;
+        stream->is_skipping = frame->flaw;
+    }
+}
+
+/* An empty text, as the sink writes it, is a row where it is the whole message. */
+static const char *frame_message(struct message_framer *framer, struct str text) {
+    struct window window = {text.data, text.data + text.length, true, true, 1};
+    if (!text.length) message_add_frame(framer, text, NULL);
+    for (struct frame frame; frame_line(&window, text.length, &frame);) message_add_frame(framer, frame.text, NULL);
+    return NULL;
+}
+
+static const struct record_format records = {
+    .decode = decode,
+    .stream_size = sizeof(struct stream),
+    .guess = guess,
+    .frame = frame_until,
+    .frame_message = frame_message,
+};
+
+/* Writing */
+
+static bool bind_encoder(const struct connector_binding *binding, const void *options, struct encoder *encoder) {
+    (void)options;
+    const struct type *schema = encoder->schema;
+    if (schema->field_count == 1 && (schema->fields[0].type->id == TYPE_STRING || binding->schema_is_inferred))
+        return true;
+    return diagnose(binding->diagnostics, node_pos(binding->node, "format"),
+                    "format text writes one STRING column, but gets %s; select one, or use format: json or csv",
+                    ddl_schema_text(binding->arena, schema));
+}
+
+static bool append_row(const struct encoder *encoder, struct column *const *columns, uint32_t row, struct buffer *out) {
+    if (!columns[0]->valid[row]) return false;
+    if (type_is_nested(columns[0]->type))
+        json_append_value(out, columns[0], row, (struct json_style){.zone = encoder->zone});
+    else
+        value_text_append(out, columns[0], row, encoder->zone);
+    return true;
+}
+
+static void encode(const struct encoder *encoder, const struct batch *batch, struct buffer *out, struct str *messages) {
+    encode_rows(encoder, batch, out, messages, append_row);
+}
+
+/* Text is one column, so those that the data adds after it are left out. With rescued data it never was one. */
+static const struct type *text_columns(const struct rescuer *rescuer, struct arena *arena, const struct type *input,
+                                       const enum column_need *needs) {
+    struct field *fields = NULL;
+    size_t count = 0;
+    bool has_text = false;
+    for (size_t i = 0; i < input->field_count; i++) {
+        const struct field *field = &input->fields[i];
+        if (field->is_rescued_data) return input;
+        if (has_text && needs[i] == NEED_NOTHING && name_is_learned(rescuer->inferred_columns, field->name)) continue;
+        has_text |= needs[i] == NEED_NOTHING;
+        ARENA_PUSH(arena, fields, count, *field);
+    }
+    return type_struct(arena, fields, count);
+}
+
+static const char *advise_other_format(const void *context, struct arena *arena, const struct misfit *misfit) {
+    (void)context;
+    (void)arena;
+    (void)misfit;
+    return "use format json or csv, since text is one column";
+}
+
+static const struct fit *fit(const struct rescuer *rescuer, const struct holding *holding,
+                             struct connector_binding *binding) {
+    const enum column_need *needs = holding->needs;
+    const struct type *input = binding->schema;
+    binding->schema = text_columns(rescuer, binding->arena, input, needs);
+    return fit_new(binding->arena,
+                   &(struct fit_rules){rescuer, input, binding->schema, needs, .advise = advise_other_format});
+}
+
+const struct format_type text_format = {
+    .name = "text",
+    .title = "text",
+    .capabilities = FORMAT_HIDES_TRUNCATION,
+    .spark_name = "text",
+    .read_doc = "`text` gives each line as the column `value`.",
+    .read_options = (const struct option_def[]){{ENCODING_OPTIONS}, {RECORD_SIZE_OPTIONS}, {0}},
+    .read_options_size = sizeof(struct read_options),
+    .columns = "value STRING",
+    .records = &records,
+    .bind_decoder = bind_decoder,
+    .write_doc = "`text` writes a single `STRING` column as it is.",
+    .extension = ".txt",
+    .bind_encoder = bind_encoder,
+    .encode = encode,
+    .fit = fit,
+};
