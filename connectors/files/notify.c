@@ -1,6 +1,5 @@
 #include "connectors/files/notify.h"
 
-#include "connectors/common/storage/errands.h"
 #include "connectors/files/fields.h"
 #include "connectors/files/objects.h"
 #include "core/base/hash.h"
@@ -40,13 +39,12 @@ bool announcer_open(struct announcer *announcer, struct discovery *discovery, co
     const struct connector_context *context = discovery->context;
     *announcer =
         (struct announcer){storage_events_open(place, options->queue, context->available_now, context->stopping, err),
-                           discovery, errands_new(), scope_of(options)};
+                           discovery, scope_of(options)};
     return announcer->events && resume_listings(announcer, err);
 }
 
 void announcer_close(struct announcer *announcer) {
     storage_events_close(announcer->events);
-    errands_free(announcer->errands);
     *announcer = (struct announcer){0};
 }
 
@@ -92,7 +90,7 @@ bool announcer_refresh(struct announcer *announcer, struct error *err) {
     /* Only a listing tells the next start of a commit log. */
     if (discovery->logs.has_news && !announcer_lose_track(announcer, err)) return false;
     discovery->logs.has_news = false;
-    if (!errands_for(announcer->errands, count, look_at, looks, err)) return false;
+    if (!storage_for(announcer->discovery->folder->storage, count, look_at, looks, err)) return false;
     for (size_t i = 0; i < count; i++) {
         if (looks[i].found && !discovery_announce(discovery, looks[i].name, looks[i].stamp, err)) return false;
         /* A listing shows an object that may not be looked at, or else tells why nothing may. */

@@ -14,7 +14,6 @@
 struct announcer {
     struct storage_events *events;
     struct discovery *discovery;
-    struct errands *errands;
     uint64_t scope;
     int64_t listed_us; /* On the wall clock. Only a listing that began after this is worth recording. */
 };

@@ -84,19 +84,18 @@ static bool refuse(const struct connector_binding *binding, const char *key, con
     return diagnose(binding->diagnostics, node_pos(binding->node, key), "%s", message);
 }
 
-static bool check_discovery(const struct source_options *options, bool is_local,
+static bool check_discovery(const struct source_options *options, const struct storage_place *place,
                             const struct connector_binding *binding) {
     bool notifies = options->discovery == DISCOVERY_NOTIFY;
-    if (notifies && is_local)
+    if (notifies && !storage_has_events(place))
         return refuse(binding, "discovery", "notify is for s3:// paths; a local folder has watch");
-    if (options->discovery == DISCOVERY_WATCH && !is_local)
+    if (options->discovery == DISCOVERY_WATCH && !place->is_local)
         return refuse(binding, "discovery", "watch is for local folders; an s3:// path has list and notify");
     if (notifies && !options->queue)
         return refuse(binding, "discovery", "notify needs 'queue', the URL of an SQS queue with the bucket's events");
     if (options->queue && !notifies) return refuse(binding, "queue", "queue needs 'discovery: notify'");
-    return !options->queue || storage_events_queue_is_valid(options->queue, binding->arena) ||
-           refuse(binding, "queue",
-                  "queue must be a URL such as https://sqs.eu-west-1.amazonaws.com/123456789012/name");
+    const char *fault = options->queue ? storage_events_check_queue(place, options->queue, binding->arena) : NULL;
+    return !fault || refuse(binding, "queue", fault);
 }
 
 const struct source_options *source_options_bind(const struct connector_binding *binding, struct storage_place *place) {
@@ -108,7 +107,7 @@ const struct source_options *source_options_bind(const struct connector_binding 
     if (!place->is_local) options->folder.settle_us = 0; /* An object appears whole. */
     if (!options->backfill_interval_us)
         options->backfill_interval_us = options->discovery == DISCOVERY_NOTIFY ? US_PER_HOUR : 5 * US_PER_MINUTE;
-    bool valid = check_discovery(options, place->is_local, binding);
+    bool valid = check_discovery(options, place, binding);
     if (!place->is_local && options->on_change == ON_CHANGE_FOLLOW)
         valid = refuse(binding, "on_change", "follow is for local logs, and an object never grows; remove on_change");
     return valid ? options : NULL;

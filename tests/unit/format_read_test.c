@@ -267,7 +267,8 @@ static bool read_next_range(void *context) {
     uint32_t index = read->next++;
     size_t start = (size_t)index * RANGE_SIZE;
     if (start >= read->file.length) return false;
-    AUTO_ARENA struct arena *piece_arena = read->recorders[index].piece.arena = arena_new();
+    AUTO_ARENA struct arena *piece_arena = arena_new();
+    read->recorders[index].piece.arena = piece_arena;
     struct str bytes = {read->file.data + start, MIN(RANGE_SIZE, read->file.length - start)};
     return feed_range(read->stream, &read->recorders[index], index, bytes,
                       start + bytes.length == read->file.length ? RANGE_LAST : RANGE_MORE);
