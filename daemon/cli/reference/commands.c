@@ -7,24 +7,18 @@
 
 #include <stdio.h>
 
-static size_t flag_count(const struct command *command) {
-    size_t count = 0;
-    while (count < MAX_FLAGS && command->flags[count].name) count++;
-    return count;
-}
-
-static void man_flag(const struct flag *flag) {
+static void man_flag(struct flag flag) {
     AUTO_FREE char *term =
-        mem_printf("`--%s`%s%s", flag->name, flag->value_name ? " " : "", flag->value_name ? flag->value_name : "");
+        mem_printf("`--%s`%s%s", flag.name, flag.value_name ? " " : "", flag.value_name ? flag.value_name : "");
     roff_request("TP", term);
-    roff_line(flag->doc);
+    roff_line(flag.doc);
 }
 
 static void man_command(const struct command *command) {
     AUTO_FREE char *heading = mem_printf("weir %s %s", command->name, command->operands);
     roff_request("SS", heading);
     roff_line(command->details);
-    for (size_t i = 0; i < flag_count(command); i++) man_flag(&command->flags[i]);
+    for (size_t i = 0; command_flag(command, i).name; i++) man_flag(command_flag(command, i));
     roff_request("PP", "Example:");
     roff_example(command->example);
 }
@@ -38,8 +32,8 @@ void print_commands_man_page(void) {
               "SQLite checkpoint. It logs to standard error.");
     roff_request("SH", "OPTIONS");
     roff_line("Every command takes these.");
-    man_flag(&state_dir_flag);
-    man_flag(&help_flag);
+    man_flag(state_dir_flag);
+    man_flag(help_flag);
     roff_request("PP", STATE_DIR_TEXT);
     roff_request("SH", "COMMANDS");
     for (size_t i = 0; all_commands[i]; i++) man_command(all_commands[i]);
@@ -54,10 +48,10 @@ void print_commands_man_page(void) {
     roff_line("`weir.yaml`(5), and the manual in `share/doc/weir` under the installation's prefix.");
 }
 
-static void complete_choices(const struct command *command, const struct flag *flag) {
-    if (!flag->choices) return;
-    printf("    %s:--%s) _weir_words '", command->name, flag->name);
-    for (size_t i = 0; flag->choices[i]; i++) printf("%s%s", i ? " " : "", flag->choices[i]);
+static void complete_choices(const struct command *command, struct flag flag) {
+    if (!flag.choices) return;
+    printf("    %s:--%s) _weir_words '", command->name, flag.name);
+    for (size_t i = 0; flag.choices[i]; i++) printf("%s%s", i ? " " : "", flag.choices[i]);
     puts("' ;;");
 }
 
@@ -81,10 +75,10 @@ void print_bash_completion(void) {
     for (size_t i = 0; all_commands[i]; i++) printf("%s ", all_commands[i]->name);
     puts("help --version'\n        return\n    fi\n    case $command in");
     for (size_t i = 0; all_commands[i]; i++) {
-        if (!flag_count(all_commands[i])) continue;
+        if (!command_flag(all_commands[i], 0).name) continue;
         printf("    %s) flags='", all_commands[i]->name);
-        for (size_t flag = 0; flag < flag_count(all_commands[i]); flag++)
-            printf("%s--%s", flag ? " " : "", all_commands[i]->flags[flag].name);
+        for (size_t flag = 0; command_flag(all_commands[i], flag).name; flag++)
+            printf("%s--%s", flag ? " " : "", command_flag(all_commands[i], flag).name);
         puts("' ;;");
     }
     printf("    esac\n    if [[ ${COMP_WORDS[COMP_CWORD]} == -* ]]; then\n        _weir_words \"$flags --%s --%s\"\n"
@@ -92,8 +86,8 @@ void print_bash_completion(void) {
            state_dir_flag.name, help_flag.name);
     for (size_t i = 0; all_commands[i]; i++) {
         complete_first_operand(all_commands[i]);
-        for (size_t flag = 0; flag < flag_count(all_commands[i]); flag++)
-            complete_choices(all_commands[i], &all_commands[i]->flags[flag]);
+        for (size_t flag = 0; command_flag(all_commands[i], flag).name; flag++)
+            complete_choices(all_commands[i], command_flag(all_commands[i], flag));
     }
     puts("    esac\n}\n\ncomplete -o default -F _weir weir");
 }
