@@ -65,9 +65,9 @@ static bool read_names(const struct parser *parser, const struct action_field *f
 }
 
 static bool read_map(const struct parser *parser, const struct action_field *field, const struct column *column,
-                     struct span span, struct delta_map *map) {
-    struct delta_pair *items = ARENA_ARRAY(parser->arena, struct delta_pair, span.count);
-    *map = (struct delta_map){items, span.count};
+                     struct span span, struct string_map *map) {
+    struct string_pair *items = ARENA_ARRAY(parser->arena, struct string_pair, span.count);
+    *map = (struct string_map){items, span.count};
     for (uint32_t i = 0; i < span.count; i++) {
         items[i].key = "";
         if (!read_text(parser, field, &column->children[0], span.start + i, &items[i].key) ||
@@ -118,7 +118,7 @@ static bool action_check(struct delta_action *action, struct error *err) {
             return error_set(err, ERR_FATAL, "the action `%s` lacks its `%s`", kind->name, field->name);
     }
     /* Taking half a vector for none would bring deleted rows back. */
-    const struct delta_vector *vector = &action->file.vector;
+    const struct deletion_vector *vector = &action->file.vector;
     if ((action->kind != DELTA_ADD && action->kind != DELTA_REMOVE) || !vector->storage_type == !vector->location)
         return true;
     return error_set(err, ERR_FATAL, "the action `%s` has an incomplete `deletionVector`", kind->name);

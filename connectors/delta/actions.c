@@ -1,7 +1,5 @@
 #include "connectors/delta/action_fields.h"
 
-#include <ctype.h>
-
 #define AT(member) offsetof(struct delta_action, member)
 
 static const struct action_field txn_fields[] = {
@@ -102,85 +100,32 @@ const struct action_field action_kinds[] = {
     {0},
 };
 
-const char *delta_map_get(struct delta_map map, const char *key) {
-    for (size_t i = map.count; i-- > 0;)
-        if (strcmp(map.items[i].key, key) == 0) return map.items[i].value;
-    return NULL;
-}
-
 bool delta_names_have(struct delta_names names, const char *name) {
     for (size_t i = 0; i < names.count; i++)
         if (strcmp(names.items[i], name) == 0) return true;
     return false;
 }
 
-static const char *copy_text(struct arena *arena, const char *text) { return text ? arena_strdup(arena, text) : NULL; }
-
 static void copy_names(struct arena *arena, struct delta_names *names) {
-    if (!names->items) return;
     const char **items = ARENA_ARRAY(arena, const char *, names->count);
-    for (size_t i = 0; i < names->count; i++) items[i] = copy_text(arena, names->items[i]);
+    for (size_t i = 0; i < names->count; i++) items[i] = arena_strdup(arena, names->items[i]);
     names->items = items;
 }
 
-static void copy_map(struct arena *arena, struct delta_map *map) {
-    if (!map->items) return;
-    struct delta_pair *items = ARENA_ARRAY(arena, struct delta_pair, map->count);
-    for (size_t i = 0; i < map->count; i++)
-        items[i] = (struct delta_pair){copy_text(arena, map->items[i].key), copy_text(arena, map->items[i].value)};
-    map->items = items;
-}
-
-static void copy_fields(struct arena *arena, struct delta_action *action, const struct action_field *fields) {
-    for (const struct action_field *field = fields; field->name; field++) {
-        void *place = field_place(action, field);
-        if (field->type == FIELD_STRUCT) copy_fields(arena, action, field->fields);
-        if (field->type == FIELD_TEXT) *(const char **)place = copy_text(arena, *(const char **)place);
-        if (field->type == FIELD_NAMES) copy_names(arena, place);
-        if (field->type == FIELD_MAP && field->offset) copy_map(arena, place);
-    }
+static void copy_field(struct arena *arena, struct delta_action *action, const struct action_field *field) {
+    void *place = field_place(action, field);
+    const char **text = place;
+    struct string_map *map = place;
+    if (field->type == FIELD_TEXT && *text) *text = arena_strdup(arena, *text);
+    if (field->type == FIELD_NAMES) copy_names(arena, place);
+    if (field->type == FIELD_MAP && field->offset) *map = string_map_copy(arena, *map);
+    for (const struct action_field *inner = field->fields; inner && inner->name; inner++)
+        copy_field(arena, action, inner);
 }
 
 struct delta_action *delta_action_copy(struct arena *arena, const struct delta_action *action) {
     struct delta_action *copy = arena_copy(arena, action, sizeof *action);
-    enum delta_action_kind kind = action->kind;
-    if (kind == DELTA_COMMIT_INFO)
-        copy->commit_info = copy_text(arena, action->commit_info);
-    else
-        copy_fields(arena, copy, kind == DELTA_REMOVE || kind >= DELTA_CDC ? add_fields : action_kinds[kind].fields);
+    bool is_file = copy->kind == DELTA_REMOVE || copy->kind == DELTA_CDC || copy->kind == DELTA_SIDECAR;
+    copy_field(arena, copy, &action_kinds[is_file ? DELTA_ADD : copy->kind]); /* An `add` has every field of a file. */
     return copy;
-}
-
-struct delta_file *delta_file_copy_bare(struct arena *arena, const struct delta_file *file) {
-    struct delta_action bare = {DELTA_ADD, .file = *file};
-    bare.file.stats = NULL;
-    return &delta_action_copy(arena, &bare)->file;
-}
-
-static int hex_digit(char digit) { return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10; }
-
-const char *delta_path_decode(struct arena *arena, const char *path) {
-    struct buffer name = {.arena = arena};
-    if (strncmp(path, "file:/", 6) == 0 && (path[6] != '/' || path[7] == '/')) {
-        path += path[6] == '/' ? 7 : 5;
-    } else if (strncmp(path, "s3a://", 6) == 0 || strncmp(path, "s3n://", 6) == 0) {
-        buffer_append_text(&name, "s3");
-        path += 3;
-    }
-    for (; *path; path++) {
-        bool escaped = *path == '%' && isxdigit((uint8_t)path[1]) && isxdigit((uint8_t)path[2]);
-        char byte = escaped ? (char)(hex_digit(path[1]) << 4 | hex_digit(path[2])) : '\0';
-        buffer_append_char(&name, byte ? byte : *path);
-        if (byte) path += 2;
-    }
-    return buffer_text(&name);
-}
-
-void delta_path_encode(struct buffer *out, const char *name) {
-    for (const uint8_t *at = (const uint8_t *)name; *at; at++) {
-        if ((*at < 0x80 && isalnum(*at)) || strchr("-._~/=", *at))
-            buffer_append_char(out, (char)*at);
-        else
-            buffer_printf(out, "%%%02X", *at);
-    }
 }

@@ -1,22 +1,12 @@
 /* The actions of a Delta log, from the two forms that hold them: lines of JSON, and rows of a checkpoint. */
 #pragma once
 
-#include "core/base/buffer.h"
-#include "core/base/error.h"
-#include "core/data/batch.h"
+#include "connectors/common/lake/table.h"
 
 /* For jansson. The log may hold any JSON, so neither a NUL nor a number beyond 64 bits is an error. */
 #define DELTA_JSON_FLAGS (JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL)
 
 /* Throughout, a string that the log lacks is NULL, and such a number is -1. */
-
-struct delta_map {
-    const struct delta_pair { const char *key, *value; /* The value may be NULL. */ } * items;
-    size_t count;
-};
-
-/* NULL when the key is absent. */
-const char *delta_map_get(struct delta_map map, const char *key);
 
 struct delta_names {
     const char *const *items;
@@ -24,24 +14,6 @@ struct delta_names {
 };
 
 bool delta_names_have(struct delta_names names, const char *name);
-
-/* Where the list of a file's deleted rows is. */
-struct delta_vector {
-    const char *storage_type; /* "u", "p" or "i"; NULL when the file has no deletion vector. */
-    const char *location;
-    int64_t offset, size, cardinality;
-};
-
-/* An `add`, `remove`, `cdc` or `sidecar`. */
-struct delta_file {
-    const char *path;                  /* A URI, as in the log. */
-    struct delta_map partition_values; /* By physical name. */
-    int64_t size;
-    int64_t time_ms; /* When it was modified, or removed. */
-    const char *stats;
-    struct delta_map tags;
-    struct delta_vector vector;
-};
 
 struct delta_protocol {
     int64_t reader_version, writer_version;
@@ -53,7 +25,7 @@ struct delta_metadata {
     const char *provider;
     const char *schema; /* JSON. */
     struct delta_names partition_columns;
-    struct delta_map configuration;
+    struct string_map configuration;
     int64_t created_ms;
 };
 
@@ -82,7 +54,7 @@ enum delta_action_kind {
 struct delta_action {
     enum delta_action_kind kind;
     union {
-        struct delta_file file;
+        struct lake_file file; /* Of an `add`, `remove`, `cdc` or `sidecar`. */
         struct delta_protocol protocol;
         struct delta_metadata metadata;
         struct delta_txn txn;
@@ -95,8 +67,6 @@ struct delta_action {
 
 /* A deep copy. */
 struct delta_action *delta_action_copy(struct arena *arena, const struct delta_action *action);
-/* The same of a file, without its statistics, which are most of its size. */
-struct delta_file *delta_file_copy_bare(struct arena *arena, const struct delta_file *file);
 
 /* The action lasts for the call, unless its reader says otherwise. */
 typedef bool delta_visitor(void *context, const struct delta_action *action, struct error *err);
@@ -120,8 +90,3 @@ struct stats_parsed;
  */
 bool delta_actions_from_rows(const struct batch *batch, int64_t first_row, struct stats_parsed *parsed,
                              struct arena *arena, delta_visitor *visit, void *context, struct error *err);
-
-/* The storage name of a file's `path`, in `arena`. */
-const char *delta_path_decode(struct arena *arena, const char *path);
-/* Appends a storage name as a `path`. */
-void delta_path_encode(struct buffer *out, const char *name);

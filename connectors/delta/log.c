@@ -164,7 +164,7 @@ struct checkpoint_reader {
     void *context;
     bool visit_failed;
     struct arena *arena;
-    struct delta_file *sidecars;
+    struct lake_file *sidecars;
     size_t sidecar_count;
 };
 
@@ -172,8 +172,7 @@ static bool pass_on(void *context, const struct delta_action *action, struct err
     struct checkpoint_reader *reader = context;
     if (!(reader->kinds & 1U << action->kind)) return true;
     if (action->kind == DELTA_SIDECAR)
-        ARENA_PUSH(reader->arena, reader->sidecars, reader->sidecar_count,
-                   delta_action_copy(reader->arena, action)->file);
+        ARENA_PUSH(reader->arena, reader->sidecars, reader->sidecar_count, lake_file_copy(reader->arena, action->file));
     else
         reader->visit_failed = !reader->visit(reader->context, action, err);
     return !reader->visit_failed;
@@ -230,7 +229,7 @@ static bool read_parts(struct checkpoint_reader *reader, const struct delta_log_
     }
     reader->kinds &= 1U << DELTA_ADD | 1U << DELTA_REMOVE;
     for (size_t i = 0; i < reader->sidecar_count; i++) {
-        const char *name = delta_path_decode(reader->arena, reader->sidecars[i].path);
+        const char *name = lake_path_decode(reader->arena, reader->sidecars[i].path);
         if (!strchr(name, '/')) name = arena_printf(reader->arena, SIDECAR_FOLDER "/%s", name);
         if (!read_parquet_part(reader, name, reader->sidecars[i].size, err)) return false;
     }

@@ -68,7 +68,7 @@ static bool refuse_writing(const char *what, const char *name, struct error *err
 }
 
 bool delta_check_writable(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
-                          const struct delta_schema *schema, struct error *err) {
+                          const struct lake_schema *schema, struct error *err) {
     static const char constraint[] = "delta.constraints.";
     if (!delta_check_readable(protocol, err)) return false;
     if (protocol->writer_version > DELTA_FEATURES_WRITER)
@@ -79,7 +79,7 @@ bool delta_check_writable(const struct delta_protocol *protocol, const struct de
         const struct feature *feature = find_feature(name);
         if (!feature || !feature->writable) return refuse_writing("the feature", name, err);
     }
-    if (schema->mapping != DELTA_UNMAPPED) return refuse_writing("the feature", "columnMapping", err);
+    if (schema->mapping != MAPPING_NONE) return refuse_writing("the feature", "columnMapping", err);
     for (size_t i = 0; i < metadata->configuration.count; i++) {
         const char *key = metadata->configuration.items[i].key;
         if (strncasecmp(key, constraint, sizeof constraint - 1) == 0)
@@ -91,18 +91,18 @@ bool delta_check_writable(const struct delta_protocol *protocol, const struct de
 }
 
 bool delta_property_is_true(const struct delta_metadata *metadata, const char *key) {
-    const char *value = delta_map_get(metadata->configuration, key);
+    const char *value = string_map_get(metadata->configuration, key);
     return value && strcasecmp(value, "true") == 0;
 }
 
 int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback) {
-    const char *text = delta_map_get(metadata->configuration, key);
+    const char *text = string_map_get(metadata->configuration, key);
     int64_t number;
     return text && int64_parse(str_of(text), &number) ? number : fallback;
 }
 
 int64_t delta_property_ms(const struct delta_metadata *metadata, const char *key, int64_t fallback_ms) {
-    const char *value = delta_map_get(metadata->configuration, key);
+    const char *value = string_map_get(metadata->configuration, key);
     if (!value) return fallback_ms;
     struct error ignored;
     int64_t us;

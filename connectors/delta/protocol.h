@@ -13,11 +13,10 @@ bool delta_has_feature(const struct delta_protocol *protocol, const char *name);
 bool delta_check_readable(const struct delta_protocol *protocol, struct error *err);
 /* For any commit, checkpoint or vacuum. `delta.appendOnly` and `delta.enableChangeDataFeed` are left to the caller. */
 bool delta_check_writable(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
-                          const struct delta_schema *schema, struct error *err);
+                          const struct lake_schema *schema, struct error *err);
 
 #define DELTA_CHANGE_FEED "delta.enableChangeDataFeed"
-/* The columns that a change feed adds after the table's own. */
-#define DELTA_CHANGE_TYPE "_change_type"
+/* A change feed adds LAKE_CHANGE_TYPE and these after the table's own columns. */
 #define DELTA_COMMIT_VERSION "_commit_version"
 #define DELTA_COMMIT_TIMESTAMP "_commit_timestamp"
 

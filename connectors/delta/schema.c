@@ -1,14 +1,23 @@
 #include "connectors/delta/schema.h"
 
 #include "connectors/delta/protocol.h"
+#include "connectors/delta/snapshot.h"
+#include "connectors/delta/stats.h"
+#include "connectors/delta/vector.h"
+#include "connectors/delta/write/stats_text.h"
 #include "core/text/ddl.h"
 
 #include <jansson.h>
 #include <strings.h>
 
+#define DEFAULT_STATS_COLUMNS 32
+
+static const struct lake_format delta_format = {delta_list_files, delta_vector_load, delta_stats_bounds,
+                                                delta_stats_text};
+
 struct parser {
     struct arena *arena, *scratch;
-    struct delta_schema *schema;
+    struct lake_schema *schema;
     struct error *err;
 };
 
@@ -50,12 +59,12 @@ static void note_rule(const struct parser *parser, const json_t *metadata, const
 }
 
 static bool map_field(const struct parser *parser, const json_t *metadata, const char *path, struct field *field) {
-    if (parser->schema->mapping == DELTA_UNMAPPED) return true;
+    if (parser->schema->mapping == MAPPING_NONE) return true;
     const char *physical = json_string_value(json_object_get(metadata, "delta.columnMapping.physicalName"));
     const json_t *number = json_object_get(metadata, "delta.columnMapping.id");
     double id = json_is_number(number) ? json_number_value(number) : -1;
     bool has_id = id >= 0 && id <= INT32_MAX;
-    if (!physical || (parser->schema->mapping == DELTA_BY_ID && !has_id))
+    if (!physical || (parser->schema->mapping == MAPPING_BY_ID && !has_id))
         return error_set(parser->err, ERR_FATAL, "the table uses columnMapping, but column '%s' has no mapping", path);
     field->physical_name = arena_strdup(parser->arena, physical);
     field->id = has_id ? (int32_t)id : 0;
@@ -121,16 +130,16 @@ static bool parse_type(const struct parser *parser, const json_t *json, const ch
 }
 
 static bool choose_mapping(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
-                           enum delta_mapping *mapping, struct error *err) {
-    const char *mode = delta_map_get(metadata->configuration, "delta.columnMapping.mode");
+                           enum column_mapping *mapping, struct error *err) {
+    const char *mode = string_map_get(metadata->configuration, "delta.columnMapping.mode");
     if (!mode || !delta_has_feature(protocol, "columnMapping") || strcasecmp(mode, "none") == 0) return true;
-    *mapping = strcasecmp(mode, "id") == 0 ? DELTA_BY_ID : DELTA_BY_NAME;
-    return *mapping == DELTA_BY_ID || strcasecmp(mode, "name") == 0 ||
+    *mapping = strcasecmp(mode, "id") == 0 ? MAPPING_BY_ID : MAPPING_BY_NAME;
+    return *mapping == MAPPING_BY_ID || strcasecmp(mode, "name") == 0 ||
            error_set(err, ERR_FATAL, "the table uses columnMapping in the mode '%s', which weir cannot read", mode);
 }
 
 static bool find_partition_columns(const struct parser *parser, struct delta_names names) {
-    struct delta_schema *schema = parser->schema;
+    struct lake_schema *schema = parser->schema;
     size_t *columns = ARENA_ARRAY(parser->arena, size_t, names.count);
     bool *in_files = ARENA_ARRAY(parser->arena, bool, schema->type->field_count);
     for (size_t i = 0; i < schema->type->field_count; i++) in_files[i] = true;
@@ -158,11 +167,13 @@ static bool parse_schema(const struct parser *parser, const struct delta_metadat
            find_partition_columns(parser, metadata->partition_columns);
 }
 
-const struct delta_schema *delta_schema_parse(const struct delta_protocol *protocol,
-                                              const struct delta_metadata *metadata, struct arena *arena,
-                                              struct error *err) {
+const struct lake_schema *delta_schema_parse(const struct delta_protocol *protocol,
+                                             const struct delta_metadata *metadata, struct arena *arena,
+                                             struct error *err) {
     AUTO_ARENA struct arena *scratch = arena_new();
-    struct parser parser = {arena, scratch, ARENA_NEW(arena, struct delta_schema), err};
+    struct parser parser = {arena, scratch, ARENA_NEW(arena, struct lake_schema), err};
+    int64_t indexed = delta_property_number(metadata, "delta.dataSkippingNumIndexedCols", DEFAULT_STATS_COLUMNS);
+    *parser.schema = (struct lake_schema){&delta_format, .stats_columns = indexed < 0 ? SIZE_MAX : (size_t)indexed};
     bool parsed = choose_mapping(protocol, metadata, &parser.schema->mapping, err) && parse_schema(&parser, metadata);
     return parsed ? parser.schema : NULL;
 }

@@ -74,10 +74,10 @@ static struct str key_of(const struct replay *replay, const struct delta_action 
     case DELTA_PROTOCOL: return STR("p");
     default: break;
     }
-    const char *name = delta_path_decode(arena, action->file.path);
+    const char *name = lake_path_decode(arena, action->file.path);
     if (strncmp(name, replay->root.data, replay->root.length) == 0 && name[replay->root.length] == '/')
         name += replay->root.length + 1;
-    const struct delta_vector *vector = &action->file.vector;
+    const struct deletion_vector *vector = &action->file.vector;
     if (!vector->storage_type) return str_of(arena_printf(arena, "f%s", name));
     return str_of(
         arena_printf(arena, "v%s%s@%" PRId64 " %s", vector->storage_type, vector->location, vector->offset, name));
@@ -138,6 +138,21 @@ bool delta_replay(struct storage *storage, int64_t version, unsigned kinds, delt
            replay_segment(storage, &segment, kinds, visit, context, err);
 }
 
+struct file_listing {
+    lake_file_visitor *visit;
+    void *context;
+};
+
+static bool visit_file(void *context, const struct delta_action *action, struct error *err) {
+    const struct file_listing *listing = context;
+    return listing->visit(listing->context, &action->file, err);
+}
+
+bool delta_list_files(struct storage *storage, int64_t version, lake_file_visitor *visit, void *context,
+                      struct error *err) {
+    return delta_replay(storage, version, 1U << DELTA_ADD, visit_file, &(struct file_listing){visit, context}, err);
+}
+
 struct snapshot {
     struct delta_snapshot base;
     struct arena *arena;         /* Of the protocol, the metadata and the schema. */
@@ -160,7 +175,7 @@ static bool define(struct snapshot *snapshot, const struct delta_protocol *proto
         return error_set(err, ERR_FATAL, "the log of the table %s is damaged: it has no `%s`", root,
                          protocol ? "metaData" : "protocol");
     struct arena *arena = arena_new();
-    const struct delta_schema *schema =
+    const struct lake_schema *schema =
         delta_check_readable(protocol, err) ? delta_schema_parse(protocol, metadata, arena, err) : NULL;
     if (!schema) {
         arena_free(arena);

@@ -11,7 +11,7 @@ struct delta_snapshot {
     int64_t version; /* -1 while there is no table; the next three are then NULL. */
     const struct delta_protocol *protocol;
     const struct delta_metadata *metadata;
-    const struct delta_schema *schema;
+    const struct lake_schema *schema;
     int64_t checkpoint_version; /* Of the checkpoint that it was loaded from, or -1. */
     struct storage *storage;
 };
@@ -50,3 +50,6 @@ bool delta_snapshot_update(struct delta_snapshot *snapshot, delta_visitor *visit
  */
 bool delta_replay(struct storage *storage, int64_t version, unsigned kinds, delta_visitor *visit, void *context,
                   struct error *err);
+/* The same for its live files alone. */
+bool delta_list_files(struct storage *storage, int64_t version, lake_file_visitor *visit, void *context,
+                      struct error *err);

@@ -36,7 +36,7 @@ static int64_t json_member_count(struct arena *arena, struct str object, const c
     return int64_parse(json_member(arena, object, name), &count) && count >= 0 ? count : -1;
 }
 
-static struct str stats_json(const struct delta_file *file, struct arena *arena) {
+static struct str stats_json(const struct lake_file *file, struct arena *arena) {
     struct str stats;
     return file->stats && json_parse(arena, str_of(file->stats), &stats) ? stats : (struct str){0};
 }
@@ -77,8 +77,8 @@ static void read_bound(struct arena *arena, struct str value, struct column *val
     if (!type_is_floating(values->type) && read_value(arena, value, values, slot)) widen(arena, values, slot);
 }
 
-struct delta_bounds delta_stats_bounds(const struct delta_schema *schema, size_t index, const struct delta_file *file,
-                                       struct arena *arena) {
+struct lake_bounds delta_stats_bounds(const struct lake_schema *schema, size_t index, const struct lake_file *file,
+                                      struct arena *arena) {
     const char *name = field_physical_name(&schema->type->fields[index]);
     struct str stats = stats_json(file, arena);
     int64_t rows = json_member_count(arena, stats, "numRecords");
@@ -86,7 +86,7 @@ struct delta_bounds delta_stats_bounds(const struct delta_schema *schema, size_t
     struct column *values = column_new(arena, schema->type->fields[index].type, 2);
     read_bound(arena, json_member(arena, json_member(arena, stats, "minValues"), name), values, LEAST);
     read_bound(arena, json_member(arena, json_member(arena, stats, "maxValues"), name), values, GREATEST);
-    return (struct delta_bounds){rows, rows >= 0 && nulls == rows, values};
+    return (struct lake_bounds){rows, rows >= 0 && nulls == rows, values};
 }
 
 static void parse_value(struct arena *arena, struct str value, struct column *column, uint32_t row) {
@@ -102,11 +102,11 @@ static void parse_value(struct arena *arena, struct str value, struct column *co
     }
 }
 
-void delta_stats_read(const struct delta_file *file, struct arena *arena, struct column *column, uint32_t row) {
+void delta_stats_read(const struct lake_file *file, struct arena *arena, struct column *column, uint32_t row) {
     parse_value(arena, stats_json(file, arena), column, row);
 }
 
-int64_t delta_stats_rows(const struct delta_file *file) {
+int64_t delta_stats_rows(const struct lake_file *file) {
     AUTO_ARENA struct arena *arena = arena_new();
     return json_member_count(arena, stats_json(file, arena), "numRecords");
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "connectors/delta/stored_parquet.h"
+#include "connectors/common/lake/stored_parquet.h"
 
 #define DELTA_STATS_PARSED "stats_parsed"
 

@@ -59,7 +59,7 @@ static void look_above(struct commit_logs *logs) {
 }
 
 bool commit_logs_refresh(struct commit_logs *logs, struct error *err) {
-    if (logs->place->is_local) look_above(logs);
+    if (logs->place->capabilities & STORE_POSIX) look_above(logs);
     for (size_t i = logs->count; i-- > 0;) {
         struct commit_log *log = &logs->items[i];
         if (!log->was_found) {

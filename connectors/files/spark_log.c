@@ -1,6 +1,6 @@
 #include "connectors/files/spark_log.h"
 
-#include "connectors/delta/actions.h"
+#include "connectors/common/lake/table.h"
 #include "connectors/files/stamp.h"
 #include "core/base/memory.h"
 #include "core/base/name_index.h"
@@ -76,7 +76,7 @@ static bool take_line(struct spark_log *log, struct str line, struct json_reader
     if (json_read(reader, line, entry, 0) != JSON_READ || !entry->children[0].valid[0]) return false;
     struct str path = entry->children[0].str[0];
     add_path(str_equal(entry->children[1].str[0], STR("delete")) ? &log->deleted : &log->added,
-             delta_path_decode(arena, arena_strndup(arena, path.data, path.length)));
+             lake_path_decode(arena, arena_strndup(arena, path.data, path.length)));
     return true;
 }
 

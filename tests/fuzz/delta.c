@@ -1,5 +1,5 @@
 /* A table's first commit, with the statistics, partition values and inline deletion vectors of its files. */
-#include "connectors/delta/partition_values.h"
+#include "connectors/common/lake/partition_values.h"
 #include "connectors/delta/snapshot.h"
 #include "connectors/delta/stats.h"
 #include "connectors/delta/vector.h"
@@ -9,15 +9,15 @@
 
 static bool look_at(void *context, const struct delta_action *action, struct error *err) {
     const struct delta_snapshot *snapshot = context;
-    const struct delta_file *file = &action->file;
+    const struct lake_file *file = &action->file;
     const struct type *type = snapshot->schema->type;
     AUTO_ARENA struct arena *arena = arena_new();
-    delta_path_decode(arena, file->path);
+    lake_path_decode(arena, file->path);
     delta_stats_rows(file);
     for (size_t i = 0; i < type->field_count; i++) {
         if (!snapshot->schema->in_files[i])
-            delta_partition_read(snapshot->schema, i, file, time_zone_utc(), column_new(arena, type->fields[i].type, 1),
-                                 0, err);
+            lake_partition_read(snapshot->schema, i, file, time_zone_utc(), column_new(arena, type->fields[i].type, 1),
+                                0, err);
         else
             delta_stats_bounds(snapshot->schema, i, file, arena);
     }

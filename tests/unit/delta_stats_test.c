@@ -36,12 +36,12 @@ START_TEST(bounds_allow_for_what_writers_cut_off) {
     struct error err;
     struct delta_metadata metadata = {
         .schema = arena_printf(arena, "{\"fields\":[{\"name\":\"a\",\"type\":\"%s\"}]}", bounds[_i].type)};
-    const struct delta_schema *schema = delta_schema_parse(&(struct delta_protocol){1, 2}, &metadata, arena, &err);
+    const struct lake_schema *schema = delta_schema_parse(&(struct delta_protocol){1, 2}, &metadata, arena, &err);
     ck_assert_ptr_nonnull(schema);
-    struct delta_file file = {
+    struct lake_file file = {
         .stats = arena_printf(arena, "{\"numRecords\":2,\"minValues\":{\"a\":%s},\"maxValues\":{\"a\":%s}}",
                               bounds[_i].stated, bounds[_i].stated)};
-    struct delta_bounds got = delta_stats_bounds(schema, 0, &file, arena);
+    struct lake_bounds got = delta_stats_bounds(schema, 0, &file, arena);
     ck_assert(got.rows == 2 && !got.all_null);
     ck_assert_str_eq(text_of(arena, got.values, 0), bounds[_i].least);
     ck_assert_str_eq(text_of(arena, got.values, 1), bounds[_i].greatest);
@@ -49,8 +49,8 @@ START_TEST(bounds_allow_for_what_writers_cut_off) {
 END_TEST
 
 START_TEST(the_row_count_is_read_or_unknown) {
-    ck_assert_int_eq(delta_stats_rows(&(struct delta_file){.stats = "{\"numRecords\":5}"}), 5);
-    ck_assert_int_eq(delta_stats_rows(&(struct delta_file){.stats = "{"}), -1);
+    ck_assert_int_eq(delta_stats_rows(&(struct lake_file){.stats = "{\"numRecords\":5}"}), 5);
+    ck_assert_int_eq(delta_stats_rows(&(struct lake_file){.stats = "{"}), -1);
 }
 END_TEST
 

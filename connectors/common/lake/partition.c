@@ -2,41 +2,28 @@
 
 #include "core/base/name_index.h"
 #include "core/data/inferred_column.h"
+#include "core/text/percent.h"
 #include "core/text/suggest.h"
-#include "core/text/utf8.h"
 #include "core/values/value_text.h"
 
-#include <ctype.h>
 #include <limits.h>
-#include <stdlib.h>
 
-static void append_escaped(struct buffer *out, char byte) { buffer_printf(out, "%%%02X", (unsigned char)byte); }
+/* The punctuation that Hive leaves unescaped. */
+#define KEPT_IN_FOLDERS " !$&()+,-.;<>@_`|}~"
+
+static void escape(struct buffer *out, struct str text, bool escapes_first) {
+    if (escapes_first) percent_encode(out, (struct str){text.data, 1}, "");
+    percent_encode_keeping_utf8(out, (struct str){text.data + escapes_first, text.length - escapes_first},
+                                KEPT_IN_FOLDERS);
+}
 
 void partition_escape(struct buffer *out, struct str value) {
-    const char *at = value.data, *end = at + value.length;
-    if (str_equal(value, STR(NULL_PARTITION))) append_escaped(out, *at++);
-    while (at < end) {
-        unsigned char byte = (unsigned char)*at;
-        size_t size = byte < 0x80 ? 1 : utf8_valid_size(at, end);
-        if (size == 0 || byte < 0x20 || byte == 0x7f || strchr("\"#%'*/:=?\\{[]^", byte)) {
-            append_escaped(out, *at++);
-        } else {
-            buffer_append(out, at, size);
-            at += size;
-        }
-    }
+    escape(out, value, str_equal(value, STR(NULL_PARTITION)));
 }
 
 static struct str unescape(struct arena *arena, const char *at, const char *end) {
     struct buffer out = {.arena = arena};
-    for (; at < end; at++) {
-        char byte = *at;
-        if (byte == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            byte = (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16);
-            at += 2;
-        }
-        buffer_append_char(&out, byte);
-    }
+    (void)percent_decode(&out, (struct str){at, (size_t)(end - at)}, PERCENT_BYTES);
     const char *text = buffer_text(&out);
     return (struct str){text, out.length};
 }
@@ -74,9 +61,8 @@ static bool bind_column(struct partitioning *partitioning, struct snippet name,
                         "cannot partition by '%s', which is %s; make a plain column from it with a 'set' step",
                         name.text, type_name(binding->arena, field->type));
     struct buffer prefix = {.arena = binding->arena};
-    const char *rest = field->name;
-    if (*rest == '.') append_escaped(&prefix, *rest++); /* Readers would take the folder for a hidden one. */
-    partition_escape(&prefix, str_of(rest));
+    /* Readers would take a folder whose name starts with a dot for a hidden one. */
+    escape(&prefix, str_of(field->name), *field->name == '.' || strcmp(field->name, NULL_PARTITION) == 0);
     buffer_append_char(&prefix, '=');
     partitioning->written[index] = false;
     partitioning->is_key[index] = true;

@@ -62,14 +62,9 @@ bool merge_append(struct spool *spool, const void *part, struct error *err) {
     return !record->length || spool_append(spool, *record, err);
 }
 
-static void put_number(struct buffer *out, uint64_t number) {
-    const char *end = varint_put(buffer_reserve(out, VARINT_MAX_SIZE), number);
-    out->length = (size_t)(end - out->data);
-}
-
 static void put_places(struct buffer *out, const size_t *places, size_t count) {
-    put_number(out, count);
-    for (size_t i = 0; i < count; i++) put_number(out, places[i]);
+    varint_append(out, count);
+    for (size_t i = 0; i < count; i++) varint_append(out, places[i]);
 }
 
 bool merge_stage(const struct merge *merge, struct spool *spool, struct buffer *receipt, struct error *err) {
@@ -79,10 +74,10 @@ bool merge_stage(const struct merge *merge, struct spool *spool, struct buffer *
     if (!spooled.length) return true;
     const struct merge_shape *shape = &merge->shape;
     receipt_put_schema(receipt, shape->schema);
-    put_number(receipt, (uint64_t)merge->keep_deletes_us);
+    varint_append(receipt, (uint64_t)merge->keep_deletes_us);
     put_places(receipt, shape->key, shape->key_count);
     put_places(receipt, shape->sequence, shape->sequence_count);
-    put_number(receipt, merge->hidden_count);
+    varint_append(receipt, merge->hidden_count);
     if (merge->hidden_count)
         receipt_put_schema(
             receipt, type_struct(arena, merge->spooled->fields + shape->schema->field_count, merge->hidden_count));
@@ -91,10 +86,8 @@ bool merge_stage(const struct merge *merge, struct spool *spool, struct buffer *
 }
 
 static uint64_t take_number(struct str *receipt) {
-    uint64_t number;
-    const char *end = varint_get(receipt->data, &number);
-    *receipt = (struct str){end, receipt->length - (size_t)(end - receipt->data)};
-    return number;
+    uint64_t number = 0;
+    return varint_take(receipt, &number) ? number : 0;
 }
 
 static const size_t *take_places(struct arena *arena, struct str *receipt, size_t *count) {

@@ -22,14 +22,13 @@ static bool make_labels(const struct delta_changes *changes, const struct delta_
     return true;
 }
 
-static void label(struct arena *arena, struct delta_file *file, struct labels labels, const char *change_type) {
-    const struct delta_pair added[] = {{DELTA_CHANGE_TYPE, change_type},
-                                       {DELTA_COMMIT_VERSION, labels.version},
-                                       {DELTA_COMMIT_TIMESTAMP, labels.time}};
-    struct delta_map *values = &file->partition_values;
-    struct delta_pair *items = ARENA_ARRAY(arena, struct delta_pair, values->count + COUNT_OF(added));
+static void label(struct arena *arena, struct lake_file *file, struct labels labels, const char *change_type) {
+    const struct string_pair added[] = {
+        {LAKE_CHANGE_TYPE, change_type}, {DELTA_COMMIT_VERSION, labels.version}, {DELTA_COMMIT_TIMESTAMP, labels.time}};
+    struct string_map *values = &file->partition_values;
+    struct string_pair *items = ARENA_ARRAY(arena, struct string_pair, values->count + COUNT_OF(added));
     bytes_put(bytes_put(items, values->items, values->count * sizeof *items), added, sizeof added);
-    *values = (struct delta_map){items, values->count + COUNT_OF(added)};
+    *values = (struct string_map){items, values->count + COUNT_OF(added)};
 }
 
 bool delta_changes_of_snapshot(const struct delta_changes *changes, struct error *err) {
@@ -85,7 +84,7 @@ static void add_all(struct listing *listing, enum delta_action_kind kind, const 
 }
 
 /* Older writers leave a removed file's size and partition values out. */
-static bool complete_removed(const struct listing *listing, const struct delta_action *removal, struct delta_file *file,
+static bool complete_removed(const struct listing *listing, const struct delta_action *removal, struct lake_file *file,
                              struct error *err) {
     const struct delta_snapshot *snapshot = listing->changes->snapshot;
     if (snapshot->schema->partition_count && !file->partition_values.count && !removal->has_extended_metadata)
@@ -95,7 +94,7 @@ static bool complete_removed(const struct listing *listing, const struct delta_a
     struct storage_entry entry = {0};
     bool found;
     if (file->size > 0) return true;
-    if (!storage_stat(snapshot->storage, delta_path_decode(listing->arena, file->path), &entry, &found, err))
+    if (!storage_stat(snapshot->storage, lake_path_decode(listing->arena, file->path), &entry, &found, err))
         return false;
     file->size = entry.size; /* One that is gone is reported when it is read. */
     return true;
@@ -113,8 +112,7 @@ static bool add_differences(struct listing *listing, struct error *err) {
     } *pairs = ARENA_ARRAY(listing->arena, struct pair, commit->count);
     for (const struct delta_action *action = commit->actions; action < commit->actions + commit->count; action++) {
         if (!is_change(action, DELTA_ADD) && !is_change(action, DELTA_REMOVE)) continue;
-        struct pair *pair =
-            &pairs[name_index_add(&paths, str_of(delta_path_decode(listing->arena, action->file.path)))];
+        struct pair *pair = &pairs[name_index_add(&paths, str_of(lake_path_decode(listing->arena, action->file.path)))];
         *(action->kind == DELTA_ADD ? &pair->added : &pair->removed) = action;
     }
     for (const struct pair *pair = pairs; pair < pairs + paths.count; pair++) {

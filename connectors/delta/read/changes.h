@@ -11,7 +11,7 @@ struct delta_rules {
 struct delta_changes {
     struct delta_rules rules;
     const struct delta_snapshot *snapshot; /* At the version in question. */
-    const struct delta_schema *rows_view, *changes_view;
+    const struct lake_schema *rows_view, *changes_view;
     struct delta_inputs *inputs;
 };
 

@@ -10,7 +10,7 @@
 
 /* The lesson is a JSON object: `version`, `mapping` and `schema`. */
 static void write_lesson(struct buffer *out, int64_t version, int mapping, const char *schema) {
-    static const char *const modes[] = {[DELTA_UNMAPPED] = "none", [DELTA_BY_NAME] = "name", [DELTA_BY_ID] = "id"};
+    static const char *const modes[] = {[MAPPING_NONE] = "none", [MAPPING_BY_NAME] = "name", [MAPPING_BY_ID] = "id"};
     out->length = 0;
     buffer_printf(out, "{\"version\":%" PRId64 ",\"mapping\":\"%s\",\"schema\":", version, modes[mapping]);
     json_append_string(out, str_of(schema));
@@ -19,13 +19,13 @@ static void write_lesson(struct buffer *out, int64_t version, int mapping, const
 
 struct str delta_columns_as_learned(const struct type *columns, struct arena *arena) {
     struct buffer out = {.arena = arena};
-    write_lesson(&out, 0, DELTA_UNMAPPED, delta_schema_text(columns, arena));
+    write_lesson(&out, 0, MAPPING_NONE, delta_schema_text(columns, arena));
     return buffer_str(&out);
 }
 
 static bool read_lesson(struct delta_columns *columns, struct str lesson, struct arena *arena, struct error *err) {
     json_auto_t *json = json_loadb(lesson.data, lesson.length, 0, NULL);
-    struct delta_pair mode = {"delta.columnMapping.mode", json_string_value(json_object_get(json, "mapping"))};
+    struct string_pair mode = {"delta.columnMapping.mode", json_string_value(json_object_get(json, "mapping"))};
     struct delta_metadata metadata = {.schema = json_string_value(json_object_get(json, "schema")),
                                       .configuration = {&mode, 1}};
     columns->version = json_integer_value(json_object_get(json, "version"));
@@ -42,7 +42,7 @@ static bool same_mapping(const struct type *a, const struct type *b) {
     return true;
 }
 
-static bool same_columns(const struct delta_schema *a, const struct delta_schema *b) {
+static bool same_columns(const struct lake_schema *a, const struct lake_schema *b) {
     return a->mapping == b->mapping && type_equal(a->type, b->type) && same_mapping(a->type, b->type);
 }
 
@@ -137,15 +137,15 @@ static void look_at_log(struct delta_columns *columns, const struct storage_plac
 static const struct type *with_change_columns(struct arena *arena, const struct type *type) {
     struct field *fields = ARENA_ARRAY(arena, struct field, type->field_count + 3);
     struct field *added = (struct field *)bytes_put(fields, type->fields, type->field_count * sizeof *fields);
-    added[0] = (struct field){DELTA_CHANGE_TYPE, type_of(TYPE_STRING)};
+    added[0] = (struct field){LAKE_CHANGE_TYPE, type_of(TYPE_STRING)};
     added[1] = (struct field){DELTA_COMMIT_VERSION, type_of(TYPE_BIGINT)};
     added[2] = (struct field){DELTA_COMMIT_TIMESTAMP, type_of(TYPE_TIMESTAMP)};
     return type_struct(arena, fields, type->field_count + 3);
 }
 
 static bool add_change_columns(struct delta_columns *columns, const struct connector_binding *binding) {
-    const struct delta_schema *table = columns->table;
-    struct delta_schema given = {with_change_columns(binding->arena, table->type), table->mapping};
+    const struct lake_schema *table = columns->table;
+    struct lake_schema given = {table->format, with_change_columns(binding->arena, table->type), table->mapping};
     columns->given = arena_copy(binding->arena, &given, sizeof given);
     for (size_t i = table->type->field_count; i < given.type->field_count; i++)
         if (type_find_field(table->type, given.type->fields[i].name) >= 0)
@@ -161,7 +161,7 @@ bool delta_columns_bind(struct delta_columns *columns, struct source *source, co
     struct error err;
     bool good =
         !binding->inferred_schema.length || read_lesson(columns, binding->inferred_schema, binding->arena, &err);
-    if (good && place->is_local) look_at_log(columns, place, binding);
+    if (good && !(place->capabilities & STORE_REMOTE)) look_at_log(columns, place, binding);
     if (!good || (columns->first_news && !read_lesson(columns, str_of(columns->first_news), binding->arena, &err)))
         return diagnose(binding->diagnostics, node_pos(binding->node, "type"),
                         "the checkpoint's schema of '%s' is not that of a Delta table; give '%s' another `id`",
@@ -173,7 +173,7 @@ bool delta_columns_bind(struct delta_columns *columns, struct source *source, co
                               .wake_fd = -1,
                               .infers_schema = true,
                               .has_declared_schema = true,
-                              .local_path = place->is_local ? place->root : NULL};
+                              .local_path = place->capabilities & STORE_POSIX ? place->root : NULL};
     return true;
 }
 
@@ -185,9 +185,9 @@ void delta_columns_open(struct delta_columns *columns, const bool *needed) {
 
 void delta_columns_close(struct delta_columns *columns) { buffer_free(&columns->news); }
 
-const struct delta_schema *delta_columns_view(const struct delta_columns *columns, const struct delta_schema *then,
-                                              bool of_changes, struct arena *arena) {
-    struct delta_schema *view = arena_copy(arena, columns->given, sizeof *view);
+const struct lake_schema *delta_columns_view(const struct delta_columns *columns, const struct lake_schema *then,
+                                             bool of_changes, struct arena *arena) {
+    struct lake_schema *view = arena_copy(arena, columns->given, sizeof *view);
     bool *in_files = ARENA_ARRAY(arena, bool, view->type->field_count);
     size_t own = columns->table->type->field_count;
     for (size_t i = 0; i < own; i++) {

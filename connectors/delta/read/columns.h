@@ -8,10 +8,10 @@
 #include "engine/connector.h"
 
 struct delta_columns {
-    const struct delta_schema *table; /* NULL until the table exists. */
-    const struct delta_schema *given; /* With the columns of a change feed. */
-    int64_t version;                  /* Of `table`. */
-    const char *first_news;           /* A lesson that binding itself has found, or NULL. */
+    const struct lake_schema *table; /* NULL until the table exists. */
+    const struct lake_schema *given; /* With the columns of a change feed. */
+    int64_t version;                 /* Of `table`. */
+    const char *first_news;          /* A lesson that binding itself has found, or NULL. */
 
     const bool *needed;
     struct buffer news; /* While it has any, nothing is offered but an empty range, after which the engine asks. */
@@ -35,5 +35,5 @@ const char *delta_columns_clash(const struct delta_columns *columns, const struc
  * How to read a file that was written under `then`, in `arena`. The columns of a change feed count as partition
  * columns, but for the type of change in a file of changes.
  */
-const struct delta_schema *delta_columns_view(const struct delta_columns *columns, const struct delta_schema *then,
-                                              bool of_changes, struct arena *arena);
+const struct lake_schema *delta_columns_view(const struct delta_columns *columns, const struct lake_schema *then,
+                                             bool of_changes, struct arena *arena);

@@ -22,7 +22,7 @@ struct delta_cursor {
     bool is_pending;
     struct delta_commit commit;
     struct arena *commit_arena, *view_arena;
-    const struct delta_schema *rows_view, *changes_view; /* NULL when the snapshot's schema is yet to be judged. */
+    const struct lake_schema *rows_view, *changes_view; /* NULL when the snapshot's schema is yet to be judged. */
 };
 
 /* Finds its place in the log, at first and after DELTA_ADRIFT. `next` is at most one past the latest version. */

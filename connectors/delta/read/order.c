@@ -1,6 +1,6 @@
 #include "connectors/delta/read/order.h"
 
-#include "connectors/delta/partition_values.h"
+#include "connectors/common/lake/partition_values.h"
 #include "connectors/delta/stats.h"
 
 #include <stdlib.h>
@@ -11,13 +11,13 @@ int64_t delta_earliest_time(const struct delta_inputs *inputs, const struct delt
     AUTO_ARENA struct arena *arena = arena_new();
     struct column *least;
     if (input->view->in_files[column]) {
-        struct delta_bounds bounds = delta_stats_bounds(input->view, column, &input->file, arena);
+        struct lake_bounds bounds = delta_stats_bounds(input->view, column, &input->file, arena);
         if (bounds.all_null || bounds.rows == 0) return INT64_MAX;
         least = bounds.values;
     } else {
         struct error ignored; /* It comes again when the file is read. */
         least = column_new(arena, input->view->type->fields[column].type, 1);
-        if (!delta_partition_read(input->view, column, &input->file, inputs->zone, least, 0, &ignored))
+        if (!lake_partition_read(input->view, column, &input->file, inputs->zone, least, 0, &ignored))
             return UNKNOWN_TIME;
         if (!least->valid[0]) return INT64_MAX;
     }

@@ -9,15 +9,11 @@
 #define FILES_FETCHED_AHEAD 8
 #define SMALL_BYTES (64 << 10)
 
-static struct delta_file copy_file(struct arena *arena, struct delta_file file) {
-    file.tags = (struct delta_map){0};
-    return *delta_file_copy_bare(arena, &file);
-}
-
 void delta_inputs_keep(struct delta_inputs *inputs, struct delta_input input) {
-    input.file = copy_file(inputs->arena, input.file);
-    if (input.only.storage_type)
-        input.only = copy_file(inputs->arena, (struct delta_file){.vector = input.only}).vector;
+    input.file.stats = NULL;
+    input.file.tags = (struct string_map){0};
+    input.file = lake_file_copy(inputs->arena, input.file);
+    input.only = lake_file_copy(inputs->arena, (struct lake_file){.vector = input.only}).vector;
     ARENA_PUSH(inputs->arena, inputs->items, inputs->count, input);
 }
 
@@ -28,27 +24,27 @@ void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input) {
 
 struct live_files {
     struct delta_inputs *inputs;
-    const struct delta_schema *view;
+    const struct lake_schema *view;
 };
 
-static bool add_live_file(void *context, const struct delta_action *action, struct error *err) {
+static bool add_live_file(void *context, const struct lake_file *file, struct error *err) {
     (void)err;
     const struct live_files *live = context;
-    delta_inputs_add(live->inputs, (struct delta_input){action->file, live->view});
+    delta_inputs_add(live->inputs, (struct delta_input){*file, live->view});
     return true;
 }
 
 static int compare_ages(const void *a, const void *b) {
-    const struct delta_file *left = &((const struct delta_input *)a)->file,
-                            *right = &((const struct delta_input *)b)->file;
+    const struct lake_file *left = &((const struct delta_input *)a)->file,
+                           *right = &((const struct delta_input *)b)->file;
     if (left->time_ms != right->time_ms) return left->time_ms < right->time_ms ? -1 : 1;
     return strcmp(left->path, right->path);
 }
 
 bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *storage, int64_t version,
-                               const struct delta_schema *view, struct error *err) {
+                               const struct lake_schema *view, struct error *err) {
     size_t first = inputs->count;
-    if (!delta_replay(storage, version, 1U << DELTA_ADD, add_live_file, &(struct live_files){inputs, view}, err)) {
+    if (!delta_list_files(storage, version, add_live_file, &(struct live_files){inputs, view}, err)) {
         inputs->count = first;
         return false;
     }
@@ -60,8 +56,8 @@ bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *stor
 
 struct open_input {
     const struct delta_input *input;
-    enum delta_images images;
-    struct delta_data *data;
+    enum lake_images images;
+    struct lake_data *data;
     _Atomic int64_t users; /* Stretches under way, and one while more may be claimed. */
 };
 
@@ -71,7 +67,7 @@ struct stretch {
 };
 
 void delta_scan_clear(struct delta_scan *scan) {
-    for (size_t i = 0; i < scan->open_count; i++) delta_data_close(scan->open[i].data);
+    for (size_t i = 0; i < scan->open_count; i++) lake_data_close(scan->open[i].data);
     mem_free(scan->open);
     *scan = (struct delta_scan){scan->reading, scan->is_remote};
 }
@@ -84,9 +80,9 @@ static void order_reading(struct delta_scan *scan, const struct delta_input *inp
     for (size_t i = 0, commit = 0; i < scan->count; i++) {
         if (!inputs[i].follows) commit = i;
         scan->open[scan->open_count++] =
-            (struct open_input){&inputs[i], inputs[i].has_changes ? DELTA_OLD_IMAGES : DELTA_ALL_IMAGES};
+            (struct open_input){&inputs[i], inputs[i].has_changes ? LAKE_OLD_IMAGES : LAKE_ALL_IMAGES};
         if (!inputs[i].has_changes || (i + 1 < scan->count && inputs[i + 1].follows)) continue;
-        while (commit <= i) scan->open[scan->open_count++] = (struct open_input){&inputs[commit++], DELTA_NEW_IMAGES};
+        while (commit <= i) scan->open[scan->open_count++] = (struct open_input){&inputs[commit++], LAKE_NEW_IMAGES};
     }
 }
 
@@ -111,7 +107,7 @@ static bool fail_as_broken(struct error *err) {
 static bool fetch(struct delta_scan *scan, size_t index, struct error *err) {
     struct open_input *open = &scan->open[index];
     scan->reading.schema = open->input->view;
-    if (!open->data) open->data = delta_data_fetch(&scan->reading, &open->input->file, err);
+    if (!open->data) open->data = lake_data_fetch(&scan->reading, &open->input->file, err);
     return open->data != NULL;
 }
 
@@ -124,14 +120,14 @@ static bool start_next(struct delta_scan *scan, struct error *err) {
     while (scan->is_remote && scan->next_fetch < MIN(scan->open_count, scan->next + 1 + FILES_FETCHED_AHEAD))
         fetch(scan, scan->next_fetch++, &ignored);
     open->users = 1;
-    delta_data_keep(open->data, open->images);
-    return delta_data_start(open->data, err) &&
-           (!input->only.storage_type || delta_data_restrict(open->data, &input->only, err));
+    lake_data_keep(open->data, open->images);
+    return lake_data_start(open->data, err) &&
+           (!input->only.storage_type || lake_data_restrict(open->data, &input->only, err));
 }
 
 static void leave(struct open_input *input) {
     if (atomic_fetch_sub(&input->users, 1) != 1) return;
-    delta_data_close(input->data);
+    lake_data_close(input->data);
     input->data = NULL;
 }
 
@@ -143,7 +139,7 @@ enum claim delta_scan_claim(struct delta_scan *scan, struct piece *piece, void *
             fail_as_broken(piece->err);
             return CLAIM_FAILED;
         }
-        if (delta_data_claim(stretch->input->data, &stretch->rows)) {
+        if (lake_data_claim(stretch->input->data, &stretch->rows)) {
             stretch->input->users++;
             return CLAIM_PIECE;
         }
@@ -160,7 +156,7 @@ bool delta_scan_read(struct piece *piece, void *work) {
     const struct stretch *stretch = work;
     struct parquet_rows rows;
     struct error err;
-    if (!delta_data_decode(stretch->input->data, &stretch->rows, piece->arena, piece, &rows, &err)) {
+    if (!lake_data_decode(stretch->input->data, &stretch->rows, piece->arena, piece, &rows, &err)) {
         *piece->err = err;
         return fail_as_broken(piece->err);
     }

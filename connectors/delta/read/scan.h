@@ -1,15 +1,16 @@
 /* A list of a table's files as pieces. A file that is gone or damaged is ERR_FATAL: the table itself is broken. */
 #pragma once
 
-#include "connectors/delta/data_file.h"
+#include "connectors/common/lake/data_file.h"
 #include "connectors/delta/read/position.h"
+#include "connectors/delta/schema.h"
 #include "engine/connector.h"
 
 struct delta_input {
-    struct delta_file file;
-    const struct delta_schema *view;
-    bool has_changes;         /* It is one of a commit's files of changes, which come together. */
-    struct delta_vector only; /* If it is there, the rows to give. */
+    struct lake_file file;
+    const struct lake_schema *view;
+    bool has_changes;            /* It is one of a commit's files of changes, which come together. */
+    struct deletion_vector only; /* If it is there, the rows to give. */
     struct delta_position position;
     int64_t earliest_us; /* See order.h. */
     bool follows;        /* It belongs in one batch with the input before it. */
@@ -31,10 +32,10 @@ void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input);
 void delta_inputs_keep(struct delta_inputs *inputs, struct delta_input input);
 /* Adds the live files of a version, oldest first. A failure adds none. */
 bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *storage, int64_t version,
-                               const struct delta_schema *view, struct error *err);
+                               const struct lake_schema *view, struct error *err);
 
 struct delta_scan {
-    struct delta_reading reading; /* But for its schema. */
+    struct lake_reading reading; /* But for its schema. */
     bool is_remote;
 
     size_t count;            /* Of the inputs. */

@@ -116,14 +116,16 @@ static struct source *source_bind(const struct connector_binding *binding) {
     bool good = bind_start(&source->start, binding);
     if (rules.change_feed && (rules.skip_change_commits || rules.ignore_deletes))
         good = diagnose(binding->diagnostics, node_pos(binding->node, "change_feed"),
-                        "a change feed passes over nothing, so it takes no %s; filter on " DELTA_CHANGE_TYPE " instead",
+                        "a change feed passes over nothing, so it takes no %s; filter on " LAKE_CHANGE_TYPE " instead",
                         rules.ignore_deletes ? "ignore_deletes" : "skip_change_commits");
     if (!storage_bind(&source->place, &options->storage, binding->arena, binding->diagnostics) ||
         !delta_columns_bind(&source->columns, &source->base, &source->place, rules.change_feed, binding) || !good)
         return NULL;
     source->base.type = &delta_source;
     source->options = options;
-    source->poll_us = options->poll_us ? options->poll_us : source->place.is_local ? LOCAL_POLL_US : REMOTE_POLL_US;
+    source->poll_us = options->poll_us                            ? options->poll_us
+                      : source->place.capabilities & STORE_REMOTE ? REMOTE_POLL_US
+                                                                  : LOCAL_POLL_US;
     source->owner = arena_printf(binding->arena, "source '%s'", binding->name);
     source->absence = arena_printf(
         binding->arena, "there is no Delta table at %s; run what writes it, or correct `path`", source->place.root);
@@ -146,7 +148,7 @@ static bool source_open(struct source *base, const struct connector_context *con
         (struct source_run){.context = context,
                             .cursor = {storage, &source->columns, source->options->rules, context->reporter,
                                        source->owner, .queue = {.event_time = base->event_time, .zone = source->zone}},
-                            .scan = {{storage, NULL, needed, source->zone}, !source->place.is_local},
+                            .scan = {{storage, NULL, needed, source->zone}, source->place.capabilities & STORE_REMOTE},
                             .last_version = DELTA_LATEST};
     set_limits(source, &run->cursor);
     delta_columns_open(&source->columns, needed);
@@ -271,7 +273,7 @@ static bool fill(struct delta_source *source, struct admission *batch, struct of
         run->attached = outcome == DELTA_MOVED;
     }
     /* Other sources may have the engine ask far more often, and each look at an object store costs two requests. */
-    if (!source->place.is_local) run->next_look_us = clock_steady_us() + source->poll_us;
+    if (source->place.capabilities & STORE_REMOTE) run->next_look_us = clock_steady_us() + source->poll_us;
     return true;
 }
 

@@ -58,7 +58,8 @@ static bool table_open(struct source *base, const struct connector_context *cont
                        struct error *err) {
     struct delta_table *table = (struct delta_table *)base;
     struct storage *storage = storage_open(&table->place, context->stopping, err);
-    table->run = (struct table_run){.scan = {{storage, NULL, needed, table->zone}, !table->place.is_local}};
+    table->run =
+        (struct table_run){.scan = {{storage, NULL, needed, table->zone}, table->place.capabilities & STORE_REMOTE}};
     delta_columns_open(&table->columns, needed);
     return storage;
 }
@@ -106,7 +107,7 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     offer->has_data = !run->is_loaded && !offer->unreadable;
     if (!offer->has_data || table->columns.news.length) return true;
     run->inputs.arena = arena_new();
-    const struct delta_schema *view =
+    const struct lake_schema *view =
         delta_columns_view(&table->columns, run->snapshot->schema, false, run->inputs.arena);
     if (!delta_inputs_add_snapshot(&run->inputs, run->snapshot->storage, run->snapshot->version, view, err))
         return false;

@@ -55,7 +55,8 @@ static int64_t earliest_version(struct delta_listing listing, int64_t latest) {
 /* Times inside commits only rise. Files' times need not, so the first that is late enough counts. */
 static bool find_time(const struct delta_snapshot *latest, struct delta_listing listing, int64_t time_us,
                       int64_t *version, struct error *err) {
-    const char *since_text = delta_map_get(latest->metadata->configuration, "delta.inCommitTimestampEnablementVersion");
+    const char *since_text =
+        string_map_get(latest->metadata->configuration, "delta.inCommitTimestampEnablementVersion");
     int64_t low = *version, high = latest->version + 1, since = 0;
     if (!delta_property_is_true(latest->metadata, "delta.enableInCommitTimestamps"))
         since = high;

@@ -35,7 +35,7 @@ static void put_flag(struct buffer *out, const char *key, bool flag) {
     buffer_append_text(out, flag ? "true" : "false");
 }
 
-void delta_map_append(struct buffer *out, struct delta_map map) {
+void delta_map_append(struct buffer *out, struct string_map map) {
     buffer_append_char(out, '{');
     for (size_t i = 0; i < map.count; i++) {
         put_key(out, map.items[i].key);
@@ -47,7 +47,7 @@ void delta_map_append(struct buffer *out, struct delta_map map) {
     buffer_append_char(out, '}');
 }
 
-static void put_map(struct buffer *out, const char *key, struct delta_map map) {
+static void put_map(struct buffer *out, const char *key, struct string_map map) {
     put_key(out, key);
     delta_map_append(out, map);
 }
@@ -66,7 +66,7 @@ static void put_names(struct buffer *out, const char *key, struct delta_names na
     delta_names_append(out, names);
 }
 
-static void put_vector(struct buffer *out, const struct delta_vector *vector) {
+static void put_vector(struct buffer *out, const struct deletion_vector *vector) {
     put_key(out, "deletionVector");
     buffer_append_char(out, '{');
     put_text(out, "storageType", vector->storage_type);
@@ -79,7 +79,7 @@ static void put_vector(struct buffer *out, const struct delta_vector *vector) {
 
 static void put_file(struct buffer *out, const struct delta_action *action) {
     enum delta_action_kind kind = action->kind;
-    const struct delta_file *file = &action->file;
+    const struct lake_file *file = &action->file;
     put_text(out, "path", file->path);
     if (kind == DELTA_REMOVE) put_flag(out, "extendedFileMetadata", action->has_extended_metadata);
     if (kind != DELTA_REMOVE || action->has_extended_metadata) put_map(out, "partitionValues", file->partition_values);

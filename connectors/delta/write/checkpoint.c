@@ -117,7 +117,7 @@ static const struct type *checkpoint_schema(const struct delta_snapshot *snapsho
 bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const struct time_zone *zone,
                             const struct cancel *stopping, int64_t *size, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new(), *rows_arena = arena_new();
-    int64_t now_ms = delta_now_ms();
+    int64_t now_ms = lake_now_ms();
     struct stats_forms forms = stats_forms_of(snapshot->metadata);
     /* The parsed fields have the columns of their own version, which a later one may have replaced. */
     bool is_ahead = forms.as_struct && snapshot->version != version;

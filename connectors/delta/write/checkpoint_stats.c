@@ -1,6 +1,6 @@
 #include "connectors/delta/write/checkpoint_stats.h"
 
-#include "connectors/delta/partition_values.h"
+#include "connectors/common/lake/partition_values.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/stats.h"
 #include "connectors/delta/stats_parsed.h"
@@ -8,7 +8,7 @@
 #define PARTITIONS_PARSED "partitionValues_parsed"
 
 static bool property_or(const struct delta_metadata *metadata, const char *key, bool fallback) {
-    return delta_map_get(metadata->configuration, key) ? delta_property_is_true(metadata, key) : fallback;
+    return string_map_get(metadata->configuration, key) ? delta_property_is_true(metadata, key) : fallback;
 }
 
 struct stats_forms stats_forms_of(const struct delta_metadata *metadata) {
@@ -37,7 +37,7 @@ static const struct type *section_type(const struct type *type, const bool *want
     return count ? type_struct(arena, fields, count) : NULL;
 }
 
-static const struct type *stats_type(const struct delta_schema *schema, struct arena *arena) {
+static const struct type *stats_type(const struct lake_schema *schema, struct arena *arena) {
     const struct type *bounds = section_type(schema->type, schema->in_files, false, arena);
     const struct type *nulls = section_type(schema->type, schema->in_files, true, arena);
     struct field fields[] = {{"numRecords", type_of(TYPE_BIGINT)},
@@ -51,7 +51,7 @@ static const struct type *stats_type(const struct delta_schema *schema, struct a
     return type_struct(arena, fields, count);
 }
 
-static const struct type *partitions_type(const struct delta_schema *schema, struct arena *arena) {
+static const struct type *partitions_type(const struct lake_schema *schema, struct arena *arena) {
     struct field *fields = ARENA_ARRAY(arena, struct field, schema->partition_count);
     for (size_t i = 0; i < schema->partition_count; i++) {
         const struct field *column = &schema->type->fields[schema->partition_columns[i]];
@@ -76,17 +76,17 @@ const struct type *checkpoint_add_type(const struct type *plain, struct stats_fo
 }
 
 /* A file that is gone or damaged leaves `*rows` alone: that is for its readers to report. */
-static bool count_rows(const struct delta_file *file, struct storage *storage, struct arena *arena, int64_t *rows,
+static bool count_rows(const struct lake_file *file, struct storage *storage, struct arena *arena, int64_t *rows,
                        struct error *err) {
     CLEANUP(stored_parquet_close) struct stored_parquet parquet;
-    if (!stored_parquet_fetch(&parquet, storage, delta_path_decode(arena, file->path), file->size, err) ||
+    if (!stored_parquet_fetch(&parquet, storage, lake_path_decode(arena, file->path), file->size, err) ||
         !stored_parquet_start(&parquet, err))
         return err->kind == ERR_DATA;
     *rows = parquet_row_count(parquet.reader);
     return true;
 }
 
-bool checkpoint_choose_stats(struct delta_file *file, struct stats_forms forms, struct storage *storage,
+bool checkpoint_choose_stats(struct lake_file *file, struct stats_forms forms, struct storage *storage,
                              struct arena *arena, struct error *err) {
     int64_t rows = file->vector.storage_type ? delta_stats_rows(file) : 0;
     if (!forms.as_json && !forms.as_struct) file->stats = NULL;
@@ -96,14 +96,14 @@ bool checkpoint_choose_stats(struct delta_file *file, struct stats_forms forms, 
     return true;
 }
 
-void checkpoint_parse_file(const struct delta_file *file, const struct delta_schema *schema,
-                           const struct time_zone *zone, struct arena *arena, struct column *add, uint32_t row) {
+void checkpoint_parse_file(const struct lake_file *file, const struct lake_schema *schema, const struct time_zone *zone,
+                           struct arena *arena, struct column *add, uint32_t row) {
     delta_stats_read(file, arena, &add->children[type_find_field(add->type, DELTA_STATS_PARSED)], row);
     if (!schema->partition_count) return;
     struct column *values = &add->children[type_find_field(add->type, PARTITIONS_PARSED)];
-    const struct delta_file *kept = delta_file_copy_bare(arena, file); /* Strings are views of it. */
-    struct error ignored;                                              /* Reading the file reports it. */
+    const struct lake_file *kept = lake_file_copy_bare(arena, file); /* Strings are views of it. */
+    struct error ignored;                                            /* Reading the file reports it. */
     values->valid[row] = 1;
     for (size_t i = 0; i < schema->partition_count; i++)
-        delta_partition_read(schema, schema->partition_columns[i], kept, zone, &values->children[i], row, &ignored);
+        lake_partition_read(schema, schema->partition_columns[i], kept, zone, &values->children[i], row, &ignored);
 }

@@ -18,9 +18,9 @@ const struct type *checkpoint_add_type(const struct type *plain, struct stats_fo
  * Sets `file->stats` to what the checkpoint is to hold, in `arena`. A file with a deletion vector has `numRecords`
  * whatever the forms, since the protocol demands it; where the log lacks that, it comes from the file's footer.
  */
-bool checkpoint_choose_stats(struct delta_file *file, struct stats_forms forms, struct storage *storage,
+bool checkpoint_choose_stats(struct lake_file *file, struct stats_forms forms, struct storage *storage,
                              struct arena *arena, struct error *err);
 
 /* Fills the two parsed fields of a slot of `add`. What does not fit stays null. `zone` serves partition values. */
-void checkpoint_parse_file(const struct delta_file *file, const struct delta_schema *schema,
-                           const struct time_zone *zone, struct arena *arena, struct column *add, uint32_t row);
+void checkpoint_parse_file(const struct lake_file *file, const struct lake_schema *schema, const struct time_zone *zone,
+                           struct arena *arena, struct column *add, uint32_t row);

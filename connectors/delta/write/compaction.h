@@ -8,10 +8,9 @@
 struct delta_compaction {
     /* Takes only partitions with many small files, and gives up when another writer removes one meanwhile. */
     bool is_automatic;
-    int64_t target_bytes;          /* Unused. */
     struct pool *pool;             /* Optional. */
     const struct cancel *stopping; /* Optional. */
-    const struct time_zone *zone;  /* As in a delta_reading. */
+    const struct time_zone *zone;  /* As in a lake_reading. */
 
     int64_t files_removed, files_added; /* The outcome. */
 };

@@ -44,19 +44,19 @@ static void raise_protocol(struct delta_definition *definition, const struct del
 }
 
 static void turn_feed_on(struct delta_definition *definition, struct arena *arena) {
-    struct delta_map *properties = &definition->metadata.configuration;
-    struct delta_pair *items = NULL;
+    struct string_map *properties = &definition->metadata.configuration;
+    struct string_pair *items = NULL;
     size_t count = 0;
     for (size_t i = 0; i < properties->count; i++)
         if (!name_equal(properties->items[i].key, DELTA_CHANGE_FEED))
             ARENA_PUSH(arena, items, count, properties->items[i]);
-    ARENA_PUSH(arena, items, count, (struct delta_pair){DELTA_CHANGE_FEED, "true"});
-    *properties = (struct delta_map){items, count};
+    ARENA_PUSH(arena, items, count, (struct string_pair){DELTA_CHANGE_FEED, "true"});
+    *properties = (struct string_map){items, count};
     definition->metadata_is_new = true;
 }
 
 bool delta_feed_reserves(const char *name) {
-    return name_equal(name, DELTA_CHANGE_TYPE) || name_equal(name, DELTA_COMMIT_VERSION) ||
+    return name_equal(name, LAKE_CHANGE_TYPE) || name_equal(name, DELTA_COMMIT_VERSION) ||
            name_equal(name, DELTA_COMMIT_TIMESTAMP);
 }
 
@@ -106,11 +106,11 @@ bool delta_define(const struct delta_snapshot *snapshot, const struct delta_wish
                   struct delta_definition *definition, struct error *err) {
     if (snapshot->version < 0)
         *definition = (struct delta_definition){.protocol = {.reader_version = 1, .writer_version = 2},
-                                                .metadata = {.id = delta_new_id(arena),
+                                                .metadata = {.id = lake_new_id(arena),
                                                              .provider = "parquet",
                                                              .schema = delta_schema_text(wish->columns.type, arena),
                                                              .partition_columns = wish->partition_columns,
-                                                             .created_ms = delta_now_ms()},
+                                                             .created_ms = lake_now_ms()},
                                                 .protocol_is_new = true,
                                                 .metadata_is_new = true};
     else if (!adapt(snapshot, wish, arena, definition, err))

@@ -15,7 +15,7 @@ struct delta_wish {
 struct delta_definition {
     struct delta_protocol protocol;
     struct delta_metadata metadata;
-    const struct delta_schema *schema;
+    const struct lake_schema *schema;
     bool protocol_is_new, metadata_is_new; /* The next commit has to carry it. */
 };
 

@@ -20,7 +20,7 @@ static const char *advise(const void *context, struct arena *arena, const struct
                : "set `merge_schema: true`";
 }
 
-static enum column_need *needs_in(const struct delta_schema *table, const struct merge_shape *shape,
+static enum column_need *needs_in(const struct lake_schema *table, const struct merge_shape *shape,
                                   const struct delta_wish *wish, struct arena *arena) {
     enum column_need *needs = merge_needs(arena, shape);
     for (size_t i = 0; i < shape->schema->field_count; i++) {
@@ -51,9 +51,9 @@ const struct fit *delta_follow_drift(const struct delta_stream *stream, const st
     if (!stream->rescuer) return NULL;
     /* The types must outlive the snapshot's. delta_define reports a schema that cannot be read. */
     struct error ignored;
-    const struct delta_schema *table = snapshot && snapshot->version >= 0
-                                           ? delta_schema_parse(snapshot->protocol, snapshot->metadata, arena, &ignored)
-                                           : NULL;
+    const struct lake_schema *table = snapshot && snapshot->version >= 0
+                                          ? delta_schema_parse(snapshot->protocol, snapshot->metadata, arena, &ignored)
+                                          : NULL;
     bool has_feed = wish->change_feed || (table && delta_property_is_true(snapshot->metadata, DELTA_CHANGE_FEED));
     struct holding holding = {.inferred_columns = stream->rescuer->inferred_columns,
                               .needs = needs_in(table, &stream->shape, wish, arena),

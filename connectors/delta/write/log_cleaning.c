@@ -14,7 +14,7 @@
 #define VERSION_DIGITS 20
 
 int64_t delta_log_retention_ms(const struct delta_metadata *metadata) {
-    if (delta_map_get(metadata->configuration, CLEAN_UP_PROPERTY) &&
+    if (string_map_get(metadata->configuration, CLEAN_UP_PROPERTY) &&
         !delta_property_is_true(metadata, CLEAN_UP_PROPERTY))
         return INT64_MAX;
     return delta_property_ms(metadata, "delta.logRetentionDuration", DEFAULT_RETENTION_MS);
@@ -73,7 +73,7 @@ static bool walk(struct cleaning *cleaning, bool (*visit)(void *, const struct s
 }
 
 bool delta_log_clean(const struct delta_snapshot *snapshot, const struct cancel *stopping, struct error *err) {
-    int64_t now_ms = delta_now_ms(), retention_ms = delta_log_retention_ms(snapshot->metadata);
+    int64_t now_ms = lake_now_ms(), retention_ms = delta_log_retention_ms(snapshot->metadata);
     if (retention_ms == INT64_MAX) return true;
     struct cleaning cleaning = {snapshot->storage, now_ms, now_ms - retention_ms, INT64_MAX, snapshot->version, -1};
     if (!walk(&cleaning, note_commit, err)) return false;

@@ -1,11 +1,10 @@
 #include "connectors/delta/write/publish.h"
 
+#include "connectors/common/lake/merge.h"
 #include "connectors/delta/protocol.h"
-#include "connectors/delta/write/merging.h"
 #include "connectors/delta/write/receipt.h"
 #include "core/base/crash_point.h"
 #include "core/base/memory.h"
-#include "core/os/fs.h"
 
 /* In an object store, where looking costs a request for each file, younger staged files are taken to be there. */
 #define FRESH_MS 10000
@@ -68,9 +67,7 @@ bool publisher_refresh(struct publisher *publisher, struct error *err) {
 
 /* The commit that holds a marker must not be lost later, and its writer may have died before it could sync. */
 static bool make_log_durable(const struct publisher *publisher, struct error *err) {
-    if (!publisher->place->is_local) return true;
-    AUTO_FREE char *log = storage_path(publisher->snapshot->storage, DELTA_LOG_FOLDER);
-    return fs_sync_ancestry(fs_exists(log) ? log : publisher->place->root, "", err);
+    return storage_sync(publisher->snapshot->storage, DELTA_LOG_FOLDER, err);
 }
 
 bool publisher_open(struct publisher *publisher, struct storage *storage, const struct storage_place *place,
@@ -96,14 +93,15 @@ struct pending_batch {
     const struct spool *spool;
     struct commit_marker marker;
     struct delta_receipt receipt;
-    struct merging *merging; /* Kept from an attempt that lost its race, since the next may be able to use it. */
+    struct arena *arena;
+    struct lake_merge *merge; /* Kept from an attempt that lost its race, since the next may be able to use it. */
 };
 
 /* Without a marker, a batch that is older than the markers' retention may have been published all the same. */
 static bool check_age(const struct pending_batch *batch, struct error *err) {
     const struct publisher *publisher = batch->publisher;
     if (publisher->found.batch_id >= 0 ||
-        delta_now_ms() - batch->receipt.staged_ms <= marker_retention_ms(publisher->snapshot))
+        lake_now_ms() - batch->receipt.staged_ms <= marker_retention_ms(publisher->snapshot))
         return true;
     error_set(err, ERR_FATAL,
               "%s cannot tell whether it has batch %" PRId64 ", which is older than its " DELTA_TXN_RETENTION
@@ -116,14 +114,15 @@ static bool check_age(const struct pending_batch *batch, struct error *err) {
 /* A commit that names a missing file would break the table for every reader. */
 static bool check_staged(const struct pending_batch *batch, struct arena *arena, struct error *err) {
     const struct publisher *publisher = batch->publisher;
-    const struct delta_actions *files = &batch->receipt.files;
-    if (!publisher->place->is_local && delta_now_ms() - batch->receipt.staged_ms < FRESH_MS) return true;
+    const struct lake_files *files = &batch->receipt.files;
+    if (publisher->place->capabilities & STORE_REMOTE && lake_now_ms() - batch->receipt.staged_ms < FRESH_MS)
+        return true;
     for (size_t i = 0; i < files->count; i++) {
-        const char *name = delta_path_decode(arena, files->items[i].file.path);
+        const char *name = lake_path_decode(arena, files->items[i].path);
         struct storage_entry entry;
         bool found;
         if (!storage_stat(publisher->snapshot->storage, name, &entry, &found, err)) return false;
-        if (found && entry.size == files->items[i].file.size) continue;
+        if (found && entry.size == files->items[i].size) continue;
         error_set(err, ERR_FATAL,
                   "batch %" PRId64 " is committed, but its staged file %s/%s has vanished or changed, as a vacuum can "
                   "cause. Put it back",
@@ -133,45 +132,65 @@ static bool check_staged(const struct pending_batch *batch, struct arena *arena,
     return true;
 }
 
-static bool remove_file(void *actions, const struct delta_action *action, struct error *err) {
+static bool remove_file(void *actions, const struct lake_file *file, struct error *err) {
     (void)err;
-    delta_actions_remove(actions, &action->file, true);
+    struct lake_file bare = *file;
+    bare.stats = NULL;
+    delta_actions_remove_files(actions, &(struct lake_files){.items = &bare, .count = 1}, true);
     return true;
 }
 
 static bool remove_contents(const struct publisher *publisher, struct delta_actions *actions, struct error *err) {
     const struct delta_snapshot *snapshot = publisher->snapshot;
     if (!publisher->contents.arena || publisher->contents_version != snapshot->version)
-        return delta_replay(snapshot->storage, snapshot->version, 1U << DELTA_ADD, remove_file, actions, err);
-    for (size_t i = 0; i < publisher->contents.count; i++)
-        delta_actions_remove(actions, &publisher->contents.items[i].file, true);
+        return delta_list_files(snapshot->storage, snapshot->version, remove_file, actions, err);
+    delta_actions_remove_files(actions, &publisher->contents, true);
     return true;
 }
 
-static void remember_contents(struct publisher *publisher, const struct delta_actions *files) {
+static void remember_contents(struct publisher *publisher, const struct lake_files *files) {
     arena_free(publisher->contents.arena);
-    publisher->contents = (struct delta_actions){.arena = arena_new()};
-    delta_actions_add_all(&publisher->contents, files);
+    publisher->contents = (struct lake_files){arena_new()};
+    lake_files_add_all(&publisher->contents, files);
     publisher->contents_version = publisher->snapshot->version;
 }
 
 static void abandon_merge(struct pending_batch *batch) {
-    if (batch->merging) merging_discard(batch->merging);
-    merging_free(batch->merging);
-    batch->merging = NULL;
+    lake_merge_free(batch->merge, true);
+    batch->merge = NULL;
+}
+
+/* Whether what other writers have committed makes the merge's result void. */
+static bool has_conflict(struct lake_merge *merge, const struct delta_actions *concurrent) {
+    const struct delta_action *end = concurrent->items + concurrent->count;
+    for (const struct delta_action *action = concurrent->items; action < end; action++)
+        if (action->kind == DELTA_METADATA || action->kind == DELTA_PROTOCOL ||
+            (action->kind == DELTA_REMOVE && lake_merge_conflicts_with_removal(merge, &action->file)))
+            return true;
+    /* A file that changes no data has its rows from removed ones, which hold none of the merge's keys. */
+    for (const struct delta_action *action = concurrent->items; action < end; action++)
+        if (action->kind == DELTA_ADD && action->data_change &&
+            lake_merge_conflicts_with_addition(merge, &action->file))
+            return true;
+    return false;
 }
 
 static bool add_merge(struct pending_batch *batch, const struct delta_definition *definition,
                       struct delta_operation *operation, struct delta_actions *actions, struct error *err) {
     const struct publisher *publisher = batch->publisher;
-    if (!batch->merging) {
-        batch->merging = merging_new(publisher->snapshot, definition, publisher->zone, publisher->context);
-        if (!merging_run(batch->merging, batch->spool, batch->marker, batch->receipt.changes, err)) {
-            abandon_merge(batch);
-            return false;
-        }
-    }
-    merging_describe(batch->merging, operation, actions);
+    struct lake_reading table = {publisher->snapshot->storage, definition->schema, NULL, publisher->zone,
+                                 publisher->context->stopping};
+    struct merge_reading changes = {batch->spool, batch->marker, batch->receipt.changes, .zone = publisher->zone};
+    bool has_feed = delta_property_is_true(&definition->metadata, DELTA_CHANGE_FEED);
+    if (!batch->merge) batch->merge = lake_merge_run(&table, publisher->snapshot->version, has_feed, changes, err);
+    if (!batch->merge) return false;
+    const struct delta_metric metrics[] = {{"numTargetRowsInserted", batch->merge->counts.inserted},
+                                           {"numTargetRowsUpdated", batch->merge->counts.updated},
+                                           {"numTargetRowsDeleted", batch->merge->counts.deleted}};
+    *operation = (struct delta_operation){"MERGE", operation->parameters,
+                                          arena_copy(actions->arena, metrics, sizeof metrics), COUNT_OF(metrics)};
+    delta_actions_remove_files(actions, &batch->merge->removed, true);
+    delta_actions_add_files(actions, &batch->merge->added, true);
     return true;
 }
 
@@ -182,8 +201,8 @@ static void add_txn(struct delta_actions *actions, const char *app_id, int64_t v
 static bool commit(struct pending_batch *batch, struct arena *arena, bool *won, struct error *err) {
     struct publisher *publisher = batch->publisher;
     const struct delta_receipt *receipt = &batch->receipt;
-    struct delta_definition definition;
-    if (!delta_define(publisher->snapshot, &receipt->wish, arena, &definition, err))
+    struct delta_definition definition; /* A merge keeps its schema beyond this attempt. */
+    if (!delta_define(publisher->snapshot, &receipt->wish, batch->arena, &definition, err))
         return error_prefix(err, "%s", publisher->place->root);
     struct delta_actions actions = {.arena = arena};
     if (definition.protocol_is_new)
@@ -191,16 +210,16 @@ static bool commit(struct pending_batch *batch, struct arena *arena, bool *won, 
     if (definition.metadata_is_new)
         delta_actions_add(&actions, &(struct delta_action){DELTA_METADATA, .metadata = definition.metadata});
 
-    const struct delta_pair parameters[] = {{"queryId", publisher->app_id},
-                                            {"epochId", arena_printf(arena, "%" PRId64, batch->marker.batch_id)},
-                                            {"outputMode", receipt->mode == DELTA_APPENDS ? "Append" : "Complete"}};
+    const struct string_pair parameters[] = {{"queryId", publisher->app_id},
+                                             {"epochId", arena_printf(arena, "%" PRId64, batch->marker.batch_id)},
+                                             {"outputMode", receipt->mode == DELTA_APPENDS ? "Append" : "Complete"}};
     struct delta_operation operation = {"STREAMING UPDATE",
                                         {parameters, COUNT_OF(parameters) - (receipt->mode == DELTA_MERGES)}};
     if (receipt->mode == DELTA_REPLACES && !remove_contents(publisher, &actions, err)) return false;
     if (receipt->mode == DELTA_MERGES && !add_merge(batch, &definition, &operation, &actions, err)) return false;
-    delta_actions_add_all(&actions, &receipt->files);
+    delta_actions_add_files(&actions, &receipt->files, true);
     CRASH_POINT("delta_prepared");
-    int64_t now_ms = delta_now_ms();
+    int64_t now_ms = lake_now_ms();
     add_txn(&actions, publisher->app_id, batch->marker.batch_id, now_ms);
     add_txn(&actions, publisher->token_app_id, (int64_t)(batch->marker.token >> 1), now_ms);
     if (!delta_commit_try(publisher->snapshot, &operation, &actions, won, err)) return false;
@@ -216,10 +235,10 @@ static bool attempt(struct pending_batch *batch, bool is_first, bool *done, stru
     bool reloaded;
     if (!publisher->is_exclusive && !storage_check_exclusive(publisher->snapshot->storage, err)) return false;
     publisher->is_exclusive = true;
-    if (!catch_up(publisher, batch->merging ? &concurrent : NULL, &reloaded, err)) return false;
+    if (!catch_up(publisher, batch->merge ? &concurrent : NULL, &reloaded, err)) return false;
     *done = publisher->has_pending;
     if (*done) return make_log_durable(publisher, err);
-    if (batch->merging && (reloaded || !merging_survives(batch->merging, &concurrent))) abandon_merge(batch);
+    if (batch->merge && (reloaded || has_conflict(batch->merge, &concurrent))) abandon_merge(batch);
     return (!is_first || (check_age(batch, err) && check_staged(batch, arena, err))) && commit(batch, arena, done, err);
 }
 
@@ -237,9 +256,9 @@ static bool commit_with_retries(struct pending_batch *batch, struct error *err) 
 bool publisher_publish(struct publisher *publisher, const struct spool *spool, struct commit_marker marker,
                        struct str receipt, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct pending_batch batch = {publisher, spool, marker};
+    struct pending_batch batch = {publisher, spool, marker, .arena = arena};
     bool published = delta_receipt_read(receipt, arena, &batch.receipt, err) && commit_with_retries(&batch, err);
-    merging_free(batch.merging);
+    lake_merge_free(batch.merge, false);
     if (!published) return false;
     CRASH_POINT("delta_committed");
     return true;

@@ -19,7 +19,7 @@ struct publisher {
     bool has_pending;           /* The table has the pending batch already. */
     bool is_exclusive;          /* storage_check_exclusive has passed. */
     /* What the last commit in complete mode added: while that is the latest version, the table holds nothing else. */
-    struct delta_actions contents;
+    struct lake_files contents;
     int64_t contents_version;
 };
 

@@ -15,7 +15,7 @@ struct delta_receipt {
     struct delta_wish wish; /* Its columns are those of `schema`. */
     const char *schema;     /* JSON: the table's, as the rows were checked against it. */
     int64_t staged_ms;
-    struct delta_actions files;
+    struct lake_files files;
     struct str changes;
 };
 

@@ -164,7 +164,7 @@ static bool extend_type(struct extension *extension, json_t *parent, const char 
     return true;
 }
 
-const char *delta_schema_extend(const char *text, const struct delta_schema *schema,
+const char *delta_schema_extend(const char *text, const struct lake_schema *schema,
                                 const struct delta_incoming *incoming, struct arena *arena, struct error *err) {
     struct extension extension = {incoming, arena, .err = err};
     /* Whole numbers must keep their digits. With one beyond 64 bits this is NULL, and only a change then fails. */

@@ -22,5 +22,5 @@ struct delta_incoming {
  * The table's schema JSON with the columns and fields that it lacks; `text` itself when there are none. All else in it
  * stays, comments too. NULL, with an ERR_FATAL, when the columns do not fit.
  */
-const char *delta_schema_extend(const char *text, const struct delta_schema *schema,
+const char *delta_schema_extend(const char *text, const struct lake_schema *schema,
                                 const struct delta_incoming *incoming, struct arena *arena, struct error *err);

@@ -10,11 +10,11 @@
  */
 #include "connectors/delta/write/sink.h"
 
+#include "connectors/common/lake/conform.h"
+#include "connectors/common/lake/file_writer.h"
+#include "connectors/common/lake/merge_fit.h"
 #include "connectors/common/lake/partition.h"
-#include "connectors/delta/write/conform.h"
 #include "connectors/delta/write/drift.h"
-#include "connectors/delta/write/file_writer.h"
-#include "connectors/delta/write/merge_fit.h"
 #include "connectors/delta/write/publish.h"
 #include "connectors/delta/write/receipt.h"
 #include "connectors/delta/write/upkeep.h"
@@ -59,7 +59,7 @@ static const struct option_def option_defs[] = {
 struct target {
     struct arena *arena;
     struct delta_definition definition; /* Of the table once it has taken the sink's rows. */
-    const struct delta_layout *layout;
+    const struct lake_layout *layout;
     const struct fit *fit;     /* NULL unless the stream has drifted from the table. */
     const struct merge *merge; /* The sink's, of fitted changes. */
 };
@@ -80,7 +80,7 @@ struct table_sink {
     struct storage *storage;
     struct spool spool; /* Of a merge's changes. */
     struct target *target;
-    struct delta_writer *writer; /* Of this batch, unless it merges. */
+    struct lake_writer *writer; /* Of this batch, unless it merges. */
     struct target *_Atomic next_target;
     struct publisher publisher;
     struct upkeep *upkeep;
@@ -135,7 +135,7 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
                                      .removes_rows = sink->mode != DELTA_APPENDS};
     sink->base = (struct sink){.type = &delta_sink,
                                .identity = arena_printf(binding->arena, "Delta table %s", sink->place.root),
-                               .local_path = sink->place.is_local ? sink->place.root : NULL,
+                               .local_path = sink->place.capabilities & STORE_POSIX ? sink->place.root : NULL,
                                .update_needs = sink->merge ? NULL : "`merge`",
                                .merges = sink->merge != NULL};
     sink->rescuer = rescuer_bind(binding);
@@ -155,13 +155,13 @@ static bool fit_target(const struct table_sink *sink, const struct delta_snapsho
     if (sink->merge) target->merge = merge_as(target->arena, sink->merge, wish.columns.type);
     if (delta_define(snapshot, &wish, target->arena, &target->definition, err) &&
         (!sink->merge || merge_check_columns(&target->merge->shape, definition->schema, err)))
-        target->layout = delta_layout_new(definition->schema, &definition->metadata, DELTA_ADD, target->arena, err);
+        target->layout = lake_layout_new(definition->schema, false, target->arena, err);
     return target->layout || error_prefix(err, "%s", sink->place.root);
 }
 
 static bool sink_check(const struct sink *base, struct arena *arena, const struct fit **fit, struct error *err) {
     const struct table_sink *sink = (const struct table_sink *)base;
-    if (!sink->place.is_local) return true;
+    if (sink->place.capabilities & STORE_REMOTE) return true;
     struct error unread; /* `open` reports it. */
     struct storage *storage = storage_open(&sink->place, NULL, &unread);
     if (!storage) return true;
@@ -204,7 +204,7 @@ static bool sink_open(struct sink *base, const struct connector_context *context
 }
 
 static void drop_writer(struct table_sink *sink) {
-    delta_writer_free(sink->writer);
+    lake_writer_free(sink->writer);
     sink->writer = NULL;
 }
 
@@ -219,7 +219,7 @@ static void sink_begin(struct sink *base, struct commit_marker marker) {
     if (sink->merge)
         spool_begin(&sink->spool, marker);
     else
-        sink->writer = delta_writer_new(sink->storage, sink->target->layout);
+        sink->writer = lake_writer_new(sink->storage, sink->target->layout);
 }
 
 static void *encode_changes(const struct table_sink *sink, struct piece *piece, const struct batch *batch) {
@@ -236,21 +236,20 @@ static void *encode_changes(const struct table_sink *sink, struct piece *piece, 
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
     const struct table_sink *sink = (struct table_sink *)base;
-    const struct delta_layout *layout = sink->target->layout;
+    const struct lake_layout *layout = sink->target->layout;
     if (sink->merge) {
         *part = encode_changes(sink, piece, batch);
         return true;
     }
-    delta_writer_help(sink->writer);
-    const struct batch *rows =
-        delta_conform(piece->arena, fit_or_reject(sink->target->fit, piece, batch), layout->type);
-    *part = delta_encode(layout, piece->arena, piece, rows, delta_admit(layout, piece, rows, rows->selection));
+    lake_writer_help(sink->writer);
+    const struct batch *rows = lake_conform(piece->arena, fit_or_reject(sink->target->fit, piece, batch), layout->type);
+    *part = lake_encode(layout, piece->arena, piece, rows, lake_admit(layout, piece, rows, rows->selection));
     return true;
 }
 
 static bool sink_append(struct sink *base, void *part, struct error *err) {
     struct table_sink *sink = (struct table_sink *)base;
-    return sink->merge ? merge_append(&sink->spool, part, err) : delta_writer_append(sink->writer, part, err);
+    return sink->merge ? merge_append(&sink->spool, part, err) : lake_writer_append(sink->writer, part, err);
 }
 
 /* What another writer has done to the table is better found before the batch commits, while it can be run again. */
@@ -275,15 +274,15 @@ static bool sink_stage(struct sink *base, struct buffer *out, struct error *err)
     receipt.wish.partition_columns = definition->metadata.partition_columns;
     struct buffer changes = {.arena = arena};
     bool staged = sink->merge ? merge_stage(sink->target->merge, &sink->spool, &changes, err)
-                              : delta_writer_finish(sink->writer, sink->context->pool, true, &receipt.files, err);
+                              : lake_writer_finish(sink->writer, sink->context->pool, &receipt.files, err);
     drop_writer(sink);
     if (!staged || (!changes.length && !receipt.files.count && sink->mode != DELTA_REPLACES)) return staged;
     CRASH_POINT("delta_staged");
     if (!check_table(sink, &receipt.wish, arena, err)) {
-        delta_discard(sink->storage, &receipt.files);
+        lake_discard(sink->storage, &receipt.files);
         return false;
     }
-    receipt.staged_ms = delta_now_ms();
+    receipt.staged_ms = lake_now_ms();
     receipt.changes = buffer_str(&changes);
     delta_receipt_write(&receipt, out);
     return true;

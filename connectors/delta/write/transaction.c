@@ -4,7 +4,6 @@
 #include "connectors/delta/stats.h"
 #include "connectors/delta/write/action_text.h"
 #include "core/base/memory.h"
-#include "core/os/clock.h"
 
 #define MAX_LOSSES 100
 #define FIRST_BACKOFF_US 250
@@ -14,25 +13,19 @@ void delta_actions_add(struct delta_actions *list, const struct delta_action *ac
     ARENA_PUSH(list->arena, list->items, list->count, *delta_action_copy(list->arena, action));
 }
 
-void delta_actions_add_all(struct delta_actions *list, const struct delta_actions *more) {
-    for (size_t i = 0; i < more->count; i++) delta_actions_add(list, &more->items[i]);
+void delta_actions_add_files(struct delta_actions *list, const struct lake_files *files, bool data_change) {
+    for (const struct lake_file *file = files->items; file < files->items + files->count; file++)
+        delta_actions_add(list, &(struct delta_action){file->holds_changes ? DELTA_CDC : DELTA_ADD, .file = *file,
+                                                       .data_change = data_change && !file->holds_changes});
 }
 
-void delta_actions_remove(struct delta_actions *list, const struct delta_file *file, bool data_change) {
-    struct delta_action removal = {.kind = DELTA_REMOVE, .file = *file};
-    removal.file.time_ms = delta_now_ms();
-    removal.data_change = data_change;
-    removal.has_extended_metadata = true;
-    removal.file.stats = NULL;
-    delta_actions_add(list, &removal);
-}
-
-int64_t delta_now_ms(void) { return clock_wall_us() / US_PER_MS; }
-
-const char *delta_new_id(struct arena *arena) {
-    uint64_t high = random_u64(), low = random_u64();
-    return arena_printf(arena, "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64, high >> 32,
-                        (high >> 16) & 0xffff, high & 0xfff, 0x8000 | low >> 50, low & UINT64_C(0xffffffffffff));
+void delta_actions_remove_files(struct delta_actions *list, const struct lake_files *files, bool data_change) {
+    for (size_t i = 0; i < files->count; i++) {
+        struct delta_action removal = {DELTA_REMOVE, .file = files->items[i], .data_change = data_change,
+                                       .has_extended_metadata = true};
+        removal.file.time_ms = lake_now_ms();
+        delta_actions_add(list, &removal);
+    }
 }
 
 /* Spark reads metrics as strings. */
@@ -51,7 +44,7 @@ static const char *describe(int64_t read_version, const struct delta_operation *
         bytes += action->file.size;
     }
     struct buffer out = {.arena = arena};
-    buffer_printf(&out, "{\"timestamp\":%" PRId64 ",\"operation\":\"%s\",\"operationParameters\":", delta_now_ms(),
+    buffer_printf(&out, "{\"timestamp\":%" PRId64 ",\"operation\":\"%s\",\"operationParameters\":", lake_now_ms(),
                   operation->name);
     delta_map_append(&out, operation->parameters);
     if (read_version >= 0) buffer_printf(&out, ",\"readVersion\":%" PRId64, read_version);
@@ -62,10 +55,10 @@ static const char *describe(int64_t read_version, const struct delta_operation *
     put_metric(&out, "numOutputBytes", bytes);
     put_metric(&out, "numAddedFiles", counts[DELTA_ADD]);
     put_metric(&out, "numRemovedFiles", counts[DELTA_REMOVE]);
-    const char *mode = delta_map_get(operation->parameters, "outputMode");
+    const char *mode = string_map_get(operation->parameters, "outputMode");
     /* The id also makes the commit's bytes unique, by which the storage knows an attempt whose answer was lost. */
     buffer_printf(&out, "},\"isBlindAppend\":%s,\"engineInfo\":\"weir\",\"txnId\":\"%s\"}",
-                  mode && strcmp(mode, "Append") == 0 ? "true" : "false", delta_new_id(arena));
+                  mode && strcmp(mode, "Append") == 0 ? "true" : "false", lake_new_id(arena));
     return buffer_text(&out);
 }
 

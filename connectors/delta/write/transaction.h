@@ -7,9 +7,9 @@
 
 /* A deep copy. */
 void delta_actions_add(struct delta_actions *list, const struct delta_action *action);
-void delta_actions_add_all(struct delta_actions *list, const struct delta_actions *more);
-/* Adds the `remove` that undoes the `add` of `file`. */
-void delta_actions_remove(struct delta_actions *list, const struct delta_file *file, bool data_change);
+/* An `add` or a `cdc` for each new file, and a `remove` for each old one. */
+void delta_actions_add_files(struct delta_actions *list, const struct lake_files *files, bool data_change);
+void delta_actions_remove_files(struct delta_actions *list, const struct lake_files *files, bool data_change);
 
 struct delta_metric {
     const char *name;
@@ -19,7 +19,7 @@ struct delta_metric {
 /* What the table's history says of a commit. The counts of files and bytes are added to `metrics`. */
 struct delta_operation {
     const char *name;
-    struct delta_map parameters;
+    struct string_map parameters;
     const struct delta_metric *metrics;
     size_t metric_count;
 };
@@ -44,6 +44,3 @@ bool delta_back_off(struct delta_retries *retries, struct error *err);
 
 /* For a table that exists: delta_check_writable. */
 bool delta_snapshot_writable(const struct delta_snapshot *snapshot, struct error *err);
-int64_t delta_now_ms(void);
-/* A random UUID. */
-const char *delta_new_id(struct arena *arena);

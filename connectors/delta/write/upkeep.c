@@ -54,7 +54,7 @@ static void shorten_log(struct upkeep *upkeep) {
         warn(upkeep, "write a checkpoint of its table's log", &err);
         return;
     }
-    int64_t now_ms = delta_now_ms();
+    int64_t now_ms = lake_now_ms();
     if (now_ms - upkeep->cleaned_ms < MIN(CLEANING_INTERVAL_MS, delta_log_retention_ms(snapshot->metadata))) return;
     upkeep->cleaned_ms = now_ms;
     if (!delta_log_clean(snapshot, stopping, &err)) warn(upkeep, "clean up its table's log", &err);

@@ -1,6 +1,5 @@
 #include "connectors/delta/write/vacuum.h"
 
-#include "connectors/common/storage/errands.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/vector.h"
 #include "connectors/delta/write/transaction.h"
@@ -26,7 +25,7 @@ static bool note_needed(void *context, const struct delta_action *action, struct
     if (action->kind != DELTA_ADD && (action->kind != DELTA_REMOVE || action->file.time_ms < sweep->expiry_ms))
         return true;
     arena_reset(sweep->scratch);
-    name_index_add(&sweep->needed, str_of(path_name(delta_path_decode(sweep->scratch, action->file.path))));
+    name_index_add(&sweep->needed, str_of(path_name(lake_path_decode(sweep->scratch, action->file.path))));
     const char *vector = delta_vector_name(&action->file.vector, sweep->scratch);
     if (vector) name_index_add(&sweep->needed, str_of(path_name(vector)));
     return true;
@@ -94,7 +93,7 @@ static bool remove_file(void *context, size_t index, struct error *err) {
 bool delta_vacuum(const struct delta_snapshot *snapshot, struct delta_vacuum *vacuum, struct error *err) {
     struct storage *storage = snapshot->storage;
     AUTO_ARENA struct arena *arena = arena_new(), *scratch = arena_new();
-    struct sweep sweep = {storage,          arena,           scratch, delta_now_ms() - vacuum->retention_ms,
+    struct sweep sweep = {storage,          arena,           scratch, lake_now_ms() - vacuum->retention_ms,
                           {.arena = arena}, {.arena = arena}};
     if (!delta_snapshot_writable(snapshot, err) ||
         !delta_replay(storage, snapshot->version, 1U << DELTA_ADD | 1U << DELTA_REMOVE, note_needed, &sweep, err) ||
@@ -108,9 +107,5 @@ bool delta_vacuum(const struct delta_snapshot *snapshot, struct delta_vacuum *va
         vacuum->bytes += file->size;
         sweep.unneeded[vacuum->files++] = *file;
     }
-    if (vacuum->preview) return true;
-    struct errands *errands = errands_new();
-    bool removed = errands_for(errands, (size_t)vacuum->files, remove_file, &sweep, err);
-    errands_free(errands);
-    return removed;
+    return vacuum->preview || storage_for(storage, (size_t)vacuum->files, remove_file, &sweep, err);
 }

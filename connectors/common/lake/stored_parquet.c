@@ -1,4 +1,4 @@
-#include "connectors/delta/stored_parquet.h"
+#include "connectors/common/lake/stored_parquet.h"
 
 #include "core/base/memory.h"
 

@@ -1,13 +1,13 @@
-#include "connectors/delta/write/merge_fit.h"
+#include "connectors/common/lake/merge_fit.h"
 
-#include "connectors/delta/write/conform.h"
+#include "connectors/common/lake/conform.h"
 #include "core/text/ddl.h"
 
-size_t merge_place_in(const struct delta_schema *schema, const struct merge_shape *shape, size_t column) {
+size_t merge_place_in(const struct lake_schema *schema, const struct merge_shape *shape, size_t column) {
     return (size_t)type_find_field(schema->type, shape->schema->fields[column].name);
 }
 
-bool merge_check_columns(const struct merge_shape *shape, const struct delta_schema *schema, struct error *err) {
+bool merge_check_columns(const struct merge_shape *shape, const struct lake_schema *schema, struct error *err) {
     for (size_t i = 0; i < shape->key_count + shape->sequence_count; i++) {
         size_t column = i < shape->key_count ? shape->key[i] : shape->sequence[i - shape->key_count];
         const struct field *ours = &shape->schema->fields[column];
@@ -32,12 +32,12 @@ static const char *empty_key_fault(const struct merge_shape *shape, const bool *
     return NULL;
 }
 
-void merge_admit(const struct merge_shape *shape, const struct delta_schema *schema, struct piece *piece,
+void merge_admit(const struct merge_shape *shape, const struct lake_schema *schema, struct piece *piece,
                  const struct batch *given, struct batch *changes) {
     struct arena *arena = piece->arena;
     struct batch visible = *changes;
     visible.schema = shape->schema;
-    const struct batch *rows = delta_conform(arena, &visible, schema->type);
+    const struct batch *rows = lake_conform(arena, &visible, schema->type);
     const int64_t *deletes = changes->columns[changes->schema->field_count - 1]->i64;
     bool *is_partition = ARENA_ARRAY(arena, bool, shape->key_count);
     for (size_t i = 0; i < shape->key_count; i++)
@@ -45,7 +45,7 @@ void merge_admit(const struct merge_shape *shape, const struct delta_schema *sch
     uint32_t *kept = arena_alloc(arena, changes->selection.count * sizeof *kept), count = 0;
     FOR_EACH_ROW (row, changes->selection) {
         const char *fault = empty_key_fault(shape, is_partition, changes, row, arena);
-        if (!fault && !deletes[row]) fault = delta_row_fault(schema, rows, row, true, arena);
+        if (!fault && !deletes[row]) fault = lake_row_fault(schema, rows, row, true, arena);
         if (fault)
             piece_reject_row(piece, given, row, REJECT_SINK, fault);
         else

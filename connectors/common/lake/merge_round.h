@@ -1,22 +1,22 @@
 /* One round of a merge, at most one change for each key, against some files: finding the rows, and writing anew. */
 #pragma once
 
+#include "connectors/common/lake/rewrite.h"
 #include "connectors/common/merge/merge.h"
-#include "connectors/delta/write/rewrite.h"
 
 /* The table as all rounds see it. */
 struct merge_table {
     const struct connector_context *context;
-    struct delta_reading whole, keys_only; /* The second has the sequence too. */
-    const struct delta_layout *layout;
-    const struct delta_layout *feed_layout; /* NULL without a change feed. */
-    const size_t *key, *sequence;           /* The shape's columns, by their places in the table. */
+    struct lake_reading whole, keys_only; /* The second has the sequence too. */
+    const struct lake_layout *layout;
+    const struct lake_layout *feed_layout; /* NULL without a change feed. */
+    const size_t *key, *sequence;          /* The shape's columns, by their places in the table. */
     size_t key_count;
 };
 
 /* A file that may hold keys of the round. */
 struct merge_file {
-    struct delta_file file; /* First, so that a bin leads back here. */
+    struct lake_file file; /* First, so that a bin leads back here. */
     bool has_keys;
     /* Of `struct merge_hit`, in row order: the rows that are replaced or deleted. With any, the file is rewritten. */
     struct buffer hits;
@@ -31,5 +31,5 @@ struct merge_counts {
  * `out` gets the new files, also after a failure.
  */
 bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
-                       struct merge_file *files, size_t file_count, struct merge_counts *counts,
-                       struct delta_actions *out, struct error *err);
+                       struct merge_file *files, size_t file_count, struct merge_counts *counts, struct lake_files *out,
+                       struct error *err);

@@ -1,39 +1,37 @@
-#include "connectors/delta/data_file.h"
+#include "connectors/common/lake/data_file.h"
 
-#include "connectors/delta/partition_values.h"
-#include "connectors/delta/protocol.h"
-#include "connectors/delta/stored_parquet.h"
-#include "connectors/delta/vector.h"
+#include "connectors/common/lake/deleted_rows.h"
+#include "connectors/common/lake/partition_values.h"
+#include "connectors/common/lake/stored_parquet.h"
 
-struct delta_data {
+struct lake_data {
     struct arena *arena;
-    struct delta_reading reading;
-    const struct delta_file *file;
+    struct lake_reading reading;
+    const struct lake_file *file;
     struct stored_parquet parquet;
     struct column **constants; /* For each partition column that is needed, its value in slot 0; else NULL. */
     const struct deleted_rows *deleted, *only;
-    enum delta_images images;
+    enum lake_images images;
     int change_type; /* The column that tells the images apart, unless all are given. */
 };
 
-struct delta_data *delta_data_fetch(const struct delta_reading *reading, const struct delta_file *file,
-                                    struct error *err) {
+struct lake_data *lake_data_fetch(const struct lake_reading *reading, const struct lake_file *file, struct error *err) {
     struct arena *arena = arena_new();
-    struct delta_data *data = ARENA_NEW(arena, struct delta_data);
-    *data = (struct delta_data){arena, *reading, delta_file_copy_bare(arena, file)};
-    if (stored_parquet_fetch(&data->parquet, reading->storage, delta_path_decode(arena, file->path), file->size, err))
+    struct lake_data *data = ARENA_NEW(arena, struct lake_data);
+    *data = (struct lake_data){arena, *reading, lake_file_copy_bare(arena, file)};
+    if (stored_parquet_fetch(&data->parquet, reading->storage, lake_path_decode(arena, file->path), file->size, err))
         return data;
-    delta_data_close(data);
+    lake_data_close(data);
     return NULL;
 }
 
 /* The type with the names that data files have. parquet_name_by_id names a field by the digits of its id. */
-static const struct type *stored_type(struct arena *arena, const struct type *type, enum delta_mapping mapping) {
-    if (mapping == DELTA_UNMAPPED || !type_is_nested(type)) return type;
+static const struct type *stored_type(struct arena *arena, const struct type *type, enum column_mapping mapping) {
+    if (mapping == MAPPING_NONE || !type_is_nested(type)) return type;
     struct type *stored = arena_copy(arena, type, sizeof *type);
     struct field *fields = arena_copy(arena, type->fields, type->field_count * sizeof *fields);
     for (struct field *field = fields; field < fields + type->field_count; field++) {
-        bool by_id = mapping == DELTA_BY_ID && type->id == TYPE_STRUCT;
+        bool by_id = mapping == MAPPING_BY_ID && type->id == TYPE_STRUCT;
         field->name = by_id ? arena_printf(arena, "%d", (int)field->id) : field_physical_name(field);
         field->type = stored_type(arena, field->type, mapping);
     }
@@ -41,9 +39,9 @@ static const struct type *stored_type(struct arena *arena, const struct type *ty
     return stored;
 }
 
-static bool select_columns(struct delta_data *data, struct error *err) {
-    const struct delta_reading *reading = &data->reading;
-    const struct delta_schema *schema = reading->schema;
+static bool select_columns(struct lake_data *data, struct error *err) {
+    const struct lake_reading *reading = &data->reading;
+    const struct lake_schema *schema = reading->schema;
     size_t count = schema->type->field_count;
     bool *from_file = ARENA_ARRAY(data->arena, bool, count);
     data->constants = ARENA_ARRAY(data->arena, struct column *, count);
@@ -53,51 +51,50 @@ static bool select_columns(struct delta_data *data, struct error *err) {
         from_file[i] = schema->in_files[i];
         if (from_file[i]) continue;
         data->constants[i] = column_new(data->arena, schema->type->fields[i].type, 1);
-        if (!delta_partition_read(schema, i, data->file, reading->zone, data->constants[i], 0, err)) return false;
+        if (!lake_partition_read(schema, i, data->file, reading->zone, data->constants[i], 0, err)) return false;
     }
-    if (schema->mapping == DELTA_BY_ID && !parquet_name_by_id(data->parquet.reader))
+    if (schema->mapping == MAPPING_BY_ID && !parquet_name_by_id(data->parquet.reader))
         return error_set(err, ERR_DATA, "it has no field ids, which the table's columnMapping needs");
     return parquet_select(data->parquet.reader, stored_type(data->arena, schema->type, schema->mapping), from_file,
                           err);
 }
 
-static bool load_vector(struct delta_data *data, const struct delta_vector *vector, const struct deleted_rows **rows,
+static bool load_vector(struct lake_data *data, const struct deletion_vector *vector, const struct deleted_rows **rows,
                         struct error *err) {
-    *rows = delta_vector_load(data->reading.storage, vector, data->arena, err);
+    *rows = data->reading.schema->format->load_vector(data->reading.storage, vector, data->arena, err);
     return *rows || stored_parquet_blame(&data->parquet, err);
 }
 
-bool delta_data_start(struct delta_data *data, struct error *err) {
+bool lake_data_start(struct lake_data *data, struct error *err) {
     data->parquet.zone = data->reading.zone;
     if (!stored_parquet_start(&data->parquet, err)) return false;
     if (!select_columns(data, err)) return stored_parquet_blame(&data->parquet, err);
     return !data->file->vector.storage_type || load_vector(data, &data->file->vector, &data->deleted, err);
 }
 
-struct delta_data *delta_data_open(const struct delta_reading *reading, const struct delta_file *file,
-                                   struct error *err) {
-    struct delta_data *data = delta_data_fetch(reading, file, err);
-    if (!data || delta_data_start(data, err)) return data;
-    delta_data_close(data);
+struct lake_data *lake_data_open(const struct lake_reading *reading, const struct lake_file *file, struct error *err) {
+    struct lake_data *data = lake_data_fetch(reading, file, err);
+    if (!data || lake_data_start(data, err)) return data;
+    lake_data_close(data);
     return NULL;
 }
 
-void delta_data_keep(struct delta_data *data, enum delta_images images) {
+void lake_data_keep(struct lake_data *data, enum lake_images images) {
     data->images = images;
-    if (images) data->change_type = type_find_field(data->reading.schema->type, DELTA_CHANGE_TYPE);
+    if (images) data->change_type = type_find_field(data->reading.schema->type, LAKE_CHANGE_TYPE);
 }
 
-bool delta_data_restrict(struct delta_data *data, const struct delta_vector *vector, struct error *err) {
+bool lake_data_restrict(struct lake_data *data, const struct deletion_vector *vector, struct error *err) {
     return load_vector(data, vector, &data->only, err);
 }
 
-void delta_data_close(struct delta_data *data) {
+void lake_data_close(struct lake_data *data) {
     if (!data) return;
     stored_parquet_close(&data->parquet);
     arena_free(data->arena);
 }
 
-bool delta_data_claim(struct delta_data *data, struct parquet_stretch *stretch) {
+bool lake_data_claim(struct lake_data *data, struct parquet_stretch *stretch) {
     return parquet_claim(data->parquet.reader, stretch);
 }
 
@@ -106,7 +103,7 @@ static void rename_fields(struct column *column, const struct type *type) {
     for (size_t i = 0; i < type->field_count; i++) rename_fields(&column->children[i], type->fields[i].type);
 }
 
-static void fill_columns(const struct delta_data *data, struct arena *arena, struct batch *batch) {
+static void fill_columns(const struct lake_data *data, struct arena *arena, struct batch *batch) {
     batch->schema = data->reading.schema->type;
     const uint32_t *zeros = NULL;
     for (size_t i = 0; i < batch->schema->field_count; i++) {
@@ -127,14 +124,14 @@ static const uint8_t *marks_of(const struct deleted_rows *rows, const struct par
     return marks;
 }
 
-static enum delta_images image_of(const struct delta_data *data, const struct parquet_rows *rows, uint32_t row) {
+static enum lake_images image_of(const struct lake_data *data, const struct parquet_rows *rows, uint32_t row) {
     const struct column *types = rows->batch->columns[data->change_type];
-    if ((rows->failures && rows->failures[row]) || !types->valid[row]) return DELTA_NEW_IMAGES;
+    if ((rows->failures && rows->failures[row]) || !types->valid[row]) return LAKE_NEW_IMAGES;
     bool is_old = str_equal(types->str[row], STR("delete")) || str_equal(types->str[row], STR("update_preimage"));
-    return is_old ? DELTA_OLD_IMAGES : DELTA_NEW_IMAGES;
+    return is_old ? LAKE_OLD_IMAGES : LAKE_NEW_IMAGES;
 }
 
-static void drop_deleted(const struct delta_data *data, const struct parquet_stretch *stretch, struct arena *arena,
+static void drop_deleted(const struct lake_data *data, const struct parquet_stretch *stretch, struct arena *arena,
                          struct parquet_rows *rows) {
     const uint8_t *deleted = marks_of(data->deleted, stretch, arena), *only = marks_of(data->only, stretch, arena);
     uint32_t *kept = ARENA_ARRAY(arena, uint32_t, stretch->rows), count = 0;
@@ -152,8 +149,8 @@ static void drop_deleted(const struct delta_data *data, const struct parquet_str
     if (!failed) rows->failures = NULL;
 }
 
-bool delta_data_decode(struct delta_data *data, const struct parquet_stretch *stretch, struct arena *arena,
-                       struct piece *piece, struct parquet_rows *rows, struct error *err) {
+bool lake_data_decode(struct lake_data *data, const struct parquet_stretch *stretch, struct arena *arena,
+                      struct piece *piece, struct parquet_rows *rows, struct error *err) {
     if (!parquet_decode(data->parquet.reader, stretch, arena, piece, rows, err))
         return stored_parquet_blame(&data->parquet, err);
     if (!rows->batch) return true;

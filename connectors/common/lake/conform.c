@@ -1,4 +1,4 @@
-#include "connectors/delta/write/conform.h"
+#include "connectors/common/lake/conform.h"
 
 #include "core/text/decimal.h"
 #include "core/text/utf8.h"
@@ -17,8 +17,8 @@ static void widen(struct arena *arena, const struct column *from, struct column 
     }
 }
 
-/* `to` has passed delta_schema_extend with the column's type. What the column lacks is null. */
-static struct column *delta_conform_column(struct arena *arena, struct column *column, const struct type *to) {
+/* `to` holds every value of the column's type. What the column lacks is null. */
+static struct column *lake_conform_column(struct arena *arena, struct column *column, const struct type *to) {
     if (column->type == to || type_equal(column->type, to)) return column;
     struct column *result = arena_copy(arena, column, sizeof *column);
     result->type = to;
@@ -30,12 +30,12 @@ static struct column *delta_conform_column(struct arena *arena, struct column *c
     for (size_t i = 0; i < to->field_count; i++) {
         int from = to->id == TYPE_STRUCT ? type_find_field(column->type, to->fields[i].name) : (int)i;
         result->children[i] = from < 0 ? *column_new(arena, to->fields[i].type, column->size)
-                                       : *delta_conform_column(arena, &column->children[from], to->fields[i].type);
+                                       : *lake_conform_column(arena, &column->children[from], to->fields[i].type);
     }
     return result;
 }
 
-struct batch *delta_conform(struct arena *arena, const struct batch *batch, const struct type *schema) {
+struct batch *lake_conform(struct arena *arena, const struct batch *batch, const struct type *schema) {
     struct batch *result = batch_reshape(arena, batch, schema);
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct field *field = &schema->fields[i];
@@ -43,14 +43,14 @@ struct batch *delta_conform(struct arena *arena, const struct batch *batch, cons
         int from = in_place ? (int)i : type_find_field(batch->schema, field->name);
         result->columns[i] = from < 0 || !batch->columns[from]
                                  ? column_new(arena, field->type, batch->size)
-                                 : delta_conform_column(arena, batch->columns[from], field->type);
+                                 : lake_conform_column(arena, batch->columns[from], field->type);
     }
     return result;
 }
 
-bool delta_forbids_nulls(const struct type *type) {
+bool lake_forbids_nulls(const struct type *type) {
     for (size_t i = 0; i < type->field_count; i++)
-        if (type->fields[i].not_null || delta_forbids_nulls(type->fields[i].type)) return true;
+        if (type->fields[i].not_null || lake_forbids_nulls(type->fields[i].type)) return true;
     return false;
 }
 
@@ -79,8 +79,8 @@ static const char *partition_fault(struct str text, bool nullable) {
                : NULL;
 }
 
-const char *delta_row_fault(const struct delta_schema *schema, const struct batch *batch, uint32_t row,
-                            bool for_parquet, struct arena *arena) {
+const char *lake_row_fault(const struct lake_schema *schema, const struct batch *batch, uint32_t row, bool for_parquet,
+                           struct arena *arena) {
     for (size_t i = 0; i < schema->type->field_count; i++) {
         const struct column *column = batch->columns[i];
         const struct field *field = &schema->type->fields[i];

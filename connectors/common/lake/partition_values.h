@@ -1,19 +1,18 @@
 /* The values of partition columns, which the log holds as text. */
 #pragma once
 
-#include "connectors/delta/schema.h"
+#include "connectors/common/lake/table.h"
 #include "core/time/time_zone.h"
 
-/* What stands for a null in a folder's name; some writers put it in the log too. */
 /* The text of a column, whose name matches in any letter case. NULL when it is absent or null. */
-const char *delta_partition_find(struct delta_map values, const char *name);
+const char *lake_partition_find(struct string_map values, const char *name);
 
 /*
  * Sets a null slot to the value that `file` has for partition column `index` of the schema's columns. Strings are
  * views of the file's. `zone` serves timestamps that name none. ERR_FATAL when the text does not fit the type.
  */
-bool delta_partition_read(const struct delta_schema *schema, size_t index, const struct delta_file *file,
-                          const struct time_zone *zone, struct column *column, uint32_t row, struct error *err);
+bool lake_partition_read(const struct lake_schema *schema, size_t index, const struct lake_file *file,
+                         const struct time_zone *zone, struct column *column, uint32_t row, struct error *err);
 
 /* A value that is not nested as the log spells it, in `arena`. NULL for a null, and for an empty string. */
-const char *delta_partition_text(struct arena *arena, const struct column *column, uint32_t row);
+const char *lake_partition_text(struct arena *arena, const struct column *column, uint32_t row);

@@ -1,14 +1,14 @@
 /* Whether a merge's changes suit the table. This is settled before they are staged. */
 #pragma once
 
+#include "connectors/common/lake/table.h"
 #include "connectors/common/merge/merge.h"
-#include "connectors/delta/schema.h"
 
 /* The place among the table's columns of one of the shape's, which the table must have. */
-size_t merge_place_in(const struct delta_schema *schema, const struct merge_shape *shape, size_t column);
+size_t merge_place_in(const struct lake_schema *schema, const struct merge_shape *shape, size_t column);
 
 /* Whether the table's key and sequence columns compare with those of the changes. ERR_FATAL. */
-bool merge_check_columns(const struct merge_shape *shape, const struct delta_schema *schema, struct error *err);
+bool merge_check_columns(const struct merge_shape *shape, const struct lake_schema *schema, struct error *err);
 /* For `encode`: rejects the rows of `given` whose `changes` the table cannot take, and narrows the selection. */
-void merge_admit(const struct merge_shape *shape, const struct delta_schema *schema, struct piece *piece,
+void merge_admit(const struct merge_shape *shape, const struct lake_schema *schema, struct piece *piece,
                  const struct batch *given, struct batch *changes);

@@ -1,38 +1,34 @@
-#include "connectors/delta/write/file_writer.h"
+#include "connectors/common/lake/file_writer.h"
 
+#include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/partition.h"
-#include "connectors/delta/partition_values.h"
-#include "connectors/delta/protocol.h"
-#include "connectors/delta/write/conform.h"
-#include "connectors/delta/write/stats_text.h"
+#include "connectors/common/lake/partition_values.h"
 #include "core/base/name_index.h"
 #include "core/data/row_codec.h"
+#include "core/text/percent.h"
 #include "core/text/utf8.h"
 
-#define DEFAULT_STATS_COLUMNS 32
 /* Of a name or a value in a folder's name, before escaping triples it. The log holds the whole value. */
 #define FOLDER_TEXT_BYTES 42
 /* Deeper partitions get no folder of their own, so that a name fits an object store's 1,024 bytes. */
 #define FOLDERS_BYTES 400
 
-const struct delta_layout *delta_layout_new(const struct delta_schema *schema, const struct delta_metadata *metadata,
-                                            enum delta_action_kind kind, struct arena *arena, struct error *err) {
+const struct lake_layout *lake_layout_new(const struct lake_schema *schema, bool holds_changes, struct arena *arena,
+                                          struct error *err) {
     size_t count = schema->type->field_count;
     struct field *fields = ARENA_ARRAY(arena, struct field, count + 1);
     bool *written = ARENA_ARRAY(arena, bool, count + 1);
-    struct delta_layout *layout = ARENA_NEW(arena, struct delta_layout);
-    *layout = (struct delta_layout){.schema = schema, .kind = kind};
-    layout->checks_rows = delta_forbids_nulls(schema->type);
+    struct lake_layout *layout = ARENA_NEW(arena, struct lake_layout);
+    *layout = (struct lake_layout){.schema = schema, .holds_changes = holds_changes};
+    layout->checks_rows = lake_forbids_nulls(schema->type);
     for (size_t i = 0; i < count; i++) {
         fields[i] = schema->type->fields[i];
         written[i] = schema->in_files[i] && fields[i].type->id != TYPE_VOID;
         layout->checks_rows |= !schema->in_files[i] && fields[i].type->layout == LAYOUT_STR;
     }
-    fields[count] = (struct field){DELTA_CHANGE_TYPE, type_of(TYPE_STRING)};
+    fields[count] = (struct field){LAKE_CHANGE_TYPE, type_of(TYPE_STRING)};
     written[count] = true;
-    layout->type = kind == DELTA_CDC ? type_struct(arena, fields, count + 1) : schema->type;
-    int64_t indexed = delta_property_number(metadata, "delta.dataSkippingNumIndexedCols", DEFAULT_STATS_COLUMNS);
-    layout->stats_columns = indexed < 0 ? SIZE_MAX : (size_t)indexed;
+    layout->type = holds_changes ? type_struct(arena, fields, count + 1) : schema->type;
     layout->parquet = parquet_layout_new(arena, layout->type, written, PARQUET_SNAPPY, err);
     if (!layout->parquet) err->kind = ERR_FATAL;
     return layout->parquet ? layout : NULL;
@@ -40,20 +36,20 @@ const struct delta_layout *delta_layout_new(const struct delta_schema *schema, c
 
 /* Encoding */
 
-struct delta_part {
+struct lake_part {
     struct share {
-        struct delta_map values;
+        struct string_map values;
         const struct parquet_slab *slab;
     } * shares;
     size_t count;
 };
 
-struct selection delta_admit(const struct delta_layout *layout, struct piece *piece, const struct batch *batch,
-                             struct selection rows) {
+struct selection lake_admit(const struct lake_layout *layout, struct piece *piece, const struct batch *batch,
+                            struct selection rows) {
     if (!layout->checks_rows) return rows;
     uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof *kept), count = 0;
     FOR_EACH_ROW (row, rows) {
-        const char *fault = delta_row_fault(layout->schema, batch, row, false, piece->arena);
+        const char *fault = lake_row_fault(layout->schema, batch, row, false, piece->arena);
         if (fault)
             piece_reject_row(piece, batch, row, REJECT_SINK, fault);
         else
@@ -62,19 +58,19 @@ struct selection delta_admit(const struct delta_layout *layout, struct piece *pi
     return (struct selection){kept, count};
 }
 
-static struct delta_map values_of(const struct delta_schema *schema, const struct batch *batch, uint32_t row,
-                                  struct arena *arena) {
-    struct delta_pair *pairs = ARENA_ARRAY(arena, struct delta_pair, schema->partition_count);
+static struct string_map values_of(const struct lake_schema *schema, const struct batch *batch, uint32_t row,
+                                   struct arena *arena) {
+    struct string_pair *pairs = ARENA_ARRAY(arena, struct string_pair, schema->partition_count);
     for (size_t i = 0; i < schema->partition_count; i++) {
         size_t index = schema->partition_columns[i];
-        pairs[i] = (struct delta_pair){schema->type->fields[index].name,
-                                       delta_partition_text(arena, batch->columns[index], row)};
+        pairs[i] = (struct string_pair){schema->type->fields[index].name,
+                                        lake_partition_text(arena, batch->columns[index], row)};
     }
-    return (struct delta_map){pairs, schema->partition_count};
+    return (struct string_map){pairs, schema->partition_count};
 }
 
 /* The rows of each partition, in their order. */
-static struct selection *group_rows(const struct delta_schema *schema, const struct batch *batch, struct selection rows,
+static struct selection *group_rows(const struct lake_schema *schema, const struct batch *batch, struct selection rows,
                                     struct arena *arena, size_t *count) {
     *count = rows.count > 0;
     if (!schema->partition_count) return arena_copy(arena, &rows, sizeof rows);
@@ -91,9 +87,9 @@ static struct selection *group_rows(const struct delta_schema *schema, const str
     return selection_split(arena, rows, numbers, index.count);
 }
 
-struct delta_part *delta_encode(const struct delta_layout *layout, struct arena *arena, struct piece *piece,
-                                const struct batch *batch, struct selection rows) {
-    struct delta_part *part = ARENA_NEW(arena, struct delta_part);
+struct lake_part *lake_encode(const struct lake_layout *layout, struct arena *arena, struct piece *piece,
+                              const struct batch *batch, struct selection rows) {
+    struct lake_part *part = ARENA_NEW(arena, struct lake_part);
     const struct selection *groups = group_rows(layout->schema, batch, rows, arena, &part->count);
     part->shares = ARENA_ARRAY(arena, struct share, part->count);
     for (size_t i = 0; i < part->count; i++)
@@ -102,18 +98,17 @@ struct delta_part *delta_encode(const struct delta_layout *layout, struct arena 
     return part;
 }
 
-struct delta_part *delta_encode_beside(const struct delta_layout *layout, struct arena *arena,
-                                       const struct delta_file *from, const struct batch *batch,
-                                       struct selection rows) {
+struct lake_part *lake_encode_beside(const struct lake_layout *layout, struct arena *arena,
+                                     const struct lake_file *from, const struct batch *batch, struct selection rows) {
     struct share share = {from->partition_values, parquet_shred(layout->parquet, arena, NULL, batch, rows)};
-    struct delta_part part = {arena_copy(arena, &share, sizeof share), 1};
+    struct lake_part part = {arena_copy(arena, &share, sizeof share), 1};
     return arena_copy(arena, &part, sizeof part);
 }
 
-struct str delta_partition_key(const struct delta_schema *schema, struct delta_map values, struct arena *arena) {
+struct str lake_partition_key(const struct lake_schema *schema, struct string_map values, struct arena *arena) {
     struct buffer key = {.arena = arena};
     for (size_t i = 0; i < schema->partition_count; i++) {
-        const char *value = delta_partition_find(values, schema->type->fields[schema->partition_columns[i]].name);
+        const char *value = lake_partition_find(values, schema->type->fields[schema->partition_columns[i]].name);
         if (value) buffer_append_text(&key, value);
         buffer_append_char(&key, '\0');
     }
@@ -123,15 +118,15 @@ struct str delta_partition_key(const struct delta_schema *schema, struct delta_m
 /* Writing */
 
 struct open_file {
-    struct delta_action *action;
+    struct lake_file entry;
     struct storage_upload *upload;
     struct parquet_draft *draft;
 };
 
-struct delta_writer {
+struct lake_writer {
     struct arena *arena, *scratch;
     struct storage *storage;
-    const struct delta_layout *layout;
+    const struct lake_layout *layout;
     struct parquet_writer *parquet;
     struct open_file *files;
     size_t file_count;
@@ -139,15 +134,15 @@ struct delta_writer {
     size_t *current; /* For each partition, the file that takes its rows. */
 };
 
-struct delta_writer *delta_writer_new(struct storage *storage, const struct delta_layout *layout) {
+struct lake_writer *lake_writer_new(struct storage *storage, const struct lake_layout *layout) {
     struct arena *arena = arena_new();
-    struct delta_writer *writer = ARENA_NEW(arena, struct delta_writer);
-    *writer = (struct delta_writer){
+    struct lake_writer *writer = ARENA_NEW(arena, struct lake_writer);
+    *writer = (struct lake_writer){
         arena, arena_new(), storage, layout, parquet_writer_new(layout->parquet), .partitions.arena = arena};
     return writer;
 }
 
-void delta_writer_free(struct delta_writer *writer) {
+void lake_writer_free(struct lake_writer *writer) {
     if (!writer) return;
     parquet_writer_free(writer->parquet);
     for (size_t i = 0; i < writer->file_count; i++) storage_upload_free(writer->files[i].upload);
@@ -160,13 +155,13 @@ static void put_folder_text(struct buffer *out, const char *text) {
     partition_escape(out, (struct str){text, utf8_valid_length(start)});
 }
 
-static const char *name_file(const struct delta_layout *layout, struct delta_map values, struct arena *arena) {
-    const struct delta_schema *schema = layout->schema;
+static const char *name_file(const struct lake_layout *layout, struct string_map values, struct arena *arena) {
+    const struct lake_schema *schema = layout->schema;
     struct buffer name = {.arena = arena};
-    buffer_append_text(&name, layout->kind == DELTA_CDC ? "_change_data/" : "");
+    buffer_append_text(&name, layout->holds_changes ? "_change_data/" : "");
     for (size_t i = 0; i < schema->partition_count && name.length < FOLDERS_BYTES; i++) {
         const char *column = schema->type->fields[schema->partition_columns[i]].name;
-        const char *value = delta_partition_find(values, column);
+        const char *value = lake_partition_find(values, column);
         put_folder_text(&name, column);
         buffer_append_char(&name, '=');
         if (value && *value)
@@ -175,7 +170,7 @@ static const char *name_file(const struct delta_layout *layout, struct delta_map
             buffer_append_text(&name, NULL_PARTITION);
         buffer_append_char(&name, '/');
     }
-    buffer_printf(&name, "%s-%s.snappy.parquet", layout->kind == DELTA_CDC ? "cdc" : "part", delta_new_id(arena));
+    buffer_printf(&name, "%s-%s.snappy.parquet", layout->holds_changes ? "cdc" : "part", lake_new_id(arena));
     return buffer_text(&name);
 }
 
@@ -183,28 +178,26 @@ static bool upload_bytes(void *upload, struct str bytes, struct error *err) {
     return storage_upload_append(upload, bytes, err);
 }
 
-static size_t open_file(struct delta_writer *writer, struct delta_map values) {
+static size_t open_file(struct lake_writer *writer, struct string_map values) {
     const char *name = name_file(writer->layout, values, writer->arena);
     struct buffer path = {.arena = writer->scratch};
-    delta_path_encode(&path, name);
-    struct delta_action action = {.kind = writer->layout->kind,
-                                  .file = {.path = buffer_text(&path), .partition_values = values}};
-    struct open_file file = {delta_action_copy(writer->arena, &action),
-                             storage_upload_begin(writer->storage, name, false)};
+    percent_encode(&path, str_of(name), PERCENT_UNRESERVED "/=");
+    struct lake_file entry = {buffer_text(&path), values, .holds_changes = writer->layout->holds_changes};
+    struct open_file file = {lake_file_copy(writer->arena, entry), storage_upload_begin(writer->storage, name, false)};
     file.draft = parquet_begin(writer->parquet, (struct parquet_output){upload_bytes, file.upload});
     ARENA_PUSH(writer->arena, writer->files, writer->file_count, file);
     return writer->file_count - 1;
 }
 
-bool delta_writer_append(struct delta_writer *writer, const struct delta_part *part, struct error *err) {
+bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part, struct error *err) {
     for (const struct share *share = part->shares; share < part->shares + part->count; share++) {
         if (!parquet_slab_rows(share->slab)) continue;
         arena_reset(writer->scratch);
-        struct str key = delta_partition_key(writer->layout->schema, share->values, writer->scratch);
+        struct str key = lake_partition_key(writer->layout->schema, share->values, writer->scratch);
         size_t known = writer->partitions.count, number = name_index_add(&writer->partitions, key);
         if (number == known)
             ARENA_PUSH(writer->arena, writer->current, known, open_file(writer, share->values));
-        else if (writer->files[writer->current[number]].draft->size >= DELTA_FILE_BYTES)
+        else if (writer->files[writer->current[number]].draft->size >= LAKE_FILE_BYTES)
             writer->current[number] = open_file(writer, share->values);
         if (!parquet_append(writer->parquet, writer->files[writer->current[number]].draft, share->slab, err))
             return false;
@@ -212,10 +205,9 @@ bool delta_writer_append(struct delta_writer *writer, const struct delta_part *p
     return true;
 }
 
-void delta_writer_help(struct delta_writer *writer) { parquet_help(writer->parquet); }
+void lake_writer_help(struct lake_writer *writer) { parquet_help(writer->parquet); }
 
-bool delta_writer_finish(struct delta_writer *writer, struct pool *pool, bool data_change, struct delta_actions *out,
-                         struct error *err) {
+bool lake_writer_finish(struct lake_writer *writer, struct pool *pool, struct lake_files *out, struct error *err) {
     if (!writer->file_count) return true;
     struct storage_upload **uploads = ARENA_ARRAY(writer->arena, struct storage_upload *, writer->file_count);
     for (size_t i = 0; i < writer->file_count; i++) uploads[i] = writer->files[i].upload;
@@ -223,24 +215,21 @@ bool delta_writer_finish(struct delta_writer *writer, struct pool *pool, bool da
         return false;
     for (size_t i = 0; i < writer->file_count; i++) {
         const struct parquet_draft *draft = writer->files[i].draft;
-        struct delta_action *action = writer->files[i].action;
+        const struct lake_schema *schema = writer->layout->schema;
+        struct lake_file entry = writer->files[i].entry;
         arena_reset(writer->scratch);
-        action->file.size = draft->size;
-        action->file.time_ms = delta_now_ms();
-        if (action->kind == DELTA_ADD) {
-            action->data_change = data_change;
-            action->file.stats = delta_stats_text(draft, writer->layout->stats_columns, writer->scratch);
-        }
-        delta_actions_add(out, action);
+        entry.size = draft->size;
+        entry.time_ms = lake_now_ms();
+        if (!entry.holds_changes)
+            entry.stats = schema->format->stats_text(draft, schema->stats_columns, writer->scratch);
+        lake_files_add(out, &entry);
     }
     return true;
 }
 
-void delta_discard(struct storage *storage, const struct delta_actions *actions) {
+void lake_discard(struct storage *storage, const struct lake_files *files) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct error ignored;
-    for (const struct delta_action *action = actions->items; action < actions->items + actions->count; action++)
-        if ((action->kind == DELTA_ADD || action->kind == DELTA_CDC) &&
-            !storage_remove(storage, delta_path_decode(arena, action->file.path), &ignored))
-            return;
+    for (size_t i = 0; i < files->count; i++)
+        if (!storage_remove(storage, lake_path_decode(arena, files->items[i].path), &ignored)) return;
 }

@@ -1,4 +1,4 @@
-#include "connectors/delta/partition_values.h"
+#include "connectors/common/lake/partition_values.h"
 
 #include "connectors/common/lake/partition.h"
 #include "core/text/ddl.h"
@@ -6,15 +6,15 @@
 #include "core/values/value_read.h"
 #include "core/values/value_text.h"
 
-const char *delta_partition_find(struct delta_map values, const char *name) {
+const char *lake_partition_find(struct string_map values, const char *name) {
     for (size_t i = 0; i < values.count; i++)
         if (name_equal(values.items[i].key, name)) return values.items[i].value;
     return NULL;
 }
 
-bool delta_partition_read(const struct delta_schema *schema, size_t index, const struct delta_file *file,
-                          const struct time_zone *zone, struct column *column, uint32_t row, struct error *err) {
-    const char *text = delta_partition_find(file->partition_values, field_physical_name(&schema->type->fields[index]));
+bool lake_partition_read(const struct lake_schema *schema, size_t index, const struct lake_file *file,
+                         const struct time_zone *zone, struct column *column, uint32_t row, struct error *err) {
+    const char *text = lake_partition_find(file->partition_values, field_physical_name(&schema->type->fields[index]));
     if (!text || !*text || (column->type->layout != LAYOUT_STR && strcmp(text, NULL_PARTITION) == 0)) return true;
     if (value_read_text(&(struct value_rules){.zone = zone, .like_spark = true}, str_of(text), column, row))
         return true;
@@ -25,7 +25,7 @@ bool delta_partition_read(const struct delta_schema *schema, size_t index, const
                      ddl_type_text(arena, column->type));
 }
 
-const char *delta_partition_text(struct arena *arena, const struct column *column, uint32_t row) {
+const char *lake_partition_text(struct arena *arena, const struct column *column, uint32_t row) {
     if (!column->valid[row]) return NULL;
     if (column->type->layout == LAYOUT_STR)
         return column->str[row].length ? arena_strndup(arena, column->str[row].data, column->str[row].length) : NULL;

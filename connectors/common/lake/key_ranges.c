@@ -1,7 +1,6 @@
-#include "connectors/delta/write/key_ranges.h"
+#include "connectors/common/lake/key_ranges.h"
 
-#include "connectors/delta/partition_values.h"
-#include "connectors/delta/stats.h"
+#include "connectors/common/lake/partition_values.h"
 
 #include <stdlib.h>
 
@@ -15,7 +14,7 @@ struct key_column {
 };
 
 struct key_ranges {
-    const struct delta_schema *schema;
+    const struct lake_schema *schema;
     const struct time_zone *zone;
     struct arena *arena;
     struct selection rows;
@@ -23,7 +22,7 @@ struct key_ranges {
     size_t count;
 };
 
-struct key_ranges *key_ranges_new(const struct delta_schema *schema, const struct time_zone *zone,
+struct key_ranges *key_ranges_new(const struct lake_schema *schema, const struct time_zone *zone,
                                   const struct batch *keys, const size_t *places, size_t count, struct arena *arena) {
     struct key_ranges ranges = {schema, zone, arena, keys->selection, ARENA_ARRAY(arena, struct key_column, count),
                                 count};
@@ -33,14 +32,14 @@ struct key_ranges *key_ranges_new(const struct delta_schema *schema, const struc
 
 /* NULL when the column is null in all of the file, as no key is. */
 static const struct column *bounds_in(const struct key_ranges *ranges, const struct key_column *column,
-                                      const struct delta_file *file, struct arena *arena) {
+                                      const struct lake_file *file, struct arena *arena) {
     if (ranges->schema->in_files[column->place]) {
-        struct delta_bounds bounds = delta_stats_bounds(ranges->schema, column->place, file, arena);
+        struct lake_bounds bounds = ranges->schema->format->bounds(ranges->schema, column->place, file, arena);
         return bounds.all_null ? NULL : bounds.values;
     }
     struct column *value = column_new(arena, column->values->type, 2);
     struct error ignored; /* Reading the file reports it. */
-    if (!delta_partition_read(ranges->schema, column->place, file, ranges->zone, value, LEAST, &ignored)) return value;
+    if (!lake_partition_read(ranges->schema, column->place, file, ranges->zone, value, LEAST, &ignored)) return value;
     column_copy_value(arena, value, GREATEST, value, LEAST);
     return value->valid[LEAST] ? value : NULL;
 }
@@ -79,7 +78,7 @@ static struct selection rows_within(const struct key_ranges *ranges, struct key_
     return (struct selection){column->sorted + first, count_before(column, count, 1) - first};
 }
 
-bool key_ranges_admit(struct key_ranges *ranges, const struct delta_file *file, struct arena *scratch) {
+bool key_ranges_admit(struct key_ranges *ranges, const struct lake_file *file, struct arena *scratch) {
     struct selection fewest = ranges->rows;
     for (struct key_column *column = ranges->columns; column < ranges->columns + ranges->count; column++) {
         column->bounds = bounds_in(ranges, column, file, scratch);

@@ -1,6 +1,6 @@
-#include "connectors/delta/write/merge_round.h"
+#include "connectors/common/lake/merge_round.h"
 
-#include "connectors/delta/write/merge_fit.h"
+#include "connectors/common/lake/merge_fit.h"
 #include "engine/refusals.h"
 
 /* Small files that must be rewritten anyway are joined up to this size; beyond it, tasks in parallel are worth more. */
@@ -19,7 +19,7 @@ struct round_job {
     struct merge_file *files;
     atomic_bool *matched; /* For each change: a row has its key. */
     atomic_bool *refused; /* Likewise: it has no value for a column that takes no null. */
-    struct delta_bins bins;
+    struct lake_bins bins;
     struct merge_counts *counts;
 };
 
@@ -33,7 +33,7 @@ struct search {
 /* A NOT NULL column for which the slot has no value, or NULL. */
 static const char *lacking_column(const struct round_job *job, uint32_t slot) {
     const struct merge_shape *shape = &job->round->shape;
-    const struct delta_schema *schema = job->table->layout->schema;
+    const struct lake_schema *schema = job->table->layout->schema;
     for (size_t i = 0; job->round->unchanged && i < shape->schema->field_count; i++)
         if (merge_leaves(job->round, slot, i) && schema->type->fields[merge_place_in(schema, shape, i)].not_null)
             return shape->schema->fields[i].name;
@@ -63,12 +63,11 @@ static bool find_hits(void *context, const struct batch *batch, int64_t first_ro
     return true;
 }
 
-static bool search_file(void *context, size_t index, struct delta_actions *out, struct error *err) {
+static bool search_file(void *context, size_t index, struct lake_files *out, struct error *err) {
     (void)out;
     const struct round_job *job = context;
     struct search search = {job, &job->files[index]};
-    return delta_visit_rows(&job->table->keys_only, &search.file->file, job->table->context->stopping, find_hits,
-                            &search, err);
+    return lake_visit_rows(&job->table->keys_only, &search.file->file, find_hits, &search, err);
 }
 
 /* A partial change that would make a new row cannot have its null where the table forbids one. */
@@ -95,26 +94,26 @@ static bool refuse_lacking(const struct round_job *job, struct arena *arena, str
 /* One task. */
 struct output {
     const struct round_job *job;
-    struct delta_writer *data, *feed;
-    const struct delta_file *file;      /* The one that is being rewritten, */
+    struct lake_writer *data, *feed;
+    const struct lake_file *file;       /* The one that is being rewritten, */
     const struct merge_hit *next, *end; /* and its hits that are still ahead. */
 };
 
 static bool put_rows(const struct output *output, const struct batch *rows, struct arena *arena, struct error *err) {
-    return delta_writer_append(output->data,
-                               delta_encode(output->job->table->layout, arena, NULL, rows, rows->selection), err);
+    return lake_writer_append(output->data, lake_encode(output->job->table->layout, arena, NULL, rows, rows->selection),
+                              err);
 }
 
 static bool put_changes(const struct output *output, const struct batch *batch, struct selection rows, const char *type,
                         struct arena *arena, struct error *err) {
     if (!output->feed || !rows.count) return true;
-    const struct delta_layout *layout = output->job->table->feed_layout;
+    const struct lake_layout *layout = output->job->table->feed_layout;
     struct batch *changes = batch_reshape(arena, batch, layout->type);
     size_t count = batch->schema->field_count;
     bytes_put(changes->columns, batch->columns, count * sizeof(struct column *));
     changes->columns[count] = column_new(arena, type_of(TYPE_STRING), batch->size);
     FOR_EACH_ROW (row, rows) column_set_str(changes->columns[count], row, str_of(type));
-    return delta_writer_append(output->feed, delta_encode(layout, arena, NULL, changes, rows), err);
+    return lake_writer_append(output->feed, lake_encode(layout, arena, NULL, changes, rows), err);
 }
 
 /* The shape's `column` in a round with partial changes. `old` is NULL for inserts. */
@@ -177,9 +176,9 @@ static bool rewrite_rows(void *context, const struct batch *batch, int64_t first
     }
     job->counts->updated += updated_count;
     job->counts->deleted += deleted_count;
-    const struct delta_part *same =
-        delta_encode_beside(job->table->layout, arena, output->file, batch, (struct selection){kept, kept_count});
-    if (!delta_writer_append(output->data, same, err) ||
+    const struct lake_part *same =
+        lake_encode_beside(job->table->layout, arena, output->file, batch, (struct selection){kept, kept_count});
+    if (!lake_writer_append(output->data, same, err) ||
         !put_changes(output, batch, (struct selection){deleted, deleted_count}, "delete", arena, err))
         return false;
     if (!updated_count) return true;
@@ -192,15 +191,14 @@ static bool rewrite_rows(void *context, const struct batch *batch, int64_t first
            put_changes(output, rows, rows->selection, "update_postimage", arena, err);
 }
 
-static bool rewrite_bin(struct output *output, struct delta_bin bin, struct error *err) {
+static bool rewrite_bin(struct output *output, struct lake_bin bin, struct error *err) {
     const struct merge_table *table = output->job->table;
     for (size_t i = 0; i < bin.count; i++) {
         const struct buffer *hits = &((const struct merge_file *)bin.files[i])->hits;
         output->file = bin.files[i];
         output->next = (const struct merge_hit *)hits->data;
         output->end = output->next + hits->length / sizeof(struct merge_hit);
-        if (!delta_visit_rows(&table->whole, output->file, table->context->stopping, rewrite_rows, output, err))
-            return false;
+        if (!lake_visit_rows(&table->whole, output->file, rewrite_rows, output, err)) return false;
     }
     return true;
 }
@@ -227,22 +225,22 @@ static bool insert_rows(const struct output *output, struct error *err) {
 }
 
 /* A task for each bin, and one for the inserts. */
-static bool write_files(void *context, size_t index, struct delta_actions *out, struct error *err) {
+static bool write_files(void *context, size_t index, struct lake_files *out, struct error *err) {
     const struct round_job *job = context;
     const struct merge_table *table = job->table;
-    AUTO_DELTA_WRITER struct delta_writer *data = delta_writer_new(table->whole.storage, table->layout);
+    AUTO_LAKE_WRITER struct lake_writer *data = lake_writer_new(table->whole.storage, table->layout);
     /* In a commit without files for the feed, readers take the added rows as inserts. */
-    AUTO_DELTA_WRITER struct delta_writer *feed =
-        table->feed_layout && job->bins.count ? delta_writer_new(table->whole.storage, table->feed_layout) : NULL;
+    AUTO_LAKE_WRITER struct lake_writer *feed =
+        table->feed_layout && job->bins.count ? lake_writer_new(table->whole.storage, table->feed_layout) : NULL;
     struct output output = {job, data, feed};
     return (index < job->bins.count ? rewrite_bin(&output, job->bins.items[index], err) : insert_rows(&output, err)) &&
-           delta_writer_finish(data, table->context->pool, true, out, err) &&
-           (!feed || delta_writer_finish(feed, table->context->pool, false, out, err));
+           lake_writer_finish(data, table->context->pool, out, err) &&
+           (!feed || lake_writer_finish(feed, table->context->pool, out, err));
 }
 
 bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
-                       struct merge_file *files, size_t file_count, struct merge_counts *counts,
-                       struct delta_actions *out, struct error *err) {
+                       struct merge_file *files, size_t file_count, struct merge_counts *counts, struct lake_files *out,
+                       struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct round_job job = {table,
                             round,
@@ -251,14 +249,14 @@ bool merge_round_apply(const struct merge_table *table, const struct merge_round
                             ARENA_ARRAY(arena, atomic_bool, changes->size),
                             ARENA_ARRAY(arena, atomic_bool, changes->size),
                             .counts = counts};
-    if (!delta_run_tasks(table->context->pool, file_count, search_file, &job, NULL, err)) return false;
+    if (!lake_run_tasks(table->context->pool, file_count, search_file, &job, NULL, err)) return false;
     if (round->unchanged && !refuse_lacking(&job, arena, err)) return false;
 
-    const struct delta_file **hit = NULL;
+    const struct lake_file **hit = NULL;
     size_t hit_count = 0;
     for (size_t i = 0; i < file_count; i++)
         if (files[i].hits.length) ARENA_PUSH(arena, hit, hit_count, &files[i].file);
-    struct delta_bins partitions = delta_bins_by_partition(table->layout->schema, hit, hit_count, arena);
-    for (size_t i = 0; i < partitions.count; i++) delta_bins_cut(partitions.items[i], JOINED_BYTES, arena, &job.bins);
-    return delta_run_tasks(table->context->pool, job.bins.count + 1, write_files, &job, out, err);
+    struct lake_bins partitions = lake_bins_by_partition(table->layout->schema, hit, hit_count, arena);
+    for (size_t i = 0; i < partitions.count; i++) lake_bins_cut(partitions.items[i], JOINED_BYTES, arena, &job.bins);
+    return lake_run_tasks(table->context->pool, job.bins.count + 1, write_files, &job, out, err);
 }

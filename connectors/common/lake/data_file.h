@@ -1,0 +1,42 @@
+/*
+ * One file of a table as rows of its schema: with the partition columns and users' names, and without deleted rows.
+ * Calls follow those of formats/parquet/reader.h. Errors name the file; ERR_DATA means that it is gone or damaged.
+ */
+#pragma once
+
+#include "connectors/common/formats/parquet/reader.h"
+#include "connectors/common/lake/table.h"
+#include "core/time/time_zone.h"
+
+/* What it points to must outlive the files that are opened with it, and `schema` their batches. */
+struct lake_reading {
+    struct storage *storage;
+    const struct lake_schema *schema;
+    const bool *needed;            /* For each column; NULL means all. */
+    const struct time_zone *zone;  /* For partition values and legacy timestamps that name none. */
+    const struct cancel *stopping; /* Optional, for those who rewrite files. */
+};
+
+struct lake_data;
+
+/* It keeps no view of `file`. NULL on failure. */
+struct lake_data *lake_data_open(const struct lake_reading *reading, const struct lake_file *file, struct error *err);
+/* The two halves of that. The first waits for no object store, so that the requests for several files can overlap. */
+struct lake_data *lake_data_fetch(const struct lake_reading *reading, const struct lake_file *file, struct error *err);
+bool lake_data_start(struct lake_data *data, struct error *err);
+/* Of a file of changes: rows as they were (`delete`, `update_preimage`), or as they have become. */
+enum lake_images { LAKE_ALL_IMAGES, LAKE_OLD_IMAGES, LAKE_NEW_IMAGES };
+/* Before lake_data_start: gives only those. */
+void lake_data_keep(struct lake_data *data, enum lake_images images);
+/* Before the first claim: gives only the rows that `vector` deletes. */
+bool lake_data_restrict(struct lake_data *data, const struct deletion_vector *vector, struct error *err);
+/* Once no decode is under way. Batches stay valid. */
+void lake_data_close(struct lake_data *data);
+
+bool lake_data_claim(struct lake_data *data, struct parquet_stretch *stretch);
+/*
+ * A slot that is not selected is a deleted row, unless rows->failures has a message for it: whoever rewrites the file
+ * must then stop. `piece` may be NULL when one thread decodes all stretches in order.
+ */
+bool lake_data_decode(struct lake_data *data, const struct parquet_stretch *stretch, struct arena *arena,
+                      struct piece *piece, struct parquet_rows *rows, struct error *err);

@@ -1,0 +1,173 @@
+#include "connectors/common/lake/merge.h"
+
+#include "connectors/common/lake/conform.h"
+#include "connectors/common/lake/key_ranges.h"
+#include "connectors/common/lake/merge_fit.h"
+#include "core/base/hash.h"
+#include "core/data/row_codec.h"
+
+#include <stdlib.h>
+
+/* How much of a batch's changes is held at once. Test builds get to several rounds with few rows. */
+#ifdef WEIR_TEST_BUILD
+#define ROUND_BYTES ((size_t)2 << 20)
+#else
+#define ROUND_BYTES ((size_t)128 << 20)
+#endif
+
+static const size_t *places_in(const struct lake_schema *schema, const struct merge_shape *shape, const size_t *columns,
+                               size_t count, bool *needed, struct arena *arena) {
+    size_t *places = ARENA_ARRAY(arena, size_t, count);
+    for (size_t i = 0; i < count; i++) needed[places[i] = merge_place_in(schema, shape, columns[i])] = true;
+    return places;
+}
+
+static bool prepare(struct lake_merge *merge, bool has_feed, struct str changes, struct error *err) {
+    struct arena *arena = merge->arena;
+    struct merge_table *table = &merge->table;
+    const struct lake_schema *schema = table->whole.schema;
+    struct merge_shape shape;
+    if (!merge_staged_shape(arena, changes, &shape, err)) return false;
+    bool *needed = ARENA_ARRAY(arena, bool, schema->type->field_count);
+    table->key = places_in(schema, &shape, shape.key, shape.key_count, needed, arena);
+    table->sequence = places_in(schema, &shape, shape.sequence, shape.sequence_count, needed, arena);
+    table->key_count = shape.key_count;
+    table->keys_only = table->whole;
+    table->keys_only.needed = needed;
+    table->layout = lake_layout_new(schema, false, arena, err);
+    if (table->layout && has_feed) table->feed_layout = lake_layout_new(schema, true, arena, err);
+    return has_feed ? table->feed_layout != NULL : table->layout != NULL;
+}
+
+static struct str name_of(const struct lake_file *file, struct arena *arena) {
+    return str_of(lake_path_decode(arena, file->path));
+}
+
+struct candidates {
+    const struct lake_merge *merge;
+    struct key_ranges *ranges;
+    struct arena *arena, *scratch;
+    struct merge_file *files;
+    size_t count;
+};
+
+static bool consider(void *context, const struct lake_file *file, struct error *err) {
+    struct candidates *candidates = context;
+    const struct lake_merge *merge = candidates->merge;
+    if (cancel_is_set(merge->table.context->stopping)) return error_cancelled(err);
+    arena_reset(candidates->scratch);
+    if (name_index_has(&merge->rewritten, name_of(file, candidates->scratch)) ||
+        !key_ranges_admit(candidates->ranges, file, candidates->scratch))
+        return true;
+    ARENA_PUSH(candidates->arena, candidates->files, candidates->count,
+               (struct merge_file){*lake_file_copy_bare(candidates->arena, file)});
+    return true;
+}
+
+static const struct str *keys_of(const struct merge_table *table, const struct batch *batch, struct arena *arena) {
+    return rows_encode(arena, columns_at(arena, batch->columns, table->key, table->key_count), table->key_count,
+                       batch->selection, batch->size, CODEC_KEY);
+}
+
+static bool apply_round(void *context, const struct merge_round *round, struct error *err) {
+    struct lake_merge *merge = context;
+    const struct merge_table *table = &merge->table;
+    AUTO_ARENA struct arena *arena = arena_new(), *scratch = arena_new();
+    const struct batch *changes = lake_conform(arena, round->changes, table->layout->type);
+    const struct str *keys = keys_of(table, changes, scratch);
+    FOR_EACH_ROW (row, changes->selection)
+        buffer_append(&merge->key_hashes, &(uint64_t){hash_bytes(keys[row])}, sizeof(uint64_t));
+
+    struct candidates found = {
+        merge, key_ranges_new(table->layout->schema, table->whole.zone, changes, table->key, table->key_count, arena),
+        arena, scratch};
+    if (!table->whole.schema->format->list_files(table->whole.storage, merge->version, consider, &found, err))
+        return false;
+    size_t committed_count = found.count;
+    for (size_t i = 0; i < merge->added.count; i++)
+        if (!consider(&found, &merge->added.items[i], err)) return false;
+
+    bool applied =
+        merge_round_apply(table, round, changes, found.files, found.count, &merge->counts, &merge->added, err);
+    for (size_t i = 0; i < found.count; i++) {
+        struct merge_file *file = &found.files[i];
+        if (file->has_keys) name_index_add(&merge->with_keys, name_of(&file->file, arena));
+        if (file->hits.length) name_index_add(&merge->rewritten, name_of(&file->file, arena));
+        if (file->hits.length && i < committed_count) lake_files_add(&merge->removed, &file->file);
+        buffer_free(&file->hits);
+    }
+    return applied;
+}
+
+/* Deletes the files of one round that a later one has rewritten. */
+static void drop_interim_files(struct lake_merge *merge) {
+    struct lake_files interim = {.arena = merge->arena};
+    size_t count = 0;
+    for (size_t i = 0; i < merge->added.count; i++) {
+        const struct lake_file *file = &merge->added.items[i];
+        if (name_index_has(&merge->rewritten, name_of(file, merge->arena)))
+            lake_files_add(&interim, file);
+        else
+            merge->added.items[count++] = *file;
+    }
+    merge->added.count = count;
+    lake_discard(merge->table.whole.storage, &interim);
+}
+
+struct lake_merge *lake_merge_run(const struct lake_reading *table, int64_t version, bool has_feed,
+                                  struct merge_reading changes, struct error *err) {
+    struct arena *arena = arena_new();
+    struct lake_merge *merge = ARENA_NEW(arena, struct lake_merge);
+    *merge =
+        (struct lake_merge){{arena}, {arena}, {0}, arena, version, {changes.spool->context, *table}, {arena}, {arena}};
+    /* The feed has no order within a commit, so there a key may change only once. */
+    changes.round_bytes = has_feed ? SIZE_MAX : ROUND_BYTES;
+    if (!prepare(merge, has_feed, changes.receipt, err) || !merge_read(&changes, apply_round, merge, err)) {
+        lake_merge_free(merge, true);
+        return NULL;
+    }
+    drop_interim_files(merge);
+    return merge;
+}
+
+void lake_merge_free(struct lake_merge *merge, bool discard) {
+    if (!merge) return;
+    if (discard) lake_discard(merge->table.whole.storage, &merge->added);
+    buffer_free(&merge->key_hashes);
+    arena_free(merge->arena);
+}
+
+/* After a lost race */
+
+static int compare_hashes(const void *a, const void *b) {
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+static bool fail_at_our_key(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                            struct error *err) {
+    (void)first_row;
+    const struct lake_merge *merge = context;
+    const struct buffer *hashes = &merge->key_hashes;
+    const struct str *keys = keys_of(&merge->table, batch, arena);
+    FOR_EACH_ROW (row, batch->selection) {
+        uint64_t hash = hash_bytes(keys[row]);
+        if (bsearch(&hash, hashes->data, hashes->length / sizeof hash, sizeof hash, compare_hashes))
+            return error_cancelled(err);
+    }
+    return true;
+}
+
+/* A file that cannot be read counts as holding a key: the next attempt says why, if it is still in the table. */
+bool lake_merge_conflicts_with_addition(struct lake_merge *merge, const struct lake_file *file) {
+    struct buffer *hashes = &merge->key_hashes;
+    if (!hashes->length) return false;
+    if (!merge->is_sorted) qsort(hashes->data, hashes->length / sizeof(uint64_t), sizeof(uint64_t), compare_hashes);
+    merge->is_sorted = true;
+    struct error ignored;
+    return !lake_visit_rows(&merge->table.keys_only, file, fail_at_our_key, merge, &ignored);
+}
+
+bool lake_merge_conflicts_with_removal(const struct lake_merge *merge, const struct lake_file *file) {
+    return name_index_has(&merge->with_keys, name_of(file, merge->arena));
+}
