@@ -51,10 +51,6 @@ const char *storage_events_check_queue(const struct storage_place *place, const 
     return type->address_is_valid(address, arena) ? NULL : type->address_advice;
 }
 
-bool storage_events_queue_is_valid(const char *url, struct arena *arena) {
-    return s3_store.queue->address_is_valid(url, arena);
-}
-
 /* Receiving */
 
 /* A message comes again when its visibility timeout has passed, and then only its latest receipt deletes it. */

@@ -12,8 +12,6 @@ struct storage_events;
 bool storage_has_events(const struct storage_place *place);
 /* Without network. What is wrong with the queue's address, or NULL. */
 const char *storage_events_check_queue(const struct storage_place *place, const char *address, struct arena *arena);
-/* Only for the files source, until it uses the call above. */
-bool storage_events_queue_is_valid(const char *url, struct arena *arena);
 
 /* When `finite`, it receives about what the queue holds now, and no more. `place` must outlive it. */
 struct storage_events *storage_events_open(const struct storage_place *place, const char *address, bool finite,

@@ -22,7 +22,6 @@ struct storage_options {
     const char *endpoint, *ca_file;
     int64_t request_timeout_us;
     EACH_OBJECT_STORE(STORE_OPTIONS_FIELD)
-    const char *region, *profile; /* Only for `weir delta`, until it uses storage_options_of_flags. */
 };
 extern const struct option_def storage_option_defs[];
 

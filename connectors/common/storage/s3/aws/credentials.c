@@ -18,8 +18,6 @@ const char *aws_variable(const char *name) {
 struct aws_options aws_options_of(const struct storage_options *storage) {
     struct aws_options options;
     memcpy(&options, &storage->s3, sizeof options);
-    if (storage->region) options.region = storage->region;
-    if (storage->profile) options.profile = storage->profile;
     return options;
 }
 
