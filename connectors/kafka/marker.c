@@ -23,7 +23,7 @@ bool kafka_marker_read(struct kafka_marker *marker, struct kafka_client *reader,
     AUTO_FREE char *prefix = mem_printf("weir %s ", marker->context->checkpoint_id);
     AUTO_FREE char *place = mem_printf("group '%s'", marker->group);
     struct marker_reading reading = {NO_COMMIT_MARKER, "Kafka", "cluster", place, .may_expire = true, .may_lag = true};
-    marker->exists = offset >= 0 && strncmp(text, prefix, strlen(prefix)) == 0;
+    marker->exists = offset >= 0 && text_starts_with(text, prefix);
     if (marker->exists && strcmp(text + strlen(prefix), NO_BATCH_TEXT) != 0)
         reading.found = (struct commit_marker){NULL, offset, strtoull(text + strlen(prefix), NULL, 16)};
     bool has_pending;

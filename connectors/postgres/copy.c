@@ -29,8 +29,7 @@ static void append_escaped(struct buffer *out, struct str text) {
 }
 
 static void append_hex(struct buffer *out, struct str bytes) {
-    hex_encode(buffer_reserve(out, 2 * bytes.length), bytes, HEX_LOWER);
-    out->length += 2 * bytes.length;
+    buffer_end_at(out, hex_encode(buffer_reserve(out, 2 * bytes.length), bytes, HEX_LOWER));
 }
 
 /* A value that is neither a string nor nested, and so needs no escape. */

@@ -56,7 +56,7 @@ bool postgres_fail_to_connect(const struct postgres *pg, struct error *err) {
 
 static bool starts_with_any(const char *text, const char *const *prefixes) {
     for (; *prefixes; prefixes++)
-        if (strncmp(text, *prefixes, strlen(*prefixes)) == 0) return true;
+        if (text_starts_with(text, *prefixes)) return true;
     return false;
 }
 

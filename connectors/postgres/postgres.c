@@ -47,7 +47,7 @@ static size_t comment_length(const char *at) {
 
 static size_t dollar_quote_length(const char *at) {
     size_t tag = 1;
-    while (sql_is_word_byte(at[tag])) tag++;
+    while (is_identifier_byte(at[tag])) tag++;
     if (at[tag++] != '$' || is_digit(at[1])) return 0;
     const char *end = memmem(at + tag, strlen(at + tag), at, tag);
     return end ? (size_t)(end - at) + tag : SIZE_MAX;

@@ -5,12 +5,7 @@
 
 const char *sql_quote(struct arena *arena, const char *name) {
     struct buffer out = {.arena = arena};
-    buffer_append_char(&out, '"');
-    for (; *name; name++) {
-        if (*name == '"') buffer_append_char(&out, '"');
-        buffer_append_char(&out, *name);
-    }
-    buffer_append_char(&out, '"');
+    buffer_append_quoted(&out, name, '"');
     return buffer_text(&out);
 }
 
