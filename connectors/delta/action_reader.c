@@ -117,7 +117,7 @@ static bool action_check(struct delta_action *action, struct error *err) {
         if (field->required && (field->type == FIELD_TEXT ? !*(const char *const *)place : *(const int64_t *)place < 0))
             return error_set(err, ERR_FATAL, "the action `%s` lacks its `%s`", kind->name, field->name);
     }
-    /* Taking half a vector for none would bring deleted rows back. */
+    /* To treat an incomplete deletion vector as absent would bring deleted rows back. */
     const struct deletion_vector *vector = &action->file.vector;
     if ((action->kind != DELTA_ADD && action->kind != DELTA_REMOVE) || !vector->storage_type == !vector->location)
         return true;

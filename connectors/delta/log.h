@@ -28,7 +28,7 @@ struct delta_listing {
 /* The files of `first_version` and later, in `arena`. */
 bool delta_log_list(struct storage *storage, int64_t first_version, struct arena *arena, struct delta_listing *listing,
                     struct error *err);
-/* The first of the parts of the newest whole checkpoint at or before `version`, which the others follow; or NULL. */
+/* The first part of the newest complete checkpoint at or before `version`, or NULL. Its other parts come next. */
 const struct delta_log_file *delta_listing_checkpoint(struct delta_listing listing, int64_t version);
 /* The version that `_last_checkpoint` names, or -1 when it is missing or makes no sense. It is only a hint. */
 bool delta_log_hint(struct storage *storage, int64_t *version, struct error *err);

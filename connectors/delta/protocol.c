@@ -8,7 +8,9 @@
 
 #define DEFAULT_RETENTION_MS (7 * US_PER_DAY / US_PER_MS)
 
-/* Those that we can read. Where a rule or a type that we lack is in use, the schema says so. */
+/*
+ * The features that weir can read. A listed feature may be unused: schema.c finds the rules and types that are in use.
+ */
 static const struct feature {
     const char *name;
     int64_t implied_from; /* The writer version that implies it, or 0. */

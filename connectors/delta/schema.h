@@ -1,4 +1,4 @@
-/* Delta's schema JSON as our types. */
+/* Delta's schema JSON as weir's types. */
 #pragma once
 
 #include "connectors/delta/actions.h"

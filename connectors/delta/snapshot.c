@@ -86,14 +86,14 @@ static struct str key_of(const struct replay *replay, const struct delta_action 
 static bool visit_unless_replaced(void *context, const struct delta_action *action, struct error *err) {
     struct replay *replay = context;
     bool is_file = action->kind == DELTA_ADD || action->kind == DELTA_REMOVE;
-    unsigned rivals = is_file ? 1U << DELTA_ADD | 1U << DELTA_REMOVE : 1U << action->kind;
-    if (action->kind > DELTA_DOMAIN || !(replay->kinds & rivals)) return true;
+    unsigned same_key_kinds = is_file ? 1U << DELTA_ADD | 1U << DELTA_REMOVE : 1U << action->kind;
+    if (action->kind > DELTA_DOMAIN || !(replay->kinds & same_key_kinds)) return true;
     arena_reset(replay->scratch);
     struct str key = key_of(replay, action);
     if (name_index_has(&replay->seen, key)) return true;
     if (!replay->in_checkpoint) name_index_add(&replay->seen, key);
     if (!(replay->kinds & 1U << action->kind) || (action->kind == DELTA_DOMAIN && action->domain.removed)) return true;
-    if (action->kind == DELTA_METADATA || action->kind == DELTA_PROTOCOL) replay->kinds &= ~rivals;
+    if (action->kind == DELTA_METADATA || action->kind == DELTA_PROTOCOL) replay->kinds &= ~same_key_kinds;
     return replay->visit(replay->context, action, err);
 }
 
@@ -155,16 +155,16 @@ bool delta_list_files(struct storage *storage, int64_t version, lake_file_visito
 
 struct snapshot {
     struct delta_snapshot base;
-    struct arena *arena;         /* Of the protocol, the metadata and the schema. */
-    char *anchor_name;           /* The newest file of its version; NULL when that could not be looked at. */
-    struct storage_entry anchor; /* As it was then. */
+    struct arena *arena;            /* Of the protocol, the metadata and the schema. */
+    char *last_name;                /* The newest file of its version; NULL when that could not be looked at. */
+    struct storage_entry last_file; /* That file, as it was when the version was read. */
 };
 
 void delta_snapshot_free(struct delta_snapshot *base) {
     struct snapshot *snapshot = (struct snapshot *)base;
     if (!snapshot) return;
     if (snapshot->arena) arena_free(snapshot->arena);
-    mem_free(snapshot->anchor_name);
+    mem_free(snapshot->last_name);
     mem_free(snapshot);
 }
 
@@ -191,12 +191,12 @@ static bool define(struct snapshot *snapshot, const struct delta_protocol *proto
     return true;
 }
 
-static void set_anchor(struct snapshot *snapshot, const char *name) {
+static void note_last_file(struct snapshot *snapshot, const char *name) {
     struct error ignored; /* The next update loads the table afresh. */
     bool found;
-    mem_free(snapshot->anchor_name);
-    bool there = storage_stat(snapshot->base.storage, name, &snapshot->anchor, &found, &ignored) && found;
-    snapshot->anchor_name = there ? mem_strdup(name) : NULL;
+    mem_free(snapshot->last_name);
+    bool there = storage_stat(snapshot->base.storage, name, &snapshot->last_file, &found, &ignored) && found;
+    snapshot->last_name = there ? mem_strdup(name) : NULL;
 }
 
 struct definition {
@@ -226,7 +226,7 @@ static bool load(struct snapshot *snapshot, int64_t version, struct error *err) 
     snapshot->base.version = segment.version;
     snapshot->base.checkpoint_version = first_commit(&segment) - 1;
     if (segment.version < 0) return true;
-    set_anchor(snapshot, segment.last_name);
+    note_last_file(snapshot, segment.last_name);
     struct definition found = {arena};
     return replay_segment(storage, &segment, 1U << DELTA_PROTOCOL | 1U << DELTA_METADATA, keep_definition, &found,
                           err) &&
@@ -251,7 +251,7 @@ bool delta_snapshot_apply(struct delta_snapshot *base, const struct delta_commit
         return false;
     base->version = commit->version;
     AUTO_FREE char *name = mem_printf(DELTA_COMMIT_NAME, commit->version);
-    set_anchor(snapshot, name);
+    note_last_file(snapshot, name);
     return true;
 }
 
@@ -259,14 +259,14 @@ bool delta_snapshot_next(const struct delta_snapshot *base, struct arena *arena,
                          enum delta_next *next, struct error *err) {
     const struct snapshot *snapshot = (const struct snapshot *)base;
     struct storage_entry now;
-    bool found, anchored = false;
+    bool found, is_unchanged = false;
     if (!delta_commit_read(base->storage, base->version + 1, arena, commit, &found, err)) return false;
-    /* Clean-up goes from old to new, so an anchor that is there afterwards proves that nothing was missed. */
-    if (snapshot->anchor_name && !storage_stat(base->storage, snapshot->anchor_name, &now, &anchored, err))
+    /* Clean-up goes from old to new, so if the last file is still there afterwards, no commit was missed. */
+    if (snapshot->last_name && !storage_stat(base->storage, snapshot->last_name, &now, &is_unchanged, err))
         return false;
-    anchored = anchored && now.size == snapshot->anchor.size && now.modified_us == snapshot->anchor.modified_us &&
-               now.version == snapshot->anchor.version;
-    *next = !anchored && (base->version >= 0 || !found) ? DELTA_ADRIFT : found ? DELTA_MOVED : DELTA_CURRENT;
+    is_unchanged = is_unchanged && now.size == snapshot->last_file.size &&
+                   now.modified_us == snapshot->last_file.modified_us && now.version == snapshot->last_file.version;
+    *next = !is_unchanged && (base->version >= 0 || !found) ? DELTA_NEEDS_LISTING : found ? DELTA_MOVED : DELTA_CURRENT;
     return true;
 }
 

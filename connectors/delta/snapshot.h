@@ -28,16 +28,16 @@ static inline void delta_snapshot_free_indirect(struct delta_snapshot **snapshot
 /* Moves on by the commit of the next version, which may be the caller's own. A failure changes nothing. */
 bool delta_snapshot_apply(struct delta_snapshot *snapshot, const struct delta_commit *commit, struct error *err);
 /*
- * Reads the commit of the next version into `arena`, unless there is none. DELTA_ADRIFT: the commit that the snapshot
- * stands on has been cleaned up or replaced, or there is no table yet, so only a listing can tell what follows.
+ * Reads the commit of the next version into `arena`, unless there is none. DELTA_NEEDS_LISTING: the snapshot's own
+ * commit has been cleaned up or replaced, or there is no table yet, so only a listing can tell what follows.
  */
-enum delta_next { DELTA_CURRENT, DELTA_MOVED, DELTA_ADRIFT };
+enum delta_next { DELTA_CURRENT, DELTA_MOVED, DELTA_NEEDS_LISTING };
 bool delta_snapshot_next(const struct delta_snapshot *snapshot, struct arena *arena, struct delta_commit *commit,
                          enum delta_next *next, struct error *err);
 /*
  * Moves on to the latest version without a listing, and shows each action of the new commits to `visit`, which may be
- * NULL. When the commit that it stood on has been cleaned up or replaced, it is loaded afresh instead, may then be
- * another table or none, and `*reloaded` is set.
+ * NULL. When the snapshot's own commit has been cleaned up or replaced, the table is loaded afresh and `*reloaded` is
+ * set. It may then be another table, or none.
  */
 bool delta_snapshot_update(struct delta_snapshot *snapshot, delta_visitor *visit, void *context, bool *reloaded,
                            struct error *err);
@@ -45,7 +45,7 @@ bool delta_snapshot_update(struct delta_snapshot *snapshot, delta_visitor *visit
 /*
  * Visits, once each and in no order, the actions that make up `version`: live files, tombstones (expired ones too),
  * the last transaction of each application, live domains, the protocol and the metadata. `kinds` has bit 1 << kind for
- * each kind that is wanted. Its memory follows the commits since the last checkpoint, and it lists the log only when
+ * each kind that is wanted. Its memory grows with the commits since the last checkpoint, and it lists the log only when
  * `_last_checkpoint` does not lead to a classic checkpoint at or before `version`.
  */
 bool delta_replay(struct storage *storage, int64_t version, unsigned kinds, delta_visitor *visit, void *context,

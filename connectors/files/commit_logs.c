@@ -5,7 +5,7 @@
 #include "core/os/fs.h"
 
 struct commit_log {
-    const char *prefix;      /* Of the names that it rules: "", or a subfolder and a slash. */
+    const char *prefix;      /* Of the names that it covers: "", or a subfolder and a slash. */
     struct spark_log *spark; /* NULL for Delta's. */
     bool was_found;
 };

@@ -53,7 +53,8 @@ bool spark_log_has(const struct spark_log *log, const char *name) {
 
 /*
  * An entry has the whole URL at which Spark wrote, and the folder may since have been copied or mounted elsewhere.
- * Below it, Spark makes only `key=value` folders. The sink's own folder may be named so too, so each reading is kept.
+ * Below it, Spark makes only `key=value` folders. The sink's own folder may be named so too, so every name that the URL
+ * could stand for is kept.
  */
 static void add_path(struct name_index *names, const char *path) {
     const char *end = path + strlen(path);

@@ -12,7 +12,7 @@ struct inferred_column {
     struct arena *arena;
     const char *name, *path; /* "id", "user.id" */
     bool is_hinted;          /* The user chose its type. */
-    bool is_stated;          /* Its data states types, as Parquet does, so text is meant as text. */
+    bool is_stated;          /* Its format declares types, as Parquet does, so text is meant as text. */
 
     const char **spellings; /* The other letter cases in which the pipeline names it. */
     size_t spelling_count;
@@ -33,7 +33,10 @@ static inline bool type_is_pending(const struct type *type) { return type->id ==
 
 /* The pipeline calls the column or field of this type `name`. */
 void inferred_note_name(const struct type *type, const char *name);
-/* Whether it did, in just this letter case, which is not the column's own. `column` may be NULL. */
+/*
+ * Whether the pipeline uses exactly this spelling, which differs from the column's own in letter case. `column` may be
+ * NULL.
+ */
 bool inferred_has_spelling(const struct inferred_column *column, struct str name);
 /* Values of this type, which may be nested, are put in order at `pos`. */
 void inferred_note_order(const struct type *type, struct pos pos);

@@ -15,7 +15,7 @@
 #define UNAVAILABLE_BASE64 "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="
 #define UNAVAILABLE_HEX "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565"
 
-/* Whether it is any of those. */
+/* Whether the text is any of those spellings. */
 bool text_is_unavailable(struct str text);
 /* STRING, BINARY, an ARRAY of those or of INT, BIGINT or DATE, and MAP<STRING, STRING>. */
 bool type_can_be_unavailable(const struct type *type);

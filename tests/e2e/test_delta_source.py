@@ -191,7 +191,7 @@ def test_a_change_stops_the_source_after_what_came_before_until_an_option_allows
     assert "version 4 (UPDATE) updates or deletes rows" in ws.run(status=1).log
     assert ids(ws) == [1, 2, 3, 4]
     ws.pipeline(reading(skip_change_commits=True))
-    assert "passing over version 4" in ws.run().log
+    assert "skipping version 4" in ws.run().log
     assert ids(ws) == [1, 2, 3, 4, 5]
 
 

@@ -75,7 +75,7 @@ static bool copy_rows(void *context, const struct batch *batch, int64_t first_ro
     (void)first_row;
     const struct copy *copy = context;
     return lake_writer_append(copy->writer,
-                              lake_encode_beside(copy->layout, arena, copy->file, batch, batch->selection), err);
+                              lake_encode_from_file(copy->layout, arena, copy->file, batch, batch->selection), err);
 }
 
 static bool join_bin(void *context, size_t index, struct lake_files *out, struct error *err) {

@@ -3,7 +3,7 @@
 #include "core/text/decimal.h"
 #include "core/text/utf8.h"
 
-/* Slots that are no rows hold anything, hence the unsigned product. */
+/* Unselected slots hold anything, so the product is unsigned: it may overflow there. */
 static void widen(struct arena *arena, const struct column *from, struct column *to) {
     if (to->type->id == TYPE_DECIMAL) {
         uint128_t factor = (uint128_t)decimal_powers[to->type->scale - from->type->scale];

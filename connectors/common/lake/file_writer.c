@@ -98,8 +98,9 @@ struct lake_part *lake_encode(const struct lake_layout *layout, struct arena *ar
     return part;
 }
 
-struct lake_part *lake_encode_beside(const struct lake_layout *layout, struct arena *arena,
-                                     const struct lake_file *from, const struct batch *batch, struct selection rows) {
+struct lake_part *lake_encode_from_file(const struct lake_layout *layout, struct arena *arena,
+                                        const struct lake_file *from, const struct batch *batch,
+                                        struct selection rows) {
     struct share share = {from->partition_values, parquet_shred(layout->parquet, arena, NULL, batch, rows)};
     struct lake_part part = {arena_copy(arena, &share, sizeof share), 1};
     return arena_copy(arena, &part, sizeof part);

@@ -26,15 +26,15 @@ const struct lake_layout *lake_layout_new(const struct lake_schema *schema, bool
 /* Rows by partition, ready for their files. It holds no view of its batch. */
 struct lake_part;
 
-/* The rows of a conformed batch that lake_row_fault lets pass; the others are rejected. */
+/* The rows of a conformed batch in which lake_row_fault finds nothing; the others are rejected. */
 struct selection lake_admit(const struct lake_layout *layout, struct piece *piece, const struct batch *batch,
                             struct selection rows);
 /* Any thread. `piece` is as for parquet_shred. */
 struct lake_part *lake_encode(const struct lake_layout *layout, struct arena *arena, struct piece *piece,
                               const struct batch *batch, struct selection rows);
 /* The same for rows of the file `from`, which keep its partition values letter for letter. */
-struct lake_part *lake_encode_beside(const struct lake_layout *layout, struct arena *arena,
-                                     const struct lake_file *from, const struct batch *batch, struct selection rows);
+struct lake_part *lake_encode_from_file(const struct lake_layout *layout, struct arena *arena,
+                                        const struct lake_file *from, const struct batch *batch, struct selection rows);
 
 /* Calls on it come one at a time, except for lake_writer_help. */
 struct lake_writer;
@@ -46,7 +46,7 @@ static inline void lake_writer_free_indirect(struct lake_writer **writer) { lake
 #define AUTO_LAKE_WRITER CLEANUP(lake_writer_free_indirect)
 
 bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part, struct error *err);
-/* parquet_help. */
+/* Any thread, at any time: encodes row groups that wait, as parquet_help does. */
 void lake_writer_help(struct lake_writer *writer);
 /* Once: makes the files durable, and adds each to `out`. `pool` may be NULL. */
 bool lake_writer_finish(struct lake_writer *writer, struct pool *pool, struct lake_files *out, struct error *err);

@@ -30,7 +30,7 @@ struct key_ranges *key_ranges_new(const struct lake_schema *schema, const struct
     return arena_copy(arena, &ranges, sizeof ranges);
 }
 
-/* NULL when the column is null in all of the file, as no key is. */
+/* NULL when the column is null in all of the file, which then has no key: a key is never null. */
 static const struct column *bounds_in(const struct key_ranges *ranges, const struct key_column *column,
                                       const struct lake_file *file, struct arena *arena) {
     if (ranges->schema->in_files[column->place]) {

@@ -33,7 +33,7 @@ static const char *empty_key_fault(const struct merge_shape *shape, const bool *
 }
 
 void merge_admit(const struct merge_shape *shape, const struct lake_schema *schema, struct piece *piece,
-                 const struct batch *given, struct batch *changes) {
+                 const struct batch *original, struct batch *changes) {
     struct arena *arena = piece->arena;
     struct batch visible = *changes;
     visible.schema = shape->schema;
@@ -47,7 +47,7 @@ void merge_admit(const struct merge_shape *shape, const struct lake_schema *sche
         const char *fault = empty_key_fault(shape, is_partition, changes, row, arena);
         if (!fault && !deletes[row]) fault = lake_row_fault(schema, rows, row, true, arena);
         if (fault)
-            piece_reject_row(piece, given, row, REJECT_SINK, fault);
+            piece_reject_row(piece, original, row, REJECT_SINK, fault);
         else
             kept[count++] = row;
     }

@@ -1,4 +1,4 @@
-/* Whether a merge's changes suit the table. This is settled before they are staged. */
+/* Whether a merge's changes suit the table. This is checked before they are staged. */
 #pragma once
 
 #include "connectors/common/lake/table.h"
@@ -9,6 +9,6 @@ size_t merge_place_in(const struct lake_schema *schema, const struct merge_shape
 
 /* Whether the table's key and sequence columns compare with those of the changes. ERR_FATAL. */
 bool merge_check_columns(const struct merge_shape *shape, const struct lake_schema *schema, struct error *err);
-/* For `encode`: rejects the rows of `given` whose `changes` the table cannot take, and narrows the selection. */
+/* For `encode`: rejects the rows of `original` whose `changes` the table cannot take, and narrows the selection. */
 void merge_admit(const struct merge_shape *shape, const struct lake_schema *schema, struct piece *piece,
-                 const struct batch *given, struct batch *changes);
+                 const struct batch *original, struct batch *changes);

@@ -70,7 +70,7 @@ static bool search_file(void *context, size_t index, struct lake_files *out, str
     return lake_visit_rows(&job->table->keys_only, &search.file->file, find_hits, &search, err);
 }
 
-/* A partial change that would make a new row cannot have its null where the table forbids one. */
+/* Refuses each partial change that would make a new row with a null in a NOT NULL column. */
 static bool refuse_lacking(const struct round_job *job, struct arena *arena, struct error *err) {
     const struct merge_round *round = job->round;
     const struct connector_context *context = job->table->context;
@@ -177,7 +177,7 @@ static bool rewrite_rows(void *context, const struct batch *batch, int64_t first
     job->counts->updated += updated_count;
     job->counts->deleted += deleted_count;
     const struct lake_part *same =
-        lake_encode_beside(job->table->layout, arena, output->file, batch, (struct selection){kept, kept_count});
+        lake_encode_from_file(job->table->layout, arena, output->file, batch, (struct selection){kept, kept_count});
     if (!lake_writer_append(output->data, same, err) ||
         !put_changes(output, batch, (struct selection){deleted, deleted_count}, "delete", arena, err))
         return false;

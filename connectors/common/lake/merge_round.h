@@ -7,7 +7,7 @@
 /* The table as all rounds see it. */
 struct merge_table {
     const struct connector_context *context;
-    struct lake_reading whole, keys_only; /* The second has the sequence too. */
+    struct lake_reading whole, keys_only; /* `keys_only` reads the sequence too. */
     const struct lake_layout *layout;
     const struct lake_layout *feed_layout; /* NULL without a change feed. */
     const size_t *key, *sequence;          /* The shape's columns, by their places in the table. */
@@ -16,7 +16,7 @@ struct merge_table {
 
 /* A file that may hold keys of the round. */
 struct merge_file {
-    struct lake_file file; /* First, so that a bin leads back here. */
+    struct lake_file file; /* First, so that a bin's pointer to it can be cast back. */
     bool has_keys;
     /* Of `struct merge_hit`, in row order: the rows that are replaced or deleted. With any, the file is rewritten. */
     struct buffer hits;

@@ -21,7 +21,7 @@ struct lake_bins lake_bins_by_partition(const struct lake_schema *schema, const 
 /* Sorts `bin` by age, which keeps rows near their neighbours in time, and cuts it into bins of at most `bytes`. */
 void lake_bins_cut(struct lake_bin bin, int64_t bytes, struct arena *arena, struct lake_bins *out);
 
-/* `out` is its own, or NULL. */
+/* `out` is a list for this task alone, or NULL. */
 typedef bool lake_task(void *context, size_t index, struct lake_files *out, struct error *err);
 /* After a failure no more tasks start. `out` may be NULL, and gets the tasks' files in order even then. */
 bool lake_run_tasks(struct pool *pool, size_t count, lake_task *task, void *context, struct lake_files *out,

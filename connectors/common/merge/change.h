@@ -4,7 +4,9 @@
 #include "core/base/arena.h"
 #include "core/base/str.h"
 
-/* The best change of one key so far. `bytes` holds its sequence, its row, its provenance and any `unchanged` flags. */
+/*
+ * The winning change of one key so far. `bytes` holds its sequence, its row, its provenance and any `unchanged` flags.
+ */
 struct change {
     struct str key;
     uint64_t hash, number;

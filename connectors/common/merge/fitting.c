@@ -12,10 +12,10 @@ const struct type *merge_target_columns(struct arena *arena, const struct holdin
     const struct type *held = target_columns(arena, holding, shape->schema, table);
     struct field *fields = arena_copy(arena, held->fields, held->field_count * sizeof *fields);
     for (size_t i = 0; i < shape->sequence_count; i++) {
-        const struct field *given = &shape->schema->fields[shape->sequence[i]];
-        struct field *field = &fields[type_find_field(held, given->name)];
+        const struct field *incoming = &shape->schema->fields[shape->sequence[i]];
+        struct field *field = &fields[type_find_field(held, incoming->name)];
         /* As text, 9 would come after 10. */
-        if (field->type->id == TYPE_STRING && type_is_numeric(given->type)) field->type = given->type;
+        if (field->type->id == TYPE_STRING && type_is_numeric(incoming->type)) field->type = incoming->type;
     }
     return type_struct(arena, fields, held->field_count);
 }
@@ -60,11 +60,12 @@ const struct merge *merge_as(struct arena *arena, const struct merge *merge, con
 
 struct batch *merge_fit_rows(const struct fit *fit, struct arena *arena, const struct batch *changes,
                              const struct type *spooled, const char ***faults) {
-    size_t given_count = changes->schema->field_count;
-    const struct batch *held = fit_rows(fit, arena, changes, changes->columns[given_count - 1]->i64, faults);
+    size_t incoming_count = changes->schema->field_count;
+    const struct batch *held = fit_rows(fit, arena, changes, changes->columns[incoming_count - 1]->i64, faults);
     struct batch *fitted = batch_reshape(arena, held, spooled);
     for (size_t i = 0; i < spooled->field_count; i++)
-        fitted->columns[i] =
-            i < held->schema->field_count ? held->columns[i] : changes->columns[given_count + i - spooled->field_count];
+        fitted->columns[i] = i < held->schema->field_count
+                                 ? held->columns[i]
+                                 : changes->columns[incoming_count + i - spooled->field_count];
     return fitted;
 }

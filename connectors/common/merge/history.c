@@ -1,9 +1,14 @@
 /*
- * "merge k", the meaning and a key map to the time of expiry and the sequence. "merge x", that time, big-endian, and
- * the first key map to nothing, so that expiry reads only what is due. "merge m" and a meaning map to the schema of its
- * key and sequence, and the key's length. After a round with partial changes, an entry's sequence is followed by a
- * `struct attempt` and by the sequence, if any, that the key had before that batch. This is part of the checkpoint's
- * format.
+ * A signature is a hash of the names and layouts of the key and sequence columns. The checkpoint has three kinds of
+ * record:
+ *
+ *   "merge k", signature, row's key            -> time of expiry, sequence (an entry)
+ *   "merge x", that time (big-endian), the
+ *              entry's whole key               -> nothing; an index, so that expiry reads only what is due
+ *   "merge m", signature                       -> schema of the key and sequence, number of key columns
+ *
+ * After a round with partial changes, an entry's sequence is followed by a `struct attempt` and by the sequence, if
+ * any, that the key had before that batch. This is part of the checkpoint's format.
  */
 #include "connectors/common/merge/history.h"
 
@@ -17,7 +22,7 @@
 
 #define ENTRY_PREFIX "merge k"
 #define EXPIRY_PREFIX "merge x"
-#define MEANING_PREFIX "merge m"
+#define SIGNATURE_PREFIX "merge m"
 #define NEVER INT64_MAX
 #define KEYS_IN_A_STEP 256
 
@@ -58,7 +63,7 @@ static int64_t expiry_of(const struct buffer *entry) {
     return expires_us;
 }
 
-/* Sets `*due` to whether it was. */
+/* Deletes the entry if its time has come, which `*due` says. */
 static bool expire(const struct history *history, struct str expiry_key, bool *due, struct error *err) {
     uint64_t time;
     size_t head = STR(EXPIRY_PREFIX).length + sizeof time;
@@ -85,7 +90,7 @@ static bool expire_all(const struct history *history, struct error *err) {
 }
 
 /* The key's columns, and then the sequence's. */
-static const struct type *telling_columns(struct arena *arena, const struct staged_merge *staged) {
+static const struct type *key_and_sequence(struct arena *arena, const struct staged_merge *staged) {
     size_t key_count = staged->shape.key_count, count = key_count + staged->order_count;
     struct field *fields = ARENA_ARRAY(arena, struct field, count);
     for (size_t i = 0; i < count; i++)
@@ -93,41 +98,41 @@ static const struct type *telling_columns(struct arena *arena, const struct stag
     return type_struct(arena, fields, count);
 }
 
-struct meanings {
+struct signatures {
     struct history *history;
     struct arena *arena;
     const struct type *columns;
 };
 
-static bool note_meaning(void *context, struct str key, struct str value, struct error *err) {
-    struct meanings *meanings = context;
-    struct history *history = meanings->history;
-    struct former former;
-    memcpy(&former.meaning, key.data + STR(MEANING_PREFIX).length, sizeof former.meaning);
-    if (former.meaning == history->meaning) return true;
-    if (!(former.columns = receipt_take_schema(meanings->arena, &value, err))) return false;
-    bool is_alike = former.columns->field_count == meanings->columns->field_count && value.length == 1 &&
+static bool note_signature(void *context, struct str key, struct str value, struct error *err) {
+    struct signatures *signatures = context;
+    struct history *history = signatures->history;
+    struct old_types old_types;
+    memcpy(&old_types.signature, key.data + STR(SIGNATURE_PREFIX).length, sizeof old_types.signature);
+    if (old_types.signature == history->signature) return true;
+    if (!(old_types.columns = receipt_take_schema(signatures->arena, &value, err))) return false;
+    bool is_alike = old_types.columns->field_count == signatures->columns->field_count && value.length == 1 &&
                     (uint8_t)*value.data == history->staged->shape.key_count;
-    for (size_t i = 0; is_alike && i < former.columns->field_count; i++)
-        is_alike = name_equal(former.columns->fields[i].name, meanings->columns->fields[i].name);
-    if (is_alike) ARENA_PUSH(meanings->arena, history->formers, history->former_count, former);
+    for (size_t i = 0; is_alike && i < old_types.columns->field_count; i++)
+        is_alike = name_equal(old_types.columns->fields[i].name, signatures->columns->fields[i].name);
+    if (is_alike) ARENA_PUSH(signatures->arena, history->older, history->older_count, old_types);
     return true;
 }
 
-static uint64_t meaning_of(struct arena *arena, const struct staged_merge *staged) {
-    struct buffer meaning = {.arena = arena};
-    describe_columns(&meaning, staged->spooled, staged->shape.key, staged->shape.key_count);
-    describe_columns(&meaning, staged->spooled, staged->order, staged->order_count);
-    return hash_bytes(buffer_str(&meaning));
+static uint64_t signature_of(struct arena *arena, const struct staged_merge *staged) {
+    struct buffer signature = {.arena = arena};
+    describe_columns(&signature, staged->spooled, staged->shape.key, staged->shape.key_count);
+    describe_columns(&signature, staged->spooled, staged->order, staged->order_count);
+    return hash_bytes(buffer_str(&signature));
 }
 
 bool history_note_types(struct kv kv, const struct staged_merge *staged, struct error *err) {
     if (!staged->order_count) return true;
     AUTO_ARENA struct arena *arena = arena_new();
     struct buffer key = {.arena = arena}, value = {.arena = arena}, known = {.arena = arena};
-    buffer_append_text(&key, MEANING_PREFIX);
-    buffer_append(&key, &(uint64_t){meaning_of(arena, staged)}, sizeof(uint64_t));
-    receipt_put_schema(&value, telling_columns(arena, staged));
+    buffer_append_text(&key, SIGNATURE_PREFIX);
+    buffer_append(&key, &(uint64_t){signature_of(arena, staged)}, sizeof(uint64_t));
+    receipt_put_schema(&value, key_and_sequence(arena, staged));
     buffer_append_char(&value, (char)staged->shape.key_count);
     bool found;
     return kv_get(kv, buffer_str(&key), &known, &found, err) &&
@@ -139,14 +144,14 @@ bool history_open(struct history *history, struct arena *arena, const struct sta
                   const struct merge_reading *reading, struct error *err) {
     struct kv kv = reading->spool->context->kv;
     *history = (struct history){
-        kv, staged, reading->zone, reading->marker.batch_id, clock_wall_us(), meaning_of(arena, staged)};
+        kv, staged, reading->zone, reading->marker.batch_id, clock_wall_us(), signature_of(arena, staged)};
     struct keys any = {.arena = arena};
     /* Deletes that got an expiry under an earlier setting stay too. */
     if (staged->keep_deletes_us != NEVER && !expire_all(history, err)) return false;
     if (!first_keys(kv, STR(ENTRY_PREFIX), 1, &any, err)) return false;
     history->is_empty = !any.count;
-    struct meanings meanings = {history, arena, telling_columns(arena, staged)};
-    return history_note_types(kv, staged, err) && kv_scan(kv, STR(MEANING_PREFIX), note_meaning, &meanings, err);
+    struct signatures signatures = {history, arena, key_and_sequence(arena, staged)};
+    return history_note_types(kv, staged, err) && kv_scan(kv, STR(SIGNATURE_PREFIX), note_signature, &signatures, err);
 }
 
 static bool keep(struct history *history, struct str key, struct str sequence, bool deletes, struct error *err) {
@@ -165,7 +170,7 @@ static bool keep(struct history *history, struct str key, struct str sequence, b
     return kv_put(history->kv, buffer_str(&bytes), STR(""), err);
 }
 
-/* One try to publish a batch. */
+/* One attempt to publish a batch. */
 struct attempt {
     int64_t batch_id, started_us;
 };
@@ -180,17 +185,20 @@ struct lookup {
     struct str before_batch; /* The key's sequence, or nothing. */
 };
 
-static bool fetch(struct lookup *lookup, uint64_t meaning, struct str key, bool is_wanted, struct error *err) {
+static bool fetch(struct lookup *lookup, uint64_t signature, struct str key, bool is_wanted, struct error *err) {
     lookup->key.length = 0;
     buffer_append_text(&lookup->key, ENTRY_PREFIX);
-    buffer_append(&lookup->key, &meaning, sizeof meaning);
+    buffer_append(&lookup->key, &signature, sizeof signature);
     buffer_append(&lookup->key, key.data, key.length);
     lookup->found = false;
     lookup->before_batch = (struct str){0};
     return !is_wanted || kv_get(lookup->history->kv, buffer_str(&lookup->key), &lookup->entry, &lookup->found, err);
 }
 
-/* What a failed try has kept must not beat the earlier changes from which a partial one takes values. */
+/*
+ * A sequence that a failed attempt at this batch has stored is ignored. Otherwise it would beat the batch's earlier
+ * changes, from which a partial change takes values.
+ */
 static void read_entry(struct lookup *lookup, struct column *const *sequence) {
     const struct history *history = lookup->history;
     size_t count = history->staged->order_count;
@@ -208,20 +216,20 @@ static void read_entry(struct lookup *lookup, struct column *const *sequence) {
 }
 
 /* Looks for the entry that the key got before it, or the sequence, was widened. */
-static bool look_under(struct lookup *lookup, const struct former *former, const struct batch *changes, uint32_t row,
-                       struct error *err) {
+static bool look_under(struct lookup *lookup, const struct old_types *old_types, const struct batch *changes,
+                       uint32_t row, struct error *err) {
     const struct staged_merge *staged = lookup->history->staged;
     struct arena *arena = lookup->arena;
-    size_t key_count = staged->shape.key_count, count = former->columns->field_count;
+    size_t key_count = staged->shape.key_count, count = old_types->columns->field_count;
     struct column **old = ARENA_ARRAY(arena, struct column *, count);
-    for (size_t i = 0; i < count; i++) old[i] = column_new(arena, former->columns->fields[i].type, 1);
+    for (size_t i = 0; i < count; i++) old[i] = column_new(arena, old_types->columns->fields[i].type, 1);
     struct exactness exactness = {lookup->history->zone};
     for (size_t i = 0; i < key_count; i++)
         if (!value_convert_exactly(arena, exactness, old[i],
                                    column_gather(arena, changes->columns[staged->shape.key[i]], &row, 1), 0))
             return true;
     struct lookup other = {lookup->history, arena, .key.arena = arena, .entry.arena = arena};
-    if (!fetch(&other, former->meaning, *rows_encode(arena, old, key_count, selection_all(arena, 1), 1, CODEC_KEY),
+    if (!fetch(&other, old_types->signature, *rows_encode(arena, old, key_count, selection_all(arena, 1), 1, CODEC_KEY),
                true, err))
         return false;
     if (other.found) read_entry(&other, old + key_count);
@@ -234,8 +242,8 @@ static bool look_under(struct lookup *lookup, const struct former *former, const
     return true;
 }
 
-bool history_judge(struct history *history, const struct batch *changes, const struct str *keys, uint32_t *earlier,
-                   bool *stale, struct error *err) {
+bool history_find_stale(struct history *history, const struct batch *changes, const struct str *keys, uint32_t *earlier,
+                        bool *stale, struct error *err) {
     const struct staged_merge *staged = history->staged;
     size_t count = staged->order_count;
     if (!count) return true;
@@ -250,11 +258,11 @@ bool history_judge(struct history *history, const struct batch *changes, const s
     bool was_empty = history->is_empty, keeps_all = !staged->shape.sequence_count;
     struct buffer value = {.arena = arena};
     FOR_EACH_ROW (row, changes->selection) {
-        if (!fetch(&lookup, history->meaning, keys[row], !was_empty, err)) return false;
+        if (!fetch(&lookup, history->signature, keys[row], !was_empty, err)) return false;
         if (lookup.found) read_entry(&lookup, lookup.kept);
-        if (history->former_count) arena_reset(scratch);
-        for (size_t i = 0; i < history->former_count && !lookup.found && !was_empty; i++)
-            if (!look_under(&lookup, &history->formers[i], changes, row, err)) return false;
+        if (history->older_count) arena_reset(scratch);
+        for (size_t i = 0; i < history->older_count && !lookup.found && !was_empty; i++)
+            if (!look_under(&lookup, &history->older[i], changes, row, err)) return false;
         stale[row] = lookup.found && columns_compare(ours, row, lookup.kept, 0, count) < 0;
         for (uint32_t slot = row; earlier && lookup.found && slot != NO_ROW; slot = earlier[slot])
             if (earlier[slot] != NO_ROW && columns_compare(ours, earlier[slot], lookup.kept, 0, count) < 0)

@@ -101,7 +101,7 @@ static inline bool merge_leaves(const struct merge_round *round, uint32_t slot, 
     return round->unchanged && round->unchanged[slot] && round->unchanged[slot][column];
 }
 
-/* For a target that learns only at `publish` which columns it holds. */
+/* For a target that finds out only at `publish` which columns it holds. */
 struct merge_filter {
     const struct type *held; /* From merge_target_columns. */
     /* Replaces the record's rows by those that the target takes, as `spooled`. `first` is the number of its slot 0. */
@@ -120,8 +120,7 @@ struct merge_reading {
 };
 
 /*
- * For `publish`, any number of times. Rounds must be applied in order. It writes and flushes the checkpoint before each
- * visit.
+ * For `publish`, any number of times. Rounds must be applied in order. It calls kv_sync before each visit.
  */
 typedef bool merge_visitor(void *context, const struct merge_round *round, struct error *err);
 bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void *context, struct error *err);
@@ -140,7 +139,7 @@ uint32_t *merge_find(const struct merge_round *round, struct arena *arena, struc
 /* Whether the change's sequence is at least the row's, in which a null is lowest. */
 bool merge_wins(const struct merge_round *round, uint32_t change, struct column *const *sequence, uint32_t row);
 
-/* What a winning change and those before it come to. */
+/* The combined effect of a winning change and the partial changes before it. */
 struct merge_values {
     uint32_t slot;     /* It has the values, but for the sequence, and says which columns are left as they were. */
     uint32_t deletion; /* NO_ROW, or a delete before that one, so that nothing is left of the table's row. */
@@ -150,5 +149,5 @@ struct merge_values merge_values_of(const struct merge_round *round, uint32_t ch
                                     uint32_t row);
 /* Any thread: the slot's values became a new row, so the columns that it leaves are null. merge_read warns of that. */
 void merge_note_insert(const struct merge_round *round, uint32_t slot);
-/* What is wrong then. */
+/* The message for such a column. */
 const char *merge_no_value_text(struct arena *arena, const char *column);

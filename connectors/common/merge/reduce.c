@@ -1,4 +1,4 @@
-/* Reads staged changes back, and keeps of each key's only the one that wins. */
+/* Reads staged changes back, and keeps only the winning change of each key. */
 #include "connectors/common/merge/history.h"
 #include "connectors/common/merge/unchanged.h"
 #include "connectors/common/staging/row_spool.h"
@@ -61,7 +61,7 @@ static void empty_set(struct change_set *set) {
     *set = (struct change_set){.arena = set->arena, .chains = {set->arena, set->chains.column_count}};
 }
 
-/* A new one has no bytes. */
+/* The key's winning change so far. For a new key it has no `bytes`. */
 static struct change *change_of(struct change_set *set, struct str key) {
     make_room(set);
     uint64_t hash = hash_bytes(key);
@@ -114,7 +114,7 @@ static bool end_round(struct reduction *reduction, struct error *err) {
     }
 
     set->stale = ARENA_ARRAY(arena, bool, set->count);
-    if (!history_judge(&reduction->history, rows, keys, earlier, set->stale, err) ||
+    if (!history_find_stale(&reduction->history, rows, keys, earlier, set->stale, err) ||
         !kv_sync(reduction->context->kv, err))
         return false;
     CRASH_POINT("merge_remembered");

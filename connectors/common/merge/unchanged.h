@@ -1,6 +1,6 @@
 /*
- * A change may have a marker in place of a value, which says that the column stays as it was. Such a partial change
- * needs the key's earlier changes of the batch, and after those the table's row.
+ * A change may have Debezium's placeholder in place of a value, which says that the column stays as it was. Such a
+ * partial change needs the key's earlier changes of the batch, and after those the table's row.
  */
 #pragma once
 
@@ -34,8 +34,8 @@ void chains_add(struct chains *chains, struct change *best, const struct change_
                 const struct arrival *arrival);
 
 /*
- * Makes markers null, and gives each earlier change the values of the later ones, all but the sequence. `earlier` and
- * `unchanged`, whose flags it updates, are the round's. Earlier changes have higher slots.
+ * Makes placeholders null, and gives each earlier change the values of the later ones, all but the sequence. `earlier`
+ * and `unchanged`, whose flags it updates, are the round's. Earlier changes have higher slots.
  */
 void unchanged_resolve(struct arena *arena, const struct merge_shape *shape, struct batch *rows,
                        const uint32_t *earlier, uint8_t *const *unchanged);

@@ -72,7 +72,7 @@ static void add(struct listing *listing, struct delta_input input, const char *c
     if (listing->changes->rules.change_feed) label(listing->arena, &input.file, listing->labels, change_type);
     input.view = change_type ? listing->changes->rows_view : listing->changes->changes_view;
     input.has_changes = !change_type;
-    input.follows = listing->is_whole && listing->count;
+    input.joins_previous = listing->is_whole && listing->count;
     input.position = (struct delta_position){listing->commit->version, listing->count++};
     delta_inputs_add(listing->changes->inputs, input);
 }
@@ -102,7 +102,7 @@ static bool complete_removed(const struct listing *listing, const struct delta_a
 
 /*
  * Without files of changes, removed files are deleted rows and added ones inserted rows. A file that is both differs by
- * its deletion vectors. Deletes go first, so that of a key that is written again the later row is the one that stays.
+ * its deletion vectors. Deletes go first, so that a key that is deleted and written again ends with its new row.
  */
 static bool add_differences(struct listing *listing, struct error *err) {
     const struct delta_commit *commit = listing->commit;
@@ -167,9 +167,9 @@ static bool add_appended(struct listing *listing, bool *skipped, struct error *e
     return *skipped ||
            refuse_change(listing,
                          adds ? "updates or deletes rows, which a stream of new rows cannot show; `change_feed: true` "
-                                "reads the changes, and `skip_change_commits: true` passes over such commits"
+                                "reads the changes, and `skip_change_commits: true` skips such commits"
                               : "deletes rows, which a stream of new rows cannot show; `change_feed: true` reads the "
-                                "changes, and `ignore_deletes: true` passes over such commits",
+                                "changes, and `ignore_deletes: true` skips such commits",
                          err);
 }
 

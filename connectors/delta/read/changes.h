@@ -16,6 +16,6 @@ struct delta_changes {
 };
 
 bool delta_changes_of_snapshot(const struct delta_changes *changes, struct error *err);
-/* `*skipped` says that the rules have passed over a commit that deletes or updates rows. */
+/* `*skipped` says that the rules have skipped a commit that deletes or updates rows. */
 bool delta_changes_of_commit(const struct delta_changes *changes, const struct delta_commit *commit, bool *skipped,
                              struct error *err);

@@ -1,6 +1,6 @@
 /*
  * The columns that a source or table gives: those of one version of the table, which the checkpoint keeps as the
- * source's lesson. The files of every version are read into them.
+ * source's inferred schema. The files of every version are read into them.
  */
 #pragma once
 
@@ -8,13 +8,13 @@
 #include "engine/connector.h"
 
 struct delta_columns {
-    const struct lake_schema *table; /* NULL until the table exists. */
-    const struct lake_schema *given; /* With the columns of a change feed. */
-    int64_t version;                 /* Of `table`. */
-    const char *first_news;          /* A lesson that binding itself has found, or NULL. */
+    const struct lake_schema *table;  /* NULL until the table exists. */
+    const struct lake_schema *output; /* With the columns of a change feed. */
+    int64_t version;                  /* Of `table`. */
+    const char *change_at_bind;       /* A newer schema that `bind` found in the log, or NULL. */
 
     const bool *needed;
-    struct buffer news; /* While it has any, nothing is offered but an empty range, after which the engine asks. */
+    struct buffer schema_change; /* For `infer`. While there is one, only an empty range is offered. */
 };
 
 /* Fills in `source` but for its type. A local table's log is read, so that `weir check` knows its columns. */
@@ -23,17 +23,17 @@ bool delta_columns_bind(struct delta_columns *columns, struct source *source, co
 void delta_columns_open(struct delta_columns *columns, const bool *needed);
 void delta_columns_close(struct delta_columns *columns);
 
-/* Makes the snapshot's columns the news, unless they are the bound ones. */
-void delta_columns_follow(struct delta_columns *columns, const struct delta_snapshot *snapshot);
+/* Sets `schema_change` to the snapshot's schema, unless that is the bound one. */
+void delta_columns_accept(struct delta_columns *columns, const struct delta_snapshot *snapshot);
 /*
- * NULL, or what happens to a column in use between the snapshot and the bound version, whichever is the earlier:
- * "column 'a' is dropped".
+ * How a column in use changes between the snapshot and the bound version, from the earlier to the later, such as
+ * "column 'a' is dropped". NULL when no change is in the way.
  */
-const char *delta_columns_clash(const struct delta_columns *columns, const struct delta_snapshot *snapshot,
-                                struct arena *arena);
+const char *delta_columns_conflict(const struct delta_columns *columns, const struct delta_snapshot *snapshot,
+                                   struct arena *arena);
 /*
  * How to read a file that was written under `then`, in `arena`. The columns of a change feed count as partition
- * columns, but for the type of change in a file of changes.
+ * columns, except that a change file holds `_change_type` itself.
  */
 const struct lake_schema *delta_columns_view(const struct delta_columns *columns, const struct lake_schema *then,
                                              bool of_changes, struct arena *arena);

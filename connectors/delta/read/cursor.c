@@ -32,20 +32,20 @@ bool delta_cursor_attach(struct delta_cursor *cursor, int64_t latest_version, st
 }
 
 /* Leaves the views NULL when the pipeline must be bound again. */
-static bool judge_schema(struct delta_cursor *cursor, struct error *err) {
+static bool check_schema(struct delta_cursor *cursor, struct error *err) {
     struct delta_columns *columns = cursor->columns;
     const struct delta_snapshot *snapshot = cursor->snapshot;
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *clash = delta_columns_clash(columns, snapshot, arena);
-    if (clash && snapshot->version > columns->version)
-        return error_set(err, ERR_FATAL, "%s by version %" PRId64 ", and the pipeline uses it", clash,
+    const char *conflict = delta_columns_conflict(columns, snapshot, arena);
+    if (conflict && snapshot->version > columns->version)
+        return error_set(err, ERR_FATAL, "%s by version %" PRId64 ", and the pipeline uses it", conflict,
                          snapshot->version);
-    if (clash)
+    if (conflict)
         return error_set(err, ERR_FATAL,
                          "version %" PRId64 " cannot be read with the table's present columns: %s after it",
-                         snapshot->version, clash);
-    if (snapshot->version > columns->version) delta_columns_follow(columns, snapshot);
-    if (columns->news.length) return true;
+                         snapshot->version, conflict);
+    if (snapshot->version > columns->version) delta_columns_accept(columns, snapshot);
+    if (columns->schema_change.length) return true;
     cursor->rows_view = delta_columns_view(columns, snapshot->schema, false, cursor->view_arena);
     if (cursor->rules.change_feed)
         cursor->changes_view = delta_columns_view(columns, snapshot->schema, true, cursor->view_arena);
@@ -60,7 +60,7 @@ static void drop_read(struct delta_cursor *cursor, size_t first) {
     for (size_t i = first + (size_t)cursor->next.index, bit = 0; i < queue->count; i++, bit++) {
         if (unread.length && !(bit / 8 < unread.length && ((uint8_t)unread.data[bit / 8] >> bit % 8) & 1)) continue;
         queue->items[kept] = queue->items[i];
-        queue->items[kept++].is_out_of_turn = unread.length > 0;
+        queue->items[kept++].is_reordered = unread.length > 0;
     }
     queue->count = kept;
     buffer_free(&cursor->unread);
@@ -70,8 +70,8 @@ static void order_if_large(struct delta_cursor *cursor, size_t first) {
     struct delta_inputs *queue = &cursor->queue;
     int64_t bytes = 0;
     for (size_t i = first; i < queue->count; i++) bytes = saturating_add(bytes, queue->items[i].file.size);
-    /* The rest of a version that was begun in that order goes on in it, however little is left. */
-    if (first < queue->count && (queue->items[first].is_out_of_turn ||
+    /* A version that was begun in order of event time goes on in that order, however little is left. */
+    if (first < queue->count && (queue->items[first].is_reordered ||
                                  (int64_t)(queue->count - first) > cursor->batch_files || bytes > cursor->batch_bytes))
         delta_order_by_time(queue->items + first, queue->count - first);
 }
@@ -86,7 +86,7 @@ static bool queue_pending(struct delta_cursor *cursor, struct error *err) {
                          : delta_changes_of_commit(&changes, &cursor->commit, &skipped, err)))
         return false;
     if (skipped)
-        report(cursor->reporter, REPORT_INFO, "%s: passing over version %" PRId64 ", which updates or deletes rows",
+        report(cursor->reporter, REPORT_INFO, "%s: skipping version %" PRId64 ", which updates or deletes rows",
                cursor->owner, at.version);
     drop_read(cursor, first);
     order_if_large(cursor, first);
@@ -96,7 +96,7 @@ static bool queue_pending(struct delta_cursor *cursor, struct error *err) {
 }
 
 bool delta_cursor_step(struct delta_cursor *cursor, enum delta_next *outcome, struct error *err) {
-    *outcome = cursor->snapshot ? DELTA_MOVED : DELTA_ADRIFT;
+    *outcome = cursor->snapshot ? DELTA_MOVED : DELTA_NEEDS_LISTING;
     if (!cursor->snapshot) return true;
     if (!cursor->is_pending) {
         arena_reset(cursor->commit_arena);
@@ -107,13 +107,13 @@ bool delta_cursor_step(struct delta_cursor *cursor, enum delta_next *outcome, st
             forget_views(cursor);
         cursor->is_pending = true;
     }
-    if (!cursor->rows_view && !judge_schema(cursor, err)) return false;
+    if (!cursor->rows_view && !check_schema(cursor, err)) return false;
     if (cursor->rows_view) return queue_pending(cursor, err);
     *outcome = DELTA_CURRENT;
     return true;
 }
 
-int64_t delta_cursor_way_on(const struct delta_cursor *cursor) {
+int64_t delta_cursor_resume_version(const struct delta_cursor *cursor) {
     if (!cursor->is_pending || cursor->next.in_snapshot || cursor->rows_view) return -1;
     return cursor->next.version > cursor->columns->version ? cursor->next.version : -1;
 }
@@ -125,7 +125,7 @@ struct delta_position delta_cursor_position(const struct delta_cursor *cursor, s
     }
     const struct delta_input *first = cursor->queue.items + cursor->taken + count, *end = first;
     struct delta_position position = first->position;
-    if (!first->is_out_of_turn) return position;
+    if (!first->is_reordered) return position;
     for (; end < cursor->queue.items + cursor->queue.count && end->position.version == position.version; end++)
         position.index = MIN(position.index, end->position.index);
     for (const struct delta_input *input = first; input < end; input++) {

@@ -22,18 +22,18 @@ struct delta_cursor {
     bool is_pending;
     struct delta_commit commit;
     struct arena *commit_arena, *view_arena;
-    const struct lake_schema *rows_view, *changes_view; /* NULL when the snapshot's schema is yet to be judged. */
+    const struct lake_schema *rows_view, *changes_view; /* NULL when the snapshot's schema is yet to be checked. */
 };
 
-/* Finds its place in the log, at first and after DELTA_ADRIFT. `next` is at most one past the latest version. */
+/* Finds its place in the log, at first and after DELTA_NEEDS_LISTING. `next` is at most one past the latest version. */
 bool delta_cursor_attach(struct delta_cursor *cursor, int64_t latest_version, struct error *err);
 /*
  * Queues the next version, which may move the queue's inputs. A version that brings other columns is DELTA_CURRENT,
- * with news in `columns`. After a failure it may be asked again.
+ * with a schema change in `columns`. After a failure it may be asked again.
  */
 bool delta_cursor_step(struct delta_cursor *cursor, enum delta_next *outcome, struct error *err);
 /* After a step has failed: a version from which a source that is reset would miss and repeat no row, or -1. */
-int64_t delta_cursor_way_on(const struct delta_cursor *cursor);
+int64_t delta_cursor_resume_version(const struct delta_cursor *cursor);
 void delta_cursor_free(struct delta_cursor *cursor);
 
 static inline size_t delta_cursor_waiting(const struct delta_cursor *cursor) {
@@ -41,5 +41,5 @@ static inline size_t delta_cursor_waiting(const struct delta_cursor *cursor) {
 }
 /* The position after `count` more inputs. It fills the empty `unread`, as position.h has that. */
 struct delta_position delta_cursor_position(const struct delta_cursor *cursor, size_t count, struct buffer *unread);
-/* Is done with `count` more inputs. It may move the others. */
+/* Takes `count` inputs off the queue, which may move the others. */
 void delta_cursor_take(struct delta_cursor *cursor, size_t count);

@@ -1,4 +1,4 @@
-/* It goes by the files' own words, because a pipeline whose table does not exist yet has no sinks bound. */
+/* It reads the pipeline files' YAML, because a pipeline whose table does not exist yet has no sinks bound. */
 #include "connectors/common/storage/storage.h"
 #include "connectors/delta/read/read.h"
 

@@ -15,7 +15,7 @@ int64_t delta_earliest_time(const struct delta_inputs *inputs, const struct delt
         if (bounds.all_null || bounds.rows == 0) return INT64_MAX;
         least = bounds.values;
     } else {
-        struct error ignored; /* It comes again when the file is read. */
+        struct error ignored; /* Reading the file reports it. */
         least = column_new(arena, input->view->type->fields[column].type, 1);
         if (!lake_partition_read(input->view, column, &input->file, inputs->zone, least, 0, &ignored))
             return UNKNOWN_TIME;
@@ -35,12 +35,12 @@ static int compare_times(const void *a, const void *b) {
 void delta_order_by_time(struct delta_input *inputs, size_t count) {
     bool is_sorted = true;
     for (size_t i = 1; i < count; i++) {
-        if (inputs[i].follows) return;
+        if (inputs[i].joins_previous) return;
         is_sorted &= compare_times(&inputs[i - 1], &inputs[i]) < 0;
     }
     if (is_sorted) return;
     qsort(inputs, count, sizeof *inputs, compare_times);
-    for (size_t i = 0; i < count; i++) inputs[i].is_out_of_turn = true;
+    for (size_t i = 0; i < count; i++) inputs[i].is_reordered = true;
 }
 
 struct unread delta_unread(const struct delta_input *inputs, size_t count, size_t offered) {

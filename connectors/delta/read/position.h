@@ -13,7 +13,7 @@ struct delta_position {
 bool delta_position_load(struct kv kv, struct buffer *table_id, struct delta_position *position, struct error *err);
 bool delta_position_store(struct kv kv, const char *table_id, struct delta_position position, struct error *err);
 /*
- * Where a version's files are read out of turn, bit i of `unread`, from the low bit of its first byte, is set if file
+ * Where a version's files are read by event time, bit i of `unread`, from the low bit of its first byte, is set if file
  * `index` + i is unread. It is empty where all from `index` on are. This is part of the checkpoint's format.
  */
 bool delta_unread_load(struct kv kv, struct buffer *unread, struct error *err);

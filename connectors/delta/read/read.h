@@ -4,7 +4,7 @@
 
 extern const struct source_type delta_source, delta_table;
 
-/* For `weir check`: what a source or a table would have `learned` from a new table with these columns. */
+/* For `weir check`: the inferred schema that a source or a table would get from a new table with these columns. */
 struct str delta_columns_as_learned(const struct type *columns, struct arena *arena);
 
 /*

@@ -73,15 +73,15 @@ void delta_scan_clear(struct delta_scan *scan) {
 }
 
 /*
- * Writers put a commit's changes in any order, such as an overwrite's insert of a key before its delete. So its files
- * are read twice, for the old rows and then the new, and of a key's changes the later is the one that holds.
+ * Writers put a commit's changes in any order, such as an overwrite's insert of a key before its delete. So its change
+ * files are read twice, first for the old rows and then for the new. A key's last change is then the right one.
  */
 static void order_reading(struct delta_scan *scan, const struct delta_input *inputs) {
     for (size_t i = 0, commit = 0; i < scan->count; i++) {
-        if (!inputs[i].follows) commit = i;
+        if (!inputs[i].joins_previous) commit = i;
         scan->open[scan->open_count++] =
             (struct open_input){&inputs[i], inputs[i].has_changes ? LAKE_OLD_IMAGES : LAKE_ALL_IMAGES};
-        if (!inputs[i].has_changes || (i + 1 < scan->count && inputs[i + 1].follows)) continue;
+        if (!inputs[i].has_changes || (i + 1 < scan->count && inputs[i + 1].joins_previous)) continue;
         while (commit <= i) scan->open[scan->open_count++] = (struct open_input){&inputs[commit++], LAKE_NEW_IMAGES};
     }
 }
@@ -116,7 +116,7 @@ static bool start_next(struct delta_scan *scan, struct error *err) {
     const struct delta_input *input = open->input;
     if (!fetch(scan, scan->next, err)) return false;
     scan->next_fetch = MAX(scan->next_fetch, scan->next + 1);
-    struct error ignored; /* It comes again in that file's turn. */
+    struct error ignored; /* It is reported when that file is started. */
     while (scan->is_remote && scan->next_fetch < MIN(scan->open_count, scan->next + 1 + FILES_FETCHED_AHEAD))
         fetch(scan, scan->next_fetch++, &ignored);
     open->users = 1;

@@ -10,11 +10,11 @@ struct delta_input {
     struct lake_file file;
     const struct lake_schema *view;
     bool has_changes;            /* It is one of a commit's files of changes, which come together. */
-    struct deletion_vector only; /* If it is there, the rows to give. */
+    struct deletion_vector only; /* With a vector here, only the rows that it deletes are given. */
     struct delta_position position;
     int64_t earliest_us; /* See order.h. */
-    bool follows;        /* It belongs in one batch with the input before it. */
-    bool is_out_of_turn; /* The files of its version are not read in the order of their positions. */
+    bool joins_previous; /* It belongs in one batch with the input before it. */
+    bool is_reordered;   /* The files of its version are not read in the order of their positions. */
 };
 
 /* Zeroed but for `arena`, it is empty. */
@@ -35,7 +35,7 @@ bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *stor
                                const struct lake_schema *view, struct error *err);
 
 struct delta_scan {
-    struct lake_reading reading; /* But for its schema. */
+    struct lake_reading reading; /* Its schema is set for each file. */
     bool is_remote;
 
     size_t count;            /* Of the inputs. */

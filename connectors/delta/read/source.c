@@ -50,12 +50,12 @@ static const struct option_def option_defs[] = {
      .type = OPT_BOOL,
      .offset = offsetof(struct source_options, rules.skip_change_commits),
      .fallback = "false",
-     .doc = "Passes over each commit that updates or deletes rows, and so over the rows that it adds."},
+     .doc = "Skips each commit that updates or deletes rows, and with it the rows that it adds."},
     {.name = "ignore_deletes",
      .type = OPT_BOOL,
      .offset = offsetof(struct source_options, rules.ignore_deletes),
      .fallback = "false",
-     .doc = "Passes over each commit that only deletes whole files, as dropping a partition does."},
+     .doc = "Skips each commit that only deletes whole files, as dropping a partition does."},
     {.name = "change_feed",
      .type = OPT_BOOL,
      .offset = offsetof(struct source_options, rules.change_feed),
@@ -77,7 +77,7 @@ struct delta_source {
     struct delta_start start;
     int64_t poll_us;
     const char *owner;
-    const char *absence; /* What to say while there is no table. */
+    const char *missing_message; /* What to say while there is no table. */
     const struct time_zone *zone;
     struct delta_columns columns;
 
@@ -91,7 +91,7 @@ struct delta_source {
         bool attached, is_absent;
         int64_t latest_version; /* When it last attached. */
         int64_t last_version;   /* Later ones are not offered. */
-        int64_t next_look_us;   /* On the steady clock. */
+        int64_t next_poll_us;   /* On the steady clock. */
     } run;
 };
 
@@ -116,7 +116,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
     bool good = bind_start(&source->start, binding);
     if (rules.change_feed && (rules.skip_change_commits || rules.ignore_deletes))
         good = diagnose(binding->diagnostics, node_pos(binding->node, "change_feed"),
-                        "a change feed passes over nothing, so it takes no %s; filter on " LAKE_CHANGE_TYPE " instead",
+                        "a change feed skips nothing, so it takes no %s; filter on " LAKE_CHANGE_TYPE " instead",
                         rules.ignore_deletes ? "ignore_deletes" : "skip_change_commits");
     if (!storage_bind(&source->place, &options->storage, binding->arena, binding->diagnostics) ||
         !delta_columns_bind(&source->columns, &source->base, &source->place, rules.change_feed, binding) || !good)
@@ -127,7 +127,7 @@ static struct source *source_bind(const struct connector_binding *binding) {
                       : source->place.capabilities & STORE_REMOTE ? REMOTE_POLL_US
                                                                   : LOCAL_POLL_US;
     source->owner = arena_printf(binding->arena, "source '%s'", binding->name);
-    source->absence = arena_printf(
+    source->missing_message = arena_printf(
         binding->arena, "there is no Delta table at %s; run what writes it, or correct `path`", source->place.root);
     source->zone = binding->zone;
     return &source->base;
@@ -178,7 +178,7 @@ static bool await_table(struct delta_source *source, struct offer *offer, struct
         error_set(err, ERR_FATAL, "the table %s is gone; put it back", source->place.root);
         return advise_reset(source, -1, err);
     }
-    offer->unreadable = source->absence;
+    offer->unreadable = source->missing_message;
     run->is_absent = true;
     return true;
 }
@@ -235,7 +235,9 @@ struct admission {
     int64_t bytes;
 };
 
-/* As in Spark, the last file may pass the limit of bytes, but a commit that is not split must fit unless it is first.
+/*
+ * As in Spark, the last file may exceed the limit of bytes. A commit that cannot be split must fit within the limits,
+ * unless it is the batch's first.
  */
 static void admit(const struct delta_source *source, struct admission *batch) {
     const struct delta_cursor *cursor = &source->run.cursor;
@@ -244,14 +246,17 @@ static void admit(const struct delta_source *source, struct admission *batch) {
         const struct delta_input *inputs = cursor->queue.items + cursor->taken;
         struct admission more = *batch;
         do more.bytes = saturating_add(more.bytes, inputs[more.files++].file.size);
-        while (more.files < count && inputs[more.files].follows);
+        while (more.files < count && inputs[more.files].joins_previous);
         bool fits = (int64_t)more.files <= cursor->batch_files && more.bytes <= cursor->batch_bytes;
         if (batch->files && more.files > batch->files + 1 && !fits) return;
         *batch = more;
     }
 }
 
-/* Reads the log until something is left over for a later batch, or to its end, which a watermark has to know. */
+/*
+ * Reads the log until something is left over for a later batch. With a watermark it reads to the end, since every
+ * unread file holds the watermark back.
+ */
 static bool fill(struct delta_source *source, struct admission *batch, struct offer *offer, struct error *err) {
     struct source_run *run = &source->run;
     struct delta_cursor *cursor = &run->cursor;
@@ -260,7 +265,7 @@ static bool fill(struct delta_source *source, struct admission *batch, struct of
         bool is_full = batch->files < delta_cursor_waiting(cursor) && !source->base.event_time;
         if (is_full || cursor->next.version > run->last_version) return true;
         if (cancel_is_set(run->context->stopping)) return error_cancelled(err);
-        if (source->columns.news.length || clock_steady_us() < run->next_look_us) return true;
+        if (source->columns.schema_change.length || clock_steady_us() < run->next_poll_us) return true;
         if (!run->attached && may_attach) {
             may_attach = false;
             if (!attach(source, offer, err)) return false;
@@ -268,12 +273,12 @@ static bool fill(struct delta_source *source, struct admission *batch, struct of
         }
         enum delta_next outcome = DELTA_CURRENT;
         if (run->attached && !delta_cursor_step(cursor, &outcome, err))
-            return advise_reset(source, delta_cursor_way_on(cursor), err);
+            return advise_reset(source, delta_cursor_resume_version(cursor), err);
         if (outcome == DELTA_CURRENT) break;
         run->attached = outcome == DELTA_MOVED;
     }
-    /* Other sources may have the engine ask far more often, and each look at an object store costs two requests. */
-    if (source->place.capabilities & STORE_REMOTE) run->next_look_us = clock_steady_us() + source->poll_us;
+    /* Other sources may have the engine ask far more often, and each poll of an object store costs two requests. */
+    if (source->place.capabilities & STORE_REMOTE) run->next_poll_us = clock_steady_us() + source->poll_us;
     return true;
 }
 
@@ -286,24 +291,25 @@ static bool make_offer(struct delta_source *source, bool is_open_batch, struct o
     struct delta_cursor *cursor = &run->cursor;
     struct admission batch = {0};
     delta_scan_clear(&run->scan);
-    bool stuck = !fill(source, &batch, offer, err), has_news = source->columns.news.length;
-    offer->has_data = has_news || batch.files || !same_position(cursor->next, run->saved);
+    bool has_failed = !fill(source, &batch, offer, err), has_schema_change = source->columns.schema_change.length;
+    offer->has_data = has_schema_change || batch.files || !same_position(cursor->next, run->saved);
     /* What comes before a version that stops the source is committed first. */
-    if (stuck && (err->kind != ERR_FATAL || !run->attached || !(offer->has_data || is_open_batch))) return false;
-    offer->has_data |= stuck;
-    if (batch.files && !has_news) delta_scan_offer(&run->scan, cursor->queue.items + cursor->taken, batch.files, offer);
+    if (has_failed && (err->kind != ERR_FATAL || !run->attached || !(offer->has_data || is_open_batch))) return false;
+    offer->has_data |= has_failed;
+    if (batch.files && !has_schema_change)
+        delta_scan_offer(&run->scan, cursor->queue.items + cursor->taken, batch.files, offer);
     int64_t unread_versions = run->attached ? run->latest_version + 1 - cursor->next.version : 0;
-    offer->lag = (int64_t)(delta_cursor_waiting(cursor) - batch.files) + MAX(unread_versions, stuck);
+    offer->lag = (int64_t)(delta_cursor_waiting(cursor) - batch.files) + MAX(unread_versions, has_failed);
     offer->lag_is_vague = !source->base.event_time; /* The log is not read to its end. */
     if (source->base.event_time) {
         size_t waiting = delta_cursor_waiting(cursor);
         run->unread = delta_unread(waiting ? cursor->queue.items + cursor->taken : NULL, waiting, batch.files);
         offer->unread = &run->unread;
         offer->unread_count = 1;
-        offer->holds_watermark = stuck || (!run->attached && cursor->next.version <= run->last_version);
+        offer->holds_watermark = has_failed || (!run->attached && cursor->next.version <= run->last_version);
     }
     offer->retry_us = source->poll_us;
-    offer->unreadable = run->is_absent ? source->absence : NULL;
+    offer->unreadable = run->is_absent ? source->missing_message : NULL;
     return true;
 }
 
@@ -332,7 +338,7 @@ static bool source_read(struct source *base, struct piece *piece, void *work) {
     return delta_scan_read(piece, work);
 }
 
-static bool source_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+static bool source_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     struct delta_source *source = (struct delta_source *)base;
     if (!base->schema) {
         AUTO_SNAPSHOT struct delta_snapshot *latest =
@@ -340,9 +346,9 @@ static bool source_learn(struct source *base, struct buffer *learned, struct off
         if (!latest) return false;
         offer->retry_us = source->poll_us;
         if (latest->version < 0) return await_table(source, offer, err);
-        delta_columns_follow(&source->columns, latest);
+        delta_columns_accept(&source->columns, latest);
     }
-    buffer_append(learned, source->columns.news.data, source->columns.news.length);
+    buffer_append(inferred, source->columns.schema_change.data, source->columns.schema_change.length);
     return true;
 }
 
@@ -410,7 +416,7 @@ const struct source_type delta_source = {
     .claim = source_claim,
     .share_claimed = source_share_claimed,
     .read = source_read,
-    .infer = source_learn,
+    .infer = source_infer,
     .save = source_save,
     .close = source_close,
     .describe = source_describe,

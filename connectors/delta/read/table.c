@@ -27,7 +27,7 @@ struct delta_table {
     struct source base;
     struct storage_place place;
     int64_t refresh_us;
-    const char *absence;
+    const char *missing_message;
     const struct time_zone *zone;
     struct delta_columns columns;
 
@@ -36,7 +36,7 @@ struct delta_table {
         struct delta_inputs inputs;
         struct delta_scan scan;
         bool is_loaded;       /* With the rows of the snapshot. */
-        int64_t next_look_us; /* On the steady clock. */
+        int64_t next_poll_us; /* On the steady clock. */
     } run;
 };
 
@@ -48,8 +48,8 @@ static struct source *table_bind(const struct connector_binding *binding) {
         return NULL;
     table->base.type = &delta_table;
     table->refresh_us = options->refresh_us;
-    table->absence = arena_printf(binding->arena, "there is no Delta table at %s; create it, or correct the path",
-                                  table->place.root);
+    table->missing_message = arena_printf(
+        binding->arena, "there is no Delta table at %s; create it, or correct the path", table->place.root);
     table->zone = binding->zone;
     return &table->base;
 }
@@ -78,7 +78,7 @@ static bool note_action(void *context, const struct delta_action *action, struct
     return true;
 }
 
-static bool look(struct delta_table *table, struct offer *offer, struct error *err) {
+static bool refresh(struct delta_table *table, struct offer *offer, struct error *err) {
     struct table_run *run = &table->run;
     bool reloaded = false;
     if (!run->snapshot) {
@@ -89,10 +89,10 @@ static bool look(struct delta_table *table, struct offer *offer, struct error *e
     }
     run->is_loaded &= !reloaded;
     if (run->snapshot->version >= 0) {
-        delta_columns_follow(&table->columns, run->snapshot);
+        delta_columns_accept(&table->columns, run->snapshot);
         return true;
     }
-    offer->unreadable = table->absence;
+    offer->unreadable = table->missing_message;
     offer->retry_us = RETRY_US;
     return true;
 }
@@ -101,11 +101,11 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     struct delta_table *table = (struct delta_table *)base;
     struct table_run *run = &table->run;
     drop_inputs(run);
-    if (run->is_loaded && clock_steady_us() < run->next_look_us) return true;
-    run->next_look_us = saturating_add(clock_steady_us(), table->refresh_us);
-    if (!look(table, offer, err)) return false;
+    if (run->is_loaded && clock_steady_us() < run->next_poll_us) return true;
+    run->next_poll_us = saturating_add(clock_steady_us(), table->refresh_us);
+    if (!refresh(table, offer, err)) return false;
     offer->has_data = !run->is_loaded && !offer->unreadable;
-    if (!offer->has_data || table->columns.news.length) return true;
+    if (!offer->has_data || table->columns.schema_change.length) return true;
     run->inputs.arena = arena_new();
     const struct lake_schema *view =
         delta_columns_view(&table->columns, run->snapshot->schema, false, run->inputs.arena);
@@ -127,10 +127,10 @@ static bool table_read(struct source *base, struct piece *piece, void *work) {
     return delta_scan_read(piece, work);
 }
 
-static bool table_learn(struct source *base, struct buffer *learned, struct offer *offer, struct error *err) {
+static bool table_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     struct delta_table *table = (struct delta_table *)base;
-    if (!base->schema && !look(table, offer, err)) return false;
-    buffer_append(learned, table->columns.news.data, table->columns.news.length);
+    if (!base->schema && !refresh(table, offer, err)) return false;
+    buffer_append(inferred, table->columns.schema_change.data, table->columns.schema_change.length);
     return true;
 }
 
@@ -154,6 +154,6 @@ const struct source_type delta_table = {
     .plan = table_plan,
     .claim = table_claim,
     .read = table_read,
-    .infer = table_learn,
+    .infer = table_infer,
     .close = table_close,
 };

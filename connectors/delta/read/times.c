@@ -52,7 +52,10 @@ static int64_t earliest_version(struct delta_listing listing, int64_t latest) {
     return earliest;
 }
 
-/* Times inside commits only rise. Files' times need not, so the first that is late enough counts. */
+/*
+ * In-commit timestamps only rise, so they are searched by halves. Files' times need not, so the first commit that is
+ * late enough counts.
+ */
 static bool find_time(const struct delta_snapshot *latest, struct delta_listing listing, int64_t time_us,
                       int64_t *version, struct error *err) {
     const char *since_text =

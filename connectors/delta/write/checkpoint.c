@@ -119,7 +119,7 @@ bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t versi
     AUTO_ARENA struct arena *arena = arena_new(), *rows_arena = arena_new();
     int64_t now_ms = lake_now_ms();
     struct stats_forms forms = stats_forms_of(snapshot->metadata);
-    /* The parsed fields have the columns of their own version, which a later one may have replaced. */
+    /* `stats_parsed` must have the columns of the checkpoint's version, which a later version may have changed. */
     bool is_ahead = forms.as_struct && snapshot->version != version;
     AUTO_SNAPSHOT struct delta_snapshot *own = is_ahead ? delta_snapshot_load(snapshot->storage, version, err) : NULL;
     if (is_ahead && !own) return false;

@@ -1,4 +1,4 @@
-/* Joins small files into large ones, in one commit that changes no data, so that streaming readers pass over it. */
+/* Joins small files into large ones, in one commit that changes no data, so that streaming readers skip it. */
 #pragma once
 
 #include "connectors/delta/snapshot.h"

@@ -14,7 +14,7 @@ static void add_name(struct delta_names *names, const char *name, struct arena *
     names->items = items;
 }
 
-/* From the versions that list features on, what the older ones implied must be listed too. */
+/* Raises the protocol to the versions that list features, and lists those that its old versions implied. */
 static void list_features(struct delta_protocol *protocol, struct arena *arena) {
     static const char *const implied[] = {"appendOnly",       "invariants",    "checkConstraints", "changeDataFeed",
                                           "generatedColumns", "columnMapping", "identityColumns"};
@@ -27,15 +27,16 @@ static void list_features(struct delta_protocol *protocol, struct arena *arena) 
     protocol->writer_version = DELTA_FEATURES_WRITER;
 }
 
-static void raise_protocol(struct delta_definition *definition, const struct delta_wish *wish, struct arena *arena) {
+static void raise_protocol(struct delta_definition *definition, const struct delta_requirements *required,
+                           struct arena *arena) {
     struct delta_protocol *protocol = &definition->protocol;
-    if (type_contains(wish->columns.type, TYPE_TIMESTAMP_NTZ) && !delta_has_feature(protocol, "timestampNtz")) {
+    if (type_contains(required->columns.type, TYPE_TIMESTAMP_NTZ) && !delta_has_feature(protocol, "timestampNtz")) {
         list_features(protocol, arena);
         add_name(&protocol->reader_features, "timestampNtz", arena);
         add_name(&protocol->writer_features, "timestampNtz", arena);
         definition->protocol_is_new = true;
     }
-    if (!wish->change_feed || delta_has_feature(protocol, "changeDataFeed")) return;
+    if (!required->change_feed || delta_has_feature(protocol, "changeDataFeed")) return;
     if (protocol->writer_version >= DELTA_FEATURES_WRITER)
         add_name(&protocol->writer_features, "changeDataFeed", arena);
     else
@@ -70,12 +71,12 @@ bool delta_check_feed_names(const struct type *type, struct error *err) {
     return true;
 }
 
-static bool check_partitions(struct delta_names table, const struct delta_wish *wish, struct arena *arena,
+static bool check_partitions(struct delta_names table, const struct delta_requirements *required, struct arena *arena,
                              struct error *err) {
-    struct delta_names wanted = wish->partition_columns;
+    struct delta_names wanted = required->partition_columns;
     bool same = table.count == wanted.count;
     for (size_t i = 0; same && i < table.count; i++) same = name_equal(table.items[i], wanted.items[i]);
-    if (same || (!wanted.count && !wish->columns.is_written)) return true;
+    if (same || (!wanted.count && !required->columns.is_written)) return true;
     struct buffer text = {.arena = arena};
     delta_names_append(&text, table);
     buffer_append_text(&text, ", not by ");
@@ -85,40 +86,41 @@ static bool check_partitions(struct delta_names table, const struct delta_wish *
                      buffer_text(&text));
 }
 
-static bool adapt(const struct delta_snapshot *snapshot, const struct delta_wish *wish, struct arena *arena,
+static bool adapt(const struct delta_snapshot *snapshot, const struct delta_requirements *required, struct arena *arena,
                   struct delta_definition *definition, struct error *err) {
     if (!delta_snapshot_writable(snapshot, err)) return false;
-    if (wish->removes_rows && delta_property_is_true(snapshot->metadata, "delta.appendOnly"))
+    if (required->removes_rows && delta_property_is_true(snapshot->metadata, "delta.appendOnly"))
         return error_set(err, ERR_FATAL,
                          "the table has the property delta.appendOnly, so it takes no `merge` and no complete mode");
     const struct delta_action protocol = {.kind = DELTA_PROTOCOL, .protocol = *snapshot->protocol};
     const struct delta_action metadata = {.kind = DELTA_METADATA, .metadata = *snapshot->metadata};
     *definition = (struct delta_definition){.protocol = delta_action_copy(arena, &protocol)->protocol,
                                             .metadata = delta_action_copy(arena, &metadata)->metadata};
-    if (!check_partitions(definition->metadata.partition_columns, wish, arena, err)) return false;
-    const char *text = delta_schema_extend(definition->metadata.schema, snapshot->schema, &wish->columns, arena, err);
+    if (!check_partitions(definition->metadata.partition_columns, required, arena, err)) return false;
+    const char *text =
+        delta_schema_extend(definition->metadata.schema, snapshot->schema, &required->columns, arena, err);
     definition->metadata_is_new = text != definition->metadata.schema;
     definition->metadata.schema = text;
     return text != NULL;
 }
 
-bool delta_define(const struct delta_snapshot *snapshot, const struct delta_wish *wish, struct arena *arena,
+bool delta_define(const struct delta_snapshot *snapshot, const struct delta_requirements *required, struct arena *arena,
                   struct delta_definition *definition, struct error *err) {
     if (snapshot->version < 0)
         *definition = (struct delta_definition){.protocol = {.reader_version = 1, .writer_version = 2},
                                                 .metadata = {.id = lake_new_id(arena),
                                                              .provider = "parquet",
-                                                             .schema = delta_schema_text(wish->columns.type, arena),
-                                                             .partition_columns = wish->partition_columns,
+                                                             .schema = delta_schema_text(required->columns.type, arena),
+                                                             .partition_columns = required->partition_columns,
                                                              .created_ms = lake_now_ms()},
                                                 .protocol_is_new = true,
                                                 .metadata_is_new = true};
-    else if (!adapt(snapshot, wish, arena, definition, err))
+    else if (!adapt(snapshot, required, arena, definition, err))
         return false;
-    raise_protocol(definition, wish, arena);
+    raise_protocol(definition, required, arena);
     bool has_feed = delta_property_is_true(&definition->metadata, DELTA_CHANGE_FEED);
-    if (wish->change_feed && !has_feed) turn_feed_on(definition, arena);
+    if (required->change_feed && !has_feed) turn_feed_on(definition, arena);
     definition->schema = delta_schema_parse(&definition->protocol, &definition->metadata, arena, err);
     return definition->schema &&
-           (!(has_feed || wish->change_feed) || delta_check_feed_names(definition->schema->type, err));
+           (!(has_feed || required->change_feed) || delta_check_feed_names(definition->schema->type, err));
 }

@@ -4,10 +4,10 @@
 #include "connectors/delta/snapshot.h"
 #include "connectors/delta/write/schema_text.h"
 
-/* What a sink asks of its table. */
-struct delta_wish {
+/* What a sink requires of its table. */
+struct delta_requirements {
     struct delta_incoming columns;
-    struct delta_names partition_columns; /* None: whichever the table has, unless the files are written already. */
+    struct delta_names partition_columns; /* With none, the table's own serve, unless `columns.is_written`. */
     bool change_feed;
     bool removes_rows;
 };
@@ -20,7 +20,7 @@ struct delta_definition {
 };
 
 /* In `arena`, with no view of the snapshot, which may have no table. False, with an ERR_FATAL, if the table refuses. */
-bool delta_define(const struct delta_snapshot *snapshot, const struct delta_wish *wish, struct arena *arena,
+bool delta_define(const struct delta_snapshot *snapshot, const struct delta_requirements *required, struct arena *arena,
                   struct delta_definition *definition, struct error *err);
 
 bool delta_feed_reserves(const char *name);

@@ -11,8 +11,8 @@ struct delta_stream {
 };
 
 /*
- * Narrows the wish's columns, which are the stream's, to those that the table can have, with its types. Returns what
- * fits rows to those, or NULL if they need nothing. `snapshot` is NULL, or has no table, for a new one.
+ * Narrows the required columns, which start as the stream's, to those that the table can have, with its types. Returns
+ * what fits rows to those, or NULL if they need nothing. `snapshot` is NULL, or has no table, for a new one.
  */
 const struct fit *delta_follow_drift(const struct delta_stream *stream, const struct delta_snapshot *snapshot,
-                                     struct delta_wish *wish, struct arena *arena);
+                                     struct delta_requirements *required, struct arena *arena);

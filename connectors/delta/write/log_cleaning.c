@@ -1,4 +1,7 @@
-/* Three listings, none of which is kept: where the retention starts, the checkpoint at or before that, and the rest. */
+/*
+ * It lists the log three times, and keeps no listing: to find the oldest commit within the retention, to find the
+ * checkpoint at or before that commit, and to delete what comes before that checkpoint.
+ */
 #include "connectors/delta/write/log_cleaning.h"
 
 #include "connectors/delta/protocol.h"
@@ -40,7 +43,7 @@ static bool note_commit(void *context, const struct storage_entry *entry, struct
     struct cleaning *cleaning = context;
     int64_t version, modified_ms = entry->modified_us / US_PER_MS;
     const char *rest = split_name(entry, &version);
-    /* The draft of a writer that died. */
+    /* A temporary file of a writer that died. */
     if (strncmp(path_name(entry->name), ".weir-", 6) == 0 && modified_ms < cleaning->now_ms - DAY_MS)
         return storage_remove(cleaning->storage, entry->name, err);
     if (!rest || strcmp(rest, ".json") != 0) return true;

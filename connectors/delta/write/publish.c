@@ -202,7 +202,7 @@ static bool commit(struct pending_batch *batch, struct arena *arena, bool *won, 
     struct publisher *publisher = batch->publisher;
     const struct delta_receipt *receipt = &batch->receipt;
     struct delta_definition definition; /* A merge keeps its schema beyond this attempt. */
-    if (!delta_define(publisher->snapshot, &receipt->wish, batch->arena, &definition, err))
+    if (!delta_define(publisher->snapshot, &receipt->required, batch->arena, &definition, err))
         return error_prefix(err, "%s", publisher->place->root);
     struct delta_actions actions = {.arena = arena};
     if (definition.protocol_is_new)

@@ -7,15 +7,15 @@ static const char *const mode_names[] = {"append", "complete", "merge"};
 
 void delta_receipt_write(const struct delta_receipt *receipt, struct buffer *out) {
     const struct string_pair settings[] = {{"mode", mode_names[receipt->mode]},
-                                           {"merge_schema", receipt->wish.columns.may_add ? "true" : "false"},
-                                           {"widens", receipt->wish.columns.widens ? "true" : "false"},
-                                           {"change_feed", receipt->wish.change_feed ? "true" : "false"}};
-    delta_action_append(
-        out, &(struct delta_action){DELTA_METADATA, .metadata = {.id = "receipt",
-                                                                 .schema = receipt->schema,
-                                                                 .partition_columns = receipt->wish.partition_columns,
-                                                                 .configuration = {settings, COUNT_OF(settings)},
-                                                                 .created_ms = receipt->staged_ms}});
+                                           {"merge_schema", receipt->required.columns.may_add ? "true" : "false"},
+                                           {"widens", receipt->required.columns.widens ? "true" : "false"},
+                                           {"change_feed", receipt->required.change_feed ? "true" : "false"}};
+    delta_action_append(out, &(struct delta_action){
+                                 DELTA_METADATA, .metadata = {.id = "receipt",
+                                                              .schema = receipt->schema,
+                                                              .partition_columns = receipt->required.partition_columns,
+                                                              .configuration = {settings, COUNT_OF(settings)},
+                                                              .created_ms = receipt->staged_ms}});
     for (size_t i = 0; i < receipt->files.count; i++)
         delta_action_append(out,
                             &(struct delta_action){DELTA_ADD, .file = receipt->files.items[i], .data_change = true});
@@ -32,19 +32,19 @@ bool delta_receipt_read(struct str bytes, struct arena *arena, struct delta_rece
     const struct delta_metadata *header = &actions.items->metadata;
     const struct lake_schema *schema = delta_schema_parse(&(struct delta_protocol){1, 2}, header, arena, err);
     if (!schema) return false;
-    *receipt =
-        (struct delta_receipt){.wish = {.columns = {schema->type, true, delta_property_is_true(header, "merge_schema"),
-                                                    delta_property_is_true(header, "widens")},
-                                        .partition_columns = header->partition_columns,
-                                        .change_feed = delta_property_is_true(header, "change_feed")},
-                               .schema = header->schema,
-                               .staged_ms = header->created_ms,
-                               .files = {.arena = arena},
-                               .changes = {bytes.data + length + 1, bytes.length - length - 1}};
+    *receipt = (struct delta_receipt){
+        .required = {.columns = {schema->type, true, delta_property_is_true(header, "merge_schema"),
+                                 delta_property_is_true(header, "widens")},
+                     .partition_columns = header->partition_columns,
+                     .change_feed = delta_property_is_true(header, "change_feed")},
+        .schema = header->schema,
+        .staged_ms = header->created_ms,
+        .files = {.arena = arena},
+        .changes = {bytes.data + length + 1, bytes.length - length - 1}};
     const char *mode = string_map_get(header->configuration, "mode");
     for (size_t i = 0; mode && i < COUNT_OF(mode_names); i++)
         if (strcmp(mode, mode_names[i]) == 0) receipt->mode = (enum delta_write_mode)i;
-    receipt->wish.removes_rows = receipt->mode != DELTA_APPENDS;
+    receipt->required.removes_rows = receipt->mode != DELTA_APPENDS;
     for (size_t i = 1; i < actions.count; i++)
         ARENA_PUSH(arena, receipt->files.items, receipt->files.count, actions.items[i].file);
     return true;

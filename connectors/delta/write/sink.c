@@ -42,7 +42,7 @@ static const struct option_def option_defs[] = {
      .offset = offsetof(struct sink_options, merge_schema),
      .doc = "Adds the columns and fields that the table lacks, where otherwise the pipeline stops, or an inferred one "
             "is rescued. By default it is on "
-            "when a source learns its schema."},
+            "when a source infers its schema."},
     {.name = "change_feed",
      .type = OPT_BOOL,
      .offset = offsetof(struct sink_options, change_feed),
@@ -71,7 +71,7 @@ struct table_sink {
     const struct time_zone *zone;
     enum delta_write_mode mode;
     const struct merge *merge;
-    struct delta_wish wish;
+    struct delta_requirements required;
     struct rescuer *rescuer;
     struct delta_stream stream;
 
@@ -88,9 +88,9 @@ struct table_sink {
 };
 
 static bool check_columns(const struct table_sink *sink, const struct connector_binding *binding) {
-    struct delta_wish wish = sink->wish;
-    (void)delta_follow_drift(&sink->stream, NULL, &wish, binding->arena);
-    const struct type *schema = wish.columns.type;
+    struct delta_requirements required = sink->required;
+    (void)delta_follow_drift(&sink->stream, NULL, &required, binding->arena);
+    const struct type *schema = required.columns.type;
     struct error err;
     bool valid = true;
     for (size_t i = 0; i < schema->field_count; i++)
@@ -98,24 +98,24 @@ static bool check_columns(const struct table_sink *sink, const struct connector_
             valid = diagnose(binding->diagnostics, node_pos(binding->node, "from"), "%s", err.message);
     if (!parquet_layout_new(binding->arena, schema, NULL, PARQUET_SNAPPY, &err))
         valid = diagnose(binding->diagnostics, node_pos(binding->node, "from"), "%s", err.message);
-    if (sink->wish.change_feed && !delta_check_feed_names(schema, &err))
+    if (sink->required.change_feed && !delta_check_feed_names(schema, &err))
         valid = diagnose(binding->diagnostics, node_pos(binding->node, "change_feed"), "%s", err.message);
     return valid;
 }
 
 static bool bind_partitions(struct table_sink *sink, const struct connector_binding *binding) {
-    const struct type *schema = sink->wish.columns.type;
+    const struct type *schema = sink->required.columns.type;
     struct connector_binding of_table = *binding;
     of_table.schema = schema;
     struct partitioning partitioning;
     if (!partitioning_bind(&partitioning, sink->options->partition_by, "", &of_table)) return false;
     const char **names = ARENA_ARRAY(binding->arena, const char *, partitioning.count);
     for (size_t i = 0; i < partitioning.count; i++) names[i] = schema->fields[partitioning.columns[i]].name;
-    sink->wish.partition_columns = (struct delta_names){names, partitioning.count};
+    sink->required.partition_columns = (struct delta_names){names, partitioning.count};
     bool *is_key = ARENA_ARRAY(binding->arena, bool, binding->schema->field_count);
     for (size_t i = 0; i < binding->schema->field_count; i++)
         is_key[i] = (sink->merge && sink->merge->is_key[i]) ||
-                    delta_names_have(sink->wish.partition_columns, binding->schema->fields[i].name);
+                    delta_names_have(sink->required.partition_columns, binding->schema->fields[i].name);
     sink->base.is_key = is_key;
     return true;
 }
@@ -127,19 +127,19 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
     if (!storage_bind(&sink->place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
     if (options->merge && !(sink->merge = merge_bind(binding, options->merge))) return NULL;
     sink->mode = sink->merge ? DELTA_MERGES : binding->mode == MODE_COMPLETE ? DELTA_REPLACES : DELTA_APPENDS;
-    sink->wish = (struct delta_wish){.columns = {.type = sink->merge ? sink->merge->shape.schema : binding->schema,
-                                                 .may_add = node_get(binding->node, "merge_schema")
-                                                                ? options->merge_schema
-                                                                : binding->schema_is_inferred},
-                                     .change_feed = options->change_feed,
-                                     .removes_rows = sink->mode != DELTA_APPENDS};
+    sink->required = (struct delta_requirements){
+        .columns = {.type = sink->merge ? sink->merge->shape.schema : binding->schema,
+                    .may_add =
+                        node_get(binding->node, "merge_schema") ? options->merge_schema : binding->schema_is_inferred},
+        .change_feed = options->change_feed,
+        .removes_rows = sink->mode != DELTA_APPENDS};
     sink->base = (struct sink){.type = &delta_sink,
                                .identity = arena_printf(binding->arena, "Delta table %s", sink->place.root),
                                .local_path = sink->place.capabilities & STORE_POSIX ? sink->place.root : NULL,
                                .update_needs = sink->merge ? NULL : "`merge`",
                                .merges = sink->merge != NULL};
     sink->rescuer = rescuer_bind(binding);
-    sink->wish.columns.widens = sink->rescuer && sink->mode == DELTA_REPLACES && sink->wish.columns.may_add;
+    sink->required.columns.widens = sink->rescuer && sink->mode == DELTA_REPLACES && sink->required.columns.may_add;
     sink->stream =
         (struct delta_stream){sink->rescuer, sink->merge ? sink->merge->shape : (struct merge_shape){binding->schema}};
     bool valid = bind_partitions(sink, binding);
@@ -150,10 +150,10 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
 static bool fit_target(const struct table_sink *sink, const struct delta_snapshot *snapshot, struct target *target,
                        struct error *err) {
     const struct delta_definition *definition = &target->definition;
-    struct delta_wish wish = sink->wish;
-    target->fit = delta_follow_drift(&sink->stream, snapshot, &wish, target->arena);
-    if (sink->merge) target->merge = merge_as(target->arena, sink->merge, wish.columns.type);
-    if (delta_define(snapshot, &wish, target->arena, &target->definition, err) &&
+    struct delta_requirements required = sink->required;
+    target->fit = delta_follow_drift(&sink->stream, snapshot, &required, target->arena);
+    if (sink->merge) target->merge = merge_as(target->arena, sink->merge, required.columns.type);
+    if (delta_define(snapshot, &required, target->arena, &target->definition, err) &&
         (!sink->merge || merge_check_columns(&target->merge->shape, definition->schema, err)))
         target->layout = lake_layout_new(definition->schema, false, target->arena, err);
     return target->layout || error_prefix(err, "%s", sink->place.root);
@@ -252,8 +252,8 @@ static bool sink_append(struct sink *base, void *part, struct error *err) {
     return sink->merge ? merge_append(&sink->spool, part, err) : lake_writer_append(sink->writer, part, err);
 }
 
-/* What another writer has done to the table is better found before the batch commits, while it can be run again. */
-static bool check_table(struct table_sink *sink, const struct delta_wish *written, struct arena *arena,
+/* Finds another writer's change to the table before the batch commits, while the batch can still be computed again. */
+static bool check_table(struct table_sink *sink, const struct delta_requirements *written, struct arena *arena,
                         struct error *err) {
     struct delta_definition definition;
     if (!publisher_refresh(&sink->publisher, err)) return false;
@@ -268,17 +268,17 @@ static bool sink_stage(struct sink *base, struct buffer *out, struct error *err)
     struct table_sink *sink = (struct table_sink *)base;
     AUTO_ARENA struct arena *arena = arena_new();
     const struct delta_definition *definition = &sink->target->definition;
-    struct delta_receipt receipt = {sink->mode, sink->wish, definition->metadata.schema, .files.arena = arena};
-    receipt.wish.columns.type = definition->schema->type;
-    receipt.wish.columns.is_written = true;
-    receipt.wish.partition_columns = definition->metadata.partition_columns;
+    struct delta_receipt receipt = {sink->mode, sink->required, definition->metadata.schema, .files.arena = arena};
+    receipt.required.columns.type = definition->schema->type;
+    receipt.required.columns.is_written = true;
+    receipt.required.partition_columns = definition->metadata.partition_columns;
     struct buffer changes = {.arena = arena};
     bool staged = sink->merge ? merge_stage(sink->target->merge, &sink->spool, &changes, err)
                               : lake_writer_finish(sink->writer, sink->context->pool, &receipt.files, err);
     drop_writer(sink);
     if (!staged || (!changes.length && !receipt.files.count && sink->mode != DELTA_REPLACES)) return staged;
     CRASH_POINT("delta_staged");
-    if (!check_table(sink, &receipt.wish, arena, err)) {
+    if (!check_table(sink, &receipt.required, arena, err)) {
         lake_discard(sink->storage, &receipt.files);
         return false;
     }

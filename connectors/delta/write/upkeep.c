@@ -8,7 +8,10 @@
 #include "core/base/memory.h"
 #include "core/os/background.h"
 
-/* Both jobs read the whole checkpoint. So that they cost the same for each commit, they get rarer as it grows. */
+/*
+ * Checkpoints and compaction both read the whole last checkpoint. They get rarer as it grows, so that their cost for
+ * each commit stays the same.
+ */
 #define SHORTEST_INTERVAL 10
 #define ACTIONS_FOR_EACH_COMMIT 100
 #define LONGEST_CHECKPOINT_INTERVAL 1000
@@ -68,7 +71,7 @@ static void compact(struct upkeep *upkeep) {
     else if (compaction.files_removed)
         report(upkeep->context->reporter, REPORT_DEBUG, "sink '%s' joined %" PRId64 " small files into %" PRId64,
                upkeep->context->id, compaction.files_removed, compaction.files_added);
-    /* It took far more than a batch does, and a busy pipeline never comes to the rest that would give that back. */
+    /* Compaction takes far more memory than a batch, and a busy pipeline is never idle, which is when it trims. */
     if (compaction.files_removed) mem_trim();
 }
 
@@ -98,7 +101,7 @@ static bool take_due_work(struct upkeep *upkeep) {
     upkeep->checkpoint_is_due =
         upkeep->latest - upkeep->checkpointed >=
         (upkeep->stated_interval > 0 ? upkeep->stated_interval : MIN(interval, LONGEST_CHECKPOINT_INTERVAL));
-    /* Also with each checkpoint, since a run that makes one commit knows of no earlier look. */
+    /* Compaction is also due with each checkpoint, since a run that makes one commit cannot know when it last ran. */
     upkeep->compaction_is_due =
         upkeep->compacts &&
         (upkeep->checkpoint_is_due || upkeep->latest - upkeep->compacted >= MIN(interval, LONGEST_COMPACTION_INTERVAL));

@@ -12,7 +12,7 @@ struct sweep {
     struct storage *storage;
     struct arena *arena, *scratch;
     int64_t expiry_ms;
-    /* Without their folders, so that a path that the log spells in another way still protects its file. */
+    /* Names without their folders, so that a path that the log spells in another way still protects its file. */
     struct name_index needed;
     struct name_index inner_tables; /* Folders, with their final slash, that have a log of their own. */
     struct storage_entry *unneeded;
@@ -31,7 +31,7 @@ static bool note_needed(void *context, const struct delta_action *action, struct
     return true;
 }
 
-/* Checkpoints keep removals only for the table's own retention. For a longer one, the commits tell. */
+/* Checkpoints keep removals only for the table's own retention. For a longer retention, the commits are read too. */
 static bool note_older_removals(struct sweep *sweep, struct error *err) {
     struct storage *storage = sweep->storage;
     AUTO_ARENA struct arena *listed = arena_new(), *arena = arena_new();
