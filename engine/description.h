@@ -29,18 +29,24 @@ static inline bool option_is(const struct node *map, const char *name, const cha
     return node && node->scalar.text && strcasecmp(node->scalar.text, word) == 0;
 }
 
-/* An entry of the pipeline file. Unlike a plan_node, it is known even while a source has no schema. */
+struct text_list {
+    const char **items;
+    size_t count;
+};
+
+/* An entry of the pipeline file, as the planner read it. Unlike a plan_node, it is known while the plan is unbound. */
 struct declaration {
     enum plan_kind kind;
     const struct node *key; /* Its name; for a step, the name of its type. */
     struct bound_options options;
     struct declaration *steps; /* A stream's steps, or a source's watermark. */
     size_t step_count;
-};
+    struct text_list inputs; /* The names that it reads. Those of a step after a source without a schema are missing. */
 
-struct text_list {
-    const char **items;
-    size_t count;
+    /* Sources and tables. */
+    const struct type *schema;  /* Without hidden columns; NULL until it is known. */
+    bool infers_schema;         /* Its columns follow the data. */
+    struct str inferred_schema; /* In the source's own encoding. */
 };
 
 struct watermark_details {
@@ -59,8 +65,7 @@ struct plan_details {
 
     /* Sources, tables and sinks. */
     const char *identity; /* What it reads or writes; NULL or empty when there is nothing to say. */
-    const struct bound_options *options;
-    bool infers_schema;
+    const struct declaration *declaration;
     struct text_list unused_columns;
     const char *mode, *delivery;
     bool merges;

@@ -3,6 +3,14 @@
 #include "core/time/interval_text.h"
 #include "core/time/time_text.h"
 
+const struct type *op_visible_columns(const struct op *op, struct arena *arena) {
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < op->schema->field_count; i++)
+        if (!op->traits[i].hidden) ARENA_PUSH(arena, fields, count, op->schema->fields[i]);
+    return type_struct(arena, fields, count);
+}
+
 void op_prune_passing(struct op *op, struct arena *arena) {
     (void)arena;
     for (size_t i = 0; i < op->input_count; i++) {

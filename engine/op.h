@@ -145,6 +145,9 @@ struct op_type {
                                 struct arena *arena);
 };
 
+/* Its schema without the hidden columns. */
+const struct type *op_visible_columns(const struct op *op, struct arena *arena);
+
 /* `prune` and `trace` for an operator whose first columns are those of its inputs. */
 void op_prune_passing(struct op *op, struct arena *arena);
 const struct expr *op_trace_passing(const struct op *op, size_t input, size_t column, struct arena *arena);

@@ -29,8 +29,6 @@ bool pipeline_is_finite(const struct pipeline *pipeline);
 const struct node *pipeline_source_nodes(const struct pipeline *pipeline);
 const struct node *pipeline_table_nodes(const struct pipeline *pipeline);
 const struct node *pipeline_sink_nodes(const struct pipeline *pipeline);
-/* Appends what it reads and writes, for the log. Not while it runs. */
-void pipeline_outline(const struct pipeline *pipeline, struct buffer *out);
 
 /* What is known of the other pipelines that write what a source reads. */
 struct writers_lag {

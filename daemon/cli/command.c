@@ -1,6 +1,7 @@
 #include "daemon/cli/command.h"
 
 #include "config/path.h"
+#include "connectors/common/storage/storage.h"
 #include "core/text/suggest.h"
 #include "daemon/service/terminal.h"
 
@@ -26,7 +27,12 @@ enum exit_status print_failure(const char *message) {
 }
 
 struct flag command_flag(const struct command *command, size_t index) {
-    return index < MAX_FLAGS ? command->flags[index] : (struct flag){0};
+    size_t own = 0;
+    while (own < MAX_FLAGS && command->flags[own].name) own++;
+    if (index < own) return command->flags[index];
+    const struct storage_flag *flag = command->takes_urls ? storage_flag(index - own) : NULL;
+    ASSERT(!flag || index < MAX_FLAGS);
+    return flag ? (struct flag){flag->name, flag->value_name, flag->doc} : (struct flag){0};
 }
 
 static void print_flag(struct flag flag) {

@@ -8,7 +8,7 @@
     "Without --state-dir, checkpoints go to $STATE_DIRECTORY, else to /var/lib/weir\n"                                 \
     "for files under /etc/weir, else to .weir beside the pipeline file."
 
-#define MAX_FLAGS 16
+#define MAX_FLAGS 32
 
 struct flag {
     const char *name;       /* Without the dashes. */
@@ -31,7 +31,7 @@ struct command {
     const char *name, *operands, *summary;
     const char *details, *example; /* For --help. */
     struct flag flags[MAX_FLAGS];  /* Every command also takes --state-dir and --help. */
-    bool takes_urls;               /* It checks its operands' schemes itself. */
+    bool takes_urls;               /* It checks its operands' schemes itself, and the stores' flags follow its own. */
     bool takes_more_operands;      /* Others follow its pipeline FILE. */
     enum exit_status (*run)(const struct arguments *arguments);
 };

@@ -25,7 +25,7 @@ static const struct pipeline *with_schemas(struct schema_search *search, size_t 
 
 /* The columns of the sink's table: its own, but for those that a merge leaves out. */
 static const struct type *table_columns(const struct plan_details *sink, struct arena *arena) {
-    struct bound_options merge = option_section(sink->options, "merge");
+    struct bound_options merge = option_section(&sink->declaration->options, "merge");
     const struct snippet_list *except = option_parsed(&merge, "except");
     struct field *fields = NULL;
     size_t count = 0;

@@ -176,10 +176,9 @@ struct op *union_by_position(const struct step_binding *step, struct op **inputs
 static struct op *union_bind(const struct step_binding *step) {
     struct snippet_list names;
     if (!step_read_list(step, "union", &names)) return NULL;
-    struct field *fields = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < step->input->schema->field_count; i++)
-        if (!step->input->traits[i].hidden) ARENA_PUSH(step->arena, fields, count, step->input->schema->fields[i]);
+    const struct type *visible = op_visible_columns(step->input, step->arena);
+    size_t count = visible->field_count;
+    struct field *fields = arena_copy(step->arena, visible->fields, count * sizeof(*fields));
 
     struct op **inputs = ARENA_ARRAY(step->arena, struct op *, names.count + 1);
     inputs[0] = step->input;

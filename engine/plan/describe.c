@@ -1,11 +1,8 @@
 /* Makes the description of engine/description.h from a bound pipeline. */
 #include "engine/description.h"
-#include "engine/operators/steps.h"
 #include "engine/plan/plan.h"
 
 const char *const plan_kind_names[] = {"source", "table", "stream", "step", "sink"};
-
-/* ---- the file's entries ---- */
 
 const void *option_parsed(const struct bound_options *options, const char *name) {
     const void *field;
@@ -17,54 +14,6 @@ struct bound_options option_section(const struct bound_options *options, const c
     const struct option_def *def = options_find(options->sets, COUNT_OF(options->sets), name, &field);
     if (!def || !*(void *const *)field) return (struct bound_options){0};
     return (struct bound_options){node_get(options->node, name), {{def->table, *(void *const *)field}}};
-}
-
-static struct option_set new_set(struct arena *arena, const struct option_def *table, size_t size) {
-    return (struct option_set){table, arena_zalloc(arena, size)};
-}
-
-/* The pipeline has loaded, so every option is valid. Only a step's `id` is not in these tables. */
-static struct declaration declare(struct arena *arena, enum plan_kind kind, struct node_entry entry,
-                                  struct option_set own, struct option_set common) {
-    struct declaration declaration = {kind, entry.key, {entry.value, {own, common}}};
-    struct diagnostics *ignored = diagnostics_new();
-    if (own.table || common.table) options_read(entry.value, "", declaration.options.sets, 2, arena, ignored);
-    diagnostics_free(ignored);
-    return declaration;
-}
-
-static void declare_steps(struct arena *arena, const struct node *map, struct declaration *owner) {
-    for (const struct node_entry *entry = map->entries; entry < map->entries + map->count; entry++)
-        for (const struct step_type *const *type = all_steps; *type; type++)
-            if (strcmp((*type)->name, entry->key->scalar.text) == 0 &&
-                (owner->kind == PLAN_STREAM || *type == &watermark_step))
-                ARENA_PUSH(arena, owner->steps, owner->step_count,
-                           declare(arena, PLAN_STEP, *entry, new_set(arena, (*type)->options, (*type)->options_size),
-                                   (struct option_set){0}));
-}
-
-static struct option_set own_options(const struct connector_list *connectors, enum plan_kind kind,
-                                     const struct node *node, struct arena *arena) {
-    if (kind == PLAN_STREAM) return new_set(arena, stream_option_defs, sizeof(struct stream_options));
-    const struct sink_type *const *sink = connectors->sinks;
-    const struct source_type *const *source = kind == PLAN_TABLE ? connectors->tables : connectors->sources;
-    while (kind == PLAN_SINK && !option_is(node, "type", (*sink)->name)) sink++;
-    while (kind != PLAN_SINK && !option_is(node, "type", (*source)->name)) source++;
-    return kind == PLAN_SINK ? new_set(arena, (*sink)->options, (*sink)->options_size)
-                             : new_set(arena, (*source)->options, (*source)->options_size);
-}
-
-static void declare_all(const struct pipeline *pipeline, enum plan_kind kind, const struct node *map,
-                        const struct option_def *common, struct description *out, struct arena *arena) {
-    for (size_t i = 0; map && i < map->count; i++) {
-        const struct node *node = map->entries[i].value, *steps = node_get(node, "steps");
-        struct declaration declaration =
-            declare(arena, kind, map->entries[i], own_options(pipeline->connectors, kind, node, arena),
-                    new_set(arena, common, sizeof(struct connector_options)));
-        if (kind == PLAN_SOURCE) declare_steps(arena, node, &declaration);
-        for (size_t j = 0; steps && j < steps->count; j++) declare_steps(arena, steps->entries[j].value, &declaration);
-        ARENA_PUSH(arena, out->declarations, out->declaration_count, declaration);
-    }
 }
 
 /* ---- the plan's nodes ---- */
@@ -167,17 +116,6 @@ static void describe_operator(const struct plan *plan, struct arena *arena, stru
         if (plan->statefuls[i]->op == op) describe_state(arena, plan->statefuls[i], out);
 }
 
-static const struct type *visible_columns(struct arena *arena, const struct op *op, struct text_list *unused) {
-    struct field *fields = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < op->schema->field_count; i++) {
-        if (op->traits[i].hidden) continue;
-        ARENA_PUSH(arena, fields, count, op->schema->fields[i]);
-        if (unused && op->needed && !op->needed[i]) add_text(arena, unused, op->schema->fields[i].name);
-    }
-    return type_struct(arena, fields, count);
-}
-
 static void add_node(const struct plan *plan, struct arena *arena, struct op *op, struct description *out) {
     struct plan_node node = node_of(op);
     struct plan_details *details = ARENA_NEW(arena, struct plan_details);
@@ -186,8 +124,9 @@ static void add_node(const struct plan *plan, struct arena *arena, struct op *op
     if (op->type == &scan_type) {
         const struct scan *scan = (struct scan *)op;
         details->identity = scan->source->identity;
-        details->infers_schema = scan->source->infers_schema && !scan->source->keeps_schema;
-        if (!scan_lacks_schema(scan)) details->schema = visible_columns(arena, op, &details->unused_columns);
+        if (!scan_lacks_schema(scan)) details->schema = op_visible_columns(op, arena);
+        for (size_t i = 0; details->schema && op->needed && i < details->schema->field_count; i++)
+            if (!op->needed[i]) add_text(arena, &details->unused_columns, op->schema->fields[i].name);
     } else if (op->type == &sink_op_type) {
         const struct sink *sink = ((struct sink_op *)op)->sink;
         details->identity = sink->identity;
@@ -196,23 +135,19 @@ static void add_node(const struct plan *plan, struct arena *arena, struct op *op
         details->delivery = sink->delivery ? sink->delivery : "exactly once";
         details->merges = sink->merges;
     } else if (op->schema != op->inputs[0]->schema) {
-        details->schema = visible_columns(arena, op, NULL);
+        details->schema = op_visible_columns(op, arena);
     }
     for (size_t i = 0; i < out->declaration_count; i++)
         if (out->declarations[i].kind == node.kind && strcmp(out->declarations[i].key->scalar.text, node.name) == 0)
-            details->options = &out->declarations[i].options;
+            details->declaration = &out->declarations[i];
     node.details = details;
     ARENA_PUSH(arena, out->nodes, out->node_count, node);
 }
 
 struct description pipeline_describe(const struct pipeline *pipeline, struct arena *arena) {
-    const struct settings *settings = &pipeline->settings;
     const struct plan *plan = pipeline->plan;
-    struct description out = {settings, .is_bound = !plan->unbound, .has_watermark = plan->tap_count > 0};
-    declare_all(pipeline, PLAN_SOURCE, settings->sources, source_option_defs, &out, arena);
-    declare_all(pipeline, PLAN_TABLE, settings->tables, table_option_defs, &out, arena);
-    declare_all(pipeline, PLAN_STREAM, settings->streams, NULL, &out, arena);
-    declare_all(pipeline, PLAN_SINK, settings->sinks, sink_option_defs, &out, arena);
+    struct description out = {&pipeline->settings, plan->declarations, plan->declaration_count, !plan->unbound,
+                              .has_watermark = plan->tap_count > 0};
     for (size_t i = 0; plan->unbound && i < plan->inferring_count; i++)
         add_node(plan, arena, &plan->inferring[i]->op, &out);
     for (size_t i = 0; i < plan->op_count; i++)

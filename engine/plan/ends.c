@@ -11,15 +11,16 @@ struct type_search {
     struct buffer names;
 };
 
-static bool start_search(struct planner *planner, const struct node_entry *entry, const char *what,
+static bool start_search(struct planner *planner, const struct declaration *entry, const char *what,
                          struct type_search *search) {
-    const struct node *type = node_get(entry->value, "type");
+    const struct node *type = node_get(entry->options.node, "type");
     *search = (struct type_search){.node = type, .names = {.arena = planner->arena}};
     search->suggestion.wanted = type && type->kind == NODE_SCALAR ? type->scalar.text : "";
-    if (entry->value->broken) return false;
-    return entry->value->kind == NODE_MAP ||
+    if (entry->options.node->broken) return false;
+    return entry->options.node->kind == NODE_MAP ||
            diagnose(planner->diagnostics, entry->key->pos,
-                    "%s needs a mapping of options, starting with `type`, not %s", what, node_kind_name(entry->value));
+                    "%s needs a mapping of options, starting with `type`, not %s", what,
+                    node_kind_name(entry->options.node));
 }
 
 static bool is_wanted(struct type_search *search, const char *name) {
@@ -28,7 +29,7 @@ static bool is_wanted(struct type_search *search, const char *name) {
     return strcmp(search->suggestion.wanted, name) == 0;
 }
 
-static void report_unknown(struct planner *planner, const struct node_entry *entry, const char *what,
+static void report_unknown(struct planner *planner, const struct declaration *entry, const char *what,
                            struct type_search *search) {
     if (!*search->suggestion.wanted)
         diagnose(planner->diagnostics, entry->key->pos, "%s needs a `type`: one of %s", what,
@@ -36,6 +37,12 @@ static void report_unknown(struct planner *planner, const struct node_entry *ent
     else
         diagnose(planner->diagnostics, search->node->pos, "%s cannot have type '%s'; the types are %s%s", what,
                  search->suggestion.wanted, buffer_text(&search->names), suggestion_hint(&search->suggestion));
+}
+
+static bool read_options(struct planner *planner, const char *what, struct option_set common, struct option_set own) {
+    struct bound_options *options = &planner->current->options;
+    *options = (struct bound_options){options->node, {common, own}};
+    return options_read(options->node, what, options->sets, 2, planner->arena, planner->diagnostics);
 }
 
 static struct connector_binding connector_binding(struct planner *planner, const char *name, const struct node *node,
@@ -60,17 +67,18 @@ static const struct type *mark_earlier_rescue(struct arena *arena, const struct 
     return type_struct(arena, fields, schema->field_count);
 }
 
-static struct op *new_scan(struct planner *planner, const struct named *named, struct source *source, const char *id) {
-    struct step_binding binding = planner_binding(planner, named->key);
+static struct op *new_scan(struct planner *planner, struct source *source, const char *id) {
+    struct declaration *entry = planner->current;
+    struct step_binding binding = planner_binding(planner, entry->key);
     struct scan *scan = step_new_op(&binding, &scan_type, sizeof(*scan), NULL, 0);
-    scan->name = named->key->scalar.text;
+    scan->name = entry->key->scalar.text;
     scan->source = source;
     if (id) scan->op.id = id;
-    scan->op.is_table = named->kind == NAMED_TABLE;
+    scan->op.is_table = entry->kind == PLAN_TABLE;
     /* A source with a `schema` may infer too, if only to stop at a new column. */
-    const struct node *declared = node_get(named->node, "schema");
-    scan->op.has_inferred_schema =
-        source->infers_schema && !source->keeps_schema && (!declared || declared->kind == NODE_NULL);
+    const struct node *declared = node_get(entry->options.node, "schema");
+    entry->infers_schema = source->infers_schema && !source->keeps_schema;
+    scan->op.has_inferred_schema = entry->infers_schema && (!declared || declared->kind == NODE_NULL);
     if (source->infers_schema)
         ARENA_PUSH(planner->arena, planner->pipeline->plan->inferring, planner->pipeline->plan->inferring_count, scan);
     if (source->samples) scan->op.needed = ARENA_ARRAY(planner->arena, bool, source->schema->field_count);
@@ -82,60 +90,59 @@ static struct op *new_scan(struct planner *planner, const struct named *named, s
     size_t count = source->schema->field_count;
     if (count > 1 && source->adds_metadata)
         scan->op.traits[count - 1].hidden = strcmp(source->schema->fields[count - 1].name, "_metadata") == 0;
+    entry->schema = op_visible_columns(&scan->op, planner->arena);
     return &scan->op;
 }
 
-struct op *bind_source(struct planner *planner, const struct named *named) {
-    bool is_table = named->kind == NAMED_TABLE;
-    const char *name = named->key->scalar.text;
+struct op *bind_source(struct planner *planner) {
+    struct declaration *entry = planner->current;
+    bool is_table = entry->kind == PLAN_TABLE;
+    const char *name = entry->key->scalar.text;
     const char *what = arena_printf(planner->arena, "%s '%s'", is_table ? "table" : "source", name);
-    struct node_entry entry = {named->key, named->node};
     struct type_search search;
-    if (!start_search(planner, &entry, what, &search)) return NULL;
+    if (!start_search(planner, entry, what, &search)) return NULL;
     const struct source_type *const *type = is_table ? planner->connectors->tables : planner->connectors->sources;
     while (*type && !is_wanted(&search, (*type)->name)) type++;
     if (!*type) {
-        report_unknown(planner, &entry, what, &search);
+        report_unknown(planner, entry, what, &search);
         return NULL;
     }
 
-    struct connector_options common = {0};
+    struct connector_options *common = ARENA_NEW(planner->arena, struct connector_options);
     void *options = arena_zalloc(planner->arena, (*type)->options_size);
-    struct option_set sets[] = {{is_table ? table_option_defs : source_option_defs, &common},
-                                {(*type)->options, options}};
     struct op *op = NULL;
-    if (options_read(named->node, what, sets, COUNT_OF(sets), planner->arena, planner->diagnostics)) {
-        struct connector_binding binding = connector_binding(planner, name, named->node, options);
+    if (read_options(planner, what, (struct option_set){is_table ? table_option_defs : source_option_defs, common},
+                     (struct option_set){(*type)->options, options})) {
+        struct connector_binding binding = connector_binding(planner, name, entry->options.node, options);
         struct str inferred =
-            buffer_str(&pipeline_inferred_schema(planner->pipeline, common.id ? common.id : name)->bytes);
-        binding.inferred_schema =
+            buffer_str(&pipeline_inferred_schema(planner->pipeline, common->id ? common->id : name)->bytes);
+        entry->inferred_schema = binding.inferred_schema =
             (struct str){arena_strndup(planner->arena, inferred.data, inferred.length), inferred.length};
         binding.is_table = is_table;
         struct stand_ins *stand_ins = planner->connectors->stand_ins;
         struct source *source = stand_ins && stand_ins->bind_source ? stand_ins->bind_source(stand_ins, *type, &binding)
                                                                     : (*type)->bind(&binding);
-        if (source) op = new_scan(planner, named, source, common.id);
+        if (source) op = new_scan(planner, source, common->id);
     }
-    if (!common.watermark) return op;
+    if (!common->watermark) return op;
 
-    struct step_binding step = planner_binding(planner, named->key);
-    step.id = arena_printf(planner->arena, "%s.watermark", common.id ? common.id : name);
-    step.pos = common.watermark->pos;
-    step.node = common.watermark;
+    struct step_binding step = planner_binding(planner, entry->key);
+    step.id = arena_printf(planner->arena, "%s.watermark", common->id ? common->id : name);
+    step.pos = common->watermark->pos;
+    step.node = common->watermark;
     step.input = op;
-    return planner_bind_step(&watermark_step, step);
+    return planner_bind_step(&watermark_step, node_find(entry->options.node, "watermark").key, step);
 }
 
 /* The visible columns of the sink's input, then the batch's number. */
 static const struct type *sink_schema(struct planner *planner, const struct op *input,
                                       const struct connector_options *options) {
-    struct field *fields = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < input->schema->field_count; i++)
-        if (!input->traits[i].hidden) ARENA_PUSH(planner->arena, fields, count, input->schema->fields[i]);
-    if (options->batch_id_column.text)
-        ARENA_PUSH(planner->arena, fields, count, (struct field){options->batch_id_column.text, type_of(TYPE_BIGINT)});
-    return type_struct(planner->arena, fields, count);
+    const struct type *visible = op_visible_columns(input, planner->arena);
+    if (!options->batch_id_column.text) return visible;
+    struct field *fields = ARENA_ARRAY(planner->arena, struct field, visible->field_count + 1);
+    bytes_put(fields, visible->fields, visible->field_count * sizeof *fields);
+    fields[visible->field_count] = (struct field){options->batch_id_column.text, type_of(TYPE_BIGINT)};
+    return type_struct(planner->arena, fields, visible->field_count + 1);
 }
 
 static bool check_names(struct planner *planner, const struct type *schema, const struct connector_options *options) {
@@ -201,7 +208,8 @@ static struct sink_op *new_sink_op(const struct step_binding *binding, struct si
     return sink_op;
 }
 
-struct sink_op *bind_sink(struct planner *planner, const struct node_entry *entry) {
+struct sink_op *bind_sink(struct planner *planner) {
+    const struct declaration *entry = planner->current;
     const char *name = entry->key->scalar.text, *what = arena_printf(planner->arena, "sink '%s'", name);
     struct type_search search;
     if (!start_search(planner, entry, what, &search)) return NULL;
@@ -212,36 +220,36 @@ struct sink_op *bind_sink(struct planner *planner, const struct node_entry *entr
         return NULL;
     }
 
-    struct connector_options common = {0};
+    struct connector_options *common = ARENA_NEW(planner->arena, struct connector_options);
     void *options = arena_zalloc(planner->arena, (*type)->options_size);
-    struct option_set sets[] = {{sink_option_defs, &common}, {(*type)->options, options}};
-    bool good = options_read(entry->value, what, sets, COUNT_OF(sets), planner->arena, planner->diagnostics);
-    good &= check_mode(planner, entry->value, *type, common.mode);
+    bool good = read_options(planner, what, (struct option_set){sink_option_defs, common},
+                             (struct option_set){(*type)->options, options});
+    good &= check_mode(planner, entry->options.node, *type, common->mode);
     struct step_binding step = planner_binding(planner, entry->key);
-    struct op *input = common.from.text ? step_resolve(&step, common.from) : NULL;
+    struct op *input = common->from.text ? step_resolve(&step, common->from) : NULL;
     if (input && input->is_table)
-        good = diagnose(planner->diagnostics, snippet_pos(common.from, 0),
+        good = diagnose(planner->diagnostics, snippet_pos(common->from, 0),
                         "'%s' comes from a table, and a sink needs a stream; declare it under `sources`",
-                        common.from.text);
+                        common->from.text);
     if (!input) return NULL;
 
-    struct connector_binding binding = connector_binding(planner, name, entry->value, options);
-    binding.schema = sink_schema(planner, input, &common);
-    binding.mode = common.mode;
+    struct connector_binding binding = connector_binding(planner, name, entry->options.node, options);
+    binding.schema = sink_schema(planner, input, common);
+    binding.mode = common->mode;
     binding.after_aggregate = input->after_aggregate || input->type->aggregate;
     binding.schema_is_inferred = input->has_inferred_schema;
     binding.inferred_columns = inferred_columns(planner);
     struct twins *twins = twins_bind(&binding);
-    if (!check_names(planner, binding.schema, &common) || !good) return NULL;
-    if (node_get(entry->value, "mode")) step.pos = node_pos(entry->value, "mode");
+    if (!check_names(planner, binding.schema, common) || !good) return NULL;
+    if (node_get(entry->options.node, "mode")) step.pos = node_pos(entry->options.node, "mode");
     struct sink_op *sink_op =
         new_sink_op(&step, or_stand_in(planner, (*type)->bind(&binding), &binding), &input, 1, binding.schema);
     if (!sink_op) return NULL;
     sink_op->twins = twins;
     if (twins) sink_op->sink->is_key = twins_spread(twins, planner->arena, sink_op->sink->is_key);
-    if (common.id) sink_op->op.id = common.id;
-    sink_op->op.mode = common.mode;
-    sink_op->adds_batch_id = common.batch_id_column.text != NULL;
+    if (common->id) sink_op->op.id = common->id;
+    sink_op->op.mode = common->mode;
+    sink_op->adds_batch_id = common->batch_id_column.text != NULL;
     return sink_op;
 }
 

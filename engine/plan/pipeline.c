@@ -86,24 +86,6 @@ bool pipeline_enabled(const struct pipeline *pipeline) { return pipeline->settin
 bool pipeline_is_finite(const struct pipeline *pipeline) { return pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW; }
 void pipeline_expect_checkpoint(struct pipeline *pipeline) { pipeline->had_checkpoint = true; }
 
-static void outline_end(struct buffer *out, const char *before, const char *name, const char *identity) {
-    buffer_printf(out, "%s%s", before, name);
-    if (identity && *identity) buffer_printf(out, " (%s)", identity);
-}
-
-void pipeline_outline(const struct pipeline *pipeline, struct buffer *out) {
-    struct scan *const *scans = pipeline->plan->unbound ? pipeline->plan->inferring : pipeline->plan->sources;
-    size_t count = pipeline->plan->unbound ? pipeline->plan->inferring_count : pipeline->plan->source_count;
-    for (size_t i = 0; i < count; i++)
-        outline_end(out, i ? ", " : "reads ", scans[i]->name, scans[i]->source->identity);
-    const char *before = "; writes ";
-    for (size_t i = 0; !pipeline->plan->unbound && i < pipeline->plan->sink_op_count; i++) {
-        if (pipeline->plan->sink_ops[i] == pipeline->plan->rejects_folder) continue;
-        outline_end(out, before, pipeline->plan->sink_ops[i]->name, pipeline->plan->sink_ops[i]->sink->identity);
-        before = ", ";
-    }
-}
-
 static bool is_among(const char *const *names, const char *name) {
     while (*names && strcmp(*names, name) != 0) names++;
     return *names != NULL;

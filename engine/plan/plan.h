@@ -1,6 +1,7 @@
 /* A pipeline file, bound: its settings and its graph of operators. engine/run/ runs it. */
 #pragma once
 
+#include "engine/description.h"
 #include "engine/operators/watermark.h"
 #include "engine/pipeline.h"
 
@@ -81,7 +82,9 @@ struct plan {
     struct arena *arena;
     struct scan **inferring; /* The sources and tables that infer their schema. */
     size_t inferring_count;
-    bool unbound; /* One of those has no schema yet, so the rest of this struct is empty. */
+    struct declaration *declarations; /* As in struct description. */
+    size_t declaration_count;
+    bool unbound; /* A source or table has no schema yet, so the rest of this struct is empty. */
 
     /* Only what leads to a sink. Inputs come before their readers, and readers of rejects after all others. */
     struct op **ops;

@@ -9,8 +9,6 @@
 #define MOST_STEPS 2000
 #define MOST_NESTED_STREAMS 200
 
-static const char *const kind_names[] = {"source", "table", "stream"};
-
 struct step_binding planner_binding(struct planner *planner, const struct node *key) {
     return (struct step_binding){.id = key->scalar.text,
                                  .pos = key->pos,
@@ -21,18 +19,16 @@ struct step_binding planner_binding(struct planner *planner, const struct node *
                                  .planner = planner};
 }
 
-struct op *planner_bind_step(const struct step_type *type, struct step_binding step) {
+struct op *planner_bind_step(const struct step_type *type, const struct node *key, struct step_binding step) {
     static const struct option_def id_option[] = {{.name = "id", .type = OPT_STRING}, {0}};
-    if (type->options) {
-        const char *id = NULL;
-        void *options = arena_zalloc(step.arena, type->options_size);
-        struct option_set sets[] = {{type->options, options}, {id_option, (void *)&id}};
-        if (!options_read(step.node, arena_printf(step.arena, "step '%s'", type->name), sets, type->takes_id ? 2 : 1,
-                          step.arena, step.diagnostics))
-            return NULL;
-        step.options = options;
-        if (id) step.id = id;
-    }
+    struct option_set own = {type->options, arena_zalloc(step.arena, type->options_size)};
+    struct declaration *owner = step.planner->current;
+    ARENA_PUSH(step.arena, owner->steps, owner->step_count, (struct declaration){PLAN_STEP, key, {step.node, {own}}});
+    struct option_set sets[] = {own, {id_option, (void *)&step.id}};
+    if (type->options && !options_read(step.node, arena_printf(step.arena, "step '%s'", type->name), sets,
+                                       type->takes_id ? 2 : 1, step.arena, step.diagnostics))
+        return NULL;
+    step.options = own.target;
     if (!step.input || step.node->broken) return NULL;
     bool needs_stream = type == &aggregate_step || type == &deduplicate_step || type == &sort_step;
     if (needs_stream && !step_needs_stream(&step, arena_printf(step.arena, "`%s`", type->name))) return NULL;
@@ -75,7 +71,7 @@ static int find_step(struct planner *planner, const struct node *step) {
 }
 
 /* After a step fails, the columns are unknown, so the later ones are checked only for their names and options. */
-static struct op *bind_steps(struct planner *planner, const struct named *stream, const char *from,
+static struct op *bind_steps(struct planner *planner, const struct declaration *stream, const char *from,
                              const struct node *steps, struct op *op) {
     struct step_binding whole = planner_binding(planner, stream->key);
     int *kinds = ARENA_ARRAY(planner->arena, int, steps->count);
@@ -97,7 +93,7 @@ static struct op *bind_steps(struct planner *planner, const struct named *stream
         step.node = node->entries[0].value;
         step.input = op;
         bool narrows = op && (type == &filter_step || type == &expect_step);
-        struct op *bound = planner_bind_step(type, step);
+        struct op *bound = planner_bind_step(type, node->entries[0].key, step);
         if (bound || !narrows) op = bound; /* A step that keeps the columns need not hide errors after it. */
     }
     return op;
@@ -113,21 +109,22 @@ static void check_stream_form(struct planner *planner, const struct node *node, 
         diagnose(planner->diagnostics, node_pos(node, "id"), "`id` goes with `sql`; a step takes its own `id`");
 }
 
-static struct op *bind_stream(struct planner *planner, const struct named *named) {
-    struct stream_options options = {0};
-    const char *what = arena_printf(planner->arena, "stream '%s'", named->key->scalar.text);
-    bool good = options_read(named->node, what, &(struct option_set){stream_option_defs, &options}, 1, planner->arena,
-                             planner->diagnostics);
-    check_stream_form(planner, named->node, what);
-    struct step_binding binding = planner_binding(planner, named->key);
-    if (options.sql.text) return query_bind(&binding, options.sql, options.ids);
-    if (good && !options.from.text)
-        diagnose(planner->diagnostics, named->key->pos, "%s needs the option 'from', or a query as 'sql'", what);
-    struct op *op = options.from.text ? step_resolve(&binding, options.from) : NULL;
-    if (!options.steps || options.steps->kind == NODE_NULL) return op;
-    if (options.steps->kind == NODE_LIST) return bind_steps(planner, named, options.from.text, options.steps, op);
-    diagnose(planner->diagnostics, options.steps->pos, "steps must be a list, not %s; put '- ' before each step",
-             node_kind_name(options.steps));
+static struct op *bind_stream(struct planner *planner) {
+    struct declaration *stream = planner->current;
+    struct stream_options *options = ARENA_NEW(planner->arena, struct stream_options);
+    stream->options.sets[0] = (struct option_set){stream_option_defs, options};
+    const char *what = arena_printf(planner->arena, "stream '%s'", stream->key->scalar.text);
+    bool good = options_read(stream->options.node, what, stream->options.sets, 1, planner->arena, planner->diagnostics);
+    check_stream_form(planner, stream->options.node, what);
+    struct step_binding binding = planner_binding(planner, stream->key);
+    if (options->sql.text) return query_bind(&binding, options->sql, options->ids);
+    if (good && !options->from.text)
+        diagnose(planner->diagnostics, stream->key->pos, "%s needs the option 'from', or a query as 'sql'", what);
+    struct op *op = options->from.text ? step_resolve(&binding, options->from) : NULL;
+    if (!options->steps || options->steps->kind == NODE_NULL) return op;
+    if (options->steps->kind == NODE_LIST) return bind_steps(planner, stream, options->from.text, options->steps, op);
+    diagnose(planner->diagnostics, options->steps->pos, "steps must be a list, not %s; put '- ' before each step",
+             node_kind_name(options->steps));
     return NULL;
 }
 
@@ -136,7 +133,10 @@ static struct op *bind_named(struct planner *planner, struct named *named) {
     if (named->bound && !(named->op && named->op->is_table)) return named->op;
     named->binding = true;
     planner->depth++;
-    named->op = named->kind == NAMED_STREAM ? bind_stream(planner, named) : bind_source(planner, named);
+    struct declaration *reader = planner->current, *own = planner->current = named->declaration;
+    *own = (struct declaration){own->kind, own->key, {own->options.node}};
+    named->op = own->kind == PLAN_STREAM ? bind_stream(planner) : bind_source(planner);
+    planner->current = reader;
     planner->depth--;
     named->binding = false;
     named->bound = true;
@@ -145,12 +145,13 @@ static struct op *bind_named(struct planner *planner, struct named *named) {
 
 static struct named *find_named(const struct planner *planner, const char *name) {
     for (size_t i = 0; i < planner->name_count; i++)
-        if (name_equal(planner->names[i].key->scalar.text, name)) return &planner->names[i];
+        if (name_equal(planner->names[i].declaration->key->scalar.text, name)) return &planner->names[i];
     return NULL;
 }
 
 static struct op *resolve(struct planner *planner, struct snippet name, const char *const *others, size_t other_count) {
     struct pos pos = snippet_pos(name, 0);
+    ARENA_PUSH(planner->arena, planner->current->inputs.items, planner->current->inputs.count, name.text);
     if (name_equal(name.text, "rejects")) return planner->pipeline->plan->rejects;
     struct named *named = find_named(planner, name.text);
     if (!named) {
@@ -158,7 +159,7 @@ static struct op *resolve(struct planner *planner, struct snippet name, const ch
         suggestion_offer(&suggestion, "rejects");
         for (size_t i = 0; i < other_count; i++) suggestion_offer(&suggestion, others[i]);
         for (size_t i = 0; i < planner->name_count; i++)
-            suggestion_offer(&suggestion, planner->names[i].key->scalar.text);
+            suggestion_offer(&suggestion, planner->names[i].declaration->key->scalar.text);
         diagnose(planner->diagnostics, pos, "there is no source, table or stream named '%s'%s", name.text,
                  suggestion_hint(&suggestion));
         return NULL;
@@ -184,21 +185,25 @@ struct op *step_resolve(const struct step_binding *step, struct snippet name) {
     return step_resolve_among(step, name, NULL, 0);
 }
 
-static void declare(struct planner *planner, const struct node *map, enum named_kind kind) {
-    for (size_t i = 0; map && i < map->count; i++) {
-        const struct node *key = map->entries[i].key;
-        const struct named *taken = find_named(planner, key->scalar.text);
-        if (name_equal(key->scalar.text, "rejects"))
-            diagnose(planner->diagnostics, key->pos,
-                     "every pipeline has a stream named 'rejects'; give this %s another name", kind_names[kind]);
-        else if (taken)
-            diagnose(planner->diagnostics, key->pos,
-                     "'%s' already names the %s on line %d; sources, tables and streams share their names",
-                     key->scalar.text, kind_names[taken->kind], taken->key->pos.line);
-        else
-            ARENA_PUSH(planner->arena, planner->names, planner->name_count,
-                       (struct named){.kind = kind, .key = key, .node = map->entries[i].value});
-    }
+static void declare(struct plan *plan, const struct node *map, enum plan_kind kind) {
+    for (size_t i = 0; map && i < map->count; i++)
+        ARENA_PUSH(plan->arena, plan->declarations, plan->declaration_count,
+                   (struct declaration){kind, map->entries[i].key, {map->entries[i].value}});
+}
+
+static void add_name(struct planner *planner, struct declaration *declaration) {
+    const struct node *key = declaration->key;
+    const struct named *taken = find_named(planner, key->scalar.text);
+    if (name_equal(key->scalar.text, "rejects"))
+        diagnose(planner->diagnostics, key->pos,
+                 "every pipeline has a stream named 'rejects'; give this %s another name",
+                 plan_kind_names[declaration->kind]);
+    else if (taken)
+        diagnose(planner->diagnostics, key->pos,
+                 "'%s' already names the %s on line %d; sources, tables and streams share their names",
+                 key->scalar.text, plan_kind_names[taken->declaration->kind], taken->declaration->key->pos.line);
+    else
+        ARENA_PUSH(planner->arena, planner->names, planner->name_count, (struct named){declaration});
 }
 
 static struct op *new_rejects(struct planner *planner, const struct node *key) {
@@ -230,42 +235,44 @@ static bool a_sink_reads_rejects(const struct plan *plan) {
 }
 
 void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
+    struct plan *plan = pipeline->plan;
     const struct settings *settings = &pipeline->settings;
-    struct planner planner = {pipeline, pipeline->connectors, pipeline->plan->arena, diagnostics};
+    struct planner planner = {pipeline, pipeline->connectors, plan->arena, diagnostics};
     const struct node rejects_key = {.scalar = {"rejects"}, .pos = {pipeline->shown_path, 1, 1}};
-    pipeline->plan->rejects = new_rejects(&planner, &rejects_key);
-    pipeline->plan->leftover_rejects = new_rejects(&planner, &rejects_key);
-    declare(&planner, settings->sources, NAMED_SOURCE);
-    declare(&planner, settings->tables, NAMED_TABLE);
-    declare(&planner, settings->streams, NAMED_STREAM);
-
-    for (size_t i = 0; settings->sinks && i < settings->sinks->count; i++) {
-        struct sink_op *sink_op = bind_sink(&planner, &settings->sinks->entries[i]);
-        if (sink_op) ARENA_PUSH(planner.arena, pipeline->plan->sink_ops, pipeline->plan->sink_op_count, sink_op);
+    plan->rejects = new_rejects(&planner, &rejects_key);
+    plan->leftover_rejects = new_rejects(&planner, &rejects_key);
+    declare(plan, settings->sources, PLAN_SOURCE);
+    declare(plan, settings->tables, PLAN_TABLE);
+    declare(plan, settings->streams, PLAN_STREAM);
+    declare(plan, settings->sinks, PLAN_SINK);
+    /* Sinks come last, so every name is known when they are bound. */
+    for (size_t i = 0; i < plan->declaration_count; i++) {
+        planner.current = &plan->declarations[i];
+        if (planner.current->kind != PLAN_SINK) add_name(&planner, planner.current);
+        struct sink_op *sink_op = planner.current->kind == PLAN_SINK ? bind_sink(&planner) : NULL;
+        if (sink_op) ARENA_PUSH(planner.arena, plan->sink_ops, plan->sink_op_count, sink_op);
     }
-    bool whole = diagnostics_error_count(diagnostics) == 0 && !pipeline->plan->unbound;
+    bool whole = diagnostics_error_count(diagnostics) == 0 && !plan->unbound;
     for (size_t i = 0; i < planner.name_count; i++) {
-        const struct named *named = &planner.names[i];
-        if (!named->used && whole)
+        const struct declaration *named = planner.names[i].declaration;
+        if (!planner.names[i].used && whole)
             diagnose_warning(diagnostics, named->key->pos, "%s '%s' leads to no sink, so it is not run",
-                             kind_names[named->kind], named->key->scalar.text);
+                             plan_kind_names[named->kind], named->key->scalar.text);
     }
     /* What leads to no sink is only checked, so nothing waits for its sources to infer a schema. */
-    bool unbound = pipeline->plan->unbound;
-    size_t inferring_count = pipeline->plan->inferring_count;
+    bool unbound = plan->unbound;
+    size_t inferring_count = plan->inferring_count;
     for (size_t i = 0; i < planner.name_count; i++)
         if (!planner.names[i].bound) bind_named(&planner, &planner.names[i]);
-    pipeline->plan->unbound = unbound;
-    pipeline->plan->inferring_count = inferring_count;
+    plan->unbound = unbound;
+    plan->inferring_count = inferring_count;
 
-    if (pipeline->plan->unbound) {
-        pipeline->plan->sink_op_count = 0;
+    if (plan->unbound) {
+        plan->sink_op_count = 0;
         return;
     }
-    struct op *unread[] = {pipeline->plan->leftover_rejects, pipeline->plan->rejects};
-    pipeline->plan->rejects_folder =
+    struct op *unread[] = {plan->leftover_rejects, plan->rejects};
+    plan->rejects_folder =
         bind_rejects_folder(&planner, &rejects_key, unread, a_sink_reads_rejects(pipeline->plan) ? 1 : 2);
-    if (pipeline->plan->rejects_folder)
-        ARENA_PUSH(planner.arena, pipeline->plan->sink_ops, pipeline->plan->sink_op_count,
-                   pipeline->plan->rejects_folder);
+    if (plan->rejects_folder) ARENA_PUSH(planner.arena, plan->sink_ops, plan->sink_op_count, plan->rejects_folder);
 }

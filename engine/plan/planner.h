@@ -3,11 +3,9 @@
 
 #include "engine/plan/plan.h"
 
-enum named_kind { NAMED_SOURCE, NAMED_TABLE, NAMED_STREAM };
-
+/* A source, table or stream. */
 struct named {
-    enum named_kind kind;
-    const struct node *key, *node;
+    struct declaration *declaration;
     bool binding, bound, used;
     struct op *op; /* NULL when binding has failed; its reason is reported once. */
 };
@@ -20,15 +18,16 @@ struct planner {
     struct named *names;
     size_t name_count;
     size_t depth, step_count;
+    struct declaration *current; /* The entry that is being bound. */
 };
 
 /* A binding for operators that stand under `key` in the file. */
 struct step_binding planner_binding(struct planner *planner, const struct node *key);
-/* Reads a step's options, if it has a table, and binds it. `step` has everything else set. */
-struct op *planner_bind_step(const struct step_type *type, struct step_binding step);
+/* Reads a step's options, if it has a table, and binds it. `step` has everything else set, and `key` names it. */
+struct op *planner_bind_step(const struct step_type *type, const struct node *key, struct step_binding step);
 
-/* Each reports its own errors, and returns NULL after one. */
-struct op *bind_source(struct planner *planner, const struct named *named);
-struct sink_op *bind_sink(struct planner *planner, const struct node_entry *entry);
+/* Each reports its own errors, and returns NULL after one. The first two bind `planner->current`. */
+struct op *bind_source(struct planner *planner);
+struct sink_op *bind_sink(struct planner *planner);
 struct sink_op *bind_rejects_folder(struct planner *planner, const struct node *key, struct op *const *inputs,
                                     size_t input_count);

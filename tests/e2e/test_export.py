@@ -42,6 +42,11 @@ def test_options_have_their_connectors_defaults(ws):
     assert "show(100, truncate=1000)" in job
 
 
+def test_a_format_brings_its_package(ws):
+    ws.pipeline(copy_pipeline(source={"format": "avro"}))
+    assert "--packages org.apache.spark:spark-avro_2.13:4.1.2 " in export(ws).stdout
+
+
 def test_users_text_stays_text(ws):
     text = '\'"""\\\\ {x} é\n# "\''
     ws.pipeline(copy_pipeline("id STRING", [{"filter": f"id <> {text}"}]))

@@ -38,6 +38,17 @@ def get(fleet, path, method="GET"):
     return result
 
 
+def test_status_counts_the_rows_of_each_source_step_and_sink(ws):
+    fleet = Fleet(ws)
+    fleet.define("p", [{"filter": "id > 1"}, {"deduplicate": {"by": "id"}}], {"max_files_per_trigger": 1})
+    fleet.feed("p", 1, 2, 2)
+    fleet.feed("p", 0, 2, 3, 3)
+    fleet.start()
+    fleet.wait_for("p", batchId=1)
+    counts = [(node["kind"], node["numRows"]) for node in fleet.status()["p"]["plan"]]
+    assert counts == [("source", 7), ("step", 5), ("step", 2), ("sink", 2)]
+
+
 def test_status_lists_the_partitions_of_a_kafka_source(ws, mock):
     mock.send(mock.topic(partitions=2), [{"id": 1}, {"id": 2}, {"id": 3}], partition=1)
     fleet = Fleet(ws)

@@ -35,7 +35,7 @@ static void put_watermark(struct buffer *out, const struct watermark_details *wa
 }
 
 static void put_merge(struct buffer *out, const struct plan_details *sink) {
-    struct bound_options merge = option_section(sink->options, "merge");
+    struct bound_options merge = option_section(&sink->declaration->options, "merge");
     const struct snippet_list *key = option_parsed(&merge, "key");
     struct buffer text = {.arena = out->arena};
     for (size_t i = 0; key && i < key->count; i++)
@@ -63,7 +63,7 @@ static void put_node(struct buffer *out, const struct plan_node *node) {
         return;
     }
     put(out, "columns", ddl_schema_text(out->arena, details->schema));
-    if (details->infers_schema) put(out, "schema", "follows the data");
+    if (details->declaration && details->declaration->infers_schema) put(out, "schema", "follows the data");
     put_list(out, "not used", "", details->unused_columns);
     if (details->merges)
         put_merge(out, details);

@@ -25,13 +25,11 @@ const struct treatment encoding_treatments[] = {
     {0},
 };
 
-const struct format_type *format_of(const struct node *options, const char *key) {
-    const struct node *name = node_get(options, key);
-    const struct format_type *format = name ? format_find(name->scalar.text) : NULL;
-    return format ? format : &json_format;
+const struct format_type *format_of(const struct bound_options *options, const char *key) {
+    return ((const struct option_choice *)option_parsed(options, key))->type;
 }
 
-static void add_dialect(struct job *job, struct words *options, const struct node *node) {
+static void add_dialect(struct job *job, struct text_list *options, const struct node *node) {
     const char *quote = option_value(job, node, "quote"), *escape = option_value(job, node, "escape");
     words_add_pair(job, options, "sep",
                    option_is(node, "delimiter", "tab") ? "\"\\t\"" : option_value(job, node, "delimiter"));
@@ -40,31 +38,22 @@ static void add_dialect(struct job *job, struct words *options, const struct nod
     if (option_is(node, "decimal_mark", ",")) refuse_option(job, node, "decimal_mark", NO_COMMAS);
 }
 
-struct words csv_writing_options(struct job *job, const struct node *options) {
-    struct words words = {0};
+struct text_list csv_writing_options(struct job *job, const struct node *options) {
+    struct text_list words = {0};
     add_dialect(job, &words, options);
     words_add_pair(job, &words, "ignoreLeadingWhiteSpace", "\"false\"");
     words_add_pair(job, &words, "ignoreTrailingWhiteSpace", "\"false\"");
     return words;
 }
 
-static const struct scan *inferring_scan_of(const struct job *job, const struct frame *frame) {
-    for (size_t i = 0; i < job->pipeline->plan->inferring_count; i++)
-        if (strcmp(job->pipeline->plan->inferring[i]->name, frame->key->scalar.text) == 0)
-            return job->pipeline->plan->inferring[i];
-    return NULL;
-}
-
 static void refuse_inferred_commas(struct job *job, const struct frame *frame) {
-    const struct scan *scan = inferring_scan_of(job, frame);
-    if (!scan || node_get(frame->node, "decimal_mark")) return;
-    struct str stored = buffer_str(&pipeline_inferred_schema(job->pipeline, scan->op.id)->bytes);
-    if (csv_inferred_take(&stored).decimal_mark == ',')
+    struct str stored = frame->declaration->inferred_schema;
+    if (!node_get(frame->node, "decimal_mark") && csv_inferred_take(&stored).decimal_mark == ',')
         diagnose(job->diagnostics, frame->key->pos,
-                 "'%s' cannot be exported: its files have decimal commas, and " NO_COMMAS, scan->name);
+                 "'%s' cannot be exported: its files have decimal commas, and " NO_COMMAS, frame->key->scalar.text);
 }
 
-static void add_csv_reading(struct job *job, struct words *options, const struct frame *frame) {
+static void add_csv_reading(struct job *job, struct text_list *options, const struct frame *frame) {
     const struct node *node = frame->node;
     refuse_inferred_commas(job, frame);
     add_dialect(job, options, node);
@@ -85,16 +74,6 @@ static void add_csv_reading(struct job *job, struct words *options, const struct
     py_comment(job, "Unlike weir: no delimiter, title, decimal comma or word for null is detected, and \"\" is null.");
 }
 
-static const struct type *inferred_schema(const struct job *job, const struct frame *frame) {
-    const struct scan *scan = inferring_scan_of(job, frame);
-    return scan && !scan_lacks_schema(scan) && !scan->source->keeps_schema ? scan->source->schema : NULL;
-}
-
-static const struct type *parsed_schema(struct job *job, const char *text) {
-    struct error ignored;
-    return text ? ddl_parse_schema(snippet_of(text), job->arena, &ignored) : NULL;
-}
-
 /* The job cannot infer a type later, and text holds any value. */
 static const struct type *with_text_for_pending(struct job *job, const struct type *type) {
     if (type_is_pending(type)) return type_of(TYPE_STRING);
@@ -106,37 +85,26 @@ static const struct type *with_text_for_pending(struct job *job, const struct ty
     return copy;
 }
 
-static const struct type *schema_of(struct job *job, const struct frame *frame) {
-    const struct type *schema = inferred_schema(job, frame);
-    const char *declared = option_text(job, frame->node, "schema");
-    if (schema) {
-        py_comment(job, "Unlike weir: the schema stays as it is now. New columns are ignored, and nothing is rescued.");
-        return with_text_for_pending(job, schema);
-    }
-    if (!declared) declared = format_of(frame->node, "format")->columns;
-    if (!declared) {
+static const char *schema_to_read(struct job *job, const struct frame *frame, const char *extra,
+                                  struct decoding *decoding) {
+    const struct type *schema = frame->declaration->schema;
+    bool is_inferred = frame->declaration->infers_schema;
+    if (!schema) {
         diagnose(job->diagnostics, frame->key->pos,
                  "'%s' cannot be exported yet: Spark needs its columns; give it a `schema`, or run the pipeline once "
                  "so that it infers one",
                  frame->key->scalar.text);
-        return NULL;
+        return "";
     }
-    const char *folders = option_text(job, frame->node, "partition_columns");
-    const struct type *own = parsed_schema(job, declared), *added = parsed_schema(job, folders);
-    if (!own || !added) return own;
-    return parsed_schema(
-        job, arena_printf(job->arena, "%s, %s", ddl_schema_text(job->arena, own), ddl_schema_text(job->arena, added)));
-}
-
-static const char *schema_to_read(struct job *job, const struct frame *frame, const char *extra,
-                                  struct decoding *decoding) {
-    const struct type *schema = schema_of(job, frame);
-    bool is_inferred = inferred_schema(job, frame) != NULL;
+    option_text(job, frame->node, "schema"); /* These two refuse a secret. */
+    option_text(job, frame->node, "partition_columns");
+    if (is_inferred)
+        py_comment(job, "Unlike weir: the schema stays as it is now. New columns are ignored, and nothing is rescued.");
+    schema = with_text_for_pending(job, schema);
     struct field *fields = NULL;
     size_t count = 0;
-    for (size_t i = 0; schema && i < schema->field_count; i++) {
+    for (size_t i = 0; i < schema->field_count; i++) {
         struct field field = schema->fields[i];
-        if (is_inferred && i + 1 == schema->field_count && strcmp(field.name, "_metadata") == 0) continue;
         if (is_inferred && strcmp(field.name, "_rescued_data") == 0)
             words_add(job, &decoding->afterward, ".withColumn(\"_rescued_data\", F.lit(None).cast(\"string\"))");
         else
@@ -144,7 +112,7 @@ static const char *schema_to_read(struct job *job, const struct frame *frame, co
     }
     if (extra) ARENA_PUSH(job->arena, fields, count, (struct field){extra, type_of(TYPE_STRING)});
     const struct type *read = type_struct(job->arena, fields, count);
-    return py_string(job, ddl_schema_text(job->arena, schema ? times_to_read(job, frame->node, read, decoding) : read));
+    return py_string(job, ddl_schema_text(job->arena, times_to_read(job, frame->node, read, decoding)));
 }
 
 static void refuse_rescues(struct job *job, const struct node *node) {
@@ -157,8 +125,9 @@ static void refuse_rescues(struct job *job, const struct node *node) {
 struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra) {
     const struct node *node = frame->node;
     option_text(job, node, "format"); /* Refuses a secret. */
-    const struct format_type *format = format_of(node, "format");
-    struct decoding decoding = {format->spark_name};
+    const struct format_type *format = format_of(frame->options, "format");
+    struct decoding decoding = {format};
+    need_package(job, format->spark_package);
     bool is_delimited = format->capabilities & FORMAT_DELIMITED;
     refuse_rescues(job, node);
     if (format->capabilities & FORMAT_STATES_TYPES)

@@ -4,19 +4,9 @@
 #include "core/time/time_zone.h"
 #include "daemon/cli/export/export.h"
 
-/* For Spark 4.1.2, which has Hadoop 3.4.2. */
-static const char *const packages[PACKAGE_COUNT] = {
-    [PACKAGE_KAFKA] = "org.apache.spark:spark-sql-kafka-0-10_2.13:4.1.2",
-    [PACKAGE_DELTA] = "io.delta:delta-spark_4.1_2.13:4.4.0",
-    [PACKAGE_AVRO] = "org.apache.spark:spark-avro_2.13:4.1.2",
-    [PACKAGE_S3] = "org.apache.hadoop:hadoop-aws:3.4.2",
-};
-
 /* It holds no word of the user's: Python would take a line such as "coding: utf-7" here for the file's encoding. */
 static void write_head(struct job *job) {
-    struct words needed = {0};
-    for (size_t i = 0; i < PACKAGE_COUNT; i++)
-        if (job->packages[i]) words_add(job, &needed, packages[i]);
+    struct text_list needed = job->packages;
     py_line(job, "\"\"\"A weir pipeline as a job for Spark 4.1, written by `weir export spark`.\n");
     py_line(job, "    spark-submit %s%s%sJOB.py --checkpoint FOLDER [--available-now]\n",
             needed.count ? "--packages " : "", py_joined(job, needed, ","), needed.count ? " \\\\\n        " : "");
@@ -80,7 +70,7 @@ static void write_main(struct job *job) {
     py_line(job, "arguments = parser.parse_args()");
     py_open_chain(job, "spark");
     py_line(job, "SparkSession.builder.appName(%s)", py_string(job, job->pipeline->settings.name));
-    if (job->packages[PACKAGE_DELTA]) {
+    if (words_have(job->packages, PACKAGE_DELTA)) {
         py_line(job, ".config(\"spark.sql.extensions\", \"io.delta.sql.DeltaSparkSessionExtension\")");
         py_line(job,
                 ".config(\"spark.sql.catalog.spark_catalog\", \"org.apache.spark.sql.delta.catalog.DeltaCatalog\")");
@@ -109,7 +99,7 @@ bool export_spark(struct pipeline *pipeline, bool resume, struct diagnostics *di
     if (resume && !resume_read(&job, err)) return false;
 
     /* The body comes first, since it decides what the head has to hold. */
-    struct words queries = {0};
+    struct text_list queries = {0};
     for (; each < end; each++) {
         const char *query = write_sink(&job, each);
         if (query) words_add(&job, &queries, query);

@@ -1,6 +1,7 @@
 /* The job while it is being written. Every `const char *` that stands for a value is Python source text. */
 #pragma once
 
+#include "connectors/common/formats/format.h"
 #include "engine/description.h"
 #include "engine/plan/plan.h"
 
@@ -17,7 +18,10 @@ enum helper {
     HELPER_COUNT,
 };
 
-enum package { PACKAGE_KAFKA, PACKAGE_DELTA, PACKAGE_AVRO, PACKAGE_S3, PACKAGE_COUNT };
+/* For Spark 4.1.2, which has Hadoop 3.4.2. */
+#define PACKAGE_KAFKA "spark-sql-kafka-0-10"
+#define PACKAGE_DELTA "io.delta:delta-spark_4.1_2.13:4.4.0"
+#define PACKAGE_S3 "org.apache.hadoop:hadoop-aws:3.4.2"
 
 /* A source, table or stream, as a variable that holds a DataFrame. */
 struct frame {
@@ -40,36 +44,34 @@ struct job {
     const char *owner;  /* The name whose options are being written. */
     struct frame *frames;
     size_t frame_count;
-    const char **variables;
-    size_t variable_count;
-    bool helpers[HELPER_COUNT], packages[PACKAGE_COUNT];
+    struct text_list variables, packages;
+    bool helpers[HELPER_COUNT];
     bool reads_environment, reads_files, reads_metadata, spells_variable;
 };
 
 /* python.c: source text. Users' words reach it only as literals and comments. */
-struct words {
-    const char **items;
-    size_t count;
-};
-void words_add(struct job *job, struct words *words, const char *item);
+void words_add(struct job *job, struct text_list *words, const char *item);
+bool words_have(struct text_list words, const char *item);
+/* Has spark-submit fetch the package, unless it is NULL. One of Spark's own is named without group and version. */
+void need_package(struct job *job, const char *package);
 /* Adds a name and its value, unless that is NULL. */
-void words_add_pair(struct job *job, struct words *words, const char *name, const char *value);
+void words_add_pair(struct job *job, struct text_list *words, const char *name, const char *value);
 const char *py_string(struct job *job, const char *text);
 const char *py_number(struct job *job, int64_t number);
-const char *py_joined(struct job *job, struct words words, const char *between);
-const char *py_list(struct job *job, struct words items);
-const char *py_dict(struct job *job, struct words names_and_values);
+const char *py_joined(struct job *job, struct text_list words, const char *between);
+const char *py_list(struct job *job, struct text_list items);
+const char *py_dict(struct job *job, struct text_list names_and_values);
 /* A variable like `name` that nothing else has. */
 const char *py_variable(struct job *job, const char *name);
 PRINTF_LIKE(2) void py_line(struct job *job, const char *format, ...);
 PRINTF_LIKE(2) void py_comment(struct job *job, const char *format, ...);
 /* "function(arguments)", on one line where that fits. */
-void py_call(struct job *job, const char *function, struct words arguments);
+void py_call(struct job *job, const char *function, struct text_list arguments);
 /* The same as a value, for an argument of py_call. */
-const char *py_nested_call(struct job *job, const char *function, struct words arguments);
+const char *py_nested_call(struct job *job, const char *function, struct text_list arguments);
 /* Nothing for a NULL value. */
 void py_option(struct job *job, const char *name, const char *value);
-void py_options(struct job *job, struct words names_and_values);
+void py_options(struct job *job, struct text_list names_and_values);
 /* "variable = (" and ")" around a chain of calls. */
 void py_open_chain(struct job *job, const char *variable);
 void py_close_chain(struct job *job);
@@ -95,7 +97,7 @@ struct items {
 };
 struct items items_of(struct job *job, const struct node *list);
 /* A list of columns, each as a string without its backquotes. */
-struct words option_names(struct job *job, const struct bound_options *options, const char *name);
+struct text_list option_names(struct job *job, const struct bound_options *options, const char *name);
 /* Refuses the job if the option is given. */
 void refuse_option(struct job *job, const struct node *map, const char *name, const char *reason);
 
@@ -119,8 +121,6 @@ const char *py_column(struct job *job, const char *qualifier, const char *name);
 bool sql_has_word(struct job *job, const struct node *node, const char *word);
 /* Whether a `*` in it stands for all columns. */
 bool sql_has_star(struct job *job, const struct node *node);
-/* The sources, tables and streams that a query reads. */
-struct words sql_table_names(struct job *job, const struct node *node);
 
 /* streams.c. Writes the name's frame and all that it reads, once. NULL after a diagnostic. */
 struct frame *frame_write(struct job *job, const char *name, struct pos pos);
@@ -146,17 +146,17 @@ const char *place_settings(struct job *job, const struct node *options);
 
 /* formats.c */
 struct decoding {
-    const char *format;     /* "json" */
-    const char *schema;     /* What Spark reads. */
-    struct words options;   /* Names and values in turn. */
-    struct words afterward; /* Calls that turn those columns into weir's. */
+    const struct format_type *format;
+    const char *schema;         /* What Spark reads. */
+    struct text_list options;   /* Names and values in turn. */
+    struct text_list afterward; /* Calls that turn those columns into weir's. */
 };
 extern const struct treatment decoding_treatments[], encoding_treatments[];
-/* The format that the option `key` names; json without it. */
-const struct format_type *format_of(const struct node *options, const char *key);
+/* The format that the option `key` chose; NULL when there is none. */
+const struct format_type *format_of(const struct bound_options *options, const char *key);
 /* `extra` is added to the schema, unless it is NULL. */
 struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra);
-struct words csv_writing_options(struct job *job, const struct node *options);
+struct text_list csv_writing_options(struct job *job, const struct node *options);
 
 /* kafka_source.c */
 /* Builds {"topic": {"0": 5}} or {"topic": [0]}, from entries that come topic by topic. */

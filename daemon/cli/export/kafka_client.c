@@ -71,13 +71,13 @@ const char *event_hub_name(struct job *job, const struct node *options) {
 }
 
 void write_kafka_client(struct job *job, const struct node *options) {
-    job->packages[PACKAGE_KAFKA] = true;
+    need_package(job, PACKAGE_KAFKA);
     if (node_get(options, "event_hubs")) {
         job->helpers[HELPER_EVENT_HUBS] = job->helpers[HELPER_KAFKA_LOGIN] = true;
         py_line(job, ".options(**event_hubs(%s))", option_value(job, options, "event_hubs"));
     }
     const struct node *brokers = node_get(options, "brokers"), *properties = node_get(options, "properties");
-    struct words each = {0};
+    struct text_list each = {0};
     for (size_t i = 0; brokers && i < brokers->count; i++)
         words_add(job, &each, value_of(job, brokers->entries[i].value, "brokers"));
     if (each.count > 1)

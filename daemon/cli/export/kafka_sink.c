@@ -11,7 +11,7 @@ static const char *headers_column(struct job *job, const struct node *headers) {
         job->helpers[HELPER_HEADERS] = true;
         return arena_printf(job->arena, "kafka_headers(rows, %s)", sql_column(job, headers));
     }
-    struct words each = {0};
+    struct text_list each = {0};
     for (const struct node_entry *entry = headers->entries; entry < headers->entries + headers->count; entry++)
         words_add(job, &each,
                   arena_printf(job->arena, "F.struct(F.lit(%s).alias(\"key\"), %s.alias(\"value\"))",
@@ -23,14 +23,13 @@ static const char *value_column(struct job *job, const struct bound_options *sin
     const struct node *options = sink->node;
     const char *topic_column = option_text(job, options, "topic_column");
     const char *rows = topic_column ? arena_printf(job->arena, "rows.drop(%s)", py_string(job, topic_column)) : "rows";
-    if (option_is(options, "format", "text")) return arena_printf(job->arena, "columns(%s)[0]", rows);
-    if (!option_is(options, "format", "csv")) {
-        job->helpers[HELPER_SPELLING] = true;
-        return arena_printf(job->arena, "F.to_json(F.struct(*columns(%s)), SPELLING)", rows);
-    }
+    const struct format_type *format = format_of(sink, "format");
+    if (format->columns) return arena_printf(job->arena, "columns(%s)[0]", rows);
+    job->helpers[HELPER_SPELLING] = true;
+    if (!(format->capabilities & FORMAT_DELIMITED))
+        return arena_printf(job->arena, "F.to_%s(F.struct(*columns(%s)), SPELLING)", format->spark_name, rows);
     bool escapes = option_flag(job, sink, "escape_formulas");
     job->helpers[HELPER_ESCAPE_FORMULAS] |= escapes;
-    job->helpers[HELPER_SPELLING] = true;
     return arena_printf(job->arena, "F.to_csv(F.struct(*%s(%s)), SPELLING | %s)",
                         escapes ? "escape_formulas" : "columns", rows, py_dict(job, csv_writing_options(job, options)));
 }

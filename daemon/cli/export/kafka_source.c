@@ -44,8 +44,9 @@ static struct subscription write_subscription(struct job *job, const struct fram
     if (json.length)
         py_option(job, "assign", py_string(job, buffer_text(&json)));
     else if (subscription.topic_count)
-        py_option(job, "subscribe",
-                  py_string(job, py_joined(job, (struct words){subscription.topics, subscription.topic_count}, ",")));
+        py_option(
+            job, "subscribe",
+            py_string(job, py_joined(job, (struct text_list){subscription.topics, subscription.topic_count}, ",")));
     py_option(job, "subscribePattern", option_value(job, node, "topic_pattern"));
     return subscription;
 }
@@ -88,38 +89,35 @@ static void write_start(struct job *job, const struct frame *frame, const struct
     }
 }
 
-static const char *decoded(struct job *job, const char *column, const char *format, const char *schema,
-                           struct words options) {
+static const char *decoded(struct job *job, const char *column, const struct format_type *format, const char *schema,
+                           struct text_list options) {
     const char *text = arena_printf(job->arena, "F.col(\"%s\").cast(\"string\")", column);
-    if (strcmp(format, "text") == 0) return text;
-    struct words arguments = {(const char *[]){text, schema, py_dict(job, options)}, options.count ? 3 : 2};
-    return py_nested_call(job, arena_printf(job->arena, "F.from_%s", format), arguments);
+    if (format->columns) return text;
+    struct text_list arguments = {(const char *[]){text, schema, py_dict(job, options)}, options.count ? 3 : 2};
+    return py_nested_call(job, arena_printf(job->arena, "F.from_%s", format->spark_name), arguments);
 }
 
-static const char *metadata_column(struct job *job, const struct node *node, struct words options) {
+static const char *metadata_column(struct job *job, const struct frame *frame, struct text_list options) {
+    const struct format_type *format = format_of(frame->options, "key_format");
     const char *key = "\"key\"";
-    if (node_get(node, "key_format")) {
-        const char *format = option_is(node, "key_format", "text")  ? "text"
-                             : option_is(node, "key_format", "csv") ? "csv"
-                                                                    : "json";
+    if (format)
         key = arena_printf(job->arena, "%s.alias(\"key\")",
-                           decoded(job, "key", format, option_value(job, node, "key_schema"), options));
-    }
+                           decoded(job, "key", format, option_value(job, frame->node, "key_schema"), options));
     const char *fields[] = {key, "\"topic\", \"partition\", \"offset\", \"timestamp\", \"timestampType\", \"headers\"",
                             "F.isnull(\"value\").alias(\"tombstone\")"};
     return arena_printf(job->arena, "%s.alias(\"_metadata\")",
-                        py_nested_call(job, "F.struct", (struct words){fields, COUNT_OF(fields)}));
+                        py_nested_call(job, "F.struct", (struct text_list){fields, COUNT_OF(fields)}));
 }
 
 static void write_decoding(struct job *job, struct frame *frame) {
-    bool is_text = option_is(frame->node, "format", "text");
+    bool is_text = format_of(frame->options, "format")->columns;
     bool drops = !is_text && job->pipeline->settings.on_error != ON_ERROR_FAIL;
     struct decoding decoding = decoding_of(job, frame, drops ? CORRUPT : NULL);
     frame->has_metadata = job->reads_metadata;
-    const char *metadata = frame->has_metadata ? metadata_column(job, frame->node, decoding.options) : NULL;
+    const char *metadata = frame->has_metadata ? metadata_column(job, frame, decoding.options) : NULL;
     /* Without any option, Spark would look for damage only in the columns that the filter names. */
     words_add_pair(job, &decoding.options, "mode", drops ? "\"PERMISSIVE\"" : "\"FAILFAST\"");
-    struct words columns = {0};
+    struct text_list columns = {0};
     words_add(job, &columns,
               arena_printf(job->arena, "%s.alias(\"value\")",
                            decoded(job, "value", decoding.format, decoding.schema, decoding.options)));

@@ -13,7 +13,7 @@ const struct treatment place_treatments[] = {
 const char *place_path(struct job *job, const struct node *options, bool is_pattern) {
     const struct node *node = node_get(options, "path");
     const char *path = plain_text(job, node), *bucket = path_has_scheme(path) ? strstr(path, "://") : NULL;
-    if (bucket) job->packages[PACKAGE_S3] = true;
+    if (bucket) need_package(job, PACKAGE_S3);
     struct buffer url = {.arena = job->arena};
     /* Without a scheme, a cluster would look in its own file system. */
     buffer_append_text(&url, bucket ? "s3a" : "file://");
@@ -28,7 +28,7 @@ const char *place_settings(struct job *job, const struct node *options) {
         {"access_key_id", "fs.s3a.access.key"},    {"secret_access_key", "fs.s3a.secret.key"},
         {"session_token", "fs.s3a.session.token"},
     };
-    struct words settings = {0};
+    struct text_list settings = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         words_add_pair(job, &settings, names[i][1], option_value(job, options, names[i][0]));
     if (option_is(options, "addressing", "path") ||

@@ -8,13 +8,24 @@
 #define WIDTH 120
 #define INDENT 4
 
-void words_add(struct job *job, struct words *words, const char *item) {
+void words_add(struct job *job, struct text_list *words, const char *item) {
     ARENA_PUSH(job->arena, words->items, words->count, item);
 }
 
-void words_add_pair(struct job *job, struct words *words, const char *name, const char *value) {
+void words_add_pair(struct job *job, struct text_list *words, const char *name, const char *value) {
     if (value) words_add(job, words, name);
     if (value) words_add(job, words, value);
+}
+
+bool words_have(struct text_list words, const char *item) {
+    for (size_t i = 0; i < words.count; i++)
+        if (strcmp(words.items[i], item) == 0) return true;
+    return false;
+}
+
+void need_package(struct job *job, const char *package) {
+    if (package && !strchr(package, ':')) package = arena_printf(job->arena, "org.apache.spark:%s_2.13:4.1.2", package);
+    if (package && !words_have(job->packages, package)) words_add(job, &job->packages, package);
 }
 
 static bool is_invisible(uint32_t code) { return disturbs_terminal(code) || code == UTF8_REPLACEMENT; }
@@ -43,18 +54,18 @@ const char *py_string(struct job *job, const char *text) {
 
 const char *py_number(struct job *job, int64_t number) { return arena_printf(job->arena, "%" PRId64, number); }
 
-const char *py_joined(struct job *job, struct words words, const char *between) {
+const char *py_joined(struct job *job, struct text_list words, const char *between) {
     struct buffer out = {.arena = job->arena};
     for (size_t i = 0; i < words.count; i++) buffer_printf(&out, "%s%s", i ? between : "", words.items[i]);
     return buffer_text(&out);
 }
 
-const char *py_list(struct job *job, struct words items) {
+const char *py_list(struct job *job, struct text_list items) {
     return arena_printf(job->arena, "[%s]", py_joined(job, items, ", "));
 }
 
-const char *py_dict(struct job *job, struct words names_and_values) {
-    struct words entries = {0};
+const char *py_dict(struct job *job, struct text_list names_and_values) {
+    struct text_list entries = {0};
     for (size_t i = 0; i + 1 < names_and_values.count; i += 2)
         words_add(job, &entries,
                   arena_printf(job->arena, "%s: %s", py_string(job, names_and_values.items[i]),
@@ -69,10 +80,7 @@ static bool is_taken(struct job *job, const char *name) {
         " F os Path print spark checkpoint available_now trigger rows batch_id SPELLING"
         " secret_file kafka_login event_hubs event_hubs_field kafka_headers columns escape_formulas create_table "
         "merge ";
-    if (strstr(reserved, arena_printf(job->arena, " %s ", name))) return true;
-    for (size_t i = 0; i < job->variable_count; i++)
-        if (strcmp(job->variables[i], name) == 0) return true;
-    return false;
+    return strstr(reserved, arena_printf(job->arena, " %s ", name)) || words_have(job->variables, name);
 }
 
 const char *py_variable(struct job *job, const char *name) {
@@ -81,7 +89,7 @@ const char *py_variable(struct job *job, const char *name) {
         if (!isalnum((unsigned char)*at)) *at = '_';
     const char *variable = stem;
     for (int number = 2; is_taken(job, variable); number++) variable = arena_printf(job->arena, "%s_%d", stem, number);
-    ARENA_PUSH(job->arena, job->variables, job->variable_count, variable);
+    words_add(job, &job->variables, variable);
     return variable;
 }
 
@@ -115,7 +123,7 @@ void py_comment(struct job *job, const char *format, ...) {
     }
 }
 
-void py_call(struct job *job, const char *function, struct words arguments) {
+void py_call(struct job *job, const char *function, struct text_list arguments) {
     const char *line = arena_printf(job->arena, "%s(%s)", function, py_joined(job, arguments, ", "));
     if (strlen(line) + (size_t)job->depth * INDENT <= WIDTH || !arguments.count) {
         py_line(job, "%s", line);
@@ -126,7 +134,7 @@ void py_call(struct job *job, const char *function, struct words arguments) {
     py_line(job, ")");
 }
 
-const char *py_nested_call(struct job *job, const char *function, struct words arguments) {
+const char *py_nested_call(struct job *job, const char *function, struct text_list arguments) {
     const char *line = arena_printf(job->arena, "%s(%s)", function, py_joined(job, arguments, ", "));
     int indent = (job->depth + 1) * INDENT;
     if (strlen(line) + (size_t)indent + sizeof(".alias(\"value\"),") <= WIDTH) return line;
@@ -136,10 +144,10 @@ const char *py_nested_call(struct job *job, const char *function, struct words a
 }
 
 void py_option(struct job *job, const char *name, const char *value) {
-    if (value) py_call(job, ".option", (struct words){(const char *[]){py_string(job, name), value}, 2});
+    if (value) py_call(job, ".option", (struct text_list){(const char *[]){py_string(job, name), value}, 2});
 }
 
-void py_options(struct job *job, struct words names_and_values) {
+void py_options(struct job *job, struct text_list names_and_values) {
     for (size_t i = 0; i + 1 < names_and_values.count; i += 2)
         py_option(job, names_and_values.items[i], names_and_values.items[i + 1]);
 }

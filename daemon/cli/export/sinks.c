@@ -64,7 +64,7 @@ static void write_console(struct sink_writing *sink) {
 
 static void write_place(struct sink_writing *sink) {
     struct job *job = sink->job;
-    struct words partition_by = option_names(job, sink->options, "partition_by");
+    struct text_list partition_by = option_names(job, sink->options, "partition_by");
     const char *settings = place_settings(job, sink->node);
     if (partition_by.count) py_call(job, ".partitionBy", partition_by);
     if (settings) py_line(job, ".options(**%s)", settings);
@@ -80,11 +80,9 @@ static void write_files(struct sink_writing *sink) {
     };
     struct job *job = sink->job;
     const struct node *node = sink->node;
-    bool is_csv = option_is(node, "format", "csv");
-    const char *format = is_csv                                 ? "csv"
-                         : option_is(node, "format", "text")    ? "text"
-                         : option_is(node, "format", "parquet") ? "parquet"
-                                                                : "json";
+    const struct format_type *format = format_of(sink->options, "format");
+    bool is_csv = format->capabilities & FORMAT_DELIMITED;
+    need_package(job, format->spark_package);
     const char *rows = sink->rows;
     if (is_csv && option_flag(job, sink->options, "escape_formulas")) {
         job->helpers[HELPER_ESCAPE_FORMULAS] = job->helpers[HELPER_COLUMNS] = true;
@@ -96,8 +94,8 @@ static void write_files(struct sink_writing *sink) {
     py_comment(job,
                "Unlike weir: only the log in _spark_metadata tells whole files from those of a failed batch. Spark "
                "reads a folder by that log, so it will not see files that weir wrote there.");
-    py_line(job, ".format(\"%s\")", format);
-    if (is_csv || strcmp(format, "json") == 0) {
+    py_line(job, ".format(\"%s\")", format->spark_name);
+    if (format_parses_values(format)) {
         job->helpers[HELPER_SPELLING] = true;
         py_line(job, ".options(**SPELLING)");
     }
@@ -144,7 +142,7 @@ static bool merges_schema(const struct sink_writing *sink) {
 
 static void write_table_creation(struct sink_writing *sink, const char *rows) {
     struct job *job = sink->job;
-    struct words arguments = {0}, partition_by = option_names(job, sink->options, "partition_by");
+    struct text_list arguments = {0}, partition_by = option_names(job, sink->options, "partition_by");
     const char *settings = place_settings(job, sink->node);
     words_add(job, &arguments, rows);
     words_add(job, &arguments, place_path(job, sink->node, false));
@@ -161,7 +159,8 @@ static void write_merge(struct sink_writing *sink, const struct node *merge) {
     struct job *job = sink->job;
     struct bound_options options = option_section(sink->options, "merge");
     TREAT_OPTIONS(job, merge, treatments);
-    struct words sequence = option_names(job, &options, "sequence_by"), except = option_names(job, &options, "except");
+    struct text_list sequence = option_names(job, &options, "sequence_by"),
+                     except = option_names(job, &options, "except");
     for (size_t i = 0; i < sequence.count; i++)
         for (size_t j = 0; j < except.count; j++)
             if (name_equal(sequence.items[i], except.items[j]))
@@ -181,7 +180,7 @@ static void write_merge(struct sink_writing *sink, const struct node *merge) {
                sequence.count && delete_when
                    ? " Deletes are not remembered, so an older update in a later batch brings its row back."
                    : "");
-    struct words arguments = {0};
+    struct text_list arguments = {0};
     words_add(job, &arguments, "rows");
     words_add(job, &arguments, place_path(job, sink->node, false));
     words_add(job, &arguments, arena_printf(job->arena, "key=%s", py_list(job, option_names(job, &options, "key"))));
@@ -222,7 +221,7 @@ static void write_delta(struct sink_writing *sink) {
     };
     struct job *job = sink->job;
     const struct node *merge = node_get(sink->node, "merge");
-    job->packages[PACKAGE_DELTA] = true;
+    need_package(job, PACKAGE_DELTA);
     if (merge || sink->batch_id_column) {
         const char *function = open_batch_function(sink);
         if (merge)

@@ -87,12 +87,11 @@ static void write_files(struct job *job, struct frame *frame) {
     TREAT_OPTIONS(job, node, common_treatments, treatments, place_treatments, decoding_treatments);
     if (!frame->streams) py_comment(job, "Unlike weir: the table's files are listed once, when the job starts.");
     struct decoding decoding = decoding_of(job, frame, NULL);
-    job->packages[PACKAGE_AVRO] |= strcmp(decoding.format, "avro") == 0;
-    write_reader(job, frame, decoding.format);
-    py_call(job, ".schema", (struct words){&decoding.schema, 1});
+    write_reader(job, frame, decoding.format->spark_name);
+    py_call(job, ".schema", (struct text_list){&decoding.schema, 1});
     py_options(job, decoding.options);
-    bool is_csv = strcmp(decoding.format, "csv") == 0;
-    if (is_csv || strcmp(decoding.format, "json") == 0) write_malformed_mode(job, frame, is_csv);
+    if (format_parses_values(decoding.format))
+        write_malformed_mode(job, frame, decoding.format->capabilities & FORMAT_DELIMITED);
     write_file_choice(job, frame);
     if (frame->streams) write_file_stream(job, frame);
     py_line(job, ".load(%s)", place_path(job, node, true));
@@ -131,7 +130,7 @@ static void write_delta(struct job *job, struct frame *frame) {
         {"poll_interval refresh", "Spark looks at the table for each batch."},
         {0},
     };
-    job->packages[PACKAGE_DELTA] = true;
+    need_package(job, PACKAGE_DELTA);
     TREAT_OPTIONS(job, frame->node, common_treatments, treatments, place_treatments);
     py_comment(job, "Unlike weir: a new column in the table stops the job, and a restart takes it up.");
     write_reader(job, frame, "delta");

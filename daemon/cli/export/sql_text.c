@@ -3,7 +3,6 @@
 #include "core/time/interval_text.h"
 #include "daemon/cli/export/job.h"
 #include "engine/expr/lexer.h"
-#include "engine/sql/query.h"
 
 #include <strings.h>
 
@@ -49,7 +48,7 @@ static const char *respelled_duration(struct job *job, const struct token *token
     if (spark_reads_duration(job, token->text.data) ||
         !interval_parse(token->text, (struct pos){0}, &interval, &ignored))
         return NULL;
-    struct words parts = {0};
+    struct text_list parts = {0};
     if (interval.months) words_add(job, &parts, arena_printf(job->arena, "%d months", interval.months));
     if (interval.days) words_add(job, &parts, arena_printf(job->arena, "%d days", interval.days));
     if (interval.us || !parts.count) words_add(job, &parts, arena_strdup(job->arena, duration_text(interval.us).text));
@@ -128,29 +127,4 @@ bool sql_has_star(struct job *job, const struct node *node) {
         if (is(token - 1, ".") && frame_find(job, token[-2].text.data)) return true;
     }
     return false;
-}
-
-/* `own` are the names of the WITH queries that are in scope. */
-static void add_table_names(struct job *job, const struct relation *relation, struct words own, struct words *names) {
-    if (relation->kind == RELATION_NAME) {
-        for (size_t i = 0; i < own.count; i++)
-            if (name_equal(own.items[i], relation->name.text)) return;
-        words_add(job, names, relation->name.text);
-    }
-    for (size_t i = 0; i < relation->input_count; i++) {
-        add_table_names(job, relation->inputs[i], own, names);
-        if (relation->kind == RELATION_WITH && i + 1 < relation->input_count)
-            words_add(job, &own, relation->inputs[i]->name.text);
-    }
-}
-
-struct words sql_table_names(struct job *job, const struct node *node) {
-    struct words names = {0};
-    struct error err;
-    const struct relation *query = query_parse(node->scalar, job->arena, &err);
-    if (query)
-        add_table_names(job, query, (struct words){0}, &names);
-    else
-        diagnose_error(job->diagnostics, &err);
-    return names;
 }

@@ -17,9 +17,9 @@ static void drop_unread_metadata(struct job *job, struct frame *frame, const str
     frame->has_metadata = false;
 }
 
-static struct words columns_of(struct job *job, const struct node *list) {
+static struct text_list columns_of(struct job *job, const struct node *list) {
     struct items items = items_of(job, list);
-    struct words columns = {0};
+    struct text_list columns = {0};
     for (size_t i = 0; i < items.count; i++) words_add(job, &columns, sql_column(job, &items.nodes[i]));
     return columns;
 }
@@ -32,7 +32,7 @@ static void write_filter(struct job *job, struct frame *frame, const struct boun
 static void write_select(struct job *job, struct frame *frame, const struct bound_options *step) {
     drop_unread_metadata(job, frame, step->node);
     struct items items = items_of(job, step->node);
-    struct words values = {0};
+    struct text_list values = {0};
     for (size_t i = 0; i < items.count; i++) {
         bool hides = frame->has_metadata && strcmp(items.nodes[i].scalar.text, "*") == 0;
         if (!hides) refuse_star(job, frame, &items.nodes[i]);
@@ -47,13 +47,13 @@ static void write_set(struct job *job, struct frame *frame, const struct bound_o
     for (const struct node_entry *entry = step->node->entries; entry < step->node->entries + step->node->count;
          entry++) {
         const char *arguments[] = {py_string(job, plain_text(job, entry->key)), sql_column(job, entry->value)};
-        py_call(job, ".withColumn", (struct words){arguments, 2});
+        py_call(job, ".withColumn", (struct text_list){arguments, 2});
     }
 }
 
 static void write_drop(struct job *job, struct frame *frame, const struct bound_options *step) {
     struct items items = items_of(job, step->node);
-    struct words columns = {0};
+    struct text_list columns = {0};
     for (size_t i = 0; i < items.count; i++) {
         const struct frame *qualifier;
         const char *name = sql_name(job, plain_text(job, &items.nodes[i]), &qualifier);
@@ -118,7 +118,7 @@ static void write_aggregate(struct job *job, struct frame *frame, const struct b
     refuse_star(job, frame, step->node);
     note_aggregate(job, frame);
     py_call(job, ".groupBy", columns_of(job, node_get(step->node, "by")));
-    struct words computed = columns_of(job, node_get(step->node, "compute"));
+    struct text_list computed = columns_of(job, node_get(step->node, "compute"));
     if (!computed.count) words_add(job, &computed, "{}");
     py_call(job, ".agg", computed);
     frame->has_metadata = false;
@@ -129,7 +129,7 @@ static void write_deduplicate(struct job *job, struct frame *frame, const struct
         option_flag(job, step, "within_watermark") ? "dropDuplicatesWithinWatermark" : "dropDuplicates";
     py_comment(job, "Unlike weir: of duplicates in one batch any may be kept, not always the first.%s",
                frame->watermarked ? " Late rows are dropped unseen, or pass if nothing later reads their time." : "");
-    struct words by = option_names(job, step, "by");
+    struct text_list by = option_names(job, step, "by");
     if (by.count)
         py_line(job, ".%s(%s)", method, py_list(job, by));
     else if (frame->has_metadata)
@@ -157,7 +157,7 @@ static void write_join(struct job *job, struct frame *frame, const struct bound_
     const char *on = using       ? py_list(job, option_names(job, step, "using"))
                      : condition ? sql_column(job, condition)
                                  : "F.lit(True)";
-    py_call(job, ".join", (struct words){(const char *[]){other->variable, on, py_string(job, type)}, 3});
+    py_call(job, ".join", (struct text_list){(const char *[]){other->variable, on, py_string(job, type)}, 3});
     frame->streams |= other->streams;
     frame->watermarked |= other->watermarked;
     frame->has_metadata |= other->has_metadata;
@@ -177,7 +177,7 @@ static void write_union(struct job *job, struct frame *frame, const struct bound
 static void write_sort(struct job *job, struct frame *frame, const struct bound_options *step) {
     (void)frame;
     struct items items = items_of(job, step->node);
-    struct words keys = {0};
+    struct text_list keys = {0};
     for (size_t i = 0; i < items.count; i++) {
         struct ast_sort_key key;
         struct error ignored;

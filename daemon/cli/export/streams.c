@@ -52,7 +52,8 @@ static void write_steps(struct job *job, struct frame *frame) {
 
 static void write_query(struct job *job, struct frame *frame, const struct node *sql) {
     bool reads_metadata = sql_has_word(job, sql, "_metadata");
-    struct words names = sql_table_names(job, sql), views = {0};
+    struct text_list names = frame->declaration->inputs;
+    struct text_list views = {0};
     size_t stream_count = 0;
     for (size_t i = 0; i < names.count; i++) {
         const struct frame *input = frame_write(job, names.items[i], sql->pos);
@@ -63,10 +64,10 @@ static void write_query(struct job *job, struct frame *frame, const struct node 
                      "columns; name the columns");
         stream_count += input->streams;
         frame->watermarked |= input->watermarked;
-        words_add(job, &views,
-                  arena_printf(job->arena, "%s.createOrReplaceTempView(%s)",
-                               reads_metadata ? input->variable : frame_visible(job, input),
-                               py_string(job, name_sql(input->key->scalar.text, job->arena))));
+        const char *view = arena_printf(job->arena, "%s.createOrReplaceTempView(%s)",
+                                        reads_metadata ? input->variable : frame_visible(job, input),
+                                        py_string(job, name_sql(input->key->scalar.text, job->arena)));
+        if (!words_have(views, view)) words_add(job, &views, view);
     }
     frame->streams = stream_count > 0;
     py_line(job, "%s", "");

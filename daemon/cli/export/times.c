@@ -84,7 +84,7 @@ static const struct type *convert(struct conversion *conversion, const struct va
 const struct type *times_to_read(struct job *job, const struct node *source, const struct type *schema,
                                  struct decoding *decoding) {
     struct time_options options = {node_get(source, "timestamp_format"), node_get(source, "date_format")};
-    if (!option_is(source, "format", "json") && !option_is(source, "format", "csv")) {
+    if (!format_parses_values(decoding->format)) {
         static const char reason[] = "Spark has no such option for this format; read the column as it is stored, and "
                                      "convert it in a step";
         refuse_option(job, source, "timestamp_format", reason);

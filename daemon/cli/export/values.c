@@ -63,7 +63,7 @@ static struct snippet outline_of(struct job *job, struct str text) {
     return (struct snippet){buffer_text(&outline), NULL, variables, count};
 }
 
-static void add_literal(struct reference *reference, const char *start, const char *end, struct words *parts) {
+static void add_literal(struct reference *reference, const char *start, const char *end, struct text_list *parts) {
     if (start == end) return;
     struct job *job = reference->job;
     words_add(job, parts, py_string(job, arena_strndup(job->arena, start, (size_t)(end - start))));
@@ -86,7 +86,7 @@ static const char *concatenation(struct reference *reference, struct str text) {
     struct job *job = reference->job;
     struct snippet outline = outline_of(job, text);
     if (reference->is_sql) outline = sql_quote_variables(outline, SQL_SPARK, job->arena);
-    struct words parts = {0};
+    struct text_list parts = {0};
     const char *at = outline.text;
     for (size_t i = 0; i < outline.variable_count; i++) {
         const struct variable *variable = &outline.variables[i];
@@ -209,9 +209,9 @@ struct items items_of(struct job *job, const struct node *list) {
     return (struct items){nodes, texts.count};
 }
 
-struct words option_names(struct job *job, const struct bound_options *options, const char *name) {
+struct text_list option_names(struct job *job, const struct bound_options *options, const char *name) {
     const struct snippet_list *list = parsed(job, options, name);
-    struct words names = {0};
+    struct text_list names = {0};
     for (size_t i = 0; i < list->count; i++)
         words_add(job, &names, py_string(job, sql_name(job, list->items[i].text, NULL)));
     return names;

@@ -1,10 +1,9 @@
 /* Rounding, the functions of real numbers, and random values. */
-#include "core/os/clock.h"
 #include "engine/expr/function.h"
 #include "engine/expr/uuid.h"
 
 #include <math.h>
-#include <sys/random.h>
+#include <sqlite3.h>
 
 /* Beyond this many digits either way, rounding changes nothing more. */
 #define MOST_DIGITS 400
@@ -180,12 +179,11 @@ static void width_bucket(const struct call *call, uint32_t row) {
     column_set_i64(call->out, row, bucket);
 }
 
-/* `size` is a multiple of 8. One system call gives many; random_u64 deals with a call that fails. */
+/* The source of random_u64, in bulk. */
 static void *random_bytes(struct arena *arena, size_t size) {
-    uint64_t *words = arena_alloc(arena, size);
-    ssize_t got = getrandom(words, size, 0);
-    for (size_t i = (size_t)MAX(got, 0) / sizeof *words; i < size / sizeof *words; i++) words[i] = random_u64();
-    return words;
+    void *bytes = arena_alloc(arena, size);
+    sqlite3_randomness((int)size, bytes);
+    return bytes;
 }
 
 enum { UNIFORM, NORMAL };
