@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import pytest
 from harness import copy_pipeline
+from s3_buckets import S3_SERVERS
 
 TEMPORARY = ["a.json.filepart", "a.json.tmp", "a.json.6eF5b5da", "a.json.part", "a.json_.gstmp", "~$a.json"]
 
@@ -52,9 +53,9 @@ def test_the_warning_gives_a_glob_that_reads_such_names(ws, name):
     assert ids(ws) == [1]
 
 
-@pytest.mark.parametrize("where", ["local", "s3"])
+@pytest.mark.parametrize("where", ["local", *S3_SERVERS])
 def test_a_spark_folder_is_read_by_its_log_as_that_grows(ws, request, where):
-    if where == "s3":
+    if where != "local":
         bucket = request.getfixturevalue("bucket")
         put, spec = bucket.put, bucket.pipeline(source={"backfill_interval": "20ms"})
     else:

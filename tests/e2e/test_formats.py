@@ -81,3 +81,39 @@ def test_infers_from_documents_side_by_side(ws):
     ws.write("in/1.json", '{"a":1}{"b":2}\n{\n  "a": 3\n}')
     ws.run()
     assert ws.output() == [{"a": 1, "b": None}, {"a": None, "b": 2}, {"a": 3, "b": None}]
+
+
+def test_each_connector_offers_only_the_formats_and_options_that_it_takes(ws):
+    definitions = json.loads(ws.weir("reference", "schema").stdout)["definitions"]
+
+    def options(kind, name):
+        cases = definitions[kind]["allOf"]
+        return next(case["then"]["properties"] for case in cases if case["if"]["properties"]["type"]["const"] == name)
+
+    def formats(kind, name, option="format"):
+        return options(kind, name)[option]["anyOf"][0]["enum"]
+
+    assert {"json", "csv", "text", "avro", "parquet"} <= set(formats("source", "files"))
+    assert formats("table", "files") == formats("source", "files")
+    assert formats("source", "kafka") == formats("source", "kafka", "key_format") == ["json", "csv", "text", "avro"]
+    assert formats("sink", "files") == ["json", "csv", "text", "parquet"]
+    assert formats("sink", "kafka") == ["json", "csv", "text", "avro"]
+    assert formats("sink", "exec") == ["json", "csv", "text"]
+    assert {"schema", "encoding", "skip_rows"} <= options("source", "files").keys()
+    assert "escape_formulas" in options("sink", "exec") and "skip_rows" not in options("sink", "exec")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ({"format": "jsno"}, "format must be json, csv, text or avro, not 'jsno'; did you mean 'json'?"),
+        ({"format": "parquet"}, "Parquet is a format of files, not of messages; use format: json, csv, text or avro"),
+        ({"delimiter": ";"}, "delimiter needs a format; add format: csv"),
+        ({"envelope": "debezium"}, "envelope needs a format; add format: json or avro"),
+        ({"format": "text", "key_format": "text", "key_schema": "a INT"}, "key_format text takes no 'key_schema'"),
+    ],
+)
+def test_a_format_that_does_not_suit_is_named(ws, source, message):
+    kafka = {"type": "kafka", "brokers": "127.0.0.1:1", "topics": "t"}
+    ws.pipeline(copy_pipeline() | {"sources": {"events": kafka | source}})
+    assert message in ws.check(status=78).log

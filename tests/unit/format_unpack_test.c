@@ -2,6 +2,8 @@
 #include "connectors/common/formats/compression.h"
 #include "tests/unit/format_rig.h"
 
+#include <sys/resource.h>
+
 #define CSV "format: csv\nschema: n INT, s STRING\n"
 #define BYTES(literal)                                                                                                 \
     { literal, sizeof(literal) - 1 }
@@ -91,6 +93,30 @@ START_TEST(refuses_what_is_compressed_twice) {
 }
 END_TEST
 
+/* The converter is a module that the C library has to open. Nothing may be rejected for the system's fault. */
+START_TEST(fails_without_a_converter) {
+    struct str text = STR("\xff\xfe"
+                          "1\0,\0a\0\n\0"
+                          "2\0,\0b\0\n\0");
+    const struct decoder *decoder = decoder_of(CSV, _i ? FRAMING_MESSAGES : FRAMING_STREAM);
+    struct error err = {0};
+    struct recorder recorder = {{arena, .err = &err}, {.arena = arena}, {.arena = arena}, {.arena = arena}};
+    struct stream *stream = stream_new(decoder, "in");
+    struct rlimit usual;
+    ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}), 0);
+    bool good =
+        _i ? frame_messages(decoder, arena, (struct input_origin){0}, &text, 1, &(struct message_records){0}, &err)
+           : feed_range(stream, &recorder, 0, text, RANGE_LAST);
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    stream_free(stream);
+    ck_assert(!good);
+    ck_assert_str_eq(err.message, "cannot load the C library's converter for UTF-16LE; install its gconv modules, or "
+                                  "raise the limit on open files");
+    ck_assert_uint_eq(recorder.rejects.length, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     ADD_TABLE_TEST(tests, reads_files_however_packed_and_cut, files);
@@ -98,4 +124,5 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, reports_a_wrong_checksum, COMPRESSION_GZIP, COMPRESSION_ZSTD + 1);
     tcase_add_loop_test(tests, keeps_the_block_before_a_damaged_one, 1, 22);
     tcase_add_test(tests, refuses_what_is_compressed_twice);
+    tcase_add_loop_test(tests, fails_without_a_converter, 0, 2);
 }
