@@ -125,11 +125,11 @@ static const char *advice_for(long status) {
 }
 
 static bool judge(struct endpoint *endpoint, const struct http_answer *answer, enum verdict *verdict,
-                  struct buffer *story, struct error *err) {
+                  struct buffer *outcome, struct error *err) {
     long status = answer->status;
     *verdict = VERDICT_DELIVERED;
     if (status >= 200 && status < 300) return true;
-    quote_answer(endpoint, answer, story);
+    quote_answer(endpoint, answer, outcome);
     /* Only these speak of the body. Any other would be the answer whatever the rows were. */
     if (status == 400 || status == 413 || status == 422) {
         *verdict = status == 413 ? VERDICT_TOO_LARGE : VERDICT_REFUSED;
@@ -146,13 +146,13 @@ static bool judge(struct endpoint *endpoint, const struct http_answer *answer, e
     }
     int64_t wait_us = MIN(http_retry_after_us(answer), LONGEST_RETRY_AFTER_US);
     endpoint->retry_at_us = wait_us ? clock_steady_us() + wait_us : 0;
-    error_set(err, ERR_TRANSIENT, "%s%s", buffer_text(story), advice);
+    error_set(err, ERR_TRANSIENT, "%s%s", buffer_text(outcome), advice);
     endpoint->last_failure = *err;
     return false;
 }
 
-bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum verdict *verdict, struct buffer *story,
-                   struct error *err) {
+bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum verdict *verdict,
+                   struct buffer *outcome, struct error *err) {
     if (clock_steady_us() < endpoint->retry_at_us) {
         *err = endpoint->last_failure;
         return false;
@@ -176,6 +176,6 @@ bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum 
                                    .answer_limit = ANSWER_LIMIT,
                                    .stopping = parcel->stopping};
     AUTO_ANSWER struct http_answer answer = {0};
-    if (http_send(&endpoint->client, &request, &answer, err)) return judge(endpoint, &answer, verdict, story, err);
+    if (http_send(&endpoint->client, &request, &answer, err)) return judge(endpoint, &answer, verdict, outcome, err);
     return err->kind != ERR_CANCELLED && error_prefix(err, "no answer from %s", endpoint->url.origin);
 }

@@ -42,6 +42,6 @@ enum verdict {
     VERDICT_REFUSED, /* For what the body holds. */
 };
 
-/* True when it need not be sent again as it is. Unless it was plainly delivered, `story` quotes the answer. */
-bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum verdict *verdict, struct buffer *story,
-                   struct error *err);
+/* True when it need not be sent again as it is. Unless it was plainly delivered, `outcome` quotes the answer. */
+bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum verdict *verdict,
+                   struct buffer *outcome, struct error *err);

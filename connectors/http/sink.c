@@ -58,7 +58,7 @@ struct http_sink {
 
 static struct sink *http_bind(const struct connector_binding *binding) {
     struct http_sink *sink = ARENA_NEW(binding->arena, struct http_sink);
-    /* It keeps no mark outside, so the URL may be edited. */
+    /* It keeps no commit marker outside, so the URL may be edited. */
     sink->base = (struct sink){.type = &http_sink,
                                .identity = "HTTP",
                                .delivery = "at least once: a repeat has the same Idempotency-Key and rows"};
@@ -227,7 +227,7 @@ static bool refuse_rows(struct delivery *delivery, struct str rows, const char *
 }
 
 static bool send_part(const struct delivery *delivery, const struct part *part, enum verdict *verdict,
-                      struct buffer *story, struct error *err) {
+                      struct buffer *outcome, struct error *err) {
     struct http_sink *sink = delivery->sink;
     AUTO_BUFFER struct buffer body = {0}, key = {0};
     append_body(&body, part->style, part->rows);
@@ -238,26 +238,27 @@ static bool send_part(const struct delivery *delivery, const struct part *part, 
         buffer_printf(&key, "-%" PRId64 "-%" PRId64, delivery->done.rows, part->count);
     struct parcel parcel = {buffer_str(&body), part->style == BODY_LINES ? "application/x-ndjson" : "application/json",
                             buffer_text(&key), delivery->context->stopping};
-    bool settled = endpoint_send(&sink->endpoint, &parcel, verdict, story, err);
+    bool is_answered = endpoint_send(&sink->endpoint, &parcel, verdict, outcome, err);
     sink->base.retry_at_us = sink->endpoint.retry_at_us;
-    if (!settled) return false;
+    if (!is_answered) return false;
     CRASH_POINT("http_answered");
     if (*verdict != VERDICT_REDIRECTED || sink->warned_of_redirect) return true;
     sink->warned_of_redirect = true;
     report(delivery->context->reporter, REPORT_WARNING,
            "sink '%s': %s, which is taken to mean that it has the rows; if it has moved instead, correct `url`",
-           delivery->context->id, buffer_text(story));
+           delivery->context->id, buffer_text(outcome));
     return true;
 }
 
 /* It is durable before any smaller part is sent, so that a restart makes the same parts, with the same keys. */
-static bool halve_parts(struct delivery *delivery, const struct part *too_large, const char *story, struct error *err) {
+static bool halve_parts(struct delivery *delivery, const struct part *too_large, const char *outcome,
+                        struct error *err) {
     const struct connector_context *context = delivery->context;
     if (!delivery->sink->warned_of_size)
         report(context->reporter, REPORT_WARNING,
                "sink '%s': %s to %" PRId64 " rows in %" PRId64 " bytes, so they are sent in parts; lower max_rows or "
                "max_bytes to spare that",
-               context->id, story, too_large->count, too_large->bytes);
+               context->id, outcome, too_large->count, too_large->bytes);
     delivery->sink->warned_of_size = true;
     delivery->done.part_bytes = too_large->bytes / 2;
     return save_headway(context->kv, &delivery->done, err) && kv_sync(context->kv, err);
@@ -273,16 +274,16 @@ static bool send_request(void *context, struct str record, struct error *err) {
 
     while (done->requests < delivery->number) {
         struct part part = first_part((enum body)record.data[0], rest, done->part_bytes);
-        AUTO_BUFFER struct buffer story = {0};
+        AUTO_BUFFER struct buffer outcome = {0};
         enum verdict verdict;
-        if (!send_part(delivery, &part, &verdict, &story, err)) return false;
+        if (!send_part(delivery, &part, &verdict, &outcome, err)) return false;
         if (verdict == VERDICT_TOO_LARGE && part.count > 1) {
-            if (!halve_parts(delivery, &part, buffer_text(&story), err)) return false;
+            if (!halve_parts(delivery, &part, buffer_text(&outcome), err)) return false;
             continue;
         }
-        if (verdict == VERDICT_TOO_LARGE) buffer_append_text(&story, "; the row alone is too large for it");
+        if (verdict == VERDICT_TOO_LARGE) buffer_append_text(&outcome, "; the row alone is too large for it");
         bool is_refused = verdict == VERDICT_TOO_LARGE || verdict == VERDICT_REFUSED;
-        if (is_refused && !refuse_rows(delivery, part.rows, buffer_text(&story), err)) return false;
+        if (is_refused && !refuse_rows(delivery, part.rows, buffer_text(&outcome), err)) return false;
         rest = (struct str){rest.data + part.rows.length, rest.length - part.rows.length};
         done->rows = part.is_last ? 0 : done->rows + part.count;
         done->requests += part.is_last;

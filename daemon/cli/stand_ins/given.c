@@ -7,7 +7,7 @@
  */
 #define REPLAYS "replays"
 
-struct given_source {
+struct replay_source {
     struct source base;
     struct source_type type; /* It has the name of the real one, which the checkpoint knows. */
     struct source *real;
@@ -34,9 +34,9 @@ static bool remove_repeats(struct gift *gift, struct kv replays, struct error *e
     return true;
 }
 
-static bool given_open(struct source *base, const struct connector_context *context, const bool *needed,
-                       struct error *err) {
-    struct given_source *source = (struct given_source *)base;
+static bool replay_open(struct source *base, const struct connector_context *context, const bool *needed,
+                        struct error *err) {
+    struct replay_source *source = (struct replay_source *)base;
     struct gift *gift = source->gift;
     source->replays = (struct kv){context->kv.checkpoint, REPLAYS};
     source->claimed = false;
@@ -46,58 +46,58 @@ static bool given_open(struct source *base, const struct connector_context *cont
            source->real->type->open_replay(source->real, context, needed, gift->items, gift->count, err);
 }
 
-static bool given_plan(struct source *base, struct offer *offer, struct error *err) {
+static bool replay_plan(struct source *base, struct offer *offer, struct error *err) {
     (void)err;
-    const struct given_source *source = (struct given_source *)base;
+    const struct replay_source *source = (struct replay_source *)base;
     offer->has_data = source->is_open && !source->claimed;
     offer->holds_watermark = source->gift->once; /* A replay does not see what its source has yet to read. */
     return true;
 }
 
-static enum claim given_claim(struct source *base, struct piece *piece, void **work) {
-    struct given_source *source = (struct given_source *)base;
+static enum claim replay_claim(struct source *base, struct piece *piece, void **work) {
+    struct replay_source *source = (struct replay_source *)base;
     source->claimed = true;
     return source->real->type->claim(source->real, piece, work);
 }
 
-static bool given_read(struct source *base, struct piece *piece, void *work) {
-    struct source *real = ((struct given_source *)base)->real;
+static bool replay_read(struct source *base, struct piece *piece, void *work) {
+    struct source *real = ((struct replay_source *)base)->real;
     return real->type->read(real, piece, work);
 }
 
-static bool given_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
-    const struct given_source *source = (struct given_source *)base;
+static bool replay_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
+    const struct replay_source *source = (struct replay_source *)base;
     return !source->is_open || source->real->type->infer(source->real, inferred, offer, err);
 }
 
-static bool given_save(struct source *base, struct error *err) {
-    const struct given_source *source = (struct given_source *)base;
+static bool replay_save(struct source *base, struct error *err) {
+    const struct replay_source *source = (struct replay_source *)base;
     source->gift->taken = true;
     for (size_t i = 0; source->gift->fingerprints && i < source->gift->count; i++)
         if (!kv_put(source->replays, str_of(source->gift->fingerprints[i]), STR(""), err)) return false;
     return true;
 }
 
-static void given_close(struct source *base) {
-    struct given_source *source = (struct given_source *)base;
+static void replay_close(struct source *base) {
+    struct replay_source *source = (struct replay_source *)base;
     if (source->is_open) source->real->type->close(source->real);
     source->is_open = false;
 }
 
-static const struct source_type given_type = {
+static const struct source_type replay_type = {
     .lag_unit = "records",
-    .open = given_open,
-    .plan = given_plan,
-    .claim = given_claim,
-    .read = given_read,
-    .infer = given_infer,
-    .save = given_save,
-    .close = given_close,
+    .open = replay_open,
+    .plan = replay_plan,
+    .claim = replay_claim,
+    .read = replay_read,
+    .infer = replay_infer,
+    .save = replay_save,
+    .close = replay_close,
 };
 
 struct source *given_records_bind(const struct connector_binding *binding, struct source *real, struct gift *gift) {
-    struct given_source *source = ARENA_NEW(binding->arena, struct given_source);
-    *source = (struct given_source){.base = *real, .type = given_type, .real = real, .gift = gift};
+    struct replay_source *source = ARENA_NEW(binding->arena, struct replay_source);
+    *source = (struct replay_source){.base = *real, .type = replay_type, .real = real, .gift = gift};
     source->type.name = real->type->name;
     source->base.type = &source->type;
     return &source->base;

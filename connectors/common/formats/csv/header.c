@@ -271,30 +271,30 @@ static bool detect_quoting(const struct decoder *decoder, const struct reading *
 /* `reading` is the first row that is not blank. Changes nothing when it takes more bytes, and returns false. */
 static bool fix_header(const struct decoder *decoder, struct reading reading, struct window *window,
                        struct arena *arena, struct csv_header *header) {
-    struct csv_header settled = *header;
+    struct csv_header result = *header;
     if (csv_rules_of(decoder)->detects_title && decoder->schema->field_count &&
-        !pass_title(decoder, &settled, arena, &reading))
+        !pass_title(decoder, &result, arena, &reading))
         return false;
-    settled.layout.dialect = reading.dialect;
-    settled.layout.dialect.spaced = reading.spaced && reading.count > 1;
-    settled.problem = unreadable_problem(decoder, &reading, arena);
-    if (!settled.problem && is_sampling(decoder) && !reading.matches &&
-        !doubt_first_row(decoder, &reading, arena, &settled))
+    result.layout.dialect = reading.dialect;
+    result.layout.dialect.spaced = reading.spaced && reading.count > 1;
+    result.problem = unreadable_problem(decoder, &reading, arena);
+    if (!result.problem && is_sampling(decoder) && !reading.matches &&
+        !doubt_first_row(decoder, &reading, arena, &result))
         return false;
-    if (!settled.problem) settled.problem = match_columns(decoder, &reading, arena, &settled.layout);
-    settled.lacks_columns = reading.matches < decoder->schema->field_count;
-    if (settled.problem) {
-        settled.line_after_title = 0;
-        settled.above_count = 0;
+    if (!result.problem) result.problem = match_columns(decoder, &reading, arena, &result.layout);
+    result.lacks_columns = reading.matches < decoder->schema->field_count;
+    if (result.problem) {
+        result.line_after_title = 0;
+        result.above_count = 0;
     } else {
-        if (!decimal_mark_detect(decoder, reading.after, arena, &settled.layout, &settled.conventions) ||
-            !detect_quoting(decoder, &reading, arena, &settled))
+        if (!decimal_mark_detect(decoder, reading.after, arena, &result.layout, &result.conventions) ||
+            !detect_quoting(decoder, &reading, arena, &result))
             return false;
         struct str text = reading.frame.text;
-        if (reading.count > 1) settled.text = (struct str){arena_copy(arena, text.data, text.length), text.length};
+        if (reading.count > 1) result.text = (struct str){arena_copy(arena, text.data, text.length), text.length};
         *window = reading.after;
     }
-    *header = settled;
+    *header = result;
     return true;
 }
 
@@ -324,9 +324,9 @@ bool csv_header_read(const struct decoder *decoder, struct window *window, struc
                      struct csv_header *header) {
     size_t used = arena_used(arena);
     if (!csv_rules_of(decoder)->has_header) {
-        bool settled = read_without_header(decoder, *window, arena, header);
+        bool is_read = read_without_header(decoder, *window, arena, header);
         arena_rewind(arena, used);
-        return settled;
+        return is_read;
     }
     for (struct reading reading; read_best(decoder, header, *window, arena, &reading); arena_rewind(arena, used)) {
         if (!reading.blank && (reading.frame.flaw || !read_separator_line(decoder, reading.frame.text, header))) {

@@ -72,7 +72,7 @@ size_t transcode(struct transcoder *transcoder, struct str *input, bool final, c
     char *in = (char *)input->data, *next = out;
     size_t left = input->length;
     while (left && room >= TRANSCODE_ROOM) {
-        /* Half is kept back for the mark of a mistake, or a letter that iconv holds in case an accent follows. */
+        /* Half is kept back for UNDECODABLE, or a letter that iconv holds in case an accent follows. */
         size_t usable = room - TRANSCODE_ROOM / 2;
         int failure = iconv(transcoder->iconv, &in, &left, &next, &usable) == (size_t)-1 ? errno : 0;
         room = usable + TRANSCODE_ROOM / 2;
