@@ -34,6 +34,10 @@ struct text_list {
     size_t count;
 };
 
+static inline void text_list_add(struct text_list *list, const char *text, struct arena *arena) {
+    ARENA_PUSH(arena, list->items, list->count, text);
+}
+
 /* An entry of the pipeline file, as the planner read it. Unlike a plan_node, it is known while the plan is unbound. */
 struct declaration {
     enum plan_kind kind;
@@ -59,12 +63,13 @@ struct watermark_details {
 
 /* What binding has decided about a plan_node. */
 struct plan_details {
-    int line;
+    struct pos pos;
     struct text_list inputs;   /* Sources and tables by name, and steps by id. */
     const struct type *schema; /* NULL for a source that has none yet, and for a step that keeps its input's columns. */
 
     /* Sources, tables and sinks. */
-    const char *identity; /* What it reads or writes; NULL or empty when there is nothing to say. */
+    const char *identity;   /* What it reads or writes; NULL or empty when there is nothing to say. */
+    const char *local_path; /* What a source or a table reads, if that is on a disk of this machine. */
     const struct declaration *declaration;
     struct text_list unused_columns;
     const char *mode, *delivery;

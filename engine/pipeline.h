@@ -66,8 +66,6 @@ void pipeline_expect_checkpoint(struct pipeline *pipeline);
 /* Lets a pipeline that was stopped run again. No thread may be running it. */
 void pipeline_rearm(struct pipeline *pipeline);
 
-/* For `weir check`: warns of each local input that does not exist, unless its name is among `awaited` (NULL-ended). */
-void pipeline_check_paths(const struct pipeline *pipeline, const char *const *awaited, struct diagnostics *diagnostics);
 /* For `weir check`: fails on an edit that the checkpoint would refuse. An unreadable checkpoint is skipped. */
 bool pipeline_check_edits(struct pipeline *pipeline, struct error *err);
 /* For `weir check`: reports each sink whose local table would refuse its columns. */

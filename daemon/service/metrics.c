@@ -97,20 +97,20 @@ static void append_last_batch(struct page *page) {
         if (progress_has_watermark_time(&report->stats.total))
             append_sample(page, report, NULL, seconds(report->stats.total.watermark_us));
     }
-    begin_family(page, "weir_source_lag", "gauge", "Input that was waiting beyond the last batch.");
-    FOR_EACH_REPORT(report, page) {
-        FOR_EACH_NODE(source, &report->stats.total)
-        if (source->lag >= 0)
-            append_sample(page, report, LABELS("source", source->name, "unit", source->lag_unit), (double)source->lag);
-    }
 }
 
-static void append_states(struct page *page, bool in_bytes) {
+enum node_gauge { GAUGE_LAG, GAUGE_KEYS, GAUGE_BYTES };
+
+static void append_nodes(struct page *page, enum node_gauge gauge, const char *name, const char *help) {
+    begin_family(page, name, "gauge", help);
     FOR_EACH_REPORT(report, page) {
-        FOR_EACH_NODE(step, &report->stats.total)
-        if (step->is_stateful)
-            append_sample(page, report, LABELS("step", step->id),
-                          (double)(in_bytes ? step->state_bytes : step->state_keys));
+        FOR_EACH_NODE(node, &report->stats.total) {
+            if (gauge == GAUGE_LAG && node->lag >= 0)
+                append_sample(page, report, LABELS("source", node->name, "unit", node->lag_unit), (double)node->lag);
+            if (gauge != GAUGE_LAG && node->is_stateful)
+                append_sample(page, report, LABELS("step", node->id),
+                              (double)(gauge == GAUGE_KEYS ? node->state_keys : node->state_bytes));
+        }
     }
 }
 
@@ -146,9 +146,8 @@ void metrics_append(const struct service *service, int64_t started_us, struct bu
     append_statuses(&page);
     append_counters(&page);
     append_last_batch(&page);
-    begin_family(&page, "weir_state_keys", "gauge", "Keys that a step keeps.");
-    append_states(&page, false);
-    begin_family(&page, "weir_state_bytes", "gauge", "The size of a step's state in the checkpoint.");
-    append_states(&page, true);
+    append_nodes(&page, GAUGE_LAG, "weir_source_lag", "Input that was waiting beyond the last batch.");
+    append_nodes(&page, GAUGE_KEYS, "weir_state_keys", "Keys that a step keeps.");
+    append_nodes(&page, GAUGE_BYTES, "weir_state_bytes", "The size of a step's state in the checkpoint.");
     append_process(&page, started_us);
 }

@@ -48,20 +48,20 @@ static void enter(struct runner *runner, enum runner_stage stage) {
     event_active(runner->setup.wakeup, 0, 0);
 }
 
-static void log_redacted(struct runner *runner, enum report_level level, const char *message, const char *suffix) {
+/* `retry` says when a failure is tried again, and is NULL for any other message. */
+static void log_redacted(struct runner *runner, enum report_level level, const char *message, const char *retry) {
     AUTO_BUFFER struct buffer text = {0};
     diagnostics_redact(runner->setup.file->diagnostics, message, &text);
     if (level >= REPORT_WARNING) {
-        AUTO_FREE char *redacted = mem_strdup(buffer_text(&text));
-        sandbox_advise(runner->setup.unit, redacted, &text);
-        stats_warning(runner->setup.stats, buffer_text(&text));
+        sandbox_advise(runner->setup.unit, &text);
+        stats_warning(runner->setup.stats, buffer_text(&text), retry != NULL);
     }
-    buffer_append_text(&text, suffix);
+    if (retry) buffer_printf(&text, "; trying again in %s", retry);
     progress_log_message(runner->log, level, buffer_text(&text), clock_steady_us());
 }
 
 static void on_message(struct reporter *reporter, enum report_level level, const char *message) {
-    log_redacted((struct runner *)reporter, level, message, "");
+    log_redacted((struct runner *)reporter, level, message, NULL);
 }
 
 static void on_progress(struct reporter *reporter, const struct progress *progress) {
@@ -70,13 +70,13 @@ static void on_progress(struct reporter *reporter, const struct progress *progre
         log_message(REPORT_INFO, runner->name, "working again, after %s",
                     count_text(runner->failures, "failures").text);
     runner->failures = 0;
-    stats_progress(runner->setup.stats, progress);
+    stats_progress(runner->setup.stats, progress, true);
     progress_log_batch(runner->log, progress, clock_steady_us());
 }
 
 static void on_opened(struct reporter *reporter, const char *checkpoint_id, const struct progress *last) {
     struct runner *runner = (struct runner *)reporter;
-    stats_opened(runner->setup.stats, last);
+    stats_progress(runner->setup.stats, last, false);
     progress_log_opened(runner->log, checkpoint_id, last);
     if (!runner->has_opened) (void)stat(pipeline_checkpoint_path(runner->setup.file->pipeline), &runner->checkpoint);
     runner->has_opened = true;
@@ -107,10 +107,8 @@ static void log_failure(const struct runner *runner, const struct error *err, st
         return;
     }
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_BUFFER struct buffer advice = {0};
     diagnostics_redact(diagnostics, err->message, &text);
-    sandbox_advise(runner->setup.unit, buffer_text(&text), &advice);
-    buffer_append_text(&text, buffer_text(&advice));
+    sandbox_advise(runner->setup.unit, &text);
     advice_append(&text, runner->setup.file, &err->remedy, running_in);
     log_message(REPORT_ERROR, runner->name, "%s", buffer_text(&text));
     append_escaped(failure, buffer_str(&text));
@@ -145,9 +143,7 @@ static bool is_worth_a_retry(const struct runner *runner, const struct error *er
 static void back_off(struct runner *runner, const struct error *err) {
     if (!runner->failures++) runner->backoff = (struct backoff){FIRST_RETRY_US, LONGEST_RETRY_US};
     int64_t wait_us = backoff_next_us(&runner->backoff);
-    AUTO_FREE char *suffix = mem_printf("; trying again in %s", duration_text(runner->backoff.delay_us).text);
-    stats_retry(runner->setup.stats);
-    log_redacted(runner, REPORT_WARNING, err->message, suffix);
+    log_redacted(runner, REPORT_WARNING, err->message, duration_text(runner->backoff.delay_us).text);
     enter(runner, RUNNER_RETRYING);
     wait_sleep(&runner->stopping, wait_us);
 }
@@ -172,7 +168,7 @@ static void announce(struct runner *runner) {
     buffer_printf(&text, "starting %s with checkpoint %s", file->path, pipeline_checkpoint_path(file->pipeline));
     append_endpoints(&text, &plan, PLAN_SOURCE, "; reads ");
     append_endpoints(&text, &plan, PLAN_SINK, "; writes ");
-    log_redacted(runner, REPORT_INFO, buffer_text(&text), "");
+    log_redacted(runner, REPORT_INFO, buffer_text(&text), NULL);
 }
 
 static void run_with_retries(struct runner *runner) {

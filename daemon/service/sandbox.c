@@ -67,7 +67,8 @@ static bool advise_on(const char *unit, const char *start, bool is_new_folder, s
     return true;
 }
 
-void sandbox_advise(const char *unit, const char *message, struct buffer *out) {
+void sandbox_advise(const char *unit, struct buffer *out) {
+    AUTO_FREE char *message = mem_strdup(buffer_text(out));
     const char *symptom = NULL;
     for (size_t i = 0; *unit && !symptom && i < COUNT_OF(symptoms); i++) symptom = strstr(message, symptoms[i]);
     /* What was to be written is named last. */

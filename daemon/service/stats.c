@@ -35,11 +35,6 @@ static void set_warning(struct stats *stats, const char *message) {
     stats->warning = message ? mem_strdup(message) : NULL;
 }
 
-static void add_progress(struct stats *stats, const struct progress *progress) {
-    progress_total_add(&stats->total, progress);
-    stats->now.phase = PHASE_FLOWING;
-}
-
 static void age_history(struct stats *stats, int64_t now_us) {
     int64_t second = now_us / US_PER_SECOND, *rows = stats->now.rows_by_second;
     size_t passed = (size_t)MIN(second - stats->newest_second, HISTORY_SECONDS);
@@ -48,19 +43,14 @@ static void age_history(struct stats *stats, int64_t now_us) {
     stats->newest_second = second;
 }
 
-void stats_opened(struct stats *stats, const struct progress *last) {
+void stats_progress(struct stats *stats, const struct progress *progress, bool is_new) {
     pthread_mutex_lock(&stats->lock);
-    add_progress(stats, last);
-    pthread_mutex_unlock(&stats->lock);
-}
-
-void stats_progress(struct stats *stats, const struct progress *progress) {
-    pthread_mutex_lock(&stats->lock);
-    stats->now.batches++;
+    stats->now.batches += is_new;
     age_history(stats, clock_steady_us());
     stats->now.rows_by_second[HISTORY_SECONDS - 1] += progress->rows_in;
-    add_progress(stats, progress);
-    set_warning(stats, NULL);
+    progress_total_add(&stats->total, progress);
+    stats->now.phase = PHASE_FLOWING;
+    if (is_new) set_warning(stats, NULL);
     pthread_mutex_unlock(&stats->lock);
 }
 
@@ -78,15 +68,10 @@ void stats_advance(struct stats *stats, double share) {
     pthread_mutex_unlock(&stats->lock);
 }
 
-void stats_warning(struct stats *stats, const char *message) {
+void stats_warning(struct stats *stats, const char *message, bool is_retry) {
     pthread_mutex_lock(&stats->lock);
+    stats->now.retries += is_retry;
     set_warning(stats, message);
-    pthread_mutex_unlock(&stats->lock);
-}
-
-void stats_retry(struct stats *stats) {
-    pthread_mutex_lock(&stats->lock);
-    stats->now.retries++;
     pthread_mutex_unlock(&stats->lock);
 }
 

@@ -22,12 +22,11 @@ struct stats;
 struct stats *stats_new(void);
 void stats_free(struct stats *stats);
 
-void stats_opened(struct stats *stats, const struct progress *last);
-void stats_progress(struct stats *stats, const struct progress *progress);
+/* `is_new` is false for the last batch of an earlier run, which comes without rows when the pipeline has opened. */
+void stats_progress(struct stats *stats, const struct progress *progress, bool is_new);
 void stats_phase(struct stats *stats, enum run_phase phase);
 void stats_advance(struct stats *stats, double share);
-void stats_warning(struct stats *stats, const char *message);
-void stats_retry(struct stats *stats);
+void stats_warning(struct stats *stats, const char *message, bool is_retry);
 
 /* A copy that lives in `arena`. */
 struct stats_snapshot stats_read(struct stats *stats, struct arena *arena);

@@ -2,18 +2,18 @@
 #include "engine/plan/plan.h"
 
 /* An operator is in the list once it has `needed`. */
-static void collect(struct pipeline *pipeline, struct op *op) {
+static void collect(struct plan *plan, struct op *op) {
     if (op->needed) return;
-    op->needed = ARENA_ARRAY(pipeline->plan->arena, bool, op->schema->field_count);
+    op->needed = ARENA_ARRAY(plan->arena, bool, op->schema->field_count);
     op->after_rejects = op->type == &rejects_type;
     for (size_t i = 0; i < op->input_count; i++) {
         struct op *input = op->inputs[i];
-        collect(pipeline, input);
-        ARENA_PUSH(pipeline->plan->arena, input->outputs, input->output_count, (struct op_edge){op, i});
+        collect(plan, input);
+        ARENA_PUSH(plan->arena, input->outputs, input->output_count, (struct op_edge){op, i});
         op->after_watermark |= input->after_watermark || as_watermark(input);
         op->after_rejects |= input->after_rejects;
     }
-    ARENA_PUSH(pipeline->plan->arena, pipeline->plan->ops, pipeline->plan->op_count, op);
+    ARENA_PUSH(plan->arena, plan->ops, plan->op_count, op);
 }
 
 /* A piece drains operators in this order, so whatever can reject a row comes before whatever reads that reject. */
@@ -22,26 +22,24 @@ static int stage_of(const struct plan *plan, const struct op *op) {
     return op->after_rejects;
 }
 
-static void put_in_order(struct pipeline *pipeline) {
-    for (size_t i = 0; i < pipeline->plan->sink_op_count; i++) collect(pipeline, &pipeline->plan->sink_ops[i]->op);
+static void put_in_order(struct plan *plan) {
+    for (size_t i = 0; i < plan->sink_op_count; i++) collect(plan, &plan->sink_ops[i]->op);
     struct op **ordered = NULL;
     size_t count = 0;
     for (int stage = 0; stage <= 2; stage++) {
-        for (size_t i = 0; i < pipeline->plan->op_count; i++) {
-            struct op *op = pipeline->plan->ops[i];
-            if (stage_of(pipeline->plan, op) != stage) continue;
+        for (size_t i = 0; i < plan->op_count; i++) {
+            struct op *op = plan->ops[i];
+            if (stage_of(plan, op) != stage) continue;
             op->index = count;
-            ARENA_PUSH(pipeline->plan->arena, ordered, count, op);
+            ARENA_PUSH(plan->arena, ordered, count, op);
             if (op->type != &scan_type) continue;
             if (op->is_table)
-                ARENA_PUSH(pipeline->plan->arena, pipeline->plan->tables, pipeline->plan->table_count,
-                           (struct scan *)op);
+                ARENA_PUSH(plan->arena, plan->tables, plan->table_count, (struct scan *)op);
             else
-                ARENA_PUSH(pipeline->plan->arena, pipeline->plan->sources, pipeline->plan->source_count,
-                           (struct scan *)op);
+                ARENA_PUSH(plan->arena, plan->sources, plan->source_count, (struct scan *)op);
         }
     }
-    pipeline->plan->ops = ordered;
+    plan->ops = ordered;
 }
 
 static void spread_modes(struct plan *plan, struct diagnostics *diagnostics) {
@@ -113,24 +111,24 @@ static void warn_of_loops(const struct plan *plan, struct diagnostics *diagnosti
     }
 }
 
-void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics) {
-    put_in_order(pipeline);
-    spread_modes(pipeline->plan, diagnostics);
-    for (size_t i = 0; i < pipeline->plan->op_count; i++) {
-        struct op *op = pipeline->plan->ops[i];
+void plan_analyse(struct plan *plan, struct diagnostics *diagnostics) {
+    put_in_order(plan);
+    spread_modes(plan, diagnostics);
+    for (size_t i = 0; i < plan->op_count; i++) {
+        struct op *op = plan->ops[i];
         check_mode(op, diagnostics);
-        check_id(pipeline->plan, op, diagnostics);
+        check_id(plan, op, diagnostics);
         if (op->type->check) op->type->check(op, diagnostics);
     }
-    warn_of_loops(pipeline->plan, diagnostics);
-    plan_watermarks(pipeline, diagnostics);
-    plan_event_times(pipeline, diagnostics);
-    struct guard_plan *guards = guard_plan_new(pipeline);
-    for (size_t i = pipeline->plan->op_count; i-- > 0;) {
-        struct op *op = pipeline->plan->ops[i];
+    warn_of_loops(plan, diagnostics);
+    plan_watermarks(plan, diagnostics);
+    plan_event_times(plan, diagnostics);
+    struct guard_plan *guards = guard_plan_new(plan);
+    for (size_t i = plan->op_count; i-- > 0;) {
+        struct op *op = plan->ops[i];
         for (const struct op_read *read = op->reads; read < op->reads + op->read_count; read++)
             expr_mark_columns(read->expr, op->inputs[read->input]->needed);
-        if (op->type->prune) op->type->prune(op, pipeline->plan->arena);
+        if (op->type->prune) op->type->prune(op, plan->arena);
         guard_plan_inputs(guards, op);
     }
 }

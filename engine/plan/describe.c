@@ -18,10 +18,6 @@ struct bound_options option_section(const struct bound_options *options, const c
 
 /* ---- the plan's nodes ---- */
 
-static void add_text(struct arena *arena, struct text_list *list, const char *text) {
-    ARENA_PUSH(arena, list->items, list->count, text);
-}
-
 /* A step may be several operators, which share its id. Whether `op` and its `input` belong to one step. */
 static bool continues_step(const struct op *op, const struct op *input) {
     return op->type != &sink_op_type && input->input_count && op->type != &alias_type && input->type != &alias_type &&
@@ -84,7 +80,7 @@ static void describe_watermark(struct arena *arena, const struct watermark *wate
                                       watermark->per_partition};
     for (size_t i = 0; i < watermark->tap_count; i++)
         if (watermark->taps[i]->condition_count)
-            add_text(arena, &out->filtered_readers, watermark->taps[i]->reader->id);
+            text_list_add(&out->filtered_readers, watermark->taps[i]->reader->id, arena);
 }
 
 static void describe_state(struct arena *arena, const struct stateful *stateful, struct plan_details *out) {
@@ -95,7 +91,7 @@ static void describe_state(struct arena *arena, const struct stateful *stateful,
     for (size_t i = 0; group && i < group->tap_count; i++) {
         size_t first = 0;
         while (group->taps[first]->watermark != group->taps[i]->watermark) first++;
-        if (first == i) add_text(arena, &out->watermarks, group->taps[i]->watermark->op.id);
+        if (first == i) text_list_add(&out->watermarks, group->taps[i]->watermark->op.id, arena);
     }
 }
 
@@ -108,9 +104,9 @@ static void describe_operator(const struct plan *plan, struct arena *arena, stru
             continue;
         }
         while (input->type == &alias_type) input = input->inputs[0];
-        add_text(arena, &out->inputs, node_of(input).name);
+        text_list_add(&out->inputs, node_of(input).name, arena);
     }
-    for (size_t i = 0; i < op->expression_count; i++) add_text(arena, &out->expressions, op->expressions[i]);
+    for (size_t i = 0; i < op->expression_count; i++) text_list_add(&out->expressions, op->expressions[i], arena);
     if (as_watermark(op)) describe_watermark(arena, as_watermark(op), &out->watermark);
     for (size_t i = 0; i < plan->stateful_count; i++)
         if (plan->statefuls[i]->op == op) describe_state(arena, plan->statefuls[i], out);
@@ -119,14 +115,15 @@ static void describe_operator(const struct plan *plan, struct arena *arena, stru
 static void add_node(const struct plan *plan, struct arena *arena, struct op *op, struct description *out) {
     struct plan_node node = node_of(op);
     struct plan_details *details = ARENA_NEW(arena, struct plan_details);
-    details->line = op->pos.line;
+    details->pos = op->pos;
     describe_operator(plan, arena, op, details);
     if (op->type == &scan_type) {
         const struct scan *scan = (struct scan *)op;
         details->identity = scan->source->identity;
+        details->local_path = scan->source->local_path;
         if (!scan_lacks_schema(scan)) details->schema = op_visible_columns(op, arena);
         for (size_t i = 0; details->schema && op->needed && i < details->schema->field_count; i++)
-            if (!op->needed[i]) add_text(arena, &details->unused_columns, op->schema->fields[i].name);
+            if (!op->needed[i]) text_list_add(&details->unused_columns, op->schema->fields[i].name, arena);
     } else if (op->type == &sink_op_type) {
         const struct sink *sink = ((struct sink_op *)op)->sink;
         details->identity = sink->identity;

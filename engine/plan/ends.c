@@ -4,39 +4,27 @@
 #include "engine/plan/planner.h"
 #include "engine/rescue/twins.h"
 
-/* Finds a connector by its `type`: offer each name in turn, and call report_unknown if none was it. */
-struct type_search {
-    const struct node *node;
-    struct suggestion suggestion;
-    struct buffer names;
-};
-
-static bool start_search(struct planner *planner, const struct declaration *entry, const char *what,
-                         struct type_search *search) {
-    const struct node *type = node_get(entry->options.node, "type");
-    *search = (struct type_search){.node = type, .names = {.arena = planner->arena}};
-    search->suggestion.wanted = type && type->kind == NODE_SCALAR ? type->scalar.text : "";
-    if (entry->options.node->broken) return false;
-    return entry->options.node->kind == NODE_MAP ||
-           diagnose(planner->diagnostics, entry->key->pos,
-                    "%s needs a mapping of options, starting with `type`, not %s", what,
-                    node_kind_name(entry->options.node));
-}
-
-static bool is_wanted(struct type_search *search, const char *name) {
-    suggestion_offer(&search->suggestion, name);
-    buffer_printf(&search->names, "%s%s", search->names.length ? ", " : "", name);
-    return strcmp(search->suggestion.wanted, name) == 0;
-}
-
-static void report_unknown(struct planner *planner, const struct declaration *entry, const char *what,
-                           struct type_search *search) {
-    if (!*search->suggestion.wanted)
-        diagnose(planner->diagnostics, entry->key->pos, "%s needs a `type`: one of %s", what,
-                 buffer_text(&search->names));
+/* The index among `names` of the connector that the entry's `type` names; -1 after a diagnostic. */
+static int find_type(struct planner *planner, const char *what, struct text_list names) {
+    const struct declaration *entry = planner->current;
+    const struct node *options = entry->options.node, *type = node_get(options, "type");
+    struct suggestion suggestion = {.wanted = type && type->kind == NODE_SCALAR ? type->scalar.text : ""};
+    struct buffer all = {.arena = planner->arena};
+    if (options->broken) return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        if (strcmp(suggestion.wanted, names.items[i]) == 0) return (int)i;
+        suggestion_offer(&suggestion, names.items[i]);
+        buffer_printf(&all, "%s%s", i ? ", " : "", names.items[i]);
+    }
+    if (options->kind != NODE_MAP)
+        diagnose(planner->diagnostics, entry->key->pos, "%s needs a mapping of options, starting with `type`, not %s",
+                 what, node_kind_name(options));
+    else if (!type || !*suggestion.wanted)
+        diagnose(planner->diagnostics, entry->key->pos, "%s needs a `type`: one of %s", what, buffer_text(&all));
     else
-        diagnose(planner->diagnostics, search->node->pos, "%s cannot have type '%s'; the types are %s%s", what,
-                 search->suggestion.wanted, buffer_text(&search->names), suggestion_hint(&search->suggestion));
+        diagnose(planner->diagnostics, type->pos, "%s cannot have type '%s'; the types are %s%s", what,
+                 suggestion.wanted, buffer_text(&all), suggestion_hint(&suggestion));
+    return -1;
 }
 
 static bool read_options(struct planner *planner, const char *what, struct option_set common, struct option_set own) {
@@ -99,14 +87,12 @@ struct op *bind_source(struct planner *planner) {
     bool is_table = entry->kind == PLAN_TABLE;
     const char *name = entry->key->scalar.text;
     const char *what = arena_printf(planner->arena, "%s '%s'", is_table ? "table" : "source", name);
-    struct type_search search;
-    if (!start_search(planner, entry, what, &search)) return NULL;
     const struct source_type *const *type = is_table ? planner->connectors->tables : planner->connectors->sources;
-    while (*type && !is_wanted(&search, (*type)->name)) type++;
-    if (!*type) {
-        report_unknown(planner, entry, what, &search);
-        return NULL;
-    }
+    struct text_list names = {0};
+    for (size_t i = 0; type[i]; i++) text_list_add(&names, type[i]->name, planner->arena);
+    int index = find_type(planner, what, names);
+    if (index < 0) return NULL;
+    type += index;
 
     struct connector_options *common = ARENA_NEW(planner->arena, struct connector_options);
     void *options = arena_zalloc(planner->arena, (*type)->options_size);
@@ -211,14 +197,12 @@ static struct sink_op *new_sink_op(const struct step_binding *binding, struct si
 struct sink_op *bind_sink(struct planner *planner) {
     const struct declaration *entry = planner->current;
     const char *name = entry->key->scalar.text, *what = arena_printf(planner->arena, "sink '%s'", name);
-    struct type_search search;
-    if (!start_search(planner, entry, what, &search)) return NULL;
     const struct sink_type *const *type = planner->connectors->sinks;
-    while (*type && !is_wanted(&search, (*type)->name)) type++;
-    if (!*type) {
-        report_unknown(planner, entry, what, &search);
-        return NULL;
-    }
+    struct text_list names = {0};
+    for (size_t i = 0; type[i]; i++) text_list_add(&names, type[i]->name, planner->arena);
+    int index = find_type(planner, what, names);
+    if (index < 0) return NULL;
+    type += index;
 
     struct connector_options *common = ARENA_NEW(planner->arena, struct connector_options);
     void *options = arena_zalloc(planner->arena, (*type)->options_size);

@@ -81,8 +81,7 @@ static void plan_holds(struct plan *plan, const struct watermark *watermark, str
                      plan->ops[i]->id);
 }
 
-void plan_event_times(struct pipeline *pipeline, struct diagnostics *diagnostics) {
-    for (size_t i = 0; i < pipeline->plan->op_count; i++)
-        if (as_watermark(pipeline->plan->ops[i]))
-            plan_holds(pipeline->plan, as_watermark(pipeline->plan->ops[i]), diagnostics);
+void plan_event_times(struct plan *plan, struct diagnostics *diagnostics) {
+    for (size_t i = 0; i < plan->op_count; i++)
+        if (as_watermark(plan->ops[i])) plan_holds(plan, as_watermark(plan->ops[i]), diagnostics);
 }

@@ -124,12 +124,11 @@ static void follow_input(struct guard_plan *plan, const struct op *op, size_t in
     }
 }
 
-struct guard_plan *guard_plan_new(const struct pipeline *pipeline) {
-    struct guard_plan *plan = ARENA_NEW(pipeline->plan->arena, struct guard_plan);
-    *plan = (struct guard_plan){pipeline->plan->arena,
-                                ARENA_ARRAY(pipeline->plan->arena, struct guarded_op, pipeline->plan->op_count)};
-    for (size_t i = 0; i < pipeline->plan->op_count; i++) {
-        const struct op *op = pipeline->plan->ops[i];
+struct guard_plan *guard_plan_new(const struct plan *bound) {
+    struct guard_plan *plan = ARENA_NEW(bound->arena, struct guard_plan);
+    *plan = (struct guard_plan){bound->arena, ARENA_ARRAY(bound->arena, struct guarded_op, bound->op_count)};
+    for (size_t i = 0; i < bound->op_count; i++) {
+        const struct op *op = bound->ops[i];
         if (op->type == &scan_type) start_lineages(plan, (const struct scan *)op);
         for (size_t j = 0; j < op->input_count; j++) follow_input(plan, op, j);
     }

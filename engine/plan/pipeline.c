@@ -4,7 +4,6 @@
 #include "engine/plan/plan.h"
 #include "engine/rescue/rescue.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,7 +13,7 @@ void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
     pipeline->plan = ARENA_NEW(arena, struct plan);
     pipeline->plan->arena = arena;
     plan_bind(pipeline, diagnostics);
-    if (pipeline->plan->rejects_folder) plan_analyse(pipeline, diagnostics);
+    if (pipeline->plan->rejects_folder) plan_analyse(pipeline->plan, diagnostics);
 }
 
 static const struct node *edit_sources(struct stand_ins *stand_ins, const struct node *map, bool are_tables,
@@ -85,34 +84,6 @@ const struct node *pipeline_sink_nodes(const struct pipeline *pipeline) { return
 bool pipeline_enabled(const struct pipeline *pipeline) { return pipeline->settings.enabled; }
 bool pipeline_is_finite(const struct pipeline *pipeline) { return pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW; }
 void pipeline_expect_checkpoint(struct pipeline *pipeline) { pipeline->had_checkpoint = true; }
-
-static bool is_among(const char *const *names, const char *name) {
-    while (*names && strcmp(*names, name) != 0) names++;
-    return *names != NULL;
-}
-
-/* Only a warning, since the input may appear before the run, or be hidden from whoever checks. */
-static void check_paths(struct scan *const *scans, size_t count, const char *const *awaited,
-                        struct diagnostics *diagnostics) {
-    for (size_t i = 0; i < count; i++) {
-        const char *path = scans[i]->source->local_path;
-        if (path && !is_among(awaited, scans[i]->name) && access(path, F_OK) != 0 &&
-            (errno == ENOENT || errno == ENOTDIR))
-            diagnose_warning(diagnostics, scans[i]->op.pos,
-                             "'%s' reads %s, which does not exist; create it, or correct `path`", scans[i]->name, path);
-    }
-}
-
-void pipeline_check_paths(const struct pipeline *pipeline, const char *const *awaited,
-                          struct diagnostics *diagnostics) {
-    if (!pipeline->settings.enabled) return;
-    if (pipeline->plan->unbound) {
-        check_paths(pipeline->plan->inferring, pipeline->plan->inferring_count, awaited, diagnostics);
-    } else {
-        check_paths(pipeline->plan->sources, pipeline->plan->source_count, awaited, diagnostics);
-        check_paths(pipeline->plan->tables, pipeline->plan->table_count, awaited, diagnostics);
-    }
-}
 
 bool pipeline_check_sinks(const struct pipeline *pipeline, struct diagnostics *diagnostics) {
     AUTO_ARENA struct arena *arena = arena_new();

@@ -177,15 +177,15 @@ static inline bool keeps_rejects_in_folder(const struct plan *plan) { return pla
 /* planner.c: binds every name, and fills `sink_ops` and the rejects. */
 void plan_bind(struct pipeline *pipeline, struct diagnostics *diagnostics);
 /* analysis.c: orders the operators, refuses what Spark refuses, and prunes columns. */
-void plan_analyse(struct pipeline *pipeline, struct diagnostics *diagnostics);
+void plan_analyse(struct plan *plan, struct diagnostics *diagnostics);
 /* "source", "step" or "sink" for an operator that the checkpoint knows by its id; otherwise NULL. */
 const char *part_kind(const struct op *op);
 /* taps.c: decides which filters count for which watermark, and which watermark each stateful step sees. */
-void plan_watermarks(struct pipeline *pipeline, struct diagnostics *diagnostics);
+void plan_watermarks(struct plan *plan, struct diagnostics *diagnostics);
 /* event_times.c: gives each tap its holds, and their sources their `event_time`. */
-void plan_event_times(struct pipeline *pipeline, struct diagnostics *diagnostics);
+void plan_event_times(struct plan *plan, struct diagnostics *diagnostics);
 /* guards.c: follows each source's columns through the plan, for the calls below. */
-struct guard_plan *guard_plan_new(const struct pipeline *pipeline);
+struct guard_plan *guard_plan_new(const struct plan *bound);
 /*
  * Puts guards on the edges into `op`, and marks the columns that they need. Call it after pruning `op`, from the sinks
  * upward.

@@ -151,7 +151,7 @@ static struct named *find_named(const struct planner *planner, const char *name)
 
 static struct op *resolve(struct planner *planner, struct snippet name, const char *const *others, size_t other_count) {
     struct pos pos = snippet_pos(name, 0);
-    ARENA_PUSH(planner->arena, planner->current->inputs.items, planner->current->inputs.count, name.text);
+    text_list_add(&planner->current->inputs, name.text, planner->arena);
     if (name_equal(name.text, "rejects")) return planner->pipeline->plan->rejects;
     struct named *named = find_named(planner, name.text);
     if (!named) {

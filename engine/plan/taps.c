@@ -15,7 +15,7 @@ struct conjuncts {
 };
 
 struct walk {
-    struct pipeline *pipeline;
+    struct plan *plan;
     struct stateful **stateful_of; /* By operator index. */
     bool *entered;                 /* By operator index: the stateful steps that this sink's walk has passed. */
     struct watermark_group group;
@@ -55,8 +55,8 @@ static struct watermark_tap *find_tap(struct watermark_tap *const *taps, size_t 
 
 /* Sinks that share a stateful step share its taps. */
 static void add_tap(struct walk *walk, struct watermark *watermark, const struct op *reader, struct conjuncts carried) {
-    struct pipeline *pipeline = walk->pipeline;
-    struct arena *arena = pipeline->plan->arena;
+    struct plan *plan = walk->plan;
+    struct arena *arena = plan->arena;
     const char *id = NULL;
     for (size_t path = 1; !id || find_tap(walk->group.taps, walk->group.tap_count, id); path++)
         id = arena_printf(arena, "%s>%s/%s/%zu", watermark->op.id, reader->type->name, reader->id, path);
@@ -73,7 +73,7 @@ static void add_tap(struct walk *walk, struct watermark *watermark, const struct
             if (!used[watermark->column]) ARENA_PUSH(arena, tap->conditions, tap->condition_count, carried.items[i]);
         }
         ARENA_PUSH(arena, watermark->taps, watermark->tap_count, tap);
-        ARENA_PUSH(arena, pipeline->plan->taps, pipeline->plan->tap_count, tap);
+        ARENA_PUSH(arena, plan->taps, plan->tap_count, tap);
     }
     ARENA_PUSH(arena, walk->group.taps, walk->group.tap_count, tap);
 }
@@ -85,7 +85,7 @@ static void add_feed(struct arena *arena, struct stateful *reader, struct statef
 }
 
 static void walk_up(struct walk *walk, struct op *op, const struct op *reader, struct conjuncts carried) {
-    struct arena *arena = walk->pipeline->plan->arena;
+    struct arena *arena = walk->plan->arena;
     struct stateful *downstream = walk->stateful_of[reader->index], *stateful = walk->stateful_of[op->index];
     walk->visits += 1 + carried.count;
     if (walk->visits > MOST_VISITS) return;
@@ -121,8 +121,8 @@ static struct watermark_group *keep_group(struct plan *plan, const struct waterm
 }
 
 static void plan_sink(struct walk *walk, struct sink_op *sink_op, struct diagnostics *diagnostics) {
-    struct pipeline *pipeline = walk->pipeline;
-    walk->entered = ARENA_ARRAY(pipeline->plan->arena, bool, pipeline->plan->op_count);
+    struct plan *plan = walk->plan;
+    walk->entered = ARENA_ARRAY(plan->arena, bool, plan->op_count);
     walk->group = (struct watermark_group){0};
     walk->visits = 0;
     walk_up(walk, &sink_op->op, &sink_op->op, (struct conjuncts){0});
@@ -131,9 +131,9 @@ static void plan_sink(struct walk *walk, struct sink_op *sink_op, struct diagnos
                  "rows can reach this sink from a watermark along too many paths; use fewer unions of the same rows");
     if (!walk->group.tap_count) return;
 
-    struct watermark_group *group = keep_group(pipeline->plan, &walk->group);
-    for (size_t i = 0; i < pipeline->plan->stateful_count; i++) {
-        struct stateful *stateful = pipeline->plan->statefuls[i];
+    struct watermark_group *group = keep_group(plan, &walk->group);
+    for (size_t i = 0; i < plan->stateful_count; i++) {
+        struct stateful *stateful = plan->statefuls[i];
         if (!walk->entered[stateful->op->index]) continue;
         if (stateful->group && stateful->group != group)
             diagnose(diagnostics, stateful->op->pos,
@@ -144,15 +144,13 @@ static void plan_sink(struct walk *walk, struct sink_op *sink_op, struct diagnos
     }
 }
 
-void plan_watermarks(struct pipeline *pipeline, struct diagnostics *diagnostics) {
-    struct walk walk = {pipeline, ARENA_ARRAY(pipeline->plan->arena, struct stateful *, pipeline->plan->op_count)};
-    for (size_t i = 0; i < pipeline->plan->op_count; i++) {
-        if (!pipeline->plan->ops[i]->type->stateful) continue;
-        walk.stateful_of[i] = ARENA_NEW(pipeline->plan->arena, struct stateful);
-        walk.stateful_of[i]->op = pipeline->plan->ops[i];
-        ARENA_PUSH(pipeline->plan->arena, pipeline->plan->statefuls, pipeline->plan->stateful_count,
-                   walk.stateful_of[i]);
+void plan_watermarks(struct plan *plan, struct diagnostics *diagnostics) {
+    struct walk walk = {plan, ARENA_ARRAY(plan->arena, struct stateful *, plan->op_count)};
+    for (size_t i = 0; i < plan->op_count; i++) {
+        if (!plan->ops[i]->type->stateful) continue;
+        walk.stateful_of[i] = ARENA_NEW(plan->arena, struct stateful);
+        walk.stateful_of[i]->op = plan->ops[i];
+        ARENA_PUSH(plan->arena, plan->statefuls, plan->stateful_count, walk.stateful_of[i]);
     }
-    for (size_t i = 0; i < pipeline->plan->sink_op_count; i++)
-        plan_sink(&walk, pipeline->plan->sink_ops[i], diagnostics);
+    for (size_t i = 0; i < plan->sink_op_count; i++) plan_sink(&walk, plan->sink_ops[i], diagnostics);
 }

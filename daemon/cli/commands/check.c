@@ -4,6 +4,9 @@
 #include "daemon/service/advice.h"
 #include "daemon/service/lineage.h"
 #include "daemon/service/owner.h"
+#include "engine/description.h"
+#include <errno.h>
+#include <unistd.h>
 
 static void print_findings(const struct pipeline_file *file, bool valid) {
     print_diagnostics(file->diagnostics);
@@ -20,19 +23,25 @@ static void check_against_writers(const struct pipeline_files *files, const stru
     }
 }
 
-/* The names of its inputs that another of the pipelines writes, and so will create. */
-static const char *const *awaited_inputs(const struct pipeline_files *files, const struct lineage *lineages,
-                                         size_t reader) {
-    const char **names = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < lineages[reader].inputs.count; i++) {
-        const struct endpoint *input = &lineages[reader].inputs.items[i];
-        for (size_t writer = 0; writer < files->count; writer++)
-            if (writer != reader && lineage_feeds(&lineages[writer], input) >= LINK_LIKELY)
-                ARENA_PUSH(files->arena, names, count, input->name);
+/* Whether another of the pipelines writes this input, and so will create it. */
+static bool is_written(const struct lineage *lineages, size_t count, size_t reader, const char *name) {
+    const struct endpoints *inputs = &lineages[reader].inputs;
+    for (size_t i = 0; i < inputs->count; i++)
+        for (size_t writer = 0; writer < count && strcmp(inputs->items[i].name, name) == 0; writer++)
+            if (writer != reader && lineage_feeds(&lineages[writer], &inputs->items[i]) >= LINK_LIKELY) return true;
+    return false;
+}
+
+/* Only a warning, since the input may appear before the run, or be hidden from whoever checks. */
+static void check_paths(const struct pipeline_files *files, const struct lineage *lineages, size_t index) {
+    struct description plan = pipeline_describe(files->items[index].pipeline, files->arena);
+    for (const struct plan_node *node = plan.nodes; node && node < plan.nodes + plan.node_count; node++) {
+        const char *path = node->details->local_path;
+        if (path && !is_written(lineages, files->count, index, node->name) && access(path, F_OK) != 0 &&
+            (errno == ENOENT || errno == ENOTDIR))
+            diagnose_warning(files->items[index].diagnostics, node->details->pos,
+                             "'%s' reads %s, which does not exist; create it, or correct `path`", node->name, path);
     }
-    ARENA_PUSH(files->arena, names, count, NULL);
-    return names;
 }
 
 static bool check_file(const struct pipeline_files *files, const struct lineage *lineages, size_t index) {
@@ -41,7 +50,7 @@ static bool check_file(const struct pipeline_files *files, const struct lineage 
     struct error err;
     bool valid = pipeline_check_edits(file->pipeline, &err) || advice_diagnose(file, &err, NULL);
     valid &= pipeline_check_sinks(file->pipeline, file->diagnostics);
-    pipeline_check_paths(file->pipeline, awaited_inputs(files, lineages, index), file->diagnostics);
+    if (pipeline_enabled(file->pipeline)) check_paths(files, lineages, index);
     check_against_writers(files, file);
     return valid;
 }

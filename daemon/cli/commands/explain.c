@@ -48,7 +48,7 @@ static void put_node(struct buffer *out, const struct plan_node *node) {
     const struct plan_details *details = node->details;
     bool is_step = node->kind == PLAN_STEP;
     buffer_printf(out, "\n%s %s%s%s, line %d\n", plan_kind_names[node->kind], node->name, is_step ? "" : ": ",
-                  is_step ? "" : node->type, details->line);
+                  is_step ? "" : node->type, details->pos.line);
     if (strcmp(node->name, node->id) != 0) put(out, "id", node->id);
     put(out, node->kind == PLAN_SINK ? "writes" : "reads", details->identity);
     put_list(out, "from", "", details->inputs);
