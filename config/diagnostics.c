@@ -77,10 +77,7 @@ static void add(struct diagnostics *diagnostics, struct pos pos, bool is_error, 
 }
 
 bool diagnose(struct diagnostics *diagnostics, struct pos pos, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    add(diagnostics, pos, true, arena_vprintf(diagnostics->arena, format, args));
-    va_end(args);
+    add(diagnostics, pos, true, ARENA_FORMAT(diagnostics->arena, format));
     return false;
 }
 
@@ -89,10 +86,7 @@ bool diagnose_error(struct diagnostics *diagnostics, const struct error *err) {
 }
 
 void diagnose_warning(struct diagnostics *diagnostics, struct pos pos, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    add(diagnostics, pos, false, arena_vprintf(diagnostics->arena, format, args));
-    va_end(args);
+    add(diagnostics, pos, false, ARENA_FORMAT(diagnostics->arena, format));
 }
 
 uint64_t diagnostics_digest(const struct diagnostics *diagnostics) { return diagnostics->digest; }
@@ -134,8 +128,8 @@ void diagnostics_hide(struct diagnostics *diagnostics, struct snippet scalar) {
 }
 
 void diagnostics_redact(const struct diagnostics *diagnostics, const char *text, struct buffer *out) {
-    AUTO_ARENA struct arena *arena = marks_find(text).data ? arena_new() : NULL;
-    if (arena) text = marks_hide(text, arena);
+    AUTO_ARENA struct arena *arena = delimited_secret_find(text).data ? arena_new() : NULL;
+    if (arena) text = delimited_secrets_hide(text, arena);
     struct str whole = str_of(text);
     struct str credentials = find_credentials(whole, 0);
     for (size_t at = 0; at < whole.length;) {

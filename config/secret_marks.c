@@ -1,21 +1,21 @@
 #include "config/secret_marks.h"
 
-struct str marks_find(const char *text) {
+struct str delimited_secret_find(const char *text) {
     const char *start = strstr(text, SECRET_START);
     if (!start) return (struct str){0};
     const char *end = strstr(start, SECRET_END);
     return (struct str){start, end ? (size_t)(end - start) + SECRET_MARK_SIZE : strlen(start)};
 }
 
-const char *marks_hide(const char *text, struct arena *arena) {
+const char *delimited_secrets_hide(const char *text, struct arena *arena) {
     struct buffer out = {.arena = arena};
-    for (struct str marked; (marked = marks_find(text)).data; text = marked.data + marked.length)
+    for (struct str marked; (marked = delimited_secret_find(text)).data; text = marked.data + marked.length)
         buffer_printf(&out, "%.*s***", (int)(marked.data - text), text);
     buffer_append_text(&out, text);
     return buffer_text(&out);
 }
 
-const char *marks_remove(const char *text, struct arena *arena) {
+const char *delimited_secrets_reveal(const char *text, struct arena *arena) {
     struct buffer out = {.arena = arena};
     while (*text) {
         if (text_starts_with(text, SECRET_START) || text_starts_with(text, SECRET_END))

@@ -12,8 +12,8 @@
 #define SECRET_MARK_SIZE 3
 
 /* The next secret with its delimiters, or up to the end of a text that was cut inside it. NULL `data` for none. */
-struct str marks_find(const char *text);
+struct str delimited_secret_find(const char *text);
 /* `text` with "***" for each secret. */
-const char *marks_hide(const char *text, struct arena *arena);
+const char *delimited_secrets_hide(const char *text, struct arena *arena);
 /* `text` with its secrets in clear. */
-const char *marks_remove(const char *text, struct arena *arena);
+const char *delimited_secrets_reveal(const char *text, struct arena *arena);

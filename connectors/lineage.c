@@ -1,9 +1,9 @@
 #include "connectors/lineage.h"
 
-#include "connectors/common/database/sql_split.h"
 #include "connectors/files/folder.h"
 #include "connectors/kafka/subscription.h"
 #include "core/base/memory.h"
+#include "core/text/sql_quoting.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -124,7 +124,7 @@ static bool mentions(const struct node *sql, const char *word) {
     if (!sql || sql->kind != NODE_SCALAR || !*word) return false;
     const char *text = sql->scalar.text;
     for (const char *at = text; (at = strcasestr(at, word)); at++)
-        if ((at == text || !sql_is_word_byte(at[-1])) && !sql_is_word_byte(at[strlen(word)])) return true;
+        if ((at == text || !is_identifier_byte(at[-1])) && !is_identifier_byte(at[strlen(word)])) return true;
     return false;
 }
 

@@ -20,10 +20,10 @@ static bool starts_with(const char *text, const char *start) { return strncmp(te
 
 /* The text as it is stored, or NULL. */
 static const char *conceal(const char *text, struct checkpoint *checkpoint, struct arena *arena, struct error *err) {
-    struct str first = marks_find(text);
+    struct str first = delimited_secret_find(text);
     if (!first.data || starts_with(first.data, CONCEALED)) return text;
     struct buffer secrets = {.arena = arena}, out = {.arena = arena};
-    for (struct str marked = first; marked.data; marked = marks_find(marked.data + marked.length))
+    for (struct str marked = first; marked.data; marked = delimited_secret_find(marked.data + marked.length))
         buffer_append(&secrets, marked.data, marked.length);
     const char *salt = checkpoint_id(checkpoint);
     unsigned char fingerprint[FINGERPRINT_SIZE];
@@ -33,7 +33,7 @@ static const char *conceal(const char *text, struct checkpoint *checkpoint, stru
                   "this system's OpenSSL does not allow PBKDF2, which keeps secrets out of checkpoints");
         return NULL;
     }
-    for (struct str marked; (marked = marks_find(text)).data; text = marked.data + marked.length) {
+    for (struct str marked; (marked = delimited_secret_find(text)).data; text = marked.data + marked.length) {
         buffer_printf(&out, "%.*s" CONCEALED, (int)(marked.data - text), text);
         if (marked.data == first.data)
             buffer_append_text(
@@ -104,8 +104,10 @@ static const char *recall_text(struct recall *recall, const char *text, struct e
     for (size_t i = 0; i < recall->today.count; i++) {
         const char *today = recall->today.items[i];
         /* A fingerprint is slow to make, so all else is compared first. */
-        if (is_concealed && !starts_with(marks_hide(text, arena), marks_hide(today, arena))) continue;
-        const char *form = is_concealed ? conceal(today, recall->checkpoint, arena, err) : marks_remove(today, arena);
+        if (is_concealed && !starts_with(delimited_secrets_hide(text, arena), delimited_secrets_hide(today, arena)))
+            continue;
+        const char *form =
+            is_concealed ? conceal(today, recall->checkpoint, arena, err) : delimited_secrets_reveal(today, arena);
         if (!form) return NULL;
         const char *recalled = respell(text, form, today, arena);
         if (!recalled) continue;
@@ -116,7 +118,7 @@ static const char *recall_text(struct recall *recall, const char *text, struct e
     const char *recalled = recall->obscure(text, arena);
     for (size_t i = 0; i < recall->today.count; i++) {
         const char *today = recall->today.items[i];
-        if (strpbrk(today, "(`") && fits_name(text, marks_remove(today, arena))) recalled = today;
+        if (strpbrk(today, "(`") && fits_name(text, delimited_secrets_reveal(today, arena))) recalled = today;
     }
     recall->was_clear |= strcmp(recalled, text) != 0;
     return recalled;
@@ -201,8 +203,9 @@ bool definition_gains_types(const char *stored, const char *today) {
 
 const char *definition_difference(const char *stored, const char *today) {
     AUTO_ARENA struct arena *arena = arena_new();
-    if (!marks_find(today).data) return "";
-    if (strcmp(marks_hide(stored, arena), marks_hide(today, arena)) == 0) return " with another secret";
+    if (!delimited_secret_find(today).data) return "";
+    if (strcmp(delimited_secrets_hide(stored, arena), delimited_secrets_hide(today, arena)) == 0)
+        return " with another secret";
     return strstr(stored, "***") ? ", perhaps with another secret" : "";
 }
 

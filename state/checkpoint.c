@@ -177,7 +177,7 @@ static bool open_file(struct checkpoint *checkpoint, const char *pipeline, struc
     if (!database_commit(checkpoint, err) || !require_wal(checkpoint, err)) return false;
     /* Output will be published because of what was just read, so that has to be durable first. */
     AUTO_FREE char *folder = path_folder(checkpoint->path);
-    if (sqlite_rewrite_log(checkpoint->db) != SQLITE_OK) return database_failed(checkpoint, err);
+    if (sqlite_checkpoint_wal(checkpoint->db) != SQLITE_OK) return database_failed(checkpoint, err);
     if (!fs_sync_ancestry(folder, "", err)) return false;
     keep_file_on_close(checkpoint, false);
     placement_watch(checkpoint);
@@ -210,7 +210,7 @@ struct checkpoint *checkpoint_open_scratch(struct error *err) {
 
 void checkpoint_close(struct checkpoint *checkpoint) {
     if (!checkpoint) return;
-    checkpoint_take_back(checkpoint);
+    checkpoint_join_background(checkpoint);
     placement_leave(checkpoint);
     if (checkpoint->db && checkpoint->has_failed && checkpoint->failure.kind == ERR_FATAL)
         keep_file_on_close(checkpoint, true);

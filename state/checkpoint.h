@@ -5,8 +5,8 @@
  *
  * Several threads write, one at a time under the connection's lock. The pipeline's driver thread opens and closes the
  * checkpoint. Pool workers read and write keyed state. When a batch's commit overlaps with the next batch, a background
- * thread makes that commit (checkpoint_lend) and holds the lock throughout, so the next batch computes until it first
- * needs the checkpoint, and then waits.
+ * thread makes that commit (checkpoint_start_background) and holds the lock throughout, so the next batch computes
+ * until it first needs the checkpoint, and then waits.
  */
 #pragma once
 
@@ -77,14 +77,15 @@ void checkpoint_wal_in_background(struct checkpoint *checkpoint);
  * from this call until both are done, so later writes stay out of what the job commits. Returns false, with nothing
  * done, when no thread can be started.
  */
-bool checkpoint_lend(struct checkpoint *checkpoint, void (*job)(void *context), void *context);
+bool checkpoint_start_background(struct checkpoint *checkpoint, void (*job)(void *context), void *context);
 /* Whether that background thread has finished. Any thread may ask. */
-bool checkpoint_is_back(const struct checkpoint *checkpoint);
+bool checkpoint_background_is_done(const struct checkpoint *checkpoint);
 /* Waits for the background thread, if there is one. Only the thread that started it may call this. */
-void checkpoint_take_back(struct checkpoint *checkpoint);
-/* Makes pending writes durable without a batch. While a batch is running, call it only after checkpoint_hold. */
+void checkpoint_join_background(struct checkpoint *checkpoint);
+/* Makes pending writes durable without a batch. While a batch is running, call it only after checkpoint_defer_flushes.
+ */
 bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err);
 /* Until the next checkpoint_commit, checkpoint_flush does nothing, and leaves pending writes to that commit. */
-void checkpoint_hold(struct checkpoint *checkpoint);
+void checkpoint_defer_flushes(struct checkpoint *checkpoint);
 /* Gives back cache memory and the disk space of deleted state. For the moment when the pipeline goes idle. */
-bool checkpoint_rest(struct checkpoint *checkpoint, struct error *err);
+bool checkpoint_shrink(struct checkpoint *checkpoint, struct error *err);

@@ -89,7 +89,7 @@ bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record 
     return wal_note_commit(checkpoint, true, err);
 }
 
-void checkpoint_hold(struct checkpoint *checkpoint) { checkpoint->is_held = true; }
+void checkpoint_defer_flushes(struct checkpoint *checkpoint) { checkpoint->is_held = true; }
 
 bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err) {
     LOCK_DATABASE(checkpoint);
@@ -113,7 +113,7 @@ static bool release_free_pages(struct checkpoint *checkpoint, struct error *err)
     return wal_truncate(checkpoint, free_pages > 0, err);
 }
 
-bool checkpoint_rest(struct checkpoint *checkpoint, struct error *err) {
+bool checkpoint_shrink(struct checkpoint *checkpoint, struct error *err) {
     LOCK_DATABASE(checkpoint);
     checkpoint->wal.checkpoint_is_deferred = false;
     bool may_commit = checkpoint->access == CHECKPOINT_WRITE && !checkpoint->has_pending_writes;

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-int sqlite_rewrite_log(sqlite3 *db) {
+int sqlite_checkpoint_wal(sqlite3 *db) {
     int result = sqlite3_wal_checkpoint_v2(db, "main", SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
     return result == SQLITE_BUSY ? SQLITE_OK : result; /* Another connection is doing the same. */
 }

@@ -47,7 +47,7 @@ bool wal_commit(struct checkpoint *checkpoint, struct error *err) {
     return committed;
 }
 
-/* Copies the WAL's pages into the file. A reader may prevent that; a later commit or checkpoint_rest tries again. */
+/* Copies the WAL's pages into the file. A reader may prevent that; a later commit or checkpoint_shrink tries again. */
 static bool checkpoint_wal(struct checkpoint *checkpoint, int mode, struct error *err) {
     checkpoint->wal.is_long = checkpoint->wal.checkpoint_is_deferred = false;
     if (!placement_check(checkpoint, err)) return false;
@@ -78,8 +78,8 @@ static void *run_background(void *context) {
     return NULL;
 }
 
-bool checkpoint_lend(struct checkpoint *checkpoint, void (*job)(void *context), void *context) {
-    checkpoint_take_back(checkpoint);
+bool checkpoint_start_background(struct checkpoint *checkpoint, void (*job)(void *context), void *context) {
+    checkpoint_join_background(checkpoint);
     checkpoint->background.job = job;
     checkpoint->background.context = context;
     checkpoint->background.is_running = true;
@@ -91,16 +91,16 @@ bool checkpoint_lend(struct checkpoint *checkpoint, void (*job)(void *context), 
     return checkpoint->background.has_thread;
 }
 
-bool checkpoint_is_back(const struct checkpoint *checkpoint) { return !checkpoint->background.is_running; }
+bool checkpoint_background_is_done(const struct checkpoint *checkpoint) { return !checkpoint->background.is_running; }
 
-void checkpoint_take_back(struct checkpoint *checkpoint) {
+void checkpoint_join_background(struct checkpoint *checkpoint) {
     if (checkpoint->background.has_thread) pthread_join(checkpoint->background.thread, NULL);
     checkpoint->background.has_thread = false;
 }
 
 void checkpoint_wal_in_background(struct checkpoint *checkpoint) {
-    checkpoint_take_back(checkpoint);
-    if (checkpoint->wal.checkpoint_is_deferred) checkpoint_lend(checkpoint, NULL, NULL);
+    checkpoint_join_background(checkpoint);
+    if (checkpoint->wal.checkpoint_is_deferred) checkpoint_start_background(checkpoint, NULL, NULL);
 }
 
 bool wal_truncate(struct checkpoint *checkpoint, bool has_shrunk, struct error *err) {

@@ -76,7 +76,7 @@ bool announcer_refresh(struct announcer *announcer, struct error *err) {
     if (!announcer->events) return true;
     struct discovery *discovery = announcer->discovery;
     AUTO_ARENA struct arena *arena = arena_new();
-    struct storage_news news;
+    struct storage_event_batch news;
     if (!storage_events_take(announcer->events, arena, &news, err)) return false;
     if (news.stray) warn_once(&discovery->warnings, news.stray);
     struct look *looks = NULL;

@@ -81,7 +81,7 @@ bool endpoint_bind(struct endpoint *endpoint, const struct endpoint_options *opt
 }
 
 /* The start of the answer's body on one line. Servers do quote the credentials that they refuse. */
-static void quote_answer(const struct endpoint *endpoint, const struct http_answer *answer, struct buffer *out) {
+static void quote_answer(const struct endpoint *endpoint, const struct http_response *answer, struct buffer *out) {
     buffer_printf(out, "%s answered %ld", endpoint->url.origin, answer->status);
     const char *at = answer->body.data, *end = at ? at + answer->body.length : NULL;
     while (at != end && isspace((unsigned char)end[-1])) end--;
@@ -124,7 +124,7 @@ static const char *advice_for(long status) {
     }
 }
 
-static bool judge(struct endpoint *endpoint, const struct http_answer *answer, enum verdict *verdict,
+static bool judge(struct endpoint *endpoint, const struct http_response *answer, enum verdict *verdict,
                   struct buffer *outcome, struct error *err) {
     long status = answer->status;
     *verdict = VERDICT_DELIVERED;
@@ -175,7 +175,7 @@ bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum 
                                    .timeout_us = options->timeout_us,
                                    .answer_limit = ANSWER_LIMIT,
                                    .stopping = parcel->stopping};
-    AUTO_ANSWER struct http_answer answer = {0};
+    AUTO_RESPONSE struct http_response answer = {0};
     if (http_send(&endpoint->client, &request, &answer, err)) return judge(endpoint, &answer, verdict, outcome, err);
     return err->kind != ERR_CANCELLED && error_prefix(err, "no answer from %s", endpoint->url.origin);
 }

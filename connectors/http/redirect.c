@@ -37,7 +37,7 @@ static size_t shared_length(struct str path, struct str other) {
     return shared;
 }
 
-enum redirect redirect_of(const char *method, const struct http_url *url, const struct http_answer *answer) {
+enum redirect redirect_of(const char *method, const struct http_url *url, const struct http_response *answer) {
     if (answer->status != 303 && (answer->status != 302 || strcmp(method, "POST") != 0)) return REDIRECT_AWAY;
     AUTO_ARENA struct arena *arena = arena_new();
     struct http_url to;

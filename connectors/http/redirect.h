@@ -10,4 +10,4 @@ enum redirect {
 };
 
 /* For an answer from 300 to 399. */
-enum redirect redirect_of(const char *method, const struct http_url *url, const struct http_answer *answer);
+enum redirect redirect_of(const char *method, const struct http_url *url, const struct http_response *answer);

@@ -263,10 +263,7 @@ bool kafka_note_denial(struct kafka_client *client, rd_kafka_resp_err_t error) {
 
 bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind kind, const char *format, ...) {
     AUTO_ARENA struct arena *arena = arena_new();
-    va_list args;
-    va_start(args, format);
-    char *text = arena_vprintf(arena, format, args);
-    va_end(args);
+    char *text = ARENA_FORMAT(arena, format);
     kafka_scrub(text, client->secrets, client->secret_count);
     HOLD_LOCK(&client->lock);
     if (kind != ERR_TRANSIENT || !client->last_failure[0]) {

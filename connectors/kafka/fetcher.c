@@ -114,7 +114,7 @@ static void note_problem(struct fetcher *fetcher, struct partition *partition, c
     partition->not_before_us = clock_steady_us() + RETRY_US;
 }
 
-/* Fetching starts at the last record that was seen, to check that it is still the same (struct landmark). */
+/* Fetching starts at the last record that was seen, to check that it is still the same (struct fingerprint). */
 static bool start_fetching(struct fetcher *fetcher, struct partition *partition) {
     if (partition->needs_check || clock_steady_us() < partition->not_before_us) return false;
     if (!partition->handle) partition->handle = kafka_topic(fetcher->client, partition->topic);
@@ -213,11 +213,11 @@ static void take_error(struct fetcher *fetcher, struct partition *partition, con
         partition->not_before_us = clock_steady_us();
 }
 
-static void check_landmark(struct fetcher *fetcher, struct partition *partition, const rd_kafka_message_t *message) {
+static void check_fingerprint(struct fetcher *fetcher, struct partition *partition, const rd_kafka_message_t *message) {
     if (message->offset != partition->seen.offset) return;
     AUTO_BUFFER struct buffer copy = {0};
     partition->replaced =
-        record_landmark(record_append(&copy, partition, message, false)).stamp != partition->seen.stamp;
+        record_fingerprint(record_append(&copy, partition, message, false)).stamp != partition->seen.stamp;
     if (partition->replaced) stop_for_check(fetcher, partition);
 }
 
@@ -225,11 +225,11 @@ static void check_landmark(struct fetcher *fetcher, struct partition *partition,
 static void take_record(struct fetcher *fetcher, struct partition *partition, const rd_kafka_message_t *message,
                         struct buffer *records) {
     if (message->offset < partition->fetched) {
-        check_landmark(fetcher, partition, message);
+        check_fingerprint(fetcher, partition, message);
         return;
     }
     bool in_range = records && message->offset < partition->end;
-    partition->seen = record_landmark(
+    partition->seen = record_fingerprint(
         record_append(in_range ? records : &partition->held, partition, message, fetcher->with_headers));
     advance(fetcher, partition, message->offset + 1);
     fetcher->problem[0] = '\0';
@@ -348,7 +348,7 @@ static bool take_held(struct partition *partition, struct buffer *records) {
         if (record->offset >= partition->end) break;
         if (records->length >= PIECE_BYTES) return false;
         buffer_append(records, record, record->size);
-        partition->last = record_landmark(record);
+        partition->last = record_fingerprint(record);
         partition->held_start += record->size;
     }
     if (!partition_holds_records(partition)) {

@@ -29,7 +29,7 @@ struct partition *positions_add(struct positions *positions, const char *topic, 
     return partition;
 }
 
-void partition_place(struct partition *partition, int64_t position, struct landmark last) {
+void partition_place(struct partition *partition, int64_t position, struct fingerprint last) {
     partition_forget(partition);
     partition->position = partition->end = partition->fetched = position;
     partition->last = partition->seen = last;
@@ -43,7 +43,7 @@ static bool load_offset(void *context, struct str key, struct str value, struct 
     char *topic = arena_strndup(arena, key.data, key.length) + strlen(OFFSET_PREFIX);
     char *slash = strrchr(topic, '/'), *text = arena_strndup(arena, value.data, value.length), *rest = NULL;
     int64_t position = strtoll(text, &rest, 10);
-    struct landmark last = {.offset = strtoll(rest, &rest, 10)};
+    struct fingerprint last = {.offset = strtoll(rest, &rest, 10)};
     last.stamp = strtoull(rest, &rest, 10);
     if (!slash || rest == text || *rest || position < 0 || last.offset >= position)
         return error_set(err, ERR_FATAL, "the checkpoint's record '%.*s' is damaged", STR_ARGS(key));

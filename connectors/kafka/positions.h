@@ -42,7 +42,7 @@ struct partition *positions_find(const struct positions *positions, const char *
 struct partition *positions_add(struct positions *positions, const char *topic, int32_t id);
 bool positions_choose_start(struct positions *positions, const struct partition *partition, struct start *start,
                             struct arena *arena, struct error *err);
-void partition_place(struct partition *partition, int64_t position, struct landmark last);
+void partition_place(struct partition *partition, int64_t position, struct fingerprint last);
 
 /* For `weir inspect` and `weir reset --to`, as in struct source_type. */
 bool positions_describe(struct kv kv, struct buffer *out, struct error *err);

@@ -42,6 +42,7 @@ static inline const struct record *record_at(const struct buffer *records, size_
 }
 
 /* The stamp is kept in checkpoints, so its formula stays. */
-static inline struct landmark record_landmark(const struct record *record) {
-    return (struct landmark){record->offset, (uint64_t)record->timestamp_ms * 1000003 + (uint64_t)record->value_length};
+static inline struct fingerprint record_fingerprint(const struct record *record) {
+    return (struct fingerprint){record->offset,
+                                (uint64_t)record->timestamp_ms * 1000003 + (uint64_t)record->value_length};
 }

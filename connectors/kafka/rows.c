@@ -158,7 +158,7 @@ bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *h
     return fetch_schema(maker->value, topic, has_change, err) && fetch_schema(maker->key, topic, has_change, err);
 }
 
-bool row_maker_learn(const struct row_maker *maker, struct buffer *inferred, struct error *err) {
+bool row_maker_infer(const struct row_maker *maker, struct buffer *inferred, struct error *err) {
     AUTO_BUFFER struct buffer key_change = {0};
     if (!decoder_infer(maker->value, inferred, err) || (maker->key && !decoder_infer(maker->key, &key_change, err)))
         return false;

@@ -31,7 +31,7 @@ bool row_maker_bind(struct row_maker *maker, const struct connector_binding *bin
 bool row_maker_open(struct row_maker *maker, const struct connector_context *context, const bool *needed);
 /* These two are decoder_describe_inference and decoder_infer, for the value and the key together. */
 void row_maker_describe_inference(const struct row_maker *maker, struct source *source);
-bool row_maker_learn(const struct row_maker *maker, struct buffer *inferred, struct error *err);
+bool row_maker_infer(const struct row_maker *maker, struct buffer *inferred, struct error *err);
 /* Asks the schema registry for the topic's schemas, where there is none yet. Sets `*has_change` if it has any. */
 bool row_maker_consult(const struct row_maker *maker, const char *topic, bool *has_change, struct error *err);
 /* Any thread: emits or rejects each of `records`, which live in the piece's arena. */

@@ -67,8 +67,8 @@ void value_maker_open(struct value_maker *maker, const struct connector_context 
 /* Choosing a topic's schema */
 
 static const char *advise(const void *context, struct arena *arena, const struct misfit *misfit) {
-    const struct holding *holding = context;
-    if (!misfit->held && (holding->may_add || !holding->takes_name(misfit->field->name, false)))
+    const struct target_rules *rules = context;
+    if (!misfit->held && (rules->may_add || !rules->takes_name(misfit->field->name, false)))
         return advise_renaming(arena, misfit);
     return "write to a new topic, or restart once the subject's compatibility level lets its schema change";
 }
@@ -78,9 +78,9 @@ static const struct value_form *form_under(struct value_maker *maker, const stru
                                            struct error *err) {
     struct arena *arena = maker->topics.arena;
     const struct type *input = maker->binding.schema;
-    struct holding holding = {maker->rescuer->inferred_columns, .may_add = may_add,
-                              .takes_name = maker->own.encoder->format->takes_name};
-    const struct type *held = target_columns(arena, &holding, input, latest);
+    struct target_rules rules = {maker->rescuer->inferred_columns, .may_add = may_add,
+                                 .takes_name = maker->own.encoder->format->takes_name};
+    const struct type *held = target_columns(arena, &rules, input, latest);
     bool is_valid = true;
     for (size_t i = 0; !may_add && i < held->field_count; i++)
         is_valid &= type_find_field(latest, held->fields[i].name) >= 0;
@@ -96,8 +96,8 @@ static const struct value_form *form_under(struct value_maker *maker, const stru
         return NULL;
     }
     maker->registry->open_encoder(form.encoder, maker->stopping);
-    form.fit = fit_new(
-        arena, &(struct fit_rules){maker->rescuer, input, binding.schema, .advise = advise, .context = &holding});
+    form.fit =
+        fit_new(arena, &(struct fit_rules){maker->rescuer, input, binding.schema, .advise = advise, .context = &rules});
     return arena_copy(arena, &form, sizeof form);
 }
 

@@ -1,9 +1,9 @@
 /* The `kafka` source: plans a range of offsets for each partition, and waits while the brokers are unreachable. */
 #include "connectors/kafka/fetcher.h"
-#include "connectors/kafka/given.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/mirror.h"
 #include "connectors/kafka/refresh.h"
+#include "connectors/kafka/replay.h"
 #include "connectors/kafka/rows.h"
 #include "connectors/kafka/shares.h"
 #include "core/os/clock.h"
@@ -80,8 +80,8 @@ struct session {
     struct positions positions;
     struct fetcher fetcher;
     struct mirror mirror;
-    struct given_records given; /* Replay input, in place of the three above. */
-    struct buffer unread;       /* The offer's list of that name. */
+    struct replay_records given; /* Replay input, in place of the three above. */
+    struct buffer unread;        /* The offer's list of that name. */
     int64_t next_discovery_us;
     int64_t progress_us, checked_us; /* When the range last moved, and when a stall was last checked. */
     int64_t tombstones;              /* Skipped in committed batches, and not yet reported. */
@@ -298,14 +298,14 @@ static bool source_open_replay(struct source *base, const struct connector_conte
     struct kafka_source *source = (struct kafka_source *)base;
     source->session.context = *context;
     row_maker_open(&source->rows, context, needed);
-    return given_records_open(&source->session.given, items, count, err);
+    return replay_records_open(&source->session.given, items, count, err);
 }
 
 static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
     struct kafka_source *source = (struct kafka_source *)base;
     struct session *session = &source->session;
     struct fetcher *fetcher = &session->fetcher;
-    if (session->given.arena) return given_records_claim(&session->given, piece, work);
+    if (session->given.arena) return replay_records_claim(&session->given, piece, work);
     if (fetcher_is_done(fetcher)) return CLAIM_END;
     if (!session->progress_us) session->progress_us = clock_steady_us();
     struct buffer *records = ARENA_NEW(piece->arena, struct buffer);
@@ -330,7 +330,7 @@ static bool source_read(struct source *base, struct piece *piece, void *work) {
 
 static bool source_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     (void)offer;
-    return row_maker_learn(&((struct kafka_source *)base)->rows, inferred, err);
+    return row_maker_infer(&((struct kafka_source *)base)->rows, inferred, err);
 }
 
 static bool source_save(struct source *base, struct error *err) {
@@ -361,7 +361,7 @@ static void source_close(struct source *base) {
     report_tombstones(source, true);
     atomic_store(&source->rows.skipped_tombstones, 0);
     if (session->unreachable || !session->positions.started) session->mirror.group = NULL;
-    given_records_close(&session->given);
+    replay_records_close(&session->given);
     mirror_close(&session->mirror);
     fetcher_close(&session->fetcher);
     kafka_client_close(session->positions.client);

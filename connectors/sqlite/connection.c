@@ -116,7 +116,7 @@ static bool set_up_for_writing(struct sqlite_file *file, bool is_new, struct err
 /* A commit marker that is found must survive a power cut, since the checkpoint will forget its batch. */
 static bool make_durable(struct sqlite_file *file, const char *folder, struct error *err) {
     return database_run(&file->base, "PRAGMA schema_version", err) && /* SQLite opens the log at the first read. */
-           (sqlite_rewrite_log(file->handle) == SQLITE_OK || sqlite_fail(file, err)) &&
+           (sqlite_checkpoint_wal(file->handle) == SQLITE_OK || sqlite_fail(file, err)) &&
            fs_sync_ancestry(folder, "", err);
 }
 

@@ -30,6 +30,15 @@ char *arena_strdup(struct arena *arena, const char *text);
 char *arena_strndup(struct arena *arena, const char *text, size_t length);
 PRINTF_LIKE(2) char *arena_printf(struct arena *arena, const char *format, ...);
 char *arena_vprintf(struct arena *arena, const char *format, va_list args);
+/* Inside a function like printf: its own arguments as text. `format` is its last named parameter. */
+#define ARENA_FORMAT(arena, format)                                                                                    \
+    __extension__({                                                                                                    \
+        va_list arguments_;                                                                                            \
+        va_start(arguments_, format);                                                                                  \
+        char *text_ = arena_vprintf(arena, format, arguments_);                                                        \
+        va_end(arguments_);                                                                                            \
+        text_;                                                                                                         \
+    })
 
 /* Zeroed. */
 #define ARENA_NEW(arena, type) ((type *)arena_zalloc(arena, sizeof(type)))

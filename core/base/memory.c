@@ -57,7 +57,7 @@ static struct {
     size_t bytes;
 } spares = {PTHREAD_MUTEX_INITIALIZER};
 
-void mem_set_aside(void *block, size_t size) {
+void mem_cache_put(void *block, size_t size) {
     pthread_mutex_lock(&spares.lock);
     if (size >= sizeof(struct spare) && spares.bytes + size <= MOST_SPARE_BYTES) {
         struct spare *spare = block;
@@ -70,7 +70,7 @@ void mem_set_aside(void *block, size_t size) {
     free(block);
 }
 
-void *mem_take_up(size_t *size) {
+void *mem_cache_take(size_t *size) {
     pthread_mutex_lock(&spares.lock);
     struct spare *spare = spares.newest;
     *size = spare ? spare->size : 0;
@@ -82,7 +82,7 @@ void *mem_take_up(size_t *size) {
 
 void mem_trim(void) {
     size_t size;
-    for (void *block; (block = mem_take_up(&size));) free(block);
+    for (void *block; (block = mem_cache_take(&size));) free(block);
 #ifdef __GLIBC__
     (void)malloc_trim(0);
 #endif

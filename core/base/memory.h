@@ -20,11 +20,11 @@ void mem_setup(void);
 void mem_trim(void);
 
 /*
- * A cache of large blocks, since fresh memory costs a page fault for each page. mem_set_aside gives a block to the
- * cache. mem_take_up returns the newest one with its size, or NULL when there is none. mem_trim empties the cache.
+ * A cache of large blocks, since fresh memory costs a page fault for each page. mem_cache_put gives a block to the
+ * cache. mem_cache_take returns the newest one with its size, or NULL when there is none. mem_trim empties the cache.
  */
-void mem_set_aside(void *block, size_t size);
-void *mem_take_up(size_t *size);
+void mem_cache_put(void *block, size_t size);
+void *mem_cache_take(size_t *size);
 
 /* AUTO_FREE char *path = mem_printf(...); */
 static inline void mem_free_indirect(void *address_of_pointer) { mem_free(*(void **)address_of_pointer); }

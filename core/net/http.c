@@ -17,7 +17,7 @@
 
 struct transfer {
     const struct http_request *request;
-    struct http_answer *answer;
+    struct http_response *answer;
     char detail[CURL_ERROR_SIZE];
 };
 
@@ -49,7 +49,7 @@ static void return_connection(struct http_client *client, CURLM *multi) {
     if (stale) curl_multi_cleanup(stale);
 }
 
-void http_answer_free(struct http_answer *answer) {
+void http_response_free(struct http_response *answer) {
     curl_easy_cleanup(answer->easy);
     answer->easy = NULL;
     buffer_free(&answer->body);
@@ -57,7 +57,7 @@ void http_answer_free(struct http_answer *answer) {
 
 static size_t take_body(char *bytes, size_t size, size_t count, void *context) {
     struct transfer *transfer = context;
-    struct http_answer *answer = transfer->answer;
+    struct http_response *answer = transfer->answer;
     size_t taken = MIN(size * count, transfer->request->answer_limit - answer->body.length);
     buffer_append(&answer->body, bytes, taken);
     answer->cut = taken < size * count;
@@ -127,13 +127,13 @@ static CURLcode perform(struct http_client *client, CURL *handle, const struct c
     return code;
 }
 
-bool http_send(struct http_client *client, const struct http_request *request, struct http_answer *answer,
+bool http_send(struct http_client *client, const struct http_request *request, struct http_response *answer,
                struct error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, initialise_curl);
     curl_easy_cleanup(answer->easy);
     CURL *handle = curl_easy_init();
-    *answer = (struct http_answer){.body = answer->body, .easy = handle};
+    *answer = (struct http_response){.body = answer->body, .easy = handle};
     answer->body.length = 0;
     if (!handle) return error_set(err, ERR_TRANSIENT, "%s", curl_easy_strerror(CURLE_FAILED_INIT));
 
@@ -152,22 +152,22 @@ bool http_send(struct http_client *client, const struct http_request *request, s
                      code == CURLE_PEER_FAILED_VERIFICATION ? "; for a private authority, give its ca_file" : "");
 }
 
-static const char *header_value(const struct http_answer *answer, const char *name) {
+static const char *header_value(const struct http_response *answer, const char *name) {
     struct curl_header *header;
     return curl_easy_header(answer->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value : "";
 }
 
-struct str http_header(const struct http_answer *answer, const char *name) {
+struct str http_header(const struct http_response *answer, const char *name) {
     const char *value = header_value(answer, name);
     return (struct str){value, strcspn(value, "\r\n")}; /* libcurl 7 leaves the line's end in an empty value. */
 }
 
-int64_t http_header_time_us(const struct http_answer *answer, const char *name) {
+int64_t http_header_time_us(const struct http_response *answer, const char *name) {
     time_t seconds = curl_getdate(header_value(answer, name), NULL);
     return seconds > 0 && seconds < INT64_MAX / US_PER_SECOND ? seconds * US_PER_SECOND : 0;
 }
 
-int64_t http_retry_after_us(const struct http_answer *answer) {
+int64_t http_retry_after_us(const struct http_response *answer) {
     char *end;
     int64_t seconds = strtoll(header_value(answer, "Retry-After"), &end, 10);
     if (*end) seconds = http_header_time_us(answer, "Retry-After") / US_PER_SECOND - clock_wall_us() / US_PER_SECOND;
@@ -178,7 +178,7 @@ bool http_status_is_transient(long status) {
     return (status >= 500 && status != 501) || status == 408 || status == 429;
 }
 
-bool http_retry_wait(struct http_retry *retry, const struct http_answer *answer, const struct cancel *cancel,
+bool http_retry_wait(struct http_retry *retry, const struct http_response *answer, const struct cancel *cancel,
                      struct error *err) {
     if (err->kind != ERR_TRANSIENT) return false;
     if (retry->failures++ == 0) retry->backoff = (struct backoff){FIRST_PAUSE_US, LONGEST_PAUSE_US};
@@ -221,7 +221,7 @@ bool http_base_url_split(const char *text, struct arena *arena, const char **ori
     return true;
 }
 
-bool http_location(const struct http_answer *answer, const struct http_url *from, struct arena *arena,
+bool http_location(const struct http_response *answer, const struct http_url *from, struct arena *arena,
                    struct http_url *to) {
     struct str location = http_header(answer, "Location");
     CLEANUP(free_url) CURLU *parts = mem_or_abort(curl_url());

@@ -41,29 +41,29 @@ struct http_request {
 };
 
 /* Zeroed at first. It may serve one request after another. */
-struct http_answer {
+struct http_response {
     long status;
     struct buffer body;
     bool cut;
     void *easy; /* libcurl's easy handle, which holds the headers. */
 };
 
-void http_answer_free(struct http_answer *answer);
-#define AUTO_ANSWER CLEANUP(http_answer_free)
+void http_response_free(struct http_response *answer);
+#define AUTO_RESPONSE CLEANUP(http_response_free)
 
 /*
  * True when the server answered, with any status. Otherwise ERR_CANCELLED, or ERR_TRANSIENT with the reason alone, to
  * which the caller prefixes what it was doing. The server may then have acted on the request, or not.
  */
-bool http_send(struct http_client *client, const struct http_request *request, struct http_answer *answer,
+bool http_send(struct http_client *client, const struct http_request *request, struct http_response *answer,
                struct error *err);
 
 /* The value of the first header with this name in any letter case; empty when there is none. */
-struct str http_header(const struct http_answer *answer, const char *name);
+struct str http_header(const struct http_response *answer, const char *name);
 /* The HTTP date in a header, or 0. */
-int64_t http_header_time_us(const struct http_answer *answer, const char *name);
+int64_t http_header_time_us(const struct http_response *answer, const char *name);
 /* How long Retry-After asks to wait, as seconds or as a date; 0 when it does not. */
-int64_t http_retry_after_us(const struct http_answer *answer);
+int64_t http_retry_after_us(const struct http_response *answer);
 
 /* Whether a request that got this status may succeed when it is sent again. */
 bool http_status_is_transient(long status);
@@ -80,7 +80,7 @@ struct http_retry {
  * keeps the loop, so that it can sign each attempt afresh and judge each answer by its service's rules:
  *     while (!attempt(...)) if (!http_retry_wait(&retry, &answer, cancel, err)) return false;
  */
-bool http_retry_wait(struct http_retry *retry, const struct http_answer *answer, const struct cancel *cancel,
+bool http_retry_wait(struct http_retry *retry, const struct http_response *answer, const struct cancel *cancel,
                      struct error *err);
 
 struct http_url {
@@ -94,5 +94,5 @@ bool http_url_parse(const char *text, struct arena *arena, struct http_url *url)
 /* Splits a URL that paths are appended to. False if it has a user or a query. `*path` has no final slash. */
 bool http_base_url_split(const char *text, struct arena *arena, const char **origin, const char **path);
 /* Where the answer to a request for `from` points. False unless it names an http:// or https:// URL. */
-bool http_location(const struct http_answer *answer, const struct http_url *from, struct arena *arena,
+bool http_location(const struct http_response *answer, const struct http_url *from, struct arena *arena,
                    struct http_url *to);

@@ -10,10 +10,7 @@ const struct flag help_flag = {"help", NULL, "show this help"};
 
 enum exit_status usage_error(const struct command *command, const char *format, ...) {
     AUTO_ARENA struct arena *arena = arena_new();
-    va_list args;
-    va_start(args, format);
-    const char *message = arena_vprintf(arena, format, args);
-    va_end(args);
+    const char *message = ARENA_FORMAT(arena, format);
     const char *program = command ? arena_printf(arena, "weir %s", command->name) : "weir";
     (void)fprintf(stderr, "%s: %s\nTry '%s --help'.\n", program, message, program);
     return EXIT_USAGE;

@@ -42,11 +42,12 @@ static struct replay_group *group_of(struct replay_input *input, const char *ste
     return &input->groups[input->group_count - 1];
 }
 
-static void add_item(struct reading *reading, struct gift *gift, struct replay_item item, const char *fingerprint) {
+static void add_item(struct reading *reading, struct replay_batch *replay_batch, struct replay_item item,
+                     const char *fingerprint) {
     struct arena *arena = reading->input->arena;
-    size_t count = gift->count;
-    ARENA_PUSH(arena, gift->fingerprints, count, fingerprint);
-    ARENA_PUSH(arena, gift->items, gift->count, item);
+    size_t count = replay_batch->count;
+    ARENA_PUSH(arena, replay_batch->fingerprints, count, fingerprint);
+    ARENA_PUSH(arena, replay_batch->items, replay_batch->count, item);
 }
 
 static const char *text_at(const json_t *object, const char *key) {
@@ -113,7 +114,7 @@ static bool add_reject(struct reading *reading, const json_t *row) {
         is_repeat = !add_to_set(reading->in_file, fingerprint);
     } while (is_repeat && at_source && !topic);
     group->further_rows += is_repeat;
-    if (add_to_set(reading->fingerprints, fingerprint)) add_item(reading, &group->gift, item, fingerprint);
+    if (add_to_set(reading->fingerprints, fingerprint)) add_item(reading, &group->replay_batch, item, fingerprint);
     return true;
 }
 
@@ -162,9 +163,9 @@ static bool add_file(struct reading *reading, const char *path) {
     if (!at_source) fingerprint = arena_printf(input->arena, "%s %s", fingerprint, input->step);
     group->has_files = true;
     if (add_to_set(reading->fingerprints, fingerprint) || !input->once)
-        add_item(reading, &group->gift, (struct replay_item){.file = whole_path}, fingerprint);
+        add_item(reading, &group->replay_batch, (struct replay_item){.file = whole_path}, fingerprint);
     else
-        group->gift.repeated++;
+        group->replay_batch.repeated++;
     return true;
 }
 
@@ -186,7 +187,8 @@ bool replay_input_read(struct replay_input *input, char *const *paths, size_t co
     json_auto_t *in_file = json_object();
     struct reading reading = {
         .input = input, .files = files, .fingerprints = fingerprints, .in_file = in_file, .err = err};
-    ARENA_PUSH(input->arena, input->groups, input->group_count, (struct replay_group){.gift.once = input->once});
+    ARENA_PUSH(input->arena, input->groups, input->group_count,
+               (struct replay_group){.replay_batch.once = input->once});
     for (size_t i = 0; i < count; i++)
         if (!add_path(&reading, paths[i])) return false;
     return true;

@@ -1,12 +1,12 @@
 /* The files that `weir replay` is given: records in the source's own format, or rows of `rejects` that hold some. */
 #pragma once
 
-#include "daemon/cli/stand_ins/given.h"
+#include "daemon/cli/stand_ins/replay_source.h"
 
 /* The records for one batch. */
 struct replay_group {
     const char *step; /* The step or sink that rejected them. NULL for the source. */
-    struct gift gift;
+    struct replay_batch replay_batch;
     size_t further_rows; /* Rejected rows beyond the first of each record, as after `explode`. */
     bool has_files;      /* Whole files, which do not say how many rows were rejected. */
 };

@@ -72,7 +72,7 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     const struct type *columns = written_columns((struct schema_search *)self, binding, source->local_path);
     if (!columns) return source;
     struct connector_binding declared = *binding;
-    declared.inferred_schema = delta_columns_as_learned(columns, binding->arena);
+    declared.inferred_schema = delta_inferred_schema_of(columns, binding->arena);
     return type->bind(&declared);
 }
 

@@ -118,10 +118,7 @@ void log_entry(enum report_level level, int64_t clock_us, const char *pipeline, 
 void log_message(enum report_level level, const char *pipeline, const char *format, ...) {
     if (level < settings.lowest_level) return;
     AUTO_ARENA struct arena *arena = arena_new();
-    va_list args;
-    va_start(args, format);
-    const char *message = arena_vprintf(arena, format, args);
-    va_end(args);
+    const char *message = ARENA_FORMAT(arena, format);
     log_entry(level, clock_wall_us(), pipeline, str_of(message), STR(""));
 }
 

@@ -38,10 +38,7 @@ void notifier_close(struct notifier *notifier) { fd_close(&notifier->fd); }
 void notify(const struct notifier *notifier, const char *format, ...) {
     if (notifier->fd < 0) return;
     AUTO_ARENA struct arena *arena = arena_new();
-    va_list args;
-    va_start(args, format);
-    const char *message = arena_vprintf(arena, format, args);
-    va_end(args);
+    const char *message = ARENA_FORMAT(arena, format);
     while (sendto(notifier->fd, message, strlen(message), MSG_NOSIGNAL, (const struct sockaddr *)&notifier->address,
                   notifier->address_length) < 0) {
         if (errno == EINTR) continue;

@@ -4,10 +4,7 @@
 #include "core/data/inferred_column.h"
 
 bool binding_error(const struct binding *binding, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    char *problem = arena_vprintf(binding->arena, format, args);
-    va_end(args);
+    char *problem = ARENA_FORMAT(binding->arena, format);
     /* Advice, which follows a semicolon, stays last. */
     const char *advice = strchrnul(problem, ';');
     return error_at(binding->binder->err, binding->ast->pos, "%.*s in `%s`%s", (int)(advice - problem), problem,

@@ -133,8 +133,5 @@ struct selection expr_select(const struct expr *condition, struct eval *eval, st
 void eval_fail(struct eval *eval, uint32_t row, const char *format, ...) {
     if (!eval->failures) eval->failures = ARENA_ARRAY(eval->arena, const char *, eval->batch->size);
     if (eval->failures[row]) return;
-    va_list args;
-    va_start(args, format);
-    eval->failures[row] = arena_vprintf(eval->arena, format, args);
-    va_end(args);
+    eval->failures[row] = ARENA_FORMAT(eval->arena, format);
 }

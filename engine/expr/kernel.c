@@ -13,10 +13,7 @@
 void call_fail(const struct call *call, uint32_t row, const char *name, const char *advice, const char *format, ...) {
     if (call->out) column_set_null(call->out, row);
     if (call->expr->lenient) return;
-    va_list args;
-    va_start(args, format);
-    const char *problem = arena_vprintf(call->arena, format, args);
-    va_end(args);
+    const char *problem = ARENA_FORMAT(call->arena, format);
     const char *place = call->expr->ast ? ast_text(call->expr->ast, call->arena) : call->expr->name;
     eval_fail(call->eval, row, "%s in `%s` (%s)%s%s", problem, place, name, advice ? "; " : "", advice ? advice : "");
 }

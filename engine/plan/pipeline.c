@@ -96,7 +96,7 @@ bool pipeline_check_sinks(const struct pipeline *pipeline, struct diagnostics *d
             are_taken = diagnose(diagnostics, err.pos.file ? err.pos : sink_op->op.pos, "sink '%s': %s", sink_op->name,
                                  err.message);
         else if (fit)
-            fit_forewarn(fit, sink_op->op.pos, diagnostics);
+            fit_warn_in_advance(fit, sink_op->op.pos, diagnostics);
     }
     return are_taken;
 }

@@ -22,7 +22,7 @@ void rescuer_open(struct rescuer *rescuer, const struct connector_context *conte
     rescuer->reporter = context->reporter;
 }
 
-const struct type *rescuer_mark(const struct rescuer *rescuer, struct arena *arena, const struct type *schema) {
+const struct type *rescuer_annotate(const struct rescuer *rescuer, struct arena *arena, const struct type *schema) {
     struct field *fields = arena_copy(arena, schema->fields, schema->field_count * sizeof *fields);
     for (size_t i = 0; i < schema->field_count; i++) {
         int place = type_find_field(rescuer->schema, fields[i].name);
@@ -172,7 +172,7 @@ static void warn_in_advance(const struct part *parts, const struct type *given, 
     }
 }
 
-void fit_forewarn(const struct fit *fit, struct pos pos, struct diagnostics *diagnostics) {
+void fit_warn_in_advance(const struct fit *fit, struct pos pos, struct diagnostics *diagnostics) {
     warn_in_advance(fit->columns, fit->rules.given, pos, diagnostics);
 }
 

@@ -29,7 +29,7 @@ void rescuer_open(struct rescuer *rescuer, const struct connector_context *conte
  * A schema read from a receipt has only names and types. This adds back, from the sink's own columns, which are secret,
  * which hold rescued data and which were inferred.
  */
-const struct type *rescuer_mark(const struct rescuer *rescuer, struct arena *arena, const struct type *schema);
+const struct type *rescuer_annotate(const struct rescuer *rescuer, struct arena *arena, const struct type *schema);
 
 struct fit_rules {
     const struct rescuer *rescuer;
@@ -49,7 +49,7 @@ struct fit;
 /* NULL when the two schemas are equal. Columns match by name; those that `given` lacks are null. */
 const struct fit *fit_new(struct arena *arena, const struct fit_rules *rules);
 /* Warns, before any row is read, of each column whose values the target may not hold. */
-void fit_forewarn(const struct fit *fit, struct pos pos, struct diagnostics *diagnostics);
+void fit_warn_in_advance(const struct fit *fit, struct pos pos, struct diagnostics *diagnostics);
 
 /*
  * Returns the rows in the target's columns. A row that must be rejected is left out, and (*faults)[slot] says why.

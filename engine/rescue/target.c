@@ -13,7 +13,7 @@ static const struct type *inferred_type_of(const struct type *inferred, const ch
     return found;
 }
 
-bool name_is_learned(const struct type *inferred_columns, const char *name) {
+bool name_is_inferred(const struct type *inferred_columns, const char *name) {
     for (size_t i = 0; i < inferred_columns->field_count; i++)
         if (inferred_type_of(inferred_columns->fields[i].type, name)) return true;
     return false;
@@ -23,8 +23,8 @@ bool name_is_learned(const struct type *inferred_columns, const char *name) {
  * Whether a type that was not inferred conflicts with the table's. A computed column may have widened with its inputs,
  * so it only has to overlap. A type that a source states, as a Delta table does, has to fit like a declared one.
  */
-static bool is_mistaken(const struct holding *holding, const struct field *field, const struct type *stored) {
-    const struct type *type = field->type, *source = inferred_type_of(holding->inferred_columns, field->name);
+static bool is_mistaken(const struct target_rules *rules, const struct field *field, const struct type *stored) {
+    const struct type *type = field->type, *source = inferred_type_of(rules->inferred_columns, field->name);
     if (type->inferred || (source && source->inferred)) return false;
     return source && !type_is_nested(type) ? !type_holds_all(stored, type) : !type_holds_some(stored, type);
 }
@@ -41,37 +41,36 @@ enum column_need *needs_of(struct arena *arena, const bool *is_key, size_t count
     return needs;
 }
 
-static const struct type *held_type(struct arena *arena, const struct holding *holding, const struct type *given,
+static const struct type *held_type(struct arena *arena, const struct target_rules *rules, const struct type *given,
                                     const struct type *table);
 
 /* The type of field `i` of `given` in the destination; NULL when it is left out. */
-static const struct type *field_type(struct arena *arena, const struct holding *holding, const struct type *given,
+static const struct type *field_type(struct arena *arena, const struct target_rules *rules, const struct type *given,
                                      size_t i, const struct type *table, bool is_nested) {
     const struct field *field = &given->fields[i];
     const struct type *type = field->type;
-    bool is_inferred = name_is_learned(holding->inferred_columns, field->name);
+    bool is_inferred = name_is_inferred(rules->inferred_columns, field->name);
     if (type_find_field(given, field->name) != (int)i) return is_inferred ? NULL : type;
     int place = table ? type_find_field(table, field->name) : -1;
     if (place >= 0) {
         const struct type *stored = table->fields[place].type;
-        return holding->is_strict && is_mistaken(holding, field, stored) ? type
-                                                                         : held_type(arena, holding, type, stored);
+        return rules->is_strict && is_mistaken(rules, field, stored) ? type : held_type(arena, rules, type, stored);
     }
-    if (holding->takes_name && !holding->takes_name(field->name, is_nested)) return is_inferred ? NULL : type;
-    if (!holding->may_add) return holding->is_strict && !is_inferred && !type_is_unknown(type) ? type : NULL;
-    if (!holding->nests_as_json) return held_type(arena, holding, type, NULL);
+    if (rules->takes_name && !rules->takes_name(field->name, is_nested)) return is_inferred ? NULL : type;
+    if (!rules->may_add) return rules->is_strict && !is_inferred && !type_is_unknown(type) ? type : NULL;
+    if (!rules->nests_as_json) return held_type(arena, rules, type, NULL);
     return (type->id == TYPE_ARRAY ? type->fields[0].type : type)->id == TYPE_VOID ? NULL : type;
 }
 
 /* It keeps the table's fields too, so that it is never empty. */
-static const struct type *held_struct(struct arena *arena, const struct holding *holding, const struct type *given,
+static const struct type *held_struct(struct arena *arena, const struct target_rules *rules, const struct type *given,
                                       const struct type *table) {
     struct field *fields = NULL;
     size_t count = 0;
     for (size_t i = 0; table && i < table->field_count; i++) ARENA_PUSH(arena, fields, count, table->fields[i]);
     for (size_t i = 0; i < given->field_count; i++) {
         struct field field = given->fields[i];
-        if (!(field.type = field_type(arena, holding, given, i, table, true))) continue;
+        if (!(field.type = field_type(arena, rules, given, i, table, true))) continue;
         int place = table ? type_find_field(table, field.name) : -1;
         if (place >= 0)
             fields[place].type = field.type;
@@ -81,32 +80,32 @@ static const struct type *held_struct(struct arena *arena, const struct holding 
     return count ? type_struct(arena, fields, count) : NULL;
 }
 
-static const struct type *held_type(struct arena *arena, const struct holding *holding, const struct type *given,
+static const struct type *held_type(struct arena *arena, const struct target_rules *rules, const struct type *given,
                                     const struct type *table) {
     if (table && (table == given || table->id != given->id || !type_is_nested(table))) return table;
     if (!type_is_nested(given)) return given->id == TYPE_VOID ? NULL : given;
-    if (given->id == TYPE_STRUCT) return held_struct(arena, holding, given, table);
+    if (given->id == TYPE_STRUCT) return held_struct(arena, rules, given, table);
     const struct type *parts[2] = {0};
     for (size_t i = 0; i < given->field_count; i++) {
-        parts[i] = held_type(arena, holding, given->fields[i].type, table ? table->fields[i].type : NULL);
+        parts[i] = held_type(arena, rules, given->fields[i].type, table ? table->fields[i].type : NULL);
         if (!parts[i]) return NULL;
     }
     return given->id == TYPE_MAP ? type_map(arena, parts[0], parts[1]) : type_array(arena, parts[0]);
 }
 
-const struct type *target_columns(struct arena *arena, const struct holding *holding, const struct type *given,
+const struct type *target_columns(struct arena *arena, const struct target_rules *rules, const struct type *given,
                                   const struct type *table) {
     const struct type **types = ARENA_ARRAY(arena, const struct type *, given->field_count);
     bool has_data = false; /* Partitions alone make no file. */
     for (size_t i = 0; i < given->field_count; i++) {
-        types[i] = field_type(arena, holding, given, i, table, false);
-        has_data |= types[i] && (table || !holding->needs || holding->needs[i] != NEED_VALUE);
+        types[i] = field_type(arena, rules, given, i, table, false);
+        has_data |= types[i] && (table || !rules->needs || rules->needs[i] != NEED_VALUE);
     }
     struct field *fields = NULL;
     size_t count = 0;
     for (size_t i = 0; i < given->field_count; i++) {
         struct field field = given->fields[i];
-        bool is_needed = holding->needs && holding->needs[i] != NEED_NOTHING;
+        bool is_needed = rules->needs && rules->needs[i] != NEED_NOTHING;
         if (!types[i] && !is_needed && has_data) continue;
         has_data |= !types[i] && !is_needed;
         field.type = types[i] ? types[i] : type_is_unknown(field.type) ? type_of(TYPE_STRING) : field.type;

@@ -9,7 +9,7 @@ enum column_need {
     NEED_KEY,   /* The same, even of a delete. */
 };
 
-struct holding {
+struct target_rules {
     /* The binding's. A name that is not among these comes from the pipeline file, so a problem with it is an error. */
     const struct type *inferred_columns;
     const enum column_need
@@ -26,13 +26,13 @@ struct holding {
  * which may be NULL, is what it has already. A column that the pipeline file got wrong stays as it is, for the sink to
  * refuse. A column that has no type yet is left out; if it is needed, or no other has data, it becomes a STRING.
  */
-const struct type *target_columns(struct arena *arena, const struct holding *holding, const struct type *given,
+const struct type *target_columns(struct arena *arena, const struct target_rules *rules, const struct type *given,
                                   const struct type *table);
 
 /* NEED_VALUE for each column that `is_key`, which may be NULL, marks. */
 enum column_need *needs_of(struct arena *arena, const bool *is_key, size_t count);
 
 /* Whether any inferred schema has a column or a field of that name. */
-bool name_is_learned(const struct type *inferred_columns, const char *name);
+bool name_is_inferred(const struct type *inferred_columns, const char *name);
 /* Whether it holds nothing but nulls, empty lists and the like. */
 bool type_is_unknown(const struct type *type);

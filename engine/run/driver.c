@@ -3,7 +3,7 @@
 #include "core/os/clock.h"
 #include "engine/run/run.h"
 
-#define REST_AFTER_US (2 * US_PER_SECOND)
+#define SHRINK_AFTER_US (2 * US_PER_SECOND)
 /* For a source or table that is waiting for something and has not said how long. */
 #define DEFAULT_RETRY_US (100 * US_PER_MS)
 /* How often to ask whether upstream pipelines have caught up, since nothing signals that. */
@@ -13,7 +13,7 @@ struct driver {
     struct run run;
     int64_t started_us; /* On the steady clock: when the last batch began. */
     int64_t ended_us;
-    bool ran, rested, behind;
+    bool ran, has_shrunk, behind;
 };
 
 bool is_paced(const struct plan *plan) {
@@ -38,21 +38,21 @@ static int64_t time_to_trigger_us(const struct driver *driver, bool woken) {
 }
 
 /*
- * Gives memory back after REST_AFTER_US without a batch. Until then it shortens `*timeout_us`, to be called again in
+ * Gives memory back after SHRINK_AFTER_US without a batch. Until then it shortens `*timeout_us`, to be called again in
  * time.
  */
-static bool rest_if_idle(struct driver *driver, int64_t *timeout_us, struct error *err) {
-    if (driver->rested) return true;
-    int64_t left_us = driver->ended_us + REST_AFTER_US - clock_steady_us();
+static bool shrink_if_idle(struct driver *driver, int64_t *timeout_us, struct error *err) {
+    if (driver->has_shrunk) return true;
+    int64_t left_us = driver->ended_us + SHRINK_AFTER_US - clock_steady_us();
     if (left_us > 0) {
         *timeout_us = MIN(*timeout_us, left_us);
         return true;
     }
-    driver->rested = true;
+    driver->has_shrunk = true;
     flow_free_spares(&driver->run);
-    bool rested = checkpoint_rest(driver->run.checkpoint, err);
+    bool has_shrunk = checkpoint_shrink(driver->run.checkpoint, err);
     mem_trim();
-    return rested;
+    return has_shrunk;
 }
 
 void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us) {
@@ -72,7 +72,7 @@ void scans_wait(const struct run *run, struct scan *const *scans, size_t count, 
 static bool wait_for_input(struct driver *driver, struct error *err) {
     const struct plan *plan = driver->run.plan;
     int64_t timeout_us = watermarks_next_look_us(&driver->run);
-    if (!rest_if_idle(driver, &timeout_us, err)) return false;
+    if (!shrink_if_idle(driver, &timeout_us, err)) return false;
     scans_wait(&driver->run, plan->sources, plan->source_count, timeout_us);
     return true;
 }
@@ -92,7 +92,7 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
     chain_note_batch(run);
     driver->ended_us = clock_steady_us();
     driver->ran = true;
-    driver->rested = false;
+    driver->has_shrunk = false;
     return true;
 }
 

@@ -31,7 +31,7 @@ static bool describe_part(struct run *run, struct part part, struct stored_node 
     const char *today = op ? part_of(arena, op).definition : NULL;
     struct kv records = part_records(run->checkpoint, arena, part);
     if (kind == PLAN_STEP && !definition_recall(run->checkpoint, today, arena, &part.definition, err)) return false;
-    out->definition = marks_hide(part.definition, arena);
+    out->definition = delimited_secrets_hide(part.definition, arena);
     out->status = !op ? STORED_REMOVED : strcmp(today, part.definition) == 0 ? STORED_CURRENT : STORED_EDITED;
     struct buffer text = {.arena = arena};
     if (kind == PLAN_STEP) {

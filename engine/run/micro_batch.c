@@ -249,7 +249,7 @@ static void commit_in_background(void *context) {
 
 bool commit_join(struct run *run, struct error *err) {
     if (!run->commit.overlaps) return true;
-    checkpoint_take_back(run->checkpoint);
+    checkpoint_join_background(run->checkpoint);
     if (run->commit.has_failed) *err = run->commit.failure;
     return end_batch(run, !run->commit.has_failed, err);
 }
@@ -269,7 +269,8 @@ bool batch_run(struct run *run, bool final, struct error *err) {
     CRASH_POINT("batch_computed");
     if (!stage(run, final, err)) return false;
     prepare_commit(run, record, started_us);
-    run->commit.overlaps = !final && may_overlap(run) && checkpoint_lend(run->checkpoint, commit_in_background, run);
+    run->commit.overlaps =
+        !final && may_overlap(run) && checkpoint_start_background(run->checkpoint, commit_in_background, run);
     if (run->commit.overlaps) return true;
     bool committed = commit(run, err);
     for (size_t i = 0; committed && i < run->pipeline->schema_count; i++) run->pipeline->schemas[i].fresh = false;

@@ -86,7 +86,7 @@ static bool extend_offers(struct run *run, struct error *err) {
 bool real_time_read_on(struct run *run, int64_t opened_us, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     if (!real_time_applies(run) || !any_offered(pipeline->plan)) return true;
-    checkpoint_hold(run->checkpoint);
+    checkpoint_defer_flushes(run->checkpoint);
     int64_t close_us = closing_time_us(run, opened_us);
     for (int64_t left_us; (left_us = close_us - clock_steady_us()) > 0 && !cancel_is_set(&pipeline->stop.token) &&
                           !is_behind(pipeline->plan);) {

@@ -125,7 +125,7 @@ bool pipeline_reset(struct pipeline *pipeline, const struct reset_request *reque
     /* A dry run does the same work, and closing discards it. */
     bool done =
         apply(&reset, request, err) &&
-        (request->dry_run || (checkpoint_flush(reset.checkpoint, err) && checkpoint_rest(reset.checkpoint, err)));
+        (request->dry_run || (checkpoint_flush(reset.checkpoint, err) && checkpoint_shrink(reset.checkpoint, err)));
     checkpoint_close(reset.checkpoint);
     return done;
 }

@@ -185,7 +185,7 @@ bool commit_join(struct run *run, struct error *err);
 bool commit_join_and_idle(struct run *run, struct error *err);
 /* Any thread: whether commit_join has a batch to end, and would not wait. */
 static inline bool commit_has_ended(const struct run *run) {
-    return run->commit.overlaps && checkpoint_is_back(run->checkpoint);
+    return run->commit.overlaps && checkpoint_background_is_done(run->checkpoint);
 }
 /* The steps after the commit. Recovery calls this for a batch that is still pending. */
 bool publish_and_release(struct run *run, struct error *err);

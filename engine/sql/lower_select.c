@@ -202,7 +202,7 @@ static int find_sort_entry(struct selecting_query *query, const struct ast *writ
         return -1;
     }
     ARENA_PUSH(query->arena, query->entries.items, query->entries.count,
-               named_item(query->arena, ast, marks_hide(ast_canonical(ast, query->arena), query->arena)));
+               named_item(query->arena, ast, delimited_secrets_hide(ast_canonical(ast, query->arena), query->arena)));
     return (int)query->entries.count - 1;
 }
 

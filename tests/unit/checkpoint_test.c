@@ -33,7 +33,7 @@ START_TEST(keeps_what_was_committed_and_nothing_else) {
     struct batch_record batch = {0, UINT64_MAX, 1, 2, 3, 4, 5, 6, INT64_MIN};
     REQUIRE(kv_put_i64(space(checkpoint), "position", 1, &err) && checkpoint_commit(checkpoint, &batch, &err));
     REQUIRE(kv_put_i64(space(checkpoint), "position", 2, &err) && checkpoint_flush(checkpoint, &err));
-    REQUIRE(kv_put_i64(space(checkpoint), "position", 3, &err) && checkpoint_rest(checkpoint, &err));
+    REQUIRE(kv_put_i64(space(checkpoint), "position", 3, &err) && checkpoint_shrink(checkpoint, &err));
     ck_assert_int_eq(position(checkpoint), 3);
     checkpoint_close(checkpoint);
 
@@ -96,7 +96,7 @@ START_TEST(gives_a_reader_one_snapshot) {
     struct checkpoint *reader = checkpoint_open(PATH, NULL, CHECKPOINT_READ, &err);
     REQUIRE(reader);
     commit_position(writer, 2);
-    REQUIRE(checkpoint_rest(writer, &err) && checkpoint_rest(reader, &err));
+    REQUIRE(checkpoint_shrink(writer, &err) && checkpoint_shrink(reader, &err));
     ck_assert_str_eq(checkpoint_pipeline(reader), "p");
     ck_assert_int_eq(position(reader), 1);
     REQUIRE(!kv_clear(space(reader), &err));
@@ -226,7 +226,7 @@ START_TEST(checkpoints_a_long_wal_meanwhile_or_with_the_next_batch) {
     bool writes_first = _i;
     if (writes_first) REQUIRE(kv_put_i64(space(checkpoint), "position", 1, &err));
     checkpoint_wal_in_background(checkpoint);
-    checkpoint_take_back(checkpoint);
+    checkpoint_join_background(checkpoint);
     ck_assert_int_eq(file_size(PATH) > 8 << 20, !writes_first);
     ck_assert_int_eq(run_sql("SELECT count(*) FROM kv WHERE key = CAST('position' AS BLOB)"), 0);
     commit_position(checkpoint, 2);
@@ -251,7 +251,7 @@ START_TEST(a_background_job_alone_decides_what_commits) {
     struct checkpoint *checkpoint = open_checkpoint(CHECKPOINT_WRITE);
     bool commits = _i;
     REQUIRE(kv_put_i64(space(checkpoint), "position", 8, &err));
-    ck_assert(checkpoint_lend(checkpoint, commits ? commit_slowly : give_up, checkpoint));
+    ck_assert(checkpoint_start_background(checkpoint, commits ? commit_slowly : give_up, checkpoint));
     struct error own;
     ck_assert(commits ? kv_put_i64(space(checkpoint), "position", 9, &own) : !checkpoint_flush(checkpoint, &own));
     checkpoint_close(checkpoint);
@@ -287,10 +287,10 @@ START_TEST(waiting_for_a_background_commit_frees_the_core) {
     struct pool *pool = pool_new(2);
     pthread_barrier_init(&readers_started, NULL, 3);
     pthread_barrier_init(&both_computing, NULL, 2);
-    ck_assert(checkpoint_lend(checkpoint, compute_on_a_worker, pool));
+    ck_assert(checkpoint_start_background(checkpoint, compute_on_a_worker, pool));
     pool_for(pool, 2, read_position, checkpoint);
-    checkpoint_take_back(checkpoint);
-    ck_assert(checkpoint_is_back(checkpoint));
+    checkpoint_join_background(checkpoint);
+    ck_assert(checkpoint_background_is_done(checkpoint));
     pool_free(pool);
     checkpoint_close(checkpoint);
 }
@@ -305,7 +305,7 @@ START_TEST(shrinks_when_busy_and_fully_at_rest) {
     REQUIRE(kv_clear(space(checkpoint), &err));
     for (int i = 0; i < 300; i++) commit_position(checkpoint, i);
     ck_assert_int_lt(file_size(PATH), 2 << 20);
-    REQUIRE(checkpoint_rest(checkpoint, &err));
+    REQUIRE(checkpoint_shrink(checkpoint, &err));
     ck_assert_int_lt(file_size(PATH) + file_size(PATH "-wal"), 256 << 10);
     checkpoint_close(checkpoint);
 }

@@ -222,7 +222,7 @@ static void run_batch(void) {
     if (commits) {
         commit_batch(world.checkpoint);
         memcpy(world.committed, world.now, sizeof world.now);
-        if (chance(10)) REQUIRE(checkpoint_rest(world.checkpoint, &err));
+        if (chance(10)) REQUIRE(checkpoint_shrink(world.checkpoint, &err));
         if (chance(95)) return;
     }
     close_state();

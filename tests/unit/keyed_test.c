@@ -92,7 +92,7 @@ START_TEST(a_due_scan_reads_only_blocks_with_due_entries) {
     ck_assert_int_eq(count_scanned(SCAN_DUE, 10), 300);
     commit(10);
     ck_assert_int_eq(count_scanned(SCAN_DUE, 20), 0);
-    REQUIRE(checkpoint_rest(checkpoint, &err));
+    REQUIRE(checkpoint_shrink(checkpoint, &err));
     pages_moved(SQLITE_DBSTATUS_CACHE_MISS);
     ck_assert_int_eq(count_scanned(SCAN_DUE, 30), 2);
     ck_assert_int_lt(pages_moved(SQLITE_DBSTATUS_CACHE_MISS), 10);

@@ -78,7 +78,7 @@ struct dialect {
     /* Optional: whether the semicolon that ends `sql` ends a statement. */
     bool (*is_complete)(const char *sql);
     const char *(*column_type)(struct arena *arena, const struct type *type);
-    /* Optional: as in `struct holding`. */
+    /* Optional: as in `struct target_rules`. */
     bool (*takes_name)(const char *name, bool is_nested);
     /* The type that a value of type `given` must fit for the column to keep it unchanged; `given` if all are kept. */
     const struct type *(*held_type)(struct arena *arena, const struct table_column *column, const struct type *given);

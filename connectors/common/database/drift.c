@@ -35,7 +35,7 @@ static const struct type *stored_type(const struct dialect *dialect, const struc
     if (column->refused_types & 1U << given->id)
         return column->stored && column->stored->id != TYPE_STRING ? column->stored : type_of(TYPE_VOID);
     /* To round an average that the pipeline computes is what its user made the column for. */
-    bool is_data = given->inferred ? type_is_inferred(given) : name_is_learned(rescuer->inferred_columns, field->name);
+    bool is_data = given->inferred ? type_is_inferred(given) : name_is_inferred(rescuer->inferred_columns, field->name);
     bool may_round = !is_data && column->stored && !type_is_integer(column->stored) &&
                      (type_is_floating(given) || type_is_datetime(given));
     return !column->stored || may_round ? given : dialect->held_type(arena, column, given);
@@ -45,7 +45,7 @@ const struct fit *table_resolve_drift(const struct dialect *dialect, const struc
                                       struct table_spec *spec, struct table_column *columns, size_t count) {
     if (!rescuer) return NULL;
     struct merge_shape shape = spec->shape;
-    shape.schema = rescuer_mark(rescuer, arena, shape.schema);
+    shape.schema = rescuer_annotate(rescuer, arena, shape.schema);
     enum column_need *needs = merge_needs(arena, &shape);
     struct field *stored = NULL;
     size_t stored_count = 0;
@@ -57,13 +57,13 @@ const struct fit *table_resolve_drift(const struct dialect *dialect, const struc
         ARENA_PUSH(arena, stored, stored_count,
                    (struct field){field->name, stored_type(dialect, rescuer, arena, column, field)});
     }
-    struct holding holding = {.inferred_columns = rescuer->inferred_columns,
-                              .needs = needs,
-                              .may_add = !count || spec->adds_columns,
-                              .is_strict = spec->is_strict,
-                              .takes_name = dialect->takes_name,
-                              .nests_as_json = true};
-    const struct type *held = merge_target_columns(arena, &holding, &shape, type_struct(arena, stored, stored_count));
+    struct target_rules rules = {.inferred_columns = rescuer->inferred_columns,
+                                 .needs = needs,
+                                 .may_add = !count || spec->adds_columns,
+                                 .is_strict = spec->is_strict,
+                                 .takes_name = dialect->takes_name,
+                                 .nests_as_json = true};
+    const struct type *held = merge_target_columns(arena, &rules, &shape, type_struct(arena, stored, stored_count));
     spec->shape = merge_shape_as(arena, &shape, held);
     return fit_new(arena, &(struct fit_rules){rescuer, shape.schema, held, needs, .merges = shape.key_count > 0,
                                               .floats_are_digits = dialect->floats_are_digits, .advise = advise,
@@ -92,11 +92,11 @@ bool target_resolve_drift(struct database *db, const struct rescuer *rescuer, st
 const struct fit *statements_resolve_drift(const struct dialect *dialect, const struct rescuer *rescuer,
                                            struct arena *arena, const struct type **schema) {
     if (!rescuer || !dialect->takes_name) return NULL;
-    const struct type *given = rescuer_mark(rescuer, arena, *schema);
+    const struct type *given = rescuer_annotate(rescuer, arena, *schema);
     struct field *fields = NULL;
     size_t count = 0;
     for (const struct field *field = given->fields; field < given->fields + given->field_count; field++)
-        if (dialect->takes_name(field->name, false) || !name_is_learned(rescuer->inferred_columns, field->name))
+        if (dialect->takes_name(field->name, false) || !name_is_inferred(rescuer->inferred_columns, field->name))
             ARENA_PUSH(arena, fields, count, *field);
     if (count) *schema = type_struct(arena, fields, count);
     return fit_new(arena, &(struct fit_rules){rescuer, given, *schema});

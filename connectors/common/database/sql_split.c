@@ -8,8 +8,6 @@ size_t sql_length_through(const char *at, size_t skip, const char *end) {
     return found ? (size_t)(found - at) + strlen(end) : SIZE_MAX;
 }
 
-bool sql_is_word_byte(char byte) { return is_identifier_byte(byte); }
-
 static size_t word_length(const char *at) {
     size_t length = 0;
     while (is_identifier_byte(at[length]) || (length && at[length] == '$')) length++;

@@ -20,4 +20,3 @@ bool statements_bind(const struct connector_binding *binding, const struct diale
 
 /* For a dialect's `quoted_length`: up to and including the first `end` at or after `at + skip`. */
 size_t sql_length_through(const char *at, size_t skip, const char *end);
-bool sql_is_word_byte(char byte);

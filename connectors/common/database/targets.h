@@ -8,7 +8,7 @@ struct table_spec {
     struct table_name name;
     struct merge_shape shape; /* Its key, if any, is a new table's primary key. */
     bool adds_columns;
-    bool is_strict;   /* As in `struct holding`. */
+    bool is_strict;   /* As in `struct target_rules`. */
     bool is_replaced; /* Each batch deletes all its rows. */
     bool is_internal; /* It is weir's own, so its creation is not logged. */
 };

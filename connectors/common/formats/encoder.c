@@ -30,11 +30,11 @@ const struct fit *encoder_fit(const struct rescuer *rescuer, const struct format
     /* A format that states no types takes any column. */
     if (!rescuer || !(format->fit || format->capabilities & FORMAT_STATES_TYPES)) return NULL;
     const struct type *input = binding->schema;
-    struct holding holding = {rescuer->inferred_columns, .may_add = true, .takes_name = format->takes_name,
-                              .needs = needs_of(binding->arena, is_partition, input->field_count)};
-    if (format->fit) return format->fit(rescuer, &holding, binding);
-    binding->schema = target_columns(binding->arena, &holding, input, NULL);
-    return fit_new(binding->arena, &(struct fit_rules){rescuer, input, binding->schema, holding.needs});
+    struct target_rules rules = {rescuer->inferred_columns, .may_add = true, .takes_name = format->takes_name,
+                                 .needs = needs_of(binding->arena, is_partition, input->field_count)};
+    if (format->fit) return format->fit(rescuer, &rules, binding);
+    binding->schema = target_columns(binding->arena, &rules, input, NULL);
+    return fit_new(binding->arena, &(struct fit_rules){rescuer, input, binding->schema, rules.needs});
 }
 
 static void encode(const struct encoder *encoder, const struct batch *batch, struct selection rows, struct buffer *out,

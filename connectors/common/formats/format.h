@@ -8,7 +8,7 @@
 
 struct decoder;
 struct encoder;
-struct holding;
+struct target_rules;
 struct read_options;
 struct rescuer;
 
@@ -61,7 +61,7 @@ struct format_type {
     const struct file_writer_type *file_writer; /* encoder.h */
     /* Optional, for an inferred schema: whether a column may have this name, and encoder_fit by other rules. */
     bool (*takes_name)(const char *name, bool is_nested);
-    const struct fit *(*fit)(const struct rescuer *rescuer, const struct holding *holding,
+    const struct fit *(*fit)(const struct rescuer *rescuer, const struct target_rules *rules,
                              struct connector_binding *binding);
 
     const struct registry_format *registry; /* registry/format.h: its messages name a schema in a registry. */

@@ -7,9 +7,9 @@ enum column_need *merge_needs(struct arena *arena, const struct merge_shape *sha
     return needs;
 }
 
-const struct type *merge_target_columns(struct arena *arena, const struct holding *holding,
+const struct type *merge_target_columns(struct arena *arena, const struct target_rules *rules,
                                         const struct merge_shape *shape, const struct type *table) {
-    const struct type *held = target_columns(arena, holding, shape->schema, table);
+    const struct type *held = target_columns(arena, rules, shape->schema, table);
     struct field *fields = arena_copy(arena, held->fields, held->field_count * sizeof *fields);
     for (size_t i = 0; i < shape->sequence_count; i++) {
         const struct field *incoming = &shape->schema->fields[shape->sequence[i]];

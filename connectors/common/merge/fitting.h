@@ -9,7 +9,7 @@
 /* For each of the shape's columns: NEED_KEY for the key and the sequence. */
 enum column_need *merge_needs(struct arena *arena, const struct merge_shape *shape);
 /* target_columns, in which the sequence keeps its order. The holding's needs start from merge_needs. */
-const struct type *merge_target_columns(struct arena *arena, const struct holding *holding,
+const struct type *merge_target_columns(struct arena *arena, const struct target_rules *rules,
                                         const struct merge_shape *shape, const struct type *table);
 
 /* Whether the key or the sequence has no type yet, so that no change can be placed. */

@@ -166,7 +166,7 @@ bool storage_events_were_hidden(const struct storage_events *events) { return ev
 int storage_events_fd(const struct storage_events *events) { return events->wake_fd; }
 bool storage_events_has_more(const struct storage_events *events) { return events->has_more; }
 
-bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_news *news,
+bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_event_batch *news,
                          struct error *err) {
     for (eventfd_t wakes;;) {
         (void)eventfd_read(events->wake_fd, &wakes);
@@ -176,7 +176,7 @@ bool storage_events_take(struct storage_events *events, struct arena *arena, str
         if (cancel_is_set(events->stopping)) return error_cancelled(err);
         wait_poll(events->stopping, &(struct pollfd){events->wake_fd, POLLIN}, 1, WAIT_FOREVER);
     }
-    *news = (struct storage_news){0};
+    *news = (struct storage_event_batch){0};
     for (; events->taken < events->count; events->taken++) {
         struct str names = buffer_str(&events->held[events->taken].names);
         for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1)

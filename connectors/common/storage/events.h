@@ -23,14 +23,14 @@ bool storage_events_were_hidden(const struct storage_events *events);
 /* Readable when storage_events_take has something to return. */
 int storage_events_fd(const struct storage_events *events);
 
-struct storage_news {
+struct storage_event_batch {
     const char **names; /* They may repeat. */
     size_t count;
     const char *stray; /* A warning, when a message was no bucket event; else NULL. */
 };
 
 /* What has come since the last call, in `arena`. When `finite`, it waits for as much as it can hold. */
-bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_news *news,
+bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_event_batch *news,
                          struct error *err);
 /* When `finite`: whether another storage_events_take is needed. */
 bool storage_events_has_more(const struct storage_events *events);

@@ -17,7 +17,7 @@ static void write_inferred_schema(struct buffer *out, int64_t version, int mappi
     buffer_append_char(out, '}');
 }
 
-struct str delta_columns_as_learned(const struct type *columns, struct arena *arena) {
+struct str delta_inferred_schema_of(const struct type *columns, struct arena *arena) {
     struct buffer out = {.arena = arena};
     write_inferred_schema(&out, 0, MAPPING_NONE, delta_schema_text(columns, arena));
     return buffer_str(&out);

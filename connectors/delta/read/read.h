@@ -5,7 +5,7 @@
 extern const struct source_type delta_source, delta_table;
 
 /* For `weir check`: the inferred schema that a source or a table would get from a new table with these columns. */
-struct str delta_columns_as_learned(const struct type *columns, struct arena *arena);
+struct str delta_inferred_schema_of(const struct type *columns, struct arena *arena);
 
 /*
  * For `weir check`: warns of each Delta source in `sources` that cannot follow what a Delta sink in `sinks` does to its

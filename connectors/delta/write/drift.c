@@ -1,6 +1,6 @@
 #include "connectors/delta/write/drift.h"
 
-#include "connectors/common/formats/widening.h"
+#include "connectors/common/formats/inference/widening.h"
 #include "connectors/delta/protocol.h"
 
 static bool takes_name(const char *name, bool is_nested) {
@@ -13,9 +13,9 @@ static bool takes_name_beside_feed(const char *name, bool is_nested) {
 }
 
 static const char *advise(const void *context, struct arena *arena, const struct misfit *misfit) {
-    const struct holding *holding = context;
+    const struct target_rules *rules = context;
     if (misfit->held) return advise_new_column(arena, misfit);
-    return holding->may_add || !holding->takes_name(misfit->field->name, misfit->field != misfit->column)
+    return rules->may_add || !rules->takes_name(misfit->field->name, misfit->field != misfit->column)
                ? advise_renaming(arena, misfit)
                : "set `merge_schema: true`";
 }
@@ -56,15 +56,15 @@ const struct fit *delta_follow_drift(const struct delta_stream *stream, const st
                                           ? delta_schema_parse(snapshot->protocol, snapshot->metadata, arena, &ignored)
                                           : NULL;
     bool has_feed = required->change_feed || (table && delta_property_is_true(snapshot->metadata, DELTA_CHANGE_FEED));
-    struct holding holding = {.inferred_columns = stream->rescuer->inferred_columns,
-                              .needs = needs_in(table, &stream->shape, required, arena),
-                              .may_add = !table || required->columns.may_add,
-                              .is_strict = stream->is_strict,
-                              .takes_name = has_feed ? takes_name_beside_feed : takes_name};
+    struct target_rules rules = {.inferred_columns = stream->rescuer->inferred_columns,
+                                 .needs = needs_in(table, &stream->shape, required, arena),
+                                 .may_add = !table || required->columns.may_add,
+                                 .is_strict = stream->is_strict,
+                                 .takes_name = has_feed ? takes_name_beside_feed : takes_name};
     const struct type *stored = table ? table->type : NULL;
     if (stored && required->columns.widens) stored = widened(arena, stored, stream->shape.schema);
-    required->columns.type = merge_target_columns(arena, &holding, &stream->shape, stored);
+    required->columns.type = merge_target_columns(arena, &rules, &stream->shape, stored);
     return fit_new(arena,
-                   &(struct fit_rules){stream->rescuer, stream->shape.schema, required->columns.type, holding.needs,
-                                       .merges = stream->shape.key_count > 0, .advise = advise, .context = &holding});
+                   &(struct fit_rules){stream->rescuer, stream->shape.schema, required->columns.type, rules.needs,
+                                       .merges = stream->shape.key_count > 0, .advise = advise, .context = &rules});
 }

@@ -7,7 +7,7 @@
 struct delta_stream {
     const struct rescuer *rescuer; /* NULL when the schema is declared. */
     struct merge_shape shape;      /* It has no key unless the sink merges. */
-    bool is_strict;                /* As in `struct holding`. */
+    bool is_strict;                /* As in `struct target_rules`. */
 };
 
 /*

@@ -1,6 +1,6 @@
 #include "connectors/delta/write/schema_text.h"
 
-#include "connectors/common/formats/widening.h"
+#include "connectors/common/formats/inference/widening.h"
 #include "core/json/exact_cast.h"
 #include "core/text/ddl.h"
 #include "core/text/utf8.h"

@@ -1,11 +1,7 @@
 #include "daemon/cli/cases/case.h"
 
 void case_fail(struct case_file *file, struct pos pos, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    buffer_printf(&file->failures, "%s:%d:%d: %s", file->path, pos.line, pos.column,
-                  arena_vprintf(file->arena, format, args));
-    va_end(args);
+    buffer_printf(&file->failures, "%s:%d:%d: %s", file->path, pos.line, pos.column, ARENA_FORMAT(file->arena, format));
 }
 
 void case_fail_with(struct case_file *file, struct diagnostics *diagnostics, const struct error *err) {

@@ -17,7 +17,7 @@
 struct feed {
     const char *name;
     const char *folder; /* Under the scratch folder, when it reads `files`. */
-    struct gift gift;
+    struct replay_batch replay_batch;
     bool is_table, takes_rows, takes_records, lacks_schema;
 };
 
@@ -99,7 +99,7 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     if (feed->folder || (feed->is_table && !feed->takes_rows)) return type->bind(binding);
     if (feed->takes_records) {
         struct source *real = type->bind(binding);
-        return real ? given_records_bind(binding, real, &feed->gift) : NULL;
+        return real ? replay_source_bind(binding, real, &feed->replay_batch) : NULL;
     }
     /* The inferred schema is the stand-in's, in an encoding that the real source would not understand. */
     struct connector_binding uninferred = *binding;
@@ -109,7 +109,7 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     const struct node *declared = node_get(inputs->schemas, feed->name);
     struct snippet schema = declared ? declared->scalar : (struct snippet){0};
     if (!declared && real->schema && !real->samples) schema = snippet_of(ddl_schema_text(binding->arena, real->schema));
-    struct source *source = given_rows_bind(binding, schema, &feed->gift);
+    struct source *source = inline_rows_bind(binding, schema, &feed->replay_batch);
     if (source) source->adds_metadata = real->adds_metadata;
     if (source) source->is_placeholder = real->is_placeholder;
     feed->lacks_schema = source && source->samples;
@@ -176,9 +176,9 @@ static bool give_rows(struct case_inputs *inputs, const struct node_entry *entry
     struct feed *feed = feed_named(inputs, entry->key, err);
     struct rows rows = {0};
     if (!feed || !rows_from_node(entry->value, arena, &rows, err)) return false;
-    feed->gift = (struct gift){ARENA_ARRAY(arena, struct replay_item, rows.count + 1), rows.count};
+    feed->replay_batch = (struct replay_batch){ARENA_ARRAY(arena, struct replay_item, rows.count + 1), rows.count};
     for (size_t i = 0; i < rows.count; i++)
-        feed->gift.items[i] =
+        feed->replay_batch.items[i] =
             (struct replay_item){.file = feed->name, .position = (int64_t)i + 1, .record = rows.items[i]};
     return true;
 }
@@ -187,10 +187,10 @@ static bool give_records(struct case_inputs *inputs, const struct node_entry *en
     struct arena *arena = inputs->trial.arena;
     struct feed *feed = feed_named(inputs, entry->key, err);
     if (!feed) return false;
-    feed->gift = (struct gift){ARENA_NEW(arena, struct replay_item), 1};
-    feed->gift.items->file =
+    feed->replay_batch = (struct replay_batch){ARENA_NEW(arena, struct replay_item), 1};
+    feed->replay_batch.items->file =
         arena_printf(arena, "%s/records/%zu", inputs->trial.folder, (size_t)inputs->files_written + 1);
-    return write_file(inputs, feed->gift.items->file, entry->value, err);
+    return write_file(inputs, feed->replay_batch.items->file, entry->value, err);
 }
 
 bool case_inputs_give(struct case_inputs *inputs, const struct node *run, struct error *err) {

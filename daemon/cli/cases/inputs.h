@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/cli/cases/case.h"
-#include "daemon/cli/stand_ins/given.h"
+#include "daemon/cli/stand_ins/replay_source.h"
 #include "daemon/cli/trial.h"
 
 struct case_inputs {

@@ -16,7 +16,7 @@ struct replay {
     const char *id;
     struct replay_input input;
     struct replay_group group; /* The one that is being replayed. */
-    struct gift nothing;
+    struct replay_batch nothing;
     size_t taken, repeated;         /* Items of all groups so far. */
     const struct source_type *type; /* Of the source with that id. */
     struct buffer ids;
@@ -31,29 +31,29 @@ static struct source *bind_source(struct stand_ins *self, const struct source_ty
     const char *id = own_id && own_id->kind == NODE_SCALAR ? own_id->scalar.text : binding->name;
     const char *listed = arena_printf(binding->arena, " '%s'", id);
     if (!strstr(buffer_text(&replay->ids), listed)) buffer_append_text(&replay->ids, listed);
-    if (strcmp(id, replay->id) != 0) return given_records_bind(binding, real, &replay->nothing);
+    if (strcmp(id, replay->id) != 0) return replay_source_bind(binding, real, &replay->nothing);
     replay->type = type;
     replay->input.source = arena_strdup(replay->input.arena, binding->name);
-    return given_records_bind(binding, real, &replay->group.gift);
+    return replay_source_bind(binding, real, &replay->group.replay_batch);
 }
 
 static const char *route(struct stand_ins *self, int64_t *rows) {
     const struct replay_group *group = &((struct replay *)self)->group;
-    *rows = group->has_files ? INT64_MAX : (int64_t)(group->gift.count + group->further_rows);
-    return group->gift.count ? group->step : NULL;
+    *rows = group->has_files ? INT64_MAX : (int64_t)(group->replay_batch.count + group->further_rows);
+    return group->replay_batch.count ? group->step : NULL;
 }
 
 /* The source's own group goes last, since its rows alone are new to the watermark. */
 static bool run_groups(struct replay *replay, struct foreground *run, struct pipeline *pipeline, struct error *err) {
     for (size_t i = replay->input.group_count; i-- > 0;) {
         replay->group = replay->input.groups[i];
-        const struct gift *gift = &replay->group.gift;
-        if (gift->count && !foreground_run(run, pipeline, err)) return false;
-        if (gift->count && !gift->taken)
+        const struct replay_batch *replay_batch = &replay->group.replay_batch;
+        if (replay_batch->count && !foreground_run(run, pipeline, err)) return false;
+        if (replay_batch->count && !replay_batch->taken)
             return error_set(err, ERR_FATAL,
                              "nothing was replayed: a source has no schema yet; run the pipeline first");
-        replay->taken += gift->count;
-        replay->repeated += gift->repeated;
+        replay->taken += replay_batch->count;
+        replay->repeated += replay_batch->repeated;
     }
     return true;
 }

@@ -94,18 +94,12 @@ const char *py_variable(struct job *job, const char *name) {
 }
 
 void py_line(struct job *job, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    const char *text = arena_vprintf(job->arena, format, args);
-    va_end(args);
+    const char *text = ARENA_FORMAT(job->arena, format);
     buffer_printf(&job->body, "%*s%s\n", *text ? job->depth * INDENT : 0, "", text);
 }
 
 void py_comment(struct job *job, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    char *text = arena_vprintf(job->arena, format, args);
-    va_end(args);
+    char *text = ARENA_FORMAT(job->arena, format);
     const char *end = text + strlen(text);
     for (char *at = text; at < end;) {
         uint32_t code;

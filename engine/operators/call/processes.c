@@ -54,10 +54,7 @@ void processes_stop(struct processes *processes) {
 PRINTF_LIKE(3) static bool fail(const struct exchange *exchange, struct process *process, const char *format, ...) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct buffer tail = {.arena = arena};
-    va_list args;
-    va_start(args, format);
-    const char *what = arena_vprintf(arena, format, args);
-    va_end(args);
+    const char *what = ARENA_FORMAT(arena, format);
     child_append_tail(&process->child, &tail);
     return error_set(exchange->err, ERR_TRANSIENT, "'%s' %s%s", exchange->processes->program->words[0], what,
                      buffer_text(&tail));

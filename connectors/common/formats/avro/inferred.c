@@ -1,7 +1,7 @@
 #include "connectors/common/formats/avro/inferred.h"
 
 #include "connectors/common/formats/avro/plan.h"
-#include "connectors/common/formats/widening.h"
+#include "connectors/common/formats/inference/widening.h"
 #include "core/text/ddl.h"
 
 const struct avro_node *avro_bundle_parse(struct arena *arena, struct str bundle, struct error *err) {

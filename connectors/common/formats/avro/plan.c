@@ -1,7 +1,7 @@
 #include "connectors/common/formats/avro/plan.h"
 
+#include "connectors/common/formats/inference/widening.h"
 #include "connectors/common/formats/inference/writer_schema.h"
-#include "connectors/common/formats/widening.h"
 #include "core/data/inferred_column.h"
 #include "core/text/ddl.h"
 

@@ -1,6 +1,6 @@
 #include "connectors/common/formats/inference/growth.h"
 
-#include "connectors/common/formats/widening.h"
+#include "connectors/common/formats/inference/widening.h"
 
 #include <stdlib.h>
 

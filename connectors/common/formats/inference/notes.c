@@ -1,6 +1,6 @@
 #include "connectors/common/formats/inference/notes.h"
 
-#include "connectors/common/formats/widening.h"
+#include "connectors/common/formats/inference/widening.h"
 
 #define LONGEST_NAME 255
 

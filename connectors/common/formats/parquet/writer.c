@@ -62,11 +62,11 @@ static void free_data(struct leaf_data *data) {
 /* Each buffer is taken up in the role that it had, so it must be a block even where the last group did not use it. */
 static void set_aside(struct buffer *buffer) {
     buffer_reserve(buffer, 0);
-    mem_set_aside(buffer->data, buffer->capacity);
+    mem_cache_put(buffer->data, buffer->capacity);
     *buffer = (struct buffer){0};
 }
 
-static void take_up(struct buffer *buffer) { buffer->data = mem_take_up(&buffer->capacity); }
+static void take_up(struct buffer *buffer) { buffer->data = mem_cache_take(&buffer->capacity); }
 
 static struct row_group *new_group(const struct parquet_writer *writer, struct draft *file) {
     size_t leaf_count = writer->layout->leaf_count;

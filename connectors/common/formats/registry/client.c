@@ -135,7 +135,7 @@ static bool exchange(struct registry *registry, const char *path, const char *po
                                    .timeout_us = REQUEST_TIMEOUT_US,
                                    .answer_limit = AVRO_MAX_SCHEMA_SIZE,
                                    .stopping = registry->stopping};
-    AUTO_ANSWER struct http_answer reply = {0};
+    AUTO_RESPONSE struct http_response reply = {0};
     bool answered = http_send(&registry->client, &request, &reply, err) &&
                     (!reply.cut || error_set(err, ERR_TRANSIENT, "its answer is longer than 4 MiB"));
     if (!answered)

@@ -102,7 +102,7 @@ static const struct type *text_columns(const struct rescuer *rescuer, struct are
     for (size_t i = 0; i < input->field_count; i++) {
         const struct field *field = &input->fields[i];
         if (field->is_rescued_data) return input;
-        if (has_text && needs[i] == NEED_NOTHING && name_is_learned(rescuer->inferred_columns, field->name)) continue;
+        if (has_text && needs[i] == NEED_NOTHING && name_is_inferred(rescuer->inferred_columns, field->name)) continue;
         has_text |= needs[i] == NEED_NOTHING;
         ARENA_PUSH(arena, fields, count, *field);
     }
@@ -116,9 +116,9 @@ static const char *advise_other_format(const void *context, struct arena *arena,
     return "use format json or csv, since text is one column";
 }
 
-static const struct fit *fit(const struct rescuer *rescuer, const struct holding *holding,
+static const struct fit *fit(const struct rescuer *rescuer, const struct target_rules *rules,
                              struct connector_binding *binding) {
-    const enum column_need *needs = holding->needs;
+    const enum column_need *needs = rules->needs;
     const struct type *input = binding->schema;
     binding->schema = text_columns(rescuer, binding->arena, input, needs);
     return fit_new(binding->arena,

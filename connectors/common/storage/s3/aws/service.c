@@ -33,7 +33,7 @@ void aws_service_close(struct aws_service *service) {
 }
 
 void aws_answer_free(struct aws_answer *answer) {
-    http_answer_free(&answer->http);
+    http_response_free(&answer->http);
     arena_free(answer->arena);
 }
 

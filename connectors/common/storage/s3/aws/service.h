@@ -38,7 +38,7 @@ struct aws_request {
 
 /* Zeroed at first. It may serve one request after another. */
 struct aws_answer {
-    struct http_answer http;
+    struct http_response http;
     struct arena *arena;
     const struct xml_element *xml; /* The body, for `xml_root` or an error in XML. */
     const char *code, *message;    /* Of an error, such as "NoSuchKey"; else "". */

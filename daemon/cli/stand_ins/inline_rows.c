@@ -1,5 +1,5 @@
 /* The source for the `rows` of a case: it takes nothing but gifts, as JSON objects of columns. */
-#include "daemon/cli/stand_ins/given.h"
+#include "daemon/cli/stand_ins/replay_source.h"
 
 #include "config/node_edit.h"
 #include "connectors/common/formats/records/messages.h"
@@ -76,7 +76,8 @@ static const struct source_type rows_type = {.name = "given",
                                              .infer = rows_infer,
                                              .close = rows_close};
 
-struct source *given_rows_bind(const struct connector_binding *binding, struct snippet schema, struct gift *gift) {
+struct source *inline_rows_bind(const struct connector_binding *binding, struct snippet schema,
+                                struct replay_batch *replay_batch) {
     static const char *const spellings[] = {"timestamp_format", "date_format", "time_zone", "zone_abbreviations"};
     struct arena *arena = binding->arena;
     struct pos pos = binding->node->pos;
@@ -100,5 +101,5 @@ struct source *given_rows_bind(const struct connector_binding *binding, struct s
     source->base = (struct source){&rows_type, source->decoder->output, "given rows", -1,
                                    .has_partitions = true /* It may stand for Kafka. */};
     decoder_describe_inference(source->decoder, &source->base);
-    return given_records_bind(binding, &source->base, gift);
+    return replay_source_bind(binding, &source->base, replay_batch);
 }

@@ -1,4 +1,4 @@
-#include "connectors/common/formats/widening.h"
+#include "connectors/common/formats/inference/widening.h"
 
 static int whole_digits(const struct type *type) {
     static const int digits[] = {[TYPE_TINYINT] = 3, [TYPE_SMALLINT] = 5, [TYPE_INT] = 10, [TYPE_BIGINT] = 19};

@@ -4,7 +4,7 @@
 #include "engine/connector.h"
 
 /* What is given, as one batch. Its owner may change it between runs. */
-struct gift {
+struct replay_batch {
     struct replay_item *items;
     size_t count;
     bool taken; /* A batch has read it. A table gives it again in each run. */
@@ -15,10 +15,13 @@ struct gift {
     size_t repeated; /* How many were. */
 };
 
-/* Decodes the gift as `real` would its own input. For an empty gift, `real` is not opened and may be of any type. */
-struct source *given_records_bind(const struct connector_binding *binding, struct source *real, struct gift *gift);
+/* Decodes the replay input as `real` would its own input. For empty input, `real` is not opened and may be of any type.
+ */
+struct source *replay_source_bind(const struct connector_binding *binding, struct source *real,
+                                  struct replay_batch *replay_batch);
 /*
  * Reads each item as a JSON object of columns. Without `schema`, which is DDL, they are inferred. NULL after a
  * diagnostic.
  */
-struct source *given_rows_bind(const struct connector_binding *binding, struct snippet schema, struct gift *gift);
+struct source *inline_rows_bind(const struct connector_binding *binding, struct snippet schema,
+                                struct replay_batch *replay_batch);

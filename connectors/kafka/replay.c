@@ -1,4 +1,4 @@
-#include "connectors/kafka/given.h"
+#include "connectors/kafka/replay.h"
 
 #include "core/os/clock.h"
 #include "core/os/fs.h"
@@ -7,11 +7,11 @@
 #define LARGEST_FILE ((size_t)1 << 30)
 #define PIECE_BYTES ((size_t)256 << 10)
 
-static struct partition *partition_named(struct given_records *given, const char *topic, int32_t id) {
+static struct partition *partition_named(struct replay_records *given, const char *topic, int32_t id) {
     return arena_copy(given->arena, &(struct partition){.topic = topic, .id = id}, sizeof(struct partition));
 }
 
-static void add_value(struct given_records *given, struct partition *partition, int64_t offset, struct str value) {
+static void add_value(struct replay_records *given, struct partition *partition, int64_t offset, struct str value) {
     struct record record = {.partition = partition,
                             .offset = offset,
                             .timestamp_ms = clock_wall_us() / US_PER_MS,
@@ -23,7 +23,7 @@ static void add_value(struct given_records *given, struct partition *partition, 
     given->records.length += record.size;
 }
 
-static bool add_lines(struct given_records *given, const char *path, struct error *err) {
+static bool add_lines(struct replay_records *given, const char *path, struct error *err) {
     AUTO_BUFFER struct buffer text = {0};
     if (!fs_read_file(path, LARGEST_FILE, &text, err)) return false;
     struct partition *partition = partition_named(given, path, 0);
@@ -33,7 +33,8 @@ static bool add_lines(struct given_records *given, const char *path, struct erro
     return true;
 }
 
-bool given_records_open(struct given_records *given, const struct replay_item *items, size_t count, struct error *err) {
+bool replay_records_open(struct replay_records *given, const struct replay_item *items, size_t count,
+                         struct error *err) {
     given->arena = arena_new();
     for (const struct replay_item *item = items; item < items + count; item++) {
         if (item->record.data)
@@ -45,13 +46,13 @@ bool given_records_open(struct given_records *given, const struct replay_item *i
     return true;
 }
 
-void given_records_close(struct given_records *given) {
+void replay_records_close(struct replay_records *given) {
     arena_free(given->arena);
     buffer_free(&given->records);
-    *given = (struct given_records){0};
+    *given = (struct replay_records){0};
 }
 
-enum claim given_records_claim(struct given_records *given, struct piece *piece, void **work) {
+enum claim replay_records_claim(struct replay_records *given, struct piece *piece, void **work) {
     size_t start = given->claimed;
     while (given->claimed < given->records.length && given->claimed - start < PIECE_BYTES)
         given->claimed += record_at(&given->records, given->claimed)->size;

@@ -4,14 +4,15 @@
 #include "connectors/kafka/record.h"
 
 /* Zeroed, there are none. */
-struct given_records {
+struct replay_records {
     struct arena *arena;
     struct buffer records;
     size_t claimed; /* Bytes. */
 };
 
 /* Each line of a whole file is a value. Its topic is the file's path, and its offset the line's number. */
-bool given_records_open(struct given_records *given, const struct replay_item *items, size_t count, struct error *err);
-void given_records_close(struct given_records *given);
+bool replay_records_open(struct replay_records *given, const struct replay_item *items, size_t count,
+                         struct error *err);
+void replay_records_close(struct replay_records *given);
 /* `*work` is a buffer of records. */
-enum claim given_records_claim(struct given_records *given, struct piece *piece, void **work);
+enum claim replay_records_claim(struct replay_records *given, struct piece *piece, void **work);
