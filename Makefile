@@ -167,7 +167,7 @@ TASKS := install uninstall deb demo demo-kafka test test-peers test-librdkafka t
 # More processes than cores, because tests spend half their time waiting.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$(($(JOBS) + 2)) --dist worksteal
 # Between them, these reach every kind of thread and lock.
-THREAD_TESTS := $(patsubst %,tests/e2e/test_%.py,backlog stateful_model reload monitoring files_sink formats delta_merge \
+THREAD_TESTS := $(patsubst %,tests/e2e/test_%.py,backlog overlap delta_backlog stateful_model reload monitoring files_sink formats delta_merge \
 	call s3_files kafka_source real_time)
 # The Kafka tests on librdkafka $(1). The long sweeps of crashes test weir rather than the library, so once is enough.
 # The rest mostly wait, so they get still more processes.

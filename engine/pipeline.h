@@ -31,7 +31,7 @@ const struct node *pipeline_table_nodes(const struct pipeline *pipeline);
 const struct node *pipeline_sink_nodes(const struct pipeline *pipeline);
 
 /* What is known of the other pipelines that write what a source reads. */
-struct writers_lag {
+struct upstream_lag {
     bool is_behind;     /* A writer, or a pipeline upstream of it, has input whose rows are not published yet. */
     int64_t rounds;     /* Changes when a writer has finished its backlog and a new one as large is waiting. */
     char pipeline[208]; /* The name of a writer that is behind. */
@@ -39,9 +39,9 @@ struct writers_lag {
 
 /* How a pipeline asks about those, and reports its own lag. The driver's thread calls it. Embed it first. */
 struct chain {
-    void (*tell)(struct chain *chain, bool is_behind);
+    void (*set_behind)(struct chain *chain, bool is_behind);
     void (*count_round)(struct chain *chain);
-    void (*ask)(struct chain *chain, const char *source, struct writers_lag *lag);
+    void (*upstream_lag)(struct chain *chain, const char *source, struct upstream_lag *lag);
 };
 
 struct run_options {

@@ -26,10 +26,10 @@ struct chain_member {
     struct chain_links links;
 };
 
-static void log_redacted(struct chain *chain, bool is_behind) { ((struct chain_member *)chain)->is_behind = is_behind; }
+static void set_behind(struct chain *chain, bool is_behind) { ((struct chain_member *)chain)->is_behind = is_behind; }
 static void count_round(struct chain *chain) { ((struct chain_member *)chain)->rounds++; }
 
-static void ask(struct chain *chain, const char *source, struct writers_lag *lag) {
+static void upstream_lag(struct chain *chain, const char *source, struct upstream_lag *lag) {
     struct chain_member *member = (struct chain_member *)chain;
     lag->is_behind = false;
     lag->rounds = 0;
@@ -47,7 +47,7 @@ static void ask(struct chain *chain, const char *source, struct writers_lag *lag
 
 struct chain_member *chain_member_new(void) {
     struct chain_member *member = mem_alloc(sizeof *member);
-    *member = (struct chain_member){{log_redacted, count_round, ask}, true, 0, PTHREAD_MUTEX_INITIALIZER};
+    *member = (struct chain_member){{set_behind, count_round, upstream_lag}, true, 0, PTHREAD_MUTEX_INITIALIZER};
     return member;
 }
 

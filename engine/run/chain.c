@@ -10,10 +10,10 @@
 /* An upstream pipeline counts as behind for this much longer, since its last batch takes a moment to become visible. */
 #define SHOWS_WITHIN_US (2 * US_PER_SECOND)
 
-static void ask_writers(struct chain *chain, struct scan *scan) {
-    struct writers_lag *known = &scan->run->writers, before = *known;
+static void ask_upstream(struct chain *chain, struct scan *scan) {
+    struct upstream_lag *known = &scan->run->writers, before = *known;
     int64_t now_us = clock_steady_us();
-    chain->ask(chain, scan->name, known);
+    chain->upstream_lag(chain, scan->name, known);
     if (known->is_behind) scan->run->writers_done_us = INT64_MAX;
     if (before.is_behind && known->rounds != before.rounds) chain->count_round(chain);
     if (known->is_behind || !before.is_behind) return;
@@ -27,13 +27,13 @@ void chain_note_offers(struct run *run) {
     bool is_behind = false, is_unsure = false, has_data = false;
     for (size_t i = 0; i < run->plan->source_count; i++) {
         struct scan *scan = run->plan->sources[i];
-        ask_writers(chain, scan);
+        ask_upstream(chain, scan);
         is_behind |= scan->run->writers.is_behind || scan->run->offer.lag > 0;
         is_unsure |= scan->run->offer.unreachable;
         has_data |= scan->run->offer.has_data;
     }
     run->catches_up = !is_behind && !is_unsure;
-    if (is_behind || (run->catches_up && !has_data)) chain->tell(chain, is_behind);
+    if (is_behind || (run->catches_up && !has_data)) chain->set_behind(chain, is_behind);
 }
 
 /* Whether this batch ends a round, with at least three quarters as much lag as the round began with. */
@@ -53,5 +53,5 @@ void chain_note_batch(struct run *run) {
     if (!chain) return;
     for (size_t i = 0; i < run->plan->source_count; i++)
         if (ends_round(run->plan->sources[i])) chain->count_round(chain);
-    if (run->catches_up && !run->commit.overlaps) chain->tell(chain, false);
+    if (run->catches_up && !run->commit.overlaps) chain->set_behind(chain, false);
 }

@@ -112,7 +112,7 @@ static bool emit_completed(struct driver *driver, struct error *err) {
 
 static bool end_of_input(struct driver *driver, struct error *err) {
     struct run *run = &driver->run;
-    if (run->options.chain) run->options.chain->tell(run->options.chain, false);
+    if (run->options.chain) run->options.chain->set_behind(run->options.chain, false);
     if (run->sealed) return true;
     if (!run->options.flush) {
         watermarks_report_stalls(run, true);

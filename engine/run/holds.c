@@ -116,7 +116,7 @@ static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
  * If it never catches up, each of its rounds (chain.c) releases the watermark that had been reached one round earlier.
  */
 static void note_writers(struct run *run, struct hold *hold) {
-    const struct writers_lag *lag = &hold->scan->run->writers;
+    const struct upstream_lag *lag = &hold->scan->run->writers;
     struct writers_wait *wait = &hold->writers;
     /* A source that lists nothing as unread has no holds, and gives Spark's results. */
     if (!lag->is_behind || !hold->time.partition_count) {

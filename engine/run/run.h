@@ -31,7 +31,7 @@ struct scan_run {
     int64_t units_read, last_lag; /* By this run's earlier batches, in the source's `lag_unit`. */
 
     /* For chain.c. */
-    struct writers_lag writers;
+    struct upstream_lag writers;
     int64_t writers_done_us; /* On the steady clock: when all that upstream pipelines have published is visible. */
     int64_t round_lag, round_left; /* The lag when a round began, and how much of that is unread. */
 };

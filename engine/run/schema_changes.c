@@ -80,7 +80,7 @@ bool infer_first_schemas(struct run *run, struct error *err) {
         }
         progress_phase(run, PHASE_UNREACHABLE);
         unreadable_warn(run, scans, count);
-        if (run->options.chain) run->options.chain->tell(run->options.chain, false);
+        if (run->options.chain) run->options.chain->set_behind(run->options.chain, false);
         if (!sampled) {
             scans_wait(run, scans, count, INT64_MAX);
             continue;
