@@ -45,6 +45,27 @@ def test_each_file_is_one_row_once(ws):
     assert "files seen: 5" in ws.weir("inspect", "--state-dir", "state", PIPELINE).stdout
 
 
+def test_paths_and_sizes_are_as_recorded_from_spark(ws):
+    """Spark 4.1.2, with binaryFile.maxLength at 5: no row for the empty file, and a row for the large one."""
+    ws.pipeline(binary_pipeline([{"select": "path, length, _metadata.file_path"}], max_record_size=5))
+    recorded = [
+        ("a b", 1, "a%20b"),
+        ("c%d", 1, "c%25d"),
+        ("e%20f", 1, "e%2520f"),
+        ("gü#?+[1]", 1, "gü%23%3F+%5B1%5D"),
+        ("large", 7, "large"),
+    ]
+    for name, length, _ in recorded:
+        ws.write(f"in/{name}", b"x" * length)
+    ws.write("in/empty", b"")
+    ws.run()
+    folder = f"file:{ws / 'in'}/"
+    assert ws.output() == [
+        {"path": folder + name, "length": length, "file_path": folder + escaped} for name, length, escaped in recorded
+    ]
+    assert ws.rejects() == []
+
+
 def test_folders_and_metadata_add_columns(ws):
     steps = [{"select": "path, day, _metadata.file_size AS size"}]
     ws.pipeline(binary_pipeline(steps, partition_columns="day DATE"))
@@ -94,8 +115,9 @@ def test_an_object_is_fetched_only_for_its_content(ws, bucket, columns):
     ws.run()
     has_content = "content" in columns
     content = {"content": base64.b64encode(PNG).decode()} if has_content else {}
-    assert ws.output() == [{"path": bucket.url("in/a.png"), "length": 10} | content]
-    assert [reject["origin"]["file"] for reject in ws.rejects()] == [bucket.url("in/large")]
+    large = [] if has_content else [{"path": bucket.url("in/large"), "length": 11}]
+    assert ws.output() == [{"path": bucket.url("in/a.png"), "length": 10} | content, *large]
+    assert [reject["origin"]["file"] for reject in ws.rejects()] == ([bucket.url("in/large")] if has_content else [])
     fetched = [request.path.rsplit("/", 1)[1] for request in bucket.proxy.requests if not request.is_listing]
     assert fetched == (["a.png"] if has_content else [])
 

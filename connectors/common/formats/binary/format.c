@@ -57,7 +57,6 @@ static bool read_file(void *opened, struct piece *piece, void *split) {
     const struct binary_file *file = opened;
     const struct file_input *input = &file->input;
     size_t size = (size_t)input->size;
-    if (size > file->decoder->max_record_size) return refuse_size(file, piece);
 
     const struct type *schema = file->decoder->schema;
     struct batch *batch = batch_new(piece->arena, schema, 1);
@@ -67,7 +66,8 @@ static bool read_file(void *opened, struct piece *piece, void *split) {
     column_set_str(batch->columns[PATH], 0, path_text(input->path, piece->arena));
     column_set_i64(batch->columns[MODIFICATION_TIME], 0, input->modified_us);
     column_set_i64(batch->columns[LENGTH], 0, input->size);
-    if (!needs_bytes(file->decoder, input->size)) return piece_emit(piece, batch);
+    if (!decoder_reads_column(file->decoder, CONTENT)) return piece_emit(piece, batch);
+    if (size > file->decoder->max_record_size) return refuse_size(file, piece);
 
     char *content = arena_alloc(piece->arena, size);
     struct error problem;
