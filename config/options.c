@@ -16,51 +16,44 @@ struct slots {
     size_t count;
 };
 
-static struct slot *find_slot(const struct slots *slots, const char *name) {
-    for (size_t i = 0; i < slots->count; i++)
-        if (strcmp(slots->items[i].def->name, name) == 0) return &slots->items[i];
+static struct slot *find_slot(struct slots slots, const char *name) {
+    for (size_t i = 0; i < slots.count; i++)
+        if (strcmp(slots.items[i].def->name, name) == 0) return &slots.items[i];
     return NULL;
 }
 
+/* Without a `target`, only the names count. A variant that was chosen comes before the others, with its fields. */
 static void collect(struct slots *slots, const struct option_def *table, void *target, struct arena *arena) {
-    for (const struct option_def *def = table; def && def->name; def++) {
+    for (const struct option_def *def = table; def; def = def->name ? def + 1 : NULL) {
         void *field = target ? (char *)target + def->offset : NULL;
-        if (def->type == OPT_GROUP)
+        if (def->type == OPT_GROUP || !def->name)
             collect(slots, def->table, field, arena);
-        else if (field || !find_slot(slots, def->name))
+        else if (field || !find_slot(*slots, def->name))
             ARENA_PUSH(arena, slots->items, slots->count, (struct slot){def, field, false});
+        const struct option_choice *choice = def->variant ? field : NULL;
+        if (choice) collect(slots, choice->table, choice->options, arena);
         struct option_variant variant;
         for (size_t i = 0; def->variant && (variant = def->variant(i)).name; i++)
             if (!*variant.refusal) collect(slots, variant.table, NULL, arena);
     }
 }
 
-/* `target` is NULL when only the row is wanted. */
-static const struct option_def *find_in(const struct option_def *table, const char *target, const char *name,
-                                        const void **field) {
-    for (const struct option_def *def = table, *found = NULL; def && def->name; def++) {
-        const void *own = *field = target ? target + def->offset : NULL;
-        const struct option_choice *choice = def->variant ? own : NULL;
-        if (def->type == OPT_GROUP)
-            found = find_in(def->table, own, name, field);
-        else if (strcmp(def->name, name) == 0)
-            found = def;
-        else if (choice)
-            found = find_in(choice->table, choice->options, name, field);
-        if (found) return found;
-    }
-    return NULL;
+static struct slots slots_of(const struct option_set *sets, size_t set_count, struct arena *arena) {
+    struct slots slots = {0};
+    for (size_t i = 0; i < set_count; i++) collect(&slots, sets[i].table, sets[i].target, arena);
+    return slots;
 }
 
-static bool has_option(const struct option_def *table, const char *name) {
-    return find_in(table, NULL, name, &(const void *){NULL});
+static bool has_option(const struct option_def *table, const char *name, struct arena *arena) {
+    return find_slot(slots_of(&(struct option_set){table}, 1, arena), name);
 }
 
 const struct option_def *options_find(const struct option_set *sets, size_t set_count, const char *name,
                                       const void **field) {
-    const struct option_def *def = NULL;
-    for (size_t i = 0; i < set_count && !def; i++) def = find_in(sets[i].table, sets[i].target, name, field);
-    return def;
+    AUTO_ARENA struct arena *scratch = arena_new();
+    const struct slot *slot = find_slot(slots_of(sets, set_count, scratch), name);
+    *field = slot ? slot->field : NULL;
+    return *field ? slot->def : NULL;
 }
 
 const char *const *option_choices(const struct option_def *def, const char *option, struct arena *arena) {
@@ -69,7 +62,7 @@ const char *const *option_choices(const struct option_def *def, const char *opti
     size_t count = 0;
     struct option_variant variant;
     for (size_t i = 0; (variant = def->variant(i)).name; i++)
-        if (!*variant.refusal && (!option || has_option(variant.table, option)))
+        if (!*variant.refusal && (!option || has_option(variant.table, option, arena)))
             ARENA_PUSH(arena, names, count, variant.name);
     ARENA_PUSH(arena, names, count, NULL);
     return names;
@@ -90,7 +83,7 @@ bool options_refuse_foreign(const struct node *map, const struct option_choice *
     for (size_t i = 0; map && choice->def && i < map->count; i++) {
         const char *name = map->entries[i].key->scalar.text, *kind = choice->def->name;
         const char *owners = option_choices_text(choice->def, name, arena);
-        if (!*owners || has_option(choice->table, name)) continue;
+        if (!*owners || has_option(choice->table, name, arena)) continue;
         struct pos pos = map->entries[i].value->pos;
         good = choice->type ? diagnose(diagnostics, pos, "%s is an option of %s %s, not of %s; remove it", name, kind,
                                        owners, choice->name)
@@ -115,7 +108,7 @@ static void diagnose_unknown(const struct node *map, size_t index, const char *w
         diagnose(diagnostics, key->pos,
                  "this is no 'key: value'; inside {...} a comma ends a value, so put a value with commas in quotes");
     } else if (suggestion.best) {
-        find_slot(slots, suggestion.best)->misspelt = true;
+        find_slot(*slots, suggestion.best)->misspelt = true;
         diagnose(diagnostics, key->pos, "unknown option '%s' in %s%s", name, what, suggestion_hint(&suggestion));
     } else {
         AUTO_BUFFER struct buffer known = {0};
@@ -155,9 +148,8 @@ static bool read_slots(const struct node *map, const char *what, const struct sl
         if (slot->field) good &= read_slot(map, what, slot, arena, diagnostics);
         if (!slot->field || !slot->def->variant) continue;
         struct option_choice *choice = slot->field;
-        struct slots own = {0};
         choice->def = slot->def;
-        collect(&own, choice->table, choice->options, arena);
+        struct slots own = slots_of(&(struct option_set){choice->table, choice->options}, 1, arena);
         good &= read_slots(map, what, &own, arena, diagnostics);
     }
     return good;
@@ -174,13 +166,12 @@ bool options_read(const struct node *map, const char *what, const struct option_
                         lacks_space ? "; a key needs a space after its colon" : "");
     }
     AUTO_ARENA struct arena *scratch = arena_new();
-    struct slots slots = {0};
-    for (size_t i = 0; i < set_count; i++) collect(&slots, sets[i].table, sets[i].target, scratch);
+    struct slots slots = slots_of(sets, set_count, scratch);
 
     bool good = true;
     for (size_t i = 0; map && i < map->count; i++) {
         const struct node *key = map->entries[i].key;
-        if (find_slot(&slots, key->scalar.text)) continue;
+        if (find_slot(slots, key->scalar.text)) continue;
         if (!key->broken) diagnose_unknown(map, i, what, &slots, diagnostics);
         good = false;
     }

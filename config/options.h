@@ -42,7 +42,11 @@ struct option_choice {
     const char *name;
 };
 
-/* Tables end with {0}. An OPT_GROUP row has a `name` too, as its heading in the reference. */
+/*
+ * An OPT_GROUP row has a `name` too, as its heading in the reference. A table ends with a row without a name, usually
+ * {0}. If that row has a `table`, it is a group that the reference leaves out: its options are read only so that the
+ * owner can say why it refuses them.
+ */
 struct option_def {
     const char *name;
     enum option_type type;

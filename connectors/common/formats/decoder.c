@@ -7,11 +7,20 @@
 #include "core/data/unavailable.h"
 #include "core/text/ddl.h"
 
+#define FILE_FORMAT_OPTION                                                                                             \
+    "format", OPT_VARIANT, offsetof(struct decoder_options, format),                                                   \
+        .variant = formats_to_read_files, .doc = "Files of text may be compressed with gzip or zstd."
+
 const struct option_def file_decoder_option_defs[] = {
-    {"format", OPT_VARIANT, offsetof(struct decoder_options, format), .variant = formats_to_read_files,
-     .doc = "Files of text may be compressed with gzip or zstd."},
+    {FILE_FORMAT_OPTION},
     {"Change events", OPT_GROUP, offsetof(struct decoder_options, envelope), .table = envelope_option_defs},
     {0},
+};
+
+/* envelope_bind tells a table why it takes no change events. */
+const struct option_def table_decoder_option_defs[] = {
+    {FILE_FORMAT_OPTION},
+    {.offset = offsetof(struct decoder_options, envelope), .table = envelope_option_defs},
 };
 
 const struct option_def message_decoder_option_defs[] = {

@@ -28,12 +28,12 @@ extern const struct option_def schema_option_defs[], encoding_option_defs[], rec
 #define ENCODING_OPTIONS "Encoding", OPT_GROUP, .table = encoding_option_defs
 #define RECORD_SIZE_OPTIONS "Record size", OPT_GROUP, .table = record_size_option_defs
 
-/* A source embeds this as an OPT_GROUP, with one of the two tables. */
+/* A source embeds this as an OPT_GROUP, with one of the three tables. */
 struct decoder_options {
     struct option_choice format;
     struct envelope_options envelope;
 };
-extern const struct option_def file_decoder_option_defs[], message_decoder_option_defs[];
+extern const struct option_def file_decoder_option_defs[], table_decoder_option_defs[], message_decoder_option_defs[];
 
 struct decoder {
     const struct format_type *format;
