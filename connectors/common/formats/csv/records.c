@@ -120,13 +120,38 @@ static size_t header_size(const struct decoder *decoder, struct str start) {
 
 /* Framing */
 
+/* A spreadsheet saves an empty row as its delimiters, but a dump does not. In one column, spaces are a value. */
+static inline bool is_blank(const struct csv_layout *layout, struct str text) {
+    if (!text.length) return layout->cell_count != 1 || !csv_is_dump(layout->dialect);
+    if (text.data[0] != ' ' && text.data[0] != '\t' && text.data[0] != layout->dialect.delimiter) return false;
+    return layout->cell_count != 1 && !csv_is_dump(layout->dialect) && csv_is_blank(layout->dialect, text);
+}
+
+/* Joined files repeat their header, and their byte-order mark. */
+static inline bool repeats_header(struct str header, struct str text) {
+    return text.length - header.length <= 3 && header.length &&
+           text.data[text.length - 1] == header.data[header.length - 1] &&
+           str_equal(without_byte_order_mark(text), header);
+}
+
+static inline bool is_skipped(const struct csv_header *header, const struct frame *frame) {
+    return (is_blank(&header->layout, frame->text) || repeats_header(header->text, frame->text)) && !frame->flaw;
+}
+
+/* Tested while the record is in the cache, so that `prepare` need not go over the usual range again. */
+static inline void note_frame(struct range_job *job, const struct csv_header *header, const struct frame *frame) {
+    job->spans_lines |= frame->spans_lines;
+    if (UNLIKELY(is_skipped(header, frame))) job->has_skipped_frames = true;
+}
+
 static void guess(struct range_job *job, struct window window) {
-    struct csv_dialect dialect = header_of(job->stream)->layout.dialect;
+    const struct csv_header *header = header_of(job->stream);
+    struct csv_dialect dialect = header->layout.dialect;
     for (size_t limit = job->stream->decoder->max_record_size;; job->guessed.count++) {
         job->after_guess = window;
         struct frame *frame = frames_reserve(&job->guessed, job->piece->arena);
         if (!csv_frame_next(&window, dialect, limit, frame) || is_long(frame->flaw)) return;
-        job->spans_lines |= frame->spans_lines;
+        note_frame(job, header, frame);
     }
 }
 
@@ -139,7 +164,7 @@ static bool frame_until(struct range_job *job, struct window *window, const char
         if (window->at >= stop) return true;
         struct frame *frame = frames_reserve(frames, job->piece->arena);
         if (!csv_frame_next(window, layout->dialect, limit, frame)) return false;
-        job->spans_lines |= frame->spans_lines;
+        note_frame(job, &stream->header, frame);
         if (UNLIKELY(is_long(frame->flaw)))
             stream->skipping = frame_resolve_long(window, layout->dialect, layout->cell_count, limit, frame);
     }
@@ -180,46 +205,27 @@ static struct frames without_merged_rows(const struct range_job *job, struct fra
     return parted;
 }
 
-/* A spreadsheet saves an empty row as its delimiters, but a dump does not. In one column, spaces are a value. */
-static bool is_blank(const struct csv_layout *layout, struct str text) {
-    if (!text.length) return layout->cell_count != 1 || !csv_is_dump(layout->dialect);
-    if (text.data[0] != ' ' && text.data[0] != '\t' && text.data[0] != layout->dialect.delimiter) return false;
-    return layout->cell_count != 1 && !csv_is_dump(layout->dialect) && csv_is_blank(layout->dialect, text);
-}
-
-/* Joined files repeat their header, and their byte-order mark. */
-static bool repeats_header(struct str header, struct str text) {
-    return text.length - header.length <= 3 && header.length &&
-           text.data[text.length - 1] == header.data[header.length - 1] &&
-           str_equal(without_byte_order_mark(text), header);
-}
-
 /* Neither kind of line has a value to lose, but Spark gives a row of nulls for bare delimiters. */
-static void notice_skipped(const struct stream *stream, struct str text, int64_t line) {
+static void drop_skipped(const struct stream *stream, struct frames *frames, int64_t first_line) {
     const struct decoder *decoder = stream->decoder;
-    if (text.length && notice_is_due(decoder, STR("a skipped line")))
-        report(decoder->reporter, REPORT_INFO,
-               "%s: line %lld of %s has no value or repeats the header, so it is skipped. Other such lines are not "
-               "mentioned",
-               decoder->owner, (long long)line, stream->file);
+    size_t kept = 0;
+    for (const struct frame *frame = frames->items; frame < frames->items + frames->count; frame++) {
+        if (!is_skipped(header_of(stream), frame))
+            frames->items[kept++] = *frame;
+        else if (frame->text.length && notice_is_due(decoder, STR("a skipped line")))
+            report(decoder->reporter, REPORT_INFO,
+                   "%s: line %lld of %s has no value or repeats the header, so it is skipped. Other such lines are not "
+                   "mentioned",
+                   decoder->owner, (long long)first_line + frame->line, stream->file);
+    }
+    frames->count = kept;
 }
 
 static void prepare_frames(const struct range_job *job, struct frames *frames, int64_t first_line) {
-    const struct csv_header *header = header_of(job->stream);
+    size_t count = frames->count;
     if (job->spans_lines && csv_rules_of(job->stream->decoder)->doubts_quotes)
         *frames = without_merged_rows(job, *frames, first_line);
-    size_t skipped = 0;
-    for (size_t i = 0, count = frames->count; i < count; i++) {
-        const struct frame *frame = &frames->items[i];
-        if (UNLIKELY(!frame->flaw &&
-                     (is_blank(&header->layout, frame->text) || repeats_header(header->text, frame->text)))) {
-            notice_skipped(job->stream, frame->text, first_line + frame->line);
-            skipped++;
-        } else if (UNLIKELY(skipped)) {
-            frames->items[i - skipped] = *frame;
-        }
-    }
-    frames->count -= skipped;
+    if (count && (job->has_skipped_frames || frames->count > count)) drop_skipped(job->stream, frames, first_line);
 }
 
 static void prepare(struct range_job *job) {

@@ -41,26 +41,21 @@ static bool frame_until(struct range_job *job, struct window *window, const char
     return framed;
 }
 
-/* Drops blank frames, and copies those that no line break follows. */
-static void tidy_frames(const struct range_job *job, struct frames *frames) {
-    size_t kept = 0;
-    for (size_t i = 0; i < frames->count; i++) {
-        struct frame *frame = &frames->items[i];
-        if (!frame->flaw && !str_trim_blanks(frame->text).length) continue;
-        if (!is_line_break(frame->text.data[frame->text.length])) {
-            char *copy = arena_alloc(job->piece->arena, frame->text.length + 1);
-            *bytes_put(copy, frame->text.data, frame->text.length) = '\n';
-            frame->text.data = copy;
-        }
-        frames->items[kept++] = *frame;
+/* The decoder needs a line break after each record, so a record without one is copied. */
+static void end_frames(const struct range_job *job, struct frames frames) {
+    for (size_t i = 0; i < frames.count; i++) {
+        struct str *text = &frames.items[i].text;
+        if (is_line_break(text->data[text->length])) continue;
+        char *copy = arena_alloc(job->piece->arena, text->length + 1);
+        *bytes_put(copy, text->data, text->length) = '\n';
+        text->data = copy;
     }
-    frames->count = kept;
 }
 
 /* Guessed frames are whole lines between braces, so they need nothing. */
 static void prepare(struct range_job *job) {
-    tidy_frames(job, &job->before);
-    tidy_frames(job, &job->after);
+    end_frames(job, job->before);
+    end_frames(job, job->after);
 }
 
 static const char *flaw_message(const struct range_job *job, int flaw) {
@@ -89,7 +84,7 @@ static struct frames split_lines(const struct range_job *job, const struct pendi
         frames_add(&frames, arena, whole);
     }
     if (frames.count == pending->count) frames.count = 0;
-    tidy_frames(job, &frames);
+    end_frames(job, frames);
     return frames;
 }
 

@@ -57,14 +57,14 @@ static inline void frames_add(struct frames *frames, struct arena *arena, struct
 struct range_job {
     struct stream *stream;
     struct piece *piece;
-    struct frames guessed;       /* Their lines count from the guess. */
-    struct window after_guess;   /* Where guessing stopped. */
-    struct frames before, after; /* Framed in the turn, around the guessed frames that were right. */
-    int64_t guess_line;          /* What to add to the lines of `guessed`. */
-    bool spans_lines;            /* Some frame may. */
-    const char *refusal;         /* Why the whole file is not read. */
-    const char *damage;          /* Why the text ends here although the file does not. */
-    const char *encoding;        /* That the text was turned from, or NULL. */
+    struct frames guessed;                /* Their lines count from the guess. */
+    struct window after_guess;            /* Where guessing stopped. */
+    struct frames before, after;          /* Framed in the turn, around the guessed frames that were right. */
+    int64_t guess_line;                   /* What to add to the lines of `guessed`. */
+    bool spans_lines, has_skipped_frames; /* Hints from the format's framing to its `prepare`. */
+    const char *refusal;                  /* Why the whole file is not read. */
+    const char *damage;                   /* Why the text ends here although the file does not. */
+    const char *encoding;                 /* That the text was turned from, or NULL. */
 
     /* For a stream that must be whole. */
     const char *defect; /* Why it is not, and what to do; or NULL. */
