@@ -2,13 +2,16 @@
 
 #include "core/base/memory.h"
 
+#include <lz4.h>
+#include <snappy-c.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16) /* The 16 asks for gzip's header and checksum. */
-#define GZIP_LEVEL 3                      /* The last of zlib's fast levels. */
+#define GZIP_OR_ZLIB_WINDOW_BITS (MAX_WBITS + 32)
+#define GZIP_FILE_LEVEL 3 /* The last of zlib's fast levels. */
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_STEP ((size_t)1 << 30) /* zlib counts in 32 bits. */
 #define ZSTD_BLOCK_HEADER_BYTES 3
@@ -23,40 +26,95 @@ const char *compression_extension(enum compression compression) {
     return compression == COMPRESSION_GZIP ? ".gz" : compression == COMPRESSION_ZSTD ? ".zst" : "";
 }
 
-static struct str gzip_member(struct str bytes, struct arena *arena) {
+/* Compressing. Each codec gets room for its worst case, so it can fail only for lack of memory. */
+
+static size_t gzip_compress(struct compressor *compressor, struct str bytes) {
     z_stream gzip = {.next_in = (const Bytef *)bytes.data};
-    int status = deflateInit2(&gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    if (status != Z_OK) mem_exhausted();
+    int level = compressor->is_for_file ? GZIP_FILE_LEVEL : Z_DEFAULT_COMPRESSION;
+    int status = deflateInit2(&gzip, level, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
     size_t room = deflateBound(&gzip, bytes.length);
-    char *out = arena_alloc(arena, room);
-    gzip.next_out = (Bytef *)out;
+    gzip.next_out = (Bytef *)buffer_reserve(&compressor->out, room);
     while (status == Z_OK) {
         size_t left = bytes.length - gzip.total_in;
         gzip.avail_in = (uInt)MIN(left, GZIP_STEP);
         gzip.avail_out = (uInt)MIN(room - gzip.total_out, GZIP_STEP);
         status = deflate(&gzip, left <= GZIP_STEP ? Z_FINISH : Z_NO_FLUSH);
     }
-    ASSERT(status == Z_STREAM_END);
-    struct str member = {out, gzip.total_out};
+    if (status != Z_STREAM_END) mem_exhausted();
     deflateEnd(&gzip);
-    return member;
+    return gzip.total_out;
 }
 
-static struct str zstd_frame(struct str bytes, struct arena *arena) {
-    ZSTD_CCtx *zstd = mem_or_abort(ZSTD_createCCtx());
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
-    size_t room = ZSTD_compressBound(bytes.length);
-    char *out = arena_alloc(arena, room);
-    size_t length = ZSTD_compress2(zstd, out, room, bytes.data, bytes.length);
-    if (ZSTD_isError(length)) mem_exhausted(); /* The room suffices, so nothing else can fail. */
-    ZSTD_freeCCtx(zstd);
-    return (struct str){out, length};
+struct str compress_block(struct compressor *compressor, struct str bytes) {
+    struct buffer *out = &compressor->out;
+    size_t size;
+    switch (compressor->compression) {
+    case COMPRESSION_GZIP: size = gzip_compress(compressor, bytes); break;
+    case COMPRESSION_SNAPPY:
+        size = snappy_max_compressed_length(bytes.length);
+        if (snappy_compress(bytes.data, bytes.length, buffer_reserve(out, size), &size) != SNAPPY_OK) mem_exhausted();
+        break;
+    case COMPRESSION_ZSTD:
+        if (!compressor->zstd) compressor->zstd = mem_or_abort(ZSTD_createCCtx());
+        ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_checksumFlag, compressor->is_for_file);
+        size = ZSTD_compressBound(bytes.length);
+        size = ZSTD_compress2(compressor->zstd, buffer_reserve(out, size), size, bytes.data, bytes.length);
+        if (ZSTD_isError(size)) mem_exhausted();
+        break;
+    default: return bytes;
+    }
+    return (struct str){out->data, size};
+}
+
+void compressor_free(struct compressor *compressor) {
+    buffer_free(&compressor->out);
+    ZSTD_freeCCtx(compressor->zstd);
 }
 
 struct str compress_member(enum compression compression, struct str bytes, struct arena *arena) {
-    if (compression == COMPRESSION_NONE || !bytes.length) return bytes;
-    return compression == COMPRESSION_GZIP ? gzip_member(bytes, arena) : zstd_frame(bytes, arena);
+    CLEANUP(compressor_free) struct compressor compressor = {compression, .is_for_file = true, .out.arena = arena};
+    return bytes.length ? compress_block(&compressor, bytes) : bytes;
 }
+
+/* Decompressing a block */
+
+/* A gzip block may hold several members. Bytes after a raw deflate stream are ignored. */
+static enum block_result inflate_block(bool is_gzip, struct str packed, char *out, size_t *size) {
+    z_stream stream = {.next_in = (const Bytef *)packed.data,
+                       .avail_in = (uInt)packed.length,
+                       .next_out = (Bytef *)out,
+                       .avail_out = (uInt)*size};
+    int status = inflateInit2(&stream, is_gzip ? GZIP_OR_ZLIB_WINDOW_BITS : -MAX_WBITS);
+    if (status != Z_OK) mem_exhausted();
+    while (status == Z_OK) {
+        status = inflate(&stream, Z_FINISH);
+        if (is_gzip && status == Z_STREAM_END && stream.avail_out && stream.avail_in) status = inflateReset(&stream);
+    }
+    *size -= stream.avail_out;
+    inflateEnd(&stream);
+    if (status == Z_STREAM_END) return BLOCK_OK;
+    return status == Z_BUF_ERROR && !stream.avail_out ? BLOCK_TOO_LARGE : BLOCK_DAMAGED;
+}
+
+enum block_result decompress_block(enum compression compression, struct str packed, char *out, size_t *size) {
+    switch (compression) {
+    case COMPRESSION_NONE: bytes_put(out, packed.data, *size = MIN(*size, packed.length)); return BLOCK_OK;
+    case COMPRESSION_SNAPPY: {
+        snappy_status status = snappy_uncompress(packed.data, packed.length, out, size);
+        return status == SNAPPY_OK ? BLOCK_OK : status == SNAPPY_BUFFER_TOO_SMALL ? BLOCK_TOO_LARGE : BLOCK_DAMAGED;
+    }
+    case COMPRESSION_ZSTD:
+        *size = ZSTD_decompress(out, *size, packed.data, packed.length);
+        if (!ZSTD_isError(*size)) return BLOCK_OK;
+        return ZSTD_getErrorCode(*size) == ZSTD_error_dstSize_tooSmall ? BLOCK_TOO_LARGE : BLOCK_DAMAGED;
+    case COMPRESSION_LZ4: /* LZ4 does not tell a lack of room from damage. */
+        *size = (size_t)LZ4_decompress_safe(packed.data, out, (int)packed.length, (int)*size);
+        return *size <= INT32_MAX ? BLOCK_OK : BLOCK_DAMAGED;
+    default: return inflate_block(compression == COMPRESSION_GZIP, packed, out, size);
+    }
+}
+
+/* Decompressing a stream */
 
 struct decompressor {
     enum compression compression;
@@ -69,10 +127,8 @@ struct decompressor {
 struct decompressor *decompressor_new(enum compression compression) {
     struct decompressor *decompressor = mem_zalloc(sizeof(*decompressor));
     decompressor->compression = compression;
-    if (compression == COMPRESSION_ZSTD) decompressor->zstd = ZSTD_createDCtx();
-    bool made = compression == COMPRESSION_ZSTD ? decompressor->zstd != NULL
-                                                : inflateInit2(&decompressor->gzip, GZIP_WINDOW_BITS) == Z_OK;
-    if (!made) mem_exhausted();
+    if (compression == COMPRESSION_ZSTD) decompressor->zstd = mem_or_abort(ZSTD_createDCtx());
+    if (!decompressor->zstd && inflateInit2(&decompressor->gzip, GZIP_WINDOW_BITS) != Z_OK) mem_exhausted();
     return decompressor;
 }
 
@@ -112,14 +168,17 @@ static size_t gzip_step(struct decompressor *decompressor, struct str *input, ch
     return written;
 }
 
-/* A call that fails does not say what it wrote, so none gets new input while output is waiting. */
+/* A zstd call that fails does not say what it wrote, so pending output is drained before zstd gets new input. */
 static size_t zstd_step(struct decompressor *decompressor, struct str *input, void *out, size_t room) {
     ZSTD_outBuffer output = {out, room, 0};
     size_t wanted = 1;
     if (decompressor->inside_member) wanted = ZSTD_decompressStream(decompressor->zstd, &output, &(ZSTD_inBuffer){0});
     if (!output.pos && wanted && !ZSTD_isError(wanted)) {
         if (!input->length) return 0;
-        /* It asks for a block together with the next one's header, whose damage would cost the good block too. */
+        /*
+         * zstd asks for a block together with the next block's header. Damage in that header would cost the good block
+         * too.
+         */
         size_t step = wanted > ZSTD_BLOCK_HEADER_BYTES ? wanted - ZSTD_BLOCK_HEADER_BYTES : wanted;
         ZSTD_inBuffer from = {input->data, MIN(input->length, step), 0};
         wanted = ZSTD_decompressStream(decompressor->zstd, &output, &from);

@@ -1,14 +1,38 @@
-/* gzip and zstd, a buffer at a time. */
+/* Every codec: whole blocks for Avro and Parquet, and streams for files of text. */
 #pragma once
 
 #include "core/base/buffer.h"
 
-/* Snappy is only a choice for Parquet's pages; no function here takes it. */
-enum compression { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD, COMPRESSION_SNAPPY };
+enum compression {
+    COMPRESSION_NONE,
+    COMPRESSION_GZIP,
+    COMPRESSION_ZSTD,
+    COMPRESSION_SNAPPY,  /* Blocks only. */
+    COMPRESSION_DEFLATE, /* This and the next are only for decompress_block, and have no name. */
+    COMPRESSION_LZ4,
+};
+
 extern const char *const compression_names[];
 
 /* "", ".gz" or ".zst". */
 const char *compression_extension(enum compression compression);
+/* Give `compression`, and zero the rest. One thread uses it at a time. */
+struct compressor {
+    enum compression compression;
+    bool is_for_file; /* gzip then takes a faster level, and zstd adds a checksum. */
+    struct buffer out;
+    struct ZSTD_CCtx_s *zstd;
+};
+
+/* The result lasts until the next call. With COMPRESSION_NONE it is `bytes`. */
+struct str compress_block(struct compressor *compressor, struct str bytes);
+void compressor_free(struct compressor *compressor);
+
+enum block_result { BLOCK_OK, BLOCK_DAMAGED, BLOCK_TOO_LARGE };
+
+/* `*size` is the room in `out`, and becomes the length of the contents. Both sizes must fit 31 bits. */
+enum block_result decompress_block(enum compression compression, struct str packed, char *out, size_t *size);
+
 /*
  * `bytes` as one whole gzip member or zstd frame; with COMPRESSION_NONE, or no bytes, themselves. Members may follow
  * one another in a file, so threads can make them side by side.

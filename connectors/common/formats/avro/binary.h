@@ -1,27 +1,22 @@
 /* Avro's binary encoding of numbers and bytes. */
 #pragma once
 
-#include "core/base/buffer.h"
 #include "core/base/varint.h"
 
 #include <endian.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats and doubles are copied without swapping");
 
 /* Confluent's wire format puts a zero and the schema's id, in four big-endian bytes, before the value. */
 #define AVRO_WIRE_HEADER_SIZE 5
 
 /* False when the number runs past `end` or past 64 bits. */
 static inline bool avro_get_long(const char **at, const char *end, int64_t *value) {
-    uint64_t bits = 0;
-    const char *next = *at;
-    for (unsigned shift = 0;; shift += 7) {
-        if (UNLIKELY(next == end)) return false;
-        uint8_t byte = (uint8_t)*next++;
-        if (UNLIKELY(shift == 63 && byte > 1)) return false;
-        bits |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) break;
-    }
+    uint64_t bits;
+    const char *next = varint_read(*at, end, &bits);
+    if (UNLIKELY(!next)) return false;
     *at = next;
-    *value = (int64_t)(bits >> 1) ^ -(int64_t)(bits & 1);
+    *value = zigzag_decode(bits);
     return true;
 }
 
@@ -33,26 +28,13 @@ static inline bool avro_get_bytes(const char **at, const char *end, struct str *
     return true;
 }
 
-static inline void avro_put_long(struct buffer *out, int64_t value) {
-    char *end = varint_put(buffer_reserve(out, VARINT_MAX_SIZE), ((uint64_t)value << 1) ^ (uint64_t)(value >> 63));
-    out->length = (size_t)(end - out->data);
-}
+static inline void avro_put_long(struct buffer *out, int64_t value) { varint_append(out, zigzag_encode(value)); }
 
 static inline void avro_put_bytes(struct buffer *out, struct str bytes) {
     avro_put_long(out, (int64_t)bytes.length);
     buffer_append(out, bytes.data, bytes.length);
 }
 
-static inline void avro_put_float(struct buffer *out, float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    bits = htole32(bits);
-    buffer_append(out, &bits, sizeof bits);
-}
+static inline void avro_put_float(struct buffer *out, float value) { buffer_append(out, &value, sizeof value); }
 
-static inline void avro_put_double(struct buffer *out, double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    bits = htole64(bits);
-    buffer_append(out, &bits, sizeof bits);
-}
+static inline void avro_put_double(struct buffer *out, double value) { buffer_append(out, &value, sizeof value); }

@@ -3,14 +3,15 @@
  * which are then unpacked and decoded in parallel. Memory depends on the size of a block, not on that of the file.
  */
 #include "connectors/common/formats/avro/binary.h"
-#include "connectors/common/formats/avro/codec.h"
 #include "connectors/common/formats/avro/decoder.h"
 #include "connectors/common/formats/avro/plan.h"
+#include "connectors/common/formats/compression.h"
 #include "core/base/memory.h"
 #include "core/json/json_write.h"
 #include "core/values/value_read.h"
 
 #include <inttypes.h>
+#include <zlib.h>
 
 #define MAGIC STR("Obj\x01")
 #define SYNC_SIZE 16
@@ -28,7 +29,7 @@ struct avro_container {
     int64_t offset, records; /* Claimed so far. */
     struct buffer header;
     struct str schema, sync; /* Views of `header`. */
-    enum avro_codec codec;
+    enum compression compression;
     struct legacy_calendar calendar;
     bool is_broken, read_failed, is_claimed;
     struct error problem; /* Why the file cannot be read from `offset` on. */
@@ -74,6 +75,16 @@ static bool parse_header(struct avro_container *container, struct str *codec) {
     return end - at >= SYNC_SIZE;
 }
 
+static bool find_codec(struct str name, enum compression *compression) {
+    static const char *const names[] = {[COMPRESSION_NONE] = "null",
+                                        [COMPRESSION_ZSTD] = "zstandard",
+                                        [COMPRESSION_SNAPPY] = "snappy",
+                                        [COMPRESSION_DEFLATE] = "deflate"};
+    for (*compression = 0; *compression < COUNT_OF(names); ++*compression)
+        if (names[*compression] && str_equal(name, str_of(names[*compression]))) return true;
+    return false;
+}
+
 static bool read_header(struct avro_container *container) {
     struct buffer *header = &container->header;
     struct error *problem = &container->problem;
@@ -92,7 +103,7 @@ static bool read_header(struct avro_container *container) {
                                                              : "damaged, or longer than 4 MiB");
     }
     AUTO_ARENA struct arena *arena = arena_new();
-    return avro_codec_named(codec, &container->codec) ||
+    return find_codec(codec, &container->compression) ||
            error_set(problem, ERR_DATA, "the file's codec is %s; write it with null, deflate, snappy or zstandard",
                      value_excerpt(arena, codec));
 }
@@ -151,7 +162,7 @@ static enum claim claim_blocks(void *file, struct piece *piece, void **work) {
     else
         split->plan = avro_decoder_plan(container->decoder->state, arena, container->schema,
                                         (struct input_origin){input->rank, input->path}, &split->problem);
-    size_t most = container->codec == AVRO_CODEC_NULL ? SPLIT_BLOCKS : SPLIT_PACKED_BLOCKS;
+    size_t most = container->compression == COMPRESSION_NONE ? SPLIT_BLOCKS : SPLIT_PACKED_BLOCKS;
     int64_t start = container->offset, records = container->records;
     while (split->plan && !split->problem && container->offset < container->input.size && split->count < most &&
            container->offset - start < SPLIT_SIZE && container->records - records < SPLIT_RECORDS) {
@@ -258,13 +269,36 @@ static const char *rest_of_block(struct arena *arena, const struct block *block,
                         position, block->first + block->count - 1, block->offset, cause);
 }
 
+/*
+ * Replaces `*block` with its contents. A block need not say how large those are, and may lie, so the room is a guess
+ * that grows to `limit`. A snappy block ends with a checksum of its contents.
+ */
+static enum block_result decompress_up_to(enum compression compression, struct arena *arena, size_t limit,
+                                          struct str *block) {
+    size_t trailer = compression == COMPRESSION_SNAPPY ? sizeof(uint32_t) : 0;
+    if (compression == COMPRESSION_NONE) return BLOCK_OK;
+    if (block->length < trailer) return BLOCK_DAMAGED;
+    struct str packed = {block->data, block->length - trailer};
+    for (size_t room = MIN(MAX(8 * block->length, 128 * 1024), limit);; room = MIN(4 * room, limit)) {
+        AUTO_FREE char *out = mem_alloc(room);
+        size_t size = room;
+        enum block_result result = decompress_block(compression, packed, out, &size);
+        if (result == BLOCK_TOO_LARGE && room < limit) continue;
+        if (result != BLOCK_OK) return result;
+        *block = (struct str){arena_copy(arena, out, size), size};
+        uint32_t checksum = trailer ? htobe32((uint32_t)crc32_z(0, (const Bytef *)out, size)) : 0;
+        return memcmp(&checksum, packed.data + packed.length, trailer) == 0 ? BLOCK_OK : BLOCK_DAMAGED;
+    }
+}
+
 static const char *unpack_block(const struct reading *reading, struct block *block) {
     size_t limit = reading->container->decoder->max_record_size;
     struct arena *arena = reading->piece->arena;
-    enum avro_unpacked result =
-        block->too_large ? AVRO_TOO_LARGE : avro_unpack(reading->container->codec, arena, limit, &block->bytes);
-    if (result == AVRO_DAMAGED) return "its compressed bytes are damaged";
-    if (result == AVRO_TOO_LARGE)
+    enum block_result result = block->too_large
+                                   ? BLOCK_TOO_LARGE
+                                   : decompress_up_to(reading->container->compression, arena, limit, &block->bytes);
+    if (result == BLOCK_DAMAGED) return "its compressed bytes are damaged";
+    if (result == BLOCK_TOO_LARGE)
         return arena_printf(arena, "it is longer than max_record_size (%zu bytes); raise that if it is meant to be",
                             limit);
     return block->count > MAX((int64_t)block->bytes.length, MAX_EMPTY_RECORDS) ? "it is too short for so many" : NULL;

@@ -157,24 +157,6 @@ static bool read_converted(struct avro_cursor *cursor, const struct avro_step *s
     return LIKELY(!cursor->legacy) || rebase(cursor, step, column, row);
 }
 
-static double float_of(struct str bytes) {
-    uint32_t bits;
-    float value;
-    memcpy(&bits, bytes.data, sizeof bits);
-    bits = le32toh(bits);
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static double double_of(struct str bytes) {
-    uint64_t bits;
-    double value;
-    memcpy(&bits, bytes.data, sizeof bits);
-    bits = le64toh(bits);
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 static bool read_nested(struct avro_cursor *cursor, const struct avro_step *step, struct column *column, uint32_t row);
 
 /* Inlined into the loops over fields and items, so that a simple value costs no call. */
@@ -198,11 +180,11 @@ static ALWAYS_INLINE bool read_value(struct avro_cursor *cursor, const struct av
     case AVRO_READ_NANOS: return read_converted(cursor, step, column, row);
     case AVRO_READ_FLOAT:
         if (!take_fixed(cursor, 4, &bytes)) return false;
-        column_set_f64(column, row, float_of(bytes));
+        column_set_f64(column, row, *(float *)memcpy(&(float){0}, bytes.data, sizeof(float)));
         return true;
     case AVRO_READ_DOUBLE:
         if (!take_fixed(cursor, 8, &bytes)) return false;
-        column_set_f64(column, row, double_of(bytes));
+        column_set_f64(column, row, *(double *)memcpy(&(double){0}, bytes.data, sizeof(double)));
         return true;
     case AVRO_READ_TEXT: return take_bytes(cursor, step->node, &bytes) && store_text(cursor, step, column, row, bytes);
     case AVRO_READ_BINARY: column->valid[row] = 1; return take_bytes(cursor, step->node, &column->str[row]);

@@ -10,9 +10,9 @@
 #define PAGE_LEVELS 32768
 #define PAGE_BYTES ((size_t)1 << 20)
 
-static void put_page(struct chunk *chunk, struct page_packer *packer, enum page_type type, enum encoding encoding,
+static void put_page(struct chunk *chunk, struct compressor *compressor, enum page_type type, enum encoding encoding,
                      size_t count, struct str body) {
-    struct str packed = page_pack(packer, body);
+    struct str packed = compress_block(compressor, body);
     size_t start = chunk->pages.length;
     struct thrift_writer out = {.out = &chunk->pages};
     thrift_put_int(&out, 1, THRIFT_I32, type);
@@ -83,7 +83,7 @@ static struct extent page_end(const struct leaf *leaf, const struct leaf_data *d
 void chunk_encode(const struct leaf *leaf, enum parquet_codec codec, const struct leaf_data *data,
                   struct chunk *chunk) {
     CLEANUP(dictionary_free) struct dictionary dictionary = {0};
-    CLEANUP(page_packer_free) struct page_packer packer = {.codec = codec};
+    CLEANUP(compressor_free) struct compressor compressor = {parquet_compression(codec)};
     AUTO_BUFFER struct buffer body = {0};
     bool plain = !dictionary_build(leaf, data, &dictionary);
     chunk->values = (int64_t)data->value_count;
@@ -93,7 +93,7 @@ void chunk_encode(const struct leaf *leaf, enum parquet_codec codec, const struc
     chunk->bounds = chunk->nans ? (struct bounds){.state = BOUNDS_UNKNOWN}
                                 : bounds_of(leaf, buffer_str(plain ? &data->values : &dictionary.values));
     if (!plain)
-        put_page(chunk, &packer, PAGE_DICTIONARY, ENCODING_PLAIN, dictionary.count, buffer_str(&dictionary.values));
+        put_page(chunk, &compressor, PAGE_DICTIONARY, ENCODING_PLAIN, dictionary.count, buffer_str(&dictionary.values));
     chunk->dictionary_size = chunk->pages.length;
 
     for (struct extent start = {0}, end; start.levels < data->definitions.length; start = end) {
@@ -111,7 +111,7 @@ void chunk_encode(const struct leaf *leaf, enum parquet_codec codec, const struc
         } else if (values) {
             buffer_append(&body, data->values.data + start.bytes, end.bytes - start.bytes);
         }
-        put_page(chunk, &packer, PAGE_DATA, plain ? ENCODING_PLAIN : ENCODING_RLE_DICTIONARY, levels,
+        put_page(chunk, &compressor, PAGE_DATA, plain ? ENCODING_PLAIN : ENCODING_RLE_DICTIONARY, levels,
                  buffer_str(&body));
     }
 }

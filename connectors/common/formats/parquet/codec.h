@@ -1,8 +1,7 @@
-/* The compression of pages. */
+/* Parquet's numbers for codecs. */
 #pragma once
 
-#include "core/base/buffer.h"
-#include "core/base/error.h"
+#include "connectors/common/formats/compression.h"
 
 enum parquet_codec {
     PARQUET_UNCOMPRESSED,
@@ -15,16 +14,12 @@ enum parquet_codec {
     PARQUET_LZ4_RAW,
 };
 
-/* Zeroed but for `codec`, which is uncompressed, snappy, gzip or zstd. One thread uses it at a time. */
-struct page_packer {
-    enum parquet_codec codec;
-    struct buffer packed;
-    struct ZSTD_CCtx_s *zstd;
-};
-
-/* The result lasts until the next call. */
-struct str page_pack(struct page_packer *packer, struct str page);
-void page_packer_free(struct page_packer *packer);
-
-/* Fills exactly `size` bytes, or fails with ERR_DATA. Both sizes fit 31 bits. */
-bool page_unpack(int codec, struct str packed, char *out, size_t size, struct error *err);
+/* Not for LZO or Brotli, which weir lacks. */
+static inline enum compression parquet_compression(enum parquet_codec codec) {
+    static const enum compression known[] = {[PARQUET_SNAPPY] = COMPRESSION_SNAPPY,
+                                             [PARQUET_GZIP] = COMPRESSION_GZIP,
+                                             [PARQUET_LZ4] = COMPRESSION_LZ4,
+                                             [PARQUET_ZSTD] = COMPRESSION_ZSTD,
+                                             [PARQUET_LZ4_RAW] = COMPRESSION_LZ4};
+    return known[codec];
+}

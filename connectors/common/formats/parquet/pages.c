@@ -105,7 +105,36 @@ static bool read_header(struct page_cursor *cursor, struct page_header *header, 
     return fail_as_damaged(err);
 }
 
-/* Into cursor->page. In version 2, the levels at its start are not compressed. */
+static bool decompress_exactly(int codec, struct str packed, char *out, size_t size) {
+    size_t got = size;
+    return decompress_block(parquet_compression(codec), packed, out, &got) == BLOCK_OK && got == size;
+}
+
+/* Hadoop puts both sizes, big-endian, before each block. */
+static bool decompress_hadoop_lz4(struct str packed, char *out, size_t size) {
+    for (struct wire in = wire_of(packed); wire_left(&in);) {
+        size_t block_size = __builtin_bswap32((uint32_t)wire_fixed(&in, 4));
+        struct str block = wire_take(&in, __builtin_bswap32((uint32_t)wire_fixed(&in, 4)));
+        if (in.bad || block_size > size || !decompress_exactly(PARQUET_LZ4, block, out, block_size)) return false;
+        out += block_size;
+        size -= block_size;
+    }
+    return size == 0;
+}
+
+static bool decompress_page(int codec, struct str packed, char *out, size_t size, struct error *err) {
+    if (!size) return true;
+    if (codec == PARQUET_LZO || codec == PARQUET_BROTLI || (unsigned)codec > PARQUET_LZ4_RAW)
+        return error_set(err, ERR_DATA, "it is compressed with %s, which weir cannot read; use snappy or zstd",
+                         codec == PARQUET_LZO      ? "LZO"
+                         : codec == PARQUET_BROTLI ? "Brotli"
+                                                   : "an unknown codec");
+    return (codec == PARQUET_LZ4 && decompress_hadoop_lz4(packed, out, size)) ||
+           decompress_exactly(codec, packed, out, size) ||
+           error_set(err, ERR_DATA, "a page is damaged: it does not decompress");
+}
+
+/* Reads a page into cursor->page. In version 2, the levels at its start are not compressed. */
 static bool read_body(struct page_cursor *cursor, const struct page_header *header, struct error *err) {
     size_t size = (size_t)header->size, packed_size = (size_t)header->packed_size;
     size_t levels = (size_t)header->definition_size + (size_t)header->repetition_size;
@@ -118,8 +147,8 @@ static bool read_body(struct page_cursor *cursor, const struct page_header *head
     cursor->page.length = 0;
     char *out = bytes_put(buffer_reserve(&cursor->page, size + ARENA_SLACK), bytes.data, levels);
     cursor->page.length = size;
-    return page_unpack(header->is_stored ? PARQUET_UNCOMPRESSED : cursor->codec,
-                       (struct str){bytes.data + levels, packed_size - levels}, out, size - levels, err);
+    return decompress_page(header->is_stored ? PARQUET_UNCOMPRESSED : cursor->codec,
+                           (struct str){bytes.data + levels, packed_size - levels}, out, size - levels, err);
 }
 
 static void start_levels(struct level_reader *reader, uint8_t most, const struct page_header *header, int32_t encoding,

@@ -1,7 +1,5 @@
 #include "connectors/common/formats/parquet/rle.h"
 
-#include "core/base/varint.h"
-
 /* Packed runs are made of groups of this many numbers. */
 #define GROUP 8
 
@@ -29,8 +27,7 @@ static char *put_run(char *out, uint32_t number, size_t count, unsigned width) {
 }
 
 void rle_append_run(struct buffer *out, uint32_t number, size_t count, unsigned width) {
-    char *end = put_run(buffer_reserve(out, VARINT_MAX_SIZE + sizeof number), number, count, width);
-    out->length = (size_t)(end - out->data);
+    buffer_end_at(out, put_run(buffer_reserve(out, VARINT_MAX_SIZE + sizeof number), number, count, width));
 }
 
 void rle_append(struct buffer *out, const uint32_t *numbers, size_t count, unsigned width) {
@@ -48,7 +45,7 @@ void rle_append(struct buffer *out, const uint32_t *numbers, size_t count, unsig
         at = put_run(at, numbers[i], end - i, width);
         done = i = end;
     }
-    out->length = (size_t)(put_packed(at, numbers + done, count - done, width) - out->data);
+    buffer_end_at(out, put_packed(at, numbers + done, count - done, width));
 }
 
 static bool start_run(struct rle_reader *reader) {

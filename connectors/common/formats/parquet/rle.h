@@ -2,7 +2,6 @@
 #pragma once
 
 #include "connectors/common/formats/parquet/wire.h"
-#include "core/base/buffer.h"
 
 /* Each number fits `width` bits, at most 32. */
 void rle_append(struct buffer *out, const uint32_t *numbers, size_t count, unsigned width);

@@ -1,7 +1,5 @@
 #include "connectors/common/formats/parquet/thrift.h"
 
-#include "core/base/varint.h"
-
 #define MAX_SKIP_DEPTH 32
 /* A list's first byte holds a shorter length itself. */
 #define LONG_LIST 15
@@ -78,11 +76,6 @@ static void skip(struct wire *in, enum thrift_type type, int depth) {
 
 void thrift_skip(struct wire *in, enum thrift_type type) { skip(in, type, 0); }
 
-static void put_varint(struct buffer *out, uint64_t value) {
-    char *end = varint_put(buffer_reserve(out, VARINT_MAX_SIZE), value);
-    out->length = (size_t)(end - out->data);
-}
-
 static void put_header(struct thrift_writer *writer, int id, enum thrift_type type) {
     if (!id) return;
     int step = id - writer->last_ids[writer->depth];
@@ -96,7 +89,7 @@ void thrift_put_int(struct thrift_writer *writer, int id, enum thrift_type type,
     if (type == THRIFT_I8)
         buffer_append_char(writer->out, (char)value);
     else
-        put_varint(writer->out, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
+        varint_append(writer->out, zigzag_encode(value));
 }
 
 void thrift_put_bool(struct thrift_writer *writer, int id, bool value) {
@@ -105,14 +98,14 @@ void thrift_put_bool(struct thrift_writer *writer, int id, bool value) {
 
 void thrift_put_binary(struct thrift_writer *writer, int id, struct str value) {
     put_header(writer, id, THRIFT_BINARY);
-    put_varint(writer->out, value.length);
+    varint_append(writer->out, value.length);
     buffer_append(writer->out, value.data, value.length);
 }
 
 void thrift_put_list(struct thrift_writer *writer, int id, enum thrift_type element, size_t count) {
     put_header(writer, id, THRIFT_LIST);
     buffer_append_char(writer->out, (char)(MIN(count, LONG_LIST) << 4 | element));
-    if (count >= LONG_LIST) put_varint(writer->out, count);
+    if (count >= LONG_LIST) varint_append(writer->out, count);
 }
 
 void thrift_begin(struct thrift_writer *writer, int id) {

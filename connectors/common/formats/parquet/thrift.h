@@ -2,7 +2,6 @@
 #pragma once
 
 #include "connectors/common/formats/parquet/wire.h"
-#include "core/base/buffer.h"
 
 enum thrift_type {
     THRIFT_STOP,

@@ -1,7 +1,7 @@
-/* A cursor over bytes that nobody vouches for. */
+/* A cursor over untrusted bytes, which checks every bound. */
 #pragma once
 
-#include "core/base/str.h"
+#include "core/base/varint.h"
 
 /* After a fault `bad` stays set and every read gives zero, so callers check once. */
 struct wire {
@@ -30,5 +30,12 @@ static inline uint64_t wire_fixed(struct wire *in, size_t size) {
     if (LIKELY(wire_take(in, size).length == size)) memcpy(&value, in->at - size, size);
     return value;
 }
-uint64_t wire_varint(struct wire *in);
-int64_t wire_zigzag(struct wire *in);
+static inline uint64_t wire_varint(struct wire *in) {
+    uint64_t value = 0;
+    const char *next = varint_read((const char *)in->at, (const char *)in->end, &value);
+    if (!next) return wire_fail(in);
+    in->at = (const uint8_t *)next;
+    return value;
+}
+
+static inline int64_t wire_zigzag(struct wire *in) { return zigzag_decode(wire_varint(in)); }

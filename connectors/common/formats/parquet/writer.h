@@ -5,6 +5,7 @@
 #pragma once
 
 #include "connectors/common/formats/parquet/codec.h"
+#include "core/base/error.h"
 #include "core/data/batch.h"
 #include "core/os/pool.h"
 
