@@ -27,6 +27,13 @@ struct selection selection_all(struct arena *arena, uint32_t count) {
     return (struct selection){rows, count};
 }
 
+struct selection selection_without(struct arena *arena, const char *const *failures, uint32_t count) {
+    uint32_t *rows = arena_alloc(arena, count * sizeof *rows), kept = 0;
+    for (uint32_t row = 0; row < count; row++)
+        if (!failures[row]) rows[kept++] = row;
+    return (struct selection){rows, kept};
+}
+
 struct selection *selection_split(struct arena *arena, struct selection rows, const uint32_t *groups, size_t count) {
     struct selection *parts = ARENA_ARRAY(arena, struct selection, count);
     for (uint32_t i = 0; i < rows.count; i++)

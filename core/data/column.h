@@ -40,6 +40,8 @@ struct selection {
 
 /* 0, 1, ... count - 1. */
 struct selection selection_all(struct arena *arena, uint32_t count);
+/* The slots below `count` whose failure is NULL. */
+struct selection selection_without(struct arena *arena, const char *const *failures, uint32_t count);
 /* Splits `rows` into `count` selections: its i-th row goes to number groups[i], or for NO_ROW to none. */
 struct selection *selection_split(struct arena *arena, struct selection rows, const uint32_t *groups, size_t count);
 

@@ -64,6 +64,18 @@ const struct type *type_struct(struct arena *arena, const struct field *fields, 
     return keep(arena, (struct type){TYPE_STRUCT, LAYOUT_STRUCT, .field_count = count, .fields = fields});
 }
 
+const struct type *type_nested(struct arena *arena, enum type_id id, const struct field *fields, size_t count) {
+    if (id == TYPE_STRUCT) return type_struct(arena, fields, count);
+    return id == TYPE_MAP ? type_map(arena, fields[0].type, fields[1].type) : type_array(arena, fields[0].type);
+}
+
+const struct type *type_with_field(struct arena *arena, const struct type *type, struct field field) {
+    struct field *fields = ARENA_ARRAY(arena, struct field, type->field_count + 1);
+    bytes_put(fields, type->fields, type->field_count * sizeof *fields);
+    fields[type->field_count] = field;
+    return type_struct(arena, fields, type->field_count + 1);
+}
+
 bool type_equal(const struct type *a, const struct type *b) {
     if (a == b) return true;
     if (a->id != b->id || a->precision != b->precision || a->scale != b->scale || a->first_unit != b->first_unit ||

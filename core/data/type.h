@@ -80,6 +80,11 @@ const struct type *type_map(struct arena *arena, const struct type *key, const s
 /* Copies `fields`, but not the names that they point to. */
 const struct type *type_struct(struct arena *arena, const struct field *fields, size_t count);
 
+/* An ARRAY, MAP or STRUCT with the types of `fields`. Their names count only for a STRUCT. */
+const struct type *type_nested(struct arena *arena, enum type_id id, const struct field *fields, size_t count);
+/* The STRUCT with one more field at its end. */
+const struct type *type_with_field(struct arena *arena, const struct type *type, struct field field);
+
 /* Field names count, in any letter case. */
 bool type_equal(const struct type *a, const struct type *b);
 /* As Spark's typeof spells it: "bigint", "array<struct<a:decimal(10,2)>>". */
@@ -104,5 +109,10 @@ static inline bool type_is_interval(const struct type *type) {
 }
 static inline bool type_is_numeric(const struct type *type) {
     return type->id >= TYPE_TINYINT && type->id <= TYPE_DECIMAL;
+}
+/* The most digits before the point, of an integer or a DECIMAL. */
+static inline int type_whole_digits(const struct type *type) {
+    static const int digits[] = {[TYPE_TINYINT] = 3, [TYPE_SMALLINT] = 5, [TYPE_INT] = 10, [TYPE_BIGINT] = 19};
+    return type_is_integer(type) ? digits[type->id] : type->precision - type->scale;
 }
 static inline bool type_is_nested(const struct type *type) { return type->id >= TYPE_ARRAY; }

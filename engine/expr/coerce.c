@@ -36,8 +36,7 @@ static const struct type *common_nested(struct arena *arena, const struct type *
         fields[i].type = type_common(arena, a->fields[i].type, b->fields[i].type);
         if (!fields[i].type || !name_equal(a->fields[i].name, b->fields[i].name)) return NULL;
     }
-    if (a->id == TYPE_STRUCT) return type_struct(arena, fields, a->field_count);
-    return a->id == TYPE_MAP ? type_map(arena, fields[0].type, fields[1].type) : type_array(arena, fields[0].type);
+    return type_nested(arena, a->id, fields, a->field_count);
 }
 
 const struct type *type_common(struct arena *arena, const struct type *a, const struct type *b) {

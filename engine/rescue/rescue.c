@@ -226,10 +226,6 @@ static void warn(const struct rescuer *rescuer, struct part *part) {
 static enum outcome fit_member(struct fitting *fitting, struct part *part, struct column *held,
                                const struct column *given, uint32_t slot, struct buffer *json);
 
-static struct column *child_of(struct column *held, const struct part *child) {
-    return child->place < 0 ? NULL : &held->children[child->place];
-}
-
 /* `json` gets what is rescued of a STRUCT's fields. It is NULL inside an ARRAY or a MAP, which is rescued whole. */
 static enum outcome fit_value(struct fitting *fitting, struct part *part, struct column *held,
                               const struct column *given, uint32_t slot, struct buffer *json) {
@@ -246,8 +242,8 @@ static enum outcome fit_value(struct fitting *fitting, struct part *part, struct
     for (size_t i = 0; i < given->type->field_count; i++) {
         struct part *child = &part->children[i];
         for (uint32_t at = span.start; child->has_work && at < span.start + span.count; at++) {
-            enum outcome outcome =
-                fit_member(fitting, child, child_of(held, child), &given->children[i], at, is_struct ? json : NULL);
+            enum outcome outcome = fit_member(fitting, child, child->place < 0 ? NULL : &held->children[child->place],
+                                              &given->children[i], at, is_struct ? json : NULL);
             worst = MAX(worst, outcome);
         }
     }
@@ -265,11 +261,9 @@ static enum outcome fit_member(struct fitting *fitting, struct part *part, struc
     struct buffer fields = {.arena = fitting->arena};
     enum outcome outcome = fit_value(fitting, part, held, given, slot, by_fields ? &fields : NULL);
     if (outcome == HELD || !json) return outcome;
-    if (json->length) buffer_append_char(json, ',');
-    json_append_string(json, str_of(part->name));
-    buffer_append_char(json, ':');
+    rescued_append_key(json, str_of(part->name));
     if (by_fields)
-        buffer_printf(json, "{%s}", buffer_text(&fields));
+        buffer_printf(json, "%s}", buffer_text(&fields));
     else
         json_append_value(json, given, slot, (struct json_style){.zone = fitting->fit->exactness.zone});
     return outcome;
@@ -330,7 +324,8 @@ struct batch *fit_rows(const struct fit *fit, struct arena *arena, const struct 
         if (!fitting.json.length) continue;
         if (!rescued)
             rescued = held->columns[fit->rescued] = copy_strings(arena, held->columns[fit->rescued], batch->selection);
-        column_set_str(rescued, row, rescued_json_add(arena, rescued->str[row], buffer_str(&fitting.json)));
+        struct str added = str_of(arena_printf(arena, "%s}", buffer_text(&fitting.json)));
+        column_set_str(rescued, row, rescued_json_add(arena, rescued->str[row], added));
     }
     held->selection = (struct selection){kept, count};
     return held;

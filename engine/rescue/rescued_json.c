@@ -3,6 +3,12 @@
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
 
+void rescued_append_key(struct buffer *out, struct str name) {
+    buffer_append_char(out, out->length ? ',' : '{');
+    json_append_string(out, name);
+    buffer_append_char(out, ':');
+}
+
 struct members {
     struct member {
         struct str key, value;
@@ -31,19 +37,16 @@ static struct str join(struct arena *arena, struct str first, struct str second)
         ARENA_PUSH(arena, members.items, members.count, member);
     }
     struct buffer out = {.arena = arena};
-    buffer_append_char(&out, '{');
     for (size_t i = 0; i < members.count; i++) {
-        if (i) buffer_append_char(&out, ',');
-        json_append_string(&out, members.items[i].key);
-        buffer_append_char(&out, ':');
+        rescued_append_key(&out, members.items[i].key);
         buffer_append(&out, members.items[i].value.data, members.items[i].value.length);
     }
-    buffer_append_char(&out, '}');
+    buffer_append_text(&out, members.count ? "}" : "{}");
     return str_of(buffer_text(&out));
 }
 
-struct str rescued_json_add(struct arena *arena, struct str existing, struct str members) {
-    struct str added = str_of(arena_printf(arena, "{%.*s}", STR_ARGS(members))), object;
+struct str rescued_json_add(struct arena *arena, struct str existing, struct str added) {
+    struct str object;
     if (!existing.length) return join(arena, STR("{}"), added);
     if (json_parse(arena, existing, &object) && json_kind_of(object) == JSON_OBJECT) return join(arena, object, added);
     struct buffer text = {.arena = arena};

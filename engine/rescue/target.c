@@ -85,12 +85,12 @@ static const struct type *held_type(struct arena *arena, const struct target_rul
     if (table && (table == given || table->id != given->id || !type_is_nested(table))) return table;
     if (!type_is_nested(given)) return given->id == TYPE_VOID ? NULL : given;
     if (given->id == TYPE_STRUCT) return held_struct(arena, rules, given, table);
-    const struct type *parts[2] = {0};
+    struct field parts[2] = {0};
     for (size_t i = 0; i < given->field_count; i++) {
-        parts[i] = held_type(arena, rules, given->fields[i].type, table ? table->fields[i].type : NULL);
-        if (!parts[i]) return NULL;
+        parts[i].type = held_type(arena, rules, given->fields[i].type, table ? table->fields[i].type : NULL);
+        if (!parts[i].type) return NULL;
     }
-    return given->id == TYPE_MAP ? type_map(arena, parts[0], parts[1]) : type_array(arena, parts[0]);
+    return type_nested(arena, given->id, parts, given->field_count);
 }
 
 const struct type *target_columns(struct arena *arena, const struct target_rules *rules, const struct type *given,

@@ -3,10 +3,6 @@
 #include "connectors/common/formats/inference/writer_schema.h"
 #include "core/text/ddl.h"
 
-static void add_name(struct arena *arena, struct avro_names *names, const char *name) {
-    ARENA_PUSH(arena, names->items, names->count, name);
-}
-
 static struct avro_column declare(struct arena *arena, const char *name, const struct type *type) {
     struct avro_column column = {.name = name,
                                  .kind = type->id == TYPE_ARRAY                         ? AVRO_ARRAY
@@ -97,7 +93,7 @@ bool avro_is_record(const struct avro_node *node) {
 
 const struct avro_node *avro_wrap(struct arena *arena, const struct avro_node *node, const char *name) {
     struct avro_field *field = ARENA_NEW(arena, struct avro_field);
-    add_name(arena, &field->names, name);
+    ARENA_PUSH(arena, field->names.items, field->names.count, name);
     field->node = node;
     struct avro_node *record = ARENA_NEW(arena, struct avro_node);
     *record = (struct avro_node){
@@ -126,7 +122,7 @@ static struct avro_column *add_child(struct merger *merger, struct avro_column *
 static void add_names(struct merger *merger, struct avro_column *column, struct avro_names names) {
     for (size_t i = 0; i < names.count; i++) {
         if (has_name(column->names, names.items[i])) continue;
-        add_name(merger->arena, &column->names, names.items[i]);
+        ARENA_PUSH(merger->arena, column->names.items, column->names.count, names.items[i]);
         merger->changed = true;
     }
 }
@@ -181,7 +177,7 @@ static bool merge(struct merger *merger, struct avro_column *column, const struc
 
     for (size_t i = 0; i < merger->depth; i++)
         if (merger->path[i] == node && node->kind == AVRO_RECORD)
-            return error_set(merger->err, ERR_DATA, "%s holds itself", avro_node_text(merger->arena, node));
+            return error_set(merger->err, ERR_DATA, "record '%.100s' holds itself", node->names.items[0]);
     if (merger->depth == DDL_MAX_DEPTH - 2) return error_set(merger->err, ERR_DATA, "its types nest too deeply");
     merger->path[merger->depth++] = is_union ? NULL : node;
     bool good = is_union                    ? merge_member(merger, column, node)

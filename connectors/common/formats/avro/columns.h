@@ -28,9 +28,6 @@ struct avro_column avro_columns_declared(struct arena *arena, const struct type 
  */
 bool avro_columns_add(struct arena *arena, struct avro_column *root, const struct avro_node *writer, bool *changed,
                       struct error *err);
-/* The columns that this writer alone would give, as a STRUCT. NULL with an ERR_DATA. */
-const struct type *avro_natural_type(struct arena *arena, const struct avro_node *writer, struct error *err);
-
 /* Whether a union's values take a STRUCT. As in Spark, int with long and float with double are one number. */
 bool avro_union_has_members(const struct avro_node *node);
 /* A union of one record and perhaps null, or a record. */

@@ -184,7 +184,6 @@ static enum claim claim_blocks(void *file, struct piece *piece, void **work) {
 /* Rows on their way to a batch, which may take them from several blocks. */
 struct slab {
     struct column *rows; /* NULL when there is none. */
-    struct origin *origin;
     struct str *records;
     int64_t *positions;
     const char **problems;
@@ -204,12 +203,9 @@ static void start_slab(struct reading *reading) {
     uint32_t size = (uint32_t)MIN(reading->records_left, BATCH_ROWS);
     struct slab *slab = &reading->slab;
     *slab = (struct slab){.rows = column_new(arena, reading->split->plan->step->type, size),
-                          .origin = ARENA_NEW(arena, struct origin),
                           .records = ARENA_ARRAY(arena, struct str, size),
                           .positions = ARENA_ARRAY(arena, int64_t, size),
                           .problems = ARENA_ARRAY(arena, const char *, size)};
-    *slab->origin =
-        (struct origin){.file = reading->container->input.path, .records = slab->records, .positions = slab->positions};
 }
 
 static struct avro_cursor cursor_over(const struct avro_container *container, struct arena *arena, struct str bytes) {
@@ -225,7 +221,8 @@ static void reject_misfit(const struct reading *reading, struct slab slab, uint3
     struct column *row = whole ? column_new(scratch, whole->type, 1) : NULL;
     struct avro_cursor cursor = cursor_over(reading->container, scratch, slab.records[slot]);
     struct str record = slab.records[slot];
-    struct origin origin = {.file = slab.origin->file, .records = &record, .positions = &slab.positions[slot]};
+    struct origin origin = {
+        .file = reading->container->input.path, .records = &record, .positions = &slab.positions[slot]};
     if (row && avro_read(&cursor, whole, row, 0) && !cursor.problem) {
         struct buffer json = {.arena = scratch};
         json_append_value(&json, row, 0, (struct json_style){0});
@@ -241,19 +238,21 @@ static bool emit_slab(struct reading *reading) {
     if (!slab.rows) return true;
     reading->slab.rows = NULL;
     const struct avro_reading *plan = reading->split->plan;
-    const char **misfits;
+    const char **misfits = ARENA_ARRAY(arena, const char *, slab.rows->size);
+    struct origin origin = {
+        .file = reading->container->input.path, .records = slab.records, .positions = slab.positions};
     struct batch *batch =
-        avro_reading_convert(plan, arena, (struct input_origin){.file = slab.origin->file}, slab.rows, &misfits);
+        avro_reading_convert(plan, arena, (struct input_origin){.file = origin.file}, slab.rows, misfits);
     uint32_t *selected = arena_alloc(arena, slab.count * sizeof *selected), kept = 0;
     for (uint32_t slot = 0; slot < slab.count; slot++) {
         if (slab.problems[slot])
-            piece_reject_record(reading->piece, slab.origin, slot, REJECT_MALFORMED, slab.problems[slot]);
-        else if (plan->mismatch || (misfits && misfits[slot]))
+            piece_reject_record(reading->piece, &origin, slot, REJECT_MALFORMED, slab.problems[slot]);
+        else if (plan->mismatch || misfits[slot])
             reject_misfit(reading, slab, slot, plan->mismatch ? plan->mismatch : misfits[slot]);
         else
             selected[kept++] = slot;
     }
-    batch->origin = slab.origin;
+    batch->origin = arena_copy(arena, &origin, sizeof origin);
     batch->selection = (struct selection){selected, kept};
     return kept == 0 || piece_emit(reading->piece, batch);
 }

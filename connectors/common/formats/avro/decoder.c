@@ -138,7 +138,7 @@ static void add_new_writers(struct avro_decoder *decoder, struct buffer *bundles
     for (size_t i = 0; i < decoder->new_writer_count; i++)
         is_taken[i] = avro_bundles_add(bundles, decoder->new_writers[i].bundle, &ignored);
     struct avro_column root;
-    if (!avro_bundles_columns(arena, buffer_str(bundles), &root, &ignored)) return;
+    if (!avro_bundles_columns(arena, buffer_str(bundles), &root, &changes_schema, &ignored)) return;
     for (size_t i = 0; i < decoder->new_writer_count; i++) {
         const struct avro_node *writer =
             is_taken[i] ? avro_bundle_parse(arena, decoder->new_writers[i].bundle, &ignored) : NULL;
@@ -162,11 +162,7 @@ bool avro_decoder_infer(const struct decoder *source, struct buffer *inferred, s
 
 /* Binding */
 
-static void release(void *object) {
-    struct avro_decoder *decoder = object;
-    arena_free(decoder->arena);
-    pthread_mutex_destroy(&decoder->lock);
-}
+static void release(void *decoder) { arena_free(((struct avro_decoder *)decoder)->arena); }
 
 bool avro_decoder_bind(const struct connector_binding *binding, const struct read_options *options,
                        struct decoder *source) {
@@ -175,13 +171,13 @@ bool avro_decoder_bind(const struct connector_binding *binding, const struct rea
     own.inferred_schema = inferred.schema;
     if (!decoder_bind_schema(&own, options, source)) return false;
     struct avro_decoder *decoder = source->state = ARENA_NEW(binding->arena, struct avro_decoder);
-    *decoder = (struct avro_decoder){.source = source, .infers = source->drift && source->drift->inferred};
+    *decoder = (struct avro_decoder){
+        .source = source, .infers = source->drift && source->drift->inferred, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (source->framing == FRAMING_MESSAGES && !(decoder->registry = registry_bind(binding))) return false;
     if (decoder->infers) decoder->inferred = inferred;
     decoder->root = decoder->infers ? inferred.root : avro_columns_declared(binding->arena, source->schema);
     source->is_bare = decoder->root.is_bare && source->schema->field_count == 1;
     decoder->arena = arena_new();
-    pthread_mutex_init(&decoder->lock, NULL);
     arena_on_free(binding->arena, release, decoder);
     return true;
 }
@@ -198,12 +194,6 @@ void avro_decoder_open(struct decoder *source, const struct connector_context *c
 }
 
 /* Plans */
-
-static struct json_t *fetch_bundle(struct avro_decoder *decoder, const struct writer *writer, struct error *err) {
-    if (writer->id >= 0)
-        return registry_schema(decoder->registry, (uint32_t)writer->id, writer->text, writer->seen_us, err);
-    return avro_file_bundle(writer->text, err);
-}
 
 static const struct avro_reading *plan_reading(const struct avro_decoder *decoder, struct arena *arena,
                                                const struct avro_node *writer, bool is_of_file, struct error *err) {
@@ -223,7 +213,9 @@ static const struct avro_reading *plan_reading(const struct avro_decoder *decode
 
 static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struct writer *writer,
                         struct input_origin origin, struct error *err) {
-    AUTO_JSON struct json_t *bundle = fetch_bundle(decoder, writer, err);
+    AUTO_JSON struct json_t *bundle =
+        writer->id < 0 ? avro_file_bundle(writer->text, err)
+                       : registry_schema(decoder->registry, (uint32_t)writer->id, writer->text, writer->seen_us, err);
     const struct avro_node *node = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
     if (node && take_note(decoder, bundle, node, origin, &writer->changes_schema, err) && !writer->changes_schema)
         writer->plan = plan_reading(decoder, arena, node, writer->id < 0, err);
@@ -297,9 +289,9 @@ void avro_decoder_name_columns(const struct avro_decoder *decoder, struct str sc
 /* Decoding */
 
 struct batch *avro_reading_convert(const struct avro_reading *reading, struct arena *arena, struct input_origin origin,
-                                   struct column *rows, const char ***misfits) {
-    return reading->changes ? debezium_avro_convert(reading->changes, arena, origin, rows, misfits)
-                            : conversion_apply(reading->conversion, arena, origin, rows, misfits);
+                                   struct column *rows, const char **problems) {
+    return reading->changes ? debezium_avro_convert(reading->changes, arena, origin, rows, problems)
+                            : conversion_apply(reading->conversion, arena, origin, rows, &problems);
 }
 
 static const char *framing_problem(size_t limit, struct arena *arena, struct str message) {
@@ -367,16 +359,14 @@ static bool find_writers(struct avro_decoder *decoder, const char *subject, stru
 static struct batch *read_messages(struct message_set *set, const struct writer *writer, struct selection slots,
                                    uint32_t size) {
     struct column *rows = column_new(set->arena, writer->plan->step->type, size);
+    bool is_in_place = size == set->count;
+    const char **problems = is_in_place ? set->problems : ARENA_ARRAY(set->arena, const char *, size);
     for (uint32_t i = 0; i < slots.count; i++) {
-        uint32_t slot = slots.rows[i];
-        set->problems[slot] =
-            read_message(set->arena, writer, set->messages[slot], rows, size == set->count ? slot : i);
+        uint32_t row = is_in_place ? slots.rows[i] : i;
+        problems[row] = read_message(set->arena, writer, set->messages[slots.rows[i]], rows, row);
     }
-    const char **misfits;
-    struct batch *batch = avro_reading_convert(writer->plan, set->arena, set->origin, rows, &misfits);
-    for (uint32_t i = 0; misfits && i < slots.count; i++)
-        if (!set->problems[slots.rows[i]])
-            set->problems[slots.rows[i]] = misfits[size == set->count ? slots.rows[i] : i];
+    struct batch *batch = avro_reading_convert(writer->plan, set->arena, set->origin, rows, problems);
+    for (uint32_t i = 0; !is_in_place && i < slots.count; i++) set->problems[slots.rows[i]] = problems[i];
     return batch;
 }
 

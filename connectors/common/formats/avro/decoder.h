@@ -28,7 +28,7 @@ struct avro_reading {
 
 /* As conversion_apply, for what reading->step has read. */
 struct batch *avro_reading_convert(const struct avro_reading *reading, struct arena *arena, struct input_origin origin,
-                                   struct column *rows, const char ***misfits);
+                                   struct column *rows, const char **problems);
 
 /* For container.c; any thread. It lasts as long as `arena`. NULL for a schema change, or with a bad schema's
  * `*problem`. */

@@ -1,7 +1,7 @@
 #include "connectors/common/formats/avro/encoder.h"
 
 #include "connectors/common/formats/avro/binary.h"
-#include "connectors/common/formats/avro/columns.h"
+#include "connectors/common/formats/avro/plan.h"
 #include "connectors/common/formats/registry/client.h"
 #include "core/base/memory.h"
 #include "core/os/wait.h"
@@ -100,11 +100,7 @@ static void spell_nullable(struct speller *speller, const struct type *type, con
     buffer_append_char(&speller->out, ']');
 }
 
-static void release(void *object) {
-    struct avro_encoder *encoder = object;
-    json_decref(encoder->ids);
-    pthread_mutex_destroy(&encoder->lock);
-}
+static void release_ids(void *ids) { json_decref(ids); }
 
 bool avro_encoder_bind(const struct connector_binding *binding, const void *options, struct encoder *base) {
     (void)options;
@@ -113,9 +109,9 @@ bool avro_encoder_bind(const struct connector_binding *binding, const void *opti
     struct registry *registry = registry_bind(binding);
     if (!registry || !speller.good) return false;
     struct avro_encoder *encoder = base->state = ARENA_NEW(binding->arena, struct avro_encoder);
-    *encoder = (struct avro_encoder){registry, buffer_text(&speller.out), .ids = json_object()};
-    pthread_mutex_init(&encoder->lock, NULL);
-    arena_on_free(binding->arena, release, encoder);
+    *encoder = (struct avro_encoder){registry, buffer_text(&speller.out), PTHREAD_MUTEX_INITIALIZER,
+                                     mem_or_abort(json_object())};
+    arena_on_free(binding->arena, release_ids, encoder->ids);
     return true;
 }
 
@@ -143,7 +139,8 @@ const struct type *avro_latest_schema(const struct encoder *base, struct str top
     AUTO_JSON json_t *bundle =
         registry_latest(encoder->registry, arena_printf(arena, "%.*s-value", STR_ARGS(topic)), err);
     const struct avro_node *root = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
-    return root ? avro_natural_type(arena, root, err) : NULL;
+    const struct avro_step *plan = root ? avro_plan_whole(arena, root, NULL, err) : NULL;
+    return plan ? plan->type : NULL;
 }
 
 /* Values */

@@ -11,16 +11,12 @@ const struct avro_node *avro_bundle_parse(struct arena *arena, struct str bundle
 
 /* Takes the first line off `text`, if it is a bundle, which is a JSON array. No DDL starts like one. */
 static bool next_bundle(struct str *text, struct str *bundle) {
-    const char *end = text->length && text->data[0] == '[' ? memchr(text->data, '\n', text->length) : NULL;
-    if (!end) return false;
-    *bundle = (struct str){text->data, (size_t)(end - text->data)};
-    *text = (struct str){end + 1, text->length - bundle->length - 1};
-    return true;
+    return text->length && text->data[0] == '[' && memchr(text->data, '\n', text->length) &&
+           str_take_line(text, bundle);
 }
 
-/* `*changed` is about the last bundle. */
-static bool add_up(struct arena *arena, struct str bundles, struct avro_column *root, bool *changed,
-                   struct error *err) {
+bool avro_bundles_columns(struct arena *arena, struct str bundles, struct avro_column *root, bool *changed,
+                          struct error *err) {
     *root = (struct avro_column){0};
     for (struct str bundle; next_bundle(&bundles, &bundle);) {
         const struct avro_node *writer = avro_bundle_parse(arena, bundle, err);
@@ -29,18 +25,13 @@ static bool add_up(struct arena *arena, struct str bundles, struct avro_column *
     return true;
 }
 
-bool avro_bundles_columns(struct arena *arena, struct str bundles, struct avro_column *root, struct error *err) {
-    bool changed;
-    return add_up(arena, bundles, root, &changed, err);
-}
-
 bool avro_bundles_add(struct buffer *bundles, struct str bundle, struct error *err) {
     AUTO_ARENA struct arena *scratch = arena_new();
     size_t before = bundles->length;
     buffer_append(bundles, bundle.data, bundle.length);
     buffer_append_char(bundles, '\n');
     struct avro_column root;
-    bool changed = false, good = add_up(scratch, buffer_str(bundles), &root, &changed, err);
+    bool changed = false, good = avro_bundles_columns(scratch, buffer_str(bundles), &root, &changed, err);
     if (!good || !changed) bundles->length = before;
     return good;
 }
@@ -53,17 +44,16 @@ static const struct type *format_1_sum(struct arena *arena, const struct type *k
         return type_widened(arena, known, found);
     if (!type_is_nested(known) || known->id != found->id) return known;
     struct field *fields = ARENA_ARRAY(arena, struct field, known->field_count + found->field_count);
-    struct type sum = *known;
-    sum.fields = fields;
-    bytes_put(fields, known->fields, known->field_count * sizeof *fields);
+    size_t count = known->field_count;
+    bytes_put(fields, known->fields, count * sizeof *fields);
     for (size_t i = 0; i < found->field_count; i++) {
         int at = type_find_field(known, found->fields[i].name);
         if (at < 0)
-            fields[sum.field_count++] = found->fields[i];
+            fields[count++] = found->fields[i];
         else
             fields[at].type = format_1_sum(arena, fields[at].type, found->fields[i].type);
     }
-    return arena_copy(arena, &sum, sizeof sum);
+    return type_nested(arena, known->id, fields, count);
 }
 
 static struct str format_1_schema(struct arena *arena, struct str bundles, const struct avro_column *root) {
@@ -83,6 +73,7 @@ struct avro_inferred avro_inferred_read(struct arena *arena, struct str inferred
     struct str bundles = {inferred.data, inferred.length - rest.length};
     struct avro_column root;
     struct error ignored;
-    if (!bundles.length || !avro_bundles_columns(arena, bundles, &root, &ignored)) return (struct avro_inferred){0};
+    if (!bundles.length || !avro_bundles_columns(arena, bundles, &root, &(bool){false}, &ignored))
+        return (struct avro_inferred){0};
     return (struct avro_inferred){bundles, root, rest.length ? rest : format_1_schema(arena, bundles, &root)};
 }

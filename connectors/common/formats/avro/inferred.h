@@ -19,6 +19,8 @@ struct avro_inferred avro_inferred_read(struct arena *arena, struct str inferred
 /* These fail with an ERR_DATA. */
 
 const struct avro_node *avro_bundle_parse(struct arena *arena, struct str bundle, struct error *err);
-bool avro_bundles_columns(struct arena *arena, struct str bundles, struct avro_column *root, struct error *err);
+/* Merges all bundles into `root`. `*changed` says whether the last one brought anything. */
+bool avro_bundles_columns(struct arena *arena, struct str bundles, struct avro_column *root, bool *changed,
+                          struct error *err);
 /* Appends the bundle if it brings anything. */
 bool avro_bundles_add(struct buffer *bundles, struct str bundle, struct error *err);

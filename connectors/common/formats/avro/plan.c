@@ -293,8 +293,3 @@ const struct avro_step *avro_plan_whole(struct arena *arena, const struct avro_n
     struct planner planner = {NULL, arena, err};
     return plan_row(&planner, writer, (struct target){root, NULL, ""});
 }
-
-const struct type *avro_natural_type(struct arena *arena, const struct avro_node *writer, struct error *err) {
-    const struct avro_step *plan = avro_plan_whole(arena, writer, NULL, err);
-    return plan ? plan->type : NULL;
-}

@@ -1,6 +1,7 @@
 /* Follows a plan over bytes that nobody has checked. */
 #include "connectors/common/formats/avro/binary.h"
 #include "connectors/common/formats/avro/plan.h"
+#include "core/data/big_endian.h"
 #include "core/text/ddl.h"
 #include "core/text/decimal.h"
 #include "core/text/utf8.h"
@@ -111,23 +112,12 @@ static bool store_text(struct avro_cursor *cursor, const struct avro_step *step,
     return LIKELY(utf8_is_valid(text)) || misfit(cursor, step, column, "bytes that are not UTF-8");
 }
 
-/* From big-endian two's complement of any length. */
-static bool unscaled_of(struct str bytes, int128_t *value) {
-    *value = bytes.length && (int8_t)bytes.data[0] < 0 ? -1 : 0;
-    for (size_t i = 0; i < bytes.length; i++) {
-        int128_t top = *value >> 119;
-        if (top != 0 && top != -1) return false;
-        *value = *value * 256 + (uint8_t)bytes.data[i];
-    }
-    return true;
-}
-
 static bool read_decimal(struct avro_cursor *cursor, const struct avro_step *step, struct column *column,
                          uint32_t row) {
     struct str bytes;
     int128_t unscaled;
     if (!take_bytes(cursor, step->node, &bytes)) return false;
-    if (!unscaled_of(bytes, &unscaled) || !decimal_fits(unscaled, column->type->precision))
+    if (!big_endian_read(bytes, &unscaled) || !decimal_fits(unscaled, column->type->precision))
         return misfit(cursor, step, column, "a decimal with more digits");
     column_set_i128(column, row, unscaled);
     return true;

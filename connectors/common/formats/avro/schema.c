@@ -1,6 +1,7 @@
 #include "connectors/common/formats/avro/schema.h"
 
 #include "connectors/common/formats/avro/binary.h"
+#include "core/base/memory.h"
 #include "core/data/type.h"
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
@@ -35,18 +36,6 @@ bool avro_name_is_valid(const char *name) {
     for (const char *at = name; *at; at++)
         if ((uint8_t)*at >= 0x80 || !(isalnum((uint8_t)*at) || *at == '_')) return false;
     return *name && !isdigit((uint8_t)*name);
-}
-
-const char *avro_node_text(struct arena *arena, const struct avro_node *node) {
-    switch (node->logical) {
-    case AVRO_DECIMAL: return arena_printf(arena, "decimal(%d,%d)", node->precision, node->scale);
-    case AVRO_DATE: return "date";
-    case AVRO_TIMESTAMP: return "timestamp";
-    case AVRO_LOCAL_TIMESTAMP: return "local timestamp";
-    case AVRO_PLAIN: break;
-    }
-    if (node->kind < AVRO_RECORD || node->kind > AVRO_FIXED) return kind_names[node->kind];
-    return arena_printf(arena, "%s '%.100s'", kind_names[node->kind], node->names.items[0]);
 }
 
 static const char *text_at(const json_t *object, const char *key) {
@@ -184,7 +173,8 @@ static const struct avro_node *look_up(struct parser *parser, const char *name, 
 }
 
 static bool lacks(struct parser *parser, const struct avro_node *node, const char *what) {
-    return error_set(parser->err, ERR_DATA, "%s has no valid '%s'", avro_node_text(parser->arena, node), what);
+    return error_set(parser->err, ERR_DATA, "%s '%.100s' has no valid '%s'", kind_names[node->kind],
+                     node->names.items[0], what);
 }
 
 static bool parse_record(struct parser *parser, const json_t *json, struct avro_node *node, const char *space,
@@ -247,12 +237,11 @@ static void parse_logical(const json_t *json, struct avro_node *node) {
     const char *name = text_at(json, "logicalType");
     if (!name) return;
     if (node->kind == AVRO_INT && strcmp(name, "date") == 0) node->logical = AVRO_DATE;
-    bool is_local = strncmp(name, "local-", 6) == 0;
-    node->is_local = is_local;
-    const char *unit = name + (is_local ? 6 : 0);
+    node->is_local = text_starts_with(name, "local-");
+    const char *unit = name + (node->is_local ? strlen("local-") : 0);
     bool is_millis = strcmp(unit, "timestamp-millis") == 0;
     if (node->kind == AVRO_LONG && (is_millis || strcmp(unit, "timestamp-micros") == 0)) {
-        node->logical = is_local ? AVRO_LOCAL_TIMESTAMP : AVRO_TIMESTAMP;
+        node->logical = AVRO_TIMESTAMP;
         node->unit_ns = NS_PER_US * (is_millis ? US_PER_MS : 1);
     }
     if (node->kind == AVRO_LONG && strcmp(unit, "timestamp-nanos") == 0) node->unit_ns = 1;
@@ -333,7 +322,7 @@ void avro_json_release(json_t **json) { json_decref(*json); }
 
 json_t *avro_file_bundle(struct str schema, struct error *err) {
     json_t *json = avro_json_parse(schema, err);
-    return json ? json_pack("[o]", json) : NULL;
+    return json ? mem_or_abort(json_pack("[o]", json)) : NULL;
 }
 
 static int append_json(const char *bytes, size_t length, void *out) {

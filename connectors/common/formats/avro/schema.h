@@ -1,10 +1,8 @@
 /* A writer's schema, parsed from its JSON. */
 #pragma once
 
-#include "core/base/arena.h"
 #include "core/base/buffer.h"
 #include "core/base/error.h"
-#include "core/base/str.h"
 
 /* jansson.h cannot be included beside core/json/json_read.h, so no header here does. */
 struct json_t;
@@ -32,7 +30,7 @@ enum avro_kind {
 };
 
 /* The logical types that Spark knows. Any other, such as timestamp-nanos, is inferred as the type beneath it. */
-enum avro_logical { AVRO_PLAIN, AVRO_DECIMAL, AVRO_DATE, AVRO_TIMESTAMP, AVRO_LOCAL_TIMESTAMP };
+enum avro_logical { AVRO_PLAIN, AVRO_DECIMAL, AVRO_DATE, AVRO_TIMESTAMP };
 
 struct avro_names {
     const char **items; /* The name, and then its aliases. */
@@ -73,7 +71,5 @@ struct json_t *avro_file_bundle(struct str schema, struct error *err);
 /* As one line, without its end. */
 void avro_bundle_append(struct buffer *out, const struct json_t *bundle);
 
-/* "long", "timestamp", "record 'Order'", for messages. */
-const char *avro_node_text(struct arena *arena, const struct avro_node *node);
 /* Whether Avro takes it as the name of a field. */
 bool avro_name_is_valid(const char *name);

@@ -109,12 +109,13 @@ static const char *read_event(const struct debezium_avro *avro, struct arena *ar
 }
 
 struct batch *debezium_avro_convert(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin,
-                                    struct column *events, const char ***misfits) {
-    const char **problems = *misfits = ARENA_ARRAY(arena, const char *, events->size);
+                                    struct column *events, const char **problems) {
     struct column *changes = change_columns_new(avro->decoder, arena, events->size);
-    for (uint32_t slot = 0; slot < events->size; slot++)
-        if (events->valid[slot])
-            problems[slot] = avro->problem ? avro->problem : read_event(avro, arena, events, changes, slot);
+    for (uint32_t slot = 0; slot < events->size; slot++) {
+        if (!events->valid[slot]) continue;
+        const char *problem = avro->problem ? avro->problem : read_event(avro, arena, events, changes, slot);
+        if (!problems[slot]) problems[slot] = problem;
+    }
     struct batch *batch = avro->problem ? conversion_null_batch(avro->decoder, arena, events->size)
                                         : typed_rows_convert(avro->decoder, arena, origin, &avro->row,
                                                              &events->children[avro->after], problems);

@@ -14,4 +14,4 @@ const struct debezium_avro *debezium_avro_new(const struct decoder *decoder, str
 bool debezium_avro_changes_schema(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin);
 /* As conversion_apply, for a STRUCT of `wire`, which it changes. */
 struct batch *debezium_avro_convert(const struct debezium_avro *avro, struct arena *arena, struct input_origin origin,
-                                    struct column *events, const char ***misfits);
+                                    struct column *events, const char **problems);

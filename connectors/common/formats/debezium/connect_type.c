@@ -1,6 +1,7 @@
 #include "connectors/common/formats/debezium/connect_type.h"
 
 #include "connectors/common/formats/json/members.h"
+#include "core/json/json_read.h"
 #include "core/text/ddl.h"
 #include "core/text/number_text.h"
 
@@ -75,11 +76,10 @@ const struct type *connect_type_stated(struct arena *arena, const struct connect
     case CONNECT_PLAIN: break;
     }
     if (!type->children) return type->wire;
-    struct type *stated = arena_copy(arena, type->wire, sizeof *stated);
-    struct field *fields = arena_copy(arena, stated->fields, stated->field_count * sizeof *fields);
-    for (size_t i = 0; i < stated->field_count; i++) fields[i].type = connect_type_stated(arena, &type->children[i]);
-    stated->fields = fields;
-    return stated;
+    struct field *fields = arena_copy(arena, type->wire->fields, type->wire->field_count * sizeof *fields);
+    for (size_t i = 0; i < type->wire->field_count; i++)
+        fields[i].type = connect_type_stated(arena, &type->children[i]);
+    return type_nested(arena, type->wire->id, fields, type->wire->field_count);
 }
 
 /* The schema in Connect's JSON */
@@ -95,9 +95,7 @@ struct schema_members {
 };
 
 static struct str text_of(struct arena *arena, struct str value) {
-    struct json_scanner scanner = {.end = value.data + value.length};
-    if (value.data[0] == '"') json_scan_string(&scanner, value.data, arena, &value);
-    return value;
+    return value.data[0] == '"' ? json_string_text(arena, value) : value;
 }
 
 static struct schema_members members_of(struct arena *arena, struct str json) {

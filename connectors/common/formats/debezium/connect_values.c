@@ -1,6 +1,7 @@
 #include "connectors/common/formats/debezium/connect_values.h"
 
 #include "core/base/buffer.h"
+#include "core/data/big_endian.h"
 #include "core/text/base64.h"
 #include "core/text/decimal.h"
 #include "core/text/exact_number.h"
@@ -84,13 +85,11 @@ static void put_number(struct reading *reading, uint32_t slot, struct str text) 
 
 static void put_decimal(struct reading *reading, uint32_t slot, struct str bytes, int64_t scale) {
     const struct type *to = reading->values->type;
-    if (LIKELY(to->id == TYPE_DECIMAL && to->scale == scale && bytes.length - 1 < sizeof(int128_t))) {
-        int128_t unscaled = (int8_t)bytes.data[0] < 0 ? -1 : 0;
-        for (size_t i = 0; i < bytes.length; i++) unscaled = unscaled * 256 + (uint8_t)bytes.data[i];
-        if (decimal_fits(unscaled, to->precision)) {
-            column_set_i128(reading->values, slot, unscaled);
-            return;
-        }
+    int128_t unscaled;
+    if (LIKELY(to->id == TYPE_DECIMAL && to->scale == scale && bytes.length && big_endian_read(bytes, &unscaled) &&
+               decimal_fits(unscaled, to->precision))) {
+        column_set_i128(reading->values, slot, unscaled);
+        return;
     }
     struct str text = connect_decimal_text(reading->arena, bytes, scale);
     if (text.length) {
@@ -205,7 +204,7 @@ static struct column union_of(const struct reading *reading) {
 static struct column nested_values(struct arena *arena, const struct connect_type *type, const struct column *wire,
                                    const struct type *wanted) {
     struct column column = *wire;
-    struct type *own = arena_copy(arena, wire->type, sizeof *own);
+    const struct type *own = wire->type;
     struct field *fields = arena_copy(arena, own->fields, own->field_count * sizeof *fields);
     column.children = ARENA_ARRAY(arena, struct column, own->field_count);
     for (size_t i = 0; i < own->field_count; i++) {
@@ -216,8 +215,7 @@ static struct column nested_values(struct arena *arena, const struct connect_typ
                                             place < 0 ? NULL : wanted->fields[place].type);
         fields[i].type = column.children[i].type;
     }
-    own->fields = fields;
-    column.type = own;
+    column.type = type_nested(arena, own->id, fields, own->field_count);
     return column;
 }
 

@@ -18,19 +18,15 @@ const struct option_def envelope_option_defs[] = {
 const char *const change_column_names[] = {"_change_type", "_sequence", "_commit_timestamp"};
 
 static bool add_change_columns(const struct connector_binding *binding, struct decoder *decoder) {
-    const struct type *row = decoder->output;
-    struct field *fields = ARENA_ARRAY(binding->arena, struct field, row->field_count + CHANGE_COLUMN_COUNT);
-    bytes_put(fields, row->fields, row->field_count * sizeof *fields);
     for (size_t i = 0; i < CHANGE_COLUMN_COUNT; i++) {
         const char *name = change_column_names[i];
-        if (type_find_field(row, name) >= 0)
+        if (type_find_field(decoder->output, name) >= 0)
             return diagnose(binding->diagnostics, node_pos(binding->node, "envelope"),
                             "envelope: debezium adds the column '%s' itself; name only the table's columns in %s", name,
                             node_get(binding->node, "schema") ? "schema" : "schema_hints");
-        fields[row->field_count + i] =
-            (struct field){name, type_of(i == CHANGE_COMMIT_TIMESTAMP ? TYPE_TIMESTAMP : TYPE_STRING)};
+        struct field field = {name, type_of(i == CHANGE_COMMIT_TIMESTAMP ? TYPE_TIMESTAMP : TYPE_STRING)};
+        decoder->output = type_with_field(binding->arena, decoder->output, field);
     }
-    decoder->output = type_struct(binding->arena, fields, row->field_count + CHANGE_COLUMN_COUNT);
     return true;
 }
 

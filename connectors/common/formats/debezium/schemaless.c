@@ -47,12 +47,6 @@ static void replace(struct respeller *respeller, struct str value, struct str te
     respeller->copied = value.data + value.length;
 }
 
-static struct str contents_of(struct arena *arena, struct str string) {
-    struct json_scanner scanner = {.end = string.data + string.length};
-    json_scan_string(&scanner, string.data, arena, &string);
-    return string;
-}
-
 /* Decimals */
 
 /* Empty unless it is base64 as Connect writes it, with its padding. */
@@ -90,7 +84,7 @@ static void respell_number(struct respeller *respeller, const struct target *tar
     struct arena *arena = respeller->arena;
     const struct decoder *decoder = respeller->decoder;
     const struct type *type = target->type;
-    struct str text = contents_of(arena, value);
+    struct str text = json_string_text(arena, value);
     if (decoder->envelope->decimals == DECIMALS_STRING) {
         struct json_scanner scanner = {.end = text.data + text.length};
         bool is_number = text.length && is_digit(text.data[text.length - 1]) &&
@@ -126,7 +120,7 @@ static bool respell_variable_decimal(struct respeller *respeller, struct str obj
     int64_t scale = INT64_MIN;
     for (struct json_members members = json_members_of(object); json_next_member(&members, respeller->arena);) {
         if (str_equal(members.key, STR("value")) && members.value.data[0] == '"')
-            bytes = contents_of(respeller->arena, members.value);
+            bytes = json_string_text(respeller->arena, members.value);
         else if (!str_equal(members.key, STR("scale")) || !int64_parse(members.value, &scale))
             return false;
     }
@@ -213,7 +207,7 @@ static bool respell_placeholder(struct respeller *respeller, const struct target
     struct json_members members = json_members_of(value);
     if (type->id == TYPE_VOID || !json_next_member(&members, arena)) return false;
     bool is_text = members.value.data[0] == '"';
-    if (is_text ? !text_is_unavailable(contents_of(arena, members.value)) : !str_equal(members.value, STR("95")))
+    if (is_text ? !text_is_unavailable(json_string_text(arena, members.value)) : !str_equal(members.value, STR("95")))
         return false;
     const struct type *natural =
         members.closer == '}' ? type_map(arena, text, text) : type_array(arena, is_text ? text : type_of(TYPE_BIGINT));

@@ -34,11 +34,8 @@ static void keep_placeholders(struct arena *arena, const char *name, const struc
 struct batch *typed_rows_convert(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                                  const struct connect_type *row, const struct column *wire, const char **failures) {
     struct column values = connect_values(arena, row, wire, decoder->schema);
-    const char **misfits;
     struct batch *batch =
-        conversion_apply(conversion_new(decoder, arena, values.type), arena, origin, &values, &misfits);
-    for (uint32_t slot = 0; misfits && slot < wire->size; slot++)
-        if (!failures[slot]) failures[slot] = misfits[slot];
+        conversion_apply(conversion_new(decoder, arena, values.type), arena, origin, &values, &failures);
     for (size_t i = 0; i < wire->type->field_count; i++) {
         struct field field = wire->type->fields[i];
         int place = type_can_be_unavailable(field.type) ? type_find_field(decoder->schema, field.name) : -1;

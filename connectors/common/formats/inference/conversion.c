@@ -322,7 +322,7 @@ struct batch *conversion_null_batch(const struct decoder *decoder, struct arena 
 }
 
 struct batch *conversion_apply(const struct conversion *conversion, struct arena *arena, struct input_origin origin,
-                               const struct column *rows, const char ***misfits) {
+                               const struct column *rows, const char ***failures) {
     const struct decoder *decoder = conversion->decoder;
     struct converted converted = {{.size = rows->size},
                                   .children = ARENA_ARRAY(arena, struct converted, rows->type->field_count)};
@@ -335,14 +335,14 @@ struct batch *conversion_apply(const struct conversion *conversion, struct arena
     struct record_set job = {.decoder = decoder, .arena = arena, .origin = origin};
     if (decoder->drift && decoder->drift->rescued_column) job.rescued = batch->columns[decoder->schema->field_count];
     if (conversion->refusal) converted.has_rest = memset(arena_alloc(arena, rows->size), 1, rows->size);
-    *misfits = converted.has_rest ? ARENA_ARRAY(arena, const char *, rows->size) : NULL;
+    if (converted.has_rest && !*failures) *failures = ARENA_ARRAY(arena, const char *, rows->size);
     for (uint32_t slot = 0; converted.has_rest && slot < rows->size; slot++) {
         struct rest rest = {&conversion->root, &converted, rows, slot};
-        if (!converted.has_rest[slot]) continue;
-        (*misfits)[slot] = conversion->refusal ? conversion->refusal
-                           : job.rescued       ? time_problem(conversion, arena, rest)
-                                               : first_problem(arena, rest);
-        if (!(*misfits)[slot]) rescue(conversion, &job, rest);
+        if (!converted.has_rest[slot] || (*failures)[slot]) continue;
+        (*failures)[slot] = conversion->refusal ? conversion->refusal
+                            : job.rescued       ? time_problem(conversion, arena, rest)
+                                                : first_problem(arena, rest);
+        if (!(*failures)[slot]) rescue(conversion, &job, rest);
     }
     return batch;
 }

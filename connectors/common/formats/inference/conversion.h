@@ -13,10 +13,12 @@ struct conversion;
 /* `read` is a STRUCT of the writer's fields, less any to which writer_field_places gave PLACE_NONE. */
 const struct conversion *conversion_new(const struct decoder *decoder, struct arena *arena, const struct type *read);
 /*
- * The batch has the slots of `rows`, a STRUCT of `read`, and may share its values. It has no origin, and selects every
- * slot. `*misfits` is NULL, or says for each slot why it can be no row, which is NULL where it can.
+ * Converts `rows`, a STRUCT of `read`. The batch has the same slots, all selected, and no origin; it may share values.
+ *
+ * `*failures` says for each slot why it is no row, or NULL. A slot that does not fit gets a failure unless it has one.
+ * If `*failures` itself is NULL, it is allocated when a slot needs it.
  */
 struct batch *conversion_apply(const struct conversion *conversion, struct arena *arena, struct input_origin origin,
-                               const struct column *rows, const char ***misfits);
+                               const struct column *rows, const char ***failures);
 /* A batch with the same columns, all null. */
 struct batch *conversion_null_batch(const struct decoder *decoder, struct arena *arena, uint32_t size);

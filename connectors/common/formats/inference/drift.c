@@ -6,7 +6,6 @@
 #include "connectors/common/formats/notices.h"
 #include "core/json/json_write.h"
 #include "core/text/ddl.h"
-#include "engine/rescue/rescued_json.h"
 
 #define AT(member) offsetof(struct evolution_options, member)
 #define CHANGES_LOGGED 20
@@ -61,8 +60,7 @@ static struct outline *inferred_outline(const struct connector_binding *binding,
                  "the checkpoint's schema of '%s' cannot be read (%s); declare `schema`", binding->name, err.message);
         return NULL;
     }
-    struct outline *outline = outline_of(binding->arena, stored, false);
-    if (!states_types(decoder)) outline_mark_small(outline);
+    struct outline *outline = outline_of_stored(binding->arena, stored, !states_types(decoder));
     if (hints.text && !outline_hint(outline, hints, binding->arena, &err)) {
         diagnose_error(binding->diagnostics, &err);
         return NULL;
@@ -77,10 +75,8 @@ static bool add_rescued_column(const struct connector_binding *binding, const ch
     if (type_find_field(schema, name) >= 0 || name_equal(name, "_metadata"))
         return diagnose(binding->diagnostics, node_pos(binding->node, "rescued_data_column"),
                         "'%s' already has a column '%s'; give rescued_data_column another name", binding->name, name);
-    struct field *fields = ARENA_ARRAY(binding->arena, struct field, schema->field_count + 1);
-    bytes_put(fields, schema->fields, schema->field_count * sizeof(*fields));
-    fields[schema->field_count] = (struct field){name, type_of(TYPE_STRING), .is_rescued_data = true};
-    decoder->output = type_struct(binding->arena, fields, schema->field_count + 1);
+    decoder->output =
+        type_with_field(binding->arena, schema, (struct field){name, type_of(TYPE_STRING), .is_rescued_data = true});
     return true;
 }
 
@@ -102,7 +98,7 @@ bool drift_bind(const struct connector_binding *binding, const struct read_optio
     if (!inferred && !rescued && mode == EVOLUTION_NONE) return true;
 
     struct outline *known = inferred ? inferred_outline(binding, options->hints, decoder)
-                                     : outline_of(binding->arena, decoder->schema, true);
+                                     : outline_of_declared(binding->arena, decoder->schema);
     if (!known) return false;
     decoder->schema = outline_type(binding->arena, known);
     /* The default guards against keys that are data, which a writer's schema does not have. */
@@ -163,20 +159,6 @@ bool drift_hand_in(const struct record_set *job, const struct notes *notes) {
     return !drift->sampling;
 }
 
-bool drift_note_writer_schema(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
-                              struct arena *arena) {
-    if (!decoder->drift || !drift_takes_notes(decoder->drift)) return false;
-    struct notes notes = drift_new_notes(decoder->drift, arena);
-    note_stated(&notes, &notes.root, writer);
-    return drift_hand_in(&(struct record_set){decoder, arena, origin}, &notes) || decoder->drift->sampling;
-}
-
-void rescued_append_key(struct buffer *out, struct str name) {
-    buffer_append_char(out, out->length ? ',' : '{');
-    json_append_string(out, name);
-    buffer_append_char(out, ':');
-}
-
 void rescued_store(const struct record_set *job, uint32_t row, struct buffer *members, struct str earlier) {
     if (earlier.length) column_set_str(job->rescued, row, earlier);
     if (!members->length) return;
@@ -191,20 +173,13 @@ void rescued_store(const struct record_set *job, uint32_t row, struct buffer *me
         json_append_string(members, str_of(job->origin.file));
     }
     buffer_append_char(members, '}');
-    struct str own = buffer_str(members);
-    column_set_str(job->rescued, row,
-                   earlier.length ? rescued_json_add(job->arena, earlier, (struct str){own.data + 1, own.length - 2})
-                                  : own);
-}
-
-static struct outline *outline_of_stored(const struct growth *growth, const struct type *stored) {
-    struct outline *outline = outline_of(growth->arena, stored, false);
-    if (growth->marks_small) outline_mark_small(outline);
-    return outline;
+    struct str own = str_of(buffer_text(members));
+    column_set_str(job->rescued, row, earlier.length ? rescued_json_add(job->arena, earlier, own) : own);
 }
 
 static const char *shown_type(const struct growth *growth, const struct type *stored) {
-    return ddl_type_text(growth->arena, outline_type(growth->arena, outline_of_stored(growth, stored)));
+    return ddl_type_text(growth->arena,
+                         outline_type(growth->arena, outline_of_stored(growth->arena, stored, growth->marks_small)));
 }
 
 static bool refuse_overflow(const struct drift *drift, struct arena *arena, struct error *err) {
@@ -262,7 +237,7 @@ static void copy_hinted(struct outline *to, const struct outline *from) {
 }
 
 static void report_first(const struct decoder *decoder, const struct growth *growth, const struct type *stored) {
-    struct outline *outline = outline_of_stored(growth, stored);
+    struct outline *outline = outline_of_stored(growth->arena, stored, growth->marks_small);
     copy_hinted(outline, decoder->drift->known);
     report(decoder->reporter, REPORT_INFO, "%s: inferred the schema %s%s", decoder->owner,
            ddl_schema_text(growth->arena, outline_type(growth->arena, outline)),

@@ -6,6 +6,7 @@
 
 #include "connectors/common/formats/decoder.h"
 #include "connectors/common/formats/inference/notes.h"
+#include "engine/rescue/rescued_json.h"
 
 #include <pthread.h>
 
@@ -47,14 +48,9 @@ static inline bool drift_may_change_schema(const struct drift *drift) {
 }
 
 struct notes drift_new_notes(const struct drift *drift, struct arena *arena);
-/* For data that states its types: the same as drift_hand_in, except that it also holds back a sample. */
-bool drift_note_writer_schema(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
-                              struct arena *arena);
 /* Keeps the notes for decoder_infer if they change the schema, and returns whether the rows must be held back for that.
  */
 bool drift_hand_in(const struct record_set *job, const struct notes *notes);
 
-/* Starts a member of a rescued object in `out`, with the brace or comma before it. */
-void rescued_append_key(struct buffer *out, struct str name);
 /* Makes the row's rescued data of `members`, which may be empty, and of what the record had in that column. */
 void rescued_store(const struct record_set *job, uint32_t row, struct buffer *members, struct str earlier);

@@ -16,7 +16,7 @@ struct growth {
     struct arena *arena;
     const struct value_rules *rules;
     bool is_delimited, widens;
-    bool marks_small; /* As outline_mark_small reads it. */
+    bool marks_small; /* As for outline_of_stored. */
     bool first;       /* There is no schema yet, only hints. */
     struct change_of_schema *changes;
     size_t change_count;
@@ -24,5 +24,5 @@ struct growth {
 
 /* Whether the notes call for another schema. */
 bool notes_change_schema(const struct notes *notes, const struct growth *growth);
-/* The known schema with all that the notes call for, in the form that outline_of takes. */
+/* The known schema with all that the notes call for, in the form that outline_of_stored takes. */
 const struct type *notes_grow(const struct notes *notes, struct growth *growth);

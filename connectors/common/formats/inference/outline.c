@@ -2,8 +2,7 @@
 
 #include "core/base/buffer.h"
 #include "core/text/ddl.h"
-
-#include <ctype.h>
+#include "core/text/sql_quoting.h"
 
 struct outline *outline_find(const struct outline *parent, const char *name) {
     for (size_t i = 0; i < parent->field_count; i++)
@@ -11,15 +10,10 @@ struct outline *outline_find(const struct outline *parent, const char *name) {
     return NULL;
 }
 
-static struct outline *add_field(struct arena *arena, struct outline *parent) {
-    ARENA_PUSH(arena, parent->fields, parent->field_count, ARENA_NEW(arena, struct outline));
-    return parent->fields[parent->field_count - 1];
-}
-
 /* The field takes this spelling of its name. */
 static struct outline *field_named(struct arena *arena, struct outline *parent, const char *name) {
     struct outline *field = outline_find(parent, name);
-    if (!field) field = add_field(arena, parent);
+    if (!field) ARENA_PUSH(arena, parent->fields, parent->field_count, field = ARENA_NEW(arena, struct outline));
     field->name = str_of(name);
     return field;
 }
@@ -33,26 +27,25 @@ static void set_type(struct arena *arena, struct outline *outline, const struct 
     outline->type = type;
 }
 
-static void lay_over(struct arena *arena, struct outline *outline, const struct type *type, bool fixed) {
-    set_type(arena, outline, type);
+static struct outline *lay_over(struct arena *arena, struct outline *outline, const struct type *type, bool fixed,
+                                bool marks_small) {
+    bool is_small = marks_small && type->id == TYPE_INT;
+    set_type(arena, outline, is_small ? type_of(TYPE_BIGINT) : type);
     outline->fixed = fixed;
-    outline->is_small = false;
-    if (outline->element) lay_over(arena, outline->element, type->fields[type->field_count - 1].type, fixed);
+    outline->is_small = is_small;
+    if (outline->element)
+        lay_over(arena, outline->element, type->fields[type->field_count - 1].type, fixed, marks_small);
     for (size_t i = 0; type->id == TYPE_STRUCT && i < type->field_count; i++)
-        lay_over(arena, field_named(arena, outline, type->fields[i].name), type->fields[i].type, fixed);
-}
-
-struct outline *outline_of(struct arena *arena, const struct type *type, bool fixed) {
-    struct outline *outline = ARENA_NEW(arena, struct outline);
-    lay_over(arena, outline, type, fixed);
+        lay_over(arena, field_named(arena, outline, type->fields[i].name), type->fields[i].type, fixed, marks_small);
     return outline;
 }
 
-void outline_mark_small(struct outline *outline) {
-    outline->is_small = outline->type->id == TYPE_INT;
-    if (outline->is_small) outline->type = type_of(TYPE_BIGINT);
-    if (outline->element) outline_mark_small(outline->element);
-    for (size_t i = 0; i < outline->field_count; i++) outline_mark_small(outline->fields[i]);
+struct outline *outline_of_declared(struct arena *arena, const struct type *schema) {
+    return lay_over(arena, ARENA_NEW(arena, struct outline), schema, true, false);
+}
+
+struct outline *outline_of_stored(struct arena *arena, const struct type *stored, bool marks_small) {
+    return lay_over(arena, ARENA_NEW(arena, struct outline), stored, false, marks_small);
 }
 
 void outline_hint_times(struct outline *outline, const struct value_rules *rules) {
@@ -63,15 +56,12 @@ void outline_hint_times(struct outline *outline, const struct value_rules *rules
         *outline = (struct outline){outline->name, rules->named_type, .fixed = true};
 }
 
-static bool is_name_byte(char byte) { return isalnum((uint8_t)byte) || byte == '_' || (uint8_t)byte >= 0x80; }
-
 const char *outline_path(struct arena *arena, const char *parent, const char *name) {
     bool is_plain = true;
-    for (const char *at = name; *at; at++) is_plain &= is_name_byte(*at);
+    for (const char *at = name; *at; at++) is_plain &= is_identifier_byte(*at);
     struct buffer path = {.arena = arena};
-    buffer_printf(&path, "%s%s%s", parent, *parent ? "." : "", is_plain ? "" : "`");
-    for (; *name; name++) buffer_append(&path, *name == '`' ? "``" : name, *name == '`' ? 2 : 1);
-    if (!is_plain) buffer_append_char(&path, '`');
+    buffer_printf(&path, "%s%s%s", parent, *parent ? "." : "", is_plain ? name : "");
+    if (!is_plain) buffer_append_quoted(&path, name, '`');
     return buffer_text(&path);
 }
 
@@ -94,7 +84,7 @@ void outline_mark_inferred(struct outline *root, bool is_stated, struct arena *a
 static const char *read_name(struct arena *arena, const char *text, size_t *at) {
     struct buffer name = {.arena = arena};
     if (text[*at] != '`') {
-        while (is_name_byte(text[*at])) buffer_append_char(&name, text[(*at)++]);
+        while (is_identifier_byte(text[*at])) buffer_append_char(&name, text[(*at)++]);
         return name.length ? buffer_text(&name) : NULL;
     }
     for (++*at; text[*at] != '`' || text[*at + 1] == '`'; *at += text[*at] == '`' ? 2 : 1) {
@@ -154,7 +144,7 @@ static bool apply_hint(struct outline *root, struct snippet hint, size_t *offset
             return error_at(err, snippet_pos(hint, start), "'%s' is %s, so `%s` must follow it", names[i - 1],
                             in_map ? "a MAP" : "an ARRAY", in_map ? ".value" : ".element");
     }
-    lay_over(arena, outline, type, true);
+    lay_over(arena, outline, type, true, false);
     return true;
 }
 

@@ -17,9 +17,11 @@ struct outline {
     size_t number;           /* Its place in the tree, from outline_number. */
 };
 
-struct outline *outline_of(struct arena *arena, const struct type *type, bool fixed);
-/* From the form that a checkpoint keeps for JSON and CSV, in which INT stands for a BIGINT that `is_small`. */
-void outline_mark_small(struct outline *outline);
+/* From a declared schema, all of whose types are `fixed`. */
+struct outline *outline_of_declared(struct arena *arena, const struct type *schema);
+/* From a checkpoint's schema. With `marks_small`, as for JSON and CSV, an INT there stands for a BIGINT that
+ * `is_small`. */
+struct outline *outline_of_stored(struct arena *arena, const struct type *stored, bool marks_small);
 /* Gives the type of a time to each column for which the rules name a pattern, as a hint would. */
 void outline_hint_times(struct outline *outline, const struct value_rules *rules);
 /* Gives each column below the root an inferred_column. */

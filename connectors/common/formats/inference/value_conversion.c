@@ -2,8 +2,10 @@
 
 #include "connectors/common/formats/inference/drift.h"
 #include "core/data/inferred_column.h"
+#include "core/json/exact_cast.h"
 #include "core/json/json_write.h"
 #include "core/text/decimal.h"
+#include "core/text/exact_number.h"
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
 #include "core/values/time_advice.h"
@@ -25,6 +27,12 @@
 
 CONVERTER(never) { return false; }
 
+/* For the pairs of types that need no faster or stricter rule than a sink's. 0.1 fits a FLOAT, which is spelled so. */
+CONVERTER(exactly) {
+    return value_convert_exactly(arena, (struct exactness){conversion->rules->zone, .floats_are_digits = true}, to,
+                                 from, slot);
+}
+
 static bool is_within(int64_t value, int64_t most) { return value >= -most && value <= most; }
 
 static bool put_i64(struct column *to, uint32_t slot, int64_t value) {
@@ -32,8 +40,8 @@ static bool put_i64(struct column *to, uint32_t slot, int64_t value) {
     return true;
 }
 
-static bool put_f64(struct column *to, uint32_t slot, double value) {
-    column_set_f64(to, slot, value);
+static bool put_i128(struct column *to, uint32_t slot, int128_t value) {
+    column_set_i128(to, slot, value);
     return true;
 }
 
@@ -44,45 +52,17 @@ static bool put_integer(struct column *to, uint32_t slot, int64_t value) {
     return integer_fits(id, value) && put_i64(to, slot, value);
 }
 
-static bool rescale_exactly(struct decimal value, int precision, int scale, int128_t *unscaled) {
-    return decimal_rescale(value, precision, scale, ROUND_DOWN, unscaled) &&
-           (scale >= value.scale || decimal_compare(value, (struct decimal){*unscaled, scale}) == 0);
-}
-
-/* A decimal fits a FLOAT or a DOUBLE whose shortest digits are its own. */
-static bool put_decimal(struct column *to, uint32_t slot, struct decimal value) {
-    const struct type *type = to->type;
-    int128_t unscaled;
-    if (type_is_integer(type))
-        return rescale_exactly(value, DECIMAL_MAX_PRECISION, 0, &unscaled) && unscaled == (int64_t)unscaled &&
-               put_integer(to, slot, (int64_t)unscaled);
-    if (type->id == TYPE_DECIMAL) {
-        if (!rescale_exactly(value, type->precision, type->scale, &unscaled)) return false;
-        column_set_i128(to, slot, unscaled);
-        return true;
-    }
-    double real = type->id == TYPE_FLOAT ? decimal_to_float(value) : decimal_to_double(value);
-    if (type->id == TYPE_DOUBLE && decimal_fits(value.unscaled, PLAIN_NUMBER_DIGITS)) return put_f64(to, slot, real);
-    char text[NUMBER_TEXT_MAX];
-    char *end = type->id == TYPE_FLOAT ? float_put(text, (float)real) : double_put(text, real);
-    return decimal_parse((struct str){text, (size_t)(end - text)}, DECIMAL_MAX_PRECISION, value.scale, &unscaled) ==
-               DECIMAL_OK &&
-           unscaled == value.unscaled && put_f64(to, slot, real);
-}
-
 CONVERTER(integer_to_integer) { return put_integer(to, slot, from->i64[slot]); }
 
 /* Beyond 2^53, even a DOUBLE that holds the number is written with other digits, which only the user may choose. */
 CONVERTER(integer_to_real) {
     int64_t value = from->i64[slot];
     double real = to->type->id == TYPE_FLOAT ? (float)value : (double)value;
-    return (is_within(value, LARGEST_WHOLE_FLOAT) ||
-            ((int128_t)real == value && (is_within(value, LARGEST_WHOLE_DOUBLE) || !type_is_inferred(to->type)))) &&
-           put_f64(to, slot, real);
+    bool fits = is_within(value, LARGEST_WHOLE_FLOAT) ||
+                ((int128_t)real == value && (is_within(value, LARGEST_WHOLE_DOUBLE) || !type_is_inferred(to->type)));
+    if (fits) column_set_f64(to, slot, real);
+    return fits;
 }
-
-CONVERTER(integer_to_decimal) { return put_decimal(to, slot, (struct decimal){from->i64[slot], 0}); }
-CONVERTER(decimal_to_number) { return put_decimal(to, slot, (struct decimal){from->i128[slot], from->type->scale}); }
 
 /* A larger one may be a whole number that was rounded when it was written. */
 CONVERTER(real_to_integer) {
@@ -91,40 +71,11 @@ CONVERTER(real_to_integer) {
     return fabs(value) <= (double)most && (double)(int64_t)value == value && put_integer(to, slot, (int64_t)value);
 }
 
-/* The shortest digits of a FLOAT or DOUBLE, rounded to the scale that `*value` has. */
-static bool decimal_of_real(const struct column *from, uint32_t slot, int precision, struct decimal *value) {
-    char text[NUMBER_TEXT_MAX];
-    double real = from->f64[slot];
-    char *end = from->type->id == TYPE_FLOAT ? float_put(text, (float)real) : double_put(text, real);
-    return decimal_parse((struct str){text, (size_t)(end - text)}, precision, value->scale, &value->unscaled) ==
-           DECIMAL_OK;
-}
-
-CONVERTER(real_to_decimal) {
-    struct decimal exact = {.scale = to->type->scale};
-    if (!decimal_of_real(from, slot, to->type->precision, &exact)) return false;
-    double back = from->type->id == TYPE_FLOAT ? decimal_to_float(exact) : decimal_to_double(exact);
-    return back == from->f64[slot] && put_decimal(to, slot, exact);
-}
-
-/* 0.1 fits, since the nearest FLOAT is spelled 0.1 too. */
-CONVERTER(double_to_float) {
-    double value = from->f64[slot], spelled;
-    float single = (float)value;
-    if (single == value || isnan(value)) return put_f64(to, slot, value);
-    char text[NUMBER_TEXT_MAX];
-    return double_parse((struct str){text, (size_t)(float_put(text, single) - text)}, &spelled) && spelled == value &&
-           put_f64(to, slot, single);
-}
-
 static value_converter *number_converter(const struct type *from, const struct type *to) {
-    if (from->id == TYPE_DECIMAL)
-        return to->id == TYPE_DECIMAL && to->scale == from->scale && to->precision >= from->precision
-                   ? NULL
-                   : decimal_to_number;
-    if (to->id == TYPE_DECIMAL) return type_is_integer(from) ? integer_to_decimal : real_to_decimal;
+    if (from->id == TYPE_DECIMAL || to->id == TYPE_DECIMAL)
+        return to->id == from->id && to->scale == from->scale && to->precision >= from->precision ? NULL : exactly;
     if (from->layout != to->layout) return type_is_integer(from) ? integer_to_real : real_to_integer;
-    return to->id >= from->id ? NULL : type_is_integer(from) ? integer_to_integer : double_to_float;
+    return to->id >= from->id ? NULL : type_is_integer(from) ? integer_to_integer : exactly;
 }
 
 /* Text */
@@ -135,22 +86,9 @@ CONVERTER(binary_to_text) {
     return true;
 }
 
-static struct str as_json(const struct value_conversion *conversion, struct arena *arena, const struct column *from,
-                          uint32_t slot) {
-    struct buffer json = {.arena = arena};
-    json_append_value(&json, from, slot, (struct json_style){.zone = conversion->rules->zone});
-    return buffer_str(&json);
-}
-
-/* What JSON puts in quotes here, such as a time, has nothing to escape. */
-CONVERTER(any_to_text) {
-    struct str json = as_json(conversion, arena, from, slot);
-    column_set_str(to, slot, json.data[0] == '"' ? (struct str){json.data + 1, json.length - 2} : json);
-    return true;
-}
-
 CONVERTER(text_to_time) { return value_read_text(conversion->rules, from->str[slot], to, slot); }
 
+/* Only text that is spelled as a decimal prints: `12.50`, but not `012.5` or `1e3`. */
 CONVERTER(text_to_decimal) {
     struct str text = from->str[slot];
     const char *point = text.length ? memchr(text.data, '.', text.length) : NULL;
@@ -158,7 +96,9 @@ CONVERTER(text_to_decimal) {
     char spelled[DECIMAL_TEXT_MAX];
     return decimal_parse(text, DECIMAL_MAX_PRECISION, value.scale, &value.unscaled) == DECIMAL_OK &&
            str_equal(text, (struct str){spelled, (size_t)(decimal_put(spelled, value) - spelled)}) &&
-           put_decimal(to, slot, value);
+           decimal_keeps_digits(text, to->type->precision, to->type->scale) &&
+           decimal_rescale(value, to->type->precision, to->type->scale, ROUND_DOWN, &value.unscaled) &&
+           put_i128(to, slot, value.unscaled);
 }
 
 CONVERTER(text_to_real) {
@@ -188,9 +128,11 @@ CONVERTER(millis_to_timestamp) {
 /* A FLOAT, DOUBLE or DECIMAL without an exponent or final zeros, so that 2.0260301E7 is 20260301. Empty for NaN. */
 static struct str plain_digits(const struct column *from, uint32_t slot, char room[DECIMAL_TEXT_MAX]) {
     struct decimal value = {.scale = from->type->id == TYPE_DECIMAL ? from->type->scale : COUNT_SCALE};
-    if (from->type->id == TYPE_DECIMAL)
-        value.unscaled = from->i128[slot];
-    else if (!decimal_of_real(from, slot, DECIMAL_MAX_PRECISION, &value))
+    char *end = from->type->id == TYPE_DECIMAL ? decimal_put(room, (struct decimal){from->i128[slot], value.scale})
+                : from->type->id == TYPE_FLOAT ? float_put(room, (float)from->f64[slot])
+                                               : double_put(room, from->f64[slot]);
+    if (decimal_parse((struct str){room, (size_t)(end - room)}, DECIMAL_MAX_PRECISION, value.scale, &value.unscaled) !=
+        DECIMAL_OK)
         return STR("");
     for (; value.scale && value.unscaled % 10 == 0; value.scale--) value.unscaled /= 10;
     return (struct str){room, (size_t)(decimal_put(room, value) - room)};
@@ -200,19 +142,6 @@ CONVERTER(number_to_time) {
     char room[DECIMAL_TEXT_MAX] = {0};
     struct str digits = plain_digits(from, slot, room);
     return digits.length && value_read_number(conversion->rules, digits, to, slot);
-}
-
-CONVERTER(date_to_timestamp) {
-    int64_t us;
-    return !__builtin_mul_overflow(from->i64[slot], US_PER_DAY, &us) &&
-           (to->type->id == TYPE_TIMESTAMP_NTZ || time_zone_day_start(conversion->rules->zone, from->i64[slot], &us)) &&
-           put_i64(to, slot, us);
-}
-
-CONVERTER(midnight_to_date) {
-    int64_t us = from->i64[slot];
-    if (from->type->id == TYPE_TIMESTAMP) us = time_zone_to_local(conversion->rules->zone, us);
-    return us % US_PER_DAY == 0 && put_i64(to, slot, us / US_PER_DAY);
 }
 
 CONVERTER(timestamp_to_timestamp) {
@@ -231,8 +160,7 @@ static value_converter *time_converter(const struct decoder *decoder, const stru
     if (type_is_integer(from)) return is_sparks ? millis_to_timestamp : count_to_time;
     if (type_is_numeric(from)) return number_to_time;
     if (!type_is_datetime(from)) return never;
-    if (from->id == TYPE_DATE) return date_to_timestamp;
-    if (to->id == TYPE_DATE) return midnight_to_date;
+    if (from->id == TYPE_DATE || to->id == TYPE_DATE) return exactly;
     return conversion->clock_zone == time_zone_utc() ? NULL : timestamp_to_timestamp;
 }
 
@@ -242,7 +170,7 @@ static value_converter *converter_for(const struct decoder *decoder, const struc
     if (from->id == to->id) return NULL;
     if (to->id == TYPE_STRING && from->id == TYPE_BINARY) return binary_to_text;
     /* As text, 9 would come after 10. */
-    if (to->id == TYPE_STRING) return to->inferred && to->inferred->is_ordered ? never : any_to_text;
+    if (to->id == TYPE_STRING) return to->inferred && to->inferred->is_ordered ? never : exactly;
     if (from->id == TYPE_STRING) return text_converter(to);
     if (type_is_datetime(to)) return time_converter(decoder, conversion, from, to);
     /* Neither format has intervals, so weir and Spark write them as integers. */
@@ -272,7 +200,9 @@ const char *value_conversion_problem(const struct value_conversion *conversion, 
     if (conversion->convert == binary_to_text)
         return value_misfit_message(arena, rules, path, to, "bytes that are not UTF-8", STR(""),
                                     "declare it as BINARY");
-    struct str json = as_json(conversion, arena, from, slot), time = time_text(arena, from, slot, to);
+    struct buffer shown = {.arena = arena};
+    json_append_value(&shown, from, slot, (struct json_style){.zone = rules->zone});
+    struct str json = buffer_str(&shown), time = time_text(arena, from, slot, to);
     return value_misfit_message(arena, rules, path, to, value_excerpt(arena, json), time.length ? time : json,
                                 time.length ? NULL : MISFIT_ADVICE);
 }

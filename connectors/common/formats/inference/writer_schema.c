@@ -90,6 +90,9 @@ const char *writer_schema_mismatch(const struct decoder *decoder, struct arena *
 
 bool writer_changes_schema(const struct decoder *decoder, struct input_origin origin, const struct type *writer,
                            struct arena *arena) {
-    writer = type_struct(arena, writer_columns(arena, writer->fields, writer->field_count), writer->field_count);
-    return drift_note_writer_schema(decoder, origin, writer, arena);
+    if (!decoder->drift || !drift_takes_notes(decoder->drift)) return false;
+    struct notes notes = drift_new_notes(decoder->drift, arena);
+    note_stated(&notes, &notes.root,
+                type_struct(arena, writer_columns(arena, writer->fields, writer->field_count), writer->field_count));
+    return drift_hand_in(&(struct record_set){decoder, arena, origin}, &notes) || decoder->drift->sampling;
 }

@@ -3,15 +3,6 @@
 #include "connectors/common/formats/parquet/convert.h"
 #include "core/text/ddl.h"
 
-static bool goes_with(const struct shape *shape, const struct type *type) {
-    switch (shape->kind) {
-    case SHAPE_STRUCT: return type->id == TYPE_STRUCT;
-    case SHAPE_LIST: return type->id == TYPE_ARRAY;
-    case SHAPE_MAP: return type->id == TYPE_MAP;
-    default: return can_convert(shape, type);
-    }
-}
-
 static bool refuse(struct arena *arena, const struct shape *shape, const struct type *type, const char *path,
                    struct error *err) {
     const struct shape *lacking;
@@ -27,19 +18,20 @@ static bool refuse(struct arena *arena, const struct shape *shape, const struct 
 static bool match_part(struct matching *matching, struct arena *arena, const struct shape *shape,
                        const struct type *type, const char *path, struct match *match, struct error *err) {
     if (!shape || (shape->type && shape->type->id == TYPE_VOID)) return true;
-    if (shape->lacking || !goes_with(shape, type)) return refuse(arena, shape, type, path, err);
+    if (shape->lacking || !(shape_is_leaf(shape) ? can_convert(shape, type) : shape->kind == type->id))
+        return refuse(arena, shape, type, path, err);
     *match = (struct match){shape, path, ARENA_ARRAY(arena, struct match, type->field_count), matching->leaf_count};
     for (size_t i = 0; i < type->field_count; i++) {
         struct field field = type->fields[i];
-        bool named = shape->kind == SHAPE_STRUCT;
+        bool named = shape->kind == TYPE_STRUCT;
         if (!match_part(matching, arena, named ? shape_find_child(shape, field.name) : &shape->children[i], field.type,
                         named ? arena_printf(arena, "%s.%s", path, field.name) : path, &match->children[i], err))
             return false;
     }
     if (matching->leaf_count > match->leaf) return true;
     /* Even when none of its fields is read, a struct is null or not, and a list has a length. */
-    struct used_leaf leaf = {shape, path, shape->kind != SHAPE_LEAF};
-    while (leaf.shape->kind != SHAPE_LEAF) leaf.shape = leaf.shape->children;
+    struct used_leaf leaf = {shape, path, !shape_is_leaf(shape)};
+    while (!shape_is_leaf(leaf.shape)) leaf.shape = leaf.shape->children;
     ARENA_PUSH(arena, matching->leaves, matching->leaf_count, leaf);
     return true;
 }
@@ -131,7 +123,7 @@ static bool fill(struct assembly *assembly, const struct match *match, struct sl
     if (!match->shape) return true;
     const struct leaf_rows *levels = &assembly->leaves[match->leaf];
     if (!set_structure(levels, match->shape, slots, column)) return false;
-    if (match->shape->kind == SHAPE_LEAF) {
+    if (shape_is_leaf(match->shape)) {
         const char **problems = convert_values(match->shape, assembly->matching->calendar, assembly->arena,
                                                levels->values, column, slots.count);
         if (problems) fail_rows(assembly, match, slots, problems);
@@ -159,10 +151,6 @@ bool assemble(const struct matching *matching, struct arena *arena, const struct
             return error_set(err, ERR_DATA, "column '%s' is damaged: its parts disagree", schema->fields[i].name);
     }
     *rows = (struct parquet_rows){batch, assembly.failures};
-    if (!assembly.failures) return true;
-    uint32_t *kept = ARENA_ARRAY(arena, uint32_t, count);
-    batch->selection = (struct selection){kept, 0};
-    for (uint32_t row = 0; row < count; row++)
-        if (!assembly.failures[row]) kept[batch->selection.count++] = row;
+    if (assembly.failures) batch->selection = selection_without(arena, assembly.failures, count);
     return true;
 }

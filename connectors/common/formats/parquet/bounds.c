@@ -1,5 +1,6 @@
 #include "connectors/common/formats/parquet/bounds.h"
 
+#include "core/data/big_endian.h"
 #include "core/text/utf8.h"
 
 #include <math.h>
@@ -115,13 +116,15 @@ void bounds_merge(const struct leaf *leaf, struct bounds *into, const struct bou
 }
 
 union parquet_bound bound_value(const struct leaf *leaf, const struct bound *bound) {
+    union parquet_bound fixed;
     switch (leaf->type->layout) {
     case LAYOUT_STR: return (union parquet_bound){.str = bound_str(bound)};
     case LAYOUT_F64: return (union parquet_bound){.f64 = real_at(bound->bytes, bound->length)};
     case LAYOUT_I128:
-        return (union parquet_bound){.i128 = leaf->physical == PHYSICAL_FIXED
-                                                 ? big_endian_integer(bound_str(bound))
-                                                 : integer_at(bound->bytes, bound->length)};
+        if (leaf->physical != PHYSICAL_FIXED)
+            return (union parquet_bound){.i128 = integer_at(bound->bytes, bound->length)};
+        big_endian_read(bound_str(bound), &fixed.i128);
+        return fixed;
     default: return (union parquet_bound){.i64 = integer_at(bound->bytes, bound->length)};
     }
 }

@@ -1,5 +1,6 @@
 #include "connectors/common/formats/parquet/convert.h"
 
+#include "core/data/big_endian.h"
 #include "core/text/decimal.h"
 #include "core/text/hex.h"
 #include "core/text/utf8.h"
@@ -61,16 +62,10 @@ static inline const char *keep_number(const struct conversion *c, size_t index, 
 
 /* False when it needs more than 128 bits. */
 static inline bool get_integer(const struct conversion *c, size_t index, int128_t *value) {
-    if (c->element->physical < PHYSICAL_BYTES) {
-        int64_t raw = c->numbers[index];
-        *value = raw;
-        if (c->element->is_unsigned) *value = c->element->physical == PHYSICAL_INT32 ? (uint32_t)raw : (uint64_t)raw;
-        return true;
-    }
-    struct str bytes = c->strings[index];
-    *value = big_endian_integer(bytes);
-    for (size_t i = 0; i + sizeof *value < bytes.length; i++)
-        if ((int8_t)bytes.data[i] != -(*value < 0)) return false;
+    if (c->element->physical >= PHYSICAL_BYTES) return big_endian_read(c->strings[index], value);
+    int64_t raw = c->numbers[index];
+    *value = raw;
+    if (c->element->is_unsigned) *value = c->element->physical == PHYSICAL_INT32 ? (uint32_t)raw : (uint64_t)raw;
     return true;
 }
 

@@ -3,7 +3,6 @@
 #include "connectors/common/formats/inference/conversion.h"
 #include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/parquet/convert.h"
-#include "connectors/common/formats/parquet/reader.h"
 #include "core/data/inferred_column.h"
 #include "core/json/json_write.h"
 #include "core/os/turn.h"
@@ -67,19 +66,16 @@ static const struct type *fields_to_read(const struct decoder *decoder, struct a
 /* The file's own type, less the fields that `to` has no use for. NULL on failure. */
 static const struct type *type_to_read(const struct decoder *decoder, struct arena *arena, const struct shape *shape,
                                        const struct type *to, struct error *err) {
-    if (shape->kind == SHAPE_STRUCT && to->id == TYPE_STRUCT && !shape->lacking) {
+    if (shape->kind == TYPE_STRUCT && to->id == TYPE_STRUCT && !shape->lacking) {
         const struct type names = {TYPE_STRUCT, .field_count = shape->child_count, .fields = names_of(arena, shape)};
         if (!type_is_union(&names) || to == decoder->schema) return fields_to_read(decoder, arena, shape, to, err);
     }
-    if (shape->kind == SHAPE_LIST && to->id == TYPE_ARRAY) {
-        const struct type *element = type_to_read(decoder, arena, shape->children, to->fields[0].type, err);
-        return element ? type_array(arena, element) : NULL;
-    }
-    if (shape->kind == SHAPE_MAP && to->id == TYPE_MAP) {
-        const struct type *key = type_to_read(decoder, arena, &shape->children[0], to->fields[0].type, err);
-        const struct type *value =
-            key ? type_to_read(decoder, arena, &shape->children[1], to->fields[1].type, err) : key;
-        return value ? type_map(arena, key, value) : NULL;
+    if (to->layout == LAYOUT_SPAN && shape->kind == to->id) {
+        struct field parts[2] = {0};
+        for (size_t i = 0; i < to->field_count; i++)
+            if (!(parts[i].type = type_to_read(decoder, arena, &shape->children[i], to->fields[i].type, err)))
+                return NULL;
+        return type_nested(arena, to->id, parts, to->field_count);
     }
     const struct shape *lacking;
     const struct type *own = shape_type(arena, shape, &lacking);
@@ -155,7 +151,7 @@ static bool open_file(const struct decoder *decoder, struct file_input source, v
     struct named_columns *named = source.named;
     named->is_known = file->reader && named->has;
     for (size_t i = 0; named->is_known && i < decoder->schema->field_count; i++)
-        named->has[i] = parquet_has_column(file->reader, decoder->schema->fields[i].name);
+        named->has[i] = shape_find_child(&parquet_footer(file->reader)->root, decoder->schema->fields[i].name);
     bool changes_schema = false;
     bool good = file->reader && note_schema(decoder, file, &changes_schema, err) &&
                 (changes_schema || select_columns(decoder, file, err));
@@ -177,7 +173,7 @@ static void open_whole_rows(struct parquet_file *file) {
     struct whole_rows *whole = &file->whole;
     struct error ignored;
     whole->is_tried = true;
-    const struct type *all = parquet_readable_schema(file->reader, file->arena);
+    const struct type *all = shape_readable_type(file->arena, &parquet_footer(file->reader)->root);
     if (!all || type_equal(all, file->read)) return;
     struct parquet_reader *reader = parquet_open(file->input, &ignored);
     whole->arena = arena_new();
@@ -211,42 +207,24 @@ static void reject_row(struct parquet_file *file, struct piece *piece, const str
         read = file->whole.batch;
         slot = (uint32_t)(line - 1 - file->whole.stretch.first_row);
     }
-    AUTO_BUFFER struct buffer json = {0};
-    for (size_t i = 0; i < read->schema->field_count; i++) {
-        buffer_append_char(&json, i ? ',' : '{');
-        json_append_string(&json, str_of(read->schema->fields[i].name));
-        buffer_append_char(&json, ':');
-        json_append_value(&json, read->columns[i], slot, (struct json_style){0});
-    }
-    buffer_append_char(&json, '}');
+    AUTO_ARENA struct arena *scratch = arena_new();
+    struct buffer json = {.arena = scratch};
+    json_writer_append_row(json_writer_new(scratch, read->schema, (struct json_style){0}), &json, read->columns, slot);
     struct str record = buffer_str(&json);
     struct origin origin = {.file = file->input.name, .format = "row", .records = &record, .positions = &line};
     piece_reject_record(piece, &origin, 0, REJECT_MALFORMED, problem);
 }
 
-static void reject_failures(struct parquet_file *file, struct piece *piece, struct parquet_rows read,
-                            const char *const *misfits, struct batch *batch) {
-    uint32_t *kept = ARENA_ARRAY(piece->arena, uint32_t, batch->size);
-    batch->selection = (struct selection){kept, 0};
-    for (uint32_t slot = 0; slot < batch->size; slot++) {
-        const char *problem = read.failures ? read.failures[slot] : NULL;
-        if (!problem && misfits) problem = misfits[slot];
-        if (problem)
-            reject_row(file, piece, read.batch, slot, problem);
-        else
-            kept[batch->selection.count++] = slot;
-    }
-}
-
 /* Decoding */
 
 static struct batch *convert_rows(const struct parquet_file *file, struct arena *arena, const struct batch *read,
-                                  const char ***misfits) {
+                                  const char ***failures) {
     struct column rows = {file->read, read->size,
                           .children = ARENA_ARRAY(arena, struct column, file->read->field_count)};
     for (size_t i = 0; i < file->read->field_count; i++) rows.children[i] = *read->columns[i];
     struct batch *batch =
-        conversion_apply(file->conversion, arena, (struct input_origin){.file = file->input.name}, &rows, misfits);
+        conversion_apply(file->conversion, arena, (struct input_origin){.file = file->input.name}, &rows, failures);
+    if (*failures) batch->selection = selection_without(arena, *failures, batch->size);
     batch->origin = read->origin;
     return batch;
 }
@@ -257,12 +235,12 @@ static bool read_rows(void *opened, struct piece *piece, void *work) {
     const struct file_input *source = &file->source;
     const struct split *split = work;
     struct parquet_rows read = {0};
-    const char **misfits = NULL;
     struct error problem;
     bool good = parquet_decode(file->reader, &split->rows, piece->arena, piece, &read, &problem);
-    struct batch *batch = good && read.batch ? convert_rows(file, piece->arena, read.batch, &misfits) : NULL;
+    struct batch *batch = good && read.batch ? convert_rows(file, piece->arena, read.batch, &read.failures) : NULL;
     if (!piece_await(piece, &file->turn, split->ticket)) return false;
-    if (batch && (read.failures || misfits)) reject_failures(file, piece, read, misfits, batch);
+    for (uint32_t slot = 0; batch && read.failures && slot < batch->size; slot++)
+        if (read.failures[slot]) reject_row(file, piece, read.batch, slot, read.failures[slot]);
     turn_pass(&file->turn);
 
     bool is_damaged = !good && problem.kind == ERR_DATA;

@@ -22,10 +22,7 @@ struct parser {
 /* Which member of a union is set. */
 static int read_member(struct wire *in, enum thrift_type type) {
     int id = 0;
-    THRIFT_FIELDS(field, in, type) {
-        id = field.id;
-        thrift_skip(in, field.type);
-    }
+    THRIFT_FIELDS(field, in, type) id = field.id;
     return id;
 }
 
@@ -43,8 +40,6 @@ static void read_logical(struct wire *in, enum thrift_type type, struct element 
                 element->is_utc = field.type == THRIFT_TRUE;
             else if (logical == LOGICAL_TIMESTAMP && field.id == 2)
                 element->resolution = read_member(in, field.type);
-            else
-                thrift_skip(in, field.type);
         }
     }
 }
@@ -92,20 +87,11 @@ static struct element read_element(struct parser *parser) {
         case 8: element.precision = thrift_i32(in, field.type); break;
         case 9: element.id = arena_printf(parser->arena, "%d", thrift_i32(in, field.type)); break;
         case 10: read_logical(in, field.type, &element); break;
-        default: thrift_skip(in, field.type);
+        default: break;
         }
     }
     if (!element.logical) translate_converted(converted, &element);
     return element;
-}
-
-static void read_statistics(struct wire *in, enum thrift_type type, struct chunk_place *chunk) {
-    THRIFT_FIELDS(field, in, type) {
-        if (field.id == 3)
-            chunk->nulls = thrift_i64(in, field.type);
-        else
-            thrift_skip(in, field.type);
-    }
 }
 
 static void read_chunk_metadata(struct parser *parser, enum thrift_type type, struct chunk_place *chunk) {
@@ -120,8 +106,12 @@ static void read_chunk_metadata(struct parser *parser, enum thrift_type type, st
         case 7: chunk->size = thrift_i64(in, field.type); break;
         case 9: chunk->start = thrift_i64(in, field.type); break;
         case 11: dictionary_start = thrift_i64(in, field.type); break;
-        case 12: read_statistics(in, field.type, chunk); break;
-        default: thrift_skip(in, field.type);
+        case 12:
+            THRIFT_FIELDS(statistic, in, field.type) {
+                if (statistic.id == 3) chunk->nulls = thrift_i64(in, statistic.type);
+            }
+            break;
+        default: break;
         }
     }
     /* Some writers say 0 for a page that is not there. */
@@ -133,11 +123,8 @@ static struct chunk_place read_chunk(struct parser *parser) {
     struct chunk_place chunk = {
         .physical = -1, .codec = -1, .start = -1, .size = -1, .unpacked_size = -1, .levels = -1};
     THRIFT_FIELDS(field, in, THRIFT_STRUCT) {
-        if (field.id == 3)
-            read_chunk_metadata(parser, field.type, &chunk);
-        else if (field.id != 1)
-            thrift_skip(in, field.type);
-        else if (thrift_binary(in, field.type).length)
+        if (field.id == 3) read_chunk_metadata(parser, field.type, &chunk);
+        if (field.id == 1 && thrift_binary(in, field.type).length)
             parser->refusal = "its columns are in other files, which weir does not follow";
         if (field.id == 8) parser->refusal = ENCRYPTED;
     }
@@ -154,10 +141,7 @@ static struct group_place read_group(struct parser *parser) {
         if (field.id == 1)
             for (size_t left = thrift_structs(in, field.type); left && !in->bad; left--)
                 ARENA_PUSH(parser->arena, group.chunks, group.chunk_count, read_chunk(parser));
-        else if (field.id == 3)
-            group.rows = thrift_i64(in, field.type);
-        else
-            thrift_skip(in, field.type);
+        if (field.id == 3) group.rows = thrift_i64(in, field.type);
     }
     if (group.rows < 0 || !group.chunk_count) wire_fail(in);
     return group;
@@ -166,10 +150,8 @@ static struct group_place read_group(struct parser *parser) {
 static void read_property(struct parser *parser) {
     struct str key = {0}, value = {0};
     THRIFT_FIELDS(field, &parser->in, THRIFT_STRUCT) {
-        if (field.id == 1 || field.id == 2)
-            *(field.id == 1 ? &key : &value) = thrift_binary(&parser->in, field.type);
-        else
-            thrift_skip(&parser->in, field.type);
+        if (field.id == 1) key = thrift_binary(&parser->in, field.type);
+        if (field.id == 2) value = thrift_binary(&parser->in, field.type);
     }
     parser->footer->is_from_pandas |= str_equal(key, STR("pandas"));
     legacy_calendar_note(&parser->footer->calendar, key, value);
@@ -183,10 +165,7 @@ static bool read_metadata(struct parser *parser) {
     THRIFT_FIELDS(field, in, THRIFT_STRUCT) {
         has_groups |= field.id == 4;
         if (field.id == 8) parser->refusal = ENCRYPTED;
-        if (field.id != 2 && field.id != 4 && field.id != 5) {
-            thrift_skip(in, field.type);
-            continue;
-        }
+        if (field.id != 2 && field.id != 4 && field.id != 5) continue;
         for (size_t left = thrift_structs(in, field.type); left && !in->bad; left--) {
             if (field.id == 4)
                 ARENA_PUSH(parser->arena, footer->groups, footer->group_count, read_group(parser));
@@ -205,7 +184,7 @@ static bool read_metadata(struct parser *parser) {
 static bool chunks_agree(const struct shape *shape, const struct group_place *group) {
     for (size_t i = 0; i < shape->child_count; i++)
         if (!chunks_agree(&shape->children[i], group)) return false;
-    if (shape->kind != SHAPE_LEAF) return true;
+    if (!shape_is_leaf(shape)) return true;
     const struct chunk_place *chunk = &group->chunks[shape->first_leaf];
     return chunk->physical == shape->element->physical &&
            (shape->repetition ? chunk->levels >= group->rows : chunk->levels == group->rows);

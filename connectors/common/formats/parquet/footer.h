@@ -21,7 +21,7 @@ struct element {
 /* A column, or a part of one, with the wrappers of lists and maps taken out. */
 struct shape {
     const char *name;
-    enum { SHAPE_LEAF, SHAPE_STRUCT, SHAPE_LIST, SHAPE_MAP } kind;
+    enum type_id kind;  /* TYPE_STRUCT, TYPE_ARRAY or TYPE_MAP; TYPE_VOID for a leaf. */
     uint8_t definition; /* From this level it is not null. From the next, a list or map has an item. */
     uint8_t repetition; /* How many lists and maps are around it. */
     struct shape *children;
@@ -31,6 +31,8 @@ struct shape {
     const struct type *type; /* Of a leaf, unless `lacking` is set. */
     const char *lacking;     /* The name of a type that we do not have. */
 };
+
+static inline bool shape_is_leaf(const struct shape *shape) { return shape->kind == TYPE_VOID; }
 
 struct chunk_place {
     int physical, codec;
@@ -62,3 +64,5 @@ bool shapes_build(struct arena *arena, const struct element *elements, size_t co
 const struct shape *shape_find_child(const struct shape *shape, const char *name);
 /* All in `arena`. NULL when a part of it is lacking; `*lacking` is then that part. */
 const struct type *shape_type(struct arena *arena, const struct shape *shape, const struct shape **lacking);
+/* The same without the fields that weir has no type for. NULL when nothing is left. */
+const struct type *shape_readable_type(struct arena *arena, const struct shape *shape);

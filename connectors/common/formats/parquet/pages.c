@@ -57,12 +57,9 @@ static bool fetch(struct page_cursor *cursor, size_t wanted, struct str *bytes, 
 static void read_details(struct wire *in, enum thrift_type type, int32_t *const members[static 6],
                          struct page_header *header) {
     THRIFT_FIELDS(field, in, type) {
-        if (field.id >= 1 && field.id <= 6 && members[field.id - 1]) {
+        if (field.id >= 1 && field.id <= 6 && members[field.id - 1])
             *members[field.id - 1] = thrift_i32(in, field.type);
-            continue;
-        }
         if (field.id == 7) header->is_stored = field.type == THRIFT_FALSE;
-        thrift_skip(in, field.type);
     }
 }
 
@@ -83,7 +80,7 @@ static struct page_header parse_header(struct wire *in) {
         case 5: read_details(in, field.type, version_1, &header); break;
         case 7: read_details(in, field.type, dictionary, &header); break;
         case 8: read_details(in, field.type, version_2, &header); break;
-        default: thrift_skip(in, field.type);
+        default: break;
         }
     }
     return header;

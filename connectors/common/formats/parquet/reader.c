@@ -68,24 +68,16 @@ const struct type *parquet_schema(const struct parquet_reader *reader, struct ar
     return NULL;
 }
 
-bool parquet_has_column(const struct parquet_reader *reader, const char *name) {
-    return shape_find_child(&reader->footer.root, name) != NULL;
-}
-
-static const struct type *readable_type(struct arena *arena, const struct shape *shape) {
+const struct type *shape_readable_type(struct arena *arena, const struct shape *shape) {
     const struct shape *lacking;
-    if (shape->kind != SHAPE_STRUCT || shape->lacking) return shape_type(arena, shape, &lacking);
+    if (shape->kind != TYPE_STRUCT || shape->lacking) return shape_type(arena, shape, &lacking);
     struct field *fields = NULL;
     size_t count = 0;
     for (const struct shape *child = shape->children; child != shape->children + shape->child_count; child++) {
-        const struct type *type = readable_type(arena, child);
+        const struct type *type = shape_readable_type(arena, child);
         if (type) ARENA_PUSH(arena, fields, count, (struct field){arena_strdup(arena, child->name), type});
     }
     return count ? type_struct(arena, fields, count) : NULL;
-}
-
-const struct type *parquet_readable_schema(const struct parquet_reader *reader, struct arena *arena) {
-    return readable_type(arena, &reader->footer.root);
 }
 
 const struct footer *parquet_footer(const struct parquet_reader *reader) { return &reader->footer; }
@@ -93,8 +85,8 @@ const struct footer *parquet_footer(const struct parquet_reader *reader) { retur
 const struct type *parquet_field_type(const struct parquet_reader *reader, const char *column, const char *field,
                                       struct arena *arena) {
     const struct shape *shape = shape_find_child(&reader->footer.root, column);
-    shape = shape && shape->kind == SHAPE_STRUCT ? shape_find_child(shape, field) : NULL;
-    return shape ? readable_type(arena, shape) : NULL;
+    shape = shape && shape->kind == TYPE_STRUCT ? shape_find_child(shape, field) : NULL;
+    return shape ? shape_readable_type(arena, shape) : NULL;
 }
 
 int64_t parquet_row_count(const struct parquet_reader *reader) {
@@ -178,7 +170,7 @@ static struct origin *origin_of(const struct parquet_reader *reader, const struc
     return arena_copy(arena, &origin, sizeof origin);
 }
 
-static bool give_up(const struct piece *piece, struct error *err) {
+static bool take_piece_error(const struct piece *piece, struct error *err) {
     *err = *piece->err;
     return false;
 }
@@ -192,7 +184,7 @@ bool parquet_decode(struct parquet_reader *reader, const struct parquet_stretch 
     bool good = true;
     for (size_t i = 0; i < matching->leaf_count; i++) {
         struct column_cursor *column = &group->columns[i];
-        if (piece && !piece_await(piece, &column->turn, stretch->ticket)) return give_up(piece, err);
+        if (piece && !piece_await(piece, &column->turn, stretch->ticket)) return take_piece_error(piece, err);
         if (good && !read_leaf(column, stretch, arena, limit, &leaves[i], err))
             good = error_prefix(err, "column '%s'", matching->leaves[i].path);
         column->failed |= !good;
@@ -200,7 +192,7 @@ bool parquet_decode(struct parquet_reader *reader, const struct parquet_stretch 
     }
     good = good && assemble(matching, arena, leaves, stretch->rows, rows, err);
 
-    if (piece && !piece_await(piece, &group->verdict, stretch->ticket)) return give_up(piece, err);
+    if (piece && !piece_await(piece, &group->verdict, stretch->ticket)) return take_piece_error(piece, err);
     bool reported = group->failed;
     if (!good) group->failed = true;
     turn_pass(&group->verdict);

@@ -25,9 +25,6 @@ struct parquet_reader *parquet_open(struct parquet_input input, struct error *er
 void parquet_close(struct parquet_reader *reader);
 /* The file's columns as our types, in `arena`. NULL when we have no type for one. */
 const struct type *parquet_schema(const struct parquet_reader *reader, struct arena *arena, struct error *err);
-/* The same without the columns and fields that we have no type for. NULL when nothing is left. */
-const struct type *parquet_readable_schema(const struct parquet_reader *reader, struct arena *arena);
-bool parquet_has_column(const struct parquet_reader *reader, const char *name);
 /* The type of a field of a STRUCT column, without the fields that we have no type for. NULL when nothing is left. */
 const struct type *parquet_field_type(const struct parquet_reader *reader, const char *column, const char *field,
                                       struct arena *arena);

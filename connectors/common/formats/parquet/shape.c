@@ -76,8 +76,8 @@ static bool build(struct builder *builder, struct shape *shape, struct levels le
 static bool build_children(struct builder *builder, struct shape *shape, int32_t count, struct levels levels,
                            bool are_items) {
     if (count < 1 || count > builder->end - builder->next) return false;
-    levels.definition += shape->kind != SHAPE_STRUCT;
-    levels.repetition += shape->kind != SHAPE_STRUCT;
+    levels.definition += shape->kind != TYPE_STRUCT;
+    levels.repetition += shape->kind != TYPE_STRUCT;
     levels.depth++;
     while (shape->child_count < (size_t)count) {
         struct shape child;
@@ -93,7 +93,7 @@ static bool build(struct builder *builder, struct shape *shape, struct levels le
     if ((unsigned)element->repetition > REPETITION_REPEATED) return false;
     levels.definition += element->repetition == REPETITION_OPTIONAL;
     *shape = (struct shape){.name = element->name,
-                            .kind = SHAPE_LIST,
+                            .kind = TYPE_ARRAY,
                             .definition = levels.definition,
                             .repetition = levels.repetition,
                             .first_leaf = builder->leaf_count,
@@ -102,7 +102,7 @@ static bool build(struct builder *builder, struct shape *shape, struct levels le
 
     const struct element *child = ++builder->next;
     if (!element->child_count) {
-        shape->kind = SHAPE_LEAF;
+        shape->kind = TYPE_VOID;
         shape->type = leaf_type(builder->arena, element, &shape->lacking);
         builder->leaf_count++;
         return element->physical >= 0 && element->physical <= PHYSICAL_FIXED &&
@@ -116,11 +116,11 @@ static bool build(struct builder *builder, struct shape *shape, struct levels le
     }
     if (wraps && element->logical == LOGICAL_MAP && (child->child_count == 1 || child->child_count == 2)) {
         /* A map without values is the list of its keys. */
-        if (child->child_count == 2) shape->kind = SHAPE_MAP;
+        if (child->child_count == 2) shape->kind = TYPE_MAP;
         builder->next++;
         return build_children(builder, shape, child->child_count, levels, false);
     }
-    shape->kind = SHAPE_STRUCT;
+    shape->kind = TYPE_STRUCT;
     if (element->logical == LOGICAL_VARIANT) shape->lacking = "VARIANT";
     return build_children(builder, shape, element->child_count, levels, false);
 }
@@ -128,7 +128,7 @@ static bool build(struct builder *builder, struct shape *shape, struct levels le
 bool shapes_build(struct arena *arena, const struct element *elements, size_t count, struct footer *footer) {
     if (!count) return false;
     struct builder builder = {.arena = arena, .next = elements + 1, .end = elements + count};
-    footer->root = (struct shape){.name = "", .kind = SHAPE_STRUCT, .element = elements};
+    footer->root = (struct shape){.name = "", .kind = TYPE_STRUCT, .element = elements};
     bool built = build_children(&builder, &footer->root, elements->child_count, (struct levels){0}, false);
     footer->leaf_count = builder.leaf_count;
     return built && builder.next == builder.end;
@@ -145,16 +145,12 @@ const struct shape *shape_find_child(const struct shape *shape, const char *name
 const struct type *shape_type(struct arena *arena, const struct shape *shape, const struct shape **lacking) {
     *lacking = shape;
     if (shape->lacking) return NULL;
-    if (shape->kind == SHAPE_LEAF)
-        return shape->type->id == TYPE_DECIMAL ? type_decimal(arena, shape->type->precision, shape->type->scale)
-                                               : shape->type;
+    if (shape_is_leaf(shape)) return arena_copy(arena, shape->type, sizeof *shape->type);
     struct field *fields = ARENA_ARRAY(arena, struct field, shape->child_count);
     for (size_t i = 0; i < shape->child_count; i++) {
         const struct shape *child = &shape->children[i];
         fields[i] = (struct field){arena_strdup(arena, child->name), shape_type(arena, child, lacking)};
         if (!fields[i].type) return NULL;
     }
-    if (shape->kind == SHAPE_STRUCT) return type_struct(arena, fields, shape->child_count);
-    return shape->kind == SHAPE_LIST ? type_array(arena, fields[0].type)
-                                     : type_map(arena, fields[0].type, fields[1].type);
+    return type_nested(arena, shape->kind, fields, shape->child_count);
 }

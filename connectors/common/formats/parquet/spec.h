@@ -89,10 +89,3 @@ enum page_type { PAGE_DATA, PAGE_INDEX, PAGE_DICTIONARY, PAGE_DATA_V2 };
 
 /* The bits that the numbers from 0 to `most` need. */
 static inline unsigned bits_for(uint32_t most) { return most ? 32 - (unsigned)__builtin_clz(most) : 0; }
-
-/* Two's complement, of which the last 16 bytes count. */
-static inline int128_t big_endian_integer(struct str bytes) {
-    uint128_t value = bytes.length && (int8_t)bytes.data[0] < 0 ? ~(uint128_t)0 : 0;
-    for (size_t i = 0; i < bytes.length; i++) value = value << 8 | (uint8_t)bytes.data[i];
-    return (int128_t)value;
-}

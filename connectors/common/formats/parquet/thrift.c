@@ -4,12 +4,16 @@
 /* A list's first byte holds a shorter length itself. */
 #define LONG_LIST 15
 
+static void skip(struct wire *in, enum thrift_type type, int depth);
+
 bool thrift_next(struct wire *in, enum thrift_type outer, struct thrift_field *field) {
     if (outer != THRIFT_STRUCT) return wire_fail(in);
+    if (field->value == in->at) skip(in, field->type, 0);
     unsigned byte = (unsigned)wire_fixed(in, 1);
     field->type = byte & 15;
     if (field->type == THRIFT_STOP) return false;
     field->id = (uint16_t)(byte >> 4 ? field->id + (byte >> 4) : wire_zigzag(in));
+    field->value = in->at;
     return !in->bad;
 }
 
@@ -73,8 +77,6 @@ static void skip(struct wire *in, enum thrift_type type, int depth) {
     default: wire_fail(in);
     }
 }
-
-void thrift_skip(struct wire *in, enum thrift_type type) { skip(in, type, 0); }
 
 static void put_header(struct thrift_writer *writer, int id, enum thrift_type type) {
     if (!id) return;

@@ -23,9 +23,13 @@ enum thrift_type {
 struct thrift_field {
     int id;
     enum thrift_type type;
+    const uint8_t *value; /* Where its value starts. */
 };
 
-/* Steps through the fields of a value of type `outer`, which must be a struct. The body reads or skips each. */
+/*
+ * Steps through the fields of a value of type `outer`, which must be a struct. A field that the body does not read is
+ * skipped.
+ */
 #define THRIFT_FIELDS(field, in, outer) for (struct thrift_field field = {0}; thrift_next(in, outer, &(field));)
 bool thrift_next(struct wire *in, enum thrift_type outer, struct thrift_field *field);
 int64_t thrift_i64(struct wire *in, enum thrift_type type);
@@ -33,7 +37,6 @@ int32_t thrift_i32(struct wire *in, enum thrift_type type);
 struct str thrift_binary(struct wire *in, enum thrift_type type);
 /* The length of a list of structs, which is no more than the bytes that are left. */
 size_t thrift_structs(struct wire *in, enum thrift_type type);
-void thrift_skip(struct wire *in, enum thrift_type type);
 
 /* Zeroed but for `out`, it is inside a struct that has no field yet. An `id` of 0 writes an element of a list. */
 struct thrift_writer {

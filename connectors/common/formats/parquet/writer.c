@@ -45,12 +45,9 @@ struct parquet_writer {
 };
 
 struct parquet_writer *parquet_writer_new(const struct parquet_layout *layout) {
-    struct parquet_writer *writer = mem_zalloc(sizeof *writer);
-    writer->layout = layout;
-    writer->arena = arena_new();
-    pthread_mutex_init(&writer->lock, NULL);
-    pthread_cond_init(&writer->all_done, NULL);
-    return writer;
+    struct parquet_writer writer = {layout, arena_new(), .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .all_done = PTHREAD_COND_INITIALIZER};
+    return arena_copy(writer.arena, &writer, sizeof writer);
 }
 
 static void free_data(struct leaf_data *data) {
@@ -103,11 +100,8 @@ void parquet_writer_free(struct parquet_writer *writer) {
         free_group(writer->layout, writer->files[i]->filling);
         buffer_free(&writer->files[i]->groups);
     }
-    pthread_mutex_destroy(&writer->lock);
-    pthread_cond_destroy(&writer->all_done);
     mem_free(writer->sealed);
     arena_free(writer->arena);
-    mem_free(writer);
 }
 
 struct parquet_draft *parquet_begin(struct parquet_writer *writer, struct parquet_output output) {

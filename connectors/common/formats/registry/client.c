@@ -1,6 +1,7 @@
 #include "connectors/common/formats/registry/client.h"
 
 #include "core/base/memory.h"
+#include "core/json/json_write.h"
 #include "core/net/http.h"
 #include "core/os/clock.h"
 #include "core/os/wait.h"
@@ -8,8 +9,6 @@
 
 #include <inttypes.h>
 #include <jansson.h>
-#include <pthread.h>
-#include <stdlib.h>
 
 #define OPTION "schema_registry"
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
@@ -21,7 +20,7 @@
 #define LAG_US (10 * US_PER_SECOND)
 #define SHORT_LAG_US US_PER_SECOND
 #define IMPATIENCE_US US_PER_MINUTE
-#define LAG_PAUSE_US (250 * US_PER_MS)
+#define FIRST_LAG_PAUSE_US (100 * US_PER_MS)
 
 enum { SUBJECT_NOT_FOUND = 40401, VERSION_NOT_FOUND = 40402, SCHEMA_NOT_FOUND = 40403 };
 
@@ -64,11 +63,7 @@ static bool split_url(struct arena *arena, struct registry_options *options) {
     return true;
 }
 
-static void release(void *object) {
-    struct registry *registry = object;
-    http_client_close(&registry->client);
-    pthread_mutex_destroy(&registry->lock);
-}
+static void close_client(void *client) { http_client_close(client); }
 
 struct registry *registry_bind(const struct connector_binding *binding) {
     const struct node *node = node_get(binding->node, OPTION);
@@ -78,6 +73,7 @@ struct registry *registry_bind(const struct connector_binding *binding) {
         return NULL;
     }
     struct registry *registry = ARENA_NEW(binding->arena, struct registry);
+    pthread_mutex_init(&registry->lock, NULL);
     struct registry_options *options = &registry->options;
     if (node->kind == NODE_SCALAR)
         options->url = node->scalar.text;
@@ -95,8 +91,7 @@ struct registry *registry_bind(const struct connector_binding *binding) {
         return NULL;
     }
     if (options->password) diagnostics_add_secret(binding->diagnostics, str_of(options->password));
-    pthread_mutex_init(&registry->lock, NULL);
-    arena_on_free(binding->arena, release, registry);
+    arena_on_free(binding->arena, close_client, &registry->client);
     return registry;
 }
 
@@ -119,6 +114,22 @@ struct answer {
 
 static void answer_free(struct answer *answer) { json_decref(answer->json); }
 
+static const char *message_of(const struct answer *answer) {
+    const char *message = json_string_value(json_object_get(answer->json, "message"));
+    return message ? message : "no reason given";
+}
+
+static bool fail_unexpected(const struct registry *registry, const char *path, const struct answer *answer,
+                            struct error *err) {
+    const char *advice = answer->status == 401 || answer->status == 403
+                             ? "check its user and password, and their rights"
+                         : answer->status >= 500 || answer->status == 429 ? message_of(answer)
+                                                                          : "check that the URL is a registry's";
+    return error_set(err, ERR_TRANSIENT, "the schema registry at %s answers %.300s with HTTP %ld: %.300s",
+                     registry->options.url, path, answer->status, advice);
+}
+
+/* Sends a request, with retries. Registering a schema is idempotent, so a POST may be repeated too. */
 static bool exchange(struct registry *registry, const char *path, const char *post, struct answer *answer,
                      struct error *err) {
     const struct registry_options *options = &registry->options;
@@ -136,61 +147,51 @@ static bool exchange(struct registry *registry, const char *path, const char *po
                                    .answer_limit = AVRO_MAX_SCHEMA_SIZE,
                                    .stopping = registry->stopping};
     AUTO_RESPONSE struct http_response reply = {0};
-    bool answered = http_send(&registry->client, &request, &reply, err) &&
-                    (!reply.cut || error_set(err, ERR_TRANSIENT, "its answer is longer than 4 MiB"));
-    if (!answered)
-        return err->kind != ERR_CANCELLED && error_prefix(err, "cannot ask the schema registry at %s", options->url);
-    *answer = (struct answer){reply.status, avro_json_parse(buffer_str(&reply.body), err)};
-    return true;
+    int64_t deadline_us = clock_steady_us() + REQUEST_TIMEOUT_US; /* A registry that hangs is reported at once. */
+    for (struct http_retry retry = {0};;) {
+        if (http_send(&registry->client, &request, &reply, err) &&
+            (!reply.cut || error_set(err, ERR_TRANSIENT, "its answer is longer than 4 MiB"))) {
+            answer_free(answer);
+            *answer = (struct answer){reply.status, avro_json_parse(buffer_str(&reply.body), err)};
+            if (!http_status_is_transient(reply.status)) return true;
+            fail_unexpected(registry, path, answer, err);
+        } else if (err->kind != ERR_CANCELLED) {
+            error_prefix(err, "cannot ask the schema registry at %s", options->url);
+        }
+        if (clock_steady_us() >= deadline_us || !http_retry_wait(&retry, &reply, registry->stopping, err)) return false;
+    }
 }
 
 static bool ask(struct registry *registry, const char *path, const char *post, struct answer *answer,
                 struct error *err) {
     wait_lock(&registry->lock);
-    bool resting = clock_steady_us() < registry->failed_until_us;
-    bool answered = !resting && exchange(registry, path, post, answer, &registry->failure);
+    bool just_failed = clock_steady_us() < registry->failed_until_us;
+    bool answered = !just_failed && exchange(registry, path, post, answer, &registry->failure);
     if (!answered) *err = registry->failure;
-    if (!answered && !resting) registry->failed_until_us = clock_steady_us() + FAILURE_LIFETIME_US;
+    if (!answered && !just_failed) registry->failed_until_us = clock_steady_us() + FAILURE_LIFETIME_US;
     pthread_mutex_unlock(&registry->lock);
     return answered;
 }
 
 /* The API */
 
-static json_int_t error_code(const struct answer *answer) {
-    return json_integer_value(json_object_get(answer->json, "error_code"));
-}
-
 /* A bare 404 may come from a proxy or a wrong URL, and so says nothing about the schema. */
 static bool is_not_found(const struct answer *answer) {
-    json_int_t code = error_code(answer);
+    json_int_t code = json_integer_value(json_object_get(answer->json, "error_code"));
     return answer->status == 404 &&
            (code == SUBJECT_NOT_FOUND || code == VERSION_NOT_FOUND || code == SCHEMA_NOT_FOUND);
 }
 
-static const char *message_of(const struct answer *answer) {
-    const char *message = json_string_value(json_object_get(answer->json, "message"));
-    return message ? message : "no reason given";
-}
-
-static bool fail_oddly(const struct registry *registry, const char *path, const struct answer *answer,
-                       struct error *err) {
-    const char *advice = answer->status == 401 || answer->status == 403
-                             ? "check its user and password, and their rights"
-                         : answer->status >= 500 || answer->status == 429 ? message_of(answer)
-                                                                          : "check that the URL is a registry's";
-    return error_set(err, ERR_TRANSIENT, "the schema registry at %s answers %.300s with HTTP %ld: %.300s",
-                     registry->options.url, path, answer->status, advice);
-}
-
 /* The caller frees it. */
-static char *path_with(const char *start, const char *subject, const char *rest) {
+static char *path_with(const char *start, struct str subject, const char *rest) {
     AUTO_BUFFER struct buffer escaped = {0};
-    percent_encode(&escaped, str_of(subject), PERCENT_UNRESERVED);
+    percent_encode(&escaped, subject, PERCENT_UNRESERVED);
     return mem_printf("%s%s%s", start, buffer_text(&escaped), rest);
 }
 
-static char *subject_path(const char *subject, const char *rest) { return path_with("/subjects/", subject, rest); }
+static char *subject_path(const char *subject, const char *rest) {
+    return path_with("/subjects/", str_of(subject), rest);
+}
 
 /* The length of the ":.context:" that starts a subject outside the default context, or 0. */
 static int context_length(const char *subject) {
@@ -233,7 +234,7 @@ static bool gather(struct gathering *gathering, const char *path, struct error *
     if (gathering->is_missing)
         return error_set(err, ERR_DATA, "the schema registry at %s does not have it", gathering->registry->options.url);
     const char *text = json_string_value(json_object_get(answer.json, "schema"));
-    if (answer.status != 200 || !text) return fail_oddly(gathering->registry, path, &answer, err);
+    if (answer.status != 200 || !text) return fail_unexpected(gathering->registry, path, &answer, err);
     const char *type = json_string_value(json_object_get(answer.json, "schemaType"));
     if (type && strcmp(type, "AVRO") != 0) return error_set(err, ERR_DATA, "it is of type %.20s, not Avro", type);
     gathering->size += strlen(text);
@@ -244,7 +245,8 @@ static bool gather(struct gathering *gathering, const char *path, struct error *
     for (size_t i = 0; i < json_array_size(references); i++)
         if (!gather_reference(gathering, subject, json_array_get(references, i), err)) return false;
     json_t *schema = avro_json_parse(str_of(text), err);
-    return schema && json_array_append_new(gathering->bundle, schema) == 0;
+    if (schema && json_array_append_new(gathering->bundle, schema) != 0) mem_exhausted();
+    return schema != NULL;
 }
 
 /* `other_path`, which may be NULL, is tried when there is nothing at the first. */
@@ -268,18 +270,19 @@ json_t *registry_schema(struct registry *registry, uint32_t id, struct str subje
     /* A producer may name subjects after its records, and not every registry then looks beyond the topic's. */
     AUTO_FREE char *anywhere = mem_printf("/schemas/ids/%" PRIu32, id);
     AUTO_FREE char *query = mem_printf("%s?subject=", anywhere);
-    AUTO_FREE char *name = mem_printf("%.*s", STR_ARGS(subject));
-    AUTO_FREE char *path = path_with(query, name, "");
+    AUTO_FREE char *path = path_with(query, subject, "");
     int64_t until_us = seen_us + (clock_steady_us() < registry->impatient_until_us ? SHORT_LAG_US : LAG_US);
-    for (bool has_waited = false;; has_waited = true) {
+    for (struct backoff backoff = {FIRST_LAG_PAUSE_US, SHORT_LAG_US};;) {
         bool is_missing;
         json_t *bundle = fetch(registry, path, anywhere, &is_missing, err);
         if (!is_missing) return bundle;
-        if (clock_steady_us() >= until_us) {
-            if (has_waited) registry->impatient_until_us = clock_steady_us() + IMPATIENCE_US;
+        int64_t left_us = until_us - clock_steady_us();
+        if (left_us <= 0) {
+            if (backoff.delay_us) registry->impatient_until_us = clock_steady_us() + IMPATIENCE_US;
             return NULL;
         }
-        wait_sleep(registry->stopping, LAG_PAUSE_US); /* The next request reports a cancellation. */
+        /* The next request reports a cancellation. */
+        wait_sleep(registry->stopping, MIN(backoff_next_us(&backoff), left_us));
     }
 }
 
@@ -289,17 +292,17 @@ json_t *registry_latest(struct registry *registry, const char *subject, struct e
     return fetch(registry, path, NULL, &is_missing, err);
 }
 
-static void free_text(char **text) { free(*text); }
-
 bool registry_register(struct registry *registry, const char *subject, const char *schema, uint32_t *id,
                        struct error *err) {
-    AUTO_JSON json_t *request = json_pack("{ss}", "schema", schema);
-    CLEANUP(free_text) char *post = json_dumps(request, JSON_COMPACT);
+    AUTO_BUFFER struct buffer post = {0};
+    buffer_append_text(&post, "{\"schema\":");
+    json_append_string(&post, str_of(schema));
+    buffer_append_char(&post, '}');
     /* Looking first serves a login that may not write, once someone else has registered the schema. */
     for (bool adds = false;; adds = true) {
         AUTO_FREE char *path = subject_path(subject, adds ? "/versions" : "");
         CLEANUP(answer_free) struct answer answer = {0};
-        if (!ask(registry, path, post, &answer, err)) return false;
+        if (!ask(registry, path, buffer_text(&post), &answer, err)) return false;
         if (!adds && is_not_found(&answer)) continue;
         if (answer.status == 409 || answer.status == 422)
             return error_set(err, ERR_FATAL,
@@ -308,6 +311,6 @@ bool registry_register(struct registry *registry, const char *subject, const cha
                              registry->options.url, subject, message_of(&answer));
         const json_t *number = json_object_get(answer.json, "id");
         *id = (uint32_t)json_integer_value(number);
-        return (answer.status == 200 && json_is_integer(number)) || fail_oddly(registry, path, &answer, err);
+        return (answer.status == 200 && json_is_integer(number)) || fail_unexpected(registry, path, &answer, err);
     }
 }
