@@ -1,9 +1,9 @@
-/* A slab of rows as columns, and the way back from a row to the record that it came from. */
+/* A batch is rows held as columns. Its origin leads from each row back to the record that it came from. */
 #pragma once
 
 #include "core/data/column.h"
 
-/* Makers of batches aim at this many rows, which keeps a batch in the processor's cache. It is not a limit. */
+/* The usual number of rows, which keeps a batch in the processor's cache. It is not a limit. */
 #define BATCH_ROWS 4096
 
 /* Where a source found the rows of one batch. */

@@ -10,21 +10,18 @@ static const size_t value_sizes[] = {
 
 static uint32_t first_rows[4096];
 
-static void count_up(uint32_t *rows, uint32_t count) {
+static const uint32_t *count_up(uint32_t *rows, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) rows[i] = i;
+    return rows;
 }
 
 static void fill_first_rows(void) { count_up(first_rows, COUNT_OF(first_rows)); }
 
 struct selection selection_all(struct arena *arena, uint32_t count) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (count <= COUNT_OF(first_rows)) {
-        pthread_once(&once, fill_first_rows);
-        return (struct selection){first_rows, count};
-    }
-    uint32_t *rows = arena_alloc(arena, count * sizeof(*rows));
-    count_up(rows, count);
-    return (struct selection){rows, count};
+    pthread_once(&once, fill_first_rows);
+    if (count <= COUNT_OF(first_rows)) return (struct selection){first_rows, count};
+    return (struct selection){count_up(arena_alloc(arena, count * sizeof(uint32_t)), count), count};
 }
 
 struct selection selection_without(struct arena *arena, const char *const *failures, uint32_t count) {
@@ -146,7 +143,7 @@ static inline void *gather_values(struct arena *arena, const void *from, size_t 
                                   uint32_t count) {
     char *to = arena_alloc(arena, count * size);
     static const char zeros[16];
-    /* No branch, since rows with and without a partner come in no order. */
+    /* No branch, since the unmatched rows of a join come at random. */
     const char *const origins[] = {zeros, from};
     for (uint32_t i = 0; i < count; i++) {
         size_t has_row = rows[i] != NO_ROW;

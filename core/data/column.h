@@ -1,4 +1,4 @@
-/* One column of values. It lives in an arena, and is read-only once its maker has handed it on. */
+/* One column of values. It lives in an arena, and is read-only once it has been passed to the next step. */
 #pragma once
 
 #include "core/base/str.h"
@@ -28,7 +28,7 @@ struct column {
     struct column *children; /* One for each of type->fields. A STRUCT's share its slot numbers. */
 };
 
-/* Slot numbers in rising order: the rows that are still in play. */
+/* A selection vector: the slots that are rows, in rising order. */
 struct selection {
     const uint32_t *rows;
     uint32_t count;

@@ -19,7 +19,7 @@ struct inferred_column {
 
     bool is_ordered; /* It is text, and something asks which of two values is the greater. */
     struct pos ordered_at;
-    struct inferred_column **peers; /* Their values are compared with its own, or mixed with them as by a union. */
+    struct inferred_column **peers; /* Columns that it is compared with, or mixed with as by a union. */
     struct str *compared_literals;
     size_t peer_count, compared_literal_count;
 };
@@ -40,7 +40,7 @@ void inferred_note_name(const struct type *type, const char *name);
 bool inferred_has_spelling(const struct inferred_column *column, struct str name);
 /* Values of this type, which may be nested, are put in order at `pos`. */
 void inferred_note_order(const struct type *type, struct pos pos);
-/* Values of two equal types come to stand in one column. Returns the one that should be its type. */
+/* Values of two equal types meet in one column, as in a union. Returns the type that the column should have. */
 const struct type *inferred_note_mixture(const struct type *type, const struct type *other);
-/* Ordered values are compared with the values of `other`, which are all `literal` if that has `data`. */
+/* Values of `type` are compared with those of `other`. `literal` is the constant, if `other` is one. */
 void inferred_note_comparison(const struct type *type, const struct type *other, struct str literal);

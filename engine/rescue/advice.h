@@ -1,7 +1,6 @@
 /* Advice on how to make a destination take a column after a schema change. No advice changes a value. */
 #pragma once
 
-#include "core/base/arena.h"
 #include "engine/rescue/target.h"
 
 #define START_OVER_ADVICE                                                                                              \

@@ -11,7 +11,7 @@
 #include "engine/connector.h"
 #include "engine/rescue/advice.h"
 
-/* What all the fits of one sink share. A fit is the conversion from one schema to one target. */
+/* What all the fits of one sink share. A fit is the plan for converting one input schema to one target schema. */
 struct rescuer {
     const char *sink;
     const struct type *schema, *inferred_columns; /* The binding's. */
@@ -33,12 +33,12 @@ const struct type *rescuer_annotate(const struct rescuer *rescuer, struct arena 
 
 struct fit_rules {
     const struct rescuer *rescuer;
-    const struct type *given, *target;
-    const enum column_need *needs; /* For each of `given`; or NULL. */
+    const struct type *input, *target;
+    const enum column_need *needs; /* For each of `input`; or NULL. */
     const bool *is_left_out;       /* Likewise: true to keep it out of the target's column of that name. */
     bool merges;                   /* A null would overwrite a stored value. */
     bool floats_are_digits;        /* As in `struct exactness`. */
-    /* How to adopt it: "set `merge_schema: true`". Only fit_new calls it. Without it, the advice is to rename. */
+    /* How to adopt the change: "set `merge_schema: true`". Only fit_new calls it. If NULL, the advice is to rename. */
     const char *(*advise)(const void *context, struct arena *arena, const struct misfit *misfit);
     const void *context;
 };
@@ -46,7 +46,7 @@ struct fit_rules {
 /* Any number of threads may use it. */
 struct fit;
 
-/* NULL when the two schemas are equal. Columns match by name; those that `given` lacks are null. */
+/* NULL when the two schemas are equal. Columns match by name; those that `input` lacks are null. */
 const struct fit *fit_new(struct arena *arena, const struct fit_rules *rules);
 /* Warns, before any row is read, of each column whose values the target may not hold. */
 void fit_warn_in_advance(const struct fit *fit, struct pos pos, struct diagnostics *diagnostics);

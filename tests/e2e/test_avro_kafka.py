@@ -179,6 +179,18 @@ def test_a_registry_that_fails_is_retried(ws, mock, registry, outage, schema):
     assert (ws.output(), ws.rejects()) == (ids(3), [])
 
 
+def test_a_brief_outage_of_the_registry_fails_no_batch(ws, mock, registry):
+    mock.send(mock.topic(), messages(registry, IDS, ids(3)))
+    registry.outage = (503, "busy")
+    ws.pipeline(from_avro(mock, registry, schema="id BIGINT"))
+    daemon = ws.start()
+    daemon.wait_until(lambda: len(registry.requests) >= 2)
+    registry.outage = None
+    daemon.wait_until(ws.output)
+    assert "HTTP 503" not in daemon.stop().log
+    assert (ws.output(), ws.rejects()) == (ids(3), [])
+
+
 def test_an_id_is_looked_up_in_the_context_of_its_topic(ws, mock, registry):
     """Both contexts have the same ids and the subject `point`, for other schemas."""
     with closing(Registry()) as linked:

@@ -35,11 +35,11 @@ static bool share_a_name(struct avro_names a, struct avro_names b) {
     return false;
 }
 
-enum likeness { SAME_NAME, SAME_LETTERS, SAME_ALIAS, LIKENESSES };
+enum name_match { SAME_NAME, SAME_NAME_ANY_CASE, SAME_ALIAS, NAME_MATCH_COUNT };
 
-static bool is_like(const struct avro_column *column, struct avro_names names, enum likeness likeness) {
-    if (likeness == SAME_NAME) return strcmp(column->name, names.items[0]) == 0;
-    if (likeness == SAME_LETTERS) return name_equal(column->name, names.items[0]);
+static bool names_match(const struct avro_column *column, struct avro_names names, enum name_match name_match) {
+    if (name_match == SAME_NAME) return strcmp(column->name, names.items[0]) == 0;
+    if (name_match == SAME_NAME_ANY_CASE) return name_equal(column->name, names.items[0]);
     return has_name(names, column->name) || share_a_name(column->names, names);
 }
 
@@ -47,10 +47,11 @@ int *avro_match_fields(struct arena *arena, const struct avro_column *column, co
     int *places = ARENA_ARRAY(arena, int, record->count);
     bool *taken = ARENA_ARRAY(arena, bool, column->count);
     for (size_t i = 0; i < record->count; i++) places[i] = AVRO_NO_COLUMN;
-    for (enum likeness likeness = SAME_NAME; likeness < LIKENESSES; likeness++)
+    for (enum name_match name_match = SAME_NAME; name_match < NAME_MATCH_COUNT; name_match++)
         for (size_t i = 0; i < record->count; i++)
             for (size_t child = 0; child < column->count && places[i] == AVRO_NO_COLUMN; child++) {
-                if (taken[child] || !is_like(&column->children[child], record->fields[i].names, likeness)) continue;
+                if (taken[child] || !names_match(&column->children[child], record->fields[i].names, name_match))
+                    continue;
                 places[i] = (int)child;
                 taken[child] = true;
             }
@@ -143,8 +144,8 @@ static bool merge_record(struct merger *merger, struct avro_column *column, cons
         if (places[i] == AVRO_NO_COLUMN && has_child(column, name)) continue; /* A second spelling is no column. */
         struct avro_column *child = places[i] < 0 ? add_child(merger, column, name) : &column->children[places[i]];
         add_names(merger, child, field->names);
-        if (field->has_default && !child->fallback) {
-            child->fallback = field;
+        if (field->has_default && !child->default_field) {
+            child->default_field = field;
             merger->changed = true;
         }
         if (!merge(merger, child, field->node)) return false;

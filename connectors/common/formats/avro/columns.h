@@ -12,11 +12,11 @@
 
 struct avro_column {
     const char *name;
-    struct avro_names names; /* What writers call it. A union's member goes by its type's names. */
+    struct avro_names names; /* Its names and aliases. A union's member goes by its type's names. */
     enum avro_kind kind;     /* Of its first values; AVRO_NULL before those. AVRO_UNION has a child for each member. */
     bool is_bare;            /* The root, when the writer's value is no record and so is the one column `value`. */
-    const struct avro_field *fallback; /* The field whose default stands in when a writer lacks it, or NULL. */
-    struct avro_column *children;      /* A record's fields, a union's members, or an array's or map's one item. */
+    const struct avro_field *default_field; /* The field whose default stands in when a writer lacks it, or NULL. */
+    struct avro_column *children;           /* A record's fields, a union's members, or an array's or map's one item. */
     size_t count;
 };
 

@@ -15,7 +15,7 @@
 
 #define MAGIC STR("Obj\x01")
 #define SYNC_SIZE 16
-/* A split ends with the block that reaches one of these. Packed blocks count for more, since they may swell. */
+/* A split ends with the block that reaches one of these. It takes fewer compressed blocks, since those expand. */
 #define SPLIT_SIZE (256 * 1024)
 #define SPLIT_RECORDS (2 * BATCH_ROWS)
 #define SPLIT_BLOCKS 256
@@ -45,7 +45,7 @@ struct avro_split {
     const struct avro_reading *plan;
     struct block *blocks;
     size_t count;
-    const char *problem; /* With what follows the blocks. */
+    const char *problem; /* Why the file cannot be read beyond these blocks, or NULL. */
 };
 
 static bool read_exactly(struct avro_container *container, void *out, size_t length, int64_t offset) {
@@ -181,8 +181,8 @@ static enum claim claim_blocks(void *file, struct piece *piece, void **work) {
 
 /* Reading */
 
-/* Rows on their way to a batch, which may take them from several blocks. */
-struct slab {
+/* The rows read so far for one batch, which may come from several blocks. */
+struct pending_batch {
     struct column *rows; /* NULL when there is none. */
     struct str *records;
     int64_t *positions;
@@ -195,17 +195,17 @@ struct reading {
     const struct avro_split *split;
     struct piece *piece;
     int64_t records_left;
-    struct slab slab;
+    struct pending_batch pending;
 };
 
-static void start_slab(struct reading *reading) {
+static void start_batch(struct reading *reading) {
     struct arena *arena = reading->piece->arena;
     uint32_t size = (uint32_t)MIN(reading->records_left, BATCH_ROWS);
-    struct slab *slab = &reading->slab;
-    *slab = (struct slab){.rows = column_new(arena, reading->split->plan->step->type, size),
-                          .records = ARENA_ARRAY(arena, struct str, size),
-                          .positions = ARENA_ARRAY(arena, int64_t, size),
-                          .problems = ARENA_ARRAY(arena, const char *, size)};
+    struct pending_batch *pending = &reading->pending;
+    *pending = (struct pending_batch){.rows = column_new(arena, reading->split->plan->step->type, size),
+                                      .records = ARENA_ARRAY(arena, struct str, size),
+                                      .positions = ARENA_ARRAY(arena, int64_t, size),
+                                      .problems = ARENA_ARRAY(arena, const char *, size)};
 }
 
 static struct avro_cursor cursor_over(const struct avro_container *container, struct arena *arena, struct str bytes) {
@@ -215,14 +215,15 @@ static struct avro_cursor cursor_over(const struct avro_container *container, st
 }
 
 /* A record's bytes say little without the file's schema, so the reject has its fields as JSON where it can. */
-static void reject_misfit(const struct reading *reading, struct slab slab, uint32_t slot, const char *problem) {
+static void reject_misfit(const struct reading *reading, struct pending_batch pending, uint32_t slot,
+                          const char *problem) {
     AUTO_ARENA struct arena *scratch = arena_new();
     const struct avro_step *whole = reading->split->plan->whole;
     struct column *row = whole ? column_new(scratch, whole->type, 1) : NULL;
-    struct avro_cursor cursor = cursor_over(reading->container, scratch, slab.records[slot]);
-    struct str record = slab.records[slot];
+    struct avro_cursor cursor = cursor_over(reading->container, scratch, pending.records[slot]);
+    struct str record = pending.records[slot];
     struct origin origin = {
-        .file = reading->container->input.path, .records = &record, .positions = &slab.positions[slot]};
+        .file = reading->container->input.path, .records = &record, .positions = &pending.positions[slot]};
     if (row && avro_read(&cursor, whole, row, 0) && !cursor.problem) {
         struct buffer json = {.arena = scratch};
         json_append_value(&json, row, 0, (struct json_style){0});
@@ -232,23 +233,23 @@ static void reject_misfit(const struct reading *reading, struct slab slab, uint3
     piece_reject_record(reading->piece, &origin, 0, REJECT_MALFORMED, problem);
 }
 
-static bool emit_slab(struct reading *reading) {
-    struct slab slab = reading->slab;
+static bool emit_batch(struct reading *reading) {
+    struct pending_batch pending = reading->pending;
     struct arena *arena = reading->piece->arena;
-    if (!slab.rows) return true;
-    reading->slab.rows = NULL;
+    if (!pending.rows) return true;
+    reading->pending.rows = NULL;
     const struct avro_reading *plan = reading->split->plan;
-    const char **misfits = ARENA_ARRAY(arena, const char *, slab.rows->size);
+    const char **misfits = ARENA_ARRAY(arena, const char *, pending.rows->size);
     struct origin origin = {
-        .file = reading->container->input.path, .records = slab.records, .positions = slab.positions};
+        .file = reading->container->input.path, .records = pending.records, .positions = pending.positions};
     struct batch *batch =
-        avro_reading_convert(plan, arena, (struct input_origin){.file = origin.file}, slab.rows, misfits);
-    uint32_t *selected = arena_alloc(arena, slab.count * sizeof *selected), kept = 0;
-    for (uint32_t slot = 0; slot < slab.count; slot++) {
-        if (slab.problems[slot])
-            piece_reject_record(reading->piece, &origin, slot, REJECT_MALFORMED, slab.problems[slot]);
+        avro_reading_convert(plan, arena, (struct input_origin){.file = origin.file}, pending.rows, misfits);
+    uint32_t *selected = arena_alloc(arena, pending.count * sizeof *selected), kept = 0;
+    for (uint32_t slot = 0; slot < pending.count; slot++) {
+        if (pending.problems[slot])
+            piece_reject_record(reading->piece, &origin, slot, REJECT_MALFORMED, pending.problems[slot]);
         else if (plan->mismatch || misfits[slot])
-            reject_misfit(reading, slab, slot, plan->mismatch ? plan->mismatch : misfits[slot]);
+            reject_misfit(reading, pending, slot, plan->mismatch ? plan->mismatch : misfits[slot]);
         else
             selected[kept++] = slot;
     }
@@ -308,24 +309,25 @@ static bool read_block(struct reading *reading, struct block block) {
     const char *problem = unpack_block(reading, &block);
     if (problem) return reject_bytes(reading, rest_of_block(arena, &block, block.first, problem));
     struct avro_cursor cursor = cursor_over(reading->container, arena, block.bytes);
-    struct slab *slab = &reading->slab;
-    size_t mark = arena_used(arena);
+    struct pending_batch *pending = &reading->pending;
+    size_t arena_start = arena_used(arena);
     bool intact = true;
     for (int64_t position = block.first; intact && position < block.first + block.count; position++) {
-        if (!slab->rows) start_slab(reading);
+        if (!pending->rows) start_batch(reading);
         const char *start = cursor.at;
-        intact = avro_read(&cursor, reading->split->plan->step, slab->rows, slab->count);
+        intact = avro_read(&cursor, reading->split->plan->step, pending->rows, pending->count);
         if (!intact) {
             *reading->container->input.partly_kept = true;
             cursor.at = cursor.end;
             cursor.problem = rest_of_block(arena, &block, position, cursor.problem);
             if (reading->container->input.must_be_whole) return reject_bytes(reading, cursor.problem);
         }
-        slab->records[slab->count] = (struct str){start, (size_t)(cursor.at - start)};
-        slab->positions[slab->count] = position;
-        slab->problems[slab->count++] = cursor.problem;
+        pending->records[pending->count] = (struct str){start, (size_t)(cursor.at - start)};
+        pending->positions[pending->count] = position;
+        pending->problems[pending->count++] = cursor.problem;
         reading->records_left--;
-        if (slab->count == slab->rows->size && !(emit_slab(reading) && piece_reclaim(reading->piece, mark)))
+        if (pending->count == pending->rows->size &&
+            !(emit_batch(reading) && piece_reclaim(reading->piece, arena_start)))
             return false;
     }
     return cursor.at >= cursor.end ||
@@ -341,7 +343,7 @@ static bool read_blocks(void *file, struct piece *piece, void *work) {
     for (size_t i = 0; i < split->count; i++) reading.records_left += split->blocks[i].count;
     for (size_t i = 0; i < split->count; i++)
         if (!read_block(&reading, split->blocks[i])) return false;
-    if (!emit_slab(&reading)) return false;
+    if (!emit_batch(&reading)) return false;
     return !split->problem || reject_bytes(&reading, split->problem);
 }
 

@@ -28,15 +28,14 @@ struct writer {
     int64_t seen_us; /* For registry_schema. */
     const struct avro_reading *plan;
     const char *problem; /* In place of `plan`. */
-    bool changes_schema; /* In place of both: its records wait for the columns that it calls for. */
+    bool changes_schema; /* In place of both: its records wait for the schema change. */
     bool is_raw;         /* Confluent writes a message whose schema is `bytes` without their length. */
     int64_t expires_us;
 };
 
 /* A writer with new names or defaults. Its types are noted once those of all others are known. */
 struct new_writer {
-    struct input_origin
-        origin; /* Its `piece` orders the new writers, so that the columns do not depend on the threads. */
+    struct input_origin origin; /* Its `piece` sorts new writers, whatever the threads. */
     struct str bundle;
 };
 
@@ -53,7 +52,7 @@ struct avro_decoder {
     size_t writer_count;
     struct new_writer *new_writers;
     size_t new_writer_count;
-    bool has_change; /* That, or a change of types. */
+    bool has_change; /* A writer has brought new names, defaults or types. */
 };
 
 /* Inference */
@@ -80,7 +79,7 @@ static bool note_names(struct avro_decoder *decoder, const struct json_t *bundle
     buffer_append(&lines, decoder->inferred.bundles.data, decoder->inferred.bundles.length);
     if (!avro_bundles_add(&lines, buffer_str(&line), err)) return false;
     *changes_schema = lines.length > decoder->inferred.bundles.length;
-    /* What finds no room is met again when the batch is read again. */
+    /* A writer that is not recorded for lack of room is met again when the batch runs again. */
     if (!*changes_schema || (decoder->new_writer_count && arena_used(decoder->arena) > 2 * MAX_CACHE_SIZE)) return true;
     for (size_t i = 0; i < decoder->new_writer_count; i++)
         if (str_equal(decoder->new_writers[i].bundle, buffer_str(&line))) return true;
@@ -91,8 +90,8 @@ static bool note_names(struct avro_decoder *decoder, const struct json_t *bundle
     return true;
 }
 
-static bool take_note(struct avro_decoder *decoder, const struct json_t *bundle, const struct avro_node *writer,
-                      struct input_origin origin, bool *changes_schema, struct error *err) {
+static bool note_writer(struct avro_decoder *decoder, const struct json_t *bundle, const struct avro_node *writer,
+                        struct input_origin origin, bool *changes_schema, struct error *err) {
     *changes_schema = false;
     if (!drift_may_change_schema(decoder->source->drift)) return true;
     bool good = (!decoder->infers || note_names(decoder, bundle, origin, changes_schema, err)) &&
@@ -115,7 +114,7 @@ bool avro_fetch_schema(const struct decoder *source, const char *topic, bool *ha
         AUTO_JSON struct json_t *bundle = registry_latest(decoder->registry, subject_of(source, topic, scratch), err);
         const struct avro_node *writer = bundle ? avro_schema_parse(bundle, scratch, err) : NULL;
         bool is_noted =
-            writer && take_note(decoder, bundle, writer, (struct input_origin){.topic = topic}, &(bool){false}, err);
+            writer && note_writer(decoder, bundle, writer, (struct input_origin){.topic = topic}, &(bool){false}, err);
         if (!is_noted && err->kind != ERR_DATA) return false;
     }
     *has_change |= decoder->has_change;
@@ -128,8 +127,10 @@ static int compare_new_writers(const void *left, const void *right) {
     return first != second ? (first > second) - (first < second) : str_compare(a->bundle, b->bundle);
 }
 
-/* Adds the new writers' schemas to `bundles`. A schema that does not go with the others has its records rejected next
- * time. */
+/*
+ * Adds the new writers' schemas to `bundles`. If one conflicts with the others, its records are rejected when the batch
+ * runs again.
+ */
 static void add_new_writers(struct avro_decoder *decoder, struct buffer *bundles) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct error ignored;
@@ -217,7 +218,7 @@ static bool plan_writer(struct avro_decoder *decoder, struct arena *arena, struc
         writer->id < 0 ? avro_file_bundle(writer->text, err)
                        : registry_schema(decoder->registry, (uint32_t)writer->id, writer->text, writer->seen_us, err);
     const struct avro_node *node = bundle ? avro_schema_parse(bundle, arena, err) : NULL;
-    if (node && take_note(decoder, bundle, node, origin, &writer->changes_schema, err) && !writer->changes_schema)
+    if (node && note_writer(decoder, bundle, node, origin, &writer->changes_schema, err) && !writer->changes_schema)
         writer->plan = plan_reading(decoder, arena, node, writer->id < 0, err);
     writer->is_raw = node && node->kind == AVRO_BYTES;
     if (writer->plan || writer->changes_schema) return true;
@@ -240,10 +241,10 @@ static bool resolve_locked(struct avro_decoder *decoder, struct arena *arena, st
         *writer = *known;
         return true;
     }
-    if (known) writer->seen_us = known->seen_us; /* It has been waited for. */
+    if (known) writer->seen_us = known->seen_us; /* So the wait for a replica is not repeated. */
     bool has_room = arena_used(decoder->arena) < MAX_CACHE_SIZE;
     if (!plan_writer(decoder, has_room ? decoder->arena : arena, writer, origin, err)) return false;
-    /* Garbage that looks like ids must leave room for real schemas. */
+    /* Bad ids may fill only half of the cache, which leaves room for real schemas. */
     if (!has_room || (!known && decoder->writer_count >= (writer->problem ? MAX_WRITERS / 2 : MAX_WRITERS)))
         return true;
     if (writer->text.length) writer->text.data = arena_copy(decoder->arena, writer->text.data, writer->text.length);
@@ -317,7 +318,7 @@ static const char *read_message(struct arena *arena, const struct writer *writer
     return arena_printf(arena, "it is not a value of schema %" PRId64 ": %s", writer->id, cursor.problem);
 }
 
-/* Messages on their way to one batch. */
+/* The messages that become one batch. */
 struct message_set {
     struct arena *arena;
     struct input_origin origin;
@@ -355,7 +356,10 @@ static bool find_writers(struct avro_decoder *decoder, const char *subject, stru
     return true;
 }
 
-/* Reads the messages `slots` into a batch of `size`: each into its own slot if that is the set's, else in a row. */
+/*
+ * Reads the messages `slots` into a batch of `size`. They keep their slots if `size` is the set's, and are otherwise
+ * packed from slot 0.
+ */
 static struct batch *read_messages(struct message_set *set, const struct writer *writer, struct selection slots,
                                    uint32_t size) {
     struct column *rows = column_new(set->arena, writer->plan->step->type, size);

@@ -21,8 +21,8 @@ extern const struct file_reader_type avro_file_reader;
 struct avro_reading {
     const struct avro_step *step;
     const struct conversion *conversion;
-    const struct debezium_avro *changes; /* In place of that, for change events. */
-    const char *mismatch;                /* If set, why each of them is rejected. */
+    const struct debezium_avro *changes; /* In place of `conversion`, for change events. */
+    const char *mismatch;                /* If set, why every record is rejected. */
     const struct avro_step *whole;       /* For a file's rejects: it reads all fields. NULL if they make no type. */
 };
 
@@ -30,8 +30,10 @@ struct avro_reading {
 struct batch *avro_reading_convert(const struct avro_reading *reading, struct arena *arena, struct input_origin origin,
                                    struct column *rows, const char **problems);
 
-/* For container.c; any thread. It lasts as long as `arena`. NULL for a schema change, or with a bad schema's
- * `*problem`. */
+/*
+ * Any thread: the plan for a file's schema, which lasts as long as `arena`. NULL for a schema change, and for a bad
+ * schema, which also sets `*problem`.
+ */
 const struct avro_reading *avro_decoder_plan(struct avro_decoder *decoder, struct arena *arena, struct str schema,
                                              struct input_origin origin, const char **problem);
 /* Fills in `named` from a file's schema, if that is a record. */

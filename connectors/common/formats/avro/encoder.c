@@ -21,19 +21,20 @@ struct avro_encoder {
     json_t *ids; /* By subject. */
 };
 
-/* The schema. Every value may be null, and null is each field's default, so that adding or dropping one is compatible.
- */
+/* The schema. Every field is nullable with the default null, so that adding or dropping one is compatible. */
 
-struct speller {
+struct schema_writer {
     const struct connector_binding *binding;
     struct buffer out;
     bool good;
 };
 
-static void spell_nullable(struct speller *speller, const struct type *type, const char *name, const char *space);
+static void write_nullable(struct schema_writer *schema_writer, const struct type *type, const char *name,
+                           const char *space);
 
-static void spell_record(struct speller *speller, const struct type *type, const char *name, const char *space) {
-    struct buffer *out = &speller->out;
+static void write_record(struct schema_writer *schema_writer, const struct type *type, const char *name,
+                         const char *space) {
+    struct buffer *out = &schema_writer->out;
     const char *full_name = *space ? arena_printf(out->arena, "%s.%s", space, name) : name;
     /* A field may be called `long` or `record`, which a type may not. */
     buffer_printf(out, "{\"type\":\"record\",\"name\":\"%s%s\",\"fields\":[", full_name, *space ? ".Record" : "");
@@ -45,16 +46,18 @@ static void spell_record(struct speller *speller, const struct type *type, const
                             : type_find_field(type, field.name) != (int)i ? "takes a name only once"
                                                                           : NULL;
         if (fault)
-            speller->good = diagnose(speller->binding->diagnostics, node_pos(speller->binding->node, "format"),
-                                     "Avro %s; rename '%s' with AS", fault, field.name);
+            schema_writer->good =
+                diagnose(schema_writer->binding->diagnostics, node_pos(schema_writer->binding->node, "format"),
+                         "Avro %s; rename '%s' with AS", fault, field.name);
         buffer_printf(out, "%s{\"name\":\"%s\",\"type\":", i ? "," : "", field.name);
-        spell_nullable(speller, field.type, field.name, full_name);
+        write_nullable(schema_writer, field.type, field.name, full_name);
         buffer_append_text(out, ",\"default\":null}");
     }
     buffer_append_text(out, "]}");
 }
 
-static void spell_type(struct speller *speller, const struct type *type, const char *name, const char *space) {
+static void write_type(struct schema_writer *schema_writer, const struct type *type, const char *name,
+                       const char *space) {
     static const char *const simple[TYPE_STRUCT + 1] = {
         [TYPE_BOOLEAN] = "\"boolean\"",
         [TYPE_TINYINT] = "\"int\"",
@@ -71,45 +74,46 @@ static void spell_type(struct speller *speller, const struct type *type, const c
         [TYPE_INTERVAL_TIME] = "\"long\"",
         [TYPE_INTERVAL_MONTH] = "\"int\"",
     };
-    struct buffer *out = &speller->out;
+    struct buffer *out = &schema_writer->out;
     if (simple[type->id]) {
         buffer_append_text(out, simple[type->id]);
     } else if (type->id == TYPE_DECIMAL) {
         buffer_printf(out, "{\"type\":\"bytes\",\"logicalType\":\"decimal\",\"precision\":%d,\"scale\":%d}",
                       type->precision, type->scale);
     } else if (type->id == TYPE_STRUCT) {
-        spell_record(speller, type, name, space);
+        write_record(schema_writer, type, name, space);
     } else {
         if (type->id == TYPE_MAP && type->fields[0].type->id != TYPE_STRING)
-            speller->good = diagnose(speller->binding->diagnostics, node_pos(speller->binding->node, "format"),
-                                     "the keys of an Avro map are strings, but '%s' has %s; cast it", name,
-                                     ddl_type_text(out->arena, type));
+            schema_writer->good = diagnose(
+                schema_writer->binding->diagnostics, node_pos(schema_writer->binding->node, "format"),
+                "the keys of an Avro map are strings, but '%s' has %s; cast it", name, ddl_type_text(out->arena, type));
         buffer_append_text(out,
                            type->id == TYPE_MAP ? "{\"type\":\"map\",\"values\":" : "{\"type\":\"array\",\"items\":");
-        spell_nullable(speller, type->fields[type->field_count - 1].type, name, space);
+        write_nullable(schema_writer, type->fields[type->field_count - 1].type, name, space);
         buffer_append_char(out, '}');
     }
 }
 
-static void spell_nullable(struct speller *speller, const struct type *type, const char *name, const char *space) {
-    buffer_append_text(&speller->out, "[\"null\"");
+static void write_nullable(struct schema_writer *schema_writer, const struct type *type, const char *name,
+                           const char *space) {
+    buffer_append_text(&schema_writer->out, "[\"null\"");
     if (type->id != TYPE_VOID) {
-        buffer_append_char(&speller->out, ',');
-        spell_type(speller, type, name, space);
+        buffer_append_char(&schema_writer->out, ',');
+        write_type(schema_writer, type, name, space);
     }
-    buffer_append_char(&speller->out, ']');
+    buffer_append_char(&schema_writer->out, ']');
 }
 
 static void release_ids(void *ids) { json_decref(ids); }
 
 bool avro_encoder_bind(const struct connector_binding *binding, const void *options, struct encoder *base) {
     (void)options;
-    struct speller speller = {binding, {.arena = binding->arena}, true};
-    spell_record(&speller, base->schema, RECORD_NAME, "");
+    struct schema_writer schema_writer = {binding, {.arena = binding->arena}, true};
+    write_record(&schema_writer, base->schema, RECORD_NAME, "");
     struct registry *registry = registry_bind(binding);
-    if (!registry || !speller.good) return false;
+    if (!registry || !schema_writer.good) return false;
     struct avro_encoder *encoder = base->state = ARENA_NEW(binding->arena, struct avro_encoder);
-    *encoder = (struct avro_encoder){registry, buffer_text(&speller.out), PTHREAD_MUTEX_INITIALIZER,
+    *encoder = (struct avro_encoder){registry, buffer_text(&schema_writer.out), PTHREAD_MUTEX_INITIALIZER,
                                      mem_or_abort(json_object())};
     arena_on_free(binding->arena, release_ids, encoder->ids);
     return true;
@@ -162,14 +166,14 @@ static void put_text(struct buffer *out, struct str text) {
         avro_put_bytes(out, text);
         return;
     }
-    AUTO_FREE char *mended = mem_alloc(text.length * UTF8_MAX_SIZE);
-    char *next = mended;
+    AUTO_FREE char *repaired = mem_alloc(text.length * UTF8_MAX_SIZE);
+    char *next = repaired;
     for (const char *at = text.data, *end = at + text.length; at < end;) {
         uint32_t code;
         at = utf8_decode(at, end, &code);
         next = utf8_encode(next, code);
     }
-    avro_put_bytes(out, (struct str){mended, (size_t)(next - mended)});
+    avro_put_bytes(out, (struct str){repaired, (size_t)(next - repaired)});
 }
 
 static void put_nullable(struct buffer *out, const struct column *column, uint32_t row);

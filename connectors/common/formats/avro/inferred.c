@@ -36,9 +36,12 @@ bool avro_bundles_add(struct buffer *bundles, struct str bundle, struct error *e
     return good;
 }
 
-/* Checkpoint format 1 has the bundles alone. Its schema was their sum, in which only like numbers widened. */
+/*
+ * Checkpoint format 1 stores only the bundles. Its schema was their merge, in which a DECIMAL widened only with another
+ * DECIMAL, and a DATE never. This must keep giving that schema, whatever the current rules are.
+ */
 
-static const struct type *format_1_sum(struct arena *arena, const struct type *known, const struct type *found) {
+static const struct type *format_1_merge(struct arena *arena, const struct type *known, const struct type *found) {
     if (known->id == TYPE_VOID) return found;
     if (type_is_numeric(known) && (known->id == TYPE_DECIMAL) == (found->id == TYPE_DECIMAL))
         return type_widened(arena, known, found);
@@ -51,7 +54,7 @@ static const struct type *format_1_sum(struct arena *arena, const struct type *k
         if (at < 0)
             fields[count++] = found->fields[i];
         else
-            fields[at].type = format_1_sum(arena, fields[at].type, found->fields[i].type);
+            fields[at].type = format_1_merge(arena, fields[at].type, found->fields[i].type);
     }
     return type_nested(arena, known->id, fields, count);
 }
@@ -62,7 +65,7 @@ static struct str format_1_schema(struct arena *arena, struct str bundles, const
     for (struct str bundle; next_bundle(&bundles, &bundle);) {
         const struct avro_step *plan =
             avro_plan_whole(arena, avro_bundle_parse(arena, bundle, &ignored), root, &ignored);
-        if (plan) schema = format_1_sum(arena, schema, plan->type);
+        if (plan) schema = format_1_merge(arena, schema, plan->type);
     }
     return schema->field_count ? str_of(ddl_schema_text(arena, schema)) : (struct str){0};
 }

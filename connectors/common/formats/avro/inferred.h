@@ -9,7 +9,7 @@
 
 struct avro_inferred {
     struct str bundles;
-    struct avro_column root; /* What they add up to. */
+    struct avro_column root; /* The bundles, merged. */
     struct str schema;       /* DDL, which a NUL follows. Empty while there is none. */
 };
 
@@ -22,5 +22,5 @@ const struct avro_node *avro_bundle_parse(struct arena *arena, struct str bundle
 /* Merges all bundles into `root`. `*changed` says whether the last one brought anything. */
 bool avro_bundles_columns(struct arena *arena, struct str bundles, struct avro_column *root, bool *changed,
                           struct error *err);
-/* Appends the bundle if it brings anything. */
+/* Appends the bundle if it brings a new name, alias or default. */
 bool avro_bundles_add(struct buffer *bundles, struct str bundle, struct error *err);

@@ -109,8 +109,8 @@ static size_t resolve_fields(struct planner *planner, const struct avro_node *re
     }
     for (size_t i = 0; column && target.type && i < column->count; i++) {
         const struct avro_column *child = &column->children[i];
-        if (is_taken[i] || !child->fallback || type_find_field(target.type, child->name) < 0) continue;
-        fields[count] = (struct record_field){child->fallback, child};
+        if (is_taken[i] || !child->default_field || type_find_field(target.type, child->name) < 0) continue;
+        fields[count] = (struct record_field){child->default_field, child};
         names[count++].name = child->name;
     }
     return count;
@@ -182,8 +182,9 @@ static struct avro_step plan_member(struct planner *planner, const struct avro_n
         .action = AVRO_READ_STRUCT, .node = branch, .steps = keep(planner, inner), .count = 1, .path = target.path};
 }
 
-/* For a column that was no union before: the branches of its kind are what its type is inferred from. */
-static const struct type *likest_member(struct arena *arena, const struct avro_step *step, enum avro_kind kind) {
+/* The type to infer when a column that was no union meets one: the merge of the branches of its own kind. */
+static const struct type *type_of_matching_branches(struct arena *arena, const struct avro_step *step,
+                                                    enum avro_kind kind) {
     const struct type *type = type_of(TYPE_VOID);
     for (size_t i = 0; i < step->count; i++) {
         enum avro_kind own = step->steps[i].node->kind;
@@ -212,7 +213,7 @@ static void plan_union(struct planner *planner, struct avro_step *step, struct t
     step->count = node->count;
     if (members.count) step->type = type_struct(planner->arena, members.fields, members.count);
     if (members.count && !is_union && target.column && !planner->decoder)
-        step->type = likest_member(planner->arena, step, target.column->kind);
+        step->type = type_of_matching_branches(planner->arena, step, target.column->kind);
 }
 
 /* Any value */

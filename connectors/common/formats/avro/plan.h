@@ -67,6 +67,6 @@ static inline struct avro_cursor avro_cursor(struct arena *arena, struct str byt
 
 /*
  * Reads one value into a null slot. Strings are views of the input or of the plan. False when the bytes are no such
- * value. `problem` says why, and is also set for a value that was passed whole but is not of its own type.
+ * value. `problem` says why, and is also set for a value that was read to its end but does not fit its type.
  */
 bool avro_read(struct avro_cursor *cursor, const struct avro_step *plan, struct column *rows, uint32_t row);

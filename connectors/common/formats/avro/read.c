@@ -1,4 +1,4 @@
-/* Follows a plan over bytes that nobody has checked. */
+/* Runs a plan over untrusted bytes. */
 #include "connectors/common/formats/avro/binary.h"
 #include "connectors/common/formats/avro/plan.h"
 #include "core/data/big_endian.h"

@@ -64,7 +64,10 @@ struct json_t *avro_json_parse(struct str text, struct error *err);
 void avro_json_release(struct json_t **json);
 #define AUTO_JSON CLEANUP(avro_json_release)
 
-/* A bundle is a JSON array of the schemas that one refers to, and then that one. NULL, with an ERR_DATA, if invalid. */
+/*
+ * Parses a bundle: a JSON array of the schemas that a schema refers to, and then that schema. NULL, with an ERR_DATA,
+ * if it is invalid.
+ */
 const struct avro_node *avro_schema_parse(const struct json_t *bundle, struct arena *arena, struct error *err);
 /* As avro_json_parse, for a schema that refers to no other. */
 struct json_t *avro_file_bundle(struct str schema, struct error *err);

@@ -43,20 +43,15 @@ static struct connect_type connect_type_of(struct arena *arena, const struct avr
     return type;
 }
 
-static int struct_field(const struct type *type, const char *name) {
-    int field = type_find_field(type, name);
-    return field >= 0 && type->fields[field].type->id == TYPE_STRUCT ? field : -1;
-}
-
 const struct debezium_avro *debezium_avro_new(const struct decoder *decoder, struct arena *arena,
                                               const struct avro_node *writer, const struct type *wire) {
     struct debezium_avro *avro = ARENA_NEW(arena, struct debezium_avro);
     *avro = (struct debezium_avro){decoder,
-                                   .before = struct_field(wire, "before"),
-                                   .after = struct_field(wire, "after"),
+                                   .before = connect_field(wire, "before", TYPE_STRUCT),
+                                   .after = connect_field(wire, "after", TYPE_STRUCT),
                                    .op = type_find_field(wire, "op"),
                                    .ts_ms = type_find_field(wire, "ts_ms"),
-                                   .source = struct_field(wire, "source")};
+                                   .source = connect_field(wire, "source", TYPE_STRUCT)};
     writer = without_null(writer);
     if (avro->op < 0 || !writer) {
         avro->problem = change_problem(&(struct change){0}, arena);

@@ -1,4 +1,4 @@
-/* What an event says of its change, beside the row: the same for JSON and Avro. */
+/* An event's metadata, which become the change columns. It is the same for JSON and Avro. */
 #pragma once
 
 #include "connectors/common/formats/decoder.h"

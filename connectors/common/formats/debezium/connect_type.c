@@ -31,16 +31,17 @@ static const struct {
     {"io.debezium.time.ZonedTimestamp", CONNECT_ZONED_TIMESTAMP},
 };
 
-static bool has_field(const struct type *type, const char *name, enum type_id id) {
+int connect_field(const struct type *type, const char *name, enum type_id id) {
     int field = type_find_field(type, name);
-    return field >= 0 && type->fields[field].type->id == id;
+    return field >= 0 && type->fields[field].type->id == id ? field : -1;
 }
 
 static bool suits(enum connect_meaning meaning, const struct type *wire) {
     switch (meaning) {
     case CONNECT_DECIMAL: return wire->id == TYPE_BINARY;
     case CONNECT_VARIABLE_DECIMAL:
-        return wire->id == TYPE_STRUCT && has_field(wire, "scale", TYPE_INT) && has_field(wire, "value", TYPE_BINARY);
+        return wire->id == TYPE_STRUCT && connect_field(wire, "scale", TYPE_INT) >= 0 &&
+               connect_field(wire, "value", TYPE_BINARY) >= 0;
     case CONNECT_DATE:
     case CONNECT_TIME: return type_is_integer(wire);
     case CONNECT_TIMESTAMP: return type_is_integer(wire) || wire->id == TYPE_TIMESTAMP;

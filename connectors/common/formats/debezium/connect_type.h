@@ -23,6 +23,8 @@ struct connect_type {
     struct connect_type *children; /* One for each of wire->fields; or NULL, and then they are plain. */
 };
 
+/* The index of the field with this name if it has this type, or else -1. */
+int connect_field(const struct type *type, const char *name, enum type_id id);
 /* Gives the type the meaning of this name, if that is known and suits `wire`. */
 void connect_type_name(struct connect_type *type, struct str name);
 /* The type that a column of it is inferred as. */

@@ -54,7 +54,7 @@ struct str connect_decimal_text(struct arena *arena, struct str unscaled, int64_
     return is_plain ? text : str_of(arena_printf(arena, "%.*sE%" PRId64, STR_ARGS(text), -scale));
 }
 
-/* One column on its way. */
+/* One column that is being converted. */
 struct reading {
     struct arena *arena;
     const struct connect_type *type;
@@ -106,7 +106,7 @@ static void put_decimal(struct reading *reading, uint32_t slot, struct str bytes
 
 const char *connect_infinity(int64_t count, bool is_days) {
     if (is_days) return count > 2146000000 ? "infinity" : count < -2146000000 ? "-infinity" : NULL;
-    /* Nanoseconds of the last day that they can count are taken for it too. */
+    /* The counts within 10^11 of either limit are taken as infinite. */
     return count > INT64_MAX - 100 * NS_PER_SECOND   ? "infinity"
            : count < INT64_MIN + 100 * NS_PER_SECOND ? "-infinity"
                                                      : NULL;
@@ -183,7 +183,7 @@ static void put_value(struct reading *reading, uint32_t slot) {
     }
 }
 
-/* A decimal may have more digits than any type of ours, so it goes straight to the one that is wanted. */
+/* A decimal may have more digits than any of weir's types, so it goes straight to the one that is wanted. */
 static const struct type *type_to_read(struct arena *arena, const struct connect_type *type,
                                        const struct type *wanted) {
     if (type->meaning == CONNECT_TIME && wanted->id == TYPE_INTERVAL_TIME) return type_of(TYPE_BIGINT);

@@ -4,7 +4,7 @@
 #include "connectors/common/formats/debezium/connect_type.h"
 
 /*
- * `wanted` is the type that they are on their way to, or NULL. Values that their type cannot hold, such as the date
+ * `wanted` is the type that they will be converted to, or NULL. Values that their type cannot hold, such as the date
  * `infinity`, make the column a union with text, so that conversion.h rescues or rejects just those.
  */
 struct column connect_values(struct arena *arena, const struct connect_type *type, const struct column *wire,

@@ -7,7 +7,7 @@
 #include "connectors/common/formats/notices.h"
 #include "core/json/json_read.h"
 
-/* Events on their way to one batch, in groups that share a schema. */
+/* The events that become one batch, in groups that share a schema. */
 struct event_set {
     const struct decoder *decoder;
     struct arena *arena;
@@ -50,7 +50,7 @@ static void read_events(struct event_set *set, const struct str *records, struct
     }
 }
 
-/* Some of the set's rows, in slots of their own unless they are most of them. */
+/* The rows of one schema. They keep their slots if the set has no other schema, and are otherwise packed. */
 struct group {
     struct selection slots;
     bool is_in_place;
@@ -97,11 +97,10 @@ static const struct connect_type *row_type(const struct event_set *set, struct s
     return type && type->wire->id == TYPE_STRUCT && type->wire->field_count ? type : NULL;
 }
 
-/* Returns how many rows it could not read. */
-static uint32_t read_wire(struct arena *arena, const struct group *group, struct column *wire) {
+/* Reads the rows in the types that Connect writes them in. */
+static void read_wire(struct arena *arena, const struct group *group, struct column *wire) {
     struct json_read_options options = {.zone = time_zone_utc()};
     struct json_reader *reader = json_reader_new(arena, wire->type, &options);
-    uint32_t failed = 0;
     for (uint32_t slot = 0; slot < group->size; slot++) {
         if (!group->rows[slot].data) continue;
         const char *problem = NULL;
@@ -113,24 +112,18 @@ static uint32_t read_wire(struct arena *arena, const struct group *group, struct
         }
         if (problem)
             group->failures[slot] = arena_printf(arena, "the row contradicts the event's own schema: %s", problem);
-        failed += problem != NULL;
     }
-    return failed;
 }
 
-static void decode_schemaless(struct event_set *set, struct selection slots) {
-    struct group group = group_of(set, slots);
-    struct batch *decoded =
-        schemaless_decode(set->decoder, set->arena, set->origin, group.rows, group.size, group.failures);
-    set->has_change |= !decoded;
-    if (decoded) take_rows(set, &group, decoded);
-}
-
-/* Connect's `decimal.format` does not show in the schema, so rows that fail in the usual one are tried in the other. */
+/* The schema does not show Connect's `decimal.format`, so rows that fail as BASE64 are tried as NUMERIC. */
 static void decode_group(struct event_set *set, struct str schema, struct selection slots, bool decimals_are_numbers) {
     const struct connect_type *row = schema.length ? row_type(set, schema, decimals_are_numbers) : NULL;
+    struct group group = group_of(set, slots);
     if (!row) {
-        decode_schemaless(set, slots);
+        struct batch *decoded =
+            schemaless_decode(set->decoder, set->arena, set->origin, group.rows, group.size, group.failures);
+        set->has_change |= !decoded;
+        if (decoded) take_rows(set, &group, decoded);
         return;
     }
     const char *problem = typed_rows_problem(set->decoder, set->arena, row);
@@ -140,10 +133,9 @@ static void decode_group(struct event_set *set, struct str schema, struct select
     }
     set->has_change |= typed_rows_change_schema(set->decoder, set->arena, set->origin, row);
     if (set->has_change) return;
-
-    struct group group = group_of(set, slots);
     struct column *wire = column_new(set->arena, row->wire, group.size);
-    uint32_t *unread = arena_alloc(set->arena, read_wire(set->arena, &group, wire) * sizeof *unread), unread_count = 0;
+    read_wire(set->arena, &group, wire);
+    uint32_t *unread = arena_alloc(set->arena, slots.count * sizeof *unread), unread_count = 0;
     for (uint32_t i = 0; i < slots.count; i++)
         if (group.failures[own_slot(&group, i)]) unread[unread_count++] = slots.rows[i];
     take_rows(set, &group, typed_rows_convert(set->decoder, set->arena, set->origin, row, wire, group.failures));

@@ -1,8 +1,8 @@
 /* One pass checks the syntax and finds the parts. Most of a wrapped event is its schema, which is only compared. */
 #include "connectors/common/formats/debezium/json_event.h"
 
-#include "connectors/common/formats/records/framing.h"
 #include "core/json/json_scan.h"
+#include "core/text/byte_order_mark.h"
 #include "core/text/utf8.h"
 
 enum level { IN_RECORD, IN_PAYLOAD, IN_SOURCE };

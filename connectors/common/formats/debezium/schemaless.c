@@ -16,7 +16,7 @@
 
 #include <inttypes.h>
 
-struct respeller {
+struct rewriter {
     const struct decoder *decoder;
     struct arena *arena;
     struct buffer out;
@@ -39,12 +39,12 @@ static const char *path_of(struct arena *arena, const struct target *target) {
     return target->name ? outline_path(arena, parent, target->name) : parent;
 }
 
-static void replace(struct respeller *respeller, struct str value, struct str text, bool in_quotes) {
-    buffer_append(&respeller->out, respeller->copied, (size_t)(value.data - respeller->copied));
-    buffer_append(&respeller->out, "\"", in_quotes);
-    buffer_append(&respeller->out, text.data, text.length);
-    buffer_append(&respeller->out, "\"", in_quotes);
-    respeller->copied = value.data + value.length;
+static void replace(struct rewriter *rewriter, struct str value, struct str text, bool in_quotes) {
+    buffer_append(&rewriter->out, rewriter->copied, (size_t)(value.data - rewriter->copied));
+    buffer_append(&rewriter->out, "\"", in_quotes);
+    buffer_append(&rewriter->out, text.data, text.length);
+    buffer_append(&rewriter->out, "\"", in_quotes);
+    rewriter->copied = value.data + value.length;
 }
 
 /* Decimals */
@@ -69,20 +69,20 @@ static bool fits(struct str number, const struct type *type) {
     return decimal_parse(number, type->precision, type->scale, &unscaled) == DECIMAL_OK;
 }
 
-static void notice_scale(struct respeller *respeller, const struct target *target) {
-    const struct decoder *decoder = respeller->decoder;
-    respeller->has_scale_notice = true;
+static void notice_scale(struct rewriter *rewriter, const struct target *target) {
+    const struct decoder *decoder = rewriter->decoder;
+    rewriter->has_scale_notice = true;
     if (notice_is_due(decoder, STR("the scale of a decimal")))
         report(decoder->reporter, REPORT_WARNING,
                "%s: the events have no schema, so decimals such as '%s' are read with their column's scale, here %d, "
                "which has to be the database's; set the connector's value.converter.schemas.enable to true",
-               decoder->owner, path_of(respeller->arena, target), target->type->scale);
+               decoder->owner, path_of(rewriter->arena, target), target->type->scale);
 }
 
 /* A string in a column whose numeric type the user chose. */
-static void respell_number(struct respeller *respeller, const struct target *target, struct str value) {
-    struct arena *arena = respeller->arena;
-    const struct decoder *decoder = respeller->decoder;
+static void rewrite_number(struct rewriter *rewriter, const struct target *target, struct str value) {
+    struct arena *arena = rewriter->arena;
+    const struct decoder *decoder = rewriter->decoder;
     const struct type *type = target->type;
     struct str text = json_string_text(arena, value);
     if (decoder->envelope->decimals == DECIMALS_STRING) {
@@ -90,23 +90,23 @@ static void respell_number(struct respeller *respeller, const struct target *tar
         bool is_number = text.length && is_digit(text.data[text.length - 1]) &&
                          is_digit(text.data[text.data[0] == '-']) && text.data == value.data + 1 &&
                          json_skip_value(&scanner, text.data, 0) == scanner.end;
-        if (is_number) replace(respeller, value, text, false);
+        if (is_number) replace(rewriter, value, text, false);
         return;
     }
     struct str number = decimal_of_base64(arena, text, type->scale);
     if (!number.length) return;
     if (type->id != TYPE_DECIMAL) {
         if (decoder->drift && decoder->drift->rescued_column) return;
-        respeller->problem = arena_printf(
+        rewriter->problem = arena_printf(
             arena,
             "column '%s' wants %s, but has \"%s\"; if that is Debezium's base64 for a decimal, declare the column as "
             "DECIMAL with the database's scale, and if it is a number in quotes, set decimal_handling: string",
             path_of(arena, target), ddl_type_text(arena, type), value_excerpt(arena, text));
     } else if (decoder->envelope->decimals == DECIMALS_PRECISE || !is_all_digits(text) || !fits(text, type)) {
-        replace(respeller, value, number, false);
-        if (!respeller->has_scale_notice) notice_scale(respeller, target);
+        replace(rewriter, value, number, false);
+        if (!rewriter->has_scale_notice) notice_scale(rewriter, target);
     } else if (fits(number, type)) {
-        respeller->problem =
+        rewriter->problem =
             arena_printf(arena,
                          "column '%s' has \"%.*s\", which as base64 is %.*s; set decimal_handling to the connector's "
                          "decimal.handling.mode: precise, its default, or string",
@@ -115,17 +115,17 @@ static void respell_number(struct respeller *respeller, const struct target *tar
 }
 
 /* An object of just `scale` and `value` can be nothing else, as a database's own JSON comes as text. */
-static bool respell_variable_decimal(struct respeller *respeller, struct str object) {
+static bool rewrite_variable_decimal(struct rewriter *rewriter, struct str object) {
     struct str bytes = {0};
     int64_t scale = INT64_MIN;
-    for (struct json_members members = json_members_of(object); json_next_member(&members, respeller->arena);) {
+    for (struct json_members members = json_members_of(object); json_next_member(&members, rewriter->arena);) {
         if (str_equal(members.key, STR("value")) && members.value.data[0] == '"')
-            bytes = json_string_text(respeller->arena, members.value);
+            bytes = json_string_text(rewriter->arena, members.value);
         else if (!str_equal(members.key, STR("scale")) || !int64_parse(members.value, &scale))
             return false;
     }
-    struct str number = scale == (int32_t)scale ? decimal_of_base64(respeller->arena, bytes, scale) : (struct str){0};
-    if (number.length) replace(respeller, object, number, false);
+    struct str number = scale == (int32_t)scale ? decimal_of_base64(rewriter->arena, bytes, scale) : (struct str){0};
+    if (number.length) replace(rewriter, object, number, false);
     return number.length;
 }
 
@@ -146,8 +146,7 @@ static const char *unit_problem(struct arena *arena, const struct target *target
 }
 
 /* The count is on the database's clock, so no zone moves it, unless the column is a TIMESTAMP. */
-static void respell_count(struct respeller *respeller, const struct target *target, struct str value,
-                          struct str count) {
+static void rewrite_count(struct rewriter *rewriter, const struct target *target, struct str value, struct str count) {
     const struct time_spelling *days = &epoch_spellings[EPOCH_DAYS];
     enum type_id id = target->type->id;
     struct value_rules rules = *target->rules;
@@ -159,31 +158,31 @@ static void respell_count(struct respeller *respeller, const struct target *targ
     struct column column = {target->type, 1, .valid = &(uint8_t){0}, .i64 = &time};
     char text[TIME_TEXT_MAX];
     if (infinity) {
-        replace(respeller, value, str_of(infinity), true);
+        replace(rewriter, value, str_of(infinity), true);
     } else if (id != TYPE_DATE && !rules.timestamp && (whole || !is_whole)) {
-        if (is_whole) respeller->problem = unit_problem(respeller->arena, target, whole);
+        if (is_whole) rewriter->problem = unit_problem(rewriter->arena, target, whole);
     } else if ((is_whole && !whole) || value_read_time(&rules, count, &column, 0)) {
-        if (id == TYPE_TIMESTAMP) time = time_zone_to_utc(respeller->decoder->clock_zone, time);
+        if (id == TYPE_TIMESTAMP) time = time_zone_to_utc(rewriter->decoder->clock_zone, time);
         char *end = id == TYPE_DATE        ? date_put(text, time)
                     : id == TYPE_TIMESTAMP ? timestamp_put_iso(text, time, rules.zone, TIME_MICROS)
                                            : timestamp_ntz_put_iso(text, time, TIME_MICROS);
-        replace(respeller, value, (struct str){text, (size_t)(end - text)}, true);
+        replace(rewriter, value, (struct str){text, (size_t)(end - text)}, true);
     } else {
-        respeller->problem = value_misfit_message(respeller->arena, &rules, path_of(respeller->arena, target),
-                                                  target->type, value_excerpt(respeller->arena, value), count, NULL);
+        rewriter->problem = value_misfit_message(rewriter->arena, &rules, path_of(rewriter->arena, target),
+                                                 target->type, value_excerpt(rewriter->arena, value), count, NULL);
     }
 }
 
-static void respell_time(struct respeller *respeller, const struct target *target, struct str value) {
+static void rewrite_time(struct rewriter *rewriter, const struct target *target, struct str value) {
     const struct time_spelling *spelling =
         target->type->id == TYPE_DATE ? target->rules->date : target->rules->timestamp;
     if (spelling && spelling->pattern) return;
     struct str text = value.data[0] == '"' ? (struct str){value.data + 1, value.length - 2} : value;
     double number;
     if ((spelling || text.data == value.data) && double_parse(text, &number))
-        respell_count(respeller, target, value, text);
+        rewrite_count(rewriter, target, value, text);
     else if (target->type->id == TYPE_DATE && text.length == strlen("2026-03-01Z") && text.data[text.length - 1] == 'Z')
-        replace(respeller, value, (struct str){text.data, text.length - 1}, true);
+        replace(rewriter, value, (struct str){text.data, text.length - 1}, true);
 }
 
 /* The same rules without units, since every count has become text. */
@@ -201,8 +200,8 @@ static struct value_rules rules_for_text(struct arena *arena, struct value_rules
 /* Rows */
 
 /* The placeholder of an array or a map could pass for a value of another type. False for anything else. */
-static bool respell_placeholder(struct respeller *respeller, const struct target *target, struct str value) {
-    struct arena *arena = respeller->arena;
+static bool rewrite_placeholder(struct rewriter *rewriter, const struct target *target, struct str value) {
+    struct arena *arena = rewriter->arena;
     const struct type *text = type_of(TYPE_STRING), *type = target->type;
     struct json_members members = json_members_of(value);
     if (type->id == TYPE_VOID || !json_next_member(&members, arena)) return false;
@@ -215,16 +214,16 @@ static bool respell_placeholder(struct respeller *respeller, const struct target
     json_read(json_reader_new(arena, natural, &(struct json_read_options){.zone = time_zone_utc()}), value, column, 0);
     if (!value_is_unavailable(column, 0)) return false;
     if (type->id == TYPE_STRING)
-        replace(respeller, value, STR(UNAVAILABLE_VALUE), true);
+        replace(rewriter, value, STR(UNAVAILABLE_VALUE), true);
     else if (type_can_be_unavailable(type) && type->id == natural->id &&
              is_text == (type->fields[0].type->layout == LAYOUT_STR))
         return false;
     else
-        respeller->problem = arena_printf(arena, PLACEHOLDER_PROBLEM, target->name);
+        rewriter->problem = arena_printf(arena, PLACEHOLDER_PROBLEM, target->name);
     return true;
 }
 
-static void respell(struct respeller *respeller, const struct target *target, struct str value);
+static void rewrite(struct rewriter *rewriter, const struct target *target, struct str value);
 
 static struct target field_target(const struct target *parent, struct str key, size_t *next) {
     const struct type *type = parent->type;
@@ -238,34 +237,34 @@ static struct target field_target(const struct target *parent, struct str key, s
     return (struct target){type_of(TYPE_VOID), parent->rules, parent};
 }
 
-static void respell_members(struct respeller *respeller, const struct target *target, struct str value) {
+static void rewrite_members(struct rewriter *rewriter, const struct target *target, struct str value) {
     const struct type *type = target->type;
     size_t next = 0;
     for (struct json_members members = json_members_of(value);
-         !respeller->problem && json_next_member(&members, respeller->arena);) {
+         !rewriter->problem && json_next_member(&members, rewriter->arena);) {
         struct target member = type->layout == LAYOUT_SPAN
                                    ? (struct target){type->fields[type->field_count - 1].type, target->rules, target}
                                    : field_target(target, members.key, &next);
         char first = members.value.data[0];
         if (!target->parent && !member.name)
-            respeller->problem =
-                envelope_name_clash(respeller->decoder, respeller->arena,
-                                    arena_strndup(respeller->arena, members.key.data, members.key.length));
-        if (target->parent || (first != '[' && first != '{') || !respell_placeholder(respeller, &member, members.value))
-            respell(respeller, &member, members.value);
+            rewriter->problem =
+                envelope_name_clash(rewriter->decoder, rewriter->arena,
+                                    arena_strndup(rewriter->arena, members.key.data, members.key.length));
+        if (target->parent || (first != '[' && first != '{') || !rewrite_placeholder(rewriter, &member, members.value))
+            rewrite(rewriter, &member, members.value);
     }
 }
 
-static void respell(struct respeller *respeller, const struct target *target, struct str value) {
+static void rewrite(struct rewriter *rewriter, const struct target *target, struct str value) {
     const struct type *type = target->type;
     char first = value.data[0];
-    if (first == '{' && !type_is_nested(type) && respell_variable_decimal(respeller, value)) return;
+    if (first == '{' && !type_is_nested(type) && rewrite_variable_decimal(rewriter, value)) return;
     if (first == '{' || first == '[')
-        respell_members(respeller, target, value);
+        rewrite_members(rewriter, target, value);
     else if (type_is_datetime(type))
-        respell_time(respeller, target, value);
+        rewrite_time(rewriter, target, value);
     else if (first == '"' && type_is_numeric(type) && !type_is_inferred(type))
-        respell_number(respeller, target, value);
+        rewrite_number(rewriter, target, value);
 }
 
 static bool has_hints(const struct outline *known) {
@@ -283,18 +282,18 @@ struct batch *schemaless_decode(const struct decoder *decoder, struct arena *are
                "unless schema_hints gives its type. If you add a hint, start over, since earlier rows stay as they "
                "are; or set the connector's value.converter.schemas.enable to true",
                decoder->owner, origin_text(origin, arena));
-    struct respeller respeller = {decoder, arena, .out.arena = arena};
+    struct rewriter rewriter = {decoder, arena, .out.arena = arena};
     struct str *records = ARENA_ARRAY(arena, struct str, count);
     for (uint32_t slot = 0; slot < count; slot++) {
         if (!rows[slot].data) continue;
-        respeller.out.length = 0;
-        respeller.copied = rows[slot].data;
-        respeller.problem = NULL;
-        respell_members(&respeller, &(struct target){decoder->schema, &decoder->rules}, rows[slot]);
-        replace(&respeller, (struct str){rows[slot].data + rows[slot].length}, STR("\n"), false);
+        rewriter.out.length = 0;
+        rewriter.copied = rows[slot].data;
+        rewriter.problem = NULL;
+        rewrite_members(&rewriter, &(struct target){decoder->schema, &decoder->rules}, rows[slot]);
+        replace(&rewriter, (struct str){rows[slot].data + rows[slot].length}, STR("\n"), false);
         records[slot] =
-            (struct str){arena_copy(arena, respeller.out.data, respeller.out.length), respeller.out.length - 1};
-        failures[slot] = respeller.problem;
+            (struct str){arena_copy(arena, rewriter.out.data, rewriter.out.length), rewriter.out.length - 1};
+        failures[slot] = rewriter.problem;
     }
     struct decoder plain = *decoder;
     plain.envelope = NULL;

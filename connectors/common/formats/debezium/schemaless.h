@@ -1,6 +1,6 @@
 /*
  * Changed rows without their schema. The source's own types say which values are Connect's decimals, dates and
- * timestamps; those are respelled, and the row is then read as any JSON is.
+ * timestamps; those are rewritten, and the row is then read as any JSON is.
  */
 #pragma once
 

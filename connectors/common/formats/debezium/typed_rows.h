@@ -1,5 +1,4 @@
-/* Changed rows that come with their schema, in Connect's wrapper or as Avro, go the way of Avro's and Parquet's rows.
- */
+/* Changed rows that have a schema, from Connect's wrapper or from Avro, are converted as Parquet's rows are. */
 #pragma once
 
 #include "connectors/common/formats/debezium/connect_type.h"

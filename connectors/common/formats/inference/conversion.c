@@ -7,10 +7,10 @@
 
 enum method {
     BY_NULLS,   /* The writer has no values. */
-    BY_VALUE,   /* Each as a whole. */
+    BY_VALUE,   /* Each value is converted as a whole. */
     BY_FIELD,   /* STRUCT to STRUCT. */
     BY_ITEM,    /* ARRAY to ARRAY, or MAP to MAP. */
-    BY_MEMBER,  /* A union to what is none: the member that is not null is the value. */
+    BY_MEMBER,  /* A union to any other type: its member that is not null is the value. */
     BY_ENTRIES, /* STRUCT to MAP: the fields that are not null, under their names. */
 };
 
@@ -21,18 +21,21 @@ struct part {
     const char *path;
     struct value_conversion value;
     struct part *children; /* One for each field of the writer's type, unless BY_VALUE. */
-    const int *places;     /* BY_FIELD: for each of those. */
+    const int *places;     /* BY_FIELD: for each writer's field, as writer_field_places gives it. */
 };
 
 struct conversion {
     const struct decoder *decoder;
     struct part root;
     const struct field *fields; /* The writer's, as writer_columns names them. */
-    int earlier_rescued;        /* Among those, the one that is itself the rescued data column; or -1. */
-    const char *refusal;        /* If set, why no row can be taken. */
+    int earlier_rescued;        /* The writer's own column of rescued data, or -1. */
+    const char *rejection;      /* If set, why every row is rejected. */
 };
 
-/* A STRUCT of `member1` and `member2` may be no union, and then goes by its names like any other. */
+/*
+ * Whether `to` is itself a union, or names its fields. A plain STRUCT may happen to have fields `member1` and
+ * `member2`.
+ */
 static bool takes_members(const struct type *from, const struct type *to) {
     bool takes = to->id == TYPE_STRUCT && type_find_field(to, "member0") >= 0;
     for (size_t i = 0; to->id == TYPE_STRUCT && i < from->field_count; i++)
@@ -70,7 +73,9 @@ static struct part plan_part(const struct decoder *decoder, struct arena *arena,
     return part;
 }
 
-/* Names are looked up in any letter case, so a step that asks for a field without a column would get its twin's value.
+/*
+ * Steps look names up in any letter case. If the data has `t` and `T`, and `t` is the column, a step that asks for `T`
+ * would get the value of `t`. Returns the message for that, or NULL.
  */
 static const char *twin_problem(struct arena *arena, const struct part *part, const struct type *from) {
     for (size_t i = 0; part->children && i < from->field_count; i++) {
@@ -92,7 +97,7 @@ const struct conversion *conversion_new(const struct decoder *decoder, struct ar
     struct conversion *conversion = ARENA_NEW(arena, struct conversion);
     *conversion = (struct conversion){decoder, plan_part(decoder, arena, &decoder->rules, read, decoder->schema, ""),
                                       writer_columns(arena, read->fields, read->field_count), -1};
-    conversion->refusal = twin_problem(arena, &conversion->root, read);
+    conversion->rejection = twin_problem(arena, &conversion->root, read);
     const char *rescued = decoder->drift ? decoder->drift->rescued_column : NULL;
     int earlier = rescued ? type_find_field(read, rescued) : -1;
     if (earlier >= 0 && read->fields[earlier].type->id == TYPE_STRING) conversion->earlier_rescued = earlier;
@@ -103,22 +108,22 @@ const struct conversion *conversion_new(const struct decoder *decoder, struct ar
 
 struct converted {
     struct column column;
-    uint8_t *has_rest;          /* For each slot, whether `column` lacks some of its value. NULL when none does. */
+    uint8_t *has_misfit;        /* For each slot, whether some of its value did not fit. NULL when all did. */
     struct converted *children; /* As the part's. */
 };
 
-static bool has_rest(const struct converted *converted, uint32_t slot) {
-    return converted->has_rest && converted->has_rest[slot];
+static bool has_misfit(const struct converted *converted, uint32_t slot) {
+    return converted->has_misfit && converted->has_misfit[slot];
 }
 
-static void set_rest(struct arena *arena, struct converted *converted, uint32_t slot) {
-    if (!converted->has_rest) converted->has_rest = arena_zalloc(arena, converted->column.size);
-    converted->has_rest[slot] = 1;
+static void set_misfit(struct arena *arena, struct converted *converted, uint32_t slot) {
+    if (!converted->has_misfit) converted->has_misfit = arena_zalloc(arena, converted->column.size);
+    converted->has_misfit[slot] = 1;
 }
 
-static void add_rests(struct arena *arena, struct converted *converted, const uint8_t *flags) {
+static void add_misfits(struct arena *arena, struct converted *converted, const uint8_t *flags) {
     for (uint32_t slot = 0; flags && slot < converted->column.size; slot++)
-        if (flags[slot]) set_rest(arena, converted, slot);
+        if (flags[slot]) set_misfit(arena, converted, slot);
 }
 
 static struct converted convert(const struct part *part, struct arena *arena, const struct column *from, uint32_t size);
@@ -127,15 +132,15 @@ static void convert_fields(const struct part *part, struct arena *arena, const s
                            struct converted *out) {
     struct column *fields = out->column.children = ARENA_ARRAY(arena, struct column, part->to->field_count);
     for (size_t i = 0; i < from->type->field_count; i++) {
-        if (part->places[i] == PLACE_UNMATCHED) add_rests(arena, out, from->children[i].valid);
+        if (part->places[i] == PLACE_UNMATCHED) add_misfits(arena, out, from->children[i].valid);
         if (part->places[i] < 0) continue;
         out->children[i] = convert(&part->children[i], arena, &from->children[i], out->column.size);
         fields[part->places[i]] = out->children[i].column;
-        add_rests(arena, out, out->children[i].has_rest);
+        add_misfits(arena, out, out->children[i].has_misfit);
     }
 }
 
-/* A map cannot have a null key, so one whose key does not fit is null. */
+/* A map cannot have a null key, so a map with a key that does not fit becomes null. */
 static void convert_items(const struct part *part, struct arena *arena, const struct column *from,
                           struct converted *out) {
     struct column *column = &out->column;
@@ -144,15 +149,15 @@ static void convert_items(const struct part *part, struct arena *arena, const st
         const struct converted *items = &out->children[i];
         out->children[i] = convert(&part->children[i], arena, &from->children[i], from->taken);
         column->children[i] = items->column;
-        if (!items->has_rest) continue;
+        if (!items->has_misfit) continue;
         bool are_keys = part->to->id == TYPE_MAP && i == 0;
         if (are_keys) {
             column->valid = arena_copy(arena, from->valid, column->size);
             column->spans = arena_copy(arena, from->spans, column->size * sizeof(struct span));
         }
         for (uint32_t slot = 0; slot < column->size; slot++) {
-            if (!memchr(items->has_rest + from->spans[slot].start, 1, from->spans[slot].count)) continue;
-            set_rest(arena, out, slot);
+            if (!memchr(items->has_misfit + from->spans[slot].start, 1, from->spans[slot].count)) continue;
+            set_misfit(arena, out, slot);
             if (are_keys) column_set_null(column, slot);
         }
     }
@@ -164,7 +169,7 @@ static void convert_across(const struct part *part, struct arena *arena, const s
     struct column *column = &out->column;
     for (size_t i = 0; i < from->type->field_count; i++) {
         out->children[i] = convert(&part->children[i], arena, &from->children[i], column->size);
-        add_rests(arena, out, out->children[i].has_rest);
+        add_misfits(arena, out, out->children[i].has_misfit);
     }
     for (uint32_t slot = 0; slot < column->size; slot++) {
         if (part->method == BY_ENTRIES) column->valid[slot] = from->valid[slot];
@@ -176,7 +181,7 @@ static void convert_across(const struct part *part, struct arena *arena, const s
                 column_copy_value(arena, &column->children[1], entry, &out->children[i].column, slot);
             } else if (members++) {
                 column_set_null(column, slot);
-                set_rest(arena, out, slot);
+                set_misfit(arena, out, slot);
             } else {
                 column_copy_value(arena, column, slot, &out->children[i].column, slot);
             }
@@ -196,7 +201,7 @@ static struct converted convert(const struct part *part, struct arena *arena, co
     case BY_VALUE:
         for (uint32_t slot = 0; !shares && slot < size; slot++)
             if (from->valid[slot] && UNLIKELY(!part->value.convert(&part->value, arena, from, &out.column, slot)))
-                set_rest(arena, &out, slot);
+                set_misfit(arena, &out, slot);
         break;
     case BY_FIELD:
         convert_fields(part, arena, from, &out);
@@ -213,44 +218,47 @@ static struct converted convert(const struct part *part, struct arena *arena, co
 
 /* What did not fit */
 
-/* One slot of a part that has a rest there. */
-struct rest {
+/* A slot of a part whose value did not fit, in whole or in part. */
+struct misfit_slot {
     const struct part *part;
     const struct converted *converted;
     const struct column *from;
     uint32_t slot;
 };
 
-static struct rest rest_of_child(struct rest rest, size_t i, uint32_t slot) {
-    return (struct rest){&rest.part->children[i], &rest.converted->children[i], &rest.from->children[i], slot};
+static struct misfit_slot misfit_of_child(struct misfit_slot misfit, size_t i, uint32_t slot) {
+    return (struct misfit_slot){&misfit.part->children[i], &misfit.converted->children[i], &misfit.from->children[i],
+                                slot};
 }
 
-static bool is_unmatched_value(struct rest rest, size_t i) {
-    return rest.part->places && rest.part->places[i] == PLACE_UNMATCHED && rest.from->children[i].valid[rest.slot];
+static bool is_unmatched_value(struct misfit_slot misfit, size_t i) {
+    return misfit.part->places && misfit.part->places[i] == PLACE_UNMATCHED &&
+           misfit.from->children[i].valid[misfit.slot];
 }
 
 /* A union stands for its member, unless more than one has a value. */
-static struct rest without_union(struct rest rest) {
+static struct misfit_slot without_union(struct misfit_slot misfit) {
     size_t members = 0, last = 0;
-    for (size_t i = 0; rest.part->method == BY_MEMBER && i < rest.from->type->field_count; i++) {
-        members += rest.from->children[i].valid[rest.slot];
-        if (rest.from->children[i].valid[rest.slot]) last = i;
+    for (size_t i = 0; misfit.part->method == BY_MEMBER && i < misfit.from->type->field_count; i++) {
+        members += misfit.from->children[i].valid[misfit.slot];
+        if (misfit.from->children[i].valid[misfit.slot]) last = i;
     }
-    return members == 1 ? without_union(rest_of_child(rest, last, rest.slot)) : rest;
+    return members == 1 ? without_union(misfit_of_child(misfit, last, misfit.slot)) : misfit;
 }
 
-/* Of a STRUCT the fields that have a rest, as JSON without the closing brace. Any other value is kept whole. */
-static struct buffer rescued_members(struct arena *arena, struct rest rest, const struct field *fields, int left_out) {
+/* The fields of a STRUCT that did not fit, as JSON without the closing brace. Any other value is kept whole. */
+static struct buffer rescued_members(struct arena *arena, struct misfit_slot misfit, const struct field *fields,
+                                     int left_out) {
     struct buffer members = {.arena = arena};
-    struct json_style style = {.zone = rest.part->value.rules->zone};
-    for (size_t i = 0; i < rest.from->type->field_count; i++) {
+    struct json_style style = {.zone = misfit.part->value.rules->zone};
+    for (size_t i = 0; i < misfit.from->type->field_count; i++) {
         if ((int)i == left_out) continue;
-        if (is_unmatched_value(rest, i)) {
+        if (is_unmatched_value(misfit, i)) {
             rescued_append_key(&members, str_of(fields[i].name));
-            json_append_value(&members, &rest.from->children[i], rest.slot, style);
-        } else if (has_rest(&rest.converted->children[i], rest.slot)) {
-            struct rest field = without_union(rest_of_child(rest, i, rest.slot));
-            rescued_append_key(&members, str_of(rest.part->to->fields[rest.part->places[i]].name));
+            json_append_value(&members, &misfit.from->children[i], misfit.slot, style);
+        } else if (has_misfit(&misfit.converted->children[i], misfit.slot)) {
+            struct misfit_slot field = without_union(misfit_of_child(misfit, i, misfit.slot));
+            rescued_append_key(&members, str_of(misfit.part->to->fields[misfit.part->places[i]].name));
             if (field.part->method == BY_FIELD) {
                 struct buffer inner = rescued_members(arena, field, field.from->type->fields, -1);
                 buffer_append(&members, inner.data, inner.length);
@@ -274,40 +282,43 @@ static const char *unmatched_problem(struct arena *arena, const struct part *par
     return arena_printf(arena, "field '%s' has a value but no column; " MISFIT_ADVICE, path);
 }
 
-static const char *first_problem(struct arena *arena, struct rest rest) {
-    const struct part *part = rest.part;
-    for (size_t i = 0; part->children && i < rest.from->type->field_count; i++) {
-        if (is_unmatched_value(rest, i)) return unmatched_problem(arena, part, rest.from->type->fields[i].name);
-        struct span span = part->method == BY_ITEM ? rest.from->spans[rest.slot] : (struct span){rest.slot, 1};
+static const char *first_problem(struct arena *arena, struct misfit_slot misfit) {
+    const struct part *part = misfit.part;
+    for (size_t i = 0; part->children && i < misfit.from->type->field_count; i++) {
+        if (is_unmatched_value(misfit, i)) return unmatched_problem(arena, part, misfit.from->type->fields[i].name);
+        struct span span = part->method == BY_ITEM ? misfit.from->spans[misfit.slot] : (struct span){misfit.slot, 1};
         for (uint32_t slot = span.start; slot < span.start + span.count; slot++)
-            if (has_rest(&rest.converted->children[i], slot)) return first_problem(arena, rest_of_child(rest, i, slot));
+            if (has_misfit(&misfit.converted->children[i], slot))
+                return first_problem(arena, misfit_of_child(misfit, i, slot));
     }
-    return value_conversion_problem(&part->value, arena, part->path, rest.from, rest.slot, part->to);
+    return value_conversion_problem(&part->value, arena, part->path, misfit.from, misfit.slot, part->to);
 }
 
-/* The message for the first time that is rejected though other values are rescued; or NULL. */
-static const char *time_problem(const struct conversion *conversion, struct arena *arena, struct rest rest) {
-    const struct part *part = rest.part;
-    const struct column *from = rest.from;
+/* A time with two meanings rejects its row even where other values are rescued. Returns the first such, or NULL. */
+static const char *time_problem(const struct conversion *conversion, struct arena *arena, struct misfit_slot misfit) {
+    const struct part *part = misfit.part;
+    const struct column *from = misfit.from;
     for (size_t i = 0; part->children && i < from->type->field_count; i++) {
         if (part == &conversion->root && (part->places[i] < 0 || !conversion->decoder->drift->wanted[part->places[i]]))
             continue;
-        struct span span = part->method == BY_ITEM ? from->spans[rest.slot] : (struct span){rest.slot, 1};
+        struct span span = part->method == BY_ITEM ? from->spans[misfit.slot] : (struct span){misfit.slot, 1};
         for (uint32_t slot = span.start; slot < span.start + span.count; slot++) {
-            if (!has_rest(&rest.converted->children[i], slot)) continue;
-            const char *problem = time_problem(conversion, arena, rest_of_child(rest, i, slot));
+            if (!has_misfit(&misfit.converted->children[i], slot)) continue;
+            const char *problem = time_problem(conversion, arena, misfit_of_child(misfit, i, slot));
             if (problem) return problem;
         }
     }
-    return value_conversion_needs_option(&part->value, arena, from, rest.slot, part->to) ? first_problem(arena, rest)
-                                                                                         : NULL;
+    return value_conversion_needs_option(&part->value, arena, from, misfit.slot, part->to)
+               ? first_problem(arena, misfit)
+               : NULL;
 }
 
-static void rescue(const struct conversion *conversion, const struct record_set *job, struct rest rest) {
+static void rescue(const struct conversion *conversion, const struct record_set *job, struct misfit_slot misfit) {
     int place = conversion->earlier_rescued;
-    const struct column *earlier = place < 0 ? NULL : &rest.from->children[place];
-    struct buffer members = rescued_members(job->arena, rest, conversion->fields, place);
-    rescued_store(job, rest.slot, &members, earlier && earlier->valid[rest.slot] ? earlier->str[rest.slot] : STR(""));
+    const struct column *earlier = place < 0 ? NULL : &misfit.from->children[place];
+    struct buffer members = rescued_members(job->arena, misfit, conversion->fields, place);
+    rescued_store(job, misfit.slot, &members,
+                  earlier && earlier->valid[misfit.slot] ? earlier->str[misfit.slot] : STR(""));
 }
 
 static struct batch *with_null_columns(const struct decoder *decoder, struct arena *arena, struct batch *batch) {
@@ -334,15 +345,15 @@ struct batch *conversion_apply(const struct conversion *conversion, struct arena
 
     struct record_set job = {.decoder = decoder, .arena = arena, .origin = origin};
     if (decoder->drift && decoder->drift->rescued_column) job.rescued = batch->columns[decoder->schema->field_count];
-    if (conversion->refusal) converted.has_rest = memset(arena_alloc(arena, rows->size), 1, rows->size);
-    if (converted.has_rest && !*failures) *failures = ARENA_ARRAY(arena, const char *, rows->size);
-    for (uint32_t slot = 0; converted.has_rest && slot < rows->size; slot++) {
-        struct rest rest = {&conversion->root, &converted, rows, slot};
-        if (!converted.has_rest[slot] || (*failures)[slot]) continue;
-        (*failures)[slot] = conversion->refusal ? conversion->refusal
-                            : job.rescued       ? time_problem(conversion, arena, rest)
-                                                : first_problem(arena, rest);
-        if (!(*failures)[slot]) rescue(conversion, &job, rest);
+    if (conversion->rejection) converted.has_misfit = memset(arena_alloc(arena, rows->size), 1, rows->size);
+    if (converted.has_misfit && !*failures) *failures = ARENA_ARRAY(arena, const char *, rows->size);
+    for (uint32_t slot = 0; converted.has_misfit && slot < rows->size; slot++) {
+        struct misfit_slot misfit = {&conversion->root, &converted, rows, slot};
+        if (!converted.has_misfit[slot] || (*failures)[slot]) continue;
+        (*failures)[slot] = conversion->rejection ? conversion->rejection
+                            : job.rescued         ? time_problem(conversion, arena, misfit)
+                                                  : first_problem(arena, misfit);
+        if (!(*failures)[slot]) rescue(conversion, &job, misfit);
     }
     return batch;
 }

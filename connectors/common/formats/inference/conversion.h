@@ -1,13 +1,13 @@
 /*
- * Rows in a writer's types, Avro's or Parquet's, as a batch of the source. A column whose type agrees is handed on as
- * it is; the others are converted value by value. What does not fit is rescued, or else fails its row.
+ * Converts rows from a writer's types, Avro's or Parquet's, to the source's. A column whose type agrees is shared; the
+ * others are converted value by value. A value that does not fit is rescued, or else rejects its row.
  */
 #pragma once
 
 #include "connectors/common/formats/inference/writer_schema.h"
 #include "core/data/batch.h"
 
-/* Read-only, so threads share it. It holds until the next decoder_select. */
+/* Read-only, so threads share it. It is valid until the next decoder_select. */
 struct conversion;
 
 /* `read` is a STRUCT of the writer's fields, less any to which writer_field_places gave PLACE_NONE. */

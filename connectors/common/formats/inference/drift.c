@@ -89,8 +89,8 @@ bool drift_bind(const struct connector_binding *binding, const struct read_optio
     if (inferred && !node_get(all->node, "schema_evolution")) mode = EVOLUTION_ADD_NEW_COLUMNS;
     if (!inferred && !check_declared(binding, all->node, mode)) return false;
     const char *rescued = options->rescued_column;
-    bool rescues_unasked = inferred && !binding->is_table && !states_types(decoder);
-    if (!rescued && (rescues_unasked || mode == EVOLUTION_RESCUE)) rescued = DEFAULT_RESCUED_COLUMN;
+    bool rescues_by_default = inferred && !binding->is_table && !states_types(decoder);
+    if (!rescued && (rescues_by_default || mode == EVOLUTION_RESCUE)) rescued = DEFAULT_RESCUED_COLUMN;
     if (rescued && !*rescued) rescued = NULL;
     if (!rescued && mode == EVOLUTION_RESCUE)
         return diagnose(binding->diagnostics, node_pos(binding->node, "rescued_data_column"),
@@ -101,7 +101,7 @@ bool drift_bind(const struct connector_binding *binding, const struct read_optio
                                      : outline_of_declared(binding->arena, decoder->schema);
     if (!known) return false;
     decoder->schema = outline_type(binding->arena, known);
-    /* The default guards against keys that are data, which a writer's schema does not have. */
+    /* The default limit guards against JSON keys that are data, which a writer's schema does not have. */
     bool is_unlimited = states_types(decoder) && !node_get(all->node, "max_columns");
     decoder->drift = ARENA_NEW(binding->arena, struct drift);
     *decoder->drift = (struct drift){.mode = mode,
@@ -194,9 +194,9 @@ static bool refuse_overflow(const struct drift *drift, struct arena *arena, stru
                      drift->sampling ? "declare `schema`" : "set `schema_evolution: rescue`");
 }
 
-/* True when there is none. */
+/* Fails if the changes include a new column. */
 static bool refuse_new_column(const struct drift *drift, const struct growth *growth, struct error *err) {
-    const struct change_of_schema *first = NULL;
+    const struct column_change *first = NULL;
     size_t count = 0;
     for (size_t i = growth->change_count; i-- > 0;)
         if (!growth->changes[i].before) first = &growth->changes[i], count++;
@@ -211,7 +211,7 @@ static bool refuse_new_column(const struct drift *drift, const struct growth *gr
 
 static void report_changes(const struct decoder *decoder, const struct growth *growth) {
     for (size_t i = 0; i < MIN(growth->change_count, CHANGES_LOGGED); i++) {
-        const struct change_of_schema *change = &growth->changes[i];
+        const struct column_change *change = &growth->changes[i];
         const char *type = shown_type(growth, change->after);
         if (change->before && change->before->id == TYPE_VOID)
             report(decoder->reporter, REPORT_INFO, "%s: column '%s' has its first value, in %s, and is now %s",
@@ -228,7 +228,7 @@ static void report_changes(const struct decoder *decoder, const struct growth *g
                growth->change_count - CHANGES_LOGGED);
 }
 
-/* A hinted INT is no small BIGINT. */
+/* A stored INT stands for a small BIGINT, unless a hint made it an INT. This restores those, for the log. */
 static void copy_hinted(struct outline *to, const struct outline *from) {
     if (from->fixed && from->type->id == TYPE_INT) to->type = from->type;
     if (to->element && from->element) copy_hinted(to->element, from->element);

@@ -1,6 +1,6 @@
 /*
- * Data that differs from its schema, or has none yet. A decoder has a `drift` when it infers, evolves or rescues; its
- * format then takes notes of the records. ../README.md explains the model.
+ * Schema inference, evolution and rescue. A decoder that does any of these has a `drift`, and its format then takes
+ * notes on the records. ../README.md explains the model.
  */
 #pragma once
 
@@ -48,9 +48,14 @@ static inline bool drift_may_change_schema(const struct drift *drift) {
 }
 
 struct notes drift_new_notes(const struct drift *drift, struct arena *arena);
-/* Keeps the notes for decoder_infer if they change the schema, and returns whether the rows must be held back for that.
+/*
+ * Any thread. Keeps the notes for decoder_infer if they change the schema. Returns whether the rows must be held back
+ * until the batch runs again.
  */
 bool drift_hand_in(const struct record_set *job, const struct notes *notes);
 
-/* Makes the row's rescued data of `members`, which may be empty, and of what the record had in that column. */
+/*
+ * Sets the row's rescued data from `members`, begun by rescued_append_key, and `earlier`, which the record itself had
+ * in that column. Either may be empty.
+ */
 void rescued_store(const struct record_set *job, uint32_t row, struct buffer *members, struct str earlier);

@@ -33,18 +33,18 @@ static bool has_value(const struct note *note) {
     return note->stated || (note->kinds && note->kinds != KIND_OBJECT && note->kinds != KIND_NAMED);
 }
 
-/* Once there is a schema, a JSON key that is only ever null can wait for a value. */
+/* A new JSON key becomes a column when a record first gives it a value. A header or a writer adds one at once. */
 static bool is_new_column(const struct note *note) {
     return !note->known && !note->ignored && (has_value(note) || (note->kinds & KIND_NAMED));
 }
 
-/* For a column of single values that has a type. */
+/* For a column that has a type, and is not nested. */
 static const struct type *wider_type(const struct growth *growth, const struct outline *known,
                                      const struct note *note) {
     if (!note || !growth->widens || known->fixed) return known->type;
     if (note->stated) return type_widened(growth->arena, known->type, note->stated);
     const struct type *found = type_to_widen_by(growth->rules, known->type, note->kinds);
-    /* A DOUBLE would change whole numbers like those that the column has had. */
+    /* The column has had whole numbers beyond 2^53, which a DOUBLE would round. */
     if (known->type->id == TYPE_BIGINT && !known->is_small && found->id == TYPE_DOUBLE) return known->type;
     return type_widened(growth->arena, known->type, found);
 }
@@ -98,7 +98,7 @@ static bool has_earlier_twin(const struct note *parent, const struct note *note)
     return false;
 }
 
-/* Known fields keep their places, and new ones follow. At first, hinted ones go where the data has them. */
+/* Known fields keep their order, and new ones follow. In the first schema, hinted ones go where the data has them. */
 static struct ranked_field *fields_in_order(const struct growth *growth, const struct outline *known,
                                             const struct note *note, size_t *count) {
     struct ranked_field *fields = NULL;
@@ -117,7 +117,7 @@ static struct ranked_field *fields_in_order(const struct growth *growth, const s
     return fields;
 }
 
-/* A column on its way to its next type. */
+/* What decides the next type of one column. */
 struct column_growth {
     const struct outline *known; /* NULL if it has no type yet. */
     const struct note *note;     /* NULL if the records showed nothing of it. */
@@ -130,7 +130,7 @@ static const struct type *grow(struct growth *growth, struct column_growth colum
 static void add_change(struct growth *growth, struct column_growth column, const struct type *before,
                        const struct type *after) {
     ARENA_PUSH(growth->arena, growth->changes, growth->change_count,
-               (struct change_of_schema){column.path, before, after, column.note->place});
+               (struct column_change){column.path, before, after, column.note->place});
 }
 
 static const struct type *grow_struct(struct growth *growth, struct column_growth parent) {

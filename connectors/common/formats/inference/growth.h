@@ -1,4 +1,4 @@
-/* The next schema, from the known one and the notes that were added up. */
+/* Computes the next inferred schema from the current one and the merged notes. */
 #pragma once
 
 #include "connectors/common/formats/inference/notes.h"
@@ -6,7 +6,7 @@
 /* The path of the object with the most fields, known and new; empty for the record itself. */
 const char *notes_widest(const struct notes *notes, struct arena *arena);
 
-struct change_of_schema {
+struct column_change {
     const char *path;
     const struct type *before, *after; /* `before` is NULL for a new column. */
     const char *place;
@@ -18,7 +18,7 @@ struct growth {
     bool is_delimited, widens;
     bool marks_small; /* As for outline_of_stored. */
     bool first;       /* There is no schema yet, only hints. */
-    struct change_of_schema *changes;
+    struct column_change *changes;
     size_t change_count;
 };
 

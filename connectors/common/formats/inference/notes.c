@@ -85,7 +85,7 @@ static struct note *find_same(const struct notes *notes, const struct note *pare
     return NULL;
 }
 
-/* Of two spellings of a name, or two types that do not go together, the one that came first in the source stays. */
+/* Merges two notes. Of two spellings of a name, or two types that do not merge, the earlier in the source stays. */
 static void add_note(struct notes *sum, struct note *to, const struct note *from, uint64_t piece, const char *place) {
     uint64_t rank = (piece + 1) << 32 | sum->added++;
     const struct type *later = rank < to->rank ? to->stated : from->stated;

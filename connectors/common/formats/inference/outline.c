@@ -10,7 +10,7 @@ struct outline *outline_find(const struct outline *parent, const char *name) {
     return NULL;
 }
 
-/* The field takes this spelling of its name. */
+/* Finds or adds a field, which takes this spelling of its name. */
 static struct outline *field_named(struct arena *arena, struct outline *parent, const char *name) {
     struct outline *field = outline_find(parent, name);
     if (!field) ARENA_PUSH(arena, parent->fields, parent->field_count, field = ARENA_NEW(arena, struct outline));
@@ -18,7 +18,7 @@ static struct outline *field_named(struct arena *arena, struct outline *parent, 
     return field;
 }
 
-/* What was below it stays if it is of the same sort. */
+/* The node keeps its fields or element if the type's id stays the same. */
 static void set_type(struct arena *arena, struct outline *outline, const struct type *type) {
     if (!outline->type || outline->type->id != type->id) {
         *outline = (struct outline){.name = outline->name};
@@ -27,25 +27,25 @@ static void set_type(struct arena *arena, struct outline *outline, const struct 
     outline->type = type;
 }
 
-static struct outline *lay_over(struct arena *arena, struct outline *outline, const struct type *type, bool fixed,
-                                bool marks_small) {
+static struct outline *apply_type(struct arena *arena, struct outline *outline, const struct type *type, bool fixed,
+                                  bool marks_small) {
     bool is_small = marks_small && type->id == TYPE_INT;
     set_type(arena, outline, is_small ? type_of(TYPE_BIGINT) : type);
     outline->fixed = fixed;
     outline->is_small = is_small;
     if (outline->element)
-        lay_over(arena, outline->element, type->fields[type->field_count - 1].type, fixed, marks_small);
+        apply_type(arena, outline->element, type->fields[type->field_count - 1].type, fixed, marks_small);
     for (size_t i = 0; type->id == TYPE_STRUCT && i < type->field_count; i++)
-        lay_over(arena, field_named(arena, outline, type->fields[i].name), type->fields[i].type, fixed, marks_small);
+        apply_type(arena, field_named(arena, outline, type->fields[i].name), type->fields[i].type, fixed, marks_small);
     return outline;
 }
 
 struct outline *outline_of_declared(struct arena *arena, const struct type *schema) {
-    return lay_over(arena, ARENA_NEW(arena, struct outline), schema, true, false);
+    return apply_type(arena, ARENA_NEW(arena, struct outline), schema, true, false);
 }
 
 struct outline *outline_of_stored(struct arena *arena, const struct type *stored, bool marks_small) {
-    return lay_over(arena, ARENA_NEW(arena, struct outline), stored, false, marks_small);
+    return apply_type(arena, ARENA_NEW(arena, struct outline), stored, false, marks_small);
 }
 
 void outline_hint_times(struct outline *outline, const struct value_rules *rules) {
@@ -144,7 +144,7 @@ static bool apply_hint(struct outline *root, struct snippet hint, size_t *offset
             return error_at(err, snippet_pos(hint, start), "'%s' is %s, so `%s` must follow it", names[i - 1],
                             in_map ? "a MAP" : "an ARRAY", in_map ? ".value" : ".element");
     }
-    lay_over(arena, outline, type, true, false);
+    apply_type(arena, outline, type, true, false);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* A schema as a tree that hints can be laid over, and that knows which of its types the user chose. */
+/* An outline is a schema as a mutable tree. Hints are applied to it, and it records which types the user chose. */
 #pragma once
 
 #include "core/data/inferred_column.h"
@@ -7,14 +7,14 @@
 
 struct outline {
     struct str name;         /* A NUL follows it. */
-    const struct type *type; /* Of a nested one, only the id and a MAP's key count. */
+    const struct type *type; /* Of a nested type, only the id and a MAP's key type count. */
     bool fixed;              /* The user chose the type, so it never widens and takes all that the readers convert. */
     bool is_small;           /* A BIGINT from text that has had only KIND_SMALL, and so may still become a DOUBLE. */
     struct inferred_column *inferred; /* For its type, or NULL. */
     struct outline **fields;          /* STRUCT */
     size_t field_count;
     struct outline *element; /* An ARRAY's element or a MAP's value. */
-    size_t number;           /* Its place in the tree, from outline_number. */
+    size_t number;           /* Its preorder index, from outline_number. */
 };
 
 /* From a declared schema, all of whose types are `fixed`. */

@@ -17,7 +17,7 @@
 /* Milliseconds of the years 1977 to 2286. Fewer could be seconds or 202603011200, and more could be microseconds. */
 #define LEAST_PLAIN_MILLIS INT64_C(220000000000)
 #define MOST_PLAIN_MILLIS INT64_C(9999999999999)
-/* Of a count since 1970 that is not whole. */
+/* The decimal places kept of a count since 1970 that is not whole. */
 #define COUNT_SCALE 9
 
 #define CONVERTER(name)                                                                                                \
@@ -64,7 +64,7 @@ CONVERTER(integer_to_real) {
     return fits;
 }
 
-/* A larger one may be a whole number that was rounded when it was written. */
+/* A larger real may be a whole number that was rounded when it was written, so it does not fit. */
 CONVERTER(real_to_integer) {
     double value = from->f64[slot];
     int64_t most = from->type->id == TYPE_FLOAT ? LARGEST_WHOLE_FLOAT : LARGEST_WHOLE_DOUBLE;
@@ -153,11 +153,11 @@ CONVERTER(timestamp_to_timestamp) {
 
 static value_converter *time_converter(const struct decoder *decoder, const struct value_conversion *conversion,
                                        const struct type *from, const struct type *to) {
-    bool has_spelling = to->id == TYPE_DATE ? conversion->rules->date : conversion->rules->timestamp;
-    if (type_is_numeric(from) && type_is_inferred(to) && !has_spelling) return never;
-    bool is_sparks =
+    bool has_format = to->id == TYPE_DATE ? conversion->rules->date : conversion->rules->timestamp;
+    if (type_is_numeric(from) && type_is_inferred(to) && !has_format) return never;
+    bool counts_millis =
         decoder->format->capabilities & FORMAT_COUNTS_MILLIS && to->id != TYPE_DATE && !conversion->rules->timestamp;
-    if (type_is_integer(from)) return is_sparks ? millis_to_timestamp : count_to_time;
+    if (type_is_integer(from)) return counts_millis ? millis_to_timestamp : count_to_time;
     if (type_is_numeric(from)) return number_to_time;
     if (!type_is_datetime(from)) return never;
     if (from->id == TYPE_DATE || to->id == TYPE_DATE) return exactly;
@@ -173,7 +173,7 @@ static value_converter *converter_for(const struct decoder *decoder, const struc
     if (to->id == TYPE_STRING) return to->inferred && to->inferred->is_ordered ? never : exactly;
     if (from->id == TYPE_STRING) return text_converter(to);
     if (type_is_datetime(to)) return time_converter(decoder, conversion, from, to);
-    /* Neither format has intervals, so weir and Spark write them as integers. */
+    /* Neither Avro nor Parquet has intervals, so weir and Spark write them as integers. */
     if (type_is_interval(to) && type_is_integer(from)) return to->id == TYPE_INTERVAL_TIME ? NULL : integer_to_integer;
     return never;
 }
@@ -185,7 +185,7 @@ struct value_conversion value_conversion_for(const struct decoder *decoder, cons
     return conversion;
 }
 
-/* What the rules for times were given to read; empty if they were not asked. */
+/* The text that was read as a time, for messages; empty if the conversion read none. */
 static struct str time_text(struct arena *arena, const struct column *from, uint32_t slot, const struct type *to) {
     if (!type_is_datetime(to)) return STR("");
     if (from->type->id == TYPE_STRING) return from->str[slot];

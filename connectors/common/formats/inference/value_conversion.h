@@ -1,4 +1,4 @@
-/* One value of a writer's type as the source's type, if that leaves it the value that it was. */
+/* Converts one value from a writer's type to the source's, if that does not change the value. */
 #pragma once
 
 #include "connectors/common/formats/decoder.h"

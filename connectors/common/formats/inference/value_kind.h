@@ -7,9 +7,9 @@
 enum value_kind {
     KIND_BOOLEAN = 1 << 0,
     KIND_SMALL = 1 << 1,    /* A whole number that a DOUBLE holds exactly. */
-    KIND_LONG = 1 << 2,     /* One that only a BIGINT does. */
-    KIND_HUGE = 1 << 3,     /* One that takes a DECIMAL(38,0). */
-    KIND_FRACTION = 1 << 4, /* One that both a DOUBLE and a DECIMAL(38,18) hold. */
+    KIND_LONG = 1 << 2,     /* A whole number that needs a BIGINT. */
+    KIND_HUGE = 1 << 3,     /* A whole number that needs a DECIMAL(38,0). */
+    KIND_FRACTION = 1 << 4, /* A fraction that both a DOUBLE and a DECIMAL(38,18) hold. */
     KIND_DATE = 1 << 5,
     KIND_TIMESTAMP = 1 << 6,
     KIND_TEXT = 1 << 7,
@@ -17,7 +17,7 @@ enum value_kind {
     KIND_ARRAY = 1 << 9,
     KIND_NAMED = 1 << 10,     /* No value, but a header or a writer's schema has the column. */
     KIND_PRECISE = 1 << 11,   /* A fraction with too many digits for a DOUBLE. */
-    KIND_EXTREME = 1 << 12,   /* One that is too large or too small for that DECIMAL. */
+    KIND_EXTREME = 1 << 12,   /* A fraction that is too large or too small for a DECIMAL(38,18). */
     KIND_NULL_WORD = 1 << 13, /* CSV's `NA` or `None`: null among values of another kind, but alone it may be text. */
 };
 
@@ -30,7 +30,10 @@ unsigned kind_of_json(const struct value_rules *rules, struct str value);
 
 /* For a new column of single values: VOID if there are none, and STRING if no other type holds them all. */
 const struct type *type_for_kinds(const struct value_rules *rules, unsigned kinds, bool is_delimited);
-/* The type that those of `kinds` call for which could widen a column of `known`; VOID if none could. */
+/*
+ * The type to give type_widened for a column of `known` that meets `kinds`. Kinds that cannot widen it are ignored, so
+ * that one bad value does not stop the others from widening it.
+ */
 const struct type *type_to_widen_by(const struct value_rules *rules, const struct type *known, unsigned kinds);
 /* False when reading such a value into the type could change it. */
 bool type_keeps_kind(const struct type *type, unsigned kind);

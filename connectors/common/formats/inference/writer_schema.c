@@ -33,8 +33,8 @@ static bool keeps_unknown_fields(const struct decoder *decoder) {
     return drift && (drift->rescues_new || (drift->inferred && drift->mode != EVOLUTION_NONE));
 }
 
-/* The fields that have a column's name. */
-struct claims {
+/* How many of the writer's fields have a column's name: exactly, and in any letter case. */
+struct name_matches {
     unsigned exact, all;
 };
 
@@ -43,14 +43,14 @@ const int *writer_field_places(const struct decoder *decoder, struct arena *aren
     bool is_root = to == decoder->schema;
     if (is_root) fields = writer_columns(arena, fields, count);
     int *places = ARENA_ARRAY(arena, int, count);
-    struct claims *claims = ARENA_ARRAY(arena, struct claims, to->field_count);
+    struct name_matches *name_matches = ARENA_ARRAY(arena, struct name_matches, to->field_count);
     for (size_t i = 0, next = 0; i < count; i++) {
         bool is_next = next < to->field_count && name_equal(to->fields[next].name, fields[i].name);
         int place = places[i] = is_next ? (int)next : type_find_field(to, fields[i].name);
         if (place < 0) continue;
         next = (size_t)place + 1;
-        claims[place].exact += strcmp(to->fields[place].name, fields[i].name) == 0;
-        claims[place].all++;
+        name_matches[place].exact += strcmp(to->fields[place].name, fields[i].name) == 0;
+        name_matches[place].all++;
     }
     bool keeps_unknown = keeps_unknown_fields(decoder) || (!is_root && to->field_count > 1 && type_is_union(to));
     bool keeps_twins = decoder->drift && (decoder->drift->inferred || decoder->drift->rescued_column);
@@ -60,9 +60,9 @@ const int *writer_field_places(const struct decoder *decoder, struct arena *aren
             places[i] = keeps_unknown ? PLACE_UNMATCHED : PLACE_NONE;
         else if (is_root && !decoder_reads_column(decoder, (size_t)place))
             places[i] = PLACE_NONE;
-        else if (claims[place].all > 1 && claims[place].exact != 1)
+        else if (name_matches[place].all > 1 && name_matches[place].exact != 1)
             places[i] = PLACE_UNMATCHED;
-        else if (claims[place].all > 1 && strcmp(to->fields[place].name, fields[i].name) != 0)
+        else if (name_matches[place].all > 1 && strcmp(to->fields[place].name, fields[i].name) != 0)
             places[i] = keeps_twins ? PLACE_UNMATCHED : PLACE_NONE;
     }
     return places;

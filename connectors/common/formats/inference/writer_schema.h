@@ -1,17 +1,17 @@
-/* How the fields of a writer's schema, Avro's or Parquet's, stand to the columns of the source. */
+/* Matches the fields of a writer's schema, Avro's or Parquet's, to the columns of the source. */
 #pragma once
 
 #include "connectors/common/formats/decoder.h"
 
 enum {
-    PLACE_NONE = -1, /* The field is not read. */
-    PLACE_UNMATCHED =
-        -2, /* It has no column, but its values may not be lost: they are rescued, or reject their rows. */
+    PLACE_NONE = -1,      /* The field is not read. */
+    PLACE_UNMATCHED = -2, /* The field has no column; a value is rescued, or rejects its row. */
 };
 
 /*
- * For each of a writer's `fields`, of which only the names count, its field in `to` or one of the above. `to` is
- * decoder->schema itself, or a STRUCT in it. Names match in any letter case, unless that leaves a choice.
+ * For each of a writer's `fields`, its index in `to`, PLACE_NONE or PLACE_UNMATCHED. Only the fields' names count. `to`
+ * is decoder->schema itself, or a STRUCT in it. Names match in any letter case; of several that match one column, the
+ * exact spelling wins.
  */
 const int *writer_field_places(const struct decoder *decoder, struct arena *arena, const struct type *to,
                                const struct field *fields, size_t count);

@@ -5,12 +5,12 @@
 
 static bool refuse(struct arena *arena, const struct shape *shape, const struct type *type, const char *path,
                    struct error *err) {
-    const struct shape *lacking;
-    const struct type *found = shape_type(arena, shape, &lacking);
+    const struct shape *unsupported;
+    const struct type *found = shape_type(arena, shape, &unsupported);
     if (!found)
         return error_set(err, ERR_DATA,
                          "column '%s' holds Parquet's %s, which weir cannot read; leave it out of `schema`", path,
-                         lacking->lacking);
+                         unsupported->unsupported);
     return error_set(err, ERR_DATA, "column '%s' is %s in the file, which cannot be read as %s; correct `schema`", path,
                      ddl_type_text(arena, found), ddl_type_text(arena, type));
 }
@@ -18,7 +18,7 @@ static bool refuse(struct arena *arena, const struct shape *shape, const struct 
 static bool match_part(struct matching *matching, struct arena *arena, const struct shape *shape,
                        const struct type *type, const char *path, struct match *match, struct error *err) {
     if (!shape || (shape->type && shape->type->id == TYPE_VOID)) return true;
-    if (shape->lacking || !(shape_is_leaf(shape) ? can_convert(shape, type) : shape->kind == type->id))
+    if (shape->unsupported || !(shape_is_leaf(shape) ? can_convert(shape, type) : shape->kind == type->id))
         return refuse(arena, shape, type, path, err);
     *match = (struct match){shape, path, ARENA_ARRAY(arena, struct match, type->field_count), matching->leaf_count};
     for (size_t i = 0; i < type->field_count; i++) {

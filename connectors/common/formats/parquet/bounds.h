@@ -5,7 +5,7 @@
 
 #define BOUND_MAX_SIZE 68
 
-/* Plain values, but without a length. Zeroed, it has seen none. */
+/* PLAIN values, without the length of a string. Zeroed, it has seen no value. */
 struct bounds {
     enum { BOUNDS_EMPTY, BOUNDS_KNOWN, BOUNDS_UNKNOWN } state;
     struct bound {

@@ -49,7 +49,7 @@ struct conversion {
         const struct str *strings;
     };
     struct column *column;
-    int64_t least, most; /* Of an integer. */
+    int64_t least, most; /* The range of an integer column. */
 };
 
 /* Each of these sets a slot from raw value `index`, and returns NULL or what is wrong with the value. */

@@ -1,4 +1,4 @@
-/* A leaf's raw values as one of our types. Nanoseconds are cut to microseconds, and legacy times are rebased. */
+/* A leaf's raw values as one of weir's types. Nanoseconds are cut to microseconds, and legacy times are rebased. */
 #pragma once
 
 #include "connectors/common/formats/parquet/footer.h"

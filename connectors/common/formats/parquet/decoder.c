@@ -24,7 +24,7 @@ struct parquet_file {
     const struct type *read; /* What `reader` gives. */
     const struct conversion *conversion;
     uint32_t next_ticket;
-    struct turn turn; /* Stretches reject in it, since `whole` only goes forward. */
+    struct turn turn; /* Splits reject their rows in file order, since `whole` only goes forward. */
     struct whole_rows whole;
 };
 
@@ -66,7 +66,7 @@ static const struct type *fields_to_read(const struct decoder *decoder, struct a
 /* The file's own type, less the fields that `to` has no use for. NULL on failure. */
 static const struct type *type_to_read(const struct decoder *decoder, struct arena *arena, const struct shape *shape,
                                        const struct type *to, struct error *err) {
-    if (shape->kind == TYPE_STRUCT && to->id == TYPE_STRUCT && !shape->lacking) {
+    if (shape->kind == TYPE_STRUCT && to->id == TYPE_STRUCT && !shape->unsupported) {
         const struct type names = {TYPE_STRUCT, .field_count = shape->child_count, .fields = names_of(arena, shape)};
         if (!type_is_union(&names) || to == decoder->schema) return fields_to_read(decoder, arena, shape, to, err);
     }
@@ -77,11 +77,11 @@ static const struct type *type_to_read(const struct decoder *decoder, struct are
                 return NULL;
         return type_nested(arena, to->id, parts, to->field_count);
     }
-    const struct shape *lacking;
-    const struct type *own = shape_type(arena, shape, &lacking);
+    const struct shape *unsupported;
+    const struct type *own = shape_type(arena, shape, &unsupported);
     if (!own)
         error_set(err, ERR_DATA, "column '%s' holds Parquet's %s, which weir cannot read; leave it out of `schema`%s",
-                  shape->name, lacking->lacking, to->id == TYPE_VOID ? ", and go without rescued data" : "");
+                  shape->name, unsupported->unsupported, to->id == TYPE_VOID ? ", and go without rescued data" : "");
     bool is_wanted_raw = own && ((own->id == TYPE_STRING && to->id == TYPE_BINARY) ||
                                  (to->id == TYPE_BIGINT && !type_is_inferred(to) && counts_nanoseconds(shape)));
     return is_wanted_raw ? to : own;
@@ -99,15 +99,15 @@ static bool select_columns(const struct decoder *decoder, struct parquet_file *f
 
 static bool has_only_nulls(const struct footer *footer, const struct shape *leaf) {
     for (size_t i = 0; i < footer->group_count; i++) {
-        const struct chunk_place *chunk = &footer->groups[i].chunks[leaf->first_leaf];
+        const struct chunk_metadata *chunk = &footer->groups[i].chunks[leaf->first_leaf];
         if (chunk->nulls != chunk->levels) return false;
     }
     return true;
 }
 
 /* pandas makes a DOUBLE of any column whose values are all missing, which says nothing of those to come. */
-static const struct type *without_stand_ins(const struct footer *footer, struct arena *arena,
-                                            const struct type *writer) {
+static const struct type *without_pandas_null_doubles(const struct footer *footer, struct arena *arena,
+                                                      const struct type *writer) {
     if (!footer->is_from_pandas) return writer;
     struct field *fields = arena_copy(arena, writer->fields, writer->field_count * sizeof *fields);
     for (size_t i = 0; i < writer->field_count; i++)
@@ -121,7 +121,7 @@ static bool note_schema(const struct decoder *decoder, struct parquet_file *file
     if (!drift_may_change_schema(decoder->drift)) return true;
     const struct type *writer = parquet_schema(file->reader, file->arena, err);
     if (!writer) return false;
-    writer = without_stand_ins(parquet_footer(file->reader), file->arena, writer);
+    writer = without_pandas_null_doubles(parquet_footer(file->reader), file->arena, writer);
     *changes_schema =
         writer_changes_schema(decoder, (struct input_origin){file->source.rank, file->input.name}, writer, file->arena);
     return true;
@@ -246,7 +246,7 @@ static bool read_rows(void *opened, struct piece *piece, void *work) {
     bool is_damaged = !good && problem.kind == ERR_DATA;
     if (!source->check(source->context, good || is_damaged ? NULL : &problem, piece->err)) return false;
     if (!good) return file_input_reject(source, piece, is_damaged ? REJECT_MALFORMED : REJECT_CHANGED, problem.message);
-    /* A reject holds none of the file's bytes. */
+    /* A reject has the row as JSON, not the file's bytes. */
     if (batch && batch->selection.count < batch->size) *source->partly_kept = true;
     return !batch || !batch->selection.count || piece_emit(piece, batch);
 }

@@ -1,6 +1,5 @@
 #include "connectors/common/formats/parquet/dictionary.h"
 
-#include "connectors/common/formats/parquet/rle.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/text/digits.h"
@@ -11,7 +10,10 @@
 #define WORDS 3
 #define SHORT_BYTES (WORDS * sizeof(uint64_t))
 
-/* All of a short value, padded with zeros, so that no branch depends on its length. Of a long one, its hash. */
+/*
+ * A key for the hash table. A short value is there whole, padded with zeros so that no branch depends on its length. A
+ * long value is there as its length and hash.
+ */
 struct summary {
     uint64_t words[WORDS];
 };

@@ -19,13 +19,6 @@ struct parser {
     const char *refusal;
 };
 
-/* Which member of a union is set. */
-static int read_member(struct wire *in, enum thrift_type type) {
-    int id = 0;
-    THRIFT_FIELDS(field, in, type) id = field.id;
-    return id;
-}
-
 static void read_logical(struct wire *in, enum thrift_type type, struct element *element) {
     THRIFT_FIELDS(member, in, type) {
         int logical = element->logical = member.id;
@@ -39,7 +32,7 @@ static void read_logical(struct wire *in, enum thrift_type type, struct element 
             else if (logical == LOGICAL_TIMESTAMP && field.id == 1)
                 element->is_utc = field.type == THRIFT_TRUE;
             else if (logical == LOGICAL_TIMESTAMP && field.id == 2)
-                element->resolution = read_member(in, field.type);
+                THRIFT_FIELDS(unit, in, field.type) element->resolution = unit.id; /* A union. */
         }
     }
 }
@@ -94,7 +87,7 @@ static struct element read_element(struct parser *parser) {
     return element;
 }
 
-static void read_chunk_metadata(struct parser *parser, enum thrift_type type, struct chunk_place *chunk) {
+static void read_column_metadata(struct parser *parser, enum thrift_type type, struct chunk_metadata *chunk) {
     struct wire *in = &parser->in;
     int64_t dictionary_start = 0;
     THRIFT_FIELDS(field, in, type) {
@@ -118,12 +111,12 @@ static void read_chunk_metadata(struct parser *parser, enum thrift_type type, st
     if (dictionary_start > 0 && (dictionary_start < chunk->start || !chunk->start)) chunk->start = dictionary_start;
 }
 
-static struct chunk_place read_chunk(struct parser *parser) {
+static struct chunk_metadata read_chunk(struct parser *parser) {
     struct wire *in = &parser->in;
-    struct chunk_place chunk = {
+    struct chunk_metadata chunk = {
         .physical = -1, .codec = -1, .start = -1, .size = -1, .unpacked_size = -1, .levels = -1};
     THRIFT_FIELDS(field, in, THRIFT_STRUCT) {
-        if (field.id == 3) read_chunk_metadata(parser, field.type, &chunk);
+        if (field.id == 3) read_column_metadata(parser, field.type, &chunk);
         if (field.id == 1 && thrift_binary(in, field.type).length)
             parser->refusal = "its columns are in other files, which weir does not follow";
         if (field.id == 8) parser->refusal = ENCRYPTED;
@@ -134,9 +127,9 @@ static struct chunk_place read_chunk(struct parser *parser) {
     return chunk;
 }
 
-static struct group_place read_group(struct parser *parser) {
+static struct group_metadata read_group(struct parser *parser) {
     struct wire *in = &parser->in;
-    struct group_place group = {.rows = -1};
+    struct group_metadata group = {.rows = -1};
     THRIFT_FIELDS(field, in, THRIFT_STRUCT) {
         if (field.id == 1)
             for (size_t left = thrift_structs(in, field.type); left && !in->bad; left--)
@@ -181,18 +174,18 @@ static bool read_metadata(struct parser *parser) {
 }
 
 /* A pipeline that reads no column has only these counts to go by. */
-static bool chunks_agree(const struct shape *shape, const struct group_place *group) {
+static bool chunks_agree(const struct shape *shape, const struct group_metadata *group) {
     for (size_t i = 0; i < shape->child_count; i++)
         if (!chunks_agree(&shape->children[i], group)) return false;
     if (!shape_is_leaf(shape)) return true;
-    const struct chunk_place *chunk = &group->chunks[shape->first_leaf];
+    const struct chunk_metadata *chunk = &group->chunks[shape->first_leaf];
     return chunk->physical == shape->element->physical &&
            (shape->repetition ? chunk->levels >= group->rows : chunk->levels == group->rows);
 }
 
 static bool groups_agree(const struct footer *footer) {
     int64_t rows = 0;
-    for (const struct group_place *group = footer->groups; group != footer->groups + footer->group_count; group++)
+    for (const struct group_metadata *group = footer->groups; group != footer->groups + footer->group_count; group++)
         if (group->chunk_count != footer->leaf_count || !chunks_agree(&footer->root, group) ||
             __builtin_add_overflow(rows, group->rows, &rows))
             return false;

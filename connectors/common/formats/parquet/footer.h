@@ -1,11 +1,11 @@
-/* What a file says of itself: its schema as a tree, and where its pages are. */
+/* A file's footer: its schema as a tree, and where its column chunks are. */
 #pragma once
 
 #include "connectors/common/formats/legacy_calendar.h"
 #include "connectors/common/formats/parquet/reader.h"
 #include "connectors/common/formats/parquet/spec.h"
 
-/* A line of the footer's flat schema. The older annotation is translated to the newer. */
+/* A SchemaElement of the footer's flat schema. Its ConvertedType is translated to a LogicalType. */
 struct element {
     const char *name;
     const char *id; /* Its field id as text, or NULL. */
@@ -28,28 +28,28 @@ struct shape {
     size_t child_count;
     size_t first_leaf; /* Its place among a row group's chunks. */
     const struct element *element;
-    const struct type *type; /* Of a leaf, unless `lacking` is set. */
-    const char *lacking;     /* The name of a type that we do not have. */
+    const struct type *type; /* Of a leaf, unless `unsupported` is set. */
+    const char *unsupported; /* The name of its type, if weir has no such type. */
 };
 
 static inline bool shape_is_leaf(const struct shape *shape) { return shape->kind == TYPE_VOID; }
 
-struct chunk_place {
+struct chunk_metadata {
     int physical, codec;
     int64_t start, size, unpacked_size, levels;
     int64_t nulls; /* By its statistics; 0 without them. */
 };
 
-struct group_place {
+struct group_metadata {
     int64_t rows;
-    struct chunk_place *chunks; /* One for each leaf. */
+    struct chunk_metadata *chunks; /* One for each leaf. */
     size_t chunk_count;
 };
 
 struct footer {
     struct shape root;
     size_t leaf_count;
-    struct group_place *groups;
+    struct group_metadata *groups;
     size_t group_count;
     struct legacy_calendar calendar;
     bool is_from_pandas;
@@ -62,7 +62,7 @@ const struct footer *parquet_footer(const struct parquet_reader *reader);
 bool shapes_build(struct arena *arena, const struct element *elements, size_t count, struct footer *footer);
 /* In any letter case, but the same goes first. NULL when there is none. */
 const struct shape *shape_find_child(const struct shape *shape, const char *name);
-/* All in `arena`. NULL when a part of it is lacking; `*lacking` is then that part. */
-const struct type *shape_type(struct arena *arena, const struct shape *shape, const struct shape **lacking);
+/* All in `arena`. NULL when a part of it is unsupported; `*unsupported` is then that part. */
+const struct type *shape_type(struct arena *arena, const struct shape *shape, const struct shape **unsupported);
 /* The same without the fields that weir has no type for. NULL when nothing is left. */
 const struct type *shape_readable_type(struct arena *arena, const struct shape *shape);

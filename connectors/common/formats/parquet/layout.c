@@ -1,4 +1,4 @@
-/* Our types as Parquet's. Everything is optional but a map's key, and both annotations are written. */
+/* weir's types as Parquet's. Everything is optional but a map's key, and both annotations are written. */
 #include "connectors/common/formats/parquet/layout.h"
 
 #include "core/text/decimal.h"
@@ -69,7 +69,8 @@ static void put_logical(struct thrift_writer *out, enum logical logical, const s
     } else if (logical == LOGICAL_TIMESTAMP) {
         thrift_put_bool(out, 1, type->id == TYPE_TIMESTAMP);
         thrift_begin(out, 2);
-        thrift_put_empty(out, RESOLUTION_MICROS);
+        thrift_begin(out, RESOLUTION_MICROS);
+        thrift_end(out);
         thrift_end(out);
     }
     thrift_end(out);

@@ -18,7 +18,7 @@ struct page_header {
 };
 
 void page_cursor_init(struct page_cursor *cursor, const struct parquet_input *input, const struct shape *leaf,
-                      const struct chunk_place *chunk, bool levels_only) {
+                      const struct chunk_metadata *chunk, bool levels_only) {
     *cursor = (struct page_cursor){.input = input,
                                    .leaf = leaf,
                                    .codec = chunk->codec,
@@ -149,9 +149,9 @@ static bool read_body(struct page_cursor *cursor, const struct page_header *head
 }
 
 static void start_levels(struct level_reader *reader, uint8_t most, const struct page_header *header, int32_t encoding,
-                         int32_t given_size, struct wire *in) {
+                         int32_t header_size, struct wire *in) {
     unsigned width = bits_for(most);
-    uint64_t size = (uint64_t)given_size;
+    uint64_t size = (uint64_t)header_size;
     reader->bit_packed = header->type == PAGE_DATA && encoding == ENCODING_BIT_PACKED;
     if (reader->bit_packed)
         size = ((uint64_t)header->count * width + 7) / 8;

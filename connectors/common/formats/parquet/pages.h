@@ -35,7 +35,7 @@ struct leaf_rows {
 };
 
 void page_cursor_init(struct page_cursor *cursor, const struct parquet_input *input, const struct shape *leaf,
-                      const struct chunk_place *chunk, bool levels_only);
+                      const struct chunk_metadata *chunk, bool levels_only);
 /* The next `rows` rows. It fails rather than let arena_used pass `limit` by much. */
 bool page_cursor_read(struct page_cursor *cursor, struct arena *arena, size_t limit, uint32_t rows,
                       struct leaf_rows *out, struct error *err);

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-/* What a stretch aims to take once it is decoded, and about what a level adds to that beside its bytes. */
+/* The target size of a decoded stretch, and about what each level adds to it beside its bytes. */
 #define STRETCH_BYTES (1 << 20)
 #define BYTES_PER_LEVEL 24
 
@@ -16,7 +16,7 @@ struct column_cursor {
 struct group_cursor {
     int64_t end_row;
     uint32_t stretch_rows, next_ticket;
-    struct turn verdict;           /* Stretches pass it last, so that only the first to meet damage reports it. */
+    struct turn report_turn;       /* Passed last, so that only the first stretch to meet damage reports it. */
     atomic_bool failed;            /* Set in that turn. */
     struct column_cursor *columns; /* One for each leaf that is read, until the last stretch has passed. */
     _Atomic int64_t users;         /* Stretches under way, and one while more may be claimed. */
@@ -58,19 +58,19 @@ void parquet_close(struct parquet_reader *reader) {
 }
 
 const struct type *parquet_schema(const struct parquet_reader *reader, struct arena *arena, struct error *err) {
-    const struct shape *root = &reader->footer.root, *lacking;
-    const struct type *schema = shape_type(arena, root, &lacking);
+    const struct shape *root = &reader->footer.root, *unsupported;
+    const struct type *schema = shape_type(arena, root, &unsupported);
     if (schema) return schema;
     const struct shape *column = root->children;
-    while (shape_type(arena, column, &lacking)) column++;
+    while (shape_type(arena, column, &unsupported)) column++;
     error_set(err, ERR_DATA, "column '%s' holds Parquet's %s, which weir cannot read; declare a `schema` without it",
-              column->name, lacking->lacking);
+              column->name, unsupported->unsupported);
     return NULL;
 }
 
 const struct type *shape_readable_type(struct arena *arena, const struct shape *shape) {
-    const struct shape *lacking;
-    if (shape->kind != TYPE_STRUCT || shape->lacking) return shape_type(arena, shape, &lacking);
+    const struct shape *unsupported;
+    if (shape->kind != TYPE_STRUCT || shape->unsupported) return shape_type(arena, shape, &unsupported);
     struct field *fields = NULL;
     size_t count = 0;
     for (const struct shape *child = shape->children; child != shape->children + shape->child_count; child++) {
@@ -111,13 +111,13 @@ bool parquet_select(struct parquet_reader *reader, const struct type *schema, co
     return matching_build(&reader->matching, reader->arena, &reader->footer, schema, needed, err);
 }
 
-static void start_group(struct parquet_reader *reader, const struct group_place *place, struct group_cursor *group) {
+static void start_group(struct parquet_reader *reader, const struct group_metadata *place, struct group_cursor *group) {
     const struct matching *matching = &reader->matching;
     group->columns = mem_zalloc((matching->leaf_count + 1) * sizeof(struct column_cursor));
     double bytes = 1;
     for (size_t i = 0; i < matching->leaf_count; i++) {
         struct used_leaf leaf = matching->leaves[i];
-        const struct chunk_place *chunk = &place->chunks[leaf.shape->first_leaf];
+        const struct chunk_metadata *chunk = &place->chunks[leaf.shape->first_leaf];
         page_cursor_init(&group->columns[i].pages, &reader->input, leaf.shape, chunk, leaf.levels_only);
         bytes += (double)chunk->unpacked_size + (double)chunk->levels * BYTES_PER_LEVEL;
     }
@@ -192,10 +192,10 @@ bool parquet_decode(struct parquet_reader *reader, const struct parquet_stretch 
     }
     good = good && assemble(matching, arena, leaves, stretch->rows, rows, err);
 
-    if (piece && !piece_await(piece, &group->verdict, stretch->ticket)) return take_piece_error(piece, err);
+    if (piece && !piece_await(piece, &group->report_turn, stretch->ticket)) return take_piece_error(piece, err);
     bool reported = group->failed;
     if (!good) group->failed = true;
-    turn_pass(&group->verdict);
+    turn_pass(&group->report_turn);
     leave_group(reader, group);
 
     if (reported)

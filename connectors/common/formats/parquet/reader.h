@@ -1,7 +1,9 @@
 /*
- * Reads a Parquet file as stretches of rows, which are claimed in order and decoded in parallel. Each column of a row
- * group holds one page and its dictionary, and admits stretches in turn, so one can be in column 3 while the next is
- * in column 2. Everywhere here ERR_DATA means that the file is at fault; the message does not name it.
+ * Reads a Parquet file in stretches: ranges of up to BATCH_ROWS rows in one row group, which are claimed in order and
+ * decoded in parallel. Each column of a row group holds one page and its dictionary, and admits stretches in order, so
+ * one stretch can be in column 3 while the next is in column 2.
+ *
+ * Everywhere here ERR_DATA means that the file is at fault; the message does not name the file.
  */
 #pragma once
 
@@ -23,9 +25,9 @@ struct parquet_reader;
 struct parquet_reader *parquet_open(struct parquet_input input, struct error *err);
 /* Once no parquet_decode is under way. Batches stay valid. */
 void parquet_close(struct parquet_reader *reader);
-/* The file's columns as our types, in `arena`. NULL when we have no type for one. */
+/* The file's columns as weir's types, in `arena`. NULL when weir has no type for one. */
 const struct type *parquet_schema(const struct parquet_reader *reader, struct arena *arena, struct error *err);
-/* The type of a field of a STRUCT column, without the fields that we have no type for. NULL when nothing is left. */
+/* The type of a field of a STRUCT column, without the fields that weir has no type for. NULL when nothing is left. */
 const struct type *parquet_field_type(const struct parquet_reader *reader, const char *column, const char *field,
                                       struct arena *arena);
 int64_t parquet_row_count(const struct parquet_reader *reader);

@@ -1,4 +1,4 @@
-/* The mix of repeated and bit-packed runs that holds levels, dictionary indices and booleans. */
+/* Parquet's RLE/bit-packing hybrid, which holds levels, dictionary indices and booleans. */
 #pragma once
 
 #include "connectors/common/formats/parquet/wire.h"

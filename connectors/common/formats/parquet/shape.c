@@ -1,4 +1,4 @@
-/* Parquet's schema as our types. Lists and maps are known by their structure, because old writers name them freely. */
+/* Parquet's schema as weir's types. Lists and maps are known by their structure, since old writers name them freely. */
 #include "connectors/common/formats/parquet/footer.h"
 
 #include "core/text/ddl.h"
@@ -22,26 +22,26 @@ static const struct type *integer_type(struct arena *arena, const struct element
     return type_of(bits == 8 ? TYPE_TINYINT : bits == 16 ? TYPE_SMALLINT : bits == 32 ? TYPE_INT : TYPE_BIGINT);
 }
 
-/* An annotation that we do not know, or that does not suit its values, is ignored. NULL sets `*lacking`. */
-static const struct type *leaf_type(struct arena *arena, const struct element *element, const char **lacking) {
+/* An annotation that weir does not know, or that does not suit its values, is ignored. NULL sets `*unsupported`. */
+static const struct type *leaf_type(struct arena *arena, const struct element *element, const char **unsupported) {
     int physical = element->physical, logical = element->logical;
     bool is_integer = physical == PHYSICAL_INT32 || physical == PHYSICAL_INT64;
     if (logical == LOGICAL_NULL) return type_of(TYPE_VOID);
     if (logical == LOGICAL_TIME || logical == LOGICAL_INTERVAL) {
-        *lacking = logical == LOGICAL_TIME ? "TIME" : "INTERVAL";
+        *unsupported = logical == LOGICAL_TIME ? "TIME" : "INTERVAL";
         return NULL;
     }
     if (logical == LOGICAL_DECIMAL && (is_integer || physical >= PHYSICAL_BYTES)) {
         if (element->precision >= 1 && element->precision <= DECIMAL_MAX_PRECISION && element->scale >= 0 &&
             element->scale <= element->precision)
             return type_decimal(arena, element->precision, element->scale);
-        *lacking = arena_printf(arena, "DECIMAL(%d, %d)", element->precision, element->scale);
+        *unsupported = arena_printf(arena, "DECIMAL(%d, %d)", element->precision, element->scale);
         return NULL;
     }
     if (logical == LOGICAL_TIMESTAMP && physical == PHYSICAL_INT64) {
         if (element->resolution >= RESOLUTION_MILLIS && element->resolution <= RESOLUTION_NANOS)
             return type_of(element->is_utc ? TYPE_TIMESTAMP : TYPE_TIMESTAMP_NTZ);
-        *lacking = "TIMESTAMP of an unknown unit";
+        *unsupported = "TIMESTAMP of an unknown unit";
         return NULL;
     }
     switch (physical) {
@@ -103,7 +103,7 @@ static bool build(struct builder *builder, struct shape *shape, struct levels le
     const struct element *child = ++builder->next;
     if (!element->child_count) {
         shape->kind = TYPE_VOID;
-        shape->type = leaf_type(builder->arena, element, &shape->lacking);
+        shape->type = leaf_type(builder->arena, element, &shape->unsupported);
         builder->leaf_count++;
         return element->physical >= 0 && element->physical <= PHYSICAL_FIXED &&
                (element->physical != PHYSICAL_FIXED || element->length > 0);
@@ -121,7 +121,7 @@ static bool build(struct builder *builder, struct shape *shape, struct levels le
         return build_children(builder, shape, child->child_count, levels, false);
     }
     shape->kind = TYPE_STRUCT;
-    if (element->logical == LOGICAL_VARIANT) shape->lacking = "VARIANT";
+    if (element->logical == LOGICAL_VARIANT) shape->unsupported = "VARIANT";
     return build_children(builder, shape, element->child_count, levels, false);
 }
 
@@ -142,14 +142,14 @@ const struct shape *shape_find_child(const struct shape *shape, const char *name
     return NULL;
 }
 
-const struct type *shape_type(struct arena *arena, const struct shape *shape, const struct shape **lacking) {
-    *lacking = shape;
-    if (shape->lacking) return NULL;
+const struct type *shape_type(struct arena *arena, const struct shape *shape, const struct shape **unsupported) {
+    *unsupported = shape;
+    if (shape->unsupported) return NULL;
     if (shape_is_leaf(shape)) return arena_copy(arena, shape->type, sizeof *shape->type);
     struct field *fields = ARENA_ARRAY(arena, struct field, shape->child_count);
     for (size_t i = 0; i < shape->child_count; i++) {
         const struct shape *child = &shape->children[i];
-        fields[i] = (struct field){arena_strdup(arena, child->name), shape_type(arena, child, lacking)};
+        fields[i] = (struct field){arena_strdup(arena, child->name), shape_type(arena, child, unsupported)};
         if (!fields[i].type) return NULL;
     }
     return type_nested(arena, shape->kind, fields, shape->child_count);

@@ -1,4 +1,4 @@
-/* The numbers that the Parquet format gives to things. Its plain values are little-endian, as ours are in memory. */
+/* The constants of the Parquet format. Its plain values are little-endian, as weir's are in memory. */
 #pragma once
 
 #include "core/base/str.h"
@@ -23,7 +23,7 @@ enum physical {
 
 enum repetition { REPETITION_REQUIRED, REPETITION_OPTIONAL, REPETITION_REPEATED };
 
-/* The older of the two annotations. */
+/* ConvertedType, which LogicalType has replaced. */
 enum converted {
     CONVERTED_NONE = -1,
     CONVERTED_UTF8,

@@ -120,8 +120,3 @@ void thrift_end(struct thrift_writer *writer) {
     buffer_append_char(writer->out, THRIFT_STOP);
     writer->depth--;
 }
-
-void thrift_put_empty(struct thrift_writer *writer, int id) {
-    thrift_begin(writer, id);
-    thrift_end(writer);
-}

@@ -51,5 +51,3 @@ void thrift_put_binary(struct thrift_writer *writer, int id, struct str value);
 void thrift_put_list(struct thrift_writer *writer, int id, enum thrift_type element, size_t count);
 void thrift_begin(struct thrift_writer *writer, int id);
 void thrift_end(struct thrift_writer *writer);
-/* A struct without fields, as most members of unions are. */
-void thrift_put_empty(struct thrift_writer *writer, int id);

@@ -1,7 +1,8 @@
 /*
- * Each file fills one row group. When all of those together pass a limit, the larger ones are sealed: their columns
- * become jobs for any thread, and they are written at the next sealing. So where a group ends does not depend on the
- * number of threads, and memory holds one round that fills and one that is sealed.
+ * Each file fills one row group at a time. When all of those together pass FILLING_BYTES, the larger ones are sealed:
+ * their columns become encoding jobs for any thread, and they are written when the next ones are sealed. So where a
+ * group ends does not depend on the number of threads, and memory holds at most one round of groups that fill and one
+ * that is sealed.
  */
 #include "connectors/common/formats/legacy_calendar.h"
 #include "connectors/common/formats/parquet/chunk.h"
@@ -10,7 +11,7 @@
 #include <pthread.h>
 
 #define FILLING_BYTES ((size_t)16 << 20)
-/* Readers tell writers apart by it. Raise it with the fix of a fault that they may have to work around. */
+/* Readers use it to work around faults of old writers. Raise it with the fix of such a fault. */
 #define WRITER_VERSION "1.0.0"
 
 struct row_group {
@@ -56,14 +57,14 @@ static void free_data(struct leaf_data *data) {
     buffer_free(&data->values);
 }
 
-/* Each buffer is taken up in the role that it had, so it must be a block even where the last group did not use it. */
-static void set_aside(struct buffer *buffer) {
+/* The cache is a stack, and new_group takes buffers in the reverse order. So each must be cached, even an empty one. */
+static void cache_buffer(struct buffer *buffer) {
     buffer_reserve(buffer, 0);
     mem_cache_put(buffer->data, buffer->capacity);
     *buffer = (struct buffer){0};
 }
 
-static void take_up(struct buffer *buffer) { buffer->data = mem_cache_take(&buffer->capacity); }
+static void reuse_buffer(struct buffer *buffer) { buffer->data = mem_cache_take(&buffer->capacity); }
 
 static struct row_group *new_group(const struct parquet_writer *writer, struct draft *file) {
     size_t leaf_count = writer->layout->leaf_count;
@@ -71,9 +72,9 @@ static struct row_group *new_group(const struct parquet_writer *writer, struct d
     group->file = file;
     group->chunks = mem_zalloc(leaf_count * sizeof(struct chunk));
     for (size_t i = 0; i < leaf_count && writer->file_count == 1; i++) {
-        take_up(&group->leaves[i].definitions);
-        take_up(&group->leaves[i].values);
-        take_up(&group->chunks[i].pages);
+        reuse_buffer(&group->leaves[i].definitions);
+        reuse_buffer(&group->leaves[i].values);
+        reuse_buffer(&group->chunks[i].pages);
     }
     return group;
 }
@@ -82,9 +83,9 @@ static void free_group(const struct parquet_layout *layout, struct row_group *gr
     if (!group) return;
     for (size_t i = layout->leaf_count; i-- > 0;) {
         if (group->is_reused) {
-            set_aside(&group->chunks[i].pages);
-            set_aside(&group->leaves[i].values);
-            set_aside(&group->leaves[i].definitions);
+            cache_buffer(&group->chunks[i].pages);
+            cache_buffer(&group->leaves[i].values);
+            cache_buffer(&group->leaves[i].definitions);
         }
         free_data(&group->leaves[i]);
         buffer_free(&group->chunks[i].pages);
@@ -115,7 +116,7 @@ struct parquet_draft *parquet_begin(struct parquet_writer *writer, struct parque
     return &file->base;
 }
 
-/* False when none was left to take. */
+/* Encodes one column chunk. False when no job was left. */
 static bool run_job(void *context) {
     struct parquet_writer *writer = context;
     const struct parquet_layout *layout = writer->layout;
@@ -172,8 +173,8 @@ static bool write_group(const struct parquet_layout *layout, const struct row_gr
     return true;
 }
 
-/* Completes the sealed round and writes it, with the groups of at least `least` bytes as the next round. */
-static bool turn_over(struct parquet_writer *writer, size_t least, struct pool *pool, struct error *err) {
+/* Finishes encoding the sealed groups and writes them. Then seals those with at least `least` bytes. */
+static bool write_and_seal(struct parquet_writer *writer, size_t least, struct pool *pool, struct error *err) {
     const struct parquet_layout *layout = writer->layout;
     struct row_group **next = mem_alloc((writer->file_count + 1) * sizeof(struct row_group *));
     size_t next_count = 0;
@@ -229,7 +230,7 @@ bool parquet_append(struct parquet_writer *writer, struct parquet_draft *base, c
     writer->filling_bytes += size;
     if (writer->filling_bytes < FILLING_BYTES) return true;
     /* The groups below half the average hold less than half of the bytes, so each round frees the greater part. */
-    return turn_over(writer, writer->filling_bytes / writer->file_count / 2, NULL, err);
+    return write_and_seal(writer, writer->filling_bytes / writer->file_count / 2, NULL, err);
 }
 
 static bool write_footer(const struct parquet_layout *layout, struct draft *file, struct error *err) {
@@ -253,7 +254,8 @@ static bool write_footer(const struct parquet_layout *layout, struct draft *file
     thrift_put_list(&out, 7, THRIFT_STRUCT, layout->leaf_count);
     for (size_t i = 0; i < layout->leaf_count; i++) {
         thrift_begin(&out, 0);
-        thrift_put_empty(&out, 1);
+        thrift_begin(&out, 1);
+        thrift_end(&out);
         thrift_end(&out);
     }
     thrift_end(&out);
@@ -276,7 +278,7 @@ static void complete_statistics(const struct leaf *leaf, const struct bounds *bo
 
 bool parquet_finish(struct parquet_writer *writer, struct pool *pool, struct error *err) {
     const struct parquet_layout *layout = writer->layout;
-    if (!turn_over(writer, 0, pool, err) || !turn_over(writer, SIZE_MAX, pool, err)) return false;
+    if (!write_and_seal(writer, 0, pool, err) || !write_and_seal(writer, SIZE_MAX, pool, err)) return false;
     for (size_t i = 0; i < writer->file_count; i++) {
         struct draft *file = writer->files[i];
         free_group(layout, file->filling);

@@ -14,7 +14,9 @@ struct piece;
 /* How a schema is stored. Read-only, so that any number of threads may use it. */
 struct parquet_layout;
 
-/* Of the columns i for which written[i] is set; NULL means all. NULL, with an ERR_CONFIG, if Parquet cannot hold them.
+/*
+ * Lays out the columns i for which written[i] is set; NULL means all. Returns NULL, with an ERR_CONFIG, if Parquet
+ * cannot hold them.
  */
 const struct parquet_layout *parquet_layout_new(struct arena *arena, const struct type *schema, const bool *written,
                                                 enum parquet_codec codec, struct error *err);

@@ -14,12 +14,15 @@
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
 #define MAX_REFERENCES 200
 #define REQUEST_TIMEOUT_US (30 * US_PER_SECOND)
-/* The threads that queued behind a request that failed share its failure, and do not each wait for their own. */
+/* For this long after a request has failed, others fail with its error, so that queued threads do not each retry. */
 #define FAILURE_LIFETIME_US US_PER_SECOND
-/* How far a replica may lag. For a while after a wait in vain it is less, so that garbage cannot hold a topic up. */
+/*
+ * How long a missing schema is waited for, since a replica may lag. After a wait in vain the limit is short for a
+ * while, so that messages with garbage ids cannot stall a topic.
+ */
 #define LAG_US (10 * US_PER_SECOND)
 #define SHORT_LAG_US US_PER_SECOND
-#define IMPATIENCE_US US_PER_MINUTE
+#define SHORT_LAG_PERIOD_US US_PER_MINUTE
 #define FIRST_LAG_PAUSE_US (100 * US_PER_MS)
 
 enum { SUBJECT_NOT_FOUND = 40401, VERSION_NOT_FOUND = 40402, SCHEMA_NOT_FOUND = 40403 };
@@ -41,7 +44,7 @@ static const struct option_def option_defs[] = {
 struct registry {
     struct registry_options options; /* `url` has no credentials, and no slash at its end. */
     const struct cancel *stopping;
-    _Atomic int64_t impatient_until_us;
+    _Atomic int64_t short_lag_until_us;
     pthread_mutex_t lock; /* Guards the rest. */
     struct http_client client;
     struct error failure;
@@ -107,54 +110,54 @@ void registry_open(struct registry *registry, const struct cancel *stopping) {
 
 /* HTTP */
 
-struct answer {
+struct response {
     long status;
     json_t *json; /* NULL when the body is not JSON. */
 };
 
-static void answer_free(struct answer *answer) { json_decref(answer->json); }
+static void response_free(struct response *response) { json_decref(response->json); }
 
-static const char *message_of(const struct answer *answer) {
-    const char *message = json_string_value(json_object_get(answer->json, "message"));
+static const char *message_of(const struct response *response) {
+    const char *message = json_string_value(json_object_get(response->json, "message"));
     return message ? message : "no reason given";
 }
 
-static bool fail_unexpected(const struct registry *registry, const char *path, const struct answer *answer,
+static bool fail_unexpected(const struct registry *registry, const char *path, const struct response *response,
                             struct error *err) {
-    const char *advice = answer->status == 401 || answer->status == 403
+    const char *advice = response->status == 401 || response->status == 403
                              ? "check its user and password, and their rights"
-                         : answer->status >= 500 || answer->status == 429 ? message_of(answer)
-                                                                          : "check that the URL is a registry's";
+                         : response->status >= 500 || response->status == 429 ? message_of(response)
+                                                                              : "check that the URL is a registry's";
     return error_set(err, ERR_TRANSIENT, "the schema registry at %s answers %.300s with HTTP %ld: %.300s",
-                     registry->options.url, path, answer->status, advice);
+                     registry->options.url, path, response->status, advice);
 }
 
 /* Sends a request, with retries. Registering a schema is idempotent, so a POST may be repeated too. */
-static bool exchange(struct registry *registry, const char *path, const char *post, struct answer *answer,
+static bool exchange(struct registry *registry, const char *path, const char *post, struct response *response,
                      struct error *err) {
     const struct registry_options *options = &registry->options;
     const char *headers[] = {"Accept: " MEDIA_TYPE ", application/json", post ? "Content-Type: " MEDIA_TYPE : NULL,
                              NULL};
     AUTO_FREE char *url = mem_printf("%s%s", options->url, path);
-    struct http_request request = {.method = post ? "POST" : "GET",
-                                   .url = url,
-                                   .headers = headers,
-                                   .body = post ? str_of(post) : STR(""),
-                                   .user = options->user,
-                                   .password = options->password,
-                                   .tls = {.ca_file = options->ca_file},
-                                   .timeout_us = REQUEST_TIMEOUT_US,
-                                   .answer_limit = AVRO_MAX_SCHEMA_SIZE,
-                                   .stopping = registry->stopping};
+    struct http_request http = {.method = post ? "POST" : "GET",
+                                .url = url,
+                                .headers = headers,
+                                .body = post ? str_of(post) : STR(""),
+                                .user = options->user,
+                                .password = options->password,
+                                .tls = {.ca_file = options->ca_file},
+                                .timeout_us = REQUEST_TIMEOUT_US,
+                                .answer_limit = AVRO_MAX_SCHEMA_SIZE,
+                                .stopping = registry->stopping};
     AUTO_RESPONSE struct http_response reply = {0};
     int64_t deadline_us = clock_steady_us() + REQUEST_TIMEOUT_US; /* A registry that hangs is reported at once. */
     for (struct http_retry retry = {0};;) {
-        if (http_send(&registry->client, &request, &reply, err) &&
+        if (http_send(&registry->client, &http, &reply, err) &&
             (!reply.cut || error_set(err, ERR_TRANSIENT, "its answer is longer than 4 MiB"))) {
-            answer_free(answer);
-            *answer = (struct answer){reply.status, avro_json_parse(buffer_str(&reply.body), err)};
+            response_free(response);
+            *response = (struct response){reply.status, avro_json_parse(buffer_str(&reply.body), err)};
             if (!http_status_is_transient(reply.status)) return true;
-            fail_unexpected(registry, path, answer, err);
+            fail_unexpected(registry, path, response, err);
         } else if (err->kind != ERR_CANCELLED) {
             error_prefix(err, "cannot ask the schema registry at %s", options->url);
         }
@@ -162,11 +165,11 @@ static bool exchange(struct registry *registry, const char *path, const char *po
     }
 }
 
-static bool ask(struct registry *registry, const char *path, const char *post, struct answer *answer,
-                struct error *err) {
+static bool request(struct registry *registry, const char *path, const char *post, struct response *response,
+                    struct error *err) {
     wait_lock(&registry->lock);
     bool just_failed = clock_steady_us() < registry->failed_until_us;
-    bool answered = !just_failed && exchange(registry, path, post, answer, &registry->failure);
+    bool answered = !just_failed && exchange(registry, path, post, response, &registry->failure);
     if (!answered) *err = registry->failure;
     if (!answered && !just_failed) registry->failed_until_us = clock_steady_us() + FAILURE_LIFETIME_US;
     pthread_mutex_unlock(&registry->lock);
@@ -176,9 +179,9 @@ static bool ask(struct registry *registry, const char *path, const char *post, s
 /* The API */
 
 /* A bare 404 may come from a proxy or a wrong URL, and so says nothing about the schema. */
-static bool is_not_found(const struct answer *answer) {
-    json_int_t code = json_integer_value(json_object_get(answer->json, "error_code"));
-    return answer->status == 404 &&
+static bool is_not_found(const struct response *response) {
+    json_int_t code = json_integer_value(json_object_get(response->json, "error_code"));
+    return response->status == 404 &&
            (code == SUBJECT_NOT_FOUND || code == VERSION_NOT_FOUND || code == SCHEMA_NOT_FOUND);
 }
 
@@ -199,18 +202,17 @@ static int context_length(const char *subject) {
     return end ? (int)(end + 1 - subject) : 0;
 }
 
-struct gathering {
+struct fetch {
     struct registry *registry;
     json_t *bundle, *visited;
     size_t size;
     bool is_missing; /* The registry does not have the schema, or one that it refers to. */
 };
 
-static bool gather(struct gathering *gathering, const char *path, struct error *err);
+static bool fetch_schema(struct fetch *fetch, const char *path, struct error *err);
 
 /* `parent` is the subject of the schema that has the reference, if the registry's answer named it. */
-static bool gather_reference(struct gathering *gathering, const char *parent, const json_t *reference,
-                             struct error *err) {
+static bool fetch_reference(struct fetch *fetch, const char *parent, const json_t *reference, struct error *err) {
     const char *name = json_string_value(json_object_get(reference, "subject"));
     if (!name) return error_set(err, ERR_DATA, "one of its references names no subject");
     AUTO_FREE char *subject =
@@ -219,45 +221,45 @@ static bool gather_reference(struct gathering *gathering, const char *parent, co
     /* A version that was deleted softly still serves the schemas that refer to it. */
     AUTO_FREE char *rest = mem_printf("/versions/%" JSON_INTEGER_FORMAT "?deleted=true", version);
     AUTO_FREE char *path = subject_path(subject, rest);
-    if (json_object_get(gathering->visited, path)) return true;
-    if (json_object_size(gathering->visited) == MAX_REFERENCES)
+    if (json_object_get(fetch->visited, path)) return true;
+    if (json_object_size(fetch->visited) == MAX_REFERENCES)
         return error_set(err, ERR_DATA, "it has more than %d references", MAX_REFERENCES);
-    json_object_set_new(gathering->visited, path, json_true());
-    return gather(gathering, path, err) ||
+    json_object_set_new(fetch->visited, path, json_true());
+    return fetch_schema(fetch, path, err) ||
            (err->kind == ERR_DATA && error_prefix(err, "its reference to subject '%.100s'", subject));
 }
 
-static bool gather(struct gathering *gathering, const char *path, struct error *err) {
-    CLEANUP(answer_free) struct answer answer = {0};
-    if (!ask(gathering->registry, path, NULL, &answer, err)) return false;
-    gathering->is_missing = is_not_found(&answer);
-    if (gathering->is_missing)
-        return error_set(err, ERR_DATA, "the schema registry at %s does not have it", gathering->registry->options.url);
-    const char *text = json_string_value(json_object_get(answer.json, "schema"));
-    if (answer.status != 200 || !text) return fail_unexpected(gathering->registry, path, &answer, err);
-    const char *type = json_string_value(json_object_get(answer.json, "schemaType"));
+static bool fetch_schema(struct fetch *fetch, const char *path, struct error *err) {
+    CLEANUP(response_free) struct response response = {0};
+    if (!request(fetch->registry, path, NULL, &response, err)) return false;
+    fetch->is_missing = is_not_found(&response);
+    if (fetch->is_missing)
+        return error_set(err, ERR_DATA, "the schema registry at %s does not have it", fetch->registry->options.url);
+    const char *text = json_string_value(json_object_get(response.json, "schema"));
+    if (response.status != 200 || !text) return fail_unexpected(fetch->registry, path, &response, err);
+    const char *type = json_string_value(json_object_get(response.json, "schemaType"));
     if (type && strcmp(type, "AVRO") != 0) return error_set(err, ERR_DATA, "it is of type %.20s, not Avro", type);
-    gathering->size += strlen(text);
-    if (gathering->size > AVRO_MAX_SCHEMA_SIZE) return error_set(err, ERR_DATA, "it is longer than 4 MiB");
+    fetch->size += strlen(text);
+    if (fetch->size > AVRO_MAX_SCHEMA_SIZE) return error_set(err, ERR_DATA, "it is longer than 4 MiB");
 
-    const char *subject = json_string_value(json_object_get(answer.json, "subject"));
-    const json_t *references = json_object_get(answer.json, "references");
+    const char *subject = json_string_value(json_object_get(response.json, "subject"));
+    const json_t *references = json_object_get(response.json, "references");
     for (size_t i = 0; i < json_array_size(references); i++)
-        if (!gather_reference(gathering, subject, json_array_get(references, i), err)) return false;
+        if (!fetch_reference(fetch, subject, json_array_get(references, i), err)) return false;
     json_t *schema = avro_json_parse(str_of(text), err);
-    if (schema && json_array_append_new(gathering->bundle, schema) != 0) mem_exhausted();
+    if (schema && json_array_append_new(fetch->bundle, schema) != 0) mem_exhausted();
     return schema != NULL;
 }
 
 /* `other_path`, which may be NULL, is tried when there is nothing at the first. */
-static json_t *fetch(struct registry *registry, const char *path, const char *other_path, bool *is_missing,
-                     struct error *err) {
+static json_t *fetch_bundle(struct registry *registry, const char *path, const char *other_path, bool *is_missing,
+                            struct error *err) {
     AUTO_JSON json_t *bundle = json_array();
     AUTO_JSON json_t *visited = json_object();
-    struct gathering gathering = {registry, bundle, visited};
-    bool whole = gather(&gathering, path, err);
-    if (other_path && gathering.is_missing && !gathering.size) whole = gather(&gathering, other_path, err);
-    *is_missing = !whole && err->kind == ERR_DATA && gathering.is_missing;
+    struct fetch fetch = {registry, bundle, visited};
+    bool whole = fetch_schema(&fetch, path, err);
+    if (other_path && fetch.is_missing && !fetch.size) whole = fetch_schema(&fetch, other_path, err);
+    *is_missing = !whole && err->kind == ERR_DATA && fetch.is_missing;
     return whole ? json_incref(bundle) : NULL;
 }
 
@@ -271,14 +273,14 @@ json_t *registry_schema(struct registry *registry, uint32_t id, struct str subje
     AUTO_FREE char *anywhere = mem_printf("/schemas/ids/%" PRIu32, id);
     AUTO_FREE char *query = mem_printf("%s?subject=", anywhere);
     AUTO_FREE char *path = path_with(query, subject, "");
-    int64_t until_us = seen_us + (clock_steady_us() < registry->impatient_until_us ? SHORT_LAG_US : LAG_US);
+    int64_t until_us = seen_us + (clock_steady_us() < registry->short_lag_until_us ? SHORT_LAG_US : LAG_US);
     for (struct backoff backoff = {FIRST_LAG_PAUSE_US, SHORT_LAG_US};;) {
         bool is_missing;
-        json_t *bundle = fetch(registry, path, anywhere, &is_missing, err);
+        json_t *bundle = fetch_bundle(registry, path, anywhere, &is_missing, err);
         if (!is_missing) return bundle;
         int64_t left_us = until_us - clock_steady_us();
         if (left_us <= 0) {
-            if (backoff.delay_us) registry->impatient_until_us = clock_steady_us() + IMPATIENCE_US;
+            if (backoff.delay_us) registry->short_lag_until_us = clock_steady_us() + SHORT_LAG_PERIOD_US;
             return NULL;
         }
         /* The next request reports a cancellation. */
@@ -289,7 +291,7 @@ json_t *registry_schema(struct registry *registry, uint32_t id, struct str subje
 json_t *registry_latest(struct registry *registry, const char *subject, struct error *err) {
     AUTO_FREE char *path = subject_path(subject, "/versions/latest");
     bool is_missing;
-    return fetch(registry, path, NULL, &is_missing, err);
+    return fetch_bundle(registry, path, NULL, &is_missing, err);
 }
 
 bool registry_register(struct registry *registry, const char *subject, const char *schema, uint32_t *id,
@@ -298,19 +300,19 @@ bool registry_register(struct registry *registry, const char *subject, const cha
     buffer_append_text(&post, "{\"schema\":");
     json_append_string(&post, str_of(schema));
     buffer_append_char(&post, '}');
-    /* Looking first serves a login that may not write, once someone else has registered the schema. */
+    /* The schema is looked up first, so that a read-only login works once someone else has registered it. */
     for (bool adds = false;; adds = true) {
         AUTO_FREE char *path = subject_path(subject, adds ? "/versions" : "");
-        CLEANUP(answer_free) struct answer answer = {0};
-        if (!ask(registry, path, buffer_text(&post), &answer, err)) return false;
-        if (!adds && is_not_found(&answer)) continue;
-        if (answer.status == 409 || answer.status == 422)
+        CLEANUP(response_free) struct response response = {0};
+        if (!request(registry, path, buffer_text(&post), &response, err)) return false;
+        if (!adds && is_not_found(&response)) continue;
+        if (response.status == 409 || response.status == 422)
             return error_set(err, ERR_FATAL,
                              "the schema registry at %s refuses the sink's schema for subject '%s' (%.400s); change "
                              "the columns or the subject's compatibility level, or write to another topic",
-                             registry->options.url, subject, message_of(&answer));
-        const json_t *number = json_object_get(answer.json, "id");
+                             registry->options.url, subject, message_of(&response));
+        const json_t *number = json_object_get(response.json, "id");
         *id = (uint32_t)json_integer_value(number);
-        return (answer.status == 200 && json_is_integer(number)) || fail_unexpected(registry, path, &answer, err);
+        return (response.status == 200 && json_is_integer(number)) || fail_unexpected(registry, path, &response, err);
     }
 }

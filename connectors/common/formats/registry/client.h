@@ -12,14 +12,14 @@ struct registry;
 
 /* From that option of binding->node. NULL after a diagnostic. It lives in binding->arena. */
 struct registry *registry_bind(const struct connector_binding *binding);
-/* False after a diagnostic, if the option is given. For a connector that has no use for it. */
+/* For a connector that has no use for the option: false after a diagnostic, if it is set. */
 bool registry_refuse(const struct connector_binding *binding);
 /* Call it before any request. Requests are cancelled once `stopping` is set. */
 void registry_open(struct registry *registry, const struct cancel *stopping);
 
 /*
- * These return a bundle for avro_schema_parse, or NULL: with ERR_DATA when the registry has said that it has no such
- * Avro schema, and with ERR_TRANSIENT when it has not said anything of the kind.
+ * These return a bundle for avro_schema_parse, or NULL. The error is ERR_DATA when the registry says that it has no
+ * such Avro schema, and ERR_TRANSIENT for any other failure.
  */
 struct json_t *registry_latest(struct registry *registry, const char *subject, struct error *err);
 /*

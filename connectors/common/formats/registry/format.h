@@ -1,5 +1,4 @@
-/* For a format whose messages are in Confluent's wire format: a zero byte, a schema's id in four bytes, and the value.
- */
+/* For a format in Confluent's wire format: each message is a zero byte, a schema id in four bytes, and the value. */
 #pragma once
 
 #include "connectors/common/formats/decoder.h"
@@ -17,8 +16,7 @@ struct registry_format {
 
     /* Call it before the two below. It forgets the ids that the registry gave. */
     void (*open_encoder)(const struct encoder *encoder, const struct cancel *stopping);
-    /* Any thread: the id for the values of `topic`. The first call registers the schema; ERR_FATAL if that is refused.
-     */
+    /* Any thread: the schema id for `topic`. The first call registers the schema; ERR_FATAL if that is refused. */
     bool (*register_schema)(const struct encoder *encoder, struct str topic, uint32_t *id, struct error *err);
     /* Any thread: the columns of the latest schema for those values, or NULL on failure. */
     const struct type *(*latest_schema)(const struct encoder *encoder, struct str topic, struct arena *arena,
