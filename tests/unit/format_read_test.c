@@ -26,6 +26,7 @@ static const struct {
     const char *rows, *rejects;
 } files[] = {
     {JSON, BYTES(""), "", ""},
+    {JSON, BYTES("{\"n\":1}\n\x01\n"), "1 [1,null]\n", "2! invalid JSON at byte 1: expected a value, found \\x01\n"},
     {JSON, BYTES("\xef\xbb\xbf{\"n\":1}\r\n\r\n \t\n{\"n\":2}\r\xef\xbb\xbf{\"s\":\"x\"}"),
      "1 [1,null]\n4 [2,null]\n5 [null,\"x\"]\n", ""},
     {"format: csv\nschema: d DATE", BYTES("d\n46095"), "",

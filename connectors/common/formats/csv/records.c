@@ -155,12 +155,16 @@ static void guess(struct range_job *job, struct window window) {
     }
 }
 
+static bool skip_long_record(struct csv_stream *stream, struct window *window) {
+    stream->base.is_skipping = !frame_skip_record(window, stream->header.layout.dialect, &stream->skipping);
+    return !stream->base.is_skipping;
+}
+
 static bool frame_until(struct range_job *job, struct window *window, const char *stop, struct frames *frames) {
     struct csv_stream *stream = (struct csv_stream *)job->stream;
     const struct csv_layout *layout = &stream->header.layout;
     for (size_t limit = stream->base.decoder->max_record_size;; frames->count++) {
-        stream->base.is_skipping = stream->skipping && !frame_skip_record(window, layout->dialect, &stream->skipping);
-        if (stream->base.is_skipping) return false;
+        if (UNLIKELY(stream->skipping) && !skip_long_record(stream, window)) return false;
         if (window->at >= stop) return true;
         struct frame *frame = frames_reserve(frames, job->piece->arena);
         if (!csv_frame_next(window, layout->dialect, limit, frame)) return false;

@@ -16,8 +16,10 @@ static bool bind_decoder(const struct connector_binding *binding, const struct r
 
 static bool decode(struct record_set *set) {
     records_check_utf8(set);
-    for (uint32_t i = 0; i < set->count && set->rows->type->field_count; i++)
-        if (set->records[i].data && !set->failures[i]) column_set_str(set->rows->children, i, set->records[i]);
+    const struct record_set own = *set; /* A copy, which the stores below cannot alias. */
+    struct column *value = own.rows->children;
+    for (uint32_t i = 0, count = own.rows->type->field_count ? own.count : 0; i < count; i++)
+        if (own.records[i].data && !own.failures[i]) column_set_str(value, i, own.records[i]);
     return true;
 }
 
