@@ -6,8 +6,7 @@
 #include "config/yaml_tree.h"
 #include "core/os/fs.h"
 #include "core/text/byte_order_mark.h"
-
-#include <iconv.h>
+#include "core/text/encoding.h"
 
 #define MAX_FILE_BYTES ((size_t)1 << 20)
 
@@ -17,19 +16,14 @@ struct loader {
     struct diagnostics *diagnostics;
 };
 
-/* Drops a byte-order mark, and converts the UTF-16 that Windows tools save. What is damaged is left to libyaml. */
-static struct str as_utf8(struct str text, struct buffer *converted) {
+/* Drops a byte-order mark, and converts the UTF-16 that Windows tools save. libyaml reports what is damaged. */
+static struct str as_utf8(struct str text, struct arena *arena) {
     struct str body = text;
     const char *encoding = byte_order_mark_take(&body, "UTF-16");
-    if (!encoding) return without_byte_order_mark(text);
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1) return text;
-    size_t room = 2 * body.length;
-    char *in = (char *)body.data, *out = buffer_reserve(converted, room);
-    size_t outcome = iconv(converter, &in, &body.length, &out, &room);
-    iconv_close(converter);
-    buffer_end_at(converted, out);
-    return outcome == (size_t)-1 ? text : buffer_str(converted);
+    struct transcoder *transcoder = encoding ? transcoder_new(encoding, &(struct error){0}) : NULL;
+    text = transcoder ? transcode_whole(transcoder, body, arena) : without_byte_order_mark(text);
+    transcoder_free(transcoder);
+    return text;
 }
 
 static bool is_one_reference(const char *text) {
@@ -112,8 +106,7 @@ const struct node *config_parse(const char *path, const char *text, size_t lengt
         diagnose(diagnostics, (struct pos){path, 0, 0}, "a pipeline file may be at most 1 MiB");
         return NULL;
     }
-    AUTO_BUFFER struct buffer converted = {0};
-    struct str utf8 = as_utf8((struct str){text, length}, &converted);
+    struct str utf8 = as_utf8((struct str){text, length}, arena);
     struct loader loader = {diagnostics_add_source(diagnostics, path, utf8), arena, diagnostics};
 
     size_t errors_before = diagnostics_error_count(diagnostics);

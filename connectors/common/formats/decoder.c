@@ -3,9 +3,9 @@
 
 #include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/notices.h"
-#include "connectors/common/formats/records/encoding.h"
 #include "core/data/unavailable.h"
 #include "core/text/ddl.h"
+#include "core/text/encoding.h"
 
 #define FILE_FORMAT_OPTION                                                                                             \
     "format", OPT_VARIANT, offsetof(struct decoder_options, format),                                                   \

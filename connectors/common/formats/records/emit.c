@@ -1,6 +1,6 @@
 /* From a range's frames to batches and rejects. */
-#include "connectors/common/formats/records/encoding.h"
 #include "connectors/common/formats/records/record_format.h"
+#include "core/text/encoding.h"
 
 static const char *flaw_message(const struct range_job *job, int flaw) {
     struct stream *stream = job->stream;

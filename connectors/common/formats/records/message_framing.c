@@ -1,9 +1,9 @@
 /* Unpacks messages, and has their format take them apart into records. */
 #include "connectors/common/formats/notices.h"
-#include "connectors/common/formats/records/encoding.h"
 #include "connectors/common/formats/records/record_format.h"
 #include "connectors/common/formats/records/signature.h"
 #include "connectors/common/formats/records/unpacker.h"
+#include "core/text/encoding.h"
 
 #define COPY_BLOCK_SIZE ((size_t)32 << 10)
 /* No further message is taken once so much has been allocated for those before it. */

@@ -1,7 +1,7 @@
 /* From messages of one record each, and from the records of any message, to a batch. */
-#include "connectors/common/formats/records/encoding.h"
 #include "connectors/common/formats/records/record_format.h"
 #include "connectors/common/formats/registry/format.h"
+#include "core/text/encoding.h"
 
 static bool transcode_messages(struct record_set *set, struct error *err) {
     struct transcoder *transcoder = transcoder_new(set->decoder->encoding, err);

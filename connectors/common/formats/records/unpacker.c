@@ -1,8 +1,8 @@
 #include "connectors/common/formats/records/unpacker.h"
 
-#include "connectors/common/formats/records/encoding.h"
 #include "connectors/common/formats/records/signature.h"
 #include "core/base/memory.h"
+#include "core/text/encoding.h"
 
 #define TEXT_SIZE ((size_t)64 << 10)
 

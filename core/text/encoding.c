@@ -1,4 +1,4 @@
-#include "connectors/common/formats/records/encoding.h"
+#include "core/text/encoding.h"
 
 #include "core/base/buffer.h"
 #include "core/base/memory.h"
@@ -9,23 +9,17 @@
 
 struct transcoder {
     iconv_t iconv;
-    size_t unit; /* Bytes to skip after a mistake, so that the next character is read right. */
+    size_t unit; /* Bytes in a code unit. So many are skipped after an invalid one. */
 };
 
 bool encoding_is_utf8(const char *name) { return strcasecmp(name, "UTF-8") == 0 || strcasecmp(name, "UTF8") == 0; }
 
-static bool open_iconv(const char *name, bool is_backward, iconv_t *opened) {
-    if (strcasecmp(name, "latin-1") == 0) name = "ISO-8859-1"; /* Python's spelling, which the C library lacks. */
-    *opened = is_backward ? iconv_open(name, "UTF-8") : iconv_open("UTF-8", name);
-    return (intptr_t)*opened != -1;
-}
-
 bool encoding_is_known(const char *name) {
-    iconv_t opened;
     /* To iconv, no name means the locale's, and a slash starts options that drop characters. */
-    if (!name[0] || strchr(name, '/') || !open_iconv(name, false, &opened)) return false;
-    iconv_close(opened);
-    return true;
+    struct transcoder *transcoder = name[0] && !strchr(name, '/') ? transcoder_new(name, &(struct error){0}) : NULL;
+    bool is_known = transcoder != NULL;
+    transcoder_free(transcoder);
+    return is_known;
 }
 
 const char *undecodable_message(const char *encoding, struct arena *arena) {
@@ -33,32 +27,23 @@ const char *undecodable_message(const char *encoding, struct arena *arena) {
                         encoding);
 }
 
-/* What a second line break adds to the first, which may come with a byte-order mark. */
-static size_t code_unit_size(iconv_t backward) {
-    size_t size = 1;
-    for (int i = 0; i < 2; i++) {
-        char line_break = '\n', written[TRANSCODE_ROOM], *in = &line_break, *out = written;
-        size_t left = 1, room = sizeof(written);
-        if (iconv(backward, &in, &left, &out, &room) != (size_t)-1) size = MAX(sizeof(written) - room, 1);
-    }
-    return size;
-}
-
 struct transcoder *transcoder_new(const char *encoding, struct error *err) {
-    iconv_t backward, forward;
-    bool has_backward = open_iconv(encoding, true, &backward);
-    struct transcoder *transcoder = NULL;
-    if (has_backward && open_iconv(encoding, false, &forward)) {
-        transcoder = mem_alloc(sizeof(*transcoder));
-        *transcoder = (struct transcoder){forward, code_unit_size(backward)};
-    } else {
+    /* `latin-1` is Python's spelling, which the C library lacks. */
+    iconv_t opened = iconv_open("UTF-8", strcasecmp(encoding, "latin-1") == 0 ? "ISO-8859-1" : encoding);
+    if ((intptr_t)opened == -1) {
         /* The C library reports a module that it could not open, for any reason, as a conversion that it lacks. */
         error_set(
             err, ERR_TRANSIENT,
             "cannot load the C library's converter for %s; install its gconv modules, or raise the limit on open files",
             encoding);
+        return NULL;
     }
-    if (has_backward) iconv_close(backward);
+    struct transcoder *transcoder = mem_alloc(sizeof(*transcoder));
+    *transcoder = (struct transcoder){opened, 1};
+    /* Four zero bytes are one character in UTF-32, two in UTF-16, and four in an encoding whose unit is a byte. */
+    char zeros[2 * TRANSCODE_ROOM];
+    size_t count = transcode(transcoder, &STR("\0\0\0\0"), true, zeros, sizeof zeros);
+    if (count == 1 || count == 2) transcoder->unit = 4 / count;
     return transcoder;
 }
 
