@@ -2,19 +2,12 @@
 #include "connectors/common/formats/format.h"
 
 #include <stdio.h>
-#include <strings.h>
 
 static const struct format_type *const formats[] = {
 #define FORMAT(type) &(type),
 #include "connectors/common/formats/list.def"
     &(const struct format_type){0},
 };
-
-const struct format_type *format_find(const char *name) {
-    for (size_t i = 0; formats[i]->name; i++)
-        if (strcasecmp(formats[i]->name, name) == 0) return formats[i];
-    return NULL;
-}
 
 struct option_variant formats_to_read_files(size_t index) {
     const struct format_type *format = formats[index];
@@ -56,6 +49,7 @@ struct option_variant formats_to_write_files(size_t index) {
 struct option_variant formats_to_write_lines(size_t index) {
     return to_write(formats[index], writes_lines(formats[index]));
 }
+
 struct option_variant formats_to_write_messages(size_t index) {
     return to_write(formats[index], formats[index]->encode);
 }

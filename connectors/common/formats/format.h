@@ -71,9 +71,6 @@ struct format_type {
 #include "connectors/common/formats/list.def"
 #undef FORMAT
 
-/* In any letter case; NULL when there is none. */
-const struct format_type *format_find(const char *name);
-
 /* Whether it reads typed values from text. */
 static inline bool format_parses_values(const struct format_type *format) {
     return format->records && !format->columns;

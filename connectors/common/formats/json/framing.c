@@ -251,7 +251,7 @@ static bool array_is_abandoned(const struct json_framer *framer, const struct wi
 /* Whether more bytes could let json_frame_line take the line. Waiting keeps the result the same however it is cut. */
 static bool line_is_unfinished(const struct window *window) {
     if (window->last || (size_t)(window->end - window->at) > JSON_LINE_MAX + 2 || *window->at != '{') return false;
-    return window->end - scan_any(window->at, '\n', '\r', '\n', '\r') <= 2;
+    return window->end - line_end(window->at) <= 2;
 }
 
 bool json_frame_next(struct json_framer *framer, struct window *window, size_t limit, struct frame *frame) {

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "connectors/common/formats/records/framing.h"
-#include "core/text/text_scan.h"
 
 /* A top-level array has no closing bracket. The frame is empty. */
 enum { FLAW_OPEN_ARRAY = FLAW_OF_FORMAT };
@@ -64,8 +63,7 @@ static ALWAYS_INLINE bool json_frame_line(struct window *window, size_t limit, b
     const char *start = window->at;
     if (*start != '{') return false;
     /* The C library picks the widest vectors that the processor has, but looks for one byte only. */
-    const char *stop =
-        may_have_cr ? scan_any(start, '\n', '\r', '\n', '\r') : memchr(start, '\n', (size_t)(window->end - start) + 1);
+    const char *stop = may_have_cr ? line_end(start) : memchr(start, '\n', (size_t)(window->end - start) + 1);
     const char *next = stop + 1 + (stop[0] == '\r' && stop[1] == '\n');
     size_t length = (size_t)(stop - start);
     if (UNLIKELY(next >= window->end || *next != '{' || stop[-1] != '}' || length > MIN(limit, JSON_LINE_MAX)))

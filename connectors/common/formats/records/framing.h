@@ -36,7 +36,10 @@ static inline void frame_mark_too_long(struct frame *frame, size_t limit) {
 }
 
 /* Why a record of more than `limit` bytes is rejected. */
-const char *too_long_message(size_t limit, struct arena *arena);
+static inline const char *too_long_message(size_t limit, struct arena *arena) {
+    return arena_printf(arena, "the record is longer than max_record_size (%zu bytes); raise that if it is meant to be",
+                        limit);
+}
 
 /* A line ends with LF, CRLF or CR. */
 static inline bool is_line_break(char byte) { return byte == '\n' || byte == '\r'; }
@@ -53,4 +56,7 @@ static inline bool pass_break(struct window *window, const char *stop) {
 }
 
 /* Skips the rest of a line. False when its end is not in the window, of which it then leaves at most a byte. */
-bool frame_skip_line(struct window *window);
+static inline bool frame_skip_line(struct window *window) {
+    window->at = line_end(window->at);
+    return pass_break(window, window->at);
+}

@@ -7,8 +7,6 @@
 /* One call checks each run of records that only line breaks part, which is faster than a call for each. */
 void records_check_utf8(const struct record_set *set) {
     const struct str *records = set->records;
-    const char **failures = set->failures;
-    struct arena *arena = set->arena;
     uint32_t count = set->count;
     for (uint32_t first = 0, end; first < count; first = end) {
         end = first + 1;
@@ -19,10 +17,10 @@ void records_check_utf8(const struct record_set *set) {
         if (utf8_is_valid((struct str){records[first].data, (size_t)(stop - records[first].data)})) continue;
         for (uint32_t i = first; i < end; i++) {
             size_t valid = utf8_valid_length(records[i]);
-            if (valid == records[i].length || failures[i]) continue;
+            if (valid == records[i].length || set->failures[i]) continue;
             struct str rest = {records[i].data + valid, MIN(records[i].length - valid, 20)};
-            failures[i] = arena_printf(arena, "invalid UTF-8 at byte %zu (%s); " ENCODING_ADVICE, valid + 1,
-                                       value_excerpt(arena, rest));
+            set->failures[i] = arena_printf(set->arena, "invalid UTF-8 at byte %zu (%s); " ENCODING_ADVICE, valid + 1,
+                                            value_excerpt(set->arena, rest));
         }
     }
 }

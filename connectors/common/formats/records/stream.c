@@ -48,12 +48,6 @@ char *stream_range_buffer(struct arena *arena, size_t length) {
     return (char *)arena_alloc(arena, HEADROOM + length + 1) + HEADROOM;
 }
 
-static void guess_frames(struct range_job *job, struct window window) {
-    const struct stream *stream = job->stream;
-    if (atomic_load_explicit(&stream->has_header, memory_order_acquire) && !stream->packed && frame_skip_line(&window))
-        stream->decoder->format->records->guess(job, window);
-}
-
 /* Puts the unfinished record before the range. The window is then a view of the heap if that was long. */
 static bool join_unfinished(struct stream *stream, struct range range, struct window *window) {
     struct buffer *unfinished = &stream->unfinished;
@@ -142,7 +136,6 @@ static struct window window_of(struct range range) {
 
 /* Accounts for the unfinished record where the text breaks off, and for the damage even if there is none. */
 static void frame_broken_end(struct range_job *job, struct window window) {
-
     struct str rest = {window.at, job->stream->is_skipping ? 0 : (size_t)(window.end - window.at)};
     if (rest.length || job->damage)
         frames_add(&job->after, job->piece->arena, (struct frame){rest, window.line, FLAW_CUT_SHORT});
@@ -215,7 +208,9 @@ static bool read_packed(struct stream *stream, struct piece *piece, struct range
 
 bool stream_read(struct stream *stream, struct piece *piece, struct range range) {
     struct range_job job = {.stream = stream, .piece = piece};
-    guess_frames(&job, window_of(range));
+    struct window window = window_of(range);
+    if (atomic_load_explicit(&stream->has_header, memory_order_acquire) && !stream->packed && frame_skip_line(&window))
+        stream->decoder->format->records->guess(&job, window);
 
     if (!piece_await(piece, &stream->turn, range.index)) return false;
     bool over = stream->stage == STAGE_OVER;

@@ -28,11 +28,6 @@ const struct frame *job_last_flawed(const struct range_job *job, int flaw) {
     return NULL;
 }
 
-/* After its semicolon, the message says which rows a source would have read. */
-static const char *damage_defect(const struct range_job *job) {
-    return arena_printf(job->piece->arena, "%.*s; " WHOLE_FILE_ADVICE, (int)strcspn(job->damage, ";"), job->damage);
-}
-
 void whole_note_turn(struct range_job *job, struct str text, bool is_last) {
     struct stream *stream = job->stream;
     const struct record_format *format = stream->decoder->format->records;
@@ -41,8 +36,9 @@ void whole_note_turn(struct range_job *job, struct str text, bool is_last) {
     stream->has_frames |= job->before.count + job->guessed.count + job->after.count > 0;
     if (job->refusal || stream->problem)
         job->defect = job->refusal ? job->refusal : stream->problem;
-    else if (job->damage)
-        job->defect = damage_defect(job);
+    else if (job->damage) /* After its semicolon, the message says which rows a source would have read. */
+        job->defect =
+            arena_printf(job->piece->arena, "%.*s; " WHOLE_FILE_ADVICE, (int)strcspn(job->damage, ";"), job->damage);
     else if (!stream->has_text)
         job->defect = is_last && !stream->may_be_empty ? "it is empty; " EMPTY_TABLE_ADVICE : NULL;
     else if (format->find_truncation)
