@@ -2,7 +2,6 @@
 
 #include "connectors/common/formats/csv/names.h"
 #include "connectors/common/formats/csv/sample.h"
-#include "connectors/common/formats/inference/drift.h"
 #include "core/text/number_text.h"
 
 #define SAMPLE_RECORDS 1000
@@ -37,7 +36,7 @@ enum witness { WITNESS_NONE, WITNESS_OF_POINTS, WITNESS_OF_BOTH };
 
 static enum witness witness_of(const struct decoder *decoder, const struct csv_layout *layout, size_t cell,
                                struct arena *arena) {
-    bool inferred = decoder->drift && decoder->drift->inferred;
+    bool inferred = decoder_is_inferred(decoder);
     int field = (int)cell;
     if (layout->names || inferred)
         field = type_find_field(decoder->schema, layout->names ? layout->names[cell] : csv_name_by_place(arena, cell));

@@ -1,5 +1,4 @@
 /* CSV against a schema that may not fit. The ordinary reader cuts every cell out as text, which is converted here. */
-#include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/csv/decimal_mark.h"
 #include "connectors/common/formats/csv/header_vote.h"
 #include "connectors/common/formats/csv/names.h"
@@ -20,10 +19,8 @@ static bool is_row(const struct record_set *job, uint32_t row) { return job->rec
 
 static size_t most_cells(const struct record_set *job, const struct csv_layout *layout) {
     size_t most = layout->cell_count;
-    for (uint32_t row = 0; row < job->count; row++) {
-        size_t count = is_row(job, row) ? csv_count_cells(csv_cursor_of(layout->dialect, job->records[row])) : 0;
-        most = MAX(most, count);
-    }
+    for (uint32_t row = 0; row < job->count; row++)
+        if (is_row(job, row)) most = MAX(most, csv_count_cells(csv_cursor_of(layout->dialect, job->records[row])));
     return MIN(most, job->decoder->drift->max_columns + 1);
 }
 

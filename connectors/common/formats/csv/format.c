@@ -1,8 +1,6 @@
 /* `format: csv` */
+#include "connectors/common/formats/csv/csv.h"
 #include "connectors/common/formats/csv/inferred.h"
-#include "connectors/common/formats/csv/read.h"
-#include "connectors/common/formats/csv/write.h"
-#include "connectors/common/formats/encoder.h"
 #include "core/text/ddl.h"
 
 static bool bind_decoder(const struct connector_binding *binding, const struct read_options *options,
@@ -28,52 +26,6 @@ static bool bind_decoder(const struct connector_binding *binding, const struct r
     return good;
 }
 
-static bool check_csv_columns(const struct connector_binding *binding, const struct type *schema) {
-    /* A column that the data brings must not stop the pipeline, so it is written as JSON or base64. */
-    if (binding->schema_is_inferred) return true;
-    bool good = true;
-    for (size_t i = 0; i < schema->field_count; i++) {
-        struct field field = schema->fields[i];
-        if (!type_is_nested(field.type) && field.type->id != TYPE_BINARY) continue;
-        good = diagnose(binding->diagnostics, node_pos(binding->node, "format"),
-                        "CSV cannot hold column '%s' of type %s; %s, or use format: json", field.name,
-                        ddl_type_text(binding->arena, field.type),
-                        field.type->id == TYPE_BINARY   ? "turn it into text with base64 or a cast"
-                        : field.type->id == TYPE_STRUCT ? "select its fields or turn it into text with to_json"
-                                                        : "turn it into text with to_json");
-    }
-    return good;
-}
-
-static bool bind_encoder(const struct connector_binding *binding, const void *own, struct encoder *encoder) {
-    const struct csv_write_options *options = own;
-    struct csv_style *style = encoder->state = ARENA_NEW(binding->arena, struct csv_style);
-    *style = (struct csv_style){.zone = binding->zone, .escape_formulas = options->escape_formulas};
-    bool good = check_csv_columns(binding, encoder->schema);
-    if (!csv_dialect_bind(binding, &options->dialect, &style->dialect) ||
-        !csv_check_header(binding, binding->node, &options->dialect, encoder->framing))
-        return false;
-    if (!style->dialect.quote)
-        return diagnose(binding->diagnostics, node_pos(binding->node, "quote"),
-                        "quote cannot be empty: a cell that holds the delimiter could not be written");
-    if (options->dialect.header && encoder->framing == FRAMING_STREAM) {
-        struct buffer header = {.arena = binding->arena};
-        csv_append_header(style, encoder->schema, &header);
-        encoder->header = buffer_str(&header);
-        style->header = (struct str){header.data, header.length - 1};
-    }
-    return good;
-}
-
-static bool append_row(const struct encoder *encoder, struct column *const *columns, uint32_t row, struct buffer *out) {
-    csv_append_row(encoder->state, columns, encoder->schema->field_count, row, out);
-    return true;
-}
-
-static void encode(const struct encoder *encoder, const struct batch *batch, struct buffer *out, struct str *messages) {
-    encode_rows(encoder, batch, out, messages, append_row);
-}
-
 const struct format_type csv_format = {
     .name = "csv",
     .title = "CSV",
@@ -96,6 +48,6 @@ const struct format_type csv_format = {
     .write_options = (const struct option_def[]){{"CSV", OPT_GROUP, .table = csv_write_option_defs}, {0}},
     .write_options_size = sizeof(struct csv_write_options),
     .extension = ".csv",
-    .bind_encoder = bind_encoder,
-    .encode = encode,
+    .bind_encoder = csv_encoder_bind,
+    .encode = csv_encode,
 };

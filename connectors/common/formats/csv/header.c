@@ -5,7 +5,6 @@
 #include "connectors/common/formats/csv/multi_line.h"
 #include "connectors/common/formats/csv/names.h"
 #include "connectors/common/formats/csv/read.h"
-#include "connectors/common/formats/inference/drift.h"
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
 
@@ -96,8 +95,6 @@ static bool read_separator_line(const struct decoder *decoder, struct str line, 
     return true;
 }
 
-static bool is_sampling(const struct decoder *decoder) { return decoder->drift && decoder->drift->sampling; }
-
 static bool names_most_columns(const struct decoder *decoder, const struct reading *row) {
     return row->matches * 2 > decoder->schema->field_count;
 }
@@ -175,25 +172,25 @@ static const char *match_columns(const struct decoder *decoder, struct reading *
     if (problem) return problem;
     int *fields = ARENA_ARRAY(arena, int, reading->count);
     size_t named_count = 1, known_names = 0;
-    bool inferred = decoder->drift && decoder->drift->inferred;
     reading->matches = 0;
     for (size_t i = 0; i < reading->count; i++) {
         fields[i] = type_find_field(decoder->needed, names[i]);
         bool matches = type_find_field(decoder->schema, names[i]) >= 0;
         reading->matches += matches;
         /* An empty cell of a data row would match `_c1`. */
-        known_names += matches && (reading->names[i][0] || !inferred);
+        known_names += matches && (reading->names[i][0] || !decoder_is_inferred(decoder));
         /* Spreadsheets leave nameless cells at the end. */
         if (reading->names[i][0]) named_count = i + 1;
     }
-    if (!known_names && !is_sampling(decoder))
+    if (!known_names && !decoder_is_sampling(decoder))
         return arena_printf(
             arena,
             "the header on line %lld (%s) names none of the schema's columns, such as '%s'; for a title "
             "above the header set skip_rows, for no header set %s, or set delimiter",
             (long long)reading->frame.line, value_excerpt(arena, reading->frame.text), decoder->schema->fields[0].name,
             headerless_advice(decoder, reading, arena));
-    if (!is_sampling(decoder) && csv_rules_of(decoder)->doubts_header && reading->matches * 2 <= reading->filled &&
+    if (!decoder_is_sampling(decoder) && csv_rules_of(decoder)->doubts_header &&
+        reading->matches * 2 <= reading->filled &&
         csv_fits_as_record(decoder, reading->dialect, reading->names, reading->count, arena))
         return arena_printf(arena,
                             "line %lld (%s) looks like data, not like a header; give the file its header, or set "
@@ -278,7 +275,7 @@ static bool fix_header(const struct decoder *decoder, struct reading reading, st
     result.layout.dialect = reading.dialect;
     result.layout.dialect.spaced = reading.spaced && reading.count > 1;
     result.problem = unreadable_problem(decoder, &reading, arena);
-    if (!result.problem && is_sampling(decoder) && !reading.matches &&
+    if (!result.problem && decoder_is_sampling(decoder) && !reading.matches &&
         !doubt_first_row(decoder, &reading, arena, &result))
         return false;
     if (!result.problem) result.problem = match_columns(decoder, &reading, arena, &result.layout);
@@ -313,18 +310,12 @@ static bool measure_width(const struct decoder *decoder, struct window window, s
     return !sample.starved;
 }
 
-static bool read_without_header(const struct decoder *decoder, struct window window, struct arena *arena,
-                                struct csv_header *header) {
-    bool inferred = decoder->drift && decoder->drift->inferred;
-    return (!inferred || measure_width(decoder, window, &header->layout)) &&
-           decimal_mark_detect(decoder, window, arena, &header->layout, &header->conventions);
-}
-
 bool csv_header_read(const struct decoder *decoder, struct window *window, struct arena *arena,
                      struct csv_header *header) {
     size_t used = arena_used(arena);
     if (!csv_rules_of(decoder)->has_header) {
-        bool is_read = read_without_header(decoder, *window, arena, header);
+        bool is_read = (!decoder_is_inferred(decoder) || measure_width(decoder, *window, &header->layout)) &&
+                       decimal_mark_detect(decoder, *window, arena, &header->layout, &header->conventions);
         arena_rewind(arena, used);
         return is_read;
     }

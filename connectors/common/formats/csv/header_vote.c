@@ -1,6 +1,5 @@
 #include "connectors/common/formats/csv/header_vote.h"
 
-#include "connectors/common/formats/inference/drift.h"
 #include "core/base/hash.h"
 
 struct header {

@@ -1,7 +1,6 @@
 #include "connectors/common/formats/csv/inferred.h"
 
 #include "connectors/common/formats/csv/header_vote.h"
-#include "connectors/common/formats/inference/drift.h"
 
 /* The line is part of the checkpoint's format: `-- decimal_mark=, quotes_all`. No DDL starts like it. */
 #define LINE_START "--"
@@ -82,7 +81,7 @@ static void append_line(const struct csv_inferred *inferred, struct buffer *out)
 
 bool csv_infer(const struct decoder *decoder, struct buffer *out, struct error *err) {
     const struct csv_inferred *inferred = csv_rules_of(decoder)->inferred;
-    bool sampling = decoder->drift && decoder->drift->sampling;
+    bool sampling = decoder_is_sampling(decoder);
     AUTO_BUFFER struct buffer schema = {0};
     if (has_any(inferred->found) && !sampling) {
         /* What the batch showed of the schema, it showed before this was known. */

@@ -1,5 +1,5 @@
-#include "connectors/common/formats/csv/messages.h"
-
+/* CSV messages have their cells in the schema's order, unless a first row above others names the columns. */
+#include "connectors/common/formats/csv/csv.h"
 #include "connectors/common/formats/csv/framing.h"
 #include "connectors/common/formats/csv/multi_line.h"
 #include "connectors/common/formats/csv/read.h"

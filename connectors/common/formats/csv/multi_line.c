@@ -1,11 +1,10 @@
 #include "connectors/common/formats/csv/multi_line.h"
 
 #include "core/text/number_text.h"
-#include "core/text/text_scan.h"
 
 bool csv_next_line(struct str *rest, struct str *line) {
     if (!rest->data) return false;
-    const char *end = rest->data + rest->length, *stop = scan_any(rest->data, '\n', '\r', '\n', '\r');
+    const char *end = rest->data + rest->length, *stop = line_end(rest->data);
     *line = (struct str){rest->data, (size_t)(stop - rest->data)};
     const char *next = stop + 1 + (stop + 1 < end && stop[0] == '\r' && stop[1] == '\n');
     *rest = stop < end ? (struct str){next, (size_t)(end - next)} : (struct str){0};

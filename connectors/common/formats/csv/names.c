@@ -1,7 +1,5 @@
 #include "connectors/common/formats/csv/names.h"
 
-#include "connectors/common/formats/inference/drift.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 

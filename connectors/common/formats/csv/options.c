@@ -105,18 +105,15 @@ static bool read_marks(const struct connector_binding *binding, const struct csv
                     "decimal_mark must be '.' or ',', not '%s'", options->decimal_mark);
 }
 
-bool csv_dialect_bind(const struct connector_binding *binding, const struct csv_options *options,
-                      struct csv_dialect *dialect) {
+bool csv_dialect_bind(const struct connector_binding *binding, const struct node *node,
+                      const struct csv_options *options, enum framing framing, struct csv_dialect *dialect) {
     if (!read_marks(binding, options, dialect)) return false;
     bool has_quote = is_in_delimiter(dialect, dialect->quote);
-    if (!has_quote && !is_in_delimiter(dialect, dialect->escape)) return true;
     const char *name = has_quote ? "quote" : "escape";
-    return diagnose(binding->diagnostics, node_pos(binding->node, name), "%s and delimiter both have '%c'; change one",
-                    name, has_quote ? dialect->quote : dialect->escape);
-}
-
-bool csv_check_header(const struct connector_binding *binding, const struct node *node,
-                      const struct csv_options *options, enum framing framing) {
+    if (has_quote || is_in_delimiter(dialect, dialect->escape))
+        return diagnose(binding->diagnostics, node_pos(binding->node, name),
+                        "%s and delimiter both have '%c'; change one", name,
+                        has_quote ? dialect->quote : dialect->escape);
     return framing != FRAMING_MESSAGES || !options->header || !node_get(node, "header") ||
            diagnose(binding->diagnostics, node_pos(node, "header"),
                     "header: true is for files, as messages need none; remove header");
@@ -135,8 +132,7 @@ static bool add_null_value(const struct connector_binding *binding, const struct
 bool csv_rules_bind(struct connector_binding *binding, const struct csv_read_options *options, enum framing framing,
                     struct csv_rules *rules) {
     const struct node *node = options->base.node;
-    bool good = csv_dialect_bind(binding, &options->dialect, &rules->dialect) &&
-                csv_check_header(binding, node, &options->dialect, framing);
+    bool good = csv_dialect_bind(binding, node, &options->dialect, framing, &rules->dialect);
     rules->has_header = options->dialect.header && framing != FRAMING_MESSAGES;
     rules->detects_delimiter = rules->has_header && !options->dialect.delimiter;
     /* Each excerpt of a log starts with a copy of its first line, which would be the title. */

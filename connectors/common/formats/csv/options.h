@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connectors/common/formats/decoder.h"
+#include "connectors/common/formats/inference/drift.h"
 
 struct csv_options {
     bool header;
@@ -34,12 +35,9 @@ struct csv_dialect {
     bool one_line;   /* No cell holds a line break. */
 };
 
-/* False after a diagnostic. */
-bool csv_dialect_bind(const struct connector_binding *binding, const struct csv_options *options,
-                      struct csv_dialect *dialect);
-/* Messages have no header. `node` is as in struct read_options. */
-bool csv_check_header(const struct connector_binding *binding, const struct node *node,
-                      const struct csv_options *options, enum framing framing);
+/* `node` is as in struct read_options. False after a diagnostic. */
+bool csv_dialect_bind(const struct connector_binding *binding, const struct node *node,
+                      const struct csv_options *options, enum framing framing, struct csv_dialect *dialect);
 
 /* What holds for all of a source's files. */
 struct csv_rules {
@@ -55,6 +53,12 @@ struct csv_rules {
     struct csv_headers *headers; /* Of the sample. */
 };
 
+static inline bool decoder_is_inferred(const struct decoder *decoder) {
+    return decoder->drift && decoder->drift->inferred;
+}
+static inline bool decoder_is_sampling(const struct decoder *decoder) {
+    return decoder->drift && decoder->drift->sampling;
+}
 static inline const struct csv_rules *csv_rules_of(const struct decoder *decoder) { return decoder->state; }
 
 /* Takes its own part off binding->inferred_schema. False after a diagnostic. */

@@ -2,7 +2,6 @@
 
 #include "connectors/common/formats/csv/decimal_mark.h"
 #include "connectors/common/formats/csv/multi_line.h"
-#include "connectors/common/formats/inference/drift.h"
 #include "core/text/number_text.h"
 
 #include <strings.h>
@@ -148,7 +147,7 @@ const char *stray_quote_message(struct csv_dialect dialect, struct arena *arena)
 static const char *shape_advice(const struct csv_reader *reader, size_t count) {
     if (count < reader->layout->cell_count)
         return count == 1 ? "if it uses another delimiter, set delimiter; " SHORT_ROW_ADVICE : SHORT_ROW_ADVICE;
-    if (reader->decoder->drift && reader->decoder->drift->inferred)
+    if (decoder_is_inferred(reader->decoder))
         return reader->layout->names
                    ? "a cell that holds the delimiter must be in quotes, and a title above the header needs skip_rows"
                    : "a cell that holds the delimiter must be in quotes; " SHORT_ROW_ADVICE;
@@ -171,7 +170,7 @@ static const char *shape_problem(const struct csv_reader *reader, struct str rec
         return csv_rules_of(decoder)->doubts_quotes && csv_has_line_break(record)
                    ? "the record is short, and its quotes enclose lines that may be short rows; " MERGED_ROWS_ADVICE
                    : NULL;
-    bool is_measured = !csv_rules_of(decoder)->has_header && decoder->drift && decoder->drift->inferred;
+    bool is_measured = !csv_rules_of(decoder)->has_header && decoder_is_inferred(decoder);
     const char *standard = is_measured                         ? "file's usual record"
                            : csv_rules_of(decoder)->has_header ? "header"
                                                                : "schema";

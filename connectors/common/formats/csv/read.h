@@ -17,5 +17,3 @@ const char *stray_quote_message(struct csv_dialect dialect, struct arena *arena)
 
 /* As record_format.decode, for a decoder with `drift`. */
 bool drift_decode_csv(struct record_set *job, const struct csv_layout *file_layout);
-
-extern const struct record_format csv_records;

@@ -1,10 +1,9 @@
 /* Finds the header and the records of CSV files, and tells whether a table's file is whole. */
+#include "connectors/common/formats/csv/csv.h"
 #include "connectors/common/formats/csv/framing.h"
 #include "connectors/common/formats/csv/header.h"
-#include "connectors/common/formats/csv/messages.h"
 #include "connectors/common/formats/csv/multi_line.h"
 #include "connectors/common/formats/csv/read.h"
-#include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/notices.h"
 
 struct csv_stream {
@@ -20,7 +19,7 @@ static const struct csv_header *header_of(const struct stream *stream) {
 static void notice_missing_columns(const struct decoder *decoder, const struct csv_layout *layout,
                                    struct input_origin origin, struct arena *arena) {
     /* With an inferred schema, a column is often in some files only. */
-    if (!layout->names || (decoder->drift && decoder->drift->inferred)) return;
+    if (!layout->names || decoder_is_inferred(decoder)) return;
     bool *present = ARENA_ARRAY(arena, bool, decoder->needed->field_count);
     for (size_t i = 0; i < layout->cell_count; i++)
         if (layout->fields[i] != CELL_UNUSED) present[layout->fields[i]] = true;
@@ -73,7 +72,7 @@ static void accept_header(struct range_job *job) {
     bool is_read_again =
         csv_inferred_note(decoder, header->conventions, (struct input_origin){job->piece->number, stream->file});
     /* A sample must still show its columns, and a table its rows. */
-    if (is_read_again && !stream->must_be_whole && !(decoder->drift && decoder->drift->sampling)) {
+    if (is_read_again && !stream->must_be_whole && !decoder_is_sampling(decoder)) {
         stream->stage = STAGE_OVER;
         return;
     }

@@ -1,13 +1,20 @@
-#include "connectors/common/formats/csv/write.h"
-
+/* Rows as CSV that reads back to the same values. A nested value is written as JSON, and BINARY as base64. */
+#include "connectors/common/formats/csv/csv.h"
 #include "connectors/common/formats/csv/multi_line.h"
 #include "core/json/json_write.h"
 #include "core/text/base64.h"
-#include "core/text/text_scan.h"
+#include "core/text/ddl.h"
 #include "core/time/time_text.h"
 #include "core/values/value_text.h"
 
 #include <ctype.h>
+
+struct csv_style {
+    struct csv_dialect dialect;
+    const struct time_zone *zone;
+    bool escape_formulas;
+    struct str header; /* Without its newline; empty if files have none. */
+};
 
 static bool starts_formula(struct str text) { return text.length && text.data[0] && strchr("=+-@\t\r", text.data[0]); }
 
@@ -80,7 +87,7 @@ static inline void append_delimiter(struct csv_dialect dialect, struct buffer *o
     if (UNLIKELY(dialect.delimiter_rest)) buffer_append_text(out, dialect.delimiter_rest);
 }
 
-void csv_append_header(const struct csv_style *style, const struct type *schema, struct buffer *out) {
+static void append_header(const struct csv_style *style, const struct type *schema, struct buffer *out) {
     for (size_t i = 0; i < schema->field_count; i++) {
         if (i) append_delimiter(style->dialect, out);
         append_text(style, str_of(schema->fields[i].name), out);
@@ -116,17 +123,57 @@ static bool is_misleading(const struct csv_style *style, size_t cell_count, stru
     *buffer_reserve(out, 1 + ARENA_SLACK) = '\n';
     struct str row = {out->data + start, out->length - start};
     if (str_equal(row, style->header)) return true;
-    return scan_any(row.data, '\n', '\r', '\n', '\r') < row.data + row.length &&
+    return line_end(row.data) < row.data + row.length &&
            csv_judge_lines(style->dialect, row, cell_count) != LINES_OF_CELL;
 }
 
-void csv_append_row(const struct csv_style *style, struct column *const *columns, size_t count, uint32_t row,
-                    struct buffer *out) {
-    size_t start = out->length;
+static bool append_row(const struct encoder *encoder, struct column *const *columns, uint32_t row, struct buffer *out) {
+    const struct csv_style *style = encoder->state;
+    size_t start = out->length, count = encoder->schema->field_count;
     append_cells(style, columns, count, row, out);
-    if (LIKELY(!is_misleading(style, count, out, start))) return;
+    if (LIKELY(!is_misleading(style, count, out, start))) return true;
     struct csv_style quoting = *style;
     quoting.dialect.quotes_all = true;
     out->length = start;
     append_cells(&quoting, columns, count, row, out);
+    return true;
+}
+
+void csv_encode(const struct encoder *encoder, const struct batch *batch, struct buffer *out, struct str *messages) {
+    encode_rows(encoder, batch, out, messages, append_row);
+}
+
+static bool check_columns(const struct connector_binding *binding, const struct type *schema) {
+    /* A column that the data brings must not stop the pipeline, so it is written as JSON or base64. */
+    if (binding->schema_is_inferred) return true;
+    bool good = true;
+    for (size_t i = 0; i < schema->field_count; i++) {
+        struct field field = schema->fields[i];
+        if (!type_is_nested(field.type) && field.type->id != TYPE_BINARY) continue;
+        good = diagnose(binding->diagnostics, node_pos(binding->node, "format"),
+                        "CSV cannot hold column '%s' of type %s; %s, or use format: json", field.name,
+                        ddl_type_text(binding->arena, field.type),
+                        field.type->id == TYPE_BINARY   ? "turn it into text with base64 or a cast"
+                        : field.type->id == TYPE_STRUCT ? "select its fields or turn it into text with to_json"
+                                                        : "turn it into text with to_json");
+    }
+    return good;
+}
+
+bool csv_encoder_bind(const struct connector_binding *binding, const void *options, struct encoder *encoder) {
+    const struct csv_write_options *own = options;
+    struct csv_style *style = encoder->state = ARENA_NEW(binding->arena, struct csv_style);
+    *style = (struct csv_style){.zone = binding->zone, .escape_formulas = own->escape_formulas};
+    bool good = check_columns(binding, encoder->schema);
+    if (!csv_dialect_bind(binding, binding->node, &own->dialect, encoder->framing, &style->dialect)) return false;
+    if (!style->dialect.quote)
+        return diagnose(binding->diagnostics, node_pos(binding->node, "quote"),
+                        "quote cannot be empty: a cell that holds the delimiter could not be written");
+    if (own->dialect.header && encoder->framing == FRAMING_STREAM) {
+        struct buffer header = {.arena = binding->arena};
+        append_header(style, encoder->schema, &header);
+        encoder->header = buffer_str(&header);
+        style->header = (struct str){header.data, header.length - 1};
+    }
+    return good;
 }
