@@ -71,13 +71,9 @@ struct connections connections_read(const struct node *own, struct snippet_list 
     return connections;
 }
 
-static struct node *copy_node(const struct node *node, struct arena *arena) {
-    return arena_copy(arena, node, sizeof *node);
-}
-
 static const struct node *overlay(const struct node *own, const struct node *shared, struct arena *arena) {
     if (!shared || own->kind != NODE_MAP || shared->kind != NODE_MAP) return own;
-    struct node *merged = copy_node(own, arena);
+    struct node *merged = arena_copy(arena, own, sizeof *own);
     struct node_entry *entries = ARENA_ARRAY(arena, struct node_entry, own->count + shared->count);
     for (size_t i = 0; i < own->count; i++) {
         const struct node *key = own->entries[i].key;
@@ -113,7 +109,7 @@ static const struct node *connected(const struct connections *connections, const
     else if (!found && !connections->incomplete && !name->broken)
         diagnose_unknown(connections, name, diagnostics);
     /* Marked as broken, so that the options of the missing connection are not also reported as missing. */
-    struct node *broken = copy_node(connector, arena);
+    struct node *broken = arena_copy(arena, connector, sizeof *connector);
     broken->broken = true;
     return broken;
 }
@@ -121,7 +117,7 @@ static const struct node *connected(const struct connections *connections, const
 const struct node *connections_apply(const struct connections *connections, const struct node *connectors,
                                      struct arena *arena, struct diagnostics *diagnostics) {
     if (!connectors || connectors->kind != NODE_MAP) return connectors;
-    struct node *result = copy_node(connectors, arena);
+    struct node *result = arena_copy(arena, connectors, sizeof *connectors);
     struct node_entry *entries = ARENA_ARRAY(arena, struct node_entry, connectors->count);
     for (size_t i = 0; i < connectors->count; i++)
         entries[i] = (struct node_entry){connectors->entries[i].key,

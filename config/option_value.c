@@ -3,6 +3,7 @@
 #include "config/path.h"
 
 #include "config/size_text.h"
+#include "core/text/number_text.h"
 #include "core/text/suggest.h"
 #include "core/time/interval_text.h"
 
@@ -70,18 +71,16 @@ static bool store_in_range(const struct reading *reading, int64_t value, int64_t
 
 /* "1_000" and "1,000" are read as a thousand; a separator must be followed by exactly three digits. */
 static bool read_int(const struct reading *reading, int64_t *field) {
-    const char *at = reading->node->scalar.text;
-    int sign = *at == '-' ? -1 : 1;
-    at += *at == '-' || *at == '+';
-    if (!isdigit((unsigned char)*at)) return refuse(reading, "a whole number", "");
-    int64_t value = 0;
-    for (; *at; at++) {
-        if ((*at == '_' || *at == ',') && strspn(at + 1, "0123456789") == 3) continue;
-        if (!isdigit((unsigned char)*at)) return refuse(reading, "a whole number", "");
-        if (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, sign * (*at - '0'), &value))
-            return refuse(reading, "a whole number that fits 64 bits", "");
+    const char *text = reading->node->scalar.text, *first = text + (*text == '-' || *text == '+');
+    struct buffer number = {.arena = reading->arena};
+    for (const char *at = text; *at || at == first; at++) {
+        if (at > first && (*at == '_' || *at == ',') && strspn(at + 1, "0123456789") == 3) continue;
+        if (at >= first && !is_digit(*at)) return refuse(reading, "a whole number", "");
+        buffer_append_char(&number, *at);
     }
-    return store_in_range(reading, value, field);
+    int64_t value;
+    if (int64_parse(buffer_str(&number), &value)) return store_in_range(reading, value, field);
+    return refuse(reading, "a whole number that fits 64 bits", "");
 }
 
 static bool read_duration(const struct reading *reading, int64_t *field) {

@@ -61,10 +61,7 @@ static size_t match(struct str secret, const char *text) {
 
 size_t secret_list_match(const struct secret_list *list, const char *text) {
     size_t longest = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        size_t length = match(list->items[i], text);
-        longest = MAX(longest, length);
-    }
+    for (size_t i = 0; i < list->count; i++) longest = MAX(longest, match(list->items[i], text));
     return longest;
 }
 

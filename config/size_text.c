@@ -1,9 +1,10 @@
 #include "config/size_text.h"
 
-#include <ctype.h>
+#include "core/text/decimal.h"
+
 #include <stdio.h>
-#include <string.h>
-#include <strings.h>
+
+#define MAX_DIGITS 19
 
 static const struct {
     const char *name;
@@ -24,24 +25,17 @@ static const struct {
 };
 
 bool size_parse(const char *text, int64_t *bytes) {
-    int128_t digits = 0, scale = 1;
-    size_t digit_count = 0;
-    bool in_fraction = false;
-    for (; isdigit((unsigned char)*text) || (*text == '.' && !in_fraction); text++) {
-        if (*text == '.') {
-            in_fraction = true;
-            continue;
-        }
-        if (++digit_count > 19) return false;
-        digits = digits * 10 + (*text - '0');
-        if (in_fraction) scale *= 10;
-    }
-    text += strspn(text, " ");
-    for (size_t i = 0; digit_count && i < COUNT_OF(units); i++) {
-        if (strcasecmp(text, units[i].name) != 0) continue;
-        int128_t total = digits * units[i].bytes / scale;
+    struct str number = {text, strspn(text, "0123456789.")};
+    const char *point = memchr(text, '.', number.length), *unit = text + number.length;
+    int scale = point ? (int)(unit - point - 1) : 0;
+    int128_t digits;
+    if (scale > MAX_DIGITS || decimal_parse(number, MAX_DIGITS, scale, &digits) != DECIMAL_OK) return false;
+    unit += strspn(unit, " ");
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcasecmp(unit, units[i].name) != 0) continue;
+        int128_t total = digits * units[i].bytes / decimal_powers[scale];
         *bytes = (int64_t)total;
-        return total <= INT64_MAX && !(in_fraction && units[i].bytes == 1);
+        return total <= INT64_MAX && !(point && units[i].bytes == 1);
     }
     return false;
 }

@@ -5,42 +5,34 @@
 /* A longer line is cut to this many bytes on either side of the caret. */
 #define QUOTE_REACH 100
 
+/* A line ends with LF, CRLF or CR. */
+static bool starts_line(const char *text, size_t offset) {
+    return !offset || text[offset - 1] == '\n' || (text[offset - 1] == '\r' && text[offset] != '\n');
+}
+
 struct source_text *source_text_new(const char *path, struct str text, struct arena *arena) {
     struct source_text *source = ARENA_NEW(arena, struct source_text);
-    char *copy = arena_strndup(arena, text.data, text.length);
     source->path = arena_strdup(arena, path);
-    source->text = copy;
+    source->text = arena_strndup(arena, text.data, text.length);
     source->length = text.length;
     source->hidden = ARENA_ARRAY(arena, bool, text.length + 1);
-    ARENA_PUSH(arena, source->line_starts, source->line_count, 0);
-    for (size_t i = 0; i < text.length; i++)
-        if (copy[i] == '\n' || (copy[i] == '\r' && copy[i + 1] != '\n'))
-            ARENA_PUSH(arena, source->line_starts, source->line_count, i + 1);
+    for (size_t i = 0; i <= text.length; i++)
+        if (starts_line(source->text, i)) ARENA_PUSH(arena, source->line_starts, source->line_count, i);
     return source;
 }
 
-static size_t line_index(const struct source_text *source, size_t offset) {
-    size_t low = 0, high = source->line_count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (source->line_starts[middle] <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 struct pos source_text_pos(const struct source_text *source, size_t offset) {
-    offset = MIN(offset, source->length);
-    size_t line = line_index(source, offset);
-    struct pos pos = {source->path, (int)line + 1, 1};
-    for (size_t i = source->line_starts[line]; i < offset; i++) pos.column += !utf8_is_continuation(source->text[i]);
+    struct pos pos = {source->path, (int)source->line_count, 1};
+    while (source->line_starts[pos.line - 1] > offset) pos.line--;
+    for (size_t i = source->line_starts[pos.line - 1]; i < MIN(offset, source->length); i++)
+        pos.column += !utf8_is_continuation(source->text[i]);
     return pos;
 }
 
 struct str source_text_line(const struct source_text *source, size_t offset) {
-    size_t start = source->line_starts[line_index(source, offset)], end = start;
+    size_t start = MIN(offset, source->length);
+    while (!starts_line(source->text, start)) start--;
+    size_t end = start;
     while (end < source->length && source->text[end] != '\n' && source->text[end] != '\r') end++;
     return (struct str){source->text + start, end - start};
 }

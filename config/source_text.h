@@ -15,7 +15,7 @@ struct source_text {
 
 struct source_text *source_text_new(const char *path, struct str text, struct arena *arena);
 
-/* Columns count characters. It takes time in proportion to the column. */
+/* Columns count characters. It takes linear time, so it is for single errors. */
 struct pos source_text_pos(const struct source_text *source, size_t offset);
 size_t source_text_offset(const struct source_text *source, struct pos pos);
 /* The line that holds `offset`, without its ending. */

@@ -30,8 +30,7 @@ static bool says(const char *words, const char *part) { return words && strstr(w
 
 static char last_visible(struct str text) {
     while (text.length && is_yaml_space(text.data[text.length - 1])) text.length--;
-    if (text.length == 0) return '\0';
-    return text.data[text.length - 1];
+    return (char)(text.length ? text.data[text.length - 1] : '\0');
 }
 
 /* Mistakes that show where the construct starts, not where libyaml gave up. */

@@ -167,14 +167,10 @@ static void expand_range(struct expansion *expansion, size_t start, size_t end, 
 void expand_variables(struct node *node, struct arena *arena, struct diagnostics *diagnostics) {
     if (!strstr(node->scalar.text, "${")) return;
     size_t length = strlen(node->scalar.text);
-    struct expansion expansion = {node, arena, diagnostics};
+    struct expansion expansion = {node, arena, diagnostics, {.arena = arena}, {.arena = arena}};
     expand_range(&expansion, 0, length, 0);
     emit(&expansion, (struct str){"", 1}, snippet_pos(node->scalar, length));
     node->written = node->scalar.text;
-    node->scalar.text = arena_copy(arena, expansion.text.data, expansion.text.length);
-    node->scalar.where = arena_copy(arena, expansion.places.data, expansion.places.length);
-    node->scalar.variables = expansion.variables;
-    node->scalar.variable_count = expansion.variable_count;
-    buffer_free(&expansion.text);
-    buffer_free(&expansion.places);
+    node->scalar = (struct snippet){expansion.text.data, (const void *)expansion.places.data, expansion.variables,
+                                    expansion.variable_count};
 }
