@@ -3,7 +3,7 @@
 
 #include "core/json/json_scan.h"
 #include "core/json/json_write.h"
-#include "core/text/number_text.h"
+#include "core/values/value_read.h"
 
 #include <math.h>
 
@@ -55,10 +55,8 @@ struct str json_string_text(struct arena *arena, struct str value) {
 
 /* Whole numbers keep their digits; the others pass through a double. */
 static void append_number(struct buffer *out, struct str text) {
-    size_t digits_end = text.data[0] == '-';
-    while (digits_end < text.length && is_digit(text.data[digits_end])) digits_end++;
     double value;
-    if (digits_end == text.length || !double_parse_cast(text, &value)) {
+    if (number_whole_digits(text) + (text.data[0] == '-') == text.length || !double_parse_cast(text, &value)) {
         bool negative_zero = str_equal(text, STR("-0"));
         buffer_append(out, text.data + negative_zero, text.length - negative_zero);
         return;

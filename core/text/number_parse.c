@@ -138,18 +138,11 @@ bool float_parse(struct str text, float *value) {
 /* Java's form, in which the binary exponent is required: 0x1.8p3. */
 static bool is_hexadecimal(struct str text) {
     if (text.length < 5 || text.data[0] != '0' || (text.data[1] | 0x20) != 'x') return false;
-    const char *at = text.data + 2, *end = text.data + text.length;
-    size_t digits = 0, points = 0;
-    for (; at < end; at++) {
-        if (*at == '.')
-            points++;
-        else if (hex_digit_value(*at) >= 0)
-            digits++;
-        else
-            break;
-    }
-    struct scanned ignored = {0};
-    return digits && points <= 1 && at < end && (*at | 0x20) == 'p' && scan_exponent(at, end, &ignored) == end;
+    const char *start = text.data + 2, *at = start, *end = text.data + text.length;
+    ptrdiff_t points = 0;
+    for (; at < end && (*at == '.' || hex_digit_value(*at) >= 0); at++) points += *at == '.';
+    return at - start > points && points <= 1 && at < end && (*at | 0x20) == 'p' &&
+           scan_exponent(at, end, &(struct scanned){0}) == end;
 }
 
 static bool parse_plain(struct str text, bool single, double *value) {

@@ -107,13 +107,12 @@ static const char *zone_pattern_of(const char *zone) {
     return strchr(zone, ':') ? "XXX" : strlen(zone) > strlen("+01") ? "XX" : "X";
 }
 
-/* The pattern of what follows a date, if that is a time: " 2:30 PM", "T143000.25Z". */
-static void time_pattern_of(const char *rest, char out[TIME_PART_SIZE]) {
+bool date_time_pattern(const char *rest, char out[TIME_PART_SIZE]) {
     size_t gap = *rest == 'T' ? 1 : strspn(rest, " ,_-:");
     const char *clock = rest + gap, *zone = clock + clock_length(clock);
     size_t whole = strspn(clock, "0123456789:");
     *out = '\0';
-    if (gap > 3 || !whole) return;
+    if (gap > 3 || !whole) return false;
     int fraction = clock[whole] == '.' ? (int)(strspn(clock + whole + 1, "0123456789") + 2) / 3 * 3 : 0;
     bool has_colon = memchr(clock, ':', whole) != NULL, half_day_has_space = *zone == ' ';
     bool twelve_hours = take_half_day(&zone) >= 0;
@@ -126,14 +125,7 @@ static void time_pattern_of(const char *rest, char out[TIME_PART_SIZE]) {
                    : half_day_has_space ? " a"
                                         : "a",
                    *zone == ' ' ? " " : "", zone_pattern_of(zone + (*zone == ' ')));
-}
-
-bool date_time_pattern(struct str rest, char out[TIME_PART_SIZE]) {
-    char copy[MAX_TEXT_SIZE];
-    if (rest.length >= MAX_TEXT_SIZE) return false;
-    *bytes_put(copy, rest.data, rest.length) = '\0';
-    time_pattern_of(copy, out);
-    return *out != '\0';
+    return true;
 }
 
 bool date_day_month_patterns(struct str text, struct day_month_patterns *patterns) {
@@ -142,7 +134,7 @@ bool date_day_month_patterns(struct str text, struct day_month_patterns *pattern
     const char *rest = split_date(text, copy, parts);
     if (!rest || !is_short(parts[0]) || !is_short(parts[1]) || (parts[2].digits != 2 && parts[2].digits != 4))
         return false;
-    time_pattern_of(rest, time);
+    date_time_pattern(rest, time);
     const char *year = parts[2].digits == 4 ? "yyyy" : "yy";
     char first = parts[0].separator, second = parts[1].separator;
     *patterns = (struct day_month_patterns){0};

@@ -14,7 +14,7 @@
 struct str date_respell(struct str text, char *out);
 
 /* The pattern of the time in `rest`, which follows a date: " 2:30 PM", "T143000.25Z". False when it has none. */
-bool date_time_pattern(struct str rest, char out[TIME_PART_SIZE]);
+bool date_time_pattern(const char *rest, char out[TIME_PART_SIZE]);
 
 /* The ways to read text like 01/02/2026 14:30. A pattern is empty when the value rules it out. */
 struct day_month_patterns {

@@ -7,22 +7,13 @@
 
 #include <stdlib.h>
 
-static bool take_number(struct text_cursor *in, int min_digits, int max_digits, int *value) {
-    int digits = 0;
-    for (*value = 0; in->at < in->end && is_digit(*in->at); in->at++) {
-        if (++digits > max_digits) return false;
-        *value = *value * 10 + (*in->at - '0');
-    }
-    return digits >= min_digits;
-}
-
 /* A whole date, or the start of one that ends the text. Takes the space or T after it too. */
 static bool take_date(struct text_cursor *in, int max_year_digits, int64_t *days, bool *time_follows) {
     struct civil_date date = {0, 1, 1};
     bool negative = !cursor_take(in, '+') && cursor_take(in, '-');
-    if (!take_number(in, 4, max_year_digits, &date.year)) return false;
-    if (in->at < in->end && !(cursor_take(in, '-') && take_number(in, 1, 2, &date.month))) return false;
-    if (in->at < in->end && !(cursor_take(in, '-') && take_number(in, 1, 2, &date.day))) return false;
+    if (!cursor_take_number(in, 4, max_year_digits, &date.year)) return false;
+    if (in->at < in->end && !(cursor_take(in, '-') && cursor_take_number(in, 1, 2, &date.month))) return false;
+    if (in->at < in->end && !(cursor_take(in, '-') && cursor_take_number(in, 1, 2, &date.day))) return false;
     *time_follows = in->at < in->end;
     if (*time_follows && !cursor_take(in, ' ') && !cursor_take(in, 'T')) return false;
     if (negative) date.year = -date.year;
@@ -34,9 +25,9 @@ static bool take_date(struct text_cursor *in, int max_year_digits, int64_t *days
 /* Leaves the zone's name, which may only follow seconds. */
 static bool take_time(struct text_cursor *in, struct wall_time *time) {
     int hour, minute = 0, second = 0;
-    if (!take_number(in, 1, 2, &hour)) return false;
-    if (in->at < in->end && !(cursor_take(in, ':') && take_number(in, 1, 2, &minute))) return false;
-    if (in->at < in->end && !(cursor_take(in, ':') && take_number(in, 1, 2, &second))) return false;
+    if (!cursor_take_number(in, 1, 2, &hour)) return false;
+    if (in->at < in->end && !(cursor_take(in, ':') && cursor_take_number(in, 1, 2, &minute))) return false;
+    if (in->at < in->end && !(cursor_take(in, ':') && cursor_take_number(in, 1, 2, &second))) return false;
     if (cursor_take(in, '.')) in->at = scan_micros(in->at, in->end, &time->micros);
     time->second = (uint32_t)(hour * 3600 + minute * 60 + second);
     return hour < 24 && minute < 60 && second < 60;

@@ -1,6 +1,6 @@
 #include "core/time/zone_rules.h"
 
-#include "core/text/number_text.h"
+#include "core/text/text_cursor.h"
 #include "core/time/calendar.h"
 #include "core/time/wall_time.h"
 
@@ -32,49 +32,41 @@ struct yearly_change {
     int32_t time_s; /* On the clock before the change. */
 };
 
-static bool take(const char **at, char byte) {
-    if (**at != byte) return false;
-    ++*at;
-    return true;
+static bool take_number(struct text_cursor *in, int low, int high, int *value) {
+    return cursor_take_number(in, 1, 9, value) && *value >= low && *value <= high;
 }
 
-static bool take_number(const char **at, int low, int high, int *value) {
-    if (!is_digit(**at)) return false;
-    for (*value = 0; is_digit(**at) && *value <= high; ++*at) *value = *value * 10 + (**at - '0');
-    return *value >= low && *value <= high;
-}
-
-static bool take_time(const char **at, int max_hours, int32_t *time_s) {
-    bool negative = !take(at, '+') && take(at, '-');
+static bool take_time(struct text_cursor *in, int max_hours, int32_t *time_s) {
+    bool negative = !cursor_take(in, '+') && cursor_take(in, '-');
     int hours, minutes = 0, seconds = 0;
-    if (!take_number(at, 0, max_hours, &hours)) return false;
-    if (take(at, ':') && !take_number(at, 0, 59, &minutes)) return false;
-    if (take(at, ':') && !take_number(at, 0, 59, &seconds)) return false;
+    if (!take_number(in, 0, max_hours, &hours)) return false;
+    if (cursor_take(in, ':') && !take_number(in, 0, 59, &minutes)) return false;
+    if (cursor_take(in, ':') && !take_number(in, 0, 59, &seconds)) return false;
     *time_s = (negative ? -1 : 1) * (hours * 3600 + minutes * 60 + seconds);
     return true;
 }
 
 /* A name, and an offset that counts west and may be absent. */
-static bool take_period(const char **at, struct zone_period *period) {
-    bool quoted = take(at, '<');
+static bool take_period(struct text_cursor *in, struct zone_period *period) {
+    bool quoted = cursor_take(in, '<');
     size_t length = 0;
-    for (; quoted ? **at && **at != '>' : isalpha((uint8_t) * *at); ++*at)
-        if (length + 1 < sizeof period->abbreviation) period->abbreviation[length++] = **at;
-    if (length == 0 || (quoted && !take(at, '>'))) return false;
-    if (**at == ',') return true;
-    if (!take_time(at, 24, &period->offset_s)) return false;
+    for (; quoted ? *in->at && *in->at != '>' : isalpha((uint8_t)*in->at); in->at++)
+        if (length + 1 < sizeof period->abbreviation) period->abbreviation[length++] = *in->at;
+    if (length == 0 || (quoted && !cursor_take(in, '>'))) return false;
+    if (*in->at == ',') return true;
+    if (!take_time(in, 24, &period->offset_s)) return false;
     period->offset_s = -period->offset_s;
     return true;
 }
 
-static bool take_change(const char **at, struct yearly_change *change) {
-    if (!take(at, ',')) return false;
-    *change = (struct yearly_change){.form = **at, .time_s = 2 * 3600};
-    bool is_valid = take(at, 'M') ? take_number(at, 1, 12, &change->month) && take(at, '.') &&
-                                        take_number(at, 1, 5, &change->week) && take(at, '.') &&
-                                        take_number(at, 0, 6, &change->day)
-                                  : take_number(at, take(at, 'J'), 365, &change->day);
-    return is_valid && (!take(at, '/') || take_time(at, 167, &change->time_s));
+static bool take_change(struct text_cursor *in, struct yearly_change *change) {
+    if (!cursor_take(in, ',')) return false;
+    *change = (struct yearly_change){.form = *in->at, .time_s = 2 * 3600};
+    bool is_valid = cursor_take(in, 'M') ? take_number(in, 1, 12, &change->month) && cursor_take(in, '.') &&
+                                               take_number(in, 1, 5, &change->week) && cursor_take(in, '.') &&
+                                               take_number(in, 0, 6, &change->day)
+                                         : take_number(in, cursor_take(in, 'J'), 365, &change->day);
+    return is_valid && (!cursor_take(in, '/') || take_time(in, 167, &change->time_s));
 }
 
 static int64_t change_day(struct yearly_change change, int year) {
@@ -85,14 +77,15 @@ static int64_t change_day(struct yearly_change change, int year) {
     return first + (into_month < days_in_month(year, change.month) ? into_month : into_month - 7);
 }
 
-static bool add_footer(struct zone_rules *rules, const char *at, int64_t after_s, struct arena *arena) {
+/* A NUL follows `in`. */
+static bool add_footer(struct zone_rules *rules, struct text_cursor in, int64_t after_s, struct arena *arena) {
     struct zone_period periods[2] = {{0}}; /* Standard time, then summer time. */
     struct yearly_change changes[2];       /* The change that ends each. */
-    if (!*at) return true;
-    if (!take_period(&at, &periods[0])) return false;
-    if (!*at) return true;
+    if (!*in.at) return true;
+    if (!take_period(&in, &periods[0])) return false;
+    if (!*in.at) return true;
     periods[1].offset_s = periods[0].offset_s + 3600;
-    if (!take_period(&at, &periods[1]) || !take_change(&at, &changes[0]) || !take_change(&at, &changes[1]) || *at)
+    if (!take_period(&in, &periods[1]) || !take_change(&in, &changes[0]) || !take_change(&in, &changes[1]) || *in.at)
         return false;
 
     int first_year = civil_from_days(floor_div(after_s, SECONDS_PER_DAY)).year;
@@ -163,7 +156,7 @@ const struct zone_rules *zone_rules_read(struct str file, struct arena *arena) {
         if (last_s > MAX_TIME_S || !add_listed(rules, &block, (uint8_t)block.time_types[i], last_s, arena)) return NULL;
     }
     const char *footer = arena_strndup(arena, block.end + 1, (size_t)(end - block.end - 2));
-    return add_footer(rules, footer, last_s, arena) ? rules : NULL;
+    return add_footer(rules, (struct text_cursor){footer, strchr(footer, '\0')}, last_s, arena) ? rules : NULL;
 }
 
 static inline const struct zone_period *find_period(const struct zone_rules *rules, int64_t time_s, bool local) {

@@ -6,6 +6,7 @@
 #include "core/time/time_abbreviations.h"
 #include "core/time/time_number.h"
 #include "core/time/time_text.h"
+#include "core/values/value_text.h"
 
 #include <ctype.h>
 
@@ -50,10 +51,8 @@ static bool offer(struct advice *advice, const char *spelling) {
     rules.timestamp = rules.date = time_spelling_parse(snippet_of(spelling), advice->arena, &ignored);
     struct column *column = column_new(advice->arena, advice->type, 1);
     if (!rules.date || !value_read_time(&rules, advice->text, column, 0)) return false;
-    char time[TIME_TEXT_MAX + 1];
-    enum type_id id = advice->type->id;
-    *(id == TYPE_DATE ? date_put(time, column->i64[0])
-                      : timestamp_put(time, column->i64[0], id == TYPE_TIMESTAMP ? rules.zone : NULL)) = '\0';
+    char time[VALUE_TEXT_MAX + 1];
+    *value_text_put(time, column, 0, rules.zone) = '\0';
     if (advice->out.length)
         buffer_printf(&advice->out, "; if %s, to %s", time, setting(advice, spelling));
     else
@@ -65,15 +64,14 @@ static bool offer(struct advice *advice, const char *spelling) {
 static void offer_compact(struct advice *advice) {
     struct str text = advice->text, digits = {text.data, number_whole_digits(text)};
     if (!digits.length || !is_digit(text.data[0])) return;
-    struct str rest = {text.data + digits.length, text.length - digits.length};
     char time[TIME_PART_SIZE] = "";
     for (const char *const *pattern = compact_patterns; *pattern; pattern++) {
         if (!compact_pattern_fits(*pattern, digits)) continue;
         const char *clock = strstr(*pattern, "HHmm");
         int date_length = (int)(clock ? (size_t)(clock - *pattern) : digits.length);
-        if (!rest.length)
+        if (digits.length == text.length)
             offer(advice, *pattern);
-        else if (date_time_pattern((struct str){text.data + date_length, text.length - (size_t)date_length}, time))
+        else if (date_time_pattern(arena_strndup(advice->arena, text.data, text.length) + date_length, time))
             offer(advice, arena_printf(advice->arena, "%.*s%s", date_length, *pattern, time));
     }
 }
