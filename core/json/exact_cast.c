@@ -50,7 +50,8 @@ static bool to_floating(struct exactness exactness, struct column *to, const str
         struct decimal number = decimal_at(from, slot);
         int128_t back;
         value = decimal_to_double(number);
-        if (!decimal_from_double(value, DECIMAL_MAX_PRECISION, number.scale, &back) || back != number.unscaled)
+        if (!decimal_fits(number.unscaled, PLAIN_NUMBER_DIGITS) &&
+            (!decimal_from_double(value, DECIMAL_MAX_PRECISION, number.scale, &back) || back != number.unscaled))
             return false;
     }
     if (to->type->id == TYPE_FLOAT && !isnan(value)) {
@@ -71,7 +72,7 @@ static bool to_exact_number(struct column *to, const struct column *from, uint32
         if (!decimal_from_double(value, precision, type->scale, &result.unscaled) || decimal_to_double(result) != value)
             return false;
     } else if (!decimal_rescale(decimal_at(from, slot), precision, type->scale, ROUND_DOWN, &result.unscaled) ||
-               decimal_compare(result, decimal_at(from, slot)) != 0) {
+               (type->scale < from->type->scale && decimal_compare(result, decimal_at(from, slot)) != 0)) {
         return false;
     }
     if (type->id == TYPE_DECIMAL) {
