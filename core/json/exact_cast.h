@@ -17,7 +17,6 @@ bool type_holds_all(const struct type *to, const struct type *from);
  */
 bool type_holds_some(const struct type *to, const struct type *from);
 
-/* Puts the value of a slot, which is not null, into that slot of `to`, which is not nested. False if it would change.
- */
+/* Converts a slot that is not null into that slot of `to`, which is not nested. False if the value would change. */
 bool value_convert_exactly(struct arena *arena, struct exactness exactness, struct column *to,
                            const struct column *from, uint32_t slot);

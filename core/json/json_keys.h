@@ -28,7 +28,7 @@ struct json_key {
     /* For json_lockstep.c: */
     uint16_t *lanes; /* The records that have come to this key. */
     size_t lane_count;
-    struct time_precedent precedent;
+    struct time_cache time_cache;
     const struct shape *skipped_shape; /* Of an unknown key whose values are objects. */
 };
 

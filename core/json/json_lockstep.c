@@ -39,7 +39,7 @@ static struct json_scanner *scanner_for(struct group *group, size_t lane) {
 }
 
 /* `at` is the end of a member's value, or NULL. */
-static void pass_separator(const struct objects *objects, size_t lane, const char *at) {
+static void skip_separator(const struct objects *objects, size_t lane, const char *at) {
     if (at) at = json_skip_space(scanner_for(objects->group, lane), at);
     if (at && *at == ',') objects->continuing->items[objects->continuing->count++] = (uint16_t)lane;
     objects->group->at[lane] = at && (*at == ',' || *at == '}') ? at + 1 : NULL;
@@ -49,7 +49,7 @@ static void read_odd_value(const struct objects *objects, const struct json_key 
     struct group *group = objects->group;
     scanner_for(group, lane);
     uint32_t row = group->first_row + (uint32_t)lane;
-    pass_separator(objects, lane, json_read_member(group->reader, objects->shape, key, at, objects->column, row));
+    skip_separator(objects, lane, json_read_member(group->reader, objects->shape, key, at, objects->column, row));
 }
 
 /* For a key that is new, not spelled as last time, or was taken for another. */
@@ -91,7 +91,7 @@ static ALWAYS_INLINE const char *skip_plain_token(const char *at) {
 /* A copy of what a loop needs, which the compiler can hold in registers. */
 struct target {
     struct column column;
-    struct time_precedent precedent;
+    struct time_cache time_cache;
 };
 
 static ALWAYS_INLINE const char *read_plain_number(enum task task, struct column *column, const char *at,
@@ -118,9 +118,9 @@ static ALWAYS_INLINE const char *read_plain_value(enum task task, struct target 
     const char *stop;
     if (task == READ_TIMESTAMP) {
         int64_t us;
-        if (!time_precedent_read(&target->precedent, at + 1, &us)) return NULL;
+        if (!time_cache_read(&target->time_cache, at + 1, &us)) return NULL;
         column_set_i64(&target->column, row, us);
-        stop = at + 1 + target->precedent.length;
+        stop = at + 1 + target->time_cache.length;
     } else {
         stop = scan_string(at + 1, '"', true);
         if (task == READ_STRING) column_set_str(&target->column, row, (struct str){at + 1, (size_t)(stop - at - 1)});
@@ -129,13 +129,13 @@ static ALWAYS_INLINE const char *read_plain_value(enum task task, struct target 
 }
 
 /* Remembers the timestamp at `at`, which was just parsed in full, so that others of its day can take a short cut. */
-static void take_precedent(const struct json_reader *reader, const struct column *column, uint32_t row, const char *at,
-                           struct time_precedent *precedent) {
+static void cache_timestamp(const struct json_reader *reader, const struct column *column, uint32_t row, const char *at,
+                            struct time_cache *time_cache) {
     if (*at != '"' || !column->valid[row]) return;
     const char *stop = scan_string(at + 1, '"', true);
     bool zone_is_fixed = !reader->rules.zone || !reader->rules.zone->rules;
     if (*stop == '"')
-        time_precedent_set(precedent, (struct str){at + 1, (size_t)(stop - at - 1)}, column->i64[row], zone_is_fixed);
+        time_cache_set(time_cache, (struct str){at + 1, (size_t)(stop - at - 1)}, column->i64[row], zone_is_fixed);
 }
 
 /* The part of a round that goes through one loop. */
@@ -149,9 +149,9 @@ struct pass {
 /* Takes lanes for as long as their member is plain. It makes no call, so that all it needs stays in registers. */
 static ALWAYS_INLINE void read_plain_members(enum task task, const struct objects *objects, struct pass *pass) {
     const struct json_spelling spelling = pass->key->spelling;
-    struct target target = {.precedent = pass->key->precedent};
+    struct target target = {.time_cache = pass->key->time_cache};
     if (task != SKIP_VALUE) target.column = *pass->column;
-    if (task == READ_ANY || (task == READ_TIMESTAMP && !target.precedent.length)) return;
+    if (task == READ_ANY || (task == READ_TIMESTAMP && !target.time_cache.length)) return;
     const char **places = objects->group->at;
     const size_t first_row = objects->group->first_row;
     const uint16_t *next = pass->next;
@@ -186,7 +186,7 @@ static ALWAYS_INLINE void read_members_as(enum task task, const struct objects *
         const char *value = group->at[lane] + key->spelling.length;
         read_odd_value(objects, key, lane, value);
         if (task == READ_TIMESTAMP && group->at[lane])
-            take_precedent(group->reader, pass.column, group->first_row + lane, value, &key->precedent);
+            cache_timestamp(group->reader, pass.column, group->first_row + lane, value, &key->time_cache);
     }
 }
 
@@ -211,7 +211,7 @@ static void read_inner_objects(const struct objects *objects, struct pass pass, 
         }
     }
     read_objects(group, shape, column, &inner);
-    for (size_t i = 0; i < inner.count; i++) pass_separator(objects, inner.items[i], group->at[inner.items[i]]);
+    for (size_t i = 0; i < inner.count; i++) skip_separator(objects, inner.items[i], group->at[inner.items[i]]);
 }
 
 /* Whether an unknown key's values seem to be objects, and enough of them to repay indexing their keys. */

@@ -51,7 +51,7 @@ const char *json_skip_value(struct json_scanner *scanner, const char *at, unsign
 /* A key, its colon, and the space around them. `arena` and `name` are as for a string. */
 const char *json_scan_key(struct json_scanner *scanner, const char *at, struct arena *arena, struct str *name);
 
-/* After a member: passes a comma and the space after it, or `closer`, and then sets `*closed`. */
+/* After a member: skips a comma and the space after it, or `closer`, and then sets `*closed`. */
 static inline const char *json_scan_separator(struct json_scanner *scanner, const char *at, char closer, bool *closed) {
     at = json_skip_space(scanner, at);
     *closed = *at == closer;
@@ -60,7 +60,7 @@ static inline const char *json_scan_separator(struct json_scanner *scanner, cons
     return json_fault(scanner, at, closer == '}' ? "',' or '}'" : "',' or ']'");
 }
 
-/* Passes an opening bracket and the space after it; of an empty array or object also `closer`, and sets `*closed`. */
+/* Skips an opening bracket and the space after it; of an empty array or object also `closer`, and sets `*closed`. */
 static inline const char *json_scan_opening(const struct json_scanner *scanner, const char *at, char closer,
                                             bool *closed) {
     at = json_skip_space(scanner, at + 1);

@@ -12,8 +12,8 @@ struct json_style {
     const struct time_zone *zone;
     bool like_spark;  /* Exactly to_json: null fields are left out, and timestamps stop at milliseconds. */
     bool keeps_nulls; /* With like_spark: null fields are written after all. */
-    const struct time_pattern *const
-        *patterns; /* NULL, or one for a TIMESTAMP and one for a DATE; either may be NULL. */
+    /* NULL, or one for a TIMESTAMP and one for a DATE; either may be NULL. */
+    const struct time_pattern *const *patterns;
 };
 
 /* With its quotes. It reads nothing outside `text`. */

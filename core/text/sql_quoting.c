@@ -95,7 +95,7 @@ static const char *continuation(const struct scanner *scanner, const char *after
 }
 
 /* Returns the offset of the closing quote, or `end`. A quote inside a variable's value closes nothing. */
-static size_t pass_content(struct scanner *scanner, const struct quoting *quoting, size_t at, size_t end) {
+static size_t skip_content(struct scanner *scanner, const struct quoting *quoting, size_t at, size_t end) {
     size_t next = next_variable(scanner, at);
     for (int depth = 0; at < end;) {
         const char *here = scanner->text + at, *more;
@@ -149,10 +149,10 @@ static bool starts_code(const char *word, size_t length) {
 }
 
 /* Returns the offset after the closing quote. */
-static size_t pass_quoted(struct scanner *scanner, const struct quoting *quoting, size_t start, size_t end,
+static size_t skip_quoted(struct scanner *scanner, const struct quoting *quoting, size_t start, size_t end,
                           bool is_code) {
     size_t inside = start + strlen(quoting->opening), first = next_variable(scanner, inside);
-    size_t closing = pass_content(scanner, quoting, inside, end);
+    size_t closing = skip_content(scanner, quoting, inside, end);
     if (closing == end) return end;
     if (quoting->becomes && first < scanner->variable_count && scanner->variables[first].start <= closing) {
         if (is_code) scan(scanner, inside, closing);
@@ -169,7 +169,7 @@ static void scan(struct scanner *scanner, size_t at, size_t end) {
         const struct quoting *quoting = find_quoting(scanner, here);
         size_t word = 0;
         while (is_identifier_byte(here[word]) || (word && here[word] == '$')) word++;
-        at = quoting ? pass_quoted(scanner, quoting, at, end, expects_code && *here == '$') : at + MAX(word, 1);
+        at = quoting ? skip_quoted(scanner, quoting, at, end, expects_code && *here == '$') : at + MAX(word, 1);
         if (!isspace((unsigned char)*here)) expects_code = !quoting && starts_code(here, word);
     }
 }

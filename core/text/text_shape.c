@@ -108,11 +108,11 @@ static bool names_month(const char *text) {
     return month_count == 1 && number_count >= 2 && word_count <= 3;
 }
 
-struct text_shape text_shape_of(struct str given) {
-    if (!given.length) return (struct text_shape){TEXT_EMPTY};
-    if (given.length > LONGEST_TIME) return (struct text_shape){TEXT_PLAIN};
+struct text_shape text_shape_of(struct str input) {
+    if (!input.length) return (struct text_shape){TEXT_EMPTY};
+    if (input.length > LONGEST_TIME) return (struct text_shape){TEXT_PLAIN};
     char text[LONGEST_TIME + 1];
-    *(char *)bytes_put(text, given.data, given.length) = '\0';
+    *(char *)bytes_put(text, input.data, input.length) = '\0';
     struct text_shape number;
     if (read_number(text, &number) || read_figure(text, &number)) return number;
     if (is_month(text))

@@ -19,4 +19,4 @@ struct text_shape {
     uint64_t shape; /* One of the above, or a hash. Texts with the same hash sort by value. */
 };
 
-struct text_shape text_shape_of(struct str given);
+struct text_shape text_shape_of(struct str input);

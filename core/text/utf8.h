@@ -1,4 +1,4 @@
-/* UTF-8. No function here reads outside the text that it is given, whether that is valid or not. */
+/* UTF-8. No function here reads outside the text that it gets, whether that is valid or not. */
 #pragma once
 
 #include "core/base/str.h"

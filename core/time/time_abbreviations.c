@@ -96,11 +96,11 @@ static int64_t time_in_zone(const struct time_zone *zone, struct str name, int64
     return second_name && str_is_word(name, second_name) ? second_us : first_us;
 }
 
-bool abbreviated_time_to_utc(const struct zone_abbreviations *stated, struct str name, int64_t local_us,
+bool abbreviated_time_to_utc(const struct zone_abbreviations *declared, struct str name, int64_t local_us,
                              int64_t *utc_us) {
-    for (size_t i = 0; stated && i < stated->count; i++) {
-        if (!str_is_word(name, stated->items[i].name)) continue;
-        *utc_us = time_in_zone(stated->items[i].zone, name, local_us);
+    for (size_t i = 0; declared && i < declared->count; i++) {
+        if (!str_is_word(name, declared->items[i].name)) continue;
+        *utc_us = time_in_zone(declared->items[i].zone, name, local_us);
         return true;
     }
     size_t count;

@@ -5,7 +5,7 @@
 
 /* The meanings that a source's `zone_abbreviations` option declares. */
 struct zone_abbreviations {
-    struct stated_abbreviation {
+    struct declared_abbreviation {
         const char *name;
         const struct time_zone *zone;
     } * items;
@@ -14,8 +14,8 @@ struct zone_abbreviations {
 
 /* Three to five letters in one case, but not UTC or GMT. */
 bool is_zone_abbreviation(struct str name);
-/* The instant of a wall-clock time that `name` follows. False unless that has one meaning. `stated` may be NULL. */
-bool abbreviated_time_to_utc(const struct zone_abbreviations *stated, struct str name, int64_t local_us,
+/* The instant of a wall-clock time that `name` follows. False unless that has one meaning. `declared` may be NULL. */
+bool abbreviated_time_to_utc(const struct zone_abbreviations *declared, struct str name, int64_t local_us,
                              int64_t *utc_us);
 
 #define MOST_ABBREVIATION_MEANINGS 4

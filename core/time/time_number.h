@@ -10,7 +10,7 @@ extern const char *const compact_patterns[];
 bool compact_pattern_fits(const char *pattern, struct str digits);
 /* Whether data is likely to hold the time that is so many seconds from 1970. */
 bool seconds_are_likely(int64_t seconds);
-/* Whether a number with this whole part, and no stated unit, has no other likely meaning than seconds since 1970. */
+/* Whether a number with this whole part, and no declared unit, has no other likely meaning than seconds since 1970. */
 bool number_means_seconds(int64_t whole);
 /*
  * Whether a count that should be in units of `unit_ns`, finer than seconds, seems to be in a coarser unit. That is so

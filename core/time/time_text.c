@@ -35,13 +35,13 @@ static bool take_time(struct text_cursor *in, struct wall_time *time) {
 
 enum reading { READ_ANY, READ_DATED, READ_WITHOUT_ZONE };
 
-static bool parse_lenient(struct str given, const struct time_zone *zone, enum reading reading, int64_t *us,
+static bool parse_lenient(struct str input, const struct time_zone *zone, enum reading reading, int64_t *us,
                           struct str *abbreviation) {
-    struct str text = str_trim_blanks(given);
+    struct str text = str_trim_blanks(input);
     if (text.length == 0) return false;
     struct text_cursor in = {text.data, text.data + text.length};
     struct wall_time time = {0};
-    bool time_alone = (text.data == given.data && cursor_take(&in, 'T')) || memchr(text.data, ':', MIN(text.length, 3));
+    bool time_alone = (text.data == input.data && cursor_take(&in, 'T')) || memchr(text.data, ':', MIN(text.length, 3));
     bool time_follows = true;
     if (time_alone ? reading != READ_ANY : !take_date(&in, 6, &time.days, &time_follows)) return false;
     if (time_follows && !take_time(&in, &time)) return false;

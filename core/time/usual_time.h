@@ -75,7 +75,7 @@ static inline bool parse_usual(struct str text, int64_t *local_us, int32_t *offs
  * A cache of the last timestamp that was parsed in full. Neighbouring records mostly differ only in the time of day, so
  * this keeps the rest: the date, the length of the fraction, and the zone.
  */
-struct time_precedent {
+struct time_cache {
     uint64_t date[2], zone; /* The first eleven bytes, as two overlapping words; the last ones, masked. */
     uint64_t zone_mask, fraction_mask;
     size_t length; /* 0 while there is none. */
@@ -83,8 +83,7 @@ struct time_precedent {
 };
 
 /* `us` is what `text` stands for. False, and no change, if it is no usual time with an offset that lasts all day. */
-static inline bool time_precedent_set(struct time_precedent *precedent, struct str text, int64_t us,
-                                      bool zone_is_fixed) {
+static inline bool time_cache_set(struct time_cache *time_cache, struct str text, int64_t us, bool zone_is_fixed) {
     int64_t local_us;
     int32_t offset_s;
     bool has_offset;
@@ -94,7 +93,7 @@ static inline bool time_precedent_set(struct time_precedent *precedent, struct s
     /* In the last year, an offset could carry another time of the same day past the end of the range. */
     if (fraction_length > 7 || memcmp(text.data, "9999", 4) == 0) return false;
     uint64_t zone_mask = ~(UINT64_MAX >> 8 * zone_length);
-    *precedent = (struct time_precedent){
+    *time_cache = (struct time_cache){
         .date = {word_load(text.data), word_load(text.data + 3)},
         .zone = word_load(text.data + text.length - 8) & zone_mask,
         .zone_mask = zone_mask,
@@ -105,16 +104,17 @@ static inline bool time_precedent_set(struct time_precedent *precedent, struct s
     return true;
 }
 
-/* Whether the `length` bytes at `at` are a time like the precedent. It reads 27 bytes at least. */
-static inline bool time_precedent_read(const struct time_precedent *precedent, const char *at, int64_t *us) {
-    uint64_t fraction = less_shape(at + 19, ".0000000") & precedent->fraction_mask;
+/* Whether the `length` bytes at `at` are a time that differs from the cached one only in its time of day. It reads 27
+ * bytes at least. */
+static inline bool time_cache_read(const struct time_cache *time_cache, const char *at, int64_t *us) {
+    uint64_t fraction = less_shape(at + 19, ".0000000") & time_cache->fraction_mask;
     int32_t second = parse_usual_clock(at + 11);
-    if ((word_load(at) ^ precedent->date[0]) | (word_load(at + 3) ^ precedent->date[1]) |
-            ((word_load(at + precedent->length - 8) & precedent->zone_mask) ^ precedent->zone) |
+    if ((word_load(at) ^ time_cache->date[0]) | (word_load(at + 3) ^ time_cache->date[1]) |
+            ((word_load(at + time_cache->length - 8) & time_cache->zone_mask) ^ time_cache->zone) |
             above_limits(fraction, "09999999") ||
         second < 0)
         return false;
-    *us = precedent->midnight_us + second * US_PER_SECOND + pair_at(fraction, 1) * 10000 + pair_at(fraction, 3) * 100 +
+    *us = time_cache->midnight_us + second * US_PER_SECOND + pair_at(fraction, 1) * 10000 + pair_at(fraction, 3) * 100 +
           pair_at(fraction, 5);
     return true;
 }

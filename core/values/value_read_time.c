@@ -1,4 +1,4 @@
-/* The part of value_read.h that reads dates and times. Without a stated spelling, it takes those with one meaning. */
+/* The part of value_read.h that reads dates and times. Without a declared spelling, it takes those with one meaning. */
 #include "core/text/decimal.h"
 #include "core/text/number_text.h"
 #include "core/time/date_spelling.h"

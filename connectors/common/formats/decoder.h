@@ -61,8 +61,7 @@ struct decoder {
 /* NULL after a diagnostic. The decoder lives in binding->arena. */
 struct decoder *decoder_bind(const struct connector_binding *binding, const struct decoder_options *options,
                              enum framing framing);
-/* The same for the keys of the messages that `values` bound. Keys share the encoding, times and dialect of the values.
- */
+/* The same for the keys of messages. They share the encoding, times and dialect of `values`. */
 struct decoder *decoder_bind_key(const struct connector_binding *binding, const struct decoder_options *values,
                                  const struct format_type *format, struct snippet schema);
 /* For a source that may go without `format` and does: diagnoses each option that needs one. True if there is none. */

@@ -22,7 +22,7 @@ struct encoder {
 struct encoder *encoder_bind(const struct connector_binding *binding, const struct option_choice *format,
                              const bool *written, enum framing framing);
 /*
- * Before encoder_bind, for columns that follow the data: narrows binding->schema to what the format can hold, and
+ * Before encoder_bind, for an inferred schema: narrows binding->schema to what the format can hold, and
  * returns what fits rows to that, or NULL if they need nothing. `rescuer` may be NULL, as may `is_partition`, which
  * marks the columns that are written elsewhere.
  */

@@ -43,8 +43,7 @@ struct file_reader_type {
     void (*close)(void *file);
 };
 
-/* Accounts for bytes that cannot be read, with a reject that holds none of them. False for a file that must be whole.
- */
+/* Accounts for unreadable bytes with a reject that holds none of them. False for a file that must be whole. */
 static inline bool file_input_reject(const struct file_input *input, struct piece *piece, enum reject_reason reason,
                                      const char *message) {
     if (input->must_be_whole)

@@ -3,12 +3,12 @@
 
 #include "connectors/common/formats/decoder.h"
 
-/* What has been said. When it is full, nothing more is. */
+/* Hashes of the subjects that were logged. Once it is full, no further notice is due. */
 struct notices {
     _Atomic uint64_t hashes[128];
 };
 
-/* True the first time that it is asked of this subject. */
+/* True only for the first call with this subject. */
 bool notice_is_due(const struct decoder *decoder, struct str subject);
 /* The file, or "topic NAME". */
 const char *origin_text(struct input_origin origin, struct arena *arena);

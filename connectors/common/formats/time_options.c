@@ -134,7 +134,7 @@ static bool name_column(struct format_option option, const struct node_entry *en
     return bind_spelling(option, entry->value, rules);
 }
 
-/* Without a schema to tell, `order.date` stands both for a field and for a column with a dot in its name. */
+/* Without a declared schema, `order.date` stands both for a field and for a column with a dot in its name. */
 static bool name_inferred_column(struct format_option option, const struct node_entry *entry,
                                  struct value_rules *root) {
     struct arena *arena = option.binding->arena;
@@ -169,8 +169,8 @@ static const struct time_zone *bind_zone(const struct connector_binding *binding
 
 static bool bind_abbreviations(const struct connector_binding *binding, const struct node *map,
                                struct value_rules *rules) {
-    struct zone_abbreviations *stated = ARENA_NEW(binding->arena, struct zone_abbreviations);
-    rules->abbreviations = stated;
+    struct zone_abbreviations *declared = ARENA_NEW(binding->arena, struct zone_abbreviations);
+    rules->abbreviations = declared;
     bool good = true;
     for (const struct node_entry *entry = map->entries; entry < map->entries + map->count; entry++) {
         const char *name = entry->key->scalar.text, *meaning = entry->value->scalar.text;
@@ -180,7 +180,8 @@ static bool bind_abbreviations(const struct connector_binding *binding, const st
                             "CST, but not UTC or GMT",
                             name);
         const struct time_zone *zone = bind_zone(binding, meaning, entry->value->pos);
-        if (zone) ARENA_PUSH(binding->arena, stated->items, stated->count, (struct stated_abbreviation){name, zone});
+        if (zone)
+            ARENA_PUSH(binding->arena, declared->items, declared->count, (struct declared_abbreviation){name, zone});
         good &= zone != NULL;
     }
     return good;

@@ -18,7 +18,7 @@ static bool is_separator(struct csv_dialect dialect, char byte) {
            (dialect.delimiter_rest && byte && strchr(dialect.delimiter_rest, byte));
 }
 
-/* Whether an escape before `byte` is one. A database's text dump, which has no quotes, may escape any. */
+/* Whether the escape character acts as one before `byte`. In a database's text dump it does before any byte. */
 static bool can_be_escaped(struct csv_dialect dialect, char byte) {
     if (is_line_break(byte) && dialect.one_line) return false;
     return !dialect.quote || byte == dialect.quote || byte == dialect.escape ||
@@ -110,7 +110,7 @@ bool csv_next_cell(struct csv_cursor *cursor, struct arena *arena, struct csv_ce
     const char *stop = csv_read_cell(cursor->dialect, cursor->at, cursor->end, arena, cell);
     if (!stop && cursor->lenient) stop = read_plain(cursor->dialect, cursor->at, cursor->end, arena, cell);
     cursor->has_stray = !stop;
-    if (stop) cursor->at = csv_pass_delimiter(cursor->dialect, stop, cursor->end);
+    if (stop) cursor->at = csv_skip_delimiter(cursor->dialect, stop, cursor->end);
     return stop != NULL;
 }
 

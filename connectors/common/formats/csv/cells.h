@@ -26,7 +26,7 @@ static inline bool csv_is_delimiter(struct csv_dialect dialect, const char *at, 
 }
 
 /* From the end of a cell to the start of the next, or to past the record. */
-static inline const char *csv_pass_delimiter(struct csv_dialect dialect, const char *at, const char *end) {
+static inline const char *csv_skip_delimiter(struct csv_dialect dialect, const char *at, const char *end) {
     if (UNLIKELY(dialect.delimiter_rest) && at < end) at += strlen(dialect.delimiter_rest);
     return UNLIKELY(dialect.spaced) && at < end && at[1] == ' ' ? at + 2 : at + 1;
 }

@@ -31,20 +31,20 @@ static bool is_delimited_by(const struct csv_layout *layout, char delimiter) {
     return layout->dialect.delimiter == delimiter && !layout->dialect.delimiter_rest;
 }
 
-/* A cell can show the mark if it holds numbers. One that has no type yet may. */
-enum witness { WITNESS_NONE, WITNESS_OF_POINTS, WITNESS_OF_BOTH };
+/* Which decimal marks the cells of a column can prove. Only a numeric column counts, or one that has no type yet. */
+enum cell_use { SHOWS_NO_MARK, SHOWS_POINT, SHOWS_EITHER_MARK };
 
-static enum witness witness_of(const struct decoder *decoder, const struct csv_layout *layout, size_t cell,
-                               struct arena *arena) {
+static enum cell_use use_of_cell(const struct decoder *decoder, const struct csv_layout *layout, size_t cell,
+                                 struct arena *arena) {
     bool inferred = decoder_is_inferred(decoder);
     int field = (int)cell;
     if (layout->names || inferred)
         field = type_find_field(decoder->schema, layout->names ? layout->names[cell] : csv_name_by_place(arena, cell));
     const struct type *type = field < 0 ? NULL : decoder->schema->fields[field].type;
-    if (type && type->id != TYPE_VOID) return type_is_numeric(type) ? WITNESS_OF_BOTH : WITNESS_NONE;
-    if (!inferred) return WITNESS_NONE;
+    if (type && type->id != TYPE_VOID) return type_is_numeric(type) ? SHOWS_EITHER_MARK : SHOWS_NO_MARK;
+    if (!inferred) return SHOWS_NO_MARK;
     /* `1,2` may be a list, except between semicolons, which are what a spreadsheet with decimal commas saves. */
-    return is_delimited_by(layout, ';') ? WITNESS_OF_BOTH : WITNESS_OF_POINTS;
+    return is_delimited_by(layout, ';') ? SHOWS_EITHER_MARK : SHOWS_POINT;
 }
 
 struct evidence {
@@ -53,26 +53,26 @@ struct evidence {
 
 static bool shows(struct evidence evidence, char mark) { return mark == '.' ? evidence.point : mark && evidence.comma; }
 
-/* It ends at the first number that has the `expected` mark. False when it takes more bytes. */
-static bool gather(const struct decoder *decoder, struct window window, struct arena *arena,
-                   const struct csv_layout *layout, char expected, struct evidence *evidence) {
-    enum witness *witnesses = ARENA_ARRAY(arena, enum witness, layout->cell_count);
+/* Looks at the first records, until a number has the `expected` mark. False when it takes more bytes. */
+static bool sample_marks(const struct decoder *decoder, struct window window, struct arena *arena,
+                         const struct csv_layout *layout, char expected, struct evidence *evidence) {
+    enum cell_use *uses = ARENA_ARRAY(arena, enum cell_use, layout->cell_count);
     size_t count = 0;
     for (size_t i = 0; i < layout->cell_count; i++) {
-        witnesses[i] = witness_of(decoder, layout, i, arena);
-        if (witnesses[i]) count = i + 1;
+        uses[i] = use_of_cell(decoder, layout, i, arena);
+        if (uses[i]) count = i + 1;
     }
     struct csv_sample sample = csv_sample_of(layout->dialect, decoder->max_record_size, window, SAMPLE_RECORDS);
     for (struct csv_cursor record; count && !shows(*evidence, expected) && csv_sample_next(&sample, &record);) {
         struct csv_cell cell;
         for (size_t i = 0; i < count && csv_next_cell(&record, NULL, &cell); i++) {
-            struct marked number = witnesses[i] ? mark_of(cell.text) : (struct marked){0};
+            struct marked number = uses[i] ? mark_of(cell.text) : (struct marked){0};
             evidence->point |= number.mark == '.' && !number.ambiguous;
             evidence->ambiguous_point |= number.mark == '.' && number.ambiguous;
-            evidence->comma |= number.mark == ',' && !number.ambiguous && witnesses[i] == WITNESS_OF_BOTH;
+            evidence->comma |= number.mark == ',' && !number.ambiguous && uses[i] == SHOWS_EITHER_MARK;
         }
     }
-    return !sample.starved;
+    return !sample.needs_more_bytes;
 }
 
 static void choose_first_mark(struct evidence evidence, struct csv_layout *layout,
@@ -94,7 +94,8 @@ bool decimal_mark_detect(const struct decoder *decoder, struct window window, st
     bool has_commas_between = is_delimited_by(layout, ',');
     if (has_commas_between && inferred != ',') return true;
     struct evidence evidence = {0};
-    if (!gather(decoder, window, arena, layout, (char)(has_commas_between ? '.' : inferred), &evidence)) return false;
+    if (!sample_marks(decoder, window, arena, layout, (char)(has_commas_between ? '.' : inferred), &evidence))
+        return false;
     if (has_commas_between) {
         if (!evidence.point) layout->mark_doubt = MARK_UNPROVEN;
     } else if (inferred) {

@@ -15,49 +15,49 @@ struct cells {
     uint16_t *kinds; /* For each record. NULL where they do not matter. */
 };
 
-static bool is_row(const struct record_set *job, uint32_t row) { return job->records[row].data && !job->failures[row]; }
+static bool is_row(const struct record_set *set, uint32_t row) { return set->records[row].data && !set->failures[row]; }
 
-static size_t most_cells(const struct record_set *job, const struct csv_layout *layout) {
+static size_t most_cells(const struct record_set *set, const struct csv_layout *layout) {
     size_t most = layout->cell_count;
-    for (uint32_t row = 0; row < job->count; row++)
-        if (is_row(job, row)) most = MAX(most, csv_count_cells(csv_cursor_of(layout->dialect, job->records[row])));
-    return MIN(most, job->decoder->drift->max_columns + 1);
+    for (uint32_t row = 0; row < set->count; row++)
+        if (is_row(set, row)) most = MAX(most, csv_count_cells(csv_cursor_of(layout->dialect, set->records[row])));
+    return MIN(most, set->decoder->drift->max_columns + 1);
 }
 
-static struct cells name_cells(const struct record_set *job, const struct csv_layout *layout, size_t cell) {
-    const struct decoder *decoder = job->decoder;
+static struct cells name_cells(const struct record_set *set, const struct csv_layout *layout, size_t cell) {
+    const struct decoder *decoder = set->decoder;
     if (layout->names) return (struct cells){layout->names[cell], layout->fields[cell]};
     if (!decoder->drift->inferred) return (struct cells){decoder->schema->fields[cell].name, (int)cell};
-    const char *name = csv_name_by_place(job->arena, cell);
+    const char *name = csv_name_by_place(set->arena, cell);
     return (struct cells){name, type_find_field(decoder->schema, name)};
 }
 
-/* Makes `layout` that of the result. */
-static struct cells *cut_cells(const struct record_set *job, struct csv_layout *layout) {
-    if (!layout->names && job->decoder->drift->inferred && csv_rules_of(job->decoder)->pads_short_rows)
-        layout->cell_count = most_cells(job, layout);
-    struct cells *cells = ARENA_ARRAY(job->arena, struct cells, layout->cell_count);
-    struct field *fields = ARENA_ARRAY(job->arena, struct field, layout->cell_count);
-    int *places = ARENA_ARRAY(job->arena, int, layout->cell_count);
+/* Reads every cell as a STRING, and changes `layout` to describe those columns. */
+static struct cells *cut_cells(const struct record_set *set, struct csv_layout *layout) {
+    if (!layout->names && set->decoder->drift->inferred && csv_rules_of(set->decoder)->pads_short_rows)
+        layout->cell_count = most_cells(set, layout);
+    struct cells *cells = ARENA_ARRAY(set->arena, struct cells, layout->cell_count);
+    struct field *fields = ARENA_ARRAY(set->arena, struct field, layout->cell_count);
+    int *places = ARENA_ARRAY(set->arena, int, layout->cell_count);
     for (size_t i = 0; i < layout->cell_count; i++) {
-        cells[i] = name_cells(job, layout, i);
-        cells[i].rules = value_rules_for(&job->decoder->rules, cells[i].name);
+        cells[i] = name_cells(set, layout, i);
+        cells[i].rules = value_rules_for(&set->decoder->rules, cells[i].name);
         fields[i] = (struct field){cells[i].name, type_of(TYPE_STRING)};
         places[i] = (int)i;
     }
     layout->fields = places;
-    struct column *texts = column_new(job->arena, type_struct(job->arena, fields, layout->cell_count), job->count);
-    decode_csv(job->decoder, layout, job->arena, job->records, job->count, texts, job->failures);
+    struct column *texts = column_new(set->arena, type_struct(set->arena, fields, layout->cell_count), set->count);
+    decode_csv(set->decoder, layout, set->arena, set->records, set->count, texts, set->failures);
     for (size_t i = 0; i < layout->cell_count; i++) cells[i].texts = &texts->children[i];
     return cells;
 }
 
-static unsigned kind_in_file(const struct record_set *job, const struct csv_layout *layout, const struct cells *cells,
+static unsigned kind_in_file(const struct record_set *set, const struct csv_layout *layout, const struct cells *cells,
                              struct str text) {
     /* With either mark it is a number, and the mark may yet be inferred or set. */
     if (layout->mark_doubt && decimal_mark_forbids(layout, text)) return KIND_FRACTION;
     unsigned kind = kind_of_cell(cells->rules, layout->dialect.decimal_mark, text);
-    return kind == KIND_TEXT && csv_spells_null(job->decoder, text) ? 0 : kind;
+    return kind == KIND_TEXT && csv_spells_null(set->decoder, text) ? 0 : kind;
 }
 
 /* Unlike `NULL` or `N/A`, these are also a region, an answer or a name. */
@@ -66,31 +66,32 @@ static bool may_be_text(struct str null) {
     return str_is_word(null, "na") || str_is_word(null, "none") || str_is_word(null, "nil");
 }
 
-/* Returns them all together. */
-static unsigned find_kinds(const struct record_set *job, const struct csv_layout *layout, struct cells *cells) {
+/* Fills cells->kinds, and returns their union. */
+static unsigned find_kinds(const struct record_set *set, const struct csv_layout *layout, struct cells *cells) {
     unsigned all = 0;
-    cells->kinds = ARENA_ARRAY(job->arena, uint16_t, job->count);
-    for (uint32_t row = 0; row < job->count; row++) {
-        if (!cells->texts->valid[row] || !is_row(job, row)) continue;
-        cells->kinds[row] = (uint16_t)kind_in_file(job, layout, cells, cells->texts->str[row]);
+    cells->kinds = ARENA_ARRAY(set->arena, uint16_t, set->count);
+    for (uint32_t row = 0; row < set->count; row++) {
+        if (!cells->texts->valid[row] || !is_row(set, row)) continue;
+        cells->kinds[row] = (uint16_t)kind_in_file(set, layout, cells, cells->texts->str[row]);
         all |= cells->kinds[row];
         if (!cells->kinds[row] && may_be_text(cells->texts->str[row])) all |= KIND_NULL_WORD;
     }
     return all;
 }
 
-/* A type that the user chose, also by giving the column a pattern, takes all that the reader converts. */
+/* Whether a value must also be of the column's kind. A declared type, or a column with its own pattern, takes any value
+ * that converts. */
 static bool is_guarded(const struct outline *known, const struct value_rules *rules) {
     return !known->fixed && known->type->id != TYPE_STRING && !(rules->named_type && type_is_datetime(known->type));
 }
 
-static void look_at_cells(const struct record_set *job, const struct csv_layout *layout, struct cells *cells,
+static void look_at_cells(const struct record_set *set, const struct csv_layout *layout, struct cells *cells,
                           struct notes *notes) {
-    const struct drift *drift = job->decoder->drift;
+    const struct drift *drift = set->decoder->drift;
     for (size_t i = 0; i < layout->cell_count; i++) {
         const struct outline *known = cells[i].field == CELL_UNUSED ? NULL : drift->known->fields[cells[i].field];
         bool kinds_matter = known ? is_guarded(known, cells[i].rules) : drift_takes_notes(drift);
-        unsigned kinds = kinds_matter ? find_kinds(job, layout, &cells[i]) : 0;
+        unsigned kinds = kinds_matter ? find_kinds(set, layout, &cells[i]) : 0;
         /* Spreadsheets leave nameless, empty cells at the end. */
         if (layout->names && i < layout->named_count) kinds |= KIND_NAMED;
         if (!drift_takes_notes(drift) || (!kinds && layout->names)) continue;
@@ -99,65 +100,65 @@ static void look_at_cells(const struct record_set *job, const struct csv_layout 
     }
 }
 
-static bool store(const struct record_set *job, const struct csv_layout *layout, const struct cells *cells,
+static bool store(const struct record_set *set, const struct csv_layout *layout, const struct cells *cells,
                   uint32_t row) {
     unsigned kind = cells->kinds ? cells->kinds[row] : 0;
-    struct column *column = &job->rows->children[cells->field];
+    struct column *column = &set->rows->children[cells->field];
     if (kind && !type_keeps_kind(column->type, kind)) return false;
-    return csv_store_cell(job->decoder, layout, job->arena, cells->rules, cells->texts->str[row], column, row);
+    return csv_store_cell(set->decoder, layout, set->arena, cells->rules, cells->texts->str[row], column, row);
 }
 
-static void convert_record(const struct record_set *job, const struct csv_layout *layout, const struct cells *cells,
+static void convert_record(const struct record_set *set, const struct csv_layout *layout, const struct cells *cells,
                            uint32_t row) {
-    const struct drift *drift = job->decoder->drift;
-    struct buffer rescued = {.arena = job->arena};
+    const struct drift *drift = set->decoder->drift;
+    struct buffer rescued = {.arena = set->arena};
     struct str earlier = {0};
     for (const struct cells *cell = cells; cell < cells + layout->cell_count; cell++) {
         if (!cell->texts->valid[row]) continue;
-        if (cell->field == CELL_UNUSED && job->rescued && strcmp(cell->name, drift->rescued_column) == 0 &&
+        if (cell->field == CELL_UNUSED && set->rescued && strcmp(cell->name, drift->rescued_column) == 0 &&
             cell->texts->str[row].length && cell->texts->str[row].data[0] == '{') {
             earlier = cell->texts->str[row];
             continue;
         }
-        if (cell->field == CELL_UNUSED ? !drift->rescues_new : store(job, layout, cell, row)) continue;
+        if (cell->field == CELL_UNUSED ? !drift->rescues_new : store(set, layout, cell, row)) continue;
         struct str text = cell->texts->str[row];
-        const struct type *type = cell->field == CELL_UNUSED ? NULL : job->rows->children[cell->field].type;
+        const struct type *type = cell->field == CELL_UNUSED ? NULL : set->rows->children[cell->field].type;
         const char *advice = type && type_is_numeric(type) && drift->wanted[cell->field]
-                                 ? decimal_mark_advice(job->decoder, layout, text)
+                                 ? decimal_mark_advice(set->decoder, layout, text)
                                  : NULL;
         bool needs_option =
-            type && drift->wanted[cell->field] && time_needs_option(job->arena, cell->rules, type, text);
-        if (job->rescued && !advice && !needs_option) {
+            type && drift->wanted[cell->field] && time_needs_option(set->arena, cell->rules, type, text);
+        if (set->rescued && !advice && !needs_option) {
             rescued_append_key(&rescued, str_of(cell->name));
             json_append_string(&rescued, text);
         } else if (drift->wanted[cell->field]) {
-            job->failures[row] = value_misfit_message(job->arena, cell->rules, cell->name, type,
-                                                      arena_printf(job->arena, "'%s'", value_excerpt(job->arena, text)),
+            set->failures[row] = value_misfit_message(set->arena, cell->rules, cell->name, type,
+                                                      arena_printf(set->arena, "'%s'", value_excerpt(set->arena, text)),
                                                       text, advice ? advice : MISFIT_ADVICE);
             return;
         }
     }
-    if (job->rescued) rescued_store(job, row, &rescued, earlier);
+    if (set->rescued) rescued_store(set, row, &rescued, earlier);
 }
 
-static bool has_rows(const struct record_set *job) {
-    for (uint32_t row = 0; row < job->count; row++)
-        if (is_row(job, row)) return true;
+static bool has_rows(const struct record_set *set) {
+    for (uint32_t row = 0; row < set->count; row++)
+        if (is_row(set, row)) return true;
     return false;
 }
 
-bool drift_decode_csv(struct record_set *job, const struct csv_layout *file_layout) {
+bool drift_decode_csv(struct record_set *set, const struct csv_layout *file_layout) {
     /* Without a header that could be read, every record has failed already. */
-    if (csv_rules_of(job->decoder)->has_header && !file_layout->names) return true;
+    if (csv_rules_of(set->decoder)->has_header && !file_layout->names) return true;
     struct csv_layout layout = *file_layout;
-    struct cells *cells = cut_cells(job, &layout);
-    if (!has_rows(job)) return true;
-    if (job->decoder->drift->sampling && layout.names) csv_note_header(job->decoder, &layout, job->origin);
+    struct cells *cells = cut_cells(set, &layout);
+    if (!has_rows(set)) return true;
+    if (set->decoder->drift->sampling && layout.names) csv_note_header(set->decoder, &layout, set->origin);
 
-    struct notes notes = drift_new_notes(job->decoder->drift, job->arena);
-    look_at_cells(job, &layout, cells, &notes);
-    if (drift_hand_in(job, &notes)) return false;
-    for (uint32_t row = 0; row < job->count && !job->decoder->drift->sampling; row++)
-        if (is_row(job, row)) convert_record(job, &layout, cells, row);
+    struct notes notes = drift_new_notes(set->decoder->drift, set->arena);
+    look_at_cells(set, &layout, cells, &notes);
+    if (drift_hand_in(set, &notes)) return false;
+    for (uint32_t row = 0; row < set->count && !set->decoder->drift->sampling; row++)
+        if (is_row(set, row)) convert_record(set, &layout, cells, row);
     return true;
 }

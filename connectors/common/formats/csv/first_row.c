@@ -5,7 +5,14 @@
 #include "core/text/number_text.h"
 
 /* Bits, so that a column's values add up to a set. */
-enum sort { SORT_TEXT = 1, SORT_CODE = 2, SORT_YEAR = 4, SORT_NUMBER = 8, SORT_TIME = 16, SORT_BOOLEAN = 32 };
+enum category {
+    CATEGORY_TEXT = 1,
+    CATEGORY_CODE = 2,
+    CATEGORY_YEAR = 4,
+    CATEGORY_NUMBER = 8,
+    CATEGORY_TIME = 16,
+    CATEGORY_BOOLEAN = 32
+};
 
 static bool is_year(struct str text) {
     int64_t year;
@@ -29,22 +36,22 @@ static bool has_inner_separator(struct str text) {
     return points > 1;
 }
 
-static unsigned sort_of(const struct decoder *decoder, struct str text) {
+static unsigned category_of(const struct decoder *decoder, struct str text) {
     text = str_trim_blanks(text);
     if (!text.length || csv_spells_null(decoder, text)) return 0;
-    if (is_year(text)) return SORT_YEAR;
+    if (is_year(text)) return CATEGORY_YEAR;
     unsigned kind = kind_of_cell(&decoder->rules, '.', text);
-    if (kind == KIND_BOOLEAN) return SORT_BOOLEAN;
-    if (kind & (KIND_DATE | KIND_TIMESTAMP)) return SORT_TIME;
-    if (kind != KIND_TEXT) return SORT_NUMBER;
-    if (!csv_is_figure(text)) return is_code(text) ? SORT_CODE : SORT_TEXT;
-    return has_inner_separator(text) ? SORT_TIME : SORT_NUMBER;
+    if (kind == KIND_BOOLEAN) return CATEGORY_BOOLEAN;
+    if (kind & (KIND_DATE | KIND_TIMESTAMP)) return CATEGORY_TIME;
+    if (kind != KIND_TEXT) return CATEGORY_NUMBER;
+    if (!csv_is_figure(text)) return is_code(text) ? CATEGORY_CODE : CATEGORY_TEXT;
+    return has_inner_separator(text) ? CATEGORY_TIME : CATEGORY_NUMBER;
 }
 
 /* A year or a date may name a column of other numbers: `country,2019,2020`. */
-static bool is_like_its_column(unsigned sort, unsigned below) {
-    if (sort == SORT_YEAR || sort == SORT_CODE) return below == sort;
-    return !below || (below & (sort == SORT_NUMBER ? SORT_NUMBER | SORT_YEAR : sort));
+static bool is_like_its_column(unsigned category, unsigned below) {
+    if (category == CATEGORY_YEAR || category == CATEGORY_CODE) return below == category;
+    return !below || (below & (category == CATEGORY_NUMBER ? CATEGORY_NUMBER | CATEGORY_YEAR : category));
 }
 
 /* Whether the two are the same, or differ only in their numbers, as `t9` and `t10` do. */
@@ -59,20 +66,20 @@ static bool is_of_series(const char *name, struct str value) {
 }
 
 /* `sorts` are those of the records after the one that could be the header. */
-static bool is_like_title(const char *const *names, size_t count, const unsigned *sorts) {
+static bool is_like_title(const char *const *names, size_t count, const unsigned *categories) {
     size_t nameless = 0;
     bool has_typed_column = false;
     for (size_t i = 0; i < count; i++) {
         nameless += !names[i][0];
-        has_typed_column |= !names[i][0] && sorts[i] && !(sorts[i] & SORT_TEXT);
+        has_typed_column |= !names[i][0] && categories[i] && !(categories[i] & CATEGORY_TEXT);
     }
     return has_typed_column && nameless * 2 > count;
 }
 
 enum first_row csv_judge_first_row(const struct decoder *decoder, struct str text, const char *const *names,
                                    size_t count, struct csv_sample *below, struct arena *arena) {
-    unsigned *sorts = ARENA_ARRAY(arena, unsigned, count);
-    bool is_odd = false, has_rival = false;
+    unsigned *categories = ARENA_ARRAY(arena, unsigned, count);
+    bool is_odd = false, has_header_below = false;
     size_t most_nameless = 0;
     for (struct csv_cursor record; csv_sample_next(below, &record);) {
         if (str_equal(without_byte_order_mark((struct str){record.at, (size_t)(record.end - record.at)}), text))
@@ -81,28 +88,29 @@ enum first_row csv_judge_first_row(const struct decoder *decoder, struct str tex
         size_t fills_nameless = 0;
         struct csv_cell cell;
         for (size_t i = 0; i < count && csv_next_cell(&record, NULL, &cell); i++) {
-            unsigned sort = sort_of(decoder, cell.text);
-            bool recurs = sort && sort <= SORT_CODE && is_of_series(names[i], str_trim_blanks(cell.text));
+            unsigned category = category_of(decoder, cell.text);
+            bool recurs = category && category <= CATEGORY_CODE && is_of_series(names[i], str_trim_blanks(cell.text));
             if (recurs && strpbrk(names[i], "0123456789")) return FIRST_ROW_DATA;
             is_odd |= recurs;
-            fills_nameless += i && sort && !names[i][0];
-            sorts[i] |= sort;
-            all |= sort;
+            fills_nameless += i && category && !names[i][0];
+            categories[i] |= category;
+            all |= category;
         }
         /* A spreadsheet saves a title as one value and empty cells, and the header then looks like this record. */
-        if (fills_nameless > most_nameless && all == SORT_TEXT) {
-            has_rival = true;
-            memset(sorts, 0, count * sizeof(*sorts));
+        if (fills_nameless > most_nameless && all == CATEGORY_TEXT) {
+            has_header_below = true;
+            memset(categories, 0, count * sizeof(*categories));
         }
         most_nameless = MAX(most_nameless, fills_nameless);
     }
-    if (has_rival && is_like_title(names, count, sorts)) return FIRST_ROW_TITLE;
+    if (has_header_below && is_like_title(names, count, categories)) return FIRST_ROW_TITLE;
     for (size_t i = 0; i < count; i++) {
-        unsigned sort = sort_of(decoder, str_of(names[i]));
-        if (sort > SORT_TEXT && is_like_its_column(sort, sorts[i])) return FIRST_ROW_DATA;
-        is_odd |= sort > SORT_CODE || (!sort && names[i][0] && sorts[i] > SORT_CODE); /* NA above numbers. */
+        unsigned category = category_of(decoder, str_of(names[i]));
+        if (category > CATEGORY_TEXT && is_like_its_column(category, categories[i])) return FIRST_ROW_DATA;
+        is_odd |= category > CATEGORY_CODE ||
+                  (!category && names[i][0] && categories[i] > CATEGORY_CODE); /* NA above numbers. */
     }
-    return is_odd || has_rival || most_nameless > 1 ? FIRST_ROW_ODD : FIRST_ROW_HEADER;
+    return is_odd || has_header_below || most_nameless > 1 ? FIRST_ROW_ODD : FIRST_ROW_HEADER;
 }
 
 bool csv_fits_as_record(const struct decoder *decoder, struct csv_dialect dialect, const char *const *names,

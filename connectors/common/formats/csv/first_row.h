@@ -1,4 +1,5 @@
-/* Whether a file's first row is a header. A doubt never drops a line. */
+/* Whether a file's first row is a header. In doubt it is read as one with a warning, and is never skipped as a title.
+ */
 #pragma once
 
 #include "connectors/common/formats/csv/options.h"
@@ -8,7 +9,7 @@
 
 enum first_row {
     FIRST_ROW_HEADER,
-    FIRST_ROW_ODD,   /* It passes for one, with a warning. */
+    FIRST_ROW_ODD,   /* It is read as the header, with a warning. */
     FIRST_ROW_TITLE, /* Most of its cells are empty, and a row below looks like the header. */
     FIRST_ROW_DATA,  /* It has a number, a date, an id or the like, above more of the same. */
 };

@@ -26,7 +26,7 @@ struct scan {
 enum cell_end { CELL_CLOSED, CELL_STRAY, CELL_ENDLESS, CELL_UNKNOWN };
 
 /* `*at` is a cell's opening quote, and moves to the delimiter or line break after a cell that closes. */
-static enum cell_end pass_quoted_cell(struct scan *scan, const char **at) {
+static enum cell_end skip_quoted_cell(struct scan *scan, const char **at) {
     struct csv_dialect dialect = scan->dialect;
     int64_t breaks = 0;
     const char *next = *at + 1;
@@ -56,10 +56,10 @@ static enum cell_end pass_quoted_cell(struct scan *scan, const char **at) {
 }
 
 /* To the record's line break or the horizon; NULL when that takes more bytes. Only a cell's first quote opens. */
-static const char *pass_cells(struct scan *scan, int *flaw) {
-    for (const char *at = scan->start;; at = csv_pass_delimiter(scan->dialect, at, scan->horizon)) {
+static const char *skip_cells(struct scan *scan, int *flaw) {
+    for (const char *at = scan->start;; at = csv_skip_delimiter(scan->dialect, at, scan->horizon)) {
         if (at < scan->horizon && csv_opens_quote(scan->dialect, at)) {
-            enum cell_end end = pass_quoted_cell(scan, &at);
+            enum cell_end end = skip_quoted_cell(scan, &at);
             if (end == CELL_UNKNOWN) return NULL;
             if (end != CELL_CLOSED) {
                 *flaw = end == CELL_STRAY ? FLAW_STRAY_QUOTE : FLAW_ENDLESS_QUOTE;
@@ -78,7 +78,7 @@ static const char *pass_cells(struct scan *scan, int *flaw) {
  * A short cut through the usual record with quotes, 32 bytes at a time: it is one line, and each of its quotes opens a
  * cell, closes one or is doubled. Returns its line break, or NULL for any other record.
  */
-static const char *pass_regular_line(const char *at, struct csv_dialect dialect) {
+static const char *skip_regular_line(const char *at, struct csv_dialect dialect) {
     if (csv_has_own_escape(dialect) || dialect.delimiter_rest) return NULL;
     /* Bit 0 of each tells of the byte before this block. */
     uint32_t was_inside = 0, may_open = 1, was_closing = 0;
@@ -115,8 +115,8 @@ bool csv_frame_next(struct window *window, struct csv_dialect dialect, size_t li
     if (!is_line_break(*stop)) {
         bool limited = (size_t)(window->end - start) > limit;
         struct scan scan = {start, limited ? start + limit + 1 : window->end, limited, window->final, dialect};
-        const char *regular_end = pass_regular_line(start, dialect);
-        stop = regular_end ? regular_end : pass_cells(&scan, &frame->flaw);
+        const char *regular_end = skip_regular_line(start, dialect);
+        stop = regular_end ? regular_end : skip_cells(&scan, &frame->flaw);
         if (!stop) return false;
         breaks = scan.breaks;
         frame->spans_lines = scan.spans_lines;
@@ -125,7 +125,7 @@ bool csv_frame_next(struct window *window, struct csv_dialect dialect, size_t li
     if (UNLIKELY(frame->text.length > limit)) {
         frame_mark_too_long(frame, limit);
         window->at = stop;
-    } else if (!pass_break(window, stop)) {
+    } else if (!skip_line_break(window, stop)) {
         return false;
     }
     window->line += breaks;
@@ -179,7 +179,7 @@ bool frame_skip_record(struct window *window, struct csv_dialect dialect, enum s
         if (window->at == window->end) return false;
         if (!is_line_break(*window->at))
             *skipping = skip_byte(dialect, *skipping, *window->at++);
-        else if (!pass_break(window, window->at))
+        else if (!skip_line_break(window, window->at))
             return false;
         else
             *skipping = skip_break(dialect, *skipping);

@@ -4,8 +4,8 @@
 #include "connectors/common/formats/csv/cells.h"
 
 enum {
-    FLAW_STRAY_QUOTE =
-        FLAW_OF_FORMAT, /* A quoted cell does not close properly. The frame ends with the quote's line. */
+    /* A quoted cell does not close properly. The frame ends with the quote's line. */
+    FLAW_STRAY_QUOTE = FLAW_OF_FORMAT,
     FLAW_ENDLESS_QUOTE, /* The same for a cell that is still open at the size limit. */
     FLAW_MERGING_QUOTE, /* The line has one of two stray quotes that would have made one record of several rows. */
     FLAW_ABOVE_HEADER,  /* A row above the header that may be data. */
@@ -15,8 +15,7 @@ static inline bool is_long(int flaw) { return flaw == FLAW_TOO_LONG || flaw == F
 
 /* Why a record with one of these flaws is rejected. */
 const char *csv_flaw_message(struct csv_dialect dialect, int flaw, struct arena *arena);
-/* Takes the next record, of at most `limit` bytes, off the window. False when there is none, or it takes more bytes to
- * tell. */
+/* Takes the next record, of at most `limit` bytes, off the window. False when the window has no whole one. */
 bool csv_frame_next(struct window *window, struct csv_dialect dialect, size_t limit, struct frame *frame);
 
 /* Where the skipping of a record stands. */

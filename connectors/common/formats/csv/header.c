@@ -79,7 +79,7 @@ static bool read_best(const struct decoder *decoder, const struct csv_header *he
         if (other.matches > best->matches || (other.matches == best->matches && splits_better(&other, best)))
             *best = other;
     }
-    /* One name shows no delimiter, and where commas are decimal marks it is no comma. */
+    /* A header of one name shows no delimiter. With decimal commas, a comma as delimiter would split the numbers. */
     if (best->count == 1 && csv_known_conventions(decoder).decimal_mark == ',') best->dialect.delimiter = ';';
     return true;
 }
@@ -117,7 +117,7 @@ static bool may_be_data(const struct reading *row, const struct reading *header)
 }
 
 /* Replaces `best`, the first row, with a row below that the schema names. False when that takes more bytes. */
-static bool pass_title(const struct decoder *decoder, struct csv_header *header, struct arena *arena,
+static bool skip_title(const struct decoder *decoder, struct csv_header *header, struct arena *arena,
                        struct reading *best) {
     struct reading rows[TITLE_MAX_ROWS + 1];
     rows[0] = *best;
@@ -201,11 +201,11 @@ static const char *match_columns(const struct decoder *decoder, struct reading *
 }
 
 /*
- * Counts how many more of the next rows are wider than the `first` than are not. One cell shows no delimiter, so any
- * may then part the rows. False when that takes more bytes.
+ * Of the next rows, adds 1 to `*excess` for each that is wider than `first`, and takes 1 off for each other. If `first`
+ * has one cell it shows no delimiter, so each row is read with its own best. False when that takes more bytes.
  */
-static bool weigh_rows(const struct decoder *decoder, const struct csv_header *header, const struct reading *first,
-                       struct arena *arena, int *excess) {
+static bool count_wider_rows(const struct decoder *decoder, const struct csv_header *header,
+                             const struct reading *first, struct arena *arena, int *excess) {
     struct window window = first->after;
     struct reading row;
     for (int i = 0; i < FIRST_ROW_SAMPLE && window.at - first->after.at < TITLE_MAX_SIZE; i++, window = row.after) {
@@ -219,12 +219,12 @@ static bool weigh_rows(const struct decoder *decoder, const struct csv_header *h
 }
 
 /* For a first row that no column names. False when that takes more bytes. */
-static bool doubt_first_row(const struct decoder *decoder, const struct reading *row, struct arena *arena,
+static bool check_first_row(const struct decoder *decoder, const struct reading *row, struct arena *arena,
                             struct csv_header *header) {
     const char *shown =
         arena_printf(arena, "line %lld (%s)", (long long)row->frame.line, value_excerpt(arena, row->frame.text));
     int excess = 0;
-    if (!weigh_rows(decoder, header, row, arena, &excess)) return false;
+    if (!count_wider_rows(decoder, header, row, arena, &excess)) return false;
     if (excess > 0) {
         header->problem = arena_printf(arena,
                                        "%s has fewer cells than most lines below it; for a title above the header set "
@@ -235,22 +235,22 @@ static bool doubt_first_row(const struct decoder *decoder, const struct reading 
     if (!csv_rules_of(decoder)->doubts_header) return true;
     struct csv_sample below =
         csv_sample_of(header->layout.dialect, decoder->max_record_size, row->after, FIRST_ROW_SAMPLE);
-    enum first_row verdict = csv_judge_first_row(decoder, row->frame.text, row->names, row->count, &below, arena);
+    enum first_row first_row = csv_judge_first_row(decoder, row->frame.text, row->names, row->count, &below, arena);
     const char *advice = headerless_advice(decoder, row, arena);
-    if (verdict == FIRST_ROW_DATA)
+    if (first_row == FIRST_ROW_DATA)
         header->problem = arena_printf(arena,
                                        "%s looks like data, not like a header; set %s if it is data, or header: true "
                                        "if not, or skip_rows for a title",
                                        shown, advice);
-    if (verdict == FIRST_ROW_TITLE)
+    if (first_row == FIRST_ROW_TITLE)
         header->problem = arena_printf(arena,
                                        "%s looks like a title; for a title above the header set skip_rows to the "
                                        "number of lines above that, or set header: true if this is the header",
                                        shown);
-    if (verdict == FIRST_ROW_ODD)
+    if (first_row == FIRST_ROW_ODD)
         header->doubt = arena_printf(
             arena, "%s is taken for the header, and header: true would say so. If it is data, set %s", shown, advice);
-    return !below.starved;
+    return !below.needs_more_bytes;
 }
 
 /* A program that puts even numbers in quotes does so with nulls too. False when it takes more bytes to tell. */
@@ -266,17 +266,17 @@ static bool detect_quoting(const struct decoder *decoder, const struct reading *
 }
 
 /* `reading` is the first row that is not blank. Changes nothing when it takes more bytes, and returns false. */
-static bool fix_header(const struct decoder *decoder, struct reading reading, struct window *window,
-                       struct arena *arena, struct csv_header *header) {
+static bool resolve_header(const struct decoder *decoder, struct reading reading, struct window *window,
+                           struct arena *arena, struct csv_header *header) {
     struct csv_header result = *header;
     if (csv_rules_of(decoder)->detects_title && decoder->schema->field_count &&
-        !pass_title(decoder, &result, arena, &reading))
+        !skip_title(decoder, &result, arena, &reading))
         return false;
     result.layout.dialect = reading.dialect;
     result.layout.dialect.spaced = reading.spaced && reading.count > 1;
     result.problem = unreadable_problem(decoder, &reading, arena);
     if (!result.problem && decoder_is_sampling(decoder) && !reading.matches &&
-        !doubt_first_row(decoder, &reading, arena, &result))
+        !check_first_row(decoder, &reading, arena, &result))
         return false;
     if (!result.problem) result.problem = match_columns(decoder, &reading, arena, &result.layout);
     result.lacks_columns = reading.matches < decoder->schema->field_count;
@@ -307,7 +307,7 @@ static bool measure_width(const struct decoder *decoder, struct window window, s
         most = MAX(most, votes);
     }
     layout->cell_count = layout->named_count = MIN(width, decoder->drift->max_columns + 1);
-    return !sample.starved;
+    return !sample.needs_more_bytes;
 }
 
 bool csv_header_read(const struct decoder *decoder, struct window *window, struct arena *arena,
@@ -321,7 +321,7 @@ bool csv_header_read(const struct decoder *decoder, struct window *window, struc
     }
     for (struct reading reading; read_best(decoder, header, *window, arena, &reading); arena_rewind(arena, used)) {
         if (!reading.blank && (reading.frame.flaw || !read_separator_line(decoder, reading.frame.text, header))) {
-            if (fix_header(decoder, reading, window, arena, header)) return true;
+            if (resolve_header(decoder, reading, window, arena, header)) return true;
             break;
         }
         *window = reading.after;

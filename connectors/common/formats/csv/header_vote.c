@@ -59,18 +59,18 @@ static bool names_a_hint(const struct decoder *decoder, const struct header *hea
     return false;
 }
 
-static const struct header *leading_header(const struct decoder *decoder) {
+static const struct header *commonest_header(const struct decoder *decoder) {
     const struct csv_headers *headers = csv_rules_of(decoder)->headers;
-    const struct header *leader = NULL;
+    const struct header *commonest = NULL;
     size_t most = 0;
     for (const struct header *header = headers->items; header < headers->items + headers->count; header++) {
         size_t votes = names_a_hint(decoder, header) ? headers->count : 0;
         for (size_t i = 0; i < headers->count; i++) votes += headers->items[i].hash == header->hash;
-        if (leader && (votes < most || (votes == most && header->piece >= leader->piece))) continue;
-        leader = header;
+        if (commonest && (votes < most || (votes == most && header->piece >= commonest->piece))) continue;
+        commonest = header;
         most = votes;
     }
-    return leader;
+    return commonest;
 }
 
 static bool has_name(const struct header *header, const char *name) {
@@ -79,19 +79,19 @@ static bool has_name(const struct header *header, const char *name) {
     return false;
 }
 
-static bool is_akin(const struct header *header, const struct header *leader) {
+static bool shares_name(const struct header *header, const struct header *commonest) {
     for (size_t i = 0; i < header->count; i++)
-        if (strncmp(header->names[i], "_c", 2) != 0 && has_name(leader, header->names[i])) return true;
-    return header->hash == leader->hash;
+        if (strncmp(header->names[i], "_c", 2) != 0 && has_name(commonest, header->names[i])) return true;
+    return header->hash == commonest->hash;
 }
 
 void csv_drop_unrelated_headers(const struct decoder *decoder) {
     struct csv_headers *headers = csv_rules_of(decoder)->headers;
     if (!headers->count) return;
-    struct header leader = *leading_header(decoder);
+    struct header commonest = *commonest_header(decoder);
     size_t kept = 0;
     for (size_t i = 0; i < headers->count; i++)
-        if (names_a_hint(decoder, &headers->items[i]) || is_akin(&headers->items[i], &leader))
+        if (names_a_hint(decoder, &headers->items[i]) || shares_name(&headers->items[i], &commonest))
             headers->items[kept++] = headers->items[i];
     if (kept == headers->count) return;
     headers->count = kept;

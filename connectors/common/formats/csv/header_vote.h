@@ -1,6 +1,7 @@
 /*
- * A first row of mere text shows nothing by itself, but the sample's files must share a name. The header that most of
- * them have leads, and the columns of one that shares no name with it are dropped, so that its file will be rejected.
+ * Keeps a file without a header from adding its first row to the inferred schema. A row of words cannot be told from a
+ * header by itself, so the sample's headers are compared. A header that shares no name with the commonest one, and
+ * names no hinted column, adds no columns, and its file is later rejected.
  */
 #pragma once
 

@@ -10,7 +10,7 @@
 struct csv_inferred {
     struct csv_conventions known;
     struct str schema; /* The DDL that follows the line. */
-    bool is_asked;     /* The engine will call `infer`. */
+    bool will_infer;   /* The engine will call `infer`. */
 
     pthread_mutex_t lock; /* Guards what follows. */
     struct csv_conventions found;
@@ -43,7 +43,7 @@ static bool has_any(struct csv_conventions conventions) { return conventions.dec
 
 bool csv_inferred_note(const struct decoder *decoder, struct csv_conventions conventions, struct input_origin origin) {
     struct csv_inferred *inferred = csv_rules_of(decoder)->inferred;
-    if (!inferred->is_asked) return false;
+    if (!inferred->will_infer) return false;
     uint64_t rank = (uint64_t)conventions.is_mark_assumed << 32 | origin.piece;
     pthread_mutex_lock(&inferred->lock);
     if (conventions.decimal_mark && (!inferred->found.decimal_mark || rank < inferred->mark_rank)) {
@@ -59,7 +59,7 @@ bool csv_inferred_note(const struct decoder *decoder, struct csv_conventions con
 void csv_inferred_describe(const struct decoder *decoder, struct source *source) {
     if (!csv_rules_of(decoder)->detects_decimal_mark && !csv_rules_of(decoder)->detects_quoting) return;
     source->keeps_schema = !source->infers_schema;
-    source->infers_schema = csv_rules_of(decoder)->inferred->is_asked = true;
+    source->infers_schema = csv_rules_of(decoder)->inferred->will_infer = true;
 }
 
 void csv_inferred_reset(struct decoder *decoder, const struct connector_context *context) {
@@ -84,7 +84,7 @@ bool csv_infer(const struct decoder *decoder, struct buffer *out, struct error *
     bool sampling = decoder_is_sampling(decoder);
     AUTO_BUFFER struct buffer schema = {0};
     if (has_any(inferred->found) && !sampling) {
-        /* What the batch showed of the schema, it showed before this was known. */
+        /* The batch was read without the new convention, so the types that it showed do not count. */
         buffer_append(&schema, inferred->schema.data, inferred->schema.length);
     } else {
         if (sampling) csv_drop_unrelated_headers(decoder);

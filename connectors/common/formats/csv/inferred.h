@@ -13,7 +13,7 @@ struct csv_conventions {
     bool quotes_all;      /* Even numbers are in quotes, so `""` is null. */
 };
 
-/* Takes them off the front of what a checkpoint keeps. */
+/* Takes the line of conventions, if any, off the front of the text that the checkpoint keeps. */
 struct csv_conventions csv_inferred_take(struct str *inferred);
 /* Sets rules->inferred, and returns the rest of binding->inferred_schema. */
 struct str csv_inferred_bind(const struct connector_binding *binding, struct csv_rules *rules);

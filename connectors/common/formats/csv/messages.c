@@ -50,7 +50,7 @@ static const char *message_header_apply(const struct decoder *decoder, struct ar
     struct str *cells = ARENA_ARRAY(arena, struct str, header.cell_count);
     const char *end = record->data + record->length;
     size_t count = 0;
-    for (const char *at = record->data, *stop; at <= end; at = csv_pass_delimiter(dialect, stop, end), count++) {
+    for (const char *at = record->data, *stop; at <= end; at = csv_skip_delimiter(dialect, stop, end), count++) {
         stop = csv_read_cell(dialect, at, end, NULL, &(struct csv_cell){0});
         if (!stop) return stray_quote_message(dialect, arena);
         if (count < header.cell_count) cells[count] = (struct str){at, (size_t)(stop - at)};

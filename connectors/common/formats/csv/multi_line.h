@@ -12,7 +12,7 @@ static inline bool csv_has_line_break(struct str text) {
 
 enum csv_lines {
     LINES_OF_CELL,
-    LINES_DOUBTFUL, /* They pass for a cell, though one of them could be a row. */
+    LINES_DOUBTFUL, /* They are read as a cell, though one of the lines could be a row. */
     LINES_OF_ROWS,
 };
 

@@ -39,7 +39,7 @@ static bool number_repeats(struct arena *arena, const char **names, size_t count
 }
 
 /* Whether the user named the column, and not the data. */
-static bool is_chosen(const struct decoder *decoder, int field) {
+static bool is_declared(const struct decoder *decoder, int field) {
     return !decoder->drift || decoder->drift->known->fields[field]->fixed;
 }
 
@@ -59,7 +59,7 @@ static const char *match_repeats(const struct decoder *decoder, const char *cons
     for (size_t i = 0; i < count; i++) {
         if (!written[i][0] || names[i] == written[i]) continue;
         int numbered = type_find_field(schema, names[i]), field = type_find_field(schema, written[i]);
-        if (numbered >= 0 && !is_chosen(decoder, numbered) && !is_spelled(decoder, numbered, names[i]))
+        if (numbered >= 0 && !is_declared(decoder, numbered) && !is_spelled(decoder, numbered, names[i]))
             return arena_printf(arena,
                                 "the header repeats '%s', and in that place an earlier file had another letter case "
                                 "(column '%s'); give these cells names of their own",
@@ -74,7 +74,7 @@ static const char *match_repeats(const struct decoder *decoder, const char *cons
         if (numbered >= 0 || field < 0) continue;
         if (spellings[field] == 1 && is_spelled(decoder, field, written[i])) names[i] = written[i];
         /* The column would be null in silence, since its cells get other names. */
-        if (spellings[field] != 1 && is_chosen(decoder, field) && type_find_field(decoder->needed, written[i]) >= 0)
+        if (spellings[field] != 1 && is_declared(decoder, field) && type_find_field(decoder->needed, written[i]) >= 0)
             return arena_printf(arena,
                                 "the header names column '%s' twice; rename one, or call it by its place, such as '%s'",
                                 schema->fields[field].name, names[i]);

@@ -10,7 +10,7 @@ struct csv_reader {
     const struct decoder *decoder;
     const struct csv_layout *layout;
     struct arena *arena;
-    char sure_mark; /* The decimal mark. In doubt, a byte that UTF-8 lacks, so that each fraction is looked at. */
+    char sure_mark; /* The decimal mark. If it is in doubt, 0xff, so that every fraction takes store_unusual. */
     struct column *columns;
     const struct value_rules **rules; /* For each column. */
 };
@@ -201,8 +201,7 @@ static bool is_usual(const struct csv_reader *reader) {
            !csv_rules_of(reader->decoder)->null_value_count;
 }
 
-/* Returns why the record gives no row, or NULL. `usual` is a constant, so that most files get a loop with fewer tests.
- */
+/* Returns why the record gives no row, or NULL. `usual` is a constant, which gives most files a leaner loop. */
 static ALWAYS_INLINE const char *read_record(const struct csv_reader *reader, struct str record, uint32_t row,
                                              bool usual) {
     struct csv_layout layout = *reader->layout;
@@ -211,8 +210,8 @@ static ALWAYS_INLINE const char *read_record(const struct csv_reader *reader, st
         layout.dialect.spaced = false;
         layout.dialect.delimiter_rest = NULL;
     }
-    bool is_intricate = layout.dialect.delimiter_rest || (csv_has_own_escape(layout.dialect) &&
-                                                          memchr(record.data, layout.dialect.escape, record.length));
+    bool needs_full_scan = layout.dialect.delimiter_rest || (csv_has_own_escape(layout.dialect) &&
+                                                             memchr(record.data, layout.dialect.escape, record.length));
     const char *at = record.data, *end = at + record.length;
     struct places delimiters = {at, 0}, quotes = {at, 0};
     for (size_t cell = 0; cell < layout.cell_count; cell++) {
@@ -221,23 +220,23 @@ static ALWAYS_INLINE const char *read_record(const struct csv_reader *reader, st
         bool quoted = csv_opens_quote(layout.dialect, at);
         const char *stop = NULL;
         struct str text = {0};
-        if (quoted && !is_intricate) {
+        if (quoted && !needs_full_scan) {
             const char *closing = find_byte(&quotes, at + 1, end, layout.dialect.quote);
             text = (struct str){at + 1, (size_t)(closing - at - 1)};
             if (LIKELY(ends_simple_cell(layout.dialect, closing, end))) stop = closing + 1;
-        } else if (!is_intricate) {
+        } else if (!needs_full_scan) {
             stop = find_byte(&delimiters, at, end, layout.dialect.delimiter);
             text = (struct str){at, (size_t)(stop - at)};
             quoted = !text.length && csv_is_dump(layout.dialect);
         }
-        if (is_intricate || (quoted && UNLIKELY(!stop))) {
+        if (needs_full_scan || (quoted && UNLIKELY(!stop))) {
             struct csv_cell read;
             stop = csv_read_cell(reader->layout->dialect, at, end, field == CELL_UNUSED ? NULL : reader->arena, &read);
             if (!stop) return shape_problem(reader, record);
             text = read.text;
             quoted = read.quoted;
         }
-        at = csv_pass_delimiter(layout.dialect, stop, end);
+        at = csv_skip_delimiter(layout.dialect, stop, end);
         if (field == CELL_UNUSED || ((!usual || !text.length) && means_null(reader, text, quoted))) continue;
         if (LIKELY(store_cell(reader, text, field, row))) continue;
         const char *problem = shape_problem(reader, record);

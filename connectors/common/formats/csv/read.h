@@ -16,4 +16,4 @@ bool csv_store_cell(const struct decoder *decoder, const struct csv_layout *layo
 const char *stray_quote_message(struct csv_dialect dialect, struct arena *arena);
 
 /* As record_format.decode, for a decoder with `drift`. */
-bool drift_decode_csv(struct record_set *job, const struct csv_layout *file_layout);
+bool drift_decode_csv(struct record_set *set, const struct csv_layout *file_layout);

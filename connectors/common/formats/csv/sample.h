@@ -8,7 +8,7 @@ struct csv_sample {
     size_t max_record_size;
     struct window window;
     size_t records_left, bytes_left;
-    bool starved; /* It ended early, and the file has more bytes: whatever it showed does not count. */
+    bool needs_more_bytes; /* It ended early, and the file has more bytes: whatever it showed does not count. */
 };
 
 static inline struct csv_sample csv_sample_of(struct csv_dialect dialect, size_t max_record_size, struct window window,
@@ -21,7 +21,7 @@ static inline bool csv_sample_next(struct csv_sample *sample, struct csv_cursor 
     while (sample->records_left && sample->bytes_left) {
         struct frame frame;
         if (!csv_frame_next(&sample->window, sample->dialect, sample->max_record_size, &frame)) {
-            sample->starved = !sample->window.last;
+            sample->needs_more_bytes = !sample->window.last;
             return false;
         }
         if (is_long(frame.flaw)) return false;

@@ -1,6 +1,7 @@
 /*
- * JSON against a schema that may not fit. The ordinary reader goes first; only if it met something unusual are the
- * records walked, to take notes, and to part each into what fits, which is read again, and what is rescued.
+ * JSON against a schema that may not fit. The ordinary reader goes first, and is usually enough. If it met an unknown
+ * key or a value of another type, the records are walked to note the types that they call for. Each record is then
+ * split in two: the members that fit, which are read again, and the rest, which go to the rescued data column.
  */
 #include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/json/json.h"
@@ -55,20 +56,20 @@ struct misfit {
     struct str value, text; /* `text` is without a string's quotes. */
 };
 
-struct sifter {
-    const struct record_set *job;
+struct splitter {
+    const struct record_set *set;
     struct trial *trials;     /* By the outline's numbers. */
     struct buffer kept;       /* The record with null for what does not fit, and without unknown keys. */
     struct misfit misfit;     /* The first that rejects the record at hand. */
-    const char *twin_problem; /* Of the record at hand. */
+    const char *case_problem; /* Of the record at hand. */
     struct str earlier;       /* What an earlier pipeline rescued of it. */
 };
 
-static bool value_fits(struct sifter *sifter, const struct outline *known, const struct value_rules *rules,
+static bool value_fits(struct splitter *splitter, const struct outline *known, const struct value_rules *rules,
                        struct str value) {
     if (known->type->id == TYPE_STRING) return true;
-    struct arena *arena = sifter->job->arena;
-    struct trial *trial = &sifter->trials[known->number];
+    struct arena *arena = splitter->set->arena;
+    struct trial *trial = &splitter->trials[known->number];
     if (!trial->reader) {
         const struct type *type = outline_type(arena, known);
         *trial = (struct trial){json_reader_new(arena, type, &(struct json_read_options){.rules = rules}),
@@ -86,12 +87,12 @@ static void append_compact(struct buffer *out, struct str value) {
     }
 }
 
-static void keep_key(struct sifter *sifter, const struct json_members *members) {
-    char last = sifter->kept.data[sifter->kept.length - 1];
-    if (last != '{' && last != '[') buffer_append_char(&sifter->kept, ',');
+static void keep_key(struct splitter *splitter, const struct json_members *members) {
+    char last = splitter->kept.data[splitter->kept.length - 1];
+    if (last != '{' && last != '[') buffer_append_char(&splitter->kept, ',');
     if (members->closer == ']') return;
-    json_append_string(&sifter->kept, members->key);
-    buffer_append_char(&sifter->kept, ':');
+    json_append_string(&splitter->kept, members->key);
+    buffer_append_char(&splitter->kept, ':');
 }
 
 static const struct outline *field_spelled(const struct outline *parent, struct str name, size_t *next) {
@@ -102,97 +103,98 @@ static const struct outline *field_spelled(const struct outline *parent, struct 
     return NULL;
 }
 
-/* Names are looked up in any letter case, so a step that asks for `key` would get the value of `twin`. */
-static void check_twin(struct sifter *sifter, const struct outline *twin, struct str key) {
-    if (!inferred_has_spelling(twin->inferred, key)) return;
-    const struct record_set *job = sifter->job;
-    sifter->twin_problem = arena_printf(
-        job->arena,
+/* Names are looked up in any letter case, so a step that asks for `key` would get the value of `namesake`. */
+static void check_namesake(struct splitter *splitter, const struct outline *namesake, struct str key) {
+    if (!inferred_has_spelling(namesake->inferred, key)) return;
+    const struct record_set *set = splitter->set;
+    splitter->case_problem = arena_printf(
+        set->arena,
         "the record has the key '%.*s', and the pipeline uses that name, but the column is '%s', and names cannot "
         "differ in letter case alone; "
         "to make '%.*s' the column, spell it so in schema_hints, or read it with get_json_object(%s, '$.%.*s')",
-        (int)key.length, key.data, twin->inferred->path, (int)key.length, key.data,
-        job->rescued ? job->decoder->drift->rescued_column : DEFAULT_RESCUED_COLUMN, (int)key.length, key.data);
+        (int)key.length, key.data, namesake->inferred->path, (int)key.length, key.data,
+        set->rescued ? set->decoder->drift->rescued_column : DEFAULT_RESCUED_COLUMN, (int)key.length, key.data);
 }
 
 /* For a key that is no field's. */
-static bool is_rescued(struct sifter *sifter, const struct outline *parent, const struct json_members *member) {
-    const struct record_set *job = sifter->job;
-    const struct outline *twin = outline_find(parent, arena_strndup(job->arena, member->key.data, member->key.length));
-    if (twin) check_twin(sifter, twin, member->key);
+static bool is_rescued(struct splitter *splitter, const struct outline *parent, const struct json_members *member) {
+    const struct record_set *set = splitter->set;
+    const struct outline *namesake =
+        outline_find(parent, arena_strndup(set->arena, member->key.data, member->key.length));
+    if (namesake) check_namesake(splitter, namesake, member->key);
     char first = member->value.data[0];
     if (first == 'n' || (first == '{' && json_members_of(member->value).closed)) return false;
-    return job->decoder->drift->rescues_new || (job->rescued && twin);
+    return set->decoder->drift->rescues_new || (set->rescued && namesake);
 }
 
-static struct str sift(struct sifter *sifter, const struct outline *known, const struct value_rules *rules,
-                       struct str value);
+static struct str split_value(struct splitter *splitter, const struct outline *known, const struct value_rules *rules,
+                              struct str value);
 
 /* Returns the members that are rescued, without the closing brace. */
-static struct buffer sift_fields(struct sifter *sifter, const struct outline *known, const struct value_rules *rules,
-                                 struct str object) {
-    const struct drift *drift = sifter->job->decoder->drift;
-    struct buffer rescued = {.arena = sifter->job->arena};
+static struct buffer split_fields(struct splitter *splitter, const struct outline *known,
+                                  const struct value_rules *rules, struct str object) {
+    const struct drift *drift = splitter->set->decoder->drift;
+    struct buffer rescued = {.arena = splitter->set->arena};
     size_t next = 0;
-    buffer_append_char(&sifter->kept, '{');
+    buffer_append_char(&splitter->kept, '{');
     for (struct json_members members = json_members_of(object); json_next_member(&members, rescued.arena);) {
         const struct outline *field = field_spelled(known, members.key, &next);
-        struct misfit misfit = sifter->misfit;
+        struct misfit misfit = splitter->misfit;
         struct str rest = {0};
         if (field) {
-            keep_key(sifter, &members);
-            rest = sift(sifter, field, value_rules_for(rules, field->name.data), members.value);
-            if (known == drift->known && !drift->wanted[next - 1]) sifter->misfit = misfit;
-        } else if (known == drift->known && sifter->job->rescued && strncmp(members.value.data, "\"{", 2) == 0 &&
+            keep_key(splitter, &members);
+            rest = split_value(splitter, field, value_rules_for(rules, field->name.data), members.value);
+            if (known == drift->known && !drift->wanted[next - 1]) splitter->misfit = misfit;
+        } else if (known == drift->known && splitter->set->rescued && strncmp(members.value.data, "\"{", 2) == 0 &&
                    str_equal(members.key, str_of(drift->rescued_column))) {
-            sifter->earlier = json_string_text(rescued.arena, members.value);
-        } else if (is_rescued(sifter, known, &members)) {
+            splitter->earlier = json_string_text(rescued.arena, members.value);
+        } else if (is_rescued(splitter, known, &members)) {
             rest = members.value;
         }
         if (!rest.length) continue;
         rescued_append_key(&rescued, members.key);
         append_compact(&rescued, rest);
     }
-    buffer_append_char(&sifter->kept, '}');
+    buffer_append_char(&splitter->kept, '}');
     return rescued;
 }
 
-static void note_misfit(struct sifter *sifter, const struct outline *known, const struct value_rules *rules,
+static void note_misfit(struct splitter *splitter, const struct outline *known, const struct value_rules *rules,
                         struct str value) {
-    struct arena *arena = sifter->job->arena;
-    bool rescues = sifter->job->rescued != NULL;
+    struct arena *arena = splitter->set->arena;
+    bool rescues = splitter->set->rescued != NULL;
     if (rescues && !type_is_datetime(known->type)) return;
     struct str text = json_kind_of(value) == JSON_STRING ? json_string_text(arena, value) : value;
     if (!rescues || time_needs_option(arena, rules, outline_type(arena, known), text))
-        sifter->misfit = (struct misfit){known, rules, value, text};
+        splitter->misfit = (struct misfit){known, rules, value, text};
 }
 
 /* Appends what fits to `kept`, and returns the rest: of an object its members, of anything else the whole. */
-static struct str sift(struct sifter *sifter, const struct outline *known, const struct value_rules *rules,
-                       struct str value) {
+static struct str split_value(struct splitter *splitter, const struct outline *known, const struct value_rules *rules,
+                              struct str value) {
     unsigned kind = kind_of_json(rules, value), wanted = kind_wanted_by(known);
-    if (!kind || (!wanted && value_fits(sifter, known, rules, value))) {
-        buffer_append(&sifter->kept, value.data, value.length);
+    if (!kind || (!wanted && value_fits(splitter, known, rules, value))) {
+        buffer_append(&splitter->kept, value.data, value.length);
         return (struct str){0};
     }
     if (kind != wanted) {
-        if (!sifter->misfit.column) note_misfit(sifter, known, rules, value);
-        buffer_append_text(&sifter->kept, "null");
+        if (!splitter->misfit.column) note_misfit(splitter, known, rules, value);
+        buffer_append_text(&splitter->kept, "null");
         return value;
     }
     if (!known->element) {
-        struct buffer rescued = sift_fields(sifter, known, rules, value);
+        struct buffer rescued = split_fields(splitter, known, rules, value);
         if (rescued.length) buffer_append(&rescued, "}\n", 2);
         return (struct str){rescued.data, rescued.length - (rescued.length > 0)};
     }
     bool whole = true;
     struct json_members members = json_members_of(value);
-    buffer_append_char(&sifter->kept, value.data[0]);
-    while (json_next_member(&members, sifter->job->arena)) {
-        keep_key(sifter, &members);
-        whole &= !sift(sifter, known->element, rules, members.value).length;
+    buffer_append_char(&splitter->kept, value.data[0]);
+    while (json_next_member(&members, splitter->set->arena)) {
+        keep_key(splitter, &members);
+        whole &= !split_value(splitter, known->element, rules, members.value).length;
     }
-    buffer_append_char(&sifter->kept, members.closer);
+    buffer_append_char(&splitter->kept, members.closer);
     return whole ? (struct str){0} : value;
 }
 
@@ -208,61 +210,61 @@ static const char *find_path(struct arena *arena, const struct outline *known, c
     return found;
 }
 
-static const char *misfit_message(const struct sifter *sifter) {
-    const struct record_set *job = sifter->job;
-    struct misfit misfit = sifter->misfit;
-    const char *path = find_path(job->arena, job->decoder->drift->known, "", misfit.column);
-    return value_misfit_message(job->arena, misfit.rules, path, outline_type(job->arena, misfit.column),
-                                value_excerpt(job->arena, misfit.value), misfit.text, MISFIT_ADVICE);
+static const char *misfit_message(const struct splitter *splitter) {
+    const struct record_set *set = splitter->set;
+    struct misfit misfit = splitter->misfit;
+    const char *path = find_path(set->arena, set->decoder->drift->known, "", misfit.column);
+    return value_misfit_message(set->arena, misfit.rules, path, outline_type(set->arena, misfit.column),
+                                value_excerpt(set->arena, misfit.value), misfit.text, MISFIT_ADVICE);
 }
 
-static void sift_records(struct record_set *job, const struct str *objects) {
-    const struct decoder *decoder = job->decoder;
-    struct sifter sifter = {.job = job,
-                            .trials = ARENA_ARRAY(job->arena, struct trial, decoder->drift->node_count),
-                            .kept = {.arena = job->arena}};
+static void split_records(struct record_set *set, const struct str *objects) {
+    const struct decoder *decoder = set->decoder;
+    struct splitter splitter = {.set = set,
+                                .trials = ARENA_ARRAY(set->arena, struct trial, decoder->drift->node_count),
+                                .kept = {.arena = set->arena}};
     struct json_reader *reader =
-        json_reader_new(job->arena, decoder->schema, &(struct json_read_options){.rules = &decoder->rules});
-    job->rows = column_new(job->arena, decoder->schema, job->count);
-    for (uint32_t i = 0; i < job->count; i++) {
+        json_reader_new(set->arena, decoder->schema, &(struct json_read_options){.rules = &decoder->rules});
+    set->rows = column_new(set->arena, decoder->schema, set->count);
+    for (uint32_t i = 0; i < set->count; i++) {
         if (!objects[i].data) continue;
-        sifter.kept.length = 0;
-        sifter.misfit.column = NULL;
-        sifter.twin_problem = NULL;
-        sifter.earlier.length = 0;
-        struct buffer rescued = sift_fields(&sifter, decoder->drift->known, &decoder->rules, objects[i]);
-        bool has_no_column = sifter.kept.length == strlen("{}") && !decoder->drift->inferred;
-        job->failures[i] =
-            has_no_column ? json_unrelated_message(decoder, job->arena, objects[i]) : sifter.twin_problem;
-        if (job->failures[i]) continue;
-        if (sifter.misfit.column)
-            job->failures[i] = misfit_message(&sifter);
-        else if (json_read(reader, buffer_str(&sifter.kept), job->rows, i) != JSON_READ)
-            job->failures[i] = json_reader_problem(reader);
-        else if (job->rescued)
-            rescued_store(job, i, &rescued, sifter.earlier);
+        splitter.kept.length = 0;
+        splitter.misfit.column = NULL;
+        splitter.case_problem = NULL;
+        splitter.earlier.length = 0;
+        struct buffer rescued = split_fields(&splitter, decoder->drift->known, &decoder->rules, objects[i]);
+        bool has_no_column = splitter.kept.length == strlen("{}") && !decoder->drift->inferred;
+        set->failures[i] =
+            has_no_column ? json_unrelated_message(decoder, set->arena, objects[i]) : splitter.case_problem;
+        if (set->failures[i]) continue;
+        if (splitter.misfit.column)
+            set->failures[i] = misfit_message(&splitter);
+        else if (json_read(reader, buffer_str(&splitter.kept), set->rows, i) != JSON_READ)
+            set->failures[i] = json_reader_problem(reader);
+        else if (set->rescued)
+            rescued_store(set, i, &rescued, splitter.earlier);
     }
 }
 
-bool drift_decode_json(struct record_set *job) {
-    const struct decoder *decoder = job->decoder;
+bool drift_decode_json(struct record_set *set) {
+    const struct decoder *decoder = set->decoder;
     const struct drift *drift = decoder->drift;
-    struct str *objects = ARENA_ARRAY(job->arena, struct str, job->count);
-    for (uint32_t i = 0; i < job->count; i++)
-        if (!job->failures[i]) objects[i] = job->records[i];
-    const struct json_reader *reader = decode_json(job);
+    struct str *objects = ARENA_ARRAY(set->arena, struct str, set->count);
+    for (uint32_t i = 0; i < set->count; i++)
+        if (!set->failures[i]) objects[i] = set->records[i];
+    const struct json_reader *reader = decode_json(set);
     bool unusual = drift->sampling || json_reader_met_unknown_key(reader);
-    for (uint32_t i = 0; i < job->count; i++) unusual |= objects[i].data && job->failures[i];
-    if (!unusual && !(drift->mode == EVOLUTION_ADD_NEW_COLUMNS && has_large_number(drift->known, job->rows)))
+    for (uint32_t i = 0; i < set->count; i++) unusual |= objects[i].data && set->failures[i];
+    if (!unusual && !(drift->mode == EVOLUTION_ADD_NEW_COLUMNS && has_large_number(drift->known, set->rows)))
         return true;
 
-    struct notes notes = drift_new_notes(drift, job->arena);
-    for (uint32_t i = 0; i < job->count; i++) {
+    struct notes notes = drift_new_notes(drift, set->arena);
+    for (uint32_t i = 0; i < set->count; i++) {
         if (objects[i].data) objects[i] = json_object_in(objects[i]);
         if (objects[i].data && drift_takes_notes(drift))
             note_value(&decoder->rules, &notes, &notes.root, objects[i], 0);
     }
-    if (drift_hand_in(job, &notes)) return false;
-    if (!drift->sampling) sift_records(job, objects);
+    if (drift_hand_in(set, &notes)) return false;
+    if (!drift->sampling) split_records(set, objects);
     return true;
 }

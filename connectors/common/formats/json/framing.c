@@ -27,7 +27,7 @@ static void open_bracket(struct json_progress *progress, char bracket) {
 
 static bool may_follow(const struct json_progress *progress, char byte) {
     char last = progress->last;
-    if (progress->torn) return false;
+    if (progress->ended_in_string) return false;
     if (last == '{' || (last == ',' && !inside_array(progress))) return byte == '"' || byte == '}';
     if (last == ':' || last == '[' || last == ',') return byte && strchr("{[]\"-0123456789tfnNI", byte);
     return byte == ',' || byte == ':' || is_closer(byte);
@@ -50,7 +50,7 @@ static bool takes_line(struct json_framer *framer, char byte) {
         }
     }
     progress->spans = true;
-    progress->torn = false;
+    progress->ended_in_string = false;
     return true;
 }
 
@@ -87,7 +87,7 @@ static void take_token(struct json_progress *progress, char byte) {
 }
 
 /* To just past the closing quote, or to a line break or the horizon. */
-static const char *pass_string(struct json_progress *progress, const char *at, const char *horizon) {
+static const char *skip_string(struct json_progress *progress, const char *at, const char *horizon) {
     for (; at < horizon; at++) {
         bool escaped = progress->escaped;
         progress->escaped = false;
@@ -97,14 +97,14 @@ static const char *pass_string(struct json_progress *progress, const char *at, c
         progress->escaped = *at == '\\';
         if (progress->escaped) continue;
         progress->in_string = false;
-        progress->torn = *at != '"';
-        return at + !progress->torn;
+        progress->ended_in_string = *at != '"';
+        return at + !progress->ended_in_string;
     }
     return horizon;
 }
 
 /* A short cut inside a line and inside brackets: to the next bracket, line break or string that is not simple. */
-static const char *pass_members(struct json_progress *progress, const char *at, const char *horizon) {
+static const char *skip_members(struct json_progress *progress, const char *at, const char *horizon) {
     char last = progress->last;
     for (; at < horizon; at++) {
         if (*at == '"') {
@@ -127,8 +127,8 @@ enum ending { ENDING_UNKNOWN, ENDING_CLOSED, ENDING_BROKEN };
 static enum ending scan_record(struct json_framer *framer, const char *start, const char *horizon) {
     struct json_progress *progress = &framer->progress;
     for (const char *at = start + progress->here.offset;; at++) {
-        if (progress->in_string) at = pass_string(progress, at, horizon);
-        if (progress->depth && framer->mid_line && !progress->fallback.offset) at = pass_members(progress, at, horizon);
+        if (progress->in_string) at = skip_string(progress, at, horizon);
+        if (progress->depth && framer->mid_line && !progress->fallback.offset) at = skip_members(progress, at, horizon);
         progress->here.offset = (size_t)(at - start);
         if (at == horizon) return ENDING_UNKNOWN;
         char byte = *at;
@@ -209,7 +209,7 @@ static enum answer opens_array(const struct window *window) {
     return *at == '{' || *at == ']' ? ANSWER_YES : ANSWER_NO;
 }
 
-/* Passes space, byte-order marks and a top-level array's punctuation. False when the window runs out first. */
+/* Skips space, byte-order marks and a top-level array's punctuation. False when the window runs out first. */
 static bool find_record(struct json_framer *framer, struct window *window) {
     while (window->at < window->end) {
         char byte = *window->at;

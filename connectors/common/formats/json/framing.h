@@ -30,10 +30,10 @@ struct json_progress {
     uint64_t arrays[JSON_TRACKED_DEPTH / 64]; /* A bit for each open bracket that is an array's. */
     char last;                                /* The last byte outside strings that is no space. */
     bool in_string, escaped, after_cr;
-    bool torn;  /* The last line ended inside a string. */
-    bool junk;  /* It is not one bracketed value, so it goes on to the end of a line. */
-    bool spans; /* It has a second line. */
-    bool flat;  /* Its inner lines are not indented, so indentation tells nothing. */
+    bool ended_in_string; /* The last line ended inside a string. */
+    bool junk;            /* It is not one bracketed value, so it goes on to the end of a line. */
+    bool spans;           /* It has a second line. */
+    bool flat;            /* Its inner lines are not indented, so indentation tells nothing. */
 };
 
 enum json_array { ARRAY_NONE, ARRAY_BEFORE_ELEMENT, ARRAY_AFTER_ELEMENT };
@@ -44,7 +44,7 @@ struct json_framer {
     enum json_activity activity;
     enum json_array array;
     int64_t array_line;
-    bool array_damaged; /* An element was cut short, which is report enough. */
+    bool array_damaged; /* An element was cut short, and its reject already says so. */
     bool mid_line;      /* More than space has come since the last line break. */
     size_t indent;
     struct json_progress progress;

@@ -120,7 +120,8 @@ static const char *check_keys(const struct range_job *job, const struct pending 
                         (int)MIN(unknown.length, SHOWN_KEY_BYTES), unknown.data, schema->fields[0].name);
 }
 
-/* Rows show by themselves whether a join key is null throughout. Records that are held back do not. */
+/* For decoded rows, every column counts as named: the join itself finds a key that is null throughout. Records that
+ * are held back for a schema change give no rows, so their keys are looked at. */
 static void name_columns(const struct range_job *job, const struct pending *pending, bool held_back) {
     const struct decoder *decoder = job->stream->decoder;
     struct named_columns *named = job->stream->named;
@@ -173,7 +174,7 @@ static const char *frame_message(struct message_framer *framer, struct str text)
     struct window window = {text.data, text.data + text.length, true, true, 1};
     struct json_framer json = {0};
     for (struct frame frame; json_frame_next(&json, &window, text.length, &frame);) {
-        /* The short cut for lines takes documents side by side for one. */
+        /* json_frame_line takes a line of several documents as one frame, so such a line is framed again. */
         struct window line = {frame.text.data, frame.text.data + frame.text.length, true, true, 1};
         struct json_framer inner = {0};
         bool is_whole_line = frame.text.length && frame.text.data[0] == '{' && json_framer_at_rest(&json);

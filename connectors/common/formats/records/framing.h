@@ -47,7 +47,7 @@ static inline bool is_line_break(char byte) { return byte == '\n' || byte == '\r
 static inline const char *line_end(const char *at) { return scan_any(at, '\n', '\r', '\n', '\r'); }
 
 /* Moves the window past the line break at `stop`, unless the next byte could still belong to it. */
-static inline bool pass_break(struct window *window, const char *stop) {
+static inline bool skip_line_break(struct window *window, const char *stop) {
     size_t left = (size_t)(window->end - stop);
     if (UNLIKELY(left <= (*stop == '\r')) && !window->final) return false;
     window->at = stop + MIN(left, 1 + (size_t)(stop[0] == '\r' && stop[1] == '\n'));
@@ -58,5 +58,5 @@ static inline bool pass_break(struct window *window, const char *stop) {
 /* Skips the rest of a line. False when its end is not in the window, of which it then leaves at most a byte. */
 static inline bool frame_skip_line(struct window *window) {
     window->at = line_end(window->at);
-    return pass_break(window, window->at);
+    return skip_line_break(window, window->at);
 }

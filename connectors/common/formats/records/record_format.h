@@ -57,14 +57,14 @@ static inline void frames_add(struct frames *frames, struct arena *arena, struct
 struct range_job {
     struct stream *stream;
     struct piece *piece;
-    struct frames guessed;                /* Their lines count from the guess. */
+    struct frames guessed;                /* Framed before the turn. Their lines count from the first. */
     struct window after_guess;            /* Where guessing stopped. */
     struct frames before, after;          /* Framed in the turn, around the guessed frames that were right. */
     int64_t guess_line;                   /* What to add to the lines of `guessed`. */
     bool spans_lines, has_skipped_frames; /* Hints from the format's framing to its `prepare`. */
     const char *refusal;                  /* Why the whole file is not read. */
     const char *damage;                   /* Why the text ends here although the file does not. */
-    const char *encoding;                 /* That the text was turned from, or NULL. */
+    const char *encoding;                 /* That the text was transcoded from, or NULL. */
 
     /* For a stream that must be whole. */
     const char *defect; /* Why it is not, and what to do; or NULL. */
@@ -79,7 +79,7 @@ struct pending {
     uint8_t *flaws;
     uint32_t count, capacity;
     bool is_split; /* They come from the format's `split`. */
-    bool follows;  /* An earlier batch of the range has gone. */
+    bool follows;  /* An earlier batch of the range has been decoded. */
     size_t left;   /* Frames of the range that are not in a batch yet. */
 };
 
@@ -90,7 +90,7 @@ struct message_framer {
     struct error *err;
     struct message_records *out;
     uint32_t message;              /* The number of the message at hand. */
-    const char *encoding;          /* That it was turned from, or NULL. */
+    const char *encoding;          /* That it was transcoded from, or NULL. */
     char *room, *room_end;         /* For copies, which lie end to end so that their UTF-8 is checked in one call. */
     struct transcoder *transcoder; /* From decoder->encoding, once one is needed. */
 };
@@ -104,11 +104,9 @@ struct record_format {
     /* Files */
     size_t stream_size;
     void (*start)(struct stream *stream); /* Optional. */
-    /* Optional, in the turn: takes the header off the window and moves the stream's `stage` on, or awaits more bytes.
-     */
+    /* Optional, in the turn: takes the header off the window and advances `stage`, or waits for more bytes. */
     void (*read_header)(struct range_job *job, struct window *window);
-    /* For a decoder that `has_header`: how many bytes of a file's `start`, which a NUL follows, are whole lines of
-     * that. */
+    /* With `has_header`: the size of the header's whole lines in a file's `start`, which a NUL follows. */
     size_t (*header_size)(const struct decoder *decoder, struct str start);
     /* Before the turn: fills `guessed` and `after_guess` from a window that starts on a line. */
     void (*guess)(struct range_job *job, struct window window);
@@ -118,8 +116,7 @@ struct record_format {
     void (*prepare)(struct range_job *job);
     /* Why a frame with one of the format's own flaws is rejected. */
     const char *(*flaw_message)(const struct range_job *job, int flaw);
-    /* Optional, when some records did not decode: all of them as frames, if some turn out to be several; or no frames.
-     */
+    /* Optional, when some records did not decode: frames them all again if one holds several, else gives none. */
     struct frames (*split)(const struct range_job *job, const struct pending *pending);
 
     /* Files that must be whole. Each call is optional, and those that give a text give a `defect` or NULL. */
@@ -144,7 +141,8 @@ void message_add_frame(struct message_framer *framer, struct str text, const cha
 
 /* The rest is for this folder. */
 
-/* Decodes, emits and rejects the job's frames. It needs no turn. False when piece_emit was. */
+/* Decodes, emits and rejects the job's frames. It needs no turn. False when piece_emit fails, or a table's file is not
+ * whole. */
 bool emit_job(struct range_job *job);
 /* In the turn, once `text` is framed. */
 void whole_note_turn(struct range_job *job, struct str text, bool is_last);

@@ -4,7 +4,7 @@
 #include "connectors/common/formats/records/record_format.h"
 #include "core/text/utf8.h"
 
-/* One call checks each run of records that only line breaks part, which is faster than a call for each. */
+/* One call checks each run of records that only line breaks separate, which is faster than a call for each. */
 void records_check_utf8(const struct record_set *set) {
     const struct str *records = set->records;
     uint32_t count = set->count;
@@ -31,7 +31,7 @@ static struct batch *batch_of_rows(const struct decoder *decoder, struct arena *
     for (size_t i = 0, next = 0; next < decoder->needed->field_count; i++)
         if (decoder->schema->fields[i].name == decoder->needed->fields[next].name)
             batch->columns[i] = &rows->children[next++];
-    /* A format that marks the rows that it has read spares the loop. */
+    /* The JSON reader marks each row that it read as valid. If all are, nothing is left out. */
     if (!decoder->drift && !memchr(rows->valid, 0, rows->size)) return batch;
     uint32_t *selected = arena_alloc(arena, rows->size * sizeof(*selected)), count = 0;
     for (uint32_t i = 0; i < rows->size; i++) {

@@ -25,8 +25,8 @@ struct stream;
 /* `file` names it in origins; it is not copied, and must outlive the pieces. */
 struct stream *stream_new(const struct decoder *decoder, const char *file);
 /*
- * Before the first range, for a log that is read bit by bit: the ranges are text, and `lines_left_out` lines of the
- * file are missing before their first record.
+ * Before the first range, for a growing file that is read in excerpts: the ranges are text, and `lines_left_out` lines
+ * of the file are missing before their first record.
  */
 void stream_resume(struct stream *stream, int64_t lines_left_out);
 /*
@@ -43,7 +43,7 @@ void stream_free(struct stream *stream);
 char *stream_range_buffer(struct arena *arena, size_t length);
 /*
  * Decodes the records that end in this range into piece_emit and piece_reject_record. Ranges of one file may be read
- * in parallel. Bad input is rejected, never a failure: false means that piece_await or piece_emit was, or that
- * the file had to be whole.
+ * in parallel. Bad input is rejected. False means that piece_await or piece_emit failed, that a converter could not
+ * be loaded, or that a file which must be whole is not.
  */
 bool stream_read(struct stream *stream, struct piece *piece, struct range range);

@@ -28,7 +28,7 @@ static inline bool frame_line(struct window *window, size_t limit, struct frame 
     if (window->at == window->end) return false;
     const char *stop = line_end(window->at);
     *frame = (struct frame){{window->at, (size_t)(stop - window->at)}, window->line};
-    if (LIKELY(frame->text.length <= limit)) return pass_break(window, stop);
+    if (LIKELY(frame->text.length <= limit)) return skip_line_break(window, stop);
     frame_mark_too_long(frame, limit);
     window->at = stop;
     return true;
@@ -95,7 +95,7 @@ static void encode(const struct encoder *encoder, const struct batch *batch, str
     encode_rows(encoder, batch, out, messages, append_row);
 }
 
-/* Text is one column, so those that the data adds after it are left out. With rescued data it never was one. */
+/* Text is one column, so columns that inference adds later are left out. An input with rescued data stays as it is. */
 static const struct type *text_columns(const struct rescuer *rescuer, struct arena *arena, const struct type *input,
                                        const enum column_need *needs) {
     struct field *fields = NULL;
