@@ -156,24 +156,22 @@ static struct draft *read_child(struct reader *reader, struct draft *parent, int
     return child;
 }
 
+static void add_entry(struct reader *reader, struct node *parent, struct node_entry entry) {
+    struct node_entry *entries = (struct node_entry *)parent->entries;
+    ARENA_PUSH(reader->arena, entries, parent->count, entry);
+    parent->entries = entries;
+}
+
 static struct draft *read_list(struct reader *reader, int depth) {
     struct draft *list = new_draft(reader, NODE_LIST, reader->event.data.sequence_start.tag);
     list->node.flow = reader->event.data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
-    struct node_entry *entries = NULL;
     while (advance(reader)) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT) return list;
         struct draft *item = read_child(reader, list, depth);
         if (!item) break;
-        ARENA_PUSH(reader->arena, entries, list->node.count, (struct node_entry){NULL, &item->node});
-        list->node.entries = entries;
+        add_entry(reader, &list->node, (struct node_entry){NULL, &item->node});
     }
     return NULL;
-}
-
-static void add_entry(struct reader *reader, struct node *map, struct node_entry entry) {
-    struct node_entry *entries = (struct node_entry *)map->entries;
-    ARENA_PUSH(reader->arena, entries, map->count, entry);
-    map->entries = entries;
 }
 
 static void add_own_entry(struct reader *reader, struct node *map, struct node_entry entry) {
@@ -192,34 +190,33 @@ static void add_own_entry(struct reader *reader, struct node *map, struct node_e
         add_entry(reader, map, entry);
 }
 
-static void merge_one(struct reader *reader, struct node *map, const struct node *from) {
+static void merge_one(struct reader *reader, struct node *map, const struct node *own, const struct node *from) {
     if (from->kind != NODE_MAP) {
         diagnose(reader->diagnostics, from->pos, "<< takes a mapping or a list of them, such as *defaults, not %s",
                  node_kind_name(from));
         map->broken = true;
         return;
     }
-    for (size_t i = 0; i < from->count && map->count <= MAX_KEYS; i++)
-        if (!node_find(map, from->entries[i].key->scalar.text).key) add_entry(reader, map, from->entries[i]);
+    for (size_t i = 0; i < from->count && map->count <= MAX_KEYS; i++) {
+        const char *name = from->entries[i].key->scalar.text;
+        if (!node_get(own, name) && !node_get(map, name)) add_entry(reader, map, from->entries[i]);
+    }
 }
 
 /* Merged entries take the place of the `<<`. The mapping's own keys win, and then the earlier of a list. */
 static void resolve_merge(struct reader *reader, struct node *map) {
     const struct node *key = node_find(map, "<<").key;
     if (!key || key->quoted) return;
-    const struct node *from = node_get(map, "<<");
-    size_t own_count = map->count;
-    if (from->kind != NODE_LIST) merge_one(reader, map, from);
-    for (size_t i = 0; from->kind == NODE_LIST && i < from->count; i++) merge_one(reader, map, from->entries[i].value);
-
-    struct node all = *map;
+    const struct node own = *map, *from = node_get(map, "<<");
     map->entries = NULL;
     map->count = 0;
-    for (size_t own = 0; own < own_count; own++) {
-        if (all.entries[own].key != key)
-            add_entry(reader, map, all.entries[own]);
+    for (const struct node_entry *entry = own.entries; entry < own.entries + own.count; entry++) {
+        if (entry->key != key)
+            add_entry(reader, map, *entry);
+        else if (from->kind != NODE_LIST)
+            merge_one(reader, map, &own, from);
         else
-            for (size_t i = own_count; i < all.count; i++) add_entry(reader, map, all.entries[i]);
+            for (size_t i = 0; i < from->count; i++) merge_one(reader, map, &own, from->entries[i].value);
     }
 }
 

@@ -10,16 +10,11 @@
 
 static bool is_exact_number(const struct type *type) { return type_is_integer(type) || type->id == TYPE_DECIMAL; }
 
-static int whole_digits(const struct type *type) {
-    static const int digits[] = {[TYPE_TINYINT] = 3, [TYPE_SMALLINT] = 5, [TYPE_INT] = 10, [TYPE_BIGINT] = 19};
-    return type->id == TYPE_DECIMAL ? type->precision - type->scale : digits[type->id];
-}
-
 bool type_holds_all(const struct type *to, const struct type *from) {
     if (to->id == TYPE_DOUBLE && from->id != TYPE_DOUBLE)
         return from->id == TYPE_FLOAT || (type_is_integer(from) && from->id != TYPE_BIGINT);
     if (to->id == TYPE_DECIMAL)
-        return is_exact_number(from) && whole_digits(from) <= whole_digits(to) && from->scale <= to->scale;
+        return is_exact_number(from) && type_whole_digits(from) <= type_whole_digits(to) && from->scale <= to->scale;
     return type_is_integer(from) && type_is_integer(to) ? from->id <= to->id : type_equal(from, to);
 }
 
@@ -65,7 +60,7 @@ static bool to_floating(struct exactness exactness, struct column *to, const str
 
 static bool to_exact_number(struct column *to, const struct column *from, uint32_t slot) {
     const struct type *type = to->type;
-    int precision = whole_digits(type) + type->scale;
+    int precision = type_whole_digits(type) + type->scale;
     struct decimal result = {.scale = type->scale};
     if (type_is_floating(from->type)) {
         double value = from->type->id == TYPE_FLOAT ? float_digits((float)from->f64[slot]) : from->f64[slot];

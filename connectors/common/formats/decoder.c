@@ -95,6 +95,7 @@ static struct decoder *bind_format(const struct connector_binding *binding, cons
     decoder->notices = ARENA_NEW(binding->arena, struct notices);
     bool good = bind_encoding(binding, options->encoding, decoder);
     good &= parse_schema(binding, (struct snippet){.text = format->columns}, decoder);
+    decoder->is_bare = format->columns && decoder->schema->field_count == 1;
     if (format->bind_decoder) good &= format->bind_decoder(binding, options, decoder);
     decoder->needed = decoder->schema;
     if (!decoder->output) decoder->output = decoder->schema;

@@ -5,10 +5,8 @@
  */
 #pragma once
 
-#include "connectors/common/formats/csv/options.h"
+#include "connectors/common/formats/csv/inferred.h"
 
-struct csv_headers *csv_headers_new(struct arena *arena);
 /* Any thread may call it, once or more for each file of the sample that has a good record. */
 void csv_note_header(const struct decoder *decoder, const struct csv_layout *layout, struct input_origin origin);
 void csv_drop_unrelated_headers(const struct decoder *decoder);
-void csv_forget_headers(const struct decoder *decoder);

@@ -7,16 +7,6 @@
 #define MARK_KEY " decimal_mark="
 #define QUOTES_KEY " quotes_all"
 
-struct csv_inferred {
-    struct csv_conventions known;
-    struct str schema; /* The DDL that follows the line. */
-    bool will_infer;   /* The engine will call `infer`. */
-
-    pthread_mutex_t lock; /* Guards what follows. */
-    struct csv_conventions found;
-    uint64_t mark_rank; /* Lower for a file that proves its mark, and then for an earlier one. */
-};
-
 struct csv_conventions csv_inferred_take(struct str *inferred) {
     const char *end = inferred->length ? memchr(inferred->data, '\n', inferred->length) : NULL;
     if (!end || strncmp(inferred->data, LINE_START, strlen(LINE_START)) != 0) return (struct csv_conventions){0};
@@ -28,9 +18,13 @@ struct csv_conventions csv_inferred_take(struct str *inferred) {
     return conventions;
 }
 
+static void free_arena(void *arena) { arena_free(arena); }
+
 struct str csv_inferred_bind(const struct connector_binding *binding, struct csv_rules *rules) {
     struct csv_inferred *inferred = rules->inferred = ARENA_NEW(binding->arena, struct csv_inferred);
-    *inferred = (struct csv_inferred){.schema = binding->inferred_schema, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *inferred = (struct csv_inferred){
+        .schema = binding->inferred_schema, .lock = PTHREAD_MUTEX_INITIALIZER, .arena = arena_new()};
+    arena_on_free(binding->arena, free_arena, inferred->arena);
     inferred->known = csv_inferred_take(&inferred->schema);
     return inferred->schema;
 }
@@ -64,8 +58,11 @@ void csv_inferred_describe(const struct decoder *decoder, struct source *source)
 
 void csv_inferred_reset(struct decoder *decoder, const struct connector_context *context) {
     (void)context;
-    csv_rules_of(decoder)->inferred->found = (struct csv_conventions){0};
-    csv_forget_headers(decoder);
+    struct csv_inferred *inferred = csv_rules_of(decoder)->inferred;
+    inferred->found = (struct csv_conventions){0};
+    inferred->headers = NULL;
+    inferred->header_count = 0;
+    arena_reset(inferred->arena);
 }
 
 static void append_line(const struct csv_inferred *inferred, struct buffer *out) {

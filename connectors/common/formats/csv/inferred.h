@@ -13,6 +13,19 @@ struct csv_conventions {
     bool quotes_all;      /* Even numbers are in quotes, so `""` is null. */
 };
 
+struct csv_inferred {
+    struct csv_conventions known;
+    struct str schema; /* The DDL that follows the line. */
+    bool will_infer;   /* The engine will call `infer`. */
+
+    pthread_mutex_t lock; /* Guards what follows. */
+    struct csv_conventions found;
+    uint64_t mark_rank;  /* Lower for a file that proves its mark, and then for an earlier one. */
+    struct arena *arena; /* Of the sample's headers. Each `open` resets it. */
+    struct sampled_header *headers;
+    size_t header_count;
+};
+
 /* Takes the line of conventions, if any, off the front of the text that the checkpoint keeps. */
 struct csv_conventions csv_inferred_take(struct str *inferred);
 /* Sets rules->inferred, and returns the rest of binding->inferred_schema. */

@@ -1,41 +1,34 @@
 #include "connectors/common/formats/csv/names.h"
 
-#include <ctype.h>
-#include <stdlib.h>
+#include "core/base/name_index.h"
+#include "core/text/utf8.h"
+
+#include <utf8proc.h>
 
 const char *csv_name_by_place(struct arena *arena, size_t cell) { return arena_printf(arena, "_c%zu", cell); }
 
-struct place {
-    uint64_t key; /* The same for names that differ only in letter case. */
-    size_t cell;
-};
-
-static uint64_t key_of(const char *name) {
-    uint64_t key = 0;
-    for (; *name; name++)
-        if ((uint8_t)*name < 0x80) key = key * 257 + (uint64_t)tolower((uint8_t)*name);
-    return key;
+/* The same for all names that name_equal takes for one. `name` is valid UTF-8. */
+static struct str in_lower_case(struct arena *arena, struct str name) {
+    char *start = arena_alloc(arena, name.length * UTF8_MAX_SIZE), *out = start;
+    for (const char *at = name.data, *end = at + name.length; at < end;) {
+        uint32_t letter;
+        at = utf8_decode(at, end, &letter);
+        out = utf8_encode(out, (uint32_t)utf8proc_tolower((int32_t)letter));
+    }
+    return (struct str){start, (size_t)(out - start)};
 }
 
-static int compare_keys(const void *a, const void *b) {
-    uint64_t left = ((const struct place *)a)->key, right = ((const struct place *)b)->key;
-    return (left > right) - (left < right);
-}
-
-/* Returns whether any name was repeated. A header may have very many cells, so they are sorted first. */
+/* Returns whether any name was repeated. */
 static bool number_repeats(struct arena *arena, const char **names, size_t count) {
-    struct place *places = ARENA_ARRAY(arena, struct place, count);
-    bool *repeated = ARENA_ARRAY(arena, bool, count), any = false;
-    for (size_t i = 0; i < count; i++) places[i] = (struct place){key_of(names[i]), i};
-    qsort(places, count, sizeof(*places), compare_keys);
-    for (const struct place *a = places; a < places + count; a++) {
-        if (repeated[a->cell]) continue;
-        for (const struct place *b = a + 1; b < places + count && b->key == a->key; b++)
-            if (name_equal(names[a->cell], names[b->cell])) any = repeated[a->cell] = repeated[b->cell] = true;
+    struct name_index index = {.arena = arena};
+    uint32_t *numbers = ARENA_ARRAY(arena, uint32_t, count), *uses = ARENA_ARRAY(arena, uint32_t, count);
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = name_index_add(&index, in_lower_case(arena, str_of(names[i])));
+        uses[numbers[i]]++;
     }
     for (size_t i = 0; i < count; i++)
-        if (repeated[i]) names[i] = arena_printf(arena, "%s%zu", names[i], i);
-    return any;
+        if (uses[numbers[i]] > 1) names[i] = arena_printf(arena, "%s%zu", names[i], i);
+    return index.count < count;
 }
 
 /* Whether the user named the column, and not the data. */

@@ -1,6 +1,5 @@
 #include "connectors/common/formats/csv/options.h"
 
-#include "connectors/common/formats/csv/header_vote.h"
 #include "connectors/common/formats/csv/inferred.h"
 
 #include <ctype.h>
@@ -144,7 +143,6 @@ bool csv_rules_bind(struct connector_binding *binding, const struct csv_read_opt
     rules->doubts_quotes = !node_get(node, "multi_line");
     rules->dialect.one_line = !rules->doubts_quotes && !options->multi_line;
     rules->pads_short_rows = options->pad_short_rows;
-    rules->headers = csv_headers_new(binding->arena);
     binding->inferred_schema = csv_inferred_bind(binding, rules);
     rules->skip_rows = options->skip_rows;
     const struct node *nulls = node_get(node, "null_values");

@@ -50,7 +50,6 @@ struct csv_rules {
     struct str *null_values;
     size_t null_value_count;
     struct csv_inferred *inferred;
-    struct csv_headers *headers; /* Of the sample. */
 };
 
 static inline bool decoder_is_inferred(const struct decoder *decoder) {

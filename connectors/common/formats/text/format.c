@@ -7,13 +7,6 @@
 
 /* Reading */
 
-static bool bind_decoder(const struct connector_binding *binding, const struct read_options *options,
-                         struct decoder *decoder) {
-    (void)binding, (void)options;
-    decoder->is_bare = true;
-    return true;
-}
-
 static bool decode(struct record_set *set) {
     records_check_utf8(set);
     const struct record_set own = *set; /* A copy, which the stores below cannot alias. */
@@ -137,7 +130,6 @@ const struct format_type text_format = {
     .read_options_size = sizeof(struct read_options),
     .columns = "value STRING",
     .records = &records,
-    .bind_decoder = bind_decoder,
     .write_doc = "`text` writes a single `STRING` column as it is.",
     .extension = ".txt",
     .bind_encoder = bind_encoder,
