@@ -32,7 +32,7 @@ static const char *root_of(const struct node *path, struct arena *arena) {
     struct storage_place place;
     struct error ignored;
     if (!storage_locate(&place, options.path.text, &options, arena, &ignored)) return NULL;
-    return place.is_local ? resolve_links(place.root, arena) : place.root;
+    return place.capabilities & STORE_POSIX ? resolve_links(place.root, arena) : place.root;
 }
 
 static const struct subscription *subscription_of(const struct endpoint *end, struct arena *arena) {

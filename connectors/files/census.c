@@ -74,7 +74,7 @@ static void add_suspect(void *context, struct str name, struct seen_file file) {
 
 /* A look at each object would be a request. A store's listing misses none that was there when it began. */
 static bool is_gone(const struct census *census, const struct folder *folder, const struct named_file *suspect) {
-    if (folder->storage)
+    if (!folder_is_posix(folder))
         return folder_includes(folder, suspect->name) &&
                (suspect->file.gone_us || *slot_of(census, fingerprint(str_of(suspect->name), suspect->file.stamp)));
     AUTO_FREE char *path = folder_path(folder, suspect->name);
@@ -84,7 +84,7 @@ static bool is_gone(const struct census *census, const struct folder *folder, co
 
 /* A local file may yet be restored with its time. An object always comes back with a new one. */
 static bool forget(struct kv kv, const struct folder *folder, const struct named_file *gone, struct error *err) {
-    if (folder->keeps_no_trace || folder->storage || folder_hides(path_name(gone->name)))
+    if (folder->keeps_no_trace || !folder_is_posix(folder) || folder_hides(path_name(gone->name)))
         return seen_forget(kv, gone->name, err);
     return seen_retire(kv, gone->name, gone->file, err);
 }

@@ -51,7 +51,7 @@ const char *folder_with_log(const char *root, const char *log_name, struct arena
 /* No walk finds the log of a folder of which the root is a partition. */
 static void look_above(struct commit_logs *logs) {
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *root = logs->place->root, *folder = folder_with_log(root, SPARK_LOG_NAME, arena);
+    const char *root = logs->folder->root, *folder = folder_with_log(root, SPARK_LOG_NAME, arena);
     struct buffer up = {.arena = arena};
     for (const char *at = folder ? root + strlen(folder) : ""; *at; at++)
         if (*at == '/') buffer_append_text(&up, "../");
@@ -59,7 +59,7 @@ static void look_above(struct commit_logs *logs) {
 }
 
 bool commit_logs_refresh(struct commit_logs *logs, struct error *err) {
-    if (logs->place->capabilities & STORE_POSIX) look_above(logs);
+    if (folder_is_posix(logs->folder)) look_above(logs);
     for (size_t i = logs->count; i-- > 0;) {
         struct commit_log *log = &logs->items[i];
         if (!log->was_found) {
@@ -68,9 +68,7 @@ bool commit_logs_refresh(struct commit_logs *logs, struct error *err) {
             continue;
         }
         log->was_found = false;
-        if (!log->spark) continue;
-        if (!logs->storage) logs->storage = storage_open(logs->place, logs->stopping, err);
-        if (!logs->storage || !spark_log_read(log->spark, logs->storage, err)) return false;
+        if (log->spark && !spark_log_read(log->spark, logs->folder->storage, err)) return false;
     }
     return true;
 }
@@ -82,7 +80,7 @@ bool commit_logs_admit(const struct commit_logs *logs, const char *name, bool *a
         int length = (int)strlen(log->prefix);
         if (strncmp(name, log->prefix, (size_t)length) != 0) continue;
         if (!log->spark)
-            return error_set(err, ERR_FATAL, "%s%s%.*s " DELTA_TABLE_ADVICE, logs->place->root, length ? "/" : "",
+            return error_set(err, ERR_FATAL, "%s%s%.*s " DELTA_TABLE_ADVICE, logs->folder->root, length ? "/" : "",
                              MAX(length - 1, 0), log->prefix);
         if (!nearest || strlen(nearest->prefix) < (size_t)length) nearest = log;
     }
@@ -92,7 +90,6 @@ bool commit_logs_admit(const struct commit_logs *logs, const char *name, bool *a
 
 void commit_logs_close(struct commit_logs *logs) {
     for (size_t i = 0; i < logs->count; i++) spark_log_free(logs->items[i].spark);
-    storage_close(logs->storage);
     arena_free(logs->arena);
     *logs = (struct commit_logs){0};
 }

@@ -5,18 +5,16 @@
  */
 #pragma once
 
-#include "connectors/common/storage/storage.h"
+#include "connectors/files/folder.h"
 
 #define DELTA_LOG_NAME "_delta_log"
 #define DELTA_TABLE_ADVICE                                                                                             \
     "is a Delta table, whose folder also holds files that were deleted, replaced or never committed; read it with "    \
     "`type: delta`"
 
-/* Zeroed but for its first two members, it is empty. About 40 bytes are kept for each committed file. */
+/* Zeroed but for `folder`, it is empty. About 40 bytes are kept for each committed file. */
 struct commit_logs {
-    const struct storage_place *place;
-    const struct cancel *stopping;
-    struct storage *storage;
+    const struct folder *folder;
     struct arena *arena;
     struct commit_log *items;
     size_t count;

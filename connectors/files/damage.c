@@ -31,7 +31,7 @@ void damage_recall(const struct damaged_files *known, struct input *input) {
 
 /* The caller frees it. NULL also when the file cannot be read now: the next attempt meets that. */
 static char *test_again(const struct input *input, const struct cancel *stopping) {
-    struct input copy = {input->path, input->stamp, input->storage, .fd = -1};
+    struct input copy = {input->path, input->stamp, input->storage};
     struct error ignored;
     if (input_start(&copy, &ignored) && input_is_open(&copy)) damage_test(&copy, stopping, &ignored);
     input_close(&copy);

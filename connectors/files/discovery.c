@@ -8,11 +8,8 @@
 #include "core/os/wait.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <unistd.h>
 
 #define MAX_SKIPPED 65536
-#define POLL_US US_PER_SECOND
 /* No event tells of a link to the root that was turned elsewhere, or of a mount over it. */
 #define ROOT_CHECK_US (5 * US_PER_SECOND)
 /* Timed listings take at most one part in this many of the time, however large the folder. */
@@ -25,12 +22,11 @@
 
 static void fall_back_to_polling(struct discovery *discovery, int errno_value) {
     const char *limit = errno_value == ENOSPC ? "max_user_watches" : "max_user_instances";
-    AUTO_FREE char *message =
-        mem_printf("inotify cannot watch %s, so it is polled instead; to see new files sooner, raise fs.inotify.%s",
-                   discovery->folder->root, limit);
-    warn_once(&discovery->warnings, message);
+    warn_once(&discovery->warnings,
+              "inotify cannot watch %s, so it is polled instead; to see new files sooner, raise fs.inotify.%s",
+              discovery->folder->root, limit);
     discovery->polling = true;
-    discovery->next_listing_us = MIN(discovery->next_listing_us, clock_steady_us() + POLL_US);
+    discovery->next_listing_us = MIN(discovery->next_listing_us, clock_steady_us() + POLLING_INTERVAL_US);
 }
 
 /* How long a file that was just seen with a new stamp, or by a new event, waits. `known` is whether it was before. */
@@ -38,10 +34,11 @@ static int64_t wait_us(const struct discovery *discovery, const struct found_fil
                        bool known) {
     /* A file that keeps growing after it was read is reported once when it rests, not once for each write. */
     if (file->changed && discovery->context->available_now) return 0;
-    if (kind == CHANGE_WRITTEN) return OPEN_WRITER_PATIENCE * discovery->settle_us;
+    if (kind == CHANGE_WRITTEN) return OPEN_WRITER_PATIENCE * discovery->options->folder.settle_us;
     /* Many programs create an empty file first, and open it again to fill it. */
     if (file->finished && !file->changed && file->stamp.size > 0) return 0;
-    return known ? discovery->settle_us : stamp_wait_us(file->stamp, discovery->settle_us, clock_wall_us());
+    return known ? discovery->options->folder.settle_us
+                 : stamp_wait_us(file->stamp, discovery->options->folder.settle_us, clock_wall_us());
 }
 
 /* Takes note that an input file is there. A listing, which knows no more than that, passes CHANGE_CREATED. */
@@ -59,10 +56,11 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
             if (!seen_put(discovery->context->kv, name, seen, err)) return false;
         }
         bool was_read = found && seen.stamp.size > 0 && !seen.is_damaged;
-        if ((found && stamp_equal(seen.stamp, stamp)) || (was_read && discovery->on_change == ON_CHANGE_IGNORE))
+        if ((found && stamp_equal(seen.stamp, stamp)) ||
+            (was_read && discovery->options->on_change == ON_CHANGE_IGNORE))
             return true;
         file = backlog_add(&discovery->backlog, name);
-        file->again = was_read && discovery->on_change == ON_CHANGE_REREAD;
+        file->again = was_read && discovery->options->on_change == ON_CHANGE_REREAD;
         file->changed = was_read && !file->again;
         file->touched = kind == CHANGE_ATTRIBUTES;
     } else if (kind == CHANGE_CREATED && stamp_equal(file->stamp, stamp)) {
@@ -70,7 +68,8 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
     } else if (kind != CHANGE_ATTRIBUTES) {
         file->touched = false;
     }
-    if (!discovery->folder->storage && !renames_suspect(discovery->context->kv, name, stamp, &file->may_be_read, err))
+    if (folder_is_posix(discovery->folder) &&
+        !renames_suspect(discovery->context->kv, name, stamp, &file->may_be_read, err))
         return false;
     /* New times or permissions neither hurry a file nor hold it back, but may let it be opened at last. */
     bool keeps_turn = known && kind == CHANGE_ATTRIBUTES && file->stamp.size == stamp.size;
@@ -143,7 +142,7 @@ static bool on_file(struct walker *walker, const char *name, struct stamp stamp,
     discovery->listed++;
     bool is_listing = discovery->stage == LISTING_WALK;
     if (is_listing && census_tick(&discovery->census, name, stamp)) return true;
-    if (discovery->folder->storage && !tick_old_version(discovery, name, err)) return false;
+    if (!folder_is_posix(discovery->folder) && !tick_old_version(discovery, name, err)) return false;
     if (!is_listing || !discovery->skip_existing || stamp.modified_ns / 1000 >= discovery->skip_until_us)
         return notice(discovery, name, stamp, CHANGE_CREATED, err);
     seen_pile_add(&discovery->skipped, str_of(name), (struct seen_file){stamp, 0});
@@ -171,7 +170,7 @@ static bool on_skip(struct walker *walker, const char *path, int errno_value, st
             return true;
         }
     }
-    warn_once(&discovery->warnings, problem.message);
+    warn_once(&discovery->warnings, "%s", problem.message);
     return true;
 }
 
@@ -199,7 +198,7 @@ static void forget_writers(struct backlog *backlog) {
 
 static bool on_change(void *context, const struct change *change, struct error *err) {
     struct discovery *discovery = context;
-    discovery->only_writes &= change->kind == CHANGE_WRITTEN;
+    discovery->change_kinds |= 1U << change->kind;
     if (change->kind == CHANGE_LOST) {
         forget_writers(&discovery->backlog);
         discovery->lost = true;
@@ -221,12 +220,12 @@ static bool on_change(void *context, const struct change *change, struct error *
            notice(discovery, change->name, stamp, change->kind, err);
 }
 
-int discovery_open(struct discovery *discovery) {
-    discovery->warnings = (struct warnings){discovery->context->reporter, discovery->source_name};
+int discovery_open(struct discovery *discovery, const char *source_name) {
+    discovery->warnings = (struct warnings){discovery->context->reporter, source_name};
     discovery->walker = (struct walker){
         .enter = on_enter, .file = on_file, .skip = on_skip, .hidden = on_hidden, .temporary = on_temporary};
-    discovery->logs = (struct commit_logs){discovery->place, discovery->context->stopping};
-    if (discovery->context->available_now || discovery->mode != DISCOVERY_WATCH) return -1;
+    discovery->logs = (struct commit_logs){discovery->folder};
+    if (discovery->context->available_now || discovery->options->discovery != DISCOVERY_WATCH) return -1;
     discovery->watch = watch_new();
     if (discovery->watch) return watch_fd(discovery->watch);
     fall_back_to_polling(discovery, errno);
@@ -234,8 +233,8 @@ int discovery_open(struct discovery *discovery) {
 }
 
 static void drop_listing(struct discovery *discovery) {
-    walk_free(discovery->walk);
-    discovery->walk = NULL;
+    arena_free(discovery->cursor.arena);
+    discovery->cursor.arena = NULL;
     census_free(&discovery->census);
     seen_pile_free(&discovery->skipped);
     discovery->stage = LISTING_NONE;
@@ -250,7 +249,7 @@ void discovery_close(struct discovery *discovery) {
 }
 
 static void start_listing(struct discovery *discovery) {
-    discovery->polling = discovery->logs.count || (discovery->mode != DISCOVERY_NOTIFY &&
+    discovery->polling = discovery->logs.count || (discovery->options->discovery != DISCOVERY_NOTIFY &&
                                                    (!discovery->watch || watch_is_blind(discovery->folder->root)));
     discovery->began_us = clock_wall_us();
     discovery->urgent = discovery->lost || discovery->polling;
@@ -259,7 +258,7 @@ static void start_listing(struct discovery *discovery) {
     discovery->root_failure = 0;
     discovery->spent_us = discovery->paused_us = 0;
     census_start(&discovery->census, discovery->records);
-    discovery->walk = walk_new(discovery->folder, "", &discovery->walker);
+    discovery->cursor = (struct storage_cursor){arena_new()};
     discovery->stage = LISTING_LOAD;
 }
 
@@ -268,7 +267,7 @@ static bool wants_pruning(struct discovery *discovery) {
     int64_t now_us = clock_steady_us();
     if (!discovery->listed || discovery->census.ticked == discovery->census.records) return false;
     if (now_us < discovery->next_pruning_us) return false;
-    discovery->next_pruning_us = now_us + discovery->backfill_interval_us;
+    discovery->next_pruning_us = now_us + discovery->options->backfill_interval_us;
     return true;
 }
 
@@ -280,16 +279,16 @@ static bool step_listing(struct discovery *discovery, struct error *err) {
         if (!census_load(&discovery->census, kv, &done, err)) return false;
         if (done) discovery->stage = LISTING_WALK;
     } else if (discovery->stage == LISTING_WALK) {
-        if (!walk_step(discovery->walk, &done, err)) return false;
-        if (done && !(seen_pile_put(kv, &discovery->skipped, err) && commit_logs_refresh(&discovery->logs, err)))
-            return false;
-        if (done) discovery->stage = wants_pruning(discovery) ? LISTING_PRUNE : LISTING_NONE;
-        if (done && !discovery->listed && discovery->walker.unmatched && !discovery->census.records)
+        if (!folder_walk_step(discovery->folder, &discovery->walker, &discovery->cursor, err)) return false;
+        if (!discovery->cursor.is_done) return true;
+        if (!seen_pile_put(kv, &discovery->skipped, err) || !commit_logs_refresh(&discovery->logs, err)) return false;
+        discovery->stage = wants_pruning(discovery) ? LISTING_PRUNE : LISTING_NONE;
+        if (!discovery->listed && discovery->walker.unmatched && !discovery->census.records)
             warn_of_glob(&discovery->warnings, discovery->folder);
-        discovery->has_listed |= done;
+        discovery->has_listed = true;
     } else {
-        if (!census_prune(&discovery->census, kv, discovery->folder, discovery->forget_after_us, &discovery->wrote_kv,
-                          &done, err))
+        if (!census_prune(&discovery->census, kv, discovery->folder, discovery->options->forget_after_us,
+                          &discovery->wrote_kv, &done, err))
             return false;
         if (done) discovery->stage = LISTING_NONE;
     }
@@ -314,8 +313,8 @@ static bool continue_listing(struct discovery *discovery, struct error *err) {
 
     discovery->records = discovery->census.records;
     drop_listing(discovery);
-    int64_t interval_us = discovery->backfill_interval_us;
-    if (discovery->polling) interval_us = MIN(interval_us, POLL_US);
+    int64_t interval_us = discovery->options->backfill_interval_us;
+    if (discovery->polling) interval_us = MIN(interval_us, POLLING_INTERVAL_US);
     discovery->next_listing_us = saturating_add(now_us, MAX(interval_us, LISTING_SHARE * discovery->spent_us));
     return true;
 }
@@ -337,7 +336,7 @@ static void list_if_due(struct discovery *discovery) {
 
 /* Starts a listing if it is time to, or if another folder is now at its path. */
 static bool check_root(struct discovery *discovery, struct error *err) {
-    if (discovery->folder->storage) {
+    if (!folder_is_posix(discovery->folder)) {
         list_if_due(discovery);
         return true;
     }
@@ -356,7 +355,7 @@ static bool check_root(struct discovery *discovery, struct error *err) {
     }
     if (missing) {
         discovery->root_failure = ENOENT;
-        discovery->next_listing_us = clock_steady_us() + POLL_US;
+        discovery->next_listing_us = clock_steady_us() + POLLING_INTERVAL_US;
         discovery->lost = false;
         return true;
     }
@@ -369,8 +368,7 @@ static bool read_events(struct discovery *discovery, struct error *err) {
 }
 
 bool discovery_refresh(struct discovery *discovery, struct error *err) {
-    struct pollfd events = {.fd = discovery->watch ? watch_fd(discovery->watch) : -1, .events = POLLIN};
-    discovery->only_writes = poll(&events, 1, 0) > 0;
+    discovery->change_kinds = 0;
     if (!read_events(discovery, err)) return false;
     if (discovery->next_listing_us != INT64_MAX && !check_root(discovery, err)) return false;
     /* Events again, so that a file that was renamed during the slice is not taken for a new one. */
@@ -385,7 +383,7 @@ bool discovery_refresh(struct discovery *discovery, struct error *err) {
     struct found_file *file;
     while ((file = backlog_first(&discovery->backlog, QUEUE_WAITING)) && file->due_us <= now_us)
         backlog_move(&discovery->backlog, file, QUEUE_READY);
-    if (discovery->only_writes && !backlog_first(&discovery->backlog, QUEUE_READY))
+    if (discovery->change_kinds == 1U << CHANGE_WRITTEN && !backlog_first(&discovery->backlog, QUEUE_READY))
         wait_sleep(discovery->context->stopping, WRITE_PAUSE_US);
     return true;
 }

@@ -8,23 +8,18 @@
 #include "connectors/files/backlog.h"
 #include "connectors/files/census.h"
 #include "connectors/files/commit_logs.h"
+#include "connectors/files/source_options.h"
 #include "connectors/files/warnings.h"
 
-enum discovery_mode { DISCOVERY_WATCH, DISCOVERY_LIST, DISCOVERY_NOTIFY };
-enum on_change { ON_CHANGE_REJECT, ON_CHANGE_REREAD, ON_CHANGE_IGNORE, ON_CHANGE_FOLLOW };
 enum listing_stage { LISTING_NONE, LISTING_LOAD, LISTING_WALK, LISTING_PRUNE };
 
 struct discovery {
     struct walker walker;
 
     /* Set by the owner before discovery_open. */
-    const char *source_name;
     const struct folder *folder;
-    const struct storage_place *place;
     const struct connector_context *context;
-    int64_t settle_us, backfill_interval_us, forget_after_us;
-    enum discovery_mode mode;
-    enum on_change on_change;
+    const struct source_options *options;
     bool skip_existing; /* The first listing records as seen its files from before `skip_until_us`, and clears this. */
     int64_t skip_until_us;
 
@@ -33,17 +28,17 @@ struct discovery {
     bool wrote_kv; /* Records changed that no batch may come to commit. The owner flushes and clears it. */
 
     struct watch *watch;
-    struct file_id root; /* Zero while there is none. */
-    int root_failure;    /* An errno value: why it could not be listed. */
-    bool polling;        /* Events cannot be relied on. */
-    bool lost;           /* Events were missed, so a listing is due now. */
-    bool only_writes;    /* Every change in this refresh was a write. */
+    struct file_id root;   /* Zero while there is none. */
+    int root_failure;      /* An errno value: why it could not be listed. */
+    bool polling;          /* Events cannot be relied on. */
+    bool lost;             /* Events were missed, so a listing is due now. */
+    unsigned change_kinds; /* A bit for each kind of change in this refresh. */
     int64_t next_listing_us, next_pruning_us;
 
     /* The listing that is under way. */
     enum listing_stage stage;
     struct census census;
-    struct walk *walk;
+    struct storage_cursor cursor;
     struct seen_pile skipped;
     bool urgent;       /* New files depend on it; it is not just a backfill. */
     size_t listed;     /* Files so far. */
@@ -57,7 +52,7 @@ struct discovery {
 };
 
 /* Returns the descriptor that wakes the source, or -1. */
-int discovery_open(struct discovery *discovery);
+int discovery_open(struct discovery *discovery, const char *source_name);
 void discovery_close(struct discovery *discovery);
 
 /* Takes in what has happened, and moves the files that are due to QUEUE_READY. No file may be in QUEUE_NONE. */

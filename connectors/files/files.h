@@ -1,4 +1,4 @@
-/* A folder as a source and a table, local or on S3, and a local one as a sink. README.md says how the parts fit. */
+/* A folder as a source and a table, in any store, and a local one as a sink. README.md says how the parts fit. */
 #pragma once
 
 #include "engine/connector.h"

@@ -1,18 +1,14 @@
 #include "connectors/files/folder.h"
 
 #include "connectors/files/commit_logs.h"
-#include "connectors/files/objects.h"
 #include "connectors/files/temporary_names.h"
 #include "core/base/memory.h"
 #include "core/os/fs.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 
 #define MAX_PATTERNS 256
-#define ENTRIES_PER_STEP 64
 
 const struct option_def folder_option_defs[] = {
     {.name = "glob",
@@ -95,9 +91,9 @@ static struct file_id id_at(const char *path) {
 
 static bool id_equal(struct file_id a, struct file_id b) { return a.device == b.device && a.inode == b.inode; }
 
-void folder_open(struct folder *folder, const struct connector_context *context) {
+bool folder_open(struct folder *folder, const struct storage_place *place, const struct connector_context *context,
+                 struct error *err) {
     static const char *const suffixes[COUNT_OF(folder->checkpoint_files)] = {"", "-wal", "-shm"};
-    folder->stopping = context->stopping;
     folder->checkpoint_path = context->checkpoint_path;
     AUTO_FREE char *parent = path_folder(context->checkpoint_path);
     folder->checkpoint_folder = id_at(parent);
@@ -105,9 +101,17 @@ void folder_open(struct folder *folder, const struct connector_context *context)
         AUTO_FREE char *path = mem_printf("%s%s", context->checkpoint_path, suffixes[i]);
         folder->checkpoint_files[i] = id_at(path);
     }
+    folder->storage = storage_open(place, context->stopping, err);
+    return folder->storage;
+}
+
+void folder_close(struct folder *folder) {
+    storage_close(folder->storage);
+    folder->storage = NULL;
 }
 
 char *folder_path(const struct folder *folder, const char *name) {
+    if (*name == '/' && *folder->root == '/') return mem_strdup(name);
     return mem_printf("%s%s%s", folder->root, *name && strcmp(folder->root, "/") != 0 ? "/" : "", name);
 }
 
@@ -133,7 +137,7 @@ static bool is_state(const struct folder *folder, const char *name) {
     if (!named_so && !matches("*.db", base) && !matches("*.db[-.]*", base) && !matches("*.rejects", base)) return false;
     AUTO_FREE char *path = folder_path(folder, name);
     AUTO_FREE char *parent = path_folder(path);
-    return id_equal(id_at(parent), folder->checkpoint_folder);
+    return folder_is_posix(folder) && id_equal(id_at(parent), folder->checkpoint_folder);
 }
 
 static bool is_visible(const struct folder *folder, const char *name) {
@@ -151,7 +155,8 @@ bool folder_matches(const struct folder *folder, const char *name) {
     return folder->pattern_count == 0;
 }
 
-bool folder_takes_for_temporary(const struct folder *folder, const char *name) {
+/* Whether it is skipped as an unfinished upload: it has such a name, and no pattern of the glob asks for those. */
+static bool is_unfinished_upload(const struct folder *folder, const char *name) {
     if (folder->only_name || folder->shows_temporary || !is_temporary_name(path_name(name))) return false;
     for (size_t i = 0; i < folder->pattern_count; i++) {
         const char *pattern = folder->patterns[i];
@@ -160,17 +165,11 @@ bool folder_takes_for_temporary(const struct folder *folder, const char *name) {
     return true;
 }
 
-bool walker_visit(struct walker *walker, const struct folder *folder, const char *name, struct stamp stamp,
-                  struct error *err) {
-    if (!folder_takes_for_temporary(folder, name)) return walker->file(walker, name, stamp, err);
-    if (walker->temporary) walker->temporary(walker, name, stamp);
-    return true;
-}
-
-static bool is_input(const struct folder *folder, const struct stat *status) {
-    for (size_t i = 0; i < COUNT_OF(folder->checkpoint_files); i++)
-        if (id_equal(folder->checkpoint_files[i], (struct file_id){status->st_dev, status->st_ino})) return false;
-    return S_ISREG(status->st_mode);
+/* The checkpoint may be in the folder under any name, through a link. */
+static bool is_checkpoint(const struct folder *folder, const struct storage_entry *entry) {
+    for (size_t i = 0; entry->device && i < COUNT_OF(folder->checkpoint_files); i++)
+        if (id_equal(folder->checkpoint_files[i], (struct file_id){entry->device, entry->version})) return true;
+    return false;
 }
 
 bool folder_may_enter(const struct folder *folder, const char *name) {
@@ -178,32 +177,34 @@ bool folder_may_enter(const struct folder *folder, const char *name) {
     return !folder_hides(base) && !folder->only_name && (folder->recursive || (*base != '=' && strchr(base, '=')));
 }
 
-size_t folder_shut_length(const struct folder *folder, const char *name) {
+bool folder_includes(const struct folder *folder, const char *name) {
     AUTO_FREE char *path = mem_strdup(name);
     for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
         *slash = '\0';
-        if (!folder_may_enter(folder, path)) return (size_t)(slash - path) + 1;
+        if (!folder_may_enter(folder, path)) return false;
     }
-    return 0;
-}
-
-bool folder_includes(const struct folder *folder, const char *name) {
     return *path_name(name) && !folder_hides(path_name(name)) && folder_matches(folder, name) &&
-           !folder_takes_for_temporary(folder, name) && !folder_shut_length(folder, name);
+           !is_unfinished_upload(folder, name);
 }
 
 bool folder_enters(const struct folder *folder, const char *name) {
     return folder_may_enter(folder, name) && is_visible(folder, name);
 }
 
-bool folder_find(const struct folder *folder, const char *name, struct stamp *stamp) {
-    if (!is_visible(folder, name) || !folder_matches(folder, name) || folder_takes_for_temporary(folder, name))
-        return false;
+bool folder_stat(const struct folder *folder, const char *name, struct stamp *stamp, bool *found, struct error *err) {
     AUTO_FREE char *path = folder_path(folder, name);
-    struct stat status;
-    if (stat(path, &status) != 0 || !is_input(folder, &status)) return false;
-    *stamp = stamp_of(&status);
+    struct storage_entry entry;
+    if (!storage_stat(folder->storage, path, &entry, found, err)) return false;
+    *found = *found && !is_checkpoint(folder, &entry);
+    if (*found) *stamp = stamp_of_entry(&entry);
     return true;
+}
+
+bool folder_find(const struct folder *folder, const char *name, struct stamp *stamp) {
+    struct error ignored;
+    bool found;
+    return is_visible(folder, name) && folder_matches(folder, name) && !is_unfinished_upload(folder, name) &&
+           folder_stat(folder, name, stamp, &found, &ignored) && found;
 }
 
 const char *folder_obstacle(const struct folder *folder, int errno_value, struct error *problem) {
@@ -215,109 +216,65 @@ const char *folder_obstacle(const struct folder *folder, int errno_value, struct
     return problem->message;
 }
 
+/* The context of the store's listing. */
 struct walk {
     const struct folder *folder;
     struct walker *walker;
-    struct arena *arena;
-    const char **subfolders; /* Every one found so far; they are listed in this order. */
-    size_t subfolder_count, entered;
-    DIR *listing;        /* Of the folder that was entered last, or NULL. */
-    struct buffer child; /* Starts with that folder's name and a slash. */
-    size_t prefix_length;
-    struct object_walk objects; /* In place of the above. */
 };
 
-static bool skip(const struct walk *walk, const char *name, int errno_value, struct error *err) {
+static bool wants(void *context, const char *name, bool is_file) {
+    const struct walk *walk = context;
+    if (!is_visible(walk->folder, name)) {
+        if (walk->walker->hidden) walk->walker->hidden(walk->walker, name);
+        return false;
+    }
+    if (!is_file || folder_matches(walk->folder, name)) return true;
+    walk->walker->unmatched++;
+    return false;
+}
+
+static bool skips(void *context, const char *name, int errno_value, struct error *err) {
+    const struct walk *walk = context;
     AUTO_FREE char *path = folder_path(walk->folder, name);
     return walk->walker->skip(walk->walker, path, errno_value, err);
 }
 
-static bool visit_entry(struct walk *walk, int parent_fd, const struct dirent *entry, const char *name,
-                        struct error *err) {
-    const struct folder *folder = walk->folder;
-    if (!is_visible(folder, name)) {
-        if (walk->walker->hidden) walk->walker->hidden(walk->walker, name);
-        return true;
+static bool enters(void *context, const char *name) {
+    const struct walk *walk = context;
+    struct error ignored; /* A subfolder that is left out is no failure. */
+    if (!folder_may_enter(walk->folder, name)) {
+        skips(context, name, 0, &ignored);
+        return false;
     }
-    bool wanted = folder_matches(folder, name);
-    if (entry->d_type == DT_REG && !wanted) {
-        walk->walker->unmatched++;
-        return true;
-    }
-    struct stat status;
-    bool found = fstatat(parent_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    if (!found && errno == ENOENT) return true;
-    bool is_link = found && S_ISLNK(status.st_mode);
-    if (is_link) found = fstatat(parent_fd, entry->d_name, &status, 0) == 0;
-    if (!found) {
-        int failure = errno;
-        return (is_link && !wanted) || skip(walk, name, failure, err);
-    }
-    walk->walker->unmatched += !wanted && S_ISREG(status.st_mode);
-    if (!S_ISDIR(status.st_mode))
-        return !wanted || !is_input(folder, &status) ||
-               walker_visit(walk->walker, folder, name, stamp_of(&status), err);
-    /* A link to a folder could form a loop, or show the same files twice. */
-    if (!folder_may_enter(folder, name) || is_link) return skip(walk, name, 0, err);
-    ARENA_PUSH(walk->arena, walk->subfolders, walk->subfolder_count, arena_strdup(walk->arena, name));
-    return true;
-}
-
-struct walk *walk_new(const struct folder *folder, const char *name, struct walker *walker) {
-    struct arena *arena = arena_new();
-    struct walk *walk = ARENA_NEW(arena, struct walk);
-    *walk = (struct walk){.folder = folder, .walker = walker, .arena = arena, .child = {.arena = arena}};
-    walk->objects = (struct object_walk){folder, walker, {.arena = arena}, {.arena = arena}, {.arena = arena}};
-    ARENA_PUSH(arena, walk->subfolders, walk->subfolder_count, arena_strdup(arena, name));
-    return walk;
-}
-
-void walk_free(struct walk *walk) {
-    if (!walk) return;
-    if (walk->listing) closedir(walk->listing);
-    arena_free(walk->arena);
-}
-
-static bool enter_next(struct walk *walk, struct error *err) {
-    const char *name = walk->subfolders[walk->entered++];
     walk->walker->enter(walk->walker, name);
-    walk->child.length = 0;
-    if (*name) buffer_printf(&walk->child, "%s/", name);
-    walk->prefix_length = walk->child.length;
-    AUTO_FREE char *path = folder_path(walk->folder, name);
-    walk->listing = opendir(path);
-    return walk->listing || (errno == ENOENT && *name) || skip(walk, name, errno, err);
-}
-
-static bool visit_next(struct walk *walk, struct error *err) {
-    errno = 0;
-    const struct dirent *entry = readdir(walk->listing);
-    if (!entry) {
-        int failure = errno;
-        closedir(walk->listing);
-        walk->listing = NULL;
-        return failure == 0 || skip(walk, walk->subfolders[walk->entered - 1], failure, err);
-    }
-    walk->child.length = walk->prefix_length;
-    buffer_append_text(&walk->child, entry->d_name);
-    return visit_entry(walk, dirfd(walk->listing), entry, buffer_text(&walk->child), err);
-}
-
-bool walk_step(struct walk *walk, bool *done, struct error *err) {
-    if (cancel_is_set(walk->folder->stopping)) return error_cancelled(err);
-    if (walk->folder->storage) return objects_walk_step(&walk->objects, done, err);
-    for (int i = 0; i < ENTRIES_PER_STEP; i++) {
-        *done = !walk->listing && walk->entered == walk->subfolder_count;
-        if (*done) break;
-        if (!(walk->listing ? visit_next(walk, err) : enter_next(walk, err))) return false;
-    }
     return true;
+}
+
+static bool visit(void *context, const struct storage_entry *entry, struct error *err) {
+    const struct walk *walk = context;
+    struct walker *walker = walk->walker;
+    if (is_checkpoint(walk->folder, entry)) return true;
+    struct stamp stamp = stamp_of_entry(entry);
+    if (!is_unfinished_upload(walk->folder, entry->name)) return walker->file(walker, entry->name, stamp, err);
+    if (walker->temporary) walker->temporary(walker, entry->name, stamp);
+    return true;
+}
+
+static struct storage_listing listing_of(struct walk *walk, const char *name) {
+    return (struct storage_listing){name, NULL, true, visit, walk, wants, enters, skips};
+}
+
+bool folder_walk_step(const struct folder *folder, struct walker *walker, struct storage_cursor *cursor,
+                      struct error *err) {
+    struct walk walk = {folder, walker};
+    struct storage_listing listing = listing_of(&walk, "");
+    if (!cursor->state) walker->enter(walker, "");
+    return storage_list_page(folder->storage, &listing, cursor, err);
 }
 
 bool folder_walk(const struct folder *folder, const char *name, struct walker *walker, struct error *err) {
-    struct walk *walk = walk_new(folder, name, walker);
-    bool good = true;
-    for (bool done = false; good && !done;) good = walk_step(walk, &done, err);
-    walk_free(walk);
-    return good;
+    struct walk walk = {folder, walker};
+    struct storage_listing listing = listing_of(&walk, name);
+    walker->enter(walker, name);
+    return storage_list(folder->storage, &listing, err);
 }

@@ -28,10 +28,8 @@ struct folder {
     const char **patterns; /* The glob without its braces. None means every name. */
     size_t pattern_count;
 
-    struct storage *storage; /* Set by the owner when the root is in an object store; see objects.h. */
-
     /* Set by folder_open. */
-    const struct cancel *stopping;
+    struct storage *storage;
     const char *checkpoint_path;
     struct file_id checkpoint_folder, checkpoint_files[3];
 };
@@ -39,9 +37,12 @@ struct folder {
 /* False after a diagnostic. */
 bool folder_bind(struct folder *folder, const char *root, const struct folder_options *options,
                  const struct connector_binding *binding);
-void folder_open(struct folder *folder, const struct connector_context *context);
+bool folder_open(struct folder *folder, const struct storage_place *place, const struct connector_context *context,
+                 struct error *err);
+void folder_close(struct folder *folder);
+static inline bool folder_is_posix(const struct folder *folder) { return storage_has(folder->storage, STORE_POSIX); }
 
-/* The caller frees it. An empty name is the root. */
+/* The caller frees it. An empty name is the root. In a local folder, an absolute name is its own path. */
 char *folder_path(const struct folder *folder, const char *name);
 /* Whether a file or folder is passed over for the last part of its name. */
 bool folder_hides(const char *base);
@@ -49,15 +50,13 @@ bool folder_hides(const char *base);
 bool folder_may_enter(const struct folder *folder, const char *name);
 /* Whether the glob lets this name through. */
 bool folder_matches(const struct folder *folder, const char *name);
-/* Whether it is skipped as an unfinished upload: it has such a name, and no pattern of the glob asks for those. */
-bool folder_takes_for_temporary(const struct folder *folder, const char *name);
-/* The length, with its slash, of the first subfolder in `name` that is not entered; 0 when all are. */
-size_t folder_shut_length(const struct folder *folder, const char *name);
 /* Whether a walk would visit a file of this name, as far as the name tells. */
 bool folder_includes(const struct folder *folder, const char *name);
 /* Whether a walk would enter this subfolder. */
 bool folder_enters(const struct folder *folder, const char *name);
-/* Whether `name` is a local input file just now. */
+/* Looks at one file, whatever its name. Any thread may call it. */
+bool folder_stat(const struct folder *folder, const char *name, struct stamp *stamp, bool *found, struct error *err);
+/* Whether `name` is an input file just now. A file that cannot be looked at is not. */
 bool folder_find(const struct folder *folder, const char *name, struct stamp *stamp);
 
 /* For an offer's `unreadable`: why the root cannot be listed, and what to do. It is the message of `problem`. */
@@ -68,7 +67,8 @@ struct walker {
     /* Comes before the folder is listed, so that a watch added here misses nothing. */
     void (*enter)(struct walker *walker, const char *name);
     bool (*file)(struct walker *walker, const char *name, struct stamp stamp, struct error *err);
-    /* Something below the root is left out: it cannot be read (`errno_value`), or it is a subfolder not entered (0). */
+    /* The root or something below it is left out: it cannot be read (`errno_value`), or it is a subfolder not entered
+     * (0). */
     bool (*skip)(struct walker *walker, const char *path, int errno_value, struct error *err);
     /* Optional: a hidden file or folder, in a folder that is entered. */
     void (*hidden)(struct walker *walker, const char *name);
@@ -77,15 +77,9 @@ struct walker {
     size_t unmatched; /* Counts the files that the glob has left out. */
 };
 
-/* For a file that the glob lets through: calls `file` or `temporary`. */
-bool walker_visit(struct walker *walker, const struct folder *folder, const char *name, struct stamp stamp,
-                  struct error *err);
-
-/* Visits the input at and below the folder `name`, in no order, with one descriptor. `skip` hears of `name` too. */
+/* Visits the input at and below the folder `name`, in no order, with one descriptor. */
 bool folder_walk(const struct folder *folder, const char *name, struct walker *walker, struct error *err);
 
-/* The same in short steps, between which anything may change. */
-struct walk;
-struct walk *walk_new(const struct folder *folder, const char *name, struct walker *walker);
-void walk_free(struct walk *walk);
-bool walk_step(struct walk *walk, bool *done, struct error *err);
+/* The same from the root, in short steps, between which anything may change. The owner frees the cursor's arena. */
+bool folder_walk_step(const struct folder *folder, struct walker *walker, struct storage_cursor *cursor,
+                      struct error *err);

@@ -10,11 +10,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 /* A batch's lines are held in memory. */
 #define MAX_BATCH_BYTES ((int64_t)16 << 20)
-#define POLL_US US_PER_SECOND
 /* With inotify, for what no event tells of. */
 #define LOOK_AGAIN_US (5 * US_PER_SECOND)
 /* After a look that found nothing, so that a busy neighbour of the logs costs little. */
@@ -57,7 +55,7 @@ static bool ignore_change(void *context, const struct change *change, struct err
 }
 
 static void warn_of_loss(const struct follower *follower, const struct tail *tail) {
-    AUTO_FREE char *path = survey_path(&follower->survey, tail->file);
+    AUTO_FREE char *path = folder_path(follower->folder, tail->file);
     struct reporter *reporter = follower->context->reporter;
     if (tail->size > tail->at.offset)
         report(reporter, REPORT_WARNING,
@@ -137,7 +135,7 @@ struct follower *follower_new(const char *source_name, const struct source_optio
                                   .reader = reader,
                                   .context = context,
                                   .warnings = {context->reporter, source_name},
-                                  .packed = {context->checkpoint_path, context->stopping},
+                                  .packed = {folder, context->stopping},
                                   .arena = arena_new()};
     if (options->discovery == DISCOVERY_WATCH && !context->available_now) follower->watch = watch_new();
     return follower;
@@ -215,9 +213,7 @@ static void offer_log(struct follower *follower, struct log *log, int64_t *budge
         excerpt_take(&advance->excerpt, fd, &tail->at, end_of(follower, log), *budget, reader->decoder, reader->arena);
     AUTO_FREE char *path = folder_path(follower->folder, log->name);
     if (outcome == EXCERPT_NOT_TEXT)
-        warn_once(
-            &follower->warnings,
-            arena_printf(follower->arena, "%s is compressed, an archive or UTF-16, so it cannot be followed", path));
+        warn_once(&follower->warnings, "%s is compressed, an archive or UTF-16, so it cannot be followed", path);
     if (outcome == EXCERPT_UNREADABLE && position_holds(&tail->at, fd) && tail->at.offset) log->failure = EIO;
     tail->drained = outcome == EXCERPT_NONE;
     if (outcome != EXCERPT_TAKEN) return;
@@ -236,7 +232,7 @@ static void warn_if_stuck(struct follower *follower, const struct log *log) {
     bool rests = follower->context->available_now || !stamp_wait_us(log->stamp, US_PER_MINUTE, clock_wall_us());
     bool unfinished = rests && tail && tail->drained && tail->checked.size > tail->at.offset;
     if (!log->failure && !unfinished) return;
-    AUTO_FREE char *path = survey_path(&follower->survey, log->file);
+    AUTO_FREE char *path = folder_path(follower->folder, log->file);
     struct error problem;
     if (log->failure == EBADMSG && log->packed.size)
         error_set(&problem, ERR_DATA, "%s is not read: %s", path,
@@ -248,7 +244,7 @@ static void warn_if_stuck(struct follower *follower, const struct log *log) {
         error_system(&problem, log->failure, "%s cannot be read, and is tried again later", path);
     else
         error_set(&problem, ERR_DATA, "the end of %s is not read until a newline (LF) follows it", path);
-    warn_once(&follower->warnings, problem.message);
+    warn_once(&follower->warnings, "%s", problem.message);
 }
 
 /* The log that has waited longest for room in a batch, unless older lines of its own are waiting too; else SIZE_MAX. */
@@ -303,7 +299,7 @@ bool follower_plan(struct follower *follower, bool tells_unread, struct offer *o
     if (follower->survey.root_missing)
         offer->unreadable = folder_obstacle(follower->folder, ENOENT, &follower->obstacle);
     bool polls = follower->survey.polling || follower->survey.awaits_compression;
-    offer->retry_us = MIN(options->backfill_interval_us, polls ? POLL_US : LOOK_AGAIN_US);
+    offer->retry_us = MIN(options->backfill_interval_us, polls ? POLLING_INTERVAL_US : LOOK_AGAIN_US);
     follower->paused_until_us = offer->has_data ? 0 : clock_steady_us() + PAUSE_US;
     return true;
 }

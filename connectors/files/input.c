@@ -41,23 +41,24 @@ static bool pass_over(struct input *input, int failure, struct error *err) {
     return error_system(err, failure, "cannot open %s", input->path);
 }
 
-static bool open_object(struct input *input, struct error *err) {
+static bool open_bytes(struct input *input, struct error *err) {
     struct storage_entry entry = {input->path, input->stamp.size, .version = input->stamp.inode};
-    if (!input->object) input->object = storage_file_open_entry(input->storage, &entry, err);
-    return input->object;
+    if (!input->bytes) input->bytes = storage_file_open_entry(input->storage, &entry, err);
+    return input->bytes;
 }
 
 void input_fetch(struct input *input) {
     struct error ignored; /* input_start meets it too. */
-    if (input_size(input) > 0) open_object(input, &ignored);
+    if (input_size(input) > 0) open_bytes(input, &ignored);
 }
 
-static bool start_object(struct input *input, struct error *err) {
+bool input_start(struct input *input, struct error *err) {
     struct error problem;
-    enum storage_access access =
-        open_object(input, &problem) ? storage_file_await(input->object, &problem) : STORAGE_FAILED;
-    if (access == STORAGE_READABLE) return true;
-    if (access == STORAGE_GONE || access == STORAGE_REPLACED)
+    bool opened = open_bytes(input, &problem);
+    if (!opened && storage_has(input->storage, STORE_POSIX)) return pass_over(input, errno, err);
+    enum storage_access access = opened ? storage_file_await(input->bytes, &problem) : STORAGE_FAILED;
+    if (access == STORAGE_READABLE && input_is_unchanged(input)) return true;
+    if (access != STORAGE_FAILED && access != STORAGE_REFUSED)
         return pass_over(input, access == STORAGE_GONE ? ENOENT : 0, err);
     if (access == STORAGE_FAILED || input->strict) {
         *err = problem;
@@ -67,20 +68,10 @@ static bool start_object(struct input *input, struct error *err) {
     return pass_over(input, EACCES, err);
 }
 
-bool input_start(struct input *input, struct error *err) {
-    if (input->storage) return start_object(input, err);
-    struct stamp stamp;
-    input->fd = input_open(input->path, &stamp);
-    if (input->fd < 0) return pass_over(input, errno, err);
-    return stamp_equal(stamp, input->stamp) || pass_over(input, 0, err);
-}
-
 ssize_t input_read_at(const struct input *input, void *out, size_t length, int64_t offset, struct error *err) {
-    if (!input->object) return fs_read_at(input->fd, out, length, offset, input->path, err);
-    length = (size_t)MAX(0, MIN((int64_t)length, input->stamp.size - offset));
-    if (!length || storage_read_at(input->object, out, length, offset, err)) return (ssize_t)length;
-    if (err->kind == ERR_DATA) input_fail_as_changed(input, err);
-    return -1;
+    ssize_t got = length ? storage_read_up_to(input->bytes, out, length, offset, err) : 0;
+    if (got < 0 && err->kind == ERR_DATA) input_fail_as_changed(input, err);
+    return got;
 }
 
 static bool read_step(const struct input *input, char *out, int64_t offset, struct str *bytes, struct error *err) {
@@ -127,7 +118,9 @@ void input_hash_head(struct input *input) {
 
 bool input_is_unchanged(const struct input *input) {
     struct stat status;
-    return input->storage || (fstat(input->fd, &status) == 0 && stamp_equal(stamp_of(&status), input->stamp));
+    if (storage_has(input->storage, STORE_WHOLE_FILES)) return true;
+    return input->bytes && fstat(storage_file_fd(input->bytes), &status) == 0 &&
+           stamp_equal(stamp_of(&status), input->stamp);
 }
 
 bool input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message) {
@@ -142,9 +135,8 @@ void input_leave(struct input *input) {
 }
 
 void input_close(struct input *input) {
-    fd_close(&input->fd);
-    storage_file_close(input->object);
-    input->object = NULL;
+    storage_file_close(input->bytes);
+    input->bytes = NULL;
     if (input->stream) input->partly_kept = !stream_kept_all(input->stream);
     stream_free(input->stream);
     input->stream = NULL;

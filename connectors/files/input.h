@@ -5,8 +5,6 @@
 #include "connectors/common/storage/storage.h"
 #include "connectors/files/stamp.h"
 
-#include <sys/types.h>
-
 enum input_outcome {
     INPUT_READ,     /* Every record is accounted for. */
     INPUT_MOVED_ON, /* Nothing was read: it is no longer the version that was planned. */
@@ -17,9 +15,9 @@ enum input_outcome {
 struct input {
     const char *path;
     struct stamp stamp;
-    struct storage *storage; /* NULL for a local file, which is read through `fd`. */
-    bool strict;             /* For a table: anything but the whole of the planned version fails the read. */
-    const char *changed;     /* When set, the file gives this message as a reject, and no rows. */
+    struct storage *storage;
+    bool strict;         /* For a table: anything but the whole of the planned version fails the read. */
+    const char *changed; /* When set, the file gives this message as a reject, and no rows. */
     void *owner;
     bool is_replaced;       /* Beside `changed`: by other data, of which nothing was read. */
     bool may_be_empty;      /* Though it is strict. */
@@ -40,8 +38,7 @@ struct input {
     atomic_bool is_trusted;  /* It is compressed, and its rows are handed on before its checksum is known. */
     atomic_bool is_tested;
 
-    int fd;
-    struct storage_file *object;
+    struct storage_file *bytes;
     struct stream *stream;
     const struct file_reader_type *file_reader;
     void *file;                  /* The file reader's, in place of `stream`. */
@@ -55,13 +52,15 @@ static inline int64_t input_size(const struct input *input) {
     return input->changed ? 0 : input->lines.length ? (int64_t)input->lines.length : input->stamp.size;
 }
 
-static inline bool input_is_open(const struct input *input) { return input->fd >= 0 || input->object; }
+static inline bool input_is_open(const struct input *input) { return input->bytes; }
 
 /*
  * Whether a read that fails must fail the batch. A local disk's error is rejected instead, because it would happen
  * again; an object is either there whole at the next attempt, or is gone or replaced from its first byte.
  */
-static inline bool input_must_be_whole(const struct input *input) { return input->strict || input->storage; }
+static inline bool input_must_be_whole(const struct input *input) {
+    return input->strict || storage_has(input->storage, STORE_REMOTE);
+}
 
 /* After a read that failed in the middle of a file: the same, or the fault may be a network's, and so pass. */
 bool input_failure_fails_batch(const struct input *input);

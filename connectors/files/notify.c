@@ -1,7 +1,6 @@
 #include "connectors/files/notify.h"
 
 #include "connectors/files/fields.h"
-#include "connectors/files/objects.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
@@ -30,13 +29,15 @@ static bool resume_listings(struct announcer *announcer, struct error *err) {
     discovery->has_listed = true;
     int64_t listed_us = (int64_t)fields[FIELD_TIME], now_us = clock_wall_us();
     if (listed_us >= 0 && listed_us <= now_us && !storage_events_were_hidden(announcer->events))
-        discovery->next_listing_us = clock_steady_us() + discovery->backfill_interval_us - (now_us - listed_us);
+        discovery->next_listing_us =
+            clock_steady_us() + discovery->options->backfill_interval_us - (now_us - listed_us);
     return true;
 }
 
 bool announcer_open(struct announcer *announcer, struct discovery *discovery, const struct storage_place *place,
-                    const struct source_options *options, struct error *err) {
+                    struct error *err) {
     const struct connector_context *context = discovery->context;
+    const struct source_options *options = discovery->options;
     *announcer =
         (struct announcer){storage_events_open(place, options->queue, context->available_now, context->stopping, err),
                            discovery, scope_of(options)};
@@ -68,7 +69,7 @@ struct look {
 
 static bool look_at(void *looks, size_t index, struct error *err) {
     struct look *look = (struct look *)looks + index;
-    look->refused = !objects_find(look->folder, look->name, &look->stamp, &look->found, err);
+    look->refused = !folder_stat(look->folder, look->name, &look->stamp, &look->found, err);
     return !look->refused || err->kind == ERR_FATAL;
 }
 
@@ -78,7 +79,7 @@ bool announcer_refresh(struct announcer *announcer, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct storage_event_batch news;
     if (!storage_events_take(announcer->events, arena, &news, err)) return false;
-    if (news.stray) warn_once(&discovery->warnings, news.stray);
+    if (news.stray) warn_once(&discovery->warnings, "%s", news.stray);
     struct look *looks = NULL;
     size_t count = 0;
     for (size_t i = 0; i < news.count; i++) {
@@ -90,7 +91,7 @@ bool announcer_refresh(struct announcer *announcer, struct error *err) {
     /* Only a listing tells the next start of a commit log. */
     if (discovery->logs.has_news && !announcer_lose_track(announcer, err)) return false;
     discovery->logs.has_news = false;
-    if (!storage_for(announcer->discovery->folder->storage, count, look_at, looks, err)) return false;
+    if (!storage_for(discovery->folder->storage, count, look_at, looks, err)) return false;
     for (size_t i = 0; i < count; i++) {
         if (looks[i].found && !discovery_announce(discovery, looks[i].name, looks[i].stamp, err)) return false;
         /* A listing shows an object that may not be looked at, or else tells why nothing may. */
@@ -121,7 +122,6 @@ bool announcer_settle(struct announcer *announcer, struct error *err) {
     if (storage_events_delete(announcer->events, is_in_backlog, &announcer->discovery->backlog, &problem) ||
         problem.kind == ERR_CANCELLED)
         return true;
-    AUTO_FREE char *message = mem_printf("%s. They will come again, and change nothing", problem.message);
-    warn_once(&announcer->discovery->warnings, message);
+    warn_once(&announcer->discovery->warnings, "%s. They will come again, and change nothing", problem.message);
     return true;
 }

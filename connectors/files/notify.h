@@ -8,7 +8,7 @@
 #pragma once
 
 #include "connectors/common/storage/events.h"
-#include "connectors/files/source_options.h"
+#include "connectors/files/discovery.h"
 
 /* Zeroed, it is closed, and its calls do nothing. */
 struct announcer {
@@ -20,7 +20,7 @@ struct announcer {
 
 /* After discovery_open, whose next listing it sets. */
 bool announcer_open(struct announcer *announcer, struct discovery *discovery, const struct storage_place *place,
-                    const struct source_options *options, struct error *err);
+                    struct error *err);
 void announcer_close(struct announcer *announcer);
 
 /* Before discovery_refresh: adds the objects that were announced to the backlog. */

@@ -12,7 +12,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #define STAGED_PREFIX "staged-"
 #define MAX_MARKER_SIZE 4096
@@ -21,17 +20,11 @@
 /* A stop lets a batch of this many files finish; the rest of a larger one is published at the next start. */
 #define PUBLISH_STEPS_WHEN_STOPPING 256
 
-static mode_t folder_mode(const struct outbox *outbox) { return outbox->disposable ? 0700 : 0777; }
-
-static char *marker_text(struct commit_marker marker) {
-    return mem_printf("%" PRId64 " %016" PRIx64 " %s\n", marker.batch_id, marker.token, marker.checkpoint_id);
-}
-
 static char *staged_prefix(struct commit_marker marker) {
     return mem_printf(STAGED_PREFIX "%" PRId64 "-%016" PRIx64 "-", marker.batch_id, marker.token);
 }
 
-char *outbox_staged_path(const struct outbox *outbox, struct commit_marker marker, size_t number) {
+static char *staged_path(const struct outbox *outbox, struct commit_marker marker, size_t number) {
     AUTO_FREE char *prefix = staged_prefix(marker);
     return mem_printf("%s/%s%zu", outbox->folder, prefix, number);
 }
@@ -43,10 +36,10 @@ static bool read_marker(const struct outbox *outbox, struct commit_marker *found
     *found = NO_COMMIT_MARKER;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO_FREE char *path = mem_printf("%s/%s", outbox->folder, names[i]);
-        struct stat status;
-        if (stat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR)) continue;
         AUTO_BUFFER struct buffer text = {0};
-        if (!fs_read_file(path, MAX_MARKER_SIZE, &text, err)) return false;
+        bool exists;
+        if (!storage_get(outbox->storage, path, MAX_MARKER_SIZE, &text, &exists, err)) return false;
+        if (!exists) continue;
         char *end;
         if (text.length) {
             found->batch_id = strtoll(buffer_text(&text), &end, 10);
@@ -56,11 +49,6 @@ static bool read_marker(const struct outbox *outbox, struct commit_marker *found
         break;
     }
     return true;
-}
-
-static bool judge_marker(const struct outbox *outbox, struct commit_marker found, struct error *err) {
-    return marker_judge(outbox->context, &(struct marker_reading){found, outbox->root, "folder", outbox->folder}, NULL,
-                        err);
 }
 
 /* A copy of a checkpoint has the same outbox; while both run, the commit markers alone could not keep them apart. */
@@ -77,19 +65,21 @@ static bool lock(struct outbox *outbox, struct error *err) {
 bool outbox_open(struct outbox *outbox, const struct connector_context *context, const struct sink_recovery *recovery,
                  struct error *err) {
     outbox->context = context;
+    outbox->storage = storage_open_local(outbox->disposable, context->stopping);
     outbox->lock_fd = -1;
     outbox->folder =
         mem_printf("%s/.weir/%s-%016" PRIx64, outbox->root, context->checkpoint_id, hash_bytes(str_of(context->id)));
     if (!outbox->disposable) {
         /* Nothing is made where a disk should have been mounted. */
-        if (recovery->published.batch_id < 0 && !fs_make_folders(outbox->folder, folder_mode(outbox), err))
-            return false;
+        if (recovery->published.batch_id < 0 && !fs_make_folders(outbox->folder, 0777, err)) return false;
         if (fs_exists(outbox->folder) && !lock(outbox, err)) return false;
         struct commit_marker found;
-        if (!read_marker(outbox, &found, &(bool){false}, err) || !judge_marker(outbox, found, err)) return false;
+        if (!read_marker(outbox, &found, &(bool){false}, err) ||
+            !marker_judge(context, &(struct marker_reading){found, outbox->root, "folder", outbox->folder}, NULL, err))
+            return false;
         outbox->has_marker = found.batch_id >= 0;
     }
-    if (!fs_sync_ancestry(outbox->folder, "", err)) return false;
+    if (!storage_sync(outbox->storage, outbox->folder, err)) return false;
     AUTO_FREE char *pending = recovery->pending.batch_id < 0 ? NULL : staged_prefix(recovery->pending);
     return remove_leftovers(outbox->folder, STAGED_PREFIX, pending, err);
 }
@@ -97,30 +87,38 @@ bool outbox_open(struct outbox *outbox, const struct connector_context *context,
 void outbox_close(struct outbox *outbox) {
     if (!outbox->folder) return;
     fd_close(&outbox->lock_fd);
+    storage_close(outbox->storage);
     mem_free(outbox->folder);
     outbox->folder = NULL;
 }
 
-bool outbox_excuses(const struct outbox *outbox, const char *path) { return outbox->disposable && !fs_exists(path); }
+/* After a failure at `path`: whether the cause is that the user deleted it, and may do so. */
+static bool user_deleted(const struct outbox *outbox, const char *path) {
+    return outbox->disposable && !fs_exists(path);
+}
 
-int outbox_create(struct outbox *outbox, const char *path, struct error *err) {
+static bool stops_at(const struct outbox *outbox, size_t step) {
+    return step >= PUBLISH_STEPS_WHEN_STOPPING && cancel_is_set(outbox->context->stopping);
+}
+
+bool outbox_create(struct outbox *outbox, struct commit_marker marker, size_t number, struct storage_upload **upload,
+                   struct error *err) {
     if (outbox->has_marker && !fs_exists(outbox->folder)) {
         error_set(err, ERR_FATAL,
                   "%s no longer has this sink's commit marker (in %s): it was deleted, replaced or is not mounted. Put "
                   "it back",
                   outbox->root, outbox->folder);
-        sink_offer_reset(outbox->context, true, "To go on without the earlier output", err);
-        return -1;
+        return sink_offer_reset(outbox->context, true, "To go on without the earlier output", err);
     }
-    int fd = -1;
-    for (int attempt = 0; fd < 0 && attempt < (outbox->disposable ? ATTEMPTS : 1); attempt++)
-        if (fs_make_folders(outbox->folder, folder_mode(outbox), err))
-            fd = fs_create(path, outbox->disposable ? 0600 : 0666, err);
-    return fd;
+    AUTO_FREE char *path = staged_path(outbox, marker, number);
+    *upload = storage_upload_begin(outbox->storage, path, UPLOAD_STAGED);
+    for (int attempt = 0; attempt < (outbox->disposable ? ATTEMPTS : 1); attempt++)
+        if (storage_upload_append(*upload, STR(""), err)) return true;
+    return false;
 }
 
 struct delivery {
-    const char *staged, *folder, *path;
+    const char *staged, *path;
 };
 
 static struct delivery *read_receipt(const struct outbox *outbox, struct commit_marker marker, struct str receipt,
@@ -131,12 +129,10 @@ static struct delivery *read_receipt(const struct outbox *outbox, struct commit_
     struct delivery *deliveries = NULL;
     for (const char *at = receipt.data + strlen(extension) + 1; at < end;) {
         size_t length = strnlen(at, (size_t)(end - at));
-        AUTO_FREE char *staged = outbox_staged_path(outbox, marker, *count);
-        struct delivery delivery = {.staged = arena_strdup(arena, staged)};
-        delivery.folder = arena_printf(arena, "%s%s%.*s", outbox->root, length ? "/" : "", (int)length, at);
-        delivery.path = arena_printf(arena, "%s/part-%010" PRId64 "-%016" PRIx64 "%s", delivery.folder, marker.batch_id,
-                                     unique, extension);
-        ARENA_PUSH(arena, deliveries, *count, delivery);
+        AUTO_FREE char *staged = staged_path(outbox, marker, *count);
+        const char *path = arena_printf(arena, "%s%s%.*s/part-%010" PRId64 "-%016" PRIx64 "%s", outbox->root,
+                                        length ? "/" : "", (int)length, at, marker.batch_id, unique, extension);
+        ARENA_PUSH(arena, deliveries, *count, (struct delivery){arena_strdup(arena, staged), path});
         at += length + 1;
     }
     return deliveries;
@@ -148,23 +144,23 @@ bool outbox_sync(const struct outbox *outbox, struct commit_marker marker, struc
     const struct delivery *deliveries = read_receipt(outbox, marker, receipt, arena, &count);
     for (size_t i = 0; i < count; i++) {
         const char *path = deliveries[i].staged;
-        if (cancel_is_set(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
-        int fd = open(path, O_WRONLY | O_CLOEXEC);
-        if (fd < 0 && errno != ENOENT) return error_system(err, errno, "cannot open %s", path);
-        if (fd >= 0 && !fs_finish(&fd, path, err)) return false;
+        if (stops_at(outbox, i)) return error_cancelled(err);
+        if (!storage_sync_one(outbox->storage, path, false, err)) return false;
         if (!outbox->disposable && !fs_exists(path))
             return error_set(err, ERR_TRANSIENT, "%s was deleted while it was being written", path);
     }
-    return fs_sync_folder(outbox->folder, err) || outbox_excuses(outbox, deliveries[count - 1].staged);
+    return storage_sync_one(outbox->storage, outbox->folder, true, err) ||
+           user_deleted(outbox, deliveries[count - 1].staged);
 }
 
 /* Before anything is visible, so that a batch is never published in part for want of a file. */
 static bool check_staged(const struct outbox *outbox, struct commit_marker marker, const struct delivery *deliveries,
                          size_t count, struct error *err) {
     for (size_t i = 0; i < count; i++) {
-        struct stat status;
-        if (stat(deliveries[i].staged, &status) == 0) continue;
-        if (errno != ENOENT) return error_system(err, errno, "cannot find %s", deliveries[i].staged);
+        bool is_staged;
+        if (!storage_stat(outbox->storage, deliveries[i].staged, &(struct storage_entry){0}, &is_staged, err))
+            return false;
+        if (is_staged) continue;
         error_set(err, ERR_FATAL, "batch %" PRId64 " is committed, but its staged file %s has vanished. Put it back",
                   marker.batch_id, deliveries[i].staged);
         return sink_offer_reset(outbox->context, true, "To go on without this batch's rows", err);
@@ -173,18 +169,16 @@ static bool check_staged(const struct outbox *outbox, struct commit_marker marke
 }
 
 static bool deliver(const struct outbox *outbox, const struct delivery *delivery, struct error *err) {
-    struct stat status;
-    if (stat(delivery->staged, &status) != 0 && errno == ENOENT) {
-        if (!outbox->disposable && !fs_exists(delivery->path))
-            report(outbox->context->reporter, REPORT_WARNING,
-                   "sink '%s': %s is neither staged nor in its place; unless a reader has taken it away, its rows are "
-                   "lost",
-                   outbox->context->id, delivery->path);
-        return true;
-    }
-    return (fs_make_folders(delivery->folder, folder_mode(outbox), err) &&
-            fs_rename(delivery->staged, delivery->path, err)) ||
-           outbox_excuses(outbox, delivery->staged);
+    bool is_staged;
+    if (!storage_stat(outbox->storage, delivery->staged, &(struct storage_entry){0}, &is_staged, err)) return false;
+    if (is_staged)
+        return storage_rename(outbox->storage, delivery->staged, delivery->path, err) ||
+               user_deleted(outbox, delivery->staged);
+    if (!outbox->disposable && !fs_exists(delivery->path))
+        report(outbox->context->reporter, REPORT_WARNING,
+               "sink '%s': %s is neither staged nor in its place; unless a reader has taken it away, its rows are lost",
+               outbox->context->id, delivery->path);
+    return true;
 }
 
 /* Syncs each folder that got a file, and those above it: an attempt that crashed may have made them without. */
@@ -197,8 +191,8 @@ static bool sync_folders(const struct outbox *outbox, const struct delivery *del
             name_index_add(&folders, (struct str){deliveries[i].path, (size_t)(at - deliveries[i].path)});
     for (size_t i = 0; i < folders.count; i++) {
         const char *path = folders.names[i].data;
-        if (cancel_is_set(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
-        if (fs_sync_folder(path, err) || !fs_exists(path)) continue;
+        if (stops_at(outbox, i)) return error_cancelled(err);
+        if (storage_sync_one(outbox->storage, path, true, err) || !fs_exists(path)) continue;
         /* A disposable folder may have been deleted and made again, but a failing disk is no excuse. */
         if (!outbox->disposable || err->kind == ERR_TRANSIENT) return false;
     }
@@ -208,7 +202,7 @@ static bool sync_folders(const struct outbox *outbox, const struct delivery *del
 static bool deliver_all(const struct outbox *outbox, const struct delivery *deliveries, size_t count,
                         struct arena *arena, struct error *err) {
     for (size_t i = 0; i < count; i++) {
-        if (cancel_is_set(outbox->context->stopping) && i >= PUBLISH_STEPS_WHEN_STOPPING) return error_cancelled(err);
+        if (stops_at(outbox, i)) return error_cancelled(err);
         if (!deliver(outbox, &deliveries[i], err)) return false;
         CRASH_POINT("files_renamed");
     }
@@ -227,7 +221,8 @@ bool outbox_publish(struct outbox *outbox, struct commit_marker marker, struct s
     bool begun = found.batch_id == marker.batch_id && found.token == marker.token;
     if (begun && is_published) return true;
     const char *publishing = arena_printf(arena, "%s/publishing", outbox->folder);
-    AUTO_FREE char *text = marker_text(marker);
+    AUTO_FREE char *text =
+        mem_printf("%" PRId64 " %016" PRIx64 " %s\n", marker.batch_id, marker.token, marker.checkpoint_id);
     if (!begun && !check_staged(outbox, marker, deliveries, count, err)) return false;
     /* Written again on a second attempt, since the first may have ended before it was durable. */
     if (!fs_replace(publishing, str_of(text), 0666, err)) return false;

@@ -9,9 +9,8 @@
  */
 #pragma once
 
+#include "connectors/common/storage/storage.h"
 #include "engine/connector.h"
-
-#include <sys/types.h>
 
 struct outbox {
     /* Set by the owner before outbox_open. */
@@ -19,6 +18,7 @@ struct outbox {
     bool disposable; /* For rejects: private, made when needed, without a marker, and the user may delete any of it. */
 
     const struct connector_context *context;
+    struct storage *storage; /* Of local paths: the lock and the marker need STORE_POSIX, the files STORE_RENAMES. */
     char *folder;
     int lock_fd;
     atomic_bool has_marker;
@@ -28,13 +28,9 @@ bool outbox_open(struct outbox *outbox, const struct connector_context *context,
                  struct error *err);
 void outbox_close(struct outbox *outbox);
 
-/* Where file `number` of a batch is staged. The caller frees it. */
-char *outbox_staged_path(const struct outbox *outbox, struct commit_marker marker, size_t number);
-/* Creates a staged file, or -1. */
-int outbox_create(struct outbox *outbox, const char *path, struct error *err);
-/* After a failure at `path`: whether the cause is that the user deleted it, and may do so. */
-bool outbox_excuses(const struct outbox *outbox, const char *path);
-
+/* Creates the staged file `number` of a batch. The caller frees `*upload`, also after a failure. */
+bool outbox_create(struct outbox *outbox, struct commit_marker marker, size_t number, struct storage_upload **upload,
+                   struct error *err);
 /* Makes the staged files of a receipt durable. */
 bool outbox_sync(const struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err);
 bool outbox_publish(struct outbox *outbox, struct commit_marker marker, struct str receipt, struct error *err);

@@ -61,7 +61,7 @@ static bool unpack_log(struct input *input, text_taker take, void *context, stru
     (strcmp(ending, ".zip") == 0 ? archive_read_support_format_zip : archive_read_support_format_raw)(archive);
     AUTO_FREE char *text = mem_alloc(BLOCK_SIZE);
     struct archive_entry *entry;
-    la_ssize_t status = archive_read_open_fd(archive, input->fd, BLOCK_SIZE);
+    la_ssize_t status = archive_read_open_fd(archive, storage_file_fd(input->bytes), BLOCK_SIZE);
     /* A warning is about an entry's name, which is not used. */
     while (status >= ARCHIVE_WARN && status != ARCHIVE_EOF) {
         status = archive_read_next_header(archive, &entry);
@@ -93,8 +93,8 @@ static bool write_text(void *context, struct str text, struct error *err) {
 }
 
 /* Returns an errno value, or 0. */
-static int unpack_into(struct copy *copy, const char *path, struct packed_facts *facts) {
-    struct input input = {path, facts->stamp, .fd = -1};
+static int unpack_into(struct copy *copy, struct storage *storage, const char *path, struct packed_facts *facts) {
+    struct input input = {path, facts->stamp, storage};
     struct error err;
     if (!input_start(&input, &err) || !input_is_open(&input)) return input.failure ? input.failure : ENOENT;
     bool unpacked = unpack_log(&input, write_text, copy, &err);
@@ -113,9 +113,9 @@ int packed_log_open(struct packed_logs *logs, const char *path, struct packed_fa
         errno = facts->damage ? EBADMSG : logs->failure;
         return -1;
     }
-    AUTO_FREE char *name = mem_printf("%s.unpacked-XXXXXX", logs->checkpoint_path);
+    AUTO_FREE char *name = mem_printf("%s.unpacked-XXXXXX", logs->folder->checkpoint_path);
     struct copy copy = {logs->stopping, mkostemp(name, O_CLOEXEC)};
-    int failure = copy.fd < 0 || unlink(name) != 0 ? errno : unpack_into(&copy, path, facts);
+    int failure = copy.fd < 0 || unlink(name) != 0 ? errno : unpack_into(&copy, logs->folder->storage, path, facts);
     if (!failure) return copy.fd;
     if (copy.fd < 0 || copy.failure || failure == EIO) {
         logs->failure = failure;
@@ -133,8 +133,8 @@ static bool keep_start(void *context, struct str text, struct error *err) {
     return error_cancelled(err);
 }
 
-void packed_log_peek(const char *path, struct stamp stamp, struct position *start) {
-    struct input input = {path, stamp, .fd = -1};
+void packed_log_peek(const struct packed_logs *logs, const char *path, struct stamp stamp, struct position *start) {
+    struct input input = {path, stamp, logs->folder->storage};
     struct error ignored;
     start->offset = 0;
     if (input_start(&input, &ignored) && input_is_open(&input)) unpack_log(&input, keep_start, start, &ignored);

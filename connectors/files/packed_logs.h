@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "connectors/files/folder.h"
 #include "connectors/files/tail.h"
 
 struct packed_facts {
@@ -17,7 +18,7 @@ struct packed_facts {
 
 /* Zeroed but for its first two members, it is empty. */
 struct packed_logs {
-    const char *checkpoint_path;
+    const struct folder *folder;
     const struct cancel *stopping;
     struct packed_facts **items;
     size_t count;
@@ -33,4 +34,4 @@ void packed_logs_free(struct packed_logs *logs);
 /* Opens the text, and fills `facts`. Else -1 and errno: ENOENT if the file has changed, EBADMSG if it is damaged. */
 int packed_log_open(struct packed_logs *logs, const char *path, struct packed_facts *facts);
 /* Sets `*start` to the first bytes of the text, or to none, which is much cheaper. */
-void packed_log_peek(const char *path, struct stamp stamp, struct position *start);
+void packed_log_peek(const struct packed_logs *logs, const char *path, struct stamp stamp, struct position *start);

@@ -23,7 +23,7 @@ static bool check(void *input, const struct error *failure, struct error *err) {
 
 /* Leaves `file` NULL when the input gives no rows, and sets `*damage` if that is its own fault. */
 static bool open_file(const struct reader *reader, struct input *input, struct piece *piece, const char **damage) {
-    if (!input->storage || reader_needs_bytes(reader, input)) {
+    if (!storage_has(input->storage, STORE_REMOTE) || reader_needs_bytes(reader, input)) {
         if (!input_start(input, piece->err)) return false;
         if (!input_is_open(input)) return true;
         input_hash_head(input);

@@ -6,10 +6,19 @@
 #define OBJECTS_AHEAD 128
 #define BYTES_AHEAD (INT64_C(32) << 20)
 
+void reader_open(struct reader *reader, struct storage *storage, const struct connector_context *context,
+                 const bool *needed) {
+    decoder_open(reader->decoder, context);
+    decoder_select(reader->decoder, needed);
+    reader->columns->needed = needed;
+    reader->storage = storage;
+    reader->stopping = context->stopping;
+}
+
 struct input *reader_add(struct reader *reader, const char *path, struct stamp stamp) {
     if (!reader->arena) reader->arena = arena_new();
     ARENA_PUSH(reader->arena, reader->inputs, reader->count,
-               (struct input){arena_strdup(reader->arena, path), stamp, reader->storage, reader->strict, .fd = -1});
+               (struct input){arena_strdup(reader->arena, path), stamp, reader->storage, reader->strict});
     return &reader->inputs[reader->count - 1];
 }
 
@@ -20,7 +29,7 @@ void reader_clear(struct reader *reader) {
         mem_free(reader->inputs[i].refusal);
         mem_free(reader->inputs[i].damage);
     }
-    if (reader->arena) arena_free(reader->arena);
+    arena_free(reader->arena);
     *reader = (struct reader){reader->decoder, reader->columns, reader->storage,
                               reader->strict,  reader->trusts,  reader->stopping};
 }
@@ -50,7 +59,7 @@ static void fetch_ahead(struct reader *reader) {
 }
 
 enum claim reader_claim(struct reader *reader, struct piece *piece, void **work) {
-    if (reader->storage) fetch_ahead(reader);
+    if (storage_has(reader->storage, STORE_REMOTE)) fetch_ahead(reader);
     return (reader->decoder->format->records ? ranges_claim : splits_claim)(reader, piece, work);
 }
 

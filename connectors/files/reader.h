@@ -10,8 +10,8 @@
 
 /* Zeroed but for its first six members, it is empty. */
 struct reader {
-    const struct decoder *decoder;
-    const struct path_columns *columns;
+    struct decoder *decoder;
+    struct path_columns *columns;
     struct storage *storage; /* As in struct input. */
     bool strict;             /* The same. */
     bool trusts;             /* A batch that fails is read again, so compressed files need no test; see damage.h. */
@@ -23,6 +23,9 @@ struct reader {
     int64_t next_offset;
 };
 
+/* Opens the decoder too. The caller keeps `storage` open for as long as the reader has inputs. */
+void reader_open(struct reader *reader, struct storage *storage, const struct connector_context *context,
+                 const bool *needed);
 /* `path` is copied. The result lasts until the next call. */
 struct input *reader_add(struct reader *reader, const char *path, struct stamp stamp);
 /* Forgets the list, also one that was read in part. */

@@ -45,8 +45,8 @@ static int by_age(const void *a, const void *b) {
 }
 
 static bool are_on_two_devices(const struct survey *survey, const struct log *a, const struct log *b) {
-    AUTO_FREE char *a_path = survey_path(survey, a->file);
-    AUTO_FREE char *b_path = survey_path(survey, b->file);
+    AUTO_FREE char *a_path = folder_path(survey->folder, a->file);
+    AUTO_FREE char *b_path = folder_path(survey->folder, b->file);
     struct stat a_status, b_status;
     return stat(a_path, &a_status) == 0 && stat(b_path, &b_status) == 0 && a_status.st_dev != b_status.st_dev;
 }
@@ -269,11 +269,11 @@ static void find_packed(struct survey *survey, struct log *log, bool any_name) {
     if (!candidates) return;
     struct packed_facts *facts = packed_facts_of(survey->packed, log->packed);
     if (facts->tried[any_name] == candidates) return;
-    AUTO_FREE char *path = survey_path(survey, log->file);
+    AUTO_FREE char *path = folder_path(survey->folder, log->file);
     bool starts_alike = false;
     if (!is_from_before(survey, log, path)) {
         struct position start;
-        packed_log_peek(path, log->packed, &start);
+        packed_log_peek(survey->packed, path, log->packed, &start);
         for (size_t i = 0; i < tails->count && !starts_alike; i++)
             starts_alike = may_take_over(survey, log, tails->items[i], any_name) &&
                            positions_start_alike(&tails->items[i]->at, &start);

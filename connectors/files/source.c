@@ -5,7 +5,6 @@
 #include "connectors/files/folder_keys.h"
 #include "connectors/files/follow.h"
 #include "connectors/files/notify.h"
-#include "connectors/files/objects.h"
 #include "connectors/files/renames.h"
 #include "connectors/files/replay.h"
 #include "connectors/files/seen.h"
@@ -31,7 +30,6 @@ struct files_source {
     const char *name;
     const struct source_options *options;
     const struct time_zone *zone;
-    struct decoder *decoder;
     struct storage_place place;
     struct folder folder;
     struct path_columns columns;
@@ -55,11 +53,13 @@ static struct source *source_bind(const struct connector_binding *binding) {
     const struct source_options *options = source_options_bind(binding, &source->place);
     if (!options) return NULL;
     const char *root = source->place.root;
+    bool is_posix = source->place.capabilities & STORE_POSIX;
     bool valid = folder_bind(&source->folder, root, &options->folder, binding);
     bool follows = options->on_change == ON_CHANGE_FOLLOW;
-    source->decoder = folder_keys_bind_decoder(binding, &options->decoder, follows ? FRAMING_EXCERPTS : FRAMING_STREAM);
+    struct decoder *decoder =
+        folder_keys_bind_decoder(binding, &options->decoder, follows ? FRAMING_EXCERPTS : FRAMING_STREAM);
     valid &= after_read_bind(&source->after_read, &source->folder, binding);
-    if (!source->place.is_local && source->after_read.action != AFTER_READ_KEEP)
+    if (!is_posix && source->after_read.action != AFTER_READ_KEEP)
         valid = diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
                          "after_read is for local folders; remove it, and let a lifecycle rule expire the objects");
     if (follows && source->after_read.action != AFTER_READ_KEEP)
@@ -70,22 +70,21 @@ static struct source *source_bind(const struct connector_binding *binding) {
     if (follows && format && !format->records)
         valid = diagnose(binding->diagnostics, node_pos(binding->node, "on_change"),
                          "follow is for lines of text, and %s has none; remove on_change", format->title);
-    if (!valid || !source->decoder) return NULL;
-    if (!path_columns_bind(&source->columns, source->decoder->output, root, &options->folder, true, binding))
-        return NULL;
+    if (!valid || !decoder) return NULL;
+    if (!path_columns_bind(&source->columns, decoder->output, root, &options->folder, true, binding)) return NULL;
     source->base =
         (struct source){.type = &files_source,
                         .schema = source->columns.schema,
                         .identity = arena_printf(binding->arena, "%s %s", follows ? "logs in" : "folder", root),
                         .wake_fd = -1,
-                        .local_path = source->place.is_local ? root : NULL,
+                        .local_path = is_posix ? root : NULL,
                         .adds_metadata = source->columns.schema->field_count > source->columns.fillable_count};
-    decoder_describe_inference(source->decoder, &source->base);
+    decoder_describe_inference(decoder, &source->base);
     source->name = binding->name;
     source->options = options;
     source->zone = binding->zone;
     source->damaged.arena = binding->arena;
-    source->reader = (struct reader){.decoder = source->decoder, .columns = &source->columns};
+    source->reader = (struct reader){.decoder = decoder, .columns = &source->columns};
     return &source->base;
 }
 
@@ -98,38 +97,26 @@ static bool source_open(struct source *base, const struct connector_context *con
     source->context = context;
     source->hold_until_us = 0;
     base->has_left_input = source->has_left_whole_file = source->has_read_file = false;
-    decoder_open(source->decoder, context);
-    decoder_select(source->decoder, needed);
-    source->columns.needed = needed;
+    if (!folder_open(&source->folder, &source->place, context, err)) return false;
+    reader_open(&source->reader, source->folder.storage, context, needed);
     source->reader.trusts = base->may_read_again;
-    source->reader.stopping = context->stopping;
-    folder_open(&source->folder, context);
-    if (!source->place.is_local) {
-        source->reader.storage = source->folder.storage = storage_open(&source->place, context->stopping, err);
-        if (!source->folder.storage) return false;
-        /* An object's time is cut to the second, so one from the same second may be the later. */
-        if (start_us != INT64_MIN && start_us != INT64_MAX) start_us -= floor_mod(start_us, US_PER_SECOND);
-    }
+    /* Where times are cut to the second, a file from the same second may be the later. */
+    if (source->place.capabilities & STORE_SECOND_TIMES && start_us != INT64_MIN && start_us != INT64_MAX)
+        start_us -= floor_mod(start_us, US_PER_SECOND);
     if (!after_read_open(&source->after_read, context, err)) return false;
     if (options->on_change == ON_CHANGE_FOLLOW) {
         source->follower = follower_new(source->name, options, &source->folder, &source->reader, context);
         return follower_open(source->follower, start_us, &base->wake_fd, err);
     }
     if (!seen_migrate(context->kv, err)) return false;
-    source->discovery = (struct discovery){.source_name = source->name,
-                                           .folder = &source->folder,
-                                           .place = &source->place,
+    source->discovery = (struct discovery){.folder = &source->folder,
                                            .context = context,
-                                           .settle_us = options->folder.settle_us,
-                                           .backfill_interval_us = options->backfill_interval_us,
-                                           .forget_after_us = options->forget_after_us,
-                                           .mode = options->discovery,
-                                           .on_change = options->on_change,
+                                           .options = options,
                                            .skip_existing = start_us != INT64_MIN,
                                            .skip_until_us = start_us};
-    base->wake_fd = discovery_open(&source->discovery);
+    base->wake_fd = discovery_open(&source->discovery, source->name);
     if (options->discovery == DISCOVERY_NOTIFY) {
-        if (!announcer_open(&source->announcer, &source->discovery, &source->place, options, err)) return false;
+        if (!announcer_open(&source->announcer, &source->discovery, &source->place, err)) return false;
         base->wake_fd = storage_events_fd(source->announcer.events);
     }
     if (!source->discovery.skip_existing) return true;
@@ -141,10 +128,9 @@ static bool source_open(struct source *base, const struct connector_context *con
 static bool source_open_replay(struct source *base, const struct connector_context *context, const bool *needed,
                                const struct replay_item *items, size_t count, struct error *err) {
     struct files_source *source = (struct files_source *)base;
-    decoder_open(source->decoder, context);
-    decoder_select(source->decoder, needed);
-    source->columns.needed = needed;
-    source->reader.stopping = context->stopping;
+    /* Replay input is local, wherever the source's own files are. */
+    source->folder.storage = storage_open_local(false, context->stopping);
+    reader_open(&source->reader, source->folder.storage, context, needed);
     return reader_add_replay(&source->reader, items, count, err);
 }
 
@@ -196,7 +182,7 @@ static void wait_to_settle(struct files_source *source, struct found_file *file)
     backlog_delay(&source->discovery.backlog, file, clock_steady_us() + source->options->folder.settle_us);
 }
 
-/* Offers a file that was read before, or its reject, unless it still holds the same. */
+/* Offers a file that was read before, or its reject, unless it still holds the same. An object has no `fd`. */
 static bool offer_changed(struct files_source *source, struct found_file *file, const char *path, int fd,
                           struct error *err) {
     struct kv kv = source->context->kv;
@@ -204,7 +190,7 @@ static bool offer_changed(struct files_source *source, struct found_file *file, 
     bool found;
     if (!seen_get(kv, file->name, &seen, &found, err)) return false;
     bool same_etag = seen.stamp.size == file->stamp.size && seen.stamp.inode && seen.stamp.inode == file->stamp.inode;
-    if (found && (source->folder.storage ? same_etag : seen_unchanged(seen, fd, file->stamp, file->touched))) {
+    if (found && (fd < 0 ? same_etag : seen_unchanged(seen, fd, file->stamp, file->touched))) {
         seen.stamp = file->stamp;
         source->discovery.wrote_kv = true;
         if (!seen_put(kv, file->name, seen, err)) return false;
@@ -224,7 +210,7 @@ static bool offer_changed(struct files_source *source, struct found_file *file, 
     struct input *input = reader_add(&source->reader, path, file->stamp);
     input->owner = file;
     if (!file->changed) return true;
-    input->is_replaced = !source->folder.storage && seen_is_replaced(seen, fd);
+    input->is_replaced = fd >= 0 && seen_is_replaced(seen, fd);
     input->changed = arena_printf(source->reader.arena,
                                   "the file changed after it was read (from %" PRId64 " to %" PRId64 " bytes), and is "
                                   "not read again; put new rows in a file with a new name, or set on_change",
@@ -279,8 +265,8 @@ static bool offer_file(struct files_source *source, struct found_file *file, str
     if (!admitted) return true;
     backlog_move(&source->discovery.backlog, file, QUEUE_NONE);
     AUTO_FREE char *path = folder_path(&source->folder, file->name);
-    /* For an object that would be a request. Reading it tells as much. */
-    if (source->folder.storage) return offer_as_found(source, file, path, -1, err);
+    /* Opening an object would be a request, and reading it tells as much. */
+    if (!folder_is_posix(&source->folder)) return offer_as_found(source, file, path, -1, err);
     struct stamp stamp;
     AUTO_CLOSE int fd = input_open(path, &stamp);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) return error_system(err, errno, "cannot open %s", path);
@@ -418,7 +404,7 @@ static bool source_find_damage(struct source *base) {
 static bool look_again(struct files_source *source, const struct input *input, struct error *err) {
     struct found_file *file = input->owner;
     bool found;
-    if (!objects_find(&source->folder, file->name, &file->stamp, &found, err)) return false;
+    if (!folder_stat(&source->folder, file->name, &file->stamp, &found, err)) return false;
     if (found && !stamp_equal(file->stamp, input->stamp)) {
         wait_to_settle(source, file);
         return true;
@@ -433,7 +419,7 @@ static bool save_input(struct files_source *source, const struct input *input, s
         set_aside(source, file, input->path, input->failure, input->refusal);
         return input->failure == ENOENT || announcer_lose_track(&source->announcer, err);
     }
-    if (input->outcome == INPUT_MOVED_ON && source->folder.storage) return look_again(source, input, err);
+    if (input->outcome == INPUT_MOVED_ON && !folder_is_posix(&source->folder)) return look_again(source, input, err);
     if (input->outcome == INPUT_MOVED_ON) {
         wait_to_settle(source, file);
         return true;
@@ -481,8 +467,7 @@ static void source_close(struct source *base) {
     reader_clear(&source->reader);
     announcer_close(&source->announcer);
     discovery_close(&source->discovery);
-    storage_close(source->folder.storage);
-    source->reader.storage = source->folder.storage = NULL;
+    folder_close(&source->folder);
     follower_free(source->follower);
     source->follower = NULL;
     after_read_close(&source->after_read);
@@ -500,7 +485,7 @@ static bool source_move(const struct source *base, struct kv kv, const char *whe
 
 const struct source_type files_source = {
     .name = "files",
-    .doc = "Reads each file that appears in a folder or under an S3 prefix, once, oldest first.",
+    .doc = "Reads each file that appears in a folder, local or in an object store, once, oldest first.",
     .options = files_source_option_defs,
     .options_size = sizeof(struct source_options),
     .capabilities = SOURCE_PLANS_AHEAD,

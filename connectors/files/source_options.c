@@ -40,13 +40,13 @@ const struct option_def files_source_option_defs[] = {
      .offset = offsetof(struct source_options, discovery),
      .fallback = "watch",
      .choices = discovery_names,
-     .doc = "How new files are found: `watch` has the kernel announce them; `list`, the default for S3, lists the "
-            "folder every second, or every `backfill_interval` if that is shorter; `notify` takes S3's events from "
-            "`queue`."},
+     .doc = "How new files are found: `watch` has the kernel announce them; `list`, the default for an object store, "
+            "lists the folder every second, or every `backfill_interval` if that is shorter; `notify` takes a bucket's "
+            "events from `queue`."},
     {.name = "queue",
      .type = OPT_STRING,
      .offset = offsetof(struct source_options, queue),
-     .doc = "For `discovery: notify`: the URL of an SQS queue that gets the bucket's events, and has no other reader."},
+     .doc = "For `discovery: notify`: the URL of a queue that gets the bucket's events, and has no other reader."},
     {.name = "on_change",
      .type = OPT_CHOICE,
      .offset = offsetof(struct source_options, on_change),
@@ -87,12 +87,14 @@ static bool refuse(const struct connector_binding *binding, const char *key, con
 static bool check_discovery(const struct source_options *options, const struct storage_place *place,
                             const struct connector_binding *binding) {
     bool notifies = options->discovery == DISCOVERY_NOTIFY;
+    struct pos pos = node_pos(binding->node, "discovery");
     if (notifies && !storage_has_events(place))
-        return refuse(binding, "discovery", "notify is for s3:// paths; a local folder has watch");
-    if (options->discovery == DISCOVERY_WATCH && !place->is_local)
-        return refuse(binding, "discovery", "watch is for local folders; an s3:// path has list and notify");
+        return diagnose(binding->diagnostics, pos, "notify is for paths such as %s; a local folder has watch",
+                        OBJECT_STORE_FORMS);
+    if (options->discovery == DISCOVERY_WATCH && !(place->capabilities & STORE_POSIX))
+        return refuse(binding, "discovery", "watch is for local folders; an object store has list and notify");
     if (notifies && !options->queue)
-        return refuse(binding, "discovery", "notify needs 'queue', the URL of an SQS queue with the bucket's events");
+        return refuse(binding, "discovery", "notify needs 'queue', the URL of a queue with the bucket's events");
     if (options->queue && !notifies) return refuse(binding, "queue", "queue needs 'discovery: notify'");
     const char *fault = options->queue ? storage_events_check_queue(place, options->queue, binding->arena) : NULL;
     return !fault || refuse(binding, "queue", fault);
@@ -101,14 +103,15 @@ static bool check_discovery(const struct source_options *options, const struct s
 const struct source_options *source_options_bind(const struct connector_binding *binding, struct storage_place *place) {
     struct source_options *options = arena_copy(binding->arena, binding->options, sizeof *options);
     if (!storage_bind(place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
-    if (!place->is_local && !node_get(binding->node, "discovery")) options->discovery = DISCOVERY_LIST;
+    bool is_posix = place->capabilities & STORE_POSIX;
+    if (!is_posix && !node_get(binding->node, "discovery")) options->discovery = DISCOVERY_LIST;
     options->sets_max_files = node_get(binding->node, "max_files_per_trigger") != NULL;
     options->sets_max_bytes = node_get(binding->node, "max_bytes_per_trigger") != NULL;
-    if (!place->is_local) options->folder.settle_us = 0; /* An object appears whole. */
+    if (place->capabilities & STORE_WHOLE_FILES) options->folder.settle_us = 0;
     if (!options->backfill_interval_us)
         options->backfill_interval_us = options->discovery == DISCOVERY_NOTIFY ? US_PER_HOUR : 5 * US_PER_MINUTE;
     bool valid = check_discovery(options, place, binding);
-    if (!place->is_local && options->on_change == ON_CHANGE_FOLLOW)
+    if (!is_posix && options->on_change == ON_CHANGE_FOLLOW)
         valid = refuse(binding, "on_change", "follow is for local logs, and an object never grows; remove on_change");
     return valid ? options : NULL;
 }

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "connectors/common/formats/decoder.h"
-#include "connectors/files/discovery.h"
+#include "connectors/files/folder.h"
 
 /* Present once the files of the very first listing are dealt with, so that `include_existing` applies only once. */
 #define STARTED_KEY "started"
+
+enum discovery_mode { DISCOVERY_WATCH, DISCOVERY_LIST, DISCOVERY_NOTIFY };
+enum on_change { ON_CHANGE_REJECT, ON_CHANGE_REREAD, ON_CHANGE_IGNORE, ON_CHANGE_FOLLOW };
 
 struct source_options {
     struct storage_options storage;

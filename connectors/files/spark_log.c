@@ -105,7 +105,7 @@ static bool take_lines(struct spark_log *log, struct storage_file *file, int64_t
 
 static bool read_batch(struct spark_log *log, struct storage *storage, const struct storage_entry *entry,
                        struct error *err) {
-    uint64_t version = stamp_hash(str_of(entry->name), (struct stamp){entry->size, entry->modified_us, entry->version});
+    uint64_t version = stamp_hash(str_of(entry->name), stamp_of_entry(entry));
     if (name_index_has(&log->batches, key_of(&version))) return true;
     int64_t bad_line = 0;
     struct storage_file *file = storage_file_open_entry(storage, entry, err);

@@ -16,9 +16,6 @@ struct staging {
     struct name_index folders;
     struct staged_file **files; /* One for each of `folders`. */
     size_t buffered;            /* Bytes of memory in all their buffers. */
-    struct staged_file *open_file;
-    char *open_path;
-    int fd;
 };
 
 bool staging_append(struct staging *staging, struct str folder, struct str bytes, struct error *err);

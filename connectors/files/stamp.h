@@ -1,6 +1,7 @@
 /* What tells one version of a file from another without reading it. */
 #pragma once
 
+#include "connectors/common/storage/storage.h"
 #include "core/base/hash.h"
 
 #include <sys/stat.h>
@@ -11,10 +12,19 @@ struct stamp {
     uint64_t inode; /* Of an object, its version. */
 };
 
-static inline struct stamp stamp_of(const struct stat *status) {
+/* Nanoseconds since 1970 last until the year 2262. Later times count as that. */
+static inline int64_t clamped_ns(int64_t seconds, int64_t ns) {
     const int64_t ns_per_second = 1000 * US_PER_SECOND, last_second = INT64_MAX / ns_per_second - 1;
-    int64_t seconds = MAX(-last_second, MIN(status->st_mtim.tv_sec, last_second));
-    return (struct stamp){status->st_size, seconds * ns_per_second + status->st_mtim.tv_nsec, status->st_ino};
+    return MAX(-last_second, MIN(seconds, last_second)) * ns_per_second + ns;
+}
+
+static inline struct stamp stamp_of(const struct stat *status) {
+    return (struct stamp){status->st_size, clamped_ns(status->st_mtim.tv_sec, status->st_mtim.tv_nsec), status->st_ino};
+}
+
+static inline struct stamp stamp_of_entry(const struct storage_entry *entry) {
+    int64_t ns = floor_mod(entry->modified_us, US_PER_SECOND) * 1000 + entry->modified_extra_ns;
+    return (struct stamp){entry->size, clamped_ns(floor_div(entry->modified_us, US_PER_SECOND), ns), entry->version};
 }
 
 static inline bool stamp_equal(struct stamp a, struct stamp b) {

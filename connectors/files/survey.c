@@ -15,13 +15,8 @@ struct listing {
     struct walker walker;
     struct survey *survey;
     struct name_index entered; /* Folders, named as a log's `file` is. */
-    const char *outside;       /* The folder that is being walked, if it is not below the root. */
     bool is_extra;             /* What cannot be read there is not worth a warning. */
 };
-
-char *survey_path(const struct survey *survey, const char *file) {
-    return *file == '/' ? mem_strdup(file) : folder_path(survey->folder, file);
-}
 
 struct log *survey_add(struct survey *survey, const char *name, const char *file, struct stamp stamp) {
     struct arena *arena = survey->arena;
@@ -34,18 +29,12 @@ struct log *survey_add(struct survey *survey, const char *name, const char *file
     return &survey->logs[survey->count - 1];
 }
 
-static const char *file_of(const struct listing *listing, const char *name) {
-    if (!listing->outside) return name;
-    return arena_printf(listing->survey->arena, "%s%s%s", listing->outside, *name ? "/" : "", name);
-}
-
-static void on_enter(struct walker *walker, const char *name) {
+static void on_enter(struct walker *walker, const char *file) {
     struct listing *listing = (struct listing *)walker;
     struct survey *survey = listing->survey;
-    const char *file = file_of(listing, name);
     name_index_add(&listing->entered, str_of(file));
     if (survey->searches) return;
-    AUTO_FREE char *path = survey_path(survey, file);
+    AUTO_FREE char *path = folder_path(survey->folder, file);
     if (survey->watch && watch_add(survey->watch, path, file))
         survey->polling |= watch_is_blind(path);
     else
@@ -76,17 +65,17 @@ static bool on_file(struct walker *walker, const char *name, struct stamp stamp,
     (void)err;
     struct listing *listing = (struct listing *)walker;
     struct survey *survey = listing->survey;
-    bool is_included = !listing->outside && folder_includes(survey->folder, name);
+    bool is_outside = *name == '/', is_included = !is_outside && folder_includes(survey->folder, name);
     survey->listed += !listing->is_extra;
     survey->unmatched += !listing->is_extra && !folder_matches(survey->folder, name);
-    const char *file = is_included ? resolve(survey, name) : file_of(listing, name);
+    const char *file = is_included ? resolve(survey, name) : name;
     bool is_packed = is_packed_name(file, &(size_t){0});
     if (is_packed && !stamp.size) return true;
-    struct log *log = survey_add(survey, listing->outside ? NULL : name, file, stamp);
+    struct log *log = survey_add(survey, is_outside ? NULL : name, file, stamp);
     log->is_live = is_included && !is_packed;
     if (log->is_live)
         log->want = WANT_YES;
-    else if (!listing->outside)
+    else if (!is_outside)
         log->want = want_by_name(survey->folder, log);
     return true;
 }
@@ -112,17 +101,14 @@ static bool on_skip(struct walker *walker, const char *path, int errno_value, st
     survey->root_missing |= is_root;
     /* A link leads nowhere for a moment while its log is rotated. */
     if (!is_root && !survey->searches && !(errno_value == ENOENT && is_followed(survey, path)))
-        warn_once(survey->warnings, err->message);
+        warn_once(survey->warnings, "%s", err->message);
     return true;
 }
 
-static bool list_folder_of(struct listing *listing, struct folder folder, const char *file, struct error *err) {
+static bool list_folder_of(struct listing *listing, const struct folder *folder, const char *file, struct error *err) {
     const char *slash = strrchr(file, '/');
     const char *name = arena_strndup(listing->survey->arena, file, slash ? (size_t)(slash - file) : 0);
-    if (name_index_has(&listing->entered, str_of(name))) return true;
-    listing->outside = *name == '/' ? name : NULL;
-    if (listing->outside) folder.root = name;
-    return folder_walk(&folder, listing->outside ? "" : name, &listing->walker, err);
+    return name_index_has(&listing->entered, str_of(name)) || folder_walk(folder, name, &listing->walker, err);
 }
 
 /* A link's log is rotated beside its target, or the link is turned to the next file of a series. */
@@ -152,10 +138,10 @@ bool survey_list(struct survey *survey, struct error *err) {
     listing.is_extra = true;
     folder.recursive = false;
     for (size_t i = 0; i < own_count; i++)
-        if (survey->logs[i].is_live && !list_folder_of(&listing, folder, survey->logs[i].file, err)) return false;
+        if (survey->logs[i].is_live && !list_folder_of(&listing, &folder, survey->logs[i].file, err)) return false;
     for (size_t i = 0; i < survey->tails->count; i++) {
         const struct tail *tail = survey->tails->items[i];
-        if (!tail->lost_us && !list_folder_of(&listing, folder, tail->file, err)) return false;
+        if (!tail->lost_us && !list_folder_of(&listing, &folder, tail->file, err)) return false;
     }
     for (size_t i = 0; i < own_count; i++) {
         const struct log *log = &survey->logs[i];
@@ -170,7 +156,7 @@ static int duplicate(int fd) { return fcntl(fd, F_DUPFD_CLOEXEC, 0); }
 static int open_text(struct survey *survey, struct log *log) {
     struct tail *tail = log->tail;
     if (tail && tail->fd >= 0 && (log->is_unlisted || log->packed.size)) return duplicate(tail->fd);
-    AUTO_FREE char *path = survey_path(survey, log->file);
+    AUTO_FREE char *path = folder_path(survey->folder, log->file);
     if (log->packed.size) {
         int fd = packed_log_open(survey->packed, path, packed_facts_of(survey->packed, log->packed));
         if (fd >= 0 && tail) tail_keep_open(tail, duplicate(fd));

@@ -59,7 +59,5 @@ struct survey {
 bool survey_list(struct survey *survey, struct error *err);
 /* Adds a log that is not wanted. The texts are copied. The result lasts until the next call. */
 struct log *survey_add(struct survey *survey, const char *name, const char *file, struct stamp stamp);
-/* The caller frees it. */
-char *survey_path(const struct survey *survey, const char *file);
 /* Opens a log's text. -1 when it cannot, with `held` set, and `failure` or the survey's `unsure`. */
 int survey_open(struct survey *survey, struct log *log);

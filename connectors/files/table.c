@@ -10,7 +10,6 @@
 #include "connectors/files/folder_keys.h"
 #include "connectors/files/line_ends.h"
 #include "connectors/files/named_columns.h"
-#include "connectors/files/objects.h"
 #include "connectors/files/reader.h"
 #include "connectors/files/vouchers.h"
 #include "connectors/files/warnings.h"
@@ -59,9 +58,9 @@ static const struct option_def option_defs[] = {
 struct files_table {
     struct source base;
     const struct table_options *options;
-    struct decoder *decoder;
     struct storage_place place;
-    struct folder whole_folder, one_file;
+    struct folder folder;
+    const char *parent; /* The folder that holds `path`. */
     struct path_columns columns;
 
     struct watch *watch;    /* Only tells which files are closed. NULL when inotify has no room. */
@@ -70,9 +69,8 @@ struct files_table {
     struct commit_logs logs;
     struct warnings warnings;
     const struct connector_context *context;
-    struct kv kv;
     const char *line_ends_key;
-    bool loaded, is_one_object;
+    bool loaded, is_one_file;
     uint64_t loaded_version, listed_version; /* A hash of every name and stamp. */
     int64_t listed_since_us;
     struct error lack; /* For `unreadable`. */
@@ -89,8 +87,8 @@ struct files_table {
 struct listing {
     struct walker walker;
     struct files_table *table;
-    const struct folder *folder;
-    bool uses_logs; /* Only committed files count. */
+    struct folder folder; /* The table's own, or one that holds only its file. */
+    bool uses_logs;       /* Only committed files count. */
     uint64_t version;
     int64_t wait_us;  /* Until every file is old enough. */
     int64_t quiet_us; /* The listing is as good when it has not changed for this long, whatever the times say. */
@@ -101,48 +99,38 @@ static struct source *table_bind(const struct connector_binding *binding) {
     struct files_table *table = ARENA_NEW(binding->arena, struct files_table);
     if (!storage_bind(&table->place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
     const char *root = table->place.root;
-    bool valid = folder_bind(&table->whole_folder, root, &options->folder, binding);
-    table->decoder = folder_keys_bind_decoder(binding, &options->decoder, FRAMING_STREAM);
-    if (!valid || !table->decoder) return NULL;
-    if (!path_columns_bind(&table->columns, table->decoder->output, root, &options->folder, false, binding))
-        return NULL;
+    bool valid = folder_bind(&table->folder, root, &options->folder, binding);
+    struct decoder *decoder = folder_keys_bind_decoder(binding, &options->decoder, FRAMING_STREAM);
+    if (!valid || !decoder) return NULL;
+    if (!path_columns_bind(&table->columns, decoder->output, root, &options->folder, false, binding)) return NULL;
     AUTO_FREE char *parent = path_folder(root);
-    table->one_file = (struct folder){.root = arena_strdup(binding->arena, parent), .only_name = path_name(root)};
+    table->parent = arena_strdup(binding->arena, parent);
     table->base = (struct source){.type = &files_table,
                                   .schema = table->columns.schema,
                                   .identity = arena_printf(binding->arena, "files %s", root),
                                   .wake_fd = -1,
-                                  .local_path = table->place.is_local ? root : NULL};
-    decoder_describe_inference(table->decoder, &table->base);
+                                  .local_path = table->place.capabilities & STORE_POSIX ? root : NULL};
+    decoder_describe_inference(decoder, &table->base);
     table->options = options;
     table->warnings = (struct warnings){.source_name = binding->name, .is_of_table = true};
     table->arena = binding->arena;
     table->line_ends_key = arena_printf(binding->arena, "line ends/%s", binding->name);
-    table->reader = (struct reader){.decoder = table->decoder, .columns = &table->columns, .strict = true};
+    table->reader = (struct reader){.decoder = decoder, .columns = &table->columns, .strict = true};
     return &table->base;
 }
 
 static bool table_open(struct source *base, const struct connector_context *context, const bool *needed,
                        struct error *err) {
     struct files_table *table = (struct files_table *)base;
-    decoder_open(table->decoder, context);
-    decoder_select(table->decoder, needed);
-    table->columns.needed = needed;
-    folder_open(&table->whole_folder, context);
-    folder_open(&table->one_file, context);
+    if (!folder_open(&table->folder, &table->place, context, err)) return false;
+    reader_open(&table->reader, table->folder.storage, context, needed);
     table->loaded = table->was_just_read = false;
     table->listed_since_us = 0;
-    table->kv = context->kv;
     table->context = context;
     table->warnings.reporter = context->reporter;
-    table->logs = (struct commit_logs){&table->place, context->stopping};
-    if (!line_ends_recall(&table->line_ends, table->kv, table->line_ends_key, table->arena, err)) return false;
-    if (table->place.is_local) {
-        table->watch = watch_new();
-        return true;
-    }
-    table->reader.storage = table->whole_folder.storage = storage_open(&table->place, context->stopping, err);
-    return table->reader.storage;
+    table->logs = (struct commit_logs){&table->folder};
+    if (folder_is_posix(&table->folder)) table->watch = watch_new();
+    return line_ends_recall(&table->line_ends, context->kv, table->line_ends_key, table->arena, err);
 }
 
 static bool on_change(void *context, const struct change *change, struct error *err) {
@@ -155,7 +143,7 @@ static bool on_change(void *context, const struct change *change, struct error *
     }
     struct stamp stamp;
     if (change->kind != CHANGE_WRITTEN && change->kind != CHANGE_FINISHED) return true;
-    if (!folder_find(listing->folder, change->name, &stamp)) return true;
+    if (!folder_find(&listing->folder, change->name, &stamp)) return true;
     struct found_file *file = backlog_find(&table->written, change->name);
     if (!file) file = backlog_add(&table->written, change->name);
     file->stamp = stamp;
@@ -165,7 +153,7 @@ static bool on_change(void *context, const struct change *change, struct error *
 
 static void on_enter(struct walker *walker, const char *name) {
     const struct listing *listing = (struct listing *)walker;
-    AUTO_FREE char *path = folder_path(listing->folder, name);
+    AUTO_FREE char *path = folder_path(&listing->folder, name);
     if (listing->table->watch) watch_add(listing->table->watch, path, name);
 }
 
@@ -175,7 +163,7 @@ static bool on_file(struct walker *walker, const char *name, struct stamp stamp,
     bool admitted = true;
     if (listing->uses_logs && !commit_logs_admit(&table->logs, name, &admitted, err)) return false;
     if (!admitted) return true;
-    AUTO_FREE char *path = folder_path(listing->folder, name);
+    AUTO_FREE char *path = folder_path(&listing->folder, name);
     reader_add(&table->reader, path, stamp)->may_be_empty = table->options->allow_empty;
     listing->version += stamp_hash(str_of(name), stamp);
 
@@ -200,52 +188,52 @@ static void on_hidden(struct walker *walker, const char *name) {
 
 static void on_temporary(struct walker *walker, const char *name, struct stamp stamp) {
     struct files_table *table = ((struct listing *)walker)->table;
-    if (is_left_behind(table->context, stamp)) warn_of_temporary(&table->warnings, &table->whole_folder, name);
+    if (is_left_behind(table->context, stamp)) warn_of_temporary(&table->warnings, &table->folder, name);
 }
 
 /* A folder with commit logs is walked again once those are read, so that a version has whole batches. */
 static bool walk_folder(struct listing *listing, struct error *err) {
     struct files_table *table = listing->table;
     struct listing again = *listing;
-    if (!folder_walk(listing->folder, "", &listing->walker, err) || !commit_logs_refresh(&table->logs, err))
+    if (!folder_walk(&listing->folder, "", &listing->walker, err) || !commit_logs_refresh(&table->logs, err))
         return false;
     if (!table->logs.count) return true;
     reader_clear(&table->reader);
     *listing = again;
     listing->uses_logs = true;
     listing->walker.hidden = NULL;
-    return folder_walk(listing->folder, "", &listing->walker, err);
+    return folder_walk(&listing->folder, "", &listing->walker, err);
 }
 
-static bool list_files(struct listing *listing, struct error *err) {
-    struct files_table *table = listing->table;
-    if (table->watch && !watch_read(table->watch, on_change, listing, err)) return false;
-    const struct folder *folder = listing->folder;
-    if (!folder->only_name) return walk_folder(listing, err);
-    on_enter(&listing->walker, "");
-    struct stamp stamp;
-    if (folder_find(folder, folder->only_name, &stamp)) return on_file(&listing->walker, folder->only_name, stamp, err);
-    return error_set(err, ERR_FATAL, "%s is not a data file or a folder; correct the table's path", table->place.root);
-}
-
+/* A table of one file watches the folder that holds the file, since a new version may be renamed in. */
 static bool list_local(struct listing *listing, bool *exists, struct error *err) {
     struct files_table *table = listing->table;
+    const char *root = table->place.root;
     struct stat status;
-    *exists = stat(table->place.root, &status) == 0;
-    if (!*exists) return errno == ENOENT || error_system(err, errno, "cannot read %s", table->place.root);
-    listing->folder = S_ISDIR(status.st_mode) ? &table->whole_folder : &table->one_file;
-    return list_files(listing, err);
+    *exists = stat(root, &status) == 0;
+    if (!*exists) return errno == ENOENT || error_system(err, errno, "cannot read %s", root);
+    table->is_one_file = !S_ISDIR(status.st_mode);
+    if (table->is_one_file) {
+        listing->folder.root = table->parent;
+        listing->folder.only_name = path_name(root);
+        listing->folder.pattern_count = 0;
+    }
+    if (table->watch && !watch_read(table->watch, on_change, listing, err)) return false;
+    if (!table->is_one_file) return walk_folder(listing, err);
+    on_enter(&listing->walker, "");
+    struct stamp stamp;
+    if (folder_find(&listing->folder, path_name(root), &stamp))
+        return on_file(&listing->walker, path_name(root), stamp, err);
+    return error_set(err, ERR_FATAL, "%s is not a data file or a folder; correct the table's path", root);
 }
 
 /* A path is the key of one object, or else a prefix. What it was the last time is tried first. */
 static bool list_objects(struct listing *listing, bool *exists, struct error *err) {
     struct files_table *table = listing->table;
-    listing->folder = &table->whole_folder;
-    for (int tries = 0; tries < 2; tries++, table->is_one_object = !table->is_one_object) {
+    for (int tries = 0; tries < 2; tries++, table->is_one_file = !table->is_one_file) {
         struct stamp stamp;
         bool found = false;
-        if (!(table->is_one_object ? objects_find(listing->folder, "", &stamp, &found, err)
-                                   : walk_folder(listing, err)))
+        if (!(table->is_one_file ? folder_stat(&listing->folder, "", &stamp, &found, err) : walk_folder(listing, err)))
             return false;
         if (found && !on_file(&listing->walker, "", stamp, err)) return false;
         *exists = table->reader.count > 0;
@@ -261,7 +249,7 @@ static int compare_inputs(const void *a, const void *b) {
 
 /* However long its writer pauses, such a file may lack its end. */
 static const struct input *find_open_file(const struct files_table *table) {
-    for (size_t i = 0; table->place.is_local && i < table->reader.count; i++) {
+    for (size_t i = 0; folder_is_posix(&table->folder) && i < table->reader.count; i++) {
         const struct input *input = &table->reader.inputs[i];
         struct stamp stamp;
         AUTO_CLOSE int fd = input_open(input->path, &stamp);
@@ -289,9 +277,8 @@ static const struct input *find_empty_file(const struct files_table *table) {
 /* A file that was emptied after its export had finished is newer than that. */
 static void excuse_empty_files(const struct listing *listing) {
     struct files_table *table = listing->table;
-    if (table->options->allow_empty || !table->reader.count || listing->folder->only_name || table->is_one_object)
-        return;
-    int64_t finished_ns = folder_finished_ns(listing->folder);
+    if (table->options->allow_empty || !table->reader.count || table->is_one_file) return;
+    int64_t finished_ns = folder_finished_ns(&listing->folder);
     for (size_t i = 0; i < table->reader.count; i++)
         table->reader.inputs[i].may_be_empty = table->reader.inputs[i].stamp.modified_ns <= finished_ns;
 }
@@ -303,7 +290,7 @@ static const char *find_lack(struct files_table *table, bool exists) {
     const struct input *empty_file = find_empty_file(table);
     if (table->has_refused && table->refused_version == table->listed_version) return table->refusal.message;
     /* In an object store, a folder without files does not exist. */
-    if (!exists && (table->place.is_local || !allow_empty))
+    if (!exists && (table->place.capabilities & STORE_FOLDERS || !allow_empty))
         error_set(&table->lack, ERR_DATA, "%s does not exist; create it, or correct the table's path", path);
     else if (!table->reader.count && !allow_empty && !folder_awaits_first_output(path))
         error_set(&table->lack, ERR_DATA, "%s has no files to read; " EMPTY_TABLE_ADVICE, path);
@@ -332,9 +319,9 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     struct files_table *table = (struct files_table *)base;
     keep_line_ends(table);
     reader_clear(&table->reader);
-    struct listing listing = {.walker = {on_enter, on_file, on_skip, on_hidden, on_temporary}, .table = table};
+    struct listing listing = {.walker = {on_enter, on_file, on_skip, on_hidden, on_temporary}, table, table->folder};
     bool exists;
-    if (!(table->place.is_local ? list_local : list_objects)(&listing, &exists, err)) return false;
+    if (!(folder_is_posix(&table->folder) ? list_local : list_objects)(&listing, &exists, err)) return false;
     listing.version += exists;
     /* Between the removal of the old files and the arrival of the new ones, there are none. */
     if (table->loaded && table->reader.count == 0)
@@ -393,7 +380,7 @@ static bool table_review(struct source *base, bool good, struct error *err) {
 static bool table_save(struct source *base, struct error *err) {
     struct files_table *table = (struct files_table *)base;
     keep_line_ends(table);
-    return line_ends_save(&table->line_ends, table->kv, table->line_ends_key, err);
+    return line_ends_save(&table->line_ends, table->context->kv, table->line_ends_key, err);
 }
 
 static bool table_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
@@ -408,13 +395,13 @@ static void table_close(struct source *base) {
     commit_logs_close(&table->logs);
     watch_free(table->watch);
     table->watch = NULL;
-    storage_close(table->reader.storage);
-    table->reader.storage = table->whole_folder.storage = NULL;
+    folder_close(&table->folder);
 }
 
 const struct source_type files_table = {
     .name = "files",
-    .doc = "The rows of a file, or of all the files in a folder, local or on S3. It is loaded again when they change.",
+    .doc = "The rows of a file, or of all the files in a folder, local or in an object store. It is loaded again when "
+           "they change.",
     .options = option_defs,
     .options_size = sizeof(struct table_options),
     .lag_unit = "files",

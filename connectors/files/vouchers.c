@@ -1,6 +1,5 @@
 #include "connectors/files/vouchers.h"
 
-#include "connectors/files/objects.h"
 #include "core/base/memory.h"
 #include "core/os/fs.h"
 #include "core/text/hex.h"
@@ -15,27 +14,22 @@ bool folder_awaits_first_output(const char *root) {
     const char *path = arena_printf(arena, "%s/.weir", root);
     DIR *outboxes = opendir(path);
     if (!outboxes) return false;
-    bool has_sink = false, has_mark = false;
+    bool has_sink = false, has_marker = false;
     for (const struct dirent *entry; (entry = readdir(outboxes));) {
         const char *outbox = arena_printf(arena, "%s/%s", path, entry->d_name);
         const char *hash = strrchr(entry->d_name, '-'); /* A state folder may be called .weir too. */
         has_sink |= hash && strlen(hash + 1) == HASH_DIGITS && strspn(hash + 1, HEX_LOWER) == HASH_DIGITS;
-        has_mark |= fs_exists(arena_printf(arena, "%s/publishing", outbox)) ||
-                    fs_exists(arena_printf(arena, "%s/published", outbox));
+        has_marker |= fs_exists(arena_printf(arena, "%s/publishing", outbox)) ||
+                      fs_exists(arena_printf(arena, "%s/published", outbox));
     }
     closedir(outboxes);
-    return has_sink && !has_mark;
+    return has_sink && !has_marker;
 }
 
 int64_t folder_finished_ns(const struct folder *folder) {
-    if (!folder->storage) {
-        AUTO_FREE char *path = folder_path(folder, SUCCESS_NAME);
-        struct stat status;
-        return stat(path, &status) == 0 ? stamp_of(&status).modified_ns : INT64_MIN;
-    }
-    /* Under some policies, S3 denies access to a key instead of saying that it is missing. */
+    /* Under some policies, an object store denies access to a key instead of saying that it is missing. */
     struct error ignored;
     struct stamp stamp;
     bool found;
-    return objects_find(folder, SUCCESS_NAME, &stamp, &found, &ignored) && found ? stamp.modified_ns : INT64_MIN;
+    return folder_stat(folder, SUCCESS_NAME, &stamp, &found, &ignored) && found ? stamp.modified_ns : INT64_MIN;
 }

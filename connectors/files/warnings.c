@@ -5,7 +5,9 @@
 #include "core/os/clock.h"
 #include "core/text/hex.h"
 
-void warn_once(struct warnings *warnings, const char *message) {
+void warn_once(struct warnings *warnings, const char *format, ...) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *message = ARENA_FORMAT(arena, format);
     uint64_t hash = hash_bytes(str_of(message));
     for (size_t i = 0; i < MIN(warnings->count, COUNT_OF(warnings->given)); i++)
         if (warnings->given[i] == hash) return;
@@ -24,27 +26,24 @@ void warn_of_temporary(struct warnings *warnings, const struct folder *folder, c
     AUTO_FREE char *path = folder_path(folder, name);
     const char *ending = strrchr(name, '.');
     bool is_random = strspn(ending + 1, HEX_DIGITS) == strlen(ending + 1);
-    AUTO_FREE char *message =
-        mem_printf("%s is named like an unfinished upload, so it is not read, nor are others like "
-                   "it; if such files are whole, rename them or set glob: '{*,*%s}'",
-                   path, is_random ? ".????????" : ending);
-    warn_once(warnings, message);
+    warn_once(warnings,
+              "%s is named like an unfinished upload, so it is not read, nor are others like "
+              "it; if such files are whole, rename them or set glob: '{*,*%s}'",
+              path, is_random ? ".????????" : ending);
 }
 
 void warn_of_uncommitted(struct warnings *warnings, const struct folder *folder, const char *name) {
     if (warnings->told_of_uncommitted) return;
     warnings->told_of_uncommitted = true;
     AUTO_FREE char *path = folder_path(folder, name);
-    AUTO_FREE char *message =
-        mem_printf("%s is not listed in _spark_metadata, so it is not read unless Spark commits it, "
-                   "nor are others like it; put files of your own in another folder",
-                   path);
-    warn_once(warnings, message);
+    warn_once(warnings,
+              "%s is not listed in _spark_metadata, so it is not read unless Spark commits it, "
+              "nor are others like it; put files of your own in another folder",
+              path);
 }
 
 void warn_of_glob(struct warnings *warnings, const struct folder *folder) {
-    AUTO_FREE char *message =
-        mem_printf("glob '%s' matches none of the files in %s; letter case counts, and so does an ending such as .gz",
-                   folder->glob, folder->root);
-    warn_once(warnings, message);
+    warn_once(warnings,
+              "glob '%s' matches none of the files in %s; letter case counts, and so does an ending such as .gz",
+              folder->glob, folder->root);
 }

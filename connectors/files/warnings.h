@@ -12,7 +12,7 @@ struct warnings {
     bool told_of_temporary, told_of_uncommitted;
 };
 
-void warn_once(struct warnings *warnings, const char *message);
+PRINTF_LIKE(2) void warn_once(struct warnings *warnings, const char *format, ...);
 /* These name only the first such file. */
 void warn_of_temporary(struct warnings *warnings, const struct folder *folder, const char *name);
 void warn_of_uncommitted(struct warnings *warnings, const struct folder *folder, const char *name);

@@ -3,6 +3,9 @@
 
 #include "core/base/error.h"
 
+/* How often a folder is listed where no event can be relied on. */
+#define POLLING_INTERVAL_US US_PER_SECOND
+
 enum change_kind {
     CHANGE_CREATED,    /* A name appeared; its file may be a finished one that was linked in. */
     CHANGE_WRITTEN,    /* A writer has the file open. */

@@ -204,7 +204,7 @@ def test_a_certificate_is_verified(ws, bucket, read):
         ({"discovery": "watch"}, "watch is for local folders"),
         ({"discovery": "notify"}, "notify needs 'queue'"),
         ({"discovery": "notify", "queue": "arn:aws:sqs:eu-west-1:123456789012:q"}, "queue must be a URL"),
-        ({"discovery": "notify", "path": "in"}, "notify is for s3:// paths"),
+        ({"discovery": "notify", "path": "in"}, "notify is for paths such as s3://bucket/prefix;"),
         ({"queue": "http://127.0.0.1/1/q"}, "queue needs 'discovery: notify'"),
         ({"on_change": "follow"}, "follow is for local logs"),
         ({"after_read": "delete"}, "let a lifecycle rule expire the objects"),

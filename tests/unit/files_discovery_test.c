@@ -75,9 +75,12 @@ START_TEST(walks_the_input_files) {
     struct cancel stopping = {0};
     struct folder folder;
     ck_assert(folder_bind(&folder, scratch, &walks[_i].options, &(struct connector_binding){.arena = arena}));
-    folder_open(&folder, &(struct connector_context){.checkpoint_path = "p.db", .stopping = &stopping});
-    struct collector collector = {.walker = {ignore_folder, collect, ignore_skipped}};
+    struct storage_place place;
     struct error err;
+    ck_assert(storage_locate(&place, scratch, &(struct storage_options){0}, arena, &err));
+    ck_assert(folder_open(&folder, &place,
+                          &(struct connector_context){.checkpoint_path = "p.db", .stopping = &stopping}, &err));
+    struct collector collector = {.walker = {ignore_folder, collect, ignore_skipped}};
     ck_assert(folder_walk(&folder, "", &collector.walker, &err));
 
     struct buffer names = {.arena = arena};
@@ -88,6 +91,7 @@ START_TEST(walks_the_input_files) {
         backlog_remove(&collector.found, file);
     }
     ck_assert_str_eq(buffer_text(&names), walks[_i].want);
+    folder_close(&folder);
 }
 END_TEST
 

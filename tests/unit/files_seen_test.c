@@ -25,7 +25,8 @@ START_TEST(knows_only_the_very_same_file_when_it_is_restored) {
     struct error err;
     scratch_enter();
     struct kv kv = {checkpoint_open_scratch(&err), "source/events"};
-    struct folder folder = {.root = scratch, .keeps_no_trace = returns[_i].keeps_no_trace};
+    struct folder folder = {
+        .root = scratch, .keeps_no_trace = returns[_i].keeps_no_trace, .storage = storage_open_local(false, NULL)};
     struct seen_file seen = {{2, READ_AT_S * US_PER_SECOND * 1000 + 5, 1}, hash_bytes(STR("1\n")), .gone_us = 1};
     ck_assert(seen_put(kv, "a", seen, &err));
 
@@ -43,6 +44,7 @@ START_TEST(knows_only_the_very_same_file_when_it_is_restored) {
     AUTO_CLOSE int fd = input_open("a", &stamp);
     bool is_known;
     ck_assert(renames_follow(kv, &folder, "a", fd, stamp, &is_known, &err));
+    folder_close(&folder);
     ck_assert_int_eq(is_known, returns[_i].is_known);
     ck_assert(seen_get(kv, "a", &seen, &found, &err) && found == is_known);
     checkpoint_close(kv.checkpoint);

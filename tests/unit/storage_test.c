@@ -136,6 +136,29 @@ START_TEST(lists_folders) {
 }
 END_TEST
 
+static bool is_not_hidden(void *context, const char *name, bool is_file) {
+    (void)context, (void)is_file;
+    return *name != '.';
+}
+
+static bool is_not_d_e(void *context, const char *name) {
+    (void)context;
+    return strcmp(name, "d/e") != 0;
+}
+
+START_TEST(skips_names_and_subtrees) {
+    static const char *const names[] = {".f", ".g/1", "d/1", "d/e/2", "d/e/f/3", "d/e2/4"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) OK(storage_put(storage, names[i], STR("x"), &err));
+    struct entries entries = {0};
+    OK(storage_list(storage, &(struct storage_listing){"", NULL, true, collect, &entries, is_not_hidden, is_not_d_e},
+                    &err));
+    ck_assert_uint_eq(entries.count, 2);
+    qsort(entries.items, entries.count, sizeof *entries.items, by_name);
+    ck_assert_str_eq(entries.items[0].name, "d/1");
+    ck_assert_str_eq(entries.items[1].name, "d/e2/4");
+}
+END_TEST
+
 static bool race_to_create(void *context, size_t index, struct error *problem) {
     return storage_put_new(storage, "log/1", STR("the same from all"), (bool *)context + index, problem);
 }
@@ -180,7 +203,8 @@ START_TEST(writes_and_reads_files_of_any_size) {
     const char *bytes = noise(sizes[COUNT_OF(sizes) - 1]);
     struct storage_upload *uploads[COUNT_OF(sizes)];
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        uploads[i] = storage_upload_begin(storage, arena_printf(arena, "p=%zu/f", i), i % 2);
+        uploads[i] =
+            storage_upload_begin(storage, arena_printf(arena, "p=%zu/f", i), i % 2 ? UPLOAD_ATOMIC : UPLOAD_NEW);
         for (size_t at = 0; at < sizes[i]; at += 3 * MIB)
             OK(storage_upload_append(uploads[i], (struct str){bytes + at, MIN(3 * MIB, sizes[i] - at)}, &err));
     }
@@ -203,7 +227,7 @@ END_TEST
 
 START_TEST(leaves_nothing_of_an_abandoned_upload) {
     OK(storage_put(storage, "f", STR("old"), &err));
-    struct storage_upload *upload = storage_upload_begin(storage, "f", true);
+    struct storage_upload *upload = storage_upload_begin(storage, "f", UPLOAD_ATOMIC);
     OK(storage_upload_append(upload, (struct str){noise(9 * MIB), 9 * MIB}, &err));
     ck_assert_str_eq(contents_of("f"), "old");
     storage_upload_free(upload);
@@ -269,6 +293,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, refuses_a_file_over_the_limit);
     tcase_add_test(tests, takes_any_name);
     tcase_add_test(tests, lists_folders);
+    tcase_add_test(tests, skips_names_and_subtrees);
     tcase_add_test(tests, lets_one_writer_create_a_file);
     tcase_add_test(tests, writes_and_reads_files_of_any_size);
     tcase_add_test(tests, leaves_nothing_of_an_abandoned_upload);

@@ -7,9 +7,8 @@
 #define STORE_TYPE(name, heading, form) &name##_store,
 #define STORE_GROUP(name, heading, form)                                                                               \
     {heading, OPT_GROUP, AT(name), .table = name##_option_defs, .doc = name##_options_doc},
-#define OR_FORM(name, heading, form) " or " form
 #define OR_QUOTED_FORM(name, heading, form) ", or `" form "`"
-#define PATH_RULE "path must be a local path" EACH_OBJECT_STORE(OR_FORM)
+#define PATH_RULE "path must be a local path" EACH_OBJECT_STORE(OR_STORE_FORM)
 
 static const struct store_type *const stores[] = {&local_store, EACH_OBJECT_STORE(STORE_TYPE)};
 
@@ -64,8 +63,7 @@ bool storage_locate(struct storage_place *place, const char *path, const struct 
         const struct store_type *store = stores[i];
         const char *root = store->root_of(path, options, arena);
         if (!root) continue;
-        bool is_local = store->capabilities & STORE_POSIX;
-        *place = (struct storage_place){root, store, store->capabilities, is_local, options};
+        *place = (struct storage_place){root, store, store->capabilities, options};
         const char *fault = check_options(store, options, arena);
         return !fault || error_at(err, pos, "%s", fault);
     }

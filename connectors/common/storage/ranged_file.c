@@ -35,7 +35,6 @@ struct block {
 
 struct ranged_file {
     struct storage_file base;
-    char *url;
     int64_t size;
     _Atomic uint64_t version; /* 0 until it is known. Every block must be of this one. */
 
@@ -54,7 +53,7 @@ static int64_t last_index(const struct ranged_file *file) { return (file->size -
 static void fetch_block(struct background_call *call) {
     struct block *block = (struct block *)call;
     struct ranged_file *file = block->file;
-    struct storage_range range = {file->url, block->index * BLOCK_SIZE, block_length(file, block->index),
+    struct storage_range range = {file->base.path, block->index * BLOCK_SIZE, block_length(file, block->index),
                                   &block->dropped};
     block->access = file->base.storage->type->read_range(file->base.storage, &range, &block->problem);
     block->bytes = range.bytes;
@@ -65,9 +64,9 @@ static void fetch_block(struct background_call *call) {
         if (!same || range.bytes.length < (size_t)range.length) block->access = STORAGE_REPLACED;
     }
     if (block->access == STORAGE_GONE)
-        error_set(&block->problem, ERR_DATA, "cannot read %s: there is no such object", file->url);
+        error_set(&block->problem, ERR_DATA, "cannot read %s: there is no such object", file->base.path);
     if (block->access == STORAGE_REPLACED)
-        error_set(&block->problem, ERR_DATA, "%s was replaced, or has fewer than %" PRId64 " bytes", file->url,
+        error_set(&block->problem, ERR_DATA, "%s was replaced, or has fewer than %" PRId64 " bytes", file->base.path,
                   file->size);
 }
 
@@ -150,7 +149,7 @@ struct storage_file *ranged_file_open(struct storage *storage, const struct stor
     (void)err;
     struct ranged_file *file = mem_alloc(sizeof *file);
     *file = (struct ranged_file){
-        {storage}, storage_path(storage, entry->name), entry->size, entry->version, PTHREAD_MUTEX_INITIALIZER};
+        {storage, storage_path(storage, entry->name), -1}, entry->size, entry->version, PTHREAD_MUTEX_INITIALIZER};
     if (file->size <= 0) return &file->base;
     for (int64_t index = 0; index < MIN(FIRST_BLOCKS, last_index(file)); index++) want_block(file, index, index, false);
     want_block(file, last_index(file), 0, false);
@@ -163,21 +162,18 @@ enum storage_access ranged_file_await(struct storage_file *base, struct error *e
     return file->size <= 0 ? STORAGE_READABLE : read_in_block(file, &nothing, 0, 0, err);
 }
 
-bool ranged_file_read_at(struct storage_file *base, void *out, size_t length, int64_t offset, struct error *err) {
+ssize_t ranged_file_read_at(struct storage_file *base, void *out, size_t length, int64_t offset, struct error *err) {
     struct ranged_file *file = (struct ranged_file *)base;
-    int64_t end = saturating_add(offset, (int64_t)length);
-    if (offset < 0 || end > file->size) return error_set(err, ERR_DATA, "%s ends before byte %" PRId64, file->url, end);
+    int64_t end = MAX(offset, MIN(saturating_add(offset, (int64_t)length), file->size));
     for (int64_t at = offset, step; at < end; at += step) {
         step = MIN(end - at, BLOCK_SIZE - at % BLOCK_SIZE);
-        if (read_in_block(file, (char *)out + (at - offset), step, at, err) != STORAGE_READABLE) return false;
+        if (read_in_block(file, (char *)out + (at - offset), step, at, err) != STORAGE_READABLE) return -1;
     }
-    return true;
+    return end - offset;
 }
 
 void ranged_file_close(struct storage_file *base) {
     struct ranged_file *file = (struct ranged_file *)base;
     for (struct block *block = file->blocks; block; block = block->next) cancel_set(&block->dropped);
     while (file->blocks) drop_block(file, file->blocks);
-    mem_free(file->url);
-    mem_free(file);
 }

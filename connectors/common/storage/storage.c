@@ -2,8 +2,12 @@
 
 #include "core/base/memory.h"
 
+#include <inttypes.h>
+
 /* In the background, for each open store. */
 #define MAX_REQUESTS 32
+/* U+10FFFF, which sorts after every letter. */
+#define LAST_CHARACTER "\xf4\x8f\xbf\xbf"
 
 struct storage *storage_open(const struct storage_place *place, const struct cancel *stopping, struct error *err) {
     const struct store_type *type = place->store;
@@ -14,6 +18,16 @@ struct storage *storage_open(const struct storage_place *place, const struct can
     error_prefix(err, "cannot open %s", place->root);
     storage_close(storage);
     return NULL;
+}
+
+struct storage *storage_open_local(bool is_private, const struct cancel *stopping) {
+    struct storage *storage = storage_open(&(struct storage_place){".", &local_store}, stopping, NULL);
+    storage->is_private = is_private;
+    return storage;
+}
+
+bool storage_has(const struct storage *storage, enum store_capability capability) {
+    return storage->type->capabilities & capability;
 }
 
 void storage_close(struct storage *storage) {
@@ -44,14 +58,47 @@ bool storage_get(struct storage *storage, const char *name, size_t limit, struct
     return storage->type->get(storage, name, limit, out, found, err);
 }
 
+/* An object store lists whole names, so the subfolders that a listing asks about are taken from those. */
+struct flat_listing {
+    const struct storage_listing *listing;
+    struct storage_cursor *cursor;
+};
+
+static bool visit_object(void *context, const struct storage_entry *entry, struct error *err) {
+    const struct storage_listing *listing = ((struct flat_listing *)context)->listing;
+    struct storage_cursor *cursor = ((struct flat_listing *)context)->cursor;
+    if (cursor->skipped && text_starts_with(entry->name, cursor->skipped)) return true;
+    cursor->skipped = NULL;
+    AUTO_FREE char *name = mem_strdup(entry->name);
+    char *slash = name + strlen(listing->folder) + (*listing->folder != '\0');
+    for (; !cursor->skipped && (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        if (!listing_wants(listing, name, false) || !listing_enters(listing, name))
+            cursor->skipped = arena_printf(cursor->arena, "%s/", name);
+    }
+    return cursor->skipped || !listing_wants(listing, name, true) || listing->visit(listing->context, entry, err);
+}
+
+bool storage_list_page(struct storage *storage, const struct storage_listing *listing, struct storage_cursor *cursor,
+                       struct error *err) {
+    if (cancel_is_set(storage->stopping)) return error_cancelled(err);
+    if (storage_has(storage, STORE_FOLDERS)) return storage->type->list(storage, listing, cursor, err);
+    struct storage_listing page = {listing->folder, cursor->after ? cursor->after : listing->after, listing->recursive,
+                                   visit_object, &(struct flat_listing){listing, cursor}};
+    if (!storage->type->list(storage, &page, cursor, err)) return false;
+    if (!cursor->skipped) return true;
+    /* The page ended in a skipped subfolder, which may have millions more. */
+    const char *beyond = arena_printf(cursor->arena, "%s" LAST_CHARACTER, cursor->skipped);
+    if (page.after && strcmp(page.after, beyond) >= 0) return true;
+    cursor->after = beyond;
+    cursor->state = NULL;
+    return true;
+}
+
 bool storage_list(struct storage *storage, const struct storage_listing *listing, struct error *err) {
-    if (listing->cursor) return storage->type->list(storage, listing, err);
-    AUTO_BUFFER struct buffer cursor = {0};
-    struct storage_listing page = *listing;
-    page.cursor = &cursor;
-    do {
-        if (!storage->type->list(storage, &page, err)) return false;
-    } while (cursor.length);
+    AUTO_ARENA struct arena *arena = arena_new();
+    for (struct storage_cursor cursor = {arena}; !cursor.is_done;)
+        if (!storage_list_page(storage, listing, &cursor, err)) return false;
     return true;
 }
 
@@ -69,16 +116,27 @@ enum storage_access storage_file_await(struct storage_file *file, struct error *
     return type->file_await ? type->file_await(file, err) : STORAGE_READABLE;
 }
 
-bool storage_read_at(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err) {
+ssize_t storage_read_up_to(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err) {
     return file->storage->type->read_at(file, out, length, offset, err);
 }
 
+bool storage_read_at(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err) {
+    ssize_t got = offset < 0 ? 0 : storage_read_up_to(file, out, length, offset, err);
+    return got >= 0 && ((size_t)got == length || error_set(err, ERR_DATA, "%s ends before byte %" PRId64, file->path,
+                                                           saturating_add(offset, (int64_t)length)));
+}
+
+int storage_file_fd(const struct storage_file *file) { return file->fd; }
+
 void storage_file_close(struct storage_file *file) {
-    if (file) file->storage->type->file_close(file);
+    if (!file) return;
+    file->storage->type->file_close(file);
+    mem_free(file->path);
+    mem_free(file);
 }
 
 bool storage_put(struct storage *storage, const char *name, struct str contents, struct error *err) {
-    struct storage_upload *upload = storage_upload_begin(storage, name, true);
+    struct storage_upload *upload = storage_upload_begin(storage, name, UPLOAD_ATOMIC);
     bool saved = storage_upload_append(upload, contents, err) && storage_upload_finish(&upload, 1, err);
     storage_upload_free(upload);
     return saved;
@@ -98,6 +156,7 @@ bool storage_remove(struct storage *storage, const char *name, struct error *err
 }
 
 bool storage_rename(struct storage *storage, const char *from, const char *to, struct error *err) {
+    ASSERT(storage_has(storage, STORE_RENAMES));
     return storage->type->rename(storage, from, to, err);
 }
 
@@ -105,8 +164,12 @@ bool storage_sync(struct storage *storage, const char *folder, struct error *err
     return !storage->type->sync || storage->type->sync(storage, folder, err);
 }
 
-struct storage_upload *storage_upload_begin(struct storage *storage, const char *name, bool atomic) {
-    return storage->type->upload_begin(storage, name, atomic);
+bool storage_sync_one(struct storage *storage, const char *name, bool is_folder, struct error *err) {
+    return !storage->type->sync_one || storage->type->sync_one(storage, name, is_folder, err);
+}
+
+struct storage_upload *storage_upload_begin(struct storage *storage, const char *name, enum upload_mode mode) {
+    return storage->type->upload_begin(storage, name, mode);
 }
 
 bool storage_upload_append(struct storage_upload *upload, struct str bytes, struct error *err) {

@@ -10,6 +10,8 @@
 #include "core/base/buffer.h"
 #include "core/os/wait.h"
 
+#include <sys/types.h>
+
 /* Room for one store's own options, whose struct only its folder knows. */
 struct store_options {
     _Alignas(int64_t) char bytes[192];
@@ -56,7 +58,6 @@ struct storage_place {
     const char *root; /* An absolute folder or a URL such as "s3://bucket/prefix", without a final slash or a secret. */
     const struct store_type *store;
     unsigned capabilities;
-    bool is_local; /* The same as STORE_POSIX. */
     const struct storage_options *options;
 };
 
@@ -71,7 +72,10 @@ struct storage;
 
 /* It creates nothing, and the root need not exist. `stopping` may be NULL; once it is set, waits are ERR_CANCELLED. */
 struct storage *storage_open(const struct storage_place *place, const struct cancel *stopping, struct error *err);
+/* For names that are paths of this machine. With `is_private`, only their owner may use the files that it makes. */
+struct storage *storage_open_local(bool is_private, const struct cancel *stopping);
 void storage_close(struct storage *storage);
+bool storage_has(const struct storage *storage, enum store_capability capability);
 /* The whole path or URL of `name`, for messages. The caller frees it. */
 char *storage_path(const struct storage *storage, const char *name);
 /* background_for, within the store's bound on requests at once. A task may not read a storage_file or upload. */
@@ -82,6 +86,9 @@ struct storage_entry {
     const char *name; /* A listing's lasts for the call; storage_stat gives none. */
     int64_t size, modified_us;
     uint64_t version; /* The inode, or a hash of the ETag. */
+    /* With STORE_POSIX; else 0. */
+    uint64_t device;
+    int modified_extra_ns; /* Past `modified_us`. */
 };
 
 /* Reading. A name that is itself an absolute path, or a URL in the same store, is taken as it is. */
@@ -98,15 +105,37 @@ struct storage_listing {
     bool recursive;
     bool (*visit)(void *context, const struct storage_entry *entry, struct error *err);
     void *context;
-    /* Optional. An object store then gives one page a call. It is empty at the start, and again after the last. */
-    struct buffer *cursor;
+
+    /* The rest is optional. */
+    /* False skips a name before it costs a system call. Unless `is_file`, the name may be a folder's. */
+    bool (*wants)(void *context, const char *name, bool is_file);
+    /* False skips a subfolder whole. It is asked before the subfolder is listed, and maybe more than once. */
+    bool (*enters)(void *context, const char *name);
+    /*
+     * With STORE_POSIX: `name` cannot be read, or is a link to a folder (`errno_value` 0), which is never followed.
+     * False ends the listing. Without this call, every failure ends it, except that a name is gone.
+     */
+    bool (*skips)(void *context, const char *name, int errno_value, struct error *err);
 };
 /* Visits files, hidden ones too, in no order. Their names start at the root. `visit` may use the storage. */
 bool storage_list(struct storage *storage, const struct storage_listing *listing, struct error *err);
 
+/* How far a listing has come. It starts zeroed but for `arena`, and holds resources until that arena is freed. */
+struct storage_cursor {
+    struct arena *arena;
+    bool is_done;
+    void *state;         /* The store's own. NULL starts again, from `after`. */
+    const char *after;   /* When set, in place of the listing's. */
+    const char *skipped; /* The skipped subfolder that the latest object was in, with its slash; or NULL. */
+};
+/* The next step of storage_list: one request, or some dozens of local names. Anything may change between steps. */
+bool storage_list_page(struct storage *storage, const struct storage_listing *listing, struct storage_cursor *cursor,
+                       struct error *err);
+
 /*
  * A file of a known size, for reads at any offset. One that is gone or shorter is ERR_DATA, here or at a read. In an
- * object store, opening does not wait but starts to fetch: open some files ahead, and their requests overlap.
+ * object store, opening does not wait but starts to fetch: open some files ahead, and their requests overlap. With
+ * STORE_POSIX, a failure to open sets errno too.
  */
 struct storage_file;
 /* The most that opening fetches. */
@@ -127,6 +156,10 @@ enum storage_access {
 enum storage_access storage_file_await(struct storage_file *file, struct error *err);
 /* Fills all of `out`, or fails. */
 bool storage_read_at(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
+/* Reads until `length` bytes or the end of the file, and returns how many; -1 on failure. */
+ssize_t storage_read_up_to(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
+/* With STORE_POSIX, the file's descriptor; else -1. */
+int storage_file_fd(const struct storage_file *file);
 void storage_file_close(struct storage_file *file);
 
 /* Writing. Missing folders are made, and what a call has written is durable when it returns. */
@@ -146,16 +179,25 @@ bool storage_remove(struct storage *storage, const char *name, struct error *err
 bool storage_rename(struct storage *storage, const char *from, const char *to, struct error *err);
 /*
  * Makes the names in `folder`, and the folders that lead to it, durable, whoever wrote them: a writer may have died
- * before it could. For a folder that is not there, it does that for the root. An object store has nothing to do.
+ * before it could. The folder need not exist. An object store has nothing to do.
  */
 bool storage_sync(struct storage *storage, const char *folder, struct error *err);
+/* Makes only the names in one folder durable, or only the bytes of one file. A missing file is no error. */
+bool storage_sync_one(struct storage *storage, const char *name, bool is_folder, struct error *err);
 
-/*
- * A file of any size, written in order. It holds no descriptor between calls. With `atomic` it replaces `name` only
- * when it is finished; without, the name must be new, and a crash may leave a part of the file under it.
- */
+enum upload_mode {
+    UPLOAD_NEW,    /* The name must be new, and a crash may leave a part of the file under it. */
+    UPLOAD_ATOMIC, /* The file replaces the name only when it is finished. */
+    /*
+     * Needs STORE_RENAMES. As UPLOAD_NEW, but the file is durable only after storage_sync_one, and is never removed.
+     * A storage's staged uploads share one descriptor, so calls on any of them must come one at a time.
+     */
+    UPLOAD_STAGED,
+};
+
+/* A file of any size, written in order. It holds no descriptor of its own between calls. */
 struct storage_upload;
-struct storage_upload *storage_upload_begin(struct storage *storage, const char *name, bool atomic);
+struct storage_upload *storage_upload_begin(struct storage *storage, const char *name, enum upload_mode mode);
 bool storage_upload_append(struct storage_upload *upload, struct str bytes, struct error *err);
 /* Makes all of them durable, which costs less than one at a time. */
 bool storage_upload_finish(struct storage_upload *const *uploads, size_t count, struct error *err);

@@ -10,10 +10,13 @@ struct storage {
     const char *root;
     const struct cancel *stopping;
     struct background_group requests;
+    bool is_private;
 };
 
 struct storage_file {
     struct storage *storage;
+    char *path; /* Or URL. storage_file_close frees it, and then the file. */
+    int fd;
 };
 
 struct storage_upload {
@@ -43,22 +46,25 @@ struct store_type {
     bool (*open)(struct storage *storage, const struct storage_options *options, struct error *err);
     void (*close)(struct storage *storage);
 
-    /* Each as its namesake in storage.h, except that `list` always has a cursor. */
+    /* Each as its namesake in storage.h, but `list` is storage_list_page and `read_at` is storage_read_up_to. */
     bool (*stat)(struct storage *storage, const char *name, struct storage_entry *entry, bool *found,
                  struct error *err);
     bool (*get)(struct storage *storage, const char *name, size_t limit, struct buffer *out, bool *found,
                 struct error *err);
-    bool (*list)(struct storage *storage, const struct storage_listing *listing, struct error *err);
+    /* Without STORE_FOLDERS, it gives names in order, and leaves the listing's optional calls to storage.c. */
+    bool (*list)(struct storage *storage, const struct storage_listing *listing, struct storage_cursor *cursor,
+                 struct error *err);
     struct storage_file *(*file_open)(struct storage *storage, const struct storage_entry *entry, struct error *err);
     enum storage_access (*file_await)(struct storage_file *file, struct error *err); /* NULL if opening tells. */
-    bool (*read_at)(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
+    ssize_t (*read_at)(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err);
     void (*file_close)(struct storage_file *file);
     bool (*put_new)(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err);
     bool (*check_exclusive)(struct storage *storage, struct error *err); /* NULL if put_new always is. */
     bool (*remove)(struct storage *storage, const char *name, struct error *err);
-    bool (*rename)(struct storage *storage, const char *from, const char *to, struct error *err); /* Optional. */
-    bool (*sync)(struct storage *storage, const char *folder, struct error *err);                 /* Optional. */
-    struct storage_upload *(*upload_begin)(struct storage *storage, const char *name, bool atomic);
+    bool (*rename)(struct storage *storage, const char *from, const char *to, struct error *err);   /* Optional. */
+    bool (*sync)(struct storage *storage, const char *folder, struct error *err);                   /* Optional. */
+    bool (*sync_one)(struct storage *storage, const char *name, bool is_folder, struct error *err); /* Optional. */
+    struct storage_upload *(*upload_begin)(struct storage *storage, const char *name, enum upload_mode mode);
     bool (*upload_append)(struct storage_upload *upload, struct str bytes, struct error *err);
     bool (*upload_finish)(struct storage_upload *const *uploads, size_t count, struct error *err);
     void (*upload_free)(struct storage_upload *upload);
@@ -66,6 +72,14 @@ struct store_type {
     /* For a store whose four file calls are those below. Fetches one range, in a background call. */
     enum storage_access (*read_range)(struct storage *storage, struct storage_range *range, struct error *err);
 };
+
+static inline bool listing_wants(const struct storage_listing *listing, const char *name, bool is_file) {
+    return !listing->wants || listing->wants(listing->context, name, is_file);
+}
+
+static inline bool listing_enters(const struct storage_listing *listing, const char *name) {
+    return listing->recursive && (!listing->enters || listing->enters(listing->context, name));
+}
 
 extern const struct store_type local_store;
 #define DECLARE_STORE(name, heading, form)                                                                             \
@@ -77,5 +91,5 @@ EACH_OBJECT_STORE(DECLARE_STORE)
 /* The file calls of any store that has `read_range`. */
 struct storage_file *ranged_file_open(struct storage *storage, const struct storage_entry *entry, struct error *err);
 enum storage_access ranged_file_await(struct storage_file *base, struct error *err);
-bool ranged_file_read_at(struct storage_file *base, void *out, size_t length, int64_t offset, struct error *err);
+ssize_t ranged_file_read_at(struct storage_file *base, void *out, size_t length, int64_t offset, struct error *err);
 void ranged_file_close(struct storage_file *base);

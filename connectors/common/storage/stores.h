@@ -5,3 +5,7 @@
 #pragma once
 
 #define EACH_OBJECT_STORE(X) X(s3, "S3", "s3://bucket/prefix")
+
+#define OR_STORE_FORM(name, heading, form) " or " form
+/* For messages: the forms of all their paths, joined by "or". */
+#define OBJECT_STORE_FORMS (&EACH_OBJECT_STORE(OR_STORE_FORM)[sizeof " or " - 1])

@@ -15,9 +15,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The umask decides: other programs read these files. */
-#define FILE_MODE 0666
-#define FOLDER_MODE 0777
+#define NAMES_PER_PAGE 64
+/* The disk starts on each stretch this long while a staged file is still written, which keeps its fsync short. */
+#define WRITE_BACK_SIZE ((size_t)4 << 20)
+
+struct local_storage {
+    struct storage base;
+    struct local_upload *open_staged; /* The one staged upload whose descriptor is open, or NULL. */
+};
+
+/* Unless the storage is private, the umask decides: other programs read these files. */
+static mode_t mode_of(const struct storage *storage, mode_t mode) { return storage->is_private ? mode & 0700 : mode; }
 
 /* The caller frees it. NULL for a URL of another store. */
 static char *path_to_read(const struct storage *storage, const char *name, struct error *err) {
@@ -32,8 +40,9 @@ static bool is_absence(int errno_value) { return errno_value == ENOENT || errno_
 static struct storage_entry entry_of(const char *name, const struct stat *status) {
     const int64_t last_second = INT64_MAX / US_PER_SECOND - 1;
     int64_t seconds = MAX(-last_second, MIN(status->st_mtim.tv_sec, last_second));
-    return (struct storage_entry){name, status->st_size, seconds * US_PER_SECOND + status->st_mtim.tv_nsec / 1000,
-                                  status->st_ino};
+    return (struct storage_entry){
+        name,           status->st_size, seconds * US_PER_SECOND + status->st_mtim.tv_nsec / 1000,
+        status->st_ino, status->st_dev,  (int)(status->st_mtim.tv_nsec % 1000)};
 }
 
 static const char *local_root_of(const char *path, const struct storage_options *options, struct arena *arena) {
@@ -71,160 +80,206 @@ static bool local_get(struct storage *storage, const char *name, size_t limit, s
 
 /* Listing */
 
+/* The state of a cursor. It lists one folder at a time, and so holds one descriptor. */
 struct walk {
     struct storage *storage;
     const struct storage_listing *listing;
     struct arena *arena;
-    const char **folders; /* Those found so far, listed or not. */
-    size_t folder_count;
+    const char **folders; /* Every one found so far; they are listed in this order. */
+    size_t folder_count, entered;
+    DIR *open;          /* The folder that was entered last, or NULL. */
+    struct buffer name; /* Starts with that folder's name and a slash. */
+    size_t prefix_length;
 };
 
-static bool visit_entry(struct walk *walk, DIR *folder, const struct dirent *entry, const char *name,
-                        struct error *err) {
+static void close_folder(void *state) {
+    struct walk *walk = state;
+    if (walk->open) closedir(walk->open);
+    walk->open = NULL;
+}
+
+static bool skip(const struct walk *walk, const char *verb, const char *name, int errno_value, struct error *err) {
+    if (walk->listing->skips) return walk->listing->skips(walk->listing->context, name, errno_value, err);
+    if (!errno_value || is_absence(errno_value)) return true;
+    AUTO_FREE char *path = storage_path(walk->storage, name);
+    return error_system(err, errno_value, "cannot %s %s", verb, path);
+}
+
+static bool visit_entry(struct walk *walk, const struct dirent *entry, const char *name, struct error *err) {
     const struct storage_listing *listing = walk->listing;
-    bool wanted = !listing->after || strcmp(name, listing->after) > 0;
-    if (!wanted && (entry->d_type == DT_REG || !listing->recursive)) return true;
+    bool is_after = !listing->after || strcmp(name, listing->after) > 0, is_file = entry->d_type == DT_REG;
+    if ((!is_after && (is_file || !listing->recursive)) || !listing_wants(listing, name, is_file)) return true;
     struct stat status;
-    bool found = fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    /* A link to a folder is not followed: it could form a loop. */
-    if (found && S_ISDIR(status.st_mode) && listing->recursive)
-        ARENA_PUSH(walk->arena, walk->folders, walk->folder_count, arena_strdup(walk->arena, name));
-    if (found && S_ISLNK(status.st_mode)) found = fstatat(dirfd(folder), entry->d_name, &status, 0) == 0;
-    if (!found)
-        return is_absence(errno) || error_system(err, errno, "cannot look at %s in %s", name, walk->storage->root);
-    struct storage_entry file = entry_of(name, &status);
-    return !wanted || !S_ISREG(status.st_mode) || listing->visit(listing->context, &file, err);
-}
-
-static bool visit_entries(struct walk *walk, DIR *folder, const char *name, const char *path, struct error *err) {
-    AUTO_BUFFER struct buffer child = {0};
-    while (!cancel_is_set(walk->storage->stopping)) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry) return errno == 0 || error_system(err, errno, "cannot list %s", path);
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
-        child.length = 0;
-        buffer_printf(&child, "%s%s%s", name, *name ? "/" : "", entry->d_name);
-        if (!visit_entry(walk, folder, entry, buffer_text(&child), err)) return false;
+    if (fstatat(dirfd(walk->open), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno == ENOENT || skip(walk, "look at", name, errno, err);
+    bool is_link = S_ISLNK(status.st_mode);
+    int failure = is_link && fstatat(dirfd(walk->open), entry->d_name, &status, 0) != 0 ? errno : 0;
+    if (S_ISDIR(status.st_mode)) {
+        /* A link to a folder could form a loop, or show the same files twice. */
+        if (is_link) return skip(walk, "list", name, 0, err);
+        if (listing_enters(listing, name))
+            ARENA_PUSH(walk->arena, walk->folders, walk->folder_count, arena_strdup(walk->arena, name));
+        return true;
     }
-    return error_cancelled(err);
+    if ((!failure && !S_ISREG(status.st_mode)) || (!is_file && !listing_wants(listing, name, true))) return true;
+    if (failure) return skip(walk, "look at", name, failure, err);
+    struct storage_entry file = entry_of(name, &status);
+    return !is_after || listing->visit(listing->context, &file, err);
 }
 
-static bool local_list(struct storage *storage, const struct storage_listing *listing, struct error *err) {
-    AUTO_ARENA struct arena *arena = arena_new();
-    struct walk walk = {storage, listing, arena};
-    ARENA_PUSH(arena, walk.folders, walk.folder_count, listing->folder);
-    for (size_t i = 0; i < walk.folder_count; i++) {
-        AUTO_FREE char *path = storage_path(storage, walk.folders[i]);
-        DIR *folder = opendir(path);
-        if (!folder && is_absence(errno)) continue;
-        if (!folder) return error_system(err, errno, "cannot list %s", path);
-        bool listed = visit_entries(&walk, folder, walk.folders[i], path, err);
-        closedir(folder);
-        if (!listed) return false;
+static bool enter_next(struct walk *walk, struct error *err) {
+    const char *name = walk->folders[walk->entered++];
+    walk->name.length = 0;
+    if (*name) buffer_printf(&walk->name, "%s/", name);
+    walk->prefix_length = walk->name.length;
+    AUTO_FREE char *path = storage_path(walk->storage, name);
+    walk->open = opendir(path);
+    return walk->open || (errno == ENOENT && *name) || skip(walk, "list", name, errno, err);
+}
+
+static bool visit_next(struct walk *walk, struct error *err) {
+    errno = 0;
+    const struct dirent *entry = readdir(walk->open);
+    if (!entry) {
+        int failure = errno;
+        close_folder(walk);
+        return failure == 0 || skip(walk, "list", walk->folders[walk->entered - 1], failure, err);
+    }
+    if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) return true;
+    walk->name.length = walk->prefix_length;
+    buffer_append_text(&walk->name, entry->d_name);
+    return visit_entry(walk, entry, buffer_text(&walk->name), err);
+}
+
+static bool local_list(struct storage *storage, const struct storage_listing *listing, struct storage_cursor *cursor,
+                       struct error *err) {
+    struct walk *walk = cursor->state;
+    if (!walk) {
+        walk = cursor->state = ARENA_NEW(cursor->arena, struct walk);
+        *walk = (struct walk){storage, .arena = cursor->arena, .name = {.arena = cursor->arena}};
+        ARENA_PUSH(walk->arena, walk->folders, walk->folder_count, listing->folder);
+        arena_on_free(walk->arena, close_folder, walk);
+    }
+    walk->listing = listing;
+    for (int i = 0; i < NAMES_PER_PAGE && !cursor->is_done; i++) {
+        if (!(walk->open ? visit_next(walk, err) : enter_next(walk, err))) return false;
+        cursor->is_done = !walk->open && walk->entered == walk->folder_count;
     }
     return true;
 }
 
 /* Reading */
 
-struct local_file {
-    struct storage_file base;
-    char *path;
-    int fd;
-};
-
 static struct storage_file *local_file_open(struct storage *storage, const struct storage_entry *entry,
                                             struct error *err) {
-    AUTO_FREE char *path = path_to_read(storage, entry->name, err);
+    char *path = path_to_read(storage, entry->name, err);
     if (!path) return NULL;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC), failure = errno;
     if (fd < 0) {
-        int failure = errno;
         error_system(err, failure, "cannot open %s", path);
         if (is_absence(failure)) err->kind = ERR_DATA;
+        mem_free(path);
+        errno = failure;
         return NULL;
     }
-    struct local_file *file = mem_alloc(sizeof(*file));
-    *file = (struct local_file){{storage}, mem_strdup(path), fd};
-    return &file->base;
+    struct storage_file *file = mem_alloc(sizeof(*file));
+    *file = (struct storage_file){storage, path, fd};
+    return file;
 }
 
-static bool local_read_at(struct storage_file *base, void *out, size_t length, int64_t offset, struct error *err) {
-    const struct local_file *file = (struct local_file *)base;
-    ssize_t got = fs_read_at(file->fd, out, length, offset, file->path, err);
-    if (got < 0) return false;
-    return (size_t)got == length ||
-           error_set(err, ERR_DATA, "%s ends before byte %" PRId64, file->path, offset + (int64_t)length);
+static ssize_t local_read_at(struct storage_file *file, void *out, size_t length, int64_t offset, struct error *err) {
+    return fs_read_at(file->fd, out, length, offset, file->path, err);
 }
 
-static void local_file_close(struct storage_file *base) {
-    struct local_file *file = (struct local_file *)base;
-    close(file->fd);
-    mem_free(file->path);
-    mem_free(file);
-}
+static void local_file_close(struct storage_file *file) { close(file->fd); }
 
 /* Writing */
 
 struct local_upload {
     struct storage_upload base;
+    enum upload_mode mode;
+    int fd; /* Or -1. */
     char *path, *folder;
-    char *temporary; /* Where the bytes go: `path` itself, unless the upload is atomic. */
+    char *temporary;    /* Where the bytes go: `path` itself, unless the upload is atomic. */
+    size_t dirty_bytes; /* Written since write-back was last started. */
     bool created, finished;
 };
 
-static struct storage_upload *local_upload_begin(struct storage *storage, const char *name, bool atomic) {
+static struct local_storage *local_of(struct local_upload *upload) {
+    return (struct local_storage *)upload->base.storage;
+}
+
+static struct storage_upload *local_upload_begin(struct storage *storage, const char *name, enum upload_mode mode) {
     struct local_upload *upload = mem_alloc(sizeof(*upload));
-    *upload = (struct local_upload){.base = {storage}, .path = storage_path(storage, name)};
+    *upload = (struct local_upload){{storage}, mode, -1, storage_path(storage, name)};
     upload->folder = path_folder(upload->path);
-    upload->temporary =
-        atomic ? mem_printf("%s/.weir-%016" PRIx64 ".tmp", upload->folder, random_u64()) : mem_strdup(upload->path);
+    upload->temporary = mode == UPLOAD_ATOMIC ? mem_printf("%s/.weir-%016" PRIx64 ".tmp", upload->folder, random_u64())
+                                              : mem_strdup(upload->path);
     return &upload->base;
 }
 
-static int open_temporary(struct local_upload *upload, struct error *err) {
-    if (upload->created) {
-        int fd = open(upload->temporary, O_WRONLY | O_APPEND | O_CLOEXEC);
-        if (fd < 0) error_system(err, errno, "cannot open %s", upload->temporary);
-        return fd;
+static bool close_temporary(struct local_upload *upload, struct error *err) {
+    int fd = upload->fd;
+    upload->fd = -1;
+    if (local_of(upload)->open_staged == upload) local_of(upload)->open_staged = NULL;
+    return fd < 0 || close(fd) == 0 || error_system(err, errno, "cannot write %s", upload->temporary);
+}
+
+static bool open_temporary(struct local_upload *upload, struct error *err) {
+    struct local_storage *local = local_of(upload);
+    if (upload->fd >= 0) return true;
+    if (upload->mode == UPLOAD_STAGED) {
+        if (cancel_is_set(local->base.stopping)) return error_cancelled(err);
+        if (local->open_staged && !close_temporary(local->open_staged, err)) return false;
+        local->open_staged = upload;
     }
-    int fd = fs_make_folders(upload->folder, FOLDER_MODE, err) ? fs_create(upload->temporary, FILE_MODE, err) : -1;
-    upload->created = fd >= 0;
-    return fd;
+    if (upload->created) {
+        upload->fd = open(upload->temporary, O_WRONLY | O_APPEND | O_CLOEXEC);
+        return upload->fd >= 0 || error_system(err, errno, "cannot open %s", upload->temporary);
+    }
+    if (!fs_make_folders(upload->folder, mode_of(&local->base, 0777), err)) return false;
+    upload->fd = fs_create(upload->temporary, mode_of(&local->base, 0666), err);
+    upload->created = upload->fd >= 0;
+    return upload->created;
+}
+
+/* So that all files are being written before the first fsync. It is only a hint: that fsync reports any failure. */
+static void start_write_back(struct local_upload *upload) {
+    if (upload->dirty_bytes) (void)sync_file_range(upload->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    upload->dirty_bytes = 0;
 }
 
 static bool local_upload_append(struct storage_upload *base, struct str bytes, struct error *err) {
     struct local_upload *upload = (struct local_upload *)base;
-    int fd = open_temporary(upload, err);
-    if (fd < 0) return false;
-    bool written = fs_write(fd, bytes.data, bytes.length, upload->temporary, err);
-    /* Starts write-back, so that all files are being written before the first fsync, which reports any failure. */
-    (void)sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-    if (close(fd) != 0 && written) return error_system(err, errno, "cannot write %s", upload->temporary);
-    return written;
-}
-
-static bool sync_temporary(struct local_upload *upload, struct error *err) {
-    int fd = open_temporary(upload, err);
-    return fd >= 0 && fs_finish(&fd, upload->temporary, err);
+    if (!open_temporary(upload, err) || !fs_write(upload->fd, bytes.data, bytes.length, upload->temporary, err))
+        return false;
+    upload->dirty_bytes += bytes.length;
+    if (upload->mode == UPLOAD_STAGED && upload->dirty_bytes < WRITE_BACK_SIZE) return true;
+    start_write_back(upload);
+    return upload->mode == UPLOAD_STAGED || close_temporary(upload, err);
 }
 
 static int compare_texts(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
 
 static bool local_upload_finish(struct storage_upload *const *uploads, size_t count, struct error *err) {
     AUTO_FREE const char **folders = mem_alloc(count * sizeof(*folders));
+    size_t folder_count = 0;
     for (size_t i = 0; i < count; i++) {
         struct local_upload *upload = (struct local_upload *)uploads[i];
+        if (!open_temporary(upload, err)) return false;
+        if (upload->mode == UPLOAD_STAGED) {
+            start_write_back(upload);
+            if (!close_temporary(upload, err)) return false;
+            continue;
+        }
         if (cancel_is_set(upload->base.storage->stopping)) return error_cancelled(err);
-        if (!sync_temporary(upload, err)) return false;
-        if (strcmp(upload->temporary, upload->path) != 0 && !fs_rename(upload->temporary, upload->path, err))
-            return false;
+        if (!fs_finish(&upload->fd, upload->temporary, err)) return false;
+        if (upload->mode == UPLOAD_ATOMIC && !fs_rename(upload->temporary, upload->path, err)) return false;
         upload->finished = true;
-        folders[i] = upload->folder;
+        folders[folder_count++] = upload->folder;
     }
-    qsort(folders, count, sizeof(*folders), compare_texts);
-    for (size_t i = 0; i < count; i++)
+    qsort(folders, folder_count, sizeof(*folders), compare_texts);
+    for (size_t i = 0; i < folder_count; i++)
         if ((i == 0 || strcmp(folders[i - 1], folders[i]) != 0) &&
             !fs_sync_ancestry(folders[i], uploads[0]->storage->root, err))
             return false;
@@ -233,7 +288,9 @@ static bool local_upload_finish(struct storage_upload *const *uploads, size_t co
 
 static void local_upload_free(struct storage_upload *base) {
     struct local_upload *upload = (struct local_upload *)base;
-    if (upload->created && !upload->finished) (void)unlink(upload->temporary);
+    struct error ignored;
+    close_temporary(upload, &ignored);
+    if (upload->created && !upload->finished && upload->mode != UPLOAD_STAGED) (void)unlink(upload->temporary);
     mem_free(upload->path);
     mem_free(upload->folder);
     mem_free(upload->temporary);
@@ -264,11 +321,11 @@ static bool rename_if_free(struct local_upload *upload, bool *created, struct er
 
 static bool local_put_new(struct storage *storage, const char *name, struct str contents, bool *created,
                           struct error *err) {
-    struct local_upload *upload = (struct local_upload *)local_upload_begin(storage, name, true);
-    AUTO_CLOSE int fd = open_temporary(upload, err);
+    struct local_upload *upload = (struct local_upload *)local_upload_begin(storage, name, UPLOAD_ATOMIC);
     /* The folder is synced even when the name was taken: that file's writer may have died before it could sync. */
-    bool saved = fd >= 0 && fs_write(fd, contents.data, contents.length, upload->temporary, err) &&
-                 fs_finish(&fd, upload->temporary, err) && rename_if_free(upload, created, err) &&
+    bool saved = open_temporary(upload, err) &&
+                 fs_write(upload->fd, contents.data, contents.length, upload->temporary, err) &&
+                 fs_finish(&upload->fd, upload->temporary, err) && rename_if_free(upload, created, err) &&
                  fs_sync_folder(upload->folder, err);
     local_upload_free(&upload->base);
     return saved;
@@ -282,16 +339,23 @@ static bool local_remove(struct storage *storage, const char *name, struct error
 static bool local_rename(struct storage *storage, const char *from, const char *to, struct error *err) {
     AUTO_FREE char *old_path = storage_path(storage, from), *new_path = storage_path(storage, to);
     AUTO_FREE char *folder = path_folder(new_path);
-    return fs_make_folders(folder, FOLDER_MODE, err) && fs_rename(old_path, new_path, err);
+    return fs_make_folders(folder, mode_of(storage, 0777), err) && fs_rename(old_path, new_path, err);
 }
 
 static bool local_sync(struct storage *storage, const char *folder, struct error *err) {
     AUTO_FREE char *path = storage_path(storage, folder);
-    return fs_sync_ancestry(fs_exists(path) ? path : storage->root, "", err);
+    return fs_sync_ancestry(path, "", err);
+}
+
+static bool local_sync_one(struct storage *storage, const char *name, bool is_folder, struct error *err) {
+    AUTO_FREE char *path = storage_path(storage, name);
+    if (is_folder) return fs_sync_folder(path, err);
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 ? fs_finish(&fd, path, err) : errno == ENOENT || error_system(err, errno, "cannot open %s", path);
 }
 
 const struct store_type local_store = {
-    .size = sizeof(struct storage),
+    .size = sizeof(struct local_storage),
     .capabilities = STORE_POSIX | STORE_FOLDERS | STORE_RENAMES,
     .root_of = local_root_of,
     .stat = local_stat,
@@ -304,6 +368,7 @@ const struct store_type local_store = {
     .remove = local_remove,
     .rename = local_rename,
     .sync = local_sync,
+    .sync_one = local_sync_one,
     .upload_begin = local_upload_begin,
     .upload_append = local_upload_append,
     .upload_finish = local_upload_finish,

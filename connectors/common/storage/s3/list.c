@@ -12,10 +12,10 @@ static void append_parameter(struct buffer *query, const char *name, const char 
 }
 
 /* In the order that the signature wants. Keys come encoded, since XML cannot hold them all. */
-static const char *page_query(const struct s3 *s3, const struct storage_listing *listing, struct buffer *cursor,
+static const char *page_query(const struct s3 *s3, const struct storage_listing *listing, const char *token,
                               struct arena *arena) {
     struct buffer query = {.arena = arena};
-    if (cursor->length) append_parameter(&query, "continuation-token", buffer_text(cursor));
+    if (token) append_parameter(&query, "continuation-token", token);
     if (!listing->recursive) append_parameter(&query, "delimiter", "/");
     append_parameter(&query, "encoding-type", "url");
     append_parameter(&query, "list-type", "2");
@@ -23,8 +23,7 @@ static const char *page_query(const struct s3 *s3, const struct storage_listing 
     append_parameter(&query, "prefix", prefix);
     const char *after = listing->after ? arena_printf(arena, "%s%s", s3->prefix, listing->after) : "";
     /* MinIO refuses a start outside the prefix. */
-    if (!cursor->length && *after && strncmp(after, prefix, strlen(prefix)) == 0)
-        append_parameter(&query, "start-after", after);
+    if (!token && *after && strncmp(after, prefix, strlen(prefix)) == 0) append_parameter(&query, "start-after", after);
     return buffer_text(&query);
 }
 
@@ -46,16 +45,17 @@ static bool visit_object(const struct s3 *s3, const struct storage_listing *list
     return listing->visit(listing->context, &entry, err);
 }
 
-bool s3_list(struct storage *storage, const struct storage_listing *listing, struct error *err) {
+bool s3_list(struct storage *storage, const struct storage_listing *listing, struct storage_cursor *cursor,
+             struct error *err) {
     struct s3 *s3 = (struct s3 *)storage;
-    struct buffer *cursor = listing->cursor;
+    const char *token = cursor->state;
     AUTO_ARENA struct arena *arena = arena_new();
     AUTO_AWS_ANSWER struct aws_answer answer = {0};
     struct s3_address address = s3_address_of(&s3->endpoint, s3->bucket, "", arena);
     struct aws_request request = {"GET",
                                   address.origin,
                                   address.path,
-                                  page_query(s3, listing, cursor, arena),
+                                  page_query(s3, listing, token, arena),
                                   .xml_root = "ListBucketResult",
                                   .stopping = s3->base.stopping};
     if (!aws_send(&s3->service, &request, &answer, err)) {
@@ -70,10 +70,10 @@ bool s3_list(struct storage *storage, const struct storage_listing *listing, str
 
     bool more = strcmp(xml_child_text(answer.xml, "IsTruncated"), "true") == 0;
     const char *next = more ? xml_child_text(answer.xml, "NextContinuationToken") : "";
-    if (more && (!*next || str_equal(str_of(next), buffer_str(cursor))))
+    if (more && (!*next || (token && strcmp(next, token) == 0)))
         return error_set(err, ERR_FATAL, "cannot list all of %s: %s does not page listings as ListObjectsV2 does",
                          s3->base.root, s3->endpoint.origin);
-    cursor->length = 0;
-    buffer_append_text(cursor, next);
+    cursor->state = arena_strdup(cursor->arena, next);
+    cursor->is_done = !more;
     return true;
 }

@@ -34,12 +34,13 @@ const char *s3_check_options(const struct storage_options *storage);
 extern const struct queue_type sqs_queue;
 bool s3_event_names(const char *message, const char *root, struct buffer *names);
 
-bool s3_list(struct storage *storage, const struct storage_listing *listing, struct error *err);
+bool s3_list(struct storage *storage, const struct storage_listing *listing, struct storage_cursor *cursor,
+             struct error *err);
 
 bool s3_put_new(struct storage *storage, const char *name, struct str contents, bool *created, struct error *err);
 bool s3_check_exclusive(struct storage *storage, struct error *err);
 
-struct storage_upload *s3_upload_begin(struct storage *storage, const char *name, bool atomic);
+struct storage_upload *s3_upload_begin(struct storage *storage, const char *name, enum upload_mode mode);
 bool s3_upload_append(struct storage_upload *upload, struct str bytes, struct error *err);
 bool s3_upload_finish(struct storage_upload *const *uploads, size_t count, struct error *err);
 void s3_upload_free(struct storage_upload *base);

@@ -34,8 +34,8 @@ struct s3_upload {
 
 static struct s3 *s3_of(const struct s3_upload *upload) { return (struct s3 *)upload->base.storage; }
 
-struct storage_upload *s3_upload_begin(struct storage *storage, const char *name, bool atomic) {
-    (void)atomic; /* Every object appears whole. */
+struct storage_upload *s3_upload_begin(struct storage *storage, const char *name, enum upload_mode mode) {
+    (void)mode; /* Every object appears whole. */
     struct s3_upload *upload = mem_alloc(sizeof *upload);
     *upload = (struct s3_upload){{storage}, mem_strdup(name), s3_tag_new()};
     return &upload->base;
