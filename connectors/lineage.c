@@ -85,9 +85,7 @@ static bool enters(const struct endpoint *input, const char *subfolder) {
         option_read_value(recursive, &(struct option_def){.name = "", .type = OPT_BOOL}, &folder.recursive, arena,
                           ignored);
     diagnostics_free(ignored);
-    for (char *rest = arena_strdup(arena, subfolder), *part; (part = strsep(&rest, "/"));)
-        if (!folder_may_enter(&folder, part)) return false;
-    return true;
+    return folder_reaches(&folder, str_of(subfolder));
 }
 
 /* A sink makes no subfolders but partitions, so a source in any other reads something else. */

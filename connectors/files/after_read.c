@@ -36,11 +36,8 @@ struct removal {
 /* Whether the source would find the files in `path`. */
 static bool is_inside(const struct folder *folder, const char *root, const char *path) {
     size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
-    if (strncmp(path, root, length) != 0 || (path[length] != '/' && path[length] != '\0')) return false;
-    AUTO_FREE char *name = mem_strdup(path + length);
-    for (char *rest = name, *part; (part = strsep(&rest, "/"));)
-        if (*part && !folder_may_enter(folder, part)) return false;
-    return true;
+    if (strcmp(path, root) == 0) return true;
+    return strncmp(path, root, length) == 0 && path[length] == '/' && folder_reaches(folder, str_of(path + length + 1));
 }
 
 bool after_read_bind(struct after_read *after, const struct folder *folder, const struct connector_binding *binding) {

@@ -87,7 +87,7 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
     return true;
 }
 
-bool discovery_announce(struct discovery *discovery, const char *name, struct stamp stamp, struct error *err) {
+bool discovery_add(struct discovery *discovery, const char *name, struct stamp stamp, struct error *err) {
     return notice(discovery, name, stamp, CHANGE_CREATED, err);
 }
 
@@ -327,22 +327,12 @@ bool discovery_is_behind(const struct discovery *discovery) {
     return discovery->urgent && (discovery->stage == LISTING_LOAD || discovery->stage == LISTING_WALK);
 }
 
-static void list_if_due(struct discovery *discovery) {
-    /* One that is under way ends first, or a stream of overflows would let none end. */
-    discovery->urgent |= discovery->lost;
-    if (discovery->stage == LISTING_NONE && (discovery->lost || clock_steady_us() >= discovery->next_listing_us))
-        start_listing(discovery);
-}
-
-/* Starts a listing if it is time to, or if another folder is now at its path. */
-static bool check_root(struct discovery *discovery, struct error *err) {
-    if (!folder_is_posix(discovery->folder)) {
-        list_if_due(discovery);
-        return true;
-    }
+/* A listing is due at once when another local folder is now at the path. `*missing` when none is. */
+static bool check_root(struct discovery *discovery, bool *missing, struct error *err) {
     const char *path = discovery->folder->root;
     struct stat status;
-    bool found = stat(path, &status) == 0, missing = !found && errno == ENOENT;
+    bool found = stat(path, &status) == 0;
+    *missing = !found && errno == ENOENT;
     if (found && !S_ISDIR(status.st_mode))
         return error_set(err, ERR_FATAL, "%s is not a folder; to read one file, name its folder and set 'glob'", path);
     struct file_id root = found ? (struct file_id){status.st_dev, status.st_ino} : (struct file_id){0};
@@ -353,13 +343,22 @@ static bool check_root(struct discovery *discovery, struct error *err) {
         discovery->root = root;
         discovery->lost = true;
     }
+    return true;
+}
+
+static bool list_if_due(struct discovery *discovery, struct error *err) {
+    bool missing = false;
+    if (folder_is_posix(discovery->folder) && !check_root(discovery, &missing, err)) return false;
     if (missing) {
         discovery->root_failure = ENOENT;
         discovery->next_listing_us = clock_steady_us() + POLLING_INTERVAL_US;
         discovery->lost = false;
         return true;
     }
-    list_if_due(discovery);
+    /* A listing that is under way ends first, or a stream of overflows would let none end. */
+    discovery->urgent |= discovery->lost;
+    if (discovery->stage == LISTING_NONE && (discovery->lost || clock_steady_us() >= discovery->next_listing_us))
+        start_listing(discovery);
     return true;
 }
 
@@ -370,7 +369,7 @@ static bool read_events(struct discovery *discovery, struct error *err) {
 bool discovery_refresh(struct discovery *discovery, struct error *err) {
     discovery->change_kinds = 0;
     if (!read_events(discovery, err)) return false;
-    if (discovery->next_listing_us != INT64_MAX && !check_root(discovery, err)) return false;
+    if (discovery->next_listing_us != INT64_MAX && !list_if_due(discovery, err)) return false;
     /* Events again, so that a file that was renamed during the slice is not taken for a new one. */
     if (discovery->stage != LISTING_NONE && !(continue_listing(discovery, err) && read_events(discovery, err)))
         return false;

@@ -58,7 +58,7 @@ void discovery_close(struct discovery *discovery);
 /* Takes in what has happened, and moves the files that are due to QUEUE_READY. No file may be in QUEUE_NONE. */
 bool discovery_refresh(struct discovery *discovery, struct error *err);
 /* Before discovery_refresh: an input file was just seen to be there. */
-bool discovery_announce(struct discovery *discovery, const char *name, struct stamp stamp, struct error *err);
+bool discovery_add(struct discovery *discovery, const char *name, struct stamp stamp, struct error *err);
 /* Before discovery_refresh: something that is no input was just seen. If it is of a commit log, a listing is due. */
 void discovery_announce_hidden(struct discovery *discovery, const char *name);
 /* Takes a file out of the backlog unless it is `*admitted`: a later listing finds it again, once it is committed. */

@@ -119,10 +119,9 @@ static bool matches(const char *pattern, const char *text) { return fnmatch(patt
 
 /* Spark's rule, and the lock file that Office keeps beside an open document. */
 bool folder_hides(const char *base) {
-    const struct str copying = STR("._COPYING_");
-    size_t length = strlen(base);
-    return base[0] == '.' || (base[0] == '_' && !strchr(base, '=')) || strncmp(base, "~$", 2) == 0 ||
-           (length >= copying.length && strcmp(base + length - copying.length, copying.data) == 0);
+    const char *ending = strrchr(base, '.');
+    return base[0] == '.' || (base[0] == '_' && !strchr(base, '=')) || text_starts_with(base, "~$") ||
+           (ending && strcmp(ending, "._COPYING_") == 0);
 }
 
 /*
@@ -177,14 +176,17 @@ bool folder_may_enter(const struct folder *folder, const char *name) {
     return !folder_hides(base) && !folder->only_name && (folder->recursive || (*base != '=' && strchr(base, '=')));
 }
 
+bool folder_reaches(const struct folder *folder, struct str subfolder) {
+    AUTO_FREE char *parts = mem_printf("%.*s", STR_ARGS(subfolder));
+    for (char *rest = parts, *part; (part = strsep(&rest, "/"));)
+        if (!folder_may_enter(folder, part)) return false;
+    return true;
+}
+
 bool folder_includes(const struct folder *folder, const char *name) {
-    AUTO_FREE char *path = mem_strdup(name);
-    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
-        *slash = '\0';
-        if (!folder_may_enter(folder, path)) return false;
-    }
-    return *path_name(name) && !folder_hides(path_name(name)) && folder_matches(folder, name) &&
-           !is_unfinished_upload(folder, name);
+    const char *base = path_name(name);
+    return *base && !folder_hides(base) && folder_matches(folder, name) && !is_unfinished_upload(folder, name) &&
+           (base == name || folder_reaches(folder, (struct str){name, (size_t)(base - 1 - name)}));
 }
 
 bool folder_enters(const struct folder *folder, const char *name) {

@@ -48,6 +48,8 @@ char *folder_path(const struct folder *folder, const char *name);
 bool folder_hides(const char *base);
 /* Whether a subfolder of this name is of the kind that is read. It needs no folder_open. */
 bool folder_may_enter(const struct folder *folder, const char *name);
+/* The same for every folder of the path `subfolder`. */
+bool folder_reaches(const struct folder *folder, struct str subfolder);
 /* Whether the glob lets this name through. */
 bool folder_matches(const struct folder *folder, const char *name);
 /* Whether a walk would visit a file of this name, as far as the name tells. */

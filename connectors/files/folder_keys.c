@@ -1,6 +1,5 @@
 #include "connectors/files/folder_keys.h"
 
-#include "connectors/common/lake/partition.h"
 #include "core/text/ddl.h"
 #include "core/text/utf8.h"
 #include "core/time/time_text.h"
@@ -37,9 +36,8 @@ struct keys {
     size_t count;
 };
 
-static void add_folder(struct keys *keys, struct str folder) {
-    struct str key, value;
-    if (!partition_parse(folder, keys->arena, &key, &value) || !utf8_is_valid(key) || !key.data[0]) return;
+static void add_folder(struct keys *keys, struct str key, struct str value) {
+    if (!utf8_is_valid(key) || !key.data[0]) return;
     size_t at = 0;
     while (at < keys->count && !name_equal(keys->fields[at].name, key.data)) at++;
     if (at == keys->count)
@@ -51,11 +49,9 @@ static void add_folder(struct keys *keys, struct str folder) {
 
 static const char *infer(const struct reader *reader, struct arena *arena) {
     struct keys keys = {.arena = arena};
-    for (size_t i = 0; i < reader->count; i++) {
-        const char *at = path_columns_name(reader->columns, reader->inputs[i].path);
-        for (const char *slash; (slash = strchr(at, '/')); at = slash + 1)
-            add_folder(&keys, (struct str){at, (size_t)(slash - at)});
-    }
+    for (size_t i = 0; i < reader->count; i++)
+        for (struct path_key at = {0}; path_next_key(reader->columns, reader->inputs[i].path, arena, &at);)
+            add_folder(&keys, at.key, at.value);
     for (size_t i = 0; i < keys.count; i++)
         if (keys.fields[i].type->id == TYPE_VOID) keys.fields[i].type = type_of(TYPE_STRING);
     return keys.count ? ddl_schema_text(arena, type_struct(arena, keys.fields, keys.count)) : NULL;

@@ -23,26 +23,6 @@
 /* A file's time comes from a clock that may be so far behind. */
 #define CLOCK_TICK_US (20 * US_PER_MS)
 
-struct follower {
-    const struct source_options *options;
-    const struct folder *folder;
-    struct reader *reader;
-    const struct connector_context *context;
-    struct warnings warnings;
-    struct watch *watch;
-    struct error obstacle; /* For the offer's `unreadable`. */
-    struct unread unread;  /* The offer's, in bytes. */
-
-    struct tails tails;
-    struct arena *arena; /* The latest survey's. */
-    struct survey survey;
-    struct packed_logs packed;
-    int64_t since_us; /* As in struct survey. */
-    int64_t paused_until_us;
-    int64_t *ends; /* `available_now`: the size of each log at the start, by its tail's number. */
-    int64_t last_ended;
-};
-
 /* The owner of an input. */
 struct advance {
     struct tail *tail;
@@ -96,7 +76,7 @@ static bool look(struct follower *follower, bool skips_existing, struct error *e
     bool searches = false, polling = false;
     for (int listings = 0; listings < MAX_LISTINGS; listings++) {
         arena_reset(follower->arena);
-        *survey = (struct survey){follower->folder,
+        *survey = (struct survey){.folder = follower->folder,
                                   &follower->tails,
                                   &follower->packed,
                                   &follower->warnings,
@@ -126,29 +106,13 @@ static bool look(struct follower *follower, bool skips_existing, struct error *e
            (!wrote || kv_sync(kv, err));
 }
 
-struct follower *follower_new(const char *source_name, const struct source_options *options,
-                              const struct folder *folder, struct reader *reader,
-                              const struct connector_context *context) {
-    struct follower *follower = mem_alloc(sizeof *follower);
-    *follower = (struct follower){.options = options,
-                                  .folder = folder,
-                                  .reader = reader,
-                                  .context = context,
-                                  .warnings = {context->reporter, source_name},
-                                  .packed = {folder, context->stopping},
-                                  .arena = arena_new()};
-    if (options->discovery == DISCOVERY_WATCH && !context->available_now) follower->watch = watch_new();
-    return follower;
-}
-
-void follower_free(struct follower *follower) {
-    if (!follower) return;
+void follower_close(struct follower *follower) {
     watch_free(follower->watch);
     tails_free(&follower->tails);
     packed_logs_free(&follower->packed);
     arena_free(follower->arena);
     mem_free(follower->ends);
-    mem_free(follower);
+    *follower = (struct follower){0};
 }
 
 /*
@@ -167,7 +131,11 @@ static bool find_since(struct follower *follower, int64_t start_us, struct error
 }
 
 bool follower_open(struct follower *follower, int64_t start_us, int *wake_fd, struct error *err) {
-    struct kv kv = follower->context->kv;
+    const struct connector_context *context = follower->context;
+    struct kv kv = context->kv;
+    follower->packed = (struct packed_logs){follower->folder, context->stopping};
+    follower->arena = arena_new();
+    if (follower->options->discovery == DISCOVERY_WATCH && !context->available_now) follower->watch = watch_new();
     *wake_fd = follower->watch ? watch_fd(follower->watch) : -1;
     if (!tails_load(&follower->tails, kv, err) || !find_since(follower, start_us, err)) return false;
     if (start_us == INT64_MIN) return true;

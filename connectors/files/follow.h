@@ -3,16 +3,33 @@
 
 #include "connectors/files/reader.h"
 #include "connectors/files/source_options.h"
+#include "connectors/files/survey.h"
 
-struct follower;
+struct follower {
+    /* Set by the owner before follower_open. */
+    const struct source_options *options;
+    const struct folder *folder; /* It must be open. */
+    struct reader *reader;       /* Gets the offers. */
+    const struct connector_context *context;
+    struct warnings warnings;
 
-/* `folder` must be open. The reader gets the offers. */
-struct follower *follower_new(const char *source_name, const struct source_options *options,
-                              const struct folder *folder, struct reader *reader,
-                              const struct connector_context *context);
-void follower_free(struct follower *follower);
+    struct watch *watch;
+    struct error obstacle; /* For the offer's `unreadable`. */
+    struct unread unread;  /* The offer's, in bytes. */
+    struct tails tails;
+    struct arena *arena; /* The latest survey's. */
+    struct survey survey;
+    struct packed_logs packed;
+    int64_t since_us; /* As in struct survey. */
+    int64_t paused_until_us;
+    int64_t *ends; /* `available_now`: the size of each log at the start, by its tail's number. */
+    int64_t last_ended;
+};
+
 /* Passes over what is now in the logs that were last written before `start_us`. */
 bool follower_open(struct follower *follower, int64_t start_us, int *wake_fd, struct error *err);
+/* It takes a zeroed follower too. */
+void follower_close(struct follower *follower);
 
 /* As in struct source_type. */
 bool follower_plan(struct follower *follower, bool tells_unread, struct offer *offer, struct error *err);

@@ -1,7 +1,5 @@
 #include "connectors/files/named_columns.h"
 
-#include "connectors/common/lake/partition.h"
-
 void named_columns_attach(struct reader *reader) {
     for (size_t i = 0; i < reader->count; i++)
         reader->inputs[i].named.has = ARENA_ARRAY(reader->arena, atomic_bool, reader->columns->own_count + 1);
@@ -9,13 +7,8 @@ void named_columns_attach(struct reader *reader) {
 
 static bool folder_fills(const struct reader *reader, const struct input *input, const char *column) {
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *at = path_columns_name(reader->columns, input->path);
-    for (const char *slash; (slash = strchr(at, '/')); at = slash + 1) {
-        struct str key, value;
-        if (partition_parse((struct str){at, (size_t)(slash - at)}, arena, &key, &value) &&
-            name_equal(key.data, column))
-            return true;
-    }
+    for (struct path_key at = {0}; path_next_key(reader->columns, input->path, arena, &at);)
+        if (name_equal(at.key.data, column)) return true;
     return false;
 }
 

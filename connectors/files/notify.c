@@ -93,7 +93,7 @@ bool announcer_refresh(struct announcer *announcer, struct error *err) {
     discovery->logs.has_news = false;
     if (!storage_for(discovery->folder->storage, count, look_at, looks, err)) return false;
     for (size_t i = 0; i < count; i++) {
-        if (looks[i].found && !discovery_announce(discovery, looks[i].name, looks[i].stamp, err)) return false;
+        if (looks[i].found && !discovery_add(discovery, looks[i].name, looks[i].stamp, err)) return false;
         /* A listing shows an object that may not be looked at, or else tells why nothing may. */
         if (looks[i].refused && !announcer_lose_track(announcer, err)) return false;
         discovery->lost |= looks[i].refused;

@@ -14,19 +14,16 @@
 #include <sys/file.h>
 
 #define STAGED_PREFIX "staged-"
+/* How the names of one batch's staged files start. It takes the batch's id and token. */
+#define BATCH_PREFIX STAGED_PREFIX "%" PRId64 "-%016" PRIx64 "-"
 #define MAX_MARKER_SIZE 4096
 /* How often a step is repeated when the user deletes a disposable folder in the middle of it. */
 #define ATTEMPTS 5
 /* A stop lets a batch of this many files finish; the rest of a larger one is published at the next start. */
 #define PUBLISH_STEPS_WHEN_STOPPING 256
 
-static char *staged_prefix(struct commit_marker marker) {
-    return mem_printf(STAGED_PREFIX "%" PRId64 "-%016" PRIx64 "-", marker.batch_id, marker.token);
-}
-
 static char *staged_path(const struct outbox *outbox, struct commit_marker marker, size_t number) {
-    AUTO_FREE char *prefix = staged_prefix(marker);
-    return mem_printf("%s/%s%zu", outbox->folder, prefix, number);
+    return mem_printf("%s/" BATCH_PREFIX "%zu", outbox->folder, marker.batch_id, marker.token, number);
 }
 
 /* `*is_published` says that all files of the marker's batch are in place. */
@@ -80,7 +77,7 @@ bool outbox_open(struct outbox *outbox, const struct connector_context *context,
         outbox->has_marker = found.batch_id >= 0;
     }
     if (!storage_sync(outbox->storage, outbox->folder, err)) return false;
-    AUTO_FREE char *pending = recovery->pending.batch_id < 0 ? NULL : staged_prefix(recovery->pending);
+    AUTO_FREE char *pending = mem_printf(BATCH_PREFIX, recovery->pending.batch_id, recovery->pending.token);
     return remove_leftovers(outbox->folder, STAGED_PREFIX, pending, err);
 }
 

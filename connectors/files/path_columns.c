@@ -73,8 +73,14 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
     return true;
 }
 
-const char *path_columns_name(const struct path_columns *columns, const char *path) {
-    return strncmp(path, columns->root, columns->root_length) == 0 ? path + columns->root_length : path_name(path);
+bool path_next_key(const struct path_columns *columns, const char *path, struct arena *arena, struct path_key *at) {
+    if (strncmp(path, columns->root, columns->root_length) != 0) return false;
+    const char *start = at->folder.data ? at->folder.data + at->folder.length + 1 : path + columns->root_length;
+    for (const char *slash; (slash = strchr(start, '/')); start = slash + 1) {
+        at->folder = (struct str){start, (size_t)(slash - start)};
+        if (partition_parse(at->folder, arena, &at->key, &at->value)) return true;
+    }
+    return false;
 }
 
 /* Copies slot 0 of a column that is not nested into the others. */
@@ -107,18 +113,17 @@ static struct column *make_metadata(const struct path_filler *filler, struct are
 }
 
 /* Fills the column that one folder of the path names, if any. Returns why it cannot, or NULL. */
-static const char *fill_from_folder(const struct path_columns *columns, struct arena *arena, struct str folder,
+static const char *fill_from_folder(const struct path_columns *columns, struct arena *arena, struct path_key at,
                                     struct batch *batch) {
-    struct str key, value;
-    if (!partition_parse(folder, arena, &key, &value)) return NULL;
-    int index = type_find_field(columns->schema, key.data);
+    int index = type_find_field(columns->schema, at.key.data);
     if (index < 0 || (size_t)index >= columns->fillable_count || !columns->needed[index]) return NULL;
     struct field field = columns->schema->fields[index];
     struct column *column = batch->columns[index] = column_new(arena, field.type, batch->size);
-    if (!value.data) return NULL;
-    if (!can_be_a_folder(field.type) || !utf8_is_valid(value) || !value_read_text(&columns->rules, value, column, 0))
+    if (!at.value.data) return NULL;
+    if (!can_be_a_folder(field.type) || !utf8_is_valid(at.value) ||
+        !value_read_text(&columns->rules, at.value, column, 0))
         return arena_printf(arena, "column '%s' wants %s, but its folder is %s; rename the folder, or change the type",
-                            field.name, ddl_type_text(arena, field.type), value_excerpt(arena, folder));
+                            field.name, ddl_type_text(arena, field.type), value_excerpt(arena, at.folder));
     spread(column);
     return NULL;
 }
@@ -129,9 +134,8 @@ static const struct batch *finish(const struct finisher *finisher, struct piece 
     const struct type *schema = columns->schema;
     struct batch *batch = batch_reshape(piece->arena, own, schema);
     for (size_t i = 0; i < columns->own_count; i++) batch->columns[i] = own->columns[i];
-    const char *at = path_columns_name(columns, filler->path);
-    for (const char *slash; (slash = strchr(at, '/')); at = slash + 1) {
-        const char *problem = fill_from_folder(columns, piece->arena, (struct str){at, (size_t)(slash - at)}, batch);
+    for (struct path_key at = {0}; path_next_key(columns, filler->path, piece->arena, &at);) {
+        const char *problem = fill_from_folder(columns, piece->arena, at, batch);
         if (!problem) continue;
         FOR_EACH_ROW (row, own->selection) piece_reject_record(piece, own->origin, row, REJECT_MALFORMED, problem);
         return NULL;

@@ -20,8 +20,12 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
                        const struct folder_options *options, bool with_metadata,
                        const struct connector_binding *binding);
 
-/* The part of a file's path below the root, or its bare name when it is elsewhere. */
-const char *path_columns_name(const struct path_columns *columns, const char *path);
+/* One `key=value` folder of a file's path, as partition_parse gives it. */
+struct path_key {
+    struct str folder, key, value;
+};
+/* Moves `*at`, which starts zeroed, to the next such folder below the root. False after the last. */
+bool path_next_key(const struct path_columns *columns, const char *path, struct arena *arena, struct path_key *at);
 
 /* Completes the rows of one file, as a piece's finisher. */
 struct path_filler {

@@ -1,9 +1,9 @@
 #include "connectors/files/seen.h"
 
 #include "connectors/files/fields.h"
+#include "connectors/files/tail.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "core/os/fs.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 #define INODE_PREFIX "i/"
 #define RECORDS_PER_STEP 512
 
-enum { FIELD_COUNT = 4 };
+enum { FIELD_COUNT = 4, OPTIONAL_COUNT = 3 };
 
 static struct str key_of(struct buffer *key, const char *prefix, const char *name) {
     buffer_append_text(key, prefix);
@@ -22,13 +22,12 @@ static struct str key_of(struct buffer *key, const char *prefix, const char *nam
 }
 
 static bool decode(struct str key, struct str value, struct seen_file *file, struct error *err) {
-    uint64_t fields[FIELD_COUNT], gone_us = 0, is_unread = 0, is_damaged = 0;
+    uint64_t fields[FIELD_COUNT + OPTIONAL_COUNT] = {0};
     if (!fields_take(key, &value, fields, FIELD_COUNT, err)) return false;
-    if (value.length && !fields_take(key, &value, &gone_us, 1, err)) return false;
-    if (value.length && !fields_take(key, &value, &is_unread, 1, err)) return false;
-    if (value.length && !fields_take(key, &value, &is_damaged, 1, err)) return false;
+    for (size_t i = FIELD_COUNT; i < COUNT_OF(fields) && value.length; i++)
+        if (!fields_take(key, &value, &fields[i], 1, err)) return false;
     *file = (struct seen_file){
-        {(int64_t)fields[0], (int64_t)fields[1], fields[2]}, fields[3], (int64_t)gone_us, is_unread, is_damaged};
+        {(int64_t)fields[0], (int64_t)fields[1], fields[2]}, fields[3], (int64_t)fields[4], fields[5], fields[6]};
     return true;
 }
 
@@ -188,35 +187,30 @@ bool seen_migrate(struct kv kv, struct error *err) {
 struct summary {
     size_t count;
     int64_t newest_ns;
-    struct buffer newest_key;
+    struct buffer newest_name;
 };
 
-static bool summarize(void *context, struct str key, struct str value, struct error *err) {
+static void summarize(void *context, struct str name, struct seen_file file) {
     struct summary *summary = context;
-    struct seen_file file = {0};
-    if (!decode(key, value, &file, err)) return false;
-    if (summary->count++ > 0 && file.stamp.modified_ns < summary->newest_ns) return true;
+    if (summary->count++ > 0 && file.stamp.modified_ns < summary->newest_ns) return;
     summary->newest_ns = file.stamp.modified_ns;
-    summary->newest_key.length = 0;
-    buffer_append(&summary->newest_key, key.data, key.length);
-    return true;
+    summary->newest_name.length = 0;
+    buffer_append(&summary->newest_name, name.data, name.length);
 }
 
 bool seen_describe(struct kv kv, struct buffer *out, struct error *err) {
     struct summary summary = {0};
-    bool scanned = kv_scan(kv, STR(PREFIX), summarize, &summary, err);
+    bool scanned = kv_scan(kv, STR(PREFIX), visit_record, &(struct seen_scan){summarize, &summary}, err);
     buffer_printf(out, "files seen: %zu\n", summary.count);
-    if (summary.count) buffer_printf(out, "newest: %s\n", buffer_text(&summary.newest_key) + strlen(PREFIX));
-    buffer_free(&summary.newest_key);
+    if (summary.count) buffer_printf(out, "newest: %s\n", buffer_text(&summary.newest_name));
+    buffer_free(&summary.newest_name);
     return scanned;
 }
 
 static bool has_same_head(struct seen_file file, int fd) {
     size_t length = (size_t)MIN(file.stamp.size, HEAD_SIZE);
     AUTO_FREE char *head = mem_alloc(length + 1);
-    struct error ignored;
-    return fs_read_at(fd, head, length, 0, "", &ignored) == (ssize_t)length &&
-           hash_bytes((struct str){head, length}) == file.head_hash;
+    return read_whole(fd, head, length, 0) && hash_bytes((struct str){head, length}) == file.head_hash;
 }
 
 bool seen_unchanged(struct seen_file file, int fd, struct stamp stamp, bool same_contents) {

@@ -39,35 +39,36 @@ struct files_source {
     const struct connector_context *context;
     struct discovery discovery;
     struct announcer announcer;
-    struct follower *follower; /* `on_change: follow`: in place of `discovery`. */
-    struct reader reader;      /* The offer. Each input's owner is its found_file. */
-    int64_t hold_until_us;     /* `available_now`: when all that the listing found has settled; 0 before it. */
-    struct error obstacle;     /* For the offer's `unreadable`. */
-    struct unread unread;      /* The offer's. */
-    bool has_left_whole_file;  /* `available_now`: among the input that it has left is a file that had no writer. */
+    struct follower follower; /* `on_change: follow`: in place of `discovery`. */
+    struct reader reader;     /* The offer. Each input's owner is its found_file. */
+    int64_t hold_until_us;    /* `available_now`: when all that the listing found has settled; 0 before it. */
+    struct error obstacle;    /* For the offer's `unreadable`. */
+    struct unread unread;     /* The offer's. */
+    bool has_left_whole_file; /* `available_now`: among the input that it has left is a file that had no writer. */
     bool has_read_file;
 };
 
+static bool follows(const struct files_source *source) { return source->options->on_change == ON_CHANGE_FOLLOW; }
+
 static struct source *source_bind(const struct connector_binding *binding) {
     struct files_source *source = ARENA_NEW(binding->arena, struct files_source);
-    const struct source_options *options = source_options_bind(binding, &source->place);
+    const struct source_options *options = source->options = source_options_bind(binding, &source->place);
     if (!options) return NULL;
     const char *root = source->place.root;
     bool is_posix = source->place.capabilities & STORE_POSIX;
     bool valid = folder_bind(&source->folder, root, &options->folder, binding);
-    bool follows = options->on_change == ON_CHANGE_FOLLOW;
     struct decoder *decoder =
-        folder_keys_bind_decoder(binding, &options->decoder, follows ? FRAMING_EXCERPTS : FRAMING_STREAM);
+        folder_keys_bind_decoder(binding, &options->decoder, follows(source) ? FRAMING_EXCERPTS : FRAMING_STREAM);
     valid &= after_read_bind(&source->after_read, &source->folder, binding);
     if (!is_posix && source->after_read.action != AFTER_READ_KEEP)
         valid = diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
                          "after_read is for local folders; remove it, and let a lifecycle rule expire the objects");
-    if (follows && source->after_read.action != AFTER_READ_KEEP)
+    if (follows(source) && source->after_read.action != AFTER_READ_KEEP)
         valid =
             diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
                      "a log that is followed is never read to its end; remove after_read, and let logrotate clean up");
     const struct format_type *format = options->decoder.format.type;
-    if (follows && format && !format->records)
+    if (follows(source) && format && !format->records)
         valid = diagnose(binding->diagnostics, node_pos(binding->node, "on_change"),
                          "follow is for lines of text, and %s has none; remove on_change", format->title);
     if (!valid || !decoder) return NULL;
@@ -75,13 +76,12 @@ static struct source *source_bind(const struct connector_binding *binding) {
     source->base =
         (struct source){.type = &files_source,
                         .schema = source->columns.schema,
-                        .identity = arena_printf(binding->arena, "%s %s", follows ? "logs in" : "folder", root),
+                        .identity = arena_printf(binding->arena, "%s %s", follows(source) ? "logs in" : "folder", root),
                         .wake_fd = -1,
                         .local_path = is_posix ? root : NULL,
                         .adds_metadata = source->columns.schema->field_count > source->columns.fillable_count};
     decoder_describe_inference(decoder, &source->base);
     source->name = binding->name;
-    source->options = options;
     source->zone = binding->zone;
     source->damaged.arena = binding->arena;
     source->reader = (struct reader){.decoder = decoder, .columns = &source->columns};
@@ -104,9 +104,10 @@ static bool source_open(struct source *base, const struct connector_context *con
     if (source->place.capabilities & STORE_SECOND_TIMES && start_us != INT64_MIN && start_us != INT64_MAX)
         start_us -= floor_mod(start_us, US_PER_SECOND);
     if (!after_read_open(&source->after_read, context, err)) return false;
-    if (options->on_change == ON_CHANGE_FOLLOW) {
-        source->follower = follower_new(source->name, options, &source->folder, &source->reader, context);
-        return follower_open(source->follower, start_us, &base->wake_fd, err);
+    if (follows(source)) {
+        source->follower =
+            (struct follower){options, &source->folder, &source->reader, context, {context->reporter, source->name}};
+        return follower_open(&source->follower, start_us, &base->wake_fd, err);
     }
     if (!seen_migrate(context->kv, err)) return false;
     source->discovery = (struct discovery){.folder = &source->folder,
@@ -344,7 +345,7 @@ static void tell_unread(struct files_source *source, struct offer *offer) {
 
 static bool source_extend(struct source *base, struct offer *offer, struct error *err) {
     struct files_source *source = (struct files_source *)base;
-    if (source->follower) return follower_plan(source->follower, base->event_time != NULL, offer, err);
+    if (follows(source)) return follower_plan(&source->follower, base->event_time != NULL, offer, err);
     struct discovery *discovery = &source->discovery;
     struct kv kv = source->context->kv;
     for (size_t i = 0; i < source->reader.count; i++)
@@ -450,8 +451,8 @@ static bool save_input(struct files_source *source, const struct input *input, s
 
 static bool source_save(struct source *base, struct error *err) {
     struct files_source *source = (struct files_source *)base;
-    if (source->follower && !follower_save(source->follower, err)) return false;
-    for (size_t i = 0; !source->follower && i < source->reader.count; i++)
+    if (follows(source) && !follower_save(&source->follower, err)) return false;
+    for (size_t i = 0; !follows(source) && i < source->reader.count; i++)
         if (!save_input(source, &source->reader.inputs[i], err)) return false;
     reader_clear(&source->reader);
     return kv_put_i64(source->context->kv, STARTED_KEY, 1, err);
@@ -468,15 +469,13 @@ static void source_close(struct source *base) {
     announcer_close(&source->announcer);
     discovery_close(&source->discovery);
     folder_close(&source->folder);
-    follower_free(source->follower);
-    source->follower = NULL;
+    follower_close(&source->follower);
     after_read_close(&source->after_read);
     base->wake_fd = -1;
 }
 
 static bool source_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
-    bool follows = ((const struct files_source *)base)->options->on_change == ON_CHANGE_FOLLOW;
-    return follows ? tails_describe(kv, out, err) : seen_describe(kv, out, err);
+    return follows((const struct files_source *)base) ? tails_describe(kv, out, err) : seen_describe(kv, out, err);
 }
 
 static bool source_move(const struct source *base, struct kv kv, const char *when, struct error *err) {

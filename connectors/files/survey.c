@@ -3,20 +3,12 @@
 #include "connectors/files/input.h"
 #include "connectors/files/watch.h"
 #include "core/base/memory.h"
-#include "core/base/name_index.h"
 #include "core/os/fs.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
-
-struct listing {
-    struct walker walker;
-    struct survey *survey;
-    struct name_index entered; /* Folders, named as a log's `file` is. */
-    bool is_extra;             /* What cannot be read there is not worth a warning. */
-};
 
 struct log *survey_add(struct survey *survey, const char *name, const char *file, struct stamp stamp) {
     struct arena *arena = survey->arena;
@@ -30,15 +22,14 @@ struct log *survey_add(struct survey *survey, const char *name, const char *file
 }
 
 static void on_enter(struct walker *walker, const char *file) {
-    struct listing *listing = (struct listing *)walker;
-    struct survey *survey = listing->survey;
-    name_index_add(&listing->entered, str_of(file));
+    struct survey *survey = (struct survey *)walker;
+    name_index_add(&survey->entered, str_of(file));
     if (survey->searches) return;
     AUTO_FREE char *path = folder_path(survey->folder, file);
     if (survey->watch && watch_add(survey->watch, path, file))
         survey->polling |= watch_is_blind(path);
     else
-        survey->polling |= !survey->watch || !listing->is_extra || errno != ENOENT;
+        survey->polling |= !survey->watch || !survey->is_extra || errno != ENOENT;
 }
 
 /* Where a link leads in the end, as a log's `file`. Any other name is itself. */
@@ -63,11 +54,10 @@ static enum want want_by_name(const struct folder *folder, const struct log *log
 
 static bool on_file(struct walker *walker, const char *name, struct stamp stamp, struct error *err) {
     (void)err;
-    struct listing *listing = (struct listing *)walker;
-    struct survey *survey = listing->survey;
+    struct survey *survey = (struct survey *)walker;
     bool is_outside = *name == '/', is_included = !is_outside && folder_includes(survey->folder, name);
-    survey->listed += !listing->is_extra;
-    survey->unmatched += !listing->is_extra && !folder_matches(survey->folder, name);
+    survey->listed += !survey->is_extra;
+    survey->unmatched += !survey->is_extra && !folder_matches(survey->folder, name);
     const char *file = is_included ? resolve(survey, name) : name;
     bool is_packed = is_packed_name(file, &(size_t){0});
     if (is_packed && !stamp.size) return true;
@@ -89,9 +79,8 @@ static bool is_followed(const struct survey *survey, const char *path) {
 }
 
 static bool on_skip(struct walker *walker, const char *path, int errno_value, struct error *err) {
-    const struct listing *listing = (struct listing *)walker;
-    struct survey *survey = listing->survey;
-    if (!errno_value || listing->is_extra) return true;
+    struct survey *survey = (struct survey *)walker;
+    if (!errno_value || survey->is_extra) return true;
     bool is_root = strcmp(path, survey->folder->root) == 0;
     if (is_root && errno_value == ENOTDIR)
         return error_set(err, ERR_FATAL, "%s is not a folder; to follow one file, name its folder and set 'glob'",
@@ -105,10 +94,10 @@ static bool on_skip(struct walker *walker, const char *path, int errno_value, st
     return true;
 }
 
-static bool list_folder_of(struct listing *listing, const struct folder *folder, const char *file, struct error *err) {
+static bool list_folder_of(struct survey *survey, const struct folder *folder, const char *file, struct error *err) {
     const char *slash = strrchr(file, '/');
-    const char *name = arena_strndup(listing->survey->arena, file, slash ? (size_t)(slash - file) : 0);
-    return name_index_has(&listing->entered, str_of(name)) || folder_walk(folder, name, &listing->walker, err);
+    const char *name = arena_strndup(survey->arena, file, slash ? (size_t)(slash - file) : 0);
+    return name_index_has(&survey->entered, str_of(name)) || folder_walk(folder, name, &survey->walker, err);
 }
 
 /* A link's log is rotated beside its target, or the link is turned to the next file of a series. */
@@ -125,23 +114,24 @@ static void want_beside(struct survey *survey, const struct log *link) {
 }
 
 bool survey_list(struct survey *survey, struct error *err) {
-    struct listing listing = {{on_enter, on_file, on_skip}, survey, {survey->arena}};
+    survey->walker = (struct walker){on_enter, on_file, on_skip};
+    survey->entered.arena = survey->arena;
     /* A rotated log need not match the glob. */
     struct folder folder = *survey->folder;
     folder.pattern_count = 0;
     folder.shows_temporary = true;
     folder.recursive |= survey->searches;
-    if (!folder_walk(&folder, "", &listing.walker, err)) return false;
+    if (!folder_walk(&folder, "", &survey->walker, err)) return false;
     if (survey->root_missing) return true;
 
     size_t own_count = survey->count;
-    listing.is_extra = true;
+    survey->is_extra = true;
     folder.recursive = false;
     for (size_t i = 0; i < own_count; i++)
-        if (survey->logs[i].is_live && !list_folder_of(&listing, &folder, survey->logs[i].file, err)) return false;
+        if (survey->logs[i].is_live && !list_folder_of(survey, &folder, survey->logs[i].file, err)) return false;
     for (size_t i = 0; i < survey->tails->count; i++) {
         const struct tail *tail = survey->tails->items[i];
-        if (!tail->lost_us && !list_folder_of(&listing, &folder, tail->file, err)) return false;
+        if (!tail->lost_us && !list_folder_of(survey, &folder, tail->file, err)) return false;
     }
     for (size_t i = 0; i < own_count; i++) {
         const struct log *log = &survey->logs[i];

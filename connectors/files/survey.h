@@ -8,6 +8,7 @@
 #include "connectors/files/packed_logs.h"
 #include "connectors/files/tail.h"
 #include "connectors/files/warnings.h"
+#include "core/base/name_index.h"
 
 enum want {
     WANT_NO,     /* It is read only if it turns out to hold a log that is followed. */
@@ -32,6 +33,8 @@ struct log {
 };
 
 struct survey {
+    struct walker walker;
+
     /* Set by the owner. */
     const struct folder *folder;
     struct tails *tails;
@@ -45,6 +48,8 @@ struct survey {
     bool skips_existing;      /* The owner will skip what is there, so old files need tails too. */
     bool searches;            /* Every subfolder is listed, to find a log that is missing. */
 
+    struct name_index entered; /* Folders, named as a log's `file` is. */
+    bool is_extra;             /* The folder being listed is not the source's own, so its failures get no warning. */
     struct log *logs;
     size_t count;
     size_t listed, unmatched; /* The folder's files, and those of them that the glob leaves out. */

@@ -12,7 +12,7 @@ bool remove_leftovers(const char *folder, const char *prefix, const char *keep, 
     if (!listing) return errno == ENOENT || error_system(err, errno, "cannot list %s", folder);
     bool removed = true;
     for (const struct dirent *entry; removed && (entry = readdir(listing));) {
-        if (!text_starts_with(entry->d_name, prefix) || (keep && text_starts_with(entry->d_name, keep))) continue;
+        if (!text_starts_with(entry->d_name, prefix) || text_starts_with(entry->d_name, keep)) continue;
         AUTO_FREE char *path = mem_printf("%s/%s", folder, entry->d_name);
         removed = fs_remove(path, err);
     }

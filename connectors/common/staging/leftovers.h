@@ -3,5 +3,5 @@
 
 #include "core/base/error.h"
 
-/* Deletes the files in `folder` whose names start with `prefix` but not with `keep`, which may be NULL. */
+/* Deletes the files in `folder` whose names start with `prefix` but not with `keep`. */
 bool remove_leftovers(const char *folder, const char *prefix, const char *keep, struct error *err);

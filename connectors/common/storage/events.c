@@ -47,8 +47,7 @@ struct storage_events {
 bool storage_has_events(const struct storage_place *place) { return place->store->queue; }
 
 const char *storage_events_check_queue(const struct storage_place *place, const char *address, struct arena *arena) {
-    const struct queue_type *type = place->store->queue;
-    return type->address_is_valid(address, arena) ? NULL : type->address_advice;
+    return place->store->queue->check_address(address, arena);
 }
 
 /* Receiving */

@@ -20,11 +20,10 @@ struct queue_message {
 /* Any thread may call `count`, `receive` and `remove`. */
 struct queue_type {
     size_t size;                 /* Of its own struct. */
-    const char *address_advice;  /* The error for an address that is not valid. */
     const char *foreign_warning; /* Follows the queue's name, when it holds a message that is no event. */
 
-    /* Without network. */
-    bool (*address_is_valid)(const char *address, struct arena *arena);
+    /* Without network. What is wrong with the address, or NULL. */
+    const char *(*check_address)(const char *address, struct arena *arena);
     /* `queue` is zeroed but for its arena. `close` is called after a failure too. */
     bool (*open)(struct queue *queue, const char *address, const struct storage_options *options, struct error *err);
     void (*close)(struct queue *queue);

@@ -18,9 +18,10 @@ struct sqs {
     struct aws_service service;
 };
 
-static bool sqs_address_is_valid(const char *url, struct arena *arena) {
+static const char *sqs_check_address(const char *url, struct arena *arena) {
     const char *origin, *path;
-    return http_base_url_split(url, arena, &origin, &path) && *path;
+    if (http_base_url_split(url, arena, &origin, &path) && *path) return NULL;
+    return "queue must be a URL such as https://sqs.eu-west-1.amazonaws.com/123456789012/name";
 }
 
 /* The region in the name of one of AWS's own hosts, or NULL. */
@@ -121,10 +122,9 @@ static bool sqs_delete(struct queue *queue, const char *const *receipts, size_t 
 
 const struct queue_type sqs_queue = {
     .size = sizeof(struct sqs),
-    .address_advice = "queue must be a URL such as https://sqs.eu-west-1.amazonaws.com/123456789012/name",
     .foreign_warning = "has messages that are no S3 events, and they are left there; send it only the bucket's "
                        "notifications, directly or through SNS",
-    .address_is_valid = sqs_address_is_valid,
+    .check_address = sqs_check_address,
     .open = sqs_open,
     .close = sqs_close,
     .count = sqs_count,
