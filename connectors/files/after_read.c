@@ -135,7 +135,7 @@ static bool has_stamp(const char *path, struct stamp stamp) {
     return stat(path, &status) == 0 && stamp_equal(stamp_of(&status), stamp);
 }
 
-/* Step 1. `recorded` says that step 2 is still to come; after it, the name is no longer this job's. */
+/* Step 1. `recorded` says that step 2 is still to come. After step 2, a file of this name is a new one. */
 static void hide(struct round *round, struct removal *job, bool recorded) {
     const struct after_read *after = round->after;
     AUTO_FREE char *path = folder_path(after->folder, job->name);
@@ -204,6 +204,7 @@ static bool run_jobs(struct after_read *after, struct error *err) {
     if (round.failures > 1)
         report(after->context->reporter, REPORT_WARNING, "source '%s': after_read failed for %zu more files",
                after->source_name, round.failures - 1);
+    /* No batch may follow to commit the deletions, and every later start would then repeat the jobs. */
     return kv_sync(kv, err);
 }
 

@@ -1,7 +1,7 @@
 /*
  * Deletes or archives the files of committed batches. A file's job commits with its batch, and then has three steps:
  *
- *   1. The file is renamed to a hidden name of its own, and checked there, so a newcomer under its name is safe.
+ *   1. The file is renamed to a hidden name of its own, and checked there, so a new file of that name is safe.
  *   2. Its record is forgotten, durably, so whatever has that name from now on is new.
  *   3. The hidden file is deleted or moved, and the job with it.
  *

@@ -1,4 +1,4 @@
-/* The files that were found but are not dealt with yet: by name, and in the order in which they are to be read. */
+/* The files that were found but are not read yet: by name, and in the order in which they are to be read. */
 #pragma once
 
 #include "connectors/files/stamp.h"
@@ -17,12 +17,12 @@ struct found_file {
     uint32_t position;       /* In its queue. */
     uint8_t queue;
     uint8_t failures; /* Attempts in a row to open or read it. */
-    uint8_t looks;    /* Times that it was found open after it was `finished`. */
+    uint8_t checks;   /* Times that it was found open after it was `finished`. */
     bool finished;    /* Its writer was seen to close it or to rename it in. */
     bool open;        /* It was seen to be written to, and has not been closed since. */
     bool is_growing;  /* It has changed, or had a writer, since it was found. */
     bool is_blocked;  /* It is whole, but the last attempt to read it failed. */
-    bool may_be_read; /* Under another name, or long ago; see renames.h. */
+    bool may_be_read; /* It may have been read under another name; see renames.h. */
     bool changed;     /* It was read before, under another stamp. */
     bool again;       /* The same, where changed files are read like new ones. */
     bool touched;     /* Only its attributes were seen to change. */

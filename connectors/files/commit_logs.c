@@ -22,7 +22,7 @@ static void add_log(struct commit_logs *logs, struct str prefix, bool is_spark, 
     const char *kept = arena_strndup(logs->arena, prefix.data, prefix.length);
     ARENA_PUSH(logs->arena, logs->items, logs->count,
                (struct commit_log){kept, is_spark ? spark_log_new(folder ? folder : kept) : NULL, true});
-    logs->has_news = true;
+    logs->has_new_log = true;
 }
 
 bool commit_logs_note(struct commit_logs *logs, const char *name) {

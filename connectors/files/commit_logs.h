@@ -18,7 +18,7 @@ struct commit_logs {
     struct arena *arena;
     struct commit_log *items;
     size_t count;
-    bool has_news; /* A log has appeared since the owner cleared this. */
+    bool has_new_log; /* A log has appeared since the owner cleared this. */
 };
 
 /* Whether the name is that of a log's folder, or of something in one. It then counts as found. */

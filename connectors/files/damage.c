@@ -15,7 +15,7 @@ static bool discard(void *stopping, struct str text, struct error *err) {
 }
 
 bool damage_test(struct input *input, const struct cancel *stopping, struct error *err) {
-    return input_unpack(input, discard, (void *)stopping, err);
+    return input_decompress(input, discard, (void *)stopping, err);
 }
 
 static const char *known_damage(const struct damaged_files *known, const struct input *input) {
@@ -24,7 +24,7 @@ static const char *known_damage(const struct damaged_files *known, const struct 
     return NULL;
 }
 
-void damage_recall(const struct damaged_files *known, struct input *input) {
+void damage_apply_known(const struct damaged_files *known, struct input *input) {
     const char *damage = known_damage(known, input);
     if (damage) input->damage = mem_strdup(damage);
 }

@@ -10,13 +10,13 @@
 #include <errno.h>
 
 #define MAX_SKIPPED 65536
-/* No event tells of a link to the root that was turned elsewhere, or of a mount over it. */
+/* inotify does not report that a link to the root was pointed elsewhere, or that a disk was mounted over it. */
 #define ROOT_CHECK_US (5 * US_PER_SECOND)
 /* Timed listings take at most one part in this many of the time, however large the folder. */
 #define LISTING_SHARE 10
 /* While a file is copied in, a pause this long lets the kernel merge its events. */
 #define WRITE_PAUSE_US 2000
-/* How long a listing holds the pipeline at a time: beside events, and in place of them. */
+/* The longest that a listing blocks the pipeline at a time: when events work, and when the folder is polled. */
 #define SLICE_US (5 * US_PER_MS)
 #define POLLING_SLICE_US (100 * US_PER_MS)
 
@@ -29,10 +29,10 @@ static void fall_back_to_polling(struct discovery *discovery, int errno_value) {
     discovery->next_listing_us = MIN(discovery->next_listing_us, clock_steady_us() + POLLING_INTERVAL_US);
 }
 
-/* How long a file that was just seen with a new stamp, or by a new event, waits. `known` is whether it was before. */
+/* How long a file waits after a new stamp or an event. `known` says that the file was in the backlog already. */
 static int64_t wait_us(const struct discovery *discovery, const struct found_file *file, enum change_kind kind,
                        bool known) {
-    /* A file that keeps growing after it was read is reported once when it rests, not once for each write. */
+    /* A file that keeps growing after it was read is reported once when it stops changing, not once for each write. */
     if (file->changed && discovery->context->available_now) return 0;
     if (kind == CHANGE_WRITTEN) return OPEN_WRITER_PATIENCE * discovery->options->folder.settle_us;
     /* Many programs create an empty file first, and open it again to fill it. */
@@ -69,9 +69,9 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
         file->touched = false;
     }
     if (folder_is_posix(discovery->folder) &&
-        !renames_suspect(discovery->context->kv, name, stamp, &file->may_be_read, err))
+        !renames_may_apply(discovery->context->kv, name, stamp, &file->may_be_read, err))
         return false;
-    /* New times or permissions neither hurry a file nor hold it back, but may let it be opened at last. */
+    /* New times or permissions keep a file's due time. A file that could not be opened is tried again at once. */
     bool keeps_turn = known && kind == CHANGE_ATTRIBUTES && file->stamp.size == stamp.size;
     backlog_move(&discovery->backlog, file, QUEUE_NONE);
     file->stamp = stamp;
@@ -81,7 +81,7 @@ static bool notice(struct discovery *discovery, const char *name, struct stamp s
     }
     file->finished = kind == CHANGE_FINISHED;
     file->is_growing = known && !file->finished;
-    file->looks = 0;
+    file->checks = 0;
     file->open = kind == CHANGE_WRITTEN || (file->open && !file->finished);
     backlog_delay(&discovery->backlog, file, clock_steady_us() + wait_us(discovery, file, kind, known));
     return true;
@@ -91,7 +91,7 @@ bool discovery_add(struct discovery *discovery, const char *name, struct stamp s
     return notice(discovery, name, stamp, CHANGE_CREATED, err);
 }
 
-void discovery_announce_hidden(struct discovery *discovery, const char *name) {
+void discovery_note_hidden(struct discovery *discovery, const char *name) {
     size_t known = discovery->logs.count;
     if (commit_logs_note(&discovery->logs, name)) discovery->lost |= discovery->logs.count > known;
 }
@@ -106,7 +106,7 @@ bool discovery_admit(struct discovery *discovery, struct found_file *file, bool 
     return true;
 }
 
-/* No event tells that a file has been committed, so a folder with a log is polled. */
+/* No event reports that Spark has committed a file, so a folder with a commit log is polled. */
 static void on_hidden(struct walker *walker, const char *name) {
     struct discovery *discovery = (struct discovery *)walker;
     if (!commit_logs_note(&discovery->logs, name)) return;
@@ -119,12 +119,12 @@ static void on_temporary(struct walker *walker, const char *name, struct stamp s
     if (is_left_behind(discovery->context, stamp)) warn_of_temporary(&discovery->warnings, discovery->folder, name);
 }
 
-/* The census must not take an object that has changed for one that is gone. */
-static bool tick_old_version(struct discovery *discovery, const char *name, struct error *err) {
+/* An object that has changed still counts as listed, or pruning would take it for gone. */
+static bool match_old_version(struct discovery *discovery, const char *name, struct error *err) {
     struct seen_file seen;
     bool found;
     if (!seen_get(discovery->context->kv, name, &seen, &found, err)) return false;
-    if (found) census_tick(&discovery->census, name, seen.stamp);
+    if (found) seen_set_match(&discovery->seen_set, name, seen.stamp);
     return true;
 }
 
@@ -141,12 +141,12 @@ static bool on_file(struct walker *walker, const char *name, struct stamp stamp,
     struct discovery *discovery = (struct discovery *)walker;
     discovery->listed++;
     bool is_listing = discovery->stage == LISTING_WALK;
-    if (is_listing && census_tick(&discovery->census, name, stamp)) return true;
-    if (!folder_is_posix(discovery->folder) && !tick_old_version(discovery, name, err)) return false;
+    if (is_listing && seen_set_match(&discovery->seen_set, name, stamp)) return true;
+    if (!folder_is_posix(discovery->folder) && !match_old_version(discovery, name, err)) return false;
     if (!is_listing || !discovery->skip_existing || stamp.modified_ns / 1000 >= discovery->skip_until_us)
         return notice(discovery, name, stamp, CHANGE_CREATED, err);
-    seen_pile_add(&discovery->skipped, str_of(name), (struct seen_file){stamp, 0});
-    return discovery->skipped.count < MAX_SKIPPED || seen_pile_put(discovery->context->kv, &discovery->skipped, err);
+    seen_list_add(&discovery->skipped, str_of(name), (struct seen_file){stamp, 0});
+    return discovery->skipped.count < MAX_SKIPPED || seen_list_put(discovery->context->kv, &discovery->skipped, err);
 }
 
 static bool on_skip(struct walker *walker, const char *path, int errno_value, struct error *err) {
@@ -174,7 +174,7 @@ static bool on_skip(struct walker *walker, const char *path, int errno_value, st
     return true;
 }
 
-/* A file that was read under a passing name, such as x.json.tmp, must not be read again under its final one. */
+/* A file that was read under a temporary name, such as x.json.tmp, must not be read again under its final one. */
 static bool follow_rename(struct discovery *discovery, const struct change *change, struct error *err) {
     struct kv kv = discovery->context->kv;
     struct seen_file seen;
@@ -205,7 +205,7 @@ static bool on_change(void *context, const struct change *change, struct error *
         return true;
     }
     if (change->kind == CHANGE_FOLDER) {
-        discovery_announce_hidden(discovery, change->name);
+        discovery_note_hidden(discovery, change->name);
         return !folder_enters(discovery->folder, change->name) ||
                folder_walk(discovery->folder, change->name, &discovery->walker, err);
     }
@@ -235,8 +235,8 @@ int discovery_open(struct discovery *discovery, const char *source_name) {
 static void drop_listing(struct discovery *discovery) {
     arena_free(discovery->cursor.arena);
     discovery->cursor.arena = NULL;
-    census_free(&discovery->census);
-    seen_pile_free(&discovery->skipped);
+    seen_set_free(&discovery->seen_set);
+    seen_list_free(&discovery->skipped);
     discovery->stage = LISTING_NONE;
 }
 
@@ -257,7 +257,7 @@ static void start_listing(struct discovery *discovery) {
     discovery->listed = discovery->walker.unmatched = 0;
     discovery->root_failure = 0;
     discovery->spent_us = discovery->paused_us = 0;
-    census_start(&discovery->census, discovery->records);
+    seen_set_start(&discovery->seen_set, discovery->records);
     discovery->cursor = (struct storage_cursor){arena_new()};
     discovery->stage = LISTING_LOAD;
 }
@@ -265,7 +265,7 @@ static void start_listing(struct discovery *discovery) {
 /* A folder with no file at all may be a mount point without its disk, so that proves nothing. */
 static bool wants_pruning(struct discovery *discovery) {
     int64_t now_us = clock_steady_us();
-    if (!discovery->listed || discovery->census.ticked == discovery->census.records) return false;
+    if (!discovery->listed || discovery->seen_set.matched == discovery->seen_set.records) return false;
     if (now_us < discovery->next_pruning_us) return false;
     discovery->next_pruning_us = now_us + discovery->options->backfill_interval_us;
     return true;
@@ -276,19 +276,19 @@ static bool step_listing(struct discovery *discovery, struct error *err) {
     bool done = false;
     if (cancel_is_set(discovery->context->stopping)) return error_cancelled(err);
     if (discovery->stage == LISTING_LOAD) {
-        if (!census_load(&discovery->census, kv, &done, err)) return false;
+        if (!seen_set_load(&discovery->seen_set, kv, &done, err)) return false;
         if (done) discovery->stage = LISTING_WALK;
     } else if (discovery->stage == LISTING_WALK) {
         if (!folder_walk_step(discovery->folder, &discovery->walker, &discovery->cursor, err)) return false;
         if (!discovery->cursor.is_done) return true;
-        if (!seen_pile_put(kv, &discovery->skipped, err) || !commit_logs_refresh(&discovery->logs, err)) return false;
+        if (!seen_list_put(kv, &discovery->skipped, err) || !commit_logs_refresh(&discovery->logs, err)) return false;
         discovery->stage = wants_pruning(discovery) ? LISTING_PRUNE : LISTING_NONE;
-        if (!discovery->listed && discovery->walker.unmatched && !discovery->census.records)
+        if (!discovery->listed && discovery->walker.unmatched && !discovery->seen_set.records)
             warn_of_glob(&discovery->warnings, discovery->folder);
         discovery->has_listed = true;
     } else {
-        if (!census_prune(&discovery->census, kv, discovery->folder, discovery->options->forget_after_us,
-                          &discovery->wrote_kv, &done, err))
+        if (!seen_set_prune(&discovery->seen_set, kv, discovery->folder, discovery->options->forget_after_us,
+                            &discovery->wrote_kv, &done, err))
             return false;
         if (done) discovery->stage = LISTING_NONE;
     }
@@ -298,9 +298,9 @@ static bool step_listing(struct discovery *discovery, struct error *err) {
 /* The first listing is not cut short, since only all of it tells which file is the oldest. */
 static bool continue_listing(struct discovery *discovery, struct error *err) {
     int64_t start_us = clock_steady_us(), now_us;
-    /* A pipeline that seldom asks, being busy or on a long trigger, gives a share of the time since it last did. */
-    int64_t away_us = discovery->paused_us ? start_us - discovery->paused_us : 0;
-    int64_t share_us = discovery->urgent ? away_us : away_us / LISTING_SHARE;
+    /* A busy pipeline, or one on a long trigger, seldom asks: its slice grows with the time since the last. */
+    int64_t since_last_us = discovery->paused_us ? start_us - discovery->paused_us : 0;
+    int64_t share_us = discovery->urgent ? since_last_us : since_last_us / LISTING_SHARE;
     int64_t slice_us = MAX(share_us, discovery->polling ? POLLING_SLICE_US : SLICE_US);
     do {
         if (!step_listing(discovery, err)) return false;
@@ -311,7 +311,7 @@ static bool continue_listing(struct discovery *discovery, struct error *err) {
     discovery->paused_us = now_us;
     if (discovery->stage != LISTING_NONE) return true;
 
-    discovery->records = discovery->census.records;
+    discovery->records = discovery->seen_set.records;
     drop_listing(discovery);
     int64_t interval_us = discovery->options->backfill_interval_us;
     if (discovery->polling) interval_us = MIN(interval_us, POLLING_INTERVAL_US);
@@ -319,8 +319,8 @@ static bool continue_listing(struct discovery *discovery, struct error *err) {
     return true;
 }
 
-const char *discovery_obstacle(const struct discovery *discovery, struct error *problem) {
-    return discovery->root_failure ? folder_obstacle(discovery->folder, discovery->root_failure, problem) : NULL;
+const char *discovery_root_error(const struct discovery *discovery, struct error *problem) {
+    return discovery->root_failure ? folder_root_error(discovery->folder, discovery->root_failure, problem) : NULL;
 }
 
 bool discovery_is_behind(const struct discovery *discovery) {

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "connectors/files/backlog.h"
-#include "connectors/files/census.h"
 #include "connectors/files/commit_logs.h"
+#include "connectors/files/seen_set.h"
 #include "connectors/files/source_options.h"
 #include "connectors/files/warnings.h"
 
@@ -25,7 +25,7 @@ struct discovery {
 
     struct backlog backlog;
     struct commit_logs logs;
-    bool wrote_kv; /* Records changed that no batch may come to commit. The owner flushes and clears it. */
+    bool wrote_kv; /* Records changed outside a batch. The owner calls kv_sync, and clears this. */
 
     struct watch *watch;
     struct file_id root;   /* Zero while there is none. */
@@ -37,9 +37,9 @@ struct discovery {
 
     /* The listing that is under way. */
     enum listing_stage stage;
-    struct census census;
+    struct seen_set seen_set;
     struct storage_cursor cursor;
-    struct seen_pile skipped;
+    struct seen_list skipped;
     bool urgent;       /* New files depend on it; it is not just a backfill. */
     size_t listed;     /* Files so far. */
     size_t records;    /* At the last listing. */
@@ -59,12 +59,12 @@ void discovery_close(struct discovery *discovery);
 bool discovery_refresh(struct discovery *discovery, struct error *err);
 /* Before discovery_refresh: an input file was just seen to be there. */
 bool discovery_add(struct discovery *discovery, const char *name, struct stamp stamp, struct error *err);
-/* Before discovery_refresh: something that is no input was just seen. If it is of a commit log, a listing is due. */
-void discovery_announce_hidden(struct discovery *discovery, const char *name);
+/* Before discovery_refresh: a name that is not input was seen. If it belongs to a commit log, a listing is due. */
+void discovery_note_hidden(struct discovery *discovery, const char *name);
 /* Takes a file out of the backlog unless it is `*admitted`: a later listing finds it again, once it is committed. */
 bool discovery_admit(struct discovery *discovery, struct found_file *file, bool *admitted, struct error *err);
 /* NULL, or why the folder cannot be listed, in `problem`. */
-const char *discovery_obstacle(const struct discovery *discovery, struct error *problem);
+const char *discovery_root_error(const struct discovery *discovery, struct error *problem);
 /* Whether files may have arrived that the listing under way has yet to find. */
 bool discovery_is_behind(const struct discovery *discovery);
 /* How soon discovery_refresh has work to do without any event; 0 for never. */

@@ -54,7 +54,7 @@ bool excerpt_skip(struct position *position, int fd, int64_t end) {
 }
 
 /* Nothing compressed, no archive and no UTF-16 can be cut at a newline byte. */
-static bool is_packed(int fd) {
+static bool is_compressed(int fd) {
     char start[TAIL_HEAD_SIZE];
     struct error ignored;
     ssize_t length = fs_read_at(fd, start, sizeof start, 0, "", &ignored);
@@ -84,7 +84,7 @@ static bool still_has(int fd, struct str text, int64_t offset) {
 
 enum excerpt_outcome excerpt_take(struct excerpt *excerpt, int fd, const struct position *from, int64_t end,
                                   int64_t budget, const struct decoder *decoder, struct arena *arena) {
-    if (is_packed(fd)) return EXCERPT_NOT_TEXT;
+    if (is_compressed(fd)) return EXCERPT_NOT_TEXT;
     /* A writer that does not append goes on at its old offset after a truncation, and leaves zeros before that. */
     int64_t start = from->offset;
     if (start == 0 && !seek(fd, &start, end, first_not_nul)) return EXCERPT_UNREADABLE;

@@ -209,7 +209,7 @@ bool folder_find(const struct folder *folder, const char *name, struct stamp *st
            folder_stat(folder, name, stamp, &found, &ignored) && found;
 }
 
-const char *folder_obstacle(const struct folder *folder, int errno_value, struct error *problem) {
+const char *folder_root_error(const struct folder *folder, int errno_value, struct error *problem) {
     if (errno_value == ENOENT)
         error_set(problem, ERR_FATAL, "the folder %s does not exist; make it, mount it, or correct `path`",
                   folder->root);

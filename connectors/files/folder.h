@@ -44,7 +44,7 @@ static inline bool folder_is_posix(const struct folder *folder) { return storage
 
 /* The caller frees it. An empty name is the root. In a local folder, an absolute name is its own path. */
 char *folder_path(const struct folder *folder, const char *name);
-/* Whether a file or folder is passed over for the last part of its name. */
+/* Whether a file or folder is skipped because of the last part of its name. */
 bool folder_hides(const char *base);
 /* Whether a subfolder of this name is of the kind that is read. It needs no folder_open. */
 bool folder_may_enter(const struct folder *folder, const char *name);
@@ -62,7 +62,7 @@ bool folder_stat(const struct folder *folder, const char *name, struct stamp *st
 bool folder_find(const struct folder *folder, const char *name, struct stamp *stamp);
 
 /* For an offer's `unreadable`: why the root cannot be listed, and what to do. It is the message of `problem`. */
-const char *folder_obstacle(const struct folder *folder, int errno_value, struct error *problem);
+const char *folder_root_error(const struct folder *folder, int errno_value, struct error *problem);
 
 /* Embed it first. A callback that returns false ends the walk. */
 struct walker {

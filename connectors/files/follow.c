@@ -13,9 +13,9 @@
 
 /* A batch's lines are held in memory. */
 #define MAX_BATCH_BYTES ((int64_t)16 << 20)
-/* With inotify, for what no event tells of. */
-#define LOOK_AGAIN_US (5 * US_PER_SECOND)
-/* After a look that found nothing, so that a busy neighbour of the logs costs little. */
+/* How often logs are listed even with inotify, for changes that raise no event. */
+#define RELIST_US (5 * US_PER_SECOND)
+/* The pause after a listing without new lines, so that a busy file beside the logs costs little. */
 #define PAUSE_US (10 * US_PER_MS)
 #define MAX_LISTINGS 3
 /* The checkpoint's copy of `since_us`. */
@@ -55,13 +55,13 @@ static bool note_losses(struct follower *follower, bool *wrote, struct error *er
     int64_t now_us = clock_wall_us();
     for (size_t i = tails->count; i-- > 0;) {
         struct tail *tail = tails->items[i];
-        if (tail->found || follower->survey.awaits_compression) continue;
+        if (tail->found || follower->listing.awaits_compression) continue;
         if (!tail->lost_us) {
             if (tail->at.offset || tail->inode) warn_of_loss(follower, tail);
             tail->lost_us = now_us;
             tail->dirty = true;
         }
-        bool is_due = follower->survey.count && now_us - tail->lost_us >= follower->options->forget_after_us;
+        bool is_due = follower->listing.count && now_us - tail->lost_us >= follower->options->forget_after_us;
         if (tail->at.offset && !is_due) continue;
         *wrote = true;
         if (!tails_forget(tails, i, follower->context->kv, err)) return false;
@@ -69,36 +69,36 @@ static bool note_losses(struct follower *follower, bool *wrote, struct error *er
     return true;
 }
 
-static bool look(struct follower *follower, bool skips_existing, struct error *err) {
+static bool list_logs(struct follower *follower, bool skips_existing, struct error *err) {
     if (follower->watch && !watch_read(follower->watch, ignore_change, NULL, err)) return false;
-    struct survey *survey = &follower->survey;
+    struct log_listing *listing = &follower->listing;
     int64_t settle_us = follower->options->folder.settle_us;
     bool searches = false, polling = false;
     for (int listings = 0; listings < MAX_LISTINGS; listings++) {
         arena_reset(follower->arena);
-        *survey = (struct survey){.folder = follower->folder,
-                                  &follower->tails,
-                                  &follower->packed,
-                                  &follower->warnings,
-                                  follower->watch,
-                                  follower->arena,
-                                  settle_us,
-                                  .packed_settle_us = follower->context->available_now ? 0 : settle_us,
-                                  .since_us = follower->since_us,
-                                  .skips_existing = skips_existing,
-                                  .searches = searches,
-                                  .polling = polling};
-        if (!survey_list(survey, err)) return false;
-        if (survey->root_missing) return true;
-        survey_match(survey);
-        if (!survey->unsure && !survey->misses_log) break;
-        searches |= survey->misses_log;
-        polling = survey->polling;
+        *listing = (struct log_listing){.folder = follower->folder,
+                                        &follower->tails,
+                                        &follower->compressed,
+                                        &follower->warnings,
+                                        follower->watch,
+                                        follower->arena,
+                                        settle_us,
+                                        .compressed_settle_us = follower->context->available_now ? 0 : settle_us,
+                                        .since_us = follower->since_us,
+                                        .skips_existing = skips_existing,
+                                        .searches = searches,
+                                        .polling = polling};
+        if (!logs_list(listing, err)) return false;
+        if (listing->root_missing) return true;
+        logs_match(listing);
+        if (!listing->unsure && !listing->misses_log) break;
+        searches |= listing->misses_log;
+        polling = listing->polling;
     }
-    /* A stop ends the unpacking of a file, whose log must not be taken for lost. */
+    /* A stop interrupts decompression, and the log in that file must not be taken for lost. */
     if (cancel_is_set(follower->context->stopping)) return error_cancelled(err);
-    packed_logs_prune(&follower->packed);
-    if (survey->listed && survey->listed == survey->unmatched && !follower->tails.count)
+    compressed_logs_prune(&follower->compressed);
+    if (listing->listed && listing->listed == listing->unmatched && !follower->tails.count)
         warn_of_glob(&follower->warnings, follower->folder);
     bool wrote = false;
     struct kv kv = follower->context->kv;
@@ -109,15 +109,16 @@ static bool look(struct follower *follower, bool skips_existing, struct error *e
 void follower_close(struct follower *follower) {
     watch_free(follower->watch);
     tails_free(&follower->tails);
-    packed_logs_free(&follower->packed);
+    compressed_logs_free(&follower->compressed);
     arena_free(follower->arena);
     mem_free(follower->ends);
     *follower = (struct follower){0};
 }
 
 /*
- * Rotated logs from before the first start are history, if the source is to skip that. So are those from before the
- * last read of a checkpoint that has no such time: its version could not read them, but may have read their lines.
+ * Finds the time before which rotated logs are skipped: the start time, if the source has one. A checkpoint of format 1
+ * may lack the stored time. The time of its last read serves then, since the lines of older files may have been read
+ * under other names.
  */
 static bool find_since(struct follower *follower, int64_t start_us, struct error *err) {
     struct kv kv = follower->context->kv;
@@ -133,17 +134,17 @@ static bool find_since(struct follower *follower, int64_t start_us, struct error
 bool follower_open(struct follower *follower, int64_t start_us, int *wake_fd, struct error *err) {
     const struct connector_context *context = follower->context;
     struct kv kv = context->kv;
-    follower->packed = (struct packed_logs){follower->folder, context->stopping};
+    follower->compressed = (struct compressed_logs){follower->folder, context->stopping};
     follower->arena = arena_new();
     if (follower->options->discovery == DISCOVERY_WATCH && !context->available_now) follower->watch = watch_new();
     *wake_fd = follower->watch ? watch_fd(follower->watch) : -1;
     if (!tails_load(&follower->tails, kv, err) || !find_since(follower, start_us, err)) return false;
     if (start_us == INT64_MIN) return true;
-    if (!look(follower, true, err)) return false;
-    for (size_t i = 0; i < follower->survey.count; i++) {
-        struct log *log = &follower->survey.logs[i];
+    if (!list_logs(follower, true, err)) return false;
+    for (size_t i = 0; i < follower->listing.count; i++) {
+        struct log *log = &follower->listing.logs[i];
         if (!log->tail || log->stamp.modified_ns / 1000 >= start_us) continue;
-        AUTO_CLOSE int fd = survey_open(&follower->survey, log);
+        AUTO_CLOSE int fd = log_open(&follower->listing, log);
         if (fd >= 0) log->tail->dirty |= excerpt_skip(&log->tail->at, fd, log->stamp.size);
     }
     bool wrote = false;
@@ -168,9 +169,9 @@ static bool has_more(const struct follower *follower, const struct log *log) {
     return log->tail && !log->held && !log->tail->drained && end_of(follower, log) > log->tail->at.offset;
 }
 
-/* Takes its lines from `*budget`, which is 0 afterwards if it has more. */
+/* Subtracts the offered bytes from `*budget`, and sets it to 0 if the log has more lines. */
 static void offer_log(struct follower *follower, struct log *log, int64_t *budget) {
-    AUTO_CLOSE int fd = survey_open(&follower->survey, log);
+    AUTO_CLOSE int fd = log_open(&follower->listing, log);
     if (fd < 0) return;
     struct reader *reader = follower->reader;
     if (!reader->arena) reader->arena = arena_new();
@@ -202,12 +203,12 @@ static void warn_if_stuck(struct follower *follower, const struct log *log) {
     if (!log->failure && !unfinished) return;
     AUTO_FREE char *path = folder_path(follower->folder, log->file);
     struct error problem;
-    if (log->failure == EBADMSG && log->packed.size)
+    if (log->failure == EBADMSG && log->compressed.size)
         error_set(&problem, ERR_DATA, "%s is not read: %s", path,
-                  packed_facts_of(&follower->packed, log->packed)->damage);
-    else if (log->failure && log->packed.size)
-        error_system(&problem, log->failure, "%s cannot be unpacked beside the checkpoint, and is tried again later",
-                     path);
+                  compressed_log_of(&follower->compressed, log->compressed)->damage);
+    else if (log->failure && log->compressed.size)
+        error_system(&problem, log->failure,
+                     "%s cannot be decompressed beside the checkpoint, and is tried again later", path);
     else if (log->failure)
         error_system(&problem, log->failure, "%s cannot be read, and is tried again later", path);
     else
@@ -217,10 +218,10 @@ static void warn_if_stuck(struct follower *follower, const struct log *log) {
 
 /* The log that has waited longest for room in a batch, unless older lines of its own are waiting too; else SIZE_MAX. */
 static size_t most_starved(const struct follower *follower) {
-    const struct log *logs = follower->survey.logs;
+    const struct log *logs = follower->listing.logs;
     size_t most = SIZE_MAX;
     int64_t most_missed = 0;
-    for (size_t i = 0; i < follower->survey.count; i++) {
+    for (size_t i = 0; i < follower->listing.count; i++) {
         bool is_next = has_more(follower, &logs[i]) && logs[i].tail->turns_missed > most_missed;
         for (size_t j = 0; j < i && is_next; j++)
             is_next = !has_more(follower, &logs[j]) || !logs_are_related(&logs[j], &logs[i]);
@@ -242,32 +243,32 @@ static void take_turn(struct follower *follower, struct log *log, int64_t *budge
     unread->left += MAX(0, end_of(follower, log) - log->tail->at.offset - (unread->offered - offered_before));
 }
 
-bool follower_plan(struct follower *follower, bool tells_unread, struct offer *offer, struct error *err) {
+bool follower_plan(struct follower *follower, bool reports_unread, struct offer *offer, struct error *err) {
     const struct source_options *options = follower->options;
     reader_clear(follower->reader);
     int64_t pause_us = follower->paused_until_us - clock_steady_us();
     if (pause_us > 0) wait_sleep(follower->context->stopping, pause_us);
-    if (!look(follower, false, err)) return false;
+    if (!list_logs(follower, false, err)) return false;
     if (follower->context->available_now && !follower->ends) fix_ends(follower);
 
     struct unread *unread = &follower->unread;
     *unread = (struct unread){.earliest_us = UNKNOWN_TIME, .earliest_left_us = UNKNOWN_TIME};
     int64_t budget = MIN(options->max_bytes, MAX_BATCH_BYTES);
     size_t first = most_starved(follower);
-    if (first < follower->survey.count) take_turn(follower, &follower->survey.logs[first], &budget, offer);
-    for (size_t i = 0; i < follower->survey.count; i++) {
-        struct log *log = &follower->survey.logs[i];
+    if (first < follower->listing.count) take_turn(follower, &follower->listing.logs[first], &budget, offer);
+    for (size_t i = 0; i < follower->listing.count; i++) {
+        struct log *log = &follower->listing.logs[i];
         if (i != first && has_more(follower, log)) take_turn(follower, log, &budget, offer);
         warn_if_stuck(follower, log);
     }
     offer->has_data = follower->reader->count > 0;
     offer->lag_is_vague = true;
     offer->unread = unread;
-    offer->unread_count = tells_unread;
-    if (follower->survey.root_missing)
-        offer->unreadable = folder_obstacle(follower->folder, ENOENT, &follower->obstacle);
-    bool polls = follower->survey.polling || follower->survey.awaits_compression;
-    offer->retry_us = MIN(options->backfill_interval_us, polls ? POLLING_INTERVAL_US : LOOK_AGAIN_US);
+    offer->unread_count = reports_unread;
+    if (follower->listing.root_missing)
+        offer->unreadable = folder_root_error(follower->folder, ENOENT, &follower->root_error);
+    bool polls = follower->listing.polling || follower->listing.awaits_compression;
+    offer->retry_us = MIN(options->backfill_interval_us, polls ? POLLING_INTERVAL_US : RELIST_US);
     follower->paused_until_us = offer->has_data ? 0 : clock_steady_us() + PAUSE_US;
     return true;
 }

@@ -11,7 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#define UNPACK_STEP ((size_t)64 << 10)
+#define DECOMPRESS_STEP ((size_t)64 << 10)
 
 int input_open(const char *path, struct stamp *stamp) {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -32,10 +32,10 @@ bool input_fail_as_changed(const struct input *input, struct error *err) {
 }
 
 /* `failure` is 0 for a file that is there, but in another version. */
-static bool pass_over(struct input *input, int failure, struct error *err) {
+static bool skip_input(struct input *input, int failure, struct error *err) {
     input_close(input);
     input->failure = failure;
-    input->outcome = failure ? INPUT_FAILED : INPUT_MOVED_ON;
+    input->outcome = failure ? INPUT_FAILED : INPUT_STALE;
     if (!input->strict) return true;
     if (!failure || failure == ENOENT) return input_fail_as_changed(input, err);
     return error_system(err, failure, "cannot open %s", input->path);
@@ -55,17 +55,17 @@ void input_fetch(struct input *input) {
 bool input_start(struct input *input, struct error *err) {
     struct error problem;
     bool opened = open_bytes(input, &problem);
-    if (!opened && storage_has(input->storage, STORE_POSIX)) return pass_over(input, errno, err);
+    if (!opened && storage_has(input->storage, STORE_POSIX)) return skip_input(input, errno, err);
     enum storage_access access = opened ? storage_file_await(input->bytes, &problem) : STORAGE_FAILED;
     if (access == STORAGE_READABLE && input_is_unchanged(input)) return true;
     if (access != STORAGE_FAILED && access != STORAGE_REFUSED)
-        return pass_over(input, access == STORAGE_GONE ? ENOENT : 0, err);
+        return skip_input(input, access == STORAGE_GONE ? ENOENT : 0, err);
     if (access == STORAGE_FAILED || input->strict) {
         *err = problem;
         return false;
     }
     input->refusal = mem_strdup(problem.message);
-    return pass_over(input, EACCES, err);
+    return skip_input(input, EACCES, err);
 }
 
 ssize_t input_read_at(const struct input *input, void *out, size_t length, int64_t offset, struct error *err) {
@@ -75,7 +75,7 @@ ssize_t input_read_at(const struct input *input, void *out, size_t length, int64
 }
 
 static bool read_step(const struct input *input, char *out, int64_t offset, struct str *bytes, struct error *err) {
-    size_t wanted = (size_t)MIN(input->stamp.size - offset, (int64_t)UNPACK_STEP);
+    size_t wanted = (size_t)MIN(input->stamp.size - offset, (int64_t)DECOMPRESS_STEP);
     ssize_t got = input_read_at(input, out, wanted, offset, err);
     *bytes = (struct str){out, wanted};
     return got >= 0 && (got == (ssize_t)wanted || input_fail_as_changed(input, err));
@@ -83,21 +83,21 @@ static bool read_step(const struct input *input, char *out, int64_t offset, stru
 
 static void free_decompressor(struct decompressor **decompressor) { decompressor_free(*decompressor); }
 
-bool input_unpack(struct input *input, text_taker take, void *context, struct error *err) {
-    AUTO_FREE char *packed = mem_alloc(2 * UNPACK_STEP);
-    char *text = packed + UNPACK_STEP;
+bool input_decompress(struct input *input, text_taker take, void *context, struct error *err) {
+    AUTO_FREE char *compressed = mem_alloc(2 * DECOMPRESS_STEP);
+    char *text = compressed + DECOMPRESS_STEP;
     struct str rest;
-    if (!read_step(input, packed, 0, &rest, err)) return false;
+    if (!read_step(input, compressed, 0, &rest, err)) return false;
     enum compression compression = signature_of(rest, NULL).compression;
     if (!compression) return true;
     CLEANUP(free_decompressor) struct decompressor *decompressor = decompressor_new(compression);
     for (int64_t offset = (int64_t)rest.length;;) {
         bool final = offset == input->stamp.size;
-        size_t length = decompress(decompressor, &rest, final, text, UNPACK_STEP);
+        size_t length = decompress(decompressor, &rest, final, text, DECOMPRESS_STEP);
         if (!take(context, (struct str){text, length}, err)) return false;
-        if (length == UNPACK_STEP) continue;
+        if (length == DECOMPRESS_STEP) continue;
         if (final || decompressor_problem(decompressor)) break;
-        if (!read_step(input, packed, offset, &rest, err)) return false;
+        if (!read_step(input, compressed, offset, &rest, err)) return false;
         offset += (int64_t)rest.length;
     }
     if (!input_is_unchanged(input)) return input_fail_as_changed(input, err);

@@ -6,10 +6,10 @@
 #include "connectors/files/stamp.h"
 
 enum input_outcome {
-    INPUT_READ,     /* Every record is accounted for. */
-    INPUT_MOVED_ON, /* Nothing was read: it is no longer the version that was planned. */
-    INPUT_FAILED,   /* Nothing was read: see `failure`. */
-    INPUT_BROKEN,   /* It was read in part, and a reject says so. */
+    INPUT_READ,   /* Every record is accounted for. */
+    INPUT_STALE,  /* Nothing was read: it is no longer the version that was planned. */
+    INPUT_FAILED, /* Nothing was read: see `failure`. */
+    INPUT_BROKEN, /* It was read in part, and a reject says so. */
 };
 
 struct input {
@@ -62,28 +62,31 @@ static inline bool input_must_be_whole(const struct input *input) {
     return input->strict || storage_has(input->storage, STORE_REMOTE);
 }
 
-/* After a read that failed in the middle of a file: the same, or the fault may be a network's, and so pass. */
+/*
+ * input_must_be_whole for a read that failed in the middle of a file. It is also true on a network filesystem, whose
+ * failures may be transient.
+ */
 bool input_failure_fails_batch(const struct input *input);
 
 static inline bool input_is_of_table(const struct input *input) { return input->strict && !input->rejects_damage; }
 
 /* Starts to fetch an object, without waiting. */
 void input_fetch(struct input *input);
-/* Leaves the file closed, with its outcome, when it is to be passed over. */
+/* Leaves the file closed, with its outcome, when it is to be skipped. */
 bool input_start(struct input *input, struct error *err);
 /* As fs_read_at. */
 ssize_t input_read_at(const struct input *input, void *out, size_t length, int64_t offset, struct error *err);
 typedef bool (*text_taker)(void *context, struct str text, struct error *err);
 /*
- * Hands the unpacked bytes of an open input to `take`, in order, and sets `damage` if they do not end well. It does
+ * Hands the decompressed bytes of an open input to `take`, in order, and sets `damage` if they do not end well. It does
  * nothing with a file that is not compressed.
  */
-bool input_unpack(struct input *input, text_taker take, void *context, struct error *err);
+bool input_decompress(struct input *input, text_taker take, void *context, struct error *err);
 void input_hash_head(struct input *input);
 bool input_is_unchanged(const struct input *input);
 bool input_fail_as_changed(const struct input *input, struct error *err);
 /* For what cannot be read of the file as a whole. A table's input fails instead, and only then is the result false. */
 bool input_reject(struct piece *piece, const struct input *input, enum reject_reason reason, const char *message);
-/* A range is done with it. The last one closes it. */
+/* Call it when a range or split has been read. The last call closes the input. */
 void input_leave(struct input *input);
 void input_close(struct input *input);

@@ -28,13 +28,13 @@ static struct str head_of(const struct file_outline *file) {
     return (struct str){file->head, (size_t)MIN(file->size, (int64_t)sizeof file->head)};
 }
 
-bool line_ends_recall(struct line_ends *kept, struct kv kv, const char *key, struct arena *arena, struct error *err) {
-    if (kept->is_recalled || !kv.checkpoint) return true;
+bool line_ends_load(struct line_ends *kept, struct kv kv, const char *key, struct arena *arena, struct error *err) {
+    if (kept->is_loaded || !kv.checkpoint) return true;
     AUTO_BUFFER struct buffer stored = {0};
     if (!kv_get(kv, str_of(key), &stored, &(bool){false}, err)) return false;
     kept->count = kept->capacity = stored.length / sizeof *kept->items;
     kept->items = arena_copy(arena, stored.data, stored.length);
-    kept->is_recalled = true;
+    kept->is_loaded = true;
     return true;
 }
 

@@ -11,14 +11,14 @@
 struct line_ends {
     struct file_outline *items; /* By `path_hash`. */
     size_t count, capacity;
-    bool is_recalled, is_unsaved;
+    bool is_loaded, is_unsaved;
 };
 
 /*
  * These keep it in the checkpoint, under `key`. Only the first recall reads that, since a table may be opened again
  * while a batch commits.
  */
-bool line_ends_recall(struct line_ends *kept, struct kv kv, const char *key, struct arena *arena, struct error *err);
+bool line_ends_load(struct line_ends *kept, struct kv kv, const char *key, struct arena *arena, struct error *err);
 bool line_ends_save(struct line_ends *kept, struct kv kv, const char *key, struct error *err);
 /* Once all of `reader` has been read. `arena` is drawn on only when there are more files than ever before. */
 void line_ends_keep(struct line_ends *kept, const struct reader *reader, struct arena *arena);

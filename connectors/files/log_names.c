@@ -12,7 +12,7 @@
 #define TIME_DIGITS 6 /* A year and a month, at least. */
 #define TAI64N_DIGITS 24
 
-bool is_packed_name(const char *name, size_t *plain_length) {
+bool is_compressed_name(const char *name, size_t *plain_length) {
     static const char *const endings[] = {".gz", ".zst", ".xz", ".lzma", ".bz2", ".lz4", ".zip", ".Z"};
     const char *ending = strrchr(name, '.');
     for (size_t i = 0; ending && i < COUNT_OF(endings); i++) {

@@ -7,7 +7,7 @@
 #include "connectors/files/folder.h"
 
 /* Whether the name ends as those of compressed logs do. `*plain_length` is that of the rest. */
-bool is_packed_name(const char *name, size_t *plain_length);
+bool is_compressed_name(const char *name, size_t *plain_length);
 
 /* The names below are without such an ending. */
 

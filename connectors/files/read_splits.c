@@ -52,7 +52,7 @@ static bool open_file(const struct reader *reader, struct input *input, struct p
         return true;
     }
     input->failure = EIO;
-    input->outcome = same ? INPUT_FAILED : INPUT_MOVED_ON;
+    input->outcome = same ? INPUT_FAILED : INPUT_STALE;
     if (!input_must_be_whole(input)) return true;
     *piece->err = problem;
     return same ? false : input_fail_as_changed(input, piece->err);

@@ -12,7 +12,7 @@
 
 _Static_assert(HEAD_SIZE <= STREAM_RANGE_SIZE, "the head hash is taken from the first range");
 
-struct stretch {
+struct ranges {
     struct input *inputs;
     size_t count;
     int64_t offset;
@@ -54,18 +54,18 @@ enum claim ranges_claim(struct reader *reader, struct piece *piece, void **work)
             if (!start_stream(reader, input, piece->err)) return CLAIM_FAILED;
             if (!input->stream && !input->damage) continue;
         }
-        struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
-        *stretch = (struct stretch){.inputs = input, .count = 1, .offset = reader->next_offset};
+        struct ranges *ranges = *work = ARENA_NEW(piece->arena, struct ranges);
+        *ranges = (struct ranges){.inputs = input, .count = 1, .offset = reader->next_offset};
         bool is_rejected = is_large(input) && reader->next_offset == 0 && !input->stream;
-        stretch->has_ranges = is_large(input) && !is_rejected;
+        ranges->has_ranges = is_large(input) && !is_rejected;
         reader->next_offset += STREAM_RANGE_SIZE;
-        if (stretch->has_ranges && reader->next_offset < input_size(input)) return CLAIM_PIECE;
+        if (ranges->has_ranges && reader->next_offset < input_size(input)) return CLAIM_PIECE;
         size_t most = MIN(MAX_FILES_PER_PIECE, reader->count - reader->next_input);
-        for (int64_t bytes = input_size(input); stretch->count < most; stretch->count++) {
-            bytes += input_size(&input[stretch->count]);
+        for (int64_t bytes = input_size(input); ranges->count < most; ranges->count++) {
+            bytes += input_size(&input[ranges->count]);
             if (bytes > STREAM_RANGE_SIZE) break;
         }
-        reader->next_input += stretch->count;
+        reader->next_input += ranges->count;
         reader->next_offset = 0;
         return CLAIM_PIECE;
     }
@@ -80,7 +80,7 @@ static void reject_rest(struct piece *piece, struct input *input, const char *ca
                               input->stamp.size, cause));
 }
 
-/* A stream that meets damage drops bytes. So does one with a record that is too long, and a test tells them apart. */
+/* A stream drops bytes at damage, but also at a record that is too long. Testing the file shows which it was. */
 static bool check_trust(const struct reader *reader, struct input *input, struct error *err) {
     if (stream_kept_all(input->stream) || !input->is_trusted || atomic_exchange(&input->is_tested, true)) return true;
     /* Its reject says that the disk failed. */
@@ -120,7 +120,7 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
     if (!whole && !is_large(input)) {
         /* No row of it has gone anywhere, so all of it can be tried again. */
         input->failure = EIO;
-        input->outcome = got < 0 ? INPUT_FAILED : INPUT_MOVED_ON;
+        input->outcome = got < 0 ? INPUT_FAILED : INPUT_STALE;
         input_close(input);
         return true;
     }
@@ -138,9 +138,9 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
 }
 
 bool ranges_read(const struct reader *reader, struct piece *piece, const void *work) {
-    const struct stretch *stretch = work;
-    if (stretch->has_ranges) return read_range(reader, piece, stretch->inputs, stretch->offset);
-    for (struct input *input = stretch->inputs; input < stretch->inputs + stretch->count; input++) {
+    const struct ranges *ranges = work;
+    if (ranges->has_ranges) return read_range(reader, piece, ranges->inputs, ranges->offset);
+    for (struct input *input = ranges->inputs; input < ranges->inputs + ranges->count; input++) {
         if (input->changed) {
             input_reject(piece, input, REJECT_CHANGED, input->changed);
             continue;

@@ -13,7 +13,7 @@ struct reader {
     struct decoder *decoder;
     struct path_columns *columns;
     struct storage *storage; /* As in struct input. */
-    bool strict;             /* The same. */
+    bool strict;             /* As in struct input. */
     bool trusts;             /* A batch that fails is read again, so compressed files need no test; see damage.h. */
     const struct cancel *stopping;
     struct arena *arena;

@@ -17,7 +17,7 @@ static bool is_still_at(const struct folder *folder, const char *name, struct st
  * The file that was read as `name` may have moved too, and not have been found yet. Its record waits under a hidden
  * name, and is otherwise forgotten like that of any file that is gone.
  */
-static bool vacate(struct kv kv, const char *name, struct error *err) {
+static bool move_record_aside(struct kv kv, const char *name, struct error *err) {
     struct seen_file seen;
     bool found;
     if (!seen_get(kv, name, &seen, &found, err)) return false;
@@ -26,18 +26,18 @@ static bool vacate(struct kv kv, const char *name, struct error *err) {
     return seen_put(kv, hidden, seen, err);
 }
 
-/* A retired file has been away for days, so one that is newer needs no search. */
+/* A record is retired days after its file has gone, so a file that is less than a day old needs no search. */
 static bool find_retired(struct kv kv, const char *name, struct stamp stamp, struct seen_file *seen, bool *found,
                          struct error *err) {
     *found = false;
     return stamp_wait_us(stamp, US_PER_DAY, clock_wall_us()) || seen_get_retired(kv, name, seen, found, err);
 }
 
-bool renames_suspect(struct kv kv, const char *name, struct stamp stamp, bool *suspected, struct error *err) {
+bool renames_may_apply(struct kv kv, const char *name, struct stamp stamp, bool *may_apply, struct error *err) {
     AUTO_BUFFER struct buffer old = {0};
     struct seen_file seen;
-    return seen_find_inode(kv, stamp.inode, &old, &seen, suspected, err) &&
-           (*suspected || find_retired(kv, name, stamp, &seen, suspected, err));
+    return seen_find_inode(kv, stamp.inode, &old, &seen, may_apply, err) &&
+           (*may_apply || find_retired(kv, name, stamp, &seen, may_apply, err));
 }
 
 /* A restored file has a new inode, and an archive may have cut its time to the second. */
@@ -65,5 +65,5 @@ bool renames_follow(struct kv kv, const struct folder *folder, const char *name,
         return follow_return(kv, name, fd, stamp, renamed, err);
     *renamed = true;
     seen.gone_us = 0;
-    return seen_forget(kv, old_name, err) && vacate(kv, name, err) && seen_put(kv, name, seen, err);
+    return seen_forget(kv, old_name, err) && move_record_aside(kv, name, err) && seen_put(kv, name, seen, err);
 }

@@ -1,5 +1,5 @@
 /*
- * Recognises a file that was read under another name, where no event told of the rename: weir was stopped, the folder
+ * Recognises a file that was read under another name, where no event reported the rename: weir was stopped, the folder
  * is only listed, or a whole subfolder moved. Also one that left long ago and has been restored.
  */
 #pragma once
@@ -7,10 +7,10 @@
 #include "connectors/files/folder.h"
 
 /*
- * Sets `*suspected` unless renames_follow would find nothing. It is asked when a file is found, since a look into the
+ * Sets `*may_apply` unless renames_follow would find nothing. It is asked when a file is found, since a read of the
  * checkpoint while a batch is planned would wait for the one before to commit.
  */
-bool renames_suspect(struct kv kv, const char *name, struct stamp stamp, bool *suspected, struct error *err);
+bool renames_may_apply(struct kv kv, const char *name, struct stamp stamp, bool *may_apply, struct error *err);
 /*
  * Sets `*renamed` if the local file `name`, open as `fd`, was read as it is now under a name that it has left. Its
  * record has then moved to `name`, and the old name is free for new data. The same holds for a file that is back under

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "connectors/files/survey.h"
+#include "connectors/files/log_listing.h"
 
 /* Gives the listed logs their tails, making new ones as needed, and puts them in order, oldest first. */
-void survey_match(struct survey *survey);
+void logs_match(struct log_listing *listing);
 /* Whether the two may be files of one log, by their names. */
 bool logs_are_related(const struct log *older, const struct log *newer);

@@ -110,27 +110,27 @@ bool seen_retire(struct kv kv, const char *name, struct seen_file file, struct e
     return seen_forget(kv, name, err) && put_record(kv, RETIRED_PREFIX, name, file, err);
 }
 
-void seen_pile_add(struct seen_pile *pile, struct str name, struct seen_file file) {
-    if (!pile->arena) pile->arena = arena_new();
-    ARENA_PUSH(pile->arena, pile->items, pile->count,
-               (struct named_file){arena_strndup(pile->arena, name.data, name.length), file});
+void seen_list_add(struct seen_list *list, struct str name, struct seen_file file) {
+    if (!list->arena) list->arena = arena_new();
+    ARENA_PUSH(list->arena, list->items, list->count,
+               (struct named_file){arena_strndup(list->arena, name.data, name.length), file});
 }
 
 static int by_name(const void *a, const void *b) {
     return strcmp(((const struct named_file *)a)->name, ((const struct named_file *)b)->name);
 }
 
-bool seen_pile_put(struct kv kv, struct seen_pile *pile, struct error *err) {
-    if (pile->count) qsort(pile->items, pile->count, sizeof *pile->items, by_name);
+bool seen_list_put(struct kv kv, struct seen_list *list, struct error *err) {
+    if (list->count) qsort(list->items, list->count, sizeof *list->items, by_name);
     bool good = true;
-    for (size_t i = 0; good && i < pile->count; i++) good = seen_put(kv, pile->items[i].name, pile->items[i].file, err);
-    seen_pile_free(pile);
+    for (size_t i = 0; good && i < list->count; i++) good = seen_put(kv, list->items[i].name, list->items[i].file, err);
+    seen_list_free(list);
     return good;
 }
 
-void seen_pile_free(struct seen_pile *pile) {
-    arena_free(pile->arena);
-    *pile = (struct seen_pile){0};
+void seen_list_free(struct seen_list *list) {
+    arena_free(list->arena);
+    *list = (struct seen_list){0};
 }
 
 struct seen_scan {
@@ -159,7 +159,7 @@ static bool note_key(void *found, struct str key, struct str value, struct error
     return *(bool *)found = true;
 }
 
-static void add_to_pile(void *pile, struct str name, struct seen_file file) { seen_pile_add(pile, name, file); }
+static void add_to_list(void *list, struct str name, struct seen_file file) { seen_list_add(list, name, file); }
 
 /* Of the records that have had one inode, only the newest can be of a file that is still there. */
 static bool index_if_newest(struct kv kv, const struct named_file *record, struct error *err) {
@@ -176,10 +176,10 @@ bool seen_migrate(struct kv kv, struct error *err) {
     bool done = false;
     if (!kv_scan_step(kv, STR(INODE_PREFIX), &cursor, 1, note_key, &done, err)) return false;
     while (!done) {
-        CLEANUP(seen_pile_free) struct seen_pile pile = {0};
-        if (!seen_scan(kv, &cursor, RECORDS_PER_STEP, add_to_pile, &pile, &done, err)) return false;
-        for (size_t i = 0; i < pile.count; i++)
-            if (!index_if_newest(kv, &pile.items[i], err)) return false;
+        CLEANUP(seen_list_free) struct seen_list list = {0};
+        if (!seen_scan(kv, &cursor, RECORDS_PER_STEP, add_to_list, &list, &done, err)) return false;
+        for (size_t i = 0; i < list.count; i++)
+            if (!index_if_newest(kv, &list.items[i], err)) return false;
     }
     return true;
 }

@@ -1,5 +1,5 @@
 /*
- * The files that a source has dealt with, one indexed row each, so that memory does not grow with their number.
+ * The files that a source has read or skipped, one indexed row each, so that memory does not grow with their number.
  * The key is "f/" and the file's name. The value is varints: size, time, inode, head hash and, unless they are 0,
  * gone_us, is_unread and is_damaged. Later versions may append more, which this one ignores. "i/" and an inode,
  * big-endian, map to the name of the latest record with that inode. "g/" and a name keep the record of a file that is
@@ -34,7 +34,7 @@ bool seen_find_inode(struct kv kv, uint64_t inode, struct buffer *name, struct s
 bool seen_migrate(struct kv kv, struct error *err);
 
 /* Gathers records, to write them in key order: in a listing's order, each would rewrite a page. Zeroed, it is empty. */
-struct seen_pile {
+struct seen_list {
     struct arena *arena;
     struct named_file {
         const char *name;
@@ -43,10 +43,10 @@ struct seen_pile {
     size_t count;
 };
 
-void seen_pile_add(struct seen_pile *pile, struct str name, struct seen_file file);
-/* Leaves the pile empty. */
-bool seen_pile_put(struct kv kv, struct seen_pile *pile, struct error *err);
-void seen_pile_free(struct seen_pile *pile);
+void seen_list_add(struct seen_list *list, struct str name, struct seen_file file);
+/* Leaves the list empty. */
+bool seen_list_put(struct kv kv, struct seen_list *list, struct error *err);
+void seen_list_free(struct seen_list *list);
 
 /* Visits the next `limit` records, with a cursor as kv_scan_step's. */
 typedef void seen_visitor(void *context, struct str name, struct seen_file file);

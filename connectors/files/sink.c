@@ -43,7 +43,7 @@ struct files_sink {
     const struct encoder *encoder;
     enum compression compression;
     const char *extension;
-    struct outbox outbox;
+    struct committer committer;
     struct staging staging;
 
     /* For a format whose files are not lines; otherwise NULL. */
@@ -91,10 +91,10 @@ static struct sink *bind_with(const struct connector_binding *binding, const str
                                .identity = arena_printf(binding->arena, "folder %s", options->path),
                                .local_path = options->path,
                                .is_key = is_key};
-    sink->outbox = (struct outbox){.root = options->path, .disposable = disposable};
+    sink->committer = (struct committer){.root = options->path, .disposable = disposable};
     sink->extension = arena_printf(binding->arena, "%s%s", format->extension, compression_extension(sink->compression));
     struct str header = compress_member(sink->compression, sink->encoder->header, binding->arena);
-    sink->staging = (struct staging){.outbox = &sink->outbox, .header = header};
+    sink->staging = (struct staging){.committer = &sink->committer, .header = header};
     return &sink->base;
 }
 
@@ -115,7 +115,7 @@ static bool sink_open(struct sink *base, const struct connector_context *context
                       struct error *err) {
     struct files_sink *sink = (struct files_sink *)base;
     rescuer_open(sink->rescuer, context);
-    return outbox_open(&sink->outbox, context, recovery, err);
+    return committer_open(&sink->committer, context, recovery, err);
 }
 
 static bool append_bytes(void *staging, struct str folder, struct str bytes, struct error *err) {
@@ -171,24 +171,24 @@ static bool sink_append(struct sink *base, void *encoded, struct error *err) {
 
 static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct files_sink *sink = (struct files_sink *)base;
-    bool staged = (!sink->writer || sink->writer_type->finish(sink->writer, sink->outbox.context->pool, err)) &&
+    bool staged = (!sink->writer || sink->writer_type->finish(sink->writer, sink->committer.context->pool, err)) &&
                   staging_finish(&sink->staging, sink->extension, receipt, err);
     clear_batch(sink);
     return staged;
 }
 
 static bool sink_sync(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
-    return outbox_sync(&((struct files_sink *)base)->outbox, marker, receipt, err);
+    return committer_sync(&((struct files_sink *)base)->committer, marker, receipt, err);
 }
 
 static bool sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
-    return outbox_publish(&((struct files_sink *)base)->outbox, marker, receipt, err);
+    return committer_publish(&((struct files_sink *)base)->committer, marker, receipt, err);
 }
 
 static void sink_close(struct sink *base) {
     struct files_sink *sink = (struct files_sink *)base;
     clear_batch(sink);
-    outbox_close(&sink->outbox);
+    committer_close(&sink->committer);
 }
 
 const struct sink_type files_sink = {

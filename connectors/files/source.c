@@ -4,7 +4,7 @@
 #include "connectors/files/files.h"
 #include "connectors/files/folder_keys.h"
 #include "connectors/files/follow.h"
-#include "connectors/files/notify.h"
+#include "connectors/files/notifications.h"
 #include "connectors/files/renames.h"
 #include "connectors/files/replay.h"
 #include "connectors/files/seen.h"
@@ -23,7 +23,7 @@
 #define MAX_CHANGED_PER_BATCH 10000
 /* A file that cannot be opened is tried again after 1 second, then twice as long each time, up to 2^6. */
 #define MAX_RETRY_DOUBLINGS 6
-#define MAX_LOOKS_AFTER_CLOSE 12 /* After 1 ms, and then twice as long each time. */
+#define MAX_CHECKS_AFTER_CLOSE 12 /* After 1 ms, and then twice as long each time. */
 
 struct files_source {
     struct source base;
@@ -38,11 +38,11 @@ struct files_source {
 
     const struct connector_context *context;
     struct discovery discovery;
-    struct announcer announcer;
+    struct notifications notifications;
     struct follower follower; /* `on_change: follow`: in place of `discovery`. */
     struct reader reader;     /* The offer. Each input's owner is its found_file. */
-    int64_t hold_until_us;    /* `available_now`: when all that the listing found has settled; 0 before it. */
-    struct error obstacle;    /* For the offer's `unreadable`. */
+    int64_t hold_until_us;    /* `available_now`: when every listed file's `settle` ends; 0 before the listing. */
+    struct error root_error;  /* For the offer's `unreadable`. */
     struct unread unread;     /* The offer's. */
     bool has_left_whole_file; /* `available_now`: among the input that it has left is a file that had no writer. */
     bool has_read_file;
@@ -117,11 +117,11 @@ static bool source_open(struct source *base, const struct connector_context *con
                                            .skip_until_us = start_us};
     base->wake_fd = discovery_open(&source->discovery, source->name);
     if (options->discovery == DISCOVERY_NOTIFY) {
-        if (!announcer_open(&source->announcer, &source->discovery, &source->place, err)) return false;
-        base->wake_fd = storage_events_fd(source->announcer.events);
+        if (!notifications_open(&source->notifications, &source->discovery, &source->place, err)) return false;
+        base->wake_fd = storage_events_fd(source->notifications.events);
     }
     if (!source->discovery.skip_existing) return true;
-    /* Here rather than in `plan`, so that no file that comes after the pipeline has started is passed over. */
+    /* Here rather than in `plan`, so that no file that comes after the pipeline has started is skipped. */
     return discovery_refresh(&source->discovery, err) && kv_put_i64(context->kv, STARTED_KEY, 1, err) &&
            kv_sync(context->kv, err);
 }
@@ -144,9 +144,9 @@ static bool holds_watermark(const struct files_source *source) {
     return source->base.event_time && !source->options->sets_max_files;
 }
 
-/* Takes a file that cannot be read out of the way of those after it. `reason` is optional. */
-static void set_aside(struct files_source *source, struct found_file *file, const char *path, int errno_value,
-                      const char *reason) {
+/* Postpones a file that cannot be read, so that it does not block those after it. `reason` is optional. */
+static void retry_later(struct files_source *source, struct found_file *file, const char *path, int errno_value,
+                        const char *reason) {
     struct backlog *backlog = &source->discovery.backlog;
     bool last_try = source->context->available_now;
     if (errno_value == ENOENT || errno_value == ENOTDIR) {
@@ -154,7 +154,7 @@ static void set_aside(struct files_source *source, struct found_file *file, cons
         backlog_remove(backlog, file);
         return;
     }
-    /* One that is never closed would hold it for ever. */
+    /* An open file does not hold the watermark, since its writer may never close it. */
     file->is_blocked = errno_value != EBUSY;
     if (file->failures == 0) {
         struct error problem;
@@ -226,20 +226,20 @@ static bool offer_as_found(struct files_source *source, struct found_file *file,
     return true;
 }
 
-/* However long a writer pauses, its file is not whole. After a long pause, the file is set aside. */
+/* However long a writer pauses, its file is not whole. After a long pause, the file is tried again later. */
 static void wait_for_writer(struct files_source *source, struct found_file *file, const char *path) {
     int64_t quiet_us = clock_wall_us() - file->stamp.modified_ns / 1000;
-    /* The kernel announces a close a moment before it stops counting that writer. */
-    if (file->finished && file->looks < MAX_LOOKS_AFTER_CLOSE)
-        backlog_delay(&source->discovery.backlog, file, clock_steady_us() + (US_PER_MS << file->looks++));
+    /* The kernel reports a close a moment before it stops counting that writer. */
+    if (file->finished && file->checks < MAX_CHECKS_AFTER_CLOSE)
+        backlog_delay(&source->discovery.backlog, file, clock_steady_us() + (US_PER_MS << file->checks++));
     else if (quiet_us >= 0 && quiet_us < OPEN_WRITER_PATIENCE * source->options->folder.settle_us)
         wait_to_settle(source, file);
     else
-        set_aside(source, file, path, EBUSY,
-                  "a program still has it open for writing; to read a log as it grows, set `on_change: follow`");
+        retry_later(source, file, path, EBUSY,
+                    "a program still has it open for writing; to read a log as it grows, set `on_change: follow`");
 }
 
-/* A local file that is at rest may yet be one that was read under another name, or be unfinished. */
+/* A local file that has stopped changing may still have a writer, or have been read under another name. */
 static bool offer_settled(struct files_source *source, struct found_file *file, const char *path, int fd,
                           struct error *err) {
     if (file->stamp.size == 0) return offer_as_found(source, file, path, fd, err);
@@ -272,13 +272,13 @@ static bool offer_file(struct files_source *source, struct found_file *file, str
     AUTO_CLOSE int fd = input_open(path, &stamp);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) return error_system(err, errno, "cannot open %s", path);
     if (fd < 0) {
-        set_aside(source, file, path, errno, NULL);
+        retry_later(source, file, path, errno, NULL);
         return true;
     }
-    bool moved_on = !stamp_equal(stamp, file->stamp);
+    bool is_stale = !stamp_equal(stamp, file->stamp);
     file->stamp = stamp;
-    file->may_be_read |= moved_on;
-    if (moved_on && !(file->changed && source->context->available_now)) {
+    file->may_be_read |= is_stale;
+    if (is_stale && !(file->changed && source->context->available_now)) {
         if (source->context->available_now)
             report(source->context->reporter, REPORT_INFO, "source '%s': waiting for %s, which is still being written",
                    source->name, path);
@@ -326,15 +326,18 @@ static int64_t hold_us(struct files_source *source) {
     return MAX(1, source->hold_until_us - clock_steady_us());
 }
 
-/* A file that is settling counts, since a listing has shown it. One that is still being written is no input yet. */
-static void tell_unread(struct files_source *source, struct offer *offer) {
+/*
+ * Reports the unread files, which hold the watermark. A file that only waits for `settle` counts as unread. A file that
+ * is still being written does not.
+ */
+static void report_unread(struct files_source *source, struct offer *offer) {
     const struct discovery *discovery = &source->discovery;
     const struct file_heap *waiting = &discovery->backlog.queues[QUEUE_WAITING];
     source->unread = (struct unread){NULL, 0, offer->size, offer->lag, UNKNOWN_TIME, UNKNOWN_TIME};
     offer->unread = &source->unread;
     offer->unread_count = 1;
-    offer->holds_watermark =
-        source->has_left_whole_file || discovery_is_behind(discovery) || announcer_is_behind(&source->announcer);
+    offer->holds_watermark = source->has_left_whole_file || discovery_is_behind(discovery) ||
+                             notifications_is_behind(&source->notifications);
     for (size_t i = 0; i < waiting->count; i++) {
         const struct found_file *file = waiting->files[i];
         if (file->changed) continue;
@@ -352,23 +355,24 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
         backlog_move(&discovery->backlog, source->reader.inputs[i].owner, QUEUE_READY);
     reader_clear(&source->reader);
 
-    if (!announcer_refresh(&source->announcer, err) || !discovery_refresh(discovery, err)) return false;
+    if (!notifications_refresh(&source->notifications, err) || !discovery_refresh(discovery, err)) return false;
     int64_t held_us = hold_us(source);
     if (!held_us && !fill_offer(source, err)) return false;
-    for (size_t i = 0; i < source->reader.count; i++) damage_recall(&source->damaged, &source->reader.inputs[i]);
+    for (size_t i = 0; i < source->reader.count; i++) damage_apply_known(&source->damaged, &source->reader.inputs[i]);
+    /* No batch may follow to commit these records, and the queue's messages are deleted on the strength of them. */
     if (discovery->wrote_kv && !kv_sync(kv, err)) return false;
     discovery->wrote_kv = false;
 
     offer->has_data = source->reader.count > 0;
     offer->not_ready = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery) ||
-                       announcer_is_behind(&source->announcer);
-    offer->unreadable = discovery_obstacle(discovery, &source->obstacle);
+                       notifications_is_behind(&source->notifications);
+    offer->unreadable = discovery_root_error(discovery, &source->root_error);
     if (source->has_left_whole_file && !source->has_read_file && !offer->has_data && !offer->not_ready)
         offer->unreadable = "none of its new files could be read; the warnings above say why";
     offer->size = (int64_t)source->reader.count;
     offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);
-    if (holds_watermark(source)) tell_unread(source, offer);
+    if (holds_watermark(source)) report_unread(source, offer);
     return true;
 }
 
@@ -376,7 +380,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
 static bool source_plan(struct source *base, struct offer *offer, struct error *err) {
     struct files_source *source = (struct files_source *)base;
     return after_read_run(&source->after_read, err) && source_extend(base, offer, err) &&
-           announcer_settle(&source->announcer, err);
+           notifications_acknowledge(&source->notifications, err);
 }
 
 static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
@@ -402,7 +406,7 @@ static bool source_find_damage(struct source *base) {
 }
 
 /* An object was replaced after it was found. */
-static bool look_again(struct files_source *source, const struct input *input, struct error *err) {
+static bool stat_again(struct files_source *source, const struct input *input, struct error *err) {
     struct found_file *file = input->owner;
     bool found;
     if (!folder_stat(&source->folder, file->name, &file->stamp, &found, err)) return false;
@@ -410,18 +414,19 @@ static bool look_again(struct files_source *source, const struct input *input, s
         wait_to_settle(source, file);
         return true;
     }
-    set_aside(source, file, input->path, found ? EIO : ENOENT, "its contents are not of the size and ETag that it has");
-    return !found || announcer_lose_track(&source->announcer, err);
+    retry_later(source, file, input->path, found ? EIO : ENOENT,
+                "its contents are not of the size and ETag that it has");
+    return !found || notifications_require_listing(&source->notifications, err);
 }
 
 static bool save_input(struct files_source *source, const struct input *input, struct error *err) {
     struct found_file *file = input->owner;
     if (input->outcome == INPUT_FAILED) {
-        set_aside(source, file, input->path, input->failure, input->refusal);
-        return input->failure == ENOENT || announcer_lose_track(&source->announcer, err);
+        retry_later(source, file, input->path, input->failure, input->refusal);
+        return input->failure == ENOENT || notifications_require_listing(&source->notifications, err);
     }
-    if (input->outcome == INPUT_MOVED_ON && !folder_is_posix(&source->folder)) return look_again(source, input, err);
-    if (input->outcome == INPUT_MOVED_ON) {
+    if (input->outcome == INPUT_STALE && !folder_is_posix(&source->folder)) return stat_again(source, input, err);
+    if (input->outcome == INPUT_STALE) {
         wait_to_settle(source, file);
         return true;
     }
@@ -430,7 +435,7 @@ static bool save_input(struct files_source *source, const struct input *input, s
     source->has_read_file = true;
     if (input->outcome == INPUT_BROKEN) {
         warn(source, input->path, "could be read only in part; see the rejects");
-        /* Its reject tells of the change, so what is left of it needs no second one. */
+        /* Its reject reports the change, so record the file as it is now, to avoid a second reject. */
         if (folder_find(&source->folder, file->name, &now)) seen = (struct seen_file){now, 0};
     } else if (input->changed) {
         warn(source, input->path, "changed after it was read, and is not read again");
@@ -460,13 +465,13 @@ static bool source_save(struct source *base, struct error *err) {
 
 static bool source_release(struct source *base, struct error *err) {
     struct files_source *source = (struct files_source *)base;
-    return after_read_run(&source->after_read, err) && announcer_settle(&source->announcer, err);
+    return after_read_run(&source->after_read, err) && notifications_acknowledge(&source->notifications, err);
 }
 
 static void source_close(struct source *base) {
     struct files_source *source = (struct files_source *)base;
     reader_clear(&source->reader);
-    announcer_close(&source->announcer);
+    notifications_close(&source->notifications);
     discovery_close(&source->discovery);
     folder_close(&source->folder);
     follower_close(&source->follower);

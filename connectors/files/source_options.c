@@ -4,7 +4,7 @@
 #include "core/os/clock.h"
 #include "core/time/time_text.h"
 
-/* From `weir reset --to`, in place of `include_existing`: the first listing passes over the files from before then. */
+/* From `weir reset --to`, in place of `include_existing`: the first listing skips the files from before then. */
 #define START_TIME_KEY "start_us"
 
 static const char *const discovery_names[] = {"watch", "list", "notify", NULL};
@@ -28,7 +28,7 @@ const struct option_def files_source_option_defs[] = {
      .offset = offsetof(struct source_options, backfill_interval_us),
      .min = US_PER_MS,
      .max = 365 * US_PER_DAY,
-     .doc = "How often the whole folder is listed, to find files that no event announced. The default is 5 minutes, "
+     .doc = "How often the whole folder is listed, to find files that no event reported. The default is 5 minutes, "
             "or 1 hour with `discovery: notify`."},
     {.name = "include_existing",
      .type = OPT_BOOL,
@@ -40,7 +40,7 @@ const struct option_def files_source_option_defs[] = {
      .offset = offsetof(struct source_options, discovery),
      .fallback = "watch",
      .choices = discovery_names,
-     .doc = "How new files are found: `watch` has the kernel announce them; `list`, the default for an object store, "
+     .doc = "How new files are found: `watch` has the kernel report them; `list`, the default for an object store, "
             "lists the folder every second, or every `backfill_interval` if that is shorter; `notify` takes a bucket's "
             "events from `queue`."},
     {.name = "queue",

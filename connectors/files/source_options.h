@@ -4,7 +4,9 @@
 #include "connectors/common/formats/decoder.h"
 #include "connectors/files/folder.h"
 
-/* Present once the files of the very first listing are dealt with, so that `include_existing` applies only once. */
+/*
+ * Present once the files of the very first listing are read or skipped, so that `include_existing` applies only once.
+ */
 #define STARTED_KEY "started"
 
 enum discovery_mode { DISCOVERY_WATCH, DISCOVERY_LIST, DISCOVERY_NOTIFY };
@@ -27,7 +29,7 @@ extern const struct option_def files_source_option_defs[];
 /* A copy in `binding->arena`, with the defaults that depend on where `path` is. NULL after a diagnostic. */
 const struct source_options *source_options_bind(const struct connector_binding *binding, struct storage_place *place);
 
-/* The files from before `*start_us` are to be passed over at this start; INT64_MIN for none. */
+/* The files from before `*start_us` are to be skipped at this start; INT64_MIN for none. */
 bool source_start_time(const struct source_options *options, struct kv kv, int64_t *start_us, struct error *err);
 /* As `move` in struct source_type. */
 bool source_set_start_time(struct kv kv, const char *when, const struct time_zone *zone, struct error *err);

@@ -15,7 +15,7 @@ struct staged_file {
 
 /* Writes what is waiting, and then `more`. */
 static bool write_out(struct staging *staging, struct staged_file *file, struct str more, struct error *err) {
-    if (!file->upload && !outbox_create(staging->outbox, staging->marker, file->number, &file->upload, err))
+    if (!file->upload && !committer_create(staging->committer, staging->marker, file->number, &file->upload, err))
         return false;
     if (!storage_upload_append(file->upload, buffer_str(&file->waiting), err) ||
         !storage_upload_append(file->upload, more, err))
@@ -77,5 +77,5 @@ void staging_clear(struct staging *staging) {
         buffer_free(&staging->files[i]->waiting);
     }
     arena_free(staging->folders.arena);
-    *staging = (struct staging){.outbox = staging->outbox, .header = staging->header};
+    *staging = (struct staging){.committer = staging->committer, .header = staging->header};
 }

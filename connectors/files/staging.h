@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "connectors/files/outbox.h"
+#include "connectors/files/committer.h"
 #include "core/base/name_index.h"
 
-/* Zeroed but for `outbox` and `header`, it is empty. */
+/* Zeroed but for `committer` and `header`, it is empty. */
 struct staging {
-    struct outbox *outbox;
+    struct committer *committer;
     struct str header;
     struct commit_marker marker;
 
@@ -19,7 +19,7 @@ struct staging {
 };
 
 bool staging_append(struct staging *staging, struct str folder, struct str bytes, struct error *err);
-/* Sends the files on their way to the disk, and writes the outbox's receipt if there are any. */
+/* Starts write-back of the files, and writes the committer's receipt if there are any. */
 bool staging_finish(struct staging *staging, const char *extension, struct buffer *receipt, struct error *err);
 /* Frees what it holds. The files stay. */
 void staging_clear(struct staging *staging);

@@ -5,13 +5,13 @@
  */
 #include "connectors/files/backlog.h"
 #include "connectors/files/commit_logs.h"
+#include "connectors/files/empty_output.h"
 #include "connectors/files/files.h"
 #include "connectors/files/folder.h"
 #include "connectors/files/folder_keys.h"
 #include "connectors/files/line_ends.h"
 #include "connectors/files/named_columns.h"
 #include "connectors/files/reader.h"
-#include "connectors/files/vouchers.h"
 #include "connectors/files/warnings.h"
 #include "connectors/files/watch.h"
 #include "connectors/files/writers.h"
@@ -38,7 +38,7 @@ static const struct option_def option_defs[] = {
      .offset = offsetof(struct table_options, allow_empty),
      .fallback = "false",
      .doc = "Takes an empty file, or a folder without files, for no rows. Otherwise it counts as a failed export, and "
-            "is never joined with, unless a newer `_SUCCESS` vouches for the file or a `files` sink has yet to write "
+            "is never joined with, unless a `_SUCCESS` is newer than the file or a `files` sink has yet to write "
             "there."},
     {.name = "Where",
      .type = OPT_GROUP,
@@ -73,7 +73,7 @@ struct files_table {
     bool loaded, is_one_file;
     uint64_t loaded_version, listed_version; /* A hash of every name and stamp. */
     int64_t listed_since_us;
-    struct error lack; /* For `unreadable`. */
+    struct error problem; /* For `unreadable`. */
 
     /* These outlast `close`, which follows a read that failed. */
     struct arena *arena; /* The binding's. */
@@ -91,7 +91,7 @@ struct listing {
     bool uses_logs;       /* Only committed files count. */
     uint64_t version;
     int64_t wait_us;  /* Until every file is old enough. */
-    int64_t quiet_us; /* The listing is as good when it has not changed for this long, whatever the times say. */
+    int64_t quiet_us; /* Or until the listing has not changed for this long, whatever the times say. */
 };
 
 static struct source *table_bind(const struct connector_binding *binding) {
@@ -130,7 +130,7 @@ static bool table_open(struct source *base, const struct connector_context *cont
     table->warnings.reporter = context->reporter;
     table->logs = (struct commit_logs){&table->folder};
     if (folder_is_posix(&table->folder)) table->watch = watch_new();
-    return line_ends_recall(&table->line_ends, context->kv, table->line_ends_key, table->arena, err);
+    return line_ends_load(&table->line_ends, context->kv, table->line_ends_key, table->arena, err);
 }
 
 static bool on_change(void *context, const struct change *change, struct error *err) {
@@ -262,9 +262,9 @@ static void await_writer(struct files_table *table, const struct input *input, s
     int64_t patience_us = table->options->folder.settle_us * OPEN_WRITER_PATIENCE;
     offer->not_ready = stamp_wait_us(input->stamp, patience_us, clock_wall_us()) > 0;
     offer->retry_us = RETRY_US;
-    error_set(&table->lack, ERR_DATA, "%s is still open for writing; let the program that has it finish, or close it",
-              input->path);
-    if (!offer->not_ready) offer->unreadable = table->lack.message;
+    error_set(&table->problem, ERR_DATA,
+              "%s is still open for writing; let the program that has it finish, or close it", input->path);
+    if (!offer->not_ready) offer->unreadable = table->problem.message;
 }
 
 static const struct input *find_empty_file(const struct files_table *table) {
@@ -274,8 +274,8 @@ static const struct input *find_empty_file(const struct files_table *table) {
     return NULL;
 }
 
-/* A file that was emptied after its export had finished is newer than that. */
-static void excuse_empty_files(const struct listing *listing) {
+/* Accepts the empty files that are no newer than `_SUCCESS`. A file that was emptied after the export is newer. */
+static void accept_empty_parts(const struct listing *listing) {
     struct files_table *table = listing->table;
     if (table->options->allow_empty || !table->reader.count || table->is_one_file) return;
     int64_t finished_ns = folder_finished_ns(&listing->folder);
@@ -283,22 +283,22 @@ static void excuse_empty_files(const struct listing *listing) {
         table->reader.inputs[i].may_be_empty = table->reader.inputs[i].stamp.modified_ns <= finished_ns;
 }
 
-/* Why the settled listing is no version to join with, or NULL. */
-static const char *find_lack(struct files_table *table, bool exists) {
+/* Why the listed files, which have stopped changing, cannot be joined with; or NULL. */
+static const char *find_problem(struct files_table *table, bool exists) {
     const char *path = table->place.root;
     bool allow_empty = table->options->allow_empty;
     const struct input *empty_file = find_empty_file(table);
     if (table->has_refused && table->refused_version == table->listed_version) return table->refusal.message;
     /* In an object store, a folder without files does not exist. */
     if (!exists && (table->place.capabilities & STORE_FOLDERS || !allow_empty))
-        error_set(&table->lack, ERR_DATA, "%s does not exist; create it, or correct the table's path", path);
+        error_set(&table->problem, ERR_DATA, "%s does not exist; create it, or correct the table's path", path);
     else if (!table->reader.count && !allow_empty && !folder_awaits_first_output(path))
-        error_set(&table->lack, ERR_DATA, "%s has no files to read; " EMPTY_TABLE_ADVICE, path);
+        error_set(&table->problem, ERR_DATA, "%s has no files to read; " EMPTY_TABLE_ADVICE, path);
     else if (empty_file)
-        error_set(&table->lack, ERR_DATA, "%s: it is empty; " EMPTY_TABLE_ADVICE, empty_file->path);
+        error_set(&table->problem, ERR_DATA, "%s: it is empty; " EMPTY_TABLE_ADVICE, empty_file->path);
     else
         return NULL;
-    return table->lack.message;
+    return table->problem.message;
 }
 
 static void offer_listing(struct files_table *table, struct offer *offer) {
@@ -309,7 +309,7 @@ static void offer_listing(struct files_table *table, struct offer *offer) {
     named_columns_attach(&table->reader);
 }
 
-/* Not sooner: until then, another table of the same join may still undo this version. */
+/* Call it at the next plan or save. Until then, another table of the same join may still undo this version. */
 static void keep_line_ends(struct files_table *table) {
     if (table->was_just_read) line_ends_keep(&table->line_ends, &table->reader, table->arena);
     table->was_just_read = false;
@@ -340,8 +340,8 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     } else if ((open_file = find_open_file(table))) {
         await_writer(table, open_file, offer);
     } else {
-        excuse_empty_files(&listing);
-        offer->unreadable = find_lack(table, exists);
+        accept_empty_parts(&listing);
+        offer->unreadable = find_problem(table, exists);
         if (!offer->unreadable) offer_listing(table, offer);
     }
     return true;

@@ -18,7 +18,7 @@ static atomic_size_t kept_open_count;
 
 enum { NUMBER, INODE, BORN, SIZE, LOST, ROTATED, OFFSET, LINES, READ, EDGE, FIELD_COUNT };
 
-enum { PACKED_SIZE, PACKED_TIME, PACKED_FIELD_COUNT };
+enum { COMPRESSED_SIZE, COMPRESSED_TIME, COMPRESSED_FIELD_COUNT };
 
 static size_t head_length(int64_t offset) { return (size_t)MIN(offset, TAIL_HEAD_SIZE); }
 
@@ -35,11 +35,11 @@ static void encode(const struct tail *tail, struct buffer *out) {
     fields_append(out, fields, FIELD_COUNT);
     buffer_append(out, tail->at.head, head_length(tail->at.offset));
     buffer_append_text(out, tail->name);
-    if (strcmp(tail->file, tail->name) == 0 && !tail->packed.size) return;
+    if (strcmp(tail->file, tail->name) == 0 && !tail->compressed.size) return;
     buffer_append_char(out, '\0');
-    const uint64_t packed[] = {
-        [PACKED_SIZE] = (uint64_t)tail->packed.size, [PACKED_TIME] = (uint64_t)tail->packed.modified_ns};
-    fields_append(out, packed, PACKED_FIELD_COUNT);
+    const uint64_t compressed[] = {[COMPRESSED_SIZE] = (uint64_t)tail->compressed.size,
+                                   [COMPRESSED_TIME] = (uint64_t)tail->compressed.modified_ns};
+    fields_append(out, compressed, COMPRESSED_FIELD_COUNT);
     buffer_append_text(out, tail->file);
 }
 
@@ -57,21 +57,22 @@ static bool decode(void *context, struct str key, struct str value, struct error
     if (!fields_take(key, &value, fields, FIELD_COUNT, err)) return false;
     size_t head = MIN(MIN(fields[OFFSET], TAIL_HEAD_SIZE), value.length);
     struct str name = {value.data + head, strnlen(value.data + head, value.length - head)}, file = name;
-    uint64_t packed[PACKED_FIELD_COUNT] = {0};
+    uint64_t compressed[COMPRESSED_FIELD_COUNT] = {0};
     if (head + name.length < value.length) {
         file = (struct str){name.data + name.length + 1, value.length - head - name.length - 1};
-        if (!fields_take(key, &file, packed, PACKED_FIELD_COUNT, err)) return false;
+        if (!fields_take(key, &file, compressed, COMPRESSED_FIELD_COUNT, err)) return false;
     }
-    struct tail tail = {.number = (int64_t)fields[NUMBER],
-                        .name = mem_printf("%.*s", STR_ARGS(name)),
-                        .file = mem_printf("%.*s", STR_ARGS(file)),
-                        .packed = {(int64_t)packed[PACKED_SIZE], (int64_t)packed[PACKED_TIME], fields[INODE]},
-                        .inode = fields[INODE],
-                        .born_ns = (int64_t)fields[BORN],
-                        .size = (int64_t)fields[SIZE],
-                        .lost_us = (int64_t)fields[LOST],
-                        .rotated = fields[ROTATED],
-                        .at = {(int64_t)fields[OFFSET], (int64_t)fields[LINES], (int64_t)fields[READ], fields[EDGE]}};
+    struct tail tail = {
+        .number = (int64_t)fields[NUMBER],
+        .name = mem_printf("%.*s", STR_ARGS(name)),
+        .file = mem_printf("%.*s", STR_ARGS(file)),
+        .compressed = {(int64_t)compressed[COMPRESSED_SIZE], (int64_t)compressed[COMPRESSED_TIME], fields[INODE]},
+        .inode = fields[INODE],
+        .born_ns = (int64_t)fields[BORN],
+        .size = (int64_t)fields[SIZE],
+        .lost_us = (int64_t)fields[LOST],
+        .rotated = fields[ROTATED],
+        .at = {(int64_t)fields[OFFSET], (int64_t)fields[LINES], (int64_t)fields[READ], fields[EDGE]}};
     bytes_put(tail.at.head, value.data, head);
     append(context, tail);
     return true;

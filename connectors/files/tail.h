@@ -1,8 +1,8 @@
 /*
  * How far one log has been read, and what tells it from others under any name: its inode and birth time, its first
  * bytes, and the bytes before the position. The key is "t/" and a number. The value is the varints of `encode`, the
- * first bytes, and the name; then, unless the record ends there, a NUL, the varints of `packed`, and the file. It is
- * part of the checkpoint's format.
+ * first bytes, and the name; then, unless the record ends there, a NUL, the varints of `compressed`, and the file. It
+ * is part of the checkpoint's format.
  */
 #pragma once
 
@@ -21,22 +21,23 @@ struct position {
 
 struct tail {
     int64_t number;
-    char *name, *file;   /* As in struct log. */
-    struct stamp packed; /* The same. */
-    uint64_t inode;      /* 0 once that file is known to hold something else. */
-    int64_t born_ns;     /* 0 where the filesystem does not tell. */
-    int64_t size;        /* When it was last looked at. */
-    int64_t lost_us;     /* On the wall clock: since when no file holds it; else 0. */
-    bool rotated;        /* It has left the name that is written to. */
+    char *name, *file;       /* As in struct log. */
+    struct stamp compressed; /* The same. */
+    uint64_t inode;          /* 0 once that file is known to hold something else. */
+    int64_t born_ns;         /* 0 where the filesystem does not tell. */
+    int64_t size;            /* When it was last looked at. */
+    int64_t lost_us;         /* On the wall clock: since when no file holds it; else 0. */
+    bool rotated;            /* It has left the name that is written to. */
     struct position at;
 
     /* Not stored. */
     struct stamp checked; /* At which the file was last found to hold what was read. */
     int fd;               /* Its text, kept open in case the file goes or is costly to open; or -1. */
-    int64_t unlisted_us;  /* On the steady clock: since when it has rested with only `fd` leading to it; else 0. */
+    int64_t
+        unlisted_us; /* On the steady clock: since when it has been unchanged with only `fd` leading to it; else 0. */
     int64_t turns_missed; /* Offers in a row that had no room for it. */
     bool drained;         /* At that stamp it has no more whole lines. */
-    bool found;           /* By the latest look at the folder. */
+    bool found;           /* By the latest listing of the folder. */
     bool dirty;           /* The stored record is out of date. */
 };
 

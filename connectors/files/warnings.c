@@ -9,9 +9,9 @@ void warn_once(struct warnings *warnings, const char *format, ...) {
     AUTO_ARENA struct arena *arena = arena_new();
     const char *message = ARENA_FORMAT(arena, format);
     uint64_t hash = hash_bytes(str_of(message));
-    for (size_t i = 0; i < MIN(warnings->count, COUNT_OF(warnings->given)); i++)
-        if (warnings->given[i] == hash) return;
-    warnings->given[warnings->count++ % COUNT_OF(warnings->given)] = hash;
+    for (size_t i = 0; i < MIN(warnings->count, COUNT_OF(warnings->hashes)); i++)
+        if (warnings->hashes[i] == hash) return;
+    warnings->hashes[warnings->count++ % COUNT_OF(warnings->hashes)] = hash;
     report(warnings->reporter, REPORT_WARNING, "%s '%s': %s", warnings->is_of_table ? "table" : "source",
            warnings->source_name, message);
 }
@@ -21,8 +21,8 @@ bool is_left_behind(const struct connector_context *context, struct stamp stamp)
 }
 
 void warn_of_temporary(struct warnings *warnings, const struct folder *folder, const char *name) {
-    if (warnings->told_of_temporary) return;
-    warnings->told_of_temporary = true;
+    if (warnings->warned_of_temporary) return;
+    warnings->warned_of_temporary = true;
     AUTO_FREE char *path = folder_path(folder, name);
     const char *ending = strrchr(name, '.');
     bool is_random = strspn(ending + 1, HEX_DIGITS) == strlen(ending + 1);
@@ -33,8 +33,8 @@ void warn_of_temporary(struct warnings *warnings, const struct folder *folder, c
 }
 
 void warn_of_uncommitted(struct warnings *warnings, const struct folder *folder, const char *name) {
-    if (warnings->told_of_uncommitted) return;
-    warnings->told_of_uncommitted = true;
+    if (warnings->warned_of_uncommitted) return;
+    warnings->warned_of_uncommitted = true;
     AUTO_FREE char *path = folder_path(folder, name);
     warn_once(warnings,
               "%s is not listed in _spark_metadata, so it is not read unless Spark commits it, "

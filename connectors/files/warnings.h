@@ -7,9 +7,9 @@ struct warnings {
     struct reporter *reporter;
     const char *source_name;
     bool is_of_table;
-    uint64_t given[256]; /* Hashes of the latest. */
+    uint64_t hashes[256]; /* Hashes of the latest. */
     size_t count;
-    bool told_of_temporary, told_of_uncommitted;
+    bool warned_of_temporary, warned_of_uncommitted;
 };
 
 PRINTF_LIKE(2) void warn_once(struct warnings *warnings, const char *format, ...);

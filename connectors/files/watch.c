@@ -100,7 +100,7 @@ static bool is_watched(const struct watch *watch, const char *name) {
     return false;
 }
 
-/* Keeps the watches in step with the event. False when it tells the visitor nothing. */
+/* Keeps the watches in step with the event. False when the event is of no use to the visitor. */
 static bool interpret(struct watch *watch, const struct inotify_event *event, struct buffer *name,
                       struct change *change) {
     *change = (struct change){.kind = CHANGE_LOST, .name = ""};

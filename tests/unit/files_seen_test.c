@@ -1,7 +1,7 @@
 /* What a source still knows of a file that has been gone for longer than forget_after. */
-#include "connectors/files/census.h"
 #include "connectors/files/input.h"
 #include "connectors/files/renames.h"
+#include "connectors/files/seen_set.h"
 #include "core/base/hash.h"
 #include "state/checkpoint.h"
 #include "tests/unit/scratch_files.h"
@@ -30,11 +30,11 @@ START_TEST(knows_only_the_very_same_file_when_it_is_restored) {
     struct seen_file seen = {{2, READ_AT_S * US_PER_SECOND * 1000 + 5, 1}, hash_bytes(STR("1\n")), .gone_us = 1};
     ck_assert(seen_put(kv, "a", seen, &err));
 
-    struct census census = {0};
+    struct seen_set seen_set = {0};
     bool wrote, done, found;
-    census_start(&census, 0);
-    ck_assert(census_prune(&census, kv, &folder, 7 * US_PER_DAY, &wrote, &done, &err));
-    census_free(&census);
+    seen_set_start(&seen_set, 0);
+    ck_assert(seen_set_prune(&seen_set, kv, &folder, 7 * US_PER_DAY, &wrote, &done, &err));
+    seen_set_free(&seen_set);
     ck_assert(seen_get(kv, "a", &seen, &found, &err) && !found);
 
     scratch_write("./a", returns[_i].text);

@@ -165,7 +165,7 @@ bool storage_events_were_hidden(const struct storage_events *events) { return ev
 int storage_events_fd(const struct storage_events *events) { return events->wake_fd; }
 bool storage_events_has_more(const struct storage_events *events) { return events->has_more; }
 
-bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_event_batch *news,
+bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_event_batch *received,
                          struct error *err) {
     for (eventfd_t wakes;;) {
         (void)eventfd_read(events->wake_fd, &wakes);
@@ -175,14 +175,14 @@ bool storage_events_take(struct storage_events *events, struct arena *arena, str
         if (cancel_is_set(events->stopping)) return error_cancelled(err);
         wait_poll(events->stopping, &(struct pollfd){events->wake_fd, POLLIN}, 1, WAIT_FOREVER);
     }
-    *news = (struct storage_event_batch){0};
+    *received = (struct storage_event_batch){0};
     for (; events->taken < events->count; events->taken++) {
         struct str names = buffer_str(&events->held[events->taken].names);
         for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1)
-            ARENA_PUSH(arena, news->names, news->count, arena_strdup(arena, names.data + at));
+            ARENA_PUSH(arena, received->names, received->count, arena_strdup(arena, names.data + at));
     }
     if (events->saw_foreign)
-        news->stray = arena_printf(arena, "%s %s", events->queue->name, events->type->foreign_warning);
+        received->warning = arena_printf(arena, "%s %s", events->queue->name, events->type->foreign_warning);
     events->saw_foreign = false;
     events->has_more = events->finite && events->receiving;
     bool failed = events->failed;

@@ -1,5 +1,5 @@
 /*
- * The names of the objects that a store's event queue announces below a root. Background calls receive the messages,
+ * The names of the objects that a store's event queue reports below a root. Background calls receive the messages,
  * which stay in the queue, hidden from other readers, until they are deleted. One thread makes the calls below.
  */
 #pragma once
@@ -26,11 +26,11 @@ int storage_events_fd(const struct storage_events *events);
 struct storage_event_batch {
     const char **names; /* They may repeat. */
     size_t count;
-    const char *stray; /* A warning, when a message was no bucket event; else NULL. */
+    const char *warning; /* A warning, when a message was no bucket event; else NULL. */
 };
 
 /* What has come since the last call, in `arena`. When `finite`, it waits for as much as it can hold. */
-bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_event_batch *news,
+bool storage_events_take(struct storage_events *events, struct arena *arena, struct storage_event_batch *received,
                          struct error *err);
 /* When `finite`: whether another storage_events_take is needed. */
 bool storage_events_has_more(const struct storage_events *events);

@@ -26,7 +26,7 @@ const struct option_def storage_option_defs[] = {
 const struct storage_flag *storage_flag(size_t index) {
     static const struct storage_flag shared[] = {
         {"endpoint", "URL", "an object store, in place of its cloud's own", AT(endpoint)},
-        {"ca-file", "FILE", "the certificates that vouch for the endpoint", AT(ca_file)},
+        {"ca-file", "FILE", "the authorities that the endpoint's certificate may be from", AT(ca_file)},
     };
     if (index < COUNT_OF(shared)) return &shared[index];
     index -= COUNT_OF(shared);

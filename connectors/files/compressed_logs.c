@@ -1,4 +1,4 @@
-#include "connectors/files/packed_logs.h"
+#include "connectors/files/compressed_logs.h"
 
 #include "connectors/files/input.h"
 #include "core/base/memory.h"
@@ -14,21 +14,21 @@
 #define RETRY_US (10 * US_PER_SECOND)
 #define BLOCK_SIZE ((size_t)64 * 1024)
 
-struct packed_facts *packed_facts_of(struct packed_logs *logs, struct stamp stamp) {
+struct compressed_log *compressed_log_of(struct compressed_logs *logs, struct stamp stamp) {
     size_t at = 0;
     while (at < logs->count && !stamp_equal(logs->items[at]->stamp, stamp)) at++;
     if (at == logs->count) {
-        logs->items = mem_resize((void *)logs->items, ++logs->count * sizeof(struct packed_facts *));
-        logs->items[at] = mem_zalloc(sizeof(struct packed_facts));
+        logs->items = mem_resize((void *)logs->items, ++logs->count * sizeof(struct compressed_log *));
+        logs->items[at] = mem_zalloc(sizeof(struct compressed_log));
         logs->items[at]->stamp = stamp;
     }
     logs->items[at]->is_used = true;
     return logs->items[at];
 }
 
-void packed_logs_prune(struct packed_logs *logs) {
+void compressed_logs_prune(struct compressed_logs *logs) {
     for (size_t i = logs->count; i-- > 0;) {
-        struct packed_facts *facts = logs->items[i];
+        struct compressed_log *facts = logs->items[i];
         if (facts->is_used) {
             facts->is_used = false;
             continue;
@@ -39,18 +39,18 @@ void packed_logs_prune(struct packed_logs *logs) {
     }
 }
 
-void packed_logs_free(struct packed_logs *logs) {
-    while (logs->count) packed_logs_prune(logs);
+void compressed_logs_free(struct compressed_logs *logs) {
+    while (logs->count) compressed_logs_prune(logs);
     mem_free((void *)logs->items);
     logs->items = NULL;
 }
 
 static void free_archive(struct archive **archive) { archive_read_free(*archive); }
 
-/* As input_unpack, which keeps gzip and zstd because libarchive does not test gzip's checksum. */
-static bool unpack_log(struct input *input, text_taker take, void *context, struct error *err) {
+/* As input_decompress, which keeps gzip and zstd because libarchive does not test gzip's checksum. */
+static bool decompress_log(struct input *input, text_taker take, void *context, struct error *err) {
     const char *ending = strrchr(input->path, '.');
-    if (strcmp(ending, ".gz") == 0 || strcmp(ending, ".zst") == 0) return input_unpack(input, take, context, err);
+    if (strcmp(ending, ".gz") == 0 || strcmp(ending, ".zst") == 0) return input_decompress(input, take, context, err);
     CLEANUP(free_archive) struct archive *archive = archive_read_new();
     archive_read_support_filter_xz(archive);
     archive_read_support_filter_lzma(archive);
@@ -71,8 +71,8 @@ static bool unpack_log(struct input *input, text_taker take, void *context, stru
         if (status < 0) break;
     }
     if (!input_is_unchanged(input)) return input_fail_as_changed(input, err);
-    bool is_packed = archive_filter_count(archive) > 1 || archive_format(archive) != ARCHIVE_FORMAT_RAW;
-    if (status != ARCHIVE_EOF || !is_packed)
+    bool is_compressed = archive_filter_count(archive) > 1 || archive_format(archive) != ARCHIVE_FORMAT_RAW;
+    if (status != ARCHIVE_EOF || !is_compressed)
         input->damage = mem_printf("it is cut short, damaged, or no %s file", ending);
     return true;
 }
@@ -93,14 +93,14 @@ static bool write_text(void *context, struct str text, struct error *err) {
 }
 
 /* Returns an errno value, or 0. */
-static int unpack_into(struct copy *copy, struct storage *storage, const char *path, struct packed_facts *facts) {
+static int decompress_into(struct copy *copy, struct storage *storage, const char *path, struct compressed_log *facts) {
     struct input input = {path, facts->stamp, storage};
     struct error err;
     if (!input_start(&input, &err) || !input_is_open(&input)) return input.failure ? input.failure : ENOENT;
-    bool unpacked = unpack_log(&input, write_text, copy, &err);
-    bool is_stale = !unpacked && (err.kind == ERR_CANCELLED || !input_is_unchanged(&input));
+    bool decompressed = decompress_log(&input, write_text, copy, &err);
+    bool is_stale = !decompressed && (err.kind == ERR_CANCELLED || !input_is_unchanged(&input));
     input_close(&input);
-    if (!unpacked) return is_stale ? ENOENT : copy->failure ? copy->failure : EIO;
+    if (!decompressed) return is_stale ? ENOENT : copy->failure ? copy->failure : EIO;
     mem_free(facts->damage);
     facts->damage = input.damage;
     if (!position_move(&facts->whole, copy->fd, copy->size)) return EIO;
@@ -108,14 +108,14 @@ static int unpack_into(struct copy *copy, struct storage *storage, const char *p
     return facts->damage ? EBADMSG : 0;
 }
 
-int packed_log_open(struct packed_logs *logs, const char *path, struct packed_facts *facts) {
+int compressed_log_open(struct compressed_logs *logs, const char *path, struct compressed_log *facts) {
     if (facts->damage || clock_steady_us() < logs->retry_us) {
         errno = facts->damage ? EBADMSG : logs->failure;
         return -1;
     }
     AUTO_FREE char *name = mem_printf("%s.unpacked-XXXXXX", logs->folder->checkpoint_path);
     struct copy copy = {logs->stopping, mkostemp(name, O_CLOEXEC)};
-    int failure = copy.fd < 0 || unlink(name) != 0 ? errno : unpack_into(&copy, logs->folder->storage, path, facts);
+    int failure = copy.fd < 0 || unlink(name) != 0 ? errno : decompress_into(&copy, logs->folder->storage, path, facts);
     if (!failure) return copy.fd;
     if (copy.fd < 0 || copy.failure || failure == EIO) {
         logs->failure = failure;
@@ -133,10 +133,11 @@ static bool keep_start(void *context, struct str text, struct error *err) {
     return error_cancelled(err);
 }
 
-void packed_log_peek(const struct packed_logs *logs, const char *path, struct stamp stamp, struct position *start) {
+void compressed_log_peek(const struct compressed_logs *logs, const char *path, struct stamp stamp,
+                         struct position *start) {
     struct input input = {path, stamp, logs->folder->storage};
     struct error ignored;
     start->offset = 0;
-    if (input_start(&input, &ignored) && input_is_open(&input)) unpack_log(&input, keep_start, start, &ignored);
+    if (input_start(&input, &ignored) && input_is_open(&input)) decompress_log(&input, keep_start, start, &ignored);
     input_close(&input);
 }

@@ -1,4 +1,4 @@
-#include "connectors/files/vouchers.h"
+#include "connectors/files/empty_output.h"
 
 #include "core/base/memory.h"
 #include "core/os/fs.h"
@@ -12,17 +12,17 @@
 bool folder_awaits_first_output(const char *root) {
     AUTO_ARENA struct arena *arena = arena_new();
     const char *path = arena_printf(arena, "%s/.weir", root);
-    DIR *outboxes = opendir(path);
-    if (!outboxes) return false;
+    DIR *committers = opendir(path);
+    if (!committers) return false;
     bool has_sink = false, has_marker = false;
-    for (const struct dirent *entry; (entry = readdir(outboxes));) {
-        const char *outbox = arena_printf(arena, "%s/%s", path, entry->d_name);
+    for (const struct dirent *entry; (entry = readdir(committers));) {
+        const char *committer = arena_printf(arena, "%s/%s", path, entry->d_name);
         const char *hash = strrchr(entry->d_name, '-'); /* A state folder may be called .weir too. */
         has_sink |= hash && strlen(hash + 1) == HASH_DIGITS && strspn(hash + 1, HEX_LOWER) == HASH_DIGITS;
-        has_marker |= fs_exists(arena_printf(arena, "%s/publishing", outbox)) ||
-                      fs_exists(arena_printf(arena, "%s/published", outbox));
+        has_marker |= fs_exists(arena_printf(arena, "%s/publishing", committer)) ||
+                      fs_exists(arena_printf(arena, "%s/published", committer));
     }
-    closedir(outboxes);
+    closedir(committers);
     return has_sink && !has_marker;
 }
 
