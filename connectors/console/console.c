@@ -2,9 +2,7 @@
  * The `console` sink. A batch is spooled, and printed only once it has committed; after a crash, perhaps twice. Under
  * real_time rows are printed as they come, with a table for each round.
  */
-#include "connectors/console/console.h"
-
-#include "connectors/common/staging/spool.h"
+#include "connectors/common/staging/spooled_sink.h"
 #include "connectors/console/output.h"
 #include "connectors/console/table_text.h"
 #include "core/base/crash_point.h"
@@ -12,6 +10,8 @@
 #include "core/values/value_text.h"
 
 #include <inttypes.h>
+
+extern const struct sink_type console_sink;
 
 enum console_format { CONSOLE_TABLE, CONSOLE_JSON };
 
@@ -42,11 +42,11 @@ static const struct option_def option_defs[] = {
     {0},
 };
 
-/* A spooled record starts with one of these, so that it prints the same after the pipeline was edited. */
+/* The first byte of a spooled record. With it, a pending batch prints the same even after `format` was edited. */
 enum record_kind { RECORD_TEXT = 'T', RECORD_HEADING = 'H', RECORD_ROWS = 'R', RECORD_END = 'E' };
 
 struct console {
-    struct sink base;
+    struct spooled_sink spooled;
     const char *name;
     const struct console_options *options;
     const struct type *schema;
@@ -54,11 +54,8 @@ struct console {
     const struct json_writer *json; /* NULL for a table. */
     enum output_mode mode;
 
-    struct spool spool;
     _Atomic int64_t rows; /* Appended in this batch, or under real_time in this round. */
-    struct arena *round;  /* Under real_time, in place of the spool: holds `records`. */
-    struct str *records;
-    size_t record_count;
+    struct buffer round;  /* Under real_time, in place of the spool: records, each after its length as a size_t. */
 };
 
 struct part {
@@ -67,46 +64,35 @@ struct part {
 };
 
 static struct sink *console_bind(const struct connector_binding *binding) {
-
     static const char *const table_options[] = {"max_rows", "max_width"};
     struct console *console = ARENA_NEW(binding->arena, struct console);
-    console->base =
+    console->spooled.base =
         (struct sink){.type = &console_sink, .identity = "standard output", .eager = true, .delivery = "at least once"};
     console->name = binding->name;
     console->options = binding->options;
     console->schema = binding->schema;
     console->zone = binding->zone;
     console->mode = binding->mode;
-    if (console->options->format == CONSOLE_TABLE) return &console->base;
+    if (console->options->format == CONSOLE_TABLE) return &console->spooled.base;
     bool valid = true;
     for (size_t i = 0; i < COUNT_OF(table_options); i++)
         if (node_get(binding->node, table_options[i]))
             valid = diagnose(binding->diagnostics, node_pos(binding->node, table_options[i]),
                              "%s is for 'format: table'; json prints every row in full", table_options[i]);
     console->json = json_writer_new(binding->arena, binding->schema, (struct json_style){.zone = binding->zone});
-    return valid ? &console->base : NULL;
-}
-
-static bool console_open(struct sink *base, const struct connector_context *context,
-                         const struct sink_recovery *recovery, struct error *err) {
-    struct console *console = (struct console *)base;
-    console->round = context->real_time ? arena_new() : NULL;
-    console->records = NULL;
-    console->record_count = 0;
-    return spool_open(&console->spool, context, recovery, err);
+    return valid ? &console->spooled.base : NULL;
 }
 
 static bool add_record(struct console *console, struct str record, struct error *err) {
-    if (!console->round) return spool_append(&console->spool, record, err);
-    record.data = arena_copy(console->round, record.data, record.length);
-    ARENA_PUSH(console->round, console->records, console->record_count, record);
+    if (!console->spooled.spool.context->real_time) return spool_append(&console->spooled.spool, record, err);
+    buffer_append(&console->round, &record.length, sizeof record.length);
+    buffer_append(&console->round, record.data, record.length);
     return true;
 }
 
 static void console_begin(struct sink *base, struct commit_marker marker) {
-    struct console *console = (struct console *)base;
-    console->rows = 0;
-    spool_begin(&console->spool, marker);
+    ((struct console *)base)->rows = 0;
+    spooled_begin(base, marker);
 }
 
 static void append_cell(const struct console *console, struct buffer *line, size_t index, struct str text) {
@@ -123,7 +109,7 @@ static bool console_encode(struct sink *base, struct piece *piece, const struct 
         json_writer_append_lines(console->json, &part->record, batch);
         return true;
     }
-    /* Earlier pieces may still take some of this room; `append` cuts the rest. */
+    /* Earlier pieces may not have been appended yet, so this can be too many rows; `append` drops the excess. */
     int64_t room = console->options->max_rows - console->rows;
     struct buffer text = {.arena = piece->arena};
     FOR_EACH_ROW (row, batch->selection) {
@@ -170,30 +156,42 @@ static bool print_record(void *context, struct str record, struct error *err) {
     return output_write(&printer->output, buffer_str(text), err);
 }
 
-static void printer_free(struct printer *printer) {
-    table_layout_free(&printer->layout);
-    buffer_free(&printer->text);
+/* Visits a committed batch's records or, without a receipt, the round's. */
+static bool visit_records(const struct console *console, struct commit_marker marker, struct str receipt,
+                          spool_visitor *visit, struct printer *printer, struct error *err) {
+    if (receipt.length) return spool_read(&console->spooled.spool, marker, receipt, visit, printer, err);
+    for (size_t at = 0, length; at < console->round.length; at += sizeof length + length) {
+        memcpy(&length, console->round.data + at, sizeof length);
+        if (!visit(printer, (struct str){console->round.data + at + sizeof length, length}, err)) return false;
+    }
+    return true;
+}
+
+static bool print_records(const struct console *console, struct commit_marker marker, struct str receipt,
+                          struct error *err) {
+    struct printer printer = {.output = {console->spooled.spool.context->stopping, WAIT_FOREVER}};
+    /* Measuring also finds a damaged spool before any of it is printed. */
+    bool locked =
+        visit_records(console, marker, receipt, measure_record, &printer, err) && output_lock(&printer.output, err);
+    bool printed = locked && visit_records(console, marker, receipt, print_record, &printer, err);
+    if (locked) output_unlock();
+    table_layout_free(&printer.layout);
+    buffer_free(&printer.text);
+    return printed;
 }
 
 static bool print_round(struct console *console, struct error *err) {
-    CLEANUP(printer_free) struct printer printer = {.output = {.stopping = console->spool.context->stopping}};
-    if (!console->record_count) return true;
-    for (size_t i = 0; i < console->record_count; i++) measure_record(&printer, console->records[i], err);
-    if (!output_lock(&printer.output, err)) return false;
-    bool printed = true;
-    for (size_t i = 0; printed && i < console->record_count; i++)
-        printed = print_record(&printer, console->records[i], err);
-    output_unlock();
-    arena_reset(console->round);
-    console->records = NULL;
-    console->record_count = 0;
+    if (!console->round.length) return true;
+    bool printed = print_records(console, NO_COMMIT_MARKER, (struct str){0}, err);
+    console->round.length = 0;
     console->rows = 0;
     return printed;
 }
 
 static bool add_heading(struct console *console, struct error *err) {
     AUTO_BUFFER struct buffer record = {0};
-    buffer_printf(&record, "%c%s: batch %" PRId64 "\n", RECORD_TEXT, console->name, console->spool.marker.batch_id);
+    buffer_printf(&record, "%c%s: batch %" PRId64 "\n", RECORD_TEXT, console->name,
+                  console->spooled.spool.marker.batch_id);
     if (!add_record(console, buffer_str(&record), err)) return false;
     record.length = 0;
     buffer_append_char(&record, RECORD_HEADING);
@@ -236,32 +234,18 @@ static bool console_end_round(struct sink *base, struct error *err) {
 
 static bool console_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct console *console = (struct console *)base;
-    return (console->json || add_end(console, err)) && print_round(console, err) &&
-           spool_stage(&console->spool, receipt, err);
+    return (console->json || add_end(console, err)) && print_round(console, err) && spooled_stage(base, receipt, err);
 }
 
 static bool console_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
-    const struct spool *spool = &((struct console *)base)->spool;
-    CLEANUP(printer_free) struct printer printer = {.output = {.stopping = spool->context->stopping}};
-    /* The first pass also finds a damaged spool before any of it is printed. */
-    if (!spool_read(spool, marker, receipt, measure_record, &printer, err) || !output_lock(&printer.output, err))
-        return false;
-    bool printed = spool_read(spool, marker, receipt, print_record, &printer, err);
-    output_unlock();
-    if (!printed) return false;
+    if (!print_records((struct console *)base, marker, receipt, err)) return false;
     CRASH_POINT("console_printed");
     return true;
 }
 
-static bool console_release(struct sink *base, struct commit_marker marker, struct error *err) {
-    return spool_release(&((struct console *)base)->spool, marker, err);
-}
-
 static void console_close(struct sink *base) {
-    struct console *console = (struct console *)base;
-    spool_close(&console->spool);
-    arena_free(console->round);
-    console->round = NULL;
+    buffer_free(&((struct console *)base)->round);
+    spooled_close(base);
 }
 
 const struct sink_type console_sink = {
@@ -271,13 +255,13 @@ const struct sink_type console_sink = {
     .options_size = sizeof(struct console_options),
     .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
     .bind = console_bind,
-    .open = console_open,
+    .open = spooled_open,
     .begin = console_begin,
     .encode = console_encode,
     .append = console_append,
     .end_round = console_end_round,
     .stage = console_stage,
     .publish = console_publish,
-    .release = console_release,
+    .release = spooled_release,
     .close = console_close,
 };

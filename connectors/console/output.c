@@ -1,39 +1,42 @@
 #include "connectors/console/output.h"
 
 #include "core/os/clock.h"
-#include "core/os/pool.h"
-#include "core/os/wait.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define WAIT_US (CANCEL_CHECK_MS * US_PER_MS)
 /* A stop leaves this long to finish a batch, which would otherwise be printed again at the next start. */
 #define STOP_GRACE_US US_PER_SECOND
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t unlocked = PTHREAD_COND_INITIALIZER;
+static bool is_locked;
 static bool mid_line; /* The last writer gave up inside a line. */
 
-static bool must_give_up(struct output *output) {
-    if (!cancel_is_set(output->stopping)) return false;
-    if (!output->give_up_us) output->give_up_us = clock_steady_us() + STOP_GRACE_US;
-    return clock_steady_us() >= output->give_up_us;
+/* At a stop, replaces the cancel token by a deadline. */
+static int64_t time_left_us(struct output *output) {
+    if (cancel_is_set(output->stopping)) *output = (struct output){NULL, clock_steady_us() + STOP_GRACE_US};
+    return output->give_up_us - clock_steady_us();
 }
 
 bool output_lock(struct output *output, struct error *err) {
-    BLOCKING_SECTION;
-    while (!must_give_up(output)) {
-        int64_t until_us = clock_wall_us() + WAIT_US;
-        struct timespec until = {until_us / US_PER_SECOND, until_us % US_PER_SECOND * 1000};
-        if (pthread_mutex_timedlock(&mutex, &until) == 0) return true;
-    }
-    return error_cancelled(err);
+    pthread_mutex_lock(&mutex);
+    while (is_locked && time_left_us(output) > 0)
+        wait_condition(output->stopping, &unlocked, &mutex, output->give_up_us);
+    bool was_free = !is_locked;
+    is_locked = true;
+    pthread_mutex_unlock(&mutex);
+    return was_free || error_cancelled(err);
 }
 
-void output_unlock(void) { pthread_mutex_unlock(&mutex); }
+void output_unlock(void) {
+    pthread_mutex_lock(&mutex);
+    is_locked = false;
+    pthread_cond_broadcast(&unlocked);
+    pthread_mutex_unlock(&mutex);
+}
 
 static bool fail(int errno_value, struct error *err) {
     if (errno_value != EPIPE && errno_value != EBADF)
@@ -57,10 +60,9 @@ static bool write_all(struct output *output, struct str text, struct error *err)
     struct stat status;
     if (fstat(STDOUT_FILENO, &status) != 0) return fail(errno, err);
     while (text.length) {
-        if (must_give_up(output)) return error_cancelled(err);
-        struct pollfd writable = {.fd = STDOUT_FILENO, .events = POLLOUT};
-        /* Without the token, since a stop leaves a grace period. */
-        if (wait_poll(NULL, &writable, 1, WAIT_US) <= 0) continue;
+        int64_t left_us = time_left_us(output);
+        if (left_us <= 0) return error_cancelled(err);
+        if (wait_poll(output->stopping, &(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, left_us) <= 0) continue;
         ssize_t written = write(STDOUT_FILENO, text.data, S_ISREG(status.st_mode) ? text.length : safe_length(text));
         if (written < 0 && errno != EINTR && errno != EAGAIN) return fail(errno, err);
         if (written <= 0) continue;

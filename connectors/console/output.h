@@ -1,14 +1,12 @@
 /* Standard output, which all pipelines share. Waiting for it, or for a reader that has stalled, ends at a stop. */
 #pragma once
 
-#include "core/base/error.h"
 #include "core/base/str.h"
-
 #include "core/os/wait.h"
 
 struct output {
-    const struct cancel *stopping;
-    int64_t give_up_us; /* Set when the stop is first noticed. */
+    const struct cancel *stopping; /* NULL once the stop has been noticed. */
+    int64_t give_up_us;            /* On the steady clock. WAIT_FOREVER until then. */
 };
 
 /* Keeps every other pipeline from printing until output_unlock. */

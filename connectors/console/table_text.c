@@ -5,7 +5,7 @@
 
 #include <utf8proc.h>
 
-/* Marks of no width could otherwise make a cell of any length. */
+/* Combining characters have no width, and could otherwise make a cell of any length. */
 #define MAX_BYTES_PER_COLUMN 32
 
 static size_t text_width(struct str text) {

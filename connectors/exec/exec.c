@@ -1,14 +1,11 @@
 /*
- * The `exec` sink. A committed batch is given to the program as a file, not a pipe: if weir died while writing to a
- * pipe, the program would take the part that it got for the whole batch.
+ * The `exec` sink, and the one to copy for a new sink. The program gets a committed batch as a file, not a pipe: if
+ * weir died while writing to a pipe, the program would take the part that it got for the whole batch.
  */
-#include "connectors/exec/exec.h"
-
 #include "config/program.h"
 #include "connectors/common/formats/encoder.h"
-#include "connectors/common/staging/spool.h"
+#include "connectors/common/staging/spooled_sink.h"
 #include "core/base/crash_point.h"
-#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
 #include "core/os/wait.h"
@@ -19,6 +16,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+extern const struct sink_type exec_sink;
 
 struct exec_options {
     struct program_options program;
@@ -36,97 +35,60 @@ static const struct option_def option_defs[] = {
 };
 
 struct exec {
-    struct sink base;
+    struct spooled_sink spooled;
     const char *name;
     struct program program;
     int64_t timeout_us;
-    struct rescuer *rescuer;
     const struct fit *fit;
     const struct encoder *encoder;
-    enum output_mode mode;
-
-    struct spool spool;
-    bool started; /* This batch's header is in the spool. */
 };
 
 static struct sink *exec_bind(const struct connector_binding *binding) {
     const struct exec_options *options = binding->options;
     struct exec *exec = ARENA_NEW(binding->arena, struct exec);
     /* It keeps no commit marker outside, so the command may be edited. */
-    exec->base = (struct sink){.type = &exec_sink,
-                               .identity = "a program",
-                               .delivery = "at least once: a repeat has the same WEIR_BATCH_ID and rows"};
+    exec->spooled.base = (struct sink){.type = &exec_sink,
+                                       .identity = "a program",
+                                       .delivery = "at least once: a repeat has the same WEIR_BATCH_ID and rows"};
     exec->name = binding->name;
     exec->timeout_us = options->timeout_us;
-    exec->mode = binding->mode;
     bool good = program_bind(&options->program, &exec->program, binding->arena, binding->diagnostics);
     struct connector_binding held = *binding;
-    exec->rescuer = rescuer_bind(binding);
-    exec->fit = encoder_fit(exec->rescuer, options->format.type, NULL, &held);
+    exec->spooled.rescuer = rescuer_bind(binding);
+    exec->fit = encoder_fit(exec->spooled.rescuer, options->format.type, NULL, &held);
     exec->encoder = encoder_bind(&held, &options->format, NULL, FRAMING_STREAM);
-    return good && exec->encoder ? &exec->base : NULL;
-}
-
-static bool exec_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
-                      struct error *err) {
-    struct exec *exec = (struct exec *)base;
-    rescuer_open(exec->rescuer, context);
-    return spool_open(&exec->spool, context, recovery, err);
-}
-
-static void exec_begin(struct sink *base, struct commit_marker marker) {
-    struct exec *exec = (struct exec *)base;
-    exec->started = false;
-    spool_begin(&exec->spool, marker);
+    if (!good || !exec->encoder) return NULL;
+    exec->spooled.header = &exec->encoder->header;
+    exec->spooled.publishes_empty = binding->mode == MODE_COMPLETE;
+    return &exec->spooled.base;
 }
 
 static bool exec_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
-    struct buffer *lines = *part = ARENA_NEW(piece->arena, struct buffer);
-    lines->arena = piece->arena;
     const struct exec *exec = (struct exec *)base;
+    struct buffer lines = {.arena = piece->arena};
     batch = fit_or_reject(exec->fit, piece, batch);
-    encode_lines(exec->encoder, batch, batch->selection, lines);
+    encode_lines(exec->encoder, batch, batch->selection, &lines);
+    *part = arena_copy(piece->arena, &(struct str){lines.data, lines.length}, sizeof(struct str));
     return true;
-}
-
-static bool start_batch(struct exec *exec, struct error *err) {
-    if (exec->started) return true;
-    exec->started = true;
-    return spool_append(&exec->spool, exec->encoder->header, err);
-}
-
-static bool exec_append(struct sink *base, void *part, struct error *err) {
-    struct exec *exec = (struct exec *)base;
-    return start_batch(exec, err) && spool_append(&exec->spool, buffer_str(part), err);
-}
-
-static bool exec_stage(struct sink *base, struct buffer *receipt, struct error *err) {
-    struct exec *exec = (struct exec *)base;
-    return (exec->mode != MODE_COMPLETE || start_batch(exec, err)) && spool_stage(&exec->spool, receipt, err);
 }
 
 struct input {
     char *path;
     int fd;
-    size_t records;
 };
 
-static void input_close(struct input *input) {
-    mem_free(input->path);
-    fd_close(&input->fd);
-}
+static void input_close(struct input *input) { fd_close(&input->fd); }
 
 static bool write_record(void *context, struct str record, struct error *err) {
-    struct input *input = context;
-    input->records++;
+    const struct input *input = context;
     return fs_write(input->fd, record.data, record.length, input->path, err);
 }
 
-/* It has the spool's prefix, so that one left by a crash is deleted with the spool's own. */
+/* The file's name has the spool's prefix, so the next `open` deletes a file that a crash has left. */
 static bool write_input(const struct spool *spool, struct commit_marker marker, struct str receipt, struct input *input,
-                        struct error *err) {
+                        struct arena *arena, struct error *err) {
     if (!fs_make_folders(spool->folder, 0700, err)) return false;
-    input->path = mem_printf("%s/%sinput-XXXXXX", spool->folder, spool->prefix);
+    input->path = arena_printf(arena, "%s/%sinput-XXXXXX", spool->folder, spool->prefix);
     input->fd = mkostemp(input->path, O_CLOEXEC);
     if (input->fd < 0) return error_system(err, errno, "cannot create a file in %s", spool->folder);
     if (!fs_remove(input->path, err) || !spool_read(spool, marker, receipt, write_record, input, err)) return false;
@@ -146,7 +108,7 @@ static struct program program_for(const struct exec *exec, struct commit_marker 
 
 static bool await_success(const struct exec *exec, struct child *child, struct commit_marker marker,
                           struct error *err) {
-    const struct connector_context *context = exec->spool.context;
+    const struct connector_context *context = exec->spooled.spool.context;
     int64_t until_us = saturating_add(clock_steady_us(), exec->timeout_us);
     while (!child_wait(child, CANCEL_CHECK_MS * US_PER_MS) && clock_steady_us() < until_us)
         if (cancel_is_set(context->stopping)) return error_cancelled(err);
@@ -165,27 +127,20 @@ static bool await_success(const struct exec *exec, struct child *child, struct c
 
 static bool exec_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     const struct exec *exec = (struct exec *)base;
+    AUTO_ARENA struct arena *arena = arena_new();
     CLEANUP(input_close) struct input input = {.fd = -1};
-    if (!write_input(&exec->spool, marker, receipt, &input, err)) return false;
-    if (input.records) { /* A spool that was released has none. */
-        AUTO_ARENA struct arena *arena = arena_new();
-        struct program program = program_for(exec, marker, arena);
-        struct child child;
-        if (!child_start(&child, &program, input.fd, err)) return false;
-        CRASH_POINT("exec_started");
-        bool succeeded = await_success(exec, &child, marker, err);
-        child_stop(&child, 0);
-        if (!succeeded) return false;
-        CRASH_POINT("exec_ended");
-    }
+    struct program program = program_for(exec, marker, arena);
+    struct child child;
+    if (!write_input(&exec->spooled.spool, marker, receipt, &input, arena, err) ||
+        !child_start(&child, &program, input.fd, err))
+        return false;
+    CRASH_POINT("exec_started");
+    bool succeeded = await_success(exec, &child, marker, err);
+    child_stop(&child, 0);
+    if (!succeeded) return false;
+    CRASH_POINT("exec_ended");
     return true;
 }
-
-static bool exec_release(struct sink *base, struct commit_marker marker, struct error *err) {
-    return spool_release(&((struct exec *)base)->spool, marker, err);
-}
-
-static void exec_close(struct sink *base) { spool_close(&((struct exec *)base)->spool); }
 
 const struct sink_type exec_sink = {
     .name = "exec",
@@ -194,12 +149,12 @@ const struct sink_type exec_sink = {
     .options_size = sizeof(struct exec_options),
     .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
     .bind = exec_bind,
-    .open = exec_open,
-    .begin = exec_begin,
+    .open = spooled_open,
+    .begin = spooled_begin,
     .encode = exec_encode,
-    .append = exec_append,
-    .stage = exec_stage,
+    .append = spooled_append,
+    .stage = spooled_stage,
     .publish = exec_publish,
-    .release = exec_release,
-    .close = exec_close,
+    .release = spooled_release,
+    .close = spooled_close,
 };

@@ -54,7 +54,7 @@ static bool bind_header(struct endpoint *endpoint, const struct node_entry *entr
     endpoint->has_content_type |= strcasecmp(name, "Content-Type") == 0;
     if (entry->value->secret) note_secret(endpoint, binding->arena, value);
     if (entry->value->secret && strchr(value, ' ')) note_secret(endpoint, binding->arena, strrchr(value, ' ') + 1);
-    /* libcurl sends a header without a value only in the second spelling. */
+    /* libcurl sends a header without a value only if it is written "Name;". */
     ARENA_PUSH(binding->arena, endpoint->headers, endpoint->header_count,
                arena_printf(binding->arena, *value ? "%s: %s" : "%s;%s", name, value));
     return true;
@@ -80,7 +80,7 @@ bool endpoint_bind(struct endpoint *endpoint, const struct endpoint_options *opt
     return good;
 }
 
-/* The start of the answer's body on one line. Servers do quote the credentials that they refuse. */
+/* The start of the answer's body on one line. Secrets are hidden, since servers quote credentials that they refuse. */
 static void quote_answer(const struct endpoint *endpoint, const struct http_response *answer, struct buffer *out) {
     buffer_printf(out, "%s answered %ld", endpoint->url.origin, answer->status);
     const char *at = answer->body.data, *end = at ? at + answer->body.length : NULL;
@@ -107,7 +107,7 @@ static void quote_answer(const struct endpoint *endpoint, const struct http_resp
 
 #define CORRECT_CREDENTIALS "correct the credentials in `headers` or `url`, and reload"
 
-/* For an answer after which the rows wait. */
+/* For a status after which the request is sent again. */
 static const char *advice_for(long status) {
     switch (status) {
     case 401:
@@ -124,21 +124,21 @@ static const char *advice_for(long status) {
     }
 }
 
-static bool judge(struct endpoint *endpoint, const struct http_response *answer, enum verdict *verdict,
-                  struct buffer *outcome, struct error *err) {
+static bool classify(struct endpoint *endpoint, const struct http_response *answer, enum outcome *outcome,
+                     struct buffer *message, struct error *err) {
     long status = answer->status;
-    *verdict = VERDICT_DELIVERED;
+    *outcome = OUTCOME_DELIVERED;
     if (status >= 200 && status < 300) return true;
-    quote_answer(endpoint, answer, outcome);
-    /* Only these speak of the body. Any other would be the answer whatever the rows were. */
+    quote_answer(endpoint, answer, message);
+    /* Only these statuses blame the body. Any other would be the same whatever the rows were. */
     if (status == 400 || status == 413 || status == 422) {
-        *verdict = status == 413 ? VERDICT_TOO_LARGE : VERDICT_REFUSED;
+        *outcome = status == 413 ? OUTCOME_TOO_LARGE : OUTCOME_REFUSED;
         return true;
     }
     const char *advice = advice_for(status);
     if (status >= 300 && status < 400) {
         enum redirect redirect = redirect_of(methods[endpoint->options->method], &endpoint->url, answer);
-        if (status == 302) *verdict = VERDICT_REDIRECTED;
+        if (status == 302) *outcome = OUTCOME_REDIRECTED;
         if (redirect == REDIRECT_TO_RESULT) return true;
         advice = redirect == REDIRECT_TO_LOGIN
                      ? "; it points to a login page, so " CORRECT_CREDENTIALS
@@ -146,13 +146,13 @@ static bool judge(struct endpoint *endpoint, const struct http_response *answer,
     }
     int64_t wait_us = MIN(http_retry_after_us(answer), LONGEST_RETRY_AFTER_US);
     endpoint->retry_at_us = wait_us ? clock_steady_us() + wait_us : 0;
-    error_set(err, ERR_TRANSIENT, "%s%s", buffer_text(outcome), advice);
+    error_set(err, ERR_TRANSIENT, "%s%s", buffer_text(message), advice);
     endpoint->last_failure = *err;
     return false;
 }
 
-bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum verdict *verdict,
-                   struct buffer *outcome, struct error *err) {
+bool endpoint_send(struct endpoint *endpoint, struct str body, const char *content_type, const char *idempotency_key,
+                   enum outcome *outcome, struct buffer *message, struct error *err) {
     if (clock_steady_us() < endpoint->retry_at_us) {
         *err = endpoint->last_failure;
         return false;
@@ -161,21 +161,21 @@ bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum 
     const char **headers = ARENA_ARRAY(arena, const char *, endpoint->header_count + 3);
     size_t count = 0;
     for (; count < endpoint->header_count; count++) headers[count] = endpoint->headers[count];
-    headers[count++] = arena_printf(arena, "Idempotency-Key: \"%s\"", parcel->idempotency_key);
-    if (!endpoint->has_content_type) headers[count] = arena_printf(arena, "Content-Type: %s", parcel->content_type);
+    headers[count++] = arena_printf(arena, "Idempotency-Key: \"%s\"", idempotency_key);
+    if (!endpoint->has_content_type) headers[count] = arena_printf(arena, "Content-Type: %s", content_type);
 
     const struct endpoint_options *options = endpoint->options;
     struct http_request request = {.method = methods[options->method],
                                    .url = endpoint->url.url,
                                    .headers = headers,
-                                   .body = parcel->body,
+                                   .body = body,
                                    .user = endpoint->url.user,
                                    .password = endpoint->url.password,
                                    .tls = options->tls,
                                    .timeout_us = options->timeout_us,
                                    .answer_limit = ANSWER_LIMIT,
-                                   .stopping = parcel->stopping};
+                                   .stopping = endpoint->stopping};
     AUTO_RESPONSE struct http_response answer = {0};
-    if (http_send(&endpoint->client, &request, &answer, err)) return judge(endpoint, &answer, verdict, outcome, err);
+    if (http_send(&endpoint->client, &request, &answer, err)) return classify(endpoint, &answer, outcome, message, err);
     return err->kind != ERR_CANCELLED && error_prefix(err, "no answer from %s", endpoint->url.origin);
 }

@@ -20,28 +20,26 @@ struct endpoint {
     size_t header_count, secret_count;
     bool has_content_type;
 
+    const struct cancel *stopping;
     struct http_client client;
-    int64_t retry_at_us; /* On the steady clock, from Retry-After. */
-    struct error last_failure;
+    int64_t retry_at_us;       /* On the steady clock, from Retry-After. */
+    struct error last_failure; /* Repeated, without a request, until then. */
 };
 
 /* False after a diagnostic. */
 bool endpoint_bind(struct endpoint *endpoint, const struct endpoint_options *options,
                    const struct connector_binding *binding);
 
-struct parcel {
-    struct str body;
-    const char *content_type, *idempotency_key;
-    const struct cancel *stopping;
+enum outcome {
+    OUTCOME_DELIVERED,
+    OUTCOME_REDIRECTED, /* Delivered, as far as a 302 shows. */
+    OUTCOME_TOO_LARGE,
+    OUTCOME_REFUSED, /* Because of the body's contents. */
 };
 
-enum verdict {
-    VERDICT_DELIVERED,
-    VERDICT_REDIRECTED, /* Delivered, as far as a 302 shows. */
-    VERDICT_TOO_LARGE,
-    VERDICT_REFUSED, /* For what the body holds. */
-};
-
-/* True when it need not be sent again as it is. Unless it was plainly delivered, `outcome` quotes the answer. */
-bool endpoint_send(struct endpoint *endpoint, const struct parcel *parcel, enum verdict *verdict,
-                   struct buffer *outcome, struct error *err);
+/*
+ * Sends one request. False when the same request has to be sent again later. Unless the outcome is OUTCOME_DELIVERED,
+ * `message` quotes the server's answer.
+ */
+bool endpoint_send(struct endpoint *endpoint, struct str body, const char *content_type, const char *idempotency_key,
+                   enum outcome *outcome, struct buffer *message, struct error *err);

@@ -6,7 +6,7 @@
 enum redirect {
     REDIRECT_TO_RESULT, /* The request was processed. */
     REDIRECT_TO_LOGIN,
-    REDIRECT_AWAY, /* To a new address, or to a page about an outage. */
+    REDIRECT_ELSEWHERE, /* To a new address, or to a page about an outage. */
 };
 
 /* For an answer from 300 to 399. */

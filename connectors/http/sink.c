@@ -1,19 +1,18 @@
 /*
  * The `http` sink. A batch is cut into requests before it commits, so a repeat has the same key and the same rows even
  * after the pipeline was edited. A spooled request is a byte for its `enum body`, and for each row a `row_head`, its
- * JSON and its provenance. `struct headway` is in the checkpoint, with a key for each member.
+ * JSON and its provenance. The checkpoint keeps `struct send_position`, with a key for each member.
  */
-#include "connectors/http/sink.h"
-
 #include "connectors/common/formats/encoder.h"
-#include "connectors/common/staging/spool.h"
+#include "connectors/common/staging/spooled_sink.h"
 #include "connectors/http/endpoint.h"
 #include "core/base/crash_point.h"
 #include "core/base/hash.h"
-#include "core/base/memory.h"
 #include "engine/refusals.h"
 
 #include <inttypes.h>
+
+extern const struct sink_type http_sink;
 
 enum body { BODY_LINES, BODY_ARRAY, BODY_ROW };
 
@@ -44,24 +43,23 @@ struct spooled_row {
 };
 
 struct http_sink {
-    struct sink base;
+    struct spooled_sink spooled;
     const struct http_options *options;
     const struct encoder *encoder;
     enum output_mode mode;
     struct endpoint endpoint;
 
-    struct spool spool;
     struct buffer request; /* The one that is being filled. */
     int64_t request_rows, request_bytes;
-    bool has_rows, warned_of_size, warned_of_redirect;
+    bool warned_of_size, warned_of_redirect;
 };
 
 static struct sink *http_bind(const struct connector_binding *binding) {
     struct http_sink *sink = ARENA_NEW(binding->arena, struct http_sink);
     /* It keeps no commit marker outside, so the URL may be edited. */
-    sink->base = (struct sink){.type = &http_sink,
-                               .identity = "HTTP",
-                               .delivery = "at least once: a repeat has the same Idempotency-Key and rows"};
+    sink->spooled.base = (struct sink){.type = &http_sink,
+                                       .identity = "HTTP",
+                                       .delivery = "at least once: a repeat has the same Idempotency-Key and rows"};
     sink->options = binding->options;
     sink->mode = binding->mode;
     sink->encoder = encoder_bind(binding, &(struct option_choice){&json_format}, NULL, FRAMING_STREAM);
@@ -69,12 +67,13 @@ static struct sink *http_bind(const struct connector_binding *binding) {
     if (sink->options->body == BODY_ROW && sink->options->max_rows != 1 && node_get(binding->node, "max_rows"))
         good = diagnose(binding->diagnostics, node_pos(binding->node, "max_rows"),
                         "`body: row` sends one row a request; remove max_rows, or use `body: lines` or `array`");
-    return good ? &sink->base : NULL;
+    return good ? &sink->spooled.base : NULL;
 }
 
 static bool http_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
                       struct error *err) {
-    return spool_open(&((struct http_sink *)base)->spool, context, recovery, err);
+    ((struct http_sink *)base)->endpoint.stopping = context->stopping;
+    return spooled_open(base, context, recovery, err);
 }
 
 static void start_request(struct http_sink *sink) {
@@ -85,10 +84,8 @@ static void start_request(struct http_sink *sink) {
 }
 
 static void http_begin(struct sink *base, struct commit_marker marker) {
-    struct http_sink *sink = (struct http_sink *)base;
-    sink->has_rows = false;
-    start_request(sink);
-    spool_begin(&sink->spool, marker);
+    start_request((struct http_sink *)base);
+    spooled_begin(base, marker);
 }
 
 static bool http_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
@@ -122,7 +119,7 @@ static bool take_row(struct str *rest, struct spooled_row *row) {
 }
 
 static bool end_request(struct http_sink *sink, struct error *err) {
-    bool spooled = spool_append(&sink->spool, buffer_str(&sink->request), err);
+    bool spooled = spool_append(&sink->spooled.spool, buffer_str(&sink->request), err);
     start_request(sink);
     return spooled;
 }
@@ -138,24 +135,23 @@ static bool http_append(struct sink *base, void *part, struct error *err) {
         buffer_append(&sink->request, row.whole.data, row.whole.length);
         sink->request_rows++;
         sink->request_bytes += bytes;
-        sink->has_rows = true;
     }
     return true;
 }
 
 static bool http_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct http_sink *sink = (struct http_sink *)base;
-    bool sends = sink->has_rows || (sink->mode == MODE_COMPLETE && sink->options->body != BODY_ROW);
+    bool sends = sink->request_rows || (sink->mode == MODE_COMPLETE && sink->options->body != BODY_ROW);
     if (sends && !end_request(sink, err)) return false;
     buffer_free(&sink->request);
-    return spool_stage(&sink->spool, receipt, err);
+    return spooled_stage(base, receipt, err);
 }
 
 /* How far the sending of a batch has come. */
-struct headway {
+struct send_position {
     int64_t batch_id;
-    int64_t requests;   /* That need no repeat. */
-    int64_t rows;       /* The same, of the next request. */
+    int64_t requests;   /* How many the server has answered for good. */
+    int64_t rows;       /* Likewise, of the next request, when that is sent in parts. */
     int64_t part_bytes; /* Once the server has found a body too large: the longest to send. Until then 0. */
 };
 
@@ -163,21 +159,21 @@ struct delivery {
     struct http_sink *sink;
     const struct connector_context *context;
     struct commit_marker marker;
-    struct headway done;
-    int64_t number; /* Of the request at hand, from 1. */
+    struct send_position done;
+    int64_t number; /* Of the current request, from 1. */
     bool has_refused;
 };
 
-static bool load_headway(struct kv kv, int64_t batch_id, struct headway *done, struct error *err) {
+static bool load_position(struct kv kv, int64_t batch_id, struct send_position *done, struct error *err) {
     int64_t counted = -1;
-    *done = (struct headway){.batch_id = batch_id};
+    *done = (struct send_position){.batch_id = batch_id};
     if (!kv_get_i64(kv, "batch", &counted, err)) return false;
     return counted != batch_id ||
            (kv_get_i64(kv, "sent", &done->requests, err) && kv_get_i64(kv, "rows", &done->rows, err) &&
             kv_get_i64(kv, "part bytes", &done->part_bytes, err));
 }
 
-static bool save_headway(struct kv kv, const struct headway *done, struct error *err) {
+static bool save_position(struct kv kv, const struct send_position *done, struct error *err) {
     return kv_put_i64(kv, "batch", done->batch_id, err) && kv_put_i64(kv, "sent", done->requests, err) &&
            kv_put_i64(kv, "rows", done->rows, err) && kv_put_i64(kv, "part bytes", done->part_bytes, err);
 }
@@ -213,7 +209,10 @@ static void append_body(struct buffer *out, enum body body, struct str rows) {
     if (body == BODY_ARRAY) buffer_append_char(out, ']');
 }
 
-/* Over `max_rejects`, the batch's refusals are undone, so that a server that has been mended gets those rows. */
+/*
+ * Beyond `max_rejects` the engine undoes all since the last kv_sync, so that a mended server gets the refused rows
+ * again. The sync before the first refusal keeps the requests that were delivered from being undone too.
+ */
 static bool refuse_rows(struct delivery *delivery, struct str rows, const char *message, struct error *err) {
     const struct connector_context *context = delivery->context;
     if (!rows.length)
@@ -226,8 +225,8 @@ static bool refuse_rows(struct delivery *delivery, struct str rows, const char *
     return true;
 }
 
-static bool send_part(const struct delivery *delivery, const struct part *part, enum verdict *verdict,
-                      struct buffer *outcome, struct error *err) {
+static bool send_part(const struct delivery *delivery, const struct part *part, enum outcome *outcome,
+                      struct buffer *message, struct error *err) {
     struct http_sink *sink = delivery->sink;
     AUTO_BUFFER struct buffer body = {0}, key = {0};
     append_body(&body, part->style, part->rows);
@@ -236,37 +235,38 @@ static bool send_part(const struct delivery *delivery, const struct part *part, 
                   delivery->number);
     if (delivery->done.rows || !part->is_last)
         buffer_printf(&key, "-%" PRId64 "-%" PRId64, delivery->done.rows, part->count);
-    struct parcel parcel = {buffer_str(&body), part->style == BODY_LINES ? "application/x-ndjson" : "application/json",
-                            buffer_text(&key), delivery->context->stopping};
-    bool is_answered = endpoint_send(&sink->endpoint, &parcel, verdict, outcome, err);
-    sink->base.retry_at_us = sink->endpoint.retry_at_us;
+    const char *content_type = part->style == BODY_LINES ? "application/x-ndjson" : "application/json";
+    bool is_answered =
+        endpoint_send(&sink->endpoint, buffer_str(&body), content_type, buffer_text(&key), outcome, message, err);
+    sink->spooled.base.retry_at_us = sink->endpoint.retry_at_us;
     if (!is_answered) return false;
     CRASH_POINT("http_answered");
-    if (*verdict != VERDICT_REDIRECTED || sink->warned_of_redirect) return true;
+    if (*outcome != OUTCOME_REDIRECTED || sink->warned_of_redirect) return true;
     sink->warned_of_redirect = true;
     report(delivery->context->reporter, REPORT_WARNING,
            "sink '%s': %s, which is taken to mean that it has the rows; if it has moved instead, correct `url`",
-           delivery->context->id, buffer_text(outcome));
+           delivery->context->id, buffer_text(message));
     return true;
 }
 
-/* It is durable before any smaller part is sent, so that a restart makes the same parts, with the same keys. */
-static bool halve_parts(struct delivery *delivery, const struct part *too_large, const char *outcome,
+/* The new size is durable before any smaller part is sent, so that a restart makes the same parts, with the same keys.
+ */
+static bool halve_parts(struct delivery *delivery, const struct part *too_large, const char *message,
                         struct error *err) {
     const struct connector_context *context = delivery->context;
     if (!delivery->sink->warned_of_size)
         report(context->reporter, REPORT_WARNING,
                "sink '%s': %s to %" PRId64 " rows in %" PRId64 " bytes, so they are sent in parts; lower max_rows or "
                "max_bytes to spare that",
-               context->id, outcome, too_large->count, too_large->bytes);
+               context->id, message, too_large->count, too_large->bytes);
     delivery->sink->warned_of_size = true;
     delivery->done.part_bytes = too_large->bytes / 2;
-    return save_headway(context->kv, &delivery->done, err) && kv_sync(context->kv, err);
+    return save_position(context->kv, &delivery->done, err) && kv_sync(context->kv, err);
 }
 
 static bool send_request(void *context, struct str record, struct error *err) {
     struct delivery *delivery = context;
-    struct headway *done = &delivery->done;
+    struct send_position *done = &delivery->done;
     if (++delivery->number <= done->requests) return true;
     struct str rest = {record.data + 1, record.length - 1};
     struct spooled_row row;
@@ -274,48 +274,39 @@ static bool send_request(void *context, struct str record, struct error *err) {
 
     while (done->requests < delivery->number) {
         struct part part = first_part((enum body)record.data[0], rest, done->part_bytes);
-        AUTO_BUFFER struct buffer outcome = {0};
-        enum verdict verdict;
-        if (!send_part(delivery, &part, &verdict, &outcome, err)) return false;
-        if (verdict == VERDICT_TOO_LARGE && part.count > 1) {
-            if (!halve_parts(delivery, &part, buffer_text(&outcome), err)) return false;
+        AUTO_BUFFER struct buffer message = {0};
+        enum outcome outcome;
+        if (!send_part(delivery, &part, &outcome, &message, err)) return false;
+        if (outcome == OUTCOME_TOO_LARGE && part.count > 1) {
+            if (!halve_parts(delivery, &part, buffer_text(&message), err)) return false;
             continue;
         }
-        if (verdict == VERDICT_TOO_LARGE) buffer_append_text(&outcome, "; the row alone is too large for it");
-        bool is_refused = verdict == VERDICT_TOO_LARGE || verdict == VERDICT_REFUSED;
-        if (is_refused && !refuse_rows(delivery, part.rows, buffer_text(&outcome), err)) return false;
+        if (outcome == OUTCOME_TOO_LARGE) buffer_append_text(&message, "; the row alone is too large for it");
+        bool is_refused = outcome == OUTCOME_TOO_LARGE || outcome == OUTCOME_REFUSED;
+        if (is_refused && !refuse_rows(delivery, part.rows, buffer_text(&message), err)) return false;
         rest = (struct str){rest.data + part.rows.length, rest.length - part.rows.length};
         done->rows = part.is_last ? 0 : done->rows + part.count;
         done->requests += part.is_last;
-        if (!save_headway(delivery->context->kv, done, err)) return false;
+        if (!save_position(delivery->context->kv, done, err)) return false;
     }
     return true;
 }
 
 static bool http_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     struct http_sink *sink = (struct http_sink *)base;
-    const struct spool *spool = &sink->spool;
+    const struct spool *spool = &sink->spooled.spool;
     struct delivery delivery = {sink, spool->context, marker};
-    struct kv kv = spool->context->kv;
-    if (!load_headway(kv, marker.batch_id, &delivery.done, err)) return false;
-    bool delivered = spool_read(spool, marker, receipt, send_request, &delivery, err);
-    /* Refusals must be durable before the spool is given up; after a failure, this spares a restart what has arrived.
-     */
-    struct error flushing;
-    if (!kv_sync(kv, &flushing)) {
-        *err = flushing;
-        return false;
-    }
-    return delivered;
-}
-
-static bool http_release(struct sink *base, struct commit_marker marker, struct error *err) {
-    return spool_release(&((struct http_sink *)base)->spool, marker, err);
+    if (!load_position(spool->context->kv, marker.batch_id, &delivery.done, err)) return false;
+    if (spool_read(spool, marker, receipt, send_request, &delivery, err)) return true;
+    /* The batch stays pending, and a restart should not send again what has arrived. */
+    struct error unsaved;
+    if (!kv_sync(spool->context->kv, &unsaved)) *err = unsaved;
+    return false;
 }
 
 static void http_close(struct sink *base) {
     struct http_sink *sink = (struct http_sink *)base;
-    spool_close(&sink->spool);
+    spooled_close(base);
     buffer_free(&sink->request);
     http_client_close(&sink->endpoint.client);
 }
@@ -333,6 +324,6 @@ const struct sink_type http_sink = {
     .append = http_append,
     .stage = http_stage,
     .publish = http_publish,
-    .release = http_release,
+    .release = spooled_release,
     .close = http_close,
 };

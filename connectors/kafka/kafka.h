@@ -4,7 +4,6 @@
 #include "engine/connector.h"
 
 extern const struct source_type kafka_source;
-extern const struct sink_type kafka_sink;
 
 struct kafka_position {
     const char *topic;

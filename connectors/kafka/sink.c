@@ -6,7 +6,7 @@
  * `publish` may run beside the next batch's `begin`, `encode` and `append`. Those three therefore leave the publisher
  * alone, except under real_time, where batches never overlap. The sides share only the topic limits, which have a lock.
  */
-#include "connectors/kafka/kafka.h"
+#include "connectors/common/staging/spooled_sink.h"
 #include "connectors/kafka/publisher.h"
 #include "core/os/clock.h"
 #include "engine/expr/expr.h"
@@ -14,6 +14,8 @@
 #include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
+
+extern const struct sink_type kafka_sink;
 
 enum delivery { EXACTLY_ONCE, AT_LEAST_ONCE };
 
@@ -51,7 +53,7 @@ static const struct kafka_property reserved[] = {
 };
 
 struct kafka_sink {
-    struct sink base;
+    struct spooled_sink spooled;
     const struct kafka_settings *settings;
     struct message_maker messages;
     struct pos pos;
@@ -61,7 +63,6 @@ struct kafka_sink {
     bool sends_early;      /* Rows go to Kafka before their batch commits. */
     bool has_sent;         /* Some of this batch's have. */
     char first_topic[256]; /* With `topic_column`: that of the first row. */
-    struct spool spool;
     struct kafka_publisher publisher;
 };
 
@@ -98,12 +99,13 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
     if (!producer_check_settings(sink->settings, binding, options->delivery == EXACTLY_ONCE, sizes)) return NULL;
     sink->limits = limits_new(binding->arena);
     const char *topic = sink->messages.topic;
-    sink->base = (struct sink){&kafka_sink, topic ? arena_printf(binding->arena, "Kafka topic '%s'", topic)
-                                                  : "Kafka topics that a column names"};
-    sink->base.is_key = key_columns(&sink->messages, binding);
-    sink->base.eager = options->delivery == AT_LEAST_ONCE;
-    sink->base.delivery = sink->base.eager ? "at least once" : "exactly once, for readers of committed records";
-    return &sink->base;
+    sink->spooled.base = (struct sink){&kafka_sink, topic ? arena_printf(binding->arena, "Kafka topic '%s'", topic)
+                                                          : "Kafka topics that a column names"};
+    sink->spooled.base.is_key = key_columns(&sink->messages, binding);
+    sink->spooled.base.eager = options->delivery == AT_LEAST_ONCE;
+    sink->spooled.base.delivery =
+        sink->spooled.base.eager ? "at least once" : "exactly once, for readers of committed records";
+    return &sink->spooled.base;
 }
 
 static bool sink_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
@@ -114,20 +116,19 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     sink->first_topic[0] = '\0';
     sink->publisher = (struct kafka_publisher){context,      sink->settings, &sink->messages,
                                                sink->limits, sink->pos,      .exactly_once = !base->eager};
-    return spool_open(&sink->spool, context, recovery, err) && kafka_publisher_open(&sink->publisher, recovery, err);
+    return spooled_open(base, context, recovery, err) && kafka_publisher_open(&sink->publisher, recovery, err);
 }
 
 static void sink_close(struct sink *base) {
-    struct kafka_sink *sink = (struct kafka_sink *)base;
-    kafka_publisher_close(&sink->publisher);
-    spool_close(&sink->spool);
+    kafka_publisher_close(&((struct kafka_sink *)base)->publisher);
+    spooled_close(base);
 }
 
 static void sink_begin(struct sink *base, struct commit_marker marker) {
     struct kafka_sink *sink = (struct kafka_sink *)base;
     sink->has_sent = base->backed_up = false;
     limits_expire(sink->limits);
-    spool_begin(&sink->spool, marker);
+    spooled_begin(base, marker);
 }
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
@@ -154,7 +155,7 @@ static bool sink_append(struct sink *base, void *part, struct error *err) {
         if (sent == SENT_UNTIL_FAILURE || (sent == SENT_UNTIL_NO_TOPIC && err->kind != ERR_TRANSIENT)) return false;
     }
     base->backed_up = sink->sends_early;
-    return spool_append(&sink->spool, messages, err);
+    return spooled_append(base, &messages, err);
 }
 
 /* A message that the brokers refused should not go unnoticed until the batch closes. */
@@ -167,7 +168,7 @@ static bool sink_end_round(struct sink *base, struct error *err) {
 static bool sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct kafka_sink *sink = (struct kafka_sink *)base;
     AUTO_BUFFER struct buffer spooled = {0};
-    if (!spool_stage(&sink->spool, &spooled, err)) return false;
+    if (!spooled_stage(base, &spooled, err)) return false;
     if (sink->has_sent && !producer_flush(&sink->publisher.producer, err)) return false;
     if (spooled.length) {
         uint64_t now_us = htole64((uint64_t)clock_wall_us());
@@ -184,11 +185,8 @@ static bool sink_publish(struct sink *base, struct commit_marker marker, struct 
         return error_set(err, ERR_FATAL, "the checkpoint's record of batch %" PRId64 " is damaged", marker.batch_id);
     memcpy(&staged_us, receipt.data, sizeof staged_us);
     struct str spooled = {receipt.data + sizeof staged_us, receipt.length - sizeof staged_us};
-    return kafka_publisher_publish(&sink->publisher, &sink->spool, marker, (int64_t)le64toh(staged_us), spooled, err);
-}
-
-static bool sink_release(struct sink *base, struct commit_marker marker, struct error *err) {
-    return spool_release(&((struct kafka_sink *)base)->spool, marker, err);
+    return kafka_publisher_publish(&sink->publisher, &sink->spooled.spool, marker, (int64_t)le64toh(staged_us), spooled,
+                                   err);
 }
 
 const struct sink_type kafka_sink = {
@@ -206,6 +204,6 @@ const struct sink_type kafka_sink = {
     .end_round = sink_end_round,
     .stage = sink_stage,
     .publish = sink_publish,
-    .release = sink_release,
+    .release = spooled_release,
     .close = sink_close,
 };

@@ -2,11 +2,12 @@
  * The `memory` sink. Its rows are JSON lines in the checkpoint, where `weir inspect` can read them from another
  * process. Row n has the key '#' and n as a big-endian 64-bit number; "first" and "next" bound those that are kept.
  */
-#include "connectors/memory/memory.h"
-
 #include "core/json/json_write.h"
+#include "engine/connector.h"
 
 #include <endian.h>
+
+extern const struct sink_type memory_sink;
 
 struct memory_options {
     int64_t max_rows;
@@ -25,7 +26,7 @@ struct memory {
     enum output_mode mode;
 
     struct kv kv;
-    struct buffer lines; /* Of this batch, and at most twice `max_rows` between parts. */
+    struct buffer lines; /* This batch's rows. After each `append` there are at most twice `max_rows`. */
     int64_t line_count;
 };
 
@@ -119,7 +120,7 @@ static bool memory_stage(struct sink *base, struct buffer *receipt, struct error
         line = end;
     }
     memory_close(base);
-    buffer_append_char(receipt, 'M'); /* So that the checkpoint notes the batch as this sink's last. */
+    buffer_append_char(receipt, 'M'); /* Only a batch with a receipt is recorded as this sink's last. */
     return kv_put_i64(memory->kv, "first", first, err) && kv_put_i64(memory->kv, "next", next, err);
 }
 

@@ -1,6 +1,4 @@
 /* The `postgres` sink and table: their options, and the dialect. */
-#include "connectors/postgres/postgres.h"
-
 #include "connectors/common/database/sink.h"
 #include "connectors/common/database/sql_split.h"
 #include "connectors/common/database/table.h"
@@ -9,19 +7,23 @@
 
 #define LONGEST_NAME 63
 
-struct server_options {
+extern const struct sink_type postgres_sink;
+extern const struct source_type postgres_table;
+
+struct postgres_options {
+    struct database_options common;
     const char *url, *password;
 };
 
 static const struct option_def server_option_defs[] = {
     {.name = "url",
      .type = OPT_STRING,
-     .offset = offsetof(struct server_options, url),
+     .offset = offsetof(struct postgres_options, url),
      .required = true,
      .doc = "`postgresql://user@host/database?sslmode=verify-full`, or libpq's `host=... dbname=...`."},
     {.name = "password",
      .type = OPT_STRING,
-     .offset = offsetof(struct server_options, password),
+     .offset = offsetof(struct postgres_options, password),
      .secret = true,
      .doc = "The password, as it is: unlike one in `url`, it needs no escapes."},
     {0},
@@ -106,7 +108,8 @@ static const struct dialect dialect = {
 };
 
 /* libpq's own account of what is wrong is left out, because it quotes the text, password and all. */
-static struct database *bind_server(const struct connector_binding *binding, const struct server_options *options) {
+static struct database *bind_server(const struct connector_binding *binding) {
+    const struct postgres_options *options = binding->options;
     const struct node *node = node_get(binding->node, "url");
     PQconninfoOption *parsed = PQconninfoParse(options->url, NULL);
     if (!(node && node->unread) && (!parsed || !*options->url))
@@ -121,69 +124,45 @@ static struct database *bind_server(const struct connector_binding *binding, con
     return &pg->base;
 }
 
-struct sink_options {
-    struct server_options server;
-    struct database_sink_options sink;
-};
-
 static const struct option_def sink_option_defs[] = {
-    {.name = "PostgreSQL server",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct sink_options, server),
-     .table = server_option_defs},
-    {.name = "Writing to a database",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct sink_options, sink),
-     .table = database_sink_option_defs},
+    {.name = "PostgreSQL server", .type = OPT_GROUP, .table = server_option_defs},
+    DATABASE_SINK_OPTIONS,
     {0},
 };
 
 static struct sink *sink_bind(const struct connector_binding *binding) {
-    const struct sink_options *options = binding->options;
-    return database_sink_bind(binding, &postgres_sink, &options->sink, bind_server(binding, &options->server));
+    return database_sink_bind(binding, &postgres_sink, bind_server(binding));
 }
 
 const struct sink_type postgres_sink = {
     .name = "postgres",
     .doc = "Appends to or merges into a PostgreSQL table, or runs your own statements, exactly once.",
     .options = sink_option_defs,
-    .options_size = sizeof(struct sink_options),
+    .options_size = sizeof(struct postgres_options),
     .bind = sink_bind,
     DATABASE_SINK_CALLS,
-};
-
-struct table_options {
-    struct server_options server;
-    struct database_table_options table;
 };
 
 static const struct option_def table_option_defs[] = {
     {.name = "refresh",
      .type = OPT_DURATION,
-     .offset = offsetof(struct table_options, table.refresh_us),
+     .offset = offsetof(struct postgres_options, common.refresh_us),
      .doc = "Looks for changes at most this often, so that joins may miss the newest rows. By default it does before "
             "each batch."},
-    {.name = "PostgreSQL server",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct table_options, server),
-     .table = server_option_defs},
-    {.name = "Reading from a database",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct table_options, table),
-     .table = database_table_option_defs},
+    {.name = "PostgreSQL server", .type = OPT_GROUP, .table = server_option_defs},
+    DATABASE_TABLE_OPTIONS,
     {0},
 };
 
 static struct source *table_bind(const struct connector_binding *binding) {
-    const struct table_options *options = binding->options;
-    return database_table_bind(binding, &postgres_table, &options->table, bind_server(binding, &options->server));
+    return database_table_bind(binding, &postgres_table, bind_server(binding));
 }
 
 const struct source_type postgres_table = {
     .name = "postgres",
     .doc = "The rows of a PostgreSQL table or query.",
     .options = table_option_defs,
-    .options_size = sizeof(struct table_options),
+    .options_size = sizeof(struct postgres_options),
     .bind = table_bind,
     DATABASE_TABLE_CALLS,
 };

@@ -1,15 +1,16 @@
 /*
- * The `rate` source, and the one to copy for a new connector. Its position is the next value, and where in which
+ * The `rate` source, and the one to copy for a new source. Its position is the next value, and where in which
  * second that falls. As in Spark, rows come a whole second at a time, unless the trigger is real_time, and those of the
  * seconds spent stopped follow after a restart.
  */
-#include "connectors/rate/rate.h"
-
 #include "core/os/clock.h"
+#include "engine/connector.h"
 
 #include <inttypes.h>
 
 #define MAX_BATCH_ROWS 1000000 /* But a batch has at least one second's rows. */
+
+extern const struct source_type rate_source;
 
 struct rate_options {
     int64_t rows_per_second;

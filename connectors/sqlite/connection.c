@@ -16,8 +16,8 @@
 bool sqlite_fail(const struct sqlite_file *file, struct error *err) {
     if (cancel_is_set(file->base.context->stopping)) return error_cancelled(err);
     const char *message = sqlite3_errmsg(file->handle);
-    int cause = sqlite_disk_errno(file->handle, file->path);
-    if (cause) return error_system(err, cause, "cannot use %s", file->path);
+    int cause = sqlite_disk_errno(file->handle, file->base.path);
+    if (cause) return error_system(err, cause, "cannot use %s", file->base.path);
     switch (sqlite3_errcode(file->handle)) {
     case SQLITE_CONSTRAINT:
     case SQLITE_MISMATCH:
@@ -29,10 +29,10 @@ bool sqlite_fail(const struct sqlite_file *file, struct error *err) {
                          message);
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
-    case SQLITE_PROTOCOL: return error_set(err, ERR_TRANSIENT, "%s is locked by another program", file->path);
-    case SQLITE_NOMEM: return error_set(err, ERR_TRANSIENT, "%s: %s", file->path, message);
+    case SQLITE_PROTOCOL: return error_set(err, ERR_TRANSIENT, "%s is locked by another program", file->base.path);
+    case SQLITE_NOMEM: return error_set(err, ERR_TRANSIENT, "%s: %s", file->base.path, message);
     case SQLITE_ERROR: return error_set(err, ERR_FATAL, "%s", message);
-    default: return error_set(err, ERR_FATAL, "%s: %s", file->path, message);
+    default: return error_set(err, ERR_FATAL, "%s: %s", file->base.path, message);
     }
 }
 
@@ -127,25 +127,26 @@ static bool is_untouched(const struct stat *before, const struct stat *now) {
 
 static bool open_file(struct sqlite_file *file, bool writes, struct error *err) {
     struct stat status;
-    bool exists = stat(file->path, &status) == 0;
+    bool exists = stat(file->base.path, &status) == 0;
     /* After `cp` of a rebuilt file, SQLite's own counter can be the same, and it would go on with its cached pages. */
     if (file->handle && exists &&
         (writes ? status.st_ino == file->opened.st_ino : is_untouched(&file->opened, &status)))
         return true;
-    if (!exists && !writes) return error_system(err, errno, "cannot read %s", file->path);
+    if (!exists && !writes) return error_system(err, errno, "cannot read %s", file->base.path);
     if (exists && writes && is_file_at(file->base.context->checkpoint_path, &status))
         return error_set(err, ERR_FATAL, "%s is the pipeline's checkpoint; give the sink a file of its own",
-                         file->path);
+                         file->base.path);
     sqlite_disconnect(&file->base);
-    AUTO_FREE char *folder = path_folder(file->path);
+    AUTO_FREE char *folder = path_folder(file->base.path);
     if (!exists && !fs_make_folders(folder, 0777, err)) return false;
 
     int flags = SQLITE_OPEN_NOMUTEX | (writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
-    if (sqlite3_open_v2(file->path, &file->handle, flags, NULL) != SQLITE_OK) {
-        int cause = sqlite_disk_errno(file->handle, file->path);
-        return cause ? error_system(err, cause, "cannot open %s", file->path) : sqlite_fail(file, err);
+    if (sqlite3_open_v2(file->base.path, &file->handle, flags, NULL) != SQLITE_OK) {
+        int cause = sqlite_disk_errno(file->handle, file->base.path);
+        return cause ? error_system(err, cause, "cannot open %s", file->base.path) : sqlite_fail(file, err);
     }
-    if (!exists && stat(file->path, &status) != 0) return error_system(err, errno, "cannot create %s", file->path);
+    if (!exists && stat(file->base.path, &status) != 0)
+        return error_system(err, errno, "cannot create %s", file->base.path);
     file->opened = status;
     file->openings++;
     sqlite3_busy_handler(file->handle, wait_for_lock, file);
@@ -168,11 +169,11 @@ static bool begin_reading(struct sqlite_file *file, struct error *err) {
         !sqlite_execute(&file->base, "PRAGMA page_size", NULL, &page_size, err))
         return false;
     long page_bytes = page_size.count && page_size.items[0] ? strtol(page_size.items[0], NULL, 10) : 0;
-    if (page_bytes <= 0) return error_set(err, ERR_FATAL, "%s has no page size", file->path);
+    if (page_bytes <= 0) return error_set(err, ERR_FATAL, "%s has no page size", file->base.path);
     file->is_immutable = log_size(file) <= 0; /* What is in a log may be moved into the file at any time. */
-    if (stat(file->path, &file->locked) != 0) return error_system(err, errno, "cannot read %s", file->path);
+    if (stat(file->base.path, &file->locked) != 0) return error_system(err, errno, "cannot read %s", file->base.path);
     if (!file->is_immutable || file->locked.st_size % page_bytes == 0) return true;
-    return error_set(err, ERR_FATAL, "%s is cut short; write it again, whole", file->path);
+    return error_set(err, ERR_FATAL, "%s is cut short; write it again, whole", file->base.path);
 }
 
 bool sqlite_begin(struct database *db, bool writes, struct error *err) {
@@ -184,16 +185,16 @@ bool sqlite_begin(struct database *db, bool writes, struct error *err) {
 bool sqlite_confirm_read(const struct sqlite_file *file, struct error *err) {
     struct stat now;
     /* A file that has lost its name to another is still whole. */
-    if (!file->is_immutable || stat(file->path, &now) != 0 || now.st_ino != file->opened.st_ino ||
+    if (!file->is_immutable || stat(file->base.path, &now) != 0 || now.st_ino != file->opened.st_ino ||
         is_untouched(&file->locked, &now))
         return true;
-    return error_set(err, ERR_TRANSIENT, "%s was overwritten while it was being read", file->path);
+    return error_set(err, ERR_TRANSIENT, "%s was overwritten while it was being read", file->base.path);
 }
 
 static bool open_uri(struct sqlite_file *file, const char *query) {
     AUTO_BUFFER struct buffer uri = {0};
     buffer_append_text(&uri, "file:");
-    percent_encode(&uri, str_of(file->path), PERCENT_UNRESERVED);
+    percent_encode(&uri, str_of(file->base.path), PERCENT_UNRESERVED);
     buffer_append_text(&uri, query);
     sqlite_disconnect(&file->base);
     return sqlite3_open_v2(buffer_text(&uri), &file->handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) == SQLITE_OK;

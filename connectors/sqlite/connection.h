@@ -8,7 +8,6 @@
 
 struct sqlite_file {
     struct database base;
-    const char *path;
     sqlite3 *handle;
     struct stat opened; /* The file, when `handle` was opened. */
     struct stat locked; /* The file, when a read began. */

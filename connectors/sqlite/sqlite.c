@@ -1,10 +1,16 @@
 /* The `sqlite` sink and table: their options, and the dialect. */
-#include "connectors/sqlite/sqlite.h"
-
 #include "connectors/common/database/sink.h"
 #include "connectors/common/database/sql_split.h"
 #include "connectors/common/database/table.h"
 #include "connectors/sqlite/connection.h"
+
+extern const struct sink_type sqlite_sink;
+extern const struct source_type sqlite_table;
+
+struct sqlite_options {
+    struct database_options common;
+    const char *path;
+};
 
 static size_t quoted_length(const char *at) {
     if (*at == '\'' || *at == '"' || *at == '`') return sql_length_through(at, 1, (char[]){*at, '\0'});
@@ -37,77 +43,55 @@ static const struct dialect dialect = {
     .read_rows = sqlite_read_rows,
 };
 
-static struct database *bind_file(const struct connector_binding *binding, const char *path) {
+static struct database *bind_file(const struct connector_binding *binding) {
     struct sqlite_file *file = ARENA_NEW(binding->arena, struct sqlite_file);
-    *file = (struct sqlite_file){.base = {&dialect, binding->zone, .place = path}, .path = path};
+    file->base =
+        (struct database){&dialect, binding->zone, .path = ((const struct sqlite_options *)binding->options)->path};
     return &file->base;
 }
-
-struct sink_options {
-    const char *path;
-    struct database_sink_options sink;
-};
 
 static const struct option_def sink_option_defs[] = {
     {.name = "path",
      .type = OPT_PATH,
-     .offset = offsetof(struct sink_options, path),
+     .offset = offsetof(struct sqlite_options, path),
      .required = true,
      .doc = "The database file. It is created if it is missing."},
-    {.name = "Writing to a database",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct sink_options, sink),
-     .table = database_sink_option_defs},
+    DATABASE_SINK_OPTIONS,
     {0},
 };
 
 static struct sink *sink_bind(const struct connector_binding *binding) {
-    const struct sink_options *options = binding->options;
-    struct sink *sink = database_sink_bind(binding, &sqlite_sink, &options->sink, bind_file(binding, options->path));
-    if (sink) sink->local_path = options->path;
-    return sink;
+    return database_sink_bind(binding, &sqlite_sink, bind_file(binding));
 }
 
 const struct sink_type sqlite_sink = {
     .name = "sqlite",
     .doc = "Appends to or merges into a SQLite table, or runs your own statements, exactly once.",
     .options = sink_option_defs,
-    .options_size = sizeof(struct sink_options),
+    .options_size = sizeof(struct sqlite_options),
     .bind = sink_bind,
     DATABASE_SINK_CALLS,
-};
-
-struct table_options {
-    const char *path;
-    struct database_table_options table;
 };
 
 static const struct option_def table_option_defs[] = {
     {.name = "path",
      .type = OPT_PATH,
-     .offset = offsetof(struct table_options, path),
+     .offset = offsetof(struct sqlite_options, path),
      .required = true,
      .doc = "The database file."},
-    {.name = "Reading from a database",
-     .type = OPT_GROUP,
-     .offset = offsetof(struct table_options, table),
-     .table = database_table_option_defs},
+    DATABASE_TABLE_OPTIONS,
     {0},
 };
 
 static struct source *table_bind(const struct connector_binding *binding) {
-    const struct table_options *options = binding->options;
-    struct source *table =
-        database_table_bind(binding, &sqlite_table, &options->table, bind_file(binding, options->path));
-    if (table) table->local_path = options->path;
-    return table;
+    return database_table_bind(binding, &sqlite_table, bind_file(binding));
 }
 
 const struct source_type sqlite_table = {
     .name = "sqlite",
     .doc = "The rows of a SQLite table or query. It is loaded again when the file has changed.",
     .options = table_option_defs,
-    .options_size = sizeof(struct table_options),
+    .options_size = sizeof(struct sqlite_options),
     .bind = table_bind,
     DATABASE_TABLE_CALLS,
 };

@@ -9,11 +9,21 @@
 #include "connectors/common/merge/merge.h"
 #include "core/text/sql_quoting.h"
 
+/* What every product's sink and table take. A product's own options start with these, and say where the database is. */
+struct database_options {
+    struct snippet table;
+    const struct merge_options *merge; /* These three are a sink's. */
+    bool merge_schema;
+    const struct node *sql;
+    struct snippet query, schema; /* These three are a table's. */
+    int64_t refresh_us;           /* The least time between two checks for changes. */
+};
+
 struct database {
     const struct dialect *dialect;
     const struct time_zone *zone;
     const struct connector_context *context; /* Set while its sink or table is open. */
-    const char *place;                       /* For an identity; NULL when another address may be the same database. */
+    const char *path;                        /* Its file; NULL for a server. */
     bool writes_by_users_sql;                /* A sink with `sql`, in place of `table`. */
 };
 

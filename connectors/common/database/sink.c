@@ -21,34 +21,32 @@ enum action { APPEND = 'A', REPLACE = 'R', MERGE = 'M' };
 const struct option_def database_sink_option_defs[] = {
     {.name = "table",
      .type = OPT_SNIPPET,
-     .offset = offsetof(struct database_sink_options, table),
+     .offset = offsetof(struct database_options, table),
      .doc = "The table to write to. It is created if it is missing."},
-    MERGE_OPTION(offsetof(struct database_sink_options, merge)),
+    MERGE_OPTION(offsetof(struct database_options, merge)),
     {.name = "merge_schema",
      .type = OPT_BOOL,
-     .offset = offsetof(struct database_sink_options, merge_schema),
+     .offset = offsetof(struct database_options, merge_schema),
      .doc =
          "Adds the columns that `table` lacks, where otherwise the pipeline stops, or an inferred one is rescued. By "
          "default it is on when a source infers its schema."},
     {.name = "sql",
      .type = OPT_NODE,
-     .offset = offsetof(struct database_sink_options, sql),
+     .offset = offsetof(struct database_options, sql),
      .doc = "In place of `table`: statements, as one text or a list, that run in one transaction for each batch. The "
             "table `batch` holds its rows, and `:batch_id` is its number."},
     {0},
 };
 
 struct database_sink {
-    struct sink base;
+    struct spooled_sink spooled;
     struct database *db;
     const char *name;
     enum action action;
     struct table_spec spec;
     const struct merge *merge;
-    struct rescuer *rescuer;
     struct statements statements; /* None when it writes to a table. */
     struct table_name marker_table;
-    struct spool spool;
 };
 
 static bool bind_sql(struct database_sink *sink, const struct connector_binding *binding, const struct node *sql) {
@@ -65,7 +63,7 @@ static bool bind_sql(struct database_sink *sink, const struct connector_binding 
 }
 
 static bool bind_destination(struct database_sink *sink, const struct connector_binding *binding,
-                             const struct database_sink_options *options) {
+                             const struct database_options *options) {
     if (!options->table.text == !options->sql)
         return diagnose(binding->diagnostics, node_pos(binding->node, "sql"), "sink '%s' %s one of 'table' and 'sql'",
                         binding->name, options->sql ? "takes only" : "needs");
@@ -88,9 +86,9 @@ static bool bind_destination(struct database_sink *sink, const struct connector_
 static bool check_columns(const struct database_sink *sink, const struct connector_binding *binding) {
     struct table_spec spec = sink->spec;
     if (sink->statements.count)
-        (void)statements_resolve_drift(sink->db->dialect, sink->rescuer, binding->arena, &spec.shape.schema);
+        (void)statements_resolve_drift(sink->db->dialect, sink->spooled.rescuer, binding->arena, &spec.shape.schema);
     else
-        (void)table_resolve_drift(sink->db->dialect, sink->rescuer, binding->arena, &spec, NULL, 0);
+        (void)table_resolve_drift(sink->db->dialect, sink->spooled.rescuer, binding->arena, &spec, NULL, 0);
     const struct type *schema = spec.shape.schema;
     for (size_t i = 0; i < schema->field_count; i++)
         if (strlen(schema->fields[i].name) > sink->db->dialect->longest_name)
@@ -101,27 +99,29 @@ static bool check_columns(const struct database_sink *sink, const struct connect
 }
 
 struct sink *database_sink_bind(const struct connector_binding *binding, const struct sink_type *type,
-                                const struct database_sink_options *options, struct database *db) {
+                                struct database *db) {
+    const struct database_options *options = binding->options;
     struct arena *arena = binding->arena;
     struct database_sink *sink = ARENA_NEW(arena, struct database_sink);
     sink->db = db;
     db->writes_by_users_sql = options->sql != NULL;
     sink->name = binding->name;
     sink->action = options->merge ? MERGE : binding->mode == MODE_COMPLETE ? REPLACE : APPEND;
-    sink->rescuer = rescuer_bind(binding);
-    sink->spec = (struct table_spec){.shape.schema = binding->schema,
-                                     .adds_columns = node_get(binding->node, "merge_schema") ? options->merge_schema
-                                                                                             : sink->rescuer != NULL,
-                                     .is_replaced = sink->action == REPLACE};
+    sink->spooled.rescuer = rescuer_bind(binding);
+    sink->spec = (struct table_spec){
+        .shape.schema = binding->schema,
+        .adds_columns = node_get(binding->node, "merge_schema") ? options->merge_schema : sink->spooled.rescuer != NULL,
+        .is_replaced = sink->action == REPLACE};
     if (!bind_destination(sink, binding, options) || !check_columns(sink, binding)) return NULL;
 
     sink->marker_table = table_name_of(arena, sink->spec.name.schema, "_weir_marks");
     const char *what = options->sql ? "statements" : arena_printf(arena, "table %s", sink->spec.name.sql);
-    sink->base = (struct sink){type, db->place ? arena_printf(arena, "%s in %s", what, db->place) : what};
-    sink->base.merges = sink->merge != NULL;
-    sink->base.is_key = sink->merge ? sink->merge->is_key : NULL;
-    if (!options->sql && !options->merge) sink->base.update_needs = "`merge` or `sql`";
-    return &sink->base;
+    /* A server is not part of the identity, since another address may be the same database. */
+    sink->spooled.base =
+        (struct sink){type, db->path ? arena_printf(arena, "%s in %s", what, db->path) : what, db->path,
+                      .merges = sink->merge != NULL, .is_key = sink->merge ? sink->merge->is_key : NULL};
+    if (!options->sql && !options->merge) sink->spooled.base.update_needs = "`merge` or `sql`";
+    return &sink->spooled.base;
 }
 
 bool database_sink_check(const struct sink *base, struct arena *arena, const struct fit **fit, struct error *err) {
@@ -138,7 +138,7 @@ bool database_sink_check(const struct sink *base, struct arena *arena, const str
     db->context = NULL;
     if (!found) return true;
     struct table_spec spec = sink->spec;
-    *fit = table_resolve_drift(db->dialect, sink->rescuer, arena, &spec, columns, count);
+    *fit = table_resolve_drift(db->dialect, sink->spooled.rescuer, arena, &spec, columns, count);
     return target_compare(db->dialect, arena, &spec, columns, count, err);
 }
 
@@ -151,8 +151,8 @@ static bool verify_database(struct database_sink *sink, const struct sink_recove
     struct table_spec spec = sink->spec;
     const struct fit *fit;
     spec.is_strict = recovery->published.batch_id < 0 && recovery->pending.batch_id < 0;
-    if (!sink->statements.count && !(sink->rescuer && merge_awaits_type(&spec.shape)) &&
-        !(target_resolve_drift(db, sink->rescuer, arena, &spec, &fit, err) &&
+    if (!sink->statements.count && !(sink->spooled.rescuer && merge_awaits_type(&spec.shape)) &&
+        !(target_resolve_drift(db, sink->spooled.rescuer, arena, &spec, &fit, err) &&
           target_prepare(db, arena, &spec, &target, err)))
         return false;
     return database_run(db, "COMMIT", err);
@@ -162,8 +162,7 @@ bool database_sink_open(struct sink *base, const struct connector_context *conte
                         const struct sink_recovery *recovery, struct error *err) {
     struct database_sink *sink = (struct database_sink *)base;
     sink->db->context = context;
-    rescuer_open(sink->rescuer, context);
-    if (!spool_open(&sink->spool, context, recovery, err)) return false;
+    if (!spooled_open(base, context, recovery, err)) return false;
     if (verify_database(sink, recovery, err)) return true;
     database_fail(sink->db, err);
     if (err->kind != ERR_TRANSIENT) return false;
@@ -175,11 +174,7 @@ bool database_sink_open(struct sink *base, const struct connector_context *conte
 void database_sink_close(struct sink *base) {
     struct database_sink *sink = (struct database_sink *)base;
     sink->db->dialect->disconnect(sink->db);
-    spool_close(&sink->spool);
-}
-
-void database_sink_begin(struct sink *base, struct commit_marker marker) {
-    spool_begin(&((struct database_sink *)base)->spool, marker);
+    spooled_close(base);
 }
 
 bool database_sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
@@ -189,15 +184,11 @@ bool database_sink_encode(struct sink *base, struct piece *piece, const struct b
     return true;
 }
 
-bool database_sink_append(struct sink *base, void *part, struct error *err) {
-    struct database_sink *sink = (struct database_sink *)base;
-    return sink->merge ? merge_append(&sink->spool, part, err) : spool_append(&sink->spool, *(struct str *)part, err);
-}
-
 bool database_sink_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct database_sink *sink = (struct database_sink *)base;
     AUTO_BUFFER struct buffer staged = {0};
-    if (!(sink->merge ? merge_stage(sink->merge, &sink->spool, &staged, err) : spool_stage(&sink->spool, &staged, err)))
+    if (!(sink->merge ? merge_stage(sink->merge, &sink->spooled.spool, &staged, err)
+                      : spooled_stage(base, &staged, err)))
         return false;
     if (!staged.length && sink->action != REPLACE) return true;
     buffer_append_char(receipt, (char)sink->action);
@@ -210,7 +201,7 @@ static bool write_batch(const struct database_sink *sink, struct arena *arena, e
                         struct delivery *delivery, struct error *err) {
     delivery->held = delivery->schema;
     if (sink->statements.count) {
-        delivery->fit = statements_resolve_drift(sink->db->dialect, sink->rescuer, arena, &delivery->held);
+        delivery->fit = statements_resolve_drift(sink->db->dialect, sink->spooled.rescuer, arena, &delivery->held);
         return deliver_to_statements(delivery, sink->statements, err);
     }
     struct table_spec spec = sink->spec;
@@ -218,7 +209,7 @@ static bool write_batch(const struct database_sink *sink, struct arena *arena, e
     struct target target;
     if (action == MERGE && !merge_staged_shape(arena, delivery->receipt, &spec.shape, err)) return false;
     if (action == MERGE) delivery->schema = spec.shape.schema;
-    if (!target_resolve_drift(sink->db, sink->rescuer, arena, &spec, &delivery->fit, err) ||
+    if (!target_resolve_drift(sink->db, sink->spooled.rescuer, arena, &spec, &delivery->fit, err) ||
         !target_prepare(sink->db, arena, &spec, &target, err))
         return false;
     delivery->held = spec.shape.schema;
@@ -254,8 +245,8 @@ bool database_sink_publish(struct sink *base, struct commit_marker marker, struc
     struct database_sink *sink = (struct database_sink *)base;
     AUTO_ARENA struct arena *arena = arena_new();
     enum action action = (enum action)receipt.data[0];
-    struct delivery delivery = {sink->db, &sink->spool, marker, .receipt = {receipt.data + 1, receipt.length - 1},
-                                .fitted_count = &(uint64_t){0}};
+    struct delivery delivery = {sink->db, &sink->spooled.spool, marker,
+                                .receipt = {receipt.data + 1, receipt.length - 1}, .fitted_count = &(uint64_t){0}};
     if (action != MERGE && !(delivery.schema = receipt_take_schema(arena, &delivery.receipt, err))) return false;
     if (transact(sink, arena, action, &delivery, err)) return true;
     database_fail(sink->db, err);
@@ -263,8 +254,4 @@ bool database_sink_publish(struct sink *base, struct commit_marker marker, struc
     struct error cause = *err;
     error_set(err, ERR_FATAL, "%.900s. The batch is safe, and is written at the next start", cause.message);
     return error_remedy(err, cause.remedy);
-}
-
-bool database_sink_release(struct sink *base, struct commit_marker marker, struct error *err) {
-    return spool_release(&((struct database_sink *)base)->spool, marker, err);
 }

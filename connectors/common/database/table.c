@@ -10,15 +10,15 @@
 const struct option_def database_table_option_defs[] = {
     {.name = "table",
      .type = OPT_SNIPPET,
-     .offset = offsetof(struct database_table_options, table),
+     .offset = offsetof(struct database_options, table),
      .doc = "The table or view to read."},
     {.name = "query",
      .type = OPT_SNIPPET,
-     .offset = offsetof(struct database_table_options, query),
+     .offset = offsetof(struct database_options, query),
      .doc = "In place of `table`: one SELECT, in the database's own SQL."},
     {.name = "schema",
      .type = OPT_SNIPPET,
-     .offset = offsetof(struct database_table_options, schema),
+     .offset = offsetof(struct database_options, schema),
      .doc = "The columns to read, and their types. Without it they are the database's, and `weir check` cannot check "
             "the steps that use them."},
     {0},
@@ -42,7 +42,7 @@ struct database_table {
 };
 
 static const char *bind_from(const struct connector_binding *binding, const struct dialect *dialect,
-                             const struct database_table_options *options) {
+                             const struct database_options *options) {
     struct table_name name = {0};
     struct statements query = {0};
     if (!options->table.text == !options->query.text)
@@ -60,14 +60,18 @@ static const char *bind_from(const struct connector_binding *binding, const stru
 }
 
 struct source *database_table_bind(const struct connector_binding *binding, const struct source_type *type,
-                                   const struct database_table_options *options, struct database *db) {
+                                   struct database *db) {
+    const struct database_options *options = binding->options;
     struct database_table *table = ARENA_NEW(binding->arena, struct database_table);
     table->db = db;
     table->refresh_us = options->refresh_us;
     table->from = bind_from(binding, db->dialect, options);
     table->name = options->table.text ? table->from : NULL;
-    table->base =
-        (struct source){.type = type, .identity = table->from, .wake_fd = -1, .infers_schema = !options->schema.text};
+    table->base = (struct source){.type = type,
+                                  .identity = table->from,
+                                  .wake_fd = -1,
+                                  .infers_schema = !options->schema.text,
+                                  .local_path = db->path};
     if (options->schema.text || binding->inferred_schema.length) {
         struct error err = {0};
         struct snippet text = options->schema.text ? options->schema : snippet_of(binding->inferred_schema.data);

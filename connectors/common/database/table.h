@@ -3,15 +3,12 @@
 
 #include "connectors/common/database/database.h"
 
-struct database_table_options {
-    struct snippet table, query, schema;
-    int64_t refresh_us; /* The least time between two checks for changes. */
-};
-
 extern const struct option_def database_table_option_defs[];
+#define DATABASE_TABLE_OPTIONS                                                                                         \
+    { "Reading from a database", OPT_GROUP, .table = database_table_option_defs }
 
 struct source *database_table_bind(const struct connector_binding *binding, const struct source_type *type,
-                                   const struct database_table_options *options, struct database *db);
+                                   struct database *db);
 bool database_table_open(struct source *base, const struct connector_context *context, const bool *needed,
                          struct error *err);
 bool database_table_plan(struct source *base, struct offer *offer, struct error *err);

@@ -72,9 +72,8 @@ struct merge *merge_bind(const struct connector_binding *binding, const struct m
  * the columns of shape.schema first, and last a BOOLEAN that is true for a delete. A target may narrow that.
  */
 struct batch *merge_changes_of(const struct merge *merge, struct piece *piece, const struct batch *batch);
-/* For `encode`: what merge_changes_of gave, as the part for merge_append. */
+/* For `encode`: what merge_changes_of gave, as the part for spooled_append. */
 void *merge_encode(const struct merge *merge, struct piece *piece, const struct batch *changes);
-bool merge_append(struct spool *spool, const void *part, struct error *err);
 /* Appends to `receipt`; nothing when there was no change. The functions below take exactly those bytes. */
 bool merge_stage(const struct merge *merge, struct spool *spool, struct buffer *receipt, struct error *err);
 

@@ -57,11 +57,6 @@ void *merge_encode(const struct merge *merge, struct piece *piece, const struct 
     return row_record_make(piece->arena, changes, merge->traced);
 }
 
-bool merge_append(struct spool *spool, const void *part, struct error *err) {
-    const struct str *record = part;
-    return !record->length || spool_append(spool, *record, err);
-}
-
 static void put_places(struct buffer *out, const size_t *places, size_t count) {
     varint_append(out, count);
     for (size_t i = 0; i < count; i++) varint_append(out, places[i]);

@@ -8,17 +8,18 @@
  * writer makes in the middle of a batch, and `stage` checks the batch against the table in both cases. The sink's own
  * changes need no new target, because a target describes the table as it will be after them.
  */
-#include "connectors/delta/write/sink.h"
-
 #include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/file_writer.h"
 #include "connectors/common/lake/merge_fit.h"
 #include "connectors/common/lake/partition.h"
+#include "connectors/common/staging/spooled_sink.h"
 #include "connectors/delta/write/drift.h"
 #include "connectors/delta/write/publish.h"
 #include "connectors/delta/write/receipt.h"
 #include "connectors/delta/write/upkeep.h"
 #include "core/base/crash_point.h"
+
+extern const struct sink_type delta_sink;
 
 struct sink_options {
     struct storage_options storage;
@@ -65,20 +66,17 @@ struct target {
 };
 
 struct table_sink {
-    struct sink base;
+    struct spooled_sink spooled; /* Only a merge uses the spool. */
     const struct sink_options *options;
     struct storage_place place;
     const struct time_zone *zone;
     enum delta_write_mode mode;
     const struct merge *merge;
     struct delta_requirements required;
-    struct rescuer *rescuer;
     struct delta_stream stream;
 
     /* From `open` on. */
-    const struct connector_context *context;
     struct storage *storage;
-    struct spool spool; /* Of a merge's changes. */
     struct target *target;
     struct lake_writer *writer; /* Of this batch, unless it merges. */
     struct target *_Atomic next_target;
@@ -116,7 +114,7 @@ static bool bind_partitions(struct table_sink *sink, const struct connector_bind
     for (size_t i = 0; i < binding->schema->field_count; i++)
         is_key[i] = (sink->merge && sink->merge->is_key[i]) ||
                     delta_names_have(sink->required.partition_columns, binding->schema->fields[i].name);
-    sink->base.is_key = is_key;
+    sink->spooled.base.is_key = is_key;
     return true;
 }
 
@@ -133,17 +131,18 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
                         node_get(binding->node, "merge_schema") ? options->merge_schema : binding->schema_is_inferred},
         .change_feed = options->change_feed,
         .removes_rows = sink->mode != DELTA_APPENDS};
-    sink->base = (struct sink){.type = &delta_sink,
-                               .identity = arena_printf(binding->arena, "Delta table %s", sink->place.root),
-                               .local_path = sink->place.capabilities & STORE_POSIX ? sink->place.root : NULL,
-                               .update_needs = sink->merge ? NULL : "`merge`",
-                               .merges = sink->merge != NULL};
-    sink->rescuer = rescuer_bind(binding);
-    sink->required.columns.widens = sink->rescuer && sink->mode == DELTA_REPLACES && sink->required.columns.may_add;
-    sink->stream =
-        (struct delta_stream){sink->rescuer, sink->merge ? sink->merge->shape : (struct merge_shape){binding->schema}};
+    sink->spooled.base = (struct sink){.type = &delta_sink,
+                                       .identity = arena_printf(binding->arena, "Delta table %s", sink->place.root),
+                                       .local_path = sink->place.capabilities & STORE_POSIX ? sink->place.root : NULL,
+                                       .update_needs = sink->merge ? NULL : "`merge`",
+                                       .merges = sink->merge != NULL};
+    sink->spooled.rescuer = rescuer_bind(binding);
+    sink->required.columns.widens =
+        sink->spooled.rescuer && sink->mode == DELTA_REPLACES && sink->required.columns.may_add;
+    sink->stream = (struct delta_stream){sink->spooled.rescuer,
+                                         sink->merge ? sink->merge->shape : (struct merge_shape){binding->schema}};
     bool valid = bind_partitions(sink, binding);
-    return check_columns(sink, binding) && valid ? &sink->base : NULL;
+    return check_columns(sink, binding) && valid ? &sink->spooled.base : NULL;
 }
 
 /* Fills the rest of a target in its arena, or says why the table refuses the sink's rows. */
@@ -191,12 +190,10 @@ static bool refit(struct table_sink *sink, struct error *err) {
 static bool sink_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
                       struct error *err) {
     struct table_sink *sink = (struct table_sink *)base;
-    sink->context = context;
-    rescuer_open(sink->rescuer, context);
     sink->stream.is_strict = recovery->published.batch_id < 0 && recovery->pending.batch_id < 0;
     sink->storage = storage_open(&sink->place, context->stopping, err);
     if (!sink->storage || !publisher_open(&sink->publisher, sink->storage, &sink->place, sink->zone, context, err) ||
-        !spool_open(&sink->spool, context, recovery, err))
+        !spooled_open(base, context, recovery, err))
         return false;
     sink->upkeep = upkeep_new(sink->publisher.snapshot, context, sink->zone,
                               sink->options->auto_compact && sink->mode != DELTA_REPLACES);
@@ -217,7 +214,7 @@ static void sink_begin(struct sink *base, struct commit_marker marker) {
         sink->target = next;
     }
     if (sink->merge)
-        spool_begin(&sink->spool, marker);
+        spooled_begin(base, marker);
     else
         sink->writer = lake_writer_new(sink->storage, sink->target->layout);
 }
@@ -249,7 +246,7 @@ static bool sink_encode(struct sink *base, struct piece *piece, const struct bat
 
 static bool sink_append(struct sink *base, void *part, struct error *err) {
     struct table_sink *sink = (struct table_sink *)base;
-    return sink->merge ? merge_append(&sink->spool, part, err) : lake_writer_append(sink->writer, part, err);
+    return sink->merge ? spooled_append(base, part, err) : lake_writer_append(sink->writer, part, err);
 }
 
 /* Finds another writer's change to the table before the batch commits, while the batch can still be computed again. */
@@ -273,8 +270,8 @@ static bool sink_stage(struct sink *base, struct buffer *out, struct error *err)
     receipt.required.columns.is_written = true;
     receipt.required.partition_columns = definition->metadata.partition_columns;
     struct buffer changes = {.arena = arena};
-    bool staged = sink->merge ? merge_stage(sink->target->merge, &sink->spool, &changes, err)
-                              : lake_writer_finish(sink->writer, sink->context->pool, &receipt.files, err);
+    bool staged = sink->merge ? merge_stage(sink->target->merge, &sink->spooled.spool, &changes, err)
+                              : lake_writer_finish(sink->writer, sink->publisher.context->pool, &receipt.files, err);
     drop_writer(sink);
     if (!staged || (!changes.length && !receipt.files.count && sink->mode != DELTA_REPLACES)) return staged;
     CRASH_POINT("delta_staged");
@@ -290,14 +287,10 @@ static bool sink_stage(struct sink *base, struct buffer *out, struct error *err)
 
 static bool sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     struct table_sink *sink = (struct table_sink *)base;
-    if (!publisher_publish(&sink->publisher, &sink->spool, marker, receipt, err)) return false;
+    if (!publisher_publish(&sink->publisher, &sink->spooled.spool, marker, receipt, err)) return false;
     const struct delta_snapshot *snapshot = sink->publisher.snapshot;
     upkeep_after_commit(sink->upkeep, snapshot);
     return strcmp(snapshot->metadata->schema, sink->fitted_schema) == 0 || refit(sink, err);
-}
-
-static bool sink_release(struct sink *base, struct commit_marker marker, struct error *err) {
-    return spool_release(&((struct table_sink *)base)->spool, marker, err);
 }
 
 static void sink_close(struct sink *base) {
@@ -305,7 +298,7 @@ static void sink_close(struct sink *base) {
     drop_writer(sink);
     upkeep_free(sink->upkeep);
     publisher_close(&sink->publisher);
-    spool_close(&sink->spool);
+    spooled_close(base);
     target_free(sink->target);
     target_free(atomic_exchange(&sink->next_target, NULL));
     storage_close(sink->storage);
@@ -329,6 +322,6 @@ const struct sink_type delta_sink = {
     .append = sink_append,
     .stage = sink_stage,
     .publish = sink_publish,
-    .release = sink_release,
+    .release = spooled_release,
     .close = sink_close,
 };

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "engine/connector.h"
-
-extern const struct sink_type exec_sink;
