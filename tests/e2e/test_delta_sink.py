@@ -1,6 +1,7 @@
 """The Delta sink in append and complete mode, as delta-rs, pyarrow and DuckDB read it."""
 
 import json
+import os
 import shutil
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -304,6 +305,48 @@ def test_features_that_bind_writers_are_refused_by_name(ws):
 def test_check_finds_what_delta_cannot_hold(ws, steps, sink, words):
     ws.pipeline(delta_pipeline(steps=steps, **sink))
     assert words in ws.check(status=78).log
+
+
+@pytest.mark.parametrize("select", ["id AS `${NAME}`", "struct(id AS `${NAME}`) AS s"])
+def test_check_refuses_a_name_that_is_not_utf8(ws, select):
+    ws.pipeline(delta_pipeline(steps=[{"select": select}]))
+    log = ws.check(status=78, env={"NAME": os.fsdecode(b"caf\xe9")}).log
+    assert "Delta cannot hold a name that is not valid UTF-8 after 'caf'" in log
+
+
+def table_with_a_user_defined_type(path):
+    write_deltalake(path, pa.schema({"id": pa.int64(), "at": pa.struct({"x": pa.float64()})}).empty_table())
+    (metadata,) = actions(path, "metaData")
+    schema = json.loads(metadata["schemaString"])
+    schema["fields"][1]["type"] = {"type": "udt", "class": "org.example.Point", "sqlType": schema["fields"][1]["type"]}
+    commit(path, {"metaData": metadata | {"schemaString": json.dumps(schema)}})
+    return schema["fields"]
+
+
+def test_a_user_defined_type_takes_rows_and_outlives_a_new_column(ws):
+    fields = table_with_a_user_defined_type(ws / "out")
+    ws.pipeline(delta_pipeline("id BIGINT, at STRUCT<x: FLOAT>, note STRING", merge_schema=True))
+    rows = [{"id": 1, "at": {"x": 1.5}, "note": "a"}]
+    add_batch(ws, rows)
+    (metadata,) = actions(ws / "out", "metaData")
+    assert json.loads(metadata["schemaString"])["fields"][:-1] == fields
+    assert pq.read_table(ws / "out" / actions(ws / "out", "add")[0]["path"]).to_pylist() == rows
+
+
+@pytest.mark.parametrize("merge_schema", [False, True])
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ("x: STRING", "column 'at.x' is DOUBLE in the table and STRING in the rows"),
+        ("x: DOUBLE, y: DOUBLE", "column 'at' has a user-defined type, so the table cannot add or change 'at.y'"),
+    ],
+)
+def test_the_fields_of_a_user_defined_type_are_checked_and_never_changed(ws, fields, words, merge_schema):
+    table_with_a_user_defined_type(ws / "out")
+    ws.pipeline(delta_pipeline(f"id BIGINT, at STRUCT<{fields}>", merge_schema=merge_schema))
+    assert words in ws.check(status=78).log
+    assert words in add_batch(ws, [{"id": 1}], status=1).log
+    assert versions(ws / "out") == [0, 1]
 
 
 def test_a_deleted_table_is_not_silently_made_again(ws):

@@ -15,6 +15,9 @@ bool delta_takes_name(const char *name) {
 }
 
 static bool check_names(const struct field *field, struct error *err) {
+    int valid = (int)utf8_valid_length(str_of(field->name));
+    if (field->name[valid])
+        return error_set(err, ERR_CONFIG, "Delta cannot hold a name that is not valid UTF-8 after '%.*s'; rename it with AS in a `select`", valid, field->name);
     if (!delta_takes_name(field->name))
         return error_set(err, ERR_CONFIG,
                          "Delta cannot hold the name '%s', which is empty or has a space or one of ,;{}()=; rename it "
@@ -85,16 +88,22 @@ struct extension {
     const struct delta_incoming *incoming;
     struct arena *arena;
     bool has_changed;
-    struct error *err;
+const char *user_type; /* The path of the user-defined type that is being walked, or NULL. */
+struct error *err;
 };
 
 static const char *path_to(const struct extension *extension, const char *path, const char *name) {
     return *path ? arena_printf(extension->arena, "%s.%s", path, name) : name;
 }
 
-/* `status` is from the jansson call that made the change. */
+/*
+ * `status` is from the jansson call that made the change. Spark takes the fields of a user-defined type from its class,
+ * so it would not see a change to them, and would drop the new values when it rewrote a file.
+ */
 static bool note_change(struct extension *extension, int status, const char *path) {
     extension->has_changed = true;
+if (extension->user_type)
+    return error_set(extension->err, ERR_FATAL, "column '%s' has a user-defined type, so the table cannot add or change '%s'; make the rows match the table", extension->user_type, path);
     return status == 0 || error_set(extension->err, ERR_FATAL, "column '%s' cannot be written as JSON", path);
 }
 
@@ -119,7 +128,7 @@ static bool extend_struct(struct extension *extension, json_t *json, const struc
         const struct field *field = &incoming->fields[i];
         if (type_find_field(table, field->name) >= 0) continue;
         const char *inner = path_to(extension, path, field->name);
-        if (!extension->incoming->may_add)
+        if (!extension->incoming->may_add && !extension->user_type)
             return error_set(
                 extension->err, ERR_FATAL,
                 "the table has no column '%s'; set `merge_schema: true` to add it, or drop it from the rows", inner);
@@ -155,7 +164,8 @@ static bool extend_type(struct extension *extension, json_t *parent, const char 
                          path);
     if (!check_fit(extension, type, incoming->type, path)) return false;
     json_t *json = json_object_get(parent, key);
-    while (json_object_get(json, "sqlType")) json = json_object_get(json, "sqlType"); /* Of a user-defined type. */
+    struct extension in_user_type = {extension->incoming, extension->arena, .user_type = path, .err = extension->err};
+for (; json_object_get(json, "sqlType"); extension = &in_user_type) json = json_object_get(json, "sqlType");
     if (type->id == TYPE_STRUCT) return extend_struct(extension, json, type, incoming->type, path);
     for (size_t i = 0; i < type->field_count; i++) {
         const char *member = type->id == TYPE_ARRAY ? "elementType" : i ? "valueType" : "keyType";
