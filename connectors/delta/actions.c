@@ -129,3 +129,7 @@ struct delta_action *delta_action_copy(struct arena *arena, const struct delta_a
     copy_field(arena, copy, &action_kinds[is_file ? DELTA_ADD : copy->kind]); /* An `add` has every field of a file. */
     return copy;
 }
+
+void delta_actions_add(struct delta_actions *list, const struct delta_action *action) {
+    ARENA_PUSH(list->arena, list->items, list->count, *delta_action_copy(list->arena, action));
+}

@@ -78,6 +78,8 @@ struct delta_actions {
     size_t count;
 };
 
+/* A deep copy. */
+void delta_actions_add(struct delta_actions *list, const struct delta_action *action);
 /* Adds the actions of a log file to `out`. Unknown actions and fields are skipped. */
 bool delta_actions_from_json(struct str lines, struct delta_actions *out, struct error *err);
 

@@ -69,10 +69,9 @@ static bool refuse_writing(const char *what, const char *name, struct error *err
                      what, name);
 }
 
-bool delta_check_writable(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
-                          const struct lake_schema *schema, struct error *err) {
+bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *err) {
+    const struct delta_protocol *protocol = snapshot->protocol;
     static const char constraint[] = "delta.constraints.";
-    if (!delta_check_readable(protocol, err)) return false;
     if (protocol->writer_version > DELTA_FEATURES_WRITER)
         return error_set(err, ERR_FATAL, "the table needs Delta's writer version %" PRId64 ", and weir has version %d",
                          protocol->writer_version, DELTA_FEATURES_WRITER);
@@ -81,15 +80,15 @@ bool delta_check_writable(const struct delta_protocol *protocol, const struct de
         const struct feature *feature = find_feature(name);
         if (!feature || !feature->writable) return refuse_writing("the feature", name, err);
     }
-    if (schema->mapping != MAPPING_NONE) return refuse_writing("the feature", "columnMapping", err);
-    for (size_t i = 0; i < metadata->configuration.count; i++) {
-        const char *key = metadata->configuration.items[i].key;
+    if (snapshot->schema->mapping != MAPPING_NONE) return refuse_writing("the feature", "columnMapping", err);
+    for (size_t i = 0; i < snapshot->metadata->configuration.count; i++) {
+        const char *key = snapshot->metadata->configuration.items[i].key;
         if (strncasecmp(key, constraint, sizeof constraint - 1) == 0)
             return refuse_writing("the CHECK constraint", key + sizeof constraint - 1, err);
     }
-    return !schema->writer_rule ||
+    return !snapshot->schema->writer_rule ||
            error_set(err, ERR_FATAL, "weir cannot write to a table with %s; drop that, or write to another table",
-                     schema->writer_rule);
+                     snapshot->schema->writer_rule);
 }
 
 bool delta_property_is_true(const struct delta_metadata *metadata, const char *key) {

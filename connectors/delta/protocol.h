@@ -1,7 +1,7 @@
 /* What a table's protocol and properties ask of those who use it. Refusals are ERR_FATAL, and name the feature. */
 #pragma once
 
-#include "connectors/delta/schema.h"
+#include "connectors/delta/snapshot.h"
 
 /* From these versions on, a protocol lists its features. */
 #define DELTA_FEATURES_READER 3
@@ -12,8 +12,7 @@ bool delta_has_feature(const struct delta_protocol *protocol, const char *name);
 
 bool delta_check_readable(const struct delta_protocol *protocol, struct error *err);
 /* For any commit, checkpoint or vacuum. `delta.appendOnly` and `delta.enableChangeDataFeed` are left to the caller. */
-bool delta_check_writable(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
-                          const struct lake_schema *schema, struct error *err);
+bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *err);
 
 #define DELTA_CHANGE_FEED "delta.enableChangeDataFeed"
 /* A change feed adds LAKE_CHANGE_TYPE and these after the table's own columns. */

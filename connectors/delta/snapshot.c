@@ -163,13 +163,18 @@ struct snapshot {
 void delta_snapshot_free(struct delta_snapshot *base) {
     struct snapshot *snapshot = (struct snapshot *)base;
     if (!snapshot) return;
-    if (snapshot->arena) arena_free(snapshot->arena);
+    arena_free(snapshot->arena);
     mem_free(snapshot->last_name);
     mem_free(snapshot);
 }
 
-static bool define(struct snapshot *snapshot, const struct delta_protocol *protocol,
-                   const struct delta_metadata *metadata, struct error *err) {
+/* Takes the protocol and the metadata that the commit has. A failure changes nothing. */
+static bool define(struct snapshot *snapshot, const struct delta_commit *commit, struct error *err) {
+    const struct delta_action *new_protocol = delta_commit_find(commit, DELTA_PROTOCOL);
+    const struct delta_action *new_metadata = delta_commit_find(commit, DELTA_METADATA);
+    if (!new_protocol && !new_metadata && snapshot->base.schema) return true;
+    const struct delta_protocol *protocol = new_protocol ? &new_protocol->protocol : snapshot->base.protocol;
+    const struct delta_metadata *metadata = new_metadata ? &new_metadata->metadata : snapshot->base.metadata;
     AUTO_FREE char *root = storage_path(snapshot->base.storage, "");
     if (!protocol || !metadata)
         return error_set(err, ERR_FATAL, "the log of the table %s is damaged: it has no `%s`", root,
@@ -186,7 +191,7 @@ static bool define(struct snapshot *snapshot, const struct delta_protocol *proto
     snapshot->base.metadata =
         &delta_action_copy(arena, &(struct delta_action){DELTA_METADATA, .metadata = *metadata})->metadata;
     snapshot->base.schema = schema;
-    if (snapshot->arena) arena_free(snapshot->arena);
+    arena_free(snapshot->arena);
     snapshot->arena = arena;
     return true;
 }
@@ -199,20 +204,9 @@ static void note_last_file(struct snapshot *snapshot, const char *name) {
     snapshot->last_name = there ? mem_strdup(name) : NULL;
 }
 
-struct definition {
-    struct arena *arena;
-    const struct delta_protocol *protocol;
-    const struct delta_metadata *metadata;
-};
-
-static bool keep_definition(void *context, const struct delta_action *action, struct error *err) {
+static bool keep_action(void *list, const struct delta_action *action, struct error *err) {
     (void)err;
-    struct definition *definition = context;
-    const struct delta_action *copy = delta_action_copy(definition->arena, action);
-    if (copy->kind == DELTA_PROTOCOL)
-        definition->protocol = &copy->protocol;
-    else
-        definition->metadata = &copy->metadata;
+    delta_actions_add(list, action);
     return true;
 }
 
@@ -227,10 +221,9 @@ static bool load(struct snapshot *snapshot, int64_t version, struct error *err) 
     snapshot->base.checkpoint_version = first_commit(&segment) - 1;
     if (segment.version < 0) return true;
     note_last_file(snapshot, segment.last_name);
-    struct definition found = {arena};
-    return replay_segment(storage, &segment, 1U << DELTA_PROTOCOL | 1U << DELTA_METADATA, keep_definition, &found,
-                          err) &&
-           define(snapshot, found.protocol, found.metadata, err);
+    struct delta_actions found = {arena};
+    return replay_segment(storage, &segment, 1U << DELTA_PROTOCOL | 1U << DELTA_METADATA, keep_action, &found, err) &&
+           define(snapshot, &(struct delta_commit){segment.version, found.items, found.count}, err);
 }
 
 struct delta_snapshot *delta_snapshot_load(struct storage *storage, int64_t version, struct error *err) {
@@ -244,11 +237,7 @@ struct delta_snapshot *delta_snapshot_load(struct storage *storage, int64_t vers
 bool delta_snapshot_apply(struct delta_snapshot *base, const struct delta_commit *commit, struct error *err) {
     ASSERT(commit->version == base->version + 1);
     struct snapshot *snapshot = (struct snapshot *)base;
-    const struct delta_action *protocol = delta_commit_find(commit, DELTA_PROTOCOL);
-    const struct delta_action *metadata = delta_commit_find(commit, DELTA_METADATA);
-    if ((protocol || metadata || !base->schema) && !define(snapshot, protocol ? &protocol->protocol : base->protocol,
-                                                           metadata ? &metadata->metadata : base->metadata, err))
-        return false;
+    if (!define(snapshot, commit, err)) return false;
     base->version = commit->version;
     AUTO_FREE char *name = mem_printf(DELTA_COMMIT_NAME, commit->version);
     note_last_file(snapshot, name);

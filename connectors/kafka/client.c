@@ -174,7 +174,7 @@ static struct kafka_client *client_new(const struct kafka_settings *settings, co
 
 struct kafka_client *kafka_client_open(const struct kafka_settings *settings, const struct connector_context *context,
                                        struct kafka_client_spec spec, struct error *err) {
-    rd_kafka_conf_t *conf = kafka_settings_conf(settings, spec.defaults, spec.fixed, err);
+    rd_kafka_conf_t *conf = kafka_settings_conf(settings, spec, err);
     if (!conf) return NULL;
     struct kafka_client *client = client_new(settings, context);
     client->secondary = spec.secondary;

@@ -16,12 +16,6 @@ static inline void release_lock(pthread_mutex_t **lock) { pthread_mutex_unlock(*
 
 struct kafka_client;
 
-struct kafka_client_spec {
-    rd_kafka_type_t type;
-    const struct kafka_property *defaults, *fixed; /* As for kafka_settings_conf. */
-    bool secondary; /* It shares the user's properties with another client, which reports those without effect. */
-};
-
 /* Connects in the background: a broker that is down is no failure. */
 struct kafka_client *kafka_client_open(const struct kafka_settings *settings, const struct connector_context *context,
                                        struct kafka_client_spec spec, struct error *err);

@@ -81,7 +81,6 @@ static void stop_fetching(struct partition *partition) {
 
 static void drop_held(struct partition *partition) {
     buffer_free(&partition->held);
-    partition->held = (struct buffer){0};
     partition->held_start = 0;
 }
 
@@ -144,7 +143,7 @@ bool fetcher_resume(struct fetcher *fetcher) {
         if (topic_count == 0 || strcmp(topics[topic_count - 1], partition->topic) != 0)
             ARENA_PUSH(arena, topics, topic_count, partition->topic);
     }
-    /* On its own the library would take minutes to learn of a partition that was added. */
+    /* On its own the library would take minutes to notice a partition that was added. */
     if (topic_count) cluster_refresh(fetcher->client, topics, topic_count);
     return all_started;
 }

@@ -158,10 +158,6 @@ bool message_maker_bind(struct message_maker *maker, const struct connector_bind
     return good && maker->values;
 }
 
-void message_maker_open(const struct message_maker *maker, const struct connector_context *context) {
-    value_maker_open(maker->values, context);
-}
-
 static void append_field(struct buffer *out, struct str field) {
     char *at = varint_put(buffer_reserve(out, VARINT_MAX_SIZE + field.length), field.data ? field.length + 1 : 0);
     if (field.data) at = bytes_put(at, field.data, field.length);

@@ -37,7 +37,6 @@ struct message_limits {
 /* False after a diagnostic. */
 bool message_maker_bind(struct message_maker *maker, const struct connector_binding *binding,
                         const struct message_options *options, const char *default_topic);
-void message_maker_open(const struct message_maker *maker, const struct connector_context *context);
 /* Any thread: appends a message for each row to `out`, or rejects the row. It fails when a schema registry does. */
 bool messages_make(const struct message_maker *maker, struct message_limits limits, struct piece *piece,
                    const struct batch *batch, struct buffer *out);

@@ -47,7 +47,8 @@ bool mirror_serve(struct mirror *mirror) {
 
 void mirror_close(struct mirror *mirror) {
     int64_t deadline_us = clock_steady_us() + CLOSE_WAIT_US;
-    while (mirror_serve(mirror) && clock_steady_us() < deadline_us) take_answer(mirror, CANCEL_CHECK_MS);
+    for (int64_t left_ms; mirror_serve(mirror) && (left_ms = (deadline_us - clock_steady_us()) / US_PER_MS) > 0;)
+        take_answer(mirror, (int)left_ms);
     if (mirror->answers) rd_kafka_queue_destroy(mirror->answers);
     *mirror = (struct mirror){0};
 }

@@ -12,7 +12,7 @@ struct fingerprint {
     uint64_t stamp;
 };
 
-#define NO_LANDMARK ((struct fingerprint){.offset = -1})
+#define NO_FINGERPRINT ((struct fingerprint){.offset = -1})
 #define NOT_SAVED (-1)
 
 struct partition {

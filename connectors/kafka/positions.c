@@ -7,7 +7,7 @@
 
 /*
  * In the checkpoint:
- *   offset/TOPIC/PARTITION   "POSITION LANDMARK_OFFSET LANDMARK_STAMP"
+ *   offset/TOPIC/PARTITION   "POSITION FINGERPRINT_OFFSET FINGERPRINT_STAMP"
  *   cluster                  the cluster's id
  *   started/...              a topic, pattern or assigned partition to which starting_offsets has been applied
  *   reset_to                 from `weir reset`: stands in for starting_offsets, once
@@ -79,7 +79,8 @@ static bool describe_offset(void *context, struct str key, struct str value, str
     return true;
 }
 
-bool positions_describe(struct kv kv, struct buffer *out, struct error *err) {
+bool positions_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
+    (void)base;
     size_t before = out->length;
     if (!kv_scan(kv, STR(OFFSET_PREFIX), describe_offset, out, err)) return false;
     if (out->length == before) buffer_append_text(out, "no offsets yet\n");

@@ -45,6 +45,6 @@ bool positions_choose_start(struct positions *positions, const struct partition 
 void partition_place(struct partition *partition, int64_t position, struct fingerprint last);
 
 /* For `weir inspect` and `weir reset --to`, as in struct source_type. */
-bool positions_describe(struct kv kv, struct buffer *out, struct error *err);
+bool positions_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err);
 bool positions_move(struct kv kv, const char *when, const struct subscription *subscription,
                     const struct time_zone *zone, struct error *err);

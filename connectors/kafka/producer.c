@@ -170,7 +170,8 @@ static struct kafka_client_spec make_spec(const struct kafka_settings *settings,
     if (transactional_id) *next++ = (struct kafka_property){"transactional.id", transactional_id};
     if (sizes.batch) *next = (struct kafka_property){"batch.size", arena_printf(arena, "%" PRId64, sizes.batch)};
     /* As in Java's clients, idempotence gives way to a property that rules it out, such as acks: 1. */
-    if (!transactional_id && !kafka_settings_agree(settings, RD_KAFKA_PRODUCER, defaults, fixed))
+    if (!transactional_id &&
+        !kafka_settings_agree(settings, (struct kafka_client_spec){RD_KAFKA_PRODUCER, defaults, fixed}))
         defaults[0].value = "false";
     return (struct kafka_client_spec){RD_KAFKA_PRODUCER, arena_copy(arena, defaults, sizeof defaults),
                                       arena_copy(arena, fixed, sizeof fixed)};
@@ -181,7 +182,7 @@ bool producer_check_settings(const struct kafka_settings *settings, const struct
     AUTO_ARENA struct arena *arena = arena_new();
     struct kafka_client_spec spec =
         make_spec(settings, binding->real_time, transactional ? "weir" : NULL, sizes, arena);
-    return kafka_settings_check(settings, binding, spec.type, spec.defaults, spec.fixed);
+    return kafka_settings_check(settings, binding, spec);
 }
 
 bool producer_open(struct producer *producer, const struct kafka_settings *settings,

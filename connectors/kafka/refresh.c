@@ -40,7 +40,7 @@ static bool check_offsets(struct positions *positions, struct partition *partiti
                                " holds another record than it did: the topic was re-created or truncated",
                                next, latest, partition->seen.offset);
         if (!tolerate_loss(positions, partition, loss, "reading it again from its earliest offset", err)) return false;
-        partition_place(partition, partition->earliest, NO_LANDMARK);
+        partition_place(partition, partition->earliest, NO_FINGERPRINT);
         partition->moved = true;
     } else if (!partition->fetching && next < partition->earliest) {
         const char *loss = arena_printf(arena,
@@ -83,7 +83,7 @@ static bool check_presence(struct positions *positions, const struct cluster_met
         const char *loss = arena_printf(arena, "was read up to offset %" PRId64 " but is gone: the topic was %s",
                                         partition->position, count ? "re-created with fewer partitions" : "deleted");
         if (!tolerate_loss(positions, partition, loss, "going on without it", err)) return false;
-        partition_place(partition, 0, NO_LANDMARK);
+        partition_place(partition, 0, NO_FINGERPRINT);
         partition->active = false;
     }
     return true;
@@ -269,7 +269,7 @@ static bool place_new(struct positions *positions, const struct lookup *lookup, 
         return error_at(err, lookup->start.pos,
                         "cannot start topic '%s' partition %d at offset %" PRId64 ": it ends at %" PRId64,
                         partition->topic, partition->id, offset, lookup->latest);
-    partition_place(partition, offset, NO_LANDMARK);
+    partition_place(partition, offset, NO_FINGERPRINT);
     bool plain = !positions->started && lookup->start.kind == START_EARLIEST;
     report(positions->context->reporter, plain ? REPORT_DEBUG : REPORT_INFO,
            "%s: topic '%s' partition %d starts at offset %" PRId64, positions->owner, partition->topic, partition->id,

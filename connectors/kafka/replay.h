@@ -1,4 +1,4 @@
-/* The `kafka` source's part in `weir replay` and `weir test`: given values as records without keys or headers. */
+/* The `kafka` source's part in `weir replay` and `weir test`: replay input as records without keys or headers. */
 #pragma once
 
 #include "connectors/kafka/record.h"
@@ -11,8 +11,8 @@ struct replay_records {
 };
 
 /* Each line of a whole file is a value. Its topic is the file's path, and its offset the line's number. */
-bool replay_records_open(struct replay_records *given, const struct replay_item *items, size_t count,
+bool replay_records_open(struct replay_records *replay, const struct replay_item *items, size_t count,
                          struct error *err);
-void replay_records_close(struct replay_records *given);
+void replay_records_close(struct replay_records *replay);
 /* `*work` is a buffer of records. */
-enum claim replay_records_claim(struct replay_records *given, struct piece *piece, void **work);
+enum claim replay_records_claim(struct replay_records *replay, struct piece *piece, void **work);

@@ -50,6 +50,12 @@ static const struct kafka_property event_hubs_preset[] = {
     {"metadata.max.age.ms", "180000"}, {"connections.max.idle.ms", "180000"}, {0},
 };
 
+/* Parts of the names of properties whose values are secret. */
+static const char *const secret_words[] = {"password",           "secret", "passphrase", "key.pem", "jaas",
+                                           "oauthbearer.config", NULL};
+/* The same of those with which making a client reads files, runs kinit or asks for a token. */
+static const char *const io_words[] = {"security.", "ssl.", "sasl.", "https.", "plugin.", NULL};
+
 static void add_property(struct kafka_settings *settings, struct arena *arena, const char *name, const char *value) {
     ARENA_PUSH(arena, settings->properties, settings->property_count, (struct kafka_property){name, value});
 }
@@ -160,11 +166,9 @@ static bool diagnose_unknown_property(struct diagnostics *diagnostics, const str
     return false;
 }
 
-static bool names_a_secret(const char *name) {
-    static const char *const words[] = {"password", "secret", "passphrase", "key.pem", "jaas", "oauthbearer.config"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strstr(name, words[i])) return true;
-    return false;
+static bool contains_any(const char *name, const char *const *words) {
+    while (*words && !strstr(name, *words)) words++;
+    return *words != NULL;
 }
 
 static bool bind_property(struct kafka_settings *settings, const struct connector_binding *binding,
@@ -174,7 +178,7 @@ static bool bind_property(struct kafka_settings *settings, const struct connecto
     const char *reason = reserved_reason(always_reserved, name);
     if (!reason) reason = reserved_reason(reserved, name);
     if (reason) return diagnose(binding->diagnostics, entry.key->pos, "property '%s' cannot be set: %s", name, reason);
-    bool secret = entry.value->secret || names_a_secret(name);
+    bool secret = entry.value->secret || contains_any(name, secret_words);
     if (secret) add_secret(settings, binding->arena, value);
     add_property(settings, binding->arena, name, value);
 
@@ -202,7 +206,8 @@ const struct kafka_settings *kafka_settings_bind(const struct connector_binding 
     for (size_t i = 0; options->properties && i < options->properties->count; i++)
         good &= bind_property(settings, binding, options->properties->entries[i], reserved);
     /* Sources and sinks both request metadata through a plain consumer. */
-    return good && kafka_settings_check(settings, binding, RD_KAFKA_CONSUMER, NULL, NULL) ? settings : NULL;
+    return good && kafka_settings_check(settings, binding, (struct kafka_client_spec){RD_KAFKA_CONSUMER}) ? settings
+                                                                                                          : NULL;
 }
 
 const char *kafka_settings_get(const struct kafka_settings *settings, const char *name) {
@@ -229,48 +234,39 @@ static bool set_properties(rd_kafka_conf_t *conf, const struct kafka_property *p
     return true;
 }
 
-rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, const struct kafka_property *defaults,
-                                     const struct kafka_property *fixed, struct error *err) {
+rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, struct kafka_client_spec spec,
+                                     struct error *err) {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     AUTO_FREE char *reconnect_ms =
         mem_printf("%" PRId64, MAX(LONGEST_RECONNECT_MS, kafka_settings_number(settings, "reconnect.backoff.ms", 0)));
-    bool good = set_properties(conf, common_defaults, err) && set_properties(conf, defaults, err) &&
+    bool good = set_properties(conf, common_defaults, err) && set_properties(conf, spec.defaults, err) &&
                 set_property(conf, (struct kafka_property){"reconnect.backoff.max.ms", reconnect_ms}, err) &&
                 set_property(conf, (struct kafka_property){"bootstrap.servers", settings->brokers}, err);
     for (size_t i = 0; good && i < settings->property_count; i++)
         good = set_property(conf, settings->properties[i], err);
-    if (good && set_properties(conf, fixed, err)) return conf;
+    if (good && set_properties(conf, spec.fixed, err)) return conf;
     kafka_scrub(err->message, settings->secrets, settings->secret_count);
     rd_kafka_conf_destroy(conf);
     return NULL;
-}
-
-/* With these, making a client reads files, runs kinit or asks for a token. */
-static bool reaches_out(const char *name) {
-    static const char *const words[] = {"security.", "ssl.", "sasl.", "https.", "plugin."};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strstr(name, words[i])) return true;
-    return false;
 }
 
 /*
  * The library compares properties with each other only when it makes a client, so this makes one that has no brokers,
  * and without the property `omitted`. Returns the library's objection, or "".
  */
-static const char *objection(const struct kafka_settings *settings, const char *omitted, rd_kafka_type_t type,
-                             const struct kafka_property *defaults, const struct kafka_property *fixed,
+static const char *objection(const struct kafka_settings *settings, const char *omitted, struct kafka_client_spec spec,
                              struct arena *arena) {
     struct kafka_settings offline = {.brokers = ""};
     for (const struct kafka_property *property = settings->properties;
          property && property < settings->properties + settings->property_count; property++)
-        if (!reaches_out(property->name) && strcmp(property->name, omitted) != 0)
+        if (!contains_any(property->name, io_words) && strcmp(property->name, omitted) != 0)
             add_property(&offline, arena, property->name, property->value);
     if (!offline.property_count) return "";
     struct error *err = ARENA_NEW(arena, struct error);
-    rd_kafka_conf_t *conf = kafka_settings_conf(&offline, defaults, fixed, err);
+    rd_kafka_conf_t *conf = kafka_settings_conf(&offline, spec, err);
     if (!conf) return err->message;
     rd_kafka_conf_set_log_cb(conf, NULL);
-    rd_kafka_t *handle = rd_kafka_new(type, conf, err->message, sizeof err->message);
+    rd_kafka_t *handle = rd_kafka_new(spec.type, conf, err->message, sizeof err->message);
     if (!handle) {
         rd_kafka_conf_destroy(conf);
         return err->message;
@@ -279,22 +275,20 @@ static const char *objection(const struct kafka_settings *settings, const char *
     return "";
 }
 
-bool kafka_settings_agree(const struct kafka_settings *settings, rd_kafka_type_t type,
-                          const struct kafka_property *defaults, const struct kafka_property *fixed) {
+bool kafka_settings_agree(const struct kafka_settings *settings, struct kafka_client_spec spec) {
     AUTO_ARENA struct arena *arena = arena_new();
-    return !*objection(settings, "", type, defaults, fixed, arena);
+    return !*objection(settings, "", spec, arena);
 }
 
 bool kafka_settings_check(const struct kafka_settings *settings, const struct connector_binding *binding,
-                          rd_kafka_type_t type, const struct kafka_property *defaults,
-                          const struct kafka_property *fixed) {
+                          struct kafka_client_spec spec) {
     AUTO_ARENA struct arena *arena = arena_new();
-    const char *problem = objection(settings, "", type, defaults, fixed, arena), *hint = "";
+    const char *problem = objection(settings, "", spec, arena), *hint = "";
     if (!*problem) return true;
-    for (const struct kafka_property *ours = defaults; ours && ours->name; ours++)
+    for (const struct kafka_property *ours = spec.defaults; ours && ours->name; ours++)
         if (strstr(problem, ours->name) && !kafka_settings_get(settings, ours->name))
             hint = arena_printf(arena, "; unless it is given, weir sets %s to %s", ours->name, ours->value);
-    for (const struct kafka_property *ours = fixed; ours && ours->name; ours++)
+    for (const struct kafka_property *ours = spec.fixed; ours && ours->name; ours++)
         if (strstr(problem, "idempotence") && strcmp(ours->name, "transactional.id") == 0)
             hint = "; delivery: exactly_once needs idempotence, so leave this property out, or set delivery: "
                    "at_least_once";
@@ -303,7 +297,7 @@ bool kafka_settings_check(const struct kafka_settings *settings, const struct co
     const struct node *properties = node_get(binding->node, "properties");
     for (size_t i = 0; properties && i < properties->count; i++) {
         const struct node *key = properties->entries[i].key;
-        if (strcmp(problem, objection(settings, key->scalar.text, type, defaults, fixed, arena)) != 0)
+        if (strcmp(problem, objection(settings, key->scalar.text, spec, arena)) != 0)
             return diagnose(binding->diagnostics, key->pos, "property '%s': %s%s", key->scalar.text, problem, hint);
     }
     return diagnose(binding->diagnostics, node_pos(binding->node, "properties"), "properties: %s%s", problem, hint);

@@ -37,20 +37,24 @@ const struct kafka_settings *kafka_settings_bind(const struct connector_binding 
                                                  const struct kafka_options *options,
                                                  const struct kafka_property *reserved);
 
-/* The user's properties override `defaults`, and `fixed` overrides both. Either may be NULL. */
-rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, const struct kafka_property *defaults,
-                                     const struct kafka_property *fixed, struct error *err);
+struct kafka_client_spec {
+    rd_kafka_type_t type;
+    /* The user's properties override `defaults`, and `fixed` overrides both. Either may be NULL. */
+    const struct kafka_property *defaults, *fixed;
+    bool secondary; /* It shares the user's properties with another client, which reports those without effect. */
+};
+
+rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, struct kafka_client_spec spec,
+                                     struct error *err);
 /* The user's or the preset's value, or NULL. */
 const char *kafka_settings_get(const struct kafka_settings *settings, const char *name);
 int64_t kafka_settings_number(const struct kafka_settings *settings, const char *name, int64_t fallback);
 
 /* Whether the library would make such a client, TLS and the login aside. These two touch no file and no network. */
-bool kafka_settings_agree(const struct kafka_settings *settings, rd_kafka_type_t type,
-                          const struct kafka_property *defaults, const struct kafka_property *fixed);
+bool kafka_settings_agree(const struct kafka_settings *settings, struct kafka_client_spec spec);
 /* False after a diagnostic that names the user's property. */
 bool kafka_settings_check(const struct kafka_settings *settings, const struct connector_binding *binding,
-                          rd_kafka_type_t type, const struct kafka_property *defaults,
-                          const struct kafka_property *fixed);
+                          struct kafka_client_spec spec);
 
 /* Overwrites each of the secrets in `text`, which never grows. */
 void kafka_scrub(char *text, const char *const *secrets, size_t secret_count);

@@ -8,6 +8,7 @@
  */
 #include "connectors/common/staging/spooled_sink.h"
 #include "connectors/kafka/publisher.h"
+#include "connectors/kafka/sink_values.h"
 #include "core/os/clock.h"
 #include "engine/expr/expr.h"
 
@@ -111,7 +112,7 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
 static bool sink_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
                       struct error *err) {
     struct kafka_sink *sink = (struct kafka_sink *)base;
-    message_maker_open(&sink->messages, context);
+    value_maker_open(sink->messages.values, context);
     sink->sends_early = base->eager && context->real_time;
     sink->first_topic[0] = '\0';
     sink->publisher = (struct kafka_publisher){context,      sink->settings, &sink->messages,

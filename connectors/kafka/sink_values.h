@@ -1,5 +1,5 @@
 /*
- * Rows as the values of messages. Where the columns follow the data, and a registry refuses what they have become, the
+ * Rows as the values of messages. Where the schema is inferred, and a registry refuses what it has become, the
  * rows for that topic are fitted to the schema that its subject has.
  */
 #pragma once

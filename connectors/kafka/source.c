@@ -80,8 +80,8 @@ struct session {
     struct positions positions;
     struct fetcher fetcher;
     struct mirror mirror;
-    struct replay_records given; /* Replay input, in place of the three above. */
-    struct buffer unread;        /* The offer's list of that name. */
+    struct replay_records replay; /* Replay input, in place of the three above. */
+    struct buffer unread;         /* The offer's list of that name. */
     int64_t next_discovery_us;
     int64_t progress_us, checked_us; /* When the range last moved, and when a stall was last checked. */
     int64_t tombstones;              /* Skipped in committed batches, and not yet reported. */
@@ -298,14 +298,14 @@ static bool source_open_replay(struct source *base, const struct connector_conte
     struct kafka_source *source = (struct kafka_source *)base;
     source->session.context = *context;
     row_maker_open(&source->rows, context, needed);
-    return replay_records_open(&source->session.given, items, count, err);
+    return replay_records_open(&source->session.replay, items, count, err);
 }
 
 static enum claim source_claim(struct source *base, struct piece *piece, void **work) {
     struct kafka_source *source = (struct kafka_source *)base;
     struct session *session = &source->session;
     struct fetcher *fetcher = &session->fetcher;
-    if (session->given.arena) return replay_records_claim(&session->given, piece, work);
+    if (session->replay.arena) return replay_records_claim(&session->replay, piece, work);
     if (fetcher_is_done(fetcher)) return CLAIM_END;
     if (!session->progress_us) session->progress_us = clock_steady_us();
     struct buffer *records = ARENA_NEW(piece->arena, struct buffer);
@@ -361,7 +361,7 @@ static void source_close(struct source *base) {
     report_tombstones(source, true);
     atomic_store(&source->rows.skipped_tombstones, 0);
     if (session->unreachable || !session->positions.started) session->mirror.group = NULL;
-    replay_records_close(&session->given);
+    replay_records_close(&session->replay);
     mirror_close(&session->mirror);
     fetcher_close(&session->fetcher);
     kafka_client_close(session->positions.client);
@@ -369,11 +369,6 @@ static void source_close(struct source *base) {
     buffer_free(&session->unread);
     *session = (struct session){0};
     base->wake_fd = -1;
-}
-
-static bool source_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
-    (void)base;
-    return positions_describe(kv, out, err);
 }
 
 static bool source_move(const struct source *base, struct kv kv, const char *when, struct error *err) {
@@ -413,7 +408,7 @@ const struct source_type kafka_source = {
     .save = source_save,
     .release = source_release,
     .close = source_close,
-    .describe = source_describe,
+    .describe = positions_describe,
     .move = source_move,
     .open_replay = source_open_replay,
 };

@@ -1,9 +1,8 @@
 #include "connectors/kafka/subscription.h"
 
+#include "core/text/number_text.h"
 #include "core/time/time_text.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -30,16 +29,9 @@ const struct option_def subscription_option_defs[] = {
     {0},
 };
 
-static bool parse_integer(const char *text, int64_t *value) {
-    char *end = NULL;
-    errno = 0;
-    *value = strtoll(text, &end, 10);
-    return end != text && !*end && !errno;
-}
-
 static bool read_partition(const struct node *node, int32_t *partition, struct error *err) {
     int64_t value = 0;
-    if (node->kind != NODE_SCALAR || !parse_integer(node->scalar.text, &value) || value < 0 || value > INT32_MAX)
+    if (node->kind != NODE_SCALAR || !int64_parse(str_of(node->scalar.text), &value) || value < 0 || value > INT32_MAX)
         return error_at(err, node->pos, "a partition is a number from 0");
     *partition = (int32_t)value;
     return true;
@@ -177,7 +169,7 @@ static struct pos place_of(const struct starts_reader *reader, const struct node
 static bool add_start(struct starts_reader *reader, const struct node *node, const char *topic, int32_t partition) {
     struct start start = {.topic = topic, .partition = partition, .pos = place_of(reader, node)};
     const char *text = node->kind == NODE_SCALAR ? node->scalar.text : "";
-    bool is_number = parse_integer(text, &start.value);
+    bool is_number = int64_parse(str_of(text), &start.value);
     if (strcasecmp(text, "earliest") == 0 || (is_number && start.value == -2)) {
         start.kind = START_EARLIEST;
     } else if (strcasecmp(text, "latest") == 0 || (is_number && start.value == -1)) {

@@ -1,4 +1,4 @@
-/* libpq without blocking: every wait ends within a moment of the pipeline being told to stop. */
+/* libpq without blocking: every wait ends within a moment of a stop. */
 #pragma once
 
 #include "connectors/common/database/database.h"

@@ -19,10 +19,6 @@
 /* The planner assumes about this many rows of a table that it knows nothing about. */
 #define ROWS_WORTH_ANALYZING 1000
 
-static size_t identifying_column(const struct merge_shape *shape, size_t i) {
-    return i < shape->key_count ? shape->key[i] : shape->sequence[i - shape->key_count];
-}
-
 /* A delete carries only its key and sequence, so that nothing else in it can be refused. */
 static struct target deletes_target(struct arena *arena, const struct target *target, const struct merge_shape *shape) {
     size_t count = shape->key_count + shape->sequence_count;
@@ -30,9 +26,9 @@ static struct target deletes_target(struct arena *arena, const struct target *ta
     const char **columns = ARENA_ARRAY(arena, const char *, count);
     struct column_form *forms = ARENA_ARRAY(arena, struct column_form, count);
     for (size_t i = 0; i < count; i++) {
-        fields[i] = shape->schema->fields[identifying_column(shape, i)];
-        columns[i] = target->columns[identifying_column(shape, i)];
-        forms[i] = target->forms[identifying_column(shape, i)];
+        fields[i] = shape->schema->fields[merge_compared_column(shape, i)];
+        columns[i] = target->columns[merge_compared_column(shape, i)];
+        forms[i] = target->forms[merge_compared_column(shape, i)];
     }
     return (struct target){DELETES, type_struct(arena, fields, count), columns, forms, .is_temporary = true};
 }
@@ -134,7 +130,7 @@ static bool apply_deletes(struct database *db, struct arena *arena, const struct
     struct batch *keys = batch_reshape(arena, round->changes, temporary.schema);
     keys->selection = rows;
     for (size_t i = 0; i < temporary.schema->field_count; i++)
-        keys->columns[i] = round->changes->columns[identifying_column(shape, i)];
+        keys->columns[i] = round->changes->columns[merge_compared_column(shape, i)];
     return postgres_require_policy((struct postgres *)db, target, "DELETE", err) &&
            fill(db, arena, &temporary, keys, err) && analyze(db, arena, DELETES, target, shape, rows, err) &&
            database_run(db,

@@ -101,11 +101,6 @@ static int is_stopping(void *context) {
     return cancel_is_set(((const struct sqlite_file *)context)->base.context->stopping);
 }
 
-static bool is_file_at(const char *path, const struct stat *file) {
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_ino == file->st_ino && status.st_dev == file->st_dev;
-}
-
 /* A new file gets a write-ahead log, so that its readers never hold a batch up. One that exists keeps its mode. */
 static bool set_up_for_writing(struct sqlite_file *file, bool is_new, struct error *err) {
     return (!is_new || database_run(&file->base, "PRAGMA journal_mode = WAL", err)) &&
@@ -126,14 +121,15 @@ static bool is_untouched(const struct stat *before, const struct stat *now) {
 }
 
 static bool open_file(struct sqlite_file *file, bool writes, struct error *err) {
-    struct stat status;
+    struct stat status, checkpoint;
     bool exists = stat(file->base.path, &status) == 0;
     /* After `cp` of a rebuilt file, SQLite's own counter can be the same, and it would go on with its cached pages. */
     if (file->handle && exists &&
         (writes ? status.st_ino == file->opened.st_ino : is_untouched(&file->opened, &status)))
         return true;
     if (!exists && !writes) return error_system(err, errno, "cannot read %s", file->base.path);
-    if (exists && writes && is_file_at(file->base.context->checkpoint_path, &status))
+    if (exists && writes && stat(file->base.context->checkpoint_path, &checkpoint) == 0 &&
+        checkpoint.st_ino == status.st_ino && checkpoint.st_dev == status.st_dev)
         return error_set(err, ERR_FATAL, "%s is the pipeline's checkpoint; give the sink a file of its own",
                          file->base.path);
     sqlite_disconnect(&file->base);

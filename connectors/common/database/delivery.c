@@ -32,13 +32,11 @@ struct bisection {
 
 static bool refuse_row(const struct bisection *bisection, uint32_t row, struct error *err) {
     const struct merge_round *round = bisection->round;
-    if (round)
-        return refusals_add_row(bisection->delivery->db->context, round->changes, row,
-                                (struct refusal){round->numbers[row], round->provenance[row], .message = err->message},
-                                err);
-    return refusals_add_row(
-        bisection->delivery->db->context, bisection->slab->rows, row,
-        (struct refusal){bisection->first + row, bisection->slab->provenance, row, .message = err->message}, err);
+    struct refusal refusal = round ? (struct refusal){round->numbers[row], round->provenance[row]}
+                                   : (struct refusal){bisection->first + row, bisection->slab->provenance, row};
+    refusal.message = err->message;
+    return refusals_add_row(bisection->delivery->db->context, round ? round->changes : bisection->slab->rows, row,
+                            refusal, err);
 }
 
 static bool leave_the_same(const struct merge_round *round, uint32_t a, uint32_t b) {
@@ -116,27 +114,25 @@ bool delivery_load_bisecting(const struct delivery *delivery, const struct targe
     return !rows->selection.count || bisect(&bisection, rows->selection, err);
 }
 
-/* A batch may be read several times, and its rows must count towards `max_rejects` only once. */
-static bool refuse_misfits(const struct delivery *delivery, const struct row_record *slab, const char *const *faults,
-                           uint64_t first, struct error *err) {
-    if (first < *delivery->fitted_count) return true;
-    *delivery->fitted_count = first + slab->rows->size;
+/*
+ * Replaces the slab's rows by those that the table takes. `spooled` is as for a merge_filter, and NULL without a merge.
+ * A batch may be read several times, and its rows must count towards `max_rejects` only once.
+ */
+static bool fit_slab(const void *context, struct arena *arena, struct row_record *slab, const struct type *spooled,
+                     uint64_t first, struct error *err) {
+    const struct delivery *delivery = context;
+    const char **faults;
     struct batch rows = *slab->rows;
     rows.schema = delivery->schema;
+    slab->rows = spooled ? merge_fit_rows(delivery->fit, arena, slab->rows, spooled, &faults)
+                         : fit_rows(delivery->fit, arena, slab->rows, NULL, &faults);
+    if (first < *delivery->fitted_count) return true;
+    *delivery->fitted_count = first + rows.size;
     FOR_EACH_ROW (row, rows.selection) {
         struct refusal refusal = {first + row, slab->provenance, row, .message = faults[row], .is_drift = true};
         if (faults[row] && !refusals_add_row(delivery->db->context, &rows, row, refusal, err)) return false;
     }
     return true;
-}
-
-static bool fit_slab(const struct delivery *delivery, struct arena *arena, struct row_record *slab, uint64_t first,
-                     struct error *err) {
-    const char **faults;
-    struct batch *held = fit_rows(delivery->fit, arena, slab->rows, NULL, &faults);
-    bool refused = refuse_misfits(delivery, slab, faults, first, err);
-    slab->rows = held;
-    return refused;
 }
 
 struct walk {
@@ -152,7 +148,7 @@ static bool visit_record(void *context, struct str record, struct error *err) {
     if (cancel_is_set(walk->delivery->db->context->stopping)) return error_cancelled(err);
     arena_reset(walk->arena);
     struct row_record slab = row_record_read(walk->arena, walk->delivery->schema, record);
-    bool visited = (!walk->delivery->fit || fit_slab(walk->delivery, walk->arena, &slab, walk->first, err)) &&
+    bool visited = (!walk->delivery->fit || fit_slab(walk->delivery, walk->arena, &slab, NULL, walk->first, err)) &&
                    walk->visit(walk->context, walk->arena, &slab, walk->first, err);
     walk->first += slab.rows->size;
     return visited;
@@ -200,21 +196,11 @@ static bool bisect_round(void *context, const struct merge_round *round, struct 
     return bisect(bisection, round->changes->selection, err);
 }
 
-static bool fit_changes(const void *context, struct arena *arena, struct row_record *slab, const struct type *spooled,
-                        uint64_t first, struct error *err) {
-    const struct delivery *delivery = context;
-    const char **faults;
-    struct batch *held = merge_fit_rows(delivery->fit, arena, slab->rows, spooled, &faults);
-    bool refused = refuse_misfits(delivery, slab, faults, first, err);
-    slab->rows = held;
-    return refused;
-}
-
 bool deliver_changes(const struct delivery *delivery, const struct target *target, const struct merge_shape *shape,
                      struct error *err) {
     struct database *db = delivery->db;
     if (db->dialect->merge_prepare && !db->dialect->merge_prepare(db, target, shape, err)) return false;
-    struct merge_filter filter = {delivery->held, fit_changes, delivery};
+    struct merge_filter filter = {delivery->held, fit_slab, delivery};
     struct merge_reading reading = {delivery->spool, delivery->marker, delivery->receipt,
                                     ROUND_BYTES,     db->zone,         delivery->fit ? &filter : NULL};
     return merge_read(&reading, bisect_round, &(struct bisection){delivery, target}, err);

@@ -75,11 +75,9 @@ static bool bind_destination(struct database_sink *sink, const struct connector_
     if (options->sql) return bind_sql(sink, binding, options->sql);
     bool named = table_name_bind(binding, sink->db->dialect, options->table, &sink->spec.name);
     if (!options->merge) return named;
-    struct merge *merge = merge_bind(binding, options->merge);
-    if (!merge) return false;
-    merge->traced = true;
-    sink->merge = merge;
-    sink->spec.shape = merge->shape;
+    sink->merge = merge_bind(binding, options->merge);
+    if (!sink->merge) return false;
+    sink->spec.shape = sink->merge->shape;
     return named;
 }
 
@@ -179,8 +177,7 @@ void database_sink_close(struct sink *base) {
 
 bool database_sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
     const struct merge *merge = ((struct database_sink *)base)->merge;
-    *part = merge ? merge_encode(merge, piece, merge_changes_of(merge, piece, batch))
-                  : row_record_make(piece->arena, batch, true);
+    *part = row_record_make(piece->arena, merge ? merge_changes_of(merge, piece, batch) : batch, true);
     return true;
 }
 

@@ -14,9 +14,7 @@ static size_t word_length(const char *at) {
     return length;
 }
 
-static bool is_word(const char *at, const char *word) {
-    return word_length(at) == strlen(word) && strncasecmp(at, word, strlen(word)) == 0;
-}
+static bool is_word(const char *at, const char *word) { return str_is_word((struct str){at, word_length(at)}, word); }
 
 static bool controls_transaction(const char *at) {
     static const char *const words[] = {"begin", "start",     "commit",  "end",    "rollback",

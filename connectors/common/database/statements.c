@@ -5,9 +5,9 @@
 #include "connectors/common/database/delivery.h"
 #include "connectors/common/database/sql_text.h"
 #include "connectors/common/database/targets.h"
+#include "core/base/memory.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define NUMBERED "_weir_rows"
@@ -31,8 +31,7 @@ struct search {
 };
 
 static bool run_statements(const struct search *search, struct error *err) {
-    char batch_id[24];
-    (void)snprintf(batch_id, sizeof batch_id, "%" PRId64, search->delivery->marker.batch_id);
+    AUTO_FREE char *batch_id = mem_printf("%" PRId64, search->delivery->marker.batch_id);
     for (size_t i = 0; i < search->statements.count; i++) {
         const struct statement *statement = &search->statements.items[i];
         const char *values[] = {statement->takes_batch_id ? batch_id : NULL, NULL};
@@ -43,9 +42,7 @@ static bool run_statements(const struct search *search, struct error *err) {
 }
 
 static bool run_on_range(const struct search *search, const char *sql, uint64_t from, uint64_t to, struct error *err) {
-    char low[24], high[24];
-    (void)snprintf(low, sizeof low, "%" PRIu64, from);
-    (void)snprintf(high, sizeof high, "%" PRIu64, to);
+    AUTO_FREE char *low = mem_printf("%" PRIu64, from), *high = mem_printf("%" PRIu64, to);
     return search->db->dialect->execute(search->db, sql, (const char *[]){low, high, NULL}, NULL, err);
 }
 

@@ -61,31 +61,19 @@ static bool select_columns(struct lake_data *data, struct error *err) {
 
 static bool load_vector(struct lake_data *data, const struct deletion_vector *vector, const struct deleted_rows **rows,
                         struct error *err) {
+    if (!vector || !vector->storage_type) return true;
     *rows = data->reading.schema->format->load_vector(data->reading.storage, vector, data->arena, err);
     return *rows || stored_parquet_blame(&data->parquet, err);
 }
 
-bool lake_data_start(struct lake_data *data, struct error *err) {
+bool lake_data_start(struct lake_data *data, enum lake_images images, const struct deletion_vector *only,
+                     struct error *err) {
+    data->images = images;
+    if (images) data->change_type = type_find_field(data->reading.schema->type, LAKE_CHANGE_TYPE);
     data->parquet.zone = data->reading.zone;
     if (!stored_parquet_start(&data->parquet, err)) return false;
     if (!select_columns(data, err)) return stored_parquet_blame(&data->parquet, err);
-    return !data->file->vector.storage_type || load_vector(data, &data->file->vector, &data->deleted, err);
-}
-
-struct lake_data *lake_data_open(const struct lake_reading *reading, const struct lake_file *file, struct error *err) {
-    struct lake_data *data = lake_data_fetch(reading, file, err);
-    if (!data || lake_data_start(data, err)) return data;
-    lake_data_close(data);
-    return NULL;
-}
-
-void lake_data_keep(struct lake_data *data, enum lake_images images) {
-    data->images = images;
-    if (images) data->change_type = type_find_field(data->reading.schema->type, LAKE_CHANGE_TYPE);
-}
-
-bool lake_data_restrict(struct lake_data *data, const struct deletion_vector *vector, struct error *err) {
-    return load_vector(data, vector, &data->only, err);
+    return load_vector(data, &data->file->vector, &data->deleted, err) && load_vector(data, only, &data->only, err);
 }
 
 void lake_data_close(struct lake_data *data) {
@@ -117,11 +105,11 @@ static void fill_columns(const struct lake_data *data, struct arena *arena, stru
     }
 }
 
-static const uint8_t *marks_of(const struct deleted_rows *rows, const struct parquet_stretch *stretch,
+static const uint8_t *flags_of(const struct deleted_rows *rows, const struct parquet_stretch *stretch,
                                struct arena *arena) {
-    uint8_t *marks = ARENA_ARRAY(arena, uint8_t, stretch->rows);
-    if (rows) deleted_rows_mark(rows, stretch->first_row, stretch->rows, marks);
-    return marks;
+    uint8_t *flags = ARENA_ARRAY(arena, uint8_t, stretch->rows);
+    if (rows) deleted_rows_flag(rows, stretch->first_row, stretch->rows, flags);
+    return flags;
 }
 
 static enum lake_images image_of(const struct lake_data *data, const struct parquet_rows *rows, uint32_t row) {
@@ -133,7 +121,7 @@ static enum lake_images image_of(const struct lake_data *data, const struct parq
 
 static void drop_deleted(const struct lake_data *data, const struct parquet_stretch *stretch, struct arena *arena,
                          struct parquet_rows *rows) {
-    const uint8_t *deleted = marks_of(data->deleted, stretch, arena), *only = marks_of(data->only, stretch, arena);
+    const uint8_t *deleted = flags_of(data->deleted, stretch, arena), *only = flags_of(data->only, stretch, arena);
     uint32_t *kept = ARENA_ARRAY(arena, uint32_t, stretch->rows), count = 0;
     bool failed = false;
     for (uint32_t row = 0; row < stretch->rows; row++) {

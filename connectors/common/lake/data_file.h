@@ -19,20 +19,17 @@ struct lake_reading {
 
 struct lake_data;
 
-/* It keeps no view of `file`. NULL on failure. */
-struct lake_data *lake_data_open(const struct lake_reading *reading, const struct lake_file *file, struct error *err);
-/*
- * The two halves of lake_data_open. The first waits for no object store, so that the requests for several files can
- * overlap.
- */
-struct lake_data *lake_data_fetch(const struct lake_reading *reading, const struct lake_file *file, struct error *err);
-bool lake_data_start(struct lake_data *data, struct error *err);
 /* Of a file of changes: rows as they were (`delete`, `update_preimage`), or as they have become. */
 enum lake_images { LAKE_ALL_IMAGES, LAKE_OLD_IMAGES, LAKE_NEW_IMAGES };
-/* Before lake_data_start: gives only those images. */
-void lake_data_keep(struct lake_data *data, enum lake_images images);
-/* Before the first claim: gives only the rows that `vector` deletes. */
-bool lake_data_restrict(struct lake_data *data, const struct deletion_vector *vector, struct error *err);
+
+/*
+ * It waits for no object store, so that the requests for several files can overlap. It keeps no view of `file`. NULL on
+ * failure.
+ */
+struct lake_data *lake_data_fetch(const struct lake_reading *reading, const struct lake_file *file, struct error *err);
+/* Before the first claim. If `only` is a vector, and not NULL or absent, only the rows that it deletes are given. */
+bool lake_data_start(struct lake_data *data, enum lake_images images, const struct deletion_vector *only,
+                     struct error *err);
 /* Once no decode is under way. Batches stay valid. */
 void lake_data_close(struct lake_data *data);
 

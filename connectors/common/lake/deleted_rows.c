@@ -61,21 +61,21 @@ const struct deleted_rows *deleted_rows_read(struct str bytes, int64_t cardinali
     return !in.bad && total == cardinality ? rows : NULL;
 }
 
-/* Marks the container's rows in [from, to), counted from its first row. marks[0] stands for `from`. */
-static void mark_container(const struct container *container, uint32_t from, uint32_t to, uint8_t *marks) {
+/* Flags the container's rows in [from, to), counted from its first row. flags[0] stands for `from`. */
+static void flag_container(const struct container *container, uint32_t from, uint32_t to, uint8_t *flags) {
     struct str bytes = container->bytes;
     if (container->kind == CONTAINER_BITS) {
-        for (uint32_t row = from; row < to; row++) marks[row - from] |= (uint8_t)bytes.data[row / 8] >> row % 8 & 1;
+        for (uint32_t row = from; row < to; row++) flags[row - from] |= (uint8_t)bytes.data[row / 8] >> row % 8 & 1;
         return;
     }
     size_t step = container->kind == CONTAINER_RUNS ? 2 : 1;
     for (size_t i = 0; i < bytes.length / 2; i += step) {
         uint32_t first = u16_at(bytes, i), end = first + 1 + (step == 2 ? u16_at(bytes, i + 1) : 0);
-        for (uint32_t row = MAX(first, from); row < MIN(end, to); row++) marks[row - from] = 1;
+        for (uint32_t row = MAX(first, from); row < MIN(end, to); row++) flags[row - from] = 1;
     }
 }
 
-void deleted_rows_mark(const struct deleted_rows *rows, int64_t first_row, uint32_t count, uint8_t *marks) {
+void deleted_rows_flag(const struct deleted_rows *rows, int64_t first_row, uint32_t count, uint8_t *flags) {
     size_t low = 0;
     for (size_t high = rows->count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -86,7 +86,7 @@ void deleted_rows_mark(const struct deleted_rows *rows, int64_t first_row, uint3
     }
     for (size_t i = low; i < rows->count && rows->containers[i].first_row - first_row < count; i++) {
         int64_t shift = rows->containers[i].first_row - first_row;
-        mark_container(&rows->containers[i], (uint32_t)MAX(-shift, 0), (uint32_t)MIN(count - shift, CONTAINER_ROWS),
-                       marks + MAX(shift, 0));
+        flag_container(&rows->containers[i], (uint32_t)MAX(-shift, 0), (uint32_t)MIN(count - shift, CONTAINER_ROWS),
+                       flags + MAX(shift, 0));
     }
 }

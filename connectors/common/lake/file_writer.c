@@ -175,7 +175,7 @@ static const char *name_file(const struct lake_layout *layout, struct string_map
     return buffer_text(&name);
 }
 
-static bool upload_bytes(void *upload, struct str bytes, struct error *err) {
+bool lake_upload_bytes(void *upload, struct str bytes, struct error *err) {
     return storage_upload_append(upload, bytes, err);
 }
 
@@ -185,7 +185,7 @@ static size_t open_file(struct lake_writer *writer, struct string_map values) {
     percent_encode(&path, str_of(name), PERCENT_UNRESERVED "/=");
     struct lake_file entry = {buffer_text(&path), values, .holds_changes = writer->layout->holds_changes};
     struct open_file file = {lake_file_copy(writer->arena, entry), storage_upload_begin(writer->storage, name, false)};
-    file.draft = parquet_begin(writer->parquet, (struct parquet_output){upload_bytes, file.upload});
+    file.draft = parquet_begin(writer->parquet, (struct parquet_output){lake_upload_bytes, file.upload});
     ARENA_PUSH(writer->arena, writer->files, writer->file_count, file);
     return writer->file_count - 1;
 }

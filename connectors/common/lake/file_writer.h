@@ -51,6 +51,8 @@ void lake_writer_help(struct lake_writer *writer);
 /* Once: makes the files durable, and adds each to `out`. `pool` may be NULL. */
 bool lake_writer_finish(struct lake_writer *writer, struct pool *pool, struct lake_files *out, struct error *err);
 
+/* For a parquet_output whose context is a storage_upload. */
+bool lake_upload_bytes(void *upload, struct str bytes, struct error *err);
 /* Deletes new files that no commit names. What it cannot delete is left to vacuum. */
 void lake_discard(struct storage *storage, const struct lake_files *files);
 /* Equal for files whose partition values are spelled alike, in `arena`. */

@@ -30,20 +30,6 @@ struct key_ranges *key_ranges_new(const struct lake_schema *schema, const struct
     return arena_copy(arena, &ranges, sizeof ranges);
 }
 
-/* NULL when the column is null in all of the file, which then has no key: a key is never null. */
-static const struct column *bounds_in(const struct key_ranges *ranges, const struct key_column *column,
-                                      const struct lake_file *file, struct arena *arena) {
-    if (ranges->schema->in_files[column->place]) {
-        struct lake_bounds bounds = ranges->schema->format->bounds(ranges->schema, column->place, file, arena);
-        return bounds.all_null ? NULL : bounds.values;
-    }
-    struct column *value = column_new(arena, column->values->type, 2);
-    struct error ignored; /* Reading the file reports it. */
-    if (!lake_partition_read(ranges->schema, column->place, file, ranges->zone, value, LEAST, &ignored)) return value;
-    column_copy_value(arena, value, GREATEST, value, LEAST);
-    return value->valid[LEAST] ? value : NULL;
-}
-
 /* Negative below the file's bounds, positive above them. */
 static int position(const struct key_column *column, uint32_t row) {
     const struct column *bounds = column->bounds;
@@ -81,8 +67,9 @@ static struct selection rows_within(const struct key_ranges *ranges, struct key_
 bool key_ranges_admit(struct key_ranges *ranges, const struct lake_file *file, struct arena *scratch) {
     struct selection fewest = ranges->rows;
     for (struct key_column *column = ranges->columns; column < ranges->columns + ranges->count; column++) {
-        column->bounds = bounds_in(ranges, column, file, scratch);
-        if (!column->bounds) return false;
+        struct lake_bounds bounds = lake_file_bounds(ranges->schema, column->place, file, ranges->zone, scratch);
+        if (bounds.all_null) return false; /* A key is never null. */
+        column->bounds = bounds.values;
         struct selection within = rows_within(ranges, column);
         if (within.count < fewest.count) fewest = within;
     }

@@ -2,7 +2,7 @@
 
 #include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/key_ranges.h"
-#include "connectors/common/lake/merge_fit.h"
+#include "connectors/common/merge/fitting.h"
 #include "core/base/hash.h"
 #include "core/data/row_codec.h"
 
@@ -15,13 +15,6 @@
 #define ROUND_BYTES ((size_t)128 << 20)
 #endif
 
-static const size_t *places_in(const struct lake_schema *schema, const struct merge_shape *shape, const size_t *columns,
-                               size_t count, bool *needed, struct arena *arena) {
-    size_t *places = ARENA_ARRAY(arena, size_t, count);
-    for (size_t i = 0; i < count; i++) needed[places[i] = merge_place_in(schema, shape, columns[i])] = true;
-    return places;
-}
-
 static bool prepare(struct lake_merge *merge, bool has_feed, struct str changes, struct error *err) {
     struct arena *arena = merge->arena;
     struct merge_table *table = &merge->table;
@@ -29,9 +22,9 @@ static bool prepare(struct lake_merge *merge, bool has_feed, struct str changes,
     struct merge_shape shape;
     if (!merge_staged_shape(arena, changes, &shape, err)) return false;
     bool *needed = ARENA_ARRAY(arena, bool, schema->type->field_count);
-    table->key = places_in(schema, &shape, shape.key, shape.key_count, needed, arena);
-    table->sequence = places_in(schema, &shape, shape.sequence, shape.sequence_count, needed, arena);
-    table->key_count = shape.key_count;
+    table->shape = merge_shape_as(arena, &shape, schema->type);
+    for (size_t i = 0; i < shape.key_count + shape.sequence_count; i++)
+        needed[merge_compared_column(&table->shape, i)] = true;
     table->keys_only = table->whole;
     table->keys_only.needed = needed;
     table->layout = lake_layout_new(schema, false, arena, err);
@@ -65,8 +58,8 @@ static bool consider(void *context, const struct lake_file *file, struct error *
 }
 
 static const struct str *keys_of(const struct merge_table *table, const struct batch *batch, struct arena *arena) {
-    return rows_encode(arena, columns_at(arena, batch->columns, table->key, table->key_count), table->key_count,
-                       batch->selection, batch->size, CODEC_KEY);
+    return rows_encode(arena, columns_at(arena, batch->columns, table->shape.key, table->shape.key_count),
+                       table->shape.key_count, batch->selection, batch->size, CODEC_KEY);
 }
 
 static bool apply_round(void *context, const struct merge_round *round, struct error *err) {
@@ -78,9 +71,10 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
     FOR_EACH_ROW (row, changes->selection)
         buffer_append(&merge->key_hashes, &(uint64_t){hash_bytes(keys[row])}, sizeof(uint64_t));
 
-    struct candidates found = {
-        merge, key_ranges_new(table->layout->schema, table->whole.zone, changes, table->key, table->key_count, arena),
-        arena, scratch};
+    struct candidates found = {merge,
+                               key_ranges_new(table->layout->schema, table->whole.zone, changes, table->shape.key,
+                                              table->shape.key_count, arena),
+                               arena, scratch};
     if (!table->whole.schema->format->list_files(table->whole.storage, merge->version, consider, &found, err))
         return false;
     size_t committed_count = found.count;

@@ -9,7 +9,7 @@ size_t merge_place_in(const struct lake_schema *schema, const struct merge_shape
 
 bool merge_check_columns(const struct merge_shape *shape, const struct lake_schema *schema, struct error *err) {
     for (size_t i = 0; i < shape->key_count + shape->sequence_count; i++) {
-        size_t column = i < shape->key_count ? shape->key[i] : shape->sequence[i - shape->key_count];
+        size_t column = merge_compared_column(shape, i);
         const struct field *ours = &shape->schema->fields[column];
         const struct type *theirs = schema->type->fields[merge_place_in(schema, shape, column)].type;
         if (ours->type->layout == theirs->layout && ours->type->scale == theirs->scale) continue;

@@ -46,9 +46,10 @@ static bool find_hits(void *context, const struct batch *batch, int64_t first_ro
     const struct search *search = context;
     const struct merge_table *table = search->job->table;
     const struct merge_round *round = search->job->round;
-    struct column **sequence = columns_at(arena, batch->columns, table->sequence, round->shape.sequence_count);
-    const uint32_t *changes = merge_find(round, arena, columns_at(arena, batch->columns, table->key, table->key_count),
-                                         batch->selection, batch->size);
+    struct column **sequence = columns_at(arena, batch->columns, table->shape.sequence, round->shape.sequence_count);
+    const uint32_t *changes =
+        merge_find(round, arena, columns_at(arena, batch->columns, table->shape.key, table->shape.key_count),
+                   batch->selection, batch->size);
     FOR_EACH_ROW (row, batch->selection) {
         if (LIKELY(changes[row] == NO_ROW)) continue;
         search->job->matched[changes[row]] = search->file->has_keys = true;

@@ -10,8 +10,7 @@ struct merge_table {
     struct lake_reading whole, keys_only; /* `keys_only` reads the sequence too. */
     const struct lake_layout *layout;
     const struct lake_layout *feed_layout; /* NULL without a change feed. */
-    const size_t *key, *sequence;          /* The shape's columns, by their places in the table. */
-    size_t key_count;
+    struct merge_shape shape;              /* With the table's columns. */
 };
 
 /* A file that may hold keys of the round. */

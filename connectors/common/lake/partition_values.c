@@ -25,6 +25,16 @@ bool lake_partition_read(const struct lake_schema *schema, size_t index, const s
                      ddl_type_text(arena, column->type));
 }
 
+struct lake_bounds lake_file_bounds(const struct lake_schema *schema, size_t index, const struct lake_file *file,
+                                    const struct time_zone *zone, struct arena *arena) {
+    if (schema->in_files[index]) return schema->format->bounds(schema, index, file, arena);
+    struct column *values = column_new(arena, schema->type->fields[index].type, 2);
+    struct error ignored; /* Reading the file reports it. */
+    bool is_read = lake_partition_read(schema, index, file, zone, values, 0, &ignored);
+    column_copy_value(arena, values, 1, values, 0);
+    return (struct lake_bounds){-1, is_read && !values->valid[0], values};
+}
+
 const char *lake_partition_text(struct arena *arena, const struct column *column, uint32_t row) {
     if (!column->valid[row]) return NULL;
     if (column->type->layout == LAYOUT_STR)

@@ -14,5 +14,8 @@ const char *lake_partition_find(struct string_map values, const char *name);
 bool lake_partition_read(const struct lake_schema *schema, size_t index, const struct lake_file *file,
                          const struct time_zone *zone, struct column *column, uint32_t row, struct error *err);
 
+/* The bounds of any column: from the file's statistics, or both its partition value. Unknown if that is unreadable. */
+struct lake_bounds lake_file_bounds(const struct lake_schema *schema, size_t index, const struct lake_file *file,
+                                    const struct time_zone *zone, struct arena *arena);
 /* A value that is not nested as the log spells it, in `arena`. NULL for a null, and for an empty string. */
 const char *lake_partition_text(struct arena *arena, const struct column *column, uint32_t row);

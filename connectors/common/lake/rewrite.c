@@ -19,9 +19,7 @@ struct lake_bins lake_bins_by_partition(const struct lake_schema *schema, const 
 }
 
 static int compare_ages(const void *a, const void *b) {
-    const struct lake_file *left = *(const struct lake_file *const *)a, *right = *(const struct lake_file *const *)b;
-    return left->time_ms != right->time_ms ? (left->time_ms < right->time_ms ? -1 : 1)
-                                           : strcmp(left->path, right->path);
+    return lake_file_compare_ages(*(const struct lake_file *const *)a, *(const struct lake_file *const *)b);
 }
 
 void lake_bins_cut(struct lake_bin bin, int64_t bytes, struct arena *arena, struct lake_bins *out) {
@@ -85,8 +83,9 @@ static bool visit_stretches(struct lake_data *data, const struct cancel *stoppin
 
 bool lake_visit_rows(const struct lake_reading *reading, const struct lake_file *file, lake_rows_visitor *visit,
                      void *context, struct error *err) {
-    struct lake_data *data = lake_data_open(reading, file, err);
-    bool visited = data && visit_stretches(data, reading->stopping, visit, context, err);
+    struct lake_data *data = lake_data_fetch(reading, file, err);
+    bool visited = data && lake_data_start(data, LAKE_ALL_IMAGES, NULL, err) &&
+                   visit_stretches(data, reading->stopping, visit, context, err);
     lake_data_close(data);
     if (visited || err->kind != ERR_DATA) return visited;
     err->kind = ERR_FATAL;

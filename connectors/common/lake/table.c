@@ -34,6 +34,11 @@ struct lake_file *lake_file_copy_bare(struct arena *arena, const struct lake_fil
     return bare;
 }
 
+int lake_file_compare_ages(const struct lake_file *left, const struct lake_file *right) {
+    if (left->time_ms != right->time_ms) return left->time_ms < right->time_ms ? -1 : 1;
+    return strcmp(left->path, right->path);
+}
+
 void lake_files_add(struct lake_files *list, const struct lake_file *file) {
     ARENA_PUSH(list->arena, list->items, list->count, lake_file_copy(list->arena, *file));
 }

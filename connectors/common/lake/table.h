@@ -46,6 +46,9 @@ struct lake_file lake_file_copy(struct arena *arena, struct lake_file file);
 /* The same without its statistics, which are most of its size. */
 struct lake_file *lake_file_copy_bare(struct arena *arena, const struct lake_file *file);
 
+/* Oldest first, and then by path. */
+int lake_file_compare_ages(const struct lake_file *left, const struct lake_file *right);
+
 /* Zeroed but for `arena`, it is empty. */
 struct lake_files {
     struct arena *arena;

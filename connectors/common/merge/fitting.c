@@ -2,8 +2,8 @@
 
 enum column_need *merge_needs(struct arena *arena, const struct merge_shape *shape) {
     enum column_need *needs = ARENA_ARRAY(arena, enum column_need, shape->schema->field_count);
-    for (size_t i = 0; i < shape->key_count; i++) needs[shape->key[i]] = NEED_KEY;
-    for (size_t i = 0; i < shape->sequence_count; i++) needs[shape->sequence[i]] = NEED_KEY;
+    for (size_t i = 0; i < shape->key_count + shape->sequence_count; i++)
+        needs[merge_compared_column(shape, i)] = NEED_KEY;
     return needs;
 }
 
@@ -21,9 +21,8 @@ const struct type *merge_target_columns(struct arena *arena, const struct target
 }
 
 bool merge_awaits_type(const struct merge_shape *shape) {
-    for (size_t i = 0; i < shape->schema->field_count; i++)
-        if (shape->schema->fields[i].type->id == TYPE_VOID && (merge_is_key(shape, i) || merge_is_sequence(shape, i)))
-            return true;
+    for (size_t i = 0; i < shape->key_count + shape->sequence_count; i++)
+        if (shape->schema->fields[merge_compared_column(shape, i)].type->id == TYPE_VOID) return true;
     return false;
 }
 

@@ -51,10 +51,14 @@ static inline bool merge_is_sequence(const struct merge_shape *shape, size_t col
     return false;
 }
 
+/* Counts through the key's columns, and then the sequence's. */
+static inline size_t merge_compared_column(const struct merge_shape *shape, size_t i) {
+    return i < shape->key_count ? shape->key[i] : shape->sequence[i - shape->key_count];
+}
+
 struct merge {
     struct merge_shape shape;
     const bool *is_key; /* For each of the sink's columns, whether it is in the key or the sequence. */
-    bool traced;        /* Set it if the target can refuse a row, to get provenance. */
 
     /* The rest is private. A spooled row is the table's columns, any `hidden` sequence, and whether it deletes. */
     const struct type *spooled;
@@ -69,11 +73,10 @@ struct merge *merge_bind(const struct connector_binding *binding, const struct m
 
 /*
  * For `encode`. Rejects the rows with a null key or sequence, or whose `delete_when` fails, and returns the others:
- * the columns of shape.schema first, and last a BOOLEAN that is true for a delete. A target may narrow that.
+ * the columns of shape.schema first, and last a BOOLEAN that is true for a delete. A target may narrow that, and
+ * spools it as a record of row_spool.h.
  */
 struct batch *merge_changes_of(const struct merge *merge, struct piece *piece, const struct batch *batch);
-/* For `encode`: what merge_changes_of gave, as the part for spooled_append. */
-void *merge_encode(const struct merge *merge, struct piece *piece, const struct batch *changes);
 /* Appends to `receipt`; nothing when there was no change. The functions below take exactly those bytes. */
 bool merge_stage(const struct merge *merge, struct spool *spool, struct buffer *receipt, struct error *err);
 

@@ -53,10 +53,6 @@ struct batch *merge_changes_of(const struct merge *merge, struct piece *piece, c
     return changes;
 }
 
-void *merge_encode(const struct merge *merge, struct piece *piece, const struct batch *changes) {
-    return row_record_make(piece->arena, changes, merge->traced);
-}
-
 static void put_places(struct buffer *out, const size_t *places, size_t count) {
     varint_append(out, count);
     for (size_t i = 0; i < count; i++) varint_append(out, places[i]);

@@ -182,11 +182,8 @@ bool delta_columns_bind(struct delta_columns *columns, struct source *source, co
 
 void delta_columns_open(struct delta_columns *columns, const bool *needed) {
     columns->needed = needed;
-    columns->schema_change = (struct buffer){0};
     if (columns->change_at_bind) buffer_append_text(&columns->schema_change, columns->change_at_bind);
 }
-
-void delta_columns_close(struct delta_columns *columns) { buffer_free(&columns->schema_change); }
 
 const struct lake_schema *delta_columns_view(const struct delta_columns *columns, const struct lake_schema *then,
                                              bool of_changes, struct arena *arena) {

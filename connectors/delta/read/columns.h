@@ -14,14 +14,14 @@ struct delta_columns {
     const char *change_at_bind;       /* A newer schema that `bind` found in the log, or NULL. */
 
     const bool *needed;
-    struct buffer schema_change; /* For `infer`. While there is one, only an empty range is offered. */
+    struct buffer
+        schema_change; /* For `infer`. While there is one, only an empty range is offered. `close` frees it. */
 };
 
 /* Fills in `source` but for its type. A local table's log is read, so that `weir check` knows its columns. */
 bool delta_columns_bind(struct delta_columns *columns, struct source *source, const struct storage_place *place,
                         bool change_feed, const struct connector_binding *binding);
 void delta_columns_open(struct delta_columns *columns, const bool *needed);
-void delta_columns_close(struct delta_columns *columns);
 
 /* Sets `schema_change` to the snapshot's schema, unless that is the bound one. */
 void delta_columns_accept(struct delta_columns *columns, const struct delta_snapshot *snapshot);

@@ -149,10 +149,8 @@ void delta_cursor_take(struct delta_cursor *cursor, size_t count) {
 void delta_cursor_free(struct delta_cursor *cursor) {
     delta_snapshot_free(cursor->snapshot);
     buffer_free(&cursor->unread);
-    if (cursor->queue.arena) {
-        arena_free(cursor->queue.arena);
-        arena_free(cursor->commit_arena);
-        arena_free(cursor->view_arena);
-    }
+    arena_free(cursor->queue.arena);
+    arena_free(cursor->commit_arena);
+    arena_free(cursor->view_arena);
     *cursor = (struct delta_cursor){0};
 }

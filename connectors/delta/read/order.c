@@ -1,26 +1,16 @@
 #include "connectors/delta/read/order.h"
 
 #include "connectors/common/lake/partition_values.h"
-#include "connectors/delta/stats.h"
 
 #include <stdlib.h>
 
 int64_t delta_earliest_time(const struct delta_inputs *inputs, const struct delta_input *input) {
     if (!inputs->event_time || inputs->event_time->column < 0) return UNKNOWN_TIME;
-    size_t column = (size_t)inputs->event_time->column;
     AUTO_ARENA struct arena *arena = arena_new();
-    struct column *least;
-    if (input->view->in_files[column]) {
-        struct lake_bounds bounds = delta_stats_bounds(input->view, column, &input->file, arena);
-        if (bounds.all_null || bounds.rows == 0) return INT64_MAX;
-        least = bounds.values;
-    } else {
-        struct error ignored; /* Reading the file reports it. */
-        least = column_new(arena, input->view->type->fields[column].type, 1);
-        if (!lake_partition_read(input->view, column, &input->file, inputs->zone, least, 0, &ignored))
-            return UNKNOWN_TIME;
-        if (!least->valid[0]) return INT64_MAX;
-    }
+    struct lake_bounds bounds =
+        lake_file_bounds(input->view, (size_t)inputs->event_time->column, &input->file, inputs->zone, arena);
+    if (bounds.all_null || bounds.rows == 0) return INT64_MAX;
+    const struct column *least = bounds.values;
     int64_t time_us;
     bool is_known = least->valid[0] && !__builtin_mul_overflow(least->i64[0], inputs->event_time->unit_us, &time_us);
     return is_known ? time_us : UNKNOWN_TIME;

@@ -30,7 +30,8 @@ bool delta_unread_store(struct kv kv, struct str unread, struct error *err) {
     return unread.length ? kv_put(kv, UNREAD_KEY, unread, err) : kv_delete(kv, UNREAD_KEY, err);
 }
 
-bool delta_position_describe(struct kv kv, struct buffer *out, struct error *err) {
+bool delta_position_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
+    (void)base;
     AUTO_BUFFER struct buffer table_id = {0}, unread = {0};
     struct delta_position position;
     if (!delta_position_load(kv, &table_id, &position, err) || !delta_unread_load(kv, &unread, err)) return false;

@@ -1,7 +1,7 @@
 /* How far a source has read, as its checkpoint keeps it. */
 #pragma once
 
-#include "state/kv.h"
+#include "engine/connector.h"
 
 /* Before file `index` of a commit, or of the snapshot of a version. */
 struct delta_position {
@@ -19,4 +19,4 @@ bool delta_position_store(struct kv kv, const char *table_id, struct delta_posit
 bool delta_unread_load(struct kv kv, struct buffer *unread, struct error *err);
 bool delta_unread_store(struct kv kv, struct str unread, struct error *err);
 /* Appends the stored one, as lines for a person. */
-bool delta_position_describe(struct kv kv, struct buffer *out, struct error *err);
+bool delta_position_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err);

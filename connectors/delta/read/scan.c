@@ -35,10 +35,7 @@ static bool add_live_file(void *context, const struct lake_file *file, struct er
 }
 
 static int compare_ages(const void *a, const void *b) {
-    const struct lake_file *left = &((const struct delta_input *)a)->file,
-                           *right = &((const struct delta_input *)b)->file;
-    if (left->time_ms != right->time_ms) return left->time_ms < right->time_ms ? -1 : 1;
-    return strcmp(left->path, right->path);
+    return lake_file_compare_ages(&((const struct delta_input *)a)->file, &((const struct delta_input *)b)->file);
 }
 
 bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *storage, int64_t version,
@@ -113,16 +110,13 @@ static bool fetch(struct delta_scan *scan, size_t index, struct error *err) {
 
 static bool start_next(struct delta_scan *scan, struct error *err) {
     struct open_input *open = &scan->open[scan->next];
-    const struct delta_input *input = open->input;
     if (!fetch(scan, scan->next, err)) return false;
     scan->next_fetch = MAX(scan->next_fetch, scan->next + 1);
     struct error ignored; /* It is reported when that file is started. */
     while (scan->is_remote && scan->next_fetch < MIN(scan->open_count, scan->next + 1 + FILES_FETCHED_AHEAD))
         fetch(scan, scan->next_fetch++, &ignored);
     open->users = 1;
-    lake_data_keep(open->data, open->images);
-    return lake_data_start(open->data, err) &&
-           (!input->only.storage_type || lake_data_restrict(open->data, &input->only, err));
+    return lake_data_start(open->data, open->images, &open->input->only, err);
 }
 
 static void leave(struct open_input *input) {
@@ -148,11 +142,8 @@ enum claim delta_scan_claim(struct delta_scan *scan, struct piece *piece, void *
     return CLAIM_END;
 }
 
-double delta_scan_share_claimed(const struct delta_scan *scan) {
-    return scan->open_count ? (double)scan->next / (double)scan->open_count : 1;
-}
-
-bool delta_scan_read(struct piece *piece, void *work) {
+bool delta_scan_read(struct source *base, struct piece *piece, void *work) {
+    (void)base;
     const struct stretch *stretch = work;
     struct parquet_rows rows;
     struct error err;

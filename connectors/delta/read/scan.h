@@ -47,5 +47,4 @@ struct delta_scan {
 void delta_scan_offer(struct delta_scan *scan, const struct delta_input *inputs, size_t count, struct offer *offer);
 void delta_scan_clear(struct delta_scan *scan);
 enum claim delta_scan_claim(struct delta_scan *scan, struct piece *piece, void **work);
-double delta_scan_share_claimed(const struct delta_scan *scan);
-bool delta_scan_read(struct piece *piece, void *work);
+bool delta_scan_read(struct source *base, struct piece *piece, void *work);

@@ -330,12 +330,8 @@ static enum claim source_claim(struct source *base, struct piece *piece, void **
 }
 
 static double source_share_claimed(const struct source *base) {
-    return delta_scan_share_claimed(&((const struct delta_source *)base)->run.scan);
-}
-
-static bool source_read(struct source *base, struct piece *piece, void *work) {
-    (void)base;
-    return delta_scan_read(piece, work);
+    const struct delta_scan *scan = &((const struct delta_source *)base)->run.scan;
+    return scan->open_count ? (double)scan->next / (double)scan->open_count : 1;
 }
 
 static bool source_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
@@ -368,15 +364,10 @@ static void source_close(struct source *base) {
     struct storage *storage = source->run.cursor.storage;
     delta_scan_clear(&source->run.scan);
     delta_cursor_free(&source->run.cursor);
-    delta_columns_close(&source->columns);
+    buffer_free(&source->columns.schema_change);
     storage_close(storage);
     mem_free(source->run.table_id);
     source->run = (struct source_run){0};
-}
-
-static bool source_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {
-    (void)base;
-    return delta_position_describe(kv, out, err);
 }
 
 static bool move_to(struct storage *storage, struct delta_start start, struct kv kv, struct error *err) {
@@ -415,10 +406,10 @@ const struct source_type delta_source = {
     .extend = source_extend,
     .claim = source_claim,
     .share_claimed = source_share_claimed,
-    .read = source_read,
+    .read = delta_scan_read,
     .infer = source_infer,
     .save = source_save,
     .close = source_close,
-    .describe = source_describe,
+    .describe = delta_position_describe,
     .move = source_move,
 };

@@ -66,7 +66,7 @@ static bool table_open(struct source *base, const struct connector_context *cont
 
 static void drop_inputs(struct table_run *run) {
     delta_scan_clear(&run->scan);
-    if (run->inputs.arena) arena_free(run->inputs.arena);
+    arena_free(run->inputs.arena);
     run->inputs = (struct delta_inputs){0};
 }
 
@@ -122,11 +122,6 @@ static enum claim table_claim(struct source *base, struct piece *piece, void **w
     return claim;
 }
 
-static bool table_read(struct source *base, struct piece *piece, void *work) {
-    (void)base;
-    return delta_scan_read(piece, work);
-}
-
 static bool table_infer(struct source *base, struct buffer *inferred, struct offer *offer, struct error *err) {
     struct delta_table *table = (struct delta_table *)base;
     if (!base->schema && !refresh(table, offer, err)) return false;
@@ -138,7 +133,7 @@ static void table_close(struct source *base) {
     struct delta_table *table = (struct delta_table *)base;
     drop_inputs(&table->run);
     delta_snapshot_free(table->run.snapshot);
-    delta_columns_close(&table->columns);
+    buffer_free(&table->columns.schema_change);
     storage_close(table->run.scan.reading.storage);
     table->run = (struct table_run){0};
 }
@@ -153,7 +148,7 @@ const struct source_type delta_table = {
     .open = table_open,
     .plan = table_plan,
     .claim = table_claim,
-    .read = table_read,
+    .read = delta_scan_read,
     .infer = table_infer,
     .close = table_close,
 };

@@ -58,13 +58,9 @@ static int64_t earliest_version(struct delta_listing listing, int64_t latest) {
  */
 static bool find_time(const struct delta_snapshot *latest, struct delta_listing listing, int64_t time_us,
                       int64_t *version, struct error *err) {
-    const char *since_text =
-        string_map_get(latest->metadata->configuration, "delta.inCommitTimestampEnablementVersion");
-    int64_t low = *version, high = latest->version + 1, since = 0;
-    if (!delta_property_is_true(latest->metadata, "delta.enableInCommitTimestamps"))
-        since = high;
-    else if (since_text && int64_parse(str_of(since_text), &since))
-        since = MIN(since, high);
+    int64_t low = *version, high = latest->version + 1, since = high;
+    if (delta_property_is_true(latest->metadata, "delta.enableInCommitTimestamps"))
+        since = MIN(delta_property_number(latest->metadata, "delta.inCommitTimestampEnablementVersion", 0), high);
     for (low = MAX(low, since); low < high;) {
         int64_t middle = low + (high - low) / 2, middle_us;
         if (!delta_commit_time(latest->storage, middle, NULL, &middle_us, err)) return false;

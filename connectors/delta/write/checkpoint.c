@@ -2,6 +2,7 @@
 #include "connectors/delta/write/checkpoint.h"
 
 #include "connectors/common/formats/parquet/writer.h"
+#include "connectors/common/lake/file_writer.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/action_text.h"
 #include "connectors/delta/write/checkpoint_stats.h"
@@ -73,10 +74,6 @@ static bool add_row(void *context, const struct delta_action *action, struct err
     return ++writer->count < ROWS_AT_ONCE || flush_rows(writer, err);
 }
 
-static bool upload_bytes(void *upload, struct str bytes, struct error *err) {
-    return storage_upload_append(upload, bytes, err);
-}
-
 static bool point_to(struct storage *storage, int64_t version, const struct checkpoint_writer *writer,
                      struct error *err) {
     int64_t hint;
@@ -95,7 +92,7 @@ static bool point_to(struct storage *storage, int64_t version, const struct chec
 
 static bool write_rows(struct checkpoint_writer *writer, struct storage *storage, int64_t version,
                        struct storage_upload *upload, struct error *err) {
-    writer->draft = parquet_begin(writer->parquet, (struct parquet_output){upload_bytes, upload});
+    writer->draft = parquet_begin(writer->parquet, (struct parquet_output){lake_upload_bytes, upload});
     start_rows(writer);
     if (!delta_replay(storage, version, (1U << DELTA_CDC) - 1, add_row, writer, err) || !flush_rows(writer, err) ||
         !parquet_finish(writer->parquet, NULL, err))

@@ -2,6 +2,7 @@
 
 #include "connectors/common/lake/compaction.h"
 #include "connectors/common/lake/file_writer.h"
+#include "connectors/delta/protocol.h"
 #include "connectors/delta/write/transaction.h"
 #include "core/base/crash_point.h"
 #include "core/base/memory.h"
@@ -45,7 +46,7 @@ static bool compact_once(struct delta_snapshot *snapshot, struct delta_compactio
     AUTO_ARENA struct arena *arena = arena_new();
     struct lake_reading table = {snapshot->storage, snapshot->schema, NULL, request->zone, request->stopping};
     struct lake_files removed = {arena}, added = {arena};
-    if (!delta_snapshot_writable(snapshot, err) ||
+    if (!delta_check_writable(snapshot, err) ||
         !lake_compact(&table, snapshot->version, request->is_automatic, request->pool, &removed, &added, err))
         return false;
     if (!removed.count) return true;

@@ -88,7 +88,7 @@ static bool check_partitions(struct delta_names table, const struct delta_requir
 
 static bool adapt(const struct delta_snapshot *snapshot, const struct delta_requirements *required, struct arena *arena,
                   struct delta_definition *definition, struct error *err) {
-    if (!delta_snapshot_writable(snapshot, err)) return false;
+    if (!delta_check_writable(snapshot, err)) return false;
     if (required->removes_rows && delta_property_is_true(snapshot->metadata, "delta.appendOnly"))
         return error_set(err, ERR_FATAL,
                          "the table has the property delta.appendOnly, so it takes no `merge` and no complete mode");

@@ -47,8 +47,8 @@ static const struct type *widened(struct arena *arena, const struct type *table,
     return result;
 }
 
-const struct fit *delta_follow_drift(const struct delta_stream *stream, const struct delta_snapshot *snapshot,
-                                     struct delta_requirements *required, struct arena *arena) {
+const struct fit *delta_resolve_drift(const struct delta_stream *stream, const struct delta_snapshot *snapshot,
+                                      struct delta_requirements *required, struct arena *arena) {
     if (!stream->rescuer) return NULL;
     /* The types must outlive the snapshot's. delta_define reports a schema that cannot be read. */
     struct error ignored;

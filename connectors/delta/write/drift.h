@@ -1,4 +1,4 @@
-/* What a table takes of a stream whose schema follows its data. */
+/* What a table takes of a stream whose schema is inferred. */
 #pragma once
 
 #include "connectors/common/merge/fitting.h"
@@ -14,5 +14,5 @@ struct delta_stream {
  * Narrows the required columns, which start as the stream's, to those that the table can have, with its types. Returns
  * what fits rows to those, or NULL if they need nothing. `snapshot` is NULL, or has no table, for a new one.
  */
-const struct fit *delta_follow_drift(const struct delta_stream *stream, const struct delta_snapshot *snapshot,
-                                     struct delta_requirements *required, struct arena *arena);
+const struct fit *delta_resolve_drift(const struct delta_stream *stream, const struct delta_snapshot *snapshot,
+                                      struct delta_requirements *required, struct arena *arena);

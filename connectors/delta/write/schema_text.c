@@ -17,7 +17,10 @@ bool delta_takes_name(const char *name) {
 static bool check_names(const struct field *field, struct error *err) {
     int valid = (int)utf8_valid_length(str_of(field->name));
     if (field->name[valid])
-        return error_set(err, ERR_CONFIG, "Delta cannot hold a name that is not valid UTF-8 after '%.*s'; rename it with AS in a `select`", valid, field->name);
+        return error_set(
+            err, ERR_CONFIG,
+            "Delta cannot hold a name that is not valid UTF-8 after '%.*s'; rename it with AS in a `select`", valid,
+            field->name);
     if (!delta_takes_name(field->name))
         return error_set(err, ERR_CONFIG,
                          "Delta cannot hold the name '%s', which is empty or has a space or one of ,;{}()=; rename it "
@@ -88,8 +91,8 @@ struct extension {
     const struct delta_incoming *incoming;
     struct arena *arena;
     bool has_changed;
-const char *user_type; /* The path of the user-defined type that is being walked, or NULL. */
-struct error *err;
+    const char *user_type; /* The path of the user-defined type that is being walked, or NULL. */
+    struct error *err;
 };
 
 static const char *path_to(const struct extension *extension, const char *path, const char *name) {
@@ -102,8 +105,11 @@ static const char *path_to(const struct extension *extension, const char *path, 
  */
 static bool note_change(struct extension *extension, int status, const char *path) {
     extension->has_changed = true;
-if (extension->user_type)
-    return error_set(extension->err, ERR_FATAL, "column '%s' has a user-defined type, so the table cannot add or change '%s'; make the rows match the table", extension->user_type, path);
+    if (extension->user_type)
+        return error_set(extension->err, ERR_FATAL,
+                         "column '%s' has a user-defined type, so the table cannot add or change '%s'; make the rows "
+                         "match the table",
+                         extension->user_type, path);
     return status == 0 || error_set(extension->err, ERR_FATAL, "column '%s' cannot be written as JSON", path);
 }
 
@@ -165,7 +171,7 @@ static bool extend_type(struct extension *extension, json_t *parent, const char 
     if (!check_fit(extension, type, incoming->type, path)) return false;
     json_t *json = json_object_get(parent, key);
     struct extension in_user_type = {extension->incoming, extension->arena, .user_type = path, .err = extension->err};
-for (; json_object_get(json, "sqlType"); extension = &in_user_type) json = json_object_get(json, "sqlType");
+    for (; json_object_get(json, "sqlType"); extension = &in_user_type) json = json_object_get(json, "sqlType");
     if (type->id == TYPE_STRUCT) return extend_struct(extension, json, type, incoming->type, path);
     for (size_t i = 0; i < type->field_count; i++) {
         const char *member = type->id == TYPE_ARRAY ? "elementType" : i ? "valueType" : "keyType";

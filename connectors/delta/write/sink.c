@@ -12,6 +12,7 @@
 #include "connectors/common/lake/file_writer.h"
 #include "connectors/common/lake/merge_fit.h"
 #include "connectors/common/lake/partition.h"
+#include "connectors/common/staging/row_spool.h"
 #include "connectors/common/staging/spooled_sink.h"
 #include "connectors/delta/write/drift.h"
 #include "connectors/delta/write/publish.h"
@@ -87,7 +88,7 @@ struct table_sink {
 
 static bool check_columns(const struct table_sink *sink, const struct connector_binding *binding) {
     struct delta_requirements required = sink->required;
-    (void)delta_follow_drift(&sink->stream, NULL, &required, binding->arena);
+    (void)delta_resolve_drift(&sink->stream, NULL, &required, binding->arena);
     const struct type *schema = required.columns.type;
     struct error err;
     bool valid = true;
@@ -150,7 +151,7 @@ static bool fit_target(const struct table_sink *sink, const struct delta_snapsho
                        struct error *err) {
     const struct delta_definition *definition = &target->definition;
     struct delta_requirements required = sink->required;
-    target->fit = delta_follow_drift(&sink->stream, snapshot, &required, target->arena);
+    target->fit = delta_resolve_drift(&sink->stream, snapshot, &required, target->arena);
     if (sink->merge) target->merge = merge_as(target->arena, sink->merge, required.columns.type);
     if (delta_define(snapshot, &required, target->arena, &target->definition, err) &&
         (!sink->merge || merge_check_columns(&target->merge->shape, definition->schema, err)))
@@ -228,7 +229,7 @@ static void *encode_changes(const struct table_sink *sink, struct piece *piece, 
         fit_reject(piece, batch, faults);
     }
     merge_admit(&target->merge->shape, target->layout->schema, piece, batch, changes);
-    return merge_encode(target->merge, piece, changes);
+    return row_record_make(piece->arena, changes, false);
 }
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {

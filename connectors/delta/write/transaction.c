@@ -9,10 +9,6 @@
 #define FIRST_BACKOFF_US 250
 #define LONGEST_BACKOFF_US (32 * US_PER_MS)
 
-void delta_actions_add(struct delta_actions *list, const struct delta_action *action) {
-    ARENA_PUSH(list->arena, list->items, list->count, *delta_action_copy(list->arena, action));
-}
-
 void delta_actions_add_files(struct delta_actions *list, const struct lake_files *files, bool data_change) {
     for (const struct lake_file *file = files->items; file < files->items + files->count; file++)
         delta_actions_add(list, &(struct delta_action){file->holds_changes ? DELTA_CDC : DELTA_ADD, .file = *file,
@@ -83,8 +79,4 @@ bool delta_back_off(struct delta_retries *retries, struct error *err) {
         return wait_sleep(retries->stopping, backoff_next_us(&retries->backoff)) || error_cancelled(err);
     AUTO_FREE char *log = storage_path(retries->storage, DELTA_LOG_FOLDER);
     return error_set(err, ERR_TRANSIENT, "other writers were first at %u commits in a row to %s", retries->losses, log);
-}
-
-bool delta_snapshot_writable(const struct delta_snapshot *snapshot, struct error *err) {
-    return delta_check_writable(snapshot->protocol, snapshot->metadata, snapshot->schema, err);
 }

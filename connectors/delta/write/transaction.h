@@ -5,8 +5,6 @@
 
 #define DELTA_TXN_RETENTION "delta.setTransactionRetentionDuration"
 
-/* A deep copy. */
-void delta_actions_add(struct delta_actions *list, const struct delta_action *action);
 /* An `add` or a `cdc` for each new file, and a `remove` for each old one. */
 void delta_actions_add_files(struct delta_actions *list, const struct lake_files *files, bool data_change);
 void delta_actions_remove_files(struct delta_actions *list, const struct lake_files *files, bool data_change);
@@ -41,6 +39,3 @@ struct delta_retries {
 
 /* Waits after a lost race. Fails with ERR_TRANSIENT after too many. */
 bool delta_back_off(struct delta_retries *retries, struct error *err);
-
-/* For a table that exists: delta_check_writable. */
-bool delta_snapshot_writable(const struct delta_snapshot *snapshot, struct error *err);

@@ -4,7 +4,6 @@
 #include "connectors/delta/write/checkpoint.h"
 #include "connectors/delta/write/compaction.h"
 #include "connectors/delta/write/log_cleaning.h"
-#include "connectors/delta/write/transaction.h"
 #include "core/base/memory.h"
 #include "core/os/background.h"
 
@@ -51,9 +50,8 @@ static void shorten_log(struct upkeep *upkeep) {
     const struct delta_snapshot *snapshot = upkeep->snapshot;
     const struct cancel *stopping = upkeep->context->stopping;
     struct error err;
-    if (!delta_snapshot_writable(snapshot, &err) ||
-        !delta_checkpoint_write(snapshot, upkeep->checkpointed, upkeep->zone, stopping, &upkeep->checkpoint_size,
-                                &err)) {
+    if (!delta_check_writable(snapshot, &err) || !delta_checkpoint_write(snapshot, upkeep->checkpointed, upkeep->zone,
+                                                                         stopping, &upkeep->checkpoint_size, &err)) {
         warn(upkeep, "write a checkpoint of its table's log", &err);
         return;
     }

@@ -2,7 +2,6 @@
 
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/vector.h"
-#include "connectors/delta/write/transaction.h"
 #include "core/base/name_index.h"
 #include "core/os/fs.h"
 
@@ -95,7 +94,7 @@ bool delta_vacuum(const struct delta_snapshot *snapshot, struct delta_vacuum *va
     AUTO_ARENA struct arena *arena = arena_new(), *scratch = arena_new();
     struct sweep sweep = {storage,          arena,           scratch, lake_now_ms() - vacuum->retention_ms,
                           {.arena = arena}, {.arena = arena}};
-    if (!delta_snapshot_writable(snapshot, err) ||
+    if (!delta_check_writable(snapshot, err) ||
         !delta_replay(storage, snapshot->version, 1U << DELTA_ADD | 1U << DELTA_REMOVE, note_needed, &sweep, err) ||
         (vacuum->retention_ms > delta_retention_ms(snapshot->metadata) && !note_older_removals(&sweep, err)) ||
         !storage_list(storage, &(struct storage_listing){"", .recursive = true, note_file, &sweep}, err))
