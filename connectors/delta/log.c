@@ -39,19 +39,25 @@ struct lister {
     struct delta_listing *listing;
 };
 
+bool delta_log_file_parse(const struct storage_entry *entry, struct delta_log_file *file) {
+    *file = (struct delta_log_file){entry->name, 0, entry->size, entry->modified_us, DELTA_LOG_OTHER, 1, 1};
+    const char *at = entry->name;
+    if (!take_text(&at, DELTA_LOG_FOLDER "/") || !take_number(&at, VERSION_DIGITS, &file->version) ||
+        !take_text(&at, ".") || file->version == INT64_MAX)
+        return false;
+    /* A writer that died may have left an empty checkpoint. */
+    if (strcmp(at, "json") == 0)
+        file->kind = DELTA_LOG_COMMIT;
+    else if (entry->size && take_text(&at, "checkpoint.") && ends_checkpoint_name(at, file))
+        file->kind = DELTA_LOG_CHECKPOINT;
+    return true;
+}
+
 static bool note_file(void *context, const struct storage_entry *entry, struct error *err) {
     (void)err;
     const struct lister *lister = context;
-    struct delta_log_file file = {NULL, 0, entry->size, entry->modified_us, DELTA_LOG_OTHER, 1, 1};
-    const char *at = entry->name;
-    if (!take_text(&at, DELTA_LOG_FOLDER "/") || !take_number(&at, VERSION_DIGITS, &file.version) ||
-        !take_text(&at, ".") || file.version == INT64_MAX)
-        return true;
-    /* A writer that died may have left an empty checkpoint. */
-    if (strcmp(at, "json") == 0)
-        file.kind = DELTA_LOG_COMMIT;
-    else if (entry->size && take_text(&at, "checkpoint.") && ends_checkpoint_name(at, &file))
-        file.kind = DELTA_LOG_CHECKPOINT;
+    struct delta_log_file file;
+    if (!delta_log_file_parse(entry, &file)) return true;
     file.name = arena_strdup(lister->arena, entry->name);
     ARENA_PUSH(lister->arena, lister->listing->files, lister->listing->count, file);
     return true;

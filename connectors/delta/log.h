@@ -19,6 +19,9 @@ struct delta_log_file {
     int64_t part, parts;                                                   /* Of a checkpoint; 1 of 1 for most. */
 };
 
+/* False unless the name starts with a version. `file` has a view of the name. */
+bool delta_log_file_parse(const struct storage_entry *entry, struct delta_log_file *file);
+
 /* By version, and within one the commit first. */
 struct delta_listing {
     struct delta_log_file *files;

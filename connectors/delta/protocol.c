@@ -91,9 +91,9 @@ bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *e
                      snapshot->schema->writer_rule);
 }
 
-bool delta_property_is_true(const struct delta_metadata *metadata, const char *key) {
+bool delta_property_flag(const struct delta_metadata *metadata, const char *key, bool fallback) {
     const char *value = string_map_get(metadata->configuration, key);
-    return value && strcasecmp(value, "true") == 0;
+    return value ? strcasecmp(value, "true") == 0 : fallback;
 }
 
 int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback) {

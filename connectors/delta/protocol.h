@@ -19,7 +19,8 @@ bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *e
 #define DELTA_COMMIT_VERSION "_commit_version"
 #define DELTA_COMMIT_TIMESTAMP "_commit_timestamp"
 
-bool delta_property_is_true(const struct delta_metadata *metadata, const char *key);
+/* Whether a table property is "true", or `fallback` when it is not set. */
+bool delta_property_flag(const struct delta_metadata *metadata, const char *key, bool fallback);
 /* The whole number in a table property, or `fallback`. */
 int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback);
 /* Of a property such as "interval 7 days". One that makes no sense gives INT64_MAX, so that nothing expires. */

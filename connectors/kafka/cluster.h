@@ -45,8 +45,7 @@ struct offset_query {
 
 bool cluster_offsets(struct kafka_client *client, struct offset_query *queries, size_t count, struct error *err);
 
-/* What the client's group has committed for partition 0: a negative offset for nothing. It lasts until the next call.
- */
+/* What the client's group has committed for partition 0, or a negative offset. It lasts until the next call. */
 bool cluster_committed(struct kafka_client *client, const char *topic, int64_t *offset, const char **metadata,
                        struct error *err);
 

@@ -161,7 +161,7 @@ bool message_maker_bind(struct message_maker *maker, const struct connector_bind
 static void append_field(struct buffer *out, struct str field) {
     char *at = varint_put(buffer_reserve(out, VARINT_MAX_SIZE + field.length), field.data ? field.length + 1 : 0);
     if (field.data) at = bytes_put(at, field.data, field.length);
-    out->length = (size_t)(at - out->data);
+    buffer_end_at(out, at);
 }
 
 struct str message_next_field(struct str *bytes) {

@@ -32,8 +32,7 @@ struct kafka_property workaround_no_rebootstrap(void) {
 /* From 2.1 to 2.13.0: the position steps over the event's offset, although the next record will have that offset. */
 int64_t workaround_position_after(const rd_kafka_message_t *event) { return event->offset + 1; }
 
-/* Before 2.12: the library frees the headers itself when it fails at choosing a partition. These errors come earlier.
- */
+/* Before 2.12: the library frees the headers itself if choosing a partition fails. These errors come earlier. */
 bool workaround_owns_headers(rd_kafka_resp_err_t error) {
     return error == RD_KAFKA_RESP_ERR__QUEUE_FULL || error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
            error == RD_KAFKA_RESP_ERR__STATE || error == RD_KAFKA_RESP_ERR__FATAL;

@@ -26,8 +26,7 @@ bool deliver_to_statements(const struct delivery *delivery, struct statements st
 
 /* What those three share. */
 
-/* A savepoint. attempt_end rolls back to it unless `done` and `keep` are both set, and returns whether all went well.
- */
+/* A savepoint. attempt_end rolls back to it unless `done` and `keep` are both set. It returns false on any failure. */
 bool attempt_begin(struct database *db, struct error *err);
 bool attempt_end(struct database *db, bool done, bool keep, struct error *err);
 

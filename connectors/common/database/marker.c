@@ -2,24 +2,16 @@
 #include "connectors/common/database/marker.h"
 
 #include "connectors/common/database/targets.h"
+#include "core/text/ddl.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 static bool prepare_table(struct database *db, struct table_name table, struct arena *arena, struct error *err) {
-    const struct type *text = type_of(TYPE_STRING);
-    const struct field fields[] = {{"checkpoint_id", text},
-                                   {"sink", text},
-                                   {"pipeline", text},
-                                   {"batch_id", type_of(TYPE_BIGINT)},
-                                   {"token", text}};
-    const size_t key[] = {0, 1};
-    struct table_spec spec = {
-        .name = table,
-        .shape = {.schema = type_struct(arena, fields, COUNT_OF(fields)), .key = key, .key_count = COUNT_OF(key)},
-        .is_internal = true};
-    struct target target;
-    return target_prepare(db, arena, &spec, &target, err);
+    const char *columns = "checkpoint_id STRING, sink STRING, pipeline STRING, batch_id BIGINT, token STRING";
+    const struct type *schema = ddl_parse_schema(snippet_of(columns), arena, err);
+    struct table_spec spec = {table, {schema, .key_count = 2, .key = (size_t[]){0, 1}}, .is_internal = true};
+    return schema && target_prepare(db, arena, &spec, &(struct target){0}, err);
 }
 
 bool database_marker_lock(struct database *db, struct table_name table, bool *has_pending, struct error *err) {

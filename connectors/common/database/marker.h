@@ -1,5 +1,4 @@
-/* A sink's commit marker is a row of the table _weir_marks, which changes in the same transaction as the batch's rows.
- */
+/* A sink's commit marker is a row of the table _weir_marks, written in the same transaction as the batch's rows. */
 #pragma once
 
 #include "connectors/common/database/database.h"

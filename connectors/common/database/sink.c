@@ -14,6 +14,7 @@
 #include "connectors/common/database/marker.h"
 #include "connectors/common/database/sql_text.h"
 #include "connectors/common/database/targets.h"
+#include "connectors/common/merge/staged.h"
 #include "core/base/crash_point.h"
 
 enum action { APPEND = 'A', REPLACE = 'R', MERGE = 'M' };
@@ -202,10 +203,11 @@ static bool write_batch(const struct database_sink *sink, struct arena *arena, e
         return deliver_to_statements(delivery, sink->statements, err);
     }
     struct table_spec spec = sink->spec;
-    spec.shape = (struct merge_shape){.schema = delivery->schema};
+    struct staged_merge staged = {.shape.schema = delivery->schema};
+    if (action == MERGE && !staged_merge_read(arena, delivery->receipt, &staged, err)) return false;
+    spec.shape = staged.shape;
+    delivery->schema = spec.shape.schema;
     struct target target;
-    if (action == MERGE && !merge_staged_shape(arena, delivery->receipt, &spec.shape, err)) return false;
-    if (action == MERGE) delivery->schema = spec.shape.schema;
     if (!target_resolve_drift(sink->db, sink->spooled.rescuer, arena, &spec, &delivery->fit, err) ||
         !target_prepare(sink->db, arena, &spec, &target, err))
         return false;

@@ -3,6 +3,7 @@
 #include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/key_ranges.h"
 #include "connectors/common/merge/fitting.h"
+#include "connectors/common/merge/staged.h"
 #include "core/base/hash.h"
 #include "core/data/row_codec.h"
 
@@ -19,11 +20,11 @@ static bool prepare(struct lake_merge *merge, bool has_feed, struct str changes,
     struct arena *arena = merge->arena;
     struct merge_table *table = &merge->table;
     const struct lake_schema *schema = table->whole.schema;
-    struct merge_shape shape;
-    if (!merge_staged_shape(arena, changes, &shape, err)) return false;
+    struct staged_merge staged;
+    if (!staged_merge_read(arena, changes, &staged, err)) return false;
     bool *needed = ARENA_ARRAY(arena, bool, schema->type->field_count);
-    table->shape = merge_shape_as(arena, &shape, schema->type);
-    for (size_t i = 0; i < shape.key_count + shape.sequence_count; i++)
+    table->shape = merge_shape_as(arena, &staged.shape, schema->type);
+    for (size_t i = 0; i < table->shape.key_count + table->shape.sequence_count; i++)
         needed[merge_compared_column(&table->shape, i)] = true;
     table->keys_only = table->whole;
     table->keys_only.needed = needed;

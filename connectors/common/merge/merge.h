@@ -126,8 +126,6 @@ struct merge_reading {
  */
 typedef bool merge_visitor(void *context, const struct merge_round *round, struct error *err);
 bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void *context, struct error *err);
-/* The shape that the rounds will have. */
-bool merge_staged_shape(struct arena *arena, struct str receipt, struct merge_shape *shape, struct error *err);
 
 /* Some of `columns`, by their places. */
 struct column **columns_at(struct arena *arena, struct column *const *columns, const size_t *places, size_t count);

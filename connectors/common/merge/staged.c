@@ -128,13 +128,6 @@ struct staged_merge staged_merge_as(struct arena *arena, const struct staged_mer
     return fitted;
 }
 
-bool merge_staged_shape(struct arena *arena, struct str receipt, struct merge_shape *shape, struct error *err) {
-    struct staged_merge staged;
-    if (!staged_merge_read(arena, receipt, &staged, err)) return false;
-    *shape = staged.shape;
-    return true;
-}
-
 struct column **columns_at(struct arena *arena, struct column *const *columns, const size_t *places, size_t count) {
     struct column **picked = ARENA_ARRAY(arena, struct column *, count);
     for (size_t i = 0; i < count; i++) picked[i] = columns[places[i]];

@@ -12,6 +12,7 @@ struct staged_merge {
     struct str spool_receipt;
 };
 
+/* Its shape is the one that the rounds of merge_read will have, without a filter. */
 bool staged_merge_read(struct arena *arena, struct str receipt, struct staged_merge *staged, struct error *err);
 
 /* The same with the columns `held`, from merge_target_columns. */

@@ -143,7 +143,7 @@ static bool add_feed(struct listing *listing, struct error *err) {
     const struct delta_changes *changes = listing->changes;
     bool has_files = has_change(listing->commit, DELTA_CDC), removes = has_change(listing->commit, DELTA_REMOVE);
     if (!has_files && listing->info.is_empty_merge) return true;
-    if (!has_files && removes && !delta_property_is_true(changes->snapshot->metadata, DELTA_CHANGE_FEED))
+    if (!has_files && removes && !delta_property_flag(changes->snapshot->metadata, DELTA_CHANGE_FEED, false))
         return refuse_change(
             listing,
             "changes rows while the table has no change feed; set `change_feed: true` on the sink that "

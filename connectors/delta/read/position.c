@@ -16,18 +16,16 @@ bool delta_position_load(struct kv kv, struct buffer *table_id, struct delta_pos
     return loaded;
 }
 
-bool delta_position_store(struct kv kv, const char *table_id, struct delta_position position, struct error *err) {
-    return kv_put(kv, TABLE_ID_KEY, str_of(table_id), err) && kv_put_i64(kv, "version", position.version, err) &&
+bool delta_position_store(struct kv kv, const char *table_id, struct delta_position position, struct str unread,
+                          struct error *err) {
+    return (unread.length ? kv_put(kv, UNREAD_KEY, unread, err) : kv_delete(kv, UNREAD_KEY, err)) &&
+           kv_put(kv, TABLE_ID_KEY, str_of(table_id), err) && kv_put_i64(kv, "version", position.version, err) &&
            kv_put_i64(kv, "index", position.index, err) && kv_put_i64(kv, "in_snapshot", position.in_snapshot, err);
 }
 
 bool delta_unread_load(struct kv kv, struct buffer *unread, struct error *err) {
     bool found;
     return kv_get(kv, UNREAD_KEY, unread, &found, err);
-}
-
-bool delta_unread_store(struct kv kv, struct str unread, struct error *err) {
-    return unread.length ? kv_put(kv, UNREAD_KEY, unread, err) : kv_delete(kv, UNREAD_KEY, err);
 }
 
 bool delta_position_describe(const struct source *base, struct kv kv, struct buffer *out, struct error *err) {

@@ -193,7 +193,8 @@ static bool choose_start(struct delta_source *source, const struct delta_snapsho
            start.in_snapshot ? "the rows of" : "the commit of", start.version);
     /* `latest` would mean another version at the next start. */
     return start.version <= latest->version ||
-           (delta_position_store(run->context->kv, run->table_id, start, err) && kv_sync(run->context->kv, err));
+           (delta_position_store(run->context->kv, run->table_id, start, STR(""), err) &&
+            kv_sync(run->context->kv, err));
 }
 
 static bool check_same_table(const struct delta_source *source, const struct delta_snapshot *latest,
@@ -217,7 +218,7 @@ static bool attach(struct delta_source *source, struct offer *offer, struct erro
     if (!run->table_id && !choose_start(source, latest, err)) return false;
     if (!check_same_table(source, latest, err) || !delta_cursor_attach(&run->cursor, latest->version, err))
         return advise_reset(source, -1, err);
-    if (run->cursor.rules.change_feed && !delta_property_is_true(latest->metadata, DELTA_CHANGE_FEED))
+    if (run->cursor.rules.change_feed && !delta_property_flag(latest->metadata, DELTA_CHANGE_FEED, false))
         report(run->context->reporter, REPORT_WARNING,
                "%s: the table has no change feed, so its first update or delete will stop the pipeline; set "
                "`change_feed: true` on the sink that writes it, or the property " DELTA_CHANGE_FEED,
@@ -355,8 +356,7 @@ static bool source_save(struct source *base, struct error *err) {
     AUTO_BUFFER struct buffer unread = {0};
     run->saved = delta_cursor_position(&run->cursor, count, &unread);
     delta_cursor_take(&run->cursor, count);
-    return delta_position_store(run->context->kv, run->table_id, run->saved, err) &&
-           delta_unread_store(run->context->kv, buffer_str(&unread), err);
+    return delta_position_store(run->context->kv, run->table_id, run->saved, buffer_str(&unread), err);
 }
 
 static void source_close(struct source *base) {
@@ -377,7 +377,7 @@ static bool move_to(struct storage *storage, struct delta_start start, struct kv
     if (latest->version < 0) return error_set(err, ERR_FATAL, "there is no Delta table at %s", root);
     struct delta_position position = {0};
     return delta_start_resolve(start, latest, &position.version, err) &&
-           delta_position_store(kv, latest->metadata->id, position, err);
+           delta_position_store(kv, latest->metadata->id, position, STR(""), err);
 }
 
 static bool source_move(const struct source *base, struct kv kv, const char *when, struct error *err) {

@@ -59,7 +59,7 @@ static int64_t earliest_version(struct delta_listing listing, int64_t latest) {
 static bool find_time(const struct delta_snapshot *latest, struct delta_listing listing, int64_t time_us,
                       int64_t *version, struct error *err) {
     int64_t low = *version, high = latest->version + 1, since = high;
-    if (delta_property_is_true(latest->metadata, "delta.enableInCommitTimestamps"))
+    if (delta_property_flag(latest->metadata, "delta.enableInCommitTimestamps", false))
         since = MIN(delta_property_number(latest->metadata, "delta.inCommitTimestampEnablementVersion", 0), high);
     for (low = MAX(low, since); low < high;) {
         int64_t middle = low + (high - low) / 2, middle_us;

@@ -7,14 +7,11 @@
 
 #define PARTITIONS_PARSED "partitionValues_parsed"
 
-static bool property_or(const struct delta_metadata *metadata, const char *key, bool fallback) {
-    return string_map_get(metadata->configuration, key) ? delta_property_is_true(metadata, key) : fallback;
-}
-
 struct stats_forms stats_forms_of(const struct delta_metadata *metadata) {
-    bool as_json = property_or(metadata, "delta.checkpoint.writeStatsAsJson", true);
+    bool as_json = delta_property_flag(metadata, "delta.checkpoint.writeStatsAsJson", true);
     /* The protocol's default for the struct is false and Spark's is true, so tables turn only the text off. */
-    return (struct stats_forms){as_json, property_or(metadata, "delta.checkpoint.writeStatsAsStruct", !as_json)};
+    return (struct stats_forms){as_json,
+                                delta_property_flag(metadata, "delta.checkpoint.writeStatsAsStruct", !as_json)};
 }
 
 static bool has_bounds(const struct type *type) {

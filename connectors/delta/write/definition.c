@@ -2,7 +2,6 @@
 
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/action_text.h"
-#include "connectors/delta/write/transaction.h"
 
 #define CHANGE_FEED_WRITER_VERSION 4
 
@@ -89,7 +88,7 @@ static bool check_partitions(struct delta_names table, const struct delta_requir
 static bool adapt(const struct delta_snapshot *snapshot, const struct delta_requirements *required, struct arena *arena,
                   struct delta_definition *definition, struct error *err) {
     if (!delta_check_writable(snapshot, err)) return false;
-    if (required->removes_rows && delta_property_is_true(snapshot->metadata, "delta.appendOnly"))
+    if (required->removes_rows && delta_property_flag(snapshot->metadata, "delta.appendOnly", false))
         return error_set(err, ERR_FATAL,
                          "the table has the property delta.appendOnly, so it takes no `merge` and no complete mode");
     const struct delta_action protocol = {.kind = DELTA_PROTOCOL, .protocol = *snapshot->protocol};
@@ -118,7 +117,7 @@ bool delta_define(const struct delta_snapshot *snapshot, const struct delta_requ
     else if (!adapt(snapshot, required, arena, definition, err))
         return false;
     raise_protocol(definition, required, arena);
-    bool has_feed = delta_property_is_true(&definition->metadata, DELTA_CHANGE_FEED);
+    bool has_feed = delta_property_flag(&definition->metadata, DELTA_CHANGE_FEED, false);
     if (required->change_feed && !has_feed) turn_feed_on(definition, arena);
     definition->schema = delta_schema_parse(&definition->protocol, &definition->metadata, arena, err);
     return definition->schema &&

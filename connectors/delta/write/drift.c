@@ -55,7 +55,8 @@ const struct fit *delta_resolve_drift(const struct delta_stream *stream, const s
     const struct lake_schema *table = snapshot && snapshot->version >= 0
                                           ? delta_schema_parse(snapshot->protocol, snapshot->metadata, arena, &ignored)
                                           : NULL;
-    bool has_feed = required->change_feed || (table && delta_property_is_true(snapshot->metadata, DELTA_CHANGE_FEED));
+    bool has_feed =
+        required->change_feed || (table && delta_property_flag(snapshot->metadata, DELTA_CHANGE_FEED, false));
     struct target_rules rules = {.inferred_columns = stream->rescuer->inferred_columns,
                                  .needs = needs_in(table, &stream->shape, required, arena),
                                  .may_add = !table || required->columns.may_add,

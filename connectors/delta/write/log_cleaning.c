@@ -5,21 +5,15 @@
 #include "connectors/delta/write/log_cleaning.h"
 
 #include "connectors/delta/protocol.h"
-#include "connectors/delta/write/transaction.h"
 #include "core/base/crash_point.h"
 #include "core/base/memory.h"
 #include "core/os/fs.h"
-#include "core/text/number_text.h"
 
 #define DAY_MS (US_PER_DAY / US_PER_MS)
 #define DEFAULT_RETENTION_MS (30 * DAY_MS)
-#define CLEAN_UP_PROPERTY "delta.enableExpiredLogCleanup"
-#define VERSION_DIGITS 20
 
 int64_t delta_log_retention_ms(const struct delta_metadata *metadata) {
-    if (string_map_get(metadata->configuration, CLEAN_UP_PROPERTY) &&
-        !delta_property_is_true(metadata, CLEAN_UP_PROPERTY))
-        return INT64_MAX;
+    if (!delta_property_flag(metadata, "delta.enableExpiredLogCleanup", true)) return INT64_MAX;
     return delta_property_ms(metadata, "delta.logRetentionDuration", DEFAULT_RETENTION_MS);
 }
 
@@ -31,41 +25,33 @@ struct cleaning {
     int64_t base;        /* The newest checkpoint at or before that. */
 };
 
-/* What follows the version in the entry's name, or NULL. */
-static const char *split_name(const struct storage_entry *entry, int64_t *version) {
-    const char *name = path_name(entry->name);
-    bool versioned =
-        strspn(name, "0123456789") == VERSION_DIGITS && int64_parse((struct str){name, VERSION_DIGITS}, version);
-    return versioned ? name + VERSION_DIGITS : NULL;
-}
-
 static bool note_commit(void *context, const struct storage_entry *entry, struct error *err) {
     struct cleaning *cleaning = context;
-    int64_t version, modified_ms = entry->modified_us / US_PER_MS;
-    const char *rest = split_name(entry, &version);
+    int64_t modified_ms = entry->modified_us / US_PER_MS;
+    struct delta_log_file file;
     /* A temporary file of a writer that died. */
     if (strncmp(path_name(entry->name), ".weir-", 6) == 0 && modified_ms < cleaning->now_ms - DAY_MS)
         return storage_remove(cleaning->storage, entry->name, err);
-    if (!rest || strcmp(rest, ".json") != 0) return true;
-    cleaning->oldest = MIN(cleaning->oldest, version);
-    if (modified_ms >= cleaning->expiry_ms) cleaning->first_alive = MIN(cleaning->first_alive, version);
+    if (!delta_log_file_parse(entry, &file) || file.kind != DELTA_LOG_COMMIT) return true;
+    cleaning->oldest = MIN(cleaning->oldest, file.version);
+    if (modified_ms >= cleaning->expiry_ms) cleaning->first_alive = MIN(cleaning->first_alive, file.version);
     return true;
 }
 
 static bool note_checkpoint(void *context, const struct storage_entry *entry, struct error *err) {
     (void)err;
     struct cleaning *cleaning = context;
-    int64_t version;
-    const char *rest = split_name(entry, &version);
-    if (rest && strcmp(rest, ".checkpoint.parquet") == 0 && entry->size && version <= cleaning->first_alive)
-        cleaning->base = MAX(cleaning->base, version);
+    struct delta_log_file file;
+    if (delta_log_file_parse(entry, &file) && file.kind == DELTA_LOG_CHECKPOINT &&
+        strstr(file.name, ".checkpoint.parquet") && file.version <= cleaning->first_alive)
+        cleaning->base = MAX(cleaning->base, file.version);
     return true;
 }
 
 static bool remove_if_before_base(void *context, const struct storage_entry *entry, struct error *err) {
     const struct cleaning *cleaning = context;
-    int64_t version;
-    return !split_name(entry, &version) || version >= cleaning->base ||
+    struct delta_log_file file;
+    return !delta_log_file_parse(entry, &file) || file.version >= cleaning->base ||
            storage_remove(cleaning->storage, entry->name, err);
 }
 

@@ -181,7 +181,7 @@ static bool add_merge(struct pending_batch *batch, const struct delta_definition
     struct lake_reading table = {publisher->snapshot->storage, definition->schema, NULL, publisher->zone,
                                  publisher->context->stopping};
     struct merge_reading changes = {batch->spool, batch->marker, batch->receipt.changes, .zone = publisher->zone};
-    bool has_feed = delta_property_is_true(&definition->metadata, DELTA_CHANGE_FEED);
+    bool has_feed = delta_property_flag(&definition->metadata, DELTA_CHANGE_FEED, false);
     if (!batch->merge) batch->merge = lake_merge_run(&table, publisher->snapshot->version, has_feed, changes, err);
     if (!batch->merge) return false;
     const struct delta_metric metrics[] = {{"numTargetRowsInserted", batch->merge->counts.inserted},

@@ -33,10 +33,10 @@ bool delta_receipt_read(struct str bytes, struct arena *arena, struct delta_rece
     const struct lake_schema *schema = delta_schema_parse(&(struct delta_protocol){1, 2}, header, arena, err);
     if (!schema) return false;
     *receipt = (struct delta_receipt){
-        .required = {.columns = {schema->type, true, delta_property_is_true(header, "merge_schema"),
-                                 delta_property_is_true(header, "widens")},
+        .required = {.columns = {schema->type, true, delta_property_flag(header, "merge_schema", false),
+                                 delta_property_flag(header, "widens", false)},
                      .partition_columns = header->partition_columns,
-                     .change_feed = delta_property_is_true(header, "change_feed")},
+                     .change_feed = delta_property_flag(header, "change_feed", false)},
         .schema = header->schema,
         .staged_ms = header->created_ms,
         .files = {.arena = arena},

@@ -1,6 +1,5 @@
 #include "connectors/delta/write/transaction.h"
 
-#include "connectors/delta/protocol.h"
 #include "connectors/delta/stats.h"
 #include "connectors/delta/write/action_text.h"
 #include "core/base/memory.h"

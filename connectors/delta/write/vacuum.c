@@ -54,12 +54,11 @@ static bool has_ending(const char *name, const char *ending) {
 
 /* A table's folder may hold other things too, which are not ours to delete. */
 static bool is_data(const char *name) {
-    static const char feed[] = "_change_data/";
-    const char *at = strncmp(name, feed, strlen(feed)) == 0 ? name + strlen(feed) : name;
+    const char *at = text_starts_with(name, "_change_data/") ? strchr(name, '/') + 1 : name;
     for (size_t length; at[length = strcspn(at, "/")]; at += length + 1)
         if ((*at == '_' || *at == '.') && !memchr(at, '=', length)) return false;
     return *at != '_' && *at != '.' &&
-           (has_ending(at, ".parquet") || (strncmp(at, "deletion_vector_", 16) == 0 && has_ending(at, ".bin")));
+           (has_ending(at, ".parquet") || (text_starts_with(at, "deletion_vector_") && has_ending(at, ".bin")));
 }
 
 static bool note_file(void *context, const struct storage_entry *entry, struct error *err) {
