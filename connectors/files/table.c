@@ -51,7 +51,7 @@ static const struct option_def option_defs[] = {
     {.name = "Formats",
      .type = OPT_GROUP,
      .offset = offsetof(struct table_options, decoder),
-     .table = file_decoder_option_defs},
+     .table = table_decoder_option_defs},
     {0},
 };
 
