@@ -3,10 +3,9 @@
 #include "connectors/files/folder.h"
 #include "connectors/kafka/subscription.h"
 #include "core/base/memory.h"
+#include "core/os/fs.h"
 #include "core/text/sql_quoting.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <strings.h>
 
 static const char *text_of(const struct node *options, const char *key) {
@@ -16,23 +15,13 @@ static const char *text_of(const struct node *options, const char *key) {
 
 static bool is_type(const struct endpoint *end, const char *type) { return strcmp(end->type, type) == 0; }
 
-/* The end of the path need not exist yet. */
-static const char *resolve_links(const char *path, struct arena *arena) {
-    char *existing = arena_strdup(arena, path), real[PATH_MAX];
-    for (char *slash; !realpath(existing, real); *slash = '\0') {
-        slash = strrchr(existing, '/');
-        if (!slash || slash == existing) return path;
-    }
-    return arena_printf(arena, "%s%s", real, path + strlen(existing));
-}
-
 static const char *root_of(const struct node *path, struct arena *arena) {
     if (!path || path->kind != NODE_SCALAR) return NULL;
     struct storage_options options = {path->scalar};
     struct storage_place place;
     struct error ignored;
     if (!storage_locate(&place, options.path.text, &options, arena, &ignored)) return NULL;
-    return place.capabilities & STORE_POSIX ? resolve_links(place.root, arena) : place.root;
+    return place.capabilities & STORE_POSIX ? path_resolve_links(place.root, arena) : place.root;
 }
 
 static const struct subscription *subscription_of(const struct endpoint *end, struct arena *arena) {
@@ -58,7 +47,8 @@ void endpoints_add(struct endpoints *list, const struct node *connectors, bool a
 }
 
 void endpoints_add_folder(struct endpoints *list, const char *path, struct arena *arena) {
-    ARENA_PUSH(arena, list->items, list->count, (struct endpoint){"", "files", .root = resolve_links(path, arena)});
+    ARENA_PUSH(arena, list->items, list->count,
+               (struct endpoint){"", "files", .root = path_resolve_links(path, arena)});
 }
 
 void endpoints_add_archives(struct endpoints *list, const struct node *sources, struct arena *arena) {

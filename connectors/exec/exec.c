@@ -6,7 +6,6 @@
 #include "connectors/common/formats/encoder.h"
 #include "connectors/common/staging/spooled_sink.h"
 #include "core/base/crash_point.h"
-#include "core/os/clock.h"
 #include "core/os/fs.h"
 #include "core/os/wait.h"
 #include "core/time/interval_text.h"
@@ -109,9 +108,8 @@ static struct program program_for(const struct exec *exec, struct commit_marker 
 static bool await_success(const struct exec *exec, struct child *child, struct commit_marker marker,
                           struct error *err) {
     const struct connector_context *context = exec->spooled.spool.context;
-    int64_t until_us = saturating_add(clock_steady_us(), exec->timeout_us);
-    while (!child_wait(child, CANCEL_CHECK_MS * US_PER_MS) && clock_steady_us() < until_us)
-        if (cancel_is_set(context->stopping)) return error_cancelled(err);
+    if (!child_wait(child, context->stopping, exec->timeout_us) && cancel_is_set(context->stopping))
+        return error_cancelled(err);
 
     AUTO_BUFFER struct buffer outcome = {0};
     buffer_printf(&outcome, "'%s', given batch %" PRId64 ", ", exec->program.words[0], marker.batch_id);

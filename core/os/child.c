@@ -156,10 +156,10 @@ static bool has_ended(struct child *child) {
     return true;
 }
 
-bool child_wait(struct child *child, int64_t timeout_us) {
+bool child_wait(struct child *child, const struct cancel *cancel, int64_t timeout_us) {
     int64_t until_us = saturating_add(clock_steady_us(), timeout_us);
     for (struct backoff pause = {US_PER_MS, CANCEL_CHECK_MS * US_PER_MS}; !has_ended(child); child_read_errors(child)) {
-        if (clock_steady_us() >= until_us) return false;
+        if (clock_steady_us() >= until_us || cancel_is_set(cancel)) return false;
         /* When standard error closes the process is nearly always exiting, so the pauses start short again. */
         if (wait_poll(NULL, &(struct pollfd){child->errors, POLLIN}, 1, backoff_next_us(&pause))) pause.delay_us = 0;
     }
@@ -170,7 +170,8 @@ bool child_wait(struct child *child, int64_t timeout_us) {
 void child_stop(struct child *child, int64_t patience_us) {
     if (!child->pid) return;
     fd_close(&child->input);
-    if (!child_wait(child, patience_us) && kill(-child->pid, SIGTERM) == 0) child_wait(child, TERMINATION_US);
+    if (!child_wait(child, NULL, patience_us) && kill(-child->pid, SIGTERM) == 0)
+        child_wait(child, NULL, TERMINATION_US);
     (void)kill(-child->pid, SIGKILL);
     while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR) continue;
     close_pipes(child);

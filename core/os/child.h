@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/base/buffer.h"
-#include "core/base/error.h"
+#include "core/os/wait.h"
 
 #include <sys/types.h>
 
@@ -36,8 +36,8 @@ struct child {
 bool child_start(struct child *child, const struct program *program, int input_fd, struct error *err);
 /* Takes what has come on its standard error, without waiting. */
 void child_read_errors(struct child *child);
-/* Whether it has ended within this time. */
-bool child_wait(struct child *child, int64_t timeout_us);
+/* Whether it has ended within this time, and before the token was set. */
+bool child_wait(struct child *child, const struct cancel *cancel, int64_t timeout_us);
 /* Closes its input, asks it to end if it has not within `patience_us`, and then kills all of its process group. */
 void child_stop(struct child *child, int64_t patience_us);
 

@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -133,4 +135,13 @@ const char *path_name(const char *path) {
 void fd_close(int *fd) {
     if (*fd >= 0) close(*fd);
     *fd = -1;
+}
+
+const char *path_resolve_links(const char *path, struct arena *arena) {
+    char *existing = arena_strdup(arena, path), real[PATH_MAX];
+    for (char *slash; !realpath(existing, real); *slash = '\0') {
+        slash = strrchr(existing, '/');
+        if (!slash || slash == existing) return path;
+    }
+    return arena_printf(arena, "%s%s", real, path + strlen(existing));
 }

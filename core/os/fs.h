@@ -35,6 +35,8 @@ int64_t fs_free_bytes(const char *path);
 
 /* The folder that holds `path`, "." for a bare name. The caller frees it. */
 char *path_folder(const char *path);
+/* realpath(3) for a path whose end need not exist yet. */
+const char *path_resolve_links(const char *path, struct arena *arena);
 /* What follows the last slash. */
 const char *path_name(const char *path);
 

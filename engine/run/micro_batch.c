@@ -161,13 +161,15 @@ static bool commit(struct run *run, struct error *err) {
 
 /* 5. Publish: each sink makes its output visible, with the batch's commit marker. */
 
-/*
- * One attempt for each sink that has a pending batch. After a transient failure, which is then in `err`, `*wait_us` is
- * how long to wait; otherwise it is 0.
- */
-static bool try_publishing(struct run *run, struct backoff *backoff, bool warns, int64_t *wait_us, struct error *err) {
-    int64_t backoff_us = backoff_next_us(backoff);
-    *wait_us = 0;
+static bool is_last_attempt(const struct run *run) {
+    return run->options.available_now && run->commit.attempts == ATTEMPTS_WHEN_FINITE;
+}
+
+/* One attempt for each sink that has a pending batch. A transient failure is left in `err`, and sets `retry_at_us`. */
+static bool try_publishing(struct run *run, struct error *err) {
+    struct commit *pending = &run->commit;
+    if (!pending->attempts++) pending->backoff = (struct backoff){FIRST_RETRY_US, LONGEST_RETRY_US};
+    int64_t backoff_us = backoff_next_us(&pending->backoff), wait_us = 0;
     for (size_t i = 0; i < run->plan->sink_op_count; i++) {
         struct sink_op *sink_op = run->plan->sink_ops[i];
         struct error failure;
@@ -180,27 +182,27 @@ static bool try_publishing(struct run *run, struct backoff *backoff, bool warns,
         if (err->kind != ERR_TRANSIENT) return false;
         int64_t asked_us = sink_op->sink->retry_at_us - clock_steady_us();
         int64_t own_us = asked_us > backoff_us ? (asked_us / US_PER_SECOND + 1) * US_PER_SECOND : backoff_us;
-        *wait_us = *wait_us ? MIN(*wait_us, own_us) : own_us;
-        if (warns)
+        wait_us = wait_us ? MIN(wait_us, own_us) : own_us;
+        if (!is_last_attempt(run))
             report(run->options.reporter, REPORT_WARNING,
                    "%s. The batch is safe and the pipeline waits; trying again in %s", err->message,
-                   duration_text(MAX(own_us, backoff->delay_us)).text);
+                   duration_text(MAX(own_us, pending->backoff.delay_us)).text);
     }
-    return true;
+    pending->retry_at_us = wait_us ? clock_steady_us() + wait_us : 0;
+    return !wait_us || !is_last_attempt(run);
 }
 
+/* Goes on from the commit thread's attempt, if there was one. */
 static bool publish(struct run *run, struct error *err) {
-    struct backoff backoff = {FIRST_RETRY_US, LONGEST_RETRY_US};
     progress_phase(run, PHASE_PUBLISHING);
-    for (int attempt = 1;; attempt++) {
-        bool is_last = run->options.available_now && attempt == ATTEMPTS_WHEN_FINITE;
-        int64_t wait_us;
-        if (!try_publishing(run, &backoff, !is_last, &wait_us, err)) return false;
-        if (!wait_us) return true;
-        if (is_last) return false;
-        pipeline_set_mid_batch(run->pipeline, false);
-        if (!run_sleep(run, wait_us)) return error_cancelled(err);
-    }
+    do {
+        if (run->commit.retry_at_us) {
+            pipeline_set_mid_batch(run->pipeline, false);
+            if (!run_sleep(run, run->commit.retry_at_us - clock_steady_us())) return error_cancelled(err);
+        }
+        if (!try_publishing(run, err)) return false;
+    } while (run->commit.retry_at_us);
+    return true;
 }
 
 /* 6. Release: sources may discard or acknowledge their input, and the batch is reported. */
@@ -235,20 +237,18 @@ static bool end_batch(struct run *run, bool committed, struct error *err) {
     return published;
 }
 
-/* Steps 4 and 5 on the commit thread. A transient failure is left to the driver, which can wait and log it. */
+/* Steps 4 and 5 on the commit thread. After a transient failure the driver takes over, since it can wait. */
 
 static void commit_in_background(void *context) {
     struct run *run = context;
-    struct backoff backoff = {FIRST_RETRY_US, LONGEST_RETRY_US};
-    int64_t wait_us = 0;
     CRASH_POINT("commit_beside_next");
-    run->commit.has_failed =
-        !commit(run, &run->commit.failure) || !try_publishing(run, &backoff, false, &wait_us, &run->commit.failure);
-    if (!wait_us) run->commit.published_us = clock_steady_us();
+    run->commit.has_failed = !commit(run, &run->commit.failure) || !try_publishing(run, &run->commit.failure);
+    if (!run->commit.retry_at_us) run->commit.published_us = clock_steady_us();
 }
 
 bool commit_join(struct run *run, struct error *err) {
     if (!run->commit.overlaps) return true;
+    progress_phase(run, PHASE_PUBLISHING);
     checkpoint_join_background(run->checkpoint);
     if (run->commit.has_failed) *err = run->commit.failure;
     return end_batch(run, !run->commit.has_failed, err);

@@ -1,4 +1,5 @@
 /* Decides whether a batch's commit may overlap the next batch. That pays only with a backlog. */
+#include "core/os/fs.h"
 #include "engine/run/run.h"
 
 /* After a batch this small, the next would be read long before the commit beside it has ended. */
@@ -6,9 +7,12 @@
 
 /* A table that may read what the sink writes has to see each batch in the next. */
 static bool may_read(const struct source *table, const struct sink *sink) {
-    const char *read = table->local_path, *written = sink->local_path;
-    if (read && written) return strncmp(read, written, MIN(strlen(read), strlen(written))) == 0;
-    return !read && !written && strcmp(table->type->name, sink->type->name) == 0;
+    if (!table->local_path && !sink->local_path) return strcmp(table->type->name, sink->type->name) == 0;
+    if (!table->local_path || !sink->local_path) return false;
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *read = path_resolve_links(table->local_path, arena),
+               *written = path_resolve_links(sink->local_path, arena);
+    return strncmp(read, written, MIN(strlen(read), strlen(written))) == 0;
 }
 
 static bool sink_overlaps(const struct plan *plan, const struct sink *sink) {

@@ -69,6 +69,10 @@ struct commit {
     bool overlaps;                    /* The commit thread has it, while the driver goes on with the next batch. */
     bool has_failed;
     struct error failure;
+
+    int attempts; /* To publish it. */
+    struct backoff backoff;
+    int64_t retry_at_us; /* On the steady clock; 0 unless the last attempt failed. */
 };
 
 /* A batch's first reject of some kind, for messages. */

@@ -89,6 +89,17 @@ def test_a_table_over_the_sinks_database_sees_the_batch_before(ws, database):
     assert database.column() == list(range(ROWS))
 
 
+def test_so_does_a_table_that_reaches_it_through_a_link(ws, sqlite):
+    sqlite.run("CREATE TABLE t (id BIGINT)")
+    (ws.path / "link.db").symlink_to(ws.path / sqlite.address["path"])
+    spec = sqlite.pipeline(steps=[{"join": {"with": "written", "type": "left_anti", "using": ["id"]}}])
+    table = sqlite.address | {"path": "link.db", "table": "t", "schema": "id BIGINT"}
+    ws.pipeline(spec | {"tables": {"written": table}})
+    write_input(ws, lambda number: {"id": number % ROWS})
+    ws.run(crash_at=OVERLAP_POINT)
+    assert sqlite.column() == list(range(ROWS))
+
+
 def lay_out_kafka(ws, address, schema=SCHEMA, **sink):
     spec = to_kafka(address, schema, **sink)
     spec["sources"]["events"]["max_files_per_trigger"] = 1
@@ -112,3 +123,17 @@ def test_kafka_finds_a_topics_limit_beside_the_next_batch(ws, broker, crashes):
     write_input(ws, lambda number: {"id": number, "pad": PAD * (400 if number in BAD else 1), "place": topic})
     run_through(ws, crashes)
     assert ([row["id"] for row in broker.rows(topic)], rejected(ws)) == (GOOD, list(BAD))
+
+
+def test_a_batch_that_fails_beside_a_retried_publish_keeps_its_own_error(ws, sqlite):
+    sqlite.run("CREATE TABLE t (id BIGINT, pad TEXT)")
+    ws.pipeline(sqlite.pipeline(SCHEMA) | {"on_error": "fail"})
+    ws.write("in/0.json", [{"id": number} for number in range(ROWS)])
+    ws.write("in/1.json", "{broken\n")
+    with closing(sqlite.connect()) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        daemon = ws.spawn("run", "--available-now", "--state-dir", "state", "pipeline.yaml")
+        daemon.wait_for_log("The batch is safe")
+    _, after = daemon.wait(1).log.split("batch 0: ")
+    assert "1.json line 1" in after and "locked" not in after, after
+    assert sqlite.column() == list(range(ROWS))

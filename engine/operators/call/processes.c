@@ -62,7 +62,7 @@ PRINTF_LIKE(3) static bool fail(const struct exchange *exchange, struct process 
 
 static bool fail_as_gone(const struct exchange *exchange, struct process *process) {
     AUTO_BUFFER struct buffer how = {0};
-    if (child_wait(&process->child, PATIENCE_US))
+    if (child_wait(&process->child, NULL, PATIENCE_US))
         child_append_ending(&process->child, &how);
     else
         buffer_append_text(&how, "closed its standard output");
