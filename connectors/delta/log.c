@@ -191,7 +191,7 @@ static bool read_rows(struct checkpoint_reader *reader, const struct stored_parq
     for (size_t kind = 0; kind < COUNT_OF(needed); kind++) needed[kind] = reader->kinds >> kind & 1;
     if (!parquet_select(parquet, delta_action_schema(reader->arena, DELTA_SIDECAR), needed, err)) return false;
     AUTO_ARENA struct arena *arena = arena_new();
-    for (struct parquet_stretch stretch; parquet_claim(parquet, &stretch); arena_reset(arena)) {
+    for (struct parquet_row_range stretch; parquet_claim(parquet, &stretch); arena_reset(arena)) {
         struct parquet_rows rows;
         if (!parquet_decode(parquet, &stretch, arena, NULL, &rows, err)) return false;
         for (uint32_t row = 0; rows.failures && row < stretch.rows; row++)

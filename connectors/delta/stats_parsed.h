@@ -14,7 +14,7 @@ struct stats_parsed {
     struct parquet_reader *reader;
     const struct type *schema; /* NULL when the file lacks the column. */
     struct arena *arena, *rows_arena;
-    struct parquet_stretch stretch;
+    struct parquet_row_range stretch;
     struct parquet_rows rows;
 };
 

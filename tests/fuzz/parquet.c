@@ -12,7 +12,7 @@ static bool read_bytes(void *context, void *out, size_t length, int64_t offset, 
     return true;
 }
 
-static void decode(struct parquet_reader *reader, const struct parquet_stretch *stretch) {
+static void decode(struct parquet_reader *reader, const struct parquet_row_range *stretch) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct parquet_rows rows;
     struct error err;
@@ -31,7 +31,7 @@ static void fuzz(struct str input, struct arena *scratch) {
         parquet_open((struct parquet_input){read_bytes, &input, (int64_t)input.length, "in"}, &err);
     if (!reader) return;
     const struct type *schema = parquet_schema(reader, scratch, &err);
-    struct parquet_stretch stretch;
+    struct parquet_row_range stretch;
     if (schema && parquet_select(reader, schema, NULL, &err))
         for (int count = 0; count < MOST_STRETCHES && parquet_claim(reader, &stretch); count++)
             decode(reader, &stretch);

@@ -82,7 +82,7 @@ void lake_data_close(struct lake_data *data) {
     arena_free(data->arena);
 }
 
-bool lake_data_claim(struct lake_data *data, struct parquet_stretch *stretch) {
+bool lake_data_claim(struct lake_data *data, struct parquet_row_range *stretch) {
     return parquet_claim(data->parquet.reader, stretch);
 }
 
@@ -105,7 +105,7 @@ static void fill_columns(const struct lake_data *data, struct arena *arena, stru
     }
 }
 
-static const uint8_t *flags_of(const struct deleted_rows *rows, const struct parquet_stretch *stretch,
+static const uint8_t *flags_of(const struct deleted_rows *rows, const struct parquet_row_range *stretch,
                                struct arena *arena) {
     uint8_t *flags = ARENA_ARRAY(arena, uint8_t, stretch->rows);
     if (rows) deleted_rows_flag(rows, stretch->first_row, stretch->rows, flags);
@@ -119,7 +119,7 @@ static enum lake_images image_of(const struct lake_data *data, const struct parq
     return is_old ? LAKE_OLD_IMAGES : LAKE_NEW_IMAGES;
 }
 
-static void drop_deleted(const struct lake_data *data, const struct parquet_stretch *stretch, struct arena *arena,
+static void drop_deleted(const struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
                          struct parquet_rows *rows) {
     const uint8_t *deleted = flags_of(data->deleted, stretch, arena), *only = flags_of(data->only, stretch, arena);
     uint32_t *kept = ARENA_ARRAY(arena, uint32_t, stretch->rows), count = 0;
@@ -137,7 +137,7 @@ static void drop_deleted(const struct lake_data *data, const struct parquet_stre
     if (!failed) rows->failures = NULL;
 }
 
-bool lake_data_decode(struct lake_data *data, const struct parquet_stretch *stretch, struct arena *arena,
+bool lake_data_decode(struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
                       struct piece *piece, struct parquet_rows *rows, struct error *err) {
     if (!parquet_decode(data->parquet.reader, stretch, arena, piece, rows, err))
         return stored_parquet_blame(&data->parquet, err);

@@ -33,10 +33,10 @@ bool lake_data_start(struct lake_data *data, enum lake_images images, const stru
 /* Once no decode is under way. Batches stay valid. */
 void lake_data_close(struct lake_data *data);
 
-bool lake_data_claim(struct lake_data *data, struct parquet_stretch *stretch);
+bool lake_data_claim(struct lake_data *data, struct parquet_row_range *stretch);
 /*
  * A slot that is not selected is a deleted row, unless rows->failures has a message for it: whoever rewrites the file
  * must then stop. `piece` may be NULL when one thread decodes all stretches in order.
  */
-bool lake_data_decode(struct lake_data *data, const struct parquet_stretch *stretch, struct arena *arena,
+bool lake_data_decode(struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
                       struct piece *piece, struct parquet_rows *rows, struct error *err);

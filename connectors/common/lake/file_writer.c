@@ -39,7 +39,7 @@ const struct lake_layout *lake_layout_new(const struct lake_schema *schema, bool
 struct lake_part {
     struct share {
         struct string_map values;
-        const struct parquet_slab *slab;
+        const struct parquet_shredded *slab;
     } * shares;
     size_t count;
 };
@@ -121,7 +121,7 @@ struct str lake_partition_key(const struct lake_schema *schema, struct string_ma
 struct open_file {
     struct lake_file entry;
     struct storage_upload *upload;
-    struct parquet_draft *draft;
+    struct parquet_written_file *draft;
 };
 
 struct lake_writer {
@@ -184,7 +184,8 @@ static size_t open_file(struct lake_writer *writer, struct string_map values) {
     struct buffer path = {.arena = writer->scratch};
     percent_encode(&path, str_of(name), PERCENT_UNRESERVED "/=");
     struct lake_file entry = {buffer_text(&path), values, .holds_changes = writer->layout->holds_changes};
-    struct open_file file = {lake_file_copy(writer->arena, entry), storage_upload_begin(writer->storage, name, false)};
+    struct open_file file = {lake_file_copy(writer->arena, entry),
+                             storage_upload_begin(writer->storage, name, UPLOAD_NEW)};
     file.draft = parquet_begin(writer->parquet, (struct parquet_output){lake_upload_bytes, file.upload});
     ARENA_PUSH(writer->arena, writer->files, writer->file_count, file);
     return writer->file_count - 1;
@@ -192,7 +193,7 @@ static size_t open_file(struct lake_writer *writer, struct string_map values) {
 
 bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part, struct error *err) {
     for (const struct share *share = part->shares; share < part->shares + part->count; share++) {
-        if (!parquet_slab_rows(share->slab)) continue;
+        if (!parquet_shredded_rows(share->slab)) continue;
         arena_reset(writer->scratch);
         struct str key = lake_partition_key(writer->layout->schema, share->values, writer->scratch);
         size_t known = writer->partitions.count, number = name_index_add(&writer->partitions, key);
@@ -206,7 +207,7 @@ bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part
     return true;
 }
 
-void lake_writer_help(struct lake_writer *writer) { parquet_help(writer->parquet); }
+void lake_writer_help(struct lake_writer *writer) { parquet_encode_pending(writer->parquet); }
 
 bool lake_writer_finish(struct lake_writer *writer, struct pool *pool, struct lake_files *out, struct error *err) {
     if (!writer->file_count) return true;
@@ -215,7 +216,7 @@ bool lake_writer_finish(struct lake_writer *writer, struct pool *pool, struct la
     if (!parquet_finish(writer->parquet, pool, err) || !storage_upload_finish(uploads, writer->file_count, err))
         return false;
     for (size_t i = 0; i < writer->file_count; i++) {
-        const struct parquet_draft *draft = writer->files[i].draft;
+        const struct parquet_written_file *draft = writer->files[i].draft;
         const struct lake_schema *schema = writer->layout->schema;
         struct lake_file entry = writer->files[i].entry;
         arena_reset(writer->scratch);

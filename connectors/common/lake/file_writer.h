@@ -46,7 +46,7 @@ static inline void lake_writer_free_indirect(struct lake_writer **writer) { lake
 #define AUTO_LAKE_WRITER CLEANUP(lake_writer_free_indirect)
 
 bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part, struct error *err);
-/* Any thread, at any time: encodes row groups that wait, as parquet_help does. */
+/* Any thread, at any time: encodes row groups that wait, as parquet_encode_pending does. */
 void lake_writer_help(struct lake_writer *writer);
 /* Once: makes the files durable, and adds each to `out`. `pool` may be NULL. */
 bool lake_writer_finish(struct lake_writer *writer, struct pool *pool, struct lake_files *out, struct error *err);

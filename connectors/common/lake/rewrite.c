@@ -68,7 +68,7 @@ bool lake_run_tasks(struct pool *pool, size_t count, lake_task *task, void *cont
 static bool visit_stretches(struct lake_data *data, const struct cancel *stopping, lake_rows_visitor *visit,
                             void *context, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    for (struct parquet_stretch stretch; lake_data_claim(data, &stretch); arena_reset(arena)) {
+    for (struct parquet_row_range stretch; lake_data_claim(data, &stretch); arena_reset(arena)) {
         struct parquet_rows rows;
         if (!lake_data_decode(data, &stretch, arena, NULL, &rows, err)) return false;
         for (uint32_t row = 0; rows.failures && row < stretch.rows; row++)

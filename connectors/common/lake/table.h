@@ -8,7 +8,7 @@
 #include "core/data/batch.h"
 
 struct deleted_rows;
-struct parquet_draft;
+struct parquet_written_file;
 
 /* The column that says what a row of a change feed is: `insert`, `delete`, `update_preimage` or `update_postimage`. */
 #define LAKE_CHANGE_TYPE "_change_type"
@@ -100,5 +100,5 @@ struct lake_format {
     struct lake_bounds (*bounds)(const struct lake_schema *schema, size_t index, const struct lake_file *file,
                                  struct arena *arena);
     /* The `stats` of a new file. */
-    const char *(*stats_text)(const struct parquet_draft *file, size_t column_limit, struct arena *arena);
+    const char *(*stats_text)(const struct parquet_written_file *file, size_t column_limit, struct arena *arena);
 };

@@ -60,7 +60,7 @@ struct open_input {
 
 struct stretch {
     struct open_input *input;
-    struct parquet_stretch rows;
+    struct parquet_row_range rows;
 };
 
 void delta_scan_clear(struct delta_scan *scan) {

@@ -21,7 +21,7 @@ struct checkpoint_writer {
     const struct type *schema;
     const struct parquet_layout *layout;
     struct parquet_writer *parquet;
-    struct parquet_draft *draft;
+    struct parquet_written_file *draft;
     int64_t add_count;
 
     struct arena *arena; /* Of the rows that are being gathered. */
@@ -43,7 +43,7 @@ static bool flush_rows(struct checkpoint_writer *writer, struct error *err) {
     if (cancel_is_set(writer->stopping)) return error_cancelled(err);
     struct batch *batch = batch_new(writer->arena, writer->schema, writer->count);
     for (size_t i = 0; i < writer->schema->field_count; i++) batch->columns[i] = &writer->rows->children[i];
-    const struct parquet_slab *slab = parquet_shred(writer->layout, writer->arena, NULL, batch, batch->selection);
+    const struct parquet_shredded *slab = parquet_shred(writer->layout, writer->arena, NULL, batch, batch->selection);
     if (!parquet_append(writer->parquet, writer->draft, slab, err)) return false;
     start_rows(writer);
     return true;
@@ -133,7 +133,7 @@ bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t versi
     if (!writer.layout) return false;
     writer.parquet = parquet_writer_new(writer.layout);
     struct storage_upload *upload =
-        storage_upload_begin(snapshot->storage, arena_printf(arena, DELTA_CHECKPOINT_NAME, version), true);
+        storage_upload_begin(snapshot->storage, arena_printf(arena, DELTA_CHECKPOINT_NAME, version), UPLOAD_ATOMIC);
     bool written = write_rows(&writer, snapshot->storage, version, upload, err);
     *size = writer.draft->rows;
     storage_upload_free(upload);

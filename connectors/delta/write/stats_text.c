@@ -66,7 +66,7 @@ static void move_to(struct buffer *out, const struct parquet_statistics *last, c
     }
 }
 
-static void put_section(struct buffer *out, const struct parquet_draft *file, size_t column_limit,
+static void put_section(struct buffer *out, const struct parquet_written_file *file, size_t column_limit,
                         enum section section) {
     static const char *const names[] = {"minValues", "maxValues", "nullCount"};
     buffer_printf(out, ",\"%s\":{", names[section]);
@@ -89,7 +89,7 @@ static void put_section(struct buffer *out, const struct parquet_draft *file, si
     buffer_append_char(out, '}');
 }
 
-const char *delta_stats_text(const struct parquet_draft *file, size_t column_limit, struct arena *arena) {
+const char *delta_stats_text(const struct parquet_written_file *file, size_t column_limit, struct arena *arena) {
     struct buffer out = {.arena = arena};
     buffer_printf(&out, "{\"numRecords\":%" PRId64, file->rows);
     for (enum section section = LEAST; section <= NULLS; section++) put_section(&out, file, column_limit, section);

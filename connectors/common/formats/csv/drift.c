@@ -157,7 +157,7 @@ bool drift_decode_csv(struct record_set *set, const struct csv_layout *file_layo
 
     struct notes notes = drift_new_notes(set->decoder->drift, set->arena);
     look_at_cells(set, &layout, cells, &notes);
-    if (drift_hand_in(set, &notes)) return false;
+    if (drift_submit_notes(set, &notes)) return false;
     for (uint32_t row = 0; row < set->count && !set->decoder->drift->sampling; row++)
         if (is_row(set, row)) convert_record(set, &layout, cells, row);
     return true;

@@ -147,7 +147,7 @@ static struct growth growth_for(const struct decoder *decoder, struct arena *are
                            .first = decoder->drift->sampling};
 }
 
-bool drift_hand_in(const struct record_set *job, const struct notes *notes) {
+bool drift_submit_notes(const struct record_set *job, const struct notes *notes) {
     struct drift *drift = job->decoder->drift;
     struct growth growth = growth_for(job->decoder, job->arena);
     bool has_change = drift->sampling ? notes->root.field_count > 0 : notes_change_schema(notes, &growth);

@@ -52,7 +52,7 @@ struct notes drift_new_notes(const struct drift *drift, struct arena *arena);
  * Any thread. Keeps the notes for decoder_infer if they change the schema. Returns whether the rows must be held back
  * until the batch runs again.
  */
-bool drift_hand_in(const struct record_set *job, const struct notes *notes);
+bool drift_submit_notes(const struct record_set *job, const struct notes *notes);
 
 /*
  * Sets the row's rescued data from `members`, begun by rescued_append_key, and `earlier`, which the record itself had

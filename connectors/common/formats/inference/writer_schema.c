@@ -94,5 +94,5 @@ bool writer_changes_schema(const struct decoder *decoder, struct input_origin or
     struct notes notes = drift_new_notes(decoder->drift, arena);
     note_stated(&notes, &notes.root,
                 type_struct(arena, writer_columns(arena, writer->fields, writer->field_count), writer->field_count));
-    return drift_hand_in(&(struct record_set){decoder, arena, origin}, &notes) || decoder->drift->sampling;
+    return drift_submit_notes(&(struct record_set){decoder, arena, origin}, &notes) || decoder->drift->sampling;
 }

@@ -264,7 +264,7 @@ bool drift_decode_json(struct record_set *set) {
         if (objects[i].data && drift_takes_notes(drift))
             note_value(&decoder->rules, &notes, &notes.root, objects[i], 0);
     }
-    if (drift_hand_in(set, &notes)) return false;
+    if (drift_submit_notes(set, &notes)) return false;
     if (!drift->sampling) split_records(set, objects);
     return true;
 }

@@ -12,7 +12,7 @@ struct whole_rows {
     bool is_tried;
     struct parquet_reader *reader; /* NULL until the first reject, and when the first reader has all columns. */
     struct arena *arena;           /* Holds `batch`. */
-    struct parquet_stretch stretch;
+    struct parquet_row_range stretch;
     const struct batch *batch; /* Of `stretch`; NULL if that is damaged. */
 };
 
@@ -29,7 +29,7 @@ struct parquet_file {
 };
 
 struct split {
-    struct parquet_stretch rows;
+    struct parquet_row_range rows;
     uint32_t ticket;
 };
 

@@ -7,7 +7,7 @@
 struct named_file {
     struct file_output output;
     struct str name;
-    struct parquet_draft *draft;
+    struct parquet_written_file *draft;
 };
 
 struct files {
@@ -35,7 +35,7 @@ static void *writer_new(const void *layout, struct file_output output) {
 
 static const void *encode(void *writer, struct piece *piece, const struct batch *batch, struct selection rows) {
     const struct files *files = writer;
-    parquet_help(files->writer);
+    parquet_encode_pending(files->writer);
     return parquet_shred(files->layout, piece->arena, piece, batch, rows);
 }
 
@@ -46,7 +46,7 @@ static bool append_bytes(void *context, struct str bytes, struct error *err) {
 
 static bool append(void *writer, struct str name, const void *slab, struct error *err) {
     struct files *files = writer;
-    if (!parquet_slab_rows(slab)) return true;
+    if (!parquet_shredded_rows(slab)) return true;
     size_t count = files->names.count, number = name_index_add(&files->names, name);
     if (number == count) {
         struct named_file *file = ARENA_NEW(files->names.arena, struct named_file);

@@ -31,7 +31,7 @@ struct leaf_data {
     size_t value_count;
 };
 
-struct parquet_slab {
+struct parquet_shredded {
     uint32_t rows;
     struct leaf_data *leaves;
 };

@@ -131,13 +131,13 @@ static void leave_group(const struct parquet_reader *reader, struct group_cursor
     if (atomic_fetch_sub(&group->users, 1) == 1) free_columns(reader, group);
 }
 
-bool parquet_claim(struct parquet_reader *reader, struct parquet_stretch *stretch) {
+bool parquet_claim(struct parquet_reader *reader, struct parquet_row_range *stretch) {
     for (; reader->next_group < reader->footer.group_count; reader->next_group++) {
         struct group_cursor *group = &reader->groups[reader->next_group];
         if (!group->stretch_rows) start_group(reader, &reader->footer.groups[reader->next_group], group);
         if (reader->next_row < group->end_row && !group->failed) {
             uint32_t rows = (uint32_t)MIN(group->stretch_rows, group->end_row - reader->next_row);
-            *stretch = (struct parquet_stretch){group, group->next_ticket++, rows, reader->next_row};
+            *stretch = (struct parquet_row_range){group, group->next_ticket++, rows, reader->next_row};
             reader->next_row += rows;
             group->users++;
             return true;
@@ -154,7 +154,7 @@ void parquet_skip_groups(struct parquet_reader *reader, int64_t row) {
         reader->groups[i].failed = true;
 }
 
-static bool read_leaf(struct column_cursor *column, const struct parquet_stretch *stretch, struct arena *arena,
+static bool read_leaf(struct column_cursor *column, const struct parquet_row_range *stretch, struct arena *arena,
                       size_t limit, struct leaf_rows *rows, struct error *err) {
     if (column->failed) return fail_as_damaged(err);
     if (!page_cursor_read(&column->pages, arena, limit, stretch->rows, rows, err)) return false;
@@ -162,7 +162,7 @@ static bool read_leaf(struct column_cursor *column, const struct parquet_stretch
     return !is_last || page_cursor_ended(&column->pages) || fail_as_damaged(err);
 }
 
-static struct origin *origin_of(const struct parquet_reader *reader, const struct parquet_stretch *stretch,
+static struct origin *origin_of(const struct parquet_reader *reader, const struct parquet_row_range *stretch,
                                 struct arena *arena) {
     int64_t *positions = arena_alloc(arena, stretch->rows * sizeof(int64_t));
     for (uint32_t i = 0; i < stretch->rows; i++) positions[i] = stretch->first_row + i + 1;
@@ -175,7 +175,7 @@ static bool take_piece_error(const struct piece *piece, struct error *err) {
     return false;
 }
 
-bool parquet_decode(struct parquet_reader *reader, const struct parquet_stretch *stretch, struct arena *arena,
+bool parquet_decode(struct parquet_reader *reader, const struct parquet_row_range *stretch, struct arena *arena,
                     struct piece *piece, struct parquet_rows *rows, struct error *err) {
     const struct matching *matching = &reader->matching;
     struct group_cursor *group = stretch->group;

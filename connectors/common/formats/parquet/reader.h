@@ -40,7 +40,7 @@ bool parquet_name_by_id(struct parquet_reader *reader);
  */
 bool parquet_select(struct parquet_reader *reader, const struct type *schema, const bool *needed, struct error *err);
 
-struct parquet_stretch {
+struct parquet_row_range {
     struct group_cursor *group;
     uint32_t ticket;
     uint32_t rows;
@@ -48,7 +48,7 @@ struct parquet_stretch {
 };
 
 /* One thread at a time. False after the last. Each must be decoded, in a piece no earlier than the one before it. */
-bool parquet_claim(struct parquet_reader *reader, struct parquet_stretch *stretch);
+bool parquet_claim(struct parquet_reader *reader, struct parquet_row_range *stretch);
 /* Later claims leave out the row groups that end before `row`. No parquet_decode may be under way. */
 void parquet_skip_groups(struct parquet_reader *reader, int64_t row);
 
@@ -61,5 +61,5 @@ struct parquet_rows {
  * Decodes into `arena`. `piece` may be NULL when one thread decodes all stretches in order. Damage costs the rest of
  * the row group, as the error says; later groups can still be read.
  */
-bool parquet_decode(struct parquet_reader *reader, const struct parquet_stretch *stretch, struct arena *arena,
+bool parquet_decode(struct parquet_reader *reader, const struct parquet_row_range *stretch, struct arena *arena,
                     struct piece *piece, struct parquet_rows *rows, struct error *err);

@@ -147,9 +147,9 @@ static struct selection without_forbidden(const struct leaf *leaf, struct arena 
     return (struct selection){kept, count};
 }
 
-const struct parquet_slab *parquet_shred(const struct parquet_layout *layout, struct arena *arena, struct piece *piece,
-                                         const struct batch *batch, struct selection rows) {
-    struct parquet_slab *slab = ARENA_NEW(arena, struct parquet_slab);
+const struct parquet_shredded *parquet_shred(const struct parquet_layout *layout, struct arena *arena,
+                                             struct piece *piece, const struct batch *batch, struct selection rows) {
+    struct parquet_shredded *slab = ARENA_NEW(arena, struct parquet_shredded);
     slab->leaves = ARENA_ARRAY(arena, struct leaf_data, layout->leaf_count);
     do {
         slab->rows = rows.count;
@@ -162,4 +162,4 @@ const struct parquet_slab *parquet_shred(const struct parquet_layout *layout, st
     return slab;
 }
 
-uint32_t parquet_slab_rows(const struct parquet_slab *slab) { return slab->rows; }
+uint32_t parquet_shredded_rows(const struct parquet_shredded *slab) { return slab->rows; }

@@ -24,7 +24,7 @@ struct row_group {
 };
 
 struct draft {
-    struct parquet_draft base;
+    struct parquet_written_file base;
     struct parquet_output output;
     struct row_group *filling;
     struct buffer groups; /* The footer's list of those that are written. */
@@ -105,7 +105,7 @@ void parquet_writer_free(struct parquet_writer *writer) {
     arena_free(writer->arena);
 }
 
-struct parquet_draft *parquet_begin(struct parquet_writer *writer, struct parquet_output output) {
+struct parquet_written_file *parquet_begin(struct parquet_writer *writer, struct parquet_output output) {
     size_t count = writer->layout->leaf_count;
     struct draft *file = ARENA_NEW(writer->arena, struct draft);
     file->output = output;
@@ -135,7 +135,7 @@ static bool run_job(void *context) {
     return true;
 }
 
-void parquet_help(struct parquet_writer *writer) {
+void parquet_encode_pending(struct parquet_writer *writer) {
     while (run_job(writer)) continue;
 }
 
@@ -210,8 +210,8 @@ static size_t add_bytes(struct buffer *to, const struct buffer *from) {
     return from->length;
 }
 
-bool parquet_append(struct parquet_writer *writer, struct parquet_draft *base, const struct parquet_slab *slab,
-                    struct error *err) {
+bool parquet_append(struct parquet_writer *writer, struct parquet_written_file *base,
+                    const struct parquet_shredded *slab, struct error *err) {
     struct draft *file = (struct draft *)base;
     size_t leaf_count = writer->layout->leaf_count, size = 0;
     if (!slab->rows) return true;

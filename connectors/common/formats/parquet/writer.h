@@ -1,6 +1,7 @@
 /*
  * Writes Parquet files, any number at once, in memory that they share. Rows are cut into columns in parallel
- * (parquet_shred), gathered into row groups in order (parquet_append), and encoded by whoever is free (parquet_help).
+ * (parquet_shred), gathered into row groups in order (parquet_append), and encoded by whoever is free
+ * (parquet_encode_pending).
  */
 #pragma once
 
@@ -22,15 +23,15 @@ const struct parquet_layout *parquet_layout_new(struct arena *arena, const struc
                                                 enum parquet_codec codec, struct error *err);
 
 /* Rows as Parquet's levels and plain values. It holds no view of its batch. */
-struct parquet_slab;
+struct parquet_shredded;
 
 /*
  * Any thread. A row that Parquet forbids (a STRING that is not UTF-8, a null key) is left out and rejected through
  * `piece`, which may be NULL only if there can be no such row.
  */
-const struct parquet_slab *parquet_shred(const struct parquet_layout *layout, struct arena *arena, struct piece *piece,
-                                         const struct batch *batch, struct selection rows);
-uint32_t parquet_slab_rows(const struct parquet_slab *slab);
+const struct parquet_shredded *parquet_shred(const struct parquet_layout *layout, struct arena *arena,
+                                             struct piece *piece, const struct batch *batch, struct selection rows);
+uint32_t parquet_shredded_rows(const struct parquet_shredded *slab);
 
 /* Where a file's bytes go, in order. It is called only from inside parquet_append and parquet_finish. */
 struct parquet_output {
@@ -58,22 +59,22 @@ struct parquet_statistics {
 };
 
 /* One file. The members are final once parquet_finish has returned, and last as long as the writer. */
-struct parquet_draft {
+struct parquet_written_file {
     int64_t rows, size;
     struct parquet_statistics *statistics; /* In the schema's order, depth first. */
     size_t statistics_count;
 };
 
-/* Calls on it come one at a time, except for parquet_help. After a failure it can only be freed. */
+/* Calls on it come one at a time, except for parquet_encode_pending. After a failure it can only be freed. */
 struct parquet_writer;
 
 struct parquet_writer *parquet_writer_new(const struct parquet_layout *layout);
 void parquet_writer_free(struct parquet_writer *writer);
-struct parquet_draft *parquet_begin(struct parquet_writer *writer, struct parquet_output output);
+struct parquet_written_file *parquet_begin(struct parquet_writer *writer, struct parquet_output output);
 /* It may write row groups of any of the writer's files. */
-bool parquet_append(struct parquet_writer *writer, struct parquet_draft *file, const struct parquet_slab *slab,
-                    struct error *err);
+bool parquet_append(struct parquet_writer *writer, struct parquet_written_file *file,
+                    const struct parquet_shredded *slab, struct error *err);
 /* Optional, from any thread at any time: encodes and compresses the columns of full row groups that wait. */
-void parquet_help(struct parquet_writer *writer);
+void parquet_encode_pending(struct parquet_writer *writer);
 /* Completes every file that was begun since the last call. `pool` may be NULL. */
 bool parquet_finish(struct parquet_writer *writer, struct pool *pool, struct error *err);
