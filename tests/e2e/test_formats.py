@@ -117,3 +117,13 @@ def test_a_format_that_does_not_suit_is_named(ws, source, message):
     kafka = {"type": "kafka", "brokers": "127.0.0.1:1", "topics": "t"}
     ws.pipeline(copy_pipeline() | {"sources": {"events": kafka | source}})
     assert message in ws.check(status=78).log
+
+
+def test_a_table_is_not_offered_an_envelope_and_is_told_why(ws):
+    definitions = json.loads(ws.weir("reference", "schema").stdout)["definitions"]
+    assert '"envelope":' in json.dumps(definitions["source"])
+    assert '"envelope":' not in json.dumps(definitions["table"])
+
+    table = {"type": "files", "path": "ids", "format": "json", "schema": "id BIGINT", "envelope": "debezium"}
+    ws.pipeline(copy_pipeline(steps=[{"join": {"with": "ids", "using": "id"}}], tables={"ids": table}))
+    assert "a table holds rows, not changes" in ws.check(status=78).log
