@@ -23,8 +23,7 @@ struct keyed_state {
 
 struct shard_job {
     struct keyed_state *state;
-    bool (*work)(struct state_shard *shard, int64_t bound_us, struct error *err);
-    int64_t bound_us;
+    bool (*work)(struct state_shard *shard, struct error *err);
     atomic_bool has_failed;
     struct error *err;
 };
@@ -34,26 +33,18 @@ static void run_shard_job(void *context, size_t index) {
     struct state_shard *shard = &job->state->shards[index];
     struct error err;
     if (atomic_load(&job->has_failed)) return;
-    if (!job->work(shard, job->bound_us, &err) && !atomic_exchange(&job->has_failed, true)) *job->err = err;
+    if (!job->work(shard, &err) && !atomic_exchange(&job->has_failed, true)) *job->err = err;
     for (size_t i = 0; i < shard->run_count; i++) sorted_run_forget_found(shard->runs[i]);
     shard_budget_directories(shard);
     shard_publish_memory(shard);
 }
 
 /* Work that stops halfway leaves runs half written or half deleted, so the transaction must not commit. */
-static bool work_on_shards(struct shard_job *job, struct pool *pool) {
-    pool_for(pool, STATE_SHARDS, run_shard_job, job);
-    return !job->has_failed || checkpoint_abandon(job->state->checkpoint, job->err);
-}
-
-static bool load_shard(struct state_shard *shard, int64_t bound_us, struct error *err) {
-    (void)bound_us;
-    return shard_load(shard, err);
-}
-
-static bool spill_shard(struct state_shard *shard, int64_t bound_us, struct error *err) {
-    (void)bound_us;
-    return shard_spill(shard, err);
+static bool work_on_shards(struct keyed_state *state, bool (*work)(struct state_shard *, struct error *),
+                           struct error *err) {
+    struct shard_job job = {state, work, .err = err};
+    pool_for(state->pool, STATE_SHARDS, run_shard_job, &job);
+    return !job.has_failed || checkpoint_abandon(state->checkpoint, err);
 }
 
 static struct totals current_totals(const struct keyed_state *state) {
@@ -110,7 +101,7 @@ static bool start(struct keyed_state *state, struct error *err) {
     }
     keyed_state_set_limit(state, DEFAULT_LIMIT_BYTES);
     if (cold_bytes == 0 || cold_bytes > LOAD_AT_OPEN_BYTES) return true;
-    return work_on_shards(&(struct shard_job){.state = state, .work = load_shard, .err = err}, state->pool);
+    return work_on_shards(state, shard_load, err);
 }
 
 struct keyed_state *keyed_state_open(struct checkpoint *checkpoint, const char *id, struct pool *pool,
@@ -163,14 +154,13 @@ void keyed_state_scan(struct keyed_state *state, enum scan_kind kind, int64_t bo
 }
 
 bool keyed_state_save(struct keyed_state *state, int64_t bound_us, struct error *err) {
-    struct shard_job job = {.state = state, .work = shard_save, .bound_us = bound_us, .err = err};
-    return work_on_shards(&job, state->pool) && store_totals(state, err);
+    for (size_t i = 0; i < STATE_SHARDS; i++) state->shards[i].save_bound_us = bound_us;
+    return work_on_shards(state, shard_save, err) && store_totals(state, err);
 }
 
 bool keyed_state_spill(struct keyed_state *state, struct error *err) {
     size_t before = keyed_state_memory(state);
-    struct shard_job job = {.state = state, .work = spill_shard, .err = err};
-    if (!work_on_shards(&job, state->pool)) return false;
+    if (!work_on_shards(state, shard_spill, err)) return false;
     if (keyed_state_memory(state) + WORTH_TRIMMING_BYTES < before) mem_trim();
     return store_totals(state, err);
 }

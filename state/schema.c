@@ -10,31 +10,28 @@
 /* Files up to this size get their whole structure checked on opening. In larger ones, reads find the damage. */
 #define FULL_CHECK_BYTES (8 << 20)
 
-static bool create_tables(struct checkpoint *checkpoint, struct error *err) {
-    return database_run(checkpoint,
-                        "CREATE TABLE kv(space TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,"
-                        " checksum INTEGER NOT NULL, PRIMARY KEY(space, key)) WITHOUT ROWID;"
-                        "CREATE TABLE batches(id INTEGER PRIMARY KEY, token INTEGER, clock_us INTEGER,"
-                        " duration_us INTEGER, rows_in INTEGER, rows_out INTEGER, rows_rejected INTEGER,"
-                        " rows_late INTEGER, watermark_us INTEGER, checksum INTEGER);"
-                        "CREATE TABLE blobs(id INTEGER PRIMARY KEY, bytes BLOB NOT NULL)",
-                        err);
-}
-
 /*
- * migrations[n] turns format n into format n + 1, and a new file goes through them all. To change the format, add one;
- * never edit one that was released.
+ * migrations[n] is the SQL that turns format n into format n + 1, and a new file goes through them all. To change the
+ * format, add one; never edit one that was released.
  *
  * Format 2 changes no table, so its entry is NULL. Its number keeps an older weir from misreading its new records, such
  * as a Delta position that lists unread files, and definitions with a fingerprint in place of a secret.
  */
-static bool (*const migrations[])(struct checkpoint *, struct error *) = {create_tables, NULL};
+static const char *const migrations[] = {
+    "CREATE TABLE kv(space TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,"
+    " checksum INTEGER NOT NULL, PRIMARY KEY(space, key)) WITHOUT ROWID;"
+    "CREATE TABLE batches(id INTEGER PRIMARY KEY, token INTEGER, clock_us INTEGER,"
+    " duration_us INTEGER, rows_in INTEGER, rows_out INTEGER, rows_rejected INTEGER,"
+    " rows_late INTEGER, watermark_us INTEGER, checksum INTEGER);"
+    "CREATE TABLE blobs(id INTEGER PRIMARY KEY, bytes BLOB NOT NULL)",
+    NULL,
+};
 #define FORMAT_VERSION ((int64_t)COUNT_OF(migrations))
 
 static bool migrate(struct checkpoint *checkpoint, int64_t version, struct error *err) {
     if (!database_begin_write(checkpoint, err)) return false;
     for (; version < FORMAT_VERSION; version++)
-        if (migrations[version] && !migrations[version](checkpoint, err)) return false;
+        if (migrations[version] && !database_run(checkpoint, migrations[version], err)) return false;
     AUTO_FREE char *sql =
         mem_printf("PRAGMA application_id = %d; PRAGMA user_version = %" PRId64, APPLICATION_ID, FORMAT_VERSION);
     return database_run(checkpoint, sql, err);

@@ -26,6 +26,7 @@ struct state_shard {
     size_t run_count;
     int64_t key_count; /* Never too low. */
     size_t memory_limit;
+    int64_t save_bound_us; /* shard_save drops the entries that expire at or before it. */
     struct shard_scan scan;
     atomic_size_t memory; /* For other threads. */
 };
@@ -49,7 +50,7 @@ size_t shard_first_unsaved_run(const struct state_shard *shard);
 /* Writes the changed entries as an unsaved run, and keeps them in memory. */
 bool shard_write_changes(struct state_shard *shard, struct error *err);
 bool shard_spill(struct state_shard *shard, struct error *err);
-bool shard_save(struct state_shard *shard, int64_t bound_us, struct error *err);
+bool shard_save(struct state_shard *shard, struct error *err);
 
 /* shard_scan.c */
 void shard_end_scan(struct state_shard *shard);

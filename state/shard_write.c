@@ -159,12 +159,12 @@ static bool compact(struct state_shard *shard, struct error *err) {
     return true;
 }
 
-bool shard_save(struct state_shard *shard, int64_t bound_us, struct error *err) {
+bool shard_save(struct state_shard *shard, struct error *err) {
     shard_end_scan(shard);
     size_t before = shard->table.count;
-    hot_table_evict(&shard->table, bound_us);
+    hot_table_evict(&shard->table, shard->save_bound_us);
     shard->key_count -= (int64_t)(before - shard->table.count);
-    if (!expire_runs(shard, bound_us, err)) return false;
+    if (!expire_runs(shard, shard->save_bound_us, err)) return false;
     bool rewrite = shard_is_hot(shard) && is_worth_rewriting(shard);
     if (!(rewrite ? rewrite_from_memory(shard, err) : shard_write_changes(shard, err)) || !compact(shard, err))
         return false;
