@@ -17,6 +17,11 @@ struct lambda_frame {
 
 static const struct expr *bind_ast(struct binder *binder, const struct ast *ast);
 
+void *binder_fail(const struct binder *binder, const struct ast *ast, const char *format, ...) {
+    error_at(binder->err, ast->pos, "%s", ARENA_FORMAT(binder->arena, format));
+    return NULL;
+}
+
 static const struct expr *literal_of(struct arena *arena, const struct column *value) {
     struct expr expr = {.kind = EXPR_LITERAL, .type = value->type, .value = value};
     return arena_copy(arena, &expr, sizeof expr);
@@ -85,13 +90,9 @@ const struct expr *bind_finish(struct binder *binder, struct expr *call) {
     return eval.failures ? call : folded(binder, literal_of(binder->arena, value), call);
 }
 
-static struct column *same_nulls(const struct expr *expr, struct eval *eval, struct selection rows) {
-    return eval_column(expr->args[0], eval, rows);
-}
-
 /* It stays a call, so that the plan still sees which side of a join it reads. */
 const struct expr *bind_pending(struct binder *binder, const struct ast *ast, const struct expr *pending) {
-    static const struct kernel kernel = {.lazy = same_nulls};
+    static const struct kernel kernel = {.lazy = eval_relabelled};
     struct expr *call = bind_new_call(binder, ast, "pending", &pending, 1);
     call->kernel = &kernel;
     call->type = pending->type;
@@ -198,7 +199,7 @@ static int find_column(const struct scope *scope, const char *qualifier, const c
     return -1;
 }
 
-static void report_unknown_column(struct binder *binder, const struct ast *ast, const char *qualifier) {
+static void *fail_unknown_column(struct binder *binder, const struct ast *ast, const char *qualifier) {
     enum { MOST_LISTED = 12 };
     const struct scope *scope = binder->scope;
     struct suggestion suggestion = {.wanted = ast->name};
@@ -215,17 +216,14 @@ static void report_unknown_column(struct binder *binder, const struct ast *ast, 
     for (size_t i = 0; !qualifier && scope->qualifiers && i < column_count(scope); i++)
         if (scope->qualifiers[i] && !name_equal(scope->qualifiers[i], ast->name))
             suggestion_offer(&suggestion, scope->qualifiers[i]);
-    error_at(binder->err, ast->pos, "unknown column '%s%s%s'%s", qualifier ? qualifier : "", qualifier ? "." : "",
-             ast->name, suggestion.best ? suggestion_hint(&suggestion) : buffer_text(&known));
+    return binder_fail(binder, ast, "unknown column '%s%s%s'%s", qualifier ? qualifier : "", qualifier ? "." : "",
+                       ast->name, suggestion.best ? suggestion_hint(&suggestion) : buffer_text(&known));
 }
 
 static const struct expr *bind_column(struct binder *binder, const struct ast *ast, const char *qualifier) {
     const struct scope *scope = binder->scope;
     int found = ast->place ? (int)ast->place - 1 : find_column(scope, qualifier, ast->name, 0);
-    if (found < 0) {
-        report_unknown_column(binder, ast, qualifier);
-        return NULL;
-    }
+    if (found < 0) return fail_unknown_column(binder, ast, qualifier);
     int other = ast->place ? -1 : find_column(scope, qualifier, ast->name, (size_t)found + 1);
     if (other < 0) {
         const struct expr *column = expr_of_field(binder->arena, scope->schema, (size_t)found);
@@ -234,12 +232,10 @@ static const struct expr *bind_column(struct binder *binder, const struct ast *a
     }
     const char *one = scope->qualifiers ? scope->qualifiers[found] : NULL, *two = one ? scope->qualifiers[other] : NULL;
     if (two && *one && *two && !name_equal(one, two))
-        error_at(binder->err, ast->pos, "column '%s' is ambiguous; write %s.%s or %s.%s", ast->name, one, ast->name,
-                 two, ast->name);
-    else
-        error_at(binder->err, ast->pos,
-                 "column '%s' is ambiguous: two columns have that name; rename one of them first", ast->name);
-    return NULL;
+        return binder_fail(binder, ast, "column '%s' is ambiguous; write %s.%s or %s.%s", ast->name, one, ast->name,
+                           two, ast->name);
+    return binder_fail(binder, ast, "column '%s' is ambiguous: two columns have that name; rename one of them first",
+                       ast->name);
 }
 
 static const struct expr *bind_name(struct binder *binder, const struct ast *ast) {
@@ -328,18 +324,13 @@ bool expr_expand_star(const struct scope *scope, const struct ast *star, struct 
 }
 
 static const struct expr *bind_call(struct binder *binder, const struct ast *written) {
-    if (!function_next(written->name, &(struct function_cursor){0})) {
-        function_unknown(binder, written);
-        return NULL;
-    }
-    if (written->distinct || written->ignore_nulls || written->filter) {
-        error_at(binder->err, written->pos, "%s goes only with an aggregate function, which %s is not",
-                 written->distinct ? "DISTINCT"
-                 : written->filter ? "FILTER"
-                                   : "IGNORE NULLS",
-                 written->name);
-        return NULL;
-    }
+    if (!function_next(written->name, &(struct function_cursor){0})) return function_unknown(binder, written);
+    if (written->distinct || written->ignore_nulls || written->filter)
+        return binder_fail(binder, written, "%s goes only with an aggregate function, which %s is not",
+                           written->distinct ? "DISTINCT"
+                           : written->filter ? "FILTER"
+                                             : "IGNORE NULLS",
+                           written->name);
     struct ast *ast = arena_copy(binder->arena, written, sizeof(*written));
     ast->args = NULL;
     ast->arg_count = 0;
@@ -363,10 +354,9 @@ static const struct expr *bind_written_cast(struct binder *binder, const struct 
     const struct expr *cast = bind_cast(binder, ast, value, ast->type, strcmp(ast->name, "try_cast") == 0);
     if (!cast || cast->kind == EXPR_LITERAL) return cast ? placed(binder, cast, ast) : NULL;
     if (strcmp(ast->name, "literal") != 0) return cast;
-    error_at(binder->err, ast->pos, "%s is not a valid %s; write it as '2026-03-01%s'",
-             ast_text(ast->args[0], binder->arena), type_name(binder->arena, ast->type),
-             ast->type->id == TYPE_DATE ? "" : " 12:00:00");
-    return NULL;
+    return binder_fail(binder, ast, "%s is not a valid %s; write it as '2026-03-01%s'",
+                       ast_text(ast->args[0], binder->arena), type_name(binder->arena, ast->type),
+                       ast->type->id == TYPE_DATE ? "" : " 12:00:00");
 }
 
 static const struct expr *bind_ast(struct binder *binder, const struct ast *ast) {
@@ -383,11 +373,9 @@ static const struct expr *bind_ast(struct binder *binder, const struct ast *ast)
     case AST_CALL: return bind_call(binder, ast);
     case AST_CAST: return bind_written_cast(binder, ast);
     case AST_STAR:
-        error_at(binder->err, ast->pos, "* is allowed only as a whole `select` entry, or in a call such as struct(*)");
-        break;
+        return binder_fail(binder, ast, "* is allowed only as a whole `select` entry, or in a call such as struct(*)");
     case AST_LAMBDA:
-        error_at(binder->err, ast->pos, "a lambda is allowed only as an argument of transform, filter or their like");
-        break;
+        return binder_fail(binder, ast, "a lambda is allowed only as an argument of transform, filter or their like");
     }
     return NULL;
 }

@@ -38,13 +38,6 @@ static int64_t unit_size(const struct type *type) {
     return sizes[type->last_unit];
 }
 
-/* For a cast that changes no value. */
-static struct column *relabel(const struct expr *expr, struct eval *eval, struct selection rows) {
-    struct column *column = arena_copy(eval->arena, eval_column(expr->args[0], eval, rows), sizeof(struct column));
-    column->type = expr->type;
-    return column;
-}
-
 static void to_string(const struct call *call, uint32_t row) {
     const struct column *from = call->args[0].column;
     if (type_is_nested(from->type)) {
@@ -256,7 +249,8 @@ static bool keeps_values(const struct type *from, const struct type *to) {
 }
 
 static const struct kernel *choose_kernel(const struct type *from, const struct type *to) {
-    static const struct kernel same = {.lazy = relabel}, text = {to_string}, widen = {.loop = integer_to_double};
+    static const struct kernel same = {.lazy = eval_relabelled}, text = {to_string},
+                               widen = {.loop = integer_to_double};
     static const struct kernel by_source[] = {
         [TYPE_BOOLEAN] = {from_integer},
         [TYPE_TINYINT] = {from_integer},

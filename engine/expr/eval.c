@@ -7,12 +7,7 @@ struct selection rows_not_null(struct arena *arena, struct operand operand, stru
     const uint8_t *valid = operand.column->valid;
     if (!operand.mask || !rows.count) return (struct selection){rows.rows, rows.count && valid[0] ? rows.count : 0};
     if (!memchr(valid + rows.rows[0], 0, rows.rows[rows.count - 1] - rows.rows[0] + 1)) return rows;
-    uint32_t *kept = new_rows(arena, rows.count), count = 0;
-    FOR_EACH_ROW (row, rows) {
-        kept[count] = row;
-        count += valid[row];
-    }
-    return (struct selection){kept, count};
+    return ROWS_WHERE(arena, row, rows, valid[row]);
 }
 
 struct selection rows_without(struct arena *arena, struct selection rows, struct selection part) {
@@ -91,6 +86,12 @@ struct column *eval_column(const struct expr *expr, struct eval *eval, struct se
     return column_gather(eval->arena, expr->value, ARENA_ARRAY(eval->arena, uint32_t, size), size);
 }
 
+struct column *eval_relabelled(const struct expr *expr, struct eval *eval, struct selection rows) {
+    struct column *column = arena_copy(eval->arena, eval_column(expr->args[0], eval, rows), sizeof(*column));
+    column->type = expr->type;
+    return column;
+}
+
 struct column *expr_eval(const struct expr *expr, struct eval *eval, struct selection rows) {
     struct column *column = eval_column(expr, eval, rows);
     if (!eval->failures || expr->kind != EXPR_CALL) return column;
@@ -109,25 +110,14 @@ struct selection eval_true(const struct expr *condition, struct eval *eval, stru
     }
     struct operand result = eval_operand(condition, eval, rows);
     const int64_t *values = result.column->i64;
-    uint32_t *kept = new_rows(eval->arena, rows.count), count = 0;
-    FOR_EACH_ROW (row, rows) {
-        kept[count] = row;
-        count += values[row & result.mask] != 0;
-    }
-    return (struct selection){kept, count};
+    return ROWS_WHERE(eval->arena, row, rows, values[row & result.mask] != 0);
 }
 
 struct selection expr_select(const struct expr *condition, struct eval *eval, struct selection rows) {
     if (condition->kind == EXPR_CALL && strcmp(condition->name, "and") == 0)
         return expr_select(condition->args[1], eval, expr_select(condition->args[0], eval, rows));
     rows = eval_true(condition, eval, rows);
-    if (!eval->failures) return rows;
-    uint32_t *kept = new_rows(eval->arena, rows.count), count = 0;
-    FOR_EACH_ROW (row, rows) {
-        kept[count] = row;
-        count += !eval->failures[row];
-    }
-    return (struct selection){kept, count};
+    return eval->failures ? ROWS_WHERE(eval->arena, row, rows, !eval->failures[row]) : rows;
 }
 
 void eval_fail(struct eval *eval, uint32_t row, const char *format, ...) {

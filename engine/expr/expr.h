@@ -89,6 +89,19 @@ bool expr_may_use_zone(const struct expr *expr);
 /* False when it holds rand(), uuid() or the like. */
 bool expr_is_deterministic(const struct expr *expr);
 
+/* The selection of the rows of `among` for which `condition`, an expression of `row` worth 0 or 1, holds. It does not
+ * branch. */
+#define ROWS_WHERE(arena, row, among, condition)                                                                       \
+    __extension__({                                                                                                    \
+        struct selection all_ = (among);                                                                               \
+        uint32_t *kept_ = arena_alloc(arena, all_.count * sizeof(*kept_)), count_ = 0;                                 \
+        FOR_EACH_ROW (row, all_) {                                                                                     \
+            kept_[count_] = row;                                                                                       \
+            count_ += (condition);                                                                                     \
+        }                                                                                                              \
+        (struct selection){kept_, count_};                                                                             \
+    })
+
 /* The evaluation of any number of expressions over one batch. Operators start one with op_eval. */
 struct eval {
     struct arena *arena;

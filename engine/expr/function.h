@@ -42,14 +42,18 @@ struct function_cursor {
 };
 const struct function *function_next(const char *name, struct function_cursor *cursor);
 /* Fails with the reason why `ast` names no function. */
-bool function_unknown(const struct binder *binder, const struct ast *ast);
+void *function_unknown(const struct binder *binder, const struct ast *ast);
 
 /* Picks among the rows for `name`, converts the arguments, adds defaults, and sets the type that the row declares. */
 const struct function *signature_resolve(struct binding *binding, const char *name);
+
 /* Whether the result has one type, whatever the arguments'. */
 bool signature_fixes_result(const struct function *function);
 
 /* Each of these gives NULL on failure, which an argument that is NULL stands for too. */
+
+/* Sets the error at `ast`, and returns NULL. */
+PRINTF_LIKE(3) void *binder_fail(const struct binder *binder, const struct ast *ast, const char *format, ...);
 
 /* Another function on bound arguments, as a part of the call `parent`. */
 const struct expr *bind_function(const struct binding *parent, const char *name, const struct expr *const *args,
@@ -90,6 +94,7 @@ static inline bool binding_replace(struct binding *binding, const struct expr *r
 }
 /* Fails with "<format> in `<expression>`". */
 PRINTF_LIKE(2) bool binding_error(const struct binding *binding, const char *format, ...);
+
 bool binding_cast(struct binding *binding, size_t arg, const struct type *type);
 /* The type to which both widen; NULL on failure. */
 const struct type *binding_widen(const struct binding *binding, const struct type *a, const struct type *b);

@@ -112,6 +112,13 @@ PRINTF_LIKE(5)
 void call_fail(const struct call *call, uint32_t row, const char *name, const char *advice, const char *format, ...);
 /* Fails the row with ARITHMETIC_OVERFLOW, showing its arguments. */
 void call_overflow(const struct call *call, uint32_t row, const char *advice);
+/* Sets an integer, date, time or interval result, or unless it `fits`, fails the row with call_overflow. */
+static inline void call_set_checked(const struct call *call, uint32_t row, bool fits, int64_t value) {
+    if (fits)
+        column_set_i64(call->out, row, value);
+    else
+        call_overflow(call, row, NULL);
+}
 /* False, having failed the row, when a result would take more than `limit` bytes or elements. */
 bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_t limit);
 
@@ -119,6 +126,8 @@ bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_
 struct operand eval_operand(const struct expr *expr, struct eval *eval, struct selection rows);
 /* The same with a literal spread over all slots. */
 struct column *eval_column(const struct expr *expr, struct eval *eval, struct selection rows);
+/* The values of the call's first argument, shared, under the call's own type. It is itself a lazy kernel. */
+struct column *eval_relabelled(const struct expr *expr, struct eval *eval, struct selection rows);
 /* The rows for which it is true. Unlike a filter, it evaluates the right side of NULL AND x. */
 struct selection eval_true(const struct expr *condition, struct eval *eval, struct selection rows);
 struct selection rows_not_null(struct arena *arena, struct operand operand, struct selection rows);

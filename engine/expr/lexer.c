@@ -84,8 +84,7 @@ static long read_code_point(const char **at) {
 static void read_escape(const char **at, struct buffer *text) {
     long code = read_code_point(at);
     if (code >= 0) {
-        char bytes[UTF8_MAX_SIZE];
-        buffer_append(text, bytes, (size_t)(utf8_encode(bytes, (uint32_t)code) - bytes));
+        buffer_end_at(text, utf8_encode(buffer_reserve(text, UTF8_MAX_SIZE), (uint32_t)code));
         return;
     }
     static const char letters[] = "0bnrtZ", meanings[] = "\0\b\n\r\t\x1A";

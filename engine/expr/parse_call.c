@@ -3,16 +3,10 @@
 
 #include <ctype.h>
 
-/* `argument` is NULL when its parsing failed. */
-static bool add_argument(struct parser *parser, struct ast *node, const struct ast *argument) {
-    if (argument) ARENA_PUSH(parser->arena, node->args, node->arg_count, argument);
-    return argument != NULL;
-}
-
 /* The HOUR of extract(HOUR FROM ts), as a string. */
 static bool add_word(struct parser *parser, struct ast *node) {
     const struct token *word = parser->token++;
-    return add_argument(parser, node, parser_string(parser, word, word->text));
+    return parser_add_argument(parser, node, parser_string(parser, word, word->text));
 }
 
 static bool at_lambda(const struct token *token) {
@@ -32,10 +26,10 @@ static const struct ast *parse_lambda(struct parser *parser) {
         const struct token *token = parser->token;
         struct ast parameter = {.kind = AST_NAME, .name = parse_name(parser)};
         if (!parameter.name) return NULL;
-        add_argument(parser, &node, parser_node(parser, token, parameter));
+        parser_add_argument(parser, &node, parser_node(parser, token, parameter));
     } while (parser_accept(parser, ","));
     parser->token += bracketed + 1;
-    return add_argument(parser, &node, parse_expression(parser)) ? parser_node(parser, first, node) : NULL;
+    return parser_add_argument(parser, &node, parse_expression(parser)) ? parser_node(parser, first, node) : NULL;
 }
 
 /* A field of struct(...), which may be named: `x AS a` becomes the call "as"(x, 'a'). */
@@ -50,8 +44,9 @@ static const struct ast *parse_field(struct parser *parser) {
 }
 
 static bool add_next(struct parser *parser, struct ast *node) {
-    if (ast_is_call(node, "struct")) return add_argument(parser, node, parse_field(parser));
-    return add_argument(parser, node, at_lambda(parser->token) ? parse_lambda(parser) : parse_expression(parser));
+    if (ast_is_call(node, "struct")) return parser_add_argument(parser, node, parse_field(parser));
+    return parser_add_argument(parser, node,
+                               at_lambda(parser->token) ? parse_lambda(parser) : parse_expression(parser));
 }
 
 static bool add_remaining(struct parser *parser, struct ast *node) {
@@ -62,7 +57,7 @@ static bool add_remaining(struct parser *parser, struct ast *node) {
 
 /* Adds the value after `keyword`, if that is next. */
 static bool add_after(struct parser *parser, struct ast *node, const char *keyword) {
-    return !parser_accept(parser, keyword) || add_argument(parser, node, parse_value(parser));
+    return !parser_accept(parser, keyword) || parser_add_argument(parser, node, parse_value(parser));
 }
 
 /* trim([BOTH | LEADING | TRAILING] [characters] FROM text), or plain arguments. */
@@ -93,7 +88,7 @@ static bool add_leading(struct parser *parser, const struct token *name, struct 
     if (token_is(name, "extract") && token->kind != TOKEN_END && token_is(token + 1, "FROM"))
         return add_word(parser, node) && add_after(parser, node, "FROM");
     if (token_is(name, "position"))
-        return add_argument(parser, node, parse_value(parser)) && add_after(parser, node, "IN");
+        return parser_add_argument(parser, node, parse_value(parser)) && add_after(parser, node, "IN");
     if (token_is_any(name, WORDS("substring", "substr", "overlay")))
         return add_next(parser, node) && add_after(parser, node, "PLACING") && add_after(parser, node, "FROM") &&
                add_after(parser, node, "FOR");
@@ -123,9 +118,9 @@ static bool parse_clauses(struct parser *parser, struct ast *node) {
     }
     accept_null_treatment(parser, node);
     if (!token_is(parser->token, "OVER") || parser->token[1].kind == TOKEN_END) return true;
-    return error_at(parser->err, parser_pos(parser, parser->token),
-                    "OVER is not supported on a stream; aggregate by window(...) or session_window(...), or use "
-                    "deduplicate to keep the first row of each key");
+    return parser_fail(parser, parser->token,
+                       "OVER is not supported on a stream; aggregate by window(...) or session_window(...), or use "
+                       "deduplicate to keep the first row of each key");
 }
 
 static const struct ast *parse_cast(struct parser *parser, const struct token *first, const char *name) {

@@ -6,6 +6,7 @@
 #include "core/text/hex.h"
 #include "core/text/number_text.h"
 #include "core/time/interval_text.h"
+#include "engine/expr/kernel.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -35,8 +36,7 @@ const struct ast *parser_string(struct parser *parser, const struct token *first
 
 static const struct ast *out_of_range(struct parser *parser, const struct token *first, struct str number,
                                       const char *type) {
-    error_at(parser->err, parser_pos(parser, first), "%.*s does not fit %s", STR_ARGS(number), type);
-    return NULL;
+    return parser_fail(parser, first, "%.*s does not fit %s", STR_ARGS(number), type);
 }
 
 /* The type has just the digits that were written: 0.10 is DECIMAL(2,2). */
@@ -81,20 +81,11 @@ static const struct ast *parse_number(struct parser *parser) {
         return floating_node(parser, first, number, suffix == 'F');
     int64_t value = 0;
     bool whole = int64_parse(number, &value);
-    switch (suffix) {
-    case 'Y':
-        if (!whole || value != (int8_t)value) return out_of_range(parser, first, number, "TINYINT");
-        return i64_node(parser, first, type_of(TYPE_TINYINT), value);
-    case 'S':
-        if (!whole || value != (int16_t)value) return out_of_range(parser, first, number, "SMALLINT");
-        return i64_node(parser, first, type_of(TYPE_SMALLINT), value);
-    case 'L':
-        if (!whole) return out_of_range(parser, first, number, "BIGINT");
-        return i64_node(parser, first, type_of(TYPE_BIGINT), value);
-    default:
-        if (!whole) return decimal_node(parser, first, number);
-        return i64_node(parser, first, type_of(value == (int32_t)value ? TYPE_INT : TYPE_BIGINT), value);
-    }
+    if (!suffix && !whole) return decimal_node(parser, first, number);
+    enum type_id id = suffix == 'Y' ? TYPE_TINYINT : suffix == 'S' ? TYPE_SMALLINT : TYPE_BIGINT;
+    if (!suffix && value == (int32_t)value) id = TYPE_INT;
+    if (whole && i64_fits(value, id)) return i64_node(parser, first, type_of(id), value);
+    return out_of_range(parser, first, number, suffix == 'Y' ? "TINYINT" : suffix == 'S' ? "SMALLINT" : "BIGINT");
 }
 
 static const struct ast *parse_strings(struct parser *parser) {
@@ -109,8 +100,7 @@ static const struct ast *parse_bytes(struct parser *parser) {
     const struct token *first = parser->token++;
     struct str bytes = hex_decode(parser->arena, parser->token++->text);
     if (bytes.data) return str_node(parser, first, TYPE_BINARY, bytes);
-    error_at(parser->err, parser_pos(parser, first), "X'...' takes hexadecimal digits only");
-    return NULL;
+    return parser_fail(parser, first, "X'...' takes hexadecimal digits only");
 }
 
 static const char *const interval_units[] = {"year",   "month", "day",         "hour",       "minute",
@@ -137,30 +127,24 @@ static const struct ast *parse_unit_range(struct parser *parser, const struct to
     bool negative = token_is(parser->token, "-");
     int from = find_unit(unit), to = find_unit(unit + 2);
     parser->token = unit + 2;
-    if (to <= from || to > UNIT_SECOND || (from <= UNIT_MONTH) != (to <= UNIT_MONTH)) {
-        parser_unexpected(parser, "a range such as YEAR TO MONTH, DAY TO SECOND or HOUR TO MINUTE");
-        return NULL;
-    }
+    if (to <= from || to > UNIT_SECOND || (from <= UNIT_MONTH) != (to <= UNIT_MONTH))
+        return parser_unexpected(parser, "a range such as YEAR TO MONTH, DAY TO SECOND or HOUR TO MINUTE");
     parser->token++;
     int64_t value;
-    if (!interval_parse_ansi(unit[-1].text, from, to, &value) || (negative && value == INT64_MIN)) {
-        error_at(parser->err, parser_pos(parser, unit - 1),
-                 "'%s' is not an interval from %s to %s; the full forms are '1-2' and '1 02:03:04.5'",
-                 unit[-1].text.data, interval_units[from], interval_units[to]);
-        return NULL;
-    }
+    if (!interval_parse_ansi(unit[-1].text, from, to, &value) || (negative && value == INT64_MIN))
+        return parser_fail(parser, unit - 1,
+                           "'%s' is not an interval from %s to %s; the full forms are '1-2' and '1 02:03:04.5'",
+                           unit[-1].text.data, interval_units[from], interval_units[to]);
     return i64_node(parser, first, type_interval(parser->arena, from, to), negative ? -value : value);
 }
 
 static const struct ast *parse_interval(struct parser *parser) {
     const struct token *first = parser->token++;
-    struct pos pos = parser_pos(parser, parser->token);
     const struct token *unit = unit_after_amount(parser->token);
     if (unit && token_is(unit + 1, "TO")) return parse_unit_range(parser, first, unit);
     if (!unit && parser->token->kind != TOKEN_STRING) {
         parser->token++;
-        parser_unexpected(parser, "a unit such as DAYS, HOURS, MINUTES or SECONDS");
-        return NULL;
+        return parser_unexpected(parser, "a unit such as DAYS, HOURS, MINUTES or SECONDS");
     }
     struct buffer text = {.arena = parser->arena};
     if (!unit) buffer_append_text(&text, parser->token++->text.data);
@@ -176,13 +160,11 @@ static const struct ast *parse_interval(struct parser *parser) {
         parser->token = unit + 1;
     }
     struct interval interval;
-    if (!interval_parse(buffer_str(&text), pos, &interval, parser->err)) return NULL;
+    if (!interval_parse(buffer_str(&text), parser_pos(parser, first + 1), &interval, parser->err)) return NULL;
     int64_t value = interval.months;
-    if (interval.first_unit <= UNIT_MONTH && interval.last_unit > UNIT_MONTH) {
-        error_at(parser->err, pos,
-                 "an interval cannot mix years or months with shorter units; add two intervals in turn");
-        return NULL;
-    }
+    if (interval.first_unit <= UNIT_MONTH && interval.last_unit > UNIT_MONTH)
+        return parser_fail(parser, first + 1,
+                           "an interval cannot mix years or months with shorter units; add two intervals in turn");
     if (interval.first_unit > UNIT_MONTH && (__builtin_mul_overflow(interval.days, US_PER_DAY, &value) ||
                                              __builtin_add_overflow(value, interval.us, &value)))
         return out_of_range(parser, first, buffer_str(&text), "an interval");

@@ -35,6 +35,11 @@ struct pos parser_pos(const struct parser *parser, const struct token *token) {
     return snippet_pos(parser->source, token->start);
 }
 
+void *parser_fail(struct parser *parser, const struct token *at, const char *format, ...) {
+    error_at(parser->err, parser_pos(parser, at), "%s", ARENA_FORMAT(parser->arena, format));
+    return NULL;
+}
+
 /* As in window(ts, 5 minutes). */
 static bool is_bare_duration(const struct parser *parser) {
     const struct token *unit = parser->token;
@@ -46,18 +51,17 @@ static bool is_bare_duration(const struct parser *parser) {
                                                       (struct pos){0}, &interval, &ignored);
 }
 
-bool parser_unexpected(struct parser *parser, const char *wanted) {
+void *parser_unexpected(struct parser *parser, const char *wanted) {
     const struct token *token = parser->token;
-    struct pos pos = parser_pos(parser, token);
     if (token->kind == TOKEN_END)
-        return error_at(parser->err, pos, "expected %s, but the %s ends", wanted, parser->whole);
+        return parser_fail(parser, token, "expected %s, but the %s ends", wanted, parser->whole);
     if (token_is(token, "&") && token->start && parser->source.text[token->start - 1] == '&')
-        return error_at(parser->err, pos, "SQL writes AND for &&");
+        return parser_fail(parser, token, "SQL writes AND for &&");
     if (is_bare_duration(parser))
-        return error_at(parser->err, pos, "a duration stands in quotes, as in '5 minutes', or after INTERVAL");
+        return parser_fail(parser, token, "a duration stands in quotes, as in '5 minutes', or after INTERVAL");
     const char *quote = token->kind == TOKEN_STRING ? "" : "'";
-    return error_at(parser->err, pos, "expected %s, found %s%.60s%s", wanted, quote,
-                    snippet_shown(parser->source, token->start, token->end, parser->arena), quote);
+    return parser_fail(parser, token, "expected %s, found %s%.60s%s", wanted, quote,
+                       snippet_shown(parser->source, token->start, token->end, parser->arena), quote);
 }
 
 bool parser_expect(struct parser *parser, const char *text) {
@@ -72,15 +76,15 @@ bool parser_refuse_subquery(struct parser *parser) {
     const struct token *token = parser->token;
     if (!token_is_any(token, WORDS("SELECT", "WITH")) || (token[1].kind == TOKEN_SYMBOL && !token_is(token + 1, "*")))
         return true;
-    return error_at(parser->err, parser_pos(parser, token),
-                    "a subquery is not supported in an expression; use a join, of type left_semi for IN or EXISTS");
+    return parser_fail(parser, token,
+                       "a subquery is not supported in an expression; use a join, of type left_semi for IN or EXISTS");
 }
 
 static const struct ast *too_deep(struct parser *parser, const struct token *at) {
-    error_at(parser->err, parser_pos(parser, at),
-             "this expression is nested more than %d levels deep; split it into steps, or use IN for a long list",
-             AST_MAX_DEPTH);
-    return NULL;
+    return parser_fail(
+        parser, at,
+        "this expression is nested more than %d levels deep; split it into steps, or use IN for a long list",
+        AST_MAX_DEPTH);
 }
 
 /* Binding repeats the first argument in several comparisons. */
@@ -101,11 +105,10 @@ bool ast_measure(struct ast *node) {
 const struct ast *parser_node(struct parser *parser, const struct token *first, struct ast node) {
     for (size_t i = 0; i < node.arg_count; i++)
         if (!node.args[i]) return NULL;
-    if (!ast_measure(&node)) {
-        if (node.depth > AST_MAX_DEPTH) return too_deep(parser, first);
-        error_at(parser->err, parser_pos(parser, first), "this expression is too large; split it into steps");
-        return NULL;
-    }
+    if (!ast_measure(&node))
+        return node.depth > AST_MAX_DEPTH
+                   ? too_deep(parser, first)
+                   : parser_fail(parser, first, "this expression is too large; split it into steps");
     if (!node.pos.line) node.pos = parser_pos(parser, first);
     size_t start = first->start, end = parser->token[-1].end;
     node.has_secret = snippet_has_secret(parser->source, start, end);
@@ -115,10 +118,14 @@ const struct ast *parser_node(struct parser *parser, const struct token *first, 
     return arena_copy(parser->arena, &node, sizeof node);
 }
 
+bool parser_add_argument(struct parser *parser, struct ast *node, const struct ast *argument) {
+    if (argument) ARENA_PUSH(parser->arena, node->args, node->arg_count, argument);
+    return argument != NULL;
+}
+
 const char *parse_name(struct parser *parser) {
     if (token_is_name(parser->token)) return parser->token++->text.data;
-    parser_unexpected(parser, "a name");
-    return NULL;
+    return parser_unexpected(parser, "a name");
 }
 
 const struct type *parse_type(struct parser *parser) {
@@ -138,16 +145,11 @@ static const struct ast *parse_case(struct parser *parser) {
         const struct token *when = parser->token;
         const struct ast *condition = parse_expression(parser);
         if (subject) condition = CALL_NODE(parser, when, "=", subject, condition);
-        const struct ast *value = condition && parser_expect(parser, "THEN") ? parse_expression(parser) : NULL;
-        if (!value) return NULL;
-        ARENA_PUSH(parser->arena, node.args, node.arg_count, condition);
-        ARENA_PUSH(parser->arena, node.args, node.arg_count, value);
+        if (!parser_add_argument(parser, &node, condition) || !parser_expect(parser, "THEN") ||
+            !parser_add_argument(parser, &node, parse_expression(parser)))
+            return NULL;
     } while (parser_accept(parser, "WHEN"));
-    if (parser_accept(parser, "ELSE")) {
-        const struct ast *otherwise = parse_expression(parser);
-        if (!otherwise) return NULL;
-        ARENA_PUSH(parser->arena, node.args, node.arg_count, otherwise);
-    }
+    if (parser_accept(parser, "ELSE") && !parser_add_argument(parser, &node, parse_expression(parser))) return NULL;
     return parser_expect(parser, "END") ? parser_node(parser, first, node) : NULL;
 }
 
@@ -170,10 +172,7 @@ static const struct ast *parse_primary(struct parser *parser) {
     if (parser_at_literal(parser)) return parse_literal(parser);
     if (token_is(first, "(")) return parse_group(parser);
     if (parser_accept(parser, "*")) return parse_star(parser, first, (struct ast){.kind = AST_STAR});
-    if (!token_is_name(first)) {
-        parser_unexpected(parser, "a value");
-        return NULL;
-    }
+    if (!token_is_name(first)) return parser_unexpected(parser, "a value");
     if (token_is(first, "CASE") && first[1].kind != TOKEN_END) return parse_case(parser);
     if (token_is(first + 1, "(")) return parse_call(parser);
     parser->token++;
@@ -270,9 +269,7 @@ const struct ast *parse_value(struct parser *parser) { return nested(parser, par
 static bool parse_list(struct parser *parser, struct ast *node) {
     if (!parser_expect(parser, "(") || !parser_refuse_subquery(parser)) return false;
     do {
-        const struct ast *item = parse_expression(parser);
-        if (!item) return false;
-        ARENA_PUSH(parser->arena, node->args, node->arg_count, item);
+        if (!parser_add_argument(parser, node, parse_expression(parser))) return false;
     } while (parser_accept(parser, ","));
     return parser_close_list(parser);
 }
@@ -369,6 +366,15 @@ static const struct ast *parse_and(struct parser *parser) { return parse_chain(p
 static const struct ast *parse_or(struct parser *parser) { return parse_chain(parser, "or", parse_and); }
 const struct ast *parse_expression(struct parser *parser) { return nested(parser, parse_or); }
 
+bool parse_aliases(struct parser *parser, struct ast_item *item, bool several) {
+    do {
+        const char *alias = parse_name(parser);
+        if (!alias) return false;
+        ARENA_PUSH(parser->arena, item->aliases, item->alias_count, alias);
+    } while (several && parser_accept(parser, ","));
+    return true;
+}
+
 bool parse_item(struct parser *parser, struct ast_item *item) {
     *item = (struct ast_item){.ast = parse_expression(parser)};
     if (!item->ast) return false;
@@ -377,12 +383,7 @@ bool parse_item(struct parser *parser, struct ast_item *item) {
         token_is_any(parser->token, WORDS("FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION"));
     if (!announced && (!token_is_name(parser->token) || clause_follows)) return true;
     bool several = announced && parser_accept(parser, "(");
-    do {
-        const char *alias = parse_name(parser);
-        if (!alias) return false;
-        ARENA_PUSH(parser->arena, item->aliases, item->alias_count, alias);
-    } while (several && parser_accept(parser, ","));
-    return !several || parser_expect(parser, ")");
+    return parse_aliases(parser, item, several) && (!several || parser_expect(parser, ")"));
 }
 
 bool parse_sort_key(struct parser *parser, struct ast_sort_key *key) {

@@ -31,13 +31,17 @@ bool parser_accept(struct parser *parser, const char *text);
 bool parser_expect(struct parser *parser, const char *text);
 /* Expects the bracket after the last item of a list. */
 bool parser_close_list(struct parser *parser);
-/* Fails with "expected <wanted>, found <the next token>". */
-bool parser_unexpected(struct parser *parser, const char *wanted);
+/* These two set the error and return NULL, which a function that gives bool can return as false. */
+PRINTF_LIKE(3) void *parser_fail(struct parser *parser, const struct token *at, const char *format, ...);
+/* The message is "expected <wanted>, found <the next token>". */
+void *parser_unexpected(struct parser *parser, const char *wanted);
 struct pos parser_pos(const struct parser *parser, const struct token *token);
 
 /* Each of these stops before the first token that cannot continue it. NULL or false is failure. */
 const char *parse_name(struct parser *parser);
 const struct ast *parse_expression(struct parser *parser);
+/* One name, or with `several` a list of them with commas between. */
+bool parse_aliases(struct parser *parser, struct ast_item *item, bool several);
 bool parse_item(struct parser *parser, struct ast_item *item);
 bool parse_sort_key(struct parser *parser, struct ast_sort_key *key);
 
@@ -63,6 +67,8 @@ bool parser_refuse_subquery(struct parser *parser);
  * failed, and makes the result NULL.
  */
 const struct ast *parser_node(struct parser *parser, const struct token *first, struct ast node);
+/* Appends to the arguments of `node`. False when `argument` is NULL, because parsing it failed. */
+bool parser_add_argument(struct parser *parser, struct ast *node, const struct ast *argument);
 const struct ast *parser_string(struct parser *parser, const struct token *first, struct str text);
 
 #define AST_ARGS(...)                                                                                                  \

@@ -86,10 +86,10 @@ static void offer_names(struct suggestion *suggestion, struct arena *arena, cons
     }
 }
 
-bool function_unknown(const struct binder *binder, const struct ast *ast) {
+void *function_unknown(const struct binder *binder, const struct ast *ast) {
     for (size_t i = 0; i < COUNT_OF(placed_functions); i++)
         if (is_listed(placed_functions[i].names, ast->name))
-            return error_at(binder->err, ast->pos, "%s %s", ast->name, placed_functions[i].place);
+            return binder_fail(binder, ast, "%s %s", ast->name, placed_functions[i].place);
     struct suggestion suggestion = {.wanted = ast->name};
     /* These go first, because they are the more usual, and so win a tie. */
     for (size_t i = 0; i < COUNT_OF(placed_functions); i++)
@@ -97,7 +97,7 @@ bool function_unknown(const struct binder *binder, const struct ast *ast) {
     for (const struct function_family *const *family = function_families; *family; family++)
         for (const struct function *function = (*family)->functions; function->names; function++)
             offer_names(&suggestion, binder->arena, function->names);
-    return error_at(binder->err, ast->pos, "unknown function '%s'%s", ast->name, suggestion_hint(&suggestion));
+    return binder_fail(binder, ast, "unknown function '%s'%s", ast->name, suggestion_hint(&suggestion));
 }
 
 static void append_entry(struct buffer *out, const struct function *function) {

@@ -1,5 +1,5 @@
 /* Reading one part of a struct, an array or a map. */
-#include "engine/expr/function.h"
+#include "engine/expr/functions/collection.h"
 
 #include "core/data/inferred_column.h"
 #include "core/text/suggest.h"
@@ -11,8 +11,7 @@ static struct column *struct_field(const struct expr *expr, struct eval *eval, s
 
 /* The same spans over one field of the elements. */
 static struct column *element_fields(const struct expr *expr, struct eval *eval, struct selection rows) {
-    struct column *column = arena_copy(eval->arena, eval_column(expr->args[0], eval, rows), sizeof(struct column));
-    column->type = expr->type;
+    struct column *column = eval_relabelled(expr, eval, rows);
     column->children = &column->children->children[expr->column];
     return column;
 }
@@ -42,12 +41,10 @@ const struct expr *bind_field(struct binder *binder, const struct ast *ast, cons
     bool through_array = owner->type->id == TYPE_ARRAY;
     const struct type *type = through_array ? type_element(owner->type) : owner->type;
     if (type_is_pending(type)) return owner; /* An array of nulls, as the result would be. */
-    if (type->id != TYPE_STRUCT) {
-        error_at(binder->err, ast->pos, "`%s` is %s, which has no field '%s'%s", ast_text(ast->args[0], binder->arena),
-                 type_name(binder->arena, owner->type), name,
-                 type->id == TYPE_STRING ? "; from_json reads JSON text" : "");
-        return NULL;
-    }
+    if (type->id != TYPE_STRUCT)
+        return binder_fail(binder, ast, "`%s` is %s, which has no field '%s'%s", ast_text(ast->args[0], binder->arena),
+                           type_name(binder->arena, owner->type), name,
+                           type->id == TYPE_STRING ? "; from_json reads JSON text" : "");
     int index = find_field(binder, ast, type, name);
     if (index < 0) return NULL;
     inferred_note_name(type->fields[index].type, name);
@@ -98,10 +95,7 @@ static bool bind_subscript(struct binding *binding) {
 }
 
 static uint32_t find_key(const struct call *call, uint32_t row) {
-    struct span span = arg_span(call, 0, row);
-    for (uint32_t slot = span.start; slot < span.start + span.count; slot++)
-        if (column_compare(arg_children(call, 0), slot, call->args[1].column, arg_slot(call, 1, row)) == 0) return slot;
-    return NO_ROW;
+    return span_find(arg_children(call, 0), arg_span(call, 0, row), call->args[1].column, arg_slot(call, 1, row));
 }
 
 static void map_value(const struct call *call, uint32_t row) {
@@ -137,8 +131,7 @@ static void size(const struct call *call, uint32_t row) {
 
 /* The same spans over the keys or the values. */
 static struct column *map_side(const struct expr *expr, struct eval *eval, struct selection rows) {
-    struct column *column = arena_copy(eval->arena, eval_column(expr->args[0], eval, rows), sizeof(struct column));
-    column->type = expr->type;
+    struct column *column = eval_relabelled(expr, eval, rows);
     column->children += expr->kernel->variant;
     return column;
 }

@@ -21,12 +21,11 @@ static bool equals_second(const struct call *call, uint32_t row, uint32_t slot) 
 
 static void position(const struct call *call, uint32_t row) {
     struct span span = arg_span(call, 0, row);
-    uint32_t index = 0;
-    while (index < span.count && !equals_second(call, row, span.start + index)) index++;
+    uint32_t slot = span_find(arg_children(call, 0), span, call->args[1].column, arg_slot(call, 1, row));
     if (call->expr->type->id != TYPE_BOOLEAN)
-        column_set_i64(call->out, row, index < span.count ? index + 1 : 0);
-    else if (index < span.count || !has_null(call, 0, row))
-        column_set_i64(call->out, row, index < span.count);
+        column_set_i64(call->out, row, slot == NO_ROW ? 0 : slot - span.start + 1);
+    else if (slot != NO_ROW || !has_null(call, 0, row))
+        column_set_i64(call->out, row, slot != NO_ROW);
 }
 
 /* Removes the second argument, or nulls when there is none. */

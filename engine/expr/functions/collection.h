@@ -36,5 +36,13 @@ void result_check_keys(const struct call *call, uint32_t row);
 /* Sets the result's type, unless the key's type cannot be one. */
 bool binding_map_type(struct binding *binding, const struct type *key, const struct type *value);
 
+/* The first slot of the span whose value equals that slot of `wanted`, or NO_ROW. */
+static inline uint32_t span_find(const struct column *column, struct span span, const struct column *wanted,
+                                 uint32_t slot) {
+    for (uint32_t i = span.start; i < span.start + span.count; i++)
+        if (column_compare(column, i, wanted, slot) == 0) return i;
+    return NO_ROW;
+}
+
 /* The slots of a span in the order of their values, equal ones in their own order. */
 uint32_t *span_sorted(struct arena *arena, const struct column *column, struct span span);

@@ -51,13 +51,29 @@ static void round_digits(struct digits *number, int kept) {
     }
 }
 
+/* How digits are laid out: the part of Java's DecimalFormat that is digits between plain texts. */
+struct number_shape {
+    struct str prefix, suffix;
+    int least_whole, least_decimals, most_decimals, group;
+};
+
+static void append_in_shape(struct buffer *out, struct digits number, const struct number_shape *shape) {
+    int decimals = shape->most_decimals;
+    while (decimals > shape->least_decimals && digit_at(&number, number.point + decimals - 1) == '0') decimals--;
+    int whole = MAX(MAX(number.count ? number.point : 0, shape->least_whole), !decimals);
+    for (int place = whole; place > -decimals; place--) {
+        if (place == 0) buffer_append_char(out, '.');
+        buffer_append_char(out, digit_at(&number, number.point - place));
+        if (shape->group && place > 1 && (place - 1) % shape->group == 0) buffer_append_char(out, ',');
+    }
+}
+
 static void append_fixed(struct buffer *out, struct digits number, int decimals, bool grouped) {
     round_digits(&number, number.point + decimals);
-    for (int i = MIN(number.point - 1, 0); i < number.point + decimals; i++) {
-        if (i == number.point) buffer_append_char(out, '.');
-        if (grouped && i > 0 && i < number.point && (number.point - i) % 3 == 0) buffer_append_char(out, ',');
-        buffer_append_char(out, digit_at(&number, i));
-    }
+    append_in_shape(
+        out, number,
+        &(struct number_shape){
+            .least_whole = 1, .least_decimals = decimals, .most_decimals = decimals, .group = grouped ? 3 : 0});
 }
 
 static void append_scientific(struct buffer *out, struct digits number, int decimals) {
@@ -226,12 +242,6 @@ static void format_string(const struct call *call, uint32_t row) {
     column_set_str(call->out, row, buffer_str(&out));
 }
 
-/* What format_number follows: the part of Java's DecimalFormat that is digits between plain texts. */
-struct number_shape {
-    struct str prefix, suffix;
-    int least_whole, least_decimals, most_decimals, group;
-};
-
 /* Rounds a half to the even digit, judging by a double's exact value. False for one that is not finite. */
 static bool put_rounded(char text[VALUE_TEXT_MAX + 1], const struct call *call, uint32_t row, int decimals,
                         bool *negative) {
@@ -250,17 +260,6 @@ static bool put_rounded(char text[VALUE_TEXT_MAX + 1], const struct call *call, 
         value.scale = decimals;
     *decimal_put(text, value) = '\0';
     return true;
-}
-
-static void append_in_shape(struct buffer *out, struct digits number, const struct number_shape *shape) {
-    int decimals = shape->most_decimals;
-    while (decimals > shape->least_decimals && digit_at(&number, number.point + decimals - 1) == '0') decimals--;
-    int whole = MAX(MAX(number.count ? number.point : 0, shape->least_whole), !decimals);
-    for (int place = whole; place > -decimals; place--) {
-        if (place == 0) buffer_append_char(out, '.');
-        buffer_append_char(out, digit_at(&number, number.point - place));
-        if (shape->group && place > 1 && (place - 1) % shape->group == 0) buffer_append_char(out, ',');
-    }
 }
 
 static void format_number(const struct call *call, uint32_t row) {

@@ -201,19 +201,13 @@ static void pair_by_position(const struct call *call, uint32_t row, struct pairs
         pairs_add(call->arena, pairs, row, i < a.count ? a.start + i : NO_ROW, i < b.count ? b.start + i : NO_ROW);
 }
 
-static uint32_t find_in_span(const struct column *keys, struct span span, const struct column *wanted, uint32_t slot) {
-    for (uint32_t i = span.start; i < span.start + span.count; i++)
-        if (column_compare(keys, i, wanted, slot) == 0) return i;
-    return NO_ROW;
-}
-
 static void pair_by_key(const struct call *call, uint32_t row, struct pairs *pairs) {
     const struct column *a_keys = arg_children(call, 0), *b_keys = arg_children(call, 1);
     struct span a = arg_span(call, 0, row), b = arg_span(call, 1, row);
     for (uint32_t i = a.start; i < a.start + a.count; i++)
-        pairs_add(call->arena, pairs, row, i, find_in_span(b_keys, b, a_keys, i));
+        pairs_add(call->arena, pairs, row, i, span_find(b_keys, b, a_keys, i));
     for (uint32_t i = b.start; i < b.start + b.count; i++)
-        if (find_in_span(a_keys, a, b_keys, i) == NO_ROW) pairs_add(call->arena, pairs, row, NO_ROW, i);
+        if (span_find(a_keys, a, b_keys, i) == NO_ROW) pairs_add(call->arena, pairs, row, NO_ROW, i);
 }
 
 static void zip_with(const struct call *call) {

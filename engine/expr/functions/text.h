@@ -9,8 +9,7 @@ static inline void buffer_append_str(struct buffer *out, struct str text) {
 }
 
 static inline void buffer_append_code_point(struct buffer *out, uint32_t code) {
-    char *end = utf8_encode(buffer_reserve(out, UTF8_MAX_SIZE), code);
-    out->length = (size_t)(end - out->data);
+    buffer_end_at(out, utf8_encode(buffer_reserve(out, UTF8_MAX_SIZE), code));
 }
 
 /* The first place from `from` on, and before `end`, where `part` stands; or NULL. */

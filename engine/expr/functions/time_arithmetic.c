@@ -42,10 +42,7 @@ static void shift_time(const struct call *call, uint32_t row) {
     } else {
         result = time + (unit == TYPE_INTERVAL_TIME ? amount / US_PER_DAY : amount);
     }
-    if (fits && i64_fits(result, call->expr->type->id))
-        column_set_i64(call->out, row, result);
-    else
-        call_overflow(call, row, NULL);
+    call_set_checked(call, row, fits && i64_fits(result, call->expr->type->id), result);
 }
 
 /* By the wall clock, as Spark does: noon to noon is a day even when the clocks change. */
@@ -54,10 +51,7 @@ static void time_between(const struct call *call, uint32_t row) {
     int128_t us =
         (int128_t)time_zone_to_local(zone, arg_i64(call, 0, row)) - time_zone_to_local(zone, arg_i64(call, 1, row));
     if (arg_type(call, 0)->id == TYPE_DATE) us *= US_PER_DAY;
-    if (us == (int64_t)us)
-        column_set_i64(call->out, row, (int64_t)us);
-    else
-        call_overflow(call, row, NULL);
+    call_set_checked(call, row, us == (int64_t)us, (int64_t)us);
 }
 
 /* The factor is a DECIMAL or a DOUBLE. */
@@ -77,10 +71,8 @@ static void scale_interval(const struct call *call, uint32_t row) {
         fits = scaled >= -0x1p63 && scaled < 0x1p63;
         result = double_to_i64(scaled);
     }
-    if (fits && result == (int64_t)result && i64_fits((int64_t)result, call->expr->type->id))
-        column_set_i64(call->out, row, (int64_t)result);
-    else
-        call_overflow(call, row, NULL);
+    call_set_checked(call, row, fits && result == (int64_t)result && i64_fits((int64_t)result, call->expr->type->id),
+                     (int64_t)result);
 }
 
 static void swap_operands(struct expr *expr) {

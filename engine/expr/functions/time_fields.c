@@ -175,10 +175,7 @@ static int64_t first_day_of(int64_t days, enum time_field field) {
 }
 
 static void put_date(const struct call *call, uint32_t row, int64_t days) {
-    if (i64_fits(days, TYPE_DATE))
-        column_set_i64(call->out, row, days);
-    else
-        call_overflow(call, row, NULL);
+    call_set_checked(call, row, i64_fits(days, TYPE_DATE), days);
 }
 
 static void trunc_date(const struct call *call, uint32_t row) {
@@ -200,12 +197,10 @@ static void trunc_timestamp(const struct call *call) {
     enum time_field field = NO_FIELD;
     FOR_EACH_ROW (row, call->rows) {
         if (field == NO_FIELD || call->args[0].mask) field = find_field(arg_str(call, 0, row), FOR_TRUNC);
-        int64_t result;
+        int64_t result = 0;
         if (field == NO_FIELD) continue;
-        if (truncate_time(call->expr->zone, arg_i64(call, 1, row), field, &result))
-            column_set_i64(call->out, row, result);
-        else
-            call_overflow(call, row, NULL);
+        bool fits = truncate_time(call->expr->zone, arg_i64(call, 1, row), field, &result);
+        call_set_checked(call, row, fits, result);
     }
 }
 
@@ -283,10 +278,7 @@ static void timestamp_diff(const struct call *call, uint32_t row) {
     int64_t from = local_time(call, 1, row), to = local_time(call, 2, row);
     int128_t count =
         field <= MONTH ? whole_months(from, to) / field_months[field] : ((int128_t)to - from) / field_us[field];
-    if (count == (int64_t)count)
-        column_set_i64(call->out, row, (int64_t)count);
-    else
-        call_overflow(call, row, NULL);
+    call_set_checked(call, row, count == (int64_t)count, (int64_t)count);
 }
 
 static bool bind_step(struct binding *binding) {
