@@ -28,6 +28,7 @@ struct accumulator {
     const struct expr **args;  /* Those that are evaluated for each row. */
     size_t arg_count;
     size_t first_strict;  /* A row is left out when this argument or a later one is null. */
+    int variant;          /* The function's. */
     const void *settings; /* The kind's own. */
     uint32_t offset;      /* In a cell. */
 };

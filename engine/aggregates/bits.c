@@ -7,7 +7,7 @@ struct bits {
 
 static void bits_add(const struct accumulator *self, struct cell cell, int64_t value) {
     struct bits *bits = accumulator_state(self, cell);
-    int symbol = *(const int *)self->settings;
+    int symbol = self->variant;
     if (bits->seen)
         value = symbol == '&' ? bits->value & value : symbol == '|' ? bits->value | value : bits->value ^ value;
     *bits = (struct bits){true, value};
@@ -39,6 +39,5 @@ bool bind_combined_bits(const struct aggregate_call *call, struct accumulator *o
     if (out->args[0]->type->id == TYPE_VOID && !cast_argument(call, out, 0, TYPE_INT)) return false;
     out->kind = &kind;
     out->type = out->args[0]->type;
-    out->settings = &call->function->variant;
     return type_is_integer(out->type) || wrong_argument(call, out, 0, "an integer");
 }

@@ -173,25 +173,24 @@ static void array_result(const struct accumulator *self, struct cell cell, struc
             prepare, collection_update, collection_merge, result                                                       \
     }
 
-static void bind_array(const struct aggregate_call *call, struct accumulator *out,
+static bool bind_array(const struct aggregate_call *call, struct accumulator *out,
                        struct collection_settings settings) {
     static const struct accumulator_kind kind = COLLECTION_KIND(collection_prepare, array_result);
     out->kind = &kind;
     out->type = type_array(call->scope->arena, out->args[0]->type);
     out->settings = arena_copy(call->scope->arena, &settings, sizeof(settings));
+    return true;
 }
 
 bool bind_collect_list(const struct aggregate_call *call, struct accumulator *out) {
     if (call->session_time) out->args[out->arg_count++] = call->session_time;
-    bind_array(call, out, (struct collection_settings){.tagged = call->session_time != NULL});
-    return true;
+    return bind_array(call, out, (struct collection_settings){.tagged = call->session_time != NULL});
 }
 
 bool bind_collect_set(const struct aggregate_call *call, struct accumulator *out) {
     if (type_contains(out->args[0]->type, TYPE_MAP))
         return wrong_argument(call, out, 0, "values that can be compared, which maps cannot");
-    bind_array(call, out, (struct collection_settings){.distinct = true});
-    return true;
+    return bind_array(call, out, (struct collection_settings){.distinct = true});
 }
 
 /* ---- mode ---- */

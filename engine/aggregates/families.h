@@ -8,8 +8,8 @@
 typedef bool aggregate_bind(const struct aggregate_call *call, struct accumulator *out);
 
 /* sums.c */
-enum total_variant { TOTAL_LENIENT = 1 };
-aggregate_bind bind_count, bind_count_if, bind_sum, bind_avg;
+enum total_variant { TOTAL_MEAN = 1, TOTAL_LENIENT = 2 /* An overflow gives null. */ };
+aggregate_bind bind_count, bind_count_if, bind_total;
 
 /* moments.c */
 enum spread_variant { SPREAD_SAMPLE = 1, SPREAD_ROOT = 2 };

@@ -9,11 +9,11 @@ const struct aggregate_function aggregate_functions[] = {
     {"count", "count(* | x, ...)", "The number of rows, or of those in which no argument is null.", 1, ANY_NUMBER,
      bind_count},
     {"count_if", "count_if(condition)", "The number of rows for which the condition is true.", 1, 1, bind_count_if},
-    {"sum", "sum(x)", "The total. Integers give a BIGINT, and a DECIMAL gains ten digits.", 1, 1, bind_sum},
-    {"avg", "avg(x)", "The mean: a DOUBLE, or a DECIMAL with four more places.", 1, 1, bind_avg},
+    {"sum", "sum(x)", "The total. Integers give a BIGINT, and a DECIMAL gains ten digits.", 1, 1, bind_total},
+    {"avg", "avg(x)", "The mean: a DOUBLE, or a DECIMAL with four more places.", 1, 1, bind_total, TOTAL_MEAN},
     {"mean", .same_as = "avg"},
-    {"try_sum", "try_sum(x)", "As `sum`, but null on overflow.", 1, 1, bind_sum, TOTAL_LENIENT},
-    {"try_avg", "try_avg(x)", "As `avg`, but null on overflow.", 1, 1, bind_avg, TOTAL_LENIENT},
+    {"try_sum", "try_sum(x)", "As `sum`, but null on overflow.", 1, 1, bind_total, TOTAL_LENIENT},
+    {"try_avg", "try_avg(x)", "As `avg`, but null on overflow.", 1, 1, bind_total, TOTAL_MEAN | TOTAL_LENIENT},
     {"min", "min(x)", "The lowest value, of any type without a MAP.", 1, 1, bind_extreme, PICK_LOWEST},
     {"max", "max(x)", "The highest value, of any type without a MAP. NaN is above every number.", 1, 1, bind_extreme,
      PICK_HIGHEST},
@@ -151,7 +151,7 @@ bool accumulator_bind(const struct scope *scope, const struct ast *ast, const st
     struct aggregate_call call = {aggregate_function_find(ast->name), ast, scope, session_time, err};
     ASSERT(call.function);
     if (!check_form(&call)) return false;
-    *out = (struct accumulator){.label = ast_column_name(ast, scope->arena)};
+    *out = (struct accumulator){.label = ast_column_name(ast, scope->arena), .variant = call.function->variant};
     out->arg_count = counts_rows(&call) ? 0 : ast->arg_count;
     out->args = ARENA_ARRAY(scope->arena, const struct expr *, ast->arg_count + 1); /* One more for session_time. */
     for (size_t i = 0; i < out->arg_count; i++) {
@@ -164,8 +164,7 @@ bool accumulator_bind(const struct scope *scope, const struct ast *ast, const st
         if (!out->filter) return false;
     }
     aggregate_bind *bind = call.function->bind;
-    bool follows_type =
-        bind == bind_sum || bind == bind_avg || bind == bind_combined_bits || bind == bind_approx_percentile;
+    bool follows_type = bind == bind_total || bind == bind_combined_bits || bind == bind_approx_percentile;
     if (follows_type && type_is_pending(out->args[0]->type)) {
         /* Of nulls alone it is null, and so is max(), which has the type of its argument. */
         out->arg_count = 1;

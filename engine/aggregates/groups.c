@@ -83,22 +83,15 @@ void groups_tidy(const struct groups *groups, struct state_entry *entry, const s
     if (header->garbage > entry->value_length / 4) groups_repack(groups, entry, header->room, heap);
 }
 
-static struct selection without_nulls(struct arena *arena, const struct column *column, struct selection rows) {
-    uint32_t *kept = arena_alloc(arena, rows.count * sizeof(*kept)), count = 0;
-    FOR_EACH_ROW (row, rows) {
-        kept[count] = row;
-        count += column->valid[row];
-    }
-    return (struct selection){kept, count};
-}
-
 static void prepare_one(const struct accumulator *accumulator, struct eval *eval, struct selection all,
                         struct accumulator_input *input) {
     struct selection rows = accumulator->filter ? expr_select(accumulator->filter, eval, all) : all;
     input->args = ARENA_ARRAY(eval->arena, struct column *, accumulator->arg_count);
     for (size_t i = 0; i < accumulator->arg_count; i++) input->args[i] = expr_eval(accumulator->args[i], eval, rows);
-    for (size_t i = accumulator->first_strict; i < accumulator->arg_count; i++)
-        rows = without_nulls(eval->arena, input->args[i], rows);
+    for (size_t i = accumulator->first_strict; i < accumulator->arg_count; i++) {
+        const uint8_t *valid = input->args[i]->valid;
+        rows = ROWS_WHERE(eval->arena, row, rows, valid[row]);
+    }
     if (accumulator->kind->prepare) rows = accumulator->kind->prepare(accumulator, eval, rows, input);
     if (rows.count == all.count) return;
     uint8_t *take = arena_zalloc(eval->arena, eval->batch->size);

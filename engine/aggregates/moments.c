@@ -1,8 +1,6 @@
 /* Variance, covariance, correlation, skewness and kurtosis, from sums of powers of the distances to a running mean. */
 #include "engine/aggregates/families.h"
 
-static enum moment_variant variant_of(const struct accumulator *self) { return *(const int *)self->settings; }
-
 /* ---- stddev and variance, by Welford's method, which does not cancel large terms ---- */
 
 struct spread {
@@ -41,11 +39,11 @@ static bool spread_merge(const struct accumulator *self, struct cell into, struc
 static void spread_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
     (void)eval;
     const struct spread *spread = accumulator_state(self, cell);
-    int variant = *(const int *)self->settings;
-    double freedom = spread->count - (variant & SPREAD_SAMPLE ? 1 : 0);
+
+    double freedom = spread->count - (self->variant & SPREAD_SAMPLE ? 1 : 0);
     if (freedom <= 0) return;
     double variance = spread->squares / freedom;
-    column_set_f64(out, cell.row, variant & SPREAD_ROOT ? sqrt(variance) : variance);
+    column_set_f64(out, cell.row, self->variant & SPREAD_ROOT ? sqrt(variance) : variance);
 }
 
 /* ---- covariance and correlation ---- */
@@ -85,9 +83,9 @@ static bool relation_merge(const struct accumulator *self, struct cell into, str
 
 static void relation_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
     const struct relation_sums *sums = accumulator_state(self, cell);
-    double divisor = sums->count - (variant_of(self) == COVARIANCE_POPULATION ? 0 : 1);
+    double divisor = sums->count - (self->variant == COVARIANCE_POPULATION ? 0 : 1);
     if (divisor <= 0) return;
-    if (variant_of(self) == CORRELATION) divisor = sqrt(sums->xx * sums->yy);
+    if (self->variant == CORRELATION) divisor = sqrt(sums->xx * sums->yy);
     if (divisor == 0)
         eval_fail(eval, cell.row,
                   "%s divides by zero, since an argument never varies in this group; "
@@ -139,15 +137,14 @@ static void shape_result(const struct accumulator *self, struct cell cell, struc
     double squared = sums->squares * sums->squares;
     if (sums->squares == 0) return;
     column_set_f64(out, cell.row,
-                   variant_of(self) == SKEWNESS ? sqrt(sums->count) * sums->cubes / sqrt(squared * sums->squares)
-                                                : sums->count * sums->fourths / squared - 3);
+                   self->variant == SKEWNESS ? sqrt(sums->count) * sums->cubes / sqrt(squared * sums->squares)
+                                             : sums->count * sums->fourths / squared - 3);
 }
 
 static bool bind_moments(const struct aggregate_call *call, struct accumulator *out,
                          const struct accumulator_kind *kind) {
     out->kind = kind;
     out->type = type_of(TYPE_DOUBLE);
-    out->settings = &call->function->variant;
     for (size_t i = 0; i < out->arg_count; i++)
         if (!numeric_argument(call, out, i, false) || !cast_argument(call, out, i, TYPE_DOUBLE)) return false;
     return true;

@@ -21,8 +21,8 @@ union held {
 /* The cell has one `union held` for each argument: the result, then the rank if that is another value. */
 struct pick {
     struct accumulator_kind kind;
-    int direction; /* enum pick_variant */
-    bool ranked;   /* By the last argument. */
+
+    bool ranked; /* By the last argument. */
     bool later_wins_ties;
     bool is_number[2];
 };
@@ -126,7 +126,7 @@ static bool beats_held(const struct accumulator *self, struct cell cell, const s
         const char *new = candidates[rank].encoded.data, *old = blob_data(held_blob(self, cell, rank));
         order = compare_encoded(self->args[rank]->type, &new, &old);
     }
-    return order ? (order > 0) == (pick->direction > 0) : pick->later_wins_ties;
+    return order ? (order > 0) == (self->variant > 0) : pick->later_wins_ties;
 }
 
 static bool offer(const struct accumulator *self, struct cell cell, const struct candidate *candidates,
@@ -163,9 +163,7 @@ static bool pick_update(const struct accumulator *self, const struct accumulator
 }
 
 /* Flipping every bit reverses the order. */
-static int64_t flip_of(const struct accumulator *self) {
-    return ((const struct pick *)self->settings)->direction == PICK_LOWEST ? -1 : 0;
-}
+static int64_t flip_of(const struct accumulator *self) { return self->variant == PICK_LOWEST ? -1 : 0; }
 
 /* min and max of BIGINT and its like, without a branch to mispredict. */
 static bool extreme_update(const struct accumulator *self, const struct accumulator_input *input,
@@ -281,7 +279,6 @@ static bool bind_pick(const struct aggregate_call *call, struct accumulator *out
                  .merge = pick_merge,
                  .result = pick_result,
                  .from_integer = pick_from_integer},
-        .direction = call->function->variant,
         .ranked = ranked,
         .later_wins_ties = later_wins_ties,
     };

@@ -25,12 +25,7 @@ static void count_result(const struct accumulator *self, struct cell cell, struc
 static struct selection keep_true(const struct accumulator *self, struct eval *eval, struct selection rows,
                                   struct accumulator_input *input) {
     (void)self;
-    uint32_t *kept = arena_alloc(eval->arena, rows.count * sizeof(*kept)), count = 0;
-    FOR_EACH_ROW (row, rows) {
-        kept[count] = row;
-        count += input->args[0]->i64[row] != 0;
-    }
-    return (struct selection){kept, count};
+    return ROWS_WHERE(eval->arena, row, rows, input->args[0]->i64[row] != 0);
 }
 
 static const struct accumulator_kind count_kind = {
@@ -56,15 +51,10 @@ bool bind_count_if(const struct aggregate_call *call, struct accumulator *out) {
 
 /* ---- sum and avg ---- */
 
-struct total_settings {
-    bool is_mean;
-    bool lenient; /* An overflow gives null. */
-};
-
-static bool is_mean(const struct accumulator *self) { return ((const struct total_settings *)self->settings)->is_mean; }
+static bool is_mean(const struct accumulator *self) { return self->variant & TOTAL_MEAN; }
 
 static void fail_overflow(const struct accumulator *self, struct cell cell, struct eval *eval) {
-    if (((const struct total_settings *)self->settings)->lenient) return;
+    if (self->variant & TOTAL_LENIENT) return;
     eval_fail(eval, cell.row, "%s overflows %s for this group; %s", self->label, type_name(eval->arena, self->type),
               self->type->id == TYPE_BIGINT    ? "cast its argument to DECIMAL(38,0) or DOUBLE"
               : self->type->id == TYPE_DECIMAL ? "cast its argument to DOUBLE, or to a DECIMAL with fewer places"
@@ -205,32 +195,21 @@ static const struct accumulator_kind total_kinds[] = {
                      .result = decimal_result},
 };
 
-static const struct type *wider_decimal(struct arena *arena, const struct type *type, int digits, int places) {
-    return type_decimal(arena, MIN(type->precision + digits, DECIMAL_MAX_PRECISION),
-                        MIN(type->scale + places, DECIMAL_MAX_PRECISION));
-}
-
-bool bind_sum(const struct aggregate_call *call, struct accumulator *out) {
-    struct total_settings settings = {.lenient = call->function->variant == TOTAL_LENIENT};
+bool bind_total(const struct aggregate_call *call, struct accumulator *out) {
     if (!numeric_argument(call, out, 0, true)) return false;
     const struct type *type = out->args[0]->type;
-    /* The casts change no value. They let stored totals outlive a column that widens. */
-    if (type_is_integer(type) && !cast_argument(call, out, 0, TYPE_BIGINT)) return false;
-    if (type->id == TYPE_FLOAT && !cast_argument(call, out, 0, TYPE_DOUBLE)) return false;
-    out->type = type->id == TYPE_DECIMAL ? wider_decimal(call->scope->arena, type, 10, 0) : out->args[0]->type;
-    out->kind = &total_kinds[type->layout];
-    out->settings = arena_copy(call->scope->arena, &settings, sizeof(settings));
-    return true;
-}
-
-bool bind_avg(const struct aggregate_call *call, struct accumulator *out) {
-    struct total_settings settings = {.is_mean = true, .lenient = call->function->variant == TOTAL_LENIENT};
-    if (!numeric_argument(call, out, 0, true)) return false;
-    const struct type *type = out->args[0]->type;
-    if (type->id != TYPE_DECIMAL && !type_is_interval(type) && !cast_argument(call, out, 0, TYPE_DOUBLE)) return false;
-    out->type =
-        type->id == TYPE_DECIMAL ? wider_decimal(call->scope->arena, type, 4, 4) : type_of(out->args[0]->type->id);
+    if (type->id == TYPE_DECIMAL) {
+        int digits = type->precision + (is_mean(out) ? 4 : 10), places = type->scale + (is_mean(out) ? 4 : 0);
+        out->type =
+            type_decimal(call->scope->arena, MIN(digits, DECIMAL_MAX_PRECISION), MIN(places, DECIMAL_MAX_PRECISION));
+    } else if (type_is_interval(type)) {
+        out->type = is_mean(out) ? type_of(type->id) : type;
+    } else {
+        /* Summing in the widest type lets a stored total outlive a column that widens. */
+        if (!cast_argument(call, out, 0, type_is_integer(type) && !is_mean(out) ? TYPE_BIGINT : TYPE_DOUBLE))
+            return false;
+        out->type = is_mean(out) ? type_of(TYPE_DOUBLE) : out->args[0]->type;
+    }
     out->kind = &total_kinds[out->type->layout];
-    out->settings = arena_copy(call->scope->arena, &settings, sizeof(settings));
     return true;
 }
