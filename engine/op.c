@@ -25,6 +25,12 @@ const struct expr *op_trace_passing(const struct op *op, size_t input, size_t co
     return column < schema->field_count ? expr_column(arena, column, schema->fields[column].type) : NULL;
 }
 
+bool op_keep_context(struct op *op, const struct op_context *context, struct error *err) {
+    (void)err;
+    op->run->context = *context;
+    return true;
+}
+
 bool op_push_passing(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
     return op_emit(op, piece, batch);
@@ -75,19 +81,25 @@ void op_reject_late(const struct op *op, struct piece *piece, const struct batch
     piece_reject_row(piece, batch, row, REJECT_LATE, message);
 }
 
-struct selection op_reject_late_rows(const struct op *op, struct piece *piece, const struct batch *batch,
-                                     int time_column) {
-    if (time_column < 0 || op->run->late_us == NO_WATERMARK) return batch->selection;
-    const struct column *column = batch->columns[time_column], *times = event_times(column);
-    uint32_t *kept = arena_alloc(piece->arena, batch->selection.count * sizeof(*kept));
-    uint32_t count = 0;
-    FOR_EACH_ROW (row, batch->selection) {
-        if (UNLIKELY(times->i64[row] <= op->run->late_us && times->valid[row]))
-            op_reject_late(op, piece, batch, row, times == column ? "its time" : "its window's end", times->i64[row]);
+struct selection op_reject_late_times(const struct op *op, struct piece *piece, const struct batch *batch,
+                                      struct selection rows, const struct column *times, const char *what) {
+    int64_t late_us = op->run->late_us;
+    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept)), count = 0;
+    FOR_EACH_ROW (row, rows) {
+        if (UNLIKELY(times->i64[row] <= late_us && times->valid[row]))
+            op_reject_late(op, piece, batch, row, what, times->i64[row]);
         else
             kept[count++] = row;
     }
     return (struct selection){kept, count};
+}
+
+struct selection op_reject_late_rows(const struct op *op, struct piece *piece, const struct batch *batch,
+                                     int time_column) {
+    if (time_column < 0 || op->run->late_us == NO_WATERMARK) return batch->selection;
+    const struct column *column = batch->columns[time_column], *times = event_times(column);
+    return op_reject_late_times(op, piece, batch, batch->selection, times,
+                                times == column ? "its time" : "its window's end");
 }
 
 struct instant_text instant_text(int64_t time_us) {

@@ -41,10 +41,20 @@ struct op_read {
     bool is_key; /* It tells rows apart, so all of its value counts. */
 };
 
+/* What an operator may use from `open` until `close`. */
+struct op_context {
+    struct kv kv;   /* Its own space in the checkpoint, for a stateful operator. */
+    bool read_only; /* It is opened for `weir inspect`, and has no reporter. */
+    struct reporter *reporter;
+    int64_t memory_limit;          /* What cannot spill fails with ERR_FATAL, by name, rather than grow past it. */
+    const struct cancel *stopping; /* No call may block for more than a second without looking at it. */
+};
+
 /* What changes in an operator while its pipeline runs. Each run starts with a zeroed one. */
 struct op_run {
     bool opened;
-    bool has_new_types; /* Its stored definition has `void` for a column that has a type by now. */
+    struct op_context context; /* Set by op_keep_context. */
+    bool has_new_types;        /* Its stored definition has `void` for a column that has a type by now. */
     struct keyed_state *state;
     struct kv records; /* What the engine keeps about a source, a sink or a stateful step. */
     int64_t batch_id;
@@ -86,15 +96,6 @@ struct op {
     struct op_run *run; /* NULL unless the pipeline is running. */
 };
 
-/* What an operator may use from `open` until `close`. */
-struct op_context {
-    struct kv kv;   /* Its own space in the checkpoint, for a stateful operator. */
-    bool read_only; /* It is opened for `weir inspect`, and has no reporter. */
-    struct reporter *reporter;
-    int64_t memory_limit;          /* What cannot spill fails with ERR_FATAL, by name, rather than grow past it. */
-    const struct cancel *stopping; /* No call may block for more than a second without looking at it. */
-};
-
 /* Only `push` is required. */
 struct op_type {
     const char *name;
@@ -120,8 +121,6 @@ struct op_type {
 
     bool (*open)(struct op *op, const struct op_context *context, struct error *err);
     void (*close)(struct op *op); /* Also after a failed `open`. */
-    /* The rows that `input`, a table, gave before are gone; its new rows are pushed next. */
-    void (*reload)(struct op *op, size_t input);
     /* Bytes that it holds outside `state`. Any thread may ask. */
     size_t (*memory)(const struct op *op);
 
@@ -151,6 +150,8 @@ const struct type *op_visible_columns(const struct op *op, struct arena *arena);
 /* `prune` and `trace` for an operator whose first columns are those of its inputs. */
 void op_prune_passing(struct op *op, struct arena *arena);
 const struct expr *op_trace_passing(const struct op *op, size_t input, size_t column, struct arena *arena);
+/* `open` for an operator that needs its context later, as `run->context`. */
+bool op_keep_context(struct op *op, const struct op_context *context, struct error *err);
 /* `push` for an operator that changes nothing. */
 bool op_push_passing(struct op *op, struct piece *piece, size_t input, const struct batch *batch);
 
@@ -196,6 +197,9 @@ struct selection op_reject_failures(struct piece *piece, const struct eval *eval
 void op_reject_late(const struct op *op, struct piece *piece, const struct batch *batch, uint32_t row, const char *what,
                     int64_t time_us);
 
+/* Rejects those of `rows` whose time is late, and returns the others. A null time is never late. */
+struct selection op_reject_late_times(const struct op *op, struct piece *piece, const struct batch *batch,
+                                      struct selection rows, const struct column *times, const char *what);
 /* Rejects the rows whose event time, in `time_column`, is late, and returns the others. -1 is no such column. */
 struct selection op_reject_late_rows(const struct op *op, struct piece *piece, const struct batch *batch,
                                      int time_column);

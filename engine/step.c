@@ -24,6 +24,16 @@ void *step_new_op(const struct step_binding *step, const struct op_type *type, s
     return op;
 }
 
+void step_add_columns(const struct step_binding *step, struct op *op, const struct field *fields, size_t count) {
+    size_t before = op->schema->field_count;
+    struct column_trait *traits = ARENA_ARRAY(step->arena, struct column_trait, before + count);
+    struct field *all = ARENA_ARRAY(step->arena, struct field, before + count);
+    bytes_put(traits, op->traits, before * sizeof(*traits));
+    bytes_put(bytes_put(all, op->schema->fields, before * sizeof(*all)), fields, count * sizeof(*all));
+    op->schema = type_struct(step->arena, all, before + count);
+    op->traits = traits;
+}
+
 void step_reads(const struct step_binding *step, struct op *op, size_t input, const struct expr *expr) {
     if (expr) ARENA_PUSH(step->arena, op->reads, op->read_count, (struct op_read){input, expr});
 }
@@ -74,6 +84,23 @@ struct scope step_scope(const struct step_binding *step, const struct op *op) {
                           .zone = step->zone};
 }
 
+void *step_fail(const struct step_binding *step, struct pos pos, const char *format, ...) {
+    diagnose(step->diagnostics, pos, "%s", ARENA_FORMAT(step->arena, format));
+    return NULL;
+}
+
+const struct expr *step_bind_in(const struct step_binding *step, const struct scope *scope, const struct ast *ast) {
+    struct error err;
+    const struct expr *expr = expr_bind(scope, ast, &err);
+    if (!expr) diagnose_error(step->diagnostics, &err);
+    return expr;
+}
+
+const struct expr *step_bind(const struct step_binding *step, const struct op *input, const struct ast *ast) {
+    struct scope scope = step_scope(step, input);
+    return step_bind_in(step, &scope, ast);
+}
+
 const struct ast *step_parse(const struct step_binding *step, struct snippet text) {
     struct error err;
     const struct ast *ast = ast_parse(text, step->arena, &err);
@@ -117,15 +144,12 @@ int step_column(const struct step_binding *step, const struct op *input, struct 
         return found;
     }
 
-    struct error err;
-    struct scope scope = step_scope(step, input);
-    const struct ast *ast = ast_parse(name, step->arena, &err);
-    const struct expr *expr = ast ? expr_bind(&scope, ast, &err) : NULL;
+    const struct ast *ast = step_parse(step, name);
+    const struct expr *expr = ast ? step_bind(step, input, ast) : NULL;
     if (expr && expr->kind == EXPR_COLUMN) return (int)expr->column;
     if (expr)
-        error_at(&err, snippet_pos(name, 0), "'%s' is not a column; make it one with a `set` step before this",
-                 name.text);
-    diagnose_error(step->diagnostics, &err);
+        step_fail(step, snippet_pos(name, 0), "'%s' is not a column; make it one with a `set` step before this",
+                  name.text);
     return -1;
 }
 

@@ -48,6 +48,9 @@ void step_describe(const struct step_binding *step, struct op *op, const struct 
 void *step_new_op(const struct step_binding *step, const struct op_type *type, size_t size, struct op *const *inputs,
                   size_t input_count);
 
+/* Appends columns to the operator's schema. Their traits are zero. */
+void step_add_columns(const struct step_binding *step, struct op *op, const struct field *fields, size_t count);
+
 /* The names of an operator's output, for binding expressions over it. */
 struct scope step_scope(const struct step_binding *step, const struct op *op);
 
@@ -56,7 +59,11 @@ bool step_is_qualified(const struct op *op, const struct ast *ast);
 /* The name that Spark gives an entry over the step's input that has no AS. */
 const char *step_default_name(const struct step_binding *step, const struct ast *ast);
 
-/* NULL after a diagnostic. */
+/* Adds a diagnostic, and returns NULL. */
+PRINTF_LIKE(3) void *step_fail(const struct step_binding *step, struct pos pos, const char *format, ...);
+/* Each gives NULL after a diagnostic. */
+const struct expr *step_bind_in(const struct step_binding *step, const struct scope *scope, const struct ast *ast);
+const struct expr *step_bind(const struct step_binding *step, const struct op *input, const struct ast *ast);
 const struct ast *step_parse(const struct step_binding *step, struct snippet text);
 /*
  * Binds a BOOLEAN expression over the step's input, as one that `op` reads. `what` is as for expr_bind_condition. NULL
@@ -84,6 +91,14 @@ struct projected {
 struct projected step_projected(const struct op *input, const char *name, const struct expr *expr);
 /* Column `index` of `input` as it is. */
 struct projected step_passed(struct arena *arena, const struct op *input, size_t index);
+/* All the columns of `input` as they are. */
+struct projected *step_pass_all(struct arena *arena, const struct op *input);
+/*
+ * Spark's withColumns over the first `passed` columns of `input`: each of `columns` replaces those with its name, or is
+ * appended if there are none.
+ */
+struct op *step_with_columns(const struct step_binding *step, struct op *input, size_t passed,
+                             const struct projected *columns, size_t count);
 /* An operator that computes `columns` from `input`. Only those that something reads are evaluated. */
 struct op *step_project(const struct step_binding *step, struct op *input, const struct projected *columns,
                         size_t count);

@@ -111,13 +111,8 @@ static bool mark_first(struct op *op, struct piece *piece, const struct shard_wo
 static bool emit_first(struct op *op, struct piece *piece, struct sharded_keys *item) {
     const struct candidates *candidates = (struct candidates *)item;
     const struct batch *batch = candidates->batch;
-    uint32_t *rows = arena_alloc(piece->arena, batch->selection.count * sizeof(*rows));
-    uint32_t count = 0;
-    FOR_EACH_ROW (row, batch->selection) {
-        rows[count] = row;
-        count += candidates->first[row];
-    }
-    struct batch *out = batch_narrow(piece->arena, batch, (struct selection){rows, count});
+    struct batch *out =
+        batch_narrow(piece->arena, batch, ROWS_WHERE(piece->arena, row, batch->selection, candidates->first[row]));
     out->origin = NULL;
     return op_emit(op, piece, out);
 }

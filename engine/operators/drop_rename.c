@@ -2,12 +2,6 @@
 #include "core/text/suggest.h"
 #include "engine/operators/steps.h"
 
-static struct projected *pass_all(const struct step_binding *step) {
-    struct projected *columns = ARENA_ARRAY(step->arena, struct projected, step->input->schema->field_count);
-    for (size_t i = 0; i < step->input->schema->field_count; i++) columns[i] = step_passed(step->arena, step->input, i);
-    return columns;
-}
-
 static void warn_missing(const struct step_binding *step, const char *verb, const char *name, struct pos pos) {
     struct suggestion suggestion = {.wanted = name};
     for (size_t i = 0; i < step->input->schema->field_count; i++)
@@ -30,7 +24,7 @@ static bool is_named(struct arena *arena, const struct projected *column, struct
 static struct op *drop_bind(const struct step_binding *step) {
     struct snippet_list names;
     if (!step_read_list(step, "drop", &names)) return NULL;
-    struct projected *columns = pass_all(step);
+    struct projected *columns = step_pass_all(step->arena, step->input);
     size_t count = step->input->schema->field_count;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_ARENA struct arena *scratch = arena_new();
@@ -51,18 +45,14 @@ const struct step_type drop_step = {
 
 static struct op *rename_bind(const struct step_binding *step) {
     const struct node *map = step->node;
-    if (map->kind != NODE_MAP || !map->count) {
-        diagnose(step->diagnostics, map->pos, "`rename` takes a mapping of old names to new, such as {n: quantity}");
-        return NULL;
-    }
-    struct projected *columns = pass_all(step);
+    if (map->kind != NODE_MAP || !map->count)
+        return step_fail(step, map->pos, "`rename` takes a mapping of old names to new, such as {n: quantity}");
+    struct projected *columns = step_pass_all(step->arena, step->input);
     size_t count = step->input->schema->field_count;
     for (size_t i = 0; i < map->count; i++) {
         const struct node *old = map->entries[i].key, *new = map->entries[i].value;
-        if (new->kind != NODE_SCALAR || !new->scalar.text[0]) {
-            diagnose(step->diagnostics, new->pos, "'%s' needs a new name here", old->scalar.text);
-            return NULL;
-        }
+        if (new->kind != NODE_SCALAR || !new->scalar.text[0])
+            return step_fail(step, new->pos, "'%s' needs a new name here", old->scalar.text);
         AUTO_ARENA struct arena *scratch = arena_new();
         bool found = false;
         for (size_t j = 0; j < count; j++) {

@@ -66,20 +66,14 @@ static const struct op_type expand_type = {
 };
 
 /* The new column has no name that an expression could use, so it cannot make a name of the input ambiguous. */
-static void add_column(struct arena *arena, struct expand *expand, const char *name, const struct type *type,
-                       struct column_trait trait) {
+static void add_column(const struct step_binding *step, struct expand *expand, const char *name,
+                       const struct type *type, struct column_trait trait) {
     struct op *op = &expand->op;
-    size_t count = op->schema->field_count;
-    struct field *fields = ARENA_ARRAY(arena, struct field, count + 1);
-    struct column_trait *traits = ARENA_ARRAY(arena, struct column_trait, count + 1);
-    bytes_put(fields, op->schema->fields, count * sizeof(*fields));
-    bytes_put(traits, op->traits, count * sizeof(*traits));
-    fields[count] = (struct field){"", type, expr_is_from_secret(expand->argument)};
-    traits[count] = trait;
-    traits[count].hidden = true;
-    expand->names[count - op->inputs[0]->schema->field_count] = name;
-    op->schema = type_struct(arena, fields, count + 1);
-    op->traits = traits;
+    size_t index = op->schema->field_count;
+    step_add_columns(step, op, &(struct field){"", type, expr_is_from_secret(expand->argument)}, 1);
+    op->traits[index] = trait;
+    op->traits[index].hidden = true;
+    expand->names[index - op->inputs[0]->schema->field_count] = name;
 }
 
 const char *expanded_name(const struct op *op, size_t index) { return ((const struct expand *)op)->names[index]; }
@@ -113,30 +107,23 @@ bool is_generator(const struct ast *ast) {
 }
 
 static const struct expr *bind_collection(const struct step_binding *step, const struct op *input,
-                                          const struct ast *call, struct error *err) {
-    if (call->arg_count != 1) {
-        error_at(err, call->pos, "%s() takes one argument, an ARRAY or a MAP", call->name);
-        return NULL;
-    }
+                                          const struct ast *call) {
+    if (call->arg_count != 1)
+        return step_fail(step, call->pos, "%s() takes one argument, an ARRAY or a MAP", call->name);
     struct scope scope = step_scope(step, input);
-    const struct expr *argument = expr_bind(&scope, call->args[0], err);
-    if (argument && type_is_pending(argument->type))
-        return expr_cast(&scope, argument, type_array(step->arena, argument->type), err);
+    const struct expr *argument = step_bind_in(step, &scope, call->args[0]);
+    if (argument && type_is_pending(argument->type)) /* A null casts to any type. */
+        return expr_cast(&scope, argument, type_array(step->arena, argument->type), &(struct error){0});
     if (!argument || argument->type->layout == LAYOUT_SPAN) return argument;
-    error_at(err, call->args[0]->pos, "%s() takes an ARRAY or a MAP, not %s%s", call->name,
-             type_name(step->arena, argument->type),
-             argument->type->id == TYPE_STRING ? "; split() or from_json() makes an array from text" : "");
-    return NULL;
+    return step_fail(step, call->args[0]->pos, "%s() takes an ARRAY or a MAP, not %s%s", call->name,
+                     type_name(step->arena, argument->type),
+                     argument->type->id == TYPE_STRING ? "; split() or from_json() makes an array from text" : "");
 }
 
 struct op *expand_generator(const struct step_binding *step, struct op *input, const struct ast *call) {
-    struct error err;
     struct expand *expand = step_new_op(step, &expand_type, sizeof(*expand), &input, 1);
-    expand->argument = bind_collection(step, input, call, &err);
-    if (!expand->argument) {
-        diagnose_error(step->diagnostics, &err);
-        return NULL;
-    }
+    expand->argument = bind_collection(step, input, call);
+    if (!expand->argument) return NULL;
     step_reads(step, &expand->op, 0, expand->argument);
     expand->count = count_elements;
     expand->fill = fill_elements;
@@ -144,9 +131,9 @@ struct op *expand_generator(const struct step_binding *step, struct op *input, c
     expand->with_position = strncmp(call->name, "pos", 3) == 0;
 
     const struct type *type = expand->argument->type;
-    if (expand->with_position) add_column(step->arena, expand, "pos", type_of(TYPE_INT), (struct column_trait){0});
+    if (expand->with_position) add_column(step, expand, "pos", type_of(TYPE_INT), (struct column_trait){0});
     for (size_t i = 0; i < type->field_count; i++)
-        add_column(step->arena, expand, type->id == TYPE_ARRAY ? "col" : type->fields[i].name, type->fields[i].type,
+        add_column(step, expand, type->id == TYPE_ARRAY ? "col" : type->fields[i].name, type->fields[i].type,
                    (struct column_trait){0});
     return &expand->op;
 }
@@ -178,6 +165,6 @@ struct op *expand_windows(const struct step_binding *step, struct op *input, con
     step_reads(step, &expand->op, 0, expand->argument);
     expand->count = count_windows;
     expand->fill = fill_windows;
-    add_column(step->arena, expand, "window", window_type(step->arena, expand->argument->type), trait);
+    add_column(step, expand, "window", window_type(step->arena, expand->argument->type), trait);
     return &expand->op;
 }

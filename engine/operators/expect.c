@@ -17,7 +17,6 @@ struct expect {
     struct op op;
     struct rule *rules;
     size_t rule_count;
-    struct reporter *reporter;
 };
 
 static const struct option_def rule_options[] = {
@@ -31,11 +30,9 @@ static const struct option_def rule_options[] = {
 };
 
 static bool expect_open(struct op *op, const struct op_context *context, struct error *err) {
-    (void)err;
     struct expect *expect = (struct expect *)op;
-    expect->reporter = context->reporter;
     for (size_t i = 0; i < expect->rule_count; i++) expect->rules[i].warned = 0;
-    return true;
+    return op_keep_context(op, context, err);
 }
 
 /* Narrows `*rows` to those that go on. */
@@ -79,8 +76,8 @@ static bool expect_finish(struct op *op, bool *emits, struct error *err) {
         struct rule *rule = &expect->rules[i];
         int64_t count = atomic_exchange(&rule->warned, 0);
         if (count)
-            report(expect->reporter, REPORT_WARNING, "%s: %" PRId64 " row%s broke rule '%s' (%s) and went on", op->id,
-                   count, count == 1 ? "" : "s", rule->name, rule->shown);
+            report(op->run->context.reporter, REPORT_WARNING, "%s: %" PRId64 " row%s broke rule '%s' (%s) and went on",
+                   op->id, count, count == 1 ? "" : "s", rule->name, rule->shown);
     }
     *emits = false;
     return true;
@@ -110,11 +107,9 @@ static bool bind_rule(const struct step_binding *step, struct op *op, const stru
 }
 
 static struct op *expect_bind(const struct step_binding *step) {
-    if (step->node->kind != NODE_MAP || !step->node->count) {
-        diagnose(step->diagnostics, step->node->pos,
-                 "`expect` takes a mapping of rule names to conditions, such as {has_id: id IS NOT NULL}");
-        return NULL;
-    }
+    if (step->node->kind != NODE_MAP || !step->node->count)
+        return step_fail(step, step->node->pos,
+                         "`expect` takes a mapping of rule names to conditions, such as {has_id: id IS NOT NULL}");
     struct expect *expect = step_new_op(step, &expect_type, sizeof(*expect), &step->input, 1);
     expect->rule_count = step->node->count;
     expect->rules = ARENA_ARRAY(step->arena, struct rule, expect->rule_count);

@@ -42,12 +42,10 @@ struct op *filter_rows(const struct step_binding *step, const struct ast *condit
 }
 
 static struct op *filter_bind(const struct step_binding *step) {
-    if (step->node->kind != NODE_SCALAR) {
-        diagnose(step->diagnostics, step->node->pos,
-                 "`filter` takes one condition, such as `price > 0 AND page IS NOT NULL`, not %s",
-                 node_kind_name(step->node));
-        return NULL;
-    }
+    if (step->node->kind != NODE_SCALAR)
+        return step_fail(step, step->node->pos,
+                         "`filter` takes one condition, such as `price > 0 AND page IS NOT NULL`, not %s",
+                         node_kind_name(step->node));
     return filter_rows(step, step_parse(step, step->node->scalar), "a filter");
 }
 

@@ -73,3 +73,28 @@ struct projected step_passed(struct arena *arena, const struct op *input, size_t
     return (struct projected){input->schema->fields[index].name, expr_of_field(arena, input->schema, index),
                               input->traits[index]};
 }
+
+struct projected *step_pass_all(struct arena *arena, const struct op *input) {
+    struct projected *columns = NULL;
+    for (size_t count = 0; count < input->schema->field_count;) {
+        struct projected column = step_passed(arena, input, count);
+        ARENA_PUSH(arena, columns, count, column);
+    }
+    return columns;
+}
+
+struct op *step_with_columns(const struct step_binding *step, struct op *input, size_t passed,
+                             const struct projected *columns, size_t count) {
+    struct projected *all = step_pass_all(step->arena, input);
+    size_t total = passed;
+    for (const struct projected *column = columns; column < columns + count; column++) {
+        bool replaced = false;
+        for (size_t i = 0; i < passed; i++) {
+            if (all[i].trait.needs_qualifier || !name_equal(all[i].name, column->name)) continue;
+            all[i] = *column;
+            replaced = true;
+        }
+        if (!replaced) ARENA_PUSH(step->arena, all, total, *column);
+    }
+    return step_project(step, input, all, total);
+}

@@ -85,12 +85,13 @@ bool select_expand_stars(const struct step_binding *step, struct ast_items *entr
     return expand_stars(&scope, entries, step->diagnostics);
 }
 
-static bool add_generated(struct selecting *selecting, const struct ast_item *item, const struct op *generator,
-                          struct error *err) {
+static bool add_generated(struct selecting *selecting, const struct ast_item *item) {
+    const struct op *generator = selecting->input;
     size_t first = generator->inputs[0]->schema->field_count, count = generator->schema->field_count - first;
     if (item->alias_count && item->alias_count != count)
-        return error_at(err, item->ast->pos, "this %s() gives %zu column%s, so it takes as many names, not %zu%s",
-                        item->ast->name, count, count == 1 ? "" : "s", item->alias_count,
+        return diagnose(selecting->step->diagnostics, item->ast->pos,
+                        "this %s() gives %zu column%s, so it takes as many names, not %zu%s", item->ast->name, count,
+                        count == 1 ? "" : "s", item->alias_count,
                         count == 1 || selecting->step->in_query ? "" : ": write AS (first, second) in `select`");
     for (size_t i = 0; i < count; i++) {
         const char *name = item->alias_count ? item->aliases[i] : expanded_name(generator, i);
@@ -99,13 +100,14 @@ static bool add_generated(struct selecting *selecting, const struct ast_item *it
     return true;
 }
 
-static bool add_item(struct selecting *selecting, const struct ast_item *item, struct error *err) {
+static bool add_item(struct selecting *selecting, const struct ast_item *item) {
     const struct ast *ast = item->ast;
     if (item->alias_count > 1)
-        return error_at(err, ast->pos, "this gives one column, so it takes one name, not %zu", item->alias_count);
+        return diagnose(selecting->step->diagnostics, ast->pos, "this gives one column, so it takes one name, not %zu",
+                        item->alias_count);
 
     struct scope scope = scope_of(selecting);
-    const struct expr *expr = expr_bind(&scope, ast, err);
+    const struct expr *expr = step_bind_in(selecting->step, &scope, ast);
     if (!expr) return false;
     const char *name = item->alias_count ? item->aliases[0] : step_default_name(selecting->step, ast);
     add(selecting, step_projected(selecting->input, name, expr));
@@ -118,18 +120,14 @@ static bool add_items(struct selecting *selecting, struct ast_items entries) {
         if (entries.items[i].ast && !find_window(selecting, entries.items[i].ast)) return false;
     struct scope scope = scope_of(selecting);
     bool good = expand_stars(&scope, &entries, selecting->step->diagnostics);
-    const struct ast_item *items = entries.items;
-    for (size_t i = 0; i < entries.count; i++) {
-        struct error err;
-        struct op *generator = NULL;
-        if (items[i].ast && is_generator(items[i].ast)) {
-            selecting->input = generator = expand_generator(selecting->step, selecting->input, items[i].ast);
-            if (!generator) return false;
+    for (const struct ast_item *item = entries.items; item < entries.items + entries.count; item++) {
+        if (!item->ast || !is_generator(item->ast)) {
+            good &= item->ast && add_item(selecting, item);
+            continue;
         }
-        bool added = items[i].ast && (generator ? add_generated(selecting, &items[i], generator, &err)
-                                                : add_item(selecting, &items[i], &err));
-        if (items[i].ast && !added) diagnose_error(selecting->step->diagnostics, &err);
-        good &= added;
+        selecting->input = expand_generator(selecting->step, selecting->input, item->ast);
+        if (!selecting->input) return false;
+        good &= add_generated(selecting, item);
     }
     return good;
 }
@@ -145,14 +143,12 @@ struct op *select_columns(const struct step_binding *step, struct ast_items entr
 }
 
 struct op *select_lateral_view(const struct step_binding *step, const struct ast_item *generator, const char *view) {
-    if (!is_generator(generator->ast)) {
-        diagnose(step->diagnostics, generator->ast->pos,
-                 "LATERAL VIEW takes explode, explode_outer, posexplode or posexplode_outer");
-        return NULL;
-    }
-    struct selecting selecting = {.step = step, .input = step->input};
+    if (!is_generator(generator->ast))
+        return step_fail(step, generator->ast->pos,
+                         "LATERAL VIEW takes explode, explode_outer, posexplode or posexplode_outer");
     size_t passed = step->input->schema->field_count;
-    for (size_t i = 0; i < passed; i++) add(&selecting, step_passed(step->arena, step->input, i));
+    struct selecting selecting = {step, step->input, .columns = step_pass_all(step->arena, step->input),
+                                  .count = passed};
     struct ast_item item = *generator;
     if (!add_items(&selecting, (struct ast_items){&item, 1})) return NULL;
     for (size_t i = passed; i < selecting.count; i++) selecting.columns[i].trait.qualifier = view;
@@ -201,55 +197,37 @@ static bool lost_its_quotes(const struct node *value, const struct ast *ast) {
 static const struct ast *parse_value(const struct step_binding *step, const struct node *value) {
     struct error err;
     if (value->broken) return NULL;
-    if (value->kind == NODE_NULL && !value->scalar.text[0]) {
-        diagnose(step->diagnostics, value->pos, "this column needs an expression; write NULL for no value");
-        return NULL;
-    }
+    if (value->kind == NODE_NULL && !value->scalar.text[0])
+        return step_fail(step, value->pos, "this column needs an expression; write NULL for no value");
     if (value->kind == NODE_NULL) return ast_parse(snippet_of("NULL"), step->arena, &err);
     const struct ast *ast = ast_parse(value->scalar, step->arena, &err);
     const char *text = value->scalar.text;
-    if (lost_its_quotes(value, ast) && !value->secret) {
-        diagnose(step->diagnostics, value->pos,
-                 "YAML removes these quotes; write \"'%s'\" for that text, or %s without quotes for an expression",
-                 text, text);
-        return NULL;
-    }
+    if (lost_its_quotes(value, ast) && !value->secret)
+        return step_fail(
+            step, value->pos,
+            "YAML removes these quotes; write \"'%s'\" for that text, or %s without quotes for an expression", text,
+            text);
     if (!ast) diagnose_error(step->diagnostics, &err);
     return ast;
 }
 
 static struct op *set_one(const struct step_binding *step, struct op *input, const struct node_entry *entry) {
     const char *name = entry->key->scalar.text;
-    if (entry->value->kind != NODE_SCALAR && entry->value->kind != NODE_NULL) {
-        diagnose(step->diagnostics, entry->value->pos, "the value of '%s' must be an expression, not %s", name,
-                 node_kind_name(entry->value));
-        return NULL;
-    }
+    if (entry->value->kind != NODE_SCALAR && entry->value->kind != NODE_NULL)
+        return step_fail(step, entry->value->pos, "the value of '%s' must be an expression, not %s", name,
+                         node_kind_name(entry->value));
     struct ast_item item = {.ast = parse_value(step, entry->value), .alias_count = 1, .aliases = &name};
     struct selecting selecting = {.step = step, .input = input};
     if (!add_items(&selecting, (struct ast_items){&item, 1})) return NULL;
-    ASSERT(selecting.columns);
-
-    struct projected value = selecting.columns[0];
-    selecting.count = 0;
-    bool replaced = false;
-    for (size_t i = 0; i < input->schema->field_count; i++) {
-        bool same = !input->traits[i].needs_qualifier && name_equal(input->schema->fields[i].name, name);
-        add(&selecting, same ? value : step_passed(step->arena, input, i));
-        replaced |= same;
-    }
-    if (!replaced) add(&selecting, value);
-    struct op *op = step_project(step, selecting.input, selecting.columns, selecting.count);
+    struct op *op = step_with_columns(step, selecting.input, input->schema->field_count, selecting.columns, 1);
     step_describe(step, op, item.ast, name);
     return op;
 }
 
 static struct op *set_bind(const struct step_binding *step) {
-    if (step->node->kind != NODE_MAP || !step->node->count) {
-        diagnose(step->diagnostics, step->node->pos,
-                 "`set` takes a mapping of column names to expressions, such as {total: price * quantity}");
-        return NULL;
-    }
+    if (step->node->kind != NODE_MAP || !step->node->count)
+        return step_fail(step, step->node->pos,
+                         "`set` takes a mapping of column names to expressions, such as {total: price * quantity}");
     struct op *op = step->input;
     for (size_t i = 0; i < step->node->count && op; i++) op = set_one(step, op, &step->node->entries[i]);
     return op;

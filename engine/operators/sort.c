@@ -15,7 +15,6 @@ struct sort {
     struct op op;
     struct sort_key *keys;
     size_t key_count;
-    int64_t memory_limit;
     struct row_store rows; /* The keys, then the columns. */
     uint32_t *order;
     uint32_t rounds[STATE_SHARDS];
@@ -27,12 +26,6 @@ static void sort_check(struct op *op, struct diagnostics *diagnostics) {
             diagnostics, op->pos,
             "an endless stream cannot be sorted; `sort` and ORDER BY work only after an aggregate, for a sink with "
             "`mode: complete`");
-}
-
-static bool sort_open(struct op *op, const struct op_context *context, struct error *err) {
-    (void)err;
-    ((struct sort *)op)->memory_limit = context->memory_limit;
-    return true;
 }
 
 static void sort_close(struct op *op) {
@@ -62,7 +55,7 @@ static bool keep_rows(struct op *op, struct piece *piece, void *item) {
     struct sort *sort = (struct sort *)op;
     const struct batch *keyed = item;
     row_store_append(&sort->rows, keyed->columns, sort->key_count + op->schema->field_count, keyed->selection);
-    return row_store_fits(&sort->rows, sort->memory_limit) ||
+    return row_store_fits(&sort->rows, op->run->context.memory_limit) ||
            error_set(piece->err, ERR_FATAL,
                      "step '%s' has more rows to sort than fit in memory_limit, and a sort cannot spill; raise "
                      "memory_limit, or filter before the sort",
@@ -117,7 +110,7 @@ static const struct op_type sort_type = {
     .name = "sort",
     .check = sort_check,
     .prune = op_prune_passing,
-    .open = sort_open,
+    .open = op_keep_context,
     .close = sort_close,
     .memory = sort_memory,
     .push = sort_push,
@@ -127,22 +120,20 @@ static const struct op_type sort_type = {
     .emitted = sort_close,
 };
 
-static bool bind_key(const struct step_binding *step, struct ast_sort_key parsed, struct sort_key *key,
-                     struct error *err) {
-    struct scope scope = step_scope(step, step->input);
-    *key = (struct sort_key){expr_bind(&scope, parsed.ast, err), parsed.descending, parsed.nulls_first};
-    if (!key->expr) return false;
+static const struct expr *bind_key(const struct step_binding *step, const struct ast *ast) {
+    const struct expr *expr = step_bind(step, step->input, ast);
+    if (!expr) return NULL;
 
-    /* As in ORDER BY, a bare integer is a column's place. */
-    if (parsed.ast->kind == AST_LITERAL && key->expr->type->id == TYPE_INT) {
-        int64_t place = key->expr->value->i64[0];
-        if (place < 1 || (size_t)place > scope.schema->field_count)
-            return error_at(err, parsed.ast->pos, "a number here is a column's place, from 1 to %zu",
-                            scope.schema->field_count);
-        key->expr = step_passed(step->arena, step->input, (size_t)place - 1).expr;
+    /* As in ORDER BY, a bare integer is a column's position. */
+    if (ast->kind == AST_LITERAL && expr->type->id == TYPE_INT) {
+        size_t position = (size_t)expr->value->i64[0], count = step->input->schema->field_count;
+        if (position < 1 || position > count)
+            return step_fail(step, ast->pos, "a number here is a column's place, from 1 to %zu", count);
+        expr = expr_of_field(step->arena, step->input->schema, position - 1);
     }
-    return !type_contains(key->expr->type, TYPE_MAP) ||
-           error_at(err, parsed.ast->pos, "a MAP has no order; sort by one of its values");
+    if (type_contains(expr->type, TYPE_MAP))
+        return step_fail(step, ast->pos, "a MAP has no order; sort by one of its values");
+    return expr;
 }
 
 struct op *sort_rows(const struct step_binding *step, const struct ast_sort_key *keys, size_t count) {
@@ -151,11 +142,11 @@ struct op *sort_rows(const struct step_binding *step, const struct ast_sort_key 
     sort->keys = ARENA_ARRAY(step->arena, struct sort_key, count);
     bool good = true;
     for (size_t i = 0; i < count; i++) {
-        struct error err;
-        good &=
-            keys[i].ast && (bind_key(step, keys[i], &sort->keys[i], &err) || diagnose_error(step->diagnostics, &err));
-        step_reads(step, &sort->op, 0, sort->keys[i].expr);
-        if (good) inferred_note_order(sort->keys[i].expr->type, keys[i].ast->pos);
+        const struct expr *expr = keys[i].ast ? bind_key(step, keys[i].ast) : NULL;
+        sort->keys[i] = (struct sort_key){expr, keys[i].descending, keys[i].nulls_first};
+        step_reads(step, &sort->op, 0, expr);
+        good = good && expr;
+        if (good) inferred_note_order(expr->type, keys[i].ast->pos);
     }
     return good ? &sort->op : NULL;
 }

@@ -36,15 +36,6 @@ static bool check_columns(const struct step_binding *step, struct pos pos, const
     return true;
 }
 
-static void put_quoted(struct buffer *sql, const char *name, char quote) {
-    buffer_append_char(sql, quote);
-    for (; *name; name++) {
-        if (*name == quote || (*name == '\\' && quote != '`')) buffer_append_char(sql, quote == '`' ? '`' : '\\');
-        buffer_append_char(sql, *name);
-    }
-    buffer_append_char(sql, quote);
-}
-
 /* SQL for `value` with the fields of its structs, at any depth, in the order of `model`; NULL when they already are. */
 static const char *reordering_sql(struct arena *arena, const char *value, const struct type *type,
                                   const struct type *model, int depth) {
@@ -59,17 +50,14 @@ static const char *reordering_sql(struct arena *arena, const char *value, const 
     for (size_t i = 0; type->id == TYPE_STRUCT && i < model->field_count; i++) {
         int place = type_find_field(type, model->fields[i].name);
         if (place < 0) return NULL;
-        struct buffer field = {.arena = arena};
-        buffer_printf(&field, "%s.", value);
-        put_quoted(&field, model->fields[i].name, '`');
-        const char *inner =
-            reordering_sql(arena, buffer_text(&field), type->fields[place].type, model->fields[i].type, depth);
+        struct buffer name = {.arena = arena};
+        buffer_append_quoted(&name, model->fields[i].name, '`');
+        const char *field = arena_printf(arena, "%s.%s", value, buffer_text(&name));
+        const char *inner = reordering_sql(arena, field, type->fields[place].type, model->fields[i].type, depth);
         differs |= inner || place != (int)i;
-        buffer_append_text(&sql, i ? ", " : "");
-        put_quoted(&sql, model->fields[i].name, '\'');
-        buffer_printf(&sql, ", %s", inner ? inner : buffer_text(&field));
+        buffer_printf(&sql, "%s%s AS %s", i ? ", " : "", inner ? inner : field, buffer_text(&name));
     }
-    return differs ? arena_printf(arena, "if(%s IS NULL, NULL, named_struct(%s))", value, buffer_text(&sql)) : NULL;
+    return differs ? arena_printf(arena, "if(%s IS NULL, NULL, struct(%s))", value, buffer_text(&sql)) : NULL;
 }
 
 /* The column of `input` that goes into `field`. Nested fields are matched by name too. */
@@ -111,10 +99,7 @@ static struct op *align(const struct step_binding *step, struct op *input, const
             step->in_query ? step_passed(step->arena, input, i).expr : column_for(step, input, fields[i]);
         const struct expr *cast = expr_cast(&scope, column, fields[i].type, &err);
         if (inferred) cast = cast_without_rounding(step->arena, column, cast);
-        if (!cast) {
-            diagnose(step->diagnostics, step->pos, "column '%s': %s", fields[i].name, err.message);
-            return NULL;
-        }
+        if (!cast) return step_fail(step, step->pos, "column '%s': %s", fields[i].name, err.message);
         columns[i] = step_projected(input, fields[i].name, cast);
     }
     return step_project(step, input, columns, count);

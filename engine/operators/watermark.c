@@ -68,13 +68,7 @@ static void observe(struct watermark_tap *tap, struct piece *piece, const struct
     struct watermark *watermark = tap->watermark;
     _Atomic int64_t *maximum = maximum_for(tap, batch->origin);
     int64_t known_us = *maximum;
-    uint32_t *later = arena_alloc(piece->arena, rows.count * sizeof(*later));
-    uint32_t count = 0;
-    FOR_EACH_ROW (row, rows) {
-        later[count] = row;
-        count += times->valid[row] & (times->i64[row] > known_us);
-    }
-    struct selection passed = {later, count};
+    struct selection passed = ROWS_WHERE(piece->arena, row, rows, times->valid[row] & (times->i64[row] > known_us));
     struct eval eval = op_eval(piece, batch);
     for (size_t i = 0; i < tap->condition_count && passed.count; i++)
         passed = expr_select(tap->conditions[i], &eval, passed);
@@ -180,10 +174,8 @@ static struct op *watermark_bind(const struct step_binding *step) {
     bool good = column >= 0 && check_column(step, options->column, (size_t)column);
     good &= read_max_ahead(step, options->max_ahead, watermark);
     if (!watermark_delay_read(options->delay, &watermark->delay_us, step->diagnostics) || !good) return NULL;
-    if (step->input->is_table) {
-        diagnose(step->diagnostics, step->pos, "a table has no event time; put the watermark on a source");
-        return NULL;
-    }
+    if (step->input->is_table)
+        return step_fail(step, step->pos, "a table has no event time; put the watermark on a source");
     watermark->input_name = step->from;
     watermark->column = (size_t)column;
     step_reads(step, &watermark->op, 0, expr_of_field(step->arena, step->input->schema, watermark->column));

@@ -7,25 +7,18 @@ const struct type *window_type(struct arena *arena, const struct type *time_type
     return type_struct(arena, bounds, COUNT_OF(bounds));
 }
 
-/* window(w, ...) of a window column means window(window_time(w), ...). */
-static const struct ast *window_time_of(const struct ast *window, struct arena *arena) {
-    struct ast call = {.kind = AST_CALL, .pos = window->pos, .name = "window_time", .arg_count = 1};
-    call.args = ARENA_ARRAY(arena, const struct ast *, 1);
-    call.args[0] = window;
-    return arena_copy(arena, &call, sizeof(call));
-}
-
 bool window_bind_time(const struct step_binding *step, const struct op *input, const struct ast *call,
                       const struct expr **time, struct column_trait *trait) {
     struct scope scope = step_scope(step, input);
-    struct error err;
     const struct ast *ast = call->args[0];
-    const struct expr *expr = expr_bind(&scope, ast, &err);
+    const struct expr *expr = step_bind_in(step, &scope, ast);
+    /* window(w, ...) of a window column means window(window_time(w), ...). */
     if (expr && expr->kind == EXPR_COLUMN && input->traits[expr->column].window != WINDOW_NONE)
-        expr = expr_bind(&scope, window_time_of(ast, step->arena), &err);
-    if (expr && (expr->type->id == TYPE_DATE || expr->type->id == TYPE_STRING))
-        expr = expr_cast(&scope, expr, type_of(TYPE_TIMESTAMP), &err);
-    if (!expr) return diagnose_error(step->diagnostics, &err);
+        expr =
+            step_bind_in(step, &scope, &(struct ast){AST_CALL, ast->pos, "window_time", .arg_count = 1, .args = &ast});
+    if (!expr) return false;
+    if (expr->type->id == TYPE_DATE || expr->type->id == TYPE_STRING) /* Both casts exist. */
+        expr = expr_cast(&scope, expr, type_of(TYPE_TIMESTAMP), &(struct error){0});
     if (expr->type->id != TYPE_TIMESTAMP && expr->type->id != TYPE_TIMESTAMP_NTZ)
         return diagnose(step->diagnostics, ast->pos, "%s() needs a timestamp first, but %s is %s%s", call->name,
                         ast_column_name(ast, step->arena), type_name(step->arena, expr->type),
@@ -37,11 +30,11 @@ bool window_bind_time(const struct step_binding *step, const struct op *input, c
     return true;
 }
 
-static bool bind_duration(const struct step_binding *step, const struct scope *scope, const struct ast *ast,
+static bool bind_duration(const struct step_binding *step, const struct op *input, const struct ast *ast,
                           const char *what, int64_t *us) {
     struct error err;
-    const struct expr *expr = expr_bind(scope, ast, &err);
-    if (!expr) return diagnose_error(step->diagnostics, &err);
+    const struct expr *expr = step_bind(step, input, ast);
+    if (!expr) return false;
     enum type_id type = expr->type->id;
     if (expr->kind != EXPR_LITERAL || !expr->value->valid[0] || (type != TYPE_STRING && type != TYPE_INTERVAL_TIME))
         return diagnose(step->diagnostics, ast->pos,
@@ -80,13 +73,12 @@ bool window_bind(const struct step_binding *step, const struct op *input, const 
     if (call->arg_count < 2 || call->arg_count > 4 || call->distinct || call->filter || call->ignore_nulls)
         return diagnose(step->diagnostics, call->pos,
                         "write a window as window(time, size[, slide[, offset]]), such as window(ts, '5 minutes')");
-    struct scope scope = step_scope(step, input);
     *spec = (struct window_spec){0};
     bool has_time = window_bind_time(step, input, call, time, trait);
-    if (!bind_duration(step, &scope, call->args[1], "size", &spec->size_us)) return false;
+    if (!bind_duration(step, input, call->args[1], "size", &spec->size_us)) return false;
     spec->slide_us = spec->size_us;
-    if (call->arg_count > 2 && !bind_duration(step, &scope, call->args[2], "slide", &spec->slide_us)) return false;
-    if (call->arg_count > 3 && !bind_duration(step, &scope, call->args[3], "offset", &spec->offset_us)) return false;
+    if (call->arg_count > 2 && !bind_duration(step, input, call->args[2], "slide", &spec->slide_us)) return false;
+    if (call->arg_count > 3 && !bind_duration(step, input, call->args[3], "offset", &spec->offset_us)) return false;
     trait->window = WINDOW_FIXED;
     return check_spec(step->diagnostics, call, spec) && has_time;
 }

@@ -50,12 +50,10 @@ static struct op *rename_columns(struct lowering *lowering, struct op *input, co
     for (size_t i = 0; i < input->schema->field_count; i++)
         if (!input->traits[i].hidden)
             ARENA_PUSH(lowering->arena, columns, count, step_passed(lowering->arena, input, i));
-    if (count != alias->columns.count) {
-        diagnose(lowering->diagnostics, snippet_pos(alias->name, 0),
-                 "'%s' has %zu column%s, so it takes as many names, not %zu", alias->name.text, count,
-                 count == 1 ? "" : "s", alias->columns.count);
-        return NULL;
-    }
+    if (count != alias->columns.count)
+        return step_fail(lowering->stream, snippet_pos(alias->name, 0),
+                         "'%s' has %zu column%s, so it takes as many names, not %zu", alias->name.text, count,
+                         count == 1 ? "" : "s", alias->columns.count);
     for (size_t i = 0; i < count; i++) columns[i].name = alias->columns.items[i].text;
     return step_project(lowering->stream, input, columns, count);
 }
@@ -158,15 +156,14 @@ static struct op *lower_limit(struct lowering *lowering, const struct relation *
     struct scope scope = {.arena = lowering->arena, .zone = lowering->stream->zone};
     const struct expr *most = expr_bind(&scope, limit->limit, &ignored);
     if (!most || most->kind != EXPR_LITERAL || most->type->id != TYPE_INT || !most->value->valid[0] ||
-        most->value->i64[0] < 0) {
-        diagnose(lowering->diagnostics, limit->limit->pos, "LIMIT takes a constant INT of 0 or more, such as 10");
-        return NULL;
-    }
+        most->value->i64[0] < 0)
+        return step_fail(lowering->stream, limit->limit->pos, "LIMIT takes a constant INT of 0 or more, such as 10");
     struct step_binding step = clause_step(lowering, CLAUSE_LIMIT, true, input, limit->pos);
     return input && step_needs_stream(&step, "LIMIT") ? limit_rows(&step, most->value->i64[0]) : NULL;
 }
 
-static struct op *lower_by_kind(struct lowering *lowering, const struct relation *relation, const struct ast *where) {
+struct op *lower_relation(struct lowering *lowering, const struct relation *relation, const struct ast *where) {
+    if (!step_count(lowering->stream, relation->pos)) return NULL;
     switch (relation->kind) {
     case RELATION_NAME: return lower_name(lowering, relation);
     case RELATION_ALIAS: return lower_alias(lowering, relation);
@@ -179,10 +176,6 @@ static struct op *lower_by_kind(struct lowering *lowering, const struct relation
     case RELATION_WITH: return lower_with(lowering, relation);
     }
     return NULL;
-}
-
-struct op *lower_relation(struct lowering *lowering, const struct relation *relation, const struct ast *where) {
-    return step_count(lowering->stream, relation->pos) ? lower_by_kind(lowering, relation, where) : NULL;
 }
 
 struct op *query_bind(const struct step_binding *stream, struct snippet text, struct snippet_list ids) {

@@ -91,9 +91,9 @@ static const struct ast *replace_name(const struct replacing *replacing, const s
     const struct ast *meaning = found < 0 ? name : query->entries.items[found].ast;
     if (!holds(meaning, is_random) || find_same(query, query->keys, meaning) >= 0)
         return is_generator(meaning) ? name : meaning;
-    diagnose(query->source.diagnostics, name->pos,
-             "'%s' is random, and would be drawn again here; compute it in a subquery, and use it outside", name->name);
-    return NULL;
+    return step_fail(&query->source, name->pos,
+                     "'%s' is random, and would be drawn again here; compute it in a subquery, and use it outside",
+                     name->name);
 }
 
 /* The tree with each alias replaced by what it names; NULL after a diagnostic. */
@@ -115,9 +115,8 @@ static const struct ast *replace_aliases(const struct replacing *replacing, cons
         copy->args[i] = arg;
     }
     if (ast_measure(copy)) return copy;
-    diagnose(query->source.diagnostics, ast->pos,
-             "with its aliases written out, this expression is too large; compute them in a subquery");
-    return NULL;
+    return step_fail(&query->source, ast->pos,
+                     "with its aliases written out, this expression is too large; compute them in a subquery");
 }
 
 static const struct ast *with_aliases(const struct selecting_query *query, const struct ast *ast, size_t count,
@@ -261,10 +260,7 @@ static struct op *sort_result(const struct selecting_query *query, struct op *op
         order.keys[i].ast = column_item(query->arena, op, column, order.keys[i].ast->pos).ast;
     }
     op = lower_sort(query->lowering, op, order);
-    if (!op || !added) return op;
-    struct projected *columns = ARENA_ARRAY(query->arena, struct projected, kept);
-    for (size_t i = 0; i < kept; i++) columns[i] = step_passed(query->arena, op, i);
-    return step_project(&query->source, op, columns, kept);
+    return op && added ? step_project(&query->source, op, step_pass_all(query->arena, op), kept) : op;
 }
 
 /* ---- the whole ---- */

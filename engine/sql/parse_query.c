@@ -39,8 +39,8 @@ static const struct relation *parse_joins(struct query_parser *query);
 
 static struct pos next_pos(const struct parser *parser) { return parser_pos(parser, parser->token); }
 
-static bool fail_here(struct parser *parser, const char *problem) {
-    return error_at(parser->err, next_pos(parser), "%s", problem);
+static void *fail_here(struct parser *parser, const char *problem) {
+    return parser_fail(parser, parser->token, "%s", problem);
 }
 
 static const char *refusal_at(const struct token *token) {
@@ -125,15 +125,10 @@ static const struct relation *parse_bracketed(struct query_parser *query,
 
 static const struct relation *parse_named(struct query_parser *query) {
     struct parser *parser = &query->base;
-    if (token_is(parser->token, "VALUES") && token_is(parser->token + 1, "(")) {
-        fail_here(parser, "VALUES is not supported; put the rows in a file, and declare it under `tables`");
-        return NULL;
-    }
+    if (token_is(parser->token, "VALUES") && token_is(parser->token + 1, "("))
+        return fail_here(parser, "VALUES is not supported; put the rows in a file, and declare it under `tables`");
     struct relation *named = new_relation(query, RELATION_NAME, NULL);
-    if (!token_is_name(parser->token)) {
-        parser_unexpected(parser, "the name of a source, table or stream");
-        return NULL;
-    }
+    if (!token_is_name(parser->token)) return parser_unexpected(parser, "the name of a source, table or stream");
     parse_placed_name(parser, &named->name);
     const char *problem = NULL;
     if (token_is(parser->token, "."))
@@ -144,17 +139,15 @@ static const struct relation *parse_named(struct query_parser *query) {
         problem = "whatever is under `sources` is a stream already; write its name alone";
     else if (token_is(parser->token, "("))
         problem = "FROM takes no function; name a source or a table, or write LATERAL VIEW explode(...) after one";
-    if (problem) error_at(parser->err, named->pos, "%s", problem);
-    return problem ? NULL : named;
+    return problem ? parser_fail(parser, parser->token - 1, "%s", problem) : named;
 }
 
 static const struct relation *parse_aliased(struct query_parser *query) {
     struct parser *parser = &query->base;
     if (!has_room(query)) return NULL;
-    if (token_is(parser->token, "LATERAL")) {
-        fail_here(parser, "only LATERAL VIEW is supported, as in FROM orders LATERAL VIEW explode(items) v AS item");
-        return NULL;
-    }
+    if (token_is(parser->token, "LATERAL"))
+        return fail_here(parser,
+                         "only LATERAL VIEW is supported, as in FROM orders LATERAL VIEW explode(items) v AS item");
     bool bracketed = token_is(parser->token, "("), subquery = bracketed && opens_query(parser->token);
     struct pos pos = next_pos(parser);
     const struct relation *input =
@@ -226,12 +219,7 @@ static const struct relation *parse_lateral_view(struct query_parser *query, con
     view->generator.ast = call;
     if (!token_is(parser->token, "AS") && !parse_placed_name(parser, &view->name)) return NULL;
     if (!parser_accept(parser, "AS") && !at_alias(parser->token)) return view;
-    do {
-        const char *column = parse_name(parser);
-        if (!column) return NULL;
-        ARENA_PUSH(parser->arena, view->generator.aliases, view->generator.alias_count, column);
-    } while (parser_accept(parser, ","));
-    return view;
+    return parse_aliases(parser, &view->generator, true) ? view : NULL;
 }
 
 static const struct relation *parse_from(struct query_parser *query) {
@@ -284,14 +272,10 @@ static const struct relation *parse_select(struct query_parser *query) {
     if (token_is(parser->token, "(")) return parse_bracketed(query, parse_query);
     struct relation *relation = new_relation(query, RELATION_SELECT, NULL);
     struct select_clauses *select = &relation->select;
-    if (!parser_accept(parser, "SELECT")) {
-        if (token_is_any(parser->token, WORDS("INSERT", "CREATE", "MERGE", "UPDATE", "DELETE", "DROP", "ALTER")))
-            fail_here(parser,
-                      "a stream's `sql` is one query, which starts with SELECT or WITH; a sink writes its rows");
-        else
-            parser_unexpected(parser, "SELECT");
-        return NULL;
-    }
+    if (token_is_any(parser->token, WORDS("INSERT", "CREATE", "MERGE", "UPDATE", "DELETE", "DROP", "ALTER")))
+        return fail_here(parser,
+                         "a stream's `sql` is one query, which starts with SELECT or WITH; a sink writes its rows");
+    if (!parser_accept(parser, "SELECT")) return parser_unexpected(parser, "SELECT");
     relation->distinct = parser_accept(parser, "DISTINCT");
     if (!relation->distinct && token_is(parser->token, "ALL") && !token_is_any(parser->token + 1, WORDS(",", "FROM")))
         parser->token++;
@@ -372,10 +356,8 @@ static const struct relation *parse_query(struct query_parser *query) {
     if (!token_is(parser->token, "WITH")) return parse_body(query);
     struct relation *with = new_relation(query, RELATION_WITH, NULL);
     parser->token++;
-    if (token_is(parser->token, "RECURSIVE") && !token_is_any(parser->token + 1, WORDS("AS", "("))) {
-        fail_here(parser, "WITH RECURSIVE is not supported on a stream; write one join for each level");
-        return NULL;
-    }
+    if (token_is(parser->token, "RECURSIVE") && !token_is_any(parser->token + 1, WORDS("AS", "(")))
+        return fail_here(parser, "WITH RECURSIVE is not supported on a stream; write one join for each level");
     do {
         const struct relation *named = parse_named_query(query);
         if (!named) return NULL;

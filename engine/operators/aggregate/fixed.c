@@ -47,19 +47,6 @@ static int64_t key_expiry(const struct column *times, uint32_t row) {
     return times->valid[row] ? MIN(times->i64[row], FINAL_WATERMARK) : FINAL_WATERMARK;
 }
 
-static struct selection reject_late_keys(const struct aggregate_op *self, struct piece *piece,
-                                         const struct batch *batch, struct selection rows, const struct column *times) {
-    const char *what = self->op.traits[self->event_key].window == WINDOW_NONE ? "its time" : "its window's end";
-    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept)), count = 0;
-    FOR_EACH_ROW (row, rows) {
-        if (key_expiry(times, row) > self->op.run->late_us)
-            kept[count++] = row;
-        else
-            op_reject_late(&self->op, piece, batch, row, what, times->i64[row]);
-    }
-    return (struct selection){kept, count};
-}
-
 /* The open windows of every time in [from_us, until_us). Rows mostly come near in time, so it spares the divisions. */
 struct open_windows {
     int64_t from_us, until_us;
@@ -68,13 +55,13 @@ struct open_windows {
 };
 
 /* False for a time that has no windows at all. */
-static bool find_open_windows(const struct aggregate_op *self, int64_t time_us, struct open_windows *open) {
+static bool find_open_windows(const struct aggregate_op *self, int64_t time_us, int64_t late_us,
+                              struct open_windows *open) {
     const struct window_spec *spec = &self->window.spec;
     struct window_range range = windows_of(spec, time_us);
     if (!range.count) return false;
     int64_t first_end_us = range.first_start_us + spec->size_us;
     int64_t last_start_us = range.first_start_us + (range.count - 1) * spec->slide_us;
-    int64_t late_us = aggregate_closes(self) && !closes_by_stored_key(self) ? self->op.run->late_us : NO_WATERMARK;
     *open = (struct open_windows){.from_us = MAX(last_start_us, first_end_us - spec->slide_us),
                                   .until_us = MIN(last_start_us + spec->slide_us, first_end_us),
                                   .last_end_us = last_start_us + spec->size_us};
@@ -99,10 +86,12 @@ static void place_in_windows(const struct aggregate_op *self, struct piece *piec
 
     const struct column *times = key_times(self, pushed);
     bool window_closes = aggregate_closes(self) && !times;
+    int64_t late_us = window_closes ? self->op.run->late_us : NO_WATERMARK;
     struct open_windows open = {0};
     FOR_EACH_ROW (row, rows) {
         int64_t time_us = pushed->times[row];
-        if (UNLIKELY(time_us < open.from_us || time_us >= open.until_us) && !find_open_windows(self, time_us, &open)) {
+        if (UNLIKELY(time_us < open.from_us || time_us >= open.until_us) &&
+            !find_open_windows(self, time_us, late_us, &open)) {
             piece_reject_row(piece, batch, row, REJECT_ERROR, WINDOW_EXTREME_TIME);
             continue;
         }
@@ -140,7 +129,9 @@ static void place_by_keys(const struct aggregate_op *self, struct arena *arena, 
 
 static void fixed_place_rows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
                              struct selection rows, struct pushed *pushed) {
-    if (closes_by_stored_key(self)) rows = reject_late_keys(self, piece, batch, rows, key_times(self, pushed));
+    if (closes_by_stored_key(self))
+        rows = op_reject_late_times(&self->op, piece, batch, rows, key_times(self, pushed),
+                                    self->op.traits[self->event_key].window ? "its window's end" : "its time");
     const struct str *encoded =
         rows_encode(piece->arena, pushed->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
     if (self->window.kind == WINDOW_FIXED)
@@ -204,12 +195,12 @@ static int64_t first_end(const struct aggregate_op *self, const struct state_ent
 
 static uint32_t closed_cells(const struct aggregate_op *self, const struct state_entry *entry) {
     uint32_t present = group_header(entry)->present, closed = 0;
-    if (entry->expiry_us > self->op.run->evict_us) return 0;
+    int64_t evict_us = self->op.run->evict_us;
+    if (entry->expiry_us > evict_us) return 0;
     if (self->entry_windows == 1 || closes_by_stored_key(self)) return present;
     int64_t first_end_us = first_end(self, entry);
     for (uint32_t bits = present; bits; bits &= bits - 1)
-        if (first_end_us + __builtin_ctz(bits) * self->window.spec.slide_us <= self->op.run->evict_us)
-            closed |= bits & -bits;
+        if (first_end_us + __builtin_ctz(bits) * self->window.spec.slide_us <= evict_us) closed |= bits & -bits;
     return closed;
 }
 

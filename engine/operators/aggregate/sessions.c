@@ -42,11 +42,10 @@ bool session_window_bind(const struct step_binding *step, struct time_key *key, 
     trait->window = WINDOW_SESSION;
     key->zone = key->time->type->id == TYPE_TIMESTAMP ? step->zone : NULL;
 
-    struct scope scope = step_scope(step, step->input);
     struct pos pos = call->args[1]->pos;
     struct error err;
-    const struct expr *gap = expr_bind(&scope, call->args[1], &err);
-    if (!gap) return diagnose_error(step->diagnostics, &err);
+    const struct expr *gap = step_bind(step, step->input, call->args[1]);
+    if (!gap) return false;
     if (gap->type->id != TYPE_STRING && gap->type->id != TYPE_INTERVAL_TIME && gap->type->id != TYPE_INTERVAL_MONTH)
         return diagnose(step->diagnostics, pos,
                         "a session's gap must be text such as '5 minutes', or an interval, not %s",

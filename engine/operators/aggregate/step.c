@@ -89,9 +89,8 @@ static bool bind_stored_key(struct aggregate_binder *binder, size_t index) {
     const struct step_binding *step = binder->step;
     struct aggregate_op *op = binder->op;
     const struct ast *ast = op->key_asts[index];
-    struct error err;
-    const struct expr *expr = expr_bind(&binder->input, ast, &err);
-    if (!expr) return diagnose_error(step->diagnostics, &err);
+    const struct expr *expr = step_bind_in(step, &binder->input, ast);
+    if (!expr) return false;
     if (type_contains(expr->type, TYPE_MAP))
         return diagnose(step->diagnostics, ast->pos,
                         "%s is %s, and a map cannot be a key; group by the entries that matter, such as m['name']",
@@ -161,15 +160,13 @@ static void set_columns(struct aggregate_binder *binder) {
     struct aggregate_op *op = binder->op;
     struct groups *groups = &op->groups;
     if (groups->count) qsort(groups->accumulators, groups->count, sizeof(*groups->accumulators), compare_definitions);
-    size_t count = op->key_count + groups->count;
-    struct field *fields = ARENA_ARRAY(arena, struct field, count);
-    op->op.traits = ARENA_ARRAY(arena, struct column_trait, count);
-    memcpy(fields, binder->fields, op->key_count * sizeof(*fields));
-    memcpy(op->op.traits, binder->traits, op->key_count * sizeof(*binder->traits));
+    struct field *results = ARENA_ARRAY(arena, struct field, groups->count);
     for (size_t i = 0; i < groups->count; i++)
-        fields[op->key_count + i] = (struct field){groups->accumulators[i].label, groups->accumulators[i].type,
-                                                   groups->accumulators[i].from_secret};
-    op->op.schema = type_struct(arena, fields, count);
+        results[i] = (struct field){groups->accumulators[i].label, groups->accumulators[i].type,
+                                    groups->accumulators[i].from_secret};
+    op->op.schema = type_struct(arena, binder->fields, op->key_count);
+    op->op.traits = binder->traits;
+    step_add_columns(binder->step, &op->op, results, groups->count);
 }
 
 static void list_reads(const struct step_binding *step, struct aggregate_op *op) {
@@ -264,11 +261,9 @@ static struct op *project_computed(struct aggregate_binder *binder, const struct
     struct error err;
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
-        const struct expr *expr = expr_bind(&scope, asts[i], &err);
-        if (expr)
-            columns[first + i] = step_projected(&op->op, op->computed[i].name, expr);
-        else
-            ok = diagnose_error(step->diagnostics, &err);
+        const struct expr *expr = step_bind_in(step, &scope, asts[i]);
+        if (expr) columns[first + i] = step_projected(&op->op, op->computed[i].name, expr);
+        ok &= expr != NULL;
     }
     const struct expr *having = asts[count] ? expr_bind_condition(&scope, asts[count], "HAVING", &err) : NULL;
     if (asts[count] && !having) ok = diagnose_error(step->diagnostics, &err);
@@ -311,10 +306,8 @@ struct op *aggregate_rows(const struct step_binding *step, struct ast_items keys
 
 static struct op *aggregate_bind(const struct step_binding *step) {
     const struct aggregate_options *options = step->options;
-    if (!options->by.count && !options->compute.count) {
-        diagnose(step->diagnostics, step->pos, "aggregate needs `by`, `compute` or both");
-        return NULL;
-    }
+    if (!options->by.count && !options->compute.count)
+        return step_fail(step, step->pos, "aggregate needs `by`, `compute` or both");
     return aggregate_rows(step, select_parse(step, options->by), select_parse(step, options->compute), NULL);
 }
 

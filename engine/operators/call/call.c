@@ -7,6 +7,7 @@
 #include "core/json/json_write.h"
 #include "core/text/ddl.h"
 #include "engine/operators/call/processes.h"
+#include "engine/operators/clauses.h"
 #include "engine/operators/steps.h"
 #include "engine/secret_columns.h"
 
@@ -37,7 +38,7 @@ static const struct option_def call_option_defs[] = {
 struct call {
     struct op op;
     struct program program;
-    const struct expr **args;
+    struct projected *args;
     size_t arg_count;
     bool gets_secrets; /* So its answers count as computed from them. */
     const struct json_writer *writer;
@@ -45,7 +46,6 @@ struct call {
     const struct time_zone *zone;
 
     struct processes processes;
-    struct reporter *reporter;
     bool warned;
 };
 
@@ -62,7 +62,7 @@ struct questions {
 static bool call_open(struct op *op, const struct op_context *context, struct error *err) {
     struct call *call = (struct call *)op;
     if (context->read_only) return true;
-    call->reporter = context->reporter;
+    op->run->context = *context;
     call->processes.stopping = context->stopping;
     return processes_start(&call->processes, err) || error_prefix(err, "step '%s'", op->id);
 }
@@ -74,7 +74,7 @@ static bool call_push(struct op *op, struct piece *piece, size_t input, const st
     const struct call *call = (struct call *)op;
     struct eval eval = op_eval(piece, batch);
     struct column **args = ARENA_ARRAY(piece->arena, struct column *, call->arg_count);
-    for (size_t i = 0; i < call->arg_count; i++) args[i] = expr_eval(call->args[i], &eval, batch->selection);
+    for (size_t i = 0; i < call->arg_count; i++) args[i] = expr_eval(call->args[i].expr, &eval, batch->selection);
 
     struct questions *questions = ARENA_NEW(piece->arena, struct questions);
     struct selection rows = op_reject_failures(piece, &eval, batch->selection);
@@ -113,7 +113,7 @@ static void warn_of_unused_keys(struct call *call, const struct questions *quest
     for (size_t i = 0; i + 1 < call->answer_type->field_count && !call->warned; i++) {
         call->warned = !memchr(questions->answers->children[i].valid, 1, questions->answers->size);
         if (call->warned)
-            report(call->reporter, REPORT_WARNING,
+            report(call->op.run->context.reporter, REPORT_WARNING,
                    "step '%s': '%s' is null in the program's answers, which have keys that `returns` does not name; "
                    "check its spelling and letter case",
                    call->op.id, call->answer_type->fields[i].name);
@@ -179,56 +179,42 @@ static const struct op_type call_type = {
     .finish = call_finish,
 };
 
-struct arg_list {
-    struct field *fields;
-    size_t count;
-};
-
-static bool add_arg(const struct step_binding *step, struct call *call, struct arg_list *list, const char *name,
-                    const struct expr *expr, struct pos pos) {
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->fields[i].name, name) == 0)
-            return diagnose(step->diagnostics, pos, "the program would get '%s' twice; name one with AS in `args`",
+static bool add_arg(const struct step_binding *step, struct call *call, const char *name, const struct ast *ast) {
+    const struct expr *expr = step_bind(step, step->input, ast);
+    if (!expr) return false;
+    for (size_t i = 0; i < call->arg_count; i++)
+        if (strcmp(call->args[i].name, name) == 0)
+            return diagnose(step->diagnostics, ast->pos, "the program would get '%s' twice; name one with AS in `args`",
                             name);
-    ARENA_PUSH(step->arena, list->fields, list->count, (struct field){name, expr->type});
     call->gets_secrets |= expr_is_from_secret(expr);
-    ARENA_PUSH(step->arena, call->args, call->arg_count, expr);
+    ARENA_PUSH(step->arena, call->args, call->arg_count, (struct projected){name, expr});
     step_reads(step, &call->op, 0, expr);
     return true;
 }
 
-static bool add_star(const struct step_binding *step, struct call *call, struct arg_list *list,
-                     const struct ast *star) {
+static bool add_star(const struct step_binding *step, struct call *call, const struct ast *star) {
     struct error err;
     struct scope scope = step_scope(step, step->input);
     struct ast columns = {0};
     if (!expr_expand_star(&scope, star, &columns, &err)) return diagnose_error(step->diagnostics, &err);
-    for (size_t i = 0; i < columns.arg_count; i++) {
-        const struct expr *expr = expr_bind(&scope, columns.args[i], &err);
-        if (!expr) return diagnose_error(step->diagnostics, &err);
-        if (!add_arg(step, call, list, columns.args[i]->name, expr, star->pos)) return false;
-    }
+    for (size_t i = 0; i < columns.arg_count; i++)
+        if (!add_arg(step, call, columns.args[i]->name, columns.args[i])) return false;
     return true;
 }
 
-static bool bind_arg(const struct step_binding *step, struct call *call, struct arg_list *list, struct snippet text) {
-    struct error err;
-    struct ast_item item;
-    if (!ast_parse_item(text, step->arena, &item, &err)) return diagnose_error(step->diagnostics, &err);
-    if (item.ast->kind == AST_STAR && !item.alias_count) return add_star(step, call, list, item.ast);
+static bool bind_arg(const struct step_binding *step, struct call *call, struct ast_item item) {
+    if (item.ast->kind == AST_STAR && !item.alias_count) return add_star(step, call, item.ast);
     if (item.alias_count > 1) return diagnose(step->diagnostics, item.ast->pos, "an argument takes one name");
-    struct scope scope = step_scope(step, step->input);
-    const struct expr *expr = expr_bind(&scope, item.ast, &err);
-    if (!expr) return diagnose_error(step->diagnostics, &err);
-    const char *name = item.alias_count ? item.aliases[0] : ast_column_name(item.ast, step->arena);
-    return add_arg(step, call, list, name, expr, item.ast->pos);
+    return add_arg(step, call, item.alias_count ? item.aliases[0] : ast_column_name(item.ast, step->arena), item.ast);
 }
 
-static bool bind_args(const struct step_binding *step, struct call *call, struct snippet_list args) {
-    struct arg_list list = {0};
-    bool good = args.count || add_star(step, call, &list, &(struct ast){AST_STAR, step->pos});
-    for (size_t i = 0; i < args.count; i++) good &= bind_arg(step, call, &list, args.items[i]);
-    call->writer = json_writer_new(step->arena, type_struct(step->arena, list.fields, list.count),
+static bool bind_args(const struct step_binding *step, struct call *call, struct ast_items args) {
+    bool good = args.count || add_star(step, call, &(struct ast){AST_STAR, step->pos});
+    for (size_t i = 0; i < args.count; i++) good &= args.items[i].ast && bind_arg(step, call, args.items[i]);
+    struct field *fields = ARENA_ARRAY(step->arena, struct field, call->arg_count);
+    for (size_t i = 0; i < call->arg_count; i++)
+        fields[i] = (struct field){call->args[i].name, call->args[i].expr->type};
+    call->writer = json_writer_new(step->arena, type_struct(step->arena, fields, call->arg_count),
                                    (struct json_style){.zone = step->zone});
     return good;
 }
@@ -236,54 +222,29 @@ static bool bind_args(const struct step_binding *step, struct call *call, struct
 static const struct type *bind_returns(const struct step_binding *step, struct snippet text) {
     struct error err;
     const struct type *returns = ddl_parse_schema(text, step->arena, &err);
-    if (!returns)
-        diagnose_error(step->diagnostics, &err);
-    else if (type_find_field(returns, ERROR_FIELD) >= 0)
-        diagnose(step->diagnostics, snippet_pos(text, 0),
-                 "an answer with " ERROR_FIELD " rejects its row, so that is no column; remove it from `returns`");
-    else
-        return returns;
-    return NULL;
-}
-
-static const struct type *joined(struct arena *arena, const struct type *first, const struct field *more,
-                                 size_t count) {
-    struct field *fields = ARENA_ARRAY(arena, struct field, first->field_count + count);
-    bytes_put(bytes_put(fields, first->fields, first->field_count * sizeof *fields), more, count * sizeof *fields);
-    return type_struct(arena, fields, first->field_count + count);
-}
-
-/* As `set` does, an answer's field takes the place of a column with its name. */
-static struct op *replace_namesakes(const struct step_binding *step, struct op *call, const struct type *returns) {
-    size_t passed = step->input->schema->field_count, count = 0;
-    struct projected *columns = NULL;
-    bool *placed = ARENA_ARRAY(step->arena, bool, returns->field_count);
-    for (size_t i = 0; i < passed; i++) {
-        int field = call->traits[i].needs_qualifier ? -1 : type_find_field(returns, call->schema->fields[i].name);
-        if (field >= 0) placed[field] = true;
-        ARENA_PUSH(step->arena, columns, count, step_passed(step->arena, call, field < 0 ? i : passed + (size_t)field));
-    }
-    for (size_t i = 0; i < returns->field_count; i++)
-        if (!placed[i]) ARENA_PUSH(step->arena, columns, count, step_passed(step->arena, call, passed + i));
-    return step_project(step, call, columns, count);
+    if (!returns) diagnose_error(step->diagnostics, &err);
+    if (!returns || type_find_field(returns, ERROR_FIELD) < 0) return returns;
+    return step_fail(step, snippet_pos(text, 0),
+                     "an answer with " ERROR_FIELD " rejects its row, so that is no column; remove it from `returns`");
 }
 
 static struct op *call_bind(const struct step_binding *step) {
     const struct call_options *options = step->options;
     struct call *call = step_new_op(step, &call_type, sizeof(*call), &step->input, 1);
-    const struct type *returns = bind_returns(step, options->returns), *input = step->input->schema;
-    bool good = bind_args(step, call, options->args);
+    const struct type *returns = bind_returns(step, options->returns);
+    bool good = bind_args(step, call, select_parse(step, options->args));
     if (!program_bind(&options->program, &call->program, step->arena, step->diagnostics) || !good || !returns)
         return NULL;
     call->processes = (struct processes){&call->program, (size_t)options->workers, options->timeout_us};
     call->zone = step->zone;
-    call->answer_type = joined(step->arena, returns, &(struct field){ERROR_FIELD, type_of(TYPE_STRING)}, 1);
-    struct field *added = arena_copy(step->arena, returns->fields, returns->field_count * sizeof *added);
-    for (size_t i = 0; i < returns->field_count; i++) added[i].from_secret = call->gets_secrets;
-    call->op.schema = joined(step->arena, input, added, returns->field_count);
-    call->op.traits = ARENA_ARRAY(step->arena, struct column_trait, call->op.schema->field_count);
-    bytes_put(call->op.traits, step->input->traits, input->field_count * sizeof *call->op.traits);
-    return replace_namesakes(step, &call->op, returns);
+    size_t count = returns->field_count, passed = step->input->schema->field_count;
+    struct field *fields = ARENA_ARRAY(step->arena, struct field, count + 1);
+    bytes_put(fields, returns->fields, count * sizeof *fields);
+    fields[count] = (struct field){ERROR_FIELD, type_of(TYPE_STRING)};
+    call->answer_type = type_struct(step->arena, fields, count + 1);
+    for (size_t i = 0; i < count; i++) fields[i].from_secret = call->gets_secrets;
+    step_add_columns(step, &call->op, fields, count);
+    return step_with_columns(step, &call->op, passed, step_pass_all(step->arena, &call->op) + passed, count);
 }
 
 const struct step_type call_step = {

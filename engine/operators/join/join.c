@@ -69,21 +69,15 @@ struct join_rows join_prepare(const struct join *join, enum side side, struct pi
 void join_test_pairs(const struct join *join, struct piece *piece, struct batch *pairs, const struct batch *batch,
                      const uint32_t *rows, bool *failed) {
     struct eval eval = op_eval(piece, pairs);
-    struct selection matches = select_all(join->shared, &eval, pairs->selection);
-    if (!eval.failures) {
-        pairs->selection = matches;
-        return;
-    }
-    FOR_EACH_ROW (pair, pairs->selection) {
+    struct selection tested = pairs->selection;
+    pairs->selection = select_all(join->shared, &eval, tested);
+    if (!eval.failures) return;
+    FOR_EACH_ROW (pair, tested) {
         if (!eval.failures[pair] || failed[rows[pair]]) continue;
         failed[rows[pair]] = true;
         piece_reject_row(piece, batch, rows[pair], REJECT_ERROR, eval.failures[pair]);
     }
-    uint32_t *kept = arena_alloc(piece->arena, matches.count * sizeof(*kept));
-    uint32_t count = 0;
-    FOR_EACH_ROW (pair, matches)
-        if (!failed[rows[pair]]) kept[count++] = pair;
-    pairs->selection = (struct selection){kept, count};
+    pairs->selection = ROWS_WHERE(piece->arena, pair, pairs->selection, !failed[rows[pair]]);
 }
 
 struct batch *join_pad(const struct join *join, const struct op *op, struct arena *arena, enum side side,

@@ -25,7 +25,6 @@ struct lookup {
     const struct join *join;
     enum side table_side, probe_side;
     const bool *carried;
-    int64_t memory_limit;
 
     struct version now;
     struct version earlier; /* The previous version, kept until the next has loaded completely. */
@@ -45,12 +44,6 @@ static void lookup_prune(struct op *op, struct arena *arena) {
 static const struct expr *lookup_trace(const struct op *op, size_t input, size_t column, struct arena *arena) {
     size_t first = join_offset(((const struct lookup *)op)->join, (enum side)input);
     return column < first ? NULL : op_trace_passing(op, input, column - first, arena);
-}
-
-static bool lookup_open(struct op *op, const struct op_context *context, struct error *err) {
-    (void)err;
-    ((struct lookup *)op)->memory_limit = context->memory_limit;
-    return true;
 }
 
 static void swap_versions(struct lookup *lookup) {
@@ -112,19 +105,18 @@ static bool load_rows(struct op *op, struct piece *piece, void *item) {
     struct lookup *lookup = (struct lookup *)op;
     const struct table_rows *loaded = item;
     const struct batch *batch = loaded->batch;
-    uint32_t *rows = arena_alloc(piece->arena, loaded->prepared.rows.count * sizeof(*rows));
-    uint32_t count = 0, first = lookup->now.table.count;
-    FOR_EACH_ROW (row, loaded->prepared.rows)
-        if (loaded->prepared.chances[row] == ROW_MAY_MATCH) rows[count++] = row;
+    struct selection rows =
+        ROWS_WHERE(piece->arena, row, loaded->prepared.rows, loaded->prepared.chances[row] == ROW_MAY_MATCH);
+    uint32_t first = lookup->now.table.count;
 
     struct column **columns = ARENA_ARRAY(piece->arena, struct column *, batch->schema->field_count);
     for (size_t i = 0; i < batch->schema->field_count; i++)
         if (lookup->carried[join_offset(lookup->join, lookup->table_side) + i]) columns[i] = batch->columns[i];
-    row_store_append(&lookup->now.table, columns, batch->schema->field_count, (struct selection){rows, count});
-    for (uint32_t i = 0; i < count; i++) index_row(lookup, loaded->prepared.keys[rows[i]], first + i);
+    row_store_append(&lookup->now.table, columns, batch->schema->field_count, rows);
+    FOR_EACH_ROW (row, rows) index_row(lookup, loaded->prepared.keys[row], first++);
 
     lookup->now.table.bytes = arena_used(lookup->now.table.arena);
-    return row_store_fits(&lookup->now.table, lookup->memory_limit) ||
+    return row_store_fits(&lookup->now.table, op->run->context.memory_limit) ||
            error_set(piece->err, ERR_FATAL,
                      "table '%s' of step '%s' does not fit in memory_limit, and a table cannot spill; raise "
                      "memory_limit, or join with a stream that filters the table",
@@ -165,14 +157,8 @@ static bool emit_in_place(struct lookup *lookup, struct piece *piece, const stru
                           const uint32_t *first) {
     const struct join *join = lookup->join;
     bool keep_matched = join->kind != JOIN_LEFT_ANTI, keep_unmatched = join_preserves(join, lookup->probe_side);
-    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept));
-    uint32_t count = 0;
-    FOR_EACH_ROW (row, rows) {
-        kept[count] = row;
-        count += first[row] == NO_ROW ? keep_unmatched : keep_matched;
-    }
     struct batch *out = batch_reshape(piece->arena, batch, lookup->op.schema);
-    out->selection = (struct selection){kept, count};
+    out->selection = ROWS_WHERE(piece->arena, row, rows, first[row] == NO_ROW ? keep_unmatched : keep_matched);
     bytes_put(out->columns + join_offset(join, lookup->probe_side), batch->columns,
               batch->schema->field_count * sizeof(struct column *));
     if (join_gives_pairs(join)) gather_table(lookup, piece->arena, out, first);
@@ -260,7 +246,7 @@ static const struct op_type lookup_type = {
     .name = "join",
     .prune = lookup_prune,
     .trace = lookup_trace,
-    .open = lookup_open,
+    .open = op_keep_context,
     .close = lookup_close,
     .memory = lookup_memory,
     .push = lookup_push,
@@ -297,14 +283,13 @@ const struct expr **lookup_keys(struct op_edge reader, struct arena *arena, size
 
 struct op *lookup_join_bind(const struct step_binding *step, const struct join *join) {
     enum side table = join->inputs[RIGHT]->is_table ? RIGHT : LEFT;
-    if (join_preserves(join, table) || (table == LEFT && !join_gives_pairs(join))) {
-        diagnose(step->diagnostics, join->kind_pos,
-                 "a %s join would have to know which rows of table '%s' never match, which an endless stream cannot "
-                 "tell; use %s",
-                 join_kind_name(join->kind), join->names[table],
-                 table == RIGHT ? "inner, left_outer, left_semi or left_anti" : "inner or right_outer");
-        return NULL;
-    }
+    if (join_preserves(join, table) || (table == LEFT && !join_gives_pairs(join)))
+        return step_fail(
+            step, join->kind_pos,
+            "a %s join would have to know which rows of table '%s' never match, which an endless stream cannot "
+            "tell; use %s",
+            join_kind_name(join->kind), join->names[table],
+            table == RIGHT ? "inner, left_outer, left_semi or left_anti" : "inner or right_outer");
     struct lookup *lookup = join_new_op(step, join, &lookup_type, sizeof(*lookup));
     lookup->join = join;
     lookup->table_side = table;

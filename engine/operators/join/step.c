@@ -77,19 +77,16 @@ static bool read_kind(const struct step_binding *step, const char *text, struct 
                     suggestion_hint(&suggestion));
 }
 
-static void pair_columns(struct arena *arena, struct join *join) {
-    struct field *fields = NULL;
-    size_t count = 0, trait_count = 0;
-    for (enum side side = LEFT; side <= RIGHT; side++) {
-        const struct op *input = join->inputs[side];
-        for (size_t i = 0; i < input->schema->field_count; i++) {
-            struct column_trait trait = input->traits[i];
-            if (!trait.qualifier) trait.qualifier = join->names[side];
-            ARENA_PUSH(arena, fields, count, input->schema->fields[i]);
-            ARENA_PUSH(arena, join->paired_traits, trait_count, trait);
-        }
-    }
-    join->paired = type_struct(arena, fields, count);
+static void pair_columns(const struct step_binding *step, struct join *join) {
+    const struct op *right = join->inputs[RIGHT];
+    struct op both = *join->inputs[LEFT];
+    size_t first_right = join_offset(join, RIGHT);
+    step_add_columns(step, &both, right->schema->fields, right->schema->field_count);
+    bytes_put(both.traits + first_right, right->traits, right->schema->field_count * sizeof(*both.traits));
+    for (size_t i = 0; i < both.schema->field_count; i++)
+        if (!both.traits[i].qualifier) both.traits[i].qualifier = join->names[i < first_right ? LEFT : RIGHT];
+    join->paired = both.schema;
+    join->paired_traits = both.traits;
 }
 
 /* `expr` over one side's own input, or NULL when it reads the other side. */
@@ -267,7 +264,7 @@ struct op *join_inputs(const struct step_binding *step, const struct join_clause
                           .names = {clause->names[LEFT], clause->names[RIGHT]},
                           .kind_pos = clause->kind_pos,
                           .condition_pos = clause->condition_pos};
-    pair_columns(step->arena, join);
+    pair_columns(step, join);
     size_t *const places[2] = {ARENA_ARRAY(step->arena, size_t, clause->using.count),
                                ARENA_ARRAY(step->arena, size_t, clause->using.count)};
     if (clause->using.count ? !bind_using(step, join, clause->using, places) : !bind_condition(step, join, clause))

@@ -179,8 +179,8 @@ static struct batch *build_pairs(const struct stream_join *join, struct arena *a
 }
 
 /* Tests the candidates, marks the rows that match, and emits what is new. */
-static bool settle(struct stream_join *join, struct piece *piece, const struct arrivals *arrivals,
-                   struct candidates candidates) {
+static bool emit_matches(struct stream_join *join, struct piece *piece, const struct arrivals *arrivals,
+                         struct candidates candidates) {
     if (!candidates.count) return true;
     uint32_t *rows = arena_alloc(piece->arena, candidates.count * sizeof(*rows));
     for (uint32_t i = 0; i < candidates.count; i++) rows[i] = candidates.items[i].row;
@@ -245,10 +245,10 @@ static bool store_and_match(struct op *op, struct piece *piece, const struct sha
             find_candidates(join, piece->arena, (struct candidate){entries[i], row, offset}, arrivals->side,
                             &candidates);
         if (candidates.count < BATCH_ROWS) continue;
-        if (!settle(join, piece, arrivals, candidates) || !op_reclaim(op, piece, mark)) return false;
+        if (!emit_matches(join, piece, arrivals, candidates) || !op_reclaim(op, piece, mark)) return false;
         candidates = (struct candidates){0};
     }
-    return settle(join, piece, arrivals, candidates);
+    return emit_matches(join, piece, arrivals, candidates);
 }
 
 static bool join_drain(struct op *op, struct piece *piece, bool last) {
@@ -267,9 +267,10 @@ static bool emit_unmatched(struct stream_join *join, struct piece *piece, enum s
                            struct state_entry *const *entries, size_t count) {
     const struct stored_row **rows = NULL;
     uint32_t row_count = 0;
+    int64_t evict_us = join->op.run->evict_us;
     for (size_t i = 0; i < count; i++) {
         FOR_EACH_STORED_ROW (row, entries[i])
-            if (row->side == side && row->expiry_us <= join->op.run->evict_us && !row->matched && !row->rejected)
+            if (row->side == side && row->expiry_us <= evict_us && !row->matched && !row->rejected)
                 ARENA_PUSH(piece->arena, rows, row_count, row);
     }
     struct batch *batch = batch_new(piece->arena, join->op.inputs[side]->schema, row_count);
@@ -282,13 +283,14 @@ static bool join_emit(struct op *op, struct piece *piece, unsigned shard_index, 
     struct stream_join *join = (struct stream_join *)op;
     struct state_shard *shard = keyed_state_shard(op->run->state, shard_index);
     size_t count = ENTRIES_PER_ROUND;
+    int64_t evict_us = op->run->evict_us;
     struct state_entry **entries = arena_alloc(piece->arena, count * sizeof(struct state_entry *));
     if (!state_scan_next(shard, entries, &count, piece->err)) return false;
     *more = count == ENTRIES_PER_ROUND;
 
     for (enum side side = LEFT; side <= RIGHT && count; side++)
         if (join_preserves(join->join, side) && !emit_unmatched(join, piece, side, entries, count)) return false;
-    for (size_t i = 0; i < count; i++) key_rows_evict(shard, entries[i], op->run->evict_us);
+    for (size_t i = 0; i < count; i++) key_rows_evict(shard, entries[i], evict_us);
     return true;
 }
 
@@ -315,18 +317,16 @@ static const struct op_type stream_join_type = {
 struct op *stream_join_bind(const struct step_binding *step, const struct join *join) {
     struct stream_join *op = join_new_op(step, join, &stream_join_type, sizeof(*op));
     op->join = join;
-    if (join->kind == JOIN_LEFT_ANTI) {
-        diagnose(step->diagnostics, join->kind_pos,
-                 "a left_anti join cannot have a stream on the right; use left_outer with a time range, then keep the "
-                 "rows in which a column of '%s' IS NULL",
-                 join->names[RIGHT]);
-        return NULL;
-    }
-    if (!join->key_count) {
-        diagnose(step->diagnostics, join->condition_pos,
-                 "a join of two streams needs at least one equality between their columns, such as `%s.id = %s.id`",
-                 join->names[LEFT], join->names[RIGHT]);
-        return NULL;
-    }
+    if (join->kind == JOIN_LEFT_ANTI)
+        return step_fail(
+            step, join->kind_pos,
+            "a left_anti join cannot have a stream on the right; use left_outer with a time range, then keep the "
+            "rows in which a column of '%s' IS NULL",
+            join->names[RIGHT]);
+    if (!join->key_count)
+        return step_fail(
+            step, join->condition_pos,
+            "a join of two streams needs at least one equality between their columns, such as `%s.id = %s.id`",
+            join->names[LEFT], join->names[RIGHT]);
     return join_find_bounds(step, join, &op->bounds) ? &op->op : NULL;
 }
