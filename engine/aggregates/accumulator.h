@@ -40,7 +40,11 @@ struct accumulator_input {
     const uint8_t *take;  /* For each slot, whether it goes in. NULL when every row does. */
 };
 
-/* `update` and `merge` return false when a value would outgrow the heap's limit. Their caller rewinds its scratch. */
+/*
+ * A kind sets `add` or `update`, and `combine` or `merge`. The first of each pair is the simpler one, for a state of
+ * fixed size. The second may grow blobs, and returns false when a value would outgrow the heap's limit. Its caller
+ * rewinds the heap's scratch arena.
+ */
 struct accumulator_kind {
     uint32_t size; /* A multiple of 8. */
     uint32_t blob_count, blob_offsets[MAX_ACCUMULATOR_BLOBS];
@@ -48,10 +52,13 @@ struct accumulator_kind {
     /* Optional: the work that needs no state, done in parallel. It may fail rows, and returns those that go in. */
     struct selection (*prepare)(const struct accumulator *self, struct eval *eval, struct selection rows,
                                 struct accumulator_input *input);
-    /* Adds each cell's row to it, in order. */
+    /* Adds each cell's row to that cell, in order. */
+    void (*add)(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
+                size_t count);
     bool (*update)(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
                    size_t count, const struct heap *heap);
-    /* Adds all that `from`, another cell of the same entry, has seen. */
+    /* When two sessions merge: adds all that `from`, another cell of the same entry, has seen. */
+    void (*combine)(void *into, const void *from);
     bool (*merge)(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap);
     /* Sets the cell's row of `out`, which starts null and keeps no view of the entry. It may fail the row. */
     void (*result)(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval);

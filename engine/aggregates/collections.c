@@ -170,7 +170,7 @@ static void array_result(const struct accumulator *self, struct cell cell, struc
 #define COLLECTION_KIND(prepare, result)                                                                               \
     {                                                                                                                  \
         sizeof(struct collection), 2, {offsetof(struct collection, items), offsetof(struct collection, index)},        \
-            prepare, collection_update, collection_merge, result                                                       \
+            prepare, .update = collection_update, .merge = collection_merge, result                                    \
     }
 
 static bool bind_array(const struct aggregate_call *call, struct accumulator *out,
@@ -272,7 +272,7 @@ static struct tally *sorted_tallies(const struct accumulator *self, struct cell 
     return tallies;
 }
 
-/* `position` counts all values from 0, repeats included. */
+/* The value at `position` in sorted order, from 0, with repeats counted. */
 static double value_at(const struct tally *tallies, uint32_t count, double position) {
     uint32_t low = 0, high = count - 1;
     while (low < high) {

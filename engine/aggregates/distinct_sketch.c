@@ -128,8 +128,9 @@ static void sketch_result(const struct accumulator *self, struct cell cell, stru
 }
 
 bool bind_approx_count_distinct(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct accumulator_kind kind = {
-        sizeof(struct distinct_sketch), 1, {0}, sketch_prepare, sketch_update, sketch_merge, sketch_result};
+    static const struct accumulator_kind kind = {sizeof(struct distinct_sketch), .blob_count = 1,
+                                                 .prepare = sketch_prepare,      .update = sketch_update,
+                                                 .merge = sketch_merge,          .result = sketch_result};
     double error = 0.05;
     if (out->arg_count == 2) {
         const struct column *given = constant_argument(call, out, 1, type_of(TYPE_DOUBLE), "the error");

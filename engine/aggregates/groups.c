@@ -117,14 +117,19 @@ static bool fail_too_large(const struct groups *groups, const struct accumulator
 
 static bool update_one(const struct accumulator *accumulator, const struct accumulator_input *input,
                        const struct cell *cells, size_t count, const struct heap *heap) {
-    if (!input->take) return accumulator->kind->update(accumulator, input, cells, count, heap);
-    struct cell *taken = arena_alloc(heap->scratch, count * sizeof(*taken));
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        taken[kept] = cells[i];
-        kept += input->take[cells[i].row];
+    if (input->take) {
+        struct cell *taken = arena_alloc(heap->scratch, count * sizeof(*taken));
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++) {
+            taken[kept] = cells[i];
+            kept += input->take[cells[i].row];
+        }
+        cells = taken;
+        count = kept;
     }
-    return accumulator->kind->update(accumulator, input, taken, kept, heap);
+    if (!accumulator->kind->add) return accumulator->kind->update(accumulator, input, cells, count, heap);
+    accumulator->kind->add(accumulator, input, cells, count);
+    return true;
 }
 
 bool groups_update(const struct groups *groups, const struct accumulator_input *inputs, const struct cell *cells,
@@ -149,7 +154,9 @@ bool groups_merge(const struct groups *groups, struct cell into, struct cell fro
     for (uint32_t i = 0; i < groups->count; i++) {
         const struct accumulator *accumulator = &groups->accumulators[i];
         if (missed_size(groups) && bit_is_set(missed_bits(groups, from), i)) set_bit(missed_bits(groups, into), i);
-        if (!accumulator->kind->merge(accumulator, into, from, heap))
+        if (accumulator->kind->combine)
+            accumulator->kind->combine(accumulator_state(accumulator, into), accumulator_state(accumulator, from));
+        else if (!accumulator->kind->merge(accumulator, into, from, heap))
             return fail_too_large(groups, accumulator, heap, err);
         arena_rewind(heap->scratch, mark);
     }

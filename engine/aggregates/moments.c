@@ -7,9 +7,8 @@ struct spread {
     double count, mean, squares; /* `squares` sums the squared distances from the mean. */
 };
 
-static bool spread_update(const struct accumulator *self, const struct accumulator_input *input,
-                          const struct cell *cells, size_t count, const struct heap *heap) {
-    (void)heap;
+static void spread_add_rows(const struct accumulator *self, const struct accumulator_input *input,
+                            const struct cell *cells, size_t count) {
     const double *values = input->args[0]->f64;
     for (size_t i = 0; i < count; i++) {
         struct spread *spread = accumulator_state(self, cells[i]);
@@ -18,12 +17,11 @@ static bool spread_update(const struct accumulator *self, const struct accumulat
         spread->mean += shift;
         spread->squares += distance * (distance - shift);
     }
-    return true;
 }
 
-static bool spread_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    (void)heap;
-    struct spread *spread = accumulator_state(self, into), *other = accumulator_state(self, from);
+static void spread_combine(void *into, const void *from) {
+    struct spread *spread = into;
+    const struct spread *other = from;
     if (spread->count == 0) {
         *spread = *other;
     } else if (other->count != 0) {
@@ -33,13 +31,11 @@ static bool spread_merge(const struct accumulator *self, struct cell into, struc
         spread->squares += other->squares + distance * shift * spread->count * other->count;
         spread->count += other->count;
     }
-    return true;
 }
 
 static void spread_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
     (void)eval;
     const struct spread *spread = accumulator_state(self, cell);
-
     double freedom = spread->count - (self->variant & SPREAD_SAMPLE ? 1 : 0);
     if (freedom <= 0) return;
     double variance = spread->squares / freedom;
@@ -64,21 +60,16 @@ static void relation_add(struct relation_sums *sums, struct relation_sums other)
     sums->count = count;
 }
 
-static bool relation_update(const struct accumulator *self, const struct accumulator_input *input,
-                            const struct cell *cells, size_t count, const struct heap *heap) {
-    (void)heap;
+static void relation_add_rows(const struct accumulator *self, const struct accumulator_input *input,
+                              const struct cell *cells, size_t count) {
     const double *x = input->args[0]->f64, *y = input->args[1]->f64;
     for (size_t i = 0; i < count; i++)
         relation_add(accumulator_state(self, cells[i]), (struct relation_sums){1, x[cells[i].row], y[cells[i].row]});
-    return true;
 }
 
-static bool relation_merge(const struct accumulator *self, struct cell into, struct cell from,
-                           const struct heap *heap) {
-    (void)heap;
-    const struct relation_sums *other = accumulator_state(self, from);
-    if (other->count != 0) relation_add(accumulator_state(self, into), *other);
-    return true;
+static void relation_combine(void *into, const void *from) {
+    const struct relation_sums *other = from;
+    if (other->count != 0) relation_add(into, *other);
 }
 
 static void relation_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
@@ -116,19 +107,15 @@ static void shape_add(struct shape_sums *sums, struct shape_sums b) {
                      4 * step * (a.count * b.cubes - b.count * a.cubes);
 }
 
-static bool shape_update(const struct accumulator *self, const struct accumulator_input *input,
-                         const struct cell *cells, size_t count, const struct heap *heap) {
-    (void)heap;
+static void shape_add_rows(const struct accumulator *self, const struct accumulator_input *input,
+                           const struct cell *cells, size_t count) {
     for (size_t i = 0; i < count; i++)
         shape_add(accumulator_state(self, cells[i]), (struct shape_sums){1, input->args[0]->f64[cells[i].row]});
-    return true;
 }
 
-static bool shape_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    (void)heap;
-    const struct shape_sums *other = accumulator_state(self, from);
-    if (other->count != 0) shape_add(accumulator_state(self, into), *other);
-    return true;
+static void shape_combine(void *into, const void *from) {
+    const struct shape_sums *other = from;
+    if (other->count != 0) shape_add(into, *other);
 }
 
 static void shape_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
@@ -151,19 +138,19 @@ static bool bind_moments(const struct aggregate_call *call, struct accumulator *
 }
 
 bool bind_spread(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct accumulator_kind kind = {sizeof(struct spread), .update = spread_update, .merge = spread_merge,
-                                                 .result = spread_result};
+    static const struct accumulator_kind kind = {sizeof(struct spread), .add = spread_add_rows,
+                                                 .combine = spread_combine, .result = spread_result};
     return bind_moments(call, out, &kind);
 }
 
 bool bind_relation(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct accumulator_kind kind = {sizeof(struct relation_sums), .update = relation_update,
-                                                 .merge = relation_merge, .result = relation_result};
+    static const struct accumulator_kind kind = {sizeof(struct relation_sums), .add = relation_add_rows,
+                                                 .combine = relation_combine, .result = relation_result};
     return bind_moments(call, out, &kind);
 }
 
 bool bind_shape(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct accumulator_kind kind = {sizeof(struct shape_sums), .update = shape_update,
-                                                 .merge = shape_merge, .result = shape_result};
+    static const struct accumulator_kind kind = {sizeof(struct shape_sums), .add = shape_add_rows,
+                                                 .combine = shape_combine, .result = shape_result};
     return bind_moments(call, out, &kind);
 }

@@ -21,7 +21,6 @@ union held {
 /* The cell has one `union held` for each argument: the result, then the rank if that is another value. */
 struct pick {
     struct accumulator_kind kind;
-
     bool ranked; /* By the last argument. */
     bool later_wins_ties;
     bool is_number[2];
@@ -166,9 +165,8 @@ static bool pick_update(const struct accumulator *self, const struct accumulator
 static int64_t flip_of(const struct accumulator *self) { return self->variant == PICK_LOWEST ? -1 : 0; }
 
 /* min and max of BIGINT and its like, without a branch to mispredict. */
-static bool extreme_update(const struct accumulator *self, const struct accumulator_input *input,
-                           const struct cell *cells, size_t count, const struct heap *heap) {
-    (void)heap;
+static void extreme_add_rows(const struct accumulator *self, const struct accumulator_input *input,
+                             const struct cell *cells, size_t count) {
     const int64_t *numbers = ((const struct operand *)input->prepared)->numbers;
     int64_t flip = flip_of(self);
     for (size_t i = 0; i < count; i++) {
@@ -177,7 +175,6 @@ static bool extreme_update(const struct accumulator *self, const struct accumula
         held->number = MAX(new, old) ^ flip;
         held->state = HELD_VALUE;
     }
-    return true;
 }
 
 static bool pick_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
@@ -231,23 +228,18 @@ static bool spares_extremes(const struct type *type) {
            type->id != TYPE_TIMESTAMP_NTZ && type->id != TYPE_INTERVAL_TIME;
 }
 
-static bool best_update(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
-                        size_t count, const struct heap *heap) {
-    (void)heap;
+static void best_add_rows(const struct accumulator *self, const struct accumulator_input *input,
+                          const struct cell *cells, size_t count) {
     const int64_t *numbers = ((const struct operand *)input->prepared)->numbers;
     int64_t mask = flip_of(self) ^ INT64_MIN;
     for (size_t i = 0; i < count; i++) {
         uint64_t *best = accumulator_state(self, cells[i]), new = (uint64_t)(numbers[cells[i].row] ^ mask);
         *best = MAX(*best, new);
     }
-    return true;
 }
 
-static bool best_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    (void)heap;
-    uint64_t *best = accumulator_state(self, into), *other = accumulator_state(self, from);
-    *best = MAX(*best, *other);
-    return true;
+static void best_combine(void *into, const void *from) {
+    *(uint64_t *)into = MAX(*(uint64_t *)into, *(const uint64_t *)from);
 }
 
 static void best_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
@@ -263,8 +255,8 @@ static void best_from_integer(const struct accumulator *self, const void *stored
 
 static const struct accumulator_kind best_kind = {.size = sizeof(uint64_t),
                                                   .prepare = pick_prepare,
-                                                  .update = best_update,
-                                                  .merge = best_merge,
+                                                  .add = best_add_rows,
+                                                  .combine = best_combine,
                                                   .result = best_result,
                                                   .from_integer = best_from_integer};
 
@@ -288,7 +280,7 @@ static bool bind_pick(const struct aggregate_call *call, struct accumulator *out
         pick->kind.size += sizeof(union held);
     }
     bool is_extreme = ranked && out->arg_count == 1;
-    if (is_extreme && pick->is_number[0]) pick->kind.update = extreme_update;
+    if (is_extreme && pick->is_number[0]) pick->kind.add = extreme_add_rows;
     out->kind = is_extreme && spares_extremes(out->args[0]->type) ? &best_kind : &pick->kind;
     out->settings = pick;
     out->type = out->args[0]->type;

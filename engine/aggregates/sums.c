@@ -4,18 +4,13 @@
 
 /* ---- count and count_if ---- */
 
-static bool count_update(const struct accumulator *self, const struct accumulator_input *input,
-                         const struct cell *cells, size_t count, const struct heap *heap) {
-    (void)input, (void)heap;
+static void count_add_rows(const struct accumulator *self, const struct accumulator_input *input,
+                           const struct cell *cells, size_t count) {
+    (void)input;
     for (size_t i = 0; i < count; i++) ++*(int64_t *)accumulator_state(self, cells[i]);
-    return true;
 }
 
-static bool count_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    (void)heap;
-    *(int64_t *)accumulator_state(self, into) += *(int64_t *)accumulator_state(self, from);
-    return true;
-}
+static void count_combine(void *into, const void *from) { *(int64_t *)into += *(const int64_t *)from; }
 
 static void count_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
     (void)eval;
@@ -29,11 +24,11 @@ static struct selection keep_true(const struct accumulator *self, struct eval *e
 }
 
 static const struct accumulator_kind count_kind = {
-    .size = sizeof(int64_t), .update = count_update, .merge = count_merge, .result = count_result};
+    .size = sizeof(int64_t), .add = count_add_rows, .combine = count_combine, .result = count_result};
 static const struct accumulator_kind count_if_kind = {.size = sizeof(int64_t),
                                                       .prepare = keep_true,
-                                                      .update = count_update,
-                                                      .merge = count_merge,
+                                                      .add = count_add_rows,
+                                                      .combine = count_combine,
                                                       .result = count_result};
 
 bool bind_count(const struct aggregate_call *call, struct accumulator *out) {
@@ -66,24 +61,21 @@ struct real_total {
     double sum;
 };
 
-static bool real_update(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
-                        size_t count, const struct heap *heap) {
-    (void)heap;
+static void real_add_rows(const struct accumulator *self, const struct accumulator_input *input,
+                          const struct cell *cells, size_t count) {
     const double *values = input->args[0]->f64;
     for (size_t i = 0; i < count; i++) {
         struct real_total *total = accumulator_state(self, cells[i]);
         total->count++;
         total->sum += values[cells[i].row];
     }
-    return true;
 }
 
-static bool real_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    (void)heap;
-    struct real_total *total = accumulator_state(self, into), *other = accumulator_state(self, from);
+static void real_combine(void *into, const void *from) {
+    struct real_total *total = into;
+    const struct real_total *other = from;
     total->count += other->count;
     total->sum += other->sum;
-    return true;
 }
 
 static void real_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
@@ -98,24 +90,21 @@ struct integer_total {
     stored_i128 sum;
 };
 
-static bool integer_update(const struct accumulator *self, const struct accumulator_input *input,
-                           const struct cell *cells, size_t count, const struct heap *heap) {
-    (void)heap;
+static void integer_add_rows(const struct accumulator *self, const struct accumulator_input *input,
+                             const struct cell *cells, size_t count) {
     const int64_t *values = input->args[0]->i64;
     for (size_t i = 0; i < count; i++) {
         struct integer_total *total = accumulator_state(self, cells[i]);
         total->count++;
         total->sum += values[cells[i].row];
     }
-    return true;
 }
 
-static bool integer_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    (void)heap;
-    struct integer_total *total = accumulator_state(self, into), *other = accumulator_state(self, from);
+static void integer_combine(void *into, const void *from) {
+    struct integer_total *total = into;
+    const struct integer_total *other = from;
     total->count += other->count;
     total->sum += other->sum;
-    return true;
 }
 
 static void integer_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
@@ -151,25 +140,22 @@ static inline void decimal_total_add(struct decimal_total *total, int128_t value
     total->sum = sum;
 }
 
-static bool decimal_update(const struct accumulator *self, const struct accumulator_input *input,
-                           const struct cell *cells, size_t count, const struct heap *heap) {
-    (void)heap;
+static void decimal_add_rows(const struct accumulator *self, const struct accumulator_input *input,
+                             const struct cell *cells, size_t count) {
     const int128_t *values = input->args[0]->i128;
     for (size_t i = 0; i < count; i++) {
         struct decimal_total *total = accumulator_state(self, cells[i]);
         total->count++;
         decimal_total_add(total, values[cells[i].row]);
     }
-    return true;
 }
 
-static bool decimal_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    (void)heap;
-    struct decimal_total *total = accumulator_state(self, into), *other = accumulator_state(self, from);
+static void decimal_combine(void *into, const void *from) {
+    struct decimal_total *total = into;
+    const struct decimal_total *other = from;
     total->count += other->count;
     total->wraps += other->wraps;
     decimal_total_add(total, other->sum);
-    return true;
 }
 
 static void decimal_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
@@ -187,11 +173,11 @@ static void decimal_result(const struct accumulator *self, struct cell cell, str
 }
 
 static const struct accumulator_kind total_kinds[] = {
-    [LAYOUT_I64] = {sizeof(struct integer_total), .update = integer_update, .merge = integer_merge,
+    [LAYOUT_I64] = {sizeof(struct integer_total), .add = integer_add_rows, .combine = integer_combine,
                     .result = integer_result},
-    [LAYOUT_F64] = {sizeof(struct real_total), .update = real_update, .merge = real_merge, .result = real_result,
+    [LAYOUT_F64] = {sizeof(struct real_total), .add = real_add_rows, .combine = real_combine, .result = real_result,
                     .from_integer = real_from_integer},
-    [LAYOUT_I128] = {sizeof(struct decimal_total), .update = decimal_update, .merge = decimal_merge,
+    [LAYOUT_I128] = {sizeof(struct decimal_total), .add = decimal_add_rows, .combine = decimal_combine,
                      .result = decimal_result},
 };
 
