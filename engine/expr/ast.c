@@ -180,9 +180,9 @@ static void put_canonical_name(struct buffer *out, const char *name) {
     struct buffer lower = {.arena = out->arena};
     for (const char *end = name + strlen(name); name < end;) {
         uint32_t code;
-        char bytes[UTF8_MAX_SIZE];
         name = utf8_decode(name, end, &code);
-        buffer_append(&lower, bytes, (size_t)(utf8_encode(bytes, (uint32_t)utf8proc_tolower((int32_t)code)) - bytes));
+        buffer_end_at(&lower,
+                      utf8_encode(buffer_reserve(&lower, UTF8_MAX_SIZE), (uint32_t)utf8proc_tolower((int32_t)code)));
     }
     const char *text = buffer_text(&lower);
     if (isalpha((unsigned char)*text) && strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_") == lower.length)

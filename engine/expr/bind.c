@@ -178,6 +178,7 @@ struct lambda *binding_lambda(struct binding *binding, size_t arg, const struct 
         return binding_lambda(binding, arg, types, least, most);
     }
     binding->expr->args[arg] = literal_null(binding->arena, type_of(TYPE_VOID));
+    binding->expr->prepared = lambda;
     binding->expr->random |= lambda->body->random;
     binding->expr->reads_clock |= lambda->body->reads_clock;
     return lambda;

@@ -252,11 +252,7 @@ static const struct kernel *choose_kernel(const struct type *from, const struct 
     static const struct kernel same = {.lazy = eval_relabelled}, text = {to_string},
                                widen = {.loop = integer_to_double};
     static const struct kernel by_source[] = {
-        [TYPE_BOOLEAN] = {from_integer},
-        [TYPE_TINYINT] = {from_integer},
-        [TYPE_SMALLINT] = {from_integer},
-        [TYPE_INT] = {from_integer},
-        [TYPE_BIGINT] = {from_integer},
+        [TYPE_BIGINT] = {from_integer}, /* Also for BOOLEAN and the narrower integers. */
         [TYPE_FLOAT] = {from_floating},
         [TYPE_DOUBLE] = {from_floating},
         [TYPE_DECIMAL] = {from_decimal},
@@ -272,7 +268,7 @@ static const struct kernel *choose_kernel(const struct type *from, const struct 
     };
     if (keeps_values(from, to)) return &same;
     if (to->id == TYPE_STRING) return &text;
-    return to->id == TYPE_DOUBLE && from->id <= TYPE_BIGINT ? &widen : &by_source[from->id];
+    return to->id == TYPE_DOUBLE && from->id <= TYPE_BIGINT ? &widen : &by_source[MAX(from->id, TYPE_BIGINT)];
 }
 
 /* Unlike type_equal, it heeds the letter case of field names, which output shows. */

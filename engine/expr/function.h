@@ -26,6 +26,7 @@ struct function {
     struct kernel kernel;
     bool (*bind)(struct binding *binding); /* Optional. */
     bool lenient;                          /* Its failures give null. */
+    const char *means; /* In place of a kernel: SQL of calls, literals and the names of the parameters. */
 };
 
 struct function_family {
@@ -113,7 +114,7 @@ struct lambda {
     size_t parameter_count;
     size_t first_capture, capture_count;
 };
-/* Binds argument `arg`, which takes at least `least` of the parameters in `types`. */
+/* Binds argument `arg`, a lambda with `least` to `most` parameters of these `types`. It also becomes `prepared`. */
 struct lambda *binding_lambda(struct binding *binding, size_t arg, const struct type *const *types, size_t least,
                               size_t most);
 

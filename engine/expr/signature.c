@@ -119,14 +119,28 @@ bool signature_fixes_result(const struct function *function) {
     return isupper((unsigned char)*result) && !is_kind(result, "T") && !is_kind(result, "ARRAY<T>");
 }
 
-static bool apply(struct binding *binding, const struct signature *signature) {
+static const struct ast *parse_own(struct arena *arena, const char *sql) {
+    const struct ast *ast = ast_parse(snippet_of(sql), arena, &(struct error){0});
+    ASSERT(ast);
+    return ast;
+}
+
+/* Binds a row's `means`. Its calls become parts of the call as written, so that messages quote the user's text. */
+static const struct expr *expand(const struct binding *binding, const struct signature *signature,
+                                 const struct ast *ast) {
+    for (size_t i = 0; ast->kind == AST_NAME && i < signature->count; i++)
+        if (strcmp(signature->parameters[i].name, ast->name) == 0) return binding->expr->args[i];
+    if (ast->kind != AST_CALL) return expr_bind(&(struct scope){.arena = binding->arena}, ast, binding->binder->err);
+    const struct expr **args = ARENA_ARRAY(binding->arena, const struct expr *, ast->arg_count);
+    for (size_t i = 0; i < ast->arg_count; i++) args[i] = expand(binding, signature, ast->args[i]);
+    return bind_function(binding, ast->name, args, ast->arg_count);
+}
+
+static bool apply(struct binding *binding, const struct signature *signature, const char *means) {
     struct expr *expr = binding->expr;
-    struct scope plain = {.arena = binding->arena};
     while (expr->arg_count < signature->count && signature->parameters[expr->arg_count].fallback) {
-        struct snippet text = snippet_of(signature->parameters[expr->arg_count].fallback);
-        const struct ast *ast = ast_parse(text, binding->arena, binding->binder->err);
-        ASSERT(ast);
-        const struct expr *value = expr_bind(&plain, ast, binding->binder->err);
+        const struct expr *value =
+            expand(binding, signature, parse_own(binding->arena, signature->parameters[expr->arg_count].fallback));
         ARENA_PUSH(binding->arena, expr->args, expr->arg_count, value);
     }
     for (size_t i = 0; i < expr->arg_count; i++) {
@@ -143,7 +157,7 @@ static bool apply(struct binding *binding, const struct signature *signature) {
         expr->type = declared_type(binding->arena, signature->result);
     else
         expr->type = expr->arg_count && expr->args[0] ? expr->args[0]->type : type_of(TYPE_VOID);
-    return true;
+    return !means || binding_replace(binding, expand(binding, signature, parse_own(binding->arena, means)));
 }
 
 static const char *usage(struct arena *arena, const char *name) {
@@ -196,7 +210,7 @@ const struct function *signature_resolve(struct binding *binding, const char *na
             refused = misfit;
         }
     }
-    if (best) return apply(binding, &chosen) ? best : NULL;
+    if (best) return apply(binding, &chosen, best->means) ? best : NULL;
     size_t count = binding->expr->arg_count;
     if (refuser.name)
         report_misfit(binding, name, &refuser, refused);

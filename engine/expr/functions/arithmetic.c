@@ -232,8 +232,6 @@ static void change_sign(const struct call *call, uint32_t row) {
     }
 }
 
-static bool bind_positive(struct binding *binding) { return binding_replace(binding, binding->expr->args[0]); }
-
 static void combine_bits(const struct call *call) {
     int symbol = call_variant(call);
     FOR_EACH_ROW (row, call->rows) {
@@ -321,8 +319,8 @@ static const struct function functions[] = {
     {"try_mod", "a ANY, b ANY -> as a % b", "Null when b is 0.", {.variant = REMAINDER}, bind_arithmetic, true},
     {"negative", "x NUMBER -> as x", "`-x`.", {change_sign, .variant = NEGATE}},
     {"negative", "x INTERVAL -> as x", "`-x`.", {change_sign, .variant = NEGATE}},
-    {"positive", "x NUMBER -> as x", "`+x`.", {0}, bind_positive},
-    {"positive", "x INTERVAL -> as x", "`+x`.", {0}, bind_positive},
+    {"positive", "x NUMBER -> as x", "`+x`.", .means = "x"},
+    {"positive", "x INTERVAL -> as x", "`+x`.", .means = "x"},
     {"abs", "x NUMBER -> as x", "x without its sign.", {change_sign, .variant = ABSOLUTE}},
     {"abs", "x INTERVAL -> as x", "x without its sign.", {change_sign, .variant = ABSOLUTE}},
     {"&",

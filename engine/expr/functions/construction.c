@@ -27,8 +27,6 @@ static bool bind_struct(struct binding *binding) {
     return true;
 }
 
-static bool bind_alias(struct binding *binding) { return binding_replace(binding, binding->expr->args[0]); }
-
 static bool bind_named_struct(struct binding *binding) {
     struct expr *expr = binding->expr;
     if (expr->arg_count % 2) return binding_error(binding, "the last name has no value");
@@ -136,7 +134,7 @@ static const struct function functions[] = {
      "Fields are named after their columns, or with `AS`; `*` gives every column.",
      {.lazy = make_struct},
      bind_struct},
-    {"as", "value ANY, name STRING -> as value", NULL, {0}, bind_alias},
+    {"as", "value ANY, name STRING -> as value", NULL, .means = "value"},
     {"named_struct",
      "[name_or_value ANY...] -> a struct",
      "From names and values in turn.",

@@ -52,9 +52,7 @@ static struct lambda *bind_on_elements(struct binding *binding, size_t most) {
     const struct type *collection = binding_type(binding, 0);
     bool map = collection->id == TYPE_MAP;
     const struct type *types[] = {type_element(collection), map ? collection->fields[1].type : type_of(TYPE_INT)};
-    struct lambda *lambda = binding_lambda(binding, 1, types, map ? 2 : 1, most);
-    binding->expr->prepared = lambda;
-    return lambda;
+    return binding_lambda(binding, 1, types, map ? 2 : 1, most);
 }
 
 static bool require_result(struct binding *binding, struct lambda *lambda, const struct type *type) {
@@ -240,7 +238,6 @@ static void zip_with(const struct call *call) {
 static bool bind_zip_with(struct binding *binding) {
     const struct type *types[] = {type_element(binding_type(binding, 0)), type_element(binding_type(binding, 1))};
     const struct lambda *lambda = binding_lambda(binding, 2, types, 2, 2);
-    binding->expr->prepared = lambda;
     if (lambda) binding->expr->type = type_array(binding->arena, lambda->body->type);
     return lambda != NULL;
 }
@@ -253,7 +250,6 @@ static bool bind_map_zip_with(struct binding *binding) {
     for (size_t i = 0; i < 2; i++)
         if (!binding_cast(binding, i, type_map(binding->arena, types[0], types[1 + i]))) return false;
     const struct lambda *lambda = binding_lambda(binding, 2, types, 3, 3);
-    binding->expr->prepared = lambda;
     return lambda && binding_map_type(binding, types[0], lambda->body->type);
 }
 
@@ -320,7 +316,6 @@ static void sort_by(const struct call *call) {
 static bool bind_sort_by(struct binding *binding) {
     const struct type *element = type_element(binding_type(binding, 0));
     struct lambda *lambda = binding_lambda(binding, 1, (const struct type *[]){element, element}, 2, 2);
-    binding->expr->prepared = lambda;
     return require_result(binding, lambda, type_of(TYPE_INT));
 }
 

@@ -88,12 +88,6 @@ static bool bind_like(struct binding *binding) {
                                                                literal_str(binding->arena, buffer_str(&part))));
 }
 
-static bool bind_ilike(struct binding *binding) {
-    const struct expr **args = binding->expr->args;
-    return binding_replace(binding, BIND_FUNCTION(binding, "like", BIND_FUNCTION(binding, "lower", args[0]),
-                                                  BIND_FUNCTION(binding, "lower", args[1]), args[2]));
-}
-
 static const struct function functions[] = {
     {"like",
      "text STRING, pattern STRING, escape STRING = '\\\\' -> BOOLEAN",
@@ -101,11 +95,8 @@ static const struct function functions[] = {
      "take several.",
      {like},
      bind_like},
-    {"ilike",
-     "text STRING, pattern STRING, escape STRING = '\\\\' -> BOOLEAN",
-     "`text ILIKE pattern`: the same in any letter case.",
-     {0},
-     bind_ilike},
+    {"ilike", "text STRING, pattern STRING, escape STRING = '\\\\' -> BOOLEAN",
+     "`text ILIKE pattern`: the same in any letter case.", .means = "like(lower(text), lower(pattern), escape)"},
     {0},
 };
 

@@ -114,18 +114,6 @@ static bool bind_nullif(struct binding *binding) {
     return binding->expr->prepared != NULL;
 }
 
-static bool bind_nvl2(struct binding *binding) {
-    const struct expr **args = binding->expr->args;
-    return binding_replace(
-        binding, BIND_FUNCTION(binding, "if", BIND_FUNCTION(binding, "isnotnull", args[0]), args[1], args[2]));
-}
-
-static bool bind_zero_rule(struct binding *binding) {
-    const char *name = binding->expr->kernel->variant ? "nullif" : "coalesce";
-    return binding_replace(
-        binding, BIND_FUNCTION(binding, name, binding->expr->args[0], literal_i64(binding->arena, TYPE_INT, 0)));
-}
-
 static bool bind_typeof(struct binding *binding) {
     return binding_replace(binding,
                            literal_str(binding->arena, str_of(type_name(binding->arena, binding_type(binding, 0)))));
@@ -144,13 +132,6 @@ static void raise_error(const struct call *call, uint32_t row) {
 static bool bind_void(struct binding *binding) {
     binding->expr->type = type_of(TYPE_VOID);
     return true;
-}
-
-static bool bind_assert(struct binding *binding) {
-    const struct expr **args = binding->expr->args;
-    return binding_replace(binding,
-                           BIND_FUNCTION(binding, "if", args[0], literal_null(binding->arena, type_of(TYPE_VOID)),
-                                         BIND_FUNCTION(binding, "raise_error", args[1])));
 }
 
 static const struct function functions[] = {
@@ -181,20 +162,17 @@ static const struct function functions[] = {
     {"if", "condition BOOLEAN, a T, b T -> T", "a when the condition is true, else b.", {.lazy = choose}},
     {"coalesce", "x T... -> T", "The first that is not null.", {.lazy = coalesce}},
     {"nvl ifnull", "x T, fallback T -> T", "x, or the fallback when x is null.", {.lazy = coalesce}},
-    {"nvl2", "x ANY, a T, b T -> T", "a when x is not null, else b.", {0}, bind_nvl2},
+    {"nvl2", "x ANY, a T, b T -> T", "a when x is not null, else b.", .means = "if(isnotnull(x), a, b)"},
     {"nullif", "x ANY, y ANY -> as x", "x, or null when it equals y.", {.lazy = null_if}, bind_nullif},
-    {"nullifzero", "x ANY -> as x", "x, or null when it is 0.", {.variant = true}, bind_zero_rule},
-    {"zeroifnull", "x ANY -> as x", "x, or 0 when it is null.", {.variant = false}, bind_zero_rule},
+    {"nullifzero", "x ANY -> as x", "x, or null when it is 0.", .means = "nullif(x, int(0))"},
+    {"zeroifnull", "x ANY -> as x", "x, or 0 when it is null.", .means = "coalesce(x, 0)"},
     {"raise_error",
      "message STRING -> null",
      "Fails the row with this message.",
      {raise_error, .nulls = NULL_SEEN},
      bind_void},
-    {"assert_true",
-     "condition BOOLEAN, message STRING = 'not true' -> null",
-     "Fails the row unless the condition is true.",
-     {0},
-     bind_assert},
+    {"assert_true", "condition BOOLEAN, message STRING = 'not true' -> null",
+     "Fails the row unless the condition is true.", .means = "if(condition, NULL, raise_error(message))"},
     {"typeof", "x ANY -> STRING", "The name of x's type.", {0}, bind_typeof},
     {"boolean", "x ANY -> BOOLEAN", "`CAST(x AS BOOLEAN)`.", {0}, bind_conversion},
     {"tinyint", "x ANY -> TINYINT", "`CAST(x AS TINYINT)`.", {0}, bind_conversion},

@@ -212,14 +212,11 @@ static bool bind_random(struct binding *binding) {
     return true;
 }
 
-#define REAL(names, function, doc)                                                                                     \
-    {                                                                                                                  \
-        names, "x DOUBLE -> DOUBLE", doc, { .loop = unary, .math = (function) }                                        \
-    }
-#define LOGARITHM(names, function, domain, doc)                                                                        \
+#define REAL_ON(names, function, domain, doc)                                                                          \
     {                                                                                                                  \
         names, "x DOUBLE -> DOUBLE", doc, { .loop = unary, .variant = (domain), .math = (function) }                   \
     }
+#define REAL(names, function, doc) REAL_ON(names, function, EVERYWHERE, doc)
 
 static const struct function functions[] = {
     {"round",
@@ -260,11 +257,11 @@ static const struct function functions[] = {
     REAL("exp", exp, "e to the power x."),
     REAL("expm1", expm1, "exp(x) - 1."),
     {"pow power", "x DOUBLE, y DOUBLE -> DOUBLE", "x to the power y.", {power}},
-    LOGARITHM("ln log", log, ABOVE_ZERO, "The natural logarithm; null unless x is positive."),
+    REAL_ON("ln log", log, ABOVE_ZERO, "The natural logarithm; null unless x is positive."),
     {"log", "base DOUBLE, x DOUBLE -> DOUBLE", "The logarithm to a base.", {logarithm}},
-    LOGARITHM("log10", log10, ABOVE_ZERO, "The logarithm to base 10."),
-    LOGARITHM("log2", binary_log, ABOVE_ZERO, "The logarithm to base 2."),
-    LOGARITHM("log1p", log1p, ABOVE_MINUS_ONE, "ln(1 + x)."),
+    REAL_ON("log10", log10, ABOVE_ZERO, "The logarithm to base 10."),
+    REAL_ON("log2", binary_log, ABOVE_ZERO, "The logarithm to base 2."),
+    REAL_ON("log1p", log1p, ABOVE_MINUS_ONE, "ln(1 + x)."),
     REAL("sin", sin, "The sine of radians."),
     REAL("cos", cos, "The cosine."),
     REAL("tan", tan, "The tangent."),

@@ -81,10 +81,6 @@ static void trim(const struct call *call, uint32_t row) {
     column_set_str(call->out, row, str_between(start, end));
 }
 
-static bool bind_btrim(struct binding *binding) {
-    return binding_replace(binding, BIND_FUNCTION(binding, "trim", binding->expr->args[1], binding->expr->args[0]));
-}
-
 /* `part` over and over, up to `size` bytes. */
 static struct str cycle(struct arena *arena, struct str part, size_t size) {
     char *out = arena_alloc(arena, size);
@@ -114,11 +110,6 @@ static void repeat(const struct call *call, uint32_t row) {
     int128_t size = (int128_t)MAX(arg_i64(call, 1, row), 0) * text.length;
     if (call_may_build(call, row, size, MAX_BUILT_BYTES))
         column_set_str(call->out, row, cycle(call->arena, text, (size_t)size));
-}
-
-static bool bind_space(struct binding *binding) {
-    return binding_replace(
-        binding, BIND_FUNCTION(binding, "repeat", literal_str(binding->arena, STR(" ")), binding->expr->args[0]));
 }
 
 static void reverse(const struct call *call, uint32_t row) {
@@ -209,10 +200,6 @@ static void locate(const struct call *call, uint32_t row) {
     const char *from = text.data + (part.length ? unit_offset(text, start - 1, false) : 0);
     const char *found = start < 1 ? NULL : text_find(from, str_end(text), part);
     column_set_i64(call->out, row, found ? unit_count(str_between(text.data, found), false) + 1 : 0);
-}
-
-static bool bind_instr(struct binding *binding) {
-    return binding_replace(binding, BIND_FUNCTION(binding, "locate", binding->expr->args[1], binding->expr->args[0]));
 }
 
 static void replace(const struct call *call, uint32_t row) {
@@ -362,11 +349,8 @@ static const struct function functions[] = {
      "characters STRING, text STRING -> STRING",
      "`trim([BOTH | LEADING | TRAILING] characters FROM text)`.",
      {trim, .variant = LEFT | RIGHT}},
-    {"btrim",
-     "text STRING, characters STRING = ' ' -> STRING",
-     "Without these characters at either end.",
-     {0},
-     bind_btrim},
+    {"btrim", "text STRING, characters STRING = ' ' -> STRING", "Without these characters at either end.",
+     .means = "trim(characters, text)"},
     {"ltrim", "text STRING -> STRING", "Without spaces at the start.", {trim, .variant = LEFT}},
     {"ltrim",
      "characters STRING, text STRING -> STRING",
@@ -391,7 +375,7 @@ static const struct function functions[] = {
      "The same by bytes.",
      {pad, .variant = RIGHT}},
     {"repeat", "text STRING, times INT -> STRING", "The text over and over.", {repeat}},
-    {"space", "count INT -> STRING", "So many spaces.", {0}, bind_space},
+    {"space", "count INT -> STRING", "So many spaces.", .means = "repeat(' ', count)"},
     {"reverse", "text STRING -> STRING", "The characters backwards.", {reverse}},
     {"concat", "[text STRING...] -> STRING", "`a || b`. Null when any is null.", {concat}},
     {"concat", "bytes BINARY... -> BINARY", "The same for bytes.", {concat}},
@@ -417,7 +401,7 @@ static const struct function functions[] = {
      "part STRING, text STRING, start INT = 1 -> INT",
      "`position(part IN text)`: from 1, or 0 when it is absent.",
      {locate, .nulls = NULL_SEEN}},
-    {"instr", "text STRING, part STRING -> INT", "As locate, with the text first.", {0}, bind_instr},
+    {"instr", "text STRING, part STRING -> INT", "As locate, with the text first.", .means = "locate(part, text)"},
     {"replace", "text STRING, old STRING, new STRING = '' -> STRING", "Replaces every occurrence.", {replace}},
     {"translate",
      "text STRING, from STRING, to STRING -> STRING",

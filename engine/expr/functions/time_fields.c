@@ -318,10 +318,6 @@ static void make_date(const struct call *call, uint32_t row) {
         fail_parts(call, row);
 }
 
-static bool bind_midnight(struct binding *binding) {
-    return binding_replace(binding, BIND_FUNCTION(binding, "timestamp", binding->expr->args[0]));
-}
-
 static void make_timestamp(const struct call *call, uint32_t row) {
     int64_t days = 0, hour = arg_i64(call, 3, row), minute = arg_i64(call, 4, row);
     int128_t us = arg_decimal(call, 5, row).unscaled;
@@ -413,7 +409,7 @@ static const struct function functions[] = {
      {make_timestamp},
      NULL,
      true},
-    {"make_timestamp try_make_timestamp", "date DATE -> TIMESTAMP", "Its midnight.", {0}, bind_midnight},
+    {"make_timestamp try_make_timestamp", "date DATE -> TIMESTAMP", "Its midnight.", .means = "timestamp(date)"},
     {"make_timestamp_ntz", TIME_PARTS " -> TIMESTAMP_NTZ", "From its parts.", {make_timestamp}},
     {"make_dt_interval",
      "days INT = 0, hours INT = 0, minutes INT = 0, seconds DECIMAL(18,6) = 0 -> INTERVAL DAY TO SECOND",
