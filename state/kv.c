@@ -61,33 +61,31 @@ bool kv_get(struct kv kv, struct str key, struct buffer *value, bool *found, str
     return true;
 }
 
-bool kv_put(struct kv kv, struct str key, struct str value, struct error *err) {
+/* The statement's parameters are the space, then `key` unless that is NULL, then `value` and a checksum likewise. */
+static bool change(struct kv kv, enum statement_id id, const char *sql, const struct str *key, const struct str *value,
+                   struct error *err) {
     LOCK_DATABASE(kv.checkpoint);
-    AUTO_RESET sqlite3_stmt *insert =
-        database_change(kv.checkpoint, SQL_KV_PUT, "INSERT OR REPLACE INTO kv VALUES(?, ?, ?, ?)", err);
-    if (!insert) return false;
-    bind_key(insert, kv, key);
-    statement_bind_blob(insert, 3, value);
-    (void)sqlite3_bind_int64(insert, 4, row_checksum(str_of(kv.space), key, value));
-    return database_step(kv.checkpoint, insert, NULL, err);
+    AUTO_RESET sqlite3_stmt *statement = database_change(kv.checkpoint, id, sql, err);
+    if (!statement) return false;
+    (void)sqlite3_bind_text(statement, 1, kv.space, -1, SQLITE_STATIC);
+    if (key) statement_bind_blob(statement, 2, *key);
+    if (key && value) {
+        statement_bind_blob(statement, 3, *value);
+        (void)sqlite3_bind_int64(statement, 4, row_checksum(str_of(kv.space), *key, *value));
+    }
+    return database_step(kv.checkpoint, statement, NULL, err);
+}
+
+bool kv_put(struct kv kv, struct str key, struct str value, struct error *err) {
+    return change(kv, SQL_KV_PUT, "INSERT OR REPLACE INTO kv VALUES(?, ?, ?, ?)", &key, &value, err);
 }
 
 bool kv_delete(struct kv kv, struct str key, struct error *err) {
-    LOCK_DATABASE(kv.checkpoint);
-    AUTO_RESET sqlite3_stmt *delete =
-        database_change(kv.checkpoint, SQL_KV_DELETE, "DELETE FROM kv WHERE space = ? AND key = ?", err);
-    if (!delete) return false;
-    bind_key(delete, kv, key);
-    return database_step(kv.checkpoint, delete, NULL, err);
+    return change(kv, SQL_KV_DELETE, "DELETE FROM kv WHERE space = ? AND key = ?", &key, NULL, err);
 }
 
 bool kv_clear(struct kv kv, struct error *err) {
-    LOCK_DATABASE(kv.checkpoint);
-    AUTO_RESET sqlite3_stmt *delete =
-        database_change(kv.checkpoint, SQL_KV_CLEAR, "DELETE FROM kv WHERE space = ?", err);
-    if (!delete) return false;
-    (void)sqlite3_bind_text(delete, 1, kv.space, -1, SQLITE_STATIC);
-    return database_step(kv.checkpoint, delete, NULL, err);
+    return change(kv, SQL_KV_CLEAR, "DELETE FROM kv WHERE space = ?", NULL, NULL, err);
 }
 
 bool kv_get_text(struct kv kv, const char *key, struct arena *arena, const char **text, struct error *err) {

@@ -76,10 +76,8 @@ struct projected step_passed(struct arena *arena, const struct op *input, size_t
 
 struct projected *step_pass_all(struct arena *arena, const struct op *input) {
     struct projected *columns = NULL;
-    for (size_t count = 0; count < input->schema->field_count;) {
-        struct projected column = step_passed(arena, input, count);
-        ARENA_PUSH(arena, columns, count, column);
-    }
+    for (size_t i = 0, count = 0; i < input->schema->field_count; i++)
+        ARENA_PUSH(arena, columns, count, step_passed(arena, input, i));
     return columns;
 }
 

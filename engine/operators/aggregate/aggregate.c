@@ -117,7 +117,7 @@ static bool aggregate_wants_no_data_batch(const struct op *op) { return op->mode
 
 static bool aggregate_open(struct op *op, const struct op_context *context, struct error *err) {
     struct aggregate_op *self = (void *)op;
-    self->context = *context;
+    op->run->context = *context;
     self->arena = arena_new();
     return kv_get(context->kv, WITHHOLDS_KEY, NULL, &self->withholds, err) &&
            layouts_load(&self->groups, self->computed, self->computed_count, context->kv, self->arena, &self->unsaved,
@@ -158,7 +158,7 @@ static bool aggregate_push(struct op *op, struct piece *piece, size_t input, con
 
 static bool aggregate_apply(struct op *op, struct piece *piece, const struct shard_work *work) {
     const struct aggregate_op *self = (void *)op;
-    struct heap heap = {work->shard, piece->arena, self->context.memory_limit};
+    struct heap heap = {work->shard, piece->arena, self->op.run->context.memory_limit};
     size_t mark = arena_used(piece->arena);
     bool ok = self->grouping->apply(self, work, &heap, piece->err);
     arena_rewind(piece->arena, mark);
@@ -178,7 +178,7 @@ static bool follow_mode(struct aggregate_op *self, struct error *err) {
     self->catches_up = self->withholds && !withholds;
     if (self->withholds == withholds) return true;
     self->withholds = withholds;
-    struct kv kv = self->context.kv;
+    struct kv kv = self->op.run->context.kv;
     return withholds ? kv_put(kv, WITHHOLDS_KEY, STR(""), err) : kv_delete(kv, WITHHOLDS_KEY, err);
 }
 
@@ -189,7 +189,8 @@ static enum group_choice groups_to_emit(const struct aggregate_op *self) {
 
 static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
     struct aggregate_op *self = (void *)op;
-    if (!layouts_save(&self->groups, self->context.kv, self->context.reporter, &self->unsaved, err)) return false;
+    if (!layouts_save(&self->groups, self->op.run->context.kv, self->op.run->context.reporter, &self->unsaved, err))
+        return false;
     if (!self->key_count && !touch_global_group(self, err)) return false;
     if (!follow_mode(self, err)) return false;
     enum group_choice choice = groups_to_emit(self);
@@ -246,7 +247,7 @@ static struct batch *group_rows(const struct aggregate_op *self, struct state_en
 
 static bool aggregate_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) {
     const struct aggregate_op *self = (void *)op;
-    struct heap heap = {keyed_state_shard(op->run->state, shard), piece->arena, self->context.memory_limit};
+    struct heap heap = {keyed_state_shard(op->run->state, shard), piece->arena, self->op.run->context.memory_limit};
     size_t room = self->groups.has_blobs ? GROWING_ENTRIES_PER_EMIT : BATCH_ROWS / self->entry_windows, count = room;
     struct state_entry **entries = arena_alloc(piece->arena, room * sizeof(struct state_entry *));
     if (!state_scan_next(heap.shard, entries, &count, piece->err)) return false;

@@ -43,7 +43,6 @@ struct aggregate_op {
 
     /* From `open` to `close`. */
     struct arena *arena;
-    struct op_context context;
     struct unsaved_layout unsaved;
     bool withholds;  /* The checkpoint says that open groups have never been emitted, as in append mode. */
     bool catches_up; /* This batch is the first in update mode after that, so it emits every group. */

@@ -174,7 +174,7 @@ static bool fixed_apply(const struct aggregate_op *self, const struct shard_work
 bool touch_global_group(const struct aggregate_op *self, struct error *err) {
     struct state_key key = {STR(""), hash_bytes(STR("")), EXPIRES_NEVER};
     struct heap heap = {keyed_state_shard(self->op.run->state, state_shard_of(key.hash)), self->arena,
-                        self->context.memory_limit};
+                        self->op.run->context.memory_limit};
     struct state_entry *entry;
     bool created;
     if (!state_upsert(heap.shard, &key, 1, groups_cell_offset(&self->groups, 1), &entry, &created, err)) return false;
@@ -236,7 +236,7 @@ bool retire_untouched_windows(const struct aggregate_op *self, struct error *err
     struct keyed_state *state = self->op.run->state;
     keyed_state_scan(state, SCAN_DUE, self->op.run->evict_us);
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
-        struct heap heap = {keyed_state_shard(state, shard), self->arena, self->context.memory_limit};
+        struct heap heap = {keyed_state_shard(state, shard), self->arena, self->op.run->context.memory_limit};
         struct state_entry *entries[RETIRED_PER_SCAN];
         for (size_t count = RETIRED_PER_SCAN; count == RETIRED_PER_SCAN;) {
             if (!state_scan_next(heap.shard, entries, &count, err)) return false;
