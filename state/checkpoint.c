@@ -151,7 +151,7 @@ static bool configure(struct checkpoint *checkpoint, struct error *err) {
                         err);
 }
 
-/* A copy made by VACUUM INTO has lost the mode, and some filesystems cannot give it. */
+/* Sets WAL mode again: a copy made by VACUUM INTO has lost it. Some filesystems do not support it. */
 static bool require_wal(struct checkpoint *checkpoint, struct error *err) {
     AUTO_FINALIZE sqlite3_stmt *mode = database_prepare(checkpoint, "PRAGMA journal_mode = WAL", err);
     if (!mode || !database_step(checkpoint, mode, NULL, err)) return false;
@@ -169,8 +169,8 @@ static bool open_file(struct checkpoint *checkpoint, const char *pipeline, struc
     if (!prepare_file(checkpoint, pipeline, err) || !connect_to(checkpoint, checkpoint->path, err)) return false;
     keep_file_on_close(checkpoint, true);
     size_t count = 1;
-    if (!schema_check_header(checkpoint, err) || !configure(checkpoint, err) || !schema_adopt(checkpoint, err) ||
-        !read_identity(checkpoint, pipeline, err) ||
+    if (!schema_check_header(checkpoint, err) || !configure(checkpoint, err) ||
+        !schema_check_and_migrate(checkpoint, err) || !read_identity(checkpoint, pipeline, err) ||
         !checkpoint_recent_batches(checkpoint, &checkpoint->last_batch, &count, err))
         return false;
     if (checkpoint->access == CHECKPOINT_READ) return true;

@@ -82,8 +82,7 @@ bool checkpoint_start_background(struct checkpoint *checkpoint, void (*job)(void
 bool checkpoint_background_is_done(const struct checkpoint *checkpoint);
 /* Waits for the background thread, if there is one. Only the thread that started it may call this. */
 void checkpoint_join_background(struct checkpoint *checkpoint);
-/* Makes pending writes durable without a batch. While a batch is running, call it only after checkpoint_defer_flushes.
- */
+/* Makes pending writes durable without a batch. While a batch is running, call checkpoint_defer_flushes first. */
 bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err);
 /* Until the next checkpoint_commit, checkpoint_flush does nothing, and leaves pending writes to that commit. */
 void checkpoint_defer_flushes(struct checkpoint *checkpoint);

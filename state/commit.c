@@ -85,15 +85,15 @@ bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record 
     if (!wal_commit(checkpoint, err)) return false;
     CRASH_POINT("checkpoint_after_commit");
     checkpoint->last_batch = *batch;
-    checkpoint->is_held = false;
+    checkpoint->defers_flushes = false;
     return wal_note_commit(checkpoint, true, err);
 }
 
-void checkpoint_defer_flushes(struct checkpoint *checkpoint) { checkpoint->is_held = true; }
+void checkpoint_defer_flushes(struct checkpoint *checkpoint) { checkpoint->defers_flushes = true; }
 
 bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err) {
     LOCK_DATABASE(checkpoint);
-    if (checkpoint->access == CHECKPOINT_READ || checkpoint->is_held) return true;
+    if (checkpoint->access == CHECKPOINT_READ || checkpoint->defers_flushes) return true;
     CRASH_POINT("checkpoint_before_flush");
     return placement_check(checkpoint, err) && database_commit(checkpoint, err) &&
            wal_note_commit(checkpoint, false, err);

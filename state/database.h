@@ -44,8 +44,8 @@ struct checkpoint {
     struct batch_record last_batch;
     const struct cancel *stopping;
     bool has_pending_writes;
-    bool is_held;    /* See checkpoint_defer_flushes. */
-    bool has_failed; /* SQLite may have rolled back part of the transaction, so none of it may commit. */
+    bool defers_flushes; /* See checkpoint_defer_flushes. */
+    bool has_failed;     /* SQLite may have rolled back part of the transaction, so none of it may commit. */
     struct error failure;
     struct {
         size_t new_bytes; /* Of blobs, since the last batch. */

@@ -21,7 +21,10 @@ static struct hot_entry *first_entry(const struct hot_table *table, size_t page,
     return slab_address(&table->entries, (uint32_t)(page * SLAB_PAGE_SLOTS) + (uint32_t)__builtin_ctzll(slots));
 }
 
-/* Places come from the low bits of the hash, since entries that are read from runs arrive ordered by the high bits. */
+/*
+ * The index uses the low bits of the hash. Entries read from sorted runs arrive ordered by the high bits, and would
+ * cluster.
+ */
 static void index_put(struct hot_table *table, uint64_t cell) {
     size_t mask = table->index_size - 1, at = tag_of(cell) & mask;
     while (table->index[at]) at = (at + 1) & mask;
@@ -43,7 +46,8 @@ static void index_rebuild(struct hot_table *table, size_t size) {
     AUTO_FREE uint64_t *old = table->index;
     size_t old_size = table->index_size, kept = 0;
     table->index = mem_alloc(size * sizeof *table->index);
-    memset(table->index, 0, size * sizeof *table->index); /* Fresh pages that are read first would fault twice. */
+    /* Not mem_zalloc: a fresh page that is read before it is written faults twice. */
+    memset(table->index, 0, size * sizeof *table->index);
     table->index_size = size;
     for (size_t i = 0; i < old_size; i++) {
         old[kept] = old[i];

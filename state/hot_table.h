@@ -23,7 +23,7 @@ struct hot_table {
     size_t index_size, count;
     struct slab entries, values;
     struct page_summary *summaries;
-    int64_t *section_min_expiry_us; /* The same bound again, over many pages. */
+    int64_t *section_min_expiry_us; /* The least `min_expiry_us` of each section of 64 pages. */
     uint32_t *changed_pages;
     size_t summary_count, changed_page_count, changed_count;
 };

@@ -34,7 +34,7 @@ static void run_shard_job(void *context, size_t index) {
     struct error err;
     if (atomic_load(&job->has_failed)) return;
     if (!job->work(shard, &err) && !atomic_exchange(&job->has_failed, true)) *job->err = err;
-    for (size_t i = 0; i < shard->run_count; i++) sorted_run_forget_found(shard->runs[i]);
+    for (size_t i = 0; i < shard->run_count; i++) sorted_run_forget_block(shard->runs[i]);
     shard_budget_directories(shard);
     shard_publish_memory(shard);
 }
@@ -74,7 +74,7 @@ static bool read_catalog_row(void *context, struct str key, struct str value, st
     if (key.length != SORTED_RUN_KEY_BYTES || (uint8_t)key.data[0] >= STATE_SHARDS)
         return database_damaged(state->checkpoint, "a record of state is of no known kind", err);
     struct state_shard *shard = &state->shards[(uint8_t)key.data[0]];
-    struct sorted_run *run = sorted_run_decode(&shard->home, value, err);
+    struct sorted_run *run = sorted_run_decode(&shard->context, value, err);
     if (run) shard_push_run(shard, run);
     return run != NULL;
 }
@@ -85,7 +85,7 @@ static struct keyed_state *read_catalog(struct checkpoint *checkpoint, const cha
     state->space = mem_printf("weir/keyed/%s", id);
     struct kv catalog = {checkpoint, state->space};
     for (uint8_t i = 0; i < STATE_SHARDS; i++)
-        state->shards[i].home = (struct sorted_run_home){.catalog = catalog, .shard = i};
+        state->shards[i].context = (struct sorted_run_context){.catalog = catalog, .shard = i};
     if (kv_scan(catalog, STR(""), read_catalog_row, state, err)) return state;
     keyed_state_close(state);
     return NULL;

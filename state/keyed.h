@@ -86,7 +86,7 @@ bool keyed_state_spill(struct keyed_state *state, struct error *err);
 
 /* Bytes held now. Any thread may ask at any time. */
 size_t keyed_state_memory(const struct keyed_state *state);
-/* About what it would hold with every key in memory. */
+/* An estimate of the bytes that it would hold with every key in memory. */
 size_t keyed_state_whole_memory(const struct keyed_state *state);
 
 struct state_size {

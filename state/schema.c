@@ -92,7 +92,7 @@ static bool check_structure(struct checkpoint *checkpoint, struct error *err) {
            database_damaged(checkpoint, "its pages do not fit together", err);
 }
 
-bool schema_adopt(struct checkpoint *checkpoint, struct error *err) {
+bool schema_check_and_migrate(struct checkpoint *checkpoint, struct error *err) {
     int64_t version;
     if (!database_begin_read(checkpoint, err) || !database_query_i64(checkpoint, "PRAGMA user_version", &version, err))
         return false;

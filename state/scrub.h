@@ -1,4 +1,4 @@
-/* SQLite leaves the bytes of what was deleted or replaced in the file. */
+/* Removes deleted data, such as a secret, from the file. SQLite otherwise leaves its bytes in free pages. */
 #pragma once
 
 #include "state/checkpoint.h"

@@ -14,7 +14,7 @@ void shard_free(struct state_shard *shard) {
 }
 
 void shard_publish_memory(struct state_shard *shard) {
-    size_t bytes = hot_table_bytes(&shard->table) + shard->home.memory;
+    size_t bytes = hot_table_bytes(&shard->table) + shard->context.memory;
     atomic_store_explicit(&shard->memory, bytes, memory_order_relaxed);
 }
 
@@ -61,7 +61,7 @@ bool shard_load(struct state_shard *shard, struct error *err) {
     return true;
 }
 
-/* Halving a filter costs any run the same share of wasted reads, so the run that saves most memory goes first. */
+/* Halving a filter adds the same share of wasted reads to any run, so the largest directories are halved first. */
 void shard_budget_directories(struct state_shard *shard) {
     AUTO_FREE unsigned *halvings = mem_zalloc(shard->run_count * sizeof *halvings);
     for (;;) {
@@ -79,7 +79,7 @@ void shard_budget_directories(struct state_shard *shard) {
     for (size_t i = 0; i < shard->run_count; i++) sorted_run_set_halvings(shard->runs[i], halvings[i]);
 }
 
-/* Loads those of the keys that the run has alive, and leaves in `keys` those that it does not have at all. */
+/* Loads the keys that are live in the run. It leaves in `keys` only those that the run has no record of. */
 static bool fetch_from_run(struct state_shard *shard, struct sorted_run *run, const struct state_key **keys,
                            size_t *count, struct error *err) {
     size_t segments[LOOKUP_KEYS], wanted = *count;
@@ -113,14 +113,15 @@ static bool fetch(struct state_shard *shard, const struct state_key *keys, size_
 /* Once single reads have cost as much as reading everything would, a shard that fits is loaded whole. */
 static bool is_worth_loading(const struct state_shard *shard) {
     enum { KEYS_LOADED_FOR_ONE_READ = 32 };
-    int64_t reads = shard->home.blocks_read;
+    int64_t reads = shard->context.blocks_read;
     return reads > 0 && reads * KEYS_LOADED_FOR_ONE_READ >= shard->key_count &&
            hot_table_bytes(&shard->table) + shard_cold_bytes(shard) <= shard->memory_limit / 2;
 }
 
 bool state_upsert(struct state_shard *shard, const struct state_key *keys, size_t count, uint32_t new_length,
                   struct state_entry **entries, bool *created, struct error *err) {
-    shard->scan.borrowed.length = 0; /* These keys may be borrowed entries, which must then stay. */
+    /* These keys may hit entries that a scan loaded, so the scan must not drop them. */
+    shard->scan.borrowed.length = 0;
     if (!shard_is_hot(shard) && is_worth_loading(shard) && !shard_load(shard, err)) return false;
     bool is_hot = shard_is_hot(shard);
     for (size_t first = 0, group; first < count; first += group) {

@@ -21,7 +21,7 @@ struct shard_scan {
 
 struct state_shard {
     struct hot_table table;
-    struct sorted_run_home home;
+    struct sorted_run_context context;
     struct sorted_run **runs; /* Oldest first. */
     size_t run_count;
     int64_t key_count; /* Never too low. */

@@ -1,6 +1,7 @@
 /*
- * A scan lists the entries in memory when all that it could give are there. Otherwise it writes the changes out and
- * reads the runs. Both ways go in key order, so spills, restarts and thread counts do not show in the result.
+ * A scan lists the entries in memory when every entry that it could return is there. Otherwise it writes the changes
+ * out and reads the sorted runs. Both ways go in key order, so spills, restarts and thread counts do not change the
+ * result.
  */
 #include "core/base/memory.h"
 #include "state/database.h"
@@ -31,7 +32,7 @@ static bool begin_scan(struct state_shard *shard, struct error *err) {
         scan->phase = SCAN_IN_MEMORY;
         return true;
     }
-    if (!shard_write_changes(shard, err)) return checkpoint_abandon(shard->home.catalog.checkpoint, err);
+    if (!shard_write_changes(shard, err)) return checkpoint_abandon(shard->context.catalog.checkpoint, err);
     size_t first = scan->kind == SCAN_CHANGED ? shard_first_unsaved_run(shard) : 0;
     scan->end_run = shard->run_count;
     scan->reader = sorted_run_reader_start(shard->runs + first, scan->end_run - first,

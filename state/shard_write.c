@@ -33,7 +33,8 @@ static bool write_entries(struct state_shard *shard, enum scan_kind which, struc
     struct entry_list list = hot_table_list(&shard->table, which, 0);
     AUTO_FREE struct listed_entry *items = list.items;
     int64_t sequence = shard->run_count ? shard->runs[shard->run_count - 1]->header.sequence + 1 : 0;
-    AUTO_WRITER struct sorted_run_writer writer = sorted_run_writer_start(&shard->home, sequence, (int64_t)list.count);
+    AUTO_WRITER struct sorted_run_writer writer =
+        sorted_run_writer_start(&shard->context, sequence, (int64_t)list.count);
     AUTO_BUFFER struct buffer scratch = {0};
     for (size_t i = 0; i < list.count; i++) {
         entry_list_prefetch(&list, i);
@@ -77,7 +78,7 @@ static bool merge_runs(struct state_shard *shard, size_t first, size_t end, stru
     AUTO_READER struct sorted_run_reader reader =
         sorted_run_reader_start(shard->runs + first, end - first, READ_AND_DELETE, 0);
     AUTO_WRITER struct sorted_run_writer writer =
-        sorted_run_writer_start(&shard->home, shard->runs[first]->header.sequence, records);
+        sorted_run_writer_start(&shard->context, shard->runs[first]->header.sequence, records);
     do {
         if (!sorted_run_reader_next(&reader, err)) return false;
         if (reader.record && !sorted_run_writer_add(&writer, reader.record, err)) return false;
@@ -94,8 +95,9 @@ static bool merge_runs(struct state_shard *shard, size_t first, size_t end, stru
 }
 
 /*
- * The oldest run from `floor` on that the newer ones outweigh fan_in - 1 times, or run_count. Merging from there
- * makes sizes fall geometrically with age, so both the runs and the rewrites of a record are logarithmic in number.
+ * The oldest run, from `floor` on, such that the newer runs together are fan_in - 1 times its size; or run_count.
+ * Merging from there makes sizes fall geometrically from oldest to newest, so both the number of runs and the rewrites
+ * of a record are logarithmic.
  */
 static size_t first_run_to_merge(const struct state_shard *shard, size_t floor) {
     size_t fan_in = shard_is_hot(shard) ? HOT_FAN_IN : COLD_FAN_IN, first = shard->run_count, newer_bytes = 0;
@@ -113,7 +115,7 @@ bool shard_spill(struct state_shard *shard, struct error *err) {
     if (!shard_write_changes(shard, err)) return false;
     hot_table_clear(&shard->table);
     shard->scan.borrowed.length = 0;
-    shard->home.blocks_read = 0;
+    shard->context.blocks_read = 0;
     for (size_t i = 0; i < shard->run_count; i++) shard->runs[i]->is_hot = false;
     CRASH_POINT("state_spilled");
     /* Unsaved runs stay apart from saved ones, because they are what SCAN_CHANGED reads. */

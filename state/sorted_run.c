@@ -11,37 +11,38 @@ static size_t own_bytes(const struct sorted_run *run) {
     return sizeof *run + run->segment_count * (sizeof *run->segments + sizeof *run->directories);
 }
 
-struct sorted_run *sorted_run_new(struct sorted_run_home *home, const struct sorted_run_header *header,
+struct sorted_run *sorted_run_new(struct sorted_run_context *context, const struct sorted_run_header *header,
                                   struct segment_header *segments, size_t segment_count) {
     struct sorted_run *run = mem_alloc(sizeof *run);
-    *run = (struct sorted_run){.home = home, .header = *header, .segment_count = segment_count, .segments = segments};
+    *run = (struct sorted_run){
+        .context = context, .header = *header, .segment_count = segment_count, .segments = segments};
     run->directories = mem_zalloc(segment_count * sizeof *run->directories);
     for (size_t i = 0; i < segment_count; i++) {
         run->block_count += segments[i].block_count;
         run->filter_bytes += (int64_t)(segments[i].filter_lines * sizeof(struct filter_line));
         run->stored_bytes += segments[i].blob_bytes;
     }
-    home->memory += own_bytes(run);
+    context->memory += own_bytes(run);
     return run;
 }
 
-struct sorted_run *sorted_run_decode(struct sorted_run_home *home, struct str row, struct error *err) {
+struct sorted_run *sorted_run_decode(struct sorted_run_context *context, struct str row, struct error *err) {
     struct sorted_run_header header;
     if (row.length <= sizeof header || (row.length - sizeof header) % sizeof(struct segment_header) != 0) {
-        database_damaged(home->catalog.checkpoint, "a record of state has the wrong size", err);
+        database_damaged(context->catalog.checkpoint, "a record of state has the wrong size", err);
         return NULL;
     }
     size_t segment_bytes = row.length - sizeof header;
     memcpy(&header, row.data, sizeof header);
     struct segment_header *segments = memcpy(mem_alloc(segment_bytes), row.data + sizeof header, segment_bytes);
-    return sorted_run_new(home, &header, segments, segment_bytes / sizeof *segments);
+    return sorted_run_new(context, &header, segments, segment_bytes / sizeof *segments);
 }
 
 void sorted_run_free(struct sorted_run *run) {
     if (!run) return;
     for (size_t i = 0; i < run->segment_count; i++) sorted_run_forget_directory(run, i);
-    sorted_run_forget_found(run);
-    run->home->memory -= own_bytes(run);
+    sorted_run_forget_block(run);
+    run->context->memory -= own_bytes(run);
     mem_free(run->segments);
     mem_free(run->directories);
     mem_free(run);
@@ -50,7 +51,7 @@ void sorted_run_free(struct sorted_run *run) {
 /* Big-endian, so that the catalog lists a shard's runs from oldest to newest. */
 static struct str row_key(const struct sorted_run *run, char key[SORTED_RUN_KEY_BYTES]) {
     uint64_t sequence = __builtin_bswap64((uint64_t)run->header.sequence);
-    key[0] = (char)run->home->shard;
+    key[0] = (char)run->context->shard;
     memcpy(key + 1, &sequence, sizeof sequence);
     return (struct str){key, SORTED_RUN_KEY_BYTES};
 }
@@ -60,29 +61,29 @@ bool sorted_run_put_row(const struct sorted_run *run, struct error *err) {
     AUTO_BUFFER struct buffer row = {0};
     buffer_append(&row, &run->header, sizeof run->header);
     buffer_append(&row, run->segments, run->segment_count * sizeof *run->segments);
-    return kv_put(run->home->catalog, row_key(run, key), buffer_str(&row), err);
+    return kv_put(run->context->catalog, row_key(run, key), buffer_str(&row), err);
 }
 
 bool sorted_run_delete_row(const struct sorted_run *run, struct error *err) {
     char key[SORTED_RUN_KEY_BYTES];
-    return kv_delete(run->home->catalog, row_key(run, key), err);
+    return kv_delete(run->context->catalog, row_key(run, key), err);
 }
 
 bool sorted_run_delete(const struct sorted_run *run, struct error *err) {
     for (size_t i = 0; i < run->segment_count; i++)
-        if (!blob_delete(run->home->catalog.checkpoint, run->segments[i].blob_id, err)) return false;
+        if (!blob_delete(run->context->catalog.checkpoint, run->segments[i].blob_id, err)) return false;
     return sorted_run_delete_row(run, err);
 }
 
 void sorted_run_forget_directory(struct sorted_run *run, size_t segment) {
     struct directory *directory = &run->directories[segment];
-    run->home->memory -= directory->bytes;
+    run->context->memory -= directory->bytes;
     mem_free(directory->allocation);
     *directory = (struct directory){0};
 }
 
-void sorted_run_forget_found(struct sorted_run *run) {
-    run->home->memory -= run->found.capacity;
+void sorted_run_forget_block(struct sorted_run *run) {
+    run->context->memory -= run->found.capacity;
     buffer_free(&run->found);
 }
 
@@ -101,7 +102,7 @@ static bool load_directory(struct sorted_run *run, size_t segment, struct error 
     const struct segment_header *header = &run->segments[segment];
     uint32_t stored_bytes = header->blob_bytes - header->directory_offset, lines = header->filter_lines;
     AUTO_FREE struct filter_line *stored = mem_alloc(stored_bytes);
-    if (!blob_read(run->home->catalog.checkpoint, header->blob_id, header->directory_offset, stored_bytes,
+    if (!blob_read(run->context->catalog.checkpoint, header->blob_id, header->directory_offset, stored_bytes,
                    header->directory_checksum, stored, err))
         return false;
     bool keeps_one = run->halvings > FILTER_MAX_HALVINGS;
@@ -118,7 +119,7 @@ static bool load_directory(struct sorted_run *run, size_t segment, struct error 
     directory->filter = memcpy(aligned, stored, lines * line_bytes);
     directory->filter_lines = lines;
     directory->blocks = memcpy(directory->filter + lines, stored + header->filter_lines, block_bytes);
-    run->home->memory += directory->bytes;
+    run->context->memory += directory->bytes;
     return true;
 }
 
@@ -129,7 +130,7 @@ struct directory *sorted_run_directory(struct sorted_run *run, size_t segment, s
 
 bool sorted_run_read_block(struct sorted_run *run, size_t segment, size_t block, struct buffer *out,
                            struct error *err) {
-    struct checkpoint *checkpoint = run->home->catalog.checkpoint;
+    struct checkpoint *checkpoint = run->context->catalog.checkpoint;
     const struct directory *directory = sorted_run_directory(run, segment, err);
     if (!directory) return false;
     const struct segment_header *in = &run->segments[segment];
@@ -167,10 +168,10 @@ static bool read_found(struct sorted_run *run, size_t segment, size_t block, str
     if (run->found.length && run->found_segment == segment && run->found_block == block) return true;
     run->found_segment = segment;
     run->found_block = block;
-    run->home->blocks_read++;
+    run->context->blocks_read++;
     size_t capacity = run->found.capacity;
     bool was_read = sorted_run_read_block(run, segment, block, &run->found, err);
-    run->home->memory += run->found.capacity - capacity;
+    run->context->memory += run->found.capacity - capacity;
     return was_read;
 }
 

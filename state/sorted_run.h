@@ -6,7 +6,7 @@
 #include "state/kv.h"
 #include "state/value_pack.h"
 
-/* These three are stored as they lie in memory. */
+/* These three headers are stored as they lie in memory, and so are part of the checkpoint's format. */
 struct sorted_run_header {
     int64_t sequence; /* Higher is newer. */
     int64_t record_count;
@@ -46,7 +46,7 @@ struct record {
 };
 
 /* What the runs of one shard share. */
-struct sorted_run_home {
+struct sorted_run_context {
     struct kv catalog;
     uint8_t shard;
     size_t memory;       /* Held by the runs now. */
@@ -54,7 +54,7 @@ struct sorted_run_home {
 };
 
 struct sorted_run {
-    struct sorted_run_home *home;
+    struct sorted_run_context *context;
     struct sorted_run_header header;
     size_t segment_count;
     struct segment_header *segments;
@@ -73,10 +73,10 @@ struct sorted_run {
 #define SORTED_RUN_KEY_BYTES 9
 
 /* It owns `segments` from now on. */
-struct sorted_run *sorted_run_new(struct sorted_run_home *home, const struct sorted_run_header *header,
+struct sorted_run *sorted_run_new(struct sorted_run_context *context, const struct sorted_run_header *header,
                                   struct segment_header *segments, size_t segment_count);
 /* From its row in the catalog. */
-struct sorted_run *sorted_run_decode(struct sorted_run_home *home, struct str row, struct error *err);
+struct sorted_run *sorted_run_decode(struct sorted_run_context *context, struct str row, struct error *err);
 void sorted_run_free(struct sorted_run *run);
 bool sorted_run_put_row(const struct sorted_run *run, struct error *err);
 bool sorted_run_delete_row(const struct sorted_run *run, struct error *err);
@@ -89,7 +89,7 @@ static inline bool sorted_run_may_hold_due(const struct sorted_run *run, int64_t
 /* Valid until the next call for this run. */
 struct directory *sorted_run_directory(struct sorted_run *run, size_t segment, struct error *err);
 void sorted_run_forget_directory(struct sorted_run *run, size_t segment);
-void sorted_run_forget_found(struct sorted_run *run);
+void sorted_run_forget_block(struct sorted_run *run);
 /* The memory that its directories take when all are loaded. */
 size_t sorted_run_directory_bytes(const struct sorted_run *run, unsigned halvings);
 void sorted_run_set_halvings(struct sorted_run *run, unsigned halvings);

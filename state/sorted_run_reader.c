@@ -7,7 +7,7 @@
 
 struct sorted_run_cursor {
     struct record record;
-    bool is_spent, has_ended; /* Spent: `record` was returned or skipped. */
+    bool is_consumed, has_ended; /* Consumed: `record` has been returned or skipped. */
     bool loaded_directory;
     struct sorted_run *run;
     size_t segment, next_block;
@@ -22,7 +22,7 @@ struct sorted_run_reader sorted_run_reader_start(struct sorted_run *const *runs,
     reader.cursors = mem_alloc(count * sizeof *reader.cursors);
     for (size_t i = 0; i < count; i++)
         reader.cursors[i] = (struct sorted_run_cursor){
-            .run = runs[i], .is_spent = true, .has_ended = !sorted_run_may_hold_due(runs[i], reader.bound_us)};
+            .run = runs[i], .is_consumed = true, .has_ended = !sorted_run_may_hold_due(runs[i], reader.bound_us)};
     return reader;
 }
 
@@ -34,7 +34,7 @@ void sorted_run_reader_free(struct sorted_run_reader *reader) {
 
 static bool leave_segment(const struct sorted_run_reader *reader, struct sorted_run_cursor *cursor, struct error *err) {
     struct sorted_run *run = cursor->run;
-    struct checkpoint *checkpoint = run->home->catalog.checkpoint;
+    struct checkpoint *checkpoint = run->context->catalog.checkpoint;
     size_t segment = cursor->segment++;
     /* Due records are sought in every batch, so that mode keeps the directories. */
     if (reader->mode == READ_AND_DELETE || (reader->mode == READ_LIVE && cursor->loaded_directory))
@@ -78,7 +78,7 @@ static bool step_block(const struct sorted_run_reader *reader, struct sorted_run
 /* A dead record need not hide older versions: by the rule in keyed.h they are dead too. */
 static bool advance(const struct sorted_run_reader *reader, struct sorted_run_cursor *cursor, struct error *err) {
     struct state_key *key = &cursor->record.key;
-    cursor->is_spent = false;
+    cursor->is_consumed = false;
     while (!cursor->has_ended) {
         if (UNLIKELY(cursor->at == cursor->end)) {
             if (!step_block(reader, cursor, err)) return false;
@@ -93,7 +93,7 @@ static bool advance(const struct sorted_run_reader *reader, struct sorted_run_cu
     return true;
 }
 
-/* Among the cursors at `hash`, finds the newest one with the least key, and spends every version of that key. */
+/* Among the cursors at `hash`, finds the newest one with the least key, and consumes the older versions of that key. */
 static struct sorted_run_cursor *break_tie(struct sorted_run_reader *reader, uint64_t hash) {
     struct sorted_run_cursor *best = NULL, *end = reader->cursors + reader->count;
     for (struct sorted_run_cursor *cursor = reader->cursors; cursor < end; cursor++)
@@ -101,8 +101,8 @@ static struct sorted_run_cursor *break_tie(struct sorted_run_reader *reader, uin
             (!best || str_compare(cursor->record.key.bytes, best->record.key.bytes) <= 0))
             best = cursor;
     for (struct sorted_run_cursor *cursor = reader->cursors; best && cursor < best; cursor++)
-        cursor->is_spent = cursor->record.key.hash == hash && !cursor->has_ended &&
-                           str_equal(cursor->record.key.bytes, best->record.key.bytes);
+        cursor->is_consumed = cursor->record.key.hash == hash && !cursor->has_ended &&
+                              str_equal(cursor->record.key.bytes, best->record.key.bytes);
     return best;
 }
 
@@ -112,7 +112,7 @@ bool sorted_run_reader_next(struct sorted_run_reader *reader, struct error *err)
     bool has_tie = false;
     if (reader->record && !advance(reader, &reader->cursors[reader->source], err)) return false;
     for (size_t i = 0; i < reader->count; i++) {
-        if (UNLIKELY(reader->cursors[i].is_spent) && !advance(reader, &reader->cursors[i], err)) return false;
+        if (UNLIKELY(reader->cursors[i].is_consumed) && !advance(reader, &reader->cursors[i], err)) return false;
         uint64_t hash = reader->cursors[i].record.key.hash;
         has_tie |= hash == least;
         source = hash < least ? i : source;

@@ -16,14 +16,18 @@
 #define MAX_RECORD_MIB 512 /* SQLite's blobs end at 1,000,000,000 bytes. */
 #define PLAIN_BLOCKS_AFTER_FAILURE 31
 
-/* Large runs hold most keys, and so decide the memory; small runs are most runs, and so decide the wasted reads. */
+/*
+ * Bloom filter bits for each key. Large runs hold most keys, so they get fewer bits, to save memory. Most runs are
+ * small, so those get more bits, to save wasted reads.
+ */
 #define LARGE_RUN_RECORDS 200000
 #define LARGE_RUN_FILTER_BITS 10
 #define SMALL_RUN_FILTER_BITS 16
 
-struct sorted_run_writer sorted_run_writer_start(struct sorted_run_home *home, int64_t sequence, int64_t most_records) {
+struct sorted_run_writer sorted_run_writer_start(struct sorted_run_context *context, int64_t sequence,
+                                                 int64_t most_records) {
     return (struct sorted_run_writer){
-        .home = home,
+        .context = context,
         .header = {.sequence = sequence,
                    .min_expiry_us = INT64_MAX,
                    .max_expiry_us = INT64_MIN,
@@ -76,7 +80,7 @@ static uint32_t append_filter(struct sorted_run_writer *writer) {
 }
 
 static bool close_segment(struct sorted_run_writer *writer, struct error *err) {
-    struct checkpoint *checkpoint = writer->home->catalog.checkpoint;
+    struct checkpoint *checkpoint = writer->context->catalog.checkpoint;
     const struct block_header *blocks = (const void *)writer->blocks.data;
     struct segment_header segment = {.first_hash = blocks[0].first_hash,
                                      .min_expiry_us = INT64_MAX,
@@ -155,7 +159,7 @@ bool sorted_run_writer_finish(struct sorted_run_writer *writer, struct sorted_ru
 
     size_t bytes = writer->segments.length;
     struct segment_header *segments = memcpy(mem_alloc(bytes), writer->segments.data, bytes);
-    struct sorted_run *written = sorted_run_new(writer->home, &writer->header, segments, bytes / sizeof *segments);
+    struct sorted_run *written = sorted_run_new(writer->context, &writer->header, segments, bytes / sizeof *segments);
     if (sorted_run_put_row(written, err))
         *run = written;
     else

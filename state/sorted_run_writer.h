@@ -6,7 +6,7 @@
 #define EXPIRY_SAMPLES 32
 
 struct sorted_run_writer {
-    struct sorted_run_home *home;
+    struct sorted_run_context *context;
     struct sorted_run_header header;
     unsigned filter_bits;
     uint64_t last_hash;
@@ -19,7 +19,8 @@ struct sorted_run_writer {
 };
 
 /* `most_records` only sizes the filters. */
-struct sorted_run_writer sorted_run_writer_start(struct sorted_run_home *home, int64_t sequence, int64_t most_records);
+struct sorted_run_writer sorted_run_writer_start(struct sorted_run_context *context, int64_t sequence,
+                                                 int64_t most_records);
 bool sorted_run_writer_add(struct sorted_run_writer *writer, const struct record *record, struct error *err);
 /* Enters the run in the catalog. `*run` is NULL if no record was added. */
 bool sorted_run_writer_finish(struct sorted_run_writer *writer, struct sorted_run **run, struct error *err);

@@ -1,12 +1,16 @@
 /*
- * Values are mostly counters, small numbers and zeros in 8-byte words. Packed, a value is four bits a word that count
- * its bytes below the high zeros, and then those bytes. It is part of the checkpoint's format. Private to state/.
+ * Compresses values, which are mostly counters, small numbers and zeros in 8-byte words. A packed value starts with
+ * four bits for each word, which count its bytes without the high zero bytes. Those bytes follow. This is part of the
+ * checkpoint's format. Private to state/.
  */
 #pragma once
 
 #include "core/base/str.h"
 
-/* Both directions move whole words, so they need this much room after the packed bytes, and a value's last word. */
+/*
+ * Packing and unpacking move whole words. They need this much room after the packed bytes, and a value padded to a
+ * whole word.
+ */
 #define PACK_SLACK 8
 
 static inline size_t words_in(size_t length) { return (length + 7) / 8; }

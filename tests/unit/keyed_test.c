@@ -59,7 +59,8 @@ static int64_t count_scanned(enum scan_kind kind, int64_t bound_us) {
 
 static int64_t blocks_searched(void) {
     int64_t blocks = 0;
-    for (unsigned shard = 0; shard < STATE_SHARDS; shard++) blocks += keyed_state_shard(state, shard)->home.blocks_read;
+    for (unsigned shard = 0; shard < STATE_SHARDS; shard++)
+        blocks += keyed_state_shard(state, shard)->context.blocks_read;
     return blocks;
 }
 
