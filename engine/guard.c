@@ -6,51 +6,51 @@
 #include "core/values/value_read.h"
 #include "engine/refusals.h"
 
-/* A value of the rescued data whose place in the row is null. */
-struct misfit {
+/* A value in the rescued data, and the path of the field that it was meant for. */
+struct rescued {
     const char *path;
     struct str json;
     const struct type *type;
-    bool is_twin;             /* Its key is the column's name in another letter case. */
-    bool is_in_key, is_stray; /* In a key it also counts where it is no field. */
+    bool differs_in_case;           /* Its key is the column's name in another letter case. */
+    bool is_in_key, is_extra_field; /* A key is also wrong if it has an extra field, which its type lacks. */
 };
 
-static bool find_misfit(struct arena *arena, struct misfit at, const struct column *column, uint32_t row,
-                        struct misfit *found);
+static bool find_rescued(struct arena *arena, struct rescued at, const struct column *column, uint32_t row,
+                         struct rescued *found);
 
-static struct misfit member_of(struct arena *arena, struct misfit parent, struct str key, struct str json) {
-    return (struct misfit){arena_printf(arena, "%s%s%.*s", parent.path, *parent.path ? "." : "", STR_ARGS(key)), json,
-                           .is_twin = parent.is_twin, .is_in_key = parent.is_in_key};
+static struct rescued member_of(struct arena *arena, struct rescued parent, struct str key, struct str json) {
+    return (struct rescued){arena_printf(arena, "%s%s%.*s", parent.path, *parent.path ? "." : "", STR_ARGS(key)), json,
+                            .differs_in_case = parent.differs_in_case, .is_in_key = parent.is_in_key};
 }
 
-/* Arrays and maps are rescued whole, so the data also has what did fit. */
-static bool find_among_members(struct arena *arena, struct misfit at, const struct column *column, uint32_t row,
-                               struct misfit *found) {
+/* An array or a map is rescued whole, so its JSON also has the elements that did fit. Those are no problem. */
+static bool find_among_members(struct arena *arena, struct rescued at, const struct column *column, uint32_t row,
+                               struct rescued *found) {
     const struct type *type = column->type;
     struct str rest = at.json, key, json;
     for (uint32_t i = 0; json_next(arena, &rest, &key, &json); i++) {
         if (type->id == TYPE_STRUCT) {
             int field = type_find_field(type, arena_strndup(arena, key.data, key.length));
-            struct misfit member = member_of(arena, at, key, json);
+            struct rescued member = member_of(arena, at, key, json);
             bool is_spelled = field >= 0 && str_equal(key, str_of(type->fields[field].name));
-            member.is_stray = at.is_in_key && !is_spelled && json_kind_of(json) != JSON_NULL;
+            member.is_extra_field = at.is_in_key && !is_spelled && json_kind_of(json) != JSON_NULL;
             *found = member;
-            if (member.is_stray) return true;
+            if (member.is_extra_field) return true;
             if (field < 0) continue;
-            member.is_twin |= !is_spelled;
-            if (find_misfit(arena, member, &column->children[field], row, found)) return true;
+            member.differs_in_case |= !is_spelled;
+            if (find_rescued(arena, member, &column->children[field], row, found)) return true;
         } else if (i < column->spans[row].count) {
-            struct misfit member = member_of(arena, at, type->id == TYPE_MAP ? STR("value") : STR("element"), json);
-            if (find_misfit(arena, member, &column->children[type->field_count - 1], column->spans[row].start + i,
-                            found))
+            struct rescued member = member_of(arena, at, type->id == TYPE_MAP ? STR("value") : STR("element"), json);
+            if (find_rescued(arena, member, &column->children[type->field_count - 1], column->spans[row].start + i,
+                             found))
                 return true;
         }
     }
     return false;
 }
 
-static bool find_misfit(struct arena *arena, struct misfit at, const struct column *column, uint32_t row,
-                        struct misfit *found) {
+static bool find_rescued(struct arena *arena, struct rescued at, const struct column *column, uint32_t row,
+                         struct rescued *found) {
     enum json_kind kind = json_kind_of(at.json);
     if (column->valid[row])
         return type_is_nested(column->type) && kind >= JSON_ARRAY && find_among_members(arena, at, column, row, found);
@@ -60,9 +60,9 @@ static bool find_misfit(struct arena *arena, struct misfit at, const struct colu
 }
 
 /* `at` is what the rescued data has for the first `depth` names of the value's path. */
-static bool find_on_path(struct arena *arena, const struct guarded_value *value, size_t depth, struct misfit at,
-                         const struct column *column, uint32_t row, struct misfit *found) {
-    if (depth == value->path_length) return find_misfit(arena, at, column, row, found);
+static bool find_on_path(struct arena *arena, const struct guarded_value *value, size_t depth, struct rescued at,
+                         const struct column *column, uint32_t row, struct rescued *found) {
+    if (depth == value->path_length) return find_rescued(arena, at, column, row, found);
     if (json_kind_of(at.json) != JSON_OBJECT) {
         *found = at;
         return !column->valid[row] && json_kind_of(at.json) != JSON_NULL;
@@ -70,15 +70,15 @@ static bool find_on_path(struct arena *arena, const struct guarded_value *value,
     struct str rest = at.json, key, json;
     while (json_next(arena, &rest, &key, &json)) {
         if (!name_equal(arena_strndup(arena, key.data, key.length), value->path[depth])) continue;
-        struct misfit member = member_of(arena, at, key, json);
-        member.is_twin |= !str_equal(key, str_of(value->path[depth]));
+        struct rescued member = member_of(arena, at, key, json);
+        member.differs_in_case |= !str_equal(key, str_of(value->path[depth]));
         if (find_on_path(arena, value, depth + 1, member, column, row, found)) return true;
     }
     return false;
 }
 
-static const char *misfit_message(struct arena *arena, const struct guarded_value *value, const char *rescued_name,
-                                  struct misfit misfit) {
+static const char *rescued_message(struct arena *arena, const struct guarded_value *value, const char *rescued_name,
+                                   struct rescued rescued) {
     const char *harm = value->use <= USE_KEY      ? "and it would count as null here"
                        : value->use == USE_MERGED ? "and the merge would store null for it"
                                                   : arena_printf(arena, "and '%s' goes no further", rescued_name);
@@ -86,28 +86,28 @@ static const char *misfit_message(struct arena *arena, const struct guarded_valu
         return arena_printf(arena,
                             "an earlier pipeline rescued the value %s of '%s', %s; correct it there, or read it with "
                             "get_json_object(%s, '$.%s')",
-                            value_excerpt(arena, misfit.json), misfit.path, harm, rescued_name, misfit.path);
-    if (misfit.is_stray)
+                            value_excerpt(arena, rescued.json), rescued.path, harm, rescued_name, rescued.path);
+    if (rescued.is_extra_field)
         return arena_printf(arena,
                             "'%s' is no field of its column, so rows that differ in it would have one key; name the "
                             "fields that make the key",
-                            misfit.path);
+                            rescued.path);
     const char *option = value->expr->type->inferred ? "schema_hints" : "schema";
-    if (misfit.is_twin && misfit.type && misfit.type->id == TYPE_STRING)
+    if (rescued.differs_in_case && rescued.type && rescued.type->id == TYPE_STRING)
         return arena_printf(arena, "the key '%s' is not in its column's letter case, %s; spell it so in %s",
-                            misfit.path, harm, option);
+                            rescued.path, harm, option);
     return arena_printf(
         arena,
         "the value %s of '%s' does not fit its column%s%s%s, %s; correct the record, or give the column "
         "another type in %s, and replay it",
-        value_excerpt(arena, misfit.json), misfit.path, misfit.type ? ", which is " : "",
-        misfit.type ? ddl_type_text(arena, misfit.type) : "",
-        misfit.is_twin ? ", or is under a key in another letter case" : "", harm, option);
+        value_excerpt(arena, rescued.json), rescued.path, rescued.type ? ", which is " : "",
+        rescued.type ? ddl_type_text(arena, rescued.type) : "",
+        rescued.differs_in_case ? ", or is under a key in another letter case" : "", harm, option);
 }
 
-/* NULL when the row's value is its own. */
-static const char *judge(struct arena *arena, const struct guarded_value *value, const struct batch *batch,
-                         const struct column *column, uint32_t row) {
+/* Why the row must be rejected, or NULL when it has the real value. */
+static const char *check_value(struct arena *arena, const struct guarded_value *value, const struct batch *batch,
+                               const struct column *column, uint32_t row) {
     if (value->is_placeholder)
         return value->is_placeholder(column, row)
                    ? arena_printf(
@@ -119,11 +119,11 @@ static const char *judge(struct arena *arena, const struct guarded_value *value,
                    : NULL;
     const struct column *rescued = batch->columns[value->rescued_column];
     if (!rescued->valid[row] || (column->valid[row] && !type_is_nested(column->type))) return NULL;
-    struct misfit whole = {.path = "", .is_in_key = value->use == USE_KEY}, found;
+    struct rescued whole = {.path = "", .is_in_key = value->use == USE_KEY}, found;
     if (!json_parse(arena, rescued->str[row], &whole.json) ||
         !find_on_path(arena, value, 0, whole, column, row, &found))
         return NULL;
-    return misfit_message(arena, value, batch->schema->fields[value->rescued_column].name, found);
+    return rescued_message(arena, value, batch->schema->fields[value->rescued_column].name, found);
 }
 
 static const struct column *column_of(const struct expr *expr, const struct batch *batch) {
@@ -143,7 +143,7 @@ const struct batch *guard_filter(const struct edge_guard *guard, struct piece *p
         const struct column *column = column_of(value->expr, batch);
         FOR_EACH_ROW (row, batch->selection) {
             size_t mark = arena_used(piece->arena);
-            const char *problem = judge(piece->arena, value, batch, column, row);
+            const char *problem = check_value(piece->arena, value, batch, column, row);
             if (problem)
                 eval_fail(&eval, row, "%s", problem);
             else

@@ -14,7 +14,7 @@
 
 enum window_kind { WINDOW_NONE, WINDOW_FIXED, WINDOW_SESSION };
 
-/* What the plan knows of a column besides its name and type. It follows the bare column through any step. */
+/* What the plan knows of a column besides its name and type. A step that passes the column on unchanged keeps it. */
 struct column_trait {
     const char *qualifier;   /* The stream name that may precede it in an expression, or NULL. */
     bool event_time;         /* A watermark governs it: a TIMESTAMP, or a window, whose `end` then counts. */
@@ -24,7 +24,7 @@ struct column_trait {
     enum window_kind window; /* It is a struct<start, end> made by window() or session_window(). */
 };
 
-/* What an edge does with rows that still have their origin. All are open but in `weir replay`; see run/route.h. */
+/* What an edge does with rows that still have their origin. Only `weir replay` closes a gate; see run/route.h. */
 enum gate { GATE_OPEN, GATE_CLOSED, GATE_COUNTS };
 
 struct op_edge {
@@ -38,7 +38,7 @@ struct op_edge {
 struct op_read {
     size_t input;
     const struct expr *expr;
-    bool is_key; /* It tells rows apart, so all of its value counts. */
+    bool is_key; /* It is a grouping, deduplication or join key, so every field of its value matters. */
 };
 
 /* What an operator may use from `open` until `close`. */
@@ -46,8 +46,9 @@ struct op_context {
     struct kv kv;   /* Its own space in the checkpoint, for a stateful operator. */
     bool read_only; /* It is opened for `weir inspect`, and has no reporter. */
     struct reporter *reporter;
-    int64_t memory_limit;          /* What cannot spill fails with ERR_FATAL, by name, rather than grow past it. */
-    const struct cancel *stopping; /* No call may block for more than a second without looking at it. */
+    /* Bytes. An operator that cannot spill fails with ERR_FATAL when it would need more. */
+    int64_t memory_limit;
+    const struct cancel *stopping; /* A call that blocks must check this at least once a second. */
 };
 
 /* What changes in an operator while its pipeline runs. Each run starts with a zeroed one. */
@@ -59,11 +60,11 @@ struct op_run {
     struct kv records; /* What the engine keeps about a source, a sink or a stateful step. */
     int64_t batch_id;
     _Atomic int64_t rows;          /* Read, passed on or taken by a sink in this micro-batch. */
-    _Atomic int64_t rows_late;     /* That it has dropped in this micro-batch. */
-    _Atomic int64_t rows_to_admit; /* Through GATE_COUNTS. */
+    _Atomic int64_t rows_late;     /* Dropped as late in this micro-batch. */
+    _Atomic int64_t rows_to_admit; /* How many more rows an edge with GATE_COUNTS lets in. */
     int64_t late_us;               /* A row at or before this time is late. NO_WATERMARK when none is. */
     int64_t evict_us; /* State at or before this time is complete, and is dropped when the batch commits. */
-    struct turn turns[STATE_SHARDS]; /* Each admits the pieces by their number. */
+    struct turn turns[STATE_SHARDS]; /* One for each shard. A turn admits pieces in source order. */
 };
 
 struct op {
@@ -75,7 +76,8 @@ struct op {
     struct op **inputs;
     const struct type *schema;
     struct column_trait *traits;
-    struct op_read *reads; /* What it evaluates whichever of its columns are needed: conditions, keys, arguments. */
+    /* The expressions that it evaluates even if none of its columns is needed: conditions, keys and arguments. */
+    struct op_read *reads;
     size_t read_count;
     const char **expressions; /* What the user wrote for it, as SQL, for the plan's description. */
     size_t expression_count;
@@ -89,7 +91,7 @@ struct op {
     size_t output_count;
     struct op_edge *outputs;
     bool after_watermark;  /* A watermark lies upstream. */
-    bool after_rejects;    /* It reads `rejects`, so what it refuses cannot go there. */
+    bool after_rejects;    /* It is downstream of `rejects`, so the rows that it rejects cannot go there again. */
     enum output_mode mode; /* Of the sinks that it feeds; a stateless operator may feed several. */
     bool *needed;          /* For each column, whether anything downstream reads it. Complete when `prune` is called. */
 
@@ -104,7 +106,10 @@ struct op_type {
 
     /* Refuses what Spark refuses, now that `mode` and the whole plan are known, and warns of unbounded state. */
     void (*check)(struct op *op, struct diagnostics *diagnostics);
-    /* Marks in inputs[i]->needed the columns that give its own `needed`. The plan marks those of `reads`. */
+    /*
+     * Column pruning: marks in inputs[i]->needed the columns from which its own `needed` columns are computed. The plan
+     * marks those of `reads`.
+     */
     void (*prune)(struct op *op, struct arena *arena);
     /* Stateless: output `column` as an expression over the columns of `input`, or NULL when it is not one. */
     const struct expr *(*trace)(const struct op *op, size_t input, size_t column, struct arena *arena);
@@ -127,8 +132,9 @@ struct op_type {
     /* Any thread, in parallel. The batch is never empty, and lasts until `drain` has returned. */
     bool (*push)(struct op *op, struct piece *piece, size_t input, const struct batch *batch);
     /*
-     * Does the work that `push` queued with op_defer, in piece order. It is called for every piece that could have
-     * reached the operator: once with `last`, and perhaps earlier without. Only the last call passes the turns on.
+     * Does the work that `push` queued with op_defer, in piece order. For every piece that could have reached the
+     * operator it is called once with `last`, and perhaps earlier without, to free memory. Only the last call may pass
+     * a turn on to the next piece.
      */
     bool (*drain)(struct op *op, struct piece *piece, bool last);
     /* Driver thread: the micro-batch has no more input for it. Sets `*emits` to have `emit` called. */
@@ -156,8 +162,8 @@ bool op_keep_context(struct op *op, const struct op_context *context, struct err
 bool op_push_passing(struct op *op, struct piece *piece, size_t input, const struct batch *batch);
 
 /*
- * For the start of a last `drain`, in place of waiting for its first turn. If true, `drain` returns true at once: the
- * thread takes up other work, and `drain` is called again when the turn has come.
+ * Call it at the start of a last `drain`, to avoid blocking until the piece has its first turn. If it returns true,
+ * `drain` must return true at once: the thread takes up other work, and `drain` is called again when the turn has come.
  */
 bool op_come_back_later(struct op *op, struct piece *piece);
 /* `drain` for an operator that takes its deferred items one at a time, in piece order. */
@@ -183,11 +189,14 @@ static inline struct eval op_eval(const struct piece *piece, const struct batch 
     return (struct eval){
         .arena = piece->arena, .batch = batch, .clock_us = piece->clock_us, .arena_mark = arena_used(piece->arena)};
 }
-/* The same for a stateless `push`, which returns op_push_halves, before any other effect, if `*crowded` was set. */
-static inline struct eval op_eval_divisible(const struct piece *piece, const struct batch *batch, bool *crowded) {
+/*
+ * The same for a stateless `push` that can split its batch. `*must_split` is set when the rows build too much memory
+ * together. `push` must then do nothing else, and return op_push_halves, which pushes each half of the rows again.
+ */
+static inline struct eval op_eval_splittable(const struct piece *piece, const struct batch *batch, bool *must_split) {
     struct eval eval = op_eval(piece, batch);
-    *crowded = false;
-    eval.crowded = batch->selection.count > 1 ? crowded : NULL;
+    *must_split = false;
+    eval.must_split = batch->selection.count > 1 ? must_split : NULL;
     return eval;
 }
 bool op_push_halves(struct op *op, struct piece *piece, const struct eval *eval);
@@ -200,7 +209,7 @@ void op_reject_late(const struct op *op, struct piece *piece, const struct batch
 /* Rejects those of `rows` whose time is late, and returns the others. A null time is never late. */
 struct selection op_reject_late_times(const struct op *op, struct piece *piece, const struct batch *batch,
                                       struct selection rows, const struct column *times, const char *what);
-/* Rejects the rows whose event time, in `time_column`, is late, and returns the others. -1 is no such column. */
+/* The same for the event time in column `time_column` of the batch, or -1 if it has none. */
 struct selection op_reject_late_rows(const struct op *op, struct piece *piece, const struct batch *batch,
                                      int time_column);
 

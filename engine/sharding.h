@@ -3,10 +3,10 @@
 
 #include "engine/op.h"
 
-/* Keys grouped by shard, in their first order within each. Embed it first in what the operator defers. */
+/* Keys grouped by shard, in source order within each. It must be the first member of the item that is deferred. */
 struct sharded_keys {
     struct state_key *keys;
-    uint32_t *tags; /* Beside each key, what it was given with: usually its row. */
+    uint32_t *tags; /* For each key, a number of the operator's choice: usually its row. */
     uint32_t starts[STATE_SHARDS + 1];
 };
 
@@ -24,9 +24,9 @@ struct shard_work {
 };
 
 struct shard_calls {
-    /* Has the shard to itself, and sees its keys in source order. */
+    /* No other thread uses the shard meanwhile, and its keys arrive in source order. */
     bool (*apply)(struct op *op, struct piece *piece, const struct shard_work *work);
-    /* Optional, and in parallel again: every shard has applied this item. */
+    /* Optional: called once every shard has applied the item. Several pieces may be in it at once. */
     bool (*applied)(struct op *op, struct piece *piece, struct sharded_keys *item);
 };
 

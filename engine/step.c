@@ -132,7 +132,7 @@ const struct expr *step_compose(const struct step_binding *step, const char *sql
 }
 
 int step_column(const struct step_binding *step, const struct op *input, struct snippet name) {
-    /* A name as it stands goes first, so that "order id" needs no backquotes. */
+    /* The text is tried as a plain name before it is parsed, so that "order id" needs no backquotes. */
     int found = -1, matches = 0;
     for (size_t i = 0; i < input->schema->field_count; i++) {
         if (input->traits[i].needs_qualifier || !name_equal(input->schema->fields[i].name, name.text)) continue;

@@ -28,13 +28,13 @@ struct step_type {
 
 /* The operator that gives the rows of a source, table or stream, each column qualified by that name; or NULL. */
 struct op *step_resolve(const struct step_binding *step, struct snippet name);
-/* The same where `others` are names too, which a message may suggest. */
+/* The same, where the error for an unknown name may also suggest `others`: the names of a WITH. */
 struct op *step_resolve_among(const struct step_binding *step, struct snippet name, const char *const *others,
                               size_t other_count);
 /* The rows of `input`, with each column qualified by `name` instead. The operator has alias_type. */
 extern const struct op_type alias_type;
 struct op *step_qualify(const struct step_binding *step, struct op *input, const char *name);
-/* Counts one more step of the pipeline. False, after a diagnostic, when it has too many. */
+/* Counts a step against the limit for one pipeline. False, after a diagnostic, past that limit. */
 bool step_count(const struct step_binding *step, struct pos pos);
 /* False, after a diagnostic, when the step's input comes from tables alone. `what` names the step. */
 bool step_needs_stream(const struct step_binding *step, const char *what);
@@ -76,7 +76,7 @@ int step_column(const struct step_binding *step, const struct op *input, struct 
 /* Reads the arguments of a step that takes a list, which must not be empty. `what` names the step. */
 bool step_read_list(const struct step_binding *step, const char *what, struct snippet_list *list);
 
-/* Binds our own `sql`, in which names[i] stands for operands[i]. NULL when it does not bind. */
+/* Binds SQL that weir itself wrote, in which names[i] stands for operands[i]. NULL when it does not bind. */
 const struct expr *step_compose(const struct step_binding *step, const char *sql, const char *const *names,
                                 const struct expr *const *operands, size_t count);
 

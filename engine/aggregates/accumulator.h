@@ -1,6 +1,7 @@
 /*
- * An accumulator: one call of an aggregate function, bound. Its running result is plain bytes in a cell of a state
- * entry, all zeros while it has seen no row. Those bytes are part of the checkpoint's format.
+ * An accumulator is one bound call of an aggregate function, such as sum(price). Its running state is plain bytes in a
+ * cell, which is one group's part of a state entry. The bytes are all zero until the first row, and are part of the
+ * checkpoint's format.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 
 #define MAX_ACCUMULATOR_BLOBS 2
 
-/* One group's accumulators, and the row that goes into them or that their results become. */
+/* A group's cell, paired with a row: the input row to add to it, or the output row that gets its results. */
 struct cell {
     struct state_entry *entry;
     uint32_t offset; /* In the entry's value. */
@@ -20,15 +21,16 @@ struct accumulator {
     const struct accumulator_kind *kind;
     const struct type *type; /* Of the result. */
     const char *label;       /* For messages: "sum(price)". */
-    const char *call;        /* The call in one spelling. */
-    const char *definition;  /* That and the types of its arguments: what the stored bytes mean. */
-    bool from_secret;        /* As in struct field. */
+    const char *call;        /* The call in canonical form: "sum(price)". */
+    /* `call` with the argument types, "sum(price) of bigint". It says what the stored bytes mean. */
+    const char *definition;
+    bool from_secret; /* As in struct field. */
 
     const struct expr *filter; /* Or NULL. */
     const struct expr **args;  /* Those that are evaluated for each row. */
     size_t arg_count;
     size_t first_strict;  /* A row is left out when this argument or a later one is null. */
-    int variant;          /* The function's. */
+    int variant;          /* From the function's row in the table. */
     const void *settings; /* The kind's own. */
     uint32_t offset;      /* In a cell. */
 };
@@ -49,7 +51,7 @@ struct accumulator_kind {
     uint32_t size; /* A multiple of 8. */
     uint32_t blob_count, blob_offsets[MAX_ACCUMULATOR_BLOBS];
 
-    /* Optional: the work that needs no state, done in parallel. It may fail rows, and returns those that go in. */
+    /* Optional: the work that needs no state, and so runs in parallel. It may fail rows, and returns those to add. */
     struct selection (*prepare)(const struct accumulator *self, struct eval *eval, struct selection rows,
                                 struct accumulator_input *input);
     /* Adds each cell's row to that cell, in order. */
@@ -62,7 +64,10 @@ struct accumulator_kind {
     bool (*merge)(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap);
     /* Sets the cell's row of `out`, which starts null and keeps no view of the entry. It may fail the row. */
     void (*result)(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval);
-    /* Optional, for a call on one number: fills the zeroed `state` from what it stored for a narrower integer. */
+    /*
+     * Optional, for a call on one number whose column has widened: fills the zeroed `state` from the `stored` state,
+     * which was written when the argument was a narrower integer.
+     */
     void (*from_integer)(const struct accumulator *self, const void *stored, uint32_t stored_size, void *state);
 };
 

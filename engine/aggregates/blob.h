@@ -1,13 +1,13 @@
 /*
- * The parts of accumulators that grow. They lie at the end of a state entry's value, and are found by their offset in
- * it, so the value may be moved, stored and read back.
+ * A blob is a part of an accumulator that grows, such as the items of collect_list. Blobs lie at the end of a state
+ * entry's value and are found by their offset in it, so the value may be moved, stored and read back.
  */
 #pragma once
 
 #include "core/base/arena.h"
 #include "state/keyed.h"
 
-/* Half of what a 32-bit length can say, which leaves room for more cells. */
+/* Half of what a 32-bit length can hold, which leaves room to add cells. */
 #define MAX_VALUE_BYTES (UINT64_C(1) << 31)
 
 /* The start of every value. The cells follow it, and the blobs follow them. It is part of the checkpoint's format. */
@@ -18,8 +18,8 @@ struct group_header {
     union {
         uint32_t count; /* Sessions: the first `count` cells are in use. */
         struct {
-            uint16_t present; /* Otherwise: a bit for each cell in use. */
-            uint16_t touched; /* Those that update mode has yet to emit. */
+            uint16_t present; /* Without sessions: a bit for each cell in use. */
+            uint16_t touched; /* A bit for each cell that update mode has yet to emit. */
         };
     };
 };
@@ -34,11 +34,11 @@ struct blob {
 /* What a thread needs in order to grow the values of one shard. */
 struct heap {
     struct state_shard *shard;
-    struct arena *scratch; /* For the length of one update or merge. */
+    struct arena *scratch; /* Lasts for one update or merge. */
     int64_t limit;         /* The most bytes that one value may need. */
 };
 
-/* A blob by its place, which holds when the value moves. */
+/* Refers to a blob by offset, so it stays valid when the value moves. */
 struct blob_ref {
     struct state_entry *entry;
     uint32_t at; /* The offset of the `struct blob` in the value. */

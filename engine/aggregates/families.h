@@ -1,4 +1,4 @@
-/* What the files of this folder share: each family's `bind` for the table, and help in writing one. */
+/* What the files of this folder share: the `bind` of each family of functions, and checks of their arguments. */
 #pragma once
 
 #include "engine/aggregates/functions.h"
@@ -76,7 +76,7 @@ static inline double double_from_rank(int64_t rank) {
     return value;
 }
 
-/* Sets a slot of any layout that holds numbers from the integer that stands for it. */
+/* Sets a numeric slot from its rank: double_to_rank of a floating-point value, or else the integer itself. */
 static inline void column_set_rank(struct column *out, uint32_t row, int128_t rank) {
     if (out->type->layout == LAYOUT_I128)
         column_set_i128(out, row, rank);

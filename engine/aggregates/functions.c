@@ -82,6 +82,7 @@ const struct aggregate_function *aggregate_function_find(const char *name) {
     return NULL;
 }
 
+/* The tree as Spark prints it in a column's name, which drops some arguments and adds the defaults of others. */
 static const struct ast *as_named(const struct ast *ast, struct arena *arena) {
     struct ast *copy = arena_copy(arena, ast, sizeof(*ast));
     copy->args = ARENA_ARRAY(arena, const struct ast *, ast->arg_count + 1);
@@ -166,7 +167,10 @@ bool accumulator_bind(const struct scope *scope, const struct ast *ast, const st
     aggregate_bind *bind = call.function->bind;
     bool follows_type = bind == bind_total || bind == bind_combined_bits || bind == bind_approx_percentile;
     if (follows_type && type_is_pending(out->args[0]->type)) {
-        /* Of nulls alone it is null, and so is max(), which has the type of its argument. */
+        /*
+         * The column has had only nulls, so its type is not known yet and the result is null. max() gives that too, and
+         * keeps its argument's pending type.
+         */
         out->arg_count = 1;
         bind = bind_extreme;
     }

@@ -3,7 +3,7 @@
 
 #include "engine/aggregates/accumulator.h"
 
-/* A call on its way to an accumulator. */
+/* A call that is being bound to an accumulator. */
 struct aggregate_call {
     const struct aggregate_function *function;
     const struct ast *ast;

@@ -9,7 +9,7 @@ static bool cell_in_use(const struct groups *groups, const struct group_header *
     return groups->sessions ? index < header->count : header->present >> index & 1;
 }
 
-/* Copies one cell into today's layout, and its blobs to `out + *end`. */
+/* Copies one cell into the current layout, and its blobs to `out + *end`. */
 static void repack_cell(const struct groups *groups, const char *value, uint32_t index, char *out, uint32_t *end) {
     const struct cell_layout *layout = &groups->layouts[((const struct group_header *)value)->layout];
     const char *from = value + sizeof(struct group_header) + (size_t)index * layout->cell_size;

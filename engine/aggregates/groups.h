@@ -1,9 +1,9 @@
 /*
- * The value of a state entry as a row of cells, one for each group, and the work on all accumulators of a cell.
+ * A state entry's value as a row of cells, one for each group, and the work on all the accumulators of a cell.
  *
- * A cell has three parts. First come a session's bounds, in a session window only. Then, once `compute` has been
- * edited, comes a bit for each accumulator that missed some of the group's rows and so gives null. Last come the
- * accumulators, in the order of their definitions.
+ * A cell has three parts. First come a session's bounds, in a session window only. Second, once `compute` has been
+ * edited, comes a bit for each accumulator. It is set if the accumulator was added after the group began: having missed
+ * rows, it gives null. Last come the accumulators, sorted by definition.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct window_bounds {
 
 #define NOT_STORED UINT32_MAX
 
-/* Where the cells of one layout, today's or an earlier one, hold today's accumulators. */
+/* Where the current accumulators are in the cells of one layout, which may be an earlier one. */
 struct cell_layout {
     uint32_t cell_size;
     uint32_t missed_size; /* Bytes of the bits for missed rows. */
@@ -36,7 +36,7 @@ struct groups {
 
     /* Set by layouts_load. */
     struct cell_layout *layouts;
-    uint32_t layout; /* Today's, and the last. */
+    uint32_t layout; /* The current one, which is the last. */
     uint32_t cell_size;
     bool has_blobs;
 };
@@ -45,15 +45,15 @@ static inline uint32_t groups_bounds_size(const struct groups *groups) {
     return groups->sessions ? sizeof(struct window_bounds) : 0;
 }
 
-/* Where cell `index` of a value in today's layout starts; for its `room`, where the cells end. */
+/* Where cell `index` of a value in the current layout starts; for its `room`, where the cells end. */
 static inline uint32_t groups_cell_offset(const struct groups *groups, uint32_t index) {
     return (uint32_t)sizeof(struct group_header) + index * groups->cell_size;
 }
 
-/* Rewrites a value in today's layout, with `room` cells and no garbage. */
+/* Rewrites a value in the current layout, with `room` cells and no garbage. */
 void groups_repack(const struct groups *groups, struct state_entry *entry, uint32_t room, const struct heap *heap);
 
-/* Makes an entry from state_upsert ready for writing. A new one has zeros for `room` cells. */
+/* Opens an entry from state_upsert: marks it changed, in the current layout. A new one has zeros for `room` cells. */
 static inline void groups_open(const struct groups *groups, struct state_entry *entry, bool created, uint32_t room,
                                const struct heap *heap) {
     if (created)
@@ -64,11 +64,11 @@ static inline void groups_open(const struct groups *groups, struct state_entry *
         groups_repack(groups, entry, group_header(entry)->room, heap);
 }
 
-/* For reading only: the entry, or when its layout is an earlier one, a copy in today's. */
+/* For reading only: the entry, or when its layout is an earlier one, a copy in the current one. */
 struct state_entry *groups_view(const struct groups *groups, struct state_entry *entry, struct arena *arena);
 /* Empties a cell of an open entry. */
 void groups_clear(const struct groups *groups, struct state_entry *entry, uint32_t index);
-/* Gives an open entry's garbage back, when there is enough to be worth it. No cell moves. */
+/* Compacts an open entry's blobs if over a quarter of the value is garbage. No cell moves. */
 void groups_tidy(const struct groups *groups, struct state_entry *entry, const struct heap *heap);
 
 /* Evaluates every accumulator's arguments. Rows may fail in `eval`; the caller leaves those out of its cells. */

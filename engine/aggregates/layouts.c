@@ -158,7 +158,7 @@ static bool check_entries(const struct groups *groups, const struct computed *en
 
 bool layouts_load(struct groups *groups, const struct computed *entries, size_t entry_count, struct kv kv,
                   struct arena *arena, struct unsaved_layout *unsaved, struct error *err) {
-    struct str record, today = spell_accumulators(groups, arena);
+    struct str record, current = spell_accumulators(groups, arena);
     bool found, is_stored = false;
     struct definitions texts = texts_of(groups, entries, entry_count, arena);
     if (!definitions_get(kv, ENTRIES_KEY, texts, arena, &record, NULL, err)) return false;
@@ -171,12 +171,12 @@ bool layouts_load(struct groups *groups, const struct computed *entries, size_t 
     for (;;) {
         if (!definitions_get(kv, layout_key(arena, count), texts, arena, &record, &found, err)) return false;
         if (!found) break;
-        is_stored = str_equal(record, today);
+        is_stored = str_equal(record, current);
         ARENA_PUSH(arena, groups->layouts, count, read_layout(groups, record, count, arena));
     }
     if (!is_stored) {
-        unsaved->accumulators = today;
-        ARENA_PUSH(arena, groups->layouts, count, read_layout(groups, today, count, arena));
+        unsaved->accumulators = current;
+        ARENA_PUSH(arena, groups->layouts, count, read_layout(groups, current, count, arena));
     }
 
     groups->layout = count - 1;

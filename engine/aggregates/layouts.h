@@ -21,18 +21,19 @@ struct computed {
 /* What layouts_save has yet to write; each is empty when it is stored already. */
 struct unsaved_layout {
     struct str accumulators, entries;
-    struct definitions texts; /* The calls and names in those two, for finding their secrets. */
+    struct definitions texts; /* The calls and names that those records contain, for finding the secrets in them. */
 };
 
 /*
- * Lays out today's cells and reads the earlier layouts, into `arena`; it adds nothing. An entry that keeps its name
- * but swaps one aggregate for another is refused with ERR_CONFIG: its readers would take it for the same column.
+ * Lays out the current cells and reads the earlier layouts, into `arena`. It writes nothing. An entry of `compute` that
+ * keeps its name but swaps one aggregate for another is refused with ERR_CONFIG, since its readers would take it for
+ * the same column.
  */
 bool layouts_load(struct groups *groups, const struct computed *entries, size_t entry_count, struct kv kv,
                   struct arena *arena, struct unsaved_layout *unsaved, struct error *err);
 /* After layouts_load: refuses a change of type that would make open groups' results null. */
 bool layouts_check_types(const struct groups *groups, struct kv kv, const struct unsaved_layout *unsaved,
                          struct pos pos, struct error *err);
-/* Call it before the first commit that holds a value in today's layout. */
+/* Call it before the first commit that holds a value in the current layout. */
 bool layouts_save(const struct groups *groups, struct kv kv, struct reporter *reporter, struct unsaved_layout *unsaved,
                   struct error *err);

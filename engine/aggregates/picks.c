@@ -9,7 +9,10 @@
 
 enum held_state { HELD_NOTHING, HELD_NULL, HELD_VALUE };
 
-/* One value: as an integer that sorts as it does where there is one, else encoded in a blob. */
+/*
+ * The value picked so far. If its type maps to 64-bit integers in the same order it is held as one, and else encoded in
+ * a blob.
+ */
 union held {
     int64_t number;
     struct {
@@ -128,8 +131,8 @@ static bool beats_held(const struct accumulator *self, struct cell cell, const s
     return order ? (order > 0) == (self->variant > 0) : pick->later_wins_ties;
 }
 
-static bool offer(const struct accumulator *self, struct cell cell, const struct candidate *candidates,
-                  const struct heap *heap) {
+static bool consider(const struct accumulator *self, struct cell cell, const struct candidate *candidates,
+                     const struct heap *heap) {
     const struct pick *pick = self->settings;
     if (!beats_held(self, cell, candidates)) return true;
     for (size_t i = 0; i < self->arg_count; i++) {
@@ -156,7 +159,7 @@ static bool pick_update(const struct accumulator *self, const struct accumulator
             else
                 candidates[j].encoded = operands[j].encoded[row];
         }
-        if (!offer(self, cells[i], candidates, heap)) return false;
+        if (!consider(self, cells[i], candidates, heap)) return false;
     }
     return true;
 }
@@ -190,7 +193,7 @@ static bool pick_merge(const struct accumulator *self, struct cell into, struct 
         else
             candidates[i].encoded = blob_copy(heap->scratch, held_blob(self, from, i));
     }
-    return offer(self, into, candidates, heap);
+    return consider(self, into, candidates, heap);
 }
 
 static void pick_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
@@ -203,7 +206,7 @@ static void pick_result(const struct accumulator *self, struct cell cell, struct
         decode_copy(eval->arena, blob_str(held_blob(self, cell, 0)), out, cell.row);
 }
 
-/* What was stored for a narrower integer, as a `union held` or in the short form below, in this call's own type. */
+/* Converts what was stored for a narrower integer, as a `union held` or in the short form below, to the call's type. */
 static union held widened(const struct accumulator *self, const void *stored, uint32_t stored_size) {
     union held held = {0};
     memcpy(&held, stored, stored_size);
@@ -220,10 +223,11 @@ static void pick_from_integer(const struct accumulator *self, const void *stored
 }
 
 /*
- * min and max of a type that never has the values INT64_MIN and INT64_MAX need half the bytes. They store one unsigned
- * number that is higher the better the value. No value maps to 0, so 0 means that there was no row.
+ * min and max of a type that never has the values INT64_MIN and INT64_MAX have a short form, of half the size. It is
+ * one unsigned number, mapped so that the winning value is the highest. No value maps to 0, so 0 means that there was
+ * no row.
  */
-static bool spares_extremes(const struct type *type) {
+static bool has_short_form(const struct type *type) {
     return fits_number(type) && type->id != TYPE_BIGINT && type->id != TYPE_TIMESTAMP &&
            type->id != TYPE_TIMESTAMP_NTZ && type->id != TYPE_INTERVAL_TIME;
 }
@@ -281,7 +285,7 @@ static bool bind_pick(const struct aggregate_call *call, struct accumulator *out
     }
     bool is_extreme = ranked && out->arg_count == 1;
     if (is_extreme && pick->is_number[0]) pick->kind.add = extreme_add_rows;
-    out->kind = is_extreme && spares_extremes(out->args[0]->type) ? &best_kind : &pick->kind;
+    out->kind = is_extreme && has_short_form(out->args[0]->type) ? &best_kind : &pick->kind;
     out->settings = pick;
     out->type = out->args[0]->type;
     return true;

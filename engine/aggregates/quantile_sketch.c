@@ -37,7 +37,7 @@ static int64_t values_seen(struct summary summary) {
     return summary.count ? summary.samples[summary.count - 1].lowest : 0;
 }
 
-/* The sample, ranked among `other` too, in which it falls just before index `next`. */
+/* The sample with its ranks counted among `other` too. It sorts just before other.samples[next]. */
 static struct sample rank_among(struct sample sample, struct summary other, size_t next) {
     sample.lowest += next ? other.samples[next - 1].lowest : 0;
     sample.highest += next < other.count ? other.samples[next].highest - 1 : values_seen(other);

@@ -25,7 +25,7 @@ struct ast {
     bool distinct;            /* count(DISTINCT x) */
     bool ignore_nulls;        /* first(x) IGNORE NULLS */
     const struct ast *filter; /* sum(x) FILTER (WHERE ...) */
-    size_t place;             /* In a name that no user wrote: the input's column that it means, from 1. Else 0. */
+    size_t place;             /* For a name made by ast_of_column: the input column that it means, from 1. Else 0. */
     const struct ast *except; /* * EXCEPT (a, b), with the names as its arguments. */
     bool has_secret;          /* A secret is part of its text. A literal's value is then never shown or stored. */
     struct str text;          /* As written, but for secrets. Empty in a node that no parser made. */
@@ -56,8 +56,9 @@ const struct ast *ast_of_field(struct arena *arena, const struct ast *value, con
 /* The name that Spark gives a column without AS: "ts", "city" for user.city, "count(1)", "(a + 1)". */
 const char *ast_column_name(const struct ast *ast, struct arena *arena);
 /*
- * One spelling for all ways to write the same tree. Checkpoints store it, so it must never change. Secrets stand in it
- * between the marks of config/secret_marks.h, so it goes there only through engine/definition.h.
+ * The canonical form: the same text for every way to write the same tree. Checkpoints store it, so it must never
+ * change. It contains secrets, between the marks of config/secret_marks.h, so store it only through
+ * engine/definition.h.
  */
 const char *ast_canonical(const struct ast *ast, struct arena *arena);
 /* The same for the name of a column. */

@@ -43,6 +43,7 @@ const struct expr *literal_str(struct arena *arena, struct str value) {
     return literal_of(arena, column);
 }
 
+/* A copy of `expr` that messages attribute to `ast`. */
 static const struct expr *placed(struct binder *binder, const struct expr *expr, const struct ast *ast) {
     struct expr *copy = arena_copy(binder->arena, expr, sizeof(*expr));
     copy->ast = ast;
@@ -130,7 +131,10 @@ const struct expr *bind_function(const struct binding *parent, const char *name,
     return bind_resolved(parent->binder, parent->ast, name, args, count);
 }
 
-/* Makes `expr`, which has its meaning in `home`, readable in `frame`. */
+/*
+ * Makes `expr` readable in the body of `frame`. `home` is the lambda whose parameter it is, or NULL for an input
+ * column. Each lambda between the two passes it on as a further argument.
+ */
 static const struct expr *capture(struct binder *binder, struct lambda_frame *frame, const struct lambda_frame *home,
                                   const struct expr *expr) {
     if (frame == home || expr->kind == EXPR_LITERAL) return expr;
@@ -172,7 +176,7 @@ struct lambda *binding_lambda(struct binding *binding, size_t arg, const struct 
     bool was_near_secret = binding->expr->near_secret;
     lambda->body = bind_ast(&inner, ast->args[count]);
     if (!lambda->body) return NULL;
-    /* The body has captured a secret, which may reach the calls in it that were bound before that. */
+    /* The body has captured a secret. Calls in it that were bound earlier may see that too, so bind it again. */
     if (binding->expr->near_secret && !was_near_secret) {
         binding->expr->arg_count = lambda->first_capture;
         return binding_lambda(binding, arg, types, least, most);

@@ -41,8 +41,8 @@ struct scope {
     const bool *hidden;            /* For each column, whether `*` leaves it out. May be NULL. */
     const struct time_zone *zone;
     /*
-     * Optional, and asked first about every node: sets `*bound` to stand in for it, or leaves it NULL. This is how
-     * `aggregate` takes over aggregate calls and keys. False is failure.
+     * Optional, and called for every node before it is bound. It sets `*bound` to replace the node, or leaves it NULL.
+     * This is how `aggregate` takes over aggregate calls and keys. It returns false for an error.
      */
     bool (*intercept)(const struct scope *scope, const struct ast *ast, const struct expr **bound, struct error *err);
     void *intercept_context;
@@ -70,8 +70,8 @@ struct field expr_field(const char *name, const struct expr *expr);
 const struct expr *expr_cast(const struct scope *scope, const struct expr *expr, const struct type *type,
                              struct error *err);
 /*
- * For an implicit `cast` of `value` to a type in common with an inferred one. Nobody chose to round, so a number that
- * would change fails its row. `cast` may be NULL, or `value` itself.
+ * Makes an implicit `cast` of `value` fail the row of a number that it would round. This is for columns of inferred
+ * types, where the user never chose the types. `cast` may be NULL, or `value` itself.
  */
 const struct expr *cast_without_rounding(struct arena *arena, const struct expr *value, const struct expr *cast);
 /* The type that Spark's ANSI rules widen both to in a union, a CASE or a join key, or NULL. */
@@ -108,8 +108,9 @@ struct eval {
     const struct batch *batch;
     int64_t clock_us;      /* The micro-batch's clock. */
     const char **failures; /* NULL until a row fails; then, for each slot, its first failure's message or NULL. */
-    bool *crowded;         /* If not NULL, set when the rows' values grow so large that fewer should go at a time. */
-    size_t arena_mark;     /* arena_used at the start. */
+    /* Or NULL. Set when the rows build so much that the batch must be split; see op_eval_splittable. */
+    bool *must_split;
+    size_t arena_mark; /* arena_used at the start. */
 };
 
 /*

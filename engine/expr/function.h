@@ -51,7 +51,7 @@ const struct function *signature_resolve(struct binding *binding, const char *na
 /* Whether the result has one type, whatever the arguments'. */
 bool signature_fixes_result(const struct function *function);
 
-/* Each of these gives NULL on failure, which an argument that is NULL stands for too. */
+/* Each of these gives NULL on failure. So that calls can nest, an argument that is NULL counts as a failure too. */
 
 /* Sets the error at `ast`, and returns NULL. */
 PRINTF_LIKE(3) void *binder_fail(const struct binder *binder, const struct ast *ast, const char *format, ...);
@@ -65,7 +65,10 @@ const struct expr *bind_function(const struct binding *parent, const char *name,
 /* `ast` is the expression that messages name. */
 const struct expr *bind_cast(struct binder *binder, const struct ast *ast, const struct expr *value,
                              const struct type *type, bool lenient);
-/* A null that stands for what will be computed from `pending`, an inferred column, once that has a type. */
+/*
+ * A null in place of a call on `pending`, an inferred column that has had no value. The call is bound once the column
+ * has a type.
+ */
 const struct expr *bind_pending(struct binder *binder, const struct ast *ast, const struct expr *pending);
 const struct expr *bind_field(struct binder *binder, const struct ast *ast, const struct expr *owner, const char *name);
 

@@ -6,8 +6,11 @@
 
 #include <ctype.h>
 
-/* Bytes built for the rows of one evaluation. Past the first it is redone in halves; past the second its rows fail. */
-#define CROWDED_BYTES ((size_t)32 << 20)
+/*
+ * Limits on the bytes built in one evaluation. If the batch can be split, it is evaluated again in halves once past
+ * SPLIT_BYTES. If it cannot, its rows fail once past MAX_BUILT_TOGETHER_BYTES.
+ */
+#define SPLIT_BYTES ((size_t)32 << 20)
 #define MAX_BUILT_TOGETHER_BYTES ((size_t)512 << 20)
 
 void call_fail(const struct call *call, uint32_t row, const char *name, const char *advice, const char *format, ...) {
@@ -20,7 +23,7 @@ void call_fail(const struct call *call, uint32_t row, const char *name, const ch
 
 const char *value_shown(const struct call *call, const struct column *column, uint32_t slot) {
     enum { MOST_CHARACTERS = 60 };
-    if (call->expr->lenient) return ""; /* Nobody will read it. */
+    if (call->expr->lenient) return ""; /* A lenient call gives no message. */
     if (call->expr->near_secret) return "***";
     struct buffer text = {.arena = call->arena};
     value_text_append(&text, column, slot, call->expr->zone);
@@ -46,8 +49,8 @@ void call_overflow(const struct call *call, uint32_t row, const char *advice) {
 bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_t limit) {
     struct eval *eval = call->eval;
     size_t built = arena_used(eval->arena) - eval->arena_mark;
-    if (size <= limit && built > (eval->crowded ? CROWDED_BYTES : MAX_BUILT_TOGETHER_BYTES)) {
-        if (eval->crowded) *eval->crowded = true;
+    if (size <= limit && built > (eval->must_split ? SPLIT_BYTES : MAX_BUILT_TOGETHER_BYTES)) {
+        if (eval->must_split) *eval->must_split = true;
         eval_fail(eval, row, "this row and those before it build over 512 MiB; compute large values in a `set` step");
         return false;
     }
@@ -63,7 +66,7 @@ struct eval eval_nested(const struct eval *outer, struct column **columns, uint3
     return (struct eval){.arena = outer->arena,
                          .batch = batch,
                          .clock_us = outer->clock_us,
-                         .crowded = outer->crowded,
+                         .must_split = outer->must_split,
                          .arena_mark = outer->arena_mark};
 }
 

@@ -122,7 +122,7 @@ static inline void call_set_checked(const struct call *call, uint32_t row, bool 
 /* False, having failed the row, when a result would take more than `limit` bytes or elements. */
 bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_t limit);
 
-/* For lazy kernels. The slot of a row that failed may hold anything valid until expr_eval has seen it. */
+/* For lazy kernels. Unlike expr_eval, it does not make the slots of failed rows null. */
 struct operand eval_operand(const struct expr *expr, struct eval *eval, struct selection rows);
 /* The same with a literal spread over all slots. */
 struct column *eval_column(const struct expr *expr, struct eval *eval, struct selection rows);
@@ -145,7 +145,10 @@ struct elements {
     uint32_t *slots;  /* For each, its slot in the argument's children. */
 };
 struct elements call_elements(const struct call *call, size_t arg);
-/* Gives the result the spans of those elements; the caller then sets its children to columns of that numbering. */
+/*
+ * Gives each result row as many elements as the argument has. The caller then sets the result's children to columns
+ * numbered as in call_elements.
+ */
 void call_mirror_spans(const struct call *call, size_t arg);
 /* Fails the owner of each element that failed in `inner`. */
 void call_adopt_failures(const struct call *call, const struct eval *inner, const uint32_t *owners);

@@ -56,7 +56,7 @@ const struct function *function_next(const char *name, struct function_cursor *c
     return NULL;
 }
 
-/* Functions that steps take before the binder sees them, and some that no stream can have. */
+/* Functions that the binder does not have, and what to tell the user. Steps bind most of them themselves. */
 static const struct {
     const char *names, *place;
 } placed_functions[] = {

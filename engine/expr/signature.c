@@ -81,14 +81,14 @@ static bool takes_count(const struct signature *signature, size_t count) {
     return count >= signature->required && (count <= signature->count || signature->repeats);
 }
 
-/* How many arguments must be converted, or -1 with `*misfit` set to the first that cannot be. */
-static int count_conversions(const struct binding *binding, const struct signature *signature, size_t *misfit) {
+/* How many arguments must be converted, or -1 with `*mismatch` set to the first that cannot be. */
+static int count_conversions(const struct binding *binding, const struct signature *signature, size_t *mismatch) {
     int conversions = 0;
     for (size_t i = 0; i < binding->expr->arg_count; i++) {
         const struct expr *arg = binding->expr->args[i];
         const char *kind = parameter_at(signature, i)->kind;
         const struct type *type = arg ? fit(binding->arena, kind, arg->type) : NULL;
-        *misfit = i;
+        *mismatch = i;
         if (arg ? !type : !is_kind(kind, "LAMBDA")) return -1;
         conversions += arg && !type_equal(type, arg->type);
     }
@@ -175,8 +175,8 @@ static bool is_operator(const char *name) {
            is_kind(name, "negative") || is_kind(name, "positive");
 }
 
-static void report_misfit(const struct binding *binding, const char *name, const struct parameter *parameter,
-                          size_t arg) {
+static void report_mismatch(const struct binding *binding, const char *name, const struct parameter *parameter,
+                            size_t arg) {
     struct arena *arena = binding->arena;
     const struct expr *given = binding->expr->args[arg];
     const struct ast *ast =
@@ -192,28 +192,28 @@ static void report_misfit(const struct binding *binding, const char *name, const
 const struct function *signature_resolve(struct binding *binding, const char *name) {
     const struct function *best = NULL;
     struct signature chosen = {0};
-    struct parameter refuser = {0};
-    size_t refused = 0;
+    struct parameter mismatched = {0};
+    size_t mismatch_index = 0;
     int fewest = INT_MAX;
     struct function_cursor cursor = {0};
     for (const struct function *function; (function = function_next(name, &cursor));) {
         struct signature signature = read_signature(binding->arena, function);
         if (!takes_count(&signature, binding->expr->arg_count)) continue;
-        size_t misfit = 0;
-        int conversions = count_conversions(binding, &signature, &misfit);
+        size_t mismatch = 0;
+        int conversions = count_conversions(binding, &signature, &mismatch);
         if (conversions >= 0 && conversions < fewest) {
             best = function;
             chosen = signature;
             fewest = conversions;
-        } else if (conversions < 0 && (!refuser.name || misfit > refused)) {
-            refuser = *parameter_at(&signature, misfit);
-            refused = misfit;
+        } else if (conversions < 0 && (!mismatched.name || mismatch > mismatch_index)) {
+            mismatched = *parameter_at(&signature, mismatch);
+            mismatch_index = mismatch;
         }
     }
     if (best) return apply(binding, &chosen, best->means) ? best : NULL;
     size_t count = binding->expr->arg_count;
-    if (refuser.name)
-        report_misfit(binding, name, &refuser, refused);
+    if (mismatched.name)
+        report_mismatch(binding, name, &mismatched, mismatch_index);
     else
         error_at(binding->binder->err, binding->ast->pos, "%s does not take %zu argument%s; write %s", name, count,
                  count == 1 ? "" : "s", usage(binding->arena, name));

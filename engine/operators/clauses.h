@@ -1,6 +1,6 @@
 /*
- * The steps, bound from trees instead of from YAML. A step's `bind` and a query's clauses both end here, which is what
- * gives them one plan. Each returns the last operator that it made, or NULL after a diagnostic.
+ * The steps, bound from parsed expressions. A step's `bind` and a query's clauses both call these, so YAML and SQL give
+ * the same plan. Each returns the last operator that it made, or NULL after a diagnostic.
  */
 #pragma once
 

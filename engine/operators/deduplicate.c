@@ -1,4 +1,8 @@
-/* The `deduplicate` step. A key's entry has no value: that it exists is the state. */
+/*
+ * The `deduplicate` step: passes the first row of each key, and drops the rest. Its state is an entry without a value
+ * for each key that it has seen. An entry expires by the watermark if the event time is a key or `within_watermark` is
+ * set, and otherwise never.
+ */
 #include "core/data/row_codec.h"
 #include "engine/operators/steps.h"
 #include "engine/sharding.h"
@@ -64,7 +68,7 @@ static const char *deduplicate_definition(const struct op *op, struct arena *are
     return buffer_text(&text);
 }
 
-/* Spark asks for one even where nothing can be evicted, and batch numbers are part of the result. */
+/* Spark runs a no-data batch even where nothing can be evicted, and weir numbers its batches as Spark does. */
 static bool deduplicate_wants_no_data_batch(const struct op *op) {
     (void)op;
     return true;

@@ -1,4 +1,7 @@
-/* The `drop` and `rename` steps. As in Spark, a column that is not there is no error; weir warns of it. */
+/*
+ * The `drop` and `rename` steps. Each binds to a projection, and keeps no state. As in Spark, a column that is not
+ * there is no error; weir warns of it.
+ */
 #include "core/text/suggest.h"
 #include "engine/operators/steps.h"
 
@@ -10,7 +13,7 @@ static void warn_missing(const struct step_binding *step, const char *verb, cons
                      suggestion_hint(&suggestion));
 }
 
-/* By its name as it stands, in backquotes, or after its stream's name, which tells the sides of a join apart. */
+/* Whether `text` names the column: plainly, in backquotes, or as `stream.column` for one side of a join. */
 static bool is_named(struct arena *arena, const struct projected *column, struct snippet text) {
     if (column->trait.needs_qualifier) return false;
     if (name_equal(column->name, text.text)) return true;

@@ -1,3 +1,7 @@
+/*
+ * Makes several rows of one: a row for each element in explode(), or for each window in window(). It keeps no state,
+ * and emits at most BATCH_ROWS at a time however many rows one input row gives.
+ */
 #include "engine/operators/expand.h"
 
 #include "core/data/inferred_column.h"
@@ -36,10 +40,10 @@ static bool emit_copies(struct expand *expand, struct piece *piece, const struct
 static bool expand_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
     struct expand *expand = (struct expand *)op;
-    bool crowded;
-    struct eval eval = op_eval_divisible(piece, batch, &crowded);
+    bool must_split;
+    struct eval eval = op_eval_splittable(piece, batch, &must_split);
     const struct column *values = expr_eval(expand->argument, &eval, batch->selection);
-    if (crowded) return op_push_halves(op, piece, &eval);
+    if (must_split) return op_push_halves(op, piece, &eval);
     struct selection rows = op_reject_failures(piece, &eval, batch->selection);
 
     struct copies copies = {.rows = arena_alloc(piece->arena, BATCH_ROWS * sizeof(uint32_t)),

@@ -1,4 +1,7 @@
-/* The `expect` step: named rules that rows must keep. */
+/*
+ * The `expect` step: tests each row against named rules, and rejects it, warns or fails when one is broken. It keeps
+ * only each rule's count of warnings in the current micro-batch.
+ */
 #include "engine/operators/steps.h"
 
 #include <inttypes.h>

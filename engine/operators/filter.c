@@ -1,4 +1,7 @@
-/* The `filter` step. It narrows the selection and copies nothing. */
+/*
+ * The `filter` step: passes the rows for which a condition is true. It narrows the selection, and so copies no value.
+ * It keeps no state.
+ */
 #include "engine/operators/clauses.h"
 #include "engine/operators/steps.h"
 
@@ -9,10 +12,10 @@ struct filter {
 
 static bool filter_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
-    bool crowded;
-    struct eval eval = op_eval_divisible(piece, batch, &crowded);
+    bool must_split;
+    struct eval eval = op_eval_splittable(piece, batch, &must_split);
     struct selection kept = expr_select(((struct filter *)op)->condition, &eval, batch->selection);
-    if (crowded) return op_push_halves(op, piece, &eval);
+    if (must_split) return op_push_halves(op, piece, &eval);
     op_reject_failures(piece, &eval, batch->selection);
     return op_emit(op, piece, batch_narrow(piece->arena, batch, kept));
 }

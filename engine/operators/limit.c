@@ -1,4 +1,7 @@
-/* A query's LIMIT: the first rows of each complete result, or else of the whole stream, whose count is its state. */
+/*
+ * A query's LIMIT. In complete mode it passes the first rows of each batch's result, and keeps no state. In append mode
+ * it passes the first rows of the whole stream, and its state is their count.
+ */
 #include "core/base/hash.h"
 #include "engine/operators/clauses.h"
 
@@ -54,7 +57,7 @@ static const struct op_type result_limit_type = {
     .finish = limit_finish,
 };
 
-/* Only now is the mode known, and with it whether there is anything to store. */
+/* The output mode is not known at bind time, so this is where the operator becomes the stateless kind. */
 static void limit_check(struct op *op, struct diagnostics *diagnostics) {
     if (op->mode == MODE_UPDATE)
         diagnose(diagnostics, op->pos,

@@ -1,4 +1,7 @@
-/* Computes new columns from old. Every step that changes the columns of a row ends in one of these. */
+/*
+ * The projection: computes output columns from input columns, and keeps no state. Every step that changes the columns
+ * of a row ends in one.
+ */
 #include "engine/step.h"
 
 struct project {
@@ -21,12 +24,12 @@ static const struct expr *project_trace(const struct op *op, size_t input, size_
 static bool project_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
     const struct project *project = (struct project *)op;
-    bool crowded;
-    struct eval eval = op_eval_divisible(piece, batch, &crowded);
+    bool must_split;
+    struct eval eval = op_eval_splittable(piece, batch, &must_split);
     struct batch *out = batch_reshape(piece->arena, batch, op->schema);
     for (size_t i = 0; i < op->schema->field_count; i++)
         if (op->needed[i]) out->columns[i] = expr_eval(project->exprs[i], &eval, batch->selection);
-    if (crowded) return op_push_halves(op, piece, &eval);
+    if (must_split) return op_push_halves(op, piece, &eval);
     out->selection = op_reject_failures(piece, &eval, batch->selection);
     return op_emit(op, piece, out);
 }

@@ -1,4 +1,7 @@
-/* The `select` and `set` steps: expressions, stars, generators and windows become one projection. */
+/*
+ * The `select` and `set` steps. They bind to a projection, with an operator of expand.c before it for window() and for
+ * each generator. They keep no state.
+ */
 #include "engine/aggregates/functions.h"
 #include "engine/operators/clauses.h"
 #include "engine/operators/expand.h"
@@ -8,7 +11,8 @@
 
 struct selecting {
     const struct step_binding *step;
-    struct op *input;         /* Grows by the columns of a window and of generators. */
+    /* The step's input, or the last operator that a window or a generator has put after it. */
+    struct op *input;
     const struct ast *window; /* The one window() among the entries, if any. */
     size_t window_column;
     struct projected *columns;

@@ -1,4 +1,7 @@
-/* The `sort` step. It holds one micro-batch of a complete result in memory, and is stable. */
+/*
+ * The `sort` step: a stable sort of a complete-mode result. It holds the rows of one micro-batch in memory, cannot
+ * spill, and stores nothing in the checkpoint.
+ */
 #include "core/data/inferred_column.h"
 #include "engine/operators/clauses.h"
 #include "engine/operators/row_store.h"
@@ -92,7 +95,7 @@ static bool sort_finish(struct op *op, bool *emits, struct error *err) {
     return true;
 }
 
-/* Pieces are numbered round by round and shard by shard, so stretches dealt out in that way stay in order. */
+/* Emitted pieces are ordered by round and then by shard, so piece n takes the n-th range of the sorted rows. */
 static bool sort_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) {
     struct sort *sort = (struct sort *)op;
     size_t start = ((size_t)sort->rounds[shard]++ * STATE_SHARDS + shard) * BATCH_ROWS;

@@ -1,4 +1,7 @@
-/* The `union` step matches columns by name, and a query's UNION by their place. Both widen them to one type. */
+/*
+ * The `union` step, which matches columns by name, and a query's UNION, which matches them by position. Each input gets
+ * a projection to the common types, and the operator then passes all rows on. It keeps no state.
+ */
 #include "core/data/inferred_column.h"
 #include "engine/operators/clauses.h"
 #include "engine/operators/steps.h"

@@ -1,3 +1,7 @@
+/*
+ * The `watermark` step: passes rows on, and notes their latest event time for each reader's tap. It rejects only rows
+ * beyond `max_ahead`. engine/run/watermarks.c turns those times into watermarks, and stores them.
+ */
 #include "engine/operators/watermark.h"
 
 #include "core/time/interval_text.h"
@@ -62,7 +66,10 @@ static _Atomic int64_t *maximum_for(struct watermark_tap *tap, const struct orig
     return &tap->batch_max_us;
 }
 
-/* Tests only the rows that could raise the maximum. A condition that fails is reported where the filter stands. */
+/*
+ * Raises the tap's latest time by the rows that pass its filters. Only rows that are later than that time are tested. A
+ * condition that fails is ignored here, since the filter itself reports it.
+ */
 static void observe(struct watermark_tap *tap, struct piece *piece, const struct batch *batch,
                     const struct column *times, struct selection rows) {
     struct watermark *watermark = tap->watermark;

@@ -1,4 +1,4 @@
-/* The `watermark` step watches event time. What follows from that is decided in engine/run/watermarks.c. */
+/* What the `watermark` step shares with the planner and with engine/run/watermarks.c. */
 #pragma once
 
 #include "engine/step.h"
@@ -10,7 +10,10 @@ struct watermark_options {
     bool per_partition;
 };
 
-/* While the pipelines that write a source are behind, the watermark advances once for each backlog they finish. */
+/*
+ * A hold's wait for the upstream pipelines that write its source. While they are behind, the watermark advances once
+ * for each backlog (a round) that they finish.
+ */
 struct writers_wait {
     int64_t since_us; /* On the steady clock; 0 while they are not behind. */
     int64_t rounds, pending_us, released_us;
@@ -22,18 +25,19 @@ struct hold {
     struct event_time time;
     struct watermark_tap *tap;
     struct scan *scan;
-    const char *source_name; /* The very pointer that its rows have in their origin. */
+    const char *source_name; /* Compared by address with the `source` of a batch's origin. */
 
     bool is_blind;   /* The source's last offer could not say what is unread. */
-    bool was_behind; /* When it was last saved. */
+    bool was_behind; /* The source had unread input when the hold was last saved. */
     int64_t held_batches, deferred_batches;
     struct writers_wait writers;
     int64_t waited_for_us; /* The event time of the source that this one last waited for. */
 };
 
 /*
- * One reader's view of a watermark. Spark runs some filters before the watermark though they are written after it, so
- * the rows that they remove do not move it. Readers differ in their filters, so each has a tap that holds its own.
+ * One reader's view of a watermark. Spark's optimizer moves some filters before the watermark though they are written
+ * after it, so the rows that they remove do not advance it. Readers differ in their filters, so each has a tap with its
+ * own `conditions`.
  */
 struct watermark_tap {
     struct watermark *watermark;
@@ -49,7 +53,7 @@ struct watermark_tap {
     int64_t watermark_us; /* The latest time ever, less the delay. */
     int64_t idle_us;      /* How long it has been caught up and without rows. */
     bool moved;           /* In the last micro-batch. */
-    bool caught_up;       /* By its sources' last offers. */
+    bool caught_up;       /* Its sources' last offers left nothing unread. */
 };
 
 struct watermark {
@@ -58,8 +62,9 @@ struct watermark {
     size_t column;
     int64_t delay_us, idle_after_us, max_ahead_us; /* The last two are 0 for off. */
     bool per_partition;
-    bool ignores_future;         /* Rows from more than a day after the clock pass, but do not move it. */
-    _Atomic int64_t future_rows; /* Since the driver last looked. The thread that sees the first describes it. */
+    bool ignores_future; /* Rows from more than a day after the clock pass, but do not move it. */
+    /* Such rows since the driver last reported them. The thread that sees the first fills `first_future`. */
+    _Atomic int64_t future_rows;
     char first_future[512];
     struct watermark_tap **taps;
     size_t tap_count;

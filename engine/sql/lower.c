@@ -34,7 +34,7 @@ static struct op *lower_name(struct lowering *lowering, const struct relation *r
             ARENA_PUSH(lowering->arena, others, count, named->alias->name.text);
         return step_resolve_among(lowering->stream, relation->name, others, count);
     }
-    /* As everywhere, each reader of a table has its own. */
+    /* Each reader of a table needs operators of its own, so the query is bound again. */
     if (named->read && named->op && named->op->is_table) {
         lowering->named = named->outer;
         named->op = lower_relation(lowering, named->alias, NULL);
@@ -106,7 +106,7 @@ static struct snippet_list shared_columns(struct arena *arena, struct op *const 
 
 static struct op *lower_join(struct lowering *lowering, const struct relation *relation, const struct ast *where) {
     struct join_clause clause = relation->join;
-    /* WHERE says nothing of the rows of a side that the join pads with nulls, or only looks into. */
+    /* WHERE cannot be pushed into a side that the join pads with nulls, nor into the right of a semi or anti join. */
     bool reaches[2] = {clause.kind != JOIN_RIGHT_OUTER && clause.kind != JOIN_FULL_OUTER,
                        clause.kind == JOIN_INNER || clause.kind == JOIN_RIGHT_OUTER};
     struct op *sides[2];

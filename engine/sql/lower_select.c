@@ -14,7 +14,7 @@ struct selecting_query {
     struct ast_items keys;
 };
 
-/* When a name is both an alias of the SELECT and a column of FROM. */
+/* Which meaning wins when a name is both an alias of the SELECT and a column of FROM. */
 enum precedence { COLUMN_FIRST, KEY_FIRST, ALIAS_FIRST };
 
 struct replacing {
@@ -184,7 +184,7 @@ static bool prepare_keys(struct selecting_query *query, const struct select_clau
 
 /* ---- ORDER BY ---- */
 
-/* Gives the key an entry, which it adds unless there is one; -1 after a diagnostic. */
+/* The entry that a sort key stands for. One that is not selected is added as a hidden entry. -1 after a diagnostic. */
 static int find_sort_entry(struct selecting_query *query, const struct ast *written, bool distinct) {
     if (is_ordinal(written)) return find_ordinal(query, written);
     int entry = -1;

@@ -189,7 +189,7 @@ static void insert(const struct call *call, uint32_t row) {
     result_add_span(call, row, arg_children(call, 0), (struct span){span.start + before, span.count - before});
 }
 
-/* The elements of all arrays and maps within a value, which a copy of it has again. */
+/* Counts the elements of all arrays and maps within a value, since each copy of the value repeats them. */
 static int64_t elements_within(const struct column *column, uint32_t slot) {
     enum layout layout = column->type->layout;
     if (!column->valid[slot] || (layout != LAYOUT_SPAN && layout != LAYOUT_STRUCT)) return 0;

@@ -40,7 +40,7 @@ static uint32_t select_f64(const struct call *call, uint32_t *kept) {
     return count;
 }
 
-/* Lengths first, in a pass without branches; few rows are then left whose bytes differ. */
+/* Compares lengths first, in a pass without branches. That leaves few rows whose bytes must be compared. */
 static uint32_t select_equal_to_text(const struct str *values, struct str wanted, struct selection rows,
                                      uint32_t *kept) {
     uint32_t count = 0;

@@ -135,7 +135,7 @@ static bool bind_quantifier(struct binding *binding) {
     return require_result(binding, bind_on_elements(binding, 1), type_of(TYPE_BOOLEAN));
 }
 
-/* Round n takes element n of every array that has one. A row leaves with its result once its array ends. */
+/* Round n merges element n of every array that has one. A row gets its result, and drops out, when its array ends. */
 static struct column *fold_arrays(const struct call *call, const struct lambda *merge) {
     struct column *results = column_new(call->arena, arg_type(call, 1), call->out->size);
     const struct column *sums = call->args[1].column;
@@ -319,7 +319,7 @@ static bool bind_sort_by(struct binding *binding) {
     return require_result(binding, lambda, type_of(TYPE_INT));
 }
 
-/* These kernels get null rows too, since what a body reads from outside is among their arguments. */
+/* These use NULL_SEEN: what a body captures is among the arguments, and a null there must not make the result null. */
 static const struct function functions[] = {
     {"transform",
      "array ARRAY, f LAMBDA -> an array",

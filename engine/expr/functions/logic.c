@@ -1,7 +1,7 @@
 /* Three-valued logic and choices. Each argument is evaluated only for the rows that reach it. */
 #include "engine/expr/function.h"
 
-/* The variant is the value that decides: false for AND, true for OR. */
+/* The variant is the value that short-circuits: false for AND, true for OR. */
 static struct column *connective(const struct expr *expr, struct eval *eval, struct selection rows) {
     int64_t decider = expr->kernel->variant;
     struct column *out = column_new(eval->arena, expr->type, eval->batch->size);

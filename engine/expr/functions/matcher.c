@@ -22,7 +22,7 @@ struct matcher {
     const struct call *call;
     size_t arg;
     struct pattern pattern;
-    struct str source; /* Of a pattern that came from a row, and so is owned here. */
+    struct str source; /* Set when the pattern is not constant. The matcher then compiles and owns it. */
     pcre2_match_context *context;
     pcre2_match_data *groups;
     uint32_t row;

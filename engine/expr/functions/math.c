@@ -179,7 +179,7 @@ static void width_bucket(const struct call *call, uint32_t row) {
     column_set_i64(call->out, row, bucket);
 }
 
-/* The source of random_u64, in bulk. */
+/* The generator behind random_u64, called once for a whole batch. */
 static void *random_bytes(struct arena *arena, size_t size) {
     void *bytes = arena_alloc(arena, size);
     sqlite3_randomness((int)size, bytes);

@@ -1,11 +1,17 @@
-/* The stateful operator of the `aggregate` step: its rules for each output mode, and its course through a batch. */
+/*
+ * The stateful operator of the `aggregate` step. `push` evaluates keys and arguments, `drain` adds the rows to their
+ * groups, and `emit` outputs the groups that the output mode calls for.
+ *
+ * Its state is the accumulators of every open group. In append and update mode a group is evicted once the watermark
+ * passes its end; complete mode keeps all.
+ */
 #include "engine/operators/aggregate/aggregate.h"
 #include "core/data/row_codec.h"
 
 /* Entries whose values can grow are emitted fewer at a time. */
 #define GROWING_ENTRIES_PER_EMIT 128
 /* In the step's key-value space, and so part of the checkpoint's format. */
-#define WITHHOLDS_KEY STR("withholds")
+#define APPENDING_KEY STR("withholds")
 
 /* ---- planning ---- */
 
@@ -66,7 +72,7 @@ static const char *aggregate_retention(const struct op *op, struct arena *arena)
                         op->schema->fields[self->event_key].name);
 }
 
-/* Lengths are spelled from their values, so that '60 seconds' may become '1 minute'. */
+/* Durations are written from their values, so that an edit from '60 seconds' to '1 minute' changes no definition. */
 static void spell_window(const struct time_key *key, struct buffer *out) {
     buffer_printf(out, "%s(%s, ", key->call->name, ast_canonical(key->call->args[0], out->arena));
     if (key->kind == WINDOW_FIXED) {
@@ -83,7 +89,10 @@ static void spell_window(const struct time_key *key, struct buffer *out) {
     buffer_append_char(out, ')');
 }
 
-/* Expiries are stored too, so a step cannot start or stop closing its groups. Append and update mode store the same. */
+/*
+ * Each stored entry has its expiry, so whether groups close is part of the definition. The choice between append and
+ * update mode is not, since both store the same.
+ */
 static const char *spell_groups(const struct op *op, bool to_store, struct arena *arena) {
     const struct aggregate_op *self = (const void *)op;
     if (!self->key_count) return "one group of all rows";
@@ -119,7 +128,7 @@ static bool aggregate_open(struct op *op, const struct op_context *context, stru
     struct aggregate_op *self = (void *)op;
     op->run->context = *context;
     self->arena = arena_new();
-    return kv_get(context->kv, WITHHOLDS_KEY, NULL, &self->withholds, err) &&
+    return kv_get(context->kv, APPENDING_KEY, NULL, &self->is_appending, err) &&
            layouts_load(&self->groups, self->computed, self->computed_count, context->kv, self->arena, &self->unsaved,
                         err) &&
            layouts_check_types(&self->groups, context->kv, &self->unsaved, op->pos, err);
@@ -131,7 +140,7 @@ static void aggregate_close(struct op *op) {
     self->arena = NULL;
 }
 
-static void evaluate_times(const struct aggregate_op *self, struct eval *eval, struct pushed *pushed) {
+static void evaluate_times(const struct aggregate_op *self, struct eval *eval, struct prepared_rows *pushed) {
     struct selection rows = eval->batch->selection;
     const struct column *times = expr_eval(self->window.time, eval, rows);
     FOR_EACH_ROW (row, rows)
@@ -145,7 +154,7 @@ static bool aggregate_push(struct op *op, struct piece *piece, size_t input, con
     (void)input;
     const struct aggregate_op *self = (void *)op;
     struct eval eval = op_eval(piece, batch);
-    struct pushed *pushed = ARENA_NEW(piece->arena, struct pushed);
+    struct prepared_rows *pushed = ARENA_NEW(piece->arena, struct prepared_rows);
     if (self->window.kind != WINDOW_NONE) evaluate_times(self, &eval, pushed);
     pushed->keys = ARENA_ARRAY(piece->arena, struct column *, self->stored_key_count);
     for (size_t i = 0; i < self->stored_key_count; i++)
@@ -172,19 +181,22 @@ static bool aggregate_drain(struct op *op, struct piece *piece, bool last) {
 
 /* ---- rows out ---- */
 
-/* After an edit from append to update mode, an open group that gets no further row would close without a trace. */
-static bool follow_mode(struct aggregate_op *self, struct error *err) {
-    bool withholds = self->op.mode == MODE_APPEND;
-    self->catches_up = self->withholds && !withholds;
-    if (self->withholds == withholds) return true;
-    self->withholds = withholds;
+/*
+ * Append mode has emitted no open group. After an edit to update mode, one that gets no further row would close without
+ * ever being emitted. So the checkpoint records append mode, and the first batch after it emits every group.
+ */
+static bool record_mode(struct aggregate_op *self, struct error *err) {
+    bool is_appending = self->op.mode == MODE_APPEND;
+    self->emits_all = self->is_appending && !is_appending;
+    if (self->is_appending == is_appending) return true;
+    self->is_appending = is_appending;
     struct kv kv = self->op.run->context.kv;
-    return withholds ? kv_put(kv, WITHHOLDS_KEY, STR(""), err) : kv_delete(kv, WITHHOLDS_KEY, err);
+    return is_appending ? kv_put(kv, APPENDING_KEY, STR(""), err) : kv_delete(kv, APPENDING_KEY, err);
 }
 
 static enum group_choice groups_to_emit(const struct aggregate_op *self) {
     if (self->op.mode == MODE_APPEND) return GROUPS_CLOSED;
-    return self->op.mode == MODE_UPDATE && !self->catches_up ? GROUPS_TOUCHED : GROUPS_ALL;
+    return self->op.mode == MODE_UPDATE && !self->emits_all ? GROUPS_TOUCHED : GROUPS_ALL;
 }
 
 static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
@@ -192,10 +204,10 @@ static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
     if (!layouts_save(&self->groups, self->op.run->context.kv, self->op.run->context.reporter, &self->unsaved, err))
         return false;
     if (!self->key_count && !touch_global_group(self, err)) return false;
-    if (!follow_mode(self, err)) return false;
+    if (!record_mode(self, err)) return false;
     enum group_choice choice = groups_to_emit(self);
     bool closing = aggregate_closes(self) && op->run->evict_us != NO_WATERMARK;
-    if (choice == GROUPS_TOUCHED && closing && self->entry_windows > 1 && !retire_untouched_windows(self, err))
+    if (choice == GROUPS_TOUCHED && closing && self->entry_windows > 1 && !evict_untouched_windows(self, err))
         return false;
     *emits = op->mode != MODE_APPEND || closing;
     enum scan_kind kind = choice == GROUPS_CLOSED ? SCAN_DUE : choice == GROUPS_TOUCHED ? SCAN_CHANGED : SCAN_ALL;
@@ -256,7 +268,7 @@ static bool aggregate_emit(struct op *op, struct piece *piece, unsigned shard, b
 
     struct eval eval = op_eval(piece, NULL);
     const struct batch *batch = group_rows(self, entries, count, groups_to_emit(self), op->needed, &eval);
-    for (size_t i = 0; op->mode != MODE_COMPLETE && i < count; i++) self->grouping->retire(self, entries[i], &heap);
+    for (size_t i = 0; op->mode != MODE_COMPLETE && i < count; i++) self->grouping->evict(self, entries[i], &heap);
     return op_emit(op, piece, batch_narrow(piece->arena, batch, op_reject_failures(piece, &eval, batch->selection)));
 }
 

@@ -36,7 +36,7 @@ struct aggregate_op {
     const struct expr **stored_keys; /* Every key but `window`, in order. An entry's key starts with their values. */
     size_t stored_key_count;
     int event_key;          /* The first key that is an event time, or -1. */
-    uint32_t entry_windows; /* Unless they are sessions, the cells of an entry. */
+    uint32_t entry_windows; /* Cells in each entry. Unused for sessions. */
     struct groups groups;
     const struct computed *computed;
     size_t computed_count;
@@ -44,8 +44,8 @@ struct aggregate_op {
     /* From `open` to `close`. */
     struct arena *arena;
     struct unsaved_layout unsaved;
-    bool withholds;  /* The checkpoint says that open groups have never been emitted, as in append mode. */
-    bool catches_up; /* This batch is the first in update mode after that, so it emits every group. */
+    bool is_appending; /* The checkpoint says that open groups have never been emitted, as in append mode. */
+    bool emits_all;    /* This batch is the first in update mode after that, so it emits every group. */
 };
 
 extern const struct op_type aggregate_op_type;
@@ -55,16 +55,16 @@ static inline bool aggregate_closes(const struct aggregate_op *self) {
     return self->event_key >= 0 && self->op.mode != MODE_COMPLETE;
 }
 
-/* One batch on its way from `push` to `drain`. */
-struct pushed {
+/* What `push` has computed from one batch, for `drain`. */
+struct prepared_rows {
     struct sharded_keys sharded;
     const struct accumulator_input *inputs;
-    struct column **keys; /* The stored ones. */
+    struct column **keys; /* The values of `stored_keys`. */
     const int64_t *times;
-    const void *places; /* The grouping's own. */
+    const void *places; /* For the grouping: where each row goes. */
 };
 
-/* Groups on their way to rows. Each array has room for every cell of the entries. */
+/* The groups that are about to be emitted. Each array has room for every cell of their entries. */
 struct group_list {
     struct cell *cells;
     struct window_bounds *windows;
@@ -76,17 +76,17 @@ enum group_choice { GROUPS_CLOSED, GROUPS_TOUCHED, GROUPS_ALL };
 struct grouping {
     /* Optional: fails the rows that can have no window. */
     void (*check_rows)(const struct aggregate_op *self, struct eval *eval, struct selection rows,
-                       struct pushed *pushed);
+                       struct prepared_rows *pushed);
     /* Rejects the rows that are late, and fills `pushed->sharded` with the others. */
     void (*place_rows)(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
-                       struct selection rows, struct pushed *pushed);
+                       struct selection rows, struct prepared_rows *pushed);
     bool (*apply)(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
                   struct error *err);
-    /* Appends some of the entry's groups. `view` is the entry in today's layout. */
+    /* Appends some of the entry's groups. `view` is the entry in the current layout. */
     void (*list)(const struct aggregate_op *self, const struct state_entry *entry, struct state_entry *view,
                  enum group_choice choice, struct group_list *list);
     /* After they were emitted: forgets the entry's closed groups, and moves its expiry to the next one's end. */
-    void (*retire)(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap);
+    void (*evict)(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap);
 };
 
 /* For keys alone, and for tumbling and sliding windows. */
@@ -103,8 +103,8 @@ static inline void group_list_add(struct group_list *list, struct state_entry *e
 uint32_t windows_per_entry(const struct window_spec *spec);
 /* Makes the one group of an aggregate without keys exist, and count as touched. */
 bool touch_global_group(const struct aggregate_op *self, struct error *err);
-/* Update mode: retires the closed windows of the entries that no row has touched, and which `emit` will not see. */
-bool retire_untouched_windows(const struct aggregate_op *self, struct error *err);
+/* Update mode: evicts the closed windows of the entries that no row has touched, since `emit` will not see those. */
+bool evict_untouched_windows(const struct aggregate_op *self, struct error *err);
 
 /* Binds a call of session_window(), or returns false after a diagnostic. */
 bool session_window_bind(const struct step_binding *step, struct time_key *key, struct column_trait *trait);

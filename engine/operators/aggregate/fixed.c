@@ -2,17 +2,17 @@
  * Groups by keys alone, or by keys and a tumbling or sliding window.
  *
  * An entry holds a block of consecutive windows of one key, a cell for each, and its key ends with the block's number.
- * A row of a sliding window so costs one or two probes, not one for each window. The entry expires at the end of its
- * earliest window; retiring that window moves the expiry on. Without a window, an entry has one cell.
+ * A row of a sliding window therefore costs one or two probes, not one for each window. The entry expires at the end of
+ * its earliest window, and evicting that window moves the expiry to the next. Without a window, an entry has one cell.
  */
 #include "core/base/hash.h"
 #include "core/data/row_codec.h"
 #include "engine/operators/aggregate/aggregate.h"
 
 #define MAX_ENTRY_WINDOWS 16 /* The bits of group_header.present. */
-#define RETIRED_PER_SCAN 1024
+#define EVICTED_PER_SCAN 1024
 
-/* Some windows of one entry that a row goes into. A key's tag is its index among these. */
+/* The cells of one entry that a row is added to. A sharded key's tag is the index of its placement. */
 struct placement {
     uint32_t row;
     uint16_t first_cell, cell_count;
@@ -27,7 +27,7 @@ static int64_t window_end(const struct window_spec *spec, int64_t number) {
     return number * spec->slide_us + spec->offset_us + spec->size_us;
 }
 
-/* Whether groups end by a key that is an event time as it stands: a timestamp, or an earlier step's window. */
+/* Whether the event time that closes groups is a plain key: a timestamp, or an earlier step's window. */
 static bool closes_by_stored_key(const struct aggregate_op *self) {
     return aggregate_closes(self) && self->key_asts[self->event_key] != self->window.call;
 }
@@ -35,7 +35,7 @@ static bool closes_by_stored_key(const struct aggregate_op *self) {
 /* ---- rows in ---- */
 
 /* NULL unless groups end by a stored key. */
-static const struct column *key_times(const struct aggregate_op *self, const struct pushed *pushed) {
+static const struct column *key_times(const struct aggregate_op *self, const struct prepared_rows *pushed) {
     if (!closes_by_stored_key(self)) return NULL;
     size_t key = (size_t)self->event_key;
     return event_times(pushed->keys[key - (self->window.call && self->window.column < key)]);
@@ -47,7 +47,10 @@ static int64_t key_expiry(const struct column *times, uint32_t row) {
     return times->valid[row] ? MIN(times->i64[row], FINAL_WATERMARK) : FINAL_WATERMARK;
 }
 
-/* The open windows of every time in [from_us, until_us). Rows mostly come near in time, so it spares the divisions. */
+/*
+ * The open windows that all times in [from_us, until_us) share. Consecutive rows are mostly close in time, so keeping
+ * the last answer saves divisions.
+ */
 struct open_windows {
     int64_t from_us, until_us;
     int64_t first_block, last_end_us;
@@ -74,7 +77,7 @@ static bool find_open_windows(const struct aggregate_op *self, int64_t time_us, 
 }
 
 static void place_in_windows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
-                             struct selection rows, const struct str *encoded, struct pushed *pushed) {
+                             struct selection rows, const struct str *encoded, struct prepared_rows *pushed) {
     const struct window_spec *spec = &self->window.spec;
     uint32_t width = self->entry_windows, count = 0;
     size_t most_windows = (size_t)((spec->size_us - 1) / spec->slide_us + 1);
@@ -114,7 +117,7 @@ static void place_in_windows(const struct aggregate_op *self, struct piece *piec
 }
 
 static void place_by_keys(const struct aggregate_op *self, struct arena *arena, struct selection rows,
-                          const struct str *encoded, struct pushed *pushed) {
+                          const struct str *encoded, struct prepared_rows *pushed) {
     struct state_key *keys = arena_alloc(arena, rows.count * sizeof(*keys));
     struct placement *places = arena_alloc(arena, rows.count * sizeof(*places));
     const struct column *times = key_times(self, pushed);
@@ -128,7 +131,7 @@ static void place_by_keys(const struct aggregate_op *self, struct arena *arena, 
 }
 
 static void fixed_place_rows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
-                             struct selection rows, struct pushed *pushed) {
+                             struct selection rows, struct prepared_rows *pushed) {
     if (closes_by_stored_key(self))
         rows = op_reject_late_times(&self->op, piece, batch, rows, key_times(self, pushed),
                                     self->op.traits[self->event_key].window ? "its window's end" : "its time");
@@ -147,7 +150,7 @@ static void mark_cells(const struct aggregate_op *self, struct state_entry *entr
 
 static bool fixed_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
                         struct error *err) {
-    const struct pushed *pushed = (const void *)work->item;
+    const struct prepared_rows *pushed = (const void *)work->item;
     const struct placement *places = pushed->places;
     const struct groups *groups = &self->groups;
     uint32_t width = self->entry_windows;
@@ -220,7 +223,7 @@ static void fixed_list(const struct aggregate_op *self, const struct state_entry
     }
 }
 
-static void fixed_retire(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
+static void fixed_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
     uint32_t closed = closed_cells(self, entry), open = group_header(entry)->present & ~closed;
     if (!open) return; /* The commit drops it. */
     groups_open(&self->groups, entry, false, 0, heap);
@@ -232,16 +235,16 @@ static void fixed_retire(const struct aggregate_op *self, struct state_entry *en
     state_set_expiry(heap->shard, entry, first_end(self, entry) + __builtin_ctz(open) * self->window.spec.slide_us);
 }
 
-bool retire_untouched_windows(const struct aggregate_op *self, struct error *err) {
+bool evict_untouched_windows(const struct aggregate_op *self, struct error *err) {
     struct keyed_state *state = self->op.run->state;
     keyed_state_scan(state, SCAN_DUE, self->op.run->evict_us);
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
         struct heap heap = {keyed_state_shard(state, shard), self->arena, self->op.run->context.memory_limit};
-        struct state_entry *entries[RETIRED_PER_SCAN];
-        for (size_t count = RETIRED_PER_SCAN; count == RETIRED_PER_SCAN;) {
+        struct state_entry *entries[EVICTED_PER_SCAN];
+        for (size_t count = EVICTED_PER_SCAN; count == EVICTED_PER_SCAN;) {
             if (!state_scan_next(heap.shard, entries, &count, err)) return false;
             for (size_t i = 0; i < count; i++)
-                if (!group_header(entries[i])->touched) fixed_retire(self, entries[i], &heap);
+                if (!group_header(entries[i])->touched) fixed_evict(self, entries[i], &heap);
             if (count && keyed_state_memory(state) > (size_t)heap.limit && !keyed_state_spill(state, err)) return false;
         }
     }
@@ -252,5 +255,5 @@ const struct grouping fixed_grouping = {
     .place_rows = fixed_place_rows,
     .apply = fixed_apply,
     .list = fixed_list,
-    .retire = fixed_retire,
+    .evict = fixed_evict,
 };

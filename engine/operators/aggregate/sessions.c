@@ -62,7 +62,7 @@ bool session_window_bind(const struct step_binding *step, struct time_key *key, 
     return true;
 }
 
-/* The last text that was read, since a CASE gives few different ones. */
+/* Remembers the last gap that it parsed, since a CASE gives few different ones. */
 struct gap_reader {
     const struct column *gaps;
     struct str text;
@@ -86,7 +86,7 @@ static bool read_row_gap(struct gap_reader *reader, struct eval *eval, uint32_t 
 
 /* Leaves the end of each row's own window in `pushed->places`. */
 static void session_check_rows(const struct aggregate_op *self, struct eval *eval, struct selection rows,
-                               struct pushed *pushed) {
+                               struct prepared_rows *pushed) {
     const struct time_key *key = &self->window;
     struct gap_reader reader = {.gaps = key->row_gap ? expr_eval(key->row_gap, eval, rows) : NULL, .gap = key->gap};
     int64_t *ends = arena_alloc(eval->arena, eval->batch->size * sizeof(*ends));
@@ -102,9 +102,9 @@ static void session_check_rows(const struct aggregate_op *self, struct eval *eva
 
 /* ---- rows in ---- */
 
-/* A row is judged by its own window, even when it would fit an open session, and in complete mode too. */
+/* A row is late if its own window has closed, even when it would fit an open session, and in complete mode too. */
 static void session_place_rows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
-                               struct selection rows, struct pushed *pushed) {
+                               struct selection rows, struct prepared_rows *pushed) {
     const int64_t *ends = pushed->places;
     const struct str *encoded =
         rows_encode(piece->arena, pushed->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
@@ -140,7 +140,7 @@ static uint32_t first_reaching(const struct groups *groups, const struct state_e
     return low;
 }
 
-/* With nothing after the cells, the store's own growth is amortised and no empty cell need be stored. */
+/* Resizes an entry for `count` sessions. Without blobs it needs no spare cells, since state_resize amortises growth. */
 static void set_room(const struct groups *groups, struct state_entry *entry, uint32_t count, const struct heap *heap) {
     uint32_t room = group_header(entry)->room;
     if (!groups->has_blobs) {
@@ -202,7 +202,7 @@ static bool cover(const struct groups *groups, struct state_entry *entry, struct
 /* Cells move while sessions are made and joined, so the rows go into them only once all of that is done. */
 static bool session_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
                           struct error *err) {
-    const struct pushed *pushed = (const void *)work->item;
+    const struct prepared_rows *pushed = (const void *)work->item;
     const int64_t *ends = pushed->places;
     const struct groups *groups = &self->groups;
     struct state_entry **entries = arena_alloc(heap->scratch, work->count * sizeof(struct state_entry *));
@@ -243,7 +243,7 @@ static void session_list(const struct aggregate_op *self, const struct state_ent
         group_list_add(list, view, groups_cell_offset(groups, i), *session_at(groups, view, i));
 }
 
-static void session_retire(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
+static void session_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
     const struct groups *groups = &self->groups;
     if (group_header(entry)->layout != groups->layout) groups_open(groups, entry, false, 0, heap);
     uint32_t closed = first_reaching(groups, entry, self->op.run->evict_us + 1);
@@ -257,5 +257,5 @@ const struct grouping session_grouping = {
     .place_rows = session_place_rows,
     .apply = session_apply,
     .list = session_list,
-    .retire = session_retire,
+    .evict = session_evict,
 };

@@ -204,13 +204,16 @@ static bool same_tree(const struct scope *input, const struct ast *a, const stru
 
 bool aggregate_same_key(const struct step_binding *step, const struct ast *a, const struct ast *b) {
     AUTO_ARENA struct arena *scratch = arena_new();
-    struct step_binding brief = *step;
-    brief.arena = scratch;
-    struct scope input = step_scope(&brief, step->input);
+    struct step_binding temporary = *step;
+    temporary.arena = scratch;
+    struct scope input = step_scope(&temporary, step->input);
     return same_tree(&input, a, b);
 }
 
-/* The key that `ast` names or repeats, or -1. A query has resolved its aliases, so only its window has a name. */
+/*
+ * The key that `ast` names or repeats, or -1. A query's aliases are already replaced, so there only the window can be
+ * named.
+ */
 static int find_key(const struct aggregate_binder *binder, const struct ast *ast) {
     const struct aggregate_op *op = binder->op;
     if (ast->kind == AST_LITERAL) return -1;
@@ -253,7 +256,7 @@ static struct op *project_computed(struct aggregate_binder *binder, const struct
     for (size_t i = 0; i < first; i++)
         columns[i] = step_projected(&op->op, binder->fields[i].name, expr_of_field(step->arena, op->op.schema, i));
 
-    /* Every name that either scope knows is intercepted. They serve `*`, and the hint for an unknown name. */
+    /* intercept_computed resolves every name. The scope's columns serve only `*` and the hint for an unknown name. */
     struct scope scope = step->in_query ? binder->input : step_scope(step, &op->op);
     if (!step->in_query) scope.schema = type_struct(step->arena, binder->fields, op->key_count);
     scope.intercept = intercept_computed;
@@ -290,7 +293,7 @@ struct op *aggregate_rows(const struct step_binding *step, struct ast_items keys
         if (entries[i].call_count) step_describe(step, &op->op, asts[i], entries[i].name);
     }
     if (having) {
-        /* Named by its text: no reader takes an edited condition for the old one. */
+        /* HAVING is named by its text, so an edited condition is a new entry, which layouts_load accepts. */
         entries[count] = (struct computed){ast_canonical(having, step->arena), having->pos};
         asts[count] = having;
         step_describe(step, &op->op, having, NULL);

@@ -1,6 +1,9 @@
 /*
- * The `call` step. Questions are encoded in parallel, and asked in turn, so a program sees rows in source order and
- * all its processes work on one slab of them however many threads there are.
+ * The `call` step: sends each row to a program as a line of JSON, and adds the fields of its answer as columns. It
+ * keeps the program's processes, and no state.
+ *
+ * Requests are encoded in parallel and sent one piece at a time. The program therefore sees rows in source order, and
+ * all its processes share one batch however many threads there are.
  */
 #include "config/program.h"
 #include "core/json/json_read.h"
@@ -40,7 +43,7 @@ struct call {
     struct program program;
     struct projected *args;
     size_t arg_count;
-    bool gets_secrets; /* So its answers count as computed from them. */
+    bool gets_secrets; /* An argument is computed from a secret, so the answers count as secret too. */
     const struct json_writer *writer;
     const struct type *answer_type; /* `returns`, and then ERROR_FIELD. */
     const struct time_zone *zone;
@@ -49,8 +52,8 @@ struct call {
     bool warned;
 };
 
-/* One batch on its way through the program. Question i is about slot batch->selection.rows[i]. */
-struct questions {
+/* One batch's requests and their answers. Line i is about slot batch->selection.rows[i]. */
+struct requests {
     struct batch *batch;
     struct buffer lines;
     size_t *starts;
@@ -76,42 +79,42 @@ static bool call_push(struct op *op, struct piece *piece, size_t input, const st
     struct column **args = ARENA_ARRAY(piece->arena, struct column *, call->arg_count);
     for (size_t i = 0; i < call->arg_count; i++) args[i] = expr_eval(call->args[i].expr, &eval, batch->selection);
 
-    struct questions *questions = ARENA_NEW(piece->arena, struct questions);
+    struct requests *requests = ARENA_NEW(piece->arena, struct requests);
     struct selection rows = op_reject_failures(piece, &eval, batch->selection);
-    questions->batch = batch_narrow(piece->arena, batch, rows);
-    questions->lines.arena = piece->arena;
-    questions->starts = ARENA_ARRAY(piece->arena, size_t, rows.count + 1);
+    requests->batch = batch_narrow(piece->arena, batch, rows);
+    requests->lines.arena = piece->arena;
+    requests->starts = ARENA_ARRAY(piece->arena, size_t, rows.count + 1);
     for (uint32_t i = 0; i < rows.count; i++) {
-        json_writer_append_row(call->writer, &questions->lines, args, rows.rows[i]);
-        buffer_append_char(&questions->lines, '\n');
-        questions->starts[i + 1] = questions->lines.length;
+        json_writer_append_row(call->writer, &requests->lines, args, rows.rows[i]);
+        buffer_append_char(&requests->lines, '\n');
+        requests->starts[i + 1] = requests->lines.length;
     }
-    if (rows.count) op_defer(op, piece, questions);
+    if (rows.count) op_defer(op, piece, requests);
     return true;
 }
 
 static const char *take_answer(void *context, uint32_t index, struct str line) {
-    struct questions *questions = context;
-    uint32_t row = questions->batch->selection.rows[index];
+    struct requests *requests = context;
+    uint32_t row = requests->batch->selection.rows[index];
     size_t blanks = 0;
     while (blanks < line.length && (line.data[blanks] == ' ' || line.data[blanks] == '\t')) blanks++;
     if (blanks == line.length || line.data[blanks] != '{') return "is no JSON object";
-    enum json_outcome outcome = json_read(questions->reader, line, questions->answers, row);
+    enum json_outcome outcome = json_read(requests->reader, line, requests->answers, row);
     if (outcome == JSON_MALFORMED) return "is not valid JSON";
 
-    const struct column *refusals = &questions->answers->children[questions->answers->type->field_count - 1];
+    const struct column *refusals = &requests->answers->children[requests->answers->type->field_count - 1];
     if (outcome == JSON_MISFIT)
-        eval_fail(&questions->eval, row, "the program's answer does not fit `returns`: %s",
-                  json_reader_problem(questions->reader));
+        eval_fail(&requests->eval, row, "the program's answer does not fit `returns`: %s",
+                  json_reader_problem(requests->reader));
     else if (refusals->valid[row])
-        eval_fail(&questions->eval, row, "%.*s", STR_ARGS(refusals->str[row]));
+        eval_fail(&requests->eval, row, "%.*s", STR_ARGS(refusals->str[row]));
     return NULL;
 }
 
-static void warn_of_unused_keys(struct call *call, const struct questions *questions) {
-    if (call->warned || !json_reader_met_unknown_key(questions->reader) || questions->eval.failures) return;
+static void warn_of_unused_keys(struct call *call, const struct requests *requests) {
+    if (call->warned || !json_reader_met_unknown_key(requests->reader) || requests->eval.failures) return;
     for (size_t i = 0; i + 1 < call->answer_type->field_count && !call->warned; i++) {
-        call->warned = !memchr(questions->answers->children[i].valid, 1, questions->answers->size);
+        call->warned = !memchr(requests->answers->children[i].valid, 1, requests->answers->size);
         if (call->warned)
             report(call->op.run->context.reporter, REPORT_WARNING,
                    "step '%s': '%s' is null in the program's answers, which have keys that `returns` does not name; "
@@ -124,28 +127,28 @@ static bool blame_call(const struct call *call, struct error *err) {
     return err->kind != ERR_CANCELLED && error_prefix(err, "step '%s'", call->op.id);
 }
 
-static bool ask(struct call *call, struct piece *piece, struct questions *questions) {
-    const struct batch *batch = questions->batch;
-    questions->reader = json_reader_new(piece->arena, call->answer_type, &(struct json_read_options){call->zone});
-    questions->answers = column_new(piece->arena, call->answer_type, batch->size);
-    questions->eval = op_eval(piece, batch);
-    if (!processes_exchange(&call->processes, questions->lines.data, questions->starts, batch->selection.count,
-                            take_answer, questions, piece->err))
+static bool ask(struct call *call, struct piece *piece, struct requests *requests) {
+    const struct batch *batch = requests->batch;
+    requests->reader = json_reader_new(piece->arena, call->answer_type, &(struct json_read_options){call->zone});
+    requests->answers = column_new(piece->arena, call->answer_type, batch->size);
+    requests->eval = op_eval(piece, batch);
+    if (!processes_exchange(&call->processes, requests->lines.data, requests->starts, batch->selection.count,
+                            take_answer, requests, piece->err))
         return blame_call(call, piece->err);
-    warn_of_unused_keys(call, questions);
+    warn_of_unused_keys(call, requests);
     return true;
 }
 
-static bool emit_answered(struct op *op, struct piece *piece, const struct questions *questions) {
-    const struct batch *batch = questions->batch;
+static bool emit_answered(struct op *op, struct piece *piece, const struct requests *requests) {
+    const struct batch *batch = requests->batch;
     struct batch *out = batch_reshape(piece->arena, batch, op->schema);
     size_t passed = op->inputs[0]->schema->field_count;
     for (size_t i = 0; i < op->schema->field_count; i++)
-        out->columns[i] = i < passed ? batch->columns[i] : &questions->answers->children[i - passed];
-    const char **failures = questions->eval.failures;
+        out->columns[i] = i < passed ? batch->columns[i] : &requests->answers->children[i - passed];
+    const char **failures = requests->eval.failures;
     for (uint32_t row = 0; failures && ((struct call *)op)->gets_secrets && row < batch->size; row++)
         if (failures[row]) failures[row] = "the program refused it, or its answer does not fit; " WITHHELD_REASON;
-    out->selection = op_reject_failures(piece, &questions->eval, batch->selection);
+    out->selection = op_reject_failures(piece, &requests->eval, batch->selection);
     size_t mark = arena_used(piece->arena);
     return op_emit(op, piece, out) && op_reclaim(op, piece, mark);
 }

@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define PATIENCE_US US_PER_SECOND
+#define EXIT_WAIT_US US_PER_SECOND
 #define READ_BYTES ((size_t)64 << 10)
 #define LONGEST_ANSWER ((size_t)16 << 20)
 
@@ -41,7 +41,7 @@ void processes_stop(struct processes *processes) {
     if (!processes->items) return;
     for (size_t i = 0; i < processes->count; i++)
         if (processes->items[i].child.pid) fd_close(&processes->items[i].child.input);
-    int64_t until_us = clock_steady_us() + PATIENCE_US;
+    int64_t until_us = clock_steady_us() + EXIT_WAIT_US;
     for (size_t i = 0; i < processes->count; i++) {
         struct process *process = &processes->items[i];
         child_stop(&process->child, process->next < process->end ? 0 : until_us - clock_steady_us());
@@ -60,9 +60,9 @@ PRINTF_LIKE(3) static bool fail(const struct exchange *exchange, struct process 
                      buffer_text(&tail));
 }
 
-static bool fail_as_gone(const struct exchange *exchange, struct process *process) {
+static bool fail_as_exited(const struct exchange *exchange, struct process *process) {
     AUTO_BUFFER struct buffer how = {0};
-    if (child_wait(&process->child, NULL, PATIENCE_US))
+    if (child_wait(&process->child, NULL, EXIT_WAIT_US))
         child_append_ending(&process->child, &how);
     else
         buffer_append_text(&how, "closed its standard output");
@@ -77,7 +77,7 @@ static bool fail_as_bad_answer(const struct exchange *exchange, struct process *
                 value_excerpt(arena, line), why);
 }
 
-/* A program that has closed its input shows that by its silence or its end. */
+/* A failed write is no error yet: the program will exit or time out, which gives a better message. */
 static void send_more(struct process *process) {
     ssize_t sent = write(process->child.input, process->unsent.data, process->unsent.length);
     if (sent > 0) process->unsent = (struct str){process->unsent.data + sent, process->unsent.length - (size_t)sent};
@@ -89,7 +89,7 @@ static bool receive(const struct exchange *exchange, struct process *process) {
     char *fresh = buffer_reserve(held, READ_BYTES);
     ssize_t got = read(process->child.output, fresh, READ_BYTES);
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return true;
-    if (got <= 0) return process->next == process->end || fail_as_gone(exchange, process);
+    if (got <= 0) return process->next == process->end || fail_as_exited(exchange, process);
 
     const char *start = held->data, *end = fresh + got;
     for (const char *at = fresh; process->next < process->end && (at = memchr(at, '\n', (size_t)(end - at)));) {

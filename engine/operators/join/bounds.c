@@ -1,8 +1,9 @@
+/* Finds the time range in a join's condition, by reading each comparison as a sum of event times and a constant. */
 #include "engine/operators/join/bounds.h"
 
 #include <math.h>
 
-#define LONGEST_REACH_US 1e18
+#define LONGEST_OFFSET_US 1e18
 
 /* counts[LEFT] * the left time + counts[RIGHT] * the right time + constant_us */
 struct sum {
@@ -59,12 +60,12 @@ static void take_range(const struct join *join, const struct expr *conjunct, str
         if (strcmp(conjunct->name, comparisons[i].name) != 0 || !add_term(&sum, conjunct->args[greater], 1) ||
             !add_term(&sum, conjunct->args[1 - greater], -1))
             continue;
-        if (sum.counts[LEFT] * sum.counts[RIGHT] != -1 || !(fabs(sum.constant_us) < LONGEST_REACH_US)) continue;
+        if (sum.counts[LEFT] * sum.counts[RIGHT] != -1 || !(fabs(sum.constant_us) < LONGEST_OFFSET_US)) continue;
 
         /* This side's time > the other's - constant. Spark works in whole milliseconds, and the loosest bound wins. */
         enum side side = sum.counts[LEFT] > 0 ? LEFT : RIGHT;
-        int64_t reach_us = (floor_div((int64_t)-sum.constant_us, US_PER_MS) - comparisons[i].inclusive) * US_PER_MS;
-        bounds->reach_us[side] = bounds->ranged[side] ? MIN(bounds->reach_us[side], reach_us) : reach_us;
+        int64_t offset_us = (floor_div((int64_t)-sum.constant_us, US_PER_MS) - comparisons[i].inclusive) * US_PER_MS;
+        bounds->offset_us[side] = bounds->ranged[side] ? MIN(bounds->offset_us[side], offset_us) : offset_us;
         bounds->ranged[side] = true;
     }
 }

@@ -4,10 +4,10 @@
 #include "engine/operators/join/join.h"
 
 struct join_bounds {
-    int time_columns[2]; /* Each input's event time, or -1. */
-    int time_key;        /* The key that is an event time, or -1. With one, both sides are evicted by it. */
-    bool ranged[2];      /* Otherwise: whether the condition bounds this side's time from below by the other's. */
-    int64_t reach_us[2]; /* Then a row is evicted once its time <= the watermark + this. */
+    int time_columns[2];  /* Each input's event time, or -1. */
+    int time_key;         /* The key that is an event time, or -1. With one, both sides are evicted by it. */
+    bool ranged[2];       /* Otherwise: whether the condition bounds this side's time from below by the other's. */
+    int64_t offset_us[2]; /* Then a row is evicted once its time <= the watermark + this. */
 };
 
 /* False after a diagnostic, which includes an outer or semi join whose rows could never be evicted. */

@@ -1,8 +1,12 @@
+/* What both kinds of join do to rows: computing keys, testing pairs, and padding unmatched rows with nulls. */
 #include "engine/operators/join/join.h"
 
 #include "core/data/row_codec.h"
 
-/* A shared condition over one side's input alone, with nulls for the other side. It only says what is read. */
+/*
+ * A shared condition with nulls for the other side's columns. It is never evaluated: it tells the plan which of this
+ * side's columns are read.
+ */
 static const struct expr *part_for(struct arena *arena, const struct join *join, enum side side,
                                    const struct expr *condition) {
     const struct type *paired = join->paired;
@@ -53,13 +57,13 @@ struct join_rows join_prepare(const struct join *join, enum side side, struct pi
     struct eval eval = op_eval(piece, batch);
     struct selection included = select_all(join->own[side], &eval, rows);
     struct join_rows prepared = {.key_columns = ARENA_ARRAY(piece->arena, struct column *, join->key_count),
-                                 .chances = ARENA_ARRAY(piece->arena, enum row_chance, batch->size)};
-    FOR_EACH_ROW (row, included) prepared.chances[row] = ROW_MAY_MATCH;
+                                 .kinds = ARENA_ARRAY(piece->arena, enum row_kind, batch->size)};
+    FOR_EACH_ROW (row, included) prepared.kinds[row] = ROW_MAY_MATCH;
     for (size_t i = 0; i < join->key_count; i++) {
         const struct column *key = prepared.key_columns[i] = expr_eval(join->keys[i].sides[side], &eval, included);
         if (join->keys[i].nulls_match) continue;
         FOR_EACH_ROW (row, included)
-            if (!key->valid[row]) prepared.chances[row] = ROW_NULL_KEY;
+            if (!key->valid[row]) prepared.kinds[row] = ROW_NULL_KEY;
     }
     prepared.keys = rows_encode(piece->arena, prepared.key_columns, join->key_count, included, batch->size, CODEC_KEY);
     prepared.rows = op_reject_failures(piece, &eval, rows);

@@ -30,9 +30,9 @@ struct join {
     struct column_trait *paired_traits;
     struct join_key *keys;
     size_t key_count;
-    struct conditions own[2]; /* Those about one side alone, over its input. */
+    struct conditions own[2]; /* The conjuncts that read one side alone, over that side's input. */
     struct conditions shared; /* The others, over `paired`. */
-    const char *text;         /* The condition in one spelling, for the checkpoint. */
+    const char *text;         /* The condition in canonical form, for the checkpoint. */
     struct pos kind_pos, condition_pos;
 };
 
@@ -66,7 +66,7 @@ struct join_rows {
     struct selection rows;       /* Those for which no expression failed. */
     struct column **key_columns; /* Set for the rows that are not ROW_EXCLUDED, as is `keys`. */
     const struct str *keys;
-    enum row_chance { ROW_EXCLUDED, ROW_NULL_KEY, ROW_MAY_MATCH } * chances; /* For each slot. */
+    enum row_kind { ROW_EXCLUDED, ROW_NULL_KEY, ROW_MAY_MATCH } * kinds; /* For each slot. */
 };
 
 /* Applies the side's own conditions and computes its keys. A row for which that fails is rejected. */

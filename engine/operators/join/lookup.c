@@ -1,4 +1,7 @@
-/* Joins rows with a table, which is loaded into a hash index before a micro-batch that finds it changed. */
+/*
+ * Joins rows with a table. It holds the table in memory under a hash index, and stores nothing in the checkpoint. The
+ * table is loaded again before a micro-batch that finds it changed.
+ */
 #include "engine/operators/join/lookup.h"
 
 #include "core/base/hash.h"
@@ -106,7 +109,7 @@ static bool load_rows(struct op *op, struct piece *piece, void *item) {
     const struct table_rows *loaded = item;
     const struct batch *batch = loaded->batch;
     struct selection rows =
-        ROWS_WHERE(piece->arena, row, loaded->prepared.rows, loaded->prepared.chances[row] == ROW_MAY_MATCH);
+        ROWS_WHERE(piece->arena, row, loaded->prepared.rows, loaded->prepared.kinds[row] == ROW_MAY_MATCH);
     uint32_t first = lookup->now.table.count;
 
     struct column **columns = ARENA_ARRAY(piece->arena, struct column *, batch->schema->field_count);
@@ -133,7 +136,7 @@ static uint32_t *find_first(const struct lookup *lookup, struct arena *arena, co
     uint32_t *first = memset(arena_alloc(arena, size * sizeof(*first)), 0xff, size * sizeof(*first));
     if (!lookup->now.key_count) return first;
     FOR_EACH_ROW (row, prepared->rows) {
-        if (prepared->chances[row] != ROW_MAY_MATCH) continue;
+        if (prepared->kinds[row] != ROW_MAY_MATCH) continue;
         const struct bucket *bucket =
             find_bucket(lookup, prepared->keys[row], (uint32_t)hash_bytes(prepared->keys[row]));
         if (bucket->used) first[row] = bucket->first;
@@ -189,9 +192,9 @@ static struct batch *build_pairs(const struct lookup *lookup, struct arena *aren
     return pairs;
 }
 
-/* Tests the candidates of some whole rows, and emits those rows' results in their order. */
-static bool emit_stretch(struct lookup *lookup, struct piece *piece, const struct batch *batch, struct selection rows,
-                         struct pairing candidates, bool *failed) {
+/* Tests the candidate pairs of `rows`, all of which it must have, and emits the results in the order of the rows. */
+static bool emit_range(struct lookup *lookup, struct piece *piece, const struct batch *batch, struct selection rows,
+                       struct pairing candidates, bool *failed) {
     const struct join *join = lookup->join;
     struct batch *tested = build_pairs(lookup, piece->arena, batch, candidates);
     join_test_pairs(join, piece, tested, batch, candidates.rows, failed);
@@ -221,8 +224,8 @@ static bool emit_pairs(struct lookup *lookup, struct piece *piece, const struct 
         for (; end < rows.count && candidates.count < BATCH_ROWS; end++)
             for (uint32_t partner = first[rows.rows[end]]; partner != NO_ROW; partner = lookup->now.next[partner])
                 add_pair(piece->arena, &candidates, rows.rows[end], partner);
-        struct selection stretch = {rows.rows + start, end - start};
-        if (!emit_stretch(lookup, piece, batch, stretch, candidates, failed) || !op_reclaim(&lookup->op, piece, mark))
+        struct selection range = {rows.rows + start, end - start};
+        if (!emit_range(lookup, piece, batch, range, candidates, failed) || !op_reclaim(&lookup->op, piece, mark))
             return false;
     }
     return true;

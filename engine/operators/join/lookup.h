@@ -3,9 +3,9 @@
 
 #include "engine/op.h"
 
-/* If `reader` takes a table's rows, sets aside those that it has; the new ones are pushed next. It may be repeated. */
+/* If `reader` is a join's table input, sets the loaded rows aside; the new ones are pushed next. It may be repeated. */
 void lookup_begin_reload(struct op_edge reader);
 /* Frees the rows that were set aside, or, unless the new ones are `whole`, goes back to them. It may be repeated. */
 void lookup_end_reload(struct op_edge reader, bool whole);
-/* The keys by which `reader` matches the rows that it takes there, over their columns. */
+/* The join keys of that input, as expressions over its columns. */
 const struct expr **lookup_keys(struct op_edge reader, struct arena *arena, size_t *count);

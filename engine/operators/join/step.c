@@ -146,7 +146,7 @@ static void take_condition(const struct step_binding *step, struct join *join, c
     for (size_t i = 0; i < count; i++) take_conjunct(step, join, conjuncts[i]);
 }
 
-/* Those of a WHERE's conjuncts that the join can test. */
+/* The conjuncts of the enclosing query's WHERE that the join can test itself. */
 struct early_tests {
     struct conditions conditions;
     struct buffer relating; /* The text of those that read both sides. */
@@ -167,8 +167,8 @@ static void find_early_tests(const struct scope *scope, const struct join *join,
 }
 
 /*
- * As in Spark, what WHERE says of both sides gives an inner join keys and bounds. What it says of one side comes
- * along, since it may guard the rest against failing.
+ * As in Spark, WHERE's conjuncts over both sides give an inner join its keys and bounds. The conjuncts over one side
+ * are taken along, since they may keep the others from failing: `b.n <> 0 AND a.n / b.n > 1`.
  */
 static void take_where(const struct step_binding *step, const struct scope *scope, struct join *join,
                        const struct ast *where) {

@@ -4,7 +4,10 @@
 #include "core/data/row_codec.h"
 #include "engine/definition.h"
 
-/* The stored layout is one label for each cell, each ending in a NUL. An empty label is a cell no longer written. */
+/*
+ * The stored layout is a label, "name type", for each cell, each ending in a NUL. An empty label stands for a cell that
+ * is no longer written.
+ */
 static const char *label_of(struct arena *arena, const struct field *field) {
     return arena_printf(arena, "%s %s", ast_canonical_name(field->name, arena), type_name(arena, field->type));
 }
@@ -13,17 +16,17 @@ bool row_layout_open(struct row_layout *layout, const struct op *op, const struc
                      const bool *carried, const struct op_context *context, struct arena *arena, struct error *err) {
     const struct type *schema = join->inputs[side]->schema;
     const char **unplaced = ARENA_ARRAY(arena, const char *, schema->field_count);
-    struct definitions today = {0};
+    struct definitions current = {0};
     for (size_t i = 0; i < schema->field_count; i++) {
         if (!carried[join_offset(join, side) + i]) continue;
         unplaced[i] = label_of(arena, &schema->fields[i]);
-        ARENA_PUSH(arena, today.items, today.count, unplaced[i]);
+        ARENA_PUSH(arena, current.items, current.count, unplaced[i]);
     }
 
     struct str key = side == LEFT ? STR("left cells") : STR("right cells");
     struct buffer before = {.arena = arena}, now = {.arena = arena};
     struct str stored;
-    if (!definitions_get(context->kv, key, today, arena, &stored, NULL, err)) return false;
+    if (!definitions_get(context->kv, key, current, arena, &stored, NULL, err)) return false;
     if (keyed_state_size(op->run->state).keys) {
         buffer_append(&before, stored.data, stored.length);
     } else {

@@ -26,7 +26,7 @@ struct row_layout {
     int *columns;
     size_t count;
     struct kv kv;
-    struct str unsaved_key, unsaved; /* Until the first batch. */
+    struct str unsaved_key, unsaved; /* The layout's record, until the first batch writes it. */
 };
 
 /* Reconciles the layout with the stored one. It refuses (ERR_CONFIG) a carried column that older rows lack. */

@@ -1,6 +1,9 @@
 /*
- * Joins two streams. Each new row meets the stored rows of the other side and is then stored itself, so a pair is
- * found by whichever of its rows comes second. A row remembers that it has matched, and so is never also padded.
+ * Joins two streams. Each new row is matched with the stored rows of the other side and is stored itself, so a pair is
+ * found by whichever of its rows comes second.
+ *
+ * Its state is the rows of both sides by join key (stored.h), until the watermark shows that a row can match nothing
+ * more. An outer join then emits the row with nulls, unless it is marked as having matched.
  */
 #include "engine/operators/join/streams.h"
 #include "core/data/row_codec.h"
@@ -18,7 +21,7 @@ struct arrivals {
     enum side side;
     const struct batch *batch;
     const struct str *cells;
-    const enum row_chance *chances;
+    const enum row_kind *kinds;
     bool *failed;
 };
 
@@ -53,12 +56,12 @@ static const char *join_retention(const struct op *op, struct arena *arena) {
         buffer_printf(&text, "%sa row of %s is kept ", side == LEFT ? "" : "; ", join->join->names[side]);
         buffer_append_text(&text,
                            join_evicts(&join->bounds, side) ? "until the watermark passes its time" : "for ever");
-        /* A bound that includes its end is a millisecond further out, which is not worth showing. */
-        int64_t reach_us = join->bounds.time_key < 0 && join->bounds.ranged[side] ? join->bounds.reach_us[side] : 0;
-        if (reach_us % US_PER_SECOND && (reach_us + US_PER_MS) % US_PER_SECOND == 0) reach_us += US_PER_MS;
-        if (reach_us)
-            buffer_printf(&text, " %s %s", reach_us < 0 ? "plus" : "less",
-                          duration_text(MAX(reach_us, -reach_us)).text);
+        /* An inclusive bound is a millisecond further out, which is not worth showing. */
+        int64_t offset_us = join->bounds.time_key < 0 && join->bounds.ranged[side] ? join->bounds.offset_us[side] : 0;
+        if (offset_us % US_PER_SECOND && (offset_us + US_PER_MS) % US_PER_SECOND == 0) offset_us += US_PER_MS;
+        if (offset_us)
+            buffer_printf(&text, " %s %s", offset_us < 0 ? "plus" : "less",
+                          duration_text(MAX(offset_us, -offset_us)).text);
     }
     return buffer_text(&text);
 }
@@ -89,10 +92,10 @@ static bool join_wants_no_data_batch(const struct op *op) {
     return join_evicts(bounds, LEFT) || join_evicts(bounds, RIGHT);
 }
 
-/* A stored row may still be emitted, so the next step must not yet take its time for late. */
+/* A stored row may still be emitted, so the next step's watermark is held back by the time range. */
 static int64_t join_output_watermark(const struct op *op, int64_t watermark_us) {
     const struct join_bounds *bounds = &((const struct stream_join *)op)->bounds;
-    return saturating_add(watermark_us, MIN(0, MIN(bounds->reach_us[LEFT], bounds->reach_us[RIGHT])));
+    return saturating_add(watermark_us, MIN(0, MIN(bounds->offset_us[LEFT], bounds->offset_us[RIGHT])));
 }
 
 static bool join_open(struct op *op, const struct op_context *context, struct error *err) {
@@ -132,12 +135,12 @@ static bool join_push(struct op *op, struct piece *piece, size_t input, const st
     uint32_t *padded = arena_alloc(arena, on_time.count * sizeof(*padded));
     uint32_t stored_count = 0, padded_count = 0;
     FOR_EACH_ROW (row, prepared.rows) {
-        enum row_chance chance = prepared.chances[row];
-        bool timeless = chance != ROW_EXCLUDED && times && !times->valid[row];
-        if (preserved && (chance == ROW_EXCLUDED || timeless)) {
+        enum row_kind kind = prepared.kinds[row];
+        bool has_null_time = kind != ROW_EXCLUDED && times && !times->valid[row];
+        if (preserved && (kind == ROW_EXCLUDED || has_null_time)) {
             padded[padded_count++] = row;
-        } else if (preserved || (chance == ROW_MAY_MATCH && !timeless)) {
-            int64_t expiry_us = times ? saturating_add(times->i64[row], -join->bounds.reach_us[side]) : EXPIRES_NEVER;
+        } else if (preserved || (kind == ROW_MAY_MATCH && !has_null_time)) {
+            int64_t expiry_us = times ? saturating_add(times->i64[row], -join->bounds.offset_us[side]) : EXPIRES_NEVER;
             keys[stored_count] = (struct state_key){.bytes = prepared.keys[row], .expiry_us = expiry_us};
             stored[stored_count++] = row;
         }
@@ -148,7 +151,7 @@ static bool join_push(struct op *op, struct piece *piece, size_t input, const st
         .side = side,
         .batch = batch,
         .cells = cells_encode(&join->layouts[side], arena, batch, (struct selection){stored, stored_count}),
-        .chances = prepared.chances,
+        .kinds = prepared.kinds,
         .failed = ARENA_ARRAY(arena, bool, batch->size),
     };
     sharded_keys_split(&arrivals->keys, arena, keys, stored, stored_count);
@@ -241,7 +244,7 @@ static bool store_and_match(struct op *op, struct piece *piece, const struct sha
                              op->id, row_place(piece->arena, arrivals->batch, row));
         uint32_t offset =
             key_rows_append(work->shard, entries[i], arrivals->side, work->keys[i].expiry_us, arrivals->cells[row]);
-        if (arrivals->chances[row] == ROW_MAY_MATCH)
+        if (arrivals->kinds[row] == ROW_MAY_MATCH)
             find_candidates(join, piece->arena, (struct candidate){entries[i], row, offset}, arrivals->side,
                             &candidates);
         if (candidates.count < BATCH_ROWS) continue;
