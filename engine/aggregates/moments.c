@@ -128,29 +128,17 @@ static void shape_result(const struct accumulator *self, struct cell cell, struc
                                              : sums->count * sums->fourths / squared - 3);
 }
 
-static bool bind_moments(const struct aggregate_call *call, struct accumulator *out,
-                         const struct accumulator_kind *kind) {
-    out->kind = kind;
+static const struct accumulator_kind spread_kind = {sizeof(struct spread), .add = spread_add_rows,
+                                                    .combine = spread_combine, .result = spread_result};
+static const struct accumulator_kind relation_kind = {sizeof(struct relation_sums), .add = relation_add_rows,
+                                                      .combine = relation_combine, .result = relation_result};
+static const struct accumulator_kind shape_kind = {sizeof(struct shape_sums), .add = shape_add_rows,
+                                                   .combine = shape_combine, .result = shape_result};
+
+bool bind_moments(const struct aggregate_call *call, struct accumulator *out) {
+    out->kind = out->arg_count == 2 ? &relation_kind : out->variant >= SKEWNESS ? &shape_kind : &spread_kind;
     out->type = type_of(TYPE_DOUBLE);
     for (size_t i = 0; i < out->arg_count; i++)
         if (!numeric_argument(call, out, i, false) || !cast_argument(call, out, i, TYPE_DOUBLE)) return false;
     return true;
-}
-
-bool bind_spread(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct accumulator_kind kind = {sizeof(struct spread), .add = spread_add_rows,
-                                                 .combine = spread_combine, .result = spread_result};
-    return bind_moments(call, out, &kind);
-}
-
-bool bind_relation(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct accumulator_kind kind = {sizeof(struct relation_sums), .add = relation_add_rows,
-                                                 .combine = relation_combine, .result = relation_result};
-    return bind_moments(call, out, &kind);
-}
-
-bool bind_shape(const struct aggregate_call *call, struct accumulator *out) {
-    static const struct accumulator_kind kind = {sizeof(struct shape_sums), .add = shape_add_rows,
-                                                 .combine = shape_combine, .result = shape_result};
-    return bind_moments(call, out, &kind);
 }
