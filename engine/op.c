@@ -31,6 +31,8 @@ bool op_keep_context(struct op *op, const struct op_context *context, struct err
     return true;
 }
 
+void op_free_arena(struct op *op) { arena_free(op->run->arena); }
+
 bool op_push_passing(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
     return op_emit(op, piece, batch);

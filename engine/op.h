@@ -55,6 +55,7 @@ struct op_context {
 struct op_run {
     bool opened;
     struct op_context context; /* Set by op_keep_context. */
+    struct arena *arena;       /* For an operator that makes one in `open`, and has op_free_arena as its `close`. */
     bool has_new_types;        /* Its stored definition has `void` for a column that has a type by now. */
     struct keyed_state *state;
     struct kv records; /* What the engine keeps about a source, a sink or a stateful step. */
@@ -158,6 +159,8 @@ void op_prune_passing(struct op *op, struct arena *arena);
 const struct expr *op_trace_passing(const struct op *op, size_t input, size_t column, struct arena *arena);
 /* `open` for an operator that needs its context later, as `run->context`. */
 bool op_keep_context(struct op *op, const struct op_context *context, struct error *err);
+/* `close` for an operator that holds only `run->arena`. */
+void op_free_arena(struct op *op);
 /* `push` for an operator that changes nothing. */
 bool op_push_passing(struct op *op, struct piece *piece, size_t input, const struct batch *batch);
 

@@ -127,17 +127,11 @@ static bool aggregate_wants_no_data_batch(const struct op *op) { return op->mode
 static bool aggregate_open(struct op *op, const struct op_context *context, struct error *err) {
     struct aggregate_op *self = (void *)op;
     op->run->context = *context;
-    self->arena = arena_new();
+    op->run->arena = arena_new();
     return kv_get(context->kv, APPENDING_KEY, NULL, &self->is_appending, err) &&
-           layouts_load(&self->groups, self->computed, self->computed_count, context->kv, self->arena, &self->unsaved,
-                        err) &&
+           layouts_load(&self->groups, self->computed, self->computed_count, context->kv, op->run->arena,
+                        &self->unsaved, err) &&
            layouts_check_types(&self->groups, context->kv, &self->unsaved, op->pos, err);
-}
-
-static void aggregate_close(struct op *op) {
-    struct aggregate_op *self = (void *)op;
-    arena_free(self->arena);
-    self->arena = NULL;
 }
 
 static void evaluate_times(const struct aggregate_op *self, struct eval *eval, struct prepared_rows *pushed) {
@@ -292,7 +286,7 @@ const struct op_type aggregate_op_type = {
     .definition = aggregate_definition,
     .wants_no_data_batch = aggregate_wants_no_data_batch,
     .open = aggregate_open,
-    .close = aggregate_close,
+    .close = op_free_arena,
     .push = aggregate_push,
     .drain = aggregate_drain,
     .finish = aggregate_finish,

@@ -42,7 +42,6 @@ struct aggregate_op {
     size_t computed_count;
 
     /* From `open` to `close`. */
-    struct arena *arena;
     struct unsaved_layout unsaved;
     bool is_appending; /* The checkpoint says that open groups have never been emitted, as in append mode. */
     bool emits_all;    /* This batch is the first in update mode after that, so it emits every group. */

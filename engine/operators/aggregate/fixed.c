@@ -176,7 +176,7 @@ static bool fixed_apply(const struct aggregate_op *self, const struct shard_work
 
 bool touch_global_group(const struct aggregate_op *self, struct error *err) {
     struct state_key key = {STR(""), hash_bytes(STR("")), EXPIRES_NEVER};
-    struct heap heap = {keyed_state_shard(self->op.run->state, state_shard_of(key.hash)), self->arena,
+    struct heap heap = {keyed_state_shard(self->op.run->state, state_shard_of(key.hash)), self->op.run->arena,
                         self->op.run->context.memory_limit};
     struct state_entry *entry;
     bool created;
@@ -239,7 +239,7 @@ bool evict_untouched_windows(const struct aggregate_op *self, struct error *err)
     struct keyed_state *state = self->op.run->state;
     keyed_state_scan(state, SCAN_DUE, self->op.run->evict_us);
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
-        struct heap heap = {keyed_state_shard(state, shard), self->arena, self->op.run->context.memory_limit};
+        struct heap heap = {keyed_state_shard(state, shard), self->op.run->arena, self->op.run->context.memory_limit};
         struct state_entry *entries[EVICTED_PER_SCAN];
         for (size_t count = EVICTED_PER_SCAN; count == EVICTED_PER_SCAN;) {
             if (!state_scan_next(heap.shard, entries, &count, err)) return false;

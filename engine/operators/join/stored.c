@@ -13,7 +13,8 @@ static const char *label_of(struct arena *arena, const struct field *field) {
 }
 
 bool row_layout_open(struct row_layout *layout, const struct op *op, const struct join *join, enum side side,
-                     const bool *carried, const struct op_context *context, struct arena *arena, struct error *err) {
+                     const bool *carried, struct error *err) {
+    struct arena *arena = op->run->arena;
     const struct type *schema = join->inputs[side]->schema;
     const char **unplaced = ARENA_ARRAY(arena, const char *, schema->field_count);
     struct definitions current = {0};
@@ -26,7 +27,7 @@ bool row_layout_open(struct row_layout *layout, const struct op *op, const struc
     struct str key = side == LEFT ? STR("left cells") : STR("right cells");
     struct buffer before = {.arena = arena}, now = {.arena = arena};
     struct str stored;
-    if (!definitions_get(context->kv, key, current, arena, &stored, NULL, err)) return false;
+    if (!definitions_get(op->run->context.kv, key, current, arena, &stored, NULL, err)) return false;
     if (keyed_state_size(op->run->state).keys) {
         buffer_append(&before, stored.data, stored.length);
     } else {
@@ -50,16 +51,15 @@ bool row_layout_open(struct row_layout *layout, const struct op *op, const struc
         if (unplaced[i])
             return error_at(err, op->pos, "step '%s' now needs column %s of '%s', which its stored rows do not have",
                             op->id, unplaced[i], join->names[side]);
-    layout->kv = context->kv;
     layout->unsaved_key = key;
     layout->unsaved = buffer_str(&now);
     return true;
 }
 
-bool row_layout_save(struct row_layout *layout, struct error *err) {
+bool row_layout_save(struct row_layout *layout, const struct op *op, struct error *err) {
     struct str key = layout->unsaved_key;
     layout->unsaved_key = (struct str){0};
-    return !key.data || kv_put(layout->kv, key, layout->unsaved, err);
+    return !key.data || kv_put(op->run->context.kv, key, layout->unsaved, err);
 }
 
 struct str *cells_encode(const struct row_layout *layout, struct arena *arena, const struct batch *batch,

@@ -25,15 +25,14 @@ struct stored_row {
 struct row_layout {
     int *columns;
     size_t count;
-    struct kv kv;
     struct str unsaved_key, unsaved; /* The layout's record, until the first batch writes it. */
 };
 
 /* Reconciles the layout with the stored one. It refuses (ERR_CONFIG) a carried column that older rows lack. */
 bool row_layout_open(struct row_layout *layout, const struct op *op, const struct join *join, enum side side,
-                     const bool *carried, const struct op_context *context, struct arena *arena, struct error *err);
+                     const bool *carried, struct error *err);
 /* Call it in each batch, so that the layout commits together with its schema. */
-bool row_layout_save(struct row_layout *layout, struct error *err);
+bool row_layout_save(struct row_layout *layout, const struct op *op, struct error *err);
 /* For each selected slot, its cells. */
 struct str *cells_encode(const struct row_layout *layout, struct arena *arena, const struct batch *batch,
                          struct selection rows);

@@ -100,18 +100,12 @@ static int64_t join_output_watermark(const struct op *op, int64_t watermark_us) 
 
 static bool join_open(struct op *op, const struct op_context *context, struct error *err) {
     struct stream_join *join = (struct stream_join *)op;
-    join->run_arena = arena_new();
+    op->run->arena = arena_new();
+    op->run->context = *context;
     join->entry_limit = MIN(MAX(context->memory_limit, ALWAYS_FITS_BYTES), LONGEST_ENTRY_BYTES);
     for (enum side side = LEFT; side <= RIGHT; side++)
-        if (!row_layout_open(&join->layouts[side], op, join->join, side, join->carried, context, join->run_arena, err))
-            return false;
+        if (!row_layout_open(&join->layouts[side], op, join->join, side, join->carried, err)) return false;
     return true;
-}
-
-static void join_close(struct op *op) {
-    struct stream_join *join = (struct stream_join *)op;
-    arena_free(join->run_arena);
-    join->run_arena = NULL;
 }
 
 /* The times by which this side's rows are evicted, or NULL when they never are. */
@@ -260,7 +254,7 @@ static bool join_drain(struct op *op, struct piece *piece, bool last) {
 
 static bool join_finish(struct op *op, bool *emits, struct error *err) {
     struct row_layout *layouts = ((struct stream_join *)op)->layouts;
-    if (!row_layout_save(&layouts[LEFT], err) || !row_layout_save(&layouts[RIGHT], err)) return false;
+    if (!row_layout_save(&layouts[LEFT], op, err) || !row_layout_save(&layouts[RIGHT], op, err)) return false;
     *emits = op->run->evict_us != NO_WATERMARK && join_wants_no_data_batch(op);
     if (*emits) keyed_state_scan(op->run->state, SCAN_DUE, op->run->evict_us);
     return true;
@@ -308,7 +302,7 @@ static const struct op_type stream_join_type = {
     .wants_no_data_batch = join_wants_no_data_batch,
     .output_watermark = join_output_watermark,
     .open = join_open,
-    .close = join_close,
+    .close = op_free_arena,
     .push = join_push,
     .drain = join_drain,
     .finish = join_finish,

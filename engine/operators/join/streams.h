@@ -10,7 +10,6 @@ struct stream_join {
     struct join_bounds bounds;
     const bool *carried;
 
-    struct arena *run_arena;
     struct row_layout layouts[2];
     int64_t entry_limit;
 };
