@@ -13,13 +13,8 @@ aggregate_bind bind_count, bind_count_if, bind_total;
 
 /* moments.c */
 enum spread_variant { SPREAD_SAMPLE = 1, SPREAD_ROOT = 2 };
-enum moment_variant {
-    COVARIANCE_POPULATION = 4 /* Above those flags. */,
-    COVARIANCE_SAMPLE,
-    CORRELATION,
-    SKEWNESS,
-    KURTOSIS
-};
+/* These start above the flags of enum spread_variant, since one `bind` takes both. */
+enum moment_variant { COVARIANCE_POPULATION = 4, COVARIANCE_SAMPLE, CORRELATION, SKEWNESS, KURTOSIS };
 aggregate_bind bind_moments;
 
 /* bits.c. The variant is the operator's character. */

@@ -134,28 +134,28 @@ static bool aggregate_open(struct op *op, const struct op_context *context, stru
            layouts_check_types(&self->groups, context->kv, &self->unsaved, op->pos, err);
 }
 
-static void evaluate_times(const struct aggregate_op *self, struct eval *eval, struct prepared_rows *pushed) {
+static void evaluate_times(const struct aggregate_op *self, struct eval *eval, struct prepared_rows *prepared) {
     struct selection rows = eval->batch->selection;
     const struct column *times = expr_eval(self->window.time, eval, rows);
     FOR_EACH_ROW (row, rows)
         if (UNLIKELY(!times->valid[row]))
             eval_fail(eval, row, "%s is null, so the row belongs to no window", self->window.time_name);
-    pushed->times = times->i64;
-    if (self->grouping->check_rows) self->grouping->check_rows(self, eval, rows, pushed);
+    prepared->times = times->i64;
+    if (self->grouping->check_rows) self->grouping->check_rows(self, eval, rows, prepared);
 }
 
 static bool aggregate_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
     const struct aggregate_op *self = (void *)op;
     struct eval eval = op_eval(piece, batch);
-    struct prepared_rows *pushed = ARENA_NEW(piece->arena, struct prepared_rows);
-    if (self->window.kind != WINDOW_NONE) evaluate_times(self, &eval, pushed);
-    pushed->keys = ARENA_ARRAY(piece->arena, struct column *, self->stored_key_count);
+    struct prepared_rows *prepared = ARENA_NEW(piece->arena, struct prepared_rows);
+    if (self->window.kind != WINDOW_NONE) evaluate_times(self, &eval, prepared);
+    prepared->keys = ARENA_ARRAY(piece->arena, struct column *, self->stored_key_count);
     for (size_t i = 0; i < self->stored_key_count; i++)
-        pushed->keys[i] = expr_eval(self->stored_keys[i], &eval, batch->selection);
-    pushed->inputs = groups_prepare(&self->groups, &eval, batch->selection);
-    self->grouping->place_rows(self, piece, batch, op_reject_failures(piece, &eval, batch->selection), pushed);
-    op_defer(op, piece, pushed);
+        prepared->keys[i] = expr_eval(self->stored_keys[i], &eval, batch->selection);
+    prepared->inputs = groups_prepare(&self->groups, &eval, batch->selection);
+    self->grouping->place_rows(self, piece, batch, op_reject_failures(piece, &eval, batch->selection), prepared);
+    op_defer(op, piece, prepared);
     return true;
 }
 

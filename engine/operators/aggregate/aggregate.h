@@ -75,10 +75,10 @@ enum group_choice { GROUPS_CLOSED, GROUPS_TOUCHED, GROUPS_ALL };
 struct grouping {
     /* Optional: fails the rows that can have no window. */
     void (*check_rows)(const struct aggregate_op *self, struct eval *eval, struct selection rows,
-                       struct prepared_rows *pushed);
-    /* Rejects the rows that are late, and fills `pushed->sharded` with the others. */
+                       struct prepared_rows *prepared);
+    /* Rejects the rows that are late, and fills `prepared->sharded` with the others. */
     void (*place_rows)(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
-                       struct selection rows, struct prepared_rows *pushed);
+                       struct selection rows, struct prepared_rows *prepared);
     bool (*apply)(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
                   struct error *err);
     /* Appends some of the entry's groups. `view` is the entry in the current layout. */

@@ -35,10 +35,10 @@ static bool closes_by_stored_key(const struct aggregate_op *self) {
 /* ---- rows in ---- */
 
 /* NULL unless groups end by a stored key. */
-static const struct column *key_times(const struct aggregate_op *self, const struct prepared_rows *pushed) {
+static const struct column *key_times(const struct aggregate_op *self, const struct prepared_rows *prepared) {
     if (!closes_by_stored_key(self)) return NULL;
     size_t key = (size_t)self->event_key;
-    return event_times(pushed->keys[key - (self->window.call && self->window.column < key)]);
+    return event_times(prepared->keys[key - (self->window.call && self->window.column < key)]);
 }
 
 /* A null time is never late and never closes, but --flush emits its group. */
@@ -77,7 +77,7 @@ static bool find_open_windows(const struct aggregate_op *self, int64_t time_us, 
 }
 
 static void place_in_windows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
-                             struct selection rows, const struct str *encoded, struct prepared_rows *pushed) {
+                             struct selection rows, const struct str *encoded, struct prepared_rows *prepared) {
     const struct window_spec *spec = &self->window.spec;
     uint32_t width = self->entry_windows, count = 0;
     size_t most_windows = (size_t)((spec->size_us - 1) / spec->slide_us + 1);
@@ -87,12 +87,12 @@ static void place_in_windows(const struct aggregate_op *self, struct piece *piec
     struct state_key *keys = arena_alloc(piece->arena, rows.count * most_blocks * sizeof(*keys));
     struct placement *places = arena_alloc(piece->arena, rows.count * most_blocks * sizeof(*places));
 
-    const struct column *times = key_times(self, pushed);
+    const struct column *times = key_times(self, prepared);
     bool window_closes = aggregate_closes(self) && !times;
     int64_t late_us = window_closes ? self->op.run->late_us : NO_WATERMARK;
     struct open_windows open = {0};
     FOR_EACH_ROW (row, rows) {
-        int64_t time_us = pushed->times[row];
+        int64_t time_us = prepared->times[row];
         if (UNLIKELY(time_us < open.from_us || time_us >= open.until_us) &&
             !find_open_windows(self, time_us, late_us, &open)) {
             piece_reject_row(piece, batch, row, REJECT_ERROR, WINDOW_EXTREME_TIME);
@@ -112,35 +112,35 @@ static void place_in_windows(const struct aggregate_op *self, struct piece *piec
             left -= taken;
         }
     }
-    pushed->places = places;
-    sharded_keys_split(&pushed->sharded, piece->arena, keys, NULL, count);
+    prepared->places = places;
+    sharded_keys_split(&prepared->sharded, piece->arena, keys, NULL, count);
 }
 
 static void place_by_keys(const struct aggregate_op *self, struct arena *arena, struct selection rows,
-                          const struct str *encoded, struct prepared_rows *pushed) {
+                          const struct str *encoded, struct prepared_rows *prepared) {
     struct state_key *keys = arena_alloc(arena, rows.count * sizeof(*keys));
     struct placement *places = arena_alloc(arena, rows.count * sizeof(*places));
-    const struct column *times = key_times(self, pushed);
+    const struct column *times = key_times(self, prepared);
     uint32_t count = 0;
     FOR_EACH_ROW (row, rows) {
         keys[count] = (struct state_key){.bytes = encoded[row], .expiry_us = key_expiry(times, row)};
         places[count++] = (struct placement){row, 0, 1};
     }
-    pushed->places = places;
-    sharded_keys_split(&pushed->sharded, arena, keys, NULL, count);
+    prepared->places = places;
+    sharded_keys_split(&prepared->sharded, arena, keys, NULL, count);
 }
 
 static void fixed_place_rows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
-                             struct selection rows, struct prepared_rows *pushed) {
+                             struct selection rows, struct prepared_rows *prepared) {
     if (closes_by_stored_key(self))
-        rows = op_reject_late_times(&self->op, piece, batch, rows, key_times(self, pushed),
+        rows = op_reject_late_times(&self->op, piece, batch, rows, key_times(self, prepared),
                                     self->op.traits[self->event_key].window ? "its window's end" : "its time");
     const struct str *encoded =
-        rows_encode(piece->arena, pushed->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
+        rows_encode(piece->arena, prepared->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
     if (self->window.kind == WINDOW_FIXED)
-        place_in_windows(self, piece, batch, rows, encoded, pushed);
+        place_in_windows(self, piece, batch, rows, encoded, prepared);
     else
-        place_by_keys(self, piece->arena, rows, encoded, pushed);
+        place_by_keys(self, piece->arena, rows, encoded, prepared);
 }
 
 static void mark_cells(const struct aggregate_op *self, struct state_entry *entry, uint32_t bits) {
@@ -150,8 +150,8 @@ static void mark_cells(const struct aggregate_op *self, struct state_entry *entr
 
 static bool fixed_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
                         struct error *err) {
-    const struct prepared_rows *pushed = (const void *)work->item;
-    const struct placement *places = pushed->places;
+    const struct prepared_rows *prepared = (const void *)work->item;
+    const struct placement *places = prepared->places;
     const struct groups *groups = &self->groups;
     uint32_t width = self->entry_windows;
     struct state_entry **entries = arena_alloc(heap->scratch, work->count * sizeof(struct state_entry *));
@@ -171,7 +171,7 @@ static bool fixed_apply(const struct aggregate_op *self, const struct shard_work
             cells[count++] = (struct cell){entry, groups_cell_offset(groups, place.first_cell + j), place.row};
         __builtin_prefetch(entry->value + cells[count - 1].offset + groups->cell_size - 1);
     }
-    return groups_update(groups, pushed->inputs, cells, count, heap, err);
+    return groups_update(groups, prepared->inputs, cells, count, heap, err);
 }
 
 bool touch_global_group(const struct aggregate_op *self, struct error *err) {

@@ -84,30 +84,30 @@ static bool read_row_gap(struct gap_reader *reader, struct eval *eval, uint32_t 
     return ok;
 }
 
-/* Leaves the end of each row's own window in `pushed->places`. */
+/* Leaves the end of each row's own window in `prepared->places`. */
 static void session_check_rows(const struct aggregate_op *self, struct eval *eval, struct selection rows,
-                               struct prepared_rows *pushed) {
+                               struct prepared_rows *prepared) {
     const struct time_key *key = &self->window;
     struct gap_reader reader = {.gaps = key->row_gap ? expr_eval(key->row_gap, eval, rows) : NULL, .gap = key->gap};
     int64_t *ends = arena_alloc(eval->arena, eval->batch->size * sizeof(*ends));
     FOR_EACH_ROW (row, rows) {
         if (reader.gaps && !read_row_gap(&reader, eval, row)) continue;
-        if (UNLIKELY(!add_gap(pushed->times[row], &reader.gap, key->zone, &ends[row])))
+        if (UNLIKELY(!add_gap(prepared->times[row], &reader.gap, key->zone, &ends[row])))
             eval_fail(eval, row, WINDOW_EXTREME_TIME);
-        else if (UNLIKELY(ends[row] <= pushed->times[row]))
+        else if (UNLIKELY(ends[row] <= prepared->times[row]))
             eval_fail(eval, row, "the session's gap is not above zero, so the row belongs to no window");
     }
-    pushed->places = ends;
+    prepared->places = ends;
 }
 
 /* ---- rows in ---- */
 
 /* A row is late if its own window has closed, even when it would fit an open session, and in complete mode too. */
 static void session_place_rows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
-                               struct selection rows, struct prepared_rows *pushed) {
-    const int64_t *ends = pushed->places;
+                               struct selection rows, struct prepared_rows *prepared) {
+    const int64_t *ends = prepared->places;
     const struct str *encoded =
-        rows_encode(piece->arena, pushed->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
+        rows_encode(piece->arena, prepared->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
     struct state_key *keys = arena_alloc(piece->arena, rows.count * sizeof(*keys));
     uint32_t *tags = arena_alloc(piece->arena, rows.count * sizeof(*tags)), count = 0;
     int64_t late_us = self->op.traits[self->window.column].event_time ? self->op.run->late_us : NO_WATERMARK;
@@ -120,7 +120,7 @@ static void session_place_rows(const struct aggregate_op *self, struct piece *pi
         keys[count] = (struct state_key){.bytes = encoded[row], .expiry_us = closes ? ends[row] : EXPIRES_NEVER};
         tags[count++] = row;
     }
-    sharded_keys_split(&pushed->sharded, piece->arena, keys, tags, count);
+    sharded_keys_split(&prepared->sharded, piece->arena, keys, tags, count);
 }
 
 static struct window_bounds *session_at(const struct groups *groups, const struct state_entry *entry, uint32_t index) {
@@ -202,8 +202,8 @@ static bool cover(const struct groups *groups, struct state_entry *entry, struct
 /* Cells move while sessions are made and joined, so the rows go into them only once all of that is done. */
 static bool session_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
                           struct error *err) {
-    const struct prepared_rows *pushed = (const void *)work->item;
-    const int64_t *ends = pushed->places;
+    const struct prepared_rows *prepared = (const void *)work->item;
+    const int64_t *ends = prepared->places;
     const struct groups *groups = &self->groups;
     struct state_entry **entries = arena_alloc(heap->scratch, work->count * sizeof(struct state_entry *));
     bool *created = arena_alloc(heap->scratch, work->count);
@@ -217,7 +217,8 @@ static bool session_apply(const struct aggregate_op *self, const struct shard_wo
         __builtin_prefetch(ahead->value + ahead->value_length + groups->cell_size - 1);
         uint32_t row = work->tags[i];
         groups_open(groups, entries[i], created[i], room, heap);
-        if (!cover(groups, entries[i], (struct window_bounds){pushed->times[row], ends[row]}, heap, err)) return false;
+        if (!cover(groups, entries[i], (struct window_bounds){prepared->times[row], ends[row]}, heap, err))
+            return false;
     }
 
     struct cell *cells = arena_alloc(heap->scratch, work->count * sizeof(*cells));
@@ -229,7 +230,7 @@ static bool session_apply(const struct aggregate_op *self, const struct shard_wo
         int64_t expiry_us = session_at(groups, entry, 0)->end_us;
         if (closes && expiry_us != entry->expiry_us) state_set_expiry(work->shard, entry, expiry_us);
     }
-    return groups_update(groups, pushed->inputs, cells, work->count, heap, err);
+    return groups_update(groups, prepared->inputs, cells, work->count, heap, err);
 }
 
 /* ---- rows out ---- */
