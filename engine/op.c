@@ -25,12 +25,6 @@ const struct expr *op_trace_passing(const struct op *op, size_t input, size_t co
     return column < schema->field_count ? expr_column(arena, column, schema->fields[column].type) : NULL;
 }
 
-bool op_keep_context(struct op *op, const struct op_context *context, struct error *err) {
-    (void)err;
-    op->run->context = *context;
-    return true;
-}
-
 void op_free_arena(struct op *op) { arena_free(op->run->arena); }
 
 bool op_push_passing(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
@@ -52,7 +46,7 @@ bool op_push_halves(struct op *op, struct piece *piece, const struct eval *eval)
 
 bool drain_in_order(struct op *op, struct piece *piece, bool last,
                     bool (*apply)(struct op *op, struct piece *piece, void *item)) {
-    if (last && op_come_back_later(op, piece)) return true;
+    if (last && op_park_if_early(op, piece)) return true;
     size_t count;
     void **items = op_take_deferred(op, piece, &count);
     if (!piece_await(piece, &op->run->turns[0], piece->number)) return false;

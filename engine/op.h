@@ -54,9 +54,9 @@ struct op_context {
 /* What changes in an operator while its pipeline runs. Each run starts with a zeroed one. */
 struct op_run {
     bool opened;
-    struct op_context context; /* Set by op_keep_context. */
-    struct arena *arena;       /* For an operator that makes one in `open`, and has op_free_arena as its `close`. */
-    bool has_new_types;        /* Its stored definition has `void` for a column that has a type by now. */
+    struct op_context context;
+    struct arena *arena; /* For an operator that makes one in `open`, and has op_free_arena as its `close`. */
+    bool has_new_types;  /* Its stored definition has `void` for a column that has a type by now. */
     struct keyed_state *state;
     struct kv records; /* What the engine keeps about a source, a sink or a stateful step. */
     int64_t batch_id;
@@ -157,8 +157,6 @@ const struct type *op_visible_columns(const struct op *op, struct arena *arena);
 /* `prune` and `trace` for an operator whose first columns are those of its inputs. */
 void op_prune_passing(struct op *op, struct arena *arena);
 const struct expr *op_trace_passing(const struct op *op, size_t input, size_t column, struct arena *arena);
-/* `open` for an operator that needs its context later, as `run->context`. */
-bool op_keep_context(struct op *op, const struct op_context *context, struct error *err);
 /* `close` for an operator that holds only `run->arena`. */
 void op_free_arena(struct op *op);
 /* `push` for an operator that changes nothing. */
@@ -168,7 +166,7 @@ bool op_push_passing(struct op *op, struct piece *piece, size_t input, const str
  * Call it at the start of a last `drain`, to avoid blocking until the piece has its first turn. If it returns true,
  * `drain` must return true at once: the thread takes up other work, and `drain` is called again when the turn has come.
  */
-bool op_come_back_later(struct op *op, struct piece *piece);
+bool op_park_if_early(struct op *op, struct piece *piece);
 /* `drain` for an operator that takes its deferred items one at a time, in piece order. */
 bool drain_in_order(struct op *op, struct piece *piece, bool last,
                     bool (*apply)(struct op *op, struct piece *piece, void *item));

@@ -24,7 +24,7 @@ void sharded_keys_split(struct sharded_keys *sharded, struct arena *arena, struc
 }
 
 bool drain_shards(struct op *op, struct piece *piece, bool last, const struct shard_calls *calls) {
-    if (last && op_come_back_later(op, piece)) return true;
+    if (last && op_park_if_early(op, piece)) return true;
     size_t count;
     void **items = op_take_deferred(op, piece, &count);
     for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {

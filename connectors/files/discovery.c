@@ -249,8 +249,9 @@ void discovery_close(struct discovery *discovery) {
 }
 
 static void start_listing(struct discovery *discovery) {
-    discovery->polling = discovery->logs.count || (discovery->options->discovery != DISCOVERY_NOTIFY &&
-                                                   (!discovery->watch || watch_is_blind(discovery->folder->root)));
+    discovery->polling =
+        discovery->logs.count || (discovery->options->discovery != DISCOVERY_NOTIFY &&
+                                  (!discovery->watch || watch_misses_changes(discovery->folder->root)));
     discovery->began_us = clock_wall_us();
     discovery->urgent = discovery->lost || discovery->polling;
     discovery->lost = false;

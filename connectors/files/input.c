@@ -106,7 +106,7 @@ bool input_decompress(struct input *input, text_taker take, void *context, struc
 }
 
 bool input_failure_fails_batch(const struct input *input) {
-    return input_must_be_whole(input) || watch_is_blind(input->path);
+    return input_must_be_whole(input) || watch_misses_changes(input->path);
 }
 
 void input_hash_head(struct input *input) {

@@ -28,7 +28,7 @@ static void on_enter(struct walker *walker, const char *file) {
     if (listing->searches) return;
     AUTO_FREE char *path = folder_path(listing->folder, file);
     if (listing->watch && watch_add(listing->watch, path, file))
-        listing->polling |= watch_is_blind(path);
+        listing->polling |= watch_misses_changes(path);
     else
         listing->polling |= !listing->watch || !listing->is_extra || errno != ENOENT;
 }

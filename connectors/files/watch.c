@@ -160,7 +160,7 @@ bool watch_read(struct watch *watch, change_visitor *visit, void *context, struc
     return true;
 }
 
-bool watch_is_blind(const char *path) {
+bool watch_misses_changes(const char *path) {
     struct statfs filesystem;
     if (statfs(path, &filesystem) != 0) return false;
     switch ((uint32_t)filesystem.f_type) {

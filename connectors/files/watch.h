@@ -40,4 +40,4 @@ typedef bool change_visitor(void *context, const struct change *change, struct e
 bool watch_read(struct watch *watch, change_visitor *visit, void *context, struct error *err);
 
 /* Whether the path is on a filesystem that other machines change without any event here. */
-bool watch_is_blind(const char *path);
+bool watch_misses_changes(const char *path);

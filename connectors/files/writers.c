@@ -15,5 +15,5 @@ enum writers writers_of(int fd, const char *path) {
         return WRITERS_NONE;
     }
     /* NFS and SMB refuse a lease in the same way whenever the server has not delegated the file. */
-    return errno == EAGAIN && !watch_is_blind(path) ? WRITERS_SOME : WRITERS_UNKNOWN;
+    return errno == EAGAIN && !watch_misses_changes(path) ? WRITERS_SOME : WRITERS_UNKNOWN;
 }

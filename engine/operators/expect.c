@@ -35,7 +35,8 @@ static const struct option_def rule_options[] = {
 static bool expect_open(struct op *op, const struct op_context *context, struct error *err) {
     struct expect *expect = (struct expect *)op;
     for (size_t i = 0; i < expect->rule_count; i++) expect->rules[i].warned = 0;
-    return op_keep_context(op, context, err);
+    (void)context, (void)err;
+    return true;
 }
 
 /* Narrows `*rows` to those that go on. */

@@ -113,7 +113,6 @@ static const struct op_type sort_type = {
     .name = "sort",
     .check = sort_check,
     .prune = op_prune_passing,
-    .open = op_keep_context,
     .close = sort_close,
     .memory = sort_memory,
     .push = sort_push,

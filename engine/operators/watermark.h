@@ -14,7 +14,7 @@ struct watermark_options {
  * A hold's wait for the upstream pipelines that write its source. While they are behind, the watermark advances once
  * for each backlog (a round) that they finish.
  */
-struct writers_wait {
+struct upstream_wait {
     int64_t since_us; /* On the steady clock; 0 while they are not behind. */
     int64_t rounds, pending_us, released_us;
     bool is_explained;
@@ -27,10 +27,10 @@ struct hold {
     struct scan *scan;
     const char *source_name; /* Compared by address with the `source` of a batch's origin. */
 
-    bool is_blind;   /* The source's last offer could not say what is unread. */
-    bool was_behind; /* The source had unread input when the hold was last saved. */
+    bool unread_is_unknown; /* The source's last offer could not say what is unread. */
+    bool was_behind;        /* The source had unread input when the hold was last saved. */
     int64_t held_batches, deferred_batches;
-    struct writers_wait writers;
+    struct upstream_wait upstream;
     int64_t waited_for_us; /* The event time of the source that this one last waited for. */
 };
 

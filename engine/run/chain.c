@@ -11,14 +11,14 @@
 #define SHOWS_WITHIN_US (2 * US_PER_SECOND)
 
 static void ask_upstream(struct chain *chain, struct scan *scan) {
-    struct upstream_lag *known = &scan->run->writers, before = *known;
+    struct upstream_lag *known = &scan->run->upstream, before = *known;
     int64_t now_us = clock_steady_us();
     chain->upstream_lag(chain, scan->name, known);
-    if (known->is_behind) scan->run->writers_done_us = INT64_MAX;
+    if (known->is_behind) scan->run->upstream_done_us = INT64_MAX;
     if (before.is_behind && known->rounds != before.rounds) chain->count_round(chain);
     if (known->is_behind || !before.is_behind) return;
-    scan->run->writers_done_us = MIN(scan->run->writers_done_us, now_us + SHOWS_WITHIN_US);
-    if (now_us < scan->run->writers_done_us) *known = before;
+    scan->run->upstream_done_us = MIN(scan->run->upstream_done_us, now_us + SHOWS_WITHIN_US);
+    if (now_us < scan->run->upstream_done_us) *known = before;
 }
 
 void chain_note_offers(struct run *run) {
@@ -28,7 +28,7 @@ void chain_note_offers(struct run *run) {
     for (size_t i = 0; i < run->plan->source_count; i++) {
         struct scan *scan = run->plan->sources[i];
         ask_upstream(chain, scan);
-        is_behind |= scan->run->writers.is_behind || scan->run->offer.lag > 0;
+        is_behind |= scan->run->upstream.is_behind || scan->run->offer.lag > 0;
         is_unsure |= scan->run->offer.unreachable;
         has_data |= scan->run->offer.has_data;
     }

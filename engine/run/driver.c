@@ -7,7 +7,7 @@
 /* For a source or table that is waiting for something and has not said how long. */
 #define DEFAULT_RETRY_US (100 * US_PER_MS)
 /* How often to ask whether upstream pipelines have caught up, since nothing signals that. */
-#define WRITERS_LOOK_US (500 * US_PER_MS)
+#define UPSTREAM_POLL_US (500 * US_PER_MS)
 
 struct driver {
     struct run run;
@@ -64,7 +64,7 @@ void scans_wait(const struct run *run, struct scan *const *scans, size_t count, 
             timeout_us = MIN(timeout_us, scan->run->offer.retry_us);
         else if (scan->run->offer.not_ready || scan->run->offer.unreachable || scan->run->offer.unreadable)
             timeout_us = MIN(timeout_us, DEFAULT_RETRY_US);
-        if (scan->run->writers.is_behind) timeout_us = MIN(timeout_us, WRITERS_LOOK_US);
+        if (scan->run->upstream.is_behind) timeout_us = MIN(timeout_us, UPSTREAM_POLL_US);
     }
     wait_poll(&run->pipeline->stop.token, fds, count, saturating_add(timeout_us, US_PER_MS));
 }

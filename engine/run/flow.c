@@ -83,7 +83,7 @@ void **op_take_deferred(struct op *op, struct piece *piece, size_t *count) {
     return items;
 }
 
-bool op_come_back_later(struct op *op, struct piece *piece) {
+bool op_park_if_early(struct op *op, struct piece *piece) {
     struct task *task = task_of(piece);
     if (turn_has_come(&op->run->turns[0], piece->number) ||
         task->flow->parked_count >= PARKED_PER_THREAD * pool_threads(task->flow->pool))

@@ -93,8 +93,8 @@ bool holds_save(struct run *run, struct error *err) {
 
 static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
     const struct offer *offer = &hold->scan->run->offer;
-    bool was_blind = hold->is_blind;
-    hold->is_blind = offer->unreachable || offer->unreadable || offer->holds_watermark;
+    bool was_unknown = hold->unread_is_unknown;
+    hold->unread_is_unknown = offer->unreachable || offer->unreadable || offer->holds_watermark;
     for (size_t i = 0; i < hold->time.partition_count; i++) {
         hold->time.partitions[i]->is_listed &= !offer->unread_count;
         hold->time.partitions[i]->unread.offered = 0;
@@ -102,7 +102,7 @@ static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
     for (const struct unread *unread = offer->unread; unread && unread < offer->unread + offer->unread_count;
          unread++) {
         struct partition_time *partition = event_time_add(&hold->time, unread->topic, unread->partition, run->arena);
-        if (!was_blind && !hold->is_blind && !partition->unread.left && !unread->left)
+        if (!was_unknown && !hold->unread_is_unknown && !partition->unread.left && !unread->left)
             partition->past.idle_us += passed_us;
         const char *topic = partition->unread.topic;
         partition->unread = *unread;
@@ -115,15 +115,15 @@ static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
  * An upstream pipeline that is behind may write its backlog in any order of event time, so it holds the watermark too.
  * If it never catches up, each of its rounds (chain.c) releases the watermark that had been reached one round earlier.
  */
-static void note_writers(struct run *run, struct hold *hold) {
-    const struct upstream_lag *lag = &hold->scan->run->writers;
-    struct writers_wait *wait = &hold->writers;
+static void note_upstream(struct run *run, struct hold *hold) {
+    const struct upstream_lag *lag = &hold->scan->run->upstream;
+    struct upstream_wait *wait = &hold->upstream;
     /* A source that lists nothing as unread has no holds, and gives Spark's results. */
     if (!lag->is_behind || !hold->time.partition_count) {
-        *wait = (struct writers_wait){0};
+        *wait = (struct upstream_wait){0};
         return;
     }
-    if (!wait->since_us) *wait = (struct writers_wait){clock_steady_us(), ~lag->rounds, NO_WATERMARK};
+    if (!wait->since_us) *wait = (struct upstream_wait){clock_steady_us(), ~lag->rounds, NO_WATERMARK};
     if (wait->rounds != lag->rounds) {
         wait->rounds = lag->rounds;
         wait->released_us = wait->pending_us;
@@ -139,7 +139,7 @@ static void note_writers(struct run *run, struct hold *hold) {
 void holds_note_offers(struct run *run, int64_t passed_us) {
     for (size_t i = 0; i < run->plan->hold_count; i++) {
         note_offer(run, run->plan->holds[i], passed_us);
-        note_writers(run, run->plan->holds[i]);
+        note_upstream(run, run->plan->holds[i]);
     }
 }
 
@@ -207,8 +207,8 @@ int64_t holds_take_rows(struct run *run, struct watermark_tap *tap) {
 int64_t holds_limit(const struct watermark_tap *tap, bool is_idle) {
     int64_t limit_us = INT64_MAX;
     for (size_t i = 0; i < tap->hold_count; i++) {
-        if (tap->holds[i]->is_blind && !is_idle) return NO_WATERMARK;
-        if (tap->holds[i]->writers.since_us) limit_us = MIN(limit_us, tap->holds[i]->writers.released_us);
+        if (tap->holds[i]->unread_is_unknown && !is_idle) return NO_WATERMARK;
+        if (tap->holds[i]->upstream.since_us) limit_us = MIN(limit_us, tap->holds[i]->upstream.released_us);
         FOR_EACH_PARTITION (partition, tap->holds[i]) {
             const struct unread *unread = &partition->unread;
             if (!unread->left) continue;

@@ -69,6 +69,7 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
         op->run->state = keyed_state_open(run->checkpoint, op->id, run->options.pool, err);
         if (!op->run->state) return blame(op, err);
     }
+    op->run->context = context;
     op->run->opened = true;
     if (!op->type->open || op->type->open(op, &context, err)) return true;
     return err->kind == ERR_CONFIG && part.kind && edits_refuse(run->pipeline, part, err);

@@ -31,8 +31,8 @@ struct scan_run {
     int64_t units_read, last_lag; /* By this run's earlier batches, in the source's `lag_unit`. */
 
     /* For chain.c. */
-    struct upstream_lag writers;
-    int64_t writers_done_us; /* On the steady clock: when all that upstream pipelines have published is visible. */
+    struct upstream_lag upstream;
+    int64_t upstream_done_us; /* On the steady clock: when all that upstream pipelines have published is visible. */
     int64_t round_lag, round_left; /* The lag when a round began, and how much of that is unread. */
 };
 

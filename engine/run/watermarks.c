@@ -123,7 +123,7 @@ static bool sources_caught_up(const struct plan *plan, const struct op *watermar
         if (!upstream[i] || op->is_table) continue;
         for (size_t j = 0; j < op->input_count; j++) upstream[op->inputs[j]->index] = true;
         const struct offer *offer = op->type == &scan_type ? &((const struct scan *)op)->run->offer : NULL;
-        if (offer && ((const struct scan *)op)->run->writers.is_behind) return false;
+        if (offer && ((const struct scan *)op)->run->upstream.is_behind) return false;
         if (offer && (offer->unreachable || offer->unreadable || offer->not_ready || offer->lag)) return false;
     }
     return true;

@@ -23,9 +23,9 @@ static bool look_at(void *context, const struct delta_action *action, struct err
     }
     delta_vector_name(&file->vector, arena);
     if (!file->vector.storage_type || strcmp(file->vector.storage_type, "i") != 0) return true;
-    uint8_t marks[1000];
+    uint8_t flags[1000];
     const struct deleted_rows *rows = delta_vector_load(snapshot->storage, &file->vector, arena, err);
-    if (rows) deleted_rows_mark(rows, 65000, sizeof marks, marks);
+    if (rows) deleted_rows_flag(rows, 65000, sizeof flags, flags);
     return true;
 }
 

@@ -126,7 +126,6 @@ static bool aggregate_wants_no_data_batch(const struct op *op) { return op->mode
 
 static bool aggregate_open(struct op *op, const struct op_context *context, struct error *err) {
     struct aggregate_op *self = (void *)op;
-    op->run->context = *context;
     op->run->arena = arena_new();
     return kv_get(context->kv, APPENDING_KEY, NULL, &self->is_appending, err) &&
            layouts_load(&self->groups, self->computed, self->computed_count, context->kv, op->run->arena,

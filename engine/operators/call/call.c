@@ -65,7 +65,6 @@ struct requests {
 static bool call_open(struct op *op, const struct op_context *context, struct error *err) {
     struct call *call = (struct call *)op;
     if (context->read_only) return true;
-    op->run->context = *context;
     call->processes.stopping = context->stopping;
     return processes_start(&call->processes, err) || error_prefix(err, "step '%s'", op->id);
 }

@@ -249,7 +249,6 @@ static const struct op_type lookup_type = {
     .name = "join",
     .prune = lookup_prune,
     .trace = lookup_trace,
-    .open = op_keep_context,
     .close = lookup_close,
     .memory = lookup_memory,
     .push = lookup_push,

@@ -101,7 +101,6 @@ static int64_t join_output_watermark(const struct op *op, int64_t watermark_us) 
 static bool join_open(struct op *op, const struct op_context *context, struct error *err) {
     struct stream_join *join = (struct stream_join *)op;
     op->run->arena = arena_new();
-    op->run->context = *context;
     join->entry_limit = MIN(MAX(context->memory_limit, ALWAYS_FITS_BYTES), LONGEST_ENTRY_BYTES);
     for (enum side side = LEFT; side <= RIGHT; side++)
         if (!row_layout_open(&join->layouts[side], op, join->join, side, join->carried, err)) return false;
