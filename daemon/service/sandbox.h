@@ -6,5 +6,5 @@
 /* The unit whose main process this is, such as "weir.service"; "" outside systemd. */
 void sandbox_unit(struct buffer *out);
 
-/* Appends "; ..." to a message that names a path that could not be written because it is read-only to `unit`. */
-void sandbox_advise(const char *unit, struct buffer *message);
+/* `out` holds a message. If that names a path which is read-only to `unit`, this appends "; " and what to do. */
+void sandbox_advise(const char *unit, struct buffer *out);

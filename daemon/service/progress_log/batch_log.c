@@ -17,8 +17,9 @@
 void batch_log_open(struct batch_log *log, const char *checkpoint_id) {
     const char *hex = checkpoint_id;
     (void)snprintf(log->id, sizeof log->id, "%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12, hex + 16, hex + 20);
-    uint64_t bits[2] = {random_u64(), random_u64()};
-    *uuid_v4_put(log->run_id, (uint8_t *)bits) = '\0';
+    uint8_t bytes[16];
+    for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (uint8_t)random_u64();
+    *uuid_v4_put(log->run_id, bytes) = '\0';
     log->previous_clock_us = 0;
 }
 
