@@ -1,4 +1,4 @@
-"""formats/lessons/1.tar.xz is what version 1 left after `first_run`: the schemas that it took from Avro and Parquet.
+"""formats/inferred/1.tar.xz is what version 1 left after `first_run`: the schemas that it took from Avro and Parquet.
 
 Never change it.
 """
@@ -13,7 +13,7 @@ from avro_samples import container, logical, record
 from harness import PIPELINE
 from parquet_samples import as_bytes
 
-ARCHIVE = Path(__file__).parent / "formats/lessons/1.tar.xz"
+ARCHIVE = Path(__file__).parent / "formats/inferred/1.tar.xz"
 HERE = "/proc/self/cwd"  # A checkpoint knows its folders by their absolute paths.
 FORMATS = ("avro", "parquet")
 FIRST = record(id="int", name="string", cost="int", late="null", pick=["int", "string"])
