@@ -45,7 +45,11 @@ struct connector_binding {
 struct connector_context {
     const char *id; /* Under which the checkpoint knows this connector. */
     const char *pipeline_name, *checkpoint_path, *checkpoint_id;
-    struct kv kv; /* Its own space; writes commit with the next batch. */
+    /*
+     * Its own space. What `save` and `stage` write commits with the batch. What a source writes in `open`, `plan` or
+     * `release`, and a sink in `publish`, is made durable when that call has succeeded.
+     */
+    struct kv kv;
     struct reporter *reporter;
     struct pool *pool;             /* For work of its own between pieces, such as in `stage`. It may be NULL. */
     bool available_now;            /* A source offers only what was there when it was first asked. */
@@ -102,7 +106,8 @@ struct source {
     bool adds_metadata;       /* A last column `_metadata` is its own and not the data's, so `*` leaves it out. */
     bool has_declared_schema; /* Its schema is read from a table or a registry, not inferred from rows. */
     bool has_left_input;    /* `available_now`: it has put off some input, which it could not read, to the next run. */
-    bool may_read_again;    /* Set before `open`: a failed batch writes nothing, and calls `find_damage`. */
+    bool may_read_again;    /* Set by the engine before `open`: if a batch fails, none of it is written, and the engine
+                               calls `find_damage`. */
     bool has_partitions;    /* Its rows come from topics. */
     const char *local_path; /* What it reads, if that is on a disk of this machine. */
     /* Set by the plan if a stateful step judges its rows by a watermark. Its offers then say what is `unread`. */
@@ -132,7 +137,7 @@ struct source_type {
     struct source *(*bind)(const struct connector_binding *binding);
     /* needed[i] says whether the pipeline reads column i. `close` is called even when this fails. */
     bool (*open)(struct source *source, const struct connector_context *context, const bool *needed, struct error *err);
-    /* Fixes the next range, in place of an earlier offer that was not read. It may call kv_sync. */
+    /* Fixes the next range, in place of an earlier offer that was not read. */
     bool (*plan)(struct source *source, struct offer *offer, struct error *err);
     /*
      * Optional, with SOURCE_PLANS_AHEAD: what to call in place of `plan` while the ranges so far are saved but not
@@ -196,7 +201,6 @@ struct sink_recovery {
     struct commit_marker published; /* The last batch with output for this sink that is known to be published. */
     struct commit_marker pending;   /* A committed batch that may not be; `publish` is called for it next. */
     struct str receipt;             /* The pending batch's. */
-    bool was_reset; /* By `weir reset`: until it has published a batch, it accepts whatever mark it finds. */
 };
 
 struct sink {
@@ -205,7 +209,7 @@ struct sink {
     const char *local_path; /* Where it writes, if that is on a disk of this machine. */
     bool eager;             /* Under real_time it emits during the batch, and `stage` waits until all has arrived. */
     bool backed_up;         /* It is eager, but has had to stage rows for `publish`, so the batch should close. */
-    const char *delivery;   /* For `weir explain`: what it promises, unless that is exactly once. */
+    const char *delivery;   /* Optional, for `weir explain`: its promise, in more words than its capabilities. */
     int64_t retry_at_us;    /* On the steady clock: its system has asked not to be tried again before then. */
     /* It only adds rows to a table, so an aggregate's updates are refused; this names what would take them. */
     const char *update_needs;
@@ -225,6 +229,8 @@ enum sink_capability {
      * comes only after `release`.
      */
     SINK_OVERLAPS = 1 << 1,
+    /* It stores a commit marker with each batch, and so never publishes one twice. */
+    SINK_EXACTLY_ONCE = 1 << 2,
 };
 
 struct sink_type {
@@ -249,10 +255,10 @@ struct sink_type {
                  struct error *err);
     /* Starts a micro-batch. It must be cheap: many have no rows for this sink. */
     void (*begin)(struct sink *sink, struct commit_marker marker);
-    /* Any thread, in parallel: turns the selected rows into `*part`, in the piece's arena. It may reject rows. */
-    bool (*encode)(struct sink *sink, struct piece *piece, const struct batch *batch, void **part);
-    /* Any thread, one at a time and in row order: adds a part to the staged output. */
-    bool (*append)(struct sink *sink, void *part, struct error *err);
+    /* Any thread, in parallel: turns the selected rows into `*chunk`, in the piece's arena. It may reject rows. */
+    bool (*encode)(struct sink *sink, struct piece *piece, const struct batch *batch, void **chunk);
+    /* Any thread, one at a time and in row order: adds a chunk to the staged output. */
+    bool (*append)(struct sink *sink, void *chunk, struct error *err);
     /* Optional. A real_time batch has no more rows for now: an eager sink emits what it has held back. */
     bool (*end_round)(struct sink *sink, struct error *err);
     /*

@@ -23,7 +23,10 @@ ORDER = [
     "daemon",
 ]
 # Headers that a folder may not include, although they come before it, and why.
-HIDDEN = {("connectors", "state/checkpoint.h"): "connectors see the checkpoint only through state/kv.h"}
+HIDDEN = [
+    ("connectors/", "state/checkpoint.h", "connectors see the checkpoint only through state/kv.h"),
+    ("connectors/", "engine/(plan|run)/.*", "connectors see the engine only through engine/connector.h"),
+]
 
 
 def unit_of(path: Path) -> tuple[int, Path] | None:
@@ -51,8 +54,9 @@ def violations(path: Path) -> Iterator[str]:
             yield f"{path}:{number}: {found[1]} must be a path from the root, inside a source folder"
         elif other[0] >= own[0] and other[1] != own[1]:
             yield f"{path}:{number}: {own[1]}/ may not include {found[1]}; move what both need to a folder before them"
-        elif reason := HIDDEN.get((path.parts[0], found[1])):
-            yield f"{path}:{number}: {reason}"
+        for folder, headers, reason in HIDDEN:
+            if str(path).startswith(folder) and re.fullmatch(headers, found[1]):
+                yield f"{path}:{number}: {reason}"
 
 
 if __name__ == "__main__":

@@ -64,6 +64,7 @@ bool kv_get(struct kv kv, struct str key, struct buffer *value, bool *found, str
 /* The statement's parameters are the space, then `key` unless that is NULL, then `value` and a checksum likewise. */
 static bool change(struct kv kv, enum statement_id id, const char *sql, const struct str *key, const struct str *value,
                    struct error *err) {
+    if (kv.has_changed) *kv.has_changed = true;
     LOCK_DATABASE(kv.checkpoint);
     AUTO_RESET sqlite3_stmt *statement = database_change(kv.checkpoint, id, sql, err);
     if (!statement) return false;

@@ -11,6 +11,7 @@
 struct kv {
     struct checkpoint *checkpoint;
     const char *space;
+    bool *has_changed; /* Optional: each write sets it. */
 };
 
 /* Replaces the contents of `value`, which may be NULL. */
@@ -19,8 +20,8 @@ bool kv_put(struct kv kv, struct str key, struct str value, struct error *err);
 bool kv_delete(struct kv kv, struct str key, struct error *err);
 bool kv_clear(struct kv kv, struct error *err);
 /*
- * Makes the writes so far durable without waiting for the next batch, for what must be on record before the owner acts
- * outside weir. It must not be called between a batch's first `claim` and its commit.
+ * Makes the writes so far durable at once. It is for a record that must exist before its owner acts outside weir within
+ * the same call, such as deleting a file. It must not be called while a batch is being computed or staged.
  */
 bool kv_sync(struct kv kv, struct error *err);
 

@@ -66,8 +66,7 @@ struct part {
 static struct sink *console_bind(const struct connector_binding *binding) {
     static const char *const table_options[] = {"max_rows", "max_width"};
     struct console *console = ARENA_NEW(binding->arena, struct console);
-    console->spooled.base =
-        (struct sink){.type = &console_sink, .identity = "standard output", .eager = true, .delivery = "at least once"};
+    console->spooled.base = (struct sink){.type = &console_sink, .identity = "standard output", .eager = true};
     console->name = binding->name;
     console->options = binding->options;
     console->schema = binding->schema;

@@ -163,8 +163,10 @@ static bool parse_schema(const struct parser *parser, const struct delta_metadat
                          metadata->provider);
     if (!metadata->schema) return error_set(parser->err, ERR_FATAL, "the table has no schema");
     json_auto_t *json = json_loads(metadata->schema, DELTA_JSON_FLAGS, NULL);
-    return parse_struct(parser, json, "", 0, &parser->schema->type) &&
-           find_partition_columns(parser, metadata->partition_columns);
+    const struct type *type = NULL;
+    if (!parse_struct(parser, json, "", 0, &type) || !type) return false;
+    parser->schema->type = type;
+    return find_partition_columns(parser, metadata->partition_columns);
 }
 
 const struct lake_schema *delta_schema_parse(const struct delta_protocol *protocol,

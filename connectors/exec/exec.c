@@ -62,12 +62,12 @@ static struct sink *exec_bind(const struct connector_binding *binding) {
     return &exec->spooled.base;
 }
 
-static bool exec_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+static bool exec_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **chunk) {
     const struct exec *exec = (struct exec *)base;
     struct buffer lines = {.arena = piece->arena};
     batch = fit_or_reject(exec->fit, piece, batch);
     encode_lines(exec->encoder, batch, batch->selection, &lines);
-    *part = arena_copy(piece->arena, &(struct str){lines.data, lines.length}, sizeof(struct str));
+    *chunk = arena_copy(piece->arena, &(struct str){lines.data, lines.length}, sizeof(struct str));
     return true;
 }
 

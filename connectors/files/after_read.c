@@ -204,8 +204,7 @@ static bool run_jobs(struct after_read *after, struct error *err) {
     if (round.failures > 1)
         report(after->context->reporter, REPORT_WARNING, "source '%s': after_read failed for %zu more files",
                after->source_name, round.failures - 1);
-    /* No batch may follow to commit the deletions, and every later start would then repeat the jobs. */
-    return kv_sync(kv, err);
+    return true;
 }
 
 bool after_read_run(struct after_read *after, struct error *err) {

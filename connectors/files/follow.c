@@ -50,7 +50,7 @@ static void warn_of_loss(const struct follower *follower, const struct tail *tai
 }
 
 /* A log that is lost is remembered, since it may only be out of sight. */
-static bool note_losses(struct follower *follower, bool *wrote, struct error *err) {
+static bool note_losses(struct follower *follower, struct error *err) {
     struct tails *tails = &follower->tails;
     int64_t now_us = clock_wall_us();
     for (size_t i = tails->count; i-- > 0;) {
@@ -63,7 +63,6 @@ static bool note_losses(struct follower *follower, bool *wrote, struct error *er
         }
         bool is_due = follower->listing.count && now_us - tail->lost_us >= follower->options->forget_after_us;
         if (tail->at.offset && !is_due) continue;
-        *wrote = true;
         if (!tails_forget(tails, i, follower->context->kv, err)) return false;
     }
     return true;
@@ -100,10 +99,8 @@ static bool list_logs(struct follower *follower, bool skips_existing, struct err
     compressed_logs_prune(&follower->compressed);
     if (listing->listed && listing->listed == listing->unmatched && !follower->tails.count)
         warn_of_glob(&follower->warnings, follower->folder);
-    bool wrote = false;
     struct kv kv = follower->context->kv;
-    return note_losses(follower, &wrote, err) && tails_store(&follower->tails, kv, &wrote, err) &&
-           (!wrote || kv_sync(kv, err));
+    return note_losses(follower, err) && tails_store(&follower->tails, kv, err);
 }
 
 void follower_close(struct follower *follower) {
@@ -147,8 +144,7 @@ bool follower_open(struct follower *follower, int64_t start_us, int *wake_fd, st
         AUTO_CLOSE int fd = log_open(&follower->listing, log);
         if (fd >= 0) log->tail->dirty |= excerpt_skip(&log->tail->at, fd, log->stamp.size);
     }
-    bool wrote = false;
-    return tails_store(&follower->tails, kv, &wrote, err) && kv_put_i64(kv, STARTED_KEY, 1, err) && kv_sync(kv, err);
+    return tails_store(&follower->tails, kv, err) && kv_put_i64(kv, STARTED_KEY, 1, err);
 }
 
 static void fix_ends(struct follower *follower) {
@@ -280,6 +276,5 @@ bool follower_save(struct follower *follower, struct error *err) {
         advance->tail->drained = advance->excerpt.is_last;
         advance->tail->dirty = true;
     }
-    bool wrote = false;
-    return tails_store(&follower->tails, follower->context->kv, &wrote, err);
+    return tails_store(&follower->tails, follower->context->kv, err);
 }

@@ -113,7 +113,7 @@ static bool record_listing(struct notifications *notifications, struct error *er
     fields_append(&value, (const uint64_t[FIELD_COUNT]){(uint64_t)discovery->began_us, notifications->scope},
                   FIELD_COUNT);
     struct kv kv = discovery->context->kv;
-    return kv_put(kv, LISTED_KEY, buffer_str(&value), err) && kv_sync(kv, err);
+    return kv_put(kv, LISTED_KEY, buffer_str(&value), err);
 }
 
 bool notifications_acknowledge(struct notifications *notifications, struct error *err) {

@@ -122,8 +122,7 @@ static bool source_open(struct source *base, const struct connector_context *con
     }
     if (!source->discovery.skip_existing) return true;
     /* Here rather than in `plan`, so that no file that comes after the pipeline has started is skipped. */
-    return discovery_refresh(&source->discovery, err) && kv_put_i64(context->kv, STARTED_KEY, 1, err) &&
-           kv_sync(context->kv, err);
+    return discovery_refresh(&source->discovery, err) && kv_put_i64(context->kv, STARTED_KEY, 1, err);
 }
 
 static bool source_open_replay(struct source *base, const struct connector_context *context, const bool *needed,
@@ -359,7 +358,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
     int64_t held_us = hold_us(source);
     if (!held_us && !fill_offer(source, err)) return false;
     for (size_t i = 0; i < source->reader.count; i++) damage_apply_known(&source->damaged, &source->reader.inputs[i]);
-    /* No batch may follow to commit these records, and the queue's messages are deleted on the strength of them. */
+    /* The queue's messages are about to be deleted on the strength of these records. */
     if (discovery->wrote_kv && !kv_sync(kv, err)) return false;
     discovery->wrote_kv = false;
 

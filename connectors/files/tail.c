@@ -119,7 +119,7 @@ bool tails_forget(struct tails *tails, size_t index, struct kv kv, struct error 
     return kv_delete(kv, str_of(key), err);
 }
 
-bool tails_store(struct tails *tails, struct kv kv, bool *wrote, struct error *err) {
+bool tails_store(struct tails *tails, struct kv kv, struct error *err) {
     for (size_t i = 0; i < tails->count; i++) {
         struct tail *tail = tails->items[i];
         if (!tail->dirty || !tail->at.offset) continue;
@@ -128,7 +128,6 @@ bool tails_store(struct tails *tails, struct kv kv, bool *wrote, struct error *e
         encode(tail, &value);
         if (!kv_put(kv, str_of(key), buffer_str(&value), err)) return false;
         tail->dirty = false;
-        *wrote = true;
     }
     return true;
 }

@@ -54,8 +54,8 @@ void tails_free(struct tails *tails);
 struct tail *tails_add(struct tails *tails, const char *name, const char *file);
 /* Moves the last one into its place. */
 bool tails_forget(struct tails *tails, size_t index, struct kv kv, struct error *err);
-/* Writes the dirty ones, and sets `*wrote` if there were any. */
-bool tails_store(struct tails *tails, struct kv kv, bool *wrote, struct error *err);
+/* Writes the dirty ones. */
+bool tails_store(struct tails *tails, struct kv kv, struct error *err);
 bool tails_describe(struct kv kv, struct buffer *out, struct error *err);
 void tail_rename(struct tail *tail, const char *name, const char *file);
 /* Whether the process can spare another descriptor for a tail. */

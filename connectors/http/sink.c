@@ -88,10 +88,10 @@ static void http_begin(struct sink *base, struct commit_marker marker) {
     spooled_begin(base, marker);
 }
 
-static bool http_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+static bool http_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **chunk) {
     const struct str *objects =
         encode_messages(((struct http_sink *)base)->encoder, piece->arena, batch, batch->selection);
-    struct buffer *rows = *part = ARENA_NEW(piece->arena, struct buffer);
+    struct buffer *rows = *chunk = ARENA_NEW(piece->arena, struct buffer);
     rows->arena = piece->arena;
     struct buffer provenance = {.arena = piece->arena};
     struct batch one = *batch;
@@ -124,11 +124,11 @@ static bool end_request(struct http_sink *sink, struct error *err) {
     return spooled;
 }
 
-static bool http_append(struct sink *base, void *part, struct error *err) {
+static bool http_append(struct sink *base, void *chunk, struct error *err) {
     struct http_sink *sink = (struct http_sink *)base;
     int64_t max_rows = sink->options->body == BODY_ROW ? 1 : sink->options->max_rows;
     struct spooled_row row;
-    for (struct str rest = buffer_str(part); take_row(&rest, &row);) {
+    for (struct str rest = buffer_str(chunk); take_row(&rest, &row);) {
         int64_t bytes = (int64_t)row.json.length + 1;
         bool full = sink->request_rows == max_rows || sink->request_bytes + bytes > sink->options->max_bytes;
         if (full && sink->request_rows && !end_request(sink, err)) return false;

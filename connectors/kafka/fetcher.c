@@ -320,9 +320,11 @@ void fetcher_look_ahead(struct fetcher *fetcher) {
 }
 
 /*
- * Transaction markers and aborted records are never delivered, but the library's position steps over them, a long poll
- * before the end-of-partition event would say so. An event can move the position too (workarounds.c), so a position
- * that an event explains proves nothing, and that range waits for its next record or event.
+ * Ends ranges whose last offsets are Kafka's transaction markers or aborted records. Those are never delivered, but the
+ * library's position steps over them, a long poll before the end-of-partition event would say so.
+ *
+ * The exception is a position that an event may have moved (workarounds.c). That proves nothing, so such a range waits
+ * for its next record or event.
  */
 static void step_over_markers(struct fetcher *fetcher) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)fetcher->unfinished);

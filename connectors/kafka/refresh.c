@@ -337,7 +337,7 @@ bool positions_refresh(struct positions *positions, enum refresh kind, struct er
     if (kind != REFRESH_PARTITIONS || (positions->started && !positions_have_moved(positions))) return true;
 
     bool stored = (positions->started || positions_store_started(positions, cluster_id, arena, err)) &&
-                  positions_store(positions, err) && kv_sync(positions->context->kv, err);
+                  positions_store(positions, err);
     positions->started = stored;
     positions->checkpoint_failed = !stored;
     return stored;

@@ -182,7 +182,7 @@ bool row_maker_open(struct row_maker *maker, const struct connector_context *con
 }
 
 /* Slots from consecutive records of one partition, on their way to one batch. A record may fill several, or none. */
-struct message_run {
+struct message_group {
     struct arena *arena;
     const struct record **records;
     const struct str *values, *originals; /* As frame_messages gives them. */
@@ -195,43 +195,43 @@ struct message_run {
 };
 
 /* NULL when it has set `has_change` or `failed`. */
-static const struct batch *decode(const struct decoder *decoder, struct message_run *run, const struct str *messages,
-                                  const char **failures) {
+static const struct batch *decode(const struct decoder *decoder, struct message_group *group,
+                                  const struct str *messages, const char **failures) {
     struct batch *batch = NULL;
-    struct record_set set = {decoder, run->arena, run->origin, messages, run->count, failures};
-    run->failed |= !decode_messages(set, !decoder->is_key, &batch, run->err);
-    run->has_change |= !batch && !run->failed;
+    struct record_set set = {decoder, group->arena, group->origin, messages, group->count, failures};
+    group->failed |= !decode_messages(set, !decoder->is_key, &batch, group->err);
+    group->has_change |= !batch && !group->failed;
     return batch;
 }
 
-static void fail_record(struct message_run *run, uint32_t slot, const char *message) {
-    if (!run->failures[slot]) run->failures[slot] = message;
+static void fail_record(struct message_group *group, uint32_t slot, const char *message) {
+    if (!group->failures[slot]) group->failures[slot] = message;
 }
 
 static void set_bytes(struct column *column, uint32_t slot, struct str bytes) {
     if (bytes.data) column_set_str(column, slot, bytes);
 }
 
-static void set_headers(struct message_run *run, struct column *column, uint32_t slot) {
-    const struct record *record = run->records[slot];
+static void set_headers(struct message_group *group, struct column *column, uint32_t slot) {
+    const struct record *record = group->records[slot];
     if (record->header_count == 0) return; /* Null, as in Spark. */
-    uint32_t first = column_extend(run->arena, column, slot, record->header_count);
+    uint32_t first = column_extend(group->arena, column, slot, record->header_count);
     struct column *header = &column->children[0];
     const char *at = record_headers(record);
     for (uint32_t i = first; i < first + record->header_count; i++) {
         struct str name, value;
         at = record_read_header(at, &name, &value);
-        if (!utf8_is_valid(name)) fail_record(run, slot, "the name of a header is not valid UTF-8");
+        if (!utf8_is_valid(name)) fail_record(group, slot, "the name of a header is not valid UTF-8");
         header->valid[i] = 1;
         column_set_str(&header->children[0], i, name);
         set_bytes(&header->children[1], i, value);
     }
 }
 
-static void fill_part(struct message_run *run, enum part part, struct column *column) {
-    struct str topic = str_of(run->records[0]->partition->topic);
-    for (uint32_t slot = 0; slot < run->count; slot++) {
-        const struct record *record = run->records[slot];
+static void fill_part(struct message_group *group, enum part part, struct column *column) {
+    struct str topic = str_of(group->records[0]->partition->topic);
+    for (uint32_t slot = 0; slot < group->count; slot++) {
+        const struct record *record = group->records[slot];
         int64_t time_us = 0;
         switch (part) {
         case PART_KEY: set_bytes(column, slot, record_key(record)); break;
@@ -244,91 +244,92 @@ static void fill_part(struct message_run *run, enum part part, struct column *co
                 column_set_i64(column, slot, time_us);
             break;
         case PART_TIMESTAMP_TYPE: column_set_i64(column, slot, record->timestamp_type); break;
-        case PART_HEADERS: set_headers(run, column, slot); break;
+        case PART_HEADERS: set_headers(group, column, slot); break;
         case PART_TOMBSTONE: column_set_i64(column, slot, record->value_length < 0); break;
         }
     }
 }
 
-static void decode_keys(const struct decoder *decoder, struct message_run *run, struct column *column) {
-    struct str *keys = ARENA_ARRAY(run->arena, struct str, run->count);
-    for (uint32_t slot = 0; slot < run->count; slot++) keys[slot] = record_key(run->records[slot]);
-    const char **failures = ARENA_ARRAY(run->arena, const char *, run->count);
-    const struct batch *decoded = decode(decoder, run, keys, failures);
+static void decode_keys(const struct decoder *decoder, struct message_group *group, struct column *column) {
+    struct str *keys = ARENA_ARRAY(group->arena, struct str, group->count);
+    for (uint32_t slot = 0; slot < group->count; slot++) keys[slot] = record_key(group->records[slot]);
+    const char **failures = ARENA_ARRAY(group->arena, const char *, group->count);
+    const struct batch *decoded = decode(decoder, group, keys, failures);
     if (!decoded) return;
     bool is_struct = column->type->id == TYPE_STRUCT;
     struct column *fields = is_struct ? column->children : column;
     FOR_EACH_ROW (slot, decoded->selection) {
         if (is_struct) column->valid[slot] = 1;
         for (size_t i = 0; i < decoded->schema->field_count; i++)
-            column_copy_value(run->arena, &fields[i], slot, decoded->columns[i], slot);
+            column_copy_value(group->arena, &fields[i], slot, decoded->columns[i], slot);
     }
-    for (uint32_t slot = 0; slot < run->count; slot++)
-        if (failures[slot]) fail_record(run, slot, arena_printf(run->arena, "in the key: %s", failures[slot]));
+    for (uint32_t slot = 0; slot < group->count; slot++)
+        if (failures[slot]) fail_record(group, slot, arena_printf(group->arena, "in the key: %s", failures[slot]));
 }
 
-static struct column *make_metadata(const struct row_maker *maker, struct message_run *run, const struct type *type) {
-    struct column *metadata = column_new(run->arena, type, run->count);
-    memset(metadata->valid, 1, run->count);
+static struct column *make_metadata(const struct row_maker *maker, struct message_group *group,
+                                    const struct type *type) {
+    struct column *metadata = column_new(group->arena, type, group->count);
+    memset(metadata->valid, 1, group->count);
     for (size_t i = 0; i < PART_COUNT; i++) {
         if (metadata_parts[i] == PART_KEY && maker->key)
-            decode_keys(maker->key, run, &metadata->children[i]);
+            decode_keys(maker->key, group, &metadata->children[i]);
         else
-            fill_part(run, metadata_parts[i], &metadata->children[i]);
+            fill_part(group, metadata_parts[i], &metadata->children[i]);
     }
     return metadata;
 }
 
-static void make_decoded(const struct row_maker *maker, struct message_run *run, struct batch *batch) {
+static void make_decoded(const struct row_maker *maker, struct message_group *group, struct batch *batch) {
     size_t last = maker->schema->field_count - 1;
-    const struct batch *decoded = decode(maker->value, run, run->values, run->failures);
+    const struct batch *decoded = decode(maker->value, group, group->values, group->failures);
     if (!decoded) return;
     batch->selection = decoded->selection;
     for (size_t i = 0; i < last; i++) batch->columns[i] = decoded->columns[i];
-    for (uint32_t slot = 0; maker->tombstones == TOMBSTONES_KEEP && slot < run->count; slot++)
-        for (size_t i = 0; !run->values[slot].data && i < last; i++)
+    for (uint32_t slot = 0; maker->tombstones == TOMBSTONES_KEEP && slot < group->count; slot++)
+        for (size_t i = 0; !group->values[slot].data && i < last; i++)
             if (batch->columns[i]) column_set_null(batch->columns[i], slot);
-    if (maker->needed[last]) batch->columns[last] = make_metadata(maker, run, maker->schema->fields[last].type);
+    if (maker->needed[last]) batch->columns[last] = make_metadata(maker, group, maker->schema->fields[last].type);
 }
 
-static void make_plain(const struct row_maker *maker, struct message_run *run, struct batch *batch) {
+static void make_plain(const struct row_maker *maker, struct message_group *group, struct batch *batch) {
     for (size_t i = 0; i < PART_COUNT; i++) {
         if (!maker->needed[i]) continue;
-        batch->columns[i] = column_new(run->arena, maker->schema->fields[i].type, run->count);
-        fill_part(run, plain_parts[i], batch->columns[i]);
+        batch->columns[i] = column_new(group->arena, maker->schema->fields[i].type, group->count);
+        fill_part(group, plain_parts[i], batch->columns[i]);
     }
 }
 
-static bool emit_run(struct row_maker *maker, struct piece *piece, struct message_run *run) {
-    int64_t *offsets = arena_alloc(run->arena, run->count * sizeof *offsets);
-    for (uint32_t slot = 0; slot < run->count; slot++) offsets[slot] = run->records[slot]->offset;
-    struct origin *origin = ARENA_NEW(run->arena, struct origin);
+static bool emit_run(struct row_maker *maker, struct piece *piece, struct message_group *group) {
+    int64_t *offsets = arena_alloc(group->arena, group->count * sizeof *offsets);
+    for (uint32_t slot = 0; slot < group->count; slot++) offsets[slot] = group->records[slot]->offset;
+    struct origin *origin = ARENA_NEW(group->arena, struct origin);
     *origin =
-        (struct origin){.topic = run->records[0]->partition->topic,
-                        .partition = run->records[0]->partition->id,
+        (struct origin){.topic = group->records[0]->partition->topic,
+                        .partition = group->records[0]->partition->id,
                         .format = maker->value && maker->value->format->records ? maker->value->format->name : NULL,
-                        .records = run->originals,
+                        .records = group->originals,
                         .positions = offsets};
-    struct batch *batch = batch_new(run->arena, maker->schema, run->count);
+    struct batch *batch = batch_new(group->arena, maker->schema, group->count);
     batch->origin = origin;
-    run->origin = (struct input_origin){piece->number, .topic = origin->topic};
-    run->err = piece->err;
+    group->origin = (struct input_origin){piece->number, .topic = origin->topic};
+    group->err = piece->err;
     if (maker->value)
-        make_decoded(maker, run, batch);
+        make_decoded(maker, group, batch);
     else
-        make_plain(maker, run, batch);
-    if (run->failed || run->has_change) return !run->failed;
+        make_plain(maker, group, batch);
+    if (group->failed || group->has_change) return !group->failed;
 
-    uint32_t *rows = arena_alloc(run->arena, run->count * sizeof *rows), kept = 0;
+    uint32_t *rows = arena_alloc(group->arena, group->count * sizeof *rows), kept = 0;
     int64_t skipped = 0;
-    for (uint32_t slot = 0, next = 0; slot < run->count; slot++) {
+    for (uint32_t slot = 0, next = 0; slot < group->count; slot++) {
         bool is_decoded = next < batch->selection.count && batch->selection.rows[next] == slot;
         next += is_decoded;
-        if (!run->values[slot].data && maker->tombstones == TOMBSTONES_SKIP)
+        if (!group->values[slot].data && maker->tombstones == TOMBSTONES_SKIP)
             skipped++;
-        else if (run->failures[slot])
-            piece_reject_record(piece, origin, slot, REJECT_MALFORMED, run->failures[slot]);
-        else if (is_decoded || !run->values[slot].data)
+        else if (group->failures[slot])
+            piece_reject_record(piece, origin, slot, REJECT_MALFORMED, group->failures[slot]);
+        else if (is_decoded || !group->values[slot].data)
             rows[kept++] = slot;
     }
     if (skipped) atomic_fetch_add(&maker->skipped_tombstones, skipped);
@@ -343,9 +344,9 @@ static bool emit_framed(struct row_maker *maker, struct piece *piece, const stru
         uint32_t count = (uint32_t)MIN(framed.count - done, BATCH_ROWS);
         const struct record **slots = arena_alloc(piece->arena, count * sizeof(const struct record *));
         for (uint32_t slot = 0; slot < count; slot++) slots[slot] = records[framed.messages[done + slot]];
-        struct message_run run = {piece->arena,          slots, framed.texts + done, framed.originals + done, count,
-                                  framed.failures + done};
-        if (!emit_run(maker, piece, &run) || !piece_reclaim(piece, mark)) return false;
+        struct message_group group = {piece->arena,          slots, framed.texts + done, framed.originals + done, count,
+                                      framed.failures + done};
+        if (!emit_run(maker, piece, &group) || !piece_reclaim(piece, mark)) return false;
     }
     return true;
 }
@@ -355,7 +356,7 @@ static bool emit_records(struct row_maker *maker, struct piece *piece, const str
     for (uint32_t i = 0; i < count; i++) values[i] = record_value(records[i]);
     if (!maker->value) {
         const char **failures = ARENA_ARRAY(piece->arena, const char *, count);
-        return emit_run(maker, piece, &(struct message_run){piece->arena, records, values, values, count, failures});
+        return emit_run(maker, piece, &(struct message_group){piece->arena, records, values, values, count, failures});
     }
     struct input_origin origin = {piece->number, .topic = records[0]->partition->topic};
     size_t mark = arena_used(piece->arena);
@@ -368,15 +369,15 @@ static bool emit_records(struct row_maker *maker, struct piece *piece, const str
 }
 
 bool row_maker_emit(struct row_maker *maker, struct piece *piece, const struct buffer *records) {
-    const struct record **run = arena_alloc(piece->arena, BATCH_ROWS * sizeof(const struct record *));
+    const struct record **group = arena_alloc(piece->arena, BATCH_ROWS * sizeof(const struct record *));
     for (size_t at = 0; at < records->length;) {
         uint32_t count = 0;
         const struct partition *partition = record_at(records, at)->partition;
         while (at < records->length && count < BATCH_ROWS && record_at(records, at)->partition == partition) {
-            run[count++] = record_at(records, at);
+            group[count++] = record_at(records, at);
             at += record_at(records, at)->size;
         }
-        if (!emit_records(maker, piece, run, count)) return false;
+        if (!emit_records(maker, piece, group, count)) return false;
     }
     return true;
 }

@@ -132,17 +132,17 @@ static void sink_begin(struct sink *base, struct commit_marker marker) {
     spooled_begin(base, marker);
 }
 
-static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **chunk) {
     struct kafka_sink *sink = (struct kafka_sink *)base;
-    struct buffer *messages = *part = ARENA_NEW(piece->arena, struct buffer);
+    struct buffer *messages = *chunk = ARENA_NEW(piece->arena, struct buffer);
     messages->arena = piece->arena;
     struct str topic = str_of(sink->messages.topic ? sink->messages.topic : "");
     return messages_make(&sink->messages, limits_of(sink->limits, topic), piece, batch, messages);
 }
 
-static bool sink_append(struct sink *base, void *part, struct error *err) {
+static bool sink_append(struct sink *base, void *chunk, struct error *err) {
     struct kafka_sink *sink = (struct kafka_sink *)base;
-    struct str messages = buffer_str(part), first = messages;
+    struct str messages = buffer_str(chunk), first = messages;
     if (messages.length == 0) return true;
     struct str topic = message_next(&first).topic;
     if (topic.data && !sink->first_topic[0])
@@ -151,7 +151,7 @@ static bool sink_append(struct sink *base, void *part, struct error *err) {
         const char *breach;
         sink->has_sent = true;
         enum sent sent =
-            kafka_publisher_send(&sink->publisher, &messages, &breach, ((struct buffer *)part)->arena, err);
+            kafka_publisher_send(&sink->publisher, &messages, &breach, ((struct buffer *)chunk)->arena, err);
         if (sent == SENT_ALL) return true;
         if (sent == SENT_UNTIL_FAILURE || (sent == SENT_UNTIL_NO_TOPIC && err->kind != ERR_TRANSIENT)) return false;
     }

@@ -90,7 +90,7 @@ static bool rate_plan(struct source *base, struct offer *offer, struct error *er
     int64_t now_us = clock_wall_us();
     if (rate->time_us == 0) { /* The very first start is stored at once, so that the next run counts from it. */
         rate->time_us = now_us - now_us % US_PER_MS;
-        if (!rate_save(base, err) || !kv_sync(rate->context->kv, err)) return false;
+        if (!rate_save(base, err)) return false;
     }
     int64_t per_second = rate->rows_per_second, passed_us = MAX(0, MIN(now_us, rate->end_us) - rate->time_us);
     int64_t due = passed_us / US_PER_SECOND * per_second, next_us = US_PER_SECOND;

@@ -129,7 +129,8 @@ static void add_node(const struct plan *plan, struct arena *arena, struct op *op
         details->identity = sink->identity;
         details->schema = ((struct sink_op *)op)->sink_schema;
         details->mode = mode_names[op->mode];
-        details->delivery = sink->delivery ? sink->delivery : "exactly once";
+        const char *promise = sink->type->capabilities & SINK_EXACTLY_ONCE ? "exactly once" : "at least once";
+        details->delivery = sink->delivery ? sink->delivery : promise;
         details->merges = sink->merges;
     } else if (op->schema != op->inputs[0]->schema) {
         details->schema = op_visible_columns(op, arena);

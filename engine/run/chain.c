@@ -2,8 +2,8 @@
  * In a chain of pipelines, one writes what the next reads. Each publishes whether it is behind its own input, and asks
  * the same of those upstream, whose backlog then holds its watermark (holds.c).
  *
- * A pipeline that never catches up counts rounds. A round ends when it has read as much as was waiting when the round
- * began, and still has nearly as much left.
+ * A pipeline that never catches up counts catch-up rounds. Such a round ends when it has read as much as was waiting
+ * when the round began, and still has nearly as much left.
  */
 #include "engine/run/run.h"
 

@@ -40,7 +40,7 @@ static bool refuse(const struct connector_context *context, const struct marker_
     return sink_offer_reset(context, true, "To go on, and accept repeated or missing rows", err);
 }
 
-/* A marker from before any batch that this checkpoint has yet to publish. */
+/* Whether a marker predates the last published batch or, if none is published, the next to be. */
 static bool is_older(const struct connector_context *context, int64_t batch_id) {
     const struct sink_op *sink = context->sink_op;
     if (sink->run->published.batch_id >= 0) return batch_id < sink->run->published.batch_id;

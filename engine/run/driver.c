@@ -198,7 +198,7 @@ static bool run_once(struct pipeline *pipeline, const struct run_options *option
         scans[i]->source->may_read_again = scans[i]->source->type->find_damage && !driver.run.real_time;
     bool ended = run_open(&driver.run, err) &&
                  (pipeline->plan->unbound ? infer_first_schemas(&driver.run, err) : drive(&driver, err));
-    struct error late; /* A publish that is retried must not overwrite why the next batch failed. */
+    struct error late; /* Separate, so that joining the commit does not overwrite why the batch failed. */
     bool joined = commit_join_and_idle(&driver.run, &late);
     if (!joined) *err = late;
     *rerun = driver.run.schema_changed ? RERUN_SCHEMA_CHANGED : RERUN_NONE;

@@ -63,7 +63,10 @@ static bool check_unclaimed(const struct pipeline *pipeline, struct checkpoint *
     return error_remedy(err, remedy_for(pipeline, part, "If it was removed, and nothing takes its place"));
 }
 
-/* `is_kept` says, by operator index, whether the stored definition is to stay until edits_record_types. */
+/*
+ * `is_kept` is set, by operator index, for a step whose `void` columns have gained types. Its stored definition stays
+ * until edits_record_types, since the new one must commit together with the schema that has those types.
+ */
 static bool check_stored(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
                          struct part stored, bool record, bool *is_kept, struct error *err) {
     const struct op *op = part_find(pipeline, stored.kind, stored.id);
@@ -123,7 +126,7 @@ static bool check_new_step(const struct pipeline *pipeline, struct checkpoint *c
 static bool check_new_steps(const struct pipeline *pipeline, struct checkpoint *checkpoint, struct arena *arena,
                             const struct part *stored, size_t count, struct error *err) {
     if (checkpoint_last_batch(checkpoint).id < 0) return true;
-    /* Until a first schema has committed, `weir reset` knows no step, so a refusal could not be lifted. */
+    /* Skipped until the first schema commits: before then, `weir reset` could not clear the error. */
     if (pipeline_fresh_inferred_schema(pipeline)) return true;
     for (size_t i = 0; i < pipeline->plan->stateful_count; i++)
         if (!check_new_step(pipeline, checkpoint, arena, pipeline->plan->statefuls[i]->op, stored, count, err))

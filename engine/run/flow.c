@@ -20,14 +20,14 @@
 
 struct flow {
     struct run *run;
-    struct op *origin;
+    struct op *start;
     struct pool *pool; /* NULL for the driver's thread alone. */
     bool *reached;     /* By operator index: what these rows, or their rejects, can get to. */
     enum claim (*claim)(struct flow *flow, struct piece *piece, void **work);
     bool (*produce)(struct flow *flow, struct piece *piece, void *work);
 
     uint32_t next_number;
-    uint32_t paused_at; /* The number at which the last pause ended. */
+    uint32_t paused_at; /* The piece number at which the flow last resumed. */
     bool ended;
     _Atomic uint32_t failed_number; /* The lowest piece that failed, whose error is the flow's. */
     struct error *err;
@@ -36,7 +36,8 @@ struct flow {
     struct task *parked;          /* By rising number. */
     atomic_uint parked_count;
 
-    uint32_t round_end; /* When emitting: the first number of the next round. */
+    uint32_t
+        pass_end; /* When emitting, each pass has a piece for each shard. This is the first number of the next pass. */
     bool more[STATE_SHARDS];
 };
 
@@ -92,10 +93,10 @@ bool op_park_if_early(struct op *op, struct piece *piece) {
     return true;
 }
 
-static bool drain_after(struct task *task, const struct op *origin, bool last) {
+static bool drain_after(struct task *task, const struct op *start, bool last) {
     const struct plan *plan = task->run->plan;
     const struct op *caller = task->current;
-    size_t first = task->parked_at ? task->parked_at->index : origin->index + 1;
+    size_t first = task->parked_at ? task->parked_at->index : start->index + 1;
     task->parked_at = NULL;
     for (size_t i = first; i < plan->op_count; i++) {
         struct op *op = plan->ops[i];
@@ -106,7 +107,7 @@ static bool drain_after(struct task *task, const struct op *origin, bool last) {
         if (task->parked_at) return true;
     }
     task->current = caller;
-    if (!origin->after_rejects) arena_reset(task->reject_arena);
+    if (!start->after_rejects) arena_reset(task->reject_arena);
     return !task->failed;
 }
 
@@ -120,7 +121,7 @@ bool op_reclaim(struct op *op, struct piece *piece, size_t arena_mark) {
 }
 
 struct scan *task_scan(const struct task *task) {
-    return (struct scan *)task->flow->origin;
+    return (struct scan *)task->flow->start;
 }
 
 bool piece_emit(struct piece *piece, const struct batch *batch) {
@@ -159,10 +160,10 @@ static struct task *take_task(struct flow *flow) {
     }
     task->run = run;
     task->flow = flow;
-    task->current = flow->origin;
+    task->current = flow->start;
     task->piece.number = flow->next_number;
     task->piece.clock_us = run->batch.clock_us;
-    task->piece.loads_table = flow->origin->is_table;
+    task->piece.loads_table = flow->start->is_table;
     task->piece.err = &task->err;
     return task;
 }
@@ -243,7 +244,7 @@ static bool run_piece(void *context) {
     if (!task) return again;
 
     for (bool produced = flow->produce(flow, &task->piece, work); task; produced = true) {
-        bool succeeded = produced && drain_after(task, flow->origin, true), is_early = succeeded && task->parked_at;
+        bool succeeded = produced && drain_after(task, flow->start, true), is_early = succeeded && task->parked_at;
         if (!is_early) end_task(task, succeeded);
         task = exchange_parked(flow, is_early ? task : NULL);
     }
@@ -252,7 +253,7 @@ static bool run_piece(void *context) {
 
 /*
  * Runs pieces until the input ends. All threads pause when the commit thread has ended or memory is short, so that the
- * driver can join the one or spill.
+ * driver can join that thread, or spill state.
  */
 static bool run_pieces(struct flow *flow) {
     for (flow->ended = false;;) {
@@ -272,11 +273,11 @@ static bool run_pieces(struct flow *flow) {
 }
 
 /* Starts a flow. The caller frees its `reached`. */
-static struct flow flow_from(struct run *run, struct op *origin, struct error *err) {
+static struct flow flow_from(struct run *run, struct op *start, struct error *err) {
     const struct plan *plan = run->plan;
     bool *reached = mem_zalloc(MAX(plan->op_count, 1) * sizeof(*reached));
-    reached[origin->index] = true;
-    for (size_t i = origin->index + 1; i < plan->op_count; i++) {
+    reached[start->index] = true;
+    for (size_t i = start->index + 1; i < plan->op_count; i++) {
         struct op *op = plan->ops[i];
         reached[i] = op->type == &rejects_type;
         for (size_t j = 0; j < op->input_count; j++) reached[i] |= reached[op->inputs[j]->index];
@@ -285,7 +286,7 @@ static struct flow flow_from(struct run *run, struct op *origin, struct error *e
     run->batch.flow_count++;
     run->batch.input_failed = false;
     return (struct flow){.run = run,
-                         .origin = origin,
+                         .start = start,
                          .pool = run->options.pool,
                          .reached = reached,
                          .failed_number = NO_FAILURE,
@@ -294,20 +295,20 @@ static struct flow flow_from(struct run *run, struct op *origin, struct error *e
 }
 
 static enum claim claim_input(struct flow *flow, struct piece *piece, void **work) {
-    struct source *source = ((struct scan *)flow->origin)->source;
+    struct source *source = ((struct scan *)flow->start)->source;
     enum claim claim = source->type->claim(source, piece, work);
     task_of(piece)->input_failed = claim == CLAIM_FAILED;
-    if (claim == CLAIM_FAILED) blame(flow->origin, piece->err);
-    if (claim == CLAIM_PIECE) progress_claimed(flow->run, (struct scan *)flow->origin);
+    if (claim == CLAIM_FAILED) blame(flow->start, piece->err);
+    if (claim == CLAIM_PIECE) progress_claimed(flow->run, (struct scan *)flow->start);
     return claim;
 }
 
 static bool read_input(struct flow *flow, struct piece *piece, void *work) {
-    struct source *source = ((struct scan *)flow->origin)->source;
+    struct source *source = ((struct scan *)flow->start)->source;
     if (source->type->read(source, piece, work)) return !task_of(piece)->failed;
-    bool its_own = task_of(piece)->current == flow->origin && !task_of(piece)->failed;
+    bool its_own = task_of(piece)->current == flow->start && !task_of(piece)->failed;
     task_of(piece)->input_failed = its_own;
-    return its_own && blame(flow->origin, piece->err);
+    return its_own && blame(flow->start, piece->err);
 }
 
 bool flow_scan(struct run *run, struct scan *scan, struct error *err) {
@@ -322,7 +323,7 @@ bool flow_scan(struct run *run, struct scan *scan, struct error *err) {
 
 static enum claim claim_shard(struct flow *flow, struct piece *piece, void **work) {
     (void)work;
-    return piece->number < flow->round_end ? CLAIM_PIECE : CLAIM_END;
+    return piece->number < flow->pass_end ? CLAIM_PIECE : CLAIM_END;
 }
 
 static bool emit_shard(struct flow *flow, struct piece *piece, void *work) {
@@ -330,7 +331,7 @@ static bool emit_shard(struct flow *flow, struct piece *piece, void *work) {
     unsigned shard = piece->number % STATE_SHARDS;
     if (!flow->more[shard]) return true;
     flow->more[shard] = false;
-    return flow->origin->type->emit(flow->origin, piece, shard, &flow->more[shard]);
+    return flow->start->type->emit(flow->start, piece, shard, &flow->more[shard]);
 }
 
 bool flow_emit(struct run *run, struct op *op, struct error *err) {
@@ -340,7 +341,7 @@ bool flow_emit(struct run *run, struct op *op, struct error *err) {
     memset(flow.more, true, sizeof(flow.more));
     bool succeeded = true;
     while (succeeded && memchr(flow.more, true, sizeof(flow.more))) {
-        flow.round_end += STATE_SHARDS;
+        flow.pass_end += STATE_SHARDS;
         succeeded = run_pieces(&flow);
     }
     mem_free(flow.reached);
@@ -355,14 +356,14 @@ static enum claim claim_refusals(struct flow *flow, struct piece *piece, void **
 
 static bool emit_refusals(struct flow *flow, struct piece *piece, void *work) {
     (void)work;
-    return flow->origin->type->drain(flow->origin, piece, true);
+    return flow->start->type->drain(flow->start, piece, true);
 }
 
 bool flow_refusals(struct run *run, struct error *err) {
-    struct op *origins[] = {run->plan->rejects, run->plan->leftover_rejects};
-    for (size_t i = 0; i < COUNT_OF(origins); i++) {
+    struct op *starts[] = {run->plan->rejects, run->plan->leftover_rejects};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
         if (!run->rejects.refused[i]) continue;
-        struct flow flow = flow_from(run, origins[i], err);
+        struct flow flow = flow_from(run, starts[i], err);
         flow.claim = claim_refusals;
         flow.produce = emit_refusals;
         flow.pool = NULL;

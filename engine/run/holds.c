@@ -212,7 +212,7 @@ int64_t holds_limit(const struct watermark_tap *tap, bool is_idle) {
         FOR_EACH_PARTITION (partition, tap->holds[i]) {
             const struct unread *unread = &partition->unread;
             if (!unread->left) continue;
-            /* A row at the watermark itself is late, so even without a delay it stays below. */
+            /* A row at the watermark counts as late, so even without a delay the hold stays just below its time. */
             int64_t own_us = watermark_behind(unread->topic ? partition->past.latest_us : unread->earliest_left_us,
                                               MAX(tap->watermark->delay_us, 1));
             limit_us = MIN(limit_us, MAX(own_us, partition->past.released_us));

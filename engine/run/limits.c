@@ -66,9 +66,11 @@ static bool more_input_waits(const struct plan *plan) {
 }
 
 /*
- * Tells an odd bad file, which goes to rejects, from a wrong schema, which stops the pipeline. A batch needs a good
- * file for each wholly bad one. One more bad file is allowed if the previous file was not bad too, and a good file has
- * been read or more input waits.
+ * Tells an odd bad file, which goes to rejects, from a wrong schema, which stops the pipeline. The rule is that a batch
+ * needs a good file for each wholly bad one: two good files and one bad one pass, and one good and three bad do not.
+ *
+ * One more bad file passes if the file before it was not bad too, and either a good file has been read or more input
+ * waits.
  */
 static bool bad_files_are_isolated(struct run *run, struct file_tally tally, int64_t after_bad_file) {
     bool has_credit = !after_bad_file && (run->rejects.has_read_good_file || more_input_waits(run->plan));

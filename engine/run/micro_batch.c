@@ -3,10 +3,11 @@
  * commit nothing outside weir has seen it, and a restart plans it afresh. After the commit it is never computed again,
  * and a restart publishes what was staged.
  *
- * The pipeline's driver thread runs every step, with one exception. When overlap.c allows it, a commit thread commits
- * and publishes the batch, while the driver plans the next one and reads its input. The commit thread holds the
- * checkpoint's lock throughout, so nothing of the next batch can get into its transaction. The driver joins that thread
- * before the next batch emits from state or stages anything, so at most one batch is ever committed but not published.
+ * The pipeline's driver thread directs each phase, and shares the computing with the pool. When overlap.c allows it, a
+ * commit thread commits and publishes the batch, while the driver plans the next one and reads its input. The commit
+ * thread holds the checkpoint's lock throughout, so nothing of the next batch can get into its transaction. The driver
+ * joins that thread before the next batch emits from state or stages anything, so at most one batch is ever committed
+ * but not published.
  */
 #include "core/base/crash_point.h"
 #include "core/time/interval_text.h"
@@ -88,7 +89,10 @@ static bool finish_operators(struct run *run, struct error *err) {
     return limits_judge(run, rows_read, err);
 }
 
-/* The rows that sinks refused of the last batch join this one's rejects, as soon as that batch is published. */
+/*
+ * Rows that sinks refused while publishing the last batch become rejects of this one. Beside a commit they are known
+ * only once that has been joined, so they come after the input; otherwise they come first.
+ */
 static bool compute(struct run *run, int64_t started_us, struct error *err) {
     if (!tables_load(run, err)) return false;
     if (run->commit.overlaps) return scans_read(run, err) && commit_join(run, err) && flow_refusals(run, err);
@@ -151,7 +155,7 @@ static void prepare_commit(struct run *run, struct batch_record record, int64_t 
 }
 
 static bool commit(struct run *run, struct error *err) {
-    /* After a failure here, a source that is planning the next batch must not be able to commit this one by kv_sync. */
+    /* Abandon the transaction, or a later kv_sync would commit this failed batch. */
     for (size_t i = 0; i < run->plan->sink_op_count; i++)
         if (!sink_op_sync(run->plan->sink_ops[i], err)) return checkpoint_abandon(run->checkpoint, err);
     if (!checkpoint_commit(run->checkpoint, &run->commit.record, err)) return false;
@@ -159,7 +163,7 @@ static bool commit(struct run *run, struct error *err) {
     return true;
 }
 
-/* 5. Publish: each sink makes its output visible, with the batch's commit marker. */
+/* 5. Publish: each sink makes its output visible, with the commit marker, and then deletes what it had staged. */
 
 static bool is_last_attempt(const struct run *run) {
     return run->options.available_now && run->commit.attempts == ATTEMPTS_WHEN_FINITE;
@@ -212,11 +216,8 @@ bool publish_and_release(struct run *run, struct error *err) {
     CRASH_POINT("batch_published");
     if (!refusals_look(run, err)) return false;
     progress_phase(run, PHASE_FLOWING);
-    for (size_t i = 0; i < run->plan->source_count; i++) {
-        const struct scan *scan = run->plan->sources[i];
-        if (scan->source->type->release && !scan->source->type->release(scan->source, err))
-            return blame(&scan->op, err);
-    }
+    for (size_t i = 0; i < run->plan->source_count; i++)
+        if (!scan_release(run->plan->sources[i], err)) return false;
     return true;
 }
 
@@ -237,7 +238,7 @@ static bool end_batch(struct run *run, bool committed, struct error *err) {
     return published;
 }
 
-/* Steps 4 and 5 on the commit thread. After a transient failure the driver takes over, since it can wait. */
+/* Phases 4 and 5 on the commit thread. After a transient failure the driver takes over, since it can wait. */
 
 static void commit_in_background(void *context) {
     struct run *run = context;
@@ -260,7 +261,7 @@ bool commit_join_and_idle(struct run *run, struct error *err) {
     return joined;
 }
 
-/* Steps 2 to 6 of a batch that has been planned. */
+/* Phases 2 to 6 of a batch that has been planned. */
 
 bool batch_run(struct run *run, bool final, struct error *err) {
     int64_t started_us = clock_steady_us();

@@ -32,13 +32,20 @@ struct connector_context connector_context(const struct run *run, const struct o
     };
 }
 
+/* What a source writes outside `save` is made durable at once, since no batch may follow to commit it. */
+static bool end_call(const struct scan *scan, bool succeeded, struct error *err) {
+    return (succeeded && (!scan->run->has_written || kv_sync(scan->run->context.kv, err))) || blame(&scan->op, err);
+}
+
 bool scan_open(struct run *run, struct scan *scan, struct error *err) {
     scan->run->context = connector_context(run, &scan->op);
     scan->source->wake_fd = -1;
     scan->run->offer = (struct offer){0};
     scan->run->opened = true;
     scan->run->loaded = false;
-    return scan->source->type->open(scan->source, &scan->run->context, scan->op.needed, err) || blame(&scan->op, err);
+    scan->run->has_written = false;
+    if (!scan->op.is_table) scan->run->context.kv.has_changed = &scan->run->has_written;
+    return end_call(scan, scan->source->type->open(scan->source, &scan->run->context, scan->op.needed, err), err);
 }
 
 void scan_close(struct scan *scan) {
@@ -49,8 +56,14 @@ void scan_close(struct scan *scan) {
 bool scan_offer(struct scan *scan, bool ahead, struct error *err) {
     const struct source_type *type = scan->source->type;
     scan->run->offer = (struct offer){0};
-    return (ahead && type->extend ? type->extend : type->plan)(scan->source, &scan->run->offer, err) ||
-           blame(&scan->op, err);
+    scan->run->has_written = false;
+    return end_call(scan, (ahead && type->extend ? type->extend : type->plan)(scan->source, &scan->run->offer, err),
+                    err);
+}
+
+bool scan_release(const struct scan *scan, struct error *err) {
+    scan->run->has_written = false;
+    return !scan->source->type->release || end_call(scan, scan->source->type->release(scan->source, err), err);
 }
 
 bool op_open(struct run *run, struct op *op, struct error *err) {

@@ -37,7 +37,7 @@ void progress_phase(struct run *run, enum run_phase phase) {
     run->phase = phase;
 }
 
-/* A source that does not say how much it offers shows it by the fall of its lag. */
+/* Without `offer.size`, the amount offered is the drop in lag. */
 static int64_t offered_units(const struct scan *scan) {
     if (!scan->run->offer.has_data) return 0;
     return scan->run->offer.size ? scan->run->offer.size : MAX(scan->run->last_lag - scan->run->offer.lag, 1);

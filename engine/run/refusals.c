@@ -38,7 +38,9 @@ static bool is_counted(const struct sink_op *sink_op, bool is_drift) {
 void refusals_reject_drifted(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {
     struct sink_op *sink_op = (struct sink_op *)task_of(piece)->current;
     piece_reject_row(piece, batch, row, REJECT_SINK, message);
-    if (!is_counted(sink_op, true)) sink_op->run->refused_early--; /* sink_op_push counts all that `encode` rejects. */
+    if (!is_counted(sink_op, true))
+        sink_op->run->refused_early--; /* sink_op_push adds every reject of `encode` to `refused_early`, so this takes
+                                          back one that is not to count. */
 }
 
 void refusals_reject_guarded(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {

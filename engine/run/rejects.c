@@ -223,7 +223,7 @@ void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t r
         take_record(task->reject_arena, &rejected, batch->origin, slot);
     } else {
         rejected.record = row_as_json(task->reject_arena, batch, row, task->run->rejects.secrets);
-        /* A sink may have converted the row to its destination's columns, which do not say which hold secrets. */
+        /* A row that a sink has converted to its destination's columns has lost its `from_secret` flags. */
         if (task->current->type == &sink_op_type)
             rejected.record = json_hide_secrets(task->reject_arena, rejected.record, task->current->schema);
         rejected.format = "row";

@@ -1,6 +1,6 @@
 /*
- * For `weir replay`: leads a source's rows to the one step or sink that had rejected them. The branches that part from
- * the way there took those rows the first time, so their gates are closed.
+ * For `weir replay`: leads a source's rows only to the step or sink that had rejected them. Other branches got those
+ * rows in the original run, so the gates on their edges are closed.
  */
 #pragma once
 

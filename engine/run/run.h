@@ -24,6 +24,7 @@ struct grace {
 struct scan_run {
     struct connector_context context;
     bool opened;
+    bool has_written;              /* To its `kv`, during the call that is under way. */
     bool loaded;                   /* A table's rows are in the joins that read it. */
     struct table_keys *keys;       /* While a version of a table is being read. */
     struct text_order *text_order; /* Or NULL. */
@@ -33,7 +34,7 @@ struct scan_run {
     /* For chain.c. */
     struct upstream_lag upstream;
     int64_t upstream_done_us; /* On the steady clock: when all that upstream pipelines have published is visible. */
-    int64_t round_lag, round_left; /* The lag when a round began, and how much of that is unread. */
+    int64_t round_lag, round_left; /* The lag when this catch-up round began, and how much of that is unread. */
 };
 
 /* For `max_rejects`: the rows that a batch had for a sink, and the rejects that count against it. */
@@ -108,7 +109,8 @@ struct reject_state {
     const struct secret_list *secrets; /* Those of the streams, which no reject shows. */
     _Atomic int64_t folder_bytes;      /* No less than the rejects folder holds. */
     bool folder_is_full;
-    bool refused[2]; /* Sinks have refused rows that wait for `rejects`, and for `leftover_rejects`. */
+    bool refused[2]; /* [0]: refused rows wait for `rejects`. [1]: rows that its readers refused wait for
+                        `leftover_rejects`. */
     bool has_read_good_file;
 };
 
@@ -141,7 +143,7 @@ struct run {
     struct task *spare_tasks; /* Pieces' memory, kept from one to the next. Under `claim_lock`. */
 
     size_t state_after_spill;    /* Bytes that the last spill left in memory. */
-    uint64_t unreadable_reasons; /* A hash of those that the log has last been given. */
+    uint64_t unreadable_reasons; /* A hash of the reasons last logged, so that the warning is not repeated. */
     enum run_phase phase;
     bool catches_up; /* The last offers leave nothing behind. */
 };
@@ -155,6 +157,7 @@ bool scan_open(struct run *run, struct scan *scan, struct error *err);
 void scan_close(struct scan *scan);
 /* Asks a source or table for its next range. `ahead` means that its earlier ranges have not all committed. */
 bool scan_offer(struct scan *scan, bool ahead, struct error *err);
+bool scan_release(const struct scan *scan, struct error *err);
 struct connector_context connector_context(const struct run *run, const struct op *op);
 /* Puts "source 'clicks': " or the like before the message, and returns false. */
 bool blame(const struct op *op, struct error *err);
@@ -177,7 +180,7 @@ struct offers {
     bool has_data, unreachable;
     bool waiting;                  /* Some input is not ready, or its source is unreachable. */
     bool behind;                   /* More input waits beyond the offers. */
-    const struct scan *unreadable; /* The first source that is. */
+    const struct scan *unreadable; /* The first source that is unreadable, or NULL. */
 };
 
 bool batch_plan(struct run *run, struct offers *offers, struct error *err);
@@ -191,9 +194,9 @@ bool commit_join_and_idle(struct run *run, struct error *err);
 static inline bool commit_has_ended(const struct run *run) {
     return run->commit.overlaps && checkpoint_background_is_done(run->checkpoint);
 }
-/* The steps after the commit. Recovery calls this for a batch that is still pending. */
+/* The phases after the commit. Recovery calls this for a batch that is still pending. */
 bool publish_and_release(struct run *run, struct error *err);
-/* The first runs the offered ranges through the operators, and the second moves the sources' positions past them. */
+/* scans_read runs the offered ranges through the operators, and scans_save moves the positions past them. */
 bool scans_read(struct run *run, struct error *err);
 bool scans_save(struct run *run, struct error *err);
 /* Records, with the next commit, that --flush has ended the pipeline. */
@@ -210,7 +213,8 @@ bool has_backlog(const struct plan *plan);
 bool unreadable_fail(const struct scan *scan, struct error *err);
 void unreadable_warn(struct run *run, struct scan *const *scans, size_t count);
 
-/* schema_changes.c. When a schema has changed, the first three set `run->schema_changed` and fail with ERR_CANCELLED.
+/*
+ * schema_changes.c. When a schema has changed, the infer_ calls set `run->schema_changed` and fail with ERR_CANCELLED.
  */
 
 /* After a range has been read. */
@@ -296,7 +300,7 @@ bool limits_count_refusal(struct sink_op *sink_op, const char *message, struct e
 /* refusals.c. Once no batch is pending, refusals_look sets `refused`. */
 bool refusals_look(struct run *run, struct error *err);
 static inline bool refusals_wait(const struct run *run) { return run->rejects.refused[0] || run->rejects.refused[1]; }
-/* Driver thread: moves some from the checkpoint to a piece that starts at their rejects operator. */
+/* Driver thread: moves some refused rows from the checkpoint to a piece that starts at their rejects operator. */
 enum claim refusals_claim(struct piece *piece);
 
 /* chain.c: after the sources have made their offers, and after a batch has run. */

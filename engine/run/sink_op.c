@@ -29,23 +29,23 @@ static bool sink_op_push(struct op *op, struct piece *piece, size_t input, const
 
     const int64_t *refused = task_of(piece)->reject_counts;
     int64_t refused_before = refused[REJECT_SINK], failed_before = refused[REJECT_ERROR];
-    void *part = NULL;
+    void *chunk = NULL;
     const struct batch *rows = sink_op->twins ? fit_or_reject(sink_op->twins->fit, piece, out) : out;
-    if (!sink_op->sink->type->encode(sink_op->sink, piece, rows, &part)) return blame(op, piece->err);
+    if (!sink_op->sink->type->encode(sink_op->sink, piece, rows, &chunk)) return blame(op, piece->err);
     sink_op->run->refused_early += refused[REJECT_SINK] - refused_before;
     op->run->rows +=
         batch->selection.count - (refused[REJECT_SINK] - refused_before) - (refused[REJECT_ERROR] - failed_before);
-    op_defer(op, piece, part);
+    op_defer(op, piece, chunk);
     return true;
 }
 
-static bool append_part(struct op *op, struct piece *piece, void *part) {
+static bool append_chunk(struct op *op, struct piece *piece, void *chunk) {
     struct sink *sink = ((struct sink_op *)op)->sink;
-    return sink->type->append(sink, part, piece->err) || blame(op, piece->err);
+    return sink->type->append(sink, chunk, piece->err) || blame(op, piece->err);
 }
 
 static bool sink_op_drain(struct op *op, struct piece *piece, bool last) {
-    return drain_in_order(op, piece, last, append_part);
+    return drain_in_order(op, piece, last, append_chunk);
 }
 
 const struct op_type sink_op_type = {
@@ -69,8 +69,8 @@ bool sink_op_open(struct run *run, struct sink_op *sink_op, struct error *err) {
     if (sink_op->twins) rescuer_open(sink_op->twins->rescuer, &sink_op->run->context);
     int64_t reset = 0;
     if (!kv_get_i64(sink_op->run->context.kv, SINK_RESET_KEY, &reset, err)) return false;
-    struct sink_recovery recovery = {sink_op->run->published, sink_op->run->pending, buffer_str(&sink_op->run->receipt),
-                                     .was_reset = reset && sink_op->run->published.batch_id < 0};
+    struct sink_recovery recovery = {sink_op->run->published, sink_op->run->pending,
+                                     buffer_str(&sink_op->run->receipt)};
     sink_op->run->was_reset = reset;
     sink_op->run->opened = true;
     return sink_op->sink->type->open(sink_op->sink, &sink_op->run->context, &recovery, err) || blame(&sink_op->op, err);

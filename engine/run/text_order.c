@@ -145,7 +145,7 @@ static bool judge(const struct plan *plan, const struct scan *scan, const struct
     if (all.numbers + all.times <= all.plain) return true;
     for (size_t i = 0; i < column->compared_literal_count; i++) {
         struct text_shape shape = text_shape_of(column->compared_literals[i]);
-        /* A bare year is a fair bound for times. */
+        /* Only literals of the column's own sort count, so a year such as '2026' may be compared with times. */
         if (shape.sort == (all.times ? TEXT_TIME : TEXT_NUMBER))
             add_shape(&all, shape.shape, column->compared_literals[i]);
     }

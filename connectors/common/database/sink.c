@@ -176,9 +176,9 @@ void database_sink_close(struct sink *base) {
     spooled_close(base);
 }
 
-bool database_sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+bool database_sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **chunk) {
     const struct merge *merge = ((struct database_sink *)base)->merge;
-    *part = row_record_make(piece->arena, merge ? merge_changes_of(merge, piece, batch) : batch, true);
+    *chunk = row_record_make(piece->arena, merge ? merge_changes_of(merge, piece, batch) : batch, true);
     return true;
 }
 

@@ -21,9 +21,9 @@ static bool add_header(struct spooled_sink *sink, struct error *err) {
     return spool_append(&sink->spool, *sink->header, err);
 }
 
-bool spooled_append(struct sink *base, void *part, struct error *err) {
+bool spooled_append(struct sink *base, void *chunk, struct error *err) {
     struct spooled_sink *sink = (struct spooled_sink *)base;
-    const struct str *record = part;
+    const struct str *record = chunk;
     return add_header(sink, err) && (!record->length || spool_append(&sink->spool, *record, err));
 }
 

@@ -20,8 +20,8 @@ struct spooled_sink {
 bool spooled_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
                   struct error *err);
 void spooled_begin(struct sink *base, struct commit_marker marker);
-/* `part` is a `struct str`. An empty one makes no record. */
-bool spooled_append(struct sink *base, void *part, struct error *err);
+/* `chunk` is a `struct str`. An empty one makes no record. */
+bool spooled_append(struct sink *base, void *chunk, struct error *err);
 bool spooled_stage(struct sink *base, struct buffer *receipt, struct error *err);
 bool spooled_release(struct sink *base, struct commit_marker marker, struct error *err);
 void spooled_close(struct sink *base);

@@ -193,8 +193,7 @@ static bool choose_start(struct delta_source *source, const struct delta_snapsho
            start.in_snapshot ? "the rows of" : "the commit of", start.version);
     /* `latest` would mean another version at the next start. */
     return start.version <= latest->version ||
-           (delta_position_store(run->context->kv, run->table_id, start, STR(""), err) &&
-            kv_sync(run->context->kv, err));
+           delta_position_store(run->context->kv, run->table_id, start, STR(""), err);
 }
 
 static bool check_same_table(const struct delta_source *source, const struct delta_snapshot *latest,

@@ -61,7 +61,8 @@ static bool add_row(void *context, const struct delta_action *action, struct err
     if (state.kind == DELTA_ADD || state.kind == DELTA_REMOVE) state.data_change = false;
     bool is_add = state.kind == DELTA_ADD;
     writer->add_count += is_add;
-    if (is_add && !checkpoint_choose_stats(&state.file, writer->forms, writer->snapshot->storage, writer->arena, err))
+    if (is_add &&
+        !delta_checkpoint_choose_stats(&state.file, writer->forms, writer->snapshot->storage, writer->arena, err))
         return false;
     writer->line.length = 0;
     delta_action_append(&writer->line, &state);
@@ -69,8 +70,8 @@ static bool add_row(void *context, const struct delta_action *action, struct err
         return error_set(err, ERR_FATAL, "an action of the log does not fit a checkpoint: %s",
                          json_reader_problem(writer->reader));
     if (is_add && writer->forms.as_struct)
-        checkpoint_parse_file(&state.file, writer->snapshot->schema, writer->zone, writer->arena,
-                              &writer->rows->children[DELTA_ADD], writer->count);
+        delta_checkpoint_parse_file(&state.file, writer->snapshot->schema, writer->zone, writer->arena,
+                                    &writer->rows->children[DELTA_ADD], writer->count);
     return ++writer->count < ROWS_AT_ONCE || flush_rows(writer, err);
 }
 
@@ -107,7 +108,7 @@ static const struct type *checkpoint_schema(const struct delta_snapshot *snapsho
                                             struct arena *arena) {
     const struct type *plain = delta_action_schema(arena, DELTA_DOMAIN);
     struct field *kinds = arena_copy(arena, plain->fields, plain->field_count * sizeof *kinds);
-    kinds[DELTA_ADD].type = checkpoint_add_type(kinds[DELTA_ADD].type, forms, snapshot, arena);
+    kinds[DELTA_ADD].type = delta_checkpoint_add_type(kinds[DELTA_ADD].type, forms, snapshot, arena);
     return type_struct(arena, kinds, plain->field_count);
 }
 

@@ -57,8 +57,8 @@ static const struct type *partitions_type(const struct lake_schema *schema, stru
     return type_struct(arena, fields, schema->partition_count);
 }
 
-const struct type *checkpoint_add_type(const struct type *plain, struct stats_forms forms,
-                                       const struct delta_snapshot *snapshot, struct arena *arena) {
+const struct type *delta_checkpoint_add_type(const struct type *plain, struct stats_forms forms,
+                                             const struct delta_snapshot *snapshot, struct arena *arena) {
     /* Spark does not look at `stats_parsed` where there is a column `stats`, even one of nulls. */
     bool has_text = forms.as_json || (!forms.as_struct && delta_has_feature(snapshot->protocol, "deletionVectors"));
     struct field *fields = NULL;
@@ -83,8 +83,8 @@ static bool count_rows(const struct lake_file *file, struct storage *storage, st
     return true;
 }
 
-bool checkpoint_choose_stats(struct lake_file *file, struct stats_forms forms, struct storage *storage,
-                             struct arena *arena, struct error *err) {
+bool delta_checkpoint_choose_stats(struct lake_file *file, struct stats_forms forms, struct storage *storage,
+                                   struct arena *arena, struct error *err) {
     int64_t rows = file->vector.storage_type ? delta_stats_rows(file) : 0;
     if (!forms.as_json && !forms.as_struct) file->stats = NULL;
     if (!file->vector.storage_type || (file->stats && rows >= 0)) return true;
@@ -93,8 +93,8 @@ bool checkpoint_choose_stats(struct lake_file *file, struct stats_forms forms, s
     return true;
 }
 
-void checkpoint_parse_file(const struct lake_file *file, const struct lake_schema *schema, const struct time_zone *zone,
-                           struct arena *arena, struct column *add, uint32_t row) {
+void delta_checkpoint_parse_file(const struct lake_file *file, const struct lake_schema *schema,
+                                 const struct time_zone *zone, struct arena *arena, struct column *add, uint32_t row) {
     delta_stats_read(file, arena, &add->children[type_find_field(add->type, DELTA_STATS_PARSED)], row);
     if (!schema->partition_count) return;
     struct column *values = &add->children[type_find_field(add->type, PARTITIONS_PARSED)];

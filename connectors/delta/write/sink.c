@@ -232,22 +232,22 @@ static void *encode_changes(const struct table_sink *sink, struct piece *piece, 
     return row_record_make(piece->arena, changes, false);
 }
 
-static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **part) {
+static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **chunk) {
     const struct table_sink *sink = (struct table_sink *)base;
     const struct lake_layout *layout = sink->target->layout;
     if (sink->merge) {
-        *part = encode_changes(sink, piece, batch);
+        *chunk = encode_changes(sink, piece, batch);
         return true;
     }
     lake_writer_help(sink->writer);
     const struct batch *rows = lake_conform(piece->arena, fit_or_reject(sink->target->fit, piece, batch), layout->type);
-    *part = lake_encode(layout, piece->arena, piece, rows, lake_admit(layout, piece, rows, rows->selection));
+    *chunk = lake_encode(layout, piece->arena, piece, rows, lake_admit(layout, piece, rows, rows->selection));
     return true;
 }
 
-static bool sink_append(struct sink *base, void *part, struct error *err) {
+static bool sink_append(struct sink *base, void *chunk, struct error *err) {
     struct table_sink *sink = (struct table_sink *)base;
-    return sink->merge ? spooled_append(base, part, err) : lake_writer_append(sink->writer, part, err);
+    return sink->merge ? spooled_append(base, chunk, err) : lake_writer_append(sink->writer, chunk, err);
 }
 
 /* Finds another writer's change to the table before the batch commits, while the batch can still be computed again. */
@@ -314,7 +314,7 @@ const struct sink_type delta_sink = {
     .options = option_defs,
     .options_size = sizeof(struct sink_options),
     .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
-    .capabilities = SINK_PACED | SINK_OVERLAPS,
+    .capabilities = SINK_PACED | SINK_OVERLAPS | SINK_EXACTLY_ONCE,
     .bind = sink_bind,
     .check = sink_check,
     .open = sink_open,
