@@ -14,6 +14,18 @@ struct progress progress_copy(const struct progress *progress, struct arena *are
     return copy;
 }
 
+/* A table is one node for each reader, all with the same id, so an earlier node is used only once. */
+static void take_counts(struct plan_node *node, const struct progress *earlier) {
+    for (size_t i = 0; i < earlier->node_count; i++) {
+        struct plan_node *same = &earlier->nodes[i];
+        if (!same->id || same->kind != node->kind || strcmp(same->id, node->id) != 0) continue;
+        node->rows += same->rows;
+        node->rows_late += same->rows_late;
+        same->id = NULL;
+        return;
+    }
+}
+
 void progress_total_add(struct progress_total *total, const struct progress *later) {
     struct progress_total before = *total;
     total->arena = arena_new();
@@ -24,10 +36,6 @@ void progress_total_add(struct progress_total *total, const struct progress *lat
     sum->rows_out += before.sum.rows_out;
     sum->rows_rejected += before.sum.rows_rejected;
     sum->rows_late += before.sum.rows_late;
-    for (size_t i = 0; i < MIN(sum->node_count, before.sum.node_count); i++) {
-        if (strcmp(sum->nodes[i].id, before.sum.nodes[i].id) != 0) continue;
-        sum->nodes[i].rows += before.sum.nodes[i].rows;
-        sum->nodes[i].rows_late += before.sum.nodes[i].rows_late;
-    }
+    for (size_t i = 0; i < sum->node_count; i++) take_counts(&sum->nodes[i], &before.sum);
     arena_free(before.arena);
 }

@@ -17,7 +17,7 @@ struct progress_total {
     struct progress sum;
 };
 
-/* A node's counts start again from zero when an edit has moved it in the plan. */
+/* A node keeps its counts through an edit of the plan, for as long as it keeps its id. */
 void progress_total_add(struct progress_total *total, const struct progress *later);
 
 /* False before the first watermark and after --flush, when it is no time. */

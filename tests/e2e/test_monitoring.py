@@ -1,6 +1,7 @@
 """`weir status`, --metrics and /healthz."""
 
 import http.client
+import os
 import re
 import shutil
 import socket
@@ -47,6 +48,43 @@ def test_status_counts_the_rows_of_each_source_step_and_sink(ws):
     fleet.wait_for("p", batchId=1)
     counts = [(node["kind"], node["numRows"]) for node in fleet.status()["p"]["plan"]]
     assert counts == [("source", 7), ("step", 5), ("step", 2), ("sink", 2)]
+
+
+@pytest.mark.parametrize("schema", ["id BIGINT", None], ids=["declared", "inferred"])
+def test_the_counts_of_the_plan_outlast_a_pause_and_an_edit(ws, schema):
+    def define(*steps):
+        ws.pipeline(
+            {
+                "sources": {"events": {"type": "files", "format": "json", "path": "../in-p"} | declared},
+                "streams": {"result": {"from": "events", "steps": list(steps)}},
+                "sinks": {"out": {"type": "files", "format": "json", "path": "../out-p", "from": "result"}},
+            },
+            "pipelines/p.yaml",
+        )
+
+    def counts_after(batch, *ids):
+        fleet.feed("p", *ids)
+        fleet.wait_for("p", batchId=batch)
+        return [node["numRows"] for node in fleet.status()["p"]["plan"]]
+
+    declared = {"schema": schema} if schema else {}
+    fleet = Fleet(ws)
+    define({"filter": "id > 1"})
+    fleet.start()
+    assert counts_after(0, 1, 2) == [2, 1, 1]
+    fleet.tell("pause", "p")
+    fleet.tell("resume", "p")
+    assert counts_after(1, 1, 3) == [4, 2, 2]
+    define({"filter": "id > 1"}, {"select": "id"})
+    fleet.tell("reload")
+    assert counts_after(2, 1, 4) == [6, 3, 1, 3]
+
+
+def test_status_replaces_bytes_that_are_not_utf8(ws):
+    fleet = Fleet(ws)
+    fleet.define("p", name="p", file=os.fsdecode(b"caf\xe9"))
+    fleet.start()
+    assert fleet.status()["p"]["file"] == "pipelines/caf\ufffd.yaml"
 
 
 def test_status_lists_the_partitions_of_a_kafka_source(ws, mock):
