@@ -20,7 +20,7 @@
 /* An address holds 107 bytes, so a longer path goes through a descriptor of its folder. */
 static bool attach(int fd, const char *path, bool listening) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int folder = -1;
+    AUTO_CLOSE int folder = -1;
     if (strlen(path) < sizeof address.sun_path) {
         memcpy(address.sun_path, path, strlen(path));
     } else {
@@ -30,10 +30,7 @@ static bool attach(int fd, const char *path, bool listening) {
         (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%.60s", folder, path_name(path));
     }
     const struct sockaddr *generic = (const struct sockaddr *)&address;
-    int result = listening ? bind(fd, generic, sizeof address) : connect(fd, generic, sizeof address), cause = errno;
-    fd_close(&folder);
-    errno = cause;
-    return result == 0;
+    return (listening ? bind(fd, generic, sizeof address) : connect(fd, generic, sizeof address)) == 0;
 }
 
 int control_socket_connect(const char *path, int timeout_seconds) {
@@ -42,11 +39,8 @@ int control_socket_connect(const char *path, int timeout_seconds) {
     struct timeval timeout = {.tv_sec = timeout_seconds};
     (void)setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     (void)setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-    if (attach(fd, path, false)) return fd;
-    int cause = errno;
-    close(fd);
-    errno = cause;
-    return -1;
+    if (!attach(fd, path, false)) fd_close(&fd);
+    return fd;
 }
 
 static bool is_dead(const char *path) {
@@ -85,8 +79,7 @@ int control_socket_create(const char *state_dir, struct arena *arena, const char
     if (!fs_make_folders(folder, 0700, err) || !control_sockets(state_dir, true, arena, &others, &count, err))
         return -1;
 
-    /* Two containers may have the same pid. The socket is renamed once it listens, or it would look stale.
-     */
+    /* Two containers may have the same pid. The socket gets its extension once it listens, or it would look stale. */
     const char *draft = arena_printf(arena, "%s/%d-%08x", folder, (int)getpid(), (unsigned)random_u64());
     *path = arena_printf(arena, "%s" EXTENSION, draft);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

@@ -57,7 +57,7 @@ static void log_redacted(struct runner *runner, enum report_level level, const c
         stats_warning(runner->setup.stats, buffer_text(&text), retry != NULL);
     }
     if (retry) buffer_printf(&text, "; trying again in %s", retry);
-    progress_log_message(runner->log, level, buffer_text(&text), clock_steady_us());
+    progress_log_message(runner->log, level, buffer_text(&text));
 }
 
 static void on_message(struct reporter *reporter, enum report_level level, const char *message) {
@@ -71,7 +71,7 @@ static void on_progress(struct reporter *reporter, const struct progress *progre
                     count_text(runner->failures, "failures").text);
     runner->failures = 0;
     stats_progress(runner->setup.stats, progress, true);
-    progress_log_batch(runner->log, progress, clock_steady_us());
+    progress_log_batch(runner->log, progress);
 }
 
 static void on_opened(struct reporter *reporter, const char *checkpoint_id, const struct progress *last) {
@@ -117,7 +117,7 @@ static void log_failure(const struct runner *runner, const struct error *err, st
 
 static void give_up(struct runner *runner, const struct error *err) {
     AUTO_BUFFER struct buffer failure = {0};
-    progress_log_flush(runner->log, clock_steady_us());
+    progress_log_flush(runner->log);
     log_failure(runner, err, &failure);
     AUTO_BUFFER struct buffer resume = {0};
     if (!runner->setup.options.available_now) {
@@ -191,7 +191,7 @@ static void run_with_retries(struct runner *runner) {
         give_up(runner, &err);
         return;
     }
-    progress_log_flush(runner->log, clock_steady_us());
+    progress_log_flush(runner->log);
     log_message(REPORT_INFO, runner->name,
                 cancel_is_set(&runner->stopping) ? "stopped" : "finished: all available input is processed");
 }
@@ -235,8 +235,8 @@ static bool has_lost_checkpoint(const struct runner *runner) {
     return now.st_dev != runner->checkpoint.st_dev || now.st_ino != runner->checkpoint.st_ino;
 }
 
-void runner_tick(struct runner *runner, int64_t now_us) {
-    progress_log_tick(runner->log, now_us);
+void runner_tick(struct runner *runner) {
+    progress_log_tick(runner->log);
     if (!runner->has_opened || cancel_is_set(&runner->stopping) || !has_lost_checkpoint(runner)) return;
     runner->lost_checkpoint = true;
     runner_stop(runner);

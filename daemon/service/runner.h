@@ -38,7 +38,7 @@ bool runner_has_opened(const struct runner *runner);
 void runner_wind_down(struct runner *runner);
 void runner_stop(struct runner *runner);
 /* For the main loop's clock: logs what has been held back, and stops a pipeline whose checkpoint is gone. */
-void runner_tick(struct runner *runner, int64_t now_us);
+void runner_tick(struct runner *runner);
 
 /* Waits for the thread and frees the runner. */
 struct run_result runner_finish(struct runner *runner);

@@ -196,9 +196,8 @@ static void on_wakeup(evutil_socket_t fd, short what, void *context) {
 
 static void on_tick(evutil_socket_t fd, short what, void *context) {
     struct supervisor *supervisor = context;
-    int64_t now_us = clock_steady_us();
     for (size_t i = 0; i < supervisor->service.count; i++)
-        if (supervisor->service.slots[i]->runner) runner_tick(supervisor->service.slots[i]->runner, now_us);
+        if (supervisor->service.slots[i]->runner) runner_tick(supervisor->service.slots[i]->runner);
     on_wakeup(fd, what, supervisor);
 }
 

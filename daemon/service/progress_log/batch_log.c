@@ -10,13 +10,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* So many entries may come at any speed, and after them one in each ENTRY_GAP_US. */
+/* The first BURST_ENTRIES entries may come at any speed. After them, one comes in each ENTRY_GAP_US. */
 #define BURST_ENTRIES 20
 #define ENTRY_GAP_US (10 * US_PER_SECOND)
 
-void batch_log_open(struct batch_log *log, const char *checkpoint_id) {
-    const char *hex = checkpoint_id;
-    (void)snprintf(log->id, sizeof log->id, "%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12, hex + 16, hex + 20);
+void batch_log_open(struct batch_log *log, const char *hex_id) {
+    (void)snprintf(log->id, sizeof log->id, "%.8s-%.4s-%.4s-%.4s-%.12s", hex_id, hex_id + 8, hex_id + 12, hex_id + 16,
+                   hex_id + 20);
     uint8_t bytes[16];
     for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (uint8_t)random_u64();
     *uuid_v4_put(log->run_id, bytes) = '\0';
@@ -120,15 +120,16 @@ void batch_log_flush(struct batch_log *log) {
     log->held = (struct progress_total){0};
 }
 
-void batch_log_tick(struct batch_log *log, int64_t now_us) {
+void batch_log_tick(struct batch_log *log) {
     if (!log->held_count) return;
+    int64_t now_us = clock_steady_us();
     if (log->coalesces && log->spent_until_us - now_us > (BURST_ENTRIES - 1) * ENTRY_GAP_US) return;
     log->spent_until_us = MAX(log->spent_until_us, now_us) + ENTRY_GAP_US;
     batch_log_flush(log);
 }
 
-void batch_log_add(struct batch_log *log, const struct progress *progress, int64_t now_us) {
+void batch_log_add(struct batch_log *log, const struct progress *progress) {
     log->held_count++;
     progress_total_add(&log->held, progress);
-    batch_log_tick(log, now_us);
+    batch_log_tick(log);
 }

@@ -1,6 +1,6 @@
 /*
  * The log entry for a micro-batch, or for several that came in quick succession: a sentence for people, and the fields
- * of Spark's StreamingQueryProgress. Times called `now_us` are on the steady clock.
+ * of Spark's StreamingQueryProgress.
  */
 #pragma once
 
@@ -12,15 +12,15 @@ struct batch_log {
     bool coalesces;
     char id[UUID_TEXT_LENGTH + 1], run_id[UUID_TEXT_LENGTH + 1];
     int64_t previous_clock_us; /* Of the last batch that was logged; 0 before the first. */
-    int64_t spent_until_us;    /* A token bucket: each entry adds to it, and batches are held while it is far ahead. */
+    int64_t spent_until_us; /* On the steady clock. Each entry moves it on; batches are held while it is far ahead. */
 
     struct progress_total held; /* The batches that wait for their entry. */
     int64_t held_count;
 };
 
-/* For each start of the pipeline. Nothing may be held. */
-void batch_log_open(struct batch_log *log, const char *checkpoint_id);
-void batch_log_add(struct batch_log *log, const struct progress *progress, int64_t now_us);
+/* For each start of the pipeline, with its checkpoint's id. Nothing may be held. */
+void batch_log_open(struct batch_log *log, const char *hex_id);
+void batch_log_add(struct batch_log *log, const struct progress *progress);
 /* Writes what is held if it is time to. */
-void batch_log_tick(struct batch_log *log, int64_t now_us);
+void batch_log_tick(struct batch_log *log);
 void batch_log_flush(struct batch_log *log);

@@ -2,6 +2,7 @@
 
 #include "config/size_text.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "daemon/service/log.h"
 #include "daemon/service/progress_log/batch_log.h"
 #include "daemon/service/progress_log/repeats.h"
@@ -16,7 +17,7 @@ static const struct trend_rule state_rule = {.minutes = 30, .at_least = 100000};
 
 struct progress_log {
     pthread_mutex_t lock;
-    char *pipeline;
+    const char *pipeline;
     struct batch_log batches;
     struct repeats repeats;
     int64_t batch_id;
@@ -24,21 +25,15 @@ struct progress_log {
 };
 
 struct progress_log *progress_log_new(const char *pipeline, bool finite) {
-    struct progress_log *log = mem_zalloc(sizeof *log);
-    pthread_mutex_init(&log->lock, NULL);
-    log->pipeline = mem_strdup(pipeline);
-    log->batches.pipeline = log->repeats.pipeline = log->pipeline;
-    /* A program that reads the JSON of a run that ends can count on an entry for each batch. */
+    struct progress_log *log = mem_alloc(sizeof *log);
+    *log = (struct progress_log){PTHREAD_MUTEX_INITIALIZER, pipeline, {pipeline}, {pipeline}};
+    /* The JSON log of a finite run has an entry for each batch, for the programs that read it. */
     log->batches.coalesces = !log_shows(REPORT_DEBUG) && !(finite && log_is_json());
     return log;
 }
 
 void progress_log_free(struct progress_log *log) {
-    for (size_t i = 0; i < REPEAT_KINDS; i++) mem_free(log->repeats.kinds[i].latest);
-    arena_free(log->batches.held.arena);
-    pthread_mutex_destroy(&log->lock);
     mem_free(log->trends);
-    mem_free(log->pipeline);
     mem_free(log);
 }
 
@@ -54,10 +49,6 @@ void progress_log_opened(struct progress_log *log, const char *checkpoint_id, co
     pthread_mutex_unlock(&log->lock);
 }
 
-static int64_t minutes_of(const struct trend *trend, int64_t now_us) {
-    return (now_us - trend->from_us) / US_PER_MINUTE;
-}
-
 static void watch_lag(const struct progress_log *log, struct trend *trend, const struct plan_node *source,
                       int64_t now_us) {
     if (trend_add(trend, lag_rule, source->lag, now_us)) {
@@ -66,7 +57,7 @@ static void watch_lag(const struct progress_log *log, struct trend *trend, const
             "source '%s' is falling behind: its lag has grown from %s to %s in %" PRId64
             " minutes; give weir more processors, raise the source's limit for a batch, or look for a slow sink",
             source->name, count_text(trend->from, NULL).text, count_text(source->lag, source->lag_unit).text,
-            minutes_of(trend, now_us));
+            (now_us - trend->from_us) / US_PER_MINUTE);
     } else if (trend->warned_at && source->lag == 0) {
         log_message(REPORT_INFO, log->pipeline, "source '%s' has caught up", source->name);
         *trend = (struct trend){0};
@@ -81,13 +72,14 @@ static void watch_state(const struct progress_log *log, struct trend *trend, con
                 " minutes; unless its windows are that long, see that a watermark bounds it (`weir explain`) and "
                 "that the watermark moves (`weir status`)",
                 state->id, count_text(trend->from, NULL).text, count_text(state->state_keys, "keys").text,
-                size_text(state->state_bytes).text, minutes_of(trend, now_us));
+                size_text(state->state_bytes).text, (now_us - trend->from_us) / US_PER_MINUTE);
 }
 
-void progress_log_batch(struct progress_log *log, const struct progress *progress, int64_t now_us) {
+void progress_log_batch(struct progress_log *log, const struct progress *progress) {
     pthread_mutex_lock(&log->lock);
+    int64_t now_us = clock_steady_us();
     log->batch_id = progress->batch_id;
-    batch_log_add(&log->batches, progress, now_us);
+    batch_log_add(&log->batches, progress);
     if (!log->trends) log->trends = mem_zalloc(progress->node_count * sizeof *log->trends);
     for (size_t i = 0; i < progress->node_count; i++) {
         if (progress->nodes[i].kind == PLAN_SOURCE) watch_lag(log, &log->trends[i], &progress->nodes[i], now_us);
@@ -96,26 +88,26 @@ void progress_log_batch(struct progress_log *log, const struct progress *progres
     pthread_mutex_unlock(&log->lock);
 }
 
-void progress_log_message(struct progress_log *log, enum report_level level, const char *message, int64_t now_us) {
+void progress_log_message(struct progress_log *log, enum report_level level, const char *message) {
     if (!log_shows(level)) return;
     pthread_mutex_lock(&log->lock);
     if (level == REPORT_ERROR || log_shows(REPORT_DEBUG))
         log_message(level, log->pipeline, "%s", message);
     else
-        repeats_add(&log->repeats, level, message, log->batch_id, now_us);
+        repeats_add(&log->repeats, level, message, log->batch_id);
     pthread_mutex_unlock(&log->lock);
 }
 
-void progress_log_tick(struct progress_log *log, int64_t now_us) {
+void progress_log_tick(struct progress_log *log) {
     if (pthread_mutex_trylock(&log->lock) != 0) return;
-    batch_log_tick(&log->batches, now_us);
-    repeats_tick(&log->repeats, now_us);
+    batch_log_tick(&log->batches);
+    repeats_tick(&log->repeats);
     pthread_mutex_unlock(&log->lock);
 }
 
-void progress_log_flush(struct progress_log *log, int64_t now_us) {
+void progress_log_flush(struct progress_log *log) {
     pthread_mutex_lock(&log->lock);
     batch_log_flush(&log->batches);
-    repeats_flush(&log->repeats, now_us);
+    repeats_flush(&log->repeats);
     pthread_mutex_unlock(&log->lock);
 }

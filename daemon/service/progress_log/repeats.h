@@ -9,7 +9,7 @@
 #define REPEAT_KINDS 16
 
 struct repeat {
-    uint64_t pattern; /* 0 for a free place. */
+    uint64_t pattern; /* A hash of what alike messages share; 0 for a free place. */
     enum report_level level;
     int64_t since_us, span_us; /* The count is written when this span is over. */
     int64_t last_us, last_batch;
@@ -20,13 +20,13 @@ struct repeat {
 
 struct repeats {
     const char *pipeline;
-    uint64_t last_message;
+    uint64_t last_message; /* Its hash. The very same message twice in a row is only counted. */
     struct repeat kinds[REPEAT_KINDS];
 };
 
 /* Logs the message, or counts it. `batch` is any number that changes from batch to batch. */
-void repeats_add(struct repeats *repeats, enum report_level level, const char *message, int64_t batch, int64_t now_us);
+void repeats_add(struct repeats *repeats, enum report_level level, const char *message, int64_t batch);
 /* Writes the counts that are due. */
-void repeats_tick(struct repeats *repeats, int64_t now_us);
+void repeats_tick(struct repeats *repeats);
 /* Writes all counts. */
-void repeats_flush(struct repeats *repeats, int64_t now_us);
+void repeats_flush(struct repeats *repeats);
