@@ -133,12 +133,8 @@ static void log_diagnostic(enum report_level level, const char *pipeline, const 
         json_append_string(&fields, str_of(quote));
     }
     append_entry(&out, level, clock_wall_us(), pipeline, message, buffer_str(&fields));
-    for (size_t length = 0; settings.format == LOG_TEXT && *quote; quote += length + 1) {
-        length = strcspn(quote, "\n");
-        buffer_printf(&out, "%s ", settings.to_journal ? journal_prefixes[level] : "");
-        append_escaped(&out, (struct str){quote, length});
-        buffer_append_char(&out, '\n');
-    }
+    for (struct str rest = str_of(quote), line; settings.format == LOG_TEXT && str_take_line(&rest, &line);)
+        append_escaped_line(&out, "%s %.*s", settings.to_journal ? journal_prefixes[level] : "", STR_ARGS(line));
     write_whole(buffer_str(&out));
 }
 

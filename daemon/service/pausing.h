@@ -4,11 +4,11 @@
 #include "daemon/service/control_server.h"
 #include "daemon/service/slot.h"
 
-struct pausing {
-    struct pause_request *requests;
-};
+/* A list of those that wait for their answer; NULL when it is empty. */
+struct pause_request;
 
 /* Takes over the client. */
-void pausing_ask(struct pausing *pausing, struct service *service, struct client *client, bool pause, const char *name);
+void pausing_ask(struct pause_request **requests, struct service *service, struct client *client, bool pause,
+                 const char *name);
 /* Answers those that are done or out of time, and all when the service is stopping. */
-void pausing_advance(struct pausing *pausing, const struct service *service);
+void pausing_advance(struct pause_request **requests, const struct service *service);

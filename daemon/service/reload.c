@@ -265,20 +265,18 @@ static const char *const change_names[] = {"unchanged", "added", "changed", "res
 
 static void append_outcome(struct buffer *out, const struct slot_report *report) {
     const struct slot *slot = report->slot;
-    append_escaped(out, str_of(slot->name));
-    buffer_printf(out, ": %s", change_names[slot->change]);
-    if (slot->change == CHANGE_REFUSED) {
-        buffer_printf(out, "; %s", after_refusal(slot));
-    } else if (report->status == STATUS_STOPPING) {
-        buffer_append_text(out, "; it is still busy, and this takes effect once it has stopped");
-    } else if (report->status != STATUS_RUNNING && !slot->removed) {
-        buffer_printf(out, "; %s", status_names[report->status]);
-        if (report->problem && report->status != STATUS_FAILED) {
-            buffer_append_text(out, ": ");
-            append_escaped(out, str_of(report->problem));
-        }
-    }
-    buffer_append_char(out, '\n');
+    const char *change = change_names[slot->change], *status = status_names[report->status];
+    if (slot->change == CHANGE_REFUSED)
+        append_escaped_line(out, "%s: %s; %s", slot->name, change, after_refusal(slot));
+    else if (report->status == STATUS_STOPPING)
+        append_escaped_line(out, "%s: %s; it is still busy, and this takes effect once it has stopped", slot->name,
+                            change);
+    else if (report->status == STATUS_RUNNING || slot->removed)
+        append_escaped_line(out, "%s: %s", slot->name, change);
+    else if (report->problem && report->status != STATUS_FAILED)
+        append_escaped_line(out, "%s: %s; %s: %s", slot->name, change, status, report->problem);
+    else
+        append_escaped_line(out, "%s: %s; %s", slot->name, change, status);
 }
 
 struct reload_result reload_end(const struct reload *reload, struct service *service, struct arena *arena) {

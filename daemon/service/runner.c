@@ -111,8 +111,7 @@ static void log_failure(const struct runner *runner, const struct error *err, st
     sandbox_advise(runner->setup.unit, &text);
     advice_append(&text, runner->setup.file, &err->remedy, running_in);
     log_message(REPORT_ERROR, runner->name, "%s", buffer_text(&text));
-    append_escaped(failure, buffer_str(&text));
-    buffer_append_char(failure, '\n');
+    append_escaped_line(failure, "%s", buffer_text(&text));
 }
 
 static void give_up(struct runner *runner, const struct error *err) {

@@ -237,8 +237,7 @@ static void fail_downstream(struct slot *slot, const struct slot *upstream) {
                                      slot_newest(upstream) ? "failed" : "is invalid");
     log_message(REPORT_ERROR, slot->name, "%s", why);
     AUTO_BUFFER struct buffer line = {0};
-    append_escaped(&line, str_of(why));
-    buffer_append_char(&line, '\n');
+    append_escaped_line(&line, "%s", why);
     slot_fail(slot, upstream->end.failure ? upstream->end.status : EXIT_CONFIG, buffer_text(&line));
 }
 

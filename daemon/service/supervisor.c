@@ -40,7 +40,7 @@ struct supervisor {
     struct notifier notifier;
     struct buffer status_line; /* The last that was sent to systemd. */
     struct control_server *control;
-    struct pausing pausing;
+    struct pause_request *pause_requests;
 
     /* Whoever asks during a reload may have edited a file after it was read, and so waits for the next. */
     struct reload *reload;
@@ -96,7 +96,8 @@ static void on_request(struct client *client, const char *request, void *context
         supervisor->reload_wanted = true;
     } else if (strncmp(request, "pause ", strlen("pause ")) == 0 ||
                strncmp(request, "resume ", strlen("resume ")) == 0) {
-        pausing_ask(&supervisor->pausing, &supervisor->service, client, *request == 'p', strchr(request, ' ') + 1);
+        pausing_ask(&supervisor->pause_requests, &supervisor->service, client, *request == 'p',
+                    strchr(request, ' ') + 1);
     } else {
         client_answer(client, EXIT_USAGE, "",
                       "the daemon does not know this request; restart it if weir was upgraded\n");
@@ -181,7 +182,7 @@ static void on_wakeup(evutil_socket_t fd, short what, void *context) {
         reload_apply(reload, service);
         service_advance(service);
     }
-    pausing_advance(&supervisor->pausing, service);
+    pausing_advance(&supervisor->pause_requests, service);
     if (service->stopping) {
         if (!service_is_alive(service) && (!reload || reload->loaded)) event_base_loopbreak(supervisor->base);
         return;

@@ -40,6 +40,12 @@ void append_escaped(struct buffer *out, struct str text) {
     }
 }
 
+void append_escaped_line(struct buffer *out, const char *format, ...) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    append_escaped(out, str_of(ARENA_FORMAT(arena, format)));
+    buffer_append_char(out, '\n');
+}
+
 size_t print_escaped(FILE *out, struct str text) {
     AUTO_BUFFER struct buffer escaped = {0};
     append_escaped(&escaped, text);

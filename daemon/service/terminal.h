@@ -26,7 +26,9 @@ struct terminal_size terminal_size(int fd);
 
 /* Writes line breaks, control characters and invalid UTF-8 as escapes. */
 void append_escaped(struct buffer *out, struct str text);
-/* Prints it so, and returns the bytes that took. */
+/* Formats a line, escapes it in that way, and ends it. */
+PRINTF_LIKE(2) void append_escaped_line(struct buffer *out, const char *format, ...);
+/* Prints the text with those escapes, and returns how many bytes it wrote. */
 size_t print_escaped(FILE *out, struct str text);
 /* "2026-03-01T12:00:00.250Z" */
 struct utc_text {
