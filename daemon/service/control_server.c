@@ -4,8 +4,10 @@
 #include "core/json/json_write.h"
 #include "daemon/service/control_socket.h"
 
-#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
+#include <event2/listener.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -15,10 +17,8 @@ static const struct timeval idle_timeout = {.tv_sec = 10}, accept_pause = {.tv_s
 
 struct control_server {
     struct arena *arena;
-    struct event_base *base;
     const char *path;
-    int fd;
-    struct event *acceptable;
+    struct evconnlistener *listener;
     request_handler *handler;
     void *context;
     LIST_HEAD(, client) clients;
@@ -26,56 +26,58 @@ struct control_server {
 
 struct client {
     struct control_server *server;
-    int fd;
+    struct bufferevent *stream; /* It neither reads nor times out while the handler has the client. */
     uid_t user;
-    struct event *ready; /* NULL while the handler has the client. */
-    struct buffer text;  /* The request so far, and later the answer. */
-    size_t sent;
+    uint64_t awaited_reload; /* 0 for none. */
     LIST_ENTRY(client) link;
 };
 
-static void await(struct client *client, short what, event_callback_fn callback) {
-    if (client->ready) event_free(client->ready);
-    client->ready = callback ? event_new(client->server->base, client->fd, what, callback, client) : NULL;
-    if (client->ready) event_add(client->ready, &idle_timeout);
-}
-
-static void hang_up(struct client *client) {
+static void hang_up(struct bufferevent *stream, void *context) {
+    struct client *client = context;
     LIST_REMOVE(client, link);
-    await(client, 0, NULL);
-    close(client->fd);
-    buffer_free(&client->text);
+    bufferevent_free(stream);
     mem_free(client);
 }
 
-static bool should_wait(ssize_t result) { return result < 0 && (errno == EAGAIN || errno == EINTR); }
-
-static void on_writable(evutil_socket_t fd, short what, void *context) {
-    struct client *client = context;
-    ssize_t sent = send(fd, client->text.data + client->sent, client->text.length - client->sent, MSG_NOSIGNAL);
-    if (sent > 0) client->sent += (size_t)sent;
-    if (client->sent < client->text.length && !(what & EV_TIMEOUT) && (sent > 0 || should_wait(sent)))
-        await(client, EV_WRITE, on_writable);
-    else
-        hang_up(client);
+static void on_error_or_timeout(struct bufferevent *stream, short what, void *context) {
+    (void)what;
+    hang_up(stream, context);
 }
 
 void client_answer(struct client *client, enum exit_status status, const char *output, const char *errors) {
-    client->text.length = 0;
-    buffer_printf(&client->text, "{\"status\":%d,\"output\":", (int)status);
-    json_append_string(&client->text, str_of(output));
-    buffer_append_text(&client->text, ",\"errors\":");
-    json_append_string(&client->text, str_of(errors));
-    buffer_append_text(&client->text, "}\n");
-    on_writable(client->fd, EV_WRITE, client);
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "{\"status\":%d,\"output\":", (int)status);
+    json_append_string(&text, str_of(output));
+    buffer_append_text(&text, ",\"errors\":");
+    json_append_string(&text, str_of(errors));
+    buffer_append_text(&text, "}\n");
+    /* What fits is sent at once, since the loop of a daemon that is stopping may not turn again. */
+    size_t sent = (size_t)MAX(send(bufferevent_getfd(client->stream), text.data, text.length, MSG_NOSIGNAL), 0);
+    if (sent == text.length || bufferevent_write(client->stream, text.data + sent, text.length - sent) != 0)
+        hang_up(client->stream, client);
 }
 
 unsigned client_user(const struct client *client) { return client->user; }
+void client_await_reload(struct client *client, uint64_t number) { client->awaited_reload = number; }
 
-static void hand_over(struct client *client) {
-    AUTO_FREE char *request = mem_strdup(buffer_text(&client->text));
-    request[strcspn(request, "\n")] = '\0';
-    await(client, 0, NULL);
+void control_answer_reload(struct control_server *server, uint64_t number, enum exit_status status, const char *output,
+                           const char *errors) {
+    for (struct client *client = server ? LIST_FIRST(&server->clients) : NULL, *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        if (!client->awaited_reload || client->awaited_reload > number) continue;
+        client->awaited_reload = 0;
+        client_answer(client, status, output, errors);
+    }
+}
+
+static void on_readable(struct bufferevent *stream, void *context) {
+    struct client *client = context;
+    AUTO_FREE char *request = evbuffer_readln(bufferevent_get_input(stream), NULL, EVBUFFER_EOL_LF);
+    if (!request) {
+        if (evbuffer_get_length(bufferevent_get_input(stream)) >= MAX_REQUEST_BYTES) hang_up(stream, client);
+        return;
+    }
+    bufferevent_disable(stream, EV_READ);
     /* The file's mode says the same, but somebody may have widened it. */
     if (client->user == 0 || client->user == geteuid())
         client->server->handler(client, request, client->server->context);
@@ -83,49 +85,47 @@ static void hand_over(struct client *client) {
         client_answer(client, EXIT_FAILED, "", "only the daemon's user and root may do this; try again with sudo\n");
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *context) {
-    struct client *client = context;
-    ssize_t got =
-        recv(fd, buffer_reserve(&client->text, MAX_REQUEST_BYTES), MAX_REQUEST_BYTES - client->text.length, 0);
-    if (got > 0) client->text.length += (size_t)got;
-    if (got > 0 && memchr(client->text.data, '\n', client->text.length))
-        hand_over(client);
-    else if (client->text.length < MAX_REQUEST_BYTES && !(what & EV_TIMEOUT) && (got > 0 || should_wait(got)))
-        await(client, EV_READ, on_readable);
-    else
-        hang_up(client);
-}
-
-static void on_acceptable(evutil_socket_t listening, short what, void *context) {
-    (void)listening, (void)what;
+static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address, int length,
+                      void *context) {
+    (void)address, (void)length;
     struct control_server *server = context;
-    int fd = accept4(server->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    bool must_pause = fd < 0 && (errno == EMFILE || errno == ENFILE);
-    event_assign(server->acceptable, server->base, must_pause ? -1 : server->fd, must_pause ? 0 : EV_READ,
-                 on_acceptable, server);
-    event_add(server->acceptable, must_pause ? &accept_pause : NULL);
-    if (fd < 0) return;
-
     struct ucred peer = {.uid = (uid_t)-1};
     (void)getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     struct client *client = mem_alloc(sizeof *client);
-    *client = (struct client){.server = server, .fd = fd, .user = peer.uid};
+    *client = (struct client){
+        server, bufferevent_socket_new(evconnlistener_get_base(listener), fd, BEV_OPT_CLOSE_ON_FREE), peer.uid};
     LIST_INSERT_HEAD(&server->clients, client, link);
-    await(client, EV_READ, on_readable);
+    bufferevent_setcb(client->stream, on_readable, hang_up, on_error_or_timeout, client);
+    bufferevent_setwatermark(client->stream, EV_READ, 0, MAX_REQUEST_BYTES);
+    bufferevent_set_timeouts(client->stream, &idle_timeout, &idle_timeout);
+    bufferevent_enable(client->stream, EV_READ);
+}
+
+static void resume_accepting(evutil_socket_t fd, short what, void *listener) {
+    (void)fd, (void)what;
+    evconnlistener_enable(listener);
+}
+
+/* When no descriptor is left, the socket stays readable, and the loop would spin. */
+static void on_accept_error(struct evconnlistener *listener, void *context) {
+    (void)context;
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting, listener, &accept_pause);
 }
 
 struct control_server *control_listen(struct event_base *base, const char *state_dir, request_handler *handler,
                                       void *context, struct error *err) {
     struct arena *arena = arena_new();
     struct control_server *server = ARENA_NEW(arena, struct control_server);
-    *server = (struct control_server){.arena = arena, .base = base, .handler = handler, .context = context};
-    server->fd = control_socket_create(state_dir, arena, &server->path, err);
-    if (server->fd < 0) {
+    *server = (struct control_server){.arena = arena, .handler = handler, .context = context};
+    int fd = control_socket_create(state_dir, arena, &server->path, err);
+    if (fd < 0) {
         arena_free(arena);
         return NULL;
     }
-    server->acceptable = event_new(base, server->fd, EV_READ, on_acceptable, server);
-    event_add(server->acceptable, NULL);
+    server->listener =
+        evconnlistener_new(base, on_accept, server, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    evconnlistener_set_error_cb(server->listener, on_accept_error);
     return server;
 }
 
@@ -134,9 +134,8 @@ void control_close(struct control_server *server) {
     (void)unlink(server->path);
     for (struct client *client = LIST_FIRST(&server->clients), *next; client; client = next) {
         next = LIST_NEXT(client, link);
-        hang_up(client);
+        hang_up(client->stream, client);
     }
-    event_free(server->acceptable);
-    close(server->fd);
+    evconnlistener_free(server->listener);
     arena_free(server->arena);
 }

@@ -19,3 +19,8 @@ void control_close(struct control_server *server);
 unsigned client_user(const struct client *client);
 /* `output` and `errors` are for the client's standard output and standard error. */
 void client_answer(struct client *client, enum exit_status status, const char *output, const char *errors);
+/* Leaves the client for control_answer_reload. Reloads are numbered from 1. */
+void client_await_reload(struct client *client, uint64_t number);
+/* Answers the clients that wait for this reload or an earlier one. `server` may be NULL. */
+void control_answer_reload(struct control_server *server, uint64_t number, enum exit_status status, const char *output,
+                           const char *errors);

@@ -23,11 +23,6 @@
 #define TICK_US US_PER_SECOND
 #define BAR_TICK_US (250 * US_PER_MS)
 
-struct client_list {
-    struct client **clients;
-    size_t count;
-};
-
 struct supervisor {
     struct pipeline_paths paths;
     struct event_base *base;
@@ -42,10 +37,9 @@ struct supervisor {
     struct control_server *control;
     struct pause_request *pause_requests;
 
-    /* Whoever asks during a reload may have edited a file after it was read, and so waits for the next. */
     struct reload *reload;
     bool reload_wanted;
-    struct client_list served, waiting;
+    uint64_t reloads_begun; /* Of the kind RELOAD_ALL. */
 };
 
 static bool is_finite(const struct supervisor *supervisor) { return supervisor->service.setup.options.available_now; }
@@ -60,12 +54,6 @@ static enum exit_status outcome(const struct supervisor *supervisor) {
         if (slot->end.failure || !slot_newest(slot)) status = slot->end.failure ? slot->end.status : EXIT_CONFIG;
     }
     return status;
-}
-
-static void answer_all(struct client_list *list, enum exit_status status, const char *output, const char *errors) {
-    for (size_t i = 0; i < list->count; i++) client_answer(list->clients[i], status, output, errors);
-    mem_free(list->clients);
-    *list = (struct client_list){0};
 }
 
 /* `before` is more lines for the same message, without which an unchanged status is not sent. */
@@ -90,12 +78,10 @@ static void on_request(struct client *client, const char *request, void *context
     if (supervisor->service.stopping) {
         client_answer(client, EXIT_FAILED, "", "weir is stopping\n");
     } else if (strcmp(request, "reload") == 0) {
-        struct client_list *waiting = &supervisor->waiting;
-        waiting->clients = mem_resize(waiting->clients, (waiting->count + 1) * sizeof *waiting->clients);
-        waiting->clients[waiting->count++] = client;
+        /* A reload that is under way may have read a file before this client edited it. */
+        client_await_reload(client, supervisor->reloads_begun + 1);
         supervisor->reload_wanted = true;
-    } else if (strncmp(request, "pause ", strlen("pause ")) == 0 ||
-               strncmp(request, "resume ", strlen("resume ")) == 0) {
+    } else if (text_starts_with(request, "pause ") || text_starts_with(request, "resume ")) {
         pausing_ask(&supervisor->pause_requests, &supervisor->service, client, *request == 'p',
                     strchr(request, ' ') + 1);
     } else {
@@ -151,23 +137,20 @@ static void end_reload(struct supervisor *supervisor) {
     }
     notify_status(supervisor, "READY=1\n");
     if (!is_finite(supervisor)) mem_trim();
-    answer_all(&supervisor->served, result.status, buffer_text(&result.changes), buffer_text(&result.problems));
-}
-
-static void begin_reload(struct supervisor *supervisor) {
-    supervisor->reload_wanted = false;
-    supervisor->served = supervisor->waiting;
-    supervisor->waiting = (struct client_list){0};
-    notify(&supervisor->notifier, "RELOADING=1\nMONOTONIC_USEC=%" PRId64 "\nSTATUS=reloading", clock_steady_us());
-    log_message(REPORT_INFO, NULL, "reloading the pipeline files");
-    supervisor->reload = reload_begin(supervisor->paths, &supervisor->service, RELOAD_ALL);
+    control_answer_reload(supervisor->control, supervisor->reloads_begun, result.status, buffer_text(&result.changes),
+                          buffer_text(&result.problems));
 }
 
 static void begin_wanted_reload(struct supervisor *supervisor) {
     for (size_t i = 0; !supervisor->reload && i < supervisor->service.count; i++)
         if (supervisor->service.slots[i]->rereading)
             supervisor->reload = reload_begin(supervisor->paths, &supervisor->service, RELOAD_SOME);
-    if (!supervisor->reload && supervisor->reload_wanted) begin_reload(supervisor);
+    if (supervisor->reload || !supervisor->reload_wanted) return;
+    supervisor->reload_wanted = false;
+    supervisor->reloads_begun++;
+    notify(&supervisor->notifier, "RELOADING=1\nMONOTONIC_USEC=%" PRId64 "\nSTATUS=reloading", clock_steady_us());
+    log_message(REPORT_INFO, NULL, "reloading the pipeline files");
+    supervisor->reload = reload_begin(supervisor->paths, &supervisor->service, RELOAD_ALL);
 }
 
 /* Other callbacks only note what has happened. This one acts on it. */
@@ -239,8 +222,7 @@ static void begin_stop(struct supervisor *supervisor, const char *cause) {
     notify(&supervisor->notifier, "STOPPING=1\nSTATUS=stopping");
     log_message(REPORT_INFO, NULL, "stopping on %s", cause);
     service_stop(&supervisor->service);
-    answer_all(&supervisor->served, EXIT_FAILED, "", "weir is stopping\n");
-    answer_all(&supervisor->waiting, EXIT_FAILED, "", "weir is stopping\n");
+    control_answer_reload(supervisor->control, UINT64_MAX, EXIT_FAILED, "", "weir is stopping\n");
 }
 
 static void on_signal(evutil_socket_t signal_number, short what, void *context) {
