@@ -49,7 +49,7 @@ void advice_append_request(struct buffer *out, const struct pipeline_file *file,
 
 /* An option that would keep a source that was reset from reading all its input, or NULL. */
 static const char *late_start(const struct node *source, bool has_failed) {
-    /* A Delta source that starts at a commit would come to the one that stopped it again. */
+    /* A Delta source that starts at a given commit would again reach the commit on which it failed. */
     static const char *const commits[] = {"starting_version", "starting_timestamp"};
     for (size_t i = 0; i < COUNT_OF(commits); i++)
         if (option_is(source, commits[i], "latest") || (has_failed && node_get(source, commits[i]))) return commits[i];

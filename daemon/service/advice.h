@@ -1,6 +1,6 @@
 /*
- * The commands that messages recommend. Each can be typed as it stands, and what has to be done beside it is worked
- * out here from the plan: reading a source again doubles its rows unless steps and sinks start over with it.
+ * The commands that messages recommend, each ready to be typed, with the steps that have to go with them. For example,
+ * reading a source again doubles its rows unless the steps and sinks start over with it.
  */
 #pragma once
 

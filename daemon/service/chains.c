@@ -9,7 +9,7 @@ struct chain_link {
     const char *source;
     const struct chain_member *writer;
     const char *writer_name;
-    size_t writer_index; /* Within chains_link. */
+    size_t writer_index; /* In the arrays of the chains_link call that made this link. */
 };
 
 struct chain_links {

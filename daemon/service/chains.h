@@ -8,7 +8,7 @@
 
 struct chain_member;
 
-/* It counts as behind until its pipeline reports otherwise. All calls are the main thread's. */
+/* A new member counts as behind until its pipeline reports otherwise. All calls are the main thread's. */
 struct chain_member *chain_member_new(void);
 /* For the run_options of its pipeline. */
 struct chain *chain_of(struct chain_member *member);

@@ -1,4 +1,5 @@
 #include "daemon/service/lineage.h"
+
 #include "engine/description.h"
 
 static struct lineage lineage_of(const struct node *sources, const struct node *tables, const struct node *sinks,
@@ -38,9 +39,7 @@ struct lineage *lineages_of(const struct pipeline_files *files, struct arena *ar
 
 enum link lineage_feeds(const struct lineage *writer, const struct endpoint *input) {
     enum link strongest = LINK_NONE;
-    for (size_t i = 0; i < writer->outputs.count; i++) {
-        enum link link = endpoint_link(&writer->outputs.items[i], input);
-        strongest = MAX(strongest, link);
-    }
+    for (size_t i = 0; i < writer->outputs.count; i++)
+        strongest = MAX(strongest, endpoint_link(&writer->outputs.items[i], input));
     return strongest;
 }

@@ -26,7 +26,7 @@ static struct {
 static pthread_mutex_t write_lock = PTHREAD_MUTEX_INITIALIZER;
 static char footer[256]; /* Under write_lock. */
 
-/* The variable is inherited, so it counts only while it still describes our standard error. */
+/* Child processes inherit JOURNAL_STREAM, so it counts only if it names the device and inode of our standard error. */
 static bool stderr_is_journal(void) {
     const char *stream = getenv("JOURNAL_STREAM");
     struct stat status;

@@ -1,18 +1,17 @@
 #include "daemon/service/notify.h"
 
 #include "core/base/arena.h"
-#include "core/os/fs.h"
 #include "daemon/service/log.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static int64_t watchdog_us(void) {
     const char *period = getenv("WATCHDOG_USEC"), *pid = getenv("WATCHDOG_PID");
     if (!period || (pid && strtol(pid, NULL, 10) != getpid())) return 0;
-    int64_t us = strtoll(period, NULL, 10);
-    return MAX(us, 0);
+    return MAX(strtoll(period, NULL, 10), 0);
 }
 
 struct notifier notifier_open(void) {
@@ -32,8 +31,6 @@ struct notifier notifier_open(void) {
     unsetenv("WATCHDOG_PID");
     return notifier;
 }
-
-void notifier_close(struct notifier *notifier) { fd_close(&notifier->fd); }
 
 void notify(const struct notifier *notifier, const char *format, ...) {
     if (notifier->fd < 0) return;

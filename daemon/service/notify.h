@@ -7,7 +7,7 @@
 #include <sys/un.h>
 
 struct notifier {
-    int fd; /* -1 when nobody listens. */
+    int fd; /* -1 when nobody listens. The owner closes it. */
     struct sockaddr_un address;
     socklen_t address_length;
     int64_t watchdog_us; /* 0 without a watchdog. */
@@ -15,5 +15,4 @@ struct notifier {
 
 /* Takes systemd's variables out of the environment, so that no program of a pipeline's speaks for the service. */
 struct notifier notifier_open(void);
-void notifier_close(struct notifier *notifier);
 PRINTF_LIKE(2) void notify(const struct notifier *notifier, const char *format, ...);

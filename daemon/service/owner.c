@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* With the groups and variables that systemd would give. A user without an entry gets the folder's group. */
+/* Sets groups and variables as systemd would. A user without a passwd entry gets the folder's group. */
 static bool become(uid_t user, const struct passwd *entry, gid_t folder_group) {
     gid_t group = entry ? entry->pw_gid : folder_group;
     if (entry && (setenv("HOME", entry->pw_dir, 1) != 0 || setenv("USER", entry->pw_name, 1) != 0 ||

@@ -28,9 +28,9 @@ static const char *absolute_file(const char *path, struct arena *arena) {
 }
 
 const char *default_state_dir(const char *file, struct arena *arena) {
-    const char *spellings[] = {config_path(file, NULL, arena), absolute_file(file, arena)};
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (strncmp(spellings[i], SYSTEM_CONFIG, strlen(SYSTEM_CONFIG)) == 0) return SYSTEM_STATE_DIR;
+    if (text_starts_with(config_path(file, NULL, arena), SYSTEM_CONFIG) ||
+        text_starts_with(absolute_file(file, arena), SYSTEM_CONFIG))
+        return SYSTEM_STATE_DIR;
     return config_path(".weir", file, arena);
 }
 

@@ -29,7 +29,7 @@ struct pipeline_files {
 };
 
 enum load_purpose {
-    LOAD_TO_RUN,   /* The caller looks for conflicts between files, since it knows which run already. */
+    LOAD_TO_RUN,   /* The caller looks for conflicts between files, since it knows which of them already run. */
     LOAD_TO_CHECK, /* A secret file that cannot be read is only a warning. */
 };
 

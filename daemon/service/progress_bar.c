@@ -36,7 +36,6 @@ static void append_time_left(struct buffer *out, double share, int64_t elapsed_u
 
 /* "[#####-----]  50%  1:05 left", in fewer than `columns` characters. */
 static void append_bar(struct buffer *out, double share, int64_t elapsed_us, size_t columns) {
-    share = MIN(share, 1);
     if (columns > TEXT_COLUMNS) {
         size_t width = MIN(columns - TEXT_COLUMNS, WIDEST_BAR), filled = (size_t)(share * (double)width);
         buffer_append_char(out, '[');
@@ -51,11 +50,8 @@ static void append_bar(struct buffer *out, double share, int64_t elapsed_us, siz
 void progress_bar_draw(const struct service *service, int64_t elapsed_us) {
     AUTO_ARENA struct arena *arena = arena_new();
     double share = 1;
-    for (size_t i = 0; i < service->count; i++) {
-        if (!service->slots[i]->runner) continue;
-        double own = stats_read(service->slots[i]->stats, arena).share_read;
-        share = MIN(share, own);
-    }
+    for (size_t i = 0; i < service->count; i++)
+        if (service->slots[i]->runner) share = MIN(share, stats_read(service->slots[i]->stats, arena).share_read);
     struct buffer line = {.arena = arena};
     append_bar(&line, share, elapsed_us, terminal_size(STDERR_FILENO).columns);
     log_set_footer(buffer_text(&line));

@@ -3,6 +3,6 @@
 
 #include "daemon/service/slot.h"
 
-/* Before any pipeline runs. False when it would be drawn over the rows of a console sink, too. */
+/* Call it before any pipeline runs. It is false off a terminal, and where the bar would cover a console sink's rows. */
 bool progress_bar_is_wanted(const struct pipeline_files *files);
 void progress_bar_draw(const struct service *service, int64_t elapsed_us);

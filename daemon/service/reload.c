@@ -10,11 +10,11 @@
 
 #include <event2/event.h>
 
-/* The start waits only for quick failures, so that no server's absence holds up the boot. */
+/* The start waits only for quick failures, so that an unreachable server does not hold up the boot. */
 #define START_TIMEOUT_US (2 * US_PER_SECOND)
 #define RELOAD_TIMEOUT_US (20 * US_PER_SECOND)
 
-/* A new version that opens has replaced the old one for good, but may then fail on its first rows. */
+/* Checks that the sinks can take the rows of an edit. Once the edit has opened, it is too late to roll back. */
 static bool would_take_rows(struct pipeline_file *file) {
     struct pipeline_file inferred = pipeline_file_load_inferring(file, &all_connectors);
     if (!inferred.diagnostics) return pipeline_check_sinks(file->pipeline, file->diagnostics);
@@ -26,7 +26,7 @@ static bool would_take_rows(struct pipeline_file *file) {
 
 static bool passes_checks(const struct known_file *known, struct pipeline_file *file) {
     struct error err;
-    /* Starting is what finds an edit that the checkpoint refuses, and a paused pipeline is not started. */
+    /* An edit that the checkpoint refuses is usually found by starting, but a paused pipeline is not started. */
     if (known->is_paused && !pipeline_check_edits(file->pipeline, &err)) return advice_diagnose(file, &err, NULL);
     return diagnostics_digest(file->diagnostics) == known->digest || would_take_rows(file);
 }
@@ -90,15 +90,6 @@ static bool is_inside(const char *path, const char *folder) {
     return length && strncmp(path, folder, length) == 0 && (path[length] == '/' || folder[length - 1] == '/');
 }
 
-/* The files of a folder that cannot be read do not count as removed. */
-static bool is_in_unread_folder(const struct pipeline_files *files, const char *path) {
-    for (size_t i = 0; i < files->count; i++) {
-        const struct pipeline_file *file = &files->items[i];
-        if (!file->pipeline && file->absence != ABSENCE_EMPTY_FOLDER && is_inside(path, file->path)) return true;
-    }
-    return false;
-}
-
 /* Whether this path had files at the start and has none now, which is no error. */
 static bool was_removed(const struct reload *reload, const struct service *service, const struct pipeline_file *file) {
     if (reload->kind == RELOAD_FIRST || file->absence == ABSENCE_NONE) return false;
@@ -107,12 +98,16 @@ static bool was_removed(const struct reload *reload, const struct service *servi
     return true;
 }
 
+/* The files of a folder that cannot be read do not count as removed. */
 static bool has_file(const struct reload *reload, const struct service *service, const struct slot *slot) {
+    bool is_in_unread_folder = false;
     for (size_t i = 0; i < reload->files.count; i++) {
         const struct pipeline_file *file = &reload->files.items[i];
         if (strcmp(file->path, slot->path) == 0) return !was_removed(reload, service, file);
+        is_in_unread_folder |=
+            !file->pipeline && file->absence != ABSENCE_EMPTY_FOLDER && is_inside(slot->path, file->path);
     }
-    return is_in_unread_folder(&reload->files, slot->path);
+    return is_in_unread_folder;
 }
 
 /* A file that was renamed and kept its `name` is the same pipeline. */
@@ -177,7 +172,7 @@ static void apply_file(struct reload *reload, struct service *service, struct sl
     }
 }
 
-/* Errors in the file are reported only when its turn comes, since its input's new columns may resolve them. */
+/* Makes the slot wait for its upstreams. Its errors are reported after that, since new columns may resolve them. */
 static void enqueue(struct service *service, struct slot *slot, struct pipeline_file *file,
                     struct upstreams upstreams) {
     slot->upstreams = upstreams;
@@ -247,12 +242,11 @@ static void apply_all(struct reload *reload, struct service *service) {
 
 void reload_apply(struct reload *reload, struct service *service) {
     (reload->kind == RELOAD_SOME ? apply_some : apply_all)(reload, service);
-    reload->applied = true;
     reload->applied_us = clock_steady_us();
 }
 
 bool reload_is_over(const struct reload *reload, const struct service *service) {
-    if (!reload->applied) return false;
+    if (!reload->applied_us) return false;
     int64_t timeout_us = reload->kind == RELOAD_FIRST ? START_TIMEOUT_US : RELOAD_TIMEOUT_US;
     if (reload->kind == RELOAD_SOME || clock_steady_us() - reload->applied_us >= timeout_us) return true;
     for (size_t i = 0; i < service->count; i++)
@@ -281,7 +275,7 @@ static void append_outcome(struct buffer *out, const struct slot_report *report)
 
 struct reload_result reload_end(const struct reload *reload, struct service *service, struct arena *arena) {
     struct reload_result result = {EXIT_OK, {.arena = arena}, {.arena = arena}, {.arena = arena}};
-    if (reload->warnings.length) buffer_append(&result.problems, reload->warnings.data, reload->warnings.length);
+    buffer_append(&result.problems, reload->warnings.data, reload->warnings.length);
     size_t counts[COUNT_OF(change_names)] = {0};
     for (size_t i = 0; i < service->count; i++) {
         struct slot *slot = service->slots[i];

@@ -1,4 +1,4 @@
-/* One reading of the pipeline files, from loading them to reporting the result. The start is the first. */
+/* One reading of the pipeline files, from loading them to reporting the result. The daemon's start counts as one. */
 #pragma once
 
 #include "daemon/service/slot.h"
@@ -9,7 +9,7 @@
 enum reload_kind {
     RELOAD_FIRST,
     RELOAD_ALL,
-    RELOAD_SOME, /* Only the slots that are `rereading`: for `resume`, or because their turn has come. */
+    RELOAD_SOME, /* Only the slots that are `rereading`: for `resume`, or because their upstreams have ended. */
 };
 
 /* What the loading thread may know of a slot. */
@@ -24,7 +24,7 @@ struct reload {
     struct event *wakeup;
     enum reload_kind kind;
 
-    /* The loading thread's until `loaded`. */
+    /* These belong to the loading thread until it sets `loaded`. */
     pthread_t thread;
     bool has_thread;
     atomic_bool loaded;
@@ -33,8 +33,7 @@ struct reload {
     struct known_file *known;
     size_t known_count;
 
-    bool applied;
-    int64_t applied_us;     /* On the steady clock. */
+    int64_t applied_us;     /* On the steady clock; 0 until reload_apply. */
     struct buffer warnings; /* For the client that asked. */
 };
 

@@ -7,8 +7,8 @@ struct graph {
     const struct pipeline_files *files;
     struct arena *arena;
     size_t count;
-    enum link *undecided; /* [writer * count + reader], as is `follows`. */
-    bool *follows;        /* The reader runs after the writer, at any distance. */
+    enum link *undecided; /* The links not yet added or left out, at [writer * count + reader]. */
+    bool *follows;        /* Indexed likewise: the reader runs after the writer, directly or through others. */
     bool *has_own_input;  /* It has a source that no other pipeline writes. */
     struct upstreams *upstreams;
 };

@@ -1,7 +1,7 @@
 /*
  * The order of finite pipelines: each runs after those whose output it reads, so that one run carries a row all the
- * way. The order has no cycle. Where the links have one, the weakest is left out, and among equals the one that leads
- * back to where rows come in from outside.
+ * way. Where pipelines read each other in a cycle, the least certain link is left out. Among equals, that is the link
+ * back to the pipeline that has input from outside the cycle.
  */
 #pragma once
 

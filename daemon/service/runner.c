@@ -20,7 +20,7 @@
 
 #define FIRST_RETRY_US (500 * US_PER_MS)
 #define LONGEST_RETRY_US US_PER_MINUTE
-/* A try that lasted this long was a success, though it may have had no input. */
+/* An attempt that lasted this long resets the count of failures, even if it had no input. */
 #define RECOVERED_AFTER_US (10 * US_PER_MINUTE)
 /* Whoever started a finite run is waiting for its outcome. */
 #define AVAILABLE_NOW_RETRIES 3
@@ -128,7 +128,7 @@ static void give_up(struct runner *runner, const struct error *err) {
         log_message(REPORT_ERROR, runner->name,
                     "failed; once that is put right, %sstart it again and it goes on from its last committed batch",
                     buffer_text(&resume));
-    /* systemd does not restart after this status. A new process would make a new checkpoint, and repeat every row. */
+    /* After a lost checkpoint a new process would repeat every row, and systemd does not restart after EXIT_CONFIG. */
     bool is_lost = runner->has_opened && !fs_exists(pipeline_checkpoint_path(runner->setup.file->pipeline));
     runner->end = (struct run_result){err->kind == ERR_CONFIG || is_lost ? EXIT_CONFIG : EXIT_FAILED,
                                       mem_strdup(buffer_text(&failure))};

@@ -7,7 +7,7 @@
 struct event;
 struct runner;
 
-/* Which failures before the pipeline has opened end the runner, so that its slot rolls back to the older version. */
+/* When a failure to open ends the runner without retries, so that its slot rolls back to the previous version. */
 enum rollback { ROLLBACK_NEVER, ROLLBACK_UNLESS_TRANSIENT, ROLLBACK_ALWAYS };
 
 /* All that it points to must outlive the runner. */
@@ -31,7 +31,7 @@ struct run_result {
 /* When the system has no thread to give, the runner has ended at once. */
 struct runner *runner_start(struct runner_setup setup);
 enum runner_stage runner_stage(const struct runner *runner);
-/* Whether the checkpoint and the connectors have ever taken this version. */
+/* Whether this version has ever opened its checkpoint and all its connectors. */
 bool runner_has_opened(const struct runner *runner);
 
 /* These return at once. The first lets a batch that is running end; the second abandons it. */

@@ -24,7 +24,7 @@ void sandbox_unit(struct buffer *out) {
     if (!out->length) buffer_append_text(out, "weir.service");
 }
 
-/* Cuts `path` down to the deepest folder that exists, and returns the length of that with one more name. */
+/* Cuts `path` down to the deepest folder that exists. Returns the length that it had before the last cut. */
 static size_t cut_to_existing_folder(char *path, struct stat *status) {
     size_t longer = strlen(path);
     while (!(stat(path, status) == 0 && S_ISDIR(status->st_mode)) && path[1]) {
@@ -55,7 +55,7 @@ static bool advise_on(const char *unit, const char *start, bool is_new_folder, s
     size_t longer = cut_to_existing_folder(path, &status);
     if (statvfs(path, &mount) != 0 || !(mount.f_flag & ST_RDONLY)) return false;
 
-    /* Opening all of /srv would not let the service make /srv/lake, and is more than it needs. */
+    /* To create /srv/lake, advise that folder and not /srv, in which the service's user could not write anyway. */
     bool is_ours = status.st_uid == geteuid() && path[1];
     struct str folder = {start, is_new_folder && !is_ours ? longer : strlen(path)};
     buffer_append_text(out, "; the service's sandbox does not let it write there: ");
@@ -71,7 +71,7 @@ void sandbox_advise(const char *unit, struct buffer *out) {
     AUTO_FREE char *message = mem_strdup(buffer_text(out));
     const char *symptom = NULL;
     for (size_t i = 0; *unit && !symptom && i < COUNT_OF(symptoms); i++) symptom = strstr(message, symptoms[i]);
-    /* What was to be written is named last. */
+    /* The path that could not be written is the last one before the symptom. */
     for (const char *at = symptom; at && at > message; at--)
         if (*at == '/' && strchr(" '\"", at[-1]) &&
             advise_on(unit, at, strstr(message, "cannot create folder") != NULL, out))

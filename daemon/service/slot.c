@@ -6,7 +6,7 @@
 #include "daemon/service/log.h"
 #include "daemon/service/terminal.h"
 
-/* How long a runner that is asked to end has for its batch, and how long for a sink to take one that is committed. */
+/* A runner that is asked to end gets the first of these to finish its batch, but only the second to publish it. */
 #define BATCH_GRACE_US (10 * US_PER_SECOND)
 #define PUBLISH_GRACE_US US_PER_SECOND
 /* A sink that takes this long without a warning counts as down. */
@@ -28,6 +28,7 @@ static void drop_version(struct pipeline_file **version) {
 static void set_current(struct slot *slot, struct pipeline_file *version) {
     if (slot->opened_checkpoint && strcmp(slot->opened_checkpoint, pipeline_checkpoint_path(version->pipeline)) == 0)
         pipeline_expect_checkpoint(version->pipeline);
+    pipeline_file_free(slot->current);
     slot->current = version;
     slot->is_linked = false;
     mem_free(slot->name);
@@ -169,7 +170,6 @@ bool slot_has_outcome(const struct slot *slot) {
 }
 
 static void roll_back(struct slot *slot, struct run_result end) {
-    drop_version(&slot->current);
     set_current(slot, slot->previous);
     slot->previous = NULL;
     set_end(&slot->refusal, end);
@@ -202,7 +202,6 @@ static void reap(struct service *service, struct slot *slot) {
 }
 
 static void adopt_next(struct slot *slot) {
-    pipeline_file_free(slot->current);
     set_current(slot, slot->next);
     slot->next = NULL;
     slot->has_no_rollback = false;
@@ -221,7 +220,7 @@ static void enforce_grace_period(struct slot *slot) {
     if (is_stuck || waited_us >= BATCH_GRACE_US) runner_stop(slot->runner);
 }
 
-/* Whether a pipeline that is stopping still has it open: one whose file was removed, or now names another. */
+/* Whether a pipeline that is stopping, as after its file was removed, still has this slot's checkpoint open. */
 static bool checkpoint_is_held(const struct service *service, const struct slot *slot) {
     const char *path = pipeline_checkpoint_path(slot->current->pipeline);
     for (size_t i = 0; i < service->count; i++) {
@@ -241,7 +240,7 @@ static void fail_downstream(struct slot *slot, const struct slot *upstream) {
     slot_fail(slot, upstream->end.failure ? upstream->end.status : EXIT_CONFIG, buffer_text(&line));
 }
 
-/* True when its wait has just ended. Its file is then read again, since the columns of its input may be new. */
+/* True when the slot's upstreams have just ended. Its file is then read again, since its input may have new columns. */
 static bool end_wait(const struct service *service, struct slot *slot) {
     const struct slot *failed = NULL;
     for (size_t i = 0; i < slot->upstreams.count; i++) {
@@ -267,7 +266,7 @@ static void start_if_wanted(const struct service *service, struct slot *slot) {
     struct runner_setup setup = service->setup;
     setup.file = slot->current;
     setup.stats = slot->stats;
-    /* A finite run of a folder orders its pipelines instead. */
+    /* Under available_now a reader starts after its writers have ended, so it has no need to watch their lag. */
     setup.options.chain = setup.options.available_now ? NULL : chain_of(slot->member);
     setup.rollback = !slot->previous              ? ROLLBACK_NEVER
                      : slot->previous_was_running ? ROLLBACK_ALWAYS

@@ -28,7 +28,7 @@ extern const char *const status_names[STATUS_COUNT];
 /* What the reload that is under way does to a slot. */
 enum change { CHANGE_NONE, CHANGE_ADDED, CHANGE_EDITED, CHANGE_RESTARTED, CHANGE_REMOVED, CHANGE_REFUSED };
 
-/* Whether its file alone is to be read again, which holds back its next start. */
+/* Whether only this slot's file is to be read again. The slot does not start until it has been. */
 enum rereading { REREADING_NONE, REREADING_WANTED, REREADING_UNDER_WAY };
 
 struct slot {
@@ -37,11 +37,11 @@ struct slot {
     struct pipeline_file *next;     /* Waits for the runner to end. */
     struct pipeline_file *previous; /* To roll back to, until `current` has opened. */
     bool previous_was_running;
-    char *opened_checkpoint; /* The path of the last that it opened, which no later version may make anew. */
+    char *opened_checkpoint; /* The last checkpoint that it opened. If that vanishes, a later version fails too. */
     struct runner *runner;
     struct stats *stats;
     struct chain_member *member;
-    bool is_linked; /* The members' links were found with `current` as it is. */
+    bool is_linked; /* chains_link has run since `current` was set. */
 
     bool paused, removed, start_wanted, resume_wanted;
     bool has_no_rollback; /* `current` is not to become `previous` when `next` replaces it. */
@@ -50,7 +50,7 @@ struct slot {
     int64_t stopping_since_us;  /* On the steady clock: when the runner was asked to end; 0 if it was not. */
     bool start_is_watched;      /* A client waits for the outcome of this start. */
     struct run_result end;      /* Of the last run. */
-    struct run_result refusal;  /* Why the file as it is now is not what runs. */
+    struct run_result refusal;  /* Why the latest edit of the file was refused. */
     enum change change;
 };
 
@@ -60,7 +60,7 @@ struct service {
     struct runner_setup setup; /* What all runners share. */
     struct arena *arena;       /* For the slots' `upstreams`. */
     bool stopping;
-    bool saw_end; /* A pipeline has ended unasked, and no client has been given that outcome. */
+    bool saw_end; /* A pipeline has ended by itself, unseen by any client. If none is left, the daemon exits. */
 };
 
 struct slot *service_add(struct service *service, const char *path);
@@ -90,7 +90,7 @@ void slot_remove(struct slot *slot);
 void slot_pause(struct slot *slot);
 /* Has its file read again, and then started if the pipeline is paused, has ended, or is waiting to retry. */
 void slot_resume(struct slot *slot);
-/* Whether what was asked of it has had its outcome. */
+/* Whether the last request has taken effect or failed: the slot is neither loading, opening nor stopping. */
 bool slot_has_outcome(const struct slot *slot);
 
 struct slot_report {

@@ -16,15 +16,13 @@ struct stats {
 };
 
 struct stats *stats_new(void) {
-    struct stats *stats = mem_zalloc(sizeof *stats);
-    pthread_mutex_init(&stats->lock, NULL);
-    stats->total.sum.batch_id = -1;
+    struct stats *stats = mem_alloc(sizeof *stats);
+    *stats = (struct stats){PTHREAD_MUTEX_INITIALIZER, .total.sum.batch_id = -1};
     stats->created_us = stats->phase_since_us = clock_steady_us();
     return stats;
 }
 
 void stats_free(struct stats *stats) {
-    pthread_mutex_destroy(&stats->lock);
     arena_free(stats->total.arena);
     mem_free(stats->warning);
     mem_free(stats);

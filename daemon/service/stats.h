@@ -9,9 +9,9 @@
 struct stats_snapshot {
     int64_t batches, retries;
     struct progress total; /* As in struct progress_total. Its batch_id is -1 before the first batch. */
-    int64_t rows_by_second[HISTORY_SECONDS]; /* Read, oldest first. */
+    int64_t rows_by_second[HISTORY_SECONDS]; /* Rows read in each second, oldest first. */
     double rows_per_second;                  /* Over those seconds. */
-    double share_read;                       /* Under available_now. */
+    double share_read;                       /* Of the input, from 0 to 1; only under available_now. */
     enum run_phase phase;
     int64_t phase_us;    /* How long it has been in that phase. */
     const char *warning; /* The last warning since a batch ended, or NULL. */

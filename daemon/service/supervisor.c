@@ -2,6 +2,7 @@
 
 #include "core/base/memory.h"
 #include "core/os/clock.h"
+#include "core/os/fs.h"
 #include "daemon/service/log.h"
 #include "daemon/service/notify.h"
 #include "daemon/service/pausing.h"
@@ -26,7 +27,7 @@
 struct supervisor {
     struct pipeline_paths paths;
     struct event_base *base;
-    struct event *events[8]; /* All of its own. */
+    struct event *events[8]; /* Every event that the supervisor has to free. */
     size_t event_count;
     struct event *deadline, *bar_tick;
     int64_t started_us;
@@ -45,7 +46,7 @@ struct supervisor {
 static bool is_finite(const struct supervisor *supervisor) { return supervisor->service.setup.options.available_now; }
 
 static enum exit_status outcome(const struct supervisor *supervisor) {
-    /* A daemon that was asked to stop has done nothing wrong; a finite run still owes its caller the failures. */
+    /* A daemon that was asked to stop exits with 0. A finite run still reports the pipelines that failed. */
     if (supervisor->service.stopping && !is_finite(supervisor)) return EXIT_OK;
     enum exit_status status = EXIT_OK;
     for (size_t i = 0; i < supervisor->service.count && status != EXIT_FAILED; i++) {
@@ -56,7 +57,7 @@ static enum exit_status outcome(const struct supervisor *supervisor) {
     return status;
 }
 
-/* `before` is more lines for the same message, without which an unchanged status is not sent. */
+/* Sends systemd the lines in `before` and the status. With no such lines, an unchanged status is not sent. */
 static void notify_status(struct supervisor *supervisor, const char *before) {
     if (supervisor->notifier.fd < 0) return;
     AUTO_BUFFER struct buffer line = {0};
@@ -95,11 +96,11 @@ static void add_timer(struct event *timer, int64_t us) {
     event_add(timer, &(struct timeval){.tv_sec = us / US_PER_SECOND, .tv_usec = us % US_PER_SECOND});
 }
 
-/* Between the first loading and the first start. With no valid file, nothing is left on the disk. */
+/* Runs once the files are first loaded. Without a valid file it makes no socket, and so no state folder. */
 static void prepare_start(struct supervisor *supervisor, const struct pipeline_files *files) {
     bool any_valid = false, any_invalid = false;
     for (size_t i = 0; i < files->count; i++) *(files->items[i].pipeline ? &any_valid : &any_invalid) = true;
-    /* When all are merely disabled, a daemon waits for a reload. */
+    /* If nothing can run, an invalid file ends the daemon. If all are merely disabled, it waits for a reload. */
     supervisor->service.saw_end = any_invalid || is_finite(supervisor);
     if (is_finite(supervisor)) {
         if (progress_bar_is_wanted(files)) add_timer(supervisor->bar_tick, BAR_TICK_US);
@@ -160,7 +161,7 @@ static void on_wakeup(evutil_socket_t fd, short what, void *context) {
     struct service *service = &supervisor->service;
     struct reload *reload = supervisor->reload;
     service_advance(service);
-    if (reload && reload->loaded && !reload->applied && !service->stopping) {
+    if (reload && reload->loaded && !reload->applied_us && !service->stopping) {
         if (reload->kind == RELOAD_FIRST) prepare_start(supervisor, &reload->files);
         reload_apply(reload, service);
         service_advance(service);
@@ -310,7 +311,7 @@ enum exit_status supervise(struct pipeline_paths paths, struct run_options optio
     service_free(&supervisor.service);
     for (size_t i = 0; i < supervisor.event_count; i++) event_free(supervisor.events[i]);
     event_base_free(base);
-    notifier_close(&supervisor.notifier);
+    fd_close(&supervisor.notifier.fd);
     buffer_free(&supervisor.status_line);
     return status;
 }
