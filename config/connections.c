@@ -118,10 +118,9 @@ const struct node *connections_apply(const struct connections *connections, cons
                                      struct arena *arena, struct diagnostics *diagnostics) {
     if (!connectors || connectors->kind != NODE_MAP) return connectors;
     struct node *result = arena_copy(arena, connectors, sizeof *connectors);
-    struct node_entry *entries = ARENA_ARRAY(arena, struct node_entry, connectors->count);
+    struct node_entry *entries = arena_copy(arena, connectors->entries, connectors->count * sizeof *entries);
     for (size_t i = 0; i < connectors->count; i++)
-        entries[i] = (struct node_entry){connectors->entries[i].key,
-                                         connected(connections, connectors->entries[i].value, arena, diagnostics)};
+        entries[i].value = connected(connections, entries[i].value, arena, diagnostics);
     result->entries = entries;
     return result;
 }

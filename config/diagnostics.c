@@ -67,7 +67,7 @@ static void add(struct diagnostics *diagnostics, struct pos pos, bool is_error, 
         if (order == 0 && strcmp(diagnostics->items[at].message, message) == 0) return;
     }
     diagnostics->error_count += is_error;
-    /* The last place is kept for an error, so that warnings cannot crowd out the reason for a refusal. */
+    /* The last item is reserved for an error, so that warnings cannot crowd out the reason for a refusal. */
     if (diagnostics->count >= (is_error ? MAX_KEPT : MAX_KEPT - 1)) return;
 
     if (pos.file) pos.file = arena_strdup(diagnostics->arena, pos.file);
@@ -91,13 +91,13 @@ void diagnose_warning(struct diagnostics *diagnostics, struct pos pos, const cha
 
 uint64_t diagnostics_digest(const struct diagnostics *diagnostics) { return diagnostics->digest; }
 
-static void diagnostics_add_to_digest(struct diagnostics *diagnostics, struct str contents) {
+static void add_to_digest(struct diagnostics *diagnostics, struct str contents) {
     uint64_t both[] = {diagnostics->digest, hash_bytes(contents)};
     diagnostics->digest = hash_bytes((struct str){(const char *)both, sizeof both});
 }
 
 struct source_text *diagnostics_add_source(struct diagnostics *diagnostics, const char *path, struct str text) {
-    diagnostics_add_to_digest(diagnostics, text);
+    add_to_digest(diagnostics, text);
     struct source_text *source = source_text_new(path, text, diagnostics->arena);
     hide_credentials(source);
     ARENA_PUSH(diagnostics->arena, diagnostics->sources, diagnostics->source_count, source);
@@ -111,7 +111,7 @@ static struct source_text *find_source(const struct diagnostics *diagnostics, co
 }
 
 void diagnostics_add_secret(struct diagnostics *diagnostics, struct str secret) {
-    diagnostics_add_to_digest(diagnostics, secret);
+    add_to_digest(diagnostics, secret);
     secret_list_add(&diagnostics->secrets, secret, diagnostics->arena);
 }
 
@@ -128,8 +128,8 @@ void diagnostics_hide(struct diagnostics *diagnostics, struct snippet scalar) {
 }
 
 void diagnostics_redact(const struct diagnostics *diagnostics, const char *text, struct buffer *out) {
-    AUTO_ARENA struct arena *arena = delimited_secret_find(text).data ? arena_new() : NULL;
-    if (arena) text = delimited_secrets_hide(text, arena);
+    AUTO_ARENA struct arena *arena = arena_new();
+    text = delimited_secrets_hide(text, arena);
     struct str whole = str_of(text);
     struct str credentials = find_credentials(whole, 0);
     for (size_t at = 0; at < whole.length;) {

@@ -28,7 +28,7 @@ static struct str as_utf8(struct str text, struct arena *arena) {
 
 static bool is_one_reference(const char *text) {
     const char *close = strchr(text, '}');
-    return strncmp(text, "${", 2) == 0 && close && !close[1] && !strstr(text, ":-");
+    return text_starts_with(text, "${") && close && !close[1] && !strstr(text, ":-");
 }
 
 static void mark_password(struct loader *loader, struct draft *value) {
@@ -64,7 +64,7 @@ static void drop_extension_keys(struct node *root) {
     struct node_entry *entries = (struct node_entry *)root->entries;
     size_t kept = 0;
     for (size_t i = 0; i < root->count; i++)
-        if (strncmp(entries[i].key->scalar.text, "x-", 2) != 0) entries[kept++] = entries[i];
+        if (!text_starts_with(entries[i].key->scalar.text, "x-")) entries[kept++] = entries[i];
     root->count = kept;
 }
 

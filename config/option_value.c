@@ -115,7 +115,7 @@ static bool read_choice(const struct reading *reading, int *field) {
     return refuse_choice(reading);
 }
 
-/* A secret that was left unread stands for the first variant. */
+/* When the name comes from a secret file that `weir check` could not read, the first variant is assumed. */
 static bool read_variant(const struct reading *reading, struct option_choice *field) {
     struct option_variant variant;
     for (size_t i = 0; (variant = reading->def->variant(i)).name; i++) {
@@ -134,7 +134,7 @@ static bool read_path(const struct reading *reading, const char **field) {
     const char *text = reading->node->scalar.text;
     if (!*text) return refuse(reading, "a local path", "");
     if (path_has_scheme(text)) return refuse(reading, "a local path", path_scheme_advice(text));
-    if (strncmp(text, "~/", 2) == 0) return refuse(reading, "a path", "; write ${HOME} for ~");
+    if (text_starts_with(text, "~/")) return refuse(reading, "a path", "; write ${HOME} for ~");
     *field = config_path(text, reading->node->pos.file, reading->arena);
     return true;
 }
@@ -154,16 +154,19 @@ static bool read_split_list(const struct reading *reading, struct snippet_list *
     return true;
 }
 
+/* An item of a list, or a value in a mapping. */
+static bool check_item(const struct reading *reading, const struct node *item, const char *name) {
+    return !item->broken && (has_text(item) || refuse_shape(reading, item, name, "a single value"));
+}
+
 static bool read_listed_items(const struct reading *reading, struct snippet_list *field) {
     const struct node *list = reading->node;
+    const char *name = arena_printf(reading->arena, "an item of %s", reading->name);
     struct snippet *items = ARENA_ARRAY(reading->arena, struct snippet, list->count);
     bool good = true;
     for (size_t i = 0; i < list->count; i++) {
-        const struct node *item = list->entries[i].value;
-        items[i] = item->scalar;
-        if (!item->broken && !has_text(item))
-            refuse_shape(reading, item, arena_printf(reading->arena, "an item of %s", reading->name), "a single value");
-        good &= !item->broken && has_text(item);
+        items[i] = list->entries[i].value->scalar;
+        good &= check_item(reading, list->entries[i].value, name);
     }
     if (good) *field = (struct snippet_list){items, list->count};
     return good;
@@ -184,9 +187,8 @@ static bool read_map(const struct reading *reading, const struct node **field) {
                         reading->name, node_kind_name(map));
     bool good = true;
     for (size_t i = 0; i < map->count; i++) {
-        const struct node *key = map->entries[i].key, *value = map->entries[i].value;
-        if (!value->broken && !has_text(value)) refuse_shape(reading, value, key->scalar.text, "a single value");
-        good &= !key->broken && !value->broken && has_text(value);
+        const struct node *key = map->entries[i].key;
+        good &= check_item(reading, map->entries[i].value, key->scalar.text) && !key->broken;
     }
     if (good) *field = map;
     return good;

@@ -1,6 +1,7 @@
 /* Matches the keys of a mapping with option tables. option_value.c reads each value. */
 #include "config/options.h"
 
+#include "config/node_edit.h"
 #include "config/syntax_hints.h"
 #include "core/text/suggest.h"
 
@@ -22,7 +23,10 @@ static struct slot *find_slot(struct slots slots, const char *name) {
     return NULL;
 }
 
-/* Without a `target`, only the names count. A variant that was chosen comes before the others, with its fields. */
+/*
+ * Adds the rows of `table`, of its groups and of its variants. Without a `target` they get no fields. The chosen
+ * variant goes first, so that a name which several variants share finds the field of that one.
+ */
 static void collect(struct slots *slots, const struct option_def *table, void *target, struct arena *arena) {
     for (const struct option_def *def = table; def; def = def->name ? def + 1 : NULL) {
         void *field = target ? (char *)target + def->offset : NULL;
@@ -123,8 +127,7 @@ static bool read_fallback(const struct slot *slot, struct pos pos, struct arena 
     size_t length = strlen(slot->def->fallback);
     struct pos *where = ARENA_ARRAY(arena, struct pos, length + 1);
     for (size_t i = 0; i <= length; i++) where[i] = pos;
-    struct node *node = ARENA_NEW(arena, struct node);
-    *node = (struct node){.kind = NODE_SCALAR, .pos = pos, .scalar = {slot->def->fallback, where}};
+    const struct node *node = node_of_snippet(arena, (struct snippet){slot->def->fallback, where}, pos);
     return option_read_value(node, slot->def, slot->field, arena, diagnostics);
 }
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-/* Hiding a shorter secret wherever its letters occur would garble messages, and so give it away. */
+/* A shorter secret would also match inside ordinary words, and the gaps in those would give it away. */
 #define SHORTEST_SEARCHED 4
 /* A message may be cut without a "...". At its very end, a secret's start is hidden if it is at least this long. */
 #define SHORTEST_AT_END 8
@@ -40,7 +40,7 @@ bool node_reads_secrets(const struct node *node) {
 static size_t control_length(const char *text) {
     if (text[0] == ' ' || text[0] == '?') return 1;
     if (text[0] != '\\' || !text[1]) return 0;
-    return strncmp(text, "\\u00", 4) == 0 ? strnlen(text, 6) : strchr("bfnrt", text[1]) ? 2 : 0;
+    return text_starts_with(text, "\\u00") ? strnlen(text, 6) : strchr("bfnrt", text[1]) ? 2 : 0;
 }
 
 static size_t match(struct str secret, const char *text) {
@@ -54,7 +54,7 @@ static size_t match(struct str secret, const char *text) {
         matched += step > 0;
         length += MAX(step, 1);
     }
-    bool is_cut = text[length] ? matched >= SHORTEST_SEARCHED && strncmp(text + length, "...", 3) == 0
+    bool is_cut = text[length] ? matched >= SHORTEST_SEARCHED && text_starts_with(text + length, "...")
                                : matched >= SHORTEST_AT_END;
     return matched == secret.length || is_cut ? length : 0;
 }

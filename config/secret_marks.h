@@ -9,7 +9,7 @@
 
 #define SECRET_START "\xEF\xB7\x90"
 #define SECRET_END "\xEF\xB7\x91"
-#define SECRET_MARK_SIZE 3
+#define SECRET_DELIMITER_SIZE 3
 
 /* The next secret with its delimiters, or up to the end of a text that was cut inside it. NULL `data` for none. */
 struct str delimited_secret_find(const char *text);

@@ -27,7 +27,7 @@ struct snippet_list snippet_split(struct snippet text, struct arena *arena) {
     for (; bytes[at]; at++) {
         if (strchr("'\"`", bytes[at])) {
             at = skip_quoted(bytes, at);
-        } else if (strncmp(bytes + at, "-- ", 3) == 0) {
+        } else if (text_starts_with(bytes + at, "-- ")) {
             at += strcspn(bytes + at, "\n") - 1; /* A SQL comment may hold commas and apostrophes. */
         } else if (strchr("([{", bytes[at])) {
             depth++;

@@ -70,7 +70,7 @@ static const char *hint_at_problem(const struct mistake *mistake) {
             return "YAML reads ': ' as the start of a mapping; write STRUCT<a INT>, or put the whole value in quotes";
         return "YAML reads ': ' as the start of a mapping; put the whole value in quotes, or start a new line";
     }
-    if (strncmp(mistake->at, "```", 3) == 0) return "this is Markdown's fence around the YAML; delete the line";
+    if (text_starts_with(mistake->at, "```")) return "this is Markdown's fence around the YAML; delete the line";
     if (says(mistake->problem, "cannot start any token"))
         return "a YAML value cannot start with this character; put the whole value in quotes";
     if (says(mistake->problem, "block sequence entries"))

@@ -104,7 +104,7 @@ static void expand_reference(struct expansion *expansion, size_t start, size_t c
     size_t name_start = start + 2, name_end = name_start;
     while (isalnum((unsigned char)text[name_end]) || text[name_end] == '_') name_end++;
     const char *name = arena_strndup(expansion->arena, text + name_start, name_end - name_start);
-    bool has_default = strncmp(text + name_end, ":-", 2) == 0;
+    bool has_default = text_starts_with(text + name_end, ":-");
 
     size_t index = expansion->variable_count;
     struct variable variable = {.start = expansion->text.length,
@@ -146,10 +146,10 @@ static size_t closing_brace(const char *text, size_t open, size_t end) {
 static void expand_range(struct expansion *expansion, size_t start, size_t end, int depth) {
     struct snippet scalar = expansion->node->scalar;
     for (size_t at = start; at < end;) {
-        if (strncmp(scalar.text + at, "$${", 3) == 0) {
+        if (text_starts_with(scalar.text + at, "$${")) {
             emit(expansion, STR("${"), snippet_pos(scalar, at));
             at += 3;
-        } else if (strncmp(scalar.text + at, "${", 2) == 0) {
+        } else if (text_starts_with(scalar.text + at, "${")) {
             size_t close = closing_brace(scalar.text, at + 1, end);
             if (close == end) {
                 fail(expansion, snippet_pos(scalar, at), "this ${ has no closing }; $${ gives a plain ${");
