@@ -3,6 +3,8 @@
 import json
 import os
 import random
+import resource
+import select
 import shutil
 import signal
 import socket
@@ -10,7 +12,7 @@ import stat
 
 import pytest
 from control import TOTALS, Fleet
-from harness import copy_pipeline, wait_until
+from harness import TIMEOUT, copy_pipeline, wait_until
 
 TIMES_TEN = [{"select": "id * 10 AS id"}]
 COUNTING = {"sinks": {"out": {"type": "console", "from": "result", "mode": "update", "format": "json"}}}
@@ -305,6 +307,30 @@ def test_the_socket_is_private_and_takes_bad_requests(ws, fleet):
         assert request(ws, b"x" * 512) == ""
         daemon.stop()
     assert not path.exists()
+
+
+def test_an_answer_may_be_larger_than_the_sockets_buffer(fleet):
+    long_id = "x" * 700_000
+    fleet.define("a", sink={"id": long_id})
+    fleet.start()
+    assert fleet.status()["a"]["plan"][-1]["id"] == long_id
+
+
+def test_a_request_waits_while_the_daemon_has_no_descriptor_left(ws, fleet):
+    pid = fleet.start().process.pid
+    fleet.tell("pause", "a")
+    fleet.tell("pause", "b")
+    (path,) = ws.path.glob("state/.control/*")
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (0, limits[1]))
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(os.path.relpath(path))
+        client.sendall(b"status\n")
+        assert select.select([client], [], [], 0.2)[0] == []
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        client.settimeout(TIMEOUT)
+        with client.makefile() as answer:
+            assert json.load(answer)["status"] == 0
 
 
 def test_daemons_share_a_state_folder_and_a_dead_one_is_passed_over(ws, fleet):
