@@ -9,7 +9,6 @@ struct chain_link {
     const char *source;
     const struct chain_member *writer;
     const char *writer_name;
-    size_t writer_index; /* In the arrays of the chains_link call that made this link. */
 };
 
 struct chain_links {
@@ -60,53 +59,42 @@ void chain_member_free(struct chain_member *member) {
     mem_free(member);
 }
 
-static bool reads_from(const struct chain_links *links, size_t reader, size_t writer, bool *visited) {
-    if (reader == writer) return true;
-    if (visited[reader]) return false;
-    visited[reader] = true;
-    for (size_t i = 0; i < links[reader].count; i++)
-        if (reads_from(links, links[reader].items[i].writer_index, writer, visited)) return true;
-    return false;
+/* A lookup table holds no watermark back. */
+static bool feeds_source(const struct lineage *writer, const struct endpoint *input) {
+    return !input->is_table && lineage_feeds(writer, input) >= LINK_LIKELY;
 }
 
-static struct chain_links find_links(struct chain_member *const *members, const struct pipeline *const *pipelines,
-                                     const struct lineage *lineages, size_t count, size_t reader) {
-    struct chain_links links = {arena_new()};
-    for (size_t i = 0; i < lineages[reader].inputs.count; i++) {
-        const struct endpoint *input = &lineages[reader].inputs.items[i];
-        for (size_t writer = 0; writer < count && !input->is_table; writer++) {
-            if (lineage_feeds(&lineages[writer], input) < LINK_LIKELY) continue;
-            ARENA_PUSH(links.arena, links.items, links.count,
-                       (struct chain_link){arena_strdup(links.arena, input->name), members[writer],
-                                           arena_strdup(links.arena, pipeline_name(pipelines[writer])), writer});
-        }
-    }
-    return links;
-}
-
-/* The members of a cycle would wait for each other for ever. */
-static struct chain_links without_cycles(const struct chain_links *all, size_t count, size_t reader) {
-    struct chain_links kept = {all[reader].arena};
-    for (size_t i = 0; i < all[reader].count; i++) {
-        AUTO_FREE bool *visited = mem_zalloc(count * sizeof *visited);
-        if (!reads_from(all, all[reader].items[i].writer_index, reader, visited))
-            ARENA_PUSH(kept.arena, kept.items, kept.count, all[reader].items[i]);
-    }
-    return kept;
+/* Marks every pipeline that rows of `writer` reach, itself included. */
+static void mark_downstream(const struct lineage *lineages, size_t count, size_t writer, bool *reached) {
+    reached[writer] = true;
+    for (size_t reader = 0; reader < count; reader++)
+        for (size_t i = 0; !reached[reader] && i < lineages[reader].inputs.count; i++)
+            if (feeds_source(&lineages[writer], &lineages[reader].inputs.items[i]))
+                mark_downstream(lineages, count, reader, reached);
 }
 
 void chains_link(struct chain_member *const *members, const struct pipeline *const *pipelines, size_t count) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct lineage *lineages = ARENA_ARRAY(arena, struct lineage, count);
-    struct chain_links *all = ARENA_ARRAY(arena, struct chain_links, count);
     for (size_t i = 0; i < count; i++)
         if (pipelines[i]) lineages[i] = pipeline_lineage(pipelines[i], arena);
-    for (size_t i = 0; i < count; i++) all[i] = find_links(members, pipelines, lineages, count, i);
-    for (size_t i = 0; i < count; i++) {
-        struct chain_links old = members[i]->links, links = without_cycles(all, count, i);
-        pthread_mutex_lock(&members[i]->lock);
-        members[i]->links = links;
-        pthread_mutex_unlock(&members[i]->lock);
+    for (size_t reader = 0; reader < count; reader++) {
+        /* A writer that is also downstream is left out: the members of a cycle would wait for each other for ever. */
+        bool *is_downstream = ARENA_ARRAY(arena, bool, count);
+        mark_downstream(lineages, count, reader, is_downstream);
+        struct chain_links old = members[reader]->links, links = {arena_new()};
+        for (size_t i = 0; i < lineages[reader].inputs.count; i++) {
+            const struct endpoint *input = &lineages[reader].inputs.items[i];
+            for (size_t writer = 0; writer < count; writer++) {
+                if (is_downstream[writer] || !feeds_source(&lineages[writer], input)) continue;
+                ARENA_PUSH(links.arena, links.items, links.count,
+                           (struct chain_link){arena_strdup(links.arena, input->name), members[writer],
+                                               arena_strdup(links.arena, pipeline_name(pipelines[writer]))});
+            }
+        }
+        pthread_mutex_lock(&members[reader]->lock);
+        members[reader]->links = links;
+        pthread_mutex_unlock(&members[reader]->lock);
         arena_free(old.arena);
     }
 }

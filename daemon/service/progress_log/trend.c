@@ -11,12 +11,11 @@ static void end_minute(struct trend *trend) {
 }
 
 bool trend_add(struct trend *trend, struct trend_rule rule, int64_t value, int64_t now_us) {
-    if (trend->started && now_us - trend->minute_us < US_PER_MINUTE) {
+    if (trend->minute_us && now_us - trend->minute_us < US_PER_MINUTE) {
         trend->low = MIN(trend->low, value);
         return false;
     }
-    if (trend->started) end_minute(trend);
-    trend->started = true;
+    if (trend->minute_us) end_minute(trend);
     trend->minute_us = now_us;
     trend->low = value;
     if (trend->rises < rule.minutes || value <= trend->floor || value < rule.at_least || value / 2 < trend->warned_at)

@@ -10,8 +10,8 @@ struct trend_rule {
 
 /* Zeroed, it has seen nothing. */
 struct trend {
-    bool started, has_floor;
-    int64_t minute_us, low; /* The minute that is running. */
+    bool has_floor;
+    int64_t minute_us, low; /* When the current minute began, or 0; and its lowest value so far. */
     int64_t floor;          /* The last minute's lowest. */
     int rises;
     int64_t from, from_us; /* Where the rise began. */
