@@ -86,8 +86,9 @@ static bool receive_once(struct storage_events *events, size_t *count, struct er
 
 static bool await_room(struct storage_events *events) {
     pthread_mutex_lock(&events->lock);
-    while (events->count >= MAX_HELD && !cancel_is_set(&events->closing))
-        pthread_cond_wait(&events->has_room, &events->lock);
+    while (events->count >= MAX_HELD &&
+           wait_condition(&events->closing, &events->has_room, &events->lock, WAIT_FOREVER))
+        continue;
     bool goes_on = !cancel_is_set(&events->closing) && events->allowance > 0;
     pthread_mutex_unlock(&events->lock);
     return goes_on;

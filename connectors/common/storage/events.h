@@ -26,7 +26,7 @@ int storage_events_fd(const struct storage_events *events);
 struct storage_event_batch {
     const char **names; /* They may repeat. */
     size_t count;
-    const char *warning; /* A warning, when a message was no bucket event; else NULL. */
+    const char *warning; /* For the log, when a message was no bucket event; else NULL. */
 };
 
 /* What has come since the last call, in `arena`. When `finite`, it waits for as much as it can hold. */

@@ -1,14 +1,13 @@
 /*
  * Each file fills one row group at a time. When all of those together pass FILLING_BYTES, the larger ones are sealed:
  * their columns become encoding jobs for any thread, and they are written when the next ones are sealed. So where a
- * group ends does not depend on the number of threads, and memory holds at most one round of groups that fill and one
+ * group ends does not depend on the number of threads, and memory holds at most one set of groups that fill and one
  * that is sealed.
  */
 #include "connectors/common/formats/legacy_calendar.h"
 #include "connectors/common/formats/parquet/chunk.h"
 #include "core/base/memory.h"
-
-#include <pthread.h>
+#include "core/os/wait.h"
 
 #define FILLING_BYTES ((size_t)16 << 20)
 /* Readers use it to work around faults of old writers. Raise it with the fix of such a fault. */
@@ -189,7 +188,7 @@ static bool write_and_seal(struct parquet_writer *writer, size_t least, struct p
 
     pool_run(pool, run_job, writer);
     pthread_mutex_lock(&writer->lock);
-    while (writer->jobs_done < writer->jobs_taken) pthread_cond_wait(&writer->all_done, &writer->lock);
+    while (writer->jobs_done < writer->jobs_taken) wait_condition(NULL, &writer->all_done, &writer->lock, WAIT_FOREVER);
     AUTO_FREE struct row_group **done = writer->sealed;
     size_t done_count = writer->sealed_count;
     writer->sealed = next;
