@@ -29,7 +29,7 @@ static struct str head_of(const struct file_outline *file) {
 }
 
 bool line_ends_load(struct line_ends *kept, struct kv kv, const char *key, struct arena *arena, struct error *err) {
-    if (kept->is_loaded || !kv.checkpoint) return true;
+    if (kept->is_loaded) return true;
     AUTO_BUFFER struct buffer stored = {0};
     if (!kv_get(kv, str_of(key), &stored, &(bool){false}, err)) return false;
     kept->count = kept->capacity = stored.length / sizeof *kept->items;
