@@ -1,7 +1,7 @@
 /*
- * Merges a batch's changes into one version of a table, by copy on write. Each round picks the files that may hold its
- * keys (key_ranges.c), finds the rows in them, and rewrites the files in which a row changes (merge_round.c). The
- * caller commits the result.
+ * Merges a batch's changes into one version of a table, by copy on write. A *merge round* applies as many changes as
+ * fit in memory. It picks the files that may hold its keys (key_ranges.c), finds the rows in them, and rewrites the
+ * files in which a row changes (merge_round.c). The caller commits the result.
  */
 #pragma once
 

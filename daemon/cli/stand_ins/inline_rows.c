@@ -1,4 +1,4 @@
-/* The source for the `rows` of a case: it takes nothing but gifts, as JSON objects of columns. */
+/* The source for the `rows` of a case: it takes only replay input, as JSON objects of columns. */
 #include "daemon/cli/stand_ins/replay_source.h"
 
 #include "config/node_edit.h"
@@ -69,7 +69,7 @@ static bool rows_infer(struct source *base, struct buffer *inferred, struct offe
 
 static void rows_close(struct source *base) { ((struct row_source *)base)->count = 0; }
 
-static const struct source_type rows_type = {.name = "given",
+static const struct source_type rows_type = {.name = "inline",
                                              .open_replay = rows_open,
                                              .claim = rows_claim,
                                              .read = rows_read,
@@ -98,7 +98,7 @@ struct source *inline_rows_bind(const struct connector_binding *binding, struct 
     struct row_source *source = ARENA_NEW(arena, struct row_source);
     source->decoder = decoder_bind(&own, options, FRAMING_MESSAGES);
     if (!source->decoder) return NULL;
-    source->base = (struct source){&rows_type, source->decoder->output, "given rows", -1,
+    source->base = (struct source){&rows_type, source->decoder->output, "inline rows", -1,
                                    .has_partitions = true /* It may stand for Kafka. */};
     decoder_describe_inference(source->decoder, &source->base);
     return replay_source_bind(binding, &source->base, replay_batch);

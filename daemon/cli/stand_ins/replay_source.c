@@ -1,4 +1,4 @@
-/* Puts a gift in place of a source's own input, and notes in the checkpoint what was replayed. */
+/* Puts the replay input in place of a source's own input, and notes in the checkpoint what was replayed. */
 #include "daemon/cli/stand_ins/replay_source.h"
 
 /*

@@ -3,7 +3,7 @@
 
 #include "engine/connector.h"
 
-/* What is given, as one batch. Its owner may change it between runs. */
+/* The replay input, as one batch. Its owner may change it between runs. */
 struct replay_batch {
     struct replay_item *items;
     size_t count;
