@@ -1,7 +1,7 @@
 /* Bytes to columns, for every source. A decoder is read-only once decoder_select has returned, so threads share it. */
 #pragma once
 
-#include "connectors/common/formats/debezium/envelope.h"
+#include "connectors/common/formats/envelope.h"
 #include "connectors/common/formats/format.h"
 #include "connectors/common/formats/time_options.h"
 

@@ -97,7 +97,7 @@ static bool read_header(struct avro_container *container) {
         if (length < MAGIC.length || memcmp(header->data, MAGIC.data, MAGIC.length) != 0)
             return error_set(problem, ERR_DATA, "the file is no Avro container, since it does not start with 'Obj'");
         if (parse_header(container, &codec)) break;
-        if (wanted >= MIN(container->input.size, AVRO_MAX_SCHEMA_SIZE))
+        if (wanted >= MIN(container->input.size, MAX_SCHEMA_SIZE))
             return error_set(problem, ERR_DATA, "the file's header is %s",
                              wanted >= container->input.size ? "cut short or damaged"
                                                              : "damaged, or longer than 4 MiB");

@@ -1,9 +1,9 @@
 #include "connectors/common/formats/avro/decoder.h"
 
 #include "connectors/common/formats/avro/binary.h"
+#include "connectors/common/formats/avro/debezium.h"
 #include "connectors/common/formats/avro/inferred.h"
 #include "connectors/common/formats/avro/plan.h"
-#include "connectors/common/formats/debezium/avro.h"
 #include "connectors/common/formats/inference/conversion.h"
 #include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/records/framing.h"

@@ -5,7 +5,7 @@
 #include "core/text/ddl.h"
 
 const struct avro_node *avro_bundle_parse(struct arena *arena, struct str bundle, struct error *err) {
-    AUTO_JSON struct json_t *json = avro_json_parse(bundle, err);
+    AUTO_JSON struct json_t *json = schema_json_parse(bundle, err);
     return json ? avro_schema_parse(json, arena, err) : NULL;
 }
 

@@ -25,13 +25,6 @@ struct parser {
     int64_t defaults_budget;
 };
 
-json_t *avro_json_parse(struct str text, struct error *err) {
-    json_error_t problem;
-    json_t *json = json_loadb(text.length ? text.data : "", text.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
-    if (!json) error_set(err, ERR_DATA, "it is not valid JSON at byte %d", problem.position);
-    return json;
-}
-
 bool avro_name_is_valid(const char *name) {
     for (const char *at = name; *at; at++)
         if ((uint8_t)*at >= 0x80 || !(isalnum((uint8_t)*at) || *at == '_')) return false;
@@ -321,7 +314,7 @@ const struct avro_node *avro_schema_parse(const json_t *bundle, struct arena *ar
 void avro_json_release(json_t **json) { json_decref(*json); }
 
 json_t *avro_file_bundle(struct str schema, struct error *err) {
-    json_t *json = avro_json_parse(schema, err);
+    json_t *json = schema_json_parse(schema, err);
     return json ? mem_or_abort(json_pack("[o]", json)) : NULL;
 }
 

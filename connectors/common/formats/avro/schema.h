@@ -1,13 +1,8 @@
 /* A writer's schema, parsed from its JSON. */
 #pragma once
 
-#include "core/base/buffer.h"
-#include "core/base/error.h"
+#include "connectors/common/formats/registry/client.h"
 
-/* jansson.h cannot be included beside core/json/json_read.h, so no header here does. */
-struct json_t;
-
-#define AVRO_MAX_SCHEMA_SIZE (4 << 20)
 /* Of a schema and of a value. A union counts as a level. */
 #define AVRO_MAX_DEPTH 100
 #define NS_PER_US 1000
@@ -59,8 +54,6 @@ struct avro_node {
     struct str *symbols;
 };
 
-/* NULL, with an ERR_DATA, for text that is not JSON. */
-struct json_t *avro_json_parse(struct str text, struct error *err);
 void avro_json_release(struct json_t **json);
 #define AUTO_JSON CLEANUP(avro_json_release)
 
@@ -69,7 +62,7 @@ void avro_json_release(struct json_t **json);
  * if it is invalid.
  */
 const struct avro_node *avro_schema_parse(const struct json_t *bundle, struct arena *arena, struct error *err);
-/* As avro_json_parse, for a schema that refers to no other. */
+/* As schema_json_parse, for a schema that refers to no other. */
 struct json_t *avro_file_bundle(struct str schema, struct error *err);
 /* As one line, without its end. */
 void avro_bundle_append(struct buffer *out, const struct json_t *bundle);

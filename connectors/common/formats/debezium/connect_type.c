@@ -1,6 +1,6 @@
 #include "connectors/common/formats/debezium/connect_type.h"
 
-#include "connectors/common/formats/json/members.h"
+#include "connectors/common/formats/records/json_members.h"
 #include "core/json/json_read.h"
 #include "core/text/ddl.h"
 #include "core/text/number_text.h"

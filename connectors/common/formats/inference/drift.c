@@ -1,7 +1,7 @@
 /* The options of inference and evolution, and the step from the noted changes to the next schema. */
 #include "connectors/common/formats/inference/drift.h"
 
-#include "connectors/common/formats/debezium/envelope.h"
+#include "connectors/common/formats/envelope.h"
 #include "connectors/common/formats/inference/growth.h"
 #include "connectors/common/formats/notices.h"
 #include "core/json/json_write.h"

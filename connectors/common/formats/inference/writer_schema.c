@@ -1,6 +1,6 @@
 #include "connectors/common/formats/inference/writer_schema.h"
 
-#include "connectors/common/formats/debezium/envelope.h"
+#include "connectors/common/formats/envelope.h"
 #include "connectors/common/formats/inference/drift.h"
 
 #define NAMES_SHOWN 5

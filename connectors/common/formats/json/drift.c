@@ -5,7 +5,7 @@
  */
 #include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/json/json.h"
-#include "connectors/common/formats/json/members.h"
+#include "connectors/common/formats/records/json_members.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
 #include "core/values/time_advice.h"

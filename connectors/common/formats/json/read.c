@@ -1,8 +1,8 @@
 /* Whole JSON records to columns. */
 #include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/json/json.h"
-#include "connectors/common/formats/json/members.h"
 #include "connectors/common/formats/notices.h"
+#include "connectors/common/formats/records/json_members.h"
 #include "connectors/common/formats/records/records.h"
 #include "core/text/utf8.h"
 

@@ -25,6 +25,13 @@
 #define SHORT_LAG_PERIOD_US US_PER_MINUTE
 #define FIRST_LAG_PAUSE_US (100 * US_PER_MS)
 
+json_t *schema_json_parse(struct str text, struct error *err) {
+    json_error_t problem;
+    json_t *json = json_loadb(text.length ? text.data : "", text.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    if (!json) error_set(err, ERR_DATA, "it is not valid JSON at byte %d", problem.position);
+    return json;
+}
+
 enum { SUBJECT_NOT_FOUND = 40401, VERSION_NOT_FOUND = 40402, SCHEMA_NOT_FOUND = 40403 };
 
 struct registry_options {
@@ -147,7 +154,7 @@ static bool exchange(struct registry *registry, const char *path, const char *po
                                 .password = options->password,
                                 .tls = {.ca_file = options->ca_file},
                                 .timeout_us = REQUEST_TIMEOUT_US,
-                                .answer_limit = AVRO_MAX_SCHEMA_SIZE,
+                                .answer_limit = MAX_SCHEMA_SIZE,
                                 .stopping = registry->stopping};
     AUTO_RESPONSE struct http_response reply = {0};
     int64_t deadline_us = clock_steady_us() + REQUEST_TIMEOUT_US; /* A registry that hangs is reported at once. */
@@ -155,7 +162,7 @@ static bool exchange(struct registry *registry, const char *path, const char *po
         if (http_send(&registry->client, &http, &reply, err) &&
             (!reply.cut || error_set(err, ERR_TRANSIENT, "its answer is longer than 4 MiB"))) {
             response_free(response);
-            *response = (struct response){reply.status, avro_json_parse(buffer_str(&reply.body), err)};
+            *response = (struct response){reply.status, schema_json_parse(buffer_str(&reply.body), err)};
             if (!http_status_is_transient(reply.status)) return true;
             fail_unexpected(registry, path, response, err);
         } else if (err->kind != ERR_CANCELLED) {
@@ -240,13 +247,13 @@ static bool fetch_schema(struct fetch *fetch, const char *path, struct error *er
     const char *type = json_string_value(json_object_get(response.json, "schemaType"));
     if (type && strcmp(type, "AVRO") != 0) return error_set(err, ERR_DATA, "it is of type %.20s, not Avro", type);
     fetch->size += strlen(text);
-    if (fetch->size > AVRO_MAX_SCHEMA_SIZE) return error_set(err, ERR_DATA, "it is longer than 4 MiB");
+    if (fetch->size > MAX_SCHEMA_SIZE) return error_set(err, ERR_DATA, "it is longer than 4 MiB");
 
     const char *subject = json_string_value(json_object_get(response.json, "subject"));
     const json_t *references = json_object_get(response.json, "references");
     for (size_t i = 0; i < json_array_size(references); i++)
         if (!fetch_reference(fetch, subject, json_array_get(references, i), err)) return false;
-    json_t *schema = avro_json_parse(str_of(text), err);
+    json_t *schema = schema_json_parse(str_of(text), err);
     if (schema && json_array_append_new(fetch->bundle, schema) != 0) mem_exhausted();
     return schema != NULL;
 }
@@ -254,8 +261,8 @@ static bool fetch_schema(struct fetch *fetch, const char *path, struct error *er
 /* `other_path`, which may be NULL, is tried when there is nothing at the first. */
 static json_t *fetch_bundle(struct registry *registry, const char *path, const char *other_path, bool *is_missing,
                             struct error *err) {
-    AUTO_JSON json_t *bundle = json_array();
-    AUTO_JSON json_t *visited = json_object();
+    json_auto_t *bundle = json_array();
+    json_auto_t *visited = json_object();
     struct fetch fetch = {registry, bundle, visited};
     bool whole = fetch_schema(&fetch, path, err);
     if (other_path && fetch.is_missing && !fetch.size) whole = fetch_schema(&fetch, other_path, err);

@@ -1,10 +1,16 @@
 /* A client of the REST API of Confluent's schema registry. Any thread may use it; requests go one at a time. */
 #pragma once
 
-#include "connectors/common/formats/avro/schema.h"
 #include "engine/connector.h"
 
 struct registry;
+/* jansson.h cannot be included beside core/json/json_read.h, so no header here does. */
+struct json_t;
+
+/* Of a schema's text, in a registry or in a file. */
+#define MAX_SCHEMA_SIZE (4 << 20)
+/* NULL, with an ERR_DATA, for text that is not JSON. */
+struct json_t *schema_json_parse(struct str text, struct error *err);
 
 /* For the option `schema_registry`, an OPT_NODE. */
 #define REGISTRY_OPTION_DOC                                                                                            \

@@ -1,9 +1,13 @@
 /* For a format in Confluent's wire format: each message is a zero byte, a schema id in four bytes, and the value. */
 #pragma once
 
-#include "connectors/common/formats/decoder.h"
+#include "engine/connector.h"
 
 #include <endian.h>
+
+struct decoder;
+struct encoder;
+struct record_set;
 
 struct registry_format {
     /* As decode_messages. */

@@ -1,4 +1,4 @@
-#include "connectors/common/formats/debezium/envelope.h"
+#include "connectors/common/formats/envelope.h"
 
 #include "connectors/common/formats/inference/drift.h"
 

@@ -1,4 +1,4 @@
-#include "connectors/common/formats/debezium/avro.h"
+#include "connectors/common/formats/avro/debezium.h"
 
 #include "connectors/common/formats/debezium/change.h"
 #include "connectors/common/formats/debezium/typed_rows.h"
