@@ -134,6 +134,14 @@ struct record_format {
     const char *(*frame_message)(struct message_framer *framer, struct str text);
 };
 
+/* The framing members of a `record_format` in which each line is one record. */
+#define LINE_FRAMING                                                                                                   \
+    .stream_size = sizeof(struct stream), .guess = lines_guess, .frame = lines_frame,                                  \
+    .frame_message = lines_frame_message
+void lines_guess(struct range_job *job, struct window window);
+bool lines_frame(struct range_job *job, struct window *window, const char *stop, struct frames *frames);
+const char *lines_frame_message(struct message_framer *framer, struct str text);
+
 /* The job's last frame with this flaw, or NULL. */
 const struct frame *job_last_flawed(const struct range_job *job, int flaw);
 /* `problem` is why the record is rejected, or NULL. */

@@ -1,4 +1,4 @@
-/* Reads a file in a format that has `records`. */
+/* Reads a file in a format that has `records`. A *stream* here is one file being decoded, not a pipeline's stream. */
 #pragma once
 
 #include "connectors/common/formats/decoder.h"

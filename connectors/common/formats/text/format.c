@@ -16,52 +16,7 @@ static bool decode(struct record_set *set) {
     return true;
 }
 
-/* False when the window has no whole line. Of a line that is too long, the rest stays in the window. */
-static inline bool frame_line(struct window *window, size_t limit, struct frame *frame) {
-    if (window->at == window->end) return false;
-    const char *stop = line_end(window->at);
-    *frame = (struct frame){{window->at, (size_t)(stop - window->at)}, window->line};
-    if (LIKELY(frame->text.length <= limit)) return skip_line_break(window, stop);
-    frame_mark_too_long(frame, limit);
-    window->at = stop;
-    return true;
-}
-
-static void guess(struct range_job *job, struct window window) {
-    for (size_t limit = job->stream->decoder->max_record_size;; job->guessed.count++) {
-        job->after_guess = window;
-        struct frame *frame = frames_reserve(&job->guessed, job->piece->arena);
-        if (!frame_line(&window, limit, frame) || frame->flaw) return;
-    }
-}
-
-static bool frame_until(struct range_job *job, struct window *window, const char *stop, struct frames *frames) {
-    struct stream *stream = job->stream;
-    for (;; frames->count++) {
-        if (stream->is_skipping && !frame_skip_line(window)) return false;
-        stream->is_skipping = false;
-        if (window->at >= stop) return true;
-        struct frame *frame = frames_reserve(frames, job->piece->arena);
-        if (!frame_line(window, stream->decoder->max_record_size, frame)) return false;
-        stream->is_skipping = frame->flaw;
-    }
-}
-
-/* An empty text, as the sink writes it, is a row where it is the whole message. */
-static const char *frame_message(struct message_framer *framer, struct str text) {
-    struct window window = {text.data, text.data + text.length, true, true, 1};
-    if (!text.length) message_add_frame(framer, text, NULL);
-    for (struct frame frame; frame_line(&window, text.length, &frame);) message_add_frame(framer, frame.text, NULL);
-    return NULL;
-}
-
-static const struct record_format records = {
-    .decode = decode,
-    .stream_size = sizeof(struct stream),
-    .guess = guess,
-    .frame = frame_until,
-    .frame_message = frame_message,
-};
+static const struct record_format records = {.decode = decode, LINE_FRAMING};
 
 /* Writing */
 
