@@ -2,8 +2,12 @@
 
 #include "config/path.h"
 #include "connectors/common/storage/storage.h"
+#include "core/base/memory.h"
+#include "core/text/number_text.h"
 #include "core/text/suggest.h"
 #include "daemon/service/terminal.h"
+
+#include <inttypes.h>
 
 const struct flag state_dir_flag = {"state-dir", "DIR", "where checkpoints go (default: see below)"};
 const struct flag help_flag = {"help", NULL, "show this help"};
@@ -126,18 +130,23 @@ bool arguments_parse(const struct command *command, char **words, size_t count, 
     return true;
 }
 
-bool arguments_choice(const struct arguments *arguments, size_t flag, const char *const *choices, int *choice) {
+bool arguments_choice(const struct arguments *arguments, size_t flag, int *choice) {
     const char *value = arguments->values[flag];
     if (!value) return true;
-    AUTO_BUFFER struct buffer all = {0};
-    for (int i = 0; choices[i]; i++) {
-        if (strcmp(value, choices[i]) == 0) {
-            *choice = i;
-            return true;
-        }
-        buffer_printf(&all, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
-    }
-    usage_error(arguments->command, "--%s must be %s, not '%s'", arguments->command->flags[flag].name,
-                buffer_text(&all), value);
+    const struct flag *def = &arguments->command->flags[flag];
+    for (*choice = 0; def->choices[*choice]; ++*choice)
+        if (strcmp(value, def->choices[*choice]) == 0) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    usage_error(arguments->command, "--%s must be %s, not '%s'", def->name,
+                option_choices_text(&(struct option_def){.choices = def->choices}, NULL, arena), value);
+    return false;
+}
+
+bool arguments_count(const struct arguments *arguments, size_t flag, int64_t max, int64_t *count) {
+    const char *value = arguments->values[flag];
+    if (!value || (int64_parse(str_of(value), count) && *count >= 1 && *count <= max)) return true;
+    AUTO_FREE char *bound = mem_printf(" to %" PRId64, max);
+    usage_error(arguments->command, "--%s must be a whole number from 1%s, not '%s'",
+                arguments->command->flags[flag].name, max < INT64_MAX ? bound : "", value);
     return false;
 }

@@ -43,8 +43,13 @@ extern const struct flag state_dir_flag, help_flag;
 
 /* `words` follow the command's name, and are reordered. Paths lose their `file:`. False after a usage error. */
 bool arguments_parse(const struct command *command, char **words, size_t count, struct arguments *arguments);
-/* The index of the flag's value in `choices`, which end with NULL; `*choice` stays when the flag is absent. */
-bool arguments_choice(const struct arguments *arguments, size_t flag, const char *const *choices, int *choice);
+/* The index of the flag's value in its `choices`. `*choice` stays when the flag is absent. False after a usage error.
+ */
+bool arguments_choice(const struct arguments *arguments, size_t flag, int *choice);
+/* The same for a number from 1 to `max`. */
+bool arguments_count(const struct arguments *arguments, size_t flag, int64_t max, int64_t *count);
+
+static inline const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 
 static inline struct pipeline_paths arguments_paths(const struct arguments *arguments) {
     return (struct pipeline_paths){arguments->operands, arguments->operand_count, arguments->state_dir};

@@ -22,11 +22,12 @@ struct reading {
     struct error *err;
 };
 
-/* `place` tells it from the same bytes elsewhere. */
-static const char *fingerprint_of(const struct replay_input *input, const char *place, struct str bytes) {
-    return arena_printf(input->arena, "%016" PRIx64 "%016" PRIx64,
+/* `place` tells it from the same bytes elsewhere. replay_source.c describes the form. */
+static const char *fingerprint_of(const struct replay_input *input, const char *step, const char *place,
+                                  struct str bytes) {
+    return arena_printf(input->arena, "%016" PRIx64 "%016" PRIx64 "%s%s",
                         hash_bytes(str_of(arena_printf(input->arena, "%s %s", input->source, place))),
-                        hash_bytes(bytes));
+                        hash_bytes(bytes), step ? " " : "", step ? step : "");
 }
 
 /* False when it is there already. */
@@ -109,8 +110,7 @@ static bool add_reject(struct reading *reading, const json_t *row) {
     do {
         const char *place = arena_printf(arena, "%" PRId64 " %" PRId64 " %d %d %s", number_at(row, "batch_id"),
                                          item.position, item.partition, repeat++, topic ? topic : item.file);
-        fingerprint = fingerprint_of(input, place, item.record);
-        if (!at_source) fingerprint = arena_printf(arena, "%s %s", fingerprint, step);
+        fingerprint = fingerprint_of(input, group->step, place, item.record);
         is_repeat = !add_to_set(reading->in_file, fingerprint);
     } while (is_repeat && at_source && !topic);
     group->further_rows += is_repeat;
@@ -157,10 +157,9 @@ static bool add_file(struct reading *reading, const char *path) {
     reading->path = path;
     if (holds(text, STR("\"record_format\"")) && holds(text, STR("\"reason\""))) return add_rejects(reading, text);
     if (!text.length) return true;
-    const char *fingerprint = fingerprint_of(input, "", text);
     bool at_source = !input->step || strcmp(input->step, input->source) == 0;
     struct replay_group *group = at_source ? input->groups : group_of(input, input->step);
-    if (!at_source) fingerprint = arena_printf(input->arena, "%s %s", fingerprint, input->step);
+    const char *fingerprint = fingerprint_of(input, group->step, "", text);
     group->has_files = true;
     if (add_to_set(reading->fingerprints, fingerprint) || !input->once)
         add_item(reading, &group->replay_batch, (struct replay_item){.file = whole_path}, fingerprint);

@@ -51,7 +51,7 @@ def test_help_and_version(ws):
         ("run --availble-now p.yaml", "unknown option '--availble-now'; did you mean '--available-now'?"),
         ("run --flush p.yaml", "needs --available-now"),
         ("run --available-now=no p.yaml", "--available-now takes no value"),
-        ("run --threads 0 p.yaml", "--threads must be a number from 1 to 256, not '0'"),
+        ("run --threads 0 p.yaml", "--threads must be a whole number from 1 to 256, not '0'"),
         ("run p.yaml --state-dir", "--state-dir needs a value"),
         ("run --log-format=xml p.yaml", "--log-format must be text or json, not 'xml'"),
         ("check --threads 2 p.yaml", "unknown option '--threads'"),

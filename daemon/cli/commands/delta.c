@@ -2,7 +2,6 @@
 #include "connectors/delta/write/compaction.h"
 #include "connectors/delta/write/history.h"
 #include "connectors/delta/write/vacuum.h"
-#include "core/text/number_text.h"
 #include "core/text/suggest.h"
 #include "core/time/interval_text.h"
 #include "daemon/cli/command.h"
@@ -21,8 +20,6 @@ struct request {
     struct delta_snapshot *snapshot;
     int64_t retain_us, limit;
 };
-
-static const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 
 static bool optimize(struct request *request, struct error *err) {
     struct delta_compaction compaction = {.pool = pool_new(usable_cpus())};
@@ -118,9 +115,7 @@ static enum exit_status read_flags(const struct task *task, struct request *requ
          request->retain_us < 0))
         return usage_error(command, "--retain must be a duration such as '7 days' or 12h, not '%s'",
                            values[FLAG_RETAIN]);
-    if (values[FLAG_LIMIT] && (!int64_parse(str_of(values[FLAG_LIMIT]), &request->limit) || request->limit < 1))
-        return usage_error(command, "--limit must be a whole number from 1, not '%s'", values[FLAG_LIMIT]);
-    return EXIT_OK;
+    return arguments_count(request->arguments, FLAG_LIMIT, INT64_MAX, &request->limit) ? EXIT_OK : EXIT_USAGE;
 }
 
 static bool open_table(struct request *request, struct error *err) {

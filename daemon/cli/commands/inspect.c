@@ -17,7 +17,7 @@ static void print_node(const struct stored_node *stored) {
     for (struct str rest = str_of(stored->position), line; str_take_line(&rest, &line);)
         printf("    %.*s\n", STR_ARGS(line));
     if (node->kind == PLAN_STEP)
-        printf("    %" PRId64 " key%s in %s; watermark %s\n", node->state_keys, node->state_keys == 1 ? "" : "s",
+        printf("    %" PRId64 " key%s in %s; watermark %s\n", node->state_keys, plural(node->state_keys),
                size_text(node->state_bytes).text, watermark_text(stored->watermark_us).text);
     if (node->kind == PLAN_SINK && stored->published_id < 0) puts("    nothing written yet");
     if (node->kind == PLAN_SINK && stored->published_id >= 0)

@@ -10,7 +10,6 @@
 #include "engine/description.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define DEFAULT_ROWS 20
 #define CELL_WIDTH 80
@@ -125,7 +124,7 @@ static void show(const struct preview *preview, const struct capture *capture) {
         buffer_printf(&text, "%s%s: ", request->stream ? "" : "sink ",
                       request->stream ? request->stream : capture->name);
         if (total > request->rows) buffer_printf(&text, "%" PRId64 " of ", request->rows);
-        buffer_printf(&text, "%" PRId64 " row%s\n", total, total == 1 ? "" : "s");
+        buffer_printf(&text, "%" PRId64 " row%s\n", total, plural(total));
         struct buffer columns = {.arena = arena}; /* Names may come from data, and a cell escapes them. */
         cell_append(&columns, str_of(ddl_schema_text(arena, capture->schema)), false, INT32_MAX, true);
         buffer_append_text(&text, buffer_text(&columns) + 1);
@@ -137,18 +136,15 @@ static void show(const struct preview *preview, const struct capture *capture) {
 
 static enum exit_status show_all(const struct preview *preview, const struct foreground *run) {
     const struct trial *trial = &preview->trial;
-    if (!trial->capture_count) {
-        (void)fputs("weir: nothing to show: a source has no data to infer its schema from; `schema` declares one\n",
-                    stderr);
-        return EXIT_FAILED;
-    }
+    if (!trial->capture_count)
+        return print_failure("nothing to show: a source has no data to infer its schema from; `schema` declares one");
     for (size_t i = 0; i < trial->capture_count; i++)
         if (shows_rejects(preview->request) ? trial->captures[i] == trial_capture(trial, TRIAL_REJECTS)
                                             : trial_is_users(trial->captures[i]))
             show(preview, trial->captures[i]);
     (void)fflush(stdout);
     (void)fprintf(stderr, "From %s%" PRId64 " input row%s", preview->cut ? "the first " : "", run->rows_in,
-                  run->rows_in == 1 ? "" : "s");
+                  plural(run->rows_in));
     if (run->rows_rejected)
         (void)fprintf(stderr, "; %" PRId64 " rejected%s", run->rows_rejected,
                       shows_rejects(preview->request) ? "" : ", which --stream rejects shows");
@@ -169,14 +165,13 @@ static enum exit_status attempt(const struct request *request, const char *mode,
     struct foreground run = {.diagnostics = entry.diagnostics, .flush = true, .quiet = true};
 
     enum exit_status status = EXIT_CONFIG;
-    AUTO_BUFFER struct buffer refusal = {0};
-    if (opened && !trial_load(&preview.trial, request->path))
-        diagnostics_render(entry.diagnostics, &refusal);
-    else if (opened && foreground_run(&run, preview.trial.pipeline, &err))
+    if (opened && !trial_load(&preview.trial, request->path)) {
+        if (!may_retry) print_diagnostics(entry.diagnostics);
+    } else if (opened && foreground_run(&run, preview.trial.pipeline, &err)) {
         status = show_all(&preview, &run);
-    else if (err.kind != ERR_CONFIG || !may_retry)
+    } else if (err.kind != ERR_CONFIG || !may_retry) {
         status = print_file_error(&entry, &err);
-    if (!may_retry) (void)fputs(buffer_text(&refusal), stderr);
+    }
     trial_close(&preview.trial);
     return status;
 }
@@ -185,10 +180,9 @@ static enum exit_status preview(const struct arguments *arguments) {
     struct request request = {.stream = arguments->values[FLAG_STREAM], .rows = DEFAULT_ROWS};
     if (arguments->operand_count != 1) return usage_error(arguments->command, "name one pipeline file");
     request.path = arguments->operands[0];
-    char *end = "";
-    if (arguments->values[FLAG_ROWS]) request.rows = strtoll(arguments->values[FLAG_ROWS], &end, 10);
-    if (*end || request.rows < 1) return usage_error(arguments->command, "--rows must be a number from 1");
-    if (!arguments_choice(arguments, FLAG_FORMAT, format_choices, &request.format)) return EXIT_USAGE;
+    if (!arguments_count(arguments, FLAG_ROWS, INT64_MAX, &request.rows) ||
+        !arguments_choice(arguments, FLAG_FORMAT, &request.format))
+        return EXIT_USAGE;
 
     log_start(LOG_TEXT, REPORT_WARNING);
     /* A stream has no mode of its own, so it gets the first that its steps allow. */

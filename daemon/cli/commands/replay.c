@@ -72,7 +72,7 @@ static bool print_outcome(const struct replay *replay, const struct foreground *
         return replay->repeated ||
                error_set(err, ERR_FATAL, "nothing was replayed: there is no record for this source in what was given");
     printf("Replayed %" PRId64 " record%s: %" PRId64 " row%s out, %" PRId64 " rejected.\n", run->rows_in,
-           run->rows_in == 1 ? "" : "s", run->rows_out, run->rows_out == 1 ? "" : "s", run->rows_rejected);
+           plural(run->rows_in), run->rows_out, plural(run->rows_out), run->rows_rejected);
     return true;
 }
 

@@ -5,17 +5,13 @@
 
 enum { FLAG_SOURCE, FLAG_TO, FLAG_STEP, FLAG_SINK, FLAG_ALL, FLAG_DRY_RUN, FLAG_YES };
 
-static bool confirmed(void) {
-    if (!isatty(STDIN_FILENO)) {
-        (void)fputs("weir: nothing was changed; add --yes to do this without being asked\n", stderr);
-        return false;
-    }
+static enum exit_status confirm(void) {
+    if (!isatty(STDIN_FILENO)) return print_failure("nothing was changed; add --yes to do this without being asked");
     char answer[16] = {0};
     (void)fputs("This cannot be undone. Go on? [y/N] ", stderr);
     if (fgets(answer, sizeof(answer), stdin) && (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0))
-        return true;
-    (void)fputs("weir: nothing was changed\n", stderr);
-    return false;
+        return EXIT_OK;
+    return print_failure("nothing was changed");
 }
 
 static enum exit_status reset_file(const struct pipeline_file *file, const struct arguments *arguments) {
@@ -35,7 +31,7 @@ static enum exit_status reset_file(const struct pipeline_file *file, const struc
         puts("Nothing was changed: this was a dry run.");
         return EXIT_OK;
     }
-    if (!values[FLAG_YES] && !confirmed()) return EXIT_FAILED;
+    if (!values[FLAG_YES] && confirm() != EXIT_OK) return EXIT_FAILED;
 
     request.dry_run = false;
     if (!pipeline_reset(file->pipeline, &request, &changes, &err)) return print_file_error(file, &err);

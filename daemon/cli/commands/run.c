@@ -4,27 +4,11 @@
 #include "daemon/service/owner.h"
 #include "daemon/service/supervisor.h"
 
-#include <stdlib.h>
 #include <sys/resource.h>
 
 #define MAX_THREADS 256
 
 enum { AVAILABLE_NOW, FLUSH, THREADS, LOG_FORMAT, LOG_LEVEL, METRICS };
-
-static bool read_threads(const struct arguments *arguments, unsigned *threads) {
-    const char *text = arguments->values[THREADS];
-    if (!text) {
-        unsigned cpus = usable_cpus();
-        *threads = MIN(cpus, MAX_THREADS);
-        return true;
-    }
-    char *end;
-    long count = strtol(text, &end, 10);
-    *threads = (unsigned)count;
-    if (!*end && count >= 1 && count <= MAX_THREADS) return true;
-    usage_error(arguments->command, "--threads must be a number from 1 to %d, not '%s'", MAX_THREADS, text);
-    return false;
-}
 
 /* The usual soft limit of 1,024 exists for select(), which nothing here calls. */
 static void raise_open_file_limit(void) {
@@ -39,10 +23,10 @@ static enum exit_status run(const struct arguments *arguments) {
                                   .flush = arguments->values[FLUSH] != NULL};
     if (options.flush && !options.available_now)
         return usage_error(arguments->command, "--flush ends a finite input, so it needs --available-now");
-    unsigned threads;
+    int64_t threads = MIN(usable_cpus(), MAX_THREADS);
     int format = LOG_TEXT, level = REPORT_INFO;
-    if (!read_threads(arguments, &threads) || !arguments_choice(arguments, LOG_FORMAT, log_format_names, &format) ||
-        !arguments_choice(arguments, LOG_LEVEL, log_level_names, &level))
+    if (!arguments_count(arguments, THREADS, MAX_THREADS, &threads) ||
+        !arguments_choice(arguments, LOG_FORMAT, &format) || !arguments_choice(arguments, LOG_LEVEL, &level))
         return EXIT_USAGE;
     const char *metrics = arguments->values[METRICS];
     struct monitor_address address;
@@ -55,7 +39,7 @@ static enum exit_status run(const struct arguments *arguments) {
     log_start((enum log_format)format, (enum report_level)level);
     raise_open_file_limit();
     if (!act_as_state_owner(arguments_paths(arguments))) return EXIT_FAILED;
-    options.pool = pool_new(threads);
+    options.pool = pool_new((unsigned)threads);
     enum exit_status status = supervise(arguments_paths(arguments), options, metrics ? &address : NULL);
     pool_free(options.pool);
     return status;

@@ -70,11 +70,10 @@ static enum exit_status test(const struct arguments *arguments) {
         else
             test_file(&tally, arguments->operands[i], true);
     }
-    if (tally.passed || tally.failed)
-        printf("%zu passed, %zu failed\n", tally.passed, tally.failed);
-    else
-        (void)fputs("weir: found no case: a case is a *.yaml file that names its `pipeline` and has `runs`\n", stderr);
-    return tally.passed && !tally.failed ? EXIT_OK : EXIT_FAILED;
+    if (!tally.passed && !tally.failed)
+        return print_failure("found no case: a case is a *.yaml file that names its `pipeline` and has `runs`");
+    printf("%zu passed, %zu failed\n", tally.passed, tally.failed);
+    return tally.failed ? EXIT_FAILED : EXIT_OK;
 }
 
 const struct command test_command = {

@@ -6,6 +6,7 @@
 #include "daemon/cli/reference/pages.h"
 #include "daemon/cli/reference/roff.h"
 #include "engine/pipeline.h"
+#include "engine/plan/plan.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -115,12 +116,11 @@ static void print_sources(const struct markup *markup, const char *kind, const s
 }
 
 static void print_sink(const struct markup *markup, const struct sink_type *type) {
-    static const char *const names[] = {
-        [MODE_APPEND] = "append", [MODE_UPDATE] = "update", [MODE_COMPLETE] = "complete"};
     print_type_heading(markup, type->name, " sink", type->doc);
     AUTO_BUFFER struct buffer modes = {0};
-    for (size_t mode = 0; mode < COUNT_OF(names); mode++)
-        if (type->modes & 1U << mode) buffer_printf(&modes, "%s`%s`", modes.length ? ", " : "Modes: ", names[mode]);
+    for (size_t mode = 0; mode_names[mode]; mode++)
+        if (type->modes & 1U << mode)
+            buffer_printf(&modes, "%s`%s`", modes.length ? ", " : "Modes: ", mode_names[mode]);
     buffer_append_text(&modes, ".");
     markup->paragraph(buffer_text(&modes));
     print_table(markup, type->options);
