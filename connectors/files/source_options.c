@@ -90,7 +90,7 @@ static bool check_discovery(const struct source_options *options, const struct s
     struct pos pos = node_pos(binding->node, "discovery");
     if (notifies && !storage_has_events(place))
         return diagnose(binding->diagnostics, pos, "notify is for paths such as %s; a local folder has watch",
-                        OBJECT_STORE_FORMS);
+                        object_store_forms);
     if (options->discovery == DISCOVERY_WATCH && !(place->capabilities & STORE_POSIX))
         return refuse(binding, "discovery", "watch is for local folders; an object store has list and notify");
     if (notifies && !options->queue)

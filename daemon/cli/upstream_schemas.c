@@ -43,7 +43,7 @@ static const struct type *written_columns(struct schema_search *search, const st
                                           const char *path) {
     struct endpoints table = {0};
     endpoints_add_folder(&table, path, binding->arena);
-    table.items->type = "delta";
+    table.items->type = delta_source.name;
     const struct endpoint *sink = NULL;
     size_t writer = 0;
     for (size_t i = 0; i < search->files->count; i++) {
@@ -68,7 +68,8 @@ static const struct type *written_columns(struct schema_search *search, const st
 static struct source *bind_source(struct stand_ins *self, const struct source_type *type,
                                   const struct connector_binding *binding) {
     struct source *source = type->bind(binding);
-    if (!source || source->schema || !source->local_path || strcmp(type->name, "delta") != 0) return source;
+    if (!source || source->schema || !source->local_path || (type != &delta_source && type != &delta_table))
+        return source;
     const struct type *columns = written_columns((struct schema_search *)self, binding, source->local_path);
     if (!columns) return source;
     struct connector_binding declared = *binding;

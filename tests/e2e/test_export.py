@@ -1,6 +1,7 @@
 """What `weir export spark` writes and refuses. tests/spark runs the jobs."""
 
 import ast
+import re
 
 import pytest
 from harness import PIPELINE, copy_pipeline
@@ -92,3 +93,81 @@ def test_resume_refuses_a_gap_or_a_repeat_and_says_that_state_stays(ws, mock):
     result = export(ws, "--resume")
     assert '{"events": {"0": 2}}' in result.stdout
     assert "is stateful: " in result.log and "state" in result.stdout
+
+
+KAFKA = {"type": "kafka", "brokers": "127.0.0.1:1"}
+# For each use of a format: its connector, its option, and what the job holds for each format that can be exported.
+FORMAT_USES = {
+    "files source": ("source", "files", "format", '.format("{}")', "json csv text avro parquet binary"),
+    "files table": ("table", "files", "format", '.format("{}")', "json csv text avro parquet binary"),
+    "files sink": ("sink", "files", "format", '.format("{}")', "json csv text parquet"),
+    "kafka source": ("source", "kafka", "format", "F.from_{}(", "json csv text"),
+    "kafka key": ("source", "kafka", "key_format", "F.from_{}(", "json csv text"),
+    "kafka sink": ("sink", "kafka", "format", "F.to_{}(", "json csv text"),
+}
+
+
+def offered_formats(ws, kind, type_name, option):
+    page = ws.weir("reference").stdout.split(f"### `{type_name}` {kind}\n")[1]
+    return re.findall(r"`(\w+)`", re.search(rf"^\| `{option}` \| ([^|]+)", page, re.M)[1])
+
+
+def pipeline_with(kind, connector):
+    spec = {"sources": {"events": {"type": "files", "path": "in", "format": "text"}}}
+    spec["sinks"] = {"out": {"from": "events"} | (connector if kind == "sink" else {"type": "console"})}
+    if kind == "source":
+        spec["sources"]["events"] = connector
+    if kind == "table":
+        spec["tables"] = {"other": connector}
+    if kind != "sink":
+        steps = [{"join": {"with": "other", "condition": "true"}}] if kind == "table" else []
+        spec["streams"] = {"result": {"from": "events", "steps": [*steps, {"select": "_metadata IS NULL AS bare"}]}}
+        spec["sinks"]["out"]["from"] = "result"
+    return spec
+
+
+@pytest.mark.parametrize("use", FORMAT_USES)
+def test_every_format_is_translated_or_refused_by_name(ws, use):
+    kind, type_name, option, call, translated = FORMAT_USES[use]
+    offered = offered_formats(ws, kind, type_name, option)
+    assert set(translated.split()) <= set(offered)
+    for name in offered:
+        connector = {"type": "files", "path": "data"}
+        if type_name == "kafka":
+            connector = KAFKA | {"topic" if kind == "sink" else "topics": "t", "format": "text"}
+        if type_name == "kafka" and name == "avro":
+            connector["schema_registry"] = "http://127.0.0.1:1"
+        if kind != "sink" and name in ("json", "csv", "avro", "parquet"):
+            connector[option.replace("format", "schema")] = "id INT"
+        ws.pipeline(pipeline_with(kind, connector | {option: name}))
+        if name not in translated.split():
+            result = export(ws, status=78)
+            assert f"format `{name}` cannot be exported" in result.log and result.stdout == ""
+            continue
+        job = export(ws).stdout
+        ast.parse(job)
+        if type_name == "kafka" and name == "text":
+            assert "F.from_" not in job and "F.to_" not in job
+        else:
+            assert call.format("binaryFile" if name == "binary" else name) in job
+
+
+def test_a_store_has_hadoops_names(ws):
+    store = {"endpoint": "http://127.0.0.1:1", "region": "eu-west-1", "request_timeout": "5s"}
+    ws.pipeline(copy_pipeline(source=store | {"path": "s3n://bucket/in"}))
+    job = export(ws).stdout
+    assert '.load("s3a://bucket/in")' in job and "--packages org.apache.hadoop:hadoop-aws:" in job
+    assert '"fs.s3a.endpoint.region": "eu-west-1", "fs.s3a.path.style.access": "true"' in job
+    assert "`request_timeout` is left out" in job
+
+    ws.pipeline(copy_pipeline(source=store | {"path": "s3://bucket/in", "addressing": "virtual"}))
+    assert "path.style" not in export(ws).stdout
+    # A local folder ignores a store's options, and so does the job.
+    ws.pipeline(copy_pipeline(source=store))
+    assert "s3a" not in export(ws).stdout
+
+
+@pytest.mark.parametrize(("options", "value"), [({}, True), ({"multi_line": False}, False)])
+def test_csv_cells_span_lines_as_in_weir(ws, options, value):
+    ws.pipeline(copy_pipeline(source={"format": "csv"} | options))
+    assert f'.option("multiLine", {value})' in export(ws).stdout

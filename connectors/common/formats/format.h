@@ -29,12 +29,21 @@ enum format_capability {
     FORMAT_WRITES_JSON = 1 << 7,      /* Each row that it writes is a JSON object. */
 };
 
+/* The formats of text that Spark can also apply to a message, and whose options the export translates. */
+enum spark_syntax { SPARK_NO_SYNTAX, SPARK_TEXT, SPARK_JSON, SPARK_CSV };
+
+/* What the format is in Spark. `weir export spark` refuses each use for which this has no translation. */
+struct spark_format {
+    const char *reader, *writer; /* For `.format()`, to read and to write files. */
+    enum spark_syntax syntax;    /* Needed for messages, and for files if format_parses_values. */
+    const char *package;         /* That Spark needs for it, or NULL. */
+};
+
 struct format_type {
     const char *name;  /* The value of the option `format`. */
     const char *title; /* For sentences: "Parquet". */
     unsigned capabilities;
-    const char *spark_name;    /* For Spark's `.format()`. */
-    const char *spark_package; /* The package that Spark needs for it, or NULL. */
+    struct spark_format spark; /* Optional. */
 
     /* Reading. A format has `records` or `file_reader`. Messages are read through `records` or `registry`. */
     const char *read_doc;

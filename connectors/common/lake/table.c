@@ -1,5 +1,6 @@
 #include "connectors/common/lake/table.h"
 
+#include "connectors/common/storage/store.h"
 #include "core/os/clock.h"
 #include "core/text/hex.h"
 #include "core/text/percent.h"
@@ -49,12 +50,9 @@ void lake_files_add_all(struct lake_files *list, const struct lake_files *more) 
 
 const char *lake_path_decode(struct arena *arena, const char *path) {
     struct buffer name = {.arena = arena};
-    if (strncmp(path, "file:/", 6) == 0 && (path[6] != '/' || path[7] == '/')) {
-        path += path[6] == '/' ? 7 : 5;
-    } else if (strncmp(path, "s3a://", 6) == 0 || strncmp(path, "s3n://", 6) == 0) {
-        buffer_append_text(&name, "s3");
-        path += 3;
-    }
+    if (strncmp(path, "file:/", 6) == 0 && (path[6] != '/' || path[7] == '/')) path += path[6] == '/' ? 7 : 5;
+    const struct store_type *store = store_of_url(path, &path);
+    if (store) buffer_append_text(&name, *store->schemes);
     (void)percent_decode(&name, str_of(path), PERCENT_PATH);
     return buffer_text(&name);
 }

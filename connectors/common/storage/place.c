@@ -4,23 +4,41 @@
 #include "core/net/http.h"
 
 #define AT(member) offsetof(struct storage_options, member)
-#define STORE_TYPE(name, heading, form) &name##_store,
-#define STORE_GROUP(name, heading, form)                                                                               \
-    {heading, OPT_GROUP, AT(name), .table = name##_option_defs, .doc = name##_options_doc},
-#define OR_QUOTED_FORM(name, heading, form) ", or `" form "`"
-#define PATH_RULE "path must be a local path" EACH_OBJECT_STORE(OR_STORE_FORM)
+#define PATH_RULE "path must be a local path or %s"
 
-static const struct store_type *const stores[] = {&local_store, EACH_OBJECT_STORE(STORE_TYPE)};
+static const struct store_type *const stores[] = {
+    &local_store,
+#define STORE(name, heading, form) &name##_store,
+#include "connectors/common/storage/list.def"
+#undef STORE
+};
+
+static const char or_forms[] =
+#define STORE(name, heading, form) " or " form
+#include "connectors/common/storage/list.def"
+#undef STORE
+    "";
+const char *const object_store_forms = or_forms + sizeof " or " - 1;
+
+static const char path_doc[] = "A local path"
+#define STORE(name, heading, form) ", or `" form "`"
+#include "connectors/common/storage/list.def"
+#undef STORE
+                               ".";
 
 const struct option_def storage_option_defs[] = {
-    {"path", OPT_SNIPPET, AT(path), .required = true, .doc = "A local path" EACH_OBJECT_STORE(OR_QUOTED_FORM) "."},
+    {"path", OPT_SNIPPET, AT(path), .required = true, .doc = path_doc},
     {"endpoint", OPT_STRING, AT(endpoint), .doc = "The URL of an object store, in place of its cloud's own."},
     {"ca_file", OPT_PATH, AT(ca_file),
      .doc = "A PEM file of the authorities that the store's certificate may be from, in place of the system's."},
     {"request_timeout", OPT_DURATION, AT(request_timeout_us), .min = US_PER_MS, .max = US_PER_DAY,
      .doc = "How long a request to the store may take before it is sent again. Without it, that happens when nothing "
             "has moved for a minute."},
-    EACH_OBJECT_STORE(STORE_GROUP){0},
+#define STORE(name, heading, form)                                                                                     \
+    {heading, OPT_GROUP, AT(name), .table = name##_option_defs, .doc = name##_doc_of_checked_options},
+#include "connectors/common/storage/list.def"
+#undef STORE
+    {0},
 };
 
 const struct storage_flag *storage_flag(size_t index) {
@@ -43,6 +61,16 @@ struct storage_options storage_options_of_flags(const char *const *values) {
     return options;
 }
 
+const struct store_type *store_of_url(const char *url, const char **rest) {
+    for (size_t i = 0; i < COUNT_OF(stores); i++)
+        for (const char *const *scheme = stores[i]->schemes; scheme && *scheme; scheme++) {
+            if (!text_starts_with(url, *scheme)) continue;
+            *rest = url + strlen(*scheme);
+            return stores[i];
+        }
+    return NULL;
+}
+
 /* NULL when the options suit the store. */
 static const char *check_options(const struct store_type *store, const struct storage_options *options,
                                  struct arena *arena) {
@@ -56,7 +84,7 @@ static const char *check_options(const struct store_type *store, const struct st
 bool storage_locate(struct storage_place *place, const char *path, const struct storage_options *options,
                     struct arena *arena, struct error *err) {
     struct pos pos = snippet_pos(options->path, 0);
-    if (!*path) return error_at(err, pos, PATH_RULE ", not ''");
+    if (!*path) return error_at(err, pos, PATH_RULE ", not ''", object_store_forms);
     if (strncmp(path, "~/", 2) == 0 && !path_has_scheme(path))
         return error_at(err, pos, "path must be a path, not '%s'; write ${HOME} for ~", path);
     for (size_t i = 0; i < COUNT_OF(stores); i++) {
@@ -68,8 +96,8 @@ bool storage_locate(struct storage_place *place, const char *path, const struct 
         return !fault || error_at(err, pos, "%s", fault);
     }
     /* A URL may hold a password, so only its scheme is repeated. */
-    return error_at(err, pos, PATH_RULE ", and this %.*s: path is neither%s", (int)strcspn(path, ":"), path,
-                    path_scheme_advice(path));
+    return error_at(err, pos, PATH_RULE ", and this %.*s: path is neither%s", object_store_forms,
+                    (int)strcspn(path, ":"), path, path_scheme_advice(path));
 }
 
 bool storage_bind(struct storage_place *place, const struct storage_options *options, struct arena *arena,

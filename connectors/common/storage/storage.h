@@ -6,7 +6,6 @@
 #pragma once
 
 #include "config/options.h"
-#include "connectors/common/storage/stores.h"
 #include "core/base/buffer.h"
 #include "core/os/wait.h"
 
@@ -16,16 +15,19 @@
 struct store_options {
     _Alignas(int64_t) char bytes[192];
 };
-#define STORE_OPTIONS_FIELD(name, heading, form) struct store_options name;
 
 /* An OPT_GROUP of every connector whose `path` may be in an object store. Only the path's store reads its options. */
 struct storage_options {
     struct snippet path;
     const char *endpoint, *ca_file;
     int64_t request_timeout_us;
-    EACH_OBJECT_STORE(STORE_OPTIONS_FIELD)
+#define STORE(name, heading, form) struct store_options name;
+#include "connectors/common/storage/list.def"
+#undef STORE
 };
 extern const struct option_def storage_option_defs[];
+/* For messages: the forms of the object stores' paths, joined by "or". */
+extern const char *const object_store_forms;
 
 /* An option that a command takes as a flag. */
 struct storage_flag {

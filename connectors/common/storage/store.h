@@ -32,11 +32,27 @@ struct storage_range {
     uint64_t version; /* As in struct storage_entry; 0 if the store gave none. */
 };
 
+struct hadoop_option {
+    const char *name;    /* The option in weir. */
+    const char *setting; /* Its name in Hadoop, or NULL. */
+    const char *note;    /* Without a setting: what to do instead, for a comment in the job. */
+};
+
+/* How `weir export spark` reaches a store. */
+struct hadoop_store {
+    const char *scheme, *package;
+    const struct hadoop_option *options; /* Ends with {0}. An option without a row is refused. */
+    /* Optional. A further setting that these options need to be "true", or NULL. */
+    const char *(*implied_switch)(const struct storage_options *options);
+};
+
 struct store_type {
     size_t size; /* Of its own struct. */
     unsigned capabilities;
-    const struct storage_flag *flags; /* Optional; ends with {0}. */
-    const struct queue_type *queue;   /* Optional. */
+    const char *const *schemes;        /* How an object store's URLs start, the usual way first. Ends with NULL. */
+    const struct storage_flag *flags;  /* Optional; ends with {0}. */
+    const struct queue_type *queue;    /* Optional. */
+    const struct hadoop_store *hadoop; /* Optional. Without it, the export refuses the store. */
 
     /* The `root` of struct storage_place, or NULL when the path is not a valid one of this store. No network. */
     const char *(*root_of)(const char *path, const struct storage_options *options, struct arena *arena);
@@ -82,11 +98,29 @@ static inline bool listing_enters(const struct storage_listing *listing, const c
 }
 
 extern const struct store_type local_store;
-#define DECLARE_STORE(name, heading, form)                                                                             \
+#define STORE(name, heading, form)                                                                                     \
     extern const struct store_type name##_store;                                                                       \
     extern const struct option_def name##_option_defs[];                                                               \
-    extern const char name##_options_doc[];
-EACH_OBJECT_STORE(DECLARE_STORE)
+    extern const char name##_doc_of_checked_options[];                                                                 \
+    struct name##_options name##_options_of(const struct storage_options *options);
+#include "connectors/common/storage/list.def"
+#undef STORE
+
+/*
+ * Checks that `struct NAME_options` fits its room, and defines NAME_options_of, which reads it. `doc` opens the store's
+ * part of the reference. A store in list.def that leaves this out does not link.
+ */
+#define DEFINE_STORE_OPTIONS(name, doc)                                                                                \
+    _Static_assert(sizeof(struct name##_options) <= sizeof(struct store_options), "enlarge struct store_options");     \
+    struct name##_options name##_options_of(const struct storage_options *options) {                                   \
+        struct name##_options own;                                                                                     \
+        memcpy(&own, &options->name, sizeof own);                                                                      \
+        return own;                                                                                                    \
+    }                                                                                                                  \
+    const char name##_doc_of_checked_options[] = doc
+
+/* The object store that has the scheme of `url`, with what follows the scheme in `*rest`; or NULL. */
+const struct store_type *store_of_url(const char *url, const char **rest);
 
 /* The file calls of any store that has `read_range`. */
 struct storage_file *ranged_file_open(struct storage *storage, const struct storage_entry *entry, struct error *err);

@@ -148,8 +148,11 @@ const struct command delta_command = {
     .operands = "optimize|vacuum|history TABLE",
     .summary = "look after a Delta table",
     .details = "optimize joins each partition's small files, vacuum deletes the files that only expired versions\n"
-               "need, and history lists the commits, newest first. TABLE is a folder or s3://bucket/prefix.\n"
-               "Pipelines and other writers may go on meanwhile.",
+               "need, and history lists the commits, newest first. TABLE is a folder"
+#define STORE(name, heading, form) " or " form
+#include "connectors/common/storage/list.def"
+#undef STORE
+               ".\nPipelines and other writers may go on meanwhile.",
     .example = "weir delta vacuum /var/lib/weir/tables/clicks --retain '14 days' --dry-run",
     .flags =
         {

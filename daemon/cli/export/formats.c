@@ -2,7 +2,7 @@
 #include "connectors/common/formats/csv/inferred.h"
 #include "core/data/inferred_column.h"
 #include "core/text/ddl.h"
-#include "daemon/cli/export/times.h"
+#include "daemon/cli/export/job.h"
 
 #define NO_COMMAS "Spark's numbers have a decimal point; use STRING columns, and `replace`"
 #define NO_REGISTRY "Spark has no client for a schema registry; read the values as bytes, and decode them in the job"
@@ -25,8 +25,23 @@ const struct treatment encoding_treatments[] = {
     {0},
 };
 
-const struct format_type *format_of(const struct bound_options *options, const char *key) {
-    return ((const struct option_choice *)option_parsed(options, key))->type;
+const struct format_type *format_of(struct job *job, const struct bound_options *options, const char *key,
+                                    enum format_use use) {
+    static const char *const uses[] = {"read files", "write files", "read or write messages"};
+    /* It lets the export go on, to find what else there is to refuse. */
+    static const struct format_type refused = {.spark = {"", ""}};
+    const struct format_type *format = ((const struct option_choice *)option_parsed(options, key))->type;
+    if (!format) return NULL;
+    option_text(job, options->node, key); /* Refuses a secret. */
+    struct spark_format spark = format->spark;
+    need_package(job, spark.package);
+    bool has_name = use == USE_MESSAGES || (use == USE_READ_FILES ? spark.reader : spark.writer);
+    bool needs_syntax = use == USE_MESSAGES || format_parses_values(format);
+    if (has_name && (spark.syntax || !needs_syntax)) return format;
+    diagnose(job->diagnostics, node_pos(options->node, key),
+             "format `%s` cannot be exported: the job has no way to %s in it; use another format, such as json",
+             format->name, uses[use]);
+    return &refused;
 }
 
 static void add_dialect(struct job *job, struct text_list *options, const struct node *node) {
@@ -85,7 +100,7 @@ static const struct type *with_text_for_pending(struct job *job, const struct ty
     return copy;
 }
 
-static const char *schema_to_read(struct job *job, const struct frame *frame, const char *extra,
+static const char *schema_to_read(struct job *job, const struct frame *frame, bool marks_corrupt,
                                   struct decoding *decoding) {
     const struct type *schema = frame->declaration->schema;
     bool is_inferred = frame->declaration->infers_schema;
@@ -110,32 +125,27 @@ static const char *schema_to_read(struct job *job, const struct frame *frame, co
         else
             ARENA_PUSH(job->arena, fields, count, field);
     }
-    if (extra) ARENA_PUSH(job->arena, fields, count, (struct field){extra, type_of(TYPE_STRING)});
+    if (marks_corrupt) ARENA_PUSH(job->arena, fields, count, (struct field){CORRUPT, type_of(TYPE_STRING)});
     const struct type *read = type_struct(job->arena, fields, count);
     return py_string(job, ddl_schema_text(job->arena, times_to_read(job, frame->node, read, decoding)));
 }
 
-static void refuse_rescues(struct job *job, const struct node *node) {
-    static const char reason[] = "Spark rescues nothing, and notices no new column; remove it";
-    if (option_is(node, "schema_evolution", "rescue") || option_is(node, "schema_evolution", "fail_on_new_columns"))
-        refuse_option(job, node, "schema_evolution", reason);
-    if (!option_is(node, "rescued_data_column", "")) refuse_option(job, node, "rescued_data_column", reason);
-}
-
-struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra) {
+struct decoding decoding_of(struct job *job, const struct frame *frame, const struct format_type *format,
+                            bool marks_corrupt) {
+    static const char no_rescue[] = "Spark rescues nothing, and notices no new column; remove it";
     const struct node *node = frame->node;
-    option_text(job, node, "format"); /* Refuses a secret. */
-    const struct format_type *format = format_of(frame->options, "format");
     struct decoding decoding = {format};
-    need_package(job, format->spark_package);
-    bool is_delimited = format->capabilities & FORMAT_DELIMITED;
-    refuse_rescues(job, node);
+    bool is_csv = format->spark.syntax == SPARK_CSV;
+    if (option_chose(frame->options, "schema_evolution", "rescue") ||
+        option_chose(frame->options, "schema_evolution", "fail_on_new_columns"))
+        refuse_option(job, node, "schema_evolution", no_rescue);
+    if (!option_is(node, "rescued_data_column", "")) refuse_option(job, node, "rescued_data_column", no_rescue);
     if (format->capabilities & FORMAT_STATES_TYPES)
         py_comment(job, "Unlike weir: a file whose type Spark cannot read as the column's stops the job.");
-    decoding.schema = schema_to_read(job, frame, extra, &decoding);
-    if (is_delimited) add_csv_reading(job, &decoding.options, frame);
+    decoding.schema = schema_to_read(job, frame, marks_corrupt, &decoding);
+    if (is_csv) add_csv_reading(job, &decoding.options, frame);
     if (option_is(node, "encoding", "UTF-8") || !node_get(node, "encoding")) return decoding;
-    if (is_delimited && option_is(node, "type", "files"))
+    if (is_csv && option_is(node, "type", "files"))
         words_add_pair(job, &decoding.options, "encoding", option_value(job, node, "encoding"));
     else
         refuse_option(job, node, "encoding",

@@ -21,7 +21,6 @@ enum helper {
 /* For Spark 4.1.2, which has Hadoop 3.4.2. */
 #define PACKAGE_KAFKA "spark-sql-kafka-0-10"
 #define PACKAGE_DELTA "io.delta:delta-spark_4.1_2.13:4.4.0"
-#define PACKAGE_S3 "org.apache.hadoop:hadoop-aws:3.4.2"
 
 /* A source, table or stream, as a variable that holds a DataFrame. */
 struct frame {
@@ -88,7 +87,9 @@ const char *option_text(struct job *job, const struct node *map, const char *nam
 /* The option's parsed value, or its default. A secret is refused, since the job spells the value out. */
 bool option_flag(struct job *job, const struct bound_options *options, const char *name);
 int64_t option_number(struct job *job, const struct bound_options *options, const char *name);
-/* Writes such a number as Spark's option `spark_name`. */
+/* Whether an OPT_CHOICE is `word`, as written or by default. */
+bool option_chose(const struct bound_options *options, const char *name, const char *word);
+/* Writes an option_number as Spark's option `spark_name`. */
 void py_number_option(struct job *job, const char *spark_name, const struct bound_options *options, const char *name);
 /* A list's items as scalars, however it was written. */
 struct items {
@@ -139,10 +140,13 @@ void write_source(struct job *job, struct frame *frame);
 const char *write_sink(struct job *job, const struct declaration *declaration);
 
 /* places.c: `path`, and the options of an object store. */
-extern const struct treatment place_treatments[];
-const char *place_path(struct job *job, const struct node *options, bool is_pattern);
-/* Hadoop's settings for the place, as a dict; NULL when it needs none. */
-const char *place_settings(struct job *job, const struct node *options);
+struct place {
+    const char *path;
+    const char *settings; /* Hadoop's, as a dict; NULL when it needs none. */
+    const struct treatment *treatments;
+};
+/* Refuses a store that Hadoop has no name for. With `is_pattern`, Spark will take the path for a glob. */
+struct place place_of(struct job *job, const struct bound_options *options, bool is_pattern);
 
 /* formats.c */
 struct decoding {
@@ -152,11 +156,19 @@ struct decoding {
     struct text_list afterward; /* Calls that turn those columns into weir's. */
 };
 extern const struct treatment decoding_treatments[], encoding_treatments[];
-/* The format that the option `key` chose; NULL when there is none. */
-const struct format_type *format_of(const struct bound_options *options, const char *key);
-/* `extra` is added to the schema, unless it is NULL. */
-struct decoding decoding_of(struct job *job, const struct frame *frame, const char *extra);
+enum format_use { USE_READ_FILES, USE_WRITE_FILES, USE_MESSAGES };
+/* The format that the option `key` chose, or NULL. One that has no translation for this use is refused. */
+const struct format_type *format_of(struct job *job, const struct bound_options *options, const char *key,
+                                    enum format_use use);
+/* With `marks_corrupt`, the schema gains Spark's column for malformed records. */
+#define CORRUPT "_corrupt_record"
+struct decoding decoding_of(struct job *job, const struct frame *frame, const struct format_type *format,
+                            bool marks_corrupt);
 struct text_list csv_writing_options(struct job *job, const struct node *options);
+
+/* times.c. The schema for Spark to read instead of `schema`. The calls that make times of it go to `decoding`. */
+const struct type *times_to_read(struct job *job, const struct node *source, const struct type *schema,
+                                 struct decoding *decoding);
 
 /* kafka_source.c */
 /* Builds {"topic": {"0": 5}} or {"topic": [0]}, from entries that come topic by topic. */

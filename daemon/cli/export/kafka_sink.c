@@ -19,26 +19,25 @@ static const char *headers_column(struct job *job, const struct node *headers) {
     return arena_printf(job->arena, "F.array(%s)", py_joined(job, each, ", "));
 }
 
-static const char *value_column(struct job *job, const struct bound_options *sink) {
-    const struct node *options = sink->node;
-    const char *topic_column = option_text(job, options, "topic_column");
+static const char *value_column(struct job *job, const struct bound_options *sink, const char *topic_column) {
     const char *rows = topic_column ? arena_printf(job->arena, "rows.drop(%s)", py_string(job, topic_column)) : "rows";
-    const struct format_type *format = format_of(sink, "format");
-    if (format->columns) return arena_printf(job->arena, "columns(%s)[0]", rows);
+    enum spark_syntax syntax = format_of(job, sink, "format", USE_MESSAGES)->spark.syntax;
+    if (syntax == SPARK_TEXT) return arena_printf(job->arena, "columns(%s)[0]", rows);
     job->helpers[HELPER_SPELLING] = true;
-    if (!(format->capabilities & FORMAT_DELIMITED))
-        return arena_printf(job->arena, "F.to_%s(F.struct(*columns(%s)), SPELLING)", format->spark_name, rows);
+    if (syntax != SPARK_CSV) return arena_printf(job->arena, "F.to_json(F.struct(*columns(%s)), SPELLING)", rows);
     bool escapes = option_flag(job, sink, "escape_formulas");
     job->helpers[HELPER_ESCAPE_FORMULAS] |= escapes;
     return arena_printf(job->arena, "F.to_csv(F.struct(*%s(%s)), SPELLING | %s)",
-                        escapes ? "escape_formulas" : "columns", rows, py_dict(job, csv_writing_options(job, options)));
+                        escapes ? "escape_formulas" : "columns", rows,
+                        py_dict(job, csv_writing_options(job, sink->node)));
 }
 
 void write_kafka_records(struct job *job, const struct bound_options *sink) {
     const struct node *options = sink->node;
     const struct node *key = node_get(options, "key"), *tombstone = node_get(options, "tombstone_when");
     const struct node *headers = node_get(options, "headers");
-    const char *topic_column = option_text(job, options, "topic_column"), *value = value_column(job, sink);
+    const char *topic_column = option_text(job, options, "topic_column"),
+               *value = value_column(job, sink, topic_column);
     job->helpers[HELPER_COLUMNS] = true;
     py_line(job, "return rows.select(");
     job->depth++;

@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-#define CORRUPT "_corrupt_record"
-
 void topics_json_add(struct buffer *json, const char **last_topic, const char *topic, const char *brackets,
                      const char *entry) {
     if (*last_topic && strcmp(*last_topic, topic) == 0) {
@@ -92,13 +90,13 @@ static void write_start(struct job *job, const struct frame *frame, const struct
 static const char *decoded(struct job *job, const char *column, const struct format_type *format, const char *schema,
                            struct text_list options) {
     const char *text = arena_printf(job->arena, "F.col(\"%s\").cast(\"string\")", column);
-    if (format->columns) return text;
+    if (format->spark.syntax == SPARK_TEXT) return text;
     struct text_list arguments = {(const char *[]){text, schema, py_dict(job, options)}, options.count ? 3 : 2};
-    return py_nested_call(job, arena_printf(job->arena, "F.from_%s", format->spark_name), arguments);
+    return py_nested_call(job, format->spark.syntax == SPARK_CSV ? "F.from_csv" : "F.from_json", arguments);
 }
 
 static const char *metadata_column(struct job *job, const struct frame *frame, struct text_list options) {
-    const struct format_type *format = format_of(frame->options, "key_format");
+    const struct format_type *format = format_of(job, frame->options, "key_format", USE_MESSAGES);
     const char *key = "\"key\"";
     if (format)
         key = arena_printf(job->arena, "%s.alias(\"key\")",
@@ -109,10 +107,10 @@ static const char *metadata_column(struct job *job, const struct frame *frame, s
                         py_nested_call(job, "F.struct", (struct text_list){fields, COUNT_OF(fields)}));
 }
 
-static void write_decoding(struct job *job, struct frame *frame) {
-    bool is_text = format_of(frame->options, "format")->columns;
+static void write_decoding(struct job *job, struct frame *frame, const struct format_type *format) {
+    bool is_text = format->spark.syntax == SPARK_TEXT;
     bool drops = !is_text && job->pipeline->settings.on_error != ON_ERROR_FAIL;
-    struct decoding decoding = decoding_of(job, frame, drops ? CORRUPT : NULL);
+    struct decoding decoding = decoding_of(job, frame, format, drops);
     frame->has_metadata = job->reads_metadata;
     const char *metadata = frame->has_metadata ? metadata_column(job, frame, decoding.options) : NULL;
     /* Without any option, Spark would look for damage only in the columns that the filter names. */
@@ -120,7 +118,7 @@ static void write_decoding(struct job *job, struct frame *frame) {
     struct text_list columns = {0};
     words_add(job, &columns,
               arena_printf(job->arena, "%s.alias(\"value\")",
-                           decoded(job, "value", decoding.format, decoding.schema, decoding.options)));
+                           decoded(job, "value", format, decoding.schema, decoding.options)));
     if (metadata) words_add(job, &columns, metadata);
     py_comment(job, "Unlike weir: each message is one record, uncompressed and without Confluent's framing.");
     py_call(job, ".select", columns);
@@ -142,6 +140,7 @@ void write_kafka_source(struct job *job, struct frame *frame) {
         {0},
     };
     const struct node *node = frame->node;
+    const struct format_type *format = format_of(job, frame->options, "format", USE_MESSAGES);
     TREAT_OPTIONS(job, node, treatments, decoding_treatments);
     py_line(job, "spark.readStream.format(\"kafka\")");
     py_option(job, "kafka.isolation.level", "\"read_committed\"");
@@ -150,8 +149,8 @@ void write_kafka_source(struct job *job, struct frame *frame) {
     write_start(job, frame, &subscription);
     py_number_option(job, "maxOffsetsPerTrigger", frame->options, "max_offsets_per_trigger");
     if (!option_flag(job, frame->options, "fail_on_data_loss")) py_option(job, "failOnDataLoss", "False");
-    if (job->reads_metadata || !node_get(node, "format")) py_option(job, "includeHeaders", "True");
+    if (job->reads_metadata || !format) py_option(job, "includeHeaders", "True");
     py_line(job, ".load()");
-    if (!option_is(node, "tombstones", "keep")) py_line(job, ".where(\"value IS NOT NULL\")");
-    if (node_get(node, "format")) write_decoding(job, frame);
+    if (!option_chose(frame->options, "tombstones", "keep")) py_line(job, ".where(\"value IS NOT NULL\")");
+    if (format) write_decoding(job, frame, format);
 }

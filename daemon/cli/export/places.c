@@ -1,38 +1,46 @@
 /* Folders and buckets, as Hadoop names them. */
-#include "config/path.h"
+#include "connectors/common/storage/store.h"
 #include "daemon/cli/export/job.h"
 
-const struct treatment place_treatments[] = {
-    {"path endpoint region addressing access_key_id secret_access_key session_token"},
-    {"profile", "Hadoop finds credentials its own way; see fs.s3a.aws.credentials.provider."},
-    {"ca_file", "add the certificate to Java's trust store."},
-    {"request_timeout", "Hadoop has fs.s3a.connection.request.timeout."},
-    {0},
-};
-
-const char *place_path(struct job *job, const struct node *options, bool is_pattern) {
-    const struct node *node = node_get(options, "path");
-    const char *path = plain_text(job, node), *bucket = path_has_scheme(path) ? strstr(path, "://") : NULL;
-    if (bucket) need_package(job, PACKAGE_S3);
+static const char *path_literal(struct job *job, const char *scheme, const char *rest, bool is_pattern) {
     struct buffer url = {.arena = job->arena};
-    /* Without a scheme, a cluster would look in its own file system. */
-    buffer_append_text(&url, bucket ? "s3a" : "file://");
-    for (const char *at = bucket ? bucket : config_path(path, node->pos.file, job->arena); *at; at++)
-        buffer_printf(&url, "%s%c", is_pattern && strchr("*?[]{}\\", *at) ? "\\" : "", *at);
+    buffer_append_text(&url, scheme);
+    for (; *rest; rest++) buffer_printf(&url, "%s%c", is_pattern && strchr("*?[]{}\\", *rest) ? "\\" : "", *rest);
     return py_string(job, buffer_text(&url));
 }
 
-const char *place_settings(struct job *job, const struct node *options) {
-    static const char *const names[][2] = {
-        {"endpoint", "fs.s3a.endpoint"},           {"region", "fs.s3a.endpoint.region"},
-        {"access_key_id", "fs.s3a.access.key"},    {"secret_access_key", "fs.s3a.secret.key"},
-        {"session_token", "fs.s3a.session.token"},
-    };
+struct place place_of(struct job *job, const struct bound_options *options, bool is_pattern) {
+    const struct node *map = options->node, *node = node_get(map, "path");
+    const char *path = plain_text(job, node), *rest;
+    const struct store_type *store = store_of_url(path, &rest);
+    const struct hadoop_store *hadoop = store ? store->hadoop : NULL;
+    struct treatment *treatments = ARENA_ARRAY(job->arena, struct treatment, map->count + 1), *next = treatments;
+    for (size_t i = 0; i < map->count; i++) {
+        /* A local folder ignores the options of object stores. Hadoop's store has to have a row for each. */
+        const char *name = map->entries[i].key->scalar.text;
+        const struct hadoop_option *row = hadoop ? hadoop->options : &(struct hadoop_option){0};
+        while (row->name && strcmp(row->name, name) != 0) row++;
+        struct option_set all = {storage_option_defs, ARENA_NEW(job->arena, struct storage_options)};
+        if (row->name || map->entries[i].value == node || (!hadoop && options_find(&all, 1, name, &(const void *){0})))
+            *next++ = (struct treatment){name, row->note};
+    }
+    if (store && !hadoop)
+        diagnose(job->diagnostics, node->pos,
+                 "a %s path cannot be exported: the job has no Hadoop file system for it; keep the files in another "
+                 "store, or in a folder",
+                 *store->schemes);
+    /* Without a scheme, a cluster would look in its own file system. */
+    if (!hadoop)
+        return (struct place){path_literal(job, "file://", config_path(path, node->pos.file, job->arena), is_pattern),
+                              NULL, treatments};
+
+    need_package(job, hadoop->package);
     struct text_list settings = {0};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        words_add_pair(job, &settings, names[i][1], option_value(job, options, names[i][0]));
-    if (option_is(options, "addressing", "path") ||
-        (node_get(options, "endpoint") && !option_is(options, "addressing", "virtual")))
-        words_add_pair(job, &settings, "fs.s3a.path.style.access", "\"true\"");
-    return settings.count ? py_dict(job, settings) : NULL;
+    for (const struct hadoop_option *row = hadoop->options; row->name; row++)
+        if (row->setting) words_add_pair(job, &settings, row->setting, option_value(job, map, row->name));
+    /* `path` is the first member of the parsed storage_options. */
+    const char *implied = hadoop->implied_switch ? hadoop->implied_switch(option_parsed(options, "path")) : NULL;
+    if (implied) words_add_pair(job, &settings, implied, "\"true\"");
+    return (struct place){path_literal(job, hadoop->scheme, rest, is_pattern),
+                          settings.count ? py_dict(job, settings) : NULL, treatments};
 }

@@ -8,9 +8,7 @@
 #define WIDTH 120
 #define INDENT 4
 
-void words_add(struct job *job, struct text_list *words, const char *item) {
-    ARENA_PUSH(job->arena, words->items, words->count, item);
-}
+void words_add(struct job *job, struct text_list *words, const char *item) { text_list_add(words, item, job->arena); }
 
 void words_add_pair(struct job *job, struct text_list *words, const char *name, const char *value) {
     if (value) words_add(job, words, name);

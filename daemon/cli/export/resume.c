@@ -1,5 +1,6 @@
 /* --resume: the checkpoint's positions as Spark's starting options. What would leave a gap or a repeat is refused. */
 #include "connectors/delta/read/position.h"
+#include "connectors/delta/read/read.h"
 #include "connectors/kafka/kafka.h"
 #include "core/os/fs.h"
 #include "daemon/cli/export/job.h"
@@ -42,7 +43,7 @@ static bool read_source(struct job *job, struct checkpoint *checkpoint, const st
     struct kv kv = part_space(checkpoint, part_of(job->arena, &scan->op));
     const char **start = &frame_find(job, scan->name)->resume_start;
     if (scan->source->type == &kafka_source) return read_kafka(job, scan, kv, start, err);
-    if (strcmp(scan->source->type->name, "delta") == 0) return read_delta(job, scan, kv, start, err);
+    if (scan->source->type == &delta_source) return read_delta(job, scan, kv, start, err);
     diagnose(job->diagnostics, scan->op.pos,
              "--resume takes over Kafka offsets and Delta versions, and Spark would read `%s` source '%s' from "
              "its start; move away what weir has read, and export without --resume",
@@ -54,8 +55,8 @@ static bool check_published(struct job *job, struct checkpoint *checkpoint, cons
                             struct error *err) {
     struct commit_marker published, pending;
     struct buffer receipt = {.arena = job->arena};
-    struct kv marks = part_records(checkpoint, job->arena, part_of(job->arena, &sink_op->op));
-    if (!sink_markers_load(marks, &published, &pending, &receipt, err)) return false;
+    struct kv markers = part_records(checkpoint, job->arena, part_of(job->arena, &sink_op->op));
+    if (!sink_markers_load(markers, &published, &pending, &receipt, err)) return false;
     if (pending.batch_id < 0) return true;
     error_set(err, ERR_FATAL, "batch %" PRId64 " is committed, but may not have reached sink '%s'", pending.batch_id,
               sink_op->name);

@@ -9,6 +9,8 @@ struct sink_writing {
     const struct bound_options *options;
     const char *variable, *rows;
     const char *mode, *batch_id_column;
+    struct place place;            /* For files and Delta, */
+    struct text_list partition_by; /* as is this. */
 };
 
 static const struct treatment common_treatments[] = {{"type id from mode batch_id_column connection"}, {0}};
@@ -48,7 +50,7 @@ static void write_console(struct sink_writing *sink) {
     struct job *job = sink->job;
     const char *function = open_batch_function(sink);
     TREAT_OPTIONS(job, sink->node, common_treatments, treatments);
-    if (option_is(sink->node, "format", "json")) {
+    if (option_chose(sink->options, "format", "json")) {
         job->helpers[HELPER_SPELLING] = true;
         py_line(job, "for (line,) in rows.select(F.to_json(F.struct(\"*\"), SPELLING)).collect():");
         py_line(job, "    print(line, flush=True)");
@@ -62,13 +64,15 @@ static void write_console(struct sink_writing *sink) {
     open_batch_query(sink, function);
 }
 
+static void read_place(struct sink_writing *sink) {
+    sink->place = place_of(sink->job, sink->options, false);
+    sink->partition_by = option_names(sink->job, sink->options, "partition_by");
+}
+
 static void write_place(struct sink_writing *sink) {
-    struct job *job = sink->job;
-    struct text_list partition_by = option_names(job, sink->options, "partition_by");
-    const char *settings = place_settings(job, sink->node);
-    if (partition_by.count) py_call(job, ".partitionBy", partition_by);
-    if (settings) py_line(job, ".options(**%s)", settings);
-    py_option(job, "path", place_path(job, sink->node, false));
+    if (sink->partition_by.count) py_call(sink->job, ".partitionBy", sink->partition_by);
+    if (sink->place.settings) py_line(sink->job, ".options(**%s)", sink->place.settings);
+    py_option(sink->job, "path", sink->place.path);
 }
 
 static void write_files(struct sink_writing *sink) {
@@ -80,21 +84,21 @@ static void write_files(struct sink_writing *sink) {
     };
     struct job *job = sink->job;
     const struct node *node = sink->node;
-    const struct format_type *format = format_of(sink->options, "format");
-    bool is_csv = format->capabilities & FORMAT_DELIMITED;
-    need_package(job, format->spark_package);
+    const struct format_type *format = format_of(job, sink->options, "format", USE_WRITE_FILES);
+    bool is_csv = format->spark.syntax == SPARK_CSV;
+    read_place(sink);
     const char *rows = sink->rows;
     if (is_csv && option_flag(job, sink->options, "escape_formulas")) {
         job->helpers[HELPER_ESCAPE_FORMULAS] = job->helpers[HELPER_COLUMNS] = true;
         rows = arena_printf(job->arena, "%s.select(escape_formulas(%s, but=%s))", rows, rows,
-                            py_list(job, option_names(job, sink->options, "partition_by")));
+                            py_list(job, sink->partition_by));
     }
     open_query(sink, rows);
-    TREAT_OPTIONS(job, node, treatments, common_treatments, place_treatments, encoding_treatments);
+    TREAT_OPTIONS(job, node, treatments, common_treatments, sink->place.treatments, encoding_treatments);
     py_comment(job,
                "Unlike weir: only the log in _spark_metadata tells whole files from those of a failed batch. Spark "
                "reads a folder by that log, so it will not see files that weir wrote there.");
-    py_line(job, ".format(\"%s\")", format->spark_name);
+    py_line(job, ".format(\"%s\")", format->spark.writer);
     if (format_parses_values(format)) {
         job->helpers[HELPER_SPELLING] = true;
         py_line(job, ".options(**SPELLING)");
@@ -126,7 +130,7 @@ static void write_kafka(struct sink_writing *sink) {
         open_query(sink, arena_printf(job->arena, "%s(%s)", records, sink->rows));
         write_kafka_destination(job, sink->node);
     }
-    if (option_is(sink->node, "delivery", "at_least_once")) return;
+    if (option_chose(sink->options, "delivery", "at_least_once")) return;
     py_comment(job, "Unlike weir: delivery is at least once, so a batch can come twice after a failure.");
     diagnose_warning(job->diagnostics, node_pos(sink->node, "type"),
                      "Spark writes to Kafka at least once, so after a failure sink '%s' can repeat rows", job->owner);
@@ -142,12 +146,12 @@ static bool merges_schema(const struct sink_writing *sink) {
 
 static void write_table_creation(struct sink_writing *sink, const char *rows) {
     struct job *job = sink->job;
-    struct text_list arguments = {0}, partition_by = option_names(job, sink->options, "partition_by");
-    const char *settings = place_settings(job, sink->node);
+    struct text_list arguments = {0};
+    const char *settings = sink->place.settings;
     words_add(job, &arguments, rows);
-    words_add(job, &arguments, place_path(job, sink->node, false));
-    if (partition_by.count)
-        words_add(job, &arguments, arena_printf(job->arena, "partition_by=%s", py_list(job, partition_by)));
+    words_add(job, &arguments, sink->place.path);
+    if (sink->partition_by.count)
+        words_add(job, &arguments, arena_printf(job->arena, "partition_by=%s", py_list(job, sink->partition_by)));
     if (option_flag(job, sink->options, "change_feed")) words_add(job, &arguments, "change_feed=True");
     if (settings) words_add(job, &arguments, arena_printf(job->arena, "settings=%s", settings));
     job->helpers[HELPER_CREATE_TABLE] = true;
@@ -167,7 +171,7 @@ static void write_merge(struct sink_writing *sink, const struct node *merge) {
                 refuse_option(job, merge, "except",
                               "Spark can compare only a `sequence_by` that the table holds; keep that column");
     const struct node *delete_when = node_get(merge, "delete_when");
-    const char *settings = place_settings(job, sink->node);
+    const char *settings = sink->place.settings;
     if (settings) {
         py_line(job, "for name, value in %s.items():", settings);
         py_line(job, "    rows.sparkSession.conf.set(name, value)");
@@ -182,7 +186,7 @@ static void write_merge(struct sink_writing *sink, const struct node *merge) {
                    : "");
     struct text_list arguments = {0};
     words_add(job, &arguments, "rows");
-    words_add(job, &arguments, place_path(job, sink->node, false));
+    words_add(job, &arguments, sink->place.path);
     words_add(job, &arguments, arena_printf(job->arena, "key=%s", py_list(job, option_names(job, &options, "key"))));
     if (sequence.count) words_add(job, &arguments, arena_printf(job->arena, "sequence_by=%s", py_list(job, sequence)));
     if (delete_when)
@@ -222,6 +226,7 @@ static void write_delta(struct sink_writing *sink) {
     struct job *job = sink->job;
     const struct node *merge = node_get(sink->node, "merge");
     need_package(job, PACKAGE_DELTA);
+    read_place(sink);
     if (merge || sink->batch_id_column) {
         const char *function = open_batch_function(sink);
         if (merge)
@@ -239,7 +244,7 @@ static void write_delta(struct sink_writing *sink) {
         open_query(sink, sink->rows);
         write_delta_destination(sink);
     }
-    TREAT_OPTIONS(job, sink->node, common_treatments, treatments, place_treatments);
+    TREAT_OPTIONS(job, sink->node, common_treatments, treatments, sink->place.treatments);
 }
 
 /* The id as one folder's name, which no other id has. */

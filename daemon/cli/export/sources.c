@@ -3,9 +3,8 @@
 
 static const struct treatment common_treatments[] = {{"type id watermark connection"}, {0}};
 
-static void write_reader(struct job *job, const struct frame *frame, const char *format) {
+static void write_reader(struct job *job, const struct frame *frame, const char *format, const char *settings) {
     py_line(job, "spark.%s.format(%s)", frame->streams ? "readStream" : "read", py_string(job, format));
-    const char *settings = place_settings(job, frame->node);
     if (settings) py_line(job, ".options(**%s)", settings);
 }
 
@@ -42,7 +41,7 @@ static void write_file_stream(struct job *job, const struct frame *frame) {
     if (!option_flag(job, frame->options, "include_existing"))
         refuse_option(job, node, "include_existing",
                       "Spark reads every file in the folder; move the old ones away, and remove it");
-    if (option_is(node, "on_change", "follow") || option_is(node, "on_change", "reread"))
+    if (option_chose(frame->options, "on_change", "follow") || option_chose(frame->options, "on_change", "reread"))
         refuse_option(job, node, "on_change",
                       "Spark reads a file once; have the writer start new files, and remove it");
     py_comment(job, "Unlike weir: a file is read as soon as it is listed, so move it in whole. Files of equal age come "
@@ -65,9 +64,7 @@ static void write_malformed_mode(struct job *job, const struct frame *frame, boo
         py_option(job, "header", header ? "True" : "False");
         if (header) py_comment(job, "Unlike weir: a file whose header is not in the schema's order stops the job.");
         if (header) py_option(job, "enforceSchema", "False");
-        py_option(job, "multiLine",
-                  option_flag(job, frame->options, "multi_line") || !node_get(frame->node, "multi_line") ? "True"
-                                                                                                         : "False");
+        py_option(job, "multiLine", option_flag(job, frame->options, "multi_line") ? "True" : "False");
     } else {
         py_comment(job, "Unlike weir: each record has to be on one line.");
     }
@@ -84,17 +81,18 @@ static void write_files(struct job *job, struct frame *frame) {
         {0},
     };
     const struct node *node = frame->node;
-    TREAT_OPTIONS(job, node, common_treatments, treatments, place_treatments, decoding_treatments);
+    const struct format_type *format = format_of(job, frame->options, "format", USE_READ_FILES);
+    struct place place = place_of(job, frame->options, true);
+    TREAT_OPTIONS(job, node, common_treatments, treatments, place.treatments, decoding_treatments);
     if (!frame->streams) py_comment(job, "Unlike weir: the table's files are listed once, when the job starts.");
-    struct decoding decoding = decoding_of(job, frame, NULL);
-    write_reader(job, frame, decoding.format->spark_name);
+    struct decoding decoding = decoding_of(job, frame, format, false);
+    write_reader(job, frame, format->spark.reader, place.settings);
     py_call(job, ".schema", (struct text_list){&decoding.schema, 1});
     py_options(job, decoding.options);
-    if (format_parses_values(decoding.format))
-        write_malformed_mode(job, frame, decoding.format->capabilities & FORMAT_DELIMITED);
+    if (format_parses_values(format)) write_malformed_mode(job, frame, format->spark.syntax == SPARK_CSV);
     write_file_choice(job, frame);
     if (frame->streams) write_file_stream(job, frame);
-    py_line(job, ".load(%s)", place_path(job, node, true));
+    py_line(job, ".load(%s)", place.path);
     frame->has_metadata = frame->streams && job->reads_metadata && !strcasestr(decoding.schema, "_metadata ");
     if (frame->has_metadata) py_line(job, ".select(\"*\", \"_metadata\")");
     for (size_t i = 0; i < decoding.afterward.count; i++) py_line(job, "%s", decoding.afterward.items[i]);
@@ -131,17 +129,18 @@ static void write_delta(struct job *job, struct frame *frame) {
         {0},
     };
     need_package(job, PACKAGE_DELTA);
-    TREAT_OPTIONS(job, frame->node, common_treatments, treatments, place_treatments);
+    struct place place = place_of(job, frame->options, false);
+    TREAT_OPTIONS(job, frame->node, common_treatments, treatments, place.treatments);
     py_comment(job, "Unlike weir: a new column in the table stops the job, and a restart takes it up.");
-    write_reader(job, frame, "delta");
+    write_reader(job, frame, "delta", place.settings);
     if (frame->streams) write_delta_stream(job, frame);
-    py_line(job, ".load(%s)", place_path(job, frame->node, false));
+    py_line(job, ".load(%s)", place.path);
 }
 
 static void write_rate(struct job *job, struct frame *frame) {
     static const struct treatment treatments[] = {{"rows_per_second"}, {0}};
     TREAT_OPTIONS(job, frame->node, common_treatments, treatments);
-    write_reader(job, frame, "rate");
+    write_reader(job, frame, "rate", NULL);
     py_number_option(job, "rowsPerSecond", frame->options, "rows_per_second");
     py_line(job, ".load()");
 }

@@ -44,8 +44,8 @@ static void write_select(struct job *job, struct frame *frame, const struct boun
 
 static void write_set(struct job *job, struct frame *frame, const struct bound_options *step) {
     refuse_star(job, frame, step->node);
-    for (const struct node_entry *entry = step->node->entries; entry < step->node->entries + step->node->count;
-         entry++) {
+    for (size_t i = 0; i < step->node->count; i++) {
+        const struct node_entry *entry = &step->node->entries[i];
         const char *arguments[] = {py_string(job, plain_text(job, entry->key)), sql_column(job, entry->value)};
         py_call(job, ".withColumn", (struct text_list){arguments, 2});
     }
@@ -64,8 +64,8 @@ static void write_drop(struct job *job, struct frame *frame, const struct bound_
 }
 
 static void write_rename(struct job *job, struct frame *frame, const struct bound_options *step) {
-    for (const struct node_entry *entry = step->node->entries; entry < step->node->entries + step->node->count;
-         entry++) {
+    for (size_t i = 0; i < step->node->count; i++) {
+        const struct node_entry *entry = &step->node->entries[i];
         const struct frame *qualifier;
         const char *old = sql_name(job, plain_text(job, entry->key), &qualifier);
         const char *new = py_string(job, plain_text(job, entry->value));

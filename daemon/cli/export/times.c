@@ -1,6 +1,6 @@
-#include "daemon/cli/export/times.h"
-
+/* A source's timestamp_format and date_format as Spark's options, or as conversions where it has none. */
 #include "connectors/common/formats/time_options.h"
+#include "daemon/cli/export/job.h"
 
 struct conversion {
     struct job *job;

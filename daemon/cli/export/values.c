@@ -180,6 +180,12 @@ int64_t option_number(struct job *job, const struct bound_options *options, cons
     return *(const int64_t *)parsed(job, options, name);
 }
 
+bool option_chose(const struct bound_options *options, const char *name, const char *word) {
+    const void *index;
+    const struct option_def *def = options_find(options->sets, COUNT_OF(options->sets), name, &index);
+    return def && strcmp(def->choices[*(const int *)index], word) == 0;
+}
+
 void py_number_option(struct job *job, const char *spark_name, const struct bound_options *options, const char *name) {
     py_option(job, spark_name, py_number(job, option_number(job, options, name)));
 }

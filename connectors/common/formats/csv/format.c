@@ -30,7 +30,7 @@ const struct format_type csv_format = {
     .name = "csv",
     .title = "CSV",
     .capabilities = FORMAT_DELIMITED | FORMAT_HIDES_TRUNCATION,
-    .spark_name = "csv",
+    .spark = {"csv", "csv", SPARK_CSV},
     .read_doc = "`csv` is RFC 4180.",
     .read_options = (const struct option_def[]){{SCHEMA_OPTIONS},
                                                 {ENCODING_OPTIONS},

@@ -20,9 +20,9 @@ const struct option_def csv_read_option_defs[] = {
      .doc = "The character before a quote, a delimiter, a line break or itself that is meant as text. By default a "
             "quote is doubled; Spark writes `\\`. With `quote: ''`, `\\` reads the text dumps of PostgreSQL, MySQL and "
             "Hive."},
-    {"multi_line", OPT_BOOL, AT(multi_line),
-     .doc = "Whether a cell may hold line breaks. By default it may, unless its lines look like rows between two "
-            "stray quotes."},
+    {"multi_line", OPT_BOOL, AT(multi_line), .fallback = "true",
+     .doc = "Whether a cell may hold line breaks. Unless it is set, lines that look like rows between two stray "
+            "quotes are not taken for one cell."},
     {"pad_short_rows", OPT_BOOL, AT(pad_short_rows), .fallback = "false",
      .doc = "A record that lacks its last cells has null there, as in Spark. So has one that was cut short."},
     {"skip_rows", OPT_INT, AT(skip_rows),
@@ -141,7 +141,7 @@ bool csv_rules_bind(struct connector_binding *binding, const struct csv_read_opt
     rules->detects_quoting = rules->detects_nulls && rules->has_header;
     rules->doubts_header = !node_get(node, "header");
     rules->doubts_quotes = !node_get(node, "multi_line");
-    rules->dialect.one_line = !rules->doubts_quotes && !options->multi_line;
+    rules->dialect.one_line = !options->multi_line;
     rules->pads_short_rows = options->pad_short_rows;
     binding->inferred_schema = csv_inferred_bind(binding, rules);
     rules->skip_rows = options->skip_rows;

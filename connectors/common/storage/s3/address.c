@@ -8,8 +8,9 @@
 #define BUCKET_NAME HOST_LABEL "ABCDEFGHIJKLMNOPQRSTUVWXYZ._"
 
 bool s3_url_split(const char *url, struct str *bucket, const char **key) {
-    if (strncmp(url, "s3://", 5) != 0 && strncmp(url, "s3a://", 6) != 0 && strncmp(url, "s3n://", 6) != 0) return false;
-    const char *name = strchr(url, '/') + 2, *end = name + strspn(name, BUCKET_NAME);
+    const char *name;
+    if (store_of_url(url, &name) != &s3_store) return false;
+    const char *end = name + strspn(name, BUCKET_NAME);
     *bucket = (struct str){name, (size_t)(end - name)};
     *key = end + (*end == '/');
     return end > name && *name != '.' && (*end == '/' || !*end);
@@ -30,8 +31,7 @@ bool s3_endpoint_find(const struct storage_options *options, struct arena *arena
         return error_set(err, ERR_FATAL, "'%s' is no region; set region to a name such as eu-west-1", region);
     if (!url) url = aws_variable("AWS_ENDPOINT_URL_S3");
     if (!url) url = aws_variable("AWS_ENDPOINT_URL");
-    *endpoint =
-        (struct s3_endpoint){.region = region, .is_aws = !url, .addressing = aws_options_of(options).addressing};
+    *endpoint = (struct s3_endpoint){.region = region, .is_aws = !url, .addressing = s3_options_of(options).addressing};
     if (!url)
         url = arena_printf(arena, "https://s3.%s.amazonaws.com%s", region, strncmp(region, "cn-", 3) ? "" : ".cn");
     return http_base_url_split(url, arena, &endpoint->origin, &endpoint->base) ||

@@ -1,14 +1,12 @@
 /* The options of S3, and the checks of a path that need no network. */
 #include "connectors/common/storage/s3/s3.h"
 
-#define AT(member) offsetof(struct aws_options, member)
-
-_Static_assert(sizeof(struct aws_options) <= sizeof(struct store_options), "store_options is too small");
+#define AT(member) offsetof(struct s3_options, member)
 
 static const char *const addressing_names[] = {"auto", "path", "virtual", NULL};
 
-const char s3_options_doc[] = "`endpoint` defaults to `AWS_ENDPOINT_URL_S3` or `AWS_ENDPOINT_URL`, and `ca_file` to "
-                              "`AWS_CA_BUNDLE`.";
+DEFINE_STORE_OPTIONS(s3, "`endpoint` defaults to `AWS_ENDPOINT_URL_S3` or `AWS_ENDPOINT_URL`, and `ca_file` to "
+                         "`AWS_CA_BUNDLE`.");
 
 const struct option_def s3_option_defs[] = {
     {"region", OPT_STRING, AT(region),
@@ -33,8 +31,31 @@ const struct storage_flag s3_flags[] = {
     {0},
 };
 
+static const char *path_style_switch(const struct storage_options *options) {
+    enum s3_addressing addressing = s3_options_of(options).addressing;
+    bool is_path_style = addressing == ADDRESSING_PATH || (addressing == ADDRESSING_AUTO && options->endpoint);
+    return is_path_style ? "fs.s3a.path.style.access" : NULL;
+}
+
+static const struct hadoop_option hadoop_options[] = {
+    {"endpoint", "fs.s3a.endpoint"},
+    {"region", "fs.s3a.endpoint.region"},
+    {"access_key_id", "fs.s3a.access.key"},
+    {"secret_access_key", "fs.s3a.secret.key"},
+    {"session_token", "fs.s3a.session.token"},
+    {"addressing"},
+    {"profile", .note = "Hadoop finds credentials its own way; see fs.s3a.aws.credentials.provider."},
+    {"ca_file", .note = "add the certificate to Java's trust store."},
+    {"request_timeout", .note = "Hadoop has fs.s3a.connection.request.timeout."},
+    {0},
+};
+
+/* The version is that of Spark 4.1.2's Hadoop. */
+const struct hadoop_store s3_hadoop = {"s3a://", "org.apache.hadoop:hadoop-aws:3.4.2", hadoop_options,
+                                       path_style_switch};
+
 const char *s3_check_options(const struct storage_options *storage) {
-    struct aws_options options = aws_options_of(storage);
+    struct s3_options options = s3_options_of(storage);
     if (options.region && !s3_region_is_valid(options.region)) return "region must be a name such as eu-west-1";
     if (!options.access_key_id != !options.secret_access_key)
         return "access_key_id and secret_access_key go together; give both, or neither";

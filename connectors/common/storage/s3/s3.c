@@ -116,8 +116,10 @@ static void s3_close(struct storage *storage) { aws_service_close(&((struct s3 *
 const struct store_type s3_store = {
     .size = sizeof(struct s3),
     .capabilities = STORE_REMOTE | STORE_WHOLE_FILES | STORE_SECOND_TIMES,
+    .schemes = (const char *const[]){"s3://", "s3a://", "s3n://", NULL},
     .flags = s3_flags,
     .queue = &sqs_queue,
+    .hadoop = &s3_hadoop,
     .root_of = s3_root_of,
     .check_options = s3_check_options,
     .open = s3_open,

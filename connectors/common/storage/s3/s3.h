@@ -28,6 +28,7 @@ uint64_t s3_version_of(struct str etag);
 /* Each as in struct store_type or struct queue_type. */
 
 extern const struct storage_flag s3_flags[];
+extern const struct hadoop_store s3_hadoop;
 const char *s3_root_of(const char *path, const struct storage_options *options, struct arena *arena);
 const char *s3_check_options(const struct storage_options *storage);
 

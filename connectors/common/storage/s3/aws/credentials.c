@@ -15,13 +15,7 @@ const char *aws_variable(const char *name) {
     return value && *value ? value : NULL;
 }
 
-struct aws_options aws_options_of(const struct storage_options *storage) {
-    struct aws_options options;
-    memcpy(&options, &storage->s3, sizeof options);
-    return options;
-}
-
-static const char *profile_name(const struct aws_options *options) {
+static const char *profile_name(const struct s3_options *options) {
     if (options->profile) return options->profile;
     return aws_variable("AWS_PROFILE") ? aws_variable("AWS_PROFILE") : "default";
 }
@@ -85,7 +79,7 @@ static bool read_profile(const char *path, const char *name, struct arena *arena
     return true;
 }
 
-static bool find_in_files(const struct aws_options *options, struct arena *arena, struct aws_credentials *credentials,
+static bool find_in_files(const struct s3_options *options, struct arena *arena, struct aws_credentials *credentials,
                           struct error *err) {
     const char *name = profile_name(options);
     const char *paths[SHARED_FILE_COUNT];
@@ -115,7 +109,7 @@ static bool is_one_word(const char *text) {
 
 bool aws_credentials_find(const struct storage_options *storage, struct arena *arena,
                           struct aws_credentials *credentials, struct error *err) {
-    const struct aws_options own = aws_options_of(storage), *options = &own;
+    const struct s3_options own = s3_options_of(storage), *options = &own;
     if (options->access_key_id) {
         const char *token = options->session_token && *options->session_token ? options->session_token : NULL;
         *credentials =
@@ -136,7 +130,7 @@ bool aws_credentials_find(const struct storage_options *storage, struct arena *a
 }
 
 const char *aws_region_find(const struct storage_options *storage, struct arena *arena) {
-    const struct aws_options own = aws_options_of(storage), *options = &own;
+    const struct s3_options own = s3_options_of(storage), *options = &own;
     const char *regions[] = {options->region, aws_variable("AWS_REGION"), aws_variable("AWS_DEFAULT_REGION")};
     for (size_t i = 0; i < COUNT_OF(regions); i++)
         if (regions[i]) return regions[i];

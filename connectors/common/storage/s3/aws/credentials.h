@@ -4,17 +4,15 @@
  */
 #pragma once
 
-#include "connectors/common/storage/storage.h"
+#include "connectors/common/storage/store.h"
 
 enum s3_addressing { ADDRESSING_AUTO, ADDRESSING_PATH, ADDRESSING_VIRTUAL };
 
-struct aws_options {
+struct s3_options {
     const char *region;
     const char *access_key_id, *secret_access_key, *session_token, *profile;
     enum s3_addressing addressing;
 };
-
-struct aws_options aws_options_of(const struct storage_options *storage);
 
 struct aws_credentials {
     const char *key_id, *secret;
