@@ -35,9 +35,8 @@ struct removal {
 
 /* Whether the source would find the files in `path`. */
 static bool is_inside(const struct folder *folder, const char *root, const char *path) {
-    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
-    if (strcmp(path, root) == 0) return true;
-    return strncmp(path, root, length) == 0 && path[length] == '/' && folder_reaches(folder, str_of(path + length + 1));
+    const char *rest = path_within(root, path);
+    return rest && (!*rest || folder_reaches(folder, str_of(rest)));
 }
 
 bool after_read_bind(struct after_read *after, const struct folder *folder, const struct connector_binding *binding) {
@@ -96,17 +95,17 @@ static bool load_job(void *context, struct str key, struct str value, struct err
 }
 
 /* One call of after_read_run. */
-struct round {
+struct sweep {
     struct after_read *after;
     struct name_index folders; /* Those that have changed since they were synced. */
     size_t failures;
 };
 
-static void fail(struct round *round, struct removal *job, const char *path, const struct error *problem) {
-    struct after_read *after = round->after;
+static void fail(struct sweep *sweep, struct removal *job, const char *path, const struct error *problem) {
+    struct after_read *after = sweep->after;
     job->state = JOB_FAILED;
     after->retry_us = MIN(after->retry_us, clock_steady_us() + RETRY_US);
-    if (round->failures++ == 0)
+    if (sweep->failures++ == 0)
         report(after->context->reporter, REPORT_WARNING,
                "source '%s': %s was read, but after_read has to try again later: %s", after->source_name, path,
                problem->message);
@@ -116,17 +115,17 @@ static char *hidden_path(const char *path, const struct removal *job) {
     return mem_printf("%.*s%s", (int)(path_name(path) - path), path, job->key + strlen(PREFIX));
 }
 
-static void note_folder(struct round *round, const char *path) {
+static void note_folder(struct sweep *sweep, const char *path) {
     AUTO_FREE char *folder = path_folder(path);
-    name_index_add(&round->folders, str_of(folder));
+    name_index_add(&sweep->folders, str_of(folder));
 }
 
-static bool sync_folders(struct round *round, struct error *err) {
-    for (size_t i = 0; i < round->folders.count; i++) {
-        const char *folder = round->folders.names[i].data;
+static bool sync_folders(struct sweep *sweep, struct error *err) {
+    for (size_t i = 0; i < sweep->folders.count; i++) {
+        const char *folder = sweep->folders.names[i].data;
         if (!fs_sync_ancestry(folder, "", err) && fs_exists(folder)) return false;
     }
-    round->folders = (struct name_index){.arena = round->folders.arena};
+    sweep->folders = (struct name_index){.arena = sweep->folders.arena};
     return true;
 }
 
@@ -136,8 +135,8 @@ static bool has_stamp(const char *path, struct stamp stamp) {
 }
 
 /* Step 1. `recorded` says that step 2 is still to come. After step 2, a file of this name is a new one. */
-static void hide(struct round *round, struct removal *job, bool recorded) {
-    const struct after_read *after = round->after;
+static void hide(struct sweep *sweep, struct removal *job, bool recorded) {
+    const struct after_read *after = sweep->after;
     AUTO_FREE char *path = folder_path(after->folder, job->name);
     AUTO_FREE char *hidden = hidden_path(path, job);
     struct error problem;
@@ -151,59 +150,59 @@ static void hide(struct round *round, struct removal *job, bool recorded) {
             return;
         }
         if (!fs_rename(path, hidden, &problem)) {
-            fail(round, job, path, &problem);
+            fail(sweep, job, path, &problem);
             return;
         }
         CRASH_POINT("after_read_hidden");
     }
-    note_folder(round, path);
+    note_folder(sweep, path);
     if (after->action != AFTER_READ_KEEP && has_stamp(hidden, job->stamp)) return;
     /* It changed at the last moment, or the option did. */
     job->state = JOB_DROPPED;
-    if (!archive_move(hidden, path, &problem)) fail(round, job, path, &problem);
+    if (!archive_move(hidden, path, &problem)) fail(sweep, job, path, &problem);
 }
 
 /* Step 3. */
-static void dispose(struct round *round, struct removal *job) {
-    const struct after_read *after = round->after;
+static void dispose(struct sweep *sweep, struct removal *job) {
+    const struct after_read *after = sweep->after;
     AUTO_FREE char *path = folder_path(after->folder, job->name);
     AUTO_FREE char *hidden = hidden_path(path, job);
     AUTO_FREE char *target = after->archive ? mem_printf("%s/%s", after->archive, job->name) : NULL;
     struct error problem;
     if (!(target ? archive_move(hidden, target, &problem) : fs_remove(hidden, &problem))) {
         error_prefix(&problem, "it waits as %s", hidden);
-        fail(round, job, path, &problem);
+        fail(sweep, job, path, &problem);
         return;
     }
     CRASH_POINT("after_read_disposed");
-    if (target) note_folder(round, target);
-    note_folder(round, path);
+    if (target) note_folder(sweep, target);
+    note_folder(sweep, path);
 }
 
 static bool run_jobs(struct after_read *after, struct error *err) {
     struct kv kv = after->context->kv;
-    struct round round = {.after = after, .folders = {.arena = after->arena}};
+    struct sweep sweep = {.after = after, .folders = {.arena = after->arena}};
     struct removal *end = after->jobs + after->count;
     for (struct removal *job = after->jobs; job < end; job++) {
         struct seen_file seen;
         bool found;
         if (!seen_get(kv, job->name, &seen, &found, err)) return false;
         bool recorded = found && stamp_equal(seen.stamp, job->stamp);
-        hide(&round, job, recorded);
+        hide(&sweep, job, recorded);
         if (recorded && job->state == JOB_HIDDEN && !seen_forget(kv, job->name, err)) return false;
         if (!found && job->state == JOB_DROPPED && !seen_put(kv, job->name, (struct seen_file){job->stamp}, err))
             return false;
     }
-    if (!sync_folders(&round, err) || !kv_sync(kv, err)) return false;
+    if (!sync_folders(&sweep, err) || !kv_sync(kv, err)) return false;
     CRASH_POINT("after_read_forgotten");
     for (struct removal *job = after->jobs; job < end; job++)
-        if (job->state == JOB_HIDDEN) dispose(&round, job);
-    if (!sync_folders(&round, err)) return false;
+        if (job->state == JOB_HIDDEN) dispose(&sweep, job);
+    if (!sync_folders(&sweep, err)) return false;
     for (const struct removal *job = after->jobs; job < end; job++)
         if (job->state != JOB_FAILED && !kv_delete(kv, str_of(job->key), err)) return false;
-    if (round.failures > 1)
+    if (sweep.failures > 1)
         report(after->context->reporter, REPORT_WARNING, "source '%s': after_read failed for %zu more files",
-               after->source_name, round.failures - 1);
+               after->source_name, sweep.failures - 1);
     return true;
 }
 

@@ -107,7 +107,7 @@ static void want_beside(struct log_listing *listing, const struct log *link) {
     size_t folder_length = (size_t)(path_name(link->file) - link->file);
     for (struct log *log = listing->logs; log < listing->logs + listing->count; log++) {
         if (strncmp(log->file, link->file, folder_length) != 0 || strchr(log->file + folder_length, '/')) continue;
-        bool has_label_at_end = strncmp(log->plain, link->file, strlen(link->file)) == 0;
+        bool has_label_at_end = text_starts_with(log->plain, link->file);
         bool is_rotated = is_rotated_from(log->plain, link->file) && (has_label_at_end || log->series.original);
         if (!is_rotated && !(link->series.original && series_equal(log->series, link->series))) continue;
         log->want = MAX(log->want, WANT_IF_NEW);

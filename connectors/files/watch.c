@@ -1,5 +1,6 @@
 #include "connectors/files/watch.h"
 
+#include "connectors/common/storage/storage.h"
 #include "core/base/buffer.h"
 #include "core/base/memory.h"
 
@@ -79,10 +80,10 @@ bool watch_add(struct watch *watch, const char *path, const char *name) {
 
 /* A watch follows its inode, so those of a folder that moved would go on reporting under the old names. */
 static void remove_tree(struct watch *watch, const char *top) {
-    size_t length = strlen(top), kept = 0;
+    size_t kept = 0;
     for (size_t i = 0; i < watch->count; i++) {
         char *name = watch->folders[i].name;
-        if (length == 0 || (strncmp(name, top, length) == 0 && (name[length] == '\0' || name[length] == '/'))) {
+        if (path_within(top, name)) {
             inotify_rm_watch(watch->fd, watch->folders[i].descriptor);
             mem_free(name);
         } else {

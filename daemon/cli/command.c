@@ -100,7 +100,7 @@ static size_t read_flag(struct arguments *arguments, const char *word, const cha
         return 0;
     }
     *value = equals ? equals + 1 : next_word;
-    if (!*value || !**value || (!equals && strncmp(*value, "--", 2) == 0)) {
+    if (!*value || !**value || (!equals && text_starts_with(*value, "--"))) {
         usage_error(arguments->command, "--%s needs a value: --%s %s", name, name, flag.value_name);
         return 0;
     }

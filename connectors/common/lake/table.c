@@ -50,7 +50,7 @@ void lake_files_add_all(struct lake_files *list, const struct lake_files *more) 
 
 const char *lake_path_decode(struct arena *arena, const char *path) {
     struct buffer name = {.arena = arena};
-    if (strncmp(path, "file:/", 6) == 0 && (path[6] != '/' || path[7] == '/')) path += path[6] == '/' ? 7 : 5;
+    if (text_starts_with(path, "file:/") && (path[6] != '/' || path[7] == '/')) path += path[6] == '/' ? 7 : 5;
     const struct store_type *store = store_of_url(path, &path);
     if (store) buffer_append_text(&name, *store->schemes);
     (void)percent_decode(&name, str_of(path), PERCENT_PATH);

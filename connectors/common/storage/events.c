@@ -146,10 +146,7 @@ struct storage_events *storage_events_open(const struct storage_place *place, co
 
 void storage_events_close(struct storage_events *events) {
     if (!events) return;
-    pthread_mutex_lock(&events->lock);
     cancel_set(&events->closing);
-    pthread_cond_broadcast(&events->has_room);
-    pthread_mutex_unlock(&events->lock);
     for (size_t i = 0; i < RECEIVERS; i++) background_withdraw(&events->receivers[i].call);
     for (size_t i = 0; i < events->count; i++) {
         mem_free(events->held[i].receipt);

@@ -85,7 +85,7 @@ bool storage_locate(struct storage_place *place, const char *path, const struct 
                     struct arena *arena, struct error *err) {
     struct pos pos = snippet_pos(options->path, 0);
     if (!*path) return error_at(err, pos, PATH_RULE ", not ''", object_store_forms);
-    if (strncmp(path, "~/", 2) == 0 && !path_has_scheme(path))
+    if (text_starts_with(path, "~/") && !path_has_scheme(path))
         return error_at(err, pos, "path must be a path, not '%s'; write ${HOME} for ~", path);
     for (size_t i = 0; i < COUNT_OF(stores); i++) {
         const struct store_type *store = stores[i];

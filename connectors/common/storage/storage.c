@@ -36,6 +36,12 @@ void storage_close(struct storage *storage) {
     arena_free(storage->arena);
 }
 
+const char *path_within(const char *folder, const char *path) {
+    if (!text_starts_with(path, folder)) return NULL;
+    const char *rest = path + strlen(folder);
+    return rest == path || !*rest || rest[-1] == '/' ? rest : *rest == '/' ? rest + 1 : NULL;
+}
+
 char *storage_path(const struct storage *storage, const char *name) {
     if (*name == '/' || strstr(name, "://")) return mem_strdup(name);
     return mem_printf("%s%s%s", storage->root, *name && strcmp(storage->root, "/") != 0 ? "/" : "", name);

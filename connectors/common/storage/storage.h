@@ -70,6 +70,9 @@ bool storage_bind(struct storage_place *place, const struct storage_options *opt
 bool storage_locate(struct storage_place *place, const char *path, const struct storage_options *options,
                     struct arena *arena, struct error *err);
 
+/* What follows `folder` and its slash in `path`: "" for the folder itself, and NULL for a path outside it. */
+const char *path_within(const char *folder, const char *path);
+
 struct storage;
 
 /* It creates nothing, and the root need not exist. `stopping` may be NULL; once it is set, waits are ERR_CANCELLED. */

@@ -1,6 +1,7 @@
 #include "daemon/cli/cases/inputs.h"
 
 #include "config/node_edit.h"
+#include "connectors/common/storage/storage.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
@@ -40,11 +41,6 @@ static const char *in_scratch(const struct case_inputs *inputs, const char *path
                         config_path(arena_printf(arena, "/%s", path), NULL, arena));
 }
 
-static bool is_within(const char *path, const char *folder) {
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/' || folder[length - 1] == '/');
-}
-
 /* Its `path` in the scratch folder, if some run has a file there. */
 static const char *folder_with_files(const struct case_inputs *inputs, const struct node *source, bool *is_a_file) {
     const struct node *path = node_get(source, "path");
@@ -55,7 +51,7 @@ static const char *folder_with_files(const struct case_inputs *inputs, const str
         for (size_t j = 0; files && files->kind == NODE_MAP && j < files->count; j++) {
             const char *file = in_scratch(inputs, files->entries[j].key->scalar.text);
             *is_a_file = strcmp(file, folder) == 0;
-            if (is_within(file, folder)) return folder;
+            if (path_within(folder, file)) return folder;
         }
     }
     return NULL;
@@ -146,7 +142,7 @@ static bool give_files(struct case_inputs *inputs, const struct node *files, str
         const char *path = in_scratch(inputs, key->scalar.text);
         bool is_read = false;
         for (size_t j = 0; j < inputs->feed_count; j++)
-            is_read |= inputs->feeds[j]->folder && is_within(path, inputs->feeds[j]->folder);
+            is_read |= inputs->feeds[j]->folder && path_within(inputs->feeds[j]->folder, path);
         if (!is_read)
             return error_at(err, key->pos,
                             "nothing reads this file; start its name with the `path` of a files source or table that "

@@ -34,8 +34,8 @@ static const char *java_name(struct job *job, const char *name) {
 static void write_login(struct job *job, const struct node *properties) {
     bool scram = false;
     for (size_t i = 0; i < properties->count; i++)
-        if (strncmp(properties->entries[i].key->scalar.text, "sasl.mechanism", 14) == 0)
-            scram = strncmp(properties->entries[i].value->scalar.text, "SCRAM", 5) == 0;
+        if (text_starts_with(properties->entries[i].key->scalar.text, "sasl.mechanism"))
+            scram = text_starts_with(properties->entries[i].value->scalar.text, "SCRAM");
     const char *password = option_value(job, properties, "sasl.password");
     job->helpers[HELPER_KAFKA_LOGIN] = true;
     write_java_property(job, "sasl.jaas.config",

@@ -22,7 +22,7 @@ static const char *environment(struct job *job, const char *name) {
 /* `inside` is what stands between the braces. */
 static const char *referred(struct reference *reference, const char *inside) {
     struct job *job = reference->job;
-    if (strncmp(inside, "file:", 5) == 0) {
+    if (text_starts_with(inside, "file:")) {
         struct node path = {0};
         job->helpers[HELPER_SECRET_FILE] = job->reads_environment = job->reads_files = true;
         return arena_printf(job->arena, "secret_file(%s, %s)",
@@ -34,7 +34,7 @@ static const char *referred(struct reference *reference, const char *inside) {
     const char *name = arena_strndup(job->arena, inside, (size_t)(fallback - inside));
     fallback += 2;
     /* A default that a secret spells out is a secret too. */
-    if (reference->node->secret && *fallback && strncmp(fallback, "${", 2) != 0) return environment(job, name);
+    if (reference->node->secret && *fallback && !text_starts_with(fallback, "${")) return environment(job, name);
     job->reads_environment = true;
     return arena_printf(job->arena, "(os.environ.get(%s) or %s)", py_string(job, name),
                         concatenation(reference, str_of(fallback)));
@@ -46,10 +46,10 @@ static struct snippet outline_of(struct job *job, struct str text) {
     struct variable *variables = NULL;
     size_t count = 0;
     for (const char *at = text.data, *end = at + text.length; at < end;) {
-        if (strncmp(at, "$${", 3) == 0) {
+        if (text_starts_with(at, "$${")) {
             buffer_append_text(&outline, "${");
             at += 3;
-        } else if (strncmp(at, "${", 2) == 0) {
+        } else if (text_starts_with(at, "${")) {
             const char *close = at + 1;
             for (int depth = 1; depth && ++close < end;) depth += (*close == '{') - (*close == '}');
             const char *inside = arena_strndup(job->arena, at + 2, (size_t)(close - at - 2));
@@ -107,8 +107,8 @@ static bool literal_is_public(const struct node *node, const char *name) {
     bool has_reason = found.length || strstr(node->written, "${file:");
     for (; found.length; found = find_credentials(text, (size_t)(found.data + found.length - text.data))) {
         const char *colon = memchr(found.data, ':', found.length);
-        const char *password = colon && strncmp(found.data, "${file:", 7) != 0 ? colon + 1 : found.data;
-        if (strncmp(password, "${", 2) != 0 || found.data[found.length - 1] != '}') return false;
+        const char *password = colon && !text_starts_with(found.data, "${file:") ? colon + 1 : found.data;
+        if (!text_starts_with(password, "${") || found.data[found.length - 1] != '}') return false;
     }
     return has_reason;
 }

@@ -57,7 +57,7 @@ static bool has_name(const struct sampled_header *header, const char *name) {
 
 static bool shares_name(const struct sampled_header *header, const struct sampled_header *commonest) {
     for (size_t i = 0; i < header->count; i++)
-        if (strncmp(header->names[i], "_c", 2) != 0 && has_name(commonest, header->names[i])) return true;
+        if (!text_starts_with(header->names[i], "_c") && has_name(commonest, header->names[i])) return true;
     return header->hash == commonest->hash;
 }
 

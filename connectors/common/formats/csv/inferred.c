@@ -9,7 +9,7 @@
 
 struct csv_conventions csv_inferred_take(struct str *inferred) {
     const char *end = inferred->length ? memchr(inferred->data, '\n', inferred->length) : NULL;
-    if (!end || strncmp(inferred->data, LINE_START, strlen(LINE_START)) != 0) return (struct csv_conventions){0};
+    if (!end || !text_starts_with(inferred->data, LINE_START)) return (struct csv_conventions){0};
     struct str line = {inferred->data, (size_t)(end - inferred->data)};
     *inferred = (struct str){end + 1, inferred->length - line.length - 1};
     struct csv_conventions conventions = {.quotes_all = memmem(line.data, line.length, QUOTES_KEY, strlen(QUOTES_KEY))};

@@ -101,7 +101,7 @@ static void read_header(struct range_job *job, struct window *window) {
 
 static bool is_header(const char *line, const char *end) {
     line = without_byte_order_mark((struct str){line, (size_t)(end - line)}).data;
-    return strncmp(line, "sep=", 4) != 0 && line + strspn(line, " \t\r,;|") < end;
+    return !text_starts_with(line, "sep=") && line + strspn(line, " \t\r,;|") < end;
 }
 
 static size_t header_size(const struct decoder *decoder, struct str start) {

@@ -8,7 +8,7 @@
 bool type_is_union(const struct type *type) {
     for (size_t i = 0; i < type->field_count; i++) {
         const char *name = type->fields[i].name;
-        if (strncmp(name, "member", 6) != 0 || !name[6] || name[6 + strspn(name + 6, "0123456789")]) return false;
+        if (!text_starts_with(name, "member") || !name[6] || name[6 + strspn(name + 6, "0123456789")]) return false;
     }
     return type->id == TYPE_STRUCT && type->field_count;
 }

@@ -205,7 +205,7 @@ static char *subject_path(const char *subject, const char *rest) {
 
 /* The length of the ":.context:" that starts a subject outside the default context, or 0. */
 static int context_length(const char *subject) {
-    const char *end = subject && strncmp(subject, ":.", 2) == 0 ? strchr(subject + 2, ':') : NULL;
+    const char *end = subject && text_starts_with(subject, ":.") ? strchr(subject + 2, ':') : NULL;
     return end ? (int)(end + 1 - subject) : 0;
 }
 

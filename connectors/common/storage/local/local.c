@@ -3,6 +3,7 @@
 
 #include "config/path.h"
 #include "core/base/memory.h"
+#include "core/base/name_index.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
 
@@ -259,11 +260,9 @@ static bool local_upload_append(struct storage_upload *base, struct str bytes, s
     return upload->mode == UPLOAD_STAGED || close_temporary(upload, err);
 }
 
-static int compare_texts(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
-
 static bool local_upload_finish(struct storage_upload *const *uploads, size_t count, struct error *err) {
-    AUTO_FREE const char **folders = mem_alloc(count * sizeof(*folders));
-    size_t folder_count = 0;
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct name_index folders = {.arena = arena};
     for (size_t i = 0; i < count; i++) {
         struct local_upload *upload = (struct local_upload *)uploads[i];
         if (!open_temporary(upload, err)) return false;
@@ -276,13 +275,10 @@ static bool local_upload_finish(struct storage_upload *const *uploads, size_t co
         if (!fs_finish(&upload->fd, upload->temporary, err)) return false;
         if (upload->mode == UPLOAD_ATOMIC && !fs_rename(upload->temporary, upload->path, err)) return false;
         upload->finished = true;
-        folders[folder_count++] = upload->folder;
+        name_index_add(&folders, str_of(upload->folder));
     }
-    qsort(folders, folder_count, sizeof(*folders), compare_texts);
-    for (size_t i = 0; i < folder_count; i++)
-        if ((i == 0 || strcmp(folders[i - 1], folders[i]) != 0) &&
-            !fs_sync_ancestry(folders[i], uploads[0]->storage->root, err))
-            return false;
+    for (size_t i = 0; i < folders.count; i++)
+        if (!fs_sync_ancestry(folders.names[i].data, uploads[0]->storage->root, err)) return false;
     return true;
 }
 

@@ -28,12 +28,11 @@ bool s3_event_names(const char *message, const char *root, struct buffer *names)
     AUTO_ARENA struct arena *arena = arena_new();
     const json_t *records = json_object_get(event, "Records");
     struct buffer found = {.arena = arena};
-    size_t length = strlen(root);
     for (size_t i = 0; i < json_array_size(records); i++) {
         const char *url = url_in(json_array_get(records, i), arena);
         if (!url) return false;
-        if (strncmp(url, root, length) == 0 && url[length] == '/')
-            buffer_append(&found, url + length + 1, strlen(url) - length);
+        const char *name = path_within(root, url);
+        if (name && *name) buffer_append(&found, name, strlen(name) + 1);
     }
     if (found.length) buffer_append(names, found.data, found.length);
     return json_is_array(records);

@@ -23,7 +23,7 @@ static const char *page_query(const struct s3 *s3, const struct storage_listing 
     append_parameter(&query, "prefix", prefix);
     const char *after = listing->after ? arena_printf(arena, "%s%s", s3->prefix, listing->after) : "";
     /* MinIO refuses a start outside the prefix. */
-    if (!token && *after && strncmp(after, prefix, strlen(prefix)) == 0) append_parameter(&query, "start-after", after);
+    if (!token && *after && text_starts_with(after, prefix)) append_parameter(&query, "start-after", after);
     return buffer_text(&query);
 }
 
@@ -32,7 +32,7 @@ static bool visit_object(const struct s3 *s3, const struct storage_listing *list
     const char *key = xml_child_text(object, "Key");
     struct storage_entry entry = {.version = s3_version_of(str_of(xml_child_text(object, "ETag")))};
     const char *decoded = encoded ? s3_key_decode(arena, key) : key;
-    if (!decoded || strncmp(decoded, s3->prefix, strlen(s3->prefix)) != 0 ||
+    if (!decoded || !text_starts_with(decoded, s3->prefix) ||
         !int64_parse(str_of(xml_child_text(object, "Size")), &entry.size) || entry.size < 0 ||
         !timestamp_ntz_parse(str_of(xml_child_text(object, "LastModified")), &entry.modified_us))
         return error_set(err, ERR_FATAL, "cannot list %s: %s gives the key '%.200s' with a bad name, size or time",

@@ -79,7 +79,7 @@ static enum storage_access access_after_failure(const struct aws_answer *answer,
     bool only_this_object =
         answer->refused && err->kind == ERR_FATAL &&
         (strcmp(answer->code, "AccessDenied") == 0 || strcmp(answer->code, "InvalidObjectState") == 0 ||
-         strcmp(answer->code, "InvalidRequest") == 0 || strncmp(answer->code, "KMS.", 4) == 0);
+         strcmp(answer->code, "InvalidRequest") == 0 || text_starts_with(answer->code, "KMS."));
     return only_this_object ? STORAGE_REFUSED : STORAGE_FAILED;
 }
 

@@ -20,16 +20,12 @@ static const char *profile_name(const struct s3_options *options) {
     return aws_variable("AWS_PROFILE") ? aws_variable("AWS_PROFILE") : "default";
 }
 
-static const char *shared_path(struct arena *arena, const char *variable, const char *name) {
-    const char *home = aws_variable("HOME"), *path = aws_variable(variable);
-    if (!path) path = arena_printf(arena, "~/.aws/%s", name);
-    return home && strncmp(path, "~/", 2) == 0 ? arena_printf(arena, "%s%s", home, path + 1) : path;
-}
-
 /* In order of precedence. */
-static void find_shared_files(struct arena *arena, const char *paths[SHARED_FILE_COUNT]) {
-    paths[0] = shared_path(arena, "AWS_SHARED_CREDENTIALS_FILE", "credentials");
-    paths[1] = shared_path(arena, "AWS_CONFIG_FILE", "config");
+static const char *shared_path(struct arena *arena, size_t index) {
+    const char *home = aws_variable("HOME"),
+               *path = aws_variable(index ? "AWS_CONFIG_FILE" : "AWS_SHARED_CREDENTIALS_FILE");
+    if (!path) path = index ? "~/.aws/config" : "~/.aws/credentials";
+    return home && text_starts_with(path, "~/") ? arena_printf(arena, "%s%s", home, path + 1) : path;
 }
 
 static char *trim(char *text) {
@@ -71,7 +67,7 @@ static bool read_profile(const char *path, const char *name, struct arena *arena
         if (*line == '[') {
             line[strcspn(line, "]")] = '\0';
             char *section = trim(line + 1);
-            inside = strcmp(strncmp(section, "profile ", 8) == 0 ? trim(section + 8) : section, name) == 0;
+            inside = strcmp(text_starts_with(section, "profile ") ? trim(section + 8) : section, name) == 0;
         } else if (inside) {
             take_setting(profile, line);
         }
@@ -82,22 +78,21 @@ static bool read_profile(const char *path, const char *name, struct arena *arena
 static bool find_in_files(const struct s3_options *options, struct arena *arena, struct aws_credentials *credentials,
                           struct error *err) {
     const char *name = profile_name(options);
-    const char *paths[SHARED_FILE_COUNT];
-    find_shared_files(arena, paths);
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+    for (size_t i = 0; i < SHARED_FILE_COUNT; i++) {
         struct profile profile;
-        if (!read_profile(paths[i], name, arena, &profile, err)) return false;
-        *credentials = (struct aws_credentials){profile.key_id, profile.secret, profile.token,
-                                                arena_printf(arena, "profile '%s' in %s", name, paths[i]), true};
+        if (!read_profile(shared_path(arena, i), name, arena, &profile, err)) return false;
+        *credentials =
+            (struct aws_credentials){profile.key_id, profile.secret, profile.token,
+                                     arena_printf(arena, "profile '%s' in %s", name, shared_path(arena, i)), true};
         if (profile.key_id) return true;
     }
     if (options->profile)
         return error_set(err, ERR_FATAL, "%s has no profile '%s' with an aws_access_key_id; add it, or correct profile",
-                         paths[0], name);
+                         shared_path(arena, 0), name);
     return error_set(err, ERR_FATAL,
                      "there are no credentials; set access_key_id and secret_access_key, or AWS_ACCESS_KEY_ID and "
                      "AWS_SECRET_ACCESS_KEY, or put the keys of profile '%s' in %s",
-                     name, paths[0]);
+                     name, shared_path(arena, 0));
 }
 
 /* The key and the token go into headers. */
@@ -134,12 +129,10 @@ const char *aws_region_find(const struct storage_options *storage, struct arena 
     const char *regions[] = {options->region, aws_variable("AWS_REGION"), aws_variable("AWS_DEFAULT_REGION")};
     for (size_t i = 0; i < COUNT_OF(regions); i++)
         if (regions[i]) return regions[i];
-    const char *paths[SHARED_FILE_COUNT];
-    find_shared_files(arena, paths);
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+    for (size_t i = 0; i < SHARED_FILE_COUNT; i++) {
         struct profile profile;
         struct error ignored; /* It matters only if the credentials are there, and is then reported. */
-        if (read_profile(paths[i], profile_name(options), arena, &profile, &ignored) && profile.region)
+        if (read_profile(shared_path(arena, i), profile_name(options), arena, &profile, &ignored) && profile.region)
             return profile.region;
     }
     return "us-east-1";
