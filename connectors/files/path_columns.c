@@ -40,36 +40,29 @@ bool path_columns_bind(struct path_columns *columns, const struct type *own, con
                        const struct connector_binding *binding) {
     struct arena *arena = binding->arena;
     struct snippet text = options->partition_columns;
-    struct error err;
-    const struct type *added = text.text ? ddl_parse_schema(text, arena, &err) : NULL;
-    if (text.text && !added) return diagnose_error(binding->diagnostics, &err);
-
-    struct field *fields = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < own->field_count; i++) ARENA_PUSH(arena, fields, count, own->fields[i]);
+    const char *inferred_ddl = folder_keys_inferred(binding);
+    const struct type *schema = type_struct(arena, own->fields, own->field_count), *added = NULL, *inferred = NULL;
+    if (!schema_bind(binding, text, &added) || !schema_bind(binding, (struct snippet){.text = inferred_ddl}, &inferred))
+        return false;
     for (size_t i = 0; added && i < added->field_count; i++) {
         /* The files turned out to have it too. A folder fills it there. */
         if (!node_get(binding->node, "schema") && type_find_field(own, added->fields[i].name) >= 0) continue;
         if (!check_added(own, added->fields[i], text, binding)) return false;
-        ARENA_PUSH(arena, fields, count, added->fields[i]);
+        schema = type_with_field(arena, schema, added->fields[i]);
     }
-    const char *inferred_ddl = folder_keys_inferred(binding);
-    const struct type *inferred =
-        inferred_ddl ? ddl_parse_schema((struct snippet){.text = inferred_ddl}, arena, &err) : NULL;
-    if (inferred_ddl && !inferred) return diagnose_error(binding->diagnostics, &err);
     for (size_t i = 0; inferred && i < inferred->field_count; i++)
-        if (type_find_field(type_struct(arena, fields, count), inferred->fields[i].name) < 0)
-            ARENA_PUSH(arena, fields, count, inferred->fields[i]);
+        if (type_find_field(schema, inferred->fields[i].name) < 0)
+            schema = type_with_field(arena, schema, inferred->fields[i]);
     *columns = (struct path_columns){.own_count = own->field_count,
                                      .inferred_ddl = inferred_ddl,
-                                     .fillable_count = count,
+                                     .fillable_count = schema->field_count,
                                      .root = root,
                                      .root_length = strlen(root),
                                      .rules = {.zone = binding->zone}};
     /* As in Spark, data that has a column of this name keeps it. */
-    if (with_metadata && type_find_field(type_struct(arena, fields, count), "_metadata") < 0)
-        ARENA_PUSH(arena, fields, count, (struct field){"_metadata", metadata_type(arena)});
-    columns->schema = type_struct(arena, fields, count);
+    if (with_metadata && type_find_field(schema, "_metadata") < 0)
+        schema = type_with_field(arena, schema, (struct field){"_metadata", metadata_type(arena)});
+    columns->schema = schema;
     return true;
 }
 

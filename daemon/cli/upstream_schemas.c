@@ -1,5 +1,6 @@
 #include "daemon/cli/upstream_schemas.h"
 
+#include "connectors/common/formats/format.h"
 #include "connectors/delta/read/read.h"
 #include "connectors/list.h"
 #include "daemon/service/lineage.h"
@@ -27,15 +28,13 @@ static const struct pipeline *with_schemas(struct schema_search *search, size_t 
 static const struct type *table_columns(const struct plan_details *sink, struct arena *arena) {
     struct bound_options merge = option_section(&sink->declaration->options, "merge");
     const struct snippet_list *except = option_parsed(&merge, "except");
-    struct field *fields = NULL;
-    size_t count = 0;
+    bool *is_kept = ARENA_ARRAY(arena, bool, sink->schema->field_count);
     for (size_t i = 0; i < sink->schema->field_count; i++) {
-        struct field field = sink->schema->fields[i];
-        bool is_kept = true;
-        for (size_t j = 0; except && j < except->count; j++) is_kept &= !name_equal(except->items[j].text, field.name);
-        if (is_kept) ARENA_PUSH(arena, fields, count, field);
+        is_kept[i] = true;
+        for (size_t j = 0; except && j < except->count; j++)
+            is_kept[i] &= !name_equal(except->items[j].text, sink->schema->fields[i].name);
     }
-    return type_struct(arena, fields, count);
+    return schema_subset(arena, sink->schema, is_kept);
 }
 
 /* NULL unless exactly one sink writes the table, and its columns are known. */

@@ -63,15 +63,15 @@ bool decoder_refuse_options(const struct connector_binding *binding, const struc
     return good;
 }
 
-static bool parse_schema(const struct connector_binding *binding, struct snippet text, struct decoder *decoder) {
+bool schema_bind(const struct connector_binding *binding, struct snippet text, const struct type **schema) {
     struct error err;
-    return !text.text || (decoder->schema = ddl_parse_schema(text, binding->arena, &err)) ||
+    return !text.text || (*schema = ddl_parse_schema(text, binding->arena, &err)) ||
            diagnose_error(binding->diagnostics, &err);
 }
 
 bool decoder_bind_schema(const struct connector_binding *binding, const struct read_options *options,
                          struct decoder *decoder) {
-    if (!parse_schema(binding, options->schema, decoder)) return false;
+    if (!schema_bind(binding, options->schema, &decoder->schema)) return false;
     bool good = time_rules_bind(binding, &options->times, decoder->schema, &decoder->rules);
     decoder->clock_zone = options->times.time_zone.text ? decoder->rules.zone : time_zone_utc();
     return drift_bind(binding, options, decoder) && good;
@@ -94,7 +94,7 @@ static struct decoder *bind_format(const struct connector_binding *binding, cons
     decoder->owner = arena_printf(binding->arena, "%s '%s'", binding->is_table ? "table" : "source", binding->name);
     decoder->notices = ARENA_NEW(binding->arena, struct notices);
     bool good = bind_encoding(binding, options->encoding, decoder);
-    good &= parse_schema(binding, (struct snippet){.text = format->columns}, decoder);
+    good &= schema_bind(binding, (struct snippet){.text = format->columns}, &decoder->schema);
     decoder->is_bare = format->columns && decoder->schema->field_count == 1;
     if (format->bind_decoder) good &= format->bind_decoder(binding, options, decoder);
     decoder->needed = decoder->schema;
@@ -157,13 +157,9 @@ void decoder_select(struct decoder *decoder, const bool *needed) {
         return;
     }
     AUTO_ARENA struct arena *scratch = arena_new();
-    struct field *fields = ARENA_ARRAY(scratch, struct field, decoder->schema->field_count);
-    size_t count = 0;
-    for (size_t i = 0; i < decoder->schema->field_count; i++)
-        if (needed[i]) fields[count++] = decoder->schema->fields[i];
     /* A pipeline that keeps reopening must not fill its arena. */
-    if (!type_equal(type_struct(scratch, fields, count), decoder->needed))
-        decoder->needed = type_struct(decoder->arena, fields, count);
+    if (!type_equal(schema_subset(scratch, decoder->schema, needed), decoder->needed))
+        decoder->needed = schema_subset(decoder->arena, decoder->schema, needed);
 }
 
 bool decoder_reads_column(const struct decoder *decoder, size_t column) {

@@ -69,6 +69,8 @@ bool decoder_refuse_options(const struct connector_binding *binding, const struc
 /* For a format with SCHEMA_OPTIONS, as its `bind_decoder` or a part of that: binds the declared or inferred schema. */
 bool decoder_bind_schema(const struct connector_binding *binding, const struct read_options *options,
                          struct decoder *decoder);
+/* Parses DDL into `*schema`, which stays when there is no text. False after a diagnostic. */
+bool schema_bind(const struct connector_binding *binding, struct snippet text, const struct type **schema);
 
 /* Call it from `open`. The decoder then warns of nulls that are seldom meant, and logs schema changes. */
 void decoder_open(struct decoder *decoder, const struct connector_context *context);

@@ -2,24 +2,15 @@
 
 #include "core/base/memory.h"
 
-static void choose_columns(const struct connector_binding *binding, const bool *written, struct encoder *encoder) {
-    const struct type *schema = binding->schema;
-    struct field *fields = ARENA_ARRAY(binding->arena, struct field, schema->field_count);
-    size_t *sources = ARENA_ARRAY(binding->arena, size_t, schema->field_count), count = 0;
-    for (size_t i = 0; i < schema->field_count; i++) {
-        if (written && !written[i]) continue;
-        fields[count] = schema->fields[i];
-        sources[count++] = i;
-    }
-    encoder->schema = type_struct(binding->arena, fields, count);
-    encoder->sources = sources;
-}
-
 struct encoder *encoder_bind(const struct connector_binding *binding, const struct option_choice *format,
                              const bool *written, enum framing framing) {
     struct encoder *encoder = ARENA_NEW(binding->arena, struct encoder);
     *encoder = (struct encoder){format->type, .framing = framing, .zone = binding->zone};
-    choose_columns(binding, written, encoder);
+    encoder->schema = schema_subset(binding->arena, binding->schema, written);
+    size_t *sources = ARENA_ARRAY(binding->arena, size_t, encoder->schema->field_count);
+    encoder->sources = sources;
+    for (size_t i = 0; i < binding->schema->field_count; i++)
+        if (!written || written[i]) *sources++ = i;
     bool good = options_refuse_foreign(binding->node, format, binding->diagnostics);
     if (encoder->format->bind_encoder) good &= encoder->format->bind_encoder(binding, format->options, encoder);
     return good ? encoder : NULL;

@@ -9,6 +9,14 @@ static const struct format_type *const formats[] = {
     &(const struct format_type){0},
 };
 
+const struct type *schema_subset(struct arena *arena, const struct type *schema, const bool *is_kept) {
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (!is_kept || is_kept[i]) ARENA_PUSH(arena, fields, count, schema->fields[i]);
+    return type_struct(arena, fields, count);
+}
+
 struct option_variant formats_to_read_files(size_t index) {
     const struct format_type *format = formats[index];
     return (struct option_variant){format->name, format->read_doc, format->read_options, format->read_options_size,

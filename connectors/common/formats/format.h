@@ -85,6 +85,9 @@ static inline bool format_parses_values(const struct format_type *format) {
     return format->records && !format->columns;
 }
 
+/* The fields of `schema` whose flag is set; all of them for NULL. */
+const struct type *schema_subset(struct arena *arena, const struct type *schema, const bool *is_kept);
+
 /* For OPT_VARIANT rows: the formats that each kind of connector takes. The choice's `type` is a `format_type`. */
 struct option_variant formats_to_read_files(size_t index);
 struct option_variant formats_to_read_messages(size_t index);

@@ -1,5 +1,6 @@
 #include "daemon/cli/cases/rows.h"
 
+#include "connectors/common/formats/format.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
 #include "core/text/suggest.h"
@@ -180,11 +181,8 @@ bool rows_align(struct rows *want, struct rows *got, const struct capture *captu
     bool *named = ARENA_ARRAY(arena, bool, schema->field_count);
     for (size_t i = 0; i < want->count; i++)
         if (!mark_named(want->items[i], schema, named, pos, arena, err)) return false;
-    struct field *fields = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (named[i]) ARENA_PUSH(arena, fields, count, schema->fields[i]);
-    const struct type *type = count ? type_struct(arena, fields, count) : schema;
+    const struct type *type = schema_subset(arena, schema, named);
+    if (!type->field_count) type = schema;
 
     for (size_t i = 0; i < want->count; i++) {
         const char *problem = NULL;

@@ -93,11 +93,9 @@ static void add_csv_reading(struct job *job, struct text_list *options, const st
 static const struct type *with_text_for_pending(struct job *job, const struct type *type) {
     if (type_is_pending(type)) return type_of(TYPE_STRING);
     if (!type_is_nested(type)) return type;
-    struct type *copy = arena_copy(job->arena, type, sizeof(*type));
     struct field *fields = arena_copy(job->arena, type->fields, type->field_count * sizeof(*fields));
     for (size_t i = 0; i < type->field_count; i++) fields[i].type = with_text_for_pending(job, fields[i].type);
-    copy->fields = fields;
-    return copy;
+    return type_nested(job->arena, type->id, fields, type->field_count);
 }
 
 static const char *schema_to_read(struct job *job, const struct frame *frame, bool marks_corrupt,

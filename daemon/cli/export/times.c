@@ -75,10 +75,7 @@ static const struct type *convert(struct conversion *conversion, const struct va
         else
             *column = arena_printf(job->arena, "F.transform_values(%s, lambda _, item: %s)", whole, part);
     }
-    if (*column == whole) return type;
-    struct type *read = arena_copy(job->arena, type, sizeof(*type));
-    read->fields = fields;
-    return read;
+    return *column == whole ? type : type_nested(job->arena, type->id, fields, type->field_count);
 }
 
 const struct type *times_to_read(struct job *job, const struct node *source, const struct type *schema,
