@@ -64,14 +64,13 @@ static bool bind_compression(const struct connector_binding *binding, enum compr
     if (!sink->writer_type) {
         sink->compression = compression;
         return compression != COMPRESSION_SNAPPY ||
-               diagnose(binding->diagnostics, node_pos(binding->node, "compression"),
-                        "snappy is for format parquet; use zstd or gzip");
+               DIAGNOSE_OPTION(binding, "compression", "snappy is for format parquet; use zstd or gzip");
     }
     if (!node_get(binding->node, "compression")) compression = sink->writer_type->compression;
     struct error err;
     sink->layout =
         sink->writer_type->layout_new(binding->arena, binding->schema, sink->partitioning.written, compression, &err);
-    return sink->layout || diagnose(binding->diagnostics, node_pos(binding->node, "format"), "%s", err.message);
+    return sink->layout || DIAGNOSE_OPTION(binding, "format", "%s", err.message);
 }
 
 static struct sink *bind_with(const struct connector_binding *binding, const struct sink_options *options,

@@ -61,16 +61,17 @@ static struct source *source_bind(const struct connector_binding *binding) {
         folder_keys_bind_decoder(binding, &options->decoder, follows(source) ? FRAMING_EXCERPTS : FRAMING_STREAM);
     valid &= after_read_bind(&source->after_read, &source->folder, binding);
     if (!is_posix && source->after_read.action != AFTER_READ_KEEP)
-        valid = diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
-                         "after_read is for local folders; remove it, and let a lifecycle rule expire the objects");
-    if (follows(source) && source->after_read.action != AFTER_READ_KEEP)
         valid =
-            diagnose(binding->diagnostics, node_pos(binding->node, "after_read"),
-                     "a log that is followed is never read to its end; remove after_read, and let logrotate clean up");
+            DIAGNOSE_OPTION(binding, "after_read",
+                            "after_read is for local folders; remove it, and let a lifecycle rule expire the objects");
+    if (follows(source) && source->after_read.action != AFTER_READ_KEEP)
+        valid = DIAGNOSE_OPTION(
+            binding, "after_read",
+            "a log that is followed is never read to its end; remove after_read, and let logrotate clean up");
     const struct format_type *format = options->decoder.format.type;
     if (follows(source) && format && !format->records)
-        valid = diagnose(binding->diagnostics, node_pos(binding->node, "on_change"),
-                         "follow is for lines of text, and %s has none; remove on_change", format->title);
+        valid = DIAGNOSE_OPTION(binding, "on_change", "follow is for lines of text, and %s has none; remove on_change",
+                                format->title);
     if (!valid || !decoder) return NULL;
     if (!path_columns_bind(&source->columns, decoder->output, root, &options->folder, true, binding)) return NULL;
     source->base =

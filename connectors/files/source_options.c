@@ -80,24 +80,20 @@ const struct option_def files_source_option_defs[] = {
     {0},
 };
 
-static bool refuse(const struct connector_binding *binding, const char *key, const char *message) {
-    return diagnose(binding->diagnostics, node_pos(binding->node, key), "%s", message);
-}
-
 static bool check_discovery(const struct source_options *options, const struct storage_place *place,
                             const struct connector_binding *binding) {
     bool notifies = options->discovery == DISCOVERY_NOTIFY;
-    struct pos pos = node_pos(binding->node, "discovery");
     if (notifies && !storage_has_events(place))
-        return diagnose(binding->diagnostics, pos, "notify is for paths such as %s; a local folder has watch",
-                        object_store_forms);
+        return DIAGNOSE_OPTION(binding, "discovery", "notify is for paths such as %s; a local folder has watch",
+                               object_store_forms);
     if (options->discovery == DISCOVERY_WATCH && !(place->capabilities & STORE_POSIX))
-        return refuse(binding, "discovery", "watch is for local folders; an object store has list and notify");
+        return DIAGNOSE_OPTION(binding, "discovery", "watch is for local folders; an object store has list and notify");
     if (notifies && !options->queue)
-        return refuse(binding, "discovery", "notify needs 'queue', the URL of a queue with the bucket's events");
-    if (options->queue && !notifies) return refuse(binding, "queue", "queue needs 'discovery: notify'");
+        return DIAGNOSE_OPTION(binding, "discovery",
+                               "notify needs 'queue', the URL of a queue with the bucket's events");
+    if (options->queue && !notifies) return DIAGNOSE_OPTION(binding, "queue", "queue needs 'discovery: notify'");
     const char *fault = options->queue ? storage_events_check_queue(place, options->queue, binding->arena) : NULL;
-    return !fault || refuse(binding, "queue", fault);
+    return !fault || DIAGNOSE_OPTION(binding, "queue", "%s", fault);
 }
 
 const struct source_options *source_options_bind(const struct connector_binding *binding, struct storage_place *place) {
@@ -112,7 +108,8 @@ const struct source_options *source_options_bind(const struct connector_binding 
         options->backfill_interval_us = options->discovery == DISCOVERY_NOTIFY ? US_PER_HOUR : 5 * US_PER_MINUTE;
     bool valid = check_discovery(options, place, binding);
     if (!is_posix && options->on_change == ON_CHANGE_FOLLOW)
-        valid = refuse(binding, "on_change", "follow is for local logs, and an object never grows; remove on_change");
+        valid = DIAGNOSE_OPTION(binding, "on_change",
+                                "follow is for local logs, and an object never grows; remove on_change");
     return valid ? options : NULL;
 }
 

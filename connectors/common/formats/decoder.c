@@ -58,8 +58,7 @@ bool decoder_refuse_options(const struct connector_binding *binding, const struc
     bool good = options_refuse_foreign(binding->node, &options->format, binding->diagnostics);
     for (const struct option_def *def = envelope_option_defs; def->name; def++)
         if (node_get(binding->node, def->name))
-            good = diagnose(binding->diagnostics, node_pos(binding->node, def->name),
-                            "%s needs a format; add format: json or avro", def->name);
+            good = DIAGNOSE_OPTION(binding, def->name, "%s needs a format; add format: json or avro", def->name);
     return good;
 }
 
@@ -81,8 +80,9 @@ static bool bind_encoding(const struct connector_binding *binding, const char *n
     if (!name || encoding_is_utf8(name)) return true;
     decoder->encoding = name;
     return encoding_is_known(name) ||
-           diagnose(binding->diagnostics, node_pos(binding->node, "encoding"),
-                    "unknown encoding '%s'; use a name that `iconv -l` lists, such as windows-1252 or UTF-16LE", name);
+           DIAGNOSE_OPTION(binding, "encoding",
+                           "unknown encoding '%s'; use a name that `iconv -l` lists, such as windows-1252 or UTF-16LE",
+                           name);
 }
 
 static struct decoder *bind_format(const struct connector_binding *binding, const struct read_options *options,
@@ -106,8 +106,8 @@ struct decoder *decoder_bind(const struct connector_binding *binding, const stru
                              enum framing framing) {
     const struct option_choice *choice = &options->format;
     if (!choice->type) {
-        diagnose(binding->diagnostics, node_pos(binding->node, "format"), "'%s' needs a format; add format: %s",
-                 binding->name, option_choices_text(choice->def, NULL, binding->arena));
+        DIAGNOSE_OPTION(binding, "format", "'%s' needs a format; add format: %s", binding->name,
+                        option_choices_text(choice->def, NULL, binding->arena));
         return NULL;
     }
     struct read_options *own = choice->options;

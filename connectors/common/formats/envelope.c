@@ -21,9 +21,10 @@ static bool add_change_columns(const struct connector_binding *binding, struct d
     for (size_t i = 0; i < CHANGE_COLUMN_COUNT; i++) {
         const char *name = change_column_names[i];
         if (type_find_field(decoder->output, name) >= 0)
-            return diagnose(binding->diagnostics, node_pos(binding->node, "envelope"),
-                            "envelope: debezium adds the column '%s' itself; name only the table's columns in %s", name,
-                            node_get(binding->node, "schema") ? "schema" : "schema_hints");
+            return DIAGNOSE_OPTION(
+                binding, "envelope",
+                "envelope: debezium adds the column '%s' itself; name only the table's columns in %s", name,
+                node_get(binding->node, "schema") ? "schema" : "schema_hints");
         struct field field = {name, type_of(i == CHANGE_COMMIT_TIMESTAMP ? TYPE_TIMESTAMP : TYPE_STRING)};
         decoder->output = type_with_field(binding->arena, decoder->output, field);
     }
@@ -34,8 +35,8 @@ bool envelope_bind(const struct connector_binding *binding, const struct envelop
                    struct decoder *decoder) {
     bool carries_changes = decoder->format->capabilities & FORMAT_CARRIES_CHANGES;
     if (node_get(binding->node, "decimal_handling") && !(options->kind && carries_changes && decoder->format->records))
-        return diagnose(binding->diagnostics, node_pos(binding->node, "decimal_handling"),
-                        "decimal_handling is for format: json with envelope: debezium; remove it");
+        return DIAGNOSE_OPTION(binding, "decimal_handling",
+                               "decimal_handling is for format: json with envelope: debezium; remove it");
     if (!options->kind) return true;
     struct pos pos = node_pos(binding->node, "envelope");
     if (binding->is_table)

@@ -85,6 +85,9 @@ static inline bool format_parses_values(const struct format_type *format) {
     return format->records && !format->columns;
 }
 
+/* diagnose() at the option `key` of the connector that is being bound. */
+#define DIAGNOSE_OPTION(binding, key, ...) diagnose((binding)->diagnostics, node_pos((binding)->node, key), __VA_ARGS__)
+
 /* The fields of `schema` whose flag is set; all of them for NULL. */
 const struct type *schema_subset(struct arena *arena, const struct type *schema, const bool *is_kept);
 

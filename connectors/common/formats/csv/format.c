@@ -11,8 +11,8 @@ static bool bind_decoder(const struct connector_binding *binding, const struct r
     decoder->has_header = rules->has_header || rules->skip_rows;
     struct snippet declared = options->schema;
     if (!declared.text && decoder->framing == FRAMING_MESSAGES)
-        return diagnose(
-            binding->diagnostics, node_pos(binding->node, "format"),
+        return DIAGNOSE_OPTION(
+            binding, "format",
             "CSV messages have no header, so they need a schema; add one, such as schema: id BIGINT, name STRING");
     good &= decoder_bind_schema(&own, options, decoder);
     struct pos pos = declared.text ? snippet_pos(declared, 0) : node_pos(binding->node, "schema_hints");

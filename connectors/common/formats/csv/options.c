@@ -61,8 +61,9 @@ static bool read_mark(const struct connector_binding *binding, const char *name,
     if (!text) return true;
     uint8_t byte = (uint8_t)text[0];
     if (!byte || text[1] || byte >= 0x80 || isalnum(byte) || byte == '\n' || byte == '\r')
-        return diagnose(binding->diagnostics, node_pos(binding->node, name),
-                        "%s must be one ASCII character that is no letter, digit or line break, not '%s'", name, text);
+        return DIAGNOSE_OPTION(binding, name,
+                               "%s must be one ASCII character that is no letter, digit or line break, not '%s'", name,
+                               text);
     *mark = text[0];
     return true;
 }
@@ -73,8 +74,8 @@ static bool read_delimiter(const struct connector_binding *binding, const char *
     /* `comma` and `\x01` are attempts to name a character. */
     bool is_name = isalnum((uint8_t)text[text[0] == '\\']);
     if (!text[0] || is_name || strlen(text) > LONGEST_DELIMITER || strpbrk(text, "\n\r"))
-        return diagnose(
-            binding->diagnostics, node_pos(binding->node, "delimiter"),
+        return DIAGNOSE_OPTION(
+            binding, "delimiter",
             "delimiter must be `tab`, or up to %d bytes that start with no letter or digit and have no line "
             "break, not '%s'; write a control character in double quotes, as \"\\x01\"",
             LONGEST_DELIMITER, text);
@@ -100,8 +101,7 @@ static bool read_marks(const struct connector_binding *binding, const struct csv
     if (!options->decimal_mark) return good;
     dialect->decimal_mark = options->decimal_mark[0];
     if (strcmp(options->decimal_mark, ".") == 0 || strcmp(options->decimal_mark, ",") == 0) return good;
-    return diagnose(binding->diagnostics, node_pos(binding->node, "decimal_mark"),
-                    "decimal_mark must be '.' or ',', not '%s'", options->decimal_mark);
+    return DIAGNOSE_OPTION(binding, "decimal_mark", "decimal_mark must be '.' or ',', not '%s'", options->decimal_mark);
 }
 
 bool csv_dialect_bind(const struct connector_binding *binding, const struct node *node,
@@ -110,9 +110,8 @@ bool csv_dialect_bind(const struct connector_binding *binding, const struct node
     bool has_quote = is_in_delimiter(dialect, dialect->quote);
     const char *name = has_quote ? "quote" : "escape";
     if (has_quote || is_in_delimiter(dialect, dialect->escape))
-        return diagnose(binding->diagnostics, node_pos(binding->node, name),
-                        "%s and delimiter both have '%c'; change one", name,
-                        has_quote ? dialect->quote : dialect->escape);
+        return DIAGNOSE_OPTION(binding, name, "%s and delimiter both have '%c'; change one", name,
+                               has_quote ? dialect->quote : dialect->escape);
     return framing != FRAMING_MESSAGES || !options->header || !node_get(node, "header") ||
            diagnose(binding->diagnostics, node_pos(node, "header"),
                     "header: true is for files, as messages need none; remove header");

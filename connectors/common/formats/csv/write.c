@@ -150,12 +150,11 @@ static bool check_columns(const struct connector_binding *binding, const struct 
     for (size_t i = 0; i < schema->field_count; i++) {
         struct field field = schema->fields[i];
         if (!type_is_nested(field.type) && field.type->id != TYPE_BINARY) continue;
-        good = diagnose(binding->diagnostics, node_pos(binding->node, "format"),
-                        "CSV cannot hold column '%s' of type %s; %s, or use format: json", field.name,
-                        ddl_type_text(binding->arena, field.type),
-                        field.type->id == TYPE_BINARY   ? "turn it into text with base64 or a cast"
-                        : field.type->id == TYPE_STRUCT ? "select its fields or turn it into text with to_json"
-                                                        : "turn it into text with to_json");
+        good = DIAGNOSE_OPTION(binding, "format", "CSV cannot hold column '%s' of type %s; %s, or use format: json",
+                               field.name, ddl_type_text(binding->arena, field.type),
+                               field.type->id == TYPE_BINARY   ? "turn it into text with base64 or a cast"
+                               : field.type->id == TYPE_STRUCT ? "select its fields or turn it into text with to_json"
+                                                               : "turn it into text with to_json");
     }
     return good;
 }
@@ -167,8 +166,8 @@ bool csv_encoder_bind(const struct connector_binding *binding, const void *optio
     bool good = check_columns(binding, encoder->schema);
     if (!csv_dialect_bind(binding, binding->node, &own->dialect, encoder->framing, &style->dialect)) return false;
     if (!style->dialect.quote)
-        return diagnose(binding->diagnostics, node_pos(binding->node, "quote"),
-                        "quote cannot be empty: a cell that holds the delimiter could not be written");
+        return DIAGNOSE_OPTION(binding, "quote",
+                               "quote cannot be empty: a cell that holds the delimiter could not be written");
     if (own->dialect.header && encoder->framing == FRAMING_STREAM) {
         struct buffer header = {.arena = binding->arena};
         append_header(style, encoder->schema, &header);

@@ -41,11 +41,11 @@ static bool check_declared(const struct connector_binding *binding, const struct
     bool good = true;
     for (const char *const *name = (const char *const[]){"schema_hints", "max_columns", NULL}; *name; name++)
         if (node_get(node, *name))
-            good = diagnose(binding->diagnostics, node_pos(binding->node, *name),
-                            "%s is for a schema that is inferred; remove it or `schema`", *name);
+            good = DIAGNOSE_OPTION(binding, *name, "%s is for a schema that is inferred; remove it or `schema`", *name);
     if (mode != EVOLUTION_ADD_NEW_COLUMNS) return good;
-    return diagnose(binding->diagnostics, node_pos(binding->node, "schema_evolution"),
-                    "a declared schema cannot grow; to start from these columns, rename `schema` to `schema_hints`");
+    return DIAGNOSE_OPTION(
+        binding, "schema_evolution",
+        "a declared schema cannot grow; to start from these columns, rename `schema` to `schema_hints`");
 }
 
 /* NULL after a diagnostic. */
@@ -56,8 +56,8 @@ static struct outline *inferred_outline(const struct connector_binding *binding,
     if (binding->inferred_schema.length)
         stored = ddl_parse_schema((struct snippet){.text = binding->inferred_schema.data}, binding->arena, &err);
     if (!stored) {
-        diagnose(binding->diagnostics, node_pos(binding->node, "format"),
-                 "the checkpoint's schema of '%s' cannot be read (%s); declare `schema`", binding->name, err.message);
+        DIAGNOSE_OPTION(binding, "format", "the checkpoint's schema of '%s' cannot be read (%s); declare `schema`",
+                        binding->name, err.message);
         return NULL;
     }
     struct outline *outline = outline_of_stored(binding->arena, stored, !states_types(decoder));
@@ -73,8 +73,9 @@ static struct outline *inferred_outline(const struct connector_binding *binding,
 static bool add_rescued_column(const struct connector_binding *binding, const char *name, struct decoder *decoder) {
     const struct type *schema = decoder->schema;
     if (type_find_field(schema, name) >= 0 || name_equal(name, "_metadata"))
-        return diagnose(binding->diagnostics, node_pos(binding->node, "rescued_data_column"),
-                        "'%s' already has a column '%s'; give rescued_data_column another name", binding->name, name);
+        return DIAGNOSE_OPTION(binding, "rescued_data_column",
+                               "'%s' already has a column '%s'; give rescued_data_column another name", binding->name,
+                               name);
     decoder->output =
         type_with_field(binding->arena, schema, (struct field){name, type_of(TYPE_STRING), .is_rescued_data = true});
     return true;
@@ -93,8 +94,8 @@ bool drift_bind(const struct connector_binding *binding, const struct read_optio
     if (!rescued && (rescues_by_default || mode == EVOLUTION_RESCUE)) rescued = DEFAULT_RESCUED_COLUMN;
     if (rescued && !*rescued) rescued = NULL;
     if (!rescued && mode == EVOLUTION_RESCUE)
-        return diagnose(binding->diagnostics, node_pos(binding->node, "rescued_data_column"),
-                        "schema_evolution: rescue needs a column to rescue into; remove rescued_data_column");
+        return DIAGNOSE_OPTION(binding, "rescued_data_column",
+                               "schema_evolution: rescue needs a column to rescue into; remove rescued_data_column");
     if (!inferred && !rescued && mode == EVOLUTION_NONE) return true;
 
     struct outline *known = inferred ? inferred_outline(binding, options->hints, decoder)

@@ -25,9 +25,9 @@ static bool bind_encoder(const struct connector_binding *binding, const void *op
     const struct type *schema = encoder->schema;
     if (schema->field_count == 1 && (schema->fields[0].type->id == TYPE_STRING || binding->schema_is_inferred))
         return true;
-    return diagnose(binding->diagnostics, node_pos(binding->node, "format"),
-                    "format text writes one STRING column, but gets %s; select one, or use format: json or csv",
-                    ddl_schema_text(binding->arena, schema));
+    return DIAGNOSE_OPTION(binding, "format",
+                           "format text writes one STRING column, but gets %s; select one, or use format: json or csv",
+                           ddl_schema_text(binding->arena, schema));
 }
 
 static bool append_row(const struct encoder *encoder, struct column *const *columns, uint32_t row, struct buffer *out) {
