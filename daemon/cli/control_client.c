@@ -75,5 +75,5 @@ enum exit_status daemon_do(const struct control_socket *daemon, const char *requ
     if (!answer) return print_failure(err.message);
     (void)fputs(json_text(answer, "errors"), stderr);
     (void)fputs(json_text(answer, "output"), stdout);
-    return (enum exit_status)json_integer_value(json_object_get(answer, "status"));
+    return (enum exit_status)json_count(answer, "status");
 }

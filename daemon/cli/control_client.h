@@ -26,3 +26,6 @@ enum exit_status daemon_do(const struct control_socket *daemon, const char *requ
 
 /* A member's text, or "". */
 const char *json_text(const json_t *object, const char *key);
+static inline int64_t json_count(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}

@@ -4,12 +4,11 @@
 #include "core/os/fs.h"
 #include "core/text/base64.h"
 #include "core/text/byte_order_mark.h"
-#include "daemon/service/pipeline_files.h"
+#include "daemon/cli/control_client.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <sys/stat.h>
 
 #define LARGEST_FILE ((size_t)1 << 30)
@@ -54,12 +53,9 @@ static void add_item(struct reading *reading, struct replay_batch *replay_batch,
 static const char *text_at(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
-static int64_t number_at(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
-}
 
 static bool is(const json_t *object, const char *key, const char *text) {
-    return text_at(object, key) && strcmp(text_at(object, key), text) == 0;
+    return strcmp(json_text(object, key), text) == 0;
 }
 
 static bool refuse_row(const struct reading *reading, const char *why) {
@@ -97,8 +93,8 @@ static bool add_reject(struct reading *reading, const json_t *row) {
     const char *topic = text_at(origin, "topic"), *file = text_at(origin, "file");
     struct replay_item item = {.file = arena_strdup(arena, file ? file : reading->path),
                                .topic = topic ? arena_strdup(arena, topic) : NULL,
-                               .partition = (int32_t)number_at(origin, "partition"),
-                               .position = number_at(origin, topic ? "offset" : "line")};
+                               .partition = (int32_t)json_count(origin, "partition"),
+                               .position = json_count(origin, topic ? "offset" : "line")};
     if (!take_record(reading, row, &item.record)) return false;
     /* A step may reject many rows of a record. The source rejects it once, so its repeats are records on one line. */
     const char *step = text_at(row, "step");
@@ -108,7 +104,7 @@ static bool add_reject(struct reading *reading, const json_t *row) {
     bool is_repeat;
     int repeat = 0;
     do {
-        const char *place = arena_printf(arena, "%" PRId64 " %" PRId64 " %d %d %s", number_at(row, "batch_id"),
+        const char *place = arena_printf(arena, "%" PRId64 " %" PRId64 " %d %d %s", json_count(row, "batch_id"),
                                          item.position, item.partition, repeat++, topic ? topic : item.file);
         fingerprint = fingerprint_of(input, group->step, place, item.record);
         is_repeat = !add_to_set(reading->in_file, fingerprint);

@@ -27,10 +27,6 @@ struct line {
     const char *colour; /* Of its status. */
 };
 
-static int64_t number(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
-}
-
 static bool is_among(const char *status, const char *words) { return *status && strstr(words, status); }
 
 static const char *colour_of(const char *status) {
@@ -53,16 +49,16 @@ static const char *escaped(const char *text, struct arena *arena) {
 
 static const char *count_cell(const json_t *pipeline, const char *key, struct arena *arena) {
     if (!json_is_integer(json_object_get(pipeline, key))) return "-";
-    return arena_strdup(arena, count_text(number(pipeline, key), NULL).text);
+    return arena_strdup(arena, count_text(json_count(pipeline, key), NULL).text);
 }
 
 static const char *lag_cell(const json_t *sources, struct arena *arena) {
     struct buffer out = {.arena = arena};
     for (size_t i = 0; i < json_array_size(sources); i++) {
         const json_t *source = json_array_get(sources, i);
-        if (number(source, "lag") > 0)
+        if (json_count(source, "lag") > 0)
             buffer_printf(&out, "%s%s", out.length ? " + " : "",
-                          count_text(number(source, "lag"), json_text(source, "lagUnit")).text);
+                          count_text(json_count(source, "lag"), json_text(source, "lagUnit")).text);
     }
     return out.length ? buffer_text(&out) : json_array_size(sources) ? "0" : "-";
 }
@@ -101,9 +97,10 @@ static struct line line_of(const json_t *pipeline, struct arena *arena) {
             [LATE] = count_cell(pipeline, "numLateRows", arena),
             [LAG] = lag_cell(json_object_get(pipeline, "sources"), arena),
             [WATERMARK] = *watermark ? arena_printf(arena, "%.*sZ", (int)strcspn(watermark, "."), watermark) : "-",
-            [STATE] = has_state ? arena_printf(arena, "%s, %s", count_text(number(pipeline, "stateKeys"), "keys").text,
-                                               size_text(number(pipeline, "stateBytes")).text)
-                                : "-",
+            [STATE] = has_state
+                          ? arena_printf(arena, "%s, %s", count_text(json_count(pipeline, "stateKeys"), "keys").text,
+                                         size_text(json_count(pipeline, "stateBytes")).text)
+                          : "-",
         }};
 }
 

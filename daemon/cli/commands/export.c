@@ -1,4 +1,4 @@
-#include "daemon/cli/export/export.h"
+#include "daemon/cli/export/job.h"
 #include "daemon/cli/pipeline_operand.h"
 
 enum { FLAG_RESUME };

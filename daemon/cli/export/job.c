@@ -2,7 +2,6 @@
 #include "daemon/cli/export/job.h"
 #include "core/time/interval_text.h"
 #include "core/time/time_zone.h"
-#include "daemon/cli/export/export.h"
 
 /* It holds no word of the user's: Python would take a line such as "coding: utf-7" here for the file's encoding. */
 static void write_head(struct job *job) {

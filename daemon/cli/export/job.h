@@ -48,6 +48,14 @@ struct job {
     bool reads_environment, reads_files, reads_metadata, spells_variable;
 };
 
+/*
+ * job.c. Appends the job to `out`. What Spark cannot express is an error in `diagnostics`, and what the user has to do
+ * about the job is a warning. With `resume`, its sources start where the checkpoint stands. False, with `err`, when the
+ * checkpoint allows no such start.
+ */
+bool export_spark(struct pipeline *pipeline, bool resume, struct diagnostics *diagnostics, struct buffer *out,
+                  struct error *err);
+
 /* python.c: source text. Users' words reach it only as literals and comments. */
 void words_add(struct job *job, struct text_list *words, const char *item);
 bool words_have(struct text_list words, const char *item);

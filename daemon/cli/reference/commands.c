@@ -10,14 +10,12 @@
 static void man_flag(struct flag flag) {
     AUTO_FREE char *term =
         mem_printf("`--%s`%s%s", flag.name, flag.value_name ? " " : "", flag.value_name ? flag.value_name : "");
-    roff_request("TP", term);
-    roff_line(flag.doc);
+    roff_entry("TP", term, flag.doc);
 }
 
 static void man_command(const struct command *command) {
     AUTO_FREE char *heading = mem_printf("weir %s %s", command->name, command->operands);
-    roff_request("SS", heading);
-    roff_line(command->details);
+    roff_entry("SS", heading, command->details);
     for (size_t i = 0; command_flag(command, i).name; i++) man_flag(command_flag(command, i));
     roff_request("PP", "Example:");
     roff_example(command->example);
@@ -25,27 +23,21 @@ static void man_command(const struct command *command) {
 
 void print_commands_man_page(void) {
     roff_title("weir", 1, "run streaming pipelines with Spark's results, exactly once");
-    roff_request("SH", "SYNOPSIS");
-    roff_line("`weir` COMMAND [OPTION]... [PATH]...");
-    roff_request("SH", "DESCRIPTION");
-    roff_line("weir runs pipelines, each described by one YAML file, and keeps each one's positions and state in a "
-              "SQLite checkpoint. It logs to standard error.");
-    roff_request("SH", "OPTIONS");
-    roff_line("Every command takes these.");
+    roff_entry("SH", "SYNOPSIS", "`weir` COMMAND [OPTION]... [PATH]...");
+    roff_entry("SH", "DESCRIPTION",
+               "weir runs pipelines, each described by one YAML file, and keeps each one's positions and state in a "
+               "SQLite checkpoint. It logs to standard error.");
+    roff_entry("SH", "OPTIONS", "Every command takes these.");
     man_flag(state_dir_flag);
     man_flag(help_flag);
     roff_request("PP", STATE_DIR_TEXT);
     roff_request("SH", "COMMANDS");
     for (size_t i = 0; all_commands[i]; i++) man_command(all_commands[i]);
-    roff_request("SH", "EXIT STATUS");
-    roff_line(EXIT_STATUS_TEXT);
+    roff_entry("SH", "EXIT STATUS", EXIT_STATUS_TEXT);
     roff_request("SH", "FILES");
-    roff_request("TP", "`/etc/weir/pipelines`");
-    roff_line("The pipelines that weir.service runs.");
-    roff_request("TP", "`/var/lib/weir`");
-    roff_line("Their checkpoints and rejected rows.");
-    roff_request("SH", "SEE ALSO");
-    roff_line("`weir.yaml`(5), and the manual in `share/doc/weir` under the installation's prefix.");
+    roff_entry("TP", "`/etc/weir/pipelines`", "The pipelines that weir.service runs.");
+    roff_entry("TP", "`/var/lib/weir`", "Their checkpoints and rejected rows.");
+    roff_entry("SH", "SEE ALSO", "`weir.yaml`(5), and the manual in `share/doc/weir` under the installation's prefix.");
 }
 
 static void complete_choices(const struct command *command, struct flag flag) {

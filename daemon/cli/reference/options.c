@@ -186,8 +186,7 @@ static void man_row(struct row row, bool is_first) {
     (void)is_first;
     const char *separator = *row.fallback == '`' ? "; by default " : *row.fallback ? "; " : "";
     AUTO_FREE char *term = mem_printf("%s (%s%s%s)", row.name, row.value, separator, row.fallback);
-    roff_request("TP", term);
-    roff_line(row.doc);
+    roff_entry("TP", term, row.doc);
 }
 
 void print_options_man_page(void) {

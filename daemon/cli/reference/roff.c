@@ -23,7 +23,7 @@ static bool opens_link(const char *at) {
     return end && end[1] == '(' && strchr(end, ')');
 }
 
-void roff_line(const char *text) {
+static void roff_line(const char *text) {
     bool is_code = false, is_link = false;
     printf("\\&"); /* A line that starts with a dot would be a request. */
     for (const char *at = text; *at; at++) {
@@ -45,6 +45,11 @@ void roff_line(const char *text) {
 
 void roff_request(const char *request, const char *text) {
     printf(".%s\n", request);
+    roff_line(text);
+}
+
+void roff_entry(const char *request, const char *title, const char *text) {
+    roff_request(request, title);
     roff_line(text);
 }
 
