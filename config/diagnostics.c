@@ -1,7 +1,7 @@
 #include "config/diagnostics.h"
 
+#include "config/delimited_secrets.h"
 #include "config/secret_list.h"
-#include "config/secret_marks.h"
 #include "config/secrets.h"
 #include "core/base/hash.h"
 

@@ -1,6 +1,6 @@
 #include "engine/definition.h"
 
-#include "config/secret_marks.h"
+#include "config/delimited_secrets.h"
 #include "core/text/hex.h"
 #include "state/scrub.h"
 
@@ -16,15 +16,13 @@ enum stage { STAGE_CLEAR, STAGE_CONCEALING, STAGE_SCRUBBED };
 
 static struct kv stage_space(struct checkpoint *checkpoint) { return (struct kv){checkpoint, "pipeline"}; }
 
-static bool starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
-
 /* The text as it is stored, or NULL. */
 static const char *conceal(const char *text, struct checkpoint *checkpoint, struct arena *arena, struct error *err) {
     struct str first = delimited_secret_find(text);
-    if (!first.data || starts_with(first.data, CONCEALED)) return text;
+    if (!first.data || text_starts_with(first.data, CONCEALED)) return text;
     struct buffer secrets = {.arena = arena}, out = {.arena = arena};
-    for (struct str marked = first; marked.data; marked = delimited_secret_find(marked.data + marked.length))
-        buffer_append(&secrets, marked.data, marked.length);
+    for (struct str secret = first; secret.data; secret = delimited_secret_find(secret.data + secret.length))
+        buffer_append(&secrets, secret.data, secret.length);
     const char *salt = checkpoint_id(checkpoint);
     unsigned char fingerprint[FINGERPRINT_SIZE];
     if (!PKCS5_PBKDF2_HMAC(secrets.data, (int)secrets.length, (const unsigned char *)salt, (int)strlen(salt),
@@ -33,9 +31,9 @@ static const char *conceal(const char *text, struct checkpoint *checkpoint, stru
                   "this system's OpenSSL does not allow PBKDF2, which keeps secrets out of checkpoints");
         return NULL;
     }
-    for (struct str marked; (marked = delimited_secret_find(text)).data; text = marked.data + marked.length) {
-        buffer_printf(&out, "%.*s" CONCEALED, (int)(marked.data - text), text);
-        if (marked.data == first.data)
+    for (struct str secret; (secret = delimited_secret_find(text)).data; text = secret.data + secret.length) {
+        buffer_printf(&out, "%.*s" CONCEALED, (int)(secret.data - text), text);
+        if (secret.data == first.data)
             buffer_append_text(
                 &out, hex_text(arena, (struct str){(const char *)fingerprint, sizeof fingerprint}, HEX_LOWER).data);
         buffer_append_text(&out, SECRET_END);
@@ -91,9 +89,9 @@ struct recall {
 
 /* An accumulator's text goes on with the types of its arguments, which may have been others. */
 static const char *respell(const char *text, const char *stored_form, const char *today, struct arena *arena) {
-    if (!starts_with(text, stored_form)) return NULL;
+    if (!text_starts_with(text, stored_form)) return NULL;
     const char *rest = text + strlen(stored_form);
-    if (*rest && (!starts_with(rest, " of ") || strchr(rest, '\''))) return NULL;
+    if (*rest && (!text_starts_with(rest, " of ") || strchr(rest, '\''))) return NULL;
     return arena_printf(arena, "%s%s", today, rest);
 }
 
@@ -104,7 +102,8 @@ static const char *recall_text(struct recall *recall, const char *text, struct e
     for (size_t i = 0; i < recall->today.count; i++) {
         const char *today = recall->today.items[i];
         /* A fingerprint is slow to make, so all else is compared first. */
-        if (is_concealed && !starts_with(delimited_secrets_hide(text, arena), delimited_secrets_hide(today, arena)))
+        if (is_concealed &&
+            !text_starts_with(delimited_secrets_hide(text, arena), delimited_secrets_hide(today, arena)))
             continue;
         const char *form =
             is_concealed ? conceal(today, recall->checkpoint, arena, err) : delimited_secrets_reveal(today, arena);
@@ -188,10 +187,10 @@ static const char *skip_type(const char *at) {
 bool definition_gains_types(const char *stored, const char *today) {
     bool gains = false;
     for (const char *start = stored; *stored || *today;) {
-        bool is_void = stored > start && strchr(" <:,", stored[-1]) && starts_with(stored, "void") &&
-                       (strchr(",>", stored[4]) || starts_with(stored + 4, " under "));
+        bool is_void = stored > start && strchr(" <:,", stored[-1]) && text_starts_with(stored, "void") &&
+                       (strchr(",>", stored[4]) || text_starts_with(stored + 4, " under "));
         if (is_void) {
-            gains |= !starts_with(today, "void");
+            gains |= !text_starts_with(today, "void");
             stored += strlen("void");
             today = skip_type(today);
         } else if (*stored++ != *today++) {

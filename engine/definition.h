@@ -1,8 +1,8 @@
 /*
  * How a checkpoint keeps the texts that say what a step's state means, without their secrets. In a stored text, what
- * stood between the marks of config/secret_marks.h is replaced by "#" and, in the first place only, a fingerprint of
- * it all: PBKDF2 with SHA-256, salted with the checkpoint's id. So the same secrets give the same text, and others give
- * another. This is part of the checkpoint's format.
+ * stood between the delimiters of config/delimited_secrets.h is replaced by "#" and, in the first place only, a
+ * fingerprint of it all: PBKDF2 with SHA-256, salted with the checkpoint's id. So the same secrets give the same text,
+ * and others give another. This is part of the checkpoint's format.
  *
  * A checkpoint that an earlier release wrote holds such texts in clear. They are recognised and replaced when they are
  * read, and definitions_clean then removes their traces.
@@ -12,7 +12,7 @@
 #include "engine/report.h"
 #include "state/kv.h"
 
-/* What the pipeline file now gives for the texts of one record, with their marks. */
+/* What the pipeline file now gives for the texts of one record, with their delimiters. */
 struct definitions {
     const char **items;
     size_t count;

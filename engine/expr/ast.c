@@ -1,7 +1,7 @@
 /* Nodes that no parser makes, and trees as text: Spark's column names, the checkpoint's spelling, and SQL. */
 #include "engine/expr/ast.h"
 
-#include "config/secret_marks.h"
+#include "config/delimited_secrets.h"
 #include "core/text/utf8.h"
 #include "core/values/value_text.h"
 #include "engine/expr/lexer.h"

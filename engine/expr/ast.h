@@ -57,7 +57,7 @@ const struct ast *ast_of_field(struct arena *arena, const struct ast *value, con
 const char *ast_column_name(const struct ast *ast, struct arena *arena);
 /*
  * The canonical form: the same text for every way to write the same tree. Checkpoints store it, so it must never
- * change. It contains secrets, between the marks of config/secret_marks.h, so store it only through
+ * change. It contains secrets, between the delimiters of config/delimited_secrets.h, so store it only through
  * engine/definition.h.
  */
 const char *ast_canonical(const struct ast *ast, struct arena *arena);

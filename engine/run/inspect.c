@@ -1,5 +1,5 @@
 /* `weir inspect` and `weir check`: one snapshot of a checkpoint, read beside a running daemon. */
-#include "config/secret_marks.h"
+#include "config/delimited_secrets.h"
 #include "core/json/json_write.h"
 #include "core/os/fs.h"
 #include "engine/definition.h"

@@ -243,14 +243,19 @@ static bool end_batch(struct run *run, bool committed, struct error *err) {
 static void commit_in_background(void *context) {
     struct run *run = context;
     CRASH_POINT("commit_beside_next");
-    run->commit.has_failed = !commit(run, &run->commit.failure) || !try_publishing(run, &run->commit.failure);
-    if (!run->commit.retry_at_us) run->commit.published_us = clock_steady_us();
+    run->commit.has_failed = !commit(run, &run->commit.failure);
+    if (run->commit.has_failed) return;
+    progress_commit_phase(run, PHASE_PUBLISHING);
+    run->commit.has_failed = !try_publishing(run, &run->commit.failure);
+    if (run->commit.retry_at_us) return;
+    progress_commit_phase(run, PHASE_FLOWING);
+    run->commit.published_us = clock_steady_us();
 }
 
 bool commit_join(struct run *run, struct error *err) {
     if (!run->commit.overlaps) return true;
-    progress_phase(run, PHASE_PUBLISHING);
     checkpoint_join_background(run->checkpoint);
+    run->commit.overlaps = false;
     if (run->commit.has_failed) *err = run->commit.failure;
     return end_batch(run, !run->commit.has_failed, err);
 }

@@ -32,6 +32,10 @@ void progress_opened(struct run *run) {
 }
 
 void progress_phase(struct run *run, enum run_phase phase) {
+    if (!run->commit.overlaps) progress_commit_phase(run, phase);
+}
+
+void progress_commit_phase(struct run *run, enum run_phase phase) {
     struct reporter *reporter = run->options.reporter;
     if (reporter->phase && phase != run->phase) reporter->phase(reporter, phase);
     run->phase = phase;

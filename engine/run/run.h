@@ -229,7 +229,9 @@ const struct scan *fresh_declared_scan(struct pipeline *pipeline);
 
 /* progress.c: what the reporter gets besides messages. */
 void progress_opened(struct run *run);
+/* While there is a commit thread, it alone sets the phase, through progress_commit_phase. */
 void progress_phase(struct run *run, enum run_phase phase);
+void progress_commit_phase(struct run *run, enum run_phase phase);
 /* After each claim, under the claim lock. */
 void progress_claimed(struct run *run, const struct scan *scan);
 /* The figures of the batch that was just computed, but for its duration. */

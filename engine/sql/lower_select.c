@@ -1,5 +1,5 @@
 /* One SELECT: works out what its aliases, ordinals and ALL stand for, and hands the steps plain expressions. */
-#include "config/secret_marks.h"
+#include "config/delimited_secrets.h"
 #include "engine/aggregates/functions.h"
 #include "engine/expr/parser.h"
 #include "engine/operators/expand.h"

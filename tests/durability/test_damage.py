@@ -60,7 +60,7 @@ def test_an_older_backup_is_refused(ws, sink, restored):
     assert ws.output("disk/out") == before
 
 
-def test_the_sweeps_notice_a_skipped_mark(ws):
+def test_the_sweeps_notice_a_skipped_commit_marker(ws):
     """Without its mark, a batch is written again after a crash, and the check of the rows must object."""
     rig = Rig(ws, batches=1)
     ws.run(*STATE, crash_at="database_committed", status=KILLED)

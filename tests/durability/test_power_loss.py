@@ -71,7 +71,7 @@ def test_writes_are_torn_and_reordered(ws, seed, overlaps):
         recover(rig, *state)
 
 
-def test_a_log_that_is_folded_beside_the_next_batch(ws):
+def test_a_wal_checkpoint_beside_the_next_batch(ws):
     """Each batch makes the log long. The power goes just before a sync of the checkpoint, with its writes torn."""
     rig, disk, events = traced_run(ws, key_bytes=LARGE_KEY_BYTES)
     syncs = [

@@ -325,7 +325,7 @@ def test_a_pipeline_below_one_that_started_over(ws):
     assert unordered(ws.output()) == [{"id": 1}, {"id": 2}, {"id": 3}]
 
 
-def test_a_batch_whose_mark_in_a_table_has_expired(ws):
+def test_a_batch_whose_commit_marker_in_a_table_has_expired(ws):
     """The other pipeline's commit makes the table's checkpoint that drops the mark."""
     copy_twice(ws, {"type": "delta", "path": "out"})
     ws.pipeline(delta_pipeline(source={"path": "more"}), "other.yaml")

@@ -62,7 +62,7 @@ def test_the_types_are_sparks(ws):
     assert ws.output() == [{"type": f"struct<{','.join(f'{name}:{types[name]}' for name in EVERY_ROW)}>"}]
 
 
-def test_any_field_can_be_passed_over(ws):
+def test_any_field_can_be_skipped(ws):
     schema = EVERY_TYPE | {"fields": [*EVERY_TYPE["fields"], {"name": "id", "type": "int"}]}
     ws.pipeline(avro_pipeline("absent INT, unused INT, ID BIGINT", [{"select": "ID AS id, absent"}]))
     ws.write("in/1.avro", container(schema, [EVERY_VALUE | row for row in ids(3)]))
@@ -95,7 +95,7 @@ def test_a_block_of_very_many_records(ws):
     assert ws.run().rows == [{"total": 2 * count, "text": "a"}]
 
 
-def test_a_wider_type_is_learned_before_it_can_fail_the_batch(ws):
+def test_a_wider_type_is_inferred_before_it_can_fail_the_batch(ws):
     ws.pipeline(avro_pipeline() | {"on_error": "fail"})
     for number, (kind, value) in enumerate([("int", 1), ("long", 2**40), ("double", 0.5)]):
         ws.write(f"in/{number}.avro", container(record(n=kind), [{"n": value}]))
@@ -240,7 +240,7 @@ def test_every_damaged_file_gives_rows_or_a_reject(ws):
     assert 20 * (400 - len(rejected)) <= len(ws.output()) < 20 * 400
 
 
-def test_a_table_learns_its_columns_too(ws):
+def test_a_table_infers_its_columns_too(ws):
     spec = copy_pipeline("id BIGINT", [{"join": {"with": "names", "using": ["id"]}}])
     ws.pipeline(spec | {"tables": {"names": {"type": "files", "path": "names.avro", "format": "avro"}}})
     ws.write("names.avro", container(record(id="long", name="string"), [{"id": 1, "name": "Ann"}]))

@@ -84,7 +84,7 @@ def test_a_table_over_the_pipelines_own_output_sees_the_batch_before(ws):
     assert [row["id"] for row in ws.output()] == list(range(ROWS + FILES - 1))
 
 
-def test_a_new_column_in_a_backlog_is_learned(ws):
+def test_a_new_column_in_a_backlog_is_inferred(ws):
     spec = copy_pipeline(source={"max_files_per_trigger": 1})
     del spec["sources"]["events"]["schema"]
     ws.pipeline(spec)

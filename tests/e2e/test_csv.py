@@ -268,7 +268,7 @@ def test_a_cell_that_could_be_rows_is_mentioned(ws, source):
     assert rows(ws) == [{"title": "Plain"}, {"title": "Home\nBig 12"}]
 
 
-def test_export_follows_what_was_learned(ws):
+def test_export_follows_what_was_inferred(ws):
     reading(ws, delimiter=";")
     ws.write("in/1.csv", "k;v\na;\n")
     ws.run()

@@ -123,7 +123,7 @@ def test_a_stop_does_not_wait_for_the_server(ws, postgres):
     assert_each_row_once(ws, postgres)
 
 
-def test_other_sinks_get_a_batch_once_while_the_server_is_away(ws, postgres):
+def test_other_sinks_get_a_batch_once_while_the_server_is_unreachable(ws, postgres):
     spec = postgres.pipeline()
     spec["sinks"]["copy"] = {"type": "console", "from": "events", "format": "json"}
     ws.pipeline(spec)

@@ -102,7 +102,7 @@ def test_a_view_of_postgres_is_loaded_for_each_batch(ws, postgres):
     daemon.stop()
 
 
-def test_batches_go_on_while_the_server_is_away(ws, postgres):
+def test_batches_go_on_while_the_server_is_unreachable(ws, postgres):
     fill(postgres)
     lookup(ws, postgres)
     daemon = ws.start()

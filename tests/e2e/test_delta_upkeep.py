@@ -71,7 +71,7 @@ def test_a_checkpoint_alone_holds_the_table(ws):
     assert sorted(pa.table(table.get_add_actions(flatten=True))["max.id"].to_pylist()) == list(range(11))
 
 
-def test_the_mark_survives_a_checkpoint_and_clean_up_by_delta_rs(ws):
+def test_the_commit_marker_survives_a_checkpoint_and_clean_up_by_delta_rs(ws):
     ws.pipeline(delta_pipeline())
     add_batches(ws, [1, 2])
     ws.write("in/2.json", [{"id": 3}])
@@ -101,7 +101,7 @@ def test_expired_log_entries_go_and_recent_versions_stay_readable(ws, enabled):
     assert len(query(out, version=8)) == 8
 
 
-def test_a_mark_that_may_have_expired_is_not_guessed_at(ws):
+def test_a_commit_marker_that_may_have_expired_is_not_guessed_at(ws):
     ws.pipeline(delta_pipeline())
     add_batches(ws, [1])
     ws.pipeline(delta_pipeline(), "other.yaml")

@@ -69,7 +69,7 @@ def frequent(ws):
     return ws
 
 
-def test_frequent_batches_are_summed_up_and_repeats_folded(frequent):
+def test_frequent_batches_are_summed_up_and_repeats_counted(frequent):
     daemon = frequent.start("--log-format", "json")
     daemon.wait_until(lambda: daemon.stdout.count("\n") == 100)
     frequent.weir("pause", "pipeline", "--state-dir", "state")

@@ -1,9 +1,11 @@
 """Kafka and database sinks publish a batch while the next is read. Each row still arrives, or is rejected, once."""
 
 import json
+import sys
 from contextlib import closing
 
 import pytest
+from control import Fleet
 from harness import KILLED, OVERLAP_POINT
 from kafka_clusters import to_kafka
 
@@ -137,3 +139,20 @@ def test_a_batch_that_fails_beside_a_retried_publish_keeps_its_own_error(ws, sql
     _, after = daemon.wait(1).log.split("batch 0: ")
     assert "1.json line 1" in after and "locked" not in after, after
     assert sqlite.column() == list(range(ROWS))
+
+
+def test_a_stuck_publish_shows_as_blocked_while_the_next_batch_is_still_being_read(ws, postgres):
+    postgres.run("CREATE TABLE t (id BIGINT, pad TEXT, x INT)")
+    answers_one_file = f"import sys\nfor n, _ in enumerate(sys.stdin):\n    if n < {ROWS}: print('{{}}', flush=True)"
+    call = {"command": [sys.executable, "-c", answers_one_file], "returns": "x INT", "timeout": "1 hour"}
+    ws.pipeline(postgres.pipeline(SCHEMA, steps=[{"call": call}]))
+    for file in range(2):
+        ws.write(f"backlog/{file}.json", [{"id": number} for number in range(ROWS)])
+    daemon = ws.start()
+    daemon.wait_for_log("ready: ")
+    with closing(postgres.connect()) as holder:
+        holder.execute("BEGIN")
+        holder.execute("LOCK TABLE t")
+        (ws.path / "backlog").rename(ws.path / "in")
+        daemon.wait_until(lambda: Fleet(ws).status()["pipeline"]["status"] == "blocked")
+        daemon.stop()

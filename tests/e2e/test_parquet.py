@@ -179,7 +179,7 @@ def test_a_value_that_does_not_fit_costs_its_row(ws):
     ]
 
 
-def test_learns_new_and_wider_columns_and_keeps_them(ws):
+def test_infers_new_and_wider_columns_and_keeps_them(ws):
     through(ws, b"junk", pa.table({"id": pa.array([1], pa.int32()), "note": [None]}))
     ws.write("in/2.parquet", as_bytes(pa.table({"note": ["hi"], "id": [2**40], "extra": [True]})))
     ws.write("in/3.parquet", as_bytes(pa.table({"id": ["text"], "never": [1]})))

@@ -333,7 +333,7 @@ def test_a_request_waits_while_the_daemon_has_no_descriptor_left(ws, fleet):
             assert json.load(answer)["status"] == 0
 
 
-def test_daemons_share_a_state_folder_and_a_dead_one_is_passed_over(ws, fleet):
+def test_daemons_share_a_state_folder_and_a_dead_one_is_skipped(ws, fleet):
     daemons = [ws.start(path=f"pipelines/{stem}.yaml") for stem in "ab"]
     for daemon in daemons:
         daemon.wait_for_log("ready: ")

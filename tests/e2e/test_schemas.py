@@ -415,7 +415,7 @@ def test_the_thread_count_changes_nothing(new_workspace):
 
 
 @pytest.mark.parametrize("point", ["batch_staged", "batch_committed", "batch_published"])
-def test_a_crash_while_learning_loses_and_repeats_nothing(ws, point):
+def test_a_crash_while_inferring_loses_and_repeats_nothing(ws, point):
     ws.pipeline(inferring())
     rows = [{"id": 1}, {"id": 2}, {"id": 2.5, "city": "Oslo"}, {"id": 3}]
     for number, part in enumerate([rows[:1], rows[1:3]]):

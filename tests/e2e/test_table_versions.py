@@ -159,7 +159,7 @@ def test_a_daemon_waits_for_its_first_version(ws, start, schema):
 
 
 @pytest.mark.parametrize(("form", "damaged"), [("csv", "0,new 0\n"), ("json", '{"error": "rate limited"}\n')])
-def test_an_inferred_schema_learns_nothing_from_a_damaged_version(ws, form, damaged):
+def test_an_inferred_schema_infers_nothing_from_a_damaged_version(ws, form, damaged):
     joining(ws, files(form, schema=None))
     ws.write("names/a", WRITERS[form](rows("old")))
     daemon = ws.start()

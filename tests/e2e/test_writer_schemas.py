@@ -156,7 +156,7 @@ def test_what_an_earlier_pipeline_rescued_stays(ws, source):
     assert [rescued(row) for row in ws.output()] == [{"a": 1}, {"a": 1, "n": 1.5}]
 
 
-def test_a_new_column_can_stop_the_pipeline_or_be_passed_over(ws, source):
+def test_a_new_column_can_stop_the_pipeline_or_be_skipped(ws, source):
     source.configure(schema_evolution="fail_on_new_columns")
     source.add(n=[1])
     ws.run()

@@ -1,4 +1,4 @@
-#include "config/secret_marks.h"
+#include "config/delimited_secrets.h"
 
 struct str delimited_secret_find(const char *text) {
     const char *start = strstr(text, SECRET_START);
