@@ -31,12 +31,10 @@ struct bisection {
 };
 
 static bool refuse_row(const struct bisection *bisection, uint32_t row, struct error *err) {
-    const struct merge_round *round = bisection->round;
-    struct refusal refusal = round ? (struct refusal){round->numbers[row], round->provenance[row]}
-                                   : (struct refusal){bisection->first + row, bisection->slab->provenance, row};
-    refusal.message = err->message;
-    return refusals_add_row(bisection->delivery->db->context, round ? round->changes : bisection->slab->rows, row,
-                            refusal, err);
+    const struct connector_context *context = bisection->delivery->db->context;
+    if (bisection->round) return merge_refuse(context, bisection->round, row, err->message, err);
+    struct refusal refusal = {bisection->first + row, bisection->slab->provenance, row, .message = err->message};
+    return refusals_add_row(context, bisection->slab->rows, row, refusal, err);
 }
 
 static bool leave_the_same(const struct merge_round *round, uint32_t a, uint32_t b) {

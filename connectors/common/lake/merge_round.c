@@ -1,7 +1,6 @@
 #include "connectors/common/lake/merge_round.h"
 
 #include "connectors/common/lake/merge_fit.h"
-#include "engine/refusals.h"
 
 /* Small files that must be rewritten anyway are joined up to this size; beyond it, tasks in parallel are worth more. */
 #define JOINED_BYTES (INT64_C(4) << 20)
@@ -71,23 +70,22 @@ static bool search_file(void *context, size_t index, struct lake_files *out, str
     return lake_visit_rows(&job->table->keys_only, &search.file->file, find_hits, &search, err);
 }
 
-/* Refuses each partial change that would make a new row with a null in a NOT NULL column. */
+/*
+ * Refuses each partial change that would make a new row with a null in a NOT NULL column. A delete before it is still
+ * applied in this round, and the changes since lack that column too. So the rounds that follow a refusal write nothing,
+ * as the change feed requires.
+ */
 static bool refuse_lacking(const struct round_job *job, struct arena *arena, struct error *err) {
     const struct merge_round *round = job->round;
-    const struct connector_context *context = job->table->context;
-    bool has_refused = false;
     FOR_EACH_ROW (change, round->changes->selection) {
         if (job->matched[change] && !job->refused[change]) continue;
         const char *column = lacking_column(job, merge_values_of(round, change, NULL, 0).slot);
         if (!column) continue;
         job->matched[change] = true;
-        has_refused = true;
-        struct refusal refusal = {
-            round->numbers[change], round->provenance[change],
-            .message = arena_printf(arena, "%s, and the table has NOT NULL", merge_no_value_text(arena, column))};
-        if (!refusals_add_row(context, round->changes, change, refusal, err)) return false;
+        const char *message = arena_printf(arena, "%s, and the table has NOT NULL", merge_no_value_text(arena, column));
+        if (!merge_refuse(job->table->context, round, change, message, err)) return false;
     }
-    return !has_refused || kv_sync(context->kv, err);
+    return true;
 }
 
 /* Writing */
@@ -122,11 +120,12 @@ static struct column *partial_column(const struct merge_round *round, size_t col
                                      const struct merge_hit *hits, uint32_t count, const struct column *old,
                                      const uint32_t *old_rows, struct arena *arena) {
     struct column *result = column_new(arena, changed->type, count);
-    bool is_sequence = merge_is_sequence(&round->shape, column);
     for (uint32_t i = 0; i < count; i++) {
         struct merge_values values = hits[i].values;
-        if (!merge_leaves(round, values.slot, column))
-            column_copy_value(arena, result, i, changed, is_sequence ? hits[i].change : values.slot);
+        uint32_t slot = hits[i].change;
+        while (slot != values.slot && merge_leaves(round, slot, column)) slot = round->earlier[slot];
+        if (!merge_leaves(round, slot, column))
+            column_copy_value(arena, result, i, changed, slot);
         else if (old && values.deletion == NO_ROW)
             column_copy_value(arena, result, i, old, old_rows[i]);
         else

@@ -154,19 +154,28 @@ bool history_open(struct history *history, struct arena *arena, const struct sta
     return history_note_types(kv, staged, err) && kv_scan(kv, STR(SIGNATURE_PREFIX), note_signature, &signatures, err);
 }
 
-static bool keep(struct history *history, struct str key, struct str sequence, bool deletes, struct error *err) {
+static void put_entry_key(struct buffer *out, uint64_t signature, struct str key) {
+    buffer_append_text(out, ENTRY_PREFIX);
+    buffer_append(out, &signature, sizeof signature);
+    buffer_append(out, key.data, key.length);
+}
+
+bool history_keep(struct history *history, struct str key, struct str entry, bool deletes, struct error *err) {
     int64_t expires_us = deletes ? saturating_add(history->now_us, history->staged->keep_deletes_us) : NEVER;
     AUTO_BUFFER struct buffer bytes = {0};
+    put_entry_key(&bytes, history->signature, key);
+    size_t key_length = bytes.length;
     buffer_append(&bytes, &expires_us, sizeof expires_us);
-    buffer_append(&bytes, sequence.data, sequence.length);
+    buffer_append(&bytes, entry.data, entry.length);
     history->is_empty = false;
-    if (!kv_put(history->kv, key, buffer_str(&bytes), err)) return false;
+    struct str value = {bytes.data + key_length, bytes.length - key_length};
+    if (!kv_put(history->kv, (struct str){bytes.data, key_length}, value, err)) return false;
     if (expires_us == NEVER) return true;
     uint64_t time = htobe64((uint64_t)expires_us);
     bytes.length = 0;
     buffer_append_text(&bytes, EXPIRY_PREFIX);
     buffer_append(&bytes, &time, sizeof time);
-    buffer_append(&bytes, key.data, key.length);
+    put_entry_key(&bytes, history->signature, key);
     return kv_put(history->kv, buffer_str(&bytes), STR(""), err);
 }
 
@@ -185,14 +194,11 @@ struct lookup {
     struct str before_batch; /* The key's sequence, or nothing. */
 };
 
-static bool fetch(struct lookup *lookup, uint64_t signature, struct str key, bool is_wanted, struct error *err) {
+static bool fetch(struct lookup *lookup, uint64_t signature, struct str key, struct error *err) {
     lookup->key.length = 0;
-    buffer_append_text(&lookup->key, ENTRY_PREFIX);
-    buffer_append(&lookup->key, &signature, sizeof signature);
-    buffer_append(&lookup->key, key.data, key.length);
-    lookup->found = false;
+    put_entry_key(&lookup->key, signature, key);
     lookup->before_batch = (struct str){0};
-    return !is_wanted || kv_get(lookup->history->kv, buffer_str(&lookup->key), &lookup->entry, &lookup->found, err);
+    return kv_get(lookup->history->kv, buffer_str(&lookup->key), &lookup->entry, &lookup->found, err);
 }
 
 /*
@@ -230,7 +236,7 @@ static bool look_under(struct lookup *lookup, const struct old_types *old_types,
             return true;
     struct lookup other = {lookup->history, arena, .key.arena = arena, .entry.arena = arena};
     if (!fetch(&other, old_types->signature, *rows_encode(arena, old, key_count, selection_all(arena, 1), 1, CODEC_KEY),
-               true, err))
+               err))
         return false;
     if (other.found) read_entry(&other, old + key_count);
     lookup->found = other.found;
@@ -242,12 +248,13 @@ static bool look_under(struct lookup *lookup, const struct old_types *old_types,
     return true;
 }
 
-bool history_find_stale(struct history *history, const struct batch *changes, const struct str *keys, uint32_t *earlier,
-                        bool *stale, struct error *err) {
+bool history_find_stale(const struct history *history, struct arena *arena, const struct batch *changes,
+                        const struct str *keys, uint32_t *earlier, bool *stale, struct str *entries,
+                        struct error *err) {
     const struct staged_merge *staged = history->staged;
     size_t count = staged->order_count;
     if (!count) return true;
-    AUTO_ARENA struct arena *arena = arena_new(), *scratch = arena_new();
+    AUTO_ARENA struct arena *scratch = arena_new();
     struct column **ours = columns_at(arena, changes->columns, staged->order, count);
     struct lookup lookup = {history, scratch, .key.arena = arena, .entry.arena = arena,
                             .kept = ARENA_ARRAY(arena, struct column *, count)};
@@ -255,26 +262,25 @@ bool history_find_stale(struct history *history, const struct batch *changes, co
     const struct str *sequences = rows_encode(arena, ours, count, changes->selection, changes->size, CODEC_EXACT);
     const int64_t *deletes = changes->columns[changes->schema->field_count - 1]->i64;
 
-    bool was_empty = history->is_empty, keeps_all = !staged->shape.sequence_count;
-    struct buffer value = {.arena = arena};
+    bool keeps_all = !staged->shape.sequence_count;
     FOR_EACH_ROW (row, changes->selection) {
-        if (!fetch(&lookup, history->signature, keys[row], !was_empty, err)) return false;
+        if (!history->is_empty && !fetch(&lookup, history->signature, keys[row], err)) return false;
         if (lookup.found) read_entry(&lookup, lookup.kept);
         if (history->older_count) arena_reset(scratch);
-        for (size_t i = 0; i < history->older_count && !lookup.found && !was_empty; i++)
+        for (size_t i = 0; i < history->older_count && !lookup.found && !history->is_empty; i++)
             if (!look_under(&lookup, &history->older[i], changes, row, err)) return false;
         stale[row] = lookup.found && columns_compare(ours, row, lookup.kept, 0, count) < 0;
         for (uint32_t slot = row; earlier && lookup.found && slot != NO_ROW; slot = earlier[slot])
             if (earlier[slot] != NO_ROW && columns_compare(ours, earlier[slot], lookup.kept, 0, count) < 0)
                 earlier[slot] = NO_ROW;
         if (stale[row] || !(keeps_all || deletes[row])) continue;
-        value.length = 0;
-        buffer_append(&value, sequences[row].data, sequences[row].length);
-        if (earlier && keeps_all) {
-            buffer_append(&value, &(struct attempt){history->batch_id, history->now_us}, sizeof(struct attempt));
-            buffer_append(&value, lookup.before_batch.data, lookup.before_batch.length);
-        }
-        if (!keep(history, buffer_str(&lookup.key), buffer_str(&value), deletes[row], err)) return false;
+        entries[row] = sequences[row];
+        if (!earlier || !keeps_all) continue;
+        size_t length = sequences[row].length + sizeof(struct attempt) + lookup.before_batch.length;
+        char *entry = arena_alloc(arena, length), *at = bytes_put(entry, sequences[row].data, sequences[row].length);
+        at = bytes_put(at, &(struct attempt){history->batch_id, history->now_us}, sizeof(struct attempt));
+        bytes_put(at, lookup.before_batch.data, lookup.before_batch.length);
+        entries[row] = (struct str){entry, length};
     }
     return true;
 }

@@ -30,8 +30,10 @@ bool history_open(struct history *history, struct arena *arena, const struct sta
                   const struct merge_reading *reading, struct error *err);
 /*
  * `changes` are spooled rows with different `keys`. Sets stale[slot] for each that loses against the stored sequence,
- * and stores the sequences of the others where the table cannot show them. A chain in `earlier`, which is the round's,
- * is cut before its first change that loses. Doing all that again for a batch leads to the same table.
+ * and entries[slot], in `arena`, for each other one whose sequence the table will not show. A chain in `earlier`, which
+ * is the round's, is cut before its first change that loses.
  */
-bool history_find_stale(struct history *history, const struct batch *changes, const struct str *keys, uint32_t *earlier,
-                        bool *stale, struct error *err);
+bool history_find_stale(const struct history *history, struct arena *arena, const struct batch *changes,
+                        const struct str *keys, uint32_t *earlier, bool *stale, struct str *entries, struct error *err);
+/* Stores such an entry, once the target has taken its change. Publishing the batch again leads to the same table. */
+bool history_keep(struct history *history, struct str key, struct str entry, bool deletes, struct error *err);

@@ -92,8 +92,8 @@ struct merge_round {
     /* These are NULL when no change is partial. */
     uint8_t *const *unchanged; /* For each slot, NULL or a flag for each column. Such a column is null in `changes`. */
     /*
-     * For each slot, NO_ROW or a slot that is not selected: the key's change before it, with the values of both. A
-     * target applies a key's changes from the earliest on, or asks merge_values_of what that would come to.
+     * For each slot, NO_ROW or a slot that is not selected: the key's change before it, which leaves only the columns
+     * that both leave. A target applies a key's changes from the earliest on, or asks merge_values_of which count.
      */
     const uint32_t *earlier;
     atomic_bool *had_no_value; /* For merge_note_insert. */
@@ -122,10 +122,17 @@ struct merge_reading {
 };
 
 /*
- * For `publish`, any number of times. Rounds must be applied in order. It calls kv_sync before each visit.
+ * For `publish`, any number of times. Rounds must be applied in order. What they leave in the checkpoint, refusals
+ * included, is durable when it returns.
  */
 typedef bool merge_visitor(void *context, const struct merge_round *round, struct error *err);
 bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void *context, struct error *err);
+/*
+ * For a visitor, on its own thread: the target does not take this selected change. Further rounds then bring the key's
+ * other changes. The change goes to `rejects` or, if it has `earlier` ones, comes again by itself.
+ */
+bool merge_refuse(const struct connector_context *context, const struct merge_round *round, uint32_t change,
+                  const char *message, struct error *err);
 
 /* Some of `columns`, by their places. */
 struct column **columns_at(struct arena *arena, struct column *const *columns, const size_t *places, size_t count);
@@ -141,7 +148,7 @@ bool merge_wins(const struct merge_round *round, uint32_t change, struct column 
 
 /* The combined effect of a winning change and the partial changes before it. */
 struct merge_values {
-    uint32_t slot;     /* It has the values, but for the sequence, and says which columns are left as they were. */
+    uint32_t slot;     /* The earliest that counts. It says which columns are left as they were. */
     uint32_t deletion; /* NO_ROW, or a delete before that one, so that nothing is left of the table's row. */
 };
 /* `sequence` and `row` are as for merge_wins; NULL for a key that no row has. */

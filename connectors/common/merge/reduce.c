@@ -1,4 +1,8 @@
-/* Reads staged changes back, and keeps only the winning change of each key. */
+/*
+ * Reads staged changes back, and keeps only the winning change of each key. If the target refuses some of a round, its
+ * records are read a second time, for all changes of those keys.
+ */
+#include "connectors/common/merge/fallback.h"
 #include "connectors/common/merge/history.h"
 #include "connectors/common/merge/unchanged.h"
 #include "connectors/common/staging/row_spool.h"
@@ -11,6 +15,12 @@
 
 #define FIRST_TABLE_SIZE 1024
 
+enum outcome {
+    NOT_REFUSED,
+    REFUSED_ALONE,
+    REFUSED_IN_CHAIN, /* An earlier change may be at fault, so it is not in `rejects` yet. */
+};
+
 struct change_set {
     struct arena *arena;
     struct change *changes; /* In the order in which their keys came first. */
@@ -19,7 +29,8 @@ struct change_set {
     size_t table_size;
     bool has_partial;
     struct chains chains;
-    bool *stale; /* Set when the round is complete. */
+    bool *stale; /* These two are set when the round is complete. */
+    enum outcome *outcomes;
 };
 
 struct reduction {
@@ -27,14 +38,24 @@ struct reduction {
     const struct type *spooled; /* As the spool has it. */
     const struct merge_filter *filter;
     atomic_bool *had_no_value; /* For each column. */
-    struct history history;
+    struct history *history;
+    const struct merge_reading *reading;
     const struct connector_context *context;
     struct change_set set;
     struct arena *scratch;
-    uint64_t rows_read;
-    size_t round_bytes;
+    uint64_t rows_read, records_read;
+    uint64_t first_row, first_record; /* Of this round. */
     merge_visitor *visit;
     void *visit_context;
+};
+
+/* The second reading of a round. */
+struct retry {
+    const struct reduction *round;
+    struct reduction reduction; /* Its set has the one change of each key that is being tried. */
+    struct arena *arena;
+    struct change *changes;
+    size_t count;
 };
 
 static uint32_t *table_cell(const struct change_set *set, struct str key, uint64_t hash) {
@@ -88,7 +109,8 @@ static const struct change **list_changes(const struct change_set *set, uint32_t
     return changes;
 }
 
-static bool end_round(struct reduction *reduction, struct error *err) {
+/* Hands the set to the target, and then remembers the sequences of the changes that it has not refused. */
+static bool apply_set(struct reduction *reduction, struct error *err) {
     struct change_set *set = &reduction->set;
     struct arena *arena = set->arena;
     const struct type *spooled = reduction->staged.spooled;
@@ -114,10 +136,9 @@ static bool end_round(struct reduction *reduction, struct error *err) {
     }
 
     set->stale = ARENA_ARRAY(arena, bool, set->count);
-    if (!history_find_stale(&reduction->history, rows, keys, earlier, set->stale, err) ||
-        !kv_sync(reduction->context->kv, err))
-        return false;
-    CRASH_POINT("merge_remembered");
+    set->outcomes = ARENA_ARRAY(arena, enum outcome, set->count);
+    struct str *entries = ARENA_ARRAY(arena, struct str, set->count);
+    if (!history_find_stale(reduction->history, arena, rows, keys, earlier, set->stale, entries, err)) return false;
     uint32_t *fresh = ARENA_ARRAY(arena, uint32_t, set->count), count = 0;
     for (uint32_t i = 0; i < set->count; i++)
         if (!set->stale[i]) fresh[count++] = i;
@@ -127,12 +148,35 @@ static bool end_round(struct reduction *reduction, struct error *err) {
 
     struct merge_round round = {reduction->staged.shape, rows, deletes, numbers, provenance, set, unchanged, earlier,
                                 reduction->had_no_value};
-    bool applied = !count || reduction->visit(reduction->visit_context, &round, err);
-    empty_set(set);
-    return applied;
+    if (count && !reduction->visit(reduction->visit_context, &round, err)) return false;
+    for (uint32_t i = 0; i < set->count; i++)
+        if (entries[i].length && set->outcomes[i] == NOT_REFUSED &&
+            !history_keep(reduction->history, keys[i], entries[i], deletes[i], err))
+            return false;
+    return true;
 }
 
-static void reduce_rows(struct reduction *reduction, const struct row_record *record) {
+bool merge_refuse(const struct connector_context *context, const struct merge_round *round, uint32_t change,
+                  const char *message, struct error *err) {
+    bool is_alone = !round->earlier || round->earlier[change] == NO_ROW;
+    round->set->outcomes[change] = is_alone ? REFUSED_ALONE : REFUSED_IN_CHAIN;
+    struct refusal refusal = {round->numbers[change], round->provenance[change], .message = message};
+    return !is_alone || refusals_add_row(context, round->changes, change, refusal, err);
+}
+
+/* An empty change for the row to fill, or NULL if it needs no second try. */
+static struct change *retry_add(struct retry *retry, struct str key, uint64_t number) {
+    const struct change_set *set = &retry->round->set;
+    uint32_t slot = *table_cell(set, key, hash_bytes(key));
+    const struct change *winner = &set->changes[slot];
+    if (set->outcomes[slot] == NOT_REFUSED || (set->outcomes[slot] == REFUSED_ALONE && number == winner->number))
+        return NULL;
+    ARENA_PUSH(retry->arena, retry->changes, retry->count, (struct change){winner->key, winner->hash});
+    return &retry->changes[retry->count - 1];
+}
+
+/* The rows go to `retry` if there is one, and otherwise compete in the set. */
+static void take_rows(struct reduction *reduction, const struct row_record *record, struct retry *retry) {
     const struct staged_merge *staged = &reduction->staged;
     struct change_set *set = &reduction->set;
     struct arena *arena = reduction->scratch;
@@ -149,24 +193,24 @@ static void reduce_rows(struct reduction *reduction, const struct row_record *re
 
     struct buffer provenance = {.arena = arena};
     FOR_EACH_ROW (row, rows->selection) {
-        struct change *change = change_of(set, keys[row]);
+        uint64_t number = reduction->rows_read + row;
+        struct change *change = retry ? retry_add(retry, keys[row], number) : change_of(set, keys[row]);
+        if (!change) continue;
         if (change->bytes) row_decode(arena, change->bytes, best, count, 0);
         if (change->bytes && !change->is_partial && columns_compare(ours, row, best, 0, count) < 0) continue;
         provenance.length = 0;
         provenance_append_one(&provenance, record->provenance, row);
-        struct change_parts parts = {reduction->rows_read + row, sequences[row], record->encoded[row],
-                                     buffer_str(&provenance)};
+        struct change_parts parts = {number, sequences[row], record->encoded[row], buffer_str(&provenance)};
         if (unchanged && unchanged[row])
             parts.unchanged = (struct str){(char *)unchanged[row], set->chains.column_count};
         if (change->bytes && (change->is_partial || parts.unchanged.length))
             chains_add(&set->chains, change, &parts, &(struct arrival){ours, row, best, count, arena});
         else
-            change_fill(set->arena, change, &parts);
+            change_fill(retry ? retry->arena : set->arena, change, &parts);
     }
 }
 
-static bool reduce_record(void *context, struct str bytes, struct error *err) {
-    struct reduction *reduction = context;
+static bool take_record(struct reduction *reduction, struct str bytes, struct retry *retry, struct error *err) {
     if (cancel_is_set(reduction->context->stopping)) return error_cancelled(err);
     struct arena *arena = reduction->scratch;
     arena_reset(arena);
@@ -179,10 +223,75 @@ static bool reduce_record(void *context, struct str bytes, struct error *err) {
         record.encoded =
             rows_encode(arena, rows->columns, spooled->field_count, rows->selection, rows->size, CODEC_EXACT);
     }
-    reduce_rows(reduction, &record);
+    take_rows(reduction, &record, retry);
     reduction->rows_read += record.rows->size;
+    return true;
+}
+
+/* Applies the next change of every key, again and again until none is left. */
+static bool apply_fallbacks(struct retry *retry, struct error *err) {
+    struct change_set *set = &retry->reduction.set;
+    size_t count;
+    struct fallback *keys = fallbacks_of(retry->arena, &retry->reduction.staged, retry->changes, retry->count, &count);
+    for (; count; count = set->count) {
+        empty_set(set);
+        for (size_t i = 0; i < count; i++) {
+            const struct change *change = fallback_next(&keys[i]);
+            if (!change) continue;
+            keys[set->count] = keys[i];
+            *change_of(set, change->key) = *change;
+            set->has_partial |= change->is_partial;
+        }
+        if (set->count && !apply_set(&retry->reduction, err)) return false;
+        for (uint32_t i = 0; i < set->count; i++) keys[i].has_base |= set->outcomes[i] == NOT_REFUSED;
+    }
+    arena_reset(retry->arena);
+    retry->changes = NULL;
+    retry->count = 0;
+    return true;
+}
+
+static bool retry_record(void *context, struct str bytes, struct error *err) {
+    struct retry *retry = context;
+    uint64_t index = retry->reduction.records_read++;
+    if (index < retry->round->first_record || index >= retry->round->records_read) return true;
+    return take_record(&retry->reduction, bytes, retry, err) &&
+           (arena_used(retry->arena) < retry->round->reading->round_bytes || apply_fallbacks(retry, err));
+}
+
+static bool retry_round(const struct reduction *round, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new(), *set_arena = arena_new();
+    struct retry retry = {round, *round, arena};
+    retry.reduction.set = (struct change_set){set_arena, .chains = {set_arena, round->set.chains.column_count}};
+    retry.reduction.rows_read = round->first_row;
+    retry.reduction.records_read = 0;
+    const struct merge_reading *reading = round->reading;
+    bool applied =
+        spool_read(reading->spool, reading->marker, round->staged.spool_receipt, retry_record, &retry, err) &&
+        apply_fallbacks(&retry, err);
+    empty_set(&retry.reduction.set);
+    return applied;
+}
+
+static bool end_round(struct reduction *reduction, struct error *err) {
+    struct change_set *set = &reduction->set;
+    if (!apply_set(reduction, err)) return false;
+    bool has_refusal = false;
+    for (uint32_t i = 0; i < set->count; i++) has_refusal |= set->outcomes[i] != NOT_REFUSED;
+    if ((has_refusal && !retry_round(reduction, err)) || !kv_sync(reduction->context->kv, err)) return false;
+    CRASH_POINT("merge_remembered");
+    empty_set(set);
+    reduction->first_row = reduction->rows_read;
+    reduction->first_record = reduction->records_read;
+    return true;
+}
+
+static bool reduce_record(void *context, struct str bytes, struct error *err) {
+    struct reduction *reduction = context;
+    if (!take_record(reduction, bytes, NULL, err)) return false;
+    reduction->records_read++;
     size_t held = arena_used(reduction->set.arena) + reduction->set.count * sizeof(struct change);
-    return held < reduction->round_bytes || end_round(reduction, err);
+    return held < reduction->reading->round_bytes || end_round(reduction, err);
 }
 
 static void warn_of_nulls(const struct reduction *reduction, struct commit_marker marker) {
@@ -209,11 +318,12 @@ bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void 
                                   .context = reading->spool->context,
                                   .set = {.arena = set_arena, .chains = {set_arena, column_count}},
                                   .scratch = scratch,
-                                  .round_bytes = reading->round_bytes,
+                                  .history = ARENA_NEW(arena, struct history),
+                                  .reading = reading,
                                   .visit = visit,
                                   .visit_context = context};
     bool read = (!filter || history_note_types(reduction.context->kv, &staged, err)) &&
-                history_open(&reduction.history, arena, &reduction.staged, reading, err) &&
+                history_open(reduction.history, arena, &reduction.staged, reading, err) &&
                 spool_read(reading->spool, reading->marker, staged.spool_receipt, reduce_record, &reduction, err) &&
                 (!reduction.set.count || end_round(&reduction, err));
     empty_set(&reduction.set);

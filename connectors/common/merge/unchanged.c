@@ -86,9 +86,9 @@ void unchanged_resolve(struct arena *arena, const struct merge_shape *shape, str
             sources[slot] = unchanged[slot] && unchanged[slot][i] ? NO_ROW : slot;
         for (uint32_t slot = 0; slot < rows->size; slot++) {
             uint32_t before = earlier[slot];
-            if (before == NO_ROW || sources[slot] == NO_ROW) continue;
+            if (before == NO_ROW || sources[slot] == NO_ROW || sources[before] != NO_ROW) continue;
             sources[before] = sources[slot];
-            if (unchanged[before]) unchanged[before][i] = false;
+            unchanged[before][i] = false;
         }
         rows->columns[i] = column_gather(arena, rows->columns[i], sources, rows->size);
     }

@@ -34,8 +34,9 @@ void chains_add(struct chains *chains, struct change *best, const struct change_
                 const struct arrival *arrival);
 
 /*
- * Makes placeholders null, and gives each earlier change the values of the later ones, all but the sequence. `earlier`
- * and `unchanged`, whose flags it updates, are the round's. Earlier changes have higher slots.
+ * Replaces each placeholder by the value of the next later change that has one, or else by null. A change keeps its own
+ * values, so that a target which would refuse it in a batch of its own does so here too. `earlier` and `unchanged`,
+ * whose flags it updates, are the round's. Earlier changes have higher slots.
  */
 void unchanged_resolve(struct arena *arena, const struct merge_shape *shape, struct batch *rows,
                        const uint32_t *earlier, uint8_t *const *unchanged);
