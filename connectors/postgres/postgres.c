@@ -67,6 +67,11 @@ static bool check_deferred(struct database *db, struct error *err) {
     return database_run(db, "SET CONSTRAINTS ALL IMMEDIATE", err);
 }
 
+static const char *describe_connection(const struct database *db, struct arena *arena) {
+    const PGconn *connection = ((const struct postgres *)db)->connection;
+    return arena_printf(arena, "the database '%s' at %s:%s", PQdb(connection), PQhost(connection), PQport(connection));
+}
+
 static bool takes_name(const char *name, bool is_nested) {
     (void)is_nested;
     static const char *const system_columns[] = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
@@ -91,6 +96,7 @@ static const struct dialect dialect = {
     .takes_name = takes_name,
     .held_type = postgres_held_type,
     .begin = postgres_begin,
+    .describe_connection = describe_connection,
     .disconnect = postgres_disconnect,
     .execute = postgres_execute,
     .describe_table = postgres_describe_table,

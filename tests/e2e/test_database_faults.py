@@ -114,7 +114,8 @@ def test_over_max_rejects_the_batch_stays_pending(ws, database, sink):
     ws.pipeline(database.pipeline(**sink) | {"max_rejects": 1})
     ws.write("in/1.json", ROWS)
     for _ in range(2):
-        assert "max_rejects" in ws.run(status=1).log
+        log = ws.run(status=1).log
+        assert "max_rejects" in log and "The batch is kept" in log and "The batch is safe" not in log
     assert database.column() == []
     database.run("DROP TABLE t", "CREATE TABLE t (id BIGINT)")
     ws.run()

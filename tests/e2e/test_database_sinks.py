@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -351,7 +352,42 @@ def test_a_restored_checkpoint_or_database_stops_the_pipeline(ws, database):
     ws.run()
     assert database.column() == [1, 2, 2]
     database.run("DELETE FROM _weir_marks")
-    assert "no longer has this sink's commit marker" in ws.run(status=1).log
+    name = re.escape(database.address.get("path", "")) or f"the database '{database.name}' at /.*:5432"
+    assert re.search(f"{name} no longer has this sink's commit marker", ws.run(status=1).log)
+
+
+@pytest.mark.parametrize("case", ["stopped", "crashed", "running", "reset", "complete"])
+def test_a_table_that_is_gone_is_created_again(ws, database, case):
+    ws.pipeline(database.pipeline(steps=COUNT, mode="complete") if case == "complete" else database.pipeline())
+    ws.write("in/1.json", ids(1))
+    if case == "running":
+        daemon = ws.start()
+        daemon.wait_for_log("batch 0: ")
+    else:
+        assert (
+            "is gone" not in (ws.run(crash_at="sink_published", status=KILLED) if case == "crashed" else ws.run()).log
+        )
+    database.run("DROP TABLE t")
+    if case == "reset":
+        ws.weir("reset", "--state-dir", "state", "--yes", "pipeline.yaml", "--sink", "out")
+    ws.write("in/2.json", ids(2))
+    warning = 'the table "t" is gone from .* without the rows of earlier batches'
+    if case == "running":
+        daemon.wait_for_log(warning)
+        daemon.wait_for_log("batch 1: ")
+    else:
+        assert len(re.findall(warning, ws.run().log)) == (case in ("stopped", "crashed"))
+    assert database.column() == ([1, 2] if case == "complete" else [2])
+
+
+def test_a_batch_whose_spool_is_gone_is_not_called_safe(ws, database):
+    ws.pipeline(database.pipeline())
+    ws.write("in/1.json", ids(*range(20000)))
+    ws.run(crash_at="batch_committed", status=KILLED)
+    (spooled,) = (ws / "state").glob("*.spool/*")
+    spooled.unlink()
+    log = ws.run(status=1).log
+    assert "is gone. Restore it" in log and "--sink out" in log and "is safe" not in log
 
 
 def test_two_sinks_share_a_database(ws, database):

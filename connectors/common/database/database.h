@@ -97,6 +97,8 @@ struct dialect {
     bool (*begin)(struct database *db, bool writes, struct error *err);
     /* Optional, for a database on this machine: connects without a write, for `describe_table`. False if it cannot. */
     bool (*peek)(struct database *db);
+    /* For a server, while connected: which it is, and which database on it, without secrets. */
+    const char *(*describe_connection)(const struct database *db, struct arena *arena);
     void (*disconnect)(struct database *db);
     /* One statement. `values`, which ends with NULL, are its $1, $2 and so on. It and `result` may be NULL. */
     bool (*execute)(struct database *db, const char *sql, const char *const *values, struct cells *result,
@@ -130,6 +132,11 @@ struct dialect {
     bool (*read_rows)(struct database *db, struct arena *arena, struct column *const *columns, const char *const *names,
                       size_t count, uint32_t *rows, struct error *err);
 };
+
+/* For messages, while connected. */
+static inline const char *database_name(const struct database *db, struct arena *arena) {
+    return db->path ? db->path : db->dialect->describe_connection(db, arena);
+}
 
 static inline bool database_run(struct database *db, const char *sql, struct error *err) {
     return db->dialect->execute(db, sql, NULL, NULL, err);

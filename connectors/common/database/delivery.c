@@ -121,7 +121,7 @@ static bool fit_slab(const void *context, struct arena *arena, struct row_record
     const struct delivery *delivery = context;
     const char **faults;
     struct batch rows = *slab->rows;
-    rows.schema = delivery->schema;
+    rows.schema = delivery->shape.schema;
     slab->rows = spooled ? merge_fit_rows(delivery->fit, arena, slab->rows, spooled, &faults)
                          : fit_rows(delivery->fit, arena, slab->rows, NULL, &faults);
     if (first < *delivery->fitted_count) return true;
@@ -145,7 +145,7 @@ static bool visit_record(void *context, struct str record, struct error *err) {
     struct walk *walk = context;
     if (cancel_is_set(walk->delivery->db->context->stopping)) return error_cancelled(err);
     arena_reset(walk->arena);
-    struct row_record slab = row_record_read(walk->arena, walk->delivery->schema, record);
+    struct row_record slab = row_record_read(walk->arena, walk->delivery->shape.schema, record);
     bool visited = (!walk->delivery->fit || fit_slab(walk->delivery, walk->arena, &slab, NULL, walk->first, err)) &&
                    walk->visit(walk->context, walk->arena, &slab, walk->first, err);
     walk->first += slab.rows->size;

@@ -11,11 +11,11 @@ struct delivery {
     struct database *db;
     const struct spool *spool;
     struct commit_marker marker;
-    const struct type *schema; /* Of the spooled rows, or of the merge's shape. */
-    struct str receipt;        /* The spool's, or the merge's. */
-    const struct type *held;   /* The columns and types that the database gets. */
-    const struct fit *fit;     /* From `schema` to `held`; NULL when they are the same. */
-    uint64_t *fitted_count;    /* How many rows have been fitted, and refused if they did not fit. */
+    struct merge_shape shape; /* As staged. Without a merge it has only the schema of the spooled rows. */
+    struct str receipt;       /* The spool's, or the merge's. */
+    const struct type *held;  /* The columns and types that the database gets. */
+    const struct fit *fit;    /* From that schema to `held`; NULL when they are the same. */
+    uint64_t *fitted_count;   /* How many rows have been fitted, and refused if they did not fit. */
 };
 
 bool deliver_rows(const struct delivery *delivery, const struct target *target, struct error *err);

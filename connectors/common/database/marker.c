@@ -25,7 +25,7 @@ bool database_marker_lock(struct database *db, struct table_name table, bool *ha
     const char *values[] = {context->checkpoint_id, context->id, context->pipeline_name, NULL};
     struct cells row = {.arena = arena};
     if (!prepare_table(db, table, arena, err) || !db->dialect->execute(db, sql, values, &row, err)) return false;
-    struct marker_reading reading = {NO_COMMIT_MARKER, "the database", "database", table.sql};
+    struct marker_reading reading = {NO_COMMIT_MARKER, database_name(db, arena), "database", table.sql};
     if (row.count == 2 && row.items[0] && row.items[1])
         reading.found = (struct commit_marker){NULL, strtoll(row.items[0], NULL, 10), strtoull(row.items[1], NULL, 16)};
     return marker_judge(context, &reading, has_pending, err);

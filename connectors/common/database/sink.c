@@ -146,7 +146,10 @@ static bool verify_database(struct database_sink *sink, const struct sink_recove
     AUTO_ARENA struct arena *arena = arena_new();
     struct database *db = sink->db;
     struct target target;
-    if (!db->dialect->begin(db, true, err) || !database_marker_lock(db, sink->marker_table, NULL, err)) return false;
+    bool arrived;
+    if (!db->dialect->begin(db, true, err) || !database_marker_lock(db, sink->marker_table, &arrived, err))
+        return false;
+    sink->spec.had_output |= arrived;
     struct table_spec spec = sink->spec;
     const struct fit *fit;
     spec.is_strict = recovery->published.batch_id < 0 && recovery->pending.batch_id < 0;
@@ -161,6 +164,7 @@ bool database_sink_open(struct sink *base, const struct connector_context *conte
                         const struct sink_recovery *recovery, struct error *err) {
     struct database_sink *sink = (struct database_sink *)base;
     sink->db->context = context;
+    sink->spec.had_output = recovery->published.batch_id >= 0;
     if (!spooled_open(base, context, recovery, err)) return false;
     if (verify_database(sink, recovery, err)) return true;
     database_fail(sink->db, err);
@@ -197,16 +201,13 @@ bool database_sink_stage(struct sink *base, struct buffer *receipt, struct error
 
 static bool write_batch(const struct database_sink *sink, struct arena *arena, enum action action,
                         struct delivery *delivery, struct error *err) {
-    delivery->held = delivery->schema;
+    delivery->held = delivery->shape.schema;
     if (sink->statements.count) {
         delivery->fit = statements_resolve_drift(sink->db->dialect, sink->spooled.rescuer, arena, &delivery->held);
         return deliver_to_statements(delivery, sink->statements, err);
     }
     struct table_spec spec = sink->spec;
-    struct staged_merge staged = {.shape.schema = delivery->schema};
-    if (action == MERGE && !staged_merge_read(arena, delivery->receipt, &staged, err)) return false;
-    spec.shape = staged.shape;
-    delivery->schema = spec.shape.schema;
+    spec.shape = delivery->shape;
     struct target target;
     if (!target_resolve_drift(sink->db, sink->spooled.rescuer, arena, &spec, &delivery->fit, err) ||
         !target_prepare(sink->db, arena, &spec, &target, err))
@@ -246,11 +247,18 @@ bool database_sink_publish(struct sink *base, struct commit_marker marker, struc
     enum action action = (enum action)receipt.data[0];
     struct delivery delivery = {sink->db, &sink->spooled.spool, marker,
                                 .receipt = {receipt.data + 1, receipt.length - 1}, .fitted_count = &(uint64_t){0}};
-    if (action != MERGE && !(delivery.schema = receipt_take_schema(arena, &delivery.receipt, err))) return false;
-    if (transact(sink, arena, action, &delivery, err)) return true;
+    struct staged_merge staged = {0};
+    if (action == MERGE ? !staged_merge_read(arena, delivery.receipt, &staged, err)
+                        : !(staged.shape.schema = receipt_take_schema(arena, &delivery.receipt, err)))
+        return false;
+    delivery.shape = staged.shape;
+    if (transact(sink, arena, action, &delivery, err)) {
+        sink->spec.had_output = true;
+        return true;
+    }
     database_fail(sink->db, err);
-    if (err->kind != ERR_FATAL) return false;
-    struct error cause = *err;
-    error_set(err, ERR_FATAL, "%.900s. The batch is safe, and is written at the next start", cause.message);
-    return error_remedy(err, cause.remedy);
+    /* An error that offers to start over is about something lost. That of `max_rejects` says what the batch awaits. */
+    if (err->kind != ERR_FATAL || err->remedy.starts_over || strstr(err->message, "at the next start")) return false;
+    return error_set(err, ERR_FATAL, "%.900s. The batch is safe, and is written at the next start",
+                     arena_strdup(arena, err->message));
 }

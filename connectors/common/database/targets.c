@@ -19,7 +19,14 @@ static const char *create_sql(const struct database *db, struct arena *arena, co
 static bool create(struct database *db, struct arena *arena, const struct table_spec *spec, struct error *err) {
     const char *table = spec->name.sql, *sql = create_sql(db, arena, "TABLE", table, &spec->shape);
     const char *clause = spec->is_replaced ? db->dialect->replaceable_clause : NULL;
-    if (!spec->is_internal) report(db->context->reporter, REPORT_INFO, "creating the table %s", table);
+    if (spec->had_output && !spec->is_replaced)
+        report(db->context->reporter, REPORT_WARNING,
+               "the table %s is gone from %s, so it is created again, without the rows of earlier batches. To get them "
+               "back, copy them in from a backup; or, if the sources still have them, stop the pipeline, empty its "
+               "outputs and start it over with `weir reset FILE --all`",
+               table, database_name(db, arena));
+    else if (!spec->is_internal)
+        report(db->context->reporter, REPORT_INFO, "creating the table %s", table);
     if (database_run(db, sql, err))
         return !clause || database_run(db, arena_printf(arena, "ALTER TABLE %s %s", table, clause), err);
     /* The user cannot know what a table of weir's own looks like. */

@@ -10,6 +10,7 @@ struct table_spec {
     bool adds_columns;
     bool is_strict;   /* As in `struct target_rules`. */
     bool is_replaced; /* Each batch deletes all its rows. */
+    bool had_output;  /* Batches have gone to it, since any reset of the sink. */
     bool is_internal; /* It is weir's own, so its creation is not logged. */
 };
 
