@@ -19,11 +19,6 @@ bool trial_is_users(const struct capture *capture) {
     return *capture->name && strcmp(capture->name, TRIAL_REJECTS) != 0;
 }
 
-const struct captured_batch *trial_result(const struct capture *capture, size_t *count) {
-    *count = capture->mode == MODE_COMPLETE ? MIN(capture->batch_count, 1) : capture->batch_count;
-    return *count ? &capture->batches[capture->batch_count - *count] : NULL;
-}
-
 static struct sink *replace_sink(struct stand_ins *self, const struct connector_binding *binding) {
     struct trial *trial = (struct trial *)self;
     const char *name = binding->node ? binding->name : "";

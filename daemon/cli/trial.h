@@ -33,5 +33,3 @@ bool trial_load(struct trial *trial, const char *path);
 struct capture *trial_capture(const struct trial *trial, const char *name);
 /* Whether it stands for a sink of the user's. */
 bool trial_is_users(const struct capture *capture);
-/* The batches that make up what the sink now holds: in complete mode, the last alone. */
-const struct captured_batch *trial_result(const struct capture *capture, size_t *count);

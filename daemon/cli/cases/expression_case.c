@@ -69,19 +69,13 @@ static const struct node *pipeline_for(const struct table_options *table, struct
     return node_with_text(arena, root, "time_zone", table->time_zone);
 }
 
-static struct rows rows_at(const struct trial *trial, const char *sink, struct arena *arena) {
-    const struct capture *capture = trial_capture(trial, sink);
-    struct rows rows = {0};
-    for (size_t i = 0; i < capture->batch_count; i++) rows_add_captured(&rows, &capture->batches[i], arena);
-    return rows;
-}
-
 /* The message with which row `line` was rejected; empty when it was not. */
 static struct str rejection_of(struct rows rejects, size_t line, struct arena *arena) {
     for (size_t i = 0; i < rejects.count; i++) {
-        struct str origin = row_member(rejects.items[i], "origin", arena);
-        if (json_kind_of(origin) == JSON_OBJECT && strtoull(row_member(origin, "line", arena).data, NULL, 10) == line)
-            return row_member(rejects.items[i], "message", arena);
+        struct str origin = row_member(rejects.items[i], STR("origin"), arena);
+        if (json_kind_of(origin) == JSON_OBJECT &&
+            strtoull(row_member(origin, STR("line"), arena).data, NULL, 10) == line)
+            return row_member(rejects.items[i], STR("message"), arena);
     }
     return STR("");
 }
@@ -90,10 +84,11 @@ static void compare(struct case_file *file, const struct trial *trial, const str
                     struct str values) {
     struct arena *arena = trial->arena;
     struct pos pos = snippet_pos(entry->expr, 0);
-    struct rows rows = rows_at(trial, "out", arena), rejects = rows_at(trial, TRIAL_REJECTS, arena);
+    struct rows rows = rows_of_capture(trial_capture(trial, "out"), arena),
+                rejects = rows_of_capture(trial_capture(trial, TRIAL_REJECTS), arena);
     const char *type = "";
     if (rows.count) {
-        struct str name = json_string_text(arena, row_member(rows.items[0], "t", arena));
+        struct str name = json_string_text(arena, row_member(rows.items[0], STR("t"), arena));
         type = arena_strndup(arena, name.data, name.length);
         if (entry->type && strcmp(type, entry->type) != 0)
             case_fail(file, pos, "%s: its type\n    - %s\n    + %s\n", entry->expr.text, entry->type, type);
@@ -101,8 +96,9 @@ static void compare(struct case_file *file, const struct trial *trial, const str
     size_t line = 0, next = 0;
     for (struct str key, want; json_next(arena, &values, &key, &want);) {
         struct str rejection = rejection_of(rejects, ++line, arena);
-        struct str got = rejection.length || next == rows.count ? STR("") : row_member(rows.items[next++], "v", arena);
-        bool fails = json_kind_of(want) == JSON_OBJECT && row_member(want, "_error", arena).length;
+        struct str got =
+            rejection.length || next == rows.count ? STR("") : row_member(rows.items[next++], STR("v"), arena);
+        bool fails = json_kind_of(want) == JSON_OBJECT && row_member(want, STR("_error"), arena).length;
         if (fails ? rejection.length > 0 : json_same(want, got, strstr(type, "decimal") != NULL, arena)) continue;
         case_fail(file, pos, "%s: row %zu\n    - %.*s\n    + %.*s%s%.*s\n", entry->expr.text, line, STR_ARGS(want),
                   STR_ARGS(got),

@@ -140,11 +140,9 @@ static const struct capture *sink_named(const struct trial *trial, const struct 
 static bool check_sink(struct case_runner *runner, const struct node_entry *entry, struct error *err) {
     struct case_file *file = runner->file;
     const struct capture *capture = sink_named(&runner->inputs.trial, entry->key, err);
-    struct rows want = {0}, got = {0};
+    struct rows want = {0};
     if (!capture || !rows_from_node(entry->value, file->arena, &want, err)) return false;
-    size_t count;
-    const struct captured_batch *batches = trial_result(capture, &count);
-    for (size_t i = 0; i < count; i++) rows_add_captured(&got, &batches[i], file->arena);
+    struct rows got = rows_of_capture(capture, file->arena);
     if (!rows_align(&want, &got, capture, entry->key->pos, file->arena, err)) return false;
     struct buffer diff = {.arena = file->arena};
     if (rows_differ(want, got, runner->options.ordered, capture->schema, &diff))

@@ -65,14 +65,17 @@ void rows_add_captured(struct rows *rows, const struct captured_batch *batch, st
     for (struct str rest = buffer_str(&batch->lines), line; str_take_line(&rest, &line);) add_row(rows, line, arena);
 }
 
-static struct str member(struct str object, struct str wanted, struct arena *arena) {
+struct rows rows_of_capture(const struct capture *capture, struct arena *arena) {
+    struct rows rows = {0};
+    for (size_t i = capture_first_batch(capture); i < capture->batch_count; i++)
+        rows_add_captured(&rows, &capture->batches[i], arena);
+    return rows;
+}
+
+struct str row_member(struct str object, struct str wanted, struct arena *arena) {
     for (struct str key, value; json_next(arena, &object, &key, &value);)
         if (str_equal(key, wanted)) return value;
     return STR("");
-}
-
-struct str row_member(struct str object, const char *key, struct arena *arena) {
-    return member(object, str_of(key), arena);
 }
 
 /* Its sign, its significant digits and its power of ten, so that equal numbers have equal text. */
@@ -105,7 +108,7 @@ static bool same_objects(struct str a, struct str b, bool exact, const struct ty
     for (struct str rest = a, key, value; json_next(arena, &rest, &key, &value);) {
         int field = schema ? type_find_field(schema, arena_strndup(arena, key.data, key.length)) : -1;
         bool has_decimal = field >= 0 && type_contains(schema->fields[field].type, TYPE_DECIMAL);
-        if (!json_same(value, member(b, key, arena), exact || has_decimal, arena)) return false;
+        if (!json_same(value, row_member(b, key, arena), exact || has_decimal, arena)) return false;
     }
     return member_count(a, arena) == member_count(b, arena);
 }
@@ -167,7 +170,7 @@ static struct str narrowed(struct str row, const struct type *type, struct arena
     for (size_t i = 0; i < type->field_count; i++) {
         if (i) buffer_append_char(&json, ',');
         json_append_string(&json, str_of(type->fields[i].name));
-        struct str value = row_member(row, type->fields[i].name, arena);
+        struct str value = row_member(row, str_of(type->fields[i].name), arena);
         buffer_printf(&json, ":%.*s", STR_ARGS(value));
     }
     buffer_append_char(&json, '}');

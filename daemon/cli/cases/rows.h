@@ -12,9 +12,11 @@ struct rows {
 /* From JSON lines, or a list of mappings. False, with an ERR_CONFIG, for anything else. */
 bool rows_from_node(const struct node *node, struct arena *arena, struct rows *rows, struct error *err);
 void rows_add_captured(struct rows *rows, const struct captured_batch *batch, struct arena *arena);
+/* What the sink now holds. */
+struct rows rows_of_capture(const struct capture *capture, struct arena *arena);
 
 /* The member of an object; empty when it has none. */
-struct str row_member(struct str object, const char *key, struct arena *arena);
+struct str row_member(struct str object, struct str key, struct arena *arena);
 /* `3` is not `3.0`. Numbers with a fraction agree to twelve digits, unless `exact`. */
 bool json_same(struct str a, struct str b, bool exact, struct arena *arena);
 

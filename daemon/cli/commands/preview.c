@@ -104,12 +104,11 @@ static void append_table(struct buffer *out, struct str lines, const struct type
 
 /* Returns how many rows there are in all. */
 static int64_t first_lines(const struct capture *capture, struct buffer *lines) {
-    size_t count;
-    const struct captured_batch *batches = trial_result(capture, &count);
     int64_t total = 0, room = capture->most_rows;
-    for (size_t i = 0; i < count; i++) {
-        total += batches[i].rows;
-        for (struct str rest = buffer_str(&batches[i].lines), line; room && str_take_line(&rest, &line); room--)
+    for (size_t i = capture_first_batch(capture); i < capture->batch_count; i++) {
+        total += capture->batches[i].rows;
+        for (struct str rest = buffer_str(&capture->batches[i].lines), line; room && str_take_line(&rest, &line);
+             room--)
             buffer_printf(lines, "%.*s\n", STR_ARGS(line));
     }
     return total;

@@ -59,14 +59,14 @@ static void write_settings(struct job *job, bool resume) {
 }
 
 static void write_main(struct job *job) {
-    py_line(job, "\n\ndef main():");
+    py_line(
+        job,
+        "\n\ndef main():\n"
+        "    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])\n"
+        "    parser.add_argument(\"--checkpoint\", required=True, help=\"the folder for Spark's offsets and state\")\n"
+        "    parser.add_argument(\"--available-now\", action=\"store_true\", help=\"read what is there, then stop\")\n"
+        "    arguments = parser.parse_args()");
     job->depth++;
-    py_line(job, "parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])");
-    py_line(job,
-            "parser.add_argument(\"--checkpoint\", required=True, help=\"the folder for Spark's offsets and state\")");
-    py_line(job,
-            "parser.add_argument(\"--available-now\", action=\"store_true\", help=\"read what is there, then stop\")");
-    py_line(job, "arguments = parser.parse_args()");
     py_open_chain(job, "spark");
     py_line(job, "SparkSession.builder.appName(%s)", py_string(job, job->pipeline->settings.name));
     if (words_have(job->packages, PACKAGE_DELTA)) {

@@ -144,16 +144,19 @@ static bool merges_schema(const struct sink_writing *sink) {
     return node_get(sink->node, "merge_schema") ? option_flag(sink->job, sink->options, "merge_schema") : may_grow;
 }
 
+/* Nothing for a NULL value. */
+static void add_keyword(struct job *job, struct text_list *arguments, const char *name, const char *value) {
+    if (value) words_add(job, arguments, arena_printf(job->arena, "%s=%s", name, value));
+}
+
 static void write_table_creation(struct sink_writing *sink, const char *rows) {
     struct job *job = sink->job;
     struct text_list arguments = {0};
-    const char *settings = sink->place.settings;
     words_add(job, &arguments, rows);
     words_add(job, &arguments, sink->place.path);
-    if (sink->partition_by.count)
-        words_add(job, &arguments, arena_printf(job->arena, "partition_by=%s", py_list(job, sink->partition_by)));
+    if (sink->partition_by.count) add_keyword(job, &arguments, "partition_by", py_list(job, sink->partition_by));
     if (option_flag(job, sink->options, "change_feed")) words_add(job, &arguments, "change_feed=True");
-    if (settings) words_add(job, &arguments, arena_printf(job->arena, "settings=%s", settings));
+    add_keyword(job, &arguments, "settings", sink->place.settings);
     job->helpers[HELPER_CREATE_TABLE] = true;
     py_call(job, "create_table", arguments);
 }
@@ -187,11 +190,10 @@ static void write_merge(struct sink_writing *sink, const struct node *merge) {
     struct text_list arguments = {0};
     words_add(job, &arguments, "rows");
     words_add(job, &arguments, sink->place.path);
-    words_add(job, &arguments, arena_printf(job->arena, "key=%s", py_list(job, option_names(job, &options, "key"))));
-    if (sequence.count) words_add(job, &arguments, arena_printf(job->arena, "sequence_by=%s", py_list(job, sequence)));
-    if (delete_when)
-        words_add(job, &arguments, arena_printf(job->arena, "delete_when=%s", sql_value(job, delete_when)));
-    if (except.count) words_add(job, &arguments, arena_printf(job->arena, "leave_out=%s", py_list(job, except)));
+    add_keyword(job, &arguments, "key", py_list(job, option_names(job, &options, "key")));
+    if (sequence.count) add_keyword(job, &arguments, "sequence_by", py_list(job, sequence));
+    if (delete_when) add_keyword(job, &arguments, "delete_when", sql_value(job, delete_when));
+    if (except.count) add_keyword(job, &arguments, "leave_out", py_list(job, except));
     if (merges_schema(sink)) words_add(job, &arguments, "merge_schema=True");
     job->helpers[HELPER_MERGE] = true;
     py_call(job, "merge", arguments);

@@ -8,10 +8,6 @@ struct conversion {
     bool has_refused, converts_text;
 };
 
-static const char *option_for(const struct type *type) {
-    return type->id == TYPE_DATE ? "date_format" : "timestamp_format";
-}
-
 /* Why the job cannot read a time of this type and spelling; or NULL. */
 static const char *obstacle(const struct node *source, const struct type *type, const struct time_spelling *spelling) {
     if (spelling->pattern)
@@ -33,7 +29,8 @@ static const struct type *convert_time(struct conversion *conversion, const stru
     if (!spelling || (spelling->pattern && !rules->named_type)) return type;
     const char *reason = obstacle(conversion->source, type, spelling);
     if (reason) {
-        if (!conversion->has_refused) refuse_option(job, conversion->source, option_for(type), reason);
+        const char *option = type->id == TYPE_DATE ? "date_format" : "timestamp_format";
+        if (!conversion->has_refused) refuse_option(job, conversion->source, option, reason);
         conversion->has_refused = true;
         return type;
     }

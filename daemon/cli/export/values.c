@@ -223,12 +223,9 @@ struct text_list option_names(struct job *job, const struct bound_options *optio
     return names;
 }
 
-static void refuse(struct job *job, const struct node *key, const char *reason) {
-    diagnose(job->diagnostics, key->pos, "`%s` cannot be exported: %s", key->scalar.text, reason);
-}
-
 void refuse_option(struct job *job, const struct node *map, const char *name, const char *reason) {
-    if (node_find(map, name).key) refuse(job, node_find(map, name).key, reason);
+    const struct node *key = node_find(map, name).key;
+    if (key) diagnose(job->diagnostics, key->pos, "`%s` cannot be exported: %s", name, reason);
 }
 
 static const struct treatment *find_treatment(struct job *job, const struct treatment *const *tables,
@@ -242,11 +239,11 @@ static const struct treatment *find_treatment(struct job *job, const struct trea
 
 void treat_options(struct job *job, const struct node *map, const struct treatment *const *tables) {
     for (size_t i = 0; i < map->count; i++) {
-        const struct node *key = map->entries[i].key;
-        const struct treatment *row = find_treatment(job, tables, key->scalar.text);
+        const char *name = map->entries[i].key->scalar.text;
+        const struct treatment *row = find_treatment(job, tables, name);
         if (!row || row->refusal)
-            refuse(job, key, row ? row->refusal : "Spark has nothing like it; remove it");
+            refuse_option(job, map, name, row ? row->refusal : "Spark has nothing like it; remove it");
         else if (row->note)
-            py_comment(job, "`%s` is left out: %s", key->scalar.text, row->note);
+            py_comment(job, "`%s` is left out: %s", name, row->note);
     }
 }

@@ -25,3 +25,8 @@ struct capture {
 };
 
 struct sink *capture_bind(const struct connector_binding *binding, struct capture *capture);
+
+/* The batches from this one on make up what the sink now holds: in complete mode, the last alone. */
+static inline size_t capture_first_batch(const struct capture *capture) {
+    return capture->mode == MODE_COMPLETE && capture->batch_count ? capture->batch_count - 1 : 0;
+}
