@@ -105,6 +105,9 @@ struct record_set {
     struct column *rescued; /* NULL without such a column. */
 };
 
+/* The slots that have a record and no failure. */
+struct selection decoded_slots(struct arena *arena, const struct str *records, const char **failures, uint32_t size);
+
 /* Which of the decoder's columns a file's CSV header, its Parquet or Avro schema, or its JSON keys name. */
 struct named_columns {
     atomic_bool *has; /* Zeroed by whoever wants to know, and otherwise NULL. */

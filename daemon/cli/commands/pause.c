@@ -24,9 +24,8 @@ static enum exit_status ask_its_daemon(const struct arguments *arguments) {
             suggestion_offer(&suggestion, other);
         }
     }
-    error_set(&err, ERR_FATAL, "the daemon has no pipeline named '%s'%s", name,
-              suggestion.best ? suggestion_hint(&suggestion) : "; `weir status` lists the names");
-    return print_failure(err.message);
+    const char *hint = suggestion.best ? suggestion_hint(&suggestion) : "; `weir status` lists the names";
+    return print_failure(arena_printf(arena, "the daemon has no pipeline named '%s'%s", name, hint));
 }
 
 const struct command pause_command = {

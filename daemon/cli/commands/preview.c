@@ -18,15 +18,11 @@ enum { FLAG_STREAM, FLAG_ROWS, FLAG_FORMAT };
 enum { AS_TABLE, AS_JSON };
 static const char *const format_choices[] = {"table", "json", NULL};
 
-struct request {
+struct preview {
+    struct trial trial;
     const char *path, *stream;
     int64_t rows;
     int format;
-};
-
-struct preview {
-    struct trial trial;
-    const struct request *request;
     const char *mode; /* Of the sink that shows a stream. */
     bool cut;
 };
@@ -45,8 +41,8 @@ static const struct node *as_sample(struct stand_ins *self, const char *name, co
     return source;
 }
 
-static bool shows_rejects(const struct request *request) {
-    return request->stream && name_equal(request->stream, "rejects");
+static bool shows_rejects(const struct preview *preview) {
+    return preview->stream && name_equal(preview->stream, "rejects");
 }
 
 static const struct node *edit(struct stand_ins *self, const struct node *root, struct arena *arena) {
@@ -54,8 +50,8 @@ static const struct node *edit(struct stand_ins *self, const struct node *root, 
     root = node_with_text(arena, root, "max_rejects", "100%");
     root = node_with(arena, node_with(arena, root, "on_error", NULL), "max_late", NULL);
 
-    const char *stream = preview->request->stream;
-    if (stream && !shows_rejects(preview->request)) {
+    const char *stream = preview->stream;
+    if (stream && !shows_rejects(preview)) {
         const struct node *empty = node_new(arena, NODE_MAP, (struct pos){root->pos.file});
         struct pos *nowhere = ARENA_ARRAY(arena, struct pos, strlen(stream) + 1); /* An error in it quotes no line. */
         for (size_t i = 0; i <= strlen(stream); i++) nowhere[i] = empty->pos;
@@ -115,14 +111,13 @@ static int64_t first_lines(const struct capture *capture, struct buffer *lines) 
 }
 
 static void show(const struct preview *preview, const struct capture *capture) {
-    const struct request *request = preview->request;
     AUTO_ARENA struct arena *arena = arena_new();
     struct buffer lines = {.arena = arena}, text = {.arena = arena};
     int64_t total = first_lines(capture, &lines);
-    if (request->format == AS_TABLE) {
-        buffer_printf(&text, "%s%s: ", request->stream ? "" : "sink ",
-                      request->stream ? request->stream : capture->name);
-        if (total > request->rows) buffer_printf(&text, "%" PRId64 " of ", request->rows);
+    if (preview->format == AS_TABLE) {
+        buffer_printf(&text, "%s%s: ", preview->stream ? "" : "sink ",
+                      preview->stream ? preview->stream : capture->name);
+        if (total > preview->rows) buffer_printf(&text, "%" PRId64 " of ", preview->rows);
         buffer_printf(&text, "%" PRId64 " row%s\n", total, plural(total));
         struct buffer columns = {.arena = arena}; /* Names may come from data, and a cell escapes them. */
         cell_append(&columns, str_of(ddl_schema_text(arena, capture->schema)), false, INT32_MAX, true);
@@ -130,7 +125,7 @@ static void show(const struct preview *preview, const struct capture *capture) {
         if (total) append_table(&text, buffer_str(&lines), capture->schema);
         buffer_append_char(&text, '\n');
     }
-    (void)fputs(buffer_text(request->format == AS_TABLE ? &text : &lines), stdout);
+    (void)fputs(buffer_text(preview->format == AS_TABLE ? &text : &lines), stdout);
 }
 
 static enum exit_status show_all(const struct preview *preview, const struct foreground *run) {
@@ -138,33 +133,33 @@ static enum exit_status show_all(const struct preview *preview, const struct for
     if (!trial->capture_count)
         return print_failure("nothing to show: a source has no data to infer its schema from; `schema` declares one");
     for (size_t i = 0; i < trial->capture_count; i++)
-        if (shows_rejects(preview->request) ? trial->captures[i] == trial_capture(trial, TRIAL_REJECTS)
-                                            : trial_is_users(trial->captures[i]))
+        if (shows_rejects(preview) ? trial->captures[i] == trial_capture(trial, TRIAL_REJECTS)
+                                   : trial_is_users(trial->captures[i]))
             show(preview, trial->captures[i]);
     (void)fflush(stdout);
     (void)fprintf(stderr, "From %s%" PRId64 " input row%s", preview->cut ? "the first " : "", run->rows_in,
                   plural(run->rows_in));
     if (run->rows_rejected)
         (void)fprintf(stderr, "; %" PRId64 " rejected%s", run->rows_rejected,
-                      shows_rejects(preview->request) ? "" : ", which --stream rejects shows");
+                      shows_rejects(preview) ? "" : ", which --stream rejects shows");
     (void)fputs(". Nothing was written.\n", stderr);
     return EXIT_OK;
 }
 
 /* With `may_retry`, says nothing of a plan that is refused. */
-static enum exit_status attempt(const struct request *request, const char *mode, bool may_retry) {
-    struct preview preview = {.request = request, .mode = mode};
+static enum exit_status attempt(struct preview preview, const char *mode, bool may_retry) {
+    preview.mode = mode;
     struct error err;
     bool opened = trial_open(&preview.trial, &err);
     preview.trial.stand_ins.edit = edit;
     preview.trial.stand_ins.edit_source = as_sample;
     preview.trial.stand_ins.bind_source = bind_source;
-    preview.trial.most_rows = request->rows;
-    const struct pipeline_file entry = {.path = request->path, .diagnostics = preview.trial.diagnostics};
+    preview.trial.most_rows = preview.rows;
+    const struct pipeline_file entry = {.path = preview.path, .diagnostics = preview.trial.diagnostics};
     struct foreground run = {.diagnostics = entry.diagnostics, .flush = true, .quiet = true};
 
     enum exit_status status = EXIT_CONFIG;
-    if (opened && !trial_load(&preview.trial, request->path)) {
+    if (opened && !trial_load(&preview.trial, preview.path)) {
         if (!may_retry) print_diagnostics(entry.diagnostics);
     } else if (opened && foreground_run(&run, preview.trial.pipeline, &err)) {
         status = show_all(&preview, &run);
@@ -176,7 +171,7 @@ static enum exit_status attempt(const struct request *request, const char *mode,
 }
 
 static enum exit_status preview(const struct arguments *arguments) {
-    struct request request = {.stream = arguments->values[FLAG_STREAM], .rows = DEFAULT_ROWS};
+    struct preview request = {.stream = arguments->values[FLAG_STREAM], .rows = DEFAULT_ROWS};
     if (arguments->operand_count != 1) return usage_error(arguments->command, "name one pipeline file");
     request.path = arguments->operands[0];
     if (!arguments_count(arguments, FLAG_ROWS, INT64_MAX, &request.rows) ||
@@ -187,10 +182,10 @@ static enum exit_status preview(const struct arguments *arguments) {
     /* A stream has no mode of its own, so it gets the first that its steps allow. */
     static const char *const modes[] = {"append", "complete", "update"};
     for (size_t i = 0; request.stream && i < COUNT_OF(modes); i++) {
-        enum exit_status status = attempt(&request, modes[i], true);
+        enum exit_status status = attempt(request, modes[i], true);
         if (status != EXIT_CONFIG) return status;
     }
-    return attempt(&request, modes[0], false);
+    return attempt(request, modes[0], false);
 }
 
 const struct command preview_command = {

@@ -77,11 +77,10 @@ static void write_main(struct job *job) {
     py_line(job, ".getOrCreate()");
     py_close_chain(job);
     py_line(job, "queries = start(spark, arguments.checkpoint, arguments.available_now)");
-    py_line(job, "while queries:");
-    py_line(job, "    # The first query to fail raises its error here, which ends the job.");
-    py_line(job, "    queries = [query for query in queries if not query.awaitTermination(1)]");
-    job->depth--;
-    py_line(job, "\n\nif __name__ == \"__main__\":\n    main()");
+    py_line(job, "while queries:\n"
+                 "        # The first query to fail raises its error here, which ends the job.\n"
+                 "        queries = [query for query in queries if not query.awaitTermination(1)]\n"
+                 "\n\nif __name__ == \"__main__\":\n    main()");
 }
 
 bool export_spark(struct pipeline *pipeline, bool resume, struct diagnostics *diagnostics, struct buffer *out,

@@ -11,11 +11,6 @@ struct row_source {
     size_t count, claimed;
 };
 
-struct stretch {
-    const struct replay_item *items;
-    uint32_t count;
-};
-
 static bool rows_open(struct source *base, const struct connector_context *context, const bool *needed,
                       const struct replay_item *items, size_t count, struct error *err) {
     (void)err;
@@ -28,36 +23,32 @@ static bool rows_open(struct source *base, const struct connector_context *conte
 
 static enum claim rows_claim(struct source *base, struct piece *piece, void **work) {
     struct row_source *source = (struct row_source *)base;
-    if (source->claimed == source->count) return CLAIM_END;
-    struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
-    *stretch =
-        (struct stretch){source->items + source->claimed, (uint32_t)MIN(source->count - source->claimed, BATCH_ROWS)};
-    source->claimed += stretch->count;
+    (void)piece;
+    if (source->claimed >= source->count) return CLAIM_END;
+    *work = (void *)(source->items + source->claimed);
+    source->claimed += BATCH_ROWS;
     return CLAIM_PIECE;
 }
 
 static bool rows_read(struct source *base, struct piece *piece, void *work) {
-    const struct stretch *stretch = work;
-    struct str *records = ARENA_ARRAY(piece->arena, struct str, stretch->count);
-    int64_t *lines = ARENA_ARRAY(piece->arena, int64_t, stretch->count);
-    for (uint32_t i = 0; i < stretch->count; i++) {
-        records[i] = stretch->items[i].record;
-        lines[i] = stretch->items[i].position;
+    const struct row_source *source = (struct row_source *)base;
+    const struct replay_item *items = work;
+    uint32_t count = (uint32_t)MIN(source->items + source->count - items, BATCH_ROWS);
+    struct str *records = ARENA_ARRAY(piece->arena, struct str, count);
+    int64_t *lines = ARENA_ARRAY(piece->arena, int64_t, count);
+    for (uint32_t i = 0; i < count; i++) {
+        records[i] = items[i].record;
+        lines[i] = items[i].position;
     }
     struct origin *origin = ARENA_NEW(piece->arena, struct origin);
-    *origin = (struct origin){.file = stretch->items->file, .format = "json", .records = records, .positions = lines};
-    const char **failures = ARENA_ARRAY(piece->arena, const char *, stretch->count);
-    struct record_set set = {((struct row_source *)base)->decoder,
-                             piece->arena,
-                             {piece->number, origin->file},
-                             records,
-                             stretch->count,
-                             failures};
+    *origin = (struct origin){.file = items->file, .format = "json", .records = records, .positions = lines};
+    const char **failures = ARENA_ARRAY(piece->arena, const char *, count);
+    struct record_set set = {source->decoder, piece->arena, {piece->number, origin->file}, records, count, failures};
     struct batch *batch;
     if (!decode_messages(set, false, &batch, piece->err)) return false;
     if (!batch) return true;
     batch->origin = origin;
-    for (uint32_t i = 0; i < stretch->count; i++)
+    for (uint32_t i = 0; i < count; i++)
         if (failures[i]) piece_reject_record(piece, origin, i, REJECT_MALFORMED, failures[i]);
     return !batch->selection.count || piece_emit(piece, batch);
 }

@@ -405,11 +405,6 @@ bool avro_decode_messages(const struct record_set *messages, struct batch **batc
     for (size_t i = 0; i < set.writer_count; i++)
         if (set.writers[i].changes_schema) return true;
     *batch = read_set(decoder, &set);
-    uint32_t *selected = arena_alloc(arena, count * sizeof *selected), kept = 0;
-    for (uint32_t slot = 0; slot < count; slot++) {
-        selected[kept] = slot;
-        kept += set.messages[slot].data && !set.problems[slot];
-    }
-    (*batch)->selection = (struct selection){selected, kept};
+    (*batch)->selection = decoded_slots(arena, set.messages, set.problems, count);
     return true;
 }

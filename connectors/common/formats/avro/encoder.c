@@ -47,8 +47,7 @@ static void write_record(struct schema_writer *schema_writer, const struct type 
                                                                           : NULL;
         if (fault)
             schema_writer->good =
-                diagnose(schema_writer->binding->diagnostics, node_pos(schema_writer->binding->node, "format"),
-                         "Avro %s; rename '%s' with AS", fault, field.name);
+                DIAGNOSE_OPTION(schema_writer->binding, "format", "Avro %s; rename '%s' with AS", fault, field.name);
         buffer_printf(out, "%s{\"name\":\"%s\",\"type\":", i ? "," : "", field.name);
         write_nullable(schema_writer, field.type, field.name, full_name);
         buffer_append_text(out, ",\"default\":null}");
@@ -84,9 +83,9 @@ static void write_type(struct schema_writer *schema_writer, const struct type *t
         write_record(schema_writer, type, name, space);
     } else {
         if (type->id == TYPE_MAP && type->fields[0].type->id != TYPE_STRING)
-            schema_writer->good = diagnose(
-                schema_writer->binding->diagnostics, node_pos(schema_writer->binding->node, "format"),
-                "the keys of an Avro map are strings, but '%s' has %s; cast it", name, ddl_type_text(out->arena, type));
+            schema_writer->good = DIAGNOSE_OPTION(schema_writer->binding, "format",
+                                                  "the keys of an Avro map are strings, but '%s' has %s; cast it", name,
+                                                  ddl_type_text(out->arena, type));
         buffer_append_text(out,
                            type->id == TYPE_MAP ? "{\"type\":\"map\",\"values\":" : "{\"type\":\"array\",\"items\":");
         write_nullable(schema_writer, type->fields[type->field_count - 1].type, name, space);

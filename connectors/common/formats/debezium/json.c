@@ -163,9 +163,6 @@ struct batch *debezium_decode_json(const struct record_set *events) {
 
     struct batch *batch = set.batch ? set.batch : conversion_null_batch(decoder, arena, count);
     if (changes) change_columns_attach(changes, batch);
-    uint32_t *selected = arena_alloc(arena, count * sizeof *selected), kept = 0;
-    for (uint32_t slot = 0; slot < count; slot++)
-        if (set.rows[slot].data && !set.failures[slot]) selected[kept++] = slot;
-    batch->selection = (struct selection){selected, kept};
+    batch->selection = decoded_slots(arena, set.rows, set.failures, count);
     return batch;
 }

@@ -25,6 +25,15 @@ void records_check_utf8(const struct record_set *set) {
     }
 }
 
+struct selection decoded_slots(struct arena *arena, const struct str *records, const char **failures, uint32_t size) {
+    uint32_t *selected = arena_alloc(arena, size * sizeof(*selected)), count = 0;
+    for (uint32_t i = 0; i < size; i++) {
+        selected[count] = i;
+        count += (records[i].data != NULL) & (failures[i] == NULL);
+    }
+    return (struct selection){selected, count};
+}
+
 static struct batch *batch_of_rows(const struct decoder *decoder, struct arena *arena, struct column *rows,
                                    const struct str *records, const char **failures) {
     struct batch *batch = batch_new(arena, decoder->output, rows->size);
@@ -33,12 +42,8 @@ static struct batch *batch_of_rows(const struct decoder *decoder, struct arena *
             batch->columns[i] = &rows->children[next++];
     /* The JSON reader marks each row that it read as valid. If all are, nothing is left out. */
     if (!decoder->drift && !memchr(rows->valid, 0, rows->size)) return batch;
-    uint32_t *selected = arena_alloc(arena, rows->size * sizeof(*selected)), count = 0;
-    for (uint32_t i = 0; i < rows->size; i++) {
-        selected[count] = i;
-        count += (records[i].data != NULL) & (failures[i] == NULL);
-    }
-    if (count < rows->size) batch->selection = (struct selection){selected, count};
+    struct selection decoded = decoded_slots(arena, records, failures, rows->size);
+    if (decoded.count < rows->size) batch->selection = decoded;
     return batch;
 }
 
