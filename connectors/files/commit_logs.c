@@ -1,7 +1,6 @@
 #include "connectors/files/commit_logs.h"
 
 #include "connectors/files/spark_log.h"
-#include "core/base/memory.h"
 #include "core/os/fs.h"
 
 struct commit_log {

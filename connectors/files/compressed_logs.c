@@ -8,7 +8,6 @@
 #include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define RETRY_US (10 * US_PER_SECOND)

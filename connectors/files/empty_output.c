@@ -1,6 +1,5 @@
 #include "connectors/files/empty_output.h"
 
-#include "core/base/memory.h"
 #include "core/os/fs.h"
 #include "core/text/hex.h"
 

@@ -4,7 +4,6 @@
 #include "core/os/fs.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 

@@ -1,11 +1,9 @@
 /* A case with a pipeline: runs on one checkpoint, each with its input and the rows that must come out. */
-#include "core/base/memory.h"
 #include "core/text/suggest.h"
 #include "daemon/cli/cases/inputs.h"
 #include "daemon/cli/cases/rows.h"
 #include "daemon/cli/foreground.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 struct case_options {

@@ -2,8 +2,6 @@
 #include "core/text/suggest.h"
 #include "daemon/cli/control_client.h"
 
-#include <string.h>
-
 static enum exit_status ask_its_daemon(const struct arguments *arguments) {
     if (arguments->operand_count < 1 || arguments->operand_count > 2)
         return usage_error(arguments->command, "name one pipeline; `weir status` lists them");

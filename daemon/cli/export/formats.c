@@ -61,16 +61,12 @@ struct text_list csv_writing_options(struct job *job, const struct node *options
     return words;
 }
 
-static void refuse_inferred_commas(struct job *job, const struct frame *frame) {
-    struct str stored = frame->declaration->inferred_schema;
-    if (!node_get(frame->node, "decimal_mark") && csv_inferred_take(&stored).decimal_mark == ',')
-        diagnose(job->diagnostics, frame->key->pos,
-                 "'%s' cannot be exported: its files have decimal commas, and " NO_COMMAS, frame->key->scalar.text);
-}
-
 static void add_csv_reading(struct job *job, struct text_list *options, const struct frame *frame) {
     const struct node *node = frame->node;
-    refuse_inferred_commas(job, frame);
+    struct str stored = frame->declaration->inferred_schema;
+    if (!node_get(node, "decimal_mark") && csv_inferred_take(&stored).decimal_mark == ',')
+        diagnose(job->diagnostics, frame->key->pos,
+                 "'%s' cannot be exported: its files have decimal commas, and " NO_COMMAS, frame->key->scalar.text);
     add_dialect(job, options, node);
     if (option_number(job, frame->options, "skip_rows"))
         refuse_option(job, node, "skip_rows",

@@ -1,6 +1,5 @@
 /* The Kafka source. Spark's connector moves bytes, so formats become expressions after it. */
 #include "connectors/kafka/subscription.h"
-#include "core/text/ddl.h"
 #include "daemon/cli/export/job.h"
 
 #include <inttypes.h>

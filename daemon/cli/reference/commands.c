@@ -1,5 +1,4 @@
 /* The command line, as a man page and as bash completion. */
-#include "core/base/buffer.h"
 #include "core/base/memory.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/reference/pages.h"

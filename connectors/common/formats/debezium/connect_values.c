@@ -1,6 +1,5 @@
 #include "connectors/common/formats/debezium/connect_values.h"
 
-#include "core/base/buffer.h"
 #include "core/data/big_endian.h"
 #include "core/text/base64.h"
 #include "core/text/decimal.h"
