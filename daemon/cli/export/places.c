@@ -1,4 +1,5 @@
 /* Folders and buckets, as Hadoop names them. */
+#include "config/path.h"
 #include "connectors/common/storage/store.h"
 #include "daemon/cli/export/job.h"
 
@@ -24,11 +25,11 @@ struct place place_of(struct job *job, const struct bound_options *options, bool
         if (row->name || map->entries[i].value == node || (!hadoop && options_find(&all, 1, name, &(const void *){0})))
             *next++ = (struct treatment){name, row->note};
     }
-    if (store && !hadoop)
+    if (!hadoop && path_has_scheme(path))
         diagnose(job->diagnostics, node->pos,
-                 "a %s path cannot be exported: the job has no Hadoop file system for it; keep the files in another "
+                 "a %.*s: path cannot be exported: the job has no Hadoop file system for it; keep the files in another "
                  "store, or in a folder",
-                 *store->schemes);
+                 (int)strcspn(path, ":"), path);
     /* Without a scheme, a cluster would look in its own file system. */
     if (!hadoop)
         return (struct place){path_literal(job, "file://", config_path(path, node->pos.file, job->arena), is_pattern),
