@@ -15,13 +15,16 @@ ORDER = [
     "engine/expr",
     "engine",
     *(f"engine/{name}" for name in ("rescue", "operators", "sql", "plan", "run")),
-    *(f"connectors/common/{name}" for name in ("formats", "storage", "staging", "merge", "lake", "database")),
+    *(f"connectors/common/formats{name}" for name in ("/registry", "", "/debezium", "/*")),
+    *(f"connectors/common/{name}" for name in ("storage", "storage/*", "staging", "merge", "lake", "database")),
     "connectors/*",
     "connectors",
     "daemon/service",
     "daemon/cli",
     "daemon",
 ]
+# These count as part of the folder above them, although that has an entry with `*`.
+NESTED = ["connectors/common/formats/records", "connectors/common/formats/inference", "connectors/common"]
 # Headers that a folder may not include, although they come before it, and why.
 HIDDEN = [
     ("connectors/", "state/checkpoint.h", "connectors see the checkpoint only through state/kv.h"),
@@ -35,7 +38,7 @@ def unit_of(path: Path) -> tuple[int, Path] | None:
         if str(folder) in ORDER:
             is_ordered = folder == path.parent or len(folder.parts) > 1 or str(folder) == "engine"
             return (ORDER.index(str(folder)), folder) if is_ordered else None
-        if f"{folder.parent}/*" in ORDER and folder.name != "common":
+        if f"{folder.parent}/*" in ORDER and str(folder) not in NESTED:
             return ORDER.index(f"{folder.parent}/*"), folder
     return None
 

@@ -117,3 +117,30 @@ def test_a_unit_program_passes_only_if_it_ran_tests_that_passed(project, defined
 def test_a_unit_test_that_is_not_registered_does_not_compile(project):
     output = build_unit_program(project, ["first", "forgotten"], "tcase_add_test(tests, first)", status=2)
     assert re.search("error: .*forgotten", output)
+
+
+@pytest.mark.parametrize(
+    ("path", "header", "problem"),
+    [
+        ("core/text/a.c", "core/os/fs.h", None),
+        ("core/os/a.c", "core/text/hex.h", "core/os/ may not include"),
+        ("engine/plan/a.c", "engine/run/run.h", "engine/plan/ may not include"),
+        ("connectors/new/a.c", "connectors/common/lake/table.h", None),
+        ("connectors/new/a.c", "connectors/delta/log.h", "connectors/new/ may not include"),
+        ("connectors/new/a.c", "state/checkpoint.h", "only through state/kv.h"),
+        ("connectors/new/a.c", "engine/run/run.h", "only through engine/connector.h"),
+        ("connectors/common/formats/new/a.c", "connectors/common/formats/records/stream.h", None),
+        ("connectors/common/formats/new/a.c", "connectors/common/formats/csv/options.h", "may not include"),
+        ("connectors/common/storage/new/a.c", "connectors/common/storage/s3/s3.h", "may not include"),
+        ("daemon/service/a.c", "daemon/cli/command.h", "may not include"),
+        ("core/new/a.c", "core/base/base.h", "not in ORDER"),
+        ("connectors/common/new/a.c", "core/base/base.h", "not in ORDER"),
+    ],
+)
+def test_the_order_of_folders_is_checked(tmp_path, path, header, problem):
+    (tmp_path / path).parent.mkdir(parents=True)
+    (tmp_path / path).write_text(f'#include "{header}"\n')
+    done = subprocess.run(
+        [ROOT / "scripts/check_includes.py"], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, problem in done.stderr) == (1, True) if problem else done.returncode == 0, done.stderr

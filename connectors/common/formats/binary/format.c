@@ -43,10 +43,10 @@ static struct str path_text(const char *path, struct arena *arena) {
 }
 
 static bool refuse_size(const struct binary_file *file, struct piece *piece) {
-    const char *message = arena_printf(
-        piece->arena,
-        "the file has %lld bytes, which is more than max_record_size (%zu bytes); raise that if it is meant to be",
-        (long long)file->input.size, file->decoder->max_record_size);
+    const char *message = arena_printf(piece->arena,
+                                       "the file has %lld bytes, which is more than max_record_size (%zu bytes); raise "
+                                       "that if it is meant to be, and then copy the file to a new name",
+                                       (long long)file->input.size, file->decoder->max_record_size);
     /* The file is whole, so a table's usual advice would mislead. */
     if (file->input.must_be_whole) return error_set(piece->err, ERR_DATA, "%s: %s", file->input.path, message);
     return file_input_reject(&file->input, piece, REJECT_MALFORMED, message);
