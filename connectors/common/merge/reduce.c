@@ -67,7 +67,7 @@ static uint32_t *table_cell(const struct change_set *set, struct str key, uint64
 }
 
 static void make_room(struct change_set *set) {
-    if (2 * (size_t)set->count < set->table_size) return;
+    if (set->changes && 2 * (size_t)set->count < set->table_size) return;
     set->table_size = MAX(2 * set->table_size, FIRST_TABLE_SIZE);
     set->changes = mem_resize(set->changes, set->table_size / 2 * sizeof(*set->changes));
     set->table = mem_resize(set->table, set->table_size * sizeof(*set->table));

@@ -16,7 +16,7 @@ void rows_add_captured(struct rows *rows, const struct captured_batch *batch, st
 struct rows rows_of_capture(const struct capture *capture, struct arena *arena);
 
 /* The member of an object; empty when it has none. */
-struct str row_member(struct str object, struct str key, struct arena *arena);
+struct str row_member(struct str object, struct str wanted, struct arena *arena);
 /* `3` is not `3.0`. Numbers with a fraction agree to twelve digits, unless `exact`. */
 bool json_same(struct str a, struct str b, bool exact, struct arena *arena);
 
