@@ -93,6 +93,21 @@ def test_column_mapping(ws, mode):
         assert "001.parquet: it has no field ids" in ws.run(status=1).log
 
 
+@pytest.mark.parametrize("mode", ["name", "id"])
+def test_the_change_type_of_a_mapped_table_is_found_by_its_name(ws, mode):
+    stored = pa.schema([pa.field("c1", pa.int64(), metadata={"PARQUET:field_id": "1"}), ("_change_type", pa.string())])
+    changes = data_file(ws, pa.table([[7, 8], ["update_preimage", "update_postimage"]], schema=stored))
+    table = mapped(mode, field("id", "long", "c1", 1))
+    table["metaData"]["configuration"] |= FEED
+    commit(ws, protocol("columnMapping"), table, {"cdc": changes | {"dataChange": False}})
+    ws.pipeline(reading(change_feed=True, starting_version=0))
+    ws.run()
+    assert [(row["id"], row.get("_change_type")) for row in ws.output()] == [
+        (7, "update_preimage"),
+        (8, "update_postimage"),
+    ]
+
+
 KEY, NOTE = field("id", "integer", "c1", 1), field("note", "string", "c2", 2)
 
 

@@ -31,7 +31,7 @@ static const struct type *stored_type(struct arena *arena, const struct type *ty
     struct type *stored = arena_copy(arena, type, sizeof *type);
     struct field *fields = arena_copy(arena, type->fields, type->field_count * sizeof *fields);
     for (struct field *field = fields; field < fields + type->field_count; field++) {
-        bool by_id = mapping == MAPPING_BY_ID && type->id == TYPE_STRUCT;
+        bool by_id = mapping == MAPPING_BY_ID && field->physical_name; /* `_change_type` is not mapped. */
         field->name = by_id ? arena_printf(arena, "%d", (int)field->id) : field_physical_name(field);
         field->type = stored_type(arena, field->type, mapping);
     }
