@@ -3,9 +3,6 @@
 
 #include "connectors/common/lake/table.h"
 
-/* For jansson. The log may hold any JSON, so neither a NUL nor a number beyond 64 bits is an error. */
-#define DELTA_JSON_FLAGS (JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL)
-
 /* Throughout, a string that the log lacks is NULL, and such a number is -1. */
 
 struct delta_names {

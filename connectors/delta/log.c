@@ -1,11 +1,11 @@
 #include "connectors/delta/log.h"
 
+#include "connectors/delta/json.h"
 #include "connectors/delta/stats_parsed.h"
 #include "core/base/memory.h"
 #include "core/text/hex.h"
 #include "core/text/number_text.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
 #define VERSION_DIGITS 20
@@ -103,9 +103,9 @@ bool delta_log_hint(struct storage *storage, int64_t *version, struct error *err
     bool found;
     *version = -1;
     if (!storage_get(storage, DELTA_LAST_CHECKPOINT, MAX_HINT_SIZE, &text, &found, err)) return err->kind == ERR_FATAL;
-    json_auto_t *hint = json_loads(buffer_text(&text), 0, NULL);
-    const json_t *number = json_object_get(hint, "version");
-    if (json_is_integer(number)) *version = MAX(json_integer_value(number), -1);
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct str hint;
+    if (json_parse(arena, buffer_str(&text), &hint)) *version = json_member_count(arena, hint, "version");
     return true;
 }
 
@@ -137,27 +137,28 @@ const struct delta_action *delta_commit_find(const struct delta_commit *commit, 
     return NULL;
 }
 
-static const char *text_member(const json_t *object, const char *name, struct arena *arena) {
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? arena_strdup(arena, text) : NULL;
+static const char *text_member(struct str object, const char *name, struct arena *arena) {
+    struct str value = json_member(arena, object, name);
+    return json_is(value, JSON_STRING) ? arena_printf(arena, "%.*s", STR_ARGS(json_string_text(arena, value))) : NULL;
 }
 
-static int64_t time_member_us(const json_t *object, const char *name) {
-    const json_t *member = json_object_get(object, name);
-    double ms = json_is_number(member) ? json_number_value(member) : -1;
-    return ms >= 0 && ms < 0x1p53 ? (int64_t)ms * US_PER_MS : -1;
+static int64_t time_member_us(struct str object, const char *name, struct arena *arena) {
+    int64_t ms = json_member_count(arena, object, name);
+    return ms >= 0 && ms < INT64_MAX / US_PER_MS ? ms * US_PER_MS : -1;
 }
 
 struct delta_commit_info delta_commit_info(const struct delta_commit *commit, struct arena *arena) {
     static const char *const counts[] = {"numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted"};
     const struct delta_action *action = delta_commit_find(commit, DELTA_COMMIT_INFO);
-    json_auto_t *json = action ? json_loads(action->commit_info, DELTA_JSON_FLAGS, NULL) : NULL;
-    struct delta_commit_info info = {action && json_is_object(json) ? action->commit_info : NULL,
+    struct str json = {0};
+    if (action) json_parse(arena, str_of(action->commit_info), &json);
+    struct delta_commit_info info = {action && json_is(json, JSON_OBJECT) ? action->commit_info : NULL,
                                      text_member(json, "operation", arena), text_member(json, "engineInfo", arena),
-                                     time_member_us(json, "timestamp"), time_member_us(json, "inCommitTimestamp")};
+                                     time_member_us(json, "timestamp", arena),
+                                     time_member_us(json, "inCommitTimestamp", arena)};
     info.is_empty_merge = info.operation && strcmp(info.operation, "MERGE") == 0;
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        const char *count = text_member(json_object_get(json, "operationMetrics"), counts[i], arena);
+        const char *count = text_member(json_member(arena, json, "operationMetrics"), counts[i], arena);
         info.is_empty_merge &= count && strcmp(count, "0") == 0;
     }
     return info;

@@ -5,6 +5,7 @@
 #include "connectors/delta/stats.h"
 #include "connectors/delta/vector.h"
 #include "connectors/delta/write/stats_text.h"
+#include "core/json/json_write.h"
 #include "core/text/ddl.h"
 
 #include <jansson.h>
@@ -162,7 +163,8 @@ static bool parse_schema(const struct parser *parser, const struct delta_metadat
         return error_set(parser->err, ERR_FATAL, "the table's files have the format '%s', and weir reads only Parquet",
                          metadata->provider);
     if (!metadata->schema) return error_set(parser->err, ERR_FATAL, "the table has no schema");
-    json_auto_t *json = json_loads(metadata->schema, DELTA_JSON_FLAGS, NULL);
+    json_auto_t *json =
+        json_loads(json_repaired(parser->scratch, metadata->schema), JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     const struct type *type = NULL;
     if (!parse_struct(parser, json, "", 0, &type) || !type) return false;
     parser->schema->type = type;

@@ -4,7 +4,7 @@
  */
 #include "connectors/delta/stats.h"
 
-#include "core/json/json_read.h"
+#include "connectors/delta/json.h"
 #include "core/text/decimal.h"
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
@@ -18,23 +18,6 @@
 #define FIRST_ROUND_OFFSET_US (731 * US_PER_DAY)
 
 enum { LEAST, GREATEST };
-
-static bool json_is(struct str value, enum json_kind kind) { return value.length && json_kind_of(value) == kind; }
-
-/* Empty when it is missing. */
-static struct str json_member(struct arena *arena, struct str object, const char *name) {
-    struct str key, value;
-    if (json_is(object, JSON_OBJECT))
-        while (json_next(arena, &object, &key, &value))
-            if (str_equal(key, str_of(name))) return value;
-    return (struct str){0};
-}
-
-/* -1 when it is missing or negative. */
-static int64_t json_member_count(struct arena *arena, struct str object, const char *name) {
-    int64_t count;
-    return int64_parse(json_member(arena, object, name), &count) && count >= 0 ? count : -1;
-}
 
 static struct str stats_json(const struct lake_file *file, struct arena *arena) {
     struct str stats;

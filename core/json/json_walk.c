@@ -88,3 +88,10 @@ struct str json_compact(struct arena *arena, struct str value) {
     }
     return buffer_str(&out);
 }
+
+const char *json_repaired(struct arena *arena, const char *text) {
+    struct str value;
+    if (!json_parse(arena, str_of(text), &value)) return "";
+    value = json_compact(arena, value);
+    return arena_strndup(arena, value.data, value.length);
+}

@@ -29,3 +29,6 @@ void json_writer_append_lines(const struct json_writer *writer, struct buffer *o
 /* One object, with no newline. `columns` has one entry for each field; a NULL is left out. */
 void json_writer_append_row(const struct json_writer *writer, struct buffer *out, struct column *const *columns,
                             uint32_t row);
+
+/* `text` as a strict parser takes it, with U+FFFD for each broken character. Empty when it is not JSON at all. */
+const char *json_repaired(struct arena *arena, const char *text);

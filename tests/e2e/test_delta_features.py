@@ -108,6 +108,19 @@ def test_the_change_type_of_a_mapped_table_is_found_by_its_name(ws, mode):
     ]
 
 
+def test_a_text_that_was_cut_inside_a_character_spoils_neither_a_schema_nor_a_commit(ws):
+    cut = "a\ud83d"
+    table = metadata(field("id", "long") | {"metadata": {"comment": cut}}, configuration=FEED)
+    commit(ws, protocol(), table, {"add": (first := data_file(ws, {"id": [1]}))})
+    nothing = {f"numTargetRows{what}": "0" for what in ("Inserted", "Updated", "Deleted")}
+    info = {"operation": "MERGE", "operationMetrics": nothing, "userMetadata": cut}
+    actions = [{"commitInfo": info}, {"remove": first}, {"add": data_file(ws, {"id": [1]})}]
+    ws.write(commit_path(ws, 1), "".join(json.dumps(action) + "\n" for action in actions))
+    ws.pipeline(reading(change_feed=True, starting_version=0))
+    ws.run()
+    assert [(row["id"], row["_change_type"]) for row in ws.output()] == [(1, "insert")]
+
+
 KEY, NOTE = field("id", "integer", "c1", 1), field("note", "string", "c2", 2)
 
 

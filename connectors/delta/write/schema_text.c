@@ -2,6 +2,7 @@
 
 #include "connectors/common/formats/inference/widening.h"
 #include "core/json/exact_cast.h"
+#include "core/json/json_write.h"
 #include "core/text/ddl.h"
 #include "core/text/utf8.h"
 
@@ -184,7 +185,7 @@ const char *delta_schema_extend(const char *text, const struct lake_schema *sche
                                 const struct delta_incoming *incoming, struct arena *arena, struct error *err) {
     struct extension extension = {incoming, arena, .err = err};
     /* Whole numbers must keep their digits. With one beyond 64 bits this is NULL, and only a change then fails. */
-    json_auto_t *json = json_loads(text, JSON_ALLOW_NUL, NULL);
+    json_auto_t *json = json_loads(json_repaired(arena, text), JSON_ALLOW_NUL, NULL);
     if (!extend_struct(&extension, json, schema->type, incoming->type, "")) return NULL;
     return extension.has_changed ? json_text(json, arena) : text;
 }
