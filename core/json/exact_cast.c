@@ -37,6 +37,13 @@ static struct decimal decimal_at(const struct column *column, uint32_t slot) {
                             column->type->scale};
 }
 
+static bool digits_of(struct exactness exactness, double value, int precision, int scale, int128_t *unscaled) {
+    if (!exactness.doubles_as_printed) return decimal_from_double(value, precision, scale, unscaled);
+    char text[NUMBER_TEXT_MAX];
+    return decimal_parse((struct str){text, (size_t)(double_put(text, value) - text)}, precision, scale, unscaled) ==
+           DECIMAL_OK;
+}
+
 static bool to_floating(struct exactness exactness, struct column *to, const struct column *from, uint32_t slot) {
     double value;
     if (type_is_floating(from->type)) {
@@ -46,7 +53,7 @@ static bool to_floating(struct exactness exactness, struct column *to, const str
         int128_t back;
         value = decimal_to_double(number);
         if (!decimal_fits(number.unscaled, PLAIN_NUMBER_DIGITS) &&
-            (!decimal_from_double(value, DECIMAL_MAX_PRECISION, number.scale, &back) || back != number.unscaled))
+            (!digits_of(exactness, value, DECIMAL_MAX_PRECISION, number.scale, &back) || back != number.unscaled))
             return false;
     }
     if (to->type->id == TYPE_FLOAT && !isnan(value)) {
@@ -58,13 +65,14 @@ static bool to_floating(struct exactness exactness, struct column *to, const str
     return true;
 }
 
-static bool to_exact_number(struct column *to, const struct column *from, uint32_t slot) {
+static bool to_exact_number(struct exactness exactness, struct column *to, const struct column *from, uint32_t slot) {
     const struct type *type = to->type;
     int precision = type_whole_digits(type) + type->scale;
     struct decimal result = {.scale = type->scale};
     if (type_is_floating(from->type)) {
         double value = from->type->id == TYPE_FLOAT ? float_digits((float)from->f64[slot]) : from->f64[slot];
-        if (!decimal_from_double(value, precision, type->scale, &result.unscaled) || decimal_to_double(result) != value)
+        if (!digits_of(exactness, value, precision, type->scale, &result.unscaled) ||
+            decimal_to_double(result) != value)
             return false;
     } else if (!decimal_rescale(decimal_at(from, slot), precision, type->scale, ROUND_DOWN, &result.unscaled) ||
                (type->scale < from->type->scale && decimal_compare(result, decimal_at(from, slot)) != 0)) {
@@ -103,7 +111,7 @@ bool value_convert_exactly(struct arena *arena, struct exactness exactness, stru
                            const struct column *from, uint32_t slot) {
     if (!type_holds_some(to->type, from->type)) return false;
     if (type_is_floating(to->type)) return to_floating(exactness, to, from, slot);
-    if (is_exact_number(to->type)) return to_exact_number(to, from, slot);
+    if (is_exact_number(to->type)) return to_exact_number(exactness, to, from, slot);
     if (from->type->id == to->type->id)
         column_copy_value(arena, to, slot, from, slot);
     else if (to->type->id == TYPE_STRING)

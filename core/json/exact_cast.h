@@ -7,6 +7,7 @@
 struct exactness {
     const struct time_zone *zone; /* In which a DATE is its midnight. */
     bool floats_are_digits;       /* Readers get a FLOAT as its shortest digits, so it holds 0.1. */
+    bool doubles_as_printed;      /* A DOUBLE is the digits that weir prints, which beyond 1e16 are not the fewest. */
 };
 
 /* Whether every value of `from` is also one of `to`. Neither is nested. */

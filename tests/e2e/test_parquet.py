@@ -295,3 +295,11 @@ def test_the_sink_rejects_text_that_is_not_utf8(ws):
 def test_refuses_options_of_other_formats(ws, options, words):
     ws.pipeline(pipeline("id INT", **options))
     assert words in ws.check(status=78).log
+
+
+def test_a_large_double_becomes_the_decimal_that_it_prints_as(ws):
+    ws.pipeline(copy_pipeline("a DECIMAL(38,0)", source={"format": "parquet"}))
+    (ws / "in").mkdir(exist_ok=True)
+    pq.write_table(pa.table({"a": [float(2**57)]}), ws / "in/a.parquet")
+    ws.run()
+    assert ws.output() == [{"a": 2**57}]

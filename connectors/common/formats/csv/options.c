@@ -140,7 +140,7 @@ bool csv_rules_bind(struct connector_binding *binding, const struct csv_read_opt
     rules->detects_quoting = rules->detects_nulls && rules->has_header;
     rules->doubts_header = !node_get(node, "header");
     rules->doubts_quotes = !node_get(node, "multi_line");
-    rules->dialect.one_line = !options->multi_line;
+    rules->dialect.one_line = !rules->doubts_quotes && !options->multi_line; /* A key does not share its value's. */
     rules->pads_short_rows = options->pad_short_rows;
     binding->inferred_schema = csv_inferred_bind(binding, rules);
     rules->skip_rows = options->skip_rows;

@@ -29,8 +29,9 @@ CONVERTER(never) { return false; }
 
 /* For the pairs of types that need no faster or stricter rule than a sink's. 0.1 fits a FLOAT, which is spelled so. */
 CONVERTER(exactly) {
-    return value_convert_exactly(arena, (struct exactness){conversion->rules->zone, .floats_are_digits = true}, to,
-                                 from, slot);
+    return value_convert_exactly(
+        arena, (struct exactness){conversion->rules->zone, .floats_are_digits = true, .doubles_as_printed = true}, to,
+        from, slot);
 }
 
 static bool is_within(int64_t value, int64_t most) { return value >= -most && value <= most; }
