@@ -21,8 +21,8 @@ const struct option_def csv_read_option_defs[] = {
             "quote is doubled; Spark writes `\\`. With `quote: ''`, `\\` reads the text dumps of PostgreSQL, MySQL and "
             "Hive."},
     {"multi_line", OPT_BOOL, AT(multi_line), .fallback = "true",
-     .doc = "Whether a cell may hold line breaks. Unless it is set, lines that look like rows between two stray "
-            "quotes are not taken for one cell."},
+     .doc = "Whether a cell may hold line breaks. If this is left out, lines that look like rows between two stray "
+            "quotes are read as rows; write `true` to read them as one cell too."},
     {"pad_short_rows", OPT_BOOL, AT(pad_short_rows), .fallback = "false",
      .doc = "A record that lacks its last cells has null there, as in Spark. So has one that was cut short."},
     {"skip_rows", OPT_INT, AT(skip_rows),
