@@ -10,7 +10,7 @@
 #                   MinIO from conda-forge, or the path of a MinIO binary in MINIO
 # make test-librdkafka
 #                   runs the Kafka tests on other versions of librdkafka than the system's
-# make test-release runs the conformance cases on the release build
+# make test-release runs the conformance cases and the tests of memory_limit on the release build
 # make test-threads runs every end-to-end test with ThreadSanitizer, those on MinIO too; ARGS replaces them
 # make test-quick   runs the unit tests and the pipeline conformance cases
 # make test-spark   runs every test against Apache Spark, of which `make test` has a sample
@@ -190,7 +190,7 @@ demo-kafka:
 test:
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
-	@$(PYTEST) -m '(sample or not spark) and not peers' $(ARGS)
+	@$(PYTEST) -m '(sample or not spark) and not peers and not resident' $(ARGS)
 	@$(if $(ARGS),,$(MAKE) test-threads ARGS='-m "not peers" $(THREAD_TESTS)')
 
 # MinIO comes first, so that a machine that cannot get it says so before anything is built.
@@ -213,7 +213,7 @@ test-librdkafka:
 test-release:
 	@scripts/setup test
 	@$(MAKE) MODE=release
-	@WEIR=build/weir $(PYTEST) tests/conformance $(ARGS)
+	@WEIR=build/weir $(PYTEST) -m 'not peers' tests/conformance tests/memory $(ARGS)
 
 test-threads:
 	@scripts/setup test

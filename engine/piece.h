@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/base/budget.h"
 #include "core/base/error.h"
 #include "core/data/batch.h"
 #include "core/os/turn.h"
@@ -23,12 +24,20 @@ struct piece {
     int64_t clock_us;    /* The micro-batch's clock. */
     bool loads_table;    /* Its rows are a table's. */
     struct error *err;   /* Where a function that takes a piece and returns false says why. */
+    /*
+     * When pieces hold their share of memory_limit, the arena of any but the oldest waits before it grows. Set this
+     * while the thread holds something that an older piece may need, such as a mutex, so that it does not.
+     */
+    bool holds_lock;
     /* While a source's `read` has set this, piece_emit passes each batch through it. */
     const struct finisher *finisher;
 };
 
 /* Waits until `turn` admits `ticket`. False when an earlier piece has failed, so that it never will. */
 bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket);
+
+/* For a long loop: false once the piece is to be given up, because of a stop or a failure. */
+bool piece_keep_going(struct piece *piece);
 
 /* For a source's `read`: hands on decoded rows, which must live in the piece's arena or outlast it. */
 bool piece_emit(struct piece *piece, const struct batch *batch);

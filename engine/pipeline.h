@@ -1,6 +1,7 @@
 /* The engine as the daemon sees it: load a pipeline file, run it on a thread, stop it. */
 #pragma once
 
+#include "core/base/budget.h"
 #include "core/os/pool.h"
 #include "engine/connector.h"
 
@@ -22,6 +23,8 @@ void pipeline_free(struct pipeline *pipeline);
 const char *pipeline_name(const struct pipeline *pipeline);
 const char *pipeline_checkpoint_path(const struct pipeline *pipeline);
 const char *pipeline_rejects_path(const struct pipeline *pipeline);
+/* Its memory_limit, and what it holds now. */
+struct budget *pipeline_budget(const struct pipeline *pipeline);
 bool pipeline_enabled(const struct pipeline *pipeline);
 /* Whether its own trigger is `available_now`. */
 bool pipeline_is_finite(const struct pipeline *pipeline);

@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -31,8 +32,8 @@ static bool report_holder(int lock_fd, const char *path, struct error *err) {
 }
 
 static char *lock_path_of(const char *path) {
-    AUTO_FREE char *real_path = realpath(path, NULL); /* A link to a checkpoint shares its lock. */
-    return mem_printf("%s.lock", real_path ? real_path : path);
+    char real_path[PATH_MAX]; /* A link to a checkpoint shares its lock. */
+    return mem_printf("%s.lock", realpath(path, real_path) ? real_path : path);
 }
 
 bool checkpoint_is_locked(const char *path) {

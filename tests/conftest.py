@@ -20,6 +20,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "minio" in item.fixturenames:
             item.add_marker("peers")
+        if item.path.parent.name == "memory":
+            item.add_marker("resident")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 #include "core/base/arena.h"
 
+#include "core/base/budget.h"
 #include "core/base/memory.h"
 #include "core/base/str.h"
 
@@ -34,9 +35,12 @@ struct arena {
     size_t offset; /* In the newest chunk. */
     size_t peak;   /* The most that was in use since the last reset. */
     struct release *releases;
+    void (*watch)(void *context, ptrdiff_t bytes);
+    void *watch_context;
 };
 
 static void add_chunk(struct arena *arena, size_t capacity) {
+    if (arena->watch) arena->watch(arena->watch_context, (ptrdiff_t)capacity);
     struct chunk *chunk = mem_alloc(sizeof(*chunk) + capacity + ARENA_SLACK);
     chunk->older = arena->chunk;
     chunk->base = arena_used(arena);
@@ -49,6 +53,7 @@ static void add_chunk(struct arena *arena, size_t capacity) {
 static void drop_chunk(struct arena *arena) {
     struct chunk *chunk = arena->chunk;
     arena->chunk = chunk->older;
+    if (arena->watch) arena->watch(arena->watch_context, -(ptrdiff_t)chunk->capacity);
     mem_free(chunk);
 }
 
@@ -68,6 +73,11 @@ void arena_on_free(struct arena *arena, void (*release)(void *object), void *obj
     arena->releases = arena_copy(arena, &(struct release){arena->releases, release, object}, sizeof(struct release));
 }
 
+void arena_watch(struct arena *arena, void (*watch)(void *context, ptrdiff_t bytes), void *context) {
+    arena->watch = watch;
+    arena->watch_context = context;
+}
+
 size_t arena_used(const struct arena *arena) { return arena->chunk ? arena->chunk->base + arena->offset : 0; }
 
 void arena_rewind(struct arena *arena, size_t used) {
@@ -83,9 +93,9 @@ void arena_reset(struct arena *arena) {
     if (!arena->chunk) return;
     arena_rewind(arena, 0);
     /* One chunk that fits the usual load means no allocation at all in the steady state. */
-    size_t wanted = MIN(arena->peak, MOST_KEPT_BYTES);
+    size_t most = budget_share(16, MOST_KEPT_BYTES), wanted = MIN(arena->peak, most);
     arena->peak = 0;
-    if (arena->chunk->capacity >= wanted && arena->chunk->capacity <= 2 * MOST_KEPT_BYTES) return;
+    if (arena->chunk->capacity >= wanted && arena->chunk->capacity <= 2 * most) return;
     while (arena->chunk) drop_chunk(arena);
     add_chunk(arena, wanted + wanted / 4);
 }

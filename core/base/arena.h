@@ -22,6 +22,9 @@ void arena_rewind(struct arena *arena, size_t used);
 /* Calls `release(object)` when the arena is freed, newest first. Not for an arena that is reset or rewound. */
 void arena_on_free(struct arena *arena, void (*release)(void *object), void *object);
 
+/* Calls `watch` before the arena takes more memory, and with negative `bytes` when it gives some back. */
+void arena_watch(struct arena *arena, void (*watch)(void *context, ptrdiff_t bytes), void *context);
+
 /* Aligned to 16 bytes. */
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size);
 __attribute__((returns_nonnull)) void *arena_zalloc(struct arena *arena, size_t size);

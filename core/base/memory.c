@@ -1,5 +1,7 @@
 #include "core/base/memory.h"
 
+#include "core/base/budget.h"
+
 #include <malloc.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -33,11 +35,40 @@ void *mem_or_abort(void *block) {
     return block;
 }
 
-void *mem_alloc(size_t size) { return mem_or_abort(malloc(MAX(size, 1))); }
-void *mem_zalloc(size_t size) { return mem_or_abort(calloc(1, MAX(size, 1))); }
-void *mem_resize(void *block, size_t size) { return mem_or_abort(realloc(block, MAX(size, 1))); }
-char *mem_strdup(const char *text) { return mem_or_abort(strdup(text)); }
-void mem_free(void *block) { free(block); }
+/* It precedes each block, so that whichever thread frees the block credits the budget that paid for it. */
+struct block_header {
+    _Alignas(16) struct budget *budget;
+    size_t bytes; /* With this header. */
+};
+
+static size_t with_header(size_t size) {
+    if (size > PTRDIFF_MAX - sizeof(struct block_header)) mem_exhausted();
+    return size + sizeof(struct block_header);
+}
+
+static void *charge(struct block_header *header, size_t bytes) {
+    *header = (struct block_header){budget_current(), bytes};
+    budget_charge(header->budget, (ptrdiff_t)bytes);
+    return header + 1;
+}
+
+static struct block_header *credit(void *block) {
+    if (!block) return NULL;
+    struct block_header *header = (struct block_header *)block - 1;
+    budget_charge(header->budget, -(ptrdiff_t)header->bytes);
+    return header;
+}
+
+void *mem_alloc(size_t size) { return charge(mem_or_abort(malloc(with_header(size))), with_header(size)); }
+void *mem_zalloc(size_t size) { return charge(mem_or_abort(calloc(1, with_header(size))), with_header(size)); }
+
+void *mem_resize(void *block, size_t size) {
+    return charge(mem_or_abort(realloc(credit(block), with_header(size))), with_header(size));
+}
+
+void mem_free(void *block) { free(credit(block)); }
+
+char *mem_strdup(const char *text) { return memcpy(mem_alloc(strlen(text) + 1), text, strlen(text) + 1); }
 
 char *mem_printf(const char *format, ...) {
     char *text = NULL;
@@ -45,7 +76,9 @@ char *mem_printf(const char *format, ...) {
     va_start(args, format);
     int length = vasprintf(&text, format, args);
     va_end(args);
-    return mem_or_abort(length < 0 ? NULL : text);
+    char *copy = mem_strdup(mem_or_abort(length < 0 ? NULL : text));
+    free(text);
+    return copy;
 }
 
 static struct {
@@ -59,7 +92,7 @@ static struct {
 
 void mem_cache_put(void *block, size_t size) {
     pthread_mutex_lock(&spares.lock);
-    if (size >= sizeof(struct spare) && spares.bytes + size <= MOST_SPARE_BYTES) {
+    if (size >= sizeof(struct spare) && spares.bytes + size <= budget_share(8, MOST_SPARE_BYTES)) {
         struct spare *spare = block;
         *spare = (struct spare){spares.newest, size};
         spares.newest = spare;
@@ -67,7 +100,7 @@ void mem_cache_put(void *block, size_t size) {
         block = NULL;
     }
     pthread_mutex_unlock(&spares.lock);
-    free(block);
+    mem_free(block);
 }
 
 void *mem_cache_take(size_t *size) {
@@ -77,12 +110,14 @@ void *mem_cache_take(size_t *size) {
     if (spare) spares.newest = spare->older;
     spares.bytes -= *size;
     pthread_mutex_unlock(&spares.lock);
-    return spare;
+    if (!spare) return NULL;
+    struct block_header *header = credit(spare);
+    return charge(header, header->bytes);
 }
 
 void mem_trim(void) {
     size_t size;
-    for (void *block; (block = mem_cache_take(&size));) free(block);
+    for (void *block; (block = mem_cache_take(&size));) mem_free(block);
 #ifdef __GLIBC__
     (void)malloc_trim(0);
 #endif

@@ -1,4 +1,7 @@
-/* The allocator beneath everything else. It aborts when the system has nothing left, so callers never check. */
+/*
+ * The allocator beneath everything else. It charges each block to the thread's budget (budget.h), so its blocks and
+ * libc's cannot be freed by each other's calls. It aborts when the system has nothing left, so callers never check.
+ */
 #pragma once
 
 #include "core/base/base.h"

@@ -1,5 +1,6 @@
 #include "core/os/background.h"
 
+#include "core/base/budget.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/thread.h"
@@ -47,6 +48,7 @@ static void run_first_ready(bool is_pool_thread) {
     call->state = CALL_RUNNING;
     idle_threads -= is_pool_thread;
     pthread_mutex_unlock(&lock);
+    USE_BUDGET(call->budget);
     call->run(call);
     pthread_mutex_lock(&lock);
     idle_threads += is_pool_thread;
@@ -71,6 +73,7 @@ static void *serve(void *unused) {
 void background_start(struct background_call *call, bool urgent) {
     struct background_group *group = call->group;
     pthread_mutex_lock(&lock);
+    call->budget = budget_current();
     if (!group || group->active < group->limit) {
         make_ready(call);
     } else {

@@ -21,6 +21,7 @@ struct background_call {
     struct background_group *group; /* With NULL, the call starts at once. */
     void (*dispose)(struct background_call *call);
     enum { CALL_IDLE, CALL_WAITING, CALL_READY, CALL_RUNNING } state;
+    struct budget *budget;
     TAILQ_ENTRY(background_call) link;
 };
 

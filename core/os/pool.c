@@ -1,5 +1,6 @@
 #include "core/os/pool.h"
 
+#include "core/base/budget.h"
 #include "core/base/memory.h"
 #include "core/os/thread.h"
 
@@ -9,6 +10,7 @@
 struct job {
     bool (*step)(void *context);
     void *context;
+    struct budget *budget;
     unsigned workers; /* Inside `step` now, blocked ones included. At most the pool's `cores`. */
     bool queued;
     TAILQ_ENTRY(job) link;
@@ -58,6 +60,7 @@ static void *work(void *argument) {
         pool->idle--;
         pool->computing++;
         pthread_mutex_unlock(&pool->lock);
+        USE_BUDGET(job->budget);
         bool more = job->step(job->context);
         pthread_mutex_lock(&pool->lock);
         pool->computing--;
@@ -127,7 +130,7 @@ void pool_end_blocking(struct pool **left) {
 }
 
 void pool_run(struct pool *pool, bool (*step)(void *context), void *context) {
-    struct job job = {.step = step, .context = context, .queued = pool_threads(pool) > 1};
+    struct job job = {step, context, budget_current(), .queued = pool_threads(pool) > 1};
     bool shared = job.queued;
     if (shared) {
         pthread_mutex_lock(&pool->lock);

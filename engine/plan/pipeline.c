@@ -1,10 +1,9 @@
 /* Loads a pipeline file into a plan, and tells the daemon what it holds. */
 #include "config/node_edit.h"
-#include "core/base/memory.h"
 #include "engine/plan/plan.h"
 #include "engine/rescue/rescue.h"
 
-#include <stdlib.h>
+#include <limits.h>
 #include <unistd.h>
 
 void pipeline_bind(struct pipeline *pipeline, struct diagnostics *diagnostics) {
@@ -35,8 +34,9 @@ static struct pipeline *load(const char *path, const char *state_dir, const stru
     pipeline->connectors = connectors;
     pipeline->shown_path = arena_strdup(arena, path);
     pipeline->state_dir = arena_strdup(arena, state_dir);
-    AUTO_FREE char *folder = getcwd(NULL, 0);
-    pipeline->path = *path == '/' || !folder ? pipeline->shown_path : arena_printf(arena, "%s/%s", folder, path);
+    char folder[PATH_MAX];
+    bool is_relative = *path != '/' && getcwd(folder, sizeof(folder));
+    pipeline->path = is_relative ? arena_printf(arena, "%s/%s", folder, path) : pipeline->shown_path;
     struct error err;
     if (!cancel_open(&pipeline->stop.token, &err)) {
         error_prefix(&err, "cannot prepare to run %s", path);
@@ -48,6 +48,7 @@ static struct pipeline *load(const char *path, const char *state_dir, const stru
     if (root && stand_ins && stand_ins->edit) root = stand_ins->edit(stand_ins, root, arena);
     if (root) {
         settings_read(pipeline, root, state_dir, diagnostics);
+        pipeline->budget = budget_new((size_t)pipeline->settings.memory_limit);
         pipeline->settings.sources = edit_sources(stand_ins, pipeline->settings.sources, false, arena);
         pipeline->settings.tables = edit_sources(stand_ins, pipeline->settings.tables, true, arena);
         pipeline_bind_with_inferred_schemas(pipeline, infers, diagnostics);
@@ -72,6 +73,7 @@ void pipeline_free(struct pipeline *pipeline) {
     cancel_close(&pipeline->stop.token);
     for (size_t i = 0; i < pipeline->schema_count; i++) buffer_free(&pipeline->schemas[i].bytes);
     if (pipeline->plan) arena_free(pipeline->plan->arena);
+    budget_free(pipeline->budget);
     arena_free(pipeline->file_arena);
 }
 
@@ -81,6 +83,9 @@ const char *pipeline_rejects_path(const struct pipeline *pipeline) { return pipe
 const struct node *pipeline_source_nodes(const struct pipeline *pipeline) { return pipeline->settings.sources; }
 const struct node *pipeline_table_nodes(const struct pipeline *pipeline) { return pipeline->settings.tables; }
 const struct node *pipeline_sink_nodes(const struct pipeline *pipeline) { return pipeline->settings.sinks; }
+struct budget *pipeline_budget(const struct pipeline *pipeline) {
+    return pipeline->budget;
+}
 bool pipeline_enabled(const struct pipeline *pipeline) { return pipeline->settings.enabled; }
 bool pipeline_is_finite(const struct pipeline *pipeline) { return pipeline->settings.trigger == TRIGGER_AVAILABLE_NOW; }
 void pipeline_expect_checkpoint(struct pipeline *pipeline) { pipeline->had_checkpoint = true; }

@@ -128,6 +128,7 @@ struct pipeline {
     size_t schema_count;
     struct plan *plan;
     struct stop_request stop;
+    struct budget *budget;
 };
 
 /* pipeline.c: makes the plan from the settings and the inferred schemas. */

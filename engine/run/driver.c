@@ -49,7 +49,7 @@ static bool shrink_if_idle(struct driver *driver, int64_t *timeout_us, struct er
         return true;
     }
     driver->has_shrunk = true;
-    flow_free_spares(&driver->run);
+    tasks_free_spares(&driver->run);
     bool has_shrunk = checkpoint_shrink(driver->run.checkpoint, err);
     mem_trim();
     return has_shrunk;
@@ -221,6 +221,7 @@ static bool blame_new_schema(struct pipeline *pipeline, struct error *err) {
 }
 
 bool pipeline_run(struct pipeline *pipeline, const struct run_options *options, struct error *err) {
+    USE_BUDGET(pipeline->budget);
     for (bool rebound = false;;) {
         enum rerun rerun;
         bool ended = run_once(pipeline, options, &rerun, err);

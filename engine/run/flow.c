@@ -41,16 +41,16 @@ struct flow {
     bool more[STATE_SHARDS];
 };
 
-static bool should_give_up(struct task *task) {
-    if (task->failed) return true;
-    if (!cancel_is_set(run_cancelled(task->run)) && task->flow->failed_number > task->piece.number) return false;
-    error_cancelled(&task->err);
-    return true;
+bool piece_keep_going(struct piece *piece) {
+    struct task *task = task_of(piece);
+    if (task->failed) return false;
+    return (!cancel_is_set(run_cancelled(task->run)) && task->flow->failed_number > piece->number) ||
+           error_cancelled(&task->err);
 }
 
 bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket) {
     while (!turn_wait(turn, ticket))
-        if (should_give_up(task_of(piece))) return false;
+        if (!piece_keep_going(piece)) return false;
     return true;
 }
 
@@ -114,8 +114,9 @@ static bool drain_after(struct task *task, const struct op *start, bool last) {
 bool op_reclaim(struct op *op, struct piece *piece, size_t arena_mark) {
     struct task *task = task_of(piece);
     size_t held = arena_used(piece->arena) - arena_mark + (op->after_rejects ? 0 : arena_used(task->reject_arena));
-    if (held < PIECE_BUDGET_BYTES) return true;
-    if (should_give_up(task) || !drain_after(task, op, false)) return false;
+    if (!piece_keep_going(piece)) return false;
+    if (held < budget_share(32, PIECE_BUDGET_BYTES)) return true;
+    if (!drain_after(task, op, false)) return false;
     arena_rewind(piece->arena, arena_mark);
     return true;
 }
@@ -146,28 +147,7 @@ bool piece_reclaim(struct piece *piece, size_t arena_mark) {
     return op_reclaim(&task_scan(task_of(piece))->op, piece, arena_mark);
 }
 
-/* The next three are called with the claim lock held. */
-static struct task *take_task(struct flow *flow) {
-    struct run *run = flow->run;
-    struct task *task = run->spare_tasks;
-    if (task) {
-        run->spare_tasks = task->next;
-    } else {
-        task = mem_zalloc(sizeof(*task));
-        task->piece.arena = arena_new();
-        task->reject_arena = arena_new();
-        task->deferred = mem_zalloc(run->plan->op_count * sizeof(*task->deferred));
-    }
-    task->run = run;
-    task->flow = flow;
-    task->current = flow->start;
-    task->piece.number = flow->next_number;
-    task->piece.clock_us = run->batch.clock_us;
-    task->piece.loads_table = flow->start->is_table;
-    task->piece.err = &task->err;
-    return task;
-}
-
+/* This and claim_task are called with the claim lock held. */
 static void put_task(struct task *task, bool succeeded) {
     struct run *run = task->run;
     struct flow *flow = task->flow;
@@ -177,30 +157,35 @@ static void put_task(struct task *task, bool succeeded) {
         flow->failed_number = task->piece.number;
     }
     for (size_t i = 0; i < REJECT_REASONS; i++) run->batch.rejected[i] += task->reject_counts[i];
-    memset(task->reject_counts, 0, sizeof(task->reject_counts));
-    memset(task->rejected, 0, sizeof(task->rejected));
-    memset(task->deferred, 0, run->plan->op_count * sizeof(*task->deferred));
-    task->failed = task->input_failed = false;
-    task->parked_at = NULL;
-    arena_reset(task->piece.arena);
-    arena_reset(task->reject_arena);
-    task->next = run->spare_tasks;
-    run->spare_tasks = task;
+    task_put(task);
 }
 
-/* NULL when this thread has nothing to run; `*again` then says whether to ask once more. */
-static struct task *claim_task(struct flow *flow, void **work, bool *again) {
-    *again = false;
+/* What a thread that got no piece does next. */
+enum next_step { NEXT_LEAVE, NEXT_ASK_AGAIN, NEXT_AWAIT_MEMORY };
+
+static struct task *claim_task(struct flow *flow, void **work, enum next_step *next) {
+    *next = NEXT_LEAVE;
     if (flow->ended || flow->failed_number != NO_FAILURE) return NULL;
     if (commit_has_ended(flow->run) || (flow->next_number > flow->paused_at && memory_is_short(flow->run))) return NULL;
 
-    struct task *task = take_task(flow);
-    enum claim claim = should_give_up(task) ? CLAIM_FAILED : flow->claim(flow, &task->piece, work);
+    struct task *task = task_take(flow->run);
+    if (!task) {
+        *next = NEXT_AWAIT_MEMORY;
+        return NULL;
+    }
+    task->flow = flow;
+    task->current = flow->start;
+    task->piece.number = flow->next_number;
+    task->piece.clock_us = flow->run->batch.clock_us;
+    task->piece.loads_table = flow->start->is_table;
+    task->piece.holds_lock = true;
+    enum claim claim = piece_keep_going(&task->piece) ? flow->claim(flow, &task->piece, work) : CLAIM_FAILED;
+    task->piece.holds_lock = false;
     if (claim == CLAIM_PIECE) {
         flow->next_number++;
         return task;
     }
-    *again = claim == CLAIM_AGAIN;
+    if (claim == CLAIM_AGAIN) *next = NEXT_ASK_AGAIN;
     flow->ended = claim == CLAIM_END;
     put_task(task, claim != CLAIM_FAILED);
     return NULL;
@@ -237,11 +222,12 @@ static void end_task(struct task *task, bool succeeded) {
 static bool run_piece(void *context) {
     struct flow *flow = context;
     void *work = NULL;
-    bool again;
+    enum next_step next;
     wait_lock(&flow->run->claim_lock);
-    struct task *task = claim_task(flow, &work, &again);
+    struct task *task = claim_task(flow, &work, &next);
     pthread_mutex_unlock(&flow->run->claim_lock);
-    if (!task) return again;
+    if (!task && next == NEXT_AWAIT_MEMORY) tasks_await_end(flow->run);
+    if (!task) return next != NEXT_LEAVE;
 
     for (bool produced = flow->produce(flow, &task->piece, work); task; produced = true) {
         bool succeeded = produced && drain_after(task, flow->start, true), is_early = succeeded && task->parked_at;
@@ -372,17 +358,6 @@ bool flow_refusals(struct run *run, struct error *err) {
         if (!succeeded) return false;
     }
     return true;
-}
-
-void flow_free_spares(struct run *run) {
-    while (run->spare_tasks) {
-        struct task *task = run->spare_tasks;
-        run->spare_tasks = task->next;
-        arena_free(task->piece.arena);
-        arena_free(task->reject_arena);
-        mem_free(task->deferred);
-        mem_free(task);
-    }
 }
 
 /* Rows start at a scan, so nothing is ever pushed into one. */

@@ -134,7 +134,8 @@ struct run run_prepare(struct pipeline *pipeline, struct run_options options) {
                         .arena = arena,
                         .batch.lock = PTHREAD_MUTEX_INITIALIZER,
                         .rejects.folder_bytes = INT64_MAX,
-                        .claim_lock = PTHREAD_MUTEX_INITIALIZER};
+                        .claim_lock = PTHREAD_MUTEX_INITIALIZER,
+                        .tasks = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER}};
 }
 
 /*
@@ -179,7 +180,7 @@ static void close_op(struct op *op) {
 
 void run_close(struct run *run) {
     const struct plan *plan = run->plan;
-    flow_free_spares(run);
+    tasks_free_spares(run);
     limits_forget_files(run);
     for (size_t i = 0; i < plan->inferring_count; i++) close_op(&plan->inferring[i]->op);
     for (size_t i = 0; i < plan->op_count; i++) close_op(plan->ops[i]);

@@ -122,6 +122,14 @@ struct run_times {
     int64_t closed_us;         /* A real_time batch closed. */
 };
 
+struct tasks {
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    TAILQ_HEAD(, task) running; /* Oldest first, the parked ones included. */
+    struct task *spares;        /* They keep their memory for the next pieces. */
+    atomic_size_t bytes;        /* In the piece arenas of both. */
+};
+
 struct run {
     struct pipeline *pipeline;
     struct plan *plan;
@@ -140,7 +148,7 @@ struct run {
     struct grace grace;
 
     pthread_mutex_t claim_lock;
-    struct task *spare_tasks; /* Pieces' memory, kept from one to the next. Under `claim_lock`. */
+    struct tasks tasks;
 
     size_t state_after_spill;    /* Bytes that the last spill left in memory. */
     uint64_t unreadable_reasons; /* A hash of the reasons last logged, so that the warning is not repeated. */
@@ -253,7 +261,9 @@ bool real_time_read_on(struct run *run, int64_t opened_us, struct error *err);
 bool flow_scan(struct run *run, struct scan *scan, struct error *err);
 bool flow_emit(struct run *run, struct op *op, struct error *err);
 bool flow_refusals(struct run *run, struct error *err);
-void flow_free_spares(struct run *run);
+
+/* tasks.c, while no piece is running. */
+void tasks_free_spares(struct run *run);
 
 /* reserve.c */
 bool disks_have_reserve(const struct pipeline *pipeline, struct error *err);

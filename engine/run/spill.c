@@ -12,24 +12,23 @@ static size_t state_memory(const struct plan *plan) {
 }
 
 size_t cache_budget(const struct pipeline *pipeline) {
-    size_t share = pipeline->plan->stateful_count ? (size_t)pipeline->settings.memory_limit / 16 : 0;
+    size_t share = pipeline->plan->stateful_count ? budget_limit(pipeline->budget) / 16 : 0;
     return MIN(MAX(share, LEAST_CACHE_BYTES), MOST_CACHE_BYTES);
 }
 
-/* What is left for state beside tables, the checkpoint's cache and the pieces in flight. */
+/* What is left for state beside all else that the pipeline holds, or soon will. */
 static size_t state_budget(const struct run *run) {
-    const struct pipeline *pipeline = run->pipeline;
-    size_t limit = (size_t)pipeline->settings.memory_limit;
-    size_t other = MIN(limit / 4, pool_threads(run->options.pool) * BUFFER_BYTES_PER_THREAD + cache_budget(pipeline));
-    for (size_t i = 0; i < pipeline->plan->op_count; i++)
-        if (pipeline->plan->ops[i]->type->memory) other += pipeline->plan->ops[i]->type->memory(pipeline->plan->ops[i]);
-    return limit - MIN(other, limit);
+    size_t limit = budget_limit(run->pipeline->budget), used = budget_used(run->pipeline->budget);
+    size_t expected =
+        MIN(limit / 4, pool_threads(run->options.pool) * BUFFER_BYTES_PER_THREAD + cache_budget(run->pipeline));
+    size_t other = MAX(used - MIN(state_memory(run->plan), used), expected);
+    return limit - MIN(other, limit - limit / 8);
 }
 
 bool memory_is_short(const struct run *run) {
     if (!run->plan->stateful_count) return false;
     /* What the last spill left cannot be freed, so another is worthwhile only after some growth. */
-    size_t worthwhile = run->state_after_spill + (size_t)run->pipeline->settings.memory_limit / 16;
+    size_t worthwhile = run->state_after_spill + budget_limit(run->pipeline->budget) / 16;
     return state_memory(run->plan) > MAX(state_budget(run), worthwhile);
 }
 
@@ -37,7 +36,7 @@ bool memory_is_short(const struct run *run) {
  * Each step gets an equal share. What the small steps leave of theirs goes to the large ones, for their Bloom filters.
  */
 void share_memory(const struct pipeline *pipeline) {
-    size_t count = pipeline->plan->stateful_count, left = (size_t)pipeline->settings.memory_limit, large_count = 0;
+    size_t count = pipeline->plan->stateful_count, left = budget_limit(pipeline->budget), large_count = 0;
     if (!count) return;
     size_t equal = left / count;
     for (size_t i = 0; i < count; i++) {
@@ -62,6 +61,6 @@ bool spill_state(struct run *run, struct error *err) {
         if (keyed_state_memory(op->run->state) > share && !keyed_state_spill(op->run->state, err))
             return blame(op, err);
     }
-    run->state_after_spill = MIN(state_memory(pipeline->plan), (size_t)pipeline->settings.memory_limit);
+    run->state_after_spill = MIN(state_memory(pipeline->plan), budget_limit(pipeline->budget));
     return true;
 }

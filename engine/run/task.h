@@ -29,7 +29,13 @@ struct task {
     int64_t reject_counts[REJECT_REASONS];
     struct op *parked_at; /* The operator whose turn a parked piece waits for. */
     struct task *next;    /* Among the spare tasks, or the parked ones. */
+    TAILQ_ENTRY(task) link;
 };
+
+/* tasks.c. task_take gives NULL while the running pieces hold their share of memory; tasks_await_end waits a little. */
+struct task *task_take(struct run *run);
+void tasks_await_end(struct run *run);
+void task_put(struct task *task);
 
 static inline struct task *task_of(struct piece *piece) { return (struct task *)piece; }
 
