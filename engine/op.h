@@ -12,6 +12,9 @@
 /* The watermark of the last batch under --flush: beyond every expiry but EXPIRES_NEVER. */
 #define FINAL_WATERMARK (INT64_MAX - 1)
 
+/* How many shards `emit` is called for in an operator without state. */
+#define EMIT_SHARDS 16
+
 enum window_kind { WINDOW_NONE, WINDOW_FIXED, WINDOW_SESSION };
 
 /* What the plan knows of a column besides its name and type. A step that passes the column on unchanged keeps it. */
@@ -64,8 +67,11 @@ struct op_run {
     _Atomic int64_t rows_late;     /* Dropped as late in this micro-batch. */
     _Atomic int64_t rows_to_admit; /* How many more rows an edge with GATE_COUNTS lets in. */
     int64_t late_us;               /* A row at or before this time is late. NO_WATERMARK when none is. */
-    int64_t evict_us; /* State at or before this time is complete, and is dropped when the batch commits. */
-    struct turn turns[STATE_SHARDS]; /* One for each shard. A turn admits pieces in source order. */
+    int64_t evict_us;       /* State at or before this time is complete, and is dropped when the batch commits. */
+    int64_t clock_us;       /* The micro-batch's, once it has no more input. */
+    int64_t fired_clock_us; /* Timers at or before this have fired, and are dropped when the batch commits. */
+    unsigned shard_count;   /* Of its state, or else EMIT_SHARDS. */
+    struct turn turns[MOST_STATE_SHARDS]; /* One for each shard. A turn admits pieces in source order. */
 };
 
 struct op {
@@ -102,7 +108,8 @@ struct op {
 /* Only `push` is required. */
 struct op_type {
     const char *name;
-    bool stateful;  /* It gets `state`, watermarks and an entry in the checkpoint. */
+    /* Set, by KEYED_OP, if it is stateful. It then gets `state`, watermarks and an entry in the checkpoint. */
+    const struct keyed_type *keyed;
     bool aggregate; /* For Spark's rules on what may follow what in each output mode. */
 
     /* Refuses what Spark refuses, now that `mode` and the whole plan are known, and warns of unbounded state. */
@@ -144,11 +151,6 @@ struct op_type {
     bool (*emit)(struct op *op, struct piece *piece, unsigned shard, bool *more);
     /* Driver thread: the last round of `emit` has reached the sinks. */
     void (*emitted)(struct op *op);
-
-    /* Stateful, for `weir inspect`: the columns of its state, and some entries as such rows. */
-    const struct type *(*state_schema)(const struct op *op, struct arena *arena);
-    struct batch *(*state_rows)(const struct op *op, struct state_entry *const *entries, size_t count,
-                                struct arena *arena);
 };
 
 /* Its schema without the hidden columns. */

@@ -1,7 +1,13 @@
 #include "state/blobs.h"
 
 #include "core/base/hash.h"
+#include "core/base/memory.h"
 #include "state/database.h"
+#include "state/kv.h"
+
+#include <inttypes.h>
+
+#define LOOSE_KEY "first loose"
 
 bool blob_put(struct checkpoint *checkpoint, struct str bytes, int64_t *id, struct error *err) {
     LOCK_DATABASE(checkpoint);
@@ -12,6 +18,7 @@ bool blob_put(struct checkpoint *checkpoint, struct str bytes, int64_t *id, stru
     if (!database_step(checkpoint, insert, NULL, err)) return false;
     checkpoint->wal.new_bytes += bytes.length;
     *id = sqlite3_last_insert_rowid(checkpoint->db);
+    if (!checkpoint->loose.first_id || *id < checkpoint->loose.first_id) checkpoint->loose.first_id = *id;
     return true;
 }
 
@@ -46,4 +53,27 @@ bool blob_delete(struct checkpoint *checkpoint, int64_t id, struct error *err) {
     if (!delete) return false;
     (void)sqlite3_bind_int64(delete, 1, id);
     return database_step(checkpoint, delete, NULL, err);
+}
+
+static struct kv blobs_space(struct checkpoint *checkpoint) { return (struct kv){checkpoint, "weir/blobs"}; }
+
+bool blobs_note_loose(struct checkpoint *checkpoint, struct error *err) {
+    if (!checkpoint->loose.first_id || checkpoint->loose.is_recorded) return true;
+    checkpoint->loose.is_recorded = true;
+    return kv_put_i64(blobs_space(checkpoint), LOOSE_KEY, checkpoint->loose.first_id, err);
+}
+
+bool blobs_keep_loose(struct checkpoint *checkpoint, struct error *err) {
+    bool was_recorded = checkpoint->loose.is_recorded;
+    checkpoint->loose.first_id = 0;
+    checkpoint->loose.is_recorded = false;
+    return !was_recorded || kv_clear(blobs_space(checkpoint), err);
+}
+
+/* SQLite gives a new row an id above all others, and no saved blob is deleted before the next save. */
+bool blobs_delete_loose(struct checkpoint *checkpoint, struct error *err) {
+    int64_t first_id = 0;
+    if (!kv_get_i64(blobs_space(checkpoint), LOOSE_KEY, &first_id, err)) return false;
+    AUTO_FREE char *sql = mem_printf("DELETE FROM blobs WHERE id >= %" PRId64, first_id);
+    return !first_id || (kv_clear(blobs_space(checkpoint), err) && database_run(checkpoint, sql, err));
 }

@@ -8,3 +8,11 @@ bool blob_put(struct checkpoint *checkpoint, struct str bytes, int64_t *id, stru
 bool blob_read(struct checkpoint *checkpoint, int64_t id, uint32_t offset, uint32_t length, uint64_t checksum,
                void *out, struct error *err);
 bool blob_delete(struct checkpoint *checkpoint, int64_t id, struct error *err);
+
+/*
+ * A blob is loose until a batch commits, since only a save refers to it. A worker may spill while the driver flushes
+ * what the batch before left to record, so a flush notes where the loose blobs start, and opening deletes them.
+ */
+bool blobs_note_loose(struct checkpoint *checkpoint, struct error *err);
+bool blobs_keep_loose(struct checkpoint *checkpoint, struct error *err);
+bool blobs_delete_loose(struct checkpoint *checkpoint, struct error *err);

@@ -3,6 +3,7 @@
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
+#include "state/blobs.h"
 #include "state/kv.h"
 #include "state/placement.h"
 #include "state/schema.h"
@@ -175,7 +176,8 @@ static bool open_file(struct checkpoint *checkpoint, const char *pipeline, struc
         !checkpoint_recent_batches(checkpoint, &checkpoint->last_batch, &count, err))
         return false;
     if (checkpoint->access == CHECKPOINT_READ) return true;
-    if (!database_commit(checkpoint, err) || !require_wal(checkpoint, err)) return false;
+    if (!blobs_delete_loose(checkpoint, err) || !database_commit(checkpoint, err) || !require_wal(checkpoint, err))
+        return false;
     /* Output will be published because of what was just read, so that has to be durable first. */
     AUTO_FREE char *folder = path_folder(checkpoint->path);
     if (sqlite_checkpoint_wal(checkpoint->db) != SQLITE_OK) return database_failed(checkpoint, err);

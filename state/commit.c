@@ -2,6 +2,7 @@
 #include "core/base/crash_point.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "state/blobs.h"
 #include "state/placement.h"
 #include "state/wal.h"
 
@@ -79,7 +80,8 @@ static bool release_surplus_pages(struct checkpoint *checkpoint, struct error *e
 bool checkpoint_commit(struct checkpoint *checkpoint, const struct batch_record *batch, struct error *err) {
     LOCK_DATABASE(checkpoint);
     if (!database_begin_write(checkpoint, err) || !record_batch(checkpoint, batch, err) ||
-        !release_surplus_pages(checkpoint, err) || !placement_check(checkpoint, err))
+        !blobs_keep_loose(checkpoint, err) || !release_surplus_pages(checkpoint, err) ||
+        !placement_check(checkpoint, err))
         return false;
     CRASH_POINT("checkpoint_before_commit");
     if (!wal_commit(checkpoint, err)) return false;
@@ -95,7 +97,7 @@ bool checkpoint_flush(struct checkpoint *checkpoint, struct error *err) {
     LOCK_DATABASE(checkpoint);
     if (checkpoint->access == CHECKPOINT_READ || checkpoint->defers_flushes) return true;
     CRASH_POINT("checkpoint_before_flush");
-    return placement_check(checkpoint, err) && database_commit(checkpoint, err) &&
+    return blobs_note_loose(checkpoint, err) && placement_check(checkpoint, err) && database_commit(checkpoint, err) &&
            wal_note_commit(checkpoint, false, err);
 }
 

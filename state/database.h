@@ -43,6 +43,10 @@ struct checkpoint {
     int64_t blob_id;
     struct batch_record last_batch;
     const struct cancel *stopping;
+    struct {
+        int64_t first_id; /* Of the blobs that were written since the last batch, or 0. */
+        bool is_recorded;
+    } loose;
     bool has_pending_writes;
     bool defers_flushes; /* See checkpoint_defer_flushes. */
     bool has_failed;     /* SQLite may have rolled back part of the transaction, so none of it may commit. */

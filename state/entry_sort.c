@@ -4,9 +4,7 @@
 
 #include <stdlib.h>
 
-#define SHARD_BITS 4
 #define CROWDED_BUCKET 32
-_Static_assert(1 << SHARD_BITS == STATE_SHARDS, "the bits that all hashes of a shard share");
 
 static int compare_items(const void *left, const void *right) {
     const struct listed_entry *a = left, *b = right;
@@ -23,14 +21,14 @@ static void insertion_sort(struct listed_entry *items, size_t count) {
     }
 }
 
-void entry_list_sort(struct entry_list *list) {
+void entry_list_sort(struct entry_list *list, unsigned shard_bits) {
     size_t count = list->count;
     if (count < 2) return;
     unsigned shift = (unsigned)__builtin_clzll(count);
     size_t bucket_count = (size_t)1 << (64 - shift);
     AUTO_FREE struct listed_entry *unsorted = list->items;
     AUTO_FREE uint32_t *starts = mem_zalloc(bucket_count * sizeof *starts);
-    for (size_t i = 0; i < count; i++) starts[unsorted[i].hash << SHARD_BITS >> shift]++;
+    for (size_t i = 0; i < count; i++) starts[unsorted[i].hash << shard_bits >> shift]++;
     uint32_t total = 0, fullest = 0;
     for (size_t bucket = 0; bucket < bucket_count; bucket++) {
         uint32_t size = starts[bucket];
@@ -39,7 +37,7 @@ void entry_list_sort(struct entry_list *list) {
         total += size;
     }
     struct listed_entry *items = mem_alloc(count * sizeof *items);
-    for (size_t i = 0; i < count; i++) items[starts[unsorted[i].hash << SHARD_BITS >> shift]++] = unsorted[i];
+    for (size_t i = 0; i < count; i++) items[starts[unsorted[i].hash << shard_bits >> shift]++] = unsorted[i];
     if (fullest > CROWDED_BUCKET)
         qsort(items, count, sizeof *items, compare_items);
     else

@@ -118,7 +118,7 @@ struct hot_entry *hot_table_add(struct hot_table *table, const struct state_key 
     if (UNLIKELY(table->summary_count < table->entries.page_capacity)) grow_summaries(table);
     struct hot_entry *entry = slab_address(&table->entries, slot);
     *entry = (struct hot_entry){
-        {(char *)entry + offset, value_length, (uint32_t)key->bytes.length, key->expiry_us}, key->hash, slot, 0};
+        {(char *)entry + offset, value_length, (uint32_t)key->bytes.length, key->expiry_us}, key->hash, slot};
     bytes_put_short((char *)(entry + 1), key->bytes.data, key->bytes.length);
     note_expiry(table, entry);
     index_put(table, cell_of(entry));
@@ -133,14 +133,23 @@ void hot_table_touch(struct hot_table *table, const struct hot_entry *entry) {
     summary->changed |= bit_of(entry);
 }
 
+static void revive(struct hot_table *table, struct hot_entry *entry, int64_t expiry_us, uint32_t length) {
+    entry->is_deleted = false;
+    table->deleted_count--;
+    hot_table_resize(table, entry, length);
+    hot_table_set_expiry(table, entry, expiry_us);
+}
+
 void hot_table_upsert(struct hot_table *table, const struct state_key *keys, size_t count, uint32_t new_length,
                       struct state_entry **entries, bool *created) {
     for (size_t i = 0; i < count; i++) {
         hot_table_prefetch(table, keys, count, i);
         struct hot_entry *entry = hot_table_find(table, &keys[i]);
-        created[i] = !entry;
-        if (entry) {
+        created[i] = !entry || entry->is_deleted;
+        if (!created[i]) {
             __builtin_prefetch(entry->public.value);
+        } else if (UNLIKELY(entry != NULL)) {
+            revive(table, entry, keys[i].expiry_us, new_length);
         } else {
             entry = hot_table_add(table, &keys[i], new_length);
             if (new_length) memset(entry->public.value, 0, new_length);
@@ -180,12 +189,21 @@ void hot_table_set_expiry(struct hot_table *table, struct hot_entry *entry, int6
     hot_table_touch(table, entry);
 }
 
+void hot_table_delete(struct hot_table *table, struct hot_entry *entry) {
+    ASSERT(!entry->is_deleted);
+    hot_table_resize(table, entry, 0);
+    entry->public.expiry_us = EXPIRES_NEVER;
+    entry->is_deleted = entry->hides = table->has_hiding = true;
+    table->deleted_count++;
+}
+
 static void remove_entry(struct hot_table *table, struct hot_entry *entry) {
     struct page_summary *summary = summary_of(table, entry);
     table->changed_count -= (summary->changed & bit_of(entry)) != 0;
     summary->changed &= ~bit_of(entry);
     index_remove(table, cell_of(entry));
     table->count--;
+    table->deleted_count -= entry->is_deleted;
     if (entry->value_slot) slab_free(&table->values, entry->value_slot);
     slab_free(&table->entries, entry->slot);
 }
@@ -208,7 +226,13 @@ static void list_slots(const struct hot_table *table, size_t page, uint64_t slot
 static void remove_slots(struct hot_table *table, size_t page, uint64_t slots) {
     for (uint64_t rest = slots; rest; rest &= rest - 1)
         __builtin_prefetch(&table->index[first_entry(table, page, rest)->hash & (table->index_size - 1)]);
-    for (; slots; slots &= slots - 1) remove_entry(table, first_entry(table, page, slots));
+    for (; slots; slots &= slots - 1) {
+        struct hot_entry *entry = first_entry(table, page, slots);
+        if (LIKELY(!entry->hides))
+            remove_entry(table, entry);
+        else if (!entry->is_deleted)
+            hot_table_delete(table, entry);
+    }
 }
 
 /* Lists the page's due entries, or removes them if there is no list, and makes its summary exact. */
@@ -262,13 +286,18 @@ struct entry_list hot_table_list(struct hot_table *table, enum scan_kind kind, i
         list_slots(table, page, table->entries.pages[page].used, &list);
     for (size_t i = 0; kind == SCAN_CHANGED && i < table->changed_page_count; i++)
         list_slots(table, table->changed_pages[i], table->summaries[table->changed_pages[i]].changed, &list);
-    entry_list_sort(&list);
     return list;
 }
 
-void hot_table_mark_written(struct hot_table *table) {
+void hot_table_mark_written(struct hot_table *table, struct entry_list written) {
+    for (size_t i = 0; table->has_hiding && i < written.count; i++) {
+        written.items[i].entry->hides = false;
+        if (written.items[i].entry->is_deleted) remove_entry(table, written.items[i].entry);
+    }
+    table->has_hiding = false;
     for (size_t i = 0; i < table->changed_page_count; i++) table->summaries[table->changed_pages[i]].changed = 0;
     table->changed_page_count = table->changed_count = 0;
+    if (!table->count) hot_table_clear(table);
 }
 
 void hot_table_clear(struct hot_table *table) {
@@ -284,4 +313,11 @@ void hot_table_clear(struct hot_table *table) {
 size_t hot_table_bytes(const struct hot_table *table) {
     return table->entries.bytes + table->values.bytes + table->index_size * sizeof *table->index +
            table->summary_count * (sizeof *table->summaries + sizeof *table->changed_pages);
+}
+
+int64_t hot_table_min_expiry_us(const struct hot_table *table) {
+    int64_t min_us = EXPIRES_NEVER;
+    for (size_t first = 0; first < table->entries.page_count; first += SECTION_PAGES)
+        min_us = MIN(min_us, table->section_min_expiry_us[first / SECTION_PAGES]);
+    return min_us;
 }

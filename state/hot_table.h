@@ -9,7 +9,9 @@ struct hot_entry {
     struct state_entry public;
     uint64_t hash;
     uint32_t slot;
-    uint32_t value_slot; /* 0 while the value is in the entry's own slot. */
+    uint32_t value_slot : SLAB_SLOT_BITS; /* 0 while the value is in the entry's own slot. */
+    uint32_t is_deleted : 1;              /* It only waits to be written as a tombstone. */
+    uint32_t hides : 1;                   /* It has been deleted since it was last written; see struct record. */
 };
 
 /* What the table knows about one page of entries, so that a search can skip the page. */
@@ -20,12 +22,14 @@ struct page_summary {
 
 struct hot_table {
     uint64_t *index; /* Linear probing. A cell is the low half of the hash above the slot number, or 0. */
-    size_t index_size, count;
+    size_t index_size;
+    size_t count, deleted_count; /* The first includes the second. */
     struct slab entries, values;
     struct page_summary *summaries;
     int64_t *section_min_expiry_us; /* The least `min_expiry_us` of each section of 64 pages. */
     uint32_t *changed_pages;
     size_t summary_count, changed_page_count, changed_count;
+    bool has_hiding; /* Some entry may have `hides` set. */
 };
 
 struct listed_entry {
@@ -55,18 +59,23 @@ void hot_table_upsert(struct hot_table *table, const struct state_key *keys, siz
 void hot_table_touch(struct hot_table *table, const struct hot_entry *entry);
 void hot_table_resize(struct hot_table *table, struct hot_entry *entry, uint32_t length);
 void hot_table_set_expiry(struct hot_table *table, struct hot_entry *entry, int64_t expiry_us);
+void hot_table_delete(struct hot_table *table, struct hot_entry *entry);
 void hot_table_remove_if_unchanged(struct hot_table *table, struct hot_entry *entry);
 /* Removes the entries at or below the bound. Write the changes and mark them before adding any entry. */
 void hot_table_evict(struct hot_table *table, int64_t bound_us);
-void hot_table_mark_written(struct hot_table *table);
+/* `written` are the changed entries, or all. It removes the deleted ones. */
+void hot_table_mark_written(struct hot_table *table, struct entry_list written);
 void hot_table_clear(struct hot_table *table);
 size_t hot_table_bytes(const struct hot_table *table);
+static inline size_t hot_table_live_count(const struct hot_table *table) { return table->count - table->deleted_count; }
+/* No entry expires earlier. It may be too low until the next eviction. */
+int64_t hot_table_min_expiry_us(const struct hot_table *table);
 
-/* In key order. The caller frees `items`. */
+/* In no order, with the deleted ones. The caller frees `items`. */
 struct entry_list hot_table_list(struct hot_table *table, enum scan_kind kind, int64_t bound_us);
 
-/* Key order is by hash, then by bytes. */
-void entry_list_sort(struct entry_list *list);
+/* Key order is by hash, then by bytes. All the hashes start with the same `shard_bits` bits. */
+void entry_list_sort(struct entry_list *list, unsigned shard_bits);
 
 /* Starts loading an entry that a walk through the list, now at `index`, will soon reach. */
 static ALWAYS_INLINE void entry_list_prefetch(const struct entry_list *list, size_t index) {

@@ -5,21 +5,38 @@
 
 #define DEFAULT_LIMIT_BYTES ((size_t)128 << 20)
 #define LOAD_AT_OPEN_BYTES ((size_t)32 << 20)
-#define WORTH_TRIMMING_BYTES ((size_t)4 << 20)
+#define LEAST_SPILL_BYTES ((size_t)64 << 10)
 #define TOTALS_KEY STR("totals")
+#define SHARDS_KEY "shards"
+#define NEW_STATE_SHARDS 16
+#define FORMAT_1_SHARDS 16
 
-/* Stored as it lies in memory. The count of runs shows when the catalog has lost a row. */
+/*
+ * The row `totals` is 64-bit numbers: the count of runs, which shows when the catalog has lost a row; the count of keys
+ * of each shard, family by family; and each shard's last id. Those that it lacks at the end are 0.
+ */
 struct totals {
-    int64_t runs, keys[STATE_SHARDS];
+    int64_t runs, numbers[(STATE_FAMILIES + 1) * MOST_STATE_SHARDS];
 };
 
 struct keyed_state {
-    struct checkpoint *checkpoint;
+    struct kv catalog;
     struct pool *pool;
-    char *space;
     struct totals stored_totals;
-    struct state_shard shards[STATE_SHARDS];
+    bool has_stored_shard_count;
+    unsigned shard_count;
+    struct state_shard *shards; /* The families of a shard lie side by side. */
 };
+
+#define FOR_EACH_FAMILY_OF_SHARD(shard, state)                                                                         \
+    for (struct state_shard * (shard) = (state)->shards;                                                               \
+         (shard) < (state)->shards + (size_t)(state)->shard_count * STATE_FAMILIES; (shard)++)
+
+unsigned keyed_state_shard_count(const struct keyed_state *state) { return state->shard_count; }
+
+struct state_shard *keyed_state_shard(struct keyed_state *state, unsigned index) {
+    return &state->shards[(size_t)index * STATE_FAMILIES];
+}
 
 struct shard_job {
     struct keyed_state *state;
@@ -30,77 +47,101 @@ struct shard_job {
 
 static void run_shard_job(void *context, size_t index) {
     struct shard_job *job = context;
-    struct state_shard *shard = &job->state->shards[index];
     struct error err;
-    if (atomic_load(&job->has_failed)) return;
-    if (!job->work(shard, &err) && !atomic_exchange(&job->has_failed, true)) *job->err = err;
-    for (size_t i = 0; i < shard->run_count; i++) sorted_run_forget_block(shard->runs[i]);
-    shard_budget_directories(shard);
-    shard_publish_memory(shard);
+    for (enum state_family family = 0; family < STATE_FAMILIES && !atomic_load(&job->has_failed); family++) {
+        struct state_shard *shard = keyed_state_shard(job->state, (unsigned)index) + family;
+        if (!shard_is_empty(shard) && !shard_work_on(shard, job->work, &err) &&
+            !atomic_exchange(&job->has_failed, true))
+            *job->err = err;
+    }
 }
 
-/* Work that stops halfway leaves runs half written or half deleted, so the transaction must not commit. */
 static bool work_on_shards(struct keyed_state *state, bool (*work)(struct state_shard *, struct error *),
                            struct error *err) {
     struct shard_job job = {state, work, .err = err};
-    pool_for(state->pool, STATE_SHARDS, run_shard_job, &job);
-    return !job.has_failed || checkpoint_abandon(state->checkpoint, err);
+    pool_for(state->pool, state->shard_count, run_shard_job, &job);
+    return !job.has_failed;
+}
+
+static size_t place_in_totals(const struct keyed_state *state, unsigned list, const struct state_shard *shard) {
+    return (size_t)list * state->shard_count + shard->context.shard;
 }
 
 static struct totals current_totals(const struct keyed_state *state) {
     struct totals totals = {0};
-    for (size_t i = 0; i < STATE_SHARDS; i++) {
-        totals.runs += (int64_t)state->shards[i].run_count;
-        totals.keys[i] = state->shards[i].key_count;
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) {
+        totals.runs += (int64_t)shard->run_count;
+        totals.numbers[place_in_totals(state, shard->context.family, shard)] = shard->key_count;
+        if (shard->context.family == FAMILY_KEYS)
+            totals.numbers[place_in_totals(state, STATE_FAMILIES, shard)] = shard->last_id;
     }
     return totals;
 }
 
 static bool store_totals(struct keyed_state *state, struct error *err) {
     struct totals totals = current_totals(state);
-    if (state->checkpoint->access == CHECKPOINT_READ || memcmp(&totals, &state->stored_totals, sizeof totals) == 0)
-        return true;
+    if (memcmp(&totals, &state->stored_totals, sizeof totals) == 0) return true;
     state->stored_totals = totals;
-    struct kv catalog = {state->checkpoint, state->space};
-    return kv_put(catalog, TOTALS_KEY, (struct str){(const char *)&totals, sizeof totals}, err);
+    if (!state->has_stored_shard_count && !kv_put_i64(state->catalog, SHARDS_KEY, state->shard_count, err))
+        return false;
+    state->has_stored_shard_count = true;
+    size_t bytes = (1 + (size_t)(STATE_FAMILIES + 1) * state->shard_count) * sizeof(int64_t);
+    return kv_put(state->catalog, TOTALS_KEY, (struct str){(const char *)&totals, bytes}, err);
 }
 
 static bool read_catalog_row(void *context, struct str key, struct str value, struct error *err) {
     struct keyed_state *state = context;
-    if (str_equal(key, TOTALS_KEY) && value.length == sizeof state->stored_totals) {
+    if (str_equal(key, STR(SHARDS_KEY))) return true;
+    if (str_equal(key, TOTALS_KEY) && value.length <= sizeof state->stored_totals) {
         memcpy(&state->stored_totals, value.data, value.length);
         return true;
     }
-    if (key.length != SORTED_RUN_KEY_BYTES || (uint8_t)key.data[0] >= STATE_SHARDS)
-        return database_damaged(state->checkpoint, "a record of state is of no known kind", err);
-    struct state_shard *shard = &state->shards[(uint8_t)key.data[0]];
+    unsigned owner = key.length == SORTED_RUN_KEY_BYTES ? (uint8_t)key.data[0] : UINT8_MAX + 1;
+    if (owner > UINT8_MAX || owner % MOST_STATE_SHARDS >= state->shard_count)
+        return database_damaged(state->catalog.checkpoint, "a record of state is of no known kind", err);
+    struct state_shard *shard = keyed_state_shard(state, owner % MOST_STATE_SHARDS) + owner / MOST_STATE_SHARDS;
     struct sorted_run *run = sorted_run_decode(&shard->context, value, err);
     if (run) shard_push_run(shard, run);
     return run != NULL;
 }
 
+static bool make_shards(struct keyed_state *state, struct error *err) {
+    int64_t count = 0;
+    bool has_totals;
+    if (!kv_get_i64(state->catalog, SHARDS_KEY, &count, err) ||
+        !kv_get(state->catalog, TOTALS_KEY, NULL, &has_totals, err))
+        return false;
+    state->has_stored_shard_count = count != 0;
+    if (!count) count = has_totals ? FORMAT_1_SHARDS : NEW_STATE_SHARDS;
+    if (count < 2 || count > MOST_STATE_SHARDS || (count & (count - 1)))
+        return database_damaged(state->catalog.checkpoint, "a step's count of shards is impossible", err);
+    state->shard_count = (unsigned)count;
+    state->shards = mem_zalloc((size_t)count * STATE_FAMILIES * sizeof *state->shards);
+    for (unsigned i = 0; i < count * STATE_FAMILIES; i++)
+        state->shards[i].context = (struct sorted_run_context){
+            state->catalog, i / STATE_FAMILIES, (unsigned)__builtin_ctz(state->shard_count), i % STATE_FAMILIES};
+    return true;
+}
+
 static struct keyed_state *read_catalog(struct checkpoint *checkpoint, const char *id, struct error *err) {
     struct keyed_state *state = mem_zalloc(sizeof *state);
-    state->checkpoint = checkpoint;
-    state->space = mem_printf("weir/keyed/%s", id);
-    struct kv catalog = {checkpoint, state->space};
-    for (uint8_t i = 0; i < STATE_SHARDS; i++)
-        state->shards[i].context = (struct sorted_run_context){.catalog = catalog, .shard = i};
-    if (kv_scan(catalog, STR(""), read_catalog_row, state, err)) return state;
+    state->catalog = (struct kv){checkpoint, mem_printf("weir/keyed/%s", id)};
+    if (make_shards(state, err) && kv_scan(state->catalog, STR(""), read_catalog_row, state, err)) return state;
     keyed_state_close(state);
     return NULL;
 }
 
 static bool start(struct keyed_state *state, struct error *err) {
     if (current_totals(state).runs != state->stored_totals.runs)
-        return database_damaged(state->checkpoint, "a part of the state is missing", err);
+        return database_damaged(state->catalog.checkpoint, "a part of the state is missing", err);
     size_t cold_bytes = 0;
-    for (size_t i = 0; i < STATE_SHARDS; i++) {
-        state->shards[i].key_count = state->stored_totals.keys[i];
-        cold_bytes += shard_cold_bytes(&state->shards[i]);
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) {
+        shard->key_count = state->stored_totals.numbers[place_in_totals(state, shard->context.family, shard)];
+        shard->last_id = state->stored_totals.numbers[place_in_totals(state, STATE_FAMILIES, shard)];
+        cold_bytes += shard_cold_bytes(shard);
     }
     keyed_state_set_limit(state, DEFAULT_LIMIT_BYTES);
-    if (cold_bytes == 0 || cold_bytes > LOAD_AT_OPEN_BYTES) return true;
+    if (cold_bytes == 0 || cold_bytes > budget_share(8, LOAD_AT_OPEN_BYTES) || budget_is_short()) return true;
     return work_on_shards(state, shard_load, err);
 }
 
@@ -116,8 +157,9 @@ struct keyed_state *keyed_state_open(struct checkpoint *checkpoint, const char *
 
 void keyed_state_close(struct keyed_state *state) {
     if (!state) return;
-    for (size_t i = 0; i < STATE_SHARDS; i++) shard_free(&state->shards[i]);
-    mem_free(state->space);
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) shard_free(shard);
+    mem_free(state->shards);
+    mem_free((void *)state->catalog.space);
     mem_free(state);
 }
 
@@ -125,36 +167,42 @@ bool keyed_state_drop(struct checkpoint *checkpoint, const char *id, struct erro
     struct keyed_state *state = read_catalog(checkpoint, id, err);
     if (!state) return false;
     bool dropped = true;
-    for (size_t i = 0; i < STATE_SHARDS; i++)
-        for (size_t run = 0; dropped && run < state->shards[i].run_count; run++)
-            dropped = sorted_run_delete(state->shards[i].runs[run], err);
-    dropped = dropped && kv_clear((struct kv){checkpoint, state->space}, err);
+    FOR_EACH_FAMILY_OF_SHARD (shard, state)
+        for (size_t run = 0; dropped && run < shard->run_count; run++)
+            dropped = sorted_run_delete(shard->runs[run], err);
+    dropped = dropped && kv_clear(state->catalog, err);
     keyed_state_close(state);
     return dropped;
 }
 
+/* A hot key puts all its state in one shard, so shares go by size. What is empty now gets an equal share, to grow in.
+ */
 void keyed_state_set_limit(struct keyed_state *state, size_t bytes) {
-    for (size_t i = 0; i < STATE_SHARDS; i++) {
-        state->shards[i].memory_limit = bytes / STATE_SHARDS;
-        shard_budget_directories(&state->shards[i]);
-        shard_publish_memory(&state->shards[i]);
+    double total = 1;
+    size_t equal = bytes / state->shard_count;
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) total += shard_weight(shard);
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) {
+        size_t weighed = (size_t)((double)bytes * shard_weight(shard) / total);
+        shard->memory_limit = shard_is_empty(shard) ? equal : MAX(weighed, equal / 2);
+        shard->least_spill_bytes = MAX(equal / 4, LEAST_SPILL_BYTES);
+        shard_budget_directories(shard);
+        shard_publish_memory(shard);
     }
-}
-
-struct state_shard *keyed_state_shard(struct keyed_state *state, unsigned index) {
-    return &state->shards[index];
 }
 
 /* Each shard begins at its first state_scan_next, so that the work is done in parallel. */
-void keyed_state_scan(struct keyed_state *state, enum scan_kind kind, int64_t bound_us) {
-    for (size_t i = 0; i < STATE_SHARDS; i++) {
-        shard_end_scan(&state->shards[i]);
-        state->shards[i].scan = (struct shard_scan){.phase = SCAN_REQUESTED, .kind = kind, .bound_us = bound_us};
+void keyed_state_scan(struct keyed_state *state, enum state_family family, enum scan_kind kind, int64_t bound_us) {
+    for (unsigned i = 0; i < state->shard_count; i++) {
+        struct state_shard *shard = keyed_state_shard(state, i) + family;
+        shard_end_scan(shard);
+        if (!shard_is_empty(shard))
+            shard->scan = (struct shard_scan){.phase = SCAN_REQUESTED, .kind = kind, .bound_us = bound_us};
     }
 }
 
-bool keyed_state_save(struct keyed_state *state, int64_t bound_us, struct error *err) {
-    for (size_t i = 0; i < STATE_SHARDS; i++) state->shards[i].save_bound_us = bound_us;
+bool keyed_state_save(struct keyed_state *state, int64_t bound_us, int64_t clock_us, struct error *err) {
+    FOR_EACH_FAMILY_OF_SHARD (shard, state)
+        shard->save_bound_us = shard->context.family == FAMILY_TIMERS ? clock_us : bound_us;
     return work_on_shards(state, shard_save, err) && store_totals(state, err);
 }
 
@@ -162,27 +210,32 @@ bool keyed_state_spill(struct keyed_state *state, struct error *err) {
     size_t before = keyed_state_memory(state);
     if (!work_on_shards(state, shard_spill, err)) return false;
     if (keyed_state_memory(state) + WORTH_TRIMMING_BYTES < before) mem_trim();
-    return store_totals(state, err);
+    return true;
+}
+
+int64_t keyed_state_next_timer_us(const struct keyed_state *state) {
+    int64_t next_us = EXPIRES_NEVER;
+    FOR_EACH_FAMILY_OF_SHARD (shard, state)
+        if (shard->context.family == FAMILY_TIMERS) next_us = MIN(next_us, shard_next_expiry_us(shard));
+    return next_us;
 }
 
 size_t keyed_state_memory(const struct keyed_state *state) {
     size_t bytes = 0;
-    for (size_t i = 0; i < STATE_SHARDS; i++)
-        bytes += atomic_load_explicit(&state->shards[i].memory, memory_order_relaxed);
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) bytes += atomic_load_explicit(&shard->memory, memory_order_relaxed);
     return bytes;
 }
 
 size_t keyed_state_whole_memory(const struct keyed_state *state) {
     size_t bytes = keyed_state_memory(state);
-    for (size_t i = 0; i < STATE_SHARDS; i++) bytes += shard_cold_bytes(&state->shards[i]);
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) bytes += shard_cold_bytes(shard);
     return bytes;
 }
 
 struct state_size keyed_state_size(const struct keyed_state *state) {
     struct state_size size = {0};
-    for (size_t i = 0; i < STATE_SHARDS; i++) {
-        const struct state_shard *shard = &state->shards[i];
-        size.keys += shard->key_count;
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) {
+        if (shard->context.family == FAMILY_KEYS) size.keys += shard->key_count;
         for (size_t run = 0; run < shard->run_count; run++) size.stored_bytes += shard->runs[run]->stored_bytes;
     }
     return size;

@@ -2,8 +2,10 @@
 #include "state/shard.h"
 
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 #define LOOKUP_KEYS 128
+#define READ_AT_ONCE_BYTES ((int64_t)1 << 20)
 #define ENTRY_OVERHEAD_BYTES (sizeof(struct hot_entry) + 32) /* With padding and its cells in the index. */
 
 void shard_free(struct state_shard *shard) {
@@ -16,6 +18,31 @@ void shard_free(struct state_shard *shard) {
 void shard_publish_memory(struct state_shard *shard) {
     size_t bytes = hot_table_bytes(&shard->table) + shard->context.memory;
     atomic_store_explicit(&shard->memory, bytes, memory_order_relaxed);
+}
+
+bool shard_work_on(struct state_shard *shard, bool (*work)(struct state_shard *, struct error *), struct error *err) {
+    bool done = work(shard, err);
+    for (size_t i = 0; i < shard->run_count; i++) sorted_run_forget_block(shard->runs[i]);
+    shard_budget_directories(shard);
+    shard_publish_memory(shard);
+    return done || checkpoint_abandon(shard->context.catalog.checkpoint, err);
+}
+
+struct entry_list shard_list(struct state_shard *shard, enum scan_kind kind, int64_t bound_us) {
+    struct entry_list list = hot_table_list(&shard->table, kind, bound_us);
+    entry_list_sort(&list, shard->context.shard_bits);
+    return list;
+}
+
+/* A cold run does not know which of its live records is the earliest. */
+int64_t shard_next_expiry_us(const struct state_shard *shard) {
+    int64_t next_us = hot_table_min_expiry_us(&shard->table);
+    for (size_t i = 0; i < shard->run_count; i++) {
+        const struct sorted_run_header *header = &shard->runs[i]->header;
+        int64_t earliest_us = MAX(header->min_expiry_us, saturating_add(header->live_from_us, US_PER_SECOND));
+        if (!shard->runs[i]->is_hot) next_us = MIN(next_us, earliest_us);
+    }
+    return next_us;
 }
 
 void shard_push_run(struct state_shard *shard, struct sorted_run *run) {
@@ -50,15 +77,22 @@ bool shard_load(struct state_shard *shard, struct error *err) {
     for (;;) {
         if (!sorted_run_reader_next(&reader, err)) return false;
         if (!reader.record) break;
-        if (!hot_table_find(&shard->table, &reader.record->key)) shard_add_record(shard, reader.record);
+        if (!reader.record->is_tombstone && !hot_table_find(&shard->table, &reader.record->key))
+            shard_add_record(shard, reader.record);
     }
     for (size_t i = 0; i < shard->run_count; i++) {
         struct sorted_run *run = shard->runs[i];
         run->is_hot = true;
         for (size_t segment = 0; segment < run->segment_count; segment++) sorted_run_forget_directory(run, segment);
     }
-    shard->key_count = (int64_t)shard->table.count;
+    shard->key_count = (int64_t)hot_table_live_count(&shard->table);
     return true;
+}
+
+double shard_weight(const struct state_shard *shard) {
+    enum { BYTES_FOR_A_KEY = 2, BYTES_FOR_A_HEADER_BYTE = 170 };
+    return (double)shard->key_count * BYTES_FOR_A_KEY +
+           (double)(hot_table_bytes(&shard->table) + shard_cold_bytes(shard)) / BYTES_FOR_A_HEADER_BYTE;
 }
 
 /* Halving a filter adds the same share of wasted reads to any run, so the largest directories are halved first. */
@@ -91,7 +125,7 @@ static bool fetch_from_run(struct state_shard *shard, struct sorted_run *run, co
         if (!sorted_run_find(run, segments[i], keys[i], &record, &found, err)) return false;
         if (!found)
             keys[(*count)++] = keys[i];
-        else if (record.key.expiry_us >= run->header.live_from_us && !hot_table_find(&shard->table, keys[i]))
+        else if (record_is_live(run, &record) && !hot_table_find(&shard->table, keys[i]))
             shard_add_record(shard, &record);
     }
     return true;
@@ -105,7 +139,8 @@ static bool fetch(struct state_shard *shard, const struct state_key *keys, size_
         if (!hot_table_find(&shard->table, &keys[i])) missing[missing_count++] = &keys[i];
     }
     for (size_t i = shard->run_count; i-- > 0 && missing_count;)
-        if (!shard->runs[i]->is_hot && !fetch_from_run(shard, shard->runs[i], missing, &missing_count, err))
+        if ((!shard->runs[i]->is_hot || shard->runs[i]->may_hide) &&
+            !fetch_from_run(shard, shard->runs[i], missing, &missing_count, err))
             return false;
     return true;
 }
@@ -118,22 +153,64 @@ static bool is_worth_loading(const struct state_shard *shard) {
            hot_table_bytes(&shard->table) + shard_cold_bytes(shard) <= shard->memory_limit / 2;
 }
 
+static bool begin_search(struct state_shard *shard, bool *is_hot, struct error *err) {
+    /* The search may hit entries that a scan loaded, so the scan must not drop them. */
+    shard->scan.borrowed.length = 0;
+    *is_hot = shard_is_hot(shard);
+    if (*is_hot || !is_worth_loading(shard)) return true;
+    *is_hot = true;
+    return shard_load(shard, err);
+}
+
 bool state_upsert(struct state_shard *shard, const struct state_key *keys, size_t count, uint32_t new_length,
                   struct state_entry **entries, bool *created, struct error *err) {
-    /* These keys may hit entries that a scan loaded, so the scan must not drop them. */
-    shard->scan.borrowed.length = 0;
-    if (!shard_is_hot(shard) && is_worth_loading(shard) && !shard_load(shard, err)) return false;
-    bool is_hot = shard_is_hot(shard);
+    bool is_hot;
+    if (!begin_search(shard, &is_hot, err)) return false;
     for (size_t first = 0, group; first < count; first += group) {
         group = is_hot ? count : MIN(count - first, LOOKUP_KEYS);
         if (!is_hot && !fetch(shard, keys + first, group, err)) return false;
-        size_t before = shard->table.count;
+        size_t before = hot_table_live_count(&shard->table);
         hot_table_upsert(&shard->table, keys + first, group, new_length, entries + first, created + first);
-        shard->key_count += (int64_t)(shard->table.count - before);
+        shard->key_count += (int64_t)(hot_table_live_count(&shard->table) - before);
     }
     shard_publish_memory(shard);
     return true;
 }
+
+size_t state_keys_at_once(const struct state_shard *shard) {
+    int64_t mean_bytes = 1;
+    for (size_t i = 0; i < shard->run_count; i++) {
+        const struct sorted_run_header *header = &shard->runs[i]->header;
+        if (!shard->runs[i]->is_hot) mean_bytes = MAX(mean_bytes, header->entry_bytes / header->record_count);
+    }
+    return (size_t)MAX(READ_AT_ONCE_BYTES / mean_bytes, 1);
+}
+
+bool state_find(struct state_shard *shard, struct str key, struct state_entry **entry, struct error *err) {
+    struct state_key wanted = state_key_in(shard, key, 0);
+    bool is_hot;
+    if (!begin_search(shard, &is_hot, err)) return false;
+    struct hot_entry *found = hot_table_find(&shard->table, &wanted);
+    if (!found && !is_hot) {
+        if (!fetch(shard, &wanted, 1, err)) return false;
+        found = hot_table_find(&shard->table, &wanted);
+        shard_publish_memory(shard);
+    }
+    *entry = found && !found->is_deleted ? &found->public : NULL;
+    return true;
+}
+
+struct state_shard *state_family(struct state_shard *shard, enum state_family family) {
+    return shard - shard->context.family + family;
+}
+
+enum state_family state_family_of(const struct state_shard *shard) { return shard->context.family; }
+
+struct state_key state_key_in(const struct state_shard *shard, struct str bytes, int64_t expiry_us) {
+    return (struct state_key){bytes, hash_in_shard(&shard->context, bytes), expiry_us};
+}
+
+uint64_t state_new_id(struct state_shard *shard) { return (uint64_t)++state_family(shard, FAMILY_KEYS)->last_id; }
 
 struct str state_entry_key(const struct state_entry *entry) {
     return hot_entry_key((const struct hot_entry *)entry);
@@ -150,4 +227,20 @@ void state_resize(struct state_shard *shard, struct state_entry *entry, uint32_t
 
 void state_set_expiry(struct state_shard *shard, struct state_entry *entry, int64_t expiry_us) {
     hot_table_set_expiry(&shard->table, hot_entry_of(entry), expiry_us);
+}
+
+void state_delete(struct state_shard *shard, struct state_entry *entry) {
+    hot_table_delete(&shard->table, hot_entry_of(entry));
+    shard->key_count--;
+}
+
+/* A timer may move either way, so the old one is deleted first: see the rule in keyed.h. */
+bool state_set_timer(struct state_shard *shard, struct str key, int64_t clock_us, struct error *err) {
+    struct state_shard *timers = state_family(shard, FAMILY_TIMERS);
+    struct state_key timer = state_key_in(timers, key, clock_us);
+    struct state_entry *entry;
+    bool created;
+    if (!state_find(timers, key, &entry, err)) return false;
+    if (entry) state_delete(timers, entry);
+    return clock_us == EXPIRES_NEVER || state_upsert(timers, &timer, 1, 0, &entry, &created, err);
 }

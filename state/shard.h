@@ -1,8 +1,11 @@
-/* One shard of a keyed state: a table in memory over a stack of sorted runs. Private to state/. */
+/* One family of one shard of a keyed state: a table in memory over a stack of sorted runs. Private to state/. */
 #pragma once
 
+#include "core/base/budget.h"
 #include "state/hot_table.h"
 #include "state/sorted_run_reader.h"
+
+#define WORTH_TRIMMING_BYTES ((size_t)4 << 20)
 
 enum scan_phase { SCAN_IDLE, SCAN_REQUESTED, SCAN_IN_MEMORY, SCAN_IN_RUNS };
 
@@ -25,20 +28,31 @@ struct state_shard {
     struct sorted_run **runs; /* Oldest first. */
     size_t run_count;
     int64_t key_count; /* Never too low. */
+    int64_t last_id;   /* In FAMILY_KEYS, for all families. */
     size_t memory_limit;
-    int64_t save_bound_us; /* shard_save drops the entries that expire at or before it. */
+    size_t least_spill_bytes; /* Less is not worth spilling in the middle of a piece. */
+    int64_t save_bound_us;    /* shard_save drops the entries that expire at or before it. */
     struct shard_scan scan;
     atomic_size_t memory; /* For other threads. */
 };
 
+static inline bool shard_is_empty(const struct state_shard *shard) { return !shard->table.index && !shard->run_count; }
+
 /* shard.c */
 void shard_free(struct state_shard *shard);
 void shard_publish_memory(struct state_shard *shard);
+/* Does a load, a spill or a save, and tidies up. After a failure the transaction can no longer commit. */
+bool shard_work_on(struct state_shard *shard, bool (*work)(struct state_shard *, struct error *), struct error *err);
+/* In key order. */
+struct entry_list shard_list(struct state_shard *shard, enum scan_kind kind, int64_t bound_us);
+int64_t shard_next_expiry_us(const struct state_shard *shard);
 void shard_push_run(struct state_shard *shard, struct sorted_run *run);
 /* Whether memory holds every key. */
 bool shard_is_hot(const struct state_shard *shard);
 /* About how much memory shard_load would add. */
 size_t shard_cold_bytes(const struct state_shard *shard);
+/* About the bytes that its filters and block headers take once all of it is stored. */
+double shard_weight(const struct state_shard *shard);
 bool shard_load(struct state_shard *shard, struct error *err);
 struct hot_entry *shard_add_record(struct state_shard *shard, const struct record *record);
 /* Decides how much of each run's directories may stay in memory. For whenever the runs or the limit change. */

@@ -7,6 +7,8 @@
 #include "state/database.h"
 #include "state/shard.h"
 
+#define GIVEN_AT_ONCE_BYTES ((size_t)1 << 20)
+
 void shard_end_scan(struct state_shard *shard) {
     struct shard_scan *scan = &shard->scan;
     mem_free(scan->list.items);
@@ -28,7 +30,7 @@ static bool needs_runs(const struct state_shard *shard) {
 static bool begin_scan(struct state_shard *shard, struct error *err) {
     struct shard_scan *scan = &shard->scan;
     if (!needs_runs(shard)) {
-        scan->list = hot_table_list(&shard->table, scan->kind, scan->bound_us);
+        scan->list = shard_list(shard, scan->kind, scan->bound_us);
         scan->phase = SCAN_IN_MEMORY;
         return true;
     }
@@ -39,15 +41,6 @@ static bool begin_scan(struct state_shard *shard, struct error *err) {
                                            scan->kind == SCAN_DUE ? READ_DUE : READ_LIVE, scan->bound_us);
     scan->phase = SCAN_IN_RUNS;
     return true;
-}
-
-static size_t next_in_memory(struct shard_scan *scan, struct state_entry **entries, size_t room) {
-    size_t count = MIN(room, scan->list.count - scan->position);
-    for (size_t i = 0; i < count; i++) {
-        entry_list_prefetch(&scan->list, scan->position);
-        entries[i] = &scan->list.items[scan->position++].entry->public;
-    }
-    return count;
 }
 
 /* The newest version in the runs from `first` up to `end`. */
@@ -67,6 +60,7 @@ static bool take_record(struct state_shard *shard, struct hot_entry **entry, str
     struct record newer;
     bool has_newer = false;
     *entry = NULL;
+    if (record->is_tombstone) return true;
     if (scan->kind == SCAN_DUE &&
         !find_in_runs(shard, scan->reader.source + 1, scan->end_run, &record->key, &newer, &has_newer, err))
         return false;
@@ -75,36 +69,49 @@ static bool take_record(struct state_shard *shard, struct hot_entry **entry, str
     if (*entry) return true;
     /* The owner may have changed it since the scan began, and a spill may have written that. */
     if (!find_in_runs(shard, scan->end_run, shard->run_count, &record->key, &newer, &has_newer, err)) return false;
+    if (has_newer && newer.is_tombstone) return true;
     *entry = shard_add_record(shard, has_newer ? &newer : record);
     buffer_append(&scan->borrowed, (const void *)entry, sizeof(struct hot_entry *));
     return true;
 }
 
-static bool next_in_runs(struct state_shard *shard, struct state_entry **entries, size_t room, size_t *count,
-                         struct error *err) {
+static void drop_borrowed(struct state_shard *shard) {
+    struct buffer *borrowed = &shard->scan.borrowed;
+    for (size_t i = 0; i < borrowed->length / sizeof(struct hot_entry *); i++)
+        hot_table_remove_if_unchanged(&shard->table, ((struct hot_entry **)(void *)borrowed->data)[i]);
+    borrowed->length = 0;
+}
+
+/* `*entry` is NULL for a record that is skipped, and at the end, which it records. */
+static bool step(struct state_shard *shard, struct hot_entry **entry, struct error *err) {
     struct shard_scan *scan = &shard->scan;
-    struct hot_entry **borrowed = (void *)scan->borrowed.data;
-    for (size_t i = 0; i < scan->borrowed.length / sizeof(struct hot_entry *); i++)
-        hot_table_remove_if_unchanged(&shard->table, borrowed[i]);
-    scan->borrowed.length = 0;
-    while (*count < room) {
-        struct hot_entry *entry;
+    *entry = NULL;
+    if (scan->phase == SCAN_IN_RUNS) {
         if (!sorted_run_reader_next(&scan->reader, err)) return false;
-        if (!scan->reader.record) break;
-        if (!take_record(shard, &entry, err)) return false;
-        if (entry) entries[(*count)++] = &entry->public;
+        if (scan->reader.record) return take_record(shard, entry, err);
+    } else if (scan->position < scan->list.count) {
+        entry_list_prefetch(&scan->list, scan->position);
+        *entry = scan->list.items[scan->position++].entry;
+        return true;
     }
+    shard_end_scan(shard);
     return true;
 }
 
+bool state_is_scanning(const struct state_shard *shard) { return shard->scan.phase != SCAN_IDLE; }
+
 bool state_scan_next(struct state_shard *shard, struct state_entry **entries, size_t *count, struct error *err) {
-    struct shard_scan *scan = &shard->scan;
-    size_t room = *count;
+    size_t room = *count, bytes = 0;
     *count = 0;
-    if (scan->phase == SCAN_REQUESTED && !begin_scan(shard, err)) return false;
-    if (scan->phase == SCAN_IN_MEMORY) *count = next_in_memory(scan, entries, room);
-    if (scan->phase == SCAN_IN_RUNS && !next_in_runs(shard, entries, room, count, err)) return false;
-    if (*count < room) shard_end_scan(shard);
+    if (shard->scan.phase == SCAN_REQUESTED && !begin_scan(shard, err)) return false;
+    drop_borrowed(shard);
+    while (state_is_scanning(shard) && *count < room && bytes < GIVEN_AT_ONCE_BYTES) {
+        struct hot_entry *entry;
+        if (!step(shard, &entry, err)) return false;
+        if (!entry || entry->is_deleted) continue;
+        entries[(*count)++] = &entry->public;
+        bytes += entry->public.key_length + (size_t)entry->public.value_length;
+    }
     shard_publish_memory(shard);
     return true;
 }

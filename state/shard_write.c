@@ -1,6 +1,7 @@
 /* Saving and spilling a shard, and keeping its runs few and mostly alive. */
 #include "core/base/crash_point.h"
 #include "core/base/memory.h"
+#include "state/database.h"
 #include "state/shard.h"
 #include "state/sorted_run_writer.h"
 
@@ -30,11 +31,11 @@ static bool delete_run(struct state_shard *shard, size_t index, struct error *er
 }
 
 static bool write_entries(struct state_shard *shard, enum scan_kind which, struct error *err) {
-    struct entry_list list = hot_table_list(&shard->table, which, 0);
+    struct entry_list list = shard_list(shard, which, 0);
     AUTO_FREE struct listed_entry *items = list.items;
     int64_t sequence = shard->run_count ? shard->runs[shard->run_count - 1]->header.sequence + 1 : 0;
     AUTO_WRITER struct sorted_run_writer writer =
-        sorted_run_writer_start(&shard->context, sequence, (int64_t)list.count);
+        sorted_run_writer_start(&shard->context, sequence, (int64_t)list.count, !shard->run_count);
     AUTO_BUFFER struct buffer scratch = {0};
     for (size_t i = 0; i < list.count; i++) {
         entry_list_prefetch(&list, i);
@@ -43,12 +44,14 @@ static bool write_entries(struct state_shard *shard, enum scan_kind which, struc
         char *packed = buffer_reserve(&scratch, value_pack_room(length));
         struct record record = {{hot_entry_key(entry), entry->hash, entry->public.expiry_us},
                                 length,
-                                value_pack(packed, entry->public.value, length)};
+                                value_pack(packed, entry->public.value, length),
+                                entry->hides,
+                                entry->is_deleted};
         if (!sorted_run_writer_add(&writer, &record, err)) return false;
     }
     struct sorted_run *run;
     if (!sorted_run_writer_finish(&writer, &run, err)) return false;
-    hot_table_mark_written(&shard->table);
+    hot_table_mark_written(&shard->table, list);
     if (!run) return true;
     run->is_hot = run->is_unsaved = true;
     shard_push_run(shard, run);
@@ -78,7 +81,7 @@ static bool merge_runs(struct state_shard *shard, size_t first, size_t end, stru
     AUTO_READER struct sorted_run_reader reader =
         sorted_run_reader_start(shard->runs + first, end - first, READ_AND_DELETE, 0);
     AUTO_WRITER struct sorted_run_writer writer =
-        sorted_run_writer_start(&shard->context, shard->runs[first]->header.sequence, records);
+        sorted_run_writer_start(&shard->context, shard->runs[first]->header.sequence, records, first == 0);
     do {
         if (!sorted_run_reader_next(&reader, err)) return false;
         if (reader.record && !sorted_run_writer_add(&writer, reader.record, err)) return false;
@@ -123,6 +126,22 @@ bool shard_spill(struct state_shard *shard, struct error *err) {
     return first == shard->run_count || merge_runs(shard, first, shard->run_count, err);
 }
 
+/* The margin above the limit leaves most spills to the driver, which does all shards in parallel. */
+bool state_is_short(const struct state_shard *shard) {
+    if (hot_table_bytes(&shard->table) < shard->least_spill_bytes) return false;
+    const struct budget *budget = budget_current();
+    return budget_used(budget) > budget_limit(budget) + budget_limit(budget) / 8;
+}
+
+bool state_spill_if_short(struct state_shard *shard, struct error *err) {
+    if (!database_keep_going(shard->context.catalog.checkpoint, err)) return false;
+    if (!state_is_short(shard)) return true;
+    size_t bytes = hot_table_bytes(&shard->table);
+    if (!shard_work_on(shard, shard_spill, err)) return false;
+    if (bytes > WORTH_TRIMMING_BYTES) mem_trim();
+    return true;
+}
+
 static bool expire_runs(struct state_shard *shard, int64_t bound_us, struct error *err) {
     for (size_t i = shard->run_count; i-- > 0;) {
         struct sorted_run *run = shard->runs[i];
@@ -130,7 +149,7 @@ static bool expire_runs(struct state_shard *shard, int64_t bound_us, struct erro
             if (!delete_run(shard, i, err)) return false;
         } else if (sorted_run_may_hold_due(run, bound_us)) {
             run->header.live_from_us = bound_us + 1;
-            if (!sorted_run_put_row(run, err)) return false;
+            run->needs_row = true;
         }
     }
     return true;
@@ -144,13 +163,14 @@ static int64_t stored_records(const struct state_shard *shard) {
 
 /* When most entries are to be written anyway, or most stored records are dead or replaced. */
 static bool is_worth_rewriting(const struct state_shard *shard) {
-    size_t live = shard->table.count, changed = shard->table.changed_count;
+    size_t live = hot_table_live_count(&shard->table), changed = shard->table.changed_count;
     return changed * 4 > live * 3 || (size_t)stored_records(shard) + changed > live * 3;
 }
 
 static bool compact(struct state_shard *shard, struct error *err) {
     bool is_hot = shard_is_hot(shard);
-    size_t first = first_run_to_merge(shard, 0);
+    /* Deleted and replaced records must not keep their space until the newer runs have caught up with the oldest. */
+    size_t first = !is_hot && stored_records(shard) > shard->key_count * 3 ? 0 : first_run_to_merge(shard, 0);
     if (first < shard->run_count)
         return first == 0 && is_hot ? rewrite_from_memory(shard, err) : merge_runs(shard, first, shard->run_count, err);
     /* A few long-lived records must not keep a large run's space. */
@@ -163,14 +183,18 @@ static bool compact(struct state_shard *shard, struct error *err) {
 
 bool shard_save(struct state_shard *shard, struct error *err) {
     shard_end_scan(shard);
-    size_t before = shard->table.count;
+    size_t before = hot_table_live_count(&shard->table);
     hot_table_evict(&shard->table, shard->save_bound_us);
-    shard->key_count -= (int64_t)(before - shard->table.count);
+    shard->key_count -= (int64_t)(before - hot_table_live_count(&shard->table));
     if (!expire_runs(shard, shard->save_bound_us, err)) return false;
     bool rewrite = shard_is_hot(shard) && is_worth_rewriting(shard);
     if (!(rewrite ? rewrite_from_memory(shard, err) : shard_write_changes(shard, err)) || !compact(shard, err))
         return false;
-    for (size_t i = 0; i < shard->run_count; i++) shard->runs[i]->is_unsaved = false;
+    for (size_t i = 0; i < shard->run_count; i++) {
+        struct sorted_run *run = shard->runs[i];
+        if (run->needs_row && !sorted_run_put_row(run, err)) return false;
+        run->is_unsaved = run->needs_row = false;
+    }
     int64_t most_keys = shard_is_hot(shard) ? (int64_t)shard->table.count : stored_records(shard);
     shard->key_count = MIN(shard->key_count, most_keys);
     return true;

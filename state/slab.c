@@ -49,7 +49,7 @@ static uint32_t take_unused_page(struct slab *slab) {
         return number;
     }
     if (slab->page_count == slab->page_capacity) {
-        ASSERT(slab->page_capacity < UINT32_MAX / SLAB_PAGE_SLOTS);
+        ASSERT(slab->page_capacity < (1U << SLAB_SLOT_BITS) / SLAB_PAGE_SLOTS);
         uint32_t added = MAX(slab->page_capacity, 4);
         slab->page_capacity += added;
         slab->pages = mem_resize(slab->pages, slab->page_capacity * sizeof *slab->pages);

@@ -1,5 +1,5 @@
 /*
- * Slots of any size that never move, known by 32-bit numbers. A page holds up to 64 slots of one size class, and goes
+ * Slots of any size that never move, known by 30-bit numbers. A page holds up to 64 slots of one size class, and goes
  * back to the allocator when its last slot is freed. A zeroed slab is empty. Private to state/.
  */
 #pragma once
@@ -7,6 +7,7 @@
 #include "core/base/base.h"
 
 #define SLAB_PAGE_SLOTS 64
+#define SLAB_SLOT_BITS 30
 #define SLAB_CLASSES 120
 
 struct slab_page {

@@ -51,7 +51,7 @@ void sorted_run_free(struct sorted_run *run) {
 /* Big-endian, so that the catalog lists a shard's runs from oldest to newest. */
 static struct str row_key(const struct sorted_run *run, char key[SORTED_RUN_KEY_BYTES]) {
     uint64_t sequence = __builtin_bswap64((uint64_t)run->header.sequence);
-    key[0] = (char)run->context->shard;
+    key[0] = (char)(run->context->family * MOST_STATE_SHARDS + run->context->shard);
     memcpy(key + 1, &sequence, sizeof sequence);
     return (struct str){key, SORTED_RUN_KEY_BYTES};
 }
@@ -66,7 +66,7 @@ bool sorted_run_put_row(const struct sorted_run *run, struct error *err) {
 
 bool sorted_run_delete_row(const struct sorted_run *run, struct error *err) {
     char key[SORTED_RUN_KEY_BYTES];
-    return kv_delete(run->context->catalog, row_key(run, key), err);
+    return run->is_unsaved || kv_delete(run->context->catalog, row_key(run, key), err);
 }
 
 bool sorted_run_delete(const struct sorted_run *run, struct error *err) {
@@ -150,7 +150,7 @@ bool sorted_run_read_block(struct sorted_run *run, size_t segment, size_t block,
 
 /* The last segment that starts at or before the hash. Hashes are spread evenly, so the first guess is close. */
 size_t sorted_run_locate(const struct sorted_run *run, uint64_t hash) {
-    size_t segment = (hash * STATE_SHARDS >> 32) * run->segment_count >> 32;
+    size_t segment = (hash << run->context->shard_bits >> 32) * run->segment_count >> 32;
     while (segment + 1 < run->segment_count && run->segments[segment + 1].first_hash <= hash) segment++;
     while (segment > 0 && run->segments[segment].first_hash > hash) segment--;
     const struct directory *directory = &run->directories[segment];
@@ -180,6 +180,10 @@ const char *record_decode(const struct sorted_run *run, const char *in, struct r
     in = varint_get(varint_get(varint_get(in, &key_length), &zigzag), &packed_length);
     if (packed_length) in = varint_get(in, &value_length);
     record->key.expiry_us = (int64_t)((uint64_t)run->header.base_expiry_us + (uint64_t)zigzag_decode(zigzag));
+    record->hides = key_length & RECORD_HIDES;
+    record->is_tombstone = key_length & RECORD_IS_TOMBSTONE;
+    if (UNLIKELY(record->is_tombstone)) record->key.expiry_us = EXPIRES_NEVER;
+    key_length &= RECORD_HIDES - 1;
     record->key.bytes = (struct str){in, key_length};
     record->value_length = (uint32_t)value_length;
     record->packed_value = (struct str){in + key_length, packed_length};

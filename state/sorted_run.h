@@ -1,6 +1,7 @@
 /* A sorted run: entries of one shard, in key order, that were written together. See README.md. Private to state/. */
 #pragma once
 
+#include "core/base/hash.h"
 #include "state/filter.h"
 #include "state/keyed.h"
 #include "state/kv.h"
@@ -43,15 +44,31 @@ struct record {
     struct state_key key;
     uint32_t value_length;
     struct str packed_value;
+    /*
+     * Its key was deleted after some older version was written, so that version must stay hidden even when this record
+     * is dead. Such a record is kept, as a tombstone once it is dead, until it is merged into the oldest run.
+     */
+    bool hides;
+    bool is_tombstone;
 };
+
+/* They are added to a stored record's key length. */
+#define RECORD_HIDES (UINT64_C(1) << 30)
+#define RECORD_IS_TOMBSTONE (UINT64_C(1) << 31)
 
 /* What the runs of one shard share. */
 struct sorted_run_context {
     struct kv catalog;
-    uint8_t shard;
+    unsigned shard, shard_bits; /* Every hash starts with the shard's number, in that many bits. */
+    enum state_family family;
     size_t memory;       /* Held by the runs now. */
     int64_t blocks_read; /* To find single keys. */
 };
+
+static inline uint64_t hash_in_shard(const struct sorted_run_context *context, struct str key) {
+    return (hash_bytes(key) & UINT64_MAX >> context->shard_bits) | (uint64_t)context->shard
+                                                                       << (64 - context->shard_bits);
+}
 
 struct sorted_run {
     struct sorted_run_context *context;
@@ -63,6 +80,8 @@ struct sorted_run {
 
     bool is_hot;     /* Memory holds every live key of it, so a key that memory lacks is not here. */
     bool is_unsaved; /* Written since the last save. */
+    bool needs_row;  /* The catalog lacks it, or has an earlier header. Only a save mends that. */
+    bool may_hide;   /* While it is hot: some record `hides`, so searches cannot skip it on their way to a cold run. */
 
     unsigned halvings; /* How often filters are halved on loading. Above FILTER_MAX_HALVINGS, one directory is kept. */
     size_t last_loaded;
@@ -84,6 +103,10 @@ bool sorted_run_delete(const struct sorted_run *run, struct error *err);
 
 static inline bool sorted_run_may_hold_due(const struct sorted_run *run, int64_t bound_us) {
     return MAX(run->header.min_expiry_us, run->header.live_from_us) <= bound_us;
+}
+
+static inline bool record_is_live(const struct sorted_run *run, const struct record *record) {
+    return record->key.expiry_us >= run->header.live_from_us && !record->is_tombstone;
 }
 
 /* Valid until the next call for this run. */

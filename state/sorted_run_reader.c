@@ -1,6 +1,5 @@
 #include "state/sorted_run_reader.h"
 
-#include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "state/blobs.h"
 #include "state/database.h"
@@ -51,7 +50,7 @@ static int64_t min_live_expiry(const struct sorted_run_cursor *cursor) {
     for (const char *at = cursor->at; at < cursor->end;) {
         struct record record;
         at = record_decode(cursor->run, at, &record);
-        if (record.key.expiry_us >= cursor->run->header.live_from_us) min_us = MIN(min_us, record.key.expiry_us);
+        if (record_is_live(cursor->run, &record)) min_us = MIN(min_us, record.key.expiry_us);
     }
     return min_us;
 }
@@ -75,7 +74,8 @@ static bool step_block(const struct sorted_run_reader *reader, struct sorted_run
     return true;
 }
 
-/* A dead record need not hide older versions: by the rule in keyed.h they are dead too. */
+/* A dead record that `hides` is given as a tombstone. Others need not hide older versions: by the rule in keyed.h those
+ * are dead too. */
 static bool advance(const struct sorted_run_reader *reader, struct sorted_run_cursor *cursor, struct error *err) {
     struct state_key *key = &cursor->record.key;
     cursor->is_consumed = false;
@@ -85,8 +85,13 @@ static bool advance(const struct sorted_run_reader *reader, struct sorted_run_cu
             continue;
         }
         cursor->at = record_decode(cursor->run, cursor->at, &cursor->record);
-        if (key->expiry_us < cursor->run->header.live_from_us || key->expiry_us > reader->bound_us) continue;
-        key->hash = hash_bytes(key->bytes);
+        if (!record_is_live(cursor->run, &cursor->record)) {
+            if (!cursor->record.hides) continue;
+            cursor->record =
+                (struct record){{key->bytes, .expiry_us = EXPIRES_NEVER}, .hides = true, .is_tombstone = true};
+        }
+        if (key->expiry_us > reader->bound_us) continue;
+        key->hash = hash_in_shard(cursor->run->context, key->bytes);
         return true;
     }
     key->hash = UINT64_MAX;
@@ -100,9 +105,11 @@ static struct sorted_run_cursor *break_tie(struct sorted_run_reader *reader, uin
         if (cursor->record.key.hash == hash && !cursor->has_ended &&
             (!best || str_compare(cursor->record.key.bytes, best->record.key.bytes) <= 0))
             best = cursor;
-    for (struct sorted_run_cursor *cursor = reader->cursors; best && cursor < best; cursor++)
+    for (struct sorted_run_cursor *cursor = reader->cursors; best && cursor < best; cursor++) {
         cursor->is_consumed = cursor->record.key.hash == hash && !cursor->has_ended &&
                               str_equal(cursor->record.key.bytes, best->record.key.bytes);
+        best->record.hides |= cursor->is_consumed && cursor->record.hides;
+    }
     return best;
 }
 

@@ -16,7 +16,7 @@ struct sorted_run_reader {
     int64_t bound_us;
     struct sorted_run_cursor *cursors;
     size_t count;
-    const struct record *record; /* The newest live version of the next key, or NULL at the end. */
+    const struct record *record; /* The newest live version or tombstone of the next key, or NULL at the end. */
     size_t source;               /* Which of the runs holds it. */
 };
 

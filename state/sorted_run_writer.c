@@ -25,7 +25,7 @@
 #define SMALL_RUN_FILTER_BITS 16
 
 struct sorted_run_writer sorted_run_writer_start(struct sorted_run_context *context, int64_t sequence,
-                                                 int64_t most_records) {
+                                                 int64_t most_records, bool is_oldest) {
     return (struct sorted_run_writer){
         .context = context,
         .header = {.sequence = sequence,
@@ -33,6 +33,7 @@ struct sorted_run_writer sorted_run_writer_start(struct sorted_run_context *cont
                    .max_expiry_us = INT64_MIN,
                    .live_from_us = INT64_MIN},
         .filter_bits = most_records >= LARGE_RUN_RECORDS ? LARGE_RUN_FILTER_BITS : SMALL_RUN_FILTER_BITS,
+        .is_oldest = is_oldest,
     };
 }
 
@@ -108,6 +109,7 @@ static bool is_segment_full(const struct sorted_run_writer *writer) {
 }
 
 bool sorted_run_writer_add(struct sorted_run_writer *writer, const struct record *record, struct error *err) {
+    if (record->is_tombstone && writer->is_oldest) return true;
     const struct state_key *key = &record->key;
     struct sorted_run_header *header = &writer->header;
     struct str packed = record->packed_value;
@@ -124,7 +126,8 @@ bool sorted_run_writer_add(struct sorted_run_writer *writer, const struct record
         if (is_segment_full(writer) && !close_segment(writer, err)) return false;
     }
     if (!writer->records.length) writer->block = (struct block_header){key->hash, .min_expiry_us = INT64_MAX};
-    if (!header->record_count) header->base_expiry_us = key->expiry_us;
+    if (!writer->has_base) header->base_expiry_us = key->expiry_us;
+    writer->has_base |= !record->is_tombstone;
     if (header->record_count < EXPIRY_SAMPLES) writer->first_expiries_us[header->record_count] = key->expiry_us;
     header->record_count++;
     header->entry_bytes += (int64_t)(key->bytes.length + record->value_length);
@@ -134,8 +137,15 @@ bool sorted_run_writer_add(struct sorted_run_writer *writer, const struct record
     buffer_append(&writer->hashes, &key->hash, sizeof key->hash);
 
     uint64_t distance = (uint64_t)key->expiry_us - (uint64_t)header->base_expiry_us;
+    uint64_t flags = 0;
+    if (UNLIKELY(record->hides) && !writer->is_oldest) {
+        flags = RECORD_HIDES | (record->is_tombstone ? RECORD_IS_TOMBSTONE : 0);
+        if (record->is_tombstone) distance = 0;
+        writer->may_hide = true;
+        header->max_expiry_us = EXPIRES_NEVER; /* So that the run is never deleted unread. */
+    }
     char *out = buffer_reserve(&writer->records, bytes + (size_t)4 * VARINT_MAX_SIZE);
-    out = varint_put(varint_put(out, key->bytes.length), zigzag_encode((int64_t)distance));
+    out = varint_put(varint_put(out, key->bytes.length | flags), zigzag_encode((int64_t)distance));
     out = varint_put(out, packed.length);
     if (packed.length) out = varint_put(out, record->value_length);
     out = bytes_put(bytes_put_short(out, key->bytes.data, key->bytes.length), packed.data, packed.length);
@@ -159,10 +169,8 @@ bool sorted_run_writer_finish(struct sorted_run_writer *writer, struct sorted_ru
 
     size_t bytes = writer->segments.length;
     struct segment_header *segments = memcpy(mem_alloc(bytes), writer->segments.data, bytes);
-    struct sorted_run *written = sorted_run_new(writer->context, &writer->header, segments, bytes / sizeof *segments);
-    if (sorted_run_put_row(written, err))
-        *run = written;
-    else
-        sorted_run_free(written);
-    return *run != NULL;
+    *run = sorted_run_new(writer->context, &writer->header, segments, bytes / sizeof *segments);
+    (*run)->needs_row = true;
+    (*run)->may_hide = writer->may_hide;
+    return true;
 }

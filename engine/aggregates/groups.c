@@ -9,11 +9,12 @@ static bool cell_in_use(const struct groups *groups, const struct group_header *
     return groups->sessions ? index < header->count : header->present >> index & 1;
 }
 
-/* Copies one cell into the current layout, and its blobs to `out + *end`. */
-static void repack_cell(const struct groups *groups, const char *value, uint32_t index, char *out, uint32_t *end) {
+/* Copies one cell into the current layout, as cell `out_index` of `out`, and its blobs to `out + *end`. */
+static void repack_cell(const struct groups *groups, const char *value, uint32_t index, char *out, uint32_t out_index,
+                        uint32_t *end) {
     const struct cell_layout *layout = &groups->layouts[((const struct group_header *)value)->layout];
     const char *from = value + sizeof(struct group_header) + (size_t)index * layout->cell_size;
-    char *to = out + groups_cell_offset(groups, index);
+    char *to = out + groups_cell_offset(groups, out_index);
     uint32_t bounds_size = groups_bounds_size(groups);
     memcpy(to, from, bounds_size);
     for (uint32_t i = 0; i < groups->count; i++) {
@@ -48,7 +49,7 @@ static struct state_entry repacked(const struct groups *groups, const struct sta
     struct state_entry copy = {.value_length = groups_cell_offset(groups, room)};
     copy.value = arena_zalloc(arena, copy.value_length + blobs_size);
     for (uint32_t i = 0; i < header.room; i++)
-        if (cell_in_use(groups, &header, i)) repack_cell(groups, entry->value, i, copy.value, &copy.value_length);
+        if (cell_in_use(groups, &header, i)) repack_cell(groups, entry->value, i, copy.value, i, &copy.value_length);
     header.layout = groups->layout;
     header.room = room;
     header.garbage = 0;
@@ -70,12 +71,30 @@ struct state_entry *groups_view(const struct groups *groups, struct state_entry 
     return arena_copy(arena, &copy, sizeof(copy));
 }
 
-void groups_clear(const struct groups *groups, struct state_entry *entry, uint32_t index) {
-    struct cell cell = {entry, groups_cell_offset(groups, index), 0};
+/* The room that the blobs of one cell take. */
+static uint32_t blob_bytes_of(const struct groups *groups, const struct state_entry *entry, uint32_t index) {
+    struct cell cell = {(struct state_entry *)entry, groups_cell_offset(groups, index), 0};
+    uint32_t bytes = 0;
     for (size_t i = 0; groups->has_blobs && i < groups->count; i++)
         for (size_t j = 0; j < groups->accumulators[i].kind->blob_count; j++)
-            group_header(entry)->garbage += blob_of(accumulator_blob(&groups->accumulators[i], cell, j))->room;
-    memset(entry->value + cell.offset, 0, groups->cell_size);
+            bytes += blob_of(accumulator_blob(&groups->accumulators[i], cell, j))->room;
+    return bytes;
+}
+
+void groups_append(const struct groups *groups, struct state_entry *entry, const struct state_entry *from,
+                   uint32_t first, uint32_t count, const struct heap *heap) {
+    uint32_t had = group_header(entry)->count, blobs_size = 0;
+    for (uint32_t i = 0; i < count; i++) blobs_size += blob_bytes_of(groups, from, first + i);
+    groups_repack(groups, entry, had + count, heap);
+    uint32_t end = entry->value_length;
+    state_resize(heap->shard, entry, end + blobs_size);
+    for (uint32_t i = 0; i < count; i++) repack_cell(groups, from->value, first + i, entry->value, had + i, &end);
+    group_header(entry)->count += count;
+}
+
+void groups_clear(const struct groups *groups, struct state_entry *entry, uint32_t index) {
+    group_header(entry)->garbage += blob_bytes_of(groups, entry, index);
+    memset(entry->value + groups_cell_offset(groups, index), 0, groups->cell_size);
 }
 
 void groups_tidy(const struct groups *groups, struct state_entry *entry, const struct heap *heap) {

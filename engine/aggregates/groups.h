@@ -66,6 +66,9 @@ static inline void groups_open(const struct groups *groups, struct state_entry *
 
 /* For reading only: the entry, or when its layout is an earlier one, a copy in the current one. */
 struct state_entry *groups_view(const struct groups *groups, struct state_entry *entry, struct arena *arena);
+/* Sessions: copies `count` cells of `from`, which is in the current layout, after the last cell of an open entry. */
+void groups_append(const struct groups *groups, struct state_entry *entry, const struct state_entry *from,
+                   uint32_t first, uint32_t count, const struct heap *heap);
 /* Empties a cell of an open entry. */
 void groups_clear(const struct groups *groups, struct state_entry *entry, uint32_t index);
 /* Compacts an open entry's blobs if over a quarter of the value is garbage. No cell moves. */

@@ -4,8 +4,8 @@
  * set, and otherwise never.
  */
 #include "core/data/row_codec.h"
+#include "engine/keyed_op.h"
 #include "engine/operators/steps.h"
-#include "engine/sharding.h"
 
 struct deduplicate_options {
     struct snippet_list by;
@@ -35,7 +35,7 @@ struct deduplicate {
 };
 
 struct candidates {
-    struct sharded_keys keys;
+    struct keyed_rows keys;
     const struct batch *batch;
     bool *first; /* For each slot, whether its key is new. */
 };
@@ -97,32 +97,24 @@ static bool deduplicate_push(struct op *op, struct piece *piece, size_t input, c
     struct candidates *candidates = ARENA_NEW(arena, struct candidates);
     candidates->batch = batch;
     candidates->first = ARENA_ARRAY(arena, bool, batch->size);
-    sharded_keys_split(&candidates->keys, arena, keys, rows.rows, rows.count);
-    op_defer(op, piece, candidates);
+    keyed_defer(op, piece, &candidates->keys, keys, rows.rows, rows.count);
     return true;
 }
 
 static bool mark_first(struct op *op, struct piece *piece, const struct shard_work *work) {
-    (void)op;
-    struct candidates *candidates = (struct candidates *)work->item;
-    struct state_entry **entries = arena_alloc(piece->arena, work->count * sizeof(struct state_entry *));
-    bool *created = arena_alloc(piece->arena, work->count * sizeof(*created));
-    if (!state_upsert(work->shard, work->keys, work->count, 0, entries, created, piece->err)) return false;
-    for (uint32_t i = 0; i < work->count; i++) candidates->first[work->tags[i]] = created[i];
+    (void)op, (void)piece;
+    struct candidates *candidates = (struct candidates *)work->rows;
+    for (uint32_t i = 0; i < work->count; i++) candidates->first[work->tags[i]] = work->created[i];
     return true;
 }
 
-static bool emit_first(struct op *op, struct piece *piece, struct sharded_keys *item) {
-    const struct candidates *candidates = (struct candidates *)item;
+static bool emit_first(struct op *op, struct piece *piece, struct keyed_rows *rows) {
+    const struct candidates *candidates = (struct candidates *)rows;
     const struct batch *batch = candidates->batch;
     struct batch *out =
         batch_narrow(piece->arena, batch, ROWS_WHERE(piece->arena, row, batch->selection, candidates->first[row]));
     out->origin = NULL;
     return op_emit(op, piece, out);
-}
-
-static bool deduplicate_drain(struct op *op, struct piece *piece, bool last) {
-    return drain_shards(op, piece, last, &(struct shard_calls){mark_first, emit_first});
 }
 
 static const struct type *deduplicate_state_schema(const struct op *op, struct arena *arena) {
@@ -133,8 +125,11 @@ static const struct type *deduplicate_state_schema(const struct op *op, struct a
     return type_struct(arena, fields, dedup->key_count + 1);
 }
 
-static struct batch *deduplicate_state_rows(const struct op *op, struct state_entry *const *entries, size_t count,
-                                            struct arena *arena) {
+static struct batch *deduplicate_state_rows(const struct op *op, const struct due_entries *found, struct arena *arena,
+                                            struct error *err) {
+    (void)err;
+    struct state_entry *const *entries = found->entries;
+    size_t count = found->count;
     size_t key_count = ((const struct deduplicate *)op)->key_count;
     struct batch *batch = batch_new(arena, deduplicate_state_schema(op, arena), (uint32_t)count);
     for (size_t i = 0; i <= key_count; i++)
@@ -146,18 +141,22 @@ static struct batch *deduplicate_state_rows(const struct op *op, struct state_en
     return batch;
 }
 
+static const struct keyed_type deduplicate_calls = {
+    .apply = mark_first,
+    .applied = emit_first,
+    .state_schema = deduplicate_state_schema,
+    .state_rows = deduplicate_state_rows,
+};
+
 static const struct op_type deduplicate_type = {
     .name = "deduplicate",
-    .stateful = true,
+    KEYED_OP(deduplicate_calls),
     .check = deduplicate_check,
     .prune = op_prune_passing,
     .retention = deduplicate_retention,
     .definition = deduplicate_definition,
     .wants_no_data_batch = deduplicate_wants_no_data_batch,
     .push = deduplicate_push,
-    .drain = deduplicate_drain,
-    .state_schema = deduplicate_state_schema,
-    .state_rows = deduplicate_state_rows,
 };
 
 static bool add_key(const struct step_binding *step, struct deduplicate *dedup, int column, struct pos pos) {

@@ -2,7 +2,7 @@
  * A query's LIMIT. In complete mode it passes the first rows of each batch's result, and keeps no state. In append mode
  * it passes the first rows of the whole stream, and its state is their count.
  */
-#include "core/base/hash.h"
+#include "engine/keyed_op.h"
 #include "engine/operators/clauses.h"
 
 struct limit {
@@ -17,22 +17,15 @@ static bool limit_push(struct op *op, struct piece *piece, size_t input, const s
     return true;
 }
 
-static bool take_rows(struct op *op, struct piece *piece, void *item) {
-    struct limit *limit = (struct limit *)op;
-    struct batch *batch = item;
-    int64_t *taken = &limit->taken;
-    if (op->type->stateful) {
-        struct state_key key = {STR("rows"), hash_bytes(STR("rows")), EXPIRES_NEVER};
-        struct state_shard *shard = keyed_state_shard(op->run->state, state_shard_of(key.hash));
-        struct state_entry *entry;
-        bool created;
-        if (!state_upsert(shard, &key, 1, sizeof(*taken), &entry, &created, piece->err)) return false;
-        taken = (void *)entry->value;
-        if (*taken < limit->most) state_touch(shard, entry);
-    }
-    batch->selection.count = (uint32_t)MIN(batch->selection.count, MAX(limit->most - *taken, 0));
+static void keep_first_rows(const struct op *op, struct batch *batch, int64_t *taken) {
+    int64_t left = MAX(((const struct limit *)op)->most - *taken, 0);
+    batch->selection.count = (uint32_t)MIN(batch->selection.count, left);
     *taken += batch->selection.count;
-    return op_emit(op, piece, batch);
+}
+
+static bool take_rows(struct op *op, struct piece *piece, void *item) {
+    keep_first_rows(op, item, &((struct limit *)op)->taken);
+    return op_emit(op, piece, item);
 }
 
 static bool limit_drain(struct op *op, struct piece *piece, bool last) {
@@ -76,24 +69,50 @@ static const struct type *limit_state_schema(const struct op *op, struct arena *
     return type_struct(arena, &(struct field){"rows", type_of(TYPE_BIGINT)}, 1);
 }
 
-static struct batch *limit_state_rows(const struct op *op, struct state_entry *const *entries, size_t count,
-                                      struct arena *arena) {
-    struct batch *batch = batch_new(arena, limit_state_schema(op, arena), (uint32_t)count);
-    batch->columns[0] = column_new(arena, type_of(TYPE_BIGINT), batch->size);
-    for (uint32_t i = 0; i < count; i++) column_set_i64(batch->columns[0], i, *(int64_t *)(void *)entries[i]->value);
+static struct batch *limit_state_rows(const struct op *op, const struct due_entries *found, struct arena *arena,
+                                      struct error *err) {
+    (void)err;
+    struct batch *batch = batch_new(arena, limit_state_schema(op, arena), 1);
+    batch->columns[0] = column_new(arena, type_of(TYPE_BIGINT), 1);
+    column_set_i64(batch->columns[0], 0, *(int64_t *)(void *)found->entries[0]->value);
     return batch;
 }
 
+/* Each batch is one row of the one key. */
+struct counted_rows {
+    struct keyed_rows key;
+    struct batch *batch;
+};
+
+static bool stream_limit_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
+    (void)input;
+    struct counted_rows *rows = ARENA_NEW(piece->arena, struct counted_rows);
+    rows->key.new_length = sizeof(int64_t);
+    rows->batch = batch_narrow(piece->arena, batch, batch->selection);
+    keyed_defer(op, piece, &rows->key, &(struct state_key){STR("rows"), .expiry_us = EXPIRES_NEVER}, NULL, 1);
+    return true;
+}
+
+static bool count_rows(struct op *op, struct piece *piece, const struct shard_work *work) {
+    struct batch *batch = ((struct counted_rows *)work->rows)->batch;
+    keep_first_rows(op, batch, (int64_t *)(void *)work->entries[0]->value);
+    if (batch->selection.count) state_touch(work->shard, work->entries[0]);
+    return op_emit(op, piece, batch);
+}
+
+static const struct keyed_type stream_limit_calls = {
+    .apply = count_rows,
+    .state_schema = limit_state_schema,
+    .state_rows = limit_state_rows,
+};
+
 static const struct op_type stream_limit_type = {
     .name = "limit",
-    .stateful = true,
+    KEYED_OP(stream_limit_calls),
     .check = limit_check,
     .prune = op_prune_passing,
     .definition = limit_definition,
-    .push = limit_push,
-    .drain = limit_drain,
-    .state_schema = limit_state_schema,
-    .state_rows = limit_state_rows,
+    .push = stream_limit_push,
 };
 
 struct op *limit_rows(const struct step_binding *step, int64_t most) {

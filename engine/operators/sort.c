@@ -20,7 +20,7 @@ struct sort {
     size_t key_count;
     struct row_store rows; /* The keys, then the columns. */
     uint32_t *order;
-    uint32_t rounds[STATE_SHARDS];
+    uint32_t rounds[EMIT_SHARDS];
 };
 
 static void sort_check(struct op *op, struct diagnostics *diagnostics) {
@@ -98,8 +98,8 @@ static bool sort_finish(struct op *op, bool *emits, struct error *err) {
 /* Emitted pieces are ordered by round and then by shard, so piece n takes the n-th range of the sorted rows. */
 static bool sort_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) {
     struct sort *sort = (struct sort *)op;
-    size_t start = ((size_t)sort->rounds[shard]++ * STATE_SHARDS + shard) * BATCH_ROWS;
-    *more = start + (size_t)STATE_SHARDS * BATCH_ROWS < sort->rows.count;
+    size_t start = ((size_t)sort->rounds[shard]++ * EMIT_SHARDS + shard) * BATCH_ROWS;
+    *more = start + (size_t)EMIT_SHARDS * BATCH_ROWS < sort->rows.count;
     if (start >= sort->rows.count) return true;
     struct batch *out = batch_new(piece->arena, op->schema, (uint32_t)MIN(BATCH_ROWS, sort->rows.count - start));
     for (size_t i = 0; i < op->schema->field_count; i++)

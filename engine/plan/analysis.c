@@ -53,7 +53,7 @@ static void spread_modes(struct plan *plan, struct diagnostics *diagnostics) {
             for (size_t j = 0; j < op->output_count && !fed[i][mode]; j++)
                 fed[i][mode] = fed[op->outputs[j].op->index][mode];
             if (!fed[i][mode]) continue;
-            if (first && op->type->stateful)
+            if (first && op->type->keyed)
                 diagnose(diagnostics, op->pos,
                          "this step feeds sink '%s' in %s mode and sink '%s' in %s mode, but its state can serve only "
                          "one; give each sink a stream of its own (an anchor can share the steps)",
@@ -75,7 +75,7 @@ static void check_mode(const struct op *op, struct diagnostics *diagnostics) {
                  "in update mode an aggregate emits a group again and again, and the table would keep every version; "
                  "add %s, or use append or complete mode",
                  needs);
-    if (op->type->stateful && op->after_aggregate && op->mode != MODE_APPEND && !op->follows_any_mode)
+    if (op->type->keyed && op->after_aggregate && op->mode != MODE_APPEND && !op->follows_any_mode)
         diagnose(diagnostics, op->pos,
                  "in %s mode the aggregate before this step emits a group again and again, and this step would take "
                  "each as a new row; use append mode, or write the first result to a sink and read it in another "
@@ -84,7 +84,7 @@ static void check_mode(const struct op *op, struct diagnostics *diagnostics) {
 }
 
 const char *part_kind(const struct op *op) {
-    if (op->type->stateful) return "step";
+    if (op->type->keyed) return "step";
     if (op->type == &sink_op_type) return "sink";
     return op->type == &scan_type && !op->is_table ? "source" : NULL;
 }

@@ -34,7 +34,7 @@ static bool is_node(const struct plan *plan, const struct op *op) {
 static void note_state(const struct op *op, struct plan_node *node) {
     for (size_t i = 0; i < op->input_count; i++)
         if (continues_step(op, op->inputs[i])) note_state(op->inputs[i], node);
-    if (!op->type->stateful) return;
+    if (!op->type->keyed) return;
     node->type = op->type->name;
     node->is_stateful = true;
     if (!op->run) return;

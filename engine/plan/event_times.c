@@ -65,7 +65,7 @@ static void plan_holds(struct plan *plan, const struct watermark *watermark, str
         if (!times[scan->op.index].is_reached) continue;
         has_partitions |= scan->source->has_partitions;
         for (size_t j = 0; j < watermark->tap_count; j++)
-            if (watermark->taps[j]->reader->type->stateful)
+            if (watermark->taps[j]->reader->type->keyed)
                 add_hold(plan, watermark->taps[j], scan, times[scan->op.index]);
     }
     if (!watermark->per_partition) return;
@@ -74,7 +74,7 @@ static void plan_holds(struct plan *plan, const struct watermark *watermark, str
                  "per_partition is for the partitions of a Kafka source, and '%s' reads none; remove it",
                  watermark->input_name);
     for (size_t i = 0; i < watermark->op.index; i++)
-        if (times[i].is_reached && plan->ops[i]->type->stateful)
+        if (times[i].is_reached && plan->ops[i]->type->keyed)
             diagnose(diagnostics, watermark->op.pos,
                      "per_partition needs each row's partition, which is not known after step '%s'; put the watermark "
                      "before that step",

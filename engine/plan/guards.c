@@ -118,7 +118,7 @@ static void follow_input(struct guard_plan *plan, const struct op *op, size_t in
                 lineage.value.rescued_column = (size_t)places[lineage.value.rescued_column];
             }
             extend_path(plan->arena, &lineage.value, traces[i]);
-            lineage.after_state |= op->type->stateful;
+            lineage.after_state |= op->type->keyed != NULL;
             add_lineage(plan, op, i, lineage);
         }
     }

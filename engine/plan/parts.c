@@ -1,7 +1,7 @@
 #include "engine/plan/parts.h"
 
 static const char *definition_of(struct arena *arena, const struct op *op) {
-    if (op->type->stateful) return op->type->definition(op, arena);
+    if (op->type->keyed) return op->type->definition(op, arena);
     const char *type, *identity;
     if (op->type == &scan_type) {
         const struct source *source = ((const struct scan *)op)->source;

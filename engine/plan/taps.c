@@ -147,7 +147,7 @@ static void plan_sink(struct walk *walk, struct sink_op *sink_op, struct diagnos
 void plan_watermarks(struct plan *plan, struct diagnostics *diagnostics) {
     struct walk walk = {plan, ARENA_ARRAY(plan->arena, struct stateful *, plan->op_count)};
     for (size_t i = 0; i < plan->op_count; i++) {
-        if (!plan->ops[i]->type->stateful) continue;
+        if (!plan->ops[i]->type->keyed) continue;
         walk.stateful_of[i] = ARENA_NEW(plan->arena, struct stateful);
         walk.stateful_of[i]->op = plan->ops[i];
         ARENA_PUSH(plan->arena, plan->statefuls, plan->stateful_count, walk.stateful_of[i]);

@@ -69,9 +69,17 @@ void scans_wait(const struct run *run, struct scan *const *scans, size_t count, 
     wait_poll(&run->pipeline->stop.token, fds, count, saturating_add(timeout_us, US_PER_MS));
 }
 
+/* How long until a step's timer by the clock is due. A finite run does not wait for timers, as in Spark. */
+static int64_t time_to_timer_us(const struct run *run) {
+    int64_t next_us = EXPIRES_NEVER;
+    for (size_t i = 0; i < run->plan->stateful_count && !run->options.available_now; i++)
+        next_us = MIN(next_us, keyed_state_next_timer_us(run->plan->statefuls[i]->op->run->state));
+    return next_us == EXPIRES_NEVER ? WAIT_FOREVER : next_us - clock_wall_us() / US_PER_MS * US_PER_MS;
+}
+
 static bool wait_for_input(struct driver *driver, struct error *err) {
     const struct plan *plan = driver->run.plan;
-    int64_t timeout_us = watermarks_next_look_us(&driver->run);
+    int64_t timeout_us = MIN(watermarks_next_look_us(&driver->run), MAX(time_to_timer_us(&driver->run), 0));
     if (!shrink_if_idle(driver, &timeout_us, err)) return false;
     scans_wait(&driver->run, plan->sources, plan->source_count, timeout_us);
     return true;
@@ -152,7 +160,8 @@ static bool drive(struct driver *driver, struct error *err) {
          * watermark past that input.
          */
         bool more_to_come = run->options.available_now && offers.waiting;
-        woken = !offers.has_data && !refusals_wait(run) && (more_to_come || !watermarks_want_batch(run, false));
+        woken = !offers.has_data && !refusals_wait(run) && time_to_timer_us(run) > 0 &&
+                (more_to_come || !watermarks_want_batch(run, false));
         if (!woken) {
             bool ran;
             if (!try_batch(driver, run->sealed, &ran, err)) return false;

@@ -75,7 +75,7 @@ static bool check_stored(const struct pipeline *pipeline, struct checkpoint *che
         return false;
     /* The rejects folder moves with its checkpoint. */
     if (op && (op == &pipeline->plan->rejects_folder->op || strcmp(definition, stored.definition) == 0)) return true;
-    if (op && op->type->stateful && definition_gains_types(stored.definition, definition))
+    if (op && op->type->keyed && definition_gains_types(stored.definition, definition))
         return is_kept[op->index] = true;
 
     bool used;
@@ -141,7 +141,7 @@ static bool has_same_ends(const struct plan *plan, struct checkpoint *other, str
     if (!parts_stored(other, arena, &stored, &count, &ignored)) return false;
     for (size_t i = 0; i < plan->op_count; i++) {
         const struct op *op = plan->ops[i];
-        if (!part_kind(op) || op->type->stateful || op == &plan->rejects_folder->op) continue;
+        if (!part_kind(op) || op->type->keyed || op == &plan->rejects_folder->op) continue;
         struct part part = part_of(arena, op);
         bool found = false;
         for (size_t j = 0; j < count && !found; j++)

@@ -38,7 +38,7 @@ struct flow {
 
     uint32_t
         pass_end; /* When emitting, each pass has a piece for each shard. This is the first number of the next pass. */
-    bool more[STATE_SHARDS];
+    bool more[MOST_STATE_SHARDS];
 };
 
 bool piece_keep_going(struct piece *piece) {
@@ -267,7 +267,7 @@ static struct flow flow_from(struct run *run, struct op *start, struct error *er
         struct op *op = plan->ops[i];
         reached[i] = op->type == &rejects_type;
         for (size_t j = 0; j < op->input_count; j++) reached[i] |= reached[op->inputs[j]->index];
-        for (size_t j = 0; j < STATE_SHARDS && op->type->drain; j++) turn_reset(&op->run->turns[j]);
+        for (size_t j = 0; j < op->run->shard_count && op->type->drain; j++) turn_reset(&op->run->turns[j]);
     }
     run->batch.flow_count++;
     run->batch.input_failed = false;
@@ -314,7 +314,7 @@ static enum claim claim_shard(struct flow *flow, struct piece *piece, void **wor
 
 static bool emit_shard(struct flow *flow, struct piece *piece, void *work) {
     (void)work;
-    unsigned shard = piece->number % STATE_SHARDS;
+    unsigned shard = piece->number % flow->start->run->shard_count;
     if (!flow->more[shard]) return true;
     flow->more[shard] = false;
     return flow->start->type->emit(flow->start, piece, shard, &flow->more[shard]);
@@ -324,10 +324,10 @@ bool flow_emit(struct run *run, struct op *op, struct error *err) {
     struct flow flow = flow_from(run, op, err);
     flow.claim = claim_shard;
     flow.produce = emit_shard;
-    memset(flow.more, true, sizeof(flow.more));
+    memset(flow.more, true, op->run->shard_count);
     bool succeeded = true;
     while (succeeded && memchr(flow.more, true, sizeof(flow.more))) {
-        flow.pass_end += STATE_SHARDS;
+        flow.pass_end += op->run->shard_count;
         succeeded = run_pieces(&flow);
     }
     mem_free(flow.reached);

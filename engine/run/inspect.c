@@ -4,13 +4,12 @@
 #include "core/os/fs.h"
 #include "engine/definition.h"
 #include "engine/description.h"
+#include "engine/keyed_op.h"
 #include "engine/plan/parts.h"
 #include "engine/run/run.h"
 #include "engine/secret_columns.h"
 
 #include <errno.h>
-
-#define ENTRIES_AT_ONCE 1024
 
 /* Writes JSON lines of `schema` without their secrets, and empties `text`. */
 static bool write_rows(struct buffer *text, const struct type *schema, FILE *out, struct error *err) {
@@ -75,24 +74,32 @@ static bool describe_checkpoint(struct run *run, struct arena *arena, struct che
            checkpoint_recent_batches(run->checkpoint, out->batches, &out->batch_count, err);
 }
 
-static bool write_state(struct run *run, struct op *op, FILE *out, struct error *err) {
-    if (!op_open(run, op, err)) return false;
-    keyed_state_scan(op->run->state, SCAN_ALL, NO_WATERMARK);
-    const struct type *schema = op->type->state_schema(op, run->arena);
-    const struct json_writer *writer =
-        json_writer_new(run->arena, schema, (struct json_style){.zone = run->pipeline->settings.zone});
+struct state_dump {
+    const struct op *op;
+    const struct type *schema;
+    const struct json_writer *writer;
+    FILE *out;
+};
+
+static bool write_entries(void *context, const struct due_entries *entries, struct error *err) {
+    const struct state_dump *dump = context;
     AUTO_ARENA struct arena *scratch = arena_new();
     AUTO_BUFFER struct buffer text = {0};
-    for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
-        struct state_entry *entries[ENTRIES_AT_ONCE];
-        for (size_t count = ENTRIES_AT_ONCE; count == ENTRIES_AT_ONCE;) {
-            if (!state_scan_next(keyed_state_shard(op->run->state, shard), entries, &count, err)) return false;
-            arena_reset(scratch);
-            if (count) json_writer_append_lines(writer, &text, op->type->state_rows(op, entries, count, scratch));
-            if (!write_rows(&text, schema, out, err)) return false;
-        }
-    }
-    return true;
+    const struct batch *rows = dump->op->type->keyed->state_rows(dump->op, entries, scratch, err);
+    if (rows && rows->selection.count) json_writer_append_lines(dump->writer, &text, rows);
+    return rows && write_rows(&text, dump->schema, dump->out, err);
+}
+
+static bool write_state(struct run *run, struct op *op, FILE *out, struct error *err) {
+    USE_BUDGET(run->pipeline->budget);
+    if (!op_open(run, op, err)) return false;
+    keyed_state_set_limit(op->run->state, budget_limit(run->pipeline->budget));
+    const struct type *schema = op->type->keyed->state_schema(op, run->arena);
+    struct state_dump dump = {
+        op, schema, json_writer_new(run->arena, schema, (struct json_style){.zone = run->pipeline->settings.zone}),
+        out};
+    return keyed_visit(op, FAMILY_KEYS, SCAN_ALL, write_entries, &dump, err) &&
+           keyed_visit(op, FAMILY_PAGES, SCAN_ALL, write_entries, &dump, err);
 }
 
 static bool dump_state(struct run *run, const char *id, FILE *out, struct error *err) {

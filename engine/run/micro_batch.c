@@ -61,6 +61,7 @@ static struct batch_record begin(struct run *run, bool final) {
         struct op *op = run->plan->ops[i];
         op->run->batch_id = id;
         op->run->rows = op->run->rows_late = 0;
+        op->run->fired_clock_us = INT64_MIN;
         if (op->type == &sink_op_type) sink_op_begin(run, (struct sink_op *)op);
     }
     return (struct batch_record){id, run->batch.marker.token, run->batch.clock_us,
@@ -81,6 +82,7 @@ static bool finish_operators(struct run *run, struct error *err) {
     for (size_t i = 0; i < run->plan->op_count; i++) {
         struct op *op = run->plan->ops[i];
         bool emits = false;
+        op->run->clock_us = run->batch.clock_us;
         if (op->type == &scan_type) rows_read += op->run->rows;
         if (op->type->finish && !op->type->finish(op, &emits, err)) return false;
         if (emits && !flow_emit(run, op, err)) return false;
@@ -126,7 +128,7 @@ static bool stage(struct run *run, bool final, struct error *err) {
         struct op *op = plan->statefuls[i]->op;
         if (!edits_record_types(op, run->checkpoint, run->arena, err)) return false;
         int64_t bound_us = op->type->aggregate && op->mode == MODE_COMPLETE ? NO_WATERMARK : op->run->evict_us;
-        if (!keyed_state_save(op->run->state, bound_us, err)) return blame(op, err);
+        if (!keyed_state_save(op->run->state, bound_us, op->run->fired_clock_us, err)) return blame(op, err);
     }
     if (!tables_save(run, err) || !scans_save(run, err)) return false;
     watermarks_advance(run);

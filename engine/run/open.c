@@ -78,9 +78,10 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
         context.kv = part_space(run->checkpoint, part);
     }
     if (op->type == &scan_type) text_order_watch((struct scan *)op, run->arena);
-    if (op->type->stateful) {
+    if (op->type->keyed) {
         op->run->state = keyed_state_open(run->checkpoint, op->id, run->options.pool, err);
         if (!op->run->state) return blame(op, err);
+        op->run->shard_count = keyed_state_shard_count(op->run->state);
     }
     op->run->context = context;
     op->run->opened = true;
@@ -117,6 +118,7 @@ static void report_start(const struct run *run) {
 
 static void prepare_op(struct op *op, struct arena *arena) {
     op->run = ARENA_NEW(arena, struct op_run);
+    op->run->shard_count = EMIT_SHARDS;
     if (op->type == &scan_type) ((struct scan *)op)->run = ARENA_NEW(arena, struct scan_run);
     if (op->type == &sink_op_type) ((struct sink_op *)op)->run = ARENA_NEW(arena, struct sink_run);
 }

@@ -228,7 +228,7 @@ static bool load_tap(struct run *run, struct watermark_tap *tap, struct error *e
     const char *stored_column = found && value.length > sizeof(stored) ? buffer_text(&value) + sizeof(stored) : NULL;
     if (stored_column && name_equal(stored_column, column_name(tap))) {
         memcpy(&stored, value.data, sizeof(stored));
-    } else if (stored_column && tap->reader->type->stateful) {
+    } else if (stored_column && tap->reader->type->keyed) {
         error_at(err, tap->watermark->op.pos,
                  "step '%s' has judged its rows by the event time '%s', and this watermark is now on '%s'",
                  tap->reader->id, stored_column, column_name(tap));

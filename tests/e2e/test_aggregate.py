@@ -100,10 +100,10 @@ def test_flush_emits_the_group_of_a_null_time_key(ws):
 def test_one_list_past_the_memory_limit_stops_the_pipeline_and_loses_nothing(ws):
     compute = ["size(collect_list(repeat(key, 100000))) AS total"]
     ws.pipeline(pipeline(["key"], compute, "update", memory_limit="4 MiB"))
-    log = feed(ws, [{"key": "a"}] * 50, status=1).log
+    log = feed(ws, [{"key": "a"}] * 200, status=1).log
     assert "step 'result.aggregate.1': collect_list(repeat(key, 100000)) has outgrown memory_limit for one key" in log
     ws.pipeline(pipeline(["key"], compute, "update"))
-    assert ws.run().rows == [{"key": "a", "total": 50}]
+    assert ws.run().rows == [{"key": "a", "total": 200}]
 
 
 def test_compute_is_matched_by_definition(ws):

@@ -80,7 +80,7 @@ class Events:
     def __init__(self, rng):
         self.rng, self.next_id = rng, 0
         self.now = rng.choice([-20_000, 1_772_366_400_000])
-        self.keys = [None, *(f"key{number}" for number in range(rng.choice([8, 60, 300])))]
+        self.keys = [None, *(f"key{number}" for number in range(rng.choice([1, 1, 8, 60, 300])))]
 
     def batch(self, input_count):
         self.now += self.rng.choice([0, 1000, 3000, 9000])

@@ -135,18 +135,11 @@ def test_a_large_sort_stays_in_order(ws):
             "complete",
             "step 'result.sort.1' has more rows to sort than fit",
         ),
-        ([{"aggregate": {"by": ["key"], "compute": ["collect_list(id)"]}}], "update", "step 'result.aggregate.1'"),
-        (
-            [{"join": {"with": "none", "using": ["key"]}}],
-            "append",
-            "step 'result.join.1' holds more rows for one key than fit",
-        ),
     ],
-    ids=["table", "sort", "list", "join key"],
+    ids=["table", "sort"],
 )
 def test_what_cannot_spill_fails_its_pipeline_alone(ws, steps, mode, message):
     spec = copy_pipeline(SCHEMA, steps, tables={"names": TABLE}, memory_limit="16 KiB")
-    spec["sources"]["none"] = spec["sources"]["events"] | {"path": "none", "schema": "key STRING"}
     spec["sinks"]["out"] = {"type": "console", "from": "result", "mode": mode}
     ws.pipeline(spec)
     ws.pipeline(copy_pipeline(SCHEMA), "other.yaml")

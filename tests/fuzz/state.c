@@ -19,8 +19,8 @@ static int64_t upsert_all(struct keyed_state *state) {
         struct state_key key = {bytes, hash_bytes(bytes), number};
         struct state_entry *entry;
         bool created;
-        if (!state_upsert(keyed_state_shard(state, state_shard_of(key.hash)), &key, 1, sizeof key.hash, &entry,
-                          &created, &err))
+        if (!state_upsert(keyed_state_shard(state, state_shard_of(key.hash, keyed_state_shard_count(state))), &key, 1,
+                          sizeof key.hash, &entry, &created, &err))
             return -1;
         if (created) memcpy(entry->value, &key.hash, sizeof key.hash);
         ASSERT(entry->expiry_us == number && memcmp(entry->value, &key.hash, sizeof key.hash) == 0);
@@ -35,7 +35,7 @@ static struct str whole_checkpoint(void) {
     ASSERT(fs_remove("whole.db", &err));
     struct checkpoint *checkpoint = checkpoint_open("whole.db", "p", CHECKPOINT_WRITE, &err);
     struct keyed_state *state = keyed_state_open(checkpoint, "step", NULL, &err);
-    ASSERT(upsert_all(state) == KEYS && keyed_state_save(state, -1, &err));
+    ASSERT(upsert_all(state) == KEYS && keyed_state_save(state, -1, INT64_MIN, &err));
     ASSERT(checkpoint_commit(checkpoint, &(struct batch_record){0}, &err));
     keyed_state_close(state);
     checkpoint_close(checkpoint);

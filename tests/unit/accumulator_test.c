@@ -49,7 +49,8 @@ static struct rig new_rig(const char *call) {
         layouts_load(&rig.groups, NULL, 0, (struct kv){checkpoint, "step"}, arena, &(struct unsaved_layout){0}, &err));
     struct str name = str_of(arena_printf(arena, "%d", entries_made++));
     struct state_key key = {name, hash_bytes(name), EXPIRES_NEVER};
-    rig.heap = (struct heap){keyed_state_shard(state, state_shard_of(key.hash)), arena, INT64_MAX};
+    rig.heap = (struct heap){keyed_state_shard(state, state_shard_of(key.hash, keyed_state_shard_count(state))), arena,
+                             INT64_MAX};
     bool created;
     REQUIRE(state_upsert(rig.heap.shard, &key, 1, groups_cell_offset(&rig.groups, CELLS), &rig.entry, &created, &err));
     groups_open(&rig.groups, rig.entry, created, CELLS, &rig.heap);

@@ -2,11 +2,13 @@
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "state/keyed.h"
+#include "state/kv.h"
 #include "tests/unit/state_fixture.h"
 
 #define MAX_KEYS 3000
 #define MAX_VALUE 6000
 #define GROUP 150
+#define SHARDS world.shard_count
 
 struct model_entry {
     bool exists, changed;
@@ -19,7 +21,7 @@ struct model_entry {
 static struct {
     uint64_t random;
     size_t key_count, limit;
-    unsigned spill_percent;
+    unsigned spill_percent, delete_percent, shard_count;
     char key_bytes[MAX_KEYS][32];
     struct state_key keys[MAX_KEYS];
     struct model_entry now[MAX_KEYS], committed[MAX_KEYS];
@@ -45,7 +47,8 @@ static void make_keys(bool few_shards) {
         memset(bytes, 0, sizeof world.key_bytes[i]);
         memcpy(bytes, colliding, sizeof colliding - 1);
         memcpy(bytes + 8, &i, sizeof i);
-        for (uint32_t salt = 0; i >= 50 && (salt == 0 || (few_shards && state_shard_of(hash_bytes(key)) > 1)); salt++)
+        for (uint32_t salt = 0; i >= 50 && (salt == 0 || (few_shards && state_shard_of(hash_bytes(key), SHARDS) > 1));
+             salt++)
             memcpy(bytes, &salt, sizeof salt);
         world.keys[i] = (struct state_key){key, hash_bytes(key), 0};
     }
@@ -100,12 +103,30 @@ static void maybe_change(struct state_shard *shard, struct state_entry *entry) {
     }
 }
 
+static void maybe_delete(struct state_shard *shard, struct state_entry *entry) {
+    struct model_entry *model = &world.now[number_of(entry)];
+    if (!model->exists || !chance(world.delete_percent)) return;
+    model->exists = false;
+    state_delete(shard, entry);
+}
+
+static void find_some(void) {
+    for (int left = 30; left > 0; left--) {
+        size_t number = below(world.key_count);
+        struct state_entry *entry;
+        REQUIRE(state_find(keyed_state_shard(world.state, state_shard_of(world.keys[number].hash, SHARDS)),
+                           world.keys[number].bytes, &entry, &err));
+        REQUIRE((entry != NULL) == world.now[number].exists);
+        if (entry) compare(entry);
+    }
+}
+
 static void maybe_spill(void) {
     if (chance(world.spill_percent)) REQUIRE(keyed_state_spill(world.state, &err));
 }
 
 static void upsert(const size_t *numbers, size_t count, struct state_entry **entries) {
-    struct state_shard *shard = keyed_state_shard(world.state, state_shard_of(world.keys[numbers[0]].hash));
+    struct state_shard *shard = keyed_state_shard(world.state, state_shard_of(world.keys[numbers[0]].hash, SHARDS));
     struct state_key keys[GROUP];
     bool created[GROUP];
     uint32_t new_length = below(3) * 20;
@@ -125,15 +146,17 @@ static void upsert(const size_t *numbers, size_t count, struct state_entry **ent
 
 static void upsert_some(bool only_existing) {
     size_t numbers[GROUP], count = 0, wanted = 1 + below(GROUP);
-    unsigned shard = state_shard_of(world.keys[below(world.key_count)].hash);
+    unsigned shard = state_shard_of(world.keys[below(world.key_count)].hash, SHARDS);
     for (size_t tries = 0; tries < (size_t)4 * GROUP && count < wanted; tries++) {
         numbers[count] = below(world.key_count);
-        count += state_shard_of(world.keys[numbers[count]].hash) == shard &&
+        count += state_shard_of(world.keys[numbers[count]].hash, SHARDS) == shard &&
                  (!only_existing || world.now[numbers[count]].exists);
     }
     struct state_entry *entries[GROUP];
     if (count) upsert(numbers, count, entries);
     for (size_t i = 0; i < count; i++) maybe_change(keyed_state_shard(world.state, shard), entries[i]);
+    for (size_t i = 0; i < count && !only_existing; i++)
+        maybe_delete(keyed_state_shard(world.state, shard), entries[i]);
     maybe_spill();
 }
 
@@ -149,13 +172,13 @@ static void scan(enum scan_kind kind, int64_t bound_us, bool may_change) {
         wanted[i] = model->exists &&
                     (kind == SCAN_ALL || (kind == SCAN_CHANGED ? model->changed : model->expiry_us <= bound_us));
     }
-    keyed_state_scan(world.state, kind, bound_us);
+    keyed_state_scan(world.state, FAMILY_KEYS, kind, bound_us);
     size_t previous = MAX_KEYS;
-    for (unsigned index = 0; index < STATE_SHARDS; index++) {
+    for (unsigned index = 0; index < SHARDS; index++) {
         struct state_shard *shard = keyed_state_shard(world.state, index);
-        for (size_t room = 0, count = 0; count == room;) {
+        while (state_is_scanning(shard)) {
             struct state_entry *entries[GROUP];
-            count = room = 1 + below(GROUP);
+            size_t count = 1 + below(GROUP);
             REQUIRE(state_scan_next(shard, entries, &count, &err));
             for (size_t i = 0; i < count; i++) {
                 size_t number = number_of(entries[i]);
@@ -163,6 +186,7 @@ static void scan(enum scan_kind kind, int64_t bound_us, bool may_change) {
                 wanted[previous = number] = false;
                 compare(entries[i]);
                 if (may_change) maybe_change(shard, entries[i]);
+                if (may_change) maybe_delete(shard, entries[i]);
             }
             if (count) maybe_spill();
             if (count && may_change && kind == SCAN_ALL && chance(20)) upsert_some(true);
@@ -179,7 +203,8 @@ static void keep_lowered_entries(int64_t bound_us) {
         struct state_entry *entry;
         upsert(&i, 1, &entry);
         model->expiry_us = model->highest_expiry_us;
-        state_set_expiry(keyed_state_shard(world.state, state_shard_of(world.keys[i].hash)), entry, model->expiry_us);
+        state_set_expiry(keyed_state_shard(world.state, state_shard_of(world.keys[i].hash, SHARDS)), entry,
+                         model->expiry_us);
     }
 }
 
@@ -187,7 +212,7 @@ static void save(void) {
     world.time_us += chance(30) ? 0 : below(chance(5) ? 200 : 8);
     int64_t bound_us = chance(10) ? INT64_MIN : chance(1) ? INT64_MAX : world.time_us, live = 0;
     keep_lowered_entries(bound_us);
-    REQUIRE(keyed_state_save(world.state, bound_us, &err));
+    REQUIRE(keyed_state_save(world.state, bound_us, INT64_MIN, &err));
     for (size_t i = 0; i < world.key_count; i++) {
         world.now[i].changed = false;
         world.now[i].exists &= world.now[i].expiry_us > bound_us;
@@ -213,6 +238,8 @@ static void open_state(enum checkpoint_access access) {
 
 static void run_batch(void) {
     for (size_t calls = below(chance(20) ? 30 : 5); calls > 0; calls--) upsert_some(false);
+    find_some();
+    if (chance(10)) REQUIRE(checkpoint_flush(world.checkpoint, &err));
     if (chance(40)) scan(SCAN_CHANGED, 0, chance(50));
     if (chance(60)) scan(SCAN_DUE, world.time_us + below(10), chance(70));
     if (chance(10)) scan(SCAN_ALL, 0, chance(50));
@@ -242,12 +269,18 @@ START_TEST(agrees_with_a_plain_array) {
     world.key_count = 100 + below(MAX_KEYS - 100);
     world.time_us = -100;
     world.pool = chance(50) ? pool_new(3) : NULL;
+    world.delete_percent = chance(25) ? 0 : below(60);
+    world.shard_count = 4 << below(5);
     make_keys(chance(70));
+    world.checkpoint = open_checkpoint(CHECKPOINT_WRITE);
+    REQUIRE(kv_put_i64((struct kv){world.checkpoint, "weir/keyed/step"}, "shards", world.shard_count, &err));
+    commit_batch(world.checkpoint);
+    checkpoint_close(world.checkpoint);
     open_state(CHECKPOINT_WRITE);
     for (int batch = 0; batch < 60; batch++) run_batch();
     scan(SCAN_ALL, 0, false);
 
-    REQUIRE(keyed_state_save(world.state, INT64_MAX, &err));
+    REQUIRE(keyed_state_save(world.state, INT64_MAX, INT64_MIN, &err));
     commit_batch(world.checkpoint);
     ck_assert_uint_eq(keyed_state_memory(world.state), 0);
     close_state();

@@ -27,7 +27,7 @@ static int64_t put(int64_t first, int64_t end, int64_t expiry_us) {
     for (int64_t number = first; number < end; number++) {
         struct str bytes = {(const char *)&number, sizeof number};
         struct state_key key = {bytes, hash_bytes(bytes), expiry_us};
-        struct state_shard *shard = keyed_state_shard(state, state_shard_of(key.hash));
+        struct state_shard *shard = keyed_state_shard(state, state_shard_of(key.hash, keyed_state_shard_count(state)));
         struct state_entry *entry;
         bool created;
         if (!state_upsert(shard, &key, 1, sizeof key.hash, &entry, &created, &err)) return -1;
@@ -39,7 +39,7 @@ static int64_t put(int64_t first, int64_t end, int64_t expiry_us) {
 }
 
 static void commit(int64_t bound_us) {
-    REQUIRE(keyed_state_save(state, bound_us, &err));
+    REQUIRE(keyed_state_save(state, bound_us, INT64_MIN, &err));
     commit_batch(checkpoint);
 }
 
@@ -47,10 +47,11 @@ static void spill(void) { REQUIRE(keyed_state_spill(state, &err)); }
 
 static int64_t count_scanned(enum scan_kind kind, int64_t bound_us) {
     int64_t total = 0;
-    keyed_state_scan(state, kind, bound_us);
-    for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
+    keyed_state_scan(state, FAMILY_KEYS, kind, bound_us);
+    for (unsigned shard = 0; shard < keyed_state_shard_count(state); shard++) {
         struct state_entry *entries[100];
-        for (size_t count = COUNT_OF(entries); count == COUNT_OF(entries); total += (int64_t)count) {
+        for (size_t count; state_is_scanning(keyed_state_shard(state, shard)); total += (int64_t)count) {
+            count = COUNT_OF(entries);
             if (!state_scan_next(keyed_state_shard(state, shard), entries, &count, &err)) return -1;
         }
     }
@@ -59,7 +60,7 @@ static int64_t count_scanned(enum scan_kind kind, int64_t bound_us) {
 
 static int64_t blocks_searched(void) {
     int64_t blocks = 0;
-    for (unsigned shard = 0; shard < STATE_SHARDS; shard++)
+    for (unsigned shard = 0; shard < keyed_state_shard_count(state); shard++)
         blocks += keyed_state_shard(state, shard)->context.blocks_read;
     return blocks;
 }
@@ -187,7 +188,8 @@ START_TEST(a_stopped_save_cannot_be_committed) {
     commit(0);
     put(100, 1000, EXPIRES_NEVER);
     cancel_set(&stopping);
-    REQUIRE(!keyed_state_save(state, 0, &err) && err.kind == ERR_CANCELLED && !checkpoint_flush(checkpoint, &err));
+    REQUIRE(!keyed_state_save(state, 0, INT64_MIN, &err) && err.kind == ERR_CANCELLED &&
+            !checkpoint_flush(checkpoint, &err));
     close_state();
     open_state();
     ck_assert_int_eq(count_scanned(SCAN_ALL, 0), 100);
@@ -208,7 +210,7 @@ START_TEST(a_crash_leaves_the_last_commit) {
         setenv("WEIR_CRASH_AT", crash_points[_i], 1);
         open_state();
         put(100, 1000, EXPIRES_NEVER);
-        REQUIRE(keyed_state_save(state, 0, &err));
+        REQUIRE(keyed_state_save(state, 0, INT64_MIN, &err));
         for (int64_t first = 1000; first < 6000; first += 1000) {
             put(first, first + 1000, EXPIRES_NEVER);
             spill();

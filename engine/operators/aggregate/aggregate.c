@@ -1,6 +1,6 @@
 /*
- * The stateful operator of the `aggregate` step. `push` evaluates keys and arguments, `drain` adds the rows to their
- * groups, and `emit` outputs the groups that the output mode calls for.
+ * The stateful operator of the `aggregate` step. `push` evaluates keys and arguments, `apply` adds the rows to their
+ * groups, and `fire` outputs the groups that the output mode calls for.
  *
  * Its state is the accumulators of every open group. In append and update mode a group is evicted once the watermark
  * passes its end; complete mode keeps all.
@@ -8,8 +8,6 @@
 #include "engine/operators/aggregate/aggregate.h"
 #include "core/data/row_codec.h"
 
-/* Entries whose values can grow are emitted fewer at a time. */
-#define GROWING_ENTRIES_PER_EMIT 128
 /* In the step's key-value space, and so part of the checkpoint's format. */
 #define APPENDING_KEY STR("withholds")
 
@@ -145,7 +143,7 @@ static void evaluate_times(const struct aggregate_op *self, struct eval *eval, s
 
 static bool aggregate_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     (void)input;
-    const struct aggregate_op *self = (void *)op;
+    struct aggregate_op *self = (void *)op;
     struct eval eval = op_eval(piece, batch);
     struct prepared_rows *prepared = ARENA_NEW(piece->arena, struct prepared_rows);
     if (self->window.kind != WINDOW_NONE) evaluate_times(self, &eval, prepared);
@@ -154,22 +152,16 @@ static bool aggregate_push(struct op *op, struct piece *piece, size_t input, con
         prepared->keys[i] = expr_eval(self->stored_keys[i], &eval, batch->selection);
     prepared->inputs = groups_prepare(&self->groups, &eval, batch->selection);
     self->grouping->place_rows(self, piece, batch, op_reject_failures(piece, &eval, batch->selection), prepared);
-    op_defer(op, piece, prepared);
     return true;
 }
 
 static bool aggregate_apply(struct op *op, struct piece *piece, const struct shard_work *work) {
     const struct aggregate_op *self = (void *)op;
-    struct heap heap = {work->shard, piece->arena, self->op.run->context.memory_limit};
+    struct heap heap = aggregate_heap(work->shard, piece->arena);
     size_t mark = arena_used(piece->arena);
     bool ok = self->grouping->apply(self, work, &heap, piece->err);
     arena_rewind(piece->arena, mark);
     return ok;
-}
-
-static bool aggregate_drain(struct op *op, struct piece *piece, bool last) {
-    static const struct shard_calls calls = {.apply = aggregate_apply};
-    return drain_shards(op, piece, last, &calls);
 }
 
 /* ---- rows out ---- */
@@ -192,7 +184,7 @@ static enum group_choice groups_to_emit(const struct aggregate_op *self) {
     return self->op.mode == MODE_UPDATE && !self->emits_all ? GROUPS_TOUCHED : GROUPS_ALL;
 }
 
-static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
+static bool aggregate_end_input(struct op *op, enum scan_kind *kind, struct error *err) {
     struct aggregate_op *self = (void *)op;
     if (!layouts_save(&self->groups, self->op.run->context.kv, self->op.run->context.reporter, &self->unsaved, err))
         return false;
@@ -202,9 +194,7 @@ static bool aggregate_finish(struct op *op, bool *emits, struct error *err) {
     bool closing = aggregate_closes(self) && op->run->evict_us != NO_WATERMARK;
     if (choice == GROUPS_TOUCHED && closing && self->entry_windows > 1 && !evict_untouched_windows(self, err))
         return false;
-    *emits = op->mode != MODE_APPEND || closing;
-    enum scan_kind kind = choice == GROUPS_CLOSED ? SCAN_DUE : choice == GROUPS_TOUCHED ? SCAN_CHANGED : SCAN_ALL;
-    if (*emits) keyed_state_scan(op->run->state, kind, op->run->evict_us);
+    *kind = choice == GROUPS_CLOSED ? SCAN_DUE : choice == GROUPS_TOUCHED ? SCAN_CHANGED : SCAN_ALL;
     return true;
 }
 
@@ -250,19 +240,26 @@ static struct batch *group_rows(const struct aggregate_op *self, struct state_en
     return batch;
 }
 
-static bool aggregate_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) {
+static bool emit_groups(struct op *op, struct piece *piece, struct state_entry *const *entries, size_t count,
+                        const struct heap *heap) {
     const struct aggregate_op *self = (void *)op;
-    struct heap heap = {keyed_state_shard(op->run->state, shard), piece->arena, self->op.run->context.memory_limit};
-    size_t room = self->groups.has_blobs ? GROWING_ENTRIES_PER_EMIT : BATCH_ROWS / self->entry_windows, count = room;
-    struct state_entry **entries = arena_alloc(piece->arena, room * sizeof(struct state_entry *));
-    if (!state_scan_next(heap.shard, entries, &count, piece->err)) return false;
-    *more = count == room;
-    if (!count) return true;
-
     struct eval eval = op_eval(piece, NULL);
     const struct batch *batch = group_rows(self, entries, count, groups_to_emit(self), op->needed, &eval);
-    for (size_t i = 0; op->mode != MODE_COMPLETE && i < count; i++) self->grouping->evict(self, entries[i], &heap);
+    for (size_t i = 0; op->mode != MODE_COMPLETE && i < count; i++)
+        if (!self->grouping->evict(self, entries[i], heap, piece->err)) return false;
     return op_emit(op, piece, batch_narrow(piece->arena, batch, op_reject_failures(piece, &eval, batch->selection)));
+}
+
+static bool aggregate_fire(struct op *op, struct piece *piece, const struct due_entries *due) {
+    struct heap heap = aggregate_heap(due->shard, piece->arena);
+    size_t mark = arena_used(piece->arena);
+    for (size_t first = 0, end = 0; first < due->count; first = end) {
+        for (size_t cells = 0; end < due->count && cells < BATCH_ROWS;)
+            cells += group_header(due->entries[end++])->room;
+        if (!emit_groups(op, piece, due->entries + first, end - first, &heap) || !op_reclaim(op, piece, mark))
+            return false;
+    }
+    return true;
 }
 
 static const struct type *aggregate_state_schema(const struct op *op, struct arena *arena) {
@@ -270,14 +267,23 @@ static const struct type *aggregate_state_schema(const struct op *op, struct are
     return op->schema;
 }
 
-static struct batch *aggregate_state_rows(const struct op *op, struct state_entry *const *entries, size_t count,
-                                          struct arena *arena) {
-    return group_rows((const void *)op, entries, count, GROUPS_ALL, NULL, &(struct eval){.arena = arena});
+static struct batch *aggregate_state_rows(const struct op *op, const struct due_entries *found, struct arena *arena,
+                                          struct error *err) {
+    (void)err;
+    return group_rows((const void *)op, found->entries, found->count, GROUPS_ALL, NULL, &(struct eval){.arena = arena});
 }
+
+static const struct keyed_type aggregate_calls = {
+    .apply = aggregate_apply,
+    .end_input = aggregate_end_input,
+    .fire = aggregate_fire,
+    .state_schema = aggregate_state_schema,
+    .state_rows = aggregate_state_rows,
+};
 
 const struct op_type aggregate_op_type = {
     .name = "aggregate",
-    .stateful = true,
+    KEYED_OP(aggregate_calls),
     .aggregate = true,
     .check = aggregate_check,
     .summary = aggregate_summary,
@@ -287,9 +293,4 @@ const struct op_type aggregate_op_type = {
     .open = aggregate_open,
     .close = op_free_arena,
     .push = aggregate_push,
-    .drain = aggregate_drain,
-    .finish = aggregate_finish,
-    .emit = aggregate_emit,
-    .state_schema = aggregate_state_schema,
-    .state_rows = aggregate_state_rows,
 };

@@ -6,8 +6,8 @@
 
 #include "core/time/interval_text.h"
 #include "engine/aggregates/layouts.h"
+#include "engine/keyed_op.h"
 #include "engine/operators/window.h"
-#include "engine/sharding.h"
 
 /* The key that is a call of window() or session_window(). */
 struct time_key {
@@ -54,9 +54,9 @@ static inline bool aggregate_closes(const struct aggregate_op *self) {
     return self->event_key >= 0 && self->op.mode != MODE_COMPLETE;
 }
 
-/* What `push` has computed from one batch, for `drain`. */
+/* What `push` has computed from one batch, for `apply`. */
 struct prepared_rows {
-    struct sharded_keys sharded;
+    struct keyed_rows keyed;
     const struct accumulator_input *inputs;
     struct column **keys; /* The values of `stored_keys`. */
     const int64_t *times;
@@ -76,16 +76,17 @@ struct grouping {
     /* Optional: fails the rows that can have no window. */
     void (*check_rows)(const struct aggregate_op *self, struct eval *eval, struct selection rows,
                        struct prepared_rows *prepared);
-    /* Rejects the rows that are late, and fills `prepared->sharded` with the others. */
-    void (*place_rows)(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
-                       struct selection rows, struct prepared_rows *prepared);
+    /* Rejects the rows that are late, and defers the others. */
+    void (*place_rows)(struct aggregate_op *self, struct piece *piece, const struct batch *batch, struct selection rows,
+                       struct prepared_rows *prepared);
     bool (*apply)(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
                   struct error *err);
     /* Appends some of the entry's groups. `view` is the entry in the current layout. */
     void (*list)(const struct aggregate_op *self, const struct state_entry *entry, struct state_entry *view,
                  enum group_choice choice, struct group_list *list);
     /* After they were emitted: forgets the entry's closed groups, and moves its expiry to the next one's end. */
-    void (*evict)(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap);
+    bool (*evict)(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap,
+                  struct error *err);
 };
 
 /* For keys alone, and for tumbling and sliding windows. */
@@ -103,7 +104,11 @@ uint32_t windows_per_entry(const struct window_spec *spec);
 /* Makes the one group of an aggregate without keys exist, and count as touched. */
 bool touch_global_group(const struct aggregate_op *self, struct error *err);
 /* Update mode: evicts the closed windows of the entries that no row has touched, since `emit` will not see those. */
-bool evict_untouched_windows(const struct aggregate_op *self, struct error *err);
+bool evict_untouched_windows(struct aggregate_op *self, struct error *err);
 
 /* Binds a call of session_window(), or returns false after a diagnostic. */
 bool session_window_bind(const struct step_binding *step, struct time_key *key, struct column_trait *trait);
+
+static inline struct heap aggregate_heap(struct state_shard *shard, struct arena *scratch) {
+    return (struct heap){shard, scratch, (int64_t)budget_largest_item()};
+}

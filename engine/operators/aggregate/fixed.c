@@ -10,9 +10,8 @@
 #include "engine/operators/aggregate/aggregate.h"
 
 #define MAX_ENTRY_WINDOWS 16 /* The bits of group_header.present. */
-#define EVICTED_PER_SCAN 1024
 
-/* The cells of one entry that a row is added to. A sharded key's tag is the index of its placement. */
+/* The cells of one entry that a row is added to. A deferred key's tag is the index of its placement. */
 struct placement {
     uint32_t row;
     uint16_t first_cell, cell_count;
@@ -76,7 +75,7 @@ static bool find_open_windows(const struct aggregate_op *self, int64_t time_us, 
     return true;
 }
 
-static void place_in_windows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
+static void place_in_windows(struct aggregate_op *self, struct piece *piece, const struct batch *batch,
                              struct selection rows, const struct str *encoded, struct prepared_rows *prepared) {
     const struct window_spec *spec = &self->window.spec;
     uint32_t width = self->entry_windows, count = 0;
@@ -113,11 +112,12 @@ static void place_in_windows(const struct aggregate_op *self, struct piece *piec
         }
     }
     prepared->places = places;
-    sharded_keys_split(&prepared->sharded, piece->arena, keys, NULL, count);
+    keyed_defer(&self->op, piece, &prepared->keyed, keys, NULL, count);
 }
 
-static void place_by_keys(const struct aggregate_op *self, struct arena *arena, struct selection rows,
+static void place_by_keys(struct aggregate_op *self, struct piece *piece, struct selection rows,
                           const struct str *encoded, struct prepared_rows *prepared) {
+    struct arena *arena = piece->arena;
     struct state_key *keys = arena_alloc(arena, rows.count * sizeof(*keys));
     struct placement *places = arena_alloc(arena, rows.count * sizeof(*places));
     const struct column *times = key_times(self, prepared);
@@ -127,20 +127,21 @@ static void place_by_keys(const struct aggregate_op *self, struct arena *arena, 
         places[count++] = (struct placement){row, 0, 1};
     }
     prepared->places = places;
-    sharded_keys_split(&prepared->sharded, arena, keys, NULL, count);
+    keyed_defer(&self->op, piece, &prepared->keyed, keys, NULL, count);
 }
 
-static void fixed_place_rows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
+static void fixed_place_rows(struct aggregate_op *self, struct piece *piece, const struct batch *batch,
                              struct selection rows, struct prepared_rows *prepared) {
     if (closes_by_stored_key(self))
         rows = op_reject_late_times(&self->op, piece, batch, rows, key_times(self, prepared),
                                     self->op.traits[self->event_key].window ? "its window's end" : "its time");
     const struct str *encoded =
         rows_encode(piece->arena, prepared->keys, self->stored_key_count, rows, batch->size, CODEC_KEY);
+    prepared->keyed.new_length = groups_cell_offset(&self->groups, self->entry_windows);
     if (self->window.kind == WINDOW_FIXED)
         place_in_windows(self, piece, batch, rows, encoded, prepared);
     else
-        place_by_keys(self, piece->arena, rows, encoded, prepared);
+        place_by_keys(self, piece, rows, encoded, prepared);
 }
 
 static void mark_cells(const struct aggregate_op *self, struct state_entry *entry, uint32_t bits) {
@@ -150,21 +151,16 @@ static void mark_cells(const struct aggregate_op *self, struct state_entry *entr
 
 static bool fixed_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
                         struct error *err) {
-    const struct prepared_rows *prepared = (const void *)work->item;
+    const struct prepared_rows *prepared = (const void *)work->rows;
     const struct placement *places = prepared->places;
     const struct groups *groups = &self->groups;
     uint32_t width = self->entry_windows;
-    struct state_entry **entries = arena_alloc(heap->scratch, work->count * sizeof(struct state_entry *));
-    bool *created = arena_alloc(heap->scratch, work->count);
-    if (!state_upsert(work->shard, work->keys, work->count, groups_cell_offset(groups, width), entries, created, err))
-        return false;
-
     struct cell *cells = arena_alloc(heap->scratch, (size_t)work->count * width * sizeof(*cells));
     size_t count = 0;
     for (uint32_t i = 0; i < work->count; i++) {
-        struct state_entry *entry = entries[i];
+        struct state_entry *entry = work->entries[i];
         struct placement place = places[work->tags[i]];
-        groups_open(groups, entry, created[i], width, heap);
+        groups_open(groups, entry, work->created[i], width, heap);
         if (work->keys[i].expiry_us < entry->expiry_us) state_set_expiry(work->shard, entry, work->keys[i].expiry_us);
         mark_cells(self, entry, ((1U << place.cell_count) - 1) << place.first_cell);
         for (uint32_t j = 0; j < place.cell_count; j++)
@@ -176,8 +172,8 @@ static bool fixed_apply(const struct aggregate_op *self, const struct shard_work
 
 bool touch_global_group(const struct aggregate_op *self, struct error *err) {
     struct state_key key = {STR(""), hash_bytes(STR("")), EXPIRES_NEVER};
-    struct heap heap = {keyed_state_shard(self->op.run->state, state_shard_of(key.hash)), self->op.run->arena,
-                        self->op.run->context.memory_limit};
+    unsigned shard = state_shard_of(key.hash, self->op.run->shard_count);
+    struct heap heap = aggregate_heap(keyed_state_shard(self->op.run->state, shard), self->op.run->arena);
     struct state_entry *entry;
     bool created;
     if (!state_upsert(heap.shard, &key, 1, groups_cell_offset(&self->groups, 1), &entry, &created, err)) return false;
@@ -223,32 +219,31 @@ static void fixed_list(const struct aggregate_op *self, const struct state_entry
     }
 }
 
-static void fixed_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
+static bool fixed_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap,
+                        struct error *err) {
+    (void)err;
     uint32_t closed = closed_cells(self, entry), open = group_header(entry)->present & ~closed;
-    if (!open) return; /* The commit drops it. */
+    if (!open) return true; /* The commit drops it. */
     groups_open(&self->groups, entry, false, 0, heap);
     group_header(entry)->touched = 0;
-    if (!closed) return;
+    if (!closed) return true;
     for (; closed; closed &= closed - 1) groups_clear(&self->groups, entry, (uint32_t)__builtin_ctz(closed));
     group_header(entry)->present = (uint16_t)open;
     groups_tidy(&self->groups, entry, heap);
     state_set_expiry(heap->shard, entry, first_end(self, entry) + __builtin_ctz(open) * self->window.spec.slide_us);
+    return true;
 }
 
-bool evict_untouched_windows(const struct aggregate_op *self, struct error *err) {
-    struct keyed_state *state = self->op.run->state;
-    keyed_state_scan(state, SCAN_DUE, self->op.run->evict_us);
-    for (unsigned shard = 0; shard < STATE_SHARDS; shard++) {
-        struct heap heap = {keyed_state_shard(state, shard), self->op.run->arena, self->op.run->context.memory_limit};
-        struct state_entry *entries[EVICTED_PER_SCAN];
-        for (size_t count = EVICTED_PER_SCAN; count == EVICTED_PER_SCAN;) {
-            if (!state_scan_next(heap.shard, entries, &count, err)) return false;
-            for (size_t i = 0; i < count; i++)
-                if (!group_header(entries[i])->touched) fixed_evict(self, entries[i], &heap);
-            if (count && keyed_state_memory(state) > (size_t)heap.limit && !keyed_state_spill(state, err)) return false;
-        }
-    }
+static bool evict_untouched(void *context, const struct due_entries *due, struct error *err) {
+    const struct aggregate_op *self = context;
+    struct heap heap = aggregate_heap(due->shard, self->op.run->arena);
+    for (size_t i = 0; i < due->count; i++)
+        if (!group_header(due->entries[i])->touched && !fixed_evict(self, due->entries[i], &heap, err)) return false;
     return true;
+}
+
+bool evict_untouched_windows(struct aggregate_op *self, struct error *err) {
+    return keyed_visit(&self->op, FAMILY_KEYS, SCAN_DUE, evict_untouched, self, err);
 }
 
 const struct grouping fixed_grouping = {

@@ -1,15 +1,18 @@
 /*
- * Groups by keys and a session window. An entry holds all sessions of one key, a cell for each. They are sorted, and
- * neither overlap nor touch, so the first one's end is the entry's expiry.
+ * Groups by keys and a session window. An entry holds the sessions of one key, a cell for each, until they are too many
+ * (session_pages.c). They are sorted, and neither overlap nor touch, so the first one's end is the entry's expiry.
  */
+#include "engine/operators/aggregate/sessions.h"
+
 #include "core/data/row_codec.h"
 #include "core/time/calendar.h"
 #include "core/time/time_zone.h"
-#include "engine/operators/aggregate/aggregate.h"
 
 /* A new entry has room for as many sessions as fit in this. They then lie beside the key, which spares a cache miss. */
 #define FIRST_SESSIONS_BYTES 96
 #define ENTRIES_AHEAD 8
+/* An entry may gain this many sessions before it is seen to need pages. */
+#define ROWS_AT_ONCE 256
 
 /* ---- gaps ---- */
 
@@ -102,8 +105,10 @@ static void session_check_rows(const struct aggregate_op *self, struct eval *eva
 
 /* ---- rows in ---- */
 
+static uint32_t first_room(const struct groups *groups) { return MAX(FIRST_SESSIONS_BYTES / groups->cell_size, 1); }
+
 /* A row is late if its own window has closed, even when it would fit an open session, and in complete mode too. */
-static void session_place_rows(const struct aggregate_op *self, struct piece *piece, const struct batch *batch,
+static void session_place_rows(struct aggregate_op *self, struct piece *piece, const struct batch *batch,
                                struct selection rows, struct prepared_rows *prepared) {
     const int64_t *ends = prepared->places;
     const struct str *encoded =
@@ -120,11 +125,8 @@ static void session_place_rows(const struct aggregate_op *self, struct piece *pi
         keys[count] = (struct state_key){.bytes = encoded[row], .expiry_us = closes ? ends[row] : EXPIRES_NEVER};
         tags[count++] = row;
     }
-    sharded_keys_split(&prepared->sharded, piece->arena, keys, tags, count);
-}
-
-static struct window_bounds *session_at(const struct groups *groups, const struct state_entry *entry, uint32_t index) {
-    return (void *)(entry->value + groups_cell_offset(groups, index));
+    prepared->keyed.new_length = groups_cell_offset(&self->groups, first_room(&self->groups));
+    keyed_defer(&self->op, piece, &prepared->keyed, keys, tags, count);
 }
 
 /* The first session that ends at or after the time; the count when none does. */
@@ -151,22 +153,15 @@ static void set_room(const struct groups *groups, struct state_entry *entry, uin
     }
 }
 
-static bool insert_session(const struct groups *groups, struct state_entry *entry, uint32_t index,
-                           struct window_bounds window, const struct heap *heap, struct error *err) {
+static void insert_session(const struct groups *groups, struct state_entry *entry, uint32_t index,
+                           struct window_bounds window, const struct heap *heap) {
     uint32_t count = group_header(entry)->count;
-    uint64_t length = entry->value_length + ((uint64_t)count / 2 + 1) * groups->cell_size;
-    if (length > MIN((uint64_t)heap->limit, MAX_VALUE_BYTES))
-        return error_set(err, ERR_FATAL,
-                         "step '%s': the %u open sessions of one key have outgrown memory_limit; raise it, or use "
-                         "a longer gap or smaller batches",
-                         groups->step_id, count);
     set_room(groups, entry, count + 1, heap);
     struct window_bounds *session = session_at(groups, entry, index);
     memmove((char *)session + groups->cell_size, session, (size_t)(count - index) * groups->cell_size);
     memset(session, 0, groups->cell_size);
     *session = window;
     group_header(entry)->count++;
-    return true;
 }
 
 static void remove_sessions(const struct groups *groups, struct state_entry *entry, uint32_t index, uint32_t removed,
@@ -180,12 +175,13 @@ static void remove_sessions(const struct groups *groups, struct state_entry *ent
     groups_tidy(groups, entry, heap);
 }
 
-/* Makes one session hold all of `window`, joining those that it overlaps or touches. */
-static bool cover(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
-                  const struct heap *heap, struct error *err) {
+bool sessions_cover(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
+                    const struct heap *heap, struct error *err) {
     uint32_t index = first_reaching(groups, entry, window.start_us), count = group_header(entry)->count;
-    if (index == count || session_at(groups, entry, index)->start_us > window.end_us)
-        return insert_session(groups, entry, index, window, heap, err);
+    if (index == count || session_at(groups, entry, index)->start_us > window.end_us) {
+        insert_session(groups, entry, index, window, heap);
+        return true;
+    }
 
     uint32_t last = index;
     for (; last + 1 < count && session_at(groups, entry, last + 1)->start_us <= window.end_us; last++)
@@ -199,38 +195,57 @@ static bool cover(const struct groups *groups, struct state_entry *entry, struct
     return true;
 }
 
-/* Cells move while sessions are made and joined, so the rows go into them only once all of that is done. */
-static bool session_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
-                          struct error *err) {
-    const struct prepared_rows *prepared = (const void *)work->item;
-    const int64_t *ends = prepared->places;
+struct cell session_cell(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
+                         uint32_t row) {
+    return (struct cell){entry, groups_cell_offset(groups, first_reaching(groups, entry, window.end_us)), row};
+}
+
+void sessions_set_expiry(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
+    int64_t expiry_us = session_at(&self->groups, entry, 0)->end_us;
+    if (aggregate_closes(self) && expiry_us != entry->expiry_us) state_set_expiry(heap->shard, entry, expiry_us);
+}
+
+/*
+ * Cells move while sessions are made and joined, so the rows go into them only once all of that is done. The rows of a
+ * key with pages go in one at a time.
+ */
+static bool apply_some(const struct aggregate_op *self, const struct shard_work *work, uint32_t first, uint32_t end,
+                       const struct heap *heap, struct error *err) {
+    const struct prepared_rows *prepared = (const void *)work->rows;
     const struct groups *groups = &self->groups;
-    struct state_entry **entries = arena_alloc(heap->scratch, work->count * sizeof(struct state_entry *));
-    bool *created = arena_alloc(heap->scratch, work->count);
-    uint32_t room = MAX(FIRST_SESSIONS_BYTES / groups->cell_size, 1);
-    if (!state_upsert(work->shard, work->keys, work->count, groups_cell_offset(groups, room), entries, created, err))
-        return false;
-    for (uint32_t i = 0; i < work->count; i++) {
+    struct cell cells[ROWS_AT_ONCE];
+    uint32_t count = 0, room = first_room(groups);
+    for (uint32_t i = first; i < end; i++) {
         /* Most rows go to their key's last session or after it, and the store has fetched only the value's start. */
-        const struct state_entry *ahead = entries[MIN(i + ENTRIES_AHEAD, work->count - 1)];
+        const struct state_entry *ahead = work->entries[MIN(i + ENTRIES_AHEAD, work->count - 1)];
         __builtin_prefetch(ahead->value + ahead->value_length - 1);
         __builtin_prefetch(ahead->value + ahead->value_length + groups->cell_size - 1);
+        struct state_entry *entry = work->entries[i];
         uint32_t row = work->tags[i];
-        groups_open(groups, entries[i], created[i], room, heap);
-        if (!cover(groups, entries[i], (struct window_bounds){prepared->times[row], ends[row]}, heap, err))
-            return false;
+        groups_open(groups, entry, work->created[i], room, heap);
+        if (UNLIKELY(sessions_are_paged(entry))) {
+            if (!sessions_add_to_pages(self, entry, prepared, row, heap, err)) return false;
+            continue;
+        }
+        if (!sessions_cover(groups, entry, session_window_of(prepared, row), heap, err)) return false;
+        cells[count++] = (struct cell){entry, .row = row};
     }
 
-    struct cell *cells = arena_alloc(heap->scratch, work->count * sizeof(*cells));
-    bool closes = aggregate_closes(self);
-    for (uint32_t i = 0; i < work->count; i++) {
-        struct state_entry *entry = entries[i];
-        uint32_t row = work->tags[i];
-        cells[i] = (struct cell){entry, groups_cell_offset(groups, first_reaching(groups, entry, ends[row])), row};
-        int64_t expiry_us = session_at(groups, entry, 0)->end_us;
-        if (closes && expiry_us != entry->expiry_us) state_set_expiry(work->shard, entry, expiry_us);
+    for (struct cell *cell = cells; cell < cells + count; cell++) {
+        *cell = session_cell(groups, cell->entry, session_window_of(prepared, cell->row), cell->row);
+        sessions_set_expiry(self, cell->entry, heap);
     }
-    return groups_update(groups, prepared->inputs, cells, work->count, heap, err);
+    if (!groups_update(groups, prepared->inputs, cells, count, heap, err)) return false;
+    for (uint32_t i = 0; i < count; i++)
+        if (!sessions_page_if_large(self, cells[i].entry, heap, err)) return false;
+    return true;
+}
+
+static bool session_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
+                          struct error *err) {
+    for (uint32_t first = 0; first < work->count; first += ROWS_AT_ONCE)
+        if (!apply_some(self, work, first, MIN(first + ROWS_AT_ONCE, work->count), heap, err)) return false;
+    return true;
 }
 
 /* ---- rows out ---- */
@@ -244,13 +259,16 @@ static void session_list(const struct aggregate_op *self, const struct state_ent
         group_list_add(list, view, groups_cell_offset(groups, i), *session_at(groups, view, i));
 }
 
-static void session_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
+static bool session_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap,
+                          struct error *err) {
     const struct groups *groups = &self->groups;
     if (group_header(entry)->layout != groups->layout) groups_open(groups, entry, false, 0, heap);
     uint32_t closed = first_reaching(groups, entry, self->op.run->evict_us + 1);
-    if (closed == group_header(entry)->count) return; /* The commit drops it. */
+    if (closed == group_header(entry)->count) /* The commit drops a key's own entry. */
+        return state_family_of(heap->shard) == FAMILY_KEYS || page_retire(heap->shard, entry, 1, heap->scratch, err);
     state_set_expiry(heap->shard, entry, session_at(groups, entry, closed)->end_us);
     remove_sessions(groups, entry, 0, closed, heap);
+    return true;
 }
 
 const struct grouping session_grouping = {

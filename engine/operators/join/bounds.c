@@ -15,12 +15,29 @@ struct sum {
 
 static bool is_time(const struct type *type) { return type->id == TYPE_TIMESTAMP || type->id == TYPE_INTERVAL_TIME; }
 
-static bool add_literal(struct sum *sum, const struct expr *literal, int sign) {
+double literal_number(const struct expr *literal) {
     const struct column *value = literal->value;
-    if (!value->valid[0] || !(is_time(literal->type) || type_is_numeric(literal->type))) return false;
-    double number = literal->type->layout == LAYOUT_I64   ? (double)value->i64[0]
-                    : literal->type->layout == LAYOUT_F64 ? value->f64[0]
-                                                          : (double)value->i128[0] / pow(10, literal->type->scale);
+    return literal->type->layout == LAYOUT_I64   ? (double)value->i64[0]
+           : literal->type->layout == LAYOUT_F64 ? value->f64[0]
+                                                 : (double)value->i128[0] / pow(10, literal->type->scale);
+}
+
+bool read_comparison(const struct expr *expr, const struct expr **greater, const struct expr **lesser,
+                     bool *is_inclusive) {
+    static const char *const names[] = {">", ">=", "<", "<="};
+    for (size_t i = 0; i < COUNT_OF(names) && expr->kind == EXPR_CALL; i++) {
+        if (strcmp(expr->name, names[i]) != 0) continue;
+        *greater = expr->args[i / 2];
+        *lesser = expr->args[1 - i / 2];
+        *is_inclusive = i % 2;
+        return true;
+    }
+    return false;
+}
+
+static bool add_literal(struct sum *sum, const struct expr *literal, int sign) {
+    if (!literal->value->valid[0] || !(is_time(literal->type) || type_is_numeric(literal->type))) return false;
+    double number = literal_number(literal);
     sum->constant_us += sign * (is_time(literal->type) ? number : number * US_PER_SECOND);
     return true;
 }
@@ -48,26 +65,19 @@ static bool add_term(struct sum *sum, const struct expr *expr, int sign) {
 }
 
 static void take_range(const struct join *join, const struct expr *conjunct, struct join_bounds *bounds) {
-    static const struct {
-        const char *name;
-        size_t greater; /* Which argument. */
-        bool inclusive;
-    } comparisons[] = {{">", 0, false}, {">=", 0, true}, {"<", 1, false}, {"<=", 1, true}};
+    struct sum sum = {.join = join, .bounds = bounds};
+    const struct expr *greater, *lesser;
+    bool is_inclusive;
+    if (!read_comparison(conjunct, &greater, &lesser, &is_inclusive) || !add_term(&sum, greater, 1) ||
+        !add_term(&sum, lesser, -1))
+        return;
+    if (sum.counts[LEFT] * sum.counts[RIGHT] != -1 || !(fabs(sum.constant_us) < LONGEST_OFFSET_US)) return;
 
-    for (size_t i = 0; i < COUNT_OF(comparisons) && conjunct->kind == EXPR_CALL; i++) {
-        struct sum sum = {.join = join, .bounds = bounds};
-        size_t greater = comparisons[i].greater;
-        if (strcmp(conjunct->name, comparisons[i].name) != 0 || !add_term(&sum, conjunct->args[greater], 1) ||
-            !add_term(&sum, conjunct->args[1 - greater], -1))
-            continue;
-        if (sum.counts[LEFT] * sum.counts[RIGHT] != -1 || !(fabs(sum.constant_us) < LONGEST_OFFSET_US)) continue;
-
-        /* This side's time > the other's - constant. Spark works in whole milliseconds, and the loosest bound wins. */
-        enum side side = sum.counts[LEFT] > 0 ? LEFT : RIGHT;
-        int64_t offset_us = (floor_div((int64_t)-sum.constant_us, US_PER_MS) - comparisons[i].inclusive) * US_PER_MS;
-        bounds->offset_us[side] = bounds->ranged[side] ? MIN(bounds->offset_us[side], offset_us) : offset_us;
-        bounds->ranged[side] = true;
-    }
+    /* This side's time > the other's - constant. Spark works in whole milliseconds, and the loosest bound wins. */
+    enum side side = sum.counts[LEFT] > 0 ? LEFT : RIGHT;
+    int64_t offset_us = (floor_div((int64_t)-sum.constant_us, US_PER_MS) - is_inclusive) * US_PER_MS;
+    bounds->offset_us[side] = bounds->ranged[side] ? MIN(bounds->offset_us[side], offset_us) : offset_us;
+    bounds->ranged[side] = true;
 }
 
 static int find_time_key(const struct join *join) {

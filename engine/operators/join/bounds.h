@@ -16,3 +16,9 @@ bool join_find_bounds(const struct step_binding *step, const struct join *join, 
 static inline bool join_evicts(const struct join_bounds *bounds, enum side side) {
     return bounds->time_key >= 0 || bounds->ranged[side];
 }
+
+/* For range.c too. A literal number, time or interval, in the unit that it is stored in. */
+double literal_number(const struct expr *literal);
+/* False unless `expr` is one of <, <=, > and >=. */
+bool read_comparison(const struct expr *expr, const struct expr **greater, const struct expr **lesser,
+                     bool *is_inclusive);

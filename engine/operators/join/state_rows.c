@@ -51,8 +51,11 @@ static void show_row(const struct stream_join *join, struct arena *arena, const 
     decode_row(join, arena, row, columns, slot);
 }
 
-struct batch *join_state_rows(const struct op *op, struct state_entry *const *entries, size_t count,
-                              struct arena *arena) {
+struct batch *join_state_rows(const struct op *op, const struct due_entries *found, struct arena *arena,
+                              struct error *err) {
+    (void)err;
+    struct state_entry *const *entries = found->entries;
+    size_t count = found->count;
     uint32_t slot = 0;
     for (size_t i = 0; i < count; i++)
         FOR_EACH_STORED_ROW (row, entries[i]) slot++;

@@ -1,6 +1,5 @@
 #include "engine/operators/join/stored.h"
 
-#include "core/base/varint.h"
 #include "core/data/row_codec.h"
 #include "engine/definition.h"
 
@@ -118,10 +117,16 @@ uint32_t key_rows_append(struct state_shard *shard, struct state_entry *entry, e
     return offset;
 }
 
-void key_rows_evict(struct state_shard *shard, struct state_entry *entry, int64_t bound_us) {
+void key_rows_copy(struct state_shard *shard, struct state_entry *entry, const struct stored_row *row) {
+    uint32_t offset = key_rows_append(shard, entry, row->side, row->expiry_us, (struct str){row->cells, row->length});
+    stored_row_at(entry, offset)->matched = row->matched;
+    stored_row_at(entry, offset)->rejected = row->rejected;
+}
+
+bool key_rows_evict(struct state_shard *shard, struct state_entry *entry, int64_t bound_us) {
     bool any_left = false;
     FOR_EACH_STORED_ROW (row, entry) any_left |= row->expiry_us > bound_us;
-    if (!any_left) return;
+    if (!any_left) return false;
 
     *key_rows_of(entry) = (struct key_rows){0};
     uint32_t end = sizeof(struct key_rows);
@@ -137,4 +142,5 @@ void key_rows_evict(struct state_shard *shard, struct state_entry *entry, int64_
     }
     state_resize(shard, entry, end);
     state_set_expiry(shard, entry, expiry_us);
+    return true;
 }

@@ -1,12 +1,14 @@
 /*
  * The rows that a join of streams keeps. This is part of the checkpoint's format.
  *
- * One state entry holds a key's rows of both sides: a `struct key_rows`, then each row as a `struct stored_row` and
- * its cells, padded to 8 bytes. A cell is a varint length and an encoded value, or length 0 for none. Which column
- * each cell holds is recorded in the step's own space, so that later edits may read fewer columns or reorder them.
+ * Until they are too many (paged.h), one state entry holds a key's rows of both sides: a `struct key_rows`, then each
+ * row as a `struct stored_row` and its cells, padded to 8 bytes. A cell is a varint length and an encoded value, or
+ * length 0 for none. Which column each cell holds is recorded in the step's own space, so that later edits may read
+ * fewer columns or reorder them.
  */
 #pragma once
 
+#include "core/base/varint.h"
 #include "engine/operators/join/join.h"
 
 struct key_rows {
@@ -55,11 +57,25 @@ static inline size_t stored_row_size(size_t cells_length) {
     return sizeof(struct stored_row) + ((cells_length + 7) & ~(size_t)7);
 }
 
+/* The number in one of a row's cells, by which rows are ordered. INT64_MIN for null, and 0 when `cell` is -1. */
+static inline int64_t cells_time(const char *cells, int cell) {
+    if (cell < 0) return 0;
+    uint64_t length;
+    for (cells = varint_get(cells, &length); cell > 0; cell--) cells = varint_get(cells + length, &length);
+    int64_t time = INT64_MIN;
+    if (length > sizeof(time)) memcpy(&time, cells + 1, sizeof(time));
+    return time;
+}
+
+static inline int64_t stored_row_time(const struct stored_row *row, int cell) { return cells_time(row->cells, cell); }
+
 /* Adds a row to an entry, lowering its expiry if need be, and returns the row's offset. */
 uint32_t key_rows_append(struct state_shard *shard, struct state_entry *entry, enum side side, int64_t expiry_us,
                          struct str cells);
-/* Removes the rows whose expiry is at or below the bound. With none left, the entry is left to expire. */
-void key_rows_evict(struct state_shard *shard, struct state_entry *entry, int64_t bound_us);
+/* The same for a row from another entry, which keeps its marks. */
+void key_rows_copy(struct state_shard *shard, struct state_entry *entry, const struct stored_row *row);
+/* Removes the rows whose expiry is at or below the bound. False, with nothing done, if none would be left. */
+bool key_rows_evict(struct state_shard *shard, struct state_entry *entry, int64_t bound_us);
 
 #define FOR_EACH_STORED_ROW(row, entry)                                                                                \
     for (struct stored_row *row = stored_row_at(entry, sizeof(struct key_rows));                                       \

@@ -8,33 +8,9 @@
 #include "engine/operators/join/streams.h"
 #include "core/data/row_codec.h"
 #include "core/time/interval_text.h"
-#include "engine/sharding.h"
+#include "state/pages.h"
 
-#define LONGEST_ENTRY_BYTES ((int64_t)500 << 20)
-#define ALWAYS_FITS_BYTES ((int64_t)64 << 10)
 #define INLINE_ROW_BYTES 256
-#define ENTRIES_PER_ROUND 2048
-
-/* The rows of one batch that go into the state. The arrays have a place for each slot. */
-struct arrivals {
-    struct sharded_keys keys;
-    enum side side;
-    const struct batch *batch;
-    const struct str *cells;
-    const enum row_kind *kinds;
-    bool *failed;
-};
-
-/* A new row and a stored one of the same entry, by their offsets. */
-struct candidate {
-    struct state_entry *entry;
-    uint32_t row, new_offset, stored_offset;
-};
-
-struct candidates {
-    struct candidate *items;
-    uint32_t count;
-};
 
 static void join_check(struct op *op, struct diagnostics *diagnostics) {
     const struct stream_join *join = (struct stream_join *)op;
@@ -99,11 +75,16 @@ static int64_t join_output_watermark(const struct op *op, int64_t watermark_us) 
 }
 
 static bool join_open(struct op *op, const struct op_context *context, struct error *err) {
+    (void)context;
     struct stream_join *join = (struct stream_join *)op;
     op->run->arena = arena_new();
-    join->entry_limit = MIN(MAX(context->memory_limit, ALWAYS_FITS_BYTES), LONGEST_ENTRY_BYTES);
-    for (enum side side = LEFT; side <= RIGHT; side++)
+    for (enum side side = LEFT; side <= RIGHT; side++) {
+        const struct row_layout *layout = &join->layouts[side];
         if (!row_layout_open(&join->layouts[side], op, join->join, side, join->carried, err)) return false;
+        join->order_cells[side] = -1;
+        for (int cell = 0; cell < (int)layout->count && join->range.columns[side] >= 0; cell++)
+            if (layout->columns[cell] == join->range.columns[side]) join->order_cells[side] = cell;
+    }
     return true;
 }
 
@@ -147,8 +128,10 @@ static bool join_push(struct op *op, struct piece *piece, size_t input, const st
         .kinds = prepared.kinds,
         .failed = ARENA_ARRAY(arena, bool, batch->size),
     };
-    sharded_keys_split(&arrivals->keys, arena, keys, stored, stored_count);
-    op_defer(op, piece, arrivals);
+    /* Most keys only ever have one row, and rows are much alike. Room for it in the entry saves an allocation. */
+    size_t room = stored_count ? sizeof(struct key_rows) + stored_row_size(arrivals->cells[stored[0]].length) : 0;
+    arrivals->keys.new_length = room > INLINE_ROW_BYTES ? 0 : (uint32_t)room;
+    keyed_defer(op, piece, &arrivals->keys, keys, stored, stored_count);
 
     if (!padded_count) return true;
     struct batch *out = join_pad(join->join, op, arena, side, batch, (struct selection){padded, padded_count});
@@ -156,107 +139,10 @@ static bool join_push(struct op *op, struct piece *piece, size_t input, const st
     return op_emit(op, piece, out);
 }
 
-/* The cells are copied, because the entry changes again before the rows have reached the sinks. */
-static struct batch *build_pairs(const struct stream_join *join, struct arena *arena, const struct arrivals *arrivals,
-                                 struct candidates candidates, const uint32_t *rows) {
-    enum side stored_side = other_side(arrivals->side);
-    struct batch *pairs = batch_new(arena, join->join->paired, candidates.count);
-    size_t first = join_offset(join->join, arrivals->side);
-    for (size_t i = 0; i < arrivals->batch->schema->field_count; i++)
-        if (join->carried[first + i])
-            pairs->columns[first + i] = column_gather(arena, arrivals->batch->columns[i], rows, candidates.count);
-
-    struct column **columns = pairs->columns + join_offset(join->join, stored_side);
-    cells_new_columns(&join->layouts[stored_side], arena, join->op.inputs[stored_side]->schema, columns, pairs->size);
-    for (uint32_t i = 0; i < candidates.count; i++)
-        decode_row(join, arena, stored_row_at(candidates.items[i].entry, candidates.items[i].stored_offset), columns,
-                   i);
-    return pairs;
-}
-
-/* Tests the candidates, marks the rows that match, and emits what is new. */
-static bool emit_matches(struct stream_join *join, struct piece *piece, const struct arrivals *arrivals,
-                         struct candidates candidates) {
-    if (!candidates.count) return true;
-    uint32_t *rows = arena_alloc(piece->arena, candidates.count * sizeof(*rows));
-    for (uint32_t i = 0; i < candidates.count; i++) rows[i] = candidates.items[i].row;
-    struct batch *pairs = build_pairs(join, piece->arena, arrivals, candidates, rows);
-    join_test_pairs(join->join, piece, pairs, arrivals->batch, rows, arrivals->failed);
-
-    uint32_t *emitted = arena_alloc(piece->arena, pairs->selection.count * sizeof(*emitted));
-    uint32_t count = 0;
-    FOR_EACH_ROW (pair, pairs->selection) {
-        const struct candidate *candidate = &candidates.items[pair];
-        struct stored_row *both[2];
-        both[arrivals->side] = stored_row_at(candidate->entry, candidate->new_offset);
-        both[other_side(arrivals->side)] = stored_row_at(candidate->entry, candidate->stored_offset);
-        if (join_gives_pairs(join->join) || !both[LEFT]->matched) emitted[count++] = pair;
-        both[LEFT]->matched = both[RIGHT]->matched = true;
-    }
-    for (uint32_t i = 0; i < candidates.count; i++)
-        if (arrivals->failed[rows[i]])
-            stored_row_at(candidates.items[i].entry, candidates.items[i].new_offset)->rejected = true;
-
-    pairs->schema = join->op.schema;
-    pairs->selection = (struct selection){emitted, count};
-    return op_emit(&join->op, piece, pairs);
-}
-
-static void find_candidates(const struct stream_join *join, struct arena *arena, struct candidate new_row,
-                            enum side side, struct candidates *candidates) {
-    bool once = !join_gives_pairs(join->join) && side == RIGHT;
-    for (uint32_t offset = key_rows_of(new_row.entry)->newest[other_side(side)]; offset;) {
-        const struct stored_row *row = stored_row_at(new_row.entry, offset);
-        new_row.stored_offset = offset;
-        if (!row->rejected && !(once && row->matched)) ARENA_PUSH(arena, candidates->items, candidates->count, new_row);
-        offset = row->older;
-    }
-}
-
-static bool store_and_match(struct op *op, struct piece *piece, const struct shard_work *work) {
-    struct stream_join *join = (struct stream_join *)op;
-    const struct arrivals *arrivals = (struct arrivals *)work->item;
-    struct state_entry **entries = arena_alloc(piece->arena, work->count * sizeof(struct state_entry *));
-    bool *created = arena_alloc(piece->arena, work->count * sizeof(*created));
-    /* Most keys only ever have one row, and rows are much alike. Room for it in the entry saves an allocation. */
-    size_t room = sizeof(struct key_rows) + stored_row_size(arrivals->cells[work->tags[0]].length);
-    if (room > INLINE_ROW_BYTES) room = 0;
-    if (!state_upsert(work->shard, work->keys, work->count, (uint32_t)room, entries, created, piece->err)) return false;
-    for (uint32_t i = 0; i < work->count; i++)
-        if (created[i]) state_resize(work->shard, entries[i], 0);
-
-    size_t mark = arena_used(piece->arena);
-    struct candidates candidates = {0};
-    for (uint32_t i = 0; i < work->count; i++) {
-        uint32_t row = work->tags[i];
-        if ((int64_t)(entries[i]->value_length + arrivals->cells[row].length) > join->entry_limit)
-            return error_set(piece->err, ERR_FATAL,
-                             "step '%s' holds more rows for one key than fit in memory_limit (or 500 MiB), and one "
-                             "key's rows cannot spill; filter out that key, narrow the time range, or raise "
-                             "memory_limit. The row that did not fit: %s",
-                             op->id, row_place(piece->arena, arrivals->batch, row));
-        uint32_t offset =
-            key_rows_append(work->shard, entries[i], arrivals->side, work->keys[i].expiry_us, arrivals->cells[row]);
-        if (arrivals->kinds[row] == ROW_MAY_MATCH)
-            find_candidates(join, piece->arena, (struct candidate){entries[i], row, offset}, arrivals->side,
-                            &candidates);
-        if (candidates.count < BATCH_ROWS) continue;
-        if (!emit_matches(join, piece, arrivals, candidates) || !op_reclaim(op, piece, mark)) return false;
-        candidates = (struct candidates){0};
-    }
-    return emit_matches(join, piece, arrivals, candidates);
-}
-
-static bool join_drain(struct op *op, struct piece *piece, bool last) {
-    return drain_shards(op, piece, last, &(struct shard_calls){.apply = store_and_match});
-}
-
-static bool join_finish(struct op *op, bool *emits, struct error *err) {
+static bool join_end_input(struct op *op, enum scan_kind *kind, struct error *err) {
+    (void)kind;
     struct row_layout *layouts = ((struct stream_join *)op)->layouts;
-    if (!row_layout_save(&layouts[LEFT], op, err) || !row_layout_save(&layouts[RIGHT], op, err)) return false;
-    *emits = op->run->evict_us != NO_WATERMARK && join_wants_no_data_batch(op);
-    if (*emits) keyed_state_scan(op->run->state, SCAN_DUE, op->run->evict_us);
-    return true;
+    return row_layout_save(&layouts[LEFT], op, err) && row_layout_save(&layouts[RIGHT], op, err);
 }
 
 static bool emit_unmatched(struct stream_join *join, struct piece *piece, enum side side,
@@ -275,24 +161,32 @@ static bool emit_unmatched(struct stream_join *join, struct piece *piece, enum s
     return op_emit(&join->op, piece, join_pad(join->join, &join->op, piece->arena, side, batch, batch->selection));
 }
 
-static bool join_emit(struct op *op, struct piece *piece, unsigned shard_index, bool *more) {
+static bool join_fire(struct op *op, struct piece *piece, const struct due_entries *due) {
     struct stream_join *join = (struct stream_join *)op;
-    struct state_shard *shard = keyed_state_shard(op->run->state, shard_index);
-    size_t count = ENTRIES_PER_ROUND;
-    int64_t evict_us = op->run->evict_us;
-    struct state_entry **entries = arena_alloc(piece->arena, count * sizeof(struct state_entry *));
-    if (!state_scan_next(shard, entries, &count, piece->err)) return false;
-    *more = count == ENTRIES_PER_ROUND;
-
-    for (enum side side = LEFT; side <= RIGHT && count; side++)
-        if (join_preserves(join->join, side) && !emit_unmatched(join, piece, side, entries, count)) return false;
-    for (size_t i = 0; i < count; i++) key_rows_evict(shard, entries[i], evict_us);
+    for (enum side side = LEFT; side <= RIGHT; side++)
+        if (join_preserves(join->join, side) && !emit_unmatched(join, piece, side, due->entries, due->count))
+            return false;
+    for (size_t i = 0; i < due->count; i++) {
+        /* The commit drops a key's own entry that has no row left. */
+        if (key_rows_evict(due->shard, due->entries[i], op->run->evict_us) ||
+            state_family_of(due->shard) == FAMILY_KEYS)
+            continue;
+        if (!page_retire(due->shard, due->entries[i], 2, piece->arena, piece->err)) return false;
+    }
     return true;
 }
 
+static const struct keyed_type stream_join_calls = {
+    .apply = join_apply,
+    .end_input = join_end_input,
+    .fire = join_fire,
+    .state_schema = join_state_schema,
+    .state_rows = join_state_rows,
+};
+
 static const struct op_type stream_join_type = {
     .name = "join",
-    .stateful = true,
+    KEYED_OP(stream_join_calls),
     .check = join_check,
     .prune = join_mark_needs,
     .summary = join_summary,
@@ -303,16 +197,12 @@ static const struct op_type stream_join_type = {
     .open = join_open,
     .close = op_free_arena,
     .push = join_push,
-    .drain = join_drain,
-    .finish = join_finish,
-    .emit = join_emit,
-    .state_schema = join_state_schema,
-    .state_rows = join_state_rows,
 };
 
 struct op *stream_join_bind(const struct step_binding *step, const struct join *join) {
     struct stream_join *op = join_new_op(step, join, &stream_join_type, sizeof(*op));
     op->join = join;
+    op->range = join_find_range(join, step->zone);
     if (join->kind == JOIN_LEFT_ANTI)
         return step_fail(
             step, join->kind_pos,

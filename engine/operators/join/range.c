@@ -1,0 +1,163 @@
+/* Reads each comparison as a sum of one column of each side and a constant, give or take what rounding may add. */
+#include "engine/operators/join/range.h"
+
+#include "core/time/time_zone.h"
+#include "engine/operators/join/bounds.h"
+
+#include <math.h>
+
+#define WIDEST_RANGE 1e18
+/* No zone's clocks have ever jumped further. */
+#define LONGEST_CLOCK_CHANGE_US (26 * 3600e6)
+
+/* factors[LEFT] * the left column + factors[RIGHT] * the right column + constant, each value as it is stored. */
+struct sum {
+    const struct join *join;
+    bool clocks_change;
+    int columns[2];
+    long double factors[2], constant, error;
+};
+
+/* The functions that are a sum of their arguments, each times a factor. */
+static const struct {
+    const char *name;
+    size_t arg_count;
+    double factors[2];
+} linear_functions[] = {
+    {"+", 2, {1, 1}},
+    {"-", 2, {1, -1}},
+    {"negative", 1, {-1}},
+    {"date_add", 2, {1, 1}},
+    {"date_sub", 2, {1, -1}},
+    {"datediff", 2, {1, -1}},
+    {"unix_timestamp", 1, {1e-6}},
+    {"unix_seconds", 1, {1e-6}},
+    {"unix_millis", 1, {1e-3}},
+    {"unix_micros", 1, {1}},
+    {"timestamp_seconds", 1, {1e6}},
+    {"timestamp_millis", 1, {1e3}},
+    {"timestamp_micros", 1, {1}},
+};
+
+static bool is_in_micros(const struct type *type) {
+    return type->id == TYPE_TIMESTAMP || type->id == TYPE_TIMESTAMP_NTZ || type->id == TYPE_INTERVAL_TIME;
+}
+
+static bool is_number(const struct type *type) { return type_is_numeric(type) && type->id != TYPE_FLOAT; }
+
+static bool add_term(struct sum *sum, const struct expr *expr, long double factor);
+
+static bool add_column(struct sum *sum, const struct expr *expr, long double factor) {
+    enum side side = expr->column < join_offset(sum->join, RIGHT) ? LEFT : RIGHT;
+    int column = (int)(expr->column - join_offset(sum->join, side));
+    if (expr->type->layout != LAYOUT_I64) return false;
+    if (sum->columns[side] >= 0 && sum->columns[side] != column) return false;
+    sum->columns[side] = column;
+    sum->factors[side] += factor;
+    return true;
+}
+
+static bool add_cast(struct sum *sum, const struct expr *cast, long double factor) {
+    const struct type *from = cast->args[0]->type, *to = cast->type;
+    if (from->id == TYPE_BIGINT && to->id == TYPE_DOUBLE) return false; /* It rounds by up to a thousand. */
+    if (is_number(from) && is_number(to)) return add_term(sum, cast->args[0], factor);
+    if (from->id == TYPE_TIMESTAMP && is_number(to)) return add_term(sum, cast->args[0], factor * 1e-6);
+    return is_number(from) && to->id == TYPE_TIMESTAMP && add_term(sum, cast->args[0], factor * 1e6);
+}
+
+/* Days are added to a time, and times are subtracted, by the wall clock. */
+static bool goes_by_wall_clock(const struct expr *call) {
+    if (call->arg_count != 2 || call->args[0]->type->id != TYPE_TIMESTAMP) return false;
+    const struct expr *amount = call->args[1];
+    return amount->kind != EXPR_LITERAL || amount->type->id != TYPE_INTERVAL_TIME ||
+           amount->value->i64[0] / US_PER_DAY != 0;
+}
+
+static bool add_call(struct sum *sum, const struct expr *call, long double factor) {
+    sum->error += fabsl(factor);
+    if (strcmp(call->name, "cast") == 0) return add_cast(sum, call, factor);
+    if (sum->clocks_change && goes_by_wall_clock(call)) sum->error += fabsl(factor) * LONGEST_CLOCK_CHANGE_US;
+    for (size_t i = 0; i < COUNT_OF(linear_functions); i++) {
+        if (strcmp(call->name, linear_functions[i].name) != 0 || call->arg_count != linear_functions[i].arg_count)
+            continue;
+        bool is_sum = true;
+        for (size_t arg = 0; arg < call->arg_count && is_sum; arg++) {
+            const struct type *type = call->args[arg]->type;
+            bool has_one_unit = call->arg_count == 1 ? type->id != TYPE_DATE && type->id != TYPE_TIMESTAMP_NTZ
+                                                     : is_in_micros(type) == is_in_micros(call->type);
+            is_sum = has_one_unit && add_term(sum, call->args[arg], factor * linear_functions[i].factors[arg]);
+        }
+        return is_sum;
+    }
+    return false;
+}
+
+static bool add_term(struct sum *sum, const struct expr *expr, long double factor) {
+    if (!is_in_micros(expr->type) && !is_number(expr->type) && expr->type->id != TYPE_DATE) return false;
+    if (expr->kind == EXPR_COLUMN) return add_column(sum, expr, factor);
+    if (expr->kind == EXPR_CALL) return add_call(sum, expr, factor);
+    if (expr->kind != EXPR_LITERAL || !expr->value->valid[0]) return false;
+    sum->constant += factor * literal_number(expr);
+    sum->error += fabsl(factor * literal_number(expr)) * 1e-15;
+    return true;
+}
+
+/* The ranges that the condition has, one for each pair of columns. */
+struct ranges {
+    struct join_range items[8];
+    size_t count;
+};
+
+/* Notes that `greater` >= `sign` * `lesser`. */
+static void add_bound(struct ranges *ranges, struct sum sum, const struct expr *greater, const struct expr *lesser,
+                      int sign) {
+    if (!add_term(&sum, greater, 1) || !add_term(&sum, lesser, -sign)) return;
+    long double factor = sum.factors[RIGHT];
+    if (factor == 0 || sum.factors[LEFT] != -factor) return;
+    long double bound = -sum.constant / factor, error = sum.error / fabsl(factor) + fabsl(bound) * 1e-15 + 1;
+    if (!(fabsl(bound) + error < WIDEST_RANGE)) return;
+
+    struct join_range *range = ranges->items;
+    while (range < ranges->items + ranges->count && memcmp(range->columns, sum.columns, sizeof(sum.columns)) != 0)
+        range++;
+    if (range == ranges->items + COUNT_OF(ranges->items)) return;
+    if (range == ranges->items + ranges->count)
+        ranges->items[ranges->count++] =
+            (struct join_range){{sum.columns[LEFT], sum.columns[RIGHT]}, INT64_MIN, INT64_MAX};
+    if (factor > 0)
+        range->lowest = MAX(range->lowest, (int64_t)(bound - error));
+    else
+        range->highest = MIN(range->highest, (int64_t)(bound + error));
+}
+
+/* Both bounds are better than one, and time is better than a number, since old rows then leave together. */
+static int merit_of(const struct join *join, const struct join_range *range) {
+    return 2 * ((range->lowest != INT64_MIN) + (range->highest != INT64_MAX)) +
+           is_in_micros(join->inputs[LEFT]->schema->fields[range->columns[LEFT]].type);
+}
+
+struct join_range join_find_range(const struct join *join, const struct time_zone *zone) {
+    struct ranges ranges = {0};
+    const struct sum empty = {join, zone && zone->rules, {-1, -1}};
+    for (size_t i = 0; i < join->shared.count; i++) {
+        const struct expr *greater, *lesser;
+        bool is_inclusive;
+        if (!read_comparison(join->shared.items[i], &greater, &lesser, &is_inclusive)) continue;
+        bool is_absolute = lesser->kind == EXPR_CALL && strcmp(lesser->name, "abs") == 0;
+        add_bound(&ranges, empty, greater, is_absolute ? lesser->args[0] : lesser, 1);
+        if (is_absolute) add_bound(&ranges, empty, greater, lesser->args[0], -1);
+    }
+    struct join_range best = {{-1, -1}, INT64_MIN, INT64_MAX};
+    for (size_t i = 0; i < ranges.count; i++)
+        if (!i || merit_of(join, &ranges.items[i]) > merit_of(join, &best)) best = ranges.items[i];
+    return best;
+}
+
+struct span_of_times join_range_around(const struct join_range *range, enum side side, int64_t time) {
+    bool has_lowest = range->lowest != INT64_MIN, has_highest = range->highest != INT64_MAX;
+    if (side == LEFT)
+        return (struct span_of_times){has_lowest ? saturating_add(time, range->lowest) : INT64_MIN,
+                                      has_highest ? saturating_add(time, range->highest) : INT64_MAX};
+    return (struct span_of_times){has_highest ? saturating_add(time, -range->highest) : INT64_MIN,
+                                  has_lowest ? saturating_add(time, -range->lowest) : INT64_MAX};
+}
