@@ -39,6 +39,9 @@ bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket);
 /* For a long loop: false once the piece is to be given up, because of a stop or a failure. */
 bool piece_keep_going(struct piece *piece);
 
+/* Before taking much memory outside the arena: waits until no older piece runs. False as piece_keep_going is. */
+bool piece_await_oldest(struct piece *piece);
+
 /* For a source's `read`: hands on decoded rows, which must live in the piece's arena or outlast it. */
 bool piece_emit(struct piece *piece, const struct batch *batch);
 /*

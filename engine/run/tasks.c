@@ -38,6 +38,11 @@ static void await_room(struct task *task, size_t bytes) {
     pthread_mutex_unlock(&tasks->lock);
 }
 
+bool piece_await_oldest(struct piece *piece) {
+    await_room(task_of(piece), SIZE_MAX / 2);
+    return piece_keep_going(piece);
+}
+
 /* The last resort, for a step that takes far more than it has asked about. It stops at its next op_emit. */
 static void fail_too_large(struct task *task) {
     error_set(&task->err, ERR_FATAL,
@@ -73,6 +78,7 @@ struct task *task_take(struct run *run) {
     struct tasks *tasks = &run->tasks;
     pthread_mutex_lock(&tasks->lock);
     if (TAILQ_EMPTY(&tasks->running)) TAILQ_INIT(&tasks->running);
+    while (!TAILQ_EMPTY(&tasks->running) && !has_room(tasks, 0) && free_spare(tasks)) continue;
     struct task *task = tasks->spares;
     if (task)
         tasks->spares = task->next;
