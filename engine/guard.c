@@ -28,7 +28,8 @@ static bool find_among_members(struct arena *arena, struct rescued at, const str
                                struct rescued *found) {
     const struct type *type = column->type;
     struct str rest = at.json, key, json;
-    for (uint32_t i = 0; json_next(arena, &rest, &key, &json); i++) {
+    size_t mark = arena_used(arena);
+    for (uint32_t i = 0; arena_rewind(arena, mark), json_next(arena, &rest, &key, &json); i++) {
         if (type->id == TYPE_STRUCT) {
             int field = type_find_field(type, arena_strndup(arena, key.data, key.length));
             struct rescued member = member_of(arena, at, key, json);

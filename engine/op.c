@@ -32,15 +32,27 @@ bool op_push_passing(struct op *op, struct piece *piece, size_t input, const str
     return op_emit(op, piece, batch);
 }
 
-bool op_push_halves(struct op *op, struct piece *piece, const struct eval *eval) {
+/* A batch with no slots but `rows`, since a step takes memory for every slot. */
+static const struct batch *batch_of_rows(struct arena *arena, const struct batch *batch, struct selection rows) {
+    struct batch *part = batch_descend(arena, batch, batch->schema, rows.rows, rows.count);
+    for (size_t i = 0; i < batch->schema->field_count; i++)
+        if (batch->columns[i]) part->columns[i] = column_gather(arena, batch->columns[i], rows.rows, rows.count);
+    return part;
+}
+
+bool op_push_halves(struct op *op, struct piece *piece, size_t input, const struct eval *eval) {
     arena_rewind(piece->arena, eval->arena_mark);
     struct selection rows = eval->batch->selection;
     const struct selection halves[] = {{rows.rows, rows.count / 2},
                                        {rows.rows + rows.count / 2, rows.count - rows.count / 2}};
-    for (size_t i = 0; i < COUNT_OF(halves); i++)
-        if (!op->type->push(op, piece, 0, batch_narrow(piece->arena, eval->batch, halves[i])) ||
-            !op_reclaim(op, piece, eval->arena_mark))
+    for (size_t i = 0; i < COUNT_OF(halves); i++) {
+        if (!halves[i].count) continue;
+        /* Reclaiming as the input would drains this operator too. */
+        if (!piece_keep_going(piece) ||
+            !op->type->push(op, piece, input, batch_of_rows(piece->arena, eval->batch, halves[i])) ||
+            !op_reclaim(op->inputs[input], piece, eval->arena_mark))
             return false;
+    }
     return true;
 }
 

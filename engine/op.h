@@ -188,21 +188,18 @@ void op_defer(struct op *op, struct piece *piece, void *item);
 void **op_take_deferred(struct op *op, struct piece *piece, size_t *count);
 
 /* Starts evaluating expressions over `batch`. */
-static inline struct eval op_eval(const struct piece *piece, const struct batch *batch) {
-    return (struct eval){
-        .arena = piece->arena, .batch = batch, .clock_us = piece->clock_us, .arena_mark = arena_used(piece->arena)};
-}
+struct eval op_eval(const struct piece *piece, const struct batch *batch);
 /*
- * The same for a stateless `push` that can split its batch. `*must_split` is set when the rows build too much memory
- * together. `push` must then do nothing else, and return op_push_halves, which pushes each half of the rows again.
+ * The same for a `push` that can take fewer rows at a time, as one should whose results may be large. `must_split` is
+ * set when the rows build too much together. `push` must then do nothing more with them, and return op_push_halves,
+ * which pushes each half of the batch's rows again.
  */
-static inline struct eval op_eval_splittable(const struct piece *piece, const struct batch *batch, bool *must_split) {
+static inline struct eval op_eval_splittable(const struct piece *piece, const struct batch *batch) {
     struct eval eval = op_eval(piece, batch);
-    *must_split = false;
-    eval.must_split = batch->selection.count > 1 ? must_split : NULL;
+    eval.can_split = true;
     return eval;
 }
-bool op_push_halves(struct op *op, struct piece *piece, const struct eval *eval);
+bool op_push_halves(struct op *op, struct piece *piece, size_t input, const struct eval *eval);
 /* Rejects those of `rows` that failed in `eval`, and returns the others. */
 struct selection op_reject_failures(struct piece *piece, const struct eval *eval, struct selection rows);
 /* Rejects one row as late: `time_us` is the time by which it was judged, and `what` names that ("its window's end"). */

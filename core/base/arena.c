@@ -37,6 +37,9 @@ struct arena {
     struct release *releases;
     void (*watch)(void *context, ptrdiff_t bytes);
     void *watch_context;
+    size_t ceiling;
+    void (*escape)(void *context);
+    void *escape_context;
 };
 
 static void add_chunk(struct arena *arena, size_t capacity) {
@@ -78,6 +81,12 @@ void arena_watch(struct arena *arena, void (*watch)(void *context, ptrdiff_t byt
     arena->watch_context = context;
 }
 
+void arena_set_ceiling(struct arena *arena, size_t ceiling, void (*escape)(void *context), void *context) {
+    arena->ceiling = ceiling;
+    arena->escape = escape;
+    arena->escape_context = context;
+}
+
 size_t arena_used(const struct arena *arena) { return arena->chunk ? arena->chunk->base + arena->offset : 0; }
 
 void arena_rewind(struct arena *arena, size_t used) {
@@ -103,6 +112,7 @@ void arena_reset(struct arena *arena) {
 void *arena_alloc(struct arena *arena, size_t size) {
     size_t rounded = (size + 15) & ~(size_t)15;
     if (rounded < size) mem_exhausted();
+    if (UNLIKELY(arena->escape && arena_used(arena) + rounded > arena->ceiling)) arena->escape(arena->escape_context);
     if (UNLIKELY(!arena->chunk || arena->chunk->capacity - arena->offset < rounded)) {
         size_t step = MIN(MAX(arena_used(arena), FIRST_CHUNK_BYTES), LARGEST_STEP_BYTES);
         add_chunk(arena, MAX(rounded, step));

@@ -25,6 +25,12 @@ void arena_on_free(struct arena *arena, void (*release)(void *object), void *obj
 /* Calls `watch` before the arena takes more memory, and with negative `bytes` when it gives some back. */
 void arena_watch(struct arena *arena, void (*watch)(void *context, ptrdiff_t bytes), void *context);
 
+/*
+ * An allocation that would take arena_used past `ceiling` calls `escape` instead, which must not return. NULL for
+ * `escape` removes the ceiling.
+ */
+void arena_set_ceiling(struct arena *arena, size_t ceiling, void (*escape)(void *context), void *context);
+
 /* Aligned to 16 bytes. */
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size);
 __attribute__((returns_nonnull)) void *arena_zalloc(struct arena *arena, size_t size);

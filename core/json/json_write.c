@@ -142,7 +142,7 @@ static void append_map_key(struct buffer *out, const struct column *keys, uint32
     if (type->layout == LAYOUT_STR && keys->valid[row]) {
         json_append_value(out, keys, row, style);
     } else if (type_is_nested(type) || !keys->valid[row]) {
-        AUTO_BUFFER struct buffer text = {0};
+        AUTO_BUFFER struct buffer text = {.arena = out->arena};
         bool is_row = style.like_spark && type->id == TYPE_STRUCT && keys->valid[row];
         for (size_t i = 0; is_row && i < type->field_count; i++) {
             buffer_append_char(&text, i ? ',' : '[');
@@ -196,7 +196,7 @@ static bool append_by_pattern(struct buffer *out, const struct column *column, u
     if ((!is_date && column->type->id != TYPE_TIMESTAMP) || !style.patterns[is_date]) return false;
     int64_t us = column->i64[row];
     if (is_date && __builtin_mul_overflow(us, US_PER_DAY, &us)) return false;
-    AUTO_BUFFER struct buffer text = {0};
+    AUTO_BUFFER struct buffer text = {.arena = out->arena};
     time_pattern_append(&text, style.patterns[is_date], us, is_date ? NULL : style.zone);
     json_append_string(out, buffer_str(&text));
     return true;

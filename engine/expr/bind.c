@@ -85,10 +85,9 @@ const struct expr *bind_finish(struct binder *binder, struct expr *call) {
     }
     if (stopped) return placed(binder, literal_null(binder->arena, call->type), call->ast);
     if (!constant || call->random || call->reads_clock) return call;
-    struct eval eval = eval_nested(&(struct eval){.arena = binder->arena}, NULL, 1);
-    const struct column *value = eval_column(call, &eval, eval.batch->selection);
+    const struct column *value = eval_constant(call, binder->arena);
     /* A constant that fails stays a call, and fails only the rows that reach it. */
-    return eval.failures ? call : folded(binder, literal_of(binder->arena, value), call);
+    return value ? folded(binder, literal_of(binder->arena, value), call) : call;
 }
 
 /* It stays a call, so that the plan still sees which side of a join it reads. */

@@ -10,6 +10,10 @@ struct selection rows_not_null(struct arena *arena, struct operand operand, stru
     return ROWS_WHERE(arena, row, rows, valid[row]);
 }
 
+struct selection rows_not_failed(const struct eval *eval, struct selection rows) {
+    return eval->failures ? ROWS_WHERE(eval->arena, row, rows, !eval->failures[row]) : rows;
+}
+
 struct selection rows_without(struct arena *arena, struct selection rows, struct selection part) {
     if (!part.count) return rows;
     uint32_t *kept = new_rows(arena, rows.count), count = 0, next = 0;
@@ -52,18 +56,31 @@ static struct call evaluate_arguments(const struct expr *expr, struct eval *eval
     return (struct call){.expr = expr, .eval = eval, .arena = eval->arena, .args = args, .rows = rows};
 }
 
+/* Comparing or searching a large value takes a while, and a lambda may do it for each element. */
 static struct selection run_select(const struct call *call) {
-    uint32_t *kept = new_rows(call->arena, call->rows.count);
-    return (struct selection){kept, call->rows.count ? call->expr->kernel->select(call, kept) : 0};
+    enum { ROWS_BETWEEN_CHECKS = 128 };
+    uint32_t *kept = new_rows(call->arena, call->rows.count), count = 0;
+    uint32_t step = type_varies_in_size(arg_type(call, 0)) ? ROWS_BETWEEN_CHECKS : call->rows.count;
+    struct call part = *call;
+    for (uint32_t done = 0; done < call->rows.count; done += step) {
+        eval_check_stop(call->eval);
+        part.rows = (struct selection){call->rows.rows + done, MIN(step, call->rows.count - done)};
+        count += call->expr->kernel->select(&part, kept + count);
+    }
+    return (struct selection){kept, count};
 }
 
 static struct column *run_call(const struct expr *expr, struct eval *eval, struct selection rows) {
     const struct kernel *kernel = expr->kernel;
+    eval_check_stop(eval);
     if (kernel->lazy) return kernel->lazy(expr, eval, rows);
     struct call call = evaluate_arguments(expr, eval, rows);
     call.out = column_new(eval->arena, expr->type, eval->batch->size);
     if (kernel->row) {
-        FOR_EACH_ROW (row, call.rows) kernel->row(&call, row);
+        FOR_EACH_ROW (row, call.rows) {
+            eval_check_stop(eval);
+            kernel->row(&call, row);
+        }
     } else if (kernel->select) {
         struct selection kept = run_select(&call);
         FOR_EACH_ROW (row, call.rows) call.out->valid[row] = 1;
@@ -71,6 +88,8 @@ static struct column *run_call(const struct expr *expr, struct eval *eval, struc
     } else if (call.rows.count) {
         kernel->loop(&call);
     }
+    /* Elements are shared, so a small result can stand for more than any later call could get through. */
+    if (expr->type->layout == LAYOUT_SPAN) eval_require_size(eval, call.out, call.rows);
     return call.out;
 }
 
@@ -92,16 +111,6 @@ struct column *eval_relabelled(const struct expr *expr, struct eval *eval, struc
     return column;
 }
 
-struct column *expr_eval(const struct expr *expr, struct eval *eval, struct selection rows) {
-    struct column *column = eval_column(expr, eval, rows);
-    if (!eval->failures || expr->kind != EXPR_CALL) return column;
-    /* A copy, since the result may share its values with the batch. */
-    uint32_t size = eval->batch->size, *slots = new_rows(eval->arena, size);
-    for (uint32_t row = 0; row < size; row++) slots[row] = NO_ROW;
-    FOR_EACH_ROW (row, rows) slots[row] = eval->failures[row] ? NO_ROW : row;
-    return column_gather(eval->arena, column, slots, size);
-}
-
 struct selection eval_true(const struct expr *condition, struct eval *eval, struct selection rows) {
     if (!rows.count) return rows;
     if (condition->kind == EXPR_CALL && condition->kernel->select) {
@@ -113,15 +122,15 @@ struct selection eval_true(const struct expr *condition, struct eval *eval, stru
     return ROWS_WHERE(eval->arena, row, rows, values[row & result.mask] != 0);
 }
 
-struct selection expr_select(const struct expr *condition, struct eval *eval, struct selection rows) {
+struct selection eval_filter(const struct expr *condition, struct eval *eval, struct selection rows) {
     if (condition->kind == EXPR_CALL && strcmp(condition->name, "and") == 0)
-        return expr_select(condition->args[1], eval, expr_select(condition->args[0], eval, rows));
-    rows = eval_true(condition, eval, rows);
-    return eval->failures ? ROWS_WHERE(eval->arena, row, rows, !eval->failures[row]) : rows;
+        return eval_filter(condition->args[1], eval, eval_filter(condition->args[0], eval, rows));
+    return rows_not_failed(eval, eval_true(condition, eval, rows));
 }
 
 void eval_fail(struct eval *eval, uint32_t row, const char *format, ...) {
     if (!eval->failures) eval->failures = ARENA_ARRAY(eval->arena, const char *, eval->batch->size);
     if (eval->failures[row]) return;
     eval->failures[row] = ARENA_FORMAT(eval->arena, format);
+    eval->failure_count++;
 }

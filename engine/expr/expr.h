@@ -5,6 +5,8 @@
 #include "core/data/batch.h"
 #include "engine/expr/ast.h"
 
+struct attempt;
+struct cancel;
 struct time_zone;
 
 enum expr_kind {
@@ -108,20 +110,38 @@ struct eval {
     const struct batch *batch;
     int64_t clock_us;      /* The micro-batch's clock. */
     const char **failures; /* NULL until a row fails; then, for each slot, its first failure's message or NULL. */
-    /* Or NULL. Set when the rows build so much that the batch must be split; see op_eval_splittable. */
-    bool *must_split;
-    size_t arena_mark; /* arena_used at the start. */
+    uint32_t failure_count;
+
+    /* Optional. Once `stopping` is set or `keep_going` is false, all rows fail, and the caller must use none. */
+    const struct cancel *stopping;
+    bool (*keep_going)(void *context);
+    void *context;
+
+    bool can_split, must_split; /* See op_eval_splittable. */
+    size_t arena_mark;          /* arena_used at the start. */
+    size_t result_bytes;        /* values_bytes of the results so far. */
+    struct attempt *attempt;    /* While a kernel runs; see attempt.c. */
 };
 
 /*
  * A column with the batch's slots, of which those in `rows` are set; it may be one of the batch's own. A row fails
  * alone: its slot is null and `failures` says why. A branch that Spark would not reach for a row cannot fail it.
+ * So does a row fail that needs more than budget_largest_item().
  */
 struct column *expr_eval(const struct expr *expr, struct eval *eval, struct selection rows);
 /* Those of `rows` for which the condition is true and did not fail. */
 struct selection expr_select(const struct expr *condition, struct eval *eval, struct selection rows);
 /* Fails one row, unless it has failed already. */
 PRINTF_LIKE(3) void eval_fail(struct eval *eval, uint32_t row, const char *format, ...);
+
+/* The bytes that one step may build for several rows together. */
+size_t rows_share_bytes(void);
+/*
+ * About what the values in `rows` take once they are written out, where a shared string or element counts each time.
+ * The count may stop at any sum above `most`.
+ */
+size_t values_bytes(const struct column *column, struct selection rows, size_t most);
+bool type_varies_in_size(const struct type *type);
 
 /* Appends the reference of functions and operators, as Markdown. */
 void expr_append_reference(struct buffer *out);

@@ -1,17 +1,10 @@
-/* What kernels call: failing a row, the limits on what they build, and evaluation over the elements of collections. */
+/* What kernels call: failing a row, and evaluation over the elements of collections. */
 #include "engine/expr/kernel.h"
 
 #include "core/text/utf8.h"
 #include "core/values/value_text.h"
 
 #include <ctype.h>
-
-/*
- * Limits on the bytes built in one evaluation. If the batch can be split, it is evaluated again in halves once past
- * SPLIT_BYTES. If it cannot, its rows fail once past MAX_BUILT_TOGETHER_BYTES.
- */
-#define SPLIT_BYTES ((size_t)32 << 20)
-#define MAX_BUILT_TOGETHER_BYTES ((size_t)512 << 20)
 
 void call_fail(const struct call *call, uint32_t row, const char *name, const char *advice, const char *format, ...) {
     if (call->out) column_set_null(call->out, row);
@@ -46,34 +39,19 @@ void call_overflow(const struct call *call, uint32_t row, const char *advice) {
               two ? " and " : "", two ? arg_shown(call, 1, row) : "", type_name(call->arena, call->expr->type));
 }
 
-bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_t limit) {
-    struct eval *eval = call->eval;
-    size_t built = arena_used(eval->arena) - eval->arena_mark;
-    if (size <= limit && built > (eval->must_split ? SPLIT_BYTES : MAX_BUILT_TOGETHER_BYTES)) {
-        if (eval->must_split) *eval->must_split = true;
-        eval_fail(eval, row, "this row and those before it build over 512 MiB; compute large values in a `set` step");
-        return false;
-    }
-    if (size <= limit) return true;
-    call_fail(call, row, "COLLECTION_SIZE_LIMIT_EXCEEDED", NULL, "the result's length, %.0f, is over the limit of %lld",
-              (double)size, (long long)limit);
-    return false;
-}
-
 struct eval eval_nested(const struct eval *outer, struct column **columns, uint32_t size) {
     struct batch *batch = ARENA_NEW(outer->arena, struct batch);
     *batch = (struct batch){.columns = columns, .size = size, .selection = selection_all(outer->arena, size)};
     return (struct eval){.arena = outer->arena,
                          .batch = batch,
                          .clock_us = outer->clock_us,
-                         .must_split = outer->must_split,
-                         .arena_mark = outer->arena_mark};
+                         .stopping = outer->stopping,
+                         .attempt = outer->attempt};
 }
 
 struct elements call_elements(const struct call *call, size_t arg) {
     uint64_t total = 0;
     FOR_EACH_ROW (row, call->rows) total += arg_span(call, arg, row).count;
-    ASSERT(total <= UINT32_MAX);
     size_t size = total * sizeof(uint32_t);
     struct elements elements = {0, arena_alloc(call->arena, size), arena_alloc(call->arena, size)};
     FOR_EACH_ROW (row, call->rows) {

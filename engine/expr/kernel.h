@@ -1,12 +1,12 @@
-/* What a kernel sees while it runs. */
+/*
+ * What a kernel sees while it runs. Any allocation in its arena, and any eval_check_stop, may end it by a jump; see
+ * attempt.c. So it keeps what it needs in the arena, or else calls eval_on_escape.
+ */
 #pragma once
 
+#include "core/os/wait.h"
 #include "core/text/decimal.h"
 #include "engine/expr/expr.h"
-
-/* The most that repeat, lpad, sequence and their like may build for one row. */
-#define MAX_BUILT_BYTES (INT64_C(64) << 20)
-#define MAX_BUILT_ELEMENTS (INT64_C(4) << 20)
 
 /* An argument's values. A literal has one slot and a mask of 0, so `row & mask` is the slot either way. */
 struct operand {
@@ -119,8 +119,22 @@ static inline void call_set_checked(const struct call *call, uint32_t row, bool 
     else
         call_overflow(call, row, NULL);
 }
-/* False, having failed the row, when a result would take more than `limit` bytes or elements. */
-bool call_may_build(const struct call *call, uint32_t row, int128_t size, int64_t limit);
+
+_Noreturn void eval_escape(const struct eval *eval);
+/* For a loop whose work is not bounded by the memory that it takes. */
+static inline void eval_check_stop(const struct eval *eval) {
+    if (UNLIKELY(cancel_is_set(eval->stopping))) eval_escape(eval);
+}
+/* `release(object)` is called if the kernel is ended by a jump. Before it returns, it calls this again with NULL. */
+void eval_on_escape(const struct eval *eval, void (*release)(void *object), void *object);
+/* Ends the kernel now if allocating this much would. */
+void eval_require_room(const struct eval *eval, int128_t bytes);
+/* Their values_bytes; or it ends the kernel, if that is more than it may build. */
+size_t eval_require_size(const struct eval *eval, const struct column *column, struct selection rows);
+/* Frees all that was allocated since `mark`, and replaces one or two `columns`, of `size` slots, by copies. */
+void eval_keep_only(const struct eval *eval, size_t mark, struct column **columns, size_t count, uint32_t size);
+/* The value of a call of literals, in slot 0; NULL when it fails or is very large. */
+const struct column *eval_constant(const struct expr *expr, struct arena *arena);
 
 /* For lazy kernels. Unlike expr_eval, it does not make the slots of failed rows null. */
 struct operand eval_operand(const struct expr *expr, struct eval *eval, struct selection rows);
@@ -130,6 +144,11 @@ struct column *eval_column(const struct expr *expr, struct eval *eval, struct se
 struct column *eval_relabelled(const struct expr *expr, struct eval *eval, struct selection rows);
 /* The rows for which it is true. Unlike a filter, it evaluates the right side of NULL AND x. */
 struct selection eval_true(const struct expr *condition, struct eval *eval, struct selection rows);
+/* The rows that a filter keeps: those for which it is true, and which have not failed. */
+struct selection eval_filter(const struct expr *condition, struct eval *eval, struct selection rows);
+/* eval_column for all slots of a nested evaluation, some at a time if one row has too many elements. */
+struct column *eval_elements(const struct expr *expr, struct eval *eval);
+struct selection rows_not_failed(const struct eval *eval, struct selection rows);
 struct selection rows_not_null(struct arena *arena, struct operand operand, struct selection rows);
 /* `rows` less `part`, which is a subset of it. */
 struct selection rows_without(struct arena *arena, struct selection rows, struct selection part);

@@ -1,6 +1,6 @@
 /*
  * Makes several rows of one: a row for each element in explode(), or for each window in window(). It keeps no state,
- * and emits at most BATCH_ROWS at a time however many rows one input row gives.
+ * and emits at most BATCH_ROWS at a time, and fewer of wide rows, however many one input row gives.
  */
 #include "engine/operators/expand.h"
 
@@ -37,26 +37,35 @@ static bool emit_copies(struct expand *expand, struct piece *piece, const struct
     return op_emit(op, piece, out);
 }
 
+/* What each copy of a row passes on. Copies share it here, but a sink or a stateful step spells it out for each. */
+static size_t passed_bytes(const struct op *op, const struct batch *batch, uint32_t row, size_t most) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < batch->schema->field_count; i++)
+        if (op->needed[i]) bytes += values_bytes(batch->columns[i], (struct selection){&row, 1}, most);
+    return bytes;
+}
+
 static bool expand_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
-    (void)input;
     struct expand *expand = (struct expand *)op;
-    bool must_split;
-    struct eval eval = op_eval_splittable(piece, batch, &must_split);
+    struct eval eval = op_eval_splittable(piece, batch);
     const struct column *values = expr_eval(expand->argument, &eval, batch->selection);
-    if (must_split) return op_push_halves(op, piece, &eval);
+    if (eval.must_split) return op_push_halves(op, piece, input, &eval);
     struct selection rows = op_reject_failures(piece, &eval, batch->selection);
 
     struct copies copies = {.rows = arena_alloc(piece->arena, BATCH_ROWS * sizeof(uint32_t)),
                             .ordinals = arena_alloc(piece->arena, BATCH_ROWS * sizeof(uint32_t))};
-    size_t mark = arena_used(piece->arena);
+    size_t mark = arena_used(piece->arena), most_bytes = rows_share_bytes(), bytes = 0;
     FOR_EACH_ROW (row, rows) {
         uint32_t count = expand->count(expand, piece, batch, values, row);
+        size_t row_bytes = count > 1 ? passed_bytes(op, batch, row, most_bytes) : 0;
         for (uint32_t ordinal = 0; ordinal < count; ordinal++) {
             copies.rows[copies.count] = row;
             copies.ordinals[copies.count++] = ordinal;
-            if (copies.count < BATCH_ROWS) continue;
+            bytes += row_bytes;
+            if (copies.count < BATCH_ROWS && bytes < most_bytes) continue;
             if (!emit_copies(expand, piece, batch, values, copies) || !op_reclaim(op, piece, mark)) return false;
             copies.count = 0;
+            bytes = 0;
         }
     }
     return emit_copies(expand, piece, batch, values, copies);

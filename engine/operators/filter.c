@@ -11,11 +11,9 @@ struct filter {
 };
 
 static bool filter_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
-    (void)input;
-    bool must_split;
-    struct eval eval = op_eval_splittable(piece, batch, &must_split);
+    struct eval eval = op_eval_splittable(piece, batch);
     struct selection kept = expr_select(((struct filter *)op)->condition, &eval, batch->selection);
-    if (must_split) return op_push_halves(op, piece, &eval);
+    if (eval.must_split) return op_push_halves(op, piece, input, &eval);
     op_reject_failures(piece, &eval, batch->selection);
     return op_emit(op, piece, batch_narrow(piece->arena, batch, kept));
 }

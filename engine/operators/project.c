@@ -22,14 +22,12 @@ static const struct expr *project_trace(const struct op *op, size_t input, size_
 }
 
 static bool project_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
-    (void)input;
     const struct project *project = (struct project *)op;
-    bool must_split;
-    struct eval eval = op_eval_splittable(piece, batch, &must_split);
+    struct eval eval = op_eval_splittable(piece, batch);
     struct batch *out = batch_reshape(piece->arena, batch, op->schema);
-    for (size_t i = 0; i < op->schema->field_count; i++)
+    for (size_t i = 0; i < op->schema->field_count && !eval.must_split; i++)
         if (op->needed[i]) out->columns[i] = expr_eval(project->exprs[i], &eval, batch->selection);
-    if (must_split) return op_push_halves(op, piece, &eval);
+    if (eval.must_split) return op_push_halves(op, piece, input, &eval);
     out->selection = op_reject_failures(piece, &eval, batch->selection);
     return op_emit(op, piece, out);
 }

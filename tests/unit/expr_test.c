@@ -134,8 +134,8 @@ static const struct pair failures[] = {
     {"to_date(s, 'yyyy')", "'purchasE' does not match the pattern 'yyyy' in `to_date(s, 'yyyy')` "
                            "(CANNOT_PARSE_TIMESTAMP); try_to_date gives null instead"},
     {"map(nvl(j, 1), 1, 0, 2)", "the key 0 comes twice in `map(nvl(j, 1), 1, 0, 2)` (DUPLICATED_MAP_KEY)"},
-    {"repeat(s, i)", "the result's length, 17179869176, is over the limit of 67108864 in `repeat(s, i)` "
-                     "(COLLECTION_SIZE_LIMIT_EXCEEDED)"},
+    {"repeat(s, i)", "`repeat(s, i)` needs more than the 512 MiB that memory_limit (1 GiB) allows one row "
+                     "(COLLECTION_SIZE_LIMIT_EXCEEDED); build a smaller value, or raise memory_limit"},
     {"rpad(s, 40 - j * 19, 'e') RLIKE '(\\\\w+\\\\w?)+\\\\d'",
      "matching 'purchasEeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeee' takes too much work in `rpad(s, 40 - j * 19, 'e') RLIKE "
      "'(\\\\w+\\\\w?)+\\\\d'` (REGEX_LIMIT_EXCEEDED); avoid a repeat inside a repeat, such as (a+)+"},

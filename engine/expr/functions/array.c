@@ -53,7 +53,7 @@ static void extreme(const struct call *call, uint32_t row) {
 
 static void sort_array(const struct call *call, uint32_t row) {
     struct span span = arg_span(call, 0, row);
-    const uint32_t *slots = span_sorted(call->arena, arg_children(call, 0), span);
+    const uint32_t *slots = span_sorted(call->eval, arg_children(call, 0), span);
     result_start(call, row);
     for (uint32_t i = 0; i < span.count; i++)
         result_add(call, row, arg_children(call, 0), slots[arg_i64(call, 1, row) ? i : span.count - 1 - i]);
@@ -62,7 +62,7 @@ static void sort_array(const struct call *call, uint32_t row) {
 static void sort_nulls_last(const struct call *call, uint32_t row) {
     const struct column *elements = arg_children(call, 0);
     struct span span = arg_span(call, 0, row);
-    const uint32_t *slots = span_sorted(call->arena, elements, span);
+    const uint32_t *slots = span_sorted(call->eval, elements, span);
     uint32_t nulls = 0;
     while (nulls < span.count && !elements->valid[slots[nulls]]) nulls++;
     for (uint32_t i = nulls; i < span.count; i++) result_add(call, row, elements, slots[i]);
@@ -74,32 +74,6 @@ static void reverse(const struct call *call, uint32_t row) {
     result_start(call, row);
     for (uint32_t slot = span_end(span); slot > span.start; slot--)
         result_add(call, row, arg_children(call, 0), slot - 1);
-}
-
-/* An array's elements in order, for searching. */
-struct sorted {
-    const struct column *elements;
-    struct span span;
-    const uint32_t *slots;
-};
-
-static struct sorted sort_argument(const struct call *call, size_t arg, uint32_t row) {
-    struct span span = arg_span(call, arg, row);
-    return (struct sorted){arg_children(call, arg), span, span_sorted(call->arena, arg_children(call, arg), span)};
-}
-
-/* The first slot of `sorted` with this value, or NO_ROW. */
-static uint32_t first_equal(const struct sorted *sorted, const struct column *column, uint32_t slot) {
-    uint32_t low = 0, high = sorted->span.count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (column_compare(sorted->elements, sorted->slots[middle], column, slot) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    bool found = low < sorted->span.count && column_compare(sorted->elements, sorted->slots[low], column, slot) == 0;
-    return found ? sorted->slots[low] : NO_ROW;
 }
 
 /* Adds, once each, the elements of `source` that `other` has (or lacks). */
@@ -181,7 +155,7 @@ static void insert(const struct call *call, uint32_t row) {
     }
     int64_t index = position > 0 ? position - 1 : span.count + position + 1;
     uint32_t before = (uint32_t)MAX(MIN(index, span.count), 0);
-    if (!call_may_build(call, row, MAX(index, -index) - before, MAX_BUILT_ELEMENTS)) return;
+    eval_require_room(call->eval, MAX(index, -index) - before);
     result_add_span(call, row, arg_children(call, 0), (struct span){span.start, before});
     column_extend(call->arena, call->out, row, (uint32_t)MAX(index - before, 0));
     result_add(call, row, call->args[last].column, arg_slot(call, last, row));
@@ -189,24 +163,13 @@ static void insert(const struct call *call, uint32_t row) {
     result_add_span(call, row, arg_children(call, 0), (struct span){span.start + before, span.count - before});
 }
 
-/* Counts the elements of all arrays and maps within a value, since each copy of the value repeats them. */
-static int64_t elements_within(const struct column *column, uint32_t slot) {
-    enum layout layout = column->type->layout;
-    if (!column->valid[slot] || (layout != LAYOUT_SPAN && layout != LAYOUT_STRUCT)) return 0;
-    struct span span = layout == LAYOUT_SPAN ? column->spans[slot] : (struct span){slot, 1};
-    int64_t count = layout == LAYOUT_SPAN ? span.count : 0;
-    for (size_t i = 0; i < column->type->field_count; i++)
-        for (uint32_t child = span.start; child < span_end(span); child++)
-            count += elements_within(&column->children[i], child);
-    return count;
-}
-
 static void repeat(const struct call *call, uint32_t row) {
     if (!arg_valid(call, 1, row)) return;
-    int64_t count = arg_i64(call, 1, row), each = 1 + elements_within(call->args[0].column, arg_slot(call, 0, row));
-    if (!call_may_build(call, row, (int128_t)count * each, MAX_BUILT_ELEMENTS)) return;
-    result_start(call, row);
-    for (; count > 0; count--) result_add(call, row, call->args[0].column, arg_slot(call, 0, row));
+    uint32_t count = (uint32_t)MAX(arg_i64(call, 1, row), 0), slot = arg_slot(call, 0, row);
+    size_t each = values_bytes(call->args[0].column, (struct selection){&slot, 1}, SIZE_MAX);
+    eval_require_room(call->eval, (int128_t)count * MAX(each, 1));
+    uint32_t first = column_extend(call->arena, call->out, row, count);
+    for (uint32_t i = 0; i < count; i++) arg_copy(call, 0, row, call->out->children, first + i);
 }
 
 static void join(const struct call *call, uint32_t row) {
@@ -274,12 +237,15 @@ static void sequence(const struct call *call, uint32_t row) {
     }
     int128_t count = 1;
     if (!times && step) count += ((int128_t)stop - start) / step;
-    while (times && step && count <= MAX_BUILT_ELEMENTS &&
-           sequence_at(call, start, (int64_t)count, step, unit, &value) && (step > 0 ? value <= stop : value >= stop))
-        count++;
-    if (!call_may_build(call, row, count, MAX_BUILT_ELEMENTS)) return;
+    eval_require_room(call->eval, count * sizeof(int64_t));
+    while (times && step && sequence_at(call, start, (int64_t)count, step, unit, &value) &&
+           (step > 0 ? value <= stop : value >= stop)) {
+        eval_check_stop(call->eval);
+        eval_require_room(call->eval, ++count * sizeof(int64_t));
+    }
     uint32_t first = column_extend(call->arena, call->out, row, (uint32_t)count);
     for (uint32_t i = 0; i < count; i++) {
+        eval_check_stop(call->eval);
         if (!times || !sequence_at(call, start, i, step, unit, &value)) value = (int64_t)(start + (int128_t)i * step);
         column_set_i64(call->out->children, first + i, value);
     }

@@ -45,4 +45,15 @@ static inline uint32_t span_find(const struct column *column, struct span span, 
 }
 
 /* The slots of a span in the order of their values, equal ones in their own order. */
-uint32_t *span_sorted(struct arena *arena, const struct column *column, struct span span);
+uint32_t *span_sorted(const struct eval *eval, const struct column *column, struct span span);
+
+/* An array's elements, or a map's keys, in order for searching. */
+struct sorted {
+    const struct eval *eval;
+    const struct column *elements;
+    struct span span;
+    const uint32_t *slots;
+};
+struct sorted sort_argument(const struct call *call, size_t arg, uint32_t row);
+/* The first slot of `sorted` with this value, or NO_ROW. */
+uint32_t first_equal(const struct sorted *sorted, const struct column *column, uint32_t slot);

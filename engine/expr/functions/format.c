@@ -229,6 +229,7 @@ static void format_string(const struct call *call, uint32_t row) {
         }
         if (!has_flag(&directive, '<')) arg = directive.index ? directive.index : next++;
         bool present = arg >= 1 && arg < call->expr->arg_count;
+        eval_check_stop(call->eval);
         value.length = 0;
         if (!valid || !present || !append_value(&value, &directive, call->args[arg].column, arg_slot(call, arg, row))) {
             call_fail(call, row, "INVALID_FORMAT", "%s takes anything, %d an integer and %f a fraction",

@@ -20,28 +20,41 @@ static const char *digest_name(const struct call *call, uint32_t row) {
     }
 }
 
+struct digester {
+    EVP_MD_CTX *context;
+    EVP_MD *method;
+};
+
+static void free_digester(void *object) {
+    struct digester *digester = object;
+    EVP_MD_free(digester->method);
+    EVP_MD_CTX_free(digester->context);
+}
+
 static void digest(const struct call *call) {
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    EVP_MD *method = NULL;
+    struct digester digester = {EVP_MD_CTX_new()};
+    EVP_MD_CTX *context = digester.context;
+    eval_on_escape(call->eval, free_digester, &digester);
     const char *fetched = NULL;
     FOR_EACH_ROW (row, call->rows) {
+        eval_check_stop(call->eval);
         const char *name = digest_name(call, row);
         if (!name) continue;
         if (name != fetched) { /* Fetching costs more than a short digest. */
-            EVP_MD_free(method);
-            method = EVP_MD_fetch(NULL, fetched = name, NULL);
+            EVP_MD_free(digester.method);
+            digester.method = EVP_MD_fetch(NULL, fetched = name, NULL);
         }
         struct str bytes = arg_str(call, 0, row);
         unsigned char sum[EVP_MAX_MD_SIZE];
         unsigned size;
-        if (context && method && EVP_DigestInit_ex(context, method, NULL) &&
+        if (context && digester.method && EVP_DigestInit_ex(context, digester.method, NULL) &&
             EVP_DigestUpdate(context, bytes.data, bytes.length) && EVP_DigestFinal_ex(context, sum, &size))
             column_set_str(call->out, row, hex_text(call->arena, (struct str){(const char *)sum, size}, HEX_LOWER));
         else
             call_fail(call, row, "UNSUPPORTED_FEATURE", NULL, "this system's OpenSSL does not allow %s", name);
     }
-    EVP_MD_free(method);
-    EVP_MD_CTX_free(context);
+    eval_on_escape(call->eval, NULL, NULL);
+    free_digester(&digester);
 }
 
 static void checksum(const struct call *call, uint32_t row) {

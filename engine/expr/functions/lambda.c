@@ -29,8 +29,9 @@ static struct column *run_body(const struct call *call, const struct lambda *lam
         const uint32_t *slots = captured.mask ? owners : ARENA_ARRAY(call->arena, uint32_t, count);
         columns[lambda->parameter_count + i] = column_gather(call->arena, captured.column, slots, count);
     }
+    eval_check_stop(call->eval);
     *inner = eval_nested(call->eval, columns, count);
-    return eval_column(lambda->body, inner, inner->batch->selection);
+    return eval_elements(lambda->body, inner);
 }
 
 /* Over the first argument: an array's elements and their indexes, or a map's keys and values. */
@@ -135,6 +136,21 @@ static bool bind_quantifier(struct binding *binding) {
     return require_result(binding, bind_on_elements(binding, 1), type_of(TYPE_BOOLEAN));
 }
 
+/* What the rounds of a fold have allocated, of which only the latest sums are still needed. */
+struct rounds {
+    size_t mark, kept_bytes;
+};
+
+/* The sums are copied only when the rounds have taken a multiple of their size, which keeps the work linear. */
+static struct column *reclaim_rounds(const struct eval *eval, struct rounds *rounds, struct column *sums,
+                                     uint32_t count) {
+    enum { WORTHWHILE_BYTES = 256 << 10 };
+    if (arena_used(eval->arena) - rounds->mark < WORTHWHILE_BYTES + 3 * rounds->kept_bytes) return sums;
+    eval_keep_only(eval, rounds->mark, &sums, 1, count);
+    rounds->kept_bytes = arena_used(eval->arena) - rounds->mark;
+    return sums;
+}
+
 /* Round n merges element n of every array that has one. A row gets its result, and drops out, when its array ends. */
 static struct column *fold_arrays(const struct call *call, const struct lambda *merge) {
     struct column *results = column_new(call->arena, arg_type(call, 1), call->out->size);
@@ -143,8 +159,9 @@ static struct column *fold_arrays(const struct call *call, const struct lambda *
     uint32_t *owners = arena_copy(call->arena, call->rows.rows, count * sizeof(uint32_t));
     uint32_t *sum_slots = ARENA_ARRAY(call->arena, uint32_t, count), *slots = ARENA_ARRAY(call->arena, uint32_t, count);
     for (uint32_t i = 0; i < count; i++) sum_slots[i] = arg_slot(call, 1, owners[i]);
+    struct rounds rounds = {arena_used(call->arena)};
     for (uint32_t round = 0; count; round++) {
-        uint32_t left = 0;
+        uint32_t left = 0, failure_count = call->eval->failure_count;
         for (uint32_t i = 0; i < count; i++) {
             struct span span = arg_span(call, 0, owners[i]);
             if (round == span.count) {
@@ -155,12 +172,15 @@ static struct column *fold_arrays(const struct call *call, const struct lambda *
             sum_slots[left] = sum_slots[i];
             slots[left++] = span.start + round;
         }
+        if (left < count) rounds.mark = arena_used(call->arena); /* A result may point into all that is there. */
         count = left;
         struct column *parameters[] = {column_gather(call->arena, sums, sum_slots, count),
                                        column_gather(call->arena, arg_children(call, 0), slots, count)};
         struct eval inner;
-        sums = run_body(call, merge, parameters, owners, count, &inner);
+        struct column *merged = run_body(call, merge, parameters, owners, count, &inner);
         call_adopt_failures(call, &inner, owners);
+        if (call->eval->failure_count != failure_count) rounds.mark = arena_used(call->arena);
+        sums = reclaim_rounds(call->eval, &rounds, merged, count);
         for (uint32_t i = 0; i < count; i++) sum_slots[i] = i;
     }
     return results;
@@ -200,12 +220,11 @@ static void pair_by_position(const struct call *call, uint32_t row, struct pairs
 }
 
 static void pair_by_key(const struct call *call, uint32_t row, struct pairs *pairs) {
-    const struct column *a_keys = arg_children(call, 0), *b_keys = arg_children(call, 1);
-    struct span a = arg_span(call, 0, row), b = arg_span(call, 1, row);
-    for (uint32_t i = a.start; i < a.start + a.count; i++)
-        pairs_add(call->arena, pairs, row, i, span_find(b_keys, b, a_keys, i));
-    for (uint32_t i = b.start; i < b.start + b.count; i++)
-        if (span_find(a_keys, a, b_keys, i) == NO_ROW) pairs_add(call->arena, pairs, row, NO_ROW, i);
+    struct sorted a = sort_argument(call, 0, row), b = sort_argument(call, 1, row);
+    for (uint32_t i = a.span.start; i < a.span.start + a.span.count; i++)
+        pairs_add(call->arena, pairs, row, i, first_equal(&b, a.elements, i));
+    for (uint32_t i = b.span.start; i < b.span.start + b.span.count; i++)
+        if (first_equal(&a, b.elements, i) == NO_ROW) pairs_add(call->arena, pairs, row, NO_ROW, i);
 }
 
 static void zip_with(const struct call *call) {
@@ -262,7 +281,8 @@ struct merge {
 static size_t advance_merges(const struct call *call, struct merge *merges, size_t count, const uint32_t *from,
                              uint32_t *to) {
     struct pairs pairs = {0};
-    size_t open = 0;
+    size_t open = 0, mark = arena_used(call->arena);
+    uint32_t failure_count = call->eval->failure_count;
     for (size_t i = 0; i < count; i++) {
         struct merge merge = merges[i];
         if (merge.left < merge.left_end && merge.right < merge.right_end) {
@@ -286,6 +306,7 @@ static size_t advance_merges(const struct call *call, struct merge *merges, size
                       "the comparison gives null");
         to[merge->to++] = from[orders->i64[i] < 0 ? merge->right++ : merge->left++];
     }
+    if (call->eval->failure_count == failure_count) arena_rewind(call->arena, mark);
     return open;
 }
 
@@ -293,7 +314,7 @@ static size_t advance_merges(const struct call *call, struct merge *merges, size
 static void sort_by(const struct call *call) {
     struct elements elements = call_elements(call, 0);
     uint32_t *order = elements.slots, *spare = ARENA_ARRAY(call->arena, uint32_t, elements.count);
-    struct merge *merges = ARENA_ARRAY(call->arena, struct merge, elements.count);
+    struct merge *merges = ARENA_ARRAY(call->arena, struct merge, elements.count / 2 + call->rows.count);
     uint32_t longest = 0;
     FOR_EACH_ROW (row, call->rows) longest = MAX(longest, arg_span(call, 0, row).count);
     call_mirror_spans(call, 0);

@@ -28,7 +28,7 @@ static bool is_well_formed(struct str pattern, struct str escape) {
 }
 
 /* On a mismatch only the last % takes one character more, so the work is at most the product of the lengths. */
-static bool matches(struct str text, struct str pattern, struct str escape) {
+static bool matches(const struct eval *eval, struct str text, struct str pattern, struct str escape) {
     const char *at = text.data, *end = str_end(text), *run_end = NULL;
     struct str after_run = {0}, plain = {0};
     while (pattern.length || at < end) {
@@ -42,6 +42,7 @@ static bool matches(struct str text, struct str pattern, struct str escape) {
         } else if (symbol == PLAIN && starts_with(at, end, plain)) {
             at += plain.length;
         } else if (run_end && run_end < end) {
+            eval_check_stop(eval);
             at = run_end = utf8_next(run_end, end);
             pattern = after_run;
         } else {
@@ -56,7 +57,7 @@ static void like(const struct call *call, uint32_t row) {
     if (call->args[1].mask && !is_well_formed(pattern, escape))
         call_fail(call, row, "INVALID_FORMAT", escape_advice, "the pattern %s is not valid", arg_shown(call, 1, row));
     else
-        column_set_i64(call->out, row, matches(arg_str(call, 0, row), pattern, escape));
+        column_set_i64(call->out, row, matches(call->eval, arg_str(call, 0, row), pattern, escape));
 }
 
 /* The function that does the work of 'x', 'x%', '%x' or '%x%' with `part`; NULL for any other pattern. */

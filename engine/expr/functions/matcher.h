@@ -9,9 +9,8 @@ struct matcher;
 /* Compiles each of the arguments from 1 to `last` that is a constant, and keeps them in `prepared`. */
 bool binding_patterns(struct binding *binding, size_t last);
 
+/* It lives in the call's arena. */
 struct matcher *matcher_open(const struct call *call, size_t arg);
-void matcher_close(struct matcher **matcher);
-#define AUTO_MATCHER CLEANUP(matcher_close)
 
 /* Starts on a text, with the row's pattern. False, having failed the row, when that is not valid. */
 bool matcher_start(struct matcher *matcher, uint32_t row, struct str text);

@@ -7,7 +7,7 @@
 
 /* `action` gets a matcher that has started on the row's text. */
 static void for_each_text(const struct call *call, void (*action)(const struct call *, uint32_t, struct matcher *)) {
-    AUTO_MATCHER struct matcher *matcher = matcher_open(call, 1);
+    struct matcher *matcher = matcher_open(call, 1);
     FOR_EACH_ROW (row, call->rows) {
         if (!matcher_start(matcher, row, arg_str(call, 0, row))) continue;
         action(call, row, matcher);
@@ -157,8 +157,8 @@ static void map_row(const struct call *call, uint32_t row, struct matcher *pairs
 }
 
 static void str_to_map(const struct call *call) {
-    AUTO_MATCHER struct matcher *pairs = matcher_open(call, 1);
-    AUTO_MATCHER struct matcher *sides = matcher_open(call, 2);
+    struct matcher *pairs = matcher_open(call, 1);
+    struct matcher *sides = matcher_open(call, 2);
     FOR_EACH_ROW (row, call->rows) map_row(call, row, pairs, sides);
 }
 

@@ -35,9 +35,11 @@ static inline struct str cut(struct str text, int64_t position, int64_t count, b
 
 static void substring(const struct call *call) {
     bool binary = is_binary(call);
-    FOR_EACH_ROW (row, call->rows)
+    FOR_EACH_ROW (row, call->rows) {
+        eval_check_stop(call->eval);
         column_set_str(call->out, row,
                        cut(arg_str(call, 0, row), arg_i64(call, 1, row), arg_i64(call, 2, row), binary));
+    }
 }
 
 enum side { LEFT = 1, RIGHT = 2 };
@@ -69,11 +71,13 @@ static void trim(const struct call *call, uint32_t row) {
     struct str text = arg_str(call, last, row), set = last ? arg_str(call, 0, row) : STR(" ");
     const char *start = text.data, *end = str_end(text);
     while ((call_variant(call) & LEFT) && start < end) {
+        eval_check_stop(call->eval);
         const char *next = utf8_next(start, end);
         if (!text_find(set.data, str_end(set), str_between(start, next))) break;
         start = next;
     }
     while ((call_variant(call) & RIGHT) && start < end) {
+        eval_check_stop(call->eval);
         const char *previous = utf8_previous(start, end);
         if (!text_find(set.data, str_end(set), str_between(previous, end))) break;
         end = previous;
@@ -98,18 +102,15 @@ static void pad(const struct call *call, uint32_t row) {
         column_set_str(call->out, row, cut(text, 1, wanted, binary));
         return;
     }
-    int128_t size = (int128_t)(missing / units) * filler.length + unit_offset(filler, missing % units, binary);
-    if (!call_may_build(call, row, size, MAX_BUILT_BYTES)) return;
-    struct str padding = cycle(call->arena, filler, (size_t)size), none = {0};
+    size_t size = (size_t)(missing / units) * filler.length + unit_offset(filler, missing % units, binary);
+    struct str padding = cycle(call->arena, filler, size), none = {0};
     bool left = call_variant(call) == LEFT;
     column_set_str(call->out, row, join_three(call->arena, left ? padding : none, text, left ? none : padding));
 }
 
 static void repeat(const struct call *call, uint32_t row) {
     struct str text = arg_str(call, 0, row);
-    int128_t size = (int128_t)MAX(arg_i64(call, 1, row), 0) * text.length;
-    if (call_may_build(call, row, size, MAX_BUILT_BYTES))
-        column_set_str(call->out, row, cycle(call->arena, text, (size_t)size));
+    column_set_str(call->out, row, cycle(call->arena, text, (size_t)MAX(arg_i64(call, 1, row), 0) * text.length));
 }
 
 static void reverse(const struct call *call, uint32_t row) {
@@ -218,6 +219,7 @@ static void translate(const struct call *call, uint32_t row) {
     struct str text = arg_str(call, 0, row), from = arg_str(call, 1, row), to = arg_str(call, 2, row);
     struct buffer out = {.arena = call->arena};
     for (const char *at = text.data, *end = str_end(text); at < end; at = utf8_next(at, end)) {
+        eval_check_stop(call->eval);
         struct str letter = str_between(at, utf8_next(at, end));
         const char *found = text_find(from.data, str_end(from), letter);
         buffer_append_str(&out,
@@ -233,7 +235,9 @@ static void substring_index(const struct call *call, uint32_t row) {
     struct str result = mark.length && count ? text : STR("");
     for (size_t i = 0; result.length && left && i + mark.length <= text.length; i++) {
         const char *at = count > 0 ? text.data + i : str_end(text) - mark.length - i;
-        if (*at == *mark.data && memcmp(at, mark.data, mark.length) == 0 && --left == 0)
+        if (*at != *mark.data) continue;
+        eval_check_stop(call->eval);
+        if (memcmp(at, mark.data, mark.length) == 0 && --left == 0)
             result = count > 0 ? str_between(text.data, at) : str_between(at + mark.length, str_end(text));
     }
     column_set_str(call->out, row, result);
@@ -291,6 +295,7 @@ static void levenshtein(const struct call *call, uint32_t row) {
     int64_t *costs = arena_alloc(call->arena, (count + 1) * sizeof(*costs));
     for (size_t i = 0; i <= count; i++) costs[i] = (int64_t)i;
     for (const char *at = a.data; at < str_end(a);) {
+        eval_check_stop(call->eval);
         uint32_t letter;
         at = utf8_decode(at, str_end(a), &letter);
         int64_t diagonal = costs[0]++;
