@@ -6,6 +6,7 @@
  * all its processes share one batch however many threads there are.
  */
 #include "config/program.h"
+#include "config/size_text.h"
 #include "core/json/json_read.h"
 #include "core/json/json_write.h"
 #include "core/text/ddl.h"
@@ -52,14 +53,18 @@ struct call {
     bool warned;
 };
 
-/* One batch's requests and their answers. Line i is about slot batch->selection.rows[i]. */
+/* One batch's requests. Line i is about slot batch->selection.rows[i]. */
 struct requests {
     struct batch *batch;
     struct buffer lines;
     size_t *starts;
+};
+
+/* The answers to some of a batch's requests. */
+struct answers {
     struct json_reader *reader;
-    struct column *answers;
-    struct eval eval; /* For its failures. */
+    struct column *values;
+    struct eval eval; /* For the rows that they are about, and their failures. */
 };
 
 static bool call_open(struct op *op, const struct op_context *context, struct error *err) {
@@ -72,11 +77,11 @@ static bool call_open(struct op *op, const struct op_context *context, struct er
 static void call_close(struct op *op) { processes_stop(&((struct call *)op)->processes); }
 
 static bool call_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
-    (void)input;
     const struct call *call = (struct call *)op;
-    struct eval eval = op_eval(piece, batch);
+    struct eval eval = op_eval_splittable(piece, batch);
     struct column **args = ARENA_ARRAY(piece->arena, struct column *, call->arg_count);
     for (size_t i = 0; i < call->arg_count; i++) args[i] = expr_eval(call->args[i].expr, &eval, batch->selection);
+    if (eval.must_split) return op_push_halves(op, piece, input, &eval);
 
     struct requests *requests = ARENA_NEW(piece->arena, struct requests);
     struct selection rows = op_reject_failures(piece, &eval, batch->selection);
@@ -92,28 +97,34 @@ static bool call_push(struct op *op, struct piece *piece, size_t input, const st
     return true;
 }
 
-static const char *take_answer(void *context, uint32_t index, struct str line) {
-    struct requests *requests = context;
-    uint32_t row = requests->batch->selection.rows[index];
+/* Why the line is no answer, or NULL when it is one. */
+static const char *read_answer(struct answers *answers, uint32_t row, struct str line) {
     size_t blanks = 0;
     while (blanks < line.length && (line.data[blanks] == ' ' || line.data[blanks] == '\t')) blanks++;
     if (blanks == line.length || line.data[blanks] != '{') return "is no JSON object";
-    enum json_outcome outcome = json_read(requests->reader, line, requests->answers, row);
+    if (line.length > budget_largest_item() / 2) { /* It is held as it was read, and again as values. */
+        eval_fail(&answers->eval, row,
+                  "the program's answer, of %s, is too large for memory_limit (%s); have it answer with less, or raise "
+                  "memory_limit",
+                  size_text((int64_t)line.length).text, size_text((int64_t)budget_limit(budget_current())).text);
+        return NULL;
+    }
+    enum json_outcome outcome = json_read(answers->reader, line, answers->values, row);
     if (outcome == JSON_MALFORMED) return "is not valid JSON";
 
-    const struct column *refusals = &requests->answers->children[requests->answers->type->field_count - 1];
-    if (outcome == JSON_MISFIT)
-        eval_fail(&requests->eval, row, "the program's answer does not fit `returns`: %s",
-                  json_reader_problem(requests->reader));
+    const struct column *refusals = &answers->values->children[answers->values->type->field_count - 1];
+    if (outcome != JSON_READ)
+        eval_fail(&answers->eval, row, "the program's answer does not fit `returns`: %s",
+                  json_reader_problem(answers->reader));
     else if (refusals->valid[row])
-        eval_fail(&requests->eval, row, "%.*s", STR_ARGS(refusals->str[row]));
+        eval_fail(&answers->eval, row, "%.*s", STR_ARGS(refusals->str[row]));
     return NULL;
 }
 
-static void warn_of_unused_keys(struct call *call, const struct requests *requests) {
-    if (call->warned || !json_reader_met_unknown_key(requests->reader) || requests->eval.failures) return;
+static void warn_of_unused_keys(struct call *call, const struct answers *answers) {
+    if (call->warned || !json_reader_met_unknown_key(answers->reader) || answers->eval.failures) return;
     for (size_t i = 0; i + 1 < call->answer_type->field_count && !call->warned; i++) {
-        call->warned = !memchr(requests->answers->children[i].valid, 1, requests->answers->size);
+        call->warned = !memchr(answers->values->children[i].valid, 1, answers->values->size);
         if (call->warned)
             report(call->op.run->context.reporter, REPORT_WARNING,
                    "step '%s': '%s' is null in the program's answers, which have keys that `returns` does not name; "
@@ -126,41 +137,61 @@ static bool blame_call(const struct call *call, struct error *err) {
     return err->kind != ERR_CANCELLED && error_prefix(err, "step '%s'", call->op.id);
 }
 
-static bool ask(struct call *call, struct piece *piece, struct requests *requests) {
-    const struct batch *batch = requests->batch;
-    requests->reader = json_reader_new(piece->arena, call->answer_type, &(struct json_read_options){call->zone});
-    requests->answers = column_new(piece->arena, call->answer_type, batch->size);
-    requests->eval = op_eval(piece, batch);
-    if (!processes_exchange(&call->processes, requests->lines.data, requests->starts, batch->selection.count,
-                            take_answer, requests, piece->err))
-        return blame_call(call, piece->err);
-    warn_of_unused_keys(call, requests);
-    return true;
+/* Takes the answers to the first of `*rows`, as many as a step may hold at a time, and leaves the rest there. */
+static bool take_answers(struct call *call, struct piece *piece, const struct batch *batch, struct selection *rows,
+                         struct answers *answers) {
+    struct batch *answered = batch_narrow(piece->arena, batch, (struct selection){rows->rows, 0});
+    answers->reader = json_reader_new(piece->arena, call->answer_type, &(struct json_read_options){call->zone});
+    answers->values = column_new(piece->arena, call->answer_type, batch->size);
+    answers->eval = op_eval(piece, answered);
+    size_t full = arena_used(piece->arena) + rows_share_bytes();
+    for (; rows->count && arena_used(piece->arena) < full; rows->rows++, rows->count--) {
+        struct str line;
+        if (!processes_take_answer(&call->processes, &line, piece->err)) return false;
+        const char *problem = read_answer(answers, rows->rows[0], line);
+        if (problem) return processes_refuse_answer(&call->processes, line, problem, piece->err);
+        answered->selection.count++;
+    }
+    warn_of_unused_keys(call, answers);
+    return rows->count || processes_check_silent(&call->processes, piece->err);
 }
 
-static bool emit_answered(struct op *op, struct piece *piece, const struct requests *requests) {
-    const struct batch *batch = requests->batch;
+static bool emit_answered(struct op *op, struct piece *piece, const struct answers *answers) {
+    const struct batch *batch = answers->eval.batch;
     struct batch *out = batch_reshape(piece->arena, batch, op->schema);
     size_t passed = op->inputs[0]->schema->field_count;
     for (size_t i = 0; i < op->schema->field_count; i++)
-        out->columns[i] = i < passed ? batch->columns[i] : &requests->answers->children[i - passed];
-    const char **failures = requests->eval.failures;
+        out->columns[i] = i < passed ? batch->columns[i] : &answers->values->children[i - passed];
+    const char **failures = answers->eval.failures;
     for (uint32_t row = 0; failures && ((struct call *)op)->gets_secrets && row < batch->size; row++)
         if (failures[row]) failures[row] = "the program refused it, or its answer does not fit; " WITHHELD_REASON;
-    out->selection = op_reject_failures(piece, &requests->eval, batch->selection);
-    size_t mark = arena_used(piece->arena);
-    return op_emit(op, piece, out) && op_reclaim(op, piece, mark);
+    out->selection = op_reject_failures(piece, &answers->eval, batch->selection);
+    return op_emit(op, piece, out);
 }
 
+/* With `passes_turn`, the next piece may ask as soon as the last answer is in. */
+static bool ask(struct op *op, struct piece *piece, const struct requests *requests, bool passes_turn, size_t mark) {
+    struct call *call = (struct call *)op;
+    struct selection rows = requests->batch->selection;
+    if (!processes_send(&call->processes, requests->lines.data, requests->starts, rows.count, piece->err))
+        return blame_call(call, piece->err);
+    while (rows.count) {
+        struct answers answers;
+        if (!take_answers(call, piece, requests->batch, &rows, &answers)) return blame_call(call, piece->err);
+        if (passes_turn && !rows.count) turn_pass(&op->run->turns[0]);
+        if (!emit_answered(op, piece, &answers) || !op_reclaim(op, piece, mark)) return false;
+    }
+    return true;
+}
+
+/* The turn is all that guards the processes. Older pieces have had theirs, so its holder may wait for memory. */
 static bool call_drain(struct op *op, struct piece *piece, bool last) {
-    size_t count;
+    size_t count, mark = arena_used(piece->arena);
     void **items = op_take_deferred(op, piece, &count);
     if (!piece_await(piece, &op->run->turns[0], piece->number)) return false;
+    if (last && !count) turn_pass(&op->run->turns[0]);
     for (size_t i = 0; i < count; i++)
-        if (!ask((struct call *)op, piece, items[i])) return false;
-    if (last) turn_pass(&op->run->turns[0]);
-    for (size_t i = 0; i < count; i++)
-        if (!emit_answered(op, piece, items[i])) return false;
+        if (!ask(op, piece, items[i], last && i + 1 == count, mark)) return false;
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "engine/operators/call/processes.h"
 
+#include "core/base/budget.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
@@ -11,22 +12,23 @@
 
 #define EXIT_WAIT_US US_PER_SECOND
 #define READ_BYTES ((size_t)64 << 10)
+#define MOST_AHEAD_BYTES ((size_t)32 << 20)
 #define LONGEST_ANSWER ((size_t)16 << 20)
 
 enum { POLL_INPUT, POLL_OUTPUT, POLL_ERRORS, POLLS };
 
 struct process {
     struct child child;
-    struct buffer unfinished; /* The start of its next answer. */
+    struct buffer output;
+    size_t taken,
+        searched; /* Of `output`: what has been handed out, and what is known to hold no further line's end. */
     struct str unsent;
-    uint32_t next, end; /* The lines that it has yet to answer. */
-    int64_t due_us;
+    uint32_t owed;   /* The answers that have yet to be taken. */
+    bool has_closed; /* Its output has ended. */
 };
 
 struct exchange {
     struct processes *processes;
-    answer_reader *take;
-    void *context;
     struct error *err;
 };
 
@@ -44,8 +46,8 @@ void processes_stop(struct processes *processes) {
     int64_t until_us = clock_steady_us() + EXIT_WAIT_US;
     for (size_t i = 0; i < processes->count; i++) {
         struct process *process = &processes->items[i];
-        child_stop(&process->child, process->next < process->end ? 0 : until_us - clock_steady_us());
-        buffer_free(&process->unfinished);
+        child_stop(&process->child, process->owed ? 0 : until_us - clock_steady_us());
+        buffer_free(&process->output);
     }
     mem_free(processes->items);
     processes->items = NULL;
@@ -84,90 +86,130 @@ static void send_more(struct process *process) {
     if (sent < 0 && errno != EAGAIN && errno != EINTR) fd_close(&process->child.input);
 }
 
-static bool receive(const struct exchange *exchange, struct process *process) {
-    struct buffer *held = &process->unfinished;
-    char *fresh = buffer_reserve(held, READ_BYTES);
-    ssize_t got = read(process->child.output, fresh, READ_BYTES);
-    if (got < 0 && (errno == EAGAIN || errno == EINTR)) return true;
-    if (got <= 0) return process->next == process->end || fail_as_exited(exchange, process);
+static struct str untaken(const struct process *process) {
+    return process->output.length
+               ? (struct str){process->output.data + process->taken, process->output.length - process->taken}
+               : STR("");
+}
 
-    const char *start = held->data, *end = fresh + got;
-    for (const char *at = fresh; process->next < process->end && (at = memchr(at, '\n', (size_t)(end - at)));) {
-        struct str line = {start, (size_t)(at - start)};
-        ASSERT(exchange->take);
-        const char *problem = exchange->take(exchange->context, process->next, line);
-        if (problem) return fail_as_bad_answer(exchange, process, line, problem);
-        process->next++;
-        start = ++at;
+static void receive(struct process *process) {
+    struct buffer *output = &process->output;
+    if (process->taken) {
+        output->length -= process->taken;
+        memmove(output->data, output->data + process->taken, output->length);
+        process->searched -= process->taken;
+        process->taken = 0;
     }
-    if (start != held->data) process->due_us = saturating_add(clock_steady_us(), exchange->processes->timeout_us);
-    held->length = (size_t)(end - start);
-    memmove(held->data, start, held->length);
-    if (held->length > LONGEST_ANSWER)
-        return fail_as_bad_answer(exchange, process, buffer_str(held), "goes on past 16 MiB");
-    if (process->next < process->end) return true;
-    if (held->length) return fail_as_bad_answer(exchange, process, buffer_str(held), "answers no row");
+    ssize_t got = read(process->child.output, buffer_reserve(output, READ_BYTES), READ_BYTES);
+    if (got > 0)
+        output->length += (size_t)got;
+    else
+        process->has_closed = got == 0 || (errno != EAGAIN && errno != EINTR);
+}
+
+/* A process whose turn is yet to come is read only so far ahead. After that its pipe holds it back. */
+static bool wants_output(const struct processes *processes, const struct process *process) {
+    return process->owed && !process->has_closed &&
+           (process == processes->answering ||
+            process->output.length < budget_share(16, MOST_AHEAD_BYTES) / processes->count);
+}
+
+/* One wait, after which every process is served that is ready. */
+static void serve(struct processes *processes, int64_t timeout_us) {
+    AUTO_FREE struct pollfd *all = mem_alloc(processes->count * POLLS * sizeof *all);
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process *process = &processes->items[i];
+        struct pollfd *polls = &all[i * POLLS];
+        polls[POLL_INPUT] =
+            (struct pollfd){.fd = process->unsent.length ? process->child.input : -1, .events = POLLOUT};
+        polls[POLL_OUTPUT] =
+            (struct pollfd){.fd = wants_output(processes, process) ? process->child.output : -1, .events = POLLIN};
+        polls[POLL_ERRORS] = (struct pollfd){.fd = process->child.errors, .events = POLLIN};
+    }
+    wait_poll(processes->stopping, all, processes->count * POLLS, timeout_us);
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct pollfd *polls = &all[i * POLLS];
+        if (polls[POLL_ERRORS].revents) child_read_errors(&processes->items[i].child);
+        if (polls[POLL_INPUT].revents) send_more(&processes->items[i]);
+        if (polls[POLL_OUTPUT].revents) receive(&processes->items[i]);
+    }
+}
+
+/* Where the next answer ends, or NULL while it is not whole. */
+static const char *find_line_end(struct process *process) {
+    size_t left = process->output.length - process->searched;
+    const char *end = left ? memchr(process->output.data + process->searched, '\n', left) : NULL;
+    process->searched = end ? (size_t)(end + 1 - process->output.data) : process->output.length;
+    return end;
+}
+
+static const char *await_line_end(const struct exchange *exchange, struct process *process) {
+    struct processes *processes = exchange->processes;
+    int64_t due_us = saturating_add(clock_steady_us(), processes->timeout_us);
+    for (;;) {
+        serve(processes, due_us - clock_steady_us());
+        const char *end = find_line_end(process);
+        if (end) return end;
+        if (cancel_is_set(processes->stopping))
+            error_cancelled(exchange->err);
+        else if (untaken(process).length > LONGEST_ANSWER)
+            fail_as_bad_answer(exchange, process, untaken(process), "goes on past 16 MiB");
+        else if (process->has_closed)
+            fail_as_exited(exchange, process);
+        else if (clock_steady_us() >= due_us)
+            fail(exchange, process,
+                 "gave no answer within its timeout of %s (it must end each answer with a newline, and flush its "
+                 "output)",
+                 duration_text(processes->timeout_us).text);
+        else
+            continue;
+        return NULL;
+    }
+}
+
+/* For a process that owes no more answers. */
+static bool check_done(const struct exchange *exchange, struct process *process) {
+    if (untaken(process).length) return fail_as_bad_answer(exchange, process, untaken(process), "answers no row");
+    if (process->output.capacity > 4 * READ_BYTES) buffer_free(&process->output);
+    process->output.length = process->taken = process->searched = 0;
     return !process->unsent.length || fail(exchange, process, "answered rows that it had not been sent yet");
 }
 
-static bool serve(const struct exchange *exchange, struct process *process, const struct pollfd *polls) {
-    if (polls[POLL_ERRORS].revents) child_read_errors(&process->child);
-    if (polls[POLL_INPUT].revents) send_more(process);
-    if (polls[POLL_OUTPUT].revents && !receive(exchange, process)) return false;
-    if (process->next == process->end || clock_steady_us() < process->due_us) return true;
-    return fail(
-        exchange, process,
-        "gave no answer within its timeout of %s (it must end each answer with a newline, and flush its output)",
-        duration_text(exchange->processes->timeout_us).text);
-}
-
-/* Returns whether any answer is outstanding. */
-static bool fill_polls(const struct processes *processes, struct pollfd *polls) {
-    bool waiting = false;
-    for (size_t i = 0; i < processes->count; i++, polls += POLLS) {
-        const struct process *process = &processes->items[i];
-        bool busy = process->next < process->end;
-        polls[POLL_INPUT] =
-            (struct pollfd){.fd = process->unsent.length ? process->child.input : -1, .events = POLLOUT};
-        polls[POLL_OUTPUT] = (struct pollfd){.fd = busy ? process->child.output : -1, .events = POLLIN};
-        polls[POLL_ERRORS] = (struct pollfd){.fd = process->child.errors, .events = POLLIN};
-        waiting |= busy;
-    }
-    return waiting;
-}
-
-/* Until the first outstanding answer is overdue. */
-static int64_t time_left_us(const struct processes *processes) {
-    int64_t due_us = INT64_MAX;
-    for (size_t i = 0; i < processes->count; i++)
-        if (processes->items[i].next < processes->items[i].end) due_us = MIN(due_us, processes->items[i].due_us);
-    return due_us - clock_steady_us();
-}
-
-bool processes_exchange(struct processes *processes, const char *lines, const size_t *starts, uint32_t count,
-                        answer_reader *take, void *context, struct error *err) {
+bool processes_send(struct processes *processes, const char *lines, const size_t *starts, uint32_t count,
+                    struct error *err) {
     if (!processes_check_silent(processes, err)) return false;
     for (size_t i = 0; i < processes->count; i++) {
-        struct process *process = &processes->items[i];
-        process->next = (uint32_t)(count * i / processes->count);
-        process->end = (uint32_t)(count * (i + 1) / processes->count);
-        process->unsent = (struct str){lines + starts[process->next], starts[process->end] - starts[process->next]};
-        process->due_us = saturating_add(clock_steady_us(), processes->timeout_us);
+        size_t first = count * i / processes->count, end = count * (i + 1) / processes->count;
+        processes->items[i].owed = (uint32_t)(end - first);
+        processes->items[i].unsent = (struct str){lines + starts[first], starts[end] - starts[first]};
     }
-    struct exchange exchange = {processes, take, context, err};
-    AUTO_FREE struct pollfd *polls = mem_alloc(processes->count * POLLS * sizeof *polls);
-    while (fill_polls(processes, polls)) {
-        if (cancel_is_set(processes->stopping)) return error_cancelled(err);
-        wait_poll(processes->stopping, polls, processes->count * POLLS, time_left_us(processes));
-        for (size_t i = 0; i < processes->count; i++)
-            if (!serve(&exchange, &processes->items[i], &polls[i * POLLS])) return false;
-    }
+    processes->answering = processes->items;
     return true;
 }
 
+bool processes_take_answer(struct processes *processes, struct str *answer, struct error *err) {
+    struct exchange exchange = {processes, err};
+    for (; !processes->answering->owed; processes->answering++)
+        if (!check_done(&exchange, processes->answering)) return false;
+    struct process *process = processes->answering;
+    const char *end = find_line_end(process);
+    if (!end && !(end = await_line_end(&exchange, process))) return false;
+    *answer = (struct str){untaken(process).data, (size_t)(end - untaken(process).data)};
+    process->taken = process->searched;
+    process->owed--;
+    return true;
+}
+
+bool processes_refuse_answer(struct processes *processes, struct str answer, const char *why, struct error *err) {
+    processes->answering->owed++; /* So it is stopped without a wait. */
+    return fail_as_bad_answer(&(struct exchange){processes, err}, processes->answering, answer, why);
+}
+
 bool processes_check_silent(struct processes *processes, struct error *err) {
-    struct exchange exchange = {.processes = processes, .err = err};
-    for (size_t i = 0; i < processes->count; i++)
-        if (!receive(&exchange, &processes->items[i])) return false;
+    struct exchange exchange = {processes, err};
+    for (size_t i = 0; i < processes->count; i++) {
+        receive(&processes->items[i]);
+        if (!check_done(&exchange, &processes->items[i])) return false;
+    }
     return true;
 }

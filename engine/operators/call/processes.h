@@ -12,20 +12,23 @@ struct processes {
     int64_t timeout_us; /* The longest wait for one answer. */
     const struct cancel *stopping;
     struct process *items;
+    struct process *answering; /* The one whose answers come next. */
 };
 
 /* processes_stop is called even when this fails. */
 bool processes_start(struct processes *processes, struct error *err);
 void processes_stop(struct processes *processes);
 
-/* Why a line is no answer, or NULL when it is one. It is line `index` of the exchange, and lasts only for the call. */
-typedef const char *answer_reader(void *context, uint32_t index, struct str line);
-
 /*
- * Shares out `count` lines, of which line i runs from starts[i] to starts[i + 1], and hands over each answer. Any
- * failure is ERR_TRANSIENT or ERR_CANCELLED, and leaves the processes fit only to be stopped.
+ * Shares out `count` lines, of which line i runs from starts[i] to starts[i + 1]. They must last until each has had its
+ * answer taken. Any failure from here on is ERR_TRANSIENT or ERR_CANCELLED, and leaves the processes fit only to be
+ * stopped.
  */
-bool processes_exchange(struct processes *processes, const char *lines, const size_t *starts, uint32_t count,
-                        answer_reader *take, void *context, struct error *err);
+bool processes_send(struct processes *processes, const char *lines, const size_t *starts, uint32_t count,
+                    struct error *err);
+/* Waits for the answer to the next line. It lasts until the next call. */
+bool processes_take_answer(struct processes *processes, struct str *answer, struct error *err);
+/* Fails because of the answer that was just taken. `why` completes "wrote ..., which". */
+bool processes_refuse_answer(struct processes *processes, struct str answer, const char *why, struct error *err);
 /* Fails if a process has written more than it was asked for, since its answers may then belong to other rows. */
 bool processes_check_silent(struct processes *processes, struct error *err);
