@@ -7,6 +7,7 @@ enum report_level { REPORT_DEBUG, REPORT_INFO, REPORT_WARNING, REPORT_ERROR };
 
 struct plan;
 struct arena;
+struct budget;
 
 enum plan_kind { PLAN_SOURCE, PLAN_TABLE, PLAN_STREAM, PLAN_STEP, PLAN_SINK };
 extern const char *const plan_kind_names[];
@@ -37,6 +38,12 @@ struct plan_node {
 /* The nodes in plan order, and their number. On the driver's thread they have the running batch's counters. */
 size_t plan_nodes(const struct plan *plan, struct arena *arena, struct plan_node **nodes);
 
+/* What a pipeline's budget says, in bytes. The peak is since its file was loaded. */
+struct memory_use {
+    int64_t limit, used, peak;
+};
+struct memory_use memory_use_of(const struct budget *budget);
+
 /* One committed and published micro-batch. */
 struct progress {
     int64_t batch_id;
@@ -47,6 +54,7 @@ struct progress {
     bool has_watermark, has_state; /* Whether the pipeline has any such step. */
     int64_t watermark_us;          /* The lowest that this batch used; INT64_MIN before there is one. */
     int64_t state_keys, state_bytes;
+    struct memory_use memory;
     struct plan_node *nodes;
     size_t node_count;
 };

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 struct budget {
-    atomic_size_t limit, used;
+    atomic_size_t limit, used, peak;
     struct budget *next_spare;
 };
 
@@ -26,6 +26,7 @@ struct budget *budget_new(size_t limit) {
     if (budget) *link = budget->next_spare;
     pthread_mutex_unlock(&spares_lock);
     if (!budget) budget = mem_or_abort(calloc(1, sizeof(*budget)));
+    budget->peak = 0;
     budget_set_limit(budget, limit);
     return budget;
 }
@@ -41,9 +42,12 @@ void budget_free(struct budget *budget) {
 void budget_set_limit(struct budget *budget, size_t limit) { budget->limit = limit; }
 size_t budget_limit(const struct budget *budget) { return budget->limit; }
 size_t budget_used(const struct budget *budget) { return budget->used; }
+size_t budget_peak(const struct budget *budget) { return budget->peak; }
 
 void budget_charge(struct budget *budget, ptrdiff_t bytes) {
-    atomic_fetch_add_explicit(&budget->used, (size_t)bytes, memory_order_relaxed);
+    size_t used = atomic_fetch_add_explicit(&budget->used, (size_t)bytes, memory_order_relaxed) + (size_t)bytes;
+    size_t peak = atomic_load_explicit(&budget->peak, memory_order_relaxed);
+    while (bytes > 0 && used > peak && !atomic_compare_exchange_weak(&budget->peak, &peak, used)) continue;
 }
 
 struct budget *budget_current(void) {

@@ -15,10 +15,11 @@ struct budget;
 struct budget *budget_new(size_t limit);
 /* Blocks that are still charged to it may be freed later. */
 void budget_free(struct budget *budget);
-/* Any thread may call these three at any time. */
+/* Any thread may call these four at any time. */
 void budget_set_limit(struct budget *budget, size_t limit);
 size_t budget_limit(const struct budget *budget);
 size_t budget_used(const struct budget *budget);
+size_t budget_peak(const struct budget *budget);
 /* `bytes` is negative to give back. It is for memory.h, and for what a library holds on the pipeline's behalf. */
 void budget_charge(struct budget *budget, ptrdiff_t bytes);
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #define MOST_SPARE_BYTES ((size_t)80 << 20)
 /* Enough that a batch seldom has to fault its pages in again. */
@@ -22,6 +23,10 @@ void mem_setup(void) {
 #ifdef __GLIBC__
     (void)mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
     (void)mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+    /* Each further arena reserves 64 MiB of address space. Under a limit on that, they get an eighth of it. */
+    struct rlimit space;
+    if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+        (void)mallopt(M_ARENA_MAX, (int)MIN(1 + (space.rlim_cur >> 26) / 8, 64));
 #endif
 }
 

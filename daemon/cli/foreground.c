@@ -2,6 +2,7 @@
 
 #include "daemon/cli/cpus.h"
 #include "daemon/service/log.h"
+#include "daemon/service/memory_limits.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -51,6 +52,7 @@ bool foreground_run(struct foreground *foreground, struct pipeline *pipeline, st
         {on_message, on_progress}, foreground, pipeline_name(pipeline), PTHREAD_MUTEX_INITIALIZER};
     static const int signals[] = {SIGINT, SIGTERM, SIGPIPE, SIGXFSZ};
     struct sigaction before[COUNT_OF(signals)];
+    memory_limit_fit_alone(pipeline);
     running = pipeline;
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         struct sigaction action = {.sa_flags = SA_RESTART | SA_RESETHAND};

@@ -10,17 +10,18 @@
 #define GAP 2
 #define SECONDS_A_BAR 4
 
-enum { NAME, STATUS, BATCH, RATE, TREND, ROWS_IN, ROWS_OUT, REJECTED, LATE, LAG, WATERMARK, STATE, COLUMNS };
+enum { NAME, STATUS, BATCH, RATE, TREND, ROWS_IN, ROWS_OUT, REJECTED, LATE, LAG, WATERMARK, STATE, MEMORY, COLUMNS };
 
 static const struct {
     const char *heading;
     bool to_the_right;
 } columns[COLUMNS] = {
-    {"PIPELINE"},  {"STATUS"},         {"BATCH", true}, {"ROWS/S", true}, {"LAST MINUTE"}, {"IN", true},
-    {"OUT", true}, {"REJECTED", true}, {"LATE", true},  {"LAG", true},    {"WATERMARK"},   {"STATE", true},
+    {"PIPELINE"},  {"STATUS"},      {"BATCH", true},    {"ROWS/S", true}, {"LAST MINUTE"},
+    {"IN", true},  {"OUT", true},   {"REJECTED", true}, {"LATE", true},   {"LAG", true},
+    {"WATERMARK"}, {"STATE", true}, {"MEMORY", true},
 };
 
-static const int dispensable[] = {BATCH, ROWS_OUT, ROWS_IN, LATE, WATERMARK, STATE};
+static const int dispensable[] = {BATCH, ROWS_OUT, ROWS_IN, LATE, WATERMARK, STATE, MEMORY};
 
 struct line {
     const char *cells[COLUMNS];
@@ -63,6 +64,12 @@ static const char *lag_cell(const json_t *sources, struct arena *arena) {
     return out.length ? buffer_text(&out) : json_array_size(sources) ? "0" : "-";
 }
 
+static const char *memory_cell(const json_t *pipeline, struct arena *arena) {
+    int64_t limit = json_count(pipeline, "memoryLimitBytes");
+    if (!limit) return "-";
+    return arena_printf(arena, "%s of %s", size_text(json_count(pipeline, "memoryBytes")).text, size_text(limit).text);
+}
+
 /* The lowest bar is for no rows at all. The last second is not over, so it is left out. */
 static const char *sparkline(const json_t *rows_by_second, struct arena *arena) {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -101,6 +108,7 @@ static struct line line_of(const json_t *pipeline, struct arena *arena) {
                           ? arena_printf(arena, "%s, %s", count_text(json_count(pipeline, "stateKeys"), "keys").text,
                                          size_text(json_count(pipeline, "stateBytes")).text)
                           : "-",
+            [MEMORY] = memory_cell(pipeline, arena),
         }};
 }
 

@@ -99,6 +99,22 @@ static void append_last_batch(struct page *page) {
     }
 }
 
+static void append_memory(struct page *page) {
+    begin_family(page, "weir_memory_limit_bytes", "gauge",
+                 "The pipeline's memory_limit, as stated or as fitted to the machine.");
+    FOR_EACH_REPORT(report, page) {
+        if (report->memory.limit) append_sample(page, report, NULL, (double)report->memory.limit);
+    }
+    begin_family(page, "weir_memory_used_bytes", "gauge", "What the pipeline holds against that limit.");
+    FOR_EACH_REPORT(report, page) {
+        if (report->memory.limit) append_sample(page, report, NULL, (double)report->memory.used);
+    }
+    begin_family(page, "weir_memory_peak_bytes", "gauge", "The most that it has held since its file was loaded.");
+    FOR_EACH_REPORT(report, page) {
+        if (report->memory.limit) append_sample(page, report, NULL, (double)report->memory.peak);
+    }
+}
+
 enum node_gauge { GAUGE_LAG, GAUGE_KEYS, GAUGE_BYTES };
 
 static void append_nodes(struct page *page, enum node_gauge gauge, const char *name, const char *help) {
@@ -146,6 +162,7 @@ void metrics_append(const struct service *service, int64_t started_us, struct bu
     append_statuses(&page);
     append_counters(&page);
     append_last_batch(&page);
+    append_memory(&page);
     append_nodes(&page, GAUGE_LAG, "weir_source_lag", "Input that was waiting beyond the last batch.");
     append_nodes(&page, GAUGE_KEYS, "weir_state_keys", "Keys that a step keeps.");
     append_nodes(&page, GAUGE_BYTES, "weir_state_bytes", "The size of a step's state in the checkpoint.");

@@ -1,5 +1,7 @@
 #include "daemon/service/progress.h"
 
+#include <inttypes.h>
+
 struct progress progress_copy(const struct progress *progress, struct arena *arena) {
     struct progress copy = *progress;
     copy.nodes = arena_copy(arena, copy.nodes, copy.node_count * sizeof *copy.nodes);
@@ -38,4 +40,9 @@ void progress_total_add(struct progress_total *total, const struct progress *lat
     sum->rows_late += before.sum.rows_late;
     for (size_t i = 0; i < sum->node_count; i++) take_counts(&sum->nodes[i], &before.sum);
     arena_free(before.arena);
+}
+
+void progress_append_memory(struct buffer *out, struct memory_use memory) {
+    buffer_printf(out, ",\"memoryLimitBytes\":%" PRId64 ",\"memoryBytes\":%" PRId64 ",\"memoryPeakBytes\":%" PRId64,
+                  memory.limit, memory.used, memory.peak);
 }

@@ -33,3 +33,6 @@ static inline void begin_object(struct buffer *out) {
 static inline double per_second(int64_t rows, int64_t span_us) {
     return span_us > 0 ? (double)rows * US_PER_SECOND / (double)span_us : 0;
 }
+
+/* As further members of a JSON object. */
+void progress_append_memory(struct buffer *out, struct memory_use memory);

@@ -1,5 +1,6 @@
 #include "daemon/service/runner.h"
 
+#include "config/size_text.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
@@ -167,6 +168,7 @@ static void announce(struct runner *runner) {
     buffer_printf(&text, "starting %s with checkpoint %s", file->path, pipeline_checkpoint_path(file->pipeline));
     append_endpoints(&text, &plan, PLAN_SOURCE, "; reads ");
     append_endpoints(&text, &plan, PLAN_SINK, "; writes ");
+    buffer_printf(&text, "; memory_limit %s", size_text(memory_use_of(pipeline_budget(file->pipeline)).limit).text);
     log_redacted(runner, REPORT_INFO, buffer_text(&text), NULL);
 }
 

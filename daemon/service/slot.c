@@ -1,13 +1,18 @@
 #include "daemon/service/slot.h"
 
+#include "config/size_text.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
 #include "daemon/service/log.h"
+#include "daemon/service/memory_limits.h"
 #include "daemon/service/terminal.h"
 
-/* A runner that is asked to end gets the first of these to finish its batch, but only the second to publish it. */
+#include <event2/event.h>
+
+/* How long a runner that is asked to end may go on with its batch: for a reload, for a pause, and to publish it. */
 #define BATCH_GRACE_US (10 * US_PER_SECOND)
+#define PAUSE_GRACE_US (300 * US_PER_MS)
 #define PUBLISH_GRACE_US US_PER_SECOND
 /* A sink that takes this long without a warning counts as down. */
 #define BLOCKED_AFTER_US (5 * US_PER_SECOND)
@@ -212,12 +217,16 @@ static void adopt_next(struct slot *slot) {
     log_message(REPORT_INFO, slot->name, "not started: it has 'enabled: false'");
 }
 
-static void enforce_grace_period(struct slot *slot) {
+static void enforce_grace_period(const struct service *service, struct slot *slot) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct stats_snapshot snapshot = stats_read(slot->stats, arena);
     int64_t waited_us = clock_steady_us() - slot->stopping_since_us;
-    bool is_stuck = snapshot.phase == PHASE_PUBLISHING && MIN(waited_us, snapshot.phase_us) >= PUBLISH_GRACE_US;
-    if (is_stuck || waited_us >= BATCH_GRACE_US) runner_stop(slot->runner);
+    bool is_over = snapshot.phase == PHASE_PUBLISHING ? MIN(waited_us, snapshot.phase_us) >= PUBLISH_GRACE_US
+                                                      : slot->paused && waited_us >= PAUSE_GRACE_US;
+    if (is_over || waited_us >= BATCH_GRACE_US)
+        runner_stop(slot->runner);
+    else
+        event_add(service->setup.wakeup, &(struct timeval){.tv_usec = CANCEL_CHECK_MS * US_PER_MS});
 }
 
 /* Whether a pipeline that is stopping, as after its file was removed, still has this slot's checkpoint open. */
@@ -291,17 +300,40 @@ static void link_chains(struct service *service) {
     chains_link(members, pipelines, service->count);
 }
 
+/* A paused or finished pipeline keeps its share, so that limits change only with the files. */
+static void fit_memory_limits(struct service *service) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const struct pipeline **pipelines = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < service->count; i++) {
+        const struct slot *slot = service->slots[i];
+        if (is_enabled(slot) && !is_gone(slot)) ARENA_PUSH(arena, pipelines, count, slot->current->pipeline);
+    }
+    struct usable_memory usable = usable_memory();
+    uint64_t needed = memory_limits_fit(pipelines, count, usable.bytes);
+    if (count && needed > usable.bytes && needed != service->needed_bytes)
+        log_message(REPORT_WARNING, NULL,
+                    "weir has %s of memory (%s), but may need %s to keep %s busy; lower memory_limit, run fewer "
+                    "pipelines, or give it more",
+                    size_text((int64_t)usable.bytes).text, usable.bound, size_text((int64_t)needed).text,
+                    count_text((int64_t)count, "pipelines").text);
+    service->needed_bytes = needed;
+}
+
 void service_advance(struct service *service) {
     bool is_linked = true;
     for (size_t i = 0; i < service->count; i++) {
         struct slot *slot = service->slots[i];
         if (slot->runner && runner_stage(slot->runner) == RUNNER_ENDED) reap(service, slot);
         if (slot->runner && runner_has_opened(slot->runner)) drop_version(&slot->previous);
-        if (slot->stopping_since_us) enforce_grace_period(slot);
+        if (slot->stopping_since_us) enforce_grace_period(service, slot);
         if (!slot->runner && slot->next) adopt_next(slot);
         is_linked &= slot->is_linked && !is_gone(slot);
     }
-    if (!is_linked) link_chains(service);
+    if (!is_linked) {
+        link_chains(service);
+        fit_memory_limits(service);
+    }
     size_t kept = 0;
     for (size_t i = 0; i < service->count; i++) {
         if (is_gone(service->slots[i]))
@@ -341,6 +373,7 @@ static const char *first_line(const char *text, struct arena *arena) {
 struct slot_report slot_report(const struct slot *slot, struct arena *arena) {
     struct slot_report report = {.slot = slot, .stats = stats_read(slot->stats, arena)};
     report.status = status_of(slot, &report.stats);
+    if (is_enabled(slot)) report.memory = memory_use_of(pipeline_budget(slot->current->pipeline));
     if (report.status == STATUS_FAILED)
         report.problem = first_line(slot->end.failure, arena);
     else if (report.status == STATUS_WAITING && slot->upstreams.count)

@@ -41,7 +41,7 @@ struct slot {
     struct runner *runner;
     struct stats *stats;
     struct chain_member *member;
-    bool is_linked; /* chains_link has run since `current` was set. */
+    bool is_linked; /* chains_link and memory_limits_fit have run since `current` was set. */
 
     bool paused, removed, start_wanted, resume_wanted;
     bool has_no_rollback; /* `current` is not to become `previous` when `next` replaces it. */
@@ -59,6 +59,7 @@ struct service {
     size_t count;
     struct runner_setup setup; /* What all runners share. */
     struct arena *arena;       /* For the slots' `upstreams`. */
+    uint64_t needed_bytes;     /* For the limits of all pipelines, as they were last set. */
     bool stopping;
     bool saw_end; /* A pipeline has ended by itself, unseen by any client. If none is left, the daemon exits. */
 };
@@ -98,5 +99,6 @@ struct slot_report {
     enum pipeline_status status;
     const char *problem; /* One line on why it is not simply running, or NULL. */
     struct stats_snapshot stats;
+    struct memory_use memory; /* Now. All zero for a pipeline that is invalid or disabled. */
 };
 struct slot_report slot_report(const struct slot *slot, struct arena *arena);

@@ -57,6 +57,10 @@ static void append_pipeline(struct buffer *out, const struct slot_report *report
         buffer_printf(out, ",\"stateKeys\":%" PRId64 ",\"stateBytes\":%" PRId64, total->state_keys, total->state_bytes);
     else
         buffer_append_text(out, ",\"stateKeys\":null,\"stateBytes\":null");
+    if (report->memory.limit)
+        progress_append_memory(out, report->memory);
+    else
+        buffer_append_text(out, ",\"memoryLimitBytes\":null,\"memoryBytes\":null,\"memoryPeakBytes\":null");
     buffer_append_text(out, ",\"sources\":[");
     FOR_EACH_NODE(source, total) {
         if (source->lag < 0) continue;

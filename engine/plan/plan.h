@@ -26,6 +26,7 @@ struct settings {
     struct pos max_late_pos;
     enum late_rows late_rows;
     int64_t rejects_limit, memory_limit, disk_reserve;
+    bool has_memory_limit; /* The file states it. Otherwise the daemon may give the budget less. */
     const struct node *sources, *tables, *streams, *sinks; /* Mappings of names, or NULL. */
 };
 

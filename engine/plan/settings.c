@@ -86,7 +86,8 @@ static const struct option_def file_option_defs[] = {
      .offset = SETTING(memory_limit),
      .fallback = "1 GiB",
      .min = 1024,
-     .doc = "Covers state, tables and buffers. State beyond it is read from the checkpoint as needed."},
+     .doc = "Covers state, tables and buffers. State beyond it is read from the checkpoint as needed. The default is "
+            "lower where [the machine](operations.md#memory) has too little for all its pipelines."},
     {.name = "disk_reserve",
      .type = OPT_SIZE,
      .offset = SETTING(disk_reserve),
@@ -285,6 +286,7 @@ void settings_read(struct pipeline *pipeline, const struct node *root, const cha
     struct settings *settings = &pipeline->settings;
     *settings = options.settings;
 
+    settings->has_memory_limit = node_get(root, "memory_limit") != NULL;
     if (!settings->name) settings->name = stem_of(arena, path_name(pipeline->path));
     if (!fit_for_a_file_name(settings->name))
         diagnose(

@@ -3,7 +3,13 @@
 
 #define ADVANCE_GAP_US (50 * US_PER_MS)
 
-static struct progress progress_of(const struct plan *plan, const struct batch_record *record, struct arena *arena) {
+struct memory_use memory_use_of(const struct budget *budget) {
+    return (struct memory_use){(int64_t)budget_limit(budget), (int64_t)budget_used(budget),
+                               (int64_t)budget_peak(budget)};
+}
+
+static struct progress progress_of(const struct run *run, const struct batch_record *record, struct arena *arena) {
+    const struct plan *plan = run->plan;
     struct progress progress = {.batch_id = record->id,
                                 .clock_us = record->clock_us,
                                 .rows_in = record->rows_in,
@@ -12,7 +18,8 @@ static struct progress progress_of(const struct plan *plan, const struct batch_r
                                 .rows_late = record->rows_late,
                                 .has_watermark = plan->tap_count > 0,
                                 .has_state = plan->stateful_count > 0,
-                                .watermark_us = record->watermark_us};
+                                .watermark_us = record->watermark_us,
+                                .memory = memory_use_of(run->pipeline->budget)};
     progress.node_count = plan_nodes(plan, arena, &progress.nodes);
     for (size_t i = 0; i < progress.node_count; i++) {
         progress.state_keys += progress.nodes[i].state_keys;
@@ -27,7 +34,7 @@ void progress_opened(struct run *run) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct batch_record last = checkpoint_last_batch(run->checkpoint);
     last.rows_in = last.rows_out = last.rows_rejected = last.rows_late = 0; /* An earlier run has reported them. */
-    struct progress progress = progress_of(run->plan, &last, arena);
+    struct progress progress = progress_of(run, &last, arena);
     reporter->opened(reporter, checkpoint_id(run->checkpoint), &progress);
 }
 
@@ -97,7 +104,7 @@ static void note_lag(const struct scan *scan, struct plan_node *node, struct are
 
 struct progress progress_of_batch(struct run *run, const struct batch_record *record, struct arena *arena) {
     if (reports_advance(run)) advance(run, NULL);
-    struct progress progress = progress_of(run->plan, record, arena);
+    struct progress progress = progress_of(run, record, arena);
     struct scan **next = run->plan->sources; /* They are in plan order too. */
     for (size_t i = 0; i < progress.node_count; i++) {
         if (progress.nodes[i].kind != PLAN_SOURCE) continue;

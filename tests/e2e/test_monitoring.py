@@ -114,10 +114,11 @@ def test_status(busy):
         "LAG",
         "WATERMARK",
         "STATE",
+        "MEMORY",
     ]
-    assert idle == [ODD_NAME, "running", "-", "0", "0", "0", "0", "0", "-", "-", "-"]
-    assert w[:3] + w[4:-1] == ["w", "running", "2", "5", "0", "1", "1", "0", "2026-03-01T12:00:40Z"]
-    assert w[-1].startswith("1 key, ")
+    assert idle[:-1] == [ODD_NAME, "running", "-", "0", "0", "0", "0", "0", "-", "-", "-"]
+    assert w[:3] + w[4:-2] == ["w", "running", "2", "5", "0", "1", "1", "0", "2026-03-01T12:00:40Z"]
+    assert w[-2].startswith("1 key, ")
     one = busy.status()["w"]
     assert one["sources"] == [{"name": "events", "lag": 0, "lagUnit": "files"}]
     assert sum(one["rowsBySecond"]) == 5 and 5 / 60 <= one["inputRowsPerSecond"] + 0.05 <= 5.05
@@ -147,6 +148,7 @@ def test_metrics(busy):
         'weir_pipeline_status{pipeline="w",status="running"} 1',
         'weir_pipeline_status{pipeline="w",status="failed"} 0',
         'weir_source_lag{pipeline="w",source="events",unit="files"} 0',
+        'weir_memory_limit_bytes{pipeline="w"} ' + str(busy.status()["w"]["memoryLimitBytes"]),
         'weir_state_keys{pipeline="w",step="result.aggregate.1"} 1',
         'weir_watermark_timestamp_seconds{pipeline="w"} 1772366440',
         r'weir_batches_total{pipeline="odd \"name\" \\ é"} 0',

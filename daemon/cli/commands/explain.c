@@ -1,7 +1,9 @@
 /* `weir explain`: the plan's description in words, in the order in which rows go through it. */
+#include "config/size_text.h"
 #include "core/text/ddl.h"
 #include "core/time/interval_text.h"
 #include "daemon/cli/pipeline_operand.h"
+#include "daemon/service/memory_limits.h"
 #include "engine/description.h"
 #include "engine/plan/plan.h"
 
@@ -92,6 +94,12 @@ static const char *late_text(const struct settings *settings, struct arena *aren
                                         : arena_printf(arena, "%" PRId64, limit.count));
 }
 
+static const char *memory_text(const struct pipeline *pipeline, struct arena *arena) {
+    memory_limit_fit_alone(pipeline);
+    return arena_printf(arena, "%s%s", size_text(memory_use_of(pipeline_budget(pipeline)).limit).text,
+                        pipeline->settings.has_memory_limit ? "" : " by default, or less beside other pipelines");
+}
+
 static enum exit_status explain_file(const struct pipeline_file *file, const struct arguments *arguments) {
     (void)arguments;
     AUTO_ARENA struct arena *arena = arena_new();
@@ -100,6 +108,7 @@ static enum exit_status explain_file(const struct pipeline_file *file, const str
     buffer_printf(&out, "pipeline %s%s\n", plan.settings->name, plan.settings->enabled ? "" : " (not enabled)");
     put(&out, "trigger", trigger_text(plan.settings, arena));
     put(&out, "checkpoint", plan.settings->checkpoint);
+    put(&out, "memory", memory_text(file->pipeline, arena));
     if (plan.has_watermark) put(&out, "late rows", late_text(plan.settings, arena));
     if (plan.is_bound) put(&out, "rejects", plan.rejects_folder ? plan.rejects_folder : "read by a sink");
     for (size_t i = 0; i < plan.node_count; i++) put_node(&out, &plan.nodes[i]);

@@ -82,6 +82,7 @@ static void append_fields(struct buffer *out, const struct batch_log *log) {
     append_input_fields(out, progress->rows_in, since_previous_us, progress->duration_us);
     buffer_printf(out, ",\"numRejectedRows\":%" PRId64 ",\"numLateRows\":%" PRId64, progress->rows_rejected,
                   progress->rows_late);
+    progress_append_memory(out, progress->memory);
     buffer_printf(out, ",\"durationMs\":{\"triggerExecution\":%" PRId64 "},\"eventTime\":{", duration_ms);
     if (progress_has_watermark_time(progress))
         buffer_printf(out, "\"watermark\":\"%s\"", utc_text(progress->watermark_us).text);
