@@ -14,7 +14,7 @@ ORDER = [
     "state",
     "engine/expr",
     "engine",
-    *(f"engine/{name}" for name in ("rescue", "operators", "sql", "plan", "run")),
+    *(f"engine/{name}" for name in ("rescue", "scratch", "operators", "sql", "plan", "run")),
     *(f"connectors/common/formats{name}" for name in ("/registry", "", "/debezium", "/*")),
     *(f"connectors/common/{name}" for name in ("storage", "storage/*", "staging", "merge", "lake", "database")),
     "connectors/*",
