@@ -34,7 +34,7 @@ static bool flush(struct postgres *pg, struct error *err) {
     return true;
 }
 
-/* The last result of what was sent; NULL if any was a failure. */
+/* The last result of what was sent, or else its next single row; NULL if any was a failure. */
 static PGresult *await_result(struct postgres *pg, struct error *err) {
     AUTO_RESULT PGresult *kept = NULL;
     bool failed = false, alive = flush(pg, err);
@@ -47,6 +47,7 @@ static PGresult *await_result(struct postgres *pg, struct error *err) {
         if (!failed) kept = next;
         failed |= status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE;
         if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) break;
+        if (status == PGRES_SINGLE_TUPLE) break;
     }
     /* A server that is shutting down says why before it hangs up. */
     if (failed && (alive || err->kind != ERR_CANCELLED)) postgres_fail(pg, kept, err);
@@ -63,6 +64,20 @@ PGresult *postgres_query(struct postgres *pg, const char *sql, const char *const
     if (PQsendQueryParams(pg->connection, sql, count, NULL, values, NULL, NULL, 0)) return await_result(pg, err);
     postgres_fail_as_lost(pg, err);
     return NULL;
+}
+
+bool postgres_query_by_row(struct postgres *pg, const char *sql, struct error *err) {
+    return (PQsendQueryParams(pg->connection, sql, 0, NULL, NULL, NULL, NULL, 0) &&
+            PQsetSingleRowMode(pg->connection)) ||
+           postgres_fail_as_lost(pg, err);
+}
+
+bool postgres_next_row(struct postgres *pg, PGresult **row, struct error *err) {
+    *row = await_result(pg, err);
+    if (!*row || PQresultStatus(*row) == PGRES_SINGLE_TUPLE) return *row != NULL;
+    PQclear(*row);
+    *row = NULL;
+    return true;
 }
 
 bool postgres_execute(struct database *db, const char *sql, const char *const *values, struct cells *result,

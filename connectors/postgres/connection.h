@@ -31,6 +31,7 @@ struct postgres {
     bool knows_serial_index;
     const struct target *loading; /* From the start of a load to its end. */
     bool warned_of_lock, warned_of_null;
+    enum { FETCH_DUE, FETCH_GIVING, FETCH_ENDED } fetch; /* It has ended when one gives no row. */
 };
 
 static inline void result_free(PGresult **result) { PQclear(*result); }
@@ -52,6 +53,9 @@ bool postgres_begin(struct database *db, bool writes, struct error *err);
 void postgres_disconnect(struct database *db);
 /* NULL on failure. For COPY it returns when the server is ready for rows. */
 PGresult *postgres_query(struct postgres *pg, const char *sql, const char *const *values, struct error *err);
+/* Starts a query whose rows come one at a time. After the last, `*row` is NULL; the caller clears the others. */
+bool postgres_query_by_row(struct postgres *pg, const char *sql, struct error *err);
+bool postgres_next_row(struct postgres *pg, PGresult **row, struct error *err);
 bool postgres_execute(struct database *db, const char *sql, const char *const *values, struct cells *result,
                       struct error *err);
 /*
@@ -100,5 +104,4 @@ bool postgres_describe_query(struct database *db, struct arena *arena, const cha
 /* cursor.c */
 bool postgres_version(struct database *db, const char *table, uint64_t *version, struct error *err);
 bool postgres_read_begin(struct database *db, const char *sql, struct error *err);
-bool postgres_read_rows(struct database *db, struct arena *arena, struct column *const *columns,
-                        const char *const *names, size_t count, uint32_t *rows, struct error *err);
+bool postgres_read_rows(struct database *db, struct row_slab *slab, struct error *err);

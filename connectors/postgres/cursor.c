@@ -1,4 +1,5 @@
-/* Reads a query through a cursor, so that libpq holds one slab of it at a time. */
+/* Reads a query through a cursor, and takes its rows singly, so that libpq holds one at a time. */
+#include "connectors/common/database/row_slab.h"
 #include "connectors/common/database/sql_text.h"
 #include "connectors/postgres/connection.h"
 #include "core/base/hash.h"
@@ -9,6 +10,9 @@
 #include "core/values/value_read.h"
 
 #include <stdlib.h>
+
+/* In several statements, so that statement_timeout does not limit the size of a table. */
+#define FETCH "FETCH 4096 FROM lookup"
 
 enum { OID_BOOLEAN = 16, OID_BYTEA = 17 };
 
@@ -31,6 +35,7 @@ bool postgres_version(struct database *db, const char *table, uint64_t *version,
 
 bool postgres_read_begin(struct database *db, const char *sql, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
+    ((struct postgres *)db)->fetch = FETCH_DUE;
     return database_run(db, arena_printf(arena, "DECLARE lookup NO SCROLL CURSOR FOR %s", sql), err);
 }
 
@@ -80,9 +85,9 @@ static struct str respelled_array(struct postgres *pg, struct arena *arena, cons
 }
 
 /* As weir's readers spell it, and in `arena`. */
-static struct str cell_text(struct arena *arena, const PGresult *result, int row, int index, const struct type *type) {
-    const char *text = PQgetvalue(result, row, index);
-    size_t length = (size_t)PQgetlength(result, row, index);
+static struct str cell_text(struct arena *arena, const PGresult *result, int index, const struct type *type) {
+    const char *text = PQgetvalue(result, 0, index);
+    size_t length = (size_t)PQgetlength(result, 0, index);
     Oid oid = PQftype(result, index);
     if (oid == OID_BOOLEAN) return *text == 't' ? STR("true") : STR("false");
     if (oid != OID_BYTEA || type->id != TYPE_BINARY || length < 2)
@@ -90,29 +95,41 @@ static struct str cell_text(struct arena *arena, const PGresult *result, int row
     return hex_decode(arena, (struct str){text + 2, length - 2}); /* After the \x. */
 }
 
-bool postgres_read_rows(struct database *db, struct arena *arena, struct column *const *columns,
-                        const char *const *names, size_t count, uint32_t *rows, struct error *err) {
+/* readers[i] is for a nested column. */
+static bool read_row(struct postgres *pg, const PGresult *result, struct json_reader *const *readers,
+                     struct row_slab *slab, struct error *err) {
+    const struct value_rules rules = {.zone = pg->base.zone};
+    size_t bytes = 0;
+    for (size_t i = 0; i < slab->column_count; i++) {
+        struct column *column = slab->columns[i];
+        if (PQgetisnull(result, 0, (int)i)) continue;
+        bytes += (size_t)PQgetlength(result, 0, (int)i);
+        if (bytes > row_slab_largest_row()) return row_slab_refuse_row(err);
+        struct str text = cell_text(slab->arena, result, (int)i, column->type);
+        text = column->type->id == TYPE_ARRAY
+                   ? respelled_array(pg, slab->arena, slab->names[i], column->type->fields[0].type->id, text)
+                   : respelled(pg, slab->arena, slab->names[i], column->type->id, text);
+        if (!text.data) continue;
+        if (readers[i] ? json_read(readers[i], text, column, slab->rows) != JSON_READ
+                       : !value_read_text(&rules, text, column, slab->rows))
+            return sql_misfit(err, slab->names[i], column->type, text);
+    }
+    slab->rows++;
+    return true;
+}
+
+bool postgres_read_rows(struct database *db, struct row_slab *slab, struct error *err) {
     struct postgres *pg = (struct postgres *)db;
-    AUTO_RESULT PGresult *result =
-        postgres_query(pg, arena_printf(arena, "FETCH %d FROM lookup", BATCH_ROWS), NULL, err);
-    if (!result) return false;
-    *rows = (uint32_t)PQntuples(result);
-    const struct value_rules rules = {.zone = db->zone};
-    for (size_t i = 0; i < count; i++) {
-        struct column *column = columns[i];
-        struct json_reader *json = type_is_nested(column->type)
-                                       ? json_reader_new(arena, column->type, &(struct json_read_options){db->zone})
-                                       : NULL;
-        for (uint32_t row = 0; row < *rows; row++) {
-            if (PQgetisnull(result, (int)row, (int)i)) continue;
-            struct str text = cell_text(arena, result, (int)row, (int)i, column->type);
-            text = column->type->id == TYPE_ARRAY
-                       ? respelled_array(pg, arena, names[i], column->type->fields[0].type->id, text)
-                       : respelled(pg, arena, names[i], column->type->id, text);
-            if (!text.data) continue;
-            if (json ? json_read(json, text, column, row) != JSON_READ : !value_read_text(&rules, text, column, row))
-                return sql_misfit(err, names[i], column->type, text);
-        }
+    struct json_reader **readers = ARENA_ARRAY(slab->arena, struct json_reader *, slab->column_count);
+    for (size_t i = 0; i < slab->column_count; i++)
+        if (type_is_nested(slab->columns[i]->type))
+            readers[i] = json_reader_new(slab->arena, slab->columns[i]->type, &(struct json_read_options){db->zone});
+    while (pg->fetch != FETCH_ENDED && row_slab_has_room(slab)) {
+        bool is_first = pg->fetch == FETCH_DUE;
+        AUTO_RESULT PGresult *row = NULL;
+        if ((is_first && !postgres_query_by_row(pg, FETCH, err)) || !postgres_next_row(pg, &row, err)) return false;
+        pg->fetch = row ? FETCH_GIVING : is_first ? FETCH_ENDED : FETCH_DUE;
+        if (row && !read_row(pg, row, readers, slab, err)) return false;
     }
     return true;
 }

@@ -66,5 +66,4 @@ bool sqlite_merge(struct database *db, const struct target *target, const struct
 bool sqlite_describe_query(struct database *db, struct arena *arena, const char *sql, struct result_column **columns,
                            size_t *count, struct error *err);
 bool sqlite_read_begin(struct database *db, const char *sql, struct error *err);
-bool sqlite_read_rows(struct database *db, struct arena *arena, struct column *const *columns, const char *const *names,
-                      size_t count, uint32_t *rows, struct error *err);
+bool sqlite_read_rows(struct database *db, struct row_slab *slab, struct error *err);

@@ -73,6 +73,8 @@ struct cells {
     size_t count;
 };
 
+struct row_slab;
+
 struct dialect {
     enum sql_syntax syntax;
     bool has_schemas;               /* A table's name may have one before a dot. */
@@ -128,9 +130,8 @@ struct dialect {
     bool (*describe_query)(struct database *db, struct arena *arena, const char *sql, struct result_column **columns,
                            size_t *count, struct error *err);
     bool (*read_begin)(struct database *db, const char *sql, struct error *err);
-    /* Fills up to BATCH_ROWS slots of a column for each of the query's, which `names` names; none at the end. */
-    bool (*read_rows)(struct database *db, struct arena *arena, struct column *const *columns, const char *const *names,
-                      size_t count, uint32_t *rows, struct error *err);
+    /* Adds rows while the slab has room; none at the end. */
+    bool (*read_rows)(struct database *db, struct row_slab *slab, struct error *err);
 };
 
 /* For messages, while connected. */

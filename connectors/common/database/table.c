@@ -1,6 +1,7 @@
 /* Each load is one read-only transaction. Without a declared schema, the database's columns are inferred. */
 #include "connectors/common/database/table.h"
 
+#include "connectors/common/database/row_slab.h"
 #include "connectors/common/database/sql_split.h"
 #include "connectors/common/database/sql_text.h"
 #include "core/os/clock.h"
@@ -173,14 +174,12 @@ static bool start_reading(struct database_table *table, struct error *err) {
 
 static bool fetch(struct database_table *table, struct arena *arena, struct batch **rows, struct error *err) {
     const struct type *schema = table->base.schema;
-    struct batch *batch = *rows = batch_new(arena, schema, BATCH_ROWS);
-    struct column **columns = ARENA_ARRAY(arena, struct column *, schema->field_count);
+    struct row_slab slab = row_slab_new(arena, schema, table->needed, table->names);
+    bool read = table->db->dialect->read_rows(table->db, &slab, err);
+    *rows = batch_new(arena, schema, slab.rows);
     for (size_t i = 0, count = 0; i < schema->field_count; i++)
-        if (table->needed[i])
-            columns[count++] = batch->columns[i] = column_new(arena, schema->fields[i].type, BATCH_ROWS);
-    if (table->db->dialect->read_rows(table->db, arena, columns, table->names, table->count, &batch->selection.count,
-                                      err))
-        return true;
+        if (table->needed[i]) (*rows)->columns[i] = slab.columns[count++];
+    if (read) return true;
     return err->kind == ERR_DATA &&
            error_prefix(err, "a value cannot be read; correct it, change `schema`, or convert it in a `query`");
 }
