@@ -18,6 +18,7 @@
 struct sink_op;
 struct pool;
 struct time_zone;
+struct table_parts;
 
 enum output_mode { MODE_APPEND, MODE_UPDATE, MODE_COMPLETE };
 
@@ -64,6 +65,7 @@ struct offer {
     bool not_ready;    /* Input is there that cannot be offered yet; `available_now` waits for it. */
     bool unreachable;  /* The source cannot tell what is there. It has said why; `available_now` waits. */
     bool is_small;     /* Reading it takes less time than waking other threads would. */
+    bool is_update;    /* A table can list how its parts have changed since it was last read. */
     int64_t lag;       /* What waits beyond this offer, in the type's `lag_unit`. */
     bool lag_is_vague; /* There may be much more than that. */
     int64_t size;      /* Optional, for the progress bar: what this offer holds, in the same unit. */
@@ -163,6 +165,11 @@ struct source_type {
      * has no schema it is also called in place of `plan`: `open` then gets no `needed`, and `offer` says how to wait.
      */
     bool (*infer)(struct source *source, struct buffer *schema, struct offer *offer, struct error *err);
+    /*
+     * Optional, for a table, before the first `claim`: adds all its parts to `parts`, or if that `is_update`, adds and
+     * removes those that have changed. The added ones become the range. It may be called again for the same offer.
+     */
+    bool (*list_parts)(struct source *source, struct table_parts *parts, struct offer *offer, struct error *err);
     /*
      * Optional, for a table whose rows have all been read: false refuses this version. When it is not `good`, `err`
      * already says why, and the table only takes note.

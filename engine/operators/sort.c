@@ -1,13 +1,17 @@
 /*
- * The `sort` step: a stable sort of a complete-mode result. It holds the rows of one micro-batch in memory, cannot
- * spill, and stores nothing in the checkpoint.
+ * The `sort` step: a stable sort of a complete-mode result. It holds the rows of one micro-batch, in memory or in a
+ * temporary file, and stores nothing in the checkpoint.
  */
+#include "engine/operators/sort.h"
+
 #include "core/data/inferred_column.h"
 #include "engine/operators/clauses.h"
-#include "engine/operators/row_store.h"
+#include "engine/operators/sort_key.h"
 #include "engine/operators/steps.h"
+#include "engine/operators/stored_columns.h"
+#include "engine/scratch/sorter.h"
 
-#include <stdlib.h>
+#define MOST_EMITTED_BYTES ((size_t)1 << 20)
 
 struct sort_key {
     const struct expr *expr;
@@ -18,9 +22,18 @@ struct sort {
     struct op op;
     struct sort_key *keys;
     size_t key_count;
-    struct row_store rows; /* The keys, then the columns. */
-    uint32_t *order;
-    uint32_t rounds[EMIT_SHARDS];
+    struct stored_columns stored;
+    const struct op *limit; /* A LIMIT downstream that passes `limit_rows` rows, or NULL. */
+    size_t limit_rows;
+
+    struct sorter sorter;
+    struct record_stream *sorted;
+    struct turn taking; /* Admits the emitting pieces to `sorted`. */
+};
+
+struct keyed_rows {
+    const struct batch *batch;
+    struct column **keys;
 };
 
 static void sort_check(struct op *op, struct diagnostics *diagnostics) {
@@ -31,96 +44,119 @@ static void sort_check(struct op *op, struct diagnostics *diagnostics) {
             "`mode: complete`");
 }
 
-static void sort_close(struct op *op) {
-    struct sort *sort = (struct sort *)op;
-    row_store_clear(&sort->rows);
-    sort->order = NULL;
+static void sort_prune(struct op *op, struct arena *arena) {
+    op_prune_passing(op, arena);
+    ((struct sort *)op)->stored = stored_columns_of(arena, op->schema, op->needed);
 }
 
-static size_t sort_memory(const struct op *op) { return ((const struct sort *)op)->rows.bytes; }
+static void sort_close(struct op *op) { sorter_clear(&((struct sort *)op)->sorter); }
 
 static bool sort_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
-    (void)input;
     const struct sort *sort = (struct sort *)op;
-    struct eval eval = op_eval(piece, batch);
-    struct batch *keyed = batch_narrow(piece->arena, batch, batch->selection);
-    keyed->columns = ARENA_ARRAY(piece->arena, struct column *, sort->key_count + op->schema->field_count);
+    struct eval eval = op_eval_splittable(piece, batch);
+    struct keyed_rows *keyed = ARENA_NEW(piece->arena, struct keyed_rows);
+    keyed->keys = ARENA_ARRAY(piece->arena, struct column *, sort->key_count);
     for (size_t i = 0; i < sort->key_count; i++)
-        keyed->columns[i] = expr_eval(sort->keys[i].expr, &eval, batch->selection);
-    for (size_t i = 0; i < op->schema->field_count; i++)
-        if (op->needed[i]) keyed->columns[sort->key_count + i] = batch->columns[i];
-    keyed->selection = op_reject_failures(piece, &eval, batch->selection);
+        keyed->keys[i] = expr_eval(sort->keys[i].expr, &eval, batch->selection);
+    if (eval.must_split) return op_push_halves(op, piece, input, &eval);
+    keyed->batch = batch_narrow(piece->arena, batch, op_reject_failures(piece, &eval, batch->selection));
     op_defer(op, piece, keyed);
     return true;
 }
 
+/* How many of the first rows are read, or 0 for all. */
+static size_t rows_wanted(const struct sort *sort) {
+    const struct op *op = &sort->op;
+    while (op != sort->limit && op->output_count == 1 && !op->outputs[0].guard) op = op->outputs[0].op;
+    return op == sort->limit ? sort->limit_rows : 0;
+}
+
+static bool fail_to_sort(const struct op *op, struct error *err) {
+    return error_prefix(err, "step '%s' has more rows to sort than fit in memory_limit", op->id);
+}
+
 static bool keep_rows(struct op *op, struct piece *piece, void *item) {
     struct sort *sort = (struct sort *)op;
-    const struct batch *keyed = item;
-    row_store_append(&sort->rows, keyed->columns, sort->key_count + op->schema->field_count, keyed->selection);
-    return row_store_fits(&sort->rows, op->run->context.memory_limit) ||
-           error_set(piece->err, ERR_FATAL,
-                     "step '%s' has more rows to sort than fit in memory_limit, and a sort cannot spill; raise "
-                     "memory_limit, or filter before the sort",
-                     op->id);
+    const struct keyed_rows *keyed = item;
+    AUTO_BUFFER struct buffer key = {0};
+    AUTO_BUFFER struct buffer room = {0};
+    sort->sorter.file.place = piece_scratch_place(piece);
+    sort->sorter.wanted = rows_wanted(sort);
+    FOR_EACH_ROW (row, keyed->batch->selection) {
+        key.length = 0;
+        for (size_t i = 0; i < sort->key_count; i++)
+            sort_key_append(&key, keyed->keys[i], row, sort->keys[i].descending, sort->keys[i].nulls_first);
+        struct record record = {buffer_str(&key), stored_row_encode(&sort->stored, keyed->batch->columns, row, &room)};
+        if (!sorter_add(&sort->sorter, record, piece->err)) return fail_to_sort(op, piece->err);
+    }
+    return true;
 }
 
 static bool sort_drain(struct op *op, struct piece *piece, bool last) {
     return drain_in_order(op, piece, last, keep_rows);
 }
 
-static int compare_rows(const void *first, const void *second, void *context) {
-    const struct sort *sort = context;
-    uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
-    for (size_t i = 0; i < sort->key_count; i++) {
-        const struct column *column = sort->rows.columns[i];
-        int order = column_compare(column, a, column, b);
-        if (!order) continue;
-        bool reversed = column->valid[a] != column->valid[b] ? !sort->keys[i].nulls_first : sort->keys[i].descending;
-        return (order > 0) == reversed ? -1 : 1;
-    }
-    return (a > b) - (a < b);
-}
-
 static bool sort_finish(struct op *op, bool *emits, struct error *err) {
-    (void)err;
     struct sort *sort = (struct sort *)op;
-    uint32_t count = sort->rows.count;
-    *emits = count > 0;
-    if (!count) return true;
-    sort->order = arena_alloc(sort->rows.arena, count * sizeof(*sort->order));
-    for (uint32_t i = 0; i < count; i++) sort->order[i] = i;
-    qsort_r(sort->order, count, sizeof(*sort->order), compare_rows, sort);
-    memset(sort->rounds, 0, sizeof(sort->rounds));
-    return true;
+    *emits = sort->sorter.count > 0;
+    if (!*emits) return true;
+    turn_reset(&sort->taking);
+    sort->sorted = sorter_finish(&sort->sorter, err);
+    return (sort->sorted && sort->sorted->next(sort->sorted, err)) || fail_to_sort(op, err);
 }
 
-/* Emitted pieces are ordered by round and then by shard, so piece n takes the n-th range of the sorted rows. */
+/* Each piece in turn takes the next rows. Once there are none, no later piece needs its turn. */
 static bool sort_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) {
+    (void)shard;
     struct sort *sort = (struct sort *)op;
-    size_t start = ((size_t)sort->rounds[shard]++ * EMIT_SHARDS + shard) * BATCH_ROWS;
-    *more = start + (size_t)EMIT_SHARDS * BATCH_ROWS < sort->rows.count;
-    if (start >= sort->rows.count) return true;
-    struct batch *out = batch_new(piece->arena, op->schema, (uint32_t)MIN(BATCH_ROWS, sort->rows.count - start));
-    for (size_t i = 0; i < op->schema->field_count; i++)
-        if (op->needed[i])
-            out->columns[i] =
-                column_gather(piece->arena, sort->rows.columns[sort->key_count + i], sort->order + start, out->size);
+    struct record_stream *sorted = sort->sorted;
+    if (!piece_await(piece, &sort->taking, piece->number)) return false;
+    const char **rows = NULL;
+    uint32_t count = 0;
+    size_t bytes = 0, most_bytes = budget_share(128, MOST_EMITTED_BYTES);
+    while (sorted->has_record && count < BATCH_ROWS && bytes < most_bytes) {
+        struct str value = sorted->record.value;
+        ARENA_PUSH(piece->arena, rows, count, arena_copy(piece->arena, value.data, value.length));
+        bytes += value.length;
+        if (!sorted->next(sorted, piece->err)) return fail_to_sort(op, piece->err);
+    }
+    *more = sorted->has_record;
+    turn_pass(&sort->taking);
+    struct batch *out = batch_new(piece->arena, op->schema, count);
+    stored_rows_decode(&sort->stored, piece->arena, rows, count, out->columns);
     return op_emit(op, piece, out);
 }
 
 static const struct op_type sort_type = {
     .name = "sort",
     .check = sort_check,
-    .prune = op_prune_passing,
+    .prune = sort_prune,
     .close = sort_close,
-    .memory = sort_memory,
     .push = sort_push,
     .drain = sort_drain,
     .finish = sort_finish,
     .emit = sort_emit,
     .emitted = sort_close,
 };
+
+/* Whether it passes every row on, as a projection that computes nothing does. */
+static bool only_picks_columns(const struct op *op) {
+    if (op->input_count != 1 || op->read_count || !op->type->trace) return false;
+    AUTO_ARENA struct arena *arena = arena_new();
+    for (size_t i = 0; i < op->schema->field_count; i++) {
+        const struct expr *column = op->type->trace(op, 0, i, arena);
+        if (!column || column->kind != EXPR_COLUMN) return false;
+    }
+    return true;
+}
+
+void sort_note_limit(const struct op *limit, int64_t most) {
+    struct op *op = limit->inputs[0];
+    while (only_picks_columns(op)) op = op->inputs[0];
+    if (op->type != &sort_type) return;
+    ((struct sort *)op)->limit = limit;
+    ((struct sort *)op)->limit_rows = (size_t)MAX(most, 1);
+}
 
 static const struct expr *bind_key(const struct step_binding *step, const struct ast *ast) {
     const struct expr *expr = step_bind(step, step->input, ast);
@@ -169,6 +205,6 @@ static struct op *sort_bind(const struct step_binding *step) {
 const struct step_type sort_step = {
     .name = "sort",
     .doc = "Takes a list of expressions, each with `ASC` (the default; nulls first) or `DESC` (nulls last), and "
-           "optionally `NULLS FIRST` or `NULLS LAST`. It works after an aggregate in complete mode, in memory.",
+           "optionally `NULLS FIRST` or `NULLS LAST`. It works after an aggregate in complete mode.",
     .bind = sort_bind,
 };

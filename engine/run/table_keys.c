@@ -2,6 +2,10 @@
 
 #include "engine/operators/join/lookup.h"
 
+/* In a part's `seen`, bit i says that key i has a value, and the last bit that there are rows. */
+#define MOST_KEYS 63
+#define SEEN_ROWS ((uint64_t)1 << MOST_KEYS)
+
 /* The keys of all joins that read the rows of `op`, over its columns. */
 static const struct expr **trace_keys(const struct op *op, struct arena *arena, size_t *count) {
     struct op_edge reader = op->outputs[0];
@@ -46,36 +50,34 @@ struct table_keys *table_keys_find(struct scan *scan, struct arena *arena) {
     const struct expr **traced = trace_keys(&scan->op, arena, &count);
     for (size_t i = 0; i < count; i++) {
         const struct expr *core = core_of(traced[i]);
-        if (core) ARENA_PUSH(arena, keys->exprs, keys->count, core);
+        if (core && keys->count < MOST_KEYS) ARENA_PUSH(arena, keys->exprs, keys->count, core);
         if (core && is_path(core)) expr_mark_columns(core, is_key);
     }
     keys->scan = scan;
-    keys->has_value = ARENA_ARRAY(arena, atomic_bool, keys->count + 1);
     scan->source->is_key = is_key;
     return keys;
 }
 
-void table_keys_forget(struct table_keys *keys) {
-    keys->has_rows = false;
-    for (size_t i = 0; i < keys->count; i++) keys->has_value[i] = false;
-}
-
 void table_keys_note(struct table_keys *keys, const struct piece *piece, const struct batch *batch) {
     if (!batch->selection.count) return;
-    keys->has_rows = true;
+    struct table_part *part = &keys->parts->items[table_parts_of_piece(keys->parts, piece->number)];
+    part->seen |= SEEN_ROWS;
     for (size_t i = 0; i < keys->count; i++) {
-        if (keys->has_value[i]) continue;
+        if (part->seen >> i & 1) continue;
         struct eval eval = op_eval(piece, batch);
         const struct column *values = expr_eval(keys->exprs[i], &eval, batch->selection);
         bool found = false;
         FOR_EACH_ROW (row, batch->selection) found |= values->valid[row];
-        if (found) keys->has_value[i] = true;
+        if (found) part->seen |= (uint64_t)1 << i;
     }
 }
 
 bool table_keys_check(const struct table_keys *keys, struct error *err) {
-    for (size_t i = 0; keys->has_rows && i < keys->count; i++) {
-        if (keys->has_value[i]) continue;
+    uint64_t seen = 0;
+    for (uint32_t i = 0; i < keys->parts->count; i++)
+        if (keys->parts->items[i].state == PART_LIVE) seen |= keys->parts->items[i].seen;
+    for (size_t i = 0; seen && i < keys->count; i++) {
+        if (seen >> i & 1) continue;
         AUTO_ARENA struct arena *arena = arena_new();
         const struct expr *key = keys->exprs[i];
         const char *name = key->kind == EXPR_COLUMN ? keys->scan->op.schema->fields[key->column].name

@@ -5,19 +5,17 @@
 #pragma once
 
 #include "engine/plan/plan.h"
+#include "engine/table_parts.h"
 
 struct table_keys {
     const struct scan *scan;
     const struct expr **exprs; /* Over the table's own columns. */
     size_t count;
-    atomic_bool *has_value;
-    atomic_bool has_rows;
+    struct table_parts *parts; /* Set before a version is read. Each part remembers what was seen in it. */
 };
 
 /* Also sets the source's `is_key`. */
 struct table_keys *table_keys_find(struct scan *scan, struct arena *arena);
-/* Before a version is read. */
-void table_keys_forget(struct table_keys *keys);
 /* Any thread. */
 void table_keys_note(struct table_keys *keys, const struct piece *piece, const struct batch *batch);
 /* After it. Fails with ERR_DATA. */

@@ -1,13 +1,11 @@
 /*
  * Loads tables into the joins that read them, at the start and whenever they change. A new version replaces the old one
  * only when all of it has been read, so no row is ever joined with part of a table. While a new version cannot be read,
- * the joins keep the last good one.
+ * the joins keep the last good one. table_load.c does the reading.
  *
  * Tables may be combined by unions and joins before a stream is joined with them. Such a tree is loaded as a whole.
  */
-#include "engine/operators/join/lookup.h"
-#include "engine/run/run.h"
-#include "engine/run/table_keys.h"
+#include "engine/run/table_load.h"
 
 /* A slow load that fails twice is not tried for every batch, but after PAUSE_FACTOR times as long as it took. */
 #define SLOW_TRY_US (250 * US_PER_MS)
@@ -19,12 +17,13 @@
 
 struct table_status {
     struct scan *scan;
-    struct table_keys *keys;
-    const struct op *top; /* The root of its tree, which a join with a stream reads. */
-    bool has_version;     /* That join holds a complete version. */
-    bool has_failed;      /* The last attempt to ask or load it failed. */
-    int64_t next_try_us;  /* On the steady clock. */
-    struct error failure; /* Why the latest version cannot be read; otherwise its message is empty. */
+    struct table_load *load;
+    struct lookup_group *joins; /* The same for all. */
+    const struct op *top;       /* The root of its tree, which a join with a stream reads. */
+    bool has_version;           /* That join holds a complete version. */
+    bool has_failed;            /* The last attempt to ask or load it failed. */
+    int64_t next_try_us;        /* On the steady clock. */
+    struct error failure;       /* Why the latest version cannot be read; otherwise its message is empty. */
 };
 
 #define FOR_EACH_TABLE(table, run)                                                                                     \
@@ -36,9 +35,13 @@ struct table_status {
 
 static void list_tables(struct run *run) {
     run->tables = ARENA_ARRAY(run->arena, struct table_status, run->plan->table_count + 1);
+    struct lookup_group *joins = ARENA_NEW(run->arena, struct lookup_group);
+    *joins = (struct lookup_group){{run->pipeline->settings.checkpoint, run_cancelled(run)},
+                                   .has_keyed_state = run->plan->stateful_count > 0};
     FOR_EACH_TABLE(table, run) {
         table->scan = run->plan->tables[table - run->tables];
-        table->keys = table_keys_find(table->scan, run->arena);
+        table->joins = joins;
+        table->load = table_load_new(table->scan, joins, run->arena);
         for (table->top = &table->scan->op; table->top->outputs[0].op->is_table;)
             table->top = table->top->outputs[0].op;
     }
@@ -155,50 +158,32 @@ bool tables_offer(struct run *run, bool *ready, struct error *err) {
     return true;
 }
 
-static void begin_reload(const struct run *run, const struct op *top) {
+static void end_tree(const struct run *run, const struct op *top, bool whole) {
     FOR_EACH_IN_TREE(table, run, top) {
-        for (const struct op *op = &table->scan->op; op->is_table; op = op->outputs[0].op)
-            lookup_begin_reload(op->outputs[0]);
-    }
-}
-
-static void end_reload(const struct run *run, const struct op *top, bool whole) {
-    FOR_EACH_IN_TREE(table, run, top) {
-        for (const struct op *op = &table->scan->op; op->is_table; op = op->outputs[0].op)
-            lookup_end_reload(op->outputs[0], whole);
+        table_load_end(table->load, whole);
         if (!whole) scan_close(table->scan);
     }
 }
 
-static bool read_version(struct run *run, const struct table_status *table, struct error *err) {
-    table_keys_forget(table->keys);
-    table->scan->run->keys = table->keys;
-    bool read = flow_scan(run, table->scan, err);
-    table->scan->run->keys = NULL;
-    return read;
-}
-
-static bool review(const struct table_status *table, struct error *err) {
-    struct source *source = table->scan->source;
-    bool good = table_keys_check(table->keys, err);
-    return (source->type->review ? source->type->review(source, good, err) : good) || blame(&table->scan->op, err);
-}
-
 static bool load_tree(struct run *run, const struct op *top, struct error *err) {
     int64_t started_us = clock_steady_us();
-    begin_reload(run, top);
+    FOR_EACH_IN_TREE(table, run, top) {
+        if (table_load_begin(table->load, err)) continue;
+        end_tree(run, top, false);
+        return tolerate_failure(run, table, started_us, err);
+    }
     /* Backwards, so that in a join of two tables the right one is indexed before the left one is looked up in it. */
     for (size_t i = run->plan->table_count; i-- > 0;) {
         struct table_status *table = &run->tables[i];
         if (table->top != top || !table->scan->run->offer.has_data) continue;
-        bool read = read_version(run, table, err);
-        if (!read || !review(table, err)) {
-            end_reload(run, top, false);
+        bool read = table_load_read(table->load, run, err);
+        if (!read || !table_load_review(table->load, err)) {
+            end_tree(run, top, false);
             return (read || run->batch.input_failed) && tolerate_failure(run, table, started_us, err);
         }
         if (!infer_schema(run, table->scan, err)) return false;
     }
-    end_reload(run, top, true);
+    end_tree(run, top, true);
     note_read(run, top);
     return true;
 }
@@ -225,6 +210,7 @@ static bool wait_for_offers(struct run *run, struct error *err) {
 }
 
 bool tables_load(struct run *run, struct error *err) {
+    if (run->plan->table_count && !lookup_group_fit(run->tables->joins, err)) return false;
     for (;;) {
         const struct table_status *lacking = NULL;
         FOR_EACH_TABLE(table, run) {

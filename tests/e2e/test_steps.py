@@ -126,29 +126,6 @@ def test_a_large_sort_stays_in_order(ws):
     assert [row["id"] for row in ws.run().rows] == list(reversed(range(70_000)))
 
 
-@pytest.mark.parametrize(
-    ("steps", "mode", "message"),
-    [
-        (LOOKUP, "append", "table 'names' of step 'result.join.1' does not fit in memory_limit"),
-        (
-            [{"aggregate": {"by": ["id"], "compute": ["count(*)"]}}, {"sort": ["id"]}],
-            "complete",
-            "step 'result.sort.1' has more rows to sort than fit",
-        ),
-    ],
-    ids=["table", "sort"],
-)
-def test_what_cannot_spill_fails_its_pipeline_alone(ws, steps, mode, message):
-    spec = copy_pipeline(SCHEMA, steps, tables={"names": TABLE}, memory_limit="16 KiB")
-    spec["sinks"]["out"] = {"type": "console", "from": "result", "mode": mode}
-    ws.pipeline(spec)
-    ws.pipeline(copy_pipeline(SCHEMA), "other.yaml")
-    ws.write("names/1.json", [{"key": str(id), "name": "x"} for id in range(5000)])
-    ws.write("in/1.json", [{"id": id, "key": "a"} for id in range(5000)])
-    assert message in ws.run(path=".", status=1).log
-    assert len(ws.output()) == 5000
-
-
 def test_an_interval_trigger_starts_batches_on_its_grid(ws):
     spec = copy_pipeline("id INT", [{"select": ["unix_millis(current_timestamp()) div 300 AS tick"]}], trigger="300ms")
     spec["sources"]["events"]["max_files_per_trigger"] = 1

@@ -141,7 +141,7 @@ void delta_cursor_take(struct delta_cursor *cursor, size_t count) {
     if (!cursor->taken || cursor->taken < delta_cursor_waiting(cursor)) return;
     struct delta_inputs rest = {arena_new(), cursor->queue.event_time, cursor->queue.zone};
     for (size_t i = cursor->taken; i < cursor->queue.count; i++) delta_inputs_keep(&rest, cursor->queue.items[i]);
-    arena_free(cursor->queue.arena);
+    delta_inputs_free(&cursor->queue);
     cursor->queue = rest;
     cursor->taken = 0;
 }
@@ -149,7 +149,7 @@ void delta_cursor_take(struct delta_cursor *cursor, size_t count) {
 void delta_cursor_free(struct delta_cursor *cursor) {
     delta_snapshot_free(cursor->snapshot);
     buffer_free(&cursor->unread);
-    arena_free(cursor->queue.arena);
+    delta_inputs_free(&cursor->queue);
     arena_free(cursor->commit_arena);
     arena_free(cursor->view_arena);
     *cursor = (struct delta_cursor){0};

@@ -1,5 +1,6 @@
 #include "connectors/delta/read/scan.h"
 
+#include "config/size_text.h"
 #include "connectors/delta/read/order.h"
 #include "connectors/delta/snapshot.h"
 #include "core/base/memory.h"
@@ -14,7 +15,21 @@ void delta_inputs_keep(struct delta_inputs *inputs, struct delta_input input) {
     input.file.tags = (struct string_map){0};
     input.file = lake_file_copy(inputs->arena, input.file);
     input.only = lake_file_copy(inputs->arena, (struct lake_file){.vector = input.only}).vector;
-    ARENA_PUSH(inputs->arena, inputs->items, inputs->count, input);
+    if (inputs->count == inputs->capacity) {
+        inputs->capacity += inputs->capacity / 4 + 16;
+        inputs->items = mem_resize(inputs->items, inputs->capacity * sizeof(input));
+    }
+    inputs->items[inputs->count++] = input;
+}
+
+void delta_inputs_free(struct delta_inputs *inputs) {
+    mem_free(inputs->items);
+    arena_free(inputs->arena);
+    *inputs = (struct delta_inputs){0};
+}
+
+size_t delta_inputs_bytes(const struct delta_inputs *inputs) {
+    return inputs->arena ? arena_used(inputs->arena) + inputs->count * sizeof(*inputs->items) : 0;
 }
 
 void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input) {
@@ -28,14 +43,21 @@ struct live_files {
 };
 
 static bool add_live_file(void *context, const struct lake_file *file, struct error *err) {
-    (void)err;
     const struct live_files *live = context;
     delta_inputs_add(live->inputs, (struct delta_input){*file, live->view});
-    return true;
+    return delta_inputs_bytes(live->inputs) <= budget_largest_item() ||
+           error_set(err, ERR_FATAL,
+                     "the table has over %zu files, whose list needs more than half of memory_limit (%s); raise that, "
+                     "or compact the table",
+                     live->inputs->count - 1, size_text((int64_t)budget_limit(budget_current())).text);
 }
 
 static int compare_ages(const void *a, const void *b) {
     return lake_file_compare_ages(&((const struct delta_input *)a)->file, &((const struct delta_input *)b)->file);
+}
+
+void delta_inputs_sort(struct delta_inputs *inputs, size_t first) {
+    if (inputs->count > first) qsort(inputs->items + first, inputs->count - first, sizeof *inputs->items, compare_ages);
 }
 
 bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *storage, int64_t version,
@@ -45,7 +67,7 @@ bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *stor
         inputs->count = first;
         return false;
     }
-    if (inputs->count > first) qsort(inputs->items + first, inputs->count - first, sizeof *inputs->items, compare_ages);
+    delta_inputs_sort(inputs, first);
     for (size_t i = first; i < inputs->count; i++)
         inputs->items[i].position = (struct delta_position){version, (int64_t)(i - first), true};
     return true;
@@ -113,7 +135,8 @@ static bool start_next(struct delta_scan *scan, struct error *err) {
     if (!fetch(scan, scan->next, err)) return false;
     scan->next_fetch = MAX(scan->next_fetch, scan->next + 1);
     struct error ignored; /* It is reported when that file is started. */
-    while (scan->is_remote && scan->next_fetch < MIN(scan->open_count, scan->next + 1 + FILES_FETCHED_AHEAD))
+    while (scan->is_remote && !budget_is_short() &&
+           scan->next_fetch < MIN(scan->open_count, scan->next + 1 + FILES_FETCHED_AHEAD))
         fetch(scan, scan->next_fetch++, &ignored);
     open->users = 1;
     return lake_data_start(open->data, open->images, &open->input->only, err);
@@ -129,6 +152,7 @@ enum claim delta_scan_claim(struct delta_scan *scan, struct piece *piece, void *
     struct stretch *stretch = *work = ARENA_NEW(piece->arena, struct stretch);
     for (; scan->next < scan->open_count; scan->next++) {
         stretch->input = &scan->open[scan->next];
+        if (!piece_keep_going(piece)) return CLAIM_FAILED;
         if (!stretch->input->users && !start_next(scan, piece->err)) {
             fail_as_broken(piece->err);
             return CLAIM_FAILED;

@@ -22,15 +22,22 @@ struct delta_inputs {
     struct arena *arena;
     const struct event_time *event_time; /* Or NULL. */
     const struct time_zone *zone;
-    struct delta_input *items;
-    size_t count;
+    struct delta_input *items; /* On the heap, where growing leaves no old copy behind. */
+    size_t count, capacity;
 };
+
+/* Frees `arena` too. */
+void delta_inputs_free(struct delta_inputs *inputs);
+size_t delta_inputs_bytes(const struct delta_inputs *inputs);
 
 /* Keeps a copy, with its earliest time in place of its statistics. */
 void delta_inputs_add(struct delta_inputs *inputs, struct delta_input input);
 /* The same for one that has been added to another list. */
 void delta_inputs_keep(struct delta_inputs *inputs, struct delta_input input);
-/* Adds the live files of a version, oldest first. A failure adds none. */
+/* Puts the inputs from `first` on in the order of their files' ages. */
+void delta_inputs_sort(struct delta_inputs *inputs, size_t first);
+/* Adds the live files of a version, oldest first. A failure adds none; one is that their list is too large for memory.
+ */
 bool delta_inputs_add_snapshot(struct delta_inputs *inputs, struct storage *storage, int64_t version,
                                const struct lake_schema *view, struct error *err);
 

@@ -253,6 +253,11 @@ static void admit(const struct delta_source *source, struct admission *batch) {
     }
 }
 
+/* Whether the files that wait take so much memory that the log is read no further for now. */
+static bool is_queue_full(const struct delta_cursor *cursor) {
+    return delta_cursor_waiting(cursor) && delta_inputs_bytes(&cursor->queue) > budget_share(4, SIZE_MAX);
+}
+
 /*
  * Reads the log until something is left over for a later batch. With a watermark it reads to the end, since every
  * unread file holds the watermark back.
@@ -263,7 +268,7 @@ static bool fill(struct delta_source *source, struct admission *batch, struct of
     for (bool may_attach = true;;) {
         admit(source, batch);
         bool is_full = batch->files < delta_cursor_waiting(cursor) && !source->base.event_time;
-        if (is_full || cursor->next.version > run->last_version) return true;
+        if (is_full || is_queue_full(cursor) || cursor->next.version > run->last_version) return true;
         if (cancel_is_set(run->context->stopping)) return error_cancelled(err);
         if (source->columns.schema_change.length || clock_steady_us() < run->next_poll_us) return true;
         if (!run->attached && may_attach) {
@@ -306,7 +311,8 @@ static bool make_offer(struct delta_source *source, bool is_open_batch, struct o
         run->unread = delta_unread(waiting ? cursor->queue.items + cursor->taken : NULL, waiting, batch.files);
         offer->unread = &run->unread;
         offer->unread_count = 1;
-        offer->holds_watermark = has_failed || (!run->attached && cursor->next.version <= run->last_version);
+        offer->holds_watermark =
+            has_failed || ((!run->attached || is_queue_full(cursor)) && cursor->next.version <= run->last_version);
     }
     offer->retry_us = source->poll_us;
     offer->unreadable = run->is_absent ? source->missing_message : NULL;

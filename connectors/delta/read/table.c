@@ -1,8 +1,13 @@
-/* The `delta` table. Each plan moves its snapshot on, and offers all files again when a commit has changed rows. */
+/*
+ * The `delta` table. Each plan moves its snapshot on, and notes the files that the commits add and remove. When rows
+ * have changed, it offers those files as an update. A file under one deletion vector is a part.
+ */
 #include "connectors/delta/read/columns.h"
 #include "connectors/delta/read/read.h"
 #include "connectors/delta/read/scan.h"
+#include "core/base/memory.h"
 #include "core/os/clock.h"
+#include "engine/table_parts.h"
 
 #define RETRY_US US_PER_SECOND
 
@@ -23,6 +28,12 @@ static const struct option_def option_defs[] = {
     {0},
 };
 
+/* What the commits since the last load have made of each part that they name. */
+struct changed_parts {
+    struct name_index names;        /* Its arena holds the files too, and is NULL while there are none. */
+    const struct lake_file **files; /* NULL for a part that is removed. */
+};
+
 struct delta_table {
     struct source base;
     struct storage_place place;
@@ -35,8 +46,12 @@ struct delta_table {
         struct delta_snapshot *snapshot;
         struct delta_inputs inputs;
         struct delta_scan scan;
-        bool is_loaded;       /* With the rows of the snapshot. */
-        int64_t next_poll_us; /* On the steady clock. */
+        struct table_parts *parts; /* Of the load that is under way. */
+        struct changed_parts changed;
+        bool can_update;       /* `changed` leads from the loaded rows to the snapshot's. */
+        const char *why_whole; /* If it once did. */
+        bool is_loaded;        /* With the rows of the snapshot. */
+        int64_t next_poll_us;  /* On the steady clock. */
     } run;
 };
 
@@ -66,15 +81,50 @@ static bool table_open(struct source *base, const struct connector_context *cont
 
 static void drop_inputs(struct table_run *run) {
     delta_scan_clear(&run->scan);
-    arena_free(run->inputs.arena);
-    run->inputs = (struct delta_inputs){0};
+    delta_inputs_free(&run->inputs);
 }
 
+static void forget_changes(struct table_run *run) {
+    arena_free(run->changed.names.arena);
+    run->changed = (struct changed_parts){0};
+}
+
+static void load_whole(struct table_run *run, const char *why) {
+    if (run->can_update) run->why_whole = why;
+    run->is_loaded = run->can_update = false;
+    forget_changes(run);
+}
+
+/* The log may spell one path in several ways. */
+static const char *part_name(const struct table_run *run, const struct lake_file *file, struct arena *arena) {
+    AUTO_FREE char *root = storage_path(run->scan.reading.storage, "");
+    struct str path = str_of(lake_path_decode(arena, file->path));
+    str_take_prefix(&path, str_of(arena_printf(arena, "%s/", root)));
+    const struct deletion_vector *vector = &file->vector;
+    if (!vector->storage_type) return path.data;
+    return arena_printf(arena, "%s\n%s%s@%" PRId64, path.data, vector->storage_type, vector->location, vector->offset);
+}
+
+static void note_file(struct table_run *run, const struct lake_file *file, bool is_added) {
+    struct changed_parts *changed = &run->changed;
+    if (!changed->names.arena) changed->names.arena = arena_new();
+    AUTO_ARENA struct arena *scratch = arena_new();
+    size_t known = changed->names.count;
+    uint32_t number = name_index_add(&changed->names, str_of(part_name(run, file, scratch)));
+    if (number == known) ARENA_PUSH(changed->names.arena, changed->files, known, NULL);
+    changed->files[number] = is_added ? lake_file_copy_bare(changed->names.arena, file) : NULL;
+    if (arena_used(changed->names.arena) > budget_share(8, SIZE_MAX))
+        load_whole(run, "its commits have changed more files than memory_limit lets it note");
+}
+
+/* A commit that changes no row, such as a compaction, is applied with the next one that does. */
 static bool note_action(void *context, const struct delta_action *action, struct error *err) {
     (void)err;
-    bool is_file = action->kind == DELTA_ADD || action->kind == DELTA_REMOVE;
-    if ((is_file && action->data_change) || action->kind == DELTA_METADATA)
-        ((struct table_run *)context)->is_loaded = false;
+    struct table_run *run = context;
+    if (action->kind == DELTA_METADATA) load_whole(run, "its columns or properties have changed");
+    if (action->kind != DELTA_ADD && action->kind != DELTA_REMOVE) return true;
+    run->is_loaded &= !action->data_change;
+    if (run->can_update) note_file(run, &action->file, action->kind == DELTA_ADD);
     return true;
 }
 
@@ -87,7 +137,7 @@ static bool refresh(struct delta_table *table, struct offer *offer, struct error
     } else if (!delta_snapshot_update(run->snapshot, note_action, run, &reloaded, err)) {
         return false;
     }
-    run->is_loaded &= !reloaded;
+    if (reloaded) load_whole(run, "its log no longer has the version that was loaded");
     if (run->snapshot->version >= 0) {
         delta_columns_accept(&table->columns, run->snapshot);
         return true;
@@ -105,12 +155,40 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
     run->next_poll_us = saturating_add(clock_steady_us(), table->refresh_us);
     if (!refresh(table, offer, err)) return false;
     offer->has_data = !run->is_loaded && !offer->unreadable;
-    if (!offer->has_data || table->columns.schema_change.length) return true;
+    offer->is_update = run->can_update;
+    return true;
+}
+
+static void list_changes(struct table_run *run, const struct lake_schema *view) {
+    for (size_t i = 0; i < run->changed.names.count; i++) {
+        if (run->changed.files[i])
+            delta_inputs_keep(&run->inputs, (struct delta_input){*run->changed.files[i], view});
+        else
+            table_parts_remove(run->parts, run->changed.names.names[i].data);
+    }
+    delta_inputs_sort(&run->inputs, 0);
+}
+
+static bool table_list_parts(struct source *base, struct table_parts *parts, struct offer *offer, struct error *err) {
+    struct delta_table *table = (struct delta_table *)base;
+    struct table_run *run = &table->run;
+    drop_inputs(run);
+    run->parts = parts;
+    if (table->columns.schema_change.length) return true;
+    parts->version = run->snapshot->version;
+    parts->why_whole = run->why_whole;
     run->inputs.arena = arena_new();
     const struct lake_schema *view =
         delta_columns_view(&table->columns, run->snapshot->schema, false, run->inputs.arena);
-    if (!delta_inputs_add_snapshot(&run->inputs, run->snapshot->storage, run->snapshot->version, view, err))
+    if (parts->is_update)
+        list_changes(run, view);
+    else if (!delta_inputs_add_snapshot(&run->inputs, run->snapshot->storage, run->snapshot->version, view, err))
         return false;
+    AUTO_ARENA struct arena *scratch = arena_new();
+    for (size_t i = 0; i < run->inputs.count; i++, arena_reset(scratch)) {
+        const struct lake_file *file = &run->inputs.items[i].file;
+        table_parts_add(parts, part_name(run, file, scratch), file->time_ms, file->path);
+    }
     delta_scan_offer(&run->scan, run->inputs.items, run->inputs.count, offer);
     return true;
 }
@@ -118,7 +196,11 @@ static bool table_plan(struct source *base, struct offer *offer, struct error *e
 static enum claim table_claim(struct source *base, struct piece *piece, void **work) {
     struct table_run *run = &((struct delta_table *)base)->run;
     enum claim claim = delta_scan_claim(&run->scan, piece, work);
-    run->is_loaded = claim == CLAIM_END;
+    if (claim == CLAIM_PIECE) table_parts_note_piece(run->parts, run->scan.next, piece->number);
+    if (claim != CLAIM_END) return claim;
+    run->is_loaded = run->can_update = true;
+    run->why_whole = NULL;
+    forget_changes(run);
     return claim;
 }
 
@@ -132,6 +214,7 @@ static bool table_infer(struct source *base, struct buffer *inferred, struct off
 static void table_close(struct source *base) {
     struct delta_table *table = (struct delta_table *)base;
     drop_inputs(&table->run);
+    forget_changes(&table->run);
     delta_snapshot_free(table->run.snapshot);
     buffer_free(&table->columns.schema_change);
     storage_close(table->run.scan.reading.storage);
@@ -140,13 +223,14 @@ static void table_close(struct source *base) {
 
 const struct source_type delta_table = {
     .name = "delta",
-    .doc = "The rows of a Delta table's latest version. It is loaded again when a commit changes them.",
+    .doc = "The rows of a Delta table's latest version. After a commit it reads the files that were added.",
     .options = option_defs,
     .options_size = sizeof(struct table_options),
     .lag_unit = "files",
     .bind = table_bind,
     .open = table_open,
     .plan = table_plan,
+    .list_parts = table_list_parts,
     .claim = table_claim,
     .read = delta_scan_read,
     .infer = table_infer,
