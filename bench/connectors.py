@@ -1,4 +1,4 @@
-"""Measure the Delta and PostgreSQL sinks and S3, on real servers on loopback. Exits 1 where a result is wrong.
+"""Measure the Delta and PostgreSQL sinks, lookup tables and S3, on real servers on loopback. Exits 1 where a result is wrong.
 
 make bench-connectors
 make bench-connectors ARGS='merge postgres'
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow.json
+import yaml
 from deltalake import DeltaTable, write_deltalake
 from running import ROOT, Site, Spec, measure, require, wait_until
 from s3_servers import KEY_ID, SECRET, Forward, Message, Minio, Moto, Proxy, bucket_event
@@ -78,6 +79,51 @@ def merge(site: Site) -> str:
             f"merging 10,000 rows into 10 million, in {layout}: {ours:.2f} s, {theirs / ours:.2f} x delta-rs's speed"
         )
     return "\n".join(lines)
+
+
+def batches_of(site: Site) -> list[Spec]:
+    lines = (site.path / "log").read_text().split("\n")[:-1]
+    return [entry for entry in map(json.loads, lines) if "batchId" in entry]
+
+
+def look_up(site: Site, keys: range) -> float:
+    """Seconds of the daemon's batch that joins these keys."""
+    count = len(batches_of(site))
+    site.write(f"in/{count}.json", "".join(f'{{"id": {key}}}\n' for key in keys))
+    wait_until(lambda: len(batches_of(site)) > count)
+    return float(batches_of(site)[count]["batchDuration"]) / 1000
+
+
+def table_once(site: Site, rows: int, limit: str) -> str:
+    for folder in ("in", "out", "state", "names"):
+        shutil.rmtree(site.path / folder, ignore_errors=True)
+    (site.path / "in").mkdir()
+    shutil.copytree(site.path / "base", site.path / "names", copy_function=os.link)
+    site.pipeline({"schema": "id BIGINT"}, TO_FILES, steps=[{"join": {"with": "names", "using": "id"}}])
+    spec = yaml.safe_load((site.path / "pipeline.yaml").read_text())
+    spec |= {"tables": {"names": {"type": "delta", "path": "names"}}, "memory_limit": limit}
+    site.write("pipeline.yaml", yaml.safe_dump(spec))
+    probes, updates = range(1, rows, 5), []
+    with site.daemon("--log-format", "json"):
+        load = look_up(site, range(1))
+        for key in range(rows, rows + REPEATS):
+            row = duckdb.sql(f"SELECT {COLUMNS} FROM range({key}, {key + 1}) t(id)").arrow()
+            write_deltalake(site.path / "names", row, mode="append")
+            updates.append(look_up(site, range(key, key + 1)))
+        rate = len(probes) / look_up(site, probes)
+    require(site.output_ids() == [0, *probes, *range(rows, rows + REPEATS)], "rows were lost or repeated")
+    place = "spilled" if "temporary file" in (site.path / "log").read_text() else "in memory"
+    update = statistics.median(updates)
+    return (
+        f"a Delta table of {rows:,} rows, {place}: a batch after a one-row commit takes {update * 1000:.0f} ms, "
+        f"{update / load:.2%} of the first load's {load:.2f} s; {rate / 1e6:.1f} million lookups a second"
+    )
+
+
+def lookups(site: Site) -> str:
+    rows = 5_000_000
+    write_deltalake(site.path / "base", duckdb.sql(f"SELECT {COLUMNS} FROM range({rows}) t(id)").arrow())
+    return "\n".join(table_once(site, rows, limit) for limit in ("2 GiB", "64 MiB"))
 
 
 def postgres(site: Site) -> str:
@@ -154,4 +200,14 @@ def notify(site: Site) -> str:
 
 
 if __name__ == "__main__":
-    measure(__doc__, {"commits": commits, "merge": merge, "postgres": postgres, "s3": slow_bucket, "notify": notify})
+    measure(
+        __doc__,
+        {
+            "commits": commits,
+            "merge": merge,
+            "lookups": lookups,
+            "postgres": postgres,
+            "s3": slow_bucket,
+            "notify": notify,
+        },
+    )
