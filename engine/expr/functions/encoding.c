@@ -126,10 +126,10 @@ static int append_converted(struct buffer *out, struct str bytes, const char *fr
         buffer_append_str(out, bytes);
         return utf8_is_valid(bytes) ? 0 : EILSEQ;
     }
+    size_t room = 4 * bytes.length;
+    char *in = (char *)bytes.data, *end = buffer_reserve(out, room); /* First, since it may end the kernel. */
     iconv_t converter = iconv_open(to, from);
     if ((intptr_t)converter == -1) return errno;
-    size_t room = 4 * bytes.length;
-    char *in = (char *)bytes.data, *end = buffer_reserve(out, room);
     bool converted = iconv(converter, &in, &bytes.length, &end, &room) == 0;
     iconv_close(converter);
     out->length = (size_t)(end - out->data);
