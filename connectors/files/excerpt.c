@@ -93,7 +93,7 @@ enum excerpt_outcome excerpt_take(struct excerpt *excerpt, int fd, const struct 
     if (first_end >= end) return EXCERPT_NONE;
 
     /* Of a line that is too long, enough is taken for the decoder to say so. */
-    int64_t first_size = first_end + 1 - start, longest = (int64_t)decoder->max_record_size + 3;
+    int64_t first_size = first_end + 1 - start, longest = (int64_t)decoder_record_limit(decoder) + 3;
     bool cut = first_size > MAX(budget, longest);
     size_t length = (size_t)(cut ? longest : MAX(first_size, MIN(budget, end - start)));
     AUTO_BUFFER struct buffer preamble = {0};

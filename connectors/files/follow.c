@@ -12,7 +12,7 @@
 #include <inttypes.h>
 
 /* A batch's lines are held in memory. */
-#define MAX_BATCH_BYTES ((int64_t)16 << 20)
+#define MAX_BATCH_BYTES ((int64_t)budget_share(8, (size_t)16 << 20))
 /* How often logs are listed even with inotify, for changes that raise no event. */
 #define RELIST_US (5 * US_PER_SECOND)
 /* The pause after a listing without new lines, so that a busy file beside the logs costs little. */

@@ -10,8 +10,6 @@
 
 #define MAX_FILES_PER_PIECE 32
 
-_Static_assert(HEAD_SIZE <= STREAM_RANGE_SIZE, "the head hash is taken from the first range");
-
 struct ranges {
     struct input *inputs;
     size_t count;
@@ -19,7 +17,9 @@ struct ranges {
     bool has_ranges; /* It is the range at `offset` of one large file. */
 };
 
-static bool is_large(const struct input *input) { return input_size(input) > STREAM_RANGE_SIZE; }
+static bool is_large(const struct reader *reader, const struct input *input) {
+    return input_size(input) > reader->range_size;
+}
 
 /* Leaves the file closed when it is to be skipped or is damaged. A table needs no test, since damage fails it whole. */
 static bool start_file(const struct reader *reader, struct input *input, struct error *err) {
@@ -43,27 +43,28 @@ static bool start_stream(const struct reader *reader, struct input *input, struc
     input->stream = stream_new(reader->decoder, input->path);
     if (input_is_of_table(input)) stream_require_whole(input->stream, input->may_be_empty, &input->named);
     if (input->lines_left_out) stream_resume(input->stream, input->lines_left_out);
-    input->ranges_left = MAX(1, (input_size(input) + STREAM_RANGE_SIZE - 1) / STREAM_RANGE_SIZE);
+    input->ranges_left = MAX(1, (input_size(input) + reader->range_size - 1) / reader->range_size);
     return true;
 }
 
 enum claim ranges_claim(struct reader *reader, struct piece *piece, void **work) {
+    if (!reader->range_size) reader->range_size = MAX((int64_t)stream_range_size(), HEAD_SIZE);
     for (; reader->next_input < reader->count; reader->next_input++) {
         struct input *input = &reader->inputs[reader->next_input];
-        if (is_large(input) && reader->next_offset == 0) {
+        if (is_large(reader, input) && reader->next_offset == 0) {
             if (!start_stream(reader, input, piece->err)) return CLAIM_FAILED;
             if (!input->stream && !input->damage) continue;
         }
         struct ranges *ranges = *work = ARENA_NEW(piece->arena, struct ranges);
         *ranges = (struct ranges){.inputs = input, .count = 1, .offset = reader->next_offset};
-        bool is_rejected = is_large(input) && reader->next_offset == 0 && !input->stream;
-        ranges->has_ranges = is_large(input) && !is_rejected;
-        reader->next_offset += STREAM_RANGE_SIZE;
+        bool is_rejected = is_large(reader, input) && reader->next_offset == 0 && !input->stream;
+        ranges->has_ranges = is_large(reader, input) && !is_rejected;
+        reader->next_offset += reader->range_size;
         if (ranges->has_ranges && reader->next_offset < input_size(input)) return CLAIM_PIECE;
         size_t most = MIN(MAX_FILES_PER_PIECE, reader->count - reader->next_input);
         for (int64_t bytes = input_size(input); ranges->count < most; ranges->count++) {
             bytes += input_size(&input[ranges->count]);
-            if (bytes > STREAM_RANGE_SIZE) break;
+            if (bytes > reader->range_size) break;
         }
         reader->next_input += ranges->count;
         reader->next_offset = 0;
@@ -99,8 +100,8 @@ static bool decode_range(const struct reader *reader, struct piece *piece, struc
 }
 
 static bool read_range(const struct reader *reader, struct piece *piece, struct input *input, int64_t offset) {
-    size_t wanted = (size_t)MIN(input_size(input) - offset, STREAM_RANGE_SIZE);
-    struct range range = {.index = (uint32_t)(offset / STREAM_RANGE_SIZE),
+    size_t wanted = (size_t)MIN(input_size(input) - offset, reader->range_size);
+    struct range range = {.index = (uint32_t)(offset / reader->range_size),
                           .bytes = stream_range_buffer(piece->arena, wanted),
                           .end = offset + (int64_t)wanted == input_size(input) ? RANGE_LAST : RANGE_MORE};
     if (input->lines.length) {
@@ -110,14 +111,14 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
     }
     struct error problem;
     ssize_t got = input_read_at(input, range.bytes, wanted, offset, &problem);
-    if (got < 0 && (is_large(input) ? input_failure_fails_batch(input) : input_must_be_whole(input))) {
+    if (got < 0 && (is_large(reader, input) ? input_failure_fails_batch(input) : input_must_be_whole(input))) {
         *piece->err = problem;
         return false;
     }
     /* Rows of two versions of a file must not mix. */
     bool same = input_is_unchanged(input), whole = same && got == (ssize_t)wanted;
-    if (input->strict ? !whole : !same && is_large(input)) return input_fail_as_changed(input, piece->err);
-    if (!whole && !is_large(input)) {
+    if (input->strict ? !whole : !same && is_large(reader, input)) return input_fail_as_changed(input, piece->err);
+    if (!whole && !is_large(reader, input)) {
         /* No row of it has gone anywhere, so all of it can be tried again. */
         input->failure = EIO;
         input->outcome = got < 0 ? INPUT_FAILED : INPUT_STALE;
@@ -140,7 +141,9 @@ static bool read_range(const struct reader *reader, struct piece *piece, struct 
 bool ranges_read(const struct reader *reader, struct piece *piece, const void *work) {
     const struct ranges *ranges = work;
     if (ranges->has_ranges) return read_range(reader, piece, ranges->inputs, ranges->offset);
+    size_t mark = arena_used(piece->arena);
     for (struct input *input = ranges->inputs; input < ranges->inputs + ranges->count; input++) {
+        if (!piece_reclaim(piece, mark)) return false;
         if (input->changed) {
             input_reject(piece, input, REJECT_CHANGED, input->changed);
             continue;

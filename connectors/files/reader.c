@@ -4,7 +4,7 @@
 #include "core/base/memory.h"
 
 #define OBJECTS_AHEAD 128
-#define BYTES_AHEAD (INT64_C(32) << 20)
+#define BYTES_AHEAD ((int64_t)budget_share(8, (size_t)32 << 20))
 
 void reader_open(struct reader *reader, struct storage *storage, const struct connector_context *context,
                  const bool *needed) {

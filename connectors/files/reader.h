@@ -21,6 +21,7 @@ struct reader {
     size_t count;
     size_t next_input;
     int64_t next_offset;
+    int64_t range_size; /* Fixed at the first claim. The head hash is taken from a file's first range. */
 };
 
 /* Opens the decoder too. The caller keeps `storage` open for as long as the reader has inputs. */

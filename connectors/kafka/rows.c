@@ -183,23 +183,27 @@ bool row_maker_open(struct row_maker *maker, const struct connector_context *con
 
 /* Slots from consecutive records of one partition, on their way to one batch. A record may fill several, or none. */
 struct message_group {
+    const struct row_maker *maker;
     struct arena *arena;
     const struct record **records;
     const struct str *values, *originals; /* As frame_messages gives them. */
     uint32_t count;
     const char **failures;
     struct input_origin origin;
-    struct error *err;
+    struct piece *piece;
+    struct column_room *room;
+    struct batch *batch;
     bool has_change; /* The records call for another schema, under which they will be read again. */
-    bool failed;     /* See `err`. */
+    bool failed;     /* See the piece's `err`. */
 };
 
 /* NULL when it has set `has_change` or `failed`. */
 static const struct batch *decode(const struct decoder *decoder, struct message_group *group,
                                   const struct str *messages, const char **failures) {
     struct batch *batch = NULL;
-    struct record_set set = {decoder, group->arena, group->origin, messages, group->count, failures};
-    group->failed |= !decode_messages(set, !decoder->is_key, &batch, group->err);
+    struct record_set set = {decoder,      group->arena, group->origin,         messages,
+                             group->count, failures,     .piece = group->piece, .room = group->room};
+    group->failed |= !decode_messages(set, !decoder->is_key, &batch, group->piece->err);
     group->has_change |= !batch && !group->failed;
     return batch;
 }
@@ -215,6 +219,7 @@ static void set_bytes(struct column *column, uint32_t slot, struct str bytes) {
 static void set_headers(struct message_group *group, struct column *column, uint32_t slot) {
     const struct record *record = group->records[slot];
     if (record->header_count == 0) return; /* Null, as in Spark. */
+    if (group->room && !column_room_take(group->room, record->header_count, column_item_bytes(column->type))) return;
     uint32_t first = column_extend(group->arena, column, slot, record->header_count);
     struct column *header = &column->children[0];
     const char *at = record_headers(record);
@@ -280,7 +285,14 @@ static struct column *make_metadata(const struct row_maker *maker, struct messag
     return metadata;
 }
 
-static void make_decoded(const struct row_maker *maker, struct message_group *group, struct batch *batch) {
+static void make_decoded(const struct record_set *fitting, void *context) {
+    struct message_group *group = context;
+    const struct row_maker *maker = group->maker;
+    group->count = fitting->count;
+    group->room = fitting->room;
+    group->has_change = false;
+    struct batch *batch = group->batch = batch_new(group->arena, maker->schema, group->count);
+    if (group->failed) return;
     size_t last = maker->schema->field_count - 1;
     const struct batch *decoded = decode(maker->value, group, group->values, group->failures);
     if (!decoded) return;
@@ -292,7 +304,8 @@ static void make_decoded(const struct row_maker *maker, struct message_group *gr
     if (maker->needed[last]) batch->columns[last] = make_metadata(maker, group, maker->schema->fields[last].type);
 }
 
-static void make_plain(const struct row_maker *maker, struct message_group *group, struct batch *batch) {
+static void make_plain(const struct row_maker *maker, struct message_group *group) {
+    struct batch *batch = group->batch = batch_new(group->arena, maker->schema, group->count);
     for (size_t i = 0; i < PART_COUNT; i++) {
         if (!maker->needed[i]) continue;
         batch->columns[i] = column_new(group->arena, maker->schema->fields[i].type, group->count);
@@ -300,7 +313,17 @@ static void make_plain(const struct row_maker *maker, struct message_group *grou
     }
 }
 
+/* It may take only the first of the slots, and lowers group->count to those. */
 static bool emit_run(struct row_maker *maker, struct piece *piece, struct message_group *group) {
+    group->origin = (struct input_origin){piece->number, .topic = group->records[0]->partition->topic};
+    group->piece = piece;
+    struct record_set set = {maker->value, group->arena, .count = group->count, .failures = group->failures};
+    if (maker->value)
+        decode_as_many_as_fit(&set, make_decoded, group);
+    else
+        make_plain(maker, group);
+    if (group->failed || group->has_change) return !group->failed;
+
     int64_t *offsets = arena_alloc(group->arena, group->count * sizeof *offsets);
     for (uint32_t slot = 0; slot < group->count; slot++) offsets[slot] = group->records[slot]->offset;
     struct origin *origin = ARENA_NEW(group->arena, struct origin);
@@ -310,15 +333,8 @@ static bool emit_run(struct row_maker *maker, struct piece *piece, struct messag
                         .format = maker->value && maker->value->format->records ? maker->value->format->name : NULL,
                         .records = group->originals,
                         .positions = offsets};
-    struct batch *batch = batch_new(group->arena, maker->schema, group->count);
+    struct batch *batch = group->batch;
     batch->origin = origin;
-    group->origin = (struct input_origin){piece->number, .topic = origin->topic};
-    group->err = piece->err;
-    if (maker->value)
-        make_decoded(maker, group, batch);
-    else
-        make_plain(maker, group, batch);
-    if (group->failed || group->has_change) return !group->failed;
 
     uint32_t *rows = arena_alloc(group->arena, group->count * sizeof *rows), kept = 0;
     int64_t skipped = 0;
@@ -340,13 +356,15 @@ static bool emit_run(struct row_maker *maker, struct piece *piece, struct messag
 static bool emit_framed(struct row_maker *maker, struct piece *piece, const struct record **records,
                         struct message_records framed) {
     size_t mark = arena_used(piece->arena);
-    for (size_t done = 0; done < framed.count; done += BATCH_ROWS) {
-        uint32_t count = (uint32_t)MIN(framed.count - done, BATCH_ROWS);
+    for (size_t done = 0, most = BATCH_ROWS; done < framed.count;) {
+        uint32_t count = (uint32_t)MIN(framed.count - done, most);
         const struct record **slots = arena_alloc(piece->arena, count * sizeof(const struct record *));
         for (uint32_t slot = 0; slot < count; slot++) slots[slot] = records[framed.messages[done + slot]];
-        struct message_group group = {piece->arena,          slots, framed.texts + done, framed.originals + done, count,
-                                      framed.failures + done};
+        struct message_group group = {maker, piece->arena,          slots, framed.texts + done, framed.originals + done,
+                                      count, framed.failures + done};
         if (!emit_run(maker, piece, &group) || !piece_reclaim(piece, mark)) return false;
+        done += group.count;
+        most = MIN(2 * group.count, BATCH_ROWS);
     }
     return true;
 }
@@ -356,7 +374,8 @@ static bool emit_records(struct row_maker *maker, struct piece *piece, const str
     for (uint32_t i = 0; i < count; i++) values[i] = record_value(records[i]);
     if (!maker->value) {
         const char **failures = ARENA_ARRAY(piece->arena, const char *, count);
-        return emit_run(maker, piece, &(struct message_group){piece->arena, records, values, values, count, failures});
+        return emit_run(maker, piece,
+                        &(struct message_group){maker, piece->arena, records, values, values, count, failures});
     }
     struct input_origin origin = {piece->number, .topic = records[0]->partition->topic};
     size_t mark = arena_used(piece->arena);
@@ -370,14 +389,15 @@ static bool emit_records(struct row_maker *maker, struct piece *piece, const str
 
 bool row_maker_emit(struct row_maker *maker, struct piece *piece, const struct buffer *records) {
     const struct record **group = arena_alloc(piece->arena, BATCH_ROWS * sizeof(const struct record *));
-    for (size_t at = 0; at < records->length;) {
+    for (size_t at = 0, mark = arena_used(piece->arena); at < records->length;) {
         uint32_t count = 0;
         const struct partition *partition = record_at(records, at)->partition;
         while (at < records->length && count < BATCH_ROWS && record_at(records, at)->partition == partition) {
             group[count++] = record_at(records, at);
             at += record_at(records, at)->size;
         }
-        if (!emit_records(maker, piece, group, count)) return false;
+        if (!emit_records(maker, piece, group, count) || (at < records->length && !piece_reclaim(piece, mark)))
+            return false;
     }
     return true;
 }

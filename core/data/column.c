@@ -8,6 +8,8 @@ static const size_t value_sizes[] = {
     [LAYOUT_STR] = sizeof(struct str), [LAYOUT_SPAN] = sizeof(struct span), [LAYOUT_STRUCT] = 0,
 };
 
+size_t column_value_size(const struct type *type) { return value_sizes[type->layout]; }
+
 static uint32_t first_rows[4096];
 
 static const uint32_t *count_up(uint32_t *rows, uint32_t count) {

@@ -45,6 +45,8 @@ struct selection selection_without(struct arena *arena, const char *const *failu
 /* Splits `rows` into `count` selections: its i-th row goes to number groups[i], or for NO_ROW to none. */
 struct selection *selection_split(struct arena *arena, struct selection rows, const uint32_t *groups, size_t count);
 
+/* Of one of `values`; 0 for a STRUCT. */
+size_t column_value_size(const struct type *type);
 /* Every slot starts null. */
 struct column *column_new(struct arena *arena, const struct type *type, uint32_t size);
 /* Adds null slots until there are at least `size`. Pointers to the values and to `valid` go stale. */

@@ -12,11 +12,18 @@ static void shape_init(struct arena *arena, struct shape *shape, struct field fi
     const struct type *type = field.type;
     *shape = (struct shape){type, parent, field.name, parent ? parent->depth + 1 : 0, .rules = rules};
     if (!type_is_nested(type)) return;
-    if (type->id == TYPE_STRUCT) shape->keys = json_keys_new(arena, type);
+    if (type->id == TYPE_STRUCT)
+        shape->keys = json_keys_new(arena, type);
+    else
+        shape->item_bytes = column_item_bytes(type);
     shape->children = ARENA_ARRAY(arena, struct shape, type->field_count);
     for (size_t i = 0; i < type->field_count; i++)
         shape_init(arena, &shape->children[i], type->fields[i], shape,
                    shape->keys ? value_rules_for(rules, type->fields[i].name) : rules);
+}
+
+static void renew_own_room(struct json_reader *reader) {
+    reader->own_room = reader->lenient ? (struct column_room){SIZE_MAX} : column_room_of_record();
 }
 
 struct json_reader *json_reader_new(struct arena *arena, const struct type *type,
@@ -27,6 +34,8 @@ struct json_reader *json_reader_new(struct arena *arena, const struct type *type
     reader->rules = (struct value_rules){options->zone, .like_spark = options->lenient};
     if (options->rules) reader->rules = *options->rules;
     reader->lenient = options->lenient;
+    reader->room = options->room ? options->room : &reader->own_room;
+    renew_own_room(reader);
     shape_init(arena, &reader->root, (struct field){"", type}, NULL, &reader->rules);
     return reader;
 }
@@ -163,6 +172,7 @@ static const char *read_elements(struct json_reader *reader, const struct shape 
     column->valid[row] = 1;
     at = json_scan_opening(&reader->scanner, at, closer, &closed);
     while (at && !closed) {
+        if (UNLIKELY(!column_room_take(reader->room, 1, shape->item_bytes))) return misfit(reader, NULL, at);
         uint32_t slot = column_extend(reader->arena, column, row, 1);
         if (is_map) at = read_map_key(reader, shape->children, at, column->children, slot);
         if (at) at = read_value(reader, &shape->children[is_map], at, &column->children[is_map], slot);
@@ -215,6 +225,7 @@ static bool ends_document(struct json_reader *reader, const char *at) {
 }
 
 enum json_outcome json_read_in_place(struct json_reader *reader, struct str text, struct column *column, uint32_t row) {
+    renew_own_room(reader);
     reader->start = text.data;
     reader->scanner.end = text.data + text.length;
     const char *start = json_skip_space(&reader->scanner, text.data);
@@ -293,6 +304,7 @@ static const char *string_advice(const struct type *type, struct str text) {
 
 static const char *misfit_message(struct json_reader *reader) {
     const struct shape *shape = reader->misfit;
+    if (!shape) return column_room_message(reader->arena);
     const char *at = reader->misfit_at;
     struct str shown = {at, (size_t)(json_skip_value(&reader->scanner, at, 0) - at)}, text = shown;
     if (!shape->parent)

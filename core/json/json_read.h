@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "core/data/column.h"
+#include "core/data/column_room.h"
 
 /* Arrays and objects nest at most this deep. */
 #define JSON_MAX_DEPTH 200
@@ -15,6 +15,11 @@ struct json_read_options {
     /* As from_json: strings may stand in single quotes, and a field whose value does not fit is null, not a failure. */
     bool lenient;
     const struct value_rules *rules; /* If not NULL, instead of the zone. It outlives the reader. */
+    /*
+     * For the items of all documents together; without it, each has that of a record. A document that exceeds it is a
+     * JSON_MISFIT. A lenient reader would make a null of that, so it has no room, and its caller bounds the arena.
+     */
+    struct column_room *room;
 };
 
 /* Remembers the order of keys between documents, so one thread uses it, for many rows. It is cheap to make. */

@@ -10,7 +10,8 @@ struct shape {
     const struct type *type;
     const struct shape *parent;
     const char *name;
-    unsigned depth; /* Arrays and objects around it. */
+    unsigned depth;    /* Arrays and objects around it. */
+    size_t item_bytes; /* ARRAY and MAP */
     struct shape *children;
     struct json_keys *keys; /* STRUCT */
     const struct value_rules *rules;
@@ -21,10 +22,11 @@ struct json_reader {
     struct arena *arena;
     struct value_rules rules; /* The root's. */
     bool lenient;
+    struct column_room *room, own_room;
     struct shape root;
     const char *start;          /* Of the last document. */
     enum json_outcome outcome;  /* Of the last document. */
-    const struct shape *misfit; /* The innermost value that was not read, and where it starts. */
+    const struct shape *misfit; /* The innermost value that was not read, and its start. NULL for lack of room. */
     const char *misfit_at;
 };
 

@@ -170,7 +170,7 @@ def test_a_bad_file_is_rejected_by_name_and_blocks_nothing(ws):
         "short": (by_hand(IDS, (3, b"\x00\x80"), (1, b"\x00")), "records 2 to 3"),
         "long": (by_hand(IDS, (1, b"\x00\x00")), "1 bytes follow"),
         "count": (by_hand(IDS, (2**30, b"\x00")), "too short for so many"),
-        "nulls": (by_hand(record(a=array("null")), (1, binary("long", 2**40) + b"\0")), "too many items"),
+        "nulls": (by_hand(record(id=array("null")), (1, binary("long", 2**40) + b"\0")), "too many items"),
         "deep": (by_hand(chain, (1, b"\x02" * 5000 + b"\0")), "nest too deeply"),
         "large": (container(record(a="string"), [{"a": "x" * 20000}]), "max_record_size"),
     }

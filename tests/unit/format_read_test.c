@@ -109,7 +109,8 @@ static const struct {
      "2! the record is longer than max_record_size (12 bytes); raise that if it is meant to be\n"
      "7! the record is longer than max_record_size (12 bytes); raise that if it is meant to be\n"},
     {CSV "max_record_size: 10", BYTES("n,s\n1,\"a\n2,b\n3,c\n4,d\"\n"), "3 [2,\"b\"]\n4 [3,\"c\"]\n5 [4,\"d\\\"\"]\n",
-     "2! a quoted cell does not end within max_record_size; close its quote, or raise that size\n"},
+     "2! a quoted cell does not end within max_record_size, or a quarter of memory_limit; close its quote, or raise "
+     "that size\n"},
     {"format: csv\nschema: d DOUBLE, m DECIMAL(5,2)\ndecimal_mark: ','", BYTES("d;m\n1,5;-02,255\n1.234;1"),
      "2 [1.5,-2.26]\n", "3! column 'd' wants DOUBLE, but has '1.234'; decimal_mark is ','\n"},
     {"format: csv\nschema: d DOUBLE, b BOOLEAN", BYTES("d,b\n-Inf,TRUE\n+1e2,no\n\"1,5\",0\n5d,1"),

@@ -74,6 +74,10 @@ bool piece_await(struct piece *piece, struct turn *turn, uint32_t ticket) {
     return true;
 }
 
+bool piece_keep_going(struct piece *piece) { return piece != NULL; }
+
+bool piece_await_oldest(struct piece *piece) { return piece_keep_going(piece); }
+
 bool piece_emit(struct piece *piece, const struct batch *batch) {
     struct buffer *out = &((struct recorder *)piece)->rows;
     FOR_EACH_ROW (row, batch->selection) {

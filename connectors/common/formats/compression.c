@@ -1,5 +1,7 @@
 #include "connectors/common/formats/compression.h"
 
+#include "config/size_text.h"
+#include "core/base/budget.h"
 #include "core/base/memory.h"
 
 #include <lz4.h>
@@ -15,6 +17,7 @@
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_STEP ((size_t)1 << 30) /* zlib counts in 32 bits. */
 #define ZSTD_BLOCK_HEADER_BYTES 3
+#define ZSTD_BESIDE_WINDOW_BYTES ((size_t)1 << 20) /* Its tables and a few blocks. */
 
 const char *const compression_names[] = {[COMPRESSION_NONE] = "none",
                                          [COMPRESSION_GZIP] = "gzip",
@@ -120,6 +123,9 @@ struct decompressor {
     enum compression compression;
     z_stream gzip;
     ZSTD_DCtx *zstd;
+    struct budget *budget;
+    size_t member_bytes,
+        window_bytes; /* What this zstd member has given, and the most of a window that any has filled. */
     bool inside_member;
     char *problem;
 };
@@ -127,6 +133,7 @@ struct decompressor {
 struct decompressor *decompressor_new(enum compression compression) {
     struct decompressor *decompressor = mem_zalloc(sizeof(*decompressor));
     decompressor->compression = compression;
+    decompressor->budget = budget_current();
     if (compression == COMPRESSION_ZSTD) decompressor->zstd = mem_or_abort(ZSTD_createDCtx());
     if (!decompressor->zstd && inflateInit2(&decompressor->gzip, GZIP_WINDOW_BITS) != Z_OK) mem_exhausted();
     return decompressor;
@@ -136,6 +143,7 @@ void decompressor_free(struct decompressor *decompressor) {
     if (!decompressor) return;
     if (decompressor->compression == COMPRESSION_GZIP) inflateEnd(&decompressor->gzip);
     ZSTD_freeDCtx(decompressor->zstd);
+    budget_charge(decompressor->budget, -(ptrdiff_t)decompressor->window_bytes);
     mem_free(decompressor->problem);
     mem_free(decompressor);
 }
@@ -168,6 +176,23 @@ static size_t gzip_step(struct decompressor *decompressor, struct str *input, ch
     return written;
 }
 
+size_t decompressor_window_bytes(const struct decompressor *decompressor) { return decompressor->window_bytes; }
+
+/* A streaming writer asks for its whole window however little it writes, so only the part that is filled counts. */
+static void count_window(struct decompressor *decompressor, size_t written) {
+    decompressor->member_bytes += written;
+    size_t filled = MIN(decompressor->member_bytes, ZSTD_sizeof_DCtx(decompressor->zstd));
+    if (!decompressor->inside_member) decompressor->member_bytes = 0;
+    if (filled <= decompressor->window_bytes) return;
+    budget_charge(decompressor->budget, (ptrdiff_t)(filled - decompressor->window_bytes));
+    decompressor->window_bytes = filled;
+    if (filled > budget_largest_item() + ZSTD_BESIDE_WINDOW_BYTES && !decompressor->problem)
+        decompressor->problem = mem_printf("the zstd data needs a window of more than half of memory_limit (%s); raise "
+                                           "that and copy the file to a new name, or "
+                                           "compress it again without --long or --ultra",
+                                           size_text((int64_t)budget_limit(decompressor->budget)).text);
+}
+
 /* A zstd call that fails does not say what it wrote, so pending output is drained before zstd gets new input. */
 static size_t zstd_step(struct decompressor *decompressor, struct str *input, void *out, size_t room) {
     ZSTD_outBuffer output = {out, room, 0};
@@ -190,6 +215,7 @@ static size_t zstd_step(struct decompressor *decompressor, struct str *input, vo
             mem_strdup("the zstd data needs a window of more than 128 MiB; compress the file again without --long");
     else if (ZSTD_isError(wanted))
         note_damage(decompressor, ZSTD_getErrorName(wanted));
+    count_window(decompressor, output.pos);
     return output.pos;
 }
 

@@ -39,7 +39,10 @@ enum block_result decompress_block(enum compression compression, struct str pack
  */
 struct str compress_member(enum compression compression, struct str bytes, struct arena *arena);
 
-/* Reads any number of members. It holds one window: 32 KiB for gzip, and for zstd what the file asks, to 128 MiB. */
+/*
+ * Reads any number of members. It holds one window: 32 KiB for gzip, and for zstd what the file asks, up to 128 MiB.
+ * A member that fills more of that than budget_largest_item is a problem.
+ */
 struct decompressor;
 
 struct decompressor *decompressor_new(enum compression compression);
@@ -49,5 +52,7 @@ void decompressor_free(struct decompressor *decompressor);
  * damaged. `final` says that the file ends with the input.
  */
 size_t decompress(struct decompressor *decompressor, struct str *input, bool final, char *out, size_t room);
+/* How much of a zstd window has been filled, which is charged to the budget. */
+size_t decompressor_window_bytes(const struct decompressor *decompressor);
 /* Why nothing more will come, or NULL. It lasts as long as the decompressor. */
 const char *decompressor_problem(const struct decompressor *decompressor);

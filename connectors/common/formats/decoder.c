@@ -1,6 +1,7 @@
 /* The options of reading, their checks, and the decoder that they bind. */
 #include "connectors/common/formats/decoder.h"
 
+#include "config/size_text.h"
 #include "connectors/common/formats/inference/drift.h"
 #include "connectors/common/formats/notices.h"
 #include "core/data/unavailable.h"
@@ -160,6 +161,18 @@ void decoder_select(struct decoder *decoder, const bool *needed) {
     /* A pipeline that keeps reopening must not fill its arena. */
     if (!type_equal(schema_subset(scratch, decoder->schema, needed), decoder->needed))
         decoder->needed = schema_subset(decoder->arena, decoder->schema, needed);
+}
+
+const char *decoder_record_limit_text(const struct decoder *decoder, struct arena *arena) {
+    size_t limit = decoder_record_limit(decoder);
+    if (limit == decoder->max_record_size)
+        return arena_printf(arena, "max_record_size (%zu bytes); raise that if it is meant to be", limit);
+    return arena_printf(arena, "the %s that memory_limit (%s) allows one record; raise that if it is meant to be",
+                        size_text((int64_t)limit).text, size_text((int64_t)budget_limit(budget_current())).text);
+}
+
+const char *too_long_message(const struct decoder *decoder, struct arena *arena) {
+    return arena_printf(arena, "the record is longer than %s", decoder_record_limit_text(decoder, arena));
 }
 
 bool decoder_reads_column(const struct decoder *decoder, size_t column) {

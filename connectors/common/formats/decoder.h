@@ -4,6 +4,7 @@
 #include "connectors/common/formats/envelope.h"
 #include "connectors/common/formats/format.h"
 #include "connectors/common/formats/time_options.h"
+#include "core/data/column_room.h"
 
 enum schema_evolution { EVOLUTION_NONE, EVOLUTION_ADD_NEW_COLUMNS, EVOLUTION_RESCUE, EVOLUTION_FAIL_ON_NEW_COLUMNS };
 
@@ -48,7 +49,7 @@ struct decoder {
     struct value_rules rules;
     const struct time_zone *clock_zone; /* Between TIMESTAMP and TIMESTAMP_NTZ: the source's own zone, or UTC. */
     const char *encoding;               /* NULL for UTF-8. */
-    size_t max_record_size;
+    size_t max_record_size;             /* The option. Go by decoder_record_limit. */
     struct arena *arena;
 
     struct drift *drift;       /* NULL when the schema is declared and simply holds. */
@@ -79,6 +80,15 @@ void decoder_select(struct decoder *decoder, const bool *needed);
 /* Whether rows need column `column` of decoder->schema. */
 bool decoder_reads_column(const struct decoder *decoder, size_t column);
 
+/* The longest record: max_record_size, or what memory_limit allows for a record that is held twice. */
+static inline size_t decoder_record_limit(const struct decoder *decoder) {
+    return MIN(decoder->max_record_size, budget_largest_item() / 2);
+}
+/* That limit for a message, after "longer than", with what to do about it. */
+const char *decoder_record_limit_text(const struct decoder *decoder, struct arena *arena);
+/* Why a longer record is rejected. */
+const char *too_long_message(const struct decoder *decoder, struct arena *arena);
+
 /* For `bind`: sets `infers_schema` and `samples`. */
 void decoder_describe_inference(const struct decoder *decoder, struct source *source);
 /* The source's `infer`. Records that call for another schema have given neither rows nor rejects. */
@@ -99,11 +109,25 @@ struct record_set {
     uint32_t count;
     const char **failures;       /* For each record that is left out, why. The caller may have set some. */
     const struct stream *stream; /* Their file; NULL for messages. */
+    struct piece *piece;         /* Whose arena it is, or NULL. */
+    struct column_room *room;    /* For all of them together. If it is NULL, each has that of a record. */
 
     /* Set by decode_records, for the format to fill. */
     struct column *rows;    /* A STRUCT of decoder->needed. */
     struct column *rescued; /* NULL without such a column. */
 };
+
+/* Takes room for the copies of a record that is rewritten before it is read. False when there is none. */
+static inline bool record_set_take_copies(const struct record_set *set, struct str record) {
+    return !set->room || column_room_take(set->room, 2, record.length);
+}
+
+/*
+ * Lowers set->count until `decode` stays within set->room, which this sets. A record that exceeds it alone gets a
+ * failure, and `decode` is called once more. What earlier calls allocated in the arena, and their failures, are undone.
+ */
+void decode_as_many_as_fit(struct record_set *set, void (*decode)(const struct record_set *set, void *context),
+                           void *context);
 
 /* The slots that have a record and no failure. */
 struct selection decoded_slots(struct arena *arena, const struct str *records, const char **failures, uint32_t size);

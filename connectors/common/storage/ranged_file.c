@@ -4,6 +4,7 @@
  */
 #include "connectors/common/storage/store.h"
 
+#include "core/base/budget.h"
 #include "core/base/memory.h"
 
 #include <inttypes.h>
@@ -14,7 +15,7 @@
 #define FIRST_BLOCKS (STORAGE_OPENING_SIZE / BLOCK_SIZE - 1)
 #define MAX_AHEAD 16
 /* Beyond this many, the least recently used block is dropped. */
-#define MAX_BLOCKS 64
+#define MAX_BLOCKS (budget_share(8, 64 * BLOCK_SIZE) / BLOCK_SIZE)
 
 struct block {
     struct background_call call;
@@ -81,11 +82,13 @@ static void drop_block(struct ranged_file *file, struct block *block) {
     mem_free(block);
 }
 
-static void make_room(struct ranged_file *file) {
+/* False when every block is being read. */
+static bool make_room(struct ranged_file *file) {
     struct block *oldest = NULL;
     for (struct block *block = file->blocks; block; block = block->next)
         if (!block->readers && (!oldest || block->used_at < oldest->used_at)) oldest = block;
     if (oldest) drop_block(file, oldest);
+    return oldest != NULL;
 }
 
 /* Finds the block, or starts to fetch it. */
@@ -93,7 +96,7 @@ static struct block *want_block(struct ranged_file *file, int64_t index, int64_t
     struct block *block = file->blocks;
     while (block && block->index != index) block = block->next;
     if (block) return block;
-    if (file->block_count >= MAX_BLOCKS) make_room(file);
+    while (file->block_count >= MAX_BLOCKS && make_room(file)) continue;
     block = mem_alloc(sizeof *block);
     *block = (struct block){{fetch_block, &file->base.storage->requests},
                             file,

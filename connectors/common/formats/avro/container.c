@@ -139,7 +139,7 @@ static bool claim_block(struct avro_container *container, struct arena *arena, s
         return error_set(problem, ERR_DATA, "a block's header is damaged");
 
     int64_t start = block->offset + (at - head);
-    block->too_large = (size_t)size > container->decoder->max_record_size;
+    block->too_large = (size_t)size > decoder_record_limit(container->decoder);
     char *bytes = block->too_large ? sync : arena_alloc(arena, (size_t)size + SYNC_SIZE);
     size_t length = block->too_large ? 0 : (size_t)size;
     if (!read_exactly(container, bytes, length + SYNC_SIZE, start + size - (int64_t)length)) return false;
@@ -188,6 +188,7 @@ struct pending_batch {
     int64_t *positions;
     const char **problems;
     uint32_t count;
+    struct column_room room; /* The batch ends with the record that exceeds it. */
 };
 
 struct reading {
@@ -195,17 +196,19 @@ struct reading {
     const struct avro_split *split;
     struct piece *piece;
     int64_t records_left;
+    uint32_t batch_rows;
     struct pending_batch pending;
 };
 
 static void start_batch(struct reading *reading) {
     struct arena *arena = reading->piece->arena;
-    uint32_t size = (uint32_t)MIN(reading->records_left, BATCH_ROWS);
+    uint32_t size = (uint32_t)MIN(reading->records_left, reading->batch_rows);
     struct pending_batch *pending = &reading->pending;
     *pending = (struct pending_batch){.rows = column_new(arena, reading->split->plan->step->type, size),
                                       .records = ARENA_ARRAY(arena, struct str, size),
                                       .positions = ARENA_ARRAY(arena, int64_t, size),
-                                      .problems = ARENA_ARRAY(arena, const char *, size)};
+                                      .problems = ARENA_ARRAY(arena, const char *, size),
+                                      .room = column_room_of_batch()};
 }
 
 static struct avro_cursor cursor_over(const struct avro_container *container, struct arena *arena, struct str bytes) {
@@ -280,27 +283,29 @@ static enum block_result decompress_up_to(enum compression compression, struct a
     if (block->length < trailer) return BLOCK_DAMAGED;
     struct str packed = {block->data, block->length - trailer};
     for (size_t room = MIN(MAX(8 * block->length, 128 * 1024), limit);; room = MIN(4 * room, limit)) {
-        AUTO_FREE char *out = mem_alloc(room);
-        size_t size = room;
+        size_t size = room, mark = arena_used(arena);
+        char *out = arena_alloc(arena, room);
         enum block_result result = decompress_block(compression, packed, out, &size);
+        size_t kept = result == BLOCK_OK ? (size + ARENA_SLACK + 15) / 16 * 16 : 0;
+        if (kept < room) arena_rewind(arena, mark + kept);
         if (result == BLOCK_TOO_LARGE && room < limit) continue;
         if (result != BLOCK_OK) return result;
-        *block = (struct str){arena_copy(arena, out, size), size};
+        *block = (struct str){out, size};
         uint32_t checksum = trailer ? htobe32((uint32_t)crc32_z(0, (const Bytef *)out, size)) : 0;
         return memcmp(&checksum, packed.data + packed.length, trailer) == 0 ? BLOCK_OK : BLOCK_DAMAGED;
     }
 }
 
 static const char *unpack_block(const struct reading *reading, struct block *block) {
-    size_t limit = reading->container->decoder->max_record_size;
+    size_t limit = decoder_record_limit(reading->container->decoder);
     struct arena *arena = reading->piece->arena;
     enum block_result result = block->too_large
                                    ? BLOCK_TOO_LARGE
                                    : decompress_up_to(reading->container->compression, arena, limit, &block->bytes);
     if (result == BLOCK_DAMAGED) return "its compressed bytes are damaged";
     if (result == BLOCK_TOO_LARGE)
-        return arena_printf(arena, "it is longer than max_record_size (%zu bytes); raise that if it is meant to be",
-                            limit);
+        return arena_printf(arena, "it is longer than %s",
+                            decoder_record_limit_text(reading->container->decoder, arena));
     return block->count > MAX((int64_t)block->bytes.length, MAX_EMPTY_RECORDS) ? "it is too short for so many" : NULL;
 }
 
@@ -311,11 +316,15 @@ static bool read_block(struct reading *reading, struct block block) {
     struct avro_cursor cursor = cursor_over(reading->container, arena, block.bytes);
     struct pending_batch *pending = &reading->pending;
     size_t arena_start = arena_used(arena);
+    size_t growth = reading->split->plan->growth;
+    const struct column_room room = {cursor.room.left / growth};
     bool intact = true;
     for (int64_t position = block.first; intact && position < block.first + block.count; position++) {
         if (!pending->rows) start_batch(reading);
         const char *start = cursor.at;
+        cursor.room = room;
         intact = avro_read(&cursor, reading->split->plan->step, pending->rows, pending->count);
+        column_room_take(&pending->room, room.left - cursor.room.left, growth);
         if (!intact) {
             *reading->container->input.partly_kept = true;
             cursor.at = cursor.end;
@@ -326,7 +335,7 @@ static bool read_block(struct reading *reading, struct block block) {
         pending->positions[pending->count] = position;
         pending->problems[pending->count++] = cursor.problem;
         reading->records_left--;
-        if (pending->count == pending->rows->size &&
+        if ((pending->count == pending->rows->size || pending->room.is_exceeded) &&
             !(emit_batch(reading) && piece_reclaim(reading->piece, arena_start)))
             return false;
     }
@@ -341,8 +350,15 @@ static bool read_blocks(void *file, struct piece *piece, void *work) {
     const struct avro_split *split = work;
     struct reading reading = {file, split, piece};
     for (size_t i = 0; i < split->count; i++) reading.records_left += split->blocks[i].count;
-    for (size_t i = 0; i < split->count; i++)
+    if (split->count)
+        reading.batch_rows =
+            MIN(column_batch_rows(split->plan->step->type), column_batch_rows(reading.container->decoder->needed));
+    size_t mark = arena_used(piece->arena), most = budget_share(32, SIZE_MAX);
+    for (size_t i = 0; i < split->count; i++) {
+        if (arena_used(piece->arena) - mark > most && !(emit_batch(&reading) && piece_reclaim(piece, mark)))
+            return false;
         if (!read_block(&reading, split->blocks[i])) return false;
+    }
     if (!emit_batch(&reading)) return false;
     return !split->problem || reject_bytes(&reading, split->problem);
 }

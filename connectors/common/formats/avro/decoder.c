@@ -6,7 +6,6 @@
 #include "connectors/common/formats/avro/plan.h"
 #include "connectors/common/formats/inference/conversion.h"
 #include "connectors/common/formats/inference/drift.h"
-#include "connectors/common/formats/records/framing.h"
 #include "connectors/common/formats/registry/client.h"
 #include "core/os/clock.h"
 #include "core/os/wait.h"
@@ -198,15 +197,18 @@ void avro_decoder_open(struct decoder *source, const struct connector_context *c
 
 static const struct avro_reading *plan_reading(const struct avro_decoder *decoder, struct arena *arena,
                                                const struct avro_node *writer, bool is_of_file, struct error *err) {
-    struct avro_reading plan = {0};
+    struct avro_reading plan = {.growth = 1};
     if (decoder->source->envelope) {
         plan.whole = plan.step = avro_plan_whole(arena, writer, NULL, err);
         if (plan.step) plan.changes = debezium_avro_new(decoder->source, arena, writer, plan.step->type);
+        int after = plan.step ? type_find_field(plan.step->type, "after") : -1;
+        if (after >= 0) plan.growth = conversion_growth(decoder->source, plan.step->type->fields[after].type);
         return plan.step ? arena_copy(arena, &plan, sizeof plan) : NULL;
     }
     plan.step = avro_plan(decoder->source, arena, writer, &decoder->root, &plan.mismatch, err);
     if (!plan.step) return NULL;
     plan.conversion = conversion_new(decoder->source, arena, plan.step->type);
+    plan.growth = conversion_growth(decoder->source, plan.step->type);
     struct error ignored;
     if (is_of_file) plan.whole = avro_plan_whole(arena, writer, NULL, &ignored);
     return arena_copy(arena, &plan, sizeof plan);
@@ -295,8 +297,8 @@ struct batch *avro_reading_convert(const struct avro_reading *reading, struct ar
                             : conversion_apply(reading->conversion, arena, origin, rows, &problems);
 }
 
-static const char *framing_problem(size_t limit, struct arena *arena, struct str message) {
-    if (message.length > limit) return too_long_message(limit, arena);
+static const char *framing_problem(const struct decoder *source, struct arena *arena, struct str message) {
+    if (message.length > decoder_record_limit(source)) return too_long_message(source, arena);
     if (message.length >= AVRO_WIRE_HEADER_SIZE && message.data[0] == 0) return NULL;
     return message.length && message.data[0] == '{'
                ? "it looks like JSON, not like Avro in Confluent's wire format"
@@ -304,7 +306,7 @@ static const char *framing_problem(size_t limit, struct arena *arena, struct str
 }
 
 static const char *read_message(struct arena *arena, const struct writer *writer, struct str message,
-                                struct column *rows, uint32_t slot) {
+                                struct column *rows, uint32_t slot, struct column_room *room) {
     struct str value = {message.data + AVRO_WIRE_HEADER_SIZE, message.length - AVRO_WIRE_HEADER_SIZE};
     if (writer->is_raw) {
         struct buffer sized = {.arena = arena};
@@ -313,8 +315,11 @@ static const char *read_message(struct arena *arena, const struct writer *writer
     }
     /* Bytes after the value are ignored, as by Confluent's deserializers and Spark's from_avro. */
     struct avro_cursor cursor = avro_cursor(arena, value);
-    if (LIKELY(avro_read(&cursor, writer->plan->step, rows, slot)))
-        return cursor.problem ? cursor.problem : writer->plan->mismatch;
+    size_t left = cursor.room.left = (room ? room->left : cursor.room.left) / writer->plan->growth;
+    bool is_whole = avro_read(&cursor, writer->plan->step, rows, slot);
+    if (room)
+        column_room_take(room, cursor.room.is_exceeded ? SIZE_MAX : left - cursor.room.left, writer->plan->growth);
+    if (LIKELY(is_whole)) return cursor.problem ? cursor.problem : writer->plan->mismatch;
     return arena_printf(arena, "it is not a value of schema %" PRId64 ": %s", writer->id, cursor.problem);
 }
 
@@ -325,6 +330,8 @@ struct message_set {
     const struct str *messages;
     uint32_t count;
     const char **problems;
+    struct piece *piece;
+    struct column_room *room;
     struct writer *writers; /* Each once. */
     size_t writer_count;
     uint32_t *writer_of; /* For each message; NO_ROW for one that cannot be read. */
@@ -336,8 +343,8 @@ static bool find_writers(struct avro_decoder *decoder, const char *subject, stru
     for (uint32_t slot = 0, at = 0; slot < set->count; slot++) {
         struct str message = set->messages[slot];
         set->writer_of[slot] = NO_ROW;
-        if (!message.data ||
-            (set->problems[slot] = framing_problem(decoder->source->max_record_size, set->arena, message)))
+        if (!message.data || set->problems[slot] ||
+            (set->problems[slot] = framing_problem(decoder->source, set->arena, message)))
             continue;
         uint32_t id;
         memcpy(&id, message.data + 1, sizeof id);
@@ -346,8 +353,11 @@ static bool find_writers(struct avro_decoder *decoder, const char *subject, stru
             for (at = 0; at < set->writer_count && set->writers[at].id != id;) at++;
         if (UNLIKELY(at == set->writer_count)) {
             struct writer writer = {.id = id, .text = str_of(subject), .seen_us = seen_us};
-            if (!resolve(decoder, set->arena, &writer, (struct input_origin){id + 1, .topic = set->origin.topic}, err))
-                return false;
+            if (set->piece) set->piece->holds_lock = true;
+            bool answered =
+                resolve(decoder, set->arena, &writer, (struct input_origin){id + 1, .topic = set->origin.topic}, err);
+            if (set->piece) set->piece->holds_lock = false;
+            if (!answered) return false;
             ARENA_PUSH(set->arena, set->writers, set->writer_count, writer);
         }
         set->problems[slot] = set->writers[at].problem;
@@ -367,7 +377,7 @@ static struct batch *read_messages(struct message_set *set, const struct writer 
     const char **problems = is_in_place ? set->problems : ARENA_ARRAY(set->arena, const char *, size);
     for (uint32_t i = 0; i < slots.count; i++) {
         uint32_t row = is_in_place ? slots.rows[i] : i;
-        problems[row] = read_message(set->arena, writer, set->messages[slots.rows[i]], rows, row);
+        problems[row] = read_message(set->arena, writer, set->messages[slots.rows[i]], rows, row, set->room);
     }
     struct batch *batch = avro_reading_convert(writer->plan, set->arena, set->origin, rows, problems);
     for (uint32_t i = 0; !is_in_place && i < slots.count; i++) set->problems[slots.rows[i]] = problems[i];
@@ -399,11 +409,17 @@ bool avro_decode_messages(const struct record_set *messages, struct batch **batc
                               messages->records,
                               count,
                               messages->failures,
+                              messages->piece,
+                              messages->room,
                               .writer_of = arena_alloc(arena, count * sizeof(uint32_t))};
     *batch = NULL;
     if (!find_writers(decoder, subject_of(decoder->source, set.origin.topic, arena), &set, err)) return false;
     for (size_t i = 0; i < set.writer_count; i++)
         if (set.writers[i].changes_schema) return true;
+    for (size_t i = 0; set.room && i < set.writer_count; i++)
+        if (set.writers[i].plan &&
+            !column_room_take(set.room, count / set.writer_count, column_slot_bytes(set.writers[i].plan->step->type)))
+            return true;
     *batch = read_set(decoder, &set);
     (*batch)->selection = decoded_slots(arena, set.messages, set.problems, count);
     return true;

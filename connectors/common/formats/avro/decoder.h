@@ -22,6 +22,7 @@ struct avro_reading {
     const struct avro_step *step;
     const struct conversion *conversion;
     const struct debezium_avro *changes; /* In place of `conversion`, for change events. */
+    size_t growth;                       /* As conversion_growth. */
     const char *mismatch;                /* If set, why every record is rejected. */
     const struct avro_step *whole;       /* For a file's rejects: it reads all fields. NULL if they make no type. */
 };

@@ -218,12 +218,6 @@ static void plan_union(struct planner *planner, struct avro_step *step, struct t
 
 /* Any value */
 
-static int64_t slots_of(const struct type *type) {
-    int64_t slots = 1;
-    for (size_t i = 0; i < type->field_count && type->id == TYPE_STRUCT; i++) slots += slots_of(type->fields[i].type);
-    return slots;
-}
-
 static void plan_nested(struct planner *planner, struct avro_step *step, struct target target) {
     const struct avro_node *node = step->node;
     enum type_id id = node->kind == AVRO_RECORD ? TYPE_STRUCT : node->kind == AVRO_ARRAY ? TYPE_ARRAY : TYPE_MAP;
@@ -238,9 +232,9 @@ static void plan_nested(struct planner *planner, struct avro_step *step, struct 
     step->action = AVRO_READ_ITEMS;
     step->steps = keep(planner, plan_value(planner, node->fields->node, target));
     const struct type *item = step->steps->type;
-    step->factor = slots_of(item);
     step->type =
         id == TYPE_ARRAY ? type_array(planner->arena, item) : type_map(planner->arena, type_of(TYPE_STRING), item);
+    step->factor = (int64_t)column_item_bytes(step->type);
 }
 
 static bool is_within_limits(struct planner *planner) {

@@ -6,7 +6,7 @@
 
 #include "connectors/common/formats/avro/columns.h"
 #include "connectors/common/formats/legacy_calendar.h"
-#include "core/data/column.h"
+#include "core/data/column_room.h"
 
 struct decoder;
 
@@ -35,7 +35,7 @@ struct avro_step {
     const struct avro_node *node;
     const struct avro_step *steps;
     size_t count;
-    int64_t factor; /* For AVRO_READ_ITEMS, the slots that one item takes in all columns. */
+    int64_t factor; /* For AVRO_READ_ITEMS, column_item_bytes of its type. */
     struct str bytes;
     const char *path;        /* For messages. */
     const struct type *type; /* Of the column that it fills. */
@@ -53,16 +53,15 @@ const struct avro_step *avro_plan_whole(struct arena *arena, const struct avro_n
 
 struct avro_cursor {
     const char *at, *end;
-    struct arena *arena; /* The columns'. */
-    int64_t slots_left;  /* Items may take few bytes or none, so the bytes alone do not bound their memory. */
-    const char *problem; /* Why the last value was not taken. */
+    struct arena *arena;     /* The columns'. */
+    struct column_room room; /* For items. A value that exceeds it is read to its end, and has a `problem`. */
+    const char *problem;     /* Why the last value was not taken. */
     const char *path;
     const struct legacy_calendar *legacy; /* NULL unless dates and timestamps are to be rebased. */
 };
 
 static inline struct avro_cursor avro_cursor(struct arena *arena, struct str bytes) {
-    int64_t size = (int64_t)bytes.length, slots = 4096 + MIN(32 * size, size + (4 << 20));
-    return (struct avro_cursor){bytes.data, bytes.data + size, arena, slots};
+    return (struct avro_cursor){bytes.data, bytes.data + bytes.length, arena, column_room_of_record()};
 }
 
 /*

@@ -58,18 +58,24 @@ static inline bool take_choice(struct avro_cursor *cursor, const struct avro_nod
            broken(cursor, node->kind == AVRO_ENUM ? "the enum has no such symbol" : "the union has no such branch");
 }
 
-/* The number of items in the next block of an array or map, of which each takes `slots`; 0 at its end. */
-static bool take_item_count(struct avro_cursor *cursor, const struct avro_node *node, int64_t slots, int64_t *count) {
+/* The number of items in the next block of an array or map; 0 at its end. */
+static bool take_item_count(struct avro_cursor *cursor, const struct avro_node *node, int64_t *count) {
     int64_t size;
     if (!take_long(cursor, count)) return false;
     if (*count < 0) {
         if (*count == INT64_MIN || !take_long(cursor, &size)) return cut_short(cursor);
         *count = -*count;
     }
-    if (*count > cursor->end - cursor->at && !node->fields->node->is_empty) return cut_short(cursor);
-    if (*count > MIN(cursor->slots_left, INT32_MAX) / slots)
-        return broken(cursor, "it has too many items for its size");
-    cursor->slots_left -= *count * slots;
+    return *count <= cursor->end - cursor->at || node->fields->node->is_empty || cut_short(cursor);
+}
+
+static bool skip(struct avro_cursor *cursor, const struct avro_node *node, int depth);
+
+static bool skip_items(struct avro_cursor *cursor, const struct avro_node *node, int64_t count, int depth) {
+    if (node->kind == AVRO_ARRAY && node->fields->node->is_empty) return true;
+    for (struct str key; count > 0; count--)
+        if ((node->kind == AVRO_MAP && !take_sized(cursor, &key)) || !skip(cursor, node->fields->node, depth + 1))
+            return false;
     return true;
 }
 
@@ -97,11 +103,9 @@ static bool skip(struct avro_cursor *cursor, const struct avro_node *node, int d
     case AVRO_ARRAY:
     case AVRO_MAP: break;
     }
-    while (take_item_count(cursor, node, 1, &number)) {
+    while (take_item_count(cursor, node, &number)) {
         if (number == 0) return true;
-        for (; number > 0; number--)
-            if ((node->kind == AVRO_MAP && !take_sized(cursor, &bytes)) || !skip(cursor, node->fields->node, depth + 1))
-                return false;
+        if (!skip_items(cursor, node, number, depth)) return false;
     }
     return false;
 }
@@ -190,9 +194,14 @@ static ALWAYS_INLINE bool read_value(struct avro_cursor *cursor, const struct av
 static bool read_items(struct avro_cursor *cursor, const struct avro_step *step, struct column *column, uint32_t row) {
     bool is_map = step->node->kind == AVRO_MAP;
     column->valid[row] = 1;
-    for (int64_t count; take_item_count(cursor, step->node, step->factor, &count);) {
+    for (int64_t count; take_item_count(cursor, step->node, &count);) {
         if (count == 0) return true;
-        if (count > UINT32_MAX - column->taken) return broken(cursor, "it has too many items");
+        if (UNLIKELY(!column_room_take(&cursor->room, (size_t)count, (size_t)step->factor) ||
+                     count > UINT32_MAX - column->taken)) {
+            if (!cursor->problem) cursor->problem = column_room_message(cursor->arena);
+            if (!skip_items(cursor, step->node, count, 0)) return false;
+            continue;
+        }
         uint32_t slot = column_extend(cursor->arena, column, row, (uint32_t)count);
         for (; count > 0; count--, slot++) {
             struct str key;
@@ -206,8 +215,9 @@ static bool read_items(struct avro_cursor *cursor, const struct avro_step *step,
 
 static bool read_default(struct avro_cursor *cursor, const struct avro_step *step, struct column *column,
                          uint32_t row) {
-    struct avro_cursor inner = avro_cursor(cursor->arena, step->bytes);
+    struct avro_cursor inner = {step->bytes.data, step->bytes.data + step->bytes.length, cursor->arena, cursor->room};
     bool good = read_value(&inner, step->steps, column, row);
+    cursor->room = inner.room;
     if (!cursor->problem || !good) cursor->problem = inner.problem;
     return good;
 }

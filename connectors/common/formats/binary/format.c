@@ -13,7 +13,7 @@ struct binary_file {
 };
 
 static bool needs_bytes(const struct decoder *decoder, int64_t size) {
-    return decoder_reads_column(decoder, CONTENT) && (size_t)size <= decoder->max_record_size;
+    return decoder_reads_column(decoder, CONTENT) && (size_t)size <= decoder_record_limit(decoder);
 }
 
 static bool open_file(const struct decoder *decoder, struct file_input input, void **opened, struct error *err) {
@@ -43,10 +43,9 @@ static struct str path_text(const char *path, struct arena *arena) {
 }
 
 static bool refuse_size(const struct binary_file *file, struct piece *piece) {
-    const char *message = arena_printf(piece->arena,
-                                       "the file has %lld bytes, which is more than max_record_size (%zu bytes); raise "
-                                       "that if it is meant to be, and then copy the file to a new name",
-                                       (long long)file->input.size, file->decoder->max_record_size);
+    const char *message = arena_printf(
+        piece->arena, "the file has %lld bytes, which is more than %s, and then copy the file to a new name",
+        (long long)file->input.size, decoder_record_limit_text(file->decoder, piece->arena));
     /* The file is whole, so a table's usual advice would mislead. */
     if (file->input.must_be_whole) return error_set(piece->err, ERR_DATA, "%s: %s", file->input.path, message);
     return file_input_reject(&file->input, piece, REJECT_MALFORMED, message);
@@ -67,7 +66,7 @@ static bool read_file(void *opened, struct piece *piece, void *split) {
     column_set_i64(batch->columns[MODIFICATION_TIME], 0, input->modified_us);
     column_set_i64(batch->columns[LENGTH], 0, input->size);
     if (!decoder_reads_column(file->decoder, CONTENT)) return piece_emit(piece, batch);
-    if (size > file->decoder->max_record_size) return refuse_size(file, piece);
+    if (size > decoder_record_limit(file->decoder)) return refuse_size(file, piece);
 
     char *content = arena_alloc(piece->arena, size);
     struct error problem;

@@ -62,7 +62,7 @@ static bool sample_marks(const struct decoder *decoder, struct window window, st
         uses[i] = use_of_cell(decoder, layout, i, arena);
         if (uses[i]) count = i + 1;
     }
-    struct csv_sample sample = csv_sample_of(layout->dialect, decoder->max_record_size, window, SAMPLE_RECORDS);
+    struct csv_sample sample = csv_sample_of(layout->dialect, decoder_record_limit(decoder), window, SAMPLE_RECORDS);
     for (struct csv_cursor record; count && !shows(*evidence, expected) && csv_sample_next(&sample, &record);) {
         struct csv_cell cell;
         for (size_t i = 0; i < count && csv_next_cell(&record, NULL, &cell); i++) {

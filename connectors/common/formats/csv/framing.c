@@ -6,7 +6,8 @@
 const char *csv_flaw_message(struct csv_dialect dialect, int flaw, struct arena *arena) {
     switch (flaw) {
     case FLAW_ENDLESS_QUOTE:
-        return "a quoted cell does not end within max_record_size; close its quote, or raise that size";
+        return "a quoted cell does not end within max_record_size, or a quarter of memory_limit; close its quote, or "
+               "raise that size";
     case FLAW_MERGING_QUOTE:
         return "this line has one of two quotes that enclose lines which look like rows; " MERGED_ROWS_ADVICE;
     case FLAW_ABOVE_HEADER: return "this row stands above the header, and may be data; if it is a title, set skip_rows";

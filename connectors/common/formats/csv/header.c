@@ -38,7 +38,7 @@ static const char *header_name(struct csv_dialect dialect, struct str text, stru
 static bool read_with(const struct decoder *decoder, struct csv_dialect dialect, struct window window,
                       struct arena *arena, struct reading *reading) {
     *reading = (struct reading){.dialect = dialect, .after = window};
-    if (!csv_frame_next(&reading->after, dialect, decoder->max_record_size, &reading->frame)) return false;
+    if (!csv_frame_next(&reading->after, dialect, decoder_record_limit(decoder), &reading->frame)) return false;
     if (reading->frame.flaw) return true;
     reading->blank = true;
     reading->all_quoted = dialect.quote != 0;
@@ -147,7 +147,7 @@ static const char *unreadable_problem(const struct decoder *decoder, const struc
     struct frame frame = reading->frame;
     if (frame.flaw)
         return arena_printf(arena, "the header cannot be read: %s",
-                            frame.flaw == FLAW_TOO_LONG ? too_long_message(decoder->max_record_size, arena)
+                            frame.flaw == FLAW_TOO_LONG ? too_long_message(decoder, arena)
                                                         : stray_quote_message(reading->dialect, arena));
     if (frame.spans_lines && csv_rules_of(decoder)->doubts_quotes &&
         csv_judge_lines(reading->dialect, frame.text, 0) == LINES_OF_ROWS)
@@ -234,7 +234,7 @@ static bool check_first_row(const struct decoder *decoder, const struct reading 
     }
     if (!csv_rules_of(decoder)->doubts_header) return true;
     struct csv_sample below =
-        csv_sample_of(header->layout.dialect, decoder->max_record_size, row->after, FIRST_ROW_SAMPLE);
+        csv_sample_of(header->layout.dialect, decoder_record_limit(decoder), row->after, FIRST_ROW_SAMPLE);
     enum first_row first_row = csv_judge_first_row(decoder, row->frame.text, row->names, row->count, &below, arena);
     const char *advice = headerless_advice(decoder, row, arena);
     if (first_row == FIRST_ROW_DATA)
@@ -298,7 +298,7 @@ static bool resolve_header(const struct decoder *decoder, struct reading reading
 /* Without a header or a schema, a record must have as many cells as most of the first ones. */
 static bool measure_width(const struct decoder *decoder, struct window window, struct csv_layout *layout) {
     size_t widths[FIRST_ROW_SAMPLE], count = 0, most = 0, width = 1;
-    struct csv_sample sample = csv_sample_of(layout->dialect, decoder->max_record_size, window, FIRST_ROW_SAMPLE);
+    struct csv_sample sample = csv_sample_of(layout->dialect, decoder_record_limit(decoder), window, FIRST_ROW_SAMPLE);
     for (struct csv_cursor record; csv_sample_next(&sample, &record); count++) {
         widths[count] = csv_count_cells(record);
         size_t votes = 0;

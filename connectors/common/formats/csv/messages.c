@@ -89,7 +89,7 @@ static void add_frame(struct message_framer *framer, struct message_header heade
     message_add_frame(framer, frame.text, frame.flaw ? csv_flaw_message(dialect, frame.flaw, framer->arena) : NULL);
     struct message_records *out = framer->out;
     size_t last = out->count - 1;
-    if (out->failures[last]) return;
+    if (framer->record_room.is_exceeded || out->failures[last]) return;
     out->failures[last] = message_header_apply(decoder, framer->arena, header, &out->texts[last]);
     out->originals[last] = out->texts[last];
 }

@@ -146,7 +146,7 @@ static inline void note_frame(struct range_job *job, const struct csv_header *he
 static void guess(struct range_job *job, struct window window) {
     const struct csv_header *header = header_of(job->stream);
     struct csv_dialect dialect = header->layout.dialect;
-    for (size_t limit = job->stream->decoder->max_record_size;; job->guessed.count++) {
+    for (size_t limit = decoder_record_limit(job->stream->decoder);; job->guessed.count++) {
         job->after_guess = window;
         struct frame *frame = frames_reserve(&job->guessed, job->piece->arena);
         if (!csv_frame_next(&window, dialect, limit, frame) || is_long(frame->flaw)) return;
@@ -162,7 +162,7 @@ static bool skip_long_record(struct csv_stream *stream, struct window *window) {
 static bool frame_until(struct range_job *job, struct window *window, const char *stop, struct frames *frames) {
     struct csv_stream *stream = (struct csv_stream *)job->stream;
     const struct csv_layout *layout = &stream->header.layout;
-    for (size_t limit = stream->base.decoder->max_record_size;; frames->count++) {
+    for (size_t limit = decoder_record_limit(stream->base.decoder);; frames->count++) {
         if (UNLIKELY(stream->skipping) && !skip_long_record(stream, window)) return false;
         if (window->at >= stop) return true;
         struct frame *frame = frames_reserve(frames, job->piece->arena);

@@ -14,6 +14,7 @@ struct event_set {
     struct input_origin origin;
     uint32_t count;
     const char **failures;
+    struct column_room *room;
     struct str *rows;    /* For each slot; NULL `data` where there is none. */
     uint32_t *group_of;  /* For each slot, its place in `schemas`, or NO_ROW. */
     struct str *schemas; /* Each once; empty for events without one. */
@@ -98,8 +99,9 @@ static const struct connect_type *row_type(const struct event_set *set, struct s
 }
 
 /* Reads the rows in the types that Connect writes them in. */
-static void read_wire(struct arena *arena, const struct group *group, struct column *wire) {
-    struct json_read_options options = {.zone = time_zone_utc()};
+static void read_wire(const struct event_set *set, const struct group *group, struct column *wire) {
+    struct arena *arena = set->arena;
+    struct json_read_options options = {.zone = time_zone_utc(), .room = set->room};
     struct json_reader *reader = json_reader_new(arena, wire->type, &options);
     for (uint32_t slot = 0; slot < group->size; slot++) {
         if (!group->rows[slot].data) continue;
@@ -120,8 +122,8 @@ static void decode_group(struct event_set *set, struct str schema, struct select
     const struct connect_type *row = schema.length ? row_type(set, schema, decimals_are_numbers) : NULL;
     struct group group = group_of(set, slots);
     if (!row) {
-        struct batch *decoded =
-            schemaless_decode(set->decoder, set->arena, set->origin, group.rows, group.size, group.failures);
+        struct batch *decoded = schemaless_decode((struct record_set){set->decoder, set->arena, set->origin, group.rows,
+                                                                      group.size, group.failures, .room = set->room});
         set->has_change |= !decoded;
         if (decoded) take_rows(set, &group, decoded);
         return;
@@ -133,8 +135,13 @@ static void decode_group(struct event_set *set, struct str schema, struct select
     }
     set->has_change |= typed_rows_change_schema(set->decoder, set->arena, set->origin, row);
     if (set->has_change) return;
+    if (set->room && !column_room_take(set->room, group.size, column_slot_bytes(row->wire))) return;
     struct column *wire = column_new(set->arena, row->wire, group.size);
-    read_wire(set->arena, &group, wire);
+    size_t room = set->room ? set->room->left : 0;
+    read_wire(set, &group, wire);
+    if (set->room &&
+        !column_room_take(set->room, room - set->room->left, conversion_growth(set->decoder, row->wire) - 1))
+        return;
     uint32_t *unread = arena_alloc(set->arena, slots.count * sizeof *unread), unread_count = 0;
     for (uint32_t i = 0; i < slots.count; i++)
         if (group.failures[own_slot(&group, i)]) unread[unread_count++] = slots.rows[i];
@@ -152,8 +159,11 @@ struct batch *debezium_decode_json(const struct record_set *events) {
                             events->origin,
                             count,
                             events->failures,
+                            events->room,
                             .rows = ARENA_ARRAY(arena, struct str, count),
                             .group_of = arena_alloc(arena, count * sizeof(uint32_t))};
+    for (uint32_t slot = 0; slot < count; slot++)
+        if (!events->failures[slot] && !record_set_take_copies(events, events->records[slot])) return NULL;
     struct column *changes = decoder->is_key ? NULL : change_columns_new(decoder, arena, count);
     read_events(&set, events->records, changes);
     const struct selection *groups =

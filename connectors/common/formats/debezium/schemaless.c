@@ -273,18 +273,20 @@ static bool has_hints(const struct outline *known) {
     return false;
 }
 
-struct batch *schemaless_decode(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
-                                const struct str *rows, uint32_t count, const char **failures) {
+struct batch *schemaless_decode(struct record_set set) {
+    const struct decoder *decoder = set.decoder;
+    struct arena *arena = set.arena;
+    const struct str *rows = set.records;
     if (decoder->drift && decoder->drift->inferred && !decoder->drift->sampling && !decoder->is_key &&
         notice_is_due(decoder, STR("events without a schema")))
         report(decoder->reporter, has_hints(decoder->drift->known) ? REPORT_INFO : REPORT_WARNING,
                "%s: the events of %s have no schema, so a decimal stays base64 text, and a date or a time a number, "
                "unless schema_hints gives its type. If you add a hint, start over, since earlier rows stay as they "
                "are; or set the connector's value.converter.schemas.enable to true",
-               decoder->owner, origin_text(origin, arena));
+               decoder->owner, origin_text(set.origin, arena));
     struct rewriter rewriter = {decoder, arena, .out.arena = arena};
-    struct str *records = ARENA_ARRAY(arena, struct str, count);
-    for (uint32_t slot = 0; slot < count; slot++) {
+    struct str *records = ARENA_ARRAY(arena, struct str, set.count);
+    for (uint32_t slot = 0; slot < set.count; slot++) {
         if (!rows[slot].data) continue;
         rewriter.out.length = 0;
         rewriter.copied = rows[slot].data;
@@ -293,10 +295,12 @@ struct batch *schemaless_decode(const struct decoder *decoder, struct arena *are
         replace(&rewriter, (struct str){rows[slot].data + rows[slot].length}, STR("\n"), false);
         records[slot] =
             (struct str){arena_copy(arena, rewriter.out.data, rewriter.out.length), rewriter.out.length - 1};
-        failures[slot] = rewriter.problem;
+        set.failures[slot] = rewriter.problem;
     }
     struct decoder plain = *decoder;
     plain.envelope = NULL;
     plain.rules = rules_for_text(arena, decoder->rules);
-    return decode_records((struct record_set){&plain, arena, origin, records, count, failures});
+    set.decoder = &plain;
+    set.records = records;
+    return decode_records(set);
 }

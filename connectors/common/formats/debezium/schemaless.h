@@ -7,5 +7,4 @@
 #include "connectors/common/formats/decoder.h"
 
 /* As decode_records, for valid objects that nothing needs to follow. */
-struct batch *schemaless_decode(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
-                                const struct str *rows, uint32_t count, const char **failures);
+struct batch *schemaless_decode(struct record_set set);

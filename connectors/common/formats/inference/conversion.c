@@ -104,6 +104,23 @@ const struct conversion *conversion_new(const struct decoder *decoder, struct ar
     return conversion;
 }
 
+static size_t growth_of(const struct type *from, const struct type *to) {
+    if (from->id != to->id) return 1;
+    size_t growth = from->layout == LAYOUT_SPAN ? MAX(column_item_bytes(to) / column_item_bytes(from), 1) : 1;
+    for (size_t i = 0; i < from->field_count; i++) {
+        const struct field *field = &from->fields[i];
+        if (!type_is_nested(field->type)) continue;
+        int place = from->id == TYPE_STRUCT ? type_find_field(to, field->name) : (int)i;
+        size_t own = place < 0 ? 1 : growth_of(field->type, to->fields[place].type);
+        growth = MAX(growth, own);
+    }
+    return growth;
+}
+
+size_t conversion_growth(const struct decoder *decoder, const struct type *read) {
+    return growth_of(read, decoder->schema);
+}
+
 /* Converting */
 
 struct converted {

@@ -20,5 +20,10 @@ const struct conversion *conversion_new(const struct decoder *decoder, struct ar
  */
 struct batch *conversion_apply(const struct conversion *conversion, struct arena *arena, struct input_origin origin,
                                const struct column *rows, const char ***failures);
+/*
+ * How many times more room an item of an ARRAY or MAP may take once it is converted, as when the source's STRUCT has
+ * fields that the writer's lacks. At least 1.
+ */
+size_t conversion_growth(const struct decoder *decoder, const struct type *read);
 /* A batch with the same columns, all null. */
 struct batch *conversion_null_batch(const struct decoder *decoder, struct arena *arena, uint32_t size);

@@ -153,9 +153,10 @@ bool drift_submit_notes(const struct record_set *job, const struct notes *notes)
     struct growth growth = growth_for(job->decoder, job->arena);
     bool has_change = drift->sampling ? notes->root.field_count > 0 : notes_change_schema(notes, &growth);
     if (!has_change && !notes->overflowed) return false;
+    const char *place = origin_text(job->origin, job->arena); /* A piece's arena may wait, so not under the lock. */
     pthread_mutex_lock(&drift->lock);
     if (!drift->changes.arena) drift->changes = drift_new_notes(drift, arena_new());
-    notes_add(&drift->changes, notes, job->origin.piece, origin_text(job->origin, job->arena));
+    notes_add(&drift->changes, notes, job->origin.piece, place);
     pthread_mutex_unlock(&drift->lock);
     return !drift->sampling;
 }

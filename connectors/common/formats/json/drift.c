@@ -223,11 +223,12 @@ static void split_records(struct record_set *set, const struct str *objects) {
     struct splitter splitter = {.set = set,
                                 .trials = ARENA_ARRAY(set->arena, struct trial, decoder->drift->node_count),
                                 .kept = {.arena = set->arena}};
-    struct json_reader *reader =
-        json_reader_new(set->arena, decoder->schema, &(struct json_read_options){.rules = &decoder->rules});
+    struct json_reader *reader = json_reader_new(
+        set->arena, decoder->schema, &(struct json_read_options){.rules = &decoder->rules, .room = set->room});
     set->rows = column_new(set->arena, decoder->schema, set->count);
     for (uint32_t i = 0; i < set->count; i++) {
         if (!objects[i].data) continue;
+        if (!record_set_take_copies(set, objects[i])) return;
         splitter.kept.length = 0;
         splitter.misfit.column = NULL;
         splitter.case_problem = NULL;
@@ -253,6 +254,7 @@ bool drift_decode_json(struct record_set *set) {
     for (uint32_t i = 0; i < set->count; i++)
         if (!set->failures[i]) objects[i] = set->records[i];
     const struct json_reader *reader = decode_json(set);
+    if (set->room && set->room->is_exceeded) return true;
     bool unusual = drift->sampling || json_reader_met_unknown_key(reader);
     for (uint32_t i = 0; i < set->count; i++) unusual |= objects[i].data && set->failures[i];
     if (!unusual && !(drift->mode == EVOLUTION_ADD_NEW_COLUMNS && has_large_number(drift->known, set->rows)))

@@ -6,6 +6,9 @@
 #include "connectors/common/formats/records/records.h"
 #include "core/text/utf8.h"
 
+/* Of a record that has none of the columns: far more than a change event has. */
+#define KEYS_LOOKED_AT 256
+
 static void notice_letter_case(const struct decoder *decoder, const struct json_reader *reader,
                                struct input_origin origin, struct arena *arena) {
     if (decoder->drift && decoder->drift->rescued_column) return;
@@ -33,7 +36,8 @@ const char *json_unrelated_message(const struct decoder *decoder, struct arena *
     while (json_next_member(&members, arena)) {
         for (size_t i = 0; i < decoder->schema->field_count; i++)
             if (str_equal(members.key, str_of(decoder->schema->fields[i].name))) return NULL;
-        ARENA_PUSH(arena, keys, count, (struct field){arena_strndup(arena, members.key.data, members.key.length)});
+        if (count < KEYS_LOOKED_AT)
+            ARENA_PUSH(arena, keys, count, (struct field){arena_strndup(arena, members.key.data, members.key.length)});
     }
     if (!count) return NULL;
     return arena_printf(arena, "the record has keys such as '%s', but none of the schema's columns, such as '%s'; %s",
@@ -62,10 +66,11 @@ const struct json_reader *decode_json(const struct record_set *set) {
     const char **failures = set->failures;
     struct column *rows = set->rows;
     uint32_t count = set->count;
-    struct json_read_options options = {.rules = &decoder->rules};
+    struct json_read_options options = {.rules = &decoder->rules, .room = set->room};
     struct json_reader *reader = json_reader_new(arena, decoder->needed, &options);
     json_read_many(reader, records, failures, count, rows);
     for (const uint8_t *unread = rows->valid; (unread = memchr(unread, 0, (size_t)(rows->valid + count - unread)));) {
+        if (set->room && set->room->is_exceeded) return reader;
         uint32_t i = (uint32_t)(unread++ - rows->valid);
         if (!records[i].data || failures[i] || json_read_in_place(reader, records[i], rows, i) == JSON_READ) continue;
         /* Files that were joined keep their byte-order marks. */

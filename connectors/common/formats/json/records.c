@@ -19,7 +19,7 @@ struct json_stream {
 };
 
 static void guess(struct range_job *job, struct window window) {
-    size_t limit = job->stream->decoder->max_record_size;
+    size_t limit = decoder_record_limit(job->stream->decoder);
     bool has_cr = memchr(window.at, '\r', (size_t)(window.end - window.at));
     struct frames guessed = job->guessed;
     while (window.at < window.end &&
@@ -31,7 +31,7 @@ static void guess(struct range_job *job, struct window window) {
 
 static bool frame_until(struct range_job *job, struct window *window, const char *stop, struct frames *frames) {
     struct json_framer *framer = &((struct json_stream *)job->stream)->framer;
-    size_t limit = job->stream->decoder->max_record_size;
+    size_t limit = decoder_record_limit(job->stream->decoder);
     bool framed = true;
     while (framed && (window->at < stop || !json_framer_at_rest(framer))) {
         framed = json_frame_next(framer, window, limit, frames_reserve(frames, job->piece->arena));

@@ -9,7 +9,7 @@ static const char *flaw_message(const struct range_job *job, int flaw) {
     if (job->refusal) return job->refusal;
     if (flaw == FLAW_CUT_SHORT && job->damage) return job->damage;
     if (stream->problem) return stream->problem;
-    if (flaw == FLAW_TOO_LONG) return too_long_message(stream->decoder->max_record_size, job->piece->arena);
+    if (flaw == FLAW_TOO_LONG) return too_long_message(stream->decoder, job->piece->arena);
     return flaw == FLAW_CUT_SHORT ? "the file could not be read to the end of this record" : own;
 }
 
@@ -21,28 +21,17 @@ static const char *frame_problem(const struct range_job *job, const struct frame
 }
 
 static bool emit_frames(const struct range_job *job, struct frames frames, int64_t first_line, struct pending *pending);
+static bool emit_pending(const struct range_job *job, struct pending *pending);
 
-static bool emit_pending(const struct range_job *job, struct pending *pending) {
+/* `batch` is what decode_records made of `pending`. */
+static bool emit_decoded(const struct range_job *job, const struct pending *pending, struct batch *batch) {
     const struct stream *stream = job->stream;
     const struct record_format *format = stream->decoder->format->records;
     struct piece *piece = job->piece;
     uint32_t count = pending->count;
-    if (!count) return true;
-    bool are_first = !pending->follows;
-    pending->follows = true;
-    if (are_first && job->has_first_frame && format->check_start &&
-        !whole_check(job, format->check_start(job, pending)))
-        return false;
-    struct batch *batch = decode_records((struct record_set){stream->decoder,
-                                                             piece->arena,
-                                                             {piece->number, stream->file},
-                                                             pending->records,
-                                                             count,
-                                                             pending->failures,
-                                                             stream});
     if (format->split && (!batch || batch->selection.count < count) && !pending->is_split) {
         struct frames frames = format->split(job, pending);
-        struct pending again = {.left = frames.count, .is_split = true, .follows = !are_first};
+        struct pending again = {.left = frames.count, .is_split = true, .follows = pending->follows};
         if (frames.count) return emit_frames(job, frames, 0, &again) && emit_pending(job, &again);
     }
     if (stream->must_be_whole && stream->named->has && format->name_columns) format->name_columns(job, pending, !batch);
@@ -52,13 +41,52 @@ static bool emit_pending(const struct range_job *job, struct pending *pending) {
                             .records = pending->records,
                             .positions = pending->lines};
     batch->origin = arena_copy(piece->arena, &origin, sizeof(origin));
-    if (stream->must_be_whole && !whole_check_records(job, pending, are_first)) return false;
+    if (stream->must_be_whole && !whole_check_records(job, pending, !pending->follows)) return false;
     for (uint32_t i = 0; i < count && batch->selection.count < count; i++)
         if (pending->failures[i]) piece_reject_record(piece, batch->origin, i, REJECT_MALFORMED, pending->failures[i]);
     return !batch->selection.count || piece_emit(piece, batch);
 }
 
+static void decode_into(const struct record_set *set, void *batch) { *(struct batch **)batch = decode_records(*set); }
+
+/* Usually as one batch. */
+static bool emit_pending(const struct range_job *job, struct pending *pending) {
+    const struct stream *stream = job->stream;
+    const struct record_format *format = stream->decoder->format->records;
+    struct piece *piece = job->piece;
+    if (pending->count && !pending->follows && job->has_first_frame && format->check_start &&
+        !whole_check(job, format->check_start(job, pending)))
+        return false;
+    size_t mark = arena_used(piece->arena);
+    for (uint32_t done = 0, most = pending->count; done < pending->count; pending->follows = true) {
+        if (done && !piece_reclaim(piece, mark)) return false;
+        struct record_set set = {stream->decoder,
+                                 piece->arena,
+                                 {piece->number, stream->file},
+                                 pending->records + done,
+                                 MIN(most, pending->count - done),
+                                 pending->failures + done,
+                                 stream,
+                                 piece};
+        struct batch *batch;
+        decode_as_many_as_fit(&set, decode_into, &batch);
+        struct pending part = {pending->records + done,
+                               pending->lines + done,
+                               set.failures,
+                               pending->flaws + done,
+                               set.count,
+                               .is_split = pending->is_split,
+                               .follows = pending->follows,
+                               .left = pending->left + pending->count - done - set.count};
+        if (!emit_decoded(job, &part, batch)) return false;
+        done += set.count;
+        most = 2 * set.count;
+    }
+    return true;
+}
+
 static void start_pending(struct arena *arena, struct pending *pending) {
+    pending->arena_mark = arena_used(arena);
     pending->count = 0;
     pending->capacity = (uint32_t)MIN(pending->left, BATCH_ROWS);
     pending->records = arena_alloc(arena, pending->capacity * sizeof(*pending->records));
@@ -90,7 +118,8 @@ static bool emit_frames(const struct range_job *job, struct frames frames, int64
                         struct pending *pending) {
     for (size_t done = 0, count; done < frames.count; done += count) {
         if (pending->count == pending->capacity) {
-            if (!emit_pending(job, pending)) return false;
+            if (pending->count && !(emit_pending(job, pending) && piece_reclaim(job->piece, pending->arena_mark)))
+                return false;
             start_pending(job->piece->arena, pending);
         }
         count = MIN(frames.count - done, pending->capacity - pending->count);

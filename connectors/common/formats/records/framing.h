@@ -35,12 +35,6 @@ static inline void frame_mark_too_long(struct frame *frame, size_t limit) {
     frame->flaw = FLAW_TOO_LONG;
 }
 
-/* Why a record of more than `limit` bytes is rejected. */
-static inline const char *too_long_message(size_t limit, struct arena *arena) {
-    return arena_printf(arena, "the record is longer than max_record_size (%zu bytes); raise that if it is meant to be",
-                        limit);
-}
-
 /* A line ends with LF, CRLF or CR. */
 static inline bool is_line_break(char byte) { return byte == '\n' || byte == '\r'; }
 

@@ -13,7 +13,7 @@ static inline bool frame_line(struct window *window, size_t limit, struct frame 
 }
 
 void lines_guess(struct range_job *job, struct window window) {
-    for (size_t limit = job->stream->decoder->max_record_size;; job->guessed.count++) {
+    for (size_t limit = decoder_record_limit(job->stream->decoder);; job->guessed.count++) {
         job->after_guess = window;
         struct frame *frame = frames_reserve(&job->guessed, job->piece->arena);
         if (!frame_line(&window, limit, frame) || frame->flaw) return;
@@ -27,7 +27,7 @@ bool lines_frame(struct range_job *job, struct window *window, const char *stop,
         stream->is_skipping = false;
         if (window->at >= stop) return true;
         struct frame *frame = frames_reserve(frames, job->piece->arena);
-        if (!frame_line(window, stream->decoder->max_record_size, frame)) return false;
+        if (!frame_line(window, decoder_record_limit(stream->decoder), frame)) return false;
         stream->is_skipping = frame->flaw;
     }
 }

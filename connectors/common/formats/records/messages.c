@@ -1,4 +1,5 @@
 /* Unpacks messages, has their format take them apart into records, and decodes those. */
+#include "config/size_text.h"
 #include "connectors/common/formats/notices.h"
 #include "connectors/common/formats/records/record_format.h"
 #include "connectors/common/formats/records/signature.h"
@@ -8,7 +9,9 @@
 
 #define COPY_BLOCK_SIZE ((size_t)32 << 10)
 /* No further message is taken once so much has been allocated for those before it. */
-#define FRAMED_BUDGET ((size_t)4 << 20)
+#define FRAMED_BUDGET budget_share(32, (size_t)4 << 20)
+/* What a record takes in the arrays of message_records, which grow fourfold. */
+#define FRAMED_RECORD_BYTES 256
 
 static void *grown(const struct message_framer *framer, const void *items, size_t item_size) {
     void *larger = arena_alloc(framer->arena, framer->out->capacity * item_size);
@@ -49,7 +52,7 @@ static struct str with_line_break(struct message_framer *framer, struct str text
 
 static bool decompress_message(struct message_framer *framer, enum compression compression, struct str *message,
                                const char **problem) {
-    size_t limit = framer->decoder->max_record_size;
+    size_t limit = decoder_record_limit(framer->decoder);
     struct unpacker *unpacker = unpacker_new(compression, framer->decoder->encoding);
     struct buffer text = {.arena = framer->arena};
     struct str input = *message;
@@ -60,7 +63,7 @@ static bool decompress_message(struct message_framer *framer, enum compression c
         text.length += unpacked.length;
     } while (unpacked.more && text.length <= limit);
     *message = buffer_str(&text);
-    *problem = text.length > limit ? too_long_message(limit, framer->arena)
+    *problem = text.length > limit ? too_long_message(framer->decoder, framer->arena)
                : unpacked.problem  ? arena_strdup(framer->arena, unpacked.problem)
                                    : unpacked_text_problem(*message);
     unpacker_free(unpacker);
@@ -95,14 +98,15 @@ static bool unpack_message(struct message_framer *framer, struct str *message, c
 
 /* The whole message is in memory anyway, so the reject of a record that is too long keeps all of it. */
 static inline const char *record_problem(const struct message_framer *framer, struct str text, const char *problem) {
-    if (UNLIKELY(text.length > framer->decoder->max_record_size))
-        return too_long_message(framer->decoder->max_record_size, framer->arena);
+    if (UNLIKELY(text.length > decoder_record_limit(framer->decoder)))
+        return too_long_message(framer->decoder, framer->arena);
     if (UNLIKELY(framer->encoding) && !problem && memchr(text.data, UNDECODABLE, text.length))
         return undecodable_message(framer->encoding, framer->arena);
     return problem;
 }
 
 void message_add_frame(struct message_framer *framer, struct str text, const char *problem) {
+    if (UNLIKELY(!column_room_take(&framer->record_room, 1, FRAMED_RECORD_BYTES))) return;
     add_record(framer, is_line_break(text.data[text.length]) ? text : with_line_break(framer, text),
                record_problem(framer, text, problem));
 }
@@ -129,7 +133,14 @@ static bool frame_message(struct message_framer *framer, struct str message) {
     const char *problem = NULL;
     size_t first = framer->out->count;
     if (format && !unpack_message(framer, &text, &problem)) return false;
+    framer->record_room = (struct column_room){framer->largest_item};
     if (format && !problem) problem = format->frame_message(framer, with_line_break(framer, text));
+    if (UNLIKELY(framer->record_room.is_exceeded)) {
+        framer->out->count = first;
+        problem = arena_printf(framer->arena,
+                               "the message holds too many records to be decoded within memory_limit (%s); raise that",
+                               size_text((int64_t)budget_limit(budget_current())).text);
+    }
     if (!format || problem)
         add_record(framer, message, problem);
     else if (framer->decoder->encoding)
@@ -140,7 +151,7 @@ static bool frame_message(struct message_framer *framer, struct str message) {
 uint32_t frame_messages(const struct decoder *decoder, struct arena *arena, struct input_origin origin,
                         const struct str *messages, uint32_t count, struct message_records *records,
                         struct error *err) {
-    struct message_framer framer = {decoder, arena, err, records};
+    struct message_framer framer = {decoder, arena, err, records, .largest_item = budget_largest_item()};
     *records = (struct message_records){0};
     reserve(&framer, count);
     size_t most_used = arena_used(arena) + FRAMED_BUDGET;

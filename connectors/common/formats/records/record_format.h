@@ -78,9 +78,10 @@ struct pending {
     const char **failures;
     uint8_t *flaws;
     uint32_t count, capacity;
-    bool is_split; /* They come from the format's `split`. */
-    bool follows;  /* An earlier batch of the range has been decoded. */
-    size_t left;   /* Frames of the range that are not in a batch yet. */
+    bool is_split;     /* They come from the format's `split`. */
+    bool follows;      /* An earlier batch of the range has been decoded. */
+    size_t left;       /* Frames of the range that are not in a batch yet. */
+    size_t arena_mark; /* From before these arrays were allocated. */
 };
 
 /* A group of messages while they are framed. */
@@ -89,10 +90,12 @@ struct message_framer {
     struct arena *arena;
     struct error *err;
     struct message_records *out;
-    uint32_t message;              /* The number of the message at hand. */
-    const char *encoding;          /* That it was transcoded from, or NULL. */
-    char *room, *room_end;         /* For copies, which lie end to end so that their UTF-8 is checked in one call. */
-    struct transcoder *transcoder; /* From decoder->encoding, once one is needed. */
+    uint32_t message;               /* The number of the message at hand. */
+    const char *encoding;           /* That it was transcoded from, or NULL. */
+    char *room, *room_end;          /* For copies, which lie end to end so that their UTF-8 is checked in one call. */
+    struct transcoder *transcoder;  /* From decoder->encoding, once one is needed. */
+    size_t largest_item;            /* Of the budget. */
+    struct column_room record_room; /* For those of the message at hand. */
 };
 
 struct record_format {
@@ -144,7 +147,7 @@ const char *lines_frame_message(struct message_framer *framer, struct str text);
 
 /* The job's last frame with this flaw, or NULL. */
 const struct frame *job_last_flawed(const struct range_job *job, int flaw);
-/* `problem` is why the record is rejected, or NULL. */
+/* `problem` is why the record is rejected, or NULL. Nothing is added once `record_room` is exceeded. */
 void message_add_frame(struct message_framer *framer, struct str text, const char *problem);
 
 /* The rest is for this folder. */

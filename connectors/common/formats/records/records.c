@@ -47,6 +47,25 @@ static struct batch *batch_of_rows(const struct decoder *decoder, struct arena *
     return batch;
 }
 
+void decode_as_many_as_fit(struct record_set *set, void (*decode)(const struct record_set *set, void *context),
+                           void *context) {
+    const struct decoder *decoder = set->decoder;
+    set->count = MIN(set->count, column_batch_rows(decoder->needed));
+    set->room = ARENA_NEW(set->arena, struct column_room);
+    const char **given = arena_copy(set->arena, set->failures, set->count * sizeof *given);
+    for (size_t mark = arena_used(set->arena);; set->count = MAX(set->count / 4, 1)) {
+        *set->room = set->count == 1 ? column_room_of_record() : column_room_of_batch();
+        decode(set, context);
+        if (!set->room->is_exceeded) return;
+        arena_rewind(set->arena, mark);
+        bytes_put(set->failures, given, set->count * sizeof *given);
+        if (set->count == 1) break;
+    }
+    if (!set->failures[0]) set->failures[0] = column_room_message(set->arena);
+    *set->room = column_room_of_record();
+    decode(set, context);
+}
+
 struct batch *decode_records(struct record_set set) {
     const struct decoder *decoder = set.decoder;
     if (decoder->envelope) return decoder->format->records->decode_changes(&set);

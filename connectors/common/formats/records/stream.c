@@ -14,7 +14,7 @@
 /* How much of a file that is not text goes into its reject. */
 #define KEPT_OF_UNREADABLE SIGNATURE_SIZE
 /* What a range may unpack to before its rows must leave. Up to this, it decodes while the next range is unpacked. */
-#define UNPACK_BUDGET ((size_t)4 << 20)
+#define UNPACK_BUDGET budget_share(32, (size_t)4 << 20)
 #define FIRST_UNPACK_SIZE ((size_t)16 << 10)
 
 struct stream *stream_new(const struct decoder *decoder, const char *file) {
@@ -171,8 +171,15 @@ static void choose_unpacker(struct stream *stream, struct range *range) {
     buffer_free(earlier);
 }
 
+/* What is on the heap is not throttled as a piece's arena is, so only one stream at a time may add to much of it. */
+static bool await_heap_room(const struct stream *stream, struct piece *piece) {
+    size_t held = stream->unfinished.length + unpacker_window_bytes(stream->unpacker);
+    return held > budget_share(64, SIZE_MAX) ? piece_await_oldest(piece) : piece_keep_going(piece);
+}
+
 /* Frames up to `room` bytes of text from `*input`, and sets `*more` if that has more. */
 static bool frame_unpacked(struct range_job *job, struct str *input, enum range_end end, size_t room, bool *more) {
+    if (!await_heap_room(job->stream, job->piece)) return false;
     struct range text = {.bytes = stream_range_buffer(job->piece->arena, room)};
     struct unpacked unpacked =
         unpack(job->stream->unpacker, input, end == RANGE_LAST, text.bytes, room, job->piece->err);
@@ -193,7 +200,7 @@ static bool read_packed(struct stream *stream, struct piece *piece, struct range
     for (bool more = true; more;) {
         struct range_job *jobs = NULL;
         size_t count = 0, before = arena_used(piece->arena);
-        for (; more && arena_used(piece->arena) - before < UNPACK_BUDGET; room = MIN(room * 4, STREAM_RANGE_SIZE)) {
+        for (; more && arena_used(piece->arena) - before < UNPACK_BUDGET; room = MIN(room * 4, stream_range_size())) {
             ARENA_PUSH(piece->arena, jobs, count, (struct range_job){.stream = stream, .piece = piece});
             if (!frame_unpacked(&jobs[count - 1], &input, range.end, room, &more)) return false;
         }

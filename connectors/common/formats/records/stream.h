@@ -4,7 +4,7 @@
 #include "connectors/common/formats/decoder.h"
 
 /* A file is fed to its stream in consecutive ranges. Any length works, 0 too; this one is fastest. */
-#define STREAM_RANGE_SIZE (256 * 1024)
+static inline size_t stream_range_size(void) { return budget_share(256, (size_t)256 << 10); }
 
 enum range_end {
     RANGE_MORE,   /* Another range follows. */

@@ -31,6 +31,10 @@ void unpacker_free(struct unpacker *unpacker) {
     mem_free(unpacker);
 }
 
+size_t unpacker_window_bytes(const struct unpacker *unpacker) {
+    return unpacker->decompressor ? decompressor_window_bytes(unpacker->decompressor) : 0;
+}
+
 static size_t copy_from(struct str *input, char *out, size_t room) {
     size_t length = MIN(input->length, room);
     bytes_put(out, input->data, length);

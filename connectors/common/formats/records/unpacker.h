@@ -9,6 +9,8 @@ struct unpacker;
 /* `encoding` is the user's, or NULL; the text's byte-order mark overrules it. */
 struct unpacker *unpacker_new(enum compression compression, const char *encoding);
 void unpacker_free(struct unpacker *unpacker);
+/* As decompressor_window_bytes. */
+size_t unpacker_window_bytes(const struct unpacker *unpacker);
 
 struct unpacked {
     size_t length;
