@@ -28,11 +28,13 @@ static bool match_part(struct matching *matching, struct arena *arena, const str
                         named ? arena_printf(arena, "%s.%s", path, field.name) : path, &match->children[i], err))
             return false;
     }
-    if (matching->leaf_count > match->leaf) return true;
-    /* Even when none of its fields is read, a struct is null or not, and a list has a length. */
-    struct used_leaf leaf = {shape, path, !shape_is_leaf(shape)};
-    while (!shape_is_leaf(leaf.shape)) leaf.shape = leaf.shape->children;
-    ARENA_PUSH(arena, matching->leaves, matching->leaf_count, leaf);
+    if (matching->leaf_count == match->leaf) {
+        /* Even when none of its fields is read, a struct is null or not, and a list has a length. */
+        struct used_leaf leaf = {shape, path, !shape_is_leaf(shape)};
+        while (!shape_is_leaf(leaf.shape)) leaf.shape = leaf.shape->children;
+        ARENA_PUSH(arena, matching->leaves, matching->leaf_count, leaf);
+    }
+    if (type->layout == LAYOUT_SPAN) matching->leaves[match->leaf].item_bytes += column_item_bytes(type);
     return true;
 }
 
@@ -44,8 +46,10 @@ bool matching_build(struct matching *matching, struct arena *arena, const struct
                                   .calendar = &footer->calendar};
     for (size_t i = 0; i < schema->field_count; i++) {
         struct field field = schema->fields[i];
-        if ((!needed || needed[i]) && !match_part(matching, arena, shape_find_child(&footer->root, field.name),
-                                                  field.type, field.name, &matching->columns[i], err))
+        if (needed && !needed[i]) continue;
+        matching->row_bytes += column_slot_bytes(field.type);
+        if (!match_part(matching, arena, shape_find_child(&footer->root, field.name), field.type, field.name,
+                        &matching->columns[i], err))
             return false;
     }
     return true;

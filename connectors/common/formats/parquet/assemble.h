@@ -19,8 +19,10 @@ struct matching {
         const struct shape *shape;
         const char *path;
         bool levels_only;
+        size_t item_bytes; /* Of the lists and maps whose structure it gives, in columns. */
     } * leaves;
     size_t leaf_count;
+    size_t row_bytes; /* In columns, without items. */
     const struct legacy_calendar *calendar;
 };
 

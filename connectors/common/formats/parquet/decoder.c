@@ -14,6 +14,7 @@ struct whole_rows {
     struct arena *arena;           /* Holds `batch`. */
     struct parquet_row_range stretch;
     const struct batch *batch; /* Of `stretch`; NULL if that is damaged. */
+    bool lacks_last;           /* As in struct parquet_rows. */
 };
 
 struct parquet_file {
@@ -26,6 +27,7 @@ struct parquet_file {
     uint32_t next_ticket;
     struct turn turn; /* Splits reject their rows in file order, since `whole` only goes forward. */
     struct whole_rows whole;
+    atomic_bool read_failed;
 };
 
 struct split {
@@ -94,7 +96,9 @@ static bool select_columns(const struct decoder *decoder, struct parquet_file *f
     file->read = type_to_read(decoder, file->arena, root, decoder->schema, err);
     if (!file->read) return false;
     file->conversion = conversion_new(decoder, file->arena, file->read);
-    return parquet_select(file->reader, file->read, NULL, err);
+    if (!parquet_select(file->reader, file->read, NULL, err)) return false;
+    parquet_expect_conversion(file->reader, decoder->needed, conversion_growth(decoder, file->read));
+    return true;
 }
 
 static bool has_only_nulls(const struct footer *footer, const struct shape *leaf) {
@@ -128,8 +132,10 @@ static bool note_schema(const struct decoder *decoder, struct parquet_file *file
 }
 
 static bool read_exactly(void *context, void *out, size_t length, int64_t offset, struct error *err) {
-    const struct file_input *source = context;
+    struct parquet_file *file = context;
+    const struct file_input *source = &file->source;
     ssize_t got = source->read_at(source->context, out, length, offset, err);
+    if (got != (ssize_t)length) file->read_failed = true;
     return got == (ssize_t)length ||
            (got >= 0 && error_set(err, ERR_TRANSIENT, "%s changed while it was being read", source->path));
 }
@@ -145,8 +151,7 @@ static void close_file(void *opened) {
 static bool open_file(const struct decoder *decoder, struct file_input source, void **opened, struct error *err) {
     struct arena *arena = arena_new();
     struct parquet_file *file = ARENA_NEW(arena, struct parquet_file);
-    *file = (struct parquet_file){
-        arena, source, {read_exactly, &file->source, source.size, source.path, decoder->rules.zone}};
+    *file = (struct parquet_file){arena, source, {read_exactly, file, source.size, source.path, decoder->rules.zone}};
     file->reader = parquet_open(file->input, err);
     struct named_columns *named = source.named;
     named->is_known = file->reader && named->has;
@@ -191,13 +196,17 @@ static bool find_whole_row(struct parquet_file *file, int64_t row) {
     while (row >= whole->stretch.first_row + whole->stretch.rows) {
         struct parquet_rows rows;
         struct error ignored;
-        parquet_skip_groups(whole->reader, row);
-        if (!parquet_claim(whole->reader, &whole->stretch)) return false;
+        if (!parquet_next_part(&whole->stretch)) {
+            parquet_skip_groups(whole->reader, row);
+            if (!parquet_claim(whole->reader, &whole->stretch)) return false;
+        }
         arena_reset(whole->arena);
-        bool good = parquet_decode(whole->reader, &whole->stretch, whole->arena, NULL, &rows, &ignored);
+        bool good = parquet_decode_part(whole->reader, &whole->stretch, whole->arena, NULL, &rows, &ignored);
         whole->batch = good ? rows.batch : NULL;
+        whole->lacks_last = good && rows.lacks_last;
     }
-    return whole->batch && row >= whole->stretch.first_row;
+    return whole->batch && row >= whole->stretch.first_row &&
+           row < whole->stretch.first_row + whole->stretch.rows - whole->lacks_last;
 }
 
 static void reject_row(struct parquet_file *file, struct piece *piece, const struct batch *read, uint32_t slot,
@@ -215,6 +224,14 @@ static void reject_row(struct parquet_file *file, struct piece *piece, const str
     piece_reject_record(piece, &origin, 0, REJECT_MALFORMED, problem);
 }
 
+static void reject_rows(struct parquet_file *file, struct piece *piece, const struct parquet_rows *read) {
+    uint32_t count = read->batch->size - read->lacks_last;
+    for (uint32_t slot = 0; slot < count; slot++)
+        if (read->failures[slot]) reject_row(file, piece, read->batch, slot, read->failures[slot]);
+    if (read->lacks_last)
+        piece_reject_record(piece, read->batch->origin, count, REJECT_MALFORMED, read->failures[count]);
+}
+
 /* Decoding */
 
 static struct batch *convert_rows(const struct parquet_file *file, struct arena *arena, const struct batch *read,
@@ -230,18 +247,20 @@ static struct batch *convert_rows(const struct parquet_file *file, struct arena 
 }
 
 /* Rows that do not fit are rejected, each with all of its columns as JSON. Damage costs the rest of a row group. */
-static bool read_rows(void *opened, struct piece *piece, void *work) {
-    struct parquet_file *file = opened;
+static bool read_part(struct parquet_file *file, struct piece *piece, struct split *split) {
     const struct file_input *source = &file->source;
-    const struct split *split = work;
     struct parquet_rows read = {0};
     struct error problem;
-    bool good = parquet_decode(file->reader, &split->rows, piece->arena, piece, &read, &problem);
+    bool good = parquet_decode_part(file->reader, &split->rows, piece->arena, piece, &read, &problem);
+    /* The file is not at fault: a page does not fit in memory_limit, its spill has failed, or this is a stop. */
+    if (!good && problem.kind != ERR_DATA && !file->read_failed) {
+        *piece->err = problem;
+        return error_prefix(piece->err, "%s", source->path);
+    }
     struct batch *batch = good && read.batch ? convert_rows(file, piece->arena, read.batch, &read.failures) : NULL;
     if (!piece_await(piece, &file->turn, split->ticket)) return false;
-    for (uint32_t slot = 0; batch && read.failures && slot < batch->size; slot++)
-        if (read.failures[slot]) reject_row(file, piece, read.batch, slot, read.failures[slot]);
-    turn_pass(&file->turn);
+    if (batch && read.failures) reject_rows(file, piece, &read);
+    if (!split->rows.rows_left) turn_pass(&file->turn);
 
     bool is_damaged = !good && problem.kind == ERR_DATA;
     if (!source->check(source->context, good || is_damaged ? NULL : &problem, piece->err)) return false;
@@ -249,6 +268,15 @@ static bool read_rows(void *opened, struct piece *piece, void *work) {
     /* A reject has the row as JSON, not the file's bytes. */
     if (batch && batch->selection.count < batch->size) *source->partly_kept = true;
     return !batch || !batch->selection.count || piece_emit(piece, batch);
+}
+
+static bool read_rows(void *file, struct piece *piece, void *work) {
+    struct split *split = work;
+    for (size_t mark = arena_used(piece->arena); read_part(file, piece, split);) {
+        if (!parquet_next_part(&split->rows)) return true;
+        if (!piece_reclaim(piece, mark)) break;
+    }
+    return false;
 }
 
 const struct file_reader_type parquet_file_reader = {

@@ -1,11 +1,13 @@
 #include "connectors/common/formats/parquet/footer.h"
 
+#include "config/size_text.h"
 #include "connectors/common/formats/parquet/thrift.h"
 #include "core/base/memory.h"
 #include "core/text/utf8.h"
 
 #define MAX_FOOTER_SIZE ((size_t)64 << 20)
 #define MAX_ELEMENTS 100000
+#define LEAST_CHUNK_SIZE 8 /* Of its metadata, which has four numbers that must be there. */
 #define TAIL_SIZE (sizeof(uint32_t) + MAGIC_SIZE)
 #define ENCRYPTED "it is encrypted, which weir cannot read; write it without encryption"
 
@@ -131,9 +133,12 @@ static struct group_metadata read_group(struct parser *parser) {
     struct wire *in = &parser->in;
     struct group_metadata group = {.rows = -1};
     THRIFT_FIELDS(field, in, THRIFT_STRUCT) {
-        if (field.id == 1)
-            for (size_t left = thrift_structs(in, field.type); left && !in->bad; left--)
-                ARENA_PUSH(parser->arena, group.chunks, group.chunk_count, read_chunk(parser));
+        if (field.id == 1) {
+            group.chunk_count = thrift_structs(in, field.type);
+            if (group.chunk_count > wire_left(in) / LEAST_CHUNK_SIZE) group.chunk_count = wire_fail(in);
+            group.chunks = arena_alloc(parser->arena, group.chunk_count * sizeof *group.chunks);
+            for (size_t i = 0; i < group.chunk_count && !in->bad; i++) group.chunks[i] = read_chunk(parser);
+        }
         if (field.id == 3) group.rows = thrift_i64(in, field.type);
     }
     if (group.rows < 0 || !group.chunk_count) wire_fail(in);
@@ -207,8 +212,13 @@ static bool read_footer_size(const struct parquet_input *input, uint32_t *size, 
                              : "it is not Parquet; check `format`, or leave it out with `glob`");
     }
     if (*size > room) return error_set(err, ERR_DATA, "its footer is damaged");
-    return *size <= MAX_FOOTER_SIZE ||
-           error_set(err, ERR_DATA, "its footer is larger than 64 MiB; write it with fewer row groups");
+    if (*size > MAX_FOOTER_SIZE)
+        return error_set(err, ERR_DATA, "its footer is larger than 64 MiB; write it with fewer row groups");
+    return *size <= budget_largest_item() ||
+           error_set(err, ERR_DATA,
+                     "its footer is larger than half of memory_limit (%s); raise that and copy the file to a new name, "
+                     "or write it with fewer row groups",
+                     size_text((int64_t)budget_limit(budget_current())).text);
 }
 
 bool footer_read(const struct parquet_input *input, struct arena *arena, struct footer *footer, struct error *err) {

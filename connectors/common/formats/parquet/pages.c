@@ -1,7 +1,9 @@
 #include "connectors/common/formats/parquet/pages.h"
 
 #include "connectors/common/formats/parquet/codec.h"
+#include "connectors/common/formats/parquet/spill.h"
 #include "connectors/common/formats/parquet/thrift.h"
+#include "core/base/memory.h"
 
 #include <zlib.h>
 
@@ -33,6 +35,29 @@ void page_cursor_free(struct page_cursor *cursor) {
     buffer_free(&cursor->fetched);
     buffer_free(&cursor->page);
     values_free(&cursor->values);
+    mem_free(cursor->damage);
+    cursor->damage = NULL;
+}
+
+size_t page_cursor_held_bytes(const struct page_cursor *cursor) {
+    return cursor->fetched.capacity + cursor->page.capacity + values_held_bytes(&cursor->values);
+}
+
+char *page_buffer_renew(struct buffer *page, size_t size) {
+    size += ARENA_SLACK;
+    if (page->capacity <= size || page->capacity > 4 * size) buffer_free(page);
+    page->length = 0;
+    return buffer_reserve(page, page->capacity ? size : size + size / 16);
+}
+
+/* Keeps only what is not used. A packed page is not needed again, and there is one for each leaf. */
+static void trim_fetched(struct page_cursor *cursor) {
+    if (cursor->fetched.capacity <= budget_share(1024, SIZE_MAX) + 4 * READ_AHEAD) return;
+    struct buffer rest = {0};
+    buffer_append(&rest, cursor->fetched.data + cursor->fetched_used, cursor->fetched.length - cursor->fetched_used);
+    buffer_free(&cursor->fetched);
+    cursor->fetched = rest;
+    cursor->fetched_used = 0;
 }
 
 /* Sets `*bytes` to all that is fetched and not used: at least `wanted`, unless the chunk ends first. */
@@ -141,8 +166,7 @@ static bool read_body(struct page_cursor *cursor, const struct page_header *head
     cursor->fetched_used += packed_size;
     if (header->has_crc && crc32_z(0, (const Bytef *)bytes.data, packed_size) != (uint32_t)header->crc)
         return error_set(err, ERR_DATA, "a page is damaged: its checksum differs");
-    cursor->page.length = 0;
-    char *out = bytes_put(buffer_reserve(&cursor->page, size + ARENA_SLACK), bytes.data, levels);
+    char *out = bytes_put(page_buffer_renew(&cursor->page, size), bytes.data, levels);
     cursor->page.length = size;
     return decompress_page(header->is_stored ? PARQUET_UNCOMPRESSED : cursor->codec,
                            (struct str){bytes.data + levels, packed_size - levels}, out, size - levels, err);
@@ -160,10 +184,19 @@ static void start_levels(struct level_reader *reader, uint8_t most, const struct
     reader->runs = (struct rle_reader){.in = wire_of(wire_take(in, size)), .width = width};
 }
 
-static bool next_data_page(struct page_cursor *cursor, struct error *err) {
+/* A page is outside the piece's arena, so nothing else keeps all threads from taking a large one at once. */
+static bool await_room(const struct page_header *header, struct piece *piece, struct error *err) {
+    size_t size = (size_t)MAX(header->size, header->packed_size);
+    if (!check_page_fits(size, err)) return false;
+    return !piece || size <= budget_share(64, SIZE_MAX) || piece_await_oldest(piece) || take_piece_error(piece, err);
+}
+
+static bool next_data_page(struct page_cursor *cursor, struct piece *piece, struct error *err) {
     struct page_header header;
     do {
-        if (!read_header(cursor, &header, err) || !read_body(cursor, &header, err)) return false;
+        if (!read_header(cursor, &header, err) || !await_room(&header, piece, err) || !read_body(cursor, &header, err))
+            return false;
+        trim_fetched(cursor);
         if (header.type == PAGE_DICTIONARY && !cursor->levels_only &&
             !values_load_dictionary(&cursor->values, buffer_str(&cursor->page), (uint32_t)header.count, err))
             return false;
@@ -198,8 +231,11 @@ static bool fill_window(struct level_reader *reader, uint8_t most, size_t count)
     return highest <= most;
 }
 
-static bool next_window(struct page_cursor *cursor, struct error *err) {
-    if (!cursor->page_left && !next_data_page(cursor, err)) return false;
+static bool next_window(struct page_cursor *cursor, const struct leaf_reading *reading) {
+    struct error *err = reading->err;
+    if (reading->piece && !piece_keep_going(reading->piece)) return take_piece_error(reading->piece, err);
+    if (cursor->spill) return leaf_spill_next_window(cursor, err);
+    if (!cursor->page_left && !next_data_page(cursor, reading->piece, err)) return false;
     size_t count = cursor->window_size = (size_t)MIN(cursor->page_left, LEVEL_WINDOW);
     cursor->window_used = 0;
     cursor->page_left -= (int64_t)count;
@@ -214,11 +250,11 @@ bool page_cursor_ended(const struct page_cursor *cursor) {
 }
 
 /* How many levels of the window to take; they start at most `*rows_left` rows. */
-static size_t levels_to_take(const struct page_cursor *cursor, uint32_t *rows_left) {
+static size_t levels_to_take(const struct page_cursor *cursor, int64_t *rows_left) {
     size_t available = cursor->window_size - cursor->window_used, count = 0;
     if (!cursor->leaf->repetition) {
-        count = MIN(available, *rows_left);
-        *rows_left -= (uint32_t)count;
+        count = MIN(available, (size_t)*rows_left);
+        *rows_left -= (int64_t)count;
         return count;
     }
     const uint8_t *repetitions = cursor->repetitions.window + cursor->window_used;
@@ -226,34 +262,51 @@ static size_t levels_to_take(const struct page_cursor *cursor, uint32_t *rows_le
     return count;
 }
 
-bool page_cursor_read(struct page_cursor *cursor, struct arena *arena, size_t limit, uint32_t rows,
-                      struct leaf_rows *out, struct error *err) {
-    struct buffer definitions = {.arena = arena}, repetitions = {.arena = arena}, values = {.arena = arena};
-    const struct shape *leaf = cursor->leaf;
-    size_t value_size = cursor->levels_only ? 0 : raw_size(leaf->element->physical);
-    buffer_reserve(&definitions, rows);
-    buffer_reserve(&repetitions, rows);
-    buffer_reserve(&values, rows * value_size);
-    cursor->values.stretch++;
-    /* A list may go on in the next window, and in the next page. */
-    while ((rows || leaf->repetition) && !page_cursor_ended(cursor)) {
-        if (cursor->window_used == cursor->window_size && !next_window(cursor, err)) return false;
-        size_t count = levels_to_take(cursor, &rows), present = 0;
-        if (!count) break;
-        const uint8_t *levels = cursor->definitions.window + cursor->window_used;
-        for (size_t i = 0; i < count; i++) present += levels[i] == leaf->definition;
-        buffer_append(&definitions, levels, count);
-        buffer_append(&repetitions, cursor->repetitions.window + cursor->window_used, count);
-        cursor->window_used += count;
-        /* Each level may become a slot of 17 bytes. */
-        if (arena_used(arena) + 17 * definitions.length > limit) return fail_as_too_large(err);
-        if (value_size &&
-            !values_read(&cursor->values, arena, limit, buffer_reserve(&values, present * value_size), present, err))
-            return false;
-        values.length += present * value_size;
+static size_t value_size_of(const struct page_cursor *cursor) {
+    return cursor->levels_only ? 0 : raw_size(cursor->leaf->element->physical);
+}
+
+struct leaf_buffers leaf_buffers_new(struct arena *arena, const struct page_cursor *cursor, size_t levels) {
+    struct leaf_buffers leaf = {{.arena = arena}, {.arena = arena}, {.arena = arena}};
+    buffer_reserve(&leaf.definitions, levels);
+    buffer_reserve(&leaf.repetitions, levels);
+    buffer_reserve(&leaf.values, levels * value_size_of(cursor));
+    return leaf;
+}
+
+/* The next `count` levels of the window, with their values. */
+static bool take_levels(struct page_cursor *cursor, struct leaf_reading *reading, size_t count,
+                        struct leaf_buffers *out) {
+    const uint8_t *levels = cursor->definitions.window + cursor->window_used, most = cursor->leaf->definition;
+    size_t present = 0, value_size = value_size_of(cursor);
+    for (size_t i = 0; i < count; i++) present += levels[i] == most;
+    struct str stepped_over[LEVEL_WINDOW];
+    void *values = stepped_over;
+    if (column_room_take(&reading->room, count, cursor->level_bytes)) {
+        buffer_append(&out->definitions, levels, count);
+        buffer_append(&out->repetitions, cursor->repetitions.window + cursor->window_used, count);
+        values = buffer_reserve(&out->values, present * value_size);
+        out->values.length += present * value_size;
     }
-    if (rows || repetitions.data[0]) return fail_as_damaged(err);
-    *out =
-        (struct leaf_rows){(uint8_t *)definitions.data, (uint8_t *)repetitions.data, definitions.length, values.data};
-    return true;
+    cursor->window_used += count;
+    return !value_size || values_read(&cursor->values, reading->arena, &reading->room, values, present, reading->err);
+}
+
+bool page_cursor_read_levels(struct page_cursor *cursor, struct leaf_reading *reading, size_t most,
+                             struct leaf_buffers *out) {
+    if (cursor->window_used == cursor->window_size && !next_window(cursor, reading)) return false;
+    return take_levels(cursor, reading, MIN(most, cursor->window_size - cursor->window_used), out);
+}
+
+bool page_cursor_read(struct page_cursor *cursor, struct leaf_reading *reading, int64_t rows,
+                      struct leaf_buffers *out) {
+    /* A list may go on in the next window, and in the next page. */
+    for (bool is_first = true; (rows || cursor->leaf->repetition) && !page_cursor_ended(cursor); is_first = false) {
+        if (cursor->window_used == cursor->window_size && !next_window(cursor, reading)) return false;
+        if (is_first && cursor->repetitions.window[cursor->window_used]) return fail_as_damaged(reading->err);
+        size_t count = levels_to_take(cursor, &rows);
+        if (!count) break;
+        if (!take_levels(cursor, reading, count, out)) return false;
+    }
+    return !rows || fail_as_damaged(reading->err);
 }

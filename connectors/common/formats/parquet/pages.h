@@ -11,11 +11,16 @@ struct level_reader {
     uint8_t window[LEVEL_WINDOW];
 };
 
+struct spilled_header {
+    uint32_t level_count, value_bytes;
+};
+
 struct page_cursor {
     const struct parquet_input *input;
     const struct shape *leaf;
     int codec;
     bool levels_only;
+    size_t level_bytes; /* What each level takes from a room. */
 
     int64_t offset, end; /* What of the chunk is not fetched yet. */
     struct buffer fetched, page;
@@ -25,6 +30,11 @@ struct page_cursor {
     struct level_reader definitions, repetitions;
     size_t window_used, window_size;
     struct value_reader values;
+
+    /* Once the leaf is spilled (spill.h), `offset` is in that file. */
+    const struct leaf_spill *spill;
+    struct spilled_header next;
+    char *damage; /* What follows the last spilled page, or NULL. */
 };
 
 /* Some rows of a leaf: a byte for each level, and the raw values that are not null. */
@@ -34,11 +44,43 @@ struct leaf_rows {
     const void *values;
 };
 
+/* The same while they grow. */
+struct leaf_buffers {
+    struct buffer definitions, repetitions, values;
+};
+
+/* What the leaves share while the same rows of each are read. */
+struct leaf_reading {
+    struct arena *arena;
+    struct piece *piece;     /* Or NULL. */
+    struct column_room room; /* Once it is exceeded, rows are only stepped over. */
+    struct error *err;
+};
+
+static inline bool take_piece_error(const struct piece *piece, struct error *err) {
+    *err = *piece->err;
+    return false;
+}
+
+/* With room for so many levels. */
+struct leaf_buffers leaf_buffers_new(struct arena *arena, const struct page_cursor *cursor, size_t levels);
+
+static inline struct leaf_rows leaf_buffers_rows(const struct leaf_buffers *leaf) {
+    return (struct leaf_rows){(uint8_t *)leaf->definitions.data, (uint8_t *)leaf->repetitions.data,
+                              leaf->definitions.length, leaf->values.data};
+}
+
 void page_cursor_init(struct page_cursor *cursor, const struct parquet_input *input, const struct shape *leaf,
                       const struct chunk_metadata *chunk, bool levels_only);
-/* The next `rows` rows. It fails rather than let arena_used pass `limit` by much. */
-bool page_cursor_read(struct page_cursor *cursor, struct arena *arena, size_t limit, uint32_t rows,
-                      struct leaf_rows *out, struct error *err);
+/* Appends the next `rows` rows. */
+bool page_cursor_read(struct page_cursor *cursor, struct leaf_reading *reading, int64_t rows, struct leaf_buffers *out);
+/* Appends at least one level and at most `most`, wherever rows end. */
+bool page_cursor_read_levels(struct page_cursor *cursor, struct leaf_reading *reading, size_t most,
+                             struct leaf_buffers *out);
+/* Its pages and its dictionary. */
+size_t page_cursor_held_bytes(const struct page_cursor *cursor);
+/* Empties `page`, and gives room for `size` bytes with readable slack. It keeps little more than that. */
+char *page_buffer_renew(struct buffer *page, size_t size);
 /* Whether every level of the chunk has been read. */
 bool page_cursor_ended(const struct page_cursor *cursor);
 /* It may be called twice. */

@@ -1,25 +1,24 @@
-#include "connectors/common/formats/parquet/assemble.h"
+#include "config/size_text.h"
+#include "connectors/common/formats/parquet/leaf_cursors.h"
 #include "core/base/memory.h"
 
 #include <inttypes.h>
 
 /* The target size of a decoded stretch, and about what each level adds to it beside its bytes. */
-#define STRETCH_BYTES (1 << 20)
+#define STRETCH_BYTES budget_share(64, (size_t)1 << 20)
 #define BYTES_PER_LEVEL 24
 
-struct column_cursor {
-    struct turn turn;
-    bool failed;
-    struct page_cursor pages;
-};
-
 struct group_cursor {
+    const struct group_metadata *place;
     int64_t end_row;
     uint32_t stretch_rows, next_ticket;
-    struct turn report_turn;       /* Passed last, so that only the first stretch to meet damage reports it. */
-    atomic_bool failed;            /* Set in that turn. */
-    struct column_cursor *columns; /* One for each leaf that is read, until the last stretch has passed. */
-    _Atomic int64_t users;         /* Stretches under way, and one while more may be claimed. */
+    struct turn report_turn;      /* Passed last, so that only the first stretch to meet damage reports it. */
+    atomic_bool failed;           /* Set in that turn. */
+    struct leaf_cursors *columns; /* Until the last stretch has passed. */
+    /* In report_turn, a stretch that was too large is read again through these, a row at a time. */
+    struct leaf_cursors *again;
+    int64_t again_row;     /* In the file. */
+    _Atomic int64_t users; /* Stretches under way, and one while more may be claimed. */
 };
 
 struct parquet_reader {
@@ -27,6 +26,7 @@ struct parquet_reader {
     struct arena *arena;
     struct footer footer;
     struct matching matching;
+    size_t converted_row_bytes;
     struct group_cursor *groups;
     size_t next_group;
     int64_t next_row;
@@ -44,16 +44,15 @@ struct parquet_reader *parquet_open(struct parquet_input input, struct error *er
     return reader;
 }
 
-static void free_columns(const struct parquet_reader *reader, struct group_cursor *group) {
-    for (size_t i = 0; group->columns && i < reader->matching.leaf_count; i++)
-        page_cursor_free(&group->columns[i].pages);
-    mem_free(group->columns);
-    group->columns = NULL;
+static void free_columns(struct group_cursor *group) {
+    leaf_cursors_free(group->columns);
+    leaf_cursors_free(group->again);
+    group->columns = group->again = NULL;
 }
 
 void parquet_close(struct parquet_reader *reader) {
     if (!reader) return;
-    for (size_t i = 0; i < reader->footer.group_count; i++) free_columns(reader, &reader->groups[i]);
+    for (size_t i = 0; i < reader->footer.group_count; i++) free_columns(&reader->groups[i]);
     arena_free(reader->arena);
 }
 
@@ -111,24 +110,31 @@ bool parquet_select(struct parquet_reader *reader, const struct type *schema, co
     return matching_build(&reader->matching, reader->arena, &reader->footer, schema, needed, err);
 }
 
+void parquet_expect_conversion(struct parquet_reader *reader, const struct type *row, size_t growth) {
+    reader->converted_row_bytes = column_slot_bytes(row);
+    for (size_t i = 0; i < reader->matching.leaf_count; i++) reader->matching.leaves[i].item_bytes *= growth;
+}
+
 static void start_group(struct parquet_reader *reader, const struct group_metadata *place, struct group_cursor *group) {
     const struct matching *matching = &reader->matching;
-    group->columns = mem_zalloc((matching->leaf_count + 1) * sizeof(struct column_cursor));
+    group->place = place;
+    group->columns = leaf_cursors_new(&reader->input, matching, place);
     double bytes = 1;
     for (size_t i = 0; i < matching->leaf_count; i++) {
         struct used_leaf leaf = matching->leaves[i];
         const struct chunk_metadata *chunk = &place->chunks[leaf.shape->first_leaf];
-        page_cursor_init(&group->columns[i].pages, &reader->input, leaf.shape, chunk, leaf.levels_only);
-        bytes += (double)chunk->unpacked_size + (double)chunk->levels * BYTES_PER_LEVEL;
+        bytes += (double)chunk->unpacked_size + (double)chunk->levels * (double)MAX(BYTES_PER_LEVEL, leaf.item_bytes);
     }
-    double rows = (double)place->rows * STRETCH_BYTES / bytes;
-    group->stretch_rows = (uint32_t)MAX(1, MIN(rows, BATCH_ROWS));
+    /* Columns that the file lacks take room too. */
+    size_t most = column_room_of_batch().left / MAX(MAX(matching->row_bytes, reader->converted_row_bytes), 1);
+    double rows = (double)place->rows * (double)STRETCH_BYTES / bytes;
+    group->stretch_rows = (uint32_t)MAX(1, MIN(rows, (double)MIN(most, BATCH_ROWS)));
     group->end_row = reader->next_row + place->rows;
     group->users = 1;
 }
 
-static void leave_group(const struct parquet_reader *reader, struct group_cursor *group) {
-    if (atomic_fetch_sub(&group->users, 1) == 1) free_columns(reader, group);
+static void leave_group(struct group_cursor *group) {
+    if (atomic_fetch_sub(&group->users, 1) == 1) free_columns(group);
 }
 
 bool parquet_claim(struct parquet_reader *reader, struct parquet_row_range *stretch) {
@@ -143,7 +149,7 @@ bool parquet_claim(struct parquet_reader *reader, struct parquet_row_range *stre
             return true;
         }
         reader->next_row = group->end_row;
-        leave_group(reader, group);
+        leave_group(group);
     }
     return false;
 }
@@ -154,14 +160,6 @@ void parquet_skip_groups(struct parquet_reader *reader, int64_t row) {
         reader->groups[i].failed = true;
 }
 
-static bool read_leaf(struct column_cursor *column, const struct parquet_row_range *stretch, struct arena *arena,
-                      size_t limit, struct leaf_rows *rows, struct error *err) {
-    if (column->failed) return fail_as_damaged(err);
-    if (!page_cursor_read(&column->pages, arena, limit, stretch->rows, rows, err)) return false;
-    bool is_last = stretch->first_row + stretch->rows == stretch->group->end_row;
-    return !is_last || page_cursor_ended(&column->pages) || fail_as_damaged(err);
-}
-
 static struct origin *origin_of(const struct parquet_reader *reader, const struct parquet_row_range *stretch,
                                 struct arena *arena) {
     int64_t *positions = arena_alloc(arena, stretch->rows * sizeof(int64_t));
@@ -170,39 +168,92 @@ static struct origin *origin_of(const struct parquet_reader *reader, const struc
     return arena_copy(arena, &origin, sizeof origin);
 }
 
-static bool take_piece_error(const struct piece *piece, struct error *err) {
-    *err = *piece->err;
-    return false;
+/* One call of parquet_decode_part. */
+struct decoding {
+    struct parquet_reader *reader;
+    struct parquet_row_range *stretch;
+    struct leaf_reading reading;
+    struct parquet_rows *rows;
+    bool takes_parts;
+};
+
+static bool decode_whole(struct decoding *decoding) {
+    const struct parquet_row_range *stretch = decoding->stretch;
+    struct leaf_reading *reading = &decoding->reading;
+    size_t mark = arena_used(reading->arena);
+    reading->room = decoding->takes_parts ? stretch_room() : (struct column_room){budget_largest_item()};
+    const struct leaf_rows *leaves =
+        leaf_cursors_read(stretch->group->columns, reading, stretch->ticket, stretch->rows);
+    if (!leaves) return false;
+    if (!reading->room.is_exceeded)
+        return assemble(&decoding->reader->matching, reading->arena, leaves, stretch->rows, decoding->rows,
+                        reading->err);
+    arena_rewind(reading->arena, mark);
+    return decoding->takes_parts ||
+           error_set(reading->err, ERR_FATAL, "its rows are too large for memory_limit (%s); raise that",
+                     size_text((int64_t)budget_limit(budget_current())).text);
+}
+
+/* In report_turn. */
+static bool decode_part(struct decoding *decoding) {
+    const struct parquet_reader *reader = decoding->reader;
+    struct parquet_row_range *stretch = decoding->stretch;
+    struct group_cursor *group = stretch->group;
+    struct leaf_reading *reading = &decoding->reading;
+    if (!group->again) {
+        group->again = leaf_cursors_new(&reader->input, &reader->matching, group->place);
+        group->again_row = group->end_row - group->place->rows;
+    }
+    uint32_t count = stretch->rows;
+    if (!leaf_cursors_skip(group->again, reading, stretch->first_row - group->again_row)) return false;
+    const struct leaf_rows *leaves = leaf_cursors_read_part(group->again, reading, &count);
+    if (!leaves || !assemble(&reader->matching, reading->arena, leaves, count, decoding->rows, reading->err))
+        return false;
+    stretch->rows_left = stretch->rows - count;
+    stretch->rows = count;
+    group->again_row = stretch->first_row + count;
+    if (!reading->room.is_exceeded) return true;
+    struct parquet_rows *rows = decoding->rows;
+    if (!rows->failures) rows->failures = ARENA_ARRAY(reading->arena, const char *, count);
+    rows->lacks_last = true;
+    rows->failures[count - 1] = column_room_message(reading->arena);
+    rows->batch->selection = selection_without(reading->arena, rows->failures, count);
+    return true;
+}
+
+static bool decode(struct decoding *decoding) {
+    struct parquet_row_range *stretch = decoding->stretch;
+    struct group_cursor *group = stretch->group;
+    struct piece *piece = decoding->reading.piece;
+    struct error *err = decoding->reading.err;
+    bool good = stretch->is_part || decode_whole(decoding);
+    if (!good && err->kind == ERR_CANCELLED) return false;
+    stretch->is_part |= decoding->reading.room.is_exceeded;
+    if (piece && !piece_await(piece, &group->report_turn, stretch->ticket)) return take_piece_error(piece, err);
+    bool reported = group->failed;
+    good = good && (reported || !stretch->is_part || decode_part(decoding));
+    if (!good) group->failed = true;
+    if (!stretch->rows_left) {
+        turn_pass(&group->report_turn);
+        leave_group(group);
+    }
+
+    if (reported)
+        *decoding->rows = (struct parquet_rows){0};
+    else if (good)
+        decoding->rows->batch->origin = origin_of(decoding->reader, stretch, decoding->reading.arena);
+    else
+        error_prefix(err, "rows %" PRId64 " to %" PRId64 " cannot be read", stretch->first_row + 1, group->end_row);
+    return good || reported;
 }
 
 bool parquet_decode(struct parquet_reader *reader, const struct parquet_row_range *stretch, struct arena *arena,
                     struct piece *piece, struct parquet_rows *rows, struct error *err) {
-    const struct matching *matching = &reader->matching;
-    struct group_cursor *group = stretch->group;
-    struct leaf_rows *leaves = ARENA_ARRAY(arena, struct leaf_rows, matching->leaf_count);
-    size_t limit = arena_used(arena) + MAX_PAGE_SIZE;
-    bool good = true;
-    for (size_t i = 0; i < matching->leaf_count; i++) {
-        struct column_cursor *column = &group->columns[i];
-        if (piece && !piece_await(piece, &column->turn, stretch->ticket)) return take_piece_error(piece, err);
-        if (good && !read_leaf(column, stretch, arena, limit, &leaves[i], err))
-            good = error_prefix(err, "column '%s'", matching->leaves[i].path);
-        column->failed |= !good;
-        turn_pass(&column->turn);
-    }
-    good = good && assemble(matching, arena, leaves, stretch->rows, rows, err);
+    struct parquet_row_range whole = *stretch;
+    return decode(&(struct decoding){reader, &whole, {arena, piece, .err = err}, rows});
+}
 
-    if (piece && !piece_await(piece, &group->report_turn, stretch->ticket)) return take_piece_error(piece, err);
-    bool reported = group->failed;
-    if (!good) group->failed = true;
-    turn_pass(&group->report_turn);
-    leave_group(reader, group);
-
-    if (reported)
-        *rows = (struct parquet_rows){0};
-    else if (good)
-        rows->batch->origin = origin_of(reader, stretch, arena);
-    else
-        error_prefix(err, "rows %" PRId64 " to %" PRId64 " cannot be read", stretch->first_row + 1, group->end_row);
-    return good || reported;
+bool parquet_decode_part(struct parquet_reader *reader, struct parquet_row_range *stretch, struct arena *arena,
+                         struct piece *piece, struct parquet_rows *rows, struct error *err) {
+    return decode(&(struct decoding){reader, stretch, {arena, piece, .err = err}, rows, .takes_parts = true});
 }

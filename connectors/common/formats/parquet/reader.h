@@ -1,7 +1,8 @@
 /*
  * Reads a Parquet file in stretches: ranges of up to BATCH_ROWS rows in one row group, which are claimed in order and
  * decoded in parallel. Each column of a row group holds one page and its dictionary, and admits stretches in order, so
- * one stretch can be in column 3 while the next is in column 2.
+ * one stretch can be in column 3 while the next is in column 2. Columns for which memory is short are spilled
+ * (spill.h).
  *
  * Everywhere here ERR_DATA means that the file is at fault; the message does not name the file.
  */
@@ -40,11 +41,16 @@ bool parquet_name_by_id(struct parquet_reader *reader);
  */
 bool parquet_select(struct parquet_reader *reader, const struct type *schema, const bool *needed, struct error *err);
 
+/* Before the first claim, if rows are converted further: to `row`, in which items take `growth` times the room. */
+void parquet_expect_conversion(struct parquet_reader *reader, const struct type *row, size_t growth);
+
 struct parquet_row_range {
     struct group_cursor *group;
     uint32_t ticket;
     uint32_t rows;
-    int64_t first_row; /* In the file, from 0. */
+    int64_t first_row;  /* In the file, from 0. */
+    uint32_t rows_left; /* After parquet_decode_part: the rows of the stretch that follow these. */
+    bool is_part;
 };
 
 /* One thread at a time. False after the last. Each must be decoded, in a piece no earlier than the one before it. */
@@ -55,6 +61,7 @@ void parquet_skip_groups(struct parquet_reader *reader, int64_t row);
 struct parquet_rows {
     struct batch *batch;   /* Slot i is row first_row + i. NULL when an earlier stretch has reported the damage. */
     const char **failures; /* For each slot that is not selected, why. NULL when all are. */
+    bool lacks_last;       /* The last row has failed as too large, and its slot holds nothing of it. */
 };
 
 /*
@@ -63,3 +70,17 @@ struct parquet_rows {
  */
 bool parquet_decode(struct parquet_reader *reader, const struct parquet_row_range *stretch, struct arena *arena,
                     struct piece *piece, struct parquet_rows *rows, struct error *err);
+/*
+ * A footer does not show that rows are large, as with long strings from a dictionary or one long list. This is
+ * parquet_decode, but of a stretch that is too large for a batch it decodes only the first part, and narrows `stretch`
+ * to that. A row that is too large alone gets a failure. parquet_decode fails for either with ERR_FATAL.
+ */
+bool parquet_decode_part(struct parquet_reader *reader, struct parquet_row_range *stretch, struct arena *arena,
+                         struct piece *piece, struct parquet_rows *rows, struct error *err);
+/* Moves on to the rest of the stretch, which must be decoded next. False when there is none. */
+static inline bool parquet_next_part(struct parquet_row_range *stretch) {
+    stretch->first_row += stretch->rows;
+    stretch->rows = stretch->rows_left;
+    stretch->rows_left = 0;
+    return stretch->rows > 0;
+}

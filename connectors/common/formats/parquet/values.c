@@ -1,5 +1,7 @@
 #include "connectors/common/formats/parquet/values.h"
 
+#include "config/size_text.h"
+
 #define STEP 512
 #define MAX_DICTIONARY_COUNT (1 << 23)
 #define MAX_DELTA_BLOCK (1 << 24)
@@ -13,12 +15,19 @@ bool fail_as_damaged(struct error *err) { return error_set(err, ERR_DATA, "a pag
 
 bool fail_as_too_large(struct error *err) {
     return error_set(err, ERR_DATA,
-                     "a page, or a few rows, would take more than 256 MiB; unless the file is damaged, write it with "
+                     "a page would take more than 256 MiB; unless the file is damaged, write it with "
                      "smaller pages and row groups");
 }
 
-/* 0 for BOOLEAN and for strings of any length. */
-static size_t plain_width(const struct element *element) {
+bool check_page_fits(size_t bytes, struct error *err) {
+    return bytes <= budget_largest_item() ||
+           error_set(err, ERR_FATAL,
+                     "a page takes %s, which is more than half of memory_limit (%s); raise that, or write the file "
+                     "with smaller pages and row groups",
+                     size_text((int64_t)bytes).text, size_text((int64_t)budget_limit(budget_current())).text);
+}
+
+size_t plain_width(const struct element *element) {
     static const size_t widths[PHYSICAL_FIXED] = {
         [PHYSICAL_INT32] = 4, [PHYSICAL_INT64] = 8, [PHYSICAL_INT96] = 12, [PHYSICAL_FLOAT] = 4, [PHYSICAL_DOUBLE] = 8};
     return element->physical == PHYSICAL_FIXED ? (size_t)element->length : widths[element->physical];
@@ -39,7 +48,8 @@ static void widen_plain(const struct element *element, const char *bytes, void *
     }
 }
 
-static bool read_plain(struct value_reader *reader, struct arena *arena, void *out, size_t count) {
+static bool read_plain(struct value_reader *reader, struct arena *arena, struct column_room *room, void *out,
+                       size_t count) {
     const struct element *element = reader->element;
     struct wire *in = &reader->in;
     if (element->physical == PHYSICAL_BOOLEAN) {
@@ -52,7 +62,8 @@ static bool read_plain(struct value_reader *reader, struct arena *arena, void *o
     if (element->physical != PHYSICAL_BYTES) {
         struct str bytes = wire_take(in, count * plain_width(element));
         if (in->bad) return false;
-        if (raw_is_str(element->physical)) bytes.data = arena_copy(arena, bytes.data, bytes.length);
+        if (raw_is_str(element->physical) && column_room_take(room, 1, bytes.length))
+            bytes.data = arena_copy(arena, bytes.data, bytes.length);
         widen_plain(element, bytes.data, out, count);
         return true;
     }
@@ -62,19 +73,24 @@ static bool read_plain(struct value_reader *reader, struct arena *arena, void *o
     for (size_t i = 0; i < count; i++) strings[i] = wire_take(&rest, wire_fixed(&rest, sizeof(uint32_t)));
     *in = rest;
     if (in->bad) return false;
-    const char *copy = arena_copy(arena, start, (size_t)((const char *)in->at - start));
+    size_t size = (size_t)((const char *)in->at - start);
+    if (!column_room_take(room, 1, size - count * sizeof(uint32_t))) return true;
+    const char *copy = arena_copy(arena, start, size);
     for (size_t i = 0; i < count; i++) strings[i].data = copy + (strings[i].data - start);
     return true;
 }
 
 /* Byte k of every value is in stream k. */
-static bool read_split(struct value_reader *reader, struct arena *arena, void *out, size_t count) {
+static bool read_split(struct value_reader *reader, struct arena *arena, struct column_room *room, void *out,
+                       size_t count) {
     size_t width = plain_width(reader->element), total = wire_left(&reader->in) / width;
     if (reader->position + count > total) return false;
+    size_t first = reader->position;
+    reader->position += count;
+    if (!column_room_take(room, count, raw_is_str(reader->element->physical) ? width : 0)) return true;
     char *bytes = arena_alloc(arena, count * width);
     for (size_t k = 0; k < width; k++)
-        for (size_t i = 0; i < count; i++) bytes[i * width + k] = (char)reader->in.at[k * total + reader->position + i];
-    reader->position += count;
+        for (size_t i = 0; i < count; i++) bytes[i * width + k] = (char)reader->in.at[k * total + first + i];
     widen_plain(reader->element, bytes, out, count);
     return true;
 }
@@ -132,28 +148,27 @@ static bool delta_start_before(struct delta_reader *reader, struct wire *in) {
     return true;
 }
 
-static bool read_delta_strings(struct value_reader *reader, struct arena *arena, size_t limit, struct str *out,
-                               size_t count) {
+static bool read_delta_strings(struct value_reader *reader, struct arena *arena, struct column_room *room,
+                               struct str *out, size_t count) {
     int64_t lengths[STEP], prefixes[STEP] = {0};
     if (!delta_read(&reader->deltas, true, lengths, count) ||
         (reader->encoding == ENCODING_DELTA_BYTE_ARRAY && !delta_read(&reader->prefixes, true, prefixes, count)))
         return false;
-    struct str previous = buffer_str(&reader->previous);
+    struct buffer *previous = &reader->previous;
     for (size_t i = 0; i < count; i++) {
         struct str rest = wire_take(&reader->in, (uint64_t)lengths[i]);
         size_t shared = (size_t)prefixes[i], length = shared + rest.length;
-        if (reader->in.bad || shared > previous.length || arena_used(arena) > limit) return false;
+        if (reader->in.bad || shared > previous->length) return false;
         if (reader->element->physical == PHYSICAL_FIXED && length != plain_width(reader->element)) return false;
-        char *bytes = arena_alloc(arena, length);
-        bytes_put(bytes_put(bytes, previous.data, shared), rest.data, rest.length);
-        previous = out[i] = (struct str){bytes, length};
+        previous->length = shared;
+        buffer_append(previous, rest.data, rest.length);
+        if (column_room_take(room, 1, length)) out[i] = (struct str){arena_copy(arena, previous->data, length), length};
     }
-    reader->previous.length = 0;
-    buffer_append(&reader->previous, previous.data, previous.length);
     return true;
 }
 
-static bool read_runs(struct value_reader *reader, struct arena *arena, void *out, size_t count) {
+static bool read_runs(struct value_reader *reader, struct arena *arena, struct column_room *room, void *out,
+                      size_t count) {
     uint32_t indices[STEP], most = 0;
     if (!rle_read(&reader->runs, indices, count)) return false;
     if (reader->encoding == ENCODING_RLE) {
@@ -166,6 +181,9 @@ static bool read_runs(struct value_reader *reader, struct arena *arena, void *ou
         for (size_t i = 0; i < count; i++) ((int64_t *)out)[i] = ((const int64_t *)reader->dictionary)[indices[i]];
         return true;
     }
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) bytes += ((const struct str *)reader->dictionary)[indices[i]].length;
+    if (!column_room_take(room, 1, bytes)) return true;
     for (size_t i = 0; i < count; i++) {
         struct str value = ((const struct str *)reader->dictionary)[indices[i]];
         struct dictionary_copy *copy = &reader->copies[indices[i]];
@@ -176,25 +194,24 @@ static bool read_runs(struct value_reader *reader, struct arena *arena, void *ou
     return true;
 }
 
-static bool read_step(struct value_reader *reader, struct arena *arena, size_t limit, void *out, size_t count) {
+static bool read_step(struct value_reader *reader, struct arena *arena, struct column_room *room, void *out,
+                      size_t count) {
     switch (reader->encoding) {
-    case ENCODING_PLAIN: return read_plain(reader, arena, out, count);
-    case ENCODING_BYTE_STREAM_SPLIT: return read_split(reader, arena, out, count);
+    case ENCODING_PLAIN: return read_plain(reader, arena, room, out, count);
+    case ENCODING_BYTE_STREAM_SPLIT: return read_split(reader, arena, room, out, count);
     case ENCODING_DELTA_BINARY_PACKED:
         return delta_read(&reader->deltas, reader->element->physical == PHYSICAL_INT32, out, count);
     case ENCODING_DELTA_LENGTH_BYTE_ARRAY:
-    case ENCODING_DELTA_BYTE_ARRAY: return read_delta_strings(reader, arena, limit, out, count);
-    default: return read_runs(reader, arena, out, count);
+    case ENCODING_DELTA_BYTE_ARRAY: return read_delta_strings(reader, arena, room, out, count);
+    default: return read_runs(reader, arena, room, out, count);
     }
 }
 
-bool values_read(struct value_reader *reader, struct arena *arena, size_t limit, void *out, size_t count,
+bool values_read(struct value_reader *reader, struct arena *arena, struct column_room *room, void *out, size_t count,
                  struct error *err) {
     for (size_t done = 0; done < count; done += STEP) {
         void *to = (char *)out + done * raw_size(reader->element->physical);
-        bool good = !reader->in.bad && read_step(reader, arena, limit, to, MIN(count - done, STEP));
-        if (arena_used(arena) > limit) return fail_as_too_large(err);
-        if (!good) return fail_as_damaged(err);
+        if (reader->in.bad || !read_step(reader, arena, room, to, MIN(count - done, STEP))) return fail_as_damaged(err);
     }
     return true;
 }
@@ -242,13 +259,21 @@ bool values_load_dictionary(struct value_reader *reader, struct str page, size_t
     if (reader->dictionary_arena || count > (physical == PHYSICAL_BOOLEAN ? 2 : page.length))
         return fail_as_damaged(err);
     if (count > MAX_DICTIONARY_COUNT) return fail_as_too_large(err);
+    size_t entry_bytes = raw_size(physical) + (raw_is_str(physical) ? sizeof(struct dictionary_copy) : 0);
+    if (!check_page_fits(count * entry_bytes + (raw_is_str(physical) ? page.length : 0), err)) return false;
+    struct column_room room = {SIZE_MAX};
     struct arena *arena = reader->dictionary_arena = arena_new();
     reader->dictionary = arena_alloc(arena, count * raw_size(physical));
-    if (!values_start(reader, ENCODING_PLAIN, page, err) || !read_plain(reader, arena, reader->dictionary, count))
+    if (!values_start(reader, ENCODING_PLAIN, page, err) ||
+        !read_plain(reader, arena, &room, reader->dictionary, count))
         return fail_as_damaged(err);
     if (raw_is_str(physical)) reader->copies = ARENA_ARRAY(arena, struct dictionary_copy, count);
     reader->dictionary_count = (uint32_t)count;
     return true;
+}
+
+size_t values_held_bytes(const struct value_reader *reader) {
+    return reader->previous.capacity + (reader->dictionary_arena ? arena_used(reader->dictionary_arena) : 0);
 }
 
 void values_free(struct value_reader *reader) {

@@ -6,12 +6,15 @@
 
 #include "connectors/common/formats/parquet/footer.h"
 #include "connectors/common/formats/parquet/rle.h"
+#include "core/data/column_room.h"
 
-/* The most that a page may take, and what one stretch of rows may be decoded to. */
+/* A page that says it is larger counts as damaged. */
 #define MAX_PAGE_SIZE ((size_t)256 << 20)
 
 static inline bool raw_is_str(int physical) { return physical == PHYSICAL_INT96 || physical >= PHYSICAL_BYTES; }
 static inline size_t raw_size(int physical) { return raw_is_str(physical) ? sizeof(struct str) : sizeof(int64_t); }
+/* 0 for BOOLEAN and for strings of any length. */
+size_t plain_width(const struct element *element);
 
 struct delta_reader {
     struct wire in;
@@ -41,14 +44,21 @@ struct value_reader {
     uint32_t stretch;               /* Set it to a new number, not 0, when the arena is another. */
 };
 
-/* Readable slack follows each `page`. Each fails with ERR_DATA. */
+/* Readable slack follows each `page`. Each fails with ERR_DATA, or as check_page_fits. */
 bool values_load_dictionary(struct value_reader *reader, struct str page, size_t count, struct error *err);
 /* `page` must last until its values are read. */
 bool values_start(struct value_reader *reader, int encoding, struct str page, struct error *err);
-/* Strings are copied into `arena`, unless arena_used would pass `limit`. */
-bool values_read(struct value_reader *reader, struct arena *arena, size_t limit, void *out, size_t count,
+/*
+ * Strings are copied into `arena`, and each takes its length from `room`, also where copies are shared. Once that is
+ * exceeded, values are only stepped over, and `out` holds anything.
+ */
+bool values_read(struct value_reader *reader, struct arena *arena, struct column_room *room, void *out, size_t count,
                  struct error *err);
+/* What it holds on the heap. */
+size_t values_held_bytes(const struct value_reader *reader);
 void values_free(struct value_reader *reader);
 
 bool fail_as_damaged(struct error *err);
 bool fail_as_too_large(struct error *err);
+/* Fails with ERR_FATAL when a page or a dictionary of this size cannot be held. A higher memory_limit then reads it. */
+bool check_page_fits(size_t bytes, struct error *err);

@@ -1,0 +1,93 @@
+"""Parquet files that are wide, have large pages, or stand for far more than their size."""
+
+import io
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from reading import ITEMS, assert_too_large, summing, sums
+from resident import LIMIT, on_1_and_16_threads, run_within_limit
+
+MIB = 1 << 20
+pytestmark = on_1_and_16_threads
+
+
+def parquet(columns, **options):
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out, **options)
+    return out.getvalue()
+
+
+def lists(counts, values):
+    return pa.ListArray.from_arrays(pa.array(np.cumsum([0, *counts]), pa.int32()), values)
+
+
+@pytest.mark.parametrize(("width", "rows"), [(150, 50000), (1000, 6000)])
+def test_wide_files(ws, threads, width, rows):
+    """Each column holds a dictionary of all its values."""
+    numbers = pa.array(np.arange(rows), mask=np.arange(rows) % 7 == 0)
+    kinds = [numbers, numbers.cast(pa.string()), lists([1] * rows, numbers)]
+    ws.write("in/a.parquet", parquet({f"c{number}": kinds[number % 3] for number in range(width)}))
+    last = width // 3 * 3 - 3
+    ws.pipeline(summing(None, f"c{last} + CAST(c{last + 1} AS BIGINT) + c{last + 2}[0]", format="parquet"))
+    result = run_within_limit(ws, threads)
+    assert sums(result) == (rows, 3 * sum(number for number in range(rows) if number % 7))
+    assert ws.rejects() == []
+
+
+@pytest.mark.parametrize("encoding", ["dictionary", "DELTA_BYTE_ARRAY"])
+def test_long_repeated_strings(ws, threads, encoding):
+    texts = pa.DictionaryArray.from_arrays(pa.array([0] * 1200, pa.int32()), ["a" * 100000])
+    layout = {} if encoding == "dictionary" else {"use_dictionary": False, "column_encoding": {"text": encoding}}
+    columns = {"id": range(1200), "text": texts.cast(pa.string()) if layout else texts}
+    ws.write("in/a.parquet", parquet(columns, store_schema=False, write_statistics=False, **layout))
+    ws.pipeline(summing("id BIGINT, text STRING", "id + octet_length(concat(text, 'b'))", format="parquet"))
+    result = run_within_limit(ws, threads)
+    assert sums(result) == (1200, sum(range(1200)) + 1200 * 100001)
+
+
+def test_long_lists(ws, threads):
+    """The source's schema has 99 fields that the file lacks."""
+    counts = [0] * 5000 + [100] * 1000 + [10**6, 1000] + [1] * 5000
+    items = pa.StructArray.from_arrays([pa.nulls(sum(counts), pa.string())], ["f0"])
+    schema = pa.schema([pa.field("id", pa.int32(), False), ("items", pa.list_(items.type))])
+    table = pa.table([np.arange(len(counts), dtype="int32"), lists(counts, items)], schema)
+    ws.write("in/a.parquet", parquet(table))
+    ws.pipeline(summing(ITEMS, "id + size(items)", format="parquet"))
+    result = run_within_limit(ws, threads)
+    assert sums(result) == (len(counts) - 1, sum(range(len(counts))) - 6000 + sum(counts) - 10**6)
+    assert_too_large(ws)
+    assert ws.rejects()[0]["origin"]["line"] == 6001
+
+
+def one_page(rows, **options):
+    plain = {"use_dictionary": False, "write_statistics": False, "compression": "zstd", "data_page_size": 1 << 30}
+    return parquet({"text": pa.repeat("a" * 1020, rows)}, **plain, **options)
+
+
+def test_large_pages_in_many_row_groups(ws, threads):
+    ws.write("in/a.parquet", one_page(16 * 12000, row_group_size=12000))
+    ws.pipeline(summing("text STRING", "octet_length(text)", format="parquet"))
+    result = run_within_limit(ws, threads)
+    assert sums(result) == (16 * 12000, 16 * 12000 * 1020)
+
+
+def test_a_page_that_cannot_be_held_stops_the_pipeline_and_loses_nothing(ws, threads):
+    ws.write("in/a.parquet", one_page(19000))
+    spec = summing("text STRING", "octet_length(text)", format="parquet")
+    ws.pipeline(spec)
+    log = run_within_limit(ws, threads, status=1).log
+    assert "a.parquet" in log and "column 'text'" in log and f"half of memory_limit ({LIMIT}); raise that" in log
+    ws.pipeline(spec | {"memory_limit": "64 MiB"})
+    result = run_within_limit(ws, threads, limit_mib=64)
+    assert sums(result) == (19000, 19000 * 1020) and ws.rejects() == []
+
+
+def test_many_files_with_large_footers(ws, threads):
+    contents = parquet({f"c{number}": range(40) for number in range(1000)}, row_group_size=1)
+    for number in range(8):
+        ws.write(f"in/{number}.parquet", contents)
+    ws.pipeline(summing("c7 BIGINT", "c7", format="parquet"))
+    result = run_within_limit(ws, threads)
+    assert sums(result) == (8 * 40, 8 * sum(range(40)))
