@@ -11,6 +11,7 @@
 #define CLOSE_WAIT_US (400 * US_PER_MS)
 /* A broker that is stopping hangs up too, but soon refuses connections. */
 #define GUESS_CONFIRMED_US (10 * US_PER_SECOND)
+#define FETCH_API_KEY 1
 #define OVERDUE_SECONDS (KAFKA_CALL_TIMEOUT_MS / 1000 + 2)
 
 /* A client may outlive its pipeline, so it holds copies of all that background calls and the library's threads read. */
@@ -38,6 +39,8 @@ struct kafka_client {
     rd_kafka_resp_err_t delivery_error;
     char delivery_topic[256];
     struct refused_messages refused;
+    struct kafka_fetches fetches;
+    uint64_t fetched_brokers; /* A bit for each id, modulo 64. */
 };
 
 bool reminder_due(struct reminder *reminder) {
@@ -82,6 +85,32 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
 /* The library has logged the cause already. Without a callback it would log each error once more. */
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *client) {
     (void)handle, (void)code, (void)reason, (void)client;
+}
+
+/* Runs on the library's threads. It is the only call that tells a fetch's packed size. */
+static rd_kafka_resp_err_t on_response(rd_kafka_t *handle, int socket, const char *broker, int32_t broker_id,
+                                       int16_t api_key, int16_t api_version, int32_t request_id, size_t size,
+                                       int64_t round_trip_us, rd_kafka_resp_err_t error, void *opaque) {
+    (void)handle, (void)socket, (void)broker, (void)api_version, (void)request_id, (void)round_trip_us;
+    if (api_key != FETCH_API_KEY || error) return RD_KAFKA_RESP_ERR_NO_ERROR;
+    struct kafka_client *client = opaque;
+    HOLD_LOCK(&client->lock);
+    client->fetched_brokers |= UINT64_C(1) << (uint32_t)broker_id % 64;
+    client->fetches = (struct kafka_fetches){client->fetches.count + 1, client->fetches.bytes + size,
+                                             (size_t)__builtin_popcountll(client->fetched_brokers)};
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the library's signature. */
+static rd_kafka_resp_err_t on_new_consumer(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *client, char *problem,
+                                           size_t problem_size) {
+    (void)conf, (void)problem, (void)problem_size;
+    return rd_kafka_interceptor_add_on_response_received(handle, "weir", on_response, client);
+}
+
+struct kafka_fetches kafka_fetches(struct kafka_client *client) {
+    HOLD_LOCK(&client->lock);
+    return client->fetches;
 }
 
 static void count_refusal(struct refused_messages *refused, const rd_kafka_message_t *message) {
@@ -182,6 +211,7 @@ struct kafka_client *kafka_client_open(const struct kafka_settings *settings, co
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
     if (spec.type == RD_KAFKA_PRODUCER) rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    if (spec.type == RD_KAFKA_CONSUMER) rd_kafka_conf_interceptor_add_on_new(conf, "weir", on_new_consumer, client);
 
     char problem[512];
     client->handle = rd_kafka_new(spec.type, conf, problem, sizeof problem);

@@ -26,6 +26,13 @@ rd_kafka_t *kafka_handle(const struct kafka_client *client);
 /* The client owns it, and gives the same pointer for the same name. */
 rd_kafka_topic_t *kafka_topic(struct kafka_client *client, const char *name);
 
+/* For a consumer: the answers to its fetches so far. */
+struct kafka_fetches {
+    size_t count, bytes; /* Packed. */
+    size_t brokers;
+};
+struct kafka_fetches kafka_fetches(struct kafka_client *client);
+
 /* For a producer: why the first message that failed did, and its topic. Failures show once the handle is polled. */
 rd_kafka_resp_err_t kafka_delivery_error(struct kafka_client *client, const char **topic);
 

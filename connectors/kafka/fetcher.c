@@ -1,5 +1,6 @@
 #include "connectors/kafka/fetcher.h"
 
+#include "config/size_text.h"
 #include "connectors/kafka/cluster.h"
 #include "connectors/kafka/workarounds.h"
 #include "core/base/memory.h"
@@ -12,63 +13,86 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
-#define PIECE_BYTES (512 * 1024)
+#define PIECE_BYTES budget_share(128, (size_t)512 << 10)
 #define PULL_COUNT 128
 /* Shared among the partitions. One that holds more than its share is not fetched until its range catches up. */
-#define HELD_BYTES (16 * 1024 * 1024)
+#define HELD_BYTES budget_share(16, (size_t)16 << 20)
 #define HELD_BYTES_MIN (32 * 1024)
+/* With many partitions or large records, the shares add up to more. Past this, early records are fetched again. */
+#define MOST_HELD_BYTES budget_share(8, SIZE_MAX)
 #define MOST_ARRIVALS 16384
 /* Less than this is one thread's work, and far from filling the queue. */
 #define FEW_BYTES ((size_t)128 << 10)
 #define RETRY_US (500 * US_PER_MS)
 /* A fetch that fails this often at one offset was not damaged on its way, nor caught a permission being changed. */
 #define TRIES_AT_AN_OFFSET 3
-#define FETCH_BYTES (4 << 20)
+#define LARGEST_MESSAGE_BYTES 1000000 /* The library's default. */
 /*
  * The most that the library takes in one response, or unpacks of one zstd batch. It triples its buffer for a batch that
  * does not state its size, so only a third of this is certain. It stays below what a TLS alert reads as (advice.c).
  */
-#define RECEIVE_BYTES (320 << 20)
+#define RECEIVE_BYTES ((int64_t)budget_share(1, (size_t)320 << 20))
 /* The library wants the receive limit to exceed a fetch by this much. */
 #define RESPONSE_FRAMING_BYTES 512
 
-static const struct kafka_property fixed[] = {
-    {"auto.offset.reset", "error"},  {"enable.partition.eof", "true"},      {"enable.auto.commit", "false"},
-    {"auto.commit.enable", "false"}, {"enable.auto.offset.store", "false"}, {0},
-};
-
-/* Memory is the queue and one fetch for each broker, unpacked. The library spends about 400 bytes on each message. */
-static struct kafka_client *open_client(const struct kafka_settings *settings, const struct connector_context *context,
-                                        struct error *err) {
+/* Memory is the queue and one fetch for each broker, unpacked. */
+static struct kafka_client *open_client(const struct fetcher *fetcher, struct error *err) {
+    const struct kafka_settings *settings = fetcher->settings;
+    AUTO_ARENA struct arena *arena = arena_new();
     /* The library refuses these limits unless each is within the next, so ours give way to the user's. */
-    int64_t fetch_bytes = MAX(FETCH_BYTES, kafka_settings_number(settings, "message.max.bytes", 0));
-    fetch_bytes = kafka_settings_number(settings, "fetch.max.bytes", fetch_bytes);
+    int64_t fetch_bytes = kafka_settings_number(settings, "fetch.max.bytes", (int64_t)fetcher->sizes.fetch_bytes);
     int64_t receive_bytes = kafka_settings_number(settings, "receive.message.max.bytes",
                                                   MAX(RECEIVE_BYTES, fetch_bytes + RESPONSE_FRAMING_BYTES));
-    AUTO_FREE char *fetch = mem_printf("%" PRId64, MIN(fetch_bytes, receive_bytes - RESPONSE_FRAMING_BYTES));
-    AUTO_FREE char *receive = mem_printf("%" PRId64, receive_bytes);
+    fetch_bytes = MIN(fetch_bytes, receive_bytes - RESPONSE_FRAMING_BYTES);
     const struct kafka_property defaults[] = {
-        {"queued.min.messages", "20000"},  {"queued.max.messages.kbytes", "8192"},
-        {"fetch.max.bytes", fetch},        {"receive.message.max.bytes", receive},
-        {"fetch.error.backoff.ms", "100"}, {"check.crcs", "true"},
-        workaround_queue_backoff(),        {0},
+        {"queued.min.messages", arena_printf(arena, "%zu", fetcher->sizes.queue_messages)},
+        {"queued.max.messages.kbytes", arena_printf(arena, "%zu", fetcher->sizes.queue_bytes >> 10)},
+        {"fetch.max.bytes", arena_printf(arena, "%" PRId64, fetch_bytes)},
+        {"receive.message.max.bytes", arena_printf(arena, "%" PRId64, receive_bytes)},
+        {"fetch.error.backoff.ms", "100"},
+        {"check.crcs", "true"},
+        workaround_queue_backoff(),
+        {0},
+    };
+    const struct kafka_property fixed[] = {
+        {"auto.offset.reset", "error"},
+        {"enable.partition.eof", "true"},
+        {"enable.auto.commit", "false"},
+        {"auto.commit.enable", "false"},
+        {"enable.auto.offset.store", "false"},
+        /* For a consumer it is only the least that fetch.max.bytes may be. */
+        {"message.max.bytes", arena_printf(arena, "%" PRId64, MAX(MIN(fetch_bytes, LARGEST_MESSAGE_BYTES), 1000))},
+        {0},
     };
     struct kafka_client_spec spec = {RD_KAFKA_CONSUMER, defaults, fixed, .secondary = true};
-    return kafka_client_open(settings, context, spec, err);
+    return kafka_client_open(settings, fetcher->context, spec, err);
 }
 
-bool fetcher_open(struct fetcher *fetcher, const struct kafka_settings *settings,
-                  const struct connector_context *context, struct partitions *partitions, struct error *err) {
-    *fetcher = (struct fetcher){.settings = settings, .partitions = partitions};
-    fetcher->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    if (fetcher->wake_fd < 0) return error_system(err, errno, "cannot make an event descriptor");
-    fetcher->client = open_client(settings, context, err);
-    if (!fetcher->client) return false;
+static void take_client(struct fetcher *fetcher, struct kafka_client *client) {
+    fetcher->client = client;
     kafka_answered(fetcher->client); /* Nothing is fetched before a refresh has shown the protocol to be right. */
     fetcher->queue = rd_kafka_queue_new(kafka_handle(fetcher->client));
     uint64_t one = 1;
     rd_kafka_queue_io_event_enable(fetcher->queue, fetcher->wake_fd, &one, sizeof one);
-    return true;
+}
+
+bool fetcher_open(struct fetcher *fetcher, const struct kafka_settings *settings,
+                  const struct connector_context *context, struct partitions *partitions, struct error *err) {
+    *fetcher = (struct fetcher){.settings = settings,
+                                .context = context,
+                                .partitions = partitions,
+                                .sizes = fetch_sizes_cautious(),
+                                .budget = budget_current()};
+    fetcher->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (fetcher->wake_fd < 0) return error_system(err, errno, "cannot make an event descriptor");
+    struct kafka_client *client = open_client(fetcher, err);
+    if (client) take_client(fetcher, client);
+    return client != NULL;
+}
+
+static void charge_queue(struct fetcher *fetcher, size_t bytes) {
+    budget_charge(fetcher->budget, (ptrdiff_t)(bytes - fetcher->charged));
+    fetcher->charged = bytes;
 }
 
 /* The library drops what the queue still has of the partition. */
@@ -90,20 +114,50 @@ void partition_forget(struct partition *partition) {
     partition->event_position = 0;
 }
 
-void fetcher_close(struct fetcher *fetcher) {
-    if (!fetcher->partitions) return;
-    for (size_t i = 0; i < fetcher->partitions->count; i++) partition_forget(fetcher->partitions->items[i]);
+/* What is held stays, and each partition can start again at `fetched`. */
+static void close_client(struct fetcher *fetcher) {
+    for (size_t i = 0; i < fetcher->partitions->count; i++) {
+        struct partition *partition = fetcher->partitions->items[i];
+        stop_fetching(partition);
+        partition->handle = NULL;
+        partition->event_position = 0;
+    }
     if (fetcher->queue) {
         rd_kafka_queue_io_event_enable(fetcher->queue, -1, NULL, 0);
         rd_kafka_queue_destroy(fetcher->queue);
     }
     kafka_client_close(fetcher->client);
+    fetcher->queue = NULL;
+    fetcher->client = NULL;
+    fetcher->tally = (struct fetch_tally){0};
+    charge_queue(fetcher, 0);
+}
+
+void fetcher_close(struct fetcher *fetcher) {
+    if (!fetcher->partitions) return;
+    close_client(fetcher);
+    for (size_t i = 0; i < fetcher->partitions->count; i++) partition_forget(fetcher->partitions->items[i]);
     fd_close(&fetcher->wake_fd);
     *fetcher = (struct fetcher){0};
 }
 
+bool fetcher_adapt(struct fetcher *fetcher, struct error *err) {
+    if (kafka_settings_get(fetcher->settings, "fetch.max.bytes") ||
+        !fetch_sizes_adapt(&fetcher->sizes, &fetcher->tally, kafka_fetches(fetcher->client)))
+        return true;
+    report(fetcher->context->reporter, REPORT_DEBUG, "%s: now fetches %s at a time, and queues up to %zu records",
+           fetcher->settings->owner, size_text((int64_t)fetcher->sizes.fetch_bytes).text,
+           fetcher->sizes.queue_messages);
+    struct kafka_client *client = open_client(fetcher, err);
+    if (!client) return false;
+    close_client(fetcher);
+    take_client(fetcher, client);
+    fetcher_resume(fetcher);
+    return true;
+}
+
 static bool holds_its_share(const struct fetcher *fetcher, const struct partition *partition) {
-    size_t share = MAX((size_t)HELD_BYTES / fetcher->partitions->count, (size_t)HELD_BYTES_MIN);
+    size_t share = MAX(HELD_BYTES / fetcher->partitions->count, (size_t)HELD_BYTES_MIN);
     return partition->held.length - partition->held_start >= share;
 }
 
@@ -176,6 +230,19 @@ static void count_failure(struct fetcher *fetcher, const struct partition *parti
     failure->count++;
 }
 
+static const char *too_large_advice(const struct fetcher *fetcher, struct arena *arena) {
+    int64_t own = kafka_settings_number(fetcher->settings, "receive.message.max.bytes", 0);
+    if (!own && RECEIVE_BYTES == (int64_t)budget_share(1, SIZE_MAX))
+        return arena_printf(arena,
+                            "unpacks to more than memory_limit (%s) allows: set that to three times the batch's "
+                            "unpacked size. Or else it ",
+                            size_text((int64_t)budget_limit(budget_current())).text);
+    return arena_printf(arena,
+                        "unpacks to more than the property receive.message.max.bytes allows (%" PRId64
+                        "): set that to three times the batch's unpacked size. Or else it ",
+                        own ? own : RECEIVE_BYTES);
+}
+
 bool fetcher_check(struct fetcher *fetcher, struct error *err) {
     struct kafka_client *client = fetcher->client;
     if (kafka_is_refused(client)) return kafka_unreachable(client, err, "refused");
@@ -186,10 +253,8 @@ bool fetcher_check(struct fetcher *fetcher, struct error *err) {
     if (kafka_note_denial(client, failure->error))
         return kafka_fail(client, err, ERR_TRANSIENT, "cannot read topic '%s': %s; allow Describe and Read on it",
                           partition->topic, reason);
-    AUTO_FREE char *too_large =
-        mem_printf("unpacks to more than the property receive.message.max.bytes allows (%" PRId64
-                   "): set that to three times the batch's unpacked size. Or else it ",
-                   kafka_settings_number(fetcher->settings, "receive.message.max.bytes", RECEIVE_BYTES));
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *too_large = too_large_advice(fetcher, arena);
     return kafka_fail(client, err, ERR_FATAL,
                       "cannot read topic '%s' partition %d at offset %" PRId64 " (%s). The record batch there %sis "
                       "damaged, or in a form that librdkafka %s cannot read; to go on without it, delete the "
@@ -220,20 +285,48 @@ static void check_fingerprint(struct fetcher *fetcher, struct partition *partiti
     if (partition->replaced) stop_for_check(fetcher, partition);
 }
 
-/* `records` is NULL between ranges, when every record is held. */
+static size_t held_bytes(const struct fetcher *fetcher) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < fetcher->partitions->count; i++) bytes += fetcher->partitions->items[i]->held.length;
+    return bytes;
+}
+
+/* Where the messages of one pull go. */
+struct intake {
+    struct buffer *records; /* NULL between ranges, when every record is held. */
+    size_t most_bytes;      /* Of `records`. Large messages beyond that are held for the next pieces. */
+    size_t held_bytes;      /* Of all partitions; 0 until it is needed. */
+};
+
+/* For a record that came before its range. The first is always held, since it shows that there is more to read. */
+static bool can_hold(const struct fetcher *fetcher, struct intake *intake, const rd_kafka_message_t *message) {
+    if (!intake->held_bytes) intake->held_bytes = held_bytes(fetcher);
+    if (intake->held_bytes >= MOST_HELD_BYTES) return false;
+    intake->held_bytes += message->len + message->key_len;
+    return true;
+}
+
 static void take_record(struct fetcher *fetcher, struct partition *partition, const rd_kafka_message_t *message,
-                        struct buffer *records) {
+                        struct intake *intake) {
     if (message->offset < partition->fetched) {
         check_fingerprint(fetcher, partition, message);
         return;
     }
-    bool in_range = records && message->offset < partition->end;
+    bool in_range = intake->records && message->offset < partition->end;
+    if (!in_range && !can_hold(fetcher, intake, message)) {
+        advance(fetcher, partition, message->offset);
+        stop_fetching(partition);
+        return;
+    }
+    bool in_piece = in_range && intake->records->length < intake->most_bytes;
     partition->seen = record_fingerprint(
-        record_append(in_range ? records : &partition->held, partition, message, fetcher->with_headers));
+        record_append(in_piece ? intake->records : &partition->held, partition, message, fetcher->with_headers));
     advance(fetcher, partition, message->offset + 1);
     fetcher->problem[0] = '\0';
-    if (in_range)
+    if (in_piece)
         partition->last = partition->seen;
+    else if (in_range)
+        fetcher->next_held = 0;
     else if (holds_its_share(fetcher, partition))
         stop_fetching(partition);
 }
@@ -250,6 +343,8 @@ static struct partition *partition_of(const struct fetcher *fetcher, const rd_ka
 static bool pull(struct fetcher *fetcher, struct buffer *records) {
     rd_kafka_message_t *messages[PULL_COUNT];
     ssize_t count = rd_kafka_consume_batch_queue(fetcher->queue, 0, messages, PULL_COUNT);
+    if (count > 0) fetch_tally_add(&fetcher->tally, messages, (size_t)count);
+    struct intake intake = {records, 2 * PIECE_BYTES};
     struct partition *partition = NULL;
     for (ssize_t i = 0; i < count; i++) {
         rd_kafka_message_t *message = messages[i];
@@ -261,11 +356,14 @@ static bool pull(struct fetcher *fetcher, struct buffer *records) {
             if (message->err)
                 take_error(fetcher, partition, message);
             else
-                take_record(fetcher, partition, message, records);
+                take_record(fetcher, partition, message, &intake);
         }
         rd_kafka_message_destroy(message);
     }
     if (count > 0) kafka_answered(fetcher->client);
+    const struct fetch_tally *tally = &fetcher->tally;
+    size_t queued = count == PULL_COUNT ? rd_kafka_queue_length(fetcher->queue) : 0;
+    charge_queue(fetcher, queued ? queued * ((tally->value_bytes + tally->other_bytes) / tally->messages) : 0);
     return count == PULL_COUNT;
 }
 
@@ -296,16 +394,15 @@ bool fetcher_offer_arrivals(struct fetcher *fetcher, int64_t max_offsets, struct
     for (int pulled = 0; pull(fetcher, NULL); pulled += PULL_COUNT)
         if (pulled >= MOST_ARRIVALS) return false;
     int64_t waiting = 0;
-    size_t bytes = 0;
-    for (size_t i = 0; i < partitions->count; i++) {
+    for (size_t i = 0; i < partitions->count; i++)
         if (partitions->items[i]->active) waiting += waiting_offsets(fetcher, partitions->items[i]);
-        bytes += partitions->items[i]->held.length;
-    }
-    if (fetcher->needs_refresh || waiting > MIN(max_offsets, 4 * MOST_ARRIVALS)) return false;
+    if (fetcher->needs_refresh || held_bytes(fetcher) >= MOST_HELD_BYTES ||
+        waiting > MIN(max_offsets, 4 * MOST_ARRIVALS))
+        return false;
     for (size_t i = 0; i < partitions->count; i++)
         if (partitions->items[i]->active) partitions->items[i]->end = partitions->items[i]->fetched;
     offer->has_data = waiting > 0;
-    offer->is_small = bytes < FEW_BYTES;
+    offer->is_small = held_bytes(fetcher) < FEW_BYTES;
     fetcher->queue_had_room = offer->is_small && !kafka_settings_get(fetcher->settings, "queued.min.messages") &&
                               !kafka_settings_get(fetcher->settings, "queued.max.messages.kbytes");
     return true;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "connectors/kafka/client.h"
+#include "connectors/kafka/fetch_sizes.h"
 #include "connectors/kafka/record.h"
 
 struct fetch_failure {
@@ -18,7 +18,12 @@ struct fetcher {
     struct kafka_client *client;
     rd_kafka_queue_t *queue;
     const struct kafka_settings *settings;
+    const struct connector_context *context;
     struct partitions *partitions;
+    struct fetch_sizes sizes;
+    struct fetch_tally tally;
+    struct budget *budget;
+    size_t charged; /* To that budget, for the library's queue. */
     bool with_headers;
     int wake_fd;         /* Readable once the queue, having been emptied, gets something. */
     size_t unfinished;   /* Ranges that have not been fetched to their end. */
@@ -29,7 +34,7 @@ struct fetcher {
     struct fetch_failure failure;
 };
 
-/* fetcher_close is due even when this fails. */
+/* fetcher_close is due even when this fails. `context` lasts until then. */
 bool fetcher_open(struct fetcher *fetcher, const struct kafka_settings *settings,
                   const struct connector_context *context, struct partitions *partitions, struct error *err);
 void fetcher_close(struct fetcher *fetcher);
@@ -45,6 +50,8 @@ bool fetcher_offer_arrivals(struct fetcher *fetcher, int64_t max_offsets, struct
 bool fetcher_resume(struct fetcher *fetcher);
 /* Appends what there is of the ranges to `records`, up to about a piece. It does not wait. */
 void fetcher_take(struct fetcher *fetcher, struct buffer *records);
+/* Replaces the client if its fetches have proved far too large for memory_limit, or needlessly small. */
+bool fetcher_adapt(struct fetcher *fetcher, struct error *err);
 void fetcher_wait(struct fetcher *fetcher, const struct cancel *cancel, int64_t timeout_us);
 /* For a range that stands still: fails if it will until somebody acts, as for a missing permission or a bad batch. */
 bool fetcher_check(struct fetcher *fetcher, struct error *err);

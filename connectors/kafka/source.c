@@ -150,7 +150,8 @@ static bool source_open(struct source *base, const struct connector_context *con
     const struct kafka_property fixed[] = {{"enable.auto.commit", "false"}, {group ? "group.id" : NULL, group}, {0}};
     positions->client = kafka_client_open(source->settings, context,
                                           (struct kafka_client_spec){.type = RD_KAFKA_CONSUMER, .fixed = fixed}, err);
-    if (!positions->client || !fetcher_open(&session->fetcher, source->settings, context, &positions->partitions, err))
+    if (!positions->client ||
+        !fetcher_open(&session->fetcher, source->settings, &session->context, &positions->partitions, err))
         return false;
     session->fetcher.with_headers = row_maker_open(&source->rows, context, needed);
     session->mirror = (struct mirror){positions->client, &positions->partitions, context->reporter, owner, group};
@@ -307,6 +308,7 @@ static enum claim source_claim(struct source *base, struct piece *piece, void **
     struct fetcher *fetcher = &session->fetcher;
     if (session->replay.arena) return replay_records_claim(&session->replay, piece, work);
     if (fetcher_is_done(fetcher)) return CLAIM_END;
+    if (!fetcher_adapt(fetcher, piece->err)) return CLAIM_FAILED;
     if (!session->progress_us) session->progress_us = clock_steady_us();
     struct buffer *records = ARENA_NEW(piece->arena, struct buffer);
     records->arena = piece->arena;
