@@ -28,6 +28,8 @@
 #                   time the workloads on input of other shapes, and with more threads or more input
 # make bench-files  measures the files source on folders of many files; ARGS goes to bench/files.py
 # make bench-scale  measures memory and state at large sizes; ARGS goes to bench/scale.py
+# make bench-hot-keys
+#                   times each stateful step on one key, in memory and spilled; ARGS goes to bench/hot_keys.py
 # make bench-connectors, make bench-service
 #                   measure Delta, PostgreSQL and S3 (on MinIO), and the daemon itself; ARGS names measurements
 #
@@ -130,6 +132,11 @@ $(OUT)/tools/%: $(OUT)/obj/tests/tools/%.o $(OUT)/libweir.a
 	@mkdir -p $(@D)
 	@$(LINK)
 
+# A weir whose list of steps is this test's own.
+$(OUT)/tools/weir_with_timers: $(OUT)/obj/tests/tools/weir_with_timers.o $(OUT)/obj/daemon/main.o $(OUT)/libweir.a
+	@mkdir -p $(@D)
+	@$(LINK)
+
 # Without sanitizers, so that it serves any build.
 $(OUT)/disk_shim.so: tests/durability/disk_shim.c
 	@$(CC) $(LANGUAGE) $(WARNINGS) -O1 -U_FORTIFY_SOURCE -shared -fPIC -o $@ $<
@@ -162,7 +169,7 @@ everything: test-programs $(BENCH_TOOLS) $(patsubst %.c,$(OUT)/obj/%.o,$(filter 
 ## Tasks. Each builds in a second make, which sees the packages that the set-up installed.
 
 TASKS := install uninstall deb demo demo-kafka test test-peers test-librdkafka test-release test-threads test-quick \
-	test-spark lint format bench bench-kafka bench-files bench-scale bench-variants bench-growth bench-connectors \
+	test-spark lint format bench bench-kafka bench-files bench-scale bench-hot-keys bench-variants bench-growth bench-connectors \
 	bench-service bench-soak fuzz soak docs clean
 # More processes than cores, because tests spend half their time waiting.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$(($(JOBS) + 2)) --dist worksteal
@@ -271,10 +278,10 @@ bench-kafka:
 	@$(MAKE) MODE=release build/weir build/bench-tools/bare_kafka build/bench-tools/latency_probe
 	PYTHONPATH=tests/conformance/tools build/venv/bench/bin/python bench/kafka.py $(ARGS)
 
-bench-variants bench-growth bench-files bench-scale:
+bench-variants bench-growth bench-files bench-scale bench-hot-keys:
 	@scripts/setup bench
 	@$(MAKE) MODE=release
-	build/venv/bench/bin/python bench/$(@:bench-%=%).py --weir build/weir $(ARGS)
+	build/venv/bench/bin/python bench/$(subst -,_,$(@:bench-%=%)).py --weir build/weir $(ARGS)
 
 PREFIX ?= /usr/local
 INSTALL_SCRIPT = PREFIX='$(PREFIX)' DESTDIR='$(if $(DESTDIR),$(abspath $(DESTDIR)))' packaging/install.sh
@@ -295,7 +302,7 @@ deb:
 bench-connectors bench-service bench-soak:
 	@scripts/setup test
 	@$(MAKE) MODE=release
-	PYTHONPATH=tests/tools build/venv/test/bin/python bench/$(@:bench-%=%).py --weir build/weir $(ARGS)
+	PYTHONPATH=tests/tools build/venv/test/bin/python bench/$(subst -,_,$(@:bench-%=%)).py --weir build/weir $(ARGS)
 
 docs:
 	@$(MAKE) $(OUT)/weir

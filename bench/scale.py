@@ -27,7 +27,6 @@ import yaml
 
 SCRATCH = Path(__file__).resolve().parent.parent / "build/bench/scale"
 MIB = 1 << 20
-COUNT = {"aggregate": {"compute": ["count(*) AS total"]}}
 
 Spec = dict[str, Any]
 
@@ -54,11 +53,12 @@ class Folder:
         (self.path / "in").mkdir(parents=True)
         self.files = 0
 
-    def pipeline(self, schema: str, steps: list[Spec], source: Spec, **top_level: str) -> None:
+    def pipeline(self, schema: str, steps: list[Spec], source: Spec, total: str = "count(*)", **top_level: str) -> None:
+        counting = {"aggregate": {"compute": [f"{total} AS total"]}}
         spec = {
             **top_level,
             "sources": {"events": {"type": "files", "path": "in", "format": "json", "schema": schema, **source}},
-            "streams": {"result": {"from": "events", "steps": [*steps, COUNT]}},
+            "streams": {"result": {"from": "events", "steps": [*steps, counting]}},
             "sinks": {"out": {"type": "console", "from": "result", "format": "json", "mode": "complete"}},
         }
         (self.path / "pipeline.yaml").write_text(yaml.safe_dump(spec))
@@ -79,21 +79,24 @@ class Folder:
     def command(self, *flags: str) -> list[str]:
         return [str(self.weir), "run", "--log-format", "json", "--state-dir", "state", *flags, "pipeline.yaml"]
 
-    def run(self, want_total: int) -> Outcome:
+    def run(self, want_total: int, *flags: str) -> Outcome:
         os.sync()
         started = time.time()
-        command = ["time", "-f", "%M", "-o", "peak", *self.command("--available-now")]
+        command = ["time", "-f", "%M", "-o", "peak", *self.command("--available-now", *flags)]
         done = subprocess.run(command, cwd=self.path, capture_output=True, text=True, check=False)
         seconds = time.time() - started
         if done.returncode:
             sys.exit(f"weir exited with {done.returncode}: {done.stderr[-400:]}")
-        total = json.loads(done.stdout.splitlines()[-1])["total"]
+        total = self.total(done.stdout)
         if total != want_total:
             sys.exit(f"{self.path.name}: counted {total:,} rows, not {want_total:,}")
         batches = [entry for entry in map(json.loads, done.stderr.splitlines()) if "batchId" in entry]
         starts = [datetime.fromisoformat(b["timestamp"].replace("Z", "+00:00")).timestamp() - started for b in batches]
         ends = [start + batch["batchDuration"] / 1000 for start, batch in zip(starts, batches)]
         return Outcome(seconds, int((self.path / "peak").read_text()) / 1024, total, starts, ends)
+
+    def total(self, printed: str) -> int:
+        return int(json.loads(printed.splitlines()[-1])["total"])
 
     def checkpoint_mib(self) -> float:
         return sum(path.stat().st_size for path in (self.path / "state").glob("*.db*")) / MIB

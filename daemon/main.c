@@ -3,6 +3,7 @@
 #include "core/text/suggest.h"
 #include "daemon/cli/command.h"
 #include "daemon/service/version.h"
+#include "state/sqlite_memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,6 +70,7 @@ static bool occupy_standard_descriptors(void) {
 int main(int argc, char **argv) {
     if (!occupy_standard_descriptors()) return EXIT_FAILED;
     mem_setup();
+    sqlite_count_memory();
     /* A thread that connects to PostgreSQL is detached, and may still be in OpenSSL while the process exits. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     enum exit_status status = dispatch(argv + 1, (size_t)MAX(argc - 1, 0));

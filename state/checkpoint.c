@@ -234,5 +234,8 @@ bool checkpoint_set_cache(struct checkpoint *checkpoint, size_t bytes, struct er
     return database_run(checkpoint, sql, err);
 }
 
+struct migration checkpoint_migration(const struct checkpoint *checkpoint) {
+    return checkpoint->migration;
+}
 const char *checkpoint_id(const struct checkpoint *checkpoint) { return checkpoint->id; }
 const char *checkpoint_pipeline(const struct checkpoint *checkpoint) { return checkpoint->pipeline; }

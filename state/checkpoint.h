@@ -44,6 +44,12 @@ void checkpoint_watch_stop(struct checkpoint *checkpoint, const struct cancel *s
  */
 bool checkpoint_set_cache(struct checkpoint *checkpoint, size_t bytes, struct error *err);
 
+/* The formats between which opening has migrated the file, in one transaction. Both are 0 if it did not. */
+struct migration {
+    int64_t from, to;
+};
+struct migration checkpoint_migration(const struct checkpoint *checkpoint);
+
 /* 32 hex digits, drawn when the file was made. */
 const char *checkpoint_id(const struct checkpoint *checkpoint);
 const char *checkpoint_pipeline(const struct checkpoint *checkpoint);

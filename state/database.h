@@ -41,6 +41,7 @@ struct checkpoint {
     sqlite3_stmt *statements[SQL_COUNT]; /* Prepared on first use. */
     sqlite3_blob *blob;                  /* The one read last. It must be closed before a write or a commit. */
     int64_t blob_id;
+    struct migration migration;
     struct batch_record last_batch;
     const struct cancel *stopping;
     struct {

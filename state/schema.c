@@ -14,8 +14,10 @@
  * migrations[n] is the SQL that turns format n into format n + 1, and a new file goes through them all. To change the
  * format, add one; never edit one that was released.
  *
- * Format 2 changes no table, so its entry is NULL. Its number keeps an older weir from misreading its new records, such
- * as a Delta position that lists unread files, and definitions with a fingerprint in place of a secret.
+ * Format 2 changes no table, so its entry is NULL. Every record of format 1 means in it what it did, so nothing has to
+ * be rewritten, however large the state; a large key moves to pages or parts when a batch next changes it. The number
+ * keeps an older weir from misreading the new records: tombstones, column families, a Delta position that lists unread
+ * files, and definitions with a fingerprint in place of a secret.
  */
 static const char *const migrations[] = {
     "CREATE TABLE kv(space TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,"
@@ -104,5 +106,6 @@ bool schema_check_and_migrate(struct checkpoint *checkpoint, struct error *err) 
                          checkpoint->path, version, FORMAT_VERSION);
     /* No migration changes a table, so `weir check` can read an older format before the upgrade. */
     bool migrates = version < FORMAT_VERSION && checkpoint->access != CHECKPOINT_READ;
+    if (migrates) checkpoint->migration = (struct migration){version, FORMAT_VERSION};
     return (!migrates || migrate(checkpoint, version, err)) && check_structure(checkpoint, err);
 }

@@ -5,6 +5,7 @@
 #include "core/os/clock.h"
 
 #define LOOKUP_KEYS 128
+#define LARGE_BLOCK_BYTES (64 << 10)
 #define READ_AT_ONCE_BYTES ((int64_t)1 << 20)
 #define ENTRY_OVERHEAD_BYTES (sizeof(struct hot_entry) + 32) /* With padding and its cells in the index. */
 
@@ -128,6 +129,7 @@ static bool fetch_from_run(struct state_shard *shard, struct sorted_run *run, co
         else if (record_is_live(run, &record) && !hot_table_find(&shard->table, keys[i]))
             shard_add_record(shard, &record);
     }
+    if (run->found.capacity > LARGE_BLOCK_BYTES) sorted_run_forget_block(run);
     return true;
 }
 

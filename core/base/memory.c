@@ -73,6 +73,10 @@ void *mem_resize(void *block, size_t size) {
 
 void mem_free(void *block) { free(credit(block)); }
 
+size_t mem_size(const void *block) {
+    return ((const struct block_header *)block - 1)->bytes - sizeof(struct block_header);
+}
+
 char *mem_strdup(const char *text) { return memcpy(mem_alloc(strlen(text) + 1), text, strlen(text) + 1); }
 
 char *mem_printf(const char *format, ...) {

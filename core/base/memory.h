@@ -12,6 +12,7 @@ __attribute__((returns_nonnull)) void *mem_resize(void *block, size_t size);
 __attribute__((returns_nonnull)) char *mem_strdup(const char *text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *mem_printf(const char *format, ...);
 void mem_free(void *block);
+size_t mem_size(const void *block);
 
 /* For a library call that can fail only for lack of memory: `mem_or_abort(ZSTD_createCCtx())`. */
 __attribute__((returns_nonnull)) void *mem_or_abort(void *block);

@@ -89,12 +89,23 @@ bool op_open(struct run *run, struct op *op, struct error *err) {
     return err->kind == ERR_CONFIG && part.kind && edits_refuse(run->pipeline, part, err);
 }
 
+static void report_migration(const struct run *run) {
+    struct migration migration = checkpoint_migration(run->checkpoint);
+    if (migration.from)
+        report(run->options.reporter, REPORT_INFO,
+               "migrated checkpoint %s from format %" PRId64 " to format %" PRId64
+               ", with all its state and unpublished "
+               "output; an older weir can no longer open it",
+               run->pipeline->settings.checkpoint, migration.from, migration.to);
+}
+
 static bool open_checkpoint(struct run *run, struct error *err) {
     const struct pipeline *pipeline = run->pipeline;
     const char *path = pipeline->settings.checkpoint;
     if (pipeline->had_checkpoint && !fs_exists(path)) return checkpoint_lost(path, err);
     run->checkpoint = checkpoint_open(path, pipeline->settings.name, CHECKPOINT_WRITE, err);
     if (!run->checkpoint) return false;
+    report_migration(run);
     run->pipeline->had_checkpoint = true;
     checkpoint_watch_stop(run->checkpoint, run_cancelled(run));
     if (!pipeline_load_inferred_schemas(run->pipeline, run->checkpoint, &run->schema_changed, err)) return false;

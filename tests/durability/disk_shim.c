@@ -32,6 +32,9 @@
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, bugprone-reserved-identifier, cert-dcl37-c,
 // cert-dcl51-cpp)
 
+/* How the pipelines of archived checkpoints name the working directory. */
+#define HERE "/proc/self/cwd/"
+
 /* A call on a watched file holds the lock throughout, so that the trace has the true order. */
 struct call {
     bool watched;
@@ -51,6 +54,7 @@ static void end_call(const struct call *call) {
 /* `name` is NULL for the descriptor's own path. */
 static void resolve(int fd, const char *name, char path[PATH_MAX]) {
     ssize_t length = 0;
+    if (name && strncmp(name, HERE, strlen(HERE)) == 0) name += strlen(HERE);
     if (!name || *name != '/') {
         char link[64] = "/proc/self/cwd";
         if (fd != AT_FDCWD) (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
@@ -102,7 +106,8 @@ static bool fails(const struct call *call, const char *kind, int fd) {
 }
 
 static int open_file(int folder, const char *name, int flags, mode_t mode) {
-    if (strncmp(name, "/proc/", 6) == 0) return (int)syscall(SYS_openat, folder, name, flags, mode);
+    if (strncmp(name, "/proc/", 6) == 0 && strncmp(name, HERE, strlen(HERE)) != 0)
+        return (int)syscall(SYS_openat, folder, name, flags, mode);
     CALL(call, folder, name);
     if (fails(&call, "open", -1)) return -1;
     bool is_new = call.watched && flags & O_CREAT && access(call.path, F_OK) != 0;

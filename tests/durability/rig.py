@@ -8,7 +8,7 @@ from contextlib import closing
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from deltalake.exceptions import TableNotFoundError
-from disk_model import files_of, read_trace
+from disk_model import CHANGES, files_of, read_trace
 from harness import ROOT, copy_pipeline, json_lines
 
 SHIM = ROOT / "build/test/disk_shim.so"
@@ -44,6 +44,19 @@ def published(tree):
         for path, contents in files_of(tree)
         if "/." not in path and "/part-" in path and path.endswith(".json")
     }
+
+
+def cuts(disk, events, rng=None):
+    """Yields each new state that a cut after an event leaves, with what was visible until then."""
+    last = None
+    for number, event in enumerate(events):
+        disk.apply(event)
+        # The -shm file is a cache that SQLite rebuilds.
+        if event.what in CHANGES and not event.path.endswith("-shm"):
+            state = disk.after_cut(rng), published(disk.visible())
+            if state != last:
+                yield (f"after event {number}, {event.what} {event.path}", *state)
+            last = state
 
 
 class Shimmed:

@@ -4,23 +4,10 @@ import random
 import re
 
 import pytest
-from disk_model import CHANGES, Disk, files_of, lay_down
+from disk_model import Disk, files_of, lay_down
 from harness import KILLED, OVERLAP_POINT
 from pyarrow import ArrowInvalid
-from rig import LARGE_KEY_BYTES, STATE, THOROUGH, Rig, published, some_of
-
-
-def cuts(disk, events, rng=None):
-    """Yields each new state that a cut after an event leaves, with what was visible until then."""
-    last = None
-    for number, event in enumerate(events):
-        disk.apply(event)
-        # The -shm file is a cache that SQLite rebuilds.
-        if event.what in CHANGES and not event.path.endswith("-shm"):
-            state = disk.after_cut(rng), published(disk.visible())
-            if state != last:
-                yield (f"after event {number}, {event.what} {event.path}", *state)
-            last = state
+from rig import LARGE_KEY_BYTES, STATE, THOROUGH, Rig, cuts, published, some_of
 
 
 def recover(rig, moment, tree, seen):

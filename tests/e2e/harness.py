@@ -170,7 +170,7 @@ class Workspace:
         self.env = {name: value for name, value in os.environ.items() if name not in inherited}
         self.env = {name: value for name, value in self.env.items() if not name.startswith("AWS_")} | NO_AWS
         self.env.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
-        self._daemons = []
+        self.program, self._daemons = WEIR, []
         self._last_mtime = int(time.time()) - 24 * 3600
 
     def __truediv__(self, name):
@@ -203,7 +203,7 @@ class Workspace:
         """
         env = self.env | (env or {}) | ({"WEIR_CRASH_AT": crash_at} if crash_at else {})
         stem = self._logs / str(len(self._daemons))
-        self._daemons.append(Daemon([*under, WEIR, *map(str, words)], self.path, env, stem, stdout))
+        self._daemons.append(Daemon([*under, self.program, *map(str, words)], self.path, env, stem, stdout))
         return self._daemons[-1]
 
     def weir(self, *words, status=0, **options):
