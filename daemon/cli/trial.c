@@ -40,7 +40,7 @@ bool trial_open(struct trial *trial, struct error *err) {
     trial->connectors.stand_ins = &trial->stand_ins;
     diagnostics_excuse_unread_secrets(trial->diagnostics);
     const char *parent = getenv("TMPDIR");
-    if (!parent || *parent != '/') parent = "/tmp";
+    if (!parent || *parent != '/') parent = "/var/tmp"; /* State and tables spill here, and /tmp may be memory. */
     trial->folder = mkdtemp(arena_printf(trial->arena, "%s/weir-XXXXXX", parent));
     return trial->folder ||
            error_system(err, errno, "cannot make a scratch folder in %s (TMPDIR names another)", parent);

@@ -197,7 +197,10 @@ const struct option_topic *pipeline_file_topics(void) {
     static const struct option_topic topics[] = {
         {"The file", "One file is one pipeline with one checkpoint.", file_option_defs},
         {"Every source", "Sources, tables and streams share one set of names.", source_option_defs},
-        {"Every table", "A table is held in memory, and is read again when it has changed.", table_option_defs},
+        {"Every table",
+         "A table is held in memory, or in a temporary file if it is too large, and is brought up to date when it has "
+         "changed.",
+         table_option_defs},
         {"Every stream", "A stream is another's rows after some steps, or the rows of a query.", stream_option_defs},
         {"Every sink", "All sinks of a pipeline share its batches.", sink_option_defs},
         {0},
