@@ -187,6 +187,15 @@ def test_call_with_large_requests_and_large_answers(ws, threads, request_bytes, 
     assert_rejected_by_name(ws, [301], "result.call.1")
 
 
+@on_1_and_16_threads
+def test_call_with_wide_answers_and_one_very_large_request(ws, threads):
+    ws.write("program.py", PROGRAM)
+    call = {"command": [sys.executable, "-S", "program.py"], "args": ["n", "s"], "returns": f"asked INT, {WIDE}"}
+    lay_out(ws, [{"call": call}, {"select": "asked"}], numbered(4000, 0) + numbered(1, 0, "x" * 3_000_000))
+    run_within_limit(ws, threads)
+    assert ws.output() == [{"asked": 17}] * 4000 + [{"asked": 3_000_015}]
+
+
 @pytest.mark.parametrize("resource", ["--as", "--data"])
 def test_many_threads_and_pipelines_fit_a_limit_on_address_space(ws, resource):
     """It is here because a sanitizer cannot run under such a limit."""

@@ -79,6 +79,7 @@ static void call_close(struct op *op) { processes_stop(&((struct call *)op)->pro
 static bool call_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     const struct call *call = (struct call *)op;
     struct eval eval = op_eval_splittable(piece, batch);
+    if (batch->size > column_batch_rows(call->answer_type)) return op_push_halves(op, piece, input, &eval);
     struct column **args = ARENA_ARRAY(piece->arena, struct column *, call->arg_count);
     for (size_t i = 0; i < call->arg_count; i++) args[i] = expr_eval(call->args[i].expr, &eval, batch->selection);
     if (eval.must_split) return op_push_halves(op, piece, input, &eval);
