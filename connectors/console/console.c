@@ -1,6 +1,8 @@
 /*
  * The `console` sink. A batch is spooled, and printed only once it has committed; after a crash, perhaps twice. Under
  * real_time rows are printed as they come, with a table for each round.
+ *
+ * `publish` may run beside the next batch. They share only `round`, which stays empty unless batches never overlap.
  */
 #include "connectors/common/staging/spooled_sink.h"
 #include "connectors/console/output.h"
@@ -56,6 +58,7 @@ struct console {
 
     _Atomic int64_t rows; /* Appended in this batch, or under real_time in this round. */
     struct buffer round;  /* Under real_time, in place of the spool: records, each after its length as a size_t. */
+    bool has_staged;      /* Since `open`. Its pending batch is then its own, and not one from before a crash. */
 };
 
 struct part {
@@ -80,6 +83,15 @@ static struct sink *console_bind(const struct connector_binding *binding) {
                              "%s is for 'format: table'; json prints every row in full", table_options[i]);
     console->json = json_writer_new(binding->arena, binding->schema, (struct json_style){.zone = binding->zone});
     return valid ? &console->spooled.base : NULL;
+}
+
+static bool console_open(struct sink *base, const struct connector_context *context,
+                         const struct sink_recovery *recovery, struct error *err) {
+    struct console *console = (struct console *)base;
+    console->has_staged = false;
+    bool opened = spooled_open(base, context, recovery, err);
+    console->spooled.spool.syncs_later = true;
+    return opened;
 }
 
 static bool add_record(struct console *console, struct str record, struct error *err) {
@@ -132,7 +144,8 @@ static struct str record_body(struct str record) { return (struct str){record.da
 
 static bool measure_record(void *context, struct str record, struct error *err) {
     struct printer *printer = context;
-    (void)err;
+    if (record.data[0] == RECORD_TEXT && record.length > SPOOL_INLINE_LIMIT && cancel_is_set(printer->output.stopping))
+        return error_cancelled(err);
     if (record.data[0] == RECORD_HEADING || record.data[0] == RECORD_ROWS)
         table_measure(&printer->layout, record_body(record));
     return true;
@@ -170,8 +183,9 @@ static bool print_records(const struct console *console, struct commit_marker ma
                           struct error *err) {
     struct printer printer = {.output = {console->spooled.spool.context->stopping, WAIT_FOREVER}};
     /* Measuring also finds a damaged spool before any of it is printed. */
-    bool locked =
-        visit_records(console, marker, receipt, measure_record, &printer, err) && output_lock(&printer.output, err);
+    bool measures = !console->json || !console->has_staged;
+    bool locked = (!measures || visit_records(console, marker, receipt, measure_record, &printer, err)) &&
+                  output_lock(&printer.output, err);
     bool printed = locked && visit_records(console, marker, receipt, print_record, &printer, err);
     if (locked) output_unlock();
     table_layout_free(&printer.layout);
@@ -233,7 +247,12 @@ static bool console_end_round(struct sink *base, struct error *err) {
 
 static bool console_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct console *console = (struct console *)base;
+    console->has_staged = true;
     return (console->json || add_end(console, err)) && print_round(console, err) && spooled_stage(base, receipt, err);
+}
+
+static bool console_sync(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
+    return spool_sync(&((struct console *)base)->spooled.spool, marker, receipt, err);
 }
 
 static bool console_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
@@ -253,13 +272,15 @@ const struct sink_type console_sink = {
     .options = option_defs,
     .options_size = sizeof(struct console_options),
     .modes = 1U << MODE_APPEND | 1U << MODE_UPDATE | 1U << MODE_COMPLETE,
+    .capabilities = SINK_OVERLAPS,
     .bind = console_bind,
-    .open = spooled_open,
+    .open = console_open,
     .begin = console_begin,
     .encode = console_encode,
     .append = console_append,
     .end_round = console_end_round,
     .stage = console_stage,
+    .sync = console_sync,
     .publish = console_publish,
     .release = spooled_release,
     .close = console_close,

@@ -1,5 +1,6 @@
 #include "core/json/json_write.h"
 
+#include "core/base/budget.h"
 #include "core/text/base64.h"
 #include "core/text/decimal.h"
 #include "core/text/hex.h"
@@ -18,6 +19,7 @@
 enum {
     SCALAR_ROOM = VALUE_TEXT_MAX + 2, /* With quotes. */
     KEY_BLOCK = 32,                   /* Keys are padded to this size, so that a short one takes one fixed copy. */
+    SAMPLE_ROWS = 32, /* After so many lines, room is made for the rest, so that they are not copied as they grow. */
 };
 
 /* Whether the byte goes into a string as it is, with no further look. */
@@ -297,7 +299,12 @@ void json_writer_append_row(const struct json_writer *writer, struct buffer *out
 }
 
 void json_writer_append_lines(const struct json_writer *writer, struct buffer *out, const struct batch *batch) {
+    size_t start = out->length;
     FOR_EACH_ROW (row, batch->selection) {
+        if (UNLIKELY(row_index == SAMPLE_ROWS)) {
+            size_t expected = (out->length - start) / SAMPLE_ROWS * (batch->selection.count - SAMPLE_ROWS);
+            buffer_reserve(out, budget_share(64, expected + expected / 8 + writer->room));
+        }
         append_row(writer, out, batch->columns, row);
         out->data[out->length++] = '\n';
     }

@@ -17,6 +17,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The disk starts on each stretch this long while the file is still written, which keeps its fsync short. */
+#define WRITE_BACK_BYTES ((uint64_t)4 << 20)
+
 enum { RECEIPT_INLINE = 'I', RECEIPT_FILE = 'F' };
 
 struct frame {
@@ -66,7 +69,10 @@ static bool write_out(struct spool *spool, struct str more, struct error *err) {
     }
     struct str waiting = buffer_str(&spool->waiting);
     spool->waiting.length = 0;
+    uint64_t written = spool->size / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
     spool->size += waiting.length + more.length;
+    if (written && spool->size - written >= WRITE_BACK_BYTES)
+        (void)sync_file_range(spool->fd, 0, (off_t)written, SYNC_FILE_RANGE_WRITE);
     return fs_write(spool->fd, waiting.data, waiting.length, spool->path, err) &&
            fs_write(spool->fd, more.data, more.length, spool->path, err);
 }
@@ -79,11 +85,22 @@ bool spool_append(struct spool *spool, struct str record, struct error *err) {
     return true;
 }
 
+static bool make_durable(const struct spool *spool, int *fd, const char *path, struct error *err) {
+    return fs_finish(fd, path, err) && fs_sync_folder(spool->folder, err);
+}
+
+bool spool_sync(const struct spool *spool, struct commit_marker marker, struct str receipt, struct error *err) {
+    if (!receipt.length || receipt.data[0] != RECEIPT_FILE) return true;
+    AUTO_FREE char *path = file_path(spool, marker);
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 ? make_durable(spool, &fd, path, err) : error_system(err, errno, "cannot open %s", path);
+}
+
 bool spool_stage(struct spool *spool, struct buffer *receipt, struct error *err) {
     if (spool->path) {
         if (!write_out(spool, STR(""), err)) return false;
         CRASH_POINT("spool_written");
-        if (!fs_finish(&spool->fd, spool->path, err) || !fs_sync_folder(spool->folder, err)) return false;
+        if (!spool->syncs_later && !make_durable(spool, &spool->fd, spool->path, err)) return false;
         uint64_t size = htole64(spool->size);
         buffer_append_char(receipt, RECEIPT_FILE);
         buffer_append(receipt, &size, sizeof size);

@@ -18,7 +18,8 @@ struct spool {
     struct buffer waiting;
     char *path; /* Set, with `fd`, once this batch has a file. */
     int fd;
-    uint64_t size; /* Bytes in the file. */
+    uint64_t size;    /* Bytes in the file. */
+    bool syncs_later; /* Set after spool_open by a sink that has `sync` call spool_sync. */
 };
 
 /* Deletes this sink's files, but for the pending batch's. */
@@ -30,6 +31,7 @@ void spool_begin(struct spool *spool, struct commit_marker marker);
 bool spool_append(struct spool *spool, struct str record, struct error *err);
 /* Appends to `receipt`; nothing when there was no record. */
 bool spool_stage(struct spool *spool, struct buffer *receipt, struct error *err);
+bool spool_sync(const struct spool *spool, struct commit_marker marker, struct str receipt, struct error *err);
 
 /* Visits the records in order, each only after its checksum is verified. It may be called any number of times. */
 typedef bool spool_visitor(void *context, struct str record, struct error *err);
